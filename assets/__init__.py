@@ -1,0 +1,1 @@
+"""Bundled data sets, examples and icons, shipped as `playground.assets`."""

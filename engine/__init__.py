@@ -1,0 +1,1 @@
+"""Tensors, autograd, layers and optimizers with PyTorch's API."""

@@ -1,0 +1,1 @@
+"""The desktop app. Its public interface is the `playground` command; every module is private."""

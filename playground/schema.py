@@ -1,0 +1,88 @@
+"""Records whose fields describe themselves, so that forms, checks and files share a definition."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, Self
+
+from playground.errors import UserError
+
+Value = bool | int | float | str | None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One field that a user may edit.
+
+    `automatic` is set where None is a legal value, and holds the words that a form shows for it.
+    """
+
+    name: str
+    type: type
+    default: Value
+    label: str
+    help: str
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    automatic: str | None = None
+
+    def check(self, value: object) -> None:
+        if value is None and self.automatic is not None:
+            return
+        legal = type(value) is self.type or (self.type is float and type(value) is int)
+        if legal and self.limits is not None:
+            assert isinstance(value, int | float)
+            legal = self.limits[0] <= value <= self.limits[1]
+        if not legal or (self.choices and value not in self.choices):
+            raise UserError(f"{self.label} must be {self._expected()}, not {value!r:.40}.")
+
+    def _expected(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        kind = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+        span = "" if self.limits is None else " from {:,} to {:,}".format(*self.limits)
+        return kind[self.type] + span
+
+
+def setting(
+    default: Value,
+    label: str,
+    help: str,
+    *,
+    limits: tuple[float, float] | None = None,
+    choices: tuple[str, ...] = (),
+    automatic: str | None = None,
+) -> Any:
+    """Declare a field of a `Record`. It has the type of its default, or of its limits for None."""
+    kind = type(limits[0] if default is None and limits else default)
+    described = {"type": kind, "default": default, "label": label, "help": help}
+    legal = {"limits": limits, "choices": choices, "automatic": automatic}
+    return field(default=default, metadata={"setting": described | legal})
+
+
+@dataclass(frozen=True)
+class Record:
+    """An immutable group of settings that cannot be built with an illegal value."""
+
+    def __post_init__(self) -> None:
+        for each in self.settings():
+            each.check(getattr(self, each.name))
+
+    @classmethod
+    def settings(cls) -> tuple[Setting, ...]:
+        return _settings_of(cls)
+
+    def values(self) -> dict[str, Value]:
+        return {each.name: getattr(self, each.name) for each in self.settings()}
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, object]) -> Self:
+        """The inverse of `values`. Settings that are left out take their defaults."""
+        if unknown := values.keys() - {each.name for each in cls.settings()}:
+            raise UserError(f"{cls.__name__} has no setting called {min(unknown)!r:.40}.")
+        return cls(**values)
+
+
+@cache
+def _settings_of(record: type) -> tuple[Setting, ...]:
+    return tuple(Setting(f.name, **f.metadata["setting"]) for f in fields(record) if f.metadata)

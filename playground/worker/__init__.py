@@ -1,0 +1,1 @@
+"""The child process that trains, and the messages that the window exchanges with it."""

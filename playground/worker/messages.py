@@ -1,0 +1,136 @@
+"""The protocol between the window and `python -m playground.worker`, over its standard streams.
+
+The child handles commands in order, between training steps, and speaks only when spoken to:
+`Look` gets a `Frame`; `Open`, `Save` and `Export` get their own reply or `Failed`; any other
+command is silent unless it fails. The one exception is the `Failed` that ends a run that cannot
+go on. The child exits when its standard input closes.
+"""
+
+import pickle
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from playground.model.document import Document
+from playground.training.views import Phase, Request, Snapshot
+
+
+@dataclass(frozen=True)
+class Start:
+    """Begin a new run of this document, paused."""
+
+    document: Document
+
+
+@dataclass(frozen=True)
+class Open:
+    """Begin a new run from a project file or an example's name. On failure the old run stays."""
+
+    project: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Carry on with a changed document. Weights that still fit, and the history, are kept."""
+
+    document: Document
+
+
+@dataclass(frozen=True)
+class SetRunning:
+    """Train or pause. While the graph is unfinished, a running child waits for the next edit."""
+
+    running: bool
+
+
+@dataclass(frozen=True)
+class RunPhase:
+    """Pause, and run one phase alone."""
+
+    phase: Phase
+
+
+@dataclass(frozen=True)
+class Reset:
+    """Pause, and go back to the seed's starting weights, with no history."""
+
+
+@dataclass(frozen=True)
+class Look:
+    request: Request
+
+
+@dataclass(frozen=True)
+class Save:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+
+
+Command = Start | Open | Edit | SetRunning | RunPhase | Reset | Look | Save | Export
+
+
+@dataclass(frozen=True)
+class Frame:
+    run: int
+    """Goes up with each `Start`, `Open` and `Reset`."""
+    running: bool
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True)
+class Opened:
+    document: Document
+    path: Path | None
+    """None for an example."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    document: Document
+    step: int
+
+
+@dataclass(frozen=True)
+class Exported:
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Failed:
+    command: type | None
+    """The kind of command that failed, or None if training stopped by itself."""
+    message: str
+
+
+Reply = Frame | Opened | Saved | Exported | Failed
+
+_LENGTH = struct.Struct("!Q")
+
+
+def encode(message: Command | Reply) -> bytes:
+    # Pickle is safe here: each end reads only what the other end of our own pipe wrote.
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return _LENGTH.pack(len(body)) + body
+
+
+class Decoder:
+    """Turns a stream, arriving in pieces of any size, back into messages."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> list[Command | Reply]:
+        self._buffer += data
+        messages = []
+        while len(self._buffer) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(self._buffer)[0]
+            if len(self._buffer) < end:
+                break
+            messages.append(pickle.loads(self._buffer[_LENGTH.size : end]))
+            del self._buffer[:end]
+        return messages
