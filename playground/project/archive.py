@@ -1,0 +1,157 @@
+"""The project file: a zip of the document, the run's position and the run's tables of arrays."""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+
+from playground import atomic
+from playground.errors import UserError
+from playground.model.document import Document
+from playground.model.layers import format_shape
+from playground.model.planner import make_plan
+from playground.project import codec
+from playground.project.entry import Damage, Entry
+from playground.training.state import Arrays, Position, RunState
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+"""Room for all four copies of the largest network that the planner allows."""
+MAX_JSON_BYTES = 16 * 2**20
+
+_RUN = "run.json"
+_TABLES = ("weights", "gradients", "updates", "optimizer", "history")
+_HISTORY_COLUMNS = 5
+
+
+def save_project(path: Path, document: Document, state: RunState) -> None:
+    """Write a project file. On failure, raise `UserError` and leave any old file as it was."""
+    members = {
+        codec.FILE: codec.encode(document),
+        _RUN: json.dumps(asdict(state.position)).encode(),
+    }
+    for table in _TABLES:
+        # safetensors writes memory as it lies, and so would scramble a transposed array.
+        arrays = {key: np.asarray(a, order="C") for key, a in getattr(state, table).items()}
+        members[f"{table}.safetensors"] = safetensors.numpy.save(arrays)
+    with _failing_to("save", path):
+        # A file that would be refused when opened must not take the place of a good one.
+        _check_sizes({name: len(content) for name, content in members.items()})
+        _check_fit(codec.decode(members[codec.FILE]), state)
+        atomic.write_files({path: lambda file: _pack(file, members)})
+
+
+def check_savable(path: Path) -> None:
+    """Raise now, before work is at stake, what `save_project` would say about this path."""
+    with _failing_to("save", path):
+        atomic.probe(path)
+
+
+def read_project(path: Path) -> tuple[Document, RunState]:
+    with _failing_to("open", path):
+        try:
+            with ZipFile(path) as archive:
+                return _unpack(archive)
+        except Damage as damage:
+            raise UserError(f"It is damaged. {damage}") from None
+        # Beyond BadZipFile, these are what zipfile lets through when a header is corrupt.
+        except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+            raise UserError("It is not a project file, or it is damaged or incomplete.") from None
+
+
+@contextmanager
+def _failing_to(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"Cannot {verb} {path}. {error}") from None
+    except OSError as error:
+        raise UserError(f"Cannot {verb} {path}. {error.strerror}.") from None
+
+
+def _pack(file: BinaryIO, members: Mapping[str, bytes]) -> None:
+    with ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            # Trained weights are as good as noise to deflate: it is slow and gains little.
+            archive.writestr(name, content, ZIP_DEFLATED if name.endswith(".json") else ZIP_STORED)
+
+
+def _unpack(archive: ZipFile) -> tuple[Document, RunState]:
+    _check_sizes({info.filename: info.file_size for info in archive.infolist()})
+    # The document comes first, because its version says how to read the rest.
+    document = codec.decode(_member(archive, codec.FILE))
+    run = Entry.parse(_member(archive, _RUN), _RUN)
+    run.only("step", "epoch", "offset")
+    position = Position(run["step"].integer(0), run["epoch"].integer(0), run["offset"].integer(0))
+    state = RunState(position, **{table: _table(archive, table) for table in _TABLES})
+    _check_fit(document, state)
+    return document, state
+
+
+def _member(archive: ZipFile, name: str) -> bytes:
+    if name not in archive.namelist():
+        raise Damage(f"{name} is missing from it.")
+    info = archive.getinfo(name)
+    # zipfile can be held to the size that a header declares only for these two methods.
+    if info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise Damage(f"{name} is compressed by a method other than deflate.")
+    if info.header_offset < 0:
+        raise BadZipFile
+    with archive.open(info) as member:
+        return member.read(info.file_size)
+
+
+def _table(archive: ZipFile, table: str) -> Arrays:
+    name = f"{table}.safetensors"
+    content = _member(archive, name)
+    try:
+        return safetensors.numpy.load(content)
+    # KeyError is for a type of number that NumPy lacks.
+    except (SafetensorError, KeyError):
+        raise Damage(f"{name} does not hold readable arrays.") from None
+
+
+def _check_sizes(sizes: Mapping[str, int]) -> None:
+    if (total := sum(sizes.values())) > MAX_UNPACKED_BYTES:
+        raise UserError(f"It unpacks to {total:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}.")
+    for name in (codec.FILE, _RUN):
+        if (size := sizes.get(name, 0)) > MAX_JSON_BYTES:
+            raise UserError(f"Its {name} has {size:,} bytes; the limit is {MAX_JSON_BYTES:,}.")
+
+
+def _check_fit(document: Document, state: RunState) -> None:
+    for key, array in state.history.items():
+        if array.dtype != np.float64 or array.shape[1:] != (_HISTORY_COLUMNS,):
+            expected = f"rows×{_HISTORY_COLUMNS} float64"
+            raise Damage(f"The history {key!r:.40} must be {expected}, not {_describe(array)}.")
+    plan = make_plan(document)
+    # In the middle of an edit, a run keeps weights that may well fit again when the edit is done.
+    if plan.program is None:
+        return
+    specs = {spec.key: spec for spec in plan.parameters}
+    tables = {
+        "value": state.weights,
+        "gradient": state.gradients,
+        "update": state.updates,
+        "optimizer state": state.optimizer,
+    }
+    for word, arrays in tables.items():
+        for key, array in arrays.items():
+            spec = specs.get(key.partition("/")[0])
+            if spec and (array.shape != spec.shape or array.dtype != np.float32):
+                raise Damage(
+                    f"The {word} of {spec.name} must be {format_shape(spec.shape)} float32, "
+                    f"not {_describe(array)}."
+                )
+
+
+def _describe(array: NDArray[Any]) -> str:
+    return f"{format_shape(array.shape)} {array.dtype}"

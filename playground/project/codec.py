@@ -1,0 +1,187 @@
+"""A document as versioned JSON. Whatever `decode` returns is safe to plan, edit and draw."""
+
+import json
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
+
+from playground.data import SOURCES
+from playground.errors import UserError
+from playground.model.document import Document, Graph, Node, Port, Training, Wire
+from playground.model.edits import MAX_NAME_LENGTH
+from playground.model.layers import CATALOGUE, Block
+from playground.model.optimizers import OPTIMIZERS
+from playground.project.entry import Entry
+from playground.schema import Record
+
+FILE = "document.json"
+FORMAT = "network-playground"
+VERSION = 1
+
+MAX_COORDINATE = 10**9
+MAX_NESTING = 16
+MAX_NODES = 10_000
+"""Counting a block's nodes once for each use, as the planner meets them."""
+
+_R = TypeVar("_R", bound=Record)
+
+
+class NewerFormat(UserError):
+    """The file is probably sound, but a later release wrote it."""
+
+
+def encode(document: Document) -> bytes:
+    content = {
+        "format": FORMAT,
+        "version": VERSION,
+        "description": document.description,
+        "data": _encode_choice(document.data.kind, document.data),
+        "optimizer": _encode_choice(type(document.optimizer).__name__, document.optimizer),
+        "training": document.training.values(),
+        "graph": _encode_graph(document.graph),
+        "blocks": {name: _encode_graph(graph) for name, graph in document.blocks.items()},
+    }
+    return json.dumps(content, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+def _encode_choice(kind: str, record: Record) -> dict[str, object]:
+    # Defaults are written too, so that a release can change one without changing old projects.
+    return {"kind": kind, "settings": record.values()}
+
+
+def _encode_graph(graph: Graph) -> dict[str, object]:
+    nodes = [
+        {"id": node.id, "name": node.name, "x": node.x, "y": node.y}
+        | {"layer": _encode_choice(node.layer.kind, node.layer)}
+        for node in graph.nodes
+    ]
+    wires = [
+        {
+            "source": {"node": wire.source.node, "port": wire.source.name},
+            "target": {"node": wire.target.node, "port": wire.target.name},
+        }
+        for wire in graph.wires
+    ]
+    return {"next_id": graph.next_id, "nodes": nodes, "wires": wires}
+
+
+def decode(content: bytes) -> Document:
+    """Raises `NewerFormat` or `Damage`."""
+    root = Entry.parse(content, FILE)
+    if root["format"].value != FORMAT:
+        raise root["format"].damage(f"must be {FORMAT!r}.")
+    if (version := root["version"].integer(1)) > VERSION:
+        raise NewerFormat(
+            f"It is in format version {version}, and this release reads up to version {VERSION}. "
+            "Update Network Playground."
+        )
+    root.only(
+        "format", "version", "description", "data", "optimizer", "training", "graph", "blocks"
+    )
+    document = Document(
+        graph=_graph(root["graph"]),
+        blocks={name: _graph(root["blocks"][name]) for name in root["blocks"].mapping()},
+        data=_choice(root["data"], SOURCES),
+        optimizer=_choice(root["optimizer"], OPTIMIZERS),
+        training=_record(root["training"], Training),
+        description=root["description"].text(),
+    )
+    _check_expansion(root, document)
+    return document
+
+
+def _record(entry: Entry, kind: type[_R]) -> _R:
+    values = entry.mapping()
+    try:
+        return kind.from_values(values)
+    except UserError as error:
+        raise entry.damage(f"is not valid: {error}") from None
+
+
+def _choice(entry: Entry, kinds: Mapping[str, type[_R]]) -> _R:
+    entry.only("kind", "settings")
+    if (kind := entry["kind"].text()) not in kinds:
+        raise entry["kind"].damage(f"is {kind!r:.40}, which this release does not have.")
+    return _record(entry["settings"], kinds[kind])
+
+
+def _graph(entry: Entry) -> Graph:
+    entry.only("next_id", "nodes", "wires")
+    next_id = entry["next_id"].integer(1)
+    nodes = _nodes(entry["nodes"], next_id)
+    graph = Graph(tuple(nodes.values()), _wires(entry["wires"], nodes), next_id)
+    try:
+        TopologicalSorter({id: graph.feeders(id) for id in nodes}).prepare()
+    except CycleError as cycle:
+        raise entry.damage(f"has a loop through {nodes[cycle.args[1][0]].name!r}.") from None
+    return graph
+
+
+def _nodes(entries: Entry, next_id: int) -> dict[int, Node]:
+    nodes: dict[int, Node] = {}
+    names: set[str] = set()
+    for entry in entries.elements():
+        entry.only("id", "name", "x", "y", "layer")
+        id, name = entry["id"].integer(1), entry["name"].text()
+        if id >= next_id:
+            raise entry["id"].damage(f"is {id}, but must be below next_id, {next_id}.")
+        if id in nodes:
+            raise entry.damage(f"repeats the id {id}.")
+        if not 0 < len(name) <= MAX_NAME_LENGTH:
+            raise entry["name"].damage(f"needs 1 to {MAX_NAME_LENGTH} characters.")
+        if name in names:
+            raise entry.damage(f"repeats the name {name!r}.")
+        x, y = (entry[axis].number(-MAX_COORDINATE, MAX_COORDINATE) for axis in "xy")
+        nodes[id] = Node(id, name, _choice(entry["layer"], CATALOGUE), x, y)
+        names.add(name)
+    return nodes
+
+
+def _wires(entries: Entry, nodes: Mapping[int, Node]) -> tuple[Wire, ...]:
+    wires: dict[Port, Wire] = {}
+    for entry in entries.elements():
+        entry.only("source", "target")
+        source = _port(entry["source"], nodes, is_input=False)
+        target = _port(entry["target"], nodes, is_input=True)
+        if target in wires:
+            raise entry.damage(f"is a second wire into one port of {nodes[target.node].name!r}.")
+        wires[target] = Wire(source, target)
+    return tuple(wires.values())
+
+
+def _port(entry: Entry, nodes: Mapping[int, Node], *, is_input: bool) -> Port:
+    entry.only("node", "port")
+    port = Port(entry["node"].integer(1), entry["port"].text())
+    if (node := nodes.get(port.node)) is None:
+        raise entry.damage(f"is on node {port.node}, which does not exist.")
+    if port.name not in (node.layer.inputs if is_input else node.layer.outputs):
+        side = "input" if is_input else "output"
+        raise entry.damage(f"is wrong: {node.name!r} has no {side} called {port.name!r:.40}.")
+    return port
+
+
+def _check_expansion(root: Entry, document: Document) -> None:
+    """Blocks multiply: a few lines of JSON can stand for more nodes than could ever be planned."""
+    graphs: dict[str | None, Graph] = {None: document.graph}
+    graphs.update(document.blocks.items())
+    uses = {
+        name: [
+            node.layer.definition
+            for node in graph.nodes
+            if isinstance(node.layer, Block) and node.layer.definition in document.blocks
+        ]
+        for name, graph in graphs.items()
+    }
+    try:
+        innermost_first = list(TopologicalSorter(uses).static_order())
+    except CycleError as cycle:
+        raise root["blocks"][cycle.args[1][0]].damage("contains itself.") from None
+    sizes: dict[str | None, int] = {}
+    depths: dict[str | None, int] = {}
+    for name in innermost_first:
+        sizes[name] = len(graphs[name].nodes) + sum(sizes[inner] for inner in uses[name])
+        depths[name] = max((depths[inner] + 1 for inner in uses[name]), default=0)
+        if depths[name] > MAX_NESTING:
+            raise root.damage(f"nests blocks more than {MAX_NESTING} deep.")
+        if sizes[name] > MAX_NODES:
+            raise root.damage(f"has more than {MAX_NODES:,} nodes.")
