@@ -69,8 +69,9 @@ class Record:
             each.check(getattr(self, each.name))
 
     @classmethod
+    @cache
     def settings(cls) -> tuple[Setting, ...]:
-        return _settings_of(cls)
+        return tuple(Setting(f.name, **f.metadata["setting"]) for f in fields(cls) if f.metadata)
 
     def values(self) -> dict[str, Value]:
         return {each.name: getattr(self, each.name) for each in self.settings()}
@@ -81,8 +82,3 @@ class Record:
         if unknown := values.keys() - {each.name for each in cls.settings()}:
             raise UserError(f"{cls.__name__} has no setting called {min(unknown)!r:.40}.")
         return cls(**values)
-
-
-@cache
-def _settings_of(record: type) -> tuple[Setting, ...]:
-    return tuple(Setting(f.name, **f.metadata["setting"]) for f in fields(record) if f.metadata)

@@ -7,6 +7,9 @@ import numpy as np
 
 from playground.data.source import Dataset, Description, Source
 
+_FOLDER = files("playground.assets") / "data"
+_IMAGE = (1, 28, 28)
+_DIGITS = tuple("0123456789")
 _CLOTHES = (
     "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
     "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
@@ -16,13 +19,14 @@ _CLOTHES = (
 @dataclass(frozen=True)
 class _BundledImages(Source):
     def load(self) -> Dataset:
-        path = files("playground.assets") / "data" / f"{self.kind}.npz"
-        with path.open("rb") as file, np.load(file) as stored:
+        with (_FOLDER / f"{self.kind}.npz").open("rb") as file, np.load(file) as stored:
             x_train, x_test = stored["x_train"], stored["x_test"]
             y_train, y_test = (stored[name].astype(np.int64) for name in ("y_train", "y_test"))
-        # Rounded, so that an exported script can state the very same numbers legibly.
-        mean, std = round(float(x_train.mean()), 2), round(float(x_train.std()), 2)
-        return Dataset(x_train, y_train, x_test, y_test, mean, std)
+        described = self.describe()
+        return Dataset(x_train, y_train, x_test, y_test, described.mean, described.std)
+
+    def licence(self) -> str:
+        return (_FOLDER / f"{self.kind}.LICENSE.txt").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,9 @@ class FashionMnist(_BundledImages):
 
     def describe(self) -> Description:
         credit = "Fashion-MNIST by Xiao, Rasul and Vollgraf. © 2017 Zalando SE, MIT licence."
-        return Description("Fashion-MNIST", credit, (1, 28, 28), (), _CLOTHES, 6000, 1000)
+        return Description(
+            "Fashion-MNIST", credit, _IMAGE, (), _CLOTHES, 6000, 1000, mean=72.85, std=90.19
+        )
 
 
 @dataclass(frozen=True)
@@ -43,4 +49,4 @@ class Mnist(_BundledImages):
             "MNIST by LeCun and Cortes, CC BY-SA 3.0. "
             "Both parts here are shuffled from MNIST's training split."
         )
-        return Description("MNIST", credit, (1, 28, 28), (), tuple("0123456789"), 4000, 1000)
+        return Description("MNIST", credit, _IMAGE, (), _DIGITS, 4000, 1000, mean=33.39, std=78.55)

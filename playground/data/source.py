@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from playground.schema import Record
@@ -11,7 +12,10 @@ from playground.schema import Record
 
 @dataclass(frozen=True)
 class Description:
-    """Shapes are those of one sample. `classes` is empty for regression."""
+    """Shapes are those of one sample. `classes` is empty for regression.
+
+    `mean` and `std` standardise the inputs, and are those of the training set.
+    """
 
     title: str
     credit: str
@@ -20,6 +24,8 @@ class Description:
     classes: tuple[str, ...]
     train_size: int
     test_size: int
+    mean: float = 0.0
+    std: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Dataset:
 
     def prepare(self, x: NDArray[Any]) -> NDArray[Any]:
         """Standardise stored inputs: (x − mean) / std, in float32."""
-        return (x.astype("float32") - self.mean) / self.std
+        return (np.asarray(x, np.float32) - self.mean) / self.std
 
 
 @dataclass(frozen=True)
@@ -53,3 +59,7 @@ class Source(Record, ABC):
 
     @abstractmethod
     def load(self) -> Dataset: ...
+
+    def licence(self) -> str:
+        """The notice that has to go with a copy of the data, if there is one."""
+        return ""
