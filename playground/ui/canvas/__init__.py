@@ -1,0 +1,1 @@
+"""The graph editor: nodes and wires on a `QGraphicsView`."""

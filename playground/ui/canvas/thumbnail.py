@@ -1,0 +1,138 @@
+"""The live part of a card: what the node gave for one sample, and how large its gradient is."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from math import hypot, isfinite
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
+from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyleOptionGraphicsItem, QWidget
+
+from playground.model.plan import Plan
+from playground.training.views import Sample, Snapshot
+from playground.ui.colours import fitted, grey_image, signed_image
+from playground.ui.text import number
+from playground.ui.theme import Theme
+
+_BAR = 4.0
+_CAPTION = 15.0
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    values: tuple[float, ...]
+    label: int | None
+    caption: str
+
+
+@dataclass(frozen=True)
+class Score:
+    figure: str
+    caption: str
+
+
+Content = QImage | Probabilities | Score | None
+
+
+def contents(plan: Plan, snapshot: Snapshot, theme: Theme) -> dict[int, Content]:
+    """What each node shows, by id."""
+    sample, program = snapshot.sample, plan.program
+    if sample is None:
+        return {}
+    shown: dict[int, Content] = {}
+    for path, picture in sample.outputs.items():
+        if len(path) == 1 and path in plan.steps:
+            draw = signed_image if plan.steps[path].sources else grey_image
+            shown[path[0]] = draw(picture, theme)
+    if program:
+        shown[program.loss.node.id] = _score(snapshot)
+        if plan.data.classes and not program.reconstructs and np.isfinite(sample.result).all():
+            shown[program.network.output] = _probabilities(sample, plan.data.classes)
+    return shown
+
+
+def gradient_shares(snapshot: Snapshot) -> dict[int, float]:
+    """For each node with parameters, its gradient's norm as a share of the largest node's."""
+    norms: dict[int, float] = defaultdict(float)
+    for row in snapshot.parameters:
+        node = row.spec.path[0]
+        norms[node] = hypot(norms[node], row.gradient_norm or 0.0)
+    largest = max(filter(isfinite, norms.values()), default=0.0) or 1.0
+    return {node: norm / largest for node, norm in norms.items()}
+
+
+def _probabilities(sample: Sample, classes: tuple[str, ...]) -> Probabilities:
+    best = int(sample.result.argmax())
+    caption = f"{classes[best]} · {sample.result[best]:.0%}"
+    return Probabilities(tuple(sample.result.tolist()), sample.label, caption)
+
+
+def _score(snapshot: Snapshot) -> Score:
+    scores = snapshot.scores
+    if scores is None:
+        return Score(number(snapshot.loss), "")
+    test = number(scores.loss) if scores.accuracy is None else f"{scores.accuracy:.1%}"
+    return Score(number(snapshot.loss), f"test {test}")
+
+
+class Thumbnail(QGraphicsRectItem):
+    def __init__(self, area: QRectF, theme: Theme, parent: QGraphicsItem) -> None:
+        super().__init__(area, parent)
+        self.content: Content = None
+        self.gradient: float | None = None
+        self._theme = theme
+        self._small = theme.scalable_font(theme.small)
+        self._large = theme.scalable_font(theme.figure, bold=True)
+
+    def display(self, content: Content, gradient: float | None) -> None:
+        self.content, self.gradient = content, gradient
+        self.update()
+
+    def paint(
+        self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
+    ) -> None:
+        area = self.rect().adjusted(0, 0, 0, -2.5 * _BAR)
+        match self.content:
+            case QImage():
+                painter.drawImage(fitted(self.content, area), self.content)
+            case Probabilities():
+                self._paint_bars(painter, area, self.content)
+            case Score():
+                self._paint_score(painter, area, self.content)
+        if self.gradient is not None:
+            self._paint_gradient(painter, self.gradient)
+
+    def _paint_bars(self, painter: QPainter, area: QRectF, content: Probabilities) -> None:
+        """The true class is the coloured one."""
+        pitch, floor = area.width() / len(content.values), area.bottom() - _CAPTION
+        for index, value in enumerate(content.values):
+            height = max(1.0, value * (floor - area.top()))
+            bar = QRectF(area.left() + (index + 0.1) * pitch, floor - height, 0.8 * pitch, height)
+            colour = self._theme.positive if index == content.label else self._theme.wire
+            painter.fillRect(bar, QColor(colour))
+        self._paint_caption(painter, area.translated(0, 2), content.caption)
+
+    def _paint_score(self, painter: QPainter, area: QRectF, content: Score) -> None:
+        painter.setFont(self._large)
+        painter.setPen(QColor(self._theme.text))
+        above = area.adjusted(0, 0, 0, -_CAPTION)
+        painter.drawText(above, Qt.AlignmentFlag.AlignCenter, content.figure)
+        self._paint_caption(painter, area, content.caption)
+
+    def _paint_caption(self, painter: QPainter, area: QRectF, text: str) -> None:
+        painter.setFont(self._small)
+        painter.setPen(QColor(self._theme.muted))
+        metrics = QFontMetricsF(self._small)
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
+        painter.drawText(area, Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, text)
+
+    def _paint_gradient(self, painter: QPainter, share: float) -> None:
+        theme, track = self._theme, self.rect()
+        track.setTop(track.bottom() - _BAR)
+        fill = (theme.positive, share) if isfinite(share) else (theme.non_finite, 1.0)
+        painter.setPen(Qt.PenStyle.NoPen)
+        for colour, length in ((theme.hover, 1.0), fill):
+            painter.setBrush(QColor(colour))
+            bar = QRectF(track.left(), track.top(), length * track.width(), _BAR)
+            painter.drawRoundedRect(bar, _BAR / 2, _BAR / 2)

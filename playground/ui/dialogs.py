@@ -1,0 +1,68 @@
+"""Questions and messages. Each returns at once and calls back, so no event loop is ever nested."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from playground.project import SUFFIX
+
+Button = QMessageBox.StandardButton
+
+
+def tell(parent: QWidget, headline: str, detail: str) -> None:
+    _message_box(parent, headline, detail, Button.Ok).open()
+
+
+def ask(
+    parent: QWidget, question: str, detail: str, answers: Mapping[Button, Callable[[], None]]
+) -> None:
+    """Offer these answers, the first as the default, and Cancel."""
+    box = _message_box(parent, question, detail, Button.Cancel)
+    for button, answer in answers.items():
+        box.addButton(button).clicked.connect(lambda _checked, answer=answer: answer())
+    box.setDefaultButton(next(iter(answers)))
+    box.open()
+
+
+def choose_project(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:
+    dialog = _file_dialog(parent, "Open", folder, then)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.setNameFilters([f"Projects (*{SUFFIX})", "All files (*)"])
+    dialog.open()
+
+
+def choose_destination(parent: QWidget, suggestion: Path, then: Callable[[Path], None]) -> None:
+    dialog = _file_dialog(parent, "Save As", suggestion.parent, then)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilter(f"Projects (*{SUFFIX})")
+    dialog.setDefaultSuffix(SUFFIX)
+    dialog.selectFile(suggestion.name)
+    dialog.open()
+
+
+def choose_folder(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:
+    dialog = _file_dialog(parent, "Export to a Folder", folder, then)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    dialog.setLabelText(QFileDialog.DialogLabel.Accept, "Export")
+    dialog.open()
+
+
+def _message_box(parent: QWidget, headline: str, detail: str, button: Button) -> QMessageBox:
+    box = QMessageBox(parent)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"{headline}\n\n{detail}")
+    box.setStandardButtons(button)
+    return box
+
+
+def _file_dialog(
+    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None]
+) -> QFileDialog:
+    dialog = QFileDialog(parent, title, str(folder))
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
+    return dialog

@@ -1,0 +1,152 @@
+"""New, open, save and export, and the questions that keep work from being lost."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from playground.model.document import Document
+from playground.project import SUFFIX, examples
+from playground.ui import dialogs
+from playground.ui.dialogs import Button
+from playground.ui.editor import Editor
+from playground.ui.run import Run
+from playground.worker.messages import Export, Exported, Failed, Open, Opened, Reply, Save, Saved
+
+UNTITLED = "Untitled"
+
+
+@dataclass(frozen=True)
+class _Saving:
+    """A save that the worker has not confirmed yet."""
+
+    revision: int
+    then: Callable[[], None] | None
+
+
+class Files(QObject):
+    """Knows where the project lives and whether it has changed. The worker reads and writes."""
+
+    changed = Signal()
+    announced = Signal(str)
+
+    def __init__(self, editor: Editor, run: Run, window: QWidget) -> None:
+        super().__init__(window)
+        self.name = UNTITLED
+        self.path: Path | None = None
+        self._editor, self._run, self._window = editor, run, window
+        self._folder = Path.cwd()
+        self._saved_document, self._saved_revision = editor.document, run.revision
+        self._saving: deque[_Saving] = deque()
+        run.replied.connect(self._on_reply)
+        run.lost.connect(self._on_worker_lost)
+        run.state_changed.connect(self.changed)
+        editor.changed.connect(self.changed)
+
+    @property
+    def modified(self) -> bool:
+        trained = self._run.running or self._run.revision != self._saved_revision
+        return trained or self._editor.document != self._saved_document
+
+    def load(self, project: str) -> None:
+        """Open a file or an example by name, without asking."""
+        if project in examples.names():
+            self._start(examples.load(project), project)
+        else:
+            self._run.open(project)
+
+    def new(self) -> None:
+        self.protect(lambda: self._start(Document(), UNTITLED))
+
+    def open_example(self, name: str) -> None:
+        self.protect(lambda: self._start(examples.load(name), name))
+
+    def open(self) -> None:
+        def read(path: Path) -> None:
+            self._run.open(str(path))
+
+        self.protect(lambda: dialogs.choose_project(self._window, self._folder, read))
+
+    def save(self, then: Callable[[], None] | None = None) -> None:
+        if self.path is None:
+            self.save_as(then)
+        else:
+            self._write(self.path, then)
+
+    def save_as(self, then: Callable[[], None] | None = None) -> None:
+        suggestion = self._folder / f"{self.name}{SUFFIX}"
+        dialogs.choose_destination(self._window, suggestion, lambda path: self._write(path, then))
+
+    def export(self) -> None:
+        if self._run.require_finished():
+            dialogs.choose_folder(self._window, self._folder, self._export_to)
+
+    def protect(self, then: Callable[[], None]) -> None:
+        """Go on to `then` only once unsaved work has been saved or given up."""
+        if not self.modified:
+            then()
+            return
+        dialogs.ask(
+            self._window,
+            f"Save the changes to {self.name}?",
+            "Otherwise your edits and training will be lost.",
+            {Button.Save: lambda: self.save(then), Button.Discard: then},
+        )
+
+    def _start(self, document: Document, name: str) -> None:
+        self._run.start(document)
+        self._settle(name, None, document, self._run.revision)
+
+    def _write(self, path: Path, then: Callable[[], None] | None) -> None:
+        self._saving.append(_Saving(self._run.revision, then))
+        self._run.send(Save(path))
+
+    def _export_to(self, folder: Path) -> None:
+        def write() -> None:
+            self._run.send(Export(folder))
+
+        if (folder / "model.py").exists():
+            question = f"Replace model.py in {folder}?"
+            detail = "Any changes that you made to it will be lost."
+            dialogs.ask(self._window, question, detail, {Button.Yes: write})
+        else:
+            write()
+
+    def _settle(self, name: str, path: Path | None, document: Document, revision: int) -> None:
+        self.name, self.path = name, path
+        self._folder = path.parent if path else self._folder
+        self._saved_document, self._saved_revision = document, revision
+        self.changed.emit()
+
+    def _on_reply(self, reply: Reply) -> None:
+        match reply:
+            case Opened(document, path):
+                self._settle(path.stem if path else UNTITLED, path, document, self._run.revision)
+            case Saved(path, document, step):
+                saving = self._saving.popleft()
+                self._settle(path.stem, path, document, saving.revision)
+                self.announced.emit(f"Saved {path.name} at step {step:,}.")
+                if saving.then:
+                    saving.then()
+            case Exported(folder):
+                self.announced.emit(f"Exported model.py, with its weights and data, to {folder}.")
+            case Failed(command, message) if command in (Open, Save, Export):
+                if command is Save:
+                    self._saving.popleft()
+                verb = {Open: "opened", Save: "saved", Export: "exported"}[command]
+                dialogs.tell(self._window, f"The project could not be {verb}.", message)
+
+    def _on_worker_lost(self) -> None:
+        detail = "Your network and settings are kept, but training starts again from step 0."
+        if self._saving:
+            detail += " The save that was under way did not finish."
+        if self.path:
+            detail += f" To get the saved weights back, open {self.path.name}."
+        # Forgetting the path keeps the next Save from putting untrained weights over trained ones.
+        self.path = None
+        self._saving.clear()
+        self.changed.emit()
+        dialogs.tell(self._window, "The training process ended unexpectedly.", detail)

@@ -1,0 +1,110 @@
+"""One parameter up close: its weight, its gradient and the update that was applied."""
+
+import numpy as np
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
+
+from playground.training.views import ParameterDetail, TensorView
+from playground.ui.labels import ElidedLabel, Label
+from playground.ui.plots.heatmap import HeatMap
+from playground.ui.plots.histogram import HistogramBars
+from playground.ui.text import counted, number
+from playground.ui.theme import Theme
+
+_PROMPT = "Point at a picture to read its values."
+
+
+class TensorColumn:
+    """The widgets that show one of the three tensors, from top to bottom."""
+
+    def __init__(self, title: str, absent: str, theme: Theme) -> None:
+        self.view: TensorView | None = None
+        self.title = Label(title, "caption")
+        self.scale = ElidedLabel(role="caption", right=True)
+        self.map = HeatMap(absent, theme)
+        self.map.setAccessibleName(title)
+        self.histogram = HistogramBars(theme)
+        self.value = ElidedLabel()
+
+    def add_to(self, grid: QGridLayout, column: int) -> None:
+        heading = QHBoxLayout()
+        heading.setSpacing(0)
+        heading.addWidget(self.title)
+        heading.addWidget(self.scale, 1)
+        grid.addLayout(heading, 1, column)
+        grid.addWidget(self.map, 2, column)
+        grid.addWidget(self.histogram, 3, column)
+        grid.addWidget(self.value, 5, column)
+        grid.setColumnStretch(column, 1)
+
+    def show(self, view: TensorView | None, *, stretch: bool) -> None:
+        self.view = view
+        self.scale.setText(f"±{number(view.picture.limit, 2)}" if view else "")
+        self.map.show_picture(view.picture if view else None, stretch=stretch)
+        self.histogram.show_histogram(view.histogram if view else None)
+
+
+class ParameterView(QWidget):
+    """What is under the pointer is looked up again for every frame, so it follows training."""
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._detail: ParameterDetail | None = None
+        self.name = ElidedLabel(role="title")
+        self.note = Label(role="caption")
+        self.pointed = ElidedLabel(role="caption")
+        self.weight = TensorColumn("Weight", "Nothing to show yet", theme)
+        self.gradient = TensorColumn("Gradient", "None until Backward", theme)
+        self.applied = TensorColumn("Update", "None until Update", theme)
+        self._columns = (self.weight, self.gradient, self.applied)
+
+        heading = QHBoxLayout()
+        heading.addWidget(self.name, 1)
+        heading.addWidget(self.note)
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setHorizontalSpacing(8)
+        grid.setVerticalSpacing(4)
+        grid.addLayout(heading, 0, 0, 1, 3)
+        grid.addWidget(self.pointed, 4, 0, 1, 3)
+        grid.setRowStretch(2, 1)
+        for index, column in enumerate(self._columns):
+            column.add_to(grid, index)
+            column.map.pointer_moved.connect(self._read)
+            column.histogram.pointer_moved.connect(self._read)
+        self.show_detail(None, 0)
+
+    def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
+        self._detail = detail
+        self.name.setText(detail.spec.name if detail else "No parameter")
+        views = (detail.weight, detail.gradient, detail.update) if detail else (None, None, None)
+        # A matrix may be stretched to fill its room, but a kernel has to stay square.
+        stretch = detail is not None and len(detail.spec.shape) == 2
+        for column, view in zip(self._columns, views, strict=True):
+            column.show(view, stretch=stretch)
+        notes = [*_caveats(detail), f"step {step:,}"] if detail else []
+        self.note.setText(" · ".join(notes))
+        self._read()
+
+    def _read(self) -> None:
+        cell = next(filter(None, (column.map.cell() for column in self._columns)), None)
+        for column in self._columns:
+            column.map.mark(cell)
+            value = float(column.view.picture.values[cell]) if column.view and cell else None
+            column.value.setText(number(value, 5, signed=True) if cell else "")
+        bins = (column.histogram.describe_bin() for column in self._columns)
+        if cell and self._detail:
+            spec, flat = self._detail.spec, self._detail.weight.picture.index[cell]
+            index = ", ".join(map(str, np.unravel_index(flat, spec.shape)))
+            self.pointed.setText(f"{spec.name}[{index}]")
+        else:
+            self.pointed.setText(next(filter(None, bins), _PROMPT if self._detail else ""))
+
+
+def _caveats(detail: ParameterDetail) -> list[str]:
+    caveats = []
+    views = [view for view in (detail.weight, detail.gradient, detail.update) if view]
+    if broken := sum(view.histogram.non_finite for view in views):
+        caveats.append(f"{counted(broken, 'value')} not finite")
+    if not (picture := detail.weight.picture).complete:
+        caveats.append(f"only {np.count_nonzero(picture.index >= 0):,} values drawn")
+    return caveats

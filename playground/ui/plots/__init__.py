@@ -1,0 +1,1 @@
+"""Pictures of numbers: curves over steps, heat maps and histograms."""

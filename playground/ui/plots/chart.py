@@ -1,0 +1,132 @@
+"""One live plot of several curves over steps."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+
+from playground.training.views import Curve
+from playground.ui.labels import Label
+from playground.ui.plots import scales
+from playground.ui.plots.legend import Legend
+from playground.ui.plots.scales import Scale
+from playground.ui.theme import Theme
+
+_FEW_POINTS = 12
+_LEAST_STEPS = 10
+_SPREAD_ALPHA = 70
+
+
+class Line:
+    """A curve's mean, over a faint trace of how far the steps behind each point spread."""
+
+    def __init__(self, colour: str) -> None:
+        faint = QColor(colour)
+        faint.setAlpha(_SPREAD_ALPHA)
+        self.spread = pg.PlotCurveItem(pen=pg.mkPen(faint), connect="finite")
+        self.spread.setZValue(-0.1)
+        # Pens stay one pixel wide: antialiasing anything wider costs more than twice as much.
+        self.mean = pg.PlotCurveItem(pen=pg.mkPen(colour), connect="finite", antialias=True)
+        self.dots = pg.ScatterPlotItem(size=4, pen=None, brush=colour)
+        self.items = (self.spread, self.mean, self.dots)
+
+    def show(self, steps: NDArray[Any], mean: NDArray[Any]) -> None:
+        self.mean.setData(steps, mean)
+        # The first steps, taken by hand, would be too short a line to see.
+        drawn = np.isfinite(mean)
+        few = np.count_nonzero(drawn) <= _FEW_POINTS
+        self.dots.setVisible(bool(few))
+        if few:
+            self.dots.setData(steps[drawn], mean[drawn])
+
+
+class Chart(QWidget):
+    """Values that a scale has no place for (NaN, infinity, or zero on a log scale) leave a gap."""
+
+    def __init__(
+        self, title: str, explanation: str, colours: Sequence[str], theme: Theme, *, log: bool
+    ) -> None:
+        super().__init__()
+        self.lines: dict[str, Line] = {}
+        self.legend = Legend(theme)
+        self.plot = _plot_widget(theme)
+        self.plot.setAccessibleName(title)
+        self._colours, self._log = colours, log
+        self._scales: dict[str, Scale] = {}
+
+        name = Label(title, "title")
+        name.setToolTip(explanation)
+        heading = QHBoxLayout()
+        heading.addWidget(name)
+        heading.addWidget(self.legend, 1)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(2)
+        column.addLayout(heading)
+        column.addWidget(self.plot, 1)
+        self.show_curves({}, 0)
+
+    def show_curves(self, curves: Mapping[str, Curve], step: int) -> None:
+        if list(curves) != list(self.lines):
+            self._replace_lines(list(curves))
+        heights = [np.empty(0)]
+        for name, curve in curves.items():
+            heights.append(self._heights(curve.mean))
+            self.lines[name].show(curve.steps, heights[-1])
+            if not self._log:
+                heights.append(self._heights(np.column_stack((curve.low, curve.high)).ravel()))
+                self.lines[name].spread.setData(curve.steps.repeat(2), heights[-1])
+        self._set_scale("bottom", scales.linear(max(step, _LEAST_STEPS), 5))
+        self._set_scale("left", self._vertical_scale(np.concatenate(heights)))
+
+    def _heights(self, values: NDArray[Any]) -> NDArray[Any]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            heights = np.log10(values) if self._log else values
+        return np.where(np.isfinite(heights), heights, np.nan)
+
+    def _vertical_scale(self, heights: NDArray[Any]) -> Scale:
+        heights = heights[np.isfinite(heights)]
+        if not self._log:
+            return scales.linear(float(heights.max(initial=0)), 5)
+        least, greatest = (heights.min(), heights.max()) if heights.size else (-3, 0)
+        return scales.logarithmic(least, greatest, 4)
+
+    def _set_scale(self, side: str, scale: Scale) -> None:
+        if scale != self._scales.get(side):
+            self._scales[side] = scale
+            self.plot.getAxis(side).setTicks([list(scale.ticks)])
+            set_range = self.plot.setXRange if side == "bottom" else self.plot.setYRange
+            set_range(scale.low, scale.high, padding=0.05)
+
+    def _replace_lines(self, names: list[str]) -> None:
+        self.plot.clear()
+        colours = dict(zip(names, cycle(self._colours), strict=False))
+        self.lines = {name: Line(colour) for name, colour in colours.items()}
+        for line in self.lines.values():
+            for item in line.items:
+                self.plot.addItem(item, ignoreBounds=True)
+        self.legend.show_names(colours)
+
+
+def _plot_widget(theme: Theme) -> Any:
+    plot = pg.PlotWidget(background=theme.panel, enableMenu=False)
+    plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    plot.setMouseEnabled(x=False, y=False)
+    plot.disableAutoRange()
+    plot.hideButtons()
+    for side in ("left", "bottom"):
+        axis = plot.getAxis(side)
+        axis.setPen(QColor(Qt.GlobalColor.transparent))
+        axis.setTickPen(theme.border)
+        axis.setTextPen(theme.muted)
+        axis.setStyle(tickFont=theme.font(theme.small), tickLength=0)
+    plot.getAxis("left").setGrid(160)
+    plot.getAxis("left").setWidth(42)
+    plot.getAxis("left").setZValue(-1000)
+    return plot

@@ -1,0 +1,55 @@
+"""How a tensor's values are spread around zero."""
+
+from math import floor
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+
+from playground.training.views import Histogram
+from playground.ui.plots.pointing import PointedAt
+from playground.ui.text import counted, number
+from playground.ui.theme import Theme
+
+
+class HistogramBars(PointedAt):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._theme = theme
+        self._histogram: Histogram | None = None
+        self.setFixedHeight(38)
+
+    def show_histogram(self, histogram: Histogram | None) -> None:
+        self._histogram = histogram
+        self.update()
+
+    def describe_bin(self) -> str:
+        """The count and range of the bin under the pointer, or nothing."""
+        if self._histogram is None or (index := self._pointed_bin()) is None:
+            return ""
+        counts, limit = self._histogram.counts, self._histogram.limit
+        edges = (limit * (2 * edge / len(counts) - 1) for edge in (index, index + 1))
+        low, high = (number(edge, signed=True) for edge in edges)
+        return f"{counted(int(counts[index]), 'value')} from {low} to {high}"
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._histogram is None:
+            return
+        theme, counts = self._theme, self._histogram.counts.tolist()
+        pitch, tallest, middle = self.width() / len(counts), max(*counts, 1), len(counts) // 2
+        colours = [theme.negative] * middle + [theme.muted] + [theme.positive] * middle
+        if (pointed := self._pointed_bin()) is not None:
+            colours[pointed] = theme.text
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for index, (count, colour) in enumerate(zip(counts, colours, strict=True)):
+                # One outlier among thousands still gets a pixel.
+                height = max(count / tallest * self.height(), min(count, 1))
+                bar = QRectF(index * pitch, self.height() - height, 0.8 * pitch, height)
+                painter.fillRect(bar, QColor(colour))
+
+    def _pointed_bin(self) -> int | None:
+        if self._histogram is None or self.pointer is None:
+            return None
+        bins = len(self._histogram.counts)
+        index = floor(self.pointer.x() / self.width() * bins)
+        return index if 0 <= index < bins else None

@@ -1,0 +1,27 @@
+"""The base of pictures that can be read by pointing at them."""
+
+from PySide6.QtCore import QEvent, QPointF, Signal
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QWidget
+
+
+class PointedAt(QWidget):
+    """Remembers where the pointer is, not what was under it, since that changes while it rests."""
+
+    pointer_moved = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pointer: QPointF | None = None
+        self.setMouseTracking(True)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._point_at(event.position())
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._point_at(None)
+
+    def _point_at(self, pointer: QPointF | None) -> None:
+        self.pointer = pointer
+        self.pointer_moved.emit()
+        self.update()

@@ -1,0 +1,175 @@
+"""The run in the worker, as the window knows it: commands go out, snapshots are pulled back."""
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+
+from playground.model.document import Document
+from playground.training.views import Phase, Request, Snapshot
+from playground.ui.client import WorkerClient
+from playground.ui.editor import Editor
+from playground.worker import messages
+from playground.worker.messages import Command, Failed, Frame, Opened, Reply
+
+FRAME_MS = 32
+BLANK = Snapshot(step=0, epoch=0.0, phase=None, loss=None, scores=None)
+
+
+class Run(QObject):
+    """Keeps the worker on the editor's document, and `snapshot` on the worker's latest state.
+
+    At most one `Look` is outstanding, so a slow window or a slow step lowers the frame rate and
+    nothing queues up. A frame that a later command has overtaken is dropped, so `snapshot` is
+    never replaced by one of an older document.
+    """
+
+    updated = Signal()
+    """There is a new `snapshot`."""
+    state_changed = Signal()
+    replied = Signal(object)
+    """Any reply but a frame."""
+    refused = Signal(str)
+    stopped = Signal(str)
+    """Training ended by itself, for this reason."""
+    lost = Signal()
+    """The worker died, and the weights with it."""
+
+    def __init__(self, editor: Editor, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.snapshot = BLANK
+        self.running = False
+        self.opening = False
+        self.revision = 0
+        """Goes up whenever the weights may have changed."""
+        self.client = WorkerClient(self)
+        self._editor = editor
+        self._sent = editor.document
+        self._request = Request()
+        self._looking = self._overtaken = self._outdated = self._has_answered = False
+        self._pace = QTimer(self, singleShot=True, interval=FRAME_MS)
+        self._pace.setTimerType(Qt.TimerType.PreciseTimer)
+        self._pace.timeout.connect(self._look)
+        self.client.replied.connect(self._on_reply)
+        self.client.died.connect(self._on_death)
+        editor.changed.connect(self._follow_editor)
+
+    @property
+    def training(self) -> bool:
+        """A run that is `running` only waits while the graph is unfinished."""
+        return self.running and self._editor.plan.program is not None
+
+    def start(self, document: Document) -> None:
+        self.send(messages.Start(document))
+        self._begin(document)
+
+    def open(self, project: str) -> None:
+        self.send(messages.Open(project))
+        self.opening = True
+        self.state_changed.emit()
+
+    def toggle(self) -> None:
+        if self.running or self.require_finished():
+            self.send(messages.SetRunning(not self.running))
+            self._set_running(not self.running)
+
+    def run_phase(self, phase: Phase) -> None:
+        if self.require_finished():
+            self.send(messages.RunPhase(phase))
+            self.revision += phase is Phase.UPDATE
+            self._set_running(False)
+
+    def reset(self) -> None:
+        self.send(messages.Reset())
+        self.revision += self.snapshot.step > 0
+        self._set_running(False)
+
+    def require_finished(self) -> bool:
+        """Whether the graph can run. If not, `refused` says what stands in the way."""
+        plan = self._editor.plan
+        if plan.program is None:
+            first = next(problem for problem in plan.problems if problem.blocking)
+            self.refused.emit(f"The network is not finished. {first.message}")
+        return plan.program is not None
+
+    def watch(self, request: Request) -> None:
+        """Name the views that are visible."""
+        if request != self._request:
+            self._request, self._outdated = request, True
+            self._look()
+
+    def send(self, command: Command) -> None:
+        if not self.client.alive:
+            self.client.start()
+            self.client.send(messages.Start(self._sent))
+        self.client.send(command)
+        self._overtaken = self._outdated = True
+        self._look()
+
+    def close(self) -> None:
+        self._pace.stop()
+        self.client.stop()
+
+    def _look(self) -> None:
+        ready = self.client.alive and not self._looking and not self._pace.isActive()
+        if ready and (self._outdated or self.training):
+            self._looking, self._overtaken, self._outdated = True, False, False
+            self.client.send(messages.Look(self._request))
+            self._pace.start()
+
+    def _follow_editor(self) -> None:
+        # An edit sent behind an Open would land on the new project's weights.
+        if not self.opening and self._editor.document is not self._sent:
+            self._sent = self._editor.document
+            self.send(messages.Edit(self._sent))
+
+    def _begin(self, document: Document) -> None:
+        self._sent, self.snapshot, self.opening = document, BLANK, False
+        self._editor.load(document)
+        self._set_running(False)
+        self.updated.emit()
+
+    def _set_running(self, running: bool) -> None:
+        self.revision += running != self.running
+        self.running = running
+        self.state_changed.emit()
+
+    def _on_reply(self, reply: Reply) -> None:
+        match reply:
+            case Frame():
+                self._on_frame(reply)
+                return
+            case Opened(document):
+                self._begin(document)
+            case Failed(messages.Open):
+                self.opening = False
+                self._follow_editor()
+                self.state_changed.emit()
+            case Failed(messages.Look, message):
+                self._looking = False
+                self.refused.emit(message)
+            case Failed(None, message):
+                self._set_running(False)
+                self._outdated = True
+                self._look()
+                self.stopped.emit(message)
+            case Failed(command, message) if command not in (messages.Save, messages.Export):
+                self.refused.emit(message)
+        self.replied.emit(reply)
+
+    def _on_frame(self, frame: Frame) -> None:
+        self._looking, self._has_answered = False, True
+        if not self._overtaken:
+            self.snapshot = frame.snapshot
+            if frame.running != self.running:
+                self._set_running(frame.running)
+            self.updated.emit()
+        self._look()
+
+    def _on_death(self) -> None:
+        # A worker that never answered would only die again, so it waits for the next command.
+        restart, self._has_answered = self._has_answered, False
+        self._sent, self.snapshot = self._editor.document, BLANK
+        self._looking = self.opening = False
+        self._set_running(False)
+        self.updated.emit()
+        self.lost.emit()
+        if restart:
+            self.send(messages.SetRunning(False))

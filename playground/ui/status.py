@@ -1,0 +1,71 @@
+"""The status bar: what the run is doing, and the first thing that is wrong with the graph."""
+
+from PySide6.QtWidgets import QStatusBar
+
+from playground.ui.colours import chip
+from playground.ui.editor import Editor
+from playground.ui.labels import ElidedLabel, Label
+from playground.ui.run import Run
+from playground.ui.text import counted, number, tooltip
+from playground.ui.theme import Theme
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
+        super().__init__()
+        self._editor, self._run, self._theme = editor, run, theme
+        self._light = Label()
+        self.progress = Label(role="muted")
+        self.problems = ElidedLabel(role="muted")
+        self.scores = Label(role="muted")
+        self.setSizeGripEnabled(False)
+        self.setContentsMargins(theme.margin, 2, theme.margin, 2)
+        # Permanent, because hovering over a menu would otherwise hide them for its status tip.
+        self.addPermanentWidget(self._light)
+        self.addPermanentWidget(self.progress)
+        self.addPermanentWidget(self.problems, 1)
+        self.addPermanentWidget(self.scores)
+        for signal in (editor.changed, run.state_changed):
+            signal.connect(self._show_plan)
+        run.updated.connect(self._show_run)
+        self._show_plan()
+
+    def _show_plan(self) -> None:
+        plan, theme = self._editor.plan, self._theme
+        problems = sorted(plan.problems, key=lambda problem: not problem.blocking)
+        if not problems:
+            text, role = "no problems", "muted"
+        else:
+            text = f"{counted(len(problems), 'problem')}: {problems[0].message}"
+            role = "error" if problems[0].blocking else "warning"
+        self.problems.setText(text)
+        self.problems.set_role(role)
+        self.problems.setToolTip(tooltip("\n".join(problem.message for problem in problems)))
+        colour = theme.accent if self._run.training else theme.good if plan.program else theme.error
+        self._light.setPixmap(chip(colour, 8, 4))
+        self._show_run()
+
+    def _show_run(self) -> None:
+        snapshot = self._run.snapshot
+        parameters = counted(self._editor.plan.parameter_count, "parameter")
+        self.progress.setText(
+            f"{self._state()} · step {snapshot.step:,} · epoch {snapshot.epoch:,.1f} · "
+            f"{parameters} ·"
+        )
+        parts = []
+        if scores := snapshot.scores:
+            parts.append(f"test loss {number(scores.loss)}")
+            if scores.accuracy is not None:
+                parts.append(f"test accuracy {scores.accuracy:.1%}")
+        self.scores.setText(" · ".join(parts))
+        self.scores.setVisible(self._editor.plan.program is not None)
+
+    def _state(self) -> str:
+        run = self._run
+        if run.opening:
+            return "Opening"
+        if run.running:
+            return "Training" if run.training else "Waiting"
+        if run.snapshot.phase:
+            return f"Paused after {run.snapshot.phase.value}"
+        return "Ready" if self._editor.plan.program else "Unfinished"

@@ -1,0 +1,132 @@
+"""Dresses Qt's own widgets in a theme. A label or button picks a variant by its `role` property."""
+
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from PySide6.QtGui import QColor, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+from playground.ui.theme import Theme
+
+_ICONS = Path(str(files("playground.assets") / "icons")).as_posix()
+
+_SHEET = Template("""
+QLabel[role="muted"] { color: $muted; }
+QLabel[role="caption"] { color: $muted; font-size: ${small}px; }
+QLabel[role="title"] { font-weight: 600; }
+QLabel[role="error"] { color: $error; }
+QLabel[role="warning"] { color: $warning; }
+QLabel[role="toast"] {
+    background: $hover; border: 1px solid $wire; border-radius: ${radius}px; padding: 8px 12px;
+}
+QFrame[role="card"] { background: $card; border-radius: ${radius}px; }
+QFrame[role="rule"], QSplitter::handle { background: $border; }
+QToolTip { color: $text; background: $card; border: 1px solid $wire; padding: 4px; }
+
+QMenuBar { background: $panel; color: $muted; padding: 2px 4px 0; }
+QMenuBar::item { padding: 4px 9px; border-radius: 4px; }
+QMenuBar::item:selected, QMenu::item:selected { background: $hover; color: $text; }
+QMenu { background: $card; border: 1px solid $border; padding: 4px; }
+QMenu::item { padding: 5px 18px 5px 12px; border-radius: 4px; }
+QMenu::item:disabled { color: $disabled; }
+QMenu::separator { height: 1px; background: $border; margin: 4px 6px; }
+QMenu::indicator { left: 6px; }
+QStatusBar { border-top: 1px solid $border; }
+QStatusBar::item { border: none; }
+
+QPushButton, QToolButton {
+    background: $card; border: 1px solid $border; border-radius: ${radius}px; padding: 6px 12px;
+}
+QToolButton { padding: 5px; }
+QPushButton:hover, QToolButton:hover { background: $hover; }
+QPushButton:pressed, QToolButton:pressed { background: $selection; }
+QPushButton:focus, QPushButton:default { border-color: $accent; }
+QPushButton:disabled, QToolButton:disabled { color: $disabled; }
+QToolButton[role="primary"] {
+    background: $accent; border-color: $accent; color: $on_accent; font-weight: 600;
+    padding-left: 10px;
+}
+QToolButton[role="primary"]:hover { border-color: $text; }
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
+
+QLineEdit, QComboBox {
+    background: $field; border: 1px solid $border; border-radius: ${radius}px; padding: 5px 6px;
+}
+QLineEdit[role="heading"] {
+    background: transparent; border-color: transparent; padding: 2px 0;
+    font-size: ${heading}px; font-weight: 600;
+}
+QLineEdit[role="heading"]:hover { border-color: $border; }
+QLineEdit:focus, QLineEdit[role="heading"]:focus, QComboBox:focus {
+    background: $field; border-color: $accent;
+}
+QComboBox { padding: 6px 0 6px 8px; combobox-popup: 0; }
+QComboBox::drop-down { border: none; width: 20px; }
+QComboBox::down-arrow { image: url("$icons/chevron.svg"); }
+QComboBox QAbstractItemView { background: $card; border: 1px solid $border; outline: none; }
+QCheckBox::indicator {
+    width: 16px; height: 16px; background: $field; border: 1px solid $wire; border-radius: 4px;
+}
+QCheckBox::indicator:checked {
+    background: $accent; border-color: $accent; image: url("$icons/check.svg");
+}
+QCheckBox::indicator:focus { border-color: $text; }
+
+QListWidget, QTreeWidget { background: $panel; border: none; outline: none; }
+QListWidget::item { padding-left: 4px; border-radius: 4px; }
+QListWidget::item:hover:enabled, QTreeWidget::item:hover { background: $card; }
+QListWidget::item:selected, QTreeWidget::item:selected { background: $selection; color: $text; }
+QTreeWidget { font-size: 12px; }
+QHeaderView::section {
+    background: $panel; color: $muted; border: none; padding: 3px; font-size: ${small}px;
+}
+QPlainTextEdit { background: $canvas; border: none; }
+
+QTabWidget::pane { border: none; border-top: 1px solid $border; }
+QTabWidget::tab-bar { left: ${margin}px; }
+QTabBar { outline: none; }
+QTabBar::tab {
+    color: $muted; padding: 8px 2px 6px; margin-right: 16px; border-bottom: 2px solid transparent;
+}
+QTabBar::tab:selected { color: $text; border-color: $accent; }
+
+QScrollBar { background: transparent; }
+QScrollBar:vertical { width: 10px; }
+QScrollBar:horizontal { height: 10px; }
+QScrollBar::handle { background: $disabled; border-radius: 3px; margin: 2px; }
+QScrollBar::handle:vertical { min-height: 24px; }
+QScrollBar::handle:horizontal { min-width: 24px; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page, QAbstractScrollArea::corner { background: none; }
+""")
+
+
+def icon(name: str) -> QIcon:
+    return QIcon(f"{_ICONS}/{name}.svg")
+
+
+def apply(application: QApplication, theme: Theme) -> None:
+    # Native styles ignore parts of a palette; Fusion follows all of it on every system.
+    application.setStyle("Fusion")
+    application.setFont(theme.font(theme.body))
+    application.setPalette(_palette(theme))
+    application.setStyleSheet(_SHEET.substitute(vars(theme), icons=_ICONS))
+
+
+def _palette(theme: Theme) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(theme.card), QColor(theme.panel))
+    for each, colour in {
+        role.Base: theme.field,
+        role.AlternateBase: theme.panel,
+        role.PlaceholderText: theme.muted,
+        role.Highlight: theme.selection,
+        role.HighlightedText: theme.text,
+        role.Accent: theme.accent,
+    }.items():
+        palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(each, QColor(theme.text))
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(theme.disabled))
+    return palette

@@ -1,0 +1,52 @@
+"""Numbers and words as the window shows them."""
+
+import html
+from inspect import getdoc
+
+NOTHING = "–"
+
+
+def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str:
+    """A value to so many significant digits. Trailing zeros stay, so that live text is steady."""
+    if value is None:
+        return NOTHING
+    if value == 0:
+        return "0"
+    sign = "+" if signed else "-"
+    if 0.01 <= abs(value) < 10**digits:
+        return f"{value:{sign}#.{digits}g}".removesuffix(".")
+    return _short_exponent(f"{value:{sign}.{digits - 1}e}")
+
+
+def scientific(value: float | None) -> str:
+    """For a column that is read by its powers of ten."""
+    return _short_exponent(f"{value:.1e}") if value else number(value)
+
+
+def round_number(value: float) -> str:
+    """A tick's label: 0.5, 200, 15k, 1e-3."""
+    for unit, suffix in ((1e6, "M"), (1e3, "k")):
+        if unit <= value < 1000 * unit:
+            return f"{value / unit:g}{suffix}"
+    if value == 0 or 0.01 <= value < 1000:
+        return f"{value:g}"
+    return _short_exponent(f"{value:.1e}").replace(".0e", "e")
+
+
+def _short_exponent(text: str) -> str:
+    mantissa, _, exponent = text.partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def help_of(kind: type) -> str:
+    """The first paragraph of a class's docstring, on one line."""
+    return " ".join((getdoc(kind) or "").partition("\n\n")[0].split())
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, so plain text has to be escaped to stay plain."""
+    return "".join(f"<div>{html.escape(line)}</div>" for line in text.splitlines())
