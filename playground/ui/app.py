@@ -22,8 +22,8 @@ def run(project: str | None) -> int:
     application = create_application()
     window = MainWindow(DARK)
     window.files.load(project or FIRST_EXAMPLE)
-    room = window.screen().availableSize()
-    window.resize(_SIZE.boundedTo(room))
+    # The size leaves out the title bar and frame, which need some of the screen too.
+    window.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.95))
     if window.size() == _SIZE:
         window.show()
     else:

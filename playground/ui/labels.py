@@ -26,10 +26,8 @@ class Label(QLabel):
 class ElidedLabel(Label):
     """One line that takes the room it is given, and ends in an ellipsis if that is too little."""
 
-    def __init__(self, text: str = "", role: str = "", *, right: bool = False) -> None:
+    def __init__(self, text: str = "", role: str = "") -> None:
         super().__init__(text, role)
-        side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
-        self.setAlignment(side | Qt.AlignmentFlag.AlignVCenter)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def minimumSizeHint(self) -> QSize:

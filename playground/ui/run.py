@@ -144,6 +144,7 @@ class Run(QObject):
                 self.state_changed.emit()
             case Failed(messages.Look, message):
                 self._looking = False
+                self._look()
                 self.refused.emit(message)
             case Failed(None, message):
                 self._set_running(False)

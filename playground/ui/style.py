@@ -14,6 +14,7 @@ _ICONS = Path(str(files("playground.assets") / "icons")).as_posix()
 _SHEET = Template("""
 QLabel[role="muted"] { color: $muted; }
 QLabel[role="caption"] { color: $muted; font-size: ${small}px; }
+QLabel[role="small"] { font-size: ${small}px; }
 QLabel[role="title"] { font-weight: 600; }
 QLabel[role="error"] { color: $error; }
 QLabel[role="warning"] { color: $warning; }

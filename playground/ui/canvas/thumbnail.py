@@ -47,7 +47,7 @@ def contents(plan: Plan, snapshot: Snapshot, theme: Theme) -> dict[int, Content]
             shown[path[0]] = draw(picture, theme)
     if program:
         shown[program.loss.node.id] = _score(snapshot)
-        if plan.data.classes and not program.reconstructs and np.isfinite(sample.result).all():
+        if plan.classifies and np.isfinite(sample.result).all():
             shown[program.network.output] = _probabilities(sample, plan.data.classes)
     return shown
 

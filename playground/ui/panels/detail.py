@@ -18,8 +18,8 @@ class TensorColumn:
 
     def __init__(self, title: str, absent: str, theme: Theme) -> None:
         self.view: TensorView | None = None
-        self.title = Label(title, "caption")
-        self.scale = ElidedLabel(role="caption", right=True)
+        self.title = Label(title, "small")
+        self.scale = ElidedLabel(role="caption")
         self.map = HeatMap(absent, theme)
         self.map.setAccessibleName(title)
         self.histogram = HistogramBars(theme)
@@ -27,7 +27,7 @@ class TensorColumn:
 
     def add_to(self, grid: QGridLayout, column: int) -> None:
         heading = QHBoxLayout()
-        heading.setSpacing(0)
+        heading.setSpacing(5)
         heading.addWidget(self.title)
         heading.addWidget(self.scale, 1)
         grid.addLayout(heading, 1, column)
@@ -66,7 +66,7 @@ class ParameterView(QWidget):
         grid.setVerticalSpacing(4)
         grid.addLayout(heading, 0, 0, 1, 3)
         grid.addWidget(self.pointed, 4, 0, 1, 3)
-        grid.setRowStretch(2, 1)
+        grid.setRowStretch(6, 1)
         for index, column in enumerate(self._columns):
             column.add_to(grid, index)
             column.map.pointer_moved.connect(self._read)

@@ -26,7 +26,7 @@ class Fields(QWidget):
         super().__init__()
         self.form = Form(layer, self)
         grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setContentsMargins(0, 4 if self.form.widgets else 0, 0, 0)
         grid.setHorizontalSpacing(theme.gap)
         grid.setVerticalSpacing(2)
         for index, (setting, widget) in enumerate(self.form.widgets.items()):

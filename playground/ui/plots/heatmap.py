@@ -1,9 +1,10 @@
 """A tensor as a grid of coloured cells."""
 
+from itertools import product
 from math import floor
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 
 from playground.training.views import Picture
 from playground.ui.colours import fitted, signed_image
@@ -14,6 +15,7 @@ Cell = tuple[int, int]
 """Row and column."""
 
 _LEAST_MARK = 6.0
+_STRETCHED = 1.75
 
 
 class HeatMap(PointedAt):
@@ -29,22 +31,34 @@ class HeatMap(PointedAt):
         self.setCursor(Qt.CursorShape.CrossCursor)
 
     def sizeHint(self) -> QSize:
-        return QSize(100, 100)
+        """Tall enough for square cells at the present width, or for a stretched matrix."""
+        aspect = self._image.height() / self._image.width() if self._picture else 1.0
+        return QSize(
+            100, round(self.width() * (max(aspect, _STRETCHED) if self._stretch else aspect))
+        )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.updateGeometry()
 
     def show_picture(self, picture: Picture | None, *, stretch: bool) -> None:
+        hint = self.sizeHint()
         self._picture, self._stretch = picture, stretch
         self._image = signed_image(picture, self._theme) if picture else QImage()
+        if self.sizeHint() != hint:
+            self.updateGeometry()
         self.update()
 
     def cell(self) -> Cell | None:
-        """The cell under the pointer. A gap between tiles is none."""
+        """The cell under the pointer. A gap between tiles counts as the cell before it."""
         if self._picture is None or self.pointer is None:
             return None
         area, (rows, columns) = self._area(), self._picture.index.shape
         row = floor((self.pointer.y() + 0.5 - area.top()) / area.height() * rows)
         column = floor((self.pointer.x() + 0.5 - area.left()) / area.width() * columns)
-        inside = 0 <= row < rows and 0 <= column < columns
-        return (row, column) if inside and self._picture.index[row, column] >= 0 else None
+        if not (0 <= row < rows and 0 <= column < columns):
+            return None
+        near = product((row, max(row - 1, 0)), (column, max(column - 1, 0)))
+        return next((cell for cell in near if self._picture.index[cell] >= 0), None)
 
     def mark(self, cell: Cell | None) -> None:
         if cell != self._marked:

@@ -1,0 +1,170 @@
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtTest import QTest
+
+from playground.data import RandomImage
+from playground.model import layers as L
+from tests.playground.ui.user import centre
+
+
+def wire_into(user, name):
+    wires = user.window.canvas.graph.wires
+    return next(item for wire, item in wires.items() if wire.target.node == user.item(name).node.id)
+
+
+def test_a_layer_lands_under_the_pointer(user):
+    user.drop_layer(L.Tanh, user.grid(14))
+    assert (user.card("tanh1") - user.grid(14)).manhattanLength() <= 2
+
+
+def test_a_layer_dropped_outside_the_canvas_is_not_added(user):
+    before, items = user.graph, len(user.window.canvas.graph.items())
+    user.drop_layer(L.Tanh, centre(user.window.plots))
+    assert user.graph == before
+    assert len(user.window.canvas.graph.items()) == items
+
+
+def test_search_narrows_the_palette_and_enter_adds_the_first_match(user):
+    user.press("Ctrl+F")
+    user.type("pool")
+    entries = user.window.layers.entries
+    assert [kind for kind in entries if not entries[kind].isHidden()] == [L.MaxPool2d, L.AvgPool2d]
+    user.press("Return")
+    assert user.graph.nodes[-1].layer == L.MaxPool2d()
+    assert (user.card("pool3") - user.grid(14)).manhattanLength() <= 2
+
+
+def test_a_deleted_wire_can_be_drawn_again_from_its_input_end(user):
+    before = set(user.graph.wires)
+    user.click(user.on_canvas(wire_into(user, "relu2").path().pointAtPercent(0.4)))
+    user.press("Del")
+    assert len(before - set(user.graph.wires)) == 1
+    user.drag(user.port("relu2", "input"), user.card("conv2"))
+    assert set(user.graph.wires) == before
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "reason"),
+    [
+        (("fc2", "output"), ("conv2", "input"), "would make a loop"),
+        (("relu1", "output"), ("relu1", "input"), "would make a loop"),
+        (("conv1", "output"), ("fc1", "output"), "from an output"),
+    ],
+)
+def test_a_refused_wire_says_why_and_changes_nothing(user, start, end, reason):
+    before, items = user.graph, len(user.window.canvas.graph.items())
+    user.drag(user.port(*start), user.port(*end))
+    assert reason in user.toast()
+    assert user.graph == before
+    assert len(user.window.canvas.graph.items()) == items
+    assert not user.window.editor.history.can_undo
+
+
+def test_dragging_several_nodes_is_one_undo_step_and_wires_follow(user):
+    before, start = user.graph, user.card("fc3")
+    user.click(user.card("loss"))
+    user.click(start, Qt.KeyboardModifier.ControlModifier)
+    user.drag(start, start + QPoint(90, 20))
+    assert {node.name for node in set(user.graph.nodes) - set(before.nodes)} == {"fc3", "loss"}
+    assert (user.card("fc3") - start - QPoint(90, 20)).manhattanLength() <= 2
+    end = wire_into(user, "fc3").path().currentPosition()
+    assert user.on_canvas(end) == user.port("fc3", "input")
+    user.press("Ctrl+Z")
+    assert user.graph == before
+    assert user.card("fc3") == start
+
+
+def test_a_run_of_typing_is_one_undo_step_even_with_the_field_focused(user):
+    user.click(user.card("fc1"))
+    user.fill("Outputs", 256)
+    assert "256" in user.wire_labels()
+    user.press("Ctrl+Z")
+    assert user.field("Outputs").text() == "120"
+    assert not user.window.editor.history.can_undo
+
+
+def test_typing_goes_to_its_own_layer_when_another_is_clicked(user):
+    user.click(user.card("fc1"))
+    user.fill("Outputs", 50, enter=False)
+    user.click(user.card("fc2"))
+    assert [user.item(name).node.layer.features for name in ("fc1", "fc2")] == [50, 84]
+
+
+@pytest.mark.parametrize(("label", "text"), [("Kernel", "0"), ("Batch", "2.5"), ("Rate", "nan")])
+def test_an_illegal_value_is_explained_and_put_back(user, label, text):
+    user.click(user.card("conv1"))
+    document, shown = user.window.editor.document, user.field(label).text()
+    user.fill(label, text)
+    assert user.toast().startswith(f"{label} must be")
+    assert (user.window.editor.document, user.field(label).text()) == (document, shown)
+
+
+def test_a_name_is_shown_as_typed_and_never_as_markup(user):
+    user.click(user.card("fc1"))
+    user.fill("Name", "<b>wide</b>")
+    assert "&lt;b&gt;wide" in user.item("<b>wide</b>").toolTip()
+    user.click(user.card("fc2"))
+    user.fill("Name", "<b>wide</b>")
+    assert "already called <b>wide</b>" in user.toast()
+    assert user.window.toast.textFormat() == Qt.TextFormat.PlainText
+    assert user.field("Name").text() == "fc2"
+
+
+def test_a_problem_is_written_in_full_on_its_node_and_in_the_status_bar(user):
+    name = "w" * 80
+    user.click(user.card("fc1"))
+    user.fill("Name", name)
+    user.wire("pool2", name)
+    message = f"{name} needs a flat input but gets 16×5×5 from pool2. Insert Flatten."
+    item = user.item(name)
+    assert item.message.text() == message
+    assert item.message.size().width() <= item.card.width()
+    assert item.message.size().height() + 40 < item.card.height()
+    assert message in user.window.status.problems.text()
+    user.press("F5")
+    assert message in user.toast()
+    assert not user.window.run.running
+
+
+def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
+    window = user.window
+
+    def views():
+        names = sorted(item.node.name for item in window.canvas.graph.nodes.values())
+        rows = list(window.inspector.table.rows)
+        items = len(window.canvas.graph.items())
+        return names, user.wire_labels(), items, rows, window.code.toPlainText()
+
+    user.click_tab(1)
+    whole = views()
+    user.click(user.card("conv2"))
+    user.press("Del")
+    cut = views()
+    assert all(after != before for before, after in zip(whole, cut, strict=True))
+    for _ in range(50):
+        user.press("Ctrl+Z")
+        assert views() == whole
+        user.press("Ctrl+Shift+Z")
+        assert views() == cut
+
+
+def test_the_canvas_pans_zooms_about_the_pointer_and_fits_again(user):
+    start, far = user.card("conv1"), user.card("fc3")
+    user.drag(user.grid(14), user.grid(14) + QPoint(-40, 25))
+    assert user.card("conv1") == start + QPoint(-40, 25)
+
+    pointer = user.card("conv1")
+    local = QPointF(user.window.mapFromGlobal(pointer))
+    QTest.wheelEvent(user.window.windowHandle(), local, QPoint(0, 240))
+    assert (user.card("conv1") - pointer).manhattanLength() <= 3
+    assert (user.card("fc3") - pointer).x() > 1.2 * (far - start).x()
+
+    user.press("Ctrl+0")
+    assert (user.card("conv1"), user.card("fc3")) == (start, far)
+
+
+def test_other_data_changes_the_shapes_and_shows_its_credit(user):
+    user.choose("Data", "One")
+    assert "1×32×32" in user.wire_labels()
+    assert RandomImage().describe().credit in user.window.inspector.project.data.text()
+    assert "Use MSELoss" in user.item("loss").message.text()

@@ -1,0 +1,85 @@
+import pytest
+
+from playground.project import open_project
+
+
+def edit(user):
+    user.fill("Batch", 32)
+
+
+def train(user):
+    user.train(1)
+
+
+@pytest.mark.parametrize("change", [edit, train])
+def test_cancel_keeps_unsaved_work_from_every_way_of_leaving_it(user, change):
+    change(user)
+    document, step = user.window.editor.document, user.snapshot.step
+    for keys in (["Ctrl+N"], ["Ctrl+O"], ["Ctrl+Q"], ["Alt+X", "Return"]):
+        user.press(*keys)
+        assert "Save the changes" in user.answer("Cancel")
+    user.settle()
+    assert user.window.isVisible()
+    assert (user.window.editor.document, user.snapshot.step) == (document, step)
+
+
+def test_undoing_every_edit_leaves_nothing_to_save(user):
+    edit(user)
+    assert user.window.isWindowModified()
+    user.press("Ctrl+Z", "Ctrl+Q")
+    assert not user.window.isVisible()
+
+
+def test_saving_on_the_way_out_writes_the_file_and_then_closes(user, tmp_path):
+    edit(user)
+    user.press("Ctrl+Q")
+    user.answer("Save")
+    user.give_path(tmp_path / "kept")
+    user.wait_until(lambda: not user.window.isVisible())
+    assert open_project(str(tmp_path / "kept.playground")).document.training.batch_size == 32
+
+
+def test_training_that_went_on_after_a_save_is_unsaved(user, tmp_path):
+    user.press("F5")
+    user.save_as(tmp_path / "early.playground")
+    user.press("F5")
+    assert user.window.isWindowModified()
+    user.press("Ctrl+S")
+    user.wait_until(lambda: not user.window.isWindowModified())
+
+
+def test_a_failed_save_says_so_and_does_not_go_on_to_lose_the_work(user, tmp_path):
+    folder = tmp_path / "stick"
+    folder.mkdir()
+    user.save_as(folder / "mine.playground")
+    folder.rename(tmp_path / "unplugged")
+    edit(user)
+    user.press("Ctrl+N")
+    user.answer("Save")
+    assert "could not be saved" in user.answer("OK")
+    assert user.window.editor.document.training.batch_size == 32
+    assert user.window.isWindowModified()
+
+
+def test_a_damaged_file_gives_a_message_and_the_run_stays(user, tmp_path):
+    (tmp_path / "bad.playground").write_text("not a project")
+    train(user)
+    document, step = user.window.editor.document, user.snapshot.step
+    user.press("Ctrl+O")
+    user.answer("Discard")
+    user.give_path(tmp_path / "bad.playground")
+    assert "could not be opened" in user.answer("OK")
+    user.settle()
+    assert (user.window.editor.document, user.snapshot.step) == (document, step)
+    assert user.window.isWindowModified()
+
+
+def test_export_asks_before_replacing_a_script(user, tmp_path):
+    script = tmp_path / "model.py"
+    script.write_text("# mine")
+    for answer, kept in (("Cancel", True), ("Yes", False)):
+        user.press("Ctrl+E")
+        user.give_path(tmp_path)
+        user.answer(answer)
+        user.settle()
+        assert (script.read_text("utf-8") == "# mine") is kept

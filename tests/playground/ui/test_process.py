@@ -1,0 +1,62 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+TRAINING_WINDOW = """
+from playground.ui.app import create_application
+from playground.ui.theme import DARK
+from playground.ui.window import MainWindow
+
+application = create_application()
+window = MainWindow(DARK)
+window.files.load("lenet-fashion")
+window.run.toggle()
+window.run.updated.connect(lambda: print(window.run.client.pid, flush=True))
+application.exec()
+"""
+
+
+def test_closing_while_training_leaves_no_process(user):
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.step)
+    pid = user.window.run.client.pid
+    user.press("Ctrl+Q")
+    user.answer("Discard")
+    user.wait_until(lambda: not user.window.isVisible())
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
+def test_killing_the_window_while_training_leaves_no_process():
+    pipe = subprocess.PIPE
+    window = subprocess.Popen([sys.executable, "-c", TRAINING_WINDOW], stdout=pipe, stderr=pipe)
+    worker = int(window.stdout.readline())
+    window.kill()
+    try:
+        # The worker shares the window's standard error, so that pipe ends only when both have.
+        window.communicate(timeout=30)
+    except subprocess.TimeoutExpired:
+        os.kill(worker, signal.SIGKILL)
+        raise
+
+
+def test_a_dead_worker_is_reported_and_replaced_and_the_saved_file_is_safe(user, tmp_path):
+    user.train(1)
+    user.save_as(tmp_path / "trained.playground")
+    user.fill("Batch", 32)
+    os.kill(user.window.run.client.pid, signal.SIGKILL)
+    assert "open trained.playground" in user.answer("OK")
+    user.train(2)
+    assert user.snapshot.epoch == pytest.approx(user.snapshot.step * 32 / 6000)
+    assert user.window.files.path is None
+
+
+def test_a_users_own_modules_in_the_working_directory_are_not_imported(launch, tmp_path):
+    for name in ("engine", "model", "numpy"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit(1)")
+    user = launch()
+    user.train(1)
+    assert user.snapshot.loss > 0

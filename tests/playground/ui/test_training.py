@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+
+from playground.training.views import Request
+from playground.ui.panels.parameters import GRADIENT, UPDATE
+from playground.worker.messages import Look
+
+
+def record_looks(user, monkeypatch):
+    """Notes each request on its way to the real worker."""
+    looks, client = [], user.window.run.client
+    send = client.send
+
+    def noting(command):
+        if isinstance(command, Look):
+            looks.append(command.request)
+        send(command)
+
+    monkeypatch.setattr(client, "send", noting)
+    return looks
+
+
+def test_every_plotted_and_tabled_number_is_the_snapshots(user):
+    user.train(30)
+    plots, curves = user.window.plots, user.snapshot.curves
+    for chart, expected, scale in (
+        (plots.loss, {"train": curves.train_loss, "test": curves.test_loss}, np.asarray),
+        (plots.gradients, curves.gradient_norm, np.log10),
+        (plots.updates, curves.update_ratio, np.log10),
+    ):
+        assert list(chart.legend.colours) == list(expected)
+        for name, curve in expected.items():
+            line = chart.lines[name].mean
+            assert len(curve.steps)
+            np.testing.assert_array_equal(line.getData(), (curve.steps, scale(curve.mean)))
+            assert line.opts["pen"].color().name() == chart.legend.colours[name]
+    assert list(plots.gradients.lines) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
+
+    assert len(user.snapshot.parameters) == 10
+    for row in user.snapshot.parameters:
+        shown = user.window.inspector.table.rows[row.spec.key]
+        assert float(shown.text(GRADIENT)) == pytest.approx(row.gradient_norm, rel=0.006)
+        assert float(shown.text(UPDATE)) == pytest.approx(row.update_ratio, rel=0.06)
+
+
+def test_two_backwards_double_the_gradient_and_zero_grad_clears_it(launch):
+    user = launch("lenet-walkthrough")
+    row = next(iter(user.window.inspector.table.rows.values()))
+
+    def gradient_after(*keys):
+        user.press(*keys)
+        user.settle()
+        return row.text(GRADIENT)
+
+    once = float(gradient_after("F7", "F8"))
+    assert float(gradient_after("F8")) == pytest.approx(2 * once, rel=0.01)
+    assert gradient_after("F6") == "–"
+
+
+def test_the_values_under_a_resting_pointer_follow_training(user):
+    table, detail = user.window.inspector.table, user.window.inspector.detail
+    user.click_row(table, table.topLevelItem(9))
+    user.train(1)
+    cell = tuple(np.argwhere(user.snapshot.detail.weight.picture.index == 7)[0].tolist())
+    place = detail.gradient.map.cell_rectangle(cell).center().toPoint()
+    user.hover(detail.gradient.map.mapToGlobal(place))
+
+    def read():
+        assert detail.pointed.text() == "fc3.bias[7]"
+        views = user.snapshot.detail
+        true = [view.picture.values[cell] for view in (views.weight, views.gradient, views.update)]
+        shown = [float(c.value.text()) for c in (detail.weight, detail.gradient, detail.applied)]
+        assert shown == pytest.approx(true, rel=1e-4)
+        return shown
+
+    before = read()
+    user.train(5)
+    assert all(old != new for old, new in zip(before, read(), strict=True))
+
+
+def test_nodes_show_their_outputs_and_the_last_two_show_the_verdict(user):
+    user.train(1)
+    sample, scores = user.snapshot.sample, user.snapshot.scores
+    assert all(item.thumbnail.content for item in user.window.canvas.graph.nodes.values())
+    assert user.item("fc3").thumbnail.content.values == tuple(sample.result)
+    assert user.item("loss").thumbnail.content.caption == f"test {scores.accuracy:.1%}"
+    assert user.item("relu1").thumbnail.gradient is None
+    layers = ("conv1", "conv2", "fc1", "fc2", "fc3")
+    assert max(user.item(name).thumbnail.gradient for name in layers) == 1
+
+
+def test_changing_the_rate_keeps_the_run_and_takes_effect_without_enter(user):
+    user.train(10)
+    before = user.snapshot
+    user.fill("Rate", 0, enter=False)
+    user.train(3)
+    after = user.snapshot
+    assert after.step > before.step
+    assert after.curves.train_loss.steps[0] < before.step
+    np.testing.assert_array_equal(
+        after.detail.weight.picture.values, before.detail.weight.picture.values
+    )
+
+
+def test_training_again_after_an_edit_draws_new_curves_from_the_same_worker(user):
+    user.train(5)
+    pid, step = user.window.run.client.pid, user.snapshot.step
+    user.click(user.card("fc2"))
+    user.fill("Outputs", 32)
+    user.fill("Name", "hidden")
+    user.train(20)
+    assert user.window.plots.gradients.lines["hidden"].mean.getData()[0][-1] > step
+    assert user.snapshot.detail.spec.shape == (32, 120)
+    assert user.window.run.client.pid == pid
+
+
+def test_a_run_waits_while_the_graph_is_broken_and_then_goes_on(user):
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.step)
+    user.click(user.card("relu3"))
+    user.press("Del")
+    user.settle()
+    assert user.window.status.progress.text().startswith("Waiting")
+    step = user.snapshot.step
+    user.press("Ctrl+Z")
+    user.wait_until(lambda: user.snapshot.step > step + 5)
+
+
+def test_reset_goes_back_to_the_starting_weights_and_empty_plots(user):
+    user.settle()
+    start = user.snapshot.detail.weight.picture.values
+    user.train(3)
+    user.click_button("Reset")
+    user.wait_until(lambda: user.snapshot.step == 0)
+    np.testing.assert_array_equal(user.snapshot.detail.weight.picture.values, start)
+    assert not len(user.window.plots.loss.lines["train"].mean.getData()[0])
+
+
+def test_a_paused_window_asks_for_nothing(user, monkeypatch, qtbot):
+    user.train(1)
+    looks = record_looks(user, monkeypatch)
+    qtbot.wait(200)
+    assert not looks
+
+
+def test_hidden_views_are_not_asked_for(user, monkeypatch):
+    looks = record_looks(user, monkeypatch)
+    user.settle()
+    assert looks[-1].curve_points
+    assert looks[-1].parameter
+    user.press("Ctrl+2")
+    user.click_tab(1)
+    user.settle()
+    assert looks[-1] == Request(curve_points=0, thumbnails=True, parameter=None)
+
+
+def test_a_run_that_diverges_pauses_says_why_and_still_draws(launch):
+    user = launch("lenet-walkthrough")
+    user.fill("Rate", 1000)
+    user.press("F5")
+    assert "rate" in user.answer("OK").lower()
+    user.settle()
+    assert user.window.status.progress.text().startswith("Paused")
+    user.window.grab()
