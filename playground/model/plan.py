@@ -112,6 +112,10 @@ class Plan:
     def parameter_count(self) -> int:
         return sum(prod(spec.shape) for spec in self.parameters)
 
+    @property
+    def classifies(self) -> bool:
+        return bool(self.data.classes) and not (self.program and self.program.reconstructs)
+
     def finished(self) -> Program:
         """The program, or a `UserError` that lists what stands in its way."""
         if self.program is None:

@@ -1,0 +1,299 @@
+"""The tensor: an array, the node that made it, and its place among its aliases.
+
+The mathematical methods are listed in `ops/methods.py` and defined, with their derivatives, in
+the other files of `ops/`.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from engine import backend, dtypes, layout, printing, shapes
+from engine.autograd import walk
+from engine.autograd.graph import Leaf, Node, Version, wrap
+from engine.autograd.mode import mode
+from engine.autograd.views import View
+from engine.backend import Array
+from engine.ops import creation
+from engine.ops.methods import Methods
+from engine.shapes import Size
+
+
+class Tensor(Methods):
+    """An n-dimensional array that can record what is done with it, in order to differentiate it.
+
+    `Tensor(3, 4)` is a new 3×4 tensor and `Tensor([3, 4])` holds those two numbers, both in the
+    default floating type. `tensor()` and the other creation functions are the usual way in.
+    """
+
+    __slots__ = (
+        "__dict__", "__weakref__", "_array", "_contiguous", "_grad", "_node", "_version", "_view",
+    )  # fmt: skip
+    _array: Array
+    _version: Version
+    _node: Node | None
+    """None unless the tensor requires grad. Read it through `_edge`."""
+    _view: View | None
+    _contiguous: bool
+    """How the tensor looks to users. See Note [Private layouts]."""
+    _grad: Tensor | None
+
+    def __init__(self, *data_or_sizes: Any) -> None:
+        self._become(creation.legacy(dtypes.get_default_dtype(), data_or_sizes))
+        self._grad = None
+
+    def _become(self, other: Tensor) -> None:
+        """Turn into `other`, while staying the same Python object."""
+        self._array, self._contiguous = other._array, other._contiguous
+        self._version, self._view, self._node = other._version, other._view, other._node
+
+    def _edge(self) -> Node | None:
+        """The node that this tensor's gradient goes to. See Note [Views and writes]."""
+        view = self._view
+        if view is not None and view.built_on is not view.base.node:
+            self._set_node(view.rebuild())
+        return self._node
+
+    def _set_node(self, node: Node | None) -> None:
+        self._node = node
+
+    def _shared_array(self) -> Array:
+        """The array, in the layout that users expect, for something that will alias it."""
+        if self._contiguous and not self._array.flags.c_contiguous:
+            self._array = self._array.copy(order="C")
+        return self._array
+
+    def _alias(self, version: Version) -> Tensor:
+        alias = wrap(self._shared_array(), version)
+        alias._contiguous = self._contiguous
+        return alias
+
+    # Shape and type
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._array.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._array.shape)
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        return dtypes.from_numpy(self._array.dtype)
+
+    @property
+    def device(self) -> backend.device:
+        return backend.device_of(self._array)
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device is not backend.CPU
+
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self._pick("size", self._array.shape, dim)
+
+    def stride(self, dim: int | None = None) -> Any:
+        strides = layout.strides_of(self)
+        return strides if dim is None else self._pick("stride", strides, dim)
+
+    @staticmethod
+    def _pick(op: str, values: shapes.Shape, dim: int) -> int:
+        if not values:
+            raise IndexError(f"{op} got dim {dim}, but the tensor has no dimensions.")
+        return values[shapes.axis(op, dim, len(values))]
+
+    def dim(self) -> int:
+        return self.ndim
+
+    def numel(self) -> int:
+        return int(self._array.size)
+
+    ndimension, nelement = dim, numel
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
+
+    def is_contiguous(self) -> bool:
+        return self._contiguous
+
+    def is_floating_point(self) -> bool:
+        return bool(self._array.dtype.kind == "f")
+
+    # Autograd
+
+    @property
+    def requires_grad(self) -> bool:
+        return self._edge() is not None
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if wanted == self.requires_grad:
+            return
+        if not self.is_leaf:
+            raise RuntimeError("Only a leaf's requires_grad can be changed. Use detach().")
+        if not self.is_floating_point():
+            raise RuntimeError(f"Only floating-point tensors can require grad, not {self.dtype}.")
+        self._view, self._node = None, Leaf(self) if wanted else None
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def grad_fn(self) -> Node | None:
+        node = self._edge()
+        return None if isinstance(node, Leaf) else node
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.grad_fn is None
+
+    @property
+    def grad(self) -> Tensor | None:
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            if not isinstance(grad, Tensor):
+                raise TypeError(f"grad must be a tensor or None, not {type(grad).__name__}.")
+            have, want = ((tuple(t.shape), t.dtype, str(t.device)) for t in (grad, self))
+            if have != want:
+                raise RuntimeError(f"grad must be like its tensor, {want}, but is {have}.")
+        self._grad = grad
+
+    def _clear_grad(self, set_to_none: bool) -> None:
+        if set_to_none:
+            self._grad = None
+        elif self._grad is not None:
+            self._grad = self._grad.detach() if self._grad.requires_grad else self._grad
+            self._grad.zero_()
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, hidden from autograd: not even writes to it are noticed."""
+        return self._alias(Version())
+
+    @data.setter
+    def data(self, values: Tensor) -> None:
+        if not isinstance(values, Tensor):
+            raise TypeError(f"data must be a tensor, not {type(values).__name__}.")
+        node = self._edge()
+        if node is not None and not values.is_floating_point():
+            raise RuntimeError(f"A tensor that requires grad cannot hold {values.dtype} data.")
+        self._array, self._contiguous, self._view = values._shared_array(), values._contiguous, None
+        if isinstance(node, Leaf):
+            node.shape, node.dtype = self._array.shape, self._array.dtype
+
+    def detach(self) -> Tensor:
+        """The same memory without its history. Writes to it are still noticed."""
+        return self._alias(self._version)
+
+    def detach_(self) -> Self:
+        if self._view is not None and self._view.steps:
+            raise RuntimeError("A view cannot be detached in place. Use detach().")
+        self._view = self._node = None
+        return self
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+    ) -> None:
+        """Add d(self)/d(leaf), weighted by `gradient`, to the `.grad` of every leaf behind it."""
+        walk.backward(self, gradient, retain_graph, create_graph)
+
+    # Leaving the engine
+
+    def numpy(self, *, force: bool = False) -> Array:
+        """A NumPy array that shares this tensor's memory."""
+        if force:
+            return self.detach().cpu().numpy()
+        if self.is_cuda:
+            raise TypeError(
+                f"A tensor on {self.device} is not in NumPy's reach. Call .cpu() first."
+            )
+        if self.requires_grad and mode.recording:
+            raise RuntimeError(
+                "Can't call numpy() on a tensor that requires grad. Use .detach().numpy()."
+            )
+        return self._shared_array().view()
+
+    # NumPy hands `array * tensor` over to the operand with the higher priority.
+    __array_priority__ = 1000
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype=dtype, copy=copy)
+
+    def item(self) -> Any:
+        if self._array.size != 1:
+            raise RuntimeError(
+                f"A tensor with {self.numel()} elements cannot be converted to one number."
+            )
+        return self._array.item()
+
+    def tolist(self) -> Any:
+        return self._array.tolist()
+
+    def __bool__(self) -> bool:
+        if self._array.size != 1:
+            raise RuntimeError(
+                f"The truth of a tensor with {self.numel()} elements is ambiguous. "
+                "Use .any() or .all()."
+            )
+        return bool(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self.is_floating_point() or self._array.size != 1:
+            raise TypeError("Only an integer tensor with one element can be used as an index.")
+        return int(self.item())
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("A 0-d tensor has no len().")
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __repr__(self) -> str:
+        return printing.show(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        array = self._shared_array()
+        return _rebuild, (type(self), array, self.requires_grad), self.__dict__ or None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        if not self.is_leaf:
+            raise RuntimeError("Only a leaf tensor can be deep-copied. Use detach().clone().")
+        twin = _rebuild(type(self), self._array.copy(order="K"), self.requires_grad)
+        twin._contiguous = self._contiguous
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        if type(self) is Tensor:
+            twin._grad = copy.deepcopy(self._grad, memo)
+        return twin
+
+
+def _rebuild(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:
+    tensor = object.__new__(kind)
+    tensor._become(creation.share(array))
+    tensor._grad = None
+    return tensor.requires_grad_(requires_grad)

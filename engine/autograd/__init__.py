@@ -1,0 +1,19 @@
+"""Automatic differentiation. Read `graph`, `op`, `walk` and `views`, in that order."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from engine.autograd.function import Function
+from engine.autograd.mode import enable_grad, no_grad, set_grad_enabled
+from engine.autograd.walk import backward
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+__all__ = ["Function", "Variable", "backward", "enable_grad", "no_grad", "set_grad_enabled"]
+
+
+def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
+    """The spelling of `data.detach().requires_grad_(…)` that older tutorials use."""
+    return data.detach().requires_grad_(requires_grad)

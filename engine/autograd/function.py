@@ -1,0 +1,180 @@
+"""`Function`: a differentiable operation written by the user, in PyTorch's `ctx` style."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import engine
+from engine import dtypes, shapes
+from engine.autograd.graph import Gradients, Node, Saved, freed, restore, save
+from engine.autograd.mode import mode, no_grad
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+class FunctionCtx:
+    """Carries whatever `forward` wants `backward` to know. Any attribute may be set on it."""
+
+    def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
+        self.needs_input_grad = needs_input_grad
+        self.saved_tensors: tuple[Tensor | None, ...] = ()
+        self._constant: tuple[Tensor, ...] = ()
+        self._materialize = True
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        if not all(each is None or isinstance(each, engine.Tensor) for each in tensors):
+            raise TypeError("save_for_backward takes tensors. Keep other values as ctx.name = ….")
+        self.saved_tensors = tensors
+
+    def mark_non_differentiable(self, *outputs: Tensor) -> None:
+        self._constant = outputs
+
+    def set_materialize_grads(self, value: bool) -> None:
+        """Whether an output that received no gradient is given zeros (the default) or None."""
+        self._materialize = value
+
+
+class Function:
+    """Subclass it with static `forward(ctx, *args)` and `backward(ctx, *grads)`; call `apply`."""
+
+    forward: ClassVar[Callable[..., Any]]
+    backward: ClassVar[Callable[..., Any]]
+    setup_context: ClassVar[Callable[..., None] | None] = None
+
+    @classmethod
+    def apply(cls, *args: Any) -> Any:
+        edges = [each._edge() if isinstance(each, engine.Tensor) else None for each in args]
+        ctx = FunctionCtx(tuple(edge is not None for edge in edges))
+        versions = [each._version.count for each in args if isinstance(each, engine.Tensor)]
+        with no_grad():
+            if cls.setup_context is None:
+                returned = cls.forward(ctx, *args)
+            else:
+                returned = cls.forward(*args)
+                cls.setup_context(ctx, args, returned)
+        if not (mode.recording and any(edges)):
+            return returned
+        tensors = (each for each in args if isinstance(each, engine.Tensor))
+        if any(t._edge() and t._version.count != v for t, v in zip(tensors, versions, strict=True)):
+            raise RuntimeError(f"{cls.__name__}.forward changed an input in place. clone() it.")
+        outputs = returned if isinstance(returned, tuple) else (returned,)
+        results = _Call(cls, ctx, edges).record(args, outputs)
+        return results if isinstance(returned, tuple) else results[0]
+
+
+@dataclass
+class _Bundle:
+    """The gradients of some of a call's outputs, on their way to it as one value."""
+
+    grads: dict[int, Tensor]
+
+    def __add__(self, other: _Bundle) -> _Bundle:
+        grads = dict(self.grads)
+        for index, grad in other.grads.items():
+            grads[index] = grads[index] + grad if index in grads else grad
+        return _Bundle(grads)
+
+
+class _Result(Node):
+    """One output of a call. Every node has one result, so that an edge can be just a node."""
+
+    def __init__(self, call: _Call, index: int, tensor: Tensor) -> None:
+        self.edges, self.index, self._name = (call,), index, call.name()
+        self.describe(tensor._array)
+
+    def backward(self, grad: Tensor) -> Any:
+        return _Bundle({self.index: grad})
+
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+        assert self.edges[0] is not None
+        return self.edges[0].next_functions
+
+
+class _Call(Node):
+    def __init__(self, function: type[Function], ctx: FunctionCtx, edges: list[Node | None]):
+        self.function, self.ctx, self.edges = function, ctx, edges
+        self.describe(engine.empty(0)._array)
+        self.blanks: list[dict[str, Any] | None] = []
+        self.saved: list[tuple[Saved, Node | int | None] | None] | None = None
+        """Each saved tensor with its node, or with its index if it is one of the outputs."""
+
+    def record(self, args: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        results, made_here = list(outputs), {}
+        for index, output in enumerate(outputs):
+            if not isinstance(output, engine.Tensor):
+                self.blanks.append(None)
+                continue
+            self.blanks.append(
+                {"size": output.shape, "dtype": output.dtype, "device": output.device}
+            )
+            # An output may alias an input. A write to it could not be traced to that input.
+            aliased = any(
+                isinstance(a, engine.Tensor) and a._version is output._version for a in args
+            )
+            results[index] = result = output.detach().clone() if aliased else output.detach()
+            if output.is_floating_point() and not any(output is c for c in self.ctx._constant):
+                result._node = _Result(self, index, output)
+                if not any(output is arg for arg in args):
+                    made_here[id(output)] = index
+        self.saved = [
+            None if each is None else (save(each), made_here.get(id(each), each._edge()))
+            for each in self.ctx.saved_tensors
+        ]
+        self.ctx.saved_tensors = self.ctx._constant = ()
+        return tuple(results)
+
+    def fit(self, grad: Any) -> Any:
+        return grad
+
+    def backward(self, grad: Any) -> Gradients:
+        if self.saved is None:
+            raise freed(self)
+        grads = [grad.grads.get(index) for index in range(len(self.blanks))]
+        if self.ctx._materialize:
+            pairs = zip(grads, self.blanks, strict=True)
+            grads = [engine.zeros(**b) if g is None and b else g for g, b in pairs]
+        self.ctx.saved_tensors = tuple(each and self._restore(*each) for each in self.saved)
+        try:
+            returned = self.function.backward(self.ctx, *grads)
+        finally:
+            self.ctx.saved_tensors = ()
+        return self._checked(tuple(returned) if isinstance(returned, tuple | list) else (returned,))
+
+    def _restore(self, saved: Saved, origin: Node | int | None) -> Tensor:
+        if not isinstance(origin, int):
+            return restore(saved, origin, self)
+        tensor = restore(saved, None, self)
+        tensor._node = _Result(self, origin, tensor)
+        return tensor
+
+    def _checked(self, grads: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
+        name, count = f"{self.function.__name__}.backward", len(self.edges)
+        if len(grads) < count or any(extra is not None for extra in grads[count:]):
+            raise RuntimeError(
+                f"{name} returned {len(grads)} gradients for {count} inputs. Return one for each "
+                "argument of forward, with None for those that need none."
+            )
+        for index, (edge, grad) in enumerate(zip(self.edges, grads, strict=False)):
+            if edge is None or grad is None:
+                continue
+            if not isinstance(grad, engine.Tensor):
+                raise TypeError(f"{name} must return tensors, not {type(grad).__name__}.")
+            if not shapes.fits(edge.shape, grad.shape):
+                raise RuntimeError(
+                    f"{name} returned a gradient of shape {tuple(grad.shape)} for input {index}, "
+                    f"which is {dtypes.from_numpy(edge.dtype)} of shape {edge.shape}."
+                )
+        return grads
+
+    def release(self) -> None:
+        self.saved = None if self.saved else self.saved
+
+    def name(self) -> str:
+        return f"{self.function.__name__}Backward"

@@ -1,0 +1,148 @@
+"""The recorded graph: nodes, the edges between them, and the values that they keep.
+
+Note [No cycles]. A tensor points at its node, and a node at the nodes of its inputs. Nothing
+points back at a tensor: a node keeps arrays (`Saved`), and a leaf's node only a weak reference.
+So dropping a result frees its whole graph at once, without the cycle collector.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import engine
+from engine import dtypes
+from engine.backend import Array
+from engine.shapes import Shape
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+Gradients: TypeAlias = "Tensor | tuple[Tensor | None, ...]"
+"""What `backward` returns: a gradient for each input, or the only input's."""
+
+_ranks = itertools.count(0, -1)
+
+
+class Version:
+    """Counts the writes to one block of memory. All of its aliases share one of these."""
+
+    count = 0
+
+
+def wrap(array: Array, version: Version | None = None) -> Tensor:
+    """A tensor that has no history and looks contiguous. See Note [Private layouts]."""
+    tensor = object.__new__(engine.Tensor)
+    tensor._array = array
+    tensor._version = version or Version()
+    tensor._node = tensor._view = tensor._grad = None
+    tensor._contiguous = True
+    return tensor
+
+
+class Node:
+    """One recorded result: `tensor.grad_fn`. It turns that result's gradient into its inputs'."""
+
+    edges: Sequence[Node | None] = ()
+    """For each input, the node that its gradient goes to, or None if it needs none."""
+    hooks: dict[object, Callable[[Tensor], Tensor | None]] | None = None
+    owns_gradients: ClassVar[bool] = False
+    """Whether `backward` returns only new, separate arrays, which a leaf may keep uncopied."""
+
+    def describe(self, result: Array) -> None:
+        """Note what a gradient for this node must look like, and when the node was made."""
+        self.shape: Shape = result.shape
+        self.dtype = result.dtype
+        # Later nodes have lower ranks, so rising rank is an order in which to walk backward.
+        self.rank = next(_ranks)
+
+    def backward(self, grad: Tensor) -> Gradients:
+        raise NotImplementedError
+
+    def needs(self, index: int) -> bool:
+        return self.edges[index] is not None
+
+    def fit(self, grad: Tensor) -> Tensor:
+        """Undo broadcasting and promotion, so that no op's `backward` has to."""
+        if grad._array.shape != self.shape:
+            grad = grad.sum_to_size(self.shape)
+        if grad._array.dtype != self.dtype:
+            grad = grad.to(dtypes.from_numpy(self.dtype))
+        return grad
+
+    def release(self) -> None:
+        """Drop what was kept for `backward`."""
+
+    def name(self) -> str:
+        return f"{type(self).__name__}Backward0"
+
+    @property
+    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+        return tuple((edge, 0) for edge in self.edges)
+
+    def __repr__(self) -> str:
+        return f"<{self.name()} object at {id(self):#x}>"
+
+
+class Leaf(Node):
+    """Where gradients end: the node of a tensor that requires grad but was not computed."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = weakref.ref(tensor)
+        self.describe(tensor._array)
+
+    @property
+    def variable(self) -> Tensor | None:
+        return self._tensor()
+
+    def name(self) -> str:
+        return "AccumulateGrad"
+
+
+Saved: TypeAlias = tuple[Array, Version, int]
+"""An array kept for `backward`, its memory's version counter, and the count when it was kept."""
+
+
+def save(tensor: Tensor) -> Saved:
+    version = tensor._version
+    return tensor._array, version, version.count
+
+
+def restore(saved: Saved, node: Node | None, user: Node) -> Tensor:
+    """A saved value as a tensor that `node` made. Raises if it has been written to since."""
+    array, version, count = saved
+    if version.count != count:
+        raise RuntimeError(
+            f"A tensor of shape {array.shape} that {user.name()} needs was modified by an inplace "
+            f"operation (it is at version {version.count}, not {count}). Use the form without an "
+            "underscore, clone() the tensor before changing it, or call backward() first."
+        )
+    tensor = wrap(array, version)
+    tensor._node = node
+    return tensor
+
+
+def freed(node: Node) -> RuntimeError:
+    return RuntimeError(
+        f"Trying to backward through the graph a second time: {node.name()} has freed its saved "
+        "values. Run the forward pass again, or pass retain_graph=True to the first backward()."
+    )
+
+
+class RemovableHandle:
+    """What registering a hook returns. `remove()` unregisters it, as does leaving a `with`."""
+
+    def __init__(self, hooks: dict[object, Any], hook: Callable[..., Any]) -> None:
+        self._hooks, self._key = hooks, object()
+        hooks[self._key] = hook
+
+    def remove(self) -> None:
+        self._hooks.pop(self._key, None)
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()

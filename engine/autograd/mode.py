@@ -1,0 +1,89 @@
+"""Whether operations are being recorded. Each thread has its own answer."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class _Mode(threading.local):
+    def __init__(self) -> None:
+        self.recording = True
+        # PyTorch gives inf and NaN without a warning. NumPy keeps its error settings in a context
+        # variable, and entering a ready-made context costs far less than `np.errstate`.
+        context = contextvars.Context()
+        context.run(np.seterr, all="ignore")
+        self.quietly = context.run
+
+
+mode = _Mode()
+
+
+def is_grad_enabled() -> bool:
+    return mode.recording
+
+
+class _Switch:
+    """A context manager that is also a decorator, with or without parentheses."""
+
+    _recording: bool
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if args and callable(args[0]):
+            return cls()(args[0])
+        return super().__new__(cls)
+
+    def __init__(self) -> None:
+        self._before: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._before.append(mode.recording)
+        mode.recording = self._recording
+
+    def __exit__(self, *exception: object) -> None:
+        mode.recording = self._before.pop()
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        @functools.wraps(function)
+        def switched(*args: P.args, **kwargs: P.kwargs) -> R:
+            with set_grad_enabled(self._recording):
+                return function(*args, **kwargs)
+
+        return switched
+
+
+class no_grad(_Switch):
+    """Stop recording: results made inside do not require grad."""
+
+    _recording = False
+
+
+class enable_grad(_Switch):
+    """Record again, inside a `no_grad` block."""
+
+    _recording = True
+
+
+class set_grad_enabled(_Switch):
+    """Switch recording on or off at once; used in a `with`, switch it back afterwards."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__()
+        self._recording = bool(mode)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        if not self._before:
+            super().__enter__()
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        self.__exit__()
+        return super().__call__(function)

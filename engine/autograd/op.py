@@ -1,0 +1,91 @@
+"""The base of every operation: run it on arrays, and record it if a gradient may be wanted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from engine import backend
+from engine.autograd.graph import Node, Saved, freed, restore, save, wrap
+from engine.autograd.mode import mode
+from engine.backend import Array
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+class Op(Node):
+    """An instance is called once, with tensors, and then serves as its result's node.
+
+    `forward(xp, *arrays)` computes with the array module `xp` and returns a new array; it raises
+    ValueError for inputs that do not fit. `backward(grad)` is written with tensor ops, so it can
+    itself be recorded and differentiated. Settings that are not tensors are dataclass fields.
+    """
+
+    keeps_inputs: ClassVar[bool] = False
+    keeps_output: ClassVar[bool] = False
+
+    forward: Callable[..., Array]
+    memo: Any = None
+    """By-products of `forward`, such as which element won. `backward` reads them by `recall`."""
+    _inputs: Sequence[Saved | None] | None = None
+    _output: Saved | None = None
+
+    def __call__(self, *inputs: Tensor | None) -> Tensor:
+        try:
+            arrays = [None if each is None else each._array for each in inputs]
+        except AttributeError:
+            kinds = ", ".join(type(each).__name__ for each in inputs if each is not None)
+            raise TypeError(f"{self.title} needs tensors but got {kinds}.") from None
+        xp = np if backend.cupy is None else backend.common_module(self.title, arrays)
+        if mode.recording:
+            edges = [None if each is None else each._edge() for each in inputs]
+            if any(edges):
+                self.edges = edges
+        try:
+            array = mode.quietly(self.forward, xp, *arrays)
+        except ValueError as error:
+            raise self.refusal(arrays, error) from None
+        if isinstance(array, np.generic):  # NumPy's stand-in for an array without dimensions.
+            array = np.array(array)
+        result = wrap(array)
+        if self.edges and array.dtype.kind == "f":
+            self.describe(array)
+            result._node = self
+            if self.keeps_inputs:
+                self._inputs = [None if each is None else save(each) for each in inputs]
+            if self.keeps_output:
+                self._output = save(result)
+        return result
+
+    @property
+    def title(self) -> str:
+        """The op's name in messages: "log_softmax" for the class LogSoftmax."""
+        return re.sub("(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+
+    def refusal(self, arrays: Sequence[Array], error: Exception) -> Exception:
+        shapes = " and ".join(str(array.shape) for array in arrays if array is not None)
+        return RuntimeError(f"{self.title} cannot take {shapes}: {str(error).strip()}")
+
+    def input(self, index: int = 0) -> Tensor:
+        if self._inputs is None:
+            raise freed(self)
+        saved = self._inputs[index]
+        assert saved is not None
+        return restore(saved, self.edges[index], self)
+
+    def output(self) -> Tensor:
+        if self._output is None:
+            raise freed(self)
+        return restore(self._output, self, self)
+
+    def recall(self) -> Any:
+        if self.memo is None:
+            raise freed(self)
+        return self.memo
+
+    def release(self) -> None:
+        self._inputs = self._output = self.memo = None

@@ -1,0 +1,95 @@
+"""Element types, and PyTorch's rules for mixing them."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Number: TypeAlias = builtins.bool | int | float
+
+
+class dtype:
+    """An element type. There is one instance of each, so compare them with `is` or `==`."""
+
+    def __init__(self, name: str, category: int) -> None:
+        self._name = name
+        self._numpy = np.dtype(name)
+        self._category = category
+        self.is_floating_point = category == _FLOATING
+        self.itemsize = self._numpy.itemsize
+
+    def __repr__(self) -> str:
+        return f"engine.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+_BOOLEAN, _INTEGRAL, _FLOATING = range(3)
+
+bool = dtype("bool", _BOOLEAN)
+uint8 = dtype("uint8", _INTEGRAL)
+int32 = dtype("int32", _INTEGRAL)
+int64 = dtype("int64", _INTEGRAL)
+float32 = dtype("float32", _FLOATING)
+float64 = dtype("float64", _FLOATING)
+
+_NARROW_TO_WIDE = (bool, uint8, int32, int64, float32, float64)
+_BY_NUMPY = {each._numpy: each for each in _NARROW_TO_WIDE}
+_default = float32
+
+
+def get_default_dtype() -> dtype:
+    return _default
+
+
+def set_default_dtype(d: dtype) -> None:
+    """Choose the type that Python floats and new layers get."""
+    global _default
+    if d not in (float32, float64):
+        raise TypeError(f"The default dtype must be float32 or float64, not {d}.")
+    _default = d
+
+
+def from_numpy(kind: np.dtype[Any]) -> dtype:
+    try:
+        return _BY_NUMPY[kind]
+    except KeyError:
+        names = ", ".join(each._name for each in _NARROW_TO_WIDE)
+        raise TypeError(
+            f"A tensor cannot hold {kind} values, only {names}. Convert the array with .astype()."
+        ) from None
+
+
+def to_numpy(kind: dtype) -> np.dtype[Any]:
+    if not isinstance(kind, dtype):
+        raise TypeError(f"dtype must be an engine dtype such as engine.float32, not {kind!r}.")
+    return kind._numpy
+
+
+def of_number(value: Number) -> dtype:
+    if isinstance(value, builtins.bool):
+        return bool
+    return int64 if isinstance(value, int) else _default
+
+
+def promote_types(type1: dtype, type2: dtype) -> dtype:
+    return max(type1, type2, key=_NARROW_TO_WIDE.index)
+
+
+def promote(*groups: list[dtype]) -> dtype:
+    """The type of a result, given its operands' types in groups of falling priority.
+
+    The groups are tensors with dimensions, tensors without, and Python numbers. A lower group
+    counts only if it is of a higher category (boolean < integral < floating), which is why
+    float32 times a float64 scalar stays float32.
+    """
+    widest = [max(group, key=_NARROW_TO_WIDE.index) for group in groups if group]
+    return max(widest, key=lambda kind: kind._category)
+
+
+def can_cast(from_: dtype, to: dtype) -> builtins.bool:
+    """Whether a result may be written into a tensor without changing its category."""
+    return from_._category <= to._category

@@ -1,0 +1,1 @@
+"""Loops over arrays that ops share. They know nothing of tensors or of autograd."""

@@ -1,0 +1,259 @@
+"""`Module`: a tree of layers, with their parameters and buffers under dotted names."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+from engine import dtypes
+from engine._tensor import Tensor
+from engine.autograd import no_grad
+from engine.backend import DeviceLike
+from engine.nn.parameter import Parameter
+from engine.ops.conversion import destination
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if self.missing_keys or self.unexpected_keys:
+            return f"IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
+        return "<All keys matched successfully>"
+
+
+class Module:
+    """Subclass it, assign layers and parameters in `__init__`, and define `forward`."""
+
+    def __init__(self) -> None:
+        self.training = True
+        # Each member is in one of these tables and is also a plain attribute, which reads faster.
+        self._parameters: dict[str, Parameter | None] = {}
+        self._buffers: dict[str, Tensor | None] = {}
+        self._modules: dict[str, Module | None] = {}
+        self._transient: set[str] = set()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def _no_forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has no forward method. Define one.")
+
+    forward: Callable[..., Any] = _no_forward
+
+    # Registration
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        members = self.__dict__
+        if isinstance(value, Parameter) or name in members.get("_parameters", ()):
+            self._register("_parameters", Parameter, name, value)
+        elif isinstance(value, Module) or name in members.get("_modules", ()):
+            self._register("_modules", Module, name, value)
+        elif name in members.get("_buffers", ()):
+            self._register("_buffers", Tensor, name, value)
+        else:
+            object.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        object.__delattr__(self, name)
+        for table in (self._parameters, self._buffers, self._modules):
+            table.pop(name, None)
+
+    def _register(self, table: str, kind: type, name: str, value: Any) -> None:
+        if table not in self.__dict__:
+            raise AttributeError(f"Call super().__init__() before assigning {name!r}.")
+        if not isinstance(name, str) or not name or "." in name:
+            raise KeyError(f"A member's name must be text without dots, not {name!r}.")
+        if not (value is None or isinstance(value, kind)):
+            raise TypeError(f"{name!r} must be a {kind.__name__}, not {type(value).__name__}.")
+        if name in self.__dict__ and name not in self.__dict__[table]:
+            delattr(self, name)
+        self.__dict__[table][name] = self.__dict__[name] = value
+
+    def _add(self, table: str, kind: type, name: str, value: Any) -> None:
+        if isinstance(name, str) and hasattr(self, name) and name not in getattr(self, table, ()):
+            raise KeyError(f"{type(self).__name__} already has an attribute called {name!r}.")
+        self._register(table, kind, name, value)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        self._add("_parameters", Parameter, name, param)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add state that is not learned. It moves with the module, and is saved if `persistent`."""
+        self._add("_buffers", Tensor, name, tensor)
+        (self._transient.discard if persistent else self._transient.add)(name)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        self._add("_modules", Module, name, module)
+
+    # Walking the tree. A member that is shared between layers is listed once.
+
+    def named_modules(
+        self, memo: set[int] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        memo = set() if memo is None else memo
+        if remove_duplicate and id(self) in memo:
+            return
+        memo.add(id(self))
+        yield prefix, self
+        for name, child in self._modules.items():
+            if child is not None:
+                yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
+
+    def _named(self, table: str, prefix: str, recurse: bool, unique: bool) -> Iterator[Any]:
+        seen = set()
+        for path, module in (
+            self.named_modules(None, prefix, unique) if recurse else [(prefix, self)]
+        ):
+            for name, member in getattr(module, table).items():
+                if member is not None and not (unique and id(member) in seen):
+                    seen.add(id(member))
+                    yield _join(path, name), member
+
+    def get_submodule(self, target: str) -> Module:
+        """The module at a dotted path, such as "block1.conv"."""
+        module = self
+        for name in filter(None, target.split(".")):
+            if (child := module._modules.get(name)) is None:
+                raise AttributeError(f"{type(module).__name__} has no layer called {name!r}.")
+            module = child
+        return module
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        return self._named("_parameters", prefix, recurse, remove_duplicate)
+
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named("_buffers", prefix, recurse, remove_duplicate)
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        return self._named("_modules", "", recurse=False, unique=True)
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        return (each for _, each in self.named_parameters(recurse=recurse))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        return (each for _, each in self.named_buffers(recurse=recurse))
+
+    def children(self) -> Iterator[Module]:
+        return (each for _, each in self.named_children())
+
+    def modules(self) -> Iterator[Module]:
+        return (each for _, each in self.named_modules())
+
+    # Changing the whole tree
+
+    def apply(self, fn: Callable[[Any], object]) -> Self:
+        """Call `fn` on every module, children first."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            parameter._clear_grad(set_to_none)
+
+    def to(self, *args: Any, non_blocking: bool = False, **where: Any) -> Self:
+        """Move or cast in place. Parameters stay the same objects, so optimizers keep working."""
+        device, dtype = destination(*args, **where)
+        if dtype is not None and not dtype.is_floating_point:
+            raise TypeError(f"A module can be cast only to a floating-point dtype, not {dtype}.")
+        for tensor in (*self.parameters(), *self.buffers()):
+            for each in (tensor, tensor.grad):
+                if each is not None:
+                    kind = dtype if each.is_floating_point() else None
+                    each.data = each.data.to(device=device, dtype=kind)
+        return self
+
+    def cpu(self) -> Self:
+        return self.to("cpu")
+
+    def cuda(self, device: DeviceLike = None) -> Self:
+        return self.to("cuda" if device is None else device)
+
+    def float(self) -> Self:
+        return self.to(dtypes.float32)
+
+    def double(self) -> Self:
+        return self.to(dtypes.float64)
+
+    # Saving and loading
+
+    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
+        """Every parameter and persistent buffer by name. The values share their memory."""
+        return OrderedDict(
+            (prefix + _join(path, name), tensor if keep_vars else tensor.detach())
+            for path, module in self.named_modules(remove_duplicate=False)
+            for name, tensor in (module._parameters | module._buffers).items()
+            if tensor is not None and name not in module._transient
+        )
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy values in by name. If anything does not fit, nothing is changed."""
+        own = self.state_dict(keep_vars=True)
+        keys = IncompatibleKeys(
+            [name for name in own if name not in state_dict],
+            [name for name in state_dict if name not in own],
+        )
+        shared = {name: value for name, value in state_dict.items() if name in own}
+        faults = [
+            f"{label} key(s) in state_dict: {', '.join(names)}."
+            for label, names in zip(("Missing", "Unexpected"), keys, strict=True)
+            if strict and names
+        ]
+        for name, value in shared.items():
+            if not isinstance(value, Tensor):
+                faults.append(f"{name} must be a tensor, not {type(value).__name__}.")
+            elif value.shape != own[name].shape:
+                have, want = tuple(value.shape), tuple(own[name].shape)
+                faults.append(f"size mismatch for {name}: it is {have}, but the model has {want}.")
+        if faults:
+            heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
+            raise RuntimeError("\n\t".join([heading, *faults]))
+        with no_grad():
+            for name, value in shared.items():
+                own[name].copy_(value)
+        return keys
+
+    # Printing
+
+    def extra_repr(self) -> str:
+        """The settings that go between the parentheses when the module is printed."""
+        return ""
+
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        settings, children = self.extra_repr().splitlines(), self._child_lines()
+        if len(settings) <= 1 and not children:
+            return f"{type(self).__name__}({''.join(settings)})"
+        body = textwrap.indent("\n".join(settings + children), "  ")
+        return f"{type(self).__name__}(\n{body}\n)"
+
+
+def _join(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name

@@ -1,0 +1,19 @@
+"""The tensors that a module learns."""
+
+from engine._tensor import Tensor
+
+
+class Parameter(Tensor):
+    """A tensor that requires grad, and that a `Module` registers when it is assigned to it."""
+
+    __slots__ = ()
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        if not isinstance(data, Tensor | None):
+            raise TypeError(f"Parameter needs a tensor but got {type(data).__name__}.")
+        self._become(Tensor() if data is None else data.detach())
+        self._grad = None
+        self.requires_grad = requires_grad
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"

@@ -1,0 +1,121 @@
+"""Copies of a tensor: as it is, in C order, as another dtype or on another device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+import engine
+from engine import backend, dtypes, layout
+from engine.autograd.op import Op
+from engine.backend import Array, ArrayModule, DeviceLike
+from engine.ops.elementwise import Elementwise
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+class memory_format(Enum):
+    contiguous_format = "contiguous"
+    preserve_format = "preserve"
+
+
+@dataclass(eq=False)
+class Clone(Op):
+    order: str
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return x.copy(order=self.order)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad
+
+
+@dataclass(eq=False)
+class ToCopy(Elementwise):
+    kind: dtypes.dtype
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return x.astype(self.kind._numpy)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad  # The walk casts every gradient to the dtype of its tensor.
+
+
+@dataclass(eq=False)
+class Transfer(Elementwise):
+    destination: ArrayModule
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        self.origin = xp
+        return backend.transfer(x, self.destination)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return Transfer(self.origin)(grad)
+
+
+def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
+    """A copy with its own memory. Gradients flow back through it."""
+    if memory_format is engine.contiguous_format:
+        return Clone("C")(input)
+    result = Clone("K")(input)
+    return result if input._contiguous else layout.follow(result, (input,))
+
+
+def contiguous(input: Tensor) -> Tensor:
+    """The tensor itself if its elements lie in row-major order, and otherwise such a copy."""
+    return input if input._contiguous else Clone("C")(input)
+
+
+def destination(
+    *args: Any, device: DeviceLike = None, dtype: dtypes.dtype | None = None
+) -> tuple[DeviceLike, dtypes.dtype | None]:
+    """Read the arguments of `to`: a device, a dtype, both, or a tensor to be like."""
+    for each in args:
+        if isinstance(each, engine.Tensor):
+            device, dtype = each.device, each.dtype
+        elif isinstance(each, dtypes.dtype):
+            dtype = each
+        elif isinstance(each, backend.device | str | int) and not isinstance(each, bool):
+            device = each
+        elif each is not None:
+            raise TypeError(f"to needs a device, a dtype or a tensor but got {each!r}.")
+    return device, dtype
+
+
+def to(
+    input: Tensor, *args: Any, non_blocking: bool = False, copy: bool = False, **where: Any
+) -> Tensor:
+    """The tensor on another device or as another dtype; itself if nothing has to change."""
+    device, dtype = destination(*args, **where)
+    result = input
+    if dtype is not None and dtypes.to_numpy(dtype) != input._array.dtype:
+        result = ToCopy(dtype)(result)
+    if device is not None:
+        xp = backend.module_for(device)
+        if xp is not backend.module_of(input._array):
+            result = Transfer(xp)(result)
+    return clone(input) if copy and result is input else result
+
+
+def cpu(input: Tensor) -> Tensor:
+    return to(input, backend.CPU)
+
+
+def cuda(input: Tensor, device: DeviceLike = None, non_blocking: bool = False) -> Tensor:
+    return to(input, "cuda" if device is None else device)
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    return to(input, other)
+
+
+def cast_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    """The method, such as `float`, that converts to one dtype."""
+
+    def cast(input: Tensor) -> Tensor:
+        return to(input, dtype)
+
+    return cast

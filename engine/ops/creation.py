@@ -1,0 +1,199 @@
+"""New tensors: from data, or filled with a pattern."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import numpy as np
+
+import engine
+from engine import backend, dtypes, layout, shapes
+from engine.autograd.graph import wrap
+from engine.backend import Array, DeviceLike
+from engine.ops.elementwise import Operand, tensor_or_number
+from engine.shapes import Shape
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every creation function takes."""
+
+    dtype: dtypes.dtype | None
+    device: DeviceLike
+    requires_grad: bool
+
+
+def finish(
+    array: Array,
+    default: dtypes.dtype | None = None,
+    /,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """Make a new array a tensor with the user's `Options`."""
+    with np.errstate(all="ignore"):
+        array = array.astype(
+            dtypes.to_numpy(dtype or default or dtypes.get_default_dtype()), copy=False
+        )
+    return wrap(backend.transfer(array, backend.module_for(device))).requires_grad_(requires_grad)
+
+
+def size_of(op: str, sizes: tuple[Any, ...], size: Any = None) -> Shape:
+    shape = shapes.integers(op, sizes if size is None else (size,))
+    if min(shape, default=0) < 0:
+        raise RuntimeError(f"{op} cannot make a tensor with a negative size: {shape}.")
+    return shape
+
+
+def share(array: Array) -> Tensor:
+    result = wrap(array)
+    result._contiguous = array.flags.c_contiguous
+    return result
+
+
+def from_numpy(ndarray: Array) -> Tensor:
+    """A tensor that shares the array's memory."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy needs a NumPy array but got {type(ndarray).__name__}.")
+    dtypes.from_numpy(ndarray.dtype)
+    return share(ndarray.view(np.ndarray))
+
+
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A copy of a number, nested lists, a NumPy array or a tensor."""
+    if isinstance(data, engine.Tensor):
+        copy = data.detach().to(options.get("device"), options.get("dtype"), copy=True)
+        return copy.requires_grad_(options.get("requires_grad", False))
+    kinds: set[dtypes.dtype] = set()
+    try:
+        array = np.array(_plain(data, None if options.get("dtype") else kinds), order="C")
+    except ValueError:
+        raise ValueError("tensor needs nested lists whose rows all have one length.") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"tensor needs numbers but got {data!r:.60}.")
+    return finish(array, dtypes.promote(list(kinds)) if kinds else None, **options)
+
+
+def _plain(data: Any, kinds: set[dtypes.dtype] | None) -> Any:
+    """`data` without tensors in it. Its dtypes are added to `kinds`, as PyTorch sees them."""
+    if isinstance(data, list | tuple | range):
+        if data and {type(each) for each in data} in ({float}, {int}, {bool}):
+            _plain(data[0], kinds)
+            return data
+        return [_plain(each, kinds) for each in data]
+    if isinstance(data, engine.Tensor):
+        data = backend.to_host(data._array)
+    if kinds is not None and isinstance(data, np.ndarray | np.generic):
+        kinds.add(dtypes.from_numpy(data.dtype))
+    elif kinds is not None and isinstance(data, int | float):
+        kinds.add(dtypes.of_number(data))
+    return data
+
+
+def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
+    """Like `tensor`, but it shares memory with a tensor or an array whenever it can."""
+    if isinstance(data, np.ndarray) and (dtype is None or dtypes.to_numpy(dtype) == data.dtype):
+        data = from_numpy(data)
+    if isinstance(data, engine.Tensor):
+        return data.to(device=device, dtype=dtype)
+    return tensor(data, dtype=dtype, device=device)
+
+
+def legacy(dtype: dtypes.dtype, args: tuple[Any, ...]) -> Tensor:
+    """What `Tensor(…)` makes: integers are sizes, and anything else is data."""
+    if len(args) == 1 and not isinstance(args[0], int | np.integer | shapes.Size):
+        if isinstance(args[0], float):
+            raise TypeError("Tensor needs sizes or a sequence. For one number, use tensor().")
+        return as_tensor(args[0], None if isinstance(args[0], engine.Tensor) else dtype).data
+    return zeros(*(args or (0,)), dtype=dtype)
+
+
+def scalar_for(op: str, value: Operand, target: Tensor) -> Tensor:
+    """One number as a tensor without dimensions, ready to be stored in `target`."""
+    value = tensor_or_number(op, value)
+    if isinstance(value, engine.Tensor):
+        if value.ndim:
+            raise RuntimeError(f"{op} needs one number but got shape {tuple(value.shape)}.")
+        return value.to(target.dtype)
+    return full((), value, dtype=target.dtype)
+
+
+def full(size: Any, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    value = tensor_or_number("full", fill_value)
+    value = value.item() if isinstance(value, engine.Tensor) else value
+    kind = options.get("dtype") or dtypes.of_number(value)
+    stored = dtypes.to_numpy(kind)
+    if stored.kind in "iu" and not -np.iinfo(stored).max - 1 <= value <= np.iinfo(stored).max:
+        raise RuntimeError(f"The value {value} does not fit in a tensor of {kind}.")
+    xp = backend.module_for(options.get("device"))
+    with np.errstate(all="ignore"):
+        array = xp.full(size_of("full", (size,)), np.array(value).astype(stored)[()], stored)
+    return finish(array, kind, **options)
+
+
+def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    kind = dtypes.to_numpy(options.get("dtype") or dtypes.get_default_dtype())
+    xp = backend.module_for(options.get("device"))
+    return finish(xp.zeros(size_of("zeros", sizes, size), kind), **options)
+
+
+def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    return full(size_of("ones", sizes, size), 1.0, **options)
+
+
+def empty(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor to be written to. It holds zeros, so that forgetting to is at least repeatable."""
+    return zeros(size_of("empty", sizes, size), **options)
+
+
+def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
+    """start, start + step, … up to but not including end. With one argument, that is the end."""
+    bounds = (0, start, step) if end is None else (start, end, step)
+    start, end, step = (each.item() if hasattr(each, "item") else each for each in bounds)
+    if step == 0 or (end - start) * step < 0 or not math.isfinite(end - start):
+        raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}.")
+    whole = all(isinstance(each, int) for each in (start, end, step))
+    count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
+    xp = backend.module_for(options.get("device"))
+    values = start + step * xp.arange(count, dtype="int64" if whole else "float64")
+    return finish(values, dtypes.int64 if whole else None, **options)
+
+
+def _inherited(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value is not None}
+    return {"dtype": input.dtype, "device": input.device} | given
+
+
+def like(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The `_like` form of a creation function: shape, layout, dtype and device from a tensor."""
+
+    def make_like(input: Tensor, *args: Any, memory_format: Any = None, **options: Any) -> Tensor:
+        result = make(input.shape, *args, **_inherited(input, options))
+        if input._contiguous or memory_format is engine.contiguous_format:
+            return result
+        return layout.follow(result, (input,))
+
+    make_like.__name__ = make_like.__qualname__ = f"{make.__name__}_like"
+    return make_like
+
+
+def new(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The `new_` method of a creation function: dtype and device from a tensor."""
+
+    def make_new(input: Tensor, *args: Any, **options: Any) -> Tensor:
+        return make(*args, **_inherited(input, options))
+
+    return make_new
+
+
+zeros_like = like(zeros)
+ones_like = like(ones)
+empty_like = like(empty)
+full_like = like(full)

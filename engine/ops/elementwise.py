@@ -1,0 +1,169 @@
+"""What all elementwise ops share: promotion, broadcasting, and the layout of their results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+
+import engine
+from engine import dtypes, layout, shapes
+from engine.autograd.graph import Gradients, wrap
+from engine.autograd.op import Op
+from engine.backend import Array
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+Function: TypeAlias = "Callable[..., Tensor]"
+Operand: TypeAlias = "Tensor | float | np.ndarray[Any, Any] | np.generic"
+
+
+def tensor_or_number(op: str, value: Any) -> Any:
+    """NumPy arrays count as tensors, and NumPy scalars as Python numbers."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, engine.Tensor | int | float):
+        return value
+    if isinstance(value, np.ndarray):
+        return engine.tensor(value)
+    raise TypeError(f"{op} needs tensors or numbers but got {type(value).__name__}.")
+
+
+def result_type(*operands: Operand) -> dtypes.dtype:
+    """The dtype in which an elementwise op on these operands is computed."""
+    values = [tensor_or_number("result_type", each) for each in operands]
+    tensors = [each for each in values if isinstance(each, engine.Tensor)]
+    return dtypes.promote(
+        [each.dtype for each in tensors if each.ndim],
+        [each.dtype for each in tensors if not each.ndim],
+        [dtypes.of_number(each) for each in values if not isinstance(each, engine.Tensor)],
+    )
+
+
+def promoted(op: str, operands: Sequence[Operand], floating: bool = False) -> Sequence[Tensor]:
+    """The operands as tensors of one dtype. A number becomes a tensor without dimensions."""
+    first, last = operands[0], operands[-1]
+    if len(operands) <= 2 and isinstance(first, engine.Tensor):
+        kind = first._array.dtype
+        if kind.kind == "f":  # The two commonest cases need none of the general rule.
+            if isinstance(last, engine.Tensor) and last._array.dtype == kind:
+                return operands  # type: ignore[return-value]
+            if type(last) in (float, int) and -1e38 < last < 1e38:  # type: ignore[operator]
+                return first, wrap(np.array(last, kind))
+    values = [tensor_or_number(op, each) for each in operands]
+    dtype = result_type(*values)
+    if floating and not dtype.is_floating_point:
+        dtype = dtypes.get_default_dtype()
+    return [
+        each.to(dtype) if isinstance(each, engine.Tensor) else _constant(each, dtype)
+        for each in values
+    ]
+
+
+def _constant(number: float, dtype: dtypes.dtype) -> Tensor:
+    with np.errstate(all="ignore"):
+        return wrap(np.array(number).astype(dtype._numpy))
+
+
+class Elementwise(Op):
+    """An op that treats each position alone, after broadcasting."""
+
+    floating: ClassVar[bool] = False
+    """Whether integers are converted to floats first, as for `exp` and true division."""
+
+    def __call__(self, *inputs: Any) -> Tensor:
+        result = Op.__call__(self, *inputs)
+        for each in inputs:
+            if not each._contiguous:
+                return layout.follow(result, inputs)
+        return result
+
+    def of(self, *operands: Operand) -> Tensor:
+        """Promote the operands, then apply the op."""
+        try:
+            return self(*promoted(type(self).__name__.lower(), operands, self.floating))
+        except TypeError as error:
+            # NumPy raises this where an op has no meaning for a dtype, as when negating booleans.
+            if not all(isinstance(each, engine.Tensor | int | float) for each in operands):
+                raise
+            kind = result_type(*operands)
+            raise RuntimeError(f"{self.title} is not defined for {kind} tensors.") from error
+
+    def refusal(self, arrays: Sequence[Array], error: Exception) -> Exception:
+        shapes.broadcast(self.title, *(array.shape for array in arrays))
+        return super().refusal(arrays, error)
+
+
+class Unary(Elementwise):
+    """y = f(x)."""
+
+    @property
+    def x(self) -> Tensor:
+        return self.input()
+
+    @property
+    def y(self) -> Tensor:
+        return self.output()
+
+
+class Binary(Elementwise):
+    """y = f(a, b). Each derivative is computed, and reads its saved values, only if needed."""
+
+    @property
+    def a(self) -> Tensor:
+        return self.input(0)
+
+    @property
+    def b(self) -> Tensor:
+        return self.input(1)
+
+    def backward(self, grad: Tensor) -> Gradients:
+        return (
+            self.grad_a(grad) if self.needs(0) else None,
+            self.grad_b(grad) if self.needs(1) else None,
+        )
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+def deliver(result: Tensor, out: Tensor | None) -> Tensor:
+    """Honour an `out=` argument."""
+    if out is None:
+        return result
+    if result.requires_grad:
+        raise RuntimeError("Functions with out= cannot be differentiated. Assign the result.")
+    if not dtypes.can_cast(result.dtype, out.dtype):
+        raise RuntimeError(f"A {result.dtype} result cannot be written to out of {out.dtype}.")
+    if out.shape != result.shape:
+        out.data = out.new_empty(result.shape)
+    return out.copy_(result)
+
+
+def unary(op: type[Elementwise]) -> Function:
+    """The public function for an op of one operand."""
+
+    def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+        return deliver(op().of(input), out)
+
+    return _named(function, op)
+
+
+def binary(op: type[Elementwise]) -> Function:
+    """The public function for an op of two operands."""
+
+    def function(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+        return deliver(op().of(input, other), out)
+
+    return _named(function, op)
+
+
+def _named(function: Function, op: type[Op]) -> Function:
+    function.__name__ = function.__qualname__ = op().title
+    function.__doc__, function.__module__ = op.__doc__, op.__module__
+    return function

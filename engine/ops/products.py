@@ -1,0 +1,143 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING
+
+import engine
+from engine.autograd.graph import Gradients
+from engine.autograd.op import Op
+from engine.backend import Array, ArrayModule
+from engine.ops.elementwise import deliver
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+def same_dtype(*arrays: Array) -> None:
+    """Products do not promote. For use in `forward`, whose caller adds the op's name."""
+    kinds = [str(array.dtype) for array in arrays if array is not None]
+    if len(set(kinds)) > 1:
+        raise ValueError(
+            f"they must have the same dtype but are {' and '.join(kinds)}. "
+            "Convert them with .float() or .double()."
+        )
+
+
+class Matmul(Op):
+    """The product of two matrices, or of two stacks of them that broadcast."""
+
+    keeps_inputs = owns_gradients = True
+
+    def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        if a.dtype != b.dtype:
+            same_dtype(a, b)
+        return xp.matmul(a, b)
+
+    def backward(self, grad: Tensor) -> Gradients:
+        return (
+            grad @ self.input(1).mT if self.needs(0) else None,
+            self.input(0).mT @ grad if self.needs(1) else None,
+        )
+
+
+def _rows(x: Array) -> Array:
+    """All leading dimensions as one, so that BLAS does one large product, not many small ones."""
+    return x if x.ndim == 2 else x.reshape(prod(x.shape[:-1]), x.shape[-1])
+
+
+class Linear(Op):
+    """y = x Wᵀ + b."""
+
+    keeps_inputs = owns_gradients = True
+
+    def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
+        if weight.ndim != 2 or x.shape[-1:] != weight.shape[1:]:
+            raise ValueError("the input's last size must be the weight's in_features, its second.")
+        if x.dtype != weight.dtype or (bias is not None and bias.dtype != x.dtype):
+            same_dtype(x, weight, bias)
+        y = _rows(x) @ weight.T
+        if bias is not None:
+            y += bias
+        return y if x.ndim == 2 else y.reshape(*x.shape[:-1], len(weight))
+
+    def backward(self, grad: Tensor) -> Gradients:
+        return (
+            LinearInputGrad()(grad, self.input(1)) if self.needs(0) else None,
+            LinearWeightGrad()(grad, self.input(0)) if self.needs(1) else None,
+            LinearBiasGrad()(grad) if self.needs(2) else None,
+        )
+
+
+class LinearInputGrad(Op):
+    """∂x = ∂y W."""
+
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, dy: Array, weight: Array) -> Array:
+        return (_rows(dy) @ weight).reshape(*dy.shape[:-1], weight.shape[1])
+
+    def backward(self, grad: Tensor) -> Gradients:
+        return (
+            Linear()(grad, self.input(1), None) if self.needs(0) else None,
+            LinearWeightGrad()(self.input(0), grad) if self.needs(1) else None,
+        )
+
+
+class LinearWeightGrad(Op):
+    """∂W = ∂yᵀ x, summed over all samples."""
+
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, dy: Array, x: Array) -> Array:
+        return _rows(dy).T @ _rows(x)
+
+    def backward(self, grad: Tensor) -> Gradients:
+        return (
+            Linear()(self.input(1), grad, None) if self.needs(0) else None,
+            LinearInputGrad()(self.input(0), grad) if self.needs(1) else None,
+        )
+
+
+class LinearBiasGrad(Op):
+    """∂b = ∂y, summed over all samples."""
+
+    def forward(self, xp: ArrayModule, dy: Array) -> Array:
+        self.before = dy.shape
+        return _rows(dy).sum(0)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad.expand(self.before)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input (*, in) and weight (out, in) give (*, out)."""
+    return Linear()(input, weight, bias)
+
+
+def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The matrix product. A vector counts as a row on the left, and as a column on the right."""
+    a, b = engine.as_tensor(input), engine.as_tensor(other)
+    if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
+        raise RuntimeError(
+            f"matmul: shapes {tuple(a.shape)} and {tuple(b.shape)} cannot be multiplied. The "
+            "first must have as many columns as the second has rows."
+        )
+    result = Matmul()(a if a.ndim > 1 else a.unsqueeze(0), b if b.ndim > 1 else b.unsqueeze(1))
+    if a.ndim == 1:
+        result = result.squeeze(-2)
+    return deliver(result.squeeze(-1) if b.ndim == 1 else result, out)
+
+
+def require_ndim(op: str, ndims: tuple[int, ...], *tensors: Tensor) -> None:
+    if tuple(each.ndim for each in tensors) != ndims:
+        wanted = " and ".join(f"{count}-D" for count in ndims)
+        got = " and ".join(str(tuple(each.shape)) for each in tensors)
+        raise RuntimeError(f"{op} needs {wanted} tensors but got {got}.")
+
+
+def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The product of two matrices."""
+    require_ndim("mm", (2, 2), input, mat2)
+    return matmul(input, mat2, out=out)

@@ -1,0 +1,225 @@
+"""Other ways to look at the same memory. Nothing here copies, except `reshape` when it must."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from engine import backend, layout, shapes
+from engine.autograd.op import Op
+from engine.autograd.views import ViewOp
+from engine.backend import Array, ArrayModule
+from engine.shapes import Dims, Shape
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+@dataclass(eq=False)
+class View(ViewOp):
+    sizes: Shape
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        self.before = x.shape
+        return x.reshape(self.sizes)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad.reshape(self.before)
+
+
+@dataclass(eq=False)
+class Permute(ViewOp):
+    dims: Shape
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return x.transpose(self.dims)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad.permute(np.argsort(self.dims).tolist())
+
+
+@dataclass(eq=False)
+class Expand(ViewOp):
+    sizes: Shape
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        added = len(self.sizes) - x.ndim
+        triples = zip(x.strides, x.shape, self.sizes[added:], strict=True)
+        strides = [0] * added + [stride * (have == want) for stride, have, want in triples]
+        return backend.strided(x, self.sizes, strides)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad  # The walk sums every gradient down to the shape of its tensor.
+
+
+@dataclass(eq=False)
+class Slice(ViewOp):
+    """Indexing with integers, slices and None."""
+
+    index: tuple[Any, ...]
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        self.before = x.shape
+        return x[(*self.index, ...)]  # The ellipsis keeps a single element a view.
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return Unslice(self.index, self.before)(grad)
+
+
+@dataclass(eq=False)
+class Unslice(Op):
+    """Put a slice back in its place, among zeros."""
+
+    index: tuple[Any, ...]
+    sizes: Shape
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        whole = xp.zeros(self.sizes, x.dtype)
+        whole[self.index] = x
+        return whole
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return Slice(self.index)(grad)
+
+
+def _resolve(op: str, input: Tensor, sizes: Sequence[Any]) -> Shape:
+    """A requested shape, with its −1 worked out."""
+    asked, count = shapes.integers(op, sizes), input._array.size
+    shape, known = asked, prod(size for size in asked if size != -1)
+    if asked.count(-1) == 1 and known > 0:
+        shape = tuple(count // known if size == -1 else size for size in asked)
+    if prod(shape) != count or min(shape, default=0) < 0:
+        raise RuntimeError(
+            f"{op}: shape {list(asked)} is invalid for an input of size {count} "
+            f"(shape {tuple(input.shape)})."
+        )
+    return shape
+
+
+def view(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
+    """The same elements in another shape. One size may be −1."""
+    shape = _resolve("view", input, sizes if size is None else (size,))
+    if not layout.can_view(input, shape):
+        raise RuntimeError(
+            f"view cannot give shape {shape} to a tensor of shape {tuple(input.shape)} whose "
+            "elements are not in order in memory. Use reshape(), or contiguous() first."
+        )
+    return View(shape)(input)
+
+
+def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
+    """Like `view`, but it copies when no view is possible."""
+    shape = _resolve("reshape", input, sizes if shape is None else (shape,))
+    return View(shape)(input if layout.can_view(input, shape) else input.contiguous())
+
+
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    return view(input, other.shape)
+
+
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    return reshape(input, other.shape)
+
+
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dimensions from `start_dim` to `end_dim`, both included."""
+    shape = input._array.shape
+    start, end = (shapes.axis("flatten", dim, len(shape)) for dim in (start_dim, end_dim))
+    if start > end:
+        raise RuntimeError(f"flatten got start_dim {start_dim}, which is after end_dim {end_dim}.")
+    if start == end and shape:
+        return input
+    return reshape(input, *shape[:start], prod(shape[start : end + 1]), *shape[end + 1 :])
+
+
+def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
+    """Drop the dimensions of size 1, among `dim` if it is given."""
+    chosen = () if dim == () else shapes.axes("squeeze", dim, input.ndim)
+    return View(tuple(n for d, n in enumerate(input.shape) if n != 1 or d not in chosen))(input)
+
+
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Insert a dimension of size 1."""
+    shape, at = input._array.shape, shapes.axis("unsqueeze", dim, input.ndim + 1)
+    return View((*shape[:at], 1, *shape[at:]))(input)
+
+
+def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
+    given = shapes.integers("permute", order if dims is None else (dims,))
+    found = tuple(shapes.axis("permute", dim, input.ndim) for dim in given)
+    if sorted(found) != list(range(input.ndim)):
+        raise RuntimeError(
+            f"permute needs each dimension of shape {tuple(input.shape)} once but got {given}."
+        )
+    return Permute(found)(input)
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    a, b = (shapes.axis("transpose", dim, input.ndim) for dim in (dim0, dim1))
+    return Permute(tuple(b if d == a else a if d == b else d for d in range(input.ndim)))(input)
+
+
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. Vectors and scalars stay as they are."""
+    if input.ndim > 2:
+        raise RuntimeError(
+            f"t needs at most 2 dimensions but got shape {tuple(input.shape)}. Use transpose()."
+        )
+    return transpose(input, 0, -1)
+
+
+def reverse_dims(input: Tensor) -> Tensor:
+    return Permute(tuple(reversed(range(input.ndim))))(input)
+
+
+def transpose_matrices(input: Tensor) -> Tensor:
+    return transpose(input, -2, -1)
+
+
+def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
+    """Repeat dimensions of size 1, and add leading ones, without copying. −1 keeps a size."""
+    asked, have = shapes.integers("expand", sizes if size is None else (size,)), input._array.shape
+    added = len(asked) - len(have)
+    shape = tuple(
+        have[d - added] if n == -1 and d >= added >= 0 else n for d, n in enumerate(asked)
+    )
+    if min(shape, default=0) < 0 or not shapes.fits(have, shape):
+        raise RuntimeError(f"expand cannot take shape {have} to {asked}: only sizes of 1 can grow.")
+    return Expand(shape)(input)
+
+
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    return expand(input, other.shape)
+
+
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """`length` positions along `dim`, from `start`."""
+    size, (start, length) = input.size(dim), shapes.integers("narrow", (start, length))
+    first = start + size if start < 0 else start
+    if first < 0 or length < 0 or first + length > size:
+        raise RuntimeError(
+            f"narrow cannot take {length} from {start} in dim {dim} of shape {tuple(input.shape)}."
+        )
+    return Slice((*[slice(None)] * (dim % input.ndim), slice(first, first + length)))(input)
+
+
+def split(
+    tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Pieces of one size (the last may be smaller), or of the listed sizes."""
+    total, sizes = tensor.size(dim), split_size_or_sections
+    if not isinstance(sizes, Sequence):
+        if sizes <= 0 and total:
+            raise RuntimeError(f"split needs a size of at least 1 but got {sizes}.")
+        sizes = [min(sizes, total - at) for at in range(0, total, sizes or 1)] or [0]
+    if sum(sizes) != total:
+        raise RuntimeError(
+            f"split got sizes {list(sizes)}, which do not add up to dim {dim} of shape "
+            f"{tuple(tensor.shape)}."
+        )
+    starts = np.cumsum([0, *sizes]).tolist()
+    return tuple(narrow(tensor, dim, at, n) for at, n in zip(starts, sizes, strict=False))

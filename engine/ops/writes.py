@@ -1,0 +1,109 @@
+"""In-place forms. They all follow Note [Views and writes] in `autograd/views.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import engine
+from engine import backend, dtypes, shapes
+from engine.autograd.graph import Leaf
+from engine.autograd.mode import enable_grad, mode
+from engine.autograd.views import check_writable, write
+from engine.ops.creation import scalar_for
+from engine.ops.elementwise import Operand, tensor_or_number
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    """Overwrite the tensor with `src`, which is broadcast, cast and moved to fit."""
+    source = tensor_or_number("copy_", src)
+    if not isinstance(source, engine.Tensor):
+        source = scalar_for("copy_", source, input)
+    if not shapes.fits(source._array.shape, input._array.shape):
+        raise RuntimeError(
+            f"copy_ cannot fit shape {tuple(source.shape)} into shape {tuple(input.shape)}."
+        )
+    if backend.cupy is not None:
+        source = source.to(input.device)
+    write("copy_", input, source._array, source._edge())
+    return input
+
+
+def fill_(input: Tensor, value: Operand) -> Tensor:
+    scalar = scalar_for("fill_", value, input)
+    if scalar.requires_grad or scalar.is_cuda:
+        return copy_(input, scalar)
+    write("fill_", input, scalar._array[()], None, fill=True)
+    return input
+
+
+def zero_(input: Tensor) -> Tensor:
+    return fill_(input, 0)
+
+
+def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The in-place form of an op: run it, and write its result back into its first operand."""
+    name = f"{function.__name__}_"
+
+    def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if mode.recording:
+            given = [
+                each for each in (input, *args, *kwargs.values()) if isinstance(each, engine.Tensor)
+            ]
+            recorded = any(each.requires_grad for each in given)
+            check_writable(name, input, recorded)
+        if mode.recording and recorded:
+            # The op may keep its operands for backward, and the write would spoil those.
+            def safe(each: Any) -> Any:
+                aliased = isinstance(each, engine.Tensor) and each._version is input._version
+                return each.clone() if aliased else each
+
+            named = {key: safe(value) for key, value in kwargs.items()}
+            result = function(safe(input), *map(safe, args), **named)
+        else:
+            result = function(input, *args, **kwargs)
+        if result._array.shape != input._array.shape:
+            raise RuntimeError(
+                f"{name} cannot fit its result of shape {tuple(result.shape)} into a tensor of "
+                f"shape {tuple(input.shape)}."
+            )
+        if not dtypes.can_cast(result.dtype, input.dtype):
+            raise RuntimeError(
+                f"{name} cannot store its {result.dtype} result in a tensor of {input.dtype}."
+            )
+        write(name, input, result._array, result._edge())
+        return input
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"`{function.__name__}`, in place. Returns the tensor itself."
+    return method
+
+
+def rebinding(view: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The in-place form of a view op: it changes this tensor's shape, and no alias's."""
+    name = f"{view.__name__}_"
+
+    def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if isinstance(input._edge(), Leaf):
+            check_writable(name, input, recorded=True, may_overlap=True)
+            input.data = view(input.data, *args, **kwargs)
+            if input._grad is not None:
+                input._grad = view(input._grad, *args, **kwargs).contiguous()
+            return input
+        # Recorded even under no_grad: the tensor keeps its history, which must have its shape.
+        with enable_grad():
+            result = view(input, *args, **kwargs)
+        input._array, input._contiguous, input._view = (
+            result._array,
+            result._contiguous,
+            result._view,
+        )
+        input._set_node(result._node)
+        return input
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"`{view.__name__}`, in place. Returns the tensor itself."
+    return method

@@ -1,0 +1,112 @@
+"""Tensors as text, in PyTorch's format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from engine import backend, dtypes
+from engine.backend import Array
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+_PREFIX = "tensor("
+
+
+@dataclass
+class _Options:
+    precision: int = 4
+    threshold: float = 1000
+    edgeitems: int = 3
+    linewidth: int = 80
+    sci_mode: bool | None = None
+
+
+_options = _Options()
+
+
+def set_printoptions(
+    precision: int | None = None,
+    threshold: float | None = None,
+    edgeitems: int | None = None,
+    linewidth: int | None = None,
+    *,
+    sci_mode: bool | None = None,
+) -> None:
+    """Set the decimals shown, the size from which the middle is left out, and the line width."""
+    given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems}
+    for name, value in (given | {"linewidth": linewidth}).items():
+        if value is not None:
+            setattr(_options, name, value)
+    _options.sci_mode = sci_mode
+
+
+def show(tensor: Tensor) -> str:
+    array = backend.to_host(tensor._array)
+    text = _PREFIX + ("[]" if array.size == 0 else _values(array))
+    width = len(text) - text.rfind("\n") + 1
+    for note in _notes(tensor):
+        wraps = width + len(note) + 2 > _options.linewidth
+        text += (",\n" + " " * len(_PREFIX) if wraps else ", ") + note
+        width = len(note) + (len(_PREFIX) if wraps else width + 2)
+    return text + ")"
+
+
+def _notes(tensor: Tensor) -> list[str]:
+    notes = [] if tensor.device == backend.CPU else [f"device='{tensor.device}'"]
+    evident = [dtypes.get_default_dtype()]
+    if tensor.numel():
+        evident += [dtypes.int64, dtypes.bool]
+    elif tensor.ndim != 1:
+        notes.append(f"size={tuple(tensor.shape)}")
+    if tensor.dtype not in evident:
+        notes.append(f"dtype={tensor.dtype}")
+    if tensor.grad_fn is not None:
+        notes.append(f"grad_fn=<{tensor.grad_fn.name()}>")
+    elif tensor.requires_grad:
+        notes.append("requires_grad=True")
+    return notes
+
+
+def _values(array: Array) -> str:
+    edge = _options.edgeitems
+    cut = [array.size > _options.threshold and size > 2 * edge for size in array.shape]
+    for dim in np.flatnonzero(cut):
+        array = array.take([*range(edge), *range(-edge, 0)], axis=dim)
+    spell, width = _number_style(array.ravel())
+
+    def nested(part: Array, indent: int) -> str:
+        if part.ndim == 0:
+            return spell(part.item()).rjust(width)
+        items = [nested(each, indent + 1) for each in part]
+        if cut[-part.ndim]:
+            items.insert(edge, " ..." if part.ndim == 1 else "...")
+        if part.ndim == 1:
+            count = max(1, (_options.linewidth - indent) // (width + 2))
+            items = [", ".join(items[at : at + count]) for at in range(0, len(items), count)]
+        return "[" + ("," + "\n" * max(1, part.ndim - 1) + " " * (indent + 1)).join(items) + "]"
+
+    return nested(array, len(_PREFIX))
+
+
+def _number_style(values: Array) -> tuple[Callable[[Any], str], int]:
+    """One notation and one width for all the numbers, so that they line up."""
+    if values.dtype.kind != "f":
+        return str, max(len(str(value)) for value in values.tolist())
+    telling = values[np.isfinite(values) & (values != 0)].astype(np.float64)
+    whole = bool((telling == np.ceil(telling)).all())
+    scientific = _options.sci_mode
+    if scientific is None and telling.size:
+        least, most = float(abs(telling).min()), float(abs(telling).max())
+        scientific = most > 1000 * least or most > 1e8 or least < 1e-4
+
+    def spell(value: float) -> str:
+        if scientific:
+            return f"{value:.{_options.precision}e}"
+        return f"{value:#.0f}" if whole else f"{value:.{_options.precision}f}"
+
+    return spell, max((len(spell(value)) for value in telling.tolist()), default=1)

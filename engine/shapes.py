@@ -1,0 +1,90 @@
+"""Sizes, and the checks that every op makes on dimensions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from math import prod
+from typing import Any, SupportsIndex, TypeAlias, overload
+
+import numpy as np
+
+Shape: TypeAlias = tuple[int, ...]
+Dims: TypeAlias = int | Sequence[int] | None
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape: a tuple of integers."""
+
+    __slots__ = ()
+
+    def numel(self) -> int:
+        return prod(self)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> Size: ...
+    def __getitem__(self, index: Any) -> Any:
+        item = tuple.__getitem__(self, index)
+        return Size(item) if isinstance(index, slice) else item
+
+    def __add__(self, other: Any) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __repr__(self) -> str:
+        return f"engine.Size({list(self)})"
+
+
+def integers(op: str, values: Sequence[Any]) -> Shape:
+    """Read `f(2, 3)` and `f((2, 3))` alike."""
+    if len(values) == 1 and isinstance(values[0], tuple | list):
+        values = values[0]
+    try:
+        return tuple(map(operator.index, values))
+    except TypeError:
+        raise TypeError(f"{op} needs whole numbers but got {tuple(values)}.") from None
+
+
+def repeated(op: str, name: str, value: int | Sequence[int], count: int, least: int) -> Shape:
+    """Read a setting that is given once, or once for each of `count` dimensions."""
+    values = integers(op, (value,))
+    if len(values) not in (1, count) or min(values) < least:
+        raise RuntimeError(
+            f"{op} needs {name} to be one number or {count}, at least {least}, but got {value}."
+        )
+    return values * (count // len(values))
+
+
+def axis(op: str, dim: int, ndim: int) -> int:
+    """A dimension counted from the front. As in PyTorch, a scalar answers to 0 and −1."""
+    count = max(ndim, 1)
+    if not -count <= operator.index(dim) < count:
+        raise IndexError(f"{op} got dim {dim}, but it must be in [{-count}, {count - 1}].")
+    return operator.index(dim) % count
+
+
+def axes(op: str, dim: Dims, ndim: int) -> Shape:
+    """The dimensions to reduce over, in order. None and () both mean all of them."""
+    dims = () if dim is None else integers(op, (dim,))
+    found = sorted(axis(op, each, ndim) for each in dims)
+    if len(set(found)) < len(found):
+        raise RuntimeError(f"{op} got the same dimension twice in {dims}.")
+    return tuple(found) if found and ndim else tuple(range(ndim))
+
+
+def broadcast(op: str, *shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(tuple(shape)) for shape in shapes)
+        raise RuntimeError(
+            f"{op} cannot broadcast shapes {listed}. Counting from the right, sizes must match "
+            "or be 1."
+        ) from None
+
+
+def fits(source: Shape, target: Shape) -> bool:
+    """Whether `source` broadcasts to exactly `target`."""
+    pairs = zip(reversed(source), reversed(target), strict=False)
+    return len(source) <= len(target) and all(have in (1, want) for have, want in pairs)

@@ -1,0 +1,91 @@
+"""Tensors as small pictures and histograms."""
+
+from functools import lru_cache
+from math import ceil, prod, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.model.layers import Shape
+from playground.training.views import Histogram, Picture, TensorView
+
+_MOST_ROWS, _MOST_COLUMNS = 256, 512
+_THUMBNAIL_MAPS, _THUMBNAIL_SIDE, _THUMBNAIL_CELLS = 6, 48, 1024
+_BINS = 31
+
+
+def parameter_view(values: NDArray[Any]) -> TensorView:
+    picture = _picture(values, _parameter_layout(values.shape))
+    return TensorView(picture, _histogram(values, picture.limit))
+
+
+def thumbnail(values: NDArray[Any]) -> Picture:
+    """One sample's output of a layer."""
+    return _picture(values, _thumbnail_layout(values.shape))
+
+
+def _picture(values: NDArray[Any], index: NDArray[Any]) -> Picture:
+    flat = values.reshape(-1)
+    limit = float(np.abs(flat).max(initial=0, where=np.isfinite(flat)))
+    cells = np.where(index < 0, 0, flat[index])
+    return Picture(cells, index, limit, complete=int((index >= 0).sum()) == flat.size)
+
+
+def _histogram(values: NDArray[Any], limit: float) -> Histogram:
+    finite = values[np.isfinite(values)]
+    # Scaled first, because np.histogram cannot divide a range that is tiny, huge or empty.
+    bins = ((finite / (limit or 1) + 1) * (_BINS / 2)).astype(np.intp)
+    counts = np.bincount(np.minimum(bins, _BINS - 1), minlength=_BINS)
+    return Histogram(counts, limit, values.size - finite.size)
+
+
+@lru_cache(maxsize=64)
+def _parameter_layout(shape: Shape) -> NDArray[Any]:
+    """Kernels as tiles, a row for each filter; a matrix as it is; a vector in rows."""
+    if len(shape) == 1:
+        return _rows(min(shape[0], _MOST_ROWS**2), aspect=1)
+    if len(shape) != 4:
+        return _sampled((shape[0], prod(shape[1:])), _MOST_ROWS, _MOST_COLUMNS)
+    filters, channels, height, width = shape
+    cell = _sampled((height, width), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
+    most = _MOST_ROWS // (cell.shape[0] + 1), _MOST_COLUMNS // (cell.shape[1] + 1)
+    kernels = _sampled((filters, channels), *most)
+    if channels == 1:
+        kernels = _rows(min(filters, prod(most) // 2), aspect=0.6)
+    return _tiled(kernels, cell, height * width)
+
+
+@lru_cache(maxsize=256)
+def _thumbnail_layout(shape: Shape) -> NDArray[Any]:
+    """The first few channels of an image side by side; anything else in rows."""
+    if len(shape) != 3:
+        return _rows(min(prod(shape), _THUMBNAIL_CELLS), aspect=1.7)
+    maps = _rows(min(shape[0], _THUMBNAIL_MAPS), aspect=1)
+    return _tiled(maps, _sampled(shape[1:], _THUMBNAIL_SIDE, _THUMBNAIL_SIDE), prod(shape[1:]))
+
+
+def _rows(count: int, aspect: float) -> NDArray[Any]:
+    """0 to count − 1 in rows, about `aspect` times as wide as high; full rows if that is near."""
+    ideal = ceil(sqrt(count * aspect))
+    columns = next((n for n in range(ideal, ceil(ideal * 1.3)) if count % n == 0), ideal)
+    columns = min(columns, count)
+    index = np.arange(ceil(count / columns) * columns, dtype=np.int32).reshape(-1, columns)
+    return np.where(index < count, index, -1)
+
+
+def _sampled(shape: Shape, rows: int, columns: int) -> NDArray[Any]:
+    """The positions of a matrix's elements: all of them, or evenly spaced rows and columns."""
+    down, across = (
+        np.arange(0, size, ceil(size / most), dtype=np.int32)
+        for size, most in zip(shape, (rows, columns), strict=True)
+    )
+    return down[:, None] * shape[1] + across
+
+
+def _tiled(tiles: NDArray[Any], cell: NDArray[Any], tile_size: int) -> NDArray[Any]:
+    """Expand each numbered tile into its cells, with a gap of one cell between tiles."""
+    tile = tiles[:, None, :, None]
+    index = np.where(tile < 0, -1, tile * tile_size + cell[None, :, None, :])
+    index = np.pad(index, ((0, 0), (0, 1), (0, 0), (0, 1)), constant_values=-1)
+    return index.reshape(prod(index.shape[:2]), -1)[:-1, :-1].copy()

@@ -1,0 +1,80 @@
+"""Look at a run. Nothing here changes it."""
+
+import numpy as np
+
+from engine import Tensor
+from playground.training import history, pictures
+from playground.training.network import Recorder
+from playground.training.trainer import Trainer
+from playground.training.views import (
+    Curve,
+    Curves,
+    ParameterDetail,
+    ParameterRow,
+    Request,
+    Sample,
+    Snapshot,
+    TensorView,
+)
+from playground.training.weights import gradient_norm, host, update_ratio
+
+
+def snapshot(trainer: Trainer, request: Request) -> Snapshot:
+    position, plan = trainer.position, trainer.plan
+    return Snapshot(
+        step=position.step,
+        epoch=position.epoch + position.offset / plan.data.train_size,
+        phase=trainer.phase,
+        loss=trainer.loss,
+        scores=trainer.scores,
+        parameters=_rows(trainer),
+        curves=_curves(trainer, request.curve_points) if request.curve_points else None,
+        sample=_sample(trainer) if request.thumbnails and plan.program else None,
+        detail=_detail(trainer, request.parameter),
+    )
+
+
+def _rows(trainer: Trainer) -> tuple[ParameterRow, ...]:
+    rows = []
+    for spec in trainer.plan.parameters:
+        slots = [slot] if (slot := trainer.store.find(spec)) else []
+        rows.append(ParameterRow(spec, gradient_norm(slots), update_ratio(slots)))
+    return tuple(rows)
+
+
+def _curves(trainer: Trainer, points: int) -> Curves:
+    past = trainer.history
+    layers = {spec.layer: spec.path for spec in trainer.plan.parameters}
+    test, scores = past[history.TEST_LOSS].curve(points), trainer.scores
+    if scores is not None and test.steps.size and scores.step > test.steps[-1]:
+        # A score taken on pausing is shown, though the history holds only scheduled ones.
+        values = (np.append(each, scores.loss) for each in (test.low, test.mean, test.high))
+        test = Curve(np.append(test.steps, scores.step), *values)
+    return Curves(
+        past[history.TRAIN_LOSS].curve(points),
+        test,
+        {name: past[history.gradient_series(path)].curve(points) for name, path in layers.items()},
+        {name: past[history.update_series(path)].curve(points) for name, path in layers.items()},
+    )
+
+
+def _sample(trainer: Trainer) -> Sample:
+    recorder: Recorder = {}
+    with trainer.looking() as net:
+        result = net(trainer.data.x_test[:1], recorder)
+    outputs = {path: pictures.thumbnail(host(output)[0]) for path, output in recorder.items()}
+    if not trainer.plan.classifies:
+        return Sample(outputs, host(result).ravel(), None)
+    return Sample(outputs, host(result.softmax(1)).ravel(), trainer.data.y_test[0].item())
+
+
+def _detail(trainer: Trainer, key: str | None) -> ParameterDetail | None:
+    spec = next((spec for spec in trainer.plan.parameters if spec.key == key), None)
+    if spec is None or (slot := trainer.store.find(spec)) is None:
+        return None
+
+    def view(tensor: Tensor | None) -> TensorView | None:
+        return None if tensor is None else pictures.parameter_view(host(tensor))
+
+    weight = pictures.parameter_view(host(slot.parameter))
+    return ParameterDetail(spec, weight, view(slot.parameter.grad), view(slot.update))

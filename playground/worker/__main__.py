@@ -1,0 +1,40 @@
+"""The training process: `python -m playground.worker`."""
+
+import os
+import signal
+import sys
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+from playground.worker.messages import Decoder, encode
+from playground.worker.server import Server
+
+
+def _read(commands: SimpleQueue[Any]) -> None:
+    decoder = Decoder()
+    while data := os.read(sys.stdin.fileno(), 1 << 16):
+        for command in decoder.feed(data):
+            commands.put(command)
+    # The window has closed or was killed. The main thread may be deep in a long step.
+    os._exit(0)
+
+
+def main() -> None:
+    # Ctrl-C in a terminal reaches the whole process group; it is the window's to act on.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Replies get standard output to themselves, so that a stray print cannot corrupt them.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    commands: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_read, args=(commands,), daemon=True).start()
+    server = Server()
+    while True:
+        idle = commands.empty() and server.has_work
+        if reply := server.work() if idle else server.handle(commands.get()):
+            replies.write(encode(reply))
+            replies.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""What the training process does with each command. It has no streams or threads of its own."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from playground.errors import UserError
+from playground.export import export_project
+from playground.model.document import Document
+from playground.project import open_project, save_project
+from playground.training import probes
+from playground.training.trainer import Trainer
+from playground.training.views import Request
+from playground.worker import messages as m
+
+R = TypeVar("R")
+
+_OUT_OF_MEMORY = "There is not enough memory. Use a smaller batch or a smaller network."
+
+
+class Server:
+    def __init__(self) -> None:
+        self._trainer: Trainer | None = None
+        self._run = 0
+        self._running = False
+
+    @property
+    def trainer(self) -> Trainer:
+        if self._trainer is None:
+            self._trainer = Trainer(Document())
+        return self._trainer
+
+    @property
+    def has_work(self) -> bool:
+        return self._running and self.trainer.plan.program is not None
+
+    def work(self) -> m.Failed | None:
+        """Train for one step."""
+        failure = _attempt(None, self.trainer.step)
+        if isinstance(failure, m.Failed):
+            self._running = False
+            return failure
+        return None
+
+    def handle(self, command: m.Command) -> m.Reply | None:
+        return _attempt(type(command), lambda: self._obey(command))
+
+    def _obey(self, command: m.Command) -> m.Reply | None:
+        match command:
+            case m.Start(document):
+                self._begin(Trainer(document))
+            case m.Open(name):
+                project = open_project(name)
+                self._begin(Trainer(project.document, project.state))
+                return m.Opened(project.document, project.path)
+            case m.Reset():
+                self.trainer.reset()
+                self._begin(self.trainer)
+            case m.Edit(document):
+                self.trainer.set_document(document)
+            case m.SetRunning(running):
+                self._running = running
+            case m.RunPhase(phase):
+                self._running = False
+                self.trainer.run(phase)
+            case m.Look(request):
+                return self._frame(request)
+            case m.Save(path):
+                document = self.trainer.plan.document
+                save_project(path, document, self.trainer.state())
+                return m.Saved(path, document, self.trainer.position.step)
+            case m.Export(folder):
+                export_project(folder, self.trainer.plan, self.trainer.weights())
+                return m.Exported(folder)
+        return None
+
+    def _begin(self, trainer: Trainer) -> None:
+        self._trainer, self._run, self._running = trainer, self._run + 1, False
+
+    def _frame(self, request: Request) -> m.Frame:
+        if not self._running and self.trainer.plan.program is not None:
+            self.trainer.evaluate()
+        return m.Frame(self._run, self._running, probes.snapshot(self.trainer, request))
+
+
+def _attempt(command: type | None, action: Callable[[], R]) -> R | m.Failed:
+    try:
+        return action()
+    except UserError as error:
+        return m.Failed(command, str(error))
+    except MemoryError:
+        return m.Failed(command, _OUT_OF_MEMORY)
