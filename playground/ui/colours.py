@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
 
 from playground.training.views import Picture
@@ -31,14 +31,6 @@ def grey_image(picture: Picture, theme: Theme) -> QImage:
     low, high = (values[shown].min(), values[shown].max()) if shown.any() else (0, 0)
     shares = (np.where(shown, values, low) - low) / (high - low or 1)
     return _image(_grey_ramp(), shares, picture, theme)
-
-
-def fitted(image: QImage, room: QRectF) -> QRectF:
-    """The largest rectangle in the middle of `room` in which the image's pixels are square."""
-    size = QSizeF(image.size()).scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio)
-    rectangle = QRectF(room.topLeft(), size)
-    rectangle.moveCenter(room.center())
-    return rectangle
 
 
 def chip(colour: str, size: int, radius: float) -> QPixmap:

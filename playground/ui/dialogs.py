@@ -1,4 +1,4 @@
-"""Questions and messages. Each returns at once and calls back, so no event loop is ever nested."""
+"""Questions and messages. Each returns at once and calls back, so the run goes on behind it."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path

@@ -49,6 +49,7 @@ QToolButton[role="primary"] {
     padding-left: 10px;
 }
 QToolButton[role="primary"]:hover { border-color: $text; }
+QFileDialog QToolButton { background: $wire; } /* Its arrows are black in any theme. */
 QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 
 QLineEdit, QComboBox {
@@ -78,11 +79,10 @@ QListWidget, QTreeWidget { background: $panel; border: none; outline: none; }
 QListWidget::item { padding-left: 4px; border-radius: 4px; }
 QListWidget::item:hover:enabled, QTreeWidget::item:hover { background: $card; }
 QListWidget::item:selected, QTreeWidget::item:selected { background: $selection; color: $text; }
-QTreeWidget { font-size: 12px; }
 QHeaderView::section {
     background: $panel; color: $muted; border: none; padding: 3px; font-size: ${small}px;
 }
-QPlainTextEdit { background: $canvas; border: none; }
+QTextEdit { background: $canvas; border: none; }
 
 QTabWidget::pane { border: none; border-top: 1px solid $border; }
 QTabWidget::tab-bar { left: ${margin}px; }

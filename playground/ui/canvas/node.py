@@ -22,6 +22,9 @@ WIDTH, HEIGHT = 144.0, 126.0
 PITCH_X, PITCH_Y = 196.0, 178.0
 """From one card to the next in a tidy grid."""
 
+FLOATING = 3
+"""The depth of whatever follows the pointer, above every card."""
+
 _PADDING = 10.0
 _INNER = WIDTH - 2 * _PADDING
 _BODY_TOP = 43.0
@@ -61,7 +64,6 @@ class NodeItem(QGraphicsRectItem):
         self.card = QRectF(0, 0, WIDTH, height)
         self.setRect(self.card.adjusted(-_PORT_REACH, -2, _PORT_REACH, 2))
         self.setPos(node.x, node.y)
-        self.setZValue(1 if problems else 0)
         self.setToolTip(tooltip(f"{node.name}\n{help_of(type(node.layer))}"))
         self.thumbnail.setVisible(not problems)
         self.ports = {
@@ -70,6 +72,11 @@ class NodeItem(QGraphicsRectItem):
             for index, name in enumerate(names)
         }
         self.update()
+
+    def show_selected(self, selected: bool) -> None:
+        self.setSelected(selected)
+        # A card that is being dragged, or has grown to hold a message, must not hide under another.
+        self.setZValue(2 if selected else 1 if self._alarm else 0)
 
     def scene_card(self) -> QRectF:
         return self.card.translated(self.pos())

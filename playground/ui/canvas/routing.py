@@ -1,5 +1,6 @@
 """The line that a wire takes between two cards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF
@@ -7,6 +8,7 @@ from PySide6.QtGui import QPainterPath
 
 _BEND = 22.0
 _CLEARANCE = 24.0
+_HEADROOM = 7.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,17 @@ def route(start: QPointF, end: QPointF, source: QRectF, target: QRectF) -> Route
     path.lineTo(back)
     path.cubicTo(back - bend, end - bend, end)
     return Route(path, (out + back) / 2, float("inf"))
+
+
+def detour(start: QPointF, end: QPointF, obstacles: Sequence[QRectF]) -> Route:
+    """Rightwards over some cards. Behind them, a wire would seem to be plugged into them."""
+    lane = min(card.top() for card in obstacles) - _HEADROOM
+    rise = QPointF(min(card.left() for card in obstacles), lane)
+    fall = QPointF(max(card.right() for card in obstacles), lane)
+    path = curve(start, rise)
+    path.lineTo(fall)
+    path.connectPath(curve(fall, end))
+    return Route(path, (rise + fall) / 2, float("inf"))
 
 
 def curve(start: QPointF, end: QPointF) -> QPainterPath:

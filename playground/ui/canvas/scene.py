@@ -11,7 +11,7 @@ from playground.model.layers import Input, format_shape
 from playground.model.plan import Problem
 from playground.training.views import Snapshot
 from playground.ui.canvas.node import NodeItem
-from playground.ui.canvas.routing import route
+from playground.ui.canvas.routing import detour, route
 from playground.ui.canvas.thumbnail import contents, gradient_shares
 from playground.ui.canvas.wire import WireItem
 from playground.ui.canvas.wiring import DraftWire
@@ -131,13 +131,17 @@ class GraphScene(QGraphicsScene):
         for wire in wires:
             source, target = self.nodes[wire.source.node], self.nodes[wire.target.node]
             start, end = source.port_position(wire.source), target.port_position(wire.target)
-            self.wires[wire].follow(route(start, end, source.scene_card(), target.scene_card()))
+            direct = route(start, end, source.scene_card(), target.scene_card())
+            crossed = (item for item in self.items(direct.path) if isinstance(item, NodeItem))
+            cards = (item.scene_card() for item in crossed)
+            obstacles = [c for c in cards if start.x() < c.left() and c.right() < end.x()]
+            self.wires[wire].follow(detour(start, end, obstacles) if obstacles else direct)
 
     def _show_selection(self) -> None:
         selection = self._editor.selection
         self._following = True
         for id, node in self.nodes.items():
-            node.setSelected(id in selection.nodes)
+            node.show_selected(id in selection.nodes)
         for wire, item in self.wires.items():
             item.setSelected(wire in selection.wires)
         self._following = False

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from math import hypot, isfinite
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyleOptionGraphicsItem, QWidget
 
 from playground.model.plan import Plan
 from playground.training.views import Sample, Snapshot
-from playground.ui.colours import fitted, grey_image, signed_image
+from playground.ui.colours import grey_image, signed_image
 from playground.ui.text import number
 from playground.ui.theme import Theme
 
@@ -76,6 +76,14 @@ def _score(snapshot: Snapshot) -> Score:
     return Score(number(snapshot.loss), f"test {test}")
 
 
+def _fitted(image: QImage, room: QRectF) -> QRectF:
+    """The largest rectangle in the middle of `room` in which the image's pixels are square."""
+    size = QSizeF(image.size()).scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio)
+    rectangle = QRectF(room.topLeft(), size)
+    rectangle.moveCenter(room.center())
+    return rectangle
+
+
 class Thumbnail(QGraphicsRectItem):
     def __init__(self, area: QRectF, theme: Theme, parent: QGraphicsItem) -> None:
         super().__init__(area, parent)
@@ -95,7 +103,7 @@ class Thumbnail(QGraphicsRectItem):
         area = self.rect().adjusted(0, 0, 0, -2.5 * _BAR)
         match self.content:
             case QImage():
-                painter.drawImage(fitted(self.content, area), self.content)
+                painter.drawImage(_fitted(self.content, area), self.content)
             case Probabilities():
                 self._paint_bars(painter, area, self.content)
             case Score():

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QFrame, QGraphicsView
 
 from playground.model.document import Node
 from playground.model.layers import Layer
-from playground.ui.canvas.node import HEIGHT, PITCH_X, PITCH_Y, WIDTH, NodeItem
+from playground.ui.canvas.node import FLOATING, HEIGHT, PITCH_X, PITCH_Y, WIDTH, NodeItem
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.editor import Editor
 from playground.ui.run import Run
@@ -32,6 +32,7 @@ HINT = (
 _COLUMNS, _ROWS = 5, 3
 _EXTENT = 100_000.0
 _MARGIN = 14.0
+_WIRE_ROOM = 22.0
 _DOT_PITCH = 24
 _ZOOM_STEP = 1.15
 _SMALLEST, _LARGEST, _LARGEST_FIT = 0.1, 3.0, 1.25
@@ -64,6 +65,7 @@ class Canvas(QGraphicsView):
     def fit(self) -> None:
         """Show the whole network, or on an empty canvas, room to build one."""
         room = QRectF(0, 0, (_COLUMNS - 1) * PITCH_X + WIDTH, (_ROWS - 1) * PITCH_Y + HEIGHT)
+        room.adjust(-_WIRE_ROOM, 0, _WIRE_ROOM, 0)
         content = self.graph.itemsBoundingRect() if self.graph.nodes else room
         self._framed = content.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
         self._show_framed()
@@ -80,7 +82,7 @@ class Canvas(QGraphicsView):
         if self._ghost is None:
             self._ghost = NodeItem(Node(0, kind.stem, kind()), self._theme)
             self._ghost.setOpacity(0.7)
-            self._ghost.setZValue(2)
+            self._ghost.setZValue(FLOATING)
             self.graph.addItem(self._ghost)
         corner = self._landing(pointer)
         self._ghost.setVisible(corner is not None)

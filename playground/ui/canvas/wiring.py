@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QGraphicsPathItem
 
 from playground.model import edits
 from playground.model.document import Graph, Port, Wire
-from playground.ui.canvas.node import NodeItem
+from playground.ui.canvas.node import FLOATING, NodeItem
 from playground.ui.canvas.routing import curve
 from playground.ui.theme import Theme
 
@@ -19,7 +19,7 @@ class DraftWire(QGraphicsPathItem):
         self.wire: Wire | None = None
         self._origin, self._port, self._graph, self._theme = origin, port, graph, theme
         self._forwards = origin.is_output(port)
-        self.setZValue(2)
+        self.setZValue(FLOATING)
 
     def reach(self, point: QPointF, under: NodeItem | None) -> None:
         """Follow the pointer, and jump to a port of the card that it is over."""

@@ -3,8 +3,17 @@
 import keyword
 import re
 
-from PySide6.QtGui import QColor, QFontDatabase, QShowEvent, QSyntaxHighlighter, QTextDocument
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtGui import (
+    QColor,
+    QFontDatabase,
+    QFontMetricsF,
+    QShowEvent,
+    QSyntaxHighlighter,
+    QTextBlockFormat,
+    QTextCursor,
+    QTextDocument,
+)
+from PySide6.QtWidgets import QTextEdit
 
 from playground.errors import UserError
 from playground.export.script import generate
@@ -18,15 +27,16 @@ _TOKENS = re.compile(
 _QUOTES = '"""'
 
 
-class CodePanel(QPlainTextEdit):
+class CodePanel(QTextEdit):
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__()
         self._editor = editor
         self._highlighter = _Highlighter(self.document(), theme)
         font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
-        font.setPixelSize(theme.small + 1)
+        font.setPixelSize(theme.small)
         self.setFont(font)
         self.setReadOnly(True)
+        self.setUndoRedoEnabled(False)
         self.setAccessibleName("Code")
         self.document().setDocumentMargin(theme.margin)
         editor.changed.connect(self._refresh)
@@ -39,14 +49,25 @@ class CodePanel(QPlainTextEdit):
         if not self.isVisible():
             return
         try:
-            text, wrap = generate(self._editor.plan), QPlainTextEdit.LineWrapMode.NoWrap
+            text = generate(self._editor.plan)
         except UserError as error:
-            text, wrap = f"# {error}", QPlainTextEdit.LineWrapMode.WidgetWidth
+            text = f"# {error}"
         if text != self.toPlainText():
             scrolled = self.verticalScrollBar().value()
-            self.setLineWrapMode(wrap)
             self.setPlainText(text)
+            self._hang_wrapped_lines()
             self.verticalScrollBar().setValue(scrolled)
+
+    def _hang_wrapped_lines(self) -> None:
+        """What does not fit goes on further in than its line began, as a person would write it."""
+        space = QFontMetricsF(self.font()).horizontalAdvance(" ")
+        for number in range(self.document().blockCount()):
+            block = self.document().findBlockByNumber(number)
+            depth = space * (len(block.text()) - len(block.text().lstrip()) + 4)
+            hanging = QTextBlockFormat()
+            hanging.setLeftMargin(depth)
+            hanging.setTextIndent(-depth)
+            QTextCursor(block).setBlockFormat(hanging)
 
 
 class _Highlighter(QSyntaxHighlighter):

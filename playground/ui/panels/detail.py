@@ -52,7 +52,7 @@ class ParameterView(QWidget):
         self.name = ElidedLabel(role="title")
         self.note = Label(role="caption")
         self.pointed = ElidedLabel(role="caption")
-        self.weight = TensorColumn("Weight", "Nothing to show yet", theme)
+        self.weight = TensorColumn("Weight", "None until the network is finished", theme)
         self.gradient = TensorColumn("Gradient", "None until Backward", theme)
         self.applied = TensorColumn("Update", "None until Update", theme)
         self._columns = (self.weight, self.gradient, self.applied)
@@ -75,7 +75,7 @@ class ParameterView(QWidget):
 
     def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
         self._detail = detail
-        self.name.setText(detail.spec.name if detail else "No parameter")
+        self.name.setText(detail.spec.name if detail else "Weights")
         views = (detail.weight, detail.gradient, detail.update) if detail else (None, None, None)
         # A matrix may be stretched to fill its room, but a kernel has to stay square.
         stretch = detail is not None and len(detail.spec.shape) == 2

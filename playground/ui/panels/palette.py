@@ -17,7 +17,7 @@ from playground.ui.text import help_of, tooltip
 from playground.ui.theme import Theme
 
 _KIND = Qt.ItemDataRole.UserRole
-_ROW = 23
+_ROW, _HEADING = 22, 20
 
 
 class LayerList(QListWidget):
@@ -112,7 +112,7 @@ class Palette(QWidget):
         item.setForeground(QColor(theme.muted))
         item.setFlags(Qt.ItemFlag.NoItemFlags)
         item.setTextAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom)
-        item.setSizeHint(QSize(0, _ROW - 1))
+        item.setSizeHint(QSize(0, _HEADING))
         return item
 
     def _add_entry(self, kind: type[Layer], theme: Theme) -> QListWidgetItem:

@@ -20,7 +20,7 @@ _HEADINGS = {
     "Update/weight": "The norm of its last update, over the norm of the weight before it.",
 }
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_ROW = 22
+_ROW, _PADDING = 21, 8
 _FULL_ROWS, _LEAST_ROWS = 10, 3
 
 
@@ -35,6 +35,7 @@ class ParameterTable(QTreeWidget):
         self._specs: tuple[ParameterSpec, ...] = ()
         self._theme = theme
         self.setAccessibleName("Parameters")
+        self.setFont(theme.font(theme.small + 1))
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -48,6 +49,7 @@ class ParameterTable(QTreeWidget):
         header.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
         for column in (GRADIENT, UPDATE):
             self.headerItem().setTextAlignment(column, _RIGHT)
+        self._size_columns()
         self.currentItemChanged.connect(self._on_current)
 
     def sizeHint(self) -> QSize:
@@ -62,8 +64,7 @@ class ParameterTable(QTreeWidget):
         self._specs, key = specs, self.key
         self.clear()
         self.rows = {spec.key: self._add_row(spec) for spec in specs}
-        for column in (SHAPE, GRADIENT, UPDATE):
-            self.resizeColumnToContents(column)
+        self._size_columns()
         if specs:
             self.setCurrentItem(self.rows[key if key in self.rows else specs[0].key])
 
@@ -79,6 +80,14 @@ class ParameterTable(QTreeWidget):
         keys = [spec.key for spec in self._specs if spec.path[0] == node]
         if keys and self.key not in keys:
             self.setCurrentItem(self.rows[keys[0]])
+
+    def _size_columns(self) -> None:
+        """Once for each plan, not for each frame's numbers. Names get all the room that is left."""
+        width = self.fontMetrics().horizontalAdvance
+        shapes = ["Shape", *(format_shape(spec.shape) for spec in self._specs)]
+        self.setColumnWidth(SHAPE, max(map(width, shapes)) + _PADDING)
+        for column in (GRADIENT, UPDATE):
+            self.setColumnWidth(column, width(self.headerItem().text(column)) + _PADDING // 2)
 
     def _add_row(self, spec: ParameterSpec) -> QTreeWidgetItem:
         item = QTreeWidgetItem(self, [spec.name, format_shape(spec.shape), NOTHING, NOTHING])

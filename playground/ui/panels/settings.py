@@ -3,7 +3,7 @@
 from dataclasses import replace
 from textwrap import shorten
 
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from playground.model.document import Node, Training
 from playground.model.edits import MAX_NAME_LENGTH
@@ -29,11 +29,13 @@ class Fields(QWidget):
         grid.setContentsMargins(0, 4 if self.form.widgets else 0, 0, 0)
         grid.setHorizontalSpacing(theme.gap)
         grid.setVerticalSpacing(2)
+        for column in range(_COLUMNS):
+            grid.setColumnStretch(column, 1)
         for index, (setting, widget) in enumerate(self.form.widgets.items()):
             row, column = divmod(index, _COLUMNS)
             grid.addWidget(Label(setting.label, "caption"), 2 * row, column)
+            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             grid.addWidget(widget, 2 * row + 1, column)
-            grid.setColumnStretch(column, 0 if isinstance(widget, QCheckBox) else 1)
 
 
 class LayerSettings(QWidget):

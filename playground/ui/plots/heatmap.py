@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 
 from playground.training.views import Picture
-from playground.ui.colours import fitted, signed_image
+from playground.ui.colours import signed_image
 from playground.ui.plots.pointing import PointedAt
 from playground.ui.theme import Theme
 
@@ -27,15 +27,15 @@ class HeatMap(PointedAt):
         self._image = QImage()
         self._stretch = False
         self._marked: Cell | None = None
-        self.setMinimumSize(40, 60)
+        self.setMinimumSize(40, 96)
         self.setCursor(Qt.CursorShape.CrossCursor)
 
     def sizeHint(self) -> QSize:
-        """Tall enough for square cells at the present width, or for a stretched matrix."""
+        """Tall enough for square cells, or for a stretched matrix. In less room they flatten."""
         aspect = self._image.height() / self._image.width() if self._picture else 1.0
-        return QSize(
-            100, round(self.width() * (max(aspect, _STRETCHED) if self._stretch else aspect))
-        )
+        if self._stretch:
+            aspect = max(aspect, _STRETCHED)
+        return QSize(100, round(self.width() * aspect))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.updateGeometry()
@@ -89,5 +89,4 @@ class HeatMap(PointedAt):
                 painter.drawRect(mark.adjusted(-1, -1, 0, 0))
 
     def _area(self) -> QRectF:
-        room = QRectF(self.rect())
-        return room if self._stretch else fitted(self._image, room)
+        return QRectF(0, 0, self.width(), min(self.height(), self.sizeHint().height()))

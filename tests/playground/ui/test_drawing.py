@@ -84,5 +84,7 @@ def test_nothing_is_clipped_in_a_small_window(user):
         if widget.isVisible() and not isinstance(widget, ElidedLabel):
             assert widget.width() >= widget.minimumSizeHint().width(), widget.text()
             assert widget.visibleRegion().boundingRect() == widget.rect(), widget.text()
+    table = window.inspector.table
+    assert table.columnWidth(0) > table.fontMetrics().horizontalAdvance("conv1.weight") + 8
     network = window.canvas.mapFromScene(window.canvas.graph.itemsBoundingRect()).boundingRect()
     assert window.canvas.viewport().rect().contains(network)

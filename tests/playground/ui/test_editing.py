@@ -60,6 +60,12 @@ def test_a_refused_wire_says_why_and_changes_nothing(user, start, end, reason):
     assert not user.window.editor.history.can_undo
 
 
+def test_a_wire_that_skips_a_layer_goes_around_it(user):
+    user.wire("conv1", "pool1")
+    path, skipped = wire_into(user, "pool1").path(), user.item("relu1").scene_card()
+    assert not any(skipped.contains(path.pointAtPercent(n / 100)) for n in range(101))
+
+
 def test_dragging_several_nodes_is_one_undo_step_and_wires_follow(user):
     before, start = user.graph, user.card("fc3")
     user.click(user.card("loss"))

@@ -78,6 +78,16 @@ def test_the_values_under_a_resting_pointer_follow_training(user):
     assert all(old != new for old, new in zip(before, read(), strict=True))
 
 
+def test_a_picture_that_leaves_values_out_says_so(user):
+    note = user.window.inspector.detail.note
+    user.click(user.card("fc1"))
+    user.settle()
+    assert note.text() == "step 0"
+    user.fill("Outputs", 1000)
+    user.settle()
+    assert "values drawn" in note.text()
+
+
 def test_nodes_show_their_outputs_and_the_last_two_show_the_verdict(user):
     user.train(1)
     sample, scores = user.snapshot.sample, user.snapshot.scores
