@@ -67,8 +67,10 @@ class Pow(Binary):
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if a.dtype.kind == "f":
+            if b.ndim == 0 and b == -0.5:
+                return 1 / xp.sqrt(a)
             # NumPy has fast paths for common exponents, but only if they come as scalars.
-            return a ** b[()] if b.ndim == 0 else xp.power(a, b)
+            return a ** b[()]
         # 1 / aⁿ truncates to 0 unless a is ±1.
         return xp.power(a, xp.abs(b)) * ((b >= 0) | (xp.abs(a) == 1))
 
@@ -147,7 +149,8 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
         raise RuntimeError(f"pow cannot raise {kind} to a negative power. Use float().")
     if kind is dtypes.bool:
         raise RuntimeError(f"pow is not defined for {kind} tensors.")
-    return deliver(Pow().of(input, exponent), out)
+    result = Pow().of(input, exponent)
+    return deliver(result if isinstance(input, engine.Tensor) else result.contiguous(), out)
 
 
 mul = binary(Mul)

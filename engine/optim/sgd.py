@@ -36,7 +36,8 @@ class SGD(Optimizer):
             grad = grad + float(group["weight_decay"]) * weight
         if momentum := float(group["momentum"]):
             if state.get("momentum_buffer") is None:
-                state["momentum_buffer"] = wrap(velocity := grad.copy(order="C"))
+                state["momentum_buffer"] = wrap(velocity := weight.copy(order="C"))
+                velocity[...] = grad
             else:
                 velocity = state["momentum_buffer"]._array
                 velocity *= momentum

@@ -1,0 +1,105 @@
+"""Run one expression on the engine and on PyTorch, and compare everything about the results."""
+
+import warnings
+
+import numpy as np
+import torch
+
+import engine
+from tests.engine.inputs import INF, INPUTS, KEEP_THEIR_DTYPE, NAN
+
+TOLERANCE = {"float32": {"rtol": 2e-5, "atol": 2e-5}, "float64": {"rtol": 1e-10, "atol": 1e-11}}
+
+
+def array_of(tensor):
+    return tensor.detach().cpu().numpy()
+
+
+def assert_same(ours, theirs, what="value", **tolerance):
+    ours, theirs = array_of(ours), array_of(theirs)
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), what
+    if ours.dtype.kind == "f":
+        np.testing.assert_allclose(
+            ours, theirs, err_msg=what, **(tolerance or TOLERANCE[ours.dtype.name])
+        )
+    else:
+        np.testing.assert_array_equal(ours, theirs, err_msg=what)
+
+
+def names_in(expression):
+    def visit(code):
+        yield from code.co_names
+        for constant in code.co_consts:
+            if hasattr(constant, "co_names"):
+                yield from visit(constant)
+
+    return sorted(set(visit(compile(expression, "<case>", "eval"))) & INPUTS.keys())
+
+
+def make_inputs(library, expression, dtype, transposed=False):
+    tensors = {}
+    for name in names_in(expression):
+        array = INPUTS[name]
+        if array.dtype.kind == "f" and name not in KEEP_THEIR_DTYPE:
+            array = array.astype(dtype)
+        tensor = library.from_numpy(array.copy(order="F" if transposed else "C"))
+        tensors[name] = tensor.requires_grad_(array.dtype.kind == "f")
+    return tensors
+
+
+def evaluate(library, expression, tensors):
+    """The expression's results as a list. `t`, `F` and `nn` stand for the library's modules."""
+    scope = {"t": library, "F": library.nn.functional, "nn": library.nn, "np": np, "put": put}
+    with warnings.catch_warnings():
+        if library is torch:
+            warnings.simplefilter("ignore")
+        result = eval(expression, scope | {"nan": NAN, "inf": INF} | tensors)
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+class put:
+    """`put(x)[index](value)` is a copy of x after `x[index] = value`, as an expression."""
+
+    def __init__(self, tensor):
+        self.tensor = tensor.clone()
+
+    def __getitem__(self, index):
+        return lambda value: (self.tensor.__setitem__(index, value), self.tensor)[1]
+
+
+def project(library, results):
+    """A random weighting of the results. A plain sum would hide misplaced gradients."""
+    random, total = np.random.default_rng(1), None
+    for result in results:
+        if getattr(result, "requires_grad", False):
+            weights = np.asarray(random.uniform(0.5, 1.5, tuple(result.shape)))
+            term = (result * library.tensor(weights).to(result)).sum()
+            total = term if total is None else total + term
+    return total
+
+
+def compare(expression, dtype, transposed=False):
+    (inputs, results), (their_inputs, expected) = (
+        (tensors, evaluate(library, expression, tensors))
+        for library in (engine, torch)
+        for tensors in [make_inputs(library, expression, dtype, transposed)]
+    )
+    assert len(results) == len(expected)
+    for ours, theirs in zip(results, expected, strict=True):
+        if isinstance(theirs, torch.Tensor):
+            assert_same(ours, theirs)
+            assert ours.requires_grad == theirs.requires_grad
+            assert ours.is_contiguous() or not theirs.is_contiguous()
+        else:
+            assert (type(ours), ours) == (type(theirs), theirs)
+    if (total := project(torch, expected)) is not None:
+        total.backward()
+        project(engine, results).backward()
+    # A float64 gradient that has passed through a float32 result is only as precise as that.
+    narrow = any(getattr(each, "dtype", None) is torch.float32 for each in expected)
+    tolerance = TOLERANCE["float32"] if narrow else {}
+    for name, theirs in their_inputs.items():
+        assert_same(inputs[name], theirs, f"{name} afterwards")
+        assert (inputs[name].grad is None) == (theirs.grad is None), f"{name}.grad"
+        if theirs.grad is not None:
+            assert_same(inputs[name].grad, theirs.grad, f"{name}.grad", **tolerance)

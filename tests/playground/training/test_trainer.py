@@ -1,0 +1,211 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from playground.data import Mnist, RandomImage
+from playground.errors import UserError
+from playground.model import edits
+from playground.model.document import Port, Training
+from playground.model.layers import Linear, ReLU
+from playground.model.optimizers import SGD
+from playground.project import examples
+from playground.training import batches, history, probes
+from playground.training.state import Position
+from playground.training.trainer import Trainer
+from playground.training.views import Request
+
+EVERYTHING = Request(curve_points=500, thumbnails=True, parameter="2.weight")
+
+
+def trained(steps, example="lenet-walkthrough", **changes):
+    trainer = Trainer(replace(examples.load(example), **changes))
+    for _ in range(steps):
+        trainer.step()
+    return trainer
+
+
+def node(trainer, name):
+    return next(each for each in trainer.plan.document.graph.nodes if each.name == name)
+
+
+def edit(trainer, change, *args):
+    document = trainer.plan.document
+    trainer.set_document(replace(document, graph=change(document.graph, *args)))
+
+
+def same(a, b):
+    return a.keys() == b.keys() and all(np.array_equal(a[key], b[key]) for key in a)
+
+
+def in_pytorch(trainer):
+    net = torch.nn.Sequential()
+    for step in trainer.plan.program.network.steps:
+        layer = getattr(torch.nn, step.call.name)(*step.call.args, **step.call.kwargs)
+        net.add_module(step.attribute, layer)
+    net.load_state_dict({name: torch.tensor(array) for name, array in trainer.weights().items()})
+    return net
+
+
+def test_every_number_shown_equals_pytorchs():
+    trainer = trained(0, "lenet-fashion")
+    net = in_pytorch(trainer)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.02, momentum=0.9)
+    for _ in range(3):
+        x, y = trainer.data.at(trainer.position, trainer.plan.document.training)
+        before = {name: p.detach().clone() for name, p in net.named_parameters()}
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(
+            net(torch.tensor(x.numpy())), torch.tensor(y.numpy())
+        )
+        loss.backward()
+        optimizer.step()
+        trainer.step()
+    scores, shown = trainer.evaluate(), probes.snapshot(trainer, EVERYTHING)
+    now = {name: p.detach() for name, p in net.named_parameters()}
+    grads = {name: p.grad for name, p in net.named_parameters()}
+    moved = {name: now[name] - before[name] for name in now}
+
+    def norm(table, prefix):
+        return torch.cat([v.flatten() for k, v in table.items() if k.startswith(prefix)]).norm()
+
+    def close(value):
+        return pytest.approx(value.item(), rel=1e-3)
+
+    assert shown.loss == shown.curves.train_loss.mean[-1] == close(loss)
+    assert [row.spec.name for row in shown.parameters] == list(now)
+    for row in shown.parameters:
+        assert row.gradient_norm == close(norm(grads, row.spec.name))
+        assert row.update_ratio == close(norm(moved, row.spec.name) / norm(before, row.spec.name))
+    assert list(shown.curves.gradient_norm) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
+    for layer, curve in shown.curves.gradient_norm.items():
+        assert curve.mean[-1] == close(norm(grads, layer))
+        ratio = norm(moved, layer) / norm(before, layer)
+        assert shown.curves.update_ratio[layer].mean[-1] == close(ratio)
+    detail = shown.detail
+    for view, table in ((detail.weight, now), (detail.gradient, grads), (detail.update, moved)):
+        cells = view.picture.index >= 0
+        expected = table["conv1.weight"].flatten()[view.picture.index[cells]]
+        np.testing.assert_allclose(view.picture.values[cells], expected, rtol=1e-3, atol=1e-7)
+    outputs = net(torch.tensor(trainer.data.x_test.numpy())).detach()
+    labels = torch.tensor(trainer.data.y_test.numpy())
+    assert scores.loss == close(torch.nn.functional.cross_entropy(outputs, labels))
+    assert scores.loss == shown.curves.test_loss.mean[-1]
+    assert scores.accuracy == pytest.approx((outputs.argmax(1) == labels).numpy().mean(), abs=2e-3)
+    np.testing.assert_allclose(shown.sample.result, outputs[0].softmax(0), rtol=1e-4)
+
+
+def test_phases_run_alone_equal_whole_steps():
+    by_hand = trained(0)
+    for phase in ("zero_grad", "forward", "backward", "update") * 2:
+        getattr(by_hand, phase)()
+    whole = trained(2)
+    assert same(by_hand.weights(), whole.weights())
+    assert same(by_hand.state().history, whole.state().history)
+
+
+def test_two_backwards_accumulate_until_zero_grad():
+    trainer = trained(0)
+    trainer.backward()
+    once = trainer.state().gradients
+    trainer.backward()
+    assert same(trainer.state().gradients, {key: 2 * grad for key, grad in once.items()})
+    assert len(once) == 10
+    trainer.zero_grad()
+    assert trainer.state().gradients == {}
+    with pytest.raises(UserError, match="Run Backward first"):
+        trainer.update()
+
+
+def test_looking_and_resuming_change_nothing():
+    watched = trained(0, "lenet-mnist")
+    for _ in range(6):
+        watched.step()
+        watched.evaluate()
+        probes.snapshot(watched, EVERYTHING)
+        watched = Trainer(watched.plan.document, watched.state())
+    straight = trained(6, "lenet-mnist").state()
+    for table in ("weights", "gradients", "updates", "optimizer", "history"):
+        assert same(getattr(watched.state(), table), getattr(straight, table)), table
+
+
+def test_changing_the_rate_keeps_the_run_and_takes_effect():
+    trainer = trained(3, optimizer=SGD(0.001, 0.5))
+    before = trainer.state()
+    trainer.set_document(replace(trainer.plan.document, optimizer=SGD(0, 0.5)))
+    assert same(trainer.state().optimizer, before.optimizer)
+    trainer.step()
+    assert same(trainer.state().weights, before.weights)
+    assert len(trainer.history[history.TRAIN_LOSS].table) == 4
+
+
+def test_an_edit_keeps_what_fits_and_undoing_it_restores_the_rest():
+    trainer = trained(3)
+    document, before = trainer.plan.document, trainer.weights()
+    edit(trainer, edits.configure, node(trainer, "fc2").id, Linear(50))
+    edit(trainer, edits.rename, node(trainer, "fc1").id, "hidden")
+    assert np.array_equal(trainer.weights()["hidden.weight"], before["fc1.weight"])
+    assert trainer.weights()["fc2.weight"].shape == (50, 120)
+    trainer.set_document(document)
+    assert same(trainer.weights(), before)
+
+
+def test_an_unfinished_graph_waits_and_loses_nothing_even_if_it_is_stored():
+    trainer = trained(3)
+    document, before = trainer.plan.document, trainer.weights()
+    edit(trainer, edits.remove, [node(trainer, "pool1").id])
+    with pytest.raises(UserError, match="conv2 has no input"):
+        trainer.step()
+    assert probes.snapshot(trainer, EVERYTHING).sample is None
+    trainer = Trainer(trainer.plan.document, trainer.state())
+    trainer.set_document(document)
+    assert same(trainer.weights(), before)
+
+
+def test_starting_weights_depend_on_the_seed_and_the_node_alone():
+    trainer = trained(0)
+    before, loss, last = trainer.weights(), node(trainer, "loss").id, node(trainer, "fc3").id
+    graph = edits.add(trainer.plan.document.graph, ReLU())
+    graph = edits.connect(graph, Port(last, "output"), Port(graph.nodes[-1].id, "input"))
+    graph = edits.connect(graph, Port(graph.nodes[-1].id, "output"), Port(loss, "input"))
+    assert same(trained(0, graph=graph).weights(), before)
+    trainer.set_document(replace(trainer.plan.document, training=Training(1, seed=7)))
+    assert not np.array_equal(trainer.weights()["fc1.weight"], before["fc1.weight"])
+
+
+def test_reset_returns_to_the_start():
+    trainer = trained(3)
+    trainer.reset()
+    assert same(trainer.weights(), trained(0).weights())
+    assert (trainer.position, trainer.state().history) == (Position(), {})
+
+
+def test_divergence_stops_training_and_says_why():
+    with pytest.raises(UserError, match=r"diverged.*lower rate"):
+        trained(50, optimizer=SGD(1000, 0))
+
+
+def test_other_data_of_the_same_shape_keeps_the_weights():
+    trainer = trained(2, "lenet-fashion")
+    before = trainer.weights()
+    trainer.position = Position(2, 0, 5000)
+    trainer.set_document(replace(trainer.plan.document, data=Mnist()))
+    assert same(trainer.weights(), before)
+    trainer.step()
+    assert trainer.position == Position(3, 1, 64)
+    trainer.set_document(replace(trainer.plan.document, data=RandomImage()))
+    assert trainer.plan.program is None
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "expected"),
+    [(33, 16, [16, 17]), (34, 16, [16, 16, 2]), (3, 1, [1, 1, 1]), (1, 64, [1]), (4, 2, [2, 2])],
+)
+def test_an_epoch_covers_every_sample_and_leaves_none_alone(count, size, expected):
+    training, position, sizes = Training(batch_size=size), Position(), []
+    while position.epoch == 0:
+        start, position = position.offset, batches.after(position, training, count)
+        sizes.append((position.offset or count) - start)
+    assert sizes == expected
+    assert batches.steps_per_epoch(training, count) == len(expected)

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+from playground.model.document import Graph
+from playground.model.optimizers import SGD
+from playground.project import examples
+from playground.training.views import Phase, Request
+from playground.worker import messages as m
+from playground.worker.server import Server
+
+LOOK = m.Look(Request(curve_points=100))
+
+
+def started(**changes):
+    server = Server()
+    server.handle(m.Start(replace(examples.load("lenet-walkthrough"), **changes)))
+    return server
+
+
+def test_messages_survive_being_cut_anywhere():
+    sent, decoder = [m.SetRunning(True), m.Start(examples.load("lenet-mnist"))], m.Decoder()
+    stream = b"".join(map(m.encode, sent))
+    assert [
+        got for at in range(0, len(stream), 7) for got in decoder.feed(stream[at : at + 7])
+    ] == sent
+
+
+def test_the_process_trains_answers_and_exits_when_its_input_closes():
+    command = [sys.executable, "-m", "playground.worker"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        decoder = m.Decoder()
+
+        def ask(*commands):
+            child.stdin.write(b"".join(map(m.encode, commands)))
+            child.stdin.flush()
+            while data := child.stdout.read1():
+                if replies := decoder.feed(data):
+                    return replies[0]
+            raise AssertionError("the worker died")
+
+        assert ask(m.Open("lenet-walkthrough"), m.SetRunning(True)).path is None
+        while (frame := ask(LOOK)).snapshot.step < 5:
+            assert frame.running
+        assert frame.snapshot.curves.train_loss.steps[:3].tolist() == [1, 2, 3]
+        child.stdin.close()
+        assert child.wait(30) == 0
+
+
+def test_a_failed_open_keeps_the_run(tmp_path):
+    server = started()
+    server.work()
+    failure = server.handle(m.Open(str(tmp_path / "gone.playground")))
+    assert (failure.command, "gone.playground" in failure.message) == (m.Open, True)
+    assert server.handle(LOOK).snapshot.step == 1
+
+
+def test_a_running_server_waits_while_the_graph_is_unfinished():
+    server = started()
+    document = server.trainer.plan.document
+    server.handle(m.SetRunning(True))
+    server.handle(m.Edit(replace(document, graph=Graph())))
+    assert not server.has_work
+    assert server.handle(LOOK).running
+    server.handle(m.Edit(document))
+    assert server.has_work
+    server.handle(m.RunPhase(Phase.FORWARD))
+    assert not server.has_work
+
+
+def test_divergence_pauses_and_reset_starts_a_new_run():
+    server = started(optimizer=SGD(1000, 0))
+    server.handle(m.SetRunning(True))
+    failure = next(filter(None, (server.work() for _ in range(50))))
+    assert "diverged" in failure.message
+    before = server.handle(LOOK)
+    server.handle(m.Reset())
+    after = server.handle(LOOK)
+    assert (before.running, after.run, after.snapshot.step) == (False, before.run + 1, 0)
