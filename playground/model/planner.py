@@ -1,5 +1,6 @@
 """Work out a document's plan. An unfinished graph gives problems, never an exception."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from graphlib import TopologicalSorter
 from math import prod
@@ -40,6 +41,14 @@ def _size_problem(plan: Plan) -> Problem | None:
     return None
 
 
+def _attributes(graph: Graph, used: Collection[int]) -> dict[int, str]:
+    """Where two names give one identifier, a layer that trains has the first claim to it."""
+    claims: dict[str, int] = {}
+    for node in sorted(graph.nodes, key=lambda node: node.id not in used):
+        claims[identifier(node.name, claims)] = node.id
+    return {id: attribute for attribute, id in claims.items()}
+
+
 class _Planner:
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -60,15 +69,15 @@ class _Planner:
         used = graph.upstream(last.id) if last else graph.by_id.keys()
         order = TopologicalSorter({node.id: graph.feeders(node.id) for node in graph.nodes})
         steps: dict[int, Step] = {}
-        attributes: set[str] = set()
+        attributes = _attributes(graph, used)
+        feeding = {wire.source.node for wire in graph.wires}
         for id in order.static_order():
             node, before = graph.by_id[id], len(self.problems)
-            attribute = identifier(node.name, attributes)
-            attributes.add(attribute)
             try:
-                if step := self._step(graph, node, (*path, id), attribute, steps, x, inside):
+                if step := self._step(graph, node, (*path, id), attributes[id], steps, x, inside):
                     steps[id] = self.steps[step.path] = step
-                    if id not in used:
+                    # Of a branch that leads nowhere, only the loose end needs attention.
+                    if id not in used and id not in feeding and node.layer.outputs:
                         raise Misfit("leads to no loss, so it is left out. Wire up its output.")
             except Misfit as misfit:
                 self.problems.append(Problem((*path, id), f"{node.name} {misfit}"))

@@ -26,6 +26,10 @@ class UndoStack:
             return
         if gesture is None or gesture != self._gesture:
             self._past.append(self.document)
+        elif document == self._past[-1]:
+            # Back where it began, the gesture would be an undo step that changes nothing.
+            self._past.pop()
+            gesture = None
         self.document, self._gesture = document, gesture
         self._future.clear()
 

@@ -1,0 +1,85 @@
+"""Small documents for tests, built with the same edits that the window uses."""
+
+from dataclasses import replace
+
+from playground.data import RandomImage
+from playground.model import edits
+from playground.model.document import Document, Graph, Port
+from playground.model.layers import (
+    AvgPool2d,
+    Block,
+    Conv2d,
+    CrossEntropyLoss,
+    Flatten,
+    Input,
+    Linear,
+    MaxPool2d,
+    MSELoss,
+    Output,
+    ReLU,
+    Sigmoid,
+    Tanh,
+)
+from playground.model.optimizers import SGD
+
+
+def wire(graph, source, target):
+    return edits.connect(graph, Port(source, "output"), Port(target, "input"))
+
+
+def chain(*layers):
+    """The layers wired in a row, with ids from 1."""
+    graph = Graph()
+    for id, layer in enumerate(layers, 1):
+        graph = edits.add(graph, layer, 200.0 * id, -0.5 * id)
+        if id > 1:
+            graph = wire(graph, id - 1, id)
+    return graph
+
+
+def classifier(*layers, **fields):
+    """input, the layers, flatten, a Linear of ten outputs, and the loss."""
+    return Document(chain(Input(), *layers, Flatten(), Linear(10), CrossEntropyLoss()), **fields)
+
+
+def renamed(document, *names):
+    """The names go to the nodes after the input."""
+    graph = document.graph
+    for id, name in enumerate(names, 2):
+        graph = edits.rename(graph, id, name)
+    return replace(document, graph=graph)
+
+
+def every_setting():
+    """Every layer that a classifier can hold, with no setting left at its default."""
+    return classifier(
+        Conv2d(channels=3, kernel=4, stride=2, padding=3, bias=False),
+        Tanh(),
+        MaxPool2d(kernel=3, stride=1, padding=1),
+        Sigmoid(),
+        AvgPool2d(kernel=4, stride=3, padding=2),
+        ReLU(),
+        Flatten(),
+        Linear(features=7, bias=False),
+        optimizer=SGD(rate=1e-05, momentum=0.5),
+    )
+
+
+def nested():
+    """A block used three times, twice inside another, and a block that does nothing."""
+    blocks = {
+        "conv unit": chain(Input(), Conv2d(2, 3), ReLU(), Output()),
+        "stage": chain(Input(), Block("conv unit"), Block("conv unit"), MaxPool2d(), Output()),
+        "nothing": chain(Input(), Output()),
+    }
+    return classifier(Block("stage"), Block("conv unit"), Block("nothing"), blocks=blocks)
+
+
+def reconstruction():
+    graph = chain(Input(), Conv2d(2, 3, padding=1), Conv2d(1, 1), MSELoss(target="input"))
+    return Document(graph)
+
+
+def regression():
+    graph = chain(Input(), Flatten(), Linear(10), MSELoss())
+    return Document(graph, data=RandomImage(), optimizer=SGD(rate=0.001, momentum=0))

@@ -1,0 +1,59 @@
+import math
+from dataclasses import replace
+
+import pytest
+
+from playground.data import SOURCES
+from playground.errors import UserError
+from playground.model.document import Training
+from playground.model.layers import CATALOGUE, Conv2d, Linear, MaxPool2d, MSELoss
+from playground.model.optimizers import OPTIMIZERS, SGD
+
+RECORDS = [*CATALOGUE.values(), *OPTIMIZERS.values(), *SOURCES.values(), Training]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "message"),
+    [
+        (Linear, {"features": 0}, "Outputs must be a whole number from 1 to 1,000,000, not 0."),
+        (Linear, {"features": 2.0}, "Outputs must be a whole number from 1 to 1,000,000, not 2.0."),
+        (Conv2d, {"kernel": True}, "Kernel must be a whole number from 1 to 255, not True."),
+        (Conv2d, {"stride": None}, "Stride must be a whole number from 1 to 255, not None."),
+        (Conv2d, {"bias": 1}, "Bias must be true or false, not 1."),
+        (SGD, {"momentum": math.nan}, "Momentum must be a number from 0 to 1, not nan."),
+        (SGD, {"momentum": "0.9"}, "Momentum must be a number from 0 to 1, not '0.9'."),
+        (MSELoss, {"target": "x"}, "Target must be one of labels, input, not 'x'."),
+        (Linear, {"size": 3}, "Linear has no setting called 'size'."),
+    ],
+)
+def test_an_illegal_value_is_refused_with_what_was_expected(kind, values, message):
+    with pytest.raises(UserError) as refusal:
+        kind.from_values(values)
+    assert str(refusal.value) == message
+
+
+def test_limits_are_inclusive_and_a_whole_number_is_a_number():
+    assert SGD(rate=0, momentum=1).values() == {"rate": 0, "momentum": 1}
+
+
+def test_replace_cannot_get_round_the_checks():
+    with pytest.raises(UserError, match="Batch"):
+        replace(Training(), batch_size=0)
+
+
+def test_an_automatic_setting_takes_none_or_its_own_type():
+    assert [MaxPool2d(stride=stride).stride for stride in (None, 3)] == [None, 3]
+    with pytest.raises(UserError, match="whole number"):
+        MaxPool2d(stride=1.5)
+
+
+def test_settings_left_out_take_their_defaults():
+    assert Conv2d.from_values({"kernel": 5}) == Conv2d(8, 5, 1, 0, True)
+
+
+@pytest.mark.parametrize("kind", RECORDS)
+def test_every_field_is_a_described_setting(kind):
+    assert kind().values() == vars(kind())
+    for each in kind.settings():
+        assert each.label and each.help.endswith(".")
+        assert each.limits or each.type not in (int, float)
