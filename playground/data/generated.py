@@ -14,7 +14,7 @@ class RandomImage(Source):
     kind = "random-image"
 
     def describe(self) -> Description:
-        credit = "Generated. The one sample is both the training set and the test set."
+        credit = "One generated image, which is both the training set and the test set."
         return Description("One random image", credit, (1, 32, 32), (10,), (), 1, 1)
 
     def load(self) -> Dataset:

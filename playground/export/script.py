@@ -111,13 +111,12 @@ if __name__ == "__main__":
 def generate(plan: Plan) -> str:
     """The script's source; a `UserError` if the graph is unfinished. It reads no data."""
     program = plan.finished()
-    classifies = plan.data.classes and not program.reconstructs
     sections = (
         _header(plan),
         classes.generate(program.network),
         _loading(plan, program),
         _TRAIN,
-        _TEST_CLASSIFIER if classifies else _TEST_REGRESSOR,
+        _TEST_CLASSIFIER if plan.classifies else _TEST_REGRESSOR,
         _main(plan, program),
     )
     return "\n\n\n".join(sections)

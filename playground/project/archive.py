@@ -29,7 +29,6 @@ MAX_JSON_BYTES = 16 * 2**20
 
 _RUN = "run.json"
 _TABLES = ("weights", "gradients", "updates", "optimizer", "history")
-_HISTORY_COLUMNS = 5
 
 
 def save_project(path: Path, document: Document, state: RunState) -> None:
@@ -45,7 +44,7 @@ def save_project(path: Path, document: Document, state: RunState) -> None:
     with _failing_to("save", path):
         # A file that would be refused when opened must not take the place of a good one.
         _check_sizes({name: len(content) for name, content in members.items()})
-        _check_fit(codec.decode(members[codec.FILE]), state)
+        _check_state(codec.decode(members[codec.FILE]), state)
         atomic.write_files({path: lambda file: _pack(file, members)})
 
 
@@ -92,7 +91,7 @@ def _unpack(archive: ZipFile) -> tuple[Document, RunState]:
     run.only("step", "epoch", "offset")
     position = Position(run["step"].integer(0), run["epoch"].integer(0), run["offset"].integer(0))
     state = RunState(position, **{table: _table(archive, table) for table in _TABLES})
-    _check_fit(document, state)
+    _check_state(document, state)
     return document, state
 
 
@@ -127,16 +126,14 @@ def _check_sizes(sizes: Mapping[str, int]) -> None:
             raise UserError(f"Its {name} has {size:,} bytes; the limit is {MAX_JSON_BYTES:,}.")
 
 
-def _check_fit(document: Document, state: RunState) -> None:
-    for key, array in state.history.items():
-        if array.dtype != np.float64 or array.shape[1:] != (_HISTORY_COLUMNS,):
-            expected = f"rows×{_HISTORY_COLUMNS} float64"
-            raise Damage(f"The history {key!r:.40} must be {expected}, not {_describe(array)}.")
-    plan = make_plan(document)
-    # In the middle of an edit, a run keeps weights that may well fit again when the edit is done.
-    if plan.program is None:
-        return
-    specs = {spec.key: spec for spec in plan.parameters}
+def _check_state(document: Document, state: RunState) -> None:
+    for key, table in state.history.items():
+        _check_history(key, table)
+    # In the middle of an edit, a run keeps weights that may fit again when the edit is done. Such
+    # arrays need only agree with each other.
+    expected = {key: (f"{key!r:.40}", array.shape) for key, array in state.weights.items()}
+    if (plan := make_plan(document)).program:
+        expected |= {spec.key: (spec.name, spec.shape) for spec in plan.parameters}
     tables = {
         "value": state.weights,
         "gradient": state.gradients,
@@ -145,12 +142,18 @@ def _check_fit(document: Document, state: RunState) -> None:
     }
     for word, arrays in tables.items():
         for key, array in arrays.items():
-            spec = specs.get(key.partition("/")[0])
-            if spec and (array.shape != spec.shape or array.dtype != np.float32):
-                raise Damage(
-                    f"The {word} of {spec.name} must be {format_shape(spec.shape)} float32, "
-                    f"not {_describe(array)}."
-                )
+            name, shape = expected.get(key.partition("/")[0], (f"{key!r:.40}", array.shape))
+            if array.shape != shape or array.dtype != np.float32:
+                wanted = f"{format_shape(shape)} float32"
+                raise Damage(f"The {word} of {name} must be {wanted}, not {_describe(array)}.")
+
+
+def _check_history(key: str, table: NDArray[Any]) -> None:
+    if table.dtype != np.float64 or table.shape[1:] != (5,):
+        raise Damage(f"The history {key!r:.40} must be rows×5 float64, not {_describe(table)}.")
+    steps, counts = table[:, 0], table[:, 1]
+    if not (np.isfinite(steps) & np.isfinite(counts) & (steps >= 0) & (counts >= 1)).all():
+        raise Damage(f"The history {key!r:.40} has an impossible step or count.")
 
 
 def _describe(array: NDArray[Any]) -> str:

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from playground.data import SOURCES, FashionMnist, Mnist, RandomImage
+
+IMAGE_SETS = [FashionMnist(), Mnist()]
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_a_description_is_true_of_the_data(kind):
+    described, data = SOURCES[kind]().describe(), SOURCES[kind]().load()
+    assert data.x_train.shape == (described.train_size, *described.input_shape)
+    assert data.x_test.shape == (described.test_size, *described.input_shape)
+    assert data.y_train.shape == (described.train_size, *described.target_shape)
+    assert data.y_test.shape == (described.test_size, *described.target_shape)
+    assert (data.mean, data.std) == (described.mean, described.std)
+    assert data.y_train.dtype == data.y_test.dtype == ("int64" if described.classes else "float32")
+
+
+@pytest.mark.parametrize("source", IMAGE_SETS, ids=lambda source: source.kind)
+class TestBundledImages:
+    def test_prepared_inputs_are_standardised_float32(self, source):
+        data = source.load()
+        x = data.prepare(data.x_train)
+        assert x.dtype == np.float32
+        assert x.mean(dtype=np.float64) == pytest.approx(0, abs=1e-4)
+        assert x.std(dtype=np.float64) == pytest.approx(1, abs=1e-4)
+
+    def test_both_parts_have_a_fair_share_of_every_class(self, source):
+        data = source.load()
+        for labels in (data.y_train, data.y_test):
+            assert np.bincount(labels) / len(labels) == pytest.approx([0.1] * 10, abs=0.02)
+
+    def test_no_test_image_is_also_a_training_image(self, source):
+        data = source.load()
+        assert not {x.tobytes() for x in data.x_train} & {x.tobytes() for x in data.x_test}
+
+    def test_labels_belong_to_their_images(self, source):
+        data = source.load()
+        means = np.stack([data.x_train[data.y_train == k].mean(axis=0) for k in range(10)])
+        nearest = ((data.x_test[:, None] - means) ** 2).sum(axis=(2, 3, 4)).argmin(axis=1)
+        assert (nearest == data.y_test).mean() > 0.6
+
+
+def test_fashion_mnist_starts_as_the_published_set_does():
+    data, classes = FashionMnist().load(), FashionMnist().describe().classes
+    assert data.y_train[:5].tolist() == [9, 0, 0, 3, 0]
+    assert [classes[k] for k in data.y_test[:3]] == ["Ankle boot", "Pullover", "Trouser"]
+
+
+def test_licences_name_their_holders():
+    assert "2017 Zalando SE" in FashionMnist().licence()
+    assert "LeCun" in Mnist().licence()
+
+
+def test_the_random_image_is_the_same_every_time_and_aims_at_0_to_9():
+    first, second = RandomImage().load(), RandomImage().load()
+    np.testing.assert_array_equal(first.x_train, second.x_train)
+    assert first.y_train.tolist() == [list(range(10))]

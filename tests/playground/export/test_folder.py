@@ -1,0 +1,156 @@
+import errno
+import os
+import re
+import runpy
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+
+import engine as t
+from playground.errors import UserError
+from playground.export import export_project, overwrites_script
+from playground.model.document import Document
+from playground.model.layers import Conv2d, ReLU, Tanh
+from playground.model.planner import make_plan
+from playground.project import examples
+from playground.training.trainer import Trainer
+from tests.playground import documents
+from tests.playground.documents import classifier, renamed
+
+
+def awkward_names():
+    document = classifier(Conv2d(2), ReLU(), Conv2d(2), Tanh(), Conv2d(2))
+    return renamed(document, "class", "forward", "2 fc", "2-fc", "größe", "training", "ﬁn.al")
+
+
+BUILDERS = {name: partial(examples.load, name) for name in examples.names()} | {
+    "every setting": documents.every_setting,
+    "nested": documents.nested,
+    "reconstruction": documents.reconstruction,
+    "awkward names": awkward_names,
+}
+
+
+def export_after(steps, document, folder):
+    trainer = Trainer(document)
+    for _ in range(steps):
+        trainer.step()
+    export_project(folder, trainer.plan, trainer.weights())
+    return trainer
+
+
+def run_script(folder, *arguments):
+    """The test losses that it prints, run in a fresh process from another directory."""
+    command = [sys.executable, folder / "model.py", *arguments]
+    log = subprocess.check_output(command, cwd=folder.parent, text=True)
+    return log, [float(loss) for loss in re.findall(r"test loss ([^,\s]+)", log)]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module", params=BUILDERS)
+def exported(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    return folder, export_after(3, BUILDERS[request.param](), folder)
+
+
+def test_the_script_loads_the_apps_data_bit_for_bit(exported):
+    folder, trainer = exported
+    data = trainer.plan.document.data.load()
+    x_train, x_test = data.prepare(data.x_train), data.prepare(data.x_test)
+    reconstructs = trainer.plan.program.reconstructs
+    y_train, y_test = (x_train, x_test) if reconstructs else (data.y_train, data.y_test)
+    loaded = runpy.run_path(str(folder / "model.py"))["load_data"]()
+    for tensor, expected in zip(loaded, (x_train, y_train, x_test, y_test), strict=True):
+        np.testing.assert_array_equal(tensor.numpy(), expected, strict=True)
+
+
+def test_with_its_weights_the_script_gives_the_apps_outputs(exported):
+    folder, trainer = exported
+    script = runpy.run_path(str(folder / "model.py"))
+    net, x = script["Net"](), script["load_data"]()[2][:16]
+    script["load_weights"](net)
+    with t.no_grad():
+        np.testing.assert_array_equal(net.eval()(x).numpy(), trainer.predict(x.numpy()))
+
+
+def test_with_only_its_imports_changed_it_gives_them_in_pytorch(exported, capsys):
+    folder, trainer = exported
+    source = (folder / "model.py").read_text(encoding="utf-8")
+    twin = folder / "twin.py"
+    twin.write_text(re.sub(r"(import|from) engine", r"\1 torch", source), encoding="utf-8")
+    script = runpy.run_path(str(twin))
+    assert capsys.readouterr().out == ""
+    net, x = script["Net"](), script["load_data"]()[2][:16]
+    script["load_weights"](net)
+    assert isinstance(net, torch.nn.Module)
+    np.testing.assert_allclose(net(x).detach(), trainer.predict(x.numpy()), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "epochs"), [("lenet-mnist", 2), ("lenet-walkthrough", 300)])
+def test_the_script_trains_in_a_fresh_process_from_another_directory(name, epochs, tmp_path):
+    export_after(0, examples.load(name), tmp_path / "out")
+    _, losses = run_script(tmp_path / "out", "--epochs", str(epochs))
+    assert len(losses) == 1 + epochs
+    assert losses[-1] < losses[0] / 3
+
+
+def test_started_from_the_weights_it_prints_the_apps_scores(tmp_path):
+    scores = export_after(20, classifier(), tmp_path / "out").evaluate()
+    log, losses = run_script(tmp_path / "out", "--trained", "--epochs", "0")
+    assert losses == [pytest.approx(scores.loss, rel=1e-3)]
+    assert f"accuracy {scores.accuracy:.1%}" in log
+
+
+def test_the_folder_holds_the_script_unscrambled_weights_and_the_data_with_its_licence(tmp_path):
+    transposed = np.arange(6, dtype=np.float32).reshape(2, 3).T
+    export_project(tmp_path, make_plan(classifier()), {"w": transposed})
+    files = contents(tmp_path)
+    assert set(files) == {"model.py", "weights.safetensors", "data.npz", "data.LICENSE.txt"}
+    weights = safetensors.numpy.load(files["weights.safetensors"])
+    assert weights["w"].tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert b"Zalando" in files["data.LICENSE.txt"]
+
+
+def test_an_unfinished_graph_writes_nothing(tmp_path):
+    with pytest.raises(UserError, match="not finished"):
+        export_project(tmp_path / "out", make_plan(Document()), {})
+    assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize("place", [".", "new/deeper"])
+def test_a_disk_that_fills_half_way_leaves_everything_as_it_was(place, tmp_path, monkeypatch):
+    export_project(tmp_path, make_plan(documents.regression()), {})
+    before, room = contents(tmp_path), [None, None]
+
+    def sync(descriptor):
+        if not room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        room.pop()
+
+    monkeypatch.setattr(os, "fsync", sync)
+    with pytest.raises(UserError, match=r"Cannot export to .*No space left"):
+        export_project(tmp_path / place, make_plan(classifier()), {})
+    assert contents(tmp_path) == before
+
+
+def test_a_file_in_the_folders_place_is_kept(tmp_path):
+    (tmp_path / "out").write_text("mine")
+    with pytest.raises(UserError, match="Cannot export"):
+        export_project(tmp_path / "out", make_plan(documents.regression()), {})
+    assert contents(tmp_path) == {"out": b"mine"}
+
+
+def test_only_a_script_that_differs_counts_as_overwritten(tmp_path):
+    plan = make_plan(documents.regression())
+    assert not overwrites_script(tmp_path, plan)
+    export_project(tmp_path, plan, {})
+    assert not overwrites_script(tmp_path, plan)
+    assert overwrites_script(tmp_path, make_plan(classifier()))

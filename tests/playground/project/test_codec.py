@@ -1,0 +1,158 @@
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from playground.data import Mnist
+from playground.errors import UserError
+from playground.model.document import Document, Training
+from playground.model.layers import Block, Input, Linear, Output, ReLU
+from playground.model.planner import make_plan
+from playground.project import codec
+from playground.project.entry import Damage
+from tests.playground import documents
+from tests.playground.documents import chain, classifier
+
+GONE = object()
+
+
+def altered(document, trail, value):
+    content = holder = json.loads(codec.encode(document))
+    for key in trail[:-1]:
+        holder = holder[key]
+    if value is GONE:
+        del holder[trail[-1]]
+    else:
+        holder[trail[-1]] = value
+    return json.dumps(content).encode()
+
+
+def trails(value):
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (key,)
+            yield from ((key, *rest) for rest in trails(inner))
+
+
+def tower(depth, width):
+    """Blocks that each use the one below `width` times."""
+    blocks = {"0": chain(Input(), Output())}
+    for level in range(1, depth):
+        blocks[str(level)] = chain(Input(), *[Block(str(level - 1))] * width, Output())
+    return classifier(Block(str(depth - 1)), blocks=blocks)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        Document(),
+        Document(chain(Linear(), ReLU())),
+        documents.every_setting(),
+        documents.nested(),
+        documents.reconstruction(),
+        documents.regression(),
+        documents.renamed(classifier(description='"a"\n\\ 𝛂'), "größe <b>", "層"),
+        classifier(Block("missing"), data=Mnist(), training=Training(3, 4, 5)),
+        tower(codec.MAX_NESTING, 1),
+    ],
+)
+def test_a_document_comes_back_equal(document):
+    assert codec.decode(codec.encode(document)) == document
+
+
+NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
+
+
+@pytest.mark.parametrize(
+    ("trail", "value", "message"),
+    [
+        (("format",), "other", "format must be 'network-playground'."),
+        (("version",), "1", 'version must be a whole number, not "1".'),
+        (("graph",), GONE, "document.json has no 'graph'."),
+        (("grpah",), {}, "document.json has an unknown key, 'grpah'."),
+        (("description",), None, "description must be text, not null."),
+        (("description",), "\ud800", "document.json is not valid JSON"),
+        (("data", "kind"), "cifar", "data.kind is 'cifar', which this release does not have."),
+        (("optimizer", "settings", "rate"), -1, "optimizer.settings is not valid: Rate must be"),
+        (("training",), [], "training must be an object, not []."),
+        (("graph", "nodes"), {}, "graph.nodes must be a list, not {}."),
+        (("graph", "next_id"), 6, "graph.nodes[5].id is 6, but must be below next_id, 6."),
+        ((*NODE, "id"), 1, "graph.nodes[1] repeats the id 1."),
+        ((*NODE, "id"), True, "graph.nodes[1].id must be a whole number, not true."),
+        ((*NODE, "name"), "input", "graph.nodes[1] repeats the name 'input'."),
+        ((*NODE, "name"), "", "graph.nodes[1].name needs 1 to 80 characters."),
+        ((*NODE, "x"), math.nan, "x must be from -1,000,000,000 to 1,000,000,000, not nan."),
+        ((*NODE, "y"), 10**400, "graph.nodes[1].y must be from"),
+        ((*NODE, "layer", "kind"), "Lambda", "graph.nodes[1].layer.kind is 'Lambda', which"),
+        ((*NODE, "layer", "settings", "leak"), 1, "ReLU has no setting called 'leak'."),
+        ((*WIRE, "source", "node"), 9, "wires[0].source is on node 9, which does not exist."),
+        ((*WIRE, "source", "port"), "input", "'input' has no output called 'input'."),
+        ((*WIRE, "target", "node"), 1, "'input' has no input called 'input'."),
+        ((*WIRE, "target", "node"), 3, "wires[1] is a second wire into one port of 'relu2'."),
+        ((*WIRE, "source", "node"), 2, "graph has a loop through 'relu1'."),
+        ((*WIRE, "source", "node"), 3, "graph has a loop through 'relu"),
+        (("blocks", "my block"), 3, "blocks['my block'] must be an object, not 3."),
+    ],
+)
+def test_a_fault_is_named_with_its_place(trail, value, message):
+    with pytest.raises(Damage) as refusal:
+        codec.decode(altered(classifier(ReLU(), ReLU()), trail, value))
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"a": "\xff"}', "not valid JSON"),
+        (b'{"a": 1, "a": 2}', "the key 'a' appears twice"),
+        (b"[]", "must be an object"),
+        (b"[" * 1_000_000, "nested too deeply"),
+        (codec.encode(tower(codec.MAX_NESTING + 1, 1)), "nests blocks more than 16 deep"),
+        (codec.encode(tower(12, 10)), "more than 10,000 nodes"),
+        (codec.encode(Document(blocks={"b": chain(Block("b"))})), "blocks.b contains itself"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unreadable_or_boundless_json_is_refused(content, message):
+    with pytest.raises(Damage, match=message):
+        codec.decode(content)
+
+
+def test_the_manuals_example_is_a_finished_network():
+    manual = (Path(__file__).parents[3] / "docs" / "file-format.md").read_text(encoding="utf-8")
+    example = manual.partition("```json")[2].partition("```")[0]
+    assert make_plan(codec.decode(example.encode())).finished().loss.inputs[0].shape == (10,)
+
+
+def test_a_newer_version_is_not_called_damage_whatever_it_holds():
+    with pytest.raises(codec.NewerFormat, match=r"version 2.*Update"):
+        codec.decode(b'{"format": "network-playground", "version": 2, "graph": "new"}')
+
+
+def test_a_setting_that_is_left_out_takes_its_default():
+    trail = ("graph", "nodes", 2, "layer", "settings", "bias")
+    assert codec.decode(altered(classifier(), trail, GONE)) == classifier()
+
+
+def test_half_a_character_does_not_stop_a_save():
+    document = replace(classifier(), description="a\ud800")
+    assert codec.decode(codec.encode(document)).description == "a?"
+
+
+@settings(max_examples=300, deadline=None)
+@given(
+    st.sampled_from(list(trails(json.loads(codec.encode(documents.nested()))))),
+    st.sampled_from([GONE, None, True, -1, 0, 1, 3, 2.5, 10**30, "", "stage", "Output", [], {}]),
+)
+def test_any_one_change_is_refused_or_gives_a_document_that_plans_and_saves(trail, value):
+    try:
+        document = codec.decode(altered(documents.nested(), trail, value))
+    except UserError:
+        return
+    make_plan(document)
+    assert codec.decode(codec.encode(document)) == document

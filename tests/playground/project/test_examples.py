@@ -1,0 +1,51 @@
+import pytest
+
+from playground.errors import UserError
+from playground.model.planner import make_plan
+from playground.project import examples, open_project, save_project
+from playground.training.state import RunState
+from tests.playground.documents import classifier
+
+
+def test_fashion_comes_first():
+    assert examples.names() == ["lenet-fashion", "lenet-mnist", "lenet-walkthrough"]
+
+
+@pytest.mark.parametrize("name", examples.names())
+def test_an_example_is_described_untrained_and_without_problems(name):
+    project = open_project(name)
+    assert (project.path, project.state) == (None, RunState())
+    assert project.document.description
+    assert make_plan(project.document).problems == ()
+
+
+@pytest.mark.parametrize("name", ["lenet-fashion", "lenet-mnist", "lenet-walkthrough"])
+def test_the_lenets_have_the_tutorials_ten_parameters(name):
+    assert [(spec.name, spec.shape) for spec in make_plan(examples.load(name)).parameters] == [
+        ("conv1.weight", (6, 1, 5, 5)),
+        ("conv1.bias", (6,)),
+        ("conv2.weight", (16, 6, 5, 5)),
+        ("conv2.bias", (16,)),
+        ("fc1.weight", (120, 400)),
+        ("fc1.bias", (120,)),
+        ("fc2.weight", (84, 120)),
+        ("fc2.bias", (84,)),
+        ("fc3.weight", (10, 84)),
+        ("fc3.bias", (10,)),
+    ]
+
+
+@pytest.mark.parametrize("name", ["lenet", ""])
+@pytest.mark.parametrize("opener", [open_project, examples.load])
+def test_an_unknown_name_lists_the_examples(opener, name):
+    with pytest.raises(UserError, match="Examples: lenet-fashion, lenet-mnist, lenet-walkthrough"):
+        opener(name)
+
+
+def test_a_file_needs_no_suffix_and_does_not_hide_an_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("mine", "lenet-mnist"):
+        save_project(tmp_path / name, classifier(), RunState())
+    assert open_project("mine").path == tmp_path / "mine"
+    assert open_project("./lenet-mnist").path == tmp_path / "lenet-mnist"
+    assert open_project("lenet-mnist").path is None
