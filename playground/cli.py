@@ -1,0 +1,226 @@
+"""The `playground` command. It imports Qt only to open the window."""
+
+import argparse
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from tqdm import tqdm
+
+from playground.errors import UserError
+from playground.export import export_project, overwrites_script
+from playground.export.script import SCRIPT_FILE
+from playground.model.layers import format_shape
+from playground.model.planner import make_plan
+from playground.project import SUFFIX, check_savable, examples, open_project, save_project
+from playground.training.trainer import Trainer
+
+MISTAKE = 2
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Report:
+    """A command's result: lines for a person, and the object that `--json` prints instead."""
+
+    lines: Sequence[str]
+    content: Mapping[str, object]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        if not words:
+            return _open_window(None)
+        if len(words) == 1 and words[0] not in _COMMANDS and not words[0].startswith("-"):
+            return _open_window(words[0])
+        args = _parser().parse_args(words)
+        report = _COMMANDS[args.command](args)
+    except UserError as error:
+        print(f"playground: {_printable(str(error))}", file=sys.stderr)
+        return MISTAKE
+    except KeyboardInterrupt:
+        print("playground: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    if args.json:
+        print(json.dumps(report.content, allow_nan=False))
+    else:
+        print("\n".join(map(_printable, report.lines)))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="playground",
+        usage="%(prog)s [PROJECT]\n       %(prog)s COMMAND ...",
+        description="Build a neural network by drag and drop, and watch how it learns. "
+        f"Without a command, the window opens. PROJECT is a {SUFFIX} file or an example's name.",
+    )
+    release = version("network-playground")
+    parser.add_argument("--version", action="version", version=f"Network Playground {release}")
+    commands = parser.add_subparsers(
+        title="commands", dest="command", metavar="COMMAND", required=True, prog=parser.prog
+    )
+
+    def command(name: str, help: str, *, project: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=help, description=f"{help.capitalize()}.")
+        if project:
+            sub.add_argument("project", metavar="PROJECT", help="a file or an example's name")
+        sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        return sub
+
+    command("examples", "list the examples", project=False)
+    command("summary", "show a project's layers, shapes, parameters and problems")
+
+    train = command("train", "train without a window, and score the result on the test set")
+    length = train.add_mutually_exclusive_group()
+    length.add_argument("--steps", type=_count, metavar="N", help="train N more batches")
+    length.add_argument(
+        "--epochs", type=_count, metavar="N", help="train N more epochs (default: the project's)"
+    )
+    train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
+    train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
+
+    export = command("export", "write a training script, with the weights and the data")
+    export.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="a folder")
+    export.add_argument("--to", choices=["engine"], default="engine", help="the script's library")
+    export.add_argument("--force", action="store_true", help=f"replace a different {SCRIPT_FILE}")
+    return parser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) > 10**12:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 to 10^12, not {text!r}")
+    return int(text)
+
+
+def _open_window(project: str | None) -> int:
+    # Both checks come first, because a terminal is the better place for their messages, and
+    # because Qt answers a missing display by aborting.
+    if project is not None:
+        open_project(project)
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        raise UserError(
+            "There is no display to open the window on. Run this from a desktop, "
+            "or see `playground --help` for the commands that need no window."
+        )
+    from playground.ui.app import run
+
+    return run(project)
+
+
+def _examples(args: argparse.Namespace) -> Report:
+    rows = [(name, examples.load(name).description) for name in examples.names()]
+    listed = [{"name": name, "description": description} for name, description in rows]
+    return Report(_table(rows, "<<"), {"examples": listed})
+
+
+def _summary(args: argparse.Namespace) -> Report:
+    project = open_project(args.project)
+    plan, step = make_plan(project.document), project.state.position.step
+    layers = [each for path, each in plan.steps.items() if len(path) == 1]
+    rows = [("Layer", "Kind", "Output", "Parameters", "")]
+    for layer in layers:
+        shapes = ", ".join(f"{p.name} {format_shape(p.shape)}" for p in layer.parameters())
+        count = f"{layer.parameter_count:,}" if shapes else ""
+        output = format_shape(layer.output.shape)
+        rows.append((layer.node.name, layer.node.layer.caption(), output, count, shapes))
+    lines = [
+        *_table(rows, "<<<><"),
+        "",
+        f"{plan.parameter_count:,} parameters, trained for {step:,} steps.",
+        f"Data: {plan.data.credit}",
+        *(f"{'Problem' if p.blocking else 'Note'}: {p.message}" for p in plan.problems),
+    ]
+    content = {
+        "layers": [
+            {"name": each.node.name, "kind": each.node.layer.kind, "shape": each.output.shape}
+            for each in layers
+        ],
+        "parameters": [{"name": spec.name, "shape": spec.shape} for spec in plan.parameters],
+        "parameter_count": plan.parameter_count,
+        "problems": [{"message": p.message, "blocking": p.blocking} for p in plan.problems],
+        "data": plan.document.data.kind,
+        "step": step,
+    }
+    return Report(lines, content)
+
+
+def _train(args: argparse.Namespace) -> Report:
+    project = open_project(args.project)
+    document = project.document
+    if args.seed is not None:
+        document = replace(document, training=replace(document.training, seed=args.seed))
+    if args.save:
+        check_savable(args.save)
+    trainer = Trainer(document, project.state)
+    trainer.plan.finished()
+    epochs = document.training.epochs if args.epochs is None else args.epochs
+    seconds = _run_steps(trainer, trainer.steps_for(epochs) if args.steps is None else args.steps)
+    scores = trainer.evaluate()
+    if args.save:
+        save_project(args.save, document, trainer.state())
+
+    step, train_loss = trainer.position.step, trainer.train_loss()
+    figures = {"train_loss": train_loss, "test_loss": scores.loss, "test_accuracy": scores.accuracy}
+    shown = (f"{key.replace('_', ' ')} {x:.4g}" for key, x in figures.items() if x is not None)
+    lines = [f"Step {step:,}: {', '.join(shown)} ({seconds:.1f} s)"]
+    if args.save:
+        lines.append(f"Saved {args.save}")
+    finite = {key: None if x is None or not math.isfinite(x) else x for key, x in figures.items()}
+    return Report(lines, {"step": step, **finite, "seconds": seconds})
+
+
+def _run_steps(trainer: Trainer, steps: int) -> float:
+    """Train behind a progress bar, which appears once the wait is noticeable. Returns seconds."""
+    start = time.perf_counter()
+    with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
+        for _ in range(steps):
+            bar.set_postfix_str(f"loss {trainer.step():#.4g}", refresh=False)
+            bar.update()
+    return time.perf_counter() - start
+
+
+def _export(args: argparse.Namespace) -> Report:
+    project, script = open_project(args.project), args.output / SCRIPT_FILE
+    trainer = Trainer(project.document, project.state)
+    trainer.plan.finished()
+    if not args.force and overwrites_script(args.output, trainer.plan):
+        raise UserError(
+            f"{script} already exists and differs from this export. "
+            "Choose another folder, or add --force to replace it."
+        )
+    export_project(args.output, trainer.plan, trainer.weights())
+    step = trainer.position.step
+    weights = f"the weights of step {step:,}" if step else "untrained weights"
+    return Report(
+        [f"Wrote {script}, with {weights} and the data beside it."],
+        {"script": str(script), "step": step},
+    )
+
+
+_COMMANDS: dict[str, Callable[[argparse.Namespace], Report]] = {
+    "examples": _examples,
+    "summary": _summary,
+    "train": _train,
+    "export": _export,
+}
+
+
+def _table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+    """Columns as wide as their contents. `alignments` has "<" or ">" for each."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    specs = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]
+    return ["  ".join(map(format, row, specs)).rstrip() for row in rows]
+
+
+def _printable(text: str) -> str:
+    """Names come from other people's files, and must not be able to steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

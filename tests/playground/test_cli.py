@@ -1,0 +1,236 @@
+import json
+import math
+import subprocess
+import sys
+from dataclasses import replace
+from importlib.metadata import version
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from playground.cli import main
+from playground.model.document import Document
+from playground.model.layers import Input, Linear
+from playground.model.optimizers import SGD
+from playground.project import open_project, save_project
+from playground.training.state import RunState
+from playground.training.trainer import Trainer
+from playground.training.views import Scores
+from tests.playground import documents
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """The working directory, with a few projects in it."""
+    monkeypatch.chdir(tmp_path)
+    projects = {
+        "small": documents.classifier(),
+        "unfinished": Document(documents.chain(Input(), Linear())),
+        "diverging": replace(documents.regression(), optimizer=SGD(rate=1000)),
+    }
+    for name, document in projects.items():
+        save_project(tmp_path / f"{name}.playground", document, RunState())
+    (tmp_path / "empty.playground").touch()
+    return tmp_path
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line):
+        assert main(line.split()) == 0
+        output = capsys.readouterr().out
+        return json.loads(output, parse_constant=pytest.fail) if "--json" in line else output
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    def refusal(line):
+        assert main(line.split()) == 2
+        output, error = capsys.readouterr()
+        assert (output, error.count("\n")) == ("", 1)
+        return error
+
+    return refusal
+
+
+def test_examples_are_listed_one_a_line_name_first(run):
+    names = ["lenet-fashion", "lenet-mnist", "lenet-walkthrough"]
+    assert [line.split()[0] for line in run("examples").splitlines()] == names
+    assert [each["name"] for each in run("examples --json")["examples"]] == names
+
+
+def test_a_summary_gives_layers_shapes_and_parameters(run):
+    text = " ".join(run("summary lenet-fashion").split())
+    assert "conv2 Conv2d 16 · 5×5 16×10×10 2,416 conv2.weight 16×6×5×5, conv2.bias 16" in text
+    assert "61,706 parameters" in text
+    assert run("summary small.playground --json")["parameters"] == [
+        {"name": "fc1.weight", "shape": [10, 784]},
+        {"name": "fc1.bias", "shape": [10]},
+    ]
+
+
+def test_a_summary_of_an_unfinished_graph_gives_its_problems(run):
+    assert "Problem: fc1 needs a flat input" in run("summary unfinished.playground")
+    assert len(run("summary unfinished.playground --json")["problems"]) == 2
+
+
+def test_a_name_cannot_send_codes_to_the_terminal(run, folder):
+    save_project(folder / "odd", documents.renamed(documents.classifier(), "\x1b[2J"), RunState())
+    assert "\\x1b[2J" in run("summary odd")
+
+
+def test_lenet_learns_fashion(run):
+    result = run("train lenet-fashion --epochs 3 --json")
+    assert result["step"] == 3 * math.ceil(6000 / 64)
+    assert result["test_accuracy"] > 0.7
+    assert result["train_loss"] < 1 and result["seconds"] > 0
+
+
+def test_the_walkthrough_fits_its_image_at_its_own_length(run):
+    result = run("train lenet-walkthrough --json")
+    assert (result["step"], result["test_accuracy"]) == (500, None)
+    assert result["test_loss"] < 0.01
+
+
+def test_the_scores_are_the_saved_weights_on_the_whole_test_set(run):
+    result = run("train small.playground --steps 7 --save out.playground --json")
+    project = open_project("out.playground")
+    data, weights = project.document.data.load(), project.state.weights
+    x = (data.x_test.reshape(1000, -1) - data.mean) / data.std
+    scores = x @ weights["3.weight"].T + weights["3.bias"]
+    losses = np.log(np.exp(scores).sum(axis=1)) - scores[np.arange(1000), data.y_test]
+    assert result["test_loss"] == pytest.approx(losses.mean(), rel=1e-4)
+    assert result["test_accuracy"] == pytest.approx((scores.argmax(axis=1) == data.y_test).mean())
+
+
+def test_training_in_two_sittings_equals_training_in_one(run):
+    run("train small.playground --steps 90 --seed 3 --save half.playground")
+    resumed = run("train half.playground --steps 10 --json")
+    straight = run("train small.playground --steps 100 --seed 3 --json")
+    assert resumed | {"seconds": 0} == straight | {"seconds": 0}
+
+
+def test_the_seed_changes_the_run(run):
+    first, second = (run(f"train small.playground --steps 1 --seed {s} --json") for s in (1, 2))
+    assert first["test_loss"] != second["test_loss"]
+
+
+@pytest.mark.parametrize("length", ["--steps 0", "--epochs 0"])
+def test_a_length_of_zero_only_scores(run, length):
+    result = run(f"train small.playground {length} --json")
+    assert (result["step"], result["train_loss"]) == (0, None)
+
+
+def test_json_has_null_for_a_score_that_is_not_a_number(run, monkeypatch):
+    monkeypatch.setattr(Trainer, "evaluate", lambda self: Scores(0, math.nan, 0.1))
+    assert run("train small.playground --steps 0 --json")["test_loss"] is None
+
+
+def test_a_place_that_cannot_be_saved_to_is_found_before_training(refusal, monkeypatch):
+    monkeypatch.setattr(Trainer, "step", lambda self: pytest.fail("it trained"))
+    assert "Cannot save" in refusal("train small.playground --save absent/out.playground")
+
+
+def test_a_run_that_diverges_leaves_its_file_as_it_was(refusal, folder):
+    before = (folder / "diverging.playground").read_bytes()
+    assert "rate" in refusal("train diverging.playground --epochs 99 --save diverging.playground")
+    assert (folder / "diverging.playground").read_bytes() == before
+
+
+def test_export_writes_the_trained_weights(run):
+    run("train small.playground --steps 2 --save out.playground")
+    assert "step 2" in run("export out.playground -o out --to engine")
+    np.testing.assert_array_equal(
+        safetensors.numpy.load_file("out/weights.safetensors")["fc1.weight"],
+        open_project("out.playground").state.weights["3.weight"],
+    )
+
+
+def test_export_replaces_an_edited_script_only_when_forced(run, refusal, folder):
+    export, script = "export lenet-walkthrough -o out", folder / "out" / "model.py"
+    run(export)
+    run(export)
+    script.write_text("# mine")
+    assert "--force" in refusal(export)
+    assert script.read_text() == "# mine"
+    run(f"{export} --force")
+    assert "class Net" in script.read_text()
+
+
+@pytest.mark.parametrize("line", ["{}", "summary {}", "train {} --json", "export {} -o out"])
+@pytest.mark.parametrize(
+    ("project", "reason"),
+    [
+        ("lenet", "Examples: lenet-fashion"),
+        ("absent.playground", "Cannot open absent.playground"),
+        ("empty.playground", "damaged"),
+    ],
+)
+def test_a_bad_project_gets_one_line_and_status_2(refusal, line, project, reason):
+    assert reason in refusal(line.format(project))
+
+
+@pytest.mark.parametrize("line", ["train {} --save out", "train {} --steps 0", "export {} -o out"])
+def test_an_unfinished_graph_is_refused_with_its_problems(refusal, folder, line):
+    assert "Insert Flatten" in refusal(line.format("unfinished.playground"))
+    assert not (folder / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("train small.playground --steps -1", "whole number"),
+        ("train small.playground --steps 1 --epochs 1", "not allowed with"),
+        ("export small.playground", "required"),
+        ("export small.playground -o out --to keras", "invalid choice"),
+        ("trian small.playground", "invalid choice"),
+    ],
+)
+def test_wrong_arguments_get_status_2(line, reason, capsys):
+    with pytest.raises(SystemExit) as exit:
+        main(line.split())
+    assert exit.value.code == 2
+    assert reason in capsys.readouterr().err
+
+
+def test_version_names_the_release(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"Network Playground {version('network-playground')}\n"
+
+
+def test_ctrl_c_ends_without_a_traceback(monkeypatch, capsys):
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "step", interrupt)
+    assert main(["train", "small.playground"]) == 130
+    assert capsys.readouterr().err == "playground: interrupted\n"
+
+
+@pytest.mark.parametrize("words", [[], ["lenet-mnist"], ["small.playground"]])
+def test_without_a_command_the_window_opens_on_the_project(words, monkeypatch):
+    opened = []
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    monkeypatch.setattr("playground.ui.app.run", lambda project: opened.append(project) or 5)
+    assert main(words) == 5
+    assert opened == (words or [None])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_no_display_gets_a_message(refusal, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    assert "no display" in refusal("")
+
+
+def test_a_headless_command_imports_neither_qt_nor_pytorch():
+    train = ["-m", "playground", "train", "small.playground", "--steps", "1", "--json"]
+    command = [sys.executable, "-X", "importtime", *train]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert imported & {"engine", "PySide6", "torch"} == {"engine"}
+    assert json.loads(result.stdout)["step"] == 1
