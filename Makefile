@@ -1,0 +1,49 @@
+# `make run` opens the window and `make test` runs every check. Each first sets up what it needs.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: run test lint unit wheel format qt-libraries
+# Both set-ups write to the one environment.
+.NOTPARALLEL:
+
+run: .venv/run.stamp qt-libraries
+	$(BIN)/playground $(PROJECT)
+
+test: lint unit wheel
+
+lint: .venv/test.stamp
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: .venv/test.stamp qt-libraries
+	QT_QPA_PLATFORM=offscreen $(BIN)/pytest
+
+wheel: .venv/test.stamp qt-libraries
+	$(BIN)/python scripts/check_wheel.py
+
+format: .venv/test.stamp
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+qt-libraries:
+	@sh scripts/qt_libraries.sh
+
+# The target is pip, not python, which an attempt that lacked Debian's python3-venv leaves behind.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(\
+		"Python 3.11 or later is needed. Choose one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing the app into .venv"
+	$(INSTALL) .
+	@touch $@
+
+.venv/test.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing the app and its test tools into .venv"
+	$(INSTALL) '.[test]'
+	@touch $@ .venv/run.stamp

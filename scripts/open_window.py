@@ -1,0 +1,36 @@
+"""Open the window on a project, train a little, and exit. `check_wheel.py` runs this."""
+
+import sys
+from collections.abc import Callable
+
+from PySide6.QtTest import QTest
+
+from playground.project import open_project
+from playground.ui.app import create_application
+from playground.ui.theme import DARK
+from playground.ui.window import MainWindow
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    for _ in range(3000):
+        if condition():
+            return
+        QTest.qWait(20)
+    sys.exit(f"The window did not {what} in a minute.")
+
+
+def main(project: str) -> None:
+    saved = open_project(project).state.position.step
+    application = create_application()
+    assert not application.windowIcon().pixmap(32).isNull(), "the icon cannot be drawn"
+    window = MainWindow(DARK)
+    window.files.load(project)
+    window.show()
+    wait_until(lambda: window.run.snapshot.step == saved, "open the project")
+    window.run.toggle()
+    wait_until(lambda: window.run.snapshot.step > saved, "train")
+    window.run.close()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
