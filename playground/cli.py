@@ -51,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.json:
         print(json.dumps(report.content, allow_nan=False))
     else:
-        print("\n".join(map(_printable, report.lines)))
+        text, encoding = "\n".join(map(_printable, report.lines)), sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
     return 0
 
 

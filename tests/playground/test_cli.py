@@ -1,3 +1,4 @@
+import io
 import json
 import math
 import subprocess
@@ -80,6 +81,13 @@ def test_a_summary_of_an_unfinished_graph_gives_its_problems(run):
 def test_a_name_cannot_send_codes_to_the_terminal(run, folder):
     save_project(folder / "odd", documents.renamed(documents.classifier(), "\x1b[2J"), RunState())
     assert "\\x1b[2J" in run("summary odd")
+
+
+def test_a_summary_survives_a_terminal_that_has_only_ascii(monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert main(["summary", "small.playground"]) == 0
+    assert b"7,850 parameters" in terminal.buffer.getvalue()
 
 
 def test_lenet_learns_fashion(run):
