@@ -156,12 +156,12 @@ def _summary(args: argparse.Namespace) -> Report:
 
 def _train(args: argparse.Namespace) -> Report:
     project = open_project(args.project)
-    document = project.document
-    if args.seed is not None:
-        document = replace(document, training=replace(document.training, seed=args.seed))
     if args.save:
         check_savable(args.save)
-    trainer = Trainer(document, project.state)
+    document, trainer = project.document, Trainer(project.document, project.state)
+    if args.seed is not None:
+        document = replace(document, training=replace(document.training, seed=args.seed))
+        trainer.set_document(document)
     trainer.plan.finished()
     epochs = document.training.epochs if args.epochs is None else args.epochs
     seconds = _run_steps(trainer, trainer.steps_for(epochs) if args.steps is None else args.steps)

@@ -126,6 +126,16 @@ def test_the_seed_changes_the_run(run):
     assert first["test_loss"] != second["test_loss"]
 
 
+def test_a_new_seed_replaces_saved_weights_only_before_the_first_step(run):
+    def loss(line):
+        return run(f"train {line} --steps 0 --json")["test_loss"]
+
+    untrained = loss("small.playground --save untrained")
+    assert loss("untrained --seed 3") == loss("small.playground --seed 3") != untrained
+    run("train small.playground --steps 1 --save trained")
+    assert loss("trained --seed 3") == loss("trained")
+
+
 @pytest.mark.parametrize("length", ["--steps 0", "--epochs 0"])
 def test_a_length_of_zero_only_scores(run, length):
     result = run(f"train small.playground {length} --json")
