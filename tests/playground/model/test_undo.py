@@ -2,10 +2,10 @@ from playground.model.document import Document
 from playground.model.undo import UndoStack
 
 
-def stack_of(*pushes):
+def stack_of(*texts):
     stack = UndoStack(Document(description="start"))
-    for text, gesture in pushes:
-        stack.push(Document(description=text), gesture)
+    for text in texts:
+        stack.push(Document(description=text))
     return stack
 
 
@@ -18,7 +18,7 @@ def unwind(stack):
 
 
 def test_undo_and_redo_walk_the_same_path_and_stop_at_its_ends():
-    stack = stack_of(("a", None), ("b", None))
+    stack = stack_of("a", "b")
     assert unwind(stack) == ["b", "a", "start"]
     stack.undo()
     for expected in ("a", "b", "b"):
@@ -28,7 +28,7 @@ def test_undo_and_redo_walk_the_same_path_and_stop_at_its_ends():
 
 
 def test_an_edit_after_undo_drops_what_was_undone():
-    stack = stack_of(("a", None))
+    stack = stack_of("a")
     stack.undo()
     stack.push(Document(description="b"))
     assert not stack.can_redo
@@ -36,24 +36,7 @@ def test_an_edit_after_undo_drops_what_was_undone():
 
 
 def test_an_edit_that_changes_nothing_is_no_step_and_keeps_redo():
-    stack = stack_of(("a", None))
+    stack = stack_of("a")
     stack.undo()
     stack.push(Document(description="start"))
     assert (stack.can_undo, stack.can_redo) == (False, True)
-
-
-def test_one_gesture_is_one_step():
-    stack = stack_of(("a", "drag"), ("b", "drag"), ("c", "type"), ("d", "drag"))
-    assert unwind(stack) == ["d", "c", "b", "start"]
-
-
-def test_undo_ends_a_gesture():
-    stack = stack_of(("a", None), ("b", "drag"))
-    stack.undo()
-    stack.push(Document(description="c"), "drag")
-    assert unwind(stack) == ["c", "a", "start"]
-
-
-def test_a_gesture_that_ends_where_it_began_leaves_no_step():
-    assert unwind(stack_of(("a", "spin"), ("start", "spin"))) == ["start"]
-    assert unwind(stack_of(("a", "spin"), ("start", "spin"), ("b", "spin"))) == ["b", "start"]
