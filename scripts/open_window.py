@@ -1,22 +1,13 @@
 """Open the window on a project, train a little, and exit. `check_wheel.py` runs this."""
 
 import sys
-from collections.abc import Callable
 
-from PySide6.QtTest import QTest
+from waiting import wait_until
 
 from playground.project import open_project
 from playground.ui.app import create_application
 from playground.ui.theme import DARK
 from playground.ui.window import MainWindow
-
-
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    for _ in range(3000):
-        if condition():
-            return
-        QTest.qWait(20)
-    sys.exit(f"The window did not {what} in a minute.")
 
 
 def main(project: str) -> None:

@@ -3,10 +3,10 @@
 It needs a display of at least 1600×1000: `xvfb-run -s "-screen 0 1600x1000x24"` provides one.
 """
 
-from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtTest import QTest
+from waiting import wait_until
 
 from playground.ui.app import FIRST_EXAMPLE, create_application
 from playground.ui.editor import Selection
@@ -16,14 +16,6 @@ from playground.ui.window import MainWindow
 TARGET = Path(__file__).parents[1] / "docs" / "screenshot.png"
 STEPS = 540
 LAYER = "conv2"
-
-
-def wait_until(condition: Callable[[], object]) -> None:
-    for _ in range(6000):
-        if condition():
-            return
-        QTest.qWait(20)
-    raise SystemExit("The window did not get far enough in two minutes.")
 
 
 def main() -> None:
@@ -40,10 +32,10 @@ def main() -> None:
     window.editor.select(Selection(frozenset({node.id})))
 
     window.run.toggle()
-    wait_until(lambda: window.run.snapshot.step >= STEPS)
+    wait_until(lambda: window.run.snapshot.step >= STEPS, f"reach step {STEPS}")
     window.run.toggle()
     last = window.run.snapshot
-    wait_until(lambda: window.run.snapshot is not last)
+    wait_until(lambda: window.run.snapshot is not last, "pause")
 
     heat_map = window.inspector.detail.gradient.map
     pointer = heat_map.cell_rectangle((20, 14)).center().toPoint()
