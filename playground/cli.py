@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from playground.errors import UserError
+from playground.errors import MISTAKE, NO_WINDOW_ADVICE, UserError
 from playground.export import export_project, overwrites_script
 from playground.export.script import SCRIPT_FILE
 from playground.model.layers import format_shape
@@ -21,7 +21,6 @@ from playground.model.planner import make_plan
 from playground.project import SUFFIX, check_savable, examples, open_project, save_project
 from playground.training.trainer import Trainer
 
-MISTAKE = 2
 INTERRUPTED = 130
 
 
@@ -102,16 +101,12 @@ def _count(text: str) -> int:
 
 
 def _open_window(project: str | None) -> int:
-    # Both checks come first, because a terminal is the better place for their messages, and
-    # because Qt answers a missing display by aborting.
+    # Both checks come first, because a terminal is the better place for their messages.
     if project is not None:
         open_project(project)
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
-        raise UserError(
-            "There is no display to open the window on. Run this from a desktop, "
-            "or see `playground --help` for the commands that need no window."
-        )
+        raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
     from playground.ui.app import run
 
     return run(project)

@@ -1,5 +1,12 @@
 """The one exception that is shown to people instead of a traceback."""
 
+MISTAKE = 2
+"""The exit status that goes with it."""
+
+NO_WINDOW_ADVICE = (
+    "Run this from a desktop, or see `playground --help` for the commands that need no window."
+)
+
 
 class UserError(Exception):
     """A mistake that the user can fix. The message names the cause and, if it can, the remedy."""

@@ -1,11 +1,15 @@
 """Starts the application."""
 
+import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QMessageLogContext, QSize, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
+from playground.errors import MISTAKE, NO_WINDOW_ADVICE
 from playground.ui import style
 from playground.ui.about import NAME
 from playground.ui.theme import DARK
@@ -32,8 +36,35 @@ def run(project: str | None) -> int:
 
 
 def create_application() -> QApplication:
-    application = QApplication(sys.argv[:1])
+    with _explaining_abort():
+        application = QApplication(sys.argv[:1])
     application.setApplicationName(NAME)
     application.setWindowIcon(style.icon("playground"))
     style.apply(application, DARK)
     return application
+
+
+@contextmanager
+def _explaining_abort() -> Iterator[None]:
+    """Qt aborts if it cannot use the display. Its first complaint is the cause; the rest guess."""
+    said: list[str] = []
+
+    def hear(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
+        if kind == QtMsgType.QtDebugMsg:
+            print(text, file=sys.stderr)
+            return
+        said.append(text)
+        if kind == QtMsgType.QtFatalMsg:
+            cause = " ".join(said[0].split()).rstrip(".")
+            message = f"playground: The window cannot open: {cause}. {NO_WINDOW_ADVICE}"
+            print(message, file=sys.stderr, flush=True)
+            # No exception can cross Qt's frames, and it aborts as soon as this returns.
+            os._exit(MISTAKE)
+
+    previous = qInstallMessageHandler(hear)
+    try:
+        yield
+    finally:
+        qInstallMessageHandler(previous)
+        for text in said:
+            print(text, file=sys.stderr)

@@ -1,6 +1,7 @@
 import io
 import json
 import math
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -243,6 +244,16 @@ def test_no_display_gets_a_message(refusal, monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(name, raising=False)
     assert "no display" in refusal("")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="DISPLAY is X11's")
+@pytest.mark.parametrize("platform", ["xcb", "misspelt"])
+def test_a_display_that_qt_cannot_use_gets_one_line_and_status_2(platform):
+    environment = os.environ | {"DISPLAY": "broken", "QT_QPA_PLATFORM": platform}
+    command = [sys.executable, "-m", "playground"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "The window cannot open" in result.stderr
 
 
 def test_a_headless_command_imports_neither_qt_nor_pytorch():
