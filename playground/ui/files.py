@@ -41,6 +41,9 @@ class Files(QObject):
         self._folder = Path.cwd()
         self._saved_document, self._saved_revision = editor.document, run.revision
         self._saving: deque[_Saving] = deque()
+        self._exports = 0
+        self._waiting: Callable[[], None] | None = None
+        """A way of leaving the project that was asked for while `writing`."""
         run.replied.connect(self._on_reply)
         run.lost.connect(self._on_worker_lost)
         run.state_changed.connect(self.changed)
@@ -50,6 +53,11 @@ class Files(QObject):
     def modified(self) -> bool:
         trained = self._run.running or self._run.revision != self._saved_revision
         return trained or self._editor.document != self._saved_document
+
+    @property
+    def writing(self) -> bool:
+        """Whether a save or an export is under way."""
+        return bool(self._saving or self._exports)
 
     def load(self, project: str) -> None:
         """Open a file or an example by name, without asking."""
@@ -85,7 +93,11 @@ class Files(QObject):
             dialogs.choose_folder(self._window, self._folder, self._export_to)
 
     def protect(self, then: Callable[[], None]) -> None:
-        """Go on to `then` only once unsaved work has been saved or given up."""
+        """Go on to `then` only once writing has succeeded and unsaved work is saved or given up."""
+        if self.writing:
+            self._waiting = then
+            self.announced.emit("Waiting for the files to be written…")
+            return
         if not self.modified:
             then()
             return
@@ -106,6 +118,7 @@ class Files(QObject):
 
     def _export_to(self, folder: Path) -> None:
         def write() -> None:
+            self._exports += 1
             self._run.send(Export(folder))
 
         if (folder / "model.py").exists():
@@ -132,21 +145,30 @@ class Files(QObject):
                 if saving.then:
                     saving.then()
             case Exported(folder):
+                self._exports -= 1
                 self.announced.emit(f"Exported model.py, with its weights and data, to {folder}.")
             case Failed(command, message) if command in (Open, Save, Export):
-                if command is Save:
+                self._waiting = None
+                if command is Export:
+                    self._exports -= 1
+                elif command is Save:
                     self._saving.popleft()
                 verb = {Open: "opened", Save: "saved", Export: "exported"}[command]
                 dialogs.tell(self._window, f"The project could not be {verb}.", message)
+        if self._waiting and not self.writing:
+            then, self._waiting = self._waiting, None
+            self.protect(then)
 
     def _on_worker_lost(self) -> None:
         detail = "Your network and settings are kept, but training starts again from step 0."
-        if self._saving:
-            detail += " The save that was under way did not finish."
+        if self.writing:
+            job = "save" if self._saving else "export"
+            detail += f" The {job} that was under way did not finish."
         if self.path:
             detail += f" To get the saved weights back, open {self.path.name}."
         # Forgetting the path keeps the next Save from putting untrained weights over trained ones.
         self.path = None
         self._saving.clear()
+        self._exports, self._waiting = 0, None
         self.changed.emit()
         dialogs.tell(self._window, "The training process ended unexpectedly.", detail)

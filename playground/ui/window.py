@@ -90,7 +90,7 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         finish_typing()
-        if self._may_close or not self.files.modified:
+        if self._may_close or not (self.files.modified or self.files.writing):
             self.run.close()
         else:
             event.ignore()

@@ -1,3 +1,7 @@
+import os
+import signal
+from contextlib import contextmanager, suppress
+
 import pytest
 
 from playground.project import open_project
@@ -83,3 +87,58 @@ def test_export_asks_before_replacing_a_script(user, tmp_path):
         user.answer(answer)
         user.settle()
         assert (script.read_text("utf-8") == "# mine") is kept
+
+
+@contextmanager
+def held_up(user):
+    """Keeps the worker from acting, as a long step or a slow disk would."""
+    user.settle()
+    pid = user.window.run.client.pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield pid
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+def export_and_quit(user, folder):
+    user.press("Ctrl+E")
+    user.give_path(folder)
+    user.press("Ctrl+Q")
+
+
+def test_quitting_waits_for_an_export(user, tmp_path):
+    with held_up(user):
+        export_and_quit(user, tmp_path)
+        assert "Waiting" in user.toast()
+    user.wait_until(lambda: not user.window.isVisible())
+    assert (tmp_path / "model.py").is_file()
+
+
+def test_an_export_that_fails_calls_off_quitting(user, tmp_path):
+    with held_up(user):
+        export_and_quit(user, tmp_path)
+        (tmp_path / "model.py").mkdir()
+    assert "could not be exported" in user.answer("OK")
+    user.settle()
+    assert user.window.isVisible()
+
+
+def test_an_export_that_dies_with_the_worker_is_reported_and_holds_nothing_up(user, tmp_path):
+    with held_up(user) as pid:
+        export_and_quit(user, tmp_path)
+        os.kill(pid, signal.SIGKILL)
+    assert "export that was under way" in user.answer("OK")
+    user.press("Ctrl+Q")
+    assert not user.window.isVisible()
+
+
+def test_a_new_project_does_not_inherit_the_file_that_was_being_saved(user, tmp_path):
+    with held_up(user):
+        user.press("Ctrl+Shift+S")
+        user.give_path(tmp_path / "old.playground")
+        user.press("Ctrl+N")
+    user.settle()
+    assert open_project("old.playground").document.graph.nodes
+    assert (user.graph.nodes, user.window.files.path) == ((), None)
