@@ -14,7 +14,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from playground.errors import MISTAKE, NO_WINDOW_ADVICE, UserError
-from playground.export import export_project, overwrites_script
+from playground.export import export_project, occupant, overwrites_script
 from playground.export.script import SCRIPT_FILE
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
@@ -90,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "write a training script, with the weights and the data")
     export.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="a folder")
     export.add_argument("--to", choices=["engine"], default="engine", help="the script's library")
-    export.add_argument("--force", action="store_true", help=f"replace a different {SCRIPT_FILE}")
+    export.add_argument("--force", action="store_true", help="replace files that are in the way")
     return parser
 
 
@@ -188,9 +188,11 @@ def _export(args: argparse.Namespace) -> Report:
     project, script = open_project(args.project), args.output / SCRIPT_FILE
     trainer = Trainer(project.document, project.state)
     trainer.plan.finished()
-    if not args.force and overwrites_script(args.output, trainer.plan):
+    present = None if args.force else occupant(args.output)
+    # Beside this very script, weights and data are an earlier export's; elsewhere, anyone's.
+    if present and (present != script or overwrites_script(args.output, trainer.plan)):
         raise UserError(
-            f"{script} already exists and differs from this export. "
+            f"{present} already exists and is not from this export. "
             "Choose another folder, or add --force to replace it."
         )
     export_project(args.output, trainer.plan, trainer.weights())

@@ -38,6 +38,12 @@ def overwrites_script(folder: Path, plan: Plan) -> bool:
         raise UserError(f"Cannot read {path}. {error.strerror}.") from None
 
 
+def occupant(folder: Path) -> Path | None:
+    """The first file in the folder that an export would replace."""
+    names = (script.SCRIPT_FILE, script.WEIGHTS_FILE, script.DATA_FILE)
+    return next((folder / name for name in names if os.path.lexists(folder / name)), None)
+
+
 def _contents(plan: Plan, weights: Arrays) -> dict[str, atomic.Writer]:
     source, licence = script.generate(plan), plan.document.data.licence()
     data = plan.document.data.load()

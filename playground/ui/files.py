@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from playground.export import occupant
 from playground.model.document import Document
 from playground.project import SUFFIX, examples
 from playground.ui import dialogs
@@ -121,9 +122,9 @@ class Files(QObject):
             self._exports += 1
             self._run.send(Export(folder))
 
-        if (folder / "model.py").exists():
-            question = f"Replace model.py in {folder}?"
-            detail = "Any changes that you made to it will be lost."
+        if present := occupant(folder):
+            question = f"Replace {present.name} in {folder}?"
+            detail = "The export takes the place of any script, weights and data of the same names."
             dialogs.ask(self._window, question, detail, {Button.Yes: write})
         else:
             write()

@@ -179,6 +179,13 @@ def test_export_replaces_an_edited_script_only_when_forced(run, refusal, folder)
     assert "class Net" in script.read_text()
 
 
+@pytest.mark.parametrize("name", ["data.npz", "weights.safetensors"])
+def test_export_spares_a_users_own_file_of_the_same_name(refusal, folder, name):
+    (folder / name).write_text("mine")
+    assert f"{name} already exists" in refusal("export lenet-walkthrough -o .")
+    assert (folder / name).read_text() == "mine"
+
+
 @pytest.mark.parametrize("line", ["{}", "summary {}", "train {} --json", "export {} -o out"])
 @pytest.mark.parametrize(
     ("project", "reason"),

@@ -78,15 +78,16 @@ def test_a_damaged_file_gives_a_message_and_the_run_stays(user, tmp_path):
     assert user.window.isWindowModified()
 
 
-def test_export_asks_before_replacing_a_script(user, tmp_path):
-    script = tmp_path / "model.py"
-    script.write_text("# mine")
+@pytest.mark.parametrize("name", ["model.py", "data.npz"])
+def test_export_asks_before_replacing_a_file(user, tmp_path, name):
+    file = tmp_path / name
+    file.write_text("# mine")
     for answer, kept in (("Cancel", True), ("Yes", False)):
         user.press("Ctrl+E")
         user.give_path(tmp_path)
         user.answer(answer)
         user.settle()
-        assert (script.read_text("utf-8") == "# mine") is kept
+        assert (file.read_bytes() == b"# mine") is kept
 
 
 @contextmanager
