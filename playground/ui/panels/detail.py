@@ -11,6 +11,7 @@ from playground.ui.text import counted, number
 from playground.ui.theme import Theme
 
 _PROMPT = "Point at a picture to read its values."
+_CONDENSED = "Each pixel shows the largest of several values. Point to read it."
 
 
 class TensorColumn:
@@ -97,7 +98,8 @@ class ParameterView(QWidget):
             index = ", ".join(map(str, np.unravel_index(flat, spec.shape)))
             self.pointed.setText(f"{spec.name}[{index}]")
         else:
-            self.pointed.setText(next(filter(None, bins), _PROMPT if self._detail else ""))
+            prompt = _CONDENSED if self.weight.map.condensed else _PROMPT
+            self.pointed.setText(next(filter(None, bins), prompt if self._detail else ""))
 
 
 def _caveats(detail: ParameterDetail) -> list[str]:

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
 from playground.training.views import Curve, Picture
 from playground.ui.colours import signed_image
 from playground.ui.labels import ElidedLabel
 from playground.ui.plots.chart import Chart
+from playground.ui.plots.heatmap import HeatMap
 from playground.ui.text import number
 from playground.ui.theme import DARK
 
@@ -64,6 +66,30 @@ def test_positive_is_orange_negative_is_blue_and_nan_stands_out():
     expected = [DARK.positive, DARK.negative, DARK.zero, DARK.non_finite]
     assert [colour.name() for colour in colours[:4]] == expected
     assert colours[4].alpha() == 0
+
+
+@pytest.mark.parametrize("cell", [(0, 0), (1, 201), (2, 202), (3, 203), (249, 399)])
+@pytest.mark.parametrize(("value", "colour"), [(-2, DARK.negative), (NAN, DARK.non_finite)])
+def test_a_map_with_more_cells_than_pixels_hides_no_spike(themed, qtbot, cell, value, colour):
+    values = np.full((250, 400), 0.1, np.float32)
+    values[cell] = value
+    index = np.arange(values.size).reshape(values.shape)
+    heat_map = HeatMap("", DARK)
+    qtbot.addWidget(heat_map)
+    heat_map.show_picture(Picture(values, index, 2.0, True), stretch=True)
+    heat_map.resize(60, 100)
+    image = heat_map.grab().toImage()
+    [(y, x)] = [(y, x) for y, x in np.ndindex(100, 60) if image.pixelColor(x, y).name() == colour]
+    heat_map.pointer = QPointF(x, y)
+    assert heat_map.cell() == cell
+
+
+def test_the_inspector_says_when_cells_share_a_pixel(user):
+    caption = user.window.inspector.detail.pointed
+    for layer, words in (("fc1", "largest of several"), ("conv1", "Point at a picture")):
+        user.click(user.card(layer))
+        user.settle()
+        user.wait_until(lambda words=words: words in caption.text())
 
 
 @pytest.mark.parametrize(
