@@ -142,7 +142,7 @@ class Trainer:
         if not math.isfinite(loss):
             raise UserError(
                 f"Training has diverged: the loss is {loss} after step {self.position.step:,}. "
-                "Start again with a lower rate."
+                "Choose a lower rate, and Reset to start again."
             )
         self.backward()
         self.update()
@@ -153,13 +153,15 @@ class Trainer:
             self.plan.document.training, self.plan.data.train_size
         )
 
-    # Measuring. What is recorded depends on the step's number alone, never on who is looking.
+    # Measuring. What is recorded depends on the run alone, never on who is looking.
 
     def _record(self, ready: _Machinery) -> None:
-        step = self.position.step
+        step, losses, leapt = self.position.step, self.history[history.TRAIN_LOSS], False
         if self.loss is not None:
-            self.history[history.TRAIN_LOSS].append(step, self.loss)
-        if step <= 100 or step % 4 == 0:
+            # A run can blow up between two scheduled steps, and those are the steps to see.
+            leapt = self.loss > 10 * (losses.recent(100) or math.inf)
+            losses.append(step, self.loss)
+        if step <= 100 or step % 4 == 0 or leapt:
             for path, slots in ready.layers.items():
                 self.history[history.gradient_series(path)].append(step, gradient_norm(slots) or 0)
                 self.history[history.update_series(path)].append(step, update_ratio(slots) or 0)

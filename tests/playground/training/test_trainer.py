@@ -186,6 +186,15 @@ def test_divergence_stops_training_and_says_why():
         trained(50, optimizer=SGD(1000, 0))
 
 
+def test_a_blow_up_between_scheduled_steps_reaches_the_layers_curves():
+    trainer = trained(100)
+    trainer.set_document(replace(trainer.plan.document, optimizer=SGD(1, 0)))
+    trainer.step()
+    trainer.step()
+    rows = trainer.history[history.gradient_series(trainer.plan.parameters[-1].path)].table
+    assert rows[-2:, 0].tolist() == [100, 102]
+
+
 def test_other_data_of_the_same_shape_keeps_the_weights():
     trainer = trained(2, "lenet-fashion")
     before = trainer.weights()
