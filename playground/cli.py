@@ -48,11 +48,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("playground: interrupted", file=sys.stderr)
         return INTERRUPTED
     if args.json:
-        print(json.dumps(report.content, allow_nan=False))
+        _show(json.dumps(report.content, allow_nan=False))
     else:
-        text, encoding = "\n".join(map(_printable, report.lines)), sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
+        _show("\n".join(map(_printable, report.lines)))
     return 0
+
+
+def _show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        # The reader has seen enough. Python would flush again on its way out, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -131,7 +139,7 @@ def _summary(args: argparse.Namespace) -> Report:
     lines = [
         *_table(rows, "<<<><"),
         "",
-        f"{plan.parameter_count:,} parameters, trained for {step:,} steps.",
+        f"{plan.parameter_count:,} parameters, at step {step:,}.",
         f"Data: {plan.data.credit}",
         *(f"{'Problem' if p.blocking else 'Note'}: {p.message}" for p in plan.problems),
     ]

@@ -263,6 +263,15 @@ def test_a_display_that_qt_cannot_use_gets_one_line_and_status_2(platform):
     assert "The window cannot open" in result.stderr
 
 
+def test_a_reader_that_has_gone_causes_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "playground", "examples"]
+    with os.fdopen(writer, "w") as pipe:
+        result = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
 def test_a_headless_command_imports_neither_qt_nor_pytorch():
     train = ["-m", "playground", "train", "small.playground", "--steps", "1", "--json"]
     command = [sys.executable, "-X", "importtime", *train]
