@@ -34,7 +34,16 @@ def choose_project(parent: QWidget, folder: Path, then: Callable[[Path], None]) 
 
 
 def choose_destination(parent: QWidget, suggestion: Path, then: Callable[[Path], None]) -> None:
-    dialog = _file_dialog(parent, "Save As", suggestion.parent, then)
+    def complete(path: Path) -> None:
+        # Qt adds no suffix to a name with a dot, such as "rate 0.1", and Open would not list it.
+        full = path if path.suffix == SUFFIX else path.with_name(path.name + SUFFIX)
+        if full != path and full.exists():
+            detail = "The project that it holds will be lost."
+            ask(parent, f"Replace {full.name}?", detail, {Button.Yes: lambda: then(full)})
+        else:
+            then(full)
+
+    dialog = _file_dialog(parent, "Save As", suggestion.parent, complete)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilter(f"Projects (*{SUFFIX})")
     dialog.setDefaultSuffix(SUFFIX)

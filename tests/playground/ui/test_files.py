@@ -43,6 +43,20 @@ def test_saving_on_the_way_out_writes_the_file_and_then_closes(user, tmp_path):
     assert open_project(str(tmp_path / "kept.playground")).document.training.batch_size == 32
 
 
+def test_a_name_with_a_dot_gets_the_suffix_and_replaces_nothing_unasked(user, tmp_path):
+    file = tmp_path / "rate 0.1.playground"
+    user.press("Ctrl+S")
+    user.give_path(tmp_path / "rate 0.1")
+    user.wait_until(lambda: user.window.files.path == file)
+    edit(user)
+    for answer, batch_size in (("Cancel", 64), ("Yes", 32)):
+        user.press("Ctrl+Shift+S")
+        user.give_path(tmp_path / "rate 0.1")
+        assert f"Replace {file.name}" in user.answer(answer)
+        user.settle()
+        assert open_project(str(file)).document.training.batch_size == batch_size
+
+
 def test_training_that_went_on_after_a_save_is_unsaved(user, tmp_path):
     user.press("F5")
     user.save_as(tmp_path / "early.playground")
