@@ -7,14 +7,15 @@ the other files of `ops/`.
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from engine import backend, dtypes, layout, printing, shapes
 from engine.autograd import walk
-from engine.autograd.graph import Leaf, Node, Version, wrap
+from engine.autograd.graph import Leaf, Node, RemovableHandle, Version, wrap
 from engine.autograd.mode import mode
 from engine.autograd.views import View
 from engine.backend import Array
@@ -59,6 +60,9 @@ class Tensor(Methods):
         return self._node
 
     def _set_node(self, node: Node | None) -> None:
+        """After a write. Hooks stay with the old values, but `retain_grad` follows the tensor."""
+        if self._node is not None and node is not None:
+            self._node.retained_by, node.retained_by = None, self._node.retained_by
         self._node = node
 
     def _shared_array(self) -> Array:
@@ -205,9 +209,33 @@ class Tensor(Methods):
         gradient: Tensor | None = None,
         retain_graph: bool | None = None,
         create_graph: bool = False,
+        inputs: walk.Tensors | None = None,
     ) -> None:
         """Add d(self)/d(leaf), weighted by `gradient`, to the `.grad` of every leaf behind it."""
-        walk.backward(self, gradient, retain_graph, create_graph)
+        walk.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook` with each gradient of this tensor. What it returns is used instead."""
+        node = self._needs_node("register_hook")
+        if node.hooks is None:
+            node.hooks = {}
+        return RemovableHandle(node.hooks, hook)
+
+    def retain_grad(self) -> None:
+        """Fill `.grad` even though this tensor is not a leaf."""
+        node = self._needs_node("retain_grad")
+        if not isinstance(node, Leaf):
+            node.retained_by = weakref.ref(self)
+
+    @property
+    def retains_grad(self) -> bool:
+        node = self._edge()
+        return node is not None and node.retained_by is not None
+
+    def _needs_node(self, op: str) -> Node:
+        if (node := self._edge()) is None:
+            raise RuntimeError(f"{op} needs a tensor that requires grad.")
+        return node
 
     # Leaving the engine
 
@@ -267,6 +295,9 @@ class Tensor(Methods):
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[row] for row in range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
 
     def __hash__(self) -> int:
         return id(self)

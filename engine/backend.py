@@ -108,6 +108,17 @@ def to_host(array: Array) -> Array:
     return transfer(array, np)
 
 
+def special(xp: ArrayModule) -> Any:
+    """SciPy's special functions, or CuPy's. Imported late, since SciPy is slow to load."""
+    if xp is np:
+        import scipy.special
+
+        return scipy.special
+    import cupyx.scipy.special
+
+    return cupyx.scipy.special
+
+
 def strided(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """A writable view from the same first element, with strides in bytes."""
     return module_of(array).lib.stride_tricks.as_strided(array, tuple(shape), tuple(strides))

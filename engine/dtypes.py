@@ -93,3 +93,20 @@ def promote(*groups: list[dtype]) -> dtype:
 def can_cast(from_: dtype, to: dtype) -> builtins.bool:
     """Whether a result may be written into a tensor without changing its category."""
     return from_._category <= to._category
+
+
+class finfo:
+    """The limits of a floating-point dtype: `min`, `max`, `eps` and `tiny`."""
+
+    def __init__(self, type: dtype | None = None) -> None:
+        limits = np.finfo(to_numpy(type or _default))
+        self.bits, self.eps, self.tiny = limits.bits, float(limits.eps), float(limits.tiny)
+        self.min, self.max = float(limits.min), float(limits.max)
+
+
+class iinfo:
+    """The limits of an integer dtype: `min` and `max`."""
+
+    def __init__(self, type: dtype) -> None:
+        limits = np.iinfo(to_numpy(type))
+        self.bits, self.min, self.max = limits.bits, limits.min, limits.max

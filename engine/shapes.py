@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any, SupportsIndex, TypeAlias, overload
+from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 Shape: TypeAlias = tuple[int, ...]
 Dims: TypeAlias = int | Sequence[int] | None
@@ -71,6 +74,20 @@ def axes(op: str, dim: Dims, ndim: int) -> Shape:
     if len(set(found)) < len(found):
         raise RuntimeError(f"{op} got the same dimension twice in {dims}.")
     return tuple(found) if found and ndim else tuple(range(ndim))
+
+
+def numpy_keywords(function: F) -> F:
+    """Accept NumPy's `axis` and `keepdims` for `dim` and `keepdim`, as PyTorch does."""
+
+    @functools.wraps(function)
+    def accepting(*args: Any, **kwargs: Any) -> Any:
+        if "axis" in kwargs:
+            kwargs["dim"] = kwargs.pop("axis")
+        if "keepdims" in kwargs:
+            kwargs["keepdim"] = kwargs.pop("keepdims")
+        return function(*args, **kwargs)
+
+    return cast(F, accepting)
 
 
 def broadcast(op: str, *shapes: Shape) -> Shape:

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from engine.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from engine.autograd.function import Function
-from engine.autograd.mode import enable_grad, no_grad, set_grad_enabled
-from engine.autograd.walk import backward
+from engine.autograd.gradcheck import gradcheck, gradgradcheck
+from engine.autograd.mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from engine.autograd.walk import backward, grad
 
 if TYPE_CHECKING:
     from engine import Tensor
 
-__all__ = ["Function", "Variable", "backward", "enable_grad", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function",
+    "Variable",
+    "backward",
+    "detect_anomaly",
+    "enable_grad",
+    "grad",
+    "gradcheck",
+    "gradgradcheck",
+    "inference_mode",
+    "no_grad",
+    "set_detect_anomaly",
+    "set_grad_enabled",
+]
 
 
 def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:

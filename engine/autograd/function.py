@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import engine
 from engine import dtypes, shapes
+from engine.autograd import anomaly
 from engine.autograd.graph import Gradients, Node, Saved, freed, restore, save
 from engine.autograd.mode import mode, no_grad
 
@@ -102,6 +104,7 @@ class _Call(Node):
         self.function, self.ctx, self.edges = function, ctx, edges
         self.describe(engine.empty(0)._array)
         self.blanks: list[dict[str, Any] | None] = []
+        self.results: dict[int, weakref.ref[Node]] = {}
         self.saved: list[tuple[Saved, Node | int | None] | None] | None = None
         """Each saved tensor with its node, or with its index if it is one of the outputs."""
 
@@ -121,6 +124,7 @@ class _Call(Node):
             results[index] = result = output.detach().clone() if aliased else output.detach()
             if output.is_floating_point() and not any(output is c for c in self.ctx._constant):
                 result._node = _Result(self, index, output)
+                self.results[index] = weakref.ref(result._node)
                 if not any(output is arg for arg in args):
                     made_here[id(output)] = index
         self.saved = [
@@ -128,6 +132,9 @@ class _Call(Node):
             for each in self.ctx.saved_tensors
         ]
         self.ctx.saved_tensors = self.ctx._constant = ()
+        if anomaly.enabled:
+            before, after = ([getattr(t, "_array", None) for t in each] for each in (args, outputs))
+            anomaly.note(self, self.function.__name__, before, after)
         return tuple(results)
 
     def fit(self, grad: Any) -> Any:
@@ -150,8 +157,8 @@ class _Call(Node):
     def _restore(self, saved: Saved, origin: Node | int | None) -> Tensor:
         if not isinstance(origin, int):
             return restore(saved, origin, self)
-        tensor = restore(saved, None, self)
-        tensor._node = _Result(self, origin, tensor)
+        tensor = restore(saved, self.results[origin](), self)
+        tensor._node = tensor._node or _Result(self, origin, tensor)
         return tensor
 
     def _checked(self, grads: tuple[Any, ...]) -> tuple[Tensor | None, ...]:

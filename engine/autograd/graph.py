@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import engine
@@ -48,6 +48,9 @@ class Node:
     edges: Sequence[Node | None] = ()
     """For each input, the node that its gradient goes to, or None if it needs none."""
     hooks: dict[object, Callable[[Tensor], Tensor | None]] | None = None
+    """Called with this node's finished gradient, which they may replace."""
+    retained_by: weakref.ref[Tensor] | None = None
+    """The tensor whose `.grad` keeps this node's gradient, after `retain_grad`."""
     owns_gradients: ClassVar[bool] = False
     """Whether `backward` returns only new, separate arrays, which a leaf may keep uncopied."""
 
@@ -99,6 +102,16 @@ class Leaf(Node):
 
     def name(self) -> str:
         return "AccumulateGrad"
+
+
+def ancestors(nodes: Iterable[Node]) -> list[Node]:
+    """These nodes and all that they depend on, oldest first."""
+    found = set(frontier := list(nodes))
+    while frontier:
+        new = {edge for edge in frontier.pop().edges if edge is not None} - found
+        found |= new
+        frontier += new
+    return sorted(found, key=lambda node: -node.rank)
 
 
 Saved: TypeAlias = tuple[Array, Version, int]

@@ -72,6 +72,14 @@ class enable_grad(_Switch):
     _recording = True
 
 
+class inference_mode(_Switch):
+    """The same as `no_grad`. With `mode=False`, the same as `enable_grad`."""
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__()
+        self._recording = not mode
+
+
 class set_grad_enabled(_Switch):
     """Switch recording on or off at once; used in a `with`, switch it back afterwards."""
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
 from engine import backend
+from engine.autograd import anomaly
 from engine.autograd.graph import Node, Saved, freed, restore, save, wrap
 from engine.autograd.mode import mode
 from engine.backend import Array
@@ -16,13 +18,21 @@ from engine.backend import Array
 if TYPE_CHECKING:
     from engine import Tensor
 
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False)
+def with_settings(op: type[T]) -> type[T]:
+    """Make an op's annotated fields its constructor's arguments. It stays a node in all else."""
+    return dataclass(eq=False, repr=False)(op)
+
 
 class Op(Node):
     """An instance is called once, with tensors, and then serves as its result's node.
 
     `forward(xp, *arrays)` computes with the array module `xp` and returns a new array; it raises
     ValueError for inputs that do not fit. `backward(grad)` is written with tensor ops, so it can
-    itself be recorded and differentiated. Settings that are not tensors are dataclass fields.
+    itself be recorded and differentiated. Settings that are not tensors are fields.
     """
 
     keeps_inputs: ClassVar[bool] = False
@@ -59,6 +69,8 @@ class Op(Node):
                 self._inputs = [None if each is None else save(each) for each in inputs]
             if self.keeps_output:
                 self._output = save(result)
+            if anomaly.enabled:
+                anomaly.note(self, self.title, arrays, [array])
         return result
 
     @property

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING
 from engine import backend, layout
 from engine.autograd.graph import Gradients, Leaf, Node, wrap
 from engine.autograd.mode import enable_grad, mode
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class View:
         return tensor._node
 
 
-@dataclass(eq=False)
+@with_settings
 class ViewOp(Op):
     """An op whose `forward` returns a view of its one input."""
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import engine
-from engine.autograd.graph import Leaf, Node
+from engine.autograd import anomaly
+from engine.autograd.graph import Leaf, Node, ancestors
 from engine.autograd.mode import mode, set_grad_enabled
 
 if TYPE_CHECKING:
@@ -22,15 +23,50 @@ def backward(
     grad_tensors: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
 ) -> None:
-    """Add the gradient of `tensors` to the `.grad` of every leaf that they depend on."""
+    """Add the gradient of `tensors` to the `.grad` of every leaf behind them, or of `inputs`."""
+    wanted = None if inputs is None else {_wanted(each): each for each in as_tuple(inputs)}
     with set_grad_enabled(create_graph):
-        walk = _Walk(tensors, grad_tensors)
+        walk = _Walk(tensors, grad_tensors, wanted)
         walk.run(create_graph if retain_graph is None else retain_graph)
         # Only now, so that a walk that fails half way leaves every leaf as it was.
         for node, grad in walk.arrived.items():
-            if isinstance(node, Leaf) and (tensor := node.variable) is not None:
-                accumulate(tensor, grad, owned=node in walk.owned)
+            if isinstance(node, Leaf):
+                if (tensor := node.variable) is not None:
+                    accumulate(tensor, grad, owned=node in walk.owned)
+            elif wanted and node.retained_by is None:
+                accumulate(wanted[node], grad)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: Literal[True] = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """The gradients of `outputs` with respect to `inputs`. No `.grad` is touched."""
+    if not only_inputs:
+        raise RuntimeError("grad cannot also fill .grad. Use backward() for that.")
+    inputs = as_tuple(inputs)
+    nodes = [_wanted(each) for each in inputs]
+    with set_grad_enabled(create_graph):
+        walk = _Walk(outputs, grad_outputs, set(nodes))
+        unused = [at for at, node in enumerate(nodes) if node not in walk.reachable]
+        if unused and not (allow_unused or materialize_grads):
+            raise RuntimeError(
+                f"Input {unused[0]} of grad appears to not have been used in the graph. Pass "
+                "allow_unused=True to get None for it."
+            )
+        walk.run(create_graph if retain_graph is None else retain_graph)
+    blanks = [engine.zeros_like(each) if materialize_grads else None for each in inputs]
+    return tuple(map(walk.arrived.get, nodes, blanks))
 
 
 def accumulate(tensor: Tensor, grad: Tensor, owned: bool = False) -> None:
@@ -45,12 +81,12 @@ def accumulate(tensor: Tensor, grad: Tensor, owned: bool = False) -> None:
 
 
 class _Walk:
-    def __init__(self, outputs: Tensors, seeds: Seeds, wanted: Collection[Node] = ()) -> None:
+    def __init__(self, outputs: Tensors, seeds: Seeds, wanted: Collection[Node] | None) -> None:
         self.pending: dict[Node, Tensor] = {}
         """The sum so far of the gradients that have reached each waiting node."""
         self.queue: list[tuple[int, Node]] = []
         self.arrived: dict[Node, Tensor] = {}
-        """The finished gradients of leaves."""
+        """The finished gradients of the wanted nodes: the leaves, unless others are named."""
         self.owned: set[Node] = set()
         """Nodes whose gradient nothing else refers to."""
         outputs = as_tuple(outputs)
@@ -59,6 +95,12 @@ class _Walk:
             raise RuntimeError(f"backward got {len(outputs)} tensors but {len(seeds)} gradients.")
         for output, seed in zip(outputs, seeds, strict=True):
             self.send(*_start(output, seed), owned=False)
+        self.wanted = wanted
+        self.reachable: set[Node] = set()
+        """If nodes are named: those of them that the outputs depend on, and all nodes between."""
+        for node in () if wanted is None else ancestors(self.pending):
+            if node in wanted or not self.reachable.isdisjoint(node.edges):  # type: ignore[operator]
+                self.reachable.add(node)
 
     def send(self, node: Node, grad: Tensor, owned: bool) -> None:
         grad = node.fit(grad)
@@ -75,17 +117,45 @@ class _Walk:
         while self.queue:
             node = heappop(self.queue)[1]
             grad = self.pending.pop(node)
-            if not node.edges:
-                self.arrived[node] = grad
+            if self.wanted is not None and node not in self.reachable:
                 continue
+            if node.hooks or node.retained_by:
+                grad = self.visit(node, grad)
+            if not node.edges if self.wanted is None else node in self.wanted:
+                self.arrived[node] = grad
+                if self.reachable.isdisjoint(node.edges):
+                    continue
             grads = node.backward(grad)
             if not isinstance(grads, tuple):
                 grads = (grads,)
+            if anomaly.enabled:
+                anomaly.check_gradients(node, grads)
             for edge, each in zip(node.edges, grads, strict=False):
                 if edge is not None and each is not None:
                     self.send(edge, each, node.owns_gradients)
             if not retain_graph:
                 node.release()
+
+    def visit(self, node: Node, grad: Tensor) -> Tensor:
+        """Show a finished gradient to the user's hooks, and then to `retain_grad`."""
+        self.owned.discard(node)
+        for hook in list((node.hooks or {}).values()):
+            if (changed := hook(grad)) is not None:
+                if (changed.shape, changed.dtype) != (grad.shape, grad.dtype):
+                    raise RuntimeError(
+                        f"A hook turned a gradient of {grad.dtype} and shape {tuple(grad.shape)} "
+                        f"into one of {changed.dtype} and shape {tuple(changed.shape)}."
+                    )
+                grad = changed
+        if node.retained_by and (tensor := node.retained_by()) is not None:
+            accumulate(tensor, grad)
+        return grad
+
+
+def _wanted(input: Tensor) -> Node:
+    if (node := input._edge()) is None:
+        raise RuntimeError("A gradient was asked for a tensor that does not require grad.")
+    return node
 
 
 def _start(output: Tensor, seed: Tensor | None) -> tuple[Node, Tensor]:
@@ -95,6 +165,8 @@ def _start(output: Tensor, seed: Tensor | None) -> tuple[Node, Tensor]:
             "This tensor does not require grad and has no grad_fn. Compute it from a tensor with "
             "requires_grad=True, outside no_grad."
         )
+    if anomaly.enabled:
+        anomaly.check_result(node, output)
     if seed is None:
         if output._array.size != 1:
             raise RuntimeError(

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from engine import dtypes, shapes
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.elementwise import Binary, Function, Unary, unary
 from engine.ops.reduction import require_floating
@@ -75,7 +74,7 @@ def log_softmax_of(xp: ArrayModule, x: Array, axis: int | None) -> Array:
     return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
 
 
-@dataclass(eq=False)
+@with_settings
 class LogSoftmax(Op):
     dim: int
     keeps_output = True
@@ -87,7 +86,7 @@ class LogSoftmax(Op):
         return grad - self.output().exp() * grad.sum(self.dim, keepdim=True)
 
 
-@dataclass(eq=False)
+@with_settings
 class Softmax(Op):
     dim: int
     keeps_output = True
@@ -109,12 +108,14 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return relu_(input) if inplace else Relu().of(input)
 
 
+@shapes.numpy_keywords
 def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
     """exp(x) / Σ exp(x) along `dim`: positive numbers that add up to 1."""
     input = require_floating("softmax", input.to(dtype=dtype))
     return Softmax(shapes.axis("softmax", dim, input.ndim))(input)
 
 
+@shapes.numpy_keywords
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
     """The logarithm of `softmax`, without its rounding to zero."""
     input = require_floating("log_softmax", input.to(dtype=dtype))

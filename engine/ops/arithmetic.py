@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 import engine
 from engine import dtypes
 from engine.backend import Array, ArrayModule
-from engine.ops.elementwise import Binary, Operand, Unary, binary, deliver, result_type, unary
+from engine.ops.elementwise import (
+    Binary,
+    Operand,
+    Unary,
+    binary,
+    deliver,
+    promoted,
+    result_type,
+    unary,
+)
+from engine.ops.rounding import FloorDivide, TruncDivide
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -81,7 +91,8 @@ class Pow(Binary):
 
     def grad_b(self, grad: Tensor) -> Tensor:
         a, b = self.a, self.b
-        return grad * engine.where((a == 0) & (b >= 0), 0, self.output() * a.log())
+        # 0ᵇ is constant too. Taking log 1 there gives that zero without passing through ∞.
+        return grad * (self.output() * engine.where((a == 0) & (b >= 0), 1, a).log())
 
 
 class Neg(Unary):
@@ -116,6 +127,18 @@ class Sign(Unary):
         return engine.zeros_like(grad)
 
 
+class Reciprocal(Unary):
+    """1 / input."""
+
+    floating = keeps_output = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return 1 / x
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return -grad * (self.y * self.y)
+
+
 def _scaled(op: str, input: Operand, other: Operand, alpha: float) -> Operand:
     if alpha == 1:
         return other
@@ -137,9 +160,16 @@ def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None 
     return deliver(Sub().of(input, _scaled("sub", input, other, alpha)), out)
 
 
-def div(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
-    """input / other."""
-    return deliver(Div().of(input, other), out)
+def div(
+    input: Operand, other: Operand, *, rounding_mode: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """input / other; rounded down with "floor", and toward zero with "trunc"."""
+    kinds = {None: Div, "floor": FloorDivide, "trunc": TruncDivide}
+    if rounding_mode not in kinds:
+        raise RuntimeError(
+            f"div needs rounding_mode None, 'floor' or 'trunc' but got {rounding_mode!r}."
+        )
+    return deliver(kinds[rounding_mode]().of(input, other), out)
 
 
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -153,6 +183,35 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
     return deliver(result if isinstance(input, engine.Tensor) else result.contiguous(), out)
 
 
+def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    return pow(input, 2, out=out)
+
+
+def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
+    """input + weight × (end − input), measured from the nearer end so that both are hit exactly."""
+    start, end, share = promoted("lerp", (input, end, weight))
+    if not (input.is_floating_point() and start.dtype is input.dtype):
+        raise RuntimeError(f"lerp needs floating-point tensors of one dtype but got {input.dtype}.")
+    late = share.abs() >= 0.5
+    base, offset = engine.where(late, end, start), engine.where(late, share - 1, share)
+    return deliver(base + offset * (end - start), out)
+
+
+def addcmul(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """input + value × tensor1 × tensor2."""
+    return add(input, tensor1 * tensor2, alpha=value, out=out)
+
+
+def addcdiv(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """input + value × tensor1 / tensor2."""
+    return add(input, tensor1 / tensor2, alpha=value, out=out)
+
+
+reciprocal = unary(Reciprocal)
 mul = binary(Mul)
 neg = unary(Neg)
 abs = unary(Abs)

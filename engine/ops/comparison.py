@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.elementwise import Elementwise, Operand, deliver
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
-@dataclass(eq=False)
+@with_settings
 class Test(Elementwise):
     """Applies the array function called `ufunc`."""
 
@@ -54,12 +54,33 @@ bitwise_and = _of_two("bitwise_and")
 bitwise_or = _of_two("bitwise_or")
 bitwise_xor = _of_two("bitwise_xor")
 bitwise_not = _of_one("bitwise_not", "invert")
+logical_and = _of_two("logical_and")
+logical_or = _of_two("logical_or")
+logical_xor = _of_two("logical_xor")
+logical_not = _of_one("logical_not")
 isnan = _of_one("isnan")
+isinf = _of_one("isinf")
+isfinite = _of_one("isfinite")
+
+
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Whether |input − other| ≤ atol + rtol × |other|. An infinity is close only to itself."""
+    if input.dtype is not other.dtype:
+        raise RuntimeError(f"isclose needs one dtype but got {input.dtype} and {other.dtype}.")
+    a, b = (each.detach() if each.is_floating_point() else each.double() for each in (input, other))
+    gap = (a - b).abs()
+    close = (input == other) | (gap.isfinite() & (gap <= atol + rtol * b.abs()))
+    return close | (a.isnan() & b.isnan()) if equal_nan else close
+
+
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and the same elements."""
-    return input.shape == other.shape and not eq(input, other).logical_not().sum().item()
-
-
-logical_not = _of_one("logical_not")
+    return input.shape == other.shape and bool(eq(input, other).all())

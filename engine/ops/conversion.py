@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 import engine
 from engine import backend, dtypes, layout
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule, DeviceLike
+from engine.ops.creation import TENSOR_TYPES, TensorType
 from engine.ops.elementwise import Elementwise
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class memory_format(Enum):
     preserve_format = "preserve"
 
 
-@dataclass(eq=False)
+@with_settings
 class Clone(Op):
     order: str
 
@@ -33,7 +33,7 @@ class Clone(Op):
         return grad
 
 
-@dataclass(eq=False)
+@with_settings
 class ToCopy(Elementwise):
     kind: dtypes.dtype
 
@@ -44,7 +44,7 @@ class ToCopy(Elementwise):
         return grad  # The walk casts every gradient to the dtype of its tensor.
 
 
-@dataclass(eq=False)
+@with_settings
 class Transfer(Elementwise):
     destination: ArrayModule
 
@@ -110,6 +110,13 @@ def cuda(input: Tensor, device: DeviceLike = None, non_blocking: bool = False) -
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     return to(input, other)
+
+
+def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """`tensor.type(dtype)` converts; `tensor.type()` is the name of its old-style constructor."""
+    if dtype is None:
+        return next(f"engine.{t.__name__}" for t in TENSOR_TYPES if t.dtype is input.dtype)
+    return to(input, dtype=dtype.dtype if isinstance(dtype, TensorType) else dtype)
 
 
 def cast_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:

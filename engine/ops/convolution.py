@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 from engine import shapes
 from engine.autograd.graph import Gradients
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import convolution as kernels
 from engine.kernels.windows import Window
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 Sizes: TypeAlias = int | Sequence[int]
 
 
-@dataclass(eq=False)
+@with_settings
 class _Family(Op):
     window: Window
     groups: int

@@ -115,6 +115,23 @@ def legacy(dtype: dtypes.dtype, args: tuple[Any, ...]) -> Tensor:
     return zeros(*(args or (0,)), dtype=dtype)
 
 
+class TensorType:
+    """An old-style constructor such as `FloatTensor`, which also stands for its dtype."""
+
+    def __init__(self, name: str, dtype: dtypes.dtype) -> None:
+        self.__name__, self.dtype = name, dtype
+
+    def __call__(self, *data_or_sizes: Any) -> Tensor:
+        return legacy(self.dtype, data_or_sizes).to(self.dtype)
+
+    def __instancecheck__(self, value: object) -> bool:
+        return isinstance(value, engine.Tensor) and value.dtype is self.dtype
+
+
+def is_tensor(obj: object) -> bool:
+    return isinstance(obj, engine.Tensor)
+
+
 def scalar_for(op: str, value: Operand, target: Tensor) -> Tensor:
     """One number as a tensor without dimensions, ready to be stored in `target`."""
     value = tensor_or_number(op, value)
@@ -166,12 +183,26 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Opt
     return finish(values, dtypes.int64 if whole else None, **options)
 
 
+def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
+    """`steps` evenly spaced numbers, with both ends included."""
+    (count,) = size_of("linspace", (steps,))
+    whole = not (options.get("dtype") or dtypes.float32).is_floating_point
+    ends = (int(each) if whole else float(each) for each in (start, end))
+    return finish(np.linspace(*ends, count), **options)  # type: ignore[call-overload]
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """Ones on the main diagonal, and zeros elsewhere."""
+    rows, columns = size_of("eye", (n, n if m is None else m))
+    return finish(backend.module_for(options.get("device")).eye(rows, columns), **options)
+
+
 def _inherited(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
     return {"dtype": input.dtype, "device": input.device} | given
 
 
-def like(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def like(make: Callable[..., Tensor], name: str = "") -> Callable[..., Tensor]:
     """The `_like` form of a creation function: shape, layout, dtype and device from a tensor."""
 
     def make_like(input: Tensor, *args: Any, memory_format: Any = None, **options: Any) -> Tensor:
@@ -180,7 +211,7 @@ def like(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
             return result
         return layout.follow(result, (input,))
 
-    make_like.__name__ = make_like.__qualname__ = f"{make.__name__}_like"
+    make_like.__name__ = make_like.__qualname__ = f"{name or make.__name__}_like"
     return make_like
 
 
@@ -197,3 +228,11 @@ zeros_like = like(zeros)
 ones_like = like(ones)
 empty_like = like(empty)
 full_like = like(full)
+
+FloatTensor = TensorType("FloatTensor", dtypes.float32)
+DoubleTensor = TensorType("DoubleTensor", dtypes.float64)
+LongTensor = TensorType("LongTensor", dtypes.int64)
+IntTensor = TensorType("IntTensor", dtypes.int32)
+ByteTensor = TensorType("ByteTensor", dtypes.uint8)
+BoolTensor = TensorType("BoolTensor", dtypes.bool)
+TENSOR_TYPES = (FloatTensor, DoubleTensor, LongTensor, IntTensor, ByteTensor, BoolTensor)

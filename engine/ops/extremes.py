@@ -1,17 +1,16 @@
-"""The largest and smallest elements, and where they are."""
+"""The largest and smallest elements, where they are, and the order of the rest."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import engine
 from engine import shapes
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
-from engine.ops.indexing import Index
+from engine.ops.gather import along
 from engine.ops.reduction import Reduction
-from engine.shapes import Dims
+from engine.shapes import Dims, numpy_keywords
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -54,7 +53,7 @@ class Min(Amin, Max):
     pass
 
 
-@dataclass(eq=False)
+@with_settings
 class Argmax(Op):
     dim: int | None
     keepdim: bool
@@ -68,35 +67,26 @@ class Argmin(Argmax):
         return x.argmin(self.dim if x.ndim else None, keepdims=self.keepdim)
 
 
+@numpy_keywords
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first largest element, along `dim` or in the flattened tensor."""
     return Argmax(None if dim is None else shapes.axis("argmax", dim, input.ndim), keepdim)(input)
 
 
+@numpy_keywords
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first smallest element, along `dim` or in the flattened tensor."""
     return Argmin(None if dim is None else shapes.axis("argmin", dim, input.ndim), keepdim)(input)
 
 
+@numpy_keywords
 def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     return Amax(shapes.axes("amax", dim, input.ndim), keepdim)(input)
 
 
+@numpy_keywords
 def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     return Amin(shapes.axes("amin", dim, input.ndim), keepdim)(input)
-
-
-def along(input: Tensor, dim: int, indices: Tensor) -> Tensor:
-    """result[i, j] = input[indices[i, j], j] for dim 0, and likewise for the others."""
-    if not input.ndim:
-        return input.clone()
-    grid = [
-        indices
-        if d == dim % input.ndim
-        else engine.arange(n, device=input.device).view(n, *[1] * (input.ndim - d - 1))
-        for d, n in enumerate(indices.shape)
-    ]
-    return Index(tuple(range(input.ndim)))(input, *grid)
 
 
 def _with_indices(input: Tensor, dim: int, keepdim: bool, indices: Tensor) -> ValuesIndices:
@@ -106,15 +96,62 @@ def _with_indices(input: Tensor, dim: int, keepdim: bool, indices: Tensor) -> Va
     return ValuesIndices(values.squeeze(dim), indices.squeeze(dim))
 
 
-def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
-    """The largest element; or along `dim`, the (values, indices) of the first largest."""
+@numpy_keywords
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The largest element; along `dim`, (values, indices); or with a second tensor, `maximum`."""
+    if other is not None or isinstance(dim, engine.Tensor):
+        return input.maximum(dim if other is None else other)
     if dim is None:
         return Max(tuple(range(input.ndim)))(input)
     return _with_indices(input, dim, keepdim, argmax(input, dim, keepdim=True))
 
 
-def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
-    """The smallest element; or along `dim`, the (values, indices) of the first smallest."""
+@numpy_keywords
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The smallest element; along `dim`, (values, indices); or with a second tensor, `minimum`."""
+    if other is not None or isinstance(dim, engine.Tensor):
+        return input.minimum(dim if other is None else other)
     if dim is None:
         return Min(tuple(range(input.ndim)))(input)
     return _with_indices(input, dim, keepdim, argmin(input, dim, keepdim=True))
+
+
+@with_settings
+class Argsort(Op):
+    dim: int
+    descending: bool
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        if not x.ndim:
+            return xp.zeros((), "int64")
+        if not self.descending:
+            return xp.argsort(x, self.dim, kind="stable")
+        # Reversed before as well as after, so that equal elements keep their order.
+        order = xp.argsort(xp.flip(x, self.dim), self.dim, kind="stable")
+        return x.shape[self.dim] - 1 - xp.flip(order, self.dim)
+
+
+@numpy_keywords
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> Tensor:
+    """The order that sorts `dim`. It is always stable, and NaN counts as the largest."""
+    return Argsort(shapes.axis("argsort", dim, input.ndim), descending)(input)
+
+
+@numpy_keywords
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> ValuesIndices:
+    return _with_indices(input, dim, True, argsort(input, dim, descending))
+
+
+@numpy_keywords
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> ValuesIndices:
+    """The `k` largest or smallest elements along `dim`, in order. Of equal ones, the first."""
+    order = argsort(input, dim, descending=largest)
+    if not 0 <= k <= (input.shape[dim] if input.ndim else 1):
+        raise RuntimeError(f"topk cannot take {k} from dim {dim} of shape {tuple(input.shape)}.")
+    return _with_indices(input, dim, True, order.narrow(dim, 0, k).clone() if input.ndim else order)

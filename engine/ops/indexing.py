@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,7 @@ import numpy as np
 import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.graph import Gradients, wrap
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Operand, tensor_or_number
@@ -45,7 +44,7 @@ def _key(dims: Shape, indices: Sequence[Array]) -> tuple[Any, ...]:
     return tuple(by_dim.get(dim, _ALL) for dim in range(max(dims) + 1))
 
 
-@dataclass(eq=False)
+@with_settings
 class Index(Op):
     """Pick with one tensor of indices for each of `dims`."""
 
@@ -64,7 +63,7 @@ class Index(Op):
         return IndexPut(self.dims, accumulate=True)(grad.new_zeros(self.before), grad, *indices)
 
 
-@dataclass(eq=False)
+@with_settings
 class IndexPut(Op):
     """A copy of `x` with `values` put, or added, where `Index` would pick."""
 
@@ -189,9 +188,3 @@ def index_put(input: Tensor, dims: Shape, values: Tensor, *indices: Tensor) -> T
 
 
 _put_ = in_place(index_put)
-
-
-def take(input: Tensor, index: Tensor) -> Tensor:
-    """Pick from the flattened tensor. The result has the shape of `index`."""
-    check_range("take", index._array, -input.numel(), input.numel())
-    return Index((0,))(input.reshape(-1), index)

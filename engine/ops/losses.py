@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from engine import dtypes, shapes
-from engine.ops.extremes import along
+from engine.ops.gather import along
 from engine.ops.indexing import check_range
 
 if TYPE_CHECKING:

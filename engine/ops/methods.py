@@ -11,16 +11,21 @@ from engine import dtypes
 from engine.ops import (
     activation,
     arithmetic,
+    assembly,
     comparison,
     conversion,
     creation,
+    exponential,
     extremes,
+    gather,
     indexing,
     products,
     random,
     reduction,
+    rounding,
     selection,
-    transcendental,
+    statistics,
+    trigonometry,
     views,
     writes,
 )
@@ -58,10 +63,38 @@ class Methods:
     neg, neg_ = _and_in_place(arithmetic.neg)
     abs, abs_ = _and_in_place(arithmetic.abs)
     sign, sign_ = _and_in_place(arithmetic.sign)
+    reciprocal, reciprocal_ = _and_in_place(arithmetic.reciprocal)
+    square, square_ = _and_in_place(arithmetic.square)
+    lerp, lerp_ = _and_in_place(arithmetic.lerp)
+    addcmul, addcmul_ = _and_in_place(arithmetic.addcmul)
+    addcdiv, addcdiv_ = _and_in_place(arithmetic.addcdiv)
 
-    sqrt, sqrt_ = _and_in_place(transcendental.sqrt)
-    exp, exp_ = _and_in_place(transcendental.exp)
-    log, log_ = _and_in_place(transcendental.log)
+    floor, floor_ = _and_in_place(rounding.floor)
+    ceil, ceil_ = _and_in_place(rounding.ceil)
+    trunc, trunc_ = _and_in_place(rounding.trunc)
+    round, round_ = _and_in_place(rounding.round)
+    floor_divide, floor_divide_ = _and_in_place(rounding.floor_divide)
+    remainder, remainder_ = _and_in_place(rounding.remainder)
+
+    sqrt, sqrt_ = _and_in_place(exponential.sqrt)
+    rsqrt, rsqrt_ = _and_in_place(exponential.rsqrt)
+    exp, exp_ = _and_in_place(exponential.exp)
+    expm1, expm1_ = _and_in_place(exponential.expm1)
+    log, log_ = _and_in_place(exponential.log)
+    log1p, log1p_ = _and_in_place(exponential.log1p)
+    log2, log2_ = _and_in_place(exponential.log2)
+    log10, log10_ = _and_in_place(exponential.log10)
+    erf, erf_ = _and_in_place(exponential.erf)
+
+    sin, sin_ = _and_in_place(trigonometry.sin)
+    cos, cos_ = _and_in_place(trigonometry.cos)
+    tan, tan_ = _and_in_place(trigonometry.tan)
+    asin, asin_ = _and_in_place(trigonometry.asin)
+    acos, acos_ = _and_in_place(trigonometry.acos)
+    atan, atan_ = _and_in_place(trigonometry.atan)
+    atan2, atan2_ = _and_in_place(trigonometry.atan2)
+    sinh, sinh_ = _and_in_place(trigonometry.sinh)
+    cosh, cosh_ = _and_in_place(trigonometry.cosh)
 
     relu, relu_ = _and_in_place(activation.relu)
     tanh, tanh_ = _and_in_place(activation.tanh)
@@ -70,6 +103,14 @@ class Methods:
     log_softmax = activation.log_softmax
 
     masked_fill, masked_fill_ = _and_in_place(selection.masked_fill)
+    clamp, clamp_ = _and_in_place(selection.clamp)
+    clamp_min, clamp_min_ = _and_in_place(selection.clamp_min)
+    clamp_max, clamp_max_ = _and_in_place(selection.clamp_max)
+    nan_to_num, nan_to_num_ = _and_in_place(selection.nan_to_num)
+    clip, clip_ = clamp, clamp_
+    maximum = selection.maximum
+    minimum = selection.minimum
+    where = selection.where_method
 
     eq, eq_ = _and_in_place(comparison.eq)
     ne, ne_ = _and_in_place(comparison.ne)
@@ -78,12 +119,29 @@ class Methods:
     gt, gt_ = _and_in_place(comparison.gt)
     ge, ge_ = _and_in_place(comparison.ge)
     logical_not, logical_not_ = _and_in_place(comparison.logical_not)
+    logical_and, logical_and_ = _and_in_place(comparison.logical_and)
+    logical_or, logical_or_ = _and_in_place(comparison.logical_or)
+    logical_xor, logical_xor_ = _and_in_place(comparison.logical_xor)
     isnan = comparison.isnan
+    isinf = comparison.isinf
+    isfinite = comparison.isfinite
+    isclose = comparison.isclose
+    allclose = comparison.allclose
     equal = comparison.equal
 
     sum = reduction.sum
     mean = reduction.mean
+    prod = reduction.prod
+    logsumexp = reduction.logsumexp
+    count_nonzero = reduction.count_nonzero
+    any = reduction.any
+    all = reduction.all
+    cumsum, cumsum_ = _and_in_place(reduction.cumsum)
     sum_to_size = reduction.sum_to_size
+
+    var = statistics.var
+    std = statistics.std
+    norm = statistics.norm
 
     max = extremes.max
     min = extremes.min
@@ -91,9 +149,17 @@ class Methods:
     amin = extremes.amin
     argmax = extremes.argmax
     argmin = extremes.argmin
+    sort = extremes.sort
+    argsort = extremes.argsort
+    topk = extremes.topk
 
     matmul = products.matmul
     mm = products.mm
+    bmm = products.bmm
+    mv = products.mv
+    dot = products.dot
+    outer = products.outer
+    addmm, addmm_ = _and_in_place(products.addmm)
 
     view = views.view
     view_as = views.view_as
@@ -109,16 +175,39 @@ class Methods:
     expand_as = views.expand_as
     narrow = views.narrow
     split = views.split
+    chunk = views.chunk
+    unbind = views.unbind
+    select = views.select
+    unflatten = views.unflatten
+    movedim = views.movedim
     T = property(views.reverse_dims)
     mT = property(views.transpose_matrices)
 
-    take = indexing.take
+    repeat = assembly.repeat
+    repeat_interleave = assembly.repeat_interleave
+    flip = assembly.flip
+    roll = assembly.roll
+    diag = assembly.diag
+    tril, tril_ = _and_in_place(assembly.tril)
+    triu, triu_ = _and_in_place(assembly.triu)
+
+    index_select = gather.index_select
+    masked_select = gather.masked_select
+    nonzero = gather.nonzero
+    take = gather.take
+    scatter, scatter_ = _and_in_place(gather.scatter)
+    scatter_add, scatter_add_ = _and_in_place(gather.scatter_add)
+    gather = gather.gather
 
     copy_ = writes.copy_
     fill_ = writes.fill_
     zero_ = writes.zero_
     uniform_ = random.uniform_
     normal_ = random.normal_
+    random_ = random.random_
+    bernoulli = random.bernoulli
+    bernoulli_ = random.bernoulli_
+    multinomial = random.multinomial
 
     new_tensor = creation.new(creation.tensor)
     new_empty = creation.new(creation.empty)
@@ -131,6 +220,7 @@ class Methods:
     to = conversion.to
     cpu = conversion.cpu
     cuda = conversion.cuda
+    type = conversion.tensor_type
     type_as = conversion.type_as
     float = conversion.cast_to(dtypes.float32)
     double = conversion.cast_to(dtypes.float64)
@@ -142,18 +232,22 @@ class Methods:
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
     __neg__ = arithmetic.neg
+    __pos__ = conversion.to
     __abs__ = arithmetic.abs
     __invert__ = comparison.bitwise_not
     __add__, __radd__ = _both_ways(arithmetic.add)
     __sub__, __rsub__ = _both_ways(arithmetic.sub)
     __mul__, __rmul__ = _both_ways(arithmetic.mul)
     __truediv__, __rtruediv__ = _both_ways(arithmetic.div)
+    __floordiv__, __rfloordiv__ = _both_ways(rounding.floor_divide)
+    __mod__, __rmod__ = _both_ways(rounding.remainder)
     __pow__, __rpow__ = _both_ways(arithmetic.pow)
     __matmul__, __rmatmul__ = _both_ways(products.matmul)
     __and__, __rand__ = _both_ways(comparison.bitwise_and)
     __or__, __ror__ = _both_ways(comparison.bitwise_or)
     __xor__, __rxor__ = _both_ways(comparison.bitwise_xor)
     __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = add_, sub_, mul_, div_, pow_
+    __ifloordiv__, __imod__ = floor_divide_, remainder_
     __iand__ = in_place(comparison.bitwise_and)
     __ior__ = in_place(comparison.bitwise_or)
     __ixor__ = in_place(comparison.bitwise_xor)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING
 
 from engine import shapes
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import pooling as kernels
 from engine.kernels.windows import Window
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
-@dataclass(eq=False)
+@with_settings
 class _Pool(Op):
     window: Window
     size: Shape

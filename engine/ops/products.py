@@ -6,6 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING
 
 import engine
+from engine import shapes
 from engine.autograd.graph import Gradients
 from engine.autograd.op import Op
 from engine.backend import Array, ArrayModule
@@ -141,3 +142,52 @@ def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
     require_ndim("mm", (2, 2), input, mat2)
     return matmul(input, mat2, out=out)
+
+
+def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The products of two equally long stacks of matrices."""
+    require_ndim("bmm", (3, 3), input, mat2)
+    if len(input) != len(mat2):
+        raise RuntimeError(
+            f"bmm needs stacks of one length but got {tuple(input.shape)} and {tuple(mat2.shape)}."
+        )
+    return matmul(input, mat2, out=out)
+
+
+def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The product of a matrix and a vector."""
+    require_ndim("mv", (2, 1), input, vec)
+    return matmul(input, vec, out=out)
+
+
+def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Σ input[i] × tensor[i]."""
+    require_ndim("dot", (1, 1), input, tensor)
+    return matmul(input, tensor, out=out)
+
+
+def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """result[i, j] = input[i] × vec2[j]."""
+    require_ndim("outer", (1, 1), input, vec2)
+    return deliver(input[:, None] * vec2, out)
+
+
+def addmm(
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    *,
+    beta: float = 1,
+    alpha: float = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """beta × input + alpha × (mat1 @ mat2). With beta 0, even a NaN in `input` is ignored."""
+    require_ndim("addmm", (2, 2), mat1, mat2)
+    product = mat1 @ mat2
+    if not shapes.fits(input.shape, product.shape) or input.dtype is not product.dtype:
+        raise RuntimeError(
+            f"addmm cannot add {input.dtype} of shape {tuple(input.shape)} to a product that is "
+            f"{product.dtype} of shape {tuple(product.shape)}."
+        )
+    kept = input * beta if beta else input.masked_fill(input.new_ones((), dtype=engine.bool), 0)
+    return deliver((product * alpha + kept).contiguous(), out)

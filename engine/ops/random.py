@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
-from engine import dtypes
+import engine
+from engine import backend, dtypes, shapes
 from engine.backend import DeviceLike
 from engine.ops.creation import Options, finish, like, size_of
 
@@ -32,13 +35,25 @@ class Generator:
     def initial_seed(self) -> int:
         return self._seed
 
+    def get_state(self) -> Tensor:
+        """Where the stream has got to, as bytes that `set_state` takes."""
+        text = json.dumps([self._seed, self._source.bit_generator.state])
+        return engine.tensor(np.frombuffer(text.encode(), np.uint8))
+
+    def set_state(self, new_state: Tensor) -> Self:
+        self._seed, self._source.bit_generator.state = json.loads(new_state.numpy().tobytes())
+        return self
+
 
 default_generator = Generator()
 default_generator.seed()
 
 
-def manual_seed(seed: int) -> Generator:
-    return default_generator.manual_seed(seed)
+manual_seed = default_generator.manual_seed
+seed = default_generator.seed
+initial_seed = default_generator.initial_seed
+get_rng_state = default_generator.get_state
+set_rng_state = default_generator.set_state
 
 
 def source(generator: Generator | None) -> np.random.Generator:
@@ -74,6 +89,95 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     return finish(source(generator).permutation(count), dtypes.int64, **options)
 
 
+def randint(
+    low: Any = 0,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Whole numbers from low up to but not including high. Also `randint(high, size)`."""
+    if size is None or high is None:
+        low, high, size = 0, low, high if size is None else size
+    if not isinstance(size, tuple | list):
+        raise TypeError(f"randint needs its size as a tuple, such as (3,), but got {size!r}.")
+    low, high = shapes.integers("randint", (low, high))
+    if low >= high:
+        raise RuntimeError(f"randint needs low to be less than high but got {low} and {high}.")
+    values = source(generator).integers(low, high, size_of("randint", (size,)))
+    return finish(np.asarray(values), dtypes.int64, **options)
+
+
+def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
+    low, high = (0, low) if high is None else (low, high)
+    return like(partial(randint, low, high), "randint")(input, **options)
+
+
+def normal(
+    mean: Any = 0.0,
+    std: Any = 1.0,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal samples. `mean` and `std` are numbers or tensors; no gradient flows back to them."""
+    tensors = [each for each in (mean, std) if isinstance(each, engine.Tensor)]
+    if (size is None) == (not tensors):
+        raise TypeError("normal needs either a size, or a tensor for mean or std.")
+    if not (engine.as_tensor(std) >= 0).all():
+        raise RuntimeError("normal needs a standard deviation of at least 0.")
+    if tensors:
+        size = shapes.broadcast("normal", *(each.shape for each in tensors))
+        options = {"dtype": engine.result_type(mean, std), "device": tensors[0].device}
+    noise = randn(size, generator=generator, **options)
+    with engine.no_grad():
+        return noise.mul_(std).add_(mean)
+
+
+def bernoulli(
+    input: Tensor, p: float | Tensor | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """1 with probability `p`, or with each element's own value as its probability; otherwise 0."""
+    chance = engine.as_tensor(input if p is None else p).detach()
+    if not ((chance >= 0) & (chance <= 1)).all():
+        raise RuntimeError("bernoulli needs probabilities between 0 and 1.")
+    draws = rand(input.shape, dtype=dtypes.float64, device=input.device, generator=generator)
+    return (draws < chance).to(input.dtype)
+
+
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw indices from each row, with chances in proportion to its values."""
+    if input.ndim not in (1, 2) or not input.is_floating_point() or num_samples < 1:
+        raise RuntimeError(
+            "multinomial needs a floating-point vector or matrix and at least 1 sample, but got "
+            f"{input.dtype} of shape {tuple(input.shape)} and {num_samples}."
+        )
+    weights = np.atleast_2d(backend.to_host(input._array)).astype(np.float64)
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(1).all()):
+        raise RuntimeError("multinomial needs finite weights of at least 0, and no row of zeros.")
+    random = source(generator)
+    if replacement:
+        rows = [random.choice(len(row), num_samples, p=row / row.sum()) for row in weights]
+    elif num_samples > weights.shape[1]:
+        raise RuntimeError(
+            f"multinomial cannot draw {num_samples} of {weights.shape[1]} without replacement."
+        )
+    else:
+        # A race: each index arrives after an exponential wait, with its weight as the rate.
+        speeds = weights / random.exponential(size=weights.shape)
+        rows = list(np.argsort(-speeds, 1)[:, :num_samples])
+    drawn = np.array(rows).reshape(*input.shape[:-1], num_samples)
+    return finish(drawn, dtypes.int64, device=input.device)
+
+
 rand_like = like(rand)
 randn_like = like(randn)
 
@@ -92,3 +196,16 @@ def normal_(
     if std < 0:
         raise RuntimeError(f"normal_ needs a standard deviation of at least 0 but got {std}.")
     return input.copy_(randn(input.shape, dtype=input.dtype, generator=generator) * std + mean)
+
+
+def bernoulli_(
+    input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None
+) -> Tensor:
+    return input.copy_(bernoulli(input, p, generator=generator))
+
+
+def random_(
+    input: Tensor, low: int, to: int | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """Whole numbers from `low` up to `to`; with one argument, from 0 up to that."""
+    return input.copy_(randint_like(input, low, to, generator=generator))

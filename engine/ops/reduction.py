@@ -1,15 +1,15 @@
-"""Sums and means over dimensions."""
+"""Sums, products and counts over dimensions."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod as product
 from typing import TYPE_CHECKING, Any
 
+import engine
 from engine import dtypes, shapes
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
-from engine.shapes import Dims, Shape
+from engine.shapes import Dims, Shape, numpy_keywords
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _LONG_SUM = 4096
 
 
-@dataclass(eq=False)
+@with_settings
 class Reduction(Op):
     """An op that folds `dims` away, or with `keepdim` down to size 1."""
 
@@ -61,6 +61,33 @@ class Mean(Sum):
         return super().backward(grad / self.count)
 
 
+class Logsumexp(Reduction):
+    keeps_inputs = keeps_output = True
+
+    def reduce(self, xp: ArrayModule, x: Array) -> Array:
+        shift = x.max(self.dims, keepdims=True) if self.count else xp.zeros((), x.dtype)
+        shift = xp.where(xp.isinf(shift), 0, shift)
+        y = xp.log(xp.exp(x - shift).sum(self.dims, keepdims=True)) + shift
+        return y if self.keepdim else y.squeeze(self.dims)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return self.aligned(grad) * (self.input() - self.aligned(self.output())).exp()
+
+
+@with_settings
+class Cumsum(Op):
+    dim: int
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        if not x.ndim:
+            return x.copy()
+        return x.cumsum(self.dim, "float64" if x.dtype.kind == "f" else None).astype(x.dtype)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        """Each element counts toward its own total and all later ones."""
+        return grad.flip(self.dim).cumsum(self.dim).flip(self.dim)
+
+
 def widened(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     """Integers are added and multiplied as int64, unless the user names a dtype."""
     if dtype is None and input.is_floating_point():
@@ -76,17 +103,67 @@ def require_floating(op: str, input: Tensor) -> Tensor:
     return input
 
 
+@numpy_keywords
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     return Sum(shapes.axes("sum", dim, input.ndim), keepdim)(widened(input, dtype))
 
 
+@numpy_keywords
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     input = require_floating("mean", input.to(dtype=dtype))
     return Mean(shapes.axes("mean", dim, input.ndim), keepdim)(input)
+
+
+@numpy_keywords
+def prod(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Multiplies halves together, so that no derivative divides by a factor that may be zero."""
+    x = widened(input, dtype)
+    for axis in reversed(shapes.axes("prod", dim, x.ndim)):
+        while (count := x.shape[axis]) > 1:
+            first, second, odd = x.split([count // 2, count // 2, count % 2], axis)
+            x = engine.cat([first * second, odd], axis)
+        # A sum drops the dimension. The product of no factors is 1.
+        x = sum(x, axis, keepdim, dtype=x.dtype) + (count == 0)
+    return x if input.ndim else x.clone()
+
+
+@numpy_keywords
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """log Σ exp(input), without overflow."""
+    x = input if input.is_floating_point() else input.to(dtypes.get_default_dtype())
+    return Logsumexp(shapes.axes("logsumexp", dim, x.ndim), keepdim)(x)
+
+
+@numpy_keywords
+def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Running totals along `dim`."""
+    return Cumsum(shapes.axis("cumsum", dim, input.ndim))(widened(input, dtype))
+
+
+@numpy_keywords
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    return sum(input.bool(), dim)
+
+
+@numpy_keywords
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _truth(input, sum(input.bool(), dim, keepdim) > 0)
+
+
+@numpy_keywords
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _truth(input, sum(input.logical_not(), dim, keepdim) == 0)
+
+
+def _truth(input: Tensor, answer: Tensor) -> Tensor:
+    """PyTorch answers in uint8 for uint8, which was once its type for masks."""
+    return answer.byte() if input.dtype is dtypes.uint8 else answer
 
 
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any, overload
 
 import engine
 from engine import dtypes, shapes
 from engine.autograd.graph import Gradients
 from engine.backend import Array, ArrayModule
 from engine.ops.creation import scalar_for
-from engine.ops.elementwise import Elementwise, Operand, promoted
+from engine.ops.elementwise import Binary, Elementwise, Operand, binary, deliver, promoted
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -30,16 +31,78 @@ class Where(Elementwise):
         )
 
 
+class Maximum(Binary):
+    """The larger of two elements. NaN wins, and a tie shares the gradient."""
+
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.maximum(a, b)
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return _share(grad, self.a, self.b)
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return _share(grad, self.b, self.a)
+
+
+class Minimum(Binary):
+    """The smaller of two elements. NaN wins, and a tie shares the gradient."""
+
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.minimum(a, b)
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return _share(grad, self.b, self.a)
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return _share(grad, self.a, self.b)
+
+
+def _share(grad: Tensor, high: Tensor, low: Tensor) -> Tensor:
+    return where(high < low, 0, where(high == low, grad / 2, grad))
+
+
+class ClampMin(Maximum):
+    """Unlike in `Maximum`, a value that sits on its bound keeps the whole gradient."""
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return where(self.a >= self.b, grad, 0)
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return where(self.a < self.b, grad, 0)
+
+
+class ClampMax(Minimum):
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return where(self.a <= self.b, grad, 0)
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return where(self.a > self.b, grad, 0)
+
+
 def _check_mask(op: str, mask: Tensor) -> None:
     if not isinstance(mask, engine.Tensor) or mask.dtype is not dtypes.bool:
         got = mask.dtype if isinstance(mask, engine.Tensor) else type(mask).__name__
         raise RuntimeError(f"{op} needs a boolean tensor but got {got}. Use .bool().")
 
 
-def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """`input` where `condition` is true, and `other` elsewhere."""
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
+def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+    """`input` where `condition` is true, and `other` elsewhere. Alone, the true positions."""
+    if input is None and other is None:
+        return condition.nonzero(as_tuple=True)
     _check_mask("where", condition)
     return Where()(condition, *promoted("where", (input, other)))
+
+
+def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
+    return where(condition, input, other)
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
@@ -47,3 +110,41 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     _check_mask("masked_fill", mask)
     shapes.broadcast("masked_fill", input.shape, mask.shape)
     return Where()(mask, scalar_for("masked_fill", value, input), input).contiguous()
+
+
+def clamp(
+    input: Tensor,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Raise values to at least `min`, and then lower them to at most `max`."""
+    if min is None and max is None:
+        raise RuntimeError("clamp needs at least one of min and max.")
+    raised = input if min is None else ClampMin().of(input, min)
+    return deliver(raised if max is None else ClampMax().of(raised, max), out)
+
+
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    return clamp(input, min=min)
+
+
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    return clamp(input, max=max)
+
+
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """Replace NaN and the infinities; by default with 0 and the dtype's extremes."""
+    if not input.is_floating_point():
+        return input.clone()
+    limits = dtypes.finfo(input.dtype)
+    result = where(input.isnan(), nan or 0.0, input)
+    result = where(input == math.inf, limits.max if posinf is None else posinf, result)
+    return where(input == -math.inf, limits.min if neginf is None else neginf, result)
+
+
+maximum = binary(Maximum)
+minimum = binary(Minimum)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from engine import backend, layout, shapes
-from engine.autograd.op import Op
+from engine.autograd.op import Op, with_settings
 from engine.autograd.views import ViewOp
 from engine.backend import Array, ArrayModule
 from engine.shapes import Dims, Shape
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
-@dataclass(eq=False)
+@with_settings
 class View(ViewOp):
     sizes: Shape
 
@@ -31,7 +30,7 @@ class View(ViewOp):
         return grad.reshape(self.before)
 
 
-@dataclass(eq=False)
+@with_settings
 class Permute(ViewOp):
     dims: Shape
 
@@ -42,7 +41,7 @@ class Permute(ViewOp):
         return grad.permute(np.argsort(self.dims).tolist())
 
 
-@dataclass(eq=False)
+@with_settings
 class Expand(ViewOp):
     sizes: Shape
 
@@ -56,7 +55,7 @@ class Expand(ViewOp):
         return grad  # The walk sums every gradient down to the shape of its tensor.
 
 
-@dataclass(eq=False)
+@with_settings
 class Slice(ViewOp):
     """Indexing with integers, slices and None."""
 
@@ -70,7 +69,7 @@ class Slice(ViewOp):
         return Unslice(self.index, self.before)(grad)
 
 
-@dataclass(eq=False)
+@with_settings
 class Unslice(Op):
     """Put a slice back in its place, among zeros."""
 
@@ -86,23 +85,22 @@ class Unslice(Op):
         return Slice(self.index)(grad)
 
 
-def _resolve(op: str, input: Tensor, sizes: Sequence[Any]) -> Shape:
+def _resolve(op: str, have: Shape, sizes: Sequence[Any]) -> Shape:
     """A requested shape, with its −1 worked out."""
-    asked, count = shapes.integers(op, sizes), input._array.size
+    asked, count = shapes.integers(op, sizes), prod(have)
     shape, known = asked, prod(size for size in asked if size != -1)
     if asked.count(-1) == 1 and known > 0:
         shape = tuple(count // known if size == -1 else size for size in asked)
     if prod(shape) != count or min(shape, default=0) < 0:
         raise RuntimeError(
-            f"{op}: shape {list(asked)} is invalid for an input of size {count} "
-            f"(shape {tuple(input.shape)})."
+            f"{op}: shape {list(asked)} is invalid for an input of size {count} (shape {have})."
         )
     return shape
 
 
 def view(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     """The same elements in another shape. One size may be −1."""
-    shape = _resolve("view", input, sizes if size is None else (size,))
+    shape = _resolve("view", input._array.shape, sizes if size is None else (size,))
     if not layout.can_view(input, shape):
         raise RuntimeError(
             f"view cannot give shape {shape} to a tensor of shape {tuple(input.shape)} whose "
@@ -113,7 +111,7 @@ def view(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
 
 def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
     """Like `view`, but it copies when no view is possible."""
-    shape = _resolve("reshape", input, sizes if shape is None else (shape,))
+    shape = _resolve("reshape", input._array.shape, sizes if shape is None else (shape,))
     return View(shape)(input if layout.can_view(input, shape) else input.contiguous())
 
 
@@ -136,12 +134,21 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return reshape(input, *shape[:start], prod(shape[start : end + 1]), *shape[end + 1 :])
 
 
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one dimension into several. One of the sizes may be −1."""
+    shape, at = input._array.shape, shapes.axis("unflatten", dim, input.ndim)
+    parts = _resolve("unflatten", (input.size(at),), (sizes,))
+    return View((*shape[:at], *parts, *shape[at + 1 :]))(input)
+
+
+@shapes.numpy_keywords
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     """Drop the dimensions of size 1, among `dim` if it is given."""
     chosen = () if dim == () else shapes.axes("squeeze", dim, input.ndim)
     return View(tuple(n for d, n in enumerate(input.shape) if n != 1 or d not in chosen))(input)
 
 
+@shapes.numpy_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dimension of size 1."""
     shape, at = input._array.shape, shapes.axis("unsqueeze", dim, input.ndim + 1)
@@ -161,6 +168,18 @@ def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     a, b = (shapes.axis("transpose", dim, input.ndim) for dim in (dim0, dim1))
     return Permute(tuple(b if d == a else a if d == b else d for d in range(input.ndim)))(input)
+
+
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
+    """Move dimensions to new places, and leave the others in their order."""
+    old, new = (
+        [shapes.axis("movedim", dim, input.ndim) for dim in shapes.integers("movedim", (dims,))]
+        for dims in (source, destination)
+    )
+    if not len(old) == len(new) == len(set(old)) == len(set(new)):
+        raise RuntimeError(f"movedim cannot pair the dimensions {source} with {destination}.")
+    moved, rest = dict(zip(new, old, strict=True)), (d for d in range(input.ndim) if d not in old)
+    return Permute(tuple(moved[d] if d in moved else next(rest) for d in range(input.ndim)))(input)
 
 
 def t(input: Tensor) -> Tensor:
@@ -196,6 +215,11 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 
 
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """One slice along `dim`, without that dimension."""
+    return input[(*[slice(None)] * shapes.axis("select", dim, input.ndim), index)]
+
+
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """`length` positions along `dim`, from `start`."""
     size, (start, length) = input.size(dim), shapes.integers("narrow", (start, length))
@@ -207,6 +231,7 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return Slice((*[slice(None)] * (dim % input.ndim), slice(first, first + length)))(input)
 
 
+@shapes.numpy_keywords
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -223,3 +248,17 @@ def split(
         )
     starts = np.cumsum([0, *sizes]).tolist()
     return tuple(narrow(tensor, dim, at, n) for at, n in zip(starts, sizes, strict=False))
+
+
+@shapes.numpy_keywords
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """At most `chunks` pieces of one size; the last may be smaller."""
+    if chunks < 1:
+        raise RuntimeError(f"chunk needs at least 1 piece but got {chunks}.")
+    return split(input, -(-input.size(dim) // chunks) or [0] * chunks, dim)
+
+
+@shapes.numpy_keywords
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """Every slice along `dim`."""
+    return tuple(select(input, dim, at) for at in range(input.size(dim)))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 import engine
-from tests.engine.inputs import INF, INPUTS, KEEP_THEIR_DTYPE, NAN
+from tests.engine.table.inputs import AWKWARD, INF, INPUTS, KEEP_THEIR_DTYPE, NAN
 
 TOLERANCE = {"float32": {"rtol": 2e-5, "atol": 2e-5}, "float64": {"rtol": 1e-10, "atol": 1e-11}}
 
@@ -54,7 +54,13 @@ def evaluate(library, expression, tensors):
         if library is torch:
             warnings.simplefilter("ignore")
         result = eval(expression, scope | {"nan": NAN, "inf": INF} | tensors)
-    return list(result) if isinstance(result, tuple | list) else [result]
+    return flattened(result)
+
+
+def flattened(result):
+    if isinstance(result, tuple | list):
+        return [each for part in result for each in flattened(part)]
+    return [result]
 
 
 class put:
@@ -103,3 +109,39 @@ def compare(expression, dtype, transposed=False):
         assert (inputs[name].grad is None) == (theirs.grad is None), f"{name}.grad"
         if theirs.grad is not None:
             assert_same(inputs[name].grad, theirs.grad, f"{name}.grad", **tolerance)
+
+
+def is_smooth(expression):
+    """Whether finite differences are a fair test: by PyTorch's account, so that ours has no say."""
+    if not AWKWARD.keys().isdisjoint(names_in(expression)):
+        return False
+    results = evaluate(torch, expression, make_inputs(torch, expression, "float64"))
+    tracked = [each for each in results if getattr(each, "requires_grad", False)]
+    usable = (x.dtype is torch.float64 and x.numel() and x.isfinite().all() for x in tracked)
+    return bool(tracked) and all(usable)
+
+
+def check_by_differences(run, variables, step=1e-6):
+    """Compare slope and curvature along one random direction with central differences."""
+    random = np.random.default_rng(2)
+    directions = [engine.tensor(random.standard_normal(each.shape)).to(each) for each in variables]
+    origins = [each.detach().clone() for each in variables]
+
+    def along(scalar):
+        if not scalar.requires_grad:
+            return scalar * 0
+        grads = engine.autograd.grad(scalar, variables, create_graph=True, materialize_grads=True)
+        return sum((grad * way).sum() for grad, way in zip(grads, directions, strict=True))
+
+    def measure(distance):
+        for variable, origin, way in zip(variables, origins, directions, strict=True):
+            variable.data.copy_(origin + distance * way)
+        engine.manual_seed(0)
+        # Through tanh, so that even a linear op's backward has to be differentiable.
+        results = [each.tanh() for each in run() if getattr(each, "requires_grad", False)]
+        value = project(engine, results)
+        slope = along(value)
+        return value.item(), slope.item(), along(slope).item()
+
+    below, above, here = (np.array(measure(distance)) for distance in (-step, step, 0))
+    np.testing.assert_allclose(here[1:], (above - below)[:2] / (2 * step), rtol=1e-5, atol=1e-6)

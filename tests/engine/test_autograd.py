@@ -1,5 +1,4 @@
 import gc
-import threading
 import weakref
 
 import pytest
@@ -29,6 +28,7 @@ def test_only_results_have_a_grad_fn():
     y = x + 1
     assert (x.grad_fn, x.is_leaf, y.is_leaf) == (None, True, False)
     assert y.grad_fn.name() == "AddBackward0"
+    assert repr(y.sum().grad_fn).startswith("<SumBackward0 object at 0x")
     assert y.grad_fn.next_functions[0][0].variable is x
 
 
@@ -45,13 +45,12 @@ def test_no_grad_works_as_a_block_and_as_a_decorator():
     assert (x * 2).requires_grad
 
 
-def test_no_grad_does_not_leak_into_another_thread():
-    x, seen = leaf([1]), []
-    with t.no_grad():
-        thread = threading.Thread(target=lambda: seen.append((x * 2).requires_grad))
-        thread.start()
-        thread.join()
-    assert seen == [True]
+def test_inference_mode_records_nothing():
+    x = leaf([1])
+    with t.inference_mode():
+        assert not (x * 2).requires_grad
+    assert not t.inference_mode()(lambda: x * 2)().requires_grad
+    assert t.inference_mode(False)(lambda: x * 2)().requires_grad
 
 
 def test_a_freed_graph_says_to_retain_it():
@@ -142,3 +141,103 @@ def test_a_custom_function_with_too_few_gradients_is_named():
 
     with pytest.raises(RuntimeError, match=r"Careless\.backward returned 1 gradients for 2 inputs"):
         Careless.apply(leaf([1]), leaf([2])).backward()
+
+
+def test_grad_returns_gradients_and_leaves_dot_grad_alone():
+    x, unused = leaf([2]), leaf([1])
+    hidden = x * x
+    y = hidden * x
+    dx, dhidden = t.autograd.grad(y, (x, hidden), create_graph=True)
+    assert (dx.item(), dhidden.item(), t.autograd.grad(dx, x)[0].item()) == (12, 2, 12)
+    assert x.grad is None
+    with pytest.raises(RuntimeError, match="allow_unused=True"):
+        t.autograd.grad(x * 2, unused)
+    assert t.autograd.grad(x * 2, unused, allow_unused=True) == (None,)
+
+
+def test_grad_frees_only_the_part_of_the_graph_that_it_walks():
+    x = leaf([2])
+    hidden = x * x
+    assert t.autograd.grad(hidden * 3, hidden)[0].item() == 3
+    hidden.backward()
+    assert x.grad.item() == 4
+
+
+def test_backward_fills_only_the_named_inputs():
+    a, b = leaf([2]), leaf([3])
+    hidden = a * b
+    (hidden * 2).backward(inputs=[b, hidden])
+    assert (a.grad, b.grad.item(), hidden.grad.item()) == (None, 4, 2)
+
+
+def test_hooks_and_retain_grad_agree_with_pytorch():
+    found = []
+    for library in (t, torch):
+        x, seen = library.tensor([1.0, 2.0], requires_grad=True), []
+        hidden = x * 3
+        hidden.register_hook(lambda grad: grad * 10)
+        hidden.retain_grad()
+        hidden.mul_(2)
+        hidden.register_hook(lambda grad: grad + 1)
+        x.register_hook(lambda grad, seen=seen: seen.append(grad.tolist()))
+        x.register_hook(lambda grad: grad * 0).remove()
+        for _ in range(2):
+            (hidden * hidden + x).sum().backward(retain_graph=True)
+        found.append((seen, x.grad.tolist(), hidden.grad.tolist(), hidden.retains_grad))
+    assert found[0] == found[1]
+
+
+def test_a_gradient_that_a_hook_kept_is_not_changed_later():
+    x, kept = leaf([[1, 2]]), []
+    x.register_hook(kept.append)
+    for _ in range(2):
+        (x @ t.ones(2, 1)).backward()
+    assert [each.tolist() for each in kept] == [[[1, 1]]] * 2
+
+
+@pytest.mark.parametrize(
+    ("compute", "message"),
+    [
+        (lambda x: (x - 1).log().exp().tanh(), r"first nan values came from log \('LogBackward0'"),
+        (lambda x: t.where(x > 1, (x - 1).sqrt(), x), "first nan values came from sqrt"),
+        (lambda x: x.sqrt() * 0, "'SqrtBackward0' returned nan"),
+    ],
+)
+def test_detect_anomaly_names_the_op_and_the_line(compute, message):
+    with t.autograd.detect_anomaly():
+        y = compute(leaf([0, 2])).sum()
+        with pytest.raises(RuntimeError, match=rf"(?s){message}.*test_autograd.py.*lambda x"):
+            y.backward()
+    compute(x := leaf([0, 2])).sum().backward()
+    assert x.grad[0].isnan()
+
+
+@pytest.mark.parametrize(("slope", "first", "second"), [(2, True, True), (3, False, True)])
+def test_gradcheck_tells_a_right_derivative_from_a_wrong_one(slope, first, second):
+    class Square(t.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        backward = staticmethod(lambda ctx, grad: grad * ctx.saved_tensors[0] * slope)
+
+    x = t.tensor([1.0, -2.0], dtype=t.float64, requires_grad=True)
+    assert t.autograd.gradcheck(Square.apply, x, raise_exception=False) is first
+    assert t.autograd.gradgradcheck(Square.apply, (x,)) is second
+    assert x.tolist() == [1, -2]
+
+
+def test_gradgradcheck_catches_a_backward_that_drops_its_history():
+    class Square(t.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.x = x.detach()
+            return x * x
+
+        backward = staticmethod(lambda ctx, grad: grad * ctx.x * 2)
+
+    x = t.tensor([1.0, -2.0], dtype=t.float64, requires_grad=True)
+    assert t.autograd.gradcheck(Square.apply, x)
+    with pytest.raises(RuntimeError, match="Jacobian mismatch"):
+        t.autograd.gradgradcheck(Square.apply, x)

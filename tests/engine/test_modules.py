@@ -6,18 +6,8 @@ import torch
 
 import engine
 from engine import nn
-from tests.engine.op_table import lines
-from tests.engine.oracle import assert_same, evaluate, make_inputs, project
-
-# A constructor, and then the arguments of a call.
-MODULES = lines("""
-    Linear(4, 2) <- cube; Linear(4, 3, bias=False) <- v; Flatten() <- cube; Flatten(0, 1) <- cube
-    Conv2d(4, 2, 3) <- image; Conv2d(4, 6, (2, 3), 2, (1, 0), 2, 2, False) <- image
-    MaxPool2d(2) <- image; MaxPool2d((3, 2), 1, 1) <- image; AvgPool2d(3, 2, 1) <- image
-    ReLU() <- m; ReLU(inplace=True) <- m * 1; Tanh() <- m; Sigmoid() <- m
-    MSELoss() <- m, m2; MSELoss(reduction="sum") <- m, m2; CrossEntropyLoss() <- m, labels
-    Sequential(nn.Linear(4, 2), nn.Sequential(nn.Tanh(), nn.Linear(2, 2))) <- m
-""")
+from tests.engine.oracle import assert_same, check_by_differences, evaluate, make_inputs, project
+from tests.engine.table import MODULES
 
 
 def twins(constructor):
@@ -42,6 +32,15 @@ def test_agrees_with_pytorch(case):
         seen.append([each for each in (*results, *grads, *module.buffers()) if each is not None])
     for ours, theirs in zip(*seen, strict=True):
         assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("case", MODULES)
+def test_first_and_second_derivatives_match_finite_differences(case):
+    constructor, arguments = case.split("<-")
+    module, call = twins(constructor)[0].double(), f"module({arguments})"
+    inputs = make_inputs(engine, call, "float64")
+    variables = [each for each in (*inputs.values(), *module.parameters()) if each.requires_grad]
+    check_by_differences(lambda: evaluate(engine, call, inputs | {"module": module}), variables)
 
 
 @pytest.mark.parametrize("constructor", ["Linear(300, 200)", "Conv2d(20, 200, 3, groups=2)"])

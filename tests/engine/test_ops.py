@@ -2,8 +2,8 @@ import pytest
 import torch
 
 import engine
-from tests.engine.op_table import CASES, MISTAKES
-from tests.engine.oracle import compare, evaluate, make_inputs
+from tests.engine.oracle import check_by_differences, compare, evaluate, is_smooth, make_inputs
+from tests.engine.table import CASES, MISTAKES
 
 
 @pytest.mark.parametrize("expression", CASES)
@@ -11,6 +11,13 @@ def test_agrees_with_pytorch(expression):
     compare(expression, "float32")
     compare(expression, "float64")
     compare(expression, "float64", transposed=True)
+
+
+@pytest.mark.parametrize("expression", [case for case in CASES if is_smooth(case)])
+def test_first_and_second_derivatives_match_finite_differences(expression):
+    inputs = make_inputs(engine, expression, "float64")
+    variables = [each for each in inputs.values() if each.requires_grad]
+    check_by_differences(lambda: evaluate(engine, expression, inputs), variables)
 
 
 @pytest.mark.parametrize(("expression", "message"), MISTAKES.items())

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import engine
-from tests.engine.op_table import lines
 from tests.engine.oracle import assert_same
+from tests.engine.table.notation import lines
 
 OPTIMIZERS = lines("""
     SGD(params, 0.1); SGD(params, lr=0.05, momentum=0.9); SGD(params, 0.05, 0.9, nesterov=True)

@@ -7,8 +7,8 @@ import torch
 
 import engine as t
 from engine.nn import functional as F
-from tests.engine.op_table import lines
 from tests.engine.oracle import evaluate, make_inputs
+from tests.engine.table.notation import lines
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from tests.engine.oracle import evaluate, make_inputs
 )
 def test_prints_as_pytorch_does(expression):
     ours, theirs = (
-        repr(evaluate(library, f"[{expression}]", make_inputs(library, expression, "float32"))[0])
+        evaluate(library, f"repr({expression})", make_inputs(library, expression, "float32"))[0]
         for library in (t, torch)
     )
     assert ours == theirs.replace("torch.", "engine.")
@@ -90,6 +90,28 @@ def test_random_numbers_have_their_distributions():
     found = uniform.mean(), uniform.var(), normal.mean(), normal.var()
     assert found == pytest.approx((0.5, 1 / 12, 0, 1), abs=0.02)
     assert sorted(t.randperm(50).tolist()) == list(range(50))
+
+
+def test_other_samplers_have_their_distributions():
+    random, weights = t.Generator().manual_seed(0), t.tensor([1.0, 0, 3]).expand(20000, 3)
+    normal = t.normal(t.full((20000,), 2.0), 3, generator=random)
+    assert (normal.mean().item(), normal.std().item()) == pytest.approx((2, 3), abs=0.06)
+    draws = {
+        0.3: t.bernoulli(t.full((20000,), 0.3), generator=random),
+        3.0: t.randint(2, 5, (20000,), generator=random),
+        1.5: t.multinomial(weights, 2, generator=random)[:, 0],
+        1.50001: t.multinomial(weights[0], 20000, replacement=True, generator=random),
+    }
+    for mean, values in draws.items():
+        assert values.float().mean().item() == pytest.approx(mean, abs=0.02)
+
+
+def test_a_generator_is_its_own_stream_and_can_be_rewound():
+    random, outside = t.Generator().manual_seed(5), t.get_rng_state()
+    state = random.get_state()
+    first = t.randn(3, generator=random)
+    assert t.equal(t.randn(3, generator=random.set_state(state)), first)
+    assert t.equal(t.get_rng_state(), outside)
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])

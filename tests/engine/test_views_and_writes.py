@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import engine
-from tests.engine.op_table import lines
 from tests.engine.oracle import assert_same, project
+from tests.engine.table.notation import lines
 
 VIEWS = lines("""
     a.t(); a.transpose(0, -1); a[0]; a[1:]; a[..., ::2]; a[..., -1]; a[None]; a.view(-1); a[:2, 1:3]

@@ -1,0 +1,97 @@
+"""Finding the op that made the first NaN."""
+
+from __future__ import annotations
+
+import traceback
+import weakref
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.autograd.graph import Node, ancestors
+from engine.backend import Array
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+enabled = False
+
+_ENGINE = Path(__file__).parent.parent
+
+
+class _Origin(NamedTuple):
+    op: str
+    line: str
+    made_nan: bool
+
+
+_origins: weakref.WeakKeyDictionary[Node, _Origin] = weakref.WeakKeyDictionary()
+
+
+def is_anomaly_enabled() -> bool:
+    return enabled
+
+
+class set_detect_anomaly:
+    """Switch `detect_anomaly` on or off at once; used in a `with`, switch it back afterwards."""
+
+    def __init__(self, mode: bool, check_nan: bool = True) -> None:
+        global enabled
+        self._before, enabled = enabled, mode and check_nan
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        global enabled
+        enabled = self._before
+
+
+class detect_anomaly(set_detect_anomaly):
+    """Inside, a backward pass that meets a NaN raises, naming the op and the line that made it.
+
+    It looks at every result and every gradient, so it is slow.
+    """
+
+    def __init__(self, check_nan: bool = True) -> None:
+        self._check_nan = check_nan
+
+    def __enter__(self) -> None:
+        super().__init__(True, self._check_nan)
+
+
+def _has_nan(arrays: Iterable[Array]) -> bool:
+    return any(each is not None and bool((each != each).any()) for each in arrays)
+
+
+def note(node: Node, op: str, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+    """Remember which line of the user's ran an op, and whether it made NaN out of numbers."""
+    stack = traceback.extract_stack()
+    frame = next((f for f in reversed(stack) if _ENGINE not in Path(f.filename).parents), stack[0])
+    line = f'File "{frame.filename}", line {frame.lineno}: {frame.line}'
+    _origins[node] = _Origin(op, line, _has_nan(outputs) and not _has_nan(inputs))
+
+
+def check_result(node: Node, result: Tensor) -> None:
+    if _has_nan([result._array]):
+        _blame_forward(node)
+
+
+def check_gradients(node: Node, grads: Sequence[Tensor | None]) -> None:
+    for index, (edge, grad) in enumerate(zip(node.edges, grads, strict=False)):
+        if edge is not None and _has_nan([getattr(grad, "_array", None)]):
+            _blame_forward(node)
+            origin = _origins.get(node)
+            raise RuntimeError(
+                f"Function '{node.name()}' returned nan values in its gradient for input {index}."
+                + (f" It is the backward of {origin.op}, at\n  {origin.line}" if origin else "")
+            )
+
+
+def _blame_forward(node: Node) -> None:
+    for each in ancestors([node]):
+        if (origin := _origins.get(each)) and origin.made_nan:
+            raise RuntimeError(
+                f"The first nan values came from {origin.op} ('{each.name()}'), in the forward "
+                f"pass, at\n  {origin.line}"
+            )

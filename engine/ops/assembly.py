@@ -1,0 +1,161 @@
+"""New tensors put together from the elements of others: joined, repeated, flipped, masked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import engine
+from engine import backend, dtypes, shapes
+from engine.autograd.graph import Gradients, wrap
+from engine.autograd.op import Op, with_settings
+from engine.backend import Array, ArrayModule
+from engine.ops.elementwise import deliver
+from engine.shapes import Dims, Shape, numpy_keywords
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+@with_settings
+class Cat(Op):
+    dim: int
+
+    def forward(self, xp: ArrayModule, *arrays: Array) -> Array:
+        joined = xp.concatenate(arrays, self.dim)
+        self.sizes = [array.shape[self.dim] for array in arrays]
+        return joined
+
+    def backward(self, grad: Tensor) -> Gradients:
+        return grad.split(self.sizes, self.dim)
+
+
+@with_settings
+class Flip(Op):
+    dims: Shape
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.flip(x, self.dims).copy()
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return Flip(self.dims)(grad)
+
+
+def _listed(op: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    if not isinstance(tensors, Sequence) or not all(isinstance(t, engine.Tensor) for t in tensors):
+        raise TypeError(f"{op} needs a list or a tuple of tensors.")
+    if not tensors:
+        raise ValueError(f"{op} needs at least one tensor.")
+    return tensors
+
+
+@numpy_keywords
+def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Join tensors along a dimension that they have. `tensor([])` joins with any shape."""
+    dtype = dtypes.promote([each.dtype for each in _listed("cat", tensors)])
+    parts = [each for each in tensors if each.shape != (0,)]
+    joined = Cat(shapes.axis("cat", dim, parts[0].ndim) if parts else 0)
+    return deliver(joined(*(each.to(dtype) for each in parts or tensors)), out)
+
+
+@numpy_keywords
+def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Join tensors of one shape along a new dimension."""
+    found = list(dict.fromkeys(tuple(each.shape) for each in _listed("stack", tensors)))
+    if len(found) > 1:
+        raise RuntimeError(f"stack needs tensors of one shape but got {found[0]} and {found[1]}.")
+    dim = shapes.axis("stack", dim, len(found[0]) + 1)
+    return cat([each.unsqueeze(dim) for each in tensors], dim, out=out)
+
+
+def repeat(input: Tensor, *counts: Any, repeats: Any = None) -> Tensor:
+    """Tile the whole tensor, so many times along each dimension."""
+    times = shapes.integers("repeat", counts if repeats is None else (repeats,))
+    if len(times) < input.ndim or min(times, default=0) < 0:
+        raise RuntimeError(
+            f"repeat needs a count of 0 or more for each dimension of {tuple(input.shape)} but "
+            f"got {times}."
+        )
+    pairs = list(zip(times, (1,) * (len(times) - input.ndim) + input.shape, strict=True))
+    spaced = input.reshape([each for _, size in pairs for each in (1, size)])
+    tiled = spaced.expand([each for pair in pairs for each in pair])
+    return tiled.clone(memory_format=engine.contiguous_format).view([a * b for a, b in pairs])
+
+
+@numpy_keywords
+def repeat_interleave(
+    input: Tensor,
+    repeats: int | Tensor | None = None,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    """Repeat each element in place: [1, 2] becomes [1, 1, 2, 2]."""
+    if repeats is None:
+        input, repeats = engine.arange(len(input), device=input.device).to(input), input
+    if dim is None:
+        input, dim = input.flatten(), 0
+    counts = backend.to_host(repeats._array) if isinstance(repeats, engine.Tensor) else repeats
+    try:
+        index = np.arange(input.size(dim)).repeat(counts)
+    except (TypeError, ValueError):
+        raise RuntimeError(
+            "repeat_interleave needs a whole count of 0 or more, or one for each slice along "
+            f"dim {dim} of shape {tuple(input.shape)}, but got {counts}."
+        ) from None
+    if output_size not in (None, len(index)):
+        raise RuntimeError(f"repeat_interleave gives {len(index)} slices, not {output_size}.")
+    return input.index_select(dim, wrap(index).to(input.device))
+
+
+def flip(input: Tensor, *which: Any, dims: Any = None) -> Tensor:
+    """Reverse the order of the elements along some dimensions."""
+    given = shapes.integers("flip", which if dims is None else (dims,))
+    return Flip(shapes.axes("flip", given, input.ndim) if given else ())(input)
+
+
+def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tensor:
+    """Shift elements along, and bring those that fall off the end round to the start."""
+    if dims is None or dims == ():
+        return roll(input.flatten(), shifts, 0).view(input.shape)
+    amounts, along = (shapes.integers("roll", (each,)) for each in (shifts, dims))
+    if len(amounts) != len(along):
+        raise RuntimeError(f"roll needs a shift for each dimension but got {shifts} and {dims}.")
+    for shift, dim in zip(amounts, along, strict=True):
+        moved = shift % max(input.size(dim), 1)
+        input = cat(input.split([input.size(dim) - moved, moved], dim)[::-1], dim)
+    return input
+
+
+def _offsets(op: str, input: Tensor) -> Tensor:
+    """For each place in a matrix, how far it is above the main diagonal."""
+    if input.ndim < 2:
+        raise RuntimeError(f"{op} needs at least 2 dimensions but got {tuple(input.shape)}.")
+    rows, columns = (engine.arange(size, device=input.device) for size in input.shape[-2:])
+    return columns - rows[:, None]
+
+
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Zero everything above a diagonal."""
+    return input.masked_fill(_offsets("tril", input) > diagonal, 0)
+
+
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Zero everything below a diagonal."""
+    return input.masked_fill(_offsets("triu", input) < diagonal, 0)
+
+
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A matrix's diagonal; or for a vector, the square matrix that has it on that diagonal."""
+    if input.ndim not in (1, 2):
+        raise RuntimeError(f"diag needs a vector or a matrix but got {tuple(input.shape)}.")
+    top, left = max(-diagonal, 0), max(diagonal, 0)
+    matrix = input if input.ndim == 2 else input.new_zeros([len(input) + abs(diagonal)] * 2)
+    count = max(0, min(matrix.shape[0] - top, matrix.shape[1] - left))
+    steps = engine.arange(count, device=input.device)
+    if input.ndim == 2:
+        return matrix[steps + top, steps + left]
+    matrix[steps + top, steps + left] = input
+    return matrix

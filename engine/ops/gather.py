@@ -1,0 +1,127 @@
+"""Reading and writing at computed positions. All of it comes down to `Index` and `IndexPut`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import engine
+from engine import backend, dtypes, shapes
+from engine.autograd.graph import wrap
+from engine.ops.creation import scalar_for
+from engine.ops.elementwise import Operand
+from engine.ops.indexing import Index, IndexPut, check_range
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+def _grid(index: Tensor, dim: int) -> list[Tensor]:
+    """For each element of `index`, its own position, but with its value in place of `dim`."""
+    return [
+        index
+        if d == dim
+        else engine.arange(size, device=index.device).view(size, *[1] * (index.ndim - d - 1))
+        for d, size in enumerate(index.shape)
+    ]
+
+
+def along(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """`gather`, for indices that are known to be valid."""
+    if not input.ndim:
+        return input.clone()
+    return Index(tuple(range(input.ndim)))(input, *_grid(index, dim % input.ndim))
+
+
+def _check_indices(op: str, index: Tensor, size: int, least: int = 0) -> None:
+    if index.dtype not in (dtypes.int64, dtypes.int32) and index.numel():
+        raise RuntimeError(f"{op} needs integer indices but got {index.dtype}. Use .long().")
+    check_range(op, index._array, least, size)
+
+
+def _checked(op: str, input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, int, Tensor]:
+    """The operands of a gather or a scatter, with scalars made into vectors."""
+    x, at = (each if each.ndim else each[None] for each in (input, index))
+    dim = shapes.axis(op, dim, x.ndim)
+    if x.ndim != at.ndim or any(at.shape[d] > x.shape[d] for d in range(x.ndim) if d != dim):
+        raise RuntimeError(
+            f"{op} needs an index with as many dimensions as the input, and no larger except in "
+            f"dim {dim}, but got {tuple(index.shape)} for {tuple(input.shape)}."
+        )
+    _check_indices(op, at, x.shape[dim])
+    return x, dim, at.long()
+
+
+def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """result[i, j] = input[index[i, j], j] for dim 0, and likewise for other dimensions."""
+    picked = along(*_checked("gather", input, dim, index))
+    return picked if index.ndim else picked[0]
+
+
+def _scatter(op: str, input: Tensor, dim: int, index: Tensor, src: Operand, add: bool) -> Tensor:
+    x, dim, at = _checked(op, input, dim, index)
+    if isinstance(src, engine.Tensor):
+        values = src if src.ndim else src[None]
+        covers = values.ndim == at.ndim and all(map(int.__le__, at.shape, values.shape))
+        if not covers or src.dtype is not input.dtype:
+            raise RuntimeError(
+                f"{op} needs a source of {input.dtype} that covers the index, "
+                f"{tuple(index.shape)}, but got {src.dtype} of shape {tuple(src.shape)}."
+            )
+        values = values[tuple(map(slice, at.shape))]
+    else:
+        values = scalar_for(op, src, input).to(input.device)
+    result = IndexPut(tuple(range(x.ndim)), add)(x, values, *_grid(at, dim))
+    return result if input.ndim else result[0]
+
+
+def scatter(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Operand | None = None,
+    *,
+    value: float | None = None,
+) -> Tensor:
+    """A copy with result[index[i, j], j] = src[i, j] for dim 0: the reverse of `gather`."""
+    source = value if src is None else src
+    if source is None:
+        raise TypeError("scatter needs a source tensor or a value.")
+    return _scatter("scatter", input, dim, index, source, add=False)
+
+
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """Like `scatter`, but values are added, so that repeated indices accumulate."""
+    return _scatter("scatter_add", input, dim, index, src, add=True)
+
+
+def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The slices along `dim` that a vector of indices names."""
+    if index.ndim > 1:
+        raise IndexError(f"index_select needs a vector of indices, not {tuple(index.shape)}.")
+    x, dim = input if input.ndim else input[None], shapes.axis("index_select", dim, input.ndim)
+    _check_indices("index_select", index, x.shape[dim])
+    picked = Index((dim,))(x, index.long().reshape(-1))
+    return picked if input.ndim else picked.reshape(())
+
+
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """Pick from the flattened tensor. The result has the shape of `index`."""
+    _check_indices("take", index, input.numel(), least=-input.numel())
+    return Index((0,))(input.reshape(-1), index)
+
+
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """The elements where `mask` is true, as a vector. The two broadcast together."""
+    if mask.dtype is not dtypes.bool:
+        raise RuntimeError(f"masked_select needs a boolean mask but got {mask.dtype}.")
+    shape = shapes.broadcast("masked_select", input.shape, mask.shape)
+    return input.expand(shape)[mask.expand(shape)]
+
+
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The positions of the non-zero elements: a row for each, or a tensor for each dimension."""
+    xp = backend.module_of(input._array)
+    found = xp.atleast_1d(input._array).nonzero()
+    if as_tuple:
+        return tuple(wrap(each.copy()) for each in found)
+    return wrap(xp.stack(found, 1)[:, : input.ndim].copy())

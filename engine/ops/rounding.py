@@ -1,0 +1,112 @@
+"""Rounding, and division with a remainder. Steps are flat, so their derivative is zero."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import engine
+from engine.autograd.op import with_settings
+from engine.backend import Array, ArrayModule
+from engine.ops.elementwise import Binary, Unary, binary, deliver, unary
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+class _Step(Unary):
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return self.rounded(xp, x) if x.dtype.kind == "f" else x.copy()
+
+    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+        raise NotImplementedError
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return engine.zeros_like(grad)
+
+
+class Floor(_Step):
+    """Round down."""
+
+    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.floor(x)
+
+
+class Ceil(_Step):
+    """Round up."""
+
+    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.ceil(x)
+
+
+class Trunc(_Step):
+    """Round toward zero."""
+
+    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.trunc(x)
+
+
+@with_settings
+class Round(_Step):
+    decimals: int
+
+    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+        scale = 10.0 ** abs(self.decimals)
+        return xp.rint(x * scale) / scale if self.decimals >= 0 else xp.rint(x / scale) * scale
+
+
+class _Division(Binary):
+    def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        if b.dtype.kind == "b":
+            raise TypeError
+        if b.dtype.kind != "f" and a.size and not b.all():
+            raise ValueError("integer division by zero (ZeroDivisionError).")
+        return self.divided(xp, a, b)
+
+    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        raise NotImplementedError
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return engine.zeros_like(grad)
+
+    grad_b = grad_a
+
+
+class FloorDivide(_Division):
+    """input / other, rounded down."""
+
+    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.floor_divide(a, b)
+
+
+class TruncDivide(_Division):
+    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.trunc(a / b) if a.dtype.kind == "f" else (a - xp.fmod(a, b)) // b
+
+
+class Remainder(_Division):
+    """input − other × ⌊input / other⌋. It has the sign of `other`, like Python's %."""
+
+    keeps_inputs = True
+
+    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.remainder(a, b)
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return grad
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return -grad * (self.a // self.b)
+
+
+def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
+    """Round to the nearest, and halves to the even neighbour."""
+    if decimals and not input.is_floating_point():
+        raise RuntimeError(f"round cannot take decimals for {input.dtype}. Use .float().")
+    return deliver(Round(decimals).of(input), out)
+
+
+floor = unary(Floor)
+ceil = unary(Ceil)
+trunc = unary(Trunc)
+floor_divide = binary(FloorDivide)
+remainder = binary(Remainder)
