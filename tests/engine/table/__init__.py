@@ -5,8 +5,10 @@ MODULES are a constructor and, after "<-", the arguments of a call.
 MISTAKES are expressions that PyTorch refuses too, each with a pattern for our message.
 """
 
-from tests.engine.table import layers, spatial, tensors
+from tests.engine.table import activations, layers, losses, spatial, tensors
 
-CASES = [*tensors.CASES, *layers.CASES, *spatial.CASES]
-MODULES = [*layers.MODULES, *spatial.MODULES]
-MISTAKES = tensors.MISTAKES | layers.MISTAKES | spatial.MISTAKES
+_NETWORK = (activations, layers, losses, spatial)
+
+CASES = [case for part in (tensors, *_NETWORK) for case in part.CASES]
+MODULES = [case for part in _NETWORK for case in part.MODULES]
+MISTAKES = {case: why for part in (tensors, *_NETWORK) for case, why in part.MISTAKES.items()}
