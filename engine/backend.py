@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -117,6 +118,15 @@ def special(xp: ArrayModule) -> Any:
     import cupyx.scipy.special
 
     return cupyx.scipy.special
+
+
+def geometry(array: Array) -> Array:
+    """A NumPy array with this one's address, shape and strides. It must not be read."""
+    if module_of(array) is np:
+        return array
+    interface = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.str}
+    interface |= {"data": (array.data.ptr, True), "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def strided(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:

@@ -39,15 +39,19 @@ def overlaps(tensor: Tensor) -> bool:
     )
 
 
+def overlap_partly(a: Tensor, b: Tensor) -> bool:
+    """Whether two aliases have elements in common, without being the very same elements."""
+    x, y = backend.geometry(a._array), backend.geometry(b._array)
+    same = x.ctypes.data == y.ctypes.data and x.squeeze().shape == y.squeeze().shape
+    return not (same and x.squeeze().strides == y.squeeze().strides) and np.shares_memory(x, y)
+
+
 def can_view(tensor: Tensor, shape: Shape) -> bool:
     """Whether strides alone can give the tensor this shape."""
     if tensor._contiguous:
         return True
-    array = tensor._array
-    # Only the geometry matters, so NumPy can answer for any device. No element is ever read.
-    geometry = backend.strided(np.empty(1, array.dtype), array.shape, array.strides)
     try:
-        geometry.reshape(shape, copy=False)
+        backend.geometry(tensor._array).reshape(shape, copy=False)
     except ValueError:
         return False
     return True
@@ -55,7 +59,18 @@ def can_view(tensor: Tensor, shape: Shape) -> bool:
 
 def follow(result: Tensor, operands: Sequence[Tensor]) -> Tensor:
     """Lay a new elementwise result out like its operands, as PyTorch does for `x.t() * 2`."""
-    order = _dimension_order(result._array.shape, operands)
+    return arrange(result, [spacing(each, result.ndim) for each in operands])
+
+
+def spacing(tensor: Tensor, ndim: int) -> list[int]:
+    """The strides after broadcasting to `ndim` dimensions; 0 where they say nothing of order."""
+    pairs = zip(strides_of(tensor), tensor.shape, strict=True)
+    return [0] * (ndim - tensor.ndim) + [stride * (size > 1) for stride, size in pairs]
+
+
+def arrange(result: Tensor, spacings: Sequence[Sequence[int]]) -> Tensor:
+    """Give a new result's dimensions the order in memory that its operands' have."""
+    order = _dimension_order(result.ndim, spacings)
     if order != sorted(order):
         array: Array = result._array.transpose(order)
         packed = array if array.flags.c_contiguous else array.copy(order="C")
@@ -64,18 +79,13 @@ def follow(result: Tensor, operands: Sequence[Tensor]) -> Tensor:
     return result
 
 
-def _dimension_order(shape: Shape, operands: Sequence[Tensor]) -> list[int]:
+def _dimension_order(ndim: int, spacings: Sequence[Sequence[int]]) -> list[int]:
     """Dimensions from outermost to innermost. For each pair, the first operand that cares wins."""
-    strides = [
-        [0] * (len(shape) - each.ndim)
-        + [s * (n > 1) for s, n in zip(strides_of(each), each.shape, strict=True)]
-        for each in operands
-    ]
-    order = list(range(len(shape)))
+    order = list(range(ndim))
     # An insertion sort, because pairs that no operand cares about make the order only partial.
-    for moving in reversed(range(len(shape) - 1)):
-        for other in range(moving + 1, len(shape)):
-            pairs = ((each[order[moving]], each[order[other]]) for each in strides)
+    for moving in reversed(range(ndim - 1)):
+        for other in range(moving + 1, ndim):
+            pairs = ((each[order[moving]], each[order[other]]) for each in spacings)
             gap = next((a - b for a, b in pairs if a and b and a != b), 0)
             if gap > 0:
                 break

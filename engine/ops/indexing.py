@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import engine
-from engine import backend, dtypes, shapes
+from engine import backend, dtypes, layout, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
@@ -163,7 +163,19 @@ def getitem(input: Tensor, index: Any) -> Tensor:
     if not picks:
         return Slice(basic)(input)
     view = input if all(each is _ALL for each in basic) else Slice(basic)(input)
-    return Index(tuple(picks))(view, *picks.values())
+    result = Index(tuple(picks))(view, *picks.values())
+    return result if view._contiguous else _laid_out_like(view, picks, result)
+
+
+def _laid_out_like(view: Tensor, picks: dict[int, Tensor], result: Tensor) -> Tensor:
+    """Dimensions that were not picked from keep their order in memory, as in PyTorch."""
+    kept = [step for dim, step in enumerate(layout.spacing(view, view.ndim)) if dim not in picks]
+    count = result.ndim - len(kept)
+    at = min(picks) if max(picks) - min(picks) < len(picks) else 0
+    spacings = [kept[:at] + [0] * count + kept[at:]]
+    for index in picks.values():
+        spacings.append([0] * at + layout.spacing(index, count) + [0] * (len(kept) - at))
+    return layout.arrange(result, spacings)
 
 
 def setitem(input: Tensor, index: Any, value: Operand) -> None:
@@ -177,6 +189,8 @@ def setitem(input: Tensor, index: Any, value: Operand) -> None:
         source = scalar_for("Assignment", source, input)
     while source.ndim and source.shape[0] == 1:
         source = source.squeeze(0)  # PyTorch lets a value have spare leading dimensions.
+    if not source.ndim:
+        source = source.clone()  # It may be one of the elements that are about to be written.
     if picks:
         _put_(view, tuple(picks), source.to(input.device, input.dtype), *picks.values())
     else:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import engine
-from engine import backend, dtypes, shapes
+from engine import backend, dtypes, layout, shapes
 from engine.autograd.graph import Leaf
 from engine.autograd.mode import enable_grad, mode
 from engine.autograd.views import check_writable, write
@@ -15,6 +15,12 @@ from engine.ops.elementwise import Operand, tensor_or_number
 
 if TYPE_CHECKING:
     from engine import Tensor
+
+
+def _check_source(op: str, target: Tensor, source: Tensor) -> None:
+    """PyTorch refuses this too where it notices, and otherwise gives an undefined result."""
+    if source._version is target._version and layout.overlap_partly(target, source):
+        raise RuntimeError(f"{op} would overwrite elements that it has yet to read. clone() them.")
 
 
 def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
@@ -26,6 +32,7 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
         raise RuntimeError(
             f"copy_ cannot fit shape {tuple(source.shape)} into shape {tuple(input.shape)}."
         )
+    _check_source("copy_", input, source)
     if backend.cupy is not None:
         source = source.to(input.device)
     write("copy_", input, source._array, source._edge())
@@ -35,7 +42,7 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
 def fill_(input: Tensor, value: Operand) -> Tensor:
     scalar = scalar_for("fill_", value, input)
     if scalar.requires_grad or scalar.is_cuda:
-        return copy_(input, scalar)
+        return copy_(input, scalar.clone())
     write("fill_", input, scalar._array[()], None, fill=True)
     return input
 
@@ -49,13 +56,12 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     name = f"{function.__name__}_"
 
     def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        if mode.recording:
-            given = [
-                each for each in (input, *args, *kwargs.values()) if isinstance(each, engine.Tensor)
-            ]
-            recorded = any(each.requires_grad for each in given)
-            check_writable(name, input, recorded)
-        if mode.recording and recorded:
+        given = [each for each in (*args, *kwargs.values()) if isinstance(each, engine.Tensor)]
+        for each in given:
+            _check_source(name, input, each)
+        recorded = mode.recording and any(each.requires_grad for each in (input, *given))
+        check_writable(name, input, recorded)
+        if recorded:
             # The op may keep its operands for backward, and the write would spoil those.
             def safe(each: Any) -> Any:
                 aliased = isinstance(each, engine.Tensor) and each._version is input._version

@@ -159,6 +159,7 @@ VIEWS = lines("""
     none.split(2); m.clone().t_(); col.clone().squeeze_(); m.clone().unsqueeze_(1)
     cube.clone().transpose_(0, 2); m.t().contiguous(); m.t().clone(); m.stride()
     (m.t() * 2).stride()
+    cube.mT[[0, 0]].stride(); cube.permute(2, 1, 0)[:, rows].stride()
     (cube.permute(2, 0, 1) + u).stride(); (m2 + m).stride(); cube.mT.double().stride()
 """)
 
@@ -232,6 +233,7 @@ EINSUM = each(
 
 WRITES = lines("""
     m.clone().copy_(v); m.clone().copy_(ints); ints.clone().copy_(m); t.zeros(3, 4).copy_(col)
+    (x := v.clone()).fill_(x[1]); (x := m.clone())[:, 0].add_(x[:, 1]); (x := v * 1).add_(x[:])
     m.clone().fill_(2); m.clone().fill_(s); m.clone().zero_(); t.zeros(3, 1).expand(3, 2).fill_(1)
 """)
 
@@ -319,6 +321,8 @@ MISTAKES = {
     "v.clone().add_(m)": r"add_ cannot fit its result of shape \(3, 4\)",
     "ints.div_(2)": "div_ cannot store its engine.float32 result in a tensor of engine.int64",
     "t.zeros(1).expand(3).add_(1)": "share one memory location",
+    "(x := v.clone())[1:].copy_(x[:-1])": "yet to read",
+    "(x := v.clone()).sub_(x[0])": "yet to read",
     "-mask": "neg is not defined for engine.bool",
     "ints ** -1": "negative power",
     "m + 'a'": "unsupported operand",
