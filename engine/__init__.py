@@ -32,7 +32,7 @@ from engine.dtypes import (
     set_default_dtype,
     uint8,
 )
-from engine.ops.activation import log_softmax, relu, sigmoid, softmax, tanh
+from engine.ops.activation import relu, sigmoid, tanh
 from engine.ops.arithmetic import (
     abs,
     add,
@@ -140,6 +140,7 @@ from engine.ops.selection import (
     nan_to_num,
     where,
 )
+from engine.ops.softmax import log_softmax, softmax
 from engine.ops.statistics import norm, std, var
 from engine.ops.trigonometry import acos, asin, atan, atan2, cos, cosh, sin, sinh, tan
 from engine.ops.views import (

@@ -5,9 +5,18 @@ from math import prod
 import numpy as np
 
 from engine import backend
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
 from engine.kernels.windows import Window, batch_first, batch_last
 from engine.shapes import Shape
+
+
+def _first_inside(xp: ArrayModule, window: Window, positions: Shape) -> Array:
+    """For each window, the number of its first cell that is not padding: (rows, columns)."""
+    down, across = (
+        xp.maximum(-(window.starts(xp, dim, count) // window.dilation[dim]), 0)
+        for dim, count in enumerate(positions)
+    )
+    return down[:, None] * window.kernel[1] + across
 
 
 def maximum(x: Array, window: Window) -> tuple[Array, Array]:
@@ -17,11 +26,22 @@ def maximum(x: Array, window: Window) -> tuple[Array, Array]:
     cells = window.cells(window.pad(x, lowest), positions)
     best = next(cells).copy()
     winner = xp.zeros(best.shape, np.min_scalar_type(prod(window.kernel)))
+    if any(window.padding):  # Padding must not win a tie with an image that is −inf itself.
+        winner[...] = _first_inside(xp, window, positions)[:, :, None]
     for number, cell in enumerate(cells, start=1):
         wins = (cell > best) | (cell != cell)
         xp.maximum(winner, wins * winner.dtype.type(number), out=winner)
         xp.maximum(best, cell, out=best)
     return batch_first(best), winner
+
+
+def locate(winner: Array, window: Window, size: Shape) -> Array:
+    """Where in its image each winner is, as row · width + column."""
+    xp, cell = backend.module_of(winner), batch_first(winner).astype("int64")
+    top, left = (window.starts(xp, dim, count) for dim, count in enumerate(cell.shape[2:]))
+    row = top[:, None] + cell // window.kernel[1] * window.dilation[0]
+    column = left + cell % window.kernel[1] * window.dilation[1]
+    return row * size[1] + column
 
 
 def pick(x: Array, winner: Array, window: Window) -> Array:

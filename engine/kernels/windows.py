@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from engine import backend
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
 from engine.shapes import Shape
 
 
@@ -33,16 +33,19 @@ class Window:
             count = (room + (stride - 1) * self.ceil_mode) // stride + 1
             # Rounding up never adds a window that starts beyond the image.
             counts.append(count - (self.ceil_mode and (count - 1) * stride >= n + pad))
-        if min(counts) < 1:
-            raise ValueError(
-                f"a {self.span(0)}×{self.span(1)} window does not fit in a {size[0]}×{size[1]} "
-                f"image with padding {self.padding}."
-            )
         return tuple(counts)
+
+    def reach(self, dim: int, count: int) -> int:
+        """The least input size that has `count` positions along `dim`."""
+        return (count - 1) * self.stride[dim] + self.span(dim) - 2 * self.padding[dim]
+
+    def starts(self, xp: ArrayModule, dim: int, count: int) -> Array:
+        """Where the first `count` windows begin along `dim`. Below zero is in the padding."""
+        return xp.arange(count) * self.stride[dim] - self.padding[dim]
 
     def padded_size(self, size: Shape) -> Shape:
         return tuple(
-            max(size[dim] + 2 * self.padding[dim], (count - 1) * self.stride[dim] + self.span(dim))
+            max(size[dim], self.reach(dim, count)) + 2 * self.padding[dim]
             for dim, count in enumerate(self.positions(size))
         )
 

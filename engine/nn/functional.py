@@ -1,12 +1,48 @@
 """Layers as plain functions, which take their weights as arguments."""
 
-from engine.ops.activation import log_softmax, relu, relu_, sigmoid, softmax, tanh
-from engine.ops.convolution import conv2d
-from engine.ops.losses import cross_entropy, mse_loss
-from engine.ops.pooling import avg_pool2d, max_pool2d
+from engine.ops.activation import (
+    elu,
+    elu_,
+    gelu,
+    leaky_relu,
+    leaky_relu_,
+    logsigmoid,
+    prelu,
+    relu,
+    relu_,
+    sigmoid,
+    silu,
+    softplus,
+    tanh,
+)
+from engine.ops.convolution import conv1d, conv2d, conv_transpose1d, conv_transpose2d
+from engine.ops.likelihood import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    kl_div,
+    nll_loss,
+)
+from engine.ops.losses import huber_loss, l1_loss, mse_loss, smooth_l1_loss
+from engine.ops.padding import pad
+from engine.ops.pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    avg_pool1d,
+    avg_pool2d,
+    max_pool1d,
+    max_pool2d,
+)
 from engine.ops.products import linear
+from engine.ops.resizing import interpolate
+from engine.ops.softmax import functional_log_softmax as log_softmax
+from engine.ops.softmax import functional_softmax as softmax
 
 __all__ = [
-    "avg_pool2d", "conv2d", "cross_entropy", "linear", "log_softmax", "max_pool2d", "mse_loss",
-    "relu", "relu_", "sigmoid", "softmax", "tanh",
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "conv1d", "conv2d",
+    "conv_transpose1d", "conv_transpose2d", "cross_entropy", "elu", "elu_", "gelu", "huber_loss",
+    "interpolate", "kl_div", "l1_loss", "leaky_relu", "leaky_relu_", "linear", "log_softmax",
+    "logsigmoid", "max_pool1d", "max_pool2d", "mse_loss", "nll_loss", "pad", "prelu", "relu",
+    "relu_", "sigmoid", "silu", "smooth_l1_loss", "softmax", "softplus", "tanh",
 ]  # fmt: skip

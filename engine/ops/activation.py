@@ -1,14 +1,16 @@
-"""Activation functions."""
+"""Activation functions. At a kink, the derivative is that of the left side, as in PyTorch."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
-from engine import dtypes, shapes
-from engine.autograd.op import Op, with_settings
+from engine import backend
+from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.elementwise import Binary, Function, Unary, unary
 from engine.ops.reduction import require_floating
+from engine.ops.selection import where
 from engine.ops.writes import in_place
 
 if TYPE_CHECKING:
@@ -40,6 +42,47 @@ class ReluGrad(Binary):
         return grad.new_zeros(grad.shape)
 
 
+@with_settings
+class LeakyRelu(Unary):
+    slope: float
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.where(x > 0, x, x * self.slope)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return where(self.x > 0, grad, grad * self.slope)
+
+
+class Prelu(Binary):
+    """A leaky ReLU of `a` whose slope, `b`, is learned."""
+
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array, slope: Array) -> Array:
+        return xp.where(x > 0, x, x * slope)
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return where(self.a > 0, grad, grad * self.b)
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return where(self.a > 0, 0, grad * self.a)
+
+
+@with_settings
+class Elu(Unary):
+    alpha: float
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.where(x > 0, x, self.alpha * xp.expm1(x))
+
+    def backward(self, grad: Tensor) -> Tensor:
+        x = self.x
+        # An overflow on the side that is not chosen would make the second derivative NaN.
+        return grad * where(x > 0, 1, self.alpha * x.clamp(max=0).exp())
+
+
 class Tanh(Unary):
     """The hyperbolic tangent."""
 
@@ -66,62 +109,127 @@ class Sigmoid(Unary):
         return grad * (1 - y) * y
 
 
-def log_softmax_of(xp: ArrayModule, x: Array, axis: int | None) -> Array:
-    """x − log Σ exp x. Shifting by the maximum changes nothing, and keeps exp from overflowing."""
-    if x.size == 0:
-        return x.copy()
-    shifted = x - x.max(axis, keepdims=True)
-    return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
+class LogSigmoid(Unary):
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.minimum(x, 0) - xp.log1p(xp.exp(-xp.abs(x)))
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad * sigmoid(-self.x)
+
+
+class Silu(Unary):
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return x / (1 + xp.exp(-x))
+
+    def backward(self, grad: Tensor) -> Tensor:
+        x = self.x
+        gate = sigmoid(x)
+        return grad * gate * (1 + x * (1 - gate))
+
+
+class Gelu(Unary):
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return 0.5 * x * (1 + backend.special(xp).erf(x * math.sqrt(0.5)))
+
+    def backward(self, grad: Tensor) -> Tensor:
+        x = self.x
+        below = 0.5 * (1 + (x * math.sqrt(0.5)).erf())
+        density = (-0.5 * x * x).exp() / math.sqrt(2 * math.pi)
+        return grad * (below + x * density)
+
+
+class GeluTanh(Unary):
+    """½ x (1 + tanh(SCALE · (x + CUBIC · x³)))."""
+
+    SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return 0.5 * x * (1 + xp.tanh(self.SCALE * (x + self.CUBIC * x * x * x)))
+
+    def backward(self, grad: Tensor) -> Tensor:
+        x = self.x
+        gate = tanh(self.SCALE * (x + self.CUBIC * x * x * x))
+        gate_slope = (1 - gate * gate) * self.SCALE * (1 + 3 * self.CUBIC * x * x)
+        return grad * 0.5 * (1 + gate + x * gate_slope)
 
 
 @with_settings
-class LogSoftmax(Op):
-    dim: int
-    keeps_output = True
+class Softplus(Unary):
+    beta: float
+    threshold: float
+    keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return log_softmax_of(xp, x, self.dim if x.ndim else None)
+        scaled = x * self.beta
+        return xp.where(scaled > self.threshold, x, xp.log1p(xp.exp(scaled)) / self.beta)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return grad - self.output().exp() * grad.sum(self.dim, keepdim=True)
-
-
-@with_settings
-class Softmax(Op):
-    dim: int
-    keeps_output = True
-
-    def forward(self, xp: ArrayModule, x: Array) -> Array:
-        if x.size == 0:
-            return x.copy()
-        axis = self.dim if x.ndim else None
-        powers = xp.exp(x - x.max(axis, keepdims=True))
-        return powers / powers.sum(axis, keepdims=True)
-
-    def backward(self, grad: Tensor) -> Tensor:
-        y = self.output()
-        return y * (grad - (grad * y).sum(self.dim, keepdim=True))
+        scaled = self.x * self.beta
+        return where(scaled > self.threshold, grad, grad * sigmoid(scaled))
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """max(input, 0)."""
+    """max(x, 0)."""
     return relu_(input) if inplace else Relu().of(input)
 
 
-@shapes.numpy_keywords
-def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """exp(x) / Σ exp(x) along `dim`: positive numbers that add up to 1."""
-    input = require_floating("softmax", input.to(dtype=dtype))
-    return Softmax(shapes.axis("softmax", dim, input.ndim))(input)
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """x above zero, and negative_slope · x elsewhere."""
+    if inplace:
+        return leaky_relu_(input, negative_slope)
+    return LeakyRelu(float(negative_slope))(require_floating("leaky_relu", input))
 
 
-@shapes.numpy_keywords
-def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """The logarithm of `softmax`, without its rounding to zero."""
-    input = require_floating("log_softmax", input.to(dtype=dtype))
-    return LogSoftmax(shapes.axis("log_softmax", dim, input.ndim))(input)
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """x above zero, and weight · x elsewhere: one weight, or one for each channel of (N, C, *)."""
+    channels = input.shape[1] if input.ndim > 1 else 1
+    if weight.shape not in ((), (1,), (channels,)) or weight.dtype is not input.dtype:
+        raise RuntimeError(
+            f"prelu needs one {input.dtype} weight, or one for each of the {channels} channels "
+            f"of {tuple(input.shape)}, but got {weight.dtype} of shape {tuple(weight.shape)}."
+        )
+    slope = weight.reshape([-1 if dim == 1 else 1 for dim in range(input.ndim)])
+    return Prelu()(require_floating("prelu", input), slope)
+
+
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x above zero, and alpha · (exp(x) − 1) elsewhere."""
+    return elu_(input, alpha) if inplace else Elu(float(alpha))(require_floating("elu", input))
+
+
+def logsigmoid(input: Tensor) -> Tensor:
+    """The logarithm of `sigmoid`, without its rounding to zero."""
+    return LogSigmoid()(require_floating("logsigmoid", input)).contiguous()
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · sigmoid(x)."""
+    return silu_(input) if inplace else Silu()(require_floating("silu", input))
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x · Φ(x), where Φ(x) is the chance that a standard normal number is below x."""
+    if approximate not in ("none", "tanh"):
+        raise RuntimeError(f"gelu needs approximate to be 'none' or 'tanh', not {approximate!r}.")
+    op = GeluTanh() if approximate == "tanh" else Gelu()
+    return op(require_floating("gelu", input))
+
+
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """log(1 + exp(beta · x)) / beta, a smooth ReLU; x itself where beta · x > threshold."""
+    return Softplus(float(beta), float(threshold))(require_floating("softplus", input))
 
 
 relu_ = in_place(relu)
+leaky_relu_ = in_place(leaky_relu)
+elu_ = in_place(elu)
+silu_ = in_place(silu)
 tanh: Function = unary(Tanh)
 sigmoid: Function = unary(Sigmoid)

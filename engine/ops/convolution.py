@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from engine import shapes
 from engine.autograd.graph import Gradients
@@ -11,13 +11,13 @@ from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import convolution as kernels
 from engine.kernels.windows import Window
+from engine.ops.images import Sizes, as_images, check_fit, check_input, like_input, pair, window_of
+from engine.ops.padding import pad
 from engine.ops.products import same_dtype
 from engine.shapes import Shape
 
 if TYPE_CHECKING:
     from engine import Tensor
-
-Sizes: TypeAlias = int | Sequence[int]
 
 
 @with_settings
@@ -42,14 +42,6 @@ class Convolution(_Family):
     """y[n, o, i, j] = b[o] + Σ w[o, c, p, q] · x[n, c, i·stride + p, j·stride + q]."""
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-        if x.shape[1] != weight.shape[1] * self.groups or len(weight) % self.groups:
-            raise ValueError(
-                f"with groups={self.groups}, that weight needs an input of "
-                f"{weight.shape[1] * self.groups} channels, not {x.shape[1]}."
-            )
-        if bias is not None and bias.shape != weight.shape[:1]:
-            raise ValueError("the bias needs one value for each filter.")
-        same_dtype(x, weight, bias)
         y = kernels.convolve(x, weight, self.window, self.groups)
         if bias is not None:
             y += bias[:, None, None]
@@ -85,11 +77,125 @@ class ConvolutionWeightGrad(_Family):
         )
 
 
-def check_images(op: str, input: Tensor) -> None:
-    if input.ndim not in (3, 4):
+def _check_operands(
+    op: str, dims: int, x: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transpose: bool
+) -> None:
+    check_input(op, dims, x)
+    try:
+        if weight.ndim != dims + 2 or not weight.numel():
+            raise ValueError(f"the weight needs {dims + 2} dimensions, none of them empty.")
+        if groups < 1 or len(weight) % groups:
+            raise ValueError(f"{len(weight)} filters cannot be split into {groups} groups.")
+        sides = len(weight), weight.shape[1] * groups
+        takes, gives = sides if transpose else reversed(sides)
+        if x.shape[-dims - 1] != takes:
+            raise ValueError(
+                f"with groups={groups}, that weight needs an input of {takes} channels, not "
+                f"{x.shape[-dims - 1]}."
+            )
+        if bias is not None and bias.shape != (gives,):
+            raise ValueError(f"the bias must be ({gives},), not {tuple(bias.shape)}.")
+        same_dtype(x._array, weight._array, None if bias is None else bias._array)
+    except ValueError as error:
+        operands = f"input {tuple(x.shape)} and weight {tuple(weight.shape)}"
+        raise RuntimeError(f"{op} cannot take {operands}: {error}") from None
+
+
+def margins(
+    op: str, padding: Sizes | str, kernel: Shape, stride: Sizes, dilation: Sizes
+) -> Sequence[tuple[int, int]]:
+    """The padding before and after, for each dimension of `kernel`.
+
+    "valid" is none. "same" keeps the input's size; if that takes an odd amount, more goes after.
+    """
+    dims = len(kernel)
+    if not isinstance(padding, str):
+        return [(each, each) for each in shapes.repeated(op, "padding", padding, dims, least=0)]
+    if padding == "valid":
+        return [(0, 0)] * dims
+    if padding != "same":
+        raise ValueError(f"{op} needs padding to be numbers, 'same' or 'valid', not {padding!r}.")
+    window = window_of(op, dims, kernel, stride, 0, dilation)
+    if max(window.stride) > 1:
+        raise ValueError(f"{op} needs stride 1 for padding='same' but got {stride}. Give numbers.")
+    return [((window.span(dim) - 1) // 2, window.span(dim) // 2) for dim in range(-dims, 0)]
+
+
+def convolution(
+    dims: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    groups: int,
+    padding_mode: str = "zeros",
+) -> Tensor:
+    """Slide each filter along the last `dims` dimensions of the input."""
+    op = f"conv{dims}d"
+    _check_operands(op, dims, input, weight, bias, groups, transpose=False)
+    kernel = weight._array.shape[2:]
+    border = margins(op, padding, kernel, stride, dilation)
+    # A window pads by itself only with zeros, and only by as much after as before.
+    if padding_mode != "zeros" or any(before != after for before, after in border):
+        amounts = [each for ends in reversed(border) for each in ends]
+        input = pad(input, amounts, "constant" if padding_mode == "zeros" else padding_mode)
+        border = [(0, 0)]
+    window = window_of(op, dims, kernel, stride, [before for before, _ in border], dilation)
+    images = as_images(dims, input)
+    size = images._array.shape[2:]
+    check_fit(op, dims, window, size)
+    output = Convolution(window, groups, size)(images, as_images(dims, weight), bias)
+    return like_input(dims, input, output)
+
+
+def transposed(
+    dims: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes,
+    output_padding: Sizes,
+    groups: int,
+    dilation: Sizes,
+) -> Tensor:
+    """Convolution's backward pass, run forward: each input stamps its filter onto the output."""
+    op = f"conv_transpose{dims}d"
+    _check_operands(op, dims, input, weight, bias, groups, transpose=True)
+    window = window_of(op, dims, weight.shape[2:], stride, padding, dilation)
+    extra = pair(op, dims, "output_padding", output_padding, least=0)
+    if any(extra[dim] >= max(window.stride[dim], window.dilation[dim]) for dim in (0, 1)):
         raise RuntimeError(
-            f"{op} needs an input of (N, C, H, W) or (C, H, W) but got {tuple(input.shape)}."
+            f"{op} needs output_padding, {output_padding}, to be less than the stride, {stride}, "
+            f"or the dilation, {dilation}."
         )
+    images = as_images(dims, input)
+    size = tuple(window.reach(dim, images.shape[2 + dim]) + extra[dim] for dim in (0, 1))
+    if min(size) < 1:
+        raise RuntimeError(
+            f"{op} of {tuple(input.shape)} would give size {size[-dims:]}. Use less padding."
+        )
+    # An output_padding of a whole stride makes room for more windows, which have nothing to stamp.
+    rows, columns = (extra[dim] // window.stride[dim] for dim in (0, 1))
+    if rows or columns:
+        images = pad(images, (0, columns, 0, rows))
+    output = ConvolutionInputGrad(window, groups, size)(images, as_images(dims, weight))
+    return like_input(dims, input, output if bias is None else output + bias[:, None, None])
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """input (N, C, L) and weight (O, C / groups, k) give (N, O, L′)."""
+    return convolution(1, input, weight, bias, stride, padding, dilation, groups)
 
 
 def conv2d(
@@ -97,20 +203,37 @@ def conv2d(
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Sizes = 1,
-    padding: Sizes = 0,
+    padding: Sizes | str = 0,
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
     """input (N, C, H, W) and weight (O, C / groups, kH, kW) give (N, O, H′, W′)."""
-    check_images("conv2d", input)
-    if input.ndim == 3:
-        return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
-    if weight.ndim != 4:
-        raise RuntimeError(f"conv2d needs a weight of (O, C, kH, kW), not {tuple(weight.shape)}.")
-    window = Window(
-        weight._array.shape[2:],
-        shapes.repeated("conv2d", "stride", stride, 2, least=1),
-        shapes.repeated("conv2d", "padding", padding, 2, least=0),
-        shapes.repeated("conv2d", "dilation", dilation, 2, least=1),
-    )
-    return Convolution(window, groups, input._array.shape[2:])(input, weight, bias)
+    return convolution(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """input (N, C, L) and weight (C, O / groups, k) give (N, O, L′)."""
+    return transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """input (N, C, H, W) and weight (C, O / groups, kH, kW) give (N, O, H′, W′)."""
+    return transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)

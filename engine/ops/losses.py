@@ -1,24 +1,40 @@
-"""Loss functions."""
+"""Losses that measure the distance to a target, and the reductions that all losses share."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from engine import dtypes, shapes
-from engine.ops.gather import along
-from engine.ops.indexing import check_range
+from engine import shapes
+from engine.autograd.op import with_settings
+from engine.backend import Array, ArrayModule
+from engine.ops.elementwise import Unary
+from engine.ops.reduction import require_floating
 
 if TYPE_CHECKING:
     from engine import Tensor
 
 
-def reduced(losses: Tensor, reduction: str) -> Tensor:
-    if reduction not in ("none", "mean", "sum"):
-        raise ValueError(f"reduction must be 'none', 'mean' or 'sum', not {reduction!r}.")
-    return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
+def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """PyTorch's two older arguments, if either is given, overrule `reduction`."""
+    if size_average is None and reduce is None:
+        return reduction
+    if reduce is not None and not reduce:
+        return "none"
+    return "mean" if size_average is None or size_average else "sum"
 
 
-def difference(op: str, input: Tensor, target: Tensor) -> Tensor:
+def reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
+    """The losses, their sum or their mean. Losses that were weighted take a weighted mean."""
+    if reduction == "none":
+        return losses
+    if reduction == "sum":
+        return losses.sum()
+    if reduction == "mean":
+        return losses.mean() if weights is None else losses.sum() / weights.sum()
+    raise ValueError(f"reduction must be 'none', 'mean' or 'sum', not {reduction!r}.")
+
+
+def _difference(op: str, input: Tensor, target: Tensor) -> Tensor:
     """input − target, unless broadcasting would compare every prediction with every target."""
     if shapes.Size(shapes.broadcast(op, input.shape, target.shape)).numel() > input.numel():
         raise RuntimeError(
@@ -29,22 +45,85 @@ def difference(op: str, input: Tensor, target: Tensor) -> Tensor:
     return input - target
 
 
-def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """(input − target)²."""
-    error = difference("mse_loss", input, target)
-    return reduced(error * error, reduction)
-
-
-def cross_entropy(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """−log softmax(input)[target], for scores (N, C, *) and class numbers (N, *)."""
-    dim = min(1, input.ndim - 1)
-    if dim < 0 or target.shape != input.shape[:dim] + input.shape[dim + 1 :]:
-        raise RuntimeError(
-            f"cross_entropy needs scores (N, C) and labels (N,) but got {tuple(input.shape)} "
-            f"and {tuple(target.shape)}."
+def _weighted(op: str, losses: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return losses
+    if weight.shape != losses.shape:
+        raise ValueError(
+            f"{op} needs a weight for each prediction, {tuple(losses.shape)}, but got "
+            f"{tuple(weight.shape)}."
         )
-    if target.dtype is not dtypes.int64:
-        raise RuntimeError(f"cross_entropy needs int64 labels but got {target.dtype}. Use .long().")
-    check_range("cross_entropy's label", target._array, 0, input.shape[dim])
-    picked = along(input.log_softmax(dim), dim, target.unsqueeze(dim))
-    return reduced(-picked.squeeze(dim), reduction)
+    return losses * weight
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """(input − target)²."""
+    error = _difference("mse_loss", input, target)
+    losses = _weighted("mse_loss", error * error, weight)
+    return reduced(losses, chosen_reduction(size_average, reduce, reduction), weight)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """|input − target|."""
+    losses = _weighted("l1_loss", _difference("l1_loss", input, target).abs(), weight)
+    return reduced(losses, chosen_reduction(size_average, reduce, reduction), weight)
+
+
+@with_settings
+class Huber(Unary):
+    """A parabola within `delta` of zero, which goes on as a straight line on either side."""
+
+    delta: float
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        size = xp.abs(x)
+        return xp.where(size < self.delta, 0.5 * x * x, self.delta * (size - 0.5 * self.delta))
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad * self.x.clamp(-self.delta, self.delta)
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """With e = |input − target|: ½ e² while e < delta, and delta · (e − ½ delta) beyond."""
+    if delta <= 0:
+        raise RuntimeError(f"huber_loss needs a delta above 0 but got {delta}.")
+    error = require_floating("huber_loss", _difference("huber_loss", input, target))
+    # Unlike for the two losses above, PyTorch takes a plain mean of the weighted losses.
+    return reduced(_weighted("huber_loss", Huber(float(delta))(error), weight), reduction)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """With e = |input − target|: ½ e² / beta while e < beta, and e − ½ beta beyond."""
+    if beta < 0:
+        raise RuntimeError(f"smooth_l1_loss needs a beta of 0 or more but got {beta}.")
+    error = require_floating("smooth_l1_loss", _difference("smooth_l1_loss", input, target))
+    losses = Huber(float(beta))(error) / beta if beta else error.abs()
+    return reduced(losses, chosen_reduction(size_average, reduce, reduction))

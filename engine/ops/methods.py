@@ -24,6 +24,7 @@ from engine.ops import (
     reduction,
     rounding,
     selection,
+    softmax,
     statistics,
     trigonometry,
     views,
@@ -99,8 +100,8 @@ class Methods:
     relu, relu_ = _and_in_place(activation.relu)
     tanh, tanh_ = _and_in_place(activation.tanh)
     sigmoid, sigmoid_ = _and_in_place(activation.sigmoid)
-    softmax = activation.softmax
-    log_softmax = activation.log_softmax
+    log_softmax = softmax.log_softmax
+    softmax = softmax.softmax
 
     masked_fill, masked_fill_ = _and_in_place(selection.masked_fill)
     clamp, clamp_ = _and_in_place(selection.clamp)

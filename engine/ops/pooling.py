@@ -1,20 +1,32 @@
-"""Pooling. Given its winners it is linear, so an op and its transpose are each other's backward."""
+"""Pooling. Given its winners it is linear, so an op and its transpose are each other's backward.
+
+The stride is the kernel's size unless it is given. With `ceil_mode`, a last window may overhang.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from engine import shapes
+import engine
+from engine import backend, shapes
+from engine.autograd.graph import wrap
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import pooling as kernels
 from engine.kernels.windows import Window
-from engine.ops.convolution import Sizes, check_images
+from engine.ops.images import Sizes, as_images, check_fit, check_input, like_input, window_of
+from engine.ops.indexing import Index
+from engine.ops.reduction import require_floating
+from engine.ops.selection import where
 from engine.shapes import Shape
 
 if TYPE_CHECKING:
     from engine import Tensor
+
+OutputSize: TypeAlias = int | Sequence[int | None]
+"""None keeps the input's size in that dimension."""
 
 
 @with_settings
@@ -61,32 +73,164 @@ class SumPoolGrad(_Pool):
         return SumPool(self.window, self.size)(grad)
 
 
-def _window(op: str, kernel_size: Sizes, stride: Sizes | None, padding: Sizes) -> Window:
-    kernel = shapes.repeated(op, "kernel_size", kernel_size, 2, least=1)
-    pads = shapes.repeated(op, "padding", padding, 2, least=0)
-    if any(pad > size // 2 for pad, size in zip(pads, kernel, strict=True)):
-        raise RuntimeError(f"{op} can pad by at most half of its kernel {kernel}, not by {pads}.")
-    steps = kernel if stride is None else shapes.repeated(op, "stride", stride, 2, least=1)
-    return Window(kernel, steps, pads)
+def _prepare(
+    op: str,
+    dims: int,
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
+) -> tuple[Tensor, Window, Shape]:
+    """The input as images, the window that slides over them, and their height and width."""
+    check_input(op, dims, input)
+    steps = kernel_size if stride is None else stride
+    window = window_of(op, dims, kernel_size, steps, padding, dilation, ceil_mode)
+    if any(pad > size // 2 for pad, size in zip(window.padding, window.kernel, strict=True)):
+        raise RuntimeError(
+            f"{op} can pad by at most half of its kernel, {kernel_size}, not by {padding}."
+        )
+    images = as_images(dims, input)
+    size = images._array.shape[2:]
+    check_fit(op, dims, window, size)
+    return images, window, size
+
+
+def _max_pool(
+    dims: int,
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
+    return_indices: bool,
+) -> Tensor | tuple[Tensor, Tensor]:
+    images, window, size = _prepare(
+        f"max_pool{dims}d", dims, input, kernel_size, stride, padding, dilation, ceil_mode
+    )
+    pool = MaxPool(window, size)
+    values = like_input(dims, input, pool(images))
+    if not return_indices:
+        return values
+    return values, like_input(dims, input, wrap(kernels.locate(pool.memo, window, size)))
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest value in each window of (N, C, L), and if asked, its position."""
+    return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 def max_pool2d(
-    input: Tensor, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest value in each window of (N, C, H, W), and if asked, its row · W + column."""
+    return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def _areas(images: Tensor, window: Window, count_include_pad: bool) -> Tensor | int:
+    """How many cells of each window count. Those that overhang the padding never do."""
+    if not window.ceil_mode and (count_include_pad or not any(window.padding)):
+        return prod(window.kernel)
+    xp, size, lengths = backend.module_of(images._array), images.shape[2:], []
+    for dim, count in enumerate(window.positions(size)):
+        margin = window.padding[dim] if count_include_pad else 0
+        starts = window.starts(xp, dim, count)
+        stops = xp.minimum(starts + window.kernel[dim], size[dim] + margin)
+        lengths.append(stops - xp.maximum(starts, -margin))
+    return wrap(xp.outer(*lengths))
+
+
+def _avg_pool(
+    dims: int,
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None = None,
 ) -> Tensor:
-    """The largest value in each window. The stride is the kernel's size unless it is given."""
-    check_images("max_pool2d", input)
-    if input.ndim == 3:
-        return max_pool2d(input[None], kernel_size, stride, padding)[0]
-    window = _window("max_pool2d", kernel_size, stride, padding)
-    return MaxPool(window, input._array.shape[2:])(input)
+    op = f"avg_pool{dims}d"
+    if divisor_override == 0:
+        raise RuntimeError(f"{op} cannot divide by a divisor_override of 0.")
+    images, window, size = _prepare(op, dims, input, kernel_size, stride, padding, 1, ceil_mode)
+    totals = SumPool(window, size)(require_floating(op, images))
+    divisor = divisor_override or _areas(images, window, count_include_pad)
+    return like_input(dims, input, totals / divisor)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The mean of each window of (N, C, L)."""
+    return _avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
 
 
 def avg_pool2d(
-    input: Tensor, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
 ) -> Tensor:
-    """The mean of each window. The stride is the kernel's size unless it is given."""
-    check_images("avg_pool2d", input)
-    if input.ndim == 3:
-        return avg_pool2d(input[None], kernel_size, stride, padding)[0]
-    window = _window("avg_pool2d", kernel_size, stride, padding)
-    return SumPool(window, input._array.shape[2:])(input) / prod(window.kernel)
+    """The mean of each window of (N, C, H, W), or its sum divided by `divisor_override`."""
+    return _avg_pool(
+        2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
+
+
+def _bin_means(input: Tensor, count: int) -> Tensor:
+    """Along the last dimension, mean i covers ⌊i · size / count⌋ up to ⌈(i + 1) · size / count⌉."""
+    size = input.shape[-1]
+    if size % count == 0:
+        return input.unflatten(-1, (count, size // count)).mean(-1)
+    bins = engine.arange(count, device=input.device)
+    starts, stops = bins * size // count, ((bins + 1) * size + count - 1) // count
+    # Bins differ in length, so read enough cells for the longest and blank out the surplus.
+    cells = starts[:, None] + engine.arange(size // count + 2, device=input.device)
+    values = Index((input.ndim - 1,))(input, cells.clamp(max=size - 1))
+    return where(cells < stops[:, None], values, 0).sum(-1) / (stops - starts)
+
+
+def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
+    """Average (N, C, L) into (N, C, output_size), with windows chosen to fit."""
+    op = "adaptive_avg_pool1d"
+    check_input(op, 1, require_floating(op, input))
+    (length,) = shapes.repeated(op, "output_size", output_size, 1, least=1)
+    return _bin_means(input, length)
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """Average (N, C, H, W) into (N, C, *output_size), with windows chosen to fit."""
+    op = "adaptive_avg_pool2d"
+    check_input(op, 2, require_floating(op, input))
+    wanted: Any = output_size
+    if isinstance(wanted, Sequence) and len(wanted) == 2:
+        wanted = [input.shape[dim] if wanted[dim] is None else wanted[dim] for dim in (-2, -1)]
+    height, width = shapes.repeated(op, "output_size", wanted, 2, least=1)
+    if height == width == 1:
+        return input.mean((-2, -1), keepdim=True)
+    return _bin_means(_bin_means(input.mT, height).mT, width)

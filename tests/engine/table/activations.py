@@ -2,15 +2,62 @@
 
 from tests.engine.table.notation import each, lines, unary
 
+EVERYWHERE = [
+    case
+    for call in lines("""
+    F.leaky_relu(§); F.leaky_relu(§, -1.5); F.prelu(§, s); F.elu(§); F.elu(§, 0.3); F.silu(§)
+    F.gelu(§); F.gelu(§, approximate="tanh"); F.softplus(§); F.softplus(§, 2, 1); F.logsigmoid(§)
+    """)
+    for case in each(call, "m", "s", "none", "edge", "huge")
+]
+
+# PyTorch's own answers for ELU's slope at NaN and for GELU at +inf change with the dtype.
+NOT_FINITE = lines("""
+    F.leaky_relu(wild); F.prelu(wild, v); F.silu(wild); F.softplus(wild); F.logsigmoid(wild[1:])
+    F.elu(wild[1:]); F.elu(wild.detach()); F.gelu(wild[::2]); F.gelu(wild, approximate="tanh")
+    F.logsigmoid(wild.detach())
+""")
+
+SETTINGS = lines("""
+    F.prelu(cube, u); F.prelu(image, v); F.prelu(m, v); F.prelu(v, u[:1]); F.prelu(none, v)
+    F.softplus(m, beta=-2); F.softplus(edge, threshold=1); F.leaky_relu(m, np.float64(0.2))
+    F.elu(m, np.float64(2)); F.softplus(m, np.float64(2))
+    F.relu(m.clone(), inplace=True); F.leaky_relu_(m.clone(), 0.2); F.elu_(m.clone(), 2)
+    [F.leaky_relu(x := m * 1, 0.2, True) is x, x]; [F.elu(x := m * 1, 2, True) is x, x]
+    [F.silu(x := m * 1, inplace=True) is x, x]; [F.silu((x := m * 1)[1], inplace=True), x]
+""")
+
+SOFTMAX = [
+    f"F.{name}({arguments})"
+    for name in ("softmax", "log_softmax")
+    for arguments in lines("""
+    cube, 1; s, 0; none, 0; huge, -1; wild, 1; s; v; m; cube; image; ints, 1, dtype=t.float64
+    """)
+]
+
 CASES = [
     *(case for name in ("relu", "tanh", "sigmoid") for case in unary(name)),
-    *each("F.softmax(§)", "cube, 1", "s, 0", "none, 0", "huge, -1", "wild, 1"),
-    *each("F.log_softmax(§)", "cube, 1", "s, 0", "none, 0", "huge, -1", "wild, 1"),
-    "F.relu(m.clone(), inplace=True)",
+    *EVERYWHERE,
+    *NOT_FINITE,
+    *SETTINGS,
+    *SOFTMAX,
+    *each("§(cube, -1)", "t.softmax", "t.log_softmax", "t.Tensor.softmax", "t.Tensor.log_softmax"),
 ]
 
 MODULES = lines("""
     ReLU() <- m; ReLU(inplace=True) <- m * 1; Tanh() <- m; Sigmoid() <- m
+    LeakyReLU() <- m; LeakyReLU(0.2, True) <- m * 1; PReLU() <- m; PReLU(4, 0.1) <- image
+    ELU() <- m; ELU(0.5, True) <- m * 1; SiLU() <- m; SiLU(True) <- m * 1
+    GELU() <- m; GELU("tanh") <- m; Softplus() <- m; Softplus(2, 1) <- m
+    Softmax(0) <- m; Softmax() <- cube; LogSoftmax(dim=-1) <- cube; LogSoftmax() <- image
 """)
 
-MISTAKES = {}
+MISTAKES = {
+    "F.gelu(m, approximate='erf')": "'none' or 'tanh', not 'erf'",
+    "F.gelu(ints)": "gelu needs a floating-point tensor but got .*int64",
+    "F.leaky_relu(ints)": "leaky_relu needs a floating-point tensor",
+    "F.elu(m, inplace=True)": "leaf",
+    "F.prelu(m, u)": r"each of the 4 channels of \(3, 4\), but got .* \(3,\)",
+    "F.prelu(m, double0)": "float32 weight.* but got .*float64",
+    "F.softmax(m, 2)": "softmax got dim 2",
+}

@@ -1,0 +1,73 @@
+"""What convolution and pooling share. Their ops take only batches of images, (N, C, H, W).
+
+A signal of length L is an image of 1×L, and a lone sample is a batch of one. `dims` is the number
+of dimensions that the user's window slides along: 1 or 2.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from engine import shapes
+from engine.kernels.windows import Window
+from engine.shapes import Shape
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+Sizes: TypeAlias = int | Sequence[int]
+
+
+def check_input(op: str, dims: int, input: Tensor) -> None:
+    if input.ndim - dims not in (1, 2) or 0 in input.shape[-dims:]:
+        size = "L" if dims == 1 else "H, W"
+        raise RuntimeError(
+            f"{op} needs an input of (N, C, {size}) or (C, {size}), where only N may be 0, but "
+            f"got {tuple(input.shape)}."
+        )
+
+
+def as_images(dims: int, tensor: Tensor) -> Tensor:
+    images = tensor.unsqueeze(-2) if dims == 1 else tensor
+    return images.unsqueeze(0) if images.ndim == 3 else images
+
+
+def like_input(dims: int, input: Tensor, images: Tensor) -> Tensor:
+    """A result without the dimensions that `as_images` added to `input`."""
+    result = images.squeeze(-2) if dims == 1 else images
+    return result.squeeze(0) if result.ndim > input.ndim else result
+
+
+def pair(op: str, dims: int, name: str, value: Sizes, least: int) -> Shape:
+    """A setting as (height, width). Across a signal's height it is `least`, which does nothing."""
+    return (least,) * (2 - dims) + shapes.repeated(op, name, value, dims, least)
+
+
+def window_of(
+    op: str,
+    dims: int,
+    kernel_size: Sizes,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool = False,
+) -> Window:
+    return Window(
+        pair(op, dims, "kernel_size", kernel_size, least=1),
+        pair(op, dims, "stride", stride, least=1),
+        pair(op, dims, "padding", padding, least=0),
+        pair(op, dims, "dilation", dilation, least=1),
+        bool(ceil_mode),
+    )
+
+
+def check_fit(op: str, dims: int, window: Window, size: Shape) -> None:
+    if min(window.positions(size)) < 1:
+        spans = (window.span(0), window.span(1))
+        span, extent = ("×".join(map(str, each[-dims:])) for each in (spans, size))
+        unit, kind = ("-long", "signal") if dims == 1 else ("", "image")
+        raise RuntimeError(
+            f"{op}'s {span}{unit} window does not fit in a {extent}{unit} {kind} with padding "
+            f"{window.padding[-dims:]}. Use a smaller kernel or more padding."
+        )

@@ -1,0 +1,234 @@
+"""Losses on predicted probabilities: the less likely the target was thought, the higher."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engine import dtypes, shapes
+from engine.backend import Array, ArrayModule
+from engine.ops.activation import logsigmoid
+from engine.ops.elementwise import Binary
+from engine.ops.gather import along
+from engine.ops.indexing import Index, check_range
+from engine.ops.losses import chosen_reduction, reduced
+from engine.ops.reduction import require_floating
+from engine.ops.selection import where
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+def _class_dim(op: str, input: Tensor, weight: Tensor | None) -> int:
+    """Which dimension of (C,) or (N, C, *) holds the classes."""
+    if not require_floating(op, input).ndim:
+        raise RuntimeError(f"{op} needs a score for each class but got a single number.")
+    dim = min(1, input.ndim - 1)
+    if weight is not None and (weight.shape, weight.dtype) != ((input.shape[dim],), input.dtype):
+        raise RuntimeError(
+            f"{op} needs a {input.dtype} weight for each of {input.shape[dim]} classes but got "
+            f"{weight.dtype} of shape {tuple(weight.shape)}."
+        )
+    return dim
+
+
+def _by_class(values: Tensor, dim: int, weight: Tensor | None) -> Tensor:
+    """Each class's values times that class's weight."""
+    return values if weight is None else values * weight.reshape(-1, *[1] * (values.ndim - dim - 1))
+
+
+def _labels(op: str, input: Tensor, dim: int, target: Tensor) -> Tensor:
+    labels = target.squeeze(0) if input.ndim == 1 else target
+    if labels.shape != input.shape[:dim] + input.shape[dim + 1 :]:
+        raise RuntimeError(
+            f"{op} needs scores (N, C, *) and labels (N, *) but got {tuple(input.shape)} and "
+            f"{tuple(target.shape)}."
+        )
+    if labels.dtype not in (dtypes.int64, dtypes.uint8):
+        raise RuntimeError(f"{op} needs int64 labels but got {target.dtype}. Use .long().")
+    return labels.long()
+
+
+def _label_loss(
+    op: str,
+    log_p: Tensor,
+    dim: int,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0.0,
+) -> Tensor:
+    """−log_p[label]. The mean is weighted by each label's class, and leaves ignored ones out."""
+    labels = _labels(op, log_p, dim, target)
+    counted = labels != ignore_index
+    labels = where(counted, labels, 0)
+    check_range(f"{op}'s label", labels._array, 0, log_p.shape[dim])
+    log_p = _by_class(log_p, dim, weight)
+    picked = along(log_p, dim, labels.unsqueeze(dim)).squeeze(dim)
+    if smoothing:
+        picked = (1 - smoothing) * picked + smoothing * log_p.mean(dim)
+    shares = counted if weight is None else counted * Index((0,))(weight, labels)
+    return reduced(where(counted, -picked, 0).contiguous(), reduction, shares)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """−input[target], for log-probabilities (N, C, *) and class numbers (N, *)."""
+    dim = _class_dim("nll_loss", input, weight)
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return _label_loss("nll_loss", input, dim, target, weight, ignore_index, reduction)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """−log softmax(input)[target], for scores (N, C, *) and class numbers (N, *).
+
+    A target of the input's shape holds probabilities, and gives −Σ target · log softmax(input).
+    `label_smoothing` is the share of each target that is spread evenly over all classes.
+    """
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"label_smoothing must be from 0 to 1 but is {label_smoothing}.")
+    dim = _class_dim("cross_entropy", input, weight)
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    log_p = input.log_softmax(dim)
+    if target.shape != input.shape:
+        return _label_loss(
+            "cross_entropy", log_p, dim, target, weight, ignore_index, reduction, label_smoothing
+        )
+    if not target.is_floating_point() or ignore_index >= 0:
+        raise RuntimeError(
+            f"cross_entropy reads a target of the scores' own shape, {tuple(input.shape)}, as "
+            "probabilities. They must be floats, and ignore_index does not apply to them."
+        )
+    if label_smoothing:
+        target = (1 - label_smoothing) * target + label_smoothing / input.shape[dim]
+    return reduced(-_by_class(log_p * target, dim, weight).sum(dim), reduction)
+
+
+class BinaryCrossEntropy(Binary):
+    """Of a probability `a` and a target `b`. PyTorch's bounds keep it finite at 0 and at 1."""
+
+    LEAST_LOG, LEAST_VARIANCE = -100, float(np.float32(1e-12))
+    keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, p: Array, target: Array) -> Array:
+        # A GPU is not made to wait for this check. There, a bad probability gives NaN.
+        if xp is np and not ((p >= 0) & (p <= 1) & (target >= 0) & (target <= 1)).all():
+            raise ValueError(
+                "predictions and targets must be from 0 to 1. For raw scores, use "
+                "binary_cross_entropy_with_logits."
+            )
+        log_yes = xp.maximum(xp.log(p), self.LEAST_LOG)
+        log_no = xp.maximum(xp.log1p(-p), self.LEAST_LOG)
+        return (target - 1) * log_no - target * log_yes
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        p = self.a
+        return grad * (p - self.b) / (p * (1 - p)).clamp(min=self.LEAST_VARIANCE)
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        p = self.a
+        return grad * ((1 - p) / p).log()
+
+
+def _check_pairs(op: str, input: Tensor, target: Tensor) -> None:
+    if input.shape != target.shape:
+        raise ValueError(
+            f"{op} got predictions of shape {tuple(input.shape)} and targets of shape "
+            f"{tuple(target.shape)}. Give them one shape, with squeeze() or unsqueeze()."
+        )
+    require_floating(op, input)
+    require_floating(f"{op}'s target", target)
+
+
+def _scaled(op: str, values: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return values
+    if not shapes.fits(weight.shape, values.shape):
+        raise RuntimeError(
+            f"{op} needs weights that broadcast to {tuple(values.shape)} but got "
+            f"{tuple(weight.shape)}."
+        )
+    return (values * weight).to(values.dtype)
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """−(target · log input + (1 − target) · log(1 − input)), for probabilities of one shape."""
+    op = "binary_cross_entropy"
+    _check_pairs(op, input, target)
+    if target.dtype is not input.dtype:
+        raise RuntimeError(
+            f"{op} got {input.dtype} predictions and {target.dtype} targets. Convert them with "
+            ".float() or .double()."
+        )
+    losses = _scaled(op, BinaryCrossEntropy()(input, target), weight)
+    return reduced(losses, chosen_reduction(size_average, reduce, reduction))
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`binary_cross_entropy` of sigmoid(input), exact however large the input is.
+
+    `pos_weight` multiplies the first of its two terms. The result has the target's dtype.
+    """
+    op = "binary_cross_entropy_with_logits"
+    _check_pairs(op, input, target)
+    yes, no = target * logsigmoid(input), (1 - target) * logsigmoid(-input)
+    losses = _scaled(op, -(_scaled(op, yes, pos_weight) + no), weight).to(target.dtype)
+    return reduced(losses, chosen_reduction(size_average, reduce, reduction))
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """target · (log target − input), where `input` holds log-probabilities.
+
+    The divergence itself is reduction="batchmean": the sum, divided by the number of samples.
+    """
+    shapes.broadcast("kl_div", input.shape, target.shape)
+    input, target = require_floating("kl_div", input), require_floating("kl_div's target", target)
+    if log_target:
+        losses = target.exp() * (target - input)
+    else:
+        # 0 · log 0 counts as 0, which is its limit.
+        losses = target * where(target == 0, 1, target).log() - target * input
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    if reduction == "batchmean":
+        return losses.sum() / (len(input) if input.ndim else 1)
+    return reduced(losses, reduction)

@@ -1,0 +1,115 @@
+"""Adding a border to a tensor, or cutting one off."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import engine
+from engine import shapes
+from engine.autograd.op import Op, with_settings
+from engine.backend import Array, ArrayModule
+from engine.ops.indexing import Index
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+BORDERS = ("reflect", "replicate", "circular")
+"""The modes that fill the border from the tensor itself."""
+
+
+def _within(size: int, before: int, after: int) -> slice:
+    """What is left of `size` elements when those of the amounts that are positive are cut off."""
+    return slice(max(before, 0), size - max(after, 0))
+
+
+@with_settings
+class ConstantPad(Op):
+    amounts: Sequence[tuple[int, int]]
+    """What to add before and after, for each dimension."""
+    value: float = 0
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        shape, source, target = [], [], []
+        for size, (before, after) in zip(x.shape, self.amounts, strict=True):
+            shape.append(before + size + after)
+            source.append(_within(size, -before, -after))
+            target.append(_within(before + size + after, before, after))
+        y = xp.full(tuple(shape), self.value, x.dtype)
+        y[tuple(target)] = x[tuple(source)]
+        return y
+
+    def backward(self, grad: Tensor) -> Tensor:
+        """Cut off what was added, and put zeros for what was cut off."""
+        return ConstantPad([(-before, -after) for before, after in self.amounts])(grad)
+
+
+def _extend(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
+    """Pad one dimension by working out which element each position of the result copies."""
+    size = input.shape[dim]
+    kept = _within(size, -before, -after)
+    period = kept.stop - kept.start
+    most = {"reflect": size - 1, "circular": period}.get(mode)
+    if most is not None and max(before, after) > most:
+        raise RuntimeError(
+            f"pad with mode {mode!r} can add at most {most} to each end of dim {dim}, of size "
+            f"{size}, not {max(before, after)}."
+        )
+    at = engine.arange(-before, size + after, device=input.device)
+    if mode == "reflect":
+        at = size - 1 - (size - 1 - at.abs()).abs()
+    elif mode == "replicate":
+        at = at.clamp(0, size - 1)
+    else:
+        at = (at - kept.start) % period + kept.start
+    return Index((dim,))(input, at)
+
+
+def _amounts(input: Tensor, pad: Sequence[int], mode: str) -> dict[int, tuple[int, int]]:
+    """What to add before and after, by dimension."""
+    given = shapes.integers("pad", (pad,))
+    if len(given) % 2 or len(given) > 2 * input.ndim:
+        raise RuntimeError(
+            f"pad needs two amounts for each of the last dimensions of {tuple(input.shape)} that "
+            f"it is to pad, but got {given}."
+        )
+    dims = range(input.ndim - 1, -1, -1)
+    amounts = dict(zip(dims, zip(given[::2], given[1::2], strict=True), strict=False))
+    for dim, (before, after) in amounts.items():
+        size = input.shape[dim]
+        if mode == "constant":
+            enough = size + min(before, 0) + min(after, 0) >= 0
+        else:
+            enough = size > 0 and before + size + after > 0
+        if not enough:
+            raise RuntimeError(
+                f"pad by {given} leaves nothing of dim {dim} of {tuple(input.shape)}."
+            )
+    return amounts
+
+
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Add (left, right, top, bottom, …) elements, last dimension first. Negative amounts crop.
+
+    Padding [1 2 3] by (2, 1) gives, in each mode:
+        constant   0 0 1 2 3 0        replicate  1 1 1 2 3 3
+        reflect    3 2 1 2 3 2        circular   2 3 1 2 3 1
+    """
+    if mode != "constant" and mode not in BORDERS:
+        raise NotImplementedError(f"pad needs a mode in {('constant', *BORDERS)}, not {mode!r}.")
+    amounts = _amounts(input, pad, mode)
+    if mode == "constant":
+        everywhere = [amounts.get(dim, (0, 0)) for dim in range(input.ndim)]
+        return ConstantPad(everywhere, float(value or 0))(input)
+    if value:
+        raise RuntimeError(f"pad takes a value only with mode 'constant', not with {mode!r}.")
+    if not amounts or input.ndim - len(amounts) not in (1, 2):
+        raise NotImplementedError(
+            f"pad with mode {mode!r} needs two amounts for each dimension after (N, C) or (C,), "
+            f"but got {tuple(pad)} for {tuple(input.shape)}."
+        )
+    for dim, (before, after) in amounts.items():
+        input = _extend(input, dim, before, after, mode)
+    return input

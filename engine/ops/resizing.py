@@ -1,0 +1,112 @@
+"""Resizing signals and images, one dimension at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import engine
+from engine import dtypes, shapes
+from engine.ops.images import Sizes
+from engine.ops.indexing import Index
+from engine.ops.reduction import require_floating
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+Factors: TypeAlias = float | Sequence[float]
+
+_MODES = {"nearest": (3, 4, 5), "linear": (3,), "bilinear": (4,), "trilinear": (5,)}
+"""How many dimensions each mode's input may have, N and C included."""
+
+
+def _nearest(input: Tensor, dim: int, count: int, step: float) -> Tensor:
+    """Output i copies input ⌊i · step⌋."""
+    size = input.shape[dim]
+    # As in PyTorch, a size that doubles overrules the factor, and the product is in float32.
+    step = 0.5 if count == 2 * size else step
+    at = engine.arange(count, dtype=dtypes.float32, device=input.device) * step
+    return Index((dim,))(input, at.long().clamp(max=size - 1))
+
+
+def _linear(input: Tensor, dim: int, count: int, step: float, align_corners: bool) -> Tensor:
+    """Each output lies between two inputs, and takes more from the nearer one."""
+    size = input.shape[dim]
+    outputs = engine.arange(count, dtype=input.dtype, device=input.device)
+    if align_corners:  # The centres of the first and last pixels stay where they are.
+        at = outputs * ((size - 1) / max(count - 1, 1))
+    else:  # Their outer edges do.
+        at = ((outputs + 0.5) * step - 0.5).clamp(min=0)
+    below = at.long().clamp(max=size - 1)
+    above = (below + 1).clamp(max=size - 1)
+    share = (at - below).reshape(count, *[1] * (input.ndim - dim - 1))
+    return Index((dim,))(input, below) * (1 - share) + Index((dim,))(input, above) * share
+
+
+def _for_each_dim(name: str, value: Any, input: Tensor) -> Sequence[Any]:
+    values = value if isinstance(value, Sequence) else [value] * (input.ndim - 2)
+    if len(values) != input.ndim - 2:
+        raise ValueError(
+            f"interpolate needs a {name} for each dimension of {tuple(input.shape)} after N and "
+            f"C, but got {value}."
+        )
+    return values
+
+
+def _targets(
+    input: Tensor, size: Sizes | None, scale_factor: Factors | None, recompute: bool | None
+) -> list[tuple[int, float]]:
+    """For each dimension: its new size, and how many input pixels one output pixel spans."""
+    if (size is None) == (scale_factor is None):
+        raise ValueError("interpolate needs either size or scale_factor, and not both.")
+    if size is not None and recompute:
+        raise ValueError("interpolate takes recompute_scale_factor only with a scale_factor.")
+    old = input.shape[2:]
+    if size is None:
+        factors = [float(each) for each in _for_each_dim("scale_factor", scale_factor, input)]
+        new = tuple(int(n * factor) for n, factor in zip(old, factors, strict=True))
+    else:
+        new = shapes.integers("interpolate", _for_each_dim("size", size, input))
+    if min(*old, *new) < 1:
+        raise RuntimeError(f"interpolate needs sizes of 1 or more, not {tuple(old)} and {new}.")
+    if size is None and not recompute:
+        return [(count, 1 / factor) for count, factor in zip(new, factors, strict=True)]
+    return [(count, n / count) for count, n in zip(new, old, strict=True)]
+
+
+def interpolate(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: Factors | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    """Resize (N, C, *) to (N, C, *size), or to ⌊scale_factor · its size⌋.
+
+    `mode` is "nearest", or "linear" for signals and "bilinear" for images. With
+    `recompute_scale_factor`, pixels are spaced by the rounded size instead of by the factor.
+    """
+    if mode not in _MODES or antialias:
+        got = "antialias" if antialias else repr(mode)
+        raise NotImplementedError(f"interpolate has the modes {tuple(_MODES)}, but not {got}.")
+    if input.ndim not in _MODES[mode]:
+        raise NotImplementedError(
+            f"interpolate with mode {mode!r} needs {' or '.join(map(str, _MODES[mode]))} "
+            f"dimensions, starting with N and C, but got {tuple(input.shape)}."
+        )
+    if mode != "nearest":
+        require_floating("interpolate", input)
+    elif align_corners is not None:
+        raise ValueError("interpolate takes align_corners only with the linear modes.")
+    output = input
+    targets = _targets(input, size, scale_factor, recompute_scale_factor)
+    for dim, (count, step) in enumerate(targets, start=2):
+        if count == input.shape[dim]:
+            continue
+        if mode == "nearest":
+            output = _nearest(output, dim, count, step)
+        else:
+            output = _linear(output, dim, count, step, bool(align_corners))
+    return input.clone(memory_format=engine.contiguous_format) if output is input else output

@@ -1,0 +1,85 @@
+"""Softmax, which turns scores into probabilities, and its logarithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from engine import dtypes, shapes
+from engine.autograd.op import Op, with_settings
+from engine.backend import Array, ArrayModule
+from engine.ops.reduction import require_floating
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+def log_softmax_of(xp: ArrayModule, x: Array, axis: int | None) -> Array:
+    """x − log Σ exp x. Shifting by the maximum changes nothing, and keeps exp from overflowing."""
+    if x.size == 0:
+        return x.copy()
+    shifted = x - x.max(axis, keepdims=True)
+    return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
+
+
+@with_settings
+class LogSoftmax(Op):
+    dim: int
+    keeps_output = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return log_softmax_of(xp, x, self.dim if x.ndim else None)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad - self.output().exp() * grad.sum(self.dim, keepdim=True)
+
+
+@with_settings
+class Softmax(Op):
+    dim: int
+    keeps_output = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        if x.size == 0:
+            return x.copy()
+        axis = self.dim if x.ndim else None
+        powers = xp.exp(x - x.max(axis, keepdims=True))
+        return powers / powers.sum(axis, keepdims=True)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        y = self.output()
+        return y * (grad - (grad * y).sum(self.dim, keepdim=True))
+
+
+@shapes.numpy_keywords
+def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """exp(x) / Σ exp(x) along `dim`: positive numbers that add up to 1."""
+    input = require_floating("softmax", input.to(dtype=dtype))
+    return Softmax(shapes.axis("softmax", dim, input.ndim))(input)
+
+
+@shapes.numpy_keywords
+def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The logarithm of `softmax`, without its rounding to zero."""
+    input = require_floating("log_softmax", input.to(dtype=dtype))
+    return LogSoftmax(shapes.axis("log_softmax", dim, input.ndim))(input)
+
+
+def _or_implicit(dim: int | None, input: Tensor) -> int:
+    """Without a `dim`, PyTorch takes the channels of (C,), (N, C), (C, H, W) or (N, C, H, W)."""
+    if dim is not None:
+        return dim
+    return 0 if input.ndim in (0, 1, 3) else 1
+
+
+def functional_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """`softmax` as `nn.functional` has it, where `dim` may be left out."""
+    return softmax(input, _or_implicit(dim, input), dtype)
+
+
+def functional_log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """`log_softmax` as `nn.functional` has it, where `dim` may be left out."""
+    return log_softmax(input, _or_implicit(dim, input), dtype)
