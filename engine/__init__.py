@@ -6,7 +6,7 @@ other module is private.
 
 from math import e, inf, nan, pi
 
-from engine import autograd, cuda, nn, optim
+from engine import autograd, cuda, nn, optim, utils, vision
 from engine._tensor import Tensor
 from engine.autograd.anomaly import is_anomaly_enabled
 from engine.autograd.mode import (
@@ -160,6 +160,7 @@ from engine.ops.views import (
     unsqueeze,
 )
 from engine.printing import set_printoptions
+from engine.serialization import load, save
 from engine.shapes import Size
 
 float, double, int, long = float32, float64, int32, int64
@@ -180,17 +181,18 @@ __all__ = [
     "floor_divide", "from_numpy", "full", "full_like", "gather", "ge", "get_default_dtype",
     "get_rng_state", "gt", "iinfo", "index_select", "inf", "inference_mode", "initial_seed", "int",
     "int32", "int64", "is_anomaly_enabled", "is_floating_point", "is_grad_enabled", "is_tensor",
-    "isclose", "isfinite", "isinf", "isnan", "le", "lerp", "linspace", "log", "log1p", "log2",
-    "log10", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp",
-    "long", "lt", "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean",
-    "memory_format", "min", "minimum", "mm", "movedim", "mul", "multinomial", "multiply", "mv",
-    "nan", "nan_to_num", "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "normal",
-    "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow", "preserve_format",
-    "prod", "promote_types", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
-    "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "result_type",
-    "roll", "round", "rsqrt", "scatter", "scatter_add", "seed", "select", "set_default_dtype",
-    "set_grad_enabled", "set_printoptions", "set_rng_state", "sigmoid", "sign", "sin", "sinh",
-    "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract",
-    "sum", "t", "take", "tan", "tanh", "tensor", "topk", "transpose", "tril", "triu", "trunc",
-    "uint8", "unbind", "unflatten", "unsqueeze", "var", "where", "zeros", "zeros_like",
+    "isclose", "isfinite", "isinf", "isnan", "le", "lerp", "linspace", "load", "log", "log1p",
+    "log2", "log10", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_select", "matmul", "max",
+    "maximum", "mean", "memory_format", "min", "minimum", "mm", "movedim", "mul", "multinomial",
+    "multiply", "mv", "nan", "nan_to_num", "narrow", "ne", "neg", "nn", "no_grad", "nonzero",
+    "norm", "normal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow",
+    "preserve_format", "prod", "promote_types", "rand", "rand_like", "randint", "randint_like",
+    "randn", "randn_like", "randperm", "reciprocal", "relu", "remainder", "repeat_interleave",
+    "reshape", "result_type", "roll", "round", "rsqrt", "save", "scatter", "scatter_add", "seed",
+    "select", "set_default_dtype", "set_grad_enabled", "set_printoptions", "set_rng_state",
+    "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze",
+    "stack", "std", "sub", "subtract", "sum", "t", "take", "tan", "tanh", "tensor", "topk",
+    "transpose", "tril", "triu", "trunc", "uint8", "unbind", "unflatten", "unsqueeze", "utils",
+    "var", "vision", "where", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -1,0 +1,87 @@
+"""Turning a list of samples into one batch."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, MutableMapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from engine import backend, dtypes
+from engine._tensor import Tensor
+from engine.autograd.graph import wrap
+from engine.ops.assembly import stack
+from engine.ops.creation import as_tensor, tensor
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    """Stack samples along a new first dimension, field by field.
+
+    Tensors, arrays and numbers become one tensor (float64 from Python floats), and strings are left
+    as they are. So [(image, label), …] becomes [images, labels], and dicts become one dict.
+    """
+    if not len(batch):
+        raise ValueError("default_collate needs at least one sample.")
+    match first := batch[0]:
+        case Tensor():
+            return _stack(batch)
+        case str() | bytes():
+            return batch
+        case np.ndarray():
+            return _stack([as_tensor(each) for each in batch])
+        case float():
+            return tensor(batch, dtype=dtypes.float64)
+        case int() | np.number() | np.bool_():
+            return tensor(batch)
+        case Mapping():
+            return _like(first, {key: default_collate([x[key] for x in batch]) for key in first})
+        case Sequence():
+            if len(lengths := sorted(set(map(len, batch)))) > 1:
+                raise _ragged("length", lengths)
+            return _like(first, [default_collate(field) for field in zip(*batch, strict=True)])
+    raise TypeError(
+        "default_collate needs samples made of tensors, arrays, numbers, strings, dicts and lists, "
+        f"but found {type(first).__name__}. Convert it in the dataset, or pass a collate_fn."
+    )
+
+
+def default_convert(data: Any) -> Any:
+    """One sample, with its NumPy arrays and scalars as tensors."""
+    match data:
+        case np.ndarray() | np.generic() if data.dtype.kind in "biuf":
+            return as_tensor(data)
+        case Mapping():
+            return _like(data, {key: default_convert(value) for key, value in data.items()})
+        case list() | tuple():
+            return _like(data, [default_convert(each) for each in data])
+    return data
+
+
+def _stack(tensors: Sequence[Any]) -> Tensor:
+    if not all(isinstance(each, Tensor) for each in tensors):
+        kinds = sorted({type(each).__name__ for each in tensors})
+        raise TypeError(f"default_collate needs samples of one type but got {', '.join(kinds)}.")
+    arrays = [each._array for each in tensors]
+    if len(shapes := sorted({each.shape for each in arrays})) > 1:
+        raise _ragged("shape", shapes)
+    if len({each.dtype for each in arrays}) > 1 or any(each.requires_grad for each in tensors):
+        return stack(list(tensors))
+    # With nothing to promote or record, no op has to run for each sample.
+    return wrap(backend.common_module("default_collate", arrays).stack(arrays))
+
+
+def _ragged(what: str, found: Sequence[Any]) -> RuntimeError:
+    return RuntimeError(
+        f"default_collate needs samples of one {what} but got {found[0]} and {found[-1]}. Resize "
+        "or pad them, in the dataset or in a collate_fn."
+    )
+
+
+def _like(sample: Any, fields: Any) -> Any:
+    """New fields in the sample's kind of container. As in PyTorch, a plain tuple gives a list."""
+    if isinstance(sample, MutableMapping):
+        twin = copy.copy(sample)
+        twin.update(fields)
+        return twin
+    return type(sample)(*fields) if hasattr(sample, "_fields") else fields

@@ -1,0 +1,98 @@
+"""The loop that draws keys from a sampler, fetches their samples and collates them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+from engine.ops.random import Generator
+from engine.utils.data.collate import default_collate, default_convert
+from engine.utils.data.dataset import IterableDataset, samples, whole_batch
+from engine.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
+
+T = TypeVar("T", covariant=True)
+
+_FIXED = ("dataset", "batch_size", "drop_last", "sampler", "batch_sampler")
+
+
+class DataLoader(Generic[T]):
+    """A dataset in batches. Each `for` loop over it is one epoch.
+
+    `batch_size=None` gives single samples. Everything is loaded in this process, when it is asked
+    for, so the arguments about workers, prefetching and pinned memory are only hints.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+    ) -> None:
+        ordering = {"shuffle": shuffle, "sampler": sampler is not None}
+        if isinstance(dataset, IterableDataset):
+            _refuse("an IterableDataset", **ordering, batch_sampler=batch_sampler is not None)
+            sampler = dataset  # It gives the samples themselves, where a sampler gives their keys.
+        elif sampler is not None:
+            _refuse("a sampler", shuffle=shuffle)
+        elif shuffle:
+            sampler = RandomSampler(dataset, generator=generator)
+        else:
+            sampler = SequentialSampler(dataset)
+        if batch_sampler is not None:
+            _refuse("a batch_sampler", **ordering, batch_size=batch_size != 1, drop_last=drop_last)
+            batch_size = None
+        elif batch_size is None:
+            _refuse("batch_size=None", drop_last=drop_last)
+        else:
+            batch_sampler = BatchSampler(sampler, batch_size, drop_last)
+        if collate_fn is None:
+            collate_fn = default_convert if batch_sampler is None else default_collate
+        self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
+        self.sampler: Any = sampler
+        self.batch_sampler: Any = batch_sampler
+        self.collate_fn, self.generator = collate_fn, generator
+        self.num_workers, self.pin_memory = num_workers, pin_memory
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._fetch, self.sampler if self.batch_sampler is None else self.batch_sampler)
+
+    def __len__(self) -> int:
+        return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
+
+    def _fetch(self, keys: Any) -> Any:
+        if isinstance(self.dataset, IterableDataset):
+            return self.collate_fn(keys)
+        if self.batch_sampler is None:
+            return self.collate_fn(self.dataset[keys])
+        batch = whole_batch(self.dataset, keys) if self.collate_fn is default_collate else None
+        return self.collate_fn(samples(self.dataset, keys)) if batch is None else batch
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The samplers were built from these, and would silently carry on as before.
+        if name in _FIXED and name in vars(self):
+            raise ValueError(f"A DataLoader's {name} cannot be changed. Make a new DataLoader.")
+        super().__setattr__(name, value)
+
+
+def get_worker_info() -> None:
+    """None, which tells a dataset that it is being read in the main process."""
+
+
+def _refuse(reason: str, **given: Any) -> None:
+    if names := [name for name, value in given.items() if value]:
+        raise ValueError(f"With {reason}, DataLoader cannot also take {' or '.join(names)}.")

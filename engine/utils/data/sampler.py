@@ -1,0 +1,135 @@
+"""The order in which a dataset's samples are visited. Each pass over a sampler is one epoch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import islice
+from numbers import Integral
+from typing import Any, Generic, TypeVar
+
+from engine import dtypes
+from engine._tensor import Tensor
+from engine.ops.creation import as_tensor
+from engine.ops.random import Generator, multinomial, randint, randperm
+
+T = TypeVar("T", covariant=True)
+
+
+class Sampler(Generic[T]):
+    """A subclass defines `__iter__`, which gives keys into a dataset, and usually `__len__`."""
+
+    def __iter__(self) -> Iterator[T]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__.")
+
+
+class SequentialSampler(Sampler[int]):
+    """0, 1, 2, …"""
+
+    def __init__(self, data_source: Sized) -> None:
+        self.data_source = data_source
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.data_source)
+
+
+class RandomSampler(Sampler[int]):
+    """A new order each epoch. Without `replacement`, none repeats until all have had a turn."""
+
+    def __init__(
+        self,
+        data_source: Sized,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        generator: Generator | None = None,
+    ) -> None:
+        self.data_source, self.replacement = data_source, replacement
+        self._num_samples, self.generator = num_samples, generator
+        self._size()
+        check_count("num_samples", self.num_samples)
+
+    def _size(self) -> int:
+        if not (size := len(self.data_source)):
+            raise ValueError("Cannot shuffle a dataset that has no samples.")
+        return size
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.data_source) if self._num_samples is None else self._num_samples
+
+    def __iter__(self) -> Iterator[int]:
+        size, count = self._size(), self.num_samples
+        if self.replacement:
+            yield from randint(size, (count,), generator=self.generator).tolist()
+        else:
+            for done in range(0, count, size):
+                yield from randperm(size, generator=self.generator).tolist()[: count - done]
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class SubsetRandomSampler(Sampler[int]):
+    """The given indices, in a new order each epoch."""
+
+    def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
+        self.indices, self.generator = indices, generator
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.indices[at] for at in randperm(len(self), generator=self.generator).tolist())
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class WeightedRandomSampler(Sampler[int]):
+    """`num_samples` draws, each of which is i with a chance in proportion to `weights[i]`."""
+
+    def __init__(
+        self,
+        weights: Sequence[float] | Tensor,
+        num_samples: int,
+        replacement: bool = True,
+        generator: Generator | None = None,
+    ) -> None:
+        check_count("num_samples", num_samples)
+        self.weights = as_tensor(weights, dtypes.float64)
+        if self.weights.ndim != 1:
+            raise ValueError(
+                "WeightedRandomSampler needs one weight for each sample but got shape "
+                f"{tuple(self.weights.shape)}."
+            )
+        self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
+
+    def __iter__(self) -> Iterator[int]:
+        drawn = multinomial(self.weights, len(self), self.replacement, generator=self.generator)
+        yield from drawn.tolist()
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class BatchSampler(Sampler[list[Any]]):
+    """Another sampler's keys in lists of `batch_size`. `drop_last` omits a shorter last one."""
+
+    def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
+        check_count("batch_size", batch_size)
+        self.sampler: Any = sampler
+        self.batch_size, self.drop_last = batch_size, drop_last
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        keys = iter(self.sampler)
+        while batch := list(islice(keys, self.batch_size)):
+            if len(batch) == self.batch_size or not self.drop_last:
+                yield batch
+
+    def __len__(self) -> int:
+        full, rest = divmod(len(self.sampler), self.batch_size)
+        return full + 1 if rest and not self.drop_last else full
+
+
+def check_count(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a positive whole number, not {value!r}.")

@@ -1,0 +1,90 @@
+"""Fetching a file whose hash is known. The modules for that are slow to load, so they load late."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, TypeAlias
+
+from engine.utils.files import replacing
+
+Progress: TypeAlias = Callable[[int, int | None], object]
+"""Told the bytes so far, and the total if the server gave one."""
+
+_TIMEOUT = 30
+"""Seconds of silence after which a mirror is given up."""
+
+
+class _MirrorFailed(Exception):
+    pass
+
+
+def download(
+    path: Path, mirrors: Sequence[str], sha256: str, progress: Progress | None = None
+) -> None:
+    """Get `path.name` from the first mirror that has it right. `path` appears whole or not at all.
+
+    Without `progress`, a bar is drawn on standard error.
+    """
+    import shutil
+    import tempfile
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    failures = []
+    for url in (mirror + path.name for mirror in mirrors):
+        # This file has no name, so it vanishes even if the process is killed.
+        with tempfile.TemporaryFile(dir=path.parent) as received:
+            try:
+                with nullcontext(progress) if progress else _bar(path.name) as report:
+                    _receive(url, sha256, received, report)
+            except _MirrorFailed as failure:
+                failures.append(f"\n  {url}: {failure}")
+                continue
+            received.seek(0)
+            with replacing(path) as file:
+                shutil.copyfileobj(received, file)
+            return
+    raise RuntimeError(
+        f"Could not download {path.name}.{''.join(failures)}\nCheck the internet connection and "
+        f"try again, or get the file another way and put it in {path.parent}."
+    )
+
+
+def _receive(url: str, sha256: str, file: IO[bytes], report: Progress) -> None:
+    import hashlib
+
+    digest = hashlib.sha256()
+    for chunk, total in _chunks(url):
+        file.write(chunk)
+        digest.update(chunk)
+        report(file.tell(), total)
+    if digest.hexdigest() != sha256:
+        raise _MirrorFailed("what arrived is incomplete or another file (its SHA-256 differs)")
+
+
+def _chunks(url: str) -> Iterator[tuple[bytes, int | None]]:
+    """The file in pieces, each with its whole size. Only the network's errors blame the mirror."""
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(url, timeout=_TIMEOUT) as response:
+            total = response.length
+            while chunk := response.read1(1 << 16):
+                yield chunk, total
+    except (OSError, HTTPException) as error:
+        raise _MirrorFailed(getattr(error, "reason", None) or error) from None
+
+
+@contextmanager
+def _bar(name: str) -> Iterator[Progress]:
+    from tqdm import tqdm
+
+    with tqdm(desc=name, unit="B", unit_scale=True) as bar:
+
+        def report(done: int, total: int | None) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield report
