@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, TypeAlias
 
 from engine._tensor import Tensor
 from engine.autograd.mode import enable_grad, mode
@@ -12,11 +13,19 @@ from engine.backend import Array
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
-Params: TypeAlias = Iterable[Tensor] | Iterable[Group]
+Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
 
 
 class Optimizer:
-    """A subclass defines `_update`, the rule for one parameter; or, as in PyTorch, `step`."""
+    """A subclass defines `_update`, the rule for one parameter; or, as in PyTorch, `step`.
+
+    `foreach` and `fused` choose among PyTorch's implementations of a rule. Here there is only one,
+    so they are kept in the groups and change nothing.
+    """
+
+    _buffers: ClassVar[tuple[str, ...]] = ()
+    """The names in a parameter's state that hold one number for each of its elements."""
+    _has_stepped = False
 
     def __init__(self, params: Params, defaults: Group) -> None:
         if isinstance(params, Tensor):
@@ -32,22 +41,32 @@ class Optimizer:
 
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters, under "params", with any settings that differ from the defaults."""
-        params = param_group["params"]
-        params = [params] if isinstance(params, Tensor) else list(params)
-        known = {id(each) for group in self.param_groups for each in group["params"]}
-        for each in params:
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise TypeError('A parameter group must be a dict with its tensors under "params".')
+        members = _members(param_group["params"])
+        known = set(self._parameters())
+        for each in members["params"]:
             if not isinstance(each, Tensor):
                 raise TypeError(
                     f"An optimizer can only optimize tensors, not {type(each).__name__}."
                 )
             if not each.is_leaf:
                 raise ValueError("An optimizer cannot optimize a computed (non-leaf) tensor.")
-            if id(each) in known:
+            if each in known:
                 raise ValueError("A parameter is listed twice, so it would be updated twice.")
-            known.add(id(each))
-        self.param_groups.append(
-            {"params": params} | self.defaults | param_group | {"params": params}
-        )
+            known.add(each)
+        group = members | self.defaults | param_group | members
+        for flag in ("capturable", "differentiable"):
+            if group.get(flag):
+                raise NotImplementedError(
+                    f"{type(self).__name__} does not support {flag}=True. Leave it out."
+                )
+        self.param_groups.append(group)
+
+    def _parameters(self) -> list[Tensor]:
+        return [each for group in self.param_groups for each in group["params"]]
+
+    # Training
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         for group in self.param_groups:
@@ -58,6 +77,7 @@ class Optimizer:
         """Update every parameter that has a gradient."""
         loss = None if closure is None else enable_grad()(closure)()
         mode.quietly(self._update_all)
+        self._has_stepped = True
         return loss
 
     def _update_all(self) -> None:
@@ -69,8 +89,65 @@ class Optimizer:
                     parameter._version.count += 1
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        """Change `weight` and `state` in place, and leave `grad` as it is."""
-        raise NotImplementedError
+        """Change `weight` and `state` in place, and leave `grad` as it is.
+
+        Read settings through `float`: a NumPy scalar would widen float32 arithmetic to float64.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define step().")
+
+    # Saving and restoring
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the state and the groups, in which each parameter is replaced by its number."""
+        numbers = {each: number for number, each in enumerate(self._parameters())}
+        state = {numbers.get(key, key): values for key, values in self.state.items() if values}
+        groups = [
+            group | {"params": [numbers[each] for each in group["params"]]}
+            for group in self.param_groups
+        ]
+        return {"state": _copied(state), "param_groups": _copied(groups)}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Continue from a `state_dict`, settings included. If it does not fit, nothing changes."""
+        if fault := self._misfit(state_dict):
+            raise ValueError(f"{type(self).__name__} cannot load this state dict: {fault}")
+        owners: dict[Any, Tensor] = {}
+        groups = []
+        for own, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):
+            owners |= dict(zip(saved["params"], own["params"], strict=True))
+            names = {"param_names": own["param_names"]} if "param_names" in own else {}
+            groups.append(names | _copied(saved) | {"params": own["params"]})
+        state: defaultdict[Tensor, State] = defaultdict(dict)
+        for key, values in state_dict["state"].items():
+            state[owners.get(key, key)] = _copied(values, like=owners.get(key))
+        self.state, self.param_groups = state, groups
+
+    def _misfit(self, state_dict: Mapping[str, Any]) -> str | None:
+        if not isinstance(state_dict, Mapping) or {"state", "param_groups"} - state_dict.keys():
+            return 'it lacks "state" or "param_groups". Pass what optimizer.state_dict() returned.'
+        groups = state_dict["param_groups"]
+        have, want = ([len(g["params"]) for g in each] for each in (groups, self.param_groups))
+        if have != want:
+            return f"its groups hold {have} parameters, but the optimizer's hold {want}."
+        for group in groups:
+            if missing := [name for name in self.defaults if name not in group]:
+                return f"it has no {', '.join(missing)}. Is it from another kind of optimizer?"
+        numbers = [number for group in groups for number in group["params"]]
+        for number, parameter in zip(numbers, self._parameters(), strict=True):
+            for name, value in state_dict["state"].get(number, {}).items():
+                if name not in self._buffers or value is None:
+                    continue
+                got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
+                if got != parameter.shape:
+                    return (
+                        f"{name} of parameter {number} must be a tensor of shape "
+                        f"{tuple(parameter.shape)}, not {got}. Is it from another model?"
+                    )
+        return None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Subclasses written for PyTorch extend this.
+        self.__dict__.update(state)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -80,7 +157,26 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
-def check_not_negative(**settings: float) -> None:
-    for name, value in settings.items():
-        if not value >= 0:
-            raise ValueError(f"{name} must be at least 0, not {value}.")
+def _members(params: Any) -> Group:
+    """A group's "params", and its "param_names" if they come from `named_parameters()`."""
+    if isinstance(params, set):
+        raise TypeError(
+            "An optimizer needs its parameters in a fixed order. Use a list, not a set."
+        )
+    params = [params] if isinstance(params, Tensor) else list(params)
+    if params and all(isinstance(each, tuple) for each in params):
+        return {"params": [each[1] for each in params], "param_names": [each[0] for each in params]}
+    return {"params": params}
+
+
+def _copied(value: Any, like: Tensor | None = None) -> Any:
+    """A deep copy. Its tensors, step counts apart, take the device and precision of `like`."""
+    if isinstance(value, Tensor):
+        if like is not None:
+            value = value.to(like if value.is_floating_point() else like.device)
+        return value.detach().clone()
+    if isinstance(value, dict):
+        return {key: _copied(each, None if key == "step" else like) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_copied(each, like) for each in value)
+    return copy.deepcopy(value)

@@ -1,8 +1,8 @@
 """Stochastic gradient descent."""
 
-from engine.autograd.graph import wrap
 from engine.backend import Array
-from engine.optim.optimizer import Group, Optimizer, Params, State, check_not_negative
+from engine.optim.optimizer import Group, Optimizer, Params, State
+from engine.optim.rules import buffer, check_not_negative, decayed, downhill
 
 
 class SGD(Optimizer):
@@ -10,6 +10,8 @@ class SGD(Optimizer):
 
     Nesterov's variant looks ahead, and steps by g + momentum · v instead.
     """
+
+    _buffers = ("momentum_buffer",)
 
     def __init__(
         self,
@@ -21,26 +23,33 @@ class SGD(Optimizer):
         nesterov: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
     ) -> None:
         check_not_negative(lr=lr, momentum=momentum, weight_decay=weight_decay)
         if nesterov and (momentum <= 0 or dampening != 0):
             raise ValueError("Nesterov momentum needs a momentum above 0 and no dampening.")
-        settings = {"lr": lr, "momentum": momentum, "dampening": dampening}
-        rest = {"weight_decay": weight_decay, "nesterov": nesterov, "maximize": maximize}
-        super().__init__(params, settings | rest)
+        defaults = {
+            "lr": lr,
+            "momentum": momentum,
+            "dampening": dampening,
+            "weight_decay": weight_decay,
+            "nesterov": nesterov,
+            "maximize": maximize,
+            "foreach": foreach,
+            "differentiable": differentiable,
+            "fused": fused,
+        }
+        super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        if group["maximize"]:
-            grad = -grad
-        if group["weight_decay"]:
-            grad = grad + float(group["weight_decay"]) * weight
+        grad = decayed(downhill(grad, group), weight, group)
         if momentum := float(group["momentum"]):
-            if state.get("momentum_buffer") is None:
-                state["momentum_buffer"] = wrap(velocity := weight.copy(order="C"))
-                velocity[...] = grad
-            else:
-                velocity = state["momentum_buffer"]._array
-                velocity *= momentum
-                velocity += (1 - group["dampening"]) * grad if group["dampening"] else grad
-            grad = grad + momentum * velocity if group["nesterov"] else velocity
+            # The velocity starts as the whole of the first gradient.
+            dampening = 0 if state.get("momentum_buffer") is None else float(group["dampening"])
+            velocity = buffer(state, "momentum_buffer", weight)
+            velocity *= momentum
+            velocity += (1 - dampening) * grad if dampening else grad
+            grad = momentum * velocity + grad if group["nesterov"] else velocity
         weight -= float(group["lr"]) * grad

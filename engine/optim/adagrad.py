@@ -1,0 +1,61 @@
+"""Adagrad: a weight's steps shrink as its gradients add up."""
+
+from engine import backend
+from engine.backend import Array
+from engine.optim.optimizer import Group, Optimizer, Params, State
+from engine.optim.rules import buffer, check_not_negative, count_step, counter, decayed, downhill
+
+
+class Adagrad(Optimizer):
+    """At step t, with g = gradient + weight_decay · w:
+
+    s ← s + g²;  w ← w − lr / (1 + (t − 1) · lr_decay) · g / (√s + eps).
+    """
+
+    _buffers = ("sum",)
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        numbers = {
+            "lr": lr,
+            "lr_decay": lr_decay,
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "initial_accumulator_value": initial_accumulator_value,
+        }
+        check_not_negative(**numbers)
+        flags = {
+            "foreach": foreach,
+            "maximize": maximize,
+            "differentiable": differentiable,
+            "fused": fused,
+        }
+        super().__init__(params, numbers | flags)
+        # As in PyTorch, this optimizer alone has its state before the first step.
+        for parameter in self._parameters():
+            counter(self.state[parameter])
+            self._sum(self.state[parameter], parameter._array)
+
+    def _sum(self, state: State, weight: Array) -> Array:
+        return buffer(state, "sum", weight, float(self.defaults["initial_accumulator_value"]))
+
+    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
+        lr = float(group["lr"]) / (1 + (count_step(state) - 1) * float(group["lr_decay"]))
+        grad = decayed(downhill(grad, group), weight, group)
+        total = self._sum(state, weight)
+        total += grad * grad
+        size = backend.module_of(weight).sqrt(total)
+        size += float(group["eps"])
+        weight -= lr * grad / size

@@ -1,0 +1,123 @@
+"""Adam: momentum, with each weight's step scaled by the recent size of its own gradients."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from engine import backend
+from engine.backend import Array
+from engine.optim.optimizer import Group, Optimizer, Params, State
+from engine.optim.rules import buffer, check_not_negative, count_step, decayed, downhill
+
+
+class Adam(Optimizer):
+    """At step t, with g = gradient + weight_decay · w:
+
+        m ← β₁ · m + (1 − β₁) · g       m̂ = m / (1 − β₁ᵗ)
+        v ← β₂ · v + (1 − β₂) · g²      v̂ = v / (1 − β₂ᵗ)
+        w ← w − lr · m̂ / (√v̂ + eps)
+
+    The hats make up for both averages having started at zero. `amsgrad` uses the largest v so far.
+    """
+
+    _buffers = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        check_not_negative(lr=lr, eps=eps, weight_decay=weight_decay)
+        if isinstance(betas, int | float) or len(betas) != 2 or not all(0 <= b < 1 for b in betas):
+            raise ValueError(f"betas must be two numbers, at least 0 and below 1, not {betas}.")
+        defaults = {
+            "lr": lr,
+            "betas": tuple(betas),
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "amsgrad": amsgrad,
+            "maximize": maximize,
+            "foreach": foreach,
+            "capturable": capturable,
+            "differentiable": differentiable,
+            "fused": fused,
+            "decoupled_weight_decay": decoupled_weight_decay,
+        }
+        super().__init__(params, defaults)
+
+    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
+        xp, step = backend.module_of(weight), count_step(state)
+        lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
+        grad = downhill(grad, group)
+        if not group["decoupled_weight_decay"]:
+            grad = decayed(grad, weight, group)
+        elif decay := float(group["weight_decay"]):
+            weight *= 1 - lr * decay
+
+        mean = buffer(state, "exp_avg", weight)
+        mean *= beta1
+        mean += (1 - beta1) * grad
+        square = buffer(state, "exp_avg_sq", weight)
+        square *= beta2
+        square += (1 - beta2) * grad * grad
+        if group["amsgrad"]:
+            largest = buffer(state, "max_exp_avg_sq", weight)
+            square = xp.maximum(largest, square, out=largest)
+
+        size = xp.sqrt(square)
+        size /= math.sqrt(1 - beta2**step)
+        size += float(group["eps"])
+        weight -= lr / (1 - beta1**step) * mean / size
+
+
+class AdamW(Adam):
+    """Adam, with the decay applied to the weights directly: w ← w · (1 − lr · weight_decay).
+
+    In Adam it joins the gradient, and so is divided by √v̂ with the rest.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(
+            params,
+            lr,
+            betas,
+            eps,
+            weight_decay,
+            amsgrad,
+            foreach=foreach,
+            maximize=maximize,
+            capturable=capturable,
+            differentiable=differentiable,
+            fused=fused,
+            decoupled_weight_decay=True,
+        )
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for group in self.param_groups:
+            group["decoupled_weight_decay"] = True  # Even if the state was plain Adam's.

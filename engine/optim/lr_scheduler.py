@@ -1,0 +1,315 @@
+"""Schedules: rules that change an optimizer's learning rate as training goes on.
+
+Call a schedule's `step()` after the optimizer's, once an epoch or once a batch. In the formulas,
+t counts those calls and lr₀ is the rate at the start.
+
+Note [Chaining]. Most schedules compute the next rate from the current one, not from lr₀. So
+several can act on one optimizer, and a rate that was changed by hand carries on from there.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
+from types import FunctionType
+from typing import Any, Literal
+
+from engine.optim.optimizer import Group, Optimizer
+
+__all__ = [
+    "CosineAnnealingLR",
+    "ExponentialLR",
+    "LRScheduler",
+    "LambdaLR",
+    "MultiStepLR",
+    "OneCycleLR",
+    "StepLR",
+]
+
+
+class LRScheduler:
+    """A subclass defines `get_lr`, which gives each group's rate for t = `self.last_epoch`.
+
+    To resume, make the schedule as before, and then load the optimizer's state dict and its own.
+    """
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        for number, group in enumerate(_groups(optimizer)):
+            if last_epoch == -1:
+                group.setdefault("initial_lr", float(group["lr"]))
+            elif "initial_lr" not in group:
+                raise KeyError(
+                    f"To resume at last_epoch={last_epoch}, parameter group {number} needs an "
+                    "initial_lr. Load the optimizer's state dict first."
+                )
+        self.optimizer = optimizer
+        self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
+        self.last_epoch = last_epoch
+        self._step_count = 0
+        self.step()
+
+    def get_lr(self) -> list[float]:
+        raise NotImplementedError(f"{type(self).__name__} must define get_lr().")
+
+    def get_last_lr(self) -> list[float]:
+        """The rates that the latest `step` set, one for each parameter group."""
+        return self._last_lr
+
+    def step(self, epoch: None = None) -> None:
+        """Move on by one, and give the optimizer the new rates."""
+        if epoch is not None:
+            raise TypeError(
+                f"{type(self).__name__}.step counts the epochs itself, but got {epoch!r}. "
+                "Call it without an argument."
+            )
+        # An optimizer with a `step` of its own does not say whether it has run.
+        watched = type(self.optimizer).step is Optimizer.step
+        if self._step_count == 1 and watched and not self.optimizer._has_stepped:
+            warnings.warn(
+                "The schedule stepped before the optimizer, so its first rate was never used. "
+                "Call optimizer.step() before lr_scheduler.step().",
+                stacklevel=2,
+            )
+        self._step_count += 1
+        self.last_epoch += 1
+        for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
+            group["lr"] = rate
+        self._last_lr = self._rates()
+
+    def _rates(self, factor: float = 1) -> list[float]:
+        """The optimizer's current rates, times a factor. See Note [Chaining]."""
+        return [float(group["lr"]) * factor for group in self.optimizer.param_groups]
+
+    @property
+    def _starting(self) -> bool:
+        """Whether this is the step that the constructor takes."""
+        return self._step_count == 1
+
+    def state_dict(self) -> dict[str, Any]:
+        """The schedule's settings and position. The rates themselves are the optimizer's."""
+        return {name: copy.copy(value) for name, value in vars(self).items() if name != "optimizer"}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        vars(self).update({name: copy.copy(value) for name, value in state_dict.items()})
+
+
+_LRScheduler = LRScheduler  # The name that older tutorials subclass.
+
+
+class StepLR(LRScheduler):
+    """lr = lr₀ · gamma^⌊t / step_size⌋."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        _check_positive(step_size=step_size)
+        self.step_size, self.gamma = step_size, gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
+        return self._rates(self.gamma if due else 1)
+
+
+class MultiStepLR(LRScheduler):
+    """lr = lr₀ · gamma^(the number of milestones up to and including t)."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        milestones: Iterable[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+    ) -> None:
+        self.milestones, self.gamma = Counter(milestones), gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return self._rates(self.gamma ** self.milestones.get(self.last_epoch, 0))
+
+
+class ExponentialLR(LRScheduler):
+    """lr = lr₀ · gammaᵗ."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return self._rates(1 if self._starting else self.gamma)
+
+
+class CosineAnnealingLR(LRScheduler):
+    """lr = eta_min + (lr₀ − eta_min) · (1 + cos(π · t / T_max)) / 2. Past T_max it rises again."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        _check_positive(T_max=T_max)
+        self.T_max, self.eta_min = T_max, eta_min
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        t, floor, rates = self.last_epoch, self.eta_min, self._rates()
+        if self._starting:
+            return rates
+        if (t - 1) % (2 * self.T_max) == self.T_max:
+            # No factor can lift the rate off the floor, so this one step adds instead.
+            rise = 1 - _cosine_fall(1 / self.T_max)
+            pairs = zip(rates, self.base_lrs, strict=True)
+            return [rate + (base - floor) * rise for rate, base in pairs]
+        factor = _cosine_fall(t / self.T_max) / _cosine_fall((t - 1) / self.T_max)
+        return [floor + (rate - floor) * factor for rate in rates]
+
+
+class LambdaLR(LRScheduler):
+    """lr = lr₀ · lr_lambda(t), with one function for all groups or one for each."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
+        last_epoch: int = -1,
+    ) -> None:
+        self.lr_lambdas = _per_group("lr_lambda", lr_lambda, optimizer)
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        pairs = zip(self.base_lrs, self.lr_lambdas, strict=True)
+        return [base * factor(self.last_epoch) for base, factor in pairs]
+
+    def state_dict(self) -> dict[str, Any]:
+        """Functions are left out. Of a callable object, the attributes are kept."""
+        attributes = [
+            None if isinstance(each, FunctionType) else copy.copy(getattr(each, "__dict__", None))
+            for each in self.lr_lambdas
+        ]
+        return super().state_dict() | {"lr_lambdas": attributes}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        for each, attributes in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=True):
+            if attributes:
+                vars(each).update(attributes)
+        super().load_state_dict({**state_dict, "lr_lambdas": self.lr_lambdas})
+
+
+class OneCycleLR(LRScheduler):
+    """One rise and one long fall over `total_steps`, or `epochs · steps_per_epoch`, batches.
+
+    The rate starts at max_lr / div_factor, reaches max_lr after the share `pct_start` of the steps,
+    and ends at its start / final_div_factor. With `three_phase` it first falls back to its start
+    as quickly as it rose. Momentum, or Adam's β₁, moves the opposite way.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        max_lr: float | Sequence[float],
+        total_steps: int | None = None,
+        epochs: int | None = None,
+        steps_per_epoch: int | None = None,
+        pct_start: float = 0.3,
+        anneal_strategy: Literal["cos", "linear"] = "cos",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.85,
+        max_momentum: float | Sequence[float] = 0.95,
+        div_factor: float = 25.0,
+        final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
+    ) -> None:
+        self.total_steps = _cycle_length(total_steps, epochs, steps_per_epoch)
+        _check_positive(div_factor=div_factor, final_div_factor=final_div_factor)
+        if not 0 <= pct_start <= 1:
+            raise ValueError(f"pct_start must be between 0 and 1, not {pct_start}.")
+        if anneal_strategy not in ("cos", "linear"):
+            raise ValueError(f"anneal_strategy must be 'cos' or 'linear', not {anneal_strategy!r}.")
+        self.pct_start, self.anneal_strategy = pct_start, anneal_strategy
+        self.cycle_momentum, self.three_phase = cycle_momentum, three_phase
+
+        peaks = _per_group("max_lr", max_lr, optimizer)
+        levels = {"initial_lr": [peak / div_factor for peak in peaks], "max_lr": peaks}
+        levels["min_lr"] = [start / final_div_factor for start in levels["initial_lr"]]
+        if cycle_momentum:
+            if not {"momentum", "betas"} & optimizer.defaults.keys():
+                raise ValueError(
+                    f"{type(optimizer).__name__} has no momentum for OneCycleLR to cycle. "
+                    "Pass cycle_momentum=False."
+                )
+            levels["max_momentum"] = _per_group("max_momentum", max_momentum, optimizer)
+            levels["base_momentum"] = _per_group("base_momentum", base_momentum, optimizer)
+        if last_epoch == -1:
+            for number, group in enumerate(optimizer.param_groups):
+                group.update({name: values[number] for name, values in levels.items()})
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        if self.last_epoch > self.total_steps:
+            raise ValueError(
+                f"Tried to step {self.last_epoch} times, but OneCycleLR was made for "
+                f"{self.total_steps} steps. Raise total_steps, or stop stepping it."
+            )
+        groups = self.optimizer.param_groups
+        for group in groups if self.cycle_momentum else ():
+            momentum = self._level(group, "max_momentum", "base_momentum", "max_momentum")
+            if "betas" in self.optimizer.defaults:
+                group["betas"] = (momentum, *group["betas"][1:])
+            else:
+                group["momentum"] = momentum
+        return [self._level(group, "initial_lr", "max_lr", "min_lr") for group in groups]
+
+    def _level(self, group: Group, first: str, turn: str, last: str) -> float:
+        """The present value of a setting that passes through three of the group's levels."""
+        t, rise = self.last_epoch, self.pct_start * self.total_steps - 1
+        corners = [(0, first), (rise, turn), (2 * rise, first), (self.total_steps - 1, last)]
+        if not self.three_phase:
+            del corners[2]
+        while len(corners) > 2 and t > corners[1][0]:
+            del corners[0]
+        (start, source), (end, goal) = corners[:2]
+        done = (t - start) / (end - start) if end != start else 1
+        left = _cosine_fall(done) if self.anneal_strategy == "cos" else 1 - done
+        return float(group[goal] + (group[source] - group[goal]) * left)
+
+
+def _cosine_fall(done: float) -> float:
+    """From 1 to 0 as `done` goes from 0 to 1, gently at both ends."""
+    return (1 + math.cos(math.pi * done)) / 2
+
+
+def _cycle_length(total_steps: int | None, epochs: int | None, per_epoch: int | None) -> int:
+    counts: list[Any] = [epochs, per_epoch] if total_steps is None else [total_steps]
+    valid = [int(each) for each in counts if isinstance(each, Integral) and int(each) > 0]
+    if len(valid) < len(counts):
+        raise ValueError(
+            "OneCycleLR needs total_steps, or both epochs and steps_per_epoch, as positive whole "
+            f"numbers, but got {total_steps}, {epochs} and {per_epoch}."
+        )
+    return math.prod(valid)
+
+
+def _groups(optimizer: Optimizer) -> list[Group]:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"A schedule needs an optimizer but got {type(optimizer).__name__}.")
+    return optimizer.param_groups
+
+
+def _per_group(name: str, value: Any, optimizer: Optimizer) -> list[Any]:
+    count = len(_groups(optimizer))
+    values = list(value) if isinstance(value, list | tuple) else [value] * count
+    if len(values) != count:
+        raise ValueError(
+            f"{name} needs one value, or one for each of the {count} parameter groups, but got "
+            f"{len(values)}."
+        )
+    return values
+
+
+def _check_positive(**settings: float) -> None:
+    for name, value in settings.items():
+        if not value > 0:
+            raise ValueError(f"{name} must be above 0, not {value}.")
