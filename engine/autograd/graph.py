@@ -147,7 +147,7 @@ def freed(node: Node) -> RuntimeError:
 class RemovableHandle:
     """What registering a hook returns. `remove()` unregisters it, as does leaving a `with`."""
 
-    def __init__(self, hooks: dict[object, Any], hook: Callable[..., Any]) -> None:
+    def __init__(self, hooks: dict[object, Any], hook: object) -> None:
         self._hooks, self._key = hooks, object()
         hooks[self._key] = hook
 

@@ -11,6 +11,7 @@ from engine import dtypes
 from engine._tensor import Tensor
 from engine.autograd import no_grad
 from engine.backend import DeviceLike
+from engine.nn.hooks import Hooked
 from engine.nn.parameter import Parameter
 from engine.ops.conversion import destination
 
@@ -25,19 +26,17 @@ class IncompatibleKeys(NamedTuple):
         return "<All keys matched successfully>"
 
 
-class Module:
+class Module(Hooked):
     """Subclass it, assign layers and parameters in `__init__`, and define `forward`."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.training = True
         # Each member is in one of these tables and is also a plain attribute, which reads faster.
         self._parameters: dict[str, Parameter | None] = {}
         self._buffers: dict[str, Tensor | None] = {}
         self._modules: dict[str, Module | None] = {}
         self._transient: set[str] = set()
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
 
     def _no_forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} has no forward method. Define one.")
@@ -253,6 +252,12 @@ class Module:
             return f"{type(self).__name__}({''.join(settings)})"
         body = textwrap.indent("\n".join(settings + children), "  ")
         return f"{type(self).__name__}(\n{body}\n)"
+
+
+def changed_settings(module: Module, **usual: object) -> str:
+    """For `extra_repr`: ", name=value" for each setting that does not have its usual value."""
+    values = {name: getattr(module, name) for name in usual}
+    return "".join(f", {name}={value}" for name, value in values.items() if value != usual[name])
 
 
 def _join(prefix: str, name: str) -> str:

@@ -1,0 +1,217 @@
+"""Hooks: the user's functions, called around a module's forward and backward passes."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from engine._tensor import Tensor
+from engine.autograd import Function
+from engine.autograd.graph import RemovableHandle
+from engine.autograd.mode import is_grad_enabled
+from engine.ops.creation import zeros
+
+Moment: TypeAlias = Literal["forward_pre", "forward", "backward_pre", "backward"]
+Values: TypeAlias = tuple[Any, ...]
+
+
+class _Hook(NamedTuple):
+    moment: Moment
+    function: Callable[..., Any]
+    with_kwargs: bool = False
+    always_call: bool = False
+
+
+class Hooked:
+    """The part of `Module` that calls `forward`. A hook that returns None changes nothing."""
+
+    forward: Callable[..., Any]
+
+    def __init__(self) -> None:
+        self._hooks: OrderedDict[object, _Hook] = OrderedDict()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._hooks:
+            return self._call_with_hooks(args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """`hook(module, args)` runs before `forward`, and may return other arguments.
+
+        With `with_kwargs` it is `hook(module, args, kwargs)`, and may return both.
+        """
+        return self._add_hook(_Hook("forward_pre", hook, with_kwargs), prepend)
+
+    def register_forward_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """`hook(module, args, output)` runs after `forward`, and may return another output.
+
+        `with_kwargs` puts `kwargs` after `args`. With `always_call` it runs after an error too.
+        """
+        return self._add_hook(_Hook("forward", hook, with_kwargs, always_call), prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """`hook(module, grad_output)` sees the outputs' gradients, and may return others."""
+        return self._add_hook(_Hook("backward_pre", hook), prepend)
+
+    def register_full_backward_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """`hook(module, grad_input, grad_output)` may return another `grad_input`.
+
+        Both are tuples, with an entry for each positional argument and for each output.
+        """
+        return self._add_hook(_Hook("backward", hook), prepend)
+
+    def register_backward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        raise NotImplementedError(
+            "register_backward_hook shows the gradients of a module's last op, not the module's, "
+            "and PyTorch has deprecated it. Use register_full_backward_hook."
+        )
+
+    def _add_hook(self, hook: _Hook, prepend: bool) -> RemovableHandle:
+        handle = RemovableHandle(self._hooks, hook)
+        self._hooks.move_to_end(next(reversed(self._hooks)), last=not prepend)
+        return handle
+
+    def _hooks_at(self, moment: Moment) -> list[_Hook]:
+        return [hook for hook in self._hooks.values() if hook.moment == moment]
+
+    def _call_with_hooks(self, args: Values, kwargs: dict[str, Any]) -> Any:
+        def show_output(hook: _Hook) -> Any:
+            given = (args, kwargs) if hook.with_kwargs else (args,)
+            changed = hook.function(self, *given, output)
+            return output if changed is None else changed
+
+        output, done = None, []
+        try:
+            args, kwargs = self._show_arguments(args, kwargs)
+            backward = _BackwardHooks(self)
+            args = backward.watch_inputs(args)
+            output = self.forward(*args, **kwargs)
+            for hook in self._hooks_at("forward"):
+                done.append(hook)
+                output = show_output(hook)
+        except Exception:
+            for hook in self._hooks_at("forward"):
+                if hook.always_call and hook not in done:
+                    output = show_output(hook)
+            raise
+        return backward.watch_output(output)
+
+    def _show_arguments(
+        self, args: Values, kwargs: dict[str, Any]
+    ) -> tuple[Values, dict[str, Any]]:
+        for hook in self._hooks_at("forward_pre"):
+            if not hook.with_kwargs:
+                if (changed := hook.function(self, args)) is not None:
+                    args = changed if isinstance(changed, tuple) else (changed,)
+            elif (changed := hook.function(self, args, kwargs)) is not None:
+                if not (isinstance(changed, tuple) and len(changed) == 2):
+                    raise RuntimeError("A pre-hook with_kwargs must return None or (args, kwargs).")
+                args, kwargs = changed
+        return args, kwargs
+
+
+class _BackwardHooks:
+    """The backward hooks of one call. Its inputs and its outputs each pass through a `_Tap`."""
+
+    def __init__(self, module: Hooked) -> None:
+        self.module = module
+        self.before, self.after = module._hooks_at("backward_pre"), module._hooks_at("backward")
+        self.active = bool(self.before or self.after) and is_grad_enabled()
+        self.grad_output: Values | None = None
+
+    def watch_inputs(self, args: Values) -> Values:
+        self.input_count, self.inputs_need_grad = len(args), any(map(_needs_grad, args))
+        return _tapped(args, self.reached_inputs, show_zeros=True) if self.active else args
+
+    def watch_output(self, output: Any) -> Any:
+        if not self.active:
+            return output
+        if not isinstance(output, tuple):
+            return _tapped((output,), self.reached_outputs, show_zeros=False)[0]
+        parts = _tapped(output, self.reached_outputs, show_zeros=False)
+        return parts if type(output) is tuple else type(output)(*parts)
+
+    def reached_outputs(self, grads: Values) -> Values:
+        for hook in self.before:
+            grads = _replaced(grads, hook.function(self.module, grads))
+        self.grad_output = grads
+        if not self.inputs_need_grad:
+            self.reached_inputs((None,) * self.input_count)
+        return grads
+
+    def reached_inputs(self, grads: Values) -> Values:
+        # Letting go at once frees their memory. A second derivative comes here without any.
+        grad_output, self.grad_output = self.grad_output, None
+        for hook in () if grad_output is None else self.after:
+            grads = _replaced(grads, hook.function(self.module, grads, grad_output))
+        return grads
+
+
+def _needs_grad(value: object) -> bool:
+    return isinstance(value, Tensor) and value.requires_grad
+
+
+def _replaced(grads: Values, returned: Any) -> Values:
+    if returned is None:
+        return grads
+    if not isinstance(returned, tuple | list) or len(returned) != len(grads):
+        raise RuntimeError(f"A backward hook must return None or a tuple of {len(grads)}.")
+    return tuple(returned)
+
+
+def _tapped(values: Values, listener: Callable[[Values], Values], show_zeros: bool) -> Values:
+    """The same values, but their gradients will pass through `listener`, all at once.
+
+    A tensor that gets no gradient passes on zeros. The listener sees those, or else None.
+    """
+    count, places = len(values), [at for at, each in enumerate(values) if _needs_grad(each)]
+    blanks = {
+        at: partial(zeros, each.shape, dtype=each.dtype, device=each.device)
+        for at, each in enumerate(values)
+        if isinstance(each, Tensor)
+    }
+
+    def in_their_places(some: Values, others: Values) -> Values:
+        by_place = dict(zip(places, some, strict=True))
+        return tuple(by_place.get(at, other) for at, other in enumerate(others))
+
+    def filled(grads: Values) -> Values:
+        return tuple(
+            blanks[at]() if grad is None and at in blanks else grad for at, grad in enumerate(grads)
+        )
+
+    def relay(arrived: Values) -> Values:
+        grads = in_their_places(arrived, (None,) * count)
+        changed = filled(listener(filled(grads) if show_zeros else grads))
+        return tuple(changed[at] for at in places)
+
+    return in_their_places(_Tap.apply(relay, *(values[at] for at in places)), values)
+
+
+class _Tap(Function):
+    """Passes tensors on unchanged, and their gradients through `relay`."""
+
+    @staticmethod
+    def forward(ctx: Any, relay: Callable[[Values], Values], *tensors: Tensor) -> Values:
+        ctx.relay = relay
+        ctx.set_materialize_grads(False)
+        return tensors
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> Values:
+        return None, *ctx.relay(grads)
