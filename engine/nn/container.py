@@ -1,15 +1,90 @@
-"""Modules that hold other modules."""
+"""Modules that hold other modules or parameters. A plain list or dict would not register them."""
 
 from __future__ import annotations
 
+import operator
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from itertools import groupby
 from typing import Any, Self
 
+from engine._tensor import Tensor
 from engine.nn.module import Module
+from engine.nn.parameter import Parameter
 
 
-class Sequential(Module):
+class _List(Module):
+    """Members in order. Each is registered under its position, unless it was given a name."""
+
+    @property
+    def _members(self) -> dict[str, Any]:
+        return self._modules
+
+    def _put(self, name: str, member: Any) -> None:
+        self.add_module(name, member)
+
+    def _name_at(self, index: int) -> str:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(
+                f"Index {index} is out of range for a {type(self).__name__} of {len(self)}."
+            )
+        return list(self._members)[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._members.values())
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self._slice(index)
+        return self._members[self._name_at(index)]
+
+    def _slice(self, index: slice) -> Self:
+        return type(self)().extend(list(self)[index])
+
+    def __setitem__(self, index: int, member: Any) -> None:
+        self._put(self._name_at(index), member)
+
+    def append(self, module: Any) -> Self:
+        self._put(str(len(self)), module)
+        return self
+
+    def extend(self, modules: Iterable[Any]) -> Self:
+        for member in list(modules):
+            self.append(member)
+        return self
+
+    __iadd__ = extend
+
+
+class _ModuleSequence(_List):
+    """A list of modules. Inserting or deleting one numbers them all afresh."""
+
+    def _renumber(self, modules: Iterable[Module]) -> Self:
+        checked = ModuleList(modules)
+        for name in list(self._modules):
+            delattr(self, name)
+        return self.extend(checked)
+
+    def insert(self, index: int, module: Module) -> Self:
+        modules = list(self)
+        modules.insert(index, module)
+        return self._renumber(modules)
+
+    def __delitem__(self, index: int | slice) -> None:
+        modules = list(self)
+        del modules[index]
+        self._renumber(modules)
+
+    def pop(self, key: int | slice) -> Any:
+        popped = self[key]
+        del self[key]
+        return popped
+
+
+class Sequential(_ModuleSequence):
     """Runs its layers one after another. Give them in order, or as an OrderedDict to name them."""
 
     def __init__(self, *layers: Any) -> None:
@@ -23,17 +98,115 @@ class Sequential(Module):
             input = layer(input)
         return input
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._modules.values())
+    def _slice(self, index: slice) -> Self:
+        return type(self)(OrderedDict(list(self._modules.items())[index]))
+
+    def __add__(self, other: Sequential) -> Sequential:
+        return Sequential(*self, *other)
+
+    def __mul__(self, count: int) -> Sequential:
+        """The same layers, and so the same weights, several times over."""
+        if count < 1:
+            raise ValueError(f"A Sequential can be repeated 1 or more times, not {count}.")
+        return Sequential(*list(self) * count)
+
+    __rmul__ = __mul__
+
+    def __imul__(self, count: int) -> Self:
+        return self.extend((self * count)[len(self) :])
+
+
+class ModuleList(_ModuleSequence):
+    """A list of modules, for the owner's `forward` to use as it likes."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        super().__init__()
+        self.extend(() if modules is None else modules)
+
+    def __add__(self, other: Iterable[Module]) -> ModuleList:
+        return ModuleList([*self, *other])
+
+    def _child_lines(self) -> list[str]:
+        """Neighbours that print alike are printed once."""
+        lines, first = [], 0
+        for text, alike in groupby(map(repr, self)):
+            count = len(list(alike))
+            label = f"({first}-{first + count - 1}): {count} x" if count > 1 else f"({first}):"
+            lines.append(f"{label} {text}")
+            first += count
+        return lines
+
+
+class ParameterList(_List):
+    """A list of parameters. A plain tensor that is put in it becomes one."""
+
+    def __init__(self, values: Iterable[Tensor] | None = None) -> None:
+        super().__init__()
+        if isinstance(values, Tensor):
+            raise TypeError("ParameterList needs a list of tensors, not one tensor.")
+        self.extend(() if values is None else values)
+
+    @property
+    def _members(self) -> dict[str, Any]:
+        return self._parameters
+
+    def _put(self, name: str, member: Any) -> None:
+        if not isinstance(member, Tensor):
+            raise TypeError(f"ParameterList holds tensors, not {type(member).__name__}.")
+        setattr(self, name, member if isinstance(member, Parameter) else Parameter(member))
+
+    def _child_lines(self) -> list[str]:
+        sizes = ["x".join(map(str, each.shape)) for each in self]
+        return [
+            f"  ({at}): Parameter containing: [{each.dtype} of size {sizes[at]}]"
+            for at, each in enumerate(self)
+        ]
+
+
+class ModuleDict(Module):
+    """Modules by name, in the order in which they were added."""
+
+    def __init__(self, modules: Mapping[str, Module] | Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self.update(() if modules is None else modules)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._modules[key]
+
+    def __setitem__(self, key: str, module: Module) -> None:
+        self.add_module(key, module)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
 
     def __len__(self) -> int:
         return len(self._modules)
 
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return type(self)(OrderedDict(list(self._modules.items())[index]))
-        return list(self)[index]
+    def __contains__(self, key: object) -> bool:
+        return key in self._modules
 
-    def append(self, module: Module) -> Self:
-        self.add_module(str(len(self)), module)
-        return self
+    def keys(self) -> KeysView[str]:
+        return self._modules.keys()
+
+    def values(self) -> ValuesView[Any]:
+        return self._modules.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._modules.items()
+
+    def update(self, modules: Mapping[str, Module] | Iterable[Any]) -> None:
+        """Add from a mapping, or from (name, module) pairs."""
+        for key, module in dict(modules).items():
+            self[key] = module
+
+    def pop(self, key: str) -> Any:
+        module = self[key]
+        delattr(self, key)
+        return module
+
+    def clear(self) -> None:
+        for key in list(self):
+            del self[key]

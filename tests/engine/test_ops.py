@@ -22,7 +22,7 @@ def test_first_and_second_derivatives_match_finite_differences(expression):
 
 @pytest.mark.parametrize(("expression", "message"), MISTAKES.items())
 def test_refuses_what_pytorch_refuses_and_says_why(expression, message):
-    with pytest.raises((RuntimeError, IndexError, TypeError, ValueError)):
+    with pytest.raises((RuntimeError, IndexError, TypeError, ValueError, AssertionError)):
         evaluate(torch, expression, make_inputs(torch, expression, "float32"))
     with pytest.raises((RuntimeError, IndexError, TypeError, ValueError), match=message):
         evaluate(engine, expression, make_inputs(engine, expression, "float32"))

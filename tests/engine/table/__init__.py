@@ -5,9 +5,9 @@ MODULES are a constructor and, after "<-", the arguments of a call.
 MISTAKES are expressions that PyTorch refuses too, each with a pattern for our message.
 """
 
-from tests.engine.table import activations, layers, losses, spatial, tensors
+from tests.engine.table import activations, layers, losses, sequences, spatial, tensors
 
-_NETWORK = (activations, layers, losses, spatial)
+_NETWORK = (activations, layers, losses, sequences, spatial)
 
 CASES = [case for part in (tensors, *_NETWORK) for case in part.CASES]
 MODULES = [case for part in _NETWORK for case in part.MODULES]

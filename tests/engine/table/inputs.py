@@ -48,6 +48,8 @@ AWKWARD = {
     "single": _normal(3, 4).astype("float32"),
     "double": _normal(3, 4),
     "double0": _normal(),
+    # For embeddings whose gradient is, on purpose, not their derivative.
+    "tokens": np.array([[1, 0, 3, 1], [3, 1, 0, 0]]),
 }
 KEEP_THEIR_DTYPE = {"single", "double", "double0"}
 
@@ -62,6 +64,15 @@ DISCRETE = {
     "rows": np.array([2, 0, 2, 2]),
     "labels": np.array([3, 0, 3]),
     "grid": np.array([[0, 2, 1, 1], [2, 2, 0, 1]]),
+    "hidden": np.array([[0, 1, 0, 1, 1], [0, 0, 1, 0, 1], [0, 1, 1, 0, 0]], bool),
+    "padding": np.array([[0, 0, 0, 1, 1], [0, 0, 0, 0, 1]], bool),
+}
+
+SMOOTH |= {
+    "memory": _normal(2, 5, 4),
+    "queries": _normal(2, 4, 3, 4),
+    "keys": _normal(2, 4, 5, 4),
+    "values": _normal(2, 4, 5, 3),
 }
 
 INPUTS = SMOOTH | AWKWARD | DISCRETE

@@ -1,0 +1,186 @@
+"""Starting values for weights. Each function fills a tensor in place, unseen by autograd.
+
+A weight is (outputs, inputs, *kernel). Its fan-in is inputs × kernel size: how many values feed
+one output. Its fan-out is outputs × kernel size.
+"""
+
+import math
+
+import numpy as np
+
+from engine import backend
+from engine._tensor import Tensor
+from engine.backend import Array
+from engine.ops.elementwise import Operand
+from engine.ops.random import Generator, source
+
+__all__ = [
+    "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_",
+    "normal_", "ones_", "orthogonal_", "sparse_", "trunc_normal_", "uniform_", "xavier_normal_",
+    "xavier_uniform_", "zeros_",
+]  # fmt: skip
+
+_GAINS = {"linear": 1, "sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
+_GAINS |= {f"{name}{dims}d": 1 for name in ("conv", "conv_transpose") for dims in (1, 2, 3)}
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor that makes up for how an activation shrinks signals. `param` is a leak's slope."""
+    if nonlinearity == "leaky_relu":
+        slope = 0.01 if param is None else param
+        return math.sqrt(2 / (1 + slope**2))
+    if nonlinearity not in _GAINS:
+        raise ValueError(
+            f"calculate_gain does not know {nonlinearity!r}. Use leaky_relu, {', '.join(_GAINS)}."
+        )
+    return _GAINS[nonlinearity]
+
+
+def _fill(tensor: Tensor, values: Operand) -> Tensor:
+    tensor.detach().copy_(values)
+    return tensor
+
+
+def _require(op: str, tensor: Tensor, what: str, satisfied: bool) -> None:
+    if not satisfied:
+        raise ValueError(f"{op} needs {what} but got shape {tuple(tensor.shape)}.")
+
+
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    tensor.detach().fill_(val)
+    return tensor
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    return constant_(tensor, 1)
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """The identity matrix: a linear layer then passes its inputs on."""
+    _require("eye_", tensor, "a matrix", tensor.ndim == 2)
+    return _fill(tensor, np.eye(tensor.shape[0], tensor.shape[1]))
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """A 1 at the centre of each channel's own filter: a convolution then passes its inputs on."""
+    _require("dirac_", tensor, "3 to 5 dimensions", 3 <= tensor.ndim <= 5)
+    outputs, inputs, *kernel = tensor.shape
+    _require("dirac_", tensor, f"outputs that split into {groups} groups", outputs % groups == 0)
+    values: Array = np.zeros(tensor.shape)
+    centre = [size // 2 for size in kernel]
+    values[:, :, *centre] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
+    return _fill(tensor, values)
+
+
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    tensor.detach().uniform_(a, b, generator=generator)
+    return tensor
+
+
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    tensor.detach().normal_(mean, std, generator=generator)
+    return tensor
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal, but only between a and b. It draws a percentile in that range, and looks it up."""
+    if a > b or std <= 0:
+        raise ValueError(f"trunc_normal_ needs a ≤ b and std > 0 but got {a}, {b} and {std}.")
+    special = backend.special(np)
+    # Percentiles close to 1 round to 1, so a range above the mean is mirrored below it.
+    step = -std if a > mean else std
+    low, high = sorted(special.ndtr((end - mean) / step) for end in (a, b))
+    percentiles = source(generator).uniform(low, high, tensor.shape)
+    return _fill(tensor, np.clip(mean + step * special.ndtri(percentiles), a, b))
+
+
+def _fans(op: str, tensor: Tensor) -> dict[str, int]:
+    _require(op, tensor, "a weight of at least 2 dimensions", tensor.ndim >= 2)
+    outputs, inputs, *kernel = tensor.shape
+    return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
+
+
+def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
+    bound = math.sqrt(3) * std
+    return uniform_(tensor, -bound, bound, generator)
+
+
+def _xavier_std(op: str, tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / max(sum(_fans(op, tensor).values()), 1))
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Uniform, with standard deviation gain × √(2 / (fan-in + fan-out))."""
+    return _uniform_with_std(tensor, _xavier_std("xavier_uniform_", tensor, gain), generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Normal, with standard deviation gain × √(2 / (fan-in + fan-out))."""
+    return normal_(tensor, 0, _xavier_std("xavier_normal_", tensor, gain), generator)
+
+
+def _kaiming_std(op: str, tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    fan = _fans(op, tensor).get(mode.lower())
+    if fan is None:
+        raise ValueError(f"{op} needs mode to be 'fan_in' or 'fan_out' but got {mode!r}.")
+    return calculate_gain(nonlinearity, a) / math.sqrt(max(fan, 1))
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Uniform, with standard deviation gain / √fan. `a` is the leaky ReLU's slope."""
+    std = _kaiming_std("kaiming_uniform_", tensor, a, mode, nonlinearity)
+    return _uniform_with_std(tensor, std, generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal, with standard deviation gain / √fan. `a` is the leaky ReLU's slope."""
+    std = _kaiming_std("kaiming_normal_", tensor, a, mode, nonlinearity)
+    return normal_(tensor, 0, std, generator)
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Rows of length `gain` at right angles to each other; or columns, if those are fewer."""
+    rows, columns = len(tensor), _fans("orthogonal_", tensor)["fan_in"]
+    q, r = np.linalg.qr(source(generator).standard_normal((max(rows, columns), min(rows, columns))))
+    q *= np.sign(r.diagonal())  # QR favours some signs. Undoing that makes all rotations as likely.
+    return _fill(tensor, gain * (q if rows >= columns else q.T).reshape(tensor.shape))
+
+
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Normal, but with the fraction `sparsity` of each column set to zero."""
+    _require("sparse_", tensor, "a matrix", tensor.ndim == 2)
+    random = source(generator)
+    values = random.normal(0, std, tensor.shape)
+    values[: math.ceil(sparsity * len(values))] = 0
+    return _fill(tensor, random.permuted(values, axis=0))

@@ -1,0 +1,299 @@
+"""Recurrent layers, and their single steps as cells. The formulas are in `ops/recurrent.py`."""
+
+import warnings
+from functools import partial
+from typing import Any, ClassVar
+
+from engine import dtypes
+from engine._tensor import Tensor
+from engine.backend import DeviceLike
+from engine.nn import functional as F
+from engine.nn import init
+from engine.nn.module import Module, changed_settings
+from engine.nn.parameter import Parameter
+from engine.ops import recurrent
+from engine.ops.assembly import cat, stack
+from engine.ops.creation import empty
+from engine.ops.dropout import check_probability
+from engine.ops.recurrent import Recurrence, State, Weights
+from engine.shapes import Shape
+
+_GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
+_RECURRENCES: dict[str, Recurrence] = {
+    "RNN_TANH": recurrent.rnn,
+    "RNN_RELU": partial(recurrent.rnn, relu=True),
+    "LSTM": recurrent.lstm,
+    "GRU": recurrent.gru,
+}
+
+
+def _rnn_mode(nonlinearity: str) -> str:
+    if nonlinearity not in ("tanh", "relu"):
+        raise ValueError(f"An RNN's nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}.")
+    return f"RNN_{nonlinearity.upper()}"
+
+
+class _Recurrent(Module):
+    """What layers and cells share: sets of weights, told apart by a suffix, and a state."""
+
+    mode: str
+    proj_size = 0
+
+    def __init__(self, input_size: int, hidden_size: int, bias: bool) -> None:
+        super().__init__()
+        if min(input_size, hidden_size) < 1:
+            raise ValueError(
+                f"{type(self).__name__} needs an input_size and a hidden_size of at least 1 but "
+                f"got {input_size} and {hidden_size}."
+            )
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+
+    @property
+    def _output_size(self) -> int:
+        return self.proj_size or self.hidden_size
+
+    def _add_weights(
+        self, suffix: str, inputs: int, device: DeviceLike, dtype: dtypes.dtype | None
+    ) -> None:
+        gates = _GATES[self.mode] * self.hidden_size
+        sizes: dict[str, Shape] = {
+            "weight_ih": (gates, inputs),
+            "weight_hh": (gates, self._output_size),
+        }
+        if self.bias:
+            sizes |= {"bias_ih": (gates,), "bias_hh": (gates,)}
+        if self.proj_size:
+            sizes["weight_hr"] = (self.proj_size, self.hidden_size)
+        for name, shape in sizes.items():
+            setattr(self, name + suffix, Parameter(empty(shape, device=device, dtype=dtype)))
+
+    def _weights(self, suffix: str) -> Weights:
+        found: list[Any] = [getattr(self, name + suffix, None) for name in Weights._fields]
+        return Weights(*found)
+
+    def reset_parameters(self) -> None:
+        """Uniform on ±1/√hidden_size."""
+        bound = self.hidden_size**-0.5
+        for parameter in self.parameters():
+            init.uniform_(parameter, -bound, bound)
+
+    def _check_input(self, input: Tensor, dims: tuple[int, int], layouts: str) -> None:
+        name, dtype = type(self).__name__, next(self.parameters()).dtype
+        if not isinstance(input, Tensor):
+            raise TypeError(f"{name} needs a tensor but got {type(input).__name__}.")
+        if input.ndim not in dims or input.shape[-1] != self.input_size:
+            raise RuntimeError(
+                f"{name} needs an input of {layouts}, where C is its input_size, "
+                f"{self.input_size}, but got {tuple(input.shape)}."
+            )
+        if input.dtype is not dtype:
+            raise RuntimeError(
+                f"{name} has weights of {dtype} but got an input of {input.dtype}. Convert one "
+                "with .float() or .double()."
+            )
+
+    def _first_state(self, hx: Any, input: Tensor, leading: Shape) -> State:
+        """The given state as a tuple, or zeros. Each part has the shape (*leading, its size)."""
+        name, sizes = type(self).__name__, {"h": (*leading, self._output_size)}
+        if self.mode == "LSTM":
+            sizes["c"] = (*leading, self.hidden_size)
+        if hx is None:
+            return tuple(input.new_zeros(shape) for shape in sizes.values())
+        state = tuple(hx) if isinstance(hx, tuple | list) else (hx,)
+        if len(state) != len(sizes) or not all(isinstance(each, Tensor) for each in state):
+            wanted = "a pair of tensors, (h, c)" if self.mode == "LSTM" else "one tensor"
+            raise TypeError(f"{name} needs its state as {wanted}.")
+        for given, (part, shape) in zip(state, sizes.items(), strict=True):
+            if given.shape != shape or given.dtype is not input.dtype:
+                raise RuntimeError(
+                    f"{name} got an input of shape {tuple(input.shape)}, so its state {part} must "
+                    f"be {input.dtype} of shape {shape}, not {given.dtype} of {tuple(given.shape)}."
+                )
+        return state
+
+
+def _as_returned(state: State) -> Any:
+    return state[0] if len(state) == 1 else state
+
+
+class RNNBase(_Recurrent):
+    """A stack of recurrent layers, each of which may read its sequence in both directions.
+
+    `layer(input, state)` takes (T, N, C), or (N, T, C) with `batch_first`, or one sequence (T, C).
+    It returns the top layer's output at every step, (T, N, directions × H), and each layer's last
+    state, (layers × directions, N, H). `batch_first` does not apply to states.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        self.num_layers, self.batch_first = num_layers, batch_first
+        self.dropout, self.bidirectional, self.proj_size = float(dropout), bidirectional, proj_size
+        self._check_settings()
+        for layer in range(num_layers):
+            suffixes = self._suffixes(layer)
+            inputs = len(suffixes) * self._output_size if layer else input_size
+            for suffix in suffixes:
+                self._add_weights(suffix, inputs, device, dtype)
+        self.reset_parameters()
+
+    def _check_settings(self) -> None:
+        name = type(self).__name__
+        if self.num_layers < 1:
+            raise ValueError(f"{name} needs at least 1 layer but got {self.num_layers}.")
+        if self.proj_size and not (self.mode == "LSTM" and 0 < self.proj_size < self.hidden_size):
+            raise ValueError(
+                f"{name} got proj_size {self.proj_size}. Only an LSTM has one, and it must be "
+                "positive and less than hidden_size."
+            )
+        if check_probability(name, self.dropout) and self.num_layers == 1:
+            warnings.warn(
+                f"{name}'s dropout acts between layers, so with num_layers=1 it does nothing.",
+                stacklevel=3,
+            )
+
+    def _suffixes(self, layer: int) -> list[str]:
+        return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
+
+    def forward(self, input: Tensor, hx: Any = None) -> tuple[Tensor, Any]:
+        layout = "(N, T, C)" if self.batch_first else "(T, N, C)"
+        self._check_input(input, (2, 3), f"{layout} or (T, C)")
+        swap = self.batch_first and input.ndim == 3
+        sequence = input.transpose(0, 1) if swap else input
+        if not len(sequence):
+            raise RuntimeError(
+                f"{type(self).__name__} needs at least 1 step but got {tuple(input.shape)}."
+            )
+        count = self.num_layers * (2 if self.bidirectional else 1)
+        state = self._first_state(hx, input, (count, *sequence.shape[1:-1]))
+        if input.ndim == 2:
+            output, state = self._run(sequence[:, None], tuple(each[:, None] for each in state))
+            return output[:, 0], _as_returned(tuple(each[:, 0] for each in state))
+        output, state = self._run(sequence, state)
+        return output.transpose(0, 1) if swap else output, _as_returned(state)
+
+    def _run(self, sequence: Tensor, state: State) -> tuple[Tensor, State]:
+        """All layers and directions, over (T, N, C)."""
+        run, starts, ends = _RECURRENCES[self.mode], zip(*state, strict=True), []
+        for layer in range(self.num_layers):
+            if layer:
+                sequence = F.dropout(sequence, self.dropout, self.training)
+            outputs = []
+            for suffix in self._suffixes(layer):
+                reverse = suffix.endswith("reverse")
+                steps = sequence.flip(0) if reverse else sequence
+                output, end = run(steps, next(starts), self._weights(suffix))
+                outputs.append(output.flip(0) if reverse else output)
+                ends.append(end)
+            sequence = cat(outputs, -1) if self.bidirectional else outputs[0]
+        return sequence, tuple(stack(parts) for parts in zip(*ends, strict=True))
+
+    def flatten_parameters(self) -> None:
+        """Does nothing. In PyTorch it is a hint about memory, and tutorials call it."""
+
+    def extra_repr(self) -> str:
+        usual = {"proj_size": 0, "num_layers": 1, "bias": True, "batch_first": False}
+        settings = changed_settings(self, **usual, dropout=0, bidirectional=False)
+        return f"{self.input_size}, {self.hidden_size}{settings}"
+
+
+class RNN(RNNBase):
+    """h′ = tanh(Wᵢ x + bᵢ + Wₕ h + bₕ). Returns (output, h); `RNNBase` has the other settings."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        self.mode, self.nonlinearity = _rnn_mode(nonlinearity), nonlinearity
+        super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
+
+
+class LSTM(RNNBase):
+    """Long short-term memory: gates write, keep and read a memory c. Returns (output, (h, c))."""
+
+    mode = "LSTM"
+
+
+class GRU(RNNBase):
+    """Gated recurrent unit: a gate mixes the old state with a new one. Returns (output, h)."""
+
+    mode = "GRU"
+
+
+class RNNCellBase(_Recurrent):
+    """One step: `cell(input, state)` takes (N, C) or (C,), and returns the next state."""
+
+    _usual: ClassVar[dict[str, object]] = {"bias": True}
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        self._add_weights("", input_size, device, dtype)
+        if not bias:
+            self.register_parameter("bias_ih", None)
+            self.register_parameter("bias_hh", None)
+        self.reset_parameters()
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        self._check_input(input, (1, 2), "(N, C) or (C,)")
+        state = self._first_state(hx, input, input.shape[:-1])
+        run, weights = _RECURRENCES[self.mode], self._weights("")
+        if input.ndim == 2:
+            return _as_returned(run(input[None], state, weights)[1])
+        _, state = run(input[None, None], tuple(each[None] for each in state), weights)
+        return _as_returned(tuple(each[0] for each in state))
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}{changed_settings(self, **self._usual)}"
+
+
+class RNNCell(RNNCellBase):
+    """One step of an `RNN`. Returns h."""
+
+    _usual: ClassVar = {"bias": True, "nonlinearity": "tanh"}
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        self.mode, self.nonlinearity = _rnn_mode(nonlinearity), nonlinearity
+        super().__init__(input_size, hidden_size, bias, device, dtype)
+
+
+class LSTMCell(RNNCellBase):
+    """One step of an `LSTM`. Returns (h, c)."""
+
+    mode = "LSTM"
+
+
+class GRUCell(RNNCellBase):
+    """One step of a `GRU`. Returns h."""
+
+    mode = "GRU"

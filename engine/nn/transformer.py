@@ -1,0 +1,310 @@
+"""Transformers: stacks of layers that alternate attention with a small feed-forward network.
+
+Inputs are (T, N, d_model), or (N, T, d_model) with `batch_first`, or one sequence (T, d_model).
+Masks are those of `MultiheadAttention`.
+"""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from math import inf
+from typing import Any, ClassVar, TypeAlias
+
+from engine import dtypes
+from engine._tensor import Tensor
+from engine.autograd.mode import is_grad_enabled
+from engine.backend import DeviceLike
+from engine.nn import functional as F
+from engine.nn import init
+from engine.nn.activation import GELU, ReLU
+from engine.nn.attention import MultiheadAttention
+from engine.nn.container import ModuleList
+from engine.nn.dropout import Dropout
+from engine.nn.linear import Linear
+from engine.nn.module import Module
+from engine.nn.normalization import LayerNorm
+from engine.ops.attention import additive_mask, causal_mask
+
+Block: TypeAlias = Callable[[Tensor], Tensor]
+
+_ACTIVATIONS: dict[str, Block] = {"relu": F.relu, "gelu": F.gelu}
+
+
+class _Layer(Module):
+    """A chain of blocks: each attention in turn, and then the feed-forward network."""
+
+    _attentions: ClassVar[tuple[str, ...]]
+    self_attn: MultiheadAttention
+    norm1: LayerNorm
+    norm2: LayerNorm
+    dropout1: Dropout
+    dropout2: Dropout
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Block = F.relu,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        if isinstance(activation, str) and activation not in _ACTIVATIONS:
+            raise ValueError(
+                f"{type(self).__name__} needs 'relu', 'gelu' or a function, not {activation!r}."
+            )
+        shared: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
+        for name in self._attentions:
+            layer = MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **shared)
+            self.add_module(name, layer)
+        self.linear1 = Linear(d_model, dim_feedforward, **shared)
+        self.dropout = Dropout(dropout)
+        self.linear2 = Linear(dim_feedforward, d_model, **shared)
+        blocks = range(1, len(self._attentions) + 2)
+        for number in blocks:
+            self.add_module(f"norm{number}", LayerNorm(d_model, layer_norm_eps, **shared))
+        for number in blocks:
+            self.add_module(f"dropout{number}", Dropout(dropout))
+        self.norm_first = norm_first
+        self.activation = _ACTIVATIONS[activation] if isinstance(activation, str) else activation
+
+    def _residual(self, x: Tensor, block: Block, norm: Block, dropout: Block) -> Tensor:
+        """norm(x + block(x)), or x + block(norm(x)) with `norm_first`."""
+        if self.norm_first:
+            return x + dropout(block(norm(x)))
+        return norm(x + dropout(block(x)))
+
+    def _feed_forward(self, x: Tensor) -> Any:
+        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+
+
+def _attending(
+    attention: Module,
+    memory: Tensor | None,
+    mask: Tensor | None,
+    padding: Tensor | None,
+    is_causal: bool,
+) -> Block:
+    """The block in which a sequence looks at `memory`, or at itself if that is None."""
+
+    def block(x: Tensor) -> Any:
+        source = x if memory is None else memory
+        masks = {"attn_mask": mask, "key_padding_mask": padding}
+        return attention(x, source, source, **masks, need_weights=False, is_causal=is_causal)[0]
+
+    return block
+
+
+class TransformerEncoderLayer(_Layer):
+    """Self-attention, and then a feed-forward network at each position. Each adds to its input."""
+
+    _attentions = ("self_attn",)
+
+    def forward(
+        self,
+        src: Tensor,
+        src_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        to_itself = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
+        x = self._residual(src, to_itself, self.norm1, self.dropout1)
+        return self._residual(x, self._feed_forward, self.norm2, self.dropout2)
+
+
+class TransformerDecoderLayer(_Layer):
+    """An encoder layer with one more block, which attends to `memory`: the encoder's output."""
+
+    _attentions = ("self_attn", "multihead_attn")
+    multihead_attn: MultiheadAttention
+    norm3: LayerNorm
+    dropout3: Dropout
+
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        tgt_is_causal: bool = False,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        to_itself = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
+        to_memory = _attending(
+            self.multihead_attn, memory, memory_mask, memory_key_padding_mask, memory_is_causal
+        )
+        x = self._residual(tgt, to_itself, self.norm1, self.dropout1)
+        x = self._residual(x, to_memory, self.norm2, self.dropout2)
+        return self._residual(x, self._feed_forward, self.norm3, self.dropout3)
+
+
+class _Stack(Module):
+    """Copies of one layer, which therefore all start from the same weights, and perhaps a norm."""
+
+    def __init__(self, layer: Module, num_layers: int, norm: Block | None) -> None:
+        super().__init__()
+        self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
+        self.num_layers, self.norm = num_layers, norm
+
+
+class TransformerEncoder(_Stack):
+    """Runs `num_layers` copies of an encoder layer, and then `norm`."""
+
+    def __init__(
+        self,
+        encoder_layer: Module,
+        num_layers: int,
+        norm: Block | None = None,
+        enable_nested_tensor: bool = True,
+        mask_check: bool = True,
+    ) -> None:
+        super().__init__(encoder_layer, num_layers, norm)
+        self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
+        self.use_nested_tensor = enable_nested_tensor and _can_skip_padding(encoder_layer)
+
+    def forward(
+        self,
+        src: Tensor,
+        mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool | None = None,
+    ) -> Tensor:
+        x, padding = src, src_key_padding_mask
+        for layer in self.layers:
+            x = layer(x, src_mask=mask, src_key_padding_mask=padding, is_causal=bool(is_causal))
+        if self.use_nested_tensor and padding is not None and mask is None and self._infers(src):
+            x = _zero_padding(x, padding)
+        return x if self.norm is None else self.norm(x)
+
+    def _infers(self, src: Tensor) -> bool:
+        first = self.layers[0]
+        if first.training or src.ndim != 3:
+            return False
+        return not (is_grad_enabled() and any(x.requires_grad for x in (src, *first.parameters())))
+
+
+def _can_skip_padding(layer: Module) -> bool:
+    """Whether PyTorch leaves padding out of this layer's work when no gradient is wanted.
+
+    It then returns zeros there. A model that averages over positions notices, so we do the same.
+    """
+    return (
+        isinstance(layer, TransformerEncoderLayer)
+        and layer.self_attn.batch_first
+        and layer.self_attn.num_heads % 2 == 0
+        and layer.self_attn.in_proj_bias is not None
+        and not layer.norm_first
+        and (layer.activation in _ACTIVATIONS.values() or isinstance(layer.activation, ReLU | GELU))
+    )
+
+
+def _zero_padding(x: Tensor, mask: Tensor) -> Tensor:
+    """Zero the padding of (N, T, C), provided that in every sequence it is all at the end."""
+    padding = additive_mask("TransformerEncoder", mask, x.dtype) == -inf
+    at_the_end = (padding[:, :-1] <= padding[:, 1:]).all()
+    return x.masked_fill((padding & at_the_end).unsqueeze(-1), 0)
+
+
+class TransformerDecoder(_Stack):
+    """Runs `num_layers` copies of a decoder layer, and then `norm`."""
+
+    def __init__(self, decoder_layer: Module, num_layers: int, norm: Block | None = None) -> None:
+        super().__init__(decoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        x, masks = tgt, (tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask)
+        for layer in self.layers:
+            x = layer(x, memory, *masks, bool(tgt_is_causal), memory_is_causal)
+        return x if self.norm is None else self.norm(x)
+
+
+class Transformer(Module):
+    """An encoder that reads `src`, and a decoder that reads `tgt` and the encoder's output."""
+
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Block = F.relu,
+        custom_encoder: Module | None = None,
+        custom_decoder: Module | None = None,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
+        settings: list[Any] = [d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps]
+        settings += [batch_first, norm_first, bias, device, dtype]
+        norm = partial(LayerNorm, d_model, layer_norm_eps, True, bias, device, dtype)
+        encoder, decoder = custom_encoder, custom_decoder
+        if encoder is None:
+            reader = TransformerEncoderLayer(*settings)
+            encoder = TransformerEncoder(reader, num_encoder_layers, norm())
+        if decoder is None:
+            writer = TransformerDecoderLayer(*settings)
+            decoder = TransformerDecoder(writer, num_decoder_layers, norm())
+        self.encoder, self.decoder = encoder, decoder
+        for parameter in self.parameters():
+            if parameter.ndim > 1:
+                init.xavier_uniform_(parameter)
+
+    def forward(
+        self,
+        src: Tensor,
+        tgt: Tensor,
+        src_mask: Tensor | None = None,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        src_is_causal: bool | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Any:
+        memory = self.encoder(
+            src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
+        )
+        return self.decoder(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=tgt_is_causal,
+            memory_is_causal=memory_is_causal,
+        )
+
+    @staticmethod
+    def generate_square_subsequent_mask(
+        sz: int, device: DeviceLike = None, dtype: dtypes.dtype | None = None
+    ) -> Tensor:
+        """The (sz, sz) mask that hides later positions: −inf above the diagonal, 0 elsewhere."""
+        return causal_mask(sz, sz, device, dtype)

@@ -1,0 +1,114 @@
+"""Attention: each query takes a weighted mean of the values, by how well it matches their keys.
+
+Note [Masks]. A floating mask is added to the scores, so −inf hides a key from a query. A boolean
+mask has opposite meanings in PyTorch, and so here: True *shows* a key in
+`scaled_dot_product_attention`, but *hides* it in `MultiheadAttention` and the transformer layers.
+"""
+
+from __future__ import annotations
+
+from math import inf
+from typing import TYPE_CHECKING
+
+import engine
+from engine import dtypes, shapes
+from engine.backend import DeviceLike
+from engine.ops.dropout import dropout
+from engine.ops.reduction import require_floating
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+_NAME = "scaled_dot_product_attention"
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, dropout_p: float
+) -> tuple[Tensor, Tensor]:
+    """softmax(q kᵀ × scale + mask) v, and the weights (*, L, S) that the values were given."""
+    scores = (query * scale) @ key.mT
+    weights = dropout((scores if mask is None else scores + mask).softmax(-1), dropout_p)
+    return weights @ value, weights
+
+
+def additive_mask(op: str, mask: Tensor, dtype: dtypes.dtype, hiding: bool = True) -> Tensor:
+    """A mask as numbers to add to the scores. `hiding` is the boolean that hides a key."""
+    if mask.dtype is dtypes.bool:
+        return mask.new_zeros((), dtype=dtype).masked_fill(mask if hiding else ~mask, -inf)
+    if mask.dtype not in (dtype, dtypes.float32):
+        raise RuntimeError(
+            f"{op} needs a mask of booleans or of {dtype} but got {mask.dtype}. Convert it."
+        )
+    return mask.to(dtype)
+
+
+def causal_mask(queries: int, keys: int, device: DeviceLike, dtype: dtypes.dtype | None) -> Tensor:
+    """−inf above the diagonal and 0 elsewhere: a position sees only itself and earlier ones."""
+    return engine.full((queries, keys), -inf, device=device, dtype=dtype).triu(1)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """Queries (*, L, E), keys (*, S, E) and values (*, S, V) give (*, L, V). See Note [Masks].
+
+    `scale` is 1/√E by default. A query that can see no key gives zeros. With `enable_gqa`, each
+    head (dim −3) of the keys and values serves a group of the queries' heads.
+    """
+    if enable_gqa:
+        key, value = (_for_each_head(each, query) for each in (key, value))
+    scores_shape = _scores_shape(query, key, value)
+    if scale is None:
+        scale = max(query.shape[-1], 1) ** -0.5
+    queries, keys = scores_shape[-2:]
+    causal = causal_mask(queries, keys, query.device, query.dtype) if is_causal else None
+    if attn_mask is None:
+        return attend(query, key, value, causal, scale, dropout_p)[0]
+    if not shapes.fits(attn_mask.shape, scores_shape):
+        raise RuntimeError(
+            f"{_NAME} needs a mask that broadcasts to (*, queries, keys) = {scores_shape} but got "
+            f"{tuple(attn_mask.shape)}."
+        )
+    mask = additive_mask(_NAME, attn_mask, query.dtype, hiding=False)
+    if causal is not None:
+        mask = mask + causal
+    # The softmax of nothing but −inf is NaN, which would spread to every gradient.
+    blind = (mask == -inf).all(-1, keepdim=True)
+    output, _ = attend(query, key, value, mask.masked_fill(blind, 0), scale, dropout_p)
+    return output.masked_fill(blind, 0)
+
+
+def _scores_shape(query: Tensor, key: Tensor, value: Tensor) -> tuple[int, ...]:
+    """(*, L, S), after checking that the three fit together."""
+    q, k, v = (tuple(each.shape) for each in (query, key, value))
+    if min(len(q), len(k), len(v)) < 2 or q[-1] != k[-1] or k[-2] != v[-2]:
+        raise RuntimeError(
+            f"{_NAME} needs a query (*, L, E), a key (*, S, E) and a value (*, S, V) but got "
+            f"{q}, {k} and {v}."
+        )
+    if not require_floating(_NAME, query).dtype is key.dtype is value.dtype:
+        raise RuntimeError(
+            f"{_NAME} needs one dtype but got {query.dtype}, {key.dtype} and {value.dtype}. "
+            "Convert them with .float() or .double()."
+        )
+    return (*shapes.broadcast(_NAME, q[:-2], k[:-2], v[:-2]), q[-2], k[-2])
+
+
+def _for_each_head(shared: Tensor, query: Tensor) -> Tensor:
+    """Keys or values (*, G, S, E), with each head repeated for the queries of its group."""
+    if min(shared.ndim, query.ndim) < 3 or query.shape[-3] % shared.shape[-3]:
+        raise RuntimeError(
+            f"{_NAME} cannot share the heads (dim −3) of {tuple(shared.shape)} evenly among those "
+            f"of the query, {tuple(query.shape)}."
+        )
+    *batch, groups, length, width = shared.shape
+    repeated = shared.unsqueeze(-3).expand(*batch, groups, query.shape[-3] // groups, length, width)
+    return repeated.flatten(-4, -3)

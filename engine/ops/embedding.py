@@ -1,0 +1,101 @@
+"""From ids to vectors: rows of a learned table, or of the identity matrix."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import engine
+from engine import dtypes
+from engine.autograd.op import Op, with_settings
+from engine.backend import Array, ArrayModule
+from engine.ops.indexing import Index, IndexPut, check_range
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+@with_settings
+class Embedding(Op):
+    """y = weight[ids]. Both settings change only the gradient."""
+
+    padding_idx: int | None
+    scale_grad_by_freq: bool
+    keeps_inputs = owns_gradients = True
+
+    def forward(self, xp: ArrayModule, weight: Array, ids: Array) -> Array:
+        self.before = weight.shape
+        return xp.take(weight, ids, 0)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        ids = self.input(1)
+        if self.padding_idx is not None:
+            grad = grad.masked_fill((ids == self.padding_idx).unsqueeze(-1), 0)
+        if self.scale_grad_by_freq:
+            counts = _add_rows(grad.new_zeros(self.before[0], 1), grad.new_ones(()), ids)
+            grad = grad / Index((0,))(counts, ids)
+        return _add_rows(grad.new_zeros(self.before), grad, ids)
+
+
+def _add_rows(table: Tensor, rows: Tensor, ids: Tensor) -> Tensor:
+    return IndexPut((0,), accumulate=True)(table, rows, ids)
+
+
+def padding_row(op: str, padding_idx: int | None, rows: int) -> int | None:
+    """`padding_idx`, counted from the front."""
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise IndexError(f"{op} got padding_idx {padding_idx} for a table of {rows} rows.")
+    return None if padding_idx is None else padding_idx % rows
+
+
+def refuse_sparse(op: str, sparse: bool) -> None:
+    if sparse:
+        raise NotImplementedError(f"{op} has no sparse gradients. Leave sparse=False.")
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """Look up ids (*) in a table (rows, D), giving (*, D).
+
+    Row `padding_idx` gets no gradient. With `max_norm`, rows that are looked up and are longer
+    than that are first shortened, in the table itself. With `scale_grad_by_freq`, a row gets the
+    mean of its gradients instead of their sum.
+    """
+    refuse_sparse("embedding", sparse)
+    if not isinstance(input, engine.Tensor):
+        raise TypeError(f"embedding needs a tensor of ids but got {type(input).__name__}.")
+    if input.dtype not in (dtypes.int64, dtypes.int32):
+        raise RuntimeError(f"embedding needs integer ids but got {input.dtype}. Use .long().")
+    if weight.ndim != 2:
+        raise RuntimeError(f"embedding needs a 2-D weight but got {tuple(weight.shape)}.")
+    padding_idx = padding_row("embedding", padding_idx, len(weight))
+    check_range("embedding", input._array, 0, len(weight))
+    if max_norm is not None:
+        _shorten_(weight.detach(), input, max_norm, norm_type)
+    return Embedding(padding_idx, scale_grad_by_freq)(weight, input)
+
+
+def _shorten_(table: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
+    rows = Index((0,))(table, ids)
+    length = rows.norm(norm_type, -1, keepdim=True)
+    shortened = engine.where(length > max_norm, rows * (max_norm / (length + 1e-7)), rows)
+    table.copy_(IndexPut((0,))(table, shortened, ids))
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """Class numbers (*) as rows (*, num_classes) with a single 1. −1 means the largest plus 1."""
+    if tensor.dtype is not dtypes.int64:
+        raise RuntimeError(f"one_hot needs int64 classes but got {tensor.dtype}. Use .long().")
+    if num_classes == -1:
+        if not tensor.numel():
+            raise RuntimeError("one_hot cannot count an empty tensor's classes. Give num_classes.")
+        num_classes = int(tensor.max()) + 1
+    check_range("one_hot", tensor._array, 0, num_classes)
+    classes = engine.arange(num_classes, device=tensor.device)
+    return (tensor.contiguous().unsqueeze(-1) == classes).long()

@@ -1,0 +1,183 @@
+"""Normalisation. Batch, layer and group norm are one formula, taken over different dimensions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import TYPE_CHECKING
+
+from engine import dtypes, shapes
+from engine.ops.elementwise import deliver
+from engine.ops.reduction import require_floating
+from engine.shapes import Dims, Shape
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+
+def standardize(
+    input: Tensor, dims: Shape, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """y = (x − mean) / √(variance + eps) × weight + bias, with the statistics taken over `dims`.
+
+    `weight` and `bias` broadcast against x. Returns y, and then the mean and the biased variance,
+    which keep `dims` at size 1.
+    """
+    mean = input.mean(dims, keepdim=True)
+    centred = input - mean
+    variance = (centred * centred).mean(dims, keepdim=True)
+    return _rescale(centred, variance, weight, bias, eps), mean, variance
+
+
+def _rescale(
+    centred: Tensor, variance: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor:
+    y = centred * (variance + eps).rsqrt()
+    if weight is not None:
+        y = y * weight
+    return (y if bias is None else y + bias).contiguous()
+
+
+def _check_features(op: str, input: Tensor, shape: Shape, **tensors: Tensor | None) -> None:
+    """Each of `tensors` must hold one value for each feature, in the input's dtype."""
+    require_floating(op, input)
+    for name, each in tensors.items():
+        if each is not None and each.shape != shape:
+            raise RuntimeError(
+                f"{op} got an input of shape {tuple(input.shape)}, which needs a {name} of shape "
+                f"{tuple(shape)}, not {tuple(each.shape)}. Give the layer the input's size."
+            )
+        if each is not None and each.dtype is not input.dtype:
+            raise RuntimeError(
+                f"{op} got an input of {input.dtype} but a {name} of {each.dtype}. Convert one "
+                "with .float() or .double()."
+            )
+
+
+def _channels(op: str, input: Tensor) -> int:
+    if input.ndim < 2:
+        raise RuntimeError(f"{op} needs an input of (N, C, *) but got {tuple(input.shape)}.")
+    return input.shape[1]
+
+
+def _shaped(features: Tensor | None, shape: Shape) -> Tensor | None:
+    return features if features is None or features.shape == shape else features.view(shape)
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float | Tensor = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise each channel of (N, C, *) over the batch and all positions.
+
+    Training uses the batch's own statistics, and moves the running ones toward them by the
+    fraction `momentum`. Evaluation uses the running ones.
+    """
+    channels = _channels("batch_norm", input)
+    running = {"running_mean": running_mean, "running_var": running_var}
+    _check_features("batch_norm", input, (channels,), **running, weight=weight, bias=bias)
+    _check_running(running_mean, running_var, training)
+    if eps < 0 or (training and eps == 0):
+        raise ValueError(f"batch_norm needs a positive eps but got {eps}.")
+    column = (channels, *[1] * (input.ndim - 2))
+    weight, bias = _shaped(weight, column), _shaped(bias, column)
+    if not training:
+        assert running_mean is not None and running_var is not None
+        centred = input - running_mean.view(column)
+        return _rescale(centred, running_var.view(column), weight, bias, eps)
+    count = len(input) * prod(input.shape[2:])
+    if count == 1:
+        raise ValueError(
+            "batch_norm needs more than 1 value per channel when training but got shape "
+            f"{tuple(input.shape)}. Use a larger batch, drop_last=True, or eval()."
+        )
+    output, mean, variance = standardize(input, (0, *range(2, input.ndim)), weight, bias, eps)
+    if running_mean is not None and running_var is not None and count:
+        # The running variance estimates the whole population's, so it is the unbiased one.
+        unbiased = variance.detach() * (count / (count - 1))
+        for old, new in ((running_mean, mean.detach()), (running_var, unbiased)):
+            old.copy_(old * (1 - momentum) + new.view(channels) * momentum)
+    return output
+
+
+def _check_running(mean: Tensor | None, variance: Tensor | None, training: bool) -> None:
+    given = [each for each in (mean, variance) if each is not None]
+    if len(given) != 2 and (given or not training):
+        raise ValueError(
+            "batch_norm needs both running_mean and running_var. With training=True, both may "
+            "be None."
+        )
+    if any(each.requires_grad for each in given):
+        raise RuntimeError("batch_norm cannot differentiate its running statistics. detach() them.")
+
+
+def _last_dims(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
+    shape = shapes.integers(op, (normalized_shape,))
+    if not shape or input.shape[-len(shape) :] != shape:
+        raise RuntimeError(
+            f"{op} needs an input whose last sizes are its normalized_shape, {shape}, but got "
+            f"{tuple(input.shape)}."
+        )
+    return tuple(range(input.ndim - len(shape), input.ndim))
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise each sample of (*, *normalized_shape) over those last dimensions."""
+    dims = _last_dims("layer_norm", input, normalized_shape)
+    _check_features("layer_norm", input, input.shape[dims[0] :], weight=weight, bias=bias)
+    return standardize(input, dims, weight, bias, eps)[0]
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise each sample of (N, C, *) over each group of C / num_groups channels."""
+    channels = _channels("group_norm", input)
+    if num_groups < 1 or channels % num_groups:
+        raise RuntimeError(
+            f"group_norm cannot split the {channels} channels of shape {tuple(input.shape)} into "
+            f"{num_groups} groups."
+        )
+    _check_features("group_norm", input, (channels,), weight=weight, bias=bias)
+    column = (num_groups, channels // num_groups, 1)
+    grouped = input.reshape(len(input), *column[:2], prod(input.shape[2:]))
+    output = standardize(grouped, (2, 3), _shaped(weight, column), _shaped(bias, column), eps)[0]
+    return output.view(input.shape)
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """x / √(mean(x²) + eps) × weight, over the last dimensions. By default eps is the dtype's."""
+    dims = _last_dims("rms_norm", input, normalized_shape)
+    weight = None if weight is None else weight.to(input.dtype)
+    _check_features("rms_norm", input, input.shape[dims[0] :], weight=weight)
+    eps = dtypes.finfo(input.dtype).eps if eps is None else eps
+    return _rescale(input, (input * input).mean(dims, keepdim=True), weight, None, eps)
+
+
+def normalize(
+    input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
+    """x / max(‖x‖ₚ, eps): vectors of length 1 along `dim`."""
+    length = require_floating("normalize", input).norm(p, dim, keepdim=True)
+    return deliver(input / length.clamp_min(eps), out)

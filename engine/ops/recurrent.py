@@ -1,0 +1,77 @@
+"""Recurrences. Each function runs one layer in one direction over a whole sequence.
+
+They take an input (T, N, C) and a state of (N, H) tensors, and return the hidden state of every
+step, (T, N, H), and the last state. The input's part of the gates does not depend on the state,
+so one product gives it for all steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from engine.ops.assembly import stack
+from engine.ops.products import linear
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+State: TypeAlias = "tuple[Tensor, ...]"
+"""(h,), or (h, c) for an LSTM."""
+
+
+class Weights(NamedTuple):
+    """From the input (ih) and from the hidden state (hh) to the gates, which lie side by side."""
+
+    weight_ih: Tensor
+    weight_hh: Tensor
+    bias_ih: Tensor | None = None
+    bias_hh: Tensor | None = None
+    weight_hr: Tensor | None = None
+    """The projection of an LSTM that has a `proj_size`."""
+
+
+Recurrence: TypeAlias = "Callable[[Tensor, State, Weights], tuple[Tensor, State]]"
+
+
+def rnn(input: Tensor, state: State, weights: Weights, relu: bool = False) -> tuple[Tensor, State]:
+    """h′ = tanh(Wᵢ x + bᵢ + Wₕ h + bₕ), or relu in place of tanh."""
+    (h,), outputs = state, []
+    for from_input in linear(input, weights.weight_ih, weights.bias_ih):
+        total = from_input + linear(h, weights.weight_hh, weights.bias_hh)
+        h = total.relu() if relu else total.tanh()
+        outputs.append(h)
+    return stack(outputs), (h,)
+
+
+def lstm(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
+    """With the input, forget, cell and output gates (i, f, g, o) = Wᵢ x + bᵢ + Wₕ h + bₕ:
+
+    c′ = σ(f) c + σ(i) tanh(g)
+    h′ = σ(o) tanh(c′)
+    """
+    (h, c), outputs = state, []
+    for from_input in linear(input, weights.weight_ih, weights.bias_ih):
+        i, f, g, o = (from_input + linear(h, weights.weight_hh, weights.bias_hh)).chunk(4, -1)
+        c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+        h = o.sigmoid() * c.tanh()
+        if weights.weight_hr is not None:
+            h = linear(h, weights.weight_hr)
+        outputs.append(h)
+    return stack(outputs), (h, c)
+
+
+def gru(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
+    """With the reset, update and new gates (rᵢ, zᵢ, nᵢ) = Wᵢ x + bᵢ and (rₕ, zₕ, nₕ) = Wₕ h + bₕ:
+
+    n = tanh(nᵢ + σ(rᵢ + rₕ) nₕ)
+    h′ = n + σ(zᵢ + zₕ) (h − n)
+    """
+    (h,), outputs = state, []
+    for from_input in linear(input, weights.weight_ih, weights.bias_ih):
+        r_i, z_i, n_i = from_input.chunk(3, -1)
+        r_h, z_h, n_h = linear(h, weights.weight_hh, weights.bias_hh).chunk(3, -1)
+        n = (n_i + (r_i + r_h).sigmoid() * n_h).tanh()
+        h = n + (z_i + z_h).sigmoid() * (h - n)
+        outputs.append(h)
+    return stack(outputs), (h,)
