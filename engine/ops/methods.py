@@ -175,7 +175,7 @@ class Methods:
     expand = views.expand
     expand_as = views.expand_as
     narrow = views.narrow
-    split = views.split
+    split = views.split_method
     chunk = views.chunk
     unbind = views.unbind
     select = views.select

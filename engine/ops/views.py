@@ -250,6 +250,13 @@ def split(
     return tuple(narrow(tensor, dim, at, n) for at, n in zip(starts, sizes, strict=False))
 
 
+def split_method(
+    input: Tensor, split_size: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """`split`, under the keyword that PyTorch's method has."""
+    return split(input, split_size, dim)
+
+
 @shapes.numpy_keywords
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` pieces of one size; the last may be smaller."""

@@ -155,7 +155,7 @@ VIEWS = lines("""
     s.unsqueeze(0); m.t(); v.t(); s.t(); m.T; cube.mT; cube.transpose(0, -1); cube.permute(2, 0, 1)
     t.permute(cube, (1, -1, 0)); col.expand(2, 3, 4); col.expand(-1, 5); s.expand(2); v.expand_as(m)
     col.expand(3, 0); cube.narrow(2, 1, 2); cube.narrow(-2, -2, 2); m.split(2)
-    m.split([1, 0, 3], 1)
+    m.split([1, 0, 3], 1); m.split(split_size=3, dim=1); t.split(m, split_size_or_sections=2)
     none.split(2); m.clone().t_(); col.clone().squeeze_(); m.clone().unsqueeze_(1)
     cube.clone().transpose_(0, 2); m.t().contiguous(); m.t().clone(); m.stride()
     (m.t() * 2).stride()
