@@ -6,7 +6,7 @@ other module is private.
 
 from math import e, inf, nan, pi
 
-from engine import autograd, cuda, nn, optim, utils, vision
+from engine import accelerator, autograd, backends, cuda, nn, optim, utils, vision
 from engine._tensor import Tensor
 from engine.autograd.anomaly import is_anomaly_enabled
 from engine.autograd.mode import (
@@ -170,29 +170,30 @@ numel, is_floating_point, detach = Tensor.numel, Tensor.is_floating_point, Tenso
 
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "Generator", "IntTensor",
-    "LongTensor", "Size", "Tensor", "abs", "acos", "add", "addcdiv", "addcmul", "addmm", "all",
-    "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "argsort", "as_tensor", "asin",
-    "atan", "atan2", "autograd", "bernoulli", "bitwise_and", "bitwise_not", "bitwise_or",
-    "bitwise_xor", "bmm", "bool", "can_cast", "cat", "ceil", "chunk", "clamp", "clamp_max",
-    "clamp_min", "clip", "clone", "concat", "contiguous_format", "cos", "cosh", "count_nonzero",
-    "cuda", "cumsum", "default_generator", "detach", "device", "diag", "div", "divide", "dot",
-    "double", "dtype", "e", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf",
-    "exp", "expm1", "eye", "finfo", "flatten", "flip", "float", "float32", "float64", "floor",
-    "floor_divide", "from_numpy", "full", "full_like", "gather", "ge", "get_default_dtype",
-    "get_rng_state", "gt", "iinfo", "index_select", "inf", "inference_mode", "initial_seed", "int",
-    "int32", "int64", "is_anomaly_enabled", "is_floating_point", "is_grad_enabled", "is_tensor",
-    "isclose", "isfinite", "isinf", "isnan", "le", "lerp", "linspace", "load", "log", "log1p",
-    "log2", "log10", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_select", "matmul", "max",
-    "maximum", "mean", "memory_format", "min", "minimum", "mm", "movedim", "mul", "multinomial",
-    "multiply", "mv", "nan", "nan_to_num", "narrow", "ne", "neg", "nn", "no_grad", "nonzero",
-    "norm", "normal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow",
-    "preserve_format", "prod", "promote_types", "rand", "rand_like", "randint", "randint_like",
-    "randn", "randn_like", "randperm", "reciprocal", "relu", "remainder", "repeat_interleave",
-    "reshape", "result_type", "roll", "round", "rsqrt", "save", "scatter", "scatter_add", "seed",
-    "select", "set_default_dtype", "set_grad_enabled", "set_printoptions", "set_rng_state",
-    "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze",
-    "stack", "std", "sub", "subtract", "sum", "t", "take", "tan", "tanh", "tensor", "topk",
-    "transpose", "tril", "triu", "trunc", "uint8", "unbind", "unflatten", "unsqueeze", "utils",
-    "var", "vision", "where", "zeros", "zeros_like",
+    "LongTensor", "Size", "Tensor", "abs", "accelerator", "acos", "add", "addcdiv", "addcmul",
+    "addmm", "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "argsort",
+    "as_tensor", "asin", "atan", "atan2", "autograd", "backends", "bernoulli", "bitwise_and",
+    "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "bool", "can_cast", "cat", "ceil", "chunk",
+    "clamp", "clamp_max", "clamp_min", "clip", "clone", "concat", "contiguous_format", "cos",
+    "cosh", "count_nonzero", "cuda", "cumsum", "default_generator", "detach", "device", "diag",
+    "div", "divide", "dot", "double", "dtype", "e", "einsum", "empty", "empty_like", "enable_grad",
+    "eq", "equal", "erf", "exp", "expm1", "eye", "finfo", "flatten", "flip", "float", "float32",
+    "float64", "floor", "floor_divide", "from_numpy", "full", "full_like", "gather", "ge",
+    "get_default_dtype", "get_rng_state", "gt", "iinfo", "index_select", "inf", "inference_mode",
+    "initial_seed", "int", "int32", "int64", "is_anomaly_enabled", "is_floating_point",
+    "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "lerp",
+    "linspace", "load", "log", "log1p", "log2", "log10", "log_softmax", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "logsumexp", "long", "lt", "manual_seed",
+    "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "memory_format", "min",
+    "minimum", "mm", "movedim", "mul", "multinomial", "multiply", "mv", "nan", "nan_to_num",
+    "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "normal", "numel", "ones",
+    "ones_like", "optim", "outer", "permute", "pi", "pow", "preserve_format", "prod",
+    "promote_types", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "result_type",
+    "roll", "round", "rsqrt", "save", "scatter", "scatter_add", "seed", "select",
+    "set_default_dtype", "set_grad_enabled", "set_printoptions", "set_rng_state", "sigmoid", "sign",
+    "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub",
+    "subtract", "sum", "t", "take", "tan", "tanh", "tensor", "topk", "transpose", "tril", "triu",
+    "trunc", "uint8", "unbind", "unflatten", "unsqueeze", "utils", "var", "vision", "where",
+    "zeros", "zeros_like",
 ]  # fmt: skip

@@ -130,3 +130,11 @@ def test_without_a_gpu_cuda_raises_instead_of_falling_back():
     assert x.cpu() is x.to("cpu") is x
     with pytest.raises(RuntimeError, match="Cannot use cuda"):
         x.cuda()
+
+
+@pytest.mark.parametrize(("problem", "found"), [(None, t.device("cuda")), ("No GPU.", None)])
+def test_the_usual_ways_to_choose_a_device_agree(monkeypatch, problem, found):
+    monkeypatch.setattr("engine.backend.gpu_problem", lambda: problem)
+    assert t.accelerator.current_accelerator() == found
+    assert t.accelerator.is_available() == t.cuda.device_count() == (found is not None)
+    assert not t.backends.mps.is_available()
