@@ -12,7 +12,7 @@ from engine._tensor import Tensor
 from engine.autograd.graph import wrap
 from engine.backend import Array
 
-__all__ = ["Compose", "Normalize", "ToTensor"]
+__all__ = ["Compose", "Lambda", "Normalize", "ToTensor"]
 
 
 class Compose:
@@ -28,6 +28,21 @@ class Compose:
 
     def __repr__(self) -> str:
         return "\n".join(["Compose(", *(f"    {each}" for each in self.transforms), ")"])
+
+
+class Lambda:
+    """Any function of one sample, as a transform."""
+
+    def __init__(self, lambd: Callable[[Any], Any]) -> None:
+        if not callable(lambd):
+            raise TypeError(f"Lambda needs a function but got {type(lambd).__name__}.")
+        self.lambd = lambd
+
+    def __call__(self, img: Any) -> Any:
+        return self.lambd(img)
+
+    def __repr__(self) -> str:
+        return "Lambda()"
 
 
 class ToTensor:

@@ -16,7 +16,8 @@ import engine
 from engine.utils.data import DataLoader, default_collate
 from engine.vision.datasets import CIFAR10, MNIST, FashionMNIST
 from engine.vision.download import download
-from engine.vision.transforms import Compose, Normalize, ToTensor
+from engine.vision.transforms import Compose, Lambda, Normalize, ToTensor
+from engine.vision.utils import make_grid
 from tests.engine.oracle import assert_same
 
 GREY = np.random.default_rng(0).integers(256, size=(7, 28, 28), dtype="uint8")
@@ -262,3 +263,32 @@ def test_a_damaged_archive_is_reported(tmp_path, content):
     (tmp_path / ARCHIVE).write_bytes(content)
     with pytest.raises(RuntimeError, match=r"tar\.gz is damaged"):
         CIFAR10(tmp_path)
+
+
+def test_lambda_makes_a_function_a_transform():
+    assert Compose([Lambda(abs), Lambda(str)])(-2) == "2"
+    with pytest.raises(TypeError, match="Lambda needs a function"):
+        Lambda(3)
+
+
+def test_a_grid_fills_rows_and_borders_each_image():
+    images = engine.tensor([1.0, 2.0, 3.0], requires_grad=True).view(3, 1, 1, 1)
+    grid = make_grid(images, nrow=2, padding=1, pad_value=9)
+    border = [9] * 5
+    assert grid.numpy().tolist() == [[border, [9, 1, 9, 2, 9], border, [9, 3, 9, 9, 9], border]] * 3
+    assert make_grid(engine.ones(4, 5)).shape == (3, 4, 5)
+    with pytest.raises(ValueError, match=r"make_grid .* \(4,\)"):
+        make_grid(engine.ones(4))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [0, 0.25, 0.5, 1]),
+        ({"scale_each": True}, [0, 1, 0, 1]),
+        ({"value_range": (0, 2)}, [0, 0, 0.5, 1]),
+    ],
+)
+def test_a_grid_stretches_its_values(options, expected):
+    images = [engine.tensor([[[-1.0, 0.0]]]), engine.tensor([[[1.0, 3.0]]])]
+    assert make_grid(images, padding=0, normalize=True, **options)[0, 0].tolist() == expected

@@ -1,0 +1,46 @@
+"""Laying images out to be looked at."""
+
+import engine
+from engine._tensor import Tensor
+
+__all__ = ["make_grid"]
+
+
+def make_grid(
+    tensor: Tensor | list[Tensor],
+    nrow: int = 8,
+    padding: int = 2,
+    normalize: bool = False,
+    value_range: tuple[float, float] | None = None,
+    scale_each: bool = False,
+    pad_value: float = 0.0,
+) -> Tensor:
+    """Images (N, C, H, W) as one picture, `nrow` to a row. Grey ones get three channels.
+
+    `normalize` stretches `value_range` to [0, 1]. Without a range it takes the extremes of the
+    whole batch, or with `scale_each` those of each image. A lone image gets no border.
+    """
+    images = (engine.stack(tensor) if isinstance(tensor, list) else tensor).detach()
+    if not 2 <= images.ndim <= 4 or not images.numel():
+        raise ValueError(f"make_grid needs images (N, C, H, W) but got {tuple(images.shape)}.")
+    images = images[(None,) * (4 - images.ndim)]
+    if images.shape[1] == 1:
+        images = images.repeat(1, 3, 1, 1)
+    if normalize:
+        groups = images.split(1) if scale_each else [images]
+        images = engine.cat([_stretch(group, value_range) for group in groups])
+    count, channels, height, width = images.shape
+    if count == 1:
+        return images[0]
+    columns, down, across = min(nrow, count), height + padding, width + padding
+    rows = -(-count // columns)
+    grid = images.new_full((channels, rows * down + padding, columns * across + padding), pad_value)
+    for place, image in enumerate(images):
+        top, left = place // columns * down + padding, place % columns * across + padding
+        grid[:, top : top + height, left : left + width] = image
+    return grid
+
+
+def _stretch(images: Tensor, limits: tuple[float, float] | None) -> Tensor:
+    low, high = limits or (images.min().item(), images.max().item())
+    return (images.clamp(low, high) - low) / max(high - low, 1e-5)
