@@ -35,7 +35,7 @@ from engine.autograd.graph import wrap
 from engine.backend import Array, DeviceLike
 from engine.nn import Parameter
 from engine.shapes import Size
-from engine.utils.files import replacing
+from engine.utils.files import write_file
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 MapLocation: TypeAlias = DeviceLike | Mapping[str, str] | Callable[[Tensor, str], Tensor | None]
@@ -67,8 +67,7 @@ def save(obj: Any, f: File) -> None:
     outline = json.dumps({"version": _VERSION, "value": packer.pack(obj, ())})
     content = safetensors.numpy.save(packer.arrays, {"engine": outline})
     if isinstance(f, str | os.PathLike):
-        with replacing(Path(f)) as file:
-            file.write(content)
+        write_file(Path(f), lambda file: file.write(content))
     else:
         f.write(content)
 

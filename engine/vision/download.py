@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from engine.utils.files import replacing
+from engine.utils.files import write_file
 
 Progress: TypeAlias = Callable[[int, int | None], object]
 """Told the bytes so far, and the total if the server gave one."""
@@ -42,8 +43,7 @@ def download(
                 failures.append(f"\n  {url}: {failure}")
                 continue
             received.seek(0)
-            with replacing(path) as file:
-                shutil.copyfileobj(received, file)
+            write_file(path, partial(shutil.copyfileobj, received))
             return
     raise RuntimeError(
         f"Could not download {path.name}.{''.join(failures)}\nCheck the internet connection and "

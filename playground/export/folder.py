@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from playground import atomic
+from engine.utils import files
 from playground.errors import UserError
 from playground.export import script
 from playground.model.plan import Plan
@@ -21,7 +21,7 @@ def export_project(folder: Path, plan: Plan, weights: Arrays) -> None:
     created = list(takewhile(lambda path: not os.path.lexists(path), (folder, *folder.parents)))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        atomic.write_files(writers)
+        files.write_files(writers)
     except OSError as error:
         for path in created:
             with suppress(OSError):
@@ -44,12 +44,12 @@ def occupant(folder: Path) -> Path | None:
     return next((folder / name for name in names if os.path.lexists(folder / name)), None)
 
 
-def _contents(plan: Plan, weights: Arrays) -> dict[str, atomic.Writer]:
+def _contents(plan: Plan, weights: Arrays) -> dict[str, files.Writer]:
     source, licence = script.generate(plan), plan.document.data.licence()
     data = plan.document.data.load()
     # safetensors writes memory as it lies, and so would scramble a transposed array.
     ordered = {name: np.asarray(array, order="C") for name, array in weights.items()}
-    contents: dict[str, atomic.Writer] = {
+    contents: dict[str, files.Writer] = {
         script.SCRIPT_FILE: lambda file: file.write(source.encode()),
         script.WEIGHTS_FILE: lambda file: file.write(safetensors.numpy.save(ordered)),
         script.DATA_FILE: lambda file: np.savez_compressed(

@@ -14,7 +14,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from playground import atomic
+from engine.utils import files
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.layers import format_shape
@@ -45,13 +45,13 @@ def save_project(path: Path, document: Document, state: RunState) -> None:
         # A file that would be refused when opened must not take the place of a good one.
         _check_sizes({name: len(content) for name, content in members.items()})
         _check_state(codec.decode(members[codec.FILE]), state)
-        atomic.write_files({path: lambda file: _pack(file, members)})
+        files.write_files({path: lambda file: _pack(file, members)})
 
 
 def check_savable(path: Path) -> None:
     """Raise now, before work is at stake, what `save_project` would say about this path."""
     with _failing_to("save", path):
-        atomic.probe(path)
+        files.probe(path)
 
 
 def read_project(path: Path) -> tuple[Document, RunState]:

@@ -157,6 +157,15 @@ def test_saving_keeps_links_and_permissions(tmp_path):
     assert (link.is_symlink(), engine.load(path), path.stat().st_mode & 0o777) == (True, 1, 0o600)
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_saving_to_a_pipe_writes_through_it(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        engine.save(1, path)
+        assert engine.load(io.BytesIO(pipe.read())) == 1
+    assert path.is_fifo()
+
+
 def test_mistaken_places_are_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere.x\.pt"):
         engine.save(1, tmp_path / "nowhere" / "x.pt")
