@@ -70,9 +70,11 @@ def contiguous(input: Tensor) -> Tensor:
 
 
 def destination(
-    *args: Any, device: DeviceLike = None, dtype: dtypes.dtype | None = None
+    *args: Any, device: DeviceLike = None, dtype: dtypes.dtype | None = None, **unknown: Any
 ) -> tuple[DeviceLike, dtypes.dtype | None]:
     """Read the arguments of `to`: a device, a dtype, both, or a tensor to be like."""
+    if unknown:
+        raise TypeError(f"to takes a device and a dtype, but not {', '.join(unknown)}.")
     for each in args:
         if isinstance(each, engine.Tensor):
             device, dtype = each.device, each.dtype
