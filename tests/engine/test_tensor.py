@@ -138,3 +138,8 @@ def test_the_usual_ways_to_choose_a_device_agree(monkeypatch, problem, found):
     assert t.accelerator.current_accelerator() == found
     assert t.accelerator.is_available() == t.cuda.device_count() == (found is not None)
     assert not t.backends.mps.is_available()
+
+
+def test_to_names_itself_and_the_keyword_that_it_refuses():
+    with pytest.raises(TypeError, match=r"to takes .* not memory_format"):
+        t.ones(2).to(memory_format=t.contiguous_format)

@@ -338,6 +338,5 @@ MISTAKES = {
     "t.zeros(2.5)": "whole numbers",
     "t.zeros(-1)": "negative size",
     "t.arange(0, 3, -1)": "arange cannot get from 0 to 3",
-    "m.to(memory_format=t.contiguous_format)": "to takes .* not memory_format",
     "m.to('gpu')": "Unknown device 'gpu'",
 }
