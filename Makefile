@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint unit wheel format qt-libraries
+.PHONY: run test lint unit wheel bench format qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -24,6 +24,9 @@ unit: .venv/test.stamp qt-libraries
 
 wheel: .venv/test.stamp qt-libraries
 	$(BIN)/python scripts/check_wheel.py
+
+bench: .venv/test.stamp
+	$(BIN)/python -m benchmarks $(ARGS)
 
 format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only

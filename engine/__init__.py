@@ -162,6 +162,7 @@ from engine.ops.views import (
 from engine.printing import set_printoptions
 from engine.serialization import load, save
 from engine.shapes import Size
+from engine.threads import get_num_threads, set_num_threads
 
 float, double, int, long = float32, float64, int32, int64
 contiguous_format, preserve_format = memory_format.contiguous_format, memory_format.preserve_format
@@ -179,10 +180,10 @@ __all__ = [
     "div", "divide", "dot", "double", "dtype", "e", "einsum", "empty", "empty_like", "enable_grad",
     "eq", "equal", "erf", "exp", "expm1", "eye", "finfo", "flatten", "flip", "float", "float32",
     "float64", "floor", "floor_divide", "from_numpy", "full", "full_like", "gather", "ge",
-    "get_default_dtype", "get_rng_state", "gt", "iinfo", "index_select", "inf", "inference_mode",
-    "initial_seed", "int", "int32", "int64", "is_anomaly_enabled", "is_floating_point",
-    "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "lerp",
-    "linspace", "load", "log", "log1p", "log2", "log10", "log_softmax", "logical_and",
+    "get_default_dtype", "get_num_threads", "get_rng_state", "gt", "iinfo", "index_select", "inf",
+    "inference_mode", "initial_seed", "int", "int32", "int64", "is_anomaly_enabled",
+    "is_floating_point", "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan",
+    "le", "lerp", "linspace", "load", "log", "log1p", "log2", "log10", "log_softmax", "logical_and",
     "logical_not", "logical_or", "logical_xor", "logsumexp", "long", "lt", "manual_seed",
     "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "memory_format", "min",
     "minimum", "mm", "movedim", "mul", "multinomial", "multiply", "mv", "nan", "nan_to_num",
@@ -191,9 +192,9 @@ __all__ = [
     "promote_types", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
     "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "result_type",
     "roll", "round", "rsqrt", "save", "scatter", "scatter_add", "seed", "select",
-    "set_default_dtype", "set_grad_enabled", "set_printoptions", "set_rng_state", "sigmoid", "sign",
-    "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub",
-    "subtract", "sum", "t", "take", "tan", "tanh", "tensor", "topk", "transpose", "tril", "triu",
-    "trunc", "uint8", "unbind", "unflatten", "unsqueeze", "utils", "var", "vision", "where",
-    "zeros", "zeros_like",
+    "set_default_dtype", "set_grad_enabled", "set_num_threads", "set_printoptions", "set_rng_state",
+    "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze",
+    "stack", "std", "sub", "subtract", "sum", "t", "take", "tan", "tanh", "tensor", "topk",
+    "transpose", "tril", "triu", "trunc", "uint8", "unbind", "unflatten", "unsqueeze", "utils",
+    "var", "vision", "where", "zeros", "zeros_like",
 ]  # fmt: skip

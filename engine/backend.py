@@ -131,4 +131,6 @@ def geometry(array: Array) -> Array:
 
 def strided(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """A writable view from the same first element, with strides in bytes."""
+    if type(array) is np.ndarray and array.size and array.flags.c_contiguous:
+        return np.ndarray(shape, array.dtype, array, 0, strides)  # Quicker than as_strided.
     return module_of(array).lib.stride_tricks.as_strided(array, tuple(shape), tuple(strides))

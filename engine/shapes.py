@@ -51,6 +51,8 @@ def integers(op: str, values: Sequence[Any]) -> Shape:
 
 def repeated(op: str, name: str, value: int | Sequence[int], count: int, least: int) -> Shape:
     """Read a setting that is given once, or once for each of `count` dimensions."""
+    if type(value) is int and value >= least:
+        return (value,) * count
     values = integers(op, (value,))
     if len(values) not in (1, count) or min(values) < least:
         raise RuntimeError(

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 import engine
 from engine import dtypes, shapes
 from engine.autograd import anomaly
 from engine.autograd.graph import Gradients, Node, Saved, freed, restore, save
 from engine.autograd.mode import mode, no_grad
+from engine.backend import Array
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -72,6 +75,8 @@ class _Bundle:
     """The gradients of some of a call's outputs, on their way to it as one value."""
 
     grads: dict[int, Tensor]
+    _array: ClassVar[Array] = np.empty(0)
+    """What the walk compares with the call's own shape and dtype."""
 
     def __add__(self, other: _Bundle) -> _Bundle:
         grads = dict(self.grads)
@@ -102,7 +107,7 @@ class _Result(Node):
 class _Call(Node):
     def __init__(self, function: type[Function], ctx: FunctionCtx, edges: list[Node | None]):
         self.function, self.ctx, self.edges = function, ctx, edges
-        self.describe(engine.empty(0)._array)
+        self.describe(_Bundle._array)
         self.blanks: list[dict[str, Any] | None] = []
         self.results: dict[int, weakref.ref[Node]] = {}
         self.saved: list[tuple[Saved, Node | int | None] | None] | None = None
@@ -136,9 +141,6 @@ class _Call(Node):
             before, after = ([getattr(t, "_array", None) for t in each] for each in (args, outputs))
             anomaly.note(self, self.function.__name__, before, after)
         return tuple(results)
-
-    def fit(self, grad: Any) -> Any:
-        return grad
 
     def backward(self, grad: Any) -> Gradients:
         if self.saved is None:

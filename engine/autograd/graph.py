@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Gradients: TypeAlias = "Tensor | tuple[Tensor | None, ...]"
 """What `backward` returns: a gradient for each input, or the only input's."""
 
+_new = object.__new__
 _ranks = itertools.count(0, -1)
 
 
@@ -34,7 +35,7 @@ class Version:
 
 def wrap(array: Array, version: Version | None = None) -> Tensor:
     """A tensor that has no history and looks contiguous. See Note [Private layouts]."""
-    tensor = object.__new__(engine.Tensor)
+    tensor = _new(engine.Tensor)
     tensor._array = array
     tensor._version = version or Version()
     tensor._node = tensor._view = tensor._grad = None
@@ -93,12 +94,12 @@ class Leaf(Node):
     """Where gradients end: the node of a tensor that requires grad but was not computed."""
 
     def __init__(self, tensor: Tensor) -> None:
-        self._tensor = weakref.ref(tensor)
+        self.tensor = weakref.ref(tensor)
         self.describe(tensor._array)
 
     @property
     def variable(self) -> Tensor | None:
-        return self._tensor()
+        return self.tensor()
 
     def name(self) -> str:
         return "AccumulateGrad"
@@ -123,8 +124,8 @@ def save(tensor: Tensor) -> Saved:
     return tensor._array, version, version.count
 
 
-def restore(saved: Saved, node: Node | None, user: Node) -> Tensor:
-    """A saved value as a tensor that `node` made. Raises if it has been written to since."""
+def unchanged(saved: Saved, user: Node) -> Array:
+    """A saved array. Raises if it has been written to since."""
     array, version, count = saved
     if version.count != count:
         raise RuntimeError(
@@ -132,7 +133,12 @@ def restore(saved: Saved, node: Node | None, user: Node) -> Tensor:
             f"operation (it is at version {version.count}, not {count}). Use the form without an "
             "underscore, clone() the tensor before changing it, or call backward() first."
         )
-    tensor = wrap(array, version)
+    return array
+
+
+def restore(saved: Saved, node: Node | None, user: Node) -> Tensor:
+    """A saved value as a tensor that `node` made."""
+    tensor = wrap(unchanged(saved, user), saved[1])
     tensor._node = node
     return tensor
 

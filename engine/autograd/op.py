@@ -45,28 +45,39 @@ class Op(Node):
     _output: Saved | None = None
 
     def __call__(self, *inputs: Tensor | None) -> Tensor:
+        arrays: list[Array] = []
+        edges: list[Node | None] = []
+        saved: list[Saved | None] = []
         try:
-            arrays = [None if each is None else each._array for each in inputs]
+            # This runs for every op, so `_edge` and `save` are spelled out in one plain loop.
+            for each in inputs:
+                if each is None:
+                    array = edge = kept = None
+                else:
+                    array, version = each._array, each._version
+                    edge = each._node if each._view is None else each._edge()
+                    kept = array, version, version.count
+                arrays.append(array)
+                edges.append(edge)
+                saved.append(kept)
         except AttributeError:
             kinds = ", ".join(type(each).__name__ for each in inputs if each is not None)
             raise TypeError(f"{self.title} needs tensors but got {kinds}.") from None
         xp = np if backend.cupy is None else backend.common_module(self.title, arrays)
-        if mode.recording:
-            edges = [None if each is None else each._edge() for each in inputs]
-            if any(edges):
-                self.edges = edges
+        if recorded := any(edges) and mode.recording:
+            self.edges = edges
         try:
             array = mode.quietly(self.forward, xp, *arrays)
         except ValueError as error:
             raise self.refusal(arrays, error) from None
-        if isinstance(array, np.generic):  # NumPy's stand-in for an array without dimensions.
-            array = np.array(array)
+        if not array.shape and isinstance(array, np.generic):
+            array = np.array(array)  # NumPy gives scalars in place of arrays without dimensions.
         result = wrap(array)
-        if self.edges and array.dtype.kind == "f":
+        if recorded and array.dtype.kind == "f":
             self.describe(array)
             result._node = self
             if self.keeps_inputs:
-                self._inputs = [None if each is None else save(each) for each in inputs]
+                self._inputs = saved
             if self.keeps_output:
                 self._output = save(result)
             if anomaly.enabled:
@@ -82,10 +93,14 @@ class Op(Node):
         shapes = " and ".join(str(array.shape) for array in arrays if array is not None)
         return RuntimeError(f"{self.title} cannot take {shapes}: {str(error).strip()}")
 
-    def input(self, index: int = 0) -> Tensor:
+    def kept(self, index: int) -> Saved | None:
+        """What was saved of an input; None for an optional one that was left out."""
         if self._inputs is None:
             raise freed(self)
-        saved = self._inputs[index]
+        return self._inputs[index]
+
+    def input(self, index: int = 0) -> Tensor:
+        saved = self.kept(index)
         assert saved is not None
         return restore(saved, self.edges[index], self)
 

@@ -7,8 +7,9 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import engine
+from engine import backend
 from engine.autograd import anomaly
-from engine.autograd.graph import Leaf, Node, ancestors
+from engine.autograd.graph import Leaf, Node, ancestors, wrap
 from engine.autograd.mode import mode, set_grad_enabled
 
 if TYPE_CHECKING:
@@ -28,16 +29,19 @@ def backward(
 ) -> None:
     """Add the gradient of `tensors` to the `.grad` of every leaf behind them, or of `inputs`."""
     wanted = None if inputs is None else {_wanted(each): each for each in as_tuple(inputs)}
-    with set_grad_enabled(create_graph):
+    recording, mode.recording = mode.recording, create_graph
+    try:
         walk = _Walk(tensors, grad_tensors, wanted)
         walk.run(create_graph if retain_graph is None else retain_graph)
         # Only now, so that a walk that fails half way leaves every leaf as it was.
         for node, grad in walk.arrived.items():
             if isinstance(node, Leaf):
-                if (tensor := node.variable) is not None:
+                if (tensor := node.tensor()) is not None:
                     accumulate(tensor, grad, owned=node in walk.owned)
             elif wanted and node.retained_by is None:
                 accumulate(wanted[node], grad)
+    finally:
+        mode.recording = recording
 
 
 def grad(
@@ -103,12 +107,15 @@ class _Walk:
                 self.reachable.add(node)
 
     def send(self, node: Node, grad: Tensor, owned: bool) -> None:
-        grad = node.fit(grad)
-        if node in self.pending:
-            self.pending[node] = self.pending[node] + grad
+        array, pending = grad._array, self.pending
+        if array.shape != node.shape or array.dtype != node.dtype:
+            grad = node.fit(grad)
+        if node in pending:
+            pending[node] = pending[node] + grad
         else:
-            self.pending[node] = grad
-            heappush(self.queue, (node.rank, node))
+            pending[node] = grad
+            if node.edges:
+                heappush(self.queue, (node.rank, node))
         if owned:
             self.owned.add(node)
 
@@ -121,7 +128,7 @@ class _Walk:
                 continue
             if node.hooks or node.retained_by:
                 grad = self.visit(node, grad)
-            if not node.edges if self.wanted is None else node in self.wanted:
+            if self.wanted is not None and node in self.wanted:
                 self.arrived[node] = grad
                 if self.reachable.isdisjoint(node.edges):
                     continue
@@ -130,11 +137,15 @@ class _Walk:
                 grads = (grads,)
             if anomaly.enabled:
                 anomaly.check_gradients(node, grads)
-            for edge, each in zip(node.edges, grads, strict=False):
+            for edge, each in zip(node.edges, grads):  # noqa: B905
                 if edge is not None and each is not None:
                     self.send(edge, each, node.owns_gradients)
             if not retain_graph:
                 node.release()
+        # Leaves pass nothing on, so they were never queued.
+        for leaf, grad in self.pending.items():
+            if self.wanted is None or leaf in self.wanted:
+                self.arrived[leaf] = self.visit(leaf, grad) if leaf.hooks else grad
 
     def visit(self, node: Node, grad: Tensor) -> Tensor:
         """Show a finished gradient to the user's hooks, and then to `retain_grad`."""
@@ -173,7 +184,9 @@ def _start(output: Tensor, seed: Tensor | None) -> tuple[Node, Tensor]:
                 f"grad can be implicitly created only for scalar outputs, but this one has shape "
                 f"{tuple(output.shape)}. Reduce it with sum() or mean(), or pass a gradient."
             )
-        return node, engine.ones_like(output)
+        one = backend.module_of(output._array).empty(node.shape, node.dtype)
+        one.fill(1)
+        return node, wrap(one)
     if seed.shape != output.shape or seed.device != output.device:
         raise RuntimeError(
             f"backward got a gradient of shape {tuple(seed.shape)} on {seed.device} for a tensor "

@@ -1,24 +1,59 @@
 """Convolution and its two gradients, as matrix products with a matrix of patches.
 
-Each column of that matrix is one window, flattened. It is many times the size of the images, so
-it is built a few output rows at a time, and is still in the cache when it is multiplied.
+Each column of that matrix is one window, flattened. Images are kept batch-last, as (C, H, W, N).
+This method takes any settings on either device, in few calls. Where `rowwise.py` applies, it is
+faster, and is used instead; the choice depends on shapes and settings alone.
 """
 
 from collections.abc import Iterator
 from math import prod
 
+import numpy as np
+
 from engine import backend
 from engine.backend import Array
-from engine.kernels.windows import Window, batch_first, batch_last
+from engine.kernels import rowwise
+from engine.kernels.primitives import product
+from engine.kernels.windows import Window
 from engine.shapes import Shape
 
-_CACHE_BYTES = 512 * 1024
+# The patches are many times the size of the images, so they are built a band of rows at a time:
+# on the CPU to stay in the cache, and on a GPU to bound the memory.
+_CPU_BAND_BYTES, _GPU_BAND_BYTES = 2**19, 2**30
+
+
+def _batch_last(images: Array) -> Array:
+    return images.transpose(1, 2, 3, 0)
+
+
+def _batch_first(images: Array) -> Array:
+    return images.transpose(3, 0, 1, 2)
+
+
+def _patches(padded: Array, window: Window, positions: Shape) -> Array:
+    """A view of every window of (C, H, W, N), as (C, kH, kW, rows, columns, N).
+
+    Given (kH, kW, C, H, W, N), each cell of the windows looks at its own images.
+    """
+    down, across, channel, row, column, sample = (0, 0, *padded.strides)[-6:]
+    within = (down + row * window.dilation[0], across + column * window.dilation[1])
+    between = (row * window.stride[0], column * window.stride[1])
+    shape = (padded.shape[-4], *window.kernel, *positions, padded.shape[-1])
+    return backend.strided(padded, shape, (channel, *within, *between, sample))
+
+
+def _patches_of(images: Array, window: Window) -> Array:
+    padded = backend.module_of(images).ascontiguousarray(_batch_last(window.pad(images)))
+    return _patches(padded, window, window.positions(images.shape[2:]))
+
+
+def _room(array: Array) -> int:
+    return _CPU_BAND_BYTES if type(array) is np.ndarray else _GPU_BAND_BYTES
 
 
 def _bands(patches: Array) -> Iterator[slice]:
-    """Runs of output rows whose patches fit in the cache together."""
     rows = patches.shape[3]
-    count = max(1, _CACHE_BYTES * rows // max(1, patches.nbytes))
+    count = max(1, _room(patches) * rows // max(1, patches.nbytes))
     return (slice(at, at + count) for at in range(0, rows, count))
 
 
@@ -27,42 +62,52 @@ def _matrices(array: Array, groups: int) -> Array:
     return array.reshape(groups, prod(array.shape[:-3]) // groups, prod(array.shape[-3:]))
 
 
-def convolve(x: Array, weight: Array, window: Window, groups: int) -> Array:
+def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
     xp, positions = backend.module_of(x), window.positions(x.shape[2:])
-    patches = window.patches(window.pad(x), positions)
-    filters = weight.reshape(groups, len(weight) // groups, -1)
-    y = xp.empty((len(weight), *positions, len(x)), x.dtype)
-    for band in _bands(patches):
-        product = filters @ _matrices(patches[:, :, :, band], groups)
-        y[:, band] = product.reshape(y[:, band].shape)
-    return batch_first(y)
+    if rowwise.suits(x, window, groups, positions[1]):
+        return rowwise.convolve(x, weight, bias, window)
+    patches, filters = _patches_of(x, window), weight.reshape(groups, len(weight) // groups, -1)
+    parts = [
+        product(filters, _matrices(patches[:, :, :, band], groups)) for band in _bands(patches)
+    ]
+    y = parts[0] if len(parts) == 1 else xp.concatenate(parts, 2)
+    if bias is not None:
+        y += bias.reshape(groups, -1, 1)
+    return _batch_first(y.reshape(len(weight), *positions, len(x)))
 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     """Send each output's gradient back through its filter, onto images of `size`."""
-    xp, channels = backend.module_of(dy), weight.shape[1] * groups
-    dy = xp.ascontiguousarray(batch_last(dy))
-    dx = xp.zeros((channels, *window.padded_size(size), dy.shape[3]), dy.dtype)
-    patches = window.patches(dx, dy.shape[1:3])
+    if rowwise.suits(dy, window, groups, dy.shape[3]):
+        return rowwise.input_gradient(dy, weight, window, size)
+    xp, dy = backend.module_of(dy), backend.module_of(dy).ascontiguousarray(_batch_last(dy))
+    shape = (weight.shape[1] * groups, *window.padded_size(size), dy.shape[3])
     filters = weight.reshape(groups, len(weight) // groups, -1).transpose(0, 2, 1)
+    # Windows overlap, but for one cell of the kernel no two of them share a pixel. So each cell
+    # can be given a sheet of its own, if there is room; or else they are added one at a time.
+    if prod(window.kernel + shape) * dy.itemsize <= _room(dy):
+        sheets = xp.zeros((*window.kernel, *shape), dy.dtype)
+        patches = _patches(sheets, window, dy.shape[1:3])
+        patches[...] = product(filters, _matrices(dy, groups)).reshape(patches.shape)
+        return window.interior(_batch_first(sheets.sum((0, 1))), size)
+    dx = xp.zeros(shape, dy.dtype)
+    patches = _patches(dx, window, dy.shape[1:3])
     for band in _bands(patches):
         target = patches[:, :, :, band]
-        shares = (filters @ _matrices(dy[:, band], groups)).reshape(target.shape)
-        # Windows overlap, but for one cell of the kernel no two of them share a pixel.
-        for i in range(window.kernel[0]):
-            for j in range(window.kernel[1]):
-                target[:, i, j] += shares[:, i, j]
-    return batch_first(window.interior(dx, size))
+        shares = product(filters, _matrices(dy[:, band], groups)).reshape(target.shape)
+        for i, j in np.ndindex(window.kernel):
+            cell = target[:, i, j]
+            cell += shares[:, i, j]
+    return window.interior(_batch_first(dx), size)
 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     """For each filter, the sum of all windows, weighted by the gradient of its output there."""
-    xp = backend.module_of(dy)
-    dy = xp.ascontiguousarray(batch_last(dy))
-    patches = window.patches(window.pad(x), dy.shape[1:3])
+    if rowwise.suits(x, window, groups, dy.shape[3]):
+        return rowwise.weight_gradient(dy, x, window)
+    dy, patches = backend.module_of(dy).ascontiguousarray(_batch_last(dy)), _patches_of(x, window)
     total: Array = sum(
-        _matrices(dy[:, band], groups)
-        @ _matrices(patches[:, :, :, band], groups).transpose(0, 2, 1)
+        product(_matrices(dy[:, band], groups), _matrices(patches[:, :, :, band], groups).mT)
         for band in _bands(patches)
     )
     return total.reshape(len(dy), x.shape[1] // groups, *window.kernel)

@@ -1,13 +1,51 @@
 """Pooling and its gradients, one cell of the window at a time."""
 
-from math import prod
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from engine import backend
 from engine.backend import Array, ArrayModule
-from engine.kernels.windows import Window, batch_first, batch_last
+from engine.kernels.primitives import gate
+from engine.kernels.windows import Window
 from engine.shapes import Shape
+
+
+def _cells(x: Array, window: Window, fill: float = 0) -> list[Array]:
+    return window.cells(window.pad(x, fill), window.positions(x.shape[2:]))
+
+
+def _fold(combine: Callable[..., Array], cells: Sequence[Array]) -> Array:
+    result = combine(cells[0], cells[1]) if len(cells) > 1 else cells[0].copy(order="K")
+    for cell in cells[2:]:
+        combine(result, cell, out=result)
+    return result
+
+
+def maximum(x: Array, window: Window, winners: bool) -> tuple[Array, Array]:
+    """The largest value in each window; and if asked, the number of the cell that has it."""
+    xp = backend.module_of(x)
+    cells = _cells(x, window, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
+    best = _fold(xp.maximum, cells)
+    if not winners:
+        return best, None
+    winner = xp.zeros_like(best, np.min_scalar_type(len(cells)))
+    if xp is np and x.dtype.kind == "f" and np.isfinite(best).all():
+        # The first cell to hold the maximum is numbered by how many miss it before.
+        missed = np.ones_like(best, bool)
+        for cell in cells[:-1]:
+            missed &= cell != best
+            winner += missed.view(np.uint8)
+        return best, winner
+    # In general the last NaN wins, and padding must not win a tie with an image's own −inf.
+    if any(window.padding):
+        winner[...] = _first_inside(xp, window, best.shape[2:])
+    leading = cells[0]
+    for number, cell in enumerate(cells[1:], start=1):
+        wins = (cell > leading) | (cell != cell)
+        xp.maximum(winner, wins * winner.dtype.type(number), out=winner)
+        leading = xp.maximum(leading, cell)
+    return best, winner
 
 
 def _first_inside(xp: ArrayModule, window: Window, positions: Shape) -> Array:
@@ -19,25 +57,9 @@ def _first_inside(xp: ArrayModule, window: Window, positions: Shape) -> Array:
     return down[:, None] * window.kernel[1] + across
 
 
-def maximum(x: Array, window: Window) -> tuple[Array, Array]:
-    """The largest value in each window, and which cell has it: the first, or else the last NaN."""
-    xp, positions = backend.module_of(x), window.positions(x.shape[2:])
-    lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    cells = window.cells(window.pad(x, lowest), positions)
-    best = next(cells).copy()
-    winner = xp.zeros(best.shape, np.min_scalar_type(prod(window.kernel)))
-    if any(window.padding):  # Padding must not win a tie with an image that is −inf itself.
-        winner[...] = _first_inside(xp, window, positions)[:, :, None]
-    for number, cell in enumerate(cells, start=1):
-        wins = (cell > best) | (cell != cell)
-        xp.maximum(winner, wins * winner.dtype.type(number), out=winner)
-        xp.maximum(best, cell, out=best)
-    return batch_first(best), winner
-
-
 def locate(winner: Array, window: Window, size: Shape) -> Array:
     """Where in its image each winner is, as row · width + column."""
-    xp, cell = backend.module_of(winner), batch_first(winner).astype("int64")
+    xp, cell = backend.module_of(winner), winner.astype("int64")
     top, left = (window.starts(xp, dim, count) for dim, count in enumerate(cell.shape[2:]))
     row = top[:, None] + cell // window.kernel[1] * window.dilation[0]
     column = left + cell % window.kernel[1] * window.dilation[1]
@@ -46,36 +68,32 @@ def locate(winner: Array, window: Window, size: Shape) -> Array:
 
 def pick(x: Array, winner: Array, window: Window) -> Array:
     """From each window, the cell that `winner` names."""
-    xp = backend.module_of(x)
-    picked = xp.zeros(winner.shape, x.dtype)
-    for number, cell in enumerate(window.cells(window.pad(x), winner.shape[1:3])):
-        picked = xp.where(winner == number, cell, picked)
-    return batch_first(picked)
-
-
-def route(dy: Array, winner: Array, window: Window, size: Shape) -> Array:
-    """The transpose of `pick`: add each value to the cell that `winner` names."""
-    xp, dy = backend.module_of(dy), batch_last(dy)
-    dx = xp.zeros((len(dy), *window.padded_size(size), dy.shape[3]), dy.dtype)
-    for number, cell in enumerate(window.cells(dx, dy.shape[1:3])):
-        cell += xp.where(winner == number, dy, 0)
-    return batch_first(window.interior(dx, size))
+    return sum(gate(cell, winner == number) for number, cell in enumerate(_cells(x, window)))
 
 
 def total(x: Array, window: Window) -> Array:
     """The sum of each window."""
-    cells = window.cells(window.pad(x), window.positions(x.shape[2:]))
-    result = next(cells).copy()
-    for cell in cells:
-        result += cell
-    return batch_first(result)
+    return _fold(backend.module_of(x).add, _cells(x, window))
 
 
-def spread(dy: Array, window: Window, size: Shape) -> Array:
-    """The transpose of `total`: add each value to every cell of its window."""
-    xp = backend.module_of(dy)
-    dy = xp.ascontiguousarray(batch_last(dy))
-    dx = xp.zeros((len(dy), *window.padded_size(size), dy.shape[3]), dy.dtype)
-    for cell in window.cells(dx, dy.shape[1:3]):
-        cell += dy
-    return batch_first(window.interior(dx, size))
+def spread(dy: Array, like: Array, window: Window, size: Shape, winner: Array = None) -> Array:
+    """The transpose of `total`, or with a `winner` of `pick`, in the memory order of `like`."""
+    xp, padded = backend.module_of(dy), window.padded_size(size)
+    if _order(dy) != _order(like):
+        dy, given = xp.empty_like(like, dy.dtype, shape=dy.shape), dy
+        dy[...] = given
+    apart = all(window.span(dim) <= window.stride[dim] for dim in (0, 1))
+    tiled = apart and all(dy.shape[2 + dim] * window.kernel[dim] == padded[dim] for dim in (0, 1))
+    dx = (xp.empty_like if tiled else xp.zeros_like)(like, dy.dtype, shape=dy.shape[:2] + padded)
+    for number, cell in enumerate(window.cells(dx, dy.shape[2:])):
+        if not apart:
+            cell += dy if winner is None else gate(dy, winner == number)
+        elif winner is None:
+            cell[...] = dy
+        else:
+            gate(dy, winner == number, out=cell)
+    return window.interior(dx, size)
+
+
+def _order(array: Array) -> list[int]:
+    return sorted(range(array.ndim), key=array.strides.__getitem__)

@@ -11,20 +11,13 @@ from engine.nn import functional as F
 from engine.nn import init
 from engine.nn.module import Module, changed_settings
 from engine.nn.parameter import Parameter
-from engine.ops import recurrent
 from engine.ops.assembly import cat, stack
 from engine.ops.creation import empty
 from engine.ops.dropout import check_probability
-from engine.ops.recurrent import Recurrence, State, Weights
+from engine.ops.recurrent import State, Weights, recur
 from engine.shapes import Shape
 
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
-_RECURRENCES: dict[str, Recurrence] = {
-    "RNN_TANH": recurrent.rnn,
-    "RNN_RELU": partial(recurrent.rnn, relu=True),
-    "LSTM": recurrent.lstm,
-    "GRU": recurrent.gru,
-}
 
 
 def _rnn_mode(nonlinearity: str) -> str:
@@ -185,7 +178,7 @@ class RNNBase(_Recurrent):
 
     def _run(self, sequence: Tensor, state: State) -> tuple[Tensor, State]:
         """All layers and directions, over (T, N, C)."""
-        run, starts, ends = _RECURRENCES[self.mode], zip(*state, strict=True), []
+        run, starts, ends = partial(recur, self.mode), zip(*state, strict=True), []
         for layer in range(self.num_layers):
             if layer:
                 sequence = F.dropout(sequence, self.dropout, self.training)
@@ -259,7 +252,7 @@ class RNNCellBase(_Recurrent):
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         self._check_input(input, (1, 2), "(N, C) or (C,)")
         state = self._first_state(hx, input, input.shape[:-1])
-        run, weights = _RECURRENCES[self.mode], self._weights("")
+        run, weights = partial(recur, self.mode), self._weights("")
         if input.ndim == 2:
             return _as_returned(run(input[None], state, weights)[1])
         _, state = run(input[None, None], tuple(each[None] for each in state), weights)

@@ -6,8 +6,11 @@ import math
 from typing import TYPE_CHECKING
 
 from engine import backend
+from engine.autograd.graph import unchanged, wrap
+from engine.autograd.mode import mode
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
+from engine.kernels.primitives import choose, gate, in_blocks
 from engine.ops.elementwise import Binary, Function, Unary, unary
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
@@ -21,7 +24,14 @@ class Relu(Unary):
     keeps_output = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.maximum(x, 0)
+        in_blocks(self._rectify, y := xp.empty_like(x), x)
+        return y
+
+    @staticmethod
+    def _rectify(y: Array, x: Array) -> None:
+        # NumPy compares two arrays three times as fast as an array and a number.
+        y.fill(0)
+        backend.module_of(x).maximum(x, y, out=y)
 
     def backward(self, grad: Tensor) -> Tensor:
         return ReluGrad()(grad, self.y)
@@ -33,7 +43,8 @@ class ReluGrad(Binary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, dy: Array, y: Array) -> Array:
-        return xp.where(y <= 0, 0, dy)
+        in_blocks(lambda dx, dy, y: gate(dy, ~(y <= 0), dx), dx := xp.empty_like(y), dy, y)
+        return dx
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return ReluGrad()(grad, self.b)
@@ -48,7 +59,7 @@ class LeakyRelu(Unary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.where(x > 0, x, x * self.slope)
+        return choose(x > 0, x, x * self.slope)
 
     def backward(self, grad: Tensor) -> Tensor:
         return where(self.x > 0, grad, grad * self.slope)
@@ -60,7 +71,7 @@ class Prelu(Binary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array, slope: Array) -> Array:
-        return xp.where(x > 0, x, x * slope)
+        return choose(x > 0, x, x * slope)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return where(self.a > 0, grad, grad * self.b)
@@ -75,7 +86,7 @@ class Elu(Unary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.where(x > 0, x, self.alpha * xp.expm1(x))
+        return choose(x > 0, x, self.alpha * xp.expm1(x))
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
@@ -83,29 +94,38 @@ class Elu(Unary):
         return grad * where(x > 0, 1, self.alpha * x.clamp(max=0).exp())
 
 
-class Tanh(Unary):
-    """The hyperbolic tangent."""
+class _Squashing(Unary):
+    """An activation whose derivative is arithmetic on its output."""
 
     floating = keeps_output = True
+
+    def chain(self, grad: Array, y: Array) -> Array:
+        """The input's gradient. It gets tensors if it is to be recorded, and else bare arrays."""
+        raise NotImplementedError
+
+    def backward(self, grad: Tensor) -> Tensor:
+        if mode.recording or not self.shape or self._output is None:
+            return self.chain(grad, self.y)  # type: ignore[no-any-return]
+        return wrap(mode.quietly(self.chain, grad._array, unchanged(self._output, self)))
+
+
+class Tanh(_Squashing):
+    """The hyperbolic tangent."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return xp.tanh(x)
 
-    def backward(self, grad: Tensor) -> Tensor:
-        y = self.y
+    def chain(self, grad: Array, y: Array) -> Array:
         return grad * (1 - y * y)
 
 
-class Sigmoid(Unary):
+class Sigmoid(_Squashing):
     """1 / (1 + exp(−input))."""
-
-    floating = keeps_output = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return 1 / (1 + xp.exp(-x))
 
-    def backward(self, grad: Tensor) -> Tensor:
-        y = self.y
+    def chain(self, grad: Array, y: Array) -> Array:
         return grad * (1 - y) * y
 
 
@@ -127,8 +147,8 @@ class Silu(Unary):
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
-        gate = sigmoid(x)
-        return grad * gate * (1 + x * (1 - gate))
+        share = sigmoid(x)
+        return grad * share * (1 + x * (1 - share))
 
 
 class Gelu(Unary):
@@ -155,9 +175,9 @@ class GeluTanh(Unary):
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
-        gate = tanh(self.SCALE * (x + self.CUBIC * x * x * x))
-        gate_slope = (1 - gate * gate) * self.SCALE * (1 + 3 * self.CUBIC * x * x)
-        return grad * 0.5 * (1 + gate + x * gate_slope)
+        squashed = tanh(self.SCALE * (x + self.CUBIC * x * x * x))
+        slope = (1 - squashed * squashed) * self.SCALE * (1 + 3 * self.CUBIC * x * x)
+        return grad * 0.5 * (1 + squashed + x * slope)
 
 
 @with_settings
@@ -177,7 +197,7 @@ class Softplus(Unary):
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """max(x, 0)."""
-    return relu_(input) if inplace else Relu().of(input)
+    return relu_(input) if inplace else _relu(input)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
@@ -227,6 +247,7 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return Softplus(float(beta), float(threshold))(require_floating("softplus", input))
 
 
+_relu = unary(Relu)
 relu_ = in_place(relu)
 leaky_relu_ = in_place(leaky_relu)
 elu_ = in_place(elu)

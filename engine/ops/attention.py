@@ -7,12 +7,16 @@ mask has opposite meanings in PyTorch, and so here: True *shows* a key in
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import inf
 from typing import TYPE_CHECKING
 
 import engine
 from engine import dtypes, shapes
-from engine.backend import DeviceLike
+from engine.autograd.fused import Fused
+from engine.autograd.op import with_settings
+from engine.backend import Array, ArrayModule, DeviceLike
+from engine.kernels import attention as kernels
 from engine.ops.dropout import dropout
 from engine.ops.reduction import require_floating
 
@@ -29,6 +33,34 @@ def attend(
     scores = (query * scale) @ key.mT
     weights = dropout((scores if mask is None else scores + mask).softmax(-1), dropout_p)
     return weights @ value, weights
+
+
+def _attend_safely(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, dropout_p: float = 0
+) -> Tensor:
+    """`attend`, with zeros for a query that can see no key."""
+    if mask is None:
+        return attend(q, k, v, None, scale, dropout_p)[0]
+    # The softmax of nothing but −inf is NaN, which would spread to every gradient.
+    blind = (mask == -inf).all(-1, keepdim=True)
+    return attend(q, k, v, mask.masked_fill(blind, 0), scale, dropout_p)[0].masked_fill(blind, 0)
+
+
+@with_settings
+class Attention(Fused):
+    """Without dropout, for queries, keys and values that have the same leading dimensions."""
+
+    scale: float
+
+    def definition(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
+        return _attend_safely(q, k, v, mask, self.scale)
+
+    def forward(self, xp: ArrayModule, q: Array, k: Array, v: Array, mask: Array) -> Array:
+        y, self.memo = kernels.attend(q, k, v, mask, self.scale)
+        return y
+
+    def gradients(self, dy: Array) -> Sequence[Array]:
+        return kernels.gradients(dy, *map(self.array, range(3)), self.recall(), self.scale)
 
 
 def additive_mask(op: str, mask: Tensor, dtype: dtypes.dtype, hiding: bool = True) -> Tensor:
@@ -69,21 +101,19 @@ def scaled_dot_product_attention(
     if scale is None:
         scale = max(query.shape[-1], 1) ** -0.5
     queries, keys = scores_shape[-2:]
-    causal = causal_mask(queries, keys, query.device, query.dtype) if is_causal else None
-    if attn_mask is None:
-        return attend(query, key, value, causal, scale, dropout_p)[0]
-    if not shapes.fits(attn_mask.shape, scores_shape):
-        raise RuntimeError(
-            f"{_NAME} needs a mask that broadcasts to (*, queries, keys) = {scores_shape} but got "
-            f"{tuple(attn_mask.shape)}."
-        )
-    mask = additive_mask(_NAME, attn_mask, query.dtype, hiding=False)
-    if causal is not None:
-        mask = mask + causal
-    # The softmax of nothing but −inf is NaN, which would spread to every gradient.
-    blind = (mask == -inf).all(-1, keepdim=True)
-    output, _ = attend(query, key, value, mask.masked_fill(blind, 0), scale, dropout_p)
-    return output.masked_fill(blind, 0)
+    mask = causal_mask(queries, keys, query.device, query.dtype) if is_causal else None
+    if attn_mask is not None:
+        if not shapes.fits(attn_mask.shape, scores_shape):
+            raise RuntimeError(
+                f"{_NAME} needs a mask that broadcasts to (*, queries, keys) = {scores_shape} but "
+                f"got {tuple(attn_mask.shape)}."
+            )
+        given = additive_mask(_NAME, attn_mask, query.dtype, hiding=False)
+        mask = given if mask is None else given + mask
+    alike = query.shape[:-2] == key.shape[:-2] == value.shape[:-2]
+    if alike and not dropout_p and 0 not in scores_shape:
+        return Attention(float(scale))(query, key, value, mask)
+    return _attend_safely(query, key, value, mask, scale, dropout_p)
 
 
 def _scores_shape(query: Tensor, key: Tensor, value: Tensor) -> tuple[int, ...]:

@@ -10,10 +10,12 @@ from engine.autograd.graph import Gradients
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import convolution as kernels
+from engine.kernels.primitives import total
 from engine.kernels.windows import Window
 from engine.ops.images import Sizes, as_images, check_fit, check_input, like_input, pair, window_of
 from engine.ops.padding import pad
 from engine.ops.products import same_dtype
+from engine.ops.reduction import Sum
 from engine.shapes import Shape
 
 if TYPE_CHECKING:
@@ -42,17 +44,19 @@ class Convolution(_Family):
     """y[n, o, i, j] = b[o] + Σ w[o, c, p, q] · x[n, c, i·stride + p, j·stride + q]."""
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-        y = kernels.convolve(x, weight, self.window, self.groups)
-        if bias is not None:
-            y += bias[:, None, None]
-        return y
+        return kernels.convolve(x, weight, bias, self.window, self.groups)
 
     def backward(self, grad: Tensor) -> Gradients:
         return (
             self.input_grad(grad, self.input(1)) if self.needs(0) else None,
             self.weight_grad(grad, self.input(0)) if self.needs(1) else None,
-            grad.sum((0, 2, 3)) if self.needs(2) else None,
+            ChannelSum((0, 2, 3))(grad) if self.needs(2) else None,
         )
+
+
+class ChannelSum(Sum):
+    def reduce(self, xp: ArrayModule, x: Array) -> Array:
+        return total(self.dims, x).reshape(-1)
 
 
 class ConvolutionInputGrad(_Family):

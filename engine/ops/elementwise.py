@@ -45,13 +45,16 @@ def result_type(*operands: Operand) -> dtypes.dtype:
 def promoted(op: str, operands: Sequence[Operand], floating: bool = False) -> Sequence[Tensor]:
     """The operands as tensors of one dtype. A number becomes a tensor without dimensions."""
     first, last = operands[0], operands[-1]
-    if len(operands) <= 2 and isinstance(first, engine.Tensor):
-        kind = first._array.dtype
-        if kind.kind == "f":  # The two commonest cases need none of the general rule.
+    if len(operands) <= 2:  # The commonest cases need none of the general rule.
+        if isinstance(first, engine.Tensor) and (kind := first._array.dtype).kind == "f":
             if isinstance(last, engine.Tensor) and last._array.dtype == kind:
                 return operands  # type: ignore[return-value]
-            if type(last) in (float, int) and -1e38 < last < 1e38:  # type: ignore[operator]
+            if _is_plain_number(last):
                 return first, wrap(np.array(last, kind))
+        elif (
+            isinstance(last, engine.Tensor) and last.is_floating_point() and _is_plain_number(first)
+        ):
+            return wrap(np.array(first, last._array.dtype)), last
     values = [tensor_or_number(op, each) for each in operands]
     dtype = result_type(*values)
     if floating and not dtype.is_floating_point:
@@ -60,6 +63,10 @@ def promoted(op: str, operands: Sequence[Operand], floating: bool = False) -> Se
         each.to(dtype) if isinstance(each, engine.Tensor) else _constant(each, dtype)
         for each in values
     ]
+
+
+def _is_plain_number(value: Any) -> bool:
+    return type(value) in (float, int) and -1e38 < value < 1e38
 
 
 def _constant(number: float, dtype: dtypes.dtype) -> Tensor:
@@ -149,6 +156,8 @@ def unary(op: type[Elementwise]) -> Function:
     """The public function for an op of one operand."""
 
     def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+        if out is None and type(input) is engine.Tensor and input._array.dtype.kind == "f":
+            return op()(input)  # There is nothing to promote.
         return deliver(op().of(input), out)
 
     return _named(function, op)

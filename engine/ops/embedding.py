@@ -75,7 +75,7 @@ def embedding(
     if weight.ndim != 2:
         raise RuntimeError(f"embedding needs a 2-D weight but got {tuple(weight.shape)}.")
     padding_idx = padding_row("embedding", padding_idx, len(weight))
-    check_range("embedding", input._array, 0, len(weight))
+    check_range("embedding", input, 0, len(weight))
     if max_norm is not None:
         _shorten_(weight.detach(), input, max_norm, norm_type)
     return Embedding(padding_idx, scale_grad_by_freq)(weight, input)
@@ -96,6 +96,6 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         if not tensor.numel():
             raise RuntimeError("one_hot cannot count an empty tensor's classes. Give num_classes.")
         num_classes = int(tensor.max()) + 1
-    check_range("one_hot", tensor._array, 0, num_classes)
+    check_range("one_hot", tensor, 0, num_classes)
     classes = engine.arange(num_classes, device=tensor.device)
     return (tensor.contiguous().unsqueeze(-1) == classes).long()

@@ -35,7 +35,7 @@ def along(input: Tensor, dim: int, index: Tensor) -> Tensor:
 def _check_indices(op: str, index: Tensor, size: int, least: int = 0) -> None:
     if index.dtype not in (dtypes.int64, dtypes.int32) and index.numel():
         raise RuntimeError(f"{op} needs integer indices but got {index.dtype}. Use .long().")
-    check_range(op, index._array, least, size)
+    check_range(op, index, least, size)
 
 
 def _checked(op: str, input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, int, Tensor]:

@@ -30,10 +30,16 @@ if TYPE_CHECKING:
 _ALL = slice(None)
 
 
-def check_range(op: str, indices: Array, low: int, high: int) -> None:
+def bounds(indices: Tensor) -> tuple[int, int]:
+    """The least and the greatest of some indices."""
+    array = indices._array
+    return array.item(array.argmin()), array.item(array.argmax())  # Quicker than min and max.
+
+
+def check_range(op: str, indices: Tensor, low: int, high: int) -> None:
     """Raise unless low ≤ index < high throughout. A GPU would wrap around without a word."""
-    if indices.size:
-        least, most = int(indices.min()), int(indices.max())
+    if indices._array.size:
+        least, most = bounds(indices)
         if least < low or most >= high:
             bad = least if least < low else most
             raise IndexError(f"{op}: index {bad} is out of bounds for size {high}.")
@@ -139,7 +145,7 @@ def _parse(input: Tensor, index: Any) -> tuple[tuple[Any, ...], dict[int, Tensor
                 raise IndexError(f"Index {part} is out of bounds for dim {dim} of shape {shape}.")
             basic.append(part)
         elif part.dtype is not dtypes.bool:
-            check_range(f"Indexing dim {dim}", part._array, -shape[dim], shape[dim])
+            check_range(f"Indexing dim {dim}", part, -shape[dim], shape[dim])
             picks[view_dim] = part.to(input.device)
             basic.append(_ALL)
         elif part.shape != shape[dim : dim + part.ndim]:
@@ -159,6 +165,8 @@ def _parse(input: Tensor, index: Any) -> tuple[tuple[Any, ...], dict[int, Tensor
 
 
 def getitem(input: Tensor, index: Any) -> Tensor:
+    if type(index) is int and input.ndim and 0 <= index < len(input._array):
+        return Slice((index,))(input)  # What a dataset does for every sample.
     basic, picks = _parse(input, index)
     if not picks:
         return Slice(basic)(input)

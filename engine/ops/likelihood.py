@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from engine import dtypes, shapes
+from engine.autograd.fused import Fused
+from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.activation import logsigmoid
 from engine.ops.elementwise import Binary
 from engine.ops.gather import along
-from engine.ops.indexing import Index, check_range
+from engine.ops.indexing import Index, bounds, check_range
 from engine.ops.losses import chosen_reduction, reduced
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
 
 if TYPE_CHECKING:
     from engine import Tensor
+
+
+_LABELS = np.dtype("int64")
 
 
 def _class_dim(op: str, input: Tensor, weight: Tensor | None) -> int:
@@ -64,13 +70,51 @@ def _label_loss(
     labels = _labels(op, log_p, dim, target)
     counted = labels != ignore_index
     labels = where(counted, labels, 0)
-    check_range(f"{op}'s label", labels._array, 0, log_p.shape[dim])
+    check_range(f"{op}'s label", labels, 0, log_p.shape[dim])
     log_p = _by_class(log_p, dim, weight)
     picked = along(log_p, dim, labels.unsqueeze(dim)).squeeze(dim)
     if smoothing:
         picked = (1 - smoothing) * picked + smoothing * log_p.mean(dim)
     shares = counted if weight is None else counted * Index((0,))(weight, labels)
     return reduced(where(counted, -picked, 0).contiguous(), reduction, shares)
+
+
+@with_settings
+class CrossEntropy(Fused):
+    """The common case: a batch of labels, all of which count alike."""
+
+    divisor: int
+
+    def definition(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return -along(scores.log_softmax(1), 1, labels.unsqueeze(1)).sum() / self.divisor
+
+    def forward(self, xp: ArrayModule, scores: Array, labels: Array) -> Array:
+        # Classes go outermost, because NumPy is slow to reduce along short rows.
+        shifted = scores.swapaxes(0, 1).copy()
+        shifted -= shifted.max(0)
+        powers = xp.exp(shifted)
+        sums = powers.sum(0)
+        right = labels == xp.arange(len(shifted)).reshape((-1,) + (1,) * labels.ndim)
+        self.memo = powers, sums, right
+        return xp.where(right, xp.log(sums) - shifted, 0).sum() / self.divisor
+
+    def gradients(self, dy: Array) -> Sequence[Array]:
+        """The predicted probabilities, less 1 for the right class."""
+        powers, sums, right = self.recall()
+        dscores = powers / sums
+        dscores -= right
+        dscores *= dy / self.divisor
+        return (dscores.swapaxes(0, 1),)
+
+
+def _is_common_case(input: Tensor, target: Tensor, ignore_index: int) -> bool:
+    scores, labels = input._array, target._array
+    if labels.dtype != _LABELS or scores.dtype.kind != "f" or scores.ndim < 2 or not scores.size:
+        return False
+    if labels.shape != scores.shape[:1] + scores.shape[2:]:
+        return False
+    least, most = bounds(target)
+    return 0 <= least <= most < scores.shape[1] and not least <= ignore_index <= most
 
 
 def nll_loss(
@@ -105,8 +149,11 @@ def cross_entropy(
     """
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be from 0 to 1 but is {label_smoothing}.")
-    dim = _class_dim("cross_entropy", input, weight)
     reduction = chosen_reduction(size_average, reduce, reduction)
+    plain = weight is None and not label_smoothing and reduction in ("mean", "sum")
+    if plain and _is_common_case(input, target, ignore_index):
+        return CrossEntropy(target.numel() if reduction == "mean" else 1)(input, target)
+    dim = _class_dim("cross_entropy", input, weight)
     log_p = input.log_softmax(dim)
     if target.shape != input.shape:
         return _label_loss(

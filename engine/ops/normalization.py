@@ -7,6 +7,11 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from engine import dtypes, shapes
+from engine.autograd.fused import Fused
+from engine.autograd.graph import wrap
+from engine.autograd.op import with_settings
+from engine.backend import Array, ArrayModule
+from engine.kernels import normalization as kernels
 from engine.ops.elementwise import deliver
 from engine.ops.reduction import require_floating
 from engine.shapes import Dims, Shape
@@ -15,18 +20,34 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
-def standardize(
-    input: Tensor, dims: Shape, weight: Tensor | None, bias: Tensor | None, eps: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """y = (x − mean) / √(variance + eps) × weight + bias, with the statistics taken over `dims`.
+@with_settings
+class Normalization(Fused):
+    """y = (x − mean) / √(variance + eps) × weight + bias, with the statistics taken over `dims`."""
 
-    `weight` and `bias` broadcast against x. Returns y, and then the mean and the biased variance,
-    which keep `dims` at size 1.
-    """
-    mean = input.mean(dims, keepdim=True)
-    centred = input - mean
-    variance = (centred * centred).mean(dims, keepdim=True)
-    return _rescale(centred, variance, weight, bias, eps), mean, variance
+    dims: Shape
+    eps: float
+    features: Shape
+    """The shape in which the weight and the bias broadcast against x."""
+
+    def definition(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        centred = x - x.mean(self.dims, keepdim=True)
+        variance = (centred * centred).mean(self.dims, keepdim=True)
+        weight, bias = _shaped(weight, self.features), _shaped(bias, self.features)
+        return _rescale(centred, variance, weight, bias, self.eps)
+
+    def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
+        weight, bias = self._lined(weight), self._lined(bias)
+        y, self.memo = kernels.normalize(x, self.dims, weight, bias, self.eps)
+        return y
+
+    def gradients(self, dy: Array) -> Sequence[Array]:
+        x, weight = self.array(0), self._lined(self.array(1))
+        found = kernels.gradients(dy, x, self.recall(), self.dims, weight, self.features)
+        pairs = zip(found, self.edges, strict=True)
+        return [each.reshape(edge.shape) if edge else None for each, edge in pairs]
+
+    def _lined(self, array: Array) -> Array:
+        return None if array is None else array.reshape(self.features)
 
 
 def _rescale(
@@ -61,7 +82,7 @@ def _channels(op: str, input: Tensor) -> int:
 
 
 def _shaped(features: Tensor | None, shape: Shape) -> Tensor | None:
-    return features if features is None or features.shape == shape else features.view(shape)
+    return features if features is None or features.shape == shape else features.reshape(shape)
 
 
 def batch_norm(
@@ -85,24 +106,24 @@ def batch_norm(
     _check_running(running_mean, running_var, training)
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"batch_norm needs a positive eps but got {eps}.")
-    column = (channels, *[1] * (input.ndim - 2))
-    weight, bias = _shaped(weight, column), _shaped(bias, column)
+    column = (1, channels, *[1] * (input.ndim - 2))
     if not training:
         assert running_mean is not None and running_var is not None
-        centred = input - running_mean.view(column)
-        return _rescale(centred, running_var.view(column), weight, bias, eps)
+        centred, variance = input - running_mean.view(column), running_var.view(column)
+        return _rescale(centred, variance, _shaped(weight, column), _shaped(bias, column), eps)
     count = len(input) * prod(input.shape[2:])
     if count == 1:
         raise ValueError(
             "batch_norm needs more than 1 value per channel when training but got shape "
             f"{tuple(input.shape)}. Use a larger batch, drop_last=True, or eval()."
         )
-    output, mean, variance = standardize(input, (0, *range(2, input.ndim)), weight, bias, eps)
+    op = Normalization((0, *range(2, input.ndim)), eps, column)
+    output = op(input, weight, bias)
     if running_mean is not None and running_var is not None and count:
         # The running variance estimates the whole population's, so it is the unbiased one.
-        unbiased = variance.detach() * (count / (count - 1))
-        for old, new in ((running_mean, mean.detach()), (running_var, unbiased)):
-            old.copy_(old * (1 - momentum) + new.view(channels) * momentum)
+        unbiased = op.memo.variance * (count / (count - 1))
+        for old, new in ((running_mean, op.memo.mean), (running_var, unbiased)):
+            old.copy_(old * (1 - momentum) + wrap(new.reshape(channels)) * momentum)
     return output
 
 
@@ -137,7 +158,7 @@ def layer_norm(
     """Standardise each sample of (*, *normalized_shape) over those last dimensions."""
     dims = _last_dims("layer_norm", input, normalized_shape)
     _check_features("layer_norm", input, input.shape[dims[0] :], weight=weight, bias=bias)
-    return standardize(input, dims, weight, bias, eps)[0]
+    return Normalization(dims, eps, (1,) * dims[0] + input.shape[dims[0] :])(input, weight, bias)
 
 
 def group_norm(
@@ -155,10 +176,9 @@ def group_norm(
             f"{num_groups} groups."
         )
     _check_features("group_norm", input, (channels,), weight=weight, bias=bias)
-    column = (num_groups, channels // num_groups, 1)
-    grouped = input.reshape(len(input), *column[:2], prod(input.shape[2:]))
-    output = standardize(grouped, (2, 3), _shaped(weight, column), _shaped(bias, column), eps)[0]
-    return output.view(input.shape)
+    column = (1, num_groups, channels // num_groups, 1)
+    grouped = input.reshape(len(input), *column[1:3], prod(input.shape[2:]))
+    return Normalization((2, 3), eps, column)(grouped, weight, bias).view(input.shape)
 
 
 def rms_norm(

@@ -35,14 +35,17 @@ class _Pool(Op):
     size: Shape
     """The height and width of the images before pooling."""
     memo: Array = None
-    """For max pooling, which cell of each window won."""
+    """An array in the images' memory order. For max pooling, which cell of each window won."""
 
 
+@with_settings
 class MaxPool(_Pool):
+    wants_winners: bool = False
+
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         if self.memo is not None:
             return kernels.pick(x, self.memo, self.window)
-        y, self.memo = kernels.maximum(x, self.window)
+        y, self.memo = kernels.maximum(x, self.window, self.wants_winners or bool(self.edges))
         return y
 
     def backward(self, grad: Tensor) -> Tensor:
@@ -51,7 +54,7 @@ class MaxPool(_Pool):
 
 class MaxPoolGrad(_Pool):
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        return kernels.route(dy, self.memo, self.window, self.size)
+        return kernels.spread(dy, self.memo, self.window, self.size, winner=self.memo)
 
     def backward(self, grad: Tensor) -> Tensor:
         return MaxPool(self.window, self.size, self.recall())(grad)
@@ -59,15 +62,16 @@ class MaxPoolGrad(_Pool):
 
 class SumPool(_Pool):
     def forward(self, xp: ArrayModule, x: Array) -> Array:
+        self.memo = xp.empty_like(x, shape=(2, 2, 2, 2))
         return kernels.total(x, self.window)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return SumPoolGrad(self.window, self.size)(grad)
+        return SumPoolGrad(self.window, self.size, self.recall())(grad)
 
 
 class SumPoolGrad(_Pool):
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        return kernels.spread(dy, self.window, self.size)
+        return kernels.spread(dy, self.memo, self.window, self.size)
 
     def backward(self, grad: Tensor) -> Tensor:
         return SumPool(self.window, self.size)(grad)
@@ -110,7 +114,7 @@ def _max_pool(
     images, window, size = _prepare(
         f"max_pool{dims}d", dims, input, kernel_size, stride, padding, dilation, ceil_mode
     )
-    pool = MaxPool(window, size)
+    pool = MaxPool(window, size, wants_winners=return_indices)
     values = like_input(dims, input, pool(images))
     if not return_indices:
         return values

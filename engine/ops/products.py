@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from math import prod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import engine
 from engine import shapes
+from engine.autograd.fused import Fused
 from engine.autograd.graph import Gradients
 from engine.autograd.op import Op
 from engine.backend import Array, ArrayModule
+from engine.kernels.primitives import column_sums, product, rows
 from engine.ops.elementwise import deliver
 
 if TYPE_CHECKING:
@@ -18,10 +20,10 @@ if TYPE_CHECKING:
 
 def same_dtype(*arrays: Array) -> None:
     """Products do not promote. For use in `forward`, whose caller adds the op's name."""
-    kinds = [str(array.dtype) for array in arrays if array is not None]
+    kinds = [array.dtype for array in arrays if array is not None]
     if len(set(kinds)) > 1:
         raise ValueError(
-            f"they must have the same dtype but are {' and '.join(kinds)}. "
+            f"they must have the same dtype but are {' and '.join(map(str, kinds))}. "
             "Convert them with .float() or .double()."
         )
 
@@ -34,7 +36,7 @@ class Matmul(Op):
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if a.dtype != b.dtype:
             same_dtype(a, b)
-        return xp.matmul(a, b)
+        return product(a, b)
 
     def backward(self, grad: Tensor) -> Gradients:
         return (
@@ -43,73 +45,30 @@ class Matmul(Op):
         )
 
 
-def _rows(x: Array) -> Array:
-    """All leading dimensions as one, so that BLAS does one large product, not many small ones."""
-    return x if x.ndim == 2 else x.reshape(prod(x.shape[:-1]), x.shape[-1])
-
-
-class Linear(Op):
-    """y = x Wᵀ + b."""
-
-    keeps_inputs = owns_gradients = True
+class Linear(Fused):
+    def definition(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        y: Tensor = x @ weight.T
+        return y if bias is None else y + bias
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
         if weight.ndim != 2 or x.shape[-1:] != weight.shape[1:]:
             raise ValueError("the input's last size must be the weight's in_features, its second.")
         if x.dtype != weight.dtype or (bias is not None and bias.dtype != x.dtype):
             same_dtype(x, weight, bias)
-        y = _rows(x) @ weight.T
+        y = product(rows(x), weight.T)
         if bias is not None:
             y += bias
         return y if x.ndim == 2 else y.reshape(*x.shape[:-1], len(weight))
 
-    def backward(self, grad: Tensor) -> Gradients:
+    def gradients(self, dy: Array) -> Sequence[Array]:
+        """dx = dy W, dW = dyᵀ x, and db = dy summed over all samples."""
+        flat, (to_x, to_weight, to_bias) = rows(dy), self.edges
+        dx: Array = to_x and product(flat, self.array(1))
         return (
-            LinearInputGrad()(grad, self.input(1)) if self.needs(0) else None,
-            LinearWeightGrad()(grad, self.input(0)) if self.needs(1) else None,
-            LinearBiasGrad()(grad) if self.needs(2) else None,
+            dx if flat is dy or to_x is None else dx.reshape(to_x.shape),
+            to_weight and product(flat.T, rows(self.array(0))),
+            to_bias and column_sums(flat),
         )
-
-
-class LinearInputGrad(Op):
-    """∂x = ∂y W."""
-
-    keeps_inputs = True
-
-    def forward(self, xp: ArrayModule, dy: Array, weight: Array) -> Array:
-        return (_rows(dy) @ weight).reshape(*dy.shape[:-1], weight.shape[1])
-
-    def backward(self, grad: Tensor) -> Gradients:
-        return (
-            Linear()(grad, self.input(1), None) if self.needs(0) else None,
-            LinearWeightGrad()(self.input(0), grad) if self.needs(1) else None,
-        )
-
-
-class LinearWeightGrad(Op):
-    """∂W = ∂yᵀ x, summed over all samples."""
-
-    keeps_inputs = True
-
-    def forward(self, xp: ArrayModule, dy: Array, x: Array) -> Array:
-        return _rows(dy).T @ _rows(x)
-
-    def backward(self, grad: Tensor) -> Gradients:
-        return (
-            Linear()(self.input(1), grad, None) if self.needs(0) else None,
-            LinearInputGrad()(self.input(0), grad) if self.needs(1) else None,
-        )
-
-
-class LinearBiasGrad(Op):
-    """∂b = ∂y, summed over all samples."""
-
-    def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        self.before = dy.shape
-        return _rows(dy).sum(0)
-
-    def backward(self, grad: Tensor) -> Tensor:
-        return grad.expand(self.before)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -183,11 +142,11 @@ def addmm(
 ) -> Tensor:
     """beta × input + alpha × (mat1 @ mat2). With beta 0, even a NaN in `input` is ignored."""
     require_ndim("addmm", (2, 2), mat1, mat2)
-    product = mat1 @ mat2
-    if not shapes.fits(input.shape, product.shape) or input.dtype is not product.dtype:
+    result = mat1 @ mat2
+    if not shapes.fits(input.shape, result.shape) or input.dtype is not result.dtype:
         raise RuntimeError(
             f"addmm cannot add {input.dtype} of shape {tuple(input.shape)} to a product that is "
-            f"{product.dtype} of shape {tuple(product.shape)}."
+            f"{result.dtype} of shape {tuple(result.shape)}."
         )
     kept = input * beta if beta else input.masked_fill(input.new_ones((), dtype=engine.bool), 0)
-    return deliver((product * alpha + kept).contiguous(), out)
+    return deliver((result * alpha + kept).contiguous(), out)

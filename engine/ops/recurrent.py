@@ -7,11 +7,16 @@ so one product gives it for all steps.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from engine.ops.assembly import stack
-from engine.ops.products import linear
+from engine.autograd.fused import Fused
+from engine.autograd.op import with_settings
+from engine.backend import Array, ArrayModule
+from engine.kernels import recurrent as kernels
+from engine.ops.assembly import cat, stack
+from engine.ops.products import linear, same_dtype
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -75,3 +80,44 @@ def gru(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
         h = n + (z_i + z_h).sigmoid() * (h - n)
         outputs.append(h)
     return stack(outputs), (h,)
+
+
+_KINDS: dict[str, tuple[Recurrence, type[kernels.Sequence]]] = {
+    "RNN_TANH": (rnn, kernels.Elman),
+    "RNN_RELU": (partial(rnn, relu=True), kernels.ElmanRelu),
+    "LSTM": (lstm, kernels.Lstm),
+    "GRU": (gru, kernels.Gru),
+}
+
+
+@with_settings
+class Recurrent(Fused):
+    """A whole sequence as one op. It gives h at every step and then, for an LSTM, the last c."""
+
+    kind: str
+
+    def definition(self, input: Tensor, h: Tensor, c: Tensor | None, *weights: Tensor) -> Tensor:
+        outputs, last = _KINDS[self.kind][0](
+            input, (h,) if c is None else (h, c), Weights(*weights)
+        )
+        return outputs if c is None else cat([outputs, last[1][None]])
+
+    def forward(self, xp: ArrayModule, *arrays: Array) -> Array:
+        same_dtype(*arrays)
+        self.memo = _KINDS[self.kind][1](*arrays)
+        return self.memo.states[1:].transpose(0, 2, 1).copy()
+
+    def gradients(self, dy: Array) -> Sequence[Array]:
+        sequence: kernels.Sequence = self.recall()
+        return sequence.gradients(dy, self.array(3), self.array(4), self.needs(0))
+
+
+def recur(kind: str, input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
+    """What `rnn`, `lstm` or `gru` gives, but faster."""
+    if weights.weight_hr is not None or not input.numel():
+        return _KINDS[kind][0](input, state, weights)
+    packed = Recurrent(kind)(input, state[0], state[1] if kind == "LSTM" else None, *weights[:4])
+    # Copies, so that a write to the last state does not show in the outputs.
+    if kind == "LSTM":
+        return packed[:-1], (packed[-2].clone(), packed[-1].clone())
+    return packed, (packed[-1].clone(),)

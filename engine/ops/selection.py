@@ -9,6 +9,7 @@ import engine
 from engine import dtypes, shapes
 from engine.autograd.graph import Gradients
 from engine.backend import Array, ArrayModule
+from engine.kernels.primitives import choose
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Binary, Elementwise, Operand, binary, deliver, promoted
 
@@ -20,7 +21,7 @@ class Where(Elementwise):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, condition: Array, a: Array, b: Array) -> Array:
-        return xp.where(condition, a, b)
+        return choose(condition, a, b)
 
     def backward(self, grad: Tensor) -> Gradients:
         condition = self.input(0)

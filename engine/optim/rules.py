@@ -21,10 +21,13 @@ def decayed(grad: Array, weight: Array, group: Group) -> Array:
 
 def buffer(state: State, name: str, weight: Array, start: float = 0) -> Array:
     """The array that `state` keeps under `name`, with one number for each element of `weight`."""
-    xp, kept = backend.module_of(weight), state.get(name)
+    kept = state.get(name)
+    if kept is not None and kept._array.dtype == weight.dtype and type(kept._array) is type(weight):
+        return kept._array
+    xp = backend.module_of(weight)
     if kept is None:
         kept = state[name] = wrap(xp.full(weight.shape, start, weight.dtype))
-    elif kept._array.dtype != weight.dtype or backend.module_of(kept._array) is not xp:
+    else:
         # The parameter has been cast or moved since the last step.
         kept = state[name] = wrap(backend.transfer(kept._array, xp).astype(weight.dtype))
     return kept._array

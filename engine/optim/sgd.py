@@ -44,7 +44,8 @@ class SGD(Optimizer):
         super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        grad = decayed(downhill(grad, group), weight, group)
+        if group["maximize"] or group["weight_decay"]:
+            grad = decayed(downhill(grad, group), weight, group)
         if momentum := float(group["momentum"]):
             # The velocity starts as the whole of the first gradient.
             dampening = 0 if state.get("momentum_buffer") is None else float(group["dampening"])

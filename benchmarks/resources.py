@@ -1,0 +1,118 @@
+"""Start-up time, memory, growth with size, and loading data."""
+
+import gzip
+import json
+import os
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+import engine
+from benchmarks.timing import race
+from engine.vision import datasets, transforms
+
+
+class Row(NamedTuple):
+    what: str
+    first: str
+    second: str
+    ratio: float
+    target: float
+
+
+def _probe(library: str, batch: int = 64, depth: int = 0, runs: int = 3) -> dict[str, float]:
+    """The medians of `probe.py`'s measurements over fresh processes, on one thread."""
+    command = [sys.executable, "-m", "benchmarks.probe", library, str(batch), str(depth)]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    found = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(runs)]
+    return {key: statistics.median(each[key] for each in found) for key in found[0]}
+
+
+def _row(what: str, key: str, a: dict[str, float], b: dict[str, float], target: float) -> Row:
+    unit, scale = ("MB", 1e-6) if key in ("peak", "growth") else ("ms", 1e3)
+    first, second = (f"{each[key] * scale:.4g} {unit}" for each in (a, b))
+    return Row(what, first, second, a[key] / b[key], target)
+
+
+def _processes() -> Iterator[Row]:
+    ours, theirs = _probe("engine", runs=5), _probe("torch", runs=5)
+    yield _row("Import: ours, PyTorch's", "importing", ours, theirs, 0.2)
+    yield _row("Peak memory training LeNet: ours, PyTorch's", "peak", ours, theirs, 0.5)
+    pairs = {
+        "LeNet at batch 640, 64": (_probe("engine", batch=640), ours),
+        "40 convolutions, 4": (_probe("engine", depth=40), _probe("engine", depth=4)),
+    }
+    for name, (large, small) in pairs.items():
+        # "About tenfold": a larger problem also falls out of the cache.
+        yield _row(f"Step time: {name}", "step", large, small, 12)
+        yield _row(f"Memory added by training: {name}", "growth", large, small, 12)
+
+
+def _fashion_sized(root: Path) -> Any:
+    """Files of Fashion-MNIST's format and size. Speed does not depend on what the pictures show."""
+    random, folder = np.random.default_rng(0), root / "FashionMNIST" / "raw"
+    folder.mkdir(parents=True)
+    for part, count in (("train", 60_000), ("t10k", 1)):
+        for name, shape in (("images-idx3", (count, 28, 28)), ("labels-idx1", (count,))):
+            header = struct.pack(f">2xBB{len(shape)}I", 0x08, len(shape), *shape)
+            content = header + random.integers(0, 10, shape, np.uint8).tobytes()
+            (folder / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(content, 0))
+    steps: list[Any] = [transforms.ToTensor(), transforms.Normalize((0.5,), (0.5,))]
+    return datasets.FashionMNIST(root, transform=transforms.Compose(steps))
+
+
+class _Pictures:
+    """A dataset as users write one: it indexes two tensors, and prepares the image."""
+
+    def __init__(self, images: Any, labels: Any) -> None:
+        self.images, self.labels = images, labels
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        return (self.images[index].float().div(255) - 0.5) / 0.5, self.labels[index]
+
+
+def _loading() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as root:
+        fashion = _fashion_sized(Path(root))
+    arrays = fashion.data.numpy()[:, None], fashion.targets.numpy()
+    ours, theirs = ([library.from_numpy(each) for each in arrays] for library in (engine, torch))
+
+    def epoch(t: Any, dataset: Any) -> Any:
+        return lambda: sum(1 for _ in t.utils.data.DataLoader(dataset, 64, shuffle=True))
+
+    pairs = {
+        "FashionMNIST with transforms": (fashion, _Pictures(*theirs)),
+        "TensorDataset": (
+            engine.utils.data.TensorDataset(*ours),
+            torch.utils.data.TensorDataset(*theirs),
+        ),
+        "a user's own Dataset": (_Pictures(*ours), _Pictures(*theirs)),
+    }
+    for name, (mine, other) in pairs.items():
+        result = race(epoch(engine, mine), epoch(torch, other), rounds=3)
+        first, second = (f"{seconds * 1e3:.4g} ms" for seconds in (result.ours, result.theirs))
+        yield Row(f"Epoch of {name}: ours, PyTorch's", first, second, result.ratio, 1.0)
+
+
+def report() -> bool:
+    """Print a table, and return whether every target holds."""
+    engine.set_num_threads(1)
+    torch.set_num_threads(1)
+    print("\n| Measure | First | Second | Ratio | Target |\n|---|---|---|---|---|")
+    held = True
+    for what, first, second, ratio, target in (*_processes(), *_loading()):
+        missed = ratio > target
+        print(f"| {what} | {first} | {second} | {ratio:.2f} | {target}{' MISSED' * missed} |")
+        held &= not missed
+    return held

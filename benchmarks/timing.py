@@ -1,0 +1,73 @@
+"""One training step, and a fair race between two of them."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+Step = Callable[[], Any]
+
+_ROUNDS = 11
+_TURN_SECONDS = 0.1
+
+
+def make_step(t: Any, net: Any, shape: tuple[int, ...]) -> Step:
+    """Zero grad, forward, cross-entropy, backward and SGD with momentum, in the library `t`."""
+    random = np.random.default_rng(0)
+    batches = cycle([
+        (
+            t.from_numpy(random.standard_normal(shape, dtype=np.float32)),
+            t.from_numpy(random.integers(0, 2, shape[0])),
+        )
+        for _ in range(4)
+    ])  # fmt: skip
+    criterion, optimizer = t.nn.CrossEntropyLoss(), t.optim.SGD(net.parameters(), 1e-3, 0.9)
+
+    def step() -> Any:
+        x, y = next(batches)
+        optimizer.zero_grad()
+        loss = criterion(net(x), y)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
+@dataclass(frozen=True)
+class Race:
+    """Median seconds for each side, and the quartiles of our time over theirs."""
+
+    ours: float
+    theirs: float
+    ratios: tuple[float, ...]
+
+    @property
+    def ratio(self) -> float:
+        return self.ratios[1]
+
+    def __str__(self) -> str:
+        low, middle, high = self.ratios
+        return f"{middle:.2f} ({low:.2f}–{high:.2f})"
+
+
+def race(ours: Step, theirs: Step, rounds: int = _ROUNDS) -> Race:
+    """Take turns, so that a slow moment of the machine's falls on both sides."""
+    turns = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
+    mine, others = zip(*turns, strict=True)
+    quartiles = statistics.quantiles([a / b for a, b in turns], method="inclusive")
+    return Race(statistics.median(mine), statistics.median(others), tuple(quartiles))
+
+
+def seconds(step: Step) -> float:
+    """The median time of a step over one turn. A slow first one, with cold caches, is outvoted."""
+    times: list[float] = []
+    while sum(times) < _TURN_SECONDS or (len(times) < 3 and sum(times) < 5 * _TURN_SECONDS):
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

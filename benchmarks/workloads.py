@@ -1,0 +1,94 @@
+"""The networks that are timed. Each is written once, for either library's `nn`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The targets are the most that our time may be, over PyTorch's."""
+
+    name: str
+    build: Callable[[Any], Any]
+    shape: tuple[int, ...]
+    targets: tuple[float, float] | None = None
+    """At one thread and at two. A workload without them shows that the speed is general."""
+
+
+def mlp(nn: Any, sizes: Sequence[int], activation: str = "ReLU") -> Any:
+    pairs = ((nn.Linear(a, b), getattr(nn, activation)()) for a, b in pairwise(sizes))
+    return nn.Sequential(*[layer for pair in pairs for layer in pair][:-1])
+
+
+def lenet(nn: Any, activation: str = "ReLU", pool: str = "MaxPool2d") -> Any:
+    act, shrink = getattr(nn, activation), getattr(nn, pool)
+    features = nn.Conv2d(1, 6, 5), act(), shrink(2), nn.Conv2d(6, 16, 5), act(), shrink(2)
+    return nn.Sequential(*features, nn.Flatten(), *mlp(nn, (400, 120, 84, 10), activation))
+
+
+def batch_normed(nn: Any, width: int = 32) -> Any:
+    def block(before: int, after: int) -> tuple[Any, ...]:
+        return nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU()
+
+    return nn.Sequential(
+        *block(3, width), *block(width, width), nn.MaxPool2d(2),
+        *block(width, 2 * width), *block(2 * width, 2 * width), nn.MaxPool2d(2),
+        nn.Flatten(), nn.Linear(128 * width, 10),
+    )  # fmt: skip
+
+
+def strided(nn: Any) -> Any:
+    return nn.Sequential(
+        nn.Conv2d(3, 20, 7, stride=2, padding=3), nn.LeakyReLU(), nn.MaxPool2d(3, 2, 1),
+        nn.Conv2d(20, 40, 3, stride=2, padding=1), nn.SiLU(), nn.Conv2d(40, 24, 1),
+        nn.Flatten(), nn.Linear(24 * 25, 10),
+    )  # fmt: skip
+
+
+def transformer(nn: Any, width: int = 64, length: int = 16, **options: Any) -> Any:
+    layer = partial(nn.TransformerEncoderLayer, width, 4, 2 * width, 0.0, batch_first=True)
+    head = nn.Flatten(), nn.Linear(length * width, 10)
+    return nn.Sequential(layer(**options), layer(**options), *head)
+
+
+def recurrent(nn: Any, kind: str = "LSTM", hidden: int = 64) -> Any:
+    class LastStep(nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.rnn = getattr(nn, kind)(32, hidden, batch_first=True)
+            self.fc = nn.Linear(hidden, 10)
+
+        def forward(self, x: Any) -> Any:
+            return self.fc(self.rnn(x)[0][:, -1])
+
+    return LastStep()
+
+
+_tiny = partial(mlp, sizes=(2, 8, 8, 2), activation="Tanh")
+_wide = partial(mlp, sizes=(784, 256, 128, 10))
+_sigmoid = partial(mlp, sizes=(100, 500, 10), activation="Sigmoid")
+_classic = partial(lenet, activation="Tanh", pool="AvgPool2d")
+_gelu = partial(transformer, width=48, length=40, activation="gelu", norm_first=True)
+
+WORKLOADS = (
+    Workload("MLP 2-8-8-2, Tanh", _tiny, (32, 2), (0.5, 0.5)),
+    Workload("MLP 784-256-128-10", _wide, (64, 784), (0.9, 1.0)),
+    Workload("LeNet", lenet, (1, 1, 32, 32), (0.8, 0.8)),
+    Workload("LeNet", lenet, (64, 1, 32, 32), (0.6, 1.0)),
+    Workload("Four convolutions, BatchNorm", batch_normed, (32, 3, 32, 32), (1.0, 1.2)),
+    Workload("Transformer, width 64", transformer, (32, 16, 64), (1.0, 1.2)),
+    Workload("LSTM 32→64", recurrent, (32, 32, 32), (1.5, 1.5)),
+    Workload("MLP 100-500-10, Sigmoid", _sigmoid, (200, 100)),
+    Workload("LeNet", lenet, (7, 1, 32, 32)),
+    Workload("LeNet", lenet, (250, 1, 32, 32)),
+    Workload("LeNet, Tanh, AvgPool", _classic, (48, 1, 32, 32)),
+    Workload("Four convolutions, width 12", partial(batch_normed, width=12), (20, 3, 32, 32)),
+    Workload("Strided 7×7, 3×3 and 1×1", strided, (24, 3, 40, 40)),
+    Workload("Transformer, width 48, GELU", _gelu, (12, 40, 48)),
+    Workload("LSTM 32→100", partial(recurrent, hidden=100), (10, 50, 32)),
+    Workload("GRU 32→64", partial(recurrent, kind="GRU"), (32, 32, 32)),
+    Workload("RNN 32→64", partial(recurrent, kind="RNN"), (32, 32, 32)),
+)

@@ -1,0 +1,53 @@
+"""softmax(q kᵀ · scale + mask) v, and its gradients.
+
+Scores are kept with the keys outermost, as (S, *batch, L). The softmax runs over keys, and NumPy
+reduces over an outer dimension many times faster than along short rows.
+"""
+
+import numpy as np
+
+from engine import backend, threads
+from engine.backend import Array
+from engine.kernels.primitives import product, total
+
+
+def _matrices(scores: Array) -> Array:
+    """(S, *batch, L) seen as (*batch, S, L)."""
+    return scores.transpose(*range(1, scores.ndim - 1), 0, -1)
+
+
+def _dots(keys: Array, queries: Array) -> Array:
+    """Every key times every query."""
+    xp = backend.module_of(keys)
+    scores = xp.empty((keys.shape[-2], *queries.shape[:-1]), keys.dtype)
+    # BLAS's small products are quicker when neither operand is transposed.
+    columns = xp.ascontiguousarray(queries.swapaxes(-1, -2))
+    with threads.blas_threads(1):
+        xp.matmul(keys, columns, out=_matrices(scores))
+    return scores
+
+
+def attend(q: Array, k: Array, v: Array, mask: Array, scale: float) -> tuple[Array, Array]:
+    """The result, and the weights for `gradients`. A query that may see no key gets zeros."""
+    xp, weights = backend.module_of(q), _dots(k, q)
+    weights *= scale
+    if mask is not None:
+        by_query = _matrices(weights).swapaxes(-1, -2)
+        by_query += mask
+    weights -= xp.maximum(weights.max(0), np.finfo(weights.dtype).min)
+    xp.exp(weights, out=weights)
+    # The largest term is 1, so the floor changes only the sums of nothing.
+    weights /= xp.maximum(weights.sum(0), 1)
+    return product(_matrices(weights).swapaxes(-1, -2), v), weights
+
+
+def gradients(dy: Array, q: Array, k: Array, v: Array, weights: Array, scale: float) -> list[Array]:
+    """For q, k, v and the mask."""
+    dscores = _dots(v, dy)
+    dscores -= total((0,), dscores, weights)
+    dscores *= weights
+    by_key = _matrices(dscores)
+    dq, dk = product(by_key.swapaxes(-1, -2), k), product(by_key, q)
+    dq *= scale
+    dk *= scale
+    return [dq, dk, product(_matrices(weights), dy), by_key.swapaxes(-1, -2)]

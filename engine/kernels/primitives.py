@@ -1,0 +1,120 @@
+"""Everyday array operations, in the forms that NumPy does fastest."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+
+from engine import backend, threads
+from engine.backend import Array
+from engine.shapes import Shape
+
+R = TypeVar("R")
+
+# In multiply-adds: OpenBLAS keeps to one thread by itself below the first, and gains from more
+# only above the second.
+_SMALL_PRODUCT, _LARGE_PRODUCT = 2**17, 2**25
+_FEW = 1024
+# A block fits in the cache with its operands. Waking a thread pays only for many blocks.
+_BLOCK_BYTES, _SHARED_BYTES = 2**20, 2**21
+
+# glibc returns a freed block to the system unless it has seen a larger one freed, up to 32 MB,
+# and taking it back costs a page fault for every 4 kB. After this, temporaries are reused instead.
+np.empty(31 * 2**20, np.uint8)
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b, for matrices or stacks of them, on a number of threads that suits their size."""
+    if a.ndim == 2 == b.ndim and len(a) * b.size < _SMALL_PRODUCT:
+        return a.dot(b)  # Quicker to call than `@`, and it uses BLAS for a column times a row.
+    work = a.shape[-2] * a.shape[-1] * b.shape[-1]
+    if work < _SMALL_PRODUCT or type(a) is not np.ndarray:
+        return a @ b
+    with threads.blas_threads(1 if work < _LARGE_PRODUCT else threads.get_num_threads()):
+        return a @ b
+
+
+def in_blocks(passes: Callable[..., R], out: Array, *operands: Array) -> list[R]:
+    """Run `passes(out, *operands)` on one block at a time, which then stays in the cache.
+
+    Operands are None, or have the dimensions of `out` and broadcast against it.
+    """
+    if out.nbytes <= 2 * _BLOCK_BYTES or type(out) is not np.ndarray:
+        return [passes(out, *operands)]
+    dim = _outermost(out)
+    step = max(1, _BLOCK_BYTES * out.shape[dim] // out.nbytes)
+
+    def run(start: int) -> R:
+        block = (*[slice(None)] * dim, slice(start, start + step))
+        return passes(
+            *[a if a is None or a.shape[dim] == 1 else a[block] for a in (out, *operands)]
+        )
+
+    starts = range(0, out.shape[dim], step)
+    return threads.each(run, starts) if out.nbytes >= _SHARED_BYTES else list(map(run, starts))
+
+
+def join_totals(parts: Sequence[Array], dims: Shape, whole: Array) -> Array:
+    """The `total` of `whole`, from those that `in_blocks` found for its blocks."""
+    dim = _outermost(whole)
+    return (
+        sum(parts[1:], parts[0]) if dim in dims or len(parts) == 1 else np.concatenate(parts, dim)
+    )
+
+
+def _outermost(array: Array) -> int:
+    return max(range(array.ndim), key=lambda dim: array.strides[dim] * (array.shape[dim] > 1))
+
+
+def gate(values: Array, mask: Array, out: Array = None) -> Array:
+    """`values` where `mask` is true, and elsewhere 0, even in place of NaN.
+
+    Multiplying the bits as integers does that, twenty times as fast as `np.where`, which branches.
+    """
+    bits, xp = _bits(values), backend.module_of(values)
+    gated = xp.multiply(values.view(bits), mask, out=None if out is None else out.view(bits))
+    return gated.view(values.dtype)
+
+
+def total(dims: Shape, a: Array, b: Array = None) -> Array:
+    """The sum of a, or of a × b, over `dims`, which are kept with size 1.
+
+    `einsum` needs no array for the product, and is quick over short rows, where `sum` is slow.
+    """
+    if type(a) is not np.ndarray:
+        return (a if b is None else a * b).sum(dims, keepdims=True)
+    every, kept = range(a.ndim), [dim for dim in range(a.ndim) if dim not in dims]
+    summed = np.einsum(a, every, kept) if b is None else np.einsum(a, every, b, every, kept)
+    return summed.reshape([1 if dim in dims else a.shape[dim] for dim in every])
+
+
+def column_sums(matrix: Array) -> Array:
+    if type(matrix) is np.ndarray and matrix.size < _SMALL_PRODUCT:
+        return _ones(len(matrix), matrix.dtype).dot(matrix)
+    return matrix.sum(0)
+
+
+@lru_cache(maxsize=64)
+def _ones(count: int, dtype: np.dtype[Any]) -> Array:
+    return np.ones(count, dtype)
+
+
+def rows(x: Array) -> Array:
+    """All leading dimensions as one, so that BLAS does one large product, not many small ones."""
+    return x if x.ndim == 2 else x.reshape(prod(x.shape[:-1]), x.shape[-1])
+
+
+def choose(mask: Array, a: Array, b: Array) -> Array:
+    """`where(mask, a, b)`, without branches. See `gate`."""
+    if type(mask) is not np.ndarray or mask.size < _FEW or a.dtype.kind != "f":
+        return backend.module_of(mask).where(mask, a, b)
+    bits = _bits(a)
+    chosen = (a.view(bits) ^ b.view(bits)) * mask
+    chosen ^= b.view(bits)
+    return chosen.view(a.dtype)
+
+
+def _bits(floats: Array) -> type:
+    return np.int32 if floats.itemsize == 4 else np.int64

@@ -1,0 +1,156 @@
+"""Convolution on the CPU without a full matrix of patches.
+
+Images are kept as (H, C, W, N). Every image row is copied once for each column of the kernel,
+shifted sideways; this *lowered* array is (H, kW·C, columns·N). The patches of one output row are
+then simply kH consecutive rows of it: a matrix that BLAS reads in place. That is kH times less
+copying than in `convolution.py`, and all of it in runs as long as a row of the whole batch.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from engine import backend, threads
+from engine.backend import Array
+from engine.kernels.windows import Window
+from engine.shapes import Shape
+
+_SHORTEST_ROW = 128
+# Bands of rows are lowered one at a time, to stay in the cache, and are what threads share out.
+_BAND_BYTES, _MOST_BANDS = 2**20, 16
+
+
+def suits(images: Array, window: Window, groups: int, columns: int) -> bool:
+    """Whether this method applies, and rows are long enough to pay for a product each."""
+    plain = type(images) is np.ndarray and groups == 1 and window.dilation[0] == 1
+    return plain and columns * len(images) >= _SHORTEST_ROW
+
+
+def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
+    (rows, columns), x = window.positions(x.shape[2:]), _rows_first(x)
+    height, stride, top = window.kernel[0], window.stride[0], window.padding[0]
+    filters = weight.transpose(0, 2, 3, 1).reshape(len(weight), height, -1)
+    if bias is not None:
+        # The bias is the weight of an input that is always 1, which saves a pass over the output.
+        filters = np.concatenate([filters, np.zeros_like(filters[:, :, :1])], 2)
+        filters[:, 0, -1] = bias
+    filters = filters.reshape(len(weight), -1)
+    y = np.empty((rows, len(weight), columns * x.shape[3]), x.dtype)
+
+    def compute(band: range) -> None:
+        needed = range(band[0] * stride - top, band[-1] * stride - top + height)
+        lowered = _lower(x, needed, window, columns, ones=bias is not None)
+        strides = (lowered[0].nbytes * stride, y.shape[2] * x.itemsize, x.itemsize)
+        patches = backend.strided(lowered, (len(band), filters.shape[1], y.shape[2]), strides)
+        np.matmul(filters, patches, out=y[band.start : band.stop])
+
+    _in_bands(compute, _bands(rows, x, window, least=2 * height))
+    return _batch_first(y.reshape(rows, len(weight), columns, -1))
+
+
+def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Array:
+    """Find the gradient of the lowered array, and then undo the shifts."""
+    dy, (height, width) = _rows_first(dy), window.kernel
+    dx = np.empty((size[0], weight.shape[1], size[1], dy.shape[3]), dy.dtype)
+    filters = np.ascontiguousarray(weight[:, :, ::-1].transpose(3, 1, 2, 0))
+    filters = filters.reshape(-1, height, len(weight))
+
+    def compute(band: range) -> None:
+        lowered = np.empty((len(band), width, dx.shape[1], *dy.shape[2:]), dy.dtype)
+        matrices = lowered.reshape(len(band), len(filters), -1)
+        for matrix, (taps, gradients) in zip(matrices, _readers(band, window, dy), strict=True):
+            np.matmul(filters[:, taps].reshape(len(filters), -1), gradients, out=matrix)
+        part = dx[band.start : band.stop]
+        shifts = list(enumerate(_shifts(window, size[1], dy.shape[2])))
+        # A kernel column that reads every image column can start the sum, in place of zeros.
+        whole = next((each for each in shifts if part[:, :, each[1][1]].shape == part.shape), None)
+        part[...] = lowered[:, whole[0], :, whole[1][0]] if whole else 0
+        for shift, (outputs, inputs) in (each for each in shifts if each is not whole):
+            target = part[:, :, inputs]
+            target += lowered[:, shift, :, outputs]
+
+    _in_bands(compute, _bands(size[0], dx, window))
+    return _batch_first(dx)
+
+
+def weight_gradient(dy: Array, x: Array, window: Window) -> Array:
+    dy, x, (height, width) = _rows_first(dy), _rows_first(x), window.kernel
+
+    def compute(band: range) -> Array:
+        lowered = _lower(x, band, window, dy.shape[2])
+        total = np.zeros((height, dy.shape[1], lowered.shape[1]), dy.dtype)
+        for matrix, (taps, gradients) in zip(lowered, _readers(band, window, dy), strict=True):
+            target = total[taps]
+            target += (gradients @ matrix.T).reshape(target.shape)
+        return total
+
+    total: Array = sum(_in_bands(compute, _bands(len(x), x, window)))
+    return total[::-1].reshape(height, dy.shape[1], width, -1).transpose(1, 3, 0, 2).copy()
+
+
+def _rows_first(images: Array) -> Array:
+    """(N, C, H, W) as a contiguous (H, C, W, N)."""
+    if images.flags.c_contiguous:
+        # Moving the batch inward in two short steps misses the cache far less than one long one.
+        return np.ascontiguousarray(images.transpose(2, 1, 0, 3).copy().swapaxes(2, 3))
+    return np.ascontiguousarray(images.transpose(2, 1, 3, 0))
+
+
+def _batch_first(images: Array) -> Array:
+    return images.transpose(3, 1, 0, 2)
+
+
+def _bands(rows: int, images: Array, window: Window, least: int = 1) -> list[range]:
+    lowered_bytes = images.nbytes * window.kernel[1] // window.stride[1]
+    most = max(1, min(lowered_bytes // _BAND_BYTES, rows // least, _MOST_BANDS))
+    count = 1 << (most.bit_length() - 1)  # A power of two shares out evenly.
+    return [range(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+
+
+def _in_bands(compute: Callable[[range], Array], bands: list[range]) -> list[Array]:
+    with threads.blas_threads(1):
+        return threads.each(compute, bands)
+
+
+@lru_cache(maxsize=256)
+def _shifts(window: Window, width: int, columns: int) -> list[tuple[slice, slice]]:
+    """For each kernel column: the output columns where it is not on padding, and what it reads."""
+    stride, shifts = window.stride[1], []
+    for offset in range(-window.padding[1], window.span(1) - window.padding[1], window.dilation[1]):
+        first = max(0, -(offset // stride))
+        stop = max(first, min(columns, -((offset - width) // stride)))
+        shifts.append(
+            (slice(first, stop), slice(first * stride + offset, stop * stride + offset, stride))
+        )
+    return shifts
+
+
+def _lower(x: Array, rows: range, window: Window, columns: int, ones: bool = False) -> Array:
+    """Some rows of the lowered array, perhaps each with a line of ones. Padding gives zeros."""
+    shape = (window.kernel[1], x.shape[1], columns, x.shape[3])
+    lines = shape[0] * shape[1]
+    lowered = np.empty((len(rows), lines + ones, columns * x.shape[3]), x.dtype)
+    above, real = max(0, -rows.start), x[max(0, rows.start) : max(0, rows.stop)]
+    lowered[:above] = lowered[above + len(real) :] = 0
+    lowered[:, lines:] = 1
+    inside = lowered[above : above + len(real), :lines].reshape(len(real), *shape)
+    for shift, (outputs, inputs) in enumerate(_shifts(window, x.shape[2], columns)):
+        target = inside[:, shift]
+        target[:, :, outputs] = real[:, :, inputs]
+        if window.padding[1]:
+            target[:, :, : outputs.start] = target[:, :, outputs.stop :] = 0
+    return lowered
+
+
+def _readers(rows: range, window: Window, dy: Array) -> Iterator[tuple[slice, Array]]:
+    """For each image row, the kernel rows that meet it, and the gradients of their output rows.
+
+    Kernel rows are counted from the bottom, so that both run the same way.
+    """
+    height, stride, matrices = window.kernel[0], window.stride[0], dy.reshape(*dy.shape[:2], -1)
+    for row in range(rows.start + window.padding[0], rows.stop + window.padding[0]):
+        first = max(0, (row - height) // stride + 1)
+        gradients, start = matrices[first : row // stride + 1], height - 1 - row + first * stride
+        taps = slice(start, start + len(gradients) * stride, stride)
+        yield taps, gradients.reshape(-1, matrices.shape[2])
