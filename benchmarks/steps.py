@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 import engine
-from benchmarks.timing import Step, make_step, race
+from benchmarks.timing import Step, make_step, race, verdict
 from benchmarks.workloads import Workload
 
 
@@ -30,12 +30,11 @@ def report(workloads: Iterable[Workload]) -> bool:
         for threads in (1, 2):
             engine.set_num_threads(threads)
             torch.set_num_threads(threads)
-            result, verdict = race(*twin_steps(workload)), ""
-            if workload.targets:
-                target = workload.targets[threads - 1]
-                verdict = f"{target}" if result.ratio <= target else f"{target} MISSED"
-                held &= result.ratio <= target
+            result = race(*twin_steps(workload))
+            target = workload.targets[threads - 1] if workload.targets else None
+            held &= target is None or result.ratio <= target
             shape = "×".join(map(str, workload.shape))
             times = f"{result.ours * 1e3:.3g} | {result.theirs * 1e3:.3g}"
-            print(f"| {workload.name} | {shape} | {threads} | {times} | {result} | {verdict} |")
+            outcome = f"{result} | {verdict(result.ratio, target)}"
+            print(f"| {workload.name} | {shape} | {threads} | {times} | {outcome} |")
     return held

@@ -71,3 +71,8 @@ def seconds(step: Step) -> float:
         step()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def verdict(ratio: float, target: float | None) -> str:
+    """A table's Target column."""
+    return "" if target is None else f"{target}" if ratio <= target else f"{target} MISSED"

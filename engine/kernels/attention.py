@@ -6,7 +6,7 @@ reduces over an outer dimension many times faster than along short rows.
 
 import numpy as np
 
-from engine import backend, threads
+from engine import backend
 from engine.backend import Array
 from engine.kernels.primitives import product, total
 
@@ -22,12 +22,13 @@ def _dots(keys: Array, queries: Array) -> Array:
     scores = xp.empty((keys.shape[-2], *queries.shape[:-1]), keys.dtype)
     # BLAS's small products are quicker when neither operand is transposed.
     columns = xp.ascontiguousarray(queries.swapaxes(-1, -2))
-    with threads.blas_threads(1):
-        xp.matmul(keys, columns, out=_matrices(scores))
+    product(keys, columns, _matrices(scores))
     return scores
 
 
-def attend(q: Array, k: Array, v: Array, mask: Array, scale: float) -> tuple[Array, Array]:
+def attend(
+    q: Array, k: Array, v: Array, mask: Array, scale: float, out: Array = None
+) -> tuple[Array, Array]:
     """The result, and the weights for `gradients`. A query that may see no key gets zeros."""
     xp, weights = backend.module_of(q), _dots(k, q)
     weights *= scale
@@ -38,16 +39,20 @@ def attend(q: Array, k: Array, v: Array, mask: Array, scale: float) -> tuple[Arr
     xp.exp(weights, out=weights)
     # The largest term is 1, so the floor changes only the sums of nothing.
     weights /= xp.maximum(weights.sum(0), 1)
-    return product(_matrices(weights).swapaxes(-1, -2), v), weights
+    return product(_matrices(weights).swapaxes(-1, -2), v, out), weights
 
 
-def gradients(dy: Array, q: Array, k: Array, v: Array, weights: Array, scale: float) -> list[Array]:
-    """For q, k, v and the mask."""
+def gradients(
+    dy: Array, q: Array, k: Array, v: Array, weights: Array, scale: float, out: Array = (None,) * 3
+) -> list[Array]:
+    """For q, k and v, which may be written to `out`, and for the mask."""
     dscores = _dots(v, dy)
     dscores -= total((0,), dscores, weights)
     dscores *= weights
-    by_key = _matrices(dscores)
-    dq, dk = product(by_key.swapaxes(-1, -2), k), product(by_key, q)
-    dq *= scale
-    dk *= scale
-    return [dq, dk, product(_matrices(weights), dy), by_key.swapaxes(-1, -2)]
+    by_key = _matrices(dscores * scale)
+    return [
+        product(by_key.swapaxes(-1, -2), k, out[0]),
+        product(by_key, q, out[1]),
+        product(_matrices(weights), dy, out[2]),
+        _matrices(dscores).swapaxes(-1, -2),
+    ]

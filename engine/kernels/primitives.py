@@ -25,15 +25,15 @@ _BLOCK_BYTES, _SHARED_BYTES = 2**20, 2**21
 np.empty(31 * 2**20, np.uint8)
 
 
-def product(a: Array, b: Array) -> Array:
+def product(a: Array, b: Array, out: Array = None) -> Array:
     """a @ b, for matrices or stacks of them, on a number of threads that suits their size."""
-    if a.ndim == 2 == b.ndim and len(a) * b.size < _SMALL_PRODUCT:
-        return a.dot(b)  # Quicker to call than `@`, and it uses BLAS for a column times a row.
     work = a.shape[-2] * a.shape[-1] * b.shape[-1]
+    if work < _SMALL_PRODUCT and a.ndim == 2 == b.ndim and out is None:
+        return a.dot(b)  # Quicker to call than `@`, and it uses BLAS for a column times a row.
     if work < _SMALL_PRODUCT or type(a) is not np.ndarray:
-        return a @ b
+        return backend.module_of(a).matmul(a, b, out=out)
     with threads.blas_threads(1 if work < _LARGE_PRODUCT else threads.get_num_threads()):
-        return a @ b
+        return np.matmul(a, b, out=out)
 
 
 def in_blocks(passes: Callable[..., R], out: Array, *operands: Array) -> list[R]:

@@ -6,7 +6,7 @@ then simply kH consecutive rows of it: a matrix that BLAS reads in place. That i
 copying than in `convolution.py`, and all of it in runs as long as a row of the whole batch.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -16,9 +16,13 @@ from engine.backend import Array
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
-_SHORTEST_ROW = 128
+_SHORTEST_ROW = 256
 # Bands of rows are lowered one at a time, to stay in the cache, and are what threads share out.
 _BAND_BYTES, _MOST_BANDS = 2**20, 16
+# With AVX-512, OpenBLAS does a product of up to so many multiply-adds without first repacking its
+# operands; and one with a transposed operand, if it also has at most so many results.
+_UNPACKED_WORK, _UNPACKED_RESULTS = 100**3, 1200
+_NARROWEST_TILE = 128
 
 
 def suits(images: Array, window: Window, groups: int, columns: int) -> bool:
@@ -43,7 +47,8 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
         lowered = _lower(x, needed, window, columns, ones=bias is not None)
         strides = (lowered[0].nbytes * stride, y.shape[2] * x.itemsize, x.itemsize)
         patches = backend.strided(lowered, (len(band), filters.shape[1], y.shape[2]), strides)
-        np.matmul(filters, patches, out=y[band.start : band.stop])
+        out = _tiles(y[band.start : band.stop], filters.size)
+        np.matmul(filters, _tiles(patches, filters.size), out=out)
 
     _in_bands(compute, _bands(rows, x, window, least=2 * height))
     return _batch_first(y.reshape(rows, len(weight), columns, -1))
@@ -53,14 +58,16 @@ def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Arr
     """Find the gradient of the lowered array, and then undo the shifts."""
     dy, (height, width) = _rows_first(dy), window.kernel
     dx = np.empty((size[0], weight.shape[1], size[1], dy.shape[3]), dy.dtype)
-    filters = np.ascontiguousarray(weight[:, :, ::-1].transpose(3, 1, 2, 0))
-    filters = filters.reshape(-1, height, len(weight))
+    filters = weight[:, :, _tap_order(window)].transpose(3, 1, 2, 0).copy()
+    filters = filters.reshape(-1, height * len(weight))
+    gradients = _tiles(_matrix(dy), filters.size)
 
     def compute(band: range) -> None:
         lowered = np.empty((len(band), width, dx.shape[1], *dy.shape[2:]), dy.dtype)
-        matrices = lowered.reshape(len(band), len(filters), -1)
-        for matrix, (taps, gradients) in zip(matrices, _readers(band, window, dy), strict=True):
-            np.matmul(filters[:, taps].reshape(len(filters), -1), gradients, out=matrix)
+        matrices = _tiles(lowered.reshape(len(band), len(filters), -1), filters.size)
+        readers = _readers(band, window, *dy.shape[:2])
+        for matrix, (taps, read) in zip(matrices, readers, strict=True):
+            np.matmul(filters[:, taps], gradients[:, read], out=matrix)
         part = dx[band.start : band.stop]
         shifts = list(enumerate(_shifts(window, size[1], dy.shape[2])))
         # A kernel column that reads every image column can start the sum, in place of zeros.
@@ -76,17 +83,38 @@ def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Arr
 
 def weight_gradient(dy: Array, x: Array, window: Window) -> Array:
     dy, x, (height, width) = _rows_first(dy), _rows_first(x), window.kernel
+    results = dy.shape[1] * width * x.shape[1]
+    # One product for each kernel row, if that alone makes them small enough.
+    apart = results <= _UNPACKED_RESULTS < results * height
+    gradients = dy.reshape(*dy.shape[:2], -1) if apart else _matrix(dy)
 
     def compute(band: range) -> Array:
-        lowered = _lower(x, band, window, dy.shape[2])
-        total = np.zeros((height, dy.shape[1], lowered.shape[1]), dy.dtype)
-        for matrix, (taps, gradients) in zip(lowered, _readers(band, window, dy), strict=True):
-            target = total[taps]
-            target += (gradients @ matrix.T).reshape(target.shape)
-        return total
+        lowered = _lower(x, band, window, dy.shape[2]).mT
+        outputs = (height, dy.shape[1]) if apart else (height * dy.shape[1],)
+        shares = np.zeros((len(band), *outputs, lowered.shape[2]), dy.dtype)
+        readers = _readers(band, window, len(dy), 1 if apart else dy.shape[1])
+        for row, (taps, read) in enumerate(readers):
+            np.matmul(gradients[read], lowered[row], out=shares[row, taps])
+        return shares.sum(0)
 
     total: Array = sum(_in_bands(compute, _bands(len(x), x, window)))
-    return total[::-1].reshape(height, dy.shape[1], width, -1).transpose(1, 3, 0, 2).copy()
+    dweight = np.empty((dy.shape[1], x.shape[1], height, width), dy.dtype)
+    by_tap = total.reshape(height, dy.shape[1], width, -1)
+    dweight[:, :, _tap_order(window)] = by_tap.transpose(1, 3, 0, 2)
+    return dweight
+
+
+def _matrix(images: Array) -> Array:
+    """(H, C, W, N) as (H·C, W·N)."""
+    return images.reshape(images.shape[0] * images.shape[1], -1)
+
+
+def _tiles(matrices: Array, weights: int) -> Array:
+    """(…, rows, columns) as a stack of narrower ones, each a small product with so many weights."""
+    columns = matrices.shape[-1]
+    counts = range(-(-weights * columns // _UNPACKED_WORK), columns // _NARROWEST_TILE + 1)
+    count = next((each for each in counts if each and columns % each == 0), 1)
+    return matrices.reshape(*matrices.shape[:-1], count, columns // count).swapaxes(-2, -3)
 
 
 def _rows_first(images: Array) -> Array:
@@ -143,14 +171,27 @@ def _lower(x: Array, rows: range, window: Window, columns: int, ones: bool = Fal
     return lowered
 
 
-def _readers(rows: range, window: Window, dy: Array) -> Iterator[tuple[slice, Array]]:
-    """For each image row, the kernel rows that meet it, and the gradients of their output rows.
+def _tap_order(window: Window) -> list[int]:
+    """Kernel rows, ordered so that those which meet any one image row are neighbours.
 
-    Kernel rows are counted from the bottom, so that both run the same way.
+    They are a stride apart, and the lowest belongs to the first output row that reads it.
     """
-    height, stride, matrices = window.kernel[0], window.stride[0], dy.reshape(*dy.shape[:2], -1)
+    return sorted(range(window.kernel[0]), key=lambda tap: (tap % window.stride[0], -tap))
+
+
+@lru_cache(maxsize=256)
+def _readers(
+    rows: range, window: Window, output_rows: int, channels: int
+) -> list[tuple[slice, slice]]:
+    """For each image row: the kernel rows that meet it, and the output rows that they add to.
+
+    Both are counted with `channels` lines to a row.
+    """
+    (height, _), (stride, _), order = window.kernel, window.stride, _tap_order(window)
+    readers = []
     for row in range(rows.start + window.padding[0], rows.stop + window.padding[0]):
         first = max(0, (row - height) // stride + 1)
-        gradients, start = matrices[first : row // stride + 1], height - 1 - row + first * stride
-        taps = slice(start, start + len(gradients) * stride, stride)
-        yield taps, gradients.reshape(-1, matrices.shape[2])
+        size = max(0, min(row // stride + 1, output_rows) - first) * channels
+        tap = order.index(row - first * stride) * channels if size else 0
+        readers.append((slice(tap, tap + size), slice(first * channels, first * channels + size)))
+    return readers

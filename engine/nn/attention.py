@@ -9,7 +9,7 @@ from engine.nn.linear import Linear
 from engine.nn.module import Module
 from engine.nn.parameter import Parameter
 from engine.ops.assembly import cat
-from engine.ops.attention import additive_mask, attend
+from engine.ops.attention import SelfAttention, additive_mask, attend, causal_mask
 from engine.ops.creation import empty
 from engine.ops.dropout import check_probability
 from engine.shapes import Shape
@@ -107,17 +107,37 @@ class MultiheadAttention(Module):
                 "with nn.Transformer.generate_square_subsequent_mask."
             )
         is_causal = is_causal and key_padding_mask is None and not need_weights
+        p = self.dropout if self.training else 0.0
+        if query is key is value and not (need_weights or p) and self._is_plain(query):
+            return self._attend_to_self(query, attn_mask, key_padding_mask, is_causal), None
         q, k, v = map(self._split_heads, self._project(query, key, value))
         scores_shape = (*q.shape[:-1], k.shape[-2])
         mask = _merged(None if is_causal else attn_mask, key_padding_mask, scores_shape, q.dtype)
         k, v, mask = self._with_extra_keys(k, v, mask)
-        p = self.dropout if self.training else 0.0
         if need_weights:
             heads, weights = attend(q, k, v, mask, self.head_dim**-0.5, p)
             shown = weights.mean(-3) if average_attn_weights else weights
         else:
             heads, shown = F.scaled_dot_product_attention(q, k, v, mask, p, is_causal), None
         return self.out_proj(self._join_heads(heads)), shown
+
+    def _is_plain(self, x: Tensor) -> bool:
+        extra_keys = self.bias_k is not None or self.add_zero_attn
+        return self.batch_first and x.ndim == 3 and x.numel() > 0 and not extra_keys
+
+    def _attend_to_self(
+        self, x: Tensor, attn_mask: Tensor | None, padding: Tensor | None, is_causal: bool
+    ) -> Tensor:
+        """The usual case inside a transformer, in three ops."""
+        assert self.in_proj_weight is not None
+        count, length, _ = x.shape
+        if is_causal:
+            attn_mask = causal_mask(length, length, x.device, x.dtype)
+        mask = _merged(attn_mask, padding, (count, self.num_heads, length, length), x.dtype)
+        packed = F.linear(x, self.in_proj_weight, self.in_proj_bias)
+        heads = SelfAttention(self.num_heads, self.head_dim**-0.5)(packed, mask)
+        output: Tensor = self.out_proj(heads)
+        return output
 
     def _check_inputs(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         q, k, v = (tuple(each.shape) for each in (query, key, value))

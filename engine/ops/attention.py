@@ -12,7 +12,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 import engine
-from engine import dtypes, shapes
+from engine import backend, dtypes, shapes
 from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule, DeviceLike
@@ -60,7 +60,38 @@ class Attention(Fused):
         return y
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        return kernels.gradients(dy, *map(self.array, range(3)), self.recall(), self.scale)
+        q, k, v = self.array(0), self.array(1), self.array(2)
+        return kernels.gradients(dy, q, k, v, self.recall(), self.scale)
+
+
+@with_settings
+class SelfAttention(Fused):
+    """Every head at once, from (N, L, 3E), which is q, k and v side by side, to (N, L, E).
+
+    The heads are split and joined by strides alone, so nothing is copied in either direction.
+    """
+
+    heads: int
+    scale: float
+
+    def definition(self, packed: Tensor, mask: Tensor | None) -> Tensor:
+        q, k, v = packed.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        return _attend_safely(q, k, v, mask, self.scale).transpose(1, 2).flatten(-2)
+
+    def forward(self, xp: ArrayModule, packed: Array, mask: Array) -> Array:
+        y, (q, k, v) = xp.empty_like(packed[..., ::3], order="C"), self._split(packed, 3)
+        _, self.memo = kernels.attend(q, k, v, mask, self.scale, out=self._split(y, 1)[0])
+        return y
+
+    def gradients(self, dy: Array) -> Sequence[Array]:
+        q, k, v = self._split(packed := self.array(0), 3)
+        dpacked = backend.module_of(dy).empty_like(packed, order="C")
+        dy, out = self._split(dy, 1)[0], self._split(dpacked, 3)
+        return dpacked, kernels.gradients(dy, q, k, v, self.recall(), self.scale, out)[3]
+
+    def _split(self, array: Array, parts: int) -> Array:
+        """(N, L, parts·E) seen as (parts, N, heads, L, E / heads)."""
+        return array.reshape(*array.shape[:2], parts, self.heads, -1).transpose(2, 0, 3, 1, 4)
 
 
 def additive_mask(op: str, mask: Tensor, dtype: dtypes.dtype, hiding: bool = True) -> Tensor:

@@ -85,19 +85,20 @@ def _check_operands(
     op: str, dims: int, x: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transpose: bool
 ) -> None:
     check_input(op, dims, x)
+    filters, channels = weight._array.shape, x._array.shape[-dims - 1]
     try:
-        if weight.ndim != dims + 2 or not weight.numel():
+        if len(filters) != dims + 2 or 0 in filters:
             raise ValueError(f"the weight needs {dims + 2} dimensions, none of them empty.")
-        if groups < 1 or len(weight) % groups:
-            raise ValueError(f"{len(weight)} filters cannot be split into {groups} groups.")
-        sides = len(weight), weight.shape[1] * groups
-        takes, gives = sides if transpose else reversed(sides)
-        if x.shape[-dims - 1] != takes:
+        if groups < 1 or filters[0] % groups:
+            raise ValueError(f"{filters[0]} filters cannot be split into {groups} groups.")
+        sides = filters[0], filters[1] * groups
+        takes, gives = sides if transpose else sides[::-1]
+        if channels != takes:
             raise ValueError(
                 f"with groups={groups}, that weight needs an input of {takes} channels, not "
-                f"{x.shape[-dims - 1]}."
+                f"{channels}."
             )
-        if bias is not None and bias.shape != (gives,):
+        if bias is not None and bias._array.shape != (gives,):
             raise ValueError(f"the bias must be ({gives},), not {tuple(bias.shape)}.")
         same_dtype(x._array, weight._array, None if bias is None else bias._array)
     except ValueError as error:
@@ -140,13 +141,15 @@ def convolution(
     op = f"conv{dims}d"
     _check_operands(op, dims, input, weight, bias, groups, transpose=False)
     kernel = weight._array.shape[2:]
-    border = margins(op, padding, kernel, stride, dilation)
-    # A window pads by itself only with zeros, and only by as much after as before.
-    if padding_mode != "zeros" or any(before != after for before, after in border):
-        amounts = [each for ends in reversed(border) for each in ends]
-        input = pad(input, amounts, "constant" if padding_mode == "zeros" else padding_mode)
-        border = [(0, 0)]
-    window = window_of(op, dims, kernel, stride, [before for before, _ in border], dilation)
+    if isinstance(padding, str) or padding_mode != "zeros":
+        border = margins(op, padding, kernel, stride, dilation)
+        padding = [before for before, _ in border]
+        # A window pads by itself only with zeros, and only by as much after as before.
+        if padding_mode != "zeros" or any(before != after for before, after in border):
+            amounts = [each for ends in reversed(border) for each in ends]
+            input = pad(input, amounts, "constant" if padding_mode == "zeros" else padding_mode)
+            padding = 0
+    window = window_of(op, dims, kernel, stride, padding, dilation)
     images = as_images(dims, input)
     size = images._array.shape[2:]
     check_fit(op, dims, window, size)

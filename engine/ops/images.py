@@ -20,11 +20,12 @@ Sizes: TypeAlias = int | Sequence[int]
 
 
 def check_input(op: str, dims: int, input: Tensor) -> None:
-    if input.ndim - dims not in (1, 2) or 0 in input.shape[-dims:]:
+    shape = input._array.shape
+    if len(shape) - dims not in (1, 2) or 0 in shape[-dims:]:
         size = "L" if dims == 1 else "H, W"
         raise RuntimeError(
             f"{op} needs an input of (N, C, {size}) or (C, {size}), where only N may be 0, but "
-            f"got {tuple(input.shape)}."
+            f"got {shape}."
         )
 
 
@@ -41,6 +42,10 @@ def like_input(dims: int, input: Tensor, images: Tensor) -> Tensor:
 
 def pair(op: str, dims: int, name: str, value: Sizes, least: int) -> Shape:
     """A setting as (height, width). Across a signal's height it is `least`, which does nothing."""
+    if dims == 2 and type(value) is tuple and len(value) == 2:  # What layers pass at every step.
+        height, width = value
+        if type(height) is type(width) is int and height >= least <= width:
+            return value
     return (least,) * (2 - dims) + shapes.repeated(op, name, value, dims, least)
 
 

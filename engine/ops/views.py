@@ -38,7 +38,7 @@ class Permute(ViewOp):
         return x.transpose(self.dims)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return grad.permute(np.argsort(self.dims).tolist())
+        return Permute(tuple(map(self.dims.index, range(len(self.dims)))))(grad)
 
 
 @with_settings

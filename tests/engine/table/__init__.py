@@ -9,6 +9,7 @@ from tests.engine.table import activations, layers, losses, sequences, spatial, 
 
 _NETWORK = (activations, layers, losses, sequences, spatial)
 
-CASES = [case for part in (tensors, *_NETWORK) for case in part.CASES]
+NETWORK_CASES = [case for part in _NETWORK for case in part.CASES]
+CASES = [*tensors.CASES, *NETWORK_CASES]
 MODULES = [case for part in _NETWORK for case in part.MODULES]
 MISTAKES = {case: why for part in (tensors, *_NETWORK) for case, why in part.MISTAKES.items()}

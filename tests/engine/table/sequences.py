@@ -67,6 +67,13 @@ ATTENTION = [
         None, True, t.ones(3, 5).triu(1).bool(), is_causal=True
         """),
     ),
+    *each(
+        "MultiheadAttention(4, 2, batch_first=True) <- cube, cube, cube, §",
+        *lines("""
+        None, False; padding[:, 1:4], False, sq[:3, :3]; None, False, keys[0, :, :3, :3]
+        flags[:3] | flags[:2, None], False; None, False, t.ones(3, 3).triu(1).bool(), is_causal=True
+        """),
+    ),
     *each(_EXTRA_KEYS, "cube, memory, memory, padding, True, hidden", "m, sq, sq, ~flags, False"),
     *lines("""
     MultiheadAttention(4, 1) <- cube, cube, cube; MultiheadAttention(4, 2) <- m, sq, sq, ~flags
