@@ -1,6 +1,7 @@
 # `make run` opens the window and `make test` runs every check. Each first sets up what it needs.
 
 PYTHON ?= python3
+DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -26,7 +27,7 @@ wheel: .venv/test.stamp qt-libraries
 	$(BIN)/python scripts/check_wheel.py
 
 bench: .venv/test.stamp
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks --device $(DEVICE) $(ARGS)
 
 format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only

@@ -1,15 +1,17 @@
 """Time the engine beside PyTorch. Exits with status 1 if a target is missed."""
 
 import argparse
+import os
 import platform
 import sys
 
 import numpy as np
-import threadpoolctl
 import torch
 
+import engine
 from benchmarks import resources, steps
 from benchmarks.workloads import WORKLOADS
+from engine import backend
 
 
 def main() -> int:
@@ -17,16 +19,35 @@ def main() -> int:
     parser.add_argument(
         "--only", metavar="TEXT", help="time just the workloads with this in their name"
     )
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     args = parser.parse_args()
-    blas = next(each for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas")
-    print(
-        f"Python {platform.python_version()}, PyTorch {torch.__version__}, NumPy {np.__version__} "
-        f"on {blas['internal_api']} {blas['version']} ({blas.get('architecture')} kernels)\n"
-    )
-    held = steps.report(each for each in WORKLOADS if (args.only or "") in each.name)
+    chosen = [each for each in WORKLOADS if (args.only or "") in each.name]
+    versions = f"Python {platform.python_version()}, PyTorch {torch.__version__}"
+    if args.device == "cuda":
+        if problem := _gpu_problem():
+            parser.error(problem)
+        print(f"{versions}, CuPy {backend.cupy.__version__} on {engine.cuda.get_device_name()}\n")
+        return 0 if steps.report(steps.on_the_gpu(chosen)) else 1
+    print(f"{versions}, NumPy {np.__version__} on {_blas()}\n")
+    held = steps.report(steps.on_the_cpu(chosen))
     if not args.only:
         held &= resources.report()
     return 0 if held else 1
+
+
+def _gpu_problem() -> str | None:
+    if os.environ.get("CUPY_TF32", "0") != "0":
+        return "Unset CUPY_TF32: both libraries are timed without TF32."
+    if problem := backend.gpu_problem():
+        return problem
+    return None if torch.cuda.is_available() else "This build of PyTorch cannot use the GPU."
+
+
+def _blas() -> str:
+    import threadpoolctl  # Here, so that timing a GPU needs nothing but CuPy and PyTorch.
+
+    blas = next(each for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas")
+    return f"{blas['internal_api']} {blas['version']} ({blas.get('architecture')} kernels)"
 
 
 if __name__ == "__main__":

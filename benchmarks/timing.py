@@ -15,16 +15,17 @@ _ROUNDS = 11
 _TURN_SECONDS = 0.1
 
 
-def make_step(t: Any, net: Any, shape: tuple[int, ...]) -> Step:
+def make_step(t: Any, net: Any, shape: tuple[int, ...], device: str = "cpu") -> Step:
     """Zero grad, forward, cross-entropy, backward and SGD with momentum, in the library `t`."""
     random = np.random.default_rng(0)
     batches = cycle([
         (
-            t.from_numpy(random.standard_normal(shape, dtype=np.float32)),
-            t.from_numpy(random.integers(0, 2, shape[0])),
+            t.from_numpy(random.standard_normal(shape, dtype=np.float32)).to(device),
+            t.from_numpy(random.integers(0, 2, shape[0])).to(device),
         )
         for _ in range(4)
     ])  # fmt: skip
+    net.to(device)
     criterion, optimizer = t.nn.CrossEntropyLoss(), t.optim.SGD(net.parameters(), 1e-3, 0.9)
 
     def step() -> Any:

@@ -16,6 +16,8 @@ class Workload:
     shape: tuple[int, ...]
     targets: tuple[float, float] | None = None
     """At one thread and at two. A workload without them shows that the speed is general."""
+    gpu_target: float | None = None
+    """At this batch size and at 512."""
 
 
 def mlp(nn: Any, sizes: Sequence[int], activation: str = "ReLU") -> Any:
@@ -74,11 +76,11 @@ _classic = partial(lenet, activation="Tanh", pool="AvgPool2d")
 _gelu = partial(transformer, width=48, length=40, activation="gelu", norm_first=True)
 
 WORKLOADS = (
-    Workload("MLP 2-8-8-2, Tanh", _tiny, (32, 2), (0.5, 0.5)),
-    Workload("MLP 784-256-128-10", _wide, (64, 784), (0.9, 1.0)),
-    Workload("LeNet", lenet, (1, 1, 32, 32), (0.8, 0.8)),
-    Workload("LeNet", lenet, (64, 1, 32, 32), (0.6, 1.0)),
-    Workload("Four convolutions, BatchNorm", batch_normed, (32, 3, 32, 32), (1.0, 1.2)),
+    Workload("MLP 2-8-8-2, Tanh", _tiny, (32, 2), (0.5, 0.5), 1.0),
+    Workload("MLP 784-256-128-10", _wide, (64, 784), (0.9, 1.0), 1.0),
+    Workload("LeNet", lenet, (1, 1, 32, 32), (0.8, 0.8), 1.0),
+    Workload("LeNet", lenet, (64, 1, 32, 32), (0.6, 1.0), 1.0),
+    Workload("Four convolutions, BatchNorm", batch_normed, (32, 3, 32, 32), (1.0, 1.2), 2.0),
     Workload("Transformer, width 64", transformer, (32, 16, 64), (1.0, 1.2)),
     Workload("LSTM 32→64", recurrent, (32, 32, 32), (1.5, 1.5)),
     Workload("MLP 100-500-10, Sigmoid", _sigmoid, (200, 100)),

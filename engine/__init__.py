@@ -100,6 +100,7 @@ from engine.ops.elementwise import result_type
 from engine.ops.exponential import erf, exp, expm1, log, log1p, log2, log10, rsqrt, sqrt
 from engine.ops.extremes import amax, amin, argmax, argmin, argsort, max, min, sort, topk
 from engine.ops.gather import (
+    bincount,
     gather,
     index_select,
     masked_select,
@@ -163,6 +164,7 @@ from engine.printing import set_printoptions
 from engine.serialization import load, save
 from engine.shapes import Size
 from engine.threads import get_num_threads, set_num_threads
+from engine.utils.dlpack import from_dlpack
 
 float, double, int, long = float32, float64, int32, int64
 contiguous_format, preserve_format = memory_format.contiguous_format, memory_format.preserve_format
@@ -173,23 +175,23 @@ __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "Generator", "IntTensor",
     "LongTensor", "Size", "Tensor", "abs", "accelerator", "acos", "add", "addcdiv", "addcmul",
     "addmm", "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "argsort",
-    "as_tensor", "asin", "atan", "atan2", "autograd", "backends", "bernoulli", "bitwise_and",
-    "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "bool", "can_cast", "cat", "ceil", "chunk",
-    "clamp", "clamp_max", "clamp_min", "clip", "clone", "concat", "contiguous_format", "cos",
-    "cosh", "count_nonzero", "cuda", "cumsum", "default_generator", "detach", "device", "diag",
-    "div", "divide", "dot", "double", "dtype", "e", "einsum", "empty", "empty_like", "enable_grad",
-    "eq", "equal", "erf", "exp", "expm1", "eye", "finfo", "flatten", "flip", "float", "float32",
-    "float64", "floor", "floor_divide", "from_numpy", "full", "full_like", "gather", "ge",
-    "get_default_dtype", "get_num_threads", "get_rng_state", "gt", "iinfo", "index_select", "inf",
-    "inference_mode", "initial_seed", "int", "int32", "int64", "is_anomaly_enabled",
-    "is_floating_point", "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan",
-    "le", "lerp", "linspace", "load", "log", "log1p", "log2", "log10", "log_softmax", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "logsumexp", "long", "lt", "manual_seed",
-    "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "memory_format", "min",
-    "minimum", "mm", "movedim", "mul", "multinomial", "multiply", "mv", "nan", "nan_to_num",
-    "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "normal", "numel", "ones",
-    "ones_like", "optim", "outer", "permute", "pi", "pow", "preserve_format", "prod",
-    "promote_types", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "as_tensor", "asin", "atan", "atan2", "autograd", "backends", "bernoulli", "bincount",
+    "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "bool", "can_cast", "cat",
+    "ceil", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "concat",
+    "contiguous_format", "cos", "cosh", "count_nonzero", "cuda", "cumsum", "default_generator",
+    "detach", "device", "diag", "div", "divide", "dot", "double", "dtype", "e", "einsum", "empty",
+    "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "expm1", "eye", "finfo", "flatten",
+    "flip", "float", "float32", "float64", "floor", "floor_divide", "from_dlpack", "from_numpy",
+    "full", "full_like", "gather", "ge", "get_default_dtype", "get_num_threads", "get_rng_state",
+    "gt", "iinfo", "index_select", "inf", "inference_mode", "initial_seed", "int", "int32", "int64",
+    "is_anomaly_enabled", "is_floating_point", "is_grad_enabled", "is_tensor", "isclose",
+    "isfinite", "isinf", "isnan", "le", "lerp", "linspace", "load", "log", "log1p", "log2", "log10",
+    "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "long",
+    "lt", "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean",
+    "memory_format", "min", "minimum", "mm", "movedim", "mul", "multinomial", "multiply", "mv",
+    "nan", "nan_to_num", "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "normal",
+    "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow", "preserve_format",
+    "prod", "promote_types", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
     "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "result_type",
     "roll", "round", "rsqrt", "save", "scatter", "scatter_add", "seed", "select",
     "set_default_dtype", "set_grad_enabled", "set_num_threads", "set_printoptions", "set_rng_state",

@@ -181,6 +181,7 @@ class Tensor(Methods):
     @property
     def data(self) -> Tensor:
         """The same memory, hidden from autograd: not even writes to it are noticed."""
+        self._version.extremes = None
         return self._alias(Version())
 
     @data.setter
@@ -191,6 +192,7 @@ class Tensor(Methods):
         if node is not None and not values.is_floating_point():
             raise RuntimeError(f"A tensor that requires grad cannot hold {values.dtype} data.")
         self._array, self._contiguous, self._view = values._shared_array(), values._contiguous, None
+        self._version.extremes = values._version.extremes = None
         if isinstance(node, Leaf):
             node.shape, node.dtype = self._array.shape, self._array.dtype
 
@@ -259,6 +261,15 @@ class Tensor(Methods):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype=dtype, copy=copy)
 
+    def __dlpack__(self, **options: Any) -> Any:
+        if self.requires_grad:
+            raise BufferError("A tensor that requires grad cannot be shared. Use detach().")
+        self._version.extremes = None  # The other library's writes will go unnoticed.
+        return self._shared_array().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()  # type: ignore[no-any-return]
+
     def item(self) -> Any:
         if self._array.size != 1:
             raise RuntimeError(
@@ -309,6 +320,7 @@ class Tensor(Methods):
         return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._version.extremes = None  # A shallow copy shares the array.
         array = self._shared_array()
         return _rebuild, (type(self), array, self.requires_grad), self.__dict__ or None
 

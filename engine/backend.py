@@ -48,22 +48,63 @@ CPU = device("cpu")
 GPU = device("cuda:0")
 
 
+# Values of cudaError_t.
+_OUT_OF_MEMORY, _OLD_DRIVER, _NO_DEVICE, _NEWER_TOOLCHAIN = 2, 35, 100, 222
+
+
 @cache
 def gpu_problem() -> str | None:
-    """Why no GPU can be used, or None if one can."""
+    """Why no GPU can be used, and what to do about it; or None if one can."""
     global cupy
     try:
         import cupy as module
-    except ImportError:
-        return "CuPy is not installed. Install this package with its `cuda12` or `cuda13` extra."
+    except ImportError as error:
+        if error.name == "cupy" and isinstance(error, ModuleNotFoundError):
+            return f"CuPy is not installed. {_INSTALL}"
+        return f"CuPy is installed but does not load ({_first_line(error)}). {_INSTALL}"
     try:
         # Importing succeeds without a driver, so only real work shows that the device is there.
         probe = module.ones((2, 2), dtype="float32")
         module.asnumpy((probe + 1) @ probe)
     except Exception as error:
-        return f"CuPy cannot use a GPU: {error}"
+        return _explain(error, module.cuda.runtime)
     cupy = module
     return None
+
+
+_INSTALL = (
+    "Install network-playground with its cuda12 or cuda13 extra, whichever CUDA version nvidia-smi "
+    "shows."
+)
+
+
+def _explain(error: Exception, runtime: Any) -> str:
+    # With no driver at all, CUDA blames an old one. Only the version, 0, tells the two apart.
+    status, driver = getattr(error, "status", None), runtime.driverGetVersion()
+    if not driver:
+        return "No NVIDIA driver was found. If this machine has an NVIDIA GPU, install its driver."
+    if status in (_OLD_DRIVER, _NEWER_TOOLCHAIN):
+        have, need = (
+            f"{v // 1000}.{v % 1000 // 10}" for v in (driver, runtime.runtimeGetVersion())
+        )
+        return (
+            f"The NVIDIA driver is too old: it supports CUDA {have}, and this CuPy is for CUDA "
+            f"{need}. Update the driver."
+        )
+    if status == _NO_DEVICE:
+        return (
+            "The NVIDIA driver sees no GPU. Check that nvidia-smi lists one, and that "
+            "CUDA_VISIBLE_DEVICES does not hide it."
+        )
+    if status == _OUT_OF_MEMORY or isinstance(error, MemoryError):
+        return "The GPU's memory is full. Close the programs that nvidia-smi lists."
+    return f"CuPy cannot use the GPU ({_first_line(error)}). {_INSTALL}"
+
+
+def _first_line(error: Exception) -> str:
+    return next(
+        (line for line in str(error).splitlines() if line.strip("= ")), type(error).__name__
+    )
 
 
 def module_for(where: DeviceLike) -> ArrayModule:
@@ -88,21 +129,32 @@ def device_of(array: Array) -> device:
     return CPU if module_of(array) is np else GPU
 
 
-def common_module(op: str, arrays: Sequence[Array]) -> ArrayModule:
-    """The module that all of an op's arrays belong to."""
-    modules = {module_of(array) for array in arrays if array is not None}
-    if len(modules) > 1:
-        raise RuntimeError(
-            f"{op} got tensors on both {CPU} and {GPU}. Move them to one device with .to()."
-        )
-    return modules.pop()
+def common_module(op: str, arrays: list[Array], scalars: bool = False) -> ArrayModule:
+    """The module that all of an op's arrays belong to.
+
+    With `scalars`, a host array without dimensions may join a GPU's, and is replaced by its number.
+    """
+    on_host = [at for at, array in enumerate(arrays) if isinstance(array, np.ndarray)]
+    if all(array is None or isinstance(array, np.ndarray) for array in arrays):
+        return np
+    for at in on_host:
+        if arrays[at].ndim or not scalars:
+            raise mixed(op)
+        arrays[at] = arrays[at][()]
+    return cupy
+
+
+def mixed(op: str) -> RuntimeError:
+    return RuntimeError(
+        f"{op} got tensors on both {CPU} and {GPU}. Move them to one device with .to()."
+    )
 
 
 def transfer(array: Array, xp: ArrayModule) -> Array:
     """The array itself if it already belongs to `xp`, and otherwise a copy that does."""
     if module_of(array) is xp:
         return array
-    return cupy.asnumpy(array) if xp is np else cupy.asarray(array)
+    return cupy.asnumpy(array) if xp is np else cupy.asarray(array, order="C")
 
 
 def to_host(array: Array) -> Array:

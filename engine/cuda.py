@@ -1,8 +1,18 @@
-"""What GPUs there are."""
+"""What GPU there is, and its memory. The engine works on one GPU."""
 
 from engine import backend
+from engine.backend import ArrayModule, DeviceLike
+from engine.ops.random import manual_seed
 
-__all__ = ["device_count", "is_available"]
+__all__ = [
+    "OutOfMemoryError", "current_device", "device_count", "empty_cache", "get_device_name",
+    "is_available", "manual_seed", "manual_seed_all", "memory_allocated", "synchronize",
+]  # fmt: skip
+
+OutOfMemoryError = MemoryError
+"""What CuPy raises is a kind of `MemoryError`."""
+
+manual_seed_all = manual_seed  # Random numbers are drawn on the host, for either device.
 
 
 def is_available() -> bool:
@@ -11,5 +21,36 @@ def is_available() -> bool:
 
 
 def device_count() -> int:
-    """1 or 0, since the engine works on one GPU."""
     return int(is_available())
+
+
+def _cupy(device: DeviceLike) -> ArrayModule:
+    where = backend.device("cuda" if device is None else device)
+    if where.type != "cuda":
+        raise ValueError(f"Expected a cuda device but got {where}.")
+    return backend.module_for(where)
+
+
+def current_device() -> int:
+    return int(_cupy(None).cuda.runtime.getDevice())
+
+
+def get_device_name(device: DeviceLike = None) -> str:
+    name: bytes = _cupy(device).cuda.runtime.getDeviceProperties(0)["name"]
+    return name.decode()
+
+
+def synchronize(device: DeviceLike = None) -> None:
+    """Wait until the GPU has finished all that it was given."""
+    _cupy(device).cuda.runtime.deviceSynchronize()
+
+
+def memory_allocated(device: DeviceLike = None) -> int:
+    """The bytes that tensors take on the GPU. Freed blocks that are kept for reuse do not count."""
+    return 0 if backend.cupy is None else int(_cupy(device).get_default_memory_pool().used_bytes())
+
+
+def empty_cache() -> None:
+    """Give the blocks that are kept for reuse back to the GPU, for other programs."""
+    if backend.cupy is not None:
+        backend.cupy.get_default_memory_pool().free_all_blocks()

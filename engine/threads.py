@@ -6,6 +6,7 @@ and kernels that can be cut into parts use a pool of threads that sleep.
 """
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -33,9 +34,9 @@ def get_num_threads() -> int:
 
 def set_num_threads(count: int) -> None:
     global _count
-    if not isinstance(count, int) or count < 1:
+    if not isinstance(count, int | np.integer) or count < 1:
         raise RuntimeError(f"set_num_threads needs a whole number of at least 1, not {count!r}.")
-    _count = count
+    _count = int(count)
 
 
 @cache
@@ -73,7 +74,8 @@ def _pool(count: int, process: int) -> Any:
 def each(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
     """`function` of every part, in order. NumPy releases the interpreter lock while it works."""
     count = min(_count, len(parts))
-    if count <= 1:
+    # Once the main thread has ended, Python lets no pool take new work.
+    if count <= 1 or not threading.main_thread().is_alive():
         return [function(part) for part in parts]
 
     def share(number: int) -> list[R]:

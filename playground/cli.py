@@ -19,6 +19,7 @@ from playground.export.script import SCRIPT_FILE
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.project import SUFFIX, check_savable, examples, open_project, save_project
+from playground.training.devices import CPU, out_of_memory
 from playground.training.trainer import Trainer
 
 INTERRUPTED = 130
@@ -40,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if len(words) == 1 and words[0] not in _COMMANDS and not words[0].startswith("-"):
             return _open_window(words[0])
         args = _parser().parse_args(words)
-        report = _COMMANDS[args.command](args)
+        try:
+            report = _COMMANDS[args.command](args)
+        except MemoryError:
+            raise UserError(out_of_memory(getattr(args, "device", CPU))) from None
     except UserError as error:
         print(f"playground: {_printable(str(error))}", file=sys.stderr)
         return MISTAKE
@@ -93,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
         "--epochs", type=_count, metavar="N", help="train N more epochs (default: the project's)"
     )
     train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
+    train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
     train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
 
     export = command("export", "write a training script, with the weights and the data")
@@ -161,7 +166,7 @@ def _train(args: argparse.Namespace) -> Report:
     project = open_project(args.project)
     if args.save:
         check_savable(args.save)
-    document, trainer = project.document, Trainer(project.document, project.state)
+    document, trainer = project.document, Trainer(project.document, project.state, args.device)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
         trainer.set_document(document)
@@ -187,8 +192,12 @@ def _run_steps(trainer: Trainer, steps: int) -> float:
     start = time.perf_counter()
     with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
         for _ in range(steps):
-            bar.set_postfix_str(f"loss {trainer.step():#.4g}", refresh=False)
+            trainer.step()
+            if trainer.loss is not None:
+                bar.set_postfix_str(f"loss {trainer.loss:#.4g}", refresh=False)
             bar.update()
+    trainer.settle()
+    trainer.raise_divergence()
     return time.perf_counter() - start
 
 

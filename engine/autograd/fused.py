@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from engine.autograd import walk
-from engine.autograd.graph import Gradients, freed, unchanged, wrap
+from engine.autograd.graph import Gradients, Version, freed, restore, unchanged, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import Op
 from engine.backend import Array
@@ -42,10 +42,21 @@ class Fused(Op):
         saved = self._inputs[index]
         return None if saved is None else unchanged(saved, self)
 
+    def reads(self, index: int) -> bool:
+        """Whether the gradients depend on an input's values, which then must not have changed."""
+        return True
+
+    def _restored(self, index: int) -> Tensor | None:
+        if (saved := self.kept(index)) is None:
+            return None
+        if not self.reads(index):
+            saved = saved[0], Version(), 0
+        tensor = restore(saved, self.edges[index], self)
+        # A view, so that inputs which are one tensor, or depend on each other, stay apart.
+        return tensor.view_as(tensor)
+
     def _differentiate_definition(self, grad: Tensor) -> Gradients:
-        # Through views, so that inputs which are one tensor, or depend on each other, stay apart.
-        inputs = [self.input(at) if self.kept(at) else None for at in range(len(self.edges))]
-        inputs = [None if each is None else each.view_as(each) for each in inputs]
+        inputs = [self._restored(at) for at in range(len(self.edges))]
         wanted = [each for at, each in enumerate(inputs) if each is not None and self.needs(at)]
         result = self.definition(*inputs)
         found = iter(walk.grad(result, wanted, grad, create_graph=True, materialize_grads=True))

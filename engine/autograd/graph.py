@@ -31,6 +31,8 @@ class Version:
     """Counts the writes to one block of memory. All of its aliases share one of these."""
 
     count = 0
+    extremes: tuple[int, tuple[int, ...]] | None = None
+    """A count, and the range of the values at that count. See Note [Known ranges]."""
 
 
 def wrap(array: Array, version: Version | None = None) -> Tensor:

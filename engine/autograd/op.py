@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
-from engine import backend
+from engine import backend, ranges
 from engine.autograd import anomaly
 from engine.autograd.graph import Node, Saved, freed, restore, save, wrap
 from engine.autograd.mode import mode
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -27,6 +28,11 @@ def with_settings(op: type[T]) -> type[T]:
     return dataclass(eq=False, repr=False)(op)
 
 
+@cache
+def _snake_case(name: str) -> str:
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
 class Op(Node):
     """An instance is called once, with tensors, and then serves as its result's node.
 
@@ -37,6 +43,10 @@ class Op(Node):
 
     keeps_inputs: ClassVar[bool] = False
     keeps_output: ClassVar[bool] = False
+    takes_scalars: ClassVar[bool] = False
+    """Whether a CPU tensor without dimensions may be an input beside tensors on a GPU."""
+    copies: ClassVar[slice | None] = None
+    """The inputs that every element of the result is copied from. See Note [Known ranges]."""
 
     forward: Callable[..., Array]
     memo: Any = None
@@ -63,7 +73,9 @@ class Op(Node):
         except AttributeError:
             kinds = ", ".join(type(each).__name__ for each in inputs if each is not None)
             raise TypeError(f"{self.title} needs tensors but got {kinds}.") from None
-        xp = np if backend.cupy is None else backend.common_module(self.title, arrays)
+        xp: ArrayModule = np
+        if backend.cupy is not None:
+            xp = backend.common_module(self.title, arrays, self.takes_scalars)
         if recorded := any(edges) and mode.recording:
             self.edges = edges
         try:
@@ -73,6 +85,8 @@ class Op(Node):
         if not array.shape and isinstance(array, np.generic):
             array = np.array(array)  # NumPy gives scalars in place of arrays without dimensions.
         result = wrap(array)
+        if xp is not np and self.copies:
+            ranges.pass_on(inputs[self.copies], result)  # type: ignore[arg-type]
         if recorded and array.dtype.kind == "f":
             self.describe(array)
             result._node = self
@@ -87,7 +101,7 @@ class Op(Node):
     @property
     def title(self) -> str:
         """The op's name in messages: "log_softmax" for the class LogSoftmax."""
-        return re.sub("(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+        return _snake_case(type(self).__name__)
 
     def refusal(self, arrays: Sequence[Array], error: Exception) -> Exception:
         shapes = " and ".join(str(array.shape) for array in arrays if array is not None)

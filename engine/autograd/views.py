@@ -20,7 +20,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from engine import backend, layout
+from engine import backend, layout, ranges
 from engine.autograd.graph import Gradients, Leaf, Node, wrap
 from engine.autograd.mode import enable_grad, mode
 from engine.autograd.op import Op, with_settings
@@ -85,6 +85,8 @@ class Write(Node):
         self.describe(base.array)
 
     def backward(self, grad: Tensor) -> Gradients:
+        if not self.steps:
+            return grad.new_zeros(self.shape) if self.needs(0) else None, grad
         xp = backend.module_of(grad._array)
         # Taking the same steps on the elements' numbers shows which of them were written.
         region = xp.arange(grad.numel()).reshape(self.shape)
@@ -92,9 +94,10 @@ class Write(Node):
             region = replace(step).forward(xp, region)
         written = xp.zeros(grad.numel(), dtype=bool)
         written[region] = True
+        numbers = ranges.note(wrap(region.copy()), (0, grad.numel() - 1))
         return (
             grad.masked_fill(wrap(written.reshape(self.shape)), 0) if self.needs(0) else None,
-            grad.take(wrap(region.copy())) if self.needs(1) else None,
+            grad.take(numbers) if self.needs(1) else None,
         )
 
 

@@ -143,9 +143,10 @@ class _Walk:
             if not retain_graph:
                 node.release()
         # Leaves pass nothing on, so they were never queued.
-        for leaf, grad in self.pending.items():
-            if self.wanted is None or leaf in self.wanted:
-                self.arrived[leaf] = self.visit(leaf, grad) if leaf.hooks else grad
+        leaves = [leaf for leaf in self.pending if self.wanted is None or leaf in self.wanted]
+        self.arrived.update(zip(leaves, map(self.pending.__getitem__, leaves), strict=True))
+        for leaf in sorted((leaf for leaf in leaves if leaf.hooks), key=lambda leaf: leaf.rank):
+            self.arrived[leaf] = self.visit(leaf, self.arrived[leaf])
 
     def visit(self, node: Node, grad: Tensor) -> Tensor:
         """Show a finished gradient to the user's hooks, and then to `retain_grad`."""

@@ -11,18 +11,20 @@ from engine.backend import Array
 from engine.kernels.primitives import product, total
 
 
-def _matrices(scores: Array) -> Array:
+def _batched(scores: Array) -> Array:
     """(S, *batch, L) seen as (*batch, S, L)."""
     return scores.transpose(*range(1, scores.ndim - 1), 0, -1)
 
 
-def _dots(keys: Array, queries: Array) -> Array:
+def _dots(keys: Array, queries: Array, scale: float | None = None) -> Array:
     """Every key times every query."""
     xp = backend.module_of(keys)
     scores = xp.empty((keys.shape[-2], *queries.shape[:-1]), keys.dtype)
     # BLAS's small products are quicker when neither operand is transposed.
-    columns = xp.ascontiguousarray(queries.swapaxes(-1, -2))
-    product(keys, columns, _matrices(scores))
+    columns = queries.swapaxes(-1, -2).copy()
+    if scale is not None:
+        columns *= scale
+    product(keys, columns, _batched(scores))
     return scores
 
 
@@ -30,16 +32,15 @@ def attend(
     q: Array, k: Array, v: Array, mask: Array, scale: float, out: Array = None
 ) -> tuple[Array, Array]:
     """The result, and the weights for `gradients`. A query that may see no key gets zeros."""
-    xp, weights = backend.module_of(q), _dots(k, q)
-    weights *= scale
+    xp, weights = backend.module_of(q), _dots(k, q, scale)
     if mask is not None:
-        by_query = _matrices(weights).swapaxes(-1, -2)
+        by_query = _batched(weights).swapaxes(-1, -2)
         by_query += mask
     weights -= xp.maximum(weights.max(0), np.finfo(weights.dtype).min)
     xp.exp(weights, out=weights)
     # The largest term is 1, so the floor changes only the sums of nothing.
-    weights /= xp.maximum(weights.sum(0), 1)
-    return product(_matrices(weights).swapaxes(-1, -2), v, out), weights
+    weights /= xp.maximum(total((0,), weights), 1)
+    return product(_batched(weights).swapaxes(-1, -2), v, out), weights
 
 
 def gradients(
@@ -49,10 +50,10 @@ def gradients(
     dscores = _dots(v, dy)
     dscores -= total((0,), dscores, weights)
     dscores *= weights
-    by_key = _matrices(dscores * scale)
+    by_key = _batched(dscores * scale)
     return [
         product(by_key.swapaxes(-1, -2), k, out[0]),
         product(by_key, q, out[1]),
-        product(_matrices(weights), dy, out[2]),
-        _matrices(dscores).swapaxes(-1, -2),
+        product(_batched(weights), dy, out[2]),
+        _batched(dscores).swapaxes(-1, -2),
     ]

@@ -19,7 +19,7 @@ from engine.shapes import Shape
 
 # The patches are many times the size of the images, so they are built a band of rows at a time:
 # on the CPU to stay in the cache, and on a GPU to bound the memory.
-_CPU_BAND_BYTES, _GPU_BAND_BYTES = 2**19, 2**30
+_CPU_BAND_BYTES, _GPU_BAND_BYTES = 2**19, 2**28
 
 
 def _batch_last(images: Array) -> Array:

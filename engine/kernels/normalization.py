@@ -7,7 +7,8 @@ from math import prod
 from typing import NamedTuple
 
 from engine import backend
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
+from engine.kernels.fusion import one_kernel
 from engine.kernels.primitives import in_blocks, join_totals, total
 from engine.shapes import Shape
 
@@ -43,7 +44,8 @@ def _centre(out: Array, x: Array, mean: Array, dims: Shape, other: Array) -> Arr
     return join_totals(in_blocks(passes, out, x, mean, other), dims, out)
 
 
-def _rescale(y: Array, scale: Array, weight: Array, bias: Array) -> None:
+@one_kernel
+def _rescale(xp: ArrayModule, y: Array, scale: Array, weight: Array, bias: Array) -> None:
     y *= scale
     if weight is not None:
         y *= weight
@@ -62,7 +64,7 @@ def gradients(
     shared = tuple(dim for dim, size in enumerate(features) if size == 1)
     dx, dbias = backend.module_of(x).empty_like(x), total(shared, dy)
     if shared == dims:  # In batch norm the weight is constant within a mean, so it factors out.
-        dweight = _centre(dx, x, found.mean, dims, dy) * scale
+        dweight = _centre(dx, x, found.mean, dims, dy) * (scale if count else 0)
         factor = scale if weight is None else scale * weight
         in_blocks(_combine, dx, dweight * scale / -count, dy, dbias / count, factor)
     else:
@@ -73,8 +75,16 @@ def gradients(
     return [dx, dweight, dbias]
 
 
-def _combine(dx: Array, slope: Array, g: Array, level: Array, factor: Array) -> None:
+@one_kernel
+def _combine(
+    xp: ArrayModule, dx: Array, slope: Array, g: Array, level: Array, factor: Array
+) -> None:
     dx *= slope
     dx += g
     dx -= level
     dx *= factor
+
+
+@one_kernel
+def blend(xp: ArrayModule, running: Array, new: Array, momentum: Array) -> Array:
+    return running * (1 - momentum) + new * momentum

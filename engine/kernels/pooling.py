@@ -6,6 +6,7 @@ import numpy as np
 
 from engine import backend
 from engine.backend import Array, ArrayModule
+from engine.kernels.fusion import one_kernel
 from engine.kernels.primitives import gate
 from engine.kernels.windows import Window
 from engine.shapes import Shape
@@ -16,17 +17,27 @@ def _cells(x: Array, window: Window, fill: float = 0) -> list[Array]:
 
 
 def _fold(combine: Callable[..., Array], cells: Sequence[Array]) -> Array:
-    result = combine(cells[0], cells[1]) if len(cells) > 1 else cells[0].copy(order="K")
+    result = combine(cells[0], cells[1])
     for cell in cells[2:]:
         combine(result, cell, out=result)
     return result
+
+
+@one_kernel
+def _largest(xp: ArrayModule, *cells: Array) -> Array:
+    return _fold(xp.maximum, cells if len(cells) > 1 else cells * 2)
+
+
+@one_kernel
+def _sum(xp: ArrayModule, *cells: Array) -> Array:
+    return _fold(xp.add, cells if len(cells) > 1 else (*cells, 0))
 
 
 def maximum(x: Array, window: Window, winners: bool) -> tuple[Array, Array]:
     """The largest value in each window; and if asked, the number of the cell that has it."""
     xp = backend.module_of(x)
     cells = _cells(x, window, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
-    best = _fold(xp.maximum, cells)
+    best = _largest(*cells)
     if not winners:
         return best, None
     winner = xp.zeros_like(best, np.min_scalar_type(len(cells)))
@@ -37,15 +48,18 @@ def maximum(x: Array, window: Window, winners: bool) -> tuple[Array, Array]:
             missed &= cell != best
             winner += missed.view(np.uint8)
         return best, winner
-    # In general the last NaN wins, and padding must not win a tie with an image's own −inf.
-    if any(window.padding):
+    if any(window.padding):  # It must not win a tie with an image's own −inf.
         winner[...] = _first_inside(xp, window, best.shape[2:])
-    leading = cells[0]
-    for number, cell in enumerate(cells[1:], start=1):
-        wins = (cell > leading) | (cell != cell)
-        xp.maximum(winner, wins * winner.dtype.type(number), out=winner)
-        leading = xp.maximum(leading, cell)
+    _contest(winner, *cells)
     return best, winner
+
+
+@one_kernel
+def _contest(xp: ArrayModule, winner: Array, leading: Array, *cells: Array) -> None:
+    """A cell wins by beating all before it. Of several NaNs, the last wins."""
+    for number, cell in enumerate(cells, start=1):
+        winner[...] = xp.where((cell > leading) | (cell != cell), number, winner)
+        leading = xp.maximum(leading, cell)
 
 
 def _first_inside(xp: ArrayModule, window: Window, positions: Shape) -> Array:
@@ -71,13 +85,13 @@ def pick(x: Array, winner: Array, window: Window) -> Array:
     return sum(gate(cell, winner == number) for number, cell in enumerate(_cells(x, window)))
 
 
-def total(x: Array, window: Window) -> Array:
+def sums(x: Array, window: Window) -> Array:
     """The sum of each window."""
-    return _fold(backend.module_of(x).add, _cells(x, window))
+    return _sum(*_cells(x, window))
 
 
 def spread(dy: Array, like: Array, window: Window, size: Shape, winner: Array = None) -> Array:
-    """The transpose of `total`, or with a `winner` of `pick`, in the memory order of `like`."""
+    """The transpose of `sums`, or with a `winner` of `pick`, in the memory order of `like`."""
     xp, padded = backend.module_of(dy), window.padded_size(size)
     if _order(dy) != _order(like):
         dy, given = xp.empty_like(like, dy.dtype, shape=dy.shape), dy
@@ -85,14 +99,24 @@ def spread(dy: Array, like: Array, window: Window, size: Shape, winner: Array = 
     apart = all(window.span(dim) <= window.stride[dim] for dim in (0, 1))
     tiled = apart and all(dy.shape[2 + dim] * window.kernel[dim] == padded[dim] for dim in (0, 1))
     dx = (xp.empty_like if tiled else xp.zeros_like)(like, dy.dtype, shape=dy.shape[:2] + padded)
-    for number, cell in enumerate(window.cells(dx, dy.shape[2:])):
-        if not apart:
+    cells = window.cells(dx, dy.shape[2:])
+    if apart:
+        _deal(dy, winner, *cells)
+    else:
+        for number, cell in enumerate(cells):
             cell += dy if winner is None else gate(dy, winner == number)
-        elif winner is None:
-            cell[...] = dy
-        else:
-            gate(dy, winner == number, out=cell)
     return window.interior(dx, size)
+
+
+@one_kernel
+def _deal(xp: ArrayModule, dy: Array, winner: Array, *cells: Array) -> None:
+    for number, cell in enumerate(cells):
+        if winner is None:
+            cell[...] = dy
+        elif xp is np:
+            gate(dy, winner == number, out=cell)
+        else:
+            cell[...] = xp.where(winner == number, dy, 0)
 
 
 def _order(array: Array) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from engine import backend, threads
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
 from engine.shapes import Shape
 
 R = TypeVar("R")
@@ -16,21 +16,33 @@ R = TypeVar("R")
 # In multiply-adds: OpenBLAS keeps to one thread by itself below the first, and gains from more
 # only above the second.
 _SMALL_PRODUCT, _LARGE_PRODUCT = 2**17, 2**25
+_ONE_THREAD_SIZE = 2**17  # The same limit for a vector times a matrix, in elements.
 _FEW = 1024
-# A block fits in the cache with its operands. Waking a thread pays only for many blocks.
-_BLOCK_BYTES, _SHARED_BYTES = 2**20, 2**21
+_BLOCK_BYTES = 2**20  # A block fits in the cache with its operands.
 
-# glibc returns a freed block to the system unless it has seen a larger one freed, up to 32 MB,
-# and taking it back costs a page fault for every 4 kB. After this, temporaries are reused instead.
-np.empty(31 * 2**20, np.uint8)
+LONG_SUM = 4096
+"""NumPy adds pairwise only along the innermost dimension. Along others, float32 rounding errors
+grow with the count, so longer sums than this are taken in float64."""
+
+
+def _keep_freed_memory() -> None:
+    """Make glibc reuse large temporaries, which otherwise cost a page fault for every 4 kB.
+
+    It returns a freed block to the system unless it has seen a larger one freed, up to 32 MB.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
+_keep_freed_memory()
 
 
 def product(a: Array, b: Array, out: Array = None) -> Array:
     """a @ b, for matrices or stacks of them, on a number of threads that suits their size."""
     work = a.shape[-2] * a.shape[-1] * b.shape[-1]
-    if work < _SMALL_PRODUCT and a.ndim == 2 == b.ndim and out is None:
+    direct = work < _SMALL_PRODUCT or type(a) is not np.ndarray
+    if direct and a.ndim == 2 == b.ndim and out is None:
         return a.dot(b)  # Quicker to call than `@`, and it uses BLAS for a column times a row.
-    if work < _SMALL_PRODUCT or type(a) is not np.ndarray:
+    if direct:
         return backend.module_of(a).matmul(a, b, out=out)
     with threads.blas_threads(1 if work < _LARGE_PRODUCT else threads.get_num_threads()):
         return np.matmul(a, b, out=out)
@@ -52,8 +64,7 @@ def in_blocks(passes: Callable[..., R], out: Array, *operands: Array) -> list[R]
             *[a if a is None or a.shape[dim] == 1 else a[block] for a in (out, *operands)]
         )
 
-    starts = range(0, out.shape[dim], step)
-    return threads.each(run, starts) if out.nbytes >= _SHARED_BYTES else list(map(run, starts))
+    return threads.each(run, range(0, out.shape[dim], step))
 
 
 def join_totals(parts: Sequence[Array], dims: Shape, whole: Array) -> Array:
@@ -79,21 +90,33 @@ def gate(values: Array, mask: Array, out: Array = None) -> Array:
 
 
 def total(dims: Shape, a: Array, b: Array = None) -> Array:
-    """The sum of a, or of a × b, over `dims`, which are kept with size 1.
+    """The sum of a, or of a × b, over `dims`, which are kept with size 1. It is a new array.
 
     `einsum` needs no array for the product, and is quick over short rows, where `sum` is slow.
     """
-    if type(a) is not np.ndarray:
+    if type(a) is not np.ndarray or not dims:
         return (a if b is None else a * b).sum(dims, keepdims=True)
+    if prod(a.shape[dim] for dim in dims) <= LONG_SUM:
+        return _einsum(dims, a, b)
+    inner = sorted(dims, key=a.strides.__getitem__)
+    while prod(a.shape[dim] for dim in inner) > LONG_SUM:
+        inner.pop()
+    if not inner:
+        return _einsum(dims, a, b, "float64").astype(a.dtype)
+    return _einsum(inner, a, b).sum(dims, "float64", keepdims=True).astype(a.dtype)
+
+
+def _einsum(dims: Sequence[int], a: Array, b: Array, dtype: Any = None) -> Array:
     every, kept = range(a.ndim), [dim for dim in range(a.ndim) if dim not in dims]
-    summed = np.einsum(a, every, kept) if b is None else np.einsum(a, every, b, every, kept)
+    operands: tuple[Any, ...] = (a, every) if b is None else (a, every, b, every)
+    summed = np.einsum(*operands, kept, dtype=dtype)
     return summed.reshape([1 if dim in dims else a.shape[dim] for dim in every])
 
 
 def column_sums(matrix: Array) -> Array:
-    if type(matrix) is np.ndarray and matrix.size < _SMALL_PRODUCT:
+    if type(matrix) is np.ndarray and len(matrix) <= LONG_SUM and matrix.size < _ONE_THREAD_SIZE:
         return _ones(len(matrix), matrix.dtype).dot(matrix)
-    return matrix.sum(0)
+    return total((0,), matrix)[0]
 
 
 @lru_cache(maxsize=64)
@@ -101,15 +124,27 @@ def _ones(count: int, dtype: np.dtype[Any]) -> Array:
     return np.ones(count, dtype)
 
 
+def add_at(array: Array, key: tuple[Any, ...], values: Array) -> Array:
+    """`array[key] += values`, where an element that is named several times gets them all."""
+    xp = backend.module_of(array)
+    if xp is np or array.dtype.kind == "f":
+        xp.add.at(array, key, values)
+        return array
+    # A GPU adds atomically only in some integer types. In this one, the others wrap alike.
+    wide = array.astype("uint64")
+    xp.add.at(wide, key, values.astype("uint64"))
+    return wide.astype(array.dtype)
+
+
 def rows(x: Array) -> Array:
     """All leading dimensions as one, so that BLAS does one large product, not many small ones."""
     return x if x.ndim == 2 else x.reshape(prod(x.shape[:-1]), x.shape[-1])
 
 
-def choose(mask: Array, a: Array, b: Array) -> Array:
+def choose(xp: ArrayModule, mask: Array, a: Array, b: Array) -> Array:
     """`where(mask, a, b)`, without branches. See `gate`."""
-    if type(mask) is not np.ndarray or mask.size < _FEW or a.dtype.kind != "f":
-        return backend.module_of(mask).where(mask, a, b)
+    if xp is not np or mask.size < _FEW or a.dtype.kind != "f":
+        return xp.where(mask, a, b)
     bits = _bits(a)
     chosen = (a.view(bits) ^ b.view(bits)) * mask
     chosen ^= b.view(bits)

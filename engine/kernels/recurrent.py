@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engine import backend, threads
 from engine.backend import Array
-from engine.kernels.primitives import product
+from engine.kernels.primitives import gate, product
 
 
 class Backward(NamedTuple):
@@ -21,7 +21,7 @@ class Backward(NamedTuple):
     c: Array = None
 
 
-class Sequence:
+class Unrolled:
     """Runs the forward pass when it is made, and keeps what the backward pass needs.
 
     `joined[t]` stacks x at step t, a row of ones, and the h before that step. One product with the
@@ -82,7 +82,7 @@ def _columns(steps: Array) -> Array:
     return steps.swapaxes(0, 1).reshape(steps.shape[1], -1)
 
 
-class Elman(Sequence):
+class Elman(Unrolled):
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
         weights = self.xp.concatenate([w_ih, b_ih + b_hh, w_hh], 1)
         for joined, h in zip(self.joined, self.states[1:], strict=False):
@@ -91,14 +91,14 @@ class Elman(Sequence):
     def activate(self, z: Array, out: Array) -> None:
         self.xp.tanh(z, out=out)
 
-    def slopes(self, h: Array) -> Array:
-        return 1 - h * h
+    def chain(self, dh: Array, h: Array, out: Array) -> None:
+        self.xp.multiply(dh, 1 - h * h, out=out)
 
     def backward(self, dy: Array, back: Array) -> Backward:
-        dz, dh = self.slopes(self.states[1:]), self.xp.zeros_like(dy[0])
-        for step, direct in zip(dz[::-1], dy[::-1], strict=True):
+        dz, dh = self.xp.empty_like(dy), self.xp.zeros_like(dy[0])
+        for step, direct, h in zip(dz[::-1], dy[::-1], self.states[:0:-1], strict=True):
             dh += direct
-            step *= dh
+            self.chain(dh, h, step)
             dh = back.dot(step)
         return Backward(dz, dz, dh)
 
@@ -107,11 +107,11 @@ class ElmanRelu(Elman):
     def activate(self, z: Array, out: Array) -> None:
         self.xp.maximum(z, 0, out=out)
 
-    def slopes(self, h: Array) -> Array:
-        return (~(h <= 0)).astype(h.dtype)
+    def chain(self, dh: Array, h: Array, out: Array) -> None:
+        gate(dh, ~(h <= 0), out)
 
 
-class Lstm(Sequence):
+class Lstm(Unrolled):
     extra_steps = 1
 
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
@@ -158,7 +158,7 @@ class Lstm(Sequence):
         return Backward(dz, dz, dh, dc)
 
 
-class Gru(Sequence):
+class Gru(Unrolled):
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
         xp, h, two = self.xp, self.states, 2 * self.size
         self.gates = xp.concatenate([w_ih, b_ih], 1) @ self.joined[:-1, : self.inputs + 1]

@@ -51,7 +51,7 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
         np.matmul(filters, _tiles(patches, filters.size), out=out)
 
     _in_bands(compute, _bands(rows, x, window, least=2 * height))
-    return _batch_first(y.reshape(rows, len(weight), columns, -1))
+    return _as_nchw(y.reshape(rows, len(weight), columns, -1))
 
 
 def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Array:
@@ -68,17 +68,10 @@ def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Arr
         readers = _readers(band, window, *dy.shape[:2])
         for matrix, (taps, read) in zip(matrices, readers, strict=True):
             np.matmul(filters[:, taps], gradients[:, read], out=matrix)
-        part = dx[band.start : band.stop]
-        shifts = list(enumerate(_shifts(window, size[1], dy.shape[2])))
-        # A kernel column that reads every image column can start the sum, in place of zeros.
-        whole = next((each for each in shifts if part[:, :, each[1][1]].shape == part.shape), None)
-        part[...] = lowered[:, whole[0], :, whole[1][0]] if whole else 0
-        for shift, (outputs, inputs) in (each for each in shifts if each is not whole):
-            target = part[:, :, inputs]
-            target += lowered[:, shift, :, outputs]
+        _unlower(lowered, _shifts(window, size[1], dy.shape[2]), dx[band.start : band.stop])
 
     _in_bands(compute, _bands(size[0], dx, window))
-    return _batch_first(dx)
+    return _as_nchw(dx)
 
 
 def weight_gradient(dy: Array, x: Array, window: Window) -> Array:
@@ -125,7 +118,7 @@ def _rows_first(images: Array) -> Array:
     return np.ascontiguousarray(images.transpose(2, 1, 3, 0))
 
 
-def _batch_first(images: Array) -> Array:
+def _as_nchw(images: Array) -> Array:
     return images.transpose(3, 1, 0, 2)
 
 
@@ -169,6 +162,17 @@ def _lower(x: Array, rows: range, window: Window, columns: int, ones: bool = Fal
         if window.padding[1]:
             target[:, :, : outputs.start] = target[:, :, outputs.stop :] = 0
     return lowered
+
+
+def _unlower(lowered: Array, shifts: list[tuple[slice, slice]], out: Array) -> None:
+    """Add each shifted copy onto the columns that it was taken from."""
+    copies = [(lowered[:, at, :, outputs], inputs) for at, (outputs, inputs) in enumerate(shifts)]
+    # A copy of every image column can start the sum, in place of zeros.
+    whole = [at for at, (copy, _) in enumerate(copies) if copy.shape == out.shape]
+    out[...] = copies.pop(whole[0])[0] if whole else 0
+    for copy, inputs in copies:
+        target = out[:, :, inputs]
+        target += copy
 
 
 def _tap_order(window: Window) -> list[int]:

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
-from engine import dtypes
+from engine import dtypes, ranges
 from engine._tensor import Tensor
 from engine.autograd import no_grad
 from engine.backend import DeviceLike
@@ -182,7 +182,9 @@ class Module(Hooked):
             for each in (tensor, tensor.grad):
                 if each is not None:
                     kind = dtype if each.is_floating_point() else None
-                    each.data = each.data.to(device=device, dtype=kind)
+                    moved = each.detach().to(device=device, dtype=kind)
+                    extremes, each.data = ranges.known(moved), moved
+                    ranges.note(each, extremes)
         return self
 
     def cpu(self) -> Self:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engine import backend
@@ -10,7 +11,9 @@ from engine.autograd.graph import unchanged, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
-from engine.kernels.primitives import choose, gate, in_blocks
+from engine.kernels import activation as kernels
+from engine.kernels.fusion import one_kernel
+from engine.kernels.primitives import choose
 from engine.ops.elementwise import Binary, Function, Unary, unary
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
@@ -24,14 +27,7 @@ class Relu(Unary):
     keeps_output = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        in_blocks(self._rectify, y := xp.empty_like(x), x)
-        return y
-
-    @staticmethod
-    def _rectify(y: Array, x: Array) -> None:
-        # NumPy compares two arrays three times as fast as an array and a number.
-        y.fill(0)
-        backend.module_of(x).maximum(x, y, out=y)
+        return kernels.relu(x)
 
     def backward(self, grad: Tensor) -> Tensor:
         return ReluGrad()(grad, self.y)
@@ -43,8 +39,7 @@ class ReluGrad(Binary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, dy: Array, y: Array) -> Array:
-        in_blocks(lambda dx, dy, y: gate(dy, ~(y <= 0), dx), dx := xp.empty_like(y), dy, y)
-        return dx
+        return kernels.relu_gradient(dy, y)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return ReluGrad()(grad, self.b)
@@ -59,7 +54,7 @@ class LeakyRelu(Unary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return choose(x > 0, x, x * self.slope)
+        return choose(xp, x > 0, x, x * self.slope)
 
     def backward(self, grad: Tensor) -> Tensor:
         return where(self.x > 0, grad, grad * self.slope)
@@ -71,7 +66,7 @@ class Prelu(Binary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array, slope: Array) -> Array:
-        return choose(x > 0, x, x * slope)
+        return choose(xp, x > 0, x, x * slope)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return where(self.a > 0, grad, grad * self.b)
@@ -86,7 +81,7 @@ class Elu(Unary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return choose(x > 0, x, self.alpha * xp.expm1(x))
+        return choose(xp, x > 0, x, self.alpha * xp.expm1(x))
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
@@ -99,9 +94,8 @@ class _Squashing(Unary):
 
     floating = keeps_output = True
 
-    def chain(self, grad: Array, y: Array) -> Array:
-        """The input's gradient. It gets tensors if it is to be recorded, and else bare arrays."""
-        raise NotImplementedError
+    chain: Callable[..., Array]
+    """The input's gradient. It gets tensors if it is to be recorded, and else bare arrays."""
 
     def backward(self, grad: Tensor) -> Tensor:
         if mode.recording or not self.shape or self._output is None:
@@ -115,7 +109,9 @@ class Tanh(_Squashing):
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return xp.tanh(x)
 
-    def chain(self, grad: Array, y: Array) -> Array:
+    @staticmethod
+    @one_kernel
+    def chain(xp: ArrayModule, grad: Array, y: Array) -> Array:
         return grad * (1 - y * y)
 
 
@@ -125,7 +121,9 @@ class Sigmoid(_Squashing):
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return 1 / (1 + xp.exp(-x))
 
-    def chain(self, grad: Array, y: Array) -> Array:
+    @staticmethod
+    @one_kernel
+    def chain(xp: ArrayModule, grad: Array, y: Array) -> Array:
         return grad * (1 - y) * y
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 import engine
-from engine import dtypes
+from engine import backend, dtypes
 from engine.backend import Array, ArrayModule
 from engine.ops.elementwise import (
     Binary,
@@ -77,10 +79,10 @@ class Pow(Binary):
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if a.dtype.kind == "f":
-            if b.ndim == 0 and b == -0.5:
+            if b.ndim == 0 and backend.module_of(b) is np and b == -0.5:
                 return 1 / xp.sqrt(a)
             # NumPy has fast paths for common exponents, but only if they come as scalars.
-            return a ** b[()]
+            return a ** b[()] if xp is np else xp.power(a, b)
         # 1 / aⁿ truncates to 0 unless a is ±1.
         return xp.power(a, xp.abs(b)) * ((b >= 0) | (xp.abs(a) == 1))
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @with_settings
 class Cat(Op):
     dim: int
+    copies = slice(None)
 
     def forward(self, xp: ArrayModule, *arrays: Array) -> Array:
         joined = xp.concatenate(arrays, self.dim)
@@ -35,6 +36,7 @@ class Cat(Op):
 @with_settings
 class Flip(Op):
     dims: Shape
+    copies = slice(1)
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return xp.flip(x, self.dims).copy()

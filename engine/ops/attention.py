@@ -79,7 +79,8 @@ class SelfAttention(Fused):
         return _attend_safely(q, k, v, mask, self.scale).transpose(1, 2).flatten(-2)
 
     def forward(self, xp: ArrayModule, packed: Array, mask: Array) -> Array:
-        y, (q, k, v) = xp.empty_like(packed[..., ::3], order="C"), self._split(packed, 3)
+        y = xp.empty((*packed.shape[:2], packed.shape[2] // 3), packed.dtype)
+        q, k, v = self._split(packed, 3)
         _, self.memo = kernels.attend(q, k, v, mask, self.scale, out=self._split(y, 1)[0])
         return y
 

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 import engine
-from engine import backend, dtypes, layout
+from engine import backend, dtypes, layout, ranges
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule, DeviceLike
 from engine.ops.creation import TENSOR_TYPES, TensorType
@@ -25,6 +25,7 @@ class memory_format(Enum):
 @with_settings
 class Clone(Op):
     order: str
+    copies = slice(1)
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return x.copy(order=self.order)
@@ -36,6 +37,7 @@ class Clone(Op):
 @with_settings
 class ToCopy(Elementwise):
     kind: dtypes.dtype
+    copies = slice(1)
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return x.astype(self.kind._numpy)
@@ -98,7 +100,7 @@ def to(
     if device is not None:
         xp = backend.module_for(device)
         if xp is not backend.module_of(input._array):
-            result = Transfer(xp)(result)
+            result = ranges.note_upload(Transfer(xp)(result), result._array)
     return clone(input) if copy and result is input else result
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 
 import engine
-from engine import backend, dtypes, layout, shapes
+from engine import backend, dtypes, layout, ranges, shapes
 from engine.autograd.graph import wrap
 from engine.backend import Array, DeviceLike
 from engine.ops.elementwise import Operand, tensor_or_number
@@ -42,7 +42,8 @@ def finish(
         array = array.astype(
             dtypes.to_numpy(dtype or default or dtypes.get_default_dtype()), copy=False
         )
-    return wrap(backend.transfer(array, backend.module_for(device))).requires_grad_(requires_grad)
+    tensor = wrap(backend.transfer(array, backend.module_for(device)))
+    return ranges.note_upload(tensor, array).requires_grad_(requires_grad)
 
 
 def size_of(op: str, sizes: tuple[Any, ...], size: Any = None) -> Shape:
@@ -151,14 +152,16 @@ def full(size: Any, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
         raise RuntimeError(f"The value {value} does not fit in a tensor of {kind}.")
     xp = backend.module_for(options.get("device"))
     with np.errstate(all="ignore"):
-        array = xp.full(size_of("full", (size,)), np.array(value).astype(stored)[()], stored)
-    return finish(array, kind, **options)
+        number = np.array(value).astype(stored)
+    result = finish(xp.full(size_of("full", (size,)), number[()], stored), kind, **options)
+    return ranges.note_upload(result, number)
 
 
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     kind = dtypes.to_numpy(options.get("dtype") or dtypes.get_default_dtype())
     xp = backend.module_for(options.get("device"))
-    return finish(xp.zeros(size_of("zeros", sizes, size), kind), **options)
+    result = finish(xp.zeros(size_of("zeros", sizes, size), kind), **options)
+    return ranges.note(result, (0,)) if result.is_cuda else result
 
 
 def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
@@ -178,8 +181,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Opt
         raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}.")
     whole = all(isinstance(each, int) for each in (start, end, step))
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
-    xp = backend.module_for(options.get("device"))
-    values = start + step * xp.arange(count, dtype="int64" if whole else "float64")
+    values = start + step * np.arange(count, dtype="int64" if whole else "float64")
     return finish(values, dtypes.int64 if whole else None, **options)
 
 

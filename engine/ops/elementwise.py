@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 
 import engine
-from engine import dtypes, layout, shapes
+from engine import backend, dtypes, layout, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op
 from engine.backend import Array
@@ -80,7 +80,12 @@ class Elementwise(Op):
     floating: ClassVar[bool] = False
     """Whether integers are converted to floats first, as for `exp` and true division."""
 
+    takes_scalars = True
+
     def __call__(self, *inputs: Any) -> Tensor:
+        if backend.cupy is not None and any(each.is_cuda for each in inputs):
+            # A CPU scalar's gradient has to come back, and a transfer is what records that.
+            inputs = tuple(x.cuda() if not x.ndim and x.requires_grad else x for x in inputs)
         result = Op.__call__(self, *inputs)
         for each in inputs:
             if not each._contiguous:

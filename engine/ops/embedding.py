@@ -8,7 +8,8 @@ import engine
 from engine import dtypes
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
-from engine.ops.indexing import Index, IndexPut, check_range
+from engine.ops.indexing import Index, IndexPut
+from engine.ranges import check_range
 
 if TYPE_CHECKING:
     from engine import Tensor

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.graph import wrap
+from engine.autograd.op import Op, with_settings
+from engine.backend import Array, ArrayModule
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Operand
-from engine.ops.indexing import Index, IndexPut, check_range
+from engine.ops.indexing import Index, IndexPut
+from engine.ranges import check_range
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -125,3 +128,21 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     if as_tuple:
         return tuple(wrap(each.copy()) for each in found)
     return wrap(xp.stack(found, 1)[:, : input.ndim].copy())
+
+
+def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, … occurs in a vector of integers."""
+    if input.ndim != 1 or input._array.dtype.kind not in "iu" or minlength < 0:
+        raise RuntimeError(
+            "bincount needs a vector of integers and a minlength of at least 0, but got "
+            f"{input.dtype} of shape {tuple(input.shape)} and {minlength}."
+        )
+    return Bincount(minlength)(input)
+
+
+@with_settings
+class Bincount(Op):
+    minlength: int
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.bincount(x, minlength=self.minlength).astype("int64", copy=False)

@@ -44,7 +44,7 @@ def pair(op: str, dims: int, name: str, value: Sizes, least: int) -> Shape:
     """A setting as (height, width). Across a signal's height it is `least`, which does nothing."""
     if dims == 2 and type(value) is tuple and len(value) == 2:  # What layers pass at every step.
         height, width = value
-        if type(height) is type(width) is int and height >= least <= width:
+        if type(height) is type(width) is int and min(value) >= least:
             return value
     return (least,) * (2 - dims) + shapes.repeated(op, name, value, dims, least)
 

@@ -18,31 +18,18 @@ from engine import backend, dtypes, layout, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
+from engine.kernels.primitives import add_at
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Operand, tensor_or_number
 from engine.ops.views import Slice
 from engine.ops.writes import in_place
+from engine.ranges import check_range
 from engine.shapes import Shape
 
 if TYPE_CHECKING:
     from engine import Tensor
 
 _ALL = slice(None)
-
-
-def bounds(indices: Tensor) -> tuple[int, int]:
-    """The least and the greatest of some indices."""
-    array = indices._array
-    return array.item(array.argmin()), array.item(array.argmax())  # Quicker than min and max.
-
-
-def check_range(op: str, indices: Tensor, low: int, high: int) -> None:
-    """Raise unless low ≤ index < high throughout. A GPU would wrap around without a word."""
-    if indices._array.size:
-        least, most = bounds(indices)
-        if least < low or most >= high:
-            bad = least if least < low else most
-            raise IndexError(f"{op}: index {bad} is out of bounds for size {high}.")
 
 
 def _key(dims: Shape, indices: Sequence[Array]) -> tuple[Any, ...]:
@@ -56,6 +43,7 @@ class Index(Op):
 
     dims: Shape
     keeps_inputs = True
+    copies = slice(1)
 
     def forward(self, xp: ArrayModule, x: Array, *indices: Array) -> Array:
         self.before = x.shape
@@ -80,9 +68,8 @@ class IndexPut(Op):
     def forward(self, xp: ArrayModule, x: Array, values: Array, *indices: Array) -> Array:
         result, key = x.copy(order="C"), _key(self.dims, indices)
         if self.accumulate:
-            xp.add.at(result, key, values)
-        else:
-            result[key] = values
+            return add_at(result, key, values)
+        result[key] = values
         return result
 
     def backward(self, grad: Tensor) -> Gradients:
@@ -138,6 +125,8 @@ def _parse(input: Tensor, index: Any) -> tuple[tuple[Any, ...], dict[int, Tensor
     for part in parts:
         dim = sum(each is not None for each in basic)
         view_dim = sum(type(each) is not int for each in basic)
+        if isinstance(part, engine.Tensor) and part.is_cuda and not input.is_cuda:
+            raise backend.mixed("Indexing")
         if part is Ellipsis:
             basic, spare = basic + [_ALL] * spare, 0
         elif not isinstance(part, engine.Tensor):

@@ -11,13 +11,15 @@ from engine import dtypes, shapes
 from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
+from engine.kernels import likelihood as kernels
 from engine.ops.activation import logsigmoid
 from engine.ops.elementwise import Binary
 from engine.ops.gather import along
-from engine.ops.indexing import Index, bounds, check_range
+from engine.ops.indexing import Index
 from engine.ops.losses import chosen_reduction, reduced
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
+from engine.ranges import bounds, check_range
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -68,9 +70,9 @@ def _label_loss(
 ) -> Tensor:
     """−log_p[label]. The mean is weighted by each label's class, and leaves ignored ones out."""
     labels = _labels(op, log_p, dim, target)
+    check_range(f"{op}'s label", labels, 0, log_p.shape[dim], ignoring=ignore_index)
     counted = labels != ignore_index
     labels = where(counted, labels, 0)
-    check_range(f"{op}'s label", labels, 0, log_p.shape[dim])
     log_p = _by_class(log_p, dim, weight)
     picked = along(log_p, dim, labels.unsqueeze(dim)).squeeze(dim)
     if smoothing:
@@ -89,22 +91,11 @@ class CrossEntropy(Fused):
         return -along(scores.log_softmax(1), 1, labels.unsqueeze(1)).sum() / self.divisor
 
     def forward(self, xp: ArrayModule, scores: Array, labels: Array) -> Array:
-        # Classes go outermost, because NumPy is slow to reduce along short rows.
-        shifted = scores.swapaxes(0, 1).copy()
-        shifted -= shifted.max(0)
-        powers = xp.exp(shifted)
-        sums = powers.sum(0)
-        right = labels == xp.arange(len(shifted)).reshape((-1,) + (1,) * labels.ndim)
-        self.memo = powers, sums, right
-        return xp.where(right, xp.log(sums) - shifted, 0).sum() / self.divisor
+        total, self.memo = kernels.cross_entropy(scores, labels)
+        return total / self.divisor
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        """The predicted probabilities, less 1 for the right class."""
-        powers, sums, right = self.recall()
-        dscores = powers / sums
-        dscores -= right
-        dscores *= dy / self.divisor
-        return (dscores.swapaxes(0, 1),)
+        return (kernels.gradient(*self.recall(), dy, self.divisor).swapaxes(0, 1),)
 
 
 def _is_common_case(input: Tensor, target: Tensor, ignore_index: int) -> bool:
@@ -176,15 +167,17 @@ class BinaryCrossEntropy(Binary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, p: Array, target: Array) -> Array:
-        # A GPU is not made to wait for this check. There, a bad probability gives NaN.
-        if xp is np and not ((p >= 0) & (p <= 1) & (target >= 0) & (target <= 1)).all():
+        valid = (p >= 0) & (p <= 1) & (target >= 0) & (target <= 1)
+        if xp is np and not valid.all():
             raise ValueError(
                 "predictions and targets must be from 0 to 1. For raw scores, use "
                 "binary_cross_entropy_with_logits."
             )
         log_yes = xp.maximum(xp.log(p), self.LEAST_LOG)
         log_no = xp.maximum(xp.log1p(-p), self.LEAST_LOG)
-        return (target - 1) * log_no - target * log_yes
+        loss = (target - 1) * log_no - target * log_yes
+        # A GPU is not made to wait for the check above.
+        return loss if xp is np else xp.where(valid, loss, np.nan)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         p = self.a

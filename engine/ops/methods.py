@@ -195,6 +195,7 @@ class Methods:
     index_select = gather.index_select
     masked_select = gather.masked_select
     nonzero = gather.nonzero
+    bincount = gather.bincount
     take = gather.take
     scatter, scatter_ = _and_in_place(gather.scatter)
     scatter_add, scatter_add_ = _and_in_place(gather.scatter_add)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from math import prod
 from typing import TYPE_CHECKING
 
-from engine import dtypes, shapes
+import engine
+from engine import backend, dtypes, shapes
 from engine.autograd.fused import Fused
 from engine.autograd.graph import wrap
 from engine.autograd.op import with_settings
@@ -68,6 +69,8 @@ def _check_features(op: str, input: Tensor, shape: Shape, **tensors: Tensor | No
                 f"{op} got an input of shape {tuple(input.shape)}, which needs a {name} of shape "
                 f"{tuple(shape)}, not {tuple(each.shape)}. Give the layer the input's size."
             )
+        if each is not None and each.device != input.device:
+            raise backend.mixed(op)
         if each is not None and each.dtype is not input.dtype:
             raise RuntimeError(
                 f"{op} got an input of {input.dtype} but a {name} of {each.dtype}. Convert one "
@@ -122,8 +125,11 @@ def batch_norm(
     if running_mean is not None and running_var is not None and count:
         # The running variance estimates the whole population's, so it is the unbiased one.
         unbiased = op.memo.variance * (count / (count - 1))
+        share = (
+            momentum.to(input)._array if isinstance(momentum, engine.Tensor) else float(momentum)
+        )
         for old, new in ((running_mean, op.memo.mean), (running_var, unbiased)):
-            old.copy_(old * (1 - momentum) + wrap(new.reshape(channels)) * momentum)
+            old.copy_(wrap(kernels.blend(old._array, new.reshape(channels), share)))
     return output
 
 

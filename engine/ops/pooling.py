@@ -62,8 +62,8 @@ class MaxPoolGrad(_Pool):
 
 class SumPool(_Pool):
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        self.memo = xp.empty_like(x, shape=(2, 2, 2, 2))
-        return kernels.total(x, self.window)
+        self.memo = xp.empty_like(x, shape=(2, 2, 2, 2))  # Only its memory order is wanted.
+        return kernels.sums(x, self.window)
 
     def backward(self, grad: Tensor) -> Tensor:
         return SumPoolGrad(self.window, self.size, self.recall())(grad)

@@ -63,12 +63,14 @@ class Linear(Fused):
     def gradients(self, dy: Array) -> Sequence[Array]:
         """dx = dy W, dW = dyᵀ x, and db = dy summed over all samples."""
         flat, (to_x, to_weight, to_bias) = rows(dy), self.edges
-        dx: Array = to_x and product(flat, self.array(1))
         return (
-            dx if flat is dy or to_x is None else dx.reshape(to_x.shape),
-            to_weight and product(flat.T, rows(self.array(0))),
-            to_bias and column_sums(flat),
+            product(flat, self.array(1)).reshape(to_x.shape) if to_x else None,
+            product(flat.T, rows(self.array(0))) if to_weight else None,
+            column_sums(flat) if to_bias else None,
         )
+
+    def reads(self, index: int) -> bool:
+        return index < 2 and self.needs(1 - index)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

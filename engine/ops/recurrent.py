@@ -82,7 +82,7 @@ def gru(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
     return stack(outputs), (h,)
 
 
-_KINDS: dict[str, tuple[Recurrence, type[kernels.Sequence]]] = {
+_KINDS: dict[str, tuple[Recurrence, type[kernels.Unrolled]]] = {
     "RNN_TANH": (rnn, kernels.Elman),
     "RNN_RELU": (partial(rnn, relu=True), kernels.ElmanRelu),
     "LSTM": (lstm, kernels.Lstm),
@@ -108,7 +108,7 @@ class Recurrent(Fused):
         return self.memo.states[1:].transpose(0, 2, 1).copy()
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        sequence: kernels.Sequence = self.recall()
+        sequence: kernels.Unrolled = self.recall()
         return sequence.gradients(dy, self.array(3), self.array(4), self.needs(0))
 
 
@@ -119,5 +119,5 @@ def recur(kind: str, input: Tensor, state: State, weights: Weights) -> tuple[Ten
     packed = Recurrent(kind)(input, state[0], state[1] if kind == "LSTM" else None, *weights[:4])
     # Copies, so that a write to the last state does not show in the outputs.
     if kind == "LSTM":
-        return packed[:-1], (packed[-2].clone(), packed[-1].clone())
+        return packed[:-1].clone(), (packed[-2].clone(), packed[-1].clone())
     return packed, (packed[-1].clone(),)

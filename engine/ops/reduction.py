@@ -9,14 +9,11 @@ import engine
 from engine import dtypes, shapes
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
+from engine.kernels.primitives import LONG_SUM
 from engine.shapes import Dims, Shape, numpy_keywords
 
 if TYPE_CHECKING:
     from engine import Tensor
-
-# NumPy adds pairwise only along the innermost dimension. Along others, float32 rounding errors
-# grow with the count, so longer sums than this are taken in float64.
-_LONG_SUM = 4096
 
 
 @with_settings
@@ -43,7 +40,7 @@ class Reduction(Op):
 
 class Sum(Reduction):
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
-        if x.dtype.kind == "f" and self.count > _LONG_SUM:
+        if x.dtype.kind == "f" and self.count > LONG_SUM:
             pairwise = x.flags.c_contiguous and self.dims[0] == x.ndim - len(self.dims)
             if not pairwise:
                 return x.sum(self.dims, "float64", keepdims=self.keepdim).astype(x.dtype)

@@ -21,7 +21,7 @@ class Where(Elementwise):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, condition: Array, a: Array, b: Array) -> Array:
-        return choose(condition, a, b)
+        return choose(xp, condition, a, b)
 
     def backward(self, grad: Tensor) -> Gradients:
         condition = self.input(0)

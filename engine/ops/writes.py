@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import engine
-from engine import backend, dtypes, layout, shapes
+from engine import backend, dtypes, layout, ranges, shapes
 from engine.autograd.graph import Leaf
 from engine.autograd.mode import enable_grad, mode
 from engine.autograd.views import check_writable, write
@@ -33,10 +33,12 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
             f"copy_ cannot fit shape {tuple(source.shape)} into shape {tuple(input.shape)}."
         )
     _check_source("copy_", input, source)
-    if backend.cupy is not None:
-        source = source.to(input.device)
+    if backend.cupy is None:
+        write("copy_", input, source._array, source._edge())
+        return input
+    source, before = source.to(input.device), ranges.known(input)
     write("copy_", input, source._array, source._edge())
-    return input
+    return ranges.note(input, before, ranges.of_copy(source, input))
 
 
 def fill_(input: Tensor, value: Operand) -> Tensor:

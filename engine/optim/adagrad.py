@@ -1,9 +1,17 @@
 """Adagrad: a weight's steps shrink as its gradients add up."""
 
-from engine import backend
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
+from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
-from engine.optim.rules import buffer, check_not_negative, count_step, counter, decayed, downhill
+from engine.optim.rules import (
+    buffer,
+    check_not_negative,
+    count_step,
+    counter,
+    decayed,
+    downhill,
+    setting,
+)
 
 
 class Adagrad(Optimizer):
@@ -53,9 +61,17 @@ class Adagrad(Optimizer):
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         lr = float(group["lr"]) / (1 + (count_step(state) - 1) * float(group["lr_decay"]))
-        grad = decayed(downhill(grad, group), weight, group)
-        total = self._sum(state, weight)
-        total += grad * grad
-        size = backend.module_of(weight).sqrt(total)
-        size += float(group["eps"])
-        weight -= lr * grad / size
+        total, decay = self._sum(state, weight), setting(group, "weight_decay")
+        _adagrad(weight, downhill(grad, group), total, decay, lr, float(group["eps"]))
+
+
+@one_kernel
+def _adagrad(
+    xp: ArrayModule, weight: Array, grad: Array, total: Array,
+    decay: float | None, lr: float, eps: float,
+) -> None:  # fmt: skip
+    grad = decayed(grad, weight, decay)
+    total += grad * grad
+    size = xp.sqrt(total)
+    size += eps
+    weight -= lr * grad / size

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from engine import backend
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
+from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
-from engine.optim.rules import buffer, check_not_negative, count_step, decayed, downhill
+from engine.optim.rules import buffer, check_not_negative, count_step, decayed, downhill, setting
 
 
 class Adam(Optimizer):
@@ -57,28 +57,36 @@ class Adam(Optimizer):
         super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        xp, step = backend.module_of(weight), count_step(state)
-        lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-        grad = downhill(grad, group)
-        if not group["decoupled_weight_decay"]:
-            grad = decayed(grad, weight, group)
-        elif decay := float(group["weight_decay"]):
-            weight *= 1 - lr * decay
+        step, lr, decay = count_step(state), float(group["lr"]), setting(group, "weight_decay")
+        beta1, beta2 = map(float, group["betas"])
+        mean, square = buffer(state, "exp_avg", weight), buffer(state, "exp_avg_sq", weight)
+        largest = buffer(state, "max_exp_avg_sq", weight) if group["amsgrad"] else None
+        shrink: float | None = None
+        if decay and group["decoupled_weight_decay"]:
+            shrink, decay = 1 - lr * decay, None
+        _adam(
+            weight, downhill(grad, group), mean, square, largest, decay, shrink, beta1, beta2,
+            lr / (1 - beta1**step), math.sqrt(1 - beta2**step), float(group["eps"]),
+        )  # fmt: skip
 
-        mean = buffer(state, "exp_avg", weight)
-        mean *= beta1
-        mean += (1 - beta1) * grad
-        square = buffer(state, "exp_avg_sq", weight)
-        square *= beta2
-        square += (1 - beta2) * grad * grad
-        if group["amsgrad"]:
-            largest = buffer(state, "max_exp_avg_sq", weight)
-            square = xp.maximum(largest, square, out=largest)
 
-        size = xp.sqrt(square)
-        size /= math.sqrt(1 - beta2**step)
-        size += float(group["eps"])
-        weight -= lr / (1 - beta1**step) * mean / size
+@one_kernel
+def _adam(
+    xp: ArrayModule, weight: Array, grad: Array, mean: Array, square: Array, largest: Array,
+    decay: float | None, shrink: float | None, beta1: float, beta2: float,
+    rate: float, correction: float, eps: float,
+) -> None:  # fmt: skip
+    grad = decayed(grad, weight, decay)
+    if shrink is not None:
+        weight *= shrink
+    mean *= beta1
+    mean += (1 - beta1) * grad
+    square *= beta2
+    square += (1 - beta2) * grad * grad
+    size = xp.sqrt(square if largest is None else xp.maximum(largest, square, out=largest))
+    size /= correction
+    size += eps
+    weight -= rate * mean / size
 
 
 class AdamW(Adam):

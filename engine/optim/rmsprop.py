@@ -1,9 +1,9 @@
 """RMSprop: each weight's step is scaled by the recent size of its own gradients."""
 
-from engine import backend
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
+from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
-from engine.optim.rules import buffer, check_not_negative, count_step, decayed, downhill
+from engine.optim.rules import buffer, check_not_negative, count_step, decayed, downhill, setting
 
 
 class RMSprop(Optimizer):
@@ -51,23 +51,30 @@ class RMSprop(Optimizer):
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         count_step(state)
-        lr, alpha = float(group["lr"]), float(group["alpha"])
-        grad = decayed(downhill(grad, group), weight, group)
-
         square = buffer(state, "square_avg", weight)
-        square *= alpha
-        square += (1 - alpha) * grad * grad
-        if group["centered"]:
-            mean = buffer(state, "grad_avg", weight)
-            mean += (grad - mean) * (1 - alpha)
-            square = square - mean * mean
+        mean = buffer(state, "grad_avg", weight) if group["centered"] else None
+        velocity = buffer(state, "momentum_buffer", weight) if group["momentum"] else None
+        numbers = (float(group[name]) for name in ("lr", "alpha", "momentum", "eps"))
+        decay = setting(group, "weight_decay")
+        _rmsprop(weight, downhill(grad, group), square, mean, velocity, decay, *numbers)
 
-        size = backend.module_of(weight).sqrt(square)
-        size += float(group["eps"])
-        if momentum := float(group["momentum"]):
-            velocity = buffer(state, "momentum_buffer", weight)
-            velocity *= momentum
-            velocity += grad / size
-            weight -= lr * velocity
-        else:
-            weight -= lr * grad / size
+
+@one_kernel
+def _rmsprop(
+    xp: ArrayModule, weight: Array, grad: Array, square: Array, mean: Array, velocity: Array,
+    decay: float | None, lr: float, alpha: float, momentum: float, eps: float,
+) -> None:  # fmt: skip
+    grad = decayed(grad, weight, decay)
+    square *= alpha
+    square += (1 - alpha) * grad * grad
+    if mean is not None:
+        mean += (grad - mean) * (1 - alpha)
+        square = square - mean * mean
+    size = xp.sqrt(square)
+    size += eps
+    if velocity is None:
+        weight -= lr * grad / size
+    else:
+        velocity *= momentum
+        velocity += grad / size
+        weight -= lr * velocity

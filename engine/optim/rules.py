@@ -13,10 +13,14 @@ def downhill(grad: Array, group: Group) -> Array:
     return -grad if group["maximize"] else grad
 
 
-def decayed(grad: Array, weight: Array, group: Group) -> Array:
-    """grad + weight_decay · w, as if ½ · weight_decay · w² were part of the loss."""
-    decay = float(group["weight_decay"])
-    return decay * weight + grad if decay else grad
+def setting(group: Group, name: str) -> float | None:
+    """A setting for a rule. Where 0 switches it off, it is None: see `one_kernel`."""
+    return float(group[name]) or None
+
+
+def decayed(grad: Array, weight: Array, decay: float | None) -> Array:
+    """grad + decay · w, as if ½ · decay · w² were part of the loss."""
+    return grad if decay is None else decay * weight + grad
 
 
 def buffer(state: State, name: str, weight: Array, start: float = 0) -> Array:

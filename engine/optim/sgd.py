@@ -1,8 +1,9 @@
 """Stochastic gradient descent."""
 
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
+from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
-from engine.optim.rules import buffer, check_not_negative, decayed, downhill
+from engine.optim.rules import buffer, check_not_negative, decayed, downhill, setting
 
 
 class SGD(Optimizer):
@@ -44,13 +45,25 @@ class SGD(Optimizer):
         super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        if group["maximize"] or group["weight_decay"]:
-            grad = decayed(downhill(grad, group), weight, group)
-        if momentum := float(group["momentum"]):
+        momentum, velocity, share = float(group["momentum"]), None, None
+        if momentum:
             # The velocity starts as the whole of the first gradient.
-            dampening = 0 if state.get("momentum_buffer") is None else float(group["dampening"])
+            if group["dampening"] and state.get("momentum_buffer") is not None:
+                share = 1 - float(group["dampening"])
             velocity = buffer(state, "momentum_buffer", weight)
-            velocity *= momentum
-            velocity += (1 - dampening) * grad if dampening else grad
-            grad = momentum * velocity + grad if group["nesterov"] else velocity
-        weight -= float(group["lr"]) * grad
+        lr, decay = float(group["lr"]), setting(group, "weight_decay")
+        ahead = momentum if group["nesterov"] else None
+        _sgd(weight, downhill(grad, group), velocity, lr, decay, momentum, share, ahead)
+
+
+@one_kernel
+def _sgd(
+    xp: ArrayModule, weight: Array, grad: Array, velocity: Array,
+    lr: float, decay: float | None, momentum: float, share: float | None, ahead: float | None,
+) -> None:  # fmt: skip
+    grad = decayed(grad, weight, decay)
+    if velocity is not None:
+        velocity *= momentum
+        velocity += grad if share is None else share * grad
+        grad = velocity if ahead is None else ahead * velocity + grad
+    weight -= lr * grad

@@ -1,5 +1,5 @@
 """What training needs besides tensors and layers."""
 
-from engine.utils import data
+from engine.utils import data, dlpack
 
-__all__ = ["data"]
+__all__ = ["data", "dlpack"]

@@ -11,6 +11,11 @@ from playground.schema import Record, setting
 class Optimizer(Record, ABC):
     rate: float = setting(0.02, "Rate", "The learning rate: the size of a step.", limits=(0, 10**6))
 
+    @property
+    @abstractmethod
+    def buffer_count(self) -> int:
+        """How many numbers it keeps for each weight."""
+
     @abstractmethod
     def call(self) -> Call:
         """The constructor in `engine.optim`, less its first argument, the parameters."""
@@ -23,6 +28,10 @@ class SGD(Optimizer):
     momentum: float = setting(
         0.9, "Momentum", "The share of the last step that carries into the next.", limits=(0, 1)
     )
+
+    @property
+    def buffer_count(self) -> int:
+        return int(self.momentum > 0)
 
     def call(self) -> Call:
         return Call("SGD", (), {"lr": self.rate} | changed(momentum=(self.momentum, 0)))

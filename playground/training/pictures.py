@@ -1,12 +1,14 @@
-"""Tensors as small pictures and histograms."""
+"""Tensors as small pictures and histograms. They are reduced on their own device."""
 
 from functools import lru_cache
-from math import ceil, prod, sqrt
+from math import ceil, isfinite, prod, sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+import engine
+from engine import Tensor
 from playground.model.layers import Shape
 from playground.training.views import Histogram, Picture, TensorView
 
@@ -15,29 +17,30 @@ _THUMBNAIL_MAPS, _THUMBNAIL_SIDE, _THUMBNAIL_CELLS = 6, 48, 1024
 _BINS = 31
 
 
-def parameter_view(values: NDArray[Any]) -> TensorView:
-    picture = _picture(values, _parameter_layout(values.shape))
-    return TensorView(picture, _histogram(values, picture.limit))
+def parameter_view(values: Tensor) -> TensorView:
+    picture = _picture(values, _parameter_layout(tuple(values.shape)))
+    return TensorView(picture, _histogram(values.detach().reshape(-1), picture.limit))
 
 
-def thumbnail(values: NDArray[Any]) -> Picture:
+def thumbnail(values: Tensor) -> Picture:
     """One sample's output of a layer."""
-    return _picture(values, _thumbnail_layout(values.shape))
+    return _picture(values, _thumbnail_layout(tuple(values.shape)))
 
 
-def _picture(values: NDArray[Any], index: NDArray[Any]) -> Picture:
-    flat = values.reshape(-1)
-    limit = float(np.abs(flat).max(initial=0, where=np.isfinite(flat)))
-    cells = np.where(index < 0, 0, flat[index])
-    return Picture(cells, index, limit, complete=int((index >= 0).sum()) == flat.size)
+def _picture(values: Tensor, index: NDArray[Any]) -> Picture:
+    flat = values.detach().reshape(-1)
+    if not isfinite(limit := flat.abs().max().item()):
+        limit = flat.nan_to_num(0, 0, 0).abs().max().item()
+    cells = np.where(index < 0, 0, flat[engine.from_numpy(index)].cpu().numpy())
+    return Picture(cells, index, float(limit), complete=int((index >= 0).sum()) == len(flat))
 
 
-def _histogram(values: NDArray[Any], limit: float) -> Histogram:
-    finite = values[np.isfinite(values)]
-    # Scaled first, because np.histogram cannot divide a range that is tiny, huge or empty.
-    bins = ((finite / (limit or 1) + 1) * (_BINS / 2)).astype(np.intp)
-    counts = np.bincount(np.minimum(bins, _BINS - 1), minlength=_BINS)
-    return Histogram(counts, limit, values.size - finite.size)
+def _histogram(flat: Tensor, limit: float) -> Histogram:
+    # Scaled first, because a range that is tiny, huge or empty cannot be divided into bins.
+    scaled = ((flat / (limit or 1) + 1) * (_BINS / 2)).clamp(max=_BINS - 1)
+    bins = engine.where(flat.isfinite(), scaled, _BINS).long()
+    counts = engine.bincount(bins, minlength=_BINS + 1).cpu().numpy()
+    return Histogram(counts[:-1], limit, int(counts[-1]))
 
 
 @lru_cache(maxsize=64)

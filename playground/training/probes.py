@@ -1,10 +1,14 @@
 """Look at a run. Nothing here changes it."""
 
+from functools import partial
+
 import numpy as np
 
 from engine import Tensor
+from playground.model.plan import ParameterSpec
 from playground.training import history, pictures
 from playground.training.network import Recorder
+from playground.training.readings import Readings
 from playground.training.trainer import Trainer
 from playground.training.views import (
     Curve,
@@ -16,10 +20,11 @@ from playground.training.views import (
     Snapshot,
     TensorView,
 )
-from playground.training.weights import gradient_norm, host, update_ratio
+from playground.training.weights import host, measure_gradient, measure_update
 
 
 def snapshot(trainer: Trainer, request: Request) -> Snapshot:
+    trainer.settle()
     position, plan = trainer.position, trainer.plan
     return Snapshot(
         step=position.step,
@@ -27,6 +32,7 @@ def snapshot(trainer: Trainer, request: Request) -> Snapshot:
         phase=trainer.phase,
         loss=trainer.loss,
         scores=trainer.scores,
+        device=trainer.device,
         parameters=_rows(trainer),
         curves=_curves(trainer, request.curve_points) if request.curve_points else None,
         sample=_sample(trainer) if request.thumbnails and plan.program else None,
@@ -35,11 +41,15 @@ def snapshot(trainer: Trainer, request: Request) -> Snapshot:
 
 
 def _rows(trainer: Trainer) -> tuple[ParameterRow, ...]:
-    rows = []
-    for spec in trainer.plan.parameters:
-        slots = [slot] if (slot := trainer.store.find(spec)) else []
-        rows.append(ParameterRow(spec, gradient_norm(slots), update_ratio(slots)))
-    return tuple(rows)
+    gradients: dict[ParameterSpec, float] = {}
+    updates: dict[ParameterSpec, float] = {}
+    readings, specs = Readings(), trainer.plan.parameters
+    for spec in specs:
+        if slot := trainer.store.find(spec):
+            measure_gradient([slot], readings, partial(gradients.__setitem__, spec))
+            measure_update([slot], readings, partial(updates.__setitem__, spec))
+    readings.settle()
+    return tuple(ParameterRow(spec, gradients.get(spec), updates.get(spec)) for spec in specs)
 
 
 def _curves(trainer: Trainer, points: int) -> Curves:
@@ -61,8 +71,8 @@ def _curves(trainer: Trainer, points: int) -> Curves:
 def _sample(trainer: Trainer) -> Sample:
     recorder: Recorder = {}
     with trainer.looking() as net:
-        result = net(trainer.data.x_test[:1], recorder)
-    outputs = {path: pictures.thumbnail(host(output)[0]) for path, output in recorder.items()}
+        result = net(trainer.data.x_test[:1].to(trainer.device), recorder)
+    outputs = {path: pictures.thumbnail(output.clone()[0]) for path, output in recorder.items()}
     if not trainer.plan.classifies:
         return Sample(outputs, host(result).ravel(), None)
     return Sample(outputs, host(result.softmax(1)).ravel(), trainer.data.y_test[0].item())
@@ -74,7 +84,7 @@ def _detail(trainer: Trainer, key: str | None) -> ParameterDetail | None:
         return None
 
     def view(tensor: Tensor | None) -> TensorView | None:
-        return None if tensor is None else pictures.parameter_view(host(tensor))
+        return None if tensor is None else pictures.parameter_view(tensor)
 
-    weight = pictures.parameter_view(host(slot.parameter))
+    weight = pictures.parameter_view(slot.parameter)
     return ParameterDetail(spec, weight, view(slot.parameter.grad), view(slot.update))

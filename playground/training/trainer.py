@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -15,12 +16,14 @@ from playground.errors import UserError
 from playground.model.document import Document, Path
 from playground.model.plan import Plan, Program
 from playground.model.planner import make_plan
-from playground.training import batches, history
+from playground.training import batches, devices, history
+from playground.training.devices import CPU
 from playground.training.history import History
 from playground.training.network import PlannedNetwork, build
+from playground.training.readings import Readings
 from playground.training.state import Arrays, Position, RunState
 from playground.training.views import Phase, Scores
-from playground.training.weights import Slot, Weights, gradient_norm, host, update_ratio
+from playground.training.weights import Slot, Weights, host, measure_gradient, measure_update
 
 _NEW_RUN = RunState()
 
@@ -42,7 +45,8 @@ class _Machinery:
 class Trainer:
     """A step is four phases, each of which can run alone: zero_grad, forward, backward, update."""
 
-    def __init__(self, document: Document, state: RunState = _NEW_RUN) -> None:
+    def __init__(self, document: Document, state: RunState = _NEW_RUN, device: str = CPU) -> None:
+        self.device = devices.require(device)
         self.plan: Plan = make_plan(document)
         self.data = batches.Batches(document.data)
         self._restore(state)
@@ -50,6 +54,7 @@ class Trainer:
     def _restore(self, state: RunState) -> None:
         self.position = state.position
         self.history, self.store = History(state.history), Weights(state)
+        self._readings = Readings()
         self.phase: Phase | None = Phase.UPDATE if state.position.step else None
         self.loss = self.history[history.TRAIN_LOSS].recent(1)
         self._rebuild()
@@ -58,6 +63,7 @@ class Trainer:
         self._restore(_NEW_RUN)
 
     def state(self) -> RunState:
+        self.settle()
         stored = self.store.stored(self.plan)
         return replace(stored, position=self.position, history=self.history.tables())
 
@@ -72,28 +78,47 @@ class Trainer:
         elif _meaning(self.plan) != _meaning(before):
             self._rebuild()
 
+    def set_device(self, device: str) -> None:
+        """Carry on elsewhere, with the same weights, optimizer state and history."""
+        device = devices.require(device)
+        self.settle()
+        try:
+            self.store.move(device)
+        except MemoryError:
+            self.store.move(self.device)
+            raise UserError(devices.out_of_memory(device)) from None
+        self.device = device
+        self._rebuild()
+        engine.cuda.empty_cache()
+
     def _rebuild(self) -> None:
+        self.settle()
+        self._divergence: str | None = None
         self._machinery: _Machinery | None = None
         self._graph: Tensor | None = None
         """The loss of a forward pass that no backward pass has used up."""
         self.scores: Scores | None = None
         if self.position.offset >= self.plan.data.train_size:
             self.position = Position(self.position.step, self.position.epoch + 1)
-        if (program := self.plan.program) is None:
-            return
+        if self.plan.program is not None:
+            self._machinery = self._build(self.plan.program)
+
+    def _build(self, program: Program) -> _Machinery:
         seed, call = self.plan.document.training.seed, self.plan.document.optimizer.call()
         net = PlannedNetwork(program.network, seed)
         slots = self.store.attach(net, self.plan.parameters)
+        self.store.move(self.device)
+        net.to(self.device)
         optimizer = getattr(optim, call.name)(net.parameters(), *call.args, **call.kwargs)
         optimizer.state.update({slot.parameter: slot.optimizer_state for slot in slots.values()})
         by_layer = groupby(slots, key=lambda spec: spec.path)
         layers = {path: [slots[spec] for spec in specs] for path, specs in by_layer}
-        self._machinery = _Machinery(program, net, build(program.loss, seed), layers, optimizer)
+        return _Machinery(program, net, build(program.loss, seed), layers, optimizer)
 
     @property
     def _ready(self) -> _Machinery:
-        self.plan.finished()
-        assert self._machinery is not None
+        if self._machinery is None:  # The graph is unfinished, or building it ran out of memory.
+            self._machinery = self._build(self.plan.finished())
         return self._machinery
 
     # The four phases
@@ -104,15 +129,27 @@ class Trainer:
 
     def forward(self) -> Tensor:
         ready = self._ready
-        x, y = self.data.at(self.position, self.plan.document.training)
-        loss = ready.loss(ready.net(x), x, y)
-        self._graph, self.loss, self.phase = loss, loss.item(), Phase.FORWARD
+        x, y = (t.to(self.device) for t in self.data.at(self.position, self.plan.document.training))
+        self._graph = None
+        self._graph = loss = ready.loss(ready.net(x), x, y)
+        self.phase = Phase.FORWARD
+        self._readings.take(partial(self._note_loss, self.position.step), loss)
         return loss
+
+    def _note_loss(self, step: int, loss: float) -> None:
+        self.loss = loss
+        if not (math.isfinite(loss) or self._divergence):
+            self._divergence = (
+                f"Training has diverged: the loss is {loss} after step {step:,}. "
+                "Choose a lower rate, and Reset to start again."
+            )
 
     def backward(self) -> None:
         """Add this batch's gradient to `.grad`. It runs the forward pass first if need be."""
-        (self.forward() if self._graph is None else self._graph).backward()
-        self._graph, self.phase = None, Phase.BACKWARD
+        loss = self.forward() if self._graph is None else self._graph
+        self._graph = None
+        loss.backward()
+        self.phase = Phase.BACKWARD
 
     def update(self) -> None:
         """Apply the gradients as they are, and move on to the next batch."""
@@ -124,29 +161,44 @@ class Trainer:
             self._record_scores()
         if self.phase is Phase.UPDATE:
             self.forward()  # The loss in the history is always that of the step's own batch.
-        for slot in slots:
-            slot.about_to_update()
+        befores = [slot.parameter.detach().clone() for slot in slots]
+        self._reserve_memory(slots)
+        for slot, before in zip(slots, befores, strict=True):
+            slot.about_to_update(before)
         ready.optimizer.step()
         training, count = self.plan.document.training, self.plan.data.train_size
         self.position = batches.after(self.position, training, count)
         self._graph, self.phase = None, Phase.UPDATE
         self._record(ready)
 
+    def _reserve_memory(self, slots: list[Slot]) -> None:
+        """If the GPU has no room for the optimizer's state, run out now and not half way."""
+        if self.device != CPU and (new := [slot for slot in slots if not slot.optimizer_state]):
+            count = self.plan.document.optimizer.buffer_count
+            held = [engine.empty_like(slot.parameter) for slot in new for _ in range(count)]
+            del held
+
     def run(self, phase: Phase) -> None:
         getattr(self, phase.name.lower())()
 
-    def step(self) -> float:
-        """All four phases. Returns the batch's loss."""
+    def step(self) -> None:
+        """All four phases. On a GPU it waits for nothing, so it hears of divergence later."""
+        if self._readings.full:
+            self.settle()
         self.zero_grad()
-        loss: float = self.forward().item()
-        if not math.isfinite(loss):
-            raise UserError(
-                f"Training has diverged: the loss is {loss} after step {self.position.step:,}. "
-                "Choose a lower rate, and Reset to start again."
-            )
+        self.forward()
+        self.raise_divergence()
         self.backward()
         self.update()
-        return loss
+
+    def settle(self) -> None:
+        """Bring `loss`, `scores` and `history` up to date with what a GPU has measured."""
+        self._readings.settle()
+
+    def raise_divergence(self) -> None:
+        if message := self._divergence:
+            self._divergence = None
+            raise UserError(message)
 
     def steps_for(self, epochs: int) -> int:
         return epochs * batches.steps_per_epoch(
@@ -156,28 +208,39 @@ class Trainer:
     # Measuring. What is recorded depends on the run alone, never on who is looking.
 
     def _record(self, ready: _Machinery) -> None:
-        step, losses, leapt = self.position.step, self.history[history.TRAIN_LOSS], False
-        if self.loss is not None:
-            # A run can blow up between two scheduled steps, and those are the steps to see.
-            leapt = self.loss > 10 * (losses.recent(100) or math.inf)
-            losses.append(step, self.loss)
+        step, losses = self.position.step, self.history[history.TRAIN_LOSS]
+        # A run can blow up between two scheduled steps, and those are the steps to see.
+        leapt = self.device == CPU and (self.loss or 0) > 10 * (losses.recent(100) or math.inf)
+        self._readings.after(partial(self._record_loss, step))
         if step <= 100 or step % 4 == 0 or leapt:
             for path, slots in ready.layers.items():
-                self.history[history.gradient_series(path)].append(step, gradient_norm(slots) or 0)
-                self.history[history.update_series(path)].append(step, update_ratio(slots) or 0)
+                gradient = self.history[history.gradient_series(path)]
+                measure_gradient(slots, self._readings, partial(gradient.append, step))
+                update = self.history[history.update_series(path)]
+                measure_update(slots, self._readings, partial(update.append, step))
         # Testing a sample costs about a third of training on it, so this is about 8% of a run.
         batch = min(self.plan.document.training.batch_size, self.plan.data.train_size)
         if step in (10, 20, 40) or step % max(10, 4 * self.plan.data.test_size // batch) == 0:
             self._record_scores()
 
+    def _record_loss(self, step: int) -> None:
+        if self.loss is not None:
+            self.history[history.TRAIN_LOSS].append(step, self.loss)
+
     def _record_scores(self) -> None:
-        scores = self.evaluate()
-        self.history[history.TEST_LOSS].append(scores.step, scores.loss)
-        if scores.accuracy is not None:
-            self.history[history.TEST_ACCURACY].append(scores.step, scores.accuracy)
+        def record() -> None:
+            scores = self.scores
+            assert scores is not None
+            self.history[history.TEST_LOSS].append(scores.step, scores.loss)
+            if scores.accuracy is not None:
+                self.history[history.TEST_ACCURACY].append(scores.step, scores.accuracy)
+
+        self._score()
+        self._readings.after(record)
 
     def train_loss(self) -> float | None:
         """The mean loss of the last epoch's worth of batches, but of no more than 100."""
+        self.settle()
         return self.history[history.TRAIN_LOSS].recent(min(100, self.steps_for(1)))
 
     @contextmanager
@@ -192,28 +255,36 @@ class Trainer:
 
     def evaluate(self) -> Scores:
         """The scores of the present weights on the whole test set."""
-        if self.scores is None or self.scores.step != self.position.step:
-            self.scores = self._score(self._ready)
+        self._score()
+        self.settle()
+        assert self.scores is not None
         return self.scores
 
-    def _score(self, ready: _Machinery) -> Scores:
-        loss, right, count = 0.0, 0, len(self.data.x_test)
-        classifies = self.plan.classifies
-        size = max(64, self.plan.document.training.batch_size)
+    def _score(self) -> None:
+        step, ready, count = self.position.step, self._ready, len(self.data.x_test)
+        if self.scores is not None and self.scores.step == step:
+            return
+        classifies, size = self.plan.classifies, self.plan.document.training.batch_size
+        if self.device == CPU:  # On a GPU, a smaller batch has to be the cure for lack of memory.
+            size = max(64, size)
+        loss, right = (engine.zeros((), dtype=engine.float64, device=self.device) for _ in range(2))
         with self.looking() as net:
-            for x, y in zip(
-                self.data.x_test.split(size), self.data.y_test.split(size), strict=True
-            ):
+            parts = zip(self.data.x_test.split(size), self.data.y_test.split(size), strict=True)
+            for x, y in ((x.to(self.device), y.to(self.device)) for x, y in parts):
                 output = net(x)
-                loss += ready.loss(output, x, y).item() * len(x)
+                loss += ready.loss(output, x, y).double() * len(x)
                 if classifies:
-                    right += (output.argmax(1) == y).sum().item()
-        return Scores(self.position.step, loss / count, right / count if classifies else None)
+                    right += (output.argmax(1) == y).sum()
+
+        def keep(loss: float, right: float) -> None:
+            self.scores = Scores(step, loss / count, right / count if classifies else None)
+
+        self._readings.take(keep, loss, right)
 
     def predict(self, x: NDArray[Any]) -> NDArray[Any]:
         """The network's outputs for prepared inputs."""
         with self.looking() as net:
-            return host(net(engine.tensor(x)))
+            return host(net(engine.tensor(x, device=self.device)))
 
     def weights(self) -> Arrays:
         """The `state_dict`, as arrays."""

@@ -1,7 +1,7 @@
 """What the window asks to see, and the small records that come back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
@@ -131,7 +131,8 @@ class Snapshot:
     """Of the last forward pass."""
     scores: Scores | None
     """The latest, which may be some steps old while training."""
-    parameters: tuple[ParameterRow, ...] = field(default=())
+    device: str = "cpu"
+    parameters: tuple[ParameterRow, ...] = ()
     curves: Curves | None = None
     sample: Sample | None = None
     detail: ParameterDetail | None = None

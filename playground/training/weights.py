@@ -1,8 +1,10 @@
 """Weights that outlive edits. They belong to a node's id, not to any one build of the network."""
 
 import math
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,10 +13,13 @@ import engine
 from engine import Tensor, nn
 from playground.model.layers import Shape
 from playground.model.plan import ParameterSpec, Plan
+from playground.training.readings import Readings
 from playground.training.state import Arrays, RunState
 
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
 _SHELF_BYTES = 256 * 2**20
+
+Reader = Callable[[float], object]
 
 
 def host(tensor: Tensor) -> NDArray[Any]:
@@ -23,10 +28,10 @@ def host(tensor: Tensor) -> NDArray[Any]:
         return tensor.to("cpu", copy=True).numpy()  # type: ignore[no-any-return]
 
 
-def norm(tensors: Iterable[Tensor]) -> float:
-    """The Euclidean norm of all the elements together, in float64 so that it cannot overflow."""
+def squares(tensors: Iterable[Tensor]) -> Tensor:
+    """The sum of all the elements' squares, in float64 so that it cannot overflow."""
     flat = (tensor.detach().reshape(-1).double() for tensor in tensors)
-    return math.sqrt(sum((each @ each).item() for each in flat))
+    return reduce(operator.add, (each @ each for each in flat))
 
 
 @dataclass(eq=False)
@@ -38,8 +43,14 @@ class Slot:
     _before: Tensor | None = None
     _update: Tensor | None = None
 
-    def about_to_update(self) -> None:
-        self._before, self._update = self.parameter.detach().clone(), None
+    def about_to_update(self, before: Tensor) -> None:
+        self._before, self._update = before, None
+
+    def move(self, device: str) -> None:
+        state = (each for name, each in self.optimizer_state.items() if name != "step")
+        for each in (self.parameter, self.parameter.grad, self._before, self._update, *state):
+            if each is not None:
+                each.data = each.data.to(device)
 
     @property
     def update(self) -> Tensor | None:
@@ -53,18 +64,21 @@ class Slot:
         return self._before is not None or self._update is not None
 
 
-def gradient_norm(slots: Iterable[Slot]) -> float | None:
-    grads = [slot.parameter.grad for slot in slots if slot.parameter.grad is not None]
-    return norm(grads) if grads else None
+def measure_gradient(slots: Iterable[Slot], readings: Readings, then: Reader) -> None:
+    """Give `then` the norm of the slots' gradients, if they have any."""
+    if grads := [slot.parameter.grad for slot in slots if slot.parameter.grad is not None]:
+        readings.take(lambda total: then(math.sqrt(total)), squares(grads))
 
 
-def update_ratio(slots: Iterable[Slot]) -> float | None:
-    """‖update‖ / ‖weight before it‖."""
-    pairs = [(slot.parameter.detach(), slot.update) for slot in slots if slot.update is not None]
-    if not pairs:
-        return None
-    moved, before = norm(update for _, update in pairs), norm(now - update for now, update in pairs)
-    return moved / before if before else math.inf * moved if moved else 0.0
+def measure_update(slots: Iterable[Slot], readings: Readings, then: Reader) -> None:
+    """Give `then` ‖update‖ / ‖weight before it‖, if there has been an update."""
+
+    def divide(moved: float, before: float) -> None:
+        then(math.sqrt(moved / before) if before else math.inf * moved if moved else 0.0)
+
+    if pairs := [(x.parameter.detach(), x.update) for x in slots if x.update is not None]:
+        moved, before = squares(step for _, step in pairs), squares(w - step for w, step in pairs)
+        readings.take(divide, moved, before)
 
 
 class Weights:
@@ -82,6 +96,10 @@ class Weights:
             for name, stored in state.optimizer.items():
                 if name.startswith(f"{key}/"):
                     slot.optimizer_state[name.removeprefix(f"{key}/")] = engine.tensor(stored)
+
+    def move(self, device: str) -> None:
+        for slot in self._slots.values():
+            slot.move(device)
 
     def find(self, spec: ParameterSpec) -> Slot | None:
         return self._slots.get((spec.key, spec.shape))

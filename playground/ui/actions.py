@@ -11,6 +11,7 @@ from playground.project import examples
 from playground.training.views import Phase
 from playground.ui import about
 from playground.ui.canvas.view import Canvas
+from playground.ui.devices import DeviceMenu
 from playground.ui.editor import Editor
 from playground.ui.files import Files
 from playground.ui.forms import finish_typing
@@ -39,6 +40,8 @@ class Actions(QObject):
         self.edit_menu = self._edit_menu(bar.addMenu("&Edit"), editor)
         self.view_menu = self._view_menu(bar.addMenu("&View"), canvas)
         self._run_menu(bar.addMenu("&Run"), run)
+        self.devices = DeviceMenu(run, window)
+        bar.addMenu(self.devices)
         self._examples_menu(bar.addMenu("E&xamples"), files)
         help_menu = bar.addMenu("&Help")
         add(help_menu, "&Getting Around", partial(about.show_guide, window), "F1")

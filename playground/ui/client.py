@@ -1,10 +1,11 @@
-"""The window's end of the pipe to the process that trains."""
+"""The window's end of the pipe to a child process."""
 
 import os
 import sys
 
 from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, Signal
 
+from playground.worker.jobs import Job
 from playground.worker.messages import Command, Decoder, encode
 
 _GRACE_MS = 1500
@@ -41,14 +42,14 @@ class WorkerClient(QObject):
         self._decoder = Decoder()
         self._process.start()
 
-    def send(self, command: Command) -> None:
+    def send(self, command: Command | Job) -> None:
         self._process.write(encode(command))
 
-    def stop(self) -> None:
+    def stop(self, at_once: bool = False) -> None:
         """End the child for good, by force if it is deep in a long step."""
         self._process.blockSignals(True)
         self._process.closeWriteChannel()
-        if self.alive and not self._process.waitForFinished(_GRACE_MS):
+        if self.alive and not self._process.waitForFinished(0 if at_once else _GRACE_MS):
             self._process.kill()
             self._process.waitForFinished()
 

@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QStatusBar
 
+from playground.training.devices import CPU
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
 from playground.ui.labels import ElidedLabel, Label
@@ -50,7 +51,7 @@ class StatusBar(QStatusBar):
         parameters = counted(self._editor.plan.parameter_count, "parameter")
         self.progress.setText(
             f"{self._state()} · step {snapshot.step:,} · epoch {snapshot.epoch:,.1f} · "
-            f"{parameters} ·"
+            f"{parameters} · {'CPU' if snapshot.device == CPU else 'GPU'} ·"
         )
         parts = []
         if scores := snapshot.scores:

@@ -45,6 +45,7 @@ class MainWindow(QMainWindow):
         self.tabs.addTab(self.code, "Code")
         self.status = StatusBar(self.editor, self.run, theme)
         actions = Actions(self, self.editor, self.run, self.files, self.canvas)
+        self.devices = actions.devices
         self.toolbar = Toolbar(self.editor, actions, theme)
 
         self._lay_out()
@@ -91,6 +92,7 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         finish_typing()
         if self._may_close or not (self.files.modified or self.files.writing):
+            self.devices.search.cancel()
             self.run.close()
         else:
             event.ignore()

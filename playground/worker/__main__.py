@@ -1,4 +1,4 @@
-"""The training process: `python -m playground.worker`."""
+"""The process that trains, or does a job: `python -m playground.worker`."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import threading
 from queue import SimpleQueue
 from typing import Any
 
+from playground.worker.jobs import Job
 from playground.worker.messages import Decoder, encode
 from playground.worker.server import Server
 
@@ -30,8 +31,14 @@ def main() -> None:
     threading.Thread(target=_read, args=(commands,), daemon=True).start()
     server = Server()
     while True:
-        idle = commands.empty() and server.has_work
-        if reply := server.work() if idle else server.handle(commands.get()):
+        reply: object
+        if commands.empty() and server.has_work:
+            reply = server.work()
+        elif isinstance(message := commands.get(), Job):
+            reply = message.attempt()
+        else:
+            reply = server.handle(message)
+        if reply is not None:
             replies.write(encode(reply))
             replies.flush()
 

@@ -10,6 +10,7 @@ import pickle
 import struct
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from playground.model.document import Document
 from playground.training.views import Phase, Request, Snapshot
@@ -44,6 +45,13 @@ class SetRunning:
 
 
 @dataclass(frozen=True)
+class SetDevice:
+    """Carry on with this run, and begin later ones, on another device."""
+
+    device: str
+
+
+@dataclass(frozen=True)
 class RunPhase:
     """Pause, and run one phase alone."""
 
@@ -70,7 +78,7 @@ class Export:
     folder: Path
 
 
-Command = Start | Open | Edit | SetRunning | RunPhase | Reset | Look | Save | Export
+Command = Start | Open | Edit | SetRunning | SetDevice | RunPhase | Reset | Look | Save | Export
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,7 @@ Reply = Frame | Opened | Saved | Exported | Failed
 _LENGTH = struct.Struct("!Q")
 
 
-def encode(message: Command | Reply) -> bytes:
+def encode(message: object) -> bytes:
     # Pickle is safe here: each end reads only what the other end of our own pipe wrote.
     body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return _LENGTH.pack(len(body)) + body
@@ -124,7 +132,7 @@ class Decoder:
     def __init__(self) -> None:
         self._buffer = bytearray()
 
-    def feed(self, data: bytes) -> list[Command | Reply]:
+    def feed(self, data: bytes) -> list[Any]:
         self._buffer += data
         messages = []
         while len(self._buffer) >= _LENGTH.size:

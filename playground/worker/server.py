@@ -1,20 +1,19 @@
 """What the training process does with each command. It has no streams or threads of its own."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from playground.errors import UserError
 from playground.export import export_project
 from playground.model.document import Document
 from playground.project import open_project, save_project
-from playground.training import probes
+from playground.training import devices, probes
 from playground.training.trainer import Trainer
 from playground.training.views import Request
 from playground.worker import messages as m
 
 R = TypeVar("R")
-
-_OUT_OF_MEMORY = "There is not enough memory. Use a smaller batch or a smaller network."
 
 
 class Server:
@@ -30,33 +29,39 @@ class Server:
         return self._trainer
 
     @property
+    def _device(self) -> str:
+        return devices.CPU if self._trainer is None else self._trainer.device
+
+    @property
     def has_work(self) -> bool:
         return self._running and self.trainer.plan.program is not None
 
     def work(self) -> m.Failed | None:
         """Train for one step."""
-        failure = _attempt(None, self.trainer.step)
+        failure = self._attempt(None, self.trainer.step)
         if isinstance(failure, m.Failed):
             self._running = False
             return failure
         return None
 
     def handle(self, command: m.Command) -> m.Reply | None:
-        return _attempt(type(command), lambda: self._obey(command))
+        return self._attempt(type(command), lambda: self._obey(command))
 
     def _obey(self, command: m.Command) -> m.Reply | None:
         match command:
             case m.Start(document):
-                self._begin(Trainer(document))
+                self._begin(Trainer(document, device=self._device))
             case m.Open(name):
                 project = open_project(name)
-                self._begin(Trainer(project.document, project.state))
+                self._begin(Trainer(project.document, project.state, self._device))
                 return m.Opened(project.document, project.path)
             case m.Reset():
                 self.trainer.reset()
                 self._begin(self.trainer)
             case m.Edit(document):
                 self.trainer.set_document(document)
+            case m.SetDevice(device):
+                self.trainer.set_device(device)
             case m.SetRunning(running):
                 self._running = running
             case m.RunPhase(phase):
@@ -78,14 +83,15 @@ class Server:
 
     def _frame(self, request: Request) -> m.Frame:
         if not self._running and self.trainer.plan.program is not None:
-            self.trainer.evaluate()
+            # A batch that is too large for the memory must not hide the run that it has paused.
+            with suppress(MemoryError):
+                self.trainer.evaluate()
         return m.Frame(self._run, self._running, probes.snapshot(self.trainer, request))
 
-
-def _attempt(command: type | None, action: Callable[[], R]) -> R | m.Failed:
-    try:
-        return action()
-    except UserError as error:
-        return m.Failed(command, str(error))
-    except MemoryError:
-        return m.Failed(command, _OUT_OF_MEMORY)
+    def _attempt(self, command: type | None, action: Callable[[], R]) -> R | m.Failed:
+        try:
+            return action()
+        except UserError as error:
+            return m.Failed(command, str(error))
+        except MemoryError:
+            return m.Failed(command, devices.out_of_memory(self._device))

@@ -5,6 +5,8 @@ Each function gives a network, its loss, an optimizer's constructor, and a maker
 
 from functools import partial
 
+import numpy as np
+
 
 def classes(shape, count=3):
     return lambda random: (random.standard_normal((6, *shape)), random.integers(0, count, 6))
@@ -113,3 +115,16 @@ def transformer(t):
 
 
 MODELS = [mlp, cnn, resnet, autoencoder, lstm, transformer]
+
+
+def steps(t, net, criterion, make_optimizer, make_batch):
+    """Train for ever, and give each step's loss."""
+    optimizer, random = make_optimizer(net.parameters()), np.random.default_rng(0)
+    while True:
+        x, y = map(t.from_numpy, make_batch(random))
+        optimizer.zero_grad()
+        loss = criterion(net(x), y)
+        loss.backward()
+        t.nn.utils.clip_grad_norm_(net.parameters(), 1.0)
+        optimizer.step()
+        yield loss.detach()

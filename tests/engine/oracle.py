@@ -84,11 +84,11 @@ def project(library, results):
     return total
 
 
-def compare(expression, dtype, transposed=False):
+def compare(expression, dtype, transposed=False, library=engine):
     (inputs, results), (their_inputs, expected) = (
-        (tensors, evaluate(library, expression, tensors))
-        for library in (engine, torch)
-        for tensors in [make_inputs(library, expression, dtype, transposed)]
+        (tensors, evaluate(each, expression, tensors))
+        for each in (library, torch)
+        for tensors in [make_inputs(each, expression, dtype, transposed)]
     )
     assert len(results) == len(expected)
     for ours, theirs in zip(results, expected, strict=True):
@@ -145,3 +145,44 @@ def check_by_differences(run, variables, step=1e-6):
 
     below, above, here = (np.array(measure(distance)) for distance in (-step, step, 0))
     np.testing.assert_allclose(here[1:], (above - below)[:2] / (2 * step), rtol=1e-5, atol=1e-6)
+
+
+def twins(constructor, noise=0.2):
+    torch.manual_seed(0)
+    ours = eval(f"nn.{constructor}", {"nn": engine.nn, "t": engine})
+    with warnings.catch_warnings(action="ignore"):
+        theirs = eval(f"nn.{constructor}", {"nn": torch.nn, "t": torch})
+    # Weights that start as all ones or all zeros, or as copies of each other, would hide mistakes.
+    for parameter in theirs.parameters():
+        parameter.detach().add_(torch.rand_like(parameter), alpha=noise)
+    ours.load_state_dict({k: engine.tensor(v.numpy()) for k, v in theirs.state_dict().items()})
+    return ours, theirs
+
+
+def pass_through(library, module, call, dtype):
+    """Everything that one forward and backward pass gives or changes."""
+    inputs = make_inputs(library, call, dtype)
+    results = evaluate(library, call, inputs | {"module": module})
+    module.zero_grad()
+    project(library, results).backward()
+    grads = [each.grad for each in (*inputs.values(), *module.parameters())]
+    return [*results, *grads, *module.state_dict().values()]
+
+
+def compare_modules(case, dtype, ours_in=engine, device="cpu"):
+    constructor, arguments = case.split("<-")
+    modules, call = twins(constructor), f"module({arguments})"
+    modules[0].to(device)
+    assert repr(modules[0]) == repr(modules[1])
+    assert list(modules[0].state_dict()) == list(modules[1].state_dict())
+    # Twice in the mode that it was built in, so that running statistics have a past.
+    for training in (modules[1].training, modules[1].training, False):
+        seen = [
+            pass_through(library, module.to(getattr(library, dtype)).train(training), call, dtype)
+            for library, module in zip((ours_in, torch), modules, strict=True)
+        ]
+        for ours, theirs in zip(*seen, strict=True):
+            assert (ours is None) == (theirs is None)
+            if theirs is not None:
+                assert_same(ours, theirs)
+                assert ours.is_contiguous() or not theirs.is_contiguous()

@@ -14,7 +14,7 @@ from tests.engine.table import NETWORK_CASES
 
 # Limits under which the smallest tensor is treated as a large one is.
 IN_PARTS = {
-    primitives: {"_SMALL_PRODUCT": 0, "_FEW": 0, "_BLOCK_BYTES": 8, "_SHARED_BYTES": 0},
+    primitives: {"_SMALL_PRODUCT": 0, "_FEW": 0, "_BLOCK_BYTES": 8, "LONG_SUM": 6},
     convolution: {"_CPU_BAND_BYTES": 1},
 }
 ROW_BY_ROW = {
@@ -100,3 +100,78 @@ def test_a_batch_last_result_looks_contiguous_and_aliases_as_usual():
     assert y.stride() == (48, 16, 4, 1)
     y.view(-1)[5] = expected[0][0][1][1] = 7.0
     assert y.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "F.cross_entropy(t.eye(8, 10_000).to(x) * 17, t.arange(8))",
+        "F.batch_norm(x.view(-1, 2) + 10, None, None, training=True)",
+        "F.layer_norm(x.view(2, -1) + 10, [500_000])",
+        "t.autograd.grad(F.conv2d(x.view(25, 1, -1, 200), b.view(1, 1, 1, 1), b).mean(), b)[0]",
+        "t.autograd.grad(F.linear(x[:, None], x[:1, None], b).mean(), b)[0]",
+    ],
+)
+def test_long_float32_sums_stay_close_to_float64(expression):
+    def run(t, dtype):
+        x = t.tensor(np.random.default_rng(0).random(1_000_000, "float32"), dtype=dtype)
+        scope = {"t": t, "F": t.nn.functional, "x": x, "b": x[:1].clone().requires_grad_()}
+        return eval(expression, scope).float()
+
+    assert_same(run(engine, engine.float32), run(torch, torch.float64), rtol=1e-4, atol=2e-5)
+
+
+def unbatched_layer_norm(t):
+    first, second, seed = t.nn.LayerNorm(4), t.nn.LayerNorm(4), t.arange(4.0)
+    for _ in range(2):
+        (first(seed) + second(seed)).backward(seed)
+    return seed, first.bias.grad, second.bias.grad
+
+
+def infinite_gradient_at_a_dead_unit(t):
+    rnn, x = t.nn.RNN(1, 1, nonlinearity="relu", bias=False), t.tensor([[[-1.0]], [[1.0]]])
+    for parameter in rnn.parameters():
+        t.nn.init.ones_(parameter)
+    return t.autograd.grad(rnn(x.requires_grad_())[0].sqrt().sum(), [x, rnn.weight_ih_l0])
+
+
+def empty_batch_norm(t):
+    layer = t.nn.BatchNorm2d(2)
+    return t.autograd.grad(layer(t.ones(0, 2, 3, 3)).sum(), layer.weight)
+
+
+def lstm_output_is_no_view(t):
+    return [t.nn.LSTM(2, 3)(t.ones(4, 2, 2))[0].detach_().zero_()]
+
+
+def input_changed_after_a_frozen_layer(t):
+    x = t.ones(2, 3, requires_grad=True)
+    y = t.nn.functional.linear(h := x * 2, t.arange(6.0).view(2, 3))
+    h.add_(1)
+    return t.autograd.grad((y * y).sum(), x, create_graph=True)
+
+
+def huge_attention_scores(t):
+    q = t.full((2, 3, 64), 3e18)
+    return [t.nn.functional.scaled_dot_product_attention(q, q, t.ones(2, 3, 4))]
+
+
+def order_of_hooks(t):
+    layer, seen = t.nn.Linear(3, 2), []
+    for parameter in layer.parameters():
+        parameter.register_hook(seen.append)
+    layer(t.ones(1, 3)).sum().backward()
+    return seen
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        unbatched_layer_norm, infinite_gradient_at_a_dead_unit, empty_batch_norm,
+        lstm_output_is_no_view, input_changed_after_a_frozen_layer, huge_attention_scores,
+        order_of_hooks,
+    ],
+)  # fmt: skip
+def test_fusing_does_not_show(program):
+    for ours, theirs in zip(program(engine), program(torch), strict=True):
+        assert_same(ours, theirs)

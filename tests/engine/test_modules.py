@@ -1,7 +1,6 @@
 import copy
 import gc
 import pickle
-import warnings
 import weakref
 from collections import OrderedDict
 
@@ -12,56 +11,29 @@ import torch
 import engine
 from engine import nn
 from engine.autograd.graph import ancestors
-from tests.engine.oracle import assert_same, check_by_differences, evaluate, make_inputs, project
+from tests.engine.oracle import (
+    assert_same,
+    check_by_differences,
+    compare_modules,
+    evaluate,
+    make_inputs,
+    pass_through,
+    project,
+    twins,
+)
 from tests.engine.table import MODULES
 from tests.engine.table.inputs import AWKWARD
 from tests.engine.table.notation import lines
-
-
-def twins(constructor, noise=0.2):
-    torch.manual_seed(0)
-    ours = eval(f"nn.{constructor}", {"nn": nn, "t": engine})
-    with warnings.catch_warnings(action="ignore"):
-        theirs = eval(f"nn.{constructor}", {"nn": torch.nn, "t": torch})
-    # Weights that start as all ones or all zeros, or as copies of each other, would hide mistakes.
-    for parameter in theirs.parameters():
-        parameter.detach().add_(torch.rand_like(parameter), alpha=noise)
-    ours.load_state_dict({k: engine.tensor(v.numpy()) for k, v in theirs.state_dict().items()})
-    return ours, theirs
 
 
 def pickled(module):
     return pickle.loads(pickle.dumps(module))
 
 
-def run(library, module, call, dtype):
-    """Everything that one forward and backward pass gives or changes."""
-    inputs = make_inputs(library, call, dtype)
-    results = evaluate(library, call, inputs | {"module": module})
-    module.zero_grad()
-    project(library, results).backward()
-    grads = [each.grad for each in (*inputs.values(), *module.parameters())]
-    return [*results, *grads, *module.state_dict().values()]
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("case", MODULES)
 def test_agrees_with_pytorch(case, dtype):
-    constructor, arguments = case.split("<-")
-    modules, call = twins(constructor), f"module({arguments})"
-    assert repr(modules[0]) == repr(modules[1])
-    assert list(modules[0].state_dict()) == list(modules[1].state_dict())
-    # Twice in the mode that it was built in, so that running statistics have a past.
-    for training in (modules[1].training, modules[1].training, False):
-        seen = [
-            run(library, module.to(getattr(library, dtype)).train(training), call, dtype)
-            for library, module in zip((engine, torch), modules, strict=True)
-        ]
-        for ours, theirs in zip(*seen, strict=True):
-            assert (ours is None) == (theirs is None)
-            if theirs is not None:
-                assert_same(ours, theirs)
-                assert ours.is_contiguous() or not theirs.is_contiguous()
+    compare_modules(case, dtype)
 
 
 def is_smooth(case):
@@ -106,11 +78,11 @@ def test_a_copy_works_alike_and_shares_nothing(case, duplicate):
     original, call = twins(constructor)[0], f"module({arguments})"
     twin = duplicate(original)
     expected = copy.deepcopy(
-        [x if x is None else x.detach() for x in run(engine, original, call, "float32")]
+        [x if x is None else x.detach() for x in pass_through(engine, original, call, "float32")]
     )
     for tensor in original.state_dict().values():
         tensor.fill_(7)
-    for ours, theirs in zip(run(engine, twin, call, "float32"), expected, strict=True):
+    for ours, theirs in zip(pass_through(engine, twin, call, "float32"), expected, strict=True):
         if theirs is not None:
             assert_same(ours, theirs)
 

@@ -54,3 +54,15 @@ def test_an_error_in_another_thread_reaches_the_caller():
     engine.set_num_threads(2)
     with pytest.raises(ZeroDivisionError):
         threads.each(lambda number: 1 / number, [1, 0])
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_train():
+    program = """
+import threading, engine
+engine.set_num_threads(2)
+def work():
+    threading.main_thread().join()
+    print(engine.ones(2000, 1000).relu().sum().item())
+threading.Thread(target=work).start()
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", program])) == 2e6

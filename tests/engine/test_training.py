@@ -6,21 +6,8 @@ import pytest
 import torch
 
 import engine
-from tests.engine.models import MODELS, mlp
+from tests.engine.models import MODELS, mlp, steps
 from tests.engine.oracle import assert_same
-
-
-def steps(t, net, criterion, make_optimizer, make_batch):
-    """Train for ever, and give each step's loss."""
-    optimizer, random = make_optimizer(net.parameters()), np.random.default_rng(0)
-    while True:
-        x, y = map(t.from_numpy, make_batch(random))
-        optimizer.zero_grad()
-        loss = criterion(net(x), y)
-        loss.backward()
-        t.nn.utils.clip_grad_norm_(net.parameters(), 1.0)
-        optimizer.step()
-        yield loss.item()
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -30,7 +17,7 @@ def test_agrees_with_pytorch_after_100_steps(model):
     start = {k: engine.tensor(v.numpy()) for k, v in theirs.double().state_dict().items()}
     ours.double().load_state_dict(start)
     runs = steps(engine, ours, *our_rest), steps(torch, theirs, *their_rest)
-    losses = [[next(run) for _ in range(100)] for run in runs]
+    losses = [[next(run).item() for _ in range(100)] for run in runs]
     np.testing.assert_allclose(*losses, rtol=0, atol=1e-8)
     assert list(ours.state_dict()) == list(theirs.state_dict())
     for name, tensor in theirs.state_dict().items():

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from engine import backend, dtypes
+from engine import backend, dtypes, ranges
 from engine._tensor import Tensor
 from engine.autograd.graph import wrap
 from engine.ops.assembly import stack
@@ -68,7 +68,8 @@ def _stack(tensors: Sequence[Any]) -> Tensor:
     if len({each.dtype for each in arrays}) > 1 or any(each.requires_grad for each in tensors):
         return stack(list(tensors))
     # With nothing to promote or record, no op has to run for each sample.
-    return wrap(backend.common_module("default_collate", arrays).stack(arrays))
+    batch = wrap(backend.common_module("default_collate", arrays).stack(arrays))
+    return ranges.pass_on(tensors, batch) if batch.is_cuda else batch
 
 
 def _ragged(what: str, found: Sequence[Any]) -> RuntimeError:

@@ -264,7 +264,13 @@ CASES = [
     *GATHERING, *INDEXING, *PRODUCTS, *EINSUM, *WRITES, *CREATION,
 ]  # fmt: skip
 
+CASES += lines(
+    "t.bincount(rows); labels.bincount(minlength=7); rows[:0].bincount(); bytes.bincount()"
+)
+
 MISTAKES = {
+    "t.bincount(v)": "vector of integers",
+    "t.bincount(divisors)": "negative",
     "ints // 0": "integer division by zero",
     "ints % (divisors * 0)": "integer division by zero",
     "m.div(2, rounding_mode='up')": "rounding_mode",

@@ -3,7 +3,16 @@ from math import inf, nan, prod
 import numpy as np
 import pytest
 
-from playground.training.pictures import parameter_view, thumbnail
+import engine
+from playground.training import pictures
+
+
+def parameter_view(array):
+    return pictures.parameter_view(engine.from_numpy(array))
+
+
+def thumbnail(array):
+    return pictures.thumbnail(engine.from_numpy(array))
 
 
 @pytest.mark.parametrize(

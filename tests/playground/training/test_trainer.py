@@ -188,9 +188,10 @@ def test_divergence_stops_training_and_says_why():
 
 def test_a_blow_up_between_scheduled_steps_reaches_the_layers_curves():
     trainer = trained(100)
-    trainer.set_document(replace(trainer.plan.document, optimizer=SGD(1, 0)))
+    trainer.set_document(replace(trainer.plan.document, optimizer=SGD(100, 0)))
     trainer.step()
     trainer.step()
+    assert trainer.loss > 100
     rows = trainer.history[history.gradient_series(trainer.plan.parameters[-1].path)].table
     assert rows[-2:, 0].tolist() == [100, 102]
 

@@ -25,7 +25,7 @@ PATIENCE_MS = 30_000
 class User:
     def __init__(self, window, qtbot):
         self.window, self._qtbot = window, qtbot
-        self._return_to_window()
+        self.return_to_window()
 
     # Looking. Places are global positions.
 
@@ -148,7 +148,7 @@ class User:
         box = self.dialog()
         said = box.text()
         self.click_button(text, within=box)
-        self._return_to_window()
+        self.return_to_window()
         return said
 
     def give_path(self, path):
@@ -159,9 +159,9 @@ class User:
         if QApplication.activePopupWidget():  # The list of completions would take the Enter.
             self.press("Esc")
         self.press("Return")
-        self._return_to_window()
+        self.return_to_window()
 
-    def _return_to_window(self):
+    def return_to_window(self):
         # Without a window manager, nothing hands the focus back when a dialog closes.
         if not QApplication.activeModalWidget() and self.window.isVisible():
             self.window.activateWindow()

@@ -1,0 +1,37 @@
+"""Sharing memory with other array libraries, on either device, through DLPack."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import engine
+from engine import backend, dtypes
+from engine.ops.creation import share
+
+if TYPE_CHECKING:
+    from engine import Tensor
+
+__all__ = ["from_dlpack", "to_dlpack"]
+
+_CUDA, _CUDA_MANAGED = 2, 13  # Device types in dlpack.h
+
+
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor that shares the memory of a NumPy, CuPy, PyTorch or JAX array."""
+    if isinstance(ext_tensor, engine.Tensor) and not ext_tensor.requires_grad:
+        return ext_tensor.detach()
+    if not hasattr(ext_tensor, "__dlpack__"):
+        raise TypeError(
+            f"from_dlpack needs an array with a __dlpack__ method but got "
+            f"{type(ext_tensor).__name__}. Pass the array itself, not a capsule made from it."
+        )
+    kind, index = ext_tensor.__dlpack_device__()
+    where = backend.device(index) if kind in (_CUDA, _CUDA_MANAGED) else backend.CPU
+    array = backend.module_for(where).from_dlpack(ext_tensor)
+    dtypes.from_numpy(array.dtype)
+    return share(array)
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """A capsule, for a library that does not take the tensor itself. It can be used once."""
+    return tensor.detach().__dlpack__()

@@ -1,0 +1,35 @@
+"""Where a run can train."""
+
+from dataclasses import dataclass
+
+import engine
+from playground.errors import UserError
+
+CPU, GPU = "cpu", "cuda"
+
+
+@dataclass(frozen=True)
+class GpuReport:
+    name: str | None
+    problem: str | None = None
+
+
+def find_gpu() -> GpuReport:
+    """This loads CuPy and starts the driver, which can take seconds."""
+    if problem := engine.backend.gpu_problem():
+        return GpuReport(None, problem)
+    return GpuReport(engine.cuda.get_device_name())
+
+
+def require(device: str) -> str:
+    """CPU or GPU, for a device's name; a `UserError` if it cannot be used."""
+    try:
+        engine.backend.module_for(device)
+    except RuntimeError as error:
+        raise UserError(str(error)) from None
+    return engine.device(device).type
+
+
+def out_of_memory(device: str) -> str:
+    what = "The GPU has run out of memory" if device != CPU else "There is not enough memory"
+    return f"{what}. Use a smaller batch or a smaller network."

@@ -1,0 +1,62 @@
+"""The Device menu: what there is to train on, and why a GPU is not."""
+
+from functools import partial
+
+from PySide6.QtGui import QActionGroup
+from PySide6.QtWidgets import QMenu, QWidget
+
+from playground.training.devices import CPU, GPU, GpuReport
+from playground.ui import dialogs
+from playground.ui.jobs import JobRunner
+from playground.ui.run import Run
+from playground.worker.jobs import FindGpu
+from playground.worker.messages import SetDevice
+
+
+class DeviceMenu(QMenu):
+    """It looks for a GPU when it is opened, because looking takes seconds and a lot of memory."""
+
+    def __init__(self, run: Run, parent: QWidget) -> None:
+        super().__init__("&Device", parent)
+        self._run, self._window = run, parent
+        self.report: GpuReport | None = None
+        self.search = JobRunner(self)
+        self.choices = {CPU: self.addAction("&CPU"), GPU: self.addAction("Looking for a GPU…")}
+        group = QActionGroup(self)
+        for device, action in self.choices.items():
+            action.setCheckable(True)
+            action.setActionGroup(group)
+            action.triggered.connect(partial(self._choose, device))
+        self.choices[GPU].setEnabled(False)
+        self.why = self.addAction("", self._explain)
+        self.why.setVisible(False)
+        self.aboutToShow.connect(self._look)
+        self.search.finished.connect(self._show_report)
+        self.search.failed.connect(lambda reason: self._show_report(GpuReport(None, reason)))
+        run.updated.connect(self._show_choice)
+        self._show_choice()
+
+    def _look(self) -> None:
+        # After a failure it looks again, since the user may have followed the advice.
+        if not (self.search.busy or (self.report and self.report.name)):
+            self.search.start(FindGpu())
+
+    def _show_report(self, report: GpuReport) -> None:
+        self.report, gpu = report, self.choices[GPU]
+        gpu.setText(f"&GPU: {(report.name or 'not available').replace('&', '&&')}")
+        gpu.setEnabled(report.problem is None)
+        cause = (report.problem or "").split(". ")[0].split(" (")[0].split(":")[0]
+        self.why.setText(f"{cause.replace('&', '&&')}…")
+        self.why.setVisible(report.problem is not None)
+
+    def _explain(self) -> None:
+        assert self.report and self.report.problem
+        dialogs.tell(self._window, "No GPU can be used.", self.report.problem)
+
+    def _choose(self, device: str) -> None:
+        self._run.send(SetDevice(device))
+        self._show_choice()
+
+    def _show_choice(self) -> None:
+        """The mark is where the run really is, so it moves only once a switch has succeeded."""
+        self.choices[self._run.snapshot.device].setChecked(True)

@@ -1,0 +1,47 @@
+"""Running a job in a short-lived child process, so that the window never waits for it."""
+
+from PySide6.QtCore import QObject, Signal
+
+from playground.ui.client import WorkerClient
+from playground.worker.jobs import Job
+from playground.worker.messages import Failed
+
+
+class JobRunner(QObject):
+    """One job at a time: starting another cancels the last."""
+
+    finished = Signal(object)
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._client: WorkerClient | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._client is not None
+
+    def start(self, job: Job) -> None:
+        self.cancel()
+        self._client = WorkerClient(self)
+        self._client.replied.connect(self._on_reply)
+        self._client.died.connect(self._on_death)
+        self._client.start()
+        if self._client is not None:  # It may have failed to start.
+            self._client.send(job)
+
+    def cancel(self) -> None:
+        if self._client is not None:
+            client, self._client = self._client, None
+            client.stop(at_once=True)
+            client.deleteLater()
+
+    def _on_reply(self, reply: object) -> None:
+        self.cancel()
+        if isinstance(reply, Failed):
+            self.failed.emit(reply.message)
+        else:
+            self.finished.emit(reply)
+
+    def _on_death(self) -> None:
+        self._on_reply(Failed(None, "The process that was doing this ended unexpectedly."))

@@ -1,0 +1,149 @@
+"""Runs on the GPU. These need the project installed, for its examples, but not Qt."""
+
+import copy
+import gc
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+pytest.importorskip("playground.assets", reason="the project is not installed")
+
+from playground import cli
+from playground.errors import UserError
+from playground.project import examples, open_project, save_project
+from playground.training import probes
+from playground.training.trainer import Trainer
+from playground.training.views import Request
+from playground.worker import messages as m
+from playground.worker.server import Server
+
+LENET = examples.load("lenet-fashion")
+EVERYTHING = Request(curve_points=100, thumbnails=True, parameter=None)
+
+
+def trained(trainer, steps):
+    for _ in range(steps):
+        trainer.step()
+    return trainer
+
+
+def assert_alike(ours, theirs, **tolerance):
+    assert ours.position == theirs.position
+    for table in ("weights", "updates", "optimizer", "history"):
+        mine, other = getattr(ours, table), getattr(theirs, table)
+        assert mine.keys() == other.keys()
+        for key in mine:
+            np.testing.assert_allclose(mine[key], other[key], err_msg=key, **tolerance)
+
+
+@pytest.mark.parametrize("name", examples.names())
+def test_an_example_trains_as_on_the_cpu(gpu, name):
+    there, here = (trained(Trainer(examples.load(name), device=d), 3) for d in (gpu, "cpu"))
+    assert there.train_loss() == pytest.approx(here.train_loss(), rel=1e-3)
+    assert there.evaluate().loss == pytest.approx(here.evaluate().loss, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", examples.names())
+def test_a_step_never_waits(card, name):
+    trainer, before = Trainer(examples.load(name), device="cuda"), card.waits
+    trained(trainer, 2)
+    assert card.waits == before
+    assert len(trainer.state().history["loss/train"]) == 2
+
+
+def test_a_long_run_fetches_its_numbers_now_and_then(card):
+    trainer, before = Trainer(examples.load("lenet-walkthrough"), device="cuda"), card.waits
+    trained(trainer, 200)
+    assert 1 <= card.waits - before <= 5
+
+
+def test_switching_device_keeps_everything(gpu, tmp_path):
+    trainer = trained(Trainer(LENET), 3)
+    before = trainer.state()
+    trainer.set_device(gpu)
+    assert_alike(trainer.state(), before, rtol=0)
+    save_project(tmp_path / "run.playground", LENET, trained(trainer, 3).state())
+    trainer.set_device("cpu")
+    reopened = Trainer(LENET, open_project(str(tmp_path / "run.playground")).state)
+    assert_alike(trained(trainer, 3).state(), trained(reopened, 3).state(), rtol=0)
+    assert_alike(trainer.state(), trained(Trainer(LENET), 9).state(), rtol=1e-3, atol=1e-5)
+
+
+def test_only_small_results_come_back(card):
+    nodes = [
+        replace(node, layer=replace(node.layer, features=5000)) if node.name == "fc1" else node
+        for node in LENET.graph.nodes
+    ]
+    wide = replace(LENET, graph=replace(LENET.graph, nodes=tuple(nodes)))
+    there, here = (trained(Trainer(wide, device=device), 1) for device in ("cuda", "cpu"))
+    spec = next(each for each in there.plan.parameters if each.name == "fc1.weight")
+    request, before = replace(EVERYTHING, parameter=spec.key), card.downloaded_bytes
+    ours, theirs = (probes.snapshot(each, request) for each in (there, here))
+    assert card.downloaded_bytes - before < 4 * np.prod(spec.shape) / 5
+    assert ours.detail.weight.histogram.counts.sum() == np.prod(spec.shape)
+    pictures = (each.detail.gradient.picture.values for each in (ours, theirs))
+    np.testing.assert_allclose(*pictures, atol=1e-6)
+    norms = ([row.gradient_norm for row in each.parameters] for each in (ours, theirs))
+    np.testing.assert_allclose(*norms, rtol=1e-4)
+
+
+def test_divergence_is_reported_with_its_step(gpu):
+    wild = replace(LENET, optimizer=replace(LENET.optimizer, rate=1e6))
+
+    def message(device):
+        with pytest.raises(UserError, match="diverged") as caught:
+            trained(Trainer(wild, device=device), 100)
+        return str(caught.value).partition("after")[2]
+
+    assert message(gpu) == message("cpu")
+
+
+@pytest.mark.parametrize("steps_before", [0, 2])
+def test_running_out_of_memory_anywhere_in_a_step_loses_nothing(card, steps_before):
+    document = examples.load("lenet-walkthrough")
+    expected = trained(Trainer(document, device="cuda"), steps_before + 2).state()
+    failures = 0
+    for room in range(0, 1_500_000, 50_000):
+        server = Server()
+        for command in (m.SetDevice("cuda"), m.Start(document), m.SetRunning(True)):
+            assert server.handle(command) is None
+        trained(server.trainer, steps_before).settle()
+        gc.collect(0)
+        card.capacity = card.used + room
+        if failure := server.work():
+            failures += 1
+            assert "GPU has run out of memory. Use a smaller batch" in failure.message
+            assert not server.has_work
+        card.capacity = float("inf")
+        trained(server.trainer, steps_before + 2 - server.trainer.position.step)
+        state = replace(server.trainer.state(), history=expected.history)
+        assert_alike(state, expected, rtol=0)
+    assert 5 < failures < 30
+
+
+def test_a_network_that_does_not_fit_stays_on_the_cpu(card):
+    trainer = trained(Trainer(LENET), 1)
+    card.capacity, before = card.used + 300_000, copy.deepcopy(trainer.state())
+    with pytest.raises(UserError, match="GPU has run out of memory"):
+        trainer.set_device("cuda")
+    assert_alike(trainer.state(), before, rtol=0)
+    assert (trainer.device, trained(trainer, 1).position.step) == ("cpu", 2)
+
+
+def test_the_command_line_trains_on_the_gpu(card, capsys):
+    before = card.launches
+    assert cli.main(["train", "lenet-walkthrough", "--steps=3", "--device=cuda", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["step"] == 3
+    assert card.launches > before + 100
+
+
+@pytest.mark.parametrize(
+    ("device", "cause"), [("cuda", "CuPy is not installed"), ("gpu", "'cuda'")]
+)
+def test_the_command_line_never_falls_back(probing_anew, monkeypatch, capsys, device, cause):
+    monkeypatch.setitem(cli.sys.modules, "cupy", None)
+    assert cli.main(["train", "lenet-walkthrough", "--device", device, "--json"]) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, cause in printed.err) == ("", True)

@@ -1,0 +1,50 @@
+"""Real CuPy, as far as it goes without a GPU: arrays that have no memory, and `fuse`'s tracer."""
+
+import inspect
+from contextlib import suppress
+
+import numpy as np
+
+from engine.kernels import fusion
+
+try:
+    import cupy
+except ImportError:
+    cupy = None
+
+kernels = {}
+"""What CuPy has made of each rule, for each kind of call."""
+
+
+def hollow(shape, dtype="float32"):
+    """A real CuPy array. Its views work, but it cannot be read or computed with."""
+    memory = cupy.cuda.UnownedMemory(1 << 20, 1 << 40, None, 0)
+    return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+
+def _is_array(value):
+    return hasattr(value, "strides") and not isinstance(value, np.generic)
+
+
+def check(function, args, results):
+    """Fail unless CuPy makes one elementwise kernel of this call, with results like these."""
+    arrays = [each for each in args if _is_array(each)]
+    shape = np.broadcast_shapes(*(each.shape for each in arrays))
+    assert all(each.shape == shape for each in results)
+    if cupy is None:
+        return
+    rule = inspect.getclosurevars(function).nonlocals["rule"]
+    key = rule, *((x.dtype, x.ndim) if _is_array(x) else type(x) for x in args)
+    if key not in kernels:
+        fused = fusion._compiled.__wrapped__(cupy, rule)
+        # With nothing to compute, a machine that has a GPU launches nothing either.
+        empty = [hollow((0,) * max(1, x.ndim), x.dtype) if _is_array(x) else x for x in args]
+        with suppress(cupy.cuda.runtime.CUDARuntimeError):
+            fused(*empty)
+        assert fused.new_fusion is None, f"{rule.__name__} is not one elementwise kernel"
+        ((kernels[key], _),) = fused._memo.values()
+    kernel = kernels[key]
+    assert [each.dtype for each in kernel.out_params] == [each.dtype for each in results]
+    given = [each for each in args if each is not None]
+    for parameter, value in zip(kernel.in_params, given, strict=True):
+        assert parameter.is_const or value.shape == shape, "threads would write to one element"

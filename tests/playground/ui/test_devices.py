@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+STAND_IN = """
+import sys
+sys.modules["cupy"] = None
+from tests.gpu import standin
+sys.modules["cupy"] = standin
+"""
+
+
+def provide_cupy(source, folder, monkeypatch):
+    """For the window's child processes."""
+    (folder / "cupy.py").write_text(source)
+    monkeypatch.setenv("PYTHONPATH", f"{folder}{os.pathsep}{Path(__file__).parents[3]}")
+
+
+def choose(user, find_action):
+    bar, menu = user.window.menuBar(), user.window.devices
+    user.click(bar.mapToGlobal(bar.actionGeometry(menu.menuAction()).center()))
+    user.wait_until(lambda: menu.report and not menu.search.busy)
+    menu.setActiveAction(find_action(menu))
+    user.press("Return")
+    user.return_to_window()
+
+
+def test_the_menu_says_why_there_is_no_gpu(launch, tmp_path, monkeypatch):
+    provide_cupy("raise ModuleNotFoundError(name='cupy')", tmp_path, monkeypatch)
+    user = launch()
+    choose(user, lambda menu: menu.why)
+    menu = user.window.devices
+    assert (menu.why.text(), menu.choices["cuda"].isEnabled()) == ("CuPy is not installed…", False)
+    assert "cuda12 or cuda13" in user.answer("OK")
+
+
+def test_a_run_carries_on_after_moving_to_the_gpu(launch, tmp_path, monkeypatch):
+    provide_cupy(STAND_IN, tmp_path, monkeypatch)
+    user = launch("lenet-walkthrough")
+    user.train(5)
+    before = user.snapshot
+    choose(user, lambda menu: menu.choices["cuda"])
+    user.wait_until(lambda: user.snapshot.device == "cuda")
+    assert user.window.devices.choices["cuda"].isChecked()
+    assert "GPU" in user.window.status.progress.text()
+    assert user.snapshot.step == before.step
+    assert (user.snapshot.detail.weight.picture.values == before.detail.weight.picture.values).all()
+    user.train(5)
+    assert user.snapshot.curves.train_loss.steps[-1] > before.step
