@@ -320,14 +320,19 @@ class Tensor(Methods):
         return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._version.extremes = None  # A shallow copy shares the array.
-        array = self._shared_array()
-        return _rebuild, (type(self), array, self.requires_grad), self.__dict__ or None
+        # By way of the host, so that loading it looks for a GPU as any other use of one does.
+        stored = type(self), backend.to_host(self._shared_array()), self.requires_grad, self.device
+        return _rebuild, stored, self.__dict__ or None
+
+    def __copy__(self) -> Tensor:
+        twin = _rebuild(type(self), self.data._array, self.requires_grad, self.device)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         if not self.is_leaf:
             raise RuntimeError("Only a leaf tensor can be deep-copied. Use detach().clone().")
-        twin = _rebuild(type(self), self._array.copy(order="K"), self.requires_grad)
+        twin = _rebuild(type(self), self._array.copy(order="K"), self.requires_grad, self.device)
         twin._contiguous = self._contiguous
         twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
         if type(self) is Tensor:
@@ -335,8 +340,10 @@ class Tensor(Methods):
         return twin
 
 
-def _rebuild(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:
+def _rebuild(
+    kind: type[Tensor], array: Array, requires_grad: bool, device: backend.device
+) -> Tensor:
     tensor = object.__new__(kind)
-    tensor._become(creation.share(array))
+    tensor._become(creation.share(array).to(device))
     tensor._grad = None
     return tensor.requires_grad_(requires_grad)

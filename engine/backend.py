@@ -96,9 +96,15 @@ def _explain(error: Exception, runtime: Any) -> str:
             "The NVIDIA driver sees no GPU. Check that nvidia-smi lists one, and that "
             "CUDA_VISIBLE_DEVICES does not hide it."
         )
-    if status == _OUT_OF_MEMORY or isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "The GPU's memory is full. Close the programs that nvidia-smi lists."
     return f"CuPy cannot use the GPU ({_first_line(error)}). {_INSTALL}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """CuPy's pool raises a `MemoryError`, but a kernel with no room to load raises CUDA's."""
+    from_cuda = type(error).__name__ in ("CUDARuntimeError", "CUDADriverError")
+    return isinstance(error, MemoryError) or (from_cuda and error.status == _OUT_OF_MEMORY)  # type: ignore[attr-defined]
 
 
 def _first_line(error: Exception) -> str:

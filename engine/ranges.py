@@ -85,8 +85,11 @@ def check_range(op: str, indices: Tensor, low: int, high: int, ignoring: int | N
 
     if not indices._array.size:
         return
-    likely = bounds(indices) if not indices.is_cuda else known(indices)
-    if likely is not None and not outliers(likely) and (indices.is_cuda or ignoring not in likely):
+    if indices.is_cuda:
+        extremes = known(indices)
+        if extremes is not None and not outliers(extremes):
+            return
+    elif all(low <= each < high for each in bounds(indices)):
         return
     if bad := outliers(_measure(backend.to_host(indices._array))):
         index = bad[0] if bad[0] < low else bad[-1]

@@ -19,7 +19,7 @@ from playground.export.script import SCRIPT_FILE
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.project import SUFFIX, check_savable, examples, open_project, save_project
-from playground.training.devices import CPU, out_of_memory
+from playground.training.devices import CPU, memory_errors, out_of_memory
 from playground.training.trainer import Trainer
 
 INTERRUPTED = 130
@@ -42,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _open_window(words[0])
         args = _parser().parse_args(words)
         try:
-            report = _COMMANDS[args.command](args)
+            with memory_errors():
+                report = _COMMANDS[args.command](args)
         except MemoryError:
             raise UserError(out_of_memory(getattr(args, "device", CPU))) from None
     except UserError as error:

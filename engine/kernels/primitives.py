@@ -42,6 +42,8 @@ def product(a: Array, b: Array, out: Array = None) -> Array:
     direct = work < _SMALL_PRODUCT or type(a) is not np.ndarray
     if direct and a.ndim == 2 == b.ndim and out is None:
         return a.dot(b)  # Quicker to call than `@`, and it uses BLAS for a column times a row.
+    if type(a) is not np.ndarray and a.shape[:-2] == (1,) == b.shape[:-2] and out is None:
+        return a[0].dot(b[0])[None]  # For a stack, CuPy would first copy a transposed operand.
     if direct:
         return backend.module_of(a).matmul(a, b, out=out)
     with threads.blas_threads(1 if work < _LARGE_PRODUCT else threads.get_num_threads()):

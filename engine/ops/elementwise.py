@@ -150,6 +150,8 @@ def deliver(result: Tensor, out: Tensor | None) -> Tensor:
         return result
     if result.requires_grad:
         raise RuntimeError("Functions with out= cannot be differentiated. Assign the result.")
+    if result.device is not out.device:
+        raise backend.mixed("out=")
     if not dtypes.can_cast(result.dtype, out.dtype):
         raise RuntimeError(f"A {result.dtype} result cannot be written to out of {out.dtype}.")
     if out.shape != result.shape:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 import engine
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
@@ -71,11 +73,19 @@ class _Division(Binary):
     grad_b = grad_a
 
 
+def _divmod(xp: ArrayModule, a: Array, b: Array) -> tuple[Array, Array]:
+    """CuPy's own takes floor(a / b), which rounds first: 1.0 // 0.1 would be 10. fmod is exact."""
+    rest = xp.fmod(a, b)
+    overshot = (rest != 0) & ((rest < 0) != (b < 0))
+    quotient = xp.rint((a - rest) / b) - overshot
+    return xp.where(b == 0, a / b, quotient), xp.where(overshot, rest + b, rest)
+
+
 class FloorDivide(_Division):
     """input / other, rounded down."""
 
     def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return xp.floor_divide(a, b)
+        return xp.floor_divide(a, b) if xp is np or a.dtype.kind != "f" else _divmod(xp, a, b)[0]
 
 
 class TruncDivide(_Division):
@@ -89,7 +99,7 @@ class Remainder(_Division):
     keeps_inputs = True
 
     def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return xp.remainder(a, b)
+        return xp.remainder(a, b) if xp is np or a.dtype.kind != "f" else _divmod(xp, a, b)[1]
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return grad

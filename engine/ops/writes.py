@@ -73,6 +73,8 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             result = function(safe(input), *map(safe, args), **named)
         else:
             result = function(input, *args, **kwargs)
+        if result.device is not input.device:
+            raise backend.mixed(name)
         if result._array.shape != input._array.shape:
             raise RuntimeError(
                 f"{name} cannot fit its result of shape {tuple(result.shape)} into a tensor of "

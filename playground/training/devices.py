@@ -1,5 +1,7 @@
 """Where a run can train."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import engine
@@ -28,6 +30,17 @@ def require(device: str) -> str:
     except RuntimeError as error:
         raise UserError(str(error)) from None
     return engine.device(device).type
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Make every way of running out of memory a `MemoryError`."""
+    try:
+        yield
+    except RuntimeError as error:
+        if engine.backend.is_out_of_memory(error):
+            raise MemoryError from error
+        raise
 
 
 def out_of_memory(device: str) -> str:

@@ -1,12 +1,14 @@
 """Look at a run. Nothing here changes it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from engine import Tensor
 from playground.model.plan import ParameterSpec
-from playground.training import history, pictures
+from playground.training import devices, history, pictures
 from playground.training.network import Recorder
 from playground.training.readings import Readings
 from playground.training.trainer import Trainer
@@ -26,18 +28,24 @@ from playground.training.weights import host, measure_gradient, measure_update
 def snapshot(trainer: Trainer, request: Request) -> Snapshot:
     trainer.settle()
     position, plan = trainer.position, trainer.plan
-    return Snapshot(
+    plain = Snapshot(
         step=position.step,
         epoch=position.epoch + position.offset / plan.data.train_size,
         phase=trainer.phase,
         loss=trainer.loss,
         scores=trainer.scores,
         device=trainer.device,
-        parameters=_rows(trainer),
         curves=_curves(trainer, request.curve_points) if request.curve_points else None,
-        sample=_sample(trainer) if request.thumbnails and plan.program else None,
-        detail=_detail(trainer, request.parameter),
     )
+    # These take memory on the device. Without it, the run that has paused must still show.
+    with suppress(MemoryError), devices.memory_errors():
+        return replace(
+            plain,
+            parameters=_rows(trainer),
+            sample=_sample(trainer) if request.thumbnails and plan.program else None,
+            detail=_detail(trainer, request.parameter),
+        )
+    return plain
 
 
 def _rows(trainer: Trainer) -> tuple[ParameterRow, ...]:

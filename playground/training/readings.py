@@ -35,8 +35,11 @@ class Readings:
     def settle(self) -> None:
         """Fetch all that is waiting, in one copy, and hand it over in order."""
         if self._waiting:
-            scalars = [each.double() for _, taken in self._waiting for each in taken]
-            values = iter(engine.stack(scalars).tolist())
+            scalars = [each for _, taken in self._waiting for each in taken]
+            try:
+                values = iter(engine.stack([each.double() for each in scalars]).tolist())
+            except MemoryError:  # One at a time takes no memory, and a full GPU must still let go.
+                values = iter([each.item() for each in scalars])
             waiting, self._waiting = self._waiting, []
             for then, taken in waiting:
                 then(*islice(values, len(taken)))

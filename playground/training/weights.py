@@ -59,6 +59,11 @@ class Slot:
             self._before, self._update = None, self.parameter.detach() - self._before
         return self._update
 
+    def update_on_host(self) -> Tensor | None:
+        """The same, without taking memory on a GPU."""
+        before = self._before
+        return self._update if before is None else self.parameter.detach().cpu() - before.cpu()
+
     @property
     def trained(self) -> bool:
         return self._before is not None or self._update is not None
@@ -132,7 +137,7 @@ class Weights:
         return RunState(
             weights=table((key, slot.parameter) for key, slot in slots.items()),
             gradients=table((key, slot.parameter.grad) for key, slot in slots.items()),
-            updates=table((key, slot.update) for key, slot in slots.items()),
+            updates=table((key, slot.update_on_host()) for key, slot in slots.items()),
             optimizer=table(
                 (f"{key}/{name}", value)
                 for key, slot in slots.items()

@@ -84,13 +84,14 @@ class Server:
     def _frame(self, request: Request) -> m.Frame:
         if not self._running and self.trainer.plan.program is not None:
             # A batch that is too large for the memory must not hide the run that it has paused.
-            with suppress(MemoryError):
+            with suppress(MemoryError), devices.memory_errors():
                 self.trainer.evaluate()
         return m.Frame(self._run, self._running, probes.snapshot(self.trainer, request))
 
     def _attempt(self, command: type | None, action: Callable[[], R]) -> R | m.Failed:
         try:
-            return action()
+            with devices.memory_errors():
+                return action()
         except UserError as error:
             return m.Failed(command, str(error))
         except MemoryError:

@@ -110,10 +110,19 @@ class ufunc:
 
 
 UFUNCS = """abs add arccos arcsin arctan arctan2 bitwise_and bitwise_or bitwise_xor ceil cos cosh
-divide equal exp expm1 floor floor_divide fmod greater greater_equal invert isfinite isinf isnan
+divide equal exp expm1 floor fmod greater greater_equal invert isfinite isinf isnan
 less less_equal log log10 log1p log2 logical_and logical_not logical_or logical_xor maximum minimum
-multiply negative not_equal power remainder rint sin sinh sqrt subtract tan tanh trunc"""
+multiply negative not_equal power rint sin sinh sqrt subtract tan tanh trunc"""
 globals().update({name: ufunc(getattr(np, name)) for name in UFUNCS.split()})
+
+
+def _floor_divide(a, b):
+    return np.floor(a / b) if np.result_type(a, b).kind == "f" else a // b
+
+
+# As in CuPy's source, which is less exact than NumPy's.
+floor_divide = ufunc(_floor_divide)
+remainder = ufunc(lambda a, b: a - _floor_divide(a, b) * b)
 
 
 def _erf(x):
@@ -195,9 +204,6 @@ class ndarray:
 
     def __dlpack_device__(self):
         return 2, 0
-
-    def __reduce__(self):
-        return asarray, (asnumpy(self),)
 
     def item(self):
         return _read(self).item()

@@ -147,3 +147,25 @@ def test_the_command_line_never_falls_back(probing_anew, monkeypatch, capsys, de
     assert cli.main(["train", "lenet-walkthrough", "--device", device, "--json"]) == 2
     printed = capsys.readouterr()
     assert (printed.out, cause in printed.err) == ("", True)
+
+
+def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
+    server, path = Server(), tmp_path / "run.playground"
+    for command in (m.SetDevice("cuda"), m.Start(examples.load("lenet-walkthrough"))):
+        server.handle(command)
+    trained(server.trainer, 101)
+    card.capacity = 0
+    assert server.handle(m.Look(EVERYTHING)).snapshot.curves.train_loss.steps[-1] >= 100
+    assert server.handle(m.Save(path)).step == 101
+    assert server.handle(m.SetDevice("cpu")) is None
+    assert_alike(server.trainer.state(), open_project(str(path)).state, rtol=0)
+
+
+def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch):
+    error = pytest.importorskip("cupy").cuda.runtime.CUDARuntimeError(2)
+
+    def fail(self):
+        raise error
+
+    monkeypatch.setattr(Trainer, "step", fail)
+    assert "Use a smaller batch" in Server().work().message

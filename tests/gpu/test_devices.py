@@ -2,6 +2,7 @@
 
 import copy
 import os
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -98,6 +99,7 @@ def test_state_saved_on_one_device_loads_on_the_other(gpu, tmp_path):
         "nn.Linear(2, 2)(a)", "F.cross_entropy(a, b[0].long())", "F.embedding(b.long(), a)",
         "nn.BatchNorm1d(2)(a)", "nn.BatchNorm1d(2, affine=False)(a)", "F.mse_loss(a, b)",
         "nn.Conv1d(2, 2, 1)(a)", "nn.LSTM(2, 2)(a)", "a.gather(0, b.long())", "a.sum() + b",
+        "b.sum().add_(a.sum())", "t.add(a, 1, out=b)",
     ],
 )  # fmt: skip
 def test_mixing_devices_names_both(gpu, mixing):
@@ -278,3 +280,12 @@ def test_a_recorded_write_to_a_slice_never_waits(card):
     y.sum().backward()
     assert card.waits == before
     assert x.grad.tolist() == [2, 10, 10, 2]
+
+
+def test_a_pickled_tensor_returns_to_the_gpu_or_says_why_not(card, monkeypatch):
+    stored = pickle.dumps(engine.ones(2, device="cuda"))
+    assert pickle.loads(stored).is_cuda
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    engine.backend.gpu_problem.cache_clear()
+    with pytest.raises(RuntimeError, match="CuPy is not installed"):
+        pickle.loads(stored)

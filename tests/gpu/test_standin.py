@@ -49,7 +49,7 @@ def test_cupy_has_this_name_and_these_arguments(name):
     real = getattr(owner, name.removeprefix("ndarray."))
     if isinstance(ours, standin.ufunc):
         assert isinstance(real, cupy.ufunc)
-        assert real.nin == ours._function.nin
+        assert real.nin == (getattr(ours._function, "nin", 0) or len(parameters(ours._function)))
     elif not isinstance(ours, property):
         listed = inspect.signature(ours).parameters.values()
         keywords = {each.name for each in listed if each.kind is each.KEYWORD_ONLY}

@@ -267,6 +267,7 @@ CASES = [
 CASES += lines(
     "t.bincount(rows); labels.bincount(minlength=7); rows[:0].bincount(); bytes.bincount()"
 )
+CASES += lines("(s.detach() * 0 + 1) // 0.1; (s.detach() * 0 + 1) % 0.1; huge.detach() % 7")
 
 MISTAKES = {
     "t.bincount(v)": "vector of integers",
