@@ -16,6 +16,7 @@ from tqdm import tqdm
 from playground.errors import MISTAKE, NO_WINDOW_ADVICE, UserError
 from playground.export import export_project, occupant, overwrites_script
 from playground.export.script import SCRIPT_FILE
+from playground.model.budget import format_bytes
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.project import SUFFIX, check_savable, examples, open_project, save_project
@@ -136,16 +137,30 @@ def _summary(args: argparse.Namespace) -> Report:
     project = open_project(args.project)
     plan, step = make_plan(project.document), project.state.position.step
     layers = [each for path, each in plan.steps.items() if len(path) == 1]
-    rows = [("Layer", "Kind", "Output", "Parameters", "")]
+    rows: list[tuple[str, ...]] = [
+        ("Layer", "Kind", "Output", "Parameters", "Multiply-adds", "Memory", "")
+    ]
     for layer in layers:
-        shapes = ", ".join(f"{p.name} {format_shape(p.shape)}" for p in layer.parameters())
-        count = f"{layer.parameter_count:,}" if shapes else ""
+        shapes = ", ".join(f"{p.name} {format_shape(p.shape)}" for p in layer.specs())
+        cost = layer.cost
+        counts = (f"{n:,}" if n else "" for n in (cost.parameters, cost.multiply_adds))
         output = format_shape(layer.output.shape)
-        rows.append((layer.node.name, layer.node.layer.caption(), output, count, shapes))
+        rows.append(
+            (
+                layer.node.name,
+                layer.node.layer.caption(),
+                output,
+                *counts,
+                format_bytes(cost.memory) if cost.memory else "",
+                shapes,
+            )
+        )
     lines = [
-        *_table(rows, "<<<><"),
+        *_table(rows, "<<<>>><"),
         "",
         f"{plan.parameter_count:,} parameters, at step {step:,}.",
+        f"{plan.cost.multiply_adds:,} multiply-adds for a sample, and about "
+        f"{format_bytes(plan.cost.memory)} to train.",
         f"Data: {plan.data.credit}",
         *(f"{'Problem' if p.blocking else 'Note'}: {p.message}" for p in plan.problems),
     ]
@@ -156,6 +171,8 @@ def _summary(args: argparse.Namespace) -> Report:
         ],
         "parameters": [{"name": spec.name, "shape": spec.shape} for spec in plan.parameters],
         "parameter_count": plan.parameter_count,
+        "multiply_adds": plan.cost.multiply_adds,
+        "memory": plan.cost.memory,
         "problems": [{"message": p.message, "blocking": p.blocking} for p in plan.problems],
         "data": plan.document.data.kind,
         "step": step,

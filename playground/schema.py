@@ -1,5 +1,6 @@
 """Records whose fields describe themselves, so that forms, checks and files share a definition."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -25,6 +26,8 @@ class Setting:
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
     automatic: str | None = None
+    pattern: tuple[str, str] | None = None
+    """For text: a regular expression, and what it asks for in words."""
 
     def check(self, value: object) -> None:
         if value is None and self.automatic is not None:
@@ -33,10 +36,14 @@ class Setting:
         if legal and self.limits is not None:
             assert isinstance(value, int | float)
             legal = self.limits[0] <= value <= self.limits[1]
+        if legal and self.pattern is not None:
+            legal = re.fullmatch(self.pattern[0], str(value), re.ASCII) is not None
         if not legal or (self.choices and value not in self.choices):
             raise UserError(f"{self.label} must be {self._expected()}, not {value!r:.40}.")
 
     def _expected(self) -> str:
+        if self.pattern:
+            return self.pattern[1]
         if self.choices:
             return "one of " + ", ".join(self.choices)
         kind = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -52,11 +59,12 @@ def setting(
     limits: tuple[float, float] | None = None,
     choices: tuple[str, ...] = (),
     automatic: str | None = None,
+    pattern: tuple[str, str] | None = None,
 ) -> Any:
     """Declare a field of a `Record`. It has the type of its default, or of its limits for None."""
-    kind = type(limits[0] if default is None and limits else default)
+    kind = str if pattern else type(limits[0] if default is None and limits else default)
     described = {"type": kind, "default": default, "label": label, "help": help}
-    legal = {"limits": limits, "choices": choices, "automatic": automatic}
+    legal = {"limits": limits, "choices": choices, "automatic": automatic, "pattern": pattern}
     return field(default=default, metadata={"setting": described | legal})
 
 
@@ -71,7 +79,9 @@ class Record:
     @classmethod
     @cache
     def settings(cls) -> tuple[Setting, ...]:
-        return tuple(Setting(f.name, **f.metadata["setting"]) for f in fields(cls) if f.metadata)
+        """In order of definition, except that those given only by keyword come last."""
+        ordered = sorted(fields(cls), key=lambda each: bool(each.kw_only))
+        return tuple(Setting(f.name, **f.metadata["setting"]) for f in ordered if f.metadata)
 
     def values(self) -> dict[str, Value]:
         return {each.name: getattr(self, each.name) for each in self.settings()}

@@ -2,8 +2,14 @@
 
 from playground.data.bundled import FashionMnist, Mnist
 from playground.data.generated import RandomImage
+from playground.data.sequences import Adding, Reversing
 from playground.data.source import Dataset, Description, Source
 
-SOURCES: dict[str, type[Source]] = {s.kind: s for s in (FashionMnist, Mnist, RandomImage)}
+SOURCES: dict[str, type[Source]] = {
+    source.kind: source for source in (FashionMnist, Mnist, Adding, Reversing, RandomImage)
+}
 
-__all__ = ["SOURCES", "Dataset", "Description", "FashionMnist", "Mnist", "RandomImage", "Source"]
+__all__ = [
+    "SOURCES", "Adding", "Dataset", "Description", "FashionMnist", "Mnist", "RandomImage",
+    "Reversing", "Source",
+]  # fmt: skip

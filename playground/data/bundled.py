@@ -1,11 +1,12 @@
 """The image sets that ship in `assets/data`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 
 import numpy as np
 
 from playground.data.source import Dataset, Description, Source
+from playground.schema import setting
 
 _FOLDER = files("playground.assets") / "data"
 _IMAGE = (1, 28, 28)
@@ -18,6 +19,18 @@ _CLOTHES = (
 
 @dataclass(frozen=True)
 class _BundledImages(Source):
+    pixels: str = setting(
+        "standardised",
+        "Pixels",
+        "Scale them to mean 0 and deviation 1, or to lie from 0 to 1.",
+        choices=("standardised", "0 to 1"),
+    )
+
+    def _scaled(self, standardised: Description) -> Description:
+        if self.pixels == "standardised":
+            return standardised
+        return replace(standardised, mean=0.0, std=255.0, unit_inputs=True)
+
     def load(self) -> Dataset:
         with (_FOLDER / f"{self.kind}.npz").open("rb") as file, np.load(file) as stored:
             x_train, x_test = stored["x_train"], stored["x_test"]
@@ -35,8 +48,10 @@ class FashionMnist(_BundledImages):
 
     def describe(self) -> Description:
         credit = "Fashion-MNIST by Xiao, Rasul and Vollgraf. © 2017 Zalando SE, MIT licence."
-        return Description(
-            "Fashion-MNIST", credit, _IMAGE, (), _CLOTHES, 6000, 1000, mean=72.85, std=90.19
+        return self._scaled(
+            Description(
+                "Fashion-MNIST", credit, _IMAGE, (), _CLOTHES, 6000, 1000, mean=72.85, std=90.19
+            )
         )
 
 
@@ -49,4 +64,6 @@ class Mnist(_BundledImages):
             "MNIST by LeCun and Cortes, CC BY-SA 3.0. "
             "Both parts here are shuffled from MNIST's training split."
         )
-        return Description("MNIST", credit, _IMAGE, (), _DIGITS, 4000, 1000, mean=33.39, std=78.55)
+        return self._scaled(
+            Description("MNIST", credit, _IMAGE, (), _DIGITS, 4000, 1000, mean=33.39, std=78.55)
+        )

@@ -26,6 +26,10 @@ class Description:
     test_size: int
     mean: float = 0.0
     std: float = 1.0
+    tokens: tuple[str, ...] = ()
+    """If the inputs are ids, what each stands for."""
+    unit_inputs: bool = False
+    """Whether the prepared inputs lie from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,12 @@ class Dataset:
     y_test: NDArray[Any]
     mean: float = 0.0
     std: float = 1.0
+    tokens: bool = False
 
     def prepare(self, x: NDArray[Any]) -> NDArray[Any]:
-        """Standardise stored inputs: (x − mean) / std, in float32."""
+        """Standardise stored inputs: (x − mean) / std, in float32. Ids stay as they are."""
+        if self.tokens:
+            return np.asarray(x, np.int64)
         return (np.asarray(x, np.float32) - self.mean) / self.std
 
 

@@ -1,6 +1,11 @@
 """A plan as a training script. It uses only the API that the engine shares with PyTorch."""
 
-from playground.export import classes, syntax
+import inspect
+
+from playground.export import classes, symbols, syntax
+from playground.model import helpers
+from playground.model.calls import Call
+from playground.model.layers import Use
 from playground.model.plan import Plan, Program
 
 SCRIPT_FILE = "model.py"
@@ -19,7 +24,7 @@ Train it from scratch, or score the weights that were exported with it:
 """
 
 import argparse
-from pathlib import Path
+{imports}from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -30,7 +35,7 @@ from engine import nn, optim
 
 HERE = Path(__file__).resolve().parent
 BATCH_SIZE = {batch_size}
-EPOCHS = {epochs}'''
+EPOCHS = {epochs}{schedule}'''
 
 _LOADING = '''\
 def load_data():
@@ -46,17 +51,25 @@ def load_weights(net):
     net.load_state_dict({{name: t.from_numpy(array) for name, array in arrays.items()}})'''
 
 _TRAIN = '''\
-def train(net, criterion, optimizer, x, y):
+def train(net, criterion, optimizer{scheduler}, x, y):
     """Go through the samples once, in a random order, and return the mean loss."""
     net.train()
     total = 0.0
-    for batch in t.randperm(len(x)).split(BATCH_SIZE):
+    for batch in batches(t.randperm(len(x))):
+        inputs, targets = x[batch], y[batch]
         optimizer.zero_grad()
-        loss = criterion(net(x[batch]), y[batch])
-        loss.backward()
-        optimizer.step()
+        outputs = net(inputs)
+{step}
         total += loss.item() * len(batch)
     return total / len(x)'''
+
+_BATCHES = '''\
+def batches(order):
+    """A lone last sample joins the batch before it, as BatchNorm needs at least two."""
+    parts = list(order.split(BATCH_SIZE))
+    if len(parts) > 1 and len(parts[-1]) == 1 < BATCH_SIZE:
+        parts[-2:] = [t.cat(parts[-2:])]
+    return parts'''
 
 _TEST_CLASSIFIER = '''\
 def evaluate(net, criterion, x, y):
@@ -64,11 +77,12 @@ def evaluate(net, criterion, x, y):
     net.eval()
     total, correct = 0.0, 0
     with t.no_grad():
-        for batch in t.arange(len(x)).split(BATCH_SIZE):
-            scores = net(x[batch])
-            total += criterion(scores, y[batch]).item() * len(batch)
-            correct += (scores.argmax(dim=1) == y[batch]).sum().item()
-    print(f"test loss {total / len(x):.4g}, accuracy {correct / len(x):.1%}")'''
+        for batch in batches(t.arange(len(x))):
+            outputs, targets = net(x[batch]), y[batch]
+{loss}
+            total += loss.item() * len(batch)
+            correct += ({chosen} == targets).sum().item()
+    print(f"test loss {{total / len(x):.4g}}, accuracy {{correct / y.numel():.1%}}")'''
 
 _TEST_REGRESSOR = '''\
 def evaluate(net, criterion, x, y):
@@ -76,9 +90,11 @@ def evaluate(net, criterion, x, y):
     net.eval()
     total = 0.0
     with t.no_grad():
-        for batch in t.arange(len(x)).split(BATCH_SIZE):
-            total += criterion(net(x[batch]), y[batch]).item() * len(batch)
-    print(f"test loss {total / len(x):.4g}")'''
+        for batch in batches(t.arange(len(x))):
+            outputs, targets = net(x[batch]), y[batch]
+{loss}
+            total += loss.item() * len(batch)
+    print(f"test loss {{total / len(x):.4g}}")'''
 
 _MAIN = """\
 def main():
@@ -92,13 +108,12 @@ def main():
     net = Net()
     if args.trained:
         load_weights(net)
-{criterion}
-{optimizer}
+{constructions}
 
     print("before training:", end=" ")
     evaluate(net, criterion, x_test, y_test)
     for epoch in range(1, args.epochs + 1):
-        loss = train(net, criterion, optimizer, x_train, y_train)
+        loss = train(net, criterion, optimizer{scheduler}, x_train, y_train)
         print(f"epoch {{epoch}}: train loss {{loss:.4g}},", end=" ")
         evaluate(net, criterion, x_test, y_test)
 
@@ -110,32 +125,81 @@ if __name__ == "__main__":
 
 def generate(plan: Plan) -> str:
     """The script's source; a `UserError` if the graph is unfinished. It reads no data."""
-    program = plan.finished()
+    program, used = plan.finished(), set[str]()
+    network = classes.generate(program.network, used)
+    functions = [getattr(helpers, name) for name in sorted(used - {"t", "nn"})]
+    sources = [inspect.getsource(function).rstrip() for function in functions]
     sections = (
-        _header(plan),
-        classes.generate(program.network),
+        _header(plan, callables=any("Callable" in source for source in sources)),
+        *sources,
+        network,
         _loading(plan, program),
-        _TRAIN,
-        _TEST_CLASSIFIER if plan.classifies else _TEST_REGRESSOR,
+        _BATCHES,
+        _train(plan, program),
+        _evaluate(plan, program),
         _main(plan, program),
     )
     return "\n\n\n".join(sections)
 
 
-def _header(plan: Plan) -> str:
+def _scheduler(plan: Plan) -> Call | None:
+    return plan.document.schedule.call(plan.document.optimizer.rate, plan.schedule_length)
+
+
+def _header(plan: Plan, callables: bool) -> str:
     about = syntax.prose([*plan.document.description.splitlines(), f"Data: {plan.data.credit}"])
-    return _HEADER.format(about=about, script=SCRIPT_FILE, **plan.document.training.values())
+    length = f"\nSCHEDULE_STEPS = {plan.schedule_length}  # after these, the last rate holds"
+    return _HEADER.format(
+        about=about,
+        script=SCRIPT_FILE,
+        imports="from collections.abc import Callable\n" * callables,
+        schedule=length if _scheduler(plan) else "",
+        **plan.document.training.values(),
+    )
+
+
+def _use(program: Program) -> Use:
+    return Use(symbols.named("criterion"), symbols.namespace(set()), program.loss.inputs)
+
+
+def _loss(program: Program, depth: int) -> str:
+    loss = program.criterion.apply(_use(program), *map(symbols.named, ("outputs", "targets")))
+    return syntax.assignment("loss = ", symbols.code_of(loss), depth)
+
+
+def _train(plan: Plan, program: Program) -> str:
+    training, lines = plan.document.training, ["loss.backward()"]
+    if training.l1:
+        lines = [
+            "penalty = sum(p.abs().sum() for p in net.parameters() if p.requires_grad)",
+            f"(loss + {training.l1!r} * penalty).backward()",
+        ]
+    for name, limit in (("value", training.clip_value), ("norm", training.clip_norm)):
+        if limit is not None:
+            lines.append(f"nn.utils.clip_grad_{name}_(net.parameters(), {limit!r})")
+    lines.append("optimizer.step()")
+    if scheduled := _scheduler(plan) is not None:
+        lines += ["if scheduler.last_epoch + 1 < SCHEDULE_STEPS:", "    scheduler.step()"]
+    step = "\n".join([_loss(program, 2), *(syntax.statement(line, 2) for line in lines)])
+    return _TRAIN.format(step=step, scheduler=", scheduler" * scheduled)
+
+
+def _evaluate(plan: Plan, program: Program) -> str:
+    chosen = symbols.code_of(program.criterion.choose(_use(program), symbols.named("outputs")))
+    template = _TEST_CLASSIFIER if plan.classifies else _TEST_REGRESSOR
+    return template.format(loss=_loss(program, 3), chosen=chosen)
 
 
 def _loading(plan: Plan, program: Program) -> str:
     mean, std = plan.data.mean, plan.data.std
     inputs = ("x_train", "x_test")
     if (mean, std) == (0, 1):
-        lines = [f'{x} = data["{x}"].astype(np.float32)' for x in inputs]
+        dtype = program.network.input.output.dtype
+        lines = [f'{x} = data["{x}"].astype(np.{dtype})' for x in inputs]
     else:
         # The same arithmetic as `Dataset.prepare`, so that the results agree to the last bit.
         lines = [
-            f"mean, std = {mean!r}, {std!r}  # of the training set",
+            f"mean, std = {mean!r}, {std!r}",
             *(f'{x} = (data["{x}"].astype(np.float32) - mean) / std' for x in inputs),
         ]
     if program.reconstructs:
@@ -148,9 +212,14 @@ def _loading(plan: Plan, program: Program) -> str:
 
 def _main(plan: Plan, program: Program) -> str:
     assert program.loss.call is not None
-    optimizer = plan.document.optimizer.call()
+    made = {
+        "criterion": syntax.construction(program.loss.call),
+        "optimizer": syntax.construction(plan.document.optimizer.call(), "net.parameters()"),
+    }
+    if scheduler := _scheduler(plan):
+        made["scheduler"] = syntax.construction(scheduler, "optimizer")
     return _MAIN.format(
         seed=plan.document.training.seed,
-        criterion=syntax.construction("criterion", "nn", program.loss.call, 1),
-        optimizer=syntax.construction("optimizer", "optim", optimizer, 1, "net.parameters()"),
+        constructions="\n".join(syntax.assignment(f"{k} = ", code, 1) for k, code in made.items()),
+        scheduler=", scheduler" if scheduler else "",
     )

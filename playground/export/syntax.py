@@ -4,17 +4,54 @@ import json
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from playground.model.layers import Call
-from playground.schema import Value
+from playground.model.calls import Argument, Call, Expression
 
 WIDTH = 88
 INDENT = "    "
 
 
-def literal(value: Value) -> str:
-    return json.dumps(value) if isinstance(value, str) else repr(value)
+@dataclass(frozen=True)
+class Code:
+    """An expression. If it has `arguments`, they stand between the two texts, and may wrap."""
+
+    head: str
+    arguments: tuple[str, ...] = ()
+    tail: str = ""
+
+    def followed_by(self, text: str) -> "Code":
+        return replace(self, tail=self.tail + text)
+
+    def __str__(self) -> str:
+        return self.head + ", ".join(self.arguments) + self.tail
+
+
+def called(function: str, arguments: Sequence[str]) -> Code:
+    return Code(f"{function}(", tuple(arguments), ")")
+
+
+def construction(call: Call, *first: str) -> Code:
+    keywords = (f"{name}={literal(value)}" for name, value in call.kwargs.items())
+    return called(f"{call.module}.{call.name}", [*first, *map(literal, call.args), *keywords])
+
+
+def literal(value: Argument) -> str:
+    match value:
+        case str():
+            return json.dumps(value)
+        case tuple():
+            return (
+                f"({', '.join(map(literal, value))})"
+                if len(value) > 1
+                else f"[{literal(value[0])}]"
+            )
+        case Call():
+            return str(construction(value))
+        case Expression():
+            return value.source
+    return repr(value)
 
 
 def statement(code: str, depth: int) -> str:
@@ -23,15 +60,18 @@ def statement(code: str, depth: int) -> str:
     return line if _fits(line) else f"{line}  # fmt: skip"
 
 
-def construction(target: str, module: str, call: Call, depth: int, *first: str) -> str:
-    """`target = module.Name(*first, ...)`, on one line if it fits, or else an argument a line."""
-    keywords = (f"{name}={literal(value)}" for name, value in call.kwargs.items())
-    arguments = [*first, *map(literal, call.args), *keywords]
-    margin, opening = INDENT * depth, f"{target} = {module}.{call.name}("
-    whole = f"{opening}{', '.join(arguments)})"
-    if _fits(margin + whole) or not _fits(margin + opening) or not arguments:
+def assignment(start: str, code: Code, depth: int, comment: str = "") -> str:
+    """`start` and an expression, on one line if that fits, or else with an argument a line."""
+    margin, whole = INDENT * depth, f"{start}{code}"
+    if _fits(margin + whole + comment):
+        return margin + whole + comment
+    lines = (
+        start + code.head,
+        *(f"{INDENT}{each}," for each in code.arguments),
+        code.tail + comment,
+    )
+    if not code.arguments or not all(_fits(margin + line) for line in lines):
         return statement(whole, depth)
-    lines = (opening, *(f"{INDENT}{argument}," for argument in arguments), ")")
     return "\n".join(margin + line for line in lines)
 
 

@@ -1,16 +1,22 @@
 """Everything that a user has decided, as one immutable value: no weights and no Qt objects."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from playground.data import FashionMnist, Source
-from playground.model.layers import Layer
+from playground.model.layers import Block, Layer
 from playground.model.optimizers import SGD, Optimizer
+from playground.model.schedules import Constant, Schedule
 from playground.schema import Record, setting
 
 Path = tuple[int, ...]
-"""One use of a node: the ids of the blocks around it, outermost first, and then its own."""
+"""One use of a node: the ids of the blocks around it, outermost first, and then its own.
+
+Within the second, third, … copy of a repeated block, the block's id is followed by −1, −2, ….
+"""
+Scope = str | None
+"""Names a graph: a block's definition, or with None the main one."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,16 @@ class Node:
     id: int
     name: str
     layer: Layer
+    x: float = 0.0
+    y: float = 0.0
+
+
+@dataclass(frozen=True)
+class Note:
+    """Text on the canvas. Notes and nodes take their ids from one series."""
+
+    id: int
+    text: str
     x: float = 0.0
     y: float = 0.0
 
@@ -44,6 +60,11 @@ class Graph:
     wires: tuple[Wire, ...] = ()
     next_id: int = 1
     """Ids are never reused, so that a new node cannot inherit a deleted one's weights."""
+    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(node.name for node in self.nodes)
 
     @cached_property
     def by_id(self) -> Mapping[int, Node]:
@@ -54,9 +75,40 @@ class Graph:
         """For each wired input port, the output port that feeds it."""
         return {wire.target: wire.source for wire in self.wires}
 
-    def feeders(self, node: int) -> Iterable[int]:
-        ports = (Port(node, name) for name in self.by_id[node].layer.inputs)
-        return [self.sources[port].node for port in ports if port in self.sources]
+    @cached_property
+    def _feeders(self) -> Mapping[int, tuple[int, ...]]:
+        sources = {(wire.target.node, wire.target.name): wire.source.node for wire in self.wires}
+        return {
+            node.id: tuple(
+                sources[key] for name in node.layer.inputs if (key := (node.id, name)) in sources
+            )
+            for node in self.nodes
+        }
+
+    def feeders(self, node: int) -> tuple[int, ...]:
+        """The nodes wired to a node's inputs, in the order of those."""
+        return self._feeders[node]
+
+    def order(self, end: int | None = None) -> list[int]:
+        """Every node after those that feed it, branch by branch. What leads to `end` is first."""
+        done: dict[int, None] = {}
+        stack = [node.id for node in reversed(self.nodes)] + ([] if end is None else [end])
+        while stack:
+            if waiting := [id for id in self._feeders[stack[-1]] if id not in done]:
+                stack += reversed(waiting)
+            else:
+                done[stack.pop()] = None
+        return list(done)
+
+    def renaming(self, blocks: Mapping[str, str]) -> "Graph":
+        """With its uses of these blocks under their new names."""
+        nodes = (
+            replace(node, layer=replace(node.layer, definition=blocks[node.layer.definition]))
+            if isinstance(node.layer, Block) and node.layer.definition in blocks
+            else node
+            for node in self.nodes
+        )
+        return replace(self, nodes=tuple(nodes))
 
     def upstream(self, node: int) -> set[int]:
         """A node and every node that it depends on."""
@@ -66,6 +118,9 @@ class Graph:
             found |= new
             frontier += new
         return found
+
+
+_CLIP = (1e-9, 1e9)
 
 
 @dataclass(frozen=True)
@@ -80,6 +135,22 @@ class Training(Record):
         "How long the command line and exported scripts train unless told otherwise.",
         limits=(1, 10**9),
     )
+    l1: float = setting(
+        0.0,
+        "L1",
+        "Adds this times the sum of all |weights| to the loss, which drives many to zero.",
+        limits=(0, 1000),
+    )
+    clip_value: float | None = setting(
+        None, "Clip values", "The most that any gradient may be.", limits=_CLIP, automatic="off"
+    )
+    clip_norm: float | None = setting(
+        None,
+        "Clip norm",
+        "Shrinks all gradients together to at most this length.",
+        limits=_CLIP,
+        automatic="off",
+    )
 
 
 @dataclass(frozen=True)
@@ -90,3 +161,12 @@ class Document:
     optimizer: Optimizer = field(default_factory=SGD)
     training: Training = Training()
     description: str = ""
+    schedule: Schedule = field(default_factory=Constant)
+
+    def graph_of(self, scope: Scope) -> Graph:
+        return self.graph if scope is None else self.blocks[scope]
+
+    def with_graph(self, scope: Scope, graph: Graph) -> "Document":
+        if scope is None:
+            return replace(self, graph=graph)
+        return replace(self, blocks={**self.blocks, scope: graph})

@@ -1,36 +1,68 @@
 """Changes to a graph, as pure functions. A refused edit raises `UserError` and changes nothing."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Container, Mapping
 from dataclasses import replace
 from itertools import count
+from typing import TypeVar
 
 from playground.errors import UserError
-from playground.model.document import Graph, Node, Port, Wire
-from playground.model.layers import Flatten, Input, Layer, Loss
+from playground.model.document import Graph, Node, Note, Port, Wire
+from playground.model.layers import Flatten, Input, Layer, Loss, Output
 
 MAX_NAME_LENGTH = 80
+MAX_NOTE_LENGTH = 10_000
+
+_Item = TypeVar("_Item", Node, Note)
 
 
 def add(graph: Graph, layer: Layer, x: float = 0.0, y: float = 0.0) -> Graph:
     """Add a node with a free name. It is the last of the new graph's nodes."""
-    taken = {node.name for node in graph.nodes}
-    usually_alone = isinstance(layer, Input | Loss | Flatten)
-    names = (layer.stem if n == 1 and usually_alone else f"{layer.stem}{n}" for n in count(1))
-    node = Node(graph.next_id, next(name for name in names if name not in taken), layer, x, y)
+    usually_alone = isinstance(layer, Input | Output | Loss | Flatten)
+    name = free_name(layer.stem if usually_alone else f"{layer.stem}1", graph.names)
+    node = Node(graph.next_id, name, layer, x, y)
     return replace(graph, nodes=(*graph.nodes, node), next_id=graph.next_id + 1)
 
 
-def remove(graph: Graph, nodes: Collection[int] = (), wires: Collection[Wire] = ()) -> Graph:
-    """Remove wires, and nodes together with the wires that touch them."""
+def free_name(name: str, taken: Container[str], joint: str = "") -> str:
+    """The name itself if it is free, and else with a higher number at its end."""
+    stem = re.sub(rf"{joint}\d+$", "", name)[: MAX_NAME_LENGTH - 8]
+    others = (f"{stem}{joint}{number}" for number in count(2))
+    return name if name not in taken else next(each for each in others if each not in taken)
+
+
+def remove(graph: Graph, ids: Collection[int] = (), wires: Collection[Wire] = ()) -> Graph:
+    """Remove wires, notes, and nodes together with the wires that touch them."""
     return replace(
         graph,
-        nodes=tuple(node for node in graph.nodes if node.id not in nodes),
+        nodes=tuple(node for node in graph.nodes if node.id not in ids),
+        notes=tuple(note for note in graph.notes if note.id not in ids),
         wires=tuple(
             wire
             for wire in graph.wires
-            if wire not in wires and wire.source.node not in nodes and wire.target.node not in nodes
+            if wire not in wires and wire.source.node not in ids and wire.target.node not in ids
         ),
     )
+
+
+def dissolve(graph: Graph, ids: Collection[int], wires: Collection[Wire] = ()) -> Graph:
+    """`remove`, and close each gap: what fed a removed node now feeds what that node fed.
+
+    A wire that is removed by name is not bridged, unless it lay between two removed nodes.
+    """
+    cut = {wire for wire in wires if not (wire.source.node in ids and wire.target.node in ids)}
+    graph, ids = remove(graph, wires=cut), set(ids)
+    survivors: dict[int, Port | None] = {}
+    for id in (each for each in graph.order() if each in ids):
+        first = next(iter(graph.feeders(id)), None)
+        survivors[id] = None if first is None else survivors.get(first, Port(first, "output"))
+    bridges = (
+        Wire(source, wire.target)
+        for wire in graph.wires
+        if wire.target.node not in ids and (source := survivors.get(wire.source.node))
+    )
+    rest = remove(graph, ids)
+    return replace(rest, wires=(*rest.wires, *bridges))
 
 
 def refusal(graph: Graph, source: Port, target: Port) -> str | None:
@@ -53,25 +85,67 @@ def connect(graph: Graph, source: Port, target: Port) -> Graph:
     return replace(graph, wires=(*others, Wire(source, target)))
 
 
+def splice(graph: Graph, node: int, wire: Wire) -> Graph:
+    """Lead a wire through a node, by its first input."""
+    layer = graph.by_id[node].layer
+    if not (layer.inputs and layer.outputs):
+        raise UserError(f"{layer.kind} belongs at an end, and cannot go in the middle of a wire.")
+    graph = connect(graph, wire.source, Port(node, layer.inputs[0]))
+    return connect(graph, Port(node, layer.outputs[0]), wire.target)
+
+
 def move(graph: Graph, positions: Mapping[int, tuple[float, float]]) -> Graph:
-    moved = (replace(graph.by_id[id], x=x, y=y) for id, (x, y) in positions.items())
-    return _with_nodes(graph, *moved)
+    """Move nodes and notes."""
+
+    def placed(item: _Item) -> _Item:
+        if item.id not in positions:
+            return item
+        x, y = positions[item.id]
+        return replace(item, x=float(x), y=float(y))
+
+    return replace(
+        graph, nodes=tuple(map(placed, graph.nodes)), notes=tuple(map(placed, graph.notes))
+    )
 
 
 def configure(graph: Graph, node: int, layer: Layer) -> Graph:
-    """Give a node the same kind of layer with other settings."""
-    return _with_nodes(graph, replace(graph.by_id[node], layer=layer))
+    """Give a node other settings, or another kind of layer with the same ports."""
+    return _with_node(graph, replace(graph.by_id[node], layer=layer))
+
+
+def checked_name(name: str, owner: str = "layer") -> str:
+    name = " ".join(name.split())
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise UserError(f"A {owner}'s name needs 1 to {MAX_NAME_LENGTH} characters.")
+    return name
 
 
 def rename(graph: Graph, node: int, name: str) -> Graph:
-    name = " ".join(name.split())
-    if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise UserError(f"A layer's name needs 1 to {MAX_NAME_LENGTH} characters.")
+    name = checked_name(name)
     if any(other.name == name and other.id != node for other in graph.nodes):
         raise UserError(f"Another layer is already called {name}. Choose a different name.")
-    return _with_nodes(graph, replace(graph.by_id[node], name=name))
+    return _with_node(graph, replace(graph.by_id[node], name=name))
 
 
-def _with_nodes(graph: Graph, *nodes: Node) -> Graph:
-    changed = {node.id: node for node in nodes}
-    return replace(graph, nodes=tuple(changed.get(node.id, node) for node in graph.nodes))
+def add_note(graph: Graph, text: str, x: float = 0.0, y: float = 0.0) -> Graph:
+    """It is the last of the new graph's notes."""
+    note = Note(graph.next_id, _checked_note(text), x, y)
+    return replace(graph, notes=(*graph.notes, note), next_id=graph.next_id + 1)
+
+
+def write_note(graph: Graph, id: int, text: str) -> Graph:
+    """A note that is left blank is removed."""
+    if not _checked_note(text).strip():
+        return remove(graph, [id])
+    notes = (replace(note, text=text) if note.id == id else note for note in graph.notes)
+    return replace(graph, notes=tuple(notes))
+
+
+def _checked_note(text: str) -> str:
+    if len(text) > MAX_NOTE_LENGTH:
+        raise UserError(f"A note holds at most {MAX_NOTE_LENGTH:,} characters.")
+    return text
+
+
+def _with_node(graph: Graph, changed: Node) -> Graph:
+    return replace(graph, nodes=tuple(changed if n.id == changed.id else n for n in graph.nodes))

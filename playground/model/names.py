@@ -3,6 +3,7 @@
 import keyword
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 # The public attributes of PyTorch's nn.Module, which a layer must not shadow in an export.
 _MODULE_ATTRIBUTES = frozenset({
@@ -18,11 +19,17 @@ _MODULE_ATTRIBUTES = frozenset({
 
 def identifier(name: str, taken: Collection[str] = ()) -> str:
     """The attribute for a layer called `name`: the name itself wherever that is possible."""
+    result = _spelling(name)
+    while keyword.iskeyword(result) or result in _MODULE_ATTRIBUTES or result in taken:
+        result += "_"
+    return result
+
+
+@lru_cache(maxsize=16_384)
+def _spelling(name: str) -> str:
     # Python applies NFKC to identifiers in source, and state_dict keys have to match them.
     letters = (c if f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", name))
     result = "".join(letters).strip("_")
     if not result.isidentifier() or result.startswith("register_"):
         result = f"layer_{result}"
-    while keyword.iskeyword(result) or result in _MODULE_ATTRIBUTES or result in taken:
-        result += "_"
     return result

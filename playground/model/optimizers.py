@@ -1,40 +1,147 @@
 """The optimizers that a project can choose. The class's name identifies it in project files."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
-from playground.model.layers.base import Call, changed
+from playground.model.calls import Argument, Call
 from playground.schema import Record, setting
+
+_SHARE = (0, 0.999999)
+
+
+def _rate(default: float) -> Any:
+    return setting(default, "Rate", "The learning rate: the size of a step.", limits=(0, 10**6))
+
+
+def _momentum(default: float) -> Any:
+    help = "The share of the last step that carries into the next."
+    return setting(default, "Momentum", help, limits=(0, 1))
+
+
+def _decay(default: float) -> Any:
+    return setting(default, "Weight decay", "Pulls every weight towards zero.", limits=(0, 1000))
+
+
+def _eps(default: float) -> Any:
+    return setting(default, "Epsilon", "Keeps the divisor above zero.", limits=(1e-30, 1))
 
 
 @dataclass(frozen=True)
-class Optimizer(Record, ABC):
-    rate: float = setting(0.02, "Rate", "The learning rate: the size of a step.", limits=(0, 10**6))
+class Optimizer(Record):
+    """A subclass's docstring is its help."""
+
+    rate: float = _rate(0.02)
 
     @property
-    @abstractmethod
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
     def buffer_count(self) -> int:
         """How many numbers it keeps for each weight."""
+        raise NotImplementedError
 
-    @abstractmethod
+    def _arguments(self) -> dict[str, Argument]:
+        raise NotImplementedError
+
     def call(self) -> Call:
         """The constructor in `engine.optim`, less its first argument, the parameters."""
+        return Call(
+            self.kind, (), {"lr": self.rate, **Call.of(self.kind, **self._arguments()).kwargs}
+        )
 
 
 @dataclass(frozen=True)
 class SGD(Optimizer):
     """velocity ← momentum · velocity + gradient, then weight ← weight − rate · velocity."""
 
-    momentum: float = setting(
-        0.9, "Momentum", "The share of the last step that carries into the next.", limits=(0, 1)
-    )
+    momentum: float = _momentum(0.9)
+    weight_decay: float = _decay(0.0)
+    nesterov: bool = setting(False, "Nesterov", "Look one step ahead. It needs some momentum.")
 
     @property
     def buffer_count(self) -> int:
         return int(self.momentum > 0)
 
-    def call(self) -> Call:
-        return Call("SGD", (), {"lr": self.rate} | changed(momentum=(self.momentum, 0)))
+    def _arguments(self) -> dict[str, Argument]:
+        ahead = self.nesterov and self.momentum > 0
+        return {"momentum": self.momentum, "weight_decay": self.weight_decay, "nesterov": ahead}
 
 
-OPTIMIZERS: dict[str, type[Optimizer]] = {kind.__name__: kind for kind in (SGD,)}
+@dataclass(frozen=True)
+class Adam(Optimizer):
+    """Momentum, with each weight's step divided by the recent size of its own gradients."""
+
+    rate: float = _rate(0.001)
+    beta1: float = setting(0.9, "Beta 1", "How slowly the mean gradient moves.", limits=_SHARE)
+    beta2: float = setting(0.999, "Beta 2", "How slowly its mean square moves.", limits=_SHARE)
+    eps: float = _eps(1e-8)
+    weight_decay: float = _decay(0.0)
+    amsgrad: bool = setting(False, "AMSGrad", "Divide by the largest mean square so far.")
+
+    @property
+    def buffer_count(self) -> int:
+        return 2 + self.amsgrad
+
+    def _arguments(self) -> dict[str, Argument]:
+        rest = {name: getattr(self, name) for name in ("eps", "weight_decay", "amsgrad")}
+        return {"betas": (float(self.beta1), float(self.beta2)), **rest}
+
+
+@dataclass(frozen=True)
+class AdamW(Adam):
+    """Adam, with weight decay applied to the weights themselves and not to their gradients."""
+
+    weight_decay: float = _decay(0.01)
+
+
+@dataclass(frozen=True)
+class RMSprop(Optimizer):
+    """Divides each weight's step by the recent size of its own gradients."""
+
+    rate: float = _rate(0.001)
+    alpha: float = setting(0.99, "Alpha", "How slowly the mean square moves.", limits=_SHARE)
+    eps: float = _eps(1e-8)
+    weight_decay: float = _decay(0.0)
+    momentum: float = _momentum(0.0)
+    centered: bool = setting(False, "Centred", "Divide by the gradients' spread, not their size.")
+
+    @property
+    def buffer_count(self) -> int:
+        return 1 + self.centered + (self.momentum > 0)
+
+    def _arguments(self) -> dict[str, Argument]:
+        return {name: value for name, value in self.values().items() if name != "rate"}
+
+
+@dataclass(frozen=True)
+class Adagrad(Optimizer):
+    """Divides each weight's step by the root of the sum of all its squared gradients so far."""
+
+    rate: float = _rate(0.01)
+    lr_decay: float = setting(0.0, "Rate decay", "Shrinks the rate with each step.", limits=(0, 1))
+    weight_decay: float = _decay(0.0)
+    eps: float = _eps(1e-10)
+
+    @property
+    def buffer_count(self) -> int:
+        return 1
+
+    def _arguments(self) -> dict[str, Argument]:
+        return {name: value for name, value in self.values().items() if name != "rate"}
+
+
+OPTIMIZERS: dict[str, type[Optimizer]] = {
+    kind.__name__: kind for kind in (SGD, Adam, AdamW, RMSprop, Adagrad)
+}
+
+
+def switch(optimizer: Optimizer, kind: type[Optimizer]) -> Optimizer:
+    """Another kind, with its own usual rate. Weight decay carries over if it was set."""
+    decay = optimizer.values()["weight_decay"]
+    chosen = decay != type(optimizer)().values()["weight_decay"]
+    return (
+        optimizer
+        if type(optimizer) is kind
+        else kind.from_values({"weight_decay": decay} if chosen else {})
+    )

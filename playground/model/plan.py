@@ -1,13 +1,16 @@
 """What a document means: order, shapes, parameters and problems. Runner and exports read this."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 from playground.data import Description
 from playground.errors import UserError
-from playground.model.document import Document, Node, Path
-from playground.model.layers import Call, Loss, Shape, Signal
+from playground.model.calls import Call
+from playground.model.document import Document, Node, Path, Scope
+from playground.model.layers import Layer, Learned, Loss, Shape, Signal
+from playground.model.repairs import Repair
 
 
 def key_of(path: Path) -> str:
@@ -17,55 +20,87 @@ def key_of(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Problem:
-    """`path` is empty for a problem of the whole graph. One that is not `blocking` is advice."""
+    """One that is not `blocking` is advice.
+
+    `path` is empty for a problem of the main graph as a whole. `scope` names the graph that holds
+    the last node of `path`.
+    """
 
     path: Path
     message: str
     blocking: bool = True
+    repair: Repair | None = None
+    scope: Scope = None
 
 
 @dataclass(frozen=True)
 class ParameterSpec:
-    name: str
-    """As in `named_parameters()`: "conv1.weight"."""
+    """A parameter or a buffer."""
+
+    layer: str
+    """As in `named_modules()`: "block1.conv1"."""
+    member: str
+    """Its name within that layer: "weight", or "self_attn.in_proj_bias"."""
     shape: Shape
     path: Path
+    frozen: bool = False
+    start: str = "default"
 
     @property
-    def layer(self) -> str:
-        return self.name.rpartition(".")[0]
+    def name(self) -> str:
+        """As in `named_parameters()`."""
+        return f"{self.layer}.{self.member}"
 
     @property
     def key(self) -> str:
         """Its name in stored weights and history: "2.weight"."""
-        return f"{key_of(self.path)}.{self.name.rpartition('.')[2]}"
+        return f"{key_of(self.path)}.{self.member}"
+
+
+@dataclass(frozen=True)
+class Cost:
+    parameters: int = 0
+    multiply_adds: int = 0
+    """In one sample's forward pass."""
+    memory: int = 0
+    """In bytes, while training: parameters with all that goes with them, and one batch's values."""
+
+    @staticmethod
+    def total(costs: Iterable["Cost"]) -> "Cost":
+        rows = [(each.parameters, each.multiply_adds, each.memory) for each in costs]
+        return Cost(*map(sum, zip(*rows, strict=True)))
 
 
 @dataclass(frozen=True)
 class Step:
-    """A node whose shapes are known. A layer has a `call`, a block a `body`, an end neither."""
+    """A node whose shapes are known. A block has `bodies`, and a layer with a module a `call`."""
 
     node: Node
+    layer: Layer
+    """The node's, with any size that it leaves to its block filled in."""
     path: Path
     attribute: str
     sources: tuple[int, ...]
     """The nodes that feed it, in the order of its input ports."""
     inputs: tuple[Signal, ...]
+    """What they give. A loss also has its target here."""
     output: Signal
     call: Call | None = None
     shapes: tuple[tuple[str, Shape], ...] = ()
-    body: "Network | None" = None
+    buffer_shapes: tuple[tuple[str, Shape], ...] = ()
+    cost: Cost = Cost()
+    bodies: tuple["Network", ...] = ()
+    """One for each repeat."""
 
-    def parameters(self, prefix: str = "") -> Iterator[ParameterSpec]:
-        prefix = f"{prefix}{self.attribute}."
-        for name, shape in self.shapes:
-            yield ParameterSpec(prefix + name, shape, self.path)
-        for step in self.body.steps if self.body else ():
-            yield from step.parameters(prefix)
-
-    @property
-    def parameter_count(self) -> int:
-        return sum(prod(spec.shape) for spec in self.parameters())
+    def specs(self, prefix: str = "", *, buffers: bool = False) -> Iterator[ParameterSpec]:
+        name, layer = prefix + self.attribute, self.layer
+        if isinstance(layer, Learned):
+            for member, shape in self.buffer_shapes if buffers else self.shapes:
+                yield ParameterSpec(name, member, shape, self.path, layer.frozen, layer.start)
+        for number, body in enumerate(self.bodies):
+            inner = f"{name}.{number}." if len(self.bodies) > 1 else f"{name}."
+            for step in body.steps:
+                yield from step.specs(inner, buffers=buffers)
 
 
 @dataclass(frozen=True)
@@ -86,9 +121,13 @@ class Program:
     loss: Step
 
     @property
+    def criterion(self) -> Loss:
+        assert isinstance(self.loss.layer, Loss)
+        return self.loss.layer
+
+    @property
     def reconstructs(self) -> bool:
-        layer = self.loss.node.layer
-        return isinstance(layer, Loss) and layer.reconstructs
+        return self.criterion.reconstructs
 
 
 @dataclass(frozen=True)
@@ -101,12 +140,23 @@ class Plan:
     program: Program | None
     """None while any problem is blocking."""
 
-    @property
+    @cached_property
+    def _counted(self) -> Iterable[Step]:
+        """Those that run; or while the graph is unfinished, those known so far."""
+        outermost = [step for step in self.steps.values() if len(step.path) == 1]
+        return self.program.network.steps if self.program else outermost
+
+    @cached_property
     def parameters(self) -> tuple[ParameterSpec, ...]:
-        """Those that are trained; or while the graph is unfinished, those known so far."""
-        outermost = (step for step in self.steps.values() if len(step.path) == 1)
-        steps = self.program.network.steps if self.program else outermost
-        return tuple(spec for step in steps for spec in step.parameters())
+        return tuple(spec for step in self._counted for spec in step.specs())
+
+    @cached_property
+    def buffers(self) -> tuple[ParameterSpec, ...]:
+        return tuple(spec for step in self._counted for spec in step.specs(buffers=True))
+
+    @cached_property
+    def cost(self) -> Cost:
+        return Cost.total(step.cost for step in self._counted)
 
     @property
     def parameter_count(self) -> int:
@@ -114,7 +164,22 @@ class Plan:
 
     @property
     def classifies(self) -> bool:
-        return bool(self.data.classes) and not (self.program and self.program.reconstructs)
+        return bool(self.program.loss.inputs[1].vocabulary if self.program else self.data.classes)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """A lone last sample joins the batch before it."""
+        whole, rest = divmod(self.data.train_size, self.document.training.batch_size)
+        return max(1, whole + (rest > 1))
+
+    @property
+    def schedule_length(self) -> int:
+        document = self.document
+        return document.schedule.steps(document.training.epochs * self.steps_per_epoch)
+
+    def rate(self, step: int) -> float:
+        """The learning rate of the update that follows `step` others."""
+        return self.document.schedule.rate(self.document.optimizer.rate, step, self.schedule_length)
 
     def finished(self) -> Program:
         """The program, or a `UserError` that lists what stands in its way."""

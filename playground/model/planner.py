@@ -1,44 +1,215 @@
 """Work out a document's plan. An unfinished graph gives problems, never an exception."""
 
 from collections.abc import Collection
-from dataclasses import replace
-from graphlib import TopologicalSorter
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from math import prod
+from typing import NamedTuple
 
-from playground.model.document import Document, Graph, Node, Path
-from playground.model.layers import Block, Input, Loss, Misfit, Output, Signal
+from playground.model import budget, repairs
+from playground.model import layers as L
+from playground.model.calls import Call
+from playground.model.document import Document, Graph, Node, Path, Port, Scope
+from playground.model.layers import Meaning, Misfit, Signal
+from playground.model.layers.misfit import Insert
 from playground.model.names import identifier
-from playground.model.plan import Network, Plan, Problem, Program, Step
-
-# Training holds each parameter four times (value, gradient, velocity, update), so the first limit
-# is 3.2 GB of float32. The second is for one layer's output over one batch: 2 GB.
-MAX_PARAMETERS = 200_000_000
-MAX_ACTIVATIONS = 500_000_000
+from playground.model.plan import Cost, Network, Plan, Problem, Program, Step
+from playground.model.repairs import Repair
 
 
 def make_plan(document: Document) -> Plan:
     planner = _Planner(document)
-    ends = planner.graph(document.graph, (), Signal(planner.data.input_shape), inside=())
+    ends = planner.graph(_Place(document.graph, planner.source))
     program = Program(*ends) if ends else None
     plan = Plan(document, planner.data, planner.steps, tuple(planner.problems), program)
-    if program is None:
-        return plan
-    if problem := _size_problem(plan):
+    if program and (problem := budget.problem(plan)):
         return replace(plan, problems=(*plan.problems, problem), program=None)
     return plan
 
 
-def _size_problem(plan: Plan) -> Problem | None:
-    if not plan.parameters:
-        return Problem((), "No layer has weights to learn. Add a Linear or Conv2d layer.")
-    if plan.parameter_count > MAX_PARAMETERS:
-        largest = max(plan.parameters, key=lambda spec: prod(spec.shape))
-        return Problem(
-            largest.path,
-            f"The network has {plan.parameter_count:,} parameters; the limit is "
-            f"{MAX_PARAMETERS:,}. Make {largest.layer} smaller, or pool before it.",
+class _Facts(NamedTuple):
+    shape: L.Shape
+    call: Call | None
+    parameters: tuple[tuple[str, L.Shape], ...]
+    buffers: tuple[tuple[str, L.Shape], ...]
+    multiply_adds: int
+    values_kept: int
+
+
+@lru_cache(maxsize=4096)
+def _facts(layer: L.Layer, *inputs: Signal) -> _Facts:
+    """Most layers meet the same inputs after an edit as before it."""
+    return _Facts(
+        layer.shape(*inputs),
+        layer.call(*inputs),
+        tuple(layer.parameters(*inputs).items()),
+        tuple(layer.buffers(inputs[0]).items()),
+        layer.multiply_adds(*inputs),
+        layer.values_kept(*inputs),
+    )
+
+
+@dataclass
+class _Place:
+    """One graph as it is being planned: the main one, or one copy of one use of a block."""
+
+    graph: Graph
+    given: Signal
+    path: Path = ()
+    prefix: str = ""
+    """What messages put before a node's name: "block1."."""
+    around: tuple[str, ...] = ()
+    """The definitions of the blocks around it, and last its own."""
+    signals: dict[int, Signal] = field(default_factory=dict)
+
+    @property
+    def scope(self) -> Scope:
+        return self.around[-1] if self.around else None
+
+
+class _Planner:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.data = data = document.data.describe()
+        self.steps: dict[Path, Step] = {}
+        self.problems: list[Problem] = []
+        self.batch = min(document.training.batch_size, data.train_size)
+        plain = Meaning.PROBABILITIES if data.unit_inputs else Meaning.NUMBERS
+        self.source = _of_data(data.input_shape, len(data.tokens), plain, data.title)
+        self.labels = _of_data(data.target_shape, len(data.classes), Meaning.NUMBERS, data.title)
+
+    def graph(self, place: _Place) -> tuple[Network, Step] | None:
+        """Plan one graph. Returns its network and its last node, unless a problem blocks it."""
+        graph, start = place.graph, len(self.problems)
+        first, last = self._only(place, L.Input, L.Input()), self._last(place)
+        used = graph.upstream(last.id) if last else graph.by_id.keys()
+        attributes, feeding = _attributes(graph, used), {wire.source.node for wire in graph.wires}
+        steps: dict[int, Step] = {}
+        for id in graph.order(last.id if last else None):
+            node, before = graph.by_id[id], len(self.problems)
+            try:
+                if step := self._step(place, node, attributes[id]):
+                    steps[id] = self.steps[step.path] = step
+                    place.signals[id] = step.output
+                    # Of a branch that leads nowhere, only the loose end needs attention.
+                    if id not in used and id not in feeding and node.layer.outputs:
+                        end = "the Output" if place.around else "no loss"
+                        verb = "does not lead to" if place.around else "leads to"
+                        raise Misfit(f"{verb} {end}, so it is left out. Wire up its output.")
+                    if step.inputs and (advice := step.layer.advice(*step.inputs)):
+                        self._report(place, node, advice, blocking=False)
+            except Misfit as misfit:
+                self._report(place, node, misfit)
+            if id not in used:
+                # A stray layer on the canvas does not stop the rest from training.
+                self.problems[before:] = [
+                    replace(p, blocking=False) for p in self.problems[before:]
+                ]
+        if not (first and last) or any(problem.blocking for problem in self.problems[start:]):
+            return None
+        layers = (s for id, s in steps.items() if id in used and id not in (first.id, last.id))
+        return Network(steps[first.id], tuple(layers), steps[last.id].sources[0]), steps[last.id]
+
+    def _report(self, place: _Place, node: Node, misfit: Misfit, blocking: bool = True) -> None:
+        repair = repairs.resolve(misfit.fix, place.graph, node, place.signals)
+        self.problems.append(
+            Problem(
+                (*place.path, node.id),
+                f"{place.prefix}{node.name} {misfit}",
+                blocking,
+                repair and replace(repair, scope=place.scope),
+                place.scope,
+            )
         )
-    return None
+
+    def _last(self, place: _Place) -> Node | None:
+        if place.around:
+            return self._only(place, L.Output, L.Output())
+        return self._only(place, L.Loss, L.CrossEntropyLoss() if self.data.classes else L.MSELoss())
+
+    def _only(self, place: _Place, kind: type[L.Layer], usual: L.Layer) -> Node | None:
+        """The graph's one node of a kind. Of several, a wired one counts before a loose one."""
+        graph, word = place.graph, "loss" if kind is L.Loss else kind.__name__
+        wired = {port.node for wire in graph.wires for port in (wire.source, wire.target)}
+        found = [node for node in graph.nodes if isinstance(node.layer, kind)]
+        found = [node for node in found if node.id in wired] or found[:1]
+        if not found:
+            where = f" in {place.prefix[:-1]}" if place.prefix else ""
+            repair = Repair(f"Add {usual.kind}", layers=(usual,), scope=place.scope)
+            message = f"There is no {word}{where}. Drag one from the palette."
+            holder = place.around[-2] if len(place.around) > 1 else None
+            self.problems.append(Problem(place.path, message, True, repair, holder))
+        for extra in found[1:]:
+            self._report(place, extra, Misfit(f"is a second {word}. Delete it or {found[0].name}."))
+        return found[0] if found else None
+
+    def _step(self, place: _Place, node: Node, attribute: str) -> Step | None:
+        """Plan one node. None means that the fault lies in another node, which reports it."""
+        layer, sources = node.layer.sized(place.given.features), place.graph.feeders(node.id)
+        _check_wiring(place, node)
+        if any(source not in place.signals for source in sources):
+            return None
+        inputs, path = tuple(place.signals[source] for source in sources), (*place.path, node.id)
+        if isinstance(layer, L.Input | L.Output):
+            output = replace(inputs[0] if inputs else place.given, origin=node.name)
+            return Step(node, layer, path, attribute, sources, inputs, output)
+        if isinstance(layer, L.Block):
+            step = Step(node, layer, path, attribute, sources, inputs, inputs[0])
+            return self._block(place, step, layer)
+        self._check_inputs(layer, inputs)
+        if isinstance(layer, L.Loss):
+            inputs += (self.source if layer.reconstructs else self.labels,)
+        facts, x = _facts(layer, *inputs), inputs[0]
+        if layer.gives is None:
+            output = Signal(facts.shape, x.meaning, x.vocabulary, node.name, x.maker)
+        else:
+            output = Signal(facts.shape, layer.gives, 0, node.name, layer)
+        count = sum(prod(shape) for _, shape in facts.parameters)
+        memory = budget.memory(self.document, layer, count, facts.values_kept * self.batch)
+        return Step(
+            node, layer, path, attribute, sources, inputs, output, facts.call, facts.parameters,
+            facts.buffers, Cost(count, facts.multiply_adds, memory),
+        )  # fmt: skip
+
+    def _check_inputs(self, layer: L.Layer, inputs: tuple[Signal, ...]) -> None:
+        for port, x in enumerate(inputs):
+            if x.meaning is Meaning.IDS and layer.gives and not layer.takes_ids:
+                message = f"needs numbers but gets token ids from {x.origin}. Insert Embedding."
+                raise Misfit(message, Insert((L.Embedding(),), port))
+        if self.batch < layer.least_batch(inputs[0]):
+            raise Misfit("has one value to take a mean of. Use a batch of at least 2.")
+
+    def _block(self, place: _Place, step: Step, layer: L.Block) -> Step | None:
+        if layer.definition in place.around or layer.definition not in self.document.blocks:
+            raise Misfit("stands for a block that is missing or contains itself. Delete it.")
+        graph, bodies, x = self.document.blocks[layer.definition], [], step.inputs[0]
+        for copy in range(layer.repeat):
+            name = f"{place.prefix}{step.node.name}.{f'{copy}.' * (layer.repeat > 1)}"
+            path, before = (*step.path, -copy) if copy else step.path, len(self.problems)
+            ends = self.graph(_Place(graph, x, path, name, (*place.around, layer.definition)))
+            if copy:  # Advice on the first copy is enough.
+                self.problems[before:] = [each for each in self.problems[before:] if each.blocking]
+            if ends is None:
+                return None
+            bodies.append(ends[0])
+            x = replace(ends[1].output, origin=step.node.name)
+        cost = Cost.total(inner.cost for body in bodies for inner in body.steps)
+        return replace(step, output=x, cost=cost, bodies=tuple(bodies))
+
+
+def _of_data(shape: L.Shape, vocabulary: int, otherwise: Meaning, title: str) -> Signal:
+    return Signal(shape, Meaning.IDS if vocabulary else otherwise, vocabulary, title)
+
+
+def _check_wiring(place: _Place, node: Node) -> None:
+    layer = node.layer
+    if isinstance(layer, L.Loss if place.around else L.Output):
+        proper = "outside every block" if place.around else "inside a block"
+        raise Misfit(f"belongs {proper}. Delete it.")
+    for name in layer.inputs[: len(layer.inputs) - layer.optional_inputs]:
+        if Port(node.id, name) not in place.graph.sources:
+            which = "" if name == "input" else f"{name} "
+            raise Misfit(f"has no {which}input. Drag a wire to the port on its left.")
 
 
 def _attributes(graph: Graph, used: Collection[int]) -> dict[int, str]:
@@ -47,100 +218,3 @@ def _attributes(graph: Graph, used: Collection[int]) -> dict[int, str]:
     for node in sorted(graph.nodes, key=lambda node: node.id not in used):
         claims[identifier(node.name, claims)] = node.id
     return {id: attribute for attribute, id in claims.items()}
-
-
-class _Planner:
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.data = document.data.describe()
-        self.steps: dict[Path, Step] = {}
-        self.problems: list[Problem] = []
-
-    def graph(
-        self, graph: Graph, path: Path, x: Signal, inside: tuple[str, ...]
-    ) -> tuple[Network, Step] | None:
-        """Plan one graph fed with `x`. `inside` names the blocks around it.
-
-        Returns its network and its last node, unless a problem blocks it.
-        """
-        start = len(self.problems)
-        first = self._only(graph, path, Input, "Input")
-        last = self._only(graph, path, *((Output, "Output") if inside else (Loss, "loss")))
-        used = graph.upstream(last.id) if last else graph.by_id.keys()
-        order = TopologicalSorter({node.id: graph.feeders(node.id) for node in graph.nodes})
-        steps: dict[int, Step] = {}
-        attributes = _attributes(graph, used)
-        feeding = {wire.source.node for wire in graph.wires}
-        for id in order.static_order():
-            node, before = graph.by_id[id], len(self.problems)
-            try:
-                if step := self._step(graph, node, (*path, id), attributes[id], steps, x, inside):
-                    steps[id] = self.steps[step.path] = step
-                    # Of a branch that leads nowhere, only the loose end needs attention.
-                    if id not in used and id not in feeding and node.layer.outputs:
-                        raise Misfit("leads to no loss, so it is left out. Wire up its output.")
-            except Misfit as misfit:
-                self.problems.append(Problem((*path, id), f"{node.name} {misfit}"))
-            if id not in used:
-                # A stray layer on the canvas does not stop the rest from training.
-                self.problems[before:] = [
-                    replace(problem, blocking=False) for problem in self.problems[before:]
-                ]
-        if not (first and last) or any(problem.blocking for problem in self.problems[start:]):
-            return None
-        layers = (s for id, s in steps.items() if id in used and id not in (first.id, last.id))
-        return Network(steps[first.id], tuple(layers), steps[last.id].sources[0]), steps[last.id]
-
-    def _only(self, graph: Graph, path: Path, kind: type, word: str) -> Node | None:
-        """The graph's one node of a kind. Of several, a wired one counts before a loose one."""
-        wired = {port.node for wire in graph.wires for port in (wire.source, wire.target)}
-        found = [node for node in graph.nodes if isinstance(node.layer, kind)]
-        found = [node for node in found if node.id in wired] or found[:1]
-        if not found:
-            self.problems.append(Problem(path, f"There is no {word}. Drag one from the palette."))
-        for extra in found[1:]:
-            message = f"{extra.name} is a second {word}. Delete it or {found[0].name}."
-            self.problems.append(Problem((*path, extra.id), message))
-        return found[0] if found else None
-
-    def _step(
-        self,
-        graph: Graph,
-        node: Node,
-        path: Path,
-        attribute: str,
-        known: dict[int, Step],
-        x: Signal,
-        inside: tuple[str, ...],
-    ) -> Step | None:
-        """Plan one node. None means that the fault lies in another node, which reports it."""
-        layer, sources = node.layer, tuple(graph.feeders(node.id))
-        if len(sources) < len(layer.inputs):
-            raise Misfit("has no input. Drag a wire to the port on its left.")
-        if any(source not in known for source in sources):
-            return None
-        inputs = tuple(known[source].output for source in sources)
-        step = Step(node, path, attribute, sources, inputs, inputs[0] if inputs else x)
-        if isinstance(layer, Block):
-            if layer.definition in inside or layer.definition not in self.document.blocks:
-                raise Misfit("stands for a block that is missing or contains itself. Delete it.")
-            definition = self.document.blocks[layer.definition]
-            ends = self.graph(definition, path, inputs[0], (*inside, layer.definition))
-            if ends is None:
-                return None
-            step = replace(step, body=ends[0], output=ends[1].output)
-        elif not isinstance(layer, Input | Output):
-            if isinstance(layer, Loss):
-                layer.check(inputs[0], self.data)
-            output, shapes = layer.output(*inputs), tuple(layer.parameters(*inputs).items())
-            step = replace(step, output=output, shapes=shapes, call=layer.call(*inputs))
-        self._check_size(step.output)
-        return replace(step, output=replace(step.output, origin=node.name))
-
-    def _check_size(self, output: Signal) -> None:
-        size = prod(output.shape) * min(self.document.training.batch_size, self.data.train_size)
-        if size > MAX_ACTIVATIONS:
-            raise Misfit(
-                f"gives {size:,} values for one batch; the limit is {MAX_ACTIVATIONS:,}. "
-                "Make it smaller, or lower the batch size."
-            )

@@ -23,12 +23,12 @@ from playground.project import codec
 from playground.project.entry import Damage, Entry
 from playground.training.state import Arrays, Position, RunState
 
-MAX_UNPACKED_BYTES = 4 * 2**30
-"""Room for all four copies of the largest network that the planner allows."""
+MAX_UNPACKED_BYTES = 8 * 2**30
+"""Room for every copy of the largest network that the planner allows."""
 MAX_JSON_BYTES = 16 * 2**20
 
 _RUN = "run.json"
-_TABLES = ("weights", "gradients", "updates", "optimizer", "history")
+_TABLES = ("weights", "gradients", "updates", "optimizer", "buffers", "history")
 
 
 def save_project(path: Path, document: Document, state: RunState) -> None:
@@ -110,6 +110,8 @@ def _member(archive: ZipFile, name: str) -> bytes:
 
 def _table(archive: ZipFile, table: str) -> Arrays:
     name = f"{table}.safetensors"
+    if table == "buffers" and name not in archive.namelist():
+        return {}
     content = _member(archive, name)
     try:
         return safetensors.numpy.load(content)
@@ -133,18 +135,23 @@ def _check_state(document: Document, state: RunState) -> None:
     # arrays need only agree with each other.
     expected = {key: (f"{key!r:.40}", array.shape) for key, array in state.weights.items()}
     if (plan := make_plan(document)).program:
-        expected |= {spec.key: (spec.name, spec.shape) for spec in plan.parameters}
+        expected |= {
+            spec.key: (spec.name, spec.shape) for spec in (*plan.parameters, *plan.buffers)
+        }
     tables = {
         "value": state.weights,
         "gradient": state.gradients,
         "update": state.updates,
         "optimizer state": state.optimizer,
+        "statistic": state.buffers,
     }
     for word, arrays in tables.items():
         for key, array in arrays.items():
             name, shape = expected.get(key.partition("/")[0], (f"{key!r:.40}", array.shape))
-            if array.shape != shape or array.dtype != np.float32:
-                wanted = f"{format_shape(shape)} float32"
+            shape = () if key.endswith("/step") else shape
+            dtype = "int64" if key.endswith(".num_batches_tracked") else "float32"
+            if array.shape != shape or array.dtype != dtype:
+                wanted = f"{format_shape(shape)} {dtype}"
                 raise Damage(f"The {word} of {name} must be {wanted}, not {_describe(array)}.")
 
 

@@ -1,16 +1,19 @@
 """A document as versioned JSON. Whatever `decode` returns is safe to plan, edit and draw."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from dataclasses import asdict
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
 from playground.data import SOURCES
 from playground.errors import UserError
-from playground.model.document import Document, Graph, Node, Port, Training, Wire
-from playground.model.edits import MAX_NAME_LENGTH
-from playground.model.layers import CATALOGUE, Block
+from playground.model import blocks
+from playground.model.document import Document, Graph, Node, Note, Port, Training, Wire
+from playground.model.edits import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from playground.model.layers import CATALOGUE
 from playground.model.optimizers import OPTIMIZERS
+from playground.model.schedules import SCHEDULES
 from playground.project.entry import Entry
 from playground.schema import Record
 
@@ -19,9 +22,6 @@ FORMAT = "network-playground"
 VERSION = 1
 
 MAX_COORDINATE = 10**9
-MAX_NESTING = 16
-MAX_NODES = 10_000
-"""Counting a block's nodes once for each use, as the planner meets them."""
 
 _R = TypeVar("_R", bound=Record)
 
@@ -36,7 +36,8 @@ def encode(document: Document) -> bytes:
         "version": VERSION,
         "description": document.description,
         "data": _encode_choice(document.data.kind, document.data),
-        "optimizer": _encode_choice(type(document.optimizer).__name__, document.optimizer),
+        "optimizer": _encode_choice(document.optimizer.kind, document.optimizer),
+        "schedule": _encode_choice(document.schedule.kind, document.schedule),
         "training": document.training.values(),
         "graph": _encode_graph(document.graph),
         "blocks": {name: _encode_graph(graph) for name, graph in document.blocks.items()},
@@ -62,7 +63,8 @@ def _encode_graph(graph: Graph) -> dict[str, object]:
         }
         for wire in graph.wires
     ]
-    return {"next_id": graph.next_id, "nodes": nodes, "wires": wires}
+    notes = [asdict(note) for note in graph.notes]
+    return {"next_id": graph.next_id, "nodes": nodes, "wires": wires, "notes": notes}
 
 
 def decode(content: bytes) -> Document:
@@ -76,18 +78,22 @@ def decode(content: bytes) -> Document:
             "Update Network Playground."
         )
     root.only(
-        "format", "version", "description", "data", "optimizer", "training", "graph", "blocks"
-    )
+        "format", "version", "description", "data", "optimizer", "schedule", "training", "graph",
+        "blocks",
+    )  # fmt: skip
     document = Document(
         graph=_graph(root["graph"]),
         blocks={name: _graph(root["blocks"][name]) for name in root["blocks"].mapping()},
         data=_choice(root["data"], SOURCES),
         optimizer=_choice(root["optimizer"], OPTIMIZERS),
+        schedule=_choice(root.get("schedule", {"kind": "Constant", "settings": {}}), SCHEDULES),
         training=_record(root["training"], Training),
         description=root["description"].text(),
     )
-    _check_expansion(root, document)
-    return document
+    try:
+        return blocks.checked(document)
+    except UserError as error:
+        raise root.damage(f"is not valid: {error}") from None
 
 
 def _record(entry: Entry, kind: type[_R]) -> _R:
@@ -106,10 +112,11 @@ def _choice(entry: Entry, kinds: Mapping[str, type[_R]]) -> _R:
 
 
 def _graph(entry: Entry) -> Graph:
-    entry.only("next_id", "nodes", "wires")
+    entry.only("next_id", "nodes", "wires", "notes")
     next_id = entry["next_id"].integer(1)
     nodes = _nodes(entry["nodes"], next_id)
-    graph = Graph(tuple(nodes.values()), _wires(entry["wires"], nodes), next_id)
+    notes = _notes(entry.get("notes", []), next_id, nodes)
+    graph = Graph(tuple(nodes.values()), _wires(entry["wires"], nodes), next_id, notes)
     try:
         TopologicalSorter({id: graph.feeders(id) for id in nodes}).prepare()
     except CycleError as cycle:
@@ -122,19 +129,38 @@ def _nodes(entries: Entry, next_id: int) -> dict[int, Node]:
     names: set[str] = set()
     for entry in entries.elements():
         entry.only("id", "name", "x", "y", "layer")
-        id, name = entry["id"].integer(1), entry["name"].text()
-        if id >= next_id:
-            raise entry["id"].damage(f"is {id}, but must be below next_id, {next_id}.")
-        if id in nodes:
-            raise entry.damage(f"repeats the id {id}.")
+        id, name = _new_id(entry, next_id, nodes), entry["name"].text()
         if not 0 < len(name) <= MAX_NAME_LENGTH:
             raise entry["name"].damage(f"needs 1 to {MAX_NAME_LENGTH} characters.")
         if name in names:
             raise entry.damage(f"repeats the name {name!r}.")
-        x, y = (entry[axis].number(-MAX_COORDINATE, MAX_COORDINATE) for axis in "xy")
-        nodes[id] = Node(id, name, _choice(entry["layer"], CATALOGUE), x, y)
+        nodes[id] = Node(id, name, _choice(entry["layer"], CATALOGUE), *_position(entry))
         names.add(name)
     return nodes
+
+
+def _notes(entries: Entry, next_id: int, nodes: Mapping[int, Node]) -> tuple[Note, ...]:
+    notes, taken = [], set(nodes)
+    for entry in entries.elements():
+        entry.only("id", "text", "x", "y")
+        taken.add(id := _new_id(entry, next_id, taken))
+        if len(text := entry["text"].text()) > MAX_NOTE_LENGTH:
+            raise entry["text"].damage(f"has more than {MAX_NOTE_LENGTH:,} characters.")
+        notes.append(Note(id, text, *_position(entry)))
+    return tuple(notes)
+
+
+def _new_id(entry: Entry, next_id: int, taken: Container[int]) -> int:
+    if (id := entry["id"].integer(1)) >= next_id:
+        raise entry["id"].damage(f"is {id}, but must be below next_id, {next_id}.")
+    if id in taken:
+        raise entry.damage(f"repeats the id {id}.")
+    return id
+
+
+def _position(entry: Entry) -> tuple[float, float]:
+    x, y = (entry[axis].number(-MAX_COORDINATE, MAX_COORDINATE) for axis in "xy")
+    return x, y
 
 
 def _wires(entries: Entry, nodes: Mapping[int, Node]) -> tuple[Wire, ...]:
@@ -158,30 +184,3 @@ def _port(entry: Entry, nodes: Mapping[int, Node], *, is_input: bool) -> Port:
         side = "input" if is_input else "output"
         raise entry.damage(f"is wrong: {node.name!r} has no {side} called {port.name!r:.40}.")
     return port
-
-
-def _check_expansion(root: Entry, document: Document) -> None:
-    """Blocks multiply: a few lines of JSON can stand for more nodes than could ever be planned."""
-    graphs: dict[str | None, Graph] = {None: document.graph}
-    graphs.update(document.blocks.items())
-    uses = {
-        name: [
-            node.layer.definition
-            for node in graph.nodes
-            if isinstance(node.layer, Block) and node.layer.definition in document.blocks
-        ]
-        for name, graph in graphs.items()
-    }
-    try:
-        innermost_first = list(TopologicalSorter(uses).static_order())
-    except CycleError as cycle:
-        raise root["blocks"][cycle.args[1][0]].damage("contains itself.") from None
-    sizes: dict[str | None, int] = {}
-    depths: dict[str | None, int] = {}
-    for name in innermost_first:
-        sizes[name] = len(graphs[name].nodes) + sum(sizes[inner] for inner in uses[name])
-        depths[name] = max((depths[inner] + 1 for inner in uses[name]), default=0)
-        if depths[name] > MAX_NESTING:
-            raise root.damage(f"nests blocks more than {MAX_NESTING} deep.")
-        if sizes[name] > MAX_NODES:
-            raise root.damage(f"has more than {MAX_NODES:,} nodes.")

@@ -47,6 +47,9 @@ class Entry:
         step = f".{key}" if key.isidentifier() else f"[{key!r:.40}]"
         return Entry(members[key], self.file, (self.trail + step).removeprefix("."))
 
+    def get(self, key: str, default: object) -> "Entry":
+        return self[key] if key in self._expect(dict) else Entry(default, self.file, self.trail)
+
     def only(self, *keys: str) -> None:
         """Refuse other keys: skipping a misspelt one would silently change the project."""
         if unknown := self._expect(dict).keys() - set(keys):

@@ -41,8 +41,3 @@ def after(position: Position, training: Training, count: int) -> Position:
     if end == count:
         return Position(position.step + 1, position.epoch + 1, 0)
     return replace(position, step=position.step + 1, offset=end)
-
-
-def steps_per_epoch(training: Training, count: int) -> int:
-    whole, rest = divmod(count, training.batch_size)
-    return max(1, whole + (rest > 1))

@@ -80,5 +80,11 @@ class History(defaultdict[str, Series]):
     def __init__(self, tables: Arrays) -> None:
         super().__init__(Series, {name: Series(table) for name, table in tables.items()})
 
+    def follow(self, old: Path, new: Path) -> None:
+        """A layer's curves go with it when it moves into a block or out of one."""
+        for name in (gradient_series, update_series):
+            if name(old) in self:
+                self[name(new)] = self.pop(name(old))
+
     def tables(self) -> Arrays:
         return {name: series.table.copy() for name, series in self.items() if len(series.table)}

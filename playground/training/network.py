@@ -4,13 +4,15 @@ import numpy as np
 
 import engine
 from engine import Tensor, nn
+from playground.model import helpers
 from playground.model.document import Path
+from playground.model.layers import Learned, Use
 from playground.model.plan import Network, Step
 
 Recorder = dict[Path, Tensor]
 """Receives the output of every node that runs."""
 
-_WEIGHTS, _BATCHES = range(2)
+_WEIGHTS, _BATCHES, _DROPOUT = range(3)
 
 
 def batch_order(seed: int, epoch: int, count: int) -> np.ndarray:
@@ -18,16 +20,28 @@ def batch_order(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([_BATCHES, seed, epoch]).permutation(count)
 
 
-def build(step: Step, seed: int) -> nn.Module:
-    """A node's module. Its starting weights depend only on the seed and the node's id."""
-    if step.body is not None:
-        return PlannedNetwork(step.body, seed)
-    assert step.call is not None
+def seed_dropout(seed: int, step: int) -> None:
+    _seed_engine(_DROPOUT, seed, step)
+
+
+def _seed_engine(*numbers: int) -> None:
     engine.manual_seed(
-        int(np.random.SeedSequence([_WEIGHTS, seed, *step.path]).generate_state(1)[0])
+        int(np.random.SeedSequence([each % 2**64 for each in numbers]).generate_state(1)[0])
     )
-    module: nn.Module = getattr(nn, step.call.name)(*step.call.args, **step.call.kwargs)
-    return module
+
+
+def build(step: Step, seed: int) -> Use:
+    """What a node's layer is applied with. Its starting weights follow from the seed and its id."""
+    module: nn.Module | None = None
+    if step.bodies:
+        copies = [PlannedNetwork(body, seed) for body in step.bodies]
+        module = copies[0] if len(copies) == 1 else _Repeats(copies)
+    elif step.call is not None:
+        _seed_engine(_WEIGHTS, seed, *step.path)
+        module = step.call.make()
+        if isinstance(step.layer, Learned):
+            step.layer.prepare(helpers, module)
+    return Use(module, helpers, step.inputs)
 
 
 class PlannedNetwork(nn.Module):
@@ -36,16 +50,28 @@ class PlannedNetwork(nn.Module):
     def __init__(self, network: Network, seed: int) -> None:
         super().__init__()
         self._network = network
-        for step in network.steps:
-            self.add_module(step.attribute, build(step, seed))
+        self._uses = [build(step, seed) for step in network.steps]
+        for step, use in zip(network.steps, self._uses, strict=True):
+            if use.module is not None:
+                self.add_module(step.attribute, use.module)
 
     def forward(self, x: Tensor, recorder: Recorder | None = None) -> Tensor:
         network = self._network
         outputs = {network.input.node.id: x}
-        for step in network.steps:
-            layer, inputs = getattr(self, step.attribute), [outputs[id] for id in step.sources]
-            outputs[step.node.id] = layer(*inputs, recorder) if step.body else layer(*inputs)
+        for step, use in zip(network.steps, self._uses, strict=True):
+            inputs = [outputs[id] for id in step.sources]
+            result = (
+                use.module(*inputs, recorder) if step.bodies else step.layer.apply(use, *inputs)
+            )
+            outputs[step.node.id] = result
         if recorder is not None:
             for step in (network.input, *network.steps):
                 recorder[step.path] = outputs[step.node.id]
         return outputs[network.output]
+
+
+class _Repeats(nn.ModuleList):
+    def forward(self, x: Tensor, recorder: Recorder | None = None) -> Tensor:
+        for copy in self:
+            x = copy(x, recorder)
+        return x

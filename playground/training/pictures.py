@@ -61,7 +61,9 @@ def _parameter_layout(shape: Shape) -> NDArray[Any]:
 
 @lru_cache(maxsize=256)
 def _thumbnail_layout(shape: Shape) -> NDArray[Any]:
-    """The first few channels of an image side by side; anything else in rows."""
+    """An image's first channels side by side; a sequence left to right; a vector in rows."""
+    if len(shape) == 2:
+        return _sampled(shape, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE).T.copy()
     if len(shape) != 3:
         return _rows(min(prod(shape), _THUMBNAIL_CELLS), aspect=1.7)
     maps = _rows(min(shape[0], _THUMBNAIL_MAPS), aspect=1)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from engine import Tensor
+from playground.model.layers import Meaning
 from playground.model.plan import ParameterSpec
 from playground.training import devices, history, pictures
 from playground.training.network import Recorder
@@ -62,7 +63,7 @@ def _rows(trainer: Trainer) -> tuple[ParameterRow, ...]:
 
 def _curves(trainer: Trainer, points: int) -> Curves:
     past = trainer.history
-    layers = {spec.layer: spec.path for spec in trainer.plan.parameters}
+    layers = {spec.layer: spec.path for spec in trainer.plan.parameters if not spec.frozen}
     test, scores = past[history.TEST_LOSS].curve(points), trainer.scores
     if scores is not None and test.steps.size and scores.step > test.steps[-1]:
         # A score taken on pausing is shown, though the history holds only scheduled ones.
@@ -80,10 +81,19 @@ def _sample(trainer: Trainer) -> Sample:
     recorder: Recorder = {}
     with trainer.looking() as net:
         result = net(trainer.data.x_test[:1].to(trainer.device), recorder)
-    outputs = {path: pictures.thumbnail(output.clone()[0]) for path, output in recorder.items()}
-    if not trainer.plan.classifies:
+    outputs = {
+        path: pictures.thumbnail(output.clone()[0].float()) for path, output in recorder.items()
+    }
+    if not trainer.plan.classifies or result.shape != (1, len(trainer.plan.data.classes)):
         return Sample(outputs, host(result).ravel(), None)
-    return Sample(outputs, host(result.softmax(1)).ravel(), trainer.data.y_test[0].item())
+    return Sample(
+        outputs, host(_probabilities(trainer, result)).ravel(), trainer.data.y_test[0].item()
+    )
+
+
+def _probabilities(trainer: Trainer, result: Tensor) -> Tensor:
+    given = trainer.plan.finished().loss.inputs[0].meaning
+    return result if given is Meaning.PROBABILITIES else result.softmax(1)
 
 
 def _detail(trainer: Trainer, key: str | None) -> ParameterDetail | None:

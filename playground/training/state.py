@@ -31,5 +31,7 @@ class RunState:
     """What the last update added to each weight."""
     optimizer: Arrays = field(default_factory=dict)
     """Keyed by parameter and slot: "2.weight/momentum_buffer"."""
+    buffers: Arrays = field(default_factory=dict)
+    """What layers keep besides parameters: "3.running_mean"."""
     history: Arrays = field(default_factory=dict)
     """One float64 table of shape (rows, 5) for each series; see `history.Series`."""

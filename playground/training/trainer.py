@@ -3,43 +3,35 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 from numpy.typing import NDArray
 
 import engine
-from engine import Tensor, nn, optim
+from engine import Tensor
 from playground.errors import UserError
-from playground.model.document import Document, Path
-from playground.model.plan import Plan, Program
+from playground.model.document import Document
+from playground.model.plan import Plan
 from playground.model.planner import make_plan
 from playground.training import batches, devices, history
 from playground.training.devices import CPU
 from playground.training.history import History
-from playground.training.network import PlannedNetwork, build
+from playground.training.machinery import Machinery
+from playground.training.network import PlannedNetwork, seed_dropout
 from playground.training.readings import Readings
 from playground.training.state import Arrays, Position, RunState
 from playground.training.views import Phase, Scores
-from playground.training.weights import Slot, Weights, host, measure_gradient, measure_update
+from playground.training.weights import (
+    Weights,
+    host,
+    measure_gradient,
+    measure_update,
+    regrouped,
+)
 
 _NEW_RUN = RunState()
-
-
-@dataclass
-class _Machinery:
-    """What is built from a finished plan."""
-
-    program: Program
-    net: PlannedNetwork
-    criterion: nn.Module
-    layers: dict[Path, list[Slot]]
-    optimizer: optim.Optimizer
-
-    def loss(self, output: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        return self.criterion(output, x if self.program.reconstructs else y)  # type: ignore[no-any-return]
 
 
 class Trainer:
@@ -76,6 +68,13 @@ class Trainer:
         if document.training.seed != before.document.training.seed and not self.position.step:
             self.reset()
         elif _meaning(self.plan) != _meaning(before):
+            self.settle()
+            moves = regrouped(before, self.plan)
+            self.store.rename({old.key: new.key for old, new in moves})
+            for old, new in moves:
+                self.history.follow(old.path, new.path)
+            if document.optimizer.kind != before.document.optimizer.kind:
+                self.store.forget_optimizer()
             self._rebuild()
 
     def set_device(self, device: str) -> None:
@@ -94,31 +93,22 @@ class Trainer:
     def _rebuild(self) -> None:
         self.settle()
         self._divergence: str | None = None
-        self._machinery: _Machinery | None = None
+        self._machinery: Machinery | None = None
         self._graph: Tensor | None = None
         """The loss of a forward pass that no backward pass has used up."""
         self.scores: Scores | None = None
+        self._unscored = not self.position.step
+        for name in (history.TEST_LOSS, history.TEST_ACCURACY) if self._unscored else ():
+            self.history.pop(name, None)
         if self.position.offset >= self.plan.data.train_size:
             self.position = Position(self.position.step, self.position.epoch + 1)
         if self.plan.program is not None:
-            self._machinery = self._build(self.plan.program)
-
-    def _build(self, program: Program) -> _Machinery:
-        seed, call = self.plan.document.training.seed, self.plan.document.optimizer.call()
-        net = PlannedNetwork(program.network, seed)
-        slots = self.store.attach(net, self.plan.parameters)
-        self.store.move(self.device)
-        net.to(self.device)
-        optimizer = getattr(optim, call.name)(net.parameters(), *call.args, **call.kwargs)
-        optimizer.state.update({slot.parameter: slot.optimizer_state for slot in slots.values()})
-        by_layer = groupby(slots, key=lambda spec: spec.path)
-        layers = {path: [slots[spec] for spec in specs] for path, specs in by_layer}
-        return _Machinery(program, net, build(program.loss, seed), layers, optimizer)
+            self._machinery = Machinery(self.plan, self.store, self.device)
 
     @property
-    def _ready(self) -> _Machinery:
+    def _ready(self) -> Machinery:
         if self._machinery is None:  # The graph is unfinished, or building it ran out of memory.
-            self._machinery = self._build(self.plan.finished())
+            self._machinery = Machinery(self.plan, self.store, self.device)
         return self._machinery
 
     # The four phases
@@ -127,14 +117,18 @@ class Trainer:
         self._ready.optimizer.zero_grad()
         self.phase = Phase.ZERO_GRAD
 
-    def forward(self) -> Tensor:
+    def forward(self) -> None:
         ready = self._ready
         x, y = (t.to(self.device) for t in self.data.at(self.position, self.plan.document.training))
         self._graph = None
-        self._graph = loss = ready.loss(ready.net(x), x, y)
+        if self._unscored:  # Before the pass, which moves the running statistics.
+            self._record_scores()
+            self._unscored = False
+        seed_dropout(self.plan.document.training.seed, self.position.step)
+        loss = ready.loss(ready.net(x), ready.target(x, y))
+        self._graph = ready.objective(loss)
         self.phase = Phase.FORWARD
         self._readings.take(partial(self._note_loss, self.position.step), loss)
-        return loss
 
     def _note_loss(self, step: int, loss: float) -> None:
         self.loss = loss
@@ -146,37 +140,25 @@ class Trainer:
 
     def backward(self) -> None:
         """Add this batch's gradient to `.grad`. It runs the forward pass first if need be."""
-        loss = self.forward() if self._graph is None else self._graph
-        self._graph = None
-        loss.backward()
+        if self._graph is None:
+            self.forward()
+        objective, self._graph = self._graph, None
+        assert objective is not None
+        objective.backward()
         self.phase = Phase.BACKWARD
 
     def update(self) -> None:
         """Apply the gradients as they are, and move on to the next batch."""
         ready = self._ready
-        slots = [slot for layer in ready.layers.values() for slot in layer]
-        if all(slot.parameter.grad is None for slot in slots):
+        if all(slot.parameter.grad is None for slot in ready.slots):
             raise UserError("There is no gradient to apply yet. Run Backward first.")
-        if self.position.step == 0:
-            self._record_scores()
         if self.phase is Phase.UPDATE:
             self.forward()  # The loss in the history is always that of the step's own batch.
-        befores = [slot.parameter.detach().clone() for slot in slots]
-        self._reserve_memory(slots)
-        for slot, before in zip(slots, befores, strict=True):
-            slot.about_to_update(before)
-        ready.optimizer.step()
+        ready.update(self.position.step)
         training, count = self.plan.document.training, self.plan.data.train_size
         self.position = batches.after(self.position, training, count)
         self._graph, self.phase = None, Phase.UPDATE
         self._record(ready)
-
-    def _reserve_memory(self, slots: list[Slot]) -> None:
-        """If the GPU has no room for the optimizer's state, run out now and not half way."""
-        if self.device != CPU and (new := [slot for slot in slots if not slot.optimizer_state]):
-            count = self.plan.document.optimizer.buffer_count
-            held = [engine.empty_like(slot.parameter) for slot in new for _ in range(count)]
-            del held
 
     def run(self, phase: Phase) -> None:
         getattr(self, phase.name.lower())()
@@ -185,11 +167,25 @@ class Trainer:
         """All four phases. On a GPU it waits for nothing, so it hears of divergence later."""
         if self._readings.full:
             self.settle()
-        self.zero_grad()
-        self.forward()
-        self.raise_divergence()
-        self.backward()
-        self.update()
+        with self._keeping_buffers():
+            self.zero_grad()
+            self.forward()
+            self.raise_divergence()
+            self.backward()
+            self.update()
+
+    @contextmanager
+    def _keeping_buffers(self) -> Iterator[None]:
+        """A step that fails must not count in the running statistics."""
+        step, buffers = self.position.step, self._ready.buffers
+        saved = [buffer.clone() for buffer in buffers]
+        try:
+            yield
+        except BaseException:
+            if self.position.step == step:
+                for buffer, before in zip(buffers, saved, strict=True):
+                    buffer.copy_(before)
+            raise
 
     def settle(self) -> None:
         """Bring `loss`, `scores` and `history` up to date with what a GPU has measured."""
@@ -201,13 +197,11 @@ class Trainer:
             raise UserError(message)
 
     def steps_for(self, epochs: int) -> int:
-        return epochs * batches.steps_per_epoch(
-            self.plan.document.training, self.plan.data.train_size
-        )
+        return epochs * self.plan.steps_per_epoch
 
     # Measuring. What is recorded depends on the run alone, never on who is looking.
 
-    def _record(self, ready: _Machinery) -> None:
+    def _record(self, ready: Machinery) -> None:
         step, losses = self.position.step, self.history[history.TRAIN_LOSS]
         # A run can blow up between two scheduled steps, and those are the steps to see.
         leapt = self.device == CPU and (self.loss or 0) > 10 * (losses.recent(100) or math.inf)
@@ -271,13 +265,14 @@ class Trainer:
         with self.looking() as net:
             parts = zip(self.data.x_test.split(size), self.data.y_test.split(size), strict=True)
             for x, y in ((x.to(self.device), y.to(self.device)) for x, y in parts):
-                output = net(x)
-                loss += ready.loss(output, x, y).double() * len(x)
+                output, target = net(x), ready.target(x, y)
+                loss += ready.loss(output, target).double() * len(x)
                 if classifies:
-                    right += (output.argmax(1) == y).sum()
+                    right += (ready.choose(output) == target).sum()
+        answers = count * math.prod(ready.program.loss.inputs[1].shape)
 
         def keep(loss: float, right: float) -> None:
-            self.scores = Scores(step, loss / count, right / count if classifies else None)
+            self.scores = Scores(step, loss / count, right / answers if classifies else None)
 
         self._readings.take(keep, loss, right)
 
@@ -298,5 +293,7 @@ def _meaning(plan: Plan) -> object:
         outermost = {step.path[0] for step in plan.program.network.steps}
         outermost |= {plan.program.network.input.path[0], plan.program.loss.path[0]}
         steps = (step for step in plan.steps.values() if step.path[0] in outermost)
-        used = {step.path: (step.attribute, step.sources, step.node.layer) for step in steps}
-    return used, document.data, document.optimizer, document.training
+        used = {
+            step.path: (step.attribute, step.sources, step.layer, step.output) for step in steps
+        }
+    return used, document.data, document.optimizer, document.schedule, document.training

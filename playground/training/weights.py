@@ -2,10 +2,10 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
@@ -19,6 +19,7 @@ from playground.training.state import Arrays, RunState
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
 _SHELF_BYTES = 256 * 2**20
 
+T = TypeVar("T")
 Reader = Callable[[float], object]
 
 
@@ -40,8 +41,16 @@ class Slot:
 
     parameter: nn.Parameter
     optimizer_state: dict[str, Any] = field(default_factory=dict)
+    start: str | None = None
     _before: Tensor | None = None
     _update: Tensor | None = None
+
+    def use_as(self, spec: ParameterSpec) -> None:
+        self.start, self.parameter.requires_grad = spec.start, not spec.frozen
+        if spec.frozen and self.trained:
+            self._before, self._update = None, engine.zeros_like(self.parameter)
+        if spec.frozen:
+            self.parameter.grad = None
 
     def about_to_update(self, before: Tensor) -> None:
         self._before, self._update = before, None
@@ -92,6 +101,7 @@ class Weights:
     def __init__(self, state: RunState) -> None:
         self._slots: dict[tuple[str, Shape], Slot] = {}
         """In order of last use."""
+        self._buffers = {(k, v.shape): engine.tensor(v) for k, v in state.buffers.items()}
         for key, values in state.weights.items():
             slot = self._slots[key, values.shape] = Slot(nn.Parameter(engine.tensor(values)))
             if key in state.gradients:
@@ -105,16 +115,35 @@ class Weights:
     def move(self, device: str) -> None:
         for slot in self._slots.values():
             slot.move(device)
+        for buffer in self._buffers.values():
+            buffer.data = buffer.data.to(device)
+
+    def forget_optimizer(self) -> None:
+        for slot in self._slots.values():
+            slot.optimizer_state.clear()
+
+    def rename(self, keys: Mapping[str, str]) -> None:
+        self._slots = _renamed(self._slots, keys)
+        self._buffers = _renamed(self._buffers, keys)
 
     def find(self, spec: ParameterSpec) -> Slot | None:
         return self._slots.get((spec.key, spec.shape))
 
-    def attach(self, net: nn.Module, specs: Iterable[ParameterSpec]) -> dict[ParameterSpec, Slot]:
+    def attach(self, net: nn.Module, plan: Plan) -> dict[ParameterSpec, Slot]:
         """Give a new network the weights that fit it, and adopt its own for the rest."""
         used = {}
-        for spec in specs:
-            layer, name = net.get_submodule(spec.layer), spec.name.rpartition(".")[2]
-            slot = self._slots.pop((spec.key, spec.shape), None) or Slot(getattr(layer, name))
+        for spec in plan.buffers:
+            layer, name = _owner(net, spec)
+            setattr(
+                layer, name, self._buffers.setdefault((spec.key, spec.shape), getattr(layer, name))
+            )
+        for spec in plan.parameters:
+            layer, name = _owner(net, spec)
+            slot = self._slots.pop((spec.key, spec.shape), None)
+            # Until it has been trained, a parameter follows its layer's choice of how to start.
+            if slot is None or (slot.start not in (None, spec.start) and not slot.trained):
+                slot = Slot(getattr(layer, name))
+            slot.use_as(spec)
             setattr(layer, name, slot.parameter)
             used[spec] = slot
         room = _SHELF_BYTES
@@ -131,6 +160,9 @@ class Weights:
         slots = {key: slot for (key, _), slot in self._slots.items() if key.split(".")[0] in nodes}
         slots |= {spec.key: slot for spec in plan.parameters if (slot := self.find(spec))}
 
+        buffers = {k: each for (k, _), each in self._buffers.items() if k.split(".")[0] in nodes}
+        fitting = ((spec.key, self._buffers.get((spec.key, spec.shape))) for spec in plan.buffers)
+
         def table(tensors: Iterable[tuple[str, Tensor | None]]) -> Arrays:
             return {key: host(tensor) for key, tensor in tensors if tensor is not None}
 
@@ -138,9 +170,42 @@ class Weights:
             weights=table((key, slot.parameter) for key, slot in slots.items()),
             gradients=table((key, slot.parameter.grad) for key, slot in slots.items()),
             updates=table((key, slot.update_on_host()) for key, slot in slots.items()),
+            buffers=table((*buffers.items(), *fitting)),
             optimizer=table(
                 (f"{key}/{name}", value)
                 for key, slot in slots.items()
                 for name, value in slot.optimizer_state.items()
             ),
         )
+
+
+def _owner(net: nn.Module, spec: ParameterSpec) -> tuple[nn.Module, str]:
+    module, _, name = spec.name.rpartition(".")
+    return net.get_submodule(module), name
+
+
+def _renamed(
+    table: Mapping[tuple[str, Shape], T], keys: Mapping[str, str]
+) -> dict[tuple[str, Shape], T]:
+    moved = {(keys[key], shape): each for (key, shape), each in table.items() if key in keys}
+    return {place: each for place, each in table.items() if place[0] not in keys} | moved
+
+
+def regrouped(before: Plan, after: Plan) -> list[tuple[ParameterSpec, ParameterSpec]]:
+    """If an edit only moved layers into a block or out of one: each old spec with its new one."""
+
+    def only_in(plan: Plan, other: Plan) -> list[ParameterSpec]:
+        keys = {spec.key for spec in (*other.parameters, *other.buffers)}
+        return [spec for spec in (*plan.parameters, *plan.buffers) if spec.key not in keys]
+
+    def same(old: ParameterSpec, new: ParameterSpec) -> bool:
+        alike = before.steps[old.path].layer == after.steps[new.path].layer
+        moved = len(old.path) != len(new.path)
+        return alike and moved and (old.member, old.shape) == (new.member, new.shape)
+
+    gone, come = only_in(before, after), only_in(after, before)
+    return (
+        list(zip(gone, come, strict=True))
+        if len(gone) == len(come) and all(map(same, gone, come))
+        else []
+    )

@@ -1,29 +1,192 @@
-"""Functions of one number, applied to each number."""
+"""Functions that bend a network's values. Without them, any number of layers is one Linear."""
 
 from dataclasses import dataclass
 
-from playground.model.layers.base import Family, Layer
+from playground.model.calls import Call
+from playground.model.layers.base import (
+    ChannelsFirst,
+    Family,
+    Layer,
+    Learned,
+    Shapes,
+    initialisation,
+)
+from playground.model.layers.shaping import AXES, require_axis
+from playground.model.layers.signal import Meaning, Shape, Signal
+from playground.schema import setting
 
 
-@dataclass(frozen=True)
-class ReLU(Layer):
-    """Keeps positive values and sets the rest to zero: y = max(x, 0)."""
-
+class _Activation(Layer):
     family = Family.ACTIVATION
+
+
+class ReLU(_Activation):
+    """Keeps positive values and sets the rest to zero.
+
+    Formula: y = max(x, 0)
+    Shapes: any → the same
+    Use: The first choice between layers. It is cheap, and passes gradients on unshrunk.
+    """
+
     stem = "relu"
 
 
 @dataclass(frozen=True)
-class Tanh(Layer):
-    """Squeezes each value into (−1, 1): y = tanh x."""
+class LeakyReLU(_Activation):
+    """A ReLU that lets a little of each negative value through.
 
-    family = Family.ACTIVATION
-    stem = "tanh"
+    Formula: y = x if x > 0, else slope · x
+    Shapes: any → the same
+    Use: When ReLUs die: a neuron that is always negative can still learn.
+    """
+
+    stem = "leaky"
+
+    slope: float = setting(0.01, "Slope", "The slope below zero.", limits=(-10, 10))
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, negative_slope=self.slope)
 
 
 @dataclass(frozen=True)
-class Sigmoid(Layer):
-    """Squeezes each value into (0, 1): y = 1 / (1 + exp(−x))."""
+class PReLU(_Activation, ChannelsFirst, Learned):
+    """A leaky ReLU that learns its slope.
 
-    family = Family.ACTIVATION
+    Formula: y = x if x > 0, else a · x
+    Shapes: any → the same
+    Use: In place of LeakyReLU, to let training choose the slope.
+    """
+
+    stem = "prelu"
+
+    slope: float = setting(0.25, "Slope", "The slope that it starts with.", limits=(-10, 10))
+    shared: bool = setting(True, "Shared", "Learn one slope, not one for each feature.")
+    start: str = initialisation("normal", "ones", "zeros")
+
+    def parameters(self, x: Signal, /, *others: Signal) -> Shapes:
+        return {"weight": (1 if self.shared else x.features,)}
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        count = self.parameters(x)["weight"][0]
+        return Call.of(self.kind, num_parameters=count, init=self.slope)
+
+
+@dataclass(frozen=True)
+class ELU(_Activation):
+    """Keeps positive values, and bends negative ones smoothly towards −α.
+
+    Formula: y = x if x > 0, else α · (eˣ − 1)
+    Shapes: any → the same
+    Use: In place of ReLU, for outputs whose mean is nearer zero.
+    """
+
+    stem = "elu"
+
+    alpha: float = setting(1.0, "Alpha", "How far below zero it can go.", limits=(0, 100))
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, alpha=self.alpha)
+
+
+@dataclass(frozen=True)
+class GELU(_Activation):
+    """A smooth ReLU: each value is weighted by the share of a normal distribution below it.
+
+    Formula: y = x · Φ(x)
+    Shapes: any → the same
+    Use: The usual choice in transformers.
+    """
+
+    stem = "gelu"
+
+    approximate: str = setting(
+        "none", "Approximate", "With tanh it is a little quicker.", choices=("none", "tanh")
+    )
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, approximate=self.approximate)
+
+
+class SiLU(_Activation):
+    """A smooth ReLU, also called swish.
+
+    Formula: y = x / (1 + e⁻ˣ)
+    Shapes: any → the same
+    Use: In place of ReLU in deep networks, where it often does slightly better.
+    """
+
+    stem = "silu"
+
+
+@dataclass(frozen=True)
+class Softplus(_Activation):
+    """A smooth ReLU that is always positive.
+
+    Formula: y = log(1 + exp(β · x)) / β
+    Shapes: any → the same
+    Use: For an output that must be above zero, such as a variance.
+    """
+
+    stem = "softplus"
+
+    beta: float = setting(1.0, "Beta", "The larger, the more like ReLU.", limits=(0.001, 1000))
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, beta=self.beta)
+
+
+class Tanh(_Activation):
+    """Squeezes each value into (−1, 1).
+
+    Formula: y = tanh x
+    Shapes: any → the same
+    Use: In small networks that should give smooth curves.
+    """
+
+    stem = "tanh"
+
+
+class Sigmoid(_Activation):
+    """Squeezes each value into (0, 1).
+
+    Formula: y = 1 / (1 + e⁻ˣ)
+    Shapes: any → the same
+    Use: For a probability or a gate. Between many layers it makes gradients vanish.
+    """
+
     stem = "sigmoid"
+    gives = Meaning.PROBABILITIES
+
+
+@dataclass(frozen=True)
+class Softmax(_Activation):
+    """Turns scores into probabilities that add up to 1.
+
+    Formula: yᵢ = exp xᵢ / Σⱼ exp xⱼ
+    Shapes: any → the same
+    Use: Where weights must add up to 1. Not before CrossEntropyLoss, which has its own.
+    """
+
+    stem = "softmax"
+    gives = Meaning.PROBABILITIES
+
+    axis: int | None = setting(None, "Axis", AXES, limits=(1, 3), automatic="features")
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        require_axis(self, x)
+        return x.shape
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, dim=require_axis(self, x))
+
+
+class LogSoftmax(Softmax):
+    """Turns scores into the logarithms of probabilities.
+
+    Formula: yᵢ = xᵢ − log Σⱼ exp xⱼ
+    Shapes: any → the same
+    Use: Before NLLLoss or KLDivLoss.
+    """
+
+    stem = "log_softmax"
+    gives = Meaning.LOG_PROBABILITIES

@@ -1,89 +1,172 @@
 """What every entry in the layer catalogue provides."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import inspect
+import re
+from dataclasses import dataclass
 from enum import Enum
-from typing import ClassVar
+from math import prod
+from typing import Any, ClassVar, NamedTuple
 
-from playground.schema import Record, Value
+from playground.model.calls import Call
+from playground.model.layers.misfit import Misfit
+from playground.model.layers.signal import Meaning, Shape, Signal
+from playground.schema import Record, setting
 
-Shape = tuple[int, ...]
-
-
-def format_shape(shape: Shape) -> str:
-    return "×".join(map(str, shape)) or "scalar"
+Shapes = dict[str, Shape]
 
 
 class Family(Enum):
     """The sections of the palette, in order."""
 
     DATA = "Data"
+    BLOCK = "Blocks"
     DENSE = "Dense"
     CONVOLUTION = "Convolution"
     ACTIVATION = "Activation"
     POOLING = "Pooling"
-    SHAPE = "Shape"
+    NORM = "Norm and dropout"
+    SHAPE = "Shape and merge"
+    RECURRENT = "Recurrent"
+    ATTENTION = "Attention"
+    RESIZING = "Padding and resizing"
     LOSS = "Loss"
 
 
-@dataclass(frozen=True)
-class Signal:
-    """What a wire carries for one sample, and the name of the node that it comes from."""
-
-    shape: Shape
-    dtype: str = "float32"
-    origin: str = field(default="", compare=False)
-
-    def __str__(self) -> str:
-        return f"{format_shape(self.shape)} from {self.origin}"
+class Help(NamedTuple):
+    summary: str
+    formula: str
+    shapes: str
+    use: str
 
 
-@dataclass(frozen=True)
-class Call:
-    """A constructor in `engine.nn` or `engine.optim`. The runner calls it; exports print it."""
+class Use(NamedTuple):
+    """What `Layer.apply` works with. The runner passes real things, and an export their names."""
 
-    name: str
-    args: tuple[Value, ...] = ()
-    kwargs: Mapping[str, Value] = field(default_factory=dict)
-
-
-def changed(**pairs: tuple[Value, Value]) -> dict[str, Value]:
-    """Of keyword arguments given as (value, the engine's default), those that must be passed."""
-    return {name: value for name, (value, default) in pairs.items() if value != default}
-
-
-class Misfit(Exception):
-    """A layer cannot take its input. The message follows the node's name in a sentence."""
+    module: Any
+    """What `Layer.call` constructs."""
+    lib: Any
+    """The namespace of `helpers.py`: `t`, `nn` and the helper functions."""
+    inputs: tuple[Signal, ...]
 
 
 @dataclass(frozen=True)
 class Layer(Record):
     """A kind of node, and its settings. The class's name identifies it in project files.
 
-    A subclass's docstring is its help text. The defaults describe a layer that keeps its input's
-    shape, has no parameters and stands for the `engine.nn` class of the same name.
+    A subclass's docstring is its `Help`. Methods take a `Signal` for each wired input. The defaults
+    describe a layer that keeps its input's shape, has no parameters and stands for the `engine.nn`
+    class of the same name.
     """
 
     family: ClassVar[Family]
     stem: ClassVar[str]
     """New nodes are named with this and a number."""
     inputs: ClassVar[tuple[str, ...]] = ("input",)
+    optional_inputs: ClassVar[int] = 0
+    """So many of the last inputs may be left unwired."""
     outputs: ClassVar[tuple[str, ...]] = ("output",)
+    gives: ClassVar[Meaning | None] = Meaning.NUMBERS
+    """None if it only rearranges its input, which may then be ids too."""
+    takes_ids: ClassVar[bool] = False
 
     @property
     def kind(self) -> str:
         return type(self).__name__
 
+    @classmethod
+    def help(cls) -> Help:
+        parts = re.split(r"^(?:Formula|Shapes|Use): ", inspect.getdoc(cls) or "", flags=re.M)
+        return Help(*(" ".join(part.split()) for part in parts))
+
     def caption(self) -> str:
         """The line under a node's name."""
         return self.kind
 
-    def output(self, x: Signal) -> Signal:
-        """The shape rule. Raises `Misfit`."""
-        return x
+    def sized(self, width: int) -> "Layer":
+        """With sizes that are left to the block filled in. `width` is its input's features."""
+        return self
 
-    def parameters(self, x: Signal) -> dict[str, Shape]:
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        """The output's. Raises `Misfit`."""
+        return x.shape
+
+    def advice(self, x: Signal, /, *others: Signal) -> Misfit | None:
+        """A mistake that is legal."""
+        return None
+
+    def least_batch(self, x: Signal) -> int:
+        return 1
+
+    def parameters(self, x: Signal, /, *others: Signal) -> Shapes:
         return {}
 
-    def call(self, x: Signal) -> Call:
+    def buffers(self, x: Signal) -> Shapes:
+        return {}
+
+    def multiply_adds(self, x: Signal, /, *others: Signal) -> int:
+        """For one sample, in matrix products. By default each weight is used at each position."""
+        shapes = self.parameters(x, *others).values()
+        return sum(prod(shape) for shape in shapes if len(shape) > 1) * prod(x.shape) // x.features
+
+    def values_kept(self, x: Signal, /, *others: Signal) -> int:
+        """About how many numbers it holds for one sample until the backward pass."""
+        return prod(self.shape(x, *others))
+
+    def call(self, x: Signal, /, *others: Signal) -> Call | None:
+        """None for a layer that needs no module."""
         return Call(self.kind)
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        """The output, as one expression. An export passes names, and prints what this builds."""
+        return use.module(x, *others)
+
+
+INITIALISERS = {
+    "Kaiming normal": "kaiming_normal_",
+    "Kaiming uniform": "kaiming_uniform_",
+    "Xavier normal": "xavier_normal_",
+    "Xavier uniform": "xavier_uniform_",
+    "orthogonal": "orthogonal_",
+    "normal": "normal_",
+    "ones": "ones_",
+    "zeros": "zeros_",
+}
+"""Each choice, and its function in `nn.init`."""
+
+
+def initialisation(*choices: str) -> Any:
+    help = "How the weights start. Any choice but the default also starts the biases at zero."
+    return setting("default", "Start", help, choices=("default", *choices))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learned(Layer):
+    """A layer that has parameters."""
+
+    start: str = initialisation(*INITIALISERS)
+    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.")
+
+    def prepare(self, lib: Any, module: Any) -> list[Any]:
+        """What is done to a new module: a list of expressions, as in `apply`."""
+        done = []
+        if self.start != "default":
+            done.append(lib.initialise(module, getattr(lib.nn.init, INITIALISERS[self.start])))
+        if self.frozen:
+            done.append(module.requires_grad_(False))
+        return done
+
+
+class ChannelsFirst(Layer):
+    """Stands for a module that wants a sequence as (N, C, T). Here sequences are (N, T, C)."""
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return use.module(x.mT).mT if len(use.inputs[0].shape) == 2 else use.module(x)
+
+
+def biased(weight: Shape, bias: int, prefix: str = "") -> Shapes:
+    """A weight, and a bias of this size unless that is 0."""
+    return {f"{prefix}weight": weight} | ({f"{prefix}bias": (bias,)} if bias else {})
+
+
+def nearest_divisor(number: int, near: int) -> int:
+    return max(each for each in range(1, near + 1) if number % each == 0)

@@ -1,48 +1,25 @@
-"""The nodes that end a network by scoring its output."""
+"""The nodes that end a network by scoring its output. Their second signal is the target."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from playground.data import Description
-from playground.model.layers.base import Family, Layer, Misfit, Signal, format_shape
+from playground.model.calls import Call
+from playground.model.layers.activation import LogSoftmax, ReLU, Sigmoid, Softmax
+from playground.model.layers.base import Family, Layer, Use
+from playground.model.layers.misfit import Become, EndWith, Insert, Misfit, RemoveMaker
+from playground.model.layers.signal import Meaning, Shape, Signal, format_shape
 from playground.schema import setting
 
 
 @dataclass(frozen=True)
-class Loss(Layer, ABC):
+class Loss(Layer):
+    """By default it compares value with value, and takes a class as 1 among zeros."""
+
     family = Family.LOSS
     stem = "loss"
     outputs = ()
-
-    @property
-    def reconstructs(self) -> bool:
-        """Whether the target is the network's own input instead of the data's labels."""
-        return False
-
-    def output(self, x: Signal) -> Signal:
-        return Signal(())
-
-    @abstractmethod
-    def check(self, x: Signal, data: Description) -> None:
-        """Raise `Misfit` unless the prediction `x` can be compared with this data's targets."""
-
-
-@dataclass(frozen=True)
-class CrossEntropyLoss(Loss):
-    """For choosing one class. Turns scores into probabilities p, and gives −log p[label]."""
-
-    def check(self, x: Signal, data: Description) -> None:
-        count = len(data.classes)
-        if not count:
-            raise Misfit(f"needs class labels, but {data.title} has numbers. Use MSELoss.")
-        if x.shape != (count,):
-            remedy = _remedy(x, count)
-            raise Misfit(f"needs {count} scores, one for each class, but gets {x}. {remedy}")
-
-
-@dataclass(frozen=True)
-class MSELoss(Loss):
-    """For predicting numbers. The mean of (prediction − target)²."""
+    suits: ClassVar[tuple[Meaning, ...]] = tuple(Meaning)
+    """The targets that it can work with."""
 
     target: str = setting(
         "labels", "Target", "What the output should match.", choices=("labels", "input")
@@ -52,15 +29,215 @@ class MSELoss(Loss):
     def reconstructs(self) -> bool:
         return self.target == "input"
 
-    def check(self, x: Signal, data: Description) -> None:
-        if data.classes and not self.reconstructs:
-            raise Misfit(f"needs numbers, but {data.title} has classes. Use CrossEntropyLoss.")
-        shape = data.input_shape if self.reconstructs else data.target_shape
-        if x.shape != shape:
-            remedy = _remedy(x, shape[0]) if len(shape) == 1 else "Make the two shapes equal."
-            raise Misfit(f"has a target of {format_shape(shape)} but gets {x}. {remedy}")
+    def expected(self, x: Signal, target: Signal) -> Shape:
+        return (*target.shape, target.vocabulary) if target.vocabulary else target.shape
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        (target,) = others
+        if target.meaning not in self.suits:
+            wanted = "class labels" + " or values from 0 to 1" * (len(self.suits) > 1)
+            raise Misfit(
+                f"needs {wanted}, but {target.origin} has numbers. Use MSELoss.",
+                Become(MSELoss(self.target), "Use MSELoss"),
+            )
+        if x.shape != (shape := self.expected(x, target)):
+            if target.vocabulary:
+                each = " at each step" * bool(target.shape)
+                wanted = f"needs {format_shape(shape)} scores, one for each class{each},"
+            else:
+                wanted = f"has a target of {format_shape(shape)}"
+            raise Misfit(f"{wanted} but gets {x}. {_remedy(x, shape)}", EndWith(shape))
+        return ()
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        (y,), (given, target) = others, use.inputs
+        if target.vocabulary == given.shape[-1]:
+            y = use.lib.nn.functional.one_hot(y, target.vocabulary).to(x.dtype)
+        elif target.vocabulary:
+            y = y.unsqueeze(-1).to(x.dtype)
+        return use.module(x, y)
+
+    def choose(self, use: Use, x: Any) -> Any:
+        """The class that an output stands for, as an expression."""
+        return x.argmax(dim=-1)
 
 
-def _remedy(x: Signal, count: int) -> str:
-    flatten = "Flatten and " if len(x.shape) > 1 else ""
-    return f"End the network with {flatten}a Linear layer of {count} outputs."
+def _remedy(x: Signal, shape: Shape) -> str:
+    if len(shape) > 1 and x.shape[:-1] != shape[:-1]:
+        return "Make the two shapes equal."
+    flatten = "Flatten and " if len(x.shape) > len(shape) else ""
+    return f"End the network with {flatten}a Linear layer of {shape[-1]} outputs."
+
+
+def _squashed_twice(x: Signal, own: str) -> Misfit | None:
+    if x.maker is None or type(x.maker) not in (Softmax, Sigmoid, ReLU):
+        return None
+    message = f"wants raw scores, since it has its own {own}. The {x.maker.kind} before it"
+    return Misfit(f"{message} slows learning. Remove it.", RemoveMaker())
+
+
+@dataclass(frozen=True)
+class CrossEntropyLoss(Loss):
+    """Turns scores into probabilities, and punishes a low one for the right class.
+
+    Formula: −log softmax(x)[label]
+    Shapes: classes, or steps×classes → one number
+    Use: For choosing one class of several.
+    """
+
+    suits = (Meaning.IDS,)
+
+    smoothing: float = setting(
+        0.0, "Smoothing", "The share of each label that is spread over all classes.", limits=(0, 1)
+    )
+
+    def advice(self, x: Signal, /, *others: Signal) -> Misfit | None:
+        return _squashed_twice(x, "Softmax")
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, label_smoothing=self.smoothing)
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return _by_label(use, x, *others)
+
+
+def _by_label(use: Use, x: Any, y: Any) -> Any:
+    """These losses want the classes right after the batch."""
+    return use.module(x.movedim(-1, 1) if use.inputs[1].shape else x, y)
+
+
+class _OfLogProbabilities(Loss):
+    suits = (Meaning.IDS,)
+
+    def advice(self, x: Signal, /, *others: Signal) -> Misfit | None:
+        if x.meaning is Meaning.LOG_PROBABILITIES:
+            return None
+        message = f"wants log-probabilities but gets {x.meaning.value} from {x.origin}."
+        if isinstance(x.maker, Softmax):
+            return Misfit(f"{message} Replace its Softmax with LogSoftmax.", RemoveMaker())
+        return Misfit(f"{message} Insert LogSoftmax.", Insert((LogSoftmax(),)))
+
+
+class NLLLoss(_OfLogProbabilities):
+    """CrossEntropyLoss without its Softmax.
+
+    Formula: −x[label]
+    Shapes: classes, or steps×classes → one number
+    Use: After LogSoftmax, to see the two halves of cross-entropy apart.
+    """
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return _by_label(use, x, *others)
+
+
+class KLDivLoss(_OfLogProbabilities):
+    """How far the predicted distribution is from the target's.
+
+    Formula: Σ y · (log y − x), for log-probabilities x
+    Shapes: classes, or steps×classes → one number
+    Use: After LogSoftmax. With plain labels it equals NLLLoss, summed over steps.
+    """
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, reduction="batchmean")
+
+
+class BCEWithLogitsLoss(Loss):
+    """Scores each output as a yes or no of its own. It includes the Sigmoid.
+
+    Formula: −y · log σ(x) − (1 − y) · log(1 − σ(x))
+    Shapes: 1 for two classes, or else the target's shape → one number
+    Use: For two classes with one output, or for targets from 0 to 1.
+    """
+
+    suits = (Meaning.IDS, Meaning.PROBABILITIES)
+    threshold: ClassVar[float] = 0
+
+    def expected(self, x: Signal, target: Signal) -> Shape:
+        single = target.vocabulary == 2 and x.shape[-1] != 2
+        return (*target.shape, 1) if single else super().expected(x, target)
+
+    def advice(self, x: Signal, /, *others: Signal) -> Misfit | None:
+        return _squashed_twice(x, "Sigmoid")
+
+    def choose(self, use: Use, x: Any) -> Any:
+        if use.inputs[0].shape[-1] > 1:
+            return super().choose(use, x)
+        return x.squeeze(-1).gt(self.threshold).long()
+
+
+class BCELoss(BCEWithLogitsLoss):
+    """Scores each output, a probability, as a yes or no of its own.
+
+    Formula: −y · log x − (1 − y) · log(1 − x)
+    Shapes: 1 for two classes, or else the target's shape → one number
+    Use: After a Sigmoid. BCEWithLogitsLoss is safer for large scores.
+    """
+
+    threshold = 0.5
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        super().shape(x, *others)
+        if x.meaning is not Meaning.PROBABILITIES:
+            message = f"needs values from 0 to 1 but gets {x.meaning.value} from {x.origin}."
+            raise Misfit(f"{message} Insert Sigmoid.", Insert((Sigmoid(),)))
+        return ()
+
+    def advice(self, x: Signal, /, *others: Signal) -> Misfit | None:
+        return None
+
+
+class MSELoss(Loss):
+    """The mean squared error.
+
+    Formula: mean of (x − y)²
+    Shapes: the target's shape → one number
+    Use: For predicting numbers, and for autoencoders with the input as the target.
+    """
+
+    def advice(self, x: Signal, /, *others: Signal) -> Misfit | None:
+        if not others[0].vocabulary:
+            return None
+        return Misfit(
+            f"is for numbers, but {others[0].origin} has classes. CrossEntropyLoss learns faster.",
+            Become(CrossEntropyLoss(self.target), "Use CrossEntropyLoss"),
+        )
+
+
+class L1Loss(MSELoss):
+    """The mean absolute error.
+
+    Formula: mean of |x − y|
+    Shapes: the target's shape → one number
+    Use: For numbers with outliers, which it does not chase as MSELoss does.
+    """
+
+
+@dataclass(frozen=True)
+class SmoothL1Loss(MSELoss):
+    """Squared for small errors, and absolute for large ones.
+
+    Formula: mean of d² / 2β if |d| < β, else |d| − β / 2, where d = x − y
+    Shapes: the target's shape → one number
+    Use: In place of L1Loss, for a gradient that fades near the target.
+    """
+
+    beta: float = setting(1.0, "Beta", "Where squared becomes absolute.", limits=(0, 10**6))
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, beta=self.beta)
+
+
+@dataclass(frozen=True)
+class HuberLoss(MSELoss):
+    """Half the squared error, continued as a straight line for large errors.
+
+    Formula: mean of d² / 2 if |d| < δ, else δ · (|d| − δ / 2), where d = x − y
+    Shapes: the target's shape → one number
+    Use: In place of MSELoss, when a few targets are far off.
+    """
+
+    delta: float = setting(1.0, "Delta", "Where the line begins.", limits=(1e-6, 10**6))
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, delta=self.delta)

@@ -6,18 +6,26 @@ from playground.model.layers.base import Family, Layer
 from playground.schema import setting
 
 
-@dataclass(frozen=True)
 class Input(Layer):
-    """Where each batch of the chosen data enters the network."""
+    """Where each batch of the chosen data enters the network, or what a block is given.
+
+    Formula: y = x
+    Shapes: nothing → one sample's shape
+    Use: Once, at the start of every network.
+    """
 
     family = Family.DATA
     stem = "input"
     inputs = ()
 
 
-@dataclass(frozen=True)
 class Output(Layer):
-    """What a block hands back to the graph around it."""
+    """What a block hands back to the graph around it.
+
+    Formula: y = x
+    Shapes: any → the block's output
+    Use: Once, at the end of every block.
+    """
 
     family = Family.DATA
     stem = "output"
@@ -26,12 +34,18 @@ class Output(Layer):
 
 @dataclass(frozen=True)
 class Block(Layer):
-    """A graph used as one layer. Instances share their structure but not their weights."""
+    """A graph used as one layer. Its uses and repeats share their structure but not their weights.
 
-    family = Family.SHAPE
+    Formula: y = block(… block(x))
+    Shapes: whatever its layers make of the input
+    Use: To name a part of a network and use it again.
+    """
+
+    family = Family.BLOCK
     stem = "block"
 
     definition: str = setting("", "Block", "The name of the graph that this node stands for.")
+    repeat: int = setting(1, "Repeat", "How many copies follow each other.", limits=(1, 1000))
 
     def caption(self) -> str:
-        return self.definition
+        return self.definition + f" ×{self.repeat}" * (self.repeat > 1)

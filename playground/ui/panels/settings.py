@@ -68,7 +68,7 @@ class LayerSettings(QWidget):
         plan = self._editor.plan
         step = plan.steps.get((node.id,))
         self.name.show_text(node.name)
-        count = step.parameter_count if step else 0
+        count = step.cost.parameters if step else 0
         self.count.setText(counted(count, "parameter") if count else "")
         signals = (*step.inputs, step.output) if step else ()
         flow = " → ".join(format_shape(signal.shape) for signal in signals)

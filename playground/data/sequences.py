@@ -1,0 +1,59 @@
+"""Generated sequences, for recurrent layers and attention."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.source import Dataset, Description, Source
+from playground.schema import setting
+
+_TEST_SIZE = 1000
+_DIGITS = tuple("0123456789")
+
+
+@dataclass(frozen=True)
+class Adding(Source):
+    """Each step has a number from 0 to 1 and a mark. The target is the sum of the two marked."""
+
+    kind = "adding"
+
+    length: int = setting(20, "Length", "The steps in each sequence.", limits=(2, 500))
+    size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
+
+    def describe(self) -> Description:
+        credit = "Generated: add the two marked numbers. Always guessing 1 scores 0.17."
+        return Description("Adding", credit, (self.length, 2), (1,), (), self.size, _TEST_SIZE)
+
+    def load(self) -> Dataset:
+        random, count, half = np.random.default_rng(0), _TEST_SIZE + self.size, self.length // 2
+        x = np.zeros((count, self.length, 2), np.float32)
+        x[:, :, 0] = random.random((count, self.length), np.float32)
+        for low, high in ((0, half), (half, self.length)):
+            x[np.arange(count), random.integers(low, high, count), 1] = 1
+        return _split(x, x.prod(2).sum(1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Reversing(Source):
+    """The input is a row of digits, and the target is the same row backwards."""
+
+    kind = "reversing"
+
+    length: int = setting(8, "Length", "The digits in each sequence.", limits=(2, 500))
+    size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
+
+    def describe(self) -> Description:
+        credit, shape = "Generated: write a row of digits backwards.", (self.length,)
+        return Description(
+            "Reversing", credit, shape, shape, _DIGITS, self.size, _TEST_SIZE, tokens=_DIGITS
+        )
+
+    def load(self) -> Dataset:
+        x = np.random.default_rng(0).integers(0, 10, (_TEST_SIZE + self.size, self.length))
+        return replace(_split(x, x[:, ::-1].copy()), tokens=True)
+
+
+def _split(x: NDArray[Any], y: NDArray[Any]) -> Dataset:
+    return Dataset(x[_TEST_SIZE:], y[_TEST_SIZE:], x[:_TEST_SIZE], y[:_TEST_SIZE])

@@ -1,0 +1,154 @@
+"""Blocks: graphs that stand as one layer. Grouping, ungrouping, and the limits on nesting."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from playground.errors import UserError
+from playground.model import edits
+from playground.model.document import Document, Graph, Node, Port, Scope, Wire
+from playground.model.fragments import place
+from playground.model.layers import Block, Input, Loss, Output
+
+MAX_NESTING = 16
+MAX_NODES = 10_000
+"""Counting a block's nodes once for each use and each repeat, as the planner meets them."""
+
+
+def edit(document: Document, scope: Scope, change: Callable[[Graph], Graph]) -> Document:
+    """Change the main graph or a block's. Every use of that block changes with it."""
+    return checked(document.with_graph(scope, change(document.graph_of(scope))))
+
+
+def checked(document: Document) -> Document:
+    """Blocks multiply: a few nodes can stand for more than could ever be planned."""
+    graphs: dict[Scope, Graph] = {None: document.graph}
+    graphs.update(document.blocks.items())
+    uses = {
+        name: [each for each in _uses(graph) if each.definition in document.blocks]
+        for name, graph in graphs.items()
+    }
+    order = TopologicalSorter[Scope]({k: [each.definition for each in v] for k, v in uses.items()})
+    try:
+        innermost_first = list(order.static_order())
+    except CycleError as cycle:
+        raise UserError(f"The block {cycle.args[1][0]!r} cannot contain itself.") from None
+    sizes: dict[Scope, int] = {}
+    depths: dict[Scope, int] = {}
+    for name in innermost_first:
+        sizes[name] = len(graphs[name].nodes) + sum(
+            b.repeat * sizes[b.definition] for b in uses[name]
+        )
+        depths[name] = max((depths[each.definition] + 1 for each in uses[name]), default=0)
+        if depths[name] > MAX_NESTING:
+            raise UserError(f"Blocks cannot be nested more than {MAX_NESTING} deep.")
+        if sizes[name] > MAX_NODES:
+            raise UserError(
+                f"A network cannot have more than {MAX_NODES:,} nodes, repeats included."
+            )
+    return document
+
+
+def _uses(graph: Graph) -> Iterable[Block]:
+    return (node.layer for node in graph.nodes if isinstance(node.layer, Block))
+
+
+def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> Document:
+    """Move nodes into a new block, and put one use of it, the graph's last node, in their place.
+
+    They keep their ids and positions. The block's Input and Output lie on its first and last node.
+    """
+    graph, name = document.graph_of(scope), _free(document, name)
+    ends = Input | Output | Loss
+    inside = {n.id: n for n in graph.nodes if n.id in ids and not isinstance(n.layer, ends)}
+    entering = [w for w in graph.wires if w.target.node in inside and w.source.node not in inside]
+    leaving = [w for w in graph.wires if w.source.node in inside and w.target.node not in inside]
+    own = [w for w in graph.wires if w.source.node in inside and w.target.node in inside]
+    targets, last = _ends(graph, inside, entering, leaving, own)
+    first = inside[targets[0].node]
+
+    body = Graph(tuple(inside.values()), tuple(own), graph.next_id)
+    body = edits.add(edits.add(body, Input(), first.x, first.y), Output(), last.x, last.y)
+    start, end = body.nodes[-2:]
+    wires = [Wire(Port(start.id, "output"), target) for target in targets]
+    wires.append(Wire(Port(last.id, "output"), Port(end.id, "input")))
+    body = replace(body, wires=(*body.wires, *wires))
+
+    outer = edits.add(edits.remove(graph, inside), Block(name), first.x, first.y)
+    for wire in entering[:1]:
+        outer = edits.connect(outer, wire.source, Port(outer.nodes[-1].id, "input"))
+    for wire in leaving:
+        outer = edits.connect(outer, Port(outer.nodes[-1].id, "output"), wire.target)
+    return checked(document.with_graph(name, body).with_graph(scope, outer))
+
+
+def _ends(
+    graph: Graph,
+    inside: dict[int, Node],
+    entering: list[Wire],
+    leaving: list[Wire],
+    own: list[Wire],
+) -> tuple[list[Port], Node]:
+    """The ports that a block's Input would feed, and the node that would feed its Output."""
+    if not inside:
+        raise UserError("Select the layers to group. Input, Output and losses stay outside.")
+    sources = {wire.source.node for wire in entering}
+    results = {w.source.node for w in leaving} or inside.keys() - {w.source.node for w in own}
+    for found, what in ((sources, "input, but these layers are fed by"), (results, "output, not")):
+        if len(found) > 1:
+            names = " and ".join(sorted(graph.by_id[id].name for id in found)[:3])
+            raise UserError(f"A block has one {what} {names}. Select more layers, or fewer.")
+    unfed = (node for node in inside.values() if not graph.feeders(node.id))
+    targets = [wire.target for wire in entering] or [Port(n.id, n.layer.inputs[0]) for n in unfed]
+    return targets, inside[results.pop()]
+
+
+def ungroup(document: Document, scope: Scope, id: int) -> Document:
+    """Put a copy of a block's layers in the place of one use of it. They are the last nodes."""
+    graph = document.graph_of(scope)
+    node = graph.by_id[id]
+    if not isinstance(node.layer, Block) or node.layer.definition not in document.blocks:
+        raise UserError(f"{node.name} is not a block.")
+    if node.layer.repeat > 1:
+        raise UserError(f"{node.name} is repeated. Set Repeat to 1 before ungrouping it.")
+    body = document.blocks[node.layer.definition]
+    ends = [n for n in body.nodes if isinstance(n.layer, Input | Output)]
+    layers = edits.remove(body, [each.id for each in ends])
+    outer, ids = place(edits.remove(graph, [id]), layers, node.x, node.y)
+
+    def outside(source: Port) -> Port | None:
+        if source.node in ids:
+            return Port(ids[source.node], source.name)
+        return graph.sources.get(Port(id, "input"))
+
+    fed = [wire.target for wire in graph.wires if wire.source.node == id]
+    for wire in body.wires:
+        if (source := outside(wire.source)) is not None:
+            inner = (
+                [Port(ids[wire.target.node], wire.target.name)] if wire.target.node in ids else []
+            )
+            for target in inner or fed:
+                outer = edits.connect(outer, source, target)
+    return checked(document.with_graph(scope, outer))
+
+
+def rename(document: Document, old: str, new: str) -> Document:
+    if edits.checked_name(new, "block") == old:
+        return document
+    new = _free(document, new)
+    blocks = {new if k == old else k: v.renaming({old: new}) for k, v in document.blocks.items()}
+    return replace(document, graph=document.graph.renaming({old: new}), blocks=blocks)
+
+
+def forget(document: Document, name: str) -> Document:
+    """Remove a block that nothing uses."""
+    for graph in (document.graph, *document.blocks.values()):
+        if any(each.definition == name for each in _uses(graph)):
+            raise UserError(f"The block {name} is in use. Delete its nodes first.")
+    return replace(document, blocks={k: v for k, v in document.blocks.items() if k != name})
+
+
+def _free(document: Document, name: str) -> str:
+    if (name := edits.checked_name(name, "block")) in document.blocks:
+        raise UserError(f"Another block is already called {name}. Choose a different name.")
+    return name

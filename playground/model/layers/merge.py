@@ -1,0 +1,83 @@
+"""Layers where two branches meet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from playground.model.layers.base import Family, Layer, Use
+from playground.model.layers.misfit import Insert, MatchBranches, Misfit
+from playground.model.layers.shaping import AXES, Flatten, require_axis
+from playground.model.layers.signal import Shape, Signal
+from playground.schema import setting
+
+
+class _Merge(Layer):
+    family = Family.SHAPE
+    inputs = ("first", "second")
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        (y,) = others
+        pairs = list(zip(x.shape, y.shape, strict=False))
+        if len(x.shape) != len(y.shape) or any(a != b and 1 not in (a, b) for a, b in pairs):
+            raise Misfit(f"needs two inputs of one shape but gets {x} and {y}.", MatchBranches())
+        return tuple(map(max, pairs))
+
+    def call(self, x: Signal, /, *others: Signal) -> None:
+        return None
+
+
+class Add(_Merge):
+    """Adds two inputs. A size of 1 is stretched to fit the other's.
+
+    Formula: y = a + b
+    Shapes: two of one shape → the same
+    Use: For a skip connection, which gives gradients a short way back through a deep network.
+    """
+
+    stem = "add"
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return x + others[0]
+
+
+class Multiply(_Merge):
+    """Multiplies two inputs, value by value. A size of 1 is stretched to fit the other's.
+
+    Formula: y = a · b
+    Shapes: two of one shape → the same
+    Use: For a gate: one branch, through a Sigmoid, decides how much of the other passes.
+    """
+
+    stem = "multiply"
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return x * others[0]
+
+
+@dataclass(frozen=True)
+class Concat(_Merge):
+    """Joins two inputs end to end.
+
+    Formula: y = [a, b]
+    Shapes: two that differ only along the axis → the two sizes added
+    Use: To keep both branches whole, as in a U-Net.
+    """
+
+    stem = "concat"
+
+    axis: int | None = setting(None, "Axis", AXES, limits=(1, 3), automatic="features")
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        (y,), at = others, require_axis(self, x) - 1
+        if len(x.shape) != len(y.shape):
+            flattenable = 1 in (len(x.shape), len(y.shape))
+            fix = Insert((Flatten(),), int(len(x.shape) == 1)) if flattenable else None
+            raise Misfit(f"needs inputs with as many axes but gets {x} and {y}.", fix)
+        if x.shape[:at] + x.shape[at + 1 :] != y.shape[:at] + y.shape[at + 1 :]:
+            raise Misfit(
+                f"needs inputs that differ only along axis {at + 1} but gets {x} and {y}.",
+                MatchBranches(),
+            )
+        return (*x.shape[:at], x.shape[at] + y.shape[at], *x.shape[at + 1 :])
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return use.lib.t.cat([x, *others], dim=require_axis(self, use.inputs[0]))

@@ -1,0 +1,108 @@
+"""Layers that shrink an image or a sequence, and have nothing to learn."""
+
+from dataclasses import dataclass, replace
+
+from playground.model.calls import Call
+from playground.model.layers.base import Family
+from playground.model.layers.misfit import Become, Misfit
+from playground.model.layers.signal import Shape, Signal
+from playground.model.layers.windows import KERNEL, PADDING, STRIDE, Spatial
+from playground.schema import setting
+
+
+@dataclass(frozen=True)
+class _Pool(Spatial):
+    family = Family.POOLING
+    stem = "pool"
+
+    kernel: int = setting(2, "Kernel", KERNEL, limits=(1, 255))
+    stride: int | None = setting(None, "Stride", STRIDE, limits=(1, 255), automatic="kernel")
+    padding: int = setting(0, "Padding", PADDING, limits=(0, 127))
+
+    def caption(self) -> str:
+        return f"{self.kind} {self.kernel}"
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        if self.padding > (most := self.kernel // 2):
+            raise Misfit(
+                f"can be padded by at most half its kernel. Set Padding to {most}.",
+                Become(replace(self, padding=most), f"Set Padding to {most}"),
+            )
+        extent = self.slide(x, self.kernel, self.stride or self.kernel, self.padding, most)
+        return self.joined(x.features, extent)
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        stride = None if self.stride == self.kernel else self.stride
+        return Call.of(self.kind, self.kernel, stride=stride, padding=self.padding)
+
+
+class MaxPool2d(_Pool):
+    """Shrinks an image by keeping the largest value in each window.
+
+    Formula: y[c, i, j] = max of x[c, i·stride + p, j·stride + q]
+    Shapes: C×H×W → C×H′×W′; a kernel of 2 halves both
+    Use: After a convolution, to keep whether a pattern is there and forget exactly where.
+    """
+
+
+class AvgPool2d(_Pool):
+    """Shrinks an image by keeping the mean of each window.
+
+    Formula: y[c, i, j] = mean of x[c, i·stride + p, j·stride + q]
+    Shapes: C×H×W → C×H′×W′; a kernel of 2 halves both
+    Use: To shrink smoothly, with a gradient for every pixel.
+    """
+
+
+class MaxPool1d(_Pool):
+    """Shortens a sequence by keeping the largest value in each window.
+
+    Formula: y[t, c] = max of x[t·stride + p, c]
+    Shapes: T×C → T′×C; a kernel of 2 halves T
+    Use: After Conv1d.
+    """
+
+    dims = 1
+
+
+class AvgPool1d(_Pool):
+    """Shortens a sequence by keeping the mean of each window.
+
+    Formula: y[t, c] = mean of x[t·stride + p, c]
+    Shapes: T×C → T′×C; a kernel of 2 halves T
+    Use: To smooth a signal while shortening it.
+    """
+
+    dims = 1
+
+
+@dataclass(frozen=True)
+class AdaptiveAvgPool2d(Spatial):
+    """Averages an image down to a given size, whatever its own.
+
+    Formula: y[c, i, j] = mean of x[c] over cell (i, j) of an even grid
+    Shapes: C×H×W → C×size×size
+    Use: With size 1, at the end of a ResNet, so that the last Linear layer is small.
+    """
+
+    family = Family.POOLING
+    stem = "average"
+
+    size: int = setting(1, "Size", "The side of the output.", limits=(1, 4096))
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        return self.joined(x.features, (self.size,) * len(self.extent(x)))
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call(self.kind, (self.size,))
+
+
+class AdaptiveAvgPool1d(AdaptiveAvgPool2d):
+    """Averages a sequence down to a given length, whatever its own.
+
+    Formula: y[t, c] = mean of x[·, c] over part t of the steps
+    Shapes: T×C → size×C
+    Use: To sum up a sequence before a Linear layer.
+    """
+
+    dims = 1

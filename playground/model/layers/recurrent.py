@@ -1,0 +1,167 @@
+"""Layers that read a sequence step by step, and carry a state from each step to the next."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, ClassVar
+
+from playground.model.calls import Call
+from playground.model.layers.base import Family, Learned, Shapes, Use
+from playground.model.layers.misfit import Become, Misfit
+from playground.model.layers.shaping import require_flat, require_sequence
+from playground.model.layers.signal import Shape, Signal
+from playground.schema import Value, setting
+
+
+@dataclass(frozen=True)
+class _Stateful(Learned):
+    family = Family.RECURRENT
+    gates: ClassVar[int] = 1
+
+    hidden: int = setting(32, "Hidden", "The size of the state.", limits=(1, 65_536))
+    bias: bool = setting(True, "Bias", "Add learned constants.")
+
+    def caption(self) -> str:
+        return f"{self.kind} {self.hidden}"
+
+    def _weights(self, inputs: int, suffix: str = "") -> Shapes:
+        rows = self.gates * self.hidden
+        shapes: Shapes = {"weight_ih": (rows, inputs), "weight_hh": (rows, self.hidden)}
+        if self.bias:
+            shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
+        return {name + suffix: shape for name, shape in shapes.items()}
+
+    def _options(self) -> dict[str, Value]:
+        return {"bias": self.bias}
+
+
+@dataclass(frozen=True)
+class _Elman(_Stateful):
+    activation: str = setting("tanh", "Activation", "Bends the state.", choices=("tanh", "relu"))
+
+    def _options(self) -> dict[str, Value]:
+        return super()._options() | {"nonlinearity": self.activation}
+
+
+@dataclass(frozen=True)
+class _Recurrent(_Stateful):
+    layers: int = setting(1, "Layers", "How many are stacked.", limits=(1, 64))
+    dropout: float = setting(0.0, "Dropout", "Between stacked layers.", limits=(0, 1))
+    bidirectional: bool = setting(False, "Both ways", "Also read backwards, and join the two.")
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        require_sequence(x)
+        return x.shape[0], self.hidden * (1 + self.bidirectional)
+
+    def parameters(self, x: Signal, /, *others: Signal) -> Shapes:
+        shapes: Shapes = {}
+        for layer in range(self.layers):
+            for way in ("", "_reverse")[: 1 + self.bidirectional]:
+                shapes |= self._weights(
+                    self.shape(x)[1] if layer else x.features, f"_l{layer}{way}"
+                )
+        return shapes
+
+    def values_kept(self, x: Signal, /, *others: Signal) -> int:
+        return prod(self.shape(x)) * self.layers * (self.gates + 3)
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(
+            self.kind, x.features, self.hidden, num_layers=self.layers, **self._options(),
+            batch_first=True, dropout=self.dropout if self.layers > 1 else 0.0,
+            bidirectional=self.bidirectional,
+        )  # fmt: skip
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return use.module(x)[0]
+
+
+@dataclass(frozen=True)
+class RNN(_Elman, _Recurrent):
+    """The simplest recurrent layer: each state is a Linear layer of the input and the last state.
+
+    Formula: hₜ = tanh(W xₜ + U hₜ₋₁ + b)
+    Shapes: steps×features → steps×hidden
+    Use: For short sequences, or to watch gradients vanish over long ones.
+    """
+
+    stem = "rnn"
+
+
+class GRU(_Recurrent):
+    """A recurrent layer with two gates, which decide what to recall and what to replace.
+
+    Formula: hₜ = (1 − z) · tanh(W xₜ + r · U hₜ₋₁) + z · hₜ₋₁, with gates r and z
+    Shapes: steps×features → steps×hidden
+    Use: In place of an LSTM. It is a quarter smaller and often as good.
+    """
+
+    stem = "gru"
+    gates = 3
+
+
+class LSTM(_Recurrent):
+    """A recurrent layer with a memory cell, which gates write to, erase and read.
+
+    Formula: cₜ = f · cₜ₋₁ + i · g, and hₜ = o · tanh cₜ, with gates i, f and o
+    Shapes: steps×features → steps×hidden
+    Use: When something must be remembered over many steps. Follow it with LastStep.
+    """
+
+    stem = "lstm"
+    gates = 4
+
+
+class _Cell(_Stateful):
+    stem = "cell"
+    inputs = ("input", "state")
+    optional_inputs = 1
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        for port, each in enumerate((x, *others)):
+            require_flat(each, port)
+        if others and (size := others[0].features) != self.hidden:
+            fix = Become(replace(self, hidden=min(size, 65_536)), f"Set Hidden to {size}")
+            raise Misfit(f"has a state of {self.hidden} but is given {others[0]}.", fix)
+        return (self.hidden,)
+
+    def parameters(self, x: Signal, /, *others: Signal) -> Shapes:
+        return self._weights(x.features)
+
+    def call(self, x: Signal, /, *others: Signal) -> Call:
+        return Call.of(self.kind, x.features, self.hidden, **self._options())
+
+
+@dataclass(frozen=True)
+class RNNCell(_Elman, _Cell):
+    """One step of an RNN. With its second input unwired, the state starts at zero.
+
+    Formula: h′ = tanh(W x + U h + b)
+    Shapes: features, and hidden → hidden
+    Use: To look at a single step. For a whole sequence use RNN.
+    """
+
+
+class GRUCell(_Cell):
+    """One step of a GRU. With its second input unwired, the state starts at zero.
+
+    Formula: h′ = (1 − z) · tanh(W x + r · U h) + z · h, with gates r and z
+    Shapes: features, and hidden → hidden
+    Use: To look at a single step, or to merge two branches through gates.
+    """
+
+    gates = 3
+
+
+class LSTMCell(_Cell):
+    """One step of an LSTM, from an empty memory cell. Its second input, if wired, is h.
+
+    Formula: h′ = o · tanh(i · g), with gates i and o
+    Shapes: features, and hidden → hidden
+    Use: To look at a single step. For a whole sequence use LSTM.
+    """
+
+    gates = 4
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        state = [(h, use.lib.t.zeros_like(h)) for h in others]
+        return use.module(x, *state)[0]

@@ -1,0 +1,153 @@
+"""One-click cures. A layer says what fix it needs, and here that becomes an edit of its graph."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from playground.errors import UserError
+from playground.model import edits
+from playground.model import layers as L
+from playground.model.document import Document, Graph, Node, Port, Scope, Wire
+from playground.model.layers.misfit import Become, EndWith, Fix, Insert, MatchBranches, RemoveMaker
+
+Signals = Mapping[int, L.Signal]
+"""What each node of a graph gives, where that is known."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    """An edit of one graph: settings to change, then layers to insert, then a node to take out."""
+
+    label: str
+    settings: tuple[tuple[int, L.Layer], ...] = ()
+    layers: tuple[L.Layer, ...] = ()
+    wire: Wire | None = None
+    """Where the layers go. Without it, they are added at the graph's loose end."""
+    removed: int | None = None
+    scope: Scope = None
+
+    def apply(self, document: Document) -> Document:
+        """New nodes lie on the node that they follow, for the layout to part them."""
+        graph, wire = document.graph_of(self.scope), self.wire
+        for id, layer in self.settings:
+            graph = edits.configure(graph, id, layer)
+        for layer in self.layers:
+            if wire is None:
+                graph = _at_an_end(graph, layer)
+                continue
+            before = graph.by_id[wire.source.node]
+            graph = edits.splice(edits.add(graph, layer, before.x, before.y), graph.next_id, wire)
+            wire = Wire(Port(graph.nodes[-1].id, "output"), wire.target)
+        if self.removed is not None:
+            graph = edits.dissolve(graph, [self.removed])
+        return document.with_graph(self.scope, graph)
+
+
+def _at_an_end(graph: Graph, layer: L.Layer) -> Graph:
+    """Add an Input before the only node that lacks one, or anything else after the only last."""
+    feeding = {wire.source.node for wire in graph.wires}
+    if layer.inputs:
+        loose = [n for n in graph.nodes if n.layer.outputs and n.id not in feeding]
+    else:
+        loose = [n for n in graph.nodes if n.layer.inputs and not graph.feeders(n.id)]
+    if len(loose) != 1:
+        return edits.add(graph, layer)
+    graph = edits.add(graph, layer, loose[0].x, loose[0].y)
+    first, second = (loose[0], graph.nodes[-1]) if layer.inputs else (graph.nodes[-1], loose[0])
+    return edits.connect(graph, Port(first.id, "output"), Port(second.id, second.layer.inputs[0]))
+
+
+def resolve(fix: Fix | None, graph: Graph, node: Node, signals: Signals) -> Repair | None:
+    try:
+        match fix:
+            case Become(layer, label):
+                return Repair(label, ((node.id, layer),))
+            case Insert(layers, port):
+                return _insertion(graph, node, port, layers)
+            case EndWith(shape):
+                return _end_with(graph, node, shape, signals)
+            case MatchBranches():
+                return _pad_branch(graph, node, signals) or _project_skip(graph, node, signals)
+            case RemoveMaker() if maker := _behind(graph, node, lambda each: each.gives is None):
+                return Repair(f"Remove {maker.name}", removed=maker.id)
+    except UserError:
+        pass  # The cure would need a setting beyond its limits.
+    return None
+
+
+def _insertion(graph: Graph, node: Node, port: int, layers: Sequence[L.Layer]) -> Repair:
+    target = Port(node.id, node.layer.inputs[port])
+    label = "Insert " + " and ".join(layer.caption() for layer in layers)
+    return Repair(label, layers=tuple(layers), wire=Wire(graph.sources[target], target))
+
+
+def _behind(graph: Graph, node: Node, passable: Callable[[L.Layer], bool]) -> Node | None:
+    """The nearest layer before a node that cannot be passed over, unless that is a graph's edge."""
+    while (feeders := graph.feeders(node.id)) and passable((node := graph.by_id[feeders[0]]).layer):
+        pass
+    return None if isinstance(node.layer, L.Input | L.Block) or passable(node.layer) else node
+
+
+def _end_with(graph: Graph, loss: Node, shape: L.Shape, signals: Signals) -> Repair:
+    x = signals[graph.feeders(loss.id)[0]]
+    last = _behind(graph, loss, lambda each: each.family in (L.Family.ACTIVATION, L.Family.NORM))
+    if last and isinstance(last.layer, L.Linear) and x.shape[:-1] == shape[:-1]:
+        resized: L.Layer = replace(last.layer, features=shape[-1])
+        return Repair(f"Set {last.name} to {shape[-1]} outputs", ((last.id, resized),))
+    if len(shape) == len(x.shape) == 3 and x.shape[1:] == shape[1:]:
+        if last and isinstance(last.layer, L.Conv2d | L.ConvTranspose2d):
+            resized = replace(last.layer, channels=shape[0])
+            return Repair(f"Set {last.name} to {shape[0]} channels", ((last.id, resized),))
+        return _insertion(graph, loss, 0, [L.Conv2d(shape[0], 1)])
+    return _insertion(graph, loss, 0, _dense_bridge(x, shape))
+
+
+def _dense_bridge(x: L.Signal, shape: L.Shape) -> list[L.Layer]:
+    """Layers that make any signal this shape."""
+    if x.shape[:-1] == shape[:-1] and len(shape) < 3:
+        return [L.Linear(shape[-1])]
+    recurrent = x.maker is not None and x.maker.family is L.Family.RECURRENT
+    layers: list[L.Layer] = []
+    if len(x.shape) > 1:
+        layers.append(L.LastStep() if recurrent and len(x.shape) == 2 else L.Flatten())
+    layers.append(L.Linear(prod(shape)))
+    return layers + [L.Reshape(L.format_shape(shape))] * (len(shape) > 1)
+
+
+def _branches(graph: Graph, merge: Node) -> list[set[int]]:
+    """For each of a merge's two inputs, the nodes that lead to it alone."""
+    first, second = map(graph.upstream, graph.feeders(merge.id))
+    return [first - second, second - first]
+
+
+def _pad_branch(graph: Graph, merge: Node, signals: Signals) -> Repair | None:
+    """If convolutions have nibbled at one branch's edges, pad them."""
+    a, b = (signals[id].shape for id in graph.feeders(merge.id))
+    if not len(a) == len(b) > 1 or (a[1:] == b[1:] if len(a) == 3 else a[0] == b[0]):
+        return None
+    nibbling = [
+        (node, replace(node.layer, padding=None))
+        for node in map(graph.by_id.__getitem__, sorted(set.union(*_branches(graph, merge))))
+        if isinstance(node.layer, L.Conv2d) and node.layer.margin < (node.layer.span - 1) // 2
+    ]
+    if not nibbling:
+        return None
+    label = "Pad " + " and ".join(node.name for node, _ in nibbling)
+    return Repair(label, tuple((node.id, layer) for node, layer in nibbling))
+
+
+def _project_skip(graph: Graph, merge: Node, signals: Signals) -> Repair:
+    """Give the shorter branch the shape of the longer."""
+    first, second = _branches(graph, merge)
+    port, inputs = int(len(second) <= len(first)), [signals[id] for id in graph.feeders(merge.id)]
+    skip, shape = inputs[port], inputs[1 - port].shape
+    layers = _dense_bridge(skip, shape)
+    if len(skip.shape) == len(shape) == 3:
+        sizes = list(zip(skip.shape[1:], shape[1:], strict=True))
+        stride = -(-skip.shape[1] // shape[1])
+        if all(-(-have // stride) == want for have, want in sizes):
+            layers = [L.Conv2d(shape[0], kernel=1, stride=stride)]
+        elif shape[1] == shape[2]:
+            layers = [L.AdaptiveAvgPool2d(shape[1]), L.Conv2d(shape[0], kernel=1)]
+    label = f"Project the skip to {L.format_shape(shape)}"
+    return replace(_insertion(graph, merge, port, layers), label=label)

@@ -1,0 +1,85 @@
+"""What is built from a finished plan: the network, its loss and its optimizer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+
+import engine
+from engine import Tensor, nn
+from playground.model.plan import Plan
+from playground.training.devices import CPU
+from playground.training.network import PlannedNetwork, build
+from playground.training.weights import Weights
+
+
+class Machinery:
+    def __init__(self, plan: Plan, store: Weights, device: str) -> None:
+        self.program, self.device = plan.finished(), device
+        self._plan, seed = plan, plan.document.training.seed
+        self.net = PlannedNetwork(self.program.network, seed)
+        slots = store.attach(self.net, plan)
+        store.move(device)
+        self.buffers = list(self.net.buffers())
+        self._criterion = build(self.program.loss, seed)
+        learning = [spec for spec in slots if not spec.frozen]
+        self.layers = {
+            path: [slots[spec] for spec in specs]
+            for path, specs in groupby(learning, key=lambda spec: spec.path)
+        }
+        """The slots of each layer that learns."""
+        self.slots = [slots[spec] for spec in learning]
+        self._weights = [slot.parameter for slot in self.slots]
+        self.optimizer = plan.document.optimizer.call().make(self._weights)
+        self.optimizer.state.update({slot.parameter: slot.optimizer_state for slot in self.slots})
+
+    def target(self, x: Tensor, y: Tensor) -> Tensor:
+        return x if self.program.reconstructs else y
+
+    def loss(self, output: Tensor, target: Tensor) -> Tensor:
+        return self.program.criterion.apply(self._criterion, output, target)  # type: ignore[no-any-return]
+
+    def choose(self, output: Tensor) -> Tensor:
+        """The class that each output stands for."""
+        return self.program.criterion.choose(self._criterion, output)  # type: ignore[no-any-return]
+
+    def objective(self, loss: Tensor) -> Tensor:
+        """What is differentiated. The loss that is shown leaves the penalty out."""
+        l1 = self._plan.document.training.l1
+        return loss + l1 * sum(weight.abs().sum() for weight in self._weights) if l1 else loss
+
+    def update(self, step: int) -> None:
+        """Apply the gradients. If memory runs out, it does so before anything has changed."""
+        befores = [weight.detach().clone() for weight in self._weights]
+        with self._clipped_gradients():
+            self._reserve_memory()
+            for slot, before in zip(self.slots, befores, strict=True):
+                slot.about_to_update(before)
+            self.optimizer.param_groups[0]["lr"] = self._plan.rate(step)
+            self.optimizer.step()
+
+    @contextmanager
+    def _clipped_gradients(self) -> Iterator[None]:
+        """The true gradients come back afterwards, for they are what there is to see."""
+        training, true = self._plan.document.training, [weight.grad for weight in self._weights]
+        if training.clip_value is None and training.clip_norm is None:
+            yield
+            return
+        try:
+            for weight, grad in zip(self._weights, true, strict=True):
+                weight.grad = None if grad is None else grad.clone()
+            if training.clip_value is not None:
+                nn.utils.clip_grad_value_(self._weights, training.clip_value)
+            if training.clip_norm is not None:
+                nn.utils.clip_grad_norm_(self._weights, training.clip_norm)
+            yield
+        finally:
+            for weight, grad in zip(self._weights, true, strict=True):
+                weight.grad = grad
+
+    def _reserve_memory(self) -> None:
+        """Take and give back as much of the GPU as the optimizer's state has yet to take."""
+        if self.device != CPU:
+            count = self._plan.document.optimizer.buffer_count
+            missing = ((x, count - len(x.optimizer_state.keys() - {"step"})) for x in self.slots)
+            held = [engine.empty_like(slot.parameter) for slot, n in missing for _ in range(n)]
+            del held
