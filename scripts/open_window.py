@@ -6,7 +6,7 @@ from waiting import wait_until
 
 from playground.project import open_project
 from playground.ui.app import create_application
-from playground.ui.theme import DARK
+from playground.ui.theme import Theme
 from playground.ui.window import MainWindow
 
 
@@ -14,7 +14,7 @@ def main(project: str) -> None:
     saved = open_project(project).state.position.step
     application = create_application()
     assert not application.windowIcon().pixmap(32).isNull(), "the icon cannot be drawn"
-    window = MainWindow(DARK)
+    window = MainWindow(Theme())
     window.files.load(project)
     window.show()
     wait_until(lambda: window.run.snapshot.step == saved, "open the project")

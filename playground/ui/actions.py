@@ -1,10 +1,8 @@
 """Every command, with its words and shortcut, and the menus that hold them."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject
-from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
 from playground.project import examples
@@ -14,10 +12,9 @@ from playground.ui.canvas.view import Canvas
 from playground.ui.devices import DeviceMenu
 from playground.ui.editor import Editor
 from playground.ui.files import Files
-from playground.ui.forms import finish_typing
+from playground.ui.menus import add
 from playground.ui.run import Run
 from playground.ui.style import icon
-from playground.ui.text import tooltip
 
 _PHASES = {
     Phase.ZERO_GRAD: ("&Zero grad", "F6", "Forget the gradients. Until then, they add up."),
@@ -113,19 +110,3 @@ class Actions(QObject):
         # Until an Open is answered, nobody knows which project these would act on.
         for action in (*self._project_actions, self.train, *self.phases, self.reset):
             action.setEnabled(not self._run.opening)
-
-
-def add(
-    menu: QMenu, text: str, command: Callable[[], object], *shortcuts: str, tip: str = ""
-) -> QAction:
-    def trigger() -> None:
-        finish_typing()
-        command()
-
-    action = menu.addAction(text)
-    action.setShortcuts([QKeySequence(keys) for keys in shortcuts])
-    if tip:
-        keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-        action.setToolTip(tooltip(f"{tip} ({keys})" if keys else tip))
-    action.triggered.connect(trigger)
-    return action

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from playground.errors import MISTAKE, NO_WINDOW_ADVICE
 from playground.ui import style
 from playground.ui.about import NAME
-from playground.ui.theme import DARK
+from playground.ui.theme import Theme
 from playground.ui.window import MainWindow
 
 FIRST_EXAMPLE = "lenet-fashion"
@@ -24,7 +24,7 @@ def run(project: str | None) -> int:
     # Python's own handler would not run while Qt waits for events, and Ctrl+C would do nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application = create_application()
-    window = MainWindow(DARK)
+    window = MainWindow(Theme())
     window.files.load(project or FIRST_EXAMPLE)
     # The size leaves out the title bar and frame, which need some of the screen too.
     window.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.95))
@@ -40,7 +40,7 @@ def create_application() -> QApplication:
         application = QApplication(sys.argv[:1])
     application.setApplicationName(NAME)
     application.setWindowIcon(style.icon("playground"))
-    style.apply(application, DARK)
+    style.apply(application, Theme())
     return application
 
 

@@ -7,12 +7,13 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QVBoxLayout, Q
 from playground.training.views import Request
 from playground.ui import dialogs
 from playground.ui.about import NAME
-from playground.ui.actions import Actions, add
+from playground.ui.actions import Actions
 from playground.ui.canvas.view import Canvas
 from playground.ui.editor import Editor
 from playground.ui.files import Files
 from playground.ui.forms import finish_typing
 from playground.ui.labels import rule
+from playground.ui.menus import add
 from playground.ui.panels.code import CodePanel
 from playground.ui.panels.inspector import Inspector
 from playground.ui.panels.palette import Palette
@@ -30,6 +31,7 @@ class MainWindow(QMainWindow):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._may_close = False
+        self.theme = theme
         self.editor = Editor(self)
         self.run = Run(self.editor, self)
         self.files = Files(self.editor, self.run, self)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from playground.ui import style
-from playground.ui.theme import DARK
+from playground.ui.theme import Theme
 from playground.ui.window import MainWindow
 from tests.playground.ui.user import User
 
@@ -12,7 +12,7 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 @pytest.fixture(scope="session")
 def themed(qapp):
-    style.apply(qapp, DARK)
+    style.apply(qapp, Theme())
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def launch(themed, qtbot, tmp_path, monkeypatch):
     windows = []
 
     def launch(project="lenet-fashion"):
-        window = MainWindow(DARK)
+        window = MainWindow(Theme())
         windows.append(window)
         window.files.load(project)
         window.resize(1600, 1000)

@@ -9,7 +9,7 @@ from playground.ui.labels import ElidedLabel
 from playground.ui.plots.chart import Chart
 from playground.ui.plots.heatmap import HeatMap
 from playground.ui.text import number
-from playground.ui.theme import DARK
+from playground.ui.theme import DARK, Theme
 
 NAN, INF = float("nan"), float("inf")
 
@@ -22,7 +22,7 @@ def curve(values):
 @pytest.fixture
 def make_chart(themed, qtbot):
     def make(curves, *, log):
-        chart = Chart("Title", "", DARK.series, DARK, log=log)
+        chart = Chart("Title", "", DARK.series, Theme(), log=log)
         qtbot.addWidget(chart)
         chart.resize(300, 200)
         chart.show_curves(curves, 5)
@@ -74,7 +74,7 @@ def test_a_map_with_more_cells_than_pixels_hides_no_spike(themed, qtbot, cell, v
     values = np.full((250, 400), 0.1, np.float32)
     values[cell] = value
     index = np.arange(values.size).reshape(values.shape)
-    heat_map = HeatMap("", DARK)
+    heat_map = HeatMap("", Theme())
     qtbot.addWidget(heat_map)
     heat_map.show_picture(Picture(values, index, 2.0, True), stretch=True)
     heat_map.resize(60, 100)

@@ -7,11 +7,11 @@ import pytest
 
 TRAINING_WINDOW = """
 from playground.ui.app import create_application
-from playground.ui.theme import DARK
+from playground.ui.theme import Theme
 from playground.ui.window import MainWindow
 
 application = create_application()
-window = MainWindow(DARK)
+window = MainWindow(Theme())
 window.files.load("lenet-fashion")
 window.run.toggle()
 window.run.updated.connect(lambda: print(window.run.client.pid, flush=True))
