@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from playground.errors import UserError
 from playground.model import edits
-from playground.model.document import Document, Graph, Node, Port, Scope, Wire
+from playground.model.document import Document, Graph, Node, Path, Port, Scope, Wire
 from playground.model.fragments import place
 from playground.model.layers import Block, Input, Loss, Output
 
@@ -51,6 +51,27 @@ def checked(document: Document) -> Document:
 
 def _uses(graph: Graph) -> Iterable[Block]:
     return (node.layer for node in graph.nodes if isinstance(node.layer, Block))
+
+
+def enter(document: Document, path: Path) -> tuple[Path, Scope]:
+    """Follow a path into blocks for as long as it leads into one. Returns that part, and where."""
+    scope, repeat = None, 0
+    for depth, id in enumerate(path):
+        if 0 < -id < repeat:
+            repeat = 0
+            continue
+        node = document.graph_of(scope).by_id.get(id)
+        layer = node and node.layer
+        if not isinstance(layer, Block) or layer.definition not in document.blocks:
+            return path[:depth], scope
+        scope, repeat = layer.definition, layer.repeat
+    return path, scope
+
+
+def split(path: Path) -> tuple[Path, int]:
+    """The path of the block around a node, and the node's id."""
+    last = max(index for index, id in enumerate(path) if id > 0)
+    return path[:last], path[last]
 
 
 def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> Document:

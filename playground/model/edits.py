@@ -33,6 +33,7 @@ def free_name(name: str, taken: Container[str], joint: str = "") -> str:
 
 def remove(graph: Graph, ids: Collection[int] = (), wires: Collection[Wire] = ()) -> Graph:
     """Remove wires, notes, and nodes together with the wires that touch them."""
+    ids, wires = set(ids), set(wires)
     return replace(
         graph,
         nodes=tuple(node for node in graph.nodes if node.id not in ids),
@@ -40,7 +41,7 @@ def remove(graph: Graph, ids: Collection[int] = (), wires: Collection[Wire] = ()
         wires=tuple(
             wire
             for wire in graph.wires
-            if wire not in wires and wire.source.node not in ids and wire.target.node not in ids
+            if wire.source.node not in ids and wire.target.node not in ids and wire not in wires
         ),
     )
 
@@ -98,10 +99,8 @@ def move(graph: Graph, positions: Mapping[int, tuple[float, float]]) -> Graph:
     """Move nodes and notes."""
 
     def placed(item: _Item) -> _Item:
-        if item.id not in positions:
-            return item
-        x, y = positions[item.id]
-        return replace(item, x=float(x), y=float(y))
+        x, y = positions.get(item.id, here := (item.x, item.y))
+        return item if (x, y) == here else replace(item, x=float(x), y=float(y))
 
     return replace(
         graph, nodes=tuple(map(placed, graph.nodes)), notes=tuple(map(placed, graph.notes))

@@ -1,13 +1,16 @@
 """Undo as a stack of whole documents. They share their unchanged parts, so this is cheap."""
 
-from playground.model.document import Document
+from playground.model.document import Document, Path
+
+_Entry = tuple[Document, Path]
+"""A document, and the block that was open for the edit that parts it from its neighbour."""
 
 
 class UndoStack:
     def __init__(self, document: Document) -> None:
         self.document = document
-        self._past: list[Document] = []
-        self._future: list[Document] = []
+        self._past: list[_Entry] = []
+        self._future: list[_Entry] = []
 
     @property
     def can_undo(self) -> bool:
@@ -17,20 +20,26 @@ class UndoStack:
     def can_redo(self) -> bool:
         return bool(self._future)
 
-    def push(self, document: Document) -> None:
-        """Make `document` current, as one undo step unless it changes nothing."""
-        if document != self.document:
-            self._past.append(self.document)
-            self.document = document
-            self._future.clear()
+    def push(self, document: Document, where: Path = ()) -> bool:
+        """Make `document` current, as one undo step. False if it changes nothing."""
+        if document == self.document:
+            return False
+        self._past.append((self.document, where))
+        self.document = document
+        self._future.clear()
+        return True
 
-    def undo(self) -> None:
-        self._travel(self._past, self._future)
+    def undo(self) -> Path:
+        """Returns where the edit was made, as does `redo`."""
+        return self._travel(self._past, self._future)
 
-    def redo(self) -> None:
-        self._travel(self._future, self._past)
+    def redo(self) -> Path:
+        return self._travel(self._future, self._past)
 
-    def _travel(self, towards: list[Document], behind: list[Document]) -> None:
-        if towards:
-            behind.append(self.document)
-            self.document = towards.pop()
+    def _travel(self, towards: list[_Entry], behind: list[_Entry]) -> Path:
+        if not towards:
+            return ()
+        document, where = towards.pop()
+        behind.append((self.document, where))
+        self.document = document
+        return where

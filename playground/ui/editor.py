@@ -1,15 +1,21 @@
-"""The document that is being edited, with its undo history, its plan and the selection."""
+"""The document that is being edited, with its history, its plan, the open block and the selection."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
 
 from playground.errors import UserError
-from playground.model import edits
-from playground.model.document import Document, Graph, Node, Port, Wire
+from playground.model import blocks, building, edits, fragments, layout, palette
+from playground.model.building import Spot
+from playground.model.document import Document, Graph, Node, Path, Port, Scope, Wire
+from playground.model.fragments import Fragment
 from playground.model.layers import Layer
+from playground.model.layout import Point
+from playground.model.plan import Problem, Step
 from playground.model.planner import make_plan
+from playground.model.repairs import Repair
 from playground.model.undo import UndoStack
 
 
@@ -17,12 +23,37 @@ from playground.model.undo import UndoStack
 class Selection:
     nodes: frozenset[int] = frozenset()
     wires: frozenset[Wire] = frozenset()
+    notes: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(cls, graph: Graph, ids: Iterable[int]) -> "Selection":
+        """Sorts ids into nodes and notes."""
+        chosen = frozenset(ids)
+        return cls(chosen, frozenset(), chosen).within(graph)
+
+    @property
+    def ids(self) -> frozenset[int]:
+        return self.nodes | self.notes
 
     def __bool__(self) -> bool:
-        return bool(self.nodes or self.wires)
+        return bool(self.nodes or self.wires or self.notes)
+
+    def __or__(self, other: "Selection") -> "Selection":
+        return Selection(
+            self.nodes | other.nodes, self.wires | other.wires, self.notes | other.notes
+        )
+
+    def __xor__(self, other: "Selection") -> "Selection":
+        return Selection(
+            self.nodes ^ other.nodes, self.wires ^ other.wires, self.notes ^ other.notes
+        )
 
     def within(self, graph: Graph) -> "Selection":
-        return Selection(self.nodes.intersection(graph.by_id), self.wires.intersection(graph.wires))
+        return Selection(
+            self.nodes.intersection(graph.by_id),
+            self.wires and self.wires.intersection(graph.wires),
+            self.notes.intersection(note.id for note in graph.notes),
+        )
 
 
 class Editor(QObject):
@@ -31,14 +62,23 @@ class Editor(QObject):
     changed = Signal()
     loaded = Signal()
     """Follows `changed` when another project has taken the old one's place."""
+    scope_changed = Signal()
+    """Another graph is open. If an edit caused that, `changed` follows."""
     selection_changed = Signal()
+    revealed = Signal()
+    """The selection ought to be brought into view."""
     refused = Signal(str)
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.history = UndoStack(Document())
-        self.plan = make_plan(self.document)
         self.selection = Selection()
+        self.path: Path = ()
+        """The use of a block that is open, or () for the main graph."""
+        self.scope: Scope = None
+        self.kept: list[Fragment] = []
+        """Blocks that the user keeps in the palette."""
+        self._replan()
 
     @property
     def document(self) -> Document:
@@ -46,7 +86,8 @@ class Editor(QObject):
 
     @property
     def graph(self) -> Graph:
-        return self.document.graph
+        """The one that is open."""
+        return self.document.graph_of(self.scope)
 
     @property
     def current(self) -> Node | None:
@@ -54,25 +95,52 @@ class Editor(QObject):
         nodes = self.selection.nodes
         return self.graph.by_id[next(iter(nodes))] if len(nodes) == 1 else None
 
+    def step(self, node: int) -> Step | None:
+        return self.plan.steps.get((*self.path, node))
+
+    def problems_at(self, node: int) -> Sequence[Problem]:
+        """A block has those of the layers inside it too."""
+        return self._problems.get((*self.path, node), ())
+
+    def palette(self) -> list[palette.Entry]:
+        return palette.entries(self.document, self.kept)
+
+    def selected_fragment(self) -> Fragment:
+        return fragments.copy(self.document, self.scope, self.selection.ids)
+
+    # History.
+
     def load(self, document: Document) -> None:
-        self.select(Selection())
+        self._open((), Selection())
         self.history = UndoStack(document)
         self._replan()
         self.loaded.emit()
 
     def commit(self, document: Document) -> None:
         """Make `document` the current one, as one undo step."""
-        if document != self.document:
-            self.history.push(document)
+        if self.history.push(document, self.path):
             self._replan()
 
+    def attempt(self, change: Callable[[Document], Document]) -> bool:
+        """Commit a change, or say why it is refused. Returns whether it was accepted."""
+        try:
+            document = blocks.checked(change(self.document))
+        except UserError as error:
+            self.refused.emit(str(error))
+            return False
+        self.commit(document)
+        return True
+
     def undo(self) -> None:
-        self.history.undo()
-        self._replan()
+        """Also opens the graph in which the edit was made, so that nothing changes unseen."""
+        if self.history.can_undo:
+            self._replan(self.history.undo())
 
     def redo(self) -> None:
-        self.history.redo()
-        self._replan()
+        if self.history.can_redo:
+            self._replan(self.history.redo())
+
+    # Getting around.
 
     def select(self, selection: Selection) -> None:
         if selection != self.selection:
@@ -80,19 +148,61 @@ class Editor(QObject):
             self.selection_changed.emit()
 
     def select_all(self) -> None:
-        self.select(Selection(frozenset(self.graph.by_id), frozenset(self.graph.wires)))
+        graph = self.graph
+        notes = frozenset(note.id for note in graph.notes)
+        self.select(Selection(frozenset(graph.by_id), frozenset(graph.wires), notes))
 
-    def add(self, layer: Layer, x: float, y: float) -> None:
-        self._edit(lambda graph: edits.add(graph, layer, x, y))
-        self.select(Selection(frozenset({self.graph.nodes[-1].id})))
+    def reveal(self, path: Path) -> None:
+        """Open the block that holds a node, select the node and bring it into view."""
+        around, id = blocks.split(path) if path else ((), 0)
+        self._open(around, Selection(frozenset({id})))
+        self.revealed.emit()
+
+    def open_block(self, id: int) -> None:
+        if blocks.enter(self.document, path := (*self.path, id))[0] == path:
+            self._open(path, Selection())
+
+    def close_block(self) -> None:
+        if self.path:
+            self.reveal(self.path)
+
+    # Edits. Each is one undo step.
+
+    def append(self, fragment: Fragment) -> None:
+        """Add a layer after the selected node, on the selected wire, or else at the chain's end."""
+        spot = None
+        if self.current:
+            spot = Spot.after(self.graph, self.current)
+        elif len(self.selection.wires) == 1:
+            spot = Spot.on(*self.selection.wires)
+        try:
+            document, id = building.append(self.document, self.scope, fragment, spot)
+        except UserError as error:
+            self.refused.emit(str(error))
+        else:
+            self.commit(document)
+            self.reveal((*self.path, id))
+
+    def insert(self, fragment: Fragment, spot: Spot, at: Point | None = None) -> None:
+        self._add(lambda document: building.insert(document, self.scope, fragment, spot, at))
+
+    def splice(self, node: int, wire: Wire, at: Point) -> None:
+        self.attempt(lambda document: building.splice(document, self.scope, node, wire, at))
+
+    def paste(self, fragment: Fragment, at: Point) -> None:
+        self._add(lambda document: building.paste(document, self.scope, fragment, at))
+
+    def duplicate(self) -> None:
+        self._add(lambda document: building.duplicate(document, self.scope, self.selection.ids))
 
     def delete_selection(self) -> None:
-        self._edit(lambda graph: edits.remove(graph, self.selection.nodes, self.selection.wires))
+        ids, wires = self.selection.ids, self.selection.wires
+        self.attempt(lambda document: building.delete(document, self.scope, ids, wires))
 
     def wire(self, source: Port, target: Port) -> None:
         self._edit(lambda graph: edits.connect(graph, source, target))
 
-    def move(self, positions: Mapping[int, tuple[float, float]]) -> None:
+    def move(self, positions: Mapping[int, Point]) -> None:
         self._edit(lambda graph: edits.move(graph, positions))
 
     def configure(self, node: int, layer: Layer) -> None:
@@ -101,18 +211,57 @@ class Editor(QObject):
     def rename(self, node: int, name: str) -> None:
         self._edit(lambda graph: edits.rename(graph, node, name))
 
-    def _edit(self, change: Callable[[Graph], Graph]) -> None:
-        try:
-            graph = change(self.graph)
-        except UserError as error:
-            self.refused.emit(str(error))
-        else:
-            self.commit(replace(self.document, graph=graph))
+    def add_note(self, text: str, at: Point) -> None:
+        if text.strip():
+            self._add(lambda d: blocks.edit(d, self.scope, lambda g: edits.add_note(g, text, *at)))
 
-    def _replan(self) -> None:
+    def write_note(self, id: int, text: str) -> None:
+        self._edit(lambda graph: edits.write_note(graph, id, text))
+
+    def tidy(self) -> None:
+        self._edit(layout.tidy)
+
+    def repair(self, repair: Repair) -> None:
+        self.attempt(lambda document: layout.make_room(document, repair.apply(document)))
+
+    def group(self, name: str) -> None:
+        ids = self.selection.nodes
+        self._add(lambda d: layout.make_room(d, blocks.group(d, self.scope, ids, name)))
+
+    def ungroup(self, id: int) -> None:
+        self._add(lambda d: layout.make_room(d, blocks.ungroup(d, self.scope, id)))
+
+    def _edit(self, change: Callable[[Graph], Graph]) -> None:
+        self.attempt(lambda document: blocks.edit(document, self.scope, change))
+
+    def _add(self, change: Callable[[Document], Document]) -> None:
+        """Make an edit, and select what it adds."""
+        first = self.graph.next_id
+        if self.attempt(change):
+            self.select(Selection.of(self.graph, range(first, self.graph.next_id)))
+            self.revealed.emit()
+
+    def _open(self, path: Path, selection: Selection) -> None:
+        before = self.path, self.selection
+        self.path, self.scope = blocks.enter(self.document, path)
+        self.selection = (selection if self.path == path else Selection()).within(self.graph)
+        if self.path != before[0]:
+            self.scope_changed.emit()
+        if (self.path, self.selection) != before:
+            self.selection_changed.emit()
+
+    def _replan(self, path: Path | None = None) -> None:
         self.plan = make_plan(self.document)
-        # The selection is trimmed first, so that no listener meets a node that is gone.
-        before, self.selection = self.selection, self.selection.within(self.graph)
+        self._problems: dict[Path, list[Problem]] = defaultdict(list)
+        for problem in self.plan.problems:
+            for depth in range(len(problem.path)):
+                self._problems[problem.path[: depth + 1]].append(problem)
+        # All is brought up to date before any signal, so that no listener meets a node that is gone.
+        opened, selection = (self.path, self.scope), self.selection
+        self.path, self.scope = blocks.enter(self.document, self.path if path is None else path)
+        self.selection = selection.within(self.graph) if self.path == opened[0] else Selection()
+        if (self.path, self.scope) != opened:
+            self.scope_changed.emit()
         self.changed.emit()
-        if self.selection != before:
+        if self.selection != selection:
             self.selection_changed.emit()

@@ -1,7 +1,5 @@
 """The canvas as a widget: panning, zooming, the backdrop, and layers arriving from the palette."""
 
-from itertools import count
-
 from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import (
     QBrush,
@@ -15,8 +13,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QFrame, QGraphicsView
 
-from playground.model.document import Node
-from playground.model.layers import Layer
+from playground.model.building import Spot
+from playground.model.fragments import Fragment
 from playground.ui.canvas.node import FLOATING, HEIGHT, PITCH_X, PITCH_Y, WIDTH, NodeItem
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.editor import Editor
@@ -77,10 +75,10 @@ class Canvas(QGraphicsView):
         self._set_scale(self.transform().m11() * _ZOOM_STEP**steps)
         self._pan(about - self.mapFromScene(anchor))
 
-    def preview(self, kind: type[Layer], pointer: QPoint) -> None:
+    def preview(self, fragment: Fragment, pointer: QPoint) -> None:
         """Show where a layer would land if it were dropped at this global position."""
         if self._ghost is None:
-            self._ghost = NodeItem(Node(0, kind.stem, kind()), self._theme)
+            self._ghost = NodeItem(fragment.graph.nodes[0], self._theme)
             self._ghost.setOpacity(0.7)
             self._ghost.setZValue(FLOATING)
             self.graph.addItem(self._ghost)
@@ -89,24 +87,16 @@ class Canvas(QGraphicsView):
         if corner is not None:
             self._ghost.setPos(corner)
 
-    def drop(self, kind: type[Layer], pointer: QPoint) -> None:
+    def drop(self, fragment: Fragment, pointer: QPoint) -> None:
         if self._ghost:
             self.graph.removeItem(self._ghost)
             self._ghost = None
         if (corner := self._landing(pointer)) is not None:
-            self._editor.add(kind(), corner.x(), corner.y())
+            self._editor.insert(fragment, Spot(), (corner.x(), corner.y()))
             self.setFocus()
 
-    def place(self, kind: type[Layer]) -> None:
-        """Add a layer in the first free place of the grid."""
-        cards = [item.scene_card() for item in self.graph.nodes.values()]
-        places = (
-            QRectF(n % _COLUMNS * PITCH_X, n // _COLUMNS * PITCH_Y, WIDTH, HEIGHT) for n in count()
-        )
-        free = next(place for place in places if not any(map(place.intersects, cards)))
-        self._editor.add(kind(), free.x(), free.y())
-        if not self.viewport().rect().contains(self.mapFromScene(free).boundingRect()):
-            self.fit()
+    def place(self, fragment: Fragment) -> None:
+        self._editor.append(fragment)
 
     def drawBackground(self, painter: QPainter, rect: QRectF | QRect) -> None:
         # Drawn in the viewport's own pixels: tiling is several times faster without scaling.
