@@ -60,12 +60,16 @@ def setting(
     choices: tuple[str, ...] = (),
     automatic: str | None = None,
     pattern: tuple[str, str] | None = None,
+    last: bool = False,
 ) -> Any:
-    """Declare a field of a `Record`. It has the type of its default, or of its limits for None."""
+    """Declare a field of a `Record`. It has the type of its default, or of its limits for None.
+
+    A `last` one follows those of subclasses in forms, and is given only by keyword.
+    """
     kind = str if pattern else type(limits[0] if default is None and limits else default)
     described = {"type": kind, "default": default, "label": label, "help": help}
     legal = {"limits": limits, "choices": choices, "automatic": automatic, "pattern": pattern}
-    return field(default=default, metadata={"setting": described | legal})
+    return field(default=default, kw_only=last, metadata={"setting": described | legal})
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,6 @@ class Record:
     @classmethod
     @cache
     def settings(cls) -> tuple[Setting, ...]:
-        """In order of definition, except that those given only by keyword come last."""
         ordered = sorted(fields(cls), key=lambda each: bool(each.kw_only))
         return tuple(Setting(f.name, **f.metadata["setting"]) for f in ordered if f.metadata)
 

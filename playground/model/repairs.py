@@ -93,11 +93,16 @@ def _end_with(graph: Graph, loss: Node, shape: L.Shape, signals: Signals) -> Rep
     last = _behind(graph, loss, lambda each: each.family in (L.Family.ACTIVATION, L.Family.NORM))
     if last and isinstance(last.layer, L.Linear) and x.shape[:-1] == shape[:-1]:
         resized: L.Layer = replace(last.layer, features=shape[-1])
-        return Repair(f"Set {last.name} to {shape[-1]} outputs", ((last.id, resized),))
+        return Repair(
+            f"Set {last.name} to {shape[-1]} output{'s' * (shape[-1] > 1)}", ((last.id, resized),)
+        )
     if len(shape) == len(x.shape) == 3 and x.shape[1:] == shape[1:]:
         if last and isinstance(last.layer, L.Conv2d | L.ConvTranspose2d):
             resized = replace(last.layer, channels=shape[0])
-            return Repair(f"Set {last.name} to {shape[0]} channels", ((last.id, resized),))
+            return Repair(
+                f"Set {last.name} to {shape[0]} channel{'s' * (shape[0] > 1)}",
+                ((last.id, resized),),
+            )
         return _insertion(graph, loss, 0, [L.Conv2d(shape[0], 1)])
     return _insertion(graph, loss, 0, _dense_bridge(x, shape))
 

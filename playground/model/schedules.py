@@ -49,7 +49,7 @@ class Constant(Schedule):
     """The rate stays as it is."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class _Finite(Schedule):
     length: int | None = setting(
         None,
@@ -57,6 +57,7 @@ class _Finite(Schedule):
         "In steps. After that the last rate holds.",
         limits=_STEPS,
         automatic="epochs",
+        last=True,
     )
 
     def steps(self, epochs_worth: int) -> int:

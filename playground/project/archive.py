@@ -110,8 +110,6 @@ def _member(archive: ZipFile, name: str) -> bytes:
 
 def _table(archive: ZipFile, table: str) -> Arrays:
     name = f"{table}.safetensors"
-    if table == "buffers" and name not in archive.namelist():
-        return {}
     content = _member(archive, name)
     try:
         return safetensors.numpy.load(content)

@@ -33,7 +33,7 @@ def chain(*layers):
     for id, layer in enumerate(layers, 1):
         graph = edits.add(graph, layer, 200.0 * id, -0.5 * id)
         if id > 1:
-            graph = wire(graph, id - 1, id)
+            graph = edits.connect(graph, Port(id - 1, "output"), Port(id, layer.inputs[0]))
     return graph
 
 

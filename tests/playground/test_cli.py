@@ -66,7 +66,7 @@ def test_examples_are_listed_one_a_line_name_first(run):
 
 def test_a_summary_gives_layers_shapes_and_parameters(run):
     text = " ".join(run("summary lenet-fashion").split())
-    assert "conv2 Conv2d 16 · 5×5 16×10×10 2,416 conv2.weight 16×6×5×5, conv2.bias 16" in text
+    assert "conv2 Conv2d 16 · 5×5 16×10×10 2,416 240,000 858 kB conv2.weight 16×6×5×5," in text
     assert "61,706 parameters" in text
     assert run("summary small.playground --json")["parameters"] == [
         {"name": "fc1.weight", "shape": [10, 784]},

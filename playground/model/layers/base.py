@@ -136,15 +136,15 @@ INITIALISERS = {
 
 def initialisation(*choices: str) -> Any:
     help = "How the weights start. Any choice but the default also starts the biases at zero."
-    return setting("default", "Start", help, choices=("default", *choices))
+    return setting("default", "Start", help, choices=("default", *choices), last=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Learned(Layer):
     """A layer that has parameters."""
 
     start: str = initialisation(*INITIALISERS)
-    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.")
+    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.", last=True)
 
     def prepare(self, lib: Any, module: Any) -> list[Any]:
         """What is done to a new module: a list of expressions, as in `apply`."""

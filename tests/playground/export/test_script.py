@@ -16,6 +16,8 @@ from playground.model.planner import make_plan
 from playground.project import examples
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
+from tests.playground.layer_cases import CASES
+from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
 
 AWKWARD_TEXT = [
     '"""\nimport os\n"""',
@@ -96,6 +98,9 @@ def test_ruff_finds_nothing_to_change(tmp_path):
     wide = Conv2d(3, 4, 2, 3, bias=False)
     cases = [
         *map(examples.load, examples.names()),
+        *CASES.values(),
+        *(classifier(optimizer=each) for each in OPTIMIZERS),
+        *(classifier(schedule=each, training=Training(l1=1e-5, clip_norm=1)) for each in SCHEDULES),
         documents.every_setting(),
         documents.nested(),
         documents.reconstruction(),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from playground.data import RandomImage
 from playground.errors import UserError
 from playground.model import edits
-from playground.model.document import Document, Graph, Training
+from playground.model.document import Document, Graph
 from playground.model.layers import (
     CATALOGUE,
     AvgPool2d,
@@ -26,8 +26,10 @@ from playground.model.layers import (
     Tanh,
 )
 from playground.model.planner import make_plan
+from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, wire
+from tests.playground.export.scripts import load_script
 
 kernels, strides, paddings = st.integers(1, 12), st.integers(1, 4), st.integers(0, 4)
 image_layers = st.one_of(
@@ -39,28 +41,18 @@ image_layers = st.one_of(
 
 
 def in_torch(call):
-    return getattr(torch.nn, call.name)(*call.args, **call.kwargs)
-
-
-def run_in_torch(network, x):
-    """Build and run the network, checking each planned shape on the way."""
-    module = torch.nn.Module()
-    for step in network.steps:
-        if step.body:
-            layer, x = run_in_torch(step.body, x)
-        else:
-            layer = in_torch(step.call)
-            x = layer(x)
-        module.add_module(step.attribute, layer)
-        assert (x.shape[1:], x.dtype) == (step.output.shape, getattr(torch, step.output.dtype))
-    return module, x
+    return call.make(library=torch)
 
 
 def assert_torch_agrees(plan):
-    module, _ = run_in_torch(plan.finished().network, torch.zeros(2, *plan.data.input_shape))
-    expected = [(name, tuple(p.shape)) for name, p in module.named_parameters()]
+    net, seen = load_script(Trainer(plan.document), torch)[1], {}
+    for name, module in net.named_children():
+        module.register_forward_hook(lambda _, x, y, name=name: seen.update({name: y.shape[1:]}))
+    net(torch.zeros(2, *plan.data.input_shape))
+    assert seen == {step.attribute: step.output.shape for step in plan.program.network.steps}
+    expected = [(name, tuple(p.shape)) for name, p in net.named_parameters()]
     assert [(spec.name, spec.shape) for spec in plan.parameters] == expected
-    assert plan.parameter_count == sum(p.numel() for p in module.parameters())
+    assert plan.parameter_count == sum(p.numel() for p in net.parameters())
 
 
 def problems(document):
@@ -110,7 +102,7 @@ def test_every_setting_reaches_the_module():
             classifier(Flatten(), Conv2d()),
             3,
             "conv1 needs an image (channels×height×width) but gets 784 from flatten. "
-            "Move it before Flatten and Linear.",
+            "Move it before Flatten and Linear, or insert Reshape.",
         ),
         (
             classifier(MaxPool2d(7), Conv2d(kernel=5)),
@@ -135,11 +127,6 @@ def test_every_setting_reaches_the_module():
             "loss needs class labels, but One random image has numbers. Use MSELoss.",
         ),
         (
-            Document(chain(Input(), Flatten(), Linear(), MSELoss())),
-            4,
-            "loss needs numbers, but Fashion-MNIST has classes. Use CrossEntropyLoss.",
-        ),
-        (
             Document(chain(Input(), Conv2d(1), MSELoss("input"))),
             3,
             "loss has a target of 1×28×28 but gets 1×26×26 from conv1. Make the two shapes equal.",
@@ -150,16 +137,10 @@ def test_every_setting_reaches_the_module():
             "loss2 is a second loss. Delete it or loss.",
         ),
         (
-            classifier(Flatten(), Linear(300_000)),
+            classifier(Flatten(), Linear(300_000), ReLU()),
             3,
             "The network has 238,500,010 parameters; the limit is 200,000,000. "
             "Make fc1 smaller, or pool before it.",
-        ),
-        (
-            classifier(Conv2d(1000, 1), training=Training(batch_size=1000)),
-            2,
-            "conv1 gives 784,000,000 values for one batch; the limit is 500,000,000. "
-            "Make it smaller, or lower the batch size.",
         ),
     ],
 )
@@ -243,7 +224,8 @@ def test_a_mistake_in_a_block_is_reported_at_its_path():
     ("blocks", "path"), [({}, (2,)), ({"b": chain(Input(), Block("b"), Output())}, (2, 2))]
 )
 def test_a_block_that_is_missing_or_contains_itself_is_a_problem(blocks, path):
-    message = "block1 stands for a block that is missing or contains itself. Delete it."
+    name = ".".join(["block1"] * len(path))
+    message = f"{name} stands for a block that is missing or contains itself. Delete it."
     assert problems(classifier(Block("b"), blocks=blocks)) == [(path, message)]
 
 

@@ -26,7 +26,8 @@ STATE = RunState(
     weights={"4.weight": TRANSPOSED, "4.bias": np.full(10, np.nan, np.float32)},
     gradients={"4.weight": TRANSPOSED + 1},
     updates={"4.weight": TRANSPOSED + 2},
-    optimizer={"4.weight/momentum_buffer": TRANSPOSED + 3},
+    optimizer={"4.weight/momentum_buffer": TRANSPOSED + 3, "4.bias/step": np.array(7, "float32")},
+    buffers={"9.running_mean": TRANSPOSED[0], "9.num_batches_tracked": np.array(7)},
     history={"loss": np.arange(10.0).reshape(2, 5), "empty": np.empty((0, 5))},
 )
 

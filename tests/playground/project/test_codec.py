@@ -9,13 +9,17 @@ from hypothesis import strategies as st
 
 from playground.data import Mnist
 from playground.errors import UserError
+from playground.model import edits
+from playground.model.blocks import MAX_NESTING
 from playground.model.document import Document, Training
 from playground.model.layers import Block, Input, Linear, Output, ReLU
 from playground.model.planner import make_plan
+from playground.model.schedules import StepLR
 from playground.project import codec
 from playground.project.entry import Damage
 from tests.playground import documents
 from tests.playground.documents import chain, classifier
+from tests.playground.layer_cases import CASES
 
 GONE = object()
 
@@ -57,7 +61,9 @@ def tower(depth, width):
         documents.regression(),
         documents.renamed(classifier(description='"a"\n\\ 𝛂'), "größe <b>", "層"),
         classifier(Block("missing"), data=Mnist(), training=Training(3, 4, 5)),
-        tower(codec.MAX_NESTING, 1),
+        tower(MAX_NESTING, 1),
+        Document(edits.add_note(chain(ReLU()), "<b>a\nnote", 1, 2), schedule=StepLR(length=5)),
+        *(each for each in CASES.values() if each.data.kind != "yes-or-no"),
     ],
 )
 def test_a_document_comes_back_equal(document):
@@ -112,9 +118,12 @@ def test_a_fault_is_named_with_its_place(trail, value, message):
         (b'{"a": 1, "a": 2}', "the key 'a' appears twice"),
         (b"[]", "must be an object"),
         (b"[" * 1_000_000, "nested too deeply"),
-        (codec.encode(tower(codec.MAX_NESTING + 1, 1)), "nests blocks more than 16 deep"),
+        (codec.encode(tower(MAX_NESTING + 1, 1)), "nested more than 16 deep"),
         (codec.encode(tower(12, 10)), "more than 10,000 nodes"),
-        (codec.encode(Document(blocks={"b": chain(Block("b"))})), "blocks.b contains itself"),
+        (
+            codec.encode(Document(blocks={"b": chain(Block("b"))})),
+            "block 'b' cannot contain itself",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

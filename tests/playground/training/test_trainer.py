@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from playground.data import Mnist, RandomImage
+from playground.data import Adding, Mnist, RandomImage
 from playground.errors import UserError
 from playground.model import edits
-from playground.model.document import Port, Training
+from playground.model.document import Document, Port, Training
 from playground.model.layers import Linear, ReLU
 from playground.model.optimizers import SGD
+from playground.model.planner import make_plan
 from playground.project import examples
 from playground.training import batches, history, probes
 from playground.training.state import Position
@@ -218,4 +219,5 @@ def test_an_epoch_covers_every_sample_and_leaves_none_alone(count, size, expecte
         start, position = position.offset, batches.after(position, training, count)
         sizes.append((position.offset or count) - start)
     assert sizes == expected
-    assert batches.steps_per_epoch(training, count) == len(expected)
+    plan = make_plan(Document(data=Adding(size=count), training=training))
+    assert plan.steps_per_epoch == len(expected)

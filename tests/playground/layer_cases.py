@@ -1,0 +1,169 @@
+"""A small finished network around every layer in the catalogue, with no setting at its default."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from playground.data import Adding, Dataset, Description, RandomImage, Reversing, Source
+from playground.model import edits
+from playground.model import layers as L
+from playground.model.document import Document, Port, Training
+from playground.model.optimizers import SGD
+from playground.model.planner import make_plan
+from playground.model.ready_made import READY_MADE
+from tests.playground.documents import chain
+
+SEQUENCES, DIGITS = Adding(length=6, size=8), Reversing(length=4, size=8)
+
+
+@dataclass(frozen=True)
+class YesOrNo(Source):
+    """Two classes, with inputs from 0 to 1."""
+
+    kind = "yes-or-no"
+
+    def describe(self):
+        return Description("Yes or no", "", (3,), (), ("no", "yes"), 8, 8, unit_inputs=True)
+
+    def load(self):
+        x = np.random.default_rng(0).random((8, 3), np.float32)
+        return Dataset(x, np.arange(8) % 2, x, np.arange(8) % 2)
+
+
+def repaired(document):
+    """With every fault repaired, as by clicking the first until none is left."""
+    for _ in range(10):
+        problems = [p for p in make_plan(document).problems if p.blocking]
+        if not problems:
+            return document
+        assert problems[0].repair, problems[0].message
+        document = problems[0].repair.apply(document)
+    raise AssertionError("The repairs never end.")
+
+
+def around(data, *layers, end=(), loss=None, skip=None):
+    """A chain. With `skip`, the node of that id feeds the last layer's second input."""
+    graph = chain(L.Input(), *layers, *end, *([loss] if loss else []))
+    if skip:
+        port = Port(len(layers) + 1, layers[-1].inputs[1])
+        graph = edits.connect(graph, Port(skip, "output"), port)
+    blocks = {each.name: each.body for each in READY_MADE}
+    return repaired(Document(graph, blocks, data, SGD(0.002), Training(batch_size=8)))
+
+
+def image(*layers, **options):
+    return around(RandomImage(), L.Conv2d(4, 5, 3), *layers, **options)
+
+
+def sequence(*layers, **options):
+    return around(SEQUENCES, L.Linear(8), L.Tanh(), *layers, **options)
+
+
+def flat(*layers, **options):
+    return around(
+        SEQUENCES,
+        L.Flatten(),
+        L.Linear(8),
+        L.Tanh(),
+        *layers,
+        end=[L.Flatten(), L.Linear(1)],
+        **options,
+    )
+
+
+def digits(*layers, loss):
+    return around(DIGITS, L.Embedding(6), L.Linear(10), *layers, loss=loss)
+
+
+def _cases():
+    for two, one, settings in (
+        (L.Conv2d, L.Conv1d, (6, 2, 2, 1, False, 2, 2, "reflect")),
+        (L.ConvTranspose2d, L.ConvTranspose1d, (6, 3, 3, 2, False, 2, 2, 1)),
+        (L.MaxPool2d, L.MaxPool1d, (3, 2, 1)),
+        (L.AvgPool2d, L.AvgPool1d, (3, 1, 1)),
+        (L.AdaptiveAvgPool2d, L.AdaptiveAvgPool1d, (4,)),
+        (L.BatchNorm2d, L.BatchNorm1d, (0.01, False, 0.3)),
+    ):
+        yield image(two(*settings))
+        yield sequence(one(*settings))
+    for layer in (
+        L.ReLU(), L.LeakyReLU(0.2), L.PReLU(0.1, False), L.ELU(0.5), L.GELU("tanh"), L.SiLU(),
+        L.Softplus(2.0), L.Sigmoid(), L.Softmax(), L.LogSoftmax(), L.LayerNorm(), L.RMSNorm(),
+        L.GroupNorm(groups=4), L.Dropout(0.3), L.Identity(), L.Reshape("2, -1"), L.Permute(),
+        L.Mean(),
+    ):  # fmt: skip
+        yield from (image(layer), sequence(layer), flat(layer))
+    for layer in (
+        L.Conv2d(None, 3, padding=None), L.BatchNorm2d(), L.Dropout2d(0.3), L.ZeroPad2d(2),
+        L.Upsample(3, "bilinear"), L.ReflectionPad2d(2), L.ReplicationPad2d(2), L.CircularPad2d(2),
+        L.Softmax(2), L.LogSoftmax(3), L.Permute("2, 3, 1"), L.Mean(3), L.LayerNorm(0.1, False),
+        L.RMSNorm(0.1, False), L.GroupNorm(0.1, False), L.Block("Residual", 3),
+    ):  # fmt: skip
+        yield image(layer)
+    attending = {"heads": 2, "dropout": 0.2, "causal": True, "bias": False}
+    transforming = attending | {"feed_forward": 5, "activation": "gelu", "norm_first": True}
+    stateful = {"hidden": 5, "bias": False}
+    recurrent = stateful | {"layers": 2, "dropout": 0.2, "bidirectional": True}
+    for layer in (
+        L.Linear(3, False), L.LastStep(), L.Unflatten("2, -1"), L.LearnedPositions(), L.LSTM(),
+        L.SinusoidalPositions(), L.RNN(activation="relu", **recurrent), L.GRU(**recurrent),
+        L.LSTM(**recurrent), L.MultiheadAttention(**attending), L.TransformerEncoderLayer(),
+        L.TransformerEncoderLayer(**transforming), L.TransformerEncoder(layers=3, **transforming),
+        L.Block("Transformer block"),
+    ):  # fmt: skip
+        yield sequence(layer)
+    for layer in (
+        L.MultiheadAttention(), L.TransformerDecoderLayer(**transforming),
+        L.TransformerDecoder(layers=3, **transforming), L.Transformer(layers=1, **transforming),
+    ):  # fmt: skip
+        yield sequence(L.AvgPool1d(), layer, skip=2)
+    for cell in (
+        L.RNNCell(activation="relu", **stateful),
+        L.GRUCell(**stateful),
+        L.LSTMCell(**stateful),
+    ):
+        yield flat(cell)
+        yield flat(replace(cell, hidden=8, bias=True), skip=3)
+    for merge in (L.Add(), L.Multiply(), L.Concat(), L.Concat(2)):
+        yield image(L.Tanh(), merge, skip=2)
+    yield image(L.AdaptiveAvgPool2d(), L.Multiply(), skip=2)
+    yield flat(L.BatchNorm1d())
+    yield around(DIGITS, L.Permute(), L.Embedding(6, 3))
+    for target in ("labels", "input"):
+        yield digits(loss=L.CrossEntropyLoss(target, 0.1))
+        yield digits(L.LogSoftmax(), loss=L.NLLLoss(target))
+        yield digits(L.LogSoftmax(), loss=L.KLDivLoss(target))
+        yield digits(loss=L.MSELoss(target))
+        for loss in (L.MSELoss, L.L1Loss):
+            yield sequence(loss=loss(target))
+        for loss in (L.SmoothL1Loss, L.HuberLoss):
+            yield sequence(loss=loss(target, 0.3))
+        for loss in (L.BCEWithLogitsLoss, L.BCELoss):
+            yield around(YesOrNo(), L.Linear(), loss=loss(target))
+    yield around(YesOrNo(), L.Linear(2), loss=L.BCEWithLogitsLoss())
+
+
+def _started_and_frozen(documents):
+    """For each kind that has parameters, its first case again with those two settings changed."""
+    done = set()
+    for document in documents:
+        for node in document.graph.nodes:
+            shapes = make_plan(document).steps[(node.id,)].shapes
+            if (
+                shapes
+                and type(node.layer) not in done
+                and len(make_plan(document).parameters) > len(shapes)
+            ):
+                done.add(type(node.layer))
+                changed = replace(node.layer, start="normal", frozen=True)
+                yield replace(document, graph=edits.configure(document.graph, node.id, changed))
+
+
+def _title(document):
+    names = [node.layer.kind for node in document.graph.nodes[1:]]
+    return "-".join(names)
+
+
+_DOCUMENTS = list(_cases())
+_DOCUMENTS += _started_and_frozen(_DOCUMENTS[:])
+CASES = {f"{number} {_title(each)}": each for number, each in enumerate(_DOCUMENTS)}

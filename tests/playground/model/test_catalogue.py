@@ -1,0 +1,126 @@
+"""Every layer, with every setting changed: the plan, the run and the script agree with PyTorch."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import engine
+from playground.model import edits
+from playground.model import layers as L
+from playground.model.layers.base import INITIALISERS
+from playground.model.planner import make_plan
+from playground.training import probes
+from playground.training.trainer import Trainer
+from playground.training.views import Request
+from tests.playground.export.scripts import constructions, load_script
+from tests.playground.layer_cases import CASES, flat, image, sequence
+
+each_case = pytest.mark.parametrize("document", CASES.values(), ids=CASES)
+
+_CONTAINERS = {"Module", "ModuleDict", "ModuleList", "ParameterList", "Sequential"}
+
+
+def test_every_layer_and_loss_of_the_engine_is_in_the_palette():
+    kinds = (getattr(engine.nn, name) for name in engine.nn.__all__)
+    modules = {k.__name__ for k in kinds if isinstance(k, type) and issubclass(k, engine.nn.Module)}
+    assert modules - _CONTAINERS <= {kind.__name__ for kind in L.PALETTE}
+
+
+@pytest.mark.parametrize("kind", L.CATALOGUE.values())
+def test_a_layer_has_help_of_its_own(kind):
+    assert all(kind.help())
+    assert [each for each in L.CATALOGUE.values() if each.help() == kind.help()] == [kind]
+
+
+@pytest.mark.parametrize("kind", L.PALETTE)
+def test_the_cases_change_every_setting(kind):
+    used = [n.layer for each in CASES.values() for n in each.graph.nodes if type(n.layer) is kind]
+    assert used
+    for setting in kind.settings():
+        assert any(getattr(layer, setting.name) != setting.default for layer in used), setting.name
+
+
+@each_case
+def test_planned_shapes_are_the_real_ones(document):
+    trainer, recorder = Trainer(document), {}
+    with trainer.looking() as net:
+        net(trainer.data.x_test[:1], recorder)
+    assert {step.path for step in trainer.plan.program.network.steps} <= recorder.keys()
+    for path, output in recorder.items():
+        planned = trainer.plan.steps[path].output
+        assert (output.shape[1:], output.dtype) == (planned.shape, getattr(engine, planned.dtype))
+    _, theirs = load_script(trainer, torch)
+    for specs, real in (
+        (trainer.plan.parameters, theirs.named_parameters()),
+        (trainer.plan.buffers, theirs.named_buffers()),
+    ):
+        assert [(spec.name, spec.shape) for spec in specs] == [(n, x.shape) for n, x in real]
+    assert trainer.plan.cost.parameters == sum(each.numel() for each in theirs.parameters())
+    request = Request(100, True, trainer.plan.parameters[-1].key)
+    assert probes.snapshot(trainer, request).sample.outputs.keys() == recorder.keys()
+
+
+def without_dropout(document):
+    graph = document.graph
+    for node in graph.nodes:
+        off = {name: 0.0 for name in ("dropout", "probability") if name in node.layer.values()}
+        graph = edits.configure(graph, node.id, replace(node.layer, **off))
+    return replace(document, graph=graph)
+
+
+@each_case
+def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
+    trainer = Trainer(document)
+    trainer.step()
+    x = trainer.data.x_test[:5].numpy()
+    with engine.no_grad():
+        ours = load_script(trainer, engine)[1].eval()(engine.tensor(x))
+    np.testing.assert_array_equal(ours.numpy(), trainer.predict(x))
+
+    # An epoch is one batch here, so the script's own shuffling changes nothing.
+    trainer = Trainer(without_dropout(document))
+    script, net = load_script(trainer, torch)
+    criterion, optimizer = constructions(script, net, trainer)
+    x, y = (torch.tensor(each.numpy()) for each in (trainer.data.x_train, trainer.data.y_train))
+    y = x if trainer.plan.program.reconstructs else y
+    for _ in range(2):
+        trainer.step()
+        assert trainer.loss == pytest.approx(script["train"](net, criterion, optimizer, x, y), 1e-4)
+    for name, array in trainer.weights().items():
+        np.testing.assert_allclose(array, net.state_dict()[name], 1e-3, 1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("start", INITIALISERS)
+def test_a_choice_of_start_has_pytorchs_spread(start):
+    trainer = Trainer(flat(L.Linear(300), L.ReLU(), L.Linear(200, start=start)))
+    ours, theirs = (
+        trainer.weights(),
+        getattr(torch.nn.init, INITIALISERS[start])(torch.empty(200, 300)),
+    )
+    assert ours["fc3.weight"].std() == pytest.approx(theirs.std().item(), rel=0.03)
+    assert ours["fc3.weight"].mean() == pytest.approx(theirs.mean().item(), abs=0.03)
+    assert not ours["fc3.bias"].any()
+    scripted = load_script(trainer, torch)[0]["Net"]().fc3
+    assert scripted.weight.std().item() == pytest.approx(theirs.std().item(), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        image(L.Conv2d(6, 2, 2, groups=2), L.ConvTranspose2d(3), L.BatchNorm2d()),
+        sequence(L.Conv1d(), L.RNN(layers=2, bidirectional=True), L.GRU()),
+        sequence(L.TransformerEncoder(), L.Block("Transformer block", 2)),
+        sequence(L.AvgPool1d(), L.Transformer(), skip=2),
+        sequence(L.AvgPool1d(), L.TransformerDecoder(), skip=2),
+    ],
+)
+def test_multiply_adds_are_those_that_pytorch_counts(document):
+    trainer = Trainer(document)
+    net, x = load_script(trainer, torch)[1], torch.tensor(trainer.data.x_test[:1].numpy())
+    math = torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH)
+    with math, FlopCounterMode(display=False) as counter:
+        net(x)
+    assert 2 * make_plan(document).cost.multiply_adds == counter.get_total_flops()

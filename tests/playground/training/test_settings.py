@@ -1,0 +1,178 @@
+"""Optimizers, schedules and penalties, and what edits do to a run."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import engine
+from playground.model import blocks, edits
+from playground.model import layers as L
+from playground.model import optimizers as O
+from playground.model import schedules as S
+from playground.model.document import Training
+from playground.project import open_project, save_project
+from playground.training import probes
+from playground.training.trainer import Trainer
+from playground.training.views import Request
+from tests.playground.export.scripts import constructions, load_script
+from tests.playground.layer_cases import flat, image
+
+PLAIN = flat()
+OPTIMIZERS = [
+    O.SGD(0.05, 0.5, 0.1, True),
+    O.Adam(0.01, 0.8, 0.9, 1e-3, 0.1, True),
+    O.AdamW(0.01, 0.8, 0.9, 1e-3, 0.1, True),
+    O.RMSprop(0.01, 0.9, 1e-3, 0.1, 0.5, True),
+    O.Adagrad(0.05, 0.1, 0.1, 1e-3),
+]
+SCHEDULES = [
+    S.Constant(),
+    S.StepLR(2, 0.3, length=7),
+    S.MultiStepLR("2, 5", 0.3, length=7),
+    S.MultiStepLR("3"),
+    S.ExponentialLR(0.7, length=7),
+    S.CosineAnnealingLR(0.1, length=7),
+    S.OneCycleLR(0.4, length=7),
+    S.OneCycleLR(length=1),
+    S.LambdaLR(3, length=7),
+]
+
+
+def trained(trainer, steps):
+    for _ in range(steps):
+        trainer.step()
+    return trainer
+
+
+def assert_same(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
+
+
+def test_every_optimizer_and_schedule_of_the_engine_is_offered_and_tested():
+    assert set(engine.optim.__all__) - {"Optimizer", "lr_scheduler"} == O.OPTIMIZERS.keys()
+    assert {*engine.optim.lr_scheduler.__all__, "Constant"} - {"LRScheduler"} == S.SCHEDULES.keys()
+    assert {each.kind for each in OPTIMIZERS + SCHEDULES} == {*O.OPTIMIZERS, *S.SCHEDULES}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({"optimizer": each} for each in OPTIMIZERS),
+        *({"optimizer": O.SGD(0.05), "schedule": each} for each in SCHEDULES),
+        {"optimizer": O.SGD(0.05), "training": Training(8, l1=0.05)},
+        {"optimizer": O.SGD(0.05), "training": Training(8, clip_value=0.2, clip_norm=0.5)},
+    ],
+    ids=str,
+)
+def test_the_app_trains_as_its_script_does_in_pytorch(changes):
+    trainer = Trainer(replace(PLAIN, **changes))
+    script, net = load_script(trainer, torch)
+    made = constructions(script, net, trainer)
+    x, y = (torch.tensor(each.numpy()) for each in (trainer.data.x_train, trainer.data.y_train))
+    for step in range(14):
+        assert trainer.plan.rate(step) == pytest.approx(made[1].param_groups[0]["lr"], rel=1e-9)
+        script["train"](net, *made, x, y)
+        trainer.step()
+    for name, array in trainer.weights().items():
+        np.testing.assert_allclose(array, net.state_dict()[name], 1e-4, 1e-5, err_msg=name)
+    state = next(iter(made[1].state.values()))
+    assert trainer.plan.document.optimizer.buffer_count == len(state.keys() - {"step"})
+
+
+def test_a_schedule_lasts_the_projects_epochs_and_then_holds():
+    plan = Trainer(
+        replace(PLAIN, schedule=S.ExponentialLR(0.5), training=Training(4, epochs=2))
+    ).plan
+    assert [plan.rate(step) / plan.rate(0) for step in (3, 4, 1000)] == [0.125] * 3
+
+
+def test_the_gradient_that_shows_is_the_one_before_clipping():
+    free, clipped = (
+        trained(Trainer(replace(PLAIN, training=Training(8, clip_norm=limit))), 1)
+        for limit in (None, 1e-3)
+    )
+    assert_same(free.state().gradients, clipped.state().gradients)
+
+
+STATEFUL = replace(
+    flat(L.BatchNorm1d(), L.Dropout()),
+    optimizer=O.Adam(0.01),
+    schedule=S.CosineAnnealingLR(),
+    training=Training(3),
+)
+
+
+def test_saving_and_looking_change_nothing(tmp_path):
+    watched = Trainer(STATEFUL)
+    for _ in range(4):
+        watched.evaluate()
+        probes.snapshot(watched, Request(100, True))
+        engine.rand(3)
+        watched.step()
+    save_project(tmp_path / "run.playground", STATEFUL, watched.state())
+    resumed = trained(Trainer(STATEFUL, open_project(str(tmp_path / "run.playground")).state), 8)
+    straight = trained(Trainer(STATEFUL), 12)
+    assert straight.weights()["bn1.num_batches_tracked"] == 12
+    assert_same(resumed.weights(), straight.weights())
+    assert_same(resumed.state().history, straight.state().history)
+
+
+def test_dropout_differs_from_step_to_step():
+    trainer = trained(Trainer(replace(flat(L.Dropout()), optimizer=O.SGD(0))), 3)
+    losses = trainer.history["loss/train"].table[:, 3]
+    assert np.abs(np.diff(losses)).min() > 1e-4
+
+
+def configured(trainer, id, **settings):
+    document = trainer.plan.document
+    layer = replace(document.graph.by_id[id].layer, **settings)
+    trainer.set_document(replace(document, graph=edits.configure(document.graph, id, layer)))
+
+
+def test_a_frozen_layer_stays_as_it_is_until_it_is_thawed():
+    trainer = trained(Trainer(PLAIN), 2)
+    before = trainer.weights()
+    configured(trainer, 3, frozen=True)
+    after = trained(trainer, 2).weights()
+    assert [(before[name] == after[name]).all() for name in before] == [True, True, False, False]
+    configured(trainer, 3, frozen=False)
+    assert (trained(trainer, 1).weights()["fc1.weight"] != before["fc1.weight"]).all()
+
+
+def test_a_choice_of_start_applies_at_once_only_to_an_untrained_layer():
+    fresh, used = Trainer(PLAIN), trained(Trainer(PLAIN), 1)
+    for trainer in (fresh, used):
+        configured(trainer, 3, start="zeros")
+    assert [each.weights()["fc1.weight"].any() for each in (fresh, used)] == [False, True]
+
+
+def test_another_optimizer_keeps_the_weights_and_starts_its_own_state():
+    trainer = trained(Trainer(PLAIN), 2)
+    before = trainer.weights()
+    trainer.set_document(replace(PLAIN, optimizer=O.RMSprop(momentum=0.5)))
+    assert_same(trainer.weights(), before)
+    assert not trainer.state().optimizer
+
+
+def test_grouping_and_ungrouping_keep_a_run_going():
+    document = image(L.BatchNorm2d(), L.Tanh(), L.Conv2d(2))
+    trainer = trained(Trainer(document), 2)
+    grouped = blocks.group(document, None, [3, 4, 5], "stage")
+    trainer.set_document(grouped)
+    assert "block1.conv2.weight" in trained(trainer, 2).weights()
+    trainer.set_document(blocks.ungroup(grouped, None, grouped.graph.nodes[-1].id))
+    assert_same(trained(trainer, 2).weights(), trained(Trainer(document), 6).weights())
+    curves = probes.snapshot(trainer, Request(100)).curves.gradient_norm
+    assert len(curves["conv2"].steps) == 6
+
+
+def test_repeating_a_block_keeps_the_first_copy_and_names_the_rest_as_pytorch_does():
+    trainer = trained(Trainer(image(L.Block("Residual"))), 1)
+    first = trainer.weights()["block1.conv1.weight"]
+    configured(trainer, 3, repeat=2)
+    assert (trainer.weights()["block1.0.conv1.weight"] == first).all()
+    assert (trainer.weights()["block1.1.conv1.weight"] != first).all()
