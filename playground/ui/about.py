@@ -1,30 +1,72 @@
 """What the Help menu says."""
 
+from html import escape
 from importlib.metadata import version
+from itertools import groupby
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QMainWindow, QTextBrowser, QWidget
 
 from playground.data import SOURCES
-from playground.ui import dialogs
+from playground.ui import dialogs, menus
+from playground.ui.theme import Theme
 
 NAME = "Network Playground"
 
-_GUIDE = """\
-Build: drag layers from the palette, then drag from one port to another to wire them. \
-Click a layer to edit it, or a layer or wire and Delete to remove it. Ctrl+click selects several.
+_SIZE = QSize(880, 620)
+_GUIDE = {
+    "Build": "Double-click a layer in the palette to add it after the selected one, or drag it to "
+    "the canvas; dropped on a wire, it is spliced in. Drag from port to port to wire two layers, "
+    "or from a port to empty canvas to search for the next.",
+    "Repair": "A problem shows on its layer and in the status bar. Click it there for the whole "
+    "list. Where the cure is obvious, one button applies it.",
+    "Blocks": "Group layers into a block to name them, repeat them and use them again. "
+    "Double-click a block to open it, and keep it in the palette for other projects.",
+    "Train": "Train runs until you pause it. Zero grad, Forward, Backward and Update run the four "
+    "phases of one step by hand. The Training panel has every setting.",
+    "Read": "Orange is positive, blue is negative, and magenta is not a finite number. The bar on "
+    "a layer compares its gradient with the largest layer's. Choose a parameter in the table and "
+    "point at its pictures for exact values.",
+    "Arrange": "Drag a panel by its dots to move it, stack it on another or float it.",
+}
 
-Look around: drag the background to pan and turn the wheel to zoom. Ctrl+0 shows everything.
 
-Train: F5 starts and pauses. F6 to F9 run the four phases of one step by hand: \
-zero grad, forward, backward, update.
+class Guide(QDialog):
+    """The shortcuts are read from the menus, so the list cannot go out of date."""
 
-Read: orange is positive, blue is negative, and magenta is not a finite number. \
-The bar on a layer compares its gradient with the largest layer's. \
-Choose a parameter in the table and point at its pictures for exact values."""
+    def __init__(self, window: QMainWindow, theme: Theme) -> None:
+        super().__init__(window)
+        self.setWindowTitle("Getting Around")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        advice = (f"<p><b>{topic}</b><br>{escape(text)}</p>" for topic, text in _GUIDE.items())
+        self.advice = _page("Guide", "".join(advice), theme)
+        self.shortcuts = _page("Shortcuts", _shortcut_table(window), theme)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(1)
+        row.addWidget(self.advice, 5)
+        row.addWidget(self.shortcuts, 4)
+        self.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.92))
 
 
-def show_guide(parent: QWidget) -> None:
-    dialogs.tell(parent, "Getting around", _GUIDE)
+def _page(name: str, html: str, theme: Theme) -> QTextBrowser:
+    page = QTextBrowser()
+    page.setAccessibleName(name)
+    page.document().setDocumentMargin(2 * theme.margin)
+    page.setHtml(html)
+    return page
+
+
+def _shortcut_table(window: QMainWindow) -> str:
+    rows: list[str] = []
+    keyed = (command for command in menus.commands(window.menuBar()) if command.keys)
+    for menu, commands in groupby(keyed, lambda command: command.menu.partition(" / ")[0]):
+        rows.append(f'<tr><th align="left">{"<br>" * bool(rows)}{escape(menu)}</th></tr>')
+        rows += (
+            f'<tr><td>{escape(each.title)}</td><td align="right">{escape(each.keys)}</td></tr>'
+            for each in commands
+        )
+    return f'<table width="100%" cellspacing="3">{"".join(rows)}</table>'
 
 
 def show_credits(parent: QWidget) -> None:

@@ -1,20 +1,24 @@
-"""Every command, with its words and shortcut, and the menus that hold them."""
+"""The menu bar: every command, with its words and shortcut."""
 
 from functools import partial
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from playground.project import examples
 from playground.training.views import Phase
-from playground.ui import about
+from playground.ui import about, edit_actions
 from playground.ui.canvas.view import Canvas
 from playground.ui.devices import DeviceMenu
 from playground.ui.editor import Editor
 from playground.ui.files import Files
+from playground.ui.gallery import Gallery
+from playground.ui.library import Library
 from playground.ui.menus import add
 from playground.ui.run import Run
+from playground.ui.search import CommandSearch
 from playground.ui.style import icon
+from playground.ui.theme import Theme
 
 _PHASES = {
     Phase.ZERO_GRAD: ("&Zero grad", "F6", "Forget the gradients. Until then, they add up."),
@@ -28,32 +32,40 @@ class Actions(QObject):
     """Fills the window's menu bar, and keeps the actions that the toolbar shares with it."""
 
     def __init__(
-        self, window: QMainWindow, editor: Editor, run: Run, files: Files, canvas: Canvas
+        self,
+        window: QMainWindow,
+        editor: Editor,
+        run: Run,
+        files: Files,
+        library: Library,
+        canvas: Canvas,
+        theme: Theme,
     ) -> None:
         super().__init__(window)
-        self._editor, self._run = editor, run
+        self._window, self._run, self._files = window, run, files
+        self._library, self._theme = library, theme
+        self.search = CommandSearch(window, theme)
         bar = window.menuBar()
-        self._file_menu(bar.addMenu("&File"), files, window)
-        self.edit_menu = self._edit_menu(bar.addMenu("&Edit"), editor)
-        self.view_menu = self._view_menu(bar.addMenu("&View"), canvas)
-        self._run_menu(bar.addMenu("&Run"), run)
+        bar.setAccessibleName("Menus")
+        self._file_menu(bar.addMenu("&File"), editor, canvas)
+        self.edit_menu, self.view_menu = bar.addMenu("&Edit"), bar.addMenu("&View")
+        edit_actions.fill_menus(self.edit_menu, self.view_menu, editor, canvas)
+        self._keep = add(self.edit_menu, "&Keep in Palette", library.keep_selected)
+        self._run_menu(bar.addMenu("&Run"))
         self.devices = DeviceMenu(run, window)
         bar.addMenu(self.devices)
-        self._examples_menu(bar.addMenu("E&xamples"), files)
-        help_menu = bar.addMenu("&Help")
-        add(help_menu, "&Getting Around", partial(about.show_guide, window), "F1")
-        add(help_menu, "&About", partial(about.show_credits, window))
-        for signal in (editor.changed, editor.selection_changed, run.state_changed):
-            signal.connect(self._refresh)
-        self._refresh()
+        self._examples_menu(bar.addMenu("E&xamples"))
+        self.window_menu = bar.addMenu("&Window")
+        self._help_menu(bar.addMenu("&Help"))
+        for signal in (editor.changed, editor.selection_changed):
+            signal.connect(self._follow_selection)
+        for signal in (run.state_changed, theme.changed):
+            signal.connect(self._follow_run)
+        self._follow_selection()
+        self._follow_run()
 
-    def add_panel(self, text: str, panel: QWidget, shortcut: str) -> None:
-        """Let the View menu show and hide a part of the window."""
-        action = add(self.view_menu, text, lambda: panel.setVisible(action.isChecked()), shortcut)
-        action.setCheckable(True)
-        action.setChecked(True)
-
-    def _file_menu(self, menu: QMenu, files: Files, window: QWidget) -> None:
+    def _file_menu(self, menu: QMenu, editor: Editor, canvas: Canvas) -> None:
+        files = self._files
         add(menu, "&New", files.new, "Ctrl+N")
         add(menu, "&Open…", files.open, "Ctrl+O")
         menu.addSeparator()
@@ -63,26 +75,12 @@ class Actions(QObject):
         self.export = add(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
         self.export.setIconText("Export…")
         self._project_actions = menu.actions()
+        edit_actions.add_diagram_export(menu, editor, canvas)
         menu.addSeparator()
-        add(menu, "&Quit", window.close, "Ctrl+Q")
+        add(menu, "&Quit", self._window.close, "Ctrl+Q")
 
-    def _edit_menu(self, menu: QMenu, editor: Editor) -> QMenu:
-        self._undo = add(menu, "&Undo", editor.undo, "Ctrl+Z")
-        self._redo = add(menu, "&Redo", editor.redo, "Ctrl+Shift+Z", "Ctrl+Y")
-        menu.addSeparator()
-        self._delete = add(menu, "&Delete", editor.delete_selection, "Del", "Backspace")
-        add(menu, "Select &All", editor.select_all, "Ctrl+A")
-        menu.addSeparator()
-        return menu
-
-    def _view_menu(self, menu: QMenu, canvas: Canvas) -> QMenu:
-        add(menu, "Zoom &In", partial(canvas.zoom, 1), "Ctrl++", "Ctrl+=")
-        add(menu, "Zoom &Out", partial(canvas.zoom, -1), "Ctrl+-")
-        add(menu, "&Fit Network", canvas.fit, "Ctrl+0")
-        menu.addSeparator()
-        return menu
-
-    def _run_menu(self, menu: QMenu, run: Run) -> None:
+    def _run_menu(self, menu: QMenu) -> None:
+        run = self._run
         self.train = add(menu, "&Train", run.toggle, "F5", tip="Train until paused.")
         self.train.setAutoRepeat(False)
         self.train.setIconVisibleInMenu(False)
@@ -95,18 +93,31 @@ class Actions(QObject):
         tip = "Go back to the starting weights, and clear the plots."
         self.reset = add(menu, "&Reset", run.reset, "Shift+F5", tip=tip)
 
-    def _examples_menu(self, menu: QMenu, files: Files) -> None:
+    def _examples_menu(self, menu: QMenu) -> None:
         menu.setToolTipsVisible(True)
+        add(menu, "&Gallery…", self._show_gallery, "Ctrl+Shift+E", tip="See every example.")
+        menu.addSeparator()
         for name in examples.names():
-            add(menu, name, partial(files.open_example, name), tip=examples.load(name).description)
+            tip = examples.load(name).description
+            add(menu, name, partial(self._files.open_example, name), tip=tip)
         self._project_actions += menu.actions()
 
-    def _refresh(self) -> None:
-        self._undo.setEnabled(self._editor.history.can_undo)
-        self._redo.setEnabled(self._editor.history.can_redo)
-        self._delete.setEnabled(bool(self._editor.selection))
+    def _help_menu(self, menu: QMenu) -> None:
+        add(menu, "Search &Commands…", self.search.open, "Ctrl+K", "Ctrl+Shift+P")
+        add(menu, "&Getting Around", lambda: about.Guide(self._window, self._theme).show(), "F1")
+        add(menu, "&About", partial(about.show_credits, self._window))
+
+    def _show_gallery(self) -> None:
+        gallery = Gallery(self._window, self._theme)
+        gallery.chosen.connect(self._files.open_example)
+        gallery.open()
+
+    def _follow_selection(self) -> None:
+        self._keep.setEnabled(self._library.selected_block() is not None)
+
+    def _follow_run(self) -> None:
         self.train.setText("&Pause" if self._run.running else "&Train")
-        self.train.setIcon(icon("pause" if self._run.running else "play"))
+        self.train.setIcon(icon("pause" if self._run.running else "play", self._theme))
         # Until an Open is answered, nobody knows which project these would act on.
         for action in (*self._project_actions, self.train, *self.phases, self.reset):
             action.setEnabled(not self._run.opening)

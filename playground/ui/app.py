@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 from playground.errors import MISTAKE, NO_WINDOW_ADVICE
 from playground.ui import style
 from playground.ui.about import NAME
+from playground.ui.preferences import Preferences
 from playground.ui.theme import Theme
 from playground.ui.window import MainWindow
 
@@ -24,11 +25,11 @@ def run(project: str | None) -> int:
     # Python's own handler would not run while Qt waits for events, and Ctrl+C would do nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application = create_application()
-    window = MainWindow(Theme())
+    window = MainWindow(Theme(), Preferences.of_user())
     window.files.load(project or FIRST_EXAMPLE)
     # The size leaves out the title bar and frame, which need some of the screen too.
     window.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.95))
-    if window.size() == _SIZE:
+    if window.docks.restore_geometry() or window.size() == _SIZE:
         window.show()
     else:
         window.showMaximized()
@@ -39,7 +40,7 @@ def create_application() -> QApplication:
     with _explaining_abort():
         application = QApplication(sys.argv[:1])
     application.setApplicationName(NAME)
-    application.setWindowIcon(style.icon("playground"))
+    application.setWindowIcon(style.application_icon())
     style.apply(application, Theme())
     return application
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtGui import QActionGroup
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from playground.training.devices import CPU, GPU, GpuReport
 from playground.ui import dialogs
@@ -16,18 +16,17 @@ from playground.worker.messages import SetDevice
 class DeviceMenu(QMenu):
     """It looks for a GPU when it is opened, because looking takes seconds and a lot of memory."""
 
-    def __init__(self, run: Run, parent: QWidget) -> None:
+    def __init__(self, run: Run, parent: QMainWindow) -> None:
         super().__init__("&Device", parent)
         self._run, self._window = run, parent
         self.report: GpuReport | None = None
         self.search = JobRunner(self)
-        self.choices = {CPU: self.addAction("&CPU"), GPU: self.addAction("Looking for a GPU…")}
+        self.choices = {CPU: self.addAction("&CPU"), GPU: self.addAction("Look for a &GPU")}
         group = QActionGroup(self)
         for device, action in self.choices.items():
             action.setCheckable(True)
             action.setActionGroup(group)
             action.triggered.connect(partial(self._choose, device))
-        self.choices[GPU].setEnabled(False)
         self.why = self.addAction("", self._explain)
         self.why.setVisible(False)
         self.aboutToShow.connect(self._look)
@@ -39,6 +38,9 @@ class DeviceMenu(QMenu):
     def _look(self) -> None:
         # After a failure it looks again, since the user may have followed the advice.
         if not (self.search.busy or (self.report and self.report.name)):
+            if not self.report:
+                self.choices[GPU].setText("Looking for a GPU…")
+                self.choices[GPU].setEnabled(False)
             self.search.start(FindGpu())
 
     def _show_report(self, report: GpuReport) -> None:
@@ -54,7 +56,11 @@ class DeviceMenu(QMenu):
         dialogs.tell(self._window, "No GPU can be used.", self.report.problem)
 
     def _choose(self, device: str) -> None:
-        self._run.send(SetDevice(device))
+        if device == GPU and not self.report:
+            # The command search gets here without having opened the menu.
+            self._window.menuBar().setActiveAction(self.menuAction())
+        else:
+            self._run.send(SetDevice(device))
         self._show_choice()
 
     def _show_choice(self) -> None:

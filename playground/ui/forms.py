@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QWidget
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence, QWheelEvent
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from playground.errors import UserError
 from playground.schema import Record, Setting, Value
@@ -50,9 +50,45 @@ class TextField(QLineEdit):
         super().keyPressEvent(event)
 
 
+class TextArea(QPlainTextEdit):
+    """Several lines. Like a `TextField`, it reports its text on leaving."""
+
+    entered = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown = ""
+        self.setTabChangesFocus(True)
+
+    def show_text(self, text: str) -> None:
+        if text != self.toPlainText():
+            self.setPlainText(text)
+        self._shown = self.toPlainText()
+
+    def finish(self) -> None:
+        if (typed := self.toPlainText()) != self._shown:
+            self._shown = typed
+            self.entered.emit(typed)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.finish()
+
+
+class Choice(QComboBox):
+    """Ignores the wheel, so that scrolling through a panel changes nothing in it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
 def finish_typing() -> None:
     """Accept what is half entered. Buttons and shortcuts take no focus, so it would be missed."""
-    if isinstance(field := QApplication.focusWidget(), TextField):
+    if isinstance(field := QApplication.focusWidget(), TextField | TextArea):
         field.finish()
 
 
@@ -82,11 +118,11 @@ class Form(QObject):
 
     def _make_widget(self, setting: Setting) -> tuple[QWidget, Callable[[Value], None]]:
         if setting.type is bool:
-            box = QCheckBox()
+            box = QCheckBox(setting.label)
             box.clicked.connect(lambda checked: self._enter(setting, checked))
             return box, lambda value: box.setChecked(bool(value))
         if setting.choices:
-            choice = QComboBox()
+            choice = Choice()
             choice.addItems(setting.choices)
             choice.textActivated.connect(lambda text: self._enter(setting, text))
             return choice, lambda value: choice.setCurrentText(str(value))

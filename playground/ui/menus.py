@@ -1,9 +1,10 @@
-"""The one way a command is put in a menu."""
+"""Putting a command in a menu, and finding all the commands that the menus hold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QMenuBar
 
 from playground.ui.forms import finish_typing
 from playground.ui.text import tooltip
@@ -23,3 +24,48 @@ def add(
         action.setToolTip(tooltip(f"{tip} ({keys})" if keys else tip))
     action.triggered.connect(trigger)
     return action
+
+
+@dataclass(frozen=True)
+class Command:
+    menu: str
+    """Where it is: "View / Theme"."""
+    action: QAction
+
+    @property
+    def title(self) -> str:
+        return _plain(self.action.text())
+
+    @property
+    def keys(self) -> str:
+        return self.action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+
+
+def commands(holder: QMenuBar | QMenu, within: Sequence[str] = ()) -> Iterator[Command]:
+    """In the order of the menus."""
+    for action in holder.actions():
+        if isinstance(menu := action.menu(), QMenu):
+            yield from commands(menu, (*within, _plain(action.text())))
+        elif action.isVisible() and not action.isSeparator():
+            yield Command(" / ".join(within), action)
+
+
+def matching(found: Sequence[Command], query: str) -> list[Command]:
+    """Those with every word: first what can be done now, and then by how well the title fits."""
+    words = query.casefold().split()
+
+    def rank(command: Command) -> tuple[bool, ...]:
+        title = command.title.casefold()
+        fits = title.startswith(" ".join(words)), all(word in title for word in words)
+        return command.action.isEnabled(), *fits
+
+    def matches(command: Command) -> bool:
+        about = f"{command.menu} {command.title} {command.keys}".casefold()
+        return all(word in about for word in words)
+
+    return sorted(filter(matches, found), key=rank, reverse=True)
+
+
+def _plain(text: str) -> str:
+    """Without the marks of mnemonics."""
+    return "&".join(part.replace("&", "") for part in text.split("&&"))

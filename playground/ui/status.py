@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QStatusBar
 from playground.training.devices import CPU
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
-from playground.ui.labels import ElidedLabel, Label
+from playground.ui.labels import Label, Link
 from playground.ui.run import Run
 from playground.ui.text import counted, number, tooltip
 from playground.ui.theme import Theme
@@ -17,7 +17,8 @@ class StatusBar(QStatusBar):
         self._editor, self._run, self._theme = editor, run, theme
         self._light = Label()
         self.progress = Label(role="muted")
-        self.problems = ElidedLabel(role="muted")
+        self.problems = Link(role="muted")
+        self.problems.setAccessibleName("Problems summary")
         self.scores = Label(role="muted")
         self.setSizeGripEnabled(False)
         self.setContentsMargins(theme.margin, 2, theme.margin, 2)
@@ -26,7 +27,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.progress)
         self.addPermanentWidget(self.problems, 1)
         self.addPermanentWidget(self.scores)
-        for signal in (editor.changed, run.state_changed):
+        for signal in (editor.changed, run.state_changed, theme.changed):
             signal.connect(self._show_plan)
         run.updated.connect(self._show_run)
         self._show_plan()
@@ -41,14 +42,14 @@ class StatusBar(QStatusBar):
             role = "error" if problems[0].blocking else "warning"
         self.problems.setText(text)
         self.problems.set_role(role)
-        self.problems.setToolTip(tooltip("\n".join(problem.message for problem in problems)))
+        self.problems.setToolTip(tooltip("Click to list the problems and their repairs."))
         colour = theme.accent if self._run.training else theme.good if plan.program else theme.error
         self._light.setPixmap(chip(colour, 8, 4))
         self._show_run()
 
     def _show_run(self) -> None:
         snapshot = self._run.snapshot
-        parameters = counted(self._editor.plan.parameter_count, "parameter")
+        parameters = counted(self._editor.plan.cost.parameters, "parameter")
         self.progress.setText(
             f"{self._state()} · step {snapshot.step:,} · epoch {snapshot.epoch:,.1f} · "
             f"{parameters} · {'CPU' if snapshot.device == CPU else 'GPU'} ·"

@@ -16,13 +16,19 @@ QLabel[role="muted"] { color: $muted; }
 QLabel[role="caption"] { color: $muted; font-size: ${small}px; }
 QLabel[role="small"] { font-size: ${small}px; }
 QLabel[role="title"] { font-weight: 600; }
+QLabel[role="heading"] { font-size: ${heading}px; font-weight: 600; }
 QLabel[role="error"] { color: $error; }
 QLabel[role="warning"] { color: $warning; }
 QLabel[role="toast"] {
     background: $hover; border: 1px solid $wire; border-radius: ${radius}px; padding: 8px 12px;
 }
 QFrame[role="card"] { background: $card; border-radius: ${radius}px; }
-QFrame[role="rule"], QSplitter::handle { background: $border; }
+QFrame[role="rule"] { background: $border; }
+QFrame[role="popup"] { background: $panel; border: 1px solid $wire; }
+QMainWindow::separator { background: $border; width: 1px; height: 1px; }
+QMainWindow::separator:hover { background: $accent; }
+QToolBar { background: $panel; border: none; border-bottom: 1px solid $border; padding: 0; }
+QScrollArea { border: none; }
 QToolTip { color: $text; background: $card; border: 1px solid $wire; padding: 4px; }
 
 QMenuBar { background: $panel; color: $muted; padding: 2px 4px 0; }
@@ -49,10 +55,19 @@ QToolButton[role="primary"] {
     padding-left: 10px;
 }
 QToolButton[role="primary"]:hover { border-color: $text; }
-QFileDialog QToolButton { background: $wire; } /* Its arrows are black in any theme. */
+QToolButton:focus { border-color: $accent; }
+QToolButton[role="primary"]:focus { border-color: $text; }
+QPushButton[role="small"] { padding: 4px 10px; font-size: ${compact}px; }
+QPushButton[role="link"] {
+    background: none; border-color: transparent; color: $accent; padding: 1px 2px;
+    font-size: ${compact}px;
+}
+QPushButton[role="link"]:hover { color: $text; }
+QPushButton[role="link"]:focus { border-color: $accent; }
+QFileDialog QToolButton { background: $plumbing; } /* Its arrows are black in any theme. */
 QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 
-QLineEdit, QComboBox {
+QLineEdit, QComboBox, QPlainTextEdit {
     background: $field; border: 1px solid $border; border-radius: ${radius}px; padding: 5px 6px;
 }
 QLineEdit[role="heading"] {
@@ -60,13 +75,14 @@ QLineEdit[role="heading"] {
     font-size: ${heading}px; font-weight: 600;
 }
 QLineEdit[role="heading"]:hover { border-color: $border; }
-QLineEdit:focus, QLineEdit[role="heading"]:focus, QComboBox:focus {
+QLineEdit:focus, QLineEdit[role="heading"]:focus, QComboBox:focus, QPlainTextEdit:focus {
     background: $field; border-color: $accent;
 }
 QComboBox { padding: 6px 0 6px 8px; combobox-popup: 0; }
 QComboBox::drop-down { border: none; width: 20px; }
 QComboBox::down-arrow { image: url("$icons/chevron.svg"); }
 QComboBox QAbstractItemView { background: $card; border: 1px solid $border; outline: none; }
+QCheckBox { font-size: ${compact}px; padding: 5px 0; }
 QCheckBox::indicator {
     width: 16px; height: 16px; background: $field; border: 1px solid $wire; border-radius: 4px;
 }
@@ -75,21 +91,26 @@ QCheckBox::indicator:checked {
 }
 QCheckBox::indicator:focus { border-color: $text; }
 
-QListWidget, QTreeWidget { background: $panel; border: none; outline: none; }
+QListWidget, QTreeWidget, QTableView { background: $panel; border: none; outline: none; }
 QListWidget::item { padding-left: 4px; border-radius: 4px; }
-QListWidget::item:hover:enabled, QTreeWidget::item:hover { background: $card; }
-QListWidget::item:selected, QTreeWidget::item:selected { background: $selection; color: $text; }
+QListWidget::item:hover:enabled { background: $hover; }
+QListWidget::item:selected:enabled, QTreeWidget::item:selected, QTableView::item:selected {
+    background: $selection; color: $text;
+}
+QTreeWidget::item { padding: 4px; }
+QHeaderView { background: $panel; }
 QHeaderView::section {
     background: $panel; color: $muted; border: none; padding: 3px; font-size: ${small}px;
 }
 QTextEdit { background: $canvas; border: none; }
 
-QTabWidget::pane { border: none; border-top: 1px solid $border; }
-QTabWidget::tab-bar { left: ${margin}px; }
-QTabBar { outline: none; }
+QTabBar { outline: none; qproperty-drawBase: 0; }
 QTabBar::tab {
-    color: $muted; padding: 8px 2px 6px; margin-right: 16px; border-bottom: 2px solid transparent;
+    color: $muted; padding: 8px 2px 6px; margin: 0 4px 0 ${margin}px;
+    border-bottom: 2px solid transparent;
 }
+QTabBar::tab:hover { color: $text; }
+QTabBar::tab:selected:focus { border-color: $text; }
 QTabBar::tab:selected { color: $text; border-color: $accent; }
 
 QScrollBar { background: transparent; }
@@ -103,16 +124,25 @@ QScrollBar::add-page, QScrollBar::sub-page, QAbstractScrollArea::corner { backgr
 """)
 
 
-def icon(name: str) -> QIcon:
-    return QIcon(f"{_ICONS}/{name}.svg")
+def icon(name: str, theme: Theme) -> QIcon:
+    return QIcon(f"{_ICONS}/{theme.name}/{name}.svg")
+
+
+def application_icon() -> QIcon:
+    return QIcon(f"{_ICONS}/playground.svg")
 
 
 def apply(application: QApplication, theme: Theme) -> None:
     # Native styles ignore parts of a palette; Fusion follows all of it on every system.
     application.setStyle("Fusion")
     application.setFont(theme.font(theme.body))
+    recolour(application, theme)
+
+
+def recolour(application: QApplication, theme: Theme) -> None:
     application.setPalette(_palette(theme))
-    application.setStyleSheet(_SHEET.substitute(vars(theme), icons=_ICONS))
+    values = {name: getattr(theme, name) for name in _SHEET.get_identifiers() if name != "icons"}
+    application.setStyleSheet(_SHEET.substitute(values, icons=f"{_ICONS}/{theme.name}"))
 
 
 def _palette(theme: Theme) -> QPalette:
@@ -125,6 +155,8 @@ def _palette(theme: Theme) -> QPalette:
         role.Highlight: theme.selection,
         role.HighlightedText: theme.text,
         role.Accent: theme.accent,
+        role.ToolTipBase: theme.card,
+        role.ToolTipText: theme.text,
     }.items():
         palette.setColor(each, QColor(colour))
     for each in (role.WindowText, role.Text, role.ButtonText):

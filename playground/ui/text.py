@@ -1,7 +1,10 @@
 """Numbers and words as the window shows them."""
 
 import html
+import re
 from inspect import getdoc
+
+from playground.model.layers import Help
 
 NOTHING = "–"
 
@@ -42,9 +45,34 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def compact(count: int) -> str:
+    """A count to three digits: 840, 48.0k, 1.25M."""
+    rounded = float(f"{count:.3g}")
+    power = min(4, (len(f"{rounded:.0f}") - 1) // 3)
+    return number(rounded / 1000**power) + " kMGT"[power] if power else str(count)
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s", text.strip(), maxsplit=1)[0]
+
+
 def help_of(kind: type) -> str:
     """The first paragraph of a class's docstring, on one line."""
     return " ".join((getdoc(kind) or "").partition("\n\n")[0].split())
+
+
+def help_details(help: Help) -> dict[str, str]:
+    """What follows a layer's summary, by heading."""
+    return {"Formula": help.formula, "Shapes": help.shapes, "Use": help.use}
+
+
+def help_tooltip(help: Help) -> str:
+    rows = (
+        f"<tr><td><b>{heading}&nbsp;</b></td><td>{html.escape(text)}</td></tr>"
+        for heading, text in help_details(help).items()
+    )
+    summary = f'<tr><td colspan="2">{html.escape(help.summary)}</td></tr>'
+    return f'<table width="360" cellspacing="4">{summary}{"".join(rows)}</table>'
 
 
 def tooltip(text: str) -> str:

@@ -13,6 +13,9 @@ from playground.model.layers import Family
 class Scheme:
     """Colours, each "#rrggbb"."""
 
+    name: str
+    """Also the folder of its icons."""
+
     canvas: str
     panel: str
     card: str
@@ -37,11 +40,31 @@ class Scheme:
     zero: str
     non_finite: str
 
-    families: Mapping[Family, str]
     series: tuple[str, ...]
+    """Six is as many as stay apart for people who confuse red and green."""
+    plumbing: str
+    """For layers that only move values about."""
+    depth: tuple[str, ...]
+    """The stops of a ramp from first layer to last, for more curves than `series` has colours."""
+
+    @property
+    def families(self) -> Mapping[Family, str]:
+        """There are more families than colours that can be told apart, so relatives share one."""
+        blue, green, gold, violet, red, pink = self.series
+        return {
+            Family.BLOCK: self.text,
+            Family.DENSE: gold,
+            Family.CONVOLUTION: blue,
+            Family.ACTIVATION: green,
+            Family.LOSS: red,
+            **dict.fromkeys((Family.POOLING, Family.NORM), violet),
+            **dict.fromkeys((Family.RECURRENT, Family.ATTENTION), pink),
+            **dict.fromkeys((Family.DATA, Family.SHAPE, Family.RESIZING), self.plumbing),
+        }
 
 
 DARK = Scheme(
+    name="dark",
     canvas="#14171c",
     panel="#1b1f26",
     card="#242a34",
@@ -51,7 +74,7 @@ DARK = Scheme(
     selection="#24385a",
     wire="#69758a",
     text="#e4e8ef",
-    muted="#939dae",
+    muted="#9aa4b4",
     disabled="#596273",
     accent="#5b9dff",
     on_accent="#0c1422",
@@ -62,25 +85,14 @@ DARK = Scheme(
     negative="#559fff",
     zero="#171a20",
     non_finite="#ff3df2",
-    families={
-        Family.DATA: "#939dae",
-        Family.DENSE: "#eec35e",
-        Family.CONVOLUTION: "#5b9dff",
-        Family.ACTIVATION: "#4fc79c",
-        Family.POOLING: "#b58cf6",
-        Family.SHAPE: "#7f8aa0",
-        Family.BLOCK: "#e4e8ef",
-        Family.NORM: "#b4c95c",
-        Family.RECURRENT: "#f59bd3",
-        Family.ATTENTION: "#5fd4e8",
-        Family.RESIZING: "#7f8aa0",
-        Family.LOSS: "#f7767e",
-    },
-    series=("#5b9dff", "#4fc79c", "#eec35e", "#b58cf6", "#f7767e", "#5fd4e8", "#f59bd3", "#b4c95c"),
+    series=("#5194ff", "#6bdba8", "#f3c84b", "#cbadfb", "#f56a61", "#ff9cd0"),
+    plumbing="#8b8f96",
+    depth=("#8f7bff", "#3fb8c4", "#f5e05a"),
 )
 
 
 LIGHT = Scheme(
+    name="light",
     canvas="#f1f3f6",
     panel="#fbfcfd",
     card="#ffffff",
@@ -101,21 +113,9 @@ LIGHT = Scheme(
     negative="#1f6bdb",
     zero="#f5f6f8",
     non_finite="#c800bd",
-    families={
-        Family.DATA: "#939dae",
-        Family.DENSE: "#eec35e",
-        Family.CONVOLUTION: "#5b9dff",
-        Family.ACTIVATION: "#4fc79c",
-        Family.POOLING: "#b58cf6",
-        Family.SHAPE: "#7f8aa0",
-        Family.BLOCK: "#e4e8ef",
-        Family.NORM: "#b4c95c",
-        Family.RECURRENT: "#f59bd3",
-        Family.ATTENTION: "#5fd4e8",
-        Family.RESIZING: "#7f8aa0",
-        Family.LOSS: "#f7767e",
-    },
-    series=("#5b9dff", "#4fc79c", "#eec35e", "#b58cf6", "#f7767e", "#5fd4e8", "#f59bd3", "#b4c95c"),
+    series=("#1b61cf", "#098169", "#8f6c00", "#5b2a8b", "#a21e28", "#b24294"),
+    plumbing="#9aa1ad",
+    depth=("#3d1a78", "#1f8a94", "#a88a00"),
 )
 
 
@@ -130,6 +130,7 @@ class Theme(Scheme):
     """
 
     small: int = 11
+    compact: int = 12
     body: int = 13
     heading: int = 15
     figure: int = 24

@@ -2,22 +2,28 @@
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow
 
 from playground.training.views import Request
 from playground.ui import dialogs
 from playground.ui.about import NAME
 from playground.ui.actions import Actions
+from playground.ui.appearance import Appearance
 from playground.ui.canvas.view import Canvas
+from playground.ui.docks import BOTTOM, LEFT, RIGHT, Docks, Panel
 from playground.ui.editor import Editor
 from playground.ui.files import Files
 from playground.ui.forms import finish_typing
-from playground.ui.labels import rule
+from playground.ui.library import Library
 from playground.ui.menus import add
 from playground.ui.panels.code import CodePanel
+from playground.ui.panels.costs import CostsPanel
 from playground.ui.panels.inspector import Inspector
 from playground.ui.panels.palette import Palette
+from playground.ui.panels.problems import ProblemsPanel
+from playground.ui.panels.training import TrainingPanel
 from playground.ui.plots.strip import PlotStrip
+from playground.ui.preferences import Preferences
 from playground.ui.run import Run
 from playground.ui.status import StatusBar
 from playground.ui.theme import Theme
@@ -28,63 +34,80 @@ _VISIBILITY_EVENTS = (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Resize)
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, theme: Theme, preferences: Preferences | None = None) -> None:
         super().__init__()
+        preferences = preferences or Preferences()
         self._may_close = False
         self.theme = theme
-        self.editor = Editor(self)
-        self.run = Run(self.editor, self)
-        self.files = Files(self.editor, self.run, self)
+        self.appearance = Appearance(theme, preferences, self)
+        self.editor = editor = Editor(self)
+        self.run = run = Run(editor, self)
+        self.files = Files(editor, run, self)
+        self.library = Library(editor, preferences)
 
-        self.layers = Palette(theme)
-        self.canvas = Canvas(self.editor, self.run, theme)
+        self.canvas = Canvas(editor, run, theme)
         self.toast = Toast(self.canvas, theme)
-        self.plots = PlotStrip(self.run, theme)
-        self.inspector = Inspector(self.editor, self.run, theme)
-        self.code = CodePanel(self.editor, theme)
-        self.tabs = QTabWidget()
-        self.tabs.addTab(self.inspector, "Inspect")
-        self.tabs.addTab(self.code, "Code")
-        self.status = StatusBar(self.editor, self.run, theme)
-        actions = Actions(self, self.editor, self.run, self.files, self.canvas)
-        self.devices = actions.devices
-        self.toolbar = Toolbar(self.editor, actions, theme)
+        self.layers = Palette(editor, self.library, theme, preferences)
+        self.plots = PlotStrip(run, theme)
+        self.inspector = Inspector(editor, run, self.library, theme)
+        self.code = CodePanel(editor, theme)
+        self.training = TrainingPanel(editor, theme)
+        self.costs = CostsPanel(editor, theme)
+        self.problems = ProblemsPanel(editor, theme)
+        self.status = StatusBar(editor, run, theme)
+        actions = Actions(self, editor, run, self.files, self.library, self.canvas, theme)
+        self.devices, self.search = actions.devices, actions.search
+        self.toolbar = Toolbar(editor, actions, theme)
 
-        self._lay_out()
-        self._wire(actions)
+        self._lay_out(preferences)
+        self._finish_menus(actions)
+        self._wire()
         self._show_title()
         self.canvas.setFocus()
 
-    def _lay_out(self) -> None:
-        across, down = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-        building = _split(across, (self.layers, 180, False), (self.canvas, 1000, True))
-        left = _split(down, (building, 630, True), (self.plots, 270, True))
-        centre = QWidget()
-        column = QVBoxLayout(centre)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addWidget(self.toolbar)
-        column.addWidget(rule())
-        column.addWidget(_split(across, (left, 1200, True), (self.tabs, 400, True)), 1)
-        self.setCentralWidget(centre)
+    def _lay_out(self, preferences: Preferences) -> None:
+        self.addToolBar(self.toolbar)
+        self.setCentralWidget(self.canvas)
         self.setStatusBar(self.status)
+        # Qt's own menu of docks would only repeat the Window menu.
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        panels = (
+            Panel("Palette", self.layers, LEFT, "Ctrl+1"),
+            Panel("Plots", self.plots, BOTTOM, "Ctrl+2"),
+            Panel("Inspect", self.inspector, RIGHT, "Ctrl+3"),
+            Panel("Code", self.code, RIGHT, "Ctrl+4"),
+            Panel("Training", self.training, RIGHT, "Ctrl+5"),
+            Panel("Costs", self.costs, RIGHT, "Ctrl+6"),
+            Panel("Problems", self.problems, BOTTOM, "Ctrl+7", open=False),
+        )
+        self.docks = Docks(self, panels, self.theme, preferences)
 
-    def _wire(self, actions: Actions) -> None:
-        add(actions.edit_menu, "&Find Layer", self.layers.search, "Ctrl+F")
-        actions.add_panel("&Layers", self.layers, "Ctrl+1")
-        actions.add_panel("&Plots", self.plots, "Ctrl+2")
-        actions.add_panel("Inspect and &Code", self.tabs, "Ctrl+3")
+    def _finish_menus(self, actions: Actions) -> None:
+        actions.edit_menu.addSeparator()
+        add(actions.edit_menu, "Search the Pa&lette", self._search_palette, "Ctrl+F")
+        actions.view_menu.addSeparator()
+        self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
+        self.docks.fill_menu(actions.window_menu)
+
+    def _wire(self) -> None:
         self.layers.list.dragged.connect(self.canvas.preview)
         self.layers.list.dropped.connect(self.canvas.drop)
         self.layers.chosen.connect(self.canvas.place)
-        for signal in (self.editor.refused, self.run.refused, self.files.announced):
+        announcements = self.files.announced, self.library.announced
+        for signal in (self.editor.refused, self.run.refused, *announcements):
             signal.connect(self.toast.say)
         self.editor.changed.connect(self.toast.hide)
         self.run.stopped.connect(self._show_stop)
         self.files.changed.connect(self._show_title)
+        self.status.problems.clicked.connect(self.docks[self.problems].toggle)
         self.inspector.table.chosen.connect(self._watch)
         for view in (self.canvas, self.plots, self.inspector):
             view.installEventFilter(self)
+
+    def _search_palette(self) -> None:
+        self.docks[self.layers].bring_forward()
+        self.layers.activateWindow()
+        self.layers.search()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in _VISIBILITY_EVENTS:
@@ -94,6 +117,7 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         finish_typing()
         if self._may_close or not (self.files.modified or self.files.writing):
+            self.docks.remember()
             self.devices.search.cancel()
             self.run.close()
         else:
@@ -119,13 +143,3 @@ class MainWindow(QMainWindow):
 
     def _show_stop(self, reason: str) -> None:
         dialogs.tell(self, "Training has paused.", reason)
-
-
-def _split(orientation: Qt.Orientation, *parts: tuple[QWidget, int, bool]) -> QSplitter:
-    """Each part is a widget, its size in a large window, and whether it follows the window's."""
-    splitter = QSplitter(orientation, childrenCollapsible=False, handleWidth=1)
-    for index, (widget, _, stretch) in enumerate(parts):
-        splitter.addWidget(widget)
-        splitter.setStretchFactor(index, stretch)
-    splitter.setSizes([size for _, size, _ in parts])
-    return splitter

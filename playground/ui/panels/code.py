@@ -7,7 +7,6 @@ from PySide6.QtGui import (
     QColor,
     QFontDatabase,
     QFontMetricsF,
-    QShowEvent,
     QSyntaxHighlighter,
     QTextBlockFormat,
     QTextCursor,
@@ -18,6 +17,7 @@ from PySide6.QtWidgets import QTextEdit
 from playground.errors import UserError
 from playground.export.script import generate
 from playground.ui.editor import Editor
+from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
 
 _TOKENS = re.compile(
@@ -39,15 +39,10 @@ class CodePanel(QTextEdit):
         self.setUndoRedoEnabled(False)
         self.setAccessibleName("Code")
         self.document().setDocumentMargin(theme.margin)
-        editor.changed.connect(self._refresh)
-
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
-        self._refresh()
+        WhileShown(self, self._refresh, editor.changed)
+        WhileShown(self, self._highlighter.rehighlight, theme.changed)
 
     def _refresh(self) -> None:
-        if not self.isVisible():
-            return
         try:
             text = generate(self._editor.plan)
         except UserError as error:
@@ -75,18 +70,18 @@ class _Highlighter(QSyntaxHighlighter):
 
     def __init__(self, document: QTextDocument, theme: Theme) -> None:
         super().__init__(document)
-        self._colours = {
-            "comment": QColor(theme.muted),
-            "string": QColor(theme.good),
-            "keyword": QColor(theme.accent),
-            "number": QColor(theme.warning),
-        }
+        self._theme = theme
+
+    def _colour(self, token: str) -> QColor:
+        theme = self._theme
+        others = {"comment": theme.muted, "string": theme.good, "number": theme.warning}
+        return QColor(others.get(token, theme.accent))
 
     def highlightBlock(self, text: str) -> None:
         inside = self.previousBlockState() == 1
         self.setCurrentBlockState((inside + text.count(_QUOTES)) % 2)
         if inside:
-            self.setFormat(0, len(text), self._colours["string"])
+            self.setFormat(0, len(text), self._colour("string"))
             return
         for token in _TOKENS.finditer(text):
-            self.setFormat(token.start(), len(token[0]), self._colours[str(token.lastgroup)])
+            self.setFormat(token.start(), len(token[0]), self._colour(str(token.lastgroup)))

@@ -24,6 +24,7 @@ class TensorColumn:
         self.map = HeatMap(absent, theme)
         self.map.setAccessibleName(title)
         self.histogram = HistogramBars(theme)
+        self.histogram.setAccessibleName(f"{title} histogram")
         self.value = ElidedLabel()
 
     def add_to(self, grid: QGridLayout, column: int) -> None:
@@ -72,6 +73,7 @@ class ParameterView(QWidget):
             column.add_to(grid, index)
             column.map.pointer_moved.connect(self._read)
             column.histogram.pointer_moved.connect(self._read)
+        self.setMinimumHeight(grid.minimumSize().height())
         self.show_detail(None, 0)
 
     def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
@@ -103,7 +105,7 @@ class ParameterView(QWidget):
 
 
 def _caveats(detail: ParameterDetail) -> list[str]:
-    caveats = []
+    caveats = ["frozen"] if detail.spec.frozen else []
     views = [view for view in (detail.weight, detail.gradient, detail.update) if view]
     if broken := sum(view.histogram.non_finite for view in views):
         caveats.append(f"{counted(broken, 'value')} not finite")

@@ -1,55 +1,49 @@
-"""The Inspect tab: settings, the table of parameters, and the chosen parameter's pictures."""
+"""The Inspect panel: settings, the table of parameters, and the chosen parameter's pictures."""
 
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy
 
 from playground.ui.editor import Editor
 from playground.ui.labels import rule
+from playground.ui.library import Library
 from playground.ui.panels.detail import ParameterView
+from playground.ui.panels.fields import Page
 from playground.ui.panels.parameters import ParameterTable
-from playground.ui.panels.settings import LayerSettings, ProjectSettings
+from playground.ui.panels.settings import LayerSettings, ProjectSummary
 from playground.ui.run import Run
+from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
 
-# The same for most selections, so that the table stays put as one clicks from layer to layer.
-_SETTINGS_HEIGHT = 104
 
-
-class Inspector(QWidget):
-    def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
-        super().__init__()
+class Inspector(Page):
+    def __init__(self, editor: Editor, run: Run, library: Library, theme: Theme) -> None:
+        super().__init__("Inspector", theme)
         self._editor, self._run = editor, run
-        self.layer = LayerSettings(editor, theme)
-        self.project = ProjectSettings(editor, theme)
+        self.layer = LayerSettings(editor, library, theme)
+        self.project = ProjectSummary(theme)
         self.table = ParameterTable(theme)
-        self.table.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.detail = ParameterView(theme)
+        # It takes the height that is left, so that the page scrolls only as a last resort.
+        self.detail.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
 
-        settings = QHBoxLayout()
-        settings.addStrut(_SETTINGS_HEIGHT)
-        settings.addWidget(self.layer)
-        settings.addWidget(self.project)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(theme.margin, 8, theme.margin, theme.gap)
-        column.setSpacing(theme.gap)
-        column.addLayout(settings)
-        column.addWidget(self.table)
-        column.addWidget(rule())
-        column.addWidget(self.detail, 1)
-        self.setMinimumWidth(368)
+        self.column.addWidget(self.layer)
+        self.column.addWidget(self.project)
+        self.column.addWidget(self.table, 2)
+        self.column.addWidget(rule())
+        self.column.addWidget(self.detail, 3)
 
-        editor.changed.connect(self._show_plan)
+        editor.changed.connect(self._list_parameters)
         editor.selection_changed.connect(self._follow_selection)
-        run.updated.connect(self._show_snapshot)
-        self._show_plan()
+        changes = editor.changed, editor.selection_changed, editor.scope_changed
+        WhileShown(self, self._show_settings, *changes)
+        WhileShown(self, self._show_snapshot, run.updated)
 
-    def _show_plan(self) -> None:
+    def _list_parameters(self) -> None:
+        """Even while hidden, so that the worker is never asked for a parameter that is gone."""
         self.table.show_specs(self._editor.plan.parameters)
-        self._show_settings()
 
     def _follow_selection(self) -> None:
         if node := self._editor.current:
-            self.table.choose_node(node.id)
-        self._show_settings()
+            self.table.choose_within((*self._editor.path, node.id))
 
     def _show_settings(self) -> None:
         if node := self._editor.current:

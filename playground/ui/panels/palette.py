@@ -1,4 +1,7 @@
-"""The searchable list of layers that a network is built from."""
+"""The searchable list of layers and blocks that a network is built from."""
+
+from collections.abc import Mapping
+from functools import partial
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QIcon, QKeyEvent, QMouseEvent
@@ -7,29 +10,66 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QListWidget,
     QListWidgetItem,
+    QMenu,
     QVBoxLayout,
     QWidget,
 )
 
-from playground.model.layers import PALETTE, Family, Layer
+from playground.model import palette
+from playground.model.document import Graph
+from playground.model.fragments import Fragment
+from playground.model.layers import PALETTE, Family
+from playground.model.palette import Entry
+from playground.ui import style
 from playground.ui.colours import chip
-from playground.ui.text import help_of, tooltip
+from playground.ui.editor import Editor
+from playground.ui.labels import Label
+from playground.ui.library import Library
+from playground.ui.menus import add
+from playground.ui.preferences import Preferences
+from playground.ui.showing import WhileShown
+from playground.ui.text import help_tooltip
 from playground.ui.theme import Theme
 
-_KIND = Qt.ItemDataRole.UserRole
-_ROW, _HEADING = 22, 20
+_ROW, _HEADING, _CHIP = 22, 24, 10
+_TRIM = 58
+"""What margins, chip and scroll bar take of the panel's width."""
+_UNFOLDED = "palette/unfolded"
+_FIRST_UNFOLDED = "DATA BLOCK DENSE CONVOLUTION"
+
+
+class _EntryItem(QListWidgetItem):
+    def __init__(self, entry: Entry, theme: Theme) -> None:
+        icon = QIcon()
+        for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
+            icon.addPixmap(chip(theme.families[entry.family], _CHIP, 3), mode)
+        super().__init__(icon, entry.title)
+        self.entry = entry
+        self.setToolTip(help_tooltip(entry.help))
+        self.setSizeHint(QSize(0, _ROW))
+
+
+class _HeadingItem(QListWidgetItem):
+    def __init__(self, family: Family, theme: Theme) -> None:
+        super().__init__(family.value)
+        self.family = family
+        font = theme.font(theme.small - 1, bold=True)
+        font.setCapitalization(QFont.Capitalization.AllUppercase)
+        self.setFont(font)
+        self.setForeground(QColor(theme.muted))
+        self.setSizeHint(QSize(0, _HEADING))
 
 
 class LayerList(QListWidget):
     """Drags with plain mouse events. Unlike `QDrag`, they need no nested event loop."""
 
     dragged = Signal(object, QPoint)
-    """A kind of layer, and the pointer's global position."""
+    """A `Fragment`, and the pointer's global position."""
     dropped = Signal(object, QPoint)
 
     def __init__(self) -> None:
         super().__init__()
-        self._held: type[Layer] | None = None
+        self._held: Fragment | None = None
         self._start = QPoint()
         self._dragging = False
 
@@ -38,7 +78,7 @@ class LayerList(QListWidget):
         if event.button() == Qt.MouseButton.LeftButton:
             self._start = event.position().toPoint()
             item = self.itemAt(self._start)
-            self._held = item.data(_KIND) if item else None
+            self._held = item.entry.fragment if isinstance(item, _EntryItem) else None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._held is None:
@@ -61,85 +101,127 @@ class LayerList(QListWidget):
 
 class Palette(QWidget):
     chosen = Signal(object)
-    """A kind of layer that was picked by Enter or a double click, and so has no place yet."""
+    """A `Fragment` that was picked by Enter or a double click, and so has no place yet."""
 
-    def __init__(self, theme: Theme) -> None:
+    def __init__(
+        self, editor: Editor, library: Library, theme: Theme, preferences: Preferences
+    ) -> None:
         super().__init__()
+        self._editor, self._library, self._theme = editor, library, theme
+        self._preferences = preferences
+        self._unfolded = set(preferences.get(_UNFOLDED, _FIRST_UNFOLDED).split())
+        self._blocks: Mapping[str, Graph] | None = None
+        self.entries: dict[str, _EntryItem] = {}
+        """Those that match the search, by title."""
+        self.headings: dict[Family, _HeadingItem] = {}
         self.query = QLineEdit(placeholderText="Search layers")
         self.query.setAccessibleName("Search layers")
-        self.list = LayerList()
-        self.list.setAccessibleName("Layers")
-        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setIconSize(QSize(10, 10))
-        self.entries: dict[type[Layer], QListWidgetItem] = {}
-        self._headings: dict[Family, QListWidgetItem] = {}
-        for family in Family:
-            self._headings[family] = self._add_heading(family, theme)
-            for kind in PALETTE:
-                if kind.family is family:
-                    self.entries[kind] = self._add_entry(kind, theme)
+        self.nothing = Label("No layer has those words.", "caption", wrap=True)
+        self.list = self._make_list()
 
         column = QVBoxLayout(self)
-        column.setContentsMargins(8, theme.margin, 8, 0)
-        column.setSpacing(2)
-        column.addWidget(self.query)
-        column.addWidget(self.list)
-        self.setMinimumWidth(176)
-        self.query.textChanged.connect(self._filter)
-        self.list.itemDoubleClicked.connect(self._choose)
+        column.setContentsMargins(8, 2, 8, 0)
+        column.setSpacing(4)
+        for widget in (self.query, self.nothing, self.list):
+            column.addWidget(widget)
+        widths = (self.list.fontMetrics().horizontalAdvance(kind.__name__) for kind in PALETTE)
+        self.setMinimumWidth(max(widths) + _TRIM)
+        self.query.textChanged.connect(self._fill)
+        WhileShown(self, self._fill, library.changed, theme.changed)
+        WhileShown(self, self._follow_blocks, editor.changed)
 
     def search(self) -> None:
         self.query.setFocus()
         self.query.selectAll()
 
+    def set_folded(self, family: Family, folded: bool) -> None:
+        self._unfolded = (
+            self._unfolded - {family.name} if folded else self._unfolded | {family.name}
+        )
+        self._preferences.set(_UNFOLDED, " ".join(sorted(self._unfolded)))
+        self._show_folds()
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Receives the keys that the search field and the list have no use for."""
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        item, key = self.list.currentItem(), event.key()
+        if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             for item in self.list.selectedItems():
+                self._toggle(item)
                 self._choose(item)
-        elif event.key() == Qt.Key.Key_Escape:
+        elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right) and isinstance(item, _HeadingItem):
+            self.set_folded(item.family, key == Qt.Key.Key_Left)
+        elif key == Qt.Key.Key_Escape:
             self.query.clear()
-        elif event.key() == Qt.Key.Key_Down:
-            self.list.setFocus()
+        elif key in (Qt.Key.Key_Down, Qt.Key.Key_Up) and self.query.hasFocus():
+            self.list.keyPressEvent(event)
         else:
             super().keyPressEvent(event)
 
-    def _add_heading(self, family: Family, theme: Theme) -> QListWidgetItem:
-        item = QListWidgetItem(family.value, self.list)
-        font = theme.font(theme.small - 1, bold=True)
-        font.setCapitalization(QFont.Capitalization.AllUppercase)
-        item.setFont(font)
-        item.setForeground(QColor(theme.muted))
-        item.setFlags(Qt.ItemFlag.NoItemFlags)
-        item.setTextAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom)
-        item.setSizeHint(QSize(0, _HEADING))
-        return item
+    def _make_list(self) -> LayerList:
+        view = LayerList()
+        view.setAccessibleName("Layers")
+        view.setFont(self._theme.font(self._theme.compact))
+        view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        view.setIconSize(QSize(_CHIP, _CHIP))
+        view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        view.customContextMenuRequested.connect(self._offer)
+        view.itemClicked.connect(self._toggle)
+        view.itemDoubleClicked.connect(self._choose)
+        return view
 
-    def _add_entry(self, kind: type[Layer], theme: Theme) -> QListWidgetItem:
-        icon = QIcon()
-        for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
-            icon.addPixmap(chip(theme.families[kind.family], 10, 3), mode)
-        item = QListWidgetItem(icon, kind.__name__, self.list)
-        item.setData(_KIND, kind)
-        item.setToolTip(tooltip(help_of(kind)))
-        item.setSizeHint(QSize(0, _ROW))
-        return item
+    def _follow_blocks(self) -> None:
+        if (blocks := self._editor.document.blocks) != self._blocks:
+            self._blocks, scrolled = blocks, self.list.verticalScrollBar().value()
+            self._fill()
+            self.list.doItemsLayout()
+            self.list.verticalScrollBar().setValue(scrolled)
+
+    def _fill(self) -> None:
+        """By family; or during a search, with the best match first."""
+        query = self.query.text().strip()
+        self.entries, self.headings = {}, {}
+        self.list.clear()
+        for entry in palette.search(self._editor.palette(), query):
+            if not query and entry.family not in self.headings:
+                self.headings[entry.family] = _HeadingItem(entry.family, self._theme)
+                self.list.addItem(self.headings[entry.family])
+            item = _EntryItem(entry, self._theme)
+            self.entries.setdefault(entry.title, item)
+            self.list.addItem(item)
+        self.nothing.setVisible(not self.entries)
+        if query:
+            self.list.setCurrentRow(0)
+        else:
+            self._show_folds()
+
+    def _show_folds(self) -> None:
+        for item in map(self.list.item, range(self.list.count())):
+            if isinstance(item, _HeadingItem):
+                unfolded = item.family.name in self._unfolded
+                item.setIcon(style.icon("chevron" if unfolded else "folded", self._theme))
+            elif isinstance(item, _EntryItem) and self.headings:
+                item.setHidden(item.entry.family.name not in self._unfolded)
+
+    def _toggle(self, item: QListWidgetItem) -> None:
+        if isinstance(item, _HeadingItem):
+            self.set_folded(item.family, item.family.name in self._unfolded)
 
     def _choose(self, item: QListWidgetItem) -> None:
-        self.chosen.emit(item.data(_KIND))
-        self.query.clear()
+        if isinstance(item, _EntryItem):
+            fragment = item.entry.fragment
+            self.query.clear()
+            self.chosen.emit(fragment)
 
-    def _filter(self, query: str) -> None:
-        words = query.casefold().split()
-        found = [
-            kind
-            for kind in self.entries
-            if all(word in f"{kind.__name__} {kind.family.value}".casefold() for word in words)
-        ]
-        for kind, item in self.entries.items():
-            item.setHidden(kind not in found)
-        for family, item in self._headings.items():
-            item.setHidden(all(kind.family is not family for kind in found))
-        self.list.clearSelection()
-        if words and found:
-            self.list.setCurrentItem(self.entries[found[0]])
+    def _offer(self, place: QPoint) -> None:
+        item = self.list.itemAt(place)
+        if not isinstance(item, _EntryItem):
+            return
+        menu, name, library = QMenu(self), item.entry.title, self._library
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        add(menu, "&Add to Network", partial(self.chosen.emit, item.entry.fragment))
+        if item.entry.family is Family.BLOCK and name in self._editor.document.blocks:
+            add(menu, "&Keep in Palette", partial(library.keep, name))
+            add(menu, "Remove from &Project", partial(library.forget, name))
+        if item.entry.family is Family.BLOCK and name in library:
+            add(menu, "&Remove from Palette", partial(library.discard, name))
+        menu.popup(self.list.viewport().mapToGlobal(place))

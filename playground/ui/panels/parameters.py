@@ -2,103 +2,94 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtCore import QModelIndex, Signal
+from PySide6.QtWidgets import QSizePolicy
 
+from playground.model.document import Path
 from playground.model.layers import format_shape
 from playground.model.plan import ParameterSpec
 from playground.training.views import ParameterRow
-from playground.ui.text import NOTHING, number, scientific, tooltip
+from playground.ui.panels.table import ROW_HEIGHT, Column, Rows, Table
+from playground.ui.text import number, scientific
 from playground.ui.theme import Theme
 
 NAME, SHAPE, GRADIENT, UPDATE = range(4)
-_HEADINGS = {
-    "Parameter": "Its name, as in named_parameters().",
-    "Shape": "The size of each of its axes.",
-    "‖Gradient‖": "The Euclidean norm of its gradient.",
-    "Update/weight": "The norm of its last update, over the norm of the weight before it.",
-}
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_ROW, _PADDING = 21, 8
 _FULL_ROWS, _LEAST_ROWS = 10, 3
 
 
-class ParameterTable(QTreeWidget):
+class ParameterTable(Table):
     chosen = Signal()
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__()
+        super().__init__("Parameters", theme)
         self.key: str | None = None
         """The `ParameterSpec.key` of the chosen row."""
-        self.rows: dict[str, QTreeWidgetItem] = {}
-        self._specs: tuple[ParameterSpec, ...] = ()
-        self._theme = theme
-        self.setAccessibleName("Parameters")
-        self.setFont(theme.font(theme.small + 1))
-        self.setRootIsDecorated(False)
-        self.setUniformRowHeights(True)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setHeaderLabels(list(_HEADINGS))
-        for column, explanation in enumerate(_HEADINGS.values()):
-            self.headerItem().setToolTip(column, explanation)
-        header = self.header()
-        header.setStretchLastSection(False)
-        header.setSectionsMovable(False)
-        header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        header.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
-        for column in (GRADIENT, UPDATE):
-            self.headerItem().setTextAlignment(column, _RIGHT)
-        self._size_columns()
-        self.currentItemChanged.connect(self._on_current)
-
-    def sizeHint(self) -> QSize:
-        return QSize(0, self.header().sizeHint().height() + _FULL_ROWS * _ROW)
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(0, self.header().sizeHint().height() + _LEAST_ROWS * _ROW)
+        self.rows: dict[str, int] = {}
+        """Where each key is."""
+        self._values: dict[str, ParameterRow] = {}
+        self._specs = Rows(self._columns(), theme, self)
+        self.show_model(self._specs)
+        self.fit_column(GRADIENT, "0.00e-00")
+        self.fit_column(UPDATE, "0.0e-00")
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self._fit()
+        self.selectionModel().currentRowChanged.connect(self._on_current)
 
     def show_specs(self, specs: tuple[ParameterSpec, ...]) -> None:
-        if specs == self._specs:
+        if specs == self._specs.rows:
             return
-        self._specs, key = specs, self.key
-        self.clear()
-        self.rows = {spec.key: self._add_row(spec) for spec in specs}
-        self._size_columns()
-        if specs:
-            self.setCurrentItem(self.rows[key if key in self.rows else specs[0].key])
+        self.rows = {spec.key: row for row, spec in enumerate(specs)}
+        row = self.rows.get(self.key or "", 0)
+        self._specs.replace(specs)
+        self._fit()
+        self._choose(row)
 
     def show_values(self, rows: Sequence[ParameterRow]) -> None:
-        values = {row.spec.key: (row.gradient_norm, row.update_ratio) for row in rows}
-        for key, item in self.rows.items():
-            gradient, update = values.get(key, (None, None))
-            item.setText(GRADIENT, number(gradient))
-            item.setText(UPDATE, scientific(update))
+        self._values = {row.spec.key: row for row in rows}
+        self.viewport().update()
 
-    def choose_node(self, node: int) -> None:
+    def choose_within(self, path: Path) -> None:
         """Move to this node's first parameter, unless one of its own is chosen already."""
-        keys = [spec.key for spec in self._specs if spec.path[0] == node]
-        if keys and self.key not in keys:
-            self.setCurrentItem(self.rows[keys[0]])
+        specs = enumerate(self._specs.rows)
+        own = [row for row, spec in specs if spec.path[: len(path)] == path]
+        if own and self.currentIndex().row() not in own:
+            self._choose(own[0])
 
-    def _size_columns(self) -> None:
-        """Once for each plan, not for each frame's numbers. Names get all the room that is left."""
-        width = self.fontMetrics().horizontalAdvance
-        shapes = ["Shape", *(format_shape(spec.shape) for spec in self._specs)]
-        self.setColumnWidth(SHAPE, max(map(width, shapes)) + _PADDING)
-        for column in (GRADIENT, UPDATE):
-            self.setColumnWidth(column, width(self.headerItem().text(column)) + _PADDING // 2)
+    def _columns(self) -> list[Column[ParameterSpec]]:
+        def frozen(spec: ParameterSpec) -> bool:
+            return spec.frozen
 
-    def _add_row(self, spec: ParameterSpec) -> QTreeWidgetItem:
-        item = QTreeWidgetItem(self, [spec.name, format_shape(spec.shape), NOTHING, NOTHING])
-        item.setData(NAME, Qt.ItemDataRole.UserRole, spec.key)
-        item.setToolTip(NAME, tooltip(spec.name))
-        item.setSizeHint(NAME, QSize(0, _ROW))
-        item.setForeground(SHAPE, QColor(self._theme.muted))
-        for column in (GRADIENT, UPDATE):
-            item.setTextAlignment(column, _RIGHT)
-        return item
+        def gradient(spec: ParameterSpec) -> str:
+            row = self._values.get(spec.key)
+            return "frozen" if spec.frozen else number(row.gradient_norm if row else None)
 
-    def _on_current(self, item: QTreeWidgetItem | None) -> None:
-        self.key = item.data(NAME, Qt.ItemDataRole.UserRole) if item else None
-        self.chosen.emit()
+        def update(spec: ParameterSpec) -> str:
+            row = self._values.get(spec.key)
+            return scientific(row.update_ratio if row and not spec.frozen else None)
+
+        ratio = "The norm of its last update, over the norm of the weight before it."
+        return [
+            Column("Parameter", "As in named_parameters().", lambda spec: spec.name, muted=frozen),
+            Column("Shape", "The size of each of its axes.", _shape, muted=lambda spec: True),
+            Column("‖Grad‖", "The Euclidean norm of its gradient.", gradient, True, frozen),
+            Column("Update/w", ratio, update, True, frozen),
+        ]
+
+    def _fit(self) -> None:
+        self.fit_column(SHAPE, *map(format_shape, {spec.shape for spec in self._specs.rows}))
+        self.setMinimumHeight((1 + _LEAST_ROWS) * ROW_HEIGHT)
+        self.setMaximumHeight((1 + min(max(len(self.rows), _LEAST_ROWS), _FULL_ROWS)) * ROW_HEIGHT)
+
+    def _choose(self, row: int) -> None:
+        self.setCurrentIndex(self._specs.index(row, NAME))
+        self._on_current(self.currentIndex())
+
+    def _on_current(self, index: QModelIndex) -> None:
+        key = self._specs.rows[index.row()].key if index.isValid() else None
+        if key != self.key:
+            self.key = key
+            self.chosen.emit()
+
+
+def _shape(spec: ParameterSpec) -> str:
+    return format_shape(spec.shape)

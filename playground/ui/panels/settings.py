@@ -1,109 +1,147 @@
-"""The top of the inspector: the selected layer's form, or with none selected, the project's."""
+"""The top of the inspector: the selected layer's form, or with none selected, a summary."""
 
-from dataclasses import replace
 from textwrap import shorten
 
-from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from playground.model.document import Node, Training
+from playground.model import blocks
+from playground.model.document import Node
 from playground.model.edits import MAX_NAME_LENGTH
-from playground.model.layers import Input, Layer, format_shape
-from playground.model.plan import Plan
+from playground.model.layers import Block, Help, Input, Layer, Loss, format_shape
+from playground.model.plan import Plan, Step
 from playground.ui.editor import Editor
-from playground.ui.forms import Form, TextField
-from playground.ui.labels import ElidedLabel, Label
-from playground.ui.text import counted, help_of, tooltip
+from playground.ui.forms import TextField
+from playground.ui.labels import Label
+from playground.ui.library import Library
+from playground.ui.panels.costs import describe_cost
+from playground.ui.panels.fields import Fields
+from playground.ui.panels.problems import ProblemList
+from playground.ui.panels.training import describe_data
+from playground.ui.text import help_details, help_tooltip
 from playground.ui.theme import Theme
 
-_COLUMNS = 5
-_LONGEST_DESCRIPTION = 240
+_LONGEST_DESCRIPTION = 400
 
 
-class Fields(QWidget):
-    """A layer's form, laid out in a grid with each label above its field."""
+class HelpCard(QFrame):
+    """What a layer does, its formula, its shapes and when to use it."""
 
-    def __init__(self, layer: Layer, theme: Theme) -> None:
+    def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.form = Form(layer, self)
+        self.setProperty("role", "card")
+        self.summary = Label(role="small", wrap=True)
+        self.details = {key: Label(role="small", wrap=True) for key in help_details(Input.help())}
         grid = QGridLayout(self)
-        grid.setContentsMargins(0, 4 if self.form.widgets else 0, 0, 0)
+        grid.setContentsMargins(theme.margin - 2, 8, theme.margin - 2, 8)
+        grid.setSpacing(theme.gap)
+        grid.setColumnStretch(1, 1)
+        grid.addWidget(self.summary, 0, 0, 1, 2)
+        for row, (heading, label) in enumerate(self.details.items(), 1):
+            grid.addWidget(Label(heading, "caption"), row, 0, Qt.AlignmentFlag.AlignTop)
+            grid.addWidget(label, row, 1)
+
+    def show_help(self, help: Help) -> None:
+        self.summary.setText(help.summary)
+        for heading, text in help_details(help).items():
+            self.details[heading].setText(text)
+
+
+class BlockControls(QWidget):
+    """What belongs to a block itself, and so to every use of it."""
+
+    def __init__(self, editor: Editor, library: Library, theme: Theme) -> None:
+        super().__init__()
+        self._editor, self._library = editor, library
+        self.name = _name_field("Block name", "Renames the block wherever it is used.")
+        self.open, self.keep = QPushButton("Open"), QPushButton("Keep in Palette")
+        self.open.setToolTip("Show the layers inside. A change there applies to every use.")
+        self.keep.setToolTip("Offer this block, as it is now, in every project.")
+        self.name.entered.connect(self._rename)
+        self.open.clicked.connect(self._open)
+        self.keep.clicked.connect(library.keep_selected)
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
         grid.setHorizontalSpacing(theme.gap)
-        grid.setVerticalSpacing(2)
-        for column in range(_COLUMNS):
-            grid.setColumnStretch(column, 1)
-        for index, (setting, widget) in enumerate(self.form.widgets.items()):
-            row, column = divmod(index, _COLUMNS)
-            grid.addWidget(Label(setting.label, "caption"), 2 * row, column)
-            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            grid.addWidget(widget, 2 * row + 1, column)
+        grid.setVerticalSpacing(3)
+        grid.addWidget(Label("Block name", "caption"), 0, 0)
+        for column, widget in enumerate((self.name, self.open, self.keep)):
+            grid.addWidget(widget, 1, column)
+
+    def refresh(self) -> None:
+        name = self._library.selected_block()
+        self.name.show_text(name or "")
+        self.setVisible(name is not None)
+
+    def _rename(self, new: str) -> None:
+        if old := self._library.selected_block():
+            self._editor.attempt(lambda document: blocks.rename(document, old, new))
+
+    def _open(self) -> None:
+        if node := self._editor.current:
+            self._editor.open_block(node.id)
 
 
 class LayerSettings(QWidget):
-    def __init__(self, editor: Editor, theme: Theme) -> None:
+    def __init__(self, editor: Editor, library: Library, theme: Theme) -> None:
         super().__init__()
-        self._editor, self._theme = editor, theme
-        self.fields: Fields | None = None
-        self.name = TextField()
+        self._editor = editor
+        self.name = _name_field("Name", "Click to rename.")
         self.name.setProperty("role", "heading")
-        self.name.setAccessibleName("Name")
-        self.name.setToolTip("Click to rename.")
-        self.name.setMaxLength(MAX_NAME_LENGTH)
-        self.name.entered.connect(self._rename)
-        self.count = Label(role="caption")
-        self.shapes = ElidedLabel(role="caption")
-        self.note = Label(wrap=True)
+        self.explain = QPushButton("Help")
+        self.explain.setCheckable(True)
+        self.explain.setProperty("role", "link")
+        self.shapes = Label(role="caption", wrap=True)
+        self.cost = Label(role="caption", wrap=True)
+        self.block = BlockControls(editor, library, theme)
+        self.fields = Fields(theme)
+        self.problems = ProblemList(editor, theme, beside_node=True)
+        self.help = HelpCard(theme)
 
         heading = QHBoxLayout()
         heading.addWidget(self.name, 1)
-        heading.addWidget(self.count)
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(4)
-        self._column.addLayout(heading)
-        self._column.addWidget(self.shapes)
-        self._column.addWidget(self.note)
-        self._column.addStretch()
+        heading.addWidget(self.explain)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(4)
+        column.addLayout(heading)
+        for widget in (self.shapes, self.cost, self.problems, self.block, self.fields, self.help):
+            column.addWidget(widget)
+        column.addStretch()
+        self.name.entered.connect(self._rename)
+        self.explain.toggled.connect(self._show_help)
+        self.fields.edited.connect(self._configure)
+        self.fields.refused.connect(editor.refused)
 
     def show_node(self, node: Node) -> None:
-        plan = self._editor.plan
-        step = plan.steps.get((node.id,))
+        step, layer = self._editor.step(node.id), node.layer
         self.name.show_text(node.name)
-        count = step.cost.parameters if step else 0
-        self.count.setText(counted(count, "parameter") if count else "")
-        signals = (*step.inputs, step.output) if step else ()
-        flow = " → ".join(format_shape(signal.shape) for signal in signals)
-        self.shapes.setText(f"{node.layer.kind} · {flow}" if flow else node.layer.kind)
-        self.shapes.setToolTip(tooltip(help_of(type(node.layer))))
-        self._show_fields(node.layer)
-        self._show_note(node, plan)
+        self.shapes.setText(f"{layer.kind} · {_flow(step)}" if step else layer.kind)
+        cost = describe_cost(step.cost) if step else ""
+        self.cost.setText(describe_data(self._editor.plan) if self._gives_data(layer) else cost)
+        self.cost.setVisible(bool(self.cost.text()))
+        self.problems.show_problems(self._editor.problems_at(node.id))
+        self.block.refresh()
+        only = ("repeat",) if isinstance(layer, Block) else ()
+        self.fields.show_record(layer, self.block.keep, only)
+        self._show_help()
 
-    def _show_fields(self, layer: Layer) -> None:
-        if self.fields and type(self.fields.form.record) is type(layer):
-            self.fields.form.show(layer)
+    def _gives_data(self, layer: Layer) -> bool:
+        return isinstance(layer, Input) and self._editor.scope is None
+
+    def _show_help(self) -> None:
+        if not (node := self._editor.current):
             return
-        if self.fields:
-            self.fields.hide()
-            self.fields.deleteLater()
-        self.fields = Fields(layer, self._theme)
-        self.fields.form.edited.connect(self._configure)
-        self.fields.form.refused.connect(self._editor.refused)
-        self._column.insertWidget(self._column.indexOf(self.note), self.fields)
-        previous: QWidget = self.name
-        for widget in self.fields.form.widgets.values():
-            QWidget.setTabOrder(previous, widget)
-            previous = widget
-
-    def _show_note(self, node: Node, plan: Plan) -> None:
-        problems = [problem for problem in plan.problems if problem.path[:1] == (node.id,)]
-        role, text = "muted", "" if node.layer.settings() else help_of(type(node.layer))
-        if problems:
-            role = "error" if any(problem.blocking for problem in problems) else "warning"
-            text = " ".join(problem.message for problem in problems)
-        elif isinstance(node.layer, Input):
-            text = plan.data.credit
-        self.note.setText(text)
-        self.note.set_role(role)
-        self.note.setVisible(bool(text))
+        help, formless = node.layer.help(), not node.layer.settings()
+        if isinstance(node.layer, Block):
+            name = node.layer.definition
+            help = next((e.help for e in self._editor.palette() if e.title == name), help)
+        self.help.show_help(help)
+        # A layer without a form has the room for its help anyway.
+        self.help.setVisible(formless or self.explain.isChecked())
+        self.explain.setVisible(not formless)
+        self.explain.setText("Hide help" if self.explain.isChecked() else "Help")
+        self.explain.setToolTip(help_tooltip(help))
 
     def _rename(self, name: str) -> None:
         if node := self._editor.current:
@@ -114,37 +152,37 @@ class LayerSettings(QWidget):
             self._editor.configure(node.id, layer)
 
 
-class ProjectSettings(QWidget):
-    def __init__(self, editor: Editor, theme: Theme) -> None:
+class ProjectSummary(QWidget):
+    def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self._editor = editor
         self.description = Label(wrap=True)
+        self.cost = Label(role="caption", wrap=True)
         self.data = Label(role="caption", wrap=True)
-        self._form = Form(editor.document.training, self, only=("epochs",))
-        self._form.edited.connect(self._set_training)
-        self._form.refused.connect(editor.refused)
-
-        row = QHBoxLayout()
-        for setting, widget in self._form.widgets.items():
-            widget.setMaximumWidth(80)
-            row.addWidget(Label(f"{setting.label} in the exported script", "caption"), 1)
-            row.addWidget(widget)
         column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(4)
-        column.addWidget(self.description)
-        column.addWidget(self.data)
+        column.setContentsMargins(0, 4, 0, 0)
+        column.setSpacing(theme.gap)
+        for widget in (self.description, self.cost, self.data):
+            column.addWidget(widget)
         column.addStretch()
-        column.addLayout(row)
 
     def show_plan(self, plan: Plan) -> None:
-        data = plan.data
         description = plan.document.description or "Select a layer to edit it."
         self.description.setText(shorten(description, _LONGEST_DESCRIPTION, placeholder="…"))
-        self.data.setText(
-            f"{data.credit} {data.train_size:,} to train, {data.test_size:,} to test."
-        )
-        self._form.show(plan.document.training)
+        self.cost.setText(describe_cost(plan.cost))
+        self.cost.setVisible(bool(self.cost.text()))
+        self.data.setText(describe_data(plan))
 
-    def _set_training(self, training: Training) -> None:
-        self._editor.commit(replace(self._editor.document, training=training))
+
+def _name_field(name: str, tip: str) -> TextField:
+    field = TextField()
+    field.setAccessibleName(name)
+    field.setToolTip(tip)
+    field.setMaxLength(MAX_NAME_LENGTH)
+    return field
+
+
+def _flow(step: Step) -> str:
+    inputs = [format_shape(signal.shape) for signal in step.inputs]
+    if isinstance(step.layer, Loss):
+        inputs[-1] = f"target {inputs[-1]}"
+    return " → ".join(filter(None, (", ".join(inputs), format_shape(step.output.shape))))

@@ -1,7 +1,6 @@
 """One live plot of several curves over steps."""
 
-from collections.abc import Mapping, Sequence
-from itertools import cycle
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,10 @@ from playground.ui.theme import Theme
 _FEW_POINTS = 12
 _LEAST_STEPS = 10
 _SPREAD_ALPHA = 70
+_DIMMED = 0.15
+
+Colouring = Callable[[Theme, int], Sequence[str]]
+"""Gives the colours for so many curves."""
 
 
 class Line:
@@ -50,14 +53,16 @@ class Chart(QWidget):
     """Values that a scale has no place for (NaN, infinity, or zero on a log scale) leave a gap."""
 
     def __init__(
-        self, title: str, explanation: str, colours: Sequence[str], theme: Theme, *, log: bool
+        self, title: str, explanation: str, colours: Colouring, theme: Theme, *, log: bool
     ) -> None:
         super().__init__()
         self.lines: dict[str, Line] = {}
         self.legend = Legend(theme)
         self.plot = _plot_widget(theme)
+        self.legend.setAccessibleName(f"{title} legend")
         self.plot.setAccessibleName(title)
-        self._colours, self._log = colours, log
+        self._colours, self._theme, self._log = colours, theme, log
+        self._shown: tuple[Mapping[str, Curve], int] = ({}, 0)
         self._scales: dict[str, Scale] = {}
 
         name = Label(title, "title")
@@ -70,9 +75,12 @@ class Chart(QWidget):
         column.setSpacing(2)
         column.addLayout(heading)
         column.addWidget(self.plot, 1)
-        self.show_curves({}, 0)
+        self.legend.pointer_moved.connect(self._single_out)
+        theme.changed.connect(self._recolour)
+        self._recolour()
 
     def show_curves(self, curves: Mapping[str, Curve], step: int) -> None:
+        self._shown = curves, step
         if list(curves) != list(self.lines):
             self._replace_lines(list(curves))
         heights = [np.empty(0)]
@@ -84,6 +92,20 @@ class Chart(QWidget):
                 self.lines[name].spread.setData(curve.steps.repeat(2), heights[-1])
         self._set_scale("bottom", scales.linear(max(step, _LEAST_STEPS), 5))
         self._set_scale("left", self._vertical_scale(np.concatenate(heights)))
+
+    def _recolour(self) -> None:
+        self.plot.setBackground(self._theme.panel)
+        for side in ("left", "bottom"):
+            self.plot.getAxis(side).setTickPen(self._theme.border)
+            self.plot.getAxis(side).setTextPen(self._theme.muted)
+        self._replace_lines(list(self.lines))
+        self.show_curves(*self._shown)
+
+    def _single_out(self) -> None:
+        pointed = self.legend.pointed()
+        for name, line in self.lines.items():
+            for item in line.items:
+                item.setOpacity(1 if pointed in (None, name) else _DIMMED)
 
     def _heights(self, values: NDArray[Any]) -> NDArray[Any]:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -106,7 +128,7 @@ class Chart(QWidget):
 
     def _replace_lines(self, names: list[str]) -> None:
         self.plot.clear()
-        colours = dict(zip(names, cycle(self._colours), strict=False))
+        colours = dict(zip(names, self._colours(self._theme, len(names)), strict=False))
         self.lines = {name: Line(colour) for name, colour in colours.items()}
         for line in self.lines.values():
             for item in line.items:
@@ -115,7 +137,7 @@ class Chart(QWidget):
 
 
 def _plot_widget(theme: Theme) -> Any:
-    plot = pg.PlotWidget(background=theme.panel, enableMenu=False)
+    plot = pg.PlotWidget(enableMenu=False)
     plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     plot.setMouseEnabled(x=False, y=False)
     plot.disableAutoRange()
@@ -123,8 +145,6 @@ def _plot_widget(theme: Theme) -> Any:
     for side in ("left", "bottom"):
         axis = plot.getAxis(side)
         axis.setPen(QColor(Qt.GlobalColor.transparent))
-        axis.setTickPen(theme.border)
-        axis.setTextPen(theme.muted)
         axis.setStyle(tickFont=theme.font(theme.small), tickLength=0)
     plot.getAxis("left").setGrid(160)
     plot.getAxis("left").setWidth(42)

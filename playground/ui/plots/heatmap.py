@@ -35,6 +35,7 @@ class HeatMap(PointedAt):
         self._marked: Cell | None = None
         self.setMinimumSize(40, 96)
         self.setCursor(Qt.CursorShape.CrossCursor)
+        theme.changed.connect(self._render)
 
     @property
     def condensed(self) -> bool:
@@ -94,7 +95,7 @@ class HeatMap(PointedAt):
         with QPainter(self) as painter:
             if self._picture is None:
                 painter.fillRect(self.rect(), QColor(theme.zero))
-                painter.setPen(QColor(theme.disabled))
+                painter.setPen(QColor(theme.muted))
                 painter.setFont(theme.font(theme.small))
                 centred = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.rect().adjusted(12, 0, -12, 0), centred, self._absent)

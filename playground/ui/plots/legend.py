@@ -1,19 +1,23 @@
-"""The names of a plot's curves, each in its curve's colour."""
+"""Says which curve is which."""
 
-import html
 from collections.abc import Mapping
 
-from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 
+from playground.ui.plots.pointing import PointedAt
+from playground.ui.text import counted, tooltip
 from playground.ui.theme import Theme
 
-_LONGEST_NAME = 90
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_BAND_SHARE, _WIDEST_SWATCH, _BAND_HEIGHT = 0.45, 10, 8
 
 
-class Legend(QWidget):
-    """One line. Names that do not fit are counted instead, and the tooltip has them all."""
+class Legend(PointedAt):
+    """One line of names in their curves' colours; or if those do not fit, a band of the colours.
+
+    Pointing at a part of the band names its curve.
+    """
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -23,36 +27,55 @@ class Legend(QWidget):
 
     def show_names(self, colours: Mapping[str, str]) -> None:
         self.colours = colours
-        lines = (f'<div style="color:{c}">{html.escape(name)}</div>' for name, c in colours.items())
-        self.setToolTip("".join(lines))
         self.update()
 
-    def entries(self) -> list[tuple[str, str]]:
-        """The words that fit, and their colours."""
-        elide = self.fontMetrics().elidedText
-        shown = [
-            (elide(name, Qt.TextElideMode.ElideMiddle, _LONGEST_NAME), colour)
-            for name, colour in self.colours.items()
-        ]
-        rest: list[tuple[str, str]] = []
-        while shown and self._width(shown + rest) > self.width():
-            shown.pop()
-            rest = [(f"+{len(self.colours) - len(shown)}", self._theme.muted)]
-        return shown + rest
+    @property
+    def banded(self) -> bool:
+        many = len(self.colours) > len(self._theme.series)
+        return many or sum(map(self._width, self.colours)) > self.width()
+
+    def places(self) -> dict[str, QRectF]:
+        """Where each curve's name or swatch is."""
+        if self.colours and self.banded:
+            swatch = min(_WIDEST_SWATCH, self.width() * _BAND_SHARE / len(self.colours))
+            widths = [swatch] * len(self.colours)
+        else:
+            widths = [self._width(name) for name in self.colours]
+        left, places = self.width() - sum(widths), {}
+        for name, width in zip(self.colours, widths, strict=True):
+            places[name] = QRectF(left, 0, width, self.height())
+            left += width
+        return places
+
+    def pointed(self) -> str | None:
+        if (pointer := self.pointer) is None:
+            return None
+        return next((name for name, at in self.places().items() if at.contains(pointer)), None)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        advice = "From the first layer to the last. Point at a colour to single out its curve."
+        self.setToolTip(tooltip(self.pointed() or advice) if self.banded else "")
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        entries = self.entries()
-        left = self.width() - self._width(entries)
         with QPainter(self) as painter:
-            for text, colour in entries:
-                width = self._width([(text, colour)])
-                painter.setPen(QColor(colour))
-                place = QRect(left, 0, width, self.height())
-                painter.drawText(
-                    place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, text
-                )
-                left += width
+            if self.colours and self.banded:
+                self._paint_band(painter)
+                return
+            for name, place in self.places().items():
+                painter.setPen(QColor(self.colours[name]))
+                painter.drawText(place, _RIGHT, name)
 
-    def _width(self, entries: list[tuple[str, str]]) -> int:
-        metrics = self.fontMetrics()
-        return sum(metrics.horizontalAdvance(text) + self._theme.gap + 1 for text, _ in entries)
+    def _paint_band(self, painter: QPainter) -> None:
+        places, pointed = self.places(), self.pointed()
+        for name, place in places.items():
+            inset = 0 if name == pointed else (self.height() - _BAND_HEIGHT) / 2
+            painter.fillRect(place.adjusted(0, inset, 0, -inset), QColor(self.colours[name]))
+        room = round(next(iter(places.values())).left()) - self._theme.gap
+        text = pointed or counted(len(places), "layer")
+        painter.setPen(QColor(self._theme.text if pointed else self._theme.muted))
+        text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, room)
+        painter.drawText(QRectF(0, 0, room, self.height()), _RIGHT, text)
+
+    def _width(self, name: str) -> float:
+        return self.fontMetrics().horizontalAdvance(name) + self._theme.gap + 1

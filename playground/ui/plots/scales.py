@@ -8,6 +8,8 @@ from math import ceil, floor, log10
 
 from playground.ui.text import round_number
 
+_TINY = 1e-300
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -18,7 +20,7 @@ class Scale:
 
 def linear(largest: float, intervals: int) -> Scale:
     """From zero to a little past `largest`, in at most so many intervals."""
-    high = _round_up(largest if largest > 0 else 1, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
+    high = _round_up(largest if largest > _TINY else 1, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
     stride = _round_up(high / intervals, (1, 2, 5))
     ticks = (stride * index for index in range(floor(high / stride + 1e-9) + 1))
     return Scale(0, high, tuple((tick, round_number(tick)) for tick in ticks))

@@ -2,8 +2,10 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from playground.ui.colours import layer_colours
 from playground.ui.plots.chart import Chart
 from playground.ui.run import Run
+from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
 
 
@@ -14,31 +16,31 @@ class PlotStrip(QWidget):
         self.loss = Chart(
             "Loss",
             "On each training batch, and now and then on the whole test set.",
-            (theme.accent, theme.positive),
+            lambda theme, _: (theme.accent, theme.positive),
             theme,
             log=False,
         )
         self.gradients = Chart(
             "Gradient norm",
             "The Euclidean norm of each layer's gradient.",
-            theme.series,
+            layer_colours,
             theme,
             log=True,
         )
         self.updates = Chart(
             "Update / weight",
             "How far one step moves each layer, as a share of the size of its weights.",
-            theme.series,
+            layer_colours,
             theme,
             log=True,
         )
         row = QHBoxLayout(self)
-        row.setContentsMargins(theme.margin, theme.margin, theme.margin, 2)
+        row.setContentsMargins(theme.margin, 2, theme.margin, 2)
         row.setSpacing(theme.margin + 2)
         for chart in (self.loss, self.gradients, self.updates):
             row.addWidget(chart, 1)
         self.setMinimumHeight(150)
-        run.updated.connect(self._show_snapshot)
+        WhileShown(self, self._show_snapshot, run.updated)
 
     @property
     def points(self) -> int:

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
     QMessageBox,
+    QTabBar,
     QWidget,
 )
 
@@ -103,15 +104,20 @@ class User:
         self.click(next(button for button in buttons if button.text().replace("&", "") == text))
 
     def click_row(self, view, item):
+        view.scrollToItem(item)
         self.click(view.viewport().mapToGlobal(view.visualItemRect(item).center()))
 
     def click_tab(self, index):
-        bar = self.window.tabs.tabBar()
+        bar = next(bar for bar in self.window.findChildren(QTabBar) if bar.isVisible())
         self.click(bar.mapToGlobal(bar.tabRect(index).center()))
 
     def drop_layer(self, kind, place):
         view = self.window.layers.list
-        entry = view.visualItemRect(self.window.layers.entries[kind])
+        item = self.window.layers.entries[kind.__name__]
+        if item.isHidden():
+            self.click_row(view, self.window.layers.headings[kind.family])
+        view.scrollToItem(item)
+        entry = view.visualItemRect(item)
         self.drag(view.viewport().mapToGlobal(entry.center()), place)
 
     def wire(self, source, target):

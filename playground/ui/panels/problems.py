@@ -1,0 +1,119 @@
+"""What is wrong with the network, in plain words, each with its repair if one is obvious."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from playground.model.plan import Problem
+from playground.ui.editor import Editor
+from playground.ui.labels import Label
+from playground.ui.panels.fields import Page
+from playground.ui.showing import WhileShown
+from playground.ui.text import counted
+from playground.ui.theme import Theme
+
+_MOST_LISTED = 20
+
+
+class ProblemCard(QFrame):
+    """`beside_node` is for the inspector, which is narrow and shows the node already."""
+
+    def __init__(self, editor: Editor, theme: Theme, *, beside_node: bool) -> None:
+        super().__init__()
+        self._editor, self._beside_node = editor, beside_node
+        self._problem = Problem((), "")
+        self.setProperty("role", "card")
+        self.severity, self.message = Label(), Label(wrap=True)
+        self.severity.setMinimumWidth(self.fontMetrics().horizontalAdvance("Warning") + 2)
+        self.reveal, self.repair = QPushButton("Show"), QPushButton()
+        self.reveal.setProperty("role", "link")
+        self.repair.setProperty("role", "small")
+        self.reveal.clicked.connect(self._reveal)
+        self.repair.clicked.connect(self._repair)
+
+        buttons = QHBoxLayout()
+        buttons.addWidget(self.repair)
+        buttons.addWidget(self.reveal)
+        buttons.addStretch()
+        way = QBoxLayout.Direction
+        box = QBoxLayout(way.TopToBottom if beside_node else way.LeftToRight, self)
+        box.setContentsMargins(theme.margin - 2, theme.gap, theme.margin - 2, theme.gap)
+        box.setSpacing(theme.gap)
+        box.addWidget(self.severity)
+        box.addWidget(self.message, not beside_node)
+        box.addLayout(buttons)
+        self.severity.setVisible(not beside_node)
+
+    def show_problem(self, problem: Problem) -> None:
+        self._problem = problem
+        role = "error" if problem.blocking else "warning"
+        self.severity.setText(role.capitalize())
+        (self.message if self._beside_node else self.severity).set_role(role)
+        self.message.setText(problem.message)
+        self.reveal.setVisible(bool(problem.path) and not self._beside_node)
+        self.reveal.setAccessibleDescription(problem.message)
+        label = problem.repair.label if problem.repair else "Repair"
+        self.repair.setText(label.replace("&", "&&"))
+        self.repair.setVisible(problem.repair is not None)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._reveal()
+
+    def _reveal(self) -> None:
+        if self._problem.path:
+            self._editor.reveal(self._problem.path)
+
+    def _repair(self) -> None:
+        if self._problem.repair:
+            self._editor.repair(self._problem.repair)
+
+
+class ProblemList(QWidget):
+    """Cards are reused, so that none is deleted in the middle of its own click."""
+
+    def __init__(self, editor: Editor, theme: Theme, *, beside_node: bool = False) -> None:
+        super().__init__()
+        self._editor, self._theme, self._beside_node = editor, theme, beside_node
+        self._cards: list[ProblemCard] = []
+        self.rest = Label(role="muted")
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(4)
+        self._column.addWidget(self.rest)
+
+    @property
+    def cards(self) -> list[ProblemCard]:
+        return [card for card in self._cards if not card.isHidden()]
+
+    def show_problems(self, problems: Sequence[Problem]) -> None:
+        listed = sorted(problems, key=lambda problem: not problem.blocking)[:_MOST_LISTED]
+        while len(self._cards) < len(listed):
+            card = ProblemCard(self._editor, self._theme, beside_node=self._beside_node)
+            self._column.insertWidget(len(self._cards), card)
+            self._cards.append(card)
+        for index, card in enumerate(self._cards):
+            if index < len(listed):
+                card.show_problem(listed[index])
+            card.setVisible(index < len(listed))
+        self.rest.setText(f"And {counted(len(problems) - len(listed), 'more problem')}.")
+        self.rest.setVisible(len(problems) > len(listed))
+        self.setVisible(bool(problems))
+
+
+class ProblemsPanel(Page):
+    def __init__(self, editor: Editor, theme: Theme) -> None:
+        super().__init__("Problems", theme)
+        self._editor = editor
+        self.list = ProblemList(editor, theme)
+        self.all_clear = Label("No problems. The network is ready to train.", "muted")
+        self.column.addWidget(self.list)
+        self.column.addWidget(self.all_clear)
+        self.column.addStretch()
+        WhileShown(self, self._refresh, editor.changed)
+
+    def _refresh(self) -> None:
+        self.list.show_problems(self._editor.plan.problems)
+        self.all_clear.setVisible(not self._editor.plan.problems)

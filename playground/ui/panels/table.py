@@ -1,0 +1,113 @@
+"""A read-only table that works out only the cells in view, however many rows it has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from playground.ui.text import tooltip
+from playground.ui.theme import Theme
+
+ROW_HEIGHT = 21
+_PADDING = 10
+_ROOT = QModelIndex()
+_Role = Qt.ItemDataRole
+_Index = QModelIndex | QPersistentModelIndex
+_Row = TypeVar("_Row")
+
+
+@dataclass(frozen=True)
+class Column(Generic[_Row]):
+    heading: str
+    help: str
+    text: Callable[[_Row], str]
+    numeric: bool = False
+    muted: Callable[[_Row], bool] = lambda row: False
+
+
+class Rows(QAbstractTableModel, Generic[_Row]):
+    def __init__(self, columns: Sequence[Column[_Row]], theme: Theme, parent: QObject) -> None:
+        super().__init__(parent)
+        self.columns, self._theme = columns, theme
+        self.rows: Sequence[_Row] = ()
+
+    def replace(self, rows: Sequence[_Row]) -> None:
+        """With as many rows as before, the view keeps its place and its selection."""
+        if len(rows) == len(self.rows):
+            self.rows = rows
+            self.dataChanged.emit(
+                self.index(0, 0), self.index(len(rows) - 1, len(self.columns) - 1)
+            )
+        else:
+            self.beginResetModel()
+            self.rows = rows
+            self.endResetModel()
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> object:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        column = self.columns[section]
+        answers: dict[int, object] = {
+            _Role.DisplayRole: column.heading,
+            _Role.ToolTipRole: tooltip(column.help),
+            _Role.TextAlignmentRole: _alignment(column.numeric),
+        }
+        return answers.get(role)
+
+    def data(self, index: _Index, role: int = 0) -> object:
+        row, column = self.rows[index.row()], self.columns[index.column()]
+        match role:
+            case _Role.DisplayRole:
+                return column.text(row)
+            case _Role.ToolTipRole:
+                return tooltip(self.columns[0].text(row))
+            case _Role.TextAlignmentRole:
+                return _alignment(column.numeric)
+            case _Role.ForegroundRole if column.muted(row):
+                return QColor(self._theme.muted)
+        return None
+
+
+class Table(QTableView):
+    """The first column holds names, and gets the room that the others leave."""
+
+    def __init__(self, name: str, theme: Theme) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setTabKeyNavigation(False)
+        self.setAccessibleName(name)
+        self.setFont(theme.font(theme.compact))
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        # Both ends of a dotted name matter: which block, and which parameter.
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(ROW_HEIGHT)
+        self.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+        self.horizontalHeader().setSectionsClickable(False)
+        self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().setFixedHeight(ROW_HEIGHT)
+
+    def show_model(self, model: QAbstractTableModel) -> None:
+        self.setModel(model)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+
+    def fit_column(self, column: int, *texts: str) -> None:
+        """Make it wide enough for these and its heading."""
+        widest = max(map(self.fontMetrics().horizontalAdvance, texts), default=0) + _PADDING
+        self.setColumnWidth(column, max(widest, self.horizontalHeader().sectionSizeHint(column)))
+
+
+def _alignment(numeric: bool) -> Qt.AlignmentFlag:
+    side = Qt.AlignmentFlag.AlignRight if numeric else Qt.AlignmentFlag.AlignLeft
+    return side | Qt.AlignmentFlag.AlignVCenter
