@@ -17,11 +17,11 @@ PITCH_X, PITCH_Y = 196.0, 178.0
 COLUMNS = 5
 """Where the rows of a small graph wrap. A large one has more, to keep a screen's proportions."""
 NOTE_WIDTH = PITCH_X + WIDTH
+SNAP_X, SNAP_Y = PITCH_X / 4, PITCH_Y / 4
 
 Point = tuple[float, float]
 
 _ELBOW_ROOM = 16.0
-_SNAP_DIVISIONS = 4
 
 
 class Box(NamedTuple):
@@ -81,8 +81,7 @@ def box_of(item: Node | Note) -> Box:
 
 def snapped(x: float, y: float) -> Point:
     """The nearest point of a finer grid that includes the tidy one."""
-    across, down = PITCH_X / _SNAP_DIVISIONS, PITCH_Y / _SNAP_DIVISIONS
-    return round(x / across) * across, round(y / down) * down
+    return round(x / SNAP_X) * SNAP_X, round(y / SNAP_Y) * SNAP_Y
 
 
 def tidy(graph: Graph, origin: Point = (0.0, 0.0)) -> Graph:
@@ -180,7 +179,7 @@ def _lanes(graph: Graph, ranks: dict[int, int]) -> dict[int, int]:
 
 
 def make_room(before: Document, after: Document) -> Document:
-    """Finish an edit: a graph that was tidy stays tidy, and in another as little as can be moves."""
+    """Finish an edit: a graph that was tidy stays tidy, and in any other few nodes move."""
     for scope in (None, *after.blocks):
         graph = after.graph_of(scope)
         if scope is not None and scope not in before.blocks:

@@ -1,7 +1,7 @@
-"""The document that is being edited, with its history, its plan, the open block and the selection."""
+"""The document that is being edited: its history, its plan, the open block and the selection."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
@@ -102,6 +102,17 @@ class Editor(QObject):
         """A block has those of the layers inside it too."""
         return self._problems.get((*self.path, node), ())
 
+    def main_problem(self, node: int) -> Problem | None:
+        """The first that blocks, which is often the cause of the rest, or else the first."""
+        problems = self.problems_at(node)
+        return max(problems, key=lambda each: each.blocking) if problems else None
+
+    def missing_input(self, node: Node) -> Port | None:
+        """The first that the node needs and has no wire."""
+        needed = node.layer.inputs[: len(node.layer.inputs) - node.layer.optional_inputs]
+        ports = (Port(node.id, name) for name in needed)
+        return next((port for port in ports if port not in self.graph.sources), None)
+
     def palette(self) -> list[palette.Entry]:
         return palette.entries(self.document, self.kept)
 
@@ -159,7 +170,10 @@ class Editor(QObject):
         self.revealed.emit()
 
     def open_block(self, id: int) -> None:
-        if blocks.enter(self.document, path := (*self.path, id))[0] == path:
+        self.open_path((*self.path, id))
+
+    def open_path(self, path: Path) -> None:
+        if blocks.enter(self.document, path)[0] == path:
             self._open(path, Selection())
 
     def close_block(self) -> None:
@@ -202,6 +216,16 @@ class Editor(QObject):
     def wire(self, source: Port, target: Port) -> None:
         self._edit(lambda graph: edits.connect(graph, source, target))
 
+    def wire_and_arrange(self, source: Port, target: Port) -> None:
+        """For a wire that no pointer drew, so that nobody minds the cards moving."""
+
+        def change(document: Document) -> Document:
+            wired = blocks.edit(document, self.scope, lambda g: edits.connect(g, source, target))
+            return layout.make_room(document, wired)
+
+        self.attempt(change)
+        self.revealed.emit()
+
     def move(self, positions: Mapping[int, Point]) -> None:
         self._edit(lambda graph: edits.move(graph, positions))
 
@@ -224,8 +248,7 @@ class Editor(QObject):
     def repair(self, repair: Repair) -> None:
         self.attempt(lambda document: layout.make_room(document, repair.apply(document)))
 
-    def group(self, name: str) -> None:
-        ids = self.selection.nodes
+    def group(self, ids: Collection[int], name: str) -> None:
         self._add(lambda d: layout.make_room(d, blocks.group(d, self.scope, ids, name)))
 
     def ungroup(self, id: int) -> None:
@@ -256,7 +279,7 @@ class Editor(QObject):
         for problem in self.plan.problems:
             for depth in range(len(problem.path)):
                 self._problems[problem.path[: depth + 1]].append(problem)
-        # All is brought up to date before any signal, so that no listener meets a node that is gone.
+        # All is updated before any signal, so that no listener meets a node that is gone.
         opened, selection = (self.path, self.scope), self.selection
         self.path, self.scope = blocks.enter(self.document, self.path if path is None else path)
         self.selection = selection.within(self.graph) if self.path == opened[0] else Selection()

@@ -1,21 +1,96 @@
 """A network as a picture, drawn without a window."""
 
-from PySide6.QtCore import QRectF, QSize
-from PySide6.QtGui import QColor, QImage, QPainter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import sqrt
+from pathlib import Path
 
-from playground.model.document import Document
+from PySide6.QtCore import QBuffer, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtSvg import QSvgGenerator
+
+from engine.utils.files import write_file
+from playground.errors import UserError
+from playground.model import document as model
+from playground.training.views import Snapshot
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.editor import Editor
 from playground.ui.theme import Theme
 
+_MARGIN = 16
+_PNG_SCALE = 2.0
+_MOST_PIXELS, _LONGEST_SIDE = 50e6, 30e3
 
-def render_image(document: Document, theme: Theme, size: QSize) -> QImage:
+
+def render_image(document: model.Document, theme: Theme, size: QSize) -> QImage:
+    """The main graph in the middle of an image of this size."""
+    with _drawn(document, (), theme) as scene:
+        bounds = _bounds(scene)
+        scene.show_scale(max(0.5, min(size.width() / bounds.width(), 1)))
+        return _image(scene, size)
+
+
+def save_diagram(file: Path, shown: Editor, snapshot: Snapshot, theme: Theme) -> None:
+    """The open graph with its thumbnails: SVG if the name ends so, and otherwise PNG."""
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    with _drawn(shown.document, shown.path, theme) as scene:
+        scene.show_snapshot(snapshot)
+        size = _bounds(scene).size()
+        if file.suffix.lower() == ".svg":
+            _write_svg(scene, size.toSize(), buffer)
+        else:
+            area, side = size.width() * size.height(), max(size.width(), size.height())
+            scale = min(_PNG_SCALE, sqrt(_MOST_PIXELS / area), _LONGEST_SIDE / side)
+            pixels = (size * scale).toSize().expandedTo(QSize(1, 1))
+            _image(scene, pixels).save(buffer, "PNG")  # type: ignore[call-overload]
+    try:
+        write_file(file, lambda stream: stream.write(buffer.data().data()))
+    except OSError as error:
+        raise UserError(f"Cannot save {file.name}: {error.strerror}.") from None
+
+
+@contextmanager
+def _drawn(document: model.Document, path: model.Path, theme: Theme) -> Iterator[GraphScene]:
+    """A scene of its own, so that the picture shows no selection and nothing half done."""
     editor = Editor()
-    scene = GraphScene(editor, theme, editor)
     editor.load(document)
+    editor.open_path(path)
+    scene = GraphScene(editor, theme, editor, cached=False)
+    try:
+        yield scene
+    finally:
+        theme.changed.disconnect(scene.restyle)
+
+
+def _bounds(scene: GraphScene) -> QRectF:
+    return scene.itemsBoundingRect().adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
+
+
+def _image(scene: GraphScene, size: QSize) -> QImage:
     image = QImage(size, QImage.Format.Format_RGB32)
-    image.fill(QColor(theme.canvas))
     with QPainter(image) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        scene.render(painter, QRectF(image.rect()), scene.itemsBoundingRect())
+        _paint(scene, painter, size)
     return image
+
+
+def _write_svg(scene: GraphScene, size: QSize, buffer: QBuffer) -> None:
+    svg = QSvgGenerator()
+    svg.setOutputDevice(buffer)
+    svg.setSize(size)
+    svg.setViewBox(QRect(0, 0, size.width(), size.height()))
+    svg.setTitle("Network diagram")
+    svg.setDescription("Drawn by Network Playground")
+    with QPainter(svg) as painter:
+        _paint(scene, painter, size)
+
+
+def _paint(scene: GraphScene, painter: QPainter, size: QSize) -> None:
+    page, bounds = QRectF(0, 0, size.width(), size.height()), _bounds(scene)
+    target = QRectF(
+        page.topLeft(), bounds.size().scaled(page.size(), Qt.AspectRatioMode.KeepAspectRatio)
+    )
+    target.moveCenter(page.center())
+    painter.fillRect(page, QColor(scene.theme.canvas))
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    scene.render(painter, target, bounds)

@@ -1,140 +1,222 @@
-"""A node's card: its name, caption and ports, and either its problem or room for a thumbnail."""
+"""A node's card: its name, caption and ports, and its problem or else what it gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QStaticText, QTextOption
-from PySide6.QtWidgets import (
-    QGraphicsItem,
-    QGraphicsRectItem,
-    QGraphicsSceneHoverEvent,
-    QStyleOptionGraphicsItem,
-    QWidget,
-)
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QStaticText
+from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
-from playground.model.document import Node, Port
-from playground.model.plan import Problem
-from playground.ui.canvas.thumbnail import Thumbnail
-from playground.ui.text import help_of, tooltip
-from playground.ui.theme import Theme
+from playground.model.document import Port
+from playground.model.fitting import Fit
+from playground.model.layers import Block, Layer, Shape, format_shape
+from playground.model.layout import HEIGHT, WIDTH
+from playground.model.routing import End
+from playground.ui.canvas.card import Card, Depth
+from playground.ui.canvas.lettering import Lettering, paragraph
+from playground.ui.canvas.thumbnail import Content, Thumbnail
+from playground.ui.text import counted, tooltip
 
-WIDTH, HEIGHT = 144.0, 126.0
-PITCH_X, PITCH_Y = 196.0, 178.0
-"""From one card to the next in a tidy grid."""
-
-FLOATING = 3
-"""The depth of whatever follows the pointer, above every card."""
+PORT_REACH = 13.0
 
 _PADDING = 10.0
 _INNER = WIDTH - 2 * _PADDING
-_BODY_TOP = 43.0
+_BODY = QRectF(_PADDING, 43, _INNER, 75)
+_CORNER = 9.0
 _PORT_RADIUS = 4.5
-_PORT_REACH = 13.0
+_PORT_PITCH = 38.0
+_PORT_NAME_WIDTH = 48.0
+_LEFT, _CENTRE = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter
 
 
-class NodeItem(QGraphicsRectItem):
+class Face(NamedTuple):
+    """All that a card says. While this stays the same, its cached picture is good."""
+
+    name: str
+    layer: Layer
+    caption: str
+    shape: Shape | None = None
+    parameters: int = 0
+    message: str = ""
+    blocking: bool = False
+    button: str = ""
+
+
+class NodeItem(Card):
     """The card is cached as a picture; only its child, the thumbnail, is redrawn in training."""
 
-    def __init__(self, node: Node, theme: Theme) -> None:
-        super().__init__()
-        self._theme = theme
-        self._lit: Port | None = None
-        self.thumbnail = Thumbnail(QRectF(_PADDING, _BODY_TOP, _INNER, 75), theme, self)
-        self.message = QStaticText()
-        self.message.setTextFormat(Qt.TextFormat.PlainText)
-        self.message.setTextWidth(_INNER)
-        wrapping = QTextOption()
-        wrapping.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-        self.message.setTextOption(wrapping)
-        flags = QGraphicsItem.GraphicsItemFlag
-        self.setFlags(flags.ItemIsMovable | flags.ItemIsSelectable)
-        self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
-        self.setAcceptHoverEvents(True)
-        self.setCursor(Qt.CursorShape.ArrowCursor)
-        self.describe(node, node.layer.caption(), ())
+    def __init__(self, id: int, face: Face, lettering: Lettering) -> None:
+        super().__init__(id, lettering)
+        self.thumbnail = Thumbnail(_BODY, lettering, self)
+        self._fits: Mapping[Port, Fit] = {}
+        self._hovered: Port | QRectF | None = None
+        self._lay_out(face)
 
-    def describe(self, node: Node, caption: str, problems: Sequence[Problem]) -> None:
-        self.node, self._caption = node, caption
-        blocking = any(problem.blocking for problem in problems)
-        self._alarm = self._theme.error if blocking else self._theme.warning if problems else None
-        self.message.setText(" ".join(problem.message for problem in problems))
-        self.message.prepare(font=self._theme.scalable_font(self._theme.small))
-        # The card grows downwards until the whole message fits.
-        height = max(HEIGHT, _BODY_TOP + self.message.size().height() + _PADDING)
-        self.card = QRectF(0, 0, WIDTH, height)
-        self.setRect(self.card.adjusted(-_PORT_REACH, -2, _PORT_REACH, 2))
-        self.setPos(node.x, node.y)
-        self.setToolTip(tooltip(f"{node.name}\n{help_of(type(node.layer))}"))
-        self.thumbnail.setVisible(not problems)
-        self.ports = {
-            Port(node.id, name): QPointF(x, HEIGHT * (index + 1) / (len(names) + 1))
-            for x, names in ((0.0, node.layer.inputs), (WIDTH, node.layer.outputs))
-            for index, name in enumerate(names)
-        }
-        self.update()
+    def describe(self, face: Face, lettering: Lettering) -> None:
+        if face != self.face or lettering is not self.lettering:
+            self.lettering = self.thumbnail.lettering = lettering
+            self._lay_out(face)
 
-    def show_selected(self, selected: bool) -> None:
-        self.setSelected(selected)
-        # A card that is being dragged, or has grown to hold a message, must not hide under another.
-        self.setZValue(2 if selected else 1 if self._alarm else 0)
+    def display(self, content: Content, gradient: float | None) -> None:
+        self.thumbnail.display(content, gradient)
+        self._show_thumbnail()
 
-    def scene_card(self) -> QRectF:
-        return self.card.translated(self.pos())
+    def end(self, port: Port) -> End:
+        x, y = self.ports[port]
+        return End(self.box.left + x, self.box.top + y, self.box)
 
     def port_position(self, port: Port) -> QPointF:
-        return self.pos() + self.ports[port]
+        return QPointF(*self.end(port)[:2])
 
     def distance(self, port: Port, point: QPointF) -> float:
         return QLineF(self.port_position(port), point).length()
 
     def port_at(self, point: QPointF) -> Port | None:
-        return next((p for p in self.ports if self.distance(p, point) <= _PORT_REACH), None)
+        return next((p for p in self.ports if self.distance(p, point) <= PORT_REACH), None)
 
     def is_output(self, port: Port) -> bool:
-        return port.name in self.node.layer.outputs
+        return port.name in self.face.layer.outputs
 
-    def light(self, port: Port | None) -> None:
-        if port != self._lit:
-            self._lit = port
+    def has_button_at(self, point: QPointF) -> bool:
+        return self.button.contains(point - self.pos())
+
+    def hover(self, point: QPointF | None) -> bool:
+        """Light the port or button under the pointer. Returns whether there is one."""
+        part: Port | QRectF | None = None
+        if point is not None:
+            part = self.port_at(point) or (self.button if self.has_button_at(point) else None)
+        if part != self._hovered:
+            self._hovered = part
+            self.update()
+        return part is not None
+
+    def show_fits(self, fits: Mapping[Port, Fit]) -> None:
+        own = {port: fits[port] for port in self.ports if port in fits}
+        if own != self._fits:
+            self._fits = own
             self.update()
 
-    def hoverMoveEvent(self, event: QGraphicsSceneHoverEvent) -> None:
-        self.light(self.port_at(event.scenePos()))
-        self.setCursor(Qt.CursorShape.CrossCursor if self._lit else Qt.CursorShape.ArrowCursor)
+    def _lay_out(self, face: Face) -> None:
+        self.face, layer = face, face.layer
+        self.message, self.button, bottom = QStaticText(), QRectF(), _BODY.top()
+        if face.message:
+            self.message = paragraph(face.message, self.lettering.message, _INNER)
+            bottom += self.message.size().height()
+        if face.button:
+            self._offer = paragraph(face.button, self.lettering.message, _INNER - 8, centred=True)
+            height = self._offer.size().height() + 7
+            top = max(bottom + 5, _BODY.bottom() - height)
+            self.button, bottom = QRectF(_PADDING, top, _INNER, height), top + height
+        # The card grows downwards until the whole message fits.
+        depth = Depth.ALARMED if face.message else Depth.NODE
+        self._resize(WIDTH, max(HEIGHT, bottom + HEIGHT - _BODY.bottom()), depth)
+        left = _PORT_NAME_WIDTH + 4 if len(layer.inputs) > 1 else PORT_REACH
+        self.setRect(self.card.adjusted(-left, -7, PORT_REACH, 2))
+        # The first input is level with the output, so that a chain's wires are straight.
+        self.ports = {
+            Port(self.id, name): (x, HEIGHT / 2 + index * _PORT_PITCH)
+            for x, names in ((0.0, layer.inputs), (WIDTH, layer.outputs))
+            for index, name in enumerate(names)
+        }
+        about = "Double-click to open." if isinstance(layer, Block) else layer.help().summary
+        self.setToolTip(tooltip(f"{face.name}\n{face.caption}\n{face.message or about}"))
+        self._show_thumbnail()
+        self.thumbnail.update()
 
-    def hoverLeaveEvent(self, event: QGraphicsSceneHoverEvent) -> None:
-        self.light(None)
+    def _show_thumbnail(self) -> None:
+        wanted = self.thumbnail.content is not None and not self.face.message
+        if wanted != self.thumbnail.isVisibleTo(self):
+            self.thumbnail.setVisible(wanted)
+            self.update()
 
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
     ) -> None:
-        theme = self._theme
-        edge = theme.accent if self.isSelected() else self._alarm or theme.border
-        painter.setPen(QPen(QColor(edge), 2 if self.isSelected() else 1))
+        theme, face = self.theme, self.face
+        alarm = theme.error if face.blocking else theme.warning if face.message else None
         painter.setBrush(QColor(theme.card))
-        painter.drawRoundedRect(self.card, 9, 9)
-        self._paint_heading(painter)
-        if self._alarm:
-            painter.setPen(QColor(self._alarm))
-            painter.drawStaticText(QPointF(_PADDING, _BODY_TOP), self.message)
-        for port, centre in self.ports.items():
-            lit = port == self._lit
-            painter.setPen(QPen(QColor(theme.accent if lit else theme.muted), 1.5))
-            painter.setBrush(QColor(theme.accent if lit else theme.canvas))
-            painter.drawEllipse(centre, _PORT_RADIUS + lit, _PORT_RADIUS + lit)
-
-    def _paint_heading(self, painter: QPainter) -> None:
-        theme = self._theme
+        if isinstance(face.layer, Block):
+            painter.setPen(QPen(QColor(theme.wire), 1))
+            painter.drawRoundedRect(self.card.adjusted(7, -5, -7, -20), 6, 6)
+        edge = theme.accent if self.selected else alarm or theme.border
+        painter.setPen(QPen(QColor(edge), 2 if self.selected else 1))
+        painter.drawRoundedRect(self.card, _CORNER, _CORNER)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(theme.families[self.node.layer.family]))
+        painter.setBrush(QColor(theme.families[face.layer.family]))
+        if not self.lettering.legible:
+            painter.drawRoundedRect(QRectF(_PADDING, _PADDING, _INNER, 24), 6, 6)
+            return
         painter.drawRoundedRect(QRectF(_PADDING, 11, 9, 9), 3, 3)
-        bold, small = theme.scalable_font(theme.body, bold=True), theme.scalable_font(theme.small)
-        _write(painter, QRectF(_PADDING + 14, 6, _INNER - 14, 19), self.node.name, bold, theme.text)
-        _write(painter, QRectF(_PADDING, 25, _INNER, 15), self._caption, small, theme.muted)
+        title = QRectF(_PADDING + 14, 5, _INNER - 10, 20)
+        _write(painter, title, face.name, self.lettering.name, theme.text)
+        caption = QRectF(_PADDING, 24, _INNER + 4, 17)
+        _write(painter, caption, face.caption, self.lettering.small, theme.muted)
+        if alarm:
+            self._paint_problem(painter, alarm)
+        elif not self.thumbnail.isVisible():
+            self._paint_facts(painter)
+        self._paint_ports(painter)
+
+    def _paint_facts(self, painter: QPainter) -> None:
+        face, theme, lettering = self.face, self.theme, self.lettering
+        line = QRectF(_PADDING, HEIGHT / 2, _INNER, 20)
+        if face.shape:
+            _write(painter, line, format_shape(face.shape), lettering.name, theme.muted, _CENTRE)
+        if face.parameters:
+            count = counted(face.parameters, "parameter")
+            _write(painter, line.translated(0, 20), count, lettering.small, theme.muted, _CENTRE)
+
+    def _paint_problem(self, painter: QPainter, colour: str) -> None:
+        theme = self.theme
+        painter.setFont(self.lettering.message)
+        painter.setPen(QColor(colour))
+        painter.drawStaticText(_BODY.topLeft(), self.message)
+        if self.face.button:
+            lit = isinstance(self._hovered, QRectF)
+            painter.setPen(QPen(QColor(theme.accent), 1))
+            painter.setBrush(QColor(theme.accent if lit else theme.selection))
+            painter.drawRoundedRect(self.button, theme.radius, theme.radius)
+            painter.setPen(QColor(theme.on_accent if lit else theme.text))
+            painter.drawStaticText(self.button.topLeft() + QPointF(4, 3.5), self._offer)
+
+    def _paint_ports(self, painter: QPainter) -> None:
+        """A port that fits is large and filled, so colour is not the only sign of it."""
+        theme = self.theme
+        rings = {None: theme.muted, Fit.MISFITS: theme.warning, Fit.REFUSED: theme.disabled}
+        for port, (x, y) in self.ports.items():
+            fit = self._fits.get(port)
+            lit = theme.good if fit is Fit.FITS else theme.accent if port == self._hovered else None
+            painter.setPen(QPen(QColor(lit or rings[fit]), 1.5))
+            painter.setBrush(QColor(lit or theme.canvas))
+            radius = _PORT_RADIUS + (2 if lit else -1.5 if fit is Fit.REFUSED else 0)
+            painter.drawEllipse(QPointF(x, y), radius, radius)
+        if len(names := self.face.layer.inputs) > 1:
+            for index, name in enumerate(names):
+                self._paint_port_name(painter, name, HEIGHT / 2 + 4 + index * 15)
+
+    def _paint_port_name(self, painter: QPainter, name: str, top: float) -> None:
+        """Both names lie between their two wires, where no label is."""
+        font = self.theme.scalable_font(self.theme.small - 1 + min(self.lettering.growth, 2))
+        width = min(QFontMetricsF(font).horizontalAdvance(name) + 1, _PORT_NAME_WIDTH)
+        line = QRectF(-4 - width, top, width, 14)
+        painter.fillRect(line, QColor(self.theme.canvas))
+        _write(painter, line, name, font, self.theme.muted)
 
 
-def _write(painter: QPainter, line: QRectF, text: str, font: QFont, colour: str) -> None:
+def _write(
+    painter: QPainter,
+    line: QRectF,
+    text: str,
+    font: QFont,
+    colour: str,
+    side: Qt.AlignmentFlag = _LEFT,
+) -> None:
+    """Text that is too long gets a little smaller, and only then loses its end."""
+    excess = QFontMetricsF(font).horizontalAdvance(text) / line.width()
+    if excess > 1:
+        font = QFont(font)
+        font.setPixelSize(max(int(font.pixelSize() / excess), font.pixelSize() - 3, 10))
     painter.setFont(font)
     painter.setPen(QColor(colour))
-    text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, line.width())
-    painter.drawText(line, Qt.AlignmentFlag.AlignVCenter, text)
+    text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, line.width() + 1)
+    painter.drawText(line, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)

@@ -1,154 +1,226 @@
-"""Keeps one item for each node and wire of the document, and turns gestures into edits."""
+"""Keeps one item for each node, note and wire of the open graph, and says what is where."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
-from PySide6.QtCore import QObject, QPointF, Qt
-from PySide6.QtWidgets import QGraphicsScene, QGraphicsSceneMouseEvent
+from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
-from playground.model.document import Wire
+from playground.model.document import Node, Port, Wire
+from playground.model.fitting import Fit
 from playground.model.layers import Input, format_shape
-from playground.model.plan import Problem
+from playground.model.layout import BoxIndex
+from playground.model.routing import Router
 from playground.training.views import Snapshot
-from playground.ui.canvas.node import NodeItem
-from playground.ui.canvas.routing import detour, route
+from playground.ui.canvas.card import Card
+from playground.ui.canvas.lettering import Lettering
+from playground.ui.canvas.node import Face, NodeItem
+from playground.ui.canvas.note import NoteItem
 from playground.ui.canvas.thumbnail import contents, gradient_shares
 from playground.ui.canvas.wire import WireItem
-from playground.ui.canvas.wiring import DraftWire
 from playground.ui.editor import Editor, Selection
 from playground.ui.theme import Theme
 
+_BOUNDS = Qt.ItemSelectionMode.IntersectsItemBoundingRect
+
 
 class GraphScene(QGraphicsScene):
-    """The two tables also keep the items alive: Python owns them, not the scene."""
+    """The tables also keep the items alive: Python owns them, not the scene.
 
-    def __init__(self, editor: Editor, theme: Theme, parent: QObject) -> None:
+    With `cached`, cards are kept as pictures, which suits a screen and spoils a vector file.
+    """
+
+    rearranged = Signal()
+
+    def __init__(self, editor: Editor, theme: Theme, parent: QObject, *, cached: bool) -> None:
         super().__init__(parent)
         self.nodes: dict[int, NodeItem] = {}
+        self.notes: dict[int, NoteItem] = {}
         self.wires: dict[Wire, WireItem] = {}
-        self._editor, self._theme = editor, theme
-        self._draft: DraftWire | None = None
-        self._following = False
+        self.editor, self.theme, self.lettering = editor, theme, Lettering(theme)
+        modes = QGraphicsItem.CacheMode
+        self._caching = modes.DeviceCoordinateCache if cached else modes.NoCache
+        self._shown = Selection()
+        self._snapshot: Snapshot | None = None
+        self._aimed_at: WireItem | None = None
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
-        self.selectionChanged.connect(self._report_selection)
-        editor.changed.connect(self._reconcile)
+        editor.changed.connect(self.reconcile)
+        editor.scope_changed.connect(self._show_another_graph)
         editor.selection_changed.connect(self._show_selection)
+        theme.changed.connect(self.restyle)
+        self.reconcile()
+
+    # What is where.
+
+    def card(self, id: int) -> Card:
+        return self.nodes.get(id) or self.notes[id]
+
+    def card_at(self, point: QPointF) -> Card | None:
+        """The topmost whose face or port is at a point."""
+        for item in self.items(point, _BOUNDS):
+            if self._holds(item) and isinstance(item, Card):
+                on_port = isinstance(item, NodeItem) and item.port_at(point)
+                if on_port or item.scene_card().contains(point):
+                    return item
+        return None
+
+    def wire_at(self, point: QPointF, reach: float) -> Wire | None:
+        """The nearest within reach."""
+        for share in (0.25, 0.5, 1):
+            offset = QPointF(reach, reach) * share
+            if found := self._wires_in(QRectF(point - offset, point + offset)):
+                return found[0]
+        return None
+
+    def within(self, region: QRectF) -> Selection:
+        """The cards that a region touches. Wires count only where it touches no card."""
+        cards = [item for item in self.items(region, _BOUNDS) if isinstance(item, Card)]
+        ids = [card.id for card in cards if card.scene_card().intersects(region)]
+        if ids:
+            return Selection.of(self.editor.graph, ids)
+        return Selection(wires=frozenset(self._wires_in(region)))
+
+    def extent(self, ids: Iterable[int]) -> QRectF:
+        whole = QRectF()
+        for id in ids:
+            whole |= self.card(id).scene_card()
+        return whole
+
+    def _holds(self, item: QGraphicsItem) -> bool:
+        return isinstance(item, NoteItem) or (isinstance(item, NodeItem) and item.id in self.nodes)
+
+    def _wires_in(self, region: QRectF) -> list[Wire]:
+        near = (item for item in self.items(region, _BOUNDS) if isinstance(item, WireItem))
+        touched = {item for item in near if item.touches(region)}
+        return [wire for wire, item in self.wires.items() if item in touched] if touched else []
+
+    # Passing looks.
+
+    def show_scale(self, scale: float) -> None:
+        if (lettering := Lettering.at(self.theme, scale)) != self.lettering:
+            self.lettering = lettering
+            self.reconcile()
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
-        shown = contents(self._editor.plan, snapshot, self._theme)
-        gradients = gradient_shares(snapshot)
+        self._snapshot, editor = snapshot, self.editor
+        shown = contents(editor.plan, editor.path, snapshot, self.theme)
+        gradients = gradient_shares(editor.path, snapshot)
         for id, item in self.nodes.items():
-            item.thumbnail.display(shown.get(id), gradients.get(id))
+            if id in shown or item.thumbnail.content is not None:
+                item.display(shown.get(id), gradients.get(id))
 
-    def mousePressEvent(self, event: QGraphicsSceneMouseEvent) -> None:
-        if not self._begin_wire(event):
-            super().mousePressEvent(event)
+    def show_fits(self, fits: Mapping[Port, Fit]) -> None:
+        for item in self.nodes.values():
+            item.show_fits(fits)
 
-    def mouseDoubleClickEvent(self, event: QGraphicsSceneMouseEvent) -> None:
-        if not self._begin_wire(event):
-            super().mouseDoubleClickEvent(event)
+    def aim_at(self, wire: Wire | None) -> None:
+        item = self.wires[wire] if wire else None
+        if item is not self._aimed_at:
+            for each, aimed_at in ((self._aimed_at, False), (item, True)):
+                if each:
+                    each.show_aimed_at(aimed_at)
+            self._aimed_at = item
 
-    def mouseMoveEvent(self, event: QGraphicsSceneMouseEvent) -> None:
-        if self._draft:
-            self._draft.reach(event.scenePos(), self._node_at(event.scenePos()))
-            return
-        super().mouseMoveEvent(event)
-        if self.mouseGrabberItem():
-            moving = self._editor.selection.nodes
-            self._route(w for w in self.wires if {w.source.node, w.target.node} & moving)
+    def obstacles(self, *, without: Collection[int] = ()) -> BoxIndex:
+        return BoxIndex(item.box for id, item in self.nodes.items() if id not in without)
 
-    def mouseReleaseEvent(self, event: QGraphicsSceneMouseEvent) -> None:
-        if self._draft:
-            wire = self._draft.wire
-            self._drop_draft()
-            if wire:
-                self._editor.wire(wire.source, wire.target)
-            return
-        super().mouseReleaseEvent(event)
-        # The document hears of a drag only now, which makes it one undo step.
-        moved = {
-            id: (float(round(item.x())), float(round(item.y())))
-            for id, item in self.nodes.items()
-            if item.pos() != QPointF(item.node.x, item.node.y)
-        }
-        if moved:
-            self._editor.move(moved)
+    def route(self, wires: Iterable[Wire], router: Router) -> None:
+        nodes = self.nodes
+        for wire in wires:
+            source, target = wire.source, wire.target
+            ends = nodes[source.node].end(source), nodes[target.node].end(target)
+            self.wires[wire].follow(router.route(*ends))
 
-    def _node_at(self, point: QPointF) -> NodeItem | None:
-        return next((item for item in self.items(point) if isinstance(item, NodeItem)), None)
+    # Following the editor.
 
-    def _begin_wire(self, event: QGraphicsSceneMouseEvent) -> bool:
-        self._drop_draft()
-        item = self._node_at(event.scenePos())
-        port = item.port_at(event.scenePos()) if item else None
-        if item is None or port is None or event.button() != Qt.MouseButton.LeftButton:
-            return False
-        self._draft = DraftWire(item, port, self._editor.graph, self._theme)
-        self.addItem(self._draft)
-        event.accept()
-        return True
-
-    def _drop_draft(self) -> None:
-        if self._draft:
-            self.removeItem(self._draft)
-            self._draft = None
-
-    def _reconcile(self) -> None:
-        self._drop_draft()
-        self._following = True
+    def reconcile(self) -> None:
+        """Make the items what the document says, touching only those that differ."""
         self._reconcile_nodes()
+        self._reconcile_notes()
         self._reconcile_wires()
         self._show_selection()
+        self.rearranged.emit()
+
+    def _show_another_graph(self) -> None:
+        self.reconcile()
+        if self._snapshot:
+            self.show_snapshot(self._snapshot)
+
+    def restyle(self) -> None:
+        self.lettering = replace(self.lettering)  # Items redraw when handed another one.
+        self._show_another_graph()
 
     def _reconcile_nodes(self) -> None:
-        graph, plan = self._editor.graph, self._editor.plan
+        graph = self.editor.graph
         for id in self.nodes.keys() - graph.by_id.keys():
             self.removeItem(self.nodes.pop(id))
-        problems: dict[int, list[Problem]] = defaultdict(list)
-        for problem in plan.problems:
-            if problem.path:
-                problems[problem.path[0]].append(problem)
         for node in graph.nodes:
-            if node.id not in self.nodes:
-                self.nodes[node.id] = NodeItem(node, self._theme)
-                self.addItem(self.nodes[node.id])
-            caption = plan.data.title if isinstance(node.layer, Input) else node.layer.caption()
-            self.nodes[node.id].describe(node, caption, problems[node.id])
+            face = face_of(self.editor, node)
+            if (item := self.nodes.get(node.id)) is None:
+                item = self.nodes[node.id] = NodeItem(node.id, face, self.lettering)
+                for each in (item, item.thumbnail):
+                    each.setCacheMode(self._caching)
+                self.addItem(item)
+            item.describe(face, self.lettering)
+            item.move_to((node.x, node.y))
+
+    def _reconcile_notes(self) -> None:
+        notes = self.editor.graph.notes
+        for id in self.notes.keys() - {note.id for note in notes}:
+            self.removeItem(self.notes.pop(id))
+        for note in notes:
+            if (item := self.notes.get(note.id)) is None:
+                item = self.notes[note.id] = NoteItem(note.id, self.lettering)
+                self.addItem(item)
+            item.describe(note.text, self.lettering)
+            item.move_to((note.x, note.y))
 
     def _reconcile_wires(self) -> None:
-        wires = self._editor.graph.wires
+        wires = self.editor.graph.wires
         for wire in self.wires.keys() - wires:
-            self.removeItem(self.wires.pop(wire))
+            gone = self.wires.pop(wire)
+            self.removeItem(gone)
+            self.removeItem(gone.label)
         for wire in wires:
             if wire not in self.wires:
-                self.wires[wire] = WireItem(self._theme)
-                self.addItem(self.wires[wire])
-            step = self._editor.plan.steps.get((wire.source.node,))
-            self.wires[wire].label.setText(format_shape(step.output.shape) if step else "?")
-        self._route(wires)
-
-    def _route(self, wires: Iterable[Wire]) -> None:
-        for wire in wires:
-            source, target = self.nodes[wire.source.node], self.nodes[wire.target.node]
-            start, end = source.port_position(wire.source), target.port_position(wire.target)
-            direct = route(start, end, source.scene_card(), target.scene_card())
-            crossed = (item for item in self.items(direct.path) if isinstance(item, NodeItem))
-            cards = (item.scene_card() for item in crossed)
-            obstacles = [c for c in cards if start.x() < c.left() and c.right() < end.x()]
-            self.wires[wire].follow(detour(start, end, obstacles) if obstacles else direct)
+                new = self.wires[wire] = WireItem(self.lettering)
+                self.addItem(new)
+                self.addItem(new.label)
+        self.route(wires, Router(self.obstacles()))
+        # Wires from one port carry the same shape, so only the plainest of them says it.
+        labelled: set[int] = set()
+        for wire, item in sorted(self.wires.items(), key=_plainness):
+            step = self.editor.step(source := wire.source.node)
+            shape = format_shape(step.output.shape) if step else "?"
+            item.describe(shape, source not in labelled, self.lettering)
+            labelled.add(source)
 
     def _show_selection(self) -> None:
-        selection = self._editor.selection
-        self._following = True
-        for id, node in self.nodes.items():
-            node.show_selected(id in selection.nodes)
-        for wire, item in self.wires.items():
-            item.setSelected(wire in selection.wires)
-        self._following = False
+        selection = self.editor.selection
+        stale = self._shown | selection
+        for id in stale.ids:
+            card = self.nodes.get(id) or self.notes.get(id)
+            if card and card.selected != (id in selection.nodes or id in selection.notes):
+                card.show_selected(not card.selected)
+        for wire in stale.wires & self.wires.keys():
+            self.wires[wire].show_selected(wire in selection.wires)
+        self._shown = selection
 
-    def _report_selection(self) -> None:
-        # While the scene is catching up with the editor, its selection is only half way there.
-        if not self._following:
-            nodes = frozenset(id for id, item in self.nodes.items() if item.isSelected())
-            wires = frozenset(wire for wire, item in self.wires.items() if item.isSelected())
-            self._editor.select(Selection(nodes, wires))
+
+def _plainness(entry: tuple[Wire, WireItem]) -> tuple[bool, int, float]:
+    wire, route = entry[0], entry[1].route
+    return wire.target.name == "second", len(route), abs(route[0][1] - route[-1][1])
+
+
+def face_of(editor: Editor, node: Node) -> Face:
+    layer, step = node.layer, editor.step(node.id)
+    of_data = isinstance(layer, Input) and not editor.path
+    caption = editor.plan.data.title if of_data else (step.layer if step else layer).caption()
+    if problem := editor.main_problem(node.id):
+        button = problem.repair.label if problem.repair else ""
+        if not button and len(layer.inputs) > 1 and (port := editor.missing_input(node)):
+            button = f"Wire {port.name}…"
+        return Face(node.name, layer, caption, None, 0, problem.message, problem.blocking, button)
+    if step and layer.outputs:
+        return Face(node.name, layer, caption, step.output.shape, step.cost.parameters)
+    return Face(node.name, layer, caption)

@@ -9,14 +9,16 @@ from PySide6.QtCore import QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyleOptionGraphicsItem, QWidget
 
+from playground.model.document import Path
 from playground.model.plan import Plan
 from playground.training.views import Sample, Snapshot
+from playground.ui.canvas.lettering import Lettering
 from playground.ui.colours import grey_image, signed_image
 from playground.ui.text import number
 from playground.ui.theme import Theme
 
 _BAR = 4.0
-_CAPTION = 15.0
+_CAPTION = 17.0
 
 
 @dataclass(frozen=True)
@@ -35,29 +37,32 @@ class Score:
 Content = QImage | Probabilities | Score | None
 
 
-def contents(plan: Plan, snapshot: Snapshot, theme: Theme) -> dict[int, Content]:
-    """What each node shows, by id."""
+def contents(plan: Plan, opened: Path, snapshot: Snapshot, theme: Theme) -> dict[int, Content]:
+    """What each node of the graph at `opened` shows, by id."""
     sample, program = snapshot.sample, plan.program
     if sample is None:
         return {}
     shown: dict[int, Content] = {}
     for path, picture in sample.outputs.items():
-        if len(path) == 1 and path in plan.steps:
-            draw = signed_image if plan.steps[path].sources else grey_image
-            shown[path[0]] = draw(picture, theme)
-    if program:
+        if path[:-1] == opened and path in plan.steps:
+            draw = signed_image if opened or plan.steps[path].sources else grey_image
+            shown[path[-1]] = draw(picture, theme)
+    if program and not opened:
         shown[program.loss.node.id] = _score(snapshot)
-        if plan.classifies and np.isfinite(sample.result).all():
-            shown[program.network.output] = _probabilities(sample, plan.data.classes)
+        classes = plan.data.classes
+        one_each = sample.label is not None and len(sample.result) == len(classes)
+        if one_each and np.isfinite(sample.result).all():
+            shown[program.network.output] = _probabilities(sample, classes)
     return shown
 
 
-def gradient_shares(snapshot: Snapshot) -> dict[int, float]:
+def gradient_shares(opened: Path, snapshot: Snapshot) -> dict[int, float]:
     """For each node with parameters, its gradient's norm as a share of the largest node's."""
     norms: dict[int, float] = defaultdict(float)
     for row in snapshot.parameters:
-        node = row.spec.path[0]
-        norms[node] = hypot(norms[node], row.gradient_norm or 0.0)
+        around, within = row.spec.path[: len(opened)], row.spec.path[len(opened) :]
+        if around == opened and within and (node := within[0]) > 0:
+            norms[node] = hypot(norms[node], row.gradient_norm or 0.0)
     largest = max(filter(isfinite, norms.values()), default=0.0) or 1.0
     return {node: norm / largest for node, norm in norms.items()}
 
@@ -85,13 +90,12 @@ def _fitted(image: QImage, room: QRectF) -> QRectF:
 
 
 class Thumbnail(QGraphicsRectItem):
-    def __init__(self, area: QRectF, theme: Theme, parent: QGraphicsItem) -> None:
+    def __init__(self, area: QRectF, lettering: Lettering, parent: QGraphicsItem) -> None:
         super().__init__(area, parent)
         self.content: Content = None
         self.gradient: float | None = None
-        self._theme = theme
-        self._small = theme.scalable_font(theme.small)
-        self._large = theme.scalable_font(theme.figure, bold=True)
+        self.lettering, self._theme = lettering, lettering.theme
+        self.hide()
 
     def display(self, content: Content, gradient: float | None) -> None:
         self.content, self.gradient = content, gradient
@@ -122,16 +126,16 @@ class Thumbnail(QGraphicsRectItem):
         self._paint_caption(painter, area.translated(0, 2), content.caption)
 
     def _paint_score(self, painter: QPainter, area: QRectF, content: Score) -> None:
-        painter.setFont(self._large)
+        painter.setFont(self.lettering.figure)
         painter.setPen(QColor(self._theme.text))
         above = area.adjusted(0, 0, 0, -_CAPTION)
         painter.drawText(above, Qt.AlignmentFlag.AlignCenter, content.figure)
         self._paint_caption(painter, area, content.caption)
 
     def _paint_caption(self, painter: QPainter, area: QRectF, text: str) -> None:
-        painter.setFont(self._small)
+        painter.setFont(self.lettering.small)
         painter.setPen(QColor(self._theme.muted))
-        metrics = QFontMetricsF(self._small)
+        metrics = QFontMetricsF(self.lettering.small)
         text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
         painter.drawText(area, Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, text)
 

@@ -1,183 +1,273 @@
-"""The canvas as a widget: panning, zooming, the backdrop, and layers arriving from the palette."""
+"""The canvas as a widget: starts and ends gestures, and takes layers from the palette."""
 
-from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import (
-    QBrush,
-    QColor,
-    QMouseEvent,
-    QPainter,
-    QPixmap,
-    QResizeEvent,
-    QTransform,
-    QWheelEvent,
-)
-from PySide6.QtWidgets import QFrame, QGraphicsView
+from functools import partial
 
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QApplication, QLineEdit
+
+from playground.model import layout
 from playground.model.building import Spot
+from playground.model.document import Node
 from playground.model.fragments import Fragment
-from playground.ui.canvas.node import FLOATING, HEIGHT, PITCH_X, PITCH_Y, WIDTH, NodeItem
-from playground.ui.canvas.scene import GraphScene
-from playground.ui.editor import Editor
+from playground.model.layers import Block
+from playground.model.layout import HEIGHT, WIDTH, Point
+from playground.ui.canvas.card import Card
+from playground.ui.canvas.gestures import Arrival, Click, Gesture, Move, Pan, RubberBand
+from playground.ui.canvas.node import NodeItem
+from playground.ui.canvas.overlays import Breadcrumb, Callout, Minimap
+from playground.ui.canvas.prompts import Prompts
+from playground.ui.canvas.viewport import Viewport
+from playground.ui.canvas.wiring import Wiring
+from playground.ui.editor import Editor, Selection
 from playground.ui.run import Run
 from playground.ui.theme import Theme
 
-HINT = (
-    "Drag an Input here from the palette, then some layers, then a loss.\n"
-    "Wire them by dragging from port to port, and press F5 to train.\n\n"
-    "Or start from the Examples menu."
-)
-
-_COLUMNS, _ROWS = 5, 3
-_EXTENT = 100_000.0
-_MARGIN = 14.0
-_WIRE_ROOM = 22.0
-_DOT_PITCH = 24
-_ZOOM_STEP = 1.15
-_SMALLEST, _LARGEST, _LARGEST_FIT = 0.1, 3.0, 1.25
+_WIRE_GRIP = 6.0
+"""In pixels on the screen."""
+_MOST_SCROLL = 24
+_Button, _Cursor = Qt.MouseButton, Qt.CursorShape
+_ADDING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
 
-class Canvas(QGraphicsView):
+class Canvas(Viewport):
+    menu_requested = Signal(QPoint)
+    """Carries a global position. The selection is what the menu is about."""
+
     def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
-        super().__init__()
-        self.graph = GraphScene(editor, theme, self)
-        self._editor, self._run, self._theme = editor, run, theme
-        self._backdrop = _dotted(theme)
-        self._ghost: NodeItem | None = None
-        self._grip: QPoint | None = None
-        self._framed: QRectF | None = None
-        """What `fit` chose. It stays in view through resizes, until the user pans or zooms."""
-        self.setScene(self.graph)
+        super().__init__(editor, theme)
+        self.run = run
+        self.snapping = False
+        self.minimap, self.breadcrumb = Minimap(self), Breadcrumb(self)
+        self.callout, self.prompts = Callout(self), Prompts(self)
+        self._gesture: Gesture | None = None
+        self._button = _Button.NoButton
+        self._hovered: NodeItem | None = None
+        self._pointer: QPoint | None = None
+        self._space_held = False
         self.setAccessibleName("Canvas")
-        self.setSceneRect(-_EXTENT, -_EXTENT, 2 * _EXTENT, 2 * _EXTENT)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setMinimumSize(320, 200)
-        self.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self.setTransformationAnchor(QGraphicsView.ViewportAnchor.NoAnchor)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        editor.loaded.connect(self.fit)
-        editor.changed.connect(self._redraw)
+        self.setInteractive(False)
+        self.viewport().setMouseTracking(True)
+        for signal in (editor.changed, editor.scope_changed):
+            signal.connect(self._abandon)
+        for signal in (editor.loaded, editor.scope_changed):
+            signal.connect(self.fit_readably)
+        for signal in (editor.changed, editor.selection_changed):
+            signal.connect(self._describe_selection)
+        editor.revealed.connect(self._reveal)
         run.updated.connect(self._show_snapshot)
-        self.fit()
+        self.fit_readably()
 
-    def fit(self) -> None:
-        """Show the whole network, or on an empty canvas, room to build one."""
-        room = QRectF(0, 0, (_COLUMNS - 1) * PITCH_X + WIDTH, (_ROWS - 1) * PITCH_Y + HEIGHT)
-        room.adjust(-_WIRE_ROOM, 0, _WIRE_ROOM, 0)
-        content = self.graph.itemsBoundingRect() if self.graph.nodes else room
-        self._framed = content.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
-        self._show_framed()
-
-    def zoom(self, steps: float, about: QPoint | None = None) -> None:
-        """The point `about`, or else the middle, stays where it is."""
-        about = self.viewport().rect().center() if about is None else about
-        anchor = self.mapToScene(about)
-        self._set_scale(self.transform().m11() * _ZOOM_STEP**steps)
-        self._pan(about - self.mapFromScene(anchor))
+    # Layers from the palette.
 
     def preview(self, fragment: Fragment, pointer: QPoint) -> None:
-        """Show where a layer would land if it were dropped at this global position."""
-        if self._ghost is None:
-            self._ghost = NodeItem(fragment.graph.nodes[0], self._theme)
-            self._ghost.setOpacity(0.7)
-            self._ghost.setZValue(FLOATING)
-            self.graph.addItem(self._ghost)
-        corner = self._landing(pointer)
-        self._ghost.setVisible(corner is not None)
-        if corner is not None:
-            self._ghost.setPos(corner)
+        """Show what would happen if a layer were dropped at this global position."""
+        point = self.viewport().mapFromGlobal(pointer)
+        if not self.viewport().rect().contains(point):
+            self._abandon()
+            return
+        self._gesture = self._gesture or Arrival(self, fragment, self.snap, self.callout)
+        self._gesture.follow(self.mapToScene(point))
 
     def drop(self, fragment: Fragment, pointer: QPoint) -> None:
-        if self._ghost:
-            self.graph.removeItem(self._ghost)
-            self._ghost = None
-        if (corner := self._landing(pointer)) is not None:
-            self._editor.insert(fragment, Spot(), (corner.x(), corner.y()))
+        self.preview(fragment, pointer)
+        if self._gesture:
+            self._finish(self.mapToScene(self.viewport().mapFromGlobal(pointer)))
             self.setFocus()
 
     def place(self, fragment: Fragment) -> None:
-        self._editor.append(fragment)
+        """Append a layer. Someone who is typing in a search field may well go on doing so."""
+        self.editor.append(fragment)
+        if not isinstance(QApplication.focusWidget(), QLineEdit):
+            self.setFocus()
 
-    def drawBackground(self, painter: QPainter, rect: QRectF | QRect) -> None:
-        # Drawn in the viewport's own pixels: tiling is several times faster without scaling.
-        painter.save()
-        painter.resetTransform()
-        painter.setBrushOrigin(self.mapFromScene(0, 0))
-        whole = self.viewport().rect()
-        painter.fillRect(whole, self._backdrop)
-        if not self.graph.nodes:
-            painter.setPen(QColor(self._theme.muted))
-            painter.setFont(self._theme.font(self._theme.heading))
-            painter.drawText(whole, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, HINT)
-        painter.restore()
+    # For commands.
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._show_framed()
+    def snap(self, x: float, y: float) -> Point:
+        return layout.snapped(x, y) if self.snapping else (float(round(x)), float(round(y)))
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        self.zoom(event.angleDelta().y() / 120, event.position().toPoint())
+    def landing(self) -> Point:
+        """Where something new should go: at the pointer, or else at the top left of the view."""
+        point = self.mapToScene(QPoint(24, 24) if self._pointer is None else self._pointer)
+        return self.snap(point.x(), point.y())
+
+    def mend(self, node: Node) -> None:
+        """Do what the button on a node's card offers."""
+        if (problem := self.editor.main_problem(node.id)) and problem.repair:
+            self.editor.repair(problem.repair)
+        elif self.editor.missing_input(node):
+            self.prompts.wire_input(node)
+
+    # The mouse.
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton:
-            super().mousePressEvent(event)
-        if event.button() != Qt.MouseButton.LeftButton or not self.itemAt(_point(event)):
-            self._grip = _point(event)
-            self.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
+        if self._gesture is None:
+            self._button, self._pointer = event.button(), event.position().toPoint()
+            self._gesture = self._begin(event, self._point(event))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        point = self._point(event)
+        card = self.graph.card_at(point)
+        on_part = isinstance(card, NodeItem) and card.hover(point)
+        if self._gesture or event.button() != _Button.LeftButton or event.modifiers() or on_part:
+            self.mousePressEvent(event)
+        else:
+            self._button = event.button()
+            self._gesture = Click(self, point, partial(self._open, card, point))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._grip is None:
-            super().mouseMoveEvent(event)
-        else:
-            self._pan(_point(event) - self._grip)
-            self._grip = _point(event)
+        self._pointer = event.position().toPoint()
+        if self._gesture is None:
+            self._hover(self._point(event))
+            return
+        if self._gesture.scrolls and self._gesture.dragging:
+            self._scroll_towards(self._pointer)
+        self._gesture.follow(self._point(event))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if self._grip is not None:
-            self._grip = None
-            self.viewport().unsetCursor()
-        super().mouseReleaseEvent(event)
+        if self._gesture and event.button() == self._button:
+            self._finish(self._point(event))
 
-    def _landing(self, pointer: QPoint) -> QPointF | None:
-        """The corner of a card that is centred on a global position, if that is on the canvas."""
-        point = self.viewport().mapFromGlobal(pointer)
-        if not self.viewport().rect().contains(point):
+    def leaveEvent(self, event: QEvent) -> None:
+        if QApplication.activePopupWidget() is None:  # A context menu's commands act at its corner.
+            self._pointer = None
+        self._hover(None)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        """The right button also pans, so its menu waits for the release."""
+        if event.reason() != QContextMenuEvent.Reason.Mouse:
+            region = self.graph.extent(self.editor.selection.ids) & self.visible()
+            centre = (self.visible() if region.isEmpty() else region).center()
+            self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(centre)))
+
+    def _point(self, event: QMouseEvent) -> QPointF:
+        return self.mapToScene(event.position().toPoint())
+
+    def _under(self, point: QPointF) -> Selection:
+        if card := self.graph.card_at(point):
+            return Selection.of(self.editor.graph, [card.id])
+        wire = self.graph.wire_at(point, _WIRE_GRIP / self.magnification)
+        return Selection(wires=frozenset([wire] if wire else []))
+
+    def _begin(self, event: QMouseEvent, point: QPointF) -> Gesture | None:
+        if event.button() == _Button.RightButton:
+            return Pan(self, point, partial(self._offer_menu, point))
+        if event.button() != _Button.LeftButton or self._space_held:
+            return Pan(self, point, self.setFocus)
+        editor, card, under = self.editor, self.graph.card_at(point), self._under(point)
+        adding = bool(event.modifiers() & _ADDING)
+        if not under:
+            return RubberBand(self, point, editor.selection if adding else Selection())
+        if isinstance(card, NodeItem) and (port := card.port_at(point)):
+            return Wiring(self, port, self.callout, self._ask_for_layer)
+        if adding or card is None:
+            editor.select(editor.selection ^ under if adding else under)
             return None
-        return QPointF((self.mapToScene(point) - QPointF(WIDTH, HEIGHT) / 2).toPoint())
+        if isinstance(card, NodeItem) and card.has_button_at(point):
+            editor.select(under)
+            return Click(self, point, partial(self.mend, editor.graph.by_id[card.id]))
+        if not card.selected:
+            editor.select(under)
+        return Move(self, point, card, self.snap, self.callout)
 
-    def _pan(self, pixels: QPoint) -> None:
-        self._framed = None
-        across, down = self.horizontalScrollBar(), self.verticalScrollBar()
-        across.setValue(across.value() - pixels.x())
-        down.setValue(down.value() - pixels.y())
-        self._redraw()
+    def _finish(self, point: QPointF) -> None:
+        if gesture := self._gesture:
+            self._gesture = None
+            gesture.clear()
+            gesture.finish(point)
 
-    def _set_scale(self, scale: float) -> None:
-        scale = min(max(scale, _SMALLEST), _LARGEST)
-        self.setTransform(QTransform.fromScale(scale, scale))
+    def _abandon(self) -> None:
+        if gesture := self._gesture:
+            self._gesture = None
+            gesture.abandon()
 
-    def _show_framed(self) -> None:
-        if self._framed is not None:
-            room, framed = self.viewport(), self._framed
-            across, down = room.width() / framed.width(), room.height() / framed.height()
-            self._set_scale(min(across, down, _LARGEST_FIT))
-            self.centerOn(framed.center())
+    def _ask_for_layer(self, spot: Spot, corner: Point) -> None:
+        self.prompts.add_layer_at(spot, self.snap(*corner))
 
-    def _redraw(self) -> None:
-        """The hint is no item, so the scene does not know when it moves, comes or goes."""
-        self.viewport().update()
+    def _open(self, card: Card | None, point: QPointF) -> None:
+        node = card and self.editor.graph.by_id.get(card.id)
+        if card is None:
+            wire = next(iter(self._under(point).wires), None)
+            corner = point.x() - WIDTH / 2, point.y() - HEIGHT / 2
+            self._ask_for_layer(Spot.on(wire) if wire else Spot(), corner)
+        elif not isinstance(node, Node):
+            self.prompts.write_note(card.id)
+        elif isinstance(node.layer, Block):
+            self.editor.open_block(node.id)
+        else:
+            self.prompts.rename(node)
+
+    def _offer_menu(self, point: QPointF) -> None:
+        under, selection = self._under(point), self.editor.selection
+        if not under or selection | under != selection:
+            self.editor.select(under)
+        self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(point)))
+
+    def _hover(self, point: QPointF | None) -> None:
+        card = None if point is None else self.graph.card_at(point)
+        if self._hovered and self._hovered is not card:
+            self._hovered.hover(None)
+        self._hovered = card if isinstance(card, NodeItem) else None
+        cursor = _Cursor.ArrowCursor
+        if self._space_held:
+            cursor = _Cursor.OpenHandCursor
+        elif self._hovered and point is not None and self._hovered.hover(point):
+            on_port = self._hovered.port_at(point)
+            cursor = _Cursor.CrossCursor if on_port else _Cursor.PointingHandCursor
+        self.viewport().setCursor(cursor)
+
+    def _scroll_towards(self, pointer: QPoint) -> None:
+        def overshoot(place: int, size: int) -> int:
+            return max(-_MOST_SCROLL, min(_MOST_SCROLL, max(0, min(place, size)) - place))
+
+        room = self.viewport()
+        shift = QPoint(overshoot(pointer.x(), room.width()), overshoot(pointer.y(), room.height()))
+        if not shift.isNull():
+            self.pan(shift)
+
+    # The keyboard. Commands are actions in the menus; only what is held or cancels is here.
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ShortcutOverride and self._gesture:
+            event.accept()  # No command may change the graph under a gesture.
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space:
+            self._hold_space(True)
+        elif event.key() != Qt.Key.Key_Escape:
+            event.ignore()
+        elif self._gesture:
+            self._abandon()
+        else:
+            self.editor.select(Selection())
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
+            self._hold_space(False)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self._hold_space(False)
+        if event.reason() == Qt.FocusReason.ActiveWindowFocusReason:
+            self._abandon()  # The button's release will go to another window.
+
+    def _hold_space(self, held: bool) -> None:
+        self._space_held = held
+        if self._gesture is None:
+            self._hover(None)
+
+    # Following the editor and the run.
+
+    def _reveal(self) -> None:
+        self.bring_into_view(self.graph.extent(self.editor.selection.ids))
+
+    def _describe_selection(self) -> None:
+        """A screen reader cannot see the cards."""
+        item = self.graph.nodes.get(self.editor.current.id) if self.editor.current else None
+        words = (item.face.name, item.face.caption, item.face.message) if item else ()
+        self.setAccessibleDescription(". ".join(filter(None, words)))
 
     def _show_snapshot(self) -> None:
-        self.graph.show_snapshot(self._run.snapshot)
-
-
-def _point(event: QMouseEvent) -> QPoint:
-    return event.position().toPoint()
-
-
-def _dotted(theme: Theme) -> QBrush:
-    tile = QPixmap(_DOT_PITCH, _DOT_PITCH)
-    tile.fill(QColor(theme.canvas))
-    with QPainter(tile) as painter:
-        painter.fillRect(0, 0, 1, 1, QColor(theme.border))
-    return QBrush(tile)
+        self.graph.show_snapshot(self.run.snapshot)

@@ -1,54 +1,116 @@
 """A wire on the canvas, labelled with the shape that it carries."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPainterPathStroker, QPen
-from PySide6.QtWidgets import (
-    QGraphicsItem,
-    QGraphicsPathItem,
-    QGraphicsSimpleTextItem,
-    QStyleOptionGraphicsItem,
-    QWidget,
-)
+from functools import lru_cache
+from itertools import pairwise
+from math import dist
 
-from playground.ui.canvas.routing import Route
-from playground.ui.theme import Theme
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor, QPainterPath, QPainterPathStroker, QPen
+from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsSimpleTextItem
 
-_GRIP = 12.0
+from playground.model.layout import Point
+from playground.model.routing import Route
+from playground.ui.canvas.card import Depth
+from playground.ui.canvas.lettering import Lettering
+
+_BEND = 18.0
 _SMALLEST_LABEL = 0.7
+_NEARLY_LEVEL = 20.0
 
 
 class WireItem(QGraphicsPathItem):
-    def __init__(self, theme: Theme) -> None:
+    """Qt paints it without calling Python. `label` is no child, since it lies above the cards."""
+
+    def __init__(self, lettering: Lettering) -> None:
         super().__init__()
-        self._theme = theme
-        self._outline = QPainterPath()
-        self.label = QGraphicsSimpleTextItem(self)
-        self.label.setFont(theme.scalable_font(theme.small))
-        self.label.setBrush(QColor(theme.muted))
-        self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
-        self.setCursor(Qt.CursorShape.PointingHandCursor)
-        # Never drawn with: it makes the bounding rectangle cover the whole width that is clickable.
-        self.setPen(QPen(Qt.GlobalColor.transparent, _GRIP))
-        self.setZValue(-1)
+        self.route: Route = ()
+        self.label = QGraphicsSimpleTextItem()
+        self.label.setZValue(Depth.LABEL)
+        self._text, self._labelled = "", True
+        self._selected = self._aimed_at = False
+        self._dress(lettering)
+
+    def describe(self, text: str, labelled: bool, lettering: Lettering) -> None:
+        if lettering is not self._lettering:
+            self._dress(lettering)
+        elif (text, labelled) == (self._text, self._labelled):
+            return
+        self._text, self._labelled = text, labelled
+        self.label.setText(text)
+        self.label.setVisible(labelled and lettering.legible)
+        if self.route:
+            self._place_label()
 
     def follow(self, route: Route) -> None:
-        stroker = QPainterPathStroker()
-        stroker.setWidth(_GRIP)
-        self.prepareGeometryChange()
-        self._outline = stroker.createStroke(route.path)
-        self.setPath(route.path)
-        text = self.label.boundingRect()
-        scale = min(1.0, max(_SMALLEST_LABEL, (route.room - 4) / max(text.width(), 1)))
+        if route != self.route:
+            self.route = route
+            self.setPath(path_of(route))
+            self._place_label()
+
+    def show_selected(self, selected: bool) -> None:
+        self._selected = selected
+        self._choose_pen()
+
+    def show_aimed_at(self, aimed_at: bool) -> None:
+        """As the wire that a layer is about to be dropped on."""
+        self._aimed_at = aimed_at
+        self._choose_pen()
+
+    def touches(self, region: QRectF) -> bool:
+        # The item's own shape would count the area that the wire encloses.
+        return QPainterPathStroker().createStroke(self.path()).intersects(region)
+
+    def _dress(self, lettering: Lettering) -> None:
+        self._lettering = lettering
+        self.label.setFont(lettering.small)
+        self.label.setBrush(QColor(lettering.theme.muted))
+        self._choose_pen()
+
+    def _choose_pen(self) -> None:
+        theme = self._lettering.theme
+        width = 4 if self._aimed_at else 2.5 if self._selected else 1.6
+        lit = self._aimed_at or self._selected
+        self.setPen(QPen(QColor(theme.accent if lit else theme.wire), width))
+        self.setZValue(Depth.GESTURE if self._aimed_at else Depth.WIRE)
+
+    def _place_label(self) -> None:
+        """Over the longest level stretch; for a curve, by its start on the outside of the bend."""
+        (x1, y1), (x2, y2) = max(
+            pairwise(self.route), key=lambda ends: abs(ends[0][0] - ends[1][0])
+        )
+        size = self.label.boundingRect().size()
+        room = abs(x2 - x1) - 4 + 4 * self._lettering.growth
+        scale = min(1.0, max(_SMALLEST_LABEL, room / max(size.width(), 1)))
+        top = y1 + 5 if y1 - y2 > _NEARLY_LEVEL else min(y1, y2) - 4 - scale * size.height()
         self.label.setScale(scale)
-        left, top = route.middle.x() - scale * text.width() / 2, route.middle.y() - 5
-        self.label.setPos(left, top - scale * text.height())
+        self.label.setPos((x1 + x2 - scale * size.width()) / 2, top)
 
-    def shape(self) -> QPainterPath:
-        # The default would add the area that the wire encloses.
-        return self._outline
 
-    def paint(
-        self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
-    ) -> None:
-        colour, width = (self._theme.accent, 2.5) if self.isSelected() else (self._theme.wire, 1.6)
-        painter.strokePath(self.path(), QPen(QColor(colour), width))
+def path_of(route: Route) -> QPainterPath:
+    x, y = route[0]
+    return _outline(tuple((px - x, py - y) for px, py in route)).translated(x, y)
+
+
+@lru_cache(maxsize=256)
+def _outline(route: Route) -> QPainterPath:
+    """Of a route that starts at the origin. A tidy graph has only a few such shapes."""
+    start, end = QPointF(*route[0]), QPointF(*route[-1])
+    path = QPainterPath(start)
+    if len(route) == 2 and start.y() != end.y():
+        pull = QPointF(max(abs(end.x() - start.x()) / 2, _BEND if end.x() < 0 else 0), 0)
+        path.cubicTo(start + pull, end - pull, end)
+        return path
+    for index in range(1, len(route) - 1):
+        before, corner, after = route[index - 1 : index + 2]
+        path.lineTo(_towards(corner, before, 1 if index == 1 else 0.5))
+        path.quadTo(
+            QPointF(*corner), _towards(corner, after, 1 if index == len(route) - 2 else 0.5)
+        )
+    path.lineTo(end)
+    return path
+
+
+def _towards(corner: Point, other: Point, most: float) -> QPointF:
+    """Where a corner's rounding ends, at most this share of the way to the next point."""
+    share = min(most, _BEND / (dist(corner, other) or 1))
+    return QPointF(*corner) * (1 - share) + QPointF(*other) * share

@@ -1,0 +1,100 @@
+"""The line that a wire takes between two ports, keeping clear of cards and of other wires.
+
+In a tidy graph every gutter is free from end to end, so a clear route always exists.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from playground.model.layout import HEIGHT, PITCH_Y, Box, BoxIndex, Point
+
+_CLEARANCE = 4.0
+_GUTTER = PITCH_Y - HEIGHT
+_STUBS = (18.0, 24.0, 12.0)
+"""How far from its port a wire may turn, best first."""
+_SKIPS = (14.0, 21.0, 7.0, 28.0, 44.0)
+_RETURNS = (35.0, 42.0, 28.0, 21.0, 14.0, 7.0)
+"""How far into the gutter under a row a wire may run: rightwards, and back leftwards."""
+
+
+class End(NamedTuple):
+    """A port's position, and the card that it is on."""
+
+    x: float
+    y: float
+    card: Box
+
+
+Route = tuple[Point, ...]
+"""Two points stand for an S-shaped curve, and more for straight lines with round corners."""
+
+
+class Router:
+    """Remembers the tracks that it has handed out. Only wires from one port share a track."""
+
+    def __init__(self, *cards: BoxIndex) -> None:
+        self._cards = cards
+        self._tracks: dict[tuple[str, float], list[tuple[float, float, End]]] = defaultdict(list)
+
+    def route(self, start: End, end: End) -> Route:
+        direct = (start.x, start.y), (end.x, end.y)
+        if start.x <= end.x and not self._crossings(direct):
+            return direct
+        best: tuple[int, Route] | None = None
+        for lanes in _lanes(start, end):
+            route = self._through(start, end, lanes)
+            crossings = self._crossings(route)
+            if best is None or crossings < best[0]:
+                best = crossings, route
+            if not crossings:
+                break
+        assert best is not None
+        for (x1, y1), (x2, y2) in pairwise(best[1]):
+            key, span = (("x", x1), (y1, y2)) if x1 == x2 else (("y", y1), (x1, x2))
+            self._tracks[key].append((min(span), max(span), start))
+        return best[1]
+
+    def _through(self, start: End, end: End, lanes: Sequence[float]) -> Route:
+        """Out into the gutter beside the source, along one of these lanes, and in to the target."""
+        y = self._vacant("y", lanes, (start.x, end.x), start)
+        out = self._vacant("x", [start.x + stub for stub in _STUBS], (start.y, y), start)
+        back = self._vacant("x", [end.x - stub for stub in _STUBS], (y, end.y), start)
+        leaving = [(out, start.y), (out, y)] if y != start.y else []
+        arriving = [(back, y), (back, end.y)] if y != end.y else []
+        return (start.x, start.y), *leaving, *arriving, (end.x, end.y)
+
+    def _vacant(self, axis: str, choices: Sequence[float], span: Point, owner: End) -> float:
+        low, high = min(span) - _CLEARANCE, max(span) + _CLEARANCE
+        for choice in choices:
+            users = self._tracks.get((axis, choice), ())
+            if not any(a < high and low < b and other != owner for a, b, other in users):
+                return choice
+        return choices[0]
+
+    def _crossings(self, route: Route) -> int:
+        total = 0
+        for (x1, y1), (x2, y2) in pairwise(route):
+            reach = Box(
+                min(x1, x2), min(y1, y2) - _CLEARANCE, max(x1, x2), max(y1, y2) + _CLEARANCE
+            )
+            for index in self._cards:
+                total += len(index.meeting(reach))
+        return total
+
+
+def _lanes(start: End, end: End) -> Iterator[Sequence[float]]:
+    """The heights at which a wire might do its travelling, a gutter at a time, best first.
+
+    Skips pass under a row, since labels are above the wires and second inputs below the first.
+    """
+    forwards = start.x + 2 * max(_STUBS) < end.x
+    if forwards:
+        yield [start.y]
+        yield [end.y]
+    upper, lower = sorted((start.card, end.card), key=lambda card: card.top)
+    above_target = [end.card.top - _GUTTER] if upper.bottom < lower.top == end.card.top else []
+    edges = *above_target, end.card.bottom, start.card.bottom, upper.top - _GUTTER
+    for edge in (*edges, lower.top + PITCH_Y - _GUTTER / 2, lower.bottom + PITCH_Y):
+        yield [edge + depth for depth in (_SKIPS if forwards else _RETURNS)]

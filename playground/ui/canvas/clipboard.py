@@ -1,0 +1,32 @@
+"""Layers on the system's clipboard, as a project file's JSON, so that any window can read them."""
+
+from PySide6.QtGui import QGuiApplication
+
+from playground.errors import UserError
+from playground.model.document import Document
+from playground.model.fragments import Fragment
+from playground.model.layout import Point
+from playground.project import codec
+from playground.ui.editor import Editor
+
+
+def copy(editor: Editor) -> None:
+    fragment = editor.selected_fragment()
+    text = codec.encode(Document(fragment.graph, fragment.blocks)).decode()
+    QGuiApplication.clipboard().setText(text)
+
+
+def cut(editor: Editor) -> None:
+    copy(editor)
+    editor.delete_selection()
+
+
+def paste(editor: Editor, at: Point) -> None:
+    try:
+        document = codec.decode(QGuiApplication.clipboard().text().encode(errors="replace"))
+    except codec.NewerFormat:
+        editor.refused.emit("These layers come from a newer release. Update Network Playground.")
+    except UserError:
+        editor.refused.emit("The clipboard holds no layers. Select some and copy them first.")
+    else:
+        editor.paste(Fragment(document.graph, document.blocks), at)

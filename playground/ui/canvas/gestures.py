@@ -1,0 +1,211 @@
+"""What happens between pressing a mouse button and letting go.
+
+A gesture shows its effect on the scene alone. The editor hears of it once, at the end, which makes
+it one undo step and lets Esc abandon it.
+"""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPen
+from PySide6.QtWidgets import QApplication, QGraphicsRectItem
+
+from playground.model import edits
+from playground.model.building import Spot
+from playground.model.document import Wire
+from playground.model.fragments import Fragment
+from playground.model.layout import HEIGHT, WIDTH, BoxIndex, Point
+from playground.model.routing import Router
+from playground.ui.canvas.card import Card, Depth
+from playground.ui.canvas.node import Face, NodeItem
+from playground.ui.canvas.overlays import Callout
+from playground.ui.canvas.viewport import Viewport
+from playground.ui.editor import Selection
+
+_SPLICE_REACH = 26.0
+_SEE_THROUGH = 0.45
+
+Snap = Callable[[float, float], Point]
+
+
+class Gesture:
+    """Points are in the scene. `clear` always runs, and then `finish` unless it was abandoned."""
+
+    scrolls = True
+    """Whether the view follows the pointer beyond its edge."""
+
+    def __init__(self, view: Viewport, start: QPointF) -> None:
+        self.view, self.scene, self.editor = view, view.graph, view.editor
+        self.start = start
+        self.dragging = False
+
+    def follow(self, point: QPointF) -> None:
+        travelled = (point - self.start).manhattanLength() * self.view.magnification
+        self.dragging |= travelled >= QApplication.startDragDistance() / 2
+        if self.dragging:
+            self.drag(point)
+
+    def drag(self, point: QPointF) -> None:
+        """The pointer has moved further than a click's tremble."""
+
+    def clear(self) -> None:
+        """Take away what was shown along the way."""
+
+    def finish(self, point: QPointF) -> None:
+        """Make the edit."""
+
+    def abandon(self) -> None:
+        self.clear()
+
+
+class Click(Gesture):
+    """Does something if the button is let go about where it was pressed."""
+
+    scrolls = False
+
+    def __init__(self, view: Viewport, start: QPointF, action: Callable[[], object]) -> None:
+        super().__init__(view, start)
+        self._action = action
+
+    def finish(self, point: QPointF) -> None:
+        if not self.dragging:
+            self._action()
+
+
+class Pan(Click):
+    def drag(self, point: QPointF) -> None:
+        self.view.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
+        self.view.pan(self.view.mapFromScene(point) - self.view.mapFromScene(self.start))
+
+    def clear(self) -> None:
+        self.view.viewport().unsetCursor()
+
+
+class RubberBand(Gesture):
+    def __init__(self, view: Viewport, start: QPointF, kept: Selection) -> None:
+        super().__init__(view, start)
+        self._kept = kept
+        wash = QColor(view.theme.accent)
+        wash.setAlphaF(0.12)
+        self._band = QGraphicsRectItem(QRectF(start, start))
+        self._band.setPen(QPen(QColor(view.theme.accent), 0))
+        self._band.setBrush(wash)
+        self._band.setZValue(Depth.GESTURE)
+        self.scene.addItem(self._band)
+        self.editor.select(kept)
+
+    def drag(self, point: QPointF) -> None:
+        region = QRectF(self.start, point).normalized().adjusted(0, 0, 1, 1)
+        self._band.setRect(region)
+        self.editor.select(self._kept | self.scene.within(region))
+
+    def clear(self) -> None:
+        self.scene.removeItem(self._band)
+
+
+class Move(Gesture):
+    """Carries the selection. A lone node without wires can be dropped on a wire."""
+
+    def __init__(
+        self, view: Viewport, start: QPointF, held: Card, snap: Snap, callout: Callout
+    ) -> None:
+        super().__init__(view, start)
+        self._held, self._snap, self._callout = held, snap, callout
+        ids, graph = self.editor.selection.ids, self.editor.graph
+        self._corners = {id: self.scene.card(id).box[:2] for id in ids}
+        self._wires = [w for w in graph.wires if w.source.node in ids or w.target.node in ids]
+        self._still = self.scene.obstacles(without=ids)
+        layer = held.face.layer if isinstance(held, NodeItem) else None
+        self._loose = len(ids) == 1 and not self._wires and layer and layer.inputs and layer.outputs
+        self._onto: Wire | None = None
+
+    def drag(self, point: QPointF) -> None:
+        (x, y), shift = self._corners[self._held.id], point - self.start
+        to_x, to_y = self._snap(x + shift.x(), y + shift.y())
+        for id, (left, top) in self._corners.items():
+            self.scene.card(id).move_to((left + to_x - x, top + to_y - y))
+        moving = BoxIndex(self.scene.nodes[id].box for id in self.editor.selection.nodes)
+        self.scene.route(self._wires, Router(self._still, moving))
+        if self._loose:
+            places = point, self._held.scene_card().center()
+            found = (self.scene.wire_at(place, _SPLICE_REACH) for place in places)
+            self._onto = next(filter(None, found), None)
+            _offer_splice(self.view, self._held, self._onto, self._callout)
+
+    def clear(self) -> None:
+        _offer_splice(self.view, self._held, None, self._callout)
+
+    def finish(self, point: QPointF) -> None:
+        if not self.dragging:
+            self.editor.select(Selection.of(self.editor.graph, [self._held.id]))
+            return
+        before = self.editor.document
+        if self._onto:
+            self.editor.splice(self._held.id, self._onto, self._held.box[:2])
+        else:
+            self.editor.move({id: self.scene.card(id).box[:2] for id in self._corners})
+        if self.editor.document is before:
+            self.scene.reconcile()
+
+    def abandon(self) -> None:
+        self.clear()
+        self.scene.reconcile()
+
+
+class Arrival(Gesture):
+    """A layer on its way from the palette: onto a wire, onto a card, or onto empty canvas."""
+
+    def __init__(self, view: Viewport, fragment: Fragment, snap: Snap, callout: Callout) -> None:
+        super().__init__(view, QPointF())
+        self._fragment, self._snap, self._callout = fragment, snap, callout
+        (node,) = fragment.graph.nodes
+        self._layer = node.layer
+        name = edits.free_name(node.name, self.editor.graph.names)
+        self._ghost = NodeItem(
+            0, Face(name, node.layer, node.layer.caption()), self.scene.lettering
+        )
+        self._ghost.setZValue(Depth.GHOST)
+        self.scene.addItem(self._ghost)
+
+    def follow(self, point: QPointF) -> None:
+        self._ghost.move_to(self._corner(point))
+        card, wire = self._targets(point)
+        _offer_splice(self.view, self._ghost, wire, self._callout)
+        if card:
+            self._ghost.setOpacity(_SEE_THROUGH)
+            if self._layer.inputs and self._layer.outputs:
+                side = "after" if card.face.layer.outputs else "before"
+                self._callout.say(f"Insert {side} {card.face.name}", self._ghost.scene_card())
+
+    def clear(self) -> None:
+        _offer_splice(self.view, self._ghost, None, self._callout)
+        self.scene.removeItem(self._ghost)
+
+    def finish(self, point: QPointF) -> None:
+        card, wire = self._targets(point)
+        if card:
+            self.editor.select(Selection(frozenset({card.id})))
+            self.editor.append(self._fragment)
+        else:
+            spot = Spot.on(wire) if wire else Spot()
+            self.editor.insert(self._fragment, spot, self._corner(point))
+
+    def _corner(self, point: QPointF) -> Point:
+        return self._snap(point.x() - WIDTH / 2, point.y() - HEIGHT / 2)
+
+    def _targets(self, point: QPointF) -> tuple[NodeItem | None, Wire | None]:
+        card = self.scene.card_at(point)
+        if isinstance(card, NodeItem) and card.scene_card().contains(point):
+            return card, None
+        passes = self._layer.inputs and self._layer.outputs
+        return None, self.scene.wire_at(point, _SPLICE_REACH) if passes else None
+
+
+def _offer_splice(view: Viewport, card: Card, wire: Wire | None, callout: Callout) -> None:
+    view.graph.aim_at(wire)
+    card.setOpacity(_SEE_THROUGH if wire else 1)
+    if wire is None:
+        callout.hide()
+    else:
+        source, target = (view.graph.nodes[end.node].face for end in (wire.source, wire.target))
+        callout.say(f"Insert between {source.name} and {target.name}", card.scene_card())

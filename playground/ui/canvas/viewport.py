@@ -1,0 +1,190 @@
+"""Looking at the scene: panning, zooming, fitting, and the backdrop."""
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QBrush,
+    QColor,
+    QInputDevice,
+    QNativeGestureEvent,
+    QPainter,
+    QPixmap,
+    QPixmapCache,
+    QResizeEvent,
+    QTransform,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QFrame, QGraphicsView
+
+from playground.model.layout import COLUMNS, HEIGHT, PITCH_X, PITCH_Y, WIDTH
+from playground.ui.canvas.scene import GraphScene
+from playground.ui.editor import Editor
+from playground.ui.theme import Theme
+
+HINT = (
+    "Press A and type a layer's name, or double-click layers in the palette.\n"
+    "Begin with Input and end with a loss; they are wired as you go.\n"
+    "Then press F5 to train.\n\n"
+    "Or start from the Examples menu."
+)
+
+_ROOM = QRectF(-20, 0, (COLUMNS - 1) * PITCH_X + WIDTH + 40, 2 * PITCH_Y + HEIGHT)
+"""What an empty canvas shows."""
+_EXTENT = 100_000.0
+_MARGIN = 12.0
+_DOT_PITCH = 24
+_ZOOM_STEP = 1.15
+_SMALLEST, _READABLE, _LARGEST_FIT, _LARGEST = 0.04, 0.55, 1.25, 3.0
+_CACHE_KB = 96 * 1024
+"""Qt's default holds too few cards of a high-DPI screen, and each frame would redraw the rest."""
+
+
+class Viewport(QGraphicsView):
+    moved = Signal()
+    """Another part of the scene is in view."""
+
+    def __init__(self, editor: Editor, theme: Theme) -> None:
+        super().__init__()
+        self.editor, self.theme = editor, theme
+        self.graph = GraphScene(editor, theme, self, cached=True)
+        self._backdrop = _dotted(theme)
+        self._framed: tuple[QRectF, float] | None = None
+        """A region to keep in view, and the least scale for that, until the user pans or zooms."""
+        QPixmapCache.setCacheLimit(max(QPixmapCache.cacheLimit(), _CACHE_KB))
+        self.setScene(self.graph)
+        self.setSceneRect(-_EXTENT, -_EXTENT, 2 * _EXTENT, 2 * _EXTENT)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setMinimumSize(320, 200)
+        self.setRenderHint(QPainter.RenderHint.Antialiasing)
+        # Uniting hundreds of small regions takes longer than painting what lies between them.
+        self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.SmartViewportUpdate)
+        self.setTransformationAnchor(QGraphicsView.ViewportAnchor.NoAnchor)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        editor.changed.connect(self._redraw)
+        theme.changed.connect(self._restyle)
+
+    @property
+    def magnification(self) -> float:
+        return self.transform().m11()
+
+    def visible(self) -> QRectF:
+        return self.mapToScene(self.viewport().rect()).boundingRect()
+
+    def fit(self) -> None:
+        """Show the whole network, however small that makes it."""
+        self._frame(_SMALLEST)
+
+    def fit_readably(self) -> None:
+        """Show the whole network if it can still be read, and otherwise its beginning."""
+        self._frame(_READABLE)
+
+    def bring_into_view(self, region: QRectF) -> None:
+        if region.isEmpty() or self.visible().contains(region):
+            return
+        if self._framed and self._scale_for(self._content()) >= self._framed[1]:
+            self._frame(self._framed[1])
+        else:
+            self._framed = None
+            self.ensureVisible(region, 24, 24)
+            self._announce()
+
+    def zoom(self, steps: float, about: QPoint | None = None) -> None:
+        self.zoom_to(self.magnification * _ZOOM_STEP**steps, about)
+
+    def zoom_to(self, scale: float, about: QPoint | None = None) -> None:
+        """The point `about`, or else the middle, stays where it is."""
+        about = self.viewport().rect().center() if about is None else about
+        anchor = self.mapToScene(about)
+        self._set_scale(scale)
+        self.pan(about - self.mapFromScene(anchor))
+
+    def pan(self, pixels: QPoint) -> None:
+        self._framed = None
+        across, down = self.horizontalScrollBar(), self.verticalScrollBar()
+        across.setValue(across.value() - pixels.x())
+        down.setValue(down.value() - pixels.y())
+        self._announce()
+
+    def look_at(self, point: QPointF) -> None:
+        self.pan(self.viewport().rect().center() - self.mapFromScene(point))
+
+    def drawBackground(self, painter: QPainter, rect: QRectF | QRect) -> None:
+        # Drawn in the viewport's own pixels: tiling is several times faster without scaling.
+        painter.save()
+        painter.resetTransform()
+        painter.setBrushOrigin(self.mapFromScene(0, 0))
+        whole = self.viewport().rect()
+        painter.fillRect(whole, self._backdrop)
+        if not (self.graph.nodes or self.graph.notes):
+            painter.setPen(QColor(self.theme.muted))
+            painter.setFont(self.theme.font(self.theme.heading))
+            painter.drawText(whole, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, HINT)
+        painter.restore()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._show_framed()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """A wheel zooms. Two fingers on a touchpad scroll, as does a wheel with Shift."""
+        turn, keys = event.angleDelta(), event.modifiers()
+        touchpad = event.device().type() == QInputDevice.DeviceType.TouchPad
+        if keys & Qt.KeyboardModifier.ShiftModifier or (touchpad and not keys) or not turn.y():
+            self.pan(turn / 2 if event.pixelDelta().isNull() else event.pixelDelta())
+        else:
+            self.zoom(turn.y() / 120, event.position().toPoint())
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        pinch = Qt.NativeGestureType.ZoomNativeGesture
+        if isinstance(event, QNativeGestureEvent) and event.gestureType() == pinch:
+            self.zoom_to(self.magnification * (1 + event.value()), event.position().toPoint())
+            return True
+        return super().viewportEvent(event)
+
+    def _content(self) -> QRectF:
+        content = self.graph.itemsBoundingRect()
+        content = _ROOM if content.isEmpty() else content
+        return content.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
+
+    def _frame(self, least: float) -> None:
+        self._framed = self._content(), least
+        # A file may put its nodes anywhere, and the view cannot scroll beyond this rectangle.
+        self.setSceneRect(self._framed[0].adjusted(-_EXTENT, -_EXTENT, _EXTENT, _EXTENT))
+        self._show_framed()
+
+    def _scale_for(self, region: QRectF) -> float:
+        room = self.viewport()
+        return min(room.width() / region.width(), room.height() / region.height(), _LARGEST_FIT)
+
+    def _set_scale(self, scale: float) -> None:
+        scale = min(max(scale, _SMALLEST), _LARGEST)
+        self.setTransform(QTransform.fromScale(scale, scale))
+        self.graph.show_scale(scale)
+
+    def _show_framed(self) -> None:
+        if self._framed:
+            region, least = self._framed
+            self._set_scale(max(self._scale_for(region), least))
+            seen = QRectF(region.topLeft(), self.visible().size())
+            self.centerOn((region & seen).center())
+        self._announce()
+
+    def _announce(self) -> None:
+        self._redraw()
+        self.moved.emit()
+
+    def _redraw(self) -> None:
+        """The hint is no item, so the scene does not know when it moves, comes or goes."""
+        self.viewport().update()
+
+    def _restyle(self) -> None:
+        self._backdrop = _dotted(self.theme)
+        self._redraw()
+
+
+def _dotted(theme: Theme) -> QBrush:
+    tile = QPixmap(_DOT_PITCH, _DOT_PITCH)
+    tile.fill(QColor(theme.canvas))
+    with QPainter(tile) as painter:
+        painter.fillRect(0, 0, 1, 1, QColor(theme.border))
+    return QBrush(tile)
