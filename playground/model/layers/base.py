@@ -139,12 +139,12 @@ def initialisation(*choices: str) -> Any:
     return setting("default", "Start", help, choices=("default", *choices), last=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Learned(Layer):
     """A layer that has parameters."""
 
     start: str = initialisation(*INITIALISERS)
-    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.", last=True)
+    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.")
 
     def prepare(self, lib: Any, module: Any) -> list[Any]:
         """What is done to a new module: a list of expressions, as in `apply`."""
