@@ -144,7 +144,7 @@ class Learned(Layer):
     """A layer that has parameters."""
 
     start: str = initialisation(*INITIALISERS)
-    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.")
+    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.", last=True)
 
     def prepare(self, lib: Any, module: Any) -> list[Any]:
         """What is done to a new module: a list of expressions, as in `apply`."""
