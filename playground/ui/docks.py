@@ -75,7 +75,7 @@ class Dock(QDockWidget):
 
     def __init__(self, panel: Panel, theme: Theme) -> None:
         super().__init__(panel.title)
-        self.panel = panel
+        self.panel, self._theme = panel, theme
         self.setObjectName(panel.title)
         self.setTitleBarWidget(_Grip(self, theme))
         policy = panel.view.sizePolicy()
@@ -89,6 +89,12 @@ class Dock(QDockWidget):
         # Qt moves a dock that is behind another tab off the screen, and still calls it visible.
         panel.view.hide()
         self.visibilityChanged.connect(panel.view.setVisible)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.isFloating():  # The system draws no frame around a title bar of our own.
+            with QPainter(self) as painter:
+                painter.setPen(QColor(self._theme.wire))
+                painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
 
     def bring_forward(self) -> None:
         self.show()

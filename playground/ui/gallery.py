@@ -1,50 +1,34 @@
 """The Examples gallery. Pictures are drawn from the documents, so they cannot go out of date."""
 
-from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import (
     QDialog,
     QGridLayout,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
 
-from playground.model.document import Document
+from playground.model.planner import make_plan
 from playground.project import examples
-from playground.ui.canvas.diagram import render_image
 from playground.ui.labels import Label
+from playground.ui.silhouette import Silhouette
 from playground.ui.text import first_sentence, tooltip
 from playground.ui.theme import Theme
 
 _COLUMNS = 3
-_PICTURE = QSize(310, 170)
+_PICTURE = QSize(310, 160)
 _SIZE = QSize(1060, 660)
-
-
-class _Picture(QWidget):
-    """Drawn when it first scrolls into view, so that the gallery opens at once."""
-
-    def __init__(self, document: Document, theme: Theme) -> None:
-        super().__init__()
-        self._document, self._theme = document, theme
-        self._images: dict[tuple[str, float], QImage] = {}
-        self.setFixedSize(_PICTURE)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        ratio = self.devicePixelRatioF()
-        if (key := (self._theme.name, ratio)) not in self._images:
-            self._images[key] = render_image(self._document, self._theme, _PICTURE * ratio)
-        with QPainter(self) as painter:
-            painter.drawImage(QRectF(self.rect()), self._images[key])
 
 
 class Card(QPushButton):
     def __init__(self, name: str, theme: Theme) -> None:
         super().__init__(autoDefault=True)
         document = examples.load(name)
-        self.picture = _Picture(document, theme)
+        self.picture = Silhouette(make_plan(document), theme)
+        self.picture.setFixedSize(_PICTURE)
         self.sentence = Label(first_sentence(document.description), "muted", wrap=True)
         self.sentence.setFont(theme.font(theme.compact))
         self.setAccessibleName(name)
@@ -60,7 +44,7 @@ class Card(QPushButton):
         width = self._column.minimumSize().width()
         self.setFixedWidth(width)
         self.setMinimumHeight(self._column.heightForWidth(width))
-        self.setSizePolicy(self.sizePolicy().horizontalPolicy(), self.sizePolicy().Policy.Preferred)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
 
 
 class Gallery(QDialog):

@@ -32,8 +32,9 @@ class Library(QObject):
     def selected_block(self) -> str | None:
         """The name of the block that the selected node stands for."""
         layer = node.layer if (node := self._editor.current) else None
-        known = isinstance(layer, Block) and layer.definition in self._editor.document.blocks
-        return layer.definition if known and isinstance(layer, Block) else None
+        if isinstance(layer, Block) and layer.definition in self._editor.document.blocks:
+            return layer.definition
+        return None
 
     def keep(self, name: str) -> None:
         """Store the project's block, in the place of any that was kept under its name."""

@@ -22,7 +22,7 @@ QLabel[role="warning"] { color: $warning; }
 QLabel[role="toast"] {
     background: $hover; border: 1px solid $wire; border-radius: ${radius}px; padding: 8px 12px;
 }
-QFrame[role="card"] { background: $card; border-radius: ${radius}px; }
+QFrame[role="card"] { background: $card; border: 1px solid $border; border-radius: ${radius}px; }
 QFrame[role="rule"] { background: $border; }
 QFrame[role="popup"] { background: $panel; border: 1px solid $wire; }
 QMainWindow::separator { background: $border; width: 1px; height: 1px; }

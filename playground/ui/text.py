@@ -68,11 +68,11 @@ def help_details(help: Help) -> dict[str, str]:
 
 def help_tooltip(help: Help) -> str:
     rows = (
-        f"<tr><td><b>{heading}&nbsp;</b></td><td>{html.escape(text)}</td></tr>"
+        f'<tr><td width="64"><b>{heading}</b></td><td width="290">{html.escape(text)}</td></tr>'
         for heading, text in help_details(help).items()
     )
     summary = f'<tr><td colspan="2">{html.escape(help.summary)}</td></tr>'
-    return f'<table width="360" cellspacing="4">{summary}{"".join(rows)}</table>'
+    return f'<table cellspacing="4">{summary}{"".join(rows)}</table>'
 
 
 def tooltip(text: str) -> str:

@@ -83,9 +83,7 @@ class MainWindow(QMainWindow):
         self.docks = Docks(self, panels, self.theme, preferences)
 
     def _finish_menus(self, actions: Actions) -> None:
-        actions.edit_menu.addSeparator()
-        add(actions.edit_menu, "Search the Pa&lette", self._search_palette, "Ctrl+F")
-        actions.view_menu.addSeparator()
+        add(actions.edit_menu, "Searc&h the Palette", self._search_palette, "Ctrl+F")
         self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
         self.docks.fill_menu(actions.window_menu)
 

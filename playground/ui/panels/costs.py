@@ -40,7 +40,7 @@ def describe_cost(cost: Cost) -> str:
     parts = (
         cost.parameters and counted(cost.parameters, "parameter"),
         cost.multiply_adds and f"{compact(cost.multiply_adds)} multiply-adds",
-        cost.memory and format_bytes(cost.memory),
+        cost.memory and format_bytes(cost.memory) + " of memory" * (not cost.parameters),
     )
     return " · ".join(part for part in parts if isinstance(part, str))
 

@@ -1,6 +1,7 @@
 """One parameter up close: its weight, its gradient and the update that was applied."""
 
 import numpy as np
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
 from playground.training.views import ParameterDetail, TensorView
@@ -73,8 +74,10 @@ class ParameterView(QWidget):
             column.add_to(grid, index)
             column.map.pointer_moved.connect(self._read)
             column.histogram.pointer_moved.connect(self._read)
-        self.setMinimumHeight(grid.minimumSize().height())
         self.show_detail(None, 0)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
 
     def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
         self._detail = detail

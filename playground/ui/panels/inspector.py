@@ -1,7 +1,5 @@
 """The Inspect panel: settings, the table of parameters, and the chosen parameter's pictures."""
 
-from PySide6.QtWidgets import QSizePolicy
-
 from playground.ui.editor import Editor
 from playground.ui.labels import rule
 from playground.ui.library import Library
@@ -22,11 +20,10 @@ class Inspector(Page):
         self.project = ProjectSummary(theme)
         self.table = ParameterTable(theme)
         self.detail = ParameterView(theme)
-        # It takes the height that is left, so that the page scrolls only as a last resort.
-        self.detail.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
 
         self.column.addWidget(self.layer)
         self.column.addWidget(self.project)
+        # These two ask for little and stretch, so that the page scrolls only as a last resort.
         self.column.addWidget(self.table, 2)
         self.column.addWidget(rule())
         self.column.addWidget(self.detail, 3)

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QModelIndex, Signal
-from PySide6.QtWidgets import QSizePolicy
+from PySide6.QtCore import QModelIndex, QSize, Signal
 
 from playground.model.document import Path
 from playground.model.layers import format_shape
@@ -31,9 +30,12 @@ class ParameterTable(Table):
         self.show_model(self._specs)
         self.fit_column(GRADIENT, "0.00e-00")
         self.fit_column(UPDATE, "0.0e-00")
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.setMinimumHeight((1 + _LEAST_ROWS) * ROW_HEIGHT)
         self._fit()
         self.selectionModel().currentRowChanged.connect(self._on_current)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
 
     def show_specs(self, specs: tuple[ParameterSpec, ...]) -> None:
         if specs == self._specs.rows:
@@ -77,7 +79,6 @@ class ParameterTable(Table):
 
     def _fit(self) -> None:
         self.fit_column(SHAPE, *map(format_shape, {spec.shape for spec in self._specs.rows}))
-        self.setMinimumHeight((1 + _LEAST_ROWS) * ROW_HEIGHT)
         self.setMaximumHeight((1 + min(max(len(self.rows), _LEAST_ROWS), _FULL_ROWS)) * ROW_HEIGHT)
 
     def _choose(self, row: int) -> None:

@@ -21,6 +21,7 @@ _FEW_POINTS = 12
 _LEAST_STEPS = 10
 _SPREAD_ALPHA = 70
 _DIMMED = 0.15
+_MOST_LINES = 32
 
 Colouring = Callable[[Theme, int], Sequence[str]]
 """Gives the colours for so many curves."""
@@ -43,7 +44,7 @@ class Line:
         self.mean.setData(steps, mean)
         # The first steps, taken by hand, would be too short a line to see.
         drawn = np.isfinite(mean)
-        few = np.count_nonzero(drawn) <= _FEW_POINTS
+        few = 0 < np.count_nonzero(drawn) <= _FEW_POINTS
         self.dots.setVisible(bool(few))
         if few:
             self.dots.setData(steps[drawn], mean[drawn])
@@ -63,6 +64,7 @@ class Chart(QWidget):
         self.plot.setAccessibleName(title)
         self._colours, self._theme, self._log = colours, theme, log
         self._shown: tuple[Mapping[str, Curve], int] = ({}, 0)
+        self._names: list[str] = []
         self._scales: dict[str, Scale] = {}
 
         name = Label(title, "title")
@@ -81,15 +83,16 @@ class Chart(QWidget):
 
     def show_curves(self, curves: Mapping[str, Curve], step: int) -> None:
         self._shown = curves, step
-        if list(curves) != list(self.lines):
+        if list(curves) != self._names:
             self._replace_lines(list(curves))
         heights = [np.empty(0)]
-        for name, curve in curves.items():
+        for name, line in self.lines.items():
+            curve = curves[name]
             heights.append(self._heights(curve.mean))
-            self.lines[name].show(curve.steps, heights[-1])
+            line.show(curve.steps, heights[-1])
             if not self._log:
                 heights.append(self._heights(np.column_stack((curve.low, curve.high)).ravel()))
-                self.lines[name].spread.setData(curve.steps.repeat(2), heights[-1])
+                line.spread.setData(curve.steps.repeat(2), heights[-1])
         self._set_scale("bottom", scales.linear(max(step, _LEAST_STEPS), 5))
         self._set_scale("left", self._vertical_scale(np.concatenate(heights)))
 
@@ -98,7 +101,7 @@ class Chart(QWidget):
         for side in ("left", "bottom"):
             self.plot.getAxis(side).setTickPen(self._theme.border)
             self.plot.getAxis(side).setTextPen(self._theme.muted)
-        self._replace_lines(list(self.lines))
+        self._replace_lines(self._names)
         self.show_curves(*self._shown)
 
     def _single_out(self) -> None:
@@ -127,13 +130,17 @@ class Chart(QWidget):
             set_range(scale.low, scale.high, padding=0.05)
 
     def _replace_lines(self, names: list[str]) -> None:
+        """Of more than the eye or the frame rate can take, some are drawn, evenly spaced."""
         self.plot.clear()
-        colours = dict(zip(names, self._colours(self._theme, len(names)), strict=False))
+        self._names = names
+        places = np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).round()
+        drawn = [names[int(place)] for place in places]
+        colours = dict(zip(drawn, self._colours(self._theme, len(drawn)), strict=False))
         self.lines = {name: Line(colour) for name, colour in colours.items()}
         for line in self.lines.values():
             for item in line.items:
                 self.plot.addItem(item, ignoreBounds=True)
-        self.legend.show_names(colours)
+        self.legend.show_names(colours, len(names))
 
 
 def _plot_widget(theme: Theme) -> Any:
@@ -146,6 +153,9 @@ def _plot_widget(theme: Theme) -> Any:
         axis = plot.getAxis(side)
         axis.setPen(QColor(Qt.GlobalColor.transparent))
         axis.setStyle(tickFont=theme.font(theme.small), tickLength=0)
+    # The labels at the ends of the scale reach past the axis, and would be left out of a low plot.
+    plot.getAxis("left").setStyle(hideOverlappingLabels=False)
+    plot.getPlotItem().layout.setContentsMargins(1, 4, 1, 1)
     plot.getAxis("left").setGrid(160)
     plot.getAxis("left").setWidth(42)
     plot.getAxis("left").setZValue(-1000)

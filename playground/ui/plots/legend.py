@@ -22,11 +22,14 @@ class Legend(PointedAt):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.colours: Mapping[str, str] = {}
+        self.summary = ""
         self._theme = theme
         self.setFont(theme.font(theme.small))
 
-    def show_names(self, colours: Mapping[str, str]) -> None:
-        self.colours = colours
+    def show_names(self, colours: Mapping[str, str], total: int) -> None:
+        """`total` also counts the curves that are not drawn."""
+        self.colours, whole = colours, len(colours) == total
+        self.summary = counted(total, "layer") if whole else f"{len(colours)} of {total:,}"
         self.update()
 
     @property
@@ -72,7 +75,7 @@ class Legend(PointedAt):
             inset = 0 if name == pointed else (self.height() - _BAND_HEIGHT) / 2
             painter.fillRect(place.adjusted(0, inset, 0, -inset), QColor(self.colours[name]))
         room = round(next(iter(places.values())).left()) - self._theme.gap
-        text = pointed or counted(len(places), "layer")
+        text = pointed or self.summary
         painter.setPen(QColor(self._theme.text if pointed else self._theme.muted))
         text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, room)
         painter.drawText(QRectF(0, 0, room, self.height()), _RIGHT, text)

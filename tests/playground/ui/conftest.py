@@ -1,9 +1,11 @@
 import os
 
 import pytest
+from PySide6.QtCore import QSettings
 
 from playground.ui import style
-from playground.ui.theme import Theme
+from playground.ui.preferences import Preferences
+from playground.ui.theme import DARK, Theme
 from playground.ui.window import MainWindow
 from tests.playground.ui.user import User
 
@@ -16,13 +18,13 @@ def themed(qapp):
 
 
 @pytest.fixture
-def launch(themed, qtbot, tmp_path, monkeypatch):
+def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
     """Opens real windows, each with a real worker, and sees that they leave nothing running."""
     monkeypatch.chdir(tmp_path)
     windows = []
 
-    def launch(project="lenet-fashion"):
-        window = MainWindow(Theme())
+    def launch(project="lenet-fashion", preferences=None):
+        window = MainWindow(Theme(), preferences)
         windows.append(window)
         window.files.load(project)
         window.resize(1600, 1000)
@@ -35,6 +37,16 @@ def launch(themed, qtbot, tmp_path, monkeypatch):
         assert not window.run.client.alive
         window.hide()
         window.deleteLater()
+    # The style sheet is the application's, and would carry over into the next test.
+    if any(window.theme.scheme is not DARK for window in windows):
+        style.recolour(qapp, Theme())
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Opens a file of preferences, as each start of the app does with the user's own."""
+    path = str(tmp_path / "settings.ini")
+    return lambda: Preferences(QSettings(path, QSettings.Format.IniFormat))
 
 
 @pytest.fixture

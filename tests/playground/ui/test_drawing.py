@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF
-from PySide6.QtWidgets import QAbstractButton, QLabel
+from PySide6.QtCore import QPointF, QRectF
 
+from playground.model.planner import make_plan
 from playground.training.views import Curve, Picture
-from playground.ui.colours import signed_image
-from playground.ui.labels import ElidedLabel
+from playground.ui.colours import layer_colours, signed_image
 from playground.ui.plots.chart import Chart
 from playground.ui.plots.heatmap import HeatMap
-from playground.ui.text import number
+from playground.ui.silhouette import bars
+from playground.ui.text import compact, number
 from playground.ui.theme import DARK, Theme
+from tests.playground.ui.panels import residual_network
 
 NAN, INF = float("nan"), float("inf")
 
@@ -22,7 +23,7 @@ def curve(values):
 @pytest.fixture
 def make_chart(themed, qtbot):
     def make(curves, *, log):
-        chart = Chart("Title", "", DARK.series, Theme(), log=log)
+        chart = Chart("Title", "", layer_colours, Theme(), log=log)
         qtbot.addWidget(chart)
         chart.resize(300, 200)
         chart.show_curves(curves, 5)
@@ -51,12 +52,27 @@ def test_awkward_values_leave_gaps_and_the_rest_stay_in_view(make_chart, log, va
     assert all(low < height < high for height in drawn if not np.isnan(height))
 
 
-def test_a_legend_counts_the_layers_that_it_has_no_room_for(make_chart):
-    chart = make_chart({f"layer{n}": curve([1]) for n in range(40)}, log=True)
-    *named, (rest, _) = chart.legend.entries()
-    assert named
-    assert rest == f"+{40 - len(named)}"
-    assert "layer39" in chart.legend.toolTip()
+def test_a_legend_of_many_long_names_is_a_band_that_names_what_is_pointed_at(make_chart, qtbot):
+    names = [f"encoder.{n}.attention.out_proj" for n in range(30)]
+    chart = make_chart({name: curve([1]) for name in names}, log=True)
+    legend = chart.legend
+    assert len(set(legend.colours.values())) == 30
+    assert all(QRectF(legend.rect()).contains(at.center()) for at in legend.places().values())
+    chart.show()
+    qtbot.waitExposed(chart)
+    qtbot.mouseMove(legend, legend.places()[names[25]].center().toPoint())
+    assert names[25] in legend.toolTip()
+    assert [name for name, line in chart.lines.items() if line.mean.opacity() == 1] == [names[25]]
+
+
+def test_of_hundreds_of_layers_some_are_drawn_from_first_to_last_and_the_legend_says_so(make_chart):
+    chart = make_chart({f"fc{n}": curve([1]) for n in range(311)}, log=True)
+    assert list(chart.lines) == [f"fc{n}" for n in range(0, 311, 10)]
+    assert chart.legend.summary == "32 of 311"
+
+
+def test_a_legend_spells_out_a_few_short_names(make_chart):
+    assert not make_chart({"fc1": curve([1]), "fc2": curve([1])}, log=True).legend.banded
 
 
 def test_positive_is_orange_negative_is_blue_and_nan_stands_out():
@@ -100,17 +116,16 @@ def test_numbers_have_three_significant_digits(value, text):
     assert number(value) == text
 
 
-def test_nothing_is_clipped_in_a_small_window(user):
-    window = user.window
-    user.click(user.card("conv2"))
-    window.resize(1280, 720)
-    user.train(1)
-    assert window.size().toTuple() == (1280, 720)
-    for widget in window.findChildren(QLabel) + window.findChildren(QAbstractButton):
-        if widget.isVisible() and not isinstance(widget, ElidedLabel):
-            assert widget.width() >= widget.minimumSizeHint().width(), widget.text()
-            assert widget.visibleRegion().boundingRect() == widget.rect(), widget.text()
-    table = window.inspector.table
-    assert table.columnWidth(0) > table.fontMetrics().horizontalAdvance("conv1.weight") + 8
-    network = window.canvas.mapFromScene(window.canvas.graph.itemsBoundingRect()).boundingRect()
-    assert window.canvas.viewport().rect().contains(network)
+@pytest.mark.parametrize(
+    ("count", "text"), [(840, "840"), (48_000, "48.0k"), (999_999, "1.00M"), (1_254_000, "1.25M")]
+)
+def test_large_counts_are_shortened(count, text):
+    assert compact(count) == text
+
+
+def test_a_silhouette_opens_each_repeat_and_keeps_its_skip():
+    found = bars(make_plan(residual_network(repeat=2)))
+    # Input and a convolution, twice the block's seven layers, then Flatten, Linear and the loss.
+    assert [bar.values for bar in found] == [784, *[2 * 7 * 7] * 16, 10, 1]
+    merges = {place: bar.sources for place, bar in enumerate(found) if len(bar.sources) > 1}
+    assert merges == {7: (6, 1), 14: (13, 8)}

@@ -4,6 +4,7 @@ import pytest
 from playground.training.views import Request
 from playground.ui.panels.parameters import GRADIENT, UPDATE
 from playground.worker.messages import Look
+from tests.playground.ui.panels import cells, click_cell
 
 
 def record_looks(user, monkeypatch):
@@ -37,20 +38,20 @@ def test_every_plotted_and_tabled_number_is_the_snapshots(user):
     assert list(plots.gradients.lines) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
 
     assert len(user.snapshot.parameters) == 10
+    table = user.window.inspector.table
     for row in user.snapshot.parameters:
-        shown = user.window.inspector.table.rows[row.spec.key]
-        assert float(shown.text(GRADIENT)) == pytest.approx(row.gradient_norm, rel=0.006)
-        assert float(shown.text(UPDATE)) == pytest.approx(row.update_ratio, rel=0.06)
+        shown = cells(table)[table.rows[row.spec.key]]
+        assert float(shown[GRADIENT]) == pytest.approx(row.gradient_norm, rel=0.006)
+        assert float(shown[UPDATE]) == pytest.approx(row.update_ratio, rel=0.06)
 
 
 def test_two_backwards_double_the_gradient_and_zero_grad_clears_it(launch):
     user = launch("lenet-walkthrough")
-    row = next(iter(user.window.inspector.table.rows.values()))
 
     def gradient_after(*keys):
         user.press(*keys)
         user.settle()
-        return row.text(GRADIENT)
+        return cells(user.window.inspector.table)[0][GRADIENT]
 
     once = float(gradient_after("F7", "F8"))
     assert float(gradient_after("F8")) == pytest.approx(2 * once, rel=0.01)
@@ -59,7 +60,7 @@ def test_two_backwards_double_the_gradient_and_zero_grad_clears_it(launch):
 
 def test_the_values_under_a_resting_pointer_follow_training(user):
     table, detail = user.window.inspector.table, user.window.inspector.detail
-    user.click_row(table, table.topLevelItem(9))
+    click_cell(user, table, 9)
     user.train(1)
     cell = tuple(np.argwhere(user.snapshot.detail.weight.picture.index == 7)[0].tolist())
     place = detail.gradient.map.cell_rectangle(cell).center().toPoint()

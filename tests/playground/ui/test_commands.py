@@ -1,0 +1,112 @@
+from collections import Counter
+from itertools import pairwise
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAccessible, QAction, QKeySequence, QShortcut
+from PySide6.QtWidgets import QApplication, QComboBox, QHeaderView, QMenu, QWidget
+
+from playground.project import examples
+from playground.ui import menus
+from playground.ui.about import Guide
+from playground.ui.gallery import Gallery
+from tests.playground.ui.panels import command, residual_network, select, start
+
+
+def all_commands(user):
+    return list(menus.commands(user.window.menuBar()))
+
+
+def test_every_shortcut_is_in_a_menu_and_no_two_are_the_same(user):
+    listed = {each.action for each in all_commands(user)}
+    keyed = {action for action in user.window.findChildren(QAction) if action.shortcuts()}
+    assert keyed <= listed
+    assert not user.window.findChildren(QShortcut)
+    keys = Counter(keys.toString() for action in listed for keys in action.shortcuts())
+    assert {"Ctrl+Z", "Ctrl+K", "F5"} <= keys.keys()
+    assert [each for each, count in keys.items() if count > 1] == []
+
+
+def test_no_two_entries_of_a_menu_share_a_mnemonic(user):
+    for menu in (user.window.menuBar(), *user.window.findChildren(QMenu)):
+        letters = (QKeySequence.mnemonic(action.text()).toString() for action in menu.actions())
+        shared = [each for each, count in Counter(letters).items() if each and count > 1]
+        assert shared == [], [action.text() for action in menu.actions()]
+
+
+def test_the_search_finds_every_command_by_its_title(user):
+    search = user.window.search
+    user.press("Ctrl+Shift+P")
+    for each in all_commands(user):
+        search.query.setText(each.title)
+        assert each in search.found
+    user.press("Esc")
+    assert not search.isVisible()
+
+
+def test_the_search_runs_the_best_match_or_the_one_moved_to(user):
+    command(user, "forw")
+    user.settle()
+    assert user.window.status.progress.text().startswith("Paused after forward")
+    user.press("Ctrl+K")
+    user.type("window ctrl+")
+    user.press("Down", "Return")
+    user.wait_until(lambda: not user.window.plots.isVisible())
+
+
+def test_a_command_that_cannot_be_used_now_is_listed_but_not_run(user):
+    user.press("Ctrl+K")
+    user.type("keep in")
+    user.press("Return")
+    assert [each.title for each in user.window.search.found] == ["Keep in Palette"]
+    assert user.window.search.isVisible()
+    user.press("Esc")
+
+
+def test_the_guide_lists_the_real_shortcuts(user):
+    user.press("F1")
+    lines = user.window.findChild(Guide).shortcuts.toPlainText().splitlines()
+    pairs = set(pairwise(lines))
+    assert {(each.title, each.keys) for each in all_commands(user) if each.keys} <= pairs
+    assert ("Save", "Ctrl+S") in pairs
+
+
+def test_the_gallery_shows_every_example_and_opens_the_one_clicked(user):
+    user.press("Ctrl+Shift+E")
+    gallery = user.dialog(Gallery)
+    assert list(gallery.cards) == examples.names()
+    for card in gallery.cards.values():
+        image = card.picture.grab().toImage()
+        assert len({image.pixel(x, y) for x in range(0, 300, 3) for y in range(0, 160, 3)}) > 10
+        assert card.sentence.text().endswith(".")
+        assert card.sentence.height() >= card.sentence.heightForWidth(card.sentence.width())
+    name = examples.names()[1]
+    user.click(gallery.cards[name].picture)
+    assert user.window.editor.document == examples.load(name)
+    assert QApplication.activeModalWidget() is None
+
+
+def test_every_control_has_an_accessible_name(user):
+    start(user, residual_network())
+    select(user, "block1")
+    user.window.canvas.setFocus()
+    seen = set()
+    inside_the_block = "Return", "Right", "Right"
+    dialogs = "Ctrl+K", "Esc", "Ctrl+Shift+E", "Esc", "F1"
+    for keys in (*(f"Ctrl+{n}" for n in (4, 5, 6, 7, 3)), "Ctrl+J", *inside_the_block, *dialogs):
+        user.press(keys)
+        for widget in filter(is_control, user.window.findChildren(QWidget)):
+            assert spoken_name(widget), (keys, widget)
+            seen.add(spoken_name(widget))
+    assert {"Code", "Seed", "Block name", "Kernel", "Search commands", "Shortcuts"} <= seen
+
+
+def is_control(widget):
+    is_part = widget.focusProxy() or isinstance(widget, QHeaderView)
+    return widget.isVisible() and widget.focusPolicy() != Qt.FocusPolicy.NoFocus and not is_part
+
+
+def spoken_name(widget):
+    """A button's words are its name. A combo box would give its value instead."""
+    if isinstance(widget, QComboBox):
+        return widget.accessibleName()
+    return QAccessible.queryAccessibleInterface(widget).text(QAccessible.Text.Name)

@@ -1,0 +1,92 @@
+import pytest
+from PySide6.QtCore import QPoint
+
+from playground.model import layers as L
+from playground.model.document import Document
+from playground.model.ready_made import RESIDUAL
+from playground.project import codec
+from tests.playground.ui.panels import network, pick_from_popup, residual_network, select, start
+
+
+def offered(user):
+    return [title for title, item in user.window.layers.entries.items() if not item.isHidden()]
+
+
+def from_its_menu(user, title, choice):
+    palette = user.window.layers
+    place = palette.list.visualItemRect(palette.entries[title]).center()
+    palette.list.customContextMenuRequested.emit(QPoint(place))
+    pick_from_popup(user, choice)
+
+
+def test_every_layer_is_offered_with_its_help(user):
+    entries = user.window.layers.entries
+    assert {kind.__name__ for kind in L.PALETTE} <= entries.keys()
+    assert all(word in entries["ReLU"].toolTip() for word in ("Formula", "Shapes", "Use", "max"))
+
+
+def test_a_family_folds_by_mouse_and_keyboard_and_that_is_remembered(launch, stored):
+    user = launch(preferences=stored())
+    palette = user.window.layers
+    assert "Linear" in offered(user)
+    assert "LSTM" not in offered(user)
+    user.click_row(palette.list, palette.headings[L.Family.DENSE])
+    assert "Linear" not in offered(user)
+    user.press("Right")
+    assert "Linear" in offered(user)
+    user.click_row(palette.list, palette.headings[L.Family.RECURRENT])
+    assert "LSTM" in offered(launch(preferences=stored()))
+
+
+def test_search_reaches_into_folded_families_and_a_closed_palette(user):
+    user.press("Ctrl+1", "Ctrl+F")
+    user.type("relu")
+    assert offered(user)[:3] == ["ReLU", "LeakyReLU", "PReLU"]
+    user.press("Down", "Return")
+    assert user.window.editor.current.layer == L.LeakyReLU()
+
+
+def test_a_search_that_finds_nothing_says_so_and_adds_nothing(user):
+    before = user.graph
+    user.press("Ctrl+F")
+    user.type("zzz")
+    user.press("Return")
+    assert user.window.layers.nothing.isVisible()
+    assert user.graph == before
+
+
+def test_a_kept_block_outlives_its_project_and_its_window_until_it_is_removed(launch, stored):
+    user = launch(preferences=stored())
+    start(user, residual_network(repeat=3))
+    assert "Mine" in offered(user)
+    select(user, "block1")
+    user.click(user.window.inspector.layer.block.keep)
+
+    later = launch(preferences=stored())
+    fragment = later.window.layers.entries["Mine"].entry.fragment
+    assert fragment.blocks == {"Mine": RESIDUAL.body}
+    assert fragment.graph.nodes[0].layer == L.Block("Mine")
+    from_its_menu(later, "Mine", "Remove from Palette")
+    assert "Mine" not in offered(later)
+    assert not stored().under("blocks")
+
+
+@pytest.mark.parametrize("text", ["{", codec.encode(Document()).decode()], ids=["cut", "empty"])
+def test_a_damaged_kept_block_is_skipped(launch, stored, text):
+    stored().set("blocks/00", text)
+    user = launch(preferences=stored())
+    assert user.window.editor.kept == []
+    start(user, residual_network())
+    from_its_menu(user, "Mine", "Keep in Palette")
+    assert len(user.window.editor.kept) == 1
+
+
+def test_only_an_unused_block_can_be_removed_from_the_project(user):
+    start(user, residual_network())
+    from_its_menu(user, "Mine", "Remove from Project")
+    assert "in use" in user.toast()
+    start(user, network(blocks={"Mine": RESIDUAL.body}))
+    from_its_menu(user, "Mine", "Remove from Project")
+    assert "Mine" not in offered(user)
+    user.press("Ctrl+Z")
+    assert "Mine" in offered(user)
