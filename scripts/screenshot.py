@@ -10,7 +10,7 @@ from waiting import wait_until
 
 from playground.ui.app import FIRST_EXAMPLE, create_application
 from playground.ui.editor import Selection
-from playground.ui.theme import Theme
+from playground.ui.theme import DARK, Theme
 from playground.ui.window import MainWindow
 
 TARGET = Path(__file__).parents[1] / "docs" / "screenshot.png"
@@ -25,6 +25,7 @@ def main() -> None:
     font.setFamilies(["Inter", font.family()])
     application.setFont(font)
     window = MainWindow(Theme())
+    window.theme.use(DARK)
     window.files.load(FIRST_EXAMPLE)
     window.resize(1600, 1000)
     window.show()

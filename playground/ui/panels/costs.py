@@ -64,7 +64,7 @@ class CostsPanel(QWidget):
         self._rows = Rows(_columns(), theme, self)
         self.table.show_model(self._rows)
         for index, widest in enumerate(("000,000,000", "000M", "00.0 MB"), 1):
-            self.table.fit_column(index, widest)
+            self.table.setColumnWidth(index, self.table.width_for(index, widest))
         self.table.clicked.connect(self._reveal)
         self.table.activated.connect(self._reveal)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QModelIndex, QSize, Signal
+from PySide6.QtGui import QResizeEvent
 
 from playground.model.document import Path
 from playground.model.layers import format_shape
@@ -28,14 +29,18 @@ class ParameterTable(Table):
         self._values: dict[str, ParameterRow] = {}
         self._specs = Rows(self._columns(), theme, self)
         self.show_model(self._specs)
-        self.fit_column(GRADIENT, "0.00e-00")
-        self.fit_column(UPDATE, "0.0e-00")
+        self.setColumnWidth(GRADIENT, self.width_for(GRADIENT, "0.00e-00"))
+        self.setColumnWidth(UPDATE, self.width_for(UPDATE, "0.0e-00"))
         self.setMinimumHeight((1 + _LEAST_ROWS) * ROW_HEIGHT)
         self._fit()
         self.selectionModel().currentRowChanged.connect(self._on_current)
 
     def sizeHint(self) -> QSize:
         return self.minimumSize()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
 
     def show_specs(self, specs: tuple[ParameterSpec, ...]) -> None:
         if specs == self._specs.rows:
@@ -73,12 +78,18 @@ class ParameterTable(Table):
         return [
             Column("Parameter", "As in named_parameters().", lambda spec: spec.name, muted=frozen),
             Column("Shape", "The size of each of its axes.", _shape, muted=lambda spec: True),
-            Column("‖Grad‖", "The Euclidean norm of its gradient.", gradient, True, frozen),
-            Column("Update/w", ratio, update, True, frozen),
+            Column("|Grad|", "The Euclidean norm of its gradient.", gradient, True, frozen),
+            Column("Δw / w", ratio, update, True, frozen),
         ]
 
     def _fit(self) -> None:
-        self.fit_column(SHAPE, *map(format_shape, {spec.shape for spec in self._specs.rows}))
+        specs = self._specs.rows
+        shapes = self.width_for(SHAPE, *map(format_shape, {spec.shape for spec in specs}))
+        names = self.width_for(NAME, max((spec.name for spec in specs), key=len, default=""))
+        room = self.viewport().width() - self.columnWidth(GRADIENT) - self.columnWidth(UPDATE)
+        # Rows whose names are cut cannot be told apart, so shapes give way. Tooltips have them.
+        self.setColumnHidden(SHAPE, names + shapes > room)
+        self.setColumnWidth(SHAPE, shapes)
         self.setMaximumHeight((1 + min(max(len(self.rows), _LEAST_ROWS), _FULL_ROWS)) * ROW_HEIGHT)
 
     def _choose(self, row: int) -> None:

@@ -69,7 +69,8 @@ class Rows(QAbstractTableModel, Generic[_Row]):
             case _Role.DisplayRole:
                 return column.text(row)
             case _Role.ToolTipRole:
-                return tooltip(self.columns[0].text(row))
+                words = (each.text(row).strip() for each in self.columns if not each.numeric)
+                return tooltip(" · ".join(words))
             case _Role.TextAlignmentRole:
                 return _alignment(column.numeric)
             case _Role.ForegroundRole if column.muted(row):
@@ -106,10 +107,10 @@ class Table(QTableView):
         super().resizeEvent(event)
         self.scrollTo(self.currentIndex())
 
-    def fit_column(self, column: int, *texts: str) -> None:
-        """Make it wide enough for these and its heading."""
-        widest = max(map(self.fontMetrics().horizontalAdvance, texts), default=0) + _PADDING
-        self.setColumnWidth(column, max(widest, self.horizontalHeader().sectionSizeHint(column)))
+    def width_for(self, column: int, *texts: str) -> int:
+        """Enough for these and the column's heading."""
+        heading = self.model().headerData(column, Qt.Orientation.Horizontal)
+        return max(map(self.fontMetrics().horizontalAdvance, (heading, *texts))) + _PADDING
 
 
 def _alignment(numeric: bool) -> Qt.AlignmentFlag:

@@ -94,6 +94,8 @@ def test_every_control_has_an_accessible_name(user):
     dialogs = "Ctrl+K", "Esc", "Ctrl+Shift+E", "Esc", "F1"
     for keys in (*(f"Ctrl+{n}" for n in (4, 5, 6, 7, 3)), "Ctrl+J", *inside_the_block, *dialogs):
         user.press(keys)
+        if keys == "Esc":
+            user.return_to_window()
         for widget in filter(is_control, user.window.findChildren(QWidget)):
             assert spoken_name(widget), (keys, widget)
             seen.add(spoken_name(widget))

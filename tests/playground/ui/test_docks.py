@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
 from playground.model import layers as L
 from playground.ui.docks import LEFT, RIGHT
 from playground.ui.labels import ElidedLabel
+from playground.ui.panels.parameters import NAME, SHAPE
 from tests.playground.ui.panels import command, network, residual_network, select, start
 
 PANELS = ("layers", "plots", "inspector", "code", "training", "costs", "problems")
@@ -102,13 +103,23 @@ def test_nothing_is_clipped_in_a_small_window(small):
     assert clipped(window) == []
     assert window.inspector.verticalScrollBar().maximum() == 0
     table = window.inspector.table
-    assert table.columnWidth(0) > table.fontMetrics().horizontalAdvance("block1.0.conv1.weight")
+    assert table.columnWidth(NAME) > table.fontMetrics().horizontalAdvance("block1.0.conv1.weight")
+    assert not table.isColumnHidden(SHAPE)
     for keys in ("Ctrl+4", "Ctrl+5", "Ctrl+6", "Ctrl+7"):
         small.press(keys)
         assert clipped(window) == []
     assert window.size().toTuple() == (1280, 720)
     network = window.canvas.mapFromScene(window.canvas.graph.itemsBoundingRect()).boundingRect()
     assert window.canvas.viewport().rect().contains(network)
+
+
+def test_long_parameter_names_take_the_room_of_their_shapes(small):
+    small.window.files.load("transformer-reverse")
+    small.settle()
+    table = small.window.inspector.table
+    assert table.isColumnHidden(SHAPE)
+    tip = table.model().index(2, NAME).data(Qt.ItemDataRole.ToolTipRole)
+    assert "encoder1.self_attn.in_proj_weight · 96×32" in tip
 
 
 def test_every_layers_form_and_help_fit_the_narrowest_inspector(small):

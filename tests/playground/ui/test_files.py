@@ -19,7 +19,8 @@ def train(user):
 def test_cancel_keeps_unsaved_work_from_every_way_of_leaving_it(user, change):
     change(user)
     document, step = user.window.editor.document, user.snapshot.step
-    for keys in (["Ctrl+N"], ["Ctrl+O"], ["Ctrl+Q"], ["Alt+X", "Return"]):
+    examples = ["Alt+X", "Down", "Return"], ["Ctrl+Shift+E", "Return"]
+    for keys in (["Ctrl+N"], ["Ctrl+O"], ["Ctrl+Q"], *examples):
         user.press(*keys)
         assert "Save the changes" in user.answer("Cancel")
     user.settle()

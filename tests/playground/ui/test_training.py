@@ -128,7 +128,7 @@ def test_training_again_after_an_edit_draws_new_curves_from_the_same_worker(user
 def test_a_run_waits_while_the_graph_is_broken_and_then_goes_on(user):
     user.press("F5")
     user.wait_until(lambda: user.snapshot.step)
-    user.click(user.card("relu3"))
+    user.click(user.card("loss"))
     user.press("Del")
     user.settle()
     assert user.window.status.progress.text().startswith("Waiting")
