@@ -15,7 +15,7 @@ from playground.cli import main
 from playground.model.document import Document
 from playground.model.layers import Input, Linear
 from playground.model.optimizers import SGD
-from playground.project import open_project, save_project
+from playground.project import examples, open_project, save_project
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from playground.training.views import Scores
@@ -59,7 +59,7 @@ def refusal(capsys):
 
 
 def test_examples_are_listed_one_a_line_name_first(run):
-    names = ["lenet-fashion", "lenet-mnist", "lenet-walkthrough"]
+    names = examples.names()
     assert [line.split()[0] for line in run("examples").splitlines()] == names
     assert [each["name"] for each in run("examples --json")["examples"]] == names
 

@@ -91,7 +91,8 @@ def test_with_only_its_imports_changed_it_gives_them_in_pytorch(exported, capsys
     net, x = script["Net"](), script["load_data"]()[2][:16]
     script["load_weights"](net)
     assert isinstance(net, torch.nn.Module)
-    np.testing.assert_allclose(net(x).detach(), trainer.predict(x.numpy()), rtol=1e-4, atol=1e-5)
+    outputs = net.eval()(x).detach()
+    np.testing.assert_allclose(outputs, trainer.predict(x.numpy()), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "epochs"), [("lenet-mnist", 2), ("lenet-walkthrough", 300)])

@@ -4,11 +4,14 @@ from playground.errors import UserError
 from playground.model.planner import make_plan
 from playground.project import examples, open_project, save_project
 from playground.training.state import RunState
+from playground.training.trainer import Trainer
 from tests.playground.documents import classifier
 
 
 def test_fashion_comes_first():
-    assert examples.names() == ["lenet-fashion", "lenet-mnist", "lenet-walkthrough"]
+    first, *rest = examples.names()
+    assert (first, rest) == ("lenet-fashion", sorted(rest))
+    assert {"autoencoder", "lenet-mnist", "lenet-walkthrough", "resnet-fashion"} < set(rest)
 
 
 @pytest.mark.parametrize("name", examples.names())
@@ -38,7 +41,7 @@ def test_the_lenets_have_the_tutorials_ten_parameters(name):
 @pytest.mark.parametrize("name", ["lenet", ""])
 @pytest.mark.parametrize("opener", [open_project, examples.load])
 def test_an_unknown_name_lists_the_examples(opener, name):
-    with pytest.raises(UserError, match="Examples: lenet-fashion, lenet-mnist, lenet-walkthrough"):
+    with pytest.raises(UserError, match="Examples: lenet-fashion, autoencoder, .*lenet-mnist"):
         opener(name)
 
 
@@ -49,3 +52,19 @@ def test_a_file_needs_no_suffix_and_does_not_hide_an_example(tmp_path, monkeypat
     assert open_project("mine").path == tmp_path / "mine"
     assert open_project("./lenet-mnist").path == tmp_path / "lenet-mnist"
     assert open_project("lenet-mnist").path is None
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "is_good"),
+    [
+        ("transformer-reverse", None, lambda scores: scores.accuracy >= 0.98),
+        ("lstm-adding", None, lambda scores: scores.loss < 0.01),  # Guessing gives 0.17.
+        ("autoencoder", 80, lambda scores: scores.loss < 0.45),  # The mean image gives 0.7.
+        ("resnet-fashion", 60, lambda scores: scores.accuracy > 0.4),
+    ],
+)
+def test_an_example_learns(name, steps, is_good):
+    trainer = Trainer(examples.load(name))
+    for _ in range(steps or trainer.steps_for(trainer.plan.document.training.epochs)):
+        trainer.step()
+    assert is_good(trainer.evaluate())
