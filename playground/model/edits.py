@@ -128,7 +128,7 @@ def rename(graph: Graph, node: int, name: str) -> Graph:
 
 def add_note(graph: Graph, text: str, x: float = 0.0, y: float = 0.0) -> Graph:
     """It is the last of the new graph's notes."""
-    note = Note(graph.next_id, _checked_note(text), x, y)
+    note = Note(graph.next_id, _checked_note(text), float(x), float(y))
     return replace(graph, notes=(*graph.notes, note), next_id=graph.next_id + 1)
 
 

@@ -93,8 +93,12 @@ def _lanes(start: End, end: End) -> Iterator[Sequence[float]]:
     if forwards:
         yield [start.y]
         yield [end.y]
-    upper, lower = sorted((start.card, end.card), key=lambda card: card.top)
-    above_target = [end.card.top - _GUTTER] if upper.bottom < lower.top == end.card.top else []
-    edges = *above_target, end.card.bottom, start.card.bottom, upper.top - _GUTTER
-    for edge in (*edges, lower.top + PITCH_Y - _GUTTER / 2, lower.bottom + PITCH_Y):
-        yield [edge + depth for depth in (_SKIPS if forwards else _RETURNS)]
+    depths = _SKIPS if forwards else _RETURNS
+    source, target = start.card, end.card
+    if source.bottom < target.top:
+        yield [target.top - _GUTTER + depth for depth in depths]
+        # What is left of that gutter under a card that has grown to hold a message.
+        yield [target.top - 2 * _CLEARANCE, target.top - _CLEARANCE]
+    top, bottom = min(source.top, target.top), max(source.bottom, target.bottom)
+    for edge in (target.bottom, source.bottom, top - _GUTTER, bottom + _GUTTER, bottom + PITCH_Y):
+        yield [edge + depth for depth in depths]

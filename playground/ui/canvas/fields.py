@@ -30,7 +30,7 @@ _ROW = 22
 
 def _framed(selector: str, theme: Theme) -> str:
     edge = f"border: 1px solid {theme.accent}; border-radius: {theme.radius}px"
-    return f"{selector} {{ background: {theme.panel}; {edge}; }}"
+    return f"{selector} {{ background: {theme.panel}; {edge}; padding: 0; }}"
 
 
 class InPlace(QPlainTextEdit):
@@ -44,6 +44,7 @@ class InPlace(QPlainTextEdit):
         self._accept: Callable[[str], object] | None = None
         self._lines = False
         self.setTabChangesFocus(True)
+        self.document().setDocumentMargin(5)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.hide()
 
@@ -62,7 +63,7 @@ class InPlace(QPlainTextEdit):
         self.setAccessibleName(name)
         self.setPlaceholderText(f"{name}. Shift+Enter starts a new line." if lines else name)
         self.setPlainText(text)
-        self.resize(size.width(), max(size.height(), self.fontMetrics().height() + 12))
+        self.resize(size.width(), max(size.height(), self.fontMetrics().height() + 14))
         if lines:
             self.moveCursor(QTextCursor.MoveOperation.End)
         else:

@@ -199,7 +199,9 @@ class NodeItem(Card):
         font = self.theme.scalable_font(self.theme.small - 1 + min(self.lettering.growth, 2))
         width = min(QFontMetricsF(font).horizontalAdvance(name) + 1, _PORT_NAME_WIDTH)
         line = QRectF(-4 - width, top, width, 14)
-        painter.fillRect(line, QColor(self.theme.canvas))
+        veil = QColor(self.theme.canvas)
+        veil.setAlphaF(0.55)
+        painter.fillRect(line, veil)
         _write(painter, line, name, font, self.theme.muted)
 
 

@@ -94,7 +94,10 @@ class Prompts(QObject):
 
     def add_note(self, wanted: Point) -> None:
         blank = Graph(notes=(Note(0, "\n"),))
-        corner = layout.free_corner(self._editor.graph, blank, wanted)
+        seen = self._view.visible()
+        left = max(seen.left(), min(wanted[0], seen.right() - NOTE_WIDTH - 4))
+        top = max(seen.top(), min(wanted[1], seen.bottom() - _NOTE_SIZE.height() - 4))
+        corner = layout.free_corner(self._editor.graph, blank, (round(left), round(top)))
         region = QRectF(*corner, NOTE_WIDTH, _NOTE_SIZE.height())
         self._type_note("", region, partial(self._editor.add_note, at=corner))
 

@@ -127,6 +127,7 @@ class Canvas(Viewport):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._gesture and event.button() == self._button:
             self._finish(self._point(event))
+            self._hover(self._point(event))
 
     def leaveEvent(self, event: QEvent) -> None:
         if QApplication.activePopupWidget() is None:  # A context menu's commands act at its corner.

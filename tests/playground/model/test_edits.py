@@ -81,3 +81,28 @@ def test_renaming_tidies_white_space_and_allows_the_nodes_own_name():
 def test_an_empty_long_or_taken_name_is_refused(name, reason):
     with pytest.raises(UserError, match=reason):
         edits.rename(chain(Input(), ReLU()), 2, name)
+
+
+def test_dissolving_a_run_of_nodes_closes_the_gap_for_all_that_they_fed():
+    graph = wire(edits.add(chain(Input(), ReLU(), ReLU(), Tanh()), Tanh()), 3, 5)
+    assert links(edits.dissolve(graph, [2, 3])) == {(1, 4), (1, 5)}
+
+
+def test_a_wire_that_is_deleted_with_its_node_is_not_bridged():
+    graph = chain(Input(), ReLU(), Tanh())
+    assert links(edits.dissolve(graph, [2], graph.wires[:1])) == set()
+
+
+def test_only_a_layer_with_both_ports_can_be_spliced():
+    graph = edits.add(edits.add(chain(Input(), ReLU()), Tanh()), MSELoss())
+    assert links(edits.splice(graph, 3, graph.wires[0])) == {(1, 3), (3, 2)}
+    with pytest.raises(UserError, match="belongs at an end"):
+        edits.splice(graph, 4, graph.wires[0])
+
+
+def test_a_note_that_is_left_blank_goes_and_an_overlong_one_is_refused():
+    graph = edits.add_note(Graph(), "first")
+    assert edits.write_note(graph, 1, "second").notes[0].text == "second"
+    assert edits.write_note(graph, 1, " \n").notes == ()
+    with pytest.raises(UserError, match="at most 10,000"):
+        edits.write_note(graph, 1, "x" * 10_001)

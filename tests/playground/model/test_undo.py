@@ -40,3 +40,9 @@ def test_an_edit_that_changes_nothing_is_no_step_and_keeps_redo():
     stack.undo()
     stack.push(Document(description="start"))
     assert (stack.can_undo, stack.can_redo) == (False, True)
+
+
+def test_undo_and_redo_say_where_the_edit_was_made():
+    stack = stack_of("a")
+    stack.push(Document(description="b"), (4, 2))
+    assert [stack.undo(), stack.undo(), stack.redo(), stack.redo()] == [(4, 2), (), (), (4, 2)]

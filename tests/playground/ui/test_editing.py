@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
@@ -5,11 +7,6 @@ from PySide6.QtTest import QTest
 from playground.data import RandomImage
 from playground.model import layers as L
 from tests.playground.ui.user import centre
-
-
-def wire_into(user, name):
-    wires = user.window.canvas.graph.wires
-    return next(item for wire, item in wires.items() if wire.target.node == user.item(name).node.id)
 
 
 def test_a_layer_lands_under_the_pointer(user):
@@ -26,17 +23,17 @@ def test_a_layer_dropped_outside_the_canvas_is_not_added(user):
 
 def test_search_narrows_the_palette_and_enter_adds_the_first_match(user):
     user.press("Ctrl+F")
-    user.type("pool")
-    entries = user.window.layers.entries
-    assert [kind for kind in entries if not entries[kind].isHidden()] == [L.MaxPool2d, L.AvgPool2d]
+    user.type("maxpool")
+    assert list(user.window.layers.entries) == ["MaxPool2d", "MaxPool1d"]
     user.press("Return")
     assert user.graph.nodes[-1].layer == L.MaxPool2d()
-    assert (user.card("pool3") - user.grid(14)).manhattanLength() <= 2
+    assert (user.feeders("pool3"), user.feeders("loss")) == (["fc3"], ["pool3"])
+    assert (user.card("pool3") - user.grid(13)).manhattanLength() <= 2
 
 
 def test_a_deleted_wire_can_be_drawn_again_from_its_input_end(user):
     before = set(user.graph.wires)
-    user.click(user.on_canvas(wire_into(user, "relu2").path().pointAtPercent(0.4)))
+    user.click(user.on_canvas(user.wire_into("relu2").path().pointAtPercent(0.4)))
     user.press("Del")
     assert len(before - set(user.graph.wires)) == 1
     user.drag(user.port("relu2", "input"), user.card("conv2"))
@@ -62,7 +59,7 @@ def test_a_refused_wire_says_why_and_changes_nothing(user, start, end, reason):
 
 def test_a_wire_that_skips_a_layer_goes_around_it(user):
     user.wire("conv1", "pool1")
-    path, skipped = wire_into(user, "pool1").path(), user.item("relu1").scene_card()
+    path, skipped = user.wire_into("pool1").path(), user.item("relu1").scene_card()
     assert not any(skipped.contains(path.pointAtPercent(n / 100)) for n in range(101))
 
 
@@ -73,7 +70,7 @@ def test_dragging_several_nodes_is_one_undo_step_and_wires_follow(user):
     user.drag(start, start + QPoint(90, 20))
     assert {node.name for node in set(user.graph.nodes) - set(before.nodes)} == {"fc3", "loss"}
     assert (user.card("fc3") - start - QPoint(90, 20)).manhattanLength() <= 2
-    end = wire_into(user, "fc3").path().currentPosition()
+    end = user.wire_into("fc3").path().currentPosition()
     assert user.on_canvas(end) == user.port("fc3", "input")
     user.press("Ctrl+Z")
     assert user.graph == before
@@ -93,7 +90,7 @@ def test_typing_goes_to_its_own_layer_when_another_is_clicked(user):
     user.click(user.card("fc1"))
     user.fill("Outputs", 50, enter=False)
     user.click(user.card("fc2"))
-    assert [user.item(name).node.layer.features for name in ("fc1", "fc2")] == [50, 84]
+    assert [user.item(name).face.layer.features for name in ("fc1", "fc2")] == [50, 84]
 
 
 @pytest.mark.parametrize(("label", "text"), [("Kernel", "0"), ("Batch", "2.5"), ("Rate", "nan")])
@@ -136,10 +133,10 @@ def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
     window = user.window
 
     def views():
-        names = sorted(item.node.name for item in window.canvas.graph.nodes.values())
-        rows = list(window.inspector.table.rows)
+        names = sorted(item.face.name for item in window.canvas.graph.nodes.values())
+        count = re.search(r"[\d,]+ parameters", window.status.progress.text())[0]
         items = len(window.canvas.graph.items())
-        return names, user.wire_labels(), items, rows, window.code.toPlainText()
+        return names, user.wire_labels(), items, count, window.code.toPlainText()
 
     user.click_tab(1)
     whole = views()
@@ -156,7 +153,7 @@ def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
 
 def test_the_canvas_pans_zooms_about_the_pointer_and_fits_again(user):
     start, far = user.card("conv1"), user.card("fc3")
-    user.drag(user.grid(14), user.grid(14) + QPoint(-40, 25))
+    user.drag(user.grid(14), user.grid(14) + QPoint(-40, 25), Qt.MouseButton.MiddleButton)
     assert user.card("conv1") == start + QPoint(-40, 25)
 
     pointer = user.card("conv1")

@@ -3,6 +3,8 @@
 Events go to the window, not to a widget, so that Qt routes them as it does a person's.
 """
 
+from contextlib import contextmanager
+
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
@@ -16,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from playground.ui.canvas.node import HEIGHT, PITCH_X, PITCH_Y, WIDTH
+from playground.model.layout import HEIGHT, PITCH_X, PITCH_Y, WIDTH
 from playground.worker.messages import Edit
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -39,7 +41,7 @@ class User:
         return self.window.editor.graph
 
     def item(self, name):
-        return next(i for i in self.window.canvas.graph.nodes.values() if i.node.name == name)
+        return next(i for i in self.window.canvas.graph.nodes.values() if i.face.name == name)
 
     def on_canvas(self, point):
         canvas = self.window.canvas
@@ -57,6 +59,24 @@ class User:
         row, column = divmod(index, 5)
         x, y = column * PITCH_X + WIDTH / 2, row * PITCH_Y + HEIGHT / 2
         return self.on_canvas(QPoint(round(x), round(y)))
+
+    def wire_into(self, name):
+        wires, id = self.window.canvas.graph.wires, self.item(name).id
+        return next(item for wire, item in wires.items() if wire.target.node == id)
+
+    def on_wire_into(self, name):
+        return self.on_canvas(self.wire_into(name).path().pointAtPercent(0.5))
+
+    def feeders(self, name):
+        return [self.graph.by_id[id].name for id in self.graph.feeders(self.item(name).id)]
+
+    def selected(self):
+        cards = self.window.canvas.graph.nodes.values()
+        return {item.face.name for item in cards if item.selected}
+
+    def callout(self):
+        callout = self.window.canvas.callout
+        return callout.text() if callout.isVisible() else ""
 
     def wire_labels(self):
         return sorted(item.label.text() for item in self.window.canvas.graph.wires.values())
@@ -91,13 +111,30 @@ class User:
         QTest.mouseClick(top.windowHandle(), LEFT, modifier, top.mapFromGlobal(place))
         QApplication.processEvents()
 
-    def drag(self, start, end):
+    def click_in(self, popup, point):
+        QTest.mouseClick(popup.windowHandle(), LEFT, PLAIN, point)
+        self.return_to_window()
+
+    def double_click(self, place):
+        QTest.mouseDClick(self.window.windowHandle(), LEFT, PLAIN, self.window.mapFromGlobal(place))
+        QApplication.processEvents()
+
+    @contextmanager
+    def dragging(self, start, end, button=LEFT, modifier=PLAIN):
+        """The button is let go when the block ends."""
         handle, local = self.window.windowHandle(), self.window.mapFromGlobal
-        QTest.mousePress(handle, LEFT, PLAIN, local(start))
+        QTest.mousePress(handle, button, modifier, local(start))
         for share in (0.2, 0.6, 1.0):
             self.hover(start + (end - start) * share)
-        QTest.mouseRelease(handle, LEFT, PLAIN, local(end))
-        QApplication.processEvents()
+        try:
+            yield
+        finally:
+            QTest.mouseRelease(handle, button, modifier, local(end))
+            QApplication.processEvents()
+
+    def drag(self, start, end, button=LEFT, modifier=PLAIN):
+        with self.dragging(start, end, button, modifier):
+            pass
 
     def click_button(self, text, within=None):
         buttons = (within or self.window.toolbar).findChildren(QAbstractButton)
@@ -111,17 +148,23 @@ class User:
         bar = next(bar for bar in self.window.findChildren(QTabBar) if bar.isVisible())
         self.click(bar.mapToGlobal(bar.tabRect(index).center()))
 
-    def drop_layer(self, kind, place):
+    def palette_entry(self, kind):
+        """Unfolds and scrolls the palette until it shows."""
         view = self.window.layers.list
         item = self.window.layers.entries[kind.__name__]
         if item.isHidden():
             self.click_row(view, self.window.layers.headings[kind.family])
+        view.doItemsLayout()
         view.scrollToItem(item)
-        entry = view.visualItemRect(item)
-        self.drag(view.viewport().mapToGlobal(entry.center()), place)
+        point = view.visualItemRect(item).center()
+        assert view.viewport().rect().contains(point)
+        return view.viewport().mapToGlobal(point)
 
-    def wire(self, source, target):
-        self.drag(self.port(source, "output"), self.port(target, "input"))
+    def drop_layer(self, kind, place):
+        self.drag(self.palette_entry(kind), place)
+
+    def wire(self, source, target, port="input"):
+        self.drag(self.port(source, "output"), self.port(target, port))
 
     # The keyboard.
 
@@ -133,6 +176,12 @@ class User:
     def type(self, text):
         for letter in text:
             QTest.keyClick(QApplication.focusWindow(), letter)
+
+    def enter(self, key, text):
+        """Open one of the canvas's prompts, and answer it."""
+        self.press(key)
+        self.type(text)
+        self.press("Return")
 
     def fill(self, label, text, *, enter=True):
         self.click(self.field(label))

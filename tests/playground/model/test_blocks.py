@@ -1,0 +1,82 @@
+import pytest
+
+from playground.errors import UserError
+from playground.model import blocks, edits, fragments
+from playground.model import layers as L
+from playground.model.document import Document
+from playground.model.fragments import Fragment
+from playground.model.planner import make_plan
+from tests.playground.documents import classifier, nested
+from tests.playground.graphs import feeders, flow, with_skips
+
+
+def test_grouping_names_parameters_as_pytorch_does():
+    document = blocks.group(classifier(L.Conv2d(), L.ReLU()), None, {2, 3}, "stem")
+    assert flow(document.graph) == "input block1 flatten fc1 loss"
+    assert flow(document.blocks["stem"]) == "input conv1 relu1 output"
+    assert make_plan(document).parameters[0].name == "block1.conv1.weight"
+
+
+def test_ungrouping_undoes_grouping_even_with_a_skip_from_outside():
+    before = Document(with_skips(6, {5: 2}))
+    grouped = blocks.group(before, None, {3, 4, 5}, "unit")
+    assert feeders(grouped.blocks["unit"])["add1"] == ["relu3", "input"]
+    after = blocks.ungroup(grouped, None, grouped.graph.nodes[-1].id)
+    assert feeders(after.graph) == feeders(before.graph)
+
+
+@pytest.mark.parametrize(
+    ("ids", "reason"),
+    [({1}, "Select the layers"), ({4, 5}, "one input"), ({2, 3}, "one output")],
+)
+def test_a_selection_that_cannot_be_a_block_is_refused(ids, reason):
+    with pytest.raises(UserError, match=reason):
+        blocks.group(Document(with_skips(6, {5: 2})), None, ids, "unit")
+
+
+def test_a_block_cannot_be_put_inside_itself():
+    with pytest.raises(UserError, match="cannot contain itself"):
+        blocks.edit(nested(), "conv unit", lambda graph: edits.add(graph, L.Block("stage")))
+
+
+def test_renaming_a_block_follows_its_uses_and_one_in_use_cannot_be_forgotten():
+    document = blocks.rename(nested(), "conv unit", "unit")
+    assert make_plan(document).parameters == make_plan(nested()).parameters
+    with pytest.raises(UserError, match="in use"):
+        blocks.forget(document, "unit")
+
+
+@pytest.mark.parametrize(
+    ("path", "entered"),
+    [
+        ((2, 3), ((2, 3), "conv unit")),
+        ((2, 4), ((2,), "stage")),
+        ((2, -1, 2), ((2, -1, 2), "conv unit")),
+        ((2, -2, 2), ((2,), "stage")),
+        ((99,), ((), None)),
+    ],
+)
+def test_a_path_is_followed_for_as_long_as_it_leads_into_blocks(path, entered):
+    document = blocks.edit(nested(), None, lambda g: edits.configure(g, 2, L.Block("stage", 2)))
+    assert blocks.enter(document, path) == entered
+
+
+def test_a_copy_takes_its_inner_wires_and_the_blocks_that_it_needs():
+    fragment = fragments.copy(nested(), None, {2, 3})
+    assert list(fragment.blocks) == ["conv unit", "stage"]
+    document, ids = fragments.paste(classifier(), None, fragment, 5, 500)
+    assert (ids, document.graph.feeders(5), document.graph.feeders(6)) == ([5, 6], (), (5,))
+
+
+def test_a_pasted_block_that_differs_from_its_namesake_is_renamed_once():
+    fragment = fragments.copy(nested(), None, {2})
+    document = blocks.edit(nested(), "conv unit", lambda graph: edits.dissolve(graph, [3]))
+    for _ in range(2):
+        document, _ = fragments.paste(document, None, fragment, 0, 0)
+    assert document.blocks.keys() - nested().blocks.keys() == {"conv unit 2", "stage 2"}
+    assert document.graph.nodes[-1].layer == L.Block("stage 2")
+
+
+def test_pasted_nodes_take_free_names():
+    document, _ = fragments.paste(classifier(), None, Fragment.of(L.Linear()), 0, 0)
+    assert document.graph.nodes[-1].name == "fc2"

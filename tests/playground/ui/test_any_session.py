@@ -1,0 +1,190 @@
+"""Whatever a user does, in whatever order, scene, document and code agree."""
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
+
+from playground.errors import UserError
+from playground.export.script import generate
+from playground.model import layers as L
+from playground.model.building import Spot
+from playground.model.document import Port
+from playground.model.planner import make_plan
+from playground.project import codec, examples, open_project, save_project
+from playground.training.state import RunState
+from playground.ui.canvas import clipboard
+from playground.ui.canvas.scene import GraphScene
+from playground.ui.editor import Editor, Selection
+from playground.ui.panels.code import CodePanel
+from playground.ui.theme import Theme
+
+PICKS = st.integers(0, 999)
+POINTS = st.tuples(*[st.integers(-500, 1500).map(float)] * 2)
+NAMES = st.sampled_from(["a", "conv1", "class", "<b>é</b>", " ", "two\nlines", "Residual"])
+KINDS = st.sampled_from(
+    ["Input", "ReLU", "Tanh", "Dropout", "Linear", "Conv2d", "Add", "Concat", "MSELoss", "Residual"]
+)
+
+
+def pick(things, index):
+    things = list(things)
+    return things[index % len(things)] if things else None
+
+
+def picture(scene):
+    """All that a scene shows."""
+    return (
+        {id: (item.face, item.box, item.pos(), item.selected) for id, item in scene.nodes.items()},
+        {id: (item.text, item.pos(), item.selected) for id, item in scene.notes.items()},
+        {w: (item.path(), item.pen(), item.label.text()) for w, item in scene.wires.items()},
+        len(scene.items()),
+    )
+
+
+class Session(RuleBasedStateMachine):
+    """`past` and `future` are what undo and redo ought to bring back."""
+
+    def __init__(self, file):
+        super().__init__()
+        self.file, self.editor, self.theme = file, Editor(), Theme()
+        self.scene = GraphScene(self.editor, self.theme, self.editor, cached=True)
+        self.code = CodePanel(self.editor, self.theme)
+        self.code.show()
+        self.past, self.future = [], []
+
+    def teardown(self):
+        self.code.close()
+        self.code.deleteLater()
+
+    def edit(self, action, *arguments):
+        before = self.editor.document
+        action(*arguments)
+        if self.editor.document != before:
+            self.past, self.future = [*self.past, before], []
+
+    def choose(self, start, length):
+        graph = self.editor.graph
+        ids = [*graph.order(), *(note.id for note in graph.notes)]
+        start %= len(ids) or 1
+        self.editor.select(Selection.of(graph, ids[start : start + length]))
+
+    def fragment(self, title):
+        return next(entry.fragment for entry in self.editor.palette() if entry.title == title)
+
+    @initialize(name=st.sampled_from(["lenet-fashion", "resnet-fashion"]))
+    def begin(self, name):
+        self.editor.load(examples.load(name))
+
+    @rule(kind=KINDS, start=PICKS, length=st.integers(0, 1))
+    def append(self, kind, start, length):
+        self.choose(start, length)
+        self.edit(self.editor.append, self.fragment(kind))
+
+    @rule(kind=KINDS, index=PICKS, on_wire=st.booleans(), at=POINTS)
+    def drop(self, kind, index, on_wire, at):
+        wire = on_wire and pick(self.editor.graph.wires, index)
+        self.edit(self.editor.insert, self.fragment(kind), Spot.on(wire) if wire else Spot(), at)
+
+    @rule(first=PICKS, second=PICKS)
+    def wire(self, first, second):
+        nodes = self.editor.graph.nodes
+        source = pick((Port(n.id, name) for n in nodes for name in n.layer.outputs), first)
+        target = pick((Port(n.id, name) for n in nodes for name in n.layer.inputs), second)
+        if source and target:
+            self.edit(self.editor.wire, source, target)
+
+    @rule(start=PICKS, length=st.integers(1, 4), name=NAMES, at=POINTS, command=st.integers(0, 6))
+    def act_on_a_selection(self, start, length, name, at, command):
+        editor = self.editor
+        self.choose(start, length)
+        commands = (
+            editor.delete_selection,
+            editor.duplicate,
+            lambda: clipboard.cut(editor),
+            lambda: (clipboard.copy(editor), clipboard.paste(editor, at)),
+            lambda: editor.group(editor.selection.nodes, name),
+            lambda: editor.move(dict.fromkeys(editor.selection.ids, at)),
+            lambda: editor.current and editor.rename(editor.current.id, name),
+        )
+        self.edit(commands[command])
+
+    @rule(index=PICKS, command=st.sampled_from(["open", "ungroup", "repeat"]))
+    def act_on_a_block(self, index, command):
+        editor = self.editor
+        node = pick((n for n in editor.graph.nodes if isinstance(n.layer, L.Block)), index)
+        if node is None:
+            editor.close_block()
+        elif command == "open":
+            editor.open_block(node.id)
+        elif command == "ungroup":
+            self.edit(editor.ungroup, node.id)
+        else:
+            self.edit(editor.configure, node.id, L.Block(node.layer.definition, 1 + index % 2))
+
+    @rule(index=PICKS)
+    def repair(self, index):
+        if problem := pick(self.editor.plan.problems, index):
+            self.editor.reveal(problem.path)
+            if problem.repair:
+                self.edit(self.editor.repair, problem.repair)
+
+    @rule(text=NAMES, at=POINTS, tidy=st.booleans())
+    def annotate_or_tidy(self, text, at, tidy):
+        self.edit(self.editor.tidy if tidy else lambda: self.editor.add_note(text, at))
+
+    @rule(back=st.integers(0, 4), forth=st.integers(0, 3))
+    def undo_and_redo(self, back, forth):
+        trips = [(self.editor.undo, self.past, self.future)] * back
+        for travel, towards, behind in trips + [(self.editor.redo, self.future, self.past)] * forth:
+            expected = self.editor.document
+            if towards:
+                behind.append(expected)
+                expected = towards.pop()
+            travel()
+            assert self.editor.document == expected
+
+    @rule()
+    def save_and_open(self):
+        save_project(self.file, self.editor.document, RunState())
+        opened = open_project(str(self.file)).document
+        assert opened == self.editor.document
+        self.editor.load(opened)
+        self.past, self.future = [], []
+
+    @invariant()
+    def the_scene_is_the_document(self):
+        editor, graph = self.editor, self.editor.graph
+        shown = {(i.id, i.face.name, i.face.layer, i.x(), i.y()) for i in self.scene.nodes.values()}
+        assert shown == {(n.id, n.name, n.layer, n.x, n.y) for n in graph.nodes}
+        assert self.scene.wires.keys() == set(graph.wires)
+        fresh = Editor()
+        fresh.load(editor.document)
+        fresh.open_path(editor.path)
+        fresh.select(editor.selection)
+        assert picture(self.scene) == picture(GraphScene(fresh, self.theme, fresh, cached=False))
+
+    @invariant()
+    def the_code_is_the_document(self):
+        try:
+            script = generate(make_plan(codec.decode(codec.encode(self.editor.document))))
+        except UserError as error:
+            assert str(error).startswith("The network is not finished")
+            assert "class Net" not in self.code.toPlainText()
+        else:
+            compile(script, "model.py", "exec")
+            assert self.code.toPlainText() == script
+
+
+def test_scene_document_and_code_always_agree(themed, qtbot, tmp_path):
+    run_state_machine_as_test(
+        lambda: Session(tmp_path / "any.playground"),
+        settings=settings(
+            max_examples=12, stateful_step_count=25, derandomize=True, deadline=None, database=None
+        ),
+    )
