@@ -11,6 +11,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from playground.data import RandomImage
 from playground.model import layers as L
 from playground.model import layout
 from playground.model.document import Document, Graph, Node, Port, Wire
@@ -35,7 +36,7 @@ Clock = Callable[[], float]
 def network(size: int) -> Document:
     """A residual multilayer perceptron of so many nodes, with a skip around every four."""
     unit = L.Linear(16), L.ReLU(), L.LayerNorm(), L.Add()
-    head, tail = (L.Input(), L.Flatten(), L.Linear(16)), (L.Linear(10), L.CrossEntropyLoss())
+    head, tail = (L.Input(), L.Flatten(), L.Linear(16)), (L.Linear(10), L.MSELoss())
     layers = [*head, *(unit[index % 4] for index in range(size - 5)), *tail]
     nodes = [Node(id, f"{layer.stem}{id}", layer) for id, layer in enumerate(layers, 1)]
     wires = [
@@ -43,7 +44,9 @@ def network(size: int) -> Document:
         for node in nodes
         for port, back in zip(node.layer.inputs, (1, 4), strict=False)
     ]
-    return Document(layout.tidy(Graph(tuple(nodes), tuple(wires), size + 1)))
+    graph = layout.tidy(Graph(tuple(nodes), tuple(wires), size + 1))
+    # One sample, so that the wait for the training process between edits is short.
+    return Document(graph, data=RandomImage())
 
 
 class Bench(QObject):
@@ -116,10 +119,15 @@ class Bench(QObject):
         QTest.mousePress(handle, _LEFT, _PLAIN, start)
         QTest.qWait(20)
         places = (start + QPoint(8, 5) * frame for frame in range(1, _FRAMES + 1))
-        times = [self._time(partial(QTest.mouseMove, handle, place)) for place in places]
+        times = [self._time(partial(self._move, place)) for place in places]
         QTest.keyClick(self._canvas, Qt.Key.Key_Escape)
         QTest.mouseRelease(handle, _LEFT, _PLAIN, start)
         return median(times)
+
+    def _move(self, place: QPoint) -> None:
+        QTest.mouseMove(self._window.windowHandle(), place)
+        # A wire that has jumped to a port stays put for some frames. Each is charged in full.
+        self._canvas.viewport().update()
 
 
 def report(title: str, small: dict[str, float], large: dict[str, float]) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from playground.model.layout import HEIGHT, PITCH_Y, Box, BoxIndex, Point
+from playground.model.layout import HEIGHT, PITCH_Y, WIDTH, Box, BoxIndex, Point
 
 _CLEARANCE = 4.0
 _GUTTER = PITCH_Y - HEIGHT
@@ -40,7 +40,8 @@ class Router:
 
     def route(self, start: End, end: End) -> Route:
         direct = (start.x, start.y), (end.x, end.y)
-        if start.x <= end.x and not self._crossings(direct):
+        neighbours = end.x - start.x < WIDTH and start.card.top == end.card.top
+        if start.x <= end.x and (neighbours or not self._crossings(direct)):
             return direct
         best: tuple[int, Route] | None = None
         for lanes in _lanes(start, end):
@@ -90,7 +91,7 @@ def _lanes(start: End, end: End) -> Iterator[Sequence[float]]:
     Skips pass under a row, since labels are above the wires and second inputs below the first.
     """
     forwards = start.x + 2 * max(_STUBS) < end.x
-    if forwards:
+    if forwards and start.card.top != end.card.top:
         yield [start.y]
         yield [end.y]
     depths = _SKIPS if forwards else _RETURNS

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
 from playground.model.document import Node, Port, Wire
 from playground.model.fitting import Fit
-from playground.model.layers import Input, format_shape
+from playground.model.layers import Input, Loss, format_shape
 from playground.model.layout import BoxIndex
 from playground.model.routing import Router
 from playground.training.views import Snapshot
@@ -221,6 +221,6 @@ def face_of(editor: Editor, node: Node) -> Face:
         if not button and len(layer.inputs) > 1 and (port := editor.missing_input(node)):
             button = f"Wire {port.name}…"
         return Face(node.name, layer, caption, None, 0, problem.message, problem.blocking, button)
-    if step and layer.outputs:
+    if step and not isinstance(layer, Loss):
         return Face(node.name, layer, caption, step.output.shape, step.cost.parameters)
     return Face(node.name, layer, caption)

@@ -141,8 +141,7 @@ class User:
         self.click(next(button for button in buttons if button.text().replace("&", "") == text))
 
     def click_row(self, view, item):
-        view.scrollToItem(item)
-        self.click(view.viewport().mapToGlobal(view.visualItemRect(item).center()))
+        self.click(scrolled_to(view, item))
 
     def click_tab(self, index):
         bar = next(bar for bar in self.window.findChildren(QTabBar) if bar.isVisible())
@@ -154,11 +153,7 @@ class User:
         item = self.window.layers.entries[kind.__name__]
         if item.isHidden():
             self.click_row(view, self.window.layers.headings[kind.family])
-        view.doItemsLayout()
-        view.scrollToItem(item)
-        point = view.visualItemRect(item).center()
-        assert view.viewport().rect().contains(point)
-        return view.viewport().mapToGlobal(point)
+        return scrolled_to(view, item)
 
     def drop_layer(self, kind, place):
         self.drag(self.palette_entry(kind), place)
@@ -247,3 +242,12 @@ class User:
 
 def centre(widget):
     return widget.mapToGlobal(widget.rect().center())
+
+
+def scrolled_to(view, item):
+    """The middle of a row. `scrollToItem` alone falls short in a list that has hidden rows."""
+    view.scrollToItem(item)
+    bar, room = view.verticalScrollBar(), view.viewport().rect()
+    while view.visualItemRect(item).bottom() > room.bottom() and bar.value() < bar.maximum():
+        bar.setValue(bar.value() + 1)
+    return view.viewport().mapToGlobal(view.visualItemRect(item).center())
