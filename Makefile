@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint unit wheel bench format qt-libraries
+.PHONY: run test lint unit wheel bench bench-editor format qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -28,6 +28,9 @@ wheel: .venv/test.stamp qt-libraries
 
 bench: .venv/test.stamp
 	$(BIN)/python -m benchmarks --device $(DEVICE) $(ARGS)
+
+bench-editor: .venv/test.stamp qt-libraries
+	$(BIN)/python -m benchmarks.editor
 
 format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only
