@@ -1,15 +1,27 @@
-"""The data that a network can be trained on."""
+"""The data that a network can be trained on. pandas and Pillow load only when they are needed."""
 
+from playground.data.arrays import ArrayFile
 from playground.data.bundled import FashionMnist, Mnist
 from playground.data.generated import RandomImage
+from playground.data.images import Images
+from playground.data.plane import PATTERNS, Plane
 from playground.data.sequences import Adding, Reversing
 from playground.data.source import Dataset, Description, Source
+from playground.data.tables.source import Penguins, Table
+from playground.data.text import Counting, Text
 
-SOURCES: dict[str, type[Source]] = {
-    source.kind: source for source in (FashionMnist, Mnist, Adding, Reversing, RandomImage)
+BUILT_IN: dict[str, Source] = {
+    **{each.kind: each for each in (FashionMnist(), Mnist())},
+    **{pattern: Plane(pattern) for pattern in PATTERNS},
+    **{each.kind: each for each in (Penguins(), Adding(), Reversing(), Counting(), RandomImage())},
 }
+"""What comes with the app, by the name that `--data` takes."""
+
+_OWN: list[type[Source]] = [Table, Images, ArrayFile, Text]
+SOURCES = {kind.kind: kind for kind in [type(each) for each in BUILT_IN.values()] + _OWN}
 
 __all__ = [
-    "SOURCES", "Adding", "Dataset", "Description", "FashionMnist", "Mnist", "RandomImage",
-    "Reversing", "Source",
+    "BUILT_IN", "SOURCES", "Adding", "ArrayFile", "Counting", "Dataset", "Description",
+    "FashionMnist", "Images", "Mnist", "Penguins", "Plane", "RandomImage", "Reversing", "Source",
+    "Table", "Text",
 ]  # fmt: skip

@@ -10,8 +10,8 @@ from playground.schema import setting
 
 _FOLDER = files("playground.assets") / "data"
 _IMAGE = (1, 28, 28)
-_DIGITS = tuple("0123456789")
-_CLOTHES = (
+DIGITS = tuple("0123456789")
+CLOTHES = (
     "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
     "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
 )  # fmt: skip
@@ -35,8 +35,7 @@ class _BundledImages(Source):
         with (_FOLDER / f"{self.kind}.npz").open("rb") as file, np.load(file) as stored:
             x_train, x_test = stored["x_train"], stored["x_test"]
             y_train, y_test = (stored[name].astype(np.int64) for name in ("y_train", "y_test"))
-        described = self.describe()
-        return Dataset(x_train, y_train, x_test, y_test, described.mean, described.std)
+        return Dataset(x_train, y_train, x_test, y_test)
 
     def licence(self) -> str:
         return (_FOLDER / f"{self.kind}.LICENSE.txt").read_text(encoding="utf-8")
@@ -50,7 +49,7 @@ class FashionMnist(_BundledImages):
         credit = "Fashion-MNIST by Xiao, Rasul and Vollgraf. © 2017 Zalando SE, MIT licence."
         return self._scaled(
             Description(
-                "Fashion-MNIST", credit, _IMAGE, (), _CLOTHES, 6000, 1000, mean=72.85, std=90.19
+                "Fashion-MNIST", credit, _IMAGE, (), CLOTHES, 6000, 1000, mean=72.85, std=90.19
             )
         )
 
@@ -65,5 +64,5 @@ class Mnist(_BundledImages):
             "Both parts here are shuffled from MNIST's training split."
         )
         return self._scaled(
-            Description("MNIST", credit, _IMAGE, (), _DIGITS, 4000, 1000, mean=33.39, std=78.55)
+            Description("MNIST", credit, _IMAGE, (), DIGITS, 4000, 1000, mean=33.39, std=78.55)
         )

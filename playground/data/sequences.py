@@ -1,6 +1,6 @@
 """Generated sequences, for recurrent layers and attention."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ class Reversing(Source):
 
     def load(self) -> Dataset:
         x = np.random.default_rng(0).integers(0, 10, (_TEST_SIZE + self.size, self.length))
-        return replace(_split(x, x[:, ::-1].copy()), tokens=True)
+        return _split(x, x[:, ::-1].copy())
 
 
 def _split(x: NDArray[Any], y: NDArray[Any]) -> Dataset:

@@ -1,13 +1,44 @@
 """What every kind of data offers: a cheap description for planning, and arrays for training."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.schema import Record
+from playground.errors import UserError
+from playground.schema import Record, setting
+
+Progress = Callable[[str, float], object]
+"""Told what is being done, and the share of it that is."""
+
+MAX_CLASSES = 10_000
+
+
+def quietly(doing: str, share: float) -> None:
+    """A `Progress` that nobody watches."""
+
+
+def share_setting(default: float = 0.2) -> Any:
+    return setting(default, "Test share", "The share that is kept for testing.", limits=(0.01, 0.9))
+
+
+def seed_setting() -> Any:
+    return setting(
+        0, "Split seed", "Decides which samples are kept for testing.", limits=(0, 2**31)
+    )
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number to predict. The network learns (value − mean) / std."""
+
+    name: str
+    mean: float = 0.0
+    std: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -30,22 +61,17 @@ class Description:
     """If the inputs are ids, what each stands for."""
     unit_inputs: bool = False
     """Whether the prepared inputs lie from 0 to 1."""
+    quantities: tuple[Quantity, ...] = ()
+    """One for each target, if they are named or scaled."""
+    continues: bool = False
+    """Whether each step's target is the next step's input, as in text."""
+    flip: bool = False
+    shift: int = 0
+    """With `flip`: how training images are varied."""
 
-
-@dataclass(frozen=True)
-class Dataset:
-    """Inputs as they are stored, and the scaling that makes them ready for a network.
-
-    Targets are int64 class numbers, or float32 for regression.
-    """
-
-    x_train: NDArray[Any]
-    y_train: NDArray[Any]
-    x_test: NDArray[Any]
-    y_test: NDArray[Any]
-    mean: float = 0.0
-    std: float = 1.0
-    tokens: bool = False
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
 
     def prepare(self, x: NDArray[Any]) -> NDArray[Any]:
         """Standardise stored inputs: (x − mean) / std, in float32. Ids stay as they are."""
@@ -55,10 +81,38 @@ class Dataset:
 
 
 @dataclass(frozen=True)
+class Dataset:
+    """Inputs as they are stored: see `Description.prepare`.
+
+    Targets are int64 class numbers, or float32 for regression.
+    """
+
+    x_train: NDArray[Any]
+    y_train: NDArray[Any]
+    x_test: NDArray[Any]
+    y_test: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """New samples to predict, in the form in which the data's own are stored."""
+
+    x: NDArray[Any]
+    columns: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    """What identifies each sample to a person: its file's name, or its row's cells."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Source(Record, ABC):
-    """A choice of data. `kind` names it in project files."""
+    """A choice of data. `kind` names it in project files.
+
+    Beside its settings it may have fields that hold what was found in the data, or fitted to it.
+    """
 
     kind: ClassVar[str]
+    fits: ClassVar[bool] = False
+    """Whether it must go through `fitted` when it is new, and after any change."""
 
     @abstractmethod
     def describe(self) -> Description:
@@ -67,6 +121,37 @@ class Source(Record, ABC):
     @abstractmethod
     def load(self) -> Dataset: ...
 
+    def fitted(self, progress: Progress = quietly) -> Self:
+        """With all that follows from the data and the settings worked out. It may be slow."""
+        return self
+
+    def carried(self) -> str | None:
+        """The holding that a project file must carry for it. See `holdings.py`."""
+        return None
+
+    def remarks(self) -> tuple[str, ...]:
+        """What was skipped or assumed in reading it."""
+        return ()
+
     def licence(self) -> str:
         """The notice that has to go with a copy of the data, if there is one."""
         return ""
+
+    def read_inputs(self, path: Path, progress: Progress = quietly, options: Any = None) -> Inputs:
+        """A file or a folder of new samples: images for image data, and otherwise an .npz file.
+
+        Sources that read tables take `options` for how.
+        """
+        from playground.data import arrays, image_files  # They build on this module.
+
+        data = self.describe()
+        if len(data.input_shape) == 3 and path.suffix.lower() != ".npz":
+            return image_files.read_inputs(path, data.input_shape, progress)
+        return arrays.read_inputs(path, data)
+
+    def type_inputs(self, cells: Mapping[str, str]) -> Inputs:
+        """One sample, from text for each of `input_names`."""
+        raise UserError(f"{self.describe().title} has no columns to type.")
+
+    def input_names(self) -> tuple[str, ...]:
+        return ()

@@ -56,7 +56,7 @@ def train(net, criterion, optimizer{scheduler}, x, y):
     net.train()
     total = 0.0
     for batch in batches(t.randperm(len(x))):
-        inputs, targets = x[batch], y[batch]
+{batch}
         optimizer.zero_grad()
         outputs = net(inputs)
 {step}
@@ -127,6 +127,7 @@ def generate(plan: Plan) -> str:
     """The script's source; a `UserError` if the graph is unfinished. It reads no data."""
     program, used = plan.finished(), set[str]()
     network = classes.generate(program.network, used)
+    used |= {"vary"} if plan.data.flip or plan.data.shift else set()
     functions = [getattr(helpers, name) for name in sorted(used - {"t", "nn"})]
     sources = [inspect.getsource(function).rstrip() for function in functions]
     sections = (
@@ -181,7 +182,15 @@ def _train(plan: Plan, program: Program) -> str:
     if scheduled := _scheduler(plan) is not None:
         lines += ["if scheduler.last_epoch + 1 < SCHEDULE_STEPS:", "    scheduler.step()"]
     step = "\n".join([_loss(program, 2), *(syntax.statement(line, 2) for line in lines)])
-    return _TRAIN.format(step=step, scheduler=", scheduler" * scheduled)
+    data, batch = plan.data, ["inputs, targets = x[batch], y[batch]"]
+    if data.flip or data.shift:
+        varied = "inputs = targets" if program.reconstructs else "inputs"
+        batch.append(f"{varied} = vary(inputs, flip={data.flip}, shift={data.shift})")
+    return _TRAIN.format(
+        batch="\n".join(syntax.statement(line, 2) for line in batch),
+        step=step,
+        scheduler=", scheduler" * scheduled,
+    )
 
 
 def _evaluate(plan: Plan, program: Program) -> str:
@@ -197,7 +206,7 @@ def _loading(plan: Plan, program: Program) -> str:
         dtype = program.network.input.output.dtype
         lines = [f'{x} = data["{x}"].astype(np.{dtype})' for x in inputs]
     else:
-        # The same arithmetic as `Dataset.prepare`, so that the results agree to the last bit.
+        # The same arithmetic as `Description.prepare`, so that the results agree to the last bit.
         lines = [
             f"mean, std = {mean!r}, {std!r}",
             *(f'{x} = (data["{x}"].astype(np.float32) - mean) / std' for x in inputs),

@@ -32,3 +32,16 @@ def initialise(layer: nn.Module, fill: Callable[[t.Tensor], object]) -> None:
             nn.init.zeros_(weight)
         elif weight.dim() > 1 or not has_matrices:
             fill(weight)
+
+
+def vary(x: t.Tensor, flip: bool, shift: int) -> t.Tensor:
+    """Mirror images at random, and move each by up to `shift` pixels."""
+    if flip:
+        x = t.where(t.rand(len(x), 1, 1, 1, device=x.device) < 0.5, x.flip(3), x)
+    if shift:
+        height, width = x.shape[2:]
+        padded = nn.functional.pad(x, (shift,) * 4, mode="replicate")
+        corners = t.randint(2 * shift + 1, (len(x), 2)).tolist()
+        parts = [padded[n, :, top:, left:] for n, (top, left) in enumerate(corners)]
+        x = t.stack([part[:, :height, :width] for part in parts])
+    return x

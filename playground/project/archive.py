@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from engine.utils import files
+from playground.data import holdings
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.layers import format_shape
@@ -27,7 +28,7 @@ MAX_UNPACKED_BYTES = 8 * 2**30
 """Room for every copy of the largest network that the planner allows."""
 MAX_JSON_BYTES = 16 * 2**20
 
-_RUN = "run.json"
+_RUN, _DATA = "run.json", "data.safetensors"
 _TABLES = ("weights", "gradients", "updates", "optimizer", "buffers", "history")
 
 
@@ -42,6 +43,8 @@ def save_project(path: Path, document: Document, state: RunState) -> None:
         arrays = {key: np.asarray(a, order="C") for key, a in getattr(state, table).items()}
         members[f"{table}.safetensors"] = safetensors.numpy.save(arrays)
     with _failing_to("save", path):
+        if (carried := document.data.carried()) is not None:
+            members[_DATA] = holdings.get_bytes(carried)
         # A file that would be refused when opened must not take the place of a good one.
         _check_sizes({name: len(content) for name, content in members.items()})
         _check_state(codec.decode(members[codec.FILE]), state)
@@ -92,6 +95,10 @@ def _unpack(archive: ZipFile) -> tuple[Document, RunState]:
     position = Position(run["step"].integer(0), run["epoch"].integer(0), run["offset"].integer(0))
     state = RunState(position, **{table: _table(archive, table) for table in _TABLES})
     _check_state(document, state)
+    if (carried := document.data.carried()) is not None:
+        if holdings.name_of(content := _member(archive, _DATA)) != carried:
+            raise Damage(f"{_DATA} is not the data that the project describes.")
+        holdings.put_bytes(content)
     return document, state
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
-from playground.data import SOURCES
+from playground.data import SOURCES, Source
 from playground.errors import UserError
 from playground.model import blocks
 from playground.model.document import Document, Graph, Node, Note, Port, Training, Wire
@@ -14,6 +14,7 @@ from playground.model.edits import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from playground.model.layers import CATALOGUE
 from playground.model.optimizers import OPTIMIZERS
 from playground.model.schedules import SCHEDULES
+from playground.project import structure
 from playground.project.entry import Entry
 from playground.schema import Record
 
@@ -35,7 +36,7 @@ def encode(document: Document) -> bytes:
         "format": FORMAT,
         "version": VERSION,
         "description": document.description,
-        "data": _encode_choice(document.data.kind, document.data),
+        "data": _encode_data(document.data),
         "optimizer": _encode_choice(document.optimizer.kind, document.optimizer),
         "schedule": _encode_choice(document.schedule.kind, document.schedule),
         "training": document.training.values(),
@@ -48,6 +49,11 @@ def encode(document: Document) -> bytes:
 def _encode_choice(kind: str, record: Record) -> dict[str, object]:
     # Defaults are written too, so that a release can change one without changing old projects.
     return {"kind": kind, "settings": record.values()}
+
+
+def _encode_data(source: Source) -> dict[str, object]:
+    found = {name: value for name, value in asdict(source).items() if name not in source.values()}
+    return _encode_choice(source.kind, source) | ({"found": found} if found else {})
 
 
 def _encode_graph(graph: Graph) -> dict[str, object]:
@@ -84,7 +90,7 @@ def decode(content: bytes) -> Document:
     document = Document(
         graph=_graph(root["graph"]),
         blocks={name: _graph(root["blocks"][name]) for name in root["blocks"].mapping()},
-        data=_choice(root["data"], SOURCES),
+        data=_data(root["data"]),
         optimizer=_choice(root["optimizer"], OPTIMIZERS),
         schedule=_choice(root.get("schedule", {"kind": "Constant", "settings": {}}), SCHEDULES),
         training=_record(root["training"], Training),
@@ -104,11 +110,20 @@ def _record(entry: Entry, kind: type[_R]) -> _R:
         raise entry.damage(f"is not valid: {error}") from None
 
 
-def _choice(entry: Entry, kinds: Mapping[str, type[_R]]) -> _R:
-    entry.only("kind", "settings")
+def _choice(entry: Entry, kinds: Mapping[str, type[_R]], *others: str) -> _R:
+    entry.only("kind", "settings", *others)
     if (kind := entry["kind"].text()) not in kinds:
         raise entry["kind"].damage(f"is {kind!r:.40}, which this release does not have.")
     return _record(entry["settings"], kinds[kind])
+
+
+def _data(entry: Entry) -> Source:
+    chosen = _choice(entry, SOURCES, "found")
+    source: Source = structure.build(entry.get("found", {}), type(chosen), **chosen.values())
+    data = source.describe()
+    if min(data.train_size, data.test_size, *data.input_shape) < 1 or not data.std > 0:
+        raise entry.damage("has a size or a scale of 0.")
+    return source
 
 
 def _graph(entry: Entry) -> Graph:

@@ -68,11 +68,11 @@ class Entry:
     def integer(self, low: int, high: int = 2**53) -> int:
         return int(self._within(self._expect(int), low, high))
 
-    def number(self, low: int, high: int) -> float:
+    def number(self, low: float, high: float) -> float:
         value = self.value if type(self.value) is int else self._expect(float)
         return float(self._within(value, low, high))
 
-    def _within(self, value: float, low: int, high: int) -> float:
+    def _within(self, value: float, low: float, high: float) -> float:
         if not low <= value <= high:
             raise self.damage(f"must be from {low:,} to {high:,}, not {value!r:.40}.")
         return value

@@ -1,32 +1,74 @@
 """Which samples each step sees."""
 
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
 from playground.data import Source
+from playground.errors import UserError
+from playground.model import helpers
 from playground.model.document import Training
 from playground.training.network import batch_order
 from playground.training.state import Position
 
+_ALL = slice(None)
+
 
 class Batches:
-    """A data set made ready for the network, and cut into batches."""
+    """A data set, made ready for the network a batch at a time: as floats it may not fit."""
 
     def __init__(self, source: Source) -> None:
-        self.source, data = source, source.load()
-        self.x_train, self.x_test = (
-            engine.from_numpy(data.prepare(x)) for x in (data.x_train, data.x_test)
-        )
-        self.y_train, self.y_test = engine.tensor(data.y_train), engine.tensor(data.y_test)
-        self._order: tuple[tuple[int, int], Tensor] | None = None
+        self.description, self.stored = source.describe(), source.load()
+        sizes = self.description.train_size, self.description.test_size
+        for x, size in zip((self.stored.x_train, self.stored.x_test), sizes, strict=True):
+            if x.shape != (size, *self.description.input_shape):
+                raise UserError(
+                    f"{self.description.title} is not as the project says. Load it again."
+                )
+        self._order: tuple[tuple[int, int], NDArray[Any]] | None = None
+        self._baselines: dict[bool, NDArray[Any]] = {}
+
+    def train(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
+        return self._prepared(self.stored.x_train[rows], self.stored.y_train[rows])
+
+    def test(self, rows: slice = _ALL) -> tuple[Tensor, Tensor]:
+        return self._prepared(self.stored.x_test[rows], self.stored.y_test[rows])
+
+    def _prepared(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Tensor, Tensor]:
+        x = np.ascontiguousarray(self.description.prepare(x))
+        return engine.from_numpy(x), engine.from_numpy(np.ascontiguousarray(y))
 
     def at(self, position: Position, training: Training) -> tuple[Tensor, Tensor]:
-        key, count = (training.seed, position.epoch), len(self.x_train)
+        """A step's batch. Flips and shifts draw on the engine's random numbers."""
+        data, key = self.description, (training.seed, position.epoch)
         if self._order is None or self._order[0] != key:
-            self._order = key, engine.from_numpy(batch_order(*key, count))
-        chosen = self._order[1][position.offset : _end(position.offset, training, count)]
-        return self.x_train[chosen], self.y_train[chosen]
+            self._order = key, batch_order(*key, data.train_size)
+        end = _end(position.offset, training, data.train_size)
+        x, y = self.train(self._order[1][position.offset : end])
+        return helpers.vary(x, data.flip, data.shift), y
+
+    def baseline(self, reconstructs: bool, classifies: bool) -> NDArray[Any]:
+        """How a guess that ignores the input does on the test set.
+
+        That is the accuracy of the commonest class, or the mean target's squared error.
+        """
+        if reconstructs not in self._baselines:
+            data, unit = self.stored, self.description.std if reconstructs else 1
+            train, test = (
+                (data.x_train, data.x_test) if reconstructs else (data.y_train, data.y_test)
+            )
+            if classifies:
+                found = np.mean(test == np.bincount(train.reshape(-1)).argmax())
+            else:
+                mean, starts = train.mean(0, np.float64), range(0, len(test), 1024)
+                found = sum(((test[at : at + 1024] - mean) ** 2).sum(0) for at in starts)
+                found = found / len(test) / unit**2
+            self._baselines[reconstructs] = np.asarray(found)
+        return self._baselines[reconstructs]
 
 
 def _end(offset: int, training: Training, count: int) -> int:

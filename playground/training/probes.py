@@ -2,22 +2,26 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
+import engine
 from engine import Tensor
-from playground.model.layers import Meaning
+from playground.data.source import Inputs, Source
+from playground.errors import UserError
 from playground.model.plan import ParameterSpec
-from playground.training import devices, history, pictures
+from playground.training import devices, history, pictures, prediction
 from playground.training.network import Recorder
 from playground.training.readings import Readings
 from playground.training.trainer import Trainer
 from playground.training.views import (
+    Answer,
     Curve,
     Curves,
     ParameterDetail,
     ParameterRow,
+    Query,
     Request,
     Sample,
     Snapshot,
@@ -40,12 +44,12 @@ def snapshot(trainer: Trainer, request: Request) -> Snapshot:
     )
     # These take memory on the device. Without it, the run that has paused must still show.
     with suppress(MemoryError), devices.memory_errors():
-        return replace(
-            plain,
-            parameters=_rows(trainer),
-            sample=_sample(trainer) if request.thumbnails and plan.program else None,
-            detail=_detail(trainer, request.parameter),
+        plain = replace(
+            plain, parameters=_rows(trainer), detail=_detail(trainer, request.parameter)
         )
+        if plan.program and (request.thumbnails or request.query):
+            sample, answer = _sample(trainer, request.query)
+            return replace(plain, sample=sample, answer=answer)
     return plain
 
 
@@ -77,23 +81,31 @@ def _curves(trainer: Trainer, points: int) -> Curves:
     )
 
 
-def _sample(trainer: Trainer) -> Sample:
+def _sample(trainer: Trainer, query: Query | None) -> tuple[Sample, Answer | None]:
+    plan, inputs, answer = trainer.plan, None, None
+    if query is not None:
+        try:
+            inputs = _inputs(trainer, plan.document.data, query)
+        except UserError as error:
+            answer = Answer((), (), False, (str(error),))
+    x, y = trainer.data.test(slice(1))
+    x = x if inputs is None else engine.tensor(plan.data.prepare(inputs.x))
     recorder: Recorder = {}
     with trainer.looking() as net:
-        result = net(trainer.data.x_test[:1].to(trainer.device), recorder)
-    outputs = {
-        path: pictures.thumbnail(output.clone()[0].float()) for path, output in recorder.items()
-    }
-    if not trainer.plan.classifies or result.shape != (1, len(trainer.plan.data.classes)):
-        return Sample(outputs, host(result).ravel(), None)
-    return Sample(
-        outputs, host(_probabilities(trainer, result)).ravel(), trainer.data.y_test[0].item()
-    )
+        result = host(net(x.to(trainer.device), recorder))
+    outputs = {path: pictures.thumbnail(each.clone()[0].float()) for path, each in recorder.items()}
+    if inputs is not None:
+        answer = prediction.answer(plan, result, inputs.notes)
+    if not plan.classifies or result.ndim != 2:
+        return Sample(outputs, result.ravel(), None), answer
+    chances = prediction.probabilities(plan, result)[0]
+    return Sample(outputs, chances, y.item() if inputs is None else int(chances.argmax())), answer
 
 
-def _probabilities(trainer: Trainer, result: Tensor) -> Tensor:
-    given = trainer.plan.finished().loss.inputs[0].meaning
-    return result if given is Meaning.PROBABILITIES else result.softmax(1)
+@lru_cache(maxsize=1)
+def _inputs(trainer: Trainer, source: Source, query: Query) -> Inputs:
+    """Every frame asks for the same, and it may be a file."""
+    return prediction.inputs_for(trainer, query)
 
 
 def _detail(trainer: Trainer, key: str | None) -> ParameterDetail | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.plan import Plan
 from playground.model.planner import make_plan
-from playground.training import batches, devices, history
+from playground.training import batches, devices, history, scoring
 from playground.training.devices import CPU
 from playground.training.history import History
 from playground.training.machinery import Machinery
@@ -40,8 +40,12 @@ class Trainer:
     def __init__(self, document: Document, state: RunState = _NEW_RUN, device: str = CPU) -> None:
         self.device = devices.require(device)
         self.plan: Plan = make_plan(document)
-        self.data = batches.Batches(document.data)
         self._restore(state)
+
+    @cached_property
+    def data(self) -> batches.Batches:
+        """Loaded on first use, so that a project whose images have moved still opens whole."""
+        return batches.Batches(self.plan.document.data)
 
     def _restore(self, state: RunState) -> None:
         self.position = state.position
@@ -63,7 +67,7 @@ class Trainer:
         """Carry on with an edited document, keeping the history and every weight that fits."""
         before = self.plan
         if document.data != before.document.data:
-            self.data = batches.Batches(document.data)
+            vars(self).pop("data", None)
         self.plan = make_plan(document)
         if document.training.seed != before.document.training.seed and not self.position.step:
             self.reset()
@@ -119,12 +123,12 @@ class Trainer:
 
     def forward(self) -> None:
         ready = self._ready
-        x, y = (t.to(self.device) for t in self.data.at(self.position, self.plan.document.training))
         self._graph = None
         if self._unscored:  # Before the pass, which moves the running statistics.
             self._record_scores()
             self._unscored = False
         seed_dropout(self.plan.document.training.seed, self.position.step)
+        x, y = (t.to(self.device) for t in self.data.at(self.position, self.plan.document.training))
         loss = ready.loss(ready.net(x), ready.target(x, y))
         self._graph = ready.objective(loss)
         self.phase = Phase.FORWARD
@@ -255,26 +259,15 @@ class Trainer:
         return self.scores
 
     def _score(self) -> None:
-        step, ready, count = self.position.step, self._ready, len(self.data.x_test)
-        if self.scores is not None and self.scores.step == step:
-            return
-        classifies, size = self.plan.classifies, self.plan.document.training.batch_size
-        if self.device == CPU:  # On a GPU, a smaller batch has to be the cure for lack of memory.
-            size = max(64, size)
-        loss, right = (engine.zeros((), dtype=engine.float64, device=self.device) for _ in range(2))
-        with self.looking() as net:
-            parts = zip(self.data.x_test.split(size), self.data.y_test.split(size), strict=True)
-            for x, y in ((x.to(self.device), y.to(self.device)) for x, y in parts):
-                output, target = net(x), ready.target(x, y)
-                loss += ready.loss(output, target).double() * len(x)
-                if classifies:
-                    right += (ready.choose(output) == target).sum()
-        answers = count * math.prod(ready.program.loss.inputs[1].shape)
+        step, plan, data = self.position.step, self.plan, self.data
 
-        def keep(loss: float, right: float) -> None:
-            self.scores = Scores(step, loss / count, right / answers if classifies else None)
+        def keep(*totals: float) -> None:
+            self.scores = scoring.scores(plan, data, step, *totals)
 
-        self._readings.take(keep, loss, right)
+        if self.scores is None or self.scores.step != step:
+            with self.looking():
+                totals = scoring.measure(plan, self._ready, data)
+            self._readings.take(keep, *totals)
 
     def predict(self, x: NDArray[Any]) -> NDArray[Any]:
         """The network's outputs for prepared inputs."""

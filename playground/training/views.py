@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path as FilePath
 from typing import Any
 
 from numpy.typing import NDArray
@@ -19,12 +20,72 @@ class Phase(Enum):
 
 
 @dataclass(frozen=True)
+class Error:
+    """A root mean squared error, in the units of what is predicted."""
+
+    name: str
+    value: float
+    baseline: float
+    """That of always guessing the training set's mean."""
+
+
+@dataclass(frozen=True)
 class Scores:
-    """On the whole test set, in evaluation mode. `accuracy` is None for regression."""
+    """On the whole test set, in evaluation mode. It has either an accuracy or errors."""
 
     step: int
     loss: float
     accuracy: float | None
+    baseline: float | None = None
+    """The accuracy of always guessing the training set's commonest class."""
+    errors: tuple[Error, ...] = ()
+
+    def phrases(self) -> list[str]:
+        if self.accuracy is not None:
+            return [f"test accuracy {self.accuracy:.1%} (guessing {self.baseline:.1%})"]
+        return [
+            f"{x.name} error {x.value:.4g} (guessing {x.baseline:.4g})".strip() for x in self.errors
+        ]
+
+
+@dataclass(frozen=True)
+class TypedRow:
+    cells: tuple[tuple[str, str], ...]
+    """Text for each of the data's `input_names`."""
+
+
+@dataclass(frozen=True)
+class Drawing:
+    ink: bytes
+    """Row by row, at the size of the data's images: from 0 for none to 255."""
+
+
+@dataclass(frozen=True)
+class NewFile:
+    path: FilePath
+
+
+Query = TypedRow | Drawing | NewFile
+"""A sample of the user's own."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    length: int = 100
+    temperature: float = 0.7
+    """At 0 it always takes the likeliest character."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Each class's probability, or each target in its own units. A failure has only a note."""
+
+    names: tuple[str, ...]
+    values: tuple[float, ...]
+    are_probabilities: bool
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,6 +97,8 @@ class Request:
     thumbnails: bool = False
     parameter: str | None = None
     """The `ParameterSpec.key` of the parameter to show in detail."""
+    query: Query | None = None
+    """A sample to answer for. Thumbnails then follow it, in place of the first test sample."""
 
 
 @dataclass(frozen=True)
@@ -110,13 +173,14 @@ class ParameterDetail:
 
 @dataclass(frozen=True)
 class Sample:
-    """One test sample on its way through the network."""
+    """One sample on its way through the network."""
 
     outputs: Mapping[Path, Picture]
     """For the input node and every layer."""
     result: NDArray[Any]
     """The network's output, flattened; for a classifier, as probabilities."""
     label: int | None
+    """The true class; or for a sample of the user's own, the predicted one."""
 
 
 @dataclass(frozen=True)
@@ -136,3 +200,6 @@ class Snapshot:
     curves: Curves | None = None
     sample: Sample | None = None
     detail: ParameterDetail | None = None
+    answer: Answer | None = None
+    data_problem: str | None = None
+    """Why the data cannot be loaded."""

@@ -30,17 +30,21 @@ def main() -> None:
     commands: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_read, args=(commands,), daemon=True).start()
     server = Server()
+
+    def send(reply: object) -> None:
+        replies.write(encode(reply))
+        replies.flush()
+
     while True:
         reply: object
         if commands.empty() and server.has_work:
             reply = server.work()
         elif isinstance(message := commands.get(), Job):
-            reply = message.attempt()
+            reply = message.attempt(send)
         else:
             reply = server.handle(message)
         if reply is not None:
-            replies.write(encode(reply))
-            replies.flush()
+            send(reply)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """The protocol between the window and `python -m playground.worker`, over its standard streams.
 
 The child handles commands in order, between training steps, and speaks only when spoken to:
-`Look` gets a `Frame`; `Open`, `Save` and `Export` get their own reply or `Failed`; any other
-command is silent unless it fails. The one exception is the `Failed` that ends a run that cannot
+`Look` gets a `Frame`; `Open`, `Save`, `Export`, `Predict` and `WriteOn` get their own reply or
+`Failed`; any other command is silent unless it fails.
+ The one exception is the `Failed` that ends a run that cannot
 go on. The child exits when its standard input closes.
 """
 
@@ -12,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from playground.export.predictions import Predicted
 from playground.model.document import Document
-from playground.training.views import Phase, Request, Snapshot
+from playground.training.views import Phase, Prompt, Request, Snapshot
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,33 @@ class Export:
     folder: Path
 
 
-Command = Start | Open | Edit | SetRunning | SetDevice | RunPhase | Reset | Look | Save | Export
+@dataclass(frozen=True)
+class Predict:
+    """Write a CSV file of predictions for a table, an image or a folder."""
+
+    source: Path
+    output: Path
+
+
+@dataclass(frozen=True)
+class WriteOn:
+    prompt: Prompt
+
+
+Command = (
+    Start
+    | Open
+    | Edit
+    | SetRunning
+    | SetDevice
+    | RunPhase
+    | Reset
+    | Look
+    | Save
+    | Export
+    | Predict
+    | WriteOn
+)
 
 
 @dataclass(frozen=True)
@@ -109,13 +137,27 @@ class Exported:
 
 
 @dataclass(frozen=True)
+class Written:
+    text: str
+    step: int
+
+
+@dataclass(frozen=True)
+class Progressed:
+    """From a job."""
+
+    doing: str
+    share: float
+
+
+@dataclass(frozen=True)
 class Failed:
     command: type | None
     """The kind of command that failed, or None if training stopped by itself."""
     message: str
 
 
-Reply = Frame | Opened | Saved | Exported | Failed
+Reply = Frame | Opened | Saved | Exported | Predicted | Written | Failed
 
 _LENGTH = struct.Struct("!Q")
 

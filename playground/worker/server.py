@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from playground.errors import UserError
 from playground.export import export_project
+from playground.export.predictions import predict_file
 from playground.model.document import Document
 from playground.project import open_project, save_project
-from playground.training import devices, probes
+from playground.training import devices, prediction, probes
 from playground.training.trainer import Trainer
 from playground.training.views import Request
 from playground.worker import messages as m
@@ -76,17 +78,28 @@ class Server:
             case m.Export(folder):
                 export_project(folder, self.trainer.plan, self.trainer.weights())
                 return m.Exported(folder)
+            case m.Predict(source, output):
+                return predict_file(self.trainer, source, output)
+            case m.WriteOn(prompt):
+                return m.Written(
+                    prediction.write_on(self.trainer, prompt), self.trainer.position.step
+                )
         return None
 
     def _begin(self, trainer: Trainer) -> None:
         self._trainer, self._run, self._running = trainer, self._run + 1, False
 
     def _frame(self, request: Request) -> m.Frame:
-        if not self._running and self.trainer.plan.program is not None:
-            # A batch that is too large for the memory must not hide the run that it has paused.
-            with suppress(MemoryError), devices.memory_errors():
-                self.trainer.evaluate()
-        return m.Frame(self._run, self._running, probes.snapshot(self.trainer, request))
+        trainer, problem = self.trainer, None
+        try:
+            if trainer.plan.program is not None and trainer.data and not self._running:
+                # A batch that is too large for the memory must not hide the run that it has paused.
+                with suppress(MemoryError), devices.memory_errors():
+                    trainer.evaluate()
+        except UserError as error:
+            request, problem = replace(request, thumbnails=False, query=None), str(error)
+        snapshot = replace(probes.snapshot(trainer, request), data_problem=problem)
+        return m.Frame(self._run, self._running, snapshot)
 
     def _attempt(self, command: type | None, action: Callable[[], R]) -> R | m.Failed:
         try:

@@ -3,6 +3,7 @@
 import copy
 import gc
 import json
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -143,7 +144,7 @@ def test_the_command_line_trains_on_the_gpu(card, capsys):
     ("device", "cause"), [("cuda", "CuPy is not installed"), ("gpu", "'cuda'")]
 )
 def test_the_command_line_never_falls_back(probing_anew, monkeypatch, capsys, device, cause):
-    monkeypatch.setitem(cli.sys.modules, "cupy", None)
+    monkeypatch.setitem(sys.modules, "cupy", None)
     assert cli.main(["train", "lenet-walkthrough", "--device", device, "--json"]) == 2
     printed = capsys.readouterr()
     assert (printed.out, cause in printed.err) == ("", True)

@@ -108,7 +108,7 @@ def test_the_scores_are_the_saved_weights_on_the_whole_test_set(run):
     result = run("train small.playground --steps 7 --save out.playground --json")
     project = open_project("out.playground")
     data, weights = project.document.data.load(), project.state.weights
-    x = (data.x_test.reshape(1000, -1) - data.mean) / data.std
+    x = (data.x_test.reshape(1000, -1) - 72.85) / 90.19
     scores = x @ weights["3.weight"].T + weights["3.bias"]
     losses = np.log(np.exp(scores).sum(axis=1)) - scores[np.arange(1000), data.y_test]
     assert result["test_loss"] == pytest.approx(losses.mean(), rel=1e-4)
@@ -144,7 +144,7 @@ def test_a_length_of_zero_only_scores(run, length):
 
 
 def test_json_has_null_for_a_score_that_is_not_a_number(run, monkeypatch):
-    monkeypatch.setattr(Trainer, "evaluate", lambda self: Scores(0, math.nan, 0.1))
+    monkeypatch.setattr(Trainer, "evaluate", lambda self: Scores(0, math.nan, 0.1, 0.1))
     assert run("train small.playground --steps 0 --json")["test_loss"] is None
 
 

@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from playground.data import SOURCES, FashionMnist, Mnist, RandomImage
+from playground.data import BUILT_IN, FashionMnist, Mnist, RandomImage
 
 IMAGE_SETS = [FashionMnist(), Mnist()]
 
 
-@pytest.mark.parametrize("kind", SOURCES)
-def test_a_description_is_true_of_the_data(kind):
-    described, data = SOURCES[kind]().describe(), SOURCES[kind]().load()
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_description_is_true_of_the_data(name):
+    source = BUILT_IN[name].fitted()
+    described, data = source.describe(), source.load()
     assert data.x_train.shape == (described.train_size, *described.input_shape)
     assert data.x_test.shape == (described.test_size, *described.input_shape)
     assert data.y_train.shape == (described.train_size, *described.target_shape)
     assert data.y_test.shape == (described.test_size, *described.target_shape)
-    assert (data.mean, data.std) == (described.mean, described.std)
     assert data.y_train.dtype == data.y_test.dtype == ("int64" if described.classes else "float32")
 
 
@@ -21,7 +21,7 @@ def test_a_description_is_true_of_the_data(kind):
 class TestBundledImages:
     def test_prepared_inputs_are_standardised_float32(self, source):
         data = source.load()
-        x = data.prepare(data.x_train)
+        x = source.describe().prepare(data.x_train)
         assert x.dtype == np.float32
         assert x.mean(dtype=np.float64) == pytest.approx(0, abs=1e-4)
         assert x.std(dtype=np.float64) == pytest.approx(1, abs=1e-4)

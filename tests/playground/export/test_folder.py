@@ -64,7 +64,7 @@ def exported(request, tmp_path_factory):
 def test_the_script_loads_the_apps_data_bit_for_bit(exported):
     folder, trainer = exported
     data = trainer.plan.document.data.load()
-    x_train, x_test = data.prepare(data.x_train), data.prepare(data.x_test)
+    x_train, x_test = map(trainer.plan.data.prepare, (data.x_train, data.x_test))
     reconstructs = trainer.plan.program.reconstructs
     y_train, y_test = (x_train, x_test) if reconstructs else (data.y_train, data.y_test)
     loaded = runpy.run_path(str(folder / "model.py"))["load_data"]()

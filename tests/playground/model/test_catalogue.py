@@ -47,7 +47,7 @@ def test_the_cases_change_every_setting(kind):
 def test_planned_shapes_are_the_real_ones(document):
     trainer, recorder = Trainer(document), {}
     with trainer.looking() as net:
-        net(trainer.data.x_test[:1], recorder)
+        net(trainer.data.test()[0][:1], recorder)
     assert {step.path for step in trainer.plan.program.network.steps} <= recorder.keys()
     for path, output in recorder.items():
         planned = trainer.plan.steps[path].output
@@ -75,7 +75,7 @@ def without_dropout(document):
 def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     trainer = Trainer(document)
     trainer.step()
-    x = trainer.data.x_test[:5].numpy()
+    x = trainer.data.test()[0][:5].numpy()
     with engine.no_grad():
         ours = load_script(trainer, engine)[1].eval()(engine.tensor(x))
     np.testing.assert_array_equal(ours.numpy(), trainer.predict(x))
@@ -84,7 +84,7 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     trainer = Trainer(without_dropout(document))
     script, net = load_script(trainer, torch)
     criterion, optimizer = constructions(script, net, trainer)
-    x, y = (torch.tensor(each.numpy()) for each in (trainer.data.x_train, trainer.data.y_train))
+    x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
     y = x if trainer.plan.program.reconstructs else y
     for _ in range(2):
         trainer.step()
@@ -119,7 +119,7 @@ def test_a_choice_of_start_has_pytorchs_spread(start):
 )
 def test_multiply_adds_are_those_that_pytorch_counts(document):
     trainer = Trainer(document)
-    net, x = load_script(trainer, torch)[1], torch.tensor(trainer.data.x_test[:1].numpy())
+    net, x = load_script(trainer, torch)[1], torch.tensor(trainer.data.test()[0][:1].numpy())
     math = torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH)
     with math, FlopCounterMode(display=False) as counter:
         net(x)

@@ -89,8 +89,8 @@ def test_every_number_shown_equals_pytorchs():
         cells = view.picture.index >= 0
         expected = table["conv1.weight"].flatten()[view.picture.index[cells]]
         np.testing.assert_allclose(view.picture.values[cells], expected, rtol=1e-3, atol=1e-7)
-    outputs = net(torch.tensor(trainer.data.x_test.numpy())).detach()
-    labels = torch.tensor(trainer.data.y_test.numpy())
+    outputs = net(torch.tensor(trainer.data.test()[0].numpy())).detach()
+    labels = torch.tensor(trainer.data.test()[1].numpy())
     assert scores.loss == close(torch.nn.functional.cross_entropy(outputs, labels))
     assert scores.loss == shown.curves.test_loss.mean[-1]
     assert scores.accuracy == pytest.approx((outputs.argmax(1) == labels).numpy().mean(), abs=2e-3)

@@ -1,0 +1,61 @@
+"""The `playground` command. It imports Qt only to open the window."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+
+from playground.cli import data, projects
+from playground.cli.arguments import make_parser
+from playground.cli.report import Report, say
+from playground.errors import MISTAKE, NO_WINDOW_ADVICE, UserError
+from playground.project import open_project
+from playground.training.devices import CPU, memory_errors, out_of_memory
+
+INTERRUPTED = 130
+
+_COMMANDS: dict[str, Callable[[Namespace], Report]] = {
+    "examples": projects.list_examples,
+    "summary": projects.summary,
+    "train": projects.train,
+    "data": data.show,
+    "predict": data.predict,
+    "export": projects.export,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        if not words:
+            return _open_window(None)
+        if len(words) == 1 and words[0] not in _COMMANDS and not words[0].startswith("-"):
+            return _open_window(words[0])
+        _run(make_parser().parse_args(words))
+    except UserError as error:
+        say(str(error))
+        return MISTAKE
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+    return 0
+
+
+def _run(args: Namespace) -> None:
+    try:
+        with memory_errors():
+            _COMMANDS[args.command](args).show(args.json)
+    except MemoryError:
+        raise UserError(out_of_memory(getattr(args, "device", CPU))) from None
+
+
+def _open_window(project: str | None) -> int:
+    # Both checks come first, because a terminal is the better place for their messages.
+    if project is not None:
+        open_project(project)
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
+    from playground.ui.app import run
+
+    return run(project)

@@ -1,0 +1,98 @@
+"""The commands' arguments."""
+
+import argparse
+from importlib.metadata import version
+from pathlib import Path
+
+from playground.data import BUILT_IN, opening, standard
+from playground.data.tables.source import TASKS
+from playground.project import SUFFIX
+from playground.training.devices import CPU
+
+_DATA = "a table, a text, an .npz file or a folder of images; or one of " + ", ".join(
+    [*BUILT_IN, *standard.SETS]
+)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="playground",
+        usage="%(prog)s [PROJECT]\n       %(prog)s COMMAND ...",
+        description="Build a neural network by drag and drop, and watch how it learns. "
+        f"Without a command, the window opens. PROJECT is a {SUFFIX} file or an example's name.",
+    )
+    release = version("network-playground")
+    parser.add_argument("--version", action="version", version=f"Network Playground {release}")
+    commands = parser.add_subparsers(
+        title="commands", dest="command", metavar="COMMAND", required=True, prog=parser.prog
+    )
+
+    def command(name: str, help: str, *, project: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=help, description=f"{help.capitalize()}.")
+        if project:
+            sub.add_argument("project", metavar="PROJECT", help="a file or an example's name")
+        sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        return sub
+
+    command("examples", "list the examples", project=False)
+    command("summary", "show a project's layers, shapes, parameters and problems")
+
+    train = command(
+        "train", "train without a window, and score the result on the test set", project=False
+    )
+    train.add_argument("project", nargs="?", metavar="PROJECT", help="default: a starter network")
+    train.add_argument("--data", metavar="PATH", help=_DATA)
+    length = train.add_mutually_exclusive_group()
+    length.add_argument("--steps", type=_count, metavar="N", help="train N more batches")
+    length.add_argument(
+        "--epochs", type=_count, metavar="N", help="train N more epochs (default: the project's)"
+    )
+    train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
+    train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
+    train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
+
+    _add_choices(train)
+
+    data = command("data", "show how a file or a folder is read", project=False)
+    data.add_argument("path", metavar="PATH", help=_DATA)
+    _add_choices(data)
+
+    predict = command("predict", "write predictions for new rows or images")
+    predict.add_argument("path", type=Path, metavar="PATH", help="a table, an image or a folder")
+    predict.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", required=True, help="a CSV file"
+    )
+    _add_reading(predict)
+
+    export = command("export", "write a training script, with the weights and the data")
+    export.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="a folder")
+    export.add_argument("--to", choices=["engine"], default="engine", help="the script's library")
+    export.add_argument("--force", action="store_true", help="replace files that are in the way")
+    return parser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) > 10**12:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 to 10^12, not {text!r}")
+    return int(text)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading a table, if it is not to be worked out")
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1252")
+    group.add_argument("--separator", metavar="S", help="a character, tab or spaces")
+    group.add_argument("--decimal", metavar="MARK", help="a point or a comma")
+    group.add_argument(
+        "--header", type=_count, metavar="N", help="the header's line, or 0 for none"
+    )
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
+
+
+def _add_choices(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what to learn")
+    for flag, what in (("--target", "to predict"), ("--ignore", "to leave out")):
+        help = f"a column {what}, by name or number; may be repeated"
+        group.add_argument(flag, action="append", default=[], metavar="COLUMN", help=help)
+    group.add_argument("--task", choices=TASKS, help="default: whichever suits the target")
+    group.add_argument("--as", dest="form", choices=opening.FORMS, help="how to take a text file")
+    _add_reading(parser)

@@ -1,0 +1,151 @@
+"""The commands that work on a project."""
+
+import time
+from argparse import Namespace
+from dataclasses import replace
+
+from tqdm import tqdm
+
+from playground.cli import data
+from playground.cli.report import Report, finite, table
+from playground.errors import UserError
+from playground.export import export_project, occupant, overwrites_script
+from playground.export.script import SCRIPT_FILE
+from playground.model.budget import format_bytes
+from playground.model.layers import format_shape
+from playground.model.planner import make_plan
+from playground.model.starter import starter
+from playground.project import Project, check_savable, examples, open_project, save_project
+from playground.training.state import RunState
+from playground.training.trainer import Trainer
+
+
+def list_examples(args: Namespace) -> Report:
+    rows = [(name, examples.load(name).description) for name in examples.names()]
+    listed = [{"name": name, "description": description} for name, description in rows]
+    return Report(table(rows, "<<"), {"examples": listed})
+
+
+def summary(args: Namespace) -> Report:
+    project = open_project(args.project)
+    plan, step = make_plan(project.document), project.state.position.step
+    layers = [each for path, each in plan.steps.items() if len(path) == 1]
+    rows: list[tuple[str, ...]] = [
+        ("Layer", "Kind", "Output", "Parameters", "Multiply-adds", "Memory", "")
+    ]
+    for layer in layers:
+        shapes = ", ".join(f"{p.name} {format_shape(p.shape)}" for p in layer.specs())
+        cost = layer.cost
+        counts = (f"{n:,}" if n else "" for n in (cost.parameters, cost.multiply_adds))
+        output = format_shape(layer.output.shape)
+        rows.append(
+            (
+                layer.node.name,
+                layer.node.layer.caption(),
+                output,
+                *counts,
+                format_bytes(cost.memory) if cost.memory else "",
+                shapes,
+            )
+        )
+    lines = [
+        *table(rows, "<<<>>><"),
+        "",
+        f"{plan.parameter_count:,} parameters, at step {step:,}.",
+        f"{plan.cost.multiply_adds:,} multiply-adds for a sample, and about "
+        f"{format_bytes(plan.cost.memory)} to train.",
+        f"Data: {plan.data.credit}",
+        *(f"{'Problem' if p.blocking else 'Note'}: {p.message}" for p in plan.problems),
+    ]
+    content = {
+        "layers": [
+            {"name": each.node.name, "kind": each.node.layer.kind, "shape": each.output.shape}
+            for each in layers
+        ],
+        "parameters": [{"name": spec.name, "shape": spec.shape} for spec in plan.parameters],
+        "parameter_count": plan.parameter_count,
+        "multiply_adds": plan.cost.multiply_adds,
+        "memory": plan.cost.memory,
+        "problems": [{"message": p.message, "blocking": p.blocking} for p in plan.problems],
+        "data": plan.document.data.kind,
+        "step": step,
+    }
+    return Report(lines, content)
+
+
+def _to_train(args: Namespace) -> Project:
+    project = None if args.project is None else open_project(args.project)
+    if args.data is not None:
+        source = data.load(args, project.document.data if project else None)
+        if project is None:
+            return Project(starter(source), RunState(), None)
+        return replace(project, document=replace(project.document, data=source))
+    if project is None:
+        raise UserError("Name a project or an example to train, or give --data.")
+    if args.target or args.ignore or args.task:
+        raise UserError("--target, --ignore and --task go with --data.")
+    return project
+
+
+def train(args: Namespace) -> Report:
+    if args.save:
+        check_savable(args.save)
+    project = _to_train(args)
+    document, trainer = project.document, Trainer(project.document, project.state, args.device)
+    if args.seed is not None:
+        document = replace(document, training=replace(document.training, seed=args.seed))
+        trainer.set_document(document)
+    trainer.plan.finished()
+    epochs = document.training.epochs if args.epochs is None else args.epochs
+    seconds = _run_steps(trainer, trainer.steps_for(epochs) if args.steps is None else args.steps)
+    scores = trainer.evaluate()
+    if args.save:
+        save_project(args.save, document, trainer.state())
+
+    step, train_loss = trainer.position.step, trainer.train_loss()
+    losses = {"train_loss": train_loss, "test_loss": scores.loss}
+    shown = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
+    lines = [f"Step {step:,}: {', '.join([*shown, *scores.phrases()])} ({seconds:.1f} s)"]
+    if args.save:
+        lines.append(f"Saved {args.save}")
+    figures = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
+    errors = [
+        {"name": each.name, "rmse": finite(each.value), "baseline_rmse": finite(each.baseline)}
+        for each in scores.errors
+    ]
+    content = {"step": step, **{key: finite(x) for key, x in figures.items()}}
+    return Report(lines, content | {"errors": errors, "seconds": seconds})
+
+
+def _run_steps(trainer: Trainer, steps: int) -> float:
+    """Train behind a progress bar, which appears once the wait is noticeable. Returns seconds."""
+    start = time.perf_counter()
+    with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
+        for _ in range(steps):
+            trainer.step()
+            if trainer.loss is not None:
+                bar.set_postfix_str(f"loss {trainer.loss:#.4g}", refresh=False)
+            bar.update()
+    trainer.settle()
+    trainer.raise_divergence()
+    return time.perf_counter() - start
+
+
+def export(args: Namespace) -> Report:
+    project, script = open_project(args.project), args.output / SCRIPT_FILE
+    trainer = Trainer(project.document, project.state)
+    trainer.plan.finished()
+    present = None if args.force else occupant(args.output)
+    # Beside this very script, weights and data are an earlier export's; elsewhere, anyone's.
+    if present and (present != script or overwrites_script(args.output, trainer.plan)):
+        raise UserError(
+            f"{present} already exists and is not from this export. "
+            "Choose another folder, or add --force to replace it."
+        )
+    export_project(args.output, trainer.plan, trainer.weights())
+    step = trainer.position.step
+    weights = f"the weights of step {step:,}" if step else "untrained weights"
+    return Report(
+        [f"Wrote {script}, with {weights} and the data beside it."],
+        {"script": str(script), "step": step},
+    )

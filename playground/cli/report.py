@@ -1,0 +1,68 @@
+"""What commands print."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import isfinite
+
+from tqdm import tqdm
+
+from playground.data.source import Progress
+
+
+@dataclass(frozen=True)
+class Report:
+    """A command's result: lines for a person, and the object that `--json` prints instead."""
+
+    lines: Sequence[str]
+    content: Mapping[str, object]
+
+    def show(self, as_json: bool) -> None:
+        text = (
+            json.dumps(self.content, allow_nan=False)
+            if as_json
+            else "\n".join(map(printable, self.lines))
+        )
+        encoding = sys.stdout.encoding or "utf-8"
+        try:
+            print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        except BrokenPipeError:
+            # The reader has seen enough. Python would flush again on its way out, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def say(*messages: str) -> None:
+    for message in messages:
+        print(f"playground: {printable(message)}", file=sys.stderr)
+
+
+def finite(value: float | None) -> float | None:
+    """JSON has no NaN."""
+    return value if value is not None and isfinite(value) else None
+
+
+def table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+    """Columns as wide as their contents. `alignments` has "<" or ">" for each."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    specs = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]
+    return ["  ".join(map(format, row, specs)).rstrip() for row in rows]
+
+
+def printable(text: str) -> str:
+    """Names come from other people's files, and must not be able to steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """It appears once the wait is noticeable."""
+    with tqdm(total=100, delay=1, leave=False, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+
+        def report(doing: str, share: float) -> None:
+            bar.set_description_str(f"{doing} ", refresh=False)
+            bar.update(min(100, round(100 * share)) - bar.n)
+
+        yield report

@@ -1,0 +1,253 @@
+"""NumPy's .npz files as a source of data."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data import files, fitting, holdings
+from playground.data.source import (
+    MAX_CLASSES,
+    Dataset,
+    Description,
+    Inputs,
+    Progress,
+    Quantity,
+    Source,
+    quietly,
+    seed_setting,
+    share_setting,
+)
+from playground.data.tables.source import CLASSIFICATION, REGRESSION, TASKS
+from playground.errors import UserError
+from playground.schema import setting
+
+MAX_BYTES = 2 * 10**9
+
+_X = ("x", "images", "inputs", "features", "data", "arr_0")
+_Y = ("y", "labels", "targets", "target", "label", "arr_1")
+_MOST_GUESSED_CLASSES = 1000
+
+
+def _read(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(each.file_size for each in archive.infolist())
+        if size > MAX_BYTES:
+            raise UserError(f"It unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}.")
+        fitting.require_memory(4 * size, "It", "Use fewer samples.")
+        with np.load(path) as stored:
+            return {name.lower(): np.asarray(stored[name]) for name in stored.files}
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise UserError("It is not an .npz file, or it is damaged.") from None
+    except ValueError:
+        raise UserError("It holds Python objects or is damaged. Save plain arrays in it.") from None
+
+
+def _pick(arrays: holdings.Arrays, stems: tuple[str, ...], part: str = "") -> NDArray[Any] | None:
+    names = (
+        name
+        for stem in stems
+        for name in ((f"{stem}_{part}", f"{part}_{stem}") if part else (stem,))
+    )
+    return next((arrays[name] for name in names if name in arrays), None)
+
+
+def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
+    """With images as (N, C, H, W)."""
+    if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
+        raise UserError(f"Its inputs must be numbers with 1 to 4 axes, not {x.dtype} of {x.shape}.")
+    if x.dtype.kind == "f" and not np.isfinite(x).all():
+        raise UserError("Its inputs have NaN or infinite values. Fill or remove those samples.")
+    if x.ndim == 4 and x.shape[3] in (1, 3) and x.shape[1] not in (1, 3):
+        return x.transpose(0, 3, 1, 2)
+    is_image = x.ndim == 3 and (x.dtype == np.uint8 or x.shape[1] == x.shape[2] >= 8)
+    return x[:, None] if is_image or x.ndim == 1 else x
+
+
+def _inputs_in(path: Path) -> NDArray[Any]:
+    arrays = _read(path)
+    found = [x for x in (_pick(arrays, _X), _pick(arrays, _X, "test")) if x is not None]
+    if not found and len(arrays) != 1:
+        raise UserError(f"It needs an array called x, but has {', '.join(arrays) or 'none'}.")
+    return _as_samples(found[0] if found else next(iter(arrays.values())))
+
+
+def read_inputs(path: Path, data: Description) -> Inputs:
+    with files.reading(path):
+        x = _inputs_in(path)
+        if x.shape[1:] != data.input_shape:
+            raise UserError(
+                f"Its samples are {x.shape[1:]}, but the network takes {data.input_shape}."
+            )
+        if data.tokens and not (
+            x.dtype.kind in "iu" and 0 <= x.min() <= x.max() < len(data.tokens)
+        ):
+            raise UserError(f"Its values must be whole numbers from 0 to {len(data.tokens) - 1}.")
+    return Inputs(x, {"sample": range(1, len(x) + 1)})
+
+
+@dataclass(frozen=True)
+class ArrayFile(Source):
+    """Images are standardised as a whole, and anything else feature by feature."""
+
+    kind = "arrays"
+    fits = True
+
+    task: str = setting(
+        CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS
+    )
+    test_share: float = share_setting()
+    seed: int = seed_setting()
+    title: str = "Arrays"
+    holding: str = ""
+    shape: tuple[int, ...] = (1,)
+    classes: tuple[str, ...] = ()
+    features: tuple[Quantity, ...] = (Quantity(""),)
+    targets: tuple[Quantity, ...] = ()
+    train_size: int = 1
+    test_size: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 <= len(self.shape) <= 3 or len(self.features) != (
+            1 if self._are_images else self.shape[-1]
+        ):
+            raise UserError("Arrays need 1 to 3 axes, and a scale for each feature.")
+
+    @property
+    def _are_images(self) -> bool:
+        return len(self.shape) == 3
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """x and y, or x_train, y_train, x_test and y_test. It is not fitted yet."""
+        with files.reading(path):
+            arrays = _read(path)
+            pairs = [
+                (_pick(arrays, _X, part), _pick(arrays, _Y, part)) for part in ("train", "test", "")
+            ]
+            parts = [(_as_samples(x), y) for x, y in pairs if x is not None and y is not None][:2]
+            if not parts:
+                raise UserError(
+                    "It needs arrays called x and y, or x_train, y_train, x_test and y_test, but "
+                    f"has {', '.join(arrays) or 'none'}."
+                )
+            x, y = _joined(parts)
+        names, whole = (
+            None,
+            y.dtype.kind in "biu" or (y.dtype.kind == "f" and (y == np.rint(y)).all()),
+        )
+        if y.dtype.kind in "US":
+            names, y = np.unique(y.astype(str), return_inverse=True)
+        few = y.shape[1] == 1 and len(np.unique(y)) <= min(
+            _MOST_GUESSED_CLASSES, max(2, len(y) // 5)
+        )
+        about = {
+            "names": None if names is None else names.tolist(),
+            "given": len(parts[1][0]) if parts[1:] else 0,
+        }
+        holding = holdings.put({"x": x, "y": y.astype(np.float64), "about": holdings.pack(about)})
+        task = CLASSIFICATION if names is not None or (whole and few) else REGRESSION
+        return cls(task, title=path.name, holding=holding)
+
+    def carried(self) -> str:
+        return self.holding
+
+    def describe(self) -> Description:
+        scale = self.features[0] if self._are_images else Quantity("")
+        return Description(
+            self.title, f"Arrays in {self.title}.", self.shape,
+            () if self.classes else (max(1, len(self.targets)),), self.classes, self.train_size,
+            self.test_size, scale.mean, scale.std, quantities=self.targets,
+        )  # fmt: skip
+
+    def _split(self) -> tuple[Dataset, tuple[str, ...]]:
+        """Not scaled yet, and with the classes."""
+        arrays, classes = holdings.get(self.holding), tuple[str, ...]()
+        try:
+            x, y, about = arrays["x"], arrays["y"], holdings.unpack(arrays["about"])
+            names, given = about["names"], int(about["given"])
+            if self.task == CLASSIFICATION:
+                values, y = np.unique(y[:, 0], return_inverse=True)
+                if arrays["y"].shape[1] > 1 or not 2 <= len(values) <= MAX_CLASSES:
+                    raise UserError(
+                        f"Classification needs one target, with 2 to {MAX_CLASSES:,} values."
+                    )
+                classes = tuple(map(str, names or (f"{each:.15g}" for each in values)))
+            train, test = np.split(np.arange(len(x)), [len(x) - given])
+            if not given:
+                train, test = fitting.split(
+                    len(x), y if classes else None, self.test_share, self.seed
+                )
+            return Dataset(x[train], y[train], x[test], y[test]), classes
+        except (KeyError, TypeError, ValueError, IndexError):
+            raise holdings.damaged() from None
+
+    def fitted(self, progress: Progress = quietly) -> Self:
+        data, classes = self._split()
+        x, y = data.x_train, data.y_train
+        if x.ndim == 4:
+            scales = [fitting.pixel_scale(x) if x.dtype == np.uint8 else fitting.scale_of(x)]
+        else:
+            scales = [fitting.scale_of(x[..., at]) for at in range(x.shape[-1])]
+        names = (
+            []
+            if classes
+            else ["y"]
+            if y.shape[1] == 1
+            else [f"y{at + 1}" for at in range(y.shape[1])]
+        )
+        return replace(
+            self, shape=x.shape[1:], classes=classes, train_size=len(x), test_size=len(data.x_test),
+            features=tuple(Quantity("", *each) for each in scales),
+            targets=tuple(Quantity(x, *fitting.scale_of(y[:, at])) for at, x in enumerate(names)),
+        )  # fmt: skip
+
+    def _stored(self, x: NDArray[Any]) -> NDArray[Any]:
+        return x if self._are_images else _scaled(x, self.features)
+
+    def load(self) -> Dataset:
+        data, classes = self._split()
+        if data.x_train.shape[1:] != self.shape or data.y_train[0].size != max(
+            1, len(self.targets)
+        ):
+            raise holdings.damaged()
+        y_train, y_test = (
+            y.astype(np.int64) if classes else _scaled(y, self.targets)
+            for y in (data.y_train, data.y_test)
+        )
+        return Dataset(self._stored(data.x_train), y_train, self._stored(data.x_test), y_test)
+
+    def read_inputs(self, path: Path, progress: Progress = quietly, options: Any = None) -> Inputs:
+        inputs = super().read_inputs(path, progress)
+        return replace(inputs, x=self._stored(inputs.x))
+
+
+def _joined(parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The inputs, and the targets as rows. One-hot rows become class numbers."""
+    for x, y in parts:
+        if y.ndim not in (1, 2) or len(x) != len(y) or not y.size or y.dtype.kind not in "biufUS":
+            raise UserError(f"It needs a target for each input, but has {y.shape} for {x.shape}.")
+    if len({(x.shape[1:], y.shape[1:], y.dtype.kind in "US") for x, y in parts}) > 1:
+        raise UserError("Its training and test samples differ in shape or type.")
+    x, y = (np.concatenate(each) for each in zip(*parts, strict=True))
+    y = y.reshape(len(y), -1)
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise UserError("Its targets have NaN or infinite values. Remove those samples.")
+    one_hot = (
+        y.shape[1] > 1
+        and y.dtype.kind not in "US"
+        and np.isin(y, (0, 1)).all()
+        and (y.sum(1) == 1).all()
+    )
+    return x, y.argmax(1)[:, None] if one_hot else y
+
+
+def _scaled(values: NDArray[Any], scales: tuple[Quantity, ...]) -> NDArray[Any]:
+    means, stds = np.array([(each.mean, each.std) for each in scales]).T
+    return np.asarray((values - means) / stds, np.float32)

@@ -1,0 +1,63 @@
+"""Splitting samples into a training and a test set, and measuring the training set."""
+
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from playground.errors import UserError
+
+Indices = NDArray[np.intp]
+
+
+def split(
+    count: int, labels: NDArray[Any] | None, share: float, seed: int
+) -> tuple[Indices, Indices]:
+    """Shuffled training and test samples. Each label gives its share, and keeps at least one."""
+    order = np.random.default_rng(seed).permutation(count)
+    groups = np.zeros(count, np.intp) if labels is None else labels[order]
+    sizes = np.bincount(groups)
+    # Rounding the running total spreads the remainders over the classes.
+    quotas = np.minimum(np.diff(np.rint(np.cumsum(sizes) * share), prepend=0), sizes - 1)
+    if quotas.max(initial=0) < 1:
+        if sizes.max(initial=0) < 2:
+            raise UserError(
+                f"There are too few samples ({count:,}) to keep some for testing. At least one "
+                "class or value to predict needs two."
+            )
+        quotas[sizes.argmax()] = 1
+    ranks = np.empty(count, np.intp)
+    ranks[np.argsort(groups, kind="stable")] = np.arange(count) - np.repeat(
+        sizes.cumsum() - sizes, sizes
+    )
+    tested = ranks < quotas[groups]
+    return order[~tested], order[tested]
+
+
+def scale_of(values: NDArray[Any]) -> tuple[float, float]:
+    """The mean and the standard deviation of the finite values. Without any spread, that is 1."""
+    known = values[np.isfinite(values)].astype(np.float64, copy=False)
+    if not known.size:
+        return 0.0, 1.0
+    unit = np.abs(known).max() or 1.0  # So that squares of huge values cannot overflow.
+    known /= unit
+    return float(known.mean() * unit), float(known.std() * unit) or 1.0
+
+
+def pixel_scale(images: NDArray[Any]) -> tuple[float, float]:
+    """`scale_of` for bytes, without a copy of them as floats, and to two decimals."""
+    flat, levels = images.reshape(-1), np.arange(256)
+    parts = (np.bincount(flat[at : at + 2**22], minlength=256) for at in range(0, flat.size, 2**22))
+    shares = sum(parts, np.zeros(256)) / flat.size
+    mean = float(shares @ levels)
+    return round(mean, 2), round(float(shares @ (levels - mean) ** 2) ** 0.5, 2) or 1.0
+
+
+def require_memory(size: int, what: str, remedy: str) -> None:
+    """Refuse beforehand what would take more bytes than the machine can spare."""
+    if size > (free := psutil.virtual_memory().available):
+        raise UserError(
+            f"{what} would take about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
+            f"free. {remedy}"
+        )

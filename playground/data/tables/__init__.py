@@ -1,0 +1,1 @@
+"""Tables: from a file (`reading`) to typed `columns`, and on to a network's inputs (`source`)."""

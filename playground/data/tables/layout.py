@@ -1,0 +1,172 @@
+"""Finding the table in a file, from its first rows: the separator, the header, the first data."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+from typing import NamedTuple
+
+from playground.data.tables import cells
+from playground.errors import UserError
+
+SPACES = " "
+"""As a separator, it stands for any run of spaces and tabs."""
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_TYPED_ROWS = 40
+"""How many rows are enough to tell which columns hold numbers."""
+
+
+class Row(NamedTuple):
+    line: int
+    """Where it begins, counted from 1."""
+    cells: list[str]
+    commented: bool = False
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows that have anything in them. A leading # is taken off, and noted."""
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    try:
+        for found in reader:
+            row = list(map(cells.clean, found))
+            commented = (bool(row) and row[0].startswith(("# ", "##"))) or (
+                row[:1] == ["#"] and separator == SPACES
+            )
+            if commented:
+                row[:1] = [row[0].lstrip("# ")] * (separator != SPACES)
+            if any(row):
+                yield Row(start, row, commented)
+            start = reader.line_num + 1
+    except csv.Error:
+        raise UserError(f"Line {start:,} has a quote that is never closed.") from None
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The one that gives the most rows one width; and of those that tie, the most numbers."""
+    sample = lines[: 2 * _TYPED_ROWS]
+
+    def score(separator: str) -> tuple[float, float]:
+        try:
+            rows = [row.cells for row in split(sample, separator) if not row.commented]
+        except UserError:
+            return 0, 0
+        width, count = Counter(map(len, reversed(rows))).most_common(1)[0] if rows else (0, 0)
+        if width < 2:
+            return 0, 0
+        texts = [cell for row in rows[-8:] for cell in row[:200] if not cells.is_blank(cell)]
+        return count / len(rows), sum(map(cells.is_number, texts)) / max(1, len(texts))
+
+    scores = {separator: score(separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else ","
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    """For each column, with "" where it has none."""
+    header_line: int
+    """0 without a header."""
+    rows: list[Row]
+    """The first rows of data."""
+    skipped: list[Row]
+
+
+def find_layout(rows: Sequence[Row], header_line: int | None) -> Layout:
+    if not rows:
+        raise UserError("It is empty.")
+    if header_line is None:
+        header, start = _guess(rows)
+    else:
+        start = next((at for at, row in enumerate(rows) if row.line > header_line), len(rows))
+        header = rows[start - 1] if start and rows[start - 1].line == header_line else None
+        if header_line and header is None:
+            raise UserError(f"Line {header_line} is empty, or too far down to be the header.")
+    if not (data := list(rows[start:])):
+        raise UserError("It has a header but no rows of data.")
+    names, width = header.cells if header else [], _usual_width(data)
+    if header and len(names) == width - 1 and all(row.cells[-1] for row in data[:5]):
+        names = ["", *names]  # As R writes a table whose rows have names.
+    names = names + [""] * (width - len(names))
+    skipped = [row for row in rows[:start] if row is not header]
+    return Layout(names, header.line if header else 0, data, skipped)
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    return max(Counter(len(row.cells) for row in rows).items(), key=lambda pair: pair[::-1])[0]
+
+
+def _guess(rows: Sequence[Row]) -> tuple[Row | None, int]:
+    """The header if there is one, and the index of the first row of data."""
+    body = [row for row in rows if not row.commented] or rows
+    body = body[len(body) // 2 :][:_TYPED_ROWS]
+    width, usual = _usual_width(body), median_low(len(row.filled) for row in body)
+
+    def is_full(row: Row) -> bool:
+        return len(row.cells) >= width - (width > 2) and 2 * len(row.filled) > usual - (usual == 2)
+
+    numeric = [at for at in range(width) if _holds_numbers(body, at)]
+    full = [at for at, row in enumerate(rows) if is_full(row)] or [0]
+    start = next((at for at in full if _is_data(rows[at:], numeric)), None)
+    if start is None:
+        start = next((at for at in full if not rows[at].commented), full[0]) + 1
+    # Above the true header may be a title or names of groups, and below it a row of units.
+    above = [rows[at] for at in full if at < start]
+    header = min(
+        above,
+        key=lambda row: (row.commented, _has_number(row), -len(set(row.filled))),
+        default=None,
+    )
+    below = [at for at in full if header and header.line < rows[at].line and at < start]
+    # Units are one row, and have no number in it. Anything else there is data with gaps or slips.
+    if len(below) > 1 or any(_has_number(rows[at]) or _recurring(rows[at:]) for at in below):
+        start = next((at for at in below if not rows[at].commented), start)
+    return header, start
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(cells.is_number, row.cells))
+
+
+def _recurring(rows: Sequence[Row]) -> set[int]:
+    """Where the first row has a cell that turns up again in its column, as a name seldom does."""
+    first = rows[0].cells
+    pairs = (pair for row in rows[1:] for pair in enumerate(row.cells[: len(first)]))
+    return {at for at, cell in pairs if cell == first[at] and not cells.is_blank(cell)}
+
+
+def _holds_numbers(rows: Sequence[Row], at: int) -> bool:
+    known = [cell for row in rows for cell in row.cells[at : at + 1] if not cells.is_blank(cell)]
+    return 2 * sum(map(cells.is_number, known)) > len(known)
+
+
+def _is_data(rows: Sequence[Row], numeric: Sequence[int]) -> bool:
+    """Whether the first of these rows is like the rest."""
+    first, rest = rows[0].cells, rows[1:]
+    if rows[0].commented:
+        return False
+    known = [first[at] for at in numeric if at < len(first) and not cells.is_blank(first[at])]
+    numbers = [cell for cell in known if cells.is_number(cell)]
+    if numbers and 2 * len(numbers) > len(known):
+        return not _counts_up(numbers, rest, numeric)
+    words = {at for at, cell in enumerate(first) if at not in numeric and not cells.is_blank(cell)}
+    return not known and 2 * len(words & _recurring(rows)) >= max(1, len(words))
+
+
+def _counts_up(numbers: Sequence[str], rest: Sequence[Row], numeric: Sequence[int]) -> bool:
+    """Whether these are headings such as 0, 1, 2 or 2021, 2022, 2023."""
+    if len(numbers) < 2 or not all(each.isdecimal() and len(each) < 5 for each in numbers):
+        return False
+    start, below = int(numbers[0]), [row.cells for row in rest[:20]]
+    if list(map(int, numbers)) != list(range(start, start + len(numbers))):
+        return False
+    values = [row[at] for row in below for at in numeric[-len(numbers) :] if at < len(row)]
+    alike = [each for each in values if each.isdecimal() and len(each) == len(numbers[0])]
+    return (start == 0 or 1900 <= start <= 2100) and bool(values) and 4 * len(alike) < len(values)

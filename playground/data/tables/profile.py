@@ -1,0 +1,190 @@
+"""What each column of a table seems to be, and whether a network should use it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.fitting import scale_of
+from playground.data.tables import cells
+from playground.data.tables.columns import DATE_FORMATS, Column, Numbers, parse_days
+
+NUMBER, CATEGORY, TEXT, DATE = KINDS = ("number", "category", "text", "date")
+
+_BINS, _BARS, _SAMPLE = 16, 8, 60
+MANY = 200
+"""More values than this are not taken for categories, and among numbers are not counted."""
+_MOST_GUESSED_CLASSES = 12
+_ID = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|number|#)\.?)$|[a-z]I[dD]$")
+_TARGET = re.compile(r"(target|label|class|species|outcome|survived|diagnosis)s?|y\d*", re.I)
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    kind: str
+    missing: int
+    distinct: int
+    mean: float | None = None
+    """Of a number."""
+    bars: tuple[tuple[str, int], ...] = ()
+    """Its distribution: even bins by their lower edges, or the commonest values."""
+    unfit: str | None = None
+    """Why it starts excluded."""
+    remark: str | None = None
+    date_format: str = ""
+    discrete: bool = False
+    """Whether, as a target, it suggests classification."""
+
+
+def profile(column: Column, kind: str | None = None) -> Profile:
+    """Of a column as a given kind, or as the kind that it seems."""
+    formats = [] if kind in (NUMBER, CATEGORY, TEXT) else _date_formats(column)
+    if kind == DATE or formats:
+        found = _of_dates(column, formats or [DATE_FORMATS[0]])
+    elif kind == NUMBER or (kind is None and _is_numeric(column)):
+        found = _of_numbers(column)
+    else:
+        found = _of_words(column, kind)
+    if found.distinct < 2:
+        return replace(found, unfit="It is constant." if found.distinct else "It is empty.")
+    return found
+
+
+def _some_levels(column: Column) -> list[str]:
+    used = np.flatnonzero(column.counts)
+    spread = used[:: max(1, len(used) // _SAMPLE)]
+    return [column.levels[at] for at in spread if not cells.is_blank(column.levels[at])]
+
+
+def _is_numeric(column: Column) -> bool:
+    """A stray word or two among numbers is a slip, but more of them are values."""
+    if column.is_numeric:
+        return True
+    sample = _some_levels(column)
+    if not sample or 2 * sum(map(cells.is_number, sample)) < len(sample):
+        return False
+    values, unread = column.numbers()
+    good = np.count_nonzero(~np.isnan(values))
+    return bool(unread.sum() <= max(good >= 3, good // 20))
+
+
+def _date_formats(column: Column) -> list[str]:
+    """Those that read the most of its cells, if that is nearly all."""
+    sample = [] if column.is_numeric else _some_levels(column)
+    dated = [text for text in sample if re.search(r"\d[-/. ]\w+[-/., ]+\d|[a-z] \d+, \d", text)]
+    if not sample or len(dated) < 0.7 * len(sample):
+        return []
+    likely = [each for each in DATE_FORMATS if np.isfinite(parse_days(dated, each)).mean() > 0.5]
+    unread = {each: int(column.days(each).unread.sum()) for each in likely}
+    least = min(unread.values(), default=0)
+    return [each for each in likely if unread[each] == least <= max(1, len(column) // 20)]
+
+
+def _unread(column: Column, numbers: Numbers, what: str) -> str | None:
+    if not (rows := np.flatnonzero(numbers.unread)).size:
+        return None
+    cells_, example = f"{len(rows):,} cell{'s' * (len(rows) > 1)}", column.text(rows[0])[:40]
+    return f"{cells_} taken as missing: {example!r} in row {rows[0] + 1:,} is not {what}."
+
+
+def _spread(column: Column, kind: str, values: NDArray[Any]) -> tuple[Profile, NDArray[Any]]:
+    """What numbers and dates share, and the known values."""
+    known, bars = values[~np.isnan(values)], []
+    if known.size:
+        low, high = known.min() / 2, known.max() / 2  # Halved, so that the range cannot overflow.
+        bins = ((known / 2 - low) / (high - low or 1) * _BINS).astype(np.uint8)
+        counts = np.bincount(np.minimum(bins, _BINS - 1))
+        edges = 2 * (low + (high - low) / _BINS * np.arange(len(counts)))
+        labels = edges.astype("datetime64[D]") if kind == DATE else [f"{x:.4g}" for x in edges]
+        bars = list(zip(map(str, labels), counts.tolist(), strict=True))
+    return Profile(
+        column.name, kind, len(column) - len(known), _distinct(known), bars=tuple(bars)
+    ), known
+
+
+def _distinct(known: NDArray[Any]) -> int:
+    """Counting takes a sort, so it stops once there are plainly too many for categories."""
+    first = len(np.unique(known[: 8 * MANY]))
+    return min(MANY, first if first >= MANY else len(np.unique(known)))
+
+
+def _of_numbers(column: Column) -> Profile:
+    numbers = column.numbers()
+    found, known = _spread(column, NUMBER, numbers.values)
+    whole, few = bool((known == np.rint(known)).all()), min(_MOST_GUESSED_CLASSES, len(known) // 2)
+    counts_rows = len(column) >= 10 and bool((np.diff(numbers.values) == 1).all())
+    is_id = whole and (
+        counts_rows or (_ID.search(column.name) and len(np.unique(known)) > 0.4 * len(known))
+    )
+    unit = f"Read without its unit, {column.unit}." if column.unit else None
+    return replace(
+        found,
+        mean=scale_of(known)[0] if known.size else None,
+        unfit="It looks like an id." if is_id else None,
+        remark=_unread(column, numbers, "a finite number") or unit,
+        discrete=whole and found.distinct <= few,
+    )
+
+
+def _of_dates(column: Column, formats: Sequence[str]) -> Profile:
+    days = column.days(formats[0])
+    found = replace(_spread(column, DATE, days.values)[0], date_format=formats[0])
+    if any(
+        not np.array_equal(column.days(x).values, days.values, equal_nan=True) for x in formats[1:]
+    ):
+        return replace(
+            found, unfit="Its days and months cannot be told apart; if used, days come first."
+        )
+    return replace(found, remark=_unread(column, days, "a date"))
+
+
+def _of_words(column: Column, kind: str | None) -> Profile:
+    if column.is_numeric:
+        codes, labels = column.categories()
+        column = Column(column.name, codes, tuple(labels))
+    counts, filled = column.counts, int(column.filled.sum())
+    distinct, sample = int(np.count_nonzero(counts)), _some_levels(column)
+    wordy = distinct > max(5, filled // 10) and np.mean([x.count(" ") for x in sample] or 0) >= 3
+    varied = distinct > min(MANY, max(20, filled // 2)) or 2 < distinct == filled
+    kind = kind or (TEXT if wordy or varied else CATEGORY)
+    common = np.argsort(-counts, kind="stable")[: min(_BARS, distinct)]
+    is_id = distinct > filled // 3 and not any(" " in text for text in sample)
+    return Profile(
+        column.name,
+        kind,
+        len(column) - filled,
+        distinct,
+        bars=tuple((column.levels[at][:40], int(counts[at])) for at in common),
+        unfit=("It looks like an id." if is_id else "It is free text.") if kind == TEXT else None,
+        remark=_mixture(column, sample) or (_lookalikes(column) if kind == CATEGORY else None),
+        discrete=True,
+    )
+
+
+def _mixture(column: Column, sample: Sequence[str]) -> str | None:
+    words = [text for text in sample if not cells.measurement(text, column.decimal)]
+    if not 0 < 2 * len(words) <= len(sample):
+        return None
+    return f"It mixes numbers with text such as {words[0][:40]!r}, so it is not read as a number."
+
+
+def _lookalikes(column: Column) -> str | None:
+    seen: dict[str, str] = {}
+    for text in column.levels[:MANY]:
+        if (other := seen.setdefault(text.casefold().rstrip("."), text)) != text:
+            return f"{other[:40]!r} and {text[:40]!r} count as two categories."
+    return None
+
+
+def likely_targets(profiles: Sequence[Profile]) -> list[str]:
+    """A column that is named like one, or else the last that can be used."""
+    usable = [each for each in profiles if not each.unfit and each.kind != DATE]
+    named = [each for each in usable if _TARGET.fullmatch(each.name)]
+    if len(named) > 1 and all(re.fullmatch(r"[yY]\d+", x.name) and not x.discrete for x in named):
+        return [each.name for each in named]
+    telling = [each for each in named if each.name.lower() != "y" or each is usable[-1]]
+    return [each.name for each in (telling or usable)[-1:]]

@@ -1,0 +1,146 @@
+"""Text, as the task of predicting each next character."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data import files, holdings
+from playground.data.source import MAX_CLASSES, Dataset, Description, Source, share_setting
+from playground.errors import UserError
+from playground.schema import setting
+
+MAX_BYTES = 50 * 10**6
+_SHORTEST = 100
+_WINDOWS = 10_000
+"""A short text gives a window for each character. A longer one, this many or more."""
+
+
+@dataclass(frozen=True)
+class Characters(Source):
+    """The end of the text is kept for testing, since neighbouring windows overlap."""
+
+    context: int = setting(32, "Context", "How many characters the network sees.", limits=(2, 1024))
+    test_share: float = share_setting(0.1)
+
+    def _facts(self) -> tuple[str, str, str, int]:
+        """Its title, its credit, its different characters in order, and its length."""
+        raise NotImplementedError
+
+    def _text(self) -> str:
+        raise NotImplementedError
+
+    def _windows(self, length: int) -> tuple[int, range, range]:
+        """Their width, and where those for training and for testing begin."""
+        width = max(1, min(self.context, length // 2 - 1))
+        stride = max(1, min(width // 2, length // _WINDOWS))
+        border = min(max(round(length * (1 - self.test_share)), width + 1), length - width - 1)
+        return (
+            width,
+            range(0, border - width, stride),
+            range(border, length - width, width),
+        )
+
+    def describe(self) -> Description:
+        title, credit, alphabet, length = self._facts()
+        (width, train, test), tokens = self._windows(length), tuple(alphabet)
+        return Description(
+            title, credit, (width,), (width,), tokens, len(train), len(test), tokens=tokens,
+            continues=True,
+        )  # fmt: skip
+
+    def load(self) -> Dataset:
+        text, (_, _, alphabet, length) = self._text(), self._facts()
+        if (len(text), _alphabet(text)) != (length, alphabet):
+            raise holdings.damaged()
+        ids = np.searchsorted(_points(alphabet), _points(text)).astype(np.int64)
+        width, *parts = self._windows(length)
+        windows = np.lib.stride_tricks.sliding_window_view(ids, width + 1)
+        train, test = (windows[each.start : each.stop : each.step] for each in parts)
+        return Dataset(train[:, :-1], train[:, 1:], test[:, :-1], test[:, 1:])
+
+
+def _points(text: str) -> NDArray[Any]:
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
+
+
+def _alphabet(text: str) -> str:
+    return "".join(sorted(set(text)))
+
+
+@dataclass(frozen=True)
+class Text(Characters):
+    kind = "text"
+
+    title: str = "Text"
+    holding: str = ""
+    alphabet: str = "ab"
+    length: int = _SHORTEST
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.length < _SHORTEST or not 1 < len(self.alphabet) <= MAX_CLASSES:
+            raise UserError(
+                f"It has {self.length:,} characters, of {len(self.alphabet):,} kinds. A text needs "
+                f"at least {_SHORTEST}, of 2 to {MAX_CLASSES:,} kinds."
+            )
+
+    @classmethod
+    def read(cls, path: Path, encoding: str | None) -> Self:
+        with files.reading(path):
+            if (size := path.stat().st_size) > MAX_BYTES:
+                raise UserError(f"It has {size:,} bytes; the limit for a text is {MAX_BYTES:,}.")
+            with files.open_text(path, encoding) as file:
+                text = unicodedata.normalize("NFC", file.read())
+            source = cls(title=path.name, alphabet=_alphabet(text), length=len(text))
+        return replace(
+            source, holding=holdings.put({"text": np.frombuffer(text.encode(), np.uint8)})
+        )
+
+    def _facts(self) -> tuple[str, str, str, int]:
+        return self.title, f"The next character in {self.title}.", self.alphabet, self.length
+
+    def _text(self) -> str:
+        stored = holdings.get(self.holding).get("text")
+        return "" if stored is None else stored.tobytes().decode(errors="replace")
+
+    def carried(self) -> str:
+        return self.holding
+
+
+class Counting(Characters):
+    kind = "counting"
+
+    def _facts(self) -> tuple[str, str, str, int]:
+        credit = "Generated: counting in words, from many starting points below a thousand."
+        return "Counting", credit, _counting()[1], len(self._text())
+
+    def _text(self) -> str:
+        return _counting()[0]
+
+
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+fifteen sixteen seventeen eighteen nineteen"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+
+
+def _in_words(number: int) -> str:
+    if number < 20:
+        return _SMALL.split()[number]
+    if number < 100:
+        head, joint, rest = _TENS.split()[number // 10 - 2], "-", number % 10
+    else:
+        head, joint, rest = f"{_in_words(number // 100)} hundred", " and ", number % 100
+    return head + joint + _in_words(rest) if rest else head
+
+
+@cache
+def _counting() -> tuple[str, str]:
+    """The text and its alphabet. Half of the lines start below a hundred."""
+    starts = np.random.default_rng(0).integers(1, [90, 990], (250, 2)).ravel().tolist()
+    text = "".join(", ".join(map(_in_words, range(at, at + 10))) + ".\n" for at in starts)
+    return text, _alphabet(text)

@@ -1,0 +1,127 @@
+"""What a network makes of new samples, in the data's own words and units."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import engine
+from playground.data.source import Inputs, Progress, quietly
+from playground.errors import UserError
+from playground.model.layers import BCEWithLogitsLoss, Meaning
+from playground.model.plan import Plan
+from playground.training.trainer import Trainer
+from playground.training.views import Answer, Drawing, NewFile, Prompt, Query, TypedRow
+
+_BATCH = 256
+_MOST_COLUMNS = 100
+
+
+def outputs(trainer: Trainer, x: NDArray[Any], progress: Progress = quietly) -> NDArray[Any]:
+    """For inputs as they are stored."""
+    parts = []
+    for start in range(0, len(x), _BATCH):
+        progress("Predicting", start / len(x))
+        parts.append(trainer.predict(trainer.plan.data.prepare(x[start : start + _BATCH])))
+    return np.concatenate(parts)
+
+
+def probabilities(plan: Plan, output: NDArray[Any]) -> NDArray[Any]:
+    """A classifier's outputs as one probability for each class, along the last axis."""
+    program, scores = plan.finished(), engine.from_numpy(output)
+    if program.loss.inputs[0].meaning is not Meaning.PROBABILITIES:
+        binary = isinstance(program.criterion, BCEWithLogitsLoss)
+        scores = scores.sigmoid() if binary else scores.softmax(-1)
+    found: NDArray[Any] = scores.numpy()
+    return np.concatenate([1 - found, found], -1) if found.shape[-1] == 1 else found
+
+
+def in_own_units(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """A regression's outputs, by the name of what each predicts."""
+    flat = output.reshape(len(output), -1).T.astype(np.float64)
+    if quantities := plan.data.quantities:
+        return {
+            each.name: row * each.std + each.mean
+            for each, row in zip(quantities, flat, strict=True)
+        }
+    return {f"output {number}": row for number, row in enumerate(flat, 1)}
+
+
+def columns(
+    trainer: Trainer, x: NDArray[Any], progress: Progress = quietly
+) -> dict[str, list[Any]]:
+    """What is written about each sample, by column."""
+    plan, output = trainer.plan, outputs(trainer, x, progress)
+    if not plan.classifies and plan.finished().reconstructs:
+        squares = (output - plan.data.prepare(x)).reshape(len(x), -1) ** 2
+        return {"reconstruction error": np.sqrt(squares.mean(1)).tolist()}
+    if not plan.classifies:
+        values = {name: row.tolist() for name, row in in_own_units(plan, output).items()}
+        return {
+            f"prediction {name}" if len(values) > 1 else "prediction": row
+            for name, row in values.items()
+        }
+    chances, names = probabilities(plan, output), _names(plan)
+    chosen = np.array(names, object)[chances.argmax(-1)]
+    if chances.ndim > 2:
+        return {"prediction": [" ".join(row) for row in chosen.reshape(len(x), -1)]}
+    if len(names) > _MOST_COLUMNS:
+        return {"prediction": chosen.tolist(), "probability": chances.max(-1).tolist()}
+    each = {f"probability {name}": row.tolist() for name, row in zip(names, chances.T, strict=True)}
+    return {"prediction": chosen.tolist()} | each
+
+
+def _names(plan: Plan) -> tuple[str, ...]:
+    return plan.data.tokens if plan.finished().reconstructs else plan.data.classes
+
+
+def inputs_for(trainer: Trainer, query: Query) -> Inputs:
+    """One sample. Of a file or a folder, the first."""
+    source = trainer.plan.document.data
+    match query:
+        case TypedRow(cells):
+            return source.type_inputs(dict(cells))
+        case NewFile(path):
+            found = source.read_inputs(path)
+            return Inputs(found.x[:1], notes=found.notes)
+        case Drawing(ink):
+            return Inputs(_as_drawn(trainer, ink))
+
+
+def _as_drawn(trainer: Trainer, ink: bytes) -> NDArray[Any]:
+    """Ink is light on dark, unless the data's own images are mostly light."""
+    shape, known = trainer.plan.data.input_shape, trainer.data.stored.x_test[:64]
+    if len(shape) != 3 or len(ink) != shape[1] * shape[2]:
+        raise UserError("The drawing is not of the size of this data's images.")
+    low, high = (0, 255) if known.dtype == np.uint8 else (known.min(), known.max())
+    paper, pen = (high, low) if np.median(known[..., 0, :]) > (low + high) / 2 else (low, high)
+    share = np.frombuffer(ink, np.uint8).reshape(shape[1:]) / 255
+    return np.broadcast_to(paper + (pen - paper) * share, (1, *shape))
+
+
+def answer(plan: Plan, output: NDArray[Any], notes: tuple[str, ...] = ()) -> Answer:
+    """From one sample's output, which is a batch of one."""
+    if plan.classifies and output.ndim == 2:
+        return Answer(_names(plan), tuple(probabilities(plan, output)[0].tolist()), True, notes)
+    if plan.classifies or plan.finished().reconstructs:
+        return Answer((), (), False, notes)
+    values = in_own_units(plan, output)
+    return Answer(tuple(values), tuple(row.item() for row in values.values()), False, notes)
+
+
+def write_on(trainer: Trainer, prompt: Prompt) -> str:
+    """What follows a prompt. Its characters that the text never had are skipped."""
+    plan, random = trainer.plan, np.random.default_rng(prompt.seed)
+    if not (plan.data.continues and plan.classifies):
+        raise UserError("Only a network that predicts the next character can continue a text.")
+    tokens, (width,) = plan.data.tokens, plan.data.input_shape
+    ids = [tokens.index(each) for each in prompt.text if each in tokens]
+    ids = ids or [tokens.index("\n") if "\n" in tokens else 0]
+    for _ in range(prompt.length):
+        seen, x = ids[-width:], np.zeros((1, width), np.int64)
+        x[0, : len(seen)] = seen  # A causal network does not look at the rest.
+        chances = probabilities(plan, trainer.predict(x)[0, len(seen) - 1])
+        with np.errstate(divide="ignore"):  # The winner under Gumbel noise is a fair draw.
+            noisy = np.log(chances) + prompt.temperature * random.gumbel(size=len(tokens))
+        ids.append(int(noisy.argmax()))
+    return "".join(tokens[each] for each in ids[len(ids) - prompt.length :])

@@ -1,0 +1,9 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Data that tests load stays out of the user's cache, in child processes too."""
+    os.environ["NETWORK_PLAYGROUND_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,0 +1,143 @@
+"""Arrays, text and points in a plane; and the networks that new data gets."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from playground.data import BUILT_IN, Counting, Plane, opening
+from playground.data.plane import Dot
+from playground.errors import UserError
+from playground.export.predictions import predict_file
+from playground.model.planner import make_plan
+from playground.model.starter import adapted, starter
+from playground.project import codec, examples, open_project, save_project
+from playground.training import prediction
+from playground.training.trainer import Trainer
+from playground.training.views import Prompt
+
+RANDOM = np.random.default_rng(0)
+LABELS = np.arange(40) % 2
+
+
+def trained(document, steps=None):
+    trainer = Trainer(document)
+    for _ in range(steps or trainer.steps_for(document.training.epochs)):
+        trainer.step()
+    return trainer
+
+
+def load(path):
+    return opening.preview(opening.Request(path)).source.fitted()
+
+
+@pytest.mark.parametrize(
+    ("arrays", "shape", "classes"),
+    [
+        ({"X": RANDOM.normal(9, 3, (40, 3)), "y": LABELS * 5}, (3,), ("0", "5")),
+        ({"x": RANDOM.random((40, 6, 2)), "y": np.eye(2)[LABELS]}, (6, 2), ("0", "1")),
+        (
+            {
+                "images": RANDOM.integers(0, 255, (40, 8, 9, 3), "uint8"),
+                "labels": np.array(["b", "a"])[LABELS],
+            },
+            (3, 8, 9),
+            ("a", "b"),
+        ),
+        ({"x": RANDOM.random(40), "y": RANDOM.random((40, 2))}, (1,), ()),
+        (
+            {
+                "x_train": np.ones((30, 5, 4), "uint8"),
+                "y_train": LABELS[:30],
+                "x_test": np.ones((8, 5, 4), "uint8"),
+                "y_test": LABELS[:8],
+            },
+            (1, 5, 4),
+            ("0", "1"),
+        ),
+    ],
+)
+def test_arrays_train_travel_with_the_project_and_predict(tmp_path, arrays, shape, classes):
+    np.savez(tmp_path / "a.npz", **arrays)
+    document = starter(load(tmp_path / "a.npz"))
+    trainer = trained(document, 2)
+    data = trainer.plan.data
+    assert (data.input_shape, data.classes, data.test_size) == (shape, classes, 8)
+    assert abs(trainer.data.train()[0].mean()) < 1e-3
+    save_project(tmp_path / "a.playground", document, trainer.state())
+    assert open_project(str(tmp_path / "a.playground")).document == document
+    assert predict_file(trainer, tmp_path / "a.npz", tmp_path / "out.csv").rows in (8, 40)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"a": LABELS}, "arrays called x and y.*but has a"),
+        ({"x": np.ones((3, 2)), "y": LABELS}, "a target for each input"),
+        ({"x": np.full((40, 2), np.nan), "y": LABELS}, "NaN"),
+        ({"x": np.array([{}, {}]), "y": LABELS[:2]}, "Python objects"),
+    ],
+)
+def test_unusable_arrays_are_refused(tmp_path, arrays, cause):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(UserError, match=cause):
+        load(tmp_path / "a.npz")
+
+
+def test_a_text_is_learned_causally_and_continued(tmp_path):
+    (tmp_path / "song.txt").write_text(
+        "größer, ärger\r\n" * 60 + "-" * 100, encoding="utf-16", newline=""
+    )
+    text = replace(load(tmp_path / "song.txt"), context=8)
+    data, tokens = text.load(), text.describe().tokens
+    assert ["".join(tokens[id] for id in ids[0]) for ids in (data.x_train, data.y_train)] == [
+        "größer, ",
+        "rößer, ä",
+    ]
+    assert set(data.x_test[-1]) == {tokens.index("-")}
+    trainer = trained(starter(text), 40)
+    changed = data.x_train[:1].copy()
+    changed[0, -1] = 0
+    np.testing.assert_array_equal(
+        *(trainer.predict(x)[0, :-1] for x in (changed, data.x_train[:1].copy()))
+    )
+    assert prediction.write_on(trainer, Prompt("ЖgrÖö", 14, temperature=0)) == "ßer, ärger\ngrö"
+    assert len({prediction.write_on(trainer, Prompt("g", 20, 3, seed)) for seed in range(3)}) == 3
+
+
+def test_counting_is_english():
+    assert "nineteen, twenty, twenty-one" in Counting()._text()
+
+
+def test_points_can_be_painted_and_erased():
+    plane = Plane("xor", size=100, product=True, squares=True, sines=True)
+    painted = plane.paint(Dot(0.5, -2, 1), Dot(9, 9, 0))
+    data = painted.load()
+    assert data.x_train[-2].tolist() == pytest.approx([0.5, -2, 0.25, 4, -1, np.sin(1), np.sin(-4)])
+    assert (data.y_train[-2:].tolist(), len(data.x_test)) == ([1, 0], 30)
+    erased = painted.erase(0.5, -2, 1)
+    distances = [np.hypot(*(each.points().places - (0.5, -2)).T) for each in (painted, erased)]
+    assert distances[1].tolist() == distances[0][distances[0] > 1].tolist() != distances[0].tolist()
+    document = starter(erased)
+    assert codec.decode(codec.encode(document)) == document
+    assert trained(starter(plane.erase(0, 0, 99)), 1).evaluate().accuracy in (0, 1)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_any_data_gets_a_starter_without_problems(name):
+    assert trained(starter(BUILT_IN[name].fitted()), 1).plan.problems == ()
+
+
+def test_a_network_is_offered_the_repairs_that_fit_it_to_new_data():
+    document, labels = adapted(replace(starter(Plane("blobs")), data=Plane("ripples")))
+    assert (labels, make_plan(document).problems) == (["Use MSELoss", "Set fc3 to 1 output"], ())
+    assert adapted(replace(document, data=Plane()))[1] == [
+        "Set fc3 to 2 outputs",
+        "Use CrossEntropyLoss",
+    ]
+    assert adapted(replace(examples.load("lenet-mnist"), data=Plane())) is None
+
+
+@pytest.mark.parametrize("name", ["circle", "xor", "spiral", "penguins"])
+def test_an_example_is_solved_at_its_own_length(name):
+    assert trained(examples.load(name)).evaluate().accuracy >= 0.95

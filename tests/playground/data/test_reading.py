@@ -1,0 +1,250 @@
+"""A table as people really save it reads like a clean one, or is refused with the cause."""
+
+import csv
+import datetime
+import io
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from playground.data import Table, Text, opening
+from playground.data.tables import reading
+from playground.data.tables.reading import Options
+from playground.errors import UserError
+
+ROWS = [
+    ["size", "count", "kind"],
+    *([f"{size}", f"{count}", kind] for size, count, kind in [
+        (1.5, 3, "red cat"), (-2.25, 1200, "dög"), (1234.5, 7, "red cat"), (4.25, 9, "dög"),
+        (2.0, 1, "red cat"), (8.0, 4, "dög"),
+    ]),
+]  # fmt: skip
+EXPECTED = [("number", 0, 208.0), ("number", 0, 204.0), ("category", 0, None)]
+
+
+def written(rows=ROWS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return text.getvalue()
+
+
+CLEAN = written()
+HEADER, _, BODY = CLEAN.partition("\n")
+SEMICOLONS = written(delimiter=";")
+
+
+@pytest.fixture
+def look(tmp_path):
+    def look(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return opening.preview(opening.Request(tmp_path / name, Options(**options)))
+
+    return look
+
+
+def figures(found):
+    return [(x.kind, x.missing, x.mean and pytest.approx(x.mean)) for x in found.profiles]
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": written(delimiter="\t"),
+    "bars": written(delimiter="|"),
+    "aligned": written(delimiter=" ").replace(" ", "   ").replace("red   cat", "red cat"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "UTF-8 mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": written(delimiter="\t").encode("utf-16"),
+    "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "all quoted": written(quoting=csv.QUOTE_ALL),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "quoted decimal commas": written([[x.replace(".", ",") for x in row] for row in ROWS]),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("1200", '"1,200"'),
+    "thousands points": SEMICOLONS.replace(".", ",")
+    .replace("1234", "1.234")
+    .replace("1200", "1.200"),
+    "accountants": CLEAN.replace("-2.25", "($2.25)").replace("1.5", "$1.50"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "decomposed accent": CLEAN.replace("ö", "o\u0308", 1),
+    "title": "Pets, as measured in 2024\n\n" + CLEAN,
+    "spreadsheet title": "Pets,,\nExported,2024-01-05,\n,,\n" + CLEAN,
+    "comments": "# Pets\n# one, two, three\n" + CLEAN + "# the end\n",
+    "commented header": "# " + CLEAN,
+    "declared separator": "sep=;\n" + SEMICOLONS,
+    "units": f"{HEADER}\nmm,pieces,\n{BODY}",
+    "empty rows": f"\n{HEADER}\n\n{BODY},,\n\n,,\n",
+    "empty columns": written([["", *row[:2], "", row[2], ""] for row in ROWS]),
+    "pandas index": written([[at - 1 if at else "", *row] for at, row in enumerate(ROWS)]),
+    "R index": written([[f"r{at}"] * (at > 0) + row for at, row in enumerate(ROWS)]),
+    "total": CLEAN.replace(BODY, BODY + "Total,1224,\n"),
+    "footnote": CLEAN + "\nSource: our own measurements\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_it_reads_like_the_clean_file(look, content):
+    found = look(content)
+    assert ([each.name for each in found.profiles], found.rows) == (ROWS[0], 6)
+    assert figures(found) == EXPECTED
+    assert found.profiles[2].bars == (("red cat", 3), ("dög", 3))
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_without_a_header_no_row_is_lost(look, separator):
+    found = look(written(ROWS[1:], delimiter=separator))
+    assert (figures(found), found.profiles[0].name) == (EXPECTED, "column 1")
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("a;b\n1,5;-2,25\n", ["a", "b"], 1),
+        ("colour,size\nred,big\nblue,small\nred,small\n", ["colour", "size"], 3),
+        ("red,big\nblue,small\nred,small\nblue,big\n", ["column 1", "column 2"], 4),
+        ("land,2020,2021\nA,1.5,2.5\nB,3.5,1.5\n", ["land", "2020", "2021"], 2),
+        (",0,1\n0,0.5,0.25\n1,0.75,0.5\n", ["0", "1"], 2),
+        ("0,1,2\n1,0,2\n2,2,0\n", ["column 1", "column 2", "column 3"], 3),
+        ("a,a,A\n1,2,3\n", ["a", "a (2)", "A"], 1),
+        ("a,b\n?,NA\n1,2\n3,4\n", ["a", "b"], 2),
+        ('"two\nlines",b\n1,"x\ny"\n2,z\n', ["two lines", "b"], 2),
+    ],
+)
+def test_the_header_is_told_from_the_data(look, content, names, rows):
+    found = look(content)
+    assert ([each.name for each in found.profiles], found.rows) == (names, rows)
+
+
+@pytest.mark.parametrize("row", [1, 3])
+@pytest.mark.parametrize(
+    "spelling",
+    ["", "NA", "n/a", "NaN", "null", "None", "?", "-", "#N/A", "#DIV/0!", "inf", "about 3"],
+)
+def test_a_missing_number_is_counted_and_keeps_its_row(look, spelling, row):
+    found = look(written([[spelling, *x[1:]] if at == row else x for at, x in enumerate(ROWS)]))
+    assert figures(found) == [("number", 1, (1248 - float(ROWS[row][0])) / 5), *EXPECTED[1:]]
+    assert any(spelling in note for note in found.source.notes) == (spelling in ("inf", "about 3"))
+
+
+def test_a_dash_or_none_may_be_a_category(look):
+    assert look("x,y\n1,+\n2,-\n3,None\n4,-\n").profiles[1].missing == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "It is empty"),
+        (HEADER, "no rows of data"),
+        (CLEAN.encode("cp1252"), "not UTF-8 text.*--encoding"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff", "not UTF-8 text"),
+        ('[{"a": 1, "b": 2}]', "JSON"),
+        (CLEAN + "1,2,dög,4\n" + BODY, "Line 8 has 4 cells, but the table has 3"),
+        (CLEAN + BODY * 100 + "1,2,dög,4\n", "Line 608 has 4 cells"),
+        ("a b c\n1 2 3\n4 5\n6 7 8\n9 1 2\n", "Line 3 has 2 cells"),
+        (CLEAN + '1,2,"open\n' + BODY, "never closed"),
+        ("a;b\n1,234;1\n5,678;2\n", "1,234 could have a decimal comma or a thousands comma"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_surely_is_refused_with_the_cause(look, content, cause):
+    with pytest.raises(UserError, match=f"Cannot read table.csv. .*{cause}"):
+        look(content)
+
+
+def test_every_guess_can_be_overridden(look):
+    assert figures(look(CLEAN.encode("cp1252"), encoding="cp1252")) == EXPECTED
+    assert figures(look(written(delimiter=":"), separator=":")) == EXPECTED
+    means = [look("a;b\n1,234;1\n", decimal=mark).profiles[0].mean for mark in ",."]
+    assert means == [1.234, 1234]
+    assert [look(BODY, header=line).rows for line in (0, 1, 2)] == [6, 5, 4]
+
+
+def test_a_table_past_the_limit_is_refused_from_its_first_lines(look, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_CELLS", 1000)
+    monkeypatch.setattr(reading, "_chunks", lambda *_: pytest.fail("it was read"))
+    with pytest.raises(UserError, match="the limit is 1,000 cells"):
+        look(CLEAN + BODY * 100)
+
+
+def test_ids_free_text_and_constants_start_unused_with_their_reasons(look):
+    rows = [["Id", "code", "remark", "site", "day", "unsure", "x", "y"]] + [
+        [n + 1, f"A{n}", f"seen near the {n}th tree", "north", f"{n + 1}.03.2024",
+         f"{n % 9 + 1}/2/2024", n * n % 7 / 2, n % 2]
+        for n in range(24)
+    ]  # fmt: skip
+    found = look(written(rows))
+    assert [(x.kind, (x.unfit or "")[:18]) for x in found.profiles] == [
+        ("number", "It looks like an i"), ("text", "It looks like an i"),
+        ("text", "It is free text."), ("category", "It is constant."), ("date", ""),
+        ("date", "Its days and month"), ("number", ""), ("number", ""),
+    ]  # fmt: skip
+    roles = [each.role for each in found.source.fields]
+    assert roles == ["unused"] * 4 + ["input", "unused", "input", "target"]
+    assert found.source.task == "classification"
+
+
+def test_a_workbook_reads_like_the_clean_file(tmp_path, look):
+    book = openpyxl.Workbook()
+    sheet, other = book.create_sheet("Pets"), book.create_sheet("Days")
+    sheet["B2"] = "Pets, as measured"
+    for at, (size, count, kind) in enumerate(ROWS):
+        typed = (float(size), int(count), kind) if at else (size, count, kind)
+        for column, value in enumerate(typed, 2):
+            sheet.cell(at + 4, column, value)
+    sheet["H40"] = ""
+    for row in (
+        ["day", "ok", "n"],
+        *([datetime.date(2024, 1, n), n > 1, "#N/A" if n == 2 else n] for n in (1, 2, 3)),
+    ):
+        other.append(row)
+    book.save(content := io.BytesIO())
+    found = look(content.getvalue(), "book.xlsx")
+    assert (figures(found), found.sheets) == (EXPECTED, ("Sheet", "Pets", "Days"))
+    days = look(content.getvalue(), "book.xlsx", sheet="Days")
+    assert figures(days) == [("date", 0, None), ("category", 0, None), ("number", 1, 2)]
+    with pytest.raises(UserError, match="no sheet called 'Cats', only Sheet, Pets, Days"):
+        look(content.getvalue(), "book.xlsx", sheet="Cats")
+    with pytest.raises(UserError, match="not a workbook"):
+        look(CLEAN, "book.xlsx")
+
+
+def test_a_txt_file_is_a_table_or_a_text_by_its_content(look):
+    prose = "It was late, and the rain had stopped.\nNobody spoke.\nThen, at 9, a bell rang.\n" * 5
+    assert isinstance(look(prose, "a.txt").source, Text)
+    assert isinstance(look(written(delimiter=" "), "a.txt").source, Table)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 120), st.integers(0, 9), st.text('",;\t \n#-1.e\0é', max_size=3)),
+        max_size=4,
+    )
+)
+def test_a_mangled_table_either_trains_or_is_refused_clearly(tmp_path_factory, edits):
+    text, path = CLEAN, tmp_path_factory.getbasetemp() / "mangled.csv"
+    for at, cut, new in edits:
+        text = text[:at] + new + text[at + cut :]
+    path.write_text(text, encoding="utf-8")
+    try:
+        source = opening.preview(opening.Request(path)).source.fitted()
+    except UserError as error:
+        assert str(error).endswith(".")
+    else:
+        assert source.load().x_train.shape == (source.train_size, *source.describe().input_shape)
+
+
+def test_a_large_file_is_read_in_parts_with_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(reading, "_CHUNK_CELLS", 300)
+    (path := tmp_path / "a.csv").write_text(
+        CLEAN + BODY * 98 + BODY.replace(",3,", ",$3,"), "utf-8"
+    )
+    shares = []
+    found = opening.preview(opening.Request(path), lambda _, share: shares.append(share))
+    assert (figures(found), found.rows, len(shares)) == (EXPECTED, 600, 6)
+    assert shares == sorted(shares)

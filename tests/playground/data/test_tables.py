@@ -1,0 +1,212 @@
+"""From a table to a trained project and its predictions, through the command line."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from playground import cli
+from playground.data import fitting, holdings, opening
+from playground.errors import UserError
+from playground.project import open_project
+from playground.training import prediction, probes
+from playground.training.trainer import Trainer
+from playground.training.views import Request, TypedRow
+
+HEADER = ["mass", "colour", "day", "price", "tax", "kind"]
+
+
+def make_rows(count=200):
+    random = np.random.default_rng(0)
+    masses, colours = random.normal(50, 10, count).round(2), random.choice(["red", "blue"], count)
+    return [
+        [
+            "" if at % 25 == 3 else mass, "NA" if at % 30 == 1 else colour,
+            f"2024-03-{at % 28 + 1:02}", round(1000 * mass + 9000 * (colour == "red"), 2),
+            round(mass / 100, 4), "=heavy" if mass > 55 else "light",
+        ]
+        for at, (mass, colour) in enumerate(zip(masses, colours, strict=True))
+    ]  # fmt: skip
+
+
+def write(path, rows, header=HEADER):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def read(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def fitted(path, *targets):
+    return opening.preview(opening.Request(path, targets=targets)).source.fitted()
+
+
+def parts(table):
+    return table.split({each.name: each for each in table.columns()})
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "shop.csv", make_rows())
+
+    def run(line, status=0):
+        assert cli.main([*line.split(), "--json"]) == status
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out)
+
+    return run
+
+
+def test_the_split_is_stratified_shuffled_and_seeded():
+    labels = np.repeat([0, 1, 2], [50, 10, 1])
+    train, test = fitting.split(61, labels, 0.2, 0)
+    assert np.bincount(labels[test], minlength=3).tolist() == [10, 2, 0]
+    assert sorted([*train, *test]) == list(range(61)) != [*train, *test]
+    same, other = (fitting.split(61, labels, 0.2, seed)[1].tolist() for seed in (0, 1))
+    assert same == test.tolist() != other
+
+
+def test_inputs_are_scaled_imputed_and_coded_by_the_training_rows(tmp_path):
+    rows = make_rows()
+    table = fitted(write(tmp_path / "a.csv", rows), "price")
+    (train, test), data = parts(table), table.load()
+    known = np.array([rows[at][0] for at in train if rows[at][0] != ""])
+    for row, x, y in zip((rows[at] for at in test), data.x_test, data.y_test, strict=True):
+        assert x[0] == pytest.approx(
+            0 if row[0] == "" else (row[0] - known.mean()) / known.std(), abs=1e-6
+        )
+        assert x[1:4].tolist() == [row[1] == colour for colour in ("blue", "red", "NA")]
+        prices = [rows[at][3] for at in train]
+        assert y[0] == pytest.approx((row[3] - np.mean(prices)) / np.std(prices), abs=1e-6)
+
+
+@pytest.mark.parametrize("target", ["price", "kind"])
+def test_changing_the_test_rows_changes_nothing_that_was_fitted(tmp_path, target):
+    rows = make_rows()
+    before = fitted(write(tmp_path / "a.csv", rows), target)
+    for at in parts(before)[1]:
+        rows[at][:5] = 1e6, "green", "1999-01-01", -5, 77
+    after = fitted(write(tmp_path / "a.csv", rows), target)
+    assert after.fields == before.fields
+    np.testing.assert_array_equal(after.load().x_train, before.load().x_train)
+    assert not np.array_equal(after.load().x_test, before.load().x_test)
+
+
+def test_a_kind_can_be_changed_and_a_value_named_as_missing(tmp_path):
+    path = write(
+        tmp_path / "a.csv", [[n % 3, [-999, 2, 4][n % 3], n % 2] for n in range(30)], "aby"
+    )
+    table = fitted(path)
+    a, b, y = table.fields
+    table = replace(
+        table, fields=(replace(a, kind="category"), replace(b, missing=("-999.0",)), y)
+    ).fitted()
+    assert table.fields[0].levels == ("0", "1", "2")
+    assert 2 < table.fields[1].mean < 4
+    assert [each.missing for each in opening.review(table).profiles] == [0, 10, 0]
+
+
+def test_data_shows_how_a_table_is_read(run):
+    found = run("data shop.csv --target PRICE")
+    assert (found["rows"], found["task"], found["targets"]) == (200, "regression", ["price"])
+    kinds = [(each["kind"], each["missing"]) for each in found["columns"][:3]]
+    assert kinds == [("number", 8), ("category", 7), ("date", 0)]
+    assert found["columns"][3]["mean"] == pytest.approx(np.mean([row[3] for row in make_rows()]))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("data shop.csv --target prize", "Did you mean 'price'"),
+        ("data none.csv", "No such file"),
+        ("data shop.csv --encoding klingon", "no encoding called"),
+        ("data shop.csv --decimal x", "Decimal mark must be"),
+        ("train --data shop.csv --target kind --task regression", "kind is a category"),
+        ("train --data shop.csv --target kind,price", "Several targets"),
+        ("train lenet-mnist --data shop.csv", "needs an image"),
+        ("train", "give --data"),
+        ("predict lenet-mnist shop.csv -o out.csv", "takes images"),
+    ],
+)
+def test_a_mistake_names_its_cause(run, line, cause):
+    assert cause in run(line, status=2)
+
+
+def test_a_starter_beats_the_baseline_in_the_targets_own_units(run, tmp_path):
+    found = run("train --data shop.csv --target price --target tax --steps 300 --save a.playground")
+    assert found["test_accuracy"] is None
+    run("predict a.playground shop.csv -o out.csv")
+    train, test = parts(open_project("a.playground").document.data)
+    rows = read(tmp_path / "out.csv")
+    for error in found["errors"]:
+        names = error["name"], f"prediction {error['name']}"
+        true, predicted = (np.array([float(row[name]) for row in rows]) for name in names)
+        assert error["rmse"] == pytest.approx(np.sqrt(np.mean((predicted - true)[test] ** 2)), 1e-4)
+        assert error["baseline_rmse"] == pytest.approx(
+            np.sqrt(np.mean((true[test] - true[train].mean()) ** 2)), 1e-4
+        )
+        assert error["rmse"] < error["baseline_rmse"] / 2
+
+
+def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run, tmp_path):
+    found = run("train --data shop.csv --ignore price --ignore tax --steps 60 --save a.playground")
+    (tmp_path / "shop.csv").unlink()
+    shutil.rmtree(holdings.cache_folder())
+    project = open_project("a.playground")
+    trainer, rows = Trainer(project.document, project.state), make_rows()
+    test = [rows[at] for at in parts(project.document.data)[1]]
+    assert found["baseline_accuracy"] == np.mean([row[-1] == "light" for row in test])
+    write(tmp_path / "new.csv", [row[2::-1] for row in test], ["DAY", "colour ", "mass"])
+    assert run("predict a.playground new.csv -o out.csv") == {
+        "rows": 40,
+        "output": "out.csv",
+        "notes": [],
+    }
+    written = read(tmp_path / "out.csv")
+    chances = prediction.probabilities(
+        trainer.plan, trainer.predict(trainer.data.test()[0].numpy())
+    )
+    np.testing.assert_allclose(
+        [float(row["probability light"]) for row in written], chances[:, 1], 1e-6
+    )
+    right = [
+        row["prediction"].lstrip("'") == true[-1] for row, true in zip(written, test, strict=True)
+    ]
+    assert np.mean(right) == found["test_accuracy"] > found["baseline_accuracy"]
+
+    query = TypedRow(tuple(zip(HEADER[:3], map(str, test[0]), strict=False)))
+    answer = probes.snapshot(trainer, Request(query=query)).answer
+    assert dict(zip(answer.names, answer.values, strict=True))["light"] == pytest.approx(
+        chances[0, 1]
+    )
+
+
+def test_predict_reports_what_it_cannot_use_and_writes_no_formula(run, tmp_path):
+    run("train --data shop.csv --ignore price --ignore tax --steps 60 --save a.playground")
+    rows = [[-90, "green", "2024-03-01", "@SUM(A1)"], [90, "red", "2024-03-01", "-2+3"]]
+    write(tmp_path / "new.csv", rows, [*HEADER[:3], "=note"])
+    (note,) = run("predict a.playground new.csv -o out.csv")["notes"]
+    assert "colour: 'green' in row 1 was not seen in training" in note
+    cells = [(row["mass"], row["'=note"], row["prediction"]) for row in read(tmp_path / "out.csv")]
+    assert cells == [("-90", "'@SUM(A1)", "light"), ("90", "'-2+3", "'=heavy")]
+    write(tmp_path / "new.csv", [[1, "red"], [2, "red"]], HEADER[:2])
+    assert "no column called day" in run("predict a.playground new.csv -o out.csv", status=2)
+    assert "would replace new.csv" in run("predict a.playground new.csv -o new.csv", status=2)
+
+
+def test_a_holding_that_does_not_match_its_table_is_refused(tmp_path):
+    table = fitted(write(tmp_path / "a.csv", make_rows()))
+    for holding in (
+        "../../elsewhere",
+        holdings.put({"0": np.ones(3)}),
+        holdings.put_bytes(b"junk"),
+    ):
+        with pytest.raises(UserError, match="damaged"):
+            replace(table, holding=holding).load()
