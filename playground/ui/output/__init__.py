@@ -1,0 +1,1 @@
+"""Using the result: scores, samples of the user's own, and predictions."""
