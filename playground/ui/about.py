@@ -1,5 +1,6 @@
 """What the Help menu says."""
 
+from collections import defaultdict
 from html import escape
 from importlib.metadata import version
 from itertools import groupby
@@ -7,7 +8,7 @@ from itertools import groupby
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QMainWindow, QTextBrowser, QWidget
 
-from playground.data import SOURCES
+from playground.data import BUILT_IN
 from playground.ui import dialogs, menus
 from playground.ui.theme import Theme
 
@@ -26,6 +27,8 @@ _GUIDE = {
     "list. Where the cure is obvious, one button applies it.",
     "Blocks": "Group layers into a block to name them, repeat them and use them again. "
     "Double-click a block to open it, and keep it in the palette for other projects.",
+    "Your data": "Drop a table, a text or a folder of images on the window, or paste cells from a "
+    "spreadsheet with the Data menu. Check the preview, and you get a network that fits.",
     "Train": "Train runs until you pause it. Zero grad, Forward, Backward and Update run the four "
     "phases of one step by hand. The Training panel has every setting.",
     "Read": "Orange is positive, blue is negative, and magenta is not a finite number. The bar on "
@@ -74,6 +77,8 @@ def _shortcut_table(window: QMainWindow) -> str:
 
 
 def show_credits(parent: QWidget) -> None:
-    data = [source().describe() for source in SOURCES.values()]
-    credits = "\n\n".join(f"{each.title}: {each.credit}" for each in data)
+    titles: dict[str, list[str]] = defaultdict(list)
+    for data in (source.describe() for source in BUILT_IN.values()):
+        titles[data.credit].append(data.title)
+    credits = "\n\n".join(f"{', '.join(names)}: {credit}" for credit, names in titles.items())
     dialogs.tell(parent, f"{NAME} {version('network-playground')}", credits)

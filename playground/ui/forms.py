@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence, QWheelEvent
@@ -132,8 +134,9 @@ class Form(QObject):
         return field, lambda value: field.show_text(_spell(value))
 
     def _enter(self, setting: Setting, value: Value) -> None:
+        changes: dict[str, Any] = {setting.name: value}
         try:
-            record = self.record.from_values(self.record.values() | {setting.name: value})
+            record = replace(self.record, **changes)
         except UserError as error:
             self.refused.emit(str(error))
         else:

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from playground.ui.client import WorkerClient
 from playground.worker.jobs import Job
-from playground.worker.messages import Failed
+from playground.worker.messages import Failed, Progressed
 
 
 class JobRunner(QObject):
@@ -12,6 +12,8 @@ class JobRunner(QObject):
 
     finished = Signal(object)
     failed = Signal(str)
+    progressed = Signal(str, float)
+    """What is being done, and the share of it that is."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -37,6 +39,9 @@ class JobRunner(QObject):
             client.deleteLater()
 
     def _on_reply(self, reply: object) -> None:
+        if isinstance(reply, Progressed):
+            self.progressed.emit(reply.doing, reply.share)
+            return
         self.cancel()
         if isinstance(reply, Failed):
             self.failed.emit(reply.message)

@@ -6,7 +6,6 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 
-from playground.data import SOURCES
 from playground.model import optimizers
 from playground.model.schedules import SCHEDULES
 from playground.schema import Record
@@ -33,7 +32,6 @@ class Part:
         editor.commit(replace(editor.document, **changes))
 
 
-DATA = Part("Data", "data", {kind: kind().describe().title for kind in SOURCES.values()})
 OPTIMIZER = Part(
     "Optimizer",
     "optimizer",

@@ -5,10 +5,11 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QToolBar, QToolButton, QWidget
 
 from playground.ui.actions import Actions
+from playground.ui.data.picker import SourcePicker
 from playground.ui.editor import Editor
 from playground.ui.forms import Form
 from playground.ui.labels import Label
-from playground.ui.pickers import DATA, OPTIMIZER, RUN, Part, Picker
+from playground.ui.pickers import OPTIMIZER, RUN, Part, Picker
 from playground.ui.theme import Theme
 
 
@@ -28,8 +29,9 @@ class Toolbar(QToolBar):
         self._row.addWidget(_train_button(actions.train))
         for action in (*actions.phases, actions.reset):
             self._row.addWidget(_button(action))
-        for part in (DATA, OPTIMIZER):
-            self._add_labelled(part.title, Picker(part, editor))
+        self.data = SourcePicker(editor)
+        self._add_labelled("Data", self.data)
+        self._add_labelled(OPTIMIZER.title, Picker(OPTIMIZER, editor))
         self._add_setting(OPTIMIZER, "rate")
         self._add_setting(RUN, "batch_size")
         self._row.addStretch()

@@ -1,4 +1,4 @@
-"""The Training panel: data, optimizer, schedule and the run's own settings."""
+"""The Training panel: optimizer, schedule and the run's own settings."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from playground.ui.editor import Editor
 from playground.ui.forms import TextArea
 from playground.ui.labels import Label, rule
 from playground.ui.panels.fields import Fields, Page
-from playground.ui.pickers import DATA, OPTIMIZER, RUN, SCHEDULE, Part, Picker
+from playground.ui.pickers import OPTIMIZER, RUN, SCHEDULE, Part, Picker
 from playground.ui.plots.chart import Chart
 from playground.ui.showing import WhileShown
 from playground.ui.text import counted, help_of
@@ -53,8 +53,8 @@ class TrainingPanel(Page):
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__("Training settings", theme)
         self._editor = editor
-        self.data, self.optimizer, self.schedule, self.run = (
-            Section(part, editor, theme) for part in (DATA, OPTIMIZER, SCHEDULE, RUN)
+        self.optimizer, self.schedule, self.run = (
+            Section(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN)
         )
         explanation = "The rate of each step. Past the end, the last one holds."
         self.rates = Chart("Rate by step", explanation, lambda t, _: (t.accent,), theme, log=False)
@@ -66,7 +66,7 @@ class TrainingPanel(Page):
         self.description.setFixedHeight(_DESCRIPTION_HEIGHT)
         self.description.entered.connect(self._describe)
         for widget in (
-            *(self.data, rule(), self.optimizer, rule(), self.schedule, self.rates, rule()),
+            *(self.optimizer, rule(), self.schedule, self.rates, rule()),
             *(self.run, rule(), Label("Description", "title"), self.description),
         ):
             self.column.addWidget(widget)
@@ -75,7 +75,6 @@ class TrainingPanel(Page):
 
     def _refresh(self) -> None:
         plan, document = self._editor.plan, self._editor.document
-        self.data.refresh(describe_data(plan))
         self.optimizer.refresh(help_of(type(document.optimizer)))
         self.schedule.refresh(help_of(type(document.schedule)))
         self.run.refresh(f"An epoch is {counted(plan.steps_per_epoch, 'step')}.")

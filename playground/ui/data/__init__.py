@@ -1,0 +1,1 @@
+"""Getting data into the window: opening it, previewing it, and giving it a network."""
