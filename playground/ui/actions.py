@@ -51,6 +51,7 @@ class Actions(QObject):
         self.edit_menu, self.view_menu = bar.addMenu("&Edit"), bar.addMenu("&View")
         edit_actions.fill_menus(self.edit_menu, self.view_menu, editor, canvas)
         self._keep = add(self.edit_menu, "Keep in Pa&lette", library.keep_selected)
+        self.data_menu = bar.addMenu("D&ata")
         self._run_menu(bar.addMenu("&Run"))
         self.devices = DeviceMenu(run, window)
         bar.addMenu(self.devices)

@@ -27,9 +27,24 @@ def ask(
 
 
 def choose_project(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:
-    dialog = _file_dialog(parent, "Open", folder, then)
+    choose_file(parent, "Open", folder, f"Projects (*{SUFFIX})", then)
+
+
+def choose_file(
+    parent: QWidget, title: str, folder: Path, kinds: str, then: Callable[[Path], None]
+) -> None:
+    dialog = _file_dialog(parent, title, folder, then)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.setNameFilters([f"Projects (*{SUFFIX})", "All files (*)"])
+    dialog.setNameFilters([kinds, "All files (*)"])
+    dialog.open()
+
+
+def choose_source_folder(
+    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None]
+) -> None:
+    dialog = _file_dialog(parent, title, folder, then)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     dialog.open()
 
 

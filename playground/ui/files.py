@@ -40,7 +40,8 @@ class Files(QObject):
         self.path: Path | None = None
         self._editor, self._run, self._window = editor, run, window
         self._folder = Path.cwd()
-        self._saved_document, self._saved_revision = editor.document, run.revision
+        self._saved_document: Document | None = editor.document
+        self._saved_revision = run.revision
         self._saving: deque[_Saving] = deque()
         self._exports = 0
         self._waiting: Callable[[], None] | None = None
@@ -56,6 +57,14 @@ class Files(QObject):
         return trained or self._editor.document != self._saved_document
 
     @property
+    def is_example(self) -> bool:
+        """Whether the network is an example's, just as it came."""
+        saved = (
+            self._saved_document if self.path is None and self.name in examples.names() else None
+        )
+        return saved is not None and saved.graph == self._editor.document.graph
+
+    @property
     def writing(self) -> bool:
         """Whether a save or an export is under way."""
         return bool(self._saving or self._exports)
@@ -63,21 +72,24 @@ class Files(QObject):
     def load(self, project: str) -> None:
         """Open a file or an example by name, without asking."""
         if project in examples.names():
-            self._start(examples.load(project), project)
+            self.begin(examples.load(project), project)
         else:
             self._run.open(project)
 
     def new(self) -> None:
-        self.protect(lambda: self._start(Document(), UNTITLED))
+        self.protect(lambda: self.begin(Document(), UNTITLED))
 
     def open_example(self, name: str) -> None:
-        self.protect(lambda: self._start(examples.load(name), name))
+        self.protect(lambda: self.begin(examples.load(name), name))
 
     def open(self) -> None:
         def read(path: Path) -> None:
             self._run.open(str(path))
 
         self.protect(lambda: dialogs.choose_project(self._window, self._folder, read))
+
+    def open_path(self, path: Path) -> None:
+        self.protect(lambda: self._run.open(str(path)))
 
     def save(self, then: Callable[[], None] | None = None) -> None:
         if self.path is None:
@@ -109,9 +121,10 @@ class Files(QObject):
             {Button.Save: lambda: self.save(then), Button.Discard: then},
         )
 
-    def _start(self, document: Document, name: str) -> None:
+    def begin(self, document: Document, name: str, *, unsaved: bool = False) -> None:
+        """Start a new project, without asking. If it is `unsaved`, leaving it will ask."""
         self._run.start(document)
-        self._settle(name, None, document, self._run.revision)
+        self._settle(name, None, None if unsaved else document, self._run.revision)
 
     def _write(self, path: Path, then: Callable[[], None] | None) -> None:
         self._saving.append(_Saving(self._run.revision, then))
@@ -129,7 +142,9 @@ class Files(QObject):
         else:
             write()
 
-    def _settle(self, name: str, path: Path | None, document: Document, revision: int) -> None:
+    def _settle(
+        self, name: str, path: Path | None, document: Document | None, revision: int
+    ) -> None:
         self.name, self.path = name, path
         self._folder = path.parent if path else self._folder
         self._saved_document, self._saved_revision = document, revision

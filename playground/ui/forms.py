@@ -90,7 +90,9 @@ class Choice(QComboBox):
 
 def finish_typing() -> None:
     """Accept what is half entered. Buttons and shortcuts take no focus, so it would be missed."""
-    if isinstance(field := QApplication.focusWidget(), TextField | TextArea):
+    focus = QApplication.focusWidget()
+    field = focus.lineEdit() if isinstance(focus, QComboBox) else focus
+    if isinstance(field, TextField | TextArea):
         field.finish()
 
 
@@ -130,7 +132,7 @@ class Form(QObject):
             return choice, lambda value: choice.setCurrentText(str(value))
         field = TextField()
         field.setPlaceholderText(setting.automatic or "")
-        field.entered.connect(lambda text: self._enter(setting, _parse(setting, text)))
+        field.entered.connect(lambda text: self._enter(setting, parse(setting, text)))
         return field, lambda value: field.show_text(_spell(value))
 
     def _enter(self, setting: Setting, value: Value) -> None:
@@ -143,7 +145,7 @@ class Form(QObject):
             self.edited.emit(record)
 
 
-def _parse(setting: Setting, text: str) -> Value:
+def parse(setting: Setting, text: str) -> Value:
     """Text that is not of the setting's type stays text, for the record to refuse in its words."""
     text = text.strip()
     if setting.automatic is not None and text in ("", setting.automatic):

@@ -14,6 +14,8 @@ class JobRunner(QObject):
     failed = Signal(str)
     progressed = Signal(str, float)
     """What is being done, and the share of it that is."""
+    ended = Signal()
+    """However it ended. It comes before `finished` and `failed`."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -23,8 +25,9 @@ class JobRunner(QObject):
     def busy(self) -> bool:
         return self._client is not None
 
-    def start(self, job: Job) -> None:
-        self.cancel()
+    def start(self, job: Job, doing: str = "Working") -> None:
+        self._stop()
+        self.progressed.emit(doing, 0)
         self._client = WorkerClient(self)
         self._client.replied.connect(self._on_reply)
         self._client.died.connect(self._on_death)
@@ -33,6 +36,11 @@ class JobRunner(QObject):
             self._client.send(job)
 
     def cancel(self) -> None:
+        if self.busy:
+            self._stop()
+            self.ended.emit()
+
+    def _stop(self) -> None:
         if self._client is not None:
             client, self._client = self._client, None
             client.stop(at_once=True)

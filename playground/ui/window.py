@@ -1,5 +1,7 @@
 """The main window. It lays the parts out and wires them together, and does nothing else."""
 
+from pathlib import Path
+
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
@@ -10,12 +12,18 @@ from playground.ui.about import NAME
 from playground.ui.actions import Actions
 from playground.ui.appearance import Appearance
 from playground.ui.canvas.view import Canvas
+from playground.ui.data.current import CurrentData
+from playground.ui.data.drops import Drops
+from playground.ui.data.intake import Intake
+from playground.ui.data.menu import DataCommands
+from playground.ui.data.panel import DataPanel
 from playground.ui.docks import BOTTOM, LEFT, RIGHT, Docks, Panel
 from playground.ui.editor import Editor
 from playground.ui.files import Files
 from playground.ui.forms import finish_typing
 from playground.ui.library import Library
 from playground.ui.menus import add
+from playground.ui.output.panel import OutputPanel
 from playground.ui.panels.code import CodePanel
 from playground.ui.panels.costs import CostsPanel
 from playground.ui.panels.inspector import Inspector
@@ -44,12 +52,17 @@ class MainWindow(QMainWindow):
         self.run = run = Run(editor, self)
         self.files = Files(editor, run, self)
         self.library = Library(editor, preferences)
+        self.intake = Intake(editor, self.files, self, theme)
+        self.current_data = CurrentData(editor, run, self)
+        self._drops = Drops(self)
 
         self.canvas = Canvas(editor, run, theme)
         self.toast = Toast(self.canvas, theme)
         self.layers = Palette(editor, self.library, theme, preferences)
         self.plots = PlotStrip(run, theme)
         self.inspector = Inspector(editor, run, self.library, theme)
+        self.output = OutputPanel(editor, run, theme)
+        self.data = DataPanel(editor, self.current_data, self.intake, theme)
         self.code = CodePanel(editor, theme)
         self.training = TrainingPanel(editor, theme)
         self.costs = CostsPanel(editor, theme)
@@ -62,6 +75,7 @@ class MainWindow(QMainWindow):
         self._lay_out(preferences)
         self._finish_menus(actions)
         self._wire()
+        self._wire_data()
         self._show_title()
         self.canvas.setFocus()
 
@@ -75,15 +89,22 @@ class MainWindow(QMainWindow):
             Panel("Palette", self.layers, LEFT, "Ctrl+1"),
             Panel("Plots", self.plots, BOTTOM, "Ctrl+2"),
             Panel("Inspect", self.inspector, RIGHT, "Ctrl+3"),
+            Panel("Output", self.output, RIGHT, "Ctrl+8"),
+            Panel("Data", self.data, RIGHT, "Ctrl+9"),
             Panel("Code", self.code, RIGHT, "Ctrl+4"),
             Panel("Training", self.training, RIGHT, "Ctrl+5"),
             Panel("Costs", self.costs, RIGHT, "Ctrl+6"),
             Panel("Problems", self.problems, BOTTOM, "Ctrl+7", open=False),
         )
         self.docks = Docks(self, panels, self.theme, preferences)
+        for window in (self, *(self.docks[panel.view] for panel in panels)):
+            self._drops.watch(window)
 
     def _finish_menus(self, actions: Actions) -> None:
         add(actions.edit_menu, "Searc&h the Palette", self._search_palette, "Ctrl+F")
+        DataCommands(
+            actions.data_menu, self.intake, self.current_data, self.run, self._predict_file
+        )
         self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
         self.docks.fill_menu(actions.window_menu)
 
@@ -91,7 +112,7 @@ class MainWindow(QMainWindow):
         self.layers.list.dragged.connect(self.canvas.preview)
         self.layers.list.dropped.connect(self.canvas.drop)
         self.layers.chosen.connect(self.canvas.place)
-        announcements = self.files.announced, self.library.announced
+        announcements = self.files.announced, self.library.announced, self.intake.announced
         for signal in (self.editor.refused, self.run.refused, *announcements):
             signal.connect(self.toast.say)
         self.editor.changed.connect(self.toast.hide)
@@ -99,8 +120,23 @@ class MainWindow(QMainWindow):
         self.files.changed.connect(self._show_title)
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
         self.inspector.table.chosen.connect(self._watch)
-        for view in (self.canvas, self.plots, self.inspector):
+        self.output.query_changed.connect(self._watch)
+        for view in (self.canvas, self.plots, self.inspector, self.output):
             view.installEventFilter(self)
+
+    def _wire_data(self) -> None:
+        self._drops.dropped.connect(self.intake.receive)
+        self.toolbar.data.chosen.connect(self.intake.choose)
+        self.intake.image_offered.connect(self._predict_image)
+        self.current_data.troubled.connect(self.docks[self.data].bring_forward)
+
+    def _predict_image(self, path: Path) -> None:
+        self.docks[self.output].bring_forward()
+        self.output.offer_file(path)
+
+    def _predict_file(self) -> None:
+        self.docks[self.output].bring_forward()
+        self.output.predict_file()
 
     def _search_palette(self) -> None:
         self.docks[self.layers].bring_forward()
@@ -117,6 +153,8 @@ class MainWindow(QMainWindow):
         if self._may_close or not (self.files.modified or self.files.writing):
             self.docks.remember()
             self.devices.search.cancel()
+            self.intake.cancel()
+            self.current_data.jobs.cancel()
             self.run.close()
         else:
             event.ignore()
@@ -133,7 +171,8 @@ class MainWindow(QMainWindow):
             return
         points = self.plots.points if self.plots.isVisible() else 0
         parameter = self.inspector.table.key if self.inspector.isVisible() else None
-        self.run.watch(Request(points, thumbnails=True, parameter=parameter))
+        query = self.output.query if self.output.isVisible() else None
+        self.run.watch(Request(points, thumbnails=True, parameter=parameter, query=query))
 
     def _show_title(self) -> None:
         self.setWindowTitle(f"{self.files.name}[*] — {NAME}")

@@ -1,0 +1,142 @@
+"""The ways in which new data arrives, and its way into the project."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTemporaryDir, Signal
+from PySide6.QtWidgets import QApplication, QWidget
+
+from playground.data import BUILT_IN, Source, image_files, standard
+from playground.data.opening import TABLE, Request
+from playground.data.tables.reading import WORKBOOKS
+from playground.model.offers import Offer, Way, is_starter, offers
+from playground.project import SUFFIX
+from playground.ui import dialogs
+from playground.ui.data.draft import Draft
+from playground.ui.data.preview import PreviewDialog
+from playground.ui.editor import Editor
+from playground.ui.files import Files
+from playground.ui.theme import Theme
+
+_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", *WORKBOOKS, ".npz")
+_FILTER = f"Tables, texts and arrays ({' '.join('*' + each for each in _SUFFIXES)})"
+_PASTED = "Pasted table"
+
+
+class Intake(QObject):
+    announced = Signal(str)
+    image_offered = Signal(object)
+    """One picture is nothing to train on, but it can be predicted."""
+
+    def __init__(self, editor: Editor, files: Files, window: QWidget, theme: Theme) -> None:
+        super().__init__(window)
+        self._editor, self._files, self._window, self._theme = editor, files, window, theme
+        self._folder = Path.cwd()
+        self._dialog: PreviewDialog | None = None
+        self._scratch: QTemporaryDir | None = None
+
+    def receive(self, paths: Sequence[Path]) -> None:
+        path = paths[0]
+        if len(paths) > 1:
+            self.announced.emit(
+                "Drop one thing at a time. For images, that is the folder that holds a folder "
+                "for each class."
+            )
+        elif path.suffix.lower() == SUFFIX:
+            self._files.open_path(path)
+        elif path.suffix.lower() in image_files.SUFFIXES and not path.is_dir():
+            self.image_offered.emit(path)
+        else:
+            self._folder = path.parent
+            self._preview(path.name, keep=self._is_own_network()).read(Request(path))
+
+    def open_file(self) -> None:
+        dialogs.choose_file(self._window, "Open Data", self._folder, _FILTER, self._receive_one)
+
+    def open_folder(self) -> None:
+        dialogs.choose_source_folder(
+            self._window, "Open Image Folder", self._folder, self._receive_one
+        )
+
+    def paste(self) -> None:
+        clipboard = QApplication.clipboard()
+        if paths := [Path(x.toLocalFile()) for x in clipboard.mimeData().urls() if x.isLocalFile()]:
+            self.receive(paths)
+        elif (text := clipboard.text()).strip():
+            self._read_pasted(text)
+        else:
+            self.announced.emit("There is no table to paste. Copy some cells in a spreadsheet.")
+
+    def download(self, name: str) -> None:
+        self._preview(standard.SETS[name].title, keep=True).download(name)
+
+    def choose(self, source: Source) -> None:
+        """Built-in data. There is nothing to ask if the network fits it, or if there is none."""
+        if not source.fits:
+            best, *others = offers(self._editor.document, source, keep=True)
+            if best.way is Way.UNCHANGED or not others:
+                self._adopt(best)
+                return
+        self._preview(source.describe().title, keep=True).take(source)
+
+    def edit_columns(self) -> None:
+        source = self._editor.document.data
+        self._preview(source.describe().title, keep=True).take(source)
+
+    def cancel(self) -> None:
+        if self._dialog:
+            self._dialog.reject()
+
+    def _receive_one(self, path: Path) -> None:
+        self.receive([path])
+
+    def _read_pasted(self, text: str) -> None:
+        self.cancel()
+        self._scratch = QTemporaryDir()
+        path = Path(self._scratch.filePath(_PASTED))
+        try:
+            if not self._scratch.isValid():
+                raise OSError(self._scratch.errorString())
+            path.write_bytes(text.encode(errors="replace"))
+        except OSError as error:
+            dialogs.tell(self._window, "The table could not be pasted.", str(error))
+        else:
+            self._preview(_PASTED, keep=self._is_own_network()).read(Request(path, form=TABLE))
+
+    def _is_own_network(self) -> bool:
+        return not (self._files.is_example or is_starter(self._editor.document))
+
+    def _preview(self, title: str, *, keep: bool) -> Draft:
+        def offer(source: Source) -> list[Offer]:
+            return offers(self._editor.document, source, keep=keep)
+
+        self.cancel()
+        self._dialog = dialog = PreviewDialog(self._window, title, offer, self._theme)
+        dialog.chosen.connect(self._adopt)
+        dialog.finished.connect(self._forget)
+        dialog.open()
+        return dialog.draft
+
+    def _forget(self) -> None:
+        self._dialog = None
+
+    def _adopt(self, offer: Offer) -> None:
+        if offer.way is Way.STARTER:
+            # The preview stays until the question is answered, so that Cancel loses no choices.
+            self._files.protect(partial(self._finish, offer, self._dialog))
+        else:
+            self._finish(offer, self._dialog)
+
+    def _finish(self, offer: Offer, dialog: PreviewDialog | None) -> None:
+        if dialog is not self._dialog:  # It was closed while the old project was being saved.
+            return
+        if dialog:
+            dialog.accept()
+        document = offer.document
+        if offer.way is Way.STARTER:
+            name = Path(document.data.describe().title).stem
+            self._files.begin(document, name, unsaved=document.data not in BUILT_IN.values())
+            self.announced.emit("The starter network is ready. Press Train.")
+        else:
+            self._editor.commit(document)

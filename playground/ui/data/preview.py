@@ -1,0 +1,173 @@
+"""The dialog that shows data before it is used, and takes the user's choices about it."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QHBoxLayout,
+    QLineEdit,
+    QVBoxLayout,
+    QWidget,
+)
+
+from playground.data import Source, Table
+from playground.model.offers import Offer
+from playground.ui.data import words
+from playground.ui.data.columns import ColumnsEditor
+from playground.ui.data.draft import Draft
+from playground.ui.data.network import NetworkChoice
+from playground.ui.data.notes import Note, Remarks
+from playground.ui.data.progress import ProgressLine
+from playground.ui.data.reading import ReadingOptions
+from playground.ui.forms import finish_typing
+from playground.ui.labels import ElidedLabel, Label, rule
+from playground.ui.panels.fields import PANEL_WIDTH, Fields, Page
+from playground.ui.text import counted
+from playground.ui.theme import Theme
+
+_WIDE, _NARROW = QSize(1240, 720), QSize(620, 460)
+
+
+class PreviewDialog(QDialog):
+    """A view of its `draft`. It stays open after `chosen`, until its owner has used the data."""
+
+    chosen = Signal(object)
+    """Carries an `Offer`."""
+
+    def __init__(
+        self, parent: QWidget, title: str, offers: Callable[[Source], list[Offer]], theme: Theme
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Data")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.draft, self._offers = Draft(self), offers
+        self._shown: Source | None = None
+        self._impatient = False
+        """Whether Use was pressed before the data was ready."""
+        self._heading = ElidedLabel(title, "heading")
+        self.summary, self.problem = ElidedLabel(role="muted"), Note("error")
+        self.columns, self._fields = ColumnsEditor(theme), Fields(theme)
+        self._predict, self._classes = Label("Predict", "caption"), Note("caption")
+        self._reading, self.remarks = ReadingOptions(theme), Remarks(theme)
+        self.network, self.progress = NetworkChoice(theme), ProgressLine(self.draft.jobs)
+        self._side = Page("Data settings", theme)
+        self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.use = self._buttons.addButton("Use This Data", QDialogButtonBox.ButtonRole.AcceptRole)
+        self._lay_out(theme)
+        self._wire()
+        self.use.setDefault(True)
+        self._show_columns(False)
+
+    def _lay_out(self, theme: Theme) -> None:
+        for widget in (
+            *(self._predict, self.columns.target, self._fields, self._classes),
+            *(self._reading, self.remarks),
+        ):
+            self._side.column.addWidget(widget)
+        self._side.column.addStretch()
+        head, body, foot, last = QVBoxLayout(), QHBoxLayout(), QVBoxLayout(), QHBoxLayout()
+        for widget in (self._heading, self.summary, self.problem):
+            head.addWidget(widget)
+        body.addWidget(self.columns, 1)
+        body.addWidget(self._side)
+        last.addWidget(self.progress, 1)
+        last.addStretch()
+        last.addWidget(self._buttons, 0, Qt.AlignmentFlag.AlignRight)
+        foot.addWidget(self.network)
+        foot.addLayout(last)
+        for part in (head, foot):
+            part.setContentsMargins(theme.margin, 0, theme.margin, 0)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, theme.margin, 0, theme.margin)
+        column.setSpacing(theme.gap)
+        column.addLayout(head)
+        column.addLayout(body, 1)
+        column.addWidget(rule())
+        column.addLayout(foot)
+
+    def _wire(self) -> None:
+        self.draft.changed.connect(self._refresh)
+        self._reading.edited.connect(self.draft.read)
+        for editor in (self.columns, self._fields):
+            editor.edited.connect(self.draft.edit)
+        for form in (self._reading, self._fields):
+            form.refused.connect(self.problem.say)
+        self._buttons.accepted.connect(self._use)
+        self._buttons.rejected.connect(self.reject)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        # Enter in a field finishes that field, and should not close the dialog as well.
+        entering = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if not (entering and isinstance(self.focusWidget(), QLineEdit | QComboBox)):
+            super().keyPressEvent(event)
+
+    def done(self, result: int) -> None:
+        # Closing finishes the typing in a field, which would start another job.
+        for editor in (self.columns, self._fields, self._reading):
+            editor.blockSignals(True)
+        self.draft.jobs.cancel()
+        super().done(result)
+
+    def _use(self) -> None:
+        finish_typing()
+        self._impatient = True
+        self._refresh()
+
+    def _refresh(self) -> None:
+        draft = self.draft
+        source, preview = draft.source, draft.preview if draft.readable else None
+        self.problem.say(words.without_flags(draft.problem))
+        self._reading.show_request(draft.request, preview)
+        for widget in (self.columns, self.columns.target, self._fields):
+            widget.setEnabled(source is not None)
+        if preview:
+            self._show_columns(bool(preview.profiles))
+            if isinstance(source, Table) and preview.profiles:
+                self.columns.show_table(source, preview)
+        if source and source != self._shown:
+            self._shown = source
+            self._fields.show_record(source, self.columns.target)
+        self._describe()
+        self.use.setEnabled(source is not None and not draft.problem)
+        self.network.setEnabled(self.use.isEnabled())
+        if draft.ready:
+            self.network.show_offers(self._offers(draft.ready))
+        if not draft.jobs.busy:
+            impatient, self._impatient = self._impatient, False
+            if impatient and draft.ready:
+                self.chosen.emit(self.network.chosen)
+
+    def _describe(self) -> None:
+        """While a change is being fitted the old words stay, so that nothing flickers."""
+        draft = self.draft
+        if draft.jobs.busy and self.summary.text():
+            return
+        parts, known = [], draft.ready or draft.source
+        if draft.source and draft.preview and (profiles := draft.preview.profiles):
+            size = counted(draft.preview.rows, "row"), counted(len(profiles), "column")
+            parts.append(" of ".join(size))
+        data = draft.ready.describe() if draft.ready else None
+        self.summary.setText(" · ".join([*parts, *([words.summary(data)] if data else [])]))
+        self._classes.say(words.classes(data) if data else "")
+        self.remarks.show_notes(known.remarks() if known else ())
+
+    def _show_columns(self, shown: bool) -> None:
+        if self.isVisible() and shown == self.columns.isVisible():
+            return
+        for widget in (self.columns, self.columns.target, self._predict):
+            widget.setVisible(shown)
+        self._side.setMaximumWidth(PANEL_WIDTH if shown else self.maximumWidth())
+        room, centre = self.screen().availableGeometry(), self.geometry().center()
+        self.resize((_WIDE if shown else _NARROW).boundedTo(room.size() * 0.94))
+        if self.isVisible():
+            place = self.geometry()
+            place.moveCenter(centre)
+            place.moveLeft(max(room.left(), min(place.left(), room.right() - place.width())))
+            place.moveTop(max(room.top(), min(place.top(), room.bottom() - place.height())))
+            self.setGeometry(place)
+        if shown:
+            self.columns.table.setFocus()

@@ -1,0 +1,146 @@
+"""The controls for how a file is read. Each shows what was detected until it is overridden."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
+
+from playground.data import Table, Text
+from playground.data.opening import FORMS, TABLE, TEXT, Preview, Request
+from playground.data.tables.reading import WORKBOOKS, Options
+from playground.errors import UserError
+from playground.schema import Value
+from playground.ui.forms import Choice, TextField, parse
+from playground.ui.labels import Label, rule
+from playground.ui.text import tooltip
+from playground.ui.theme import Theme
+
+_FORM, _DETECT = "form", "detect"
+_SETTINGS = {each.name: each for each in Options.settings()}
+_SUGGESTIONS = {
+    _FORM: FORMS,
+    "sheet": (),
+    "encoding": ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gbk"),
+    "separator": ("comma", "semicolon", "tab", "spaces", "bar"),
+    "decimal": (".", ","),
+    "header": ("0", "1", "2", "3"),
+}
+
+
+class _Override(Choice):
+    """The usual answers in a list, and a field for any other."""
+
+    entered = Signal(str)
+
+    def __init__(self, label: str, help: str) -> None:
+        super().__init__()
+        self.caption, self._field = Label(label, "caption"), TextField()
+        self._shown: object = None
+        self.setLineEdit(self._field)
+        self.setCompleter(None)  # type: ignore[arg-type]
+        self.setInsertPolicy(Choice.InsertPolicy.NoInsert)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setAccessibleName(label)
+        self.setToolTip(tooltip(help))
+        self._field.entered.connect(self.entered)
+        self.activated.connect(self._field.finish)
+
+    def show_value(self, given: Value, found: Value, suggestions: Sequence[str]) -> None:
+        # A job that ends must not wipe what is being typed.
+        if self._shown != (shown := (given, found, suggestions)):
+            self._shown = shown
+            self.clear()
+            self.addItems([_DETECT, *suggestions])
+            self._field.show_text("" if given is None else str(given))
+            self._field.setPlaceholderText(_DETECT if found is None else f"{found}  (detected)")
+
+
+class ReadingOptions(QWidget):
+    edited = Signal(object)
+    """Carries another `Request`."""
+    refused = Signal(str)
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._request: Request | None = None
+        self._names: list[str] = []
+        self._sheets: Sequence[str] = ()
+        self._boxes = {_FORM: _Override("Read as", "Rows and columns, or a text to continue.")}
+        for name in list(_SUGGESTIONS)[1:]:
+            self._boxes[name] = _Override(_SETTINGS[name].label, _SETTINGS[name].help)
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, theme.gap, 0, 0)
+        self._grid.setHorizontalSpacing(theme.gap)
+        self._grid.setVerticalSpacing(4)
+        self._grid.addWidget(rule(), 0, 0, 1, 2)
+        self._grid.addWidget(Label("Reading", "title"), 1, 0, 1, 2)
+        for column in range(2):
+            self._grid.setColumnStretch(column, 1)
+        for name, box in self._boxes.items():
+            box.entered.connect(partial(self._enter, name))
+            for widget in (box.caption, box):
+                widget.setParent(self)
+
+    def show_request(self, request: Request | None, preview: Preview | None) -> None:
+        """`preview` is None while the request has not been read, or if it cannot be."""
+        self._request = request
+        # They are remembered, as the way back from a sheet that cannot be read.
+        self._sheets = preview.sheets if preview else self._sheets
+        names = _relevant(request, preview) if request else []
+        self.setVisible(bool(names))
+        if names != self._names:
+            self._lay_out(names)
+        if request is None:
+            return
+        given, found = {_FORM: request.form, **request.options.values()}, _found(preview)
+        for name in names:
+            suggestions = self._sheets if name == "sheet" else _SUGGESTIONS[name]
+            self._boxes[name].show_value(given[name], found.get(name), suggestions)
+
+    def _lay_out(self, names: list[str]) -> None:
+        self._names = names
+        for name, box in self._boxes.items():
+            for line, widget in enumerate((box.caption, box), 2):
+                self._grid.removeWidget(widget)
+                if name in names:
+                    row, column = divmod(names.index(name), 2)
+                    self._grid.addWidget(widget, 2 * row + line, column)
+                widget.setVisible(name in names)
+
+    def _enter(self, name: str, text: str) -> None:
+        assert self._request
+        text = "" if text == _DETECT else text
+        try:
+            if name != _FORM:
+                changes: dict[str, Any] = {name: parse(_SETTINGS[name], text)}
+                request = replace(self._request, options=replace(self._request.options, **changes))
+            elif text in ("", *FORMS):
+                request = replace(self._request, form=text or None)
+            else:
+                raise UserError(f"A file can be read as {' or '.join(FORMS)}.")
+        except UserError as error:
+            self.refused.emit(str(error))
+        else:
+            if request != self._request:
+                self.edited.emit(request)
+
+
+def _relevant(request: Request, preview: Preview | None) -> list[str]:
+    suffix, form = request.path.suffix.lower(), request.form or _found(preview).get(_FORM)
+    if suffix in WORKBOOKS:
+        return ["sheet", "decimal", "header"]
+    if suffix == ".npz" or not request.path.is_file() or (preview and not _found(preview)):
+        return []
+    return [_FORM, "encoding", *["separator", "decimal", "header"] * (form != TEXT)]
+
+
+def _found(preview: Preview | None) -> dict[str, Value]:
+    match preview and preview.source:
+        case Table(options=options):
+            return {_FORM: TABLE, **options.values()}
+        case Text():
+            return {_FORM: TEXT}
+    return {}
