@@ -80,7 +80,9 @@ def inputs_for(trainer: Trainer, query: Query) -> Inputs:
     source = trainer.plan.document.data
     match query:
         case TypedRow(cells):
-            return source.type_inputs(dict(cells))
+            found = source.type_inputs(dict(cells))
+            # There is only one row, so its number says nothing.
+            return Inputs(found.x, notes=tuple(x.replace(" in row 1 ", " ") for x in found.notes))
         case NewFile(path):
             found = source.read_inputs(path)
             return Inputs(found.x[:1], notes=found.notes)

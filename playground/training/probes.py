@@ -19,6 +19,7 @@ from playground.training.views import (
     Answer,
     Curve,
     Curves,
+    NewFile,
     ParameterDetail,
     ParameterRow,
     Query,
@@ -84,10 +85,8 @@ def _curves(trainer: Trainer, points: int) -> Curves:
 def _sample(trainer: Trainer, query: Query | None) -> tuple[Sample, Answer | None]:
     plan, inputs, answer = trainer.plan, None, None
     if query is not None:
-        try:
-            inputs = _inputs(trainer, plan.document.data, query)
-        except UserError as error:
-            answer = Answer((), (), False, (str(error),))
+        found = _inputs(trainer, plan.document.data, query, _written_at(query))
+        inputs, answer = (found, None) if isinstance(found, Inputs) else (None, found)
     x, y = trainer.data.test(slice(1))
     x = x if inputs is None else engine.tensor(plan.data.prepare(inputs.x))
     recorder: Recorder = {}
@@ -103,9 +102,20 @@ def _sample(trainer: Trainer, query: Query | None) -> tuple[Sample, Answer | Non
 
 
 @lru_cache(maxsize=1)
-def _inputs(trainer: Trainer, source: Source, query: Query) -> Inputs:
-    """Every frame asks for the same, and it may be a file."""
-    return prediction.inputs_for(trainer, query)
+def _inputs(trainer: Trainer, source: Source, query: Query, written_at: int) -> Inputs | Answer:
+    """The sample, or why there is none. Every frame asks for the same, and it may be a file."""
+    try:
+        return prediction.inputs_for(trainer, query)
+    except UserError as error:
+        return Answer((), (), False, (str(error),))
+
+
+def _written_at(query: Query) -> int:
+    """Tells a file that was saved again from the one that is remembered."""
+    with suppress(OSError):
+        if isinstance(query, NewFile):
+            return query.path.stat().st_mtime_ns
+    return 0
 
 
 def _detail(trainer: Trainer, key: str | None) -> ParameterDetail | None:

@@ -11,6 +11,7 @@ from playground.worker.messages import Command, Failed, Frame, Opened, Reply
 
 FRAME_MS = 32
 BLANK = Snapshot(step=0, epoch=0.0, phase=None, loss=None, scores=None)
+_REPORTED_BY_SENDER = (messages.Save, messages.Export, messages.Predict, messages.WriteOn)
 
 
 class Run(QObject):
@@ -151,7 +152,7 @@ class Run(QObject):
                 self._outdated = True
                 self._look()
                 self.stopped.emit(message)
-            case Failed(command, message) if command not in (messages.Save, messages.Export):
+            case Failed(command, message) if command not in _REPORTED_BY_SENDER:
                 self.refused.emit(message)
         self.replied.emit(reply)
 

@@ -3,11 +3,12 @@
 from PySide6.QtWidgets import QStatusBar
 
 from playground.training.devices import CPU
+from playground.training.views import Scores
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
 from playground.ui.labels import Label, Link
 from playground.ui.run import Run
-from playground.ui.text import counted, number, tooltip
+from playground.ui.text import amount, counted, number, tooltip
 from playground.ui.theme import Theme
 
 
@@ -54,12 +55,11 @@ class StatusBar(QStatusBar):
             f"{self._state()} · step {snapshot.step:,} · epoch {snapshot.epoch:,.1f} · "
             f"{parameters} · {'CPU' if snapshot.device == CPU else 'GPU'} ·"
         )
-        parts = []
-        if scores := snapshot.scores:
-            parts.append(f"test loss {number(scores.loss)}")
-            if scores.accuracy is not None:
-                parts.append(f"test accuracy {scores.accuracy:.1%}")
-        self.scores.setText(" · ".join(parts))
+        scores = snapshot.scores
+        self.scores.setText(
+            f"test loss {number(scores.loss)} · {_briefly(scores)}" if scores else ""
+        )
+        self.scores.setToolTip(tooltip("\n".join(scores.phrases())) if scores else "")
         self.scores.setVisible(self._editor.plan.program is not None)
 
     def _state(self) -> str:
@@ -71,3 +71,14 @@ class StatusBar(QStatusBar):
         if run.snapshot.phase:
             return f"Paused after {run.snapshot.phase.value}"
         return "Ready" if self._editor.plan.program else "Unfinished"
+
+
+def _briefly(scores: Scores) -> str:
+    """Without the targets' names, and with several as one range, so that it always fits."""
+    if scores.accuracy is not None:
+        return f"accuracy {scores.accuracy:.1%} (guessing {scores.baseline:.1%})"
+    if len(errors := scores.errors) == 1:
+        return f"error {amount(errors[0].value)} (guessing {amount(errors[0].baseline)})"
+    ratios = [each.value / each.baseline for each in errors if each.baseline]
+    least, most = (number(pick(ratios, default=None), 2) for pick in (min, max))
+    return f"{len(errors):,} errors, {least} to {most} times guessing's"

@@ -21,6 +21,11 @@ def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str
     return _short_exponent(f"{value:{sign}.{digits - 1}e}")
 
 
+def amount(value: float) -> str:
+    """A quantity in the user's own units, which are seldom read in powers of ten: 254,300."""
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else number(value, 4)
+
+
 def scientific(value: float | None) -> str:
     """For a column that is read by its powers of ten."""
     return _short_exponent(f"{value:.1e}") if value else number(value)

@@ -2,25 +2,83 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QTimer, Signal
 
-from playground.training.views import NewFile, Query
+from playground.training.views import Query
 from playground.ui.editor import Editor
+from playground.ui.labels import rule
+from playground.ui.output.drawing import DrawingTrial, takes_images
+from playground.ui.output.predicting import FilePredictions
+from playground.ui.output.row import RowTrial
+from playground.ui.output.scores import ScoresView
+from playground.ui.output.trial import Trial, targets
+from playground.ui.output.writing import WritingView
+from playground.ui.panels.fields import Page
 from playground.ui.run import Run
+from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
 
 
-class OutputPanel(QWidget):
+class OutputPanel(Page):
     query_changed = Signal()
 
     def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
-        super().__init__()
-        self.query: Query | None = None
+        super().__init__("Output", theme)
+        self._editor, self._run = editor, run
+        self._trial: Trial | None = None
+        self.scores = ScoresView(theme)
+        self.drawing, self.row = DrawingTrial(theme), RowTrial(theme)
+        self.writing = WritingView(editor, run, theme)
+        self.files = FilePredictions(editor, run, theme)
+        self._rule = rule()
+        for widget in (self.scores, self._rule, self.drawing, self.row, self.writing):
+            self.column.addWidget(widget)
+        self.column.addWidget(rule())
+        self.column.addWidget(self.files)
+        self.column.addStretch()
+        for trial in (self.drawing, self.row):
+            trial.query_changed.connect(self.query_changed)
+            editor.loaded.connect(trial.clear)
+        # Deferred until the layout has made room for the report.
+        self.files.reported.connect(lambda: QTimer.singleShot(0, self, self._reveal_report))
+        WhileShown(self, self._follow_plan, editor.changed)
+        WhileShown(self, self._show_snapshot, run.updated, self.query_changed)
+
+    @property
+    def query(self) -> Query | None:
+        return self._trial.query if self._trial else None
 
     def offer_file(self, path: Path) -> None:
-        self.query = NewFile(path)
-        self.query_changed.emit()
+        """Predict an image on the spot. For other data, ask where its predictions should go."""
+        self._follow_plan()  # It may have been hidden until now.
+        if self._trial is self.drawing:
+            self.drawing.offer_file(path)
+        elif self._run.require_finished():
+            self.files.choose_destination(path)
 
     def predict_file(self) -> None:
         """Ask for a file of new samples, and where to write their predictions."""
+        self.files.choose_file()
+
+    def _follow_plan(self) -> None:
+        plan, before = self._editor.plan, self.query
+        typed = plan.document.data.input_names()
+        self._trial = self.drawing if takes_images(plan) else self.row if typed else None
+        for trial in (self.drawing, self.row):
+            trial.follow(plan)
+            trial.setVisible(trial is self._trial)
+        self.writing.setVisible(plan.data.continues)
+        self._rule.setVisible(plan.data.continues or self._trial is not None)
+        self.files.follow(plan)
+        if self.query != before:
+            self.query_changed.emit()
+        self._show_snapshot()
+
+    def _show_snapshot(self) -> None:
+        plan, snapshot = self._editor.plan, self._run.snapshot
+        self.scores.show_scores(snapshot.scores, plan.classifies, targets(plan))
+        if self._trial:
+            self._trial.show_answer(plan, snapshot.answer)
+
+    def _reveal_report(self) -> None:
+        self.ensureWidgetVisible(self.files, 0, 0)

@@ -1,11 +1,111 @@
-"""The points of a plane, to look at and to paint on."""
+"""The points of a plane, with the tools to paint and erase them."""
 
-from PySide6.QtWidgets import QWidget
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QPushButton
+
+from playground.data.plane import Plane
+from playground.ui.colours import chip
 from playground.ui.editor import Editor
+from playground.ui.labels import Label
+from playground.ui.output import scatter
+from playground.ui.output.parts import Section, button
+from playground.ui.output.plane import PlanePlot
+from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
 
+_HEIGHTS = {"−1": -1.0, "−½": -0.5, "0": 0.0, "+½": 0.5, "+1": 1.0}
+_CHIP = 10
 
-class PointsView(QWidget):
+
+class PointsView(Section):
+    """The brushes are the legend too: of the classes, or of a surface's colour scale."""
+
     def __init__(self, editor: Editor, theme: Theme) -> None:
-        super().__init__()
+        super().__init__("Points", theme)
+        self._editor, self._theme = editor, theme
+        self._values: dict[str, float] = {}
+        self.plot = PlanePlot(theme)
+        self.help = Label(role="caption", wrap=True)
+        self._clear = button(
+            "Clear Painted", "Remove every painted point.", lambda: self._change(painted=())
+        )
+        self._restore = button(
+            "Restore Erased", "Bring back the generated points.", lambda: self._change(erased=())
+        )
+        self.add_beside_title(self._clear, self._restore)
+        self._brushes = [QPushButton() for _ in _HEIGHTS]
+        self._eraser = QPushButton("Erase")
+        self._tools = QButtonGroup(self)
+        self.column.addLayout(self._lay_out_tools())
+        self.column.addWidget(self.plot, alignment=Qt.AlignmentFlag.AlignHCenter)
+        self.column.addWidget(self.help)
+        self._tools.buttonToggled.connect(self._take_tool)
+        self.plot.stroked.connect(self._commit)
+        self.plot.refused.connect(editor.refused)
+        WhileShown(self, self._show_plane, editor.changed)
+        WhileShown(self, self._colour_tools, theme.changed)
+
+    def _lay_out_tools(self) -> QHBoxLayout:
+        row = QHBoxLayout()
+        row.setSpacing(4)
+        for tool in (*self._brushes, self._eraser):
+            tool.setCheckable(True)
+            tool.setProperty("role", "small")
+            tool.setIconSize(QSize(_CHIP, _CHIP))
+            self._tools.addButton(tool)
+            row.addWidget(tool, 1)
+        return row
+
+    def _show_plane(self) -> None:
+        if not isinstance(plane := self._editor.document.data, Plane):
+            return
+        self.plot.show_plane(plane)
+        self._clear.setEnabled(bool(plane.painted))
+        self._restore.setEnabled(bool(plane.erased))
+        tests = "Rings" if scatter.has_rings(scatter.radius_for(plane.size)) else "Faint ones"
+        what = "class" if plane.classes else "height"
+        self.help.setText(
+            f"Drag to paint training points of the chosen {what}; the right button erases. "
+            f"{tests} are test points."
+        )
+        values = {name: float(at) for at, name in enumerate(plane.classes)} or _HEIGHTS
+        if values != self._values:
+            self._offer(values, what)
+
+    def _offer(self, values: dict[str, float], what: str) -> None:
+        self._values = values
+        for brush, name in zip(self._brushes, values, strict=False):
+            brush.setText(name)
+            brush.setAccessibleName(f"Paint {what} {name}")
+        for at, brush in enumerate(self._brushes):
+            brush.setVisible(at < len(values))
+        self._brushes[len(values) - 1].setChecked(True)
+        self._take_tool()
+        self._colour_tools()
+
+    def _colour_tools(self) -> None:
+        theme, values = self._theme, np.array([*self._values.values()])
+        fills = scatter.colours(values, bool(self.plot.plane.classes), theme)
+        for brush, fill in zip(self._brushes, fills.tolist(), strict=False):
+            brush.setIcon(chip(QColor.fromRgba(fill).name(), _CHIP, _CHIP / 2))
+        self.setStyleSheet(
+            'QPushButton[role="small"] { padding: 4px; }'
+            f"QPushButton:checked {{ background: {theme.selection}; border-color: {theme.accent} }}"
+            f"QPushButton:disabled {{ color: {theme.disabled} }}"
+        )
+
+    def _take_tool(self) -> None:
+        if tool := self._tools.checkedButton():
+            self.plot.brush = self._values.get(tool.text())
+
+    def _change(self, **changes: Any) -> None:
+        self._commit(replace(self.plot.plane, **changes))
+
+    def _commit(self, plane: Plane) -> None:
+        self._editor.attempt(lambda document: replace(document, data=plane))
+        self._show_plane()  # If it was refused, the plot has to go back.

@@ -1,0 +1,96 @@
+"""Try a network for images on a drawing, or on an image from a file."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QImage, QImageReader
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
+
+from playground.model.plan import Plan
+from playground.training.views import Answer, Drawing, NewFile
+from playground.ui.labels import Label
+from playground.ui.output.blackboard import SIDE, Blackboard
+from playground.ui.output.parts import IMAGE_PATTERNS, button, path_dialog
+from playground.ui.output.trial import Trial, reconstructs
+from playground.ui.theme import Theme
+
+_HELP = "Draw large and in the middle; the right button erases."
+
+
+class DrawingTrial(Trial):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__("Try a drawing", theme)
+        self._shape: tuple[int, ...] = ()
+        self._folder = Path.cwd()
+        self.board = Blackboard(theme)
+        self.help = Label(role="caption", wrap=True)
+        self.rebuilt = Label(
+            "This network rebuilds its input. Watch its last layer on the canvas.",
+            "muted",
+            wrap=True,
+        )
+        self.add_beside_title(
+            button("Choose Image…", "Predict an image from a file.", self._choose),
+            button("Clear", "Wipe the board.", self.clear),
+        )
+        beside = QVBoxLayout()
+        beside.addWidget(self.bars)
+        beside.addWidget(self.rebuilt)
+        beside.addStretch()
+        row = QHBoxLayout()
+        row.setSpacing(theme.gap + 2)
+        row.addWidget(self.board)
+        row.addLayout(beside, 1)
+        self.column.addLayout(row)
+        self.column.addWidget(self.help)
+        self.column.addWidget(self.notes)
+        self.board.drawn.connect(self._ask_about_drawing)
+
+    def follow(self, plan: Plan) -> None:
+        """A drawing stays through edits, as long as the images keep their size."""
+        if (shape := plan.data.input_shape) != self._shape:
+            self._shape = shape
+            if takes_images(plan):
+                self.board.set_image_size(*shape[1:])
+            self.clear()
+
+    def clear(self) -> None:
+        self.board.clear()
+        self.ask(None)
+
+    def offer_file(self, path: Path) -> None:
+        self._folder = path.parent
+        self.board.show_picture(_preview(path, round(SIDE * self.devicePixelRatioF())))
+        self.ask(None)  # The same file may have changed since it was last asked about.
+        self.ask(NewFile(path))
+
+    def show_answer(self, plan: Plan, answer: Answer | None) -> None:
+        super().show_answer(plan, answer)
+        self.rebuilt.setVisible(reconstructs(plan))
+        if isinstance(self.query, NewFile):
+            self.help.setText(f"{self.query.path.name}. The canvas shows how the network sees it.")
+        else:
+            self.help.setText(_HELP)
+
+    def _ask_about_drawing(self) -> None:
+        ink = self.board.ink()
+        self.ask(Drawing(ink) if ink else None)
+
+    def _choose(self) -> None:
+        dialog = path_dialog(self, "Choose an Image", self._folder, self.offer_file)
+        dialog.setNameFilters([f"Images ({IMAGE_PATTERNS})", "All files (*)"])
+        dialog.open()
+
+
+def takes_images(plan: Plan) -> bool:
+    return len(plan.data.input_shape) == 3
+
+
+def _preview(path: Path, side: int) -> QImage:
+    """Null if Qt cannot read it. The worker reads it for itself, and says what is wrong."""
+    reader = QImageReader(str(path))
+    reader.setAutoTransform(True)
+    reader.setScaledSize(
+        reader.size().scaled(QSize(side, side), Qt.AspectRatioMode.KeepAspectRatio)
+    )
+    return reader.read()

@@ -1,0 +1,65 @@
+"""What the views of the Output panel are put together from."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from playground.data import image_files
+from playground.ui.labels import ElidedLabel, Label
+from playground.ui.theme import Theme
+
+IMAGE_PATTERNS = " ".join(f"*{suffix}" for suffix in sorted(image_files.SUFFIXES))
+_MOST_NOTES = 6
+
+
+class Section(QWidget):
+    """A title, with small controls at its right, above a column."""
+
+    def __init__(self, title: str, theme: Theme) -> None:
+        super().__init__()
+        self.title = ElidedLabel(title, "title")
+        self._heading = QHBoxLayout()
+        self._heading.addWidget(self.title, 1)
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 4, 0, 4)
+        self.column.setSpacing(theme.gap)
+        self.column.addLayout(self._heading)
+
+    def add_beside_title(self, *widgets: QWidget) -> None:
+        for widget in widgets:
+            self._heading.addWidget(widget)
+
+
+class Notes(Label):
+    """Takes no room while there is nothing to say."""
+
+    def __init__(self) -> None:
+        super().__init__(wrap=True)
+        self.hide()
+
+    def show_notes(self, notes: Sequence[str], role: str = "warning") -> None:
+        more = len(notes) - _MOST_NOTES
+        self.setText("\n".join([*notes[:_MOST_NOTES], *[f"And {more:,} more."] * (more > 0)]))
+        self.set_role(role)
+        self.setVisible(bool(notes))
+
+
+def button(text: str, tip: str, act: Callable[[], object], role: str = "link") -> QPushButton:
+    made = QPushButton(text)
+    made.setProperty("role", role)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: act())
+    return made
+
+
+def path_dialog(
+    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None]
+) -> QFileDialog:
+    """For one file that exists. The caller adjusts it and opens it."""
+    dialog = QFileDialog(parent.window(), title, str(folder))
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
+    return dialog

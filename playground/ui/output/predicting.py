@@ -1,0 +1,111 @@
+"""Predictions for a whole file or folder, which the worker writes as CSV."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFileDialog
+
+from playground.export.predictions import Predicted
+from playground.model.plan import Plan
+from playground.ui import dialogs
+from playground.ui.editor import Editor
+from playground.ui.labels import Label
+from playground.ui.output.drawing import takes_images
+from playground.ui.output.parts import IMAGE_PATTERNS, Notes, Section, button, path_dialog
+from playground.ui.run import Run
+from playground.ui.text import counted
+from playground.ui.theme import Theme
+from playground.worker.messages import Failed, Predict, Reply
+
+_FAILED = "No predictions were written."
+
+
+class FilePredictions(Section):
+    reported = Signal()
+
+    def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
+        super().__init__("Predict many", theme)
+        self._editor, self._run = editor, run
+        self._folder = Path.cwd()
+        self._waiting = 0
+        self.help = Label(role="caption", wrap=True)
+        self.outcome, self.notes = Notes(), Notes()
+        self._folders = button("Folder…", "Predict every image in a folder.", self.choose_folder)
+        files = button("File…", "Predict every sample in a file.", self.choose_file)
+        self.add_beside_title(self._folders, files)
+        for widget in (self.help, self.outcome, self.notes):
+            self.column.addWidget(widget)
+        run.replied.connect(self._on_reply)
+        run.lost.connect(self._on_worker_lost)
+        editor.loaded.connect(self._forget)
+
+    def follow(self, plan: Plan) -> None:
+        self.help.setText(f"Writes a CSV file with a prediction for each {_wanted(plan)[0]}.")
+        self._folders.setVisible(takes_images(plan))
+
+    def choose_file(self) -> None:
+        if self._run.require_finished():
+            dialog = path_dialog(self, "Predict a File", self._folder, self.choose_destination)
+            dialog.setNameFilters([_wanted(self._editor.plan)[1], "All files (*)"])
+            dialog.open()
+
+    def choose_folder(self) -> None:
+        if self._run.require_finished():
+            dialog = path_dialog(self, "Predict a Folder", self._folder, self.choose_destination)
+            dialog.setFileMode(QFileDialog.FileMode.Directory)
+            dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+            dialog.open()
+
+    def choose_destination(self, source: Path) -> None:
+        self._folder = source.parent
+        dialog = path_dialog(
+            self, "Save the Predictions", source.parent, lambda path: self._predict(source, path)
+        )
+        dialog.setFileMode(QFileDialog.FileMode.AnyFile)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setNameFilter("CSV files (*.csv)")
+        dialog.setDefaultSuffix("csv")
+        dialog.selectFile(f"{source.stem} predictions.csv")
+        dialog.open()
+
+    def _predict(self, source: Path, output: Path) -> None:
+        self._waiting += 1
+        self.outcome.show_notes([f"Predicting {source.name}…"], "muted")
+        self.notes.show_notes(())
+        self._run.send(Predict(source, output))
+        self.reported.emit()
+
+    def _on_reply(self, reply: Reply) -> None:
+        match reply:
+            case Predicted(path, rows, notes):
+                self._report(f"Wrote {counted(rows, 'prediction')} to {path.name}.", notes)
+            case Failed(command, message) if command is Predict:
+                self._report(_FAILED, (message,), "error")
+
+    def _report(self, headline: str, notes: tuple[str, ...], role: str = "warning") -> None:
+        self._waiting -= 1
+        self.outcome.show_notes([headline], "")
+        self.notes.show_notes(notes, role)
+        self.reported.emit()
+        if not self.isVisible():
+            dialogs.tell(self.window(), headline, self.notes.text())
+
+    def _on_worker_lost(self) -> None:
+        if self._waiting:
+            self._waiting = 0
+            self.outcome.show_notes([_FAILED], "error")
+
+    def _forget(self) -> None:
+        self.outcome.show_notes(())
+        self.notes.show_notes(())
+
+
+def _wanted(plan: Plan) -> tuple[str, str]:
+    """What one sample is, and the filter for files of them."""
+    if plan.data.continues:
+        return "line of a text file", "Text (*.txt)"
+    if plan.document.data.input_names():
+        return "row of a table", "Tables (*.csv *.tsv *.txt *.dat *.data *.xlsx *.xls *.ods)"
+    if takes_images(plan):
+        return "image", f"Images and arrays ({IMAGE_PATTERNS} *.npz)"
+    return "sample of an .npz file", "Arrays (*.npz)"
