@@ -38,7 +38,7 @@ class ColumnsEditor(QWidget):
         self._selected, self._note = ElidedLabel(role="title"), Label(role="caption", wrap=True)
         self._choices = {part: Choice() for part in _CHOICES}
         self._missing = TextField()
-        self._missing.setPlaceholderText("-999; unknown")
+        self._missing.setPlaceholderText("-999; none")
         self._missing.setToolTip(tooltip("Values that mean missing, with semicolons between."))
         self._lay_out(theme)
         for part, choice in self._choices.items():

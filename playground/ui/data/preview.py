@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -44,7 +44,7 @@ class PreviewDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Data")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.draft, self._offers = Draft(self), offers
+        self.draft, self._offers, self._window = Draft(self), offers, parent
         self._shown: Source | None = None
         self._impatient = False
         """Whether Use was pressed before the data was ready."""
@@ -161,13 +161,10 @@ class PreviewDialog(QDialog):
         for widget in (self.columns, self.columns.target, self._predict):
             widget.setVisible(shown)
         self._side.setMaximumWidth(PANEL_WIDTH if shown else self.maximumWidth())
-        room, centre = self.screen().availableGeometry(), self.geometry().center()
-        self.resize((_WIDE if shown else _NARROW).boundedTo(room.size() * 0.94))
-        if self.isVisible():
-            place = self.geometry()
-            place.moveCenter(centre)
-            place.moveLeft(max(room.left(), min(place.left(), room.right() - place.width())))
-            place.moveTop(max(room.top(), min(place.top(), room.bottom() - place.height())))
-            self.setGeometry(place)
+        # Within its window there is room for it, and for its title bar too.
+        room = self._window.geometry()
+        place = QRect(room.topLeft(), (_WIDE if shown else _NARROW).boundedTo(room.size() * 0.94))
+        place.moveCenter(room.center())
+        self.setGeometry(place)
         if shown:
             self.columns.table.setFocus()

@@ -20,12 +20,14 @@ from playground.ui.theme import Theme
 
 _FORM, _DETECT = "form", "detect"
 _SETTINGS = {each.name: each for each in Options.settings()}
+_MARKS = {"point": ".", "comma": ","}
+"""A lone mark is too small to read."""
 _SUGGESTIONS = {
     _FORM: FORMS,
     "sheet": (),
     "encoding": ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gbk"),
     "separator": ("comma", "semicolon", "tab", "spaces", "bar"),
-    "decimal": (".", ","),
+    "decimal": tuple(_MARKS),
     "header": ("0", "1", "2", "3"),
 }
 
@@ -39,6 +41,7 @@ class _Override(Choice):
         super().__init__()
         self.caption, self._field = Label(label, "caption"), TextField()
         self._shown: object = None
+        self._field.setStyleSheet("padding: 0; border: none;")  # The box has both already.
         self.setLineEdit(self._field)
         self.setCompleter(None)  # type: ignore[arg-type]
         self.setInsertPolicy(Choice.InsertPolicy.NoInsert)
@@ -96,6 +99,10 @@ class ReadingOptions(QWidget):
         if request is None:
             return
         given, found = {_FORM: request.form, **request.options.values()}, _found(preview)
+        for values in (given, found):
+            values["decimal"] = next(
+                (x for x in _MARKS if _MARKS[x] == values.get("decimal")), None
+            )
         for name in names:
             suggestions = self._sheets if name == "sheet" else _SUGGESTIONS[name]
             self._boxes[name].show_value(given[name], found.get(name), suggestions)
@@ -112,7 +119,7 @@ class ReadingOptions(QWidget):
 
     def _enter(self, name: str, text: str) -> None:
         assert self._request
-        text = "" if text == _DETECT else text
+        text = "" if text == _DETECT else _MARKS.get(text, text) if name == "decimal" else text
         try:
             if name != _FORM:
                 changes: dict[str, Any] = {name: parse(_SETTINGS[name], text)}

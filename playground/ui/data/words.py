@@ -31,7 +31,7 @@ def classes(data: Description) -> str:
     if data.tokens or not data.classes:
         return ""
     more = len(data.classes) - _MOST_NAMES
-    names = ", ".join(name[:40] for name in data.classes[:_MOST_NAMES])
+    names = ", ".join(name[:48] + "…" * (len(name) > 48) for name in data.classes[:_MOST_NAMES])
     return f"Classes: {names}" + f" and {more:,} more" * (more > 0)
 
 

@@ -92,7 +92,12 @@ def test_every_control_has_an_accessible_name(user):
     seen = set()
     inside_the_block = "Return", "Right", "Right"
     dialogs = "Ctrl+K", "Esc", "Ctrl+Shift+E", "Esc", "F1"
-    for keys in (*(f"Ctrl+{n}" for n in (4, 5, 6, 7, 3)), "Ctrl+J", *inside_the_block, *dialogs):
+    for keys in (
+        *(f"Ctrl+{n}" for n in (4, 5, 6, 7, 8, 9, 3)),
+        "Ctrl+J",
+        *inside_the_block,
+        *dialogs,
+    ):
         user.press(keys)
         if keys == "Esc":
             user.return_to_window()

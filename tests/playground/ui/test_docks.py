@@ -105,7 +105,7 @@ def test_nothing_is_clipped_in_a_small_window(small):
     table = window.inspector.table
     assert table.columnWidth(NAME) > table.fontMetrics().horizontalAdvance("block1.0.conv1.weight")
     assert not table.isColumnHidden(SHAPE)
-    for keys in ("Ctrl+4", "Ctrl+5", "Ctrl+6", "Ctrl+7"):
+    for keys in ("Ctrl+4", "Ctrl+5", "Ctrl+6", "Ctrl+7", "Ctrl+8", "Ctrl+9"):
         small.press(keys)
         assert clipped(window) == []
     assert window.size().toTuple() == (1280, 720)

@@ -6,6 +6,7 @@ from PySide6.QtTest import QTest
 
 from playground.data import RandomImage
 from playground.model import layers as L
+from playground.ui.data.preview import PreviewDialog
 from tests.playground.ui.user import centre
 
 
@@ -138,7 +139,7 @@ def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
         items = len(window.canvas.graph.items())
         return names, user.wire_labels(), items, count, window.code.toPlainText()
 
-    user.click_tab(1)
+    user.click_tab(3)
     whole = views()
     user.click(user.card("conv2"))
     user.press("Del")
@@ -167,7 +168,10 @@ def test_the_canvas_pans_zooms_about_the_pointer_and_fits_again(user):
 
 
 def test_other_data_changes_the_shapes_and_shows_its_credit(user):
-    user.choose("Data", "One")
+    user.choose("Data", "O")
+    dialog = user.dialog(PreviewDialog)
+    user.click_button("This one, unchanged", within=dialog)
+    user.click(dialog.use)
     assert "1×32×32" in user.wire_labels()
     assert RandomImage().describe().credit in user.window.inspector.project.data.text()
     assert "Use MSELoss" in user.item("loss").message.text()

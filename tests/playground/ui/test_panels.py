@@ -10,6 +10,7 @@ from playground.data import Adding
 from playground.model import layers as L
 from playground.model.optimizers import OPTIMIZERS, AdamW
 from playground.model.schedules import SCHEDULES
+from playground.model.starter import starter
 from playground.ui.panels import code, costs, training
 from playground.ui.panels.parameters import GRADIENT, NAME
 from playground.ui.panels.problems import ProblemList
@@ -168,10 +169,11 @@ def test_the_rate_curve_follows_the_schedule(user):
 
 
 def test_clipping_and_the_datas_own_settings_reach_the_document(user):
+    start(user, starter(Adding()))
+    user.press("Ctrl+9")
+    user.fill("Length", 12)
     user.press("Ctrl+5")
     user.fill("Clip norm", 2)
-    user.choose("Data", "Add")
-    user.fill("Length", 12)
     document = user.window.editor.document
     assert (document.training.clip_norm, document.data) == (2, Adding(length=12))
     user.fill("Clip norm", "")

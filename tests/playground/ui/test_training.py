@@ -160,7 +160,7 @@ def test_hidden_views_are_not_asked_for(user, monkeypatch):
     assert looks[-1].curve_points
     assert looks[-1].parameter
     user.press("Ctrl+2")
-    user.click_tab(1)
+    user.click_tab(3)
     user.settle()
     assert looks[-1] == Request(curve_points=0, thumbnails=True, parameter=None)
 

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QWidget
+
+from playground.data import Text
+from playground.ui.data.column_table import ColumnRows, Part
+from tests.playground.ui.bringing import drop, preview, use, write_table
+from tests.playground.ui.panels import cells, command, pick_from_popup
+from tests.playground.ui.test_commands import is_control, spoken_name
+from tests.playground.ui.test_docks import clipped
+from tests.playground.ui.user import LEFT, PLAIN
+
+
+@pytest.fixture
+def dialog(user, tmp_path):
+    drop(user, write_table(tmp_path / "pets.csv"))
+    yield preview(user)
+    user.window.intake.cancel()
+
+
+def shown(dialog, part):
+    return [row[part] for row in cells(dialog.columns.table)]
+
+
+def set_role(user, table, row, role):
+    cell = table.visualRect(table.model().index(row, Part.ROLE)).center()
+    place = table.window().mapFromGlobal(table.viewport().mapToGlobal(cell))
+    QTest.mouseClick(table.window().windowHandle(), LEFT, PLAIN, place)
+    pick_from_popup(user, role)
+    preview(user)
+
+
+def test_the_preview_shows_what_was_found(user, dialog):
+    assert shown(dialog, Part.ROLE) == ["unused", "input", "input", "input", "target"]
+    assert shown(dialog, Part.KIND) == ["number"] * 4 + ["category"]
+    assert shown(dialog, Part.NOTE)[0] == "It looks like an id."
+    assert shown(dialog, Part.VALUES)[4].startswith("cat · dog · cat")
+    assert dialog.summary.text().startswith("60 rows of 5 columns · 3 inputs → 2 classes · 48 to")
+    assert user.field("Separator").lineEdit().placeholderText() == "comma  (detected)"
+    assert all(map(spoken_name, filter(is_control, dialog.findChildren(QWidget))))
+    assert clipped(dialog) == []
+
+
+def test_numeric_targets_make_it_a_regression(user, dialog):
+    set_role(user, dialog.columns.table, 3, "target")
+    assert user.field("Task").currentText() == "regression"
+    set_role(user, dialog.columns.table, 2, "target")
+    table = use(user)
+    assert [each.name for each in table.describe().quantities] == ["größe", "price"]
+    assert table.input_names() == ("weight", "species")
+
+
+def test_a_value_named_as_missing_is_counted_and_survives_another_reading(user, dialog):
+    dialog.columns.table.selectRow(1)
+    user.fill("Also missing", "-999")
+    preview(user)
+    assert shown(dialog, Part.MISSING)[1] == "6"
+    user.fill("Encoding", "cp1252x")
+    assert "no encoding called" in preview(user).problem.text()
+    user.fill("Encoding", "utf8")
+    assert 3 < use(user).fields[1].mean < 5
+
+
+def test_a_choice_that_cannot_work_says_why_until_it_is_mended(user, dialog):
+    user.choose("Task", "r")
+    assert "species is a category" in preview(user).problem.text()
+    assert not dialog.use.isEnabled()
+    user.choose("Predict", "p")
+    assert preview(user).problem.isHidden() and dialog.use.isEnabled()
+
+
+def test_a_file_that_cannot_be_read_can_be_tried_in_other_ways(user, tmp_path):
+    drop(user, write_table(tmp_path / "pets.txt", ";", "cp1252"))
+    dialog = preview(user)
+    assert "not UTF-8" in dialog.problem.text() and "--" not in dialog.problem.text()
+    user.fill("Encoding", "cp1252")
+    assert shown(preview(user), Part.NAME)[2] == "größe"
+    user.fill("Read as", "text")
+    assert isinstance(use(user), Text)
+
+
+def test_the_columns_of_the_table_in_use_are_edited_in_one_undo_step(user, dialog):
+    before = use(user)
+    command(user, "edit columns")
+    preview(user).columns.table.selectRow(2)
+    user.choose("Kind", "c")
+    assert use(user).describe().input_shape == (2 + 14,)
+    user.press("Ctrl+Z")
+    assert user.window.editor.document.data == before
+
+
+def test_a_wide_table_works_out_only_the_rows_in_view(user, tmp_path, monkeypatch):
+    asked, real = set(), ColumnRows.data
+
+    def data(self, index, role=0):
+        asked.add(index.row())
+        return real(self, index, role)
+
+    monkeypatch.setattr(ColumnRows, "data", data)
+    values = np.random.default_rng(0).random((12, 1000))
+    np.savetxt(tmp_path / "wide.csv", values, "%.3f", ",")
+    drop(user, tmp_path / "wide.csv")
+    dialog = preview(user)
+    user.press("Ctrl+A")
+    user.choose("Role", "u")
+    QApplication.processEvents()
+    assert {each.role for each in dialog.draft.source.fields} == {"unused"}
+    assert 0 < len(asked) < 50
+    dialog.reject()
