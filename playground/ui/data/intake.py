@@ -136,7 +136,8 @@ class Intake(QObject):
         document = offer.document
         if offer.way is Way.STARTER:
             name = Path(document.data.describe().title).stem
-            self._files.begin(document, name, unsaved=document.data not in BUILT_IN.values())
+            own = all(each.kind != document.data.kind for each in BUILT_IN.values())
+            self._files.begin(document, name, unsaved=own)
             self.announced.emit("The starter network is ready. Press Train.")
         else:
             self._editor.commit(document)

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from math import ceil, floor, hypot
+from typing import Any
 
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 
-from playground.data.plane import EXTENT, Dot, Plane
+from playground.data.plane import EXTENT, Dot, Plane, Points
 from playground.errors import UserError
 from playground.ui.output import scatter
 from playground.ui.plots.pointing import PointedAt
 from playground.ui.theme import Theme
 
-_SIDE, _LABELS = 280, 18
+_SIDE, _LABELS = 300, 18
 _ERASER, _SPACING = 14, 10
 """In pixels: the eraser's radius, and the distance between the marks of a stroke."""
 _LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -53,7 +55,7 @@ class PlanePlot(PointedAt):
             self._redraw()
         furthest = max((max(abs(dot.x), abs(dot.y)) for dot in plane.painted), default=0)
         # It follows the noise and not the points, so that erasing never changes the scale.
-        self._extent = max(round(2 * (EXTENT + 4 * plane.noise)), ceil(2 * furthest)) / 2
+        self._extent = ceil(4 * max(EXTENT + 3 * plane.noise, furthest)) / 4
 
     def position_of(self, x: float, y: float) -> QPointF:
         return self._area.center() + QPointF(x, -y) * self._scale
@@ -112,10 +114,7 @@ class PlanePlot(PointedAt):
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, ratio = self._theme, self.devicePixelRatioF()
         if self._picture is None or self._picture.devicePixelRatio() != ratio:
-            points = self.plane.points()
-            fills = scatter.colours(points.values, bool(self.plane.classes), theme)
-            radius = scatter.radius_for(self.plane.size)
-            self._picture = scatter.picture(points, fills, self._extent, radius, _SIDE, ratio)
+            self._picture = self._make_picture(ratio)
         with QPainter(self) as painter:
             painter.fillRect(self._area, QColor(theme.field))
             self._draw_axes(painter)
@@ -126,11 +125,26 @@ class PlanePlot(PointedAt):
                 painter.setPen(QColor(theme.text))
                 painter.drawEllipse(self.pointer, _ERASER, _ERASER)
 
+    def _make_picture(self, ratio: float) -> QImage:
+        """Painted points lie on top and keep their size, so that a stroke shows in any crowd."""
+        plane, points = self.plane, self.plane.points()
+        painted = points.ids >= plane.size
+
+        def layer(chosen: NDArray[Any], radius: float) -> QImage:
+            some = Points(*(each[chosen] for each in points))
+            fills = scatter.colours(some.values, bool(plane.classes), self._theme)
+            return scatter.picture(some, fills, self._extent, radius, _SIDE, ratio)
+
+        picture = layer(~painted, scatter.radius_for(plane.size))
+        with QPainter(picture) as painter:
+            painter.drawImage(0, 0, layer(painted, scatter.LARGEST))
+        return picture
+
     def _draw_axes(self, painter: QPainter) -> None:
         theme, area, centred = self._theme, self._area, Qt.AlignmentFlag.AlignCenter
         painter.setFont(theme.font(theme.small))
         stride = ceil(self._extent / 4)
-        furthest = stride * floor((self._extent - 0.25 * stride) / stride)
+        furthest = stride * floor((self._extent - 0.5 * stride) / stride)
         for tick in range(-furthest, furthest + 1, stride):
             at = self.position_of(tick, tick)
             painter.setPen(QColor(theme.border if tick else theme.disabled))
@@ -139,7 +153,8 @@ class PlanePlot(PointedAt):
             painter.setPen(QColor(theme.muted))
             for left, top in ((at.x() - _LABELS / 2, area.bottom()), (0, at.y() - _LABELS / 2)):
                 painter.drawText(QRectF(left, top, _LABELS, _LABELS), centred, str(tick))
-        painter.drawText(QRectF(area.right(), _SIDE / 2 - 10, _LABELS, _LABELS), centred, "x")
-        painter.drawText(QRectF(area.center().x(), 0, _LABELS, _LABELS), centred, "y")
+        painter.setPen(QColor(theme.text))
+        painter.drawText(QRectF(_SIDE + _LABELS / 2, _SIDE, _LABELS, _LABELS), centred, "x")
+        painter.drawText(QRectF(0, 0, _LABELS, _LABELS / 1.5), centred, "y")
         painter.setPen(QColor(theme.border))
-        painter.drawRect(area.adjusted(0, 0, -1, -1))
+        painter.drawRect(area.adjusted(0.5, 0.5, -0.5, -0.5))

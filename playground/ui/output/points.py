@@ -44,6 +44,7 @@ class PointsView(Section):
         self.column.addLayout(self._lay_out_tools())
         self.column.addWidget(self.plot, alignment=Qt.AlignmentFlag.AlignHCenter)
         self.column.addWidget(self.help)
+        self.column.addStretch()
         self._tools.buttonToggled.connect(self._take_tool)
         self.plot.stroked.connect(self._commit)
         self.plot.refused.connect(editor.refused)

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QImage
 from playground.data.plane import Points
 from playground.ui.theme import Scheme
 
-_LARGEST, _SMALLEST, _SMALLEST_RING = 3.2, 0.7, 2.0
+LARGEST, _SMALLEST, _SMALLEST_RING = 3.2, 0.7, 2.0
 """Radii, in the window's pixels."""
 _FINENESS = 2
 """Points are stamped this much larger and then scaled down, which smooths their edges."""
@@ -30,7 +30,7 @@ def colours(values: NDArray[Any], classes: bool, theme: Scheme) -> NDArray[Any]:
 
 def radius_for(count: int) -> float:
     """Smaller in a crowd, so that the points cover about the same area."""
-    return float(np.clip(100 / count**0.5, _SMALLEST, _LARGEST))
+    return float(np.clip(100 / count**0.5, _SMALLEST, LARGEST))
 
 
 def has_rings(radius: float) -> bool:
@@ -46,19 +46,21 @@ def picture(
     reach = radius * size / side
     margin = int(reach) + 1
     pitch = size + 2 * margin
-    x, y = ((points.places * (1, -1) / extent + 1) / 2 * size).astype(np.intp).clip(0, size - 1).T
+    seen = (np.abs(points.places) <= extent).all(1)
+    shares, fills = (points.places[seen] * (1, -1) / extent + 1) / 2, fills[seen]
+    x, y = (shares * size).astype(np.intp).clip(max=size - 1).T
     centres = (y + margin) * pitch + x + margin
     down, across = np.mgrid[-margin : margin + 1, -margin : margin + 1]
     offsets, distances = down * pitch + across, np.hypot(down, across) / reach
 
-    pixels, tested = np.zeros(pitch * pitch, np.uint32), points.tested
-    disc = offsets[distances <= 1]
+    pixels, tested = np.zeros(pitch * pitch, np.uint32), points.tested[seen]
+    disc, ring = offsets[distances <= 1], offsets[(distances > 0.6) & (distances <= 1.05)]
     if has_rings(radius):
-        test_shape, test_fills = offsets[(distances > 0.6) & (distances <= 1.05)], fills[tested]
-    else:
-        test_shape, test_fills = disc, fills[tested] & np.uint32(0x66FFFFFF)
-    pixels[centres[~tested, None] + disc] = fills[~tested, None]
-    pixels[centres[tested, None] + test_shape] = test_fills[:, None]
+        layers = (~tested, disc, fills), (tested, ring, fills)
+    else:  # Faint points go underneath, or a crowd would be palest where it is densest.
+        layers = (tested, disc, fills & np.uint32(0x66FFFFFF)), (~tested, disc, fills)
+    for chosen, shape, paint in layers:
+        pixels[centres[chosen, None] + shape] = paint[chosen, None]
 
     inside = pixels.reshape(pitch, pitch)[margin:-margin, margin:-margin].tobytes()
     fine = QImage(inside, size, size, QImage.Format.Format_ARGB32)

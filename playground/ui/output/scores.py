@@ -39,7 +39,7 @@ class ScoresView(Section):
             self.bars.show_bars([*map(_beside_guess, errors)] or [Bar(x, NOTHING) for x in targets])
         else:
             self.title.setText(f"Test error in {targets[0]}" if targets else "Test error")
-            units = ", in the target's own units" * len(targets)
+            units = ", in its own units" * len(targets)
             self.help.setText(f"The root mean square{units}. Shorter is better.")
             self.bars.show_bars(_error(errors[0] if errors else None))
 

@@ -1,0 +1,258 @@
+import csv
+import os
+import signal
+from dataclasses import replace
+from time import monotonic
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
+
+from playground.data.tables.fields import TARGET, Field
+from playground.data.tables.source import Table
+from playground.model.document import Document
+from playground.training.views import Answer, Error, NewFile, Scores, TypedRow
+from playground.ui.output.answer import answer_bars
+from playground.ui.output.blackboard import Blackboard
+from playground.ui.output.panel import OutputPanel
+from playground.ui.output.row import placeholder
+from playground.ui.text import amount
+from playground.ui.theme import Theme
+from playground.worker.messages import WriteOn, Written
+from tests.playground.ui.test_commands import is_control, spoken_name
+from tests.playground.ui.test_docks import clipped
+from tests.playground.ui.user import PLAIN, centre
+
+RIGHT = Qt.MouseButton.RightButton
+
+
+@pytest.fixture
+def opened(launch):
+    """An example in a small window, with the Output panel in front."""
+
+    def opened(example):
+        user = launch(example)
+        user.window.resize(1280, 720)
+        panel = user.window.findChild(OutputPanel)
+        user.window.docks[panel].bring_forward()
+        user.settle()
+        return user, panel
+
+    return opened
+
+
+def figures(bars):
+    return {bar.name: bar.figure for bar in bars.bars}
+
+
+def likeliest(bars):
+    return next((bar.name for bar in bars.bars if bar.strong), None)
+
+
+def save_image(path, grey):
+    image = QImage(40, 30, QImage.Format.Format_RGB32)
+    image.fill(grey * 0x010101)
+    assert image.save(str(path))
+    return path
+
+
+@pytest.mark.parametrize("example", ["lenet-mnist", "penguins", "ripples", "counting"])
+def test_every_control_is_named_and_nothing_is_clipped(opened, example):
+    user, panel = opened(example)
+    assert [w for w in panel.findChildren(QWidget) if is_control(w) and not spoken_name(w)] == []
+    assert clipped(panel) == clipped(user.window.status) == []
+    assert panel.verticalScrollBar().maximum() == 0
+
+
+def test_accuracy_stands_beside_guessing_the_commonest_class(opened):
+    user, panel = opened("penguins")
+    data = user.window.editor.document.data.load()
+    guess = f"{np.mean(data.y_test == np.bincount(data.y_train).argmax()):.1%}"
+    assert figures(panel.scores.bars)["Guessing the commonest class"] == guess
+    assert user.window.status.scores.text().endswith(f"(guessing {guess})")
+
+
+def test_an_error_stands_beside_guessing_the_mean(opened):
+    user, panel = opened("ripples")
+    data = user.window.editor.document.data.load()
+    guess = np.sqrt(np.mean((data.y_test - data.y_train.mean()) ** 2))
+    assert float(figures(panel.scores.bars)["Guessing the mean"]) == pytest.approx(guess, 1e-3)
+    assert panel.scores.title.text() == "Test error in height"
+
+
+def test_many_targets_with_long_names_fit_the_status_bar(opened):
+    user, panel = opened("ripples")
+    run, status = user.window.run, user.window.status
+    errors = tuple(Error("price of the house " * 5 + str(n), 1000.0 * n, 8000) for n in (1, 2, 4))
+    run.snapshot = replace(run.snapshot, step=10**6, scores=Scores(0, 1, None, None, errors))
+    run.updated.emit()
+    QTest.qWait(20)
+    assert status.scores.text().endswith("3 errors, 0.12 to 0.50 times guessing's")
+    assert clipped(status) == [] and user.window.width() == 1280
+    panel.scores.show_scores(run.snapshot.scores, False, [each.name for each in errors])
+    assert figures(panel.scores.bars)[errors[2].name] == "4,000 (guessing 8,000)"
+
+
+def test_a_drawn_one_is_recognised_and_an_erased_board_asks_nothing(opened):
+    user, panel = opened("lenet-mnist")
+    user.train(150)
+    middle, reach = centre(panel.drawing.board), QPoint(0, 65)
+    user.drag(middle - reach, middle + reach)
+    user.settle()
+    assert likeliest(panel.drawing.bars) == "1"
+    assert user.snapshot.sample.label == 1
+    handle, local = user.window.windowHandle(), user.window.mapFromGlobal
+    QTest.mousePress(handle, RIGHT, PLAIN, local(middle - reach))
+    user.hover(middle + reach)
+    QTest.mouseRelease(handle, RIGHT, PLAIN, local(middle + reach))
+    user.settle()
+    assert (panel.query, user.snapshot.answer, likeliest(panel.drawing.bars)) == (None,) * 3
+
+
+def test_ink_has_the_datas_size_and_strokes_as_thick_as_mnists(themed):
+    board = Blackboard(Theme())
+    board.set_image_size(28, 14)
+    QTest.mousePress(board, Qt.MouseButton.LeftButton, pos=board.rect().center())
+    assert len(board.ink()) == 28 * 14
+    board.set_image_size(28, 28)
+    QTest.mousePress(board, Qt.MouseButton.LeftButton, pos=QPoint(board.width() // 4, 20))
+    QTest.mouseMove(board, QPoint(board.width() // 4, 180))
+    row = np.frombuffer(board.ink(), np.uint8).reshape(28, 28)[14] / 255
+    assert 2 < row[5:9].sum() == row.sum() < 3
+
+
+def test_an_image_is_predicted_read_again_when_changed_and_refused_when_damaged(opened, tmp_path):
+    user, panel = opened("lenet-mnist")
+    answers = []
+    for grey in (0, 255):
+        panel.offer_file(path := save_image(tmp_path / "mine.png", grey))
+        user.settle()
+        answers.append(user.snapshot.answer.values)
+    assert panel.query == NewFile(path) and len(answers[0]) == 10 and answers[0] != answers[1]
+    path.write_text("no picture")
+    panel.offer_file(path)
+    user.settle()
+    assert "mine.png" in panel.drawing.notes.text() and likeliest(panel.drawing.bars) is None
+    user.click_button("Clear", within=panel.drawing)
+    assert panel.query is None and not panel.drawing.notes.isVisible()
+
+
+def test_a_typed_row_is_answered_and_an_unseen_category_is_reported(opened):
+    user, panel = opened("penguins")
+    user.train(100)
+    for name, text in {"flipper_length_mm": 225, "bill_depth_mm": 14, "body_mass_g": 5600}.items():
+        user.fill(name, text, enter=False)
+    user.fill("island", "Mars", enter=False)
+    user.settle()
+    assert likeliest(panel.row.bars) == "Gentoo"
+    assert panel.row.notes.text() == "island: 'Mars' was not seen in training, and was ignored."
+    user.window.files.load("ripples")
+    assert panel.query is None and figures(panel.row.bars) == {"height": "–"}
+
+
+def test_a_thousand_inputs_are_paged_and_searched_and_keep_what_was_typed(opened):
+    user, panel = opened("ripples")
+    fields = [Field(f"gene {n}", "number", mean=n) for n in range(1000)]
+    table = Table("regression", fields=(*fields, Field("y", "number", TARGET)))
+    user.window.editor.load(Document(data=table))
+    QTest.qWait(20)
+    assert sum(line.isVisible() for line in panel.row.findChildren(QLineEdit)) == 9
+    user.fill("gene 0", 5, enter=False)
+    user.click_button("Next", within=panel.row)
+    assert panel.row.place.text() == "9–16 of 1,000"
+    user.fill("Find a column", "999", enter=False)
+    QTest.qWait(20)
+    assert user.field("gene 999").placeholderText() == "999.0"
+    user.fill("gene 999", 7, enter=False)
+    assert panel.query == TypedRow((("gene 0", "5"), ("gene 999", "7")))
+
+
+def test_of_many_classes_the_likeliest_are_shown_and_the_rest_added_up():
+    chances = (0.0005,) * 998 + (0.101, 0.4)
+    bars = answer_bars(Answer(tuple(map(str, range(1000))), chances, True))
+    assert [bar[:2] for bar in bars[:2]] == [("999", "40.0%"), ("998", "10.1%")]
+    assert bars[-1].name == "991 others" and bars[-1].share == pytest.approx(991 * 0.0005)
+
+
+def test_amounts_and_placeholders_read_as_people_write_them():
+    assert [*map(amount, (254_300.4, 999.96, -0.5))] == ["254,300", "1,000", "-0.5000"]
+    assert placeholder(Field("mass", "number", mean=4201.7)) == "4202"
+    assert placeholder(Field("day", "date", mean=365.2)) == "1971-01-01"
+
+
+@pytest.fixture
+def writing(opened, monkeypatch):
+    """Also lists when each sample was asked for and when it came."""
+    user, panel = opened("counting")
+    user.wait_until(panel.writing.box.toPlainText)
+    run, asked, came = user.window.run, [], []
+    send = run.client.send
+
+    def spy(command):
+        if isinstance(command, WriteOn):
+            assert len(asked) == len(came)
+            asked.append(monotonic())
+        send(command)
+
+    monkeypatch.setattr(run.client, "send", spy)
+    run.replied.connect(lambda reply: isinstance(reply, Written) and came.append(monotonic()))
+    return user, panel, asked, came
+
+
+def test_text_is_sampled_sparingly_in_training_once_on_pausing_and_never_when_idle(writing):
+    user, panel, asked, came = writing
+    user.press("F5")
+    user.wait_until(lambda: len(came) == 2)
+    user.settle()
+    sampled = user.snapshot.step
+    user.wait_until(lambda: user.snapshot.step > sampled)
+    user.press("F5")
+    assert came[0] - asked[0] < 0.11 * (asked[1] - asked[0])
+    user.settle()
+    user.wait_until(lambda: panel.writing.step.text() == f"step {user.snapshot.step:,}")
+    user.settle()
+    user.settle()
+    assert len(asked) == 3
+
+
+def test_a_hidden_panel_samples_nothing_and_a_prompt_is_continued(writing):
+    user, panel, asked, _ = writing
+    user.window.docks[panel].close()
+    user.train(2)
+    assert asked == []
+    user.window.docks[panel].bring_forward()
+    QApplication.processEvents()
+    user.fill("Prompt", "<b>one", enter=False)
+    user.wait_until(lambda: panel.writing.box.toPlainText().startswith("<b>one"))
+    assert "'<' '>'" in panel.writing.notes.text()
+
+
+def test_sampling_carries_on_after_the_worker_dies(opened):
+    user, panel = opened("counting")
+    os.kill(user.window.run.client.pid, signal.SIGKILL)
+    panel.writing.prompt.setText("two")
+    user.answer("OK")
+    user.wait_until(lambda: panel.writing.box.toPlainText().startswith("two"))
+
+
+def test_a_file_is_predicted_and_a_failure_is_told_even_if_the_panel_is_closed(opened, tmp_path):
+    user, panel = opened("spiral")
+    (tmp_path / "new.csv").write_text("y,x\n" + "1,2\n" * 30 + "0.5,what\n")
+    user.click_button("File…", within=panel.files)
+    user.give_path(tmp_path / "new.csv")
+    user.give_path(tmp_path / "out.csv")
+    user.wait_until(lambda: panel.files.outcome.text() == "Wrote 31 predictions to out.csv.")
+    assert "'what' in row 31" in panel.files.notes.text()
+    with (tmp_path / "out.csv").open() as file:
+        assert {row["prediction"] for row in csv.DictReader(file)} <= {"blue", "orange"}
+
+    (tmp_path / "new.csv").write_text("x,z\n1,2\n3,4\n")
+    user.window.docks[panel].close()
+    panel.predict_file()
+    user.give_path(tmp_path / "new.csv")
+    user.give_path(tmp_path / "other.csv")
+    assert "no column called y" in user.answer("OK")
+    assert user.toast() == ""
