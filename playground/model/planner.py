@@ -68,8 +68,8 @@ class _Place:
 
 
 class _Planner:
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, *, trial: bool = False) -> None:
+        self.document, self.trial = document, trial
         self.data = data = document.data.describe()
         self.steps: dict[Path, Step] = {}
         self.problems: list[Problem] = []
@@ -159,11 +159,8 @@ class _Planner:
         self._check_inputs(layer, inputs)
         if isinstance(layer, L.Loss):
             inputs += (self.source if layer.reconstructs else self.labels,)
-        facts, x = _facts(layer, *inputs), inputs[0]
-        if layer.gives is None:
-            output = Signal(facts.shape, x.meaning, x.vocabulary, node.name, x.maker)
-        else:
-            output = Signal(facts.shape, layer.gives, 0, node.name, layer)
+        facts = _facts(layer, *inputs)
+        output = _output(layer, facts.shape, inputs[0], node.name)
         count = sum(prod(shape) for _, shape in facts.parameters)
         memory = budget.memory(self.document, layer, count, facts.values_kept * self.batch)
         return Step(
@@ -186,15 +183,46 @@ class _Planner:
         for copy in range(layer.repeat):
             name = f"{place.prefix}{step.node.name}.{f'{copy}.' * (layer.repeat > 1)}"
             path, before = (*step.path, -copy) if copy else step.path, len(self.problems)
-            ends = self.graph(_Place(graph, x, path, name, (*place.around, layer.definition)))
+            inside = _Place(graph, x, path, name, (*place.around, layer.definition))
+            ends = self.graph(inside)
             if copy:  # Advice on the first copy is enough.
                 self.problems[before:] = [each for each in self.problems[before:] if each.blocking]
             if ends is None:
+                if not (copy or self.trial):
+                    self._mend_outside(place, step.node, inside, before)
                 return None
             bodies.append(ends[0])
             x = replace(ends[1].output, origin=step.node.name)
         cost = Cost.total(inner.cost for body in bodies for inner in body.steps)
         return replace(step, output=x, cost=cost, bodies=tuple(bodies))
+
+    def _mend_outside(self, place: _Place, use: Node, inside: _Place, first: int) -> None:
+        """If a block lacks only the right input, move its repair to before the block.
+
+        Inside, that would change every use of the block, and a skip would bypass it.
+        `first` is the index of the block's first problem.
+        """
+        index = next(i for i in range(first, len(self.problems)) if self.problems[i].blocking)
+        repair, x = self.problems[index].repair, inside.given
+        if repair is None or repair.wire is None or repair.settings:
+            return
+        try:
+            for layer in repair.layers:
+                self._check_inputs(layer, (x,))
+                x = _output(layer, layer.shape(x), x, x.origin)
+        except Misfit:
+            return
+        if _Planner(self.document, trial=True).graph(replace(inside, given=x, signals={})):
+            outside = repairs.resolve(Insert(repair.layers), place.graph, use, place.signals)
+            assert outside
+            moved = replace(outside, scope=place.scope)
+            self.problems[index] = replace(self.problems[index], repair=moved)
+
+
+def _output(layer: L.Layer, shape: L.Shape, x: Signal, name: str) -> Signal:
+    if layer.gives is None:
+        return Signal(shape, x.meaning, x.vocabulary, name, x.maker)
+    return Signal(shape, layer.gives, 0, name, layer)
 
 
 def _of_data(shape: L.Shape, vocabulary: int, otherwise: Meaning, title: str) -> Signal:

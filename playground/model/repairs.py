@@ -8,6 +8,7 @@ from playground.errors import UserError
 from playground.model import edits
 from playground.model import layers as L
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
+from playground.model.layers.loss import needs_only_laying_out
 from playground.model.layers.misfit import Become, EndWith, Fix, Insert, MatchBranches, RemoveMaker
 
 Signals = Mapping[int, L.Signal]
@@ -68,7 +69,9 @@ def resolve(fix: Fix | None, graph: Graph, node: Node, signals: Signals) -> Repa
                 return _end_with(graph, node, shape, signals)
             case MatchBranches():
                 return _pad_branch(graph, node, signals) or _project_skip(graph, node, signals)
-            case RemoveMaker() if maker := _behind(graph, node, lambda each: each.gives is None):
+            case RemoveMaker(heir) if maker := _behind(graph, node, lambda x: x.gives is None):
+                if heir:
+                    return Repair(f"Make {maker.name} a {heir.kind}", ((maker.id, heir),))
                 return Repair(f"Remove {maker.name}", removed=maker.id)
     except UserError:
         pass  # The cure would need a setting beyond its limits.
@@ -89,13 +92,15 @@ def _behind(graph: Graph, node: Node, passable: Callable[[L.Layer], bool]) -> No
 
 
 def _end_with(graph: Graph, loss: Node, shape: L.Shape, signals: Signals) -> Repair:
+    """Rearrange values that are all there, or resize the output layer, or else add one."""
     x = signals[graph.feeders(loss.id)[0]]
-    last = _behind(graph, loss, lambda each: each.family in (L.Family.ACTIVATION, L.Family.NORM))
-    if last and isinstance(last.layer, L.Linear) and x.shape[:-1] == shape[:-1]:
-        resized: L.Layer = replace(last.layer, features=shape[-1])
-        return Repair(
-            f"Set {last.name} to {shape[-1]} output{'s' * (shape[-1] > 1)}", ((last.id, resized),)
-        )
+    if needs_only_laying_out(x, shape):
+        return _insertion(graph, loss, 0, [_laid_out_as(shape)])
+    last = _behind(graph, loss, _can_follow_output_layer)
+    if last and isinstance(last.layer, L.Linear):
+        given = signals[graph.feeders(last.id)[0]]
+        if repair := _refit_linear(graph, last, given, loss, shape):
+            return repair
     if len(shape) == len(x.shape) == 3 and x.shape[1:] == shape[1:]:
         if last and isinstance(last.layer, L.Conv2d | L.ConvTranspose2d):
             resized = replace(last.layer, channels=shape[0])
@@ -107,16 +112,48 @@ def _end_with(graph: Graph, loss: Node, shape: L.Shape, signals: Signals) -> Rep
     return _insertion(graph, loss, 0, _dense_bridge(x, shape))
 
 
+def _can_follow_output_layer(layer: L.Layer) -> bool:
+    """An activation such as ReLU marks the layer before it as a hidden one, whose size is meant."""
+    squashes = layer.family is L.Family.ACTIVATION and layer.gives is not L.Meaning.NUMBERS
+    return squashes or layer.family is L.Family.NORM
+
+
+def _refit_linear(
+    graph: Graph, last: Node, given: L.Signal, loss: Node, shape: L.Shape
+) -> Repair | None:
+    """Make the last Linear give a shape, since a second one straight after it would add nothing."""
+    assert isinstance(last.layer, L.Linear)
+    outputs, insertion = shape[-1], Repair("")
+    if len(shape) == 1 < len(given.shape):
+        insertion = _insertion(graph, last, 0, [_flattener(given)])
+    elif len(given.shape) == 1 < len(shape):
+        outputs, insertion = prod(shape), _insertion(graph, loss, 0, [_laid_out_as(shape)])
+    elif given.shape[:-1] != shape[:-1]:
+        return None
+    if last.layer.features == outputs:
+        return insertion
+    label = f"Set {last.name} to {outputs} output{'s' * (outputs > 1)}"
+    label += insertion.label.replace("Insert", " and insert", 1)
+    resized = replace(last.layer, features=outputs)
+    return replace(insertion, label=label, settings=((last.id, resized),))
+
+
+def _laid_out_as(shape: L.Shape) -> L.Layer:
+    return L.Reshape(L.format_shape(shape)) if len(shape) > 1 else L.Flatten()
+
+
+def _flattener(x: L.Signal) -> L.Layer:
+    recurrent = x.maker is not None and x.maker.family is L.Family.RECURRENT
+    return L.LastStep() if recurrent and len(x.shape) == 2 else L.Flatten()
+
+
 def _dense_bridge(x: L.Signal, shape: L.Shape) -> list[L.Layer]:
     """Layers that make any signal this shape."""
     if x.shape[:-1] == shape[:-1] and len(shape) < 3:
         return [L.Linear(shape[-1])]
-    recurrent = x.maker is not None and x.maker.family is L.Family.RECURRENT
-    layers: list[L.Layer] = []
-    if len(x.shape) > 1:
-        layers.append(L.LastStep() if recurrent and len(x.shape) == 2 else L.Flatten())
-    layers.append(L.Linear(prod(shape)))
-    return layers + [L.Reshape(L.format_shape(shape))] * (len(shape) > 1)
+    before = [_flattener(x)] if len(x.shape) > 1 else []
+    after = [_laid_out_as(shape)] if len(shape) > 1 else []
+    return [*before, L.Linear(prod(shape)), *after]
 
 
 def _branches(graph: Graph, merge: Node) -> list[set[int]]:

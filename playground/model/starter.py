@@ -62,6 +62,10 @@ def _chain(layers: Sequence[L.Layer]) -> Graph:
 
 def adapted(document: Document) -> tuple[Document, list[str]] | None:
     """The document after the repairs that let it train, and their labels; None if none do."""
+    graphs = (document.graph, *document.blocks.values())
+    reads_tokens = any(node.layer.takes_ids for graph in graphs for node in graph.nodes)
+    if reads_tokens and not document.data.describe().tokens and not make_plan(document).program:
+        return None  # Repairs could make it run on numbers, but as a network that nobody meant.
     labels: list[str] = []
     for _ in range(_MOST_REPAIRS):
         plan = make_plan(document)

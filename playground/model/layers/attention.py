@@ -85,7 +85,8 @@ class _Attending(Learned):
     bias: bool = setting(True, "Bias", "Add learned constants.")
 
     def caption(self) -> str:
-        return f"{self.kind.removeprefix('Transformer') or self.kind} · {self.heads} heads"
+        name = self.kind.removeprefix("Transformer") or self.kind
+        return f"{name} · {self.heads} head{'s' * (self.heads > 1)}"
 
     def shape(self, x: Signal, /, *others: Signal) -> Shape:
         for port, each in enumerate((x, *others)):
@@ -138,7 +139,7 @@ class MultiheadAttention(_Attending):
     optional_inputs = 1
 
     def caption(self) -> str:
-        return f"Attention · {self.heads} heads"
+        return f"Attention · {self.heads} head{'s' * (self.heads > 1)}"
 
     def shape(self, x: Signal, /, *others: Signal) -> Shape:
         shape = super().shape(x, *others)

@@ -1,6 +1,7 @@
 """The nodes that end a network by scoring its output. Their second signal is the target."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, ClassVar
 
 from playground.model.calls import Call
@@ -62,11 +63,22 @@ class Loss(Layer):
         return x.argmax(dim=-1)
 
 
+def needs_only_laying_out(x: Signal, shape: Shape) -> bool:
+    """A sequence's steps are no list of scores, even where the counts agree."""
+    one_is_flat = 1 in (len(x.shape), len(shape))
+    return one_is_flat and len(x.shape) != 2 and prod(x.shape) == prod(shape)
+
+
 def _remedy(x: Signal, shape: Shape) -> str:
+    if needs_only_laying_out(x, shape):
+        return "Insert Reshape." if len(shape) > 1 else "Insert Flatten."
     if len(shape) > 1 and x.shape[:-1] != shape[:-1]:
         return "Make the two shapes equal."
-    flatten = "Flatten and " if len(x.shape) > len(shape) else ""
-    return f"End the network with {flatten}a Linear layer of {shape[-1]} outputs."
+    flatten = ""
+    if len(x.shape) > len(shape):
+        flatten = "LastStep or Flatten, and " if len(x.shape) == 2 else "Flatten and "
+    outputs = f"{shape[-1]} output{'s' * (shape[-1] > 1)}"
+    return f"End the network with {flatten}a Linear layer of {outputs}."
 
 
 def _squashed_twice(x: Signal, own: str) -> Misfit | None:
@@ -114,7 +126,8 @@ class _OfLogProbabilities(Loss):
             return None
         message = f"wants log-probabilities but gets {x.meaning.value} from {x.origin}."
         if isinstance(x.maker, Softmax):
-            return Misfit(f"{message} Replace its Softmax with LogSoftmax.", RemoveMaker())
+            fix = RemoveMaker(LogSoftmax.from_values(x.maker.values()))
+            return Misfit(f"{message} Replace its Softmax with LogSoftmax.", fix)
         return Misfit(f"{message} Insert LogSoftmax.", Insert((LogSoftmax(),)))
 
 

@@ -43,6 +43,8 @@ class MatchBranches:
 class RemoveMaker:
     """Take out the layer that made the node's input."""
 
+    replacement: Layer | None = None
+
 
 Fix: TypeAlias = Insert | Become | EndWith | MatchBranches | RemoveMaker
 

@@ -11,6 +11,7 @@ from playground.model import budget, edits
 from playground.model import layers as L
 from playground.model.document import Document, Graph, Port, Training
 from playground.model.planner import make_plan
+from playground.model.ready_made import TRANSFORMER
 from playground.training.trainer import Trainer
 from tests.playground.documents import chain, classifier
 from tests.playground.layer_cases import DIGITS, SEQUENCES, YesOrNo
@@ -36,6 +37,26 @@ def with_skip(*layers):
         (row(L.Flatten(), L.Linear(7), L.Dropout(), CE), True, "Set fc1 to 10 outputs"),
         (row(L.Conv2d(), CE), True, "Insert Flatten and Linear 10"),
         (row(L.LSTM(), L.MSELoss(), data=SEQUENCES), True, "Insert LastStep and Linear 1"),
+        (row(L.Flatten(), L.Linear(128), L.ReLU(), CE), True, "Insert Linear 10"),
+        (row(L.Flatten(), L.Linear(7), L.LogSoftmax(), L.NLLLoss()), True, "Set fc1 to 10 outputs"),
+        (row(L.Conv2d(10), L.AdaptiveAvgPool2d(), CE), True, "Insert Flatten"),
+        (row(L.LSTM(), L.Linear(1), L.MSELoss(), data=SEQUENCES), True, "Insert LastStep"),
+        (
+            row(L.LSTM(), L.Linear(10), L.MSELoss(), data=SEQUENCES),
+            True,
+            "Set fc1 to 1 output and insert LastStep",
+        ),
+        (row(L.Flatten(), L.Linear(784), L.MSELoss("input")), True, "Insert Reshape 1×28×28"),
+        (
+            row(L.Flatten(), L.Linear(), L.Sigmoid(), L.MSELoss("input")),
+            True,
+            "Set fc1 to 784 outputs and insert Reshape 1×28×28",
+        ),
+        (
+            row(L.Flatten(), L.Linear(), L.Softmax(), L.NLLLoss()),
+            False,
+            "Make softmax1 a LogSoftmax",
+        ),
         (row(L.Conv2d(3, 1), L.MSELoss("input")), True, "Set conv1 to 1 channel"),
         (classifier(L.MaxPool2d(7), L.Conv2d(kernel=5)), True, "Set Padding to 2"),
         (classifier(L.Flatten(), L.Conv2d()), True, "Insert Reshape 1×28×28"),
@@ -68,6 +89,30 @@ def test_one_click_cures_it(document, blocking, label):
     problem = make_plan(document).problems[0]
     assert (problem.blocking, problem.repair.label) == (blocking, label)
     assert make_plan(problem.repair.apply(document)).problems == ()
+
+
+@pytest.mark.parametrize(
+    ("document", "kind"),
+    [
+        (row(L.Block("b", 2), L.Linear(), CE, data=DIGITS), L.Embedding),
+        (classifier(L.Block("b")), L.Reshape),
+    ],
+)
+def test_a_block_that_lacks_only_the_right_input_is_repaired_from_outside(document, kind):
+    document = replace(document, blocks={"b": TRANSFORMER.body})
+    repaired = make_plan(document).problems[0].repair.apply(document)
+    assert repaired.blocks == document.blocks
+    (feeder,) = repaired.graph.feeders(2)
+    assert isinstance(repaired.graph.by_id[feeder].layer, kind)
+    assert make_plan(repaired).program
+
+
+def test_a_fault_in_the_middle_of_a_block_is_repaired_there():
+    body = chain(I, L.Conv2d(1, 1), L.Linear(), L.Output())
+    document = row(L.Block("b"), CE, blocks={"b": body})
+    repaired = make_plan(document).problems[0].repair.apply(document)
+    assert repaired.graph == document.graph
+    assert make_plan(repaired).problems == ()
 
 
 def test_a_network_too_large_for_the_machine_is_refused_unbuilt(monkeypatch):
