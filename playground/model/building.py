@@ -1,13 +1,13 @@
 """Adding layers already wired. A click, a drop and a key each name a `Spot`, and share the rest."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playground.errors import UserError
 from playground.model import blocks, edits, fragments, layout
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
 from playground.model.fragments import Fragment
-from playground.model.layers import Input, Layer, Loss, Output
+from playground.model.layers import Input, Layer, Loss, Meaning, Output
 from playground.model.layout import Point
 
 
@@ -92,10 +92,18 @@ def append(
     if isinstance(layer, Input):
         spot = _start(graph)
     elif isinstance(layer, Loss) and (old := _first(graph, Loss)):
-        return blocks.edit(document, scope, lambda g: edits.configure(g, old.id, layer)), old.id
+        heir = _succeeding(old.layer, layer)
+        return blocks.edit(document, scope, lambda g: edits.configure(g, old.id, heir)), old.id
     elif spot is None or not spot.admits(layer):
-        spot = _end(graph) if layer.outputs else Spot(_loose_end(graph))
+        spot = end(graph) if layer.outputs else Spot(_loose_end(graph))
     return insert(document, scope, fragment, spot), graph.next_id
+
+
+def _succeeding(old: Layer, new: Loss) -> Loss:
+    """An autoencoder stays one, unless its new loss is only for classes."""
+    if isinstance(old, Loss) and old.reconstructs and Meaning.PROBABILITIES in new.suits:
+        return replace(new, target=old.target)
+    return new
 
 
 def _first(graph: Graph, *kinds: type[Layer]) -> Node | None:
@@ -109,7 +117,8 @@ def _start(graph: Graph) -> Spot:
     return Spot(None, tuple(unfed[:1]))
 
 
-def _end(graph: Graph) -> Spot:
+def end(graph: Graph) -> Spot:
+    """Before the loss or the Output, or else after the longest chain."""
     last = _first(graph, Loss, Output)
     if last is None:
         return Spot(_loose_end(graph))

@@ -1,11 +1,13 @@
 """What can be added to a network, and finding it by name."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from playground.model.document import Document
 from playground.model.fragments import Fragment
-from playground.model.layers import PALETTE, Block, Family, Help
+from playground.model.layers import PALETTE, Block, Family, Help, Signal
 from playground.model.ready_made import READY_MADE
 
 
@@ -20,6 +22,17 @@ class Entry:
 
 _LAYERS = [Entry(k.__name__, k.family, k.help(), Fragment.of(k())) for k in PALETTE]
 _BLOCKS = [Entry(each.name, Family.BLOCK, each.help, each.fragment) for each in READY_MADE]
+_OTHER_NAMES = {
+    "Linear": ("dense", "fullyconnected"),
+    "AdaptiveAvgPool2d": ("gap", "global", "globalaveragepool", "globalaveragepooling"),
+    "Add": ("sum", "plus", "skip"),
+    "Reshape": ("view",),
+    "Permute": ("transpose",),
+    "MultiheadAttention": ("mha", "selfattention"),
+    "SiLU": ("swish",),
+    "L1Loss": ("mae",),
+}
+"""What papers and other libraries call them."""
 
 
 def entries(document: Document, kept: Iterable[Fragment] = ()) -> list[Entry]:
@@ -39,15 +52,41 @@ def entries(document: Document, kept: Iterable[Fragment] = ()) -> list[Entry]:
 
 
 def search(entries: Sequence[Entry], query: str) -> list[Entry]:
-    """Those that have every word: the exact name first, then beginnings, names, and the rest."""
-    words, whole = query.casefold().split(), "".join(query.casefold().split())
+    """Those that have every word: by name, then by abbreviation, and last by their help."""
+    words = query.casefold().removeprefix("torch.").removeprefix("nn.").replace("_", " ").split()
+    whole = "".join(words)
 
     def rank(entry: Entry) -> int | None:
-        title = entry.title.casefold()
+        title, parts = entry.title.casefold(), _parts(entry.title)
+        layer = entry.fragment.graph.nodes[0].layer
         about = f"{title} {entry.family.value} {entry.help.summary} {entry.help.use}".casefold()
-        named = all(word in title for word in words)
-        tests = (title == whole, title.startswith(whole), named, all(w in about for w in words))
+        tests = (
+            title == whole,
+            whole in _OTHER_NAMES.get(entry.title, ()),
+            title.startswith(whole),
+            whole == layer.stem,
+            len(whole) > 1 and "".join(part[0] for part in parts).startswith(whole),
+            all(any(part.startswith(word) for part in parts) for word in words),
+            all(word in title for word in words),
+            all(word in about for word in words),
+        )
         return tests.index(True) if any(tests) else None
 
     ranks = {id(entry): found for entry in entries if (found := rank(entry)) is not None}
     return sorted((e for e in entries if id(e) in ranks), key=lambda entry: ranks[id(entry)])
+
+
+@lru_cache(maxsize=1024)
+def _parts(title: str) -> tuple[str, ...]:
+    """LSTMCell gives lstm and cell."""
+    return tuple(part.casefold() for part in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", title))
+
+
+def suited_first(entries: Sequence[Entry], x: Signal) -> list[Entry]:
+    """Unless `x` is an image, each layer for images changes places with its 1-D twin."""
+    found = list(entries)
+    places = {entry.title: index for index, entry in enumerate(entries)}
+    for title, here in places.items() if len(x.shape) < 3 else ():
+        if title.endswith("2d") and (there := places.get(f"{title[:-2]}1d", -1)) > here:
+            found[here], found[there] = found[there], found[here]
+    return found

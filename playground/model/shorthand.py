@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from playground.errors import UserError
 from playground.model import edits, palette
@@ -11,17 +12,26 @@ from playground.model.layers import Block, Layer
 from playground.model.palette import Entry
 from playground.schema import Setting, Value
 
-_ARGUMENT = re.compile(r"-?[\d.][\d.e,x×-]*|\w+=.*")
+_ARGUMENT = re.compile(r"[-x×/]?[\d.][\d.e,x×-]*|\w+=.*")
+_SQUARE = re.compile(r"(\d+)[x×]\1")
+_PYTORCH_NAMES = {
+    "out_channels": "channels", "out_features": "features", "embedding_dim": "features",
+    "kernel_size": "kernel", "hidden_size": "hidden", "num_layers": "layers",
+    "num_heads": "heads", "nhead": "heads", "num_groups": "groups", "padding_mode": "border",
+    "output_padding": "extra", "output_size": "size", "label_smoothing": "smoothing",
+}  # fmt: skip
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def search(entries: Sequence[Entry], line: str) -> list[Entry]:
     """The entries that the words find, with the settings that follow them.
 
-    A bare number goes to the next setting in the form's order. Raises `UserError` if entries are
-    found but none takes the settings.
+    A bare number goes to the next setting in the form's order. What a card says can be typed too:
+    3×3 for a kernel, /2 for a stride and ×2 for repeats. Raises `UserError` if entries are found
+    but none takes the settings.
     """
-    words = line.split()
+    words = [word.rstrip(",") for word in re.sub(r"\s*=\s*", "=", line.replace("·", " ")).split()]
+    words = list(filter(None, words))
     start = next((i for i, w in enumerate(words) if i and _ARGUMENT.fullmatch(w)), len(words))
     # A block's own name may end in a number, as "Stage 2" does.
     if start < len(words) and any(e.title.casefold() == line.strip().casefold() for e in entries):
@@ -41,8 +51,11 @@ def _configured(entry: Entry, arguments: Sequence[str]) -> Entry:
     (node,) = entry.fragment.graph.nodes
     layer = node.layer
     settings = [s for s in layer.settings() if not isinstance(layer, Block) or s.type is not str]
+    bare = list(takewhile(lambda argument: "=" not in argument, arguments))
+    if bare and settings and settings[0].pattern:  # A list of sizes may hold spaces.
+        arguments = [" ".join(bare), *arguments[len(bare) :]]
     for position, argument in enumerate(arguments):
-        name, _, text = argument.rpartition("=")
+        name, _, text = _spelled_out(argument, settings).rpartition("=")
         choices = _named(settings, name) if name else settings[position : position + 1]
         if not choices:
             known = ", ".join(each.name for each in settings) or "no settings"
@@ -52,7 +65,18 @@ def _configured(entry: Entry, arguments: Sequence[str]) -> Entry:
     return replace(entry, fragment=replace(entry.fragment, graph=graph))
 
 
+def _spelled_out(argument: str, settings: Sequence[Setting]) -> str:
+    if argument.startswith("/"):
+        return f"stride={argument[1:]}"
+    if any(each.type is bool and each.name == argument.casefold() for each in settings):
+        return f"{argument}=true"
+    if any(each.name == "kernel" for each in settings) and (side := _SQUARE.fullmatch(argument)):
+        return f"kernel={side[1]}"
+    return re.sub(r"^[x×](?=\d)", "", argument)
+
+
 def _named(settings: Sequence[Setting], start: str) -> list[Setting]:
+    start = _PYTORCH_NAMES.get(start, start)
     return [
         each
         for each in settings

@@ -102,6 +102,16 @@ def test_sources_that_fit_are_offered_first_and_loops_never():
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    ("new", "result"),
+    [(L.L1Loss(), L.L1Loss("input")), (L.CrossEntropyLoss(), L.CrossEntropyLoss("labels"))],
+)
+def test_an_autoencoder_keeps_its_target_under_another_loss_for_values(new, result):
+    document = Document(chain(L.Input(), L.MSELoss("input")))
+    document, id = building.append(document, None, Fragment.of(new))
+    assert document.graph.by_id[id].layer == result
+
+
 def first_match(line, document=None):
     entries = shorthand.search(palette.entries(document or Document()), line)
     return entries[0].fragment.graph.nodes[0].layer
@@ -114,10 +124,37 @@ def first_match(line, document=None):
         ("conv 32 5 str=2 bias=no", L.Conv2d(32, 5, stride=2, bias=False)),
         ("linear outputs=auto", L.Linear(None)),
         ("resid 3", L.Block("Residual", 3)),
+        ("residual x2", L.Block("Residual", 2)),
+        ("Conv2d 16 · 5×5 /2", L.Conv2d(16, 5, 2)),
+        ("conv 5x5", L.Conv2d(kernel=5)),
+        ("conv 16, 5, stride = 2", L.Conv2d(16, 5, 2)),
+        ("nn.Conv2d out_channels=4 kernel_size=1", L.Conv2d(4, 1)),
+        ("lstm hidden_size=8 num_layers=2", L.LSTM(8, layers=2)),
+        ("linear 5 frozen", L.Linear(5, frozen=True)),
+        ("reshape 1 28 28", L.Reshape("1 28 28")),
+        ("reshape 28x28", L.Reshape("28x28")),
     ],
 )
 def test_settings_can_follow_a_layers_name(line, layer):
     assert first_match(line) == layer
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("bn", L.BatchNorm2d), ("fc", L.Linear), ("deconv", L.ConvTranspose2d),
+        ("ce", L.CrossEntropyLoss), ("ln", L.LayerNorm), ("mha", L.MultiheadAttention),
+        ("pos", L.LearnedPositions), ("global average pool", L.AdaptiveAvgPool2d),
+        ("view", L.Reshape), ("sum", L.Add), ("max_pool", L.MaxPool2d), ("relu", L.ReLU),
+    ],
+)  # fmt: skip
+def test_a_layer_is_found_by_what_people_call_it(line, kind):
+    assert type(first_match(line)) is kind
+
+
+def test_a_kernel_that_is_not_square_is_refused():
+    with pytest.raises(UserError, match="Kernel must be"):
+        first_match("conv2d 8 3x5")
 
 
 def test_a_number_that_ends_a_blocks_name_is_no_setting():
