@@ -153,6 +153,12 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
     return checked(document.with_graph(scope, outer))
 
 
+def with_fixed_sizes(graph: Graph, ids: Collection[int], width: int) -> Graph:
+    """Write out the sizes that follow a block's input, for layers that are to leave that block."""
+    nodes = (replace(n, layer=n.layer.sized(width)) if n.id in ids else n for n in graph.nodes)
+    return replace(graph, nodes=tuple(nodes))
+
+
 def rename(document: Document, old: str, new: str) -> Document:
     if edits.checked_name(new, "block") == old:
         return document

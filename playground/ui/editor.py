@@ -11,7 +11,7 @@ from playground.model import blocks, building, edits, fragments, layout, palette
 from playground.model.building import Spot
 from playground.model.document import Document, Graph, Node, Path, Port, Scope, Wire
 from playground.model.fragments import Fragment
-from playground.model.layers import Layer
+from playground.model.layers import Input, Layer
 from playground.model.layout import Point
 from playground.model.plan import Problem, Step
 from playground.model.planner import make_plan
@@ -113,6 +113,14 @@ class Editor(QObject):
         ports = (Port(node.id, name) for name in needed)
         return next((port for port in ports if port not in self.graph.sources), None)
 
+    def next_spot(self) -> Spot:
+        """Where `append` puts a layer."""
+        if self.current:
+            return Spot.after(self.graph, self.current)
+        if len(self.selection.wires) == 1:
+            return Spot.on(*self.selection.wires)
+        return building.end(self.graph)
+
     def palette(self) -> list[palette.Entry]:
         return palette.entries(self.document, self.kept)
 
@@ -184,13 +192,8 @@ class Editor(QObject):
 
     def append(self, fragment: Fragment) -> None:
         """Add a layer after the selected node, on the selected wire, or else at the chain's end."""
-        spot = None
-        if self.current:
-            spot = Spot.after(self.graph, self.current)
-        elif len(self.selection.wires) == 1:
-            spot = Spot.on(*self.selection.wires)
         try:
-            document, id = building.append(self.document, self.scope, fragment, spot)
+            document, id = building.append(self.document, self.scope, fragment, self.next_spot())
         except UserError as error:
             self.refused.emit(str(error))
         else:
@@ -210,8 +213,11 @@ class Editor(QObject):
         self._add(lambda document: building.duplicate(document, self.scope, self.selection.ids))
 
     def delete_selection(self) -> None:
-        ids, wires = self.selection.ids, self.selection.wires
-        self.attempt(lambda document: building.delete(document, self.scope, ids, wires))
+        """Selects the layer before the gap, so that the keyboard carries on from there."""
+        graph, ids, wires = self.graph, self.selection.ids, self.selection.wires
+        first = next((id for id in graph.order() if id in ids), None)
+        if self.attempt(lambda document: building.delete(document, self.scope, ids, wires)):
+            self.select(Selection.of(self.graph, graph.feeders(first)[:1] if first else ()))
 
     def wire(self, source: Port, target: Port) -> None:
         self._edit(lambda graph: edits.connect(graph, source, target))
@@ -249,10 +255,41 @@ class Editor(QObject):
         self.attempt(lambda document: layout.make_room(document, repair.apply(document)))
 
     def group(self, ids: Collection[int], name: str) -> None:
-        self._add(lambda d: layout.make_room(d, blocks.group(d, self.scope, ids, name)))
+        feeders = (feeder for id in ids for feeder in self.graph.feeders(id) if feeder not in ids)
+        old, new = self._input_width(), self._width(next(feeders, None))
+
+        def change(document: Document) -> Document:
+            fixed = self._keeping_sizes(document, ids, old, new)
+            return layout.make_room(document, blocks.group(fixed, self.scope, ids, name))
+
+        self._add(change)
 
     def ungroup(self, id: int) -> None:
-        self._add(lambda d: layout.make_room(d, blocks.ungroup(d, self.scope, id)))
+        old, new = self._width(next(iter(self.graph.feeders(id)), None)), self._input_width()
+
+        def change(document: Document) -> Document:
+            opened = blocks.ungroup(document, self.scope, id)
+            freed = range(self.graph.next_id, opened.graph_of(self.scope).next_id)
+            return layout.make_room(document, self._keeping_sizes(opened, freed, old, new))
+
+        self._add(change)
+
+    def _width(self, node: int | None) -> int | None:
+        step = None if node is None else self.step(node)
+        return step.output.features if step else None
+
+    def _input_width(self) -> int | None:
+        inputs = (node.id for node in self.graph.nodes if isinstance(node.layer, Input))
+        return self._width(next(inputs, None))
+
+    def _keeping_sizes(
+        self, document: Document, ids: Collection[int], old: int | None, new: int | None
+    ) -> Document:
+        """Layers that move to a graph with another input would otherwise take its width."""
+        if old is None or old == new:
+            return document
+        graph = blocks.with_fixed_sizes(document.graph_of(self.scope), ids, old)
+        return document.with_graph(self.scope, graph)
 
     def _edit(self, change: Callable[[Graph], Graph]) -> None:
         self.attempt(lambda document: blocks.edit(document, self.scope, change))

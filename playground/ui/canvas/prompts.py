@@ -13,7 +13,7 @@ from playground.model.fitting import Fit, sources_for
 from playground.model.fragments import Fragment
 from playground.model.layers import Block, format_shape
 from playground.model.layout import NOTE_WIDTH, WIDTH, Point
-from playground.model.palette import Entry
+from playground.model.palette import Entry, suited_first
 from playground.ui.canvas.fields import InPlace, Option, Picker
 from playground.ui.canvas.overlays import on_screen, put, put_beside
 from playground.ui.canvas.viewport import Viewport
@@ -45,7 +45,8 @@ class Prompts(QObject):
         title = "Add a layer on this wire" if len(wires) == 1 else "Add a layer at the end"
         if node:
             title = f"Add a layer {'after' if node.layer.outputs else 'before'} {node.name}"
-        self._pick_layer(title, Spot(), self._editor.append, self._selected_region())
+        source = self._editor.next_spot().source
+        self._pick_layer(title, Spot(), self._editor.append, self._selected_region(), source)
 
     def add_branch(self, node: Node) -> None:
         spot = Spot(Port(node.id, node.layer.outputs[0]))
@@ -115,14 +116,24 @@ class Prompts(QObject):
         return region if not region.isEmpty() else QRectF(seen.center().x(), seen.top(), 1, 40)
 
     def _pick_layer(
-        self, title: str, spot: Spot, add: Callable[[Fragment], None], near: QRectF
+        self,
+        title: str,
+        spot: Spot,
+        add: Callable[[Fragment], None],
+        near: QRectF,
+        source: Port | None = None,
     ) -> None:
+        """`source` is what will feed the layer, where `spot` does not say."""
+        source = source or spot.source
+        step = self._editor.step(source.node) if source else None
         entries = [
             e for e in self._editor.palette() if spot.admits(e.fragment.graph.nodes[0].layer)
         ]
 
         def find(query: str) -> list[Option]:
-            return [self._layer_option(entry, add) for entry in shorthand.search(entries, query)]
+            found = shorthand.search(entries, query)
+            found = suited_first(found, step.output) if step else found
+            return [self._layer_option(entry, add) for entry in found]
 
         self._pick(title, _EXAMPLE, find, near)
 
