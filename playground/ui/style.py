@@ -58,6 +58,12 @@ QToolButton[role="primary"]:hover { border-color: $text; }
 QToolButton:focus { border-color: $accent; }
 QToolButton[role="primary"]:focus { border-color: $text; }
 QPushButton[role="small"] { padding: 4px 10px; font-size: ${compact}px; }
+QPushButton[role="repair"] {
+    background: $selection; border-color: $accent; padding: 4px 10px; font-size: ${compact}px;
+}
+QPushButton[role="repair"]:hover, QPushButton[role="repair"]:focus {
+    background: $accent; color: $on_accent;
+}
 QPushButton[role="link"] {
     background: none; border-color: transparent; color: $accent; padding: 1px 2px;
     font-size: ${compact}px;

@@ -34,6 +34,7 @@ _MARGIN = 12.0
 _DOT_PITCH = 24
 _ZOOM_STEP = 1.15
 _SMALLEST, _READABLE, _LARGEST_FIT, _LARGEST = 0.04, 0.55, 1.25, 3.0
+_MOST_REFITS = 4
 _CACHE_KB = 96 * 1024
 """Qt's default holds too few cards of a high-DPI screen, and each frame would redraw the rest."""
 
@@ -47,8 +48,8 @@ class Viewport(QGraphicsView):
         self.editor, self.theme = editor, theme
         self.graph = GraphScene(editor, theme, self, cached=True)
         self._backdrop = _dotted(theme)
-        self._framed: tuple[QRectF, float] | None = None
-        """A region to keep in view, and the least scale for that, until the user pans or zooms."""
+        self._framed: float | None = None
+        """The least scale at which to keep everything in view, until the user pans or zooms."""
         QPixmapCache.setCacheLimit(max(QPixmapCache.cacheLimit(), _CACHE_KB))
         self.setScene(self.graph)
         self.setSceneRect(-_EXTENT, -_EXTENT, 2 * _EXTENT, 2 * _EXTENT)
@@ -61,6 +62,7 @@ class Viewport(QGraphicsView):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         editor.changed.connect(self._redraw)
+        editor.changed.connect(self._keep_messages_in_view)
         theme.changed.connect(self._restyle)
 
     @property
@@ -81,8 +83,8 @@ class Viewport(QGraphicsView):
     def bring_into_view(self, region: QRectF) -> None:
         if region.isEmpty() or self.visible().contains(region):
             return
-        if self._framed and self._scale_for(self._content()) >= self._framed[1]:
-            self._frame(self._framed[1])
+        if self._framed and self._scale_for(self._content()) >= self._framed:
+            self._frame(self._framed)
         else:
             self._framed = None
             self.ensureVisible(region, 24, 24)
@@ -123,7 +125,10 @@ class Viewport(QGraphicsView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._show_framed()
+        if self._framed:
+            self._frame(self._framed)
+        else:
+            self._announce()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """A wheel zooms. Two fingers on a touchpad scroll, as does a wheel with Shift."""
@@ -147,10 +152,28 @@ class Viewport(QGraphicsView):
         return content.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
 
     def _frame(self, least: float) -> None:
-        self._framed = self._content(), least
+        # Letters grow as the view shrinks, and with them the cards that hold a message.
+        content = self._content()
+        for _ in range(_MOST_REFITS):
+            self._set_scale(max(self._scale_for(content), least))
+            if content.contains(grown := self._content()):
+                break
+            content |= grown
+        self._framed = least
         # A file may put its nodes anywhere, and the view cannot scroll beyond this rectangle.
-        self.setSceneRect(self._framed[0].adjusted(-_EXTENT, -_EXTENT, _EXTENT, _EXTENT))
-        self._show_framed()
+        self.setSceneRect(content.adjusted(-_EXTENT, -_EXTENT, _EXTENT, _EXTENT))
+        self._set_scale(max(self._scale_for(content), least))
+        self.centerOn((content & QRectF(content.topLeft(), self.visible().size())).center())
+        self._announce()
+
+    def _keep_messages_in_view(self) -> None:
+        """A card grows with its problem, and its repair is at the bottom."""
+        if self._framed and self.editor.plan.problems:
+            seen = self.visible()
+            cards = (item.scene_card() for item in self.graph.nodes.values() if item.face.message)
+            cut_off = any(seen.intersects(card) and not seen.contains(card) for card in cards)
+            if cut_off and self._scale_for(self._content()) >= self._framed:
+                self._frame(self._framed)
 
     def _scale_for(self, region: QRectF) -> float:
         room = self.viewport()
@@ -160,14 +183,6 @@ class Viewport(QGraphicsView):
         scale = min(max(scale, _SMALLEST), _LARGEST)
         self.setTransform(QTransform.fromScale(scale, scale))
         self.graph.show_scale(scale)
-
-    def _show_framed(self) -> None:
-        if self._framed:
-            region, least = self._framed
-            self._set_scale(max(self._scale_for(region), least))
-            seen = QRectF(region.topLeft(), self.visible().size())
-            self.centerOn((region & seen).center())
-        self._announce()
 
     def _announce(self) -> None:
         self._redraw()

@@ -29,7 +29,7 @@ class ProblemCard(QFrame):
         self.severity.setMinimumWidth(self.fontMetrics().horizontalAdvance("Warning") + 2)
         self.reveal, self.repair = QPushButton("Show"), QPushButton()
         self.reveal.setProperty("role", "link")
-        self.repair.setProperty("role", "small")
+        self.repair.setProperty("role", "repair")
         self.reveal.clicked.connect(self._reveal)
         self.repair.clicked.connect(self._repair)
 

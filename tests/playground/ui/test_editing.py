@@ -167,6 +167,46 @@ def test_the_canvas_pans_zooms_about_the_pointer_and_fits_again(user):
     assert (user.card("conv1"), user.card("fc3")) == (start, far)
 
 
+def test_a_layer_added_after_a_deletion_takes_its_place(user):
+    user.click(user.card("relu1"))
+    user.press("Del")
+    assert user.selected() == {"conv1"}
+    user.enter("A", "tanh")
+    assert user.feeders("tanh1") == ["conv1"]
+    assert user.feeders("pool1") == ["tanh1"]
+
+
+def test_a_card_that_grows_with_a_problem_keeps_its_repair_in_view(user):
+    canvas = user.window.canvas
+    user.window.resize(1600, 760)
+    user.press("Ctrl+0")
+    user.click(user.card("fc3"))
+    user.fill("Outputs", 7)
+    assert user.item("loss").face.button
+    assert canvas.visible().contains(user.item("loss").scene_card())
+
+
+def test_fitting_allows_for_letters_that_grow_as_the_view_shrinks(user):
+    canvas = user.window.canvas
+    user.window.resize(1600, 760)
+    user.click(user.card("loss"))
+    user.enter("A", "linear 7")
+    user.press("Ctrl+Shift+A", "Ctrl+0")
+    assert canvas.graph.lettering.growth
+    assert canvas.visible().contains(user.item("loss").scene_card())
+
+
+def test_the_search_offers_the_twin_that_suits_the_wire_unless_one_is_named(user):
+    for after, typed, kind in (
+        ("conv1", "bn", L.BatchNorm2d),
+        ("fc1", "bn", L.BatchNorm1d),
+        ("fc2", "batchnorm2d", L.BatchNorm2d),
+    ):
+        user.click(user.card(after))
+        user.enter("A", typed)
+        assert type(user.window.editor.current.layer) is kind
+
+
 def test_other_data_changes_the_shapes_and_shows_its_credit(user):
     user.choose("Data", "O")
     dialog = user.dialog(PreviewDialog)
