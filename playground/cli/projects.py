@@ -1,5 +1,6 @@
 """The commands that work on a project."""
 
+import sys
 import time
 from argparse import Namespace
 from dataclasses import replace
@@ -16,6 +17,7 @@ from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.model.starter import starter
 from playground.project import Project, check_savable, examples, open_project, save_project
+from playground.training.run import Run
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
 
@@ -91,13 +93,14 @@ def train(args: Namespace) -> Report:
     if args.save:
         check_savable(args.save)
     project = _to_train(args)
-    document, trainer = project.document, Trainer(project.document, project.state, args.device)
+    document, run = project.document, Run(project.document, project.state, args.device)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
-        trainer.set_document(document)
+        run.edit(document)
+    trainer = run.trainer
     trainer.plan.finished()
     epochs = document.training.epochs if args.epochs is None else args.epochs
-    seconds = _run_steps(trainer, trainer.steps_for(epochs) if args.steps is None else args.steps)
+    seconds = _run_steps(run, trainer.steps_for(epochs) if args.steps is None else args.steps)
     scores = trainer.evaluate()
     if args.save:
         save_project(args.save, document, trainer.state())
@@ -106,6 +109,7 @@ def train(args: Namespace) -> Report:
     losses = {"train_loss": train_loss, "test_loss": scores.loss}
     shown = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
     lines = [f"Step {step:,}: {', '.join([*shown, *scores.phrases()])} ({seconds:.1f} s)"]
+    lines += map(str, run.findings)
     if args.save:
         lines.append(f"Saved {args.save}")
     figures = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
@@ -114,20 +118,28 @@ def train(args: Namespace) -> Report:
         for each in scores.errors
     ]
     content = {"step": step, **{key: finite(x) for key, x in figures.items()}}
-    return Report(lines, content | {"errors": errors, "seconds": seconds})
+    findings = [
+        {"kind": each.ailment.name.lower(), "layer": trainer.plan.name(each.path)}
+        | {"step": each.step, "evidence": each.evidence, "advice": each.advice}
+        for each in run.findings
+    ]
+    return Report(lines, content | {"errors": errors, "findings": findings, "seconds": seconds})
 
 
-def _run_steps(trainer: Trainer, steps: int) -> float:
+def _run_steps(run: Run, steps: int) -> float:
     """Train behind a progress bar, which appears once the wait is noticeable. Returns seconds."""
-    start = time.perf_counter()
+    start, trainer, told = time.perf_counter(), run.trainer, set()
     with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
         for _ in range(steps):
-            trainer.step()
+            run.step()
+            for each in run.findings:
+                if (each.ailment, each.path) not in told:
+                    told.add((each.ailment, each.path))
+                    bar.write(f"Step {each.step:,}: {each.title}. {each.evidence}", sys.stderr)
             if trainer.loss is not None:
                 bar.set_postfix_str(f"loss {trainer.loss:#.4g}", refresh=False)
             bar.update()
-    trainer.settle()
-    trainer.raise_divergence()
+    run.finish()
     return time.perf_counter() - start
 
 

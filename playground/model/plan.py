@@ -12,6 +12,8 @@ from playground.model.document import Document, Node, Path, Scope
 from playground.model.layers import Layer, Learned, Loss, Shape, Signal
 from playground.model.repairs import Repair
 
+_SMALL_BYTES, _MOST_SURVEYED = 4 * 2**20, 256
+
 
 def key_of(path: Path) -> str:
     """A node's name in stored weights and history. Unlike its shown name, it never changes."""
@@ -176,6 +178,28 @@ class Plan:
     def schedule_length(self) -> int:
         document = self.document
         return document.schedule.steps(document.training.epochs * self.steps_per_epoch)
+
+    @property
+    def looking_batch(self) -> int:
+        """How many samples to run at once to look at them: a batch, or more if they are small."""
+        batch = self.document.training.batch_size
+        return max(batch, _SMALL_BYTES * batch // max(1, self.cost.memory))
+
+    @property
+    def survey_size(self) -> int:
+        """How many samples the layers' statistics are taken over."""
+        return max(2, min(_MOST_SURVEYED, self.looking_batch))
+
+    def name(self, path: Path) -> str:
+        """A node's name after those of the blocks around it, with copies counted from 0."""
+        names = []
+        for depth, id in enumerate(path, 1):
+            if id > 0:
+                step, following = self.steps[path[:depth]], path[depth : depth + 1]
+                names.append(step.node.name)
+                if following and len(step.bodies) > 1:
+                    names.append(str(max(0, -following[0])))
+        return ".".join(names)
 
     def rate(self, step: int) -> float:
         """The learning rate of the update that follows `step` others."""

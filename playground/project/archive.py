@@ -4,7 +4,8 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from math import inf, isfinite
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -22,23 +23,24 @@ from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.project import codec
 from playground.project.entry import Damage, Entry
-from playground.training.state import Arrays, Position, RunState
+from playground.training.state import TABLES, Arrays, Position, RunState
+from playground.training.statistics import SHARES
+from playground.training.views import Phase
 
 MAX_UNPACKED_BYTES = 8 * 2**30
 """Room for every copy of the largest network that the planner allows."""
 MAX_JSON_BYTES = 16 * 2**20
 
 _RUN, _DATA = "run.json", "data.safetensors"
-_TABLES = ("weights", "gradients", "updates", "optimizer", "buffers", "history")
 
 
 def save_project(path: Path, document: Document, state: RunState) -> None:
     """Write a project file. On failure, raise `UserError` and leave any old file as it was."""
     members = {
         codec.FILE: codec.encode(document),
-        _RUN: json.dumps(asdict(state.position)).encode(),
+        _RUN: _encode_progress(state),
     }
-    for table in _TABLES:
+    for table in TABLES:
         # safetensors writes memory as it lies, and so would scramble a transposed array.
         arrays = {key: np.asarray(a, order="C") for key, a in getattr(state, table).items()}
         members[f"{table}.safetensors"] = safetensors.numpy.save(arrays)
@@ -90,16 +92,33 @@ def _unpack(archive: ZipFile) -> tuple[Document, RunState]:
     _check_sizes({info.filename: info.file_size for info in archive.infolist()})
     # The document comes first, because its version says how to read the rest.
     document = codec.decode(_member(archive, codec.FILE))
-    run = Entry.parse(_member(archive, _RUN), _RUN)
-    run.only("step", "epoch", "offset")
-    position = Position(run["step"].integer(0), run["epoch"].integer(0), run["offset"].integer(0))
-    state = RunState(position, **{table: _table(archive, table) for table in _TABLES})
+    progress = _decode_progress(Entry.parse(_member(archive, _RUN), _RUN))
+    state = replace(progress, **{table: _table(archive, table) for table in TABLES})
     _check_state(document, state)
     if (carried := document.data.carried()) is not None:
         if holdings.name_of(content := _member(archive, _DATA)) != carried:
             raise Damage(f"{_DATA} is not the data that the project describes.")
         holdings.put_bytes(content)
     return document, state
+
+
+def _encode_progress(state: RunState) -> bytes:
+    phase = state.phase.value if state.phase else None
+    loss = state.loss if state.loss is not None and isfinite(state.loss) else None
+    midway = {"phase": phase, "loss": loss, "forwarded": state.forwarded}
+    return json.dumps(asdict(state.position) | midway).encode()
+
+
+def _decode_progress(run: Entry) -> RunState:
+    run.only("step", "epoch", "offset", "phase", "loss", "forwarded")
+    position = Position(run["step"].integer(0), run["epoch"].integer(0), run["offset"].integer(0))
+    phase, loss = run.get("phase", None), run.get("loss", None)
+    return RunState(
+        position,
+        phase=None if phase.value is None else phase.choice({x.value: x for x in Phase}),
+        loss=None if loss.value is None else loss.number(-inf, inf),
+        forwarded=run.get("forwarded", False).flag(),
+    )
 
 
 def _member(archive: ZipFile, name: str) -> bytes:
@@ -135,7 +154,9 @@ def _check_sizes(sizes: Mapping[str, int]) -> None:
 
 def _check_state(document: Document, state: RunState) -> None:
     for key, table in state.history.items():
-        _check_history(key, table)
+        _check_history(key, table, 5)
+    for key, table in state.spreads.items():
+        _check_history(key, table, 1 + len(SHARES))
     # In the middle of an edit, a run keeps weights that may fit again when the edit is done. Such
     # arrays need only agree with each other.
     expected = {key: (f"{key!r:.40}", array.shape) for key, array in state.weights.items()}
@@ -160,10 +181,11 @@ def _check_state(document: Document, state: RunState) -> None:
                 raise Damage(f"The {word} of {name} must be {wanted}, not {_describe(array)}.")
 
 
-def _check_history(key: str, table: NDArray[Any]) -> None:
-    if table.dtype != np.float64 or table.shape[1:] != (5,):
-        raise Damage(f"The history {key!r:.40} must be rows×5 float64, not {_describe(table)}.")
-    steps, counts = table[:, 0], table[:, 1]
+def _check_history(key: str, table: NDArray[Any], columns: int) -> None:
+    if table.dtype != np.float64 or table.shape[1:] != (columns,):
+        wanted = f"rows×{columns} float64"
+        raise Damage(f"The history {key!r:.40} must be {wanted}, not {_describe(table)}.")
+    steps, counts = table[:, 0], table[:, 1] if columns == 5 else 1
     if not (np.isfinite(steps) & np.isfinite(counts) & (steps >= 0) & (counts >= 1)).all():
         raise Damage(f"The history {key!r:.40} has an impossible step or count.")
 

@@ -1,14 +1,21 @@
 """Reading JSON that nobody vouches for, with errors that say where in it the fault lies."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from playground.errors import UserError
 
 _T = TypeVar("_T")
-_WORDS = {dict: "an object", list: "a list", str: "text", int: "a whole number", float: "a number"}
+_WORDS = {
+    dict: "an object",
+    list: "a list",
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+}
 
 
 class Damage(UserError):
@@ -64,6 +71,14 @@ class Entry:
 
     def text(self) -> str:
         return self._expect(str)
+
+    def flag(self) -> bool:
+        return self._expect(bool)
+
+    def choice(self, options: Mapping[str, _T]) -> _T:
+        if (name := self.text()) not in options:
+            raise self.damage(f"must be one of {', '.join(options)}, not {name!r:.40}.")
+        return options[name]
 
     def integer(self, low: int, high: int = 2**53) -> int:
         return int(self._within(self._expect(int), low, high))

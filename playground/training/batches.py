@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,8 +36,13 @@ class Batches:
     def train(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
         return self._prepared(self.stored.x_train[rows], self.stored.y_train[rows])
 
-    def test(self, rows: slice = _ALL) -> tuple[Tensor, Tensor]:
+    def test(self, rows: slice | list[int] | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
         return self._prepared(self.stored.x_test[rows], self.stored.y_test[rows])
+
+    def survey(self, count: int) -> tuple[Tensor, Tensor]:
+        """So many training samples, from all over the set, and always the same ones."""
+        size = self.description.train_size
+        return self.train(np.sort(np.random.default_rng(0).choice(size, min(count, size), False)))
 
     def _prepared(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Tensor, Tensor]:
         x = np.ascontiguousarray(self.description.prepare(x))
@@ -69,6 +75,14 @@ class Batches:
                 found = found / len(test) / unit**2
             self._baselines[reconstructs] = np.asarray(found)
         return self._baselines[reconstructs]
+
+
+_in_use: WeakValueDictionary[Source, Batches] = WeakValueDictionary()
+
+
+def load(source: Source) -> Batches:
+    """Trainers of the same data share one copy of it."""
+    return _in_use.get(source) or _in_use.setdefault(source, Batches(source))
 
 
 def _end(offset: int, training: Training, count: int) -> int:

@@ -1,29 +1,50 @@
 """Numbers over steps, in bounded memory however long a run is."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.model.document import Path
-from playground.model.plan import key_of
+from playground.model.plan import ParameterSpec, key_of
 from playground.training.state import Arrays
+from playground.training.statistics import SHARES
 from playground.training.views import Curve
 
 TRAIN_LOSS, TEST_LOSS, TEST_ACCURACY = "loss/train", "loss/test", "accuracy/test"
+SKILL = "skill/test"
+"""The share of a trivial guess's error that the network removes."""
+GRADIENT, UPDATE, DEAD, SATURATED = _OF_LAYERS = "gradient", "update", "dead", "saturated"
 
 _STEP, _COUNT, _LOW, _MEAN, _HIGH = range(5)
 _CAPACITY = 4096
 _RECENT = 1024
+_SPREAD_ROWS = 256
 
 
-def gradient_series(layer: Path) -> str:
-    return f"gradient/{key_of(layer)}"
+def series(kind: str, layer: Path) -> str:
+    return f"{kind}/{key_of(layer)}"
 
 
-def update_series(layer: Path) -> str:
-    return f"update/{key_of(layer)}"
+def trend_series(parameter: ParameterSpec) -> str:
+    """One parameter's update ratio."""
+    return f"{UPDATE}/{parameter.key}"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One element of a parameter."""
+
+    key: str
+    index: tuple[int, ...]
+
+    def lies_in(self, spec: ParameterSpec) -> bool:
+        inside = (0 <= at < size for at, size in zip(self.index, spec.shape, strict=True))
+        return spec.key == self.key and len(self.index) == len(spec.shape) and all(inside)
 
 
 class Series:
@@ -55,8 +76,23 @@ class Series:
         """The mean of the last `count` values."""
         return float(self.table[-count:, _MEAN].mean()) if self._size else None
 
-    def curve(self, points: int) -> Curve:
-        rows = _merge(self.table, points).T.copy()
+    def between(self, after: float, until: float) -> NDArray[Any]:
+        first, end = np.searchsorted(self.table[:, _STEP], (after, until), side="right")
+        return self.table[first:end]
+
+    def tail(self, count: int) -> "Series":
+        return Series(self.table[-count:])
+
+    def until(self, step: int) -> "Series":
+        return Series(self.between(-1, step))
+
+    def curve(self, points: int, span: tuple[float, float] | None = None) -> Curve:
+        """With a span of steps, what lies in it and the nearest row on either side."""
+        rows = self.table
+        if span is not None:
+            first, end = np.searchsorted(rows[:, _STEP], span)
+            rows = rows[max(first - 1, 0) : end + 1]
+        rows = _merge(rows, points).T.copy()
         return Curve(rows[_STEP], rows[_LOW], rows[_MEAN], rows[_HIGH])
 
 
@@ -64,7 +100,7 @@ def _merge(rows: NDArray[Any], most: int) -> NDArray[Any]:
     """At most `most` rows. Buckets are a power of two wide, so they hold still as a run grows."""
     if len(rows) <= most:
         return rows
-    width = 2 ** np.ceil(np.log2((rows[-1, _STEP] + 1) / most))
+    width = 2 ** np.ceil(np.log2((rows[-1, _STEP] - rows[0, _STEP] + 1) / (most - 1)))
     starts = np.flatnonzero(np.diff(rows[:, _STEP] // width, prepend=-1))
     counts = np.add.reduceat(rows[:, _COUNT], starts)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -76,15 +112,62 @@ def _merge(rows: NDArray[Any], most: int) -> NDArray[Any]:
     return np.column_stack([step, counts, low, mean, np.maximum.reduceat(rows[:, _HIGH], starts)])
 
 
+class Spread:
+    """A distribution over steps. Rows are a step and then the quantiles at `SHARES`."""
+
+    def __init__(self, table: NDArray[Any] | None = None) -> None:
+        self.table = np.empty((0, 1 + len(SHARES))) if table is None else table
+
+    def append(self, step: int, quantiles: NDArray[Any]) -> None:
+        rows = self.table
+        if len(rows) >= _SPREAD_ROWS:  # Quantiles cannot be merged, so some rows stand for all.
+            width = 2 ** np.ceil(np.log2(2 * (step + 1) / _SPREAD_ROWS))
+            rows = rows[np.flatnonzero(np.diff(rows[:, _STEP] // width, prepend=-1))]
+        self.table = np.vstack([rows, np.append(step, quantiles)])
+
+
 class History(defaultdict[str, Series]):
-    def __init__(self, tables: Arrays) -> None:
+    """The figures below are NaN where nothing was recorded."""
+
+    def __init__(self, tables: Arrays, spreads: Arrays) -> None:
         super().__init__(Series, {name: Series(table) for name, table in tables.items()})
+        self.spreads = defaultdict(Spread, {name: Spread(rows) for name, rows in spreads.items()})
+        self.pinned: dict[Pin, tuple[Series, ...]] = {}
+        """Each pin's value, gradient and update. They are no part of the run, and are not saved."""
 
-    def follow(self, old: Path, new: Path) -> None:
+    def pin(self, pins: Iterable[Pin]) -> None:
+        self.pinned = {x: self.pinned.get(x) or (Series(), Series(), Series()) for x in pins}
+
+    def first(self, name: str) -> float:
+        return float(next(iter(self[name].table[:, _MEAN]), nan))
+
+    def latest(self, name: str, until: int) -> float:
+        return float(next(reversed(self[name].between(-1, until)[:, _MEAN]), nan))
+
+    def mean(self, name: str, after: int, until: int) -> float:
+        rows = self[name].between(after, until)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return float(rows[:, _MEAN] @ rows[:, _COUNT] / rows[:, _COUNT].sum())
+
+    def follow(self, old: ParameterSpec, new: ParameterSpec) -> None:
         """A layer's curves go with it when it moves into a block or out of one."""
-        for name in (gradient_series, update_series):
-            if name(old) in self:
-                self[name(new)] = self.pop(name(old))
+        names = [(series(kind, old.path), series(kind, new.path)) for kind in _OF_LAYERS]
+        for before, after in (*names, (trend_series(old), trend_series(new))):
+            self[after] = Series(self[before].table)
+        for name in [name for name in self.spreads if name.startswith(f"{old.key}/")]:
+            self.spreads[new.key + name.removeprefix(old.key)] = Spread(self.spreads[name].table)
 
-    def tables(self) -> Arrays:
-        return {name: series.table.copy() for name, series in self.items() if len(series.table)}
+    def until(self, step: int) -> "History":
+        spreads = {name: x.table[x.table[:, _STEP] <= step] for name, x in self.spreads.items()}
+        earlier = History({name: x.between(-1, step) for name, x in self.items()}, spreads)
+        earlier.pinned = {
+            pin: tuple(each.until(step) for each in parts) for pin, parts in self.pinned.items()
+        }
+        return earlier
+
+    def tables(self) -> tuple[Arrays, Arrays]:
+        """What the constructor takes."""
+        return (
+            {name: each.table.copy() for name, each in self.items() if len(each.table)},
+            {name: each.table for name, each in self.spreads.items() if len(each.table)},
+        )

@@ -1,5 +1,7 @@
 """From a plan to an `nn.Module` that runs it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 import engine
@@ -8,9 +10,6 @@ from playground.model import helpers
 from playground.model.document import Path
 from playground.model.layers import Learned, Use
 from playground.model.plan import Network, Step
-
-Recorder = dict[Path, Tensor]
-"""Receives the output of every node that runs."""
 
 _WEIGHTS, _BATCHES, _DROPOUT = range(3)
 
@@ -44,6 +43,20 @@ def build(step: Step, seed: int) -> Use:
     return Use(module, helpers, step.inputs)
 
 
+class Recorder:
+    """Keeps the output of every node that runs, in that order. A subclass may do more."""
+
+    def __init__(self) -> None:
+        self.outputs: dict[Path, Tensor] = {}
+
+    def entering(self, step: Step, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        return inputs
+
+    def leaving(self, step: Step, output: Tensor) -> Tensor:
+        self.outputs[step.path] = output
+        return output
+
+
 class PlannedNetwork(nn.Module):
     """Has the same layers under the same names as the exported script's class."""
 
@@ -55,18 +68,23 @@ class PlannedNetwork(nn.Module):
             if use.module is not None:
                 self.add_module(step.attribute, use.module)
 
+    def uses(self) -> dict[Path, Use]:
+        """Those of every node, inside blocks too."""
+        networks = (each for each in self.modules() if isinstance(each, PlannedNetwork))
+        pairs = (zip(each._network.steps, each._uses, strict=True) for each in networks)
+        return {step.path: use for each in pairs for step, use in each}
+
     def forward(self, x: Tensor, recorder: Recorder | None = None) -> Tensor:
         network = self._network
-        outputs = {network.input.node.id: x}
+        outputs = {network.input.node.id: recorder.leaving(network.input, x) if recorder else x}
         for step, use in zip(network.steps, self._uses, strict=True):
-            inputs = [outputs[id] for id in step.sources]
+            inputs: Sequence[Tensor] = [outputs[id] for id in step.sources]
+            if recorder:
+                inputs = recorder.entering(step, inputs)
             result = (
                 use.module(*inputs, recorder) if step.bodies else step.layer.apply(use, *inputs)
             )
-            outputs[step.node.id] = result
-        if recorder is not None:
-            for step in (network.input, *network.steps):
-                recorder[step.path] = outputs[step.node.id]
+            outputs[step.node.id] = recorder.leaving(step, result) if recorder else result
         return outputs[network.output]
 
 

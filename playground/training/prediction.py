@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import engine
+from engine import Tensor
 from playground.data.source import Inputs, Progress, quietly
 from playground.errors import UserError
 from playground.model.layers import BCEWithLogitsLoss, Meaning
@@ -26,14 +27,24 @@ def outputs(trainer: Trainer, x: NDArray[Any], progress: Progress = quietly) -> 
     return np.concatenate(parts)
 
 
-def probabilities(plan: Plan, output: NDArray[Any]) -> NDArray[Any]:
+def chances(plan: Plan, scores: Tensor) -> Tensor:
     """A classifier's outputs as one probability for each class, along the last axis."""
-    program, scores = plan.finished(), engine.from_numpy(output)
+    program = plan.finished()
     if program.loss.inputs[0].meaning is not Meaning.PROBABILITIES:
         binary = isinstance(program.criterion, BCEWithLogitsLoss)
         scores = scores.sigmoid() if binary else scores.softmax(-1)
-    found: NDArray[Any] = scores.numpy()
-    return np.concatenate([1 - found, found], -1) if found.shape[-1] == 1 else found
+    return engine.cat([1 - scores, scores], -1) if scores.size(-1) == 1 else scores
+
+
+def probabilities(plan: Plan, output: NDArray[Any]) -> NDArray[Any]:
+    return chances(plan, engine.from_numpy(output)).numpy()  # type: ignore[no-any-return]
+
+
+def last_target(plan: Plan, values: NDArray[Any]) -> NDArray[Any]:
+    """Values of the last of the data's targets, in its own units. Classes stay as they are."""
+    if not plan.data.quantities:
+        return values
+    return values.astype(np.float64) * plan.data.quantities[-1].std + plan.data.quantities[-1].mean
 
 
 def in_own_units(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
@@ -61,17 +72,17 @@ def columns(
             f"prediction {name}" if len(values) > 1 else "prediction": row
             for name, row in values.items()
         }
-    chances, names = probabilities(plan, output), _names(plan)
-    chosen = np.array(names, object)[chances.argmax(-1)]
-    if chances.ndim > 2:
+    found, names = probabilities(plan, output), class_names(plan)
+    chosen = np.array(names, object)[found.argmax(-1)]
+    if found.ndim > 2:
         return {"prediction": [" ".join(row) for row in chosen.reshape(len(x), -1)]}
     if len(names) > _MOST_COLUMNS:
-        return {"prediction": chosen.tolist(), "probability": chances.max(-1).tolist()}
-    each = {f"probability {name}": row.tolist() for name, row in zip(names, chances.T, strict=True)}
+        return {"prediction": chosen.tolist(), "probability": found.max(-1).tolist()}
+    each = {f"probability {name}": row.tolist() for name, row in zip(names, found.T, strict=True)}
     return {"prediction": chosen.tolist()} | each
 
 
-def _names(plan: Plan) -> tuple[str, ...]:
+def class_names(plan: Plan) -> tuple[str, ...]:
     return plan.data.tokens if plan.finished().reconstructs else plan.data.classes
 
 
@@ -104,7 +115,9 @@ def _as_drawn(trainer: Trainer, ink: bytes) -> NDArray[Any]:
 def answer(plan: Plan, output: NDArray[Any], notes: tuple[str, ...] = ()) -> Answer:
     """From one sample's output, which is a batch of one."""
     if plan.classifies and output.ndim == 2:
-        return Answer(_names(plan), tuple(probabilities(plan, output)[0].tolist()), True, notes)
+        return Answer(
+            class_names(plan), tuple(probabilities(plan, output)[0].tolist()), True, notes
+        )
     if plan.classifies or plan.finished().reconstructs:
         return Answer((), (), False, notes)
     values = in_own_units(plan, output)
@@ -122,8 +135,8 @@ def write_on(trainer: Trainer, prompt: Prompt) -> str:
     for _ in range(prompt.length):
         seen, x = ids[-width:], np.zeros((1, width), np.int64)
         x[0, : len(seen)] = seen  # A causal network does not look at the rest.
-        chances = probabilities(plan, trainer.predict(x)[0, len(seen) - 1])
+        found = probabilities(plan, trainer.predict(x)[0, len(seen) - 1])
         with np.errstate(divide="ignore"):  # The winner under Gumbel noise is a fair draw.
-            noisy = np.log(chances) + prompt.temperature * random.gumbel(size=len(tokens))
+            noisy = np.log(found) + prompt.temperature * random.gumbel(size=len(tokens))
         ids.append(int(noisy.argmax()))
     return "".join(tokens[each] for each in ids[len(ids) - prompt.length :])

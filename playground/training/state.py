@@ -1,11 +1,15 @@
 """A run at rest, as plain host arrays: what a project file keeps beside the document."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
+from playground.training.views import Phase
+
 Arrays = dict[str, NDArray[Any]]
+OF_PARAMETERS = ("weights", "gradients", "updates", "optimizer", "buffers")
+TABLES = (*OF_PARAMETERS, "history", "spreads")
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,8 @@ class Position:
 class RunState:
     """The first three tables are keyed by `ParameterSpec.key`, such as "2.weight".
 
-    A parameter without an entry in `weights` starts from its seed.
+    A parameter without an entry in `weights` starts from its seed. Arrays that an edit has
+    displaced have a prefix, which counts from the oldest: "0@2.weight".
     """
 
     position: Position = Position()
@@ -35,3 +40,19 @@ class RunState:
     """What layers keep besides parameters: "3.running_mean"."""
     history: Arrays = field(default_factory=dict)
     """One float64 table of shape (rows, 5) for each series; see `history.Series`."""
+    spreads: Arrays = field(default_factory=dict)
+    """Keyed by parameter and part, "2.weight/gradient"; see `history.Spread`."""
+    phase: Phase | None = None
+    """The last one that ran."""
+    loss: float | None = None
+    """Of the last forward pass."""
+    forwarded: bool = False
+    """Whether a forward pass is waiting for its backward pass."""
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(array.nbytes for table in TABLES for array in getattr(self, table).values())
+
+    def without_history(self) -> "RunState":
+        return replace(self, history={}, spreads={})

@@ -15,60 +15,96 @@ from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.plan import Plan
 from playground.model.planner import make_plan
-from playground.training import batches, devices, history, scoring
+from playground.training import batches, devices, health, history, measuring, scoring
 from playground.training.devices import CPU
 from playground.training.history import History
-from playground.training.machinery import Machinery
-from playground.training.network import PlannedNetwork, seed_dropout
+from playground.training.machinery import Machinery, Mode
+from playground.training.network import seed_dropout
 from playground.training.readings import Readings
 from playground.training.state import Arrays, Position, RunState
+from playground.training.tracing import Trace
 from playground.training.views import Phase, Scores
-from playground.training.weights import (
-    Weights,
-    host,
-    measure_gradient,
-    measure_update,
-    regrouped,
-)
+from playground.training.weights import Weights, host, regrouped
 
 _NEW_RUN = RunState()
+
+
+class Diverged(UserError):
+    def __init__(self, step: int, message: str) -> None:
+        """The weights of `step` gave a loss that is not finite."""
+        super().__init__(message)
+        self.step = step
 
 
 class Trainer:
     """A step is four phases, each of which can run alone: zero_grad, forward, backward, update."""
 
-    def __init__(self, document: Document, state: RunState = _NEW_RUN, device: str = CPU) -> None:
+    def __init__(
+        self,
+        document: Document,
+        state: RunState = _NEW_RUN,
+        device: str = CPU,
+        *,
+        recording: bool = True,
+    ) -> None:
+        """One that only does steps again need not be `recording` them in its history."""
         self.device = devices.require(device)
         self.plan: Plan = make_plan(document)
+        self._recording = recording
+        self._diagnosis: tuple[int, tuple[health.Finding, ...]] | None = None
         self._restore(state)
 
     @cached_property
     def data(self) -> batches.Batches:
         """Loaded on first use, so that a project whose images have moved still opens whole."""
-        return batches.Batches(self.plan.document.data)
+        return batches.load(self.plan.document.data)
 
     def _restore(self, state: RunState) -> None:
-        self.position = state.position
-        self.history, self.store = History(state.history), Weights(state)
+        self.position, self.phase, self.loss = state.position, state.phase, state.loss
+        self.history, self.store = History(state.history, state.spreads), Weights(state)
         self._readings = Readings()
-        self.phase: Phase | None = Phase.UPDATE if state.position.step else None
-        self.loss = self.history[history.TRAIN_LOSS].recent(1)
         self._rebuild()
+        self._forwarded = state.forwarded
 
     def reset(self) -> None:
-        self._restore(_NEW_RUN)
+        self.begin(self.plan, _NEW_RUN)
 
-    def state(self) -> RunState:
+    def adopt(self, past: History) -> None:
+        """Take this as the history so far, and record from here on."""
         self.settle()
-        stored = self.store.stored(self.plan)
-        return replace(stored, position=self.position, history=self.history.tables())
+        self.history, self._recording, self._diagnosis = past, True, None
+        self._unscored = not len(past[history.TEST_LOSS].table)
+
+    def state(self, *, with_history: bool = True) -> RunState:
+        self.settle()
+        tables, spreads = self.history.tables() if with_history else ({}, {})
+        return replace(
+            self.store.stored(self.plan), position=self.position, history=tables, spreads=spreads,
+            phase=self.phase, loss=self.loss, forwarded=self._forwarded,
+        )  # fmt: skip
+
+    def begin(self, plan: Plan, state: RunState) -> None:
+        """Forget everything but the pins."""
+        pins = self.history.pinned
+        self._use(plan)
+        self._restore(state)
+        self.history.pin(pins)
+
+    def _use(self, plan: Plan) -> None:
+        if plan.document.data != self.plan.document.data:
+            vars(self).pop("data", None)
+        self.plan, self._diagnosis = plan, None
+
+    def is_changed_by(self, plan: Plan) -> bool:
+        return _meaning(plan) != _meaning(self.plan)
 
     def set_document(self, document: Document) -> None:
+        self.set_plan(make_plan(document))
+
+    def set_plan(self, plan: Plan) -> None:
         """Carry on with an edited document, keeping the history and every weight that fits."""
-        before = self.plan
-        if document.data != before.document.data:
-            vars(self).pop("data", None)
-        self.plan = make_plan(document)
+        before, document = self.plan, plan.document
+        self._use(plan)
         if document.training.seed != before.document.training.seed and not self.position.step:
             self.reset()
         elif _meaning(self.plan) != _meaning(before):
@@ -76,7 +112,7 @@ class Trainer:
             moves = regrouped(before, self.plan)
             self.store.rename({old.key: new.key for old, new in moves})
             for old, new in moves:
-                self.history.follow(old.path, new.path)
+                self.history.follow(old, new)
             if document.optimizer.kind != before.document.optimizer.kind:
                 self.store.forget_optimizer()
             self._rebuild()
@@ -90,27 +126,35 @@ class Trainer:
         except MemoryError:
             self.store.move(self.device)
             raise UserError(devices.out_of_memory(device)) from None
-        self.device = device
+        self.device, forwarded = device, self._forwarded
         self._rebuild()
+        self._forwarded = forwarded
         engine.cuda.empty_cache()
 
     def _rebuild(self) -> None:
         self.settle()
-        self._divergence: str | None = None
+        self._divergence: Diverged | None = None
+        self._diagnosis = None
         self._machinery: Machinery | None = None
         self._graph: Tensor | None = None
         """The loss of a forward pass that no backward pass has used up."""
+        self._forwarded = False
+        """Whether there was such a pass. After a restore, its graph has to be made again."""
         self.scores: Scores | None = None
         self._unscored = not self.position.step
-        for name in (history.TEST_LOSS, history.TEST_ACCURACY) if self._unscored else ():
+        for name in (
+            (history.TEST_LOSS, history.TEST_ACCURACY, history.SKILL) if self._unscored else ()
+        ):
             self.history.pop(name, None)
         if self.position.offset >= self.plan.data.train_size:
             self.position = Position(self.position.step, self.position.epoch + 1)
-        if self.plan.program is not None:
+        if self.plan.program is None:
+            self.store.forget_untrained()
+        else:
             self._machinery = Machinery(self.plan, self.store, self.device)
 
     @property
-    def _ready(self) -> Machinery:
+    def ready(self) -> Machinery:
         if self._machinery is None:  # The graph is unfinished, or building it ran out of memory.
             self._machinery = Machinery(self.plan, self.store, self.device)
         return self._machinery
@@ -118,51 +162,63 @@ class Trainer:
     # The four phases
 
     def zero_grad(self) -> None:
-        self._ready.optimizer.zero_grad()
+        self.ready.optimizer.zero_grad()
         self.phase = Phase.ZERO_GRAD
 
     def forward(self) -> None:
-        ready = self._ready
-        self._graph = None
-        if self._unscored:  # Before the pass, which moves the running statistics.
+        ready = self.ready
+        self._graph, self._forwarded = None, False
+        if self._unscored and self._recording:  # Before the pass moves the running statistics.
             self._record_scores()
             self._unscored = False
-        seed_dropout(self.plan.document.training.seed, self.position.step)
-        x, y = (t.to(self.device) for t in self.data.at(self.position, self.plan.document.training))
-        loss = ready.loss(ready.net(x), ready.target(x, y))
-        self._graph = ready.objective(loss)
-        self.phase = Phase.FORWARD
+        loss = self._batch_loss(ready)
+        self._graph, self._forwarded, self.phase = ready.objective(loss), True, Phase.FORWARD
         self._readings.take(partial(self._note_loss, self.position.step), loss)
+
+    def _batch(self) -> tuple[Tensor, Tensor]:
+        """That of the coming step. It leaves the random numbers ready for that step's dropout."""
+        seed_dropout(self.plan.document.training.seed, self.position.step)
+        x, y = self.data.at(self.position, self.plan.document.training)
+        return x.to(self.device), y.to(self.device)
+
+    def _batch_loss(self, ready: Machinery) -> Tensor:
+        x, y = self._batch()
+        return ready.loss(ready.net(x), ready.target(x, y))
 
     def _note_loss(self, step: int, loss: float) -> None:
         self.loss = loss
         if not (math.isfinite(loss) or self._divergence):
-            self._divergence = (
+            self._divergence = Diverged(
+                step,
                 f"Training has diverged: the loss is {loss} after step {step:,}. "
-                "Choose a lower rate, and Reset to start again."
+                "Choose a lower rate, and Reset to start again.",
             )
 
     def backward(self) -> None:
         """Add this batch's gradient to `.grad`. It runs the forward pass first if need be."""
-        if self._graph is None:
+        if not self._forwarded:
             self.forward()
-        objective, self._graph = self._graph, None
+        elif self._graph is None:
+            with self.ready.looking(Mode.TRAINING, gradients=True):
+                self._graph = self.ready.objective(self._batch_loss(self.ready))
+        objective, self._graph, self._forwarded = self._graph, None, False
         assert objective is not None
         objective.backward()
         self.phase = Phase.BACKWARD
 
     def update(self) -> None:
         """Apply the gradients as they are, and move on to the next batch."""
-        ready = self._ready
-        if all(slot.parameter.grad is None for slot in ready.slots):
+        ready = self.ready
+        if all(slot.parameter.grad is None for slot in ready.learning.values()):
             raise UserError("There is no gradient to apply yet. Run Backward first.")
         if self.phase is Phase.UPDATE:
             self.forward()  # The loss in the history is always that of the step's own batch.
         ready.update(self.position.step)
         training, count = self.plan.document.training, self.plan.data.train_size
         self.position = batches.after(self.position, training, count)
-        self._graph, self.phase = None, Phase.UPDATE
-        self._record(ready)
+        self._graph, self._forwarded, self.phase = None, False, Phase.UPDATE
+        if self._recording:
+            self._record(ready)
 
     def run(self, phase: Phase) -> None:
         getattr(self, phase.name.lower())()
@@ -174,14 +230,14 @@ class Trainer:
         with self._keeping_buffers():
             self.zero_grad()
             self.forward()
-            self.raise_divergence()
+            self._raise_divergence()
             self.backward()
             self.update()
 
     @contextmanager
     def _keeping_buffers(self) -> Iterator[None]:
         """A step that fails must not count in the running statistics."""
-        step, buffers = self.position.step, self._ready.buffers
+        step, buffers = self.position.step, self.ready.buffers
         saved = [buffer.clone() for buffer in buffers]
         try:
             yield
@@ -195,10 +251,20 @@ class Trainer:
         """Bring `loss`, `scores` and `history` up to date with what a GPU has measured."""
         self._readings.settle()
 
-    def raise_divergence(self) -> None:
-        if message := self._divergence:
-            self._divergence = None
-            raise UserError(message)
+    def _raise_divergence(self) -> None:
+        error, self._divergence = self._divergence, None
+        if error and self._recording:
+            raise error
+
+    def require_finite(self) -> None:
+        """Raise what the next step would, without taking it."""
+        self.settle()
+        if self.position.step and not self._divergence:
+            with self.ready.looking(Mode.TRAINING):
+                loss = self._batch_loss(self.ready).item()
+            if not math.isfinite(loss):
+                self._note_loss(self.position.step, loss)
+        self._raise_divergence()
 
     def steps_for(self, epochs: int) -> int:
         return epochs * self.plan.steps_per_epoch
@@ -210,12 +276,12 @@ class Trainer:
         # A run can blow up between two scheduled steps, and those are the steps to see.
         leapt = self.device == CPU and (self.loss or 0) > 10 * (losses.recent(100) or math.inf)
         self._readings.after(partial(self._record_loss, step))
-        if step <= 100 or step % 4 == 0 or leapt:
-            for path, slots in ready.layers.items():
-                gradient = self.history[history.gradient_series(path)]
-                measure_gradient(slots, self._readings, partial(gradient.append, step))
-                update = self.history[history.update_series(path)]
-                measure_update(slots, self._readings, partial(update.append, step))
+        if measuring.norms_are_due(step) or leapt:
+            measuring.record_norms(self.history, ready, self._readings, step)
+        measuring.record_pins(self.history, ready.slots, self._readings, step)
+        if step == measuring.last_checkup(step):
+            x = self.data.survey(self.plan.survey_size)[0]
+            measuring.check_up(self.history, ready, x, self._readings, step)
         # Testing a sample costs about a third of training on it, so this is about 8% of a run.
         batch = min(self.plan.document.training.batch_size, self.plan.data.train_size)
         if step in (10, 20, 40) or step % max(10, 4 * self.plan.data.test_size // batch) == 0:
@@ -230,6 +296,7 @@ class Trainer:
             scores = self.scores
             assert scores is not None
             self.history[history.TEST_LOSS].append(scores.step, scores.loss)
+            self.history[history.SKILL].append(scores.step, scores.skill)
             if scores.accuracy is not None:
                 self.history[history.TEST_ACCURACY].append(scores.step, scores.accuracy)
 
@@ -241,15 +308,18 @@ class Trainer:
         self.settle()
         return self.history[history.TRAIN_LOSS].recent(min(100, self.steps_for(1)))
 
-    @contextmanager
-    def looking(self) -> Iterator[PlannedNetwork]:
-        """The network, in a state in which running it leaves no trace."""
-        net = self._ready.net.eval()
-        try:
-            with engine.no_grad():
-                yield net
-        finally:
-            net.train()
+    @property
+    def findings(self) -> tuple[health.Finding, ...]:
+        """What was wrong at the last checkup."""
+        step = measuring.last_checkup(self.position.step)
+        if self._diagnosis is None or self._diagnosis[0] != step:
+            self.settle()
+            self._diagnosis = step, health.diagnose(self.plan, self.history, step)
+        return self._diagnosis[1]
+
+    def trace_step(self) -> Trace:
+        """The passes that the coming step will make, with the same batch and dropout."""
+        return Trace(self.ready, *self._batch(), Mode.TRAINING)
 
     def evaluate(self) -> Scores:
         """The scores of the present weights on the whole test set."""
@@ -265,28 +335,27 @@ class Trainer:
             self.scores = scoring.scores(plan, data, step, *totals)
 
         if self.scores is None or self.scores.step != step:
-            with self.looking():
-                totals = scoring.measure(plan, self._ready, data)
+            with self.ready.looking():
+                totals = scoring.measure(plan, self.ready, data)
             self._readings.take(keep, *totals)
 
     def predict(self, x: NDArray[Any]) -> NDArray[Any]:
         """The network's outputs for prepared inputs."""
-        with self.looking() as net:
+        with self.ready.looking() as net:
             return host(net(engine.tensor(x, device=self.device)))
 
     def weights(self) -> Arrays:
         """The `state_dict`, as arrays."""
-        return {name: host(tensor) for name, tensor in self._ready.net.state_dict().items()}
+        return {name: host(tensor) for name, tensor in self.ready.net.state_dict().items()}
 
 
 def _meaning(plan: Plan) -> object:
     """All of a plan that bears on training: not where nodes are, nor stray nodes."""
-    document, used = plan.document, None
+    document, steps = plan.document, list(plan.steps.values())
     if plan.program is not None:
-        outermost = {step.path[0] for step in plan.program.network.steps}
-        outermost |= {plan.program.network.input.path[0], plan.program.loss.path[0]}
-        steps = (step for step in plan.steps.values() if step.path[0] in outermost)
-        used = {
-            step.path: (step.attribute, step.sources, step.layer, step.output) for step in steps
-        }
-    return used, document.data, document.optimizer, document.schedule, document.training
+        network = plan.program.network
+        outermost = {step.path[0] for step in (network.input, *network.steps, plan.program.loss)}
+        steps = [step for step in steps if step.path[0] in outermost]
+    used = {step.path: (step.attribute, step.sources, step.layer, step.output) for step in steps}
+    settings = document.data, document.optimizer, document.schedule, document.training
+    return plan.program is None, used, settings

@@ -1,15 +1,12 @@
-"""What the window asks to see, and the small records that come back."""
+"""The small records that describe a run, and the samples that a user can put to it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path as FilePath
+from statistics import fmean
 from typing import Any
 
 from numpy.typing import NDArray
-
-from playground.model.document import Path
-from playground.model.plan import ParameterSpec
 
 
 class Phase(Enum):
@@ -39,6 +36,17 @@ class Scores:
     baseline: float | None = None
     """The accuracy of always guessing the training set's commonest class."""
     errors: tuple[Error, ...] = ()
+
+    @property
+    def skill(self) -> float:
+        """The share of a guess's wrong answers, or of its squared error, that is gone."""
+        if self.accuracy is not None and self.baseline is not None:
+            pairs = [(1 - self.accuracy, 1 - self.baseline)]
+        else:
+            pairs = [(x.value * x.value, x.baseline * x.baseline) for x in self.errors]
+        return fmean(
+            1 - error / guessed if guessed else float(not error) for error, guessed in pairs
+        )
 
     def phrases(self) -> list[str]:
         if self.accuracy is not None:
@@ -89,19 +97,6 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Request:
-    """The views that are visible. Nothing else is computed."""
-
-    curve_points: int = 0
-    """The most points that a curve may have, about a plot's width in pixels; 0 for no curves."""
-    thumbnails: bool = False
-    parameter: str | None = None
-    """The `ParameterSpec.key` of the parameter to show in detail."""
-    query: Query | None = None
-    """A sample to answer for. Thumbnails then follow it, in place of the first test sample."""
-
-
-@dataclass(frozen=True)
 class Curve:
     """A series over steps. Each point is the least, mean and greatest of the steps it covers."""
 
@@ -109,97 +104,3 @@ class Curve:
     low: NDArray[Any]
     mean: NDArray[Any]
     high: NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Curves:
-    """The two tables are keyed by layer name, in running order."""
-
-    train_loss: Curve
-    test_loss: Curve
-    gradient_norm: Mapping[str, Curve]
-    update_ratio: Mapping[str, Curve]
-
-
-@dataclass(frozen=True)
-class ParameterRow:
-    """`gradient_norm` is None while there is no gradient; `update_ratio` before any update."""
-
-    spec: ParameterSpec
-    gradient_norm: float | None
-    update_ratio: float | None
-    """‖update‖ / ‖weight before it‖."""
-
-
-@dataclass(frozen=True)
-class Picture:
-    """Numbers laid out as an image, row by row.
-
-    `index` holds each cell's position in the flattened tensor, and −1 in the gaps between tiles.
-    `limit` is the largest finite magnitude in the tensor, for the colour scale. Of a large tensor
-    only some cells are shown, and then `complete` is False.
-    """
-
-    values: NDArray[Any]
-    index: NDArray[Any]
-    limit: float
-    complete: bool
-
-
-@dataclass(frozen=True)
-class Histogram:
-    """Equal bins from −limit to +limit, odd in number, so that zero has the middle one."""
-
-    counts: NDArray[Any]
-    limit: float
-    non_finite: int
-
-
-@dataclass(frozen=True)
-class TensorView:
-    picture: Picture
-    histogram: Histogram
-
-
-@dataclass(frozen=True)
-class ParameterDetail:
-    """The three pictures share one layout. None means that there is no gradient or update yet."""
-
-    spec: ParameterSpec
-    weight: TensorView
-    gradient: TensorView | None
-    update: TensorView | None
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One sample on its way through the network."""
-
-    outputs: Mapping[Path, Picture]
-    """For the input node and every layer."""
-    result: NDArray[Any]
-    """The network's output, flattened; for a classifier, as probabilities."""
-    label: int | None
-    """The true class; or for a sample of the user's own, the predicted one."""
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """One moment of a run. Parts that were not requested, or cannot be had, are empty."""
-
-    step: int
-    epoch: float
-    phase: Phase | None
-    """The last one that ran."""
-    loss: float | None
-    """Of the last forward pass."""
-    scores: Scores | None
-    """The latest, which may be some steps old while training."""
-    device: str = "cpu"
-    parameters: tuple[ParameterRow, ...] = ()
-    curves: Curves | None = None
-    sample: Sample | None = None
-    detail: ParameterDetail | None = None
-    answer: Answer | None = None
-    data_problem: str | None = None
-    """Why the data cannot be loaded."""

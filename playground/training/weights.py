@@ -1,10 +1,7 @@
 """Weights that outlive edits. They belong to a node's id, not to any one build of the network."""
 
-import math
-import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
@@ -13,26 +10,19 @@ import engine
 from engine import Tensor, nn
 from playground.model.layers import Shape
 from playground.model.plan import ParameterSpec, Plan
-from playground.training.readings import Readings
 from playground.training.state import Arrays, RunState
 
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
 _SHELF_BYTES = 256 * 2**20
 
 T = TypeVar("T")
-Reader = Callable[[float], object]
+WEIGHT, GRADIENT, UPDATE = "weight", "gradient", "update"
 
 
 def host(tensor: Tensor) -> NDArray[Any]:
     """A copy of a tensor's values. Taking it changes nothing about the tensor."""
     with engine.no_grad():
         return tensor.to("cpu", copy=True).numpy()  # type: ignore[no-any-return]
-
-
-def squares(tensors: Iterable[Tensor]) -> Tensor:
-    """The sum of all the elements' squares, in float64 so that it cannot overflow."""
-    flat = (tensor.detach().reshape(-1).double() for tensor in tensors)
-    return reduce(operator.add, (each @ each for each in flat))
 
 
 @dataclass(eq=False)
@@ -68,8 +58,23 @@ class Slot:
             self._before, self._update = None, self.parameter.detach() - self._before
         return self._update
 
+    def parts(self) -> dict[str, Tensor]:
+        """Whichever it has of its value, its gradient, its update and the optimizer's buffers."""
+        own = {WEIGHT: self.parameter.detach(), GRADIENT: self.parameter.grad, UPDATE: self.update}
+        every = (own | self.optimizer_state).items()
+        return {name: each for name, each in every if each is not None and name != "step"}
+
+    def element(self, index: tuple[int, ...]) -> list[Tensor]:
+        """Copies of one element's value and, if it is learning, of its gradient and update."""
+        value, grad = self.parameter.detach()[index].clone(), self.parameter.grad
+        if grad is None or not self.trained:
+            return [value]
+        before, update = self._before, self._update
+        moved = value - before[index] if before is not None else update[index].clone()  # type: ignore[index]
+        return [value, grad[index].clone(), moved]
+
     def update_on_host(self) -> Tensor | None:
-        """The same, without taking memory on a GPU."""
+        """`update`, without taking memory on a GPU."""
         before = self._before
         return self._update if before is None else self.parameter.detach().cpu() - before.cpu()
 
@@ -78,39 +83,27 @@ class Slot:
         return self._before is not None or self._update is not None
 
 
-def measure_gradient(slots: Iterable[Slot], readings: Readings, then: Reader) -> None:
-    """Give `then` the norm of the slots' gradients, if they have any."""
-    if grads := [slot.parameter.grad for slot in slots if slot.parameter.grad is not None]:
-        readings.take(lambda total: then(math.sqrt(total)), squares(grads))
-
-
-def measure_update(slots: Iterable[Slot], readings: Readings, then: Reader) -> None:
-    """Give `then` ‖update‖ / ‖weight before it‖, if there has been an update."""
-
-    def divide(moved: float, before: float) -> None:
-        then(math.sqrt(moved / before) if before else math.inf * moved if moved else 0.0)
-
-    if pairs := [(x.parameter.detach(), x.update) for x in slots if x.update is not None]:
-        moved, before = squares(step for _, step in pairs), squares(w - step for w, step in pairs)
-        readings.take(divide, moved, before)
-
-
 class Weights:
     """Every slot that the network uses now, and the trained ones that it used lately."""
 
     def __init__(self, state: RunState) -> None:
         self._slots: dict[tuple[str, Shape], Slot] = {}
         """In order of last use."""
-        self._buffers = {(k, v.shape): engine.tensor(v) for k, v in state.buffers.items()}
-        for key, values in state.weights.items():
-            slot = self._slots[key, values.shape] = Slot(nn.Parameter(engine.tensor(values)))
+        self._buffers = {_place(k, v): engine.tensor(v) for k, v in state.buffers.items()}
+        slots = {}
+        for key in sorted(
+            state.weights, key=lambda key: ("@" not in key, len(key.split("@")[0]), key)
+        ):
+            slot = slots[key] = Slot(nn.Parameter(engine.tensor(state.weights[key])))
+            self._slots[_place(key, state.weights[key])] = slot
             if key in state.gradients:
                 slot.parameter.grad = engine.tensor(state.gradients[key])
             if key in state.updates:
                 slot._update = engine.tensor(state.updates[key])
-            for name, stored in state.optimizer.items():
-                if name.startswith(f"{key}/"):
-                    slot.optimizer_state[name.removeprefix(f"{key}/")] = engine.tensor(stored)
+        for name, stored in state.optimizer.items():
+            key, _, part = name.partition("/")
+            if key in slots:
+                slots[key].optimizer_state[part] = engine.tensor(stored)
 
     def move(self, device: str) -> None:
         for slot in self._slots.values():
@@ -121,6 +114,10 @@ class Weights:
     def forget_optimizer(self) -> None:
         for slot in self._slots.values():
             slot.optimizer_state.clear()
+
+    def forget_untrained(self) -> None:
+        """They follow from the seed, and from their layers as those will be when next needed."""
+        self._slots = {place: slot for place, slot in self._slots.items() if slot.trained}
 
     def rename(self, keys: Mapping[str, str]) -> None:
         self._slots = _renamed(self._slots, keys)
@@ -155,13 +152,8 @@ class Weights:
         return used
 
     def stored(self, plan: Plan) -> RunState:
-        """The weights of the nodes that still exist: those that fit, or else the last used."""
-        nodes = {str(node.id) for node in plan.document.graph.nodes}
-        slots = {key: slot for (key, _), slot in self._slots.items() if key.split(".")[0] in nodes}
-        slots |= {spec.key: slot for spec in plan.parameters if (slot := self.find(spec))}
-
-        buffers = {k: each for (k, _), each in self._buffers.items() if k.split(".")[0] in nodes}
-        fitting = ((spec.key, self._buffers.get((spec.key, spec.shape))) for spec in plan.buffers)
+        """Everything, so that a run that is restored behaves the same under any later edit."""
+        slots, buffers = _named(self._slots, plan.parameters), _named(self._buffers, plan.buffers)
 
         def table(tensors: Iterable[tuple[str, Tensor | None]]) -> Arrays:
             return {key: host(tensor) for key, tensor in tensors if tensor is not None}
@@ -170,13 +162,25 @@ class Weights:
             weights=table((key, slot.parameter) for key, slot in slots.items()),
             gradients=table((key, slot.parameter.grad) for key, slot in slots.items()),
             updates=table((key, slot.update_on_host()) for key, slot in slots.items()),
-            buffers=table((*buffers.items(), *fitting)),
+            buffers=table(buffers.items()),
             optimizer=table(
                 (f"{key}/{name}", value)
                 for key, slot in slots.items()
                 for name, value in slot.optimizer_state.items()
             ),
         )
+
+
+def _place(name: str, array: NDArray[Any]) -> tuple[str, Shape]:
+    return name.rpartition("@")[2], array.shape
+
+
+def _named(table: Mapping[tuple[str, Shape], T], specs: Iterable[ParameterSpec]) -> dict[str, T]:
+    used = {(spec.key, spec.shape) for spec in specs}
+    return {
+        place[0] if place in used else f"{age}@{place[0]}": each
+        for age, (place, each) in enumerate(table.items())
+    }
 
 
 def _owner(net: nn.Module, spec: ParameterSpec) -> tuple[nn.Module, str]:

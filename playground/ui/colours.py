@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
 
-from playground.training.views import Picture
+from playground.probes.pictures import Picture
 from playground.ui.theme import Scheme
 
 _SHADES = 127

@@ -1,16 +1,21 @@
 """The run in the worker, as the window knows it: commands go out, snapshots are pulled back."""
 
+from dataclasses import replace
+from typing import Any
+
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from playground.model.document import Document
-from playground.training.views import Phase, Request, Snapshot
+from playground.probes.base import Probe
+from playground.probes.snapshot import Snapshot
+from playground.training.views import Phase
 from playground.ui.client import WorkerClient
 from playground.ui.editor import Editor
 from playground.worker import messages
 from playground.worker.messages import Command, Failed, Frame, Opened, Reply
 
 FRAME_MS = 32
-BLANK = Snapshot(step=0, epoch=0.0, phase=None, loss=None, scores=None)
+BLANK = Snapshot()
 _REPORTED_BY_SENDER = (messages.Save, messages.Export, messages.Predict, messages.WriteOn)
 
 
@@ -43,7 +48,8 @@ class Run(QObject):
         self.client = WorkerClient(self)
         self._editor = editor
         self._sent = editor.document
-        self._request = Request()
+        self._watched: dict[QObject, Probe[Any]] = {}
+        self._asked: tuple[Probe[Any], ...] = ()
         self._looking = self._overtaken = self._outdated = self._has_answered = False
         self._pace = QTimer(self, singleShot=True, interval=FRAME_MS)
         self._pace.setTimerType(Qt.TimerType.PreciseTimer)
@@ -90,11 +96,18 @@ class Run(QObject):
             self.refused.emit(f"The network is not finished. {first.message}")
         return plan.program is not None
 
-    def watch(self, request: Request) -> None:
-        """Name the views that are visible."""
-        if request != self._request:
-            self._request, self._outdated = request, True
-            self._look()
+    @property
+    def probes(self) -> tuple[Probe[Any], ...]:
+        return tuple(dict.fromkeys(self._watched.values()))
+
+    def watch(self, watcher: QObject, probe: Probe[Any] | None) -> None:
+        """Keep `snapshot` answering this probe, in place of the watcher's last. See `Watch`."""
+        if probe != self._watched.pop(watcher, None) and probe is not None:
+            self._outdated = True
+            # Deferred, so that views that appear together are asked about together.
+            QTimer.singleShot(0, self, self._look)
+        if probe is not None:
+            self._watched[watcher] = probe
 
     def send(self, command: Command) -> None:
         if not self.client.alive:
@@ -112,7 +125,8 @@ class Run(QObject):
         ready = self.client.alive and not self._looking and not self._pace.isActive()
         if ready and (self._outdated or self.training):
             self._looking, self._overtaken, self._outdated = True, False, False
-            self.client.send(messages.Look(self._request))
+            self._asked = self.probes
+            self.client.send(messages.Look(self._asked))
             self._pace.start()
 
     def _follow_editor(self) -> None:
@@ -159,7 +173,8 @@ class Run(QObject):
     def _on_frame(self, frame: Frame) -> None:
         self._looking, self._has_answered = False, True
         if not self._overtaken:
-            self.snapshot = frame.snapshot
+            kept = {probe: x for probe, x in self.snapshot.seen.items() if probe in self._asked}
+            self.snapshot = replace(frame.snapshot, seen=kept | dict(frame.snapshot.seen))
             if frame.running != self.running:
                 self._set_running(frame.running)
             self.updated.emit()

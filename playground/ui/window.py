@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
 
-from playground.training.views import Request
 from playground.ui import dialogs
 from playground.ui.about import NAME
 from playground.ui.actions import Actions
@@ -20,6 +19,7 @@ from playground.ui.data.panel import DataPanel
 from playground.ui.docks import BOTTOM, LEFT, RIGHT, Docks, Panel
 from playground.ui.editor import Editor
 from playground.ui.files import Files
+from playground.ui.focus import Focus
 from playground.ui.forms import finish_typing
 from playground.ui.library import Library
 from playground.ui.menus import add
@@ -38,8 +38,6 @@ from playground.ui.theme import Theme
 from playground.ui.toast import Toast
 from playground.ui.toolbar import Toolbar
 
-_VISIBILITY_EVENTS = (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Resize)
-
 
 class MainWindow(QMainWindow):
     def __init__(self, theme: Theme, preferences: Preferences | None = None) -> None:
@@ -50,18 +48,19 @@ class MainWindow(QMainWindow):
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = Editor(self)
         self.run = run = Run(editor, self)
+        self.focus = focus = Focus(editor, run, self)
         self.files = Files(editor, run, self)
         self.library = Library(editor, preferences)
         self.intake = Intake(editor, self.files, self, theme)
         self.current_data = CurrentData(editor, run, self)
         self._drops = Drops(self)
 
-        self.canvas = Canvas(editor, run, theme)
+        self.canvas = Canvas(editor, run, focus, theme)
         self.toast = Toast(self.canvas, theme)
         self.layers = Palette(editor, self.library, theme, preferences)
         self.plots = PlotStrip(run, theme)
-        self.inspector = Inspector(editor, run, self.library, theme)
-        self.output = OutputPanel(editor, run, theme)
+        self.inspector = Inspector(editor, run, focus, self.library, theme)
+        self.output = OutputPanel(editor, run, focus, theme)
         self.data = DataPanel(editor, self.current_data, self.intake, theme)
         self.code = CodePanel(editor, theme)
         self.training = TrainingPanel(editor, theme)
@@ -119,10 +118,6 @@ class MainWindow(QMainWindow):
         self.run.stopped.connect(self._show_stop)
         self.files.changed.connect(self._show_title)
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
-        self.inspector.table.chosen.connect(self._watch)
-        self.output.query_changed.connect(self._watch)
-        for view in (self.canvas, self.plots, self.inspector, self.output):
-            view.installEventFilter(self)
 
     def _wire_data(self) -> None:
         self._drops.dropped.connect(self.intake.receive)
@@ -143,11 +138,6 @@ class MainWindow(QMainWindow):
         self.layers.activateWindow()
         self.layers.search()
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() in _VISIBILITY_EVENTS:
-            self._watch()
-        return False
-
     def closeEvent(self, event: QCloseEvent) -> None:
         finish_typing()
         if self._may_close or not (self.files.modified or self.files.writing):
@@ -164,15 +154,6 @@ class MainWindow(QMainWindow):
         self._may_close = True
         # Deferred, since this is called from a dialog's click or in the middle of a reply.
         QTimer.singleShot(0, self, self.close)
-
-    def _watch(self) -> None:
-        if self.isMinimized() or not self.isVisible():
-            self.run.watch(Request())
-            return
-        points = self.plots.points if self.plots.isVisible() else 0
-        parameter = self.inspector.table.key if self.inspector.isVisible() else None
-        query = self.output.query if self.output.isVisible() else None
-        self.run.watch(Request(points, thumbnails=True, parameter=parameter, query=query))
 
     def _show_title(self) -> None:
         self.setWindowTitle(f"{self.files.name}[*] — {NAME}")

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from playground.worker.jobs import Job
@@ -37,12 +37,12 @@ def main() -> None:
 
     while True:
         reply: object
-        if commands.empty() and server.has_work:
+        try:
+            message = commands.get(timeout=server.rest)
+        except Empty:
             reply = server.work()
-        elif isinstance(message := commands.get(), Job):
-            reply = message.attempt(send)
         else:
-            reply = server.handle(message)
+            reply = message.attempt(send) if isinstance(message, Job) else server.handle(message)
         if reply is not None:
             send(reply)
 

@@ -2,9 +2,8 @@
 
 The child handles commands in order, between training steps, and speaks only when spoken to:
 `Look` gets a `Frame`; `Open`, `Save`, `Export`, `Predict` and `WriteOn` get their own reply or
-`Failed`; any other command is silent unless it fails.
- The one exception is the `Failed` that ends a run that cannot
-go on. The child exits when its standard input closes.
+`Failed`; any other command is silent unless it fails. The one exception is the `Failed` that ends
+a run that cannot go on. The child exits when its standard input closes.
 """
 
 import pickle
@@ -15,7 +14,10 @@ from typing import Any
 
 from playground.export.predictions import Predicted
 from playground.model.document import Document
-from playground.training.views import Phase, Prompt, Request, Snapshot
+from playground.probes.base import Probe
+from playground.probes.snapshot import Snapshot
+from playground.training.history import Pin
+from playground.training.views import Phase, Prompt
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,19 @@ class SetRunning:
 
 
 @dataclass(frozen=True)
+class SetSpeed:
+    steps_per_second: float | None
+    """None for as fast as it can."""
+
+
+@dataclass(frozen=True)
+class SetPins:
+    """From now on, record these weights at every step."""
+
+    pins: tuple[Pin, ...]
+
+
+@dataclass(frozen=True)
 class SetDevice:
     """Carry on with this run, and begin later ones, on another device."""
 
@@ -67,7 +82,9 @@ class Reset:
 
 @dataclass(frozen=True)
 class Look:
-    request: Request
+    """Its frame answers only those probes that have something new to say."""
+
+    probes: tuple[Probe[Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -98,6 +115,8 @@ Command = (
     | Open
     | Edit
     | SetRunning
+    | SetSpeed
+    | SetPins
     | SetDevice
     | RunPhase
     | Reset

@@ -12,7 +12,7 @@ from PySide6.QtSvg import QSvgGenerator
 from engine.utils.files import write_file
 from playground.errors import UserError
 from playground.model import document as model
-from playground.training.views import Snapshot
+from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.editor import Editor
 from playground.ui.theme import Theme

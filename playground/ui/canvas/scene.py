@@ -11,7 +11,7 @@ from playground.model.fitting import Fit
 from playground.model.layers import Input, Loss, format_shape
 from playground.model.layout import BoxIndex
 from playground.model.routing import Router
-from playground.training.views import Snapshot
+from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.card import Card
 from playground.ui.canvas.lettering import Lettering
 from playground.ui.canvas.node import Face, NodeItem

@@ -11,7 +11,9 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyleOptionGrap
 
 from playground.model.document import Path
 from playground.model.plan import Plan
-from playground.training.views import Sample, Snapshot
+from playground.probes.parameters import Rows
+from playground.probes.sample import Sample, Thumbnails
+from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.lettering import Lettering
 from playground.ui.colours import grey_image, signed_image
 from playground.ui.text import number
@@ -39,11 +41,11 @@ Content = QImage | Probabilities | Score | None
 
 def contents(plan: Plan, opened: Path, snapshot: Snapshot, theme: Theme) -> dict[int, Content]:
     """What each node of the graph at `opened` shows, by id."""
-    sample, program = snapshot.sample, plan.program
+    sample, program = snapshot.answer(Thumbnails), plan.program
     if sample is None:
         return {}
     shown: dict[int, Content] = {}
-    for path, picture in sample.outputs.items():
+    for path, picture in sample.pictures.items():
         if path[:-1] == opened and path in plan.steps:
             draw = signed_image if opened or plan.steps[path].sources else grey_image
             shown[path[-1]] = draw(picture, theme)
@@ -59,7 +61,7 @@ def contents(plan: Plan, opened: Path, snapshot: Snapshot, theme: Theme) -> dict
 def gradient_shares(opened: Path, snapshot: Snapshot) -> dict[int, float]:
     """For each node with parameters, its gradient's norm as a share of the largest node's."""
     norms: dict[int, float] = defaultdict(float)
-    for row in snapshot.parameters:
+    for row in snapshot.answer(Rows) or ():
         around, within = row.spec.path[: len(opened)], row.spec.path[len(opened) :]
         if around == opened and within and (node := within[0]) > 0:
             norms[node] = hypot(norms[node], row.gradient_norm or 0.0)

@@ -12,6 +12,8 @@ from playground.model.document import Node
 from playground.model.fragments import Fragment
 from playground.model.layers import Block
 from playground.model.layout import HEIGHT, WIDTH, Point
+from playground.probes.parameters import Rows
+from playground.probes.sample import Thumbnails
 from playground.ui.canvas.card import Card
 from playground.ui.canvas.gestures import Arrival, Click, Gesture, Move, Pan, RubberBand
 from playground.ui.canvas.node import NodeItem
@@ -20,7 +22,9 @@ from playground.ui.canvas.prompts import Prompts
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.canvas.wiring import Wiring
 from playground.ui.editor import Editor, Selection
+from playground.ui.focus import Focus
 from playground.ui.run import Run
+from playground.ui.showing import Watch
 from playground.ui.theme import Theme
 
 _WIRE_GRIP = 6.0
@@ -34,7 +38,7 @@ class Canvas(Viewport):
     menu_requested = Signal(QPoint)
     """Carries a global position. The selection is what the menu is about."""
 
-    def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
+    def __init__(self, editor: Editor, run: Run, focus: Focus, theme: Theme) -> None:
         super().__init__(editor, theme)
         self.run = run
         self.snapping = False
@@ -56,6 +60,11 @@ class Canvas(Viewport):
             signal.connect(self._describe_selection)
         editor.revealed.connect(self._reveal)
         run.updated.connect(self._show_snapshot)
+        Watch(self, run, Rows, lambda _: None)
+        Watch(
+            self, run, lambda: Thumbnails(focus.pick, focus.gradients, editor.path),
+            lambda _: None, focus.changed, editor.scope_changed,
+        )  # fmt: skip
         self.fit_readably()
 
     # Layers from the palette.

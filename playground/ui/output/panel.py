@@ -3,9 +3,12 @@
 from pathlib import Path
 
 from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
 
+from playground.probes.sample import Answered
 from playground.training.views import Query
 from playground.ui.editor import Editor
+from playground.ui.focus import Focus
 from playground.ui.labels import rule
 from playground.ui.output.drawing import DrawingTrial, takes_images
 from playground.ui.output.predicting import FilePredictions
@@ -15,16 +18,16 @@ from playground.ui.output.trial import Trial, targets
 from playground.ui.output.writing import WritingView
 from playground.ui.panels.fields import Page
 from playground.ui.run import Run
-from playground.ui.showing import WhileShown
+from playground.ui.showing import Watch, WhileShown
 from playground.ui.theme import Theme
 
 
 class OutputPanel(Page):
     query_changed = Signal()
 
-    def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
+    def __init__(self, editor: Editor, run: Run, focus: Focus, theme: Theme) -> None:
         super().__init__("Output", theme)
-        self._editor, self._run = editor, run
+        self._editor, self._run, self._focus = editor, run, focus
         self._trial: Trial | None = None
         self.scores = ScoresView(theme)
         self.drawing, self.row = DrawingTrial(theme), RowTrial(theme)
@@ -41,6 +44,10 @@ class OutputPanel(Page):
             editor.loaded.connect(trial.clear)
         # Deferred until the layout has made room for the report.
         self.files.reported.connect(lambda: QTimer.singleShot(0, self, self._reveal_report))
+        self.query_changed.connect(self._offer_query)
+        self._answer = Watch(
+            self, run, self._ask, lambda _: self._show_snapshot(), self.query_changed
+        )
         WhileShown(self, self._follow_plan, editor.changed)
         WhileShown(self, self._show_snapshot, run.updated, self.query_changed)
 
@@ -60,6 +67,19 @@ class OutputPanel(Page):
         """Ask for a file of new samples, and where to write their predictions."""
         self.files.choose_file()
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._offer_query()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._offer_query()
+
+    def _offer_query(self) -> None:
+        """The canvas follows the user's own sample for as long as that is in sight."""
+        self._focus.set(query=self.query if self.isVisible() else None)
+
+    def _ask(self) -> Answered | None:
+        return Answered(self.query) if self.query else None
+
     def _follow_plan(self) -> None:
         plan, before = self._editor.plan, self.query
         typed = plan.document.data.input_names()
@@ -78,7 +98,7 @@ class OutputPanel(Page):
         plan, snapshot = self._editor.plan, self._run.snapshot
         self.scores.show_scores(snapshot.scores, plan.classifies, targets(plan))
         if self._trial:
-            self._trial.show_answer(plan, snapshot.answer)
+            self._trial.show_answer(plan, self._answer.value)
 
     def _reveal_report(self) -> None:
         self.ensureWidgetVisible(self.files, 0, 0)

@@ -4,7 +4,9 @@ import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
-from playground.training.views import ParameterDetail, TensorView
+from playground.probes.parameters import ParameterDetail
+from playground.probes.pictures import TensorView
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.labels import ElidedLabel, Label
 from playground.ui.plots.heatmap import HeatMap
 from playground.ui.plots.histogram import HistogramBars
@@ -82,7 +84,7 @@ class ParameterView(QWidget):
     def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
         self._detail = detail
         self.name.setText(detail.spec.name if detail else "Weights")
-        views = (detail.weight, detail.gradient, detail.update) if detail else (None, None, None)
+        views = [detail.views.get(x) if detail else None for x in (WEIGHT, GRADIENT, UPDATE)]
         # A matrix may be stretched to fill its room, but a kernel has to stay square.
         stretch = detail is not None and len(detail.spec.shape) == 2
         for column, view in zip(self._columns, views, strict=True):
@@ -99,7 +101,7 @@ class ParameterView(QWidget):
             column.value.setText(number(value, 5, signed=True) if cell else "")
         bins = (column.histogram.describe_bin() for column in self._columns)
         if cell and self._detail:
-            spec, flat = self._detail.spec, self._detail.weight.picture.index[cell]
+            spec, flat = self._detail.spec, self._detail.views[WEIGHT].picture.index[cell]
             index = ", ".join(map(str, np.unravel_index(flat, spec.shape)))
             self.pointed.setText(f"{spec.name}[{index}]")
         else:
@@ -109,9 +111,9 @@ class ParameterView(QWidget):
 
 def _caveats(detail: ParameterDetail) -> list[str]:
     caveats = ["frozen"] if detail.spec.frozen else []
-    views = [view for view in (detail.weight, detail.gradient, detail.update) if view]
+    views = detail.views.values()
     if broken := sum(view.histogram.non_finite for view in views):
         caveats.append(f"{counted(broken, 'value')} not finite")
-    if not (picture := detail.weight.picture).complete:
+    if not (picture := detail.views[WEIGHT].picture).complete:
         caveats.append(f"only {np.count_nonzero(picture.index >= 0):,} values drawn")
     return caveats

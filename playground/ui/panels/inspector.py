@@ -1,6 +1,8 @@
 """The Inspect panel: settings, the table of parameters, and the chosen parameter's pictures."""
 
+from playground.probes.parameters import Detail, ParameterDetail, Rows
 from playground.ui.editor import Editor
+from playground.ui.focus import Focus
 from playground.ui.labels import rule
 from playground.ui.library import Library
 from playground.ui.panels.detail import ParameterView
@@ -8,14 +10,16 @@ from playground.ui.panels.fields import Page
 from playground.ui.panels.parameters import ParameterTable
 from playground.ui.panels.settings import LayerSettings, ProjectSummary
 from playground.ui.run import Run
-from playground.ui.showing import WhileShown
+from playground.ui.showing import Watch, WhileShown
 from playground.ui.theme import Theme
 
 
 class Inspector(Page):
-    def __init__(self, editor: Editor, run: Run, library: Library, theme: Theme) -> None:
+    def __init__(
+        self, editor: Editor, run: Run, focus: Focus, library: Library, theme: Theme
+    ) -> None:
         super().__init__("Inspector", theme)
-        self._editor, self._run = editor, run
+        self._editor = editor
         self.layer = LayerSettings(editor, library, theme)
         self.project = ProjectSummary(theme)
         self.table = ParameterTable(theme)
@@ -32,7 +36,12 @@ class Inspector(Page):
         editor.selection_changed.connect(self._follow_selection)
         changes = editor.changed, editor.selection_changed, editor.scope_changed
         WhileShown(self, self._show_settings, *changes)
-        WhileShown(self, self._show_snapshot, run.updated)
+        self.table.chosen.connect(lambda: focus.set(parameter=self.table.key))
+        Watch(self, run, Rows, lambda rows: self.table.show_values(rows or ()))
+        self._detail: Watch[ParameterDetail] = Watch(
+            self, run, lambda: Detail(focus.parameter) if focus.parameter else None,
+            lambda detail: self.detail.show_detail(detail, self._detail.step), focus.changed,
+        )  # fmt: skip
 
     def _list_parameters(self) -> None:
         """Even while hidden, so that the worker is never asked for a parameter that is gone."""
@@ -51,8 +60,3 @@ class Inspector(Page):
             self.layer.hide()
             self.project.show_plan(self._editor.plan)
             self.project.show()
-
-    def _show_snapshot(self) -> None:
-        snapshot = self._run.snapshot
-        self.table.show_values(snapshot.parameters)
-        self.detail.show_detail(snapshot.detail, snapshot.step)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QResizeEvent
 from playground.model.document import Path
 from playground.model.layers import format_shape
 from playground.model.plan import ParameterSpec
-from playground.training.views import ParameterRow
+from playground.probes.parameters import ParameterRow
 from playground.ui.panels.table import ROW_HEIGHT, Column, Rows, Table
 from playground.ui.text import number, scientific
 from playground.ui.theme import Theme

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 
-from playground.training.views import Picture
+from playground.probes.pictures import Picture
 from playground.ui.colours import signed_image
 from playground.ui.plots.pointing import PointedAt
 from playground.ui.theme import Theme

@@ -5,7 +5,7 @@ from math import floor
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 
-from playground.training.views import Histogram
+from playground.probes.pictures import Histogram
 from playground.ui.plots.pointing import PointedAt
 from playground.ui.text import counted, number
 from playground.ui.theme import Theme

@@ -2,17 +2,17 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from playground.probes.curves import Curves, CurveSet
 from playground.ui.colours import layer_colours
 from playground.ui.plots.chart import Chart
 from playground.ui.run import Run
-from playground.ui.showing import WhileShown
+from playground.ui.showing import Watch
 from playground.ui.theme import Theme
 
 
 class PlotStrip(QWidget):
     def __init__(self, run: Run, theme: Theme) -> None:
         super().__init__()
-        self._run = run
         self.loss = Chart(
             "Loss",
             "On each training batch, and now and then on the whole test set.",
@@ -40,15 +40,15 @@ class PlotStrip(QWidget):
         for chart in (self.loss, self.gradients, self.updates):
             row.addWidget(chart, 1)
         self.setMinimumHeight(150)
-        WhileShown(self, self._show_snapshot, run.updated)
+        self._watch = Watch(self, run, lambda: Curves(self.points), self._show_curves)
 
     @property
     def points(self) -> int:
         """As many as a plot can show apart: one for every two pixels."""
-        return self.width() // 6
+        return max(2, self.width() // 6)
 
-    def _show_snapshot(self) -> None:
-        curves, step = self._run.snapshot.curves, self._run.snapshot.step
+    def _show_curves(self, curves: CurveSet | None) -> None:
+        step = self._watch.step
         losses = {"train": curves.train_loss, "test": curves.test_loss} if curves else {}
         self.loss.show_curves(losses, step)
         self.gradients.show_curves(curves.gradient_norm if curves else {}, step)

@@ -12,9 +12,7 @@ from playground.model import edits
 from playground.model import layers as L
 from playground.model.layers.base import INITIALISERS
 from playground.model.planner import make_plan
-from playground.training import probes
 from playground.training.trainer import Trainer
-from playground.training.views import Request
 from tests.playground.export.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES, flat, image, sequence
 
@@ -46,7 +44,7 @@ def test_the_cases_change_every_setting(kind):
 @each_case
 def test_planned_shapes_are_the_real_ones(document):
     trainer, recorder = Trainer(document), {}
-    with trainer.looking() as net:
+    with trainer.ready.looking() as net:
         net(trainer.data.test()[0][:1], recorder)
     assert {step.path for step in trainer.plan.program.network.steps} <= recorder.keys()
     for path, output in recorder.items():

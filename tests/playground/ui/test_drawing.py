@@ -3,7 +3,8 @@ import pytest
 from PySide6.QtCore import QPointF, QRectF
 
 from playground.model.planner import make_plan
-from playground.training.views import Curve, Picture
+from playground.probes.pictures import Picture
+from playground.training.views import Curve
 from playground.ui.colours import layer_colours, signed_image
 from playground.ui.plots.chart import Chart
 from playground.ui.plots.heatmap import HeatMap

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 from playground.data.tables.fields import TARGET, Field
 from playground.data.tables.source import Table
 from playground.model.document import Document
+from playground.probes.sample import Answered, Thumbnails
 from playground.training.views import Answer, Error, NewFile, Scores, TypedRow
 from playground.ui.output.answer import answer_bars
 from playground.ui.output.blackboard import Blackboard
@@ -103,13 +104,15 @@ def test_a_drawn_one_is_recognised_and_an_erased_board_asks_nothing(opened):
     user.drag(middle - reach, middle + reach)
     user.settle()
     assert likeliest(panel.drawing.bars) == "1"
-    assert user.snapshot.sample.label == 1
+    assert user.snapshot.answer(Thumbnails).label == 1
     handle, local = user.window.windowHandle(), user.window.mapFromGlobal
     QTest.mousePress(handle, RIGHT, PLAIN, local(middle - reach))
     user.hover(middle + reach)
     QTest.mouseRelease(handle, RIGHT, PLAIN, local(middle + reach))
     user.settle()
-    assert (panel.query, user.snapshot.answer, likeliest(panel.drawing.bars)) == (None,) * 3
+    assert (panel.query, user.snapshot.answer(Answered), likeliest(panel.drawing.bars)) == (
+        None,
+    ) * 3
 
 
 def test_ink_has_the_datas_size_and_strokes_as_thick_as_mnists(themed):
@@ -130,7 +133,7 @@ def test_an_image_is_predicted_read_again_when_changed_and_refused_when_damaged(
     for grey in (0, 255):
         panel.offer_file(path := save_image(tmp_path / "mine.png", grey))
         user.settle()
-        answers.append(user.snapshot.answer.values)
+        answers.append(user.snapshot.answer(Answered).values)
     assert panel.query == NewFile(path) and len(answers[0]) == 10 and answers[0] != answers[1]
     path.write_text("no picture")
     panel.offer_file(path)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from playground.training.views import Request
+from playground.probes.curves import Curves
+from playground.probes.parameters import Detail, Rows
+from playground.probes.sample import Thumbnails
 from playground.ui.panels.parameters import GRADIENT, UPDATE
 from playground.worker.messages import Look
 from tests.playground.ui.panels import cells, click_cell
@@ -23,7 +25,7 @@ def record_looks(user, monkeypatch):
 
 def test_every_plotted_and_tabled_number_is_the_snapshots(user):
     user.train(30)
-    plots, curves = user.window.plots, user.snapshot.curves
+    plots, curves = user.window.plots, user.snapshot.answer(Curves)
     for chart, expected, scale in (
         (plots.loss, {"train": curves.train_loss, "test": curves.test_loss}, np.asarray),
         (plots.gradients, curves.gradient_norm, np.log10),
@@ -37,9 +39,9 @@ def test_every_plotted_and_tabled_number_is_the_snapshots(user):
             assert line.opts["pen"].color().name() == chart.legend.colours[name]
     assert list(plots.gradients.lines) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
 
-    assert len(user.snapshot.parameters) == 10
+    assert len(user.snapshot.answer(Rows)) == 10
     table = user.window.inspector.table
-    for row in user.snapshot.parameters:
+    for row in user.snapshot.answer(Rows):
         shown = cells(table)[table.rows[row.spec.key]]
         assert float(shown[GRADIENT]) == pytest.approx(row.gradient_norm, rel=0.006)
         assert float(shown[UPDATE]) == pytest.approx(row.update_ratio, rel=0.06)
@@ -62,13 +64,15 @@ def test_the_values_under_a_resting_pointer_follow_training(user):
     table, detail = user.window.inspector.table, user.window.inspector.detail
     click_cell(user, table, 9)
     user.train(1)
-    cell = tuple(np.argwhere(user.snapshot.detail.weight.picture.index == 7)[0].tolist())
+    cell = tuple(
+        np.argwhere(user.snapshot.answer(Detail).views["weight"].picture.index == 7)[0].tolist()
+    )
     place = detail.gradient.map.cell_rectangle(cell).center().toPoint()
     user.hover(detail.gradient.map.mapToGlobal(place))
 
     def read():
         assert detail.pointed.text() == "fc3.bias[7]"
-        views = user.snapshot.detail
+        views = user.snapshot.answer(Detail)
         true = [view.picture.values[cell] for view in (views.weight, views.gradient, views.update)]
         shown = [float(c.value.text()) for c in (detail.weight, detail.gradient, detail.applied)]
         assert shown == pytest.approx(true, rel=1e-4)
@@ -91,7 +95,7 @@ def test_a_picture_that_leaves_values_out_says_so(user):
 
 def test_nodes_show_their_outputs_and_the_last_two_show_the_verdict(user):
     user.train(1)
-    sample, scores = user.snapshot.sample, user.snapshot.scores
+    sample, scores = user.snapshot.answer(Thumbnails), user.snapshot.scores
     assert all(item.thumbnail.content for item in user.window.canvas.graph.nodes.values())
     assert user.item("fc3").thumbnail.content.values == tuple(sample.result)
     assert user.item("loss").thumbnail.content.caption == f"test {scores.accuracy:.1%}"
@@ -121,7 +125,7 @@ def test_training_again_after_an_edit_draws_new_curves_from_the_same_worker(user
     user.fill("Name", "hidden")
     user.train(20)
     assert user.window.plots.gradients.lines["hidden"].mean.getData()[0][-1] > step
-    assert user.snapshot.detail.spec.shape == (32, 120)
+    assert user.snapshot.answer(Detail).spec.shape == (32, 120)
     assert user.window.run.client.pid == pid
 
 
@@ -139,11 +143,13 @@ def test_a_run_waits_while_the_graph_is_broken_and_then_goes_on(user):
 
 def test_reset_goes_back_to_the_starting_weights_and_empty_plots(user):
     user.settle()
-    start = user.snapshot.detail.weight.picture.values
+    start = user.snapshot.answer(Detail).views["weight"].picture.values
     user.train(3)
     user.click_button("Reset")
     user.wait_until(lambda: user.snapshot.step == 0)
-    np.testing.assert_array_equal(user.snapshot.detail.weight.picture.values, start)
+    np.testing.assert_array_equal(
+        user.snapshot.answer(Detail).views["weight"].picture.values, start
+    )
     assert not len(user.window.plots.loss.lines["train"].mean.getData()[0])
 
 

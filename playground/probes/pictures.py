@@ -1,5 +1,7 @@
 """Tensors as small pictures and histograms. They are reduced on their own device."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil, isfinite, prod, sqrt
 from typing import Any
@@ -10,16 +12,52 @@ from numpy.typing import NDArray
 import engine
 from engine import Tensor
 from playground.model.layers import Shape
-from playground.training.views import Histogram, Picture, TensorView
 
 _MOST_ROWS, _MOST_COLUMNS = 256, 512
 _THUMBNAIL_MAPS, _THUMBNAIL_SIDE, _THUMBNAIL_CELLS = 6, 48, 1024
 _BINS = 31
 
 
+@dataclass(frozen=True)
+class Picture:
+    """Numbers laid out as an image, row by row.
+
+    `index` holds each cell's position in the flattened tensor, and −1 in the gaps between tiles.
+    `limit` is the largest finite magnitude in the tensor, for the colour scale. Of a large tensor
+    only some cells are shown, and then `complete` is False.
+    """
+
+    values: NDArray[Any]
+    index: NDArray[Any]
+    limit: float
+    complete: bool
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Equal bins from −limit to +limit, odd in number, so that zero has the middle one."""
+
+    counts: NDArray[Any]
+    limit: float
+    non_finite: int
+
+
+@dataclass(frozen=True)
+class TensorView:
+    picture: Picture
+    histogram: Histogram
+
+
+def limit_of(values: Tensor) -> float:
+    """The largest finite magnitude."""
+    if not isfinite(limit := values.detach().abs().max().item()):
+        limit = values.detach().nan_to_num(0, 0, 0).abs().max().item()
+    return float(limit)
+
+
 def parameter_view(values: Tensor) -> TensorView:
     picture = _picture(values, _parameter_layout(tuple(values.shape)))
-    return TensorView(picture, _histogram(values.detach().reshape(-1), picture.limit))
+    return TensorView(picture, histogram(values, picture.limit))
 
 
 def thumbnail(values: Tensor) -> Picture:
@@ -27,15 +65,29 @@ def thumbnail(values: Tensor) -> Picture:
     return _picture(values, _thumbnail_layout(tuple(values.shape)))
 
 
+def whole(values: Tensor) -> Picture:
+    """A vector in rows, or a sequence with a column for each step."""
+    if values.ndim == 1:
+        return _picture(values, _rows(min(len(values), _MOST_ROWS**2), aspect=1.7))
+    return _picture(values, _sampled(tuple(values.shape), _MOST_COLUMNS, _MOST_ROWS).T.copy())
+
+
+def planes(values: Tensor, chosen: Iterable[int], side: int) -> tuple[Picture, ...]:
+    """Some matrices of a stack, on one colour scale, with at most so many cells a side."""
+    cell, size = _sampled(tuple(values.shape[1:]), side, side), prod(values.shape[1:])
+    stack = _picture(values, np.array(list(chosen), np.int32)[:, None, None] * size + cell)
+    pairs = zip(stack.values, stack.index, strict=True)
+    return tuple(Picture(each, index, stack.limit, cell.size == size) for each, index in pairs)
+
+
 def _picture(values: Tensor, index: NDArray[Any]) -> Picture:
     flat = values.detach().reshape(-1)
-    if not isfinite(limit := flat.abs().max().item()):
-        limit = flat.nan_to_num(0, 0, 0).abs().max().item()
     cells = np.where(index < 0, 0, flat[engine.from_numpy(index)].cpu().numpy())
-    return Picture(cells, index, float(limit), complete=int((index >= 0).sum()) == len(flat))
+    return Picture(cells, index, limit_of(flat), complete=int((index >= 0).sum()) == len(flat))
 
 
-def _histogram(flat: Tensor, limit: float) -> Histogram:
+def histogram(values: Tensor, limit: float | None = None) -> Histogram:
+    flat, limit = values.detach().reshape(-1), limit_of(values) if limit is None else limit
     # Scaled first, because a range that is tiny, huge or empty cannot be divided into bins.
     scaled = ((flat / (limit or 1) + 1) * (_BINS / 2)).clamp(max=_BINS - 1)
     bins = engine.where(flat.isfinite(), scaled, _BINS).long()

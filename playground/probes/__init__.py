@@ -1,0 +1,1 @@
+"""Ways of looking at a run. None of them changes it, and each gives back only small arrays."""

@@ -1,0 +1,117 @@
+"""Numbers over steps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.probes.base import Probe, Scene
+from playground.training import history
+from playground.training.history import Pin
+from playground.training.views import Curve
+
+MOST_LAYERS = 32
+
+
+@dataclass(frozen=True)
+class CurveSet:
+    """The two tables are keyed by layer name, in running order."""
+
+    train_loss: Curve
+    test_loss: Curve
+    test_accuracy: Curve
+    gradient_norm: Mapping[str, Curve]
+    update_ratio: Mapping[str, Curve]
+    layers: int
+    """How many learn. Of more than `MOST_LAYERS`, the tables hold so many, evenly spaced."""
+
+
+@dataclass(frozen=True)
+class Curves(Probe[CurveSet]):
+    runs_network = False
+
+    points: int
+    """The most that a curve may have."""
+    span: tuple[float, float] | None = None
+    """The first and last step of interest."""
+
+    def take(self, scene: Scene) -> CurveSet:
+        past, scores = scene.trainer.history, scene.trainer.scores
+        layers = {spec.layer: spec.path for spec in scene.plan.parameters if not spec.frozen}
+        shown = evenly(list(layers), MOST_LAYERS)
+
+        def curve(name: str) -> Curve:
+            return past[name].curve(self.points, self.span)
+
+        def scored(name: str, latest: float | None) -> Curve:
+            """A score taken on pausing is shown, though the history holds only scheduled ones."""
+            known, recorded = curve(name), past[name].table[:, 0]
+            if latest is None or scores is None or scores.step <= recorded.max(initial=-1):
+                return known
+            if self.span is not None and scores.step > self.span[1]:
+                return known
+            values = (np.append(each, latest) for each in (known.low, known.mean, known.high))
+            return Curve(np.append(known.steps, scores.step), *values)
+
+        gradients, updates = (
+            {name: curve(history.series(kind, layers[name])) for name in shown}
+            for kind in (history.GRADIENT, history.UPDATE)
+        )
+        return CurveSet(
+            curve(history.TRAIN_LOSS),
+            scored(history.TEST_LOSS, scores.loss if scores else None),
+            scored(history.TEST_ACCURACY, scores.accuracy if scores else None),
+            gradients,
+            updates,
+            len(layers),
+        )
+
+
+@dataclass(frozen=True)
+class PinnedCurves:
+    name: str
+    """As in "fc1.weight[3, 0]"."""
+    value: Curve
+    gradient: Curve
+    update: Curve
+
+
+@dataclass(frozen=True)
+class Pinned(Probe[Mapping[Pin, PinnedCurves]]):
+    """Each pinned weight, at every step since it was pinned."""
+
+    runs_network = False
+
+    points: int
+    span: tuple[float, float] | None = None
+
+    def take(self, scene: Scene) -> Mapping[Pin, PinnedCurves]:
+        return {
+            pin: PinnedCurves(
+                f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in parts)
+            )
+            for pin, parts in scene.trainer.history.pinned.items()
+            for spec in scene.plan.parameters
+            if pin.lies_in(spec)
+        }
+
+
+def evenly(items: list[Any], most: int) -> list[Any]:
+    """All of them, or `most` from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(len(items), most)).round()
+    return [items[int(place)] for place in places]
+
+
+def smoothed(values: NDArray[Any], weight: float) -> NDArray[Any]:
+    """A moving mean, in which each earlier point counts `weight` times the one after it.
+
+    It has no bias towards zero at its start. What is not finite is skipped, and stays as it is.
+    """
+    total = count = 0.0
+    result = values.tolist()
+    for at in np.flatnonzero(np.isfinite(values)).tolist():
+        total, count = weight * total + result[at], weight * count + 1
+        result[at] = total / count
+    return np.array(result, float)

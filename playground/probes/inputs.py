@@ -1,0 +1,94 @@
+"""A network's inputs as people know them: pictures, text, and columns in their own units."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data import Plane, Table
+from playground.data.tables.fields import INPUT
+from playground.data.tables.profile import CATEGORY
+from playground.model.plan import Plan
+from playground.training.trainer import Trainer
+
+_SIDE = 64
+_MOST_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One element of a flat input. The network gets (value − mean) / std."""
+
+    name: str
+    mean: float = 0.0
+    std: float = 1.0
+    numeric: bool = True
+    """False for one level of a category."""
+
+
+def features(plan: Plan) -> list[Feature]:
+    """Empty unless the input is a flat row of numbers."""
+    source, data = plan.document.data, plan.data
+    if isinstance(source, Plane):
+        names = ["x", "y", *["x²", "y²"] * source.squares, *["x·y"] * source.product]
+        return [Feature(name) for name in (*names, *["sin 2x", "sin 2y"] * source.sines)]
+    if isinstance(source, Table):
+        return [
+            feature
+            for field in source.playing(INPUT)
+            for feature in (
+                [Feature(f"{field.name}: {x or 'missing'}", numeric=False) for x in field.levels]
+                if field.kind == CATEGORY
+                else [Feature(field.name, field.mean, field.std)]
+            )
+        ]
+    if len(data.input_shape) != 1 or data.tokens:
+        return []
+    return [Feature(f"input {at}", data.mean, data.std) for at in range(data.input_shape[0])]
+
+
+def axes(plan: Plan) -> dict[int, str]:
+    """The inputs that can be a side of a plane, by their number."""
+    named = features(plan)[: 2 if isinstance(plan.document.data, Plane) else None]
+    return {at: each.name for at, each in enumerate(named) if each.numeric}
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """One input. It has one of these three."""
+
+    image: NDArray[Any] | None = None
+    """Height × width × 3 bytes."""
+    text: str = ""
+    sequence: NDArray[Any] | None = None
+    """Steps × features."""
+
+
+def portrait(trainer: Trainer, x: NDArray[Any]) -> Portrait:
+    """Of one prepared input, or of a reconstruction of one."""
+    data = trainer.plan.data
+    if data.tokens:
+        return Portrait(text=spell(data.tokens, x))
+    if x.ndim == 2:
+        return Portrait(sequence=x[:: ceil(len(x) / _SIDE), :_SIDE])
+    if x.ndim == 1:
+        pairs = zip(features(trainer.plan), x.tolist(), strict=False)
+        words = [
+            f"{each.name} {value * each.std + each.mean:.4g}" if each.numeric else each.name
+            for each, value in pairs
+            if each.numeric or value > 0.5
+        ]
+        return Portrait(text=", ".join(words[:_MOST_NAMED]) + ", …" * (len(words) > _MOST_NAMED))
+    known, stride = trainer.data.stored.x_test[:16], ceil(max(x.shape[1:]) / _SIDE)
+    low, high = (0, 255) if known.dtype == np.uint8 else (float(known.min()), float(known.max()))
+    channels = x[[0, 1, 2] if len(x) == 3 else [0, 0, 0], ::stride, ::stride].astype(np.float64)
+    shares = np.nan_to_num((channels * data.std + data.mean - low) / (high - low or 1)).clip(0, 1)
+    return Portrait(image=np.rint(255 * shares).astype(np.uint8).transpose(1, 2, 0).copy())
+
+
+def spell(words: tuple[str, ...], ids: NDArray[Any]) -> str:
+    """Single characters run together, and longer words are set apart."""
+    chosen = [words[each] for each in ids.reshape(-1).tolist()]
+    return ("" if all(len(each) == 1 for each in words) else " ").join(chosen)

@@ -1,0 +1,150 @@
+"""Parameters: all of them in a table, and one of them up close."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine import Tensor
+from playground.model.plan import ParameterSpec
+from playground.probes import pictures
+from playground.probes.base import Probe, Scene
+from playground.probes.pictures import TensorView
+from playground.training import history, measuring
+from playground.training.measuring import Norms
+from playground.training.readings import Readings
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT, host
+
+_TREND_POINTS = 32
+_MOST_CELLS = 512
+
+
+@dataclass(frozen=True)
+class ParameterRow:
+    """`gradient_norm` is None while there is no gradient; `update_ratio` before any update."""
+
+    spec: ParameterSpec
+    gradient_norm: float | None
+    update_ratio: float | None
+    """‖update‖ / ‖weight before it‖."""
+    trend: NDArray[Any]
+    """That ratio's latest values, oldest first, if they were asked for."""
+
+
+@dataclass(frozen=True)
+class Rows(Probe[tuple[ParameterRow, ...]]):
+    runs_network = False
+
+    trends: bool = False
+
+    def take(self, scene: Scene) -> tuple[ParameterRow, ...]:
+        trainer, specs = scene.trainer, scene.plan.parameters
+        slots = {spec: slot for spec in specs if (slot := trainer.store.find(spec))}
+        found: dict[ParameterSpec, Norms] = {}
+        measuring.measure_norms(slots, readings := Readings(), found.update)
+        readings.settle()
+
+        def row(spec: ParameterSpec) -> ParameterRow:
+            norms, trend = found.get(spec, Norms()), np.empty(0)
+            if self.trends:
+                recent = trainer.history[history.trend_series(spec)].tail(4 * _TREND_POINTS)
+                trend = recent.curve(_TREND_POINTS).mean
+            return ParameterRow(spec, norms.gradient, norms.ratio, trend)
+
+        return tuple(map(row, specs))
+
+
+@dataclass(frozen=True)
+class _OfParameter:
+    key: str
+    """A `ParameterSpec.key`."""
+
+    def _find(self, scene: Scene) -> tuple[ParameterSpec, dict[str, Tensor]] | None:
+        spec = next((each for each in scene.plan.parameters if each.key == self.key), None)
+        slot = scene.trainer.store.find(spec) if spec else None
+        return (spec, slot.parts()) if spec and slot else None
+
+
+@dataclass(frozen=True)
+class ParameterDetail:
+    spec: ParameterSpec
+    views: Mapping[str, TensorView]
+    """Those of the parts asked for that exist yet. Their pictures share one layout."""
+    parts: tuple[str, ...]
+    """All that exist: "weight", "gradient", "update", and PyTorch's names for optimizer state."""
+
+
+@dataclass(frozen=True)
+class Detail(_OfParameter, Probe[ParameterDetail]):
+    runs_network = False
+
+    parts: tuple[str, ...] = (WEIGHT, GRADIENT, UPDATE)
+
+    def take(self, scene: Scene) -> ParameterDetail | None:
+        if (found := self._find(scene)) is None:
+            return None
+        spec, parts = found
+        views = {x: pictures.parameter_view(parts[x]) for x in self.parts if x in parts}
+        return ParameterDetail(spec, views, tuple(parts))
+
+
+def matrix_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    """A parameter as a table: a row for each place on its first axis, in C order."""
+    return shape[0], prod(shape[1:])
+
+
+@dataclass(frozen=True)
+class NumberBlock:
+    spec: ParameterSpec
+    rows: range
+    columns: range
+    values: NDArray[Any]
+    limit: float
+    """The largest finite magnitude in the whole tensor."""
+
+
+@dataclass(frozen=True)
+class Numbers(_OfParameter, Probe[NumberBlock]):
+    """Exact values, from some rows and columns of `matrix_shape`. A range may have a stride."""
+
+    runs_network = False
+
+    part: str
+    rows: range
+    columns: range
+
+    def take(self, scene: Scene) -> NumberBlock | None:
+        if (found := self._find(scene)) is None or self.part not in found[1]:
+            return None
+        spec, values = found[0], found[1][self.part]
+        shape = matrix_shape(spec.shape)
+        rows, columns = (
+            range(size)[wanted.start : wanted.stop : wanted.step][:_MOST_CELLS]
+            for size, wanted in zip(shape, (self.rows, self.columns), strict=True)
+        )
+        down, across = (slice(each.start, each.stop, each.step) for each in (rows, columns))
+        block = host(values.reshape(shape)[down, across])
+        return NumberBlock(spec, rows, columns, block, pictures.limit_of(values))
+
+
+@dataclass(frozen=True)
+class Bands:
+    steps: NDArray[Any]
+    quantiles: NDArray[Any]
+    """For each step, those at `statistics.SHARES` of up to `statistics.SAMPLED` elements."""
+
+
+@dataclass(frozen=True)
+class OverTime(_OfParameter, Probe[Bands]):
+    """How one part of a parameter was distributed at each checkup."""
+
+    runs_network = False
+
+    part: str
+
+    def take(self, scene: Scene) -> Bands:
+        table = scene.trainer.history.spreads[f"{self.key}/{self.part}"].table
+        return Bands(table[:, 0], table[:, 1:])

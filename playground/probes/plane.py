@@ -1,0 +1,208 @@
+"""What a network does all over a plane of two of its inputs."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import engine
+from playground.data import Plane
+from playground.model.document import Path
+from playground.model.layers import Dropout, Family, Identity, Linear
+from playground.model.plan import ParameterSpec, Plan, Step
+from playground.probes import inputs, pictures
+from playground.probes.base import Probe, Scene
+from playground.training import prediction
+from playground.training.network import Recorder
+from playground.training.weights import WEIGHT, host
+
+MOST_NEURONS, MOST_DENSE_LAYERS = 32, 12
+_MOST_POINTS = 1000
+_MARGIN = 0.06
+
+Axes = tuple[int, int] | None
+"""Two of `inputs.axes`, across and up. Any that are not among them give way to the first two."""
+
+
+@dataclass(frozen=True)
+class Area:
+    """In the inputs' own units. In a map of it, row 0 is the top, and cells tile it exactly."""
+
+    axes: tuple[int, int]
+    names: tuple[str, str]
+    across: tuple[float, float]
+    up: tuple[float, float]
+    whole: bool
+    """False if there are other inputs. They are then held at their training mean."""
+
+
+class _Grid:
+    def __init__(self, scene: Scene, wanted: Axes, side: int) -> None:
+        plan, legal = scene.plan, list(inputs.axes(scene.plan))
+        fits = wanted is not None and set(wanted) <= set(legal)
+        self.axes = list(wanted if wanted and fits else legal[:2])
+        every, source = inputs.features(plan), plan.document.data
+        self._features = [every[axis] for axis in self.axes]
+        self.train = tuple(each.numpy() for each in scene.trainer.data.survey(_MOST_POINTS))
+        known = self.train[0][:, self.axes].astype(np.float64)
+        low, high = known.min(0), known.max(0)
+        if isinstance(source, Plane):
+            high = np.full(2, np.abs(known).max())
+            low = -high
+        margin = np.where(high > low, _MARGIN * (high - low), 1)
+        ends = np.array([low - margin, high + margin])
+        centres = ends[0] + (np.arange(side)[:, None] + 0.5) / side * (ends[1] - ends[0])
+        places = np.stack(np.meshgrid(centres[:, 0], centres[::-1, 1]), -1).reshape(-1, 2)
+        x = np.tile(self.train[0].mean(0), (len(places), 1))
+        x[:, self.axes] = places
+        self.x = engine.from_numpy(source.features(x[:, :2]) if isinstance(source, Plane) else x)
+        across, up = map(tuple, self._in_own_units(ends).T.tolist())
+        first, second = (each.name for each in self._features)
+        whole = isinstance(source, Plane) or len(every) == 2
+        self.area = Area((self.axes[0], self.axes[1]), (first, second), across, up, whole)
+
+    def _in_own_units(self, places: NDArray[Any]) -> NDArray[Any]:
+        stds, means = np.array([(each.std, each.mean) for each in self._features]).T
+        return np.asarray(places * stds + means)
+
+    def places(self, x: NDArray[Any]) -> NDArray[Any]:
+        return self._in_own_units(x[:, self.axes])
+
+
+def has_plane(plan: Plan) -> bool:
+    return len(inputs.axes(plan)) > 1
+
+
+@dataclass(frozen=True)
+class Regions:
+    """`values` are class numbers; or without `classes`, the last target in its own units."""
+
+    area: Area
+    values: NDArray[Any]
+    """The prediction in each cell. NaN where the output is not finite."""
+    certainty: NDArray[Any] | None
+    """The probability of each cell's class."""
+    classes: tuple[str, ...]
+    places: NDArray[Any]
+    """Up to a thousand training points and as many test points, across and up."""
+    truths: NDArray[Any]
+    samples: NDArray[Any]
+    """Each point's place in the test set, or −1 for a training point."""
+
+
+@dataclass(frozen=True)
+class Boundary(Probe[Regions]):
+    axes: Axes = None
+    side: int = 64
+
+    def take(self, scene: Scene) -> Regions | None:
+        plan, ready = scene.plan, scene.trainer.ready
+        if not has_plane(plan) or ready.program.reconstructs:
+            return None
+        grid, shape, certainty = _Grid(scene, self.axes, self.side), (self.side, self.side), None
+        with ready.looking() as net:
+            output = np.concatenate([host(net(x)) for _, x in scene.batches(grid.x)])
+        if plan.classifies:
+            chances = prediction.probabilities(plan, output)
+            values, certainty = chances.argmax(-1), chances.max(-1).reshape(shape)
+        else:
+            values = prediction.last_target(plan, output[:, -1])
+        values = np.where(np.isfinite(output).all(1), values, np.nan).reshape(shape)
+        test = tuple(each.numpy() for each in scene.trainer.data.test(slice(_MOST_POINTS)))
+        x, y = (np.concatenate(pair) for pair in zip(grid.train, test, strict=True))
+        samples = np.arange(-len(grid.train[0]), len(test[0])).clip(min=-1)
+        truths = prediction.last_target(plan, y.reshape(len(y), -1)[:, -1])
+        classes = plan.data.classes
+        return Regions(grid.area, values, certainty, classes, grid.places(x), truths, samples)
+
+
+@dataclass(frozen=True)
+class NeuronLayer:
+    """The inputs; or a Linear together with the activations and norms that follow it."""
+
+    name: str
+    path: Path
+    """The last of those nodes, whose output the maps show."""
+    total: int
+    """How many neurons it has. Only the first `MOST_NEURONS` are shown."""
+    labels: tuple[str, ...]
+    maps: NDArray[Any]
+    """Neurons × rows × columns."""
+    weight: ParameterSpec | None = None
+    links: NDArray[Any] | None = None
+    """Neurons × those of the layer before: the part of `weight` that was asked for, if it exists."""
+    biases: NDArray[Any] | None = None
+    limit: float = 0.0
+    """The largest finite magnitude in the whole of that part."""
+
+
+@dataclass(frozen=True)
+class Wiring:
+    area: Area
+    layers: tuple[NeuronLayer, ...]
+
+
+def dense_groups(plan: Plan) -> list[list[Step]] | str:
+    """The network as its input and runs that each start with a Linear; or why it is not so."""
+    if plan.program is None:
+        return "The network is not finished."
+    if not has_plane(plan):
+        return (
+            "Neurons are drawn for points in a plane, and for tables with two columns of numbers."
+        )
+    network = plan.program.network
+    groups = [[network.input]]
+    for before, step in pairwise((network.input, *network.steps)):
+        layer = step.layer
+        gentle = layer.family in (Family.ACTIVATION, Family.NORM) or isinstance(layer, Identity)
+        if step.sources != (before.node.id,) or not (gentle or isinstance(layer, Linear | Dropout)):
+            return f"Neurons are drawn for a chain of Linear layers and activations. {step.node.name} does not fit."
+        if isinstance(layer, Linear):
+            groups.append([])
+        groups[-1].append(step)
+    if len(groups) > MOST_DENSE_LAYERS + 1:
+        return f"Neurons are drawn for up to {MOST_DENSE_LAYERS} Linear layers."
+    return groups
+
+
+@dataclass(frozen=True)
+class Neurons(Probe[Wiring]):
+    axes: Axes = None
+    part: str = WEIGHT
+    """What connections are drawn by."""
+    side: int = 32
+
+    def take(self, scene: Scene) -> Wiring | None:
+        if isinstance(groups := dense_groups(scene.plan), str):
+            return None
+        grid, parts = _Grid(scene, self.axes, self.side), []
+        for _, x in scene.batches(grid.x):
+            with scene.trainer.ready.looking() as net:
+                net(x, recorder := Recorder())
+            parts.append([host(recorder.outputs[g[-1].path][:, :MOST_NEURONS]) for g in groups])
+        maps = (np.concatenate(each).T for each in zip(*parts, strict=True))
+        layers = (
+            self._layer(scene, group, each.reshape(-1, self.side, self.side))
+            for group, each in zip(groups, maps, strict=True)
+        )
+        return Wiring(grid.area, tuple(layers))
+
+    def _layer(self, scene: Scene, group: list[Step], maps: NDArray[Any]) -> NeuronLayer:
+        plan, first, last = scene.plan, group[0], group[-1]
+        names = [each.name for each in inputs.features(plan)] if not first.sources else []
+        if first.sources and last.node.id == plan.finished().network.output:
+            names = list(plan.data.classes) or [each.name for each in plan.data.quantities]
+        total = last.output.features
+        labels = names[: len(maps)] if len(names) == total else map(str, range(len(maps)))
+        about = " → ".join(step.node.name for step in group), last.path, total, tuple(labels), maps
+        if not first.sources:
+            return NeuronLayer(*about)
+        specs, slots = list(first.specs()), scene.trainer.ready.slots
+        weight, bias = ([slots[spec].parts().get(self.part) for spec in specs] + [None])[:2]
+        if weight is None:
+            return NeuronLayer(*about, specs[0])
+        biases = None if bias is None else host(bias[:MOST_NEURONS])
+        links = host(weight[:MOST_NEURONS, :MOST_NEURONS])
+        return NeuronLayer(*about, specs[0], links, biases, pictures.limit_of(weight))

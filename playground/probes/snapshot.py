@@ -1,0 +1,85 @@
+"""One moment of a run as the window gets it, and the pace at which probes are answered."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, NamedTuple, TypeVar
+
+from playground.errors import UserError
+from playground.probes.base import Probe, Scene
+from playground.training import devices
+from playground.training.health import Finding
+from playground.training.trainer import Trainer
+from playground.training.views import Phase, Scores
+
+R = TypeVar("R")
+
+_SHARE = 0.08
+"""Of a training run's time, the most that goes to probes."""
+
+
+class Seen(NamedTuple):
+    """A probe's answer, and the step that it is of."""
+
+    value: Any
+    step: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    step: int = 0
+    epoch: float = 0.0
+    phase: Phase | None = None
+    """The last one that ran."""
+    loss: float | None = None
+    """Of the last forward pass."""
+    scores: Scores | None = None
+    """The latest, which may be some steps old while training."""
+    device: str = devices.CPU
+    findings: tuple[Finding, ...] = ()
+    data_problem: str | None = None
+    """Why the data cannot be loaded."""
+    seen: Mapping[Probe[Any], Seen] = field(default_factory=dict)
+
+    def answer(self, kind: type[Probe[R]]) -> R | None:
+        """That of any probe of this kind."""
+        return next((x.value for probe, x in self.seen.items() if isinstance(probe, kind)), None)
+
+
+def take(probe: Probe[R], scene: Scene) -> R | None:
+    """A run whose data has moved, or that has filled its device, still shows what it can."""
+    scene.trainer.settle()
+    if scene.plan.program is not None or not probe.runs_network:
+        with suppress(MemoryError, UserError), devices.memory_errors():
+            return probe.take(scene)
+    return None
+
+
+class Pacer:
+    """Answers a probe again only when the run has moved; and while it trains, only so often.
+
+    Each probe has an equal part of the time, so a dear one cannot slow a cheap one or the run.
+    """
+
+    def __init__(self) -> None:
+        self._taken: dict[Probe[Any], tuple[int, float, float]] = {}
+        """Each probe's last answer: its step, when it was finished, and how long it took."""
+
+    def forget(self) -> None:
+        self._taken.clear()
+
+    def answers(
+        self, trainer: Trainer, probes: Collection[Probe[Any]], *, training: bool
+    ) -> dict[Probe[Any], Seen]:
+        """Only those that are new."""
+        scene, step, fresh = Scene(trainer), trainer.position.step, {}
+        taken = {probe: self._taken[probe] for probe in probes if probe in self._taken}
+        for probe in probes:
+            then, finished, cost = taken.get(probe, (None, 0.0, 0.0))
+            started = perf_counter()
+            if then != step and not (training and started < finished + cost * len(probes) / _SHARE):
+                fresh[probe] = Seen(take(probe, scene), step)
+                taken[probe] = step, perf_counter(), perf_counter() - started
+        self._taken = taken
+        return fresh

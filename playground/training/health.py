@@ -1,0 +1,220 @@
+"""Why a network is not learning, worked out from its history alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from math import inf, isfinite
+
+import numpy as np
+
+from playground.model.document import Path
+from playground.model.plan import Plan
+from playground.training import history, statistics
+from playground.training.history import History
+
+
+class Ailment(Enum):
+    """In the order in which they are listed."""
+
+    NOT_FINITE = "Not a finite number"
+    DEAD = "Dead ReLUs"
+    EXPLODING = "Exploding gradients"
+    RATE_TOO_HIGH = "Rate too high"
+    SATURATED = "Saturation"
+    VANISHING = "Vanishing gradients"
+    RATE_TOO_LOW = "Rate too low"
+    STALLED = "Stalled loss"
+    OVERFITTING = "Overfitting"
+
+
+_ADVICE = {
+    Ailment.NOT_FINITE: "Choose a lower rate or clip the gradients, and Reset.",
+    Ailment.DEAD: "They get no gradient, so they cannot recover. Lower the rate and Reset, or use "
+    "LeakyReLU.",
+    Ailment.EXPLODING: "Clip the gradients' norm, lower the rate, or add a norm layer.",
+    Ailment.RATE_TOO_HIGH: "Try a tenth of the rate.",
+    Ailment.SATURATED: "Little gradient gets through there. Start with smaller weights, lower the "
+    "rate, or put a norm layer before it.",
+    Ailment.VANISHING: "Try ReLU or Tanh in place of Sigmoid, a Kaiming start, norm layers, or "
+    "skip connections.",
+    Ailment.RATE_TOO_LOW: "Try ten or a hundred times the rate, or Adam.",
+    Ailment.STALLED: "Try more neurons or layers, activations between them, or another rate.",
+    Ailment.OVERFITTING: "Stop earlier, or try weight decay, Dropout, fewer neurons or more data.",
+}
+
+_FIRST_VERDICT, _PATIENCE, _STALL = 25, 100, 500
+"""Steps before anything is reported, before slowness is, and before a stall is."""
+_DEAD, _SATURATED = 0.7, 0.75
+_POOR = 0.4
+"""A network that removes less than this share of a guess's error has yet to learn its task."""
+_VANISHED, _EXPLODED = 1e-3, 1e3
+_CREEPING, _LEAPING = 2e-5, 0.1
+"""Update ratios."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    ailment: Ailment
+    path: Path
+    """The layer to mark. What concerns the whole run marks the loss."""
+    evidence: str
+    step: int
+
+    @property
+    def title(self) -> str:
+        return self.ailment.value
+
+    @property
+    def advice(self) -> str:
+        return _ADVICE[self.ailment]
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.evidence} {self.advice}"
+
+
+def diagnose(plan: Plan, past: History, step: int) -> tuple[Finding, ...]:
+    """What is wrong at a checkup. A symptom is left out where its cause has been found."""
+    if plan.program is None or step < _FIRST_VERDICT:
+        return ()
+    case = _Case(plan, past, step)
+    causes = [*case.dead(), *case.exploding(), *case.rate_too_high(), *case.saturated()]
+    for symptom in (case.vanishing, case.rate_too_low, case.stalled):
+        causes = causes or list(symptom())
+    return (*causes, *case.overfitting())
+
+
+class _Case:
+    """A figure that is unknown is NaN, so every comparison with it is false."""
+
+    def __init__(self, plan: Plan, past: History, step: int) -> None:
+        self._plan, self._past, self._step = plan, past, step
+        self._loss_node = plan.finished().loss.path
+        self._lately = step - min(200, max(20, step // 4)), step
+        self._loss = past.mean(history.TRAIN_LOSS, *self._lately)
+        self._first_loss = past.first(history.TEST_LOSS)
+        self._poor = not past.latest(history.SKILL, step) >= _POOR
+        layers = dict.fromkeys(spec.path for spec in plan.parameters if not spec.frozen)
+        self._gradients, self._updates = (
+            {path: past.mean(history.series(kind, path), *self._lately) for path in layers}
+            for kind in (history.GRADIENT, history.UPDATE)
+        )
+        for table in (self._gradients, self._updates):
+            for path in [path for path, value in table.items() if np.isnan(value)]:
+                del table[path]
+
+    def _found(self, ailment: Ailment, path: Path, evidence: str) -> Finding:
+        return Finding(ailment, path, evidence, self._step)
+
+    def _shares(self, kind: str) -> Iterator[tuple[Path, float]]:
+        """Not of the last layer: a network may well answer with zeros, or with certainty."""
+        applies = statistics.can_die if kind == history.DEAD else statistics.can_saturate
+        last = (self._plan.finished().network.output,)
+        for path, each in self._plan.steps.items():
+            if applies(each.layer) and path != last:
+                yield path, self._past.mean(history.series(kind, path), self._step - 1, self._step)
+
+    def dead(self) -> Iterator[Finding]:
+        for path, share in self._shares(history.DEAD):
+            if share >= _DEAD:
+                units = self._plan.steps[path].output.features
+                yield self._found(
+                    Ailment.DEAD,
+                    path,
+                    f"{round(share * units):,} of the {units:,} units of {self._plan.name(path)} "
+                    "gave 0 for every sample that was tried.",
+                )
+
+    def saturated(self) -> Iterator[Finding]:
+        for path, share in self._shares(history.SATURATED):
+            if share >= _SATURATED and self._poor:
+                yield self._found(
+                    Ailment.SATURATED,
+                    path,
+                    f"{share:.0%} of the values of {self._plan.name(path)} lie where it is flat.",
+                )
+
+    def exploding(self) -> Iterator[Finding]:
+        if self._gradients and self._poor:
+            path = max(self._gradients, key=self._gradients.__getitem__)
+            norm, name = self._gradients[path], self._plan.name(path)
+            first = self._past.first(history.series(history.GRADIENT, path))
+            last = [*self._gradients][-1]
+            if norm > _EXPLODED * max(first, 0.1):
+                measure = f"It was {first:.2g} at first."
+            elif norm > _EXPLODED * max(self._gradients[last], 0.1):
+                measure = f"That of {self._plan.name(last)} is {self._gradients[last]:.2g}."
+            else:
+                return
+            yield self._found(
+                Ailment.EXPLODING, path, f"The gradient norm of {name} is {norm:.2g}. {measure}"
+            )
+
+    def rate_too_high(self) -> Iterator[Finding]:
+        if self._updates and self._poor:
+            path = max(self._updates, key=self._updates.__getitem__)
+            ratio, worse = self._updates[path], self._loss > 1.5 * self._first_loss
+            thrashing = self._step >= _PATIENCE and self._loss > 0.9 * self._first_loss
+            if isfinite(ratio) and ratio > (
+                _LEAPING / 10 if worse else _LEAPING if thrashing else inf
+            ):
+                yield self._found(
+                    Ailment.RATE_TOO_HIGH,
+                    self._loss_node,
+                    f"The loss is {self._loss:.3g}, and was {self._first_loss:.3g} before training. "
+                    f"Each step moves {self._plan.name(path)} by {ratio:.2g} of its size.",
+                )
+
+    def vanishing(self) -> Iterator[Finding]:
+        if len(self._gradients) > 2 and self._poor:
+            # Those after a layer are the measure of it: the gradient has come from there.
+            *earlier, last = self._gradients
+            path = min(earlier, key=self._gradients.__getitem__)
+            norm, measure = self._gradients[path], self._gradients[last]
+            # Adam makes full steps of however small a gradient.
+            if norm < _VANISHED * measure and self._updates.get(path, 0) < 5 * _CREEPING:
+                yield self._found(
+                    Ailment.VANISHING,
+                    path,
+                    f"The gradient norm of {self._plan.name(path)} is {norm:.2g}, against "
+                    f"{measure:.2g} at {self._plan.name(last)}.",
+                )
+
+    def rate_too_low(self) -> Iterator[Finding]:
+        most = max(self._updates.values(), default=inf)
+        slow = most < _CREEPING and self._loss > 0.8 * self._first_loss
+        if slow and self._poor and self._step >= _PATIENCE and any(self._gradients.values()):
+            yield self._found(
+                Ailment.RATE_TOO_LOW,
+                self._loss_node,
+                f"No step moves any layer by more than {most:.1g} of its size. The loss is "
+                f"{self._loss:.3g}, and was {self._first_loss:.3g} before training.",
+            )
+
+    def stalled(self) -> Iterator[Finding]:
+        step, span = self._step, min(2000, max(_STALL // 2, self._step // 4))
+        before, now = (
+            self._past.mean(history.TRAIN_LOSS, end - span, end) for end in (step - span, step)
+        )
+        if step >= _STALL and self._poor and now > 0.99 * before:
+            yield self._found(
+                Ailment.STALLED,
+                self._loss_node,
+                f"The loss is {now:.3g}, and was {before:.3g} some {span:,} steps ago. The network "
+                "does little better than guessing.",
+            )
+
+    def overfitting(self) -> Iterator[Finding]:
+        tests = self._past[history.TEST_LOSS].until(self._step).curve(256)
+        if len(tests.steps) < 6:
+            return
+        # One lucky or unlucky score decides nothing.
+        steady = np.median(np.lib.stride_tricks.sliding_window_view(tests.mean, 3), axis=1)
+        at = int(steady.argmin())
+        best, now, when = steady[at], steady[-1], round(tests.steps[at + 1])
+        if now > max(1.3 * best, best + 0.25 * self._first_loss) and self._loss < 0.5 * best:
+            yield self._found(
+                Ailment.OVERFITTING,
+                self._loss_node,
+                f"The test loss has risen from {best:.3g} at step {when:,} to {now:.3g}, while the "
+                f"training loss has fallen to {self._loss:.2g}.",
+            )

@@ -1,0 +1,128 @@
+"""What a run records about its layers, and when. It depends on the step alone, not on who looks."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import inf, sqrt
+from typing import Any
+
+from numpy.typing import NDArray
+
+from engine import Tensor
+from playground.model.plan import ParameterSpec
+from playground.training import history, statistics
+from playground.training.history import History, Pin
+from playground.training.machinery import Machinery, Mode
+from playground.training.network import Recorder
+from playground.training.readings import Readings
+from playground.training.weights import Slot
+
+_CHECKUPS = ((1000, 200), (200, 50), (50, 25), (10, 10), (0, 1))
+"""From each step on, the steps between checkups."""
+
+
+def norms_are_due(step: int) -> bool:
+    return step % (1 if step <= 100 else 4 if step <= 2000 else 16) == 0
+
+
+def last_checkup(step: int) -> int:
+    interval = next(interval for start, interval in _CHECKUPS if step >= start)
+    return step - step % interval
+
+
+@dataclass(frozen=True)
+class Norms:
+    """Sums of squares, so that those of a layer are the sum of its parameters'."""
+
+    of_gradient: float | None = None
+    of_update: float | None = None
+    of_weight_before: float | None = None
+
+    @staticmethod
+    def total(parts: Iterable["Norms"]) -> "Norms":
+        columns = zip(*(vars(each).values() for each in parts), strict=True)
+        known = ([each for each in column if each is not None] for column in columns)
+        return Norms(*(sum(column) if column else None for column in known))
+
+    @property
+    def gradient(self) -> float | None:
+        return None if self.of_gradient is None else sqrt(self.of_gradient)
+
+    @property
+    def ratio(self) -> float | None:
+        """‖update‖ / ‖weight before it‖."""
+        moved, before = self.of_update, self.of_weight_before
+        if moved is None or before is None:
+            return None
+        return sqrt(moved / before) if before else inf * moved if moved else 0.0
+
+
+def measure_norms(
+    slots: Mapping[ParameterSpec, Slot],
+    readings: Readings,
+    then: Callable[[dict[ParameterSpec, Norms]], object],
+) -> None:
+    sums: dict[tuple[ParameterSpec, int], Tensor] = {}
+    for spec, slot in slots.items():
+        update = slot.update
+        before = None if update is None else slot.parameter.detach() - update
+        for column, each in enumerate((slot.parameter.grad, update, before)):
+            if each is not None:
+                sums[spec, column] = statistics.squares([each])
+    places = list(sums)
+
+    def hand_over(*values: float) -> None:
+        found = dict(zip(places, values, strict=True))
+        then({spec: Norms(*(found.get((spec, at)) for at in range(3))) for spec in slots})
+
+    readings.take(hand_over, *sums.values())
+
+
+def record_norms(past: History, ready: Machinery, readings: Readings, step: int) -> None:
+    def note(name: str, value: float | None) -> None:
+        if value is not None:
+            past[name].append(step, value)
+
+    def record(found: Mapping[ParameterSpec, Norms]) -> None:
+        for path, specs in ready.layers.items():
+            whole = Norms.total(found[spec] for spec in specs)
+            note(history.series(history.GRADIENT, path), whole.gradient)
+            note(history.series(history.UPDATE, path), whole.ratio)
+        for spec, norms in found.items():
+            note(history.trend_series(spec), norms.ratio)
+
+    measure_norms(ready.learning, readings, record)
+
+
+def record_pins(
+    past: History, slots: Mapping[ParameterSpec, Slot], readings: Readings, step: int
+) -> None:
+    def record(pin: Pin, *values: float) -> None:
+        for series, value in zip(past.pinned.get(pin, ()), values, strict=False):
+            series.append(step, value)
+
+    for pin in past.pinned:
+        for spec, slot in slots.items():
+            if pin.lies_in(spec):
+                readings.take(partial(record, pin), *slot.element(pin.index))
+
+
+def check_up(past: History, ready: Machinery, x: Tensor, readings: Readings, step: int) -> None:
+    """Record how every parameter is distributed, and how many units have died or saturated."""
+
+    def record(name: str, values: NDArray[Any]) -> None:
+        past.spreads[name].append(step, statistics.quantiles(values))
+
+    for spec, slot in ready.learning.items():
+        for part, values in slot.parts().items():
+            readings.take(partial(record, f"{spec.key}/{part}"), statistics.sampled(values))
+
+    measures = {history.DEAD: statistics.dead_share, history.SATURATED: statistics.saturated_share}
+    steps = ready.plan.steps
+    if any(statistics.can_die(x.layer) or statistics.can_saturate(x.layer) for x in steps.values()):
+        with ready.looking(Mode.STEADY) as net:
+            net(x.to(ready.device), recorder := Recorder())
+        for path, output in recorder.outputs.items():
+            for kind, measure in measures.items():
+                if (share := measure(steps[path], output)) is not None:
+                    readings.take(partial(past[history.series(kind, path)].append, step), share)

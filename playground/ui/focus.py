@@ -1,0 +1,58 @@
+"""What the views agree to look at."""
+
+from PySide6.QtCore import QObject, Signal
+
+from playground.probes.base import Pick
+from playground.probes.plane import Axes
+from playground.training.history import Pin
+from playground.training.views import Query
+from playground.ui.editor import Editor
+from playground.ui.run import Run
+from playground.worker.messages import SetPins
+
+MOST_PINS = 8
+
+
+class Focus(QObject):
+    changed = Signal()
+    pins_changed = Signal()
+
+    def __init__(self, editor: Editor, run: Run, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._run = run
+        self.sample = 0
+        """The test sample that is followed through the network."""
+        self.query: Query | None = None
+        """A sample of the user's own, which is followed in its place."""
+        self.gradients = False
+        """Whether nodes and feature maps show gradients, and not activations."""
+        self.axes: Axes = None
+        self.parameter: str | None = None
+        """The `ParameterSpec.key` that is looked at closely."""
+        self.pins: tuple[Pin, ...] = ()
+        editor.loaded.connect(self._start_afresh)
+
+    @property
+    def pick(self) -> Pick:
+        return self.sample if self.query is None else self.query
+
+    def set(self, **values: object) -> None:
+        """Change any of the attributes above but `pins`."""
+        if any(getattr(self, name) != value for name, value in values.items()):
+            vars(self).update(values)
+            self.changed.emit()
+
+    def follow(self, sample: int) -> None:
+        self.set(sample=sample, query=None)
+
+    def toggle_pin(self, pin: Pin) -> None:
+        """One too many pushes out the oldest."""
+        others = [each for each in self.pins if each != pin]
+        self.pins = tuple(others if pin in self.pins else [*others, pin][-MOST_PINS:])
+        self._run.send(SetPins(self.pins))
+        self.pins_changed.emit()
+
+    def _start_afresh(self) -> None:
+        self.pins = ()
+        self.pins_changed.emit()
+        self.set(sample=0, axes=None)
