@@ -14,6 +14,7 @@ from playground.errors import UserError
 from playground.export.predictions import predict_file
 from playground.model.layers import format_shape
 from playground.project import open_project
+from playground.training.prediction import UNTRAINED
 from playground.training.trainer import Trainer
 
 
@@ -94,7 +95,8 @@ def _of_table(found: opening.Preview, source: Table) -> Report:
     )
     read = {name: value for name, value in asdict(source.options).items() if value is not None}
     how = "Read with " + ", ".join(f"{name} {value!r}" for name, value in read.items()) + "."
-    lines = [*table(rows, "<<>><<"), "", f"{found.rows:,} rows. {task}", how, *source.notes]
+    size = f"{found.rows:,} row{'s' * (found.rows != 1)}"
+    lines = [*table(rows, "<<>><<"), "", f"{size}. {task}", how, *source.notes]
     content = {"rows": found.rows, "task": source.task, "targets": targets, "columns": columns}
     return Report(lines, content | {"notes": source.notes})
 
@@ -104,7 +106,7 @@ def predict(args: Namespace) -> Report:
     trainer = Trainer(project.document, project.state)
     with progress_bar() as progress:
         done = predict_file(trainer, args.path, args.output, _options(args), progress)
-    untrained = ["The network has not been trained."] * (not trainer.position.step)
+    untrained = [UNTRAINED] * (not trainer.position.step)
     say(*untrained, *done.notes)
     content = {"rows": done.rows, "output": str(done.path), "notes": [*untrained, *done.notes]}
     return Report(

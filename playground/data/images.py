@@ -89,8 +89,8 @@ class Images(Source):
         path = Path(self.path)
         if not path.exists():
             raise Moved(
-                f"The images are no longer in {path}. Point to their folder again: in the "
-                "window with Data > Locate Images, or with --data."
+                f"The images are no longer in {path}. Point to their folder again with "
+                "Data > Locate Images (--data on the command line)."
             )
         with files.reading(path):
             place = standard.locate(path)

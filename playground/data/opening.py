@@ -18,7 +18,7 @@ from playground.errors import UserError
 
 TABLE, TEXT = FORMS = ("table", "text")
 
-_TABLES = (".csv", ".tsv", ".tab", ".data", ".dat", *reading.WORKBOOKS)
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".data", ".dat", *reading.WORKBOOKS)
 _SHOWN_ROWS = 12
 
 
@@ -74,7 +74,7 @@ def _is_table(request: Request) -> bool:
         return request.form == TABLE
     options = request.options
     asked = request.targets or options.separator or options.decimal or options.header is not None
-    known = asked or request.path.suffix.lower() in _TABLES
+    known = asked or request.path.suffix.lower() in TABLE_SUFFIXES
     return bool(known) or reading.looks_like_table(request.path, options.encoding)
 
 

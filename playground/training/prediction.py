@@ -13,6 +13,8 @@ from playground.model.plan import Plan
 from playground.training.trainer import Trainer
 from playground.training.views import Answer, Drawing, NewFile, Prompt, Query, TypedRow
 
+UNTRAINED = "The network has not been trained."
+
 _BATCH = 256
 _MOST_COLUMNS = 100
 

@@ -26,6 +26,7 @@ MAX_CELLS = 200_000_000
 MAX_COLUMNS = 10_000
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 2**21
+_SURELY_DATA_ROWS = 20
 _QUICK_BYTES, _CHUNK_CELLS = 200_000_000, 4_000_000
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "spaces": SPACES, "bar": "|"}
 _ANY = r"(?s).{1,200}"
@@ -60,7 +61,7 @@ class Options(Record):
         None, "Header row", "Counted from 1, or 0 for none.", limits=(0, 250), automatic="detect"
     )
     sheet: str | None = setting(
-        None, "Sheet", "Of a workbook.", pattern=(_ANY, "a name"), automatic="first"
+        None, "Sheet", "Of a workbook.", pattern=(_ANY, "a name"), automatic="detect"
     )
 
 
@@ -247,8 +248,7 @@ def _read_workbook(path: Path, options: Options) -> Sheet:
                     f"It has no sheet called {options.sheet!r}, only {', '.join(names)}."
                 )
             sheets = map(book.get_sheet_by_name, [options.sheet] if options.sheet else names)
-            if (sheet := next((each for each in sheets if each.height), None)) is None:
-                raise UserError("It is empty.")
+            sheet = _sheet_of_data(sheets)
             _check_cells(sheet.total_height + 1, sheet.total_width + 1)
             grid = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
@@ -265,6 +265,18 @@ def _read_workbook(path: Path, options: Options) -> Sheet:
     return replace(
         _finish(found, iter(body.T), used, [*filter(None, [guess]), *remarks]), sheets=names
     )
+
+
+def _sheet_of_data(sheets: Iterator[Any]) -> Any:
+    """The first of a table's size, or else the largest: a cover or notes often come first."""
+    small = []
+    for each in sheets:
+        if each.height >= _SURELY_DATA_ROWS and each.width > 1:
+            return each
+        small += [each] * bool(each.height)
+    if not small:
+        raise UserError("It is empty.")
+    return max(small, key=lambda each: (each.width > 1, each.height * each.width))
 
 
 def _finish(found: Layout, values: Iterator[Any], used: Options, remarks: list[str]) -> Sheet:

@@ -8,8 +8,7 @@ from PySide6.QtCore import QObject, QTemporaryDir, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from playground.data import BUILT_IN, Source, image_files, standard
-from playground.data.opening import TABLE, Request
-from playground.data.tables.reading import WORKBOOKS
+from playground.data.opening import TABLE, TABLE_SUFFIXES, Request
 from playground.model.offers import Offer, Way, is_starter, offers
 from playground.project import SUFFIX
 from playground.ui import dialogs
@@ -19,7 +18,7 @@ from playground.ui.editor import Editor
 from playground.ui.files import Files
 from playground.ui.theme import Theme
 
-_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", *WORKBOOKS, ".npz")
+_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".npz")
 _FILTER = f"Tables, texts and arrays ({' '.join('*' + each for each in _SUFFIXES)})"
 _PASTED = "Pasted table"
 

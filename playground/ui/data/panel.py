@@ -1,8 +1,6 @@
 """The Data panel: what the network learns from, and its settings."""
 
-from collections.abc import Callable
-
-from PySide6.QtWidgets import QHBoxLayout, QPushButton
+from PySide6.QtWidgets import QHBoxLayout
 
 from playground.data import Plane, Table
 from playground.ui.data import words
@@ -10,8 +8,10 @@ from playground.ui.data.current import CurrentData
 from playground.ui.data.intake import Intake
 from playground.ui.data.notes import Note, Remarks
 from playground.ui.data.progress import ProgressLine
+from playground.ui.data.samples import Samples
 from playground.ui.editor import Editor
 from playground.ui.labels import ElidedLabel
+from playground.ui.output.parts import button
 from playground.ui.output.points import PointsView
 from playground.ui.panels.fields import Fields, Page
 from playground.ui.showing import WhileShown
@@ -30,9 +30,12 @@ class DataPanel(Page):
         self._fields.refused.connect(current.refuse)
         self.progress = ProgressLine(current.jobs, cancel=True)
         self.points, self.remarks = PointsView(editor, theme), Remarks(theme)
-        self._open = _button("Open Data…", "link", intake.open_file)
-        self._locate = _button("Locate Images…", "small", current.locate)
-        self._columns = _button("Edit Columns…", "small", intake.edit_columns)
+        self.samples = Samples(theme)
+        self._open = button("Open Data…", "Use a table, a text or arrays.", intake.open_file)
+        self._locate = button("Locate Images…", "Say where they are now.", current.locate, "small")
+        self._columns = button(
+            "Edit Columns…", "Choose the target and the inputs.", intake.edit_columns, "small"
+        )
         heading = QHBoxLayout()
         heading.addWidget(self.title, 1)
         heading.addWidget(self._open)
@@ -40,7 +43,7 @@ class DataPanel(Page):
         self.column.addLayout(heading)
         for widget in (
             *(self.summary, self.credit, self._classes, self.problem, self._locate),
-            *(self._fields, self.progress, self._columns, self.points, self.remarks),
+            *(self._fields, self.progress, self._columns, self.points, self.samples, self.remarks),
         ):
             self.column.addWidget(widget, 100 * (widget is self.points))
         self.column.addStretch(1)
@@ -59,13 +62,7 @@ class DataPanel(Page):
         self._locate.setVisible(self._current.lost)
         self._columns.setVisible(isinstance(source, Table))
         self.points.setVisible(is_plane)
+        self.samples.show_source(source)
         self.remarks.show_notes(source.remarks())
         hint = "To use other data, drop a table, a text or a folder of images on the window."
         self._hint.say("" if is_plane else hint)
-
-
-def _button(text: str, role: str, command: Callable[[], None]) -> QPushButton:
-    button = QPushButton(text)
-    button.setProperty("role", role)
-    button.clicked.connect(command)
-    return button

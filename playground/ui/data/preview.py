@@ -23,13 +23,14 @@ from playground.ui.data.network import NetworkChoice
 from playground.ui.data.notes import Note, Remarks
 from playground.ui.data.progress import ProgressLine
 from playground.ui.data.reading import ReadingOptions
+from playground.ui.data.samples import Samples
 from playground.ui.forms import finish_typing
 from playground.ui.labels import ElidedLabel, Label, rule
 from playground.ui.panels.fields import PANEL_WIDTH, Fields, Page
 from playground.ui.text import counted
 from playground.ui.theme import Theme
 
-_WIDE, _NARROW = QSize(1240, 720), QSize(620, 460)
+_WIDE, _NARROW = QSize(1240, 720), QSize(620, 540)
 
 
 class PreviewDialog(QDialog):
@@ -54,6 +55,7 @@ class PreviewDialog(QDialog):
         self._predict, self._classes = Label("Predict", "caption"), Note("caption")
         self._reading, self.remarks = ReadingOptions(theme), Remarks(theme)
         self.network, self.progress = NetworkChoice(theme), ProgressLine(self.draft.jobs)
+        self.samples = Samples(theme)
         self._side = Page("Data settings", theme)
         self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.use = self._buttons.addButton("Use This Data", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -61,11 +63,14 @@ class PreviewDialog(QDialog):
         self._wire()
         self.use.setDefault(True)
         self._show_columns(False)
+        # Use starts disabled, so Qt would give the focus, and with it Enter, to Cancel or a field.
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setFocus()
 
     def _lay_out(self, theme: Theme) -> None:
         for widget in (
             *(self._predict, self.columns.target, self._fields, self._classes),
-            *(self._reading, self.remarks),
+            *(self.samples, self._reading, self.remarks),
         ):
             self._side.column.addWidget(widget)
         self._side.column.addStretch()
@@ -153,6 +158,7 @@ class PreviewDialog(QDialog):
         data = draft.ready.describe() if draft.ready else None
         self.summary.setText(" · ".join([*parts, *([words.summary(data)] if data else [])]))
         self._classes.say(words.classes(data) if data else "")
+        self.samples.show_source(draft.ready)
         self.remarks.show_notes(known.remarks() if known else ())
 
     def _show_columns(self, shown: bool) -> None:

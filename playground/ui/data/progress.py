@@ -1,9 +1,10 @@
 """A line that shows how far a job has come, for as long as one runs."""
 
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
 from playground.ui.jobs import JobRunner
 from playground.ui.labels import ElidedLabel
+from playground.ui.output.parts import button
 
 _STEPS = 1000
 _STYLE = """
@@ -24,10 +25,7 @@ class ProgressLine(QWidget):
         row.addWidget(self.doing, 1)
         row.addWidget(self.bar, 1)
         if cancel:
-            button = QPushButton("Cancel")
-            button.setProperty("role", "link")
-            button.clicked.connect(jobs.cancel)
-            row.addWidget(button)
+            row.addWidget(button("Cancel", "Keep the data as it was.", jobs.cancel))
         self.hide()
         jobs.progressed.connect(self._show)
         jobs.ended.connect(self.hide)

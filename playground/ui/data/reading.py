@@ -122,7 +122,9 @@ class ReadingOptions(QWidget):
         text = "" if text == _DETECT else _MARKS.get(text, text) if name == "decimal" else text
         try:
             if name != _FORM:
-                changes: dict[str, Any] = {name: parse(_SETTINGS[name], text)}
+                # Parsing would trim the spaces that many a sheet's name ends in.
+                listed = name == "sheet" and text in self._sheets
+                changes: dict[str, Any] = {name: text if listed else parse(_SETTINGS[name], text)}
                 request = replace(self._request, options=replace(self._request.options, **changes))
             elif text in ("", *FORMS):
                 request = replace(self._request, form=text or None)

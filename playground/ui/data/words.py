@@ -42,4 +42,4 @@ def remarks(notes: Sequence[str]) -> str:
 
 def without_flags(message: str) -> str:
     """Readers name the command line's flags in their errors. The window has fields for them."""
-    return re.sub(r" \(--[\w -]+\)|, or with --data|in the window ", "", message)
+    return re.sub(r" \(--[\w -]+\)", "", message)

@@ -8,9 +8,10 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
 from playground.model.plan import Plan
 from playground.training.views import Answer, Drawing, NewFile
+from playground.ui import dialogs
 from playground.ui.labels import Label
 from playground.ui.output.blackboard import SIDE, Blackboard
-from playground.ui.output.parts import IMAGE_PATTERNS, button, path_dialog
+from playground.ui.output.parts import IMAGE_PATTERNS, button
 from playground.ui.output.trial import Trial, reconstructs
 from playground.ui.theme import Theme
 
@@ -39,7 +40,7 @@ class DrawingTrial(Trial):
         beside.addStretch()
         row = QHBoxLayout()
         row.setSpacing(theme.gap + 2)
-        row.addWidget(self.board)
+        row.addWidget(self.board, alignment=Qt.AlignmentFlag.AlignTop)
         row.addLayout(beside, 1)
         self.column.addLayout(row)
         self.column.addWidget(self.help)
@@ -77,9 +78,8 @@ class DrawingTrial(Trial):
         self.ask(Drawing(ink) if ink else None)
 
     def _choose(self) -> None:
-        dialog = path_dialog(self, "Choose an Image", self._folder, self.offer_file)
-        dialog.setNameFilters([f"Images ({IMAGE_PATTERNS})", "All files (*)"])
-        dialog.open()
+        kinds = f"Images ({IMAGE_PATTERNS})"
+        dialogs.choose_file(self.window(), "Choose an Image", self._folder, kinds, self.offer_file)
 
 
 def takes_images(plan: Plan) -> bool:

@@ -35,7 +35,7 @@ class OutputPanel(Page):
             self.column.addWidget(widget)
         self.column.addWidget(rule())
         self.column.addWidget(self.files)
-        self.column.addStretch()
+        self.column.addStretch(1)  # Or a view with a stretch of its own would share the room.
         for trial in (self.drawing, self.row):
             trial.query_changed.connect(self.query_changed)
             editor.loaded.connect(trial.clear)
@@ -49,12 +49,15 @@ class OutputPanel(Page):
         return self._trial.query if self._trial else None
 
     def offer_file(self, path: Path) -> None:
-        """Predict an image on the spot. For other data, ask where its predictions should go."""
+        """Predict an image on the spot, if the network takes images."""
         self._follow_plan()  # It may have been hidden until now.
         if self._trial is self.drawing:
             self.drawing.offer_file(path)
-        elif self._run.require_finished():
-            self.files.choose_destination(path)
+        else:
+            self._editor.refused.emit(
+                "This network does not take images. To train on images, drop a folder that holds "
+                "a folder for each class."
+            )
 
     def predict_file(self) -> None:
         """Ask for a file of new samples, and where to write their predictions."""

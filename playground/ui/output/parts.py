@@ -1,10 +1,8 @@
 """What the views of the Output panel are put together from."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from playground.data import image_files
 from playground.ui.labels import ElidedLabel, Label
@@ -52,14 +50,3 @@ def button(text: str, tip: str, act: Callable[[], object], role: str = "link") -
     made.setToolTip(tip)
     made.clicked.connect(lambda: act())
     return made
-
-
-def path_dialog(
-    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None]
-) -> QFileDialog:
-    """For one file that exists. The caller adjusts it and opens it."""
-    dialog = QFileDialog(parent.window(), title, str(folder))
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
-    return dialog

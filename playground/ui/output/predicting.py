@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFileDialog
 
+from playground.data.opening import TABLE_SUFFIXES
 from playground.export.predictions import Predicted
 from playground.model.plan import Plan
+from playground.training.prediction import UNTRAINED
 from playground.ui import dialogs
 from playground.ui.editor import Editor
 from playground.ui.labels import Label
 from playground.ui.output.drawing import takes_images
-from playground.ui.output.parts import IMAGE_PATTERNS, Notes, Section, button, path_dialog
+from playground.ui.output.parts import IMAGE_PATTERNS, Notes, Section, button
 from playground.ui.run import Run
 from playground.ui.text import counted
 from playground.ui.theme import Theme
@@ -45,23 +47,22 @@ class FilePredictions(Section):
 
     def choose_file(self) -> None:
         if self._run.require_finished():
-            dialog = path_dialog(self, "Predict a File", self._folder, self.choose_destination)
-            dialog.setNameFilters([_wanted(self._editor.plan)[1], "All files (*)"])
-            dialog.open()
+            kinds = _wanted(self._editor.plan)[1]
+            dialogs.choose_file(
+                self.window(), "Predict a File", self._folder, kinds, self._choose_destination
+            )
 
     def choose_folder(self) -> None:
         if self._run.require_finished():
-            dialog = path_dialog(self, "Predict a Folder", self._folder, self.choose_destination)
-            dialog.setFileMode(QFileDialog.FileMode.Directory)
-            dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-            dialog.open()
+            dialogs.choose_source_folder(
+                self.window(), "Predict a Folder", self._folder, self._choose_destination
+            )
 
-    def choose_destination(self, source: Path) -> None:
+    def _choose_destination(self, source: Path) -> None:
         self._folder = source.parent
-        dialog = path_dialog(
-            self, "Save the Predictions", source.parent, lambda path: self._predict(source, path)
-        )
-        dialog.setFileMode(QFileDialog.FileMode.AnyFile)
+        dialog = QFileDialog(self.window(), "Save the Predictions", str(source.parent))
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.accepted.connect(lambda: self._predict(source, Path(dialog.selectedFiles()[0])))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setNameFilter("CSV files (*.csv)")
         dialog.setDefaultSuffix("csv")
@@ -78,6 +79,7 @@ class FilePredictions(Section):
     def _on_reply(self, reply: Reply) -> None:
         match reply:
             case Predicted(path, rows, notes):
+                notes = (UNTRAINED,) * (not self._run.snapshot.step) + notes
                 self._report(f"Wrote {counted(rows, 'prediction')} to {path.name}.", notes)
             case Failed(command, message) if command is Predict:
                 self._report(_FAILED, (message,), "error")
@@ -105,7 +107,7 @@ def _wanted(plan: Plan) -> tuple[str, str]:
     if plan.data.continues:
         return "line of a text file", "Text (*.txt)"
     if plan.document.data.input_names():
-        return "row of a table", "Tables (*.csv *.tsv *.txt *.dat *.data *.xlsx *.xls *.ods)"
+        return "row of a table", f"Tables (*{' *'.join(TABLE_SUFFIXES)} *.txt)"
     if takes_images(plan):
         return "image", f"Images and arrays ({IMAGE_PATTERNS} *.npz)"
     return "sample of an .npz file", "Arrays (*.npz)"

@@ -212,6 +212,19 @@ def test_a_workbook_reads_like_the_clean_file(tmp_path, look):
         look(CLEAN, "book.xlsx")
 
 
+@pytest.mark.parametrize("repeats", [1, 10])
+@pytest.mark.parametrize("notes", [[["A line of notes."]] * 30, [["By", "us"], ["In", 2024]]])
+def test_a_sheet_of_notes_before_the_data_is_passed_over(look, notes, repeats):
+    book = openpyxl.Workbook()
+    for name, rows in (("Read me", notes), ("Pets", [ROWS[0], *ROWS[1:] * repeats])):
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    found = look(content.getvalue(), "book.xlsx")
+    assert (found.source.options.sheet, found.rows) == ("Pets", 6 * repeats)
+
+
 def test_a_txt_file_is_a_table_or_a_text_by_its_content(look):
     prose = "It was late, and the rain had stopped.\nNobody spoke.\nThen, at 9, a bell rang.\n" * 5
     assert isinstance(look(prose, "a.txt").source, Text)

@@ -41,7 +41,7 @@ def test_the_lenets_have_the_tutorials_ten_parameters(name):
 @pytest.mark.parametrize("name", ["lenet", ""])
 @pytest.mark.parametrize("opener", [open_project, examples.load])
 def test_an_unknown_name_lists_the_examples(opener, name):
-    with pytest.raises(UserError, match="Examples: lenet-fashion, autoencoder, .*lenet-mnist"):
+    with pytest.raises(UserError, match=r"Examples: lenet-fashion, autoencoder, .*lenet-mnist"):
         opener(name)
 
 

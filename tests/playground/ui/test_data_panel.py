@@ -54,6 +54,8 @@ def test_images_that_have_moved_can_be_located(user, tmp_path):
     panel = user.window.data
     user.wait_until(panel.problem.isVisible)
     assert "no longer in" in panel.problem.text()
+    assert panel.problem.text().endswith("again with Data > Locate Images.")
+    assert not panel.samples.isVisible()
     user.click_button("Locate Images…", within=panel)
     user.give_path(tmp_path / "new")
     assert wait_for_job(user).path == str(tmp_path / "new")

@@ -1,11 +1,12 @@
 import numpy as np
+import openpyxl
 import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from playground.data import Text
+from playground.data import Images, Text
 from playground.ui.data.column_table import ColumnRows, Part
-from tests.playground.ui.bringing import drop, preview, use, write_table
+from tests.playground.ui.bringing import drop, preview, use, write_images, write_table
 from tests.playground.ui.panels import cells, command, pick_from_popup
 from tests.playground.ui.test_commands import is_control, spoken_name
 from tests.playground.ui.test_docks import clipped
@@ -78,6 +79,43 @@ def test_a_file_that_cannot_be_read_can_be_tried_in_other_ways(user, tmp_path):
     assert shown(preview(user), Part.NAME)[2] == "größe"
     user.fill("Read as", "text")
     assert isinstance(use(user), Text)
+
+
+def test_a_sheet_whose_name_ends_in_a_space_can_be_chosen(user, tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, count in ((book.active, 30), (book.create_sheet("May "), 25)):
+        for row in (("a", "b"), *((n * n, n % 2) for n in range(count))):
+            sheet.append(row)
+    book.save(tmp_path / "months.xlsx")
+    drop(user, tmp_path / "months.xlsx")
+    dialog = preview(user)
+    user.fill("Sheet", "May ")
+    assert preview(user).summary.text().startswith("25 rows")
+    dialog.reject()
+
+
+def test_images_are_shown_here_and_in_the_panel_and_enter_uses_them(user, tmp_path):
+    def shades(samples):
+        assert samples.pictures.isVisible()
+        return [
+            (name, image.pixelColor(0, 0).red() > 128) for name, image in samples.pictures.shown
+        ]
+
+    drop(user, write_images(tmp_path / "shades"))
+    assert shades(preview(user).samples)[:4] == [("dark", False), ("light", True)] * 2
+    user.press("Return")
+    assert isinstance(user.window.editor.document.data, Images)
+    user.return_to_window()
+    user.press("Ctrl+9")
+    assert shades(user.window.data.samples)[:2] == [("dark", False), ("light", True)]
+
+
+def test_a_text_shows_how_it_begins_and_enter_uses_it(user, tmp_path):
+    (tmp_path / "song.txt").write_text("<b>Row</b> your boat\n\ndown the stream.\n" * 20)
+    drop(user, tmp_path / "song.txt")
+    assert preview(user).samples.text.text().startswith("<b>Row</b> your boat\ndown the stream.")
+    user.press("Return")
+    assert isinstance(user.window.editor.document.data, Text)
 
 
 def test_the_columns_of_the_table_in_use_are_edited_in_one_undo_step(user, dialog):

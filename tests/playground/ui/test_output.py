@@ -140,6 +140,22 @@ def test_an_image_is_predicted_read_again_when_changed_and_refused_when_damaged(
     assert panel.query is None and not panel.drawing.notes.isVisible()
 
 
+def test_an_image_is_turned_down_by_a_network_that_takes_none(opened, tmp_path):
+    user, panel = opened("spiral")
+    panel.offer_file(save_image(tmp_path / "mine.png", 0))
+    assert "does not take images" in user.toast()
+    assert QApplication.activeModalWidget() is None
+
+
+@pytest.mark.parametrize(("example", "view"), [("lenet-mnist", "drawing"), ("counting", "writing")])
+def test_a_tall_window_leaves_no_gaps_within_a_view(opened, example, view):
+    user, panel = opened(example)
+    user.window.resize(1280, 1200)
+    user.settle()
+    shown = getattr(panel, view)
+    assert shown.height() == shown.heightForWidth(shown.width())
+
+
 def test_a_typed_row_is_answered_and_an_unseen_category_is_reported(opened):
     user, panel = opened("penguins")
     user.train(100)
@@ -246,6 +262,7 @@ def test_a_file_is_predicted_and_a_failure_is_told_even_if_the_panel_is_closed(o
     user.give_path(tmp_path / "out.csv")
     user.wait_until(lambda: panel.files.outcome.text() == "Wrote 31 predictions to out.csv.")
     assert "'what' in row 31" in panel.files.notes.text()
+    assert "has not been trained" in panel.files.notes.text()
     with (tmp_path / "out.csv").open() as file:
         assert {row["prediction"] for row in csv.DictReader(file)} <= {"blue", "orange"}
 
