@@ -21,7 +21,7 @@ lint: .venv/test.stamp
 	$(BIN)/lint-imports
 
 unit: .venv/test.stamp qt-libraries
-	QT_QPA_PLATFORM=offscreen $(BIN)/pytest
+	QT_QPA_PLATFORM=offscreen OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 wheel: .venv/test.stamp qt-libraries
 	$(BIN)/python scripts/check_wheel.py
