@@ -39,7 +39,8 @@ def main() -> None:
     wait_until(lambda: window.run.snapshot is not last, "pause")
 
     heat_map = window.inspector.detail.gradient.map
-    pointer = heat_map.cell_rectangle((20, 14)).center().toPoint()
+    assert heat_map.cells is not None
+    pointer = heat_map.cells.rectangle((20, 14)).center().toPoint()
     QTest.mouseMove(window.windowHandle(), heat_map.mapTo(window, pointer))
     window.grab().save(str(TARGET))
     window.run.close()

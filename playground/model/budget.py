@@ -26,7 +26,7 @@ def memory(document: Document, layer: Layer, parameters: int, values: int) -> in
     its gradient.
     """
     frozen = isinstance(layer, Learned) and layer.frozen
-    return 4 * (parameters * (1 if frozen else 3 + document.optimizer.buffer_count) + 2 * values)
+    return 4 * (parameters * (1 if frozen else 3 + len(document.optimizer.buffers)) + 2 * values)
 
 
 def format_bytes(count: int) -> str:

@@ -37,8 +37,8 @@ class Optimizer(Record):
         return type(self).__name__
 
     @property
-    def buffer_count(self) -> int:
-        """How many numbers it keeps for each weight."""
+    def buffers(self) -> tuple[str, ...]:
+        """PyTorch's names for the numbers that it keeps for each weight."""
         raise NotImplementedError
 
     def _arguments(self) -> dict[str, Argument]:
@@ -60,8 +60,8 @@ class SGD(Optimizer):
     nesterov: bool = setting(False, "Nesterov", "Look one step ahead. It needs some momentum.")
 
     @property
-    def buffer_count(self) -> int:
-        return int(self.momentum > 0)
+    def buffers(self) -> tuple[str, ...]:
+        return ("momentum_buffer",) * (self.momentum > 0)
 
     def _arguments(self) -> dict[str, Argument]:
         ahead = self.nesterov and self.momentum > 0
@@ -80,8 +80,8 @@ class Adam(Optimizer):
     amsgrad: bool = setting(False, "AMSGrad", "Divide by the largest mean square so far.")
 
     @property
-    def buffer_count(self) -> int:
-        return 2 + self.amsgrad
+    def buffers(self) -> tuple[str, ...]:
+        return ("exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * self.amsgrad)
 
     def _arguments(self) -> dict[str, Argument]:
         rest = {name: getattr(self, name) for name in ("eps", "weight_decay", "amsgrad")}
@@ -107,8 +107,12 @@ class RMSprop(Optimizer):
     centered: bool = setting(False, "Centred", "Divide by the gradients' spread, not their size.")
 
     @property
-    def buffer_count(self) -> int:
-        return 1 + self.centered + (self.momentum > 0)
+    def buffers(self) -> tuple[str, ...]:
+        return (
+            "square_avg",
+            *["grad_avg"] * self.centered,
+            *["momentum_buffer"] * (self.momentum > 0),
+        )
 
     def _arguments(self) -> dict[str, Argument]:
         return {name: value for name, value in self.values().items() if name != "rate"}
@@ -124,8 +128,8 @@ class Adagrad(Optimizer):
     eps: float = _eps(1e-10)
 
     @property
-    def buffer_count(self) -> int:
-        return 1
+    def buffers(self) -> tuple[str, ...]:
+        return ("sum",)
 
     def _arguments(self) -> dict[str, Argument]:
         return {name: value for name, value in self.values().items() if name != "rate"}

@@ -104,14 +104,16 @@ def evenly(items: list[Any], most: int) -> list[Any]:
     return [items[int(place)] for place in places]
 
 
-def smoothed(values: NDArray[Any], weight: float) -> NDArray[Any]:
-    """A moving mean, in which each earlier point counts `weight` times the one after it.
+def smoothed(steps: NDArray[Any], values: NDArray[Any], reach: float) -> NDArray[Any]:
+    """A moving mean, in which a point that is `reach` steps older counts 1/e as much.
 
     It has no bias towards zero at its start. What is not finite is skipped, and stays as it is.
     """
-    total = count = 0.0
-    result = values.tolist()
-    for at in np.flatnonzero(np.isfinite(values)).tolist():
-        total, count = weight * total + result[at], weight * count + 1
+    if not reach:
+        return values
+    finite, result = np.flatnonzero(np.isfinite(values)), values.tolist()
+    fades, total, count = np.exp(-np.diff(steps[finite], prepend=-np.inf) / reach), 0.0, 0.0
+    for at, fade in zip(finite.tolist(), fades.tolist(), strict=True):
+        total, count = fade * total + result[at], fade * count + 1
         result[at] = total / count
     return np.array(result, float)

@@ -55,6 +55,12 @@ def axes(plan: Plan) -> dict[int, str]:
     return {at: each.name for at, each in enumerate(named) if each.numeric}
 
 
+def plane_axes(plan: Plan, wanted: tuple[int, int] | None) -> tuple[int, ...]:
+    """Those wanted, or if they are not among `axes`, the first two that are."""
+    legal = list(axes(plan))
+    return wanted if wanted and set(wanted) <= set(legal) else tuple(legal[:2])
+
+
 @dataclass(frozen=True)
 class Portrait:
     """One input. It has one of these three."""
@@ -64,13 +70,18 @@ class Portrait:
     text: str = ""
     sequence: NDArray[Any] | None = None
     """Steps × features."""
+    words: tuple[str, ...] = ()
+    """If the text is of tokens, each of them."""
 
 
 def portrait(trainer: Trainer, x: NDArray[Any]) -> Portrait:
     """Of one prepared input, or of a reconstruction of one."""
     data = trainer.plan.data
     if data.tokens:
-        return Portrait(text=spell(data.tokens, x))
+        tokens = tuple(data.tokens[each] for each in x.reshape(-1).tolist())
+        # Single characters run together, and longer words are set apart.
+        joint = "" if all(len(each) == 1 for each in data.tokens) else " "
+        return Portrait(text=joint.join(tokens), words=tokens)
     if x.ndim == 2:
         return Portrait(sequence=x[:: ceil(len(x) / _SIDE), :_SIDE])
     if x.ndim == 1:
@@ -86,9 +97,3 @@ def portrait(trainer: Trainer, x: NDArray[Any]) -> Portrait:
     channels = x[[0, 1, 2] if len(x) == 3 else [0, 0, 0], ::stride, ::stride].astype(np.float64)
     shares = np.nan_to_num((channels * data.std + data.mean - low) / (high - low or 1)).clip(0, 1)
     return Portrait(image=np.rint(255 * shares).astype(np.uint8).transpose(1, 2, 0).copy())
-
-
-def spell(words: tuple[str, ...], ids: NDArray[Any]) -> str:
-    """Single characters run together, and longer words are set apart."""
-    chosen = [words[each] for each in ids.reshape(-1).tolist()]
-    return ("" if all(len(each) == 1 for each in words) else " ").join(chosen)

@@ -145,6 +145,6 @@ class OverTime(_OfParameter, Probe[Bands]):
 
     part: str
 
-    def take(self, scene: Scene) -> Bands:
+    def take(self, scene: Scene) -> Bands | None:
         table = scene.trainer.history.spreads[f"{self.key}/{self.part}"].table
-        return Bands(table[:, 0], table[:, 1:])
+        return Bands(table[:, 0], table[:, 1:]) if len(table) else None

@@ -31,6 +31,8 @@ class Picture:
     index: NDArray[Any]
     limit: float
     complete: bool
+    shape: Shape = ()
+    """The tensor's."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Histogram:
     counts: NDArray[Any]
     limit: float
     non_finite: int
+
+    @property
+    def edges(self) -> NDArray[Any]:
+        return self.limit * np.linspace(-1, 1, len(self.counts) + 1)
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,9 @@ def planes(values: Tensor, chosen: Iterable[int], side: int) -> tuple[Picture, .
 def _picture(values: Tensor, index: NDArray[Any]) -> Picture:
     flat = values.detach().reshape(-1)
     cells = np.where(index < 0, 0, flat[engine.from_numpy(index)].cpu().numpy())
-    return Picture(cells, index, limit_of(flat), complete=int((index >= 0).sum()) == len(flat))
+    return Picture(
+        cells, index, limit_of(flat), int((index >= 0).sum()) == len(flat), tuple(values.shape)
+    )
 
 
 def histogram(values: Tensor, limit: float | None = None) -> Histogram:

@@ -23,7 +23,7 @@ _MOST_POINTS = 1000
 _MARGIN = 0.06
 
 Axes = tuple[int, int] | None
-"""Two of `inputs.axes`, across and up. Any that are not among them give way to the first two."""
+"""Two of `inputs.axes`, across and up."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ class Area:
 
 class _Grid:
     def __init__(self, scene: Scene, wanted: Axes, side: int) -> None:
-        plan, legal = scene.plan, list(inputs.axes(scene.plan))
-        fits = wanted is not None and set(wanted) <= set(legal)
-        self.axes = list(wanted if wanted and fits else legal[:2])
+        plan, self.axes = scene.plan, list(inputs.plane_axes(scene.plan, wanted))
         every, source = inputs.features(plan), plan.document.data
         self._features = [every[axis] for axis in self.axes]
         self.train = tuple(each.numpy() for each in scene.trainer.data.survey(_MOST_POINTS))
@@ -132,7 +130,7 @@ class NeuronLayer:
     """Neurons × rows × columns."""
     weight: ParameterSpec | None = None
     links: NDArray[Any] | None = None
-    """Neurons × those of the layer before: the part of `weight` that was asked for, if it exists."""
+    """Neurons × those of the layer before: the part of `weight` asked for, if it exists."""
     biases: NDArray[Any] | None = None
     limit: float = 0.0
     """The largest finite magnitude in the whole of that part."""
@@ -142,6 +140,7 @@ class NeuronLayer:
 class Wiring:
     area: Area
     layers: tuple[NeuronLayer, ...]
+    part: str
 
 
 def dense_groups(plan: Plan) -> list[list[Step]] | str:
@@ -158,7 +157,10 @@ def dense_groups(plan: Plan) -> list[list[Step]] | str:
         layer = step.layer
         gentle = layer.family in (Family.ACTIVATION, Family.NORM) or isinstance(layer, Identity)
         if step.sources != (before.node.id,) or not (gentle or isinstance(layer, Linear | Dropout)):
-            return f"Neurons are drawn for a chain of Linear layers and activations. {step.node.name} does not fit."
+            return (
+                "Neurons are drawn for a chain of Linear layers and activations. "
+                f"{step.node.name} does not fit."
+            )
         if isinstance(layer, Linear):
             groups.append([])
         groups[-1].append(step)
@@ -187,7 +189,7 @@ class Neurons(Probe[Wiring]):
             self._layer(scene, group, each.reshape(-1, self.side, self.side))
             for group, each in zip(groups, maps, strict=True)
         )
-        return Wiring(grid.area, tuple(layers))
+        return Wiring(grid.area, tuple(layers), self.part)
 
     def _layer(self, scene: Scene, group: list[Step], maps: NDArray[Any]) -> NeuronLayer:
         plan, first, last = scene.plan, group[0], group[-1]

@@ -77,7 +77,8 @@ class Case:
     figure: float
     """The probability given to the truth (for a sequence, the geometric mean); or else the root
     mean squared error, in standard deviations of the target."""
-    reconstruction: Portrait | None = None
+    classified: bool
+    reconstruction: Portrait | None
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,7 @@ def _cases(scene: Scene, indices: NDArray[Any]) -> tuple[Case, ...]:
     return tuple(
         Case(
             index, inputs.portrait(trainer, given), words(truth), words(answer), figure,
-            inputs.portrait(trainer, answer) if copies else None,
+            plan.classifies, inputs.portrait(trainer, answer) if copies else None,
         )
         for index, given, truth, answer, figure in zip(
             indices.tolist(), x.numpy(), host(target), answers, figures, strict=True

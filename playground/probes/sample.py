@@ -36,6 +36,7 @@ class Sample:
     """The true class; or for a sample of the user's own, the predicted one."""
     index: int | None
     """Its place in the test set."""
+    gradients: bool
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ class Thumbnails(Probe[Sample]):
         }
         result = host(trace.result)
         if not plan.classifies or result.ndim != 2:
-            return Sample(shown, result.ravel(), None, followed.index)
+            return Sample(shown, result.ravel(), None, followed.index, self.gradients)
         chances = prediction.probabilities(plan, result)[0]
-        return Sample(shown, chances, trace.target.item(), followed.index)
+        return Sample(shown, chances, trace.target.item(), followed.index, self.gradients)
 
 
 @dataclass(frozen=True)
@@ -192,6 +193,7 @@ class Salience:
     """For each token or column."""
     of: str
     """What was differentiated."""
+    sequential: bool
 
 
 @dataclass(frozen=True)
@@ -215,7 +217,7 @@ class Saliency(Probe[Salience]):
             strengths = nn.functional.max_pool2d(strengths[None], stride, ceil_mode=True)[0]
         words = plan.data.tokens
         labels = [words[id] for id in x] if words else [each.name for each in inputs.features(plan)]
-        return Salience(shown, host(strengths), tuple(labels), of)
+        return Salience(shown, host(strengths), tuple(labels), of, gradient.ndim == 2)
 
 
 def _takes_over(step: Step, trace: Trace) -> bool:

@@ -93,7 +93,8 @@ def _unpack(archive: ZipFile) -> tuple[Document, RunState]:
     # The document comes first, because its version says how to read the rest.
     document = codec.decode(_member(archive, codec.FILE))
     progress = _decode_progress(Entry.parse(_member(archive, _RUN), _RUN))
-    state = replace(progress, **{table: _table(archive, table) for table in TABLES})
+    tables: dict[str, Any] = {table: _table(archive, table) for table in TABLES}
+    state = replace(progress, **tables)
     _check_state(document, state)
     if (carried := document.data.carried()) is not None:
         if holdings.name_of(content := _member(archive, _DATA)) != carried:

@@ -160,8 +160,9 @@ class _Case:
                 yield self._found(
                     Ailment.RATE_TOO_HIGH,
                     self._loss_node,
-                    f"The loss is {self._loss:.3g}, and was {self._first_loss:.3g} before training. "
-                    f"Each step moves {self._plan.name(path)} by {ratio:.2g} of its size.",
+                    f"The loss is {self._loss:.3g}, and was {self._first_loss:.3g} before "
+                    f"training. Each step moves {self._plan.name(path)} by {ratio:.2g} of its "
+                    "size.",
                 )
 
     def vanishing(self) -> Iterator[Finding]:

@@ -109,7 +109,7 @@ class Machinery:
     def _reserve_memory(self) -> None:
         """Take and give back as much of the GPU as the optimizer's state has yet to take."""
         if self.device != CPU:
-            count = self.plan.document.optimizer.buffer_count
+            count = len(self.plan.document.optimizer.buffers)
             slots = self.learning.values()
             missing = ((x, count - len(x.optimizer_state.keys() - {"step"})) for x in slots)
             held = [engine.empty_like(slot.parameter) for slot, n in missing for _ in range(n)]

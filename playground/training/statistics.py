@@ -20,7 +20,7 @@ SAMPLED = 2048
 LEAST_TO_BE_DEAD = 32
 """A unit that is silent for fewer values than this may only have been unlucky."""
 
-_FLAT = {Tanh: (0.0, 0.98), Sigmoid: (0.5, 0.49)}
+_FLAT: dict[type[Layer], tuple[float, float]] = {Tanh: (0.0, 0.98), Sigmoid: (0.5, 0.49)}
 """A curve's middle, and how far from it the slope has fallen to 4% of what it is there."""
 
 

@@ -52,7 +52,8 @@ class Actions(QObject):
         edit_actions.fill_menus(self.edit_menu, self.view_menu, editor, canvas)
         self._keep = add(self.edit_menu, "Keep in Pa&lette", library.keep_selected)
         self.data_menu = bar.addMenu("D&ata")
-        self._run_menu(bar.addMenu("&Run"))
+        self.run_menu = bar.addMenu("&Run")
+        self._fill_run_menu(self.run_menu)
         self.devices = DeviceMenu(run, window)
         bar.addMenu(self.devices)
         self._examples_menu(bar.addMenu("E&xamples"))
@@ -80,7 +81,7 @@ class Actions(QObject):
         menu.addSeparator()
         add(menu, "&Quit", self._window.close, "Ctrl+Q")
 
-    def _run_menu(self, menu: QMenu) -> None:
+    def _fill_run_menu(self, menu: QMenu) -> None:
         run = self._run
         self.train = add(menu, "&Train", run.toggle, "F5", tip="Train until paused.")
         self.train.setAutoRepeat(False)

@@ -44,6 +44,53 @@ def layer_colours(theme: Scheme, count: int) -> Sequence[str]:
     return [QColor(rgb).name() for rgb in ramp.tolist()]
 
 
+def class_colours(theme: Scheme, count: int) -> Sequence[str]:
+    """Past those that everyone can tell apart, hues as far from each other as they can be."""
+    known = theme.negative, theme.positive, *theme.series[1::2], theme.plumbing, theme.text
+    hues = ((0.98 + 0.382 * at) % 1 for at in range(count - len(known)))
+    value = QColor(theme.positive).valueF() * 0.9
+    return (*known[:count], *(QColor.fromHsvF(hue, 0.75, value).name() for hue in hues))
+
+
+def heights(theme: Scheme) -> tuple[str, ...]:
+    """From low to high. The middle is grey, since a point of the panel's colour is no point."""
+    return theme.negative, theme.plumbing, theme.positive
+
+
+def fills(
+    values: NDArray[Any], classes: int, span: tuple[float, float], theme: Scheme
+) -> NDArray[Any]:
+    """As 0xAARRGGBB: by class if there are any, and else by height within a span."""
+    finite = np.isfinite(values)
+    values = np.where(finite, values, 0)
+    if classes:
+        found = _class_fills(tuple(class_colours(theme, classes)))[values.astype(np.intp)]
+    else:
+        stops = np.array([QColor(name).toTuple() for name in heights(theme)])
+        found = _pack(*(np.interp(values, np.linspace(*span, 3), each) for each in stops.T[:3]))
+    return np.where(finite, found, QColor(theme.non_finite).rgba()).astype(np.uint32)
+
+
+@cache
+def _class_fills(names: tuple[str, ...]) -> NDArray[Any]:
+    return np.array([QColor(name).rgba() for name in names], np.uint32)
+
+
+def tinted_image(colours: NDArray[Any], strength: Any, theme: Scheme) -> QImage:
+    """Each of `fills`, faded towards the colour of zero where its strength is under 1."""
+    strength = np.nan_to_num(strength, nan=1).clip(0, 1)
+    base = QColor(theme.zero).toTuple()
+    pairs = zip((16, 8, 0), base, strict=False)  # type: ignore[call-overload]
+    return _from_pixels(
+        _pack(*(b + ((colours >> at & 255) - float(b)) * strength for at, b in pairs))
+    )
+
+
+def mixed(first: str, second: str, share: float) -> str:
+    ends = np.array([QColor(name).toTuple() for name in (first, second)])
+    return QColor(int(_pack(*(ends[0] + (ends[1] - ends[0]) * share)[:3]))).name()
+
+
 def chip(colour: str, size: int, radius: float) -> QPixmap:
     """A small rounded square, drawn finely enough for any screen."""
     fineness = 4
@@ -62,6 +109,10 @@ def _image(ramp: NDArray[Any], shares: NDArray[Any], picture: Picture, theme: Sc
     pixels = ramp.take(np.rint(shares * (len(ramp) - 1)).astype(np.intp), mode="clip")
     pixels[~np.isfinite(picture.values)] = QColor(theme.non_finite).rgba()
     pixels[picture.index < 0] = 0
+    return _from_pixels(pixels)
+
+
+def _from_pixels(pixels: NDArray[Any]) -> QImage:
     height, width = pixels.shape
     # QImage borrows the buffer that it is given, so it has to be copied before that goes away.
     return QImage(pixels.tobytes(), width, height, QImage.Format.Format_ARGB32_Premultiplied).copy()

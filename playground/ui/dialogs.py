@@ -58,10 +58,16 @@ def choose_destination(parent: QWidget, suggestion: Path, then: Callable[[Path],
         else:
             then(full)
 
-    dialog = _file_dialog(parent, "Save As", suggestion.parent, complete)
+    choose_new_file(parent, "Save As", suggestion, "Projects", complete)
+
+
+def choose_new_file(
+    parent: QWidget, title: str, suggestion: Path, kind: str, then: Callable[[Path], None]
+) -> None:
+    dialog = _file_dialog(parent, title, suggestion.parent, then)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setNameFilter(f"Projects (*{SUFFIX})")
-    dialog.setDefaultSuffix(SUFFIX)
+    dialog.setNameFilter(f"{kind} (*{suggestion.suffix})")
+    dialog.setDefaultSuffix(suggestion.suffix)
     dialog.selectFile(suggestion.name)
     dialog.open()
 

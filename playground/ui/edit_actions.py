@@ -111,7 +111,9 @@ class _Commands(QObject):
         add(menu, "Zoom &Out", partial(canvas.zoom, -1), "Ctrl+-")
         add(menu, "&Actual Size", partial(canvas.zoom_to, 1.0), "Ctrl+Shift+A")
         add(menu, "&Fit Network", canvas.fit, "Ctrl+0")
-        add(menu, "&Go to Canvas", canvas.setFocus, "Ctrl+J")
+        add(menu, "&Go to Canvas", canvas.needed.emit, "Ctrl+J").triggered.connect(
+            lambda: canvas.setFocus()
+        )
         _add_switch(menu, "&Snap to Grid", partial(setattr, canvas, "snapping"), "Ctrl+Shift+L")
         _add_switch(menu, "Always Show &Minimap", canvas.minimap.keep_shown, "Ctrl+Shift+M")
 
@@ -130,6 +132,8 @@ class _Commands(QObject):
         def run() -> None:
             # Text that was half typed has only just been accepted, and may have changed things.
             self._prompts.field.finish()
+            if command not in (self._editor.undo, self._editor.redo):
+                self._canvas.needed.emit()
             if when():
                 command()
 

@@ -6,11 +6,12 @@ from playground.probes.base import Pick
 from playground.probes.plane import Axes
 from playground.training.history import Pin
 from playground.training.views import Query
+from playground.training.weights import WEIGHT
 from playground.ui.editor import Editor
 from playground.ui.run import Run
 from playground.worker.messages import SetPins
 
-MOST_PINS = 8
+MOST_PINS = 6
 
 
 class Focus(QObject):
@@ -29,6 +30,10 @@ class Focus(QObject):
         self.axes: Axes = None
         self.parameter: str | None = None
         """The `ParameterSpec.key` that is looked at closely."""
+        self.part = WEIGHT
+        """Of that parameter."""
+        self.element: Pin | None = None
+        """The weight that was last clicked."""
         self.pins: tuple[Pin, ...] = ()
         editor.loaded.connect(self._start_afresh)
 
@@ -45,14 +50,25 @@ class Focus(QObject):
     def follow(self, sample: int) -> None:
         self.set(sample=sample, query=None)
 
+    def choose(self, element: Pin, part: str, *, pin: bool = False) -> None:
+        self.set(parameter=element.key, element=element, part=part)
+        if pin:
+            self.toggle_pin(element)
+
     def toggle_pin(self, pin: Pin) -> None:
         """One too many pushes out the oldest."""
         others = [each for each in self.pins if each != pin]
-        self.pins = tuple(others if pin in self.pins else [*others, pin][-MOST_PINS:])
-        self._run.send(SetPins(self.pins))
+        self._pin(tuple(others if pin in self.pins else [*others, pin][-MOST_PINS:]))
+
+    def unpin_all(self) -> None:
+        self._pin(())
+
+    def _pin(self, pins: tuple[Pin, ...]) -> None:
+        self.pins = pins
+        self._run.send(SetPins(pins))
         self.pins_changed.emit()
 
     def _start_afresh(self) -> None:
         self.pins = ()
         self.pins_changed.emit()
-        self.set(sample=0, axes=None)
+        self.set(sample=0, axes=None, element=None)

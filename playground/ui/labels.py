@@ -1,8 +1,12 @@
 """Labels that never read their text as HTML, because much of it comes from users and files."""
 
+from typing import TypeVar
+
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QWidget
+
+_W = TypeVar("_W", bound=QWidget)
 
 
 class Label(QLabel):
@@ -59,3 +63,9 @@ def rule() -> QWidget:
     line.setProperty("role", "rule")
     line.setFixedHeight(1)
     return line
+
+
+def named(widget: _W, name: str) -> _W:
+    """For a screen reader."""
+    widget.setAccessibleName(name)
+    return widget

@@ -48,6 +48,7 @@ class Run(QObject):
         self.client = WorkerClient(self)
         self._editor = editor
         self._sent = editor.document
+        self._speed = messages.SetSpeed(None)
         self._watched: dict[QObject, Probe[Any]] = {}
         self._asked: tuple[Probe[Any], ...] = ()
         self._looking = self._overtaken = self._outdated = self._has_answered = False
@@ -83,6 +84,10 @@ class Run(QObject):
             self.revision += phase is Phase.UPDATE
             self._set_running(False)
 
+    def set_speed(self, steps_per_second: float | None) -> None:
+        self._speed = messages.SetSpeed(steps_per_second)
+        self.send(self._speed)
+
     def reset(self) -> None:
         self.send(messages.Reset())
         self.revision += self.snapshot.step > 0
@@ -113,6 +118,7 @@ class Run(QObject):
         if not self.client.alive:
             self.client.start()
             self.client.send(messages.Start(self._sent))
+            self.client.send(self._speed)
         self.client.send(command)
         self._overtaken = self._outdated = True
         self._look()

@@ -20,6 +20,9 @@ class StatusBar(QStatusBar):
         self.progress = Label(role="muted")
         self.problems = Link(role="muted")
         self.problems.setAccessibleName("Problems summary")
+        self.health = Link(role="warning")
+        self.health.setAccessibleName("Health summary")
+        self.health.setToolTip("Click for the evidence, and what to try.")
         self.scores = Label(role="muted")
         self.setSizeGripEnabled(False)
         self.setContentsMargins(theme.margin, 2, theme.margin, 2)
@@ -27,6 +30,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self._light)
         self.addPermanentWidget(self.progress)
         self.addPermanentWidget(self.problems, 1)
+        self.addPermanentWidget(self.health, 1)
         self.addPermanentWidget(self.scores)
         for signal in (editor.changed, run.state_changed, theme.changed):
             signal.connect(self._show_plan)
@@ -55,6 +59,9 @@ class StatusBar(QStatusBar):
             f"{self._state()} · step {snapshot.step:,} · epoch {snapshot.epoch:,.1f} · "
             f"{parameters} · {'CPU' if snapshot.device == CPU else 'GPU'} ·"
         )
+        self.health.setText(", ".join(dict.fromkeys(each.title for each in snapshot.findings)))
+        self.health.setVisible(bool(snapshot.findings))
+        self.problems.setVisible(bool(self._editor.plan.problems or not snapshot.findings))
         scores = snapshot.scores
         self.scores.setText(
             f"test loss {number(scores.loss)} · {_briefly(scores)}" if scores else ""

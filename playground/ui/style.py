@@ -22,6 +22,10 @@ QLabel[role="warning"] { color: $warning; }
 QLabel[role="toast"] {
     background: $hover; border: 1px solid $wire; border-radius: ${radius}px; padding: 8px 12px;
 }
+QLabel[role="readout"] {
+    background: $card; border: 1px solid $border; border-radius: 4px; padding: 2px;
+    font-size: ${small}px;
+}
 QFrame[role="card"] { background: $card; border: 1px solid $border; border-radius: ${radius}px; }
 QFrame[role="rule"] { background: $border; }
 QFrame[role="popup"] { background: $panel; border: 1px solid $wire; }
@@ -55,7 +59,13 @@ QToolButton[role="primary"] {
     padding-left: 10px;
 }
 QToolButton[role="primary"]:hover { border-color: $text; }
-QToolButton:focus { border-color: $accent; }
+QToolButton[role="quiet"] {
+    background: none; border-color: transparent; color: $muted; padding: 0; font-size: ${small}px;
+}
+QToolButton[role="quiet"]:hover { background: $hover; }
+QToolButton[role="quiet"]:checked { background: $selection; color: $text; }
+QToolButton::menu-indicator { width: 0; }
+QToolButton:focus, QToolButton[role="quiet"]:focus { border-color: $accent; }
 QToolButton[role="primary"]:focus { border-color: $text; }
 QPushButton[role="small"] { padding: 4px 10px; font-size: ${compact}px; }
 QPushButton[role="repair"] {
@@ -88,6 +98,17 @@ QComboBox { padding: 6px 0 6px 8px; combobox-popup: 0; }
 QComboBox::drop-down { border: none; width: 20px; }
 QComboBox::down-arrow { image: url("$icons/chevron.svg"); }
 QComboBox QAbstractItemView { background: $card; border: 1px solid $border; outline: none; }
+QComboBox[role="small"], QLineEdit[role="small"], QSpinBox {
+    padding: 2px 0 2px 6px; font-size: ${compact}px;
+}
+QSpinBox { background: $field; border: 1px solid $border; border-radius: ${radius}px; }
+QSpinBox:focus { border-color: $accent; }
+QSpinBox::up-button, QSpinBox::down-button { border: none; width: 18px; }
+QSpinBox::up-arrow { image: url("$icons/up.svg"); }
+QSpinBox::down-arrow { image: url("$icons/chevron.svg"); }
+QSlider::groove { height: 4px; background: $hover; border-radius: 2px; }
+QSlider::handle { width: 12px; margin: -4px 0; background: $muted; border-radius: 6px; }
+QSlider::handle:hover, QSlider::handle:focus { background: $accent; }
 QCheckBox { font-size: ${compact}px; padding: 5px 0; }
 QCheckBox::indicator {
     width: 16px; height: 16px; background: $field; border: 1px solid $wire; border-radius: 4px;
@@ -115,6 +136,8 @@ QTabBar::tab {
     color: $muted; padding: 8px 2px 6px; margin: 0 4px 0 ${margin}px;
     border-bottom: 2px solid transparent;
 }
+QTabBar[role="small"] { font-size: ${compact}px; }
+QTabBar[role="small"]::tab { padding: 3px 0; margin: 0 ${margin}px 0 0; }
 QTabBar::tab:hover { color: $text; }
 QTabBar::tab:selected:focus { border-color: $text; }
 QTabBar::tab:selected { color: $text; border-color: $accent; }

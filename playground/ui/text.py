@@ -3,6 +3,9 @@
 import html
 import re
 from inspect import getdoc
+from typing import Any
+
+import numpy as np
 
 from playground.model.layers import Help
 
@@ -31,14 +34,20 @@ def scientific(value: float | None) -> str:
     return _short_exponent(f"{value:.1e}") if value else number(value)
 
 
+def exact(value: np.floating[Any]) -> str:
+    """The fewest digits that tell it from every other number of its type."""
+    return _short_exponent(str(value))
+
+
 def round_number(value: float) -> str:
     """A tick's label: 0.5, 200, 15k, 1e-3."""
     for unit, suffix in ((1e6, "M"), (1e3, "k")):
-        if unit <= value < 1000 * unit:
-            return f"{value / unit:g}{suffix}"
-    if value == 0 or 0.01 <= value < 1000:
-        return f"{value:g}"
-    return _short_exponent(f"{value:.1e}").replace(".0e", "e")
+        if unit <= abs(value) < 1000 * unit:
+            return f"{value / unit:.8g}{suffix}"
+    if value == 0 or 0.01 <= abs(value) < 1000:
+        return f"{value + 0.0:g}"
+    mantissa, exponent = f"{value:.3e}".split("e")
+    return f"{float(mantissa):g}e{int(exponent)}"
 
 
 def _short_exponent(text: str) -> str:

@@ -6,11 +6,12 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
 
-from playground.ui import dialogs
+from playground.ui import dialogs, view_actions
 from playground.ui.about import NAME
 from playground.ui.actions import Actions
 from playground.ui.appearance import Appearance
 from playground.ui.canvas.view import Canvas
+from playground.ui.context import Context
 from playground.ui.data.current import CurrentData
 from playground.ui.data.drops import Drops
 from playground.ui.data.intake import Intake
@@ -26,13 +27,15 @@ from playground.ui.menus import add
 from playground.ui.output.panel import OutputPanel
 from playground.ui.panels.code import CodePanel
 from playground.ui.panels.costs import CostsPanel
+from playground.ui.panels.health import HealthPanel
 from playground.ui.panels.inspector import Inspector
 from playground.ui.panels.palette import Palette
 from playground.ui.panels.problems import ProblemsPanel
 from playground.ui.panels.training import TrainingPanel
-from playground.ui.plots.strip import PlotStrip
+from playground.ui.plots.strip import PinStrip, PlotStrip
 from playground.ui.preferences import Preferences
 from playground.ui.run import Run
+from playground.ui.stage import Stage
 from playground.ui.status import StatusBar
 from playground.ui.theme import Theme
 from playground.ui.toast import Toast
@@ -56,10 +59,14 @@ class MainWindow(QMainWindow):
         self._drops = Drops(self)
 
         self.canvas = Canvas(editor, run, focus, theme)
-        self.toast = Toast(self.canvas, theme)
+        self.context = context = Context(editor, run, focus, theme)
+        self.stage = Stage(context, self.canvas)
+        self.toast = Toast(self.stage, theme)
         self.layers = Palette(editor, self.library, theme, preferences)
-        self.plots = PlotStrip(run, theme)
-        self.inspector = Inspector(editor, run, focus, self.library, theme)
+        self.plots = PlotStrip(context)
+        self.pinned = PinStrip(context, self.plots.axis)
+        self.health = HealthPanel(context)
+        self.inspector = Inspector(context, self.library)
         self.output = OutputPanel(editor, run, focus, theme)
         self.data = DataPanel(editor, self.current_data, self.intake, theme)
         self.code = CodePanel(editor, theme)
@@ -80,7 +87,7 @@ class MainWindow(QMainWindow):
 
     def _lay_out(self, preferences: Preferences) -> None:
         self.addToolBar(self.toolbar)
-        self.setCentralWidget(self.canvas)
+        self.setCentralWidget(self.stage)
         self.setStatusBar(self.status)
         # Qt's own menu of docks would only repeat the Window menu.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
@@ -94,6 +101,8 @@ class MainWindow(QMainWindow):
             Panel("Training", self.training, RIGHT, "Ctrl+5"),
             Panel("Costs", self.costs, RIGHT, "Ctrl+6"),
             Panel("Problems", self.problems, BOTTOM, "Ctrl+7", open=False),
+            Panel("Health", self.health, BOTTOM, "Ctrl+Shift+H", open=False),
+            Panel("Pinned", self.pinned, BOTTOM, "Ctrl+Shift+I", open=False),
         )
         self.docks = Docks(self, panels, self.theme, preferences)
         for window in (self, *(self.docks[panel.view] for panel in panels)):
@@ -104,10 +113,13 @@ class MainWindow(QMainWindow):
         DataCommands(
             actions.data_menu, self.intake, self.current_data, self.run, self._predict_file
         )
+        view_actions.fill_menus(actions.view_menu, actions.run_menu, self.stage, self.plots.axis)
         self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
         self.docks.fill_menu(actions.window_menu)
 
     def _wire(self) -> None:
+        for wanting in (self.layers.list.dragged, self.canvas.needed):
+            wanting.connect(lambda: self.stage.turn_to(self.stage.network))
         self.layers.list.dragged.connect(self.canvas.preview)
         self.layers.list.dropped.connect(self.canvas.drop)
         self.layers.chosen.connect(self.canvas.place)
@@ -118,6 +130,12 @@ class MainWindow(QMainWindow):
         self.run.stopped.connect(self._show_stop)
         self.files.changed.connect(self._show_title)
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
+        self.status.health.clicked.connect(self.docks[self.health].toggle)
+        self.focus.pins_changed.connect(self._show_pins)
+
+    def _show_pins(self) -> None:
+        dock = self.docks[self.pinned]
+        (dock.bring_forward if self.focus.pins else dock.close)()
 
     def _wire_data(self) -> None:
         self._drops.dropped.connect(self.intake.receive)

@@ -13,15 +13,18 @@ pytest.importorskip("playground.assets", reason="the project is not installed")
 
 from playground import cli
 from playground.errors import UserError
+from playground.probes.curves import Curves
+from playground.probes.depth import Flow
+from playground.probes.parameters import Detail, Rows
+from playground.probes.sample import Thumbnails
 from playground.project import examples, open_project, save_project
-from playground.training import probes
 from playground.training.trainer import Trainer
-from playground.training.views import Request
 from playground.worker import messages as m
 from playground.worker.server import Server
+from tests.playground.looking import look
 
 LENET = examples.load("lenet-fashion")
-EVERYTHING = Request(curve_points=100, thumbnails=True, parameter=None)
+EVERYTHING = (Curves(100), Rows(), Thumbnails(), Flow())
 
 
 def trained(trainer, steps):
@@ -80,13 +83,13 @@ def test_only_small_results_come_back(card):
     wide = replace(LENET, graph=replace(LENET.graph, nodes=tuple(nodes)))
     there, here = (trained(Trainer(wide, device=device), 1) for device in ("cuda", "cpu"))
     spec = next(each for each in there.plan.parameters if each.name == "fc1.weight")
-    request, before = replace(EVERYTHING, parameter=spec.key), card.downloaded_bytes
-    ours, theirs = (probes.snapshot(each, request) for each in (there, here))
+    probes, before = (*EVERYTHING, Detail(spec.key)), card.downloaded_bytes
+    ours, theirs = ([look(each, probe) for probe in probes][-1] for each in (there, here))
     assert card.downloaded_bytes - before < 4 * np.prod(spec.shape) / 5
-    assert ours.detail.weight.histogram.counts.sum() == np.prod(spec.shape)
-    pictures = (each.detail.gradient.picture.values for each in (ours, theirs))
+    assert ours.views["weight"].histogram.counts.sum() == np.prod(spec.shape)
+    pictures = (each.views["gradient"].picture.values for each in (ours, theirs))
     np.testing.assert_allclose(*pictures, atol=1e-6)
-    norms = ([row.gradient_norm for row in each.parameters] for each in (ours, theirs))
+    norms = ([row.gradient_norm for row in look(each, Rows())] for each in (there, here))
     np.testing.assert_allclose(*norms, rtol=1e-4)
 
 
@@ -156,7 +159,7 @@ def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
         server.handle(command)
     trained(server.trainer, 101)
     card.capacity = 0
-    assert server.handle(m.Look(EVERYTHING)).snapshot.curves.train_loss.steps[-1] >= 100
+    assert server.handle(m.Look(EVERYTHING)).snapshot.answer(Curves).train_loss.steps[-1] >= 100
     assert server.handle(m.Save(path)).step == 101
     assert server.handle(m.SetDevice("cpu")) is None
     assert_alike(server.trainer.state(), open_project(str(path)).state, rtol=0)

@@ -9,12 +9,11 @@ from PySide6.QtCore import QBuffer, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
-from engine.utils.files import write_file
-from playground.errors import UserError
 from playground.model import document as model
 from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.editor import Editor
+from playground.ui.saving import encoded, write_buffer
 from playground.ui.theme import Theme
 
 _MARGIN = 16
@@ -32,22 +31,17 @@ def render_image(document: model.Document, theme: Theme, size: QSize) -> QImage:
 
 def save_diagram(file: Path, shown: Editor, snapshot: Snapshot, theme: Theme) -> None:
     """The open graph with its thumbnails: SVG if the name ends so, and otherwise PNG."""
-    buffer = QBuffer()
-    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     with _drawn(shown.document, shown.path, theme) as scene:
         scene.show_snapshot(snapshot)
         size = _bounds(scene).size()
         if file.suffix.lower() == ".svg":
-            _write_svg(scene, size.toSize(), buffer)
+            buffer = _svg(scene, size.toSize())
         else:
             area, side = size.width() * size.height(), max(size.width(), size.height())
             scale = min(_PNG_SCALE, sqrt(_MOST_PIXELS / area), _LONGEST_SIDE / side)
             pixels = (size * scale).toSize().expandedTo(QSize(1, 1))
-            _image(scene, pixels).save(buffer, "PNG")  # type: ignore[call-overload]
-    try:
-        write_file(file, lambda stream: stream.write(buffer.data().data()))
-    except OSError as error:
-        raise UserError(f"Cannot save {file.name}: {error.strerror}.") from None
+            buffer = encoded(_image(scene, pixels))
+    write_buffer(file, buffer)
 
 
 @contextmanager
@@ -74,8 +68,9 @@ def _image(scene: GraphScene, size: QSize) -> QImage:
     return image
 
 
-def _write_svg(scene: GraphScene, size: QSize, buffer: QBuffer) -> None:
-    svg = QSvgGenerator()
+def _svg(scene: GraphScene, size: QSize) -> QBuffer:
+    svg, buffer = QSvgGenerator(), QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     svg.setOutputDevice(buffer)
     svg.setSize(size)
     svg.setViewBox(QRect(0, 0, size.width(), size.height()))
@@ -83,6 +78,7 @@ def _write_svg(scene: GraphScene, size: QSize, buffer: QBuffer) -> None:
     svg.setDescription("Drawn by Network Playground")
     with QPainter(svg) as painter:
         _paint(scene, painter, size)
+    return buffer
 
 
 def _paint(scene: GraphScene, painter: QPainter, size: QSize) -> None:

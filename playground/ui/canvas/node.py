@@ -23,6 +23,7 @@ _PADDING = 10.0
 _INNER = WIDTH - 2 * _PADDING
 _BODY = QRectF(_PADDING, 43, _INNER, 75)
 _CORNER = 9.0
+_TAG = 16.0
 _PORT_RADIUS = 4.5
 _PORT_PITCH = 38.0
 _PORT_NAME_WIDTH = 48.0
@@ -48,6 +49,7 @@ class NodeItem(Card):
     def __init__(self, id: int, face: Face, lettering: Lettering) -> None:
         super().__init__(id, lettering)
         self.thumbnail = Thumbnail(_BODY, lettering, self)
+        self.finding = ""
         self._fits: Mapping[Port, Fit] = {}
         self._hovered: Port | QRectF | None = None
         self._lay_out(face)
@@ -60,6 +62,11 @@ class NodeItem(Card):
     def display(self, content: Content, gradient: float | None) -> None:
         self.thumbnail.display(content, gradient)
         self._show_thumbnail()
+
+    def show_finding(self, title: str) -> None:
+        if title != self.finding:
+            self.finding = title
+            self.update()
 
     def end(self, port: Port) -> End:
         x, y = self.ports[port]
@@ -111,7 +118,7 @@ class NodeItem(Card):
         depth = Depth.ALARMED if face.message else Depth.NODE
         self._resize(WIDTH, max(HEIGHT, bottom + HEIGHT - _BODY.bottom()), depth)
         left = _PORT_NAME_WIDTH + 4 if len(layer.inputs) > 1 else PORT_REACH
-        self.setRect(self.card.adjusted(-left, -7, PORT_REACH, 2))
+        self.setRect(self.card.adjusted(-left, -_TAG + 3, PORT_REACH, 2))
         # The first input is level with the output, so that a chain's wires are straight.
         self.ports = {
             Port(self.id, name): (x, HEIGHT / 2 + index * _PORT_PITCH)
@@ -138,7 +145,11 @@ class NodeItem(Card):
         if isinstance(face.layer, Block):
             painter.setPen(QPen(QColor(theme.wire), 1))
             painter.drawRoundedRect(self.card.adjusted(7, -5, -7, -20), 6, 6)
-        edge = theme.accent if self.selected else alarm or theme.border
+        edge = (
+            theme.accent
+            if self.selected
+            else alarm or (theme.warning if self.finding else theme.border)
+        )
         painter.setPen(QPen(QColor(edge), 2 if self.selected else 1))
         painter.drawRoundedRect(self.card, _CORNER, _CORNER)
         painter.setPen(Qt.PenStyle.NoPen)
@@ -156,6 +167,16 @@ class NodeItem(Card):
         elif not self.thumbnail.isVisible():
             self._paint_facts(painter)
         self._paint_ports(painter)
+        if self.finding:
+            self._paint_finding(painter)
+
+    def _paint_finding(self, painter: QPainter) -> None:
+        tag = QRectF(4, 4 - _TAG, WIDTH - 8, _TAG)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(self.theme.warning))
+        painter.drawRoundedRect(tag, _TAG / 2, _TAG / 2)
+        line = tag.adjusted(3, 0, -3, 0)
+        _write(painter, line, self.finding, self.lettering.message, self.theme.panel, _CENTRE)
 
     def _paint_facts(self, painter: QPainter) -> None:
         face, theme, lettering = self.face, self.theme, self.lettering

@@ -1,17 +1,20 @@
 """Keeps one item for each node, note and wire of the open graph, and says what is where."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from math import isfinite
 
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
 from playground.model.document import Node, Port, Wire
 from playground.model.fitting import Fit
-from playground.model.layers import Input, Loss, format_shape
+from playground.model.layers import Input, Loss, Output, format_shape
 from playground.model.layout import BoxIndex
 from playground.model.routing import Router
+from playground.probes.depth import Currents, Flow
 from playground.probes.snapshot import Snapshot
+from playground.training.health import Finding
 from playground.ui.canvas.card import Card
 from playground.ui.canvas.lettering import Lettering
 from playground.ui.canvas.node import Face, NodeItem
@@ -42,6 +45,7 @@ class GraphScene(QGraphicsScene):
         self._caching = modes.DeviceCoordinateCache if cached else modes.NoCache
         self._shown = Selection()
         self._snapshot: Snapshot | None = None
+        self._flow: Currents | None = None
         self._aimed_at: WireItem | None = None
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         editor.changed.connect(self.reconcile)
@@ -108,6 +112,29 @@ class GraphScene(QGraphicsScene):
         for id, item in self.nodes.items():
             if id in shown or item.thumbnail.content is not None:
                 item.display(shown.get(id), gradients.get(id))
+        self._show_findings(snapshot.findings)
+        self._show_flow(snapshot.answer(Flow))
+
+    def _show_findings(self, findings: Sequence[Finding]) -> None:
+        """A block is marked for the layers inside it."""
+        opened = self.editor.path
+        inside = (x for x in reversed(findings) if x.path[: len(opened)] == opened)
+        titles = {id: x.title for x in inside for id in x.path[len(opened) :][:1]}
+        for id, item in self.nodes.items():
+            item.show_finding(titles.get(id, ""))
+
+    def _show_flow(self, flow: Currents | None) -> None:
+        if flow is self._flow:
+            return
+        self._flow, opened, nodes = flow, self.editor.path, self.editor.graph.by_id
+        largest = max(filter(isfinite, flow.wires.values()), default=0) if flow else 0
+        for wire, item in self.wires.items():
+            to, norm = nodes[wire.target.node], None
+            if flow and isinstance(to.layer, Output):
+                norm = flow.outputs.get(opened)
+            elif flow:
+                norm = flow.wires.get(((*opened, to.id), to.layer.inputs.index(wire.target.name)))
+            item.show_flow(norm and norm / (largest or 1))
 
     def show_fits(self, fits: Mapping[Port, Fit]) -> None:
         for item in self.nodes.values():
@@ -143,6 +170,7 @@ class GraphScene(QGraphicsScene):
 
     def _show_another_graph(self) -> None:
         self.reconcile()
+        self._flow = None
         if self._snapshot:
             self.show_snapshot(self._snapshot)
 

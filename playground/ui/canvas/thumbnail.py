@@ -18,6 +18,7 @@ from playground.ui.canvas.lettering import Lettering
 from playground.ui.colours import grey_image, signed_image
 from playground.ui.text import number
 from playground.ui.theme import Theme
+from playground.ui.views.portraits import fitted
 
 _BAR = 4.0
 _CAPTION = 17.0
@@ -47,13 +48,17 @@ def contents(plan: Plan, opened: Path, snapshot: Snapshot, theme: Theme) -> dict
     shown: dict[int, Content] = {}
     for path, picture in sample.pictures.items():
         if path[:-1] == opened and path in plan.steps:
-            draw = signed_image if opened or plan.steps[path].sources else grey_image
+            draw = (
+                signed_image
+                if opened or plan.steps[path].sources or sample.gradients
+                else grey_image
+            )
             shown[path[-1]] = draw(picture, theme)
     if program and not opened:
         shown[program.loss.node.id] = _score(snapshot)
         classes = plan.data.classes
         one_each = sample.label is not None and len(sample.result) == len(classes)
-        if one_each and np.isfinite(sample.result).all():
+        if one_each and not sample.gradients and np.isfinite(sample.result).all():
             shown[program.network.output] = _probabilities(sample, classes)
     return shown
 
@@ -83,14 +88,6 @@ def _score(snapshot: Snapshot) -> Score:
     return Score(number(snapshot.loss), f"test {test}")
 
 
-def _fitted(image: QImage, room: QRectF) -> QRectF:
-    """The largest rectangle in the middle of `room` in which the image's pixels are square."""
-    size = QSizeF(image.size()).scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio)
-    rectangle = QRectF(room.topLeft(), size)
-    rectangle.moveCenter(room.center())
-    return rectangle
-
-
 class Thumbnail(QGraphicsRectItem):
     def __init__(self, area: QRectF, lettering: Lettering, parent: QGraphicsItem) -> None:
         super().__init__(area, parent)
@@ -109,7 +106,7 @@ class Thumbnail(QGraphicsRectItem):
         area = self.rect().adjusted(0, 0, 0, -2.5 * _BAR)
         match self.content:
             case QImage():
-                painter.drawImage(_fitted(self.content, area), self.content)
+                painter.drawImage(fitted(QSizeF(self.content.size()), area), self.content)
             case Probabilities():
                 self._paint_bars(painter, area, self.content)
             case Score():

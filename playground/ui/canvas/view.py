@@ -12,6 +12,7 @@ from playground.model.document import Node
 from playground.model.fragments import Fragment
 from playground.model.layers import Block
 from playground.model.layout import HEIGHT, WIDTH, Point
+from playground.probes.depth import Flow
 from playground.probes.parameters import Rows
 from playground.probes.sample import Thumbnails
 from playground.ui.canvas.card import Card
@@ -24,7 +25,7 @@ from playground.ui.canvas.wiring import Wiring
 from playground.ui.editor import Editor, Selection
 from playground.ui.focus import Focus
 from playground.ui.run import Run
-from playground.ui.showing import Watch
+from playground.ui.showing import Watch, WhileShown
 from playground.ui.theme import Theme
 
 _WIRE_GRIP = 6.0
@@ -35,6 +36,8 @@ _ADDING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifie
 
 
 class Canvas(Viewport):
+    needed = Signal()
+    """A command is about to act on it, so it should be in sight."""
     menu_requested = Signal(QPoint)
     """Carries a global position. The selection is what the menu is about."""
 
@@ -59,8 +62,9 @@ class Canvas(Viewport):
         for signal in (editor.changed, editor.selection_changed):
             signal.connect(self._describe_selection)
         editor.revealed.connect(self._reveal)
-        run.updated.connect(self._show_snapshot)
-        Watch(self, run, Rows, lambda _: None)
+        WhileShown(self, self._show_snapshot, run.updated)
+        for probe in (Rows(trends=True), Flow()):
+            Watch(self, run, lambda probe=probe: probe, lambda _: None)  # type: ignore[misc]
         Watch(
             self, run, lambda: Thumbnails(focus.pick, focus.gradients, editor.path),
             lambda _: None, focus.changed, editor.scope_changed,

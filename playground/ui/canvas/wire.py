@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 from itertools import pairwise
-from math import dist
+from math import ceil, dist, inf, isfinite
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPainterPathStroker, QPen
 from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsSimpleTextItem
 
@@ -16,6 +16,7 @@ from playground.ui.canvas.lettering import Lettering
 _BEND = 18.0
 _SMALLEST_LABEL = 0.7
 _NEARLY_LEVEL = 20.0
+_THINNEST, _WIDEST, _GRADES = 0.5, 5.0, 12
 
 
 class WireItem(QGraphicsPathItem):
@@ -28,6 +29,8 @@ class WireItem(QGraphicsPathItem):
         self.label.setZValue(Depth.LABEL)
         self._text, self._labelled = "", True
         self._selected = self._aimed_at = False
+        self.flow: float | None = None
+        """From 0 to 1, in steps, or infinity for a gradient that is not finite."""
         self._dress(lettering)
 
     def describe(self, text: str, labelled: bool, lettering: Lettering) -> None:
@@ -56,6 +59,13 @@ class WireItem(QGraphicsPathItem):
         self._aimed_at = aimed_at
         self._choose_pen()
 
+    def show_flow(self, share: float | None) -> None:
+        """Its gradient's norm over the largest. Each factor of ten about halves its width."""
+        flow = share and (ceil(_GRADES * share**0.25) / _GRADES if isfinite(share) else inf)
+        if flow != self.flow:
+            self.flow = flow
+            self._choose_pen()
+
     def touches(self, region: QRectF) -> bool:
         # The item's own shape would count the area that the wire encloses.
         return QPainterPathStroker().createStroke(self.path()).intersects(region)
@@ -68,9 +78,15 @@ class WireItem(QGraphicsPathItem):
 
     def _choose_pen(self) -> None:
         theme = self._lettering.theme
-        width = 4 if self._aimed_at else 2.5 if self._selected else 1.6
-        lit = self._aimed_at or self._selected
-        self.setPen(QPen(QColor(theme.accent if lit else theme.wire), width))
+        flow, pen = self.flow, QPen(QColor(theme.wire), 1.6)
+        if flow == inf:
+            pen = QPen(QColor(theme.non_finite), _WIDEST)
+        elif flow is not None:
+            pen.setWidthF(_THINNEST + flow * (_WIDEST - _THINNEST))
+            pen.setStyle(Qt.PenStyle.SolidLine if flow else Qt.PenStyle.DotLine)
+        if self._aimed_at or self._selected:
+            pen = QPen(QColor(theme.accent), max(pen.widthF(), 4 if self._aimed_at else 2.5))
+        self.setPen(pen)
         self.setZValue(Depth.GESTURE if self._aimed_at else Depth.WIRE)
 
     def _place_label(self) -> None:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 
-from playground.data.plane import EXTENT, Dot, Plane, Points
+from playground.data.plane import EXTENT, Dot, Plane
 from playground.errors import UserError
-from playground.ui.output import scatter
+from playground.ui import colours
+from playground.ui.plots import dots
 from playground.ui.plots.pointing import PointedAt
 from playground.ui.theme import Theme
 
@@ -131,13 +132,15 @@ class PlanePlot(PointedAt):
         painted = points.ids >= plane.size
 
         def layer(chosen: NDArray[Any], radius: float) -> QImage:
-            some = Points(*(each[chosen] for each in points))
-            fills = scatter.colours(some.values, bool(plane.classes), self._theme)
-            return scatter.picture(some, fills, self._extent, radius, _SIDE, ratio)
+            fills = colours.fills(points.values[chosen], len(plane.classes), (-1, 1), self._theme)
+            shares = (points.places[chosen] / self._extent + 1) / 2
+            return dots.picture(
+                shares, fills, points.tested[chosen], radius, self._area.size(), ratio
+            )
 
-        picture = layer(~painted, scatter.radius_for(plane.size))
+        picture = layer(~painted, dots.radius_for(plane.size))
         with QPainter(picture) as painter:
-            painter.drawImage(0, 0, layer(painted, scatter.LARGEST))
+            painter.drawImage(0, 0, layer(painted, dots.LARGEST))
         return picture
 
     def _draw_axes(self, painter: QPainter) -> None:

@@ -9,12 +9,13 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QPushButton
 
 from playground.data.plane import Plane
+from playground.ui import colours
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
 from playground.ui.labels import Label
-from playground.ui.output import scatter
 from playground.ui.output.parts import Section, button
 from playground.ui.output.plane import PlanePlot
+from playground.ui.plots import dots
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
 
@@ -68,7 +69,7 @@ class PointsView(Section):
         self.plot.show_plane(plane)
         self._clear.setEnabled(bool(plane.painted))
         self._restore.setEnabled(bool(plane.erased))
-        tests = "Rings" if scatter.has_rings(scatter.radius_for(plane.size)) else "Faint ones"
+        tests = "Rings" if dots.has_rings(dots.radius_for(plane.size)) else "Faint ones"
         what = "class" if plane.classes else "height"
         self.help.setText(
             f"Drag to paint training points of the chosen {what}; the right button erases. "
@@ -91,7 +92,7 @@ class PointsView(Section):
 
     def _colour_tools(self) -> None:
         theme, values = self._theme, np.array([*self._values.values()])
-        fills = scatter.colours(values, bool(self.plot.plane.classes), theme)
+        fills = colours.fills(values, len(self.plot.plane.classes), (-1, 1), theme)
         for brush, fill in zip(self._brushes, fills.tolist(), strict=False):
             brush.setIcon(chip(QColor.fromRgba(fill).name(), _CHIP, _CHIP / 2))
         self.setStyleSheet(

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtCore import Signal
 
 from playground.data.opening import TABLE_SUFFIXES
 from playground.export.predictions import Predicted
@@ -60,14 +59,10 @@ class FilePredictions(Section):
 
     def _choose_destination(self, source: Path) -> None:
         self._folder = source.parent
-        dialog = QFileDialog(self.window(), "Save the Predictions", str(source.parent))
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.accepted.connect(lambda: self._predict(source, Path(dialog.selectedFiles()[0])))
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setNameFilter("CSV files (*.csv)")
-        dialog.setDefaultSuffix("csv")
-        dialog.selectFile(f"{source.stem} predictions.csv")
-        dialog.open()
+        dialogs.choose_new_file(
+            self.window(), "Save the Predictions", source.parent / f"{source.stem} predictions.csv",
+            "CSV files", lambda output: self._predict(source, output),
+        )  # fmt: skip
 
     def _predict(self, source: Path, output: Path) -> None:
         self._waiting += 1

@@ -1,19 +1,26 @@
 """One parameter up close: its weight, its gradient and the update that was applied."""
 
+from functools import partial
+
 import numpy as np
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, Signal
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
+from playground.export.predictions import Columns
 from playground.probes.parameters import ParameterDetail
 from playground.probes.pictures import TensorView
+from playground.training.history import Pin
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.labels import ElidedLabel, Label
+from playground.ui.plots.cells import Cell, listed
 from playground.ui.plots.heatmap import HeatMap
 from playground.ui.plots.histogram import HistogramBars
+from playground.ui.saving import SaveButton
 from playground.ui.text import counted, number
 from playground.ui.theme import Theme
 
-_PROMPT = "Point at a picture to read its values."
+_PARTS = WEIGHT, GRADIENT, UPDATE
+_PROMPT = "Point at a picture to read it. Double-click to pin a weight."
 _CONDENSED = "Each pixel shows the largest of several values. Point to read it."
 
 
@@ -51,6 +58,9 @@ class TensorColumn:
 class ParameterView(QWidget):
     """What is under the pointer is looked up again for every frame, so it follows training."""
 
+    clicked = Signal(object, str, bool)
+    """A `Pin`, the part whose picture it was in, and whether the click was double."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._detail: ParameterDetail | None = None
@@ -65,6 +75,7 @@ class ParameterView(QWidget):
         heading = QHBoxLayout()
         heading.addWidget(self.name, 1)
         heading.addWidget(self.note)
+        heading.addWidget(SaveButton(lambda: self, self.name.text, self._numbers))
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setHorizontalSpacing(8)
@@ -76,6 +87,7 @@ class ParameterView(QWidget):
             column.add_to(grid, index)
             column.map.pointer_moved.connect(self._read)
             column.histogram.pointer_moved.connect(self._read)
+            column.map.clicked.connect(partial(self._click, column, _PARTS[index]))
         self.show_detail(None, 0)
 
     def sizeHint(self) -> QSize:
@@ -84,7 +96,7 @@ class ParameterView(QWidget):
     def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
         self._detail = detail
         self.name.setText(detail.spec.name if detail else "Weights")
-        views = [detail.views.get(x) if detail else None for x in (WEIGHT, GRADIENT, UPDATE)]
+        views = [detail.views.get(x) if detail else None for x in _PARTS]
         # A matrix may be stretched to fill its room, but a kernel has to stay square.
         stretch = detail is not None and len(detail.spec.shape) == 2
         for column, view in zip(self._columns, views, strict=True):
@@ -101,12 +113,25 @@ class ParameterView(QWidget):
             column.value.setText(number(value, 5, signed=True) if cell else "")
         bins = (column.histogram.describe_bin() for column in self._columns)
         if cell and self._detail:
-            spec, flat = self._detail.spec, self._detail.views[WEIGHT].picture.index[cell]
-            index = ", ".join(map(str, np.unravel_index(flat, spec.shape)))
-            self.pointed.setText(f"{spec.name}[{index}]")
+            self.pointed.setText(f"{self._detail.spec.name}{list(_pin(self._detail, cell).index)}")
         else:
             prompt = _CONDENSED if self.weight.map.condensed else _PROMPT
             self.pointed.setText(next(filter(None, bins), prompt if self._detail else ""))
+
+    def _click(self, column: TensorColumn, part: str, double: bool) -> None:
+        if self._detail and (cell := column.map.cell()):
+            self.clicked.emit(_pin(self._detail, cell), part, double)
+
+    def _numbers(self) -> Columns:
+        if self._detail is None:
+            return {}
+        pictures = {part: view.picture for part, view in self._detail.views.items()}
+        return listed(pictures, self._detail.spec.shape)
+
+
+def _pin(detail: ParameterDetail, cell: Cell) -> Pin:
+    index = np.unravel_index(detail.views[WEIGHT].picture.index[cell], detail.spec.shape)
+    return Pin(detail.spec.key, tuple(map(int, index)))
 
 
 def _caveats(detail: ParameterDetail) -> list[str]:

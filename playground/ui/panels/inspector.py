@@ -1,62 +1,120 @@
-"""The Inspect panel: settings, the table of parameters, and the chosen parameter's pictures."""
+"""The Inspect panel: the selected layer's settings, over its parameters or what it gives."""
+
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QTabBar
 
 from playground.probes.parameters import Detail, ParameterDetail, Rows
-from playground.ui.editor import Editor
-from playground.ui.focus import Focus
-from playground.ui.labels import rule
+from playground.probes.sample import attends, recurs
+from playground.ui.context import Context
+from playground.ui.labels import named, rule
 from playground.ui.library import Library
 from playground.ui.panels.detail import ParameterView
 from playground.ui.panels.fields import Page
+from playground.ui.panels.health import FindingList
 from playground.ui.panels.parameters import ParameterTable
 from playground.ui.panels.settings import LayerSettings, ProjectSummary
-from playground.ui.run import Run
 from playground.ui.showing import Watch, WhileShown
-from playground.ui.theme import Theme
+from playground.ui.views.maps import AttentionView, FeatureMapView, StateView
+from playground.ui.views.points import ProjectionView
+
+PARAMETERS, VALUES, PROJECTION = range(3)
+_LEAST_VIEW = 220
 
 
 class Inspector(Page):
-    def __init__(
-        self, editor: Editor, run: Run, focus: Focus, library: Library, theme: Theme
-    ) -> None:
-        super().__init__("Inspector", theme)
-        self._editor = editor
-        self.layer = LayerSettings(editor, library, theme)
-        self.project = ProjectSummary(theme)
-        self.table = ParameterTable(theme)
-        self.detail = ParameterView(theme)
-
-        self.column.addWidget(self.layer)
-        self.column.addWidget(self.project)
-        # These two ask for little and stretch, so that the page scrolls only as a last resort.
-        self.column.addWidget(self.table, 2)
-        self.column.addWidget(rule())
-        self.column.addWidget(self.detail, 3)
+    def __init__(self, context: Context, library: Library) -> None:
+        super().__init__("Inspector", context.theme)
+        editor, run, focus, theme = context.editor, context.run, context.focus, context.theme
+        self._context, self._wanted = context, PARAMETERS
+        self.layer, self.project = LayerSettings(editor, library, theme), ProjectSummary(theme)
+        self.findings = FindingList(context, beside_node=True)
+        self.tabs = named(QTabBar(), "Details")
+        self.filter = named(QLineEdit(placeholderText="Filter"), "Filter parameters")
+        self.table, self.detail, self._rule = ParameterTable(theme), ParameterView(theme), rule()
+        self.maps, self.projection = FeatureMapView(context), ProjectionView(context)
+        self.attention, self.states = AttentionView(context), StateView(context)
+        self._lay_out()
 
         editor.changed.connect(self._list_parameters)
         editor.selection_changed.connect(self._follow_selection)
         changes = editor.changed, editor.selection_changed, editor.scope_changed
         WhileShown(self, self._show_settings, *changes)
+        WhileShown(self, self._show_findings, run.updated, *changes)
+        self.tabs.currentChanged.connect(self._turn)
+        self.filter.textChanged.connect(self.table.filter)
         self.table.chosen.connect(lambda: focus.set(parameter=self.table.key))
-        Watch(self, run, Rows, lambda rows: self.table.show_values(rows or ()))
+        focus.changed.connect(lambda: self.table.choose_key(focus.parameter))
+        self.detail.clicked.connect(lambda pin, part, twice: focus.choose(pin, part, pin=twice))
+        Watch(self.table, run, lambda: Rows(trends=True), lambda x: self.table.show_values(x or ()))
         self._detail: Watch[ParameterDetail] = Watch(
-            self, run, lambda: Detail(focus.parameter) if focus.parameter else None,
+            self.detail, run, lambda: Detail(focus.parameter) if focus.parameter else None,
             lambda detail: self.detail.show_detail(detail, self._detail.step), focus.changed,
         )  # fmt: skip
 
+    def _lay_out(self) -> None:
+        self.tabs.setProperty("role", "small")
+        self.tabs.setExpanding(False)
+        self.tabs.setUsesScrollButtons(False)
+        for title in ("Parameters", "Values", "Projection"):
+            self.tabs.addTab(title)
+        self.filter.setProperty("role", "small")
+        self.filter.setMaximumWidth(110)
+        heading = QHBoxLayout()
+        heading.addWidget(self.tabs, 1)
+        heading.addWidget(self.filter)
+        for widget in (self.layer, self.project, self.findings):
+            self.column.addWidget(widget)
+        self.column.addLayout(heading)
+        # These ask for little and stretch, so that the page scrolls only as a last resort.
+        self.column.addWidget(self.table, 2)
+        self.column.addWidget(self._rule)
+        self.column.addWidget(self.detail, 3)
+        for view in (self.maps, self.attention, self.states, self.projection):
+            view.setMinimumHeight(_LEAST_VIEW)
+            self.column.addWidget(view, 1)
+            view.hide()
+
     def _list_parameters(self) -> None:
         """Even while hidden, so that the worker is never asked for a parameter that is gone."""
-        self.table.show_specs(self._editor.plan.parameters)
+        self.table.show_specs(self._context.plan.parameters)
 
     def _follow_selection(self) -> None:
-        if node := self._editor.current:
-            self.table.choose_within((*self._editor.path, node.id))
+        if path := self._context.selected_layer:
+            self.table.choose_within(path)
+
+    def _turn(self, tab: int) -> None:
+        self._wanted = tab
+        self._show_tab(tab)
+
+    def _show_tab(self, tab: int) -> None:
+        path = self._context.watched_layer
+        step = self._context.plan.steps[path] if path else None
+        for widget in (self.filter, self.table, self._rule, self.detail):
+            widget.setVisible(tab == PARAMETERS)
+        self.attention.setVisible(tab == VALUES and step is not None and attends(step))
+        self.states.setVisible(tab == VALUES and step is not None and recurs(step))
+        self.maps.setVisible(tab == VALUES and self.states.isHidden())
+        self.projection.setVisible(tab == PROJECTION)
+        self.tabs.blockSignals(True)
+        self.tabs.setCurrentIndex(tab)
+        self.tabs.blockSignals(False)
 
     def _show_settings(self) -> None:
-        if node := self._editor.current:
+        editor, path = self._context.editor, self._context.selected_layer
+        if node := editor.current:
             self.project.hide()
             self.layer.show_node(node)
             self.layer.show()
         else:
             self.layer.hide()
-            self.project.show_plan(self._editor.plan)
+            self.project.show_plan(editor.plan)
             self.project.show()
+        # A layer without parameters has only its values to show.
+        watched = self._context.watched_layer
+        bare = watched and watched == path and not editor.plan.steps[watched].cost.parameters
+        self._show_tab(VALUES if bare and self._wanted == PARAMETERS else self._wanted)
+
+    def _show_findings(self) -> None:
+        path, findings = self._context.selected_layer, self._context.run.snapshot.findings
+        own = tuple(each for each in findings if path and each.path[: len(path)] == path)
+        self.findings.show_findings(own)
+        self.findings.setVisible(bool(own))

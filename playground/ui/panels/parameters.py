@@ -1,23 +1,34 @@
 """The table of named parameters."""
 
 from collections.abc import Sequence
+from math import inf, isnan, prod
+from typing import Any
 
-from PySide6.QtCore import QModelIndex, QSize, Signal
-from PySide6.QtGui import QResizeEvent
+import numpy as np
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QResizeEvent
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from playground.model.document import Path
 from playground.model.layers import format_shape
 from playground.model.plan import ParameterSpec
 from playground.probes.parameters import ParameterRow
 from playground.ui.panels.table import ROW_HEIGHT, Column, Rows, Table
+from playground.ui.plots.axes import polygon
 from playground.ui.text import number, scientific
 from playground.ui.theme import Theme
 
-NAME, SHAPE, GRADIENT, UPDATE = range(4)
+NAME, SHAPE, GRADIENT, TREND, UPDATE = range(5)
 _FULL_ROWS, _LEAST_ROWS = 10, 3
+_TREND_WIDTH = 46
 
 
 class ParameterTable(Table):
+    """A click on a heading sorts, another reverses, and a third goes back to running order.
+
+    Rows are sorted by the values at the click, so that they hold still while training.
+    """
+
     chosen = Signal()
 
     def __init__(self, theme: Theme) -> None:
@@ -26,12 +37,21 @@ class ParameterTable(Table):
         """The `ParameterSpec.key` of the chosen row."""
         self.rows: dict[str, int] = {}
         """Where each key is."""
-        self._values: dict[str, ParameterRow] = {}
+        self.values: dict[str, ParameterRow] = {}
+        self._all: tuple[ParameterSpec, ...] = ()
+        self._filter = ""
         self._specs = Rows(self._columns(), theme, self)
         self.show_model(self._specs)
+        self.setItemDelegateForColumn(TREND, _Sparkline(self, theme))
         self.setColumnWidth(GRADIENT, self.width_for(GRADIENT, "0.00e-00"))
+        self.setColumnWidth(TREND, _TREND_WIDTH)
         self.setColumnWidth(UPDATE, self.width_for(UPDATE, "0.0e-00"))
         self.setMinimumHeight((1 + _LEAST_ROWS) * ROW_HEIGHT)
+        header = self.horizontalHeader()
+        header.setSectionsClickable(True)
+        header.setSortIndicatorClearable(True)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.sortIndicatorChanged.connect(self._list)
         self._fit()
         self.selectionModel().currentRowChanged.connect(self._on_current)
 
@@ -43,35 +63,62 @@ class ParameterTable(Table):
         self._fit()
 
     def show_specs(self, specs: tuple[ParameterSpec, ...]) -> None:
-        if specs == self._specs.rows:
-            return
-        self.rows = {spec.key: row for row, spec in enumerate(specs)}
-        row = self.rows.get(self.key or "", 0)
-        self._specs.replace(specs)
-        self._fit()
-        self._choose(row)
+        if specs != self._all:
+            self._all = specs
+            self._list()
+
+    def filter(self, text: str) -> None:
+        self._filter = text.strip().casefold()
+        self._list()
 
     def show_values(self, rows: Sequence[ParameterRow]) -> None:
-        self._values = {row.spec.key: row for row in rows}
+        self.values = {row.spec.key: row for row in rows}
         self.viewport().update()
+
+    def values_at(self, row: int) -> ParameterRow | None:
+        return self.values.get(self._specs.rows[row].key)
 
     def choose_within(self, path: Path) -> None:
         """Move to this node's first parameter, unless one of its own is chosen already."""
-        specs = enumerate(self._specs.rows)
-        own = [row for row, spec in specs if spec.path[: len(path)] == path]
-        if own and self.currentIndex().row() not in own:
-            self._choose(own[0])
+        own = [spec.key for spec in self._all if spec.path[: len(path)] == path]
+        if own and self.key not in own:
+            self.choose_key(own[0])
+
+    def choose_key(self, key: str | None) -> None:
+        """It stays chosen though the filter hides it."""
+        self.setCurrentIndex(self._specs.index(self.rows.get(key or "", -1), NAME))
+        self._take(key)
+
+    def _list(self) -> None:
+        header = self.horizontalHeader()
+        specs = [spec for spec in self._all if self._filter in spec.name.casefold()]
+        if (column := header.sortIndicatorSection()) >= 0:
+            backwards = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+            specs.sort(key=lambda spec: self._rank(spec, column), reverse=backwards)
+        self.rows = {spec.key: row for row, spec in enumerate(specs)}
+        self._specs.replace(specs)
+        self._specs.mark_sorted(column, header.sortIndicatorOrder())
+        self._fit()
+        keys = [spec.key for spec in self._all]
+        self.choose_key(self.key if self.key in keys else next(iter(keys), None))
+
+    def _rank(self, spec: ParameterSpec, column: int) -> Any:
+        if column in (NAME, SHAPE):
+            return spec.name if column == NAME else prod(spec.shape)
+        row = self.values.get(spec.key)
+        value = (row.gradient_norm if column == GRADIENT else row.update_ratio) if row else None
+        return -inf if value is None else inf if isnan(value) else value
 
     def _columns(self) -> list[Column[ParameterSpec]]:
         def frozen(spec: ParameterSpec) -> bool:
             return spec.frozen
 
         def gradient(spec: ParameterSpec) -> str:
-            row = self._values.get(spec.key)
+            row = self.values.get(spec.key)
             return "frozen" if spec.frozen else number(row.gradient_norm if row else None)
 
         def update(spec: ParameterSpec) -> str:
-            row = self._values.get(spec.key)
+            row = self.values.get(spec.key)
             return scientific(row.update_ratio if row and not spec.frozen else None)
 
         ratio = "The norm of its last update, over the norm of the weight before it."
@@ -79,28 +126,56 @@ class ParameterTable(Table):
             Column("Parameter", "As in named_parameters().", lambda spec: spec.name, muted=frozen),
             Column("Shape", "The size of each of its axes.", _shape, muted=lambda spec: True),
             Column("|Grad|", "The Euclidean norm of its gradient.", gradient, True, frozen),
+            Column("Trend", "Δw / w lately, on a log scale of its own.", lambda spec: "", True),
             Column("Δw / w", ratio, update, True, frozen),
         ]
 
     def _fit(self) -> None:
-        specs = self._specs.rows
+        specs = self._all
         shapes = self.width_for(SHAPE, *map(format_shape, {spec.shape for spec in specs}))
         names = self.width_for(NAME, max((spec.name for spec in specs), key=len, default=""))
-        room = self.viewport().width() - self.columnWidth(GRADIENT) - self.columnWidth(UPDATE)
+        room = self.viewport().width() - sum(map(self.columnWidth, (GRADIENT, TREND, UPDATE)))
         # Rows whose names are cut cannot be told apart, so shapes give way. Tooltips have them.
         self.setColumnHidden(SHAPE, names + shapes > room)
         self.setColumnWidth(SHAPE, shapes)
-        self.setMaximumHeight((1 + min(max(len(self.rows), _LEAST_ROWS), _FULL_ROWS)) * ROW_HEIGHT)
-
-    def _choose(self, row: int) -> None:
-        self.setCurrentIndex(self._specs.index(row, NAME))
-        self._on_current(self.currentIndex())
+        self.setMaximumHeight((1 + min(max(len(specs), _LEAST_ROWS), _FULL_ROWS)) * ROW_HEIGHT)
 
     def _on_current(self, index: QModelIndex) -> None:
-        key = self._specs.rows[index.row()].key if index.isValid() else None
+        if index.isValid():
+            self._take(self._specs.rows[index.row()].key)
+
+    def _take(self, key: str | None) -> None:
         if key != self.key:
             self.key = key
             self.chosen.emit()
+
+
+class _Sparkline(QStyledItemDelegate):
+    def __init__(self, table: ParameterTable, theme: Theme) -> None:
+        super().__init__(table)
+        self._table, self._theme = table, theme
+
+    def paint(
+        self,
+        painter: QPainter,
+        option: QStyleOptionViewItem,
+        index: QModelIndex | QPersistentModelIndex,
+    ) -> None:
+        super().paint(painter, option, index)
+        row = self._table.values_at(index.row())
+        if (
+            row
+            and len(heights := np.log10(row.trend[np.isfinite(row.trend) & (row.trend > 0)])) > 1
+        ):
+            box = QRectF(option.rect).adjusted(6, 5, -1, -5)
+            # At least a factor of two, or noise would look like a trend.
+            shares = (heights - (heights.max() + heights.min()) / 2) / max(0.3, np.ptp(heights))
+            x = np.linspace(box.left(), box.right(), len(heights))
+            painter.save()
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QColor(self._theme.muted))
+            painter.drawPolyline(polygon(x, box.center().y() - shares * box.height()))
+            painter.restore()
 
 
 def _shape(spec: ParameterSpec) -> str:

@@ -33,6 +33,11 @@ class Rows(QAbstractTableModel, Generic[_Row]):
         super().__init__(parent)
         self.columns, self._theme = columns, theme
         self.rows: Sequence[_Row] = ()
+        self._arrows: dict[int, str] = {}
+
+    def mark_sorted(self, column: int, order: Qt.SortOrder) -> None:
+        self._arrows = {column: "↑" if order == Qt.SortOrder.AscendingOrder else "↓"}
+        self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(self.columns) - 1)
 
     def replace(self, rows: Sequence[_Row]) -> None:
         """With as many rows as before, the view keeps its place and its selection."""
@@ -57,7 +62,7 @@ class Rows(QAbstractTableModel, Generic[_Row]):
             return None
         column = self.columns[section]
         answers: dict[int, object] = {
-            _Role.DisplayRole: column.heading,
+            _Role.DisplayRole: column.heading + self._arrows.get(section, ""),
             _Role.ToolTipRole: tooltip(column.help),
             _Role.TextAlignmentRole: _alignment(column.numeric),
         }

@@ -14,6 +14,7 @@ from playground.ui.labels import Label, rule
 from playground.ui.panels.fields import Fields, Page
 from playground.ui.pickers import OPTIMIZER, RUN, SCHEDULE, Part, Picker
 from playground.ui.plots.chart import Chart
+from playground.ui.plots.steps import StepAxis
 from playground.ui.showing import WhileShown
 from playground.ui.text import counted, help_of
 from playground.ui.theme import Theme
@@ -57,7 +58,8 @@ class TrainingPanel(Page):
             Section(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN)
         )
         explanation = "The rate of each step. Past the end, the last one holds."
-        self.rates = Chart("Rate by step", explanation, lambda t, _: (t.accent,), theme, log=False)
+        self._axis = StepAxis(self)
+        self.rates = Chart("Rate by step", explanation, lambda t, _: (t.accent,), self._axis, theme)
         self.rates.legend.hide()
         self.rates.setFixedHeight(_CHART_HEIGHT)
         self.description = TextArea()
@@ -81,7 +83,8 @@ class TrainingPanel(Page):
         self.description.show_text(document.description)
         self.rates.setVisible(not isinstance(document.schedule, Constant))
         if not self.rates.isHidden():
-            self.rates.show_curves({"rate": _rate_curve(plan)}, plan.schedule_length)
+            self._axis.last = plan.schedule_length
+            self.rates.show_curves({"rate": _rate_curve(plan)})
 
     def _describe(self, text: str) -> None:
         self._editor.commit(replace(self._editor.document, description=text))

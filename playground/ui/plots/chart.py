@@ -6,29 +6,34 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
+from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
+from playground.export.predictions import Columns
+from playground.probes.curves import MOST_LAYERS, evenly, smoothed
 from playground.training.views import Curve
 from playground.ui.labels import Label
 from playground.ui.plots import scales
 from playground.ui.plots.legend import Legend
 from playground.ui.plots.scales import Scale
+from playground.ui.plots.steps import StepAxis
+from playground.ui.saving import SaveButton
+from playground.ui.text import number
 from playground.ui.theme import Theme
 
 _FEW_POINTS = 12
-_LEAST_STEPS = 10
 _SPREAD_ALPHA = 70
 _DIMMED = 0.15
-_MOST_LINES = 32
+_MOST_READ = 6
+_ZOOM_PER_NOTCH = 1.4
 
 Colouring = Callable[[Theme, int], Sequence[str]]
 """Gives the colours for so many curves."""
 
 
 class Line:
-    """A curve's mean, over a faint trace of how far the steps behind each point spread."""
+    """A curve, smoothed, over a faint trace of its raw values."""
 
     def __init__(self, colour: str) -> None:
         faint = QColor(colour)
@@ -40,8 +45,10 @@ class Line:
         self.dots = pg.ScatterPlotItem(size=4, pen=None, brush=colour)
         self.items = (self.spread, self.mean, self.dots)
 
-    def show(self, steps: NDArray[Any], mean: NDArray[Any]) -> None:
+    def show(self, steps: NDArray[Any], mean: NDArray[Any], extremes: NDArray[Any]) -> None:
+        """`extremes` are the least and the greatest behind each point, in turn."""
         self.mean.setData(steps, mean)
+        self.spread.setData(steps.repeat(2), extremes)
         # The first steps, taken by hand, would be too short a line to see.
         drawn = np.isfinite(mean)
         few = 0 < np.count_nonzero(drawn) <= _FEW_POINTS
@@ -54,73 +61,152 @@ class Chart(QWidget):
     """Values that a scale has no place for (NaN, infinity, or zero on a log scale) leave a gap."""
 
     def __init__(
-        self, title: str, explanation: str, colours: Colouring, theme: Theme, *, log: bool
+        self,
+        title: str,
+        help: str,
+        colours: Colouring,
+        axis: StepAxis,
+        theme: Theme,
+        *,
+        log: bool = False,
     ) -> None:
         super().__init__()
-        self.lines: dict[str, Line] = {}
-        self.legend = Legend(theme)
-        self.plot = _plot_widget(theme)
+        self.help, self.lines = help, dict[str, Line]()
+        self.legend, self.plot = Legend(theme), _plot_widget(theme)
+        self.log = QToolButton()
+        self.log.setCheckable(True)
+        self.log.setChecked(log)
+        self.save = SaveButton(lambda: self, lambda: title, self.numbers)
+        self.crosshair, self.readout = pg.InfiniteLine(), Label(role="readout")
+        self._colours, self._axis, self._theme = colours, axis, theme
+        self._curves: Mapping[str, Curve] = {}
+        self._total = 0
+        self._scales: dict[str, Scale] = {}
+        self._grip: float | None = None
+        self._lay_out(title)
+        self.plot.viewport().installEventFilter(self)
+        self.legend.pointer_moved.connect(self._single_out)
+        for signal in (self.log.toggled, self.legend.toggled, axis.changed):
+            signal.connect(self._draw)
+        axis.pointer_moved.connect(self._read)
+        theme.changed.connect(self._recolour)
+        self._recolour()
+
+    def _lay_out(self, title: str) -> None:
         self.legend.setAccessibleName(f"{title} legend")
         self.plot.setAccessibleName(title)
-        self._colours, self._theme, self._log = colours, theme, log
-        self._shown: tuple[Mapping[str, Curve], int] = ({}, 0)
-        self._names: list[str] = []
-        self._scales: dict[str, Scale] = {}
-
+        self.log.setAccessibleName(f"{title} on a log scale")
+        self.log.setText("log")
+        self.log.setProperty("role", "quiet")
+        self.log.setToolTip("Use a logarithmic scale.")
+        self.readout.setParent(self.plot)
+        self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         name = Label(title, "title")
-        name.setToolTip(explanation)
+        name.setToolTip(self.help)
         heading = QHBoxLayout()
-        heading.addWidget(name)
-        heading.addWidget(self.legend, 1)
+        heading.setSpacing(2)
+        for widget in (name, self.legend, self.log, self.save):
+            heading.addWidget(widget, widget is self.legend)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(2)
         column.addLayout(heading)
         column.addWidget(self.plot, 1)
-        self.legend.pointer_moved.connect(self._single_out)
-        theme.changed.connect(self._recolour)
-        self._recolour()
 
-    def show_curves(self, curves: Mapping[str, Curve], step: int) -> None:
-        self._shown = curves, step
-        if list(curves) != self._names:
-            self._replace_lines(list(curves))
-        heights = [np.empty(0)]
+    def show_curves(self, curves: Mapping[str, Curve], total: int = 0) -> None:
+        """`total` also counts curves that have been left out."""
+        before = list(self._curves), self._total
+        self._curves, self._total = curves, max(total, len(curves))
+        if before != (list(curves), self._total):
+            self._replace_lines()
+        self._draw()
+
+    def numbers(self) -> Columns:
+        rows = [
+            (name, *row)
+            for name, curve in self._curves.items()
+            for row in np.column_stack([curve.steps, curve.low, curve.mean, curve.high]).tolist()
+        ]
+        names = "series", "step", "least", "mean", "greatest"
+        return dict(zip(names, zip(*rows, strict=True), strict=False))
+
+    def _draw(self) -> None:
+        across, reach, seen = self._axis.scale, self._axis.reach, [np.empty(0)]
         for name, line in self.lines.items():
-            curve = curves[name]
-            heights.append(self._heights(curve.mean))
-            line.show(curve.steps, heights[-1])
-            if not self._log:
-                heights.append(self._heights(np.column_stack((curve.low, curve.high)).ravel()))
-                line.spread.setData(curve.steps.repeat(2), heights[-1])
-        self._set_scale("bottom", scales.linear(max(step, _LEAST_STEPS), 5))
-        self._set_scale("left", self._vertical_scale(np.concatenate(heights)))
+            curve = self._curves[name]
+            count = 0 if name in self.legend.hidden else len(curve.steps)
+            steps, mean = curve.steps[:count], self._heights(curve.mean[:count])
+            extremes = self._heights(np.column_stack((curve.low, curve.high))[:count].ravel())
+            line.show(steps, smoothed(steps, mean, reach), extremes)
+            seen += [mean, extremes]
+        self._set_scale("bottom", across)
+        self._set_scale("left", self._vertical_scale(np.concatenate(seen)))
+        self._read()
+
+    def _read(self) -> None:
+        step = self._axis.pointed_step
+        self.crosshair.setVisible(step is not None)
+        lines = []
+        if step is not None:
+            self.crosshair.setValue(step)
+            for name in evenly([x for x in self.lines if x not in self.legend.hidden], _MOST_READ):
+                if len((curve := self._curves[name]).steps):
+                    at = np.abs(curve.steps - step).argmin()
+                    lines.append(f"{name}  {number(curve.mean[at], 4)}")
+        self.readout.setVisible(bool(lines))
+        if lines:
+            self.readout.setText("\n".join(lines))
+            self.readout.adjustSize()
+            leftwards = (self._axis.pointer or 0) > 0.5
+            self.readout.move(46 if leftwards else self.plot.width() - self.readout.width(), 0)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        kind, axis = event.type(), self._axis
+        if kind == QEvent.Type.Leave:
+            axis.point_at(None)
+        elif isinstance(event, QWheelEvent):
+            notches = event.angleDelta().y() / 120
+            axis.zoom(_ZOOM_PER_NOTCH**notches, self._share(event.position()))
+        elif kind == QEvent.Type.MouseButtonDblClick:
+            axis.show_all()
+        elif isinstance(event, QMouseEvent):
+            share = self._share(event.position())
+            if self._grip is not None:
+                axis.pan(self._grip - share)
+            self._grip = share if event.buttons() else None
+            axis.point_at(share)
+        return isinstance(event, QMouseEvent | QWheelEvent)
+
+    def _share(self, point: QPointF) -> float:
+        step = self.plot.getViewBox().mapSceneToView(point).x()
+        return float(np.clip(self._axis.scale.share(step), 0, 1))
 
     def _recolour(self) -> None:
         self.plot.setBackground(self._theme.panel)
+        self.crosshair.setPen(self._theme.wire)
         for side in ("left", "bottom"):
             self.plot.getAxis(side).setTickPen(self._theme.border)
             self.plot.getAxis(side).setTextPen(self._theme.muted)
-        self._replace_lines(self._names)
-        self.show_curves(*self._shown)
+        self._replace_lines()
+        self._draw()
 
     def _single_out(self) -> None:
         pointed = self.legend.pointed()
         for name, line in self.lines.items():
             for item in line.items:
-                item.setOpacity(1 if pointed in (None, name) else _DIMMED)
+                item.setOpacity(1 if pointed in (None, name, *self.legend.hidden) else _DIMMED)
 
     def _heights(self, values: NDArray[Any]) -> NDArray[Any]:
         with np.errstate(divide="ignore", invalid="ignore"):
-            heights = np.log10(values) if self._log else values
+            heights = np.log10(values) if self.log.isChecked() else values
         return np.where(np.isfinite(heights), heights, np.nan)
 
     def _vertical_scale(self, heights: NDArray[Any]) -> Scale:
-        heights = heights[np.isfinite(heights)]
-        if not self._log:
-            return scales.linear(float(heights.max(initial=0)), 5)
-        least, greatest = (heights.min(), heights.max()) if heights.size else (-3, 0)
-        return scales.logarithmic(least, greatest, 4)
+        low, high = scales.extent(heights)
+        if self.log.isChecked():
+            return scales.logarithmic(low if np.isfinite(heights).any() else -3, high, 4)
+        from_zero = 0 <= low <= high / 2 and self._axis.span is None
+        return scales.linear(high, 5) if from_zero else scales.between(low, high, 4)
 
     def _set_scale(self, side: str, scale: Scale) -> None:
         if scale != self._scales.get(side):
@@ -129,18 +215,15 @@ class Chart(QWidget):
             set_range = self.plot.setXRange if side == "bottom" else self.plot.setYRange
             set_range(scale.low, scale.high, padding=0.05)
 
-    def _replace_lines(self, names: list[str]) -> None:
+    def _replace_lines(self) -> None:
         """Of more than the eye or the frame rate can take, some are drawn, evenly spaced."""
         self.plot.clear()
-        self._names = names
-        places = np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).round()
-        drawn = [names[int(place)] for place in places]
+        drawn = evenly(list(self._curves), MOST_LAYERS)
         colours = dict(zip(drawn, self._colours(self._theme, len(drawn)), strict=False))
         self.lines = {name: Line(colour) for name, colour in colours.items()}
-        for line in self.lines.values():
-            for item in line.items:
-                self.plot.addItem(item, ignoreBounds=True)
-        self.legend.show_names(colours, len(names))
+        for item in (*(x for line in self.lines.values() for x in line.items), self.crosshair):
+            self.plot.addItem(item, ignoreBounds=True)
+        self.legend.show_names(colours, self._total)
 
 
 def _plot_widget(theme: Theme) -> Any:

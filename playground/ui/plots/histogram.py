@@ -11,6 +11,16 @@ from playground.ui.text import counted, number
 from playground.ui.theme import Theme
 
 
+def bar_colours(counts: list[int], theme: Theme) -> list[str]:
+    middle = len(counts) // 2
+    return [theme.negative] * middle + [theme.muted] + [theme.positive] * middle
+
+
+def describe_bin(histogram: Histogram, index: int) -> str:
+    low, high = (number(edge, signed=True) for edge in histogram.edges[index : index + 2])
+    return f"{counted(int(histogram.counts[index]), 'value')} from {low} to {high}"
+
+
 class HistogramBars(PointedAt):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -26,17 +36,17 @@ class HistogramBars(PointedAt):
         """The count and range of the bin under the pointer, or nothing."""
         if self._histogram is None or (index := self._pointed_bin()) is None:
             return ""
-        counts, limit = self._histogram.counts, self._histogram.limit
-        edges = (limit * (2 * edge / len(counts) - 1) for edge in (index, index + 1))
-        low, high = (number(edge, signed=True) for edge in edges)
-        return f"{counted(int(counts[index]), 'value')} from {low} to {high}"
+        return describe_bin(self._histogram, index)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._histogram is None:
             return
         theme, counts = self._theme, self._histogram.counts.tolist()
-        pitch, tallest, middle = self.width() / len(counts), max(*counts, 1), len(counts) // 2
-        colours = [theme.negative] * middle + [theme.muted] + [theme.positive] * middle
+        pitch, tallest, colours = (
+            self.width() / len(counts),
+            max(*counts, 1),
+            bar_colours(counts, theme),
+        )
         if (pointed := self._pointed_bin()) is not None:
             colours[pointed] = theme.text
         with QPainter(self) as painter:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 
 from playground.ui.plots.pointing import PointedAt
@@ -16,14 +16,18 @@ _BAND_SHARE, _WIDEST_SWATCH, _BAND_HEIGHT = 0.45, 10, 8
 class Legend(PointedAt):
     """One line of names in their curves' colours; or if those do not fit, a band of the colours.
 
-    Pointing at a part of the band names its curve.
+    Pointing at a part of the band names its curve. A click hides a curve, or shows it again.
     """
+
+    toggled = Signal()
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.colours: Mapping[str, str] = {}
         self.summary = ""
+        self.hidden: set[str] = set()
         self._theme = theme
+        self.clicked.connect(self._toggle)
         self.setFont(theme.font(theme.small))
 
     def show_names(self, colours: Mapping[str, str], total: int) -> None:
@@ -66,14 +70,25 @@ class Legend(PointedAt):
                 self._paint_band(painter)
                 return
             for name, place in self.places().items():
-                painter.setPen(QColor(self.colours[name]))
+                painter.setPen(QColor(self._colour(name)))
+                font = self.font()
+                font.setStrikeOut(name in self.hidden)
+                painter.setFont(font)
                 painter.drawText(place, _RIGHT, name)
+
+    def _colour(self, name: str) -> str:
+        return self._theme.disabled if name in self.hidden else self.colours[name]
+
+    def _toggle(self) -> None:
+        if name := self.pointed():
+            self.hidden ^= {name}
+            self.toggled.emit()
 
     def _paint_band(self, painter: QPainter) -> None:
         places, pointed = self.places(), self.pointed()
         for name, place in places.items():
             inset = 0 if name == pointed else (self.height() - _BAND_HEIGHT) / 2
-            painter.fillRect(place.adjusted(0, inset, 0, -inset), QColor(self.colours[name]))
+            painter.fillRect(place.adjusted(0, inset, 0, -inset), QColor(self._colour(name)))
         room = round(next(iter(places.values())).left()) - self._theme.gap
         text = pointed or self.summary
         painter.setPen(QColor(self._theme.text if pointed else self._theme.muted))

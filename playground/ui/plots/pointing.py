@@ -1,6 +1,6 @@
 """The base of pictures that can be read by pointing at them."""
 
-from PySide6.QtCore import QEvent, QPointF, Signal
+from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
@@ -9,6 +9,8 @@ class PointedAt(QWidget):
     """Remembers where the pointer is, not what was under it, since that changes while it rests."""
 
     pointer_moved = Signal()
+    clicked = Signal(bool)
+    """With the left button. True for the second click of a double click."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -17,6 +19,11 @@ class PointedAt(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._point_at(event.position())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._point_at(event.position())
+            self.clicked.emit(event.type() == QEvent.Type.MouseButtonDblClick)
 
     def leaveEvent(self, event: QEvent) -> None:
         self._point_at(None)

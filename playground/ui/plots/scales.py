@@ -5,6 +5,10 @@ They move in jumps, which keeps a live plot steady and lets pyqtgraph reuse the 
 
 from dataclasses import dataclass
 from math import ceil, floor, log10
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from playground.ui.text import round_number
 
@@ -16,6 +20,39 @@ class Scale:
     low: float
     high: float
     ticks: tuple[tuple[float, str], ...]
+
+    @property
+    def length(self) -> float:
+        return self.high - self.low
+
+    def share(self, value: Any) -> Any:
+        """How far along it a number is, or each number of an array."""
+        return (np.asarray(value, float) - self.low) / self.length
+
+    def value(self, share: float) -> float:
+        return self.low + share * self.length
+
+
+def extent(values: NDArray[Any]) -> tuple[float, float]:
+    """The least and the greatest of those that are finite, or else zeros."""
+    finite = values[np.isfinite(values)]
+    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def exact(low: float, high: float, intervals: int) -> Scale:
+    """With ends just where they are asked for."""
+    stride = _round_up((high - low) / (intervals + 1), (1, 2, 5))
+    places = range(ceil(low / stride - 1e-9), floor(high / stride + 1e-9) + 1)
+    return Scale(low, high, tuple((at * stride, round_number(at * stride)) for at in places))
+
+
+def between(low: float, high: float, intervals: int) -> Scale:
+    """From a little under `low` to a little over `high`, which may be equal."""
+    least = 1e-3 * max(abs(low), abs(high)) or 1
+    if high - low < least:
+        low, high = low - least, high + least
+    grain = _round_up((high - low) / 12, (1, 2, 5))
+    return exact(floor(low / grain) * grain, ceil(high / grain) * grain, intervals)
 
 
 def linear(largest: float, intervals: int) -> Scale:
@@ -32,6 +69,20 @@ def logarithmic(least: float, greatest: float, intervals: int) -> Scale:
     high = max(ceil(greatest), low + 1)
     powers = range(high, low - 1, -ceil((high - low) / intervals))
     return Scale(low, high, tuple((power, round_number(10.0**power)) for power in powers))
+
+
+def symlog(values: Any, knee: int) -> NDArray[Any]:
+    """Logarithmic each way beyond ±10^knee, and nearly linear within."""
+    return np.asarray(np.sign(values) * np.log10(1 + np.abs(values) / 10.0**knee))
+
+
+def symmetric_logarithmic(largest: float, knee: int) -> Scale:
+    """For what `symlog` gives."""
+    top = max(knee + 1, ceil(log10(largest or _TINY)))
+    powers = [10.0**each for each in range(top, knee, -ceil((top - knee) / 3))]
+    values = 0, *powers, *(-each for each in powers)
+    ticks = tuple((float(symlog(each, knee)), round_number(each)) for each in values)
+    return Scale(-ticks[1][0], ticks[1][0], ticks)
 
 
 def _round_up(value: float, mantissas: tuple[float, ...]) -> float:

@@ -1,55 +1,136 @@
-"""The three plots under the canvas."""
+"""The plots under the canvas: those of the run, and those of pinned weights."""
 
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from collections.abc import Mapping
+from operator import attrgetter
 
-from playground.probes.curves import Curves, CurveSet
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QVBoxLayout, QWidget
+
+from playground.probes.curves import Curves, CurveSet, Pinned, PinnedCurves
+from playground.training.history import Pin
 from playground.ui.colours import layer_colours
+from playground.ui.context import Context
+from playground.ui.labels import ElidedLabel, Label, named
+from playground.ui.output.parts import button
 from playground.ui.plots.chart import Chart
-from playground.ui.run import Run
-from playground.ui.showing import Watch
-from playground.ui.theme import Theme
+from playground.ui.plots.steps import StepAxis
+from playground.ui.showing import Watch, WhileShown
+
+_HELP = "The wheel zooms, dragging pans, and a click on a name hides its curve."
+_SMOOTHING = 45
 
 
-class PlotStrip(QWidget):
-    def __init__(self, run: Run, theme: Theme) -> None:
+class _Strip(QWidget):
+    """Charts side by side, over a row of help and controls."""
+
+    def __init__(self, context: Context, axis: StepAxis, *charts: Chart) -> None:
         super().__init__()
-        self.loss = Chart(
-            "Loss",
-            "On each training batch, and now and then on the whole test set.",
-            lambda theme, _: (theme.accent, theme.positive),
-            theme,
-            log=False,
-        )
-        self.gradients = Chart(
-            "Gradient norm",
-            "The Euclidean norm of each layer's gradient.",
-            layer_colours,
-            theme,
-            log=True,
-        )
-        self.updates = Chart(
-            "Update / weight",
-            "How far one step moves each layer, as a share of the size of its weights.",
-            layer_colours,
-            theme,
-            log=True,
-        )
-        row = QHBoxLayout(self)
-        row.setContentsMargins(theme.margin, 2, theme.margin, 2)
+        self.axis, self.charts, theme = axis, charts, context.theme
+        self.caption = ElidedLabel(role="caption")
+        self.whole = button("Whole Run", "Zoom out to every step.", axis.show_all)
+        self.controls, row = QHBoxLayout(), QHBoxLayout()
+        self.controls.addWidget(self.caption, 1)
+        self.controls.addWidget(self.whole)
+        self.controls.setSpacing(theme.gap)
         row.setSpacing(theme.margin + 2)
-        for chart in (self.loss, self.gradients, self.updates):
+        for chart in charts:
             row.addWidget(chart, 1)
-        self.setMinimumHeight(150)
-        self._watch = Watch(self, run, lambda: Curves(self.points), self._show_curves)
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(theme.margin, 2, theme.margin, 2)
+        self.column.setSpacing(0)
+        self.column.addLayout(row, 1)
+        self.column.addLayout(self.controls)
+        self.setMinimumHeight(165)
+        WhileShown(self, self._describe, axis.changed, axis.pointer_moved)
 
     @property
     def points(self) -> int:
         """As many as a plot can show apart: one for every two pixels."""
         return max(2, self.width() // 6)
 
-    def _show_curves(self, curves: CurveSet | None) -> None:
-        step = self._watch.step
-        losses = {"train": curves.train_loss, "test": curves.test_loss} if curves else {}
-        self.loss.show_curves(losses, step)
-        self.gradients.show_curves(curves.gradient_norm if curves else {}, step)
-        self.updates.show_curves(curves.update_ratio if curves else {}, step)
+    def _describe(self) -> None:
+        step, words = self.axis.pointed_step, _HELP
+        if step is not None:
+            helps = (chart.help for chart in self.charts if chart.underMouse())
+            words = f"Step {step:,.0f}. {next(helps, '')}"
+        self.caption.setText(words)
+        self.whole.setVisible(self.axis.span is not None)
+
+
+class PlotStrip(_Strip):
+    def __init__(self, context: Context) -> None:
+        axis, theme = StepAxis(), context.theme
+        self.loss = Chart(
+            "Loss", "On each training batch, and now and then on the test set.",
+            lambda theme, _: (theme.accent, theme.positive), axis, theme,
+        )  # fmt: skip
+        self.accuracy = Chart(
+            "Accuracy", "The share of the test set that is answered rightly.",
+            lambda theme, _: (theme.positive,), axis, theme,
+        )  # fmt: skip
+        self.gradients = Chart(
+            "Gradient norm", "The Euclidean norm of each layer's gradient.",
+            layer_colours, axis, theme, log=True,
+        )  # fmt: skip
+        self.updates = Chart(
+            "Update / weight", "How far a step moves each layer, as a share of its weights.",
+            layer_colours, axis, theme, log=True,
+        )  # fmt: skip
+        super().__init__(context, axis, self.loss, self.accuracy, self.gradients, self.updates)
+        self._context = context
+        self.with_accuracy = QCheckBox("Accuracy")
+        self.with_accuracy.setToolTip("Plot the test accuracy in place of the updates.")
+        self.smoothing = named(QSlider(Qt.Orientation.Horizontal), "Smoothing")
+        self.smoothing.setMaximum(100)
+        self.smoothing.setFixedWidth(80)
+        for widget in (self.with_accuracy, Label("Smoothing", "caption"), self.smoothing):
+            self.controls.addWidget(widget)
+        self.smoothing.valueChanged.connect(lambda value: axis.smooth(value / 100))
+        self.smoothing.setValue(_SMOOTHING)
+        context.editor.loaded.connect(axis.show_all)
+        WhileShown(self, self._choose_charts, context.editor.changed, self.with_accuracy.toggled)
+        self._watch = Watch(
+            self, context.run, lambda: Curves(self.points, axis.span), self._show, axis.changed
+        )
+
+    def _choose_charts(self) -> None:
+        classifies = self._context.plan.classifies
+        wanted = classifies and self.with_accuracy.isChecked()
+        self.with_accuracy.setVisible(classifies)
+        self.accuracy.setVisible(wanted)
+        self.updates.setVisible(not wanted)
+
+    def _show(self, curves: CurveSet | None) -> None:
+        self.axis.last = self._watch.step
+        if curves is None:
+            for chart in self.charts:
+                chart.show_curves({})
+            return
+        self.loss.show_curves({"train": curves.train_loss, "test": curves.test_loss})
+        self.accuracy.show_curves({"test": curves.test_accuracy})
+        self.gradients.show_curves(curves.gradient_norm, curves.layers)
+        self.updates.show_curves(curves.update_ratio, curves.layers)
+
+
+class PinStrip(_Strip):
+    def __init__(self, context: Context, axis: StepAxis) -> None:
+        helps = {
+            "Value": "Each pinned weight, after each step since it was pinned.",
+            "Gradient": "The slope of the batch's loss along each pinned weight.",
+            "Update": "What each step added to each pinned weight.",
+        }
+        charts = (Chart(*each, layer_colours, axis, context.theme) for each in helps.items())
+        super().__init__(context, axis, *charts)
+        focus = context.focus
+        self.controls.addWidget(button("Unpin All", "Stop following them.", focus.unpin_all))
+        self.empty = Label("Double-click any weight to pin it, and then train.", "muted")
+        self.column.insertWidget(0, self.empty)
+        self._watch = Watch(
+            self, context.run, lambda: Pinned(self.points, axis.span), self._show, axis.changed
+        )
+
+    def _show(self, pinned: Mapping[Pin, PinnedCurves] | None) -> None:
+        self.axis.last = self._watch.step
+        self.empty.setVisible(not pinned)
+        for chart, part in zip(self.charts, ("value", "gradient", "update"), strict=True):
+            chart.show_curves({x.name: attrgetter(part)(x) for x in (pinned or {}).values()})

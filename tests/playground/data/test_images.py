@@ -21,13 +21,15 @@ from playground.errors import UserError
 from playground.export.predictions import predict_file
 from playground.model import helpers
 from playground.model.starter import starter
+from playground.probes.curves import Curves
+from playground.probes.sample import Answered, Thumbnails
 from playground.project import examples, open_project, save_project
-from playground.training import probes
 from playground.training.trainer import Trainer
-from playground.training.views import Drawing, NewFile, Request
+from playground.training.views import Drawing, NewFile
 from playground.worker import messages as m
 from playground.worker.server import Server
 from tests.playground.export.scripts import constructions, load_script
+from tests.playground.looking import look
 
 COLOURS = {"rot": (220, 30, 30), "grün": (30, 220, 30)}
 
@@ -108,9 +110,9 @@ def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_p
     shutil.rmtree(holdings.cache_folder())
     (tmp_path / "here").rename(tmp_path / "there")
 
-    server, look = Server(), m.Look(Request(100, thumbnails=True))
+    server, looking = Server(), m.Look((Curves(100), Thumbnails()))
     server.handle(m.Open(str(tmp_path / "a.playground")))
-    lost = server.handle(look).snapshot
+    lost = server.handle(looking).snapshot
     assert (lost.step, "no longer in" in lost.data_problem) == (5, True)
     server.handle(m.Save(tmp_path / "b.playground"))
     assert (
@@ -118,7 +120,7 @@ def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_p
         == trainer.state().weights.keys()
     )
     server.handle(m.Edit(replace(document, data=document.data.relocated(tmp_path / "there"))))
-    assert server.handle(look).snapshot.scores == trainer.evaluate()
+    assert server.handle(looking).snapshot.scores == trainer.evaluate()
 
 
 def test_new_images_are_predicted_as_the_training_ones_were_read(tmp_path):
@@ -127,21 +129,15 @@ def test_new_images_are_predicted_as_the_training_ones_were_read(tmp_path):
     with done.path.open(encoding="utf-8") as file:
         pairs = [(row["file"].split("/")[0], row["prediction"]) for row in csv.DictReader(file)]
     assert pairs == [("grün", "grün")] * 2 + [("rot", "rot")] * 2
-    answer = probes.snapshot(trainer, Request(query=NewFile(tmp_path / "new/rot/0.png"))).answer
+    answer = look(trainer, Answered(NewFile(tmp_path / "new/rot/0.png")))
     assert answer.values[1] > 0.9
-    assert (
-        "No such file"
-        in probes.snapshot(trainer, Request(query=NewFile(tmp_path / "x.png"))).answer.notes[0]
-    )
+    assert "No such file" in look(trainer, Answered(NewFile(tmp_path / "x.png"))).notes[0]
 
 
 def test_a_drawing_of_a_test_image_gets_that_images_answer():
     trainer = trained(examples.load("lenet-mnist"), 2)
-    drawn = probes.snapshot(
-        trainer, Request(query=Drawing(trainer.data.stored.x_test[0].tobytes()))
-    )
-    plain = probes.snapshot(trainer, Request(thumbnails=True))
-    np.testing.assert_allclose(drawn.answer.values, plain.sample.result, 1e-5)
+    drawn = look(trainer, Answered(Drawing(trainer.data.stored.x_test[0].tobytes())))
+    np.testing.assert_allclose(drawn.values, look(trainer, Thumbnails()).result, 1e-5)
 
 
 def test_flips_and_shifts_give_every_placement_and_nothing_else():

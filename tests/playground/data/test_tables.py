@@ -11,10 +11,12 @@ import pytest
 from playground import cli
 from playground.data import fitting, holdings, opening
 from playground.errors import UserError
+from playground.probes.sample import Answered
 from playground.project import open_project
-from playground.training import prediction, probes
+from playground.training import prediction
 from playground.training.trainer import Trainer
-from playground.training.views import Request, TypedRow
+from playground.training.views import TypedRow
+from tests.playground.looking import look
 
 HEADER = ["mass", "colour", "day", "price", "tax", "kind"]
 
@@ -182,7 +184,7 @@ def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run
     assert np.mean(right) == found["test_accuracy"] > found["baseline_accuracy"]
 
     query = TypedRow(tuple(zip(HEADER[:3], map(str, test[0]), strict=False)))
-    answer = probes.snapshot(trainer, Request(query=query)).answer
+    answer = look(trainer, Answered(query))
     assert dict(zip(answer.names, answer.values, strict=True))["light"] == pytest.approx(
         chances[0, 1]
     )

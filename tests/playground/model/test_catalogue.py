@@ -12,9 +12,12 @@ from playground.model import edits
 from playground.model import layers as L
 from playground.model.layers.base import INITIALISERS
 from playground.model.planner import make_plan
+from playground.probes.sample import Thumbnails
+from playground.training.network import Recorder
 from playground.training.trainer import Trainer
 from tests.playground.export.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES, flat, image, sequence
+from tests.playground.looking import look_at_everything
 
 each_case = pytest.mark.parametrize("document", CASES.values(), ids=CASES)
 
@@ -43,11 +46,11 @@ def test_the_cases_change_every_setting(kind):
 
 @each_case
 def test_planned_shapes_are_the_real_ones(document):
-    trainer, recorder = Trainer(document), {}
+    trainer, recorder = Trainer(document), Recorder()
     with trainer.ready.looking() as net:
         net(trainer.data.test()[0][:1], recorder)
-    assert {step.path for step in trainer.plan.program.network.steps} <= recorder.keys()
-    for path, output in recorder.items():
+    assert {step.path for step in trainer.plan.program.network.steps} <= recorder.outputs.keys()
+    for path, output in recorder.outputs.items():
         planned = trainer.plan.steps[path].output
         assert (output.shape[1:], output.dtype) == (planned.shape, getattr(engine, planned.dtype))
     _, theirs = load_script(trainer, torch)
@@ -57,8 +60,7 @@ def test_planned_shapes_are_the_real_ones(document):
     ):
         assert [(spec.name, spec.shape) for spec in specs] == [(n, x.shape) for n, x in real]
     assert trainer.plan.cost.parameters == sum(each.numel() for each in theirs.parameters())
-    request = Request(100, True, trainer.plan.parameters[-1].key)
-    assert probes.snapshot(trainer, request).sample.outputs.keys() == recorder.keys()
+    assert look_at_everything(trainer)[Thumbnails()].pictures.keys() == recorder.outputs.keys()
 
 
 def without_dropout(document):

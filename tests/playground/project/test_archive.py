@@ -17,6 +17,7 @@ from playground.model.document import Document
 from playground.model.layers import AvgPool2d
 from playground.project import archive, check_savable, open_project, save_project
 from playground.training.state import Position, RunState
+from playground.training.views import Phase
 from tests.playground.documents import classifier
 
 DOCUMENT = classifier(AvgPool2d(14))
@@ -29,6 +30,10 @@ STATE = RunState(
     optimizer={"4.weight/momentum_buffer": TRANSPOSED + 3, "4.bias/step": np.array(7, "float32")},
     buffers={"9.running_mean": TRANSPOSED[0], "9.num_batches_tracked": np.array(7)},
     history={"loss": np.arange(10.0).reshape(2, 5), "empty": np.empty((0, 5))},
+    spreads={"4.weight/gradient": np.arange(20.0).reshape(2, 10)},
+    phase=Phase.FORWARD,
+    loss=0.25,
+    forwarded=True,
 )
 
 

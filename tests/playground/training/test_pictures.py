@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import engine
-from playground.training import pictures
+from playground.probes import pictures
 
 
 def parameter_view(array):

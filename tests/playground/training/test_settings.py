@@ -12,12 +12,12 @@ from playground.model import layers as L
 from playground.model import optimizers as O
 from playground.model import schedules as S
 from playground.model.document import Training
+from playground.probes.curves import Curves
 from playground.project import open_project, save_project
-from playground.training import probes
 from playground.training.trainer import Trainer
-from playground.training.views import Request
 from tests.playground.export.scripts import constructions, load_script
 from tests.playground.layer_cases import flat, image
+from tests.playground.looking import look, look_at_everything
 
 PLAIN = flat()
 OPTIMIZERS = [
@@ -80,7 +80,7 @@ def test_the_app_trains_as_its_script_does_in_pytorch(changes):
     for name, array in trainer.weights().items():
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-4, 1e-5, err_msg=name)
     state = next(iter(made[1].state.values()))
-    assert trainer.plan.document.optimizer.buffer_count == len(state.keys() - {"step"})
+    assert len(trainer.plan.document.optimizer.buffers) == len(state.keys() - {"step"})
 
 
 def test_a_schedule_lasts_the_projects_epochs_and_then_holds():
@@ -110,7 +110,7 @@ def test_saving_and_looking_change_nothing(tmp_path):
     watched = Trainer(STATEFUL)
     for _ in range(4):
         watched.evaluate()
-        probes.snapshot(watched, Request(100, True))
+        look_at_everything(watched)
         engine.rand(3)
         watched.step()
     save_project(tmp_path / "run.playground", STATEFUL, watched.state())
@@ -166,7 +166,7 @@ def test_grouping_and_ungrouping_keep_a_run_going():
     assert "block1.conv2.weight" in trained(trainer, 2).weights()
     trainer.set_document(blocks.ungroup(grouped, None, grouped.graph.nodes[-1].id))
     assert_same(trained(trainer, 2).weights(), trained(Trainer(document), 6).weights())
-    curves = probes.snapshot(trainer, Request(100)).curves.gradient_norm
+    curves = look(trainer, Curves(100)).gradient_norm
     assert len(curves["conv2"].steps) == 6
 
 

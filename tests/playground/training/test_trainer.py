@@ -11,13 +11,14 @@ from playground.model.document import Document, Port, Training
 from playground.model.layers import Linear, ReLU
 from playground.model.optimizers import SGD
 from playground.model.planner import make_plan
+from playground.probes.curves import Curves
+from playground.probes.parameters import Detail, Rows
+from playground.probes.sample import Thumbnails
 from playground.project import examples
-from playground.training import batches, history, probes
+from playground.training import batches, history
 from playground.training.state import Position
 from playground.training.trainer import Trainer
-from playground.training.views import Request
-
-EVERYTHING = Request(curve_points=500, thumbnails=True, parameter="2.weight")
+from tests.playground.looking import look, look_at_everything
 
 
 def trained(steps, example="lenet-walkthrough", **changes):
@@ -63,7 +64,7 @@ def test_every_number_shown_equals_pytorchs():
         loss.backward()
         optimizer.step()
         trainer.step()
-    scores, shown = trainer.evaluate(), probes.snapshot(trainer, EVERYTHING)
+    scores, curves, rows = trainer.evaluate(), look(trainer, Curves(500)), look(trainer, Rows())
     now = {name: p.detach() for name, p in net.named_parameters()}
     grads = {name: p.grad for name, p in net.named_parameters()}
     moved = {name: now[name] - before[name] for name in now}
@@ -74,27 +75,27 @@ def test_every_number_shown_equals_pytorchs():
     def close(value):
         return pytest.approx(value.item(), rel=1e-3)
 
-    assert shown.loss == shown.curves.train_loss.mean[-1] == close(loss)
-    assert [row.spec.name for row in shown.parameters] == list(now)
-    for row in shown.parameters:
+    assert trainer.loss == curves.train_loss.mean[-1] == close(loss)
+    assert [row.spec.name for row in rows] == list(now)
+    for row in rows:
         assert row.gradient_norm == close(norm(grads, row.spec.name))
         assert row.update_ratio == close(norm(moved, row.spec.name) / norm(before, row.spec.name))
-    assert list(shown.curves.gradient_norm) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
-    for layer, curve in shown.curves.gradient_norm.items():
+    assert list(curves.gradient_norm) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
+    for layer, curve in curves.gradient_norm.items():
         assert curve.mean[-1] == close(norm(grads, layer))
         ratio = norm(moved, layer) / norm(before, layer)
-        assert shown.curves.update_ratio[layer].mean[-1] == close(ratio)
-    detail = shown.detail
-    for view, table in ((detail.weight, now), (detail.gradient, grads), (detail.update, moved)):
+        assert curves.update_ratio[layer].mean[-1] == close(ratio)
+    detail = look(trainer, Detail("2.weight"))
+    for view, table in zip(detail.views.values(), (now, grads, moved), strict=True):
         cells = view.picture.index >= 0
         expected = table["conv1.weight"].flatten()[view.picture.index[cells]]
         np.testing.assert_allclose(view.picture.values[cells], expected, rtol=1e-3, atol=1e-7)
     outputs = net(torch.tensor(trainer.data.test()[0].numpy())).detach()
     labels = torch.tensor(trainer.data.test()[1].numpy())
     assert scores.loss == close(torch.nn.functional.cross_entropy(outputs, labels))
-    assert scores.loss == shown.curves.test_loss.mean[-1]
+    assert scores.loss == curves.test_loss.mean[-1]
     assert scores.accuracy == pytest.approx((outputs.argmax(1) == labels).numpy().mean(), abs=2e-3)
-    np.testing.assert_allclose(shown.sample.result, outputs[0].softmax(0), rtol=1e-4)
+    np.testing.assert_allclose(look(trainer, Thumbnails()).result, outputs[0].softmax(0), rtol=1e-4)
 
 
 def test_phases_run_alone_equal_whole_steps():
@@ -124,7 +125,7 @@ def test_looking_and_resuming_change_nothing():
     for _ in range(6):
         watched.step()
         watched.evaluate()
-        probes.snapshot(watched, EVERYTHING)
+        look_at_everything(watched)
         watched = Trainer(watched.plan.document, watched.state())
     straight = trained(6, "lenet-mnist").state()
     for table in ("weights", "gradients", "updates", "optimizer", "history"):
@@ -158,7 +159,7 @@ def test_an_unfinished_graph_waits_and_loses_nothing_even_if_it_is_stored():
     edit(trainer, edits.remove, [node(trainer, "pool1").id])
     with pytest.raises(UserError, match="conv2 has no input"):
         trainer.step()
-    assert probes.snapshot(trainer, EVERYTHING).sample is None
+    assert look(trainer, Thumbnails()) is None
     trainer = Trainer(trainer.plan.document, trainer.state())
     trainer.set_document(document)
     assert same(trainer.weights(), before)
@@ -193,7 +194,7 @@ def test_a_blow_up_between_scheduled_steps_reaches_the_layers_curves():
     trainer.step()
     trainer.step()
     assert trainer.loss > 100
-    rows = trainer.history[history.gradient_series(trainer.plan.parameters[-1].path)].table
+    rows = trainer.history[history.series(history.GRADIENT, trainer.plan.parameters[-1].path)].table
     assert rows[-2:, 0].tolist() == [100, 102]
 
 

@@ -1,9 +1,14 @@
 import os
 from pathlib import Path
 
+from playground.probes.curves import Curves
+from playground.probes.parameters import Detail
+
 STAND_IN = """
 import sys
 sys.modules["cupy"] = None
+from playground.probes.curves import Curves
+from playground.probes.parameters import Detail
 from tests.gpu import standin
 sys.modules["cupy"] = standin
 """
@@ -43,6 +48,9 @@ def test_a_run_carries_on_after_moving_to_the_gpu(launch, tmp_path, monkeypatch)
     assert user.window.devices.choices["cuda"].isChecked()
     assert "GPU" in user.window.status.progress.text()
     assert user.snapshot.step == before.step
-    assert (user.snapshot.detail.weight.picture.values == before.detail.weight.picture.values).all()
+    assert (
+        user.snapshot.answer(Detail).views["weight"].picture.values
+        == before.answer(Detail).views["weight"].picture.values
+    ).all()
     user.train(5)
-    assert user.snapshot.curves.train_loss.steps[-1] > before.step
+    assert user.snapshot.answer(Curves).train_loss.steps[-1] > before.step

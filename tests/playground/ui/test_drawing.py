@@ -8,6 +8,7 @@ from playground.training.views import Curve
 from playground.ui.colours import layer_colours, signed_image
 from playground.ui.plots.chart import Chart
 from playground.ui.plots.heatmap import HeatMap
+from playground.ui.plots.steps import StepAxis
 from playground.ui.silhouette import bars
 from playground.ui.text import compact, number
 from playground.ui.theme import DARK, Theme
@@ -24,10 +25,10 @@ def curve(values):
 @pytest.fixture
 def make_chart(themed, qtbot):
     def make(curves, *, log):
-        chart = Chart("Title", "", layer_colours, Theme(), log=log)
+        chart = Chart("Title", "", layer_colours, StepAxis(), Theme(), log=log)
         qtbot.addWidget(chart)
         chart.resize(300, 200)
-        chart.show_curves(curves, 5)
+        chart.show_curves(curves)
         chart.grab()
         return chart
 

@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from playground.model import layers as L
+from playground.probes.parameters import Detail
+from playground.probes.sample import Thumbnails
 from playground.training.views import Phase
 
 LENET = [
@@ -58,10 +60,12 @@ def test_lenet_is_built_stepped_trained_saved_reopened_and_exported(user, tmp_pa
     assert not user.graph.nodes
     user.press("Ctrl+O")
     user.give_path(path)
-    user.wait_until(lambda: user.snapshot.detail and user.snapshot.step == trained.step)
+    user.wait_until(lambda: user.snapshot.answer(Detail) and user.snapshot.step == trained.step)
     assert len(user.graph.nodes) == len(LENET)
     assert user.window.windowTitle().startswith("mine")
-    np.testing.assert_array_equal(user.snapshot.sample.result, trained.sample.result)
+    np.testing.assert_array_equal(
+        user.snapshot.answer(Thumbnails).result, trained.answer(Thumbnails).result
+    )
 
     (tmp_path / "out").mkdir()
     user.press("Ctrl+E")

@@ -2,16 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSizeF, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton
 
-from playground.data.plane import MAX_PAINTED, Dot, Plane, Points
+from playground.data.plane import MAX_PAINTED, Dot, Plane
 from playground.model.document import Document
+from playground.ui import colours
 from playground.ui.editor import Editor
-from playground.ui.output import scatter
 from playground.ui.output.points import PointsView
+from playground.ui.plots import dots
 from playground.ui.theme import DARK, LIGHT, Theme
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -108,8 +109,9 @@ def test_an_edit_during_a_stroke_is_not_overwritten_by_it(painter):
 
 
 def test_training_points_are_discs_and_test_points_rings_with_up_positive():
-    points = Points(np.array([[0.5, 0.5], [-0.5, -0.5]]), np.array([1, -1]), np.arange(2) > 0, None)
-    image = scatter.picture(points, scatter.colours(points.values, False, DARK), 1, 5, 100, 2)
+    fills = colours.fills(np.array([1, -1]), 0, (-1, 1), DARK)
+    shares = np.array([[0.75, 0.75], [0.25, 0.25]])
+    image = dots.picture(shares, fills, np.arange(2) > 0, 5, QSizeF(100, 100), 2)
     assert image.size().toTuple() == (200, 200)
     assert image.pixelColor(150, 50) == QColor(DARK.positive)
     assert image.pixelColor(50, 150).alpha() == 0
@@ -117,6 +119,6 @@ def test_training_points_are_discs_and_test_points_rings_with_up_positive():
 
 
 def test_a_point_outside_the_square_is_not_drawn_at_its_edge():
-    points = Points(np.array([[3.0, 0.0]]), np.zeros(1), np.zeros(1, bool), None)
-    image = scatter.picture(points, scatter.colours(points.values, True, DARK), 1, 5, 100, 1)
+    fills = colours.fills(np.zeros(1), 2, (0, 1), DARK)
+    image = dots.picture(np.array([[2, 0.5]]), fills, np.zeros(1, bool), 5, QSizeF(100, 100), 1)
     assert not any(image.constBits())

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from playground.probes.curves import Curves
+from playground.probes.depth import Flow
 from playground.probes.parameters import Detail, Rows
 from playground.probes.sample import Thumbnails
 from playground.ui.panels.parameters import GRADIENT, UPDATE
@@ -16,7 +17,7 @@ def record_looks(user, monkeypatch):
 
     def noting(command):
         if isinstance(command, Look):
-            looks.append(command.request)
+            looks.append({type(probe) for probe in command.probes})
         send(command)
 
     monkeypatch.setattr(client, "send", noting)
@@ -67,13 +68,13 @@ def test_the_values_under_a_resting_pointer_follow_training(user):
     cell = tuple(
         np.argwhere(user.snapshot.answer(Detail).views["weight"].picture.index == 7)[0].tolist()
     )
-    place = detail.gradient.map.cell_rectangle(cell).center().toPoint()
+    place = detail.gradient.map.cells.rectangle(cell).center().toPoint()
     user.hover(detail.gradient.map.mapToGlobal(place))
 
     def read():
         assert detail.pointed.text() == "fc3.bias[7]"
-        views = user.snapshot.answer(Detail)
-        true = [view.picture.values[cell] for view in (views.weight, views.gradient, views.update)]
+        views = user.snapshot.answer(Detail).views
+        true = [view.picture.values[cell] for view in views.values()]
         shown = [float(c.value.text()) for c in (detail.weight, detail.gradient, detail.applied)]
         assert shown == pytest.approx(true, rel=1e-4)
         return shown
@@ -111,9 +112,10 @@ def test_changing_the_rate_keeps_the_run_and_takes_effect_without_enter(user):
     user.train(3)
     after = user.snapshot
     assert after.step > before.step
-    assert after.curves.train_loss.steps[0] < before.step
+    assert after.answer(Curves).train_loss.steps[0] < before.step
     np.testing.assert_array_equal(
-        after.detail.weight.picture.values, before.detail.weight.picture.values
+        after.answer(Detail).views["weight"].picture.values,
+        before.answer(Detail).views["weight"].picture.values,
     )
 
 
@@ -163,12 +165,11 @@ def test_a_paused_window_asks_for_nothing(user, monkeypatch, qtbot):
 def test_hidden_views_are_not_asked_for(user, monkeypatch):
     looks = record_looks(user, monkeypatch)
     user.settle()
-    assert looks[-1].curve_points
-    assert looks[-1].parameter
+    assert looks[-1] == {Curves, Detail, Rows, Thumbnails, Flow}
     user.press("Ctrl+2")
     user.click_tab(3)
     user.settle()
-    assert looks[-1] == Request(curve_points=0, thumbnails=True, parameter=None)
+    assert looks[-1] == {Rows, Thumbnails, Flow}
 
 
 def test_a_run_that_diverges_pauses_says_why_and_still_draws(launch):

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from playground.model.document import Graph
 from playground.model.optimizers import SGD
+from playground.probes.curves import Curves
 from playground.project import examples
-from playground.training.views import Phase, Request
+from playground.training.views import Phase
 from playground.worker import messages as m
 from playground.worker.server import Server
 
-LOOK = m.Look(Request(curve_points=100))
+LOOK = m.Look((Curves(100),))
 
 
 def started(**changes):
@@ -42,7 +43,8 @@ def test_the_process_trains_answers_and_exits_when_its_input_closes():
         assert ask(m.Open("lenet-walkthrough"), m.SetRunning(True)).path is None
         while (frame := ask(LOOK)).snapshot.step < 5:
             assert frame.running
-        assert frame.snapshot.curves.train_loss.steps[:3].tolist() == [1, 2, 3]
+        frame = ask(m.SetRunning(False), LOOK)
+        assert frame.snapshot.answer(Curves).train_loss.steps[:3].tolist() == [1, 2, 3]
         child.stdin.close()
         assert child.wait(30) == 0
 

@@ -1,0 +1,103 @@
+"""Why the network is not learning: each finding, with its evidence and what to try."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+
+from playground.training.health import Finding
+from playground.ui.context import Context
+from playground.ui.labels import Label
+from playground.ui.output.parts import button
+from playground.ui.panels.fields import Page
+from playground.ui.showing import WhileShown
+from playground.ui.text import counted
+
+_MOST_LISTED = 12
+
+
+class FindingCard(QFrame):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context, theme = context, context.theme
+        self.finding: Finding | None = None
+        self.title = Label(role="warning")
+        self.evidence, self.advice = (
+            Label(role="small", wrap=True),
+            Label(role="caption", wrap=True),
+        )
+        self.reveal = button("Show", "Select the layer.", self._reveal)
+        self.setProperty("role", "card")
+        self.heading = QHBoxLayout()
+        self.heading.addWidget(self.title, 1)
+        self.heading.addWidget(self.reveal)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(theme.margin - 2, theme.gap, theme.margin - 2, theme.gap)
+        column.setSpacing(2)
+        column.addLayout(self.heading)
+        column.addWidget(self.evidence)
+        column.addWidget(self.advice)
+
+    def show_finding(self, finding: Finding) -> None:
+        self.finding = finding
+        self.title.setText(finding.title)
+        self.evidence.setText(f"At step {finding.step:,}: {finding.evidence}")
+        self.advice.setText(finding.advice)
+
+    def _reveal(self) -> None:
+        if self.finding and self.finding.path in self._context.plan.steps:
+            self._context.editor.reveal(self.finding.path)
+
+
+class FindingList(QWidget):
+    """Cards are reused, so that none is deleted in the middle of its own click."""
+
+    def __init__(self, context: Context, *, beside_node: bool = False) -> None:
+        super().__init__()
+        self._cards = [FindingCard(context) for _ in range(2 if beside_node else _MOST_LISTED)]
+        self._findings: Sequence[Finding] | None = None
+        self.rest = Label(role="muted")
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(4)
+        for card in self._cards:
+            column.addWidget(card)
+            card.reveal.setVisible(not beside_node)
+        column.addWidget(self.rest)
+        self.show_findings(())
+
+    @property
+    def cards(self) -> list[FindingCard]:
+        return [card for card in self._cards if not card.isHidden()]
+
+    def show_findings(self, findings: Sequence[Finding]) -> None:
+        if findings == self._findings:
+            return
+        self._findings, more = findings, len(findings) - len(self._cards)
+        for card, finding in zip(self._cards, findings, strict=False):
+            card.show_finding(finding)
+        for at, card in enumerate(self._cards):
+            card.setVisible(at < len(findings))
+        self.rest.setText(f"And {counted(more, 'more finding')}.")
+        self.rest.setVisible(more > 0)
+
+
+class HealthPanel(Page):
+    def __init__(self, context: Context) -> None:
+        super().__init__("Health", context.theme)
+        self._run = context.run
+        self.list = FindingList(context)
+        self.all_clear = Label(
+            "Nothing has been found. While it trains, the run is checked for vanishing and "
+            "exploding gradients, dead and saturated units, a rate that is too high or too low, a "
+            "stalled loss and overfitting.",
+            "muted",
+            wrap=True,
+        )
+        self.column.addWidget(self.list)
+        self.column.addWidget(self.all_clear)
+        self.column.addStretch()
+        WhileShown(self, self._refresh, self._run.updated)
+
+    def _refresh(self) -> None:
+        self.list.show_findings(self._run.snapshot.findings)
+        self.all_clear.setVisible(not self._run.snapshot.findings)

@@ -1,0 +1,93 @@
+"""A pair of scales on a rectangle, for plots that are painted directly."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPolygonF
+
+from playground.ui.plots.scales import Scale
+from playground.ui.theme import Theme
+
+LINE = 15
+"""The height of a line of small text."""
+_LEFT = 42
+Align = Qt.AlignmentFlag
+
+
+def write(
+    painter: QPainter, box: QRectF, text: str, colour: str, side: Align = Align.AlignHCenter
+) -> None:
+    """One line, which ends in an ellipsis if it is too long."""
+    painter.setPen(QColor(colour))
+    text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
+    painter.drawText(box, side | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)
+
+
+def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
+    return QPolygonF([QPointF(*each) for each in zip(x.tolist(), y.tolist(), strict=True)])
+
+
+@dataclass(frozen=True)
+class Axes:
+    area: QRectF
+    across: Scale
+    up: Scale
+    names: tuple[str, str] = ("", "")
+
+    @classmethod
+    def within(
+        cls,
+        room: QRectF,
+        across: Scale,
+        up: Scale,
+        names: tuple[str, str] = ("", ""),
+        *,
+        square: bool = False,
+    ) -> Self:
+        """Leaves room for the labels."""
+        area = room.adjusted(_LEFT + LINE * bool(names[1]), 6, -10, -LINE * (1 + bool(names[0])))
+        if square and (spare := area.width() - area.height()) > 0:
+            area.adjust(spare // 2, 0, -(spare - spare // 2), 0)
+        elif square:
+            area.setHeight(area.width())
+        return cls(area, across, up, names)
+
+    def x(self, value: Any) -> Any:
+        return self.area.left() + self.across.share(value) * self.area.width()
+
+    def y(self, value: Any) -> Any:
+        return self.area.bottom() - self.up.share(value) * self.area.height()
+
+    def shares_at(self, point: QPointF) -> tuple[float, float] | None:
+        """How far across and how far up a point is, each in [0, 1); None outside."""
+        area = self.area
+        across = (point.x() - area.left()) / max(1, area.width())
+        up = (area.bottom() - point.y()) / max(1, area.height())
+        return (across, up) if 0 <= across < 1 and 0 <= up < 1 else None
+
+    def nearest(self, places: NDArray[Any], point: QPointF, reach: float = 7) -> int | None:
+        """The row of `places` that is drawn closest to a point, if any is within reach."""
+        away = np.hypot(self.x(places[:, 0]) - point.x(), self.y(places[:, 1]) - point.y())
+        near = np.flatnonzero(away <= reach)
+        return int(near[away[near].argmin()]) if len(near) else None
+
+    def draw(self, painter: QPainter, theme: Theme) -> None:
+        area, muted = self.area, theme.muted
+        for value, label in self.up.ticks:
+            y = round(self.y(value))
+            painter.setPen(QColor(theme.border if value else theme.disabled))
+            painter.drawLine(QLineF(area.left(), y, area.right(), y))
+            box = QRectF(area.left() - _LEFT - 8, y - LINE / 2, _LEFT + 4, LINE)
+            write(painter, box, label, muted, Align.AlignRight)
+        for value, label in self.across.ticks:
+            write(painter, QRectF(self.x(value) - 40, area.bottom() + 1, 80, LINE), label, muted)
+        under = QRectF(area.left(), area.bottom() + LINE, area.width(), LINE)
+        write(painter, under, self.names[0], muted)
+        painter.save()
+        painter.translate(area.left() - _LEFT - LINE, area.bottom())
+        painter.rotate(-90)
+        write(painter, QRectF(0, 0, area.height(), LINE), self.names[1], muted)
+        painter.restore()

@@ -1,0 +1,128 @@
+"""A picture of numbers, placed on a rectangle."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from math import ceil, floor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor, QImage, QPainter
+
+from playground.export.predictions import Columns
+from playground.model.layers import Shape
+from playground.probes.pictures import Picture
+from playground.ui.colours import signed_image
+from playground.ui.plots.axes import write
+from playground.ui.text import number
+from playground.ui.theme import Scheme
+
+Cell = tuple[int, int]
+"""Row and column."""
+
+_LEAST_MARK = 6.0
+
+
+@dataclass(frozen=True)
+class Cells:
+    picture: Picture
+    area: QRectF
+    ratio: float
+    """The screen's pixels for each of the window's."""
+
+    @cached_property
+    def drawn(self) -> NDArray[Any] | None:
+        """Where cells outnumber pixels: for each pixel, the flat position of the cell it shows."""
+        room, (rows, columns) = (self.area.size() * self.ratio).toSize(), self.picture.index.shape
+        height, width = max(1, room.height()), max(1, room.width())
+        return _strongest(self.picture, height, width) if rows > height or columns > width else None
+
+    def image(self, theme: Scheme) -> QImage:
+        picture, drawn = self.picture, self.drawn
+        if drawn is not None:
+            values, index = picture.values.take(drawn), picture.index.take(drawn)
+            picture = replace(picture, values=values, index=index)
+        return signed_image(picture, theme)
+
+    def draw(self, painter: QPainter, theme: Scheme) -> None:
+        painter.drawImage(self.area, self.image(theme))
+
+    def write_values(self, painter: QPainter, theme: Scheme) -> None:
+        """In each cell, if cells are large enough."""
+        size = self.rectangle((0, 0)).size()
+        if size.width() >= 44 and size.height() >= 14:
+            for row, column in np.argwhere(self.picture.index >= 0).tolist():
+                value = float(self.picture.values[row, column])
+                colour = theme.panel if abs(value) > 0.6 * self.picture.limit else theme.text
+                write(painter, self.rectangle((row, column)), number(value, 2), colour)
+
+    def at(self, point: QPointF) -> Cell | None:
+        """A gap between tiles counts as the cell before it."""
+        area, index = self.area, self.picture.index
+        rows, columns = (index if self.drawn is None else self.drawn).shape
+        row = floor((point.y() + 0.5 - area.top()) / max(1, area.height()) * rows)
+        column = floor((point.x() + 0.5 - area.left()) / max(1, area.width()) * columns)
+        if not (0 <= row < rows and 0 <= column < columns):
+            return None
+        if self.drawn is not None:
+            row, column = divmod(int(self.drawn[row, column]), index.shape[1])
+        near = product((row, max(row - 1, 0)), (column, max(column - 1, 0)))
+        return next((cell for cell in near if index[cell] >= 0), None)
+
+    def element_at(self, point: QPointF, shape: Shape) -> tuple[tuple[int, ...], float] | None:
+        """Its index in a tensor of this shape, and its value."""
+        if (cell := self.at(point)) is None:
+            return None
+        index = np.unravel_index(self.picture.index[cell], shape)
+        return tuple(map(int, index)), float(self.picture.values[cell])
+
+    def rectangle(self, cell: Cell) -> QRectF:
+        area, (rows, columns) = self.area, self.picture.index.shape
+        width, height = area.width() / columns, area.height() / rows
+        return QRectF(area.left() + cell[1] * width, area.top() + cell[0] * height, width, height)
+
+    def outline(self, painter: QPainter, cell: Cell, theme: Scheme) -> None:
+        box = self.rectangle(cell)
+        mark = QRectF(0, 0, max(box.width(), _LEAST_MARK), max(box.height(), _LEAST_MARK))
+        mark.moveCenter(box.center())
+        painter.setPen(QColor(theme.text))
+        painter.drawRect(mark.adjusted(-1, -1, 0, 0))
+
+    def mark(self, painter: QPainter, flat: int, theme: Scheme) -> None:
+        """Outline an element of the tensor, if it is among those shown."""
+        for row, column in np.argwhere(self.picture.index == flat).tolist():
+            self.outline(painter, (row, column), theme)
+
+
+def listed(pictures: Mapping[str, Picture], shape: Shape) -> Columns:
+    """A row for each element shown, in order: its index, and its value in each of the pictures."""
+    index = next(iter(pictures.values())).index.ravel()
+    order = np.argsort(index)[np.count_nonzero(index < 0) :]
+    places = np.unravel_index(index[order], shape)
+    return {
+        **{f"axis {axis}": each.tolist() for axis, each in enumerate(places)},
+        **{name: each.values.ravel()[order].tolist() for name, each in pictures.items()},
+    }
+
+
+def _strongest(picture: Picture, height: int, width: int) -> NDArray[Any]:
+    """For each pixel, the flat position of its cell of greatest magnitude. NaN is the greatest.
+
+    Plain scaling would skip cells, and a mean would let signs cancel; either can hide a spike.
+    """
+    rows, columns = picture.index.shape
+    down, across = _groups(rows, height), _groups(columns, width)
+    cells = down[:, None, :, None] * columns + across[None, :, None, :]
+    cells = cells.reshape(len(down), len(across), -1)
+    magnitudes = np.where(picture.index < 0, -1, np.abs(picture.values)).take(cells)
+    return np.take_along_axis(cells, magnitudes.argmax(axis=2, keepdims=True), axis=2)[..., 0]
+
+
+def _groups(size: int, most: int) -> NDArray[Any]:
+    """0 to size − 1, shared evenly among at most `most` rows. A short row repeats its last."""
+    count = min(size, most)
+    edges = np.arange(count + 1)[:, None] * size // count
+    return np.asarray(np.minimum(edges[:-1] + np.arange(ceil(size / count)), edges[1:] - 1))

@@ -1,0 +1,87 @@
+"""What a view's colours stand for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF, QSize
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from playground.ui.plots.axes import LINE, Align, write
+from playground.ui.text import counted, number, tooltip
+from playground.ui.theme import Scheme, Theme
+
+_RAMP, _CHIP, _GAP = 44, 8, 4
+_MOST_NAMED = 24
+
+
+@dataclass(frozen=True)
+class Ramp:
+    low: str
+    high: str
+    colours: tuple[str, ...]
+
+
+Meaning = Ramp | Mapping[str, str] | str
+"""A ramp; or a colour for each name; or the scale in words."""
+
+
+def signed(limit: float, theme: Scheme) -> Meaning:
+    if not limit:
+        return "no value but 0"
+    ends = (number(each, 2, signed=True) for each in (-limit, limit))
+    return Ramp(next(ends), next(ends), (theme.negative, theme.zero, theme.positive))
+
+
+class Key(QWidget):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.meaning: Meaning = ""
+        self._theme = theme
+        self.setFont(theme.font(theme.small))
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, LINE)
+
+    def explain(self, meaning: Meaning) -> None:
+        if meaning != self.meaning:
+            self.meaning = meaning
+            names = list(meaning)[:_MOST_NAMED] if isinstance(meaning, Mapping) else []
+            self.setToolTip(tooltip(", ".join(names)))
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            match self.meaning:
+                case str(words):
+                    self._before(painter, self.width(), words)
+                case Ramp(low, high, colours):
+                    right = self._before(painter, self.width(), high) - _RAMP
+                    ramp = QLinearGradient(right, 0, right + _RAMP, 0)
+                    for at, colour in enumerate(colours):
+                        ramp.setColorAt(at / (len(colours) - 1), QColor(colour))
+                    painter.fillRect(self._swatch(right, _RAMP), ramp)
+                    self._before(painter, right - _GAP, low)
+                case colours:
+                    self._paint_names(painter, colours)
+
+    def _paint_names(self, painter: QPainter, colours: Mapping[str, str]) -> None:
+        """Where the names do not fit, the colours alone, in order."""
+        right, some = float(self.width()), list(colours.items())[:_MOST_NAMED]
+        widths = (self.fontMetrics().horizontalAdvance(name) for name, _ in some)
+        named = sum(widths) + len(colours) * (_CHIP + 3 * _GAP) <= right
+        if not named:
+            right = self._before(painter, right, counted(len(colours), "colour"))
+        for name, colour in reversed(some):
+            right = (self._before(painter, right, name) if named else right) - _CHIP
+            painter.fillRect(self._swatch(right, _CHIP), QColor(colour))
+            right -= 2 * _GAP * named
+
+    def _swatch(self, left: float, width: float) -> QRectF:
+        return QRectF(left, (self.height() - _CHIP) // 2, width, _CHIP)
+
+    def _before(self, painter: QPainter, right: float, text: str) -> float:
+        """Write up to `right`, and return where the next thing to the left may end."""
+        box = QRectF(0, 0, right, self.height())
+        write(painter, box, text, self._theme.muted, Align.AlignRight)
+        return right - self.fontMetrics().horizontalAdvance(text) - _GAP

@@ -1,0 +1,93 @@
+"""The middle of the window: the canvas, and the pages of views that can take its place."""
+
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QHBoxLayout,
+    QSpinBox,
+    QStackedWidget,
+    QTabBar,
+    QVBoxLayout,
+    QWidget,
+)
+
+from playground.ui.canvas.caption import CanvasCaption
+from playground.ui.canvas.view import Canvas
+from playground.ui.context import Context
+from playground.ui.labels import Label, named, rule
+from playground.ui.views.choices import Options
+from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, WeightsPage
+
+SPEEDS = {None: "Flat out"} | {each: f"{each} a second" for each in (300, 100, 30, 10, 3, 1)}
+
+
+class Stage(QWidget):
+    def __init__(self, context: Context, canvas: Canvas) -> None:
+        super().__init__()
+        self._context, focus = context, context.focus
+        self.network, self.caption = QWidget(), CanvasCaption(context)
+        _stack(self.network, canvas, self.caption)
+        self.network.setFocusProxy(canvas)
+        self.neurons, self.layers = NeuronsPage(context), LayersPage(context)
+        self.weights, self.results = WeightsPage(context), ResultsPage(context)
+        self.pages = {
+            "Network": self.network,
+            "Neurons": self.neurons,
+            "Layers": self.layers,
+            "Weights": self.weights,
+            "Results": self.results,
+        }
+        self.tabs, self._stack = named(QTabBar(), "Views"), QStackedWidget()
+        self.tabs.setExpanding(False)
+        for title, page in self.pages.items():
+            self.tabs.addTab(title)
+            self._stack.addWidget(page)
+        self.sample = named(QSpinBox(), "Sample")
+        self.sample.setWrapping(True)
+        self.sample.setKeyboardTracking(False)
+        self.sample.setToolTip("The test sample that is followed through the network.")
+        self.gradients = QCheckBox("Gradients")
+        self.gradients.setToolTip("Show the gradient at each layer in place of its activations.")
+        self.speed = Options("Speed", SPEEDS)
+        self.speed.setToolTip("How many training steps to take in a second.")
+        _stack(self, self._heading(), rule(), self._stack)
+
+        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
+        self.sample.valueChanged.connect(focus.follow)
+        self.gradients.toggled.connect(lambda on: focus.set(gradients=on))
+        self.speed.currentIndexChanged.connect(lambda: context.run.set_speed(self.speed.value))
+        for signal in (focus.changed, context.editor.changed):
+            signal.connect(self._follow_focus)
+        self._follow_focus()
+
+    def _heading(self) -> QWidget:
+        heading, theme = QWidget(), self._context.theme
+        row = QHBoxLayout(heading)
+        row.setContentsMargins(0, 0, theme.gap, 0)
+        row.setSpacing(theme.gap)
+        row.addWidget(self.tabs, 1)
+        for widget in (Label("Sample", "caption"), self.sample, self.gradients, self.speed):
+            row.addWidget(widget)
+        return heading
+
+    def turn_to(self, page: QWidget) -> None:
+        self.tabs.setCurrentIndex(self._stack.indexOf(page))
+
+    def change_speed(self, places: int) -> None:
+        """Positive is slower."""
+        self.speed.setCurrentIndex(max(0, min(self.speed.currentIndex() + places, len(SPEEDS) - 1)))
+
+    def _follow_focus(self) -> None:
+        focus, size = self._context.focus, max(1, self._context.plan.data.test_size)
+        self.sample.blockSignals(True)
+        self.sample.setMaximum(size - 1)
+        self.sample.setValue(focus.sample % size)
+        self.sample.blockSignals(False)
+        self.gradients.setChecked(focus.gradients)
+
+
+def _stack(holder: QWidget, *widgets: QWidget) -> None:
+    column = QVBoxLayout(holder)
+    column.setContentsMargins(0, 0, 0, 0)
+    column.setSpacing(0)
+    for widget in widgets:
+        column.addWidget(widget)

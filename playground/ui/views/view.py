@@ -1,0 +1,161 @@
+"""The frame that every view shares: a title, a scale, a picture, and a sentence of help."""
+
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import QPointF, QRectF, Qt, SignalInstance
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+
+from playground.export.predictions import Columns
+from playground.probes.base import Probe
+from playground.ui.context import Context
+from playground.ui.labels import Label
+from playground.ui.plots.axes import LINE, Align
+from playground.ui.plots.key import Key, Meaning
+from playground.ui.plots.pointing import PointedAt
+from playground.ui.saving import SaveButton
+from playground.ui.showing import Watch
+
+R = TypeVar("R")
+
+_LONGEST_TITLE = 190
+
+
+class View(QWidget, Generic[R]):
+    """A subclass says what to `ask`, and how to `paint`, `describe` and list an answer.
+
+    An answer may be of an older document than the editor's, so it is drawn from itself alone.
+    What is under the pointer is looked up again for each answer, and so follows training.
+    """
+
+    title = ""
+    help = ""
+
+    def __init__(self, context: Context, *signals: SignalInstance) -> None:
+        """It is asked again on each of the signals, and when the document or the focus changes."""
+        super().__init__()
+        self.context, self.theme, self.focus = context, context.theme, context.focus
+        self.name, self.key = Label(self.title, "title"), Key(self.theme)
+        self.surface = _Surface(self)
+        self.caption, self._step = Label(self.help, "caption", wrap=True), Label(role="caption")
+        self.save = SaveButton(lambda: self, self.name.text, self._numbers)
+        self._heading = QHBoxLayout()
+        self.controls = QHBoxLayout()
+        """A row under the title."""
+        self._lay_out()
+        changes = context.editor.changed, self.focus.changed, self.focus.pins_changed, *signals
+        self.watch = Watch(self, context.run, self.ask, lambda _: self.refresh(), *changes)
+        self.surface.pointer_moved.connect(self._read)
+        self.surface.clicked.connect(self._on_click)
+        for signal in (*changes, self.theme.changed):
+            signal.connect(self.refresh)
+
+    def _lay_out(self) -> None:
+        self.setAccessibleName(self.title)
+        self.surface.setAccessibleName(self.title)
+        self.caption.setFixedHeight(2 * LINE)
+        self.caption.setAlignment(Align.AlignTop)
+        self._step.setFixedWidth(self._step.fontMetrics().horizontalAdvance("0,000,000"))
+        self._step.setAlignment(Align.AlignRight | Align.AlignTop)
+        heading, footing = self._heading, QHBoxLayout()
+        for row, parts in (
+            (heading, ((self.name, 0), (self.key, 1), (self.save, 0))),
+            (footing, ((self.caption, 1), (self._step, 0))),
+        ):
+            row.setSpacing(self.theme.gap)
+            for widget, stretch in parts:
+                row.addWidget(widget, stretch)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(3)
+        column.addLayout(heading)
+        column.addLayout(self.controls)
+        column.addWidget(self.surface, 1)
+        column.addLayout(footing)
+
+    # For subclasses.
+
+    def add_beside_title(self, widget: QWidget) -> None:
+        self._heading.insertWidget(self._heading.count() - 1, widget)
+
+    def ask(self) -> Probe[R] | None:
+        raise NotImplementedError
+
+    def paint(self, painter: QPainter, answer: R) -> None:
+        raise NotImplementedError
+
+    def scale(self, answer: R) -> Meaning:
+        raise NotImplementedError
+
+    def describe(self, answer: R, point: QPointF) -> str | None:
+        raise NotImplementedError
+
+    def numbers(self, answer: R) -> Columns:
+        raise NotImplementedError
+
+    def click(self, answer: R, point: QPointF, *, double: bool) -> None:
+        pass
+
+    def heading(self) -> str:
+        return self.title
+
+    def absence(self) -> str:
+        """Why there is no answer."""
+        finished = self.context.plan.program is not None
+        problem = self.context.run.snapshot.data_problem
+        return problem or ("" if finished else "The network is not finished.")
+
+    # Showing.
+
+    @property
+    def answer(self) -> R | None:
+        return self.watch.value
+
+    @property
+    def room(self) -> QRectF:
+        return QRectF(self.surface.rect())
+
+    def refresh(self) -> None:
+        if self.isVisible():
+            metrics, answer = self.name.fontMetrics(), self.answer
+            middle = Qt.TextElideMode.ElideMiddle
+            self.name.setText(metrics.elidedText(self.heading(), middle, _LONGEST_TITLE))
+            self.key.explain("" if answer is None else self.scale(answer))
+            self._step.setText("" if answer is None else f"step\n{self.watch.step:,}")
+            self._read()
+            self.surface.update()
+
+    def showEvent(self, event: object) -> None:
+        self.refresh()
+
+    def _read(self) -> None:
+        answer, point = self.answer, self.surface.pointer
+        words = None if answer is None or point is None else self.describe(answer, point)
+        self.caption.setText(words or self.help)
+        self.caption.set_role("small" if words else "caption")
+
+    def _on_click(self, double: bool) -> None:
+        if self.answer is not None and self.surface.pointer is not None:
+            self.click(self.answer, self.surface.pointer, double=double)
+
+    def _numbers(self) -> Columns:
+        return {} if self.answer is None else self.numbers(self.answer)
+
+
+class _Surface(PointedAt):
+    def __init__(self, view: View[R]) -> None:
+        super().__init__()
+        self._view = view
+        self.setMinimumSize(200, 100)
+        self.setFont(view.theme.font(view.theme.small))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        view = self._view
+        with QPainter(self) as painter:
+            if view.answer is not None:
+                view.paint(painter, view.answer)
+                return
+            painter.fillRect(self.rect(), QColor(view.theme.zero))
+            painter.setPen(QColor(view.theme.muted))
+            centred = Align.AlignCenter | Qt.TextFlag.TextWordWrap
+            painter.drawText(self.rect().adjusted(16, 0, -16, 0), centred, view.absence())
