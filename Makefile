@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint unit wheel bench bench-editor bench-tables format qt-libraries
+.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables format qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -31,6 +31,9 @@ bench: .venv/test.stamp
 
 bench-editor: .venv/test.stamp qt-libraries
 	$(BIN)/python -m benchmarks.editor
+
+bench-window: .venv/test.stamp qt-libraries
+	$(BIN)/python -m benchmarks.window $(ARGS)
 
 bench-tables: .venv/test.stamp
 	$(BIN)/python -m benchmarks.tables

@@ -34,6 +34,10 @@ class Picture:
     shape: Shape = ()
     """The tensor's."""
 
+    @classmethod
+    def of(cls, matrix: NDArray[Any], limit: float) -> "Picture":
+        return cls(matrix, np.arange(matrix.size).reshape(matrix.shape), limit, True, matrix.shape)
+
 
 @dataclass(frozen=True)
 class Histogram:

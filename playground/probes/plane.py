@@ -1,6 +1,7 @@
 """What a network does all over a plane of two of its inputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -134,6 +135,11 @@ class NeuronLayer:
     biases: NDArray[Any] | None = None
     limit: float = 0.0
     """The largest finite magnitude in the whole of that part."""
+
+    @cached_property
+    def peak(self) -> float:
+        """The largest finite magnitude in the maps."""
+        return float(np.abs(self.maps[np.isfinite(self.maps)]).max(initial=0))
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Sample:
     index: int | None
     """Its place in the test set."""
     gradients: bool
+    portrait: Portrait | None
+    """Of an input that is an image."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,16 @@ class Thumbnails(Probe[Sample]):
             for path, each in tensors.items()
             if self.within in (None, path[:-1])
         }
-        result = host(trace.result)
+        result, x = host(trace.result), trace.x[0]
+        about = (
+            followed.index,
+            self.gradients,
+            inputs.portrait(scene.trainer, host(x)) if x.ndim == 3 else None,
+        )
         if not plan.classifies or result.ndim != 2:
-            return Sample(shown, result.ravel(), None, followed.index, self.gradients)
+            return Sample(shown, result.ravel(), None, *about)
         chances = prediction.probabilities(plan, result)[0]
-        return Sample(shown, chances, trace.target.item(), followed.index, self.gradients)
+        return Sample(shown, chances, trace.target.item(), *about)
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,9 @@ _GUIDE = {
     "spreadsheet with the Data menu. Check the preview, and you get a network that fits.",
     "Train": "Train runs until you pause it. Zero grad, Forward, Backward and Update run the four "
     "phases of one step by hand. The Training panel has every setting.",
-    "Read": "Orange is positive, blue is negative, and magenta is not a finite number. The bar on "
-    "a layer compares its gradient with the largest layer's. Choose a parameter in the table and "
-    "point at its pictures for exact values.",
+    "Read": "Orange is positive, blue is negative, and magenta is not a finite number. Wires widen "
+    "with their gradient. The tabs above the canvas show neurons, layers, weights and results. "
+    "Point at anything for exact values, and double-click a weight to plot it.",
     "Arrange": "Drag a panel by its dots to move it, stack it on another or float it.",
 }
 

@@ -22,16 +22,15 @@ def signed_image(picture: Picture, theme: Scheme) -> QImage:
     finite = np.isfinite(picture.values)
     shares = np.where(finite, picture.values, 0).astype(np.float64) / (picture.limit or 1)
     ramp = _diverging_ramp(theme.negative, theme.zero, theme.positive)
-    return _image(ramp, (shares + 1) / 2, picture, theme)
+    pixels = ramp.take(np.rint((shares + 1) * _SHADES).astype(np.intp), mode="clip")
+    pixels[~finite] = QColor(theme.non_finite).rgba()
+    pixels[picture.index < 0] = 0
+    return _from_pixels(pixels)
 
 
-def grey_image(picture: Picture, theme: Scheme) -> QImage:
-    """For an input image, where standardising has made the sign meaningless."""
-    values = picture.values.astype(np.float64)
-    shown = np.isfinite(values) & (picture.index >= 0)
-    low, high = (values[shown].min(), values[shown].max()) if shown.any() else (0, 0)
-    shares = (np.where(shown, values, low) - low) / (high - low or 1)
-    return _image(_grey_ramp(), shares, picture, theme)
+def colour_image(pixels: NDArray[Any]) -> QImage:
+    """From height × width × 3 bytes."""
+    return _from_pixels(_pack(*pixels.transpose(2, 0, 1)))
 
 
 def layer_colours(theme: Scheme, count: int) -> Sequence[str]:
@@ -105,13 +104,6 @@ def chip(colour: str, size: int, radius: float) -> QPixmap:
     return pixmap
 
 
-def _image(ramp: NDArray[Any], shares: NDArray[Any], picture: Picture, theme: Scheme) -> QImage:
-    pixels = ramp.take(np.rint(shares * (len(ramp) - 1)).astype(np.intp), mode="clip")
-    pixels[~np.isfinite(picture.values)] = QColor(theme.non_finite).rgba()
-    pixels[picture.index < 0] = 0
-    return _from_pixels(pixels)
-
-
 def _from_pixels(pixels: NDArray[Any]) -> QImage:
     height, width = pixels.shape
     # QImage borrows the buffer that it is given, so it has to be copied before that goes away.
@@ -124,11 +116,6 @@ def _diverging_ramp(negative: str, zero: str, positive: str) -> NDArray[Any]:
     stops = np.array([QColor(name).toTuple() for name in (negative, zero, positive)])
     brightness = np.sign(shares) * np.abs(shares) ** _GAMMA
     return _pack(*(np.interp(brightness, (-1, 0, 1), channel) for channel in stops.T[:3]))
-
-
-@cache
-def _grey_ramp() -> NDArray[Any]:
-    return _pack(*[np.linspace(16, 240, _SHADES)] * 3)
 
 
 def _pack(*channels: NDArray[Any]) -> NDArray[Any]:

@@ -34,3 +34,10 @@ class Context:
             return None
         gives = path in plan.steps and path != plan.program.loss.path
         return path if gives else (plan.program.network.output,)
+
+    def about_watched_layer(self, title: str) -> str:
+        """A title that names the layer, unless that is the selected one."""
+        path = self.watched_layer
+        return (
+            f"{title} of {self.plan.name(path)}" if path and path != self.selected_layer else title
+        )

@@ -17,7 +17,7 @@ from playground.ui.labels import Label, named, rule
 from playground.ui.views.choices import Options
 from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, WeightsPage
 
-SPEEDS = {None: "Flat out"} | {each: f"{each} a second" for each in (300, 100, 30, 10, 3, 1)}
+SPEEDS = {None: "Flat out"} | {each: f"{each} / s" for each in (300, 100, 30, 10, 3, 1)}
 
 
 class Stage(QWidget):
@@ -38,11 +38,14 @@ class Stage(QWidget):
         }
         self.tabs, self._stack = named(QTabBar(), "Views"), QStackedWidget()
         self.tabs.setExpanding(False)
+        self.tabs.setUsesScrollButtons(False)
+        self.tabs.setProperty("role", "close")
         for title, page in self.pages.items():
             self.tabs.addTab(title)
             self._stack.addWidget(page)
         self.sample = named(QSpinBox(), "Sample")
         self.sample.setWrapping(True)
+        self.sample.setFixedWidth(66)
         self.sample.setKeyboardTracking(False)
         self.sample.setToolTip("The test sample that is followed through the network.")
         self.gradients = QCheckBox("Gradients")
@@ -70,7 +73,9 @@ class Stage(QWidget):
         return heading
 
     def turn_to(self, page: QWidget) -> None:
-        self.tabs.setCurrentIndex(self._stack.indexOf(page))
+        if page is not self._stack.currentWidget():
+            self.tabs.setCurrentIndex(self._stack.indexOf(page))
+            page.setFocus()
 
     def change_speed(self, places: int) -> None:
         """Positive is slower."""

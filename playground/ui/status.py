@@ -88,4 +88,4 @@ def _briefly(scores: Scores) -> str:
         return f"error {amount(errors[0].value)} (guessing {amount(errors[0].baseline)})"
     ratios = [each.value / each.baseline for each in errors if each.baseline]
     least, most = (number(pick(ratios, default=None), 2) for pick in (min, max))
-    return f"{len(errors):,} errors, {least} to {most} times guessing's"
+    return f"error in {len(errors):,} targets {least} to {most} times a guess's"

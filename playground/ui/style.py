@@ -62,6 +62,7 @@ QToolButton[role="primary"]:hover { border-color: $text; }
 QToolButton[role="quiet"] {
     background: none; border-color: transparent; color: $muted; padding: 0; font-size: ${small}px;
 }
+QToolButton[role="quiet"][checkable="true"] { border-color: $border; margin-left: 4px; }
 QToolButton[role="quiet"]:hover { background: $hover; }
 QToolButton[role="quiet"]:checked { background: $selection; color: $text; }
 QToolButton::menu-indicator { width: 0; }
@@ -136,6 +137,7 @@ QTabBar::tab {
     color: $muted; padding: 8px 2px 6px; margin: 0 4px 0 ${margin}px;
     border-bottom: 2px solid transparent;
 }
+QTabBar[role="close"]::tab { margin: 0 0 0 ${margin}px; padding: 8px 0 6px; }
 QTabBar[role="small"] { font-size: ${compact}px; }
 QTabBar[role="small"]::tab { padding: 3px 0; margin: 0 ${margin}px 0 0; }
 QTabBar::tab:hover { color: $text; }

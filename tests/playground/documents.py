@@ -23,8 +23,8 @@ from playground.model.layers import (
 from playground.model.optimizers import SGD
 
 
-def wire(graph, source, target):
-    return edits.connect(graph, Port(source, "output"), Port(target, "input"))
+def wire(graph, source, target, port="input"):
+    return edits.connect(graph, Port(source, "output"), Port(target, port))
 
 
 def chain(*layers):

@@ -15,7 +15,7 @@ from playground.probes.parameters import Rows
 from playground.probes.sample import Sample, Thumbnails
 from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.lettering import Lettering
-from playground.ui.colours import grey_image, signed_image
+from playground.ui.colours import colour_image, signed_image
 from playground.ui.text import number
 from playground.ui.theme import Theme
 from playground.ui.views.portraits import fitted
@@ -48,14 +48,11 @@ def contents(plan: Plan, opened: Path, snapshot: Snapshot, theme: Theme) -> dict
     shown: dict[int, Content] = {}
     for path, picture in sample.pictures.items():
         if path[:-1] == opened and path in plan.steps:
-            draw = (
-                signed_image
-                if opened or plan.steps[path].sources or sample.gradients
-                else grey_image
-            )
-            shown[path[-1]] = draw(picture, theme)
+            shown[path[-1]] = signed_image(picture, theme)
     if program and not opened:
         shown[program.loss.node.id] = _score(snapshot)
+        if sample.portrait and sample.portrait.image is not None and not sample.gradients:
+            shown[program.network.input.node.id] = colour_image(sample.portrait.image)
         classes = plan.data.classes
         one_each = sample.label is not None and len(sample.result) == len(classes)
         if one_each and not sample.gradients and np.isfinite(sample.result).all():
@@ -120,7 +117,7 @@ class Thumbnail(QGraphicsRectItem):
         for index, value in enumerate(content.values):
             height = max(1.0, value * (floor - area.top()))
             bar = QRectF(area.left() + (index + 0.1) * pitch, floor - height, 0.8 * pitch, height)
-            colour = self._theme.positive if index == content.label else self._theme.wire
+            colour = self._theme.good if index == content.label else self._theme.wire
             painter.fillRect(bar, QColor(colour))
         self._paint_caption(painter, area.translated(0, 2), content.caption)
 

@@ -68,7 +68,7 @@ class Inspector(Page):
         self.column.addWidget(self.table, 2)
         self.column.addWidget(self._rule)
         self.column.addWidget(self.detail, 3)
-        for view in (self.maps, self.attention, self.states, self.projection):
+        for view in (self.attention, self.states, self.maps, self.projection):
             view.setMinimumHeight(_LEAST_VIEW)
             self.column.addWidget(view, 1)
             view.hide()

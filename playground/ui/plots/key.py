@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from html import escape
 
 from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from playground.ui.plots.axes import LINE, Align, write
-from playground.ui.text import counted, number, tooltip
+from playground.ui.text import number
 from playground.ui.theme import Scheme, Theme
 
 _RAMP, _CHIP, _GAP = 44, 8, 4
@@ -46,8 +47,9 @@ class Key(QWidget):
     def explain(self, meaning: Meaning) -> None:
         if meaning != self.meaning:
             self.meaning = meaning
-            names = list(meaning)[:_MOST_NAMED] if isinstance(meaning, Mapping) else []
-            self.setToolTip(tooltip(", ".join(names)))
+            named = list(meaning.items())[:_MOST_NAMED] if isinstance(meaning, Mapping) else []
+            lines = (f'<div><font color="{c}">■</font> {escape(name)}</div>' for name, c in named)
+            self.setToolTip("".join(lines))
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -71,7 +73,7 @@ class Key(QWidget):
         widths = (self.fontMetrics().horizontalAdvance(name) for name, _ in some)
         named = sum(widths) + len(colours) * (_CHIP + 3 * _GAP) <= right
         if not named:
-            right = self._before(painter, right, counted(len(colours), "colour"))
+            right = self._before(painter, right, f"{len(colours):,} classes")
         for name, colour in reversed(some):
             right = (self._before(painter, right, name) if named else right) - _CHIP
             painter.fillRect(self._swatch(right, _CHIP), QColor(colour))

@@ -39,6 +39,11 @@ def extent(values: NDArray[Any]) -> tuple[float, float]:
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
 
 
+def largest(values: NDArray[Any]) -> float:
+    """The largest finite magnitude."""
+    return max(map(abs, extent(values)))
+
+
 def exact(low: float, high: float, intervals: int) -> Scale:
     """With ends just where they are asked for."""
     stride = _round_up((high - low) / (intervals + 1), (1, 2, 5))
@@ -55,9 +60,9 @@ def between(low: float, high: float, intervals: int) -> Scale:
     return exact(floor(low / grain) * grain, ceil(high / grain) * grain, intervals)
 
 
-def linear(largest: float, intervals: int) -> Scale:
-    """From zero to a little past `largest`, in at most so many intervals."""
-    high = _round_up(largest if largest > _TINY else 1, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
+def linear(most: float, intervals: int) -> Scale:
+    """From zero to a little past `most`, in at most so many intervals."""
+    high = _round_up(most if most > _TINY else 1, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
     stride = _round_up(high / intervals, (1, 2, 5))
     ticks = (stride * index for index in range(floor(high / stride + 1e-9) + 1))
     return Scale(0, high, tuple((tick, round_number(tick)) for tick in ticks))
@@ -76,9 +81,9 @@ def symlog(values: Any, knee: int) -> NDArray[Any]:
     return np.asarray(np.sign(values) * np.log10(1 + np.abs(values) / 10.0**knee))
 
 
-def symmetric_logarithmic(largest: float, knee: int) -> Scale:
+def symmetric_logarithmic(most: float, knee: int) -> Scale:
     """For what `symlog` gives."""
-    top = max(knee + 1, ceil(log10(largest or _TINY)))
+    top = max(knee + 1, ceil(log10(most or _TINY)))
     powers = [10.0**each for each in range(top, knee, -ceil((top - knee) / 3))]
     values = 0, *powers, *(-each for each in powers)
     ticks = tuple((float(symlog(each, knee)), round_number(each)) for each in values)

@@ -10,7 +10,7 @@ from playground.training import prediction
 from playground.ui.context import Context
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.key import Meaning
-from playground.ui.text import number
+from playground.ui.text import counted, number
 from playground.ui.views import portraits
 from playground.ui.views.confusion import ConfusionView
 from playground.ui.views.portraits import visible
@@ -51,7 +51,8 @@ class _Cases(View[Gallery]):
         ]
 
     def scale(self, answer: Gallery) -> Meaning:
-        return f"{min(len(answer.cases), len(self.boxes()))} of {answer.total:,}"
+        shown = min(len(answer.cases), len(self.boxes()))
+        return f"{shown} of {answer.total:,}" if shown < answer.total else counted(shown, "sample")
 
     def paint(self, painter: QPainter, answer: Gallery) -> None:
         if not answer.cases:

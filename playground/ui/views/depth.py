@@ -144,7 +144,7 @@ class GradientsByDepth(ActivationsByDepth):
         return scales.symlog(self._quantiles(answer), self._knee(answer))
 
     def vertical(self, answer: Profiles) -> Scale:
-        largest = scales.extent(np.abs(self._quantiles(answer)))[1]
+        largest = scales.largest(self._quantiles(answer))
         return scales.symmetric_logarithmic(largest, self._knee(answer))
 
 
@@ -159,7 +159,7 @@ class IdleUnits(_ByDepth):
         return Scale(0, 1, ((0, "0"), (0.5, "50%"), (1, "100%")))
 
     def scale(self, answer: Profiles) -> Meaning:
-        return {"dead": self.theme.error, "saturated": self.theme.warning}
+        return {"dead": self.theme.error, "flat": self.theme.warning}
 
     def paint(self, painter: QPainter, answer: Profiles) -> None:
         if not self.layers(answer):

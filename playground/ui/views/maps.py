@@ -86,7 +86,7 @@ class FeatureMapView(_OfLayer[Maps]):
         return "gradient" if self.focus.gradients else "activation"
 
     def heading(self) -> str:
-        return f"{self._kind.capitalize()}s"
+        return self.context.about_watched_layer(f"{self._kind.capitalize()}s")
 
     def absence(self) -> str:
         return super().absence() or f"This layer has no {self._kind} to show."

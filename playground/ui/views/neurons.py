@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from playground.export.predictions import Columns
 from playground.probes.pictures import Picture
@@ -23,7 +23,7 @@ from playground.ui.text import number
 from playground.ui.views.choices import Options
 from playground.ui.views.view import View
 
-_LARGEST, _ENLARGED, _NAMES = 52.0, 150.0, 64.0
+_LARGEST, _ENLARGED, _NAMES = 52.0, 150.0, 96.0
 _GRADES, _WIDEST = 8, 3.5
 _MOST_WIDE = 200
 """Wide lines are slow to draw. With more connections than this, only their strength differs."""
@@ -43,8 +43,8 @@ class _Column:
 class NeuronView(View[Wiring]):
     title = "Neurons"
     help = (
-        "Each square is a neuron's output over the plane. Point at one to enlarge it, or at a "
-        "connection to read it. A double click pins its weight."
+        "Squares are neurons' outputs over the plane. Point to enlarge one, or to read a "
+        "connection."
     )
 
     def __init__(self, context: Context) -> None:
@@ -67,7 +67,8 @@ class NeuronView(View[Wiring]):
         return key.signed(_limit(answer), self.theme)
 
     def columns(self, answer: Wiring) -> list[_Column]:
-        room = self.room.adjusted(_NAMES, 2 * LINE + 2, -_NAMES, -2)
+        left, right = (self._labels_width(answer.layers[at]) for at in (0, -1))
+        room = self.room.adjusted(left, 2 * LINE + 2, -right, -2)
         largest = min(_LARGEST, 0.55 * room.width() / len(answer.layers))
         places = np.linspace(room.left(), room.right() - largest, len(answer.layers)) + largest / 2
         found = []
@@ -77,6 +78,10 @@ class NeuronView(View[Wiring]):
             ys = room.center().y() + (np.arange(count) - (count - 1) / 2) * pitch
             found.append(_Column(layer, x, ys, min(largest, 0.9 * pitch)))
         return found
+
+    def _labels_width(self, layer: NeuronLayer) -> float:
+        widest = max(map(self.surface.fontMetrics().horizontalAdvance, layer.labels))
+        return max(24, min(_NAMES, widest + 6))
 
     def paint(self, painter: QPainter, answer: Wiring) -> None:
         columns, theme = self.columns(answer), self.theme
@@ -91,13 +96,13 @@ class NeuronView(View[Wiring]):
             painter.drawLine(_line(columns[link[0] - 1], columns[link[0]], *link[1:]))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        pitch = min(2 * _NAMES, self.room.width() / len(columns))
+        pitch = columns[1].x - columns[0].x - 4
         for column in columns:
             self._paint_column(painter, column, pitch)
         self._paint_labels(painter, columns[0], -1)
         self._paint_labels(painter, columns[-1], 1)
         if neuron:
-            self._paint_map(painter, self._enlarged(*neuron), neuron[0].layer.maps[neuron[1]])
+            self._paint_map(painter, self._enlarged(*neuron), neuron[0].layer, neuron[1])
 
     def _paint_links(
         self, painter: QPainter, before: _Column, column: _Column, limit: float, *, wide: bool
@@ -113,7 +118,7 @@ class NeuronView(View[Wiring]):
             share = min(1.0, abs(grade) / _GRADES)
             name = theme.positive if grade > 0 else theme.negative if grade else theme.wire
             colour = QColor(theme.non_finite if grade > _GRADES else name)
-            colour.setAlphaF(0.2 + 0.8 * share if wide else 0.06 + 0.94 * share**2)
+            colour.setAlphaF(0.2 + 0.8 * share if wide else 0.03 + 0.97 * share**2.5)
             painter.setPen(QPen(colour, max(1.0, _WIDEST * share**2) if wide else 1))
             painter.drawLines([_line(before, column, *at) for at in np.argwhere(grades == grade)])
 
@@ -124,19 +129,17 @@ class NeuronView(View[Wiring]):
         fits = painter.fontMetrics().horizontalAdvance(layer.name) <= width
         write(painter, box, layer.name if fits else layer.name.split(" → ")[0], self.theme.text)
         write(painter, box.translated(0, LINE), shown, self.theme.muted)
-        for neuron, values in enumerate(layer.maps):
-            self._paint_map(painter, column.box(neuron), values)
+        for neuron in range(len(layer.maps)):
+            self._paint_map(painter, column.box(neuron), layer, neuron)
 
-    def _paint_map(self, painter: QPainter, box: QRectF, values: NDArray[Any]) -> None:
-        painter.drawImage(box, self._image(values))
+    def _paint_map(self, painter: QPainter, box: QRectF, layer: NeuronLayer, neuron: int) -> None:
+        """Each has its own scale, so that a faint one shows its shape, unless it is nearly 0."""
+        values = layer.maps[neuron]
+        limit = max(scales.largest(values), layer.peak / 20)
+        painter.drawImage(box, signed_image(Picture.of(values, limit), self.theme))
         if box.width() > 10:
             painter.setPen(QColor(self.theme.disabled))
             painter.drawRect(box)
-
-    def _image(self, values: NDArray[Any]) -> QImage:
-        """Each neuron has its own scale, so that a faint one shows its shape too."""
-        limit = max(map(abs, scales.extent(values)))
-        return signed_image(Picture(values, np.zeros_like(values), limit, True), self.theme)
 
     def _paint_labels(self, painter: QPainter, column: _Column, way: int) -> None:
         left = column.x + way * (column.side / 2 + 4) - (way < 0) * (_NAMES - 4)

@@ -108,7 +108,7 @@ class NumbersView(OfParameter[NumberBlock]):
         painter.setClipRect(self._area)
         first = self.box(answer, answer.rows[0], answer.columns[0])
         whole = first | self.box(answer, answer.rows[-1], answer.columns[-1])
-        picture = Picture(values, np.zeros(values.shape), answer.limit, complete=False)
+        picture = Picture.of(values, answer.limit)
         painter.setOpacity(0.45 if digits else 1)
         painter.drawImage(whole, signed_image(picture, theme))
         painter.setOpacity(1)

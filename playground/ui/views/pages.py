@@ -42,7 +42,7 @@ class Page(QScrollArea):
         self.views: list[View[Any]] = []
         """Those that are laid out."""
         self.setAccessibleName(name)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         margin, sheet = context.theme.margin, QWidget()
         self.column, self.grid = QVBoxLayout(sheet), QGridLayout()

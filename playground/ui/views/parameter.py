@@ -45,7 +45,7 @@ class OfPart(OfParameter[ParameterDetail]):
 
 class PictureView(OfPart):
     title = "Picture"
-    help = "Kernels as tiles, a row for each filter; a matrix as it is. Click to find a number."
+    help = "Kernels as tiles, or a matrix as it is. Click to find a number."
 
     def heading(self) -> str:
         complete = self.answer is None or self._picture(self.answer).complete
@@ -57,7 +57,7 @@ class PictureView(OfPart):
     def cells(self, answer: ParameterDetail) -> Cells:
         picture = self._picture(answer)
         rows, columns = picture.index.shape
-        stretched = len(answer.spec.shape) == 2 and picture.index.size > 64
+        stretched = len(answer.spec.shape) == 2 and max(rows, columns) > 8
         area = self.room if stretched else fitted(QSizeF(columns, rows), self.room)
         return Cells(picture, QRectF(area), self.devicePixelRatioF())
 
@@ -67,6 +67,7 @@ class PictureView(OfPart):
     def paint(self, painter: QPainter, answer: ParameterDetail) -> None:
         cells, chosen = self.cells(answer), self.focus.element
         cells.draw(painter, self.theme)
+        cells.write_values(painter, self.theme)
         if chosen and chosen.lies_in(answer.spec):
             cells.mark(
                 painter, int(np.ravel_multi_index(chosen.index, answer.spec.shape)), self.theme

@@ -146,6 +146,9 @@ class ProjectionView(_Points[Cloud]):
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.editor.selection_changed)
 
+    def heading(self) -> str:
+        return self.context.about_watched_layer(self.title)
+
     def ask(self) -> Projection | None:
         path = self.context.watched_layer
         return Projection(path) if path else None

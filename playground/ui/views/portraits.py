@@ -1,12 +1,11 @@
 """Drawing one input."""
 
-import numpy as np
 from PySide6.QtCore import QRectF, QSizeF, Qt
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QPainter
 
 from playground.probes.inputs import Portrait
 from playground.probes.pictures import Picture
-from playground.ui.colours import signed_image
+from playground.ui.colours import colour_image, signed_image
 from playground.ui.plots import scales
 from playground.ui.plots.axes import Align, write
 from playground.ui.theme import Theme
@@ -25,14 +24,10 @@ def visible(text: str) -> str:
 
 def draw(painter: QPainter, room: QRectF, portrait: Portrait, theme: Theme) -> None:
     if portrait.image is not None:
-        height, width, _ = portrait.image.shape
-        pixels = portrait.image.tobytes()
-        image = QImage(pixels, width, height, 3 * width, QImage.Format.Format_RGB888)
-        painter.drawImage(fitted(QSizeF(width, height), room), image)
+        image = colour_image(portrait.image)
+        painter.drawImage(fitted(QSizeF(image.size()), room), image)
     elif portrait.sequence is not None:
         values = portrait.sequence.T
-        limit = max(map(abs, scales.extent(values)))
-        picture = Picture(values, np.zeros(values.shape), limit, complete=True)
-        painter.drawImage(room, signed_image(picture, theme))
+        painter.drawImage(room, signed_image(Picture.of(values, scales.largest(values)), theme))
     else:
         write(painter, room, visible(portrait.text), theme.text, Align.AlignLeft)

@@ -59,7 +59,7 @@ class SaliencyView(View[Salience]):
             return
         original, heat = self._pictures(answer)
         portraits.draw(painter, original, answer.portrait, theme)
-        picture = Picture(strengths, np.zeros_like(strengths), most, complete=True)
+        picture = Picture.of(strengths, most)
         painter.drawImage(heat, signed_image(picture, theme))
 
     def _paint_bars(self, painter: QPainter, answer: Salience, shares: NDArray[Any]) -> None:

@@ -12,7 +12,7 @@ from playground.ui.colours import mixed
 from playground.ui.plots import scales
 from playground.ui.plots.axes import Axes, polygon
 from playground.ui.plots.histogram import bar_colours, describe_bin
-from playground.ui.plots.key import Meaning
+from playground.ui.plots.key import Meaning, Ramp
 from playground.ui.text import counted, number
 from playground.ui.theme import Scheme
 from playground.ui.views.parameter import OfParameter, OfPart
@@ -26,7 +26,9 @@ def band_tint(band: int, theme: Scheme) -> str:
 
 
 def band_key(theme: Scheme) -> Meaning:
-    return {name: band_tint(band, theme) for band, name in reversed(list(enumerate(BANDS)))}
+    return Ramp(
+        BANDS[0], f"mid {BANDS[-1]}", tuple(band_tint(at, theme) for at in range(len(BANDS)))
+    )
 
 
 class HistogramView(OfPart):

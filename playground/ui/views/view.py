@@ -2,7 +2,7 @@
 
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import QPointF, QRectF, Qt, SignalInstance
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, SignalInstance
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
@@ -53,7 +53,6 @@ class View(QWidget, Generic[R]):
     def _lay_out(self) -> None:
         self.setAccessibleName(self.title)
         self.surface.setAccessibleName(self.title)
-        self.caption.setFixedHeight(2 * LINE)
         self.caption.setAlignment(Align.AlignTop)
         self._step.setFixedWidth(self._step.fontMetrics().horizontalAdvance("0,000,000"))
         self._step.setAlignment(Align.AlignRight | Align.AlignTop)
@@ -124,6 +123,12 @@ class View(QWidget, Generic[R]):
             self._step.setText("" if answer is None else f"step\n{self.watch.step:,}")
             self._read()
             self.surface.update()
+
+    def resizeEvent(self, event: object) -> None:
+        """The caption has room for the help, and keeps that height for whatever is read."""
+        room = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
+        lines = self.caption.fontMetrics().boundingRect(room, Qt.TextFlag.TextWordWrap, self.help)
+        self.caption.setFixedHeight(max(2 * LINE, lines.height()))
 
     def showEvent(self, event: object) -> None:
         self.refresh()

@@ -25,6 +25,7 @@ def record_looks(user, monkeypatch):
 
 
 def test_every_plotted_and_tabled_number_is_the_snapshots(user):
+    user.window.plots.smoothing.setValue(0)
     user.train(30)
     plots, curves = user.window.plots, user.snapshot.answer(Curves)
     for chart, expected, scale in (

@@ -79,3 +79,17 @@ def test_divergence_pauses_and_reset_starts_a_new_run():
     server.handle(m.Reset())
     after = server.handle(LOOK)
     assert (before.running, after.run, after.snapshot.step) == (False, before.run + 1, 0)
+
+
+def test_a_slow_run_rests_between_steps_and_a_paused_one_until_it_is_told(monkeypatch):
+    monkeypatch.setattr("playground.worker.server.monotonic", lambda: now)
+    server, now = started(), 100.0
+    server.handle(m.SetSpeed(4))
+    assert server.rest is None
+    server.handle(m.SetRunning(True))
+    for _ in range(9):
+        now += server.rest
+        server.work()
+    assert 101.8 < now <= 102
+    server.handle(m.SetSpeed(None))
+    assert server.rest == 0

@@ -1,0 +1,184 @@
+"""Time training in the real window against `playground train`. Exits with 1 on a missed target."""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+import psutil
+from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
+
+from playground.probes.curves import Curves
+from playground.probes.sample import Thumbnails
+from playground.ui.app import create_application
+from playground.ui.theme import Theme
+from playground.ui.window import MainWindow
+
+STEPS = {"spiral": 8000, "lenet-fashion": 800}
+FRAMES, STALL_MS, SHARE, IDLE, GROWTH = 25, 100, 0.8, 0.01, 1.25
+_ROUNDS, _IDLE_S, _TICK_MS = 3, 3, 5
+
+
+@dataclass(frozen=True)
+class Figures:
+    steps: float
+    frames: float
+    plots: float
+    thumbnails: float
+    """These four are counts a second."""
+    stall_ms: float
+    frame_ms: float
+    """The window's own processor time."""
+
+
+def pause(seconds: float) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(round(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+class Bench(QObject):
+    """A frame counts once the window has been repainted with a new state of the run."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self.window, self._run = window, window.run
+        self._painted: set[int] = set()
+        self._answered: dict[type, set[int]] = {}
+        window.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.UpdateRequest:
+            self._painted.add(self._run.snapshot.step)
+            for probe, seen in self._run.snapshot.seen.items():
+                self._answered.setdefault(type(probe), set()).add(seen.step)
+        return False
+
+    def open(self, example: str) -> None:
+        self.window.files.load(example)
+        pause(0.5)
+        while self._run.opening or not self._run.snapshot.seen:
+            pause(0.1)
+
+    def train(self, steps: int) -> Figures:
+        run, loop, ticks = self._run, QEventLoop(), list[float]()
+        first, timer = run.snapshot.step, QTimer(interval=_TICK_MS)
+        timer.setTimerType(Qt.TimerType.PreciseTimer)
+
+        def tick() -> None:
+            ticks.append(time.perf_counter())
+            if run.snapshot.step >= first + steps or not run.running:
+                loop.quit()
+
+        timer.timeout.connect(tick)
+        self._painted, self._answered, spent = set(), {}, time.process_time()
+        run.toggle()
+        timer.start()
+        loop.exec()
+        timer.stop()
+        seconds, frames = ticks[-1] - ticks[0], len(self._painted)
+        plots, thumbnails = (len(self._answered.get(kind, ())) for kind in (Curves, Thumbnails))
+        figures = Figures(
+            *(each / seconds for each in (run.snapshot.step - first, frames, plots, thumbnails)),
+            stall_ms=1000 * max(later - earlier for earlier, later in pairwise(ticks)),
+            frame_ms=1000 * (time.process_time() - spent) / frames,
+        )  # type: ignore[misc]
+        run.toggle()
+        pause(1)
+        return figures
+
+    def _processes(self) -> tuple[psutil.Process, ...]:
+        return psutil.Process(), psutil.Process(self._run.client.pid)
+
+    def idle_share(self) -> float:
+        """Of one core, for the window and its training process together."""
+        before = sum(sum(each.cpu_times()[:2]) for each in self._processes())
+        pause(_IDLE_S)
+        return (sum(sum(each.cpu_times()[:2]) for each in self._processes()) - before) / _IDLE_S
+
+    def megabytes(self) -> list[float]:
+        return [each.memory_info().rss / 1e6 for each in self._processes()]
+
+
+def headless_rate(example: str, steps: int) -> float:
+    command = [sys.executable, "-m", "playground", "train", example, f"--steps={steps}", "--json"]
+    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    return float(steps / report["seconds"])
+
+
+def line(name: str, figure: str, target: str = "", held: bool = True) -> bool:
+    print(f"  {name:<38}{figure:>22}   {target}{'' if held else '   MISSED'}")
+    return held
+
+
+def compare(bench: Bench, example: str) -> bool:
+    rounds = []
+    for _ in range(_ROUNDS):
+        bench.open(example)
+        rounds.append((headless_rate(example, STEPS[example]), bench.train(STEPS[example])))
+    share = median(ours.steps / headless for headless, ours in rounds)
+    frames, steps, plots, thumbnails = (
+        median(getattr(ours, name) for _, ours in rounds)
+        for name in ("frames", "steps", "plots", "thumbnails")
+    )
+    stall, idle = max(ours.stall_ms for _, ours in rounds), bench.idle_share()
+    print(example)
+    verdicts = [
+        line("frames a second", f"{frames:.1f}", f"≥ {FRAMES}", frames >= FRAMES),
+        line("  with new plots, new thumbnails", f"{plots:.1f}, {thumbnails:.1f}"),
+        line("longest stall", f"{stall:.0f} ms", f"≤ {STALL_MS} ms", stall <= STALL_MS),
+        line(
+            "steps a second, of headless",
+            f"{steps:,.0f}, {share:.0%}",
+            f"≥ {SHARE:.0%}",
+            share >= SHARE,
+        ),
+        line("processor when paused", f"{idle:.1%}", f"≤ {IDLE:.0%}", idle <= IDLE),
+    ]
+    return all(verdicts)
+
+
+def endure(bench: Bench, steps: int) -> bool:
+    """The same stretch of spiral, early and late."""
+    stretch, found = 5000, []
+    bench.open("spiral")
+    for end in (10_000, steps):
+        bench.train(end - stretch - bench.window.run.snapshot.step)
+        found.append([bench.train(stretch).frame_ms, *bench.megabytes()])
+    print(f"spiral, after 10,000 steps and after {steps:,}")
+    names = "frame time, ms", "window's memory, MB", "training process's memory, MB"
+    verdicts = [
+        line(name, f"{early:.1f}, {late:.1f}", f"≤ {GROWTH}×", late <= GROWTH * early)
+        for name, early, late in zip(names, *found, strict=True)
+    ]
+    return all(verdicts)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.window", description=__doc__)
+    parser.add_argument("--page", default="Network", help="the view in the middle of the window")
+    parser.add_argument("--endure", type=int, metavar="STEPS", help="compare a long run's two ends")
+    options, application = parser.parse_args(), create_application()
+    window = MainWindow(Theme())
+    window.resize(1600, 1000)
+    window.show()
+    window.stage.turn_to(window.stage.pages[options.page])
+    print(f"A 1600×1000 window on Qt's {application.platformName()} platform\n")
+    try:
+        bench = Bench(window)
+        held = (
+            [endure(bench, options.endure)]
+            if options.endure
+            else [compare(bench, x) for x in STEPS]
+        )
+    finally:
+        window.run.close()
+    return 0 if all(held) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

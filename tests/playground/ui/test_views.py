@@ -1,0 +1,309 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QImage, QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from playground.data import Plane, opening
+from playground.model import layers as L
+from playground.model.document import Document
+from playground.model.optimizers import SGD
+from playground.probes.curves import Curves, Pinned
+from playground.probes.depth import Flow
+from playground.probes.sample import Thumbnails
+from playground.project import examples, open_project, save_project
+from playground.training.history import Pin
+from playground.training.trainer import Trainer
+from playground.ui.panels.parameters import GRADIENT, NAME
+from playground.ui.views.view import View
+from tests.playground.documents import chain
+from tests.playground.twins import trained
+from tests.playground.ui.panels import cells, select, start
+from tests.playground.ui.test_docks import clipped
+from tests.playground.ui.user import centre
+
+
+def turn(user, page):
+    user.press(f"Alt+{list(user.window.stage.pages).index(page) + 1}")
+    user.settle()
+    return user.window.stage.pages[page]
+
+
+def at(view, point):
+    return view.surface.mapToGlobal(point.toPoint())
+
+
+def tour(user, layers=()):
+    """Show every view in turn, and draw it, point all over it and list it."""
+    window, seen = user.window, {}
+
+    def visit():
+        user.settle()
+        for view in filter(View.isVisible, window.findChildren(View)):
+            user.wait_until(lambda view=view: view.watch.probe in (None, *user.snapshot.seen))
+            view.grab()
+            if view.answer is not None:
+                size = view.surface.size()
+                for x, y in np.ndindex(7, 7):
+                    view.describe(view.answer, QPointF(x * size.width() / 6, y * size.height() / 6))
+                assert len({len(each) for each in view.numbers(view.answer).values()}) <= 1
+                assert view.key.meaning
+                seen[view.title] = view.answer
+            assert view.answer is not None or view.absence()
+
+    for page in window.stage.pages:
+        turn(user, page)
+        visit()
+    for layer in layers:
+        select(user, layer)
+        for tab in (1, 2, 0):
+            window.inspector.tabs.setCurrentIndex(tab)
+            visit()
+    return seen
+
+
+ALWAYS = {
+    *("Gradients by depth", "Activations by depth", "Dead and saturated", "Saliency"),
+    *("Picture", "Numbers", "Histogram", "Over time", "Worst mistakes", "Projection"),
+}
+
+
+@pytest.mark.parametrize(
+    ("example", "layer", "own"),
+    [
+        ("penguins", "fc1", {"Neurons", "Decision boundary", "Confusion matrix", "Activations"}),
+        (
+            "ripples",
+            "fc1",
+            {"Neurons", "Decision boundary", "Predicted against actual", "Activations"},
+        ),
+        ("resnet-fashion", "block1", {"Confusion matrix", "Activations"}),
+        ("autoencoder", "conv1", {"Predicted sequences", "Activations"}),
+        ("lstm-adding", "lstm1", {"Predicted against actual", "State over time"}),
+        (
+            "transformer-reverse",
+            "encoder1",
+            {"Confusion matrix", "Predicted sequences", "Attention", "Activations"},
+        ),
+    ],
+)
+def test_each_task_gets_the_views_that_suit_it(launch, example, layer, own):
+    user = launch(example)
+    user.train(2)
+    assert set(tour(user, [layer])) == ALWAYS | own
+
+
+def test_no_page_is_clipped_in_a_small_window(launch):
+    user = launch("vanishing-gradients")
+    user.window.resize(1280, 720)
+    user.train(30)
+    user.press("Ctrl+Shift+H")
+    for page in user.window.stage.pages:
+        turn(user, page)
+        assert clipped(user.window) == []
+    assert user.window.size().toTuple() == (1280, 720)
+
+
+def test_a_run_with_every_view_open_ends_bit_for_bit_where_a_headless_one_does(launch, tmp_path):
+    layers = L.Linear(8), L.BatchNorm1d(), L.ReLU(), L.Dropout(), L.Linear(2)
+    document = replace(
+        examples.load("spiral"), graph=chain(L.Input(), *layers, L.CrossEntropyLoss())
+    )
+    user = launch("circle")
+    start(user, document)
+    user.window.focus.toggle_pin(Pin("2.weight", (0, 0)))
+    user.window.stage.speed.choose(100)
+    user.press("F4", "F5")
+    tour(user, ["relu1"])
+    user.train(1)
+    user.save_as(tmp_path / "watched.playground")
+    watched = open_project(str(tmp_path / "watched.playground")).state
+    np.testing.assert_equal(vars(watched), vars(trained(document, watched.position.step).state()))
+
+
+@pytest.mark.parametrize("value", [0, 1e8, 3e38, 1e-44, np.nan, np.inf])
+def test_awkward_weights_are_drawn_truthfully(launch, tmp_path, value):
+    document = examples.load("circle")
+    state = trained(document, 2).state()
+    state = replace(state, weights={k: np.full_like(x, value) for k, x in state.weights.items()})
+    save_project(tmp_path / "odd.playground", document, state)
+    seen = tour(launch(str(tmp_path / "odd.playground")), ["tanh1"])
+    histogram = seen["Histogram"].views["weight"].histogram
+    np.testing.assert_equal(seen["Numbers"].values, np.float32(value))
+    finite = np.isfinite(value)
+    assert (histogram.counts.sum(), histogram.non_finite) == ((8, 0) if finite else (0, 8))
+    assert histogram.limit == (np.float32(value) if finite else 0)
+    if np.isnan(value):
+        assert seen["Confusion matrix"].unanswered == 150
+        assert np.isnan(seen["Decision boundary"].values).all()
+
+
+def test_a_network_of_one_weight_and_one_of_ten_million(user):
+    graph = chain(L.Input(), L.Linear(1, bias=False), L.Linear(1, bias=False), L.MSELoss())
+    start(user, Document(graph, data=Plane("ripples"), optimizer=SGD(0.01)))
+    select(user, "fc2")
+    user.train(1)
+    assert tour(user, ["fc2"])["Numbers"].values.shape == (1, 1)
+    graph = chain(L.Input(), L.Linear(3200), L.Linear(3200), L.Linear(2), L.CrossEntropyLoss())
+    start(user, Document(graph, data=Plane(size=40)))
+    select(user, "fc2")
+    user.press("F8")
+    seen = tour(user)
+    assert seen["Histogram"].views["weight"].histogram.counts.sum() == 3200**2
+    assert user.window.stage.weights.picture.heading() == "Picture of some rows"
+    assert [layer.total for layer in seen["Neurons"].layers] == [2, 3200, 3200, 2]
+
+
+def test_a_thousand_classes(user, tmp_path):
+    x = np.random.default_rng(0).normal(size=(5000, 2)).astype(np.float32)
+    np.savez(tmp_path / "many.npz", x=x, y=np.arange(5000) % 1000)
+    data = opening.preview(opening.Request(tmp_path / "many.npz")).source.fitted()
+    start(user, Document(chain(L.Input(), L.Linear(1000), L.CrossEntropyLoss()), data=data))
+    tally = tour(user, ["fc1"])["Confusion matrix"]
+    assert (len(tally.classes), tally.counts.sum()) == (1000, data.describe().test_size)
+
+
+def test_wires_thin_out_as_the_gradient_vanishes_and_the_layer_is_marked(launch):
+    user = launch("vanishing-gradients")
+    user.train(30)
+    widths = [user.wire_into(f"sigmoid{n}").pen().widthF() for n in (1, 3, 5)]
+    assert widths[0] < widths[1] < widths[2]
+    assert widths[2] > 3 * widths[0]
+    marked = {x.face.name: x.finding for x in user.window.canvas.graph.nodes.values() if x.finding}
+    assert marked == {"fc1": "Vanishing gradients"}
+    user.click(user.window.status.health)
+    (card,) = user.window.health.list.cards
+    user.click(card.reveal)
+    assert user.selected() == {"fc1"}
+    assert user.window.inspector.findings.cards[0].evidence.text() == card.evidence.text()
+
+
+def test_the_canvas_follows_the_picked_sample_or_its_gradients(user):
+    user.press("Ctrl+.", "Ctrl+.", "F4")
+    user.settle()
+    sample = user.snapshot.answer(Thumbnails)
+    assert (sample.index, sample.gradients) == (2, True)
+    assert "gradients for test sample 2" in user.window.stage.caption.words.text()
+    user.press("Ctrl+,", "Ctrl+,", "Ctrl+,")
+    assert user.window.focus.sample == 999
+
+
+def test_a_cell_of_the_confusion_matrix_opens_its_samples_and_one_is_followed(user):
+    page = turn(user, "Results")
+    tally = page.confusion.answer
+    fullest = tally.counts.argmax()
+    cell = tally.truths[fullest], tally.choices[fullest]
+    user.click(at(page.confusion, page.confusion.box(tally, cell).center()))
+    user.settle()
+    gallery = page.mistakes.answer
+    assert gallery.total == tally.counts[fullest]
+    assert {x.truth + x.answer for x in gallery.cases} == {tuple(tally.classes[x] for x in cell)}
+    user.click(at(page.mistakes, page.mistakes.boxes()[1].center()))
+    assert user.window.stage.sample.value() == gallery.cases[1].index
+
+
+def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch):
+    user = launch("circle")
+    view = turn(user, "Neurons").neurons
+    first, second, _ = view.columns(view.answer)
+    place = QPointF(0.3 * first.x + 0.7 * second.x, 0)
+    share = (place.x() - first.x - first.side / 2) / (second.x - first.x - first.side)
+    place.setY(first.ys[1] + share * (second.ys[3] - first.ys[1]))
+    user.hover(at(view, place))
+    readings = [view.caption.text()]
+    user.train(3)
+    readings.append(view.caption.text())
+    assert readings[0] != readings[1]
+    assert readings[1].startswith("fc1.weight[3, 1]")
+    assert float(readings[1].split()[-1]) == pytest.approx(view.answer.layers[1].links[3, 1], 1e-4)
+    user.double_click(at(view, place))
+    user.train(3)
+    (curves,) = user.snapshot.answer(Pinned).values()
+    assert curves.name == "fc1.weight[3, 1]"
+    assert all(list(chart.lines) == [curves.name] for chart in user.window.pinned.charts)
+
+
+def test_the_grid_of_numbers_is_walked_zoomed_and_pinned_by_keyboard(user):
+    select(user, "fc1")
+    view = turn(user, "Weights").numbers
+    user.click(at(view, view.box(view.answer, 2, 1).center()))
+    user.press(*["Down"] * 30, "Right", "Return")
+    user.settle()
+    assert user.window.focus.pins == (Pin(view.answer.spec.key, (32, 2)),)
+    assert 32 in view.answer.rows
+    expected = Trainer(user.window.editor.document).weights()["fc1.weight"]
+    block = view.answer
+    np.testing.assert_equal(block.values, expected[np.ix_(block.rows, block.columns)])
+    view.zoom_by(-4)
+    user.settle()
+    assert view.answer.values.size > 20 * block.values.size
+
+
+def test_the_table_sorts_and_filters_and_keeps_its_choice(user):
+    user.train(3)
+    table, header = user.window.inspector.table, user.window.inspector.table.horizontalHeader()
+    running = [row[NAME] for row in cells(table)]
+    heading = header.mapToGlobal(QPoint(header.sectionViewportPosition(GRADIENT) + 20, 8))
+    for backwards in (False, True):
+        user.click(heading)
+        norms = [float(row[GRADIENT]) for row in cells(table)]
+        assert norms == sorted(norms, reverse=backwards)
+    user.click(heading)
+    assert [row[NAME] for row in cells(table)] == running
+    user.fill("Filter parameters", "FC2")
+    assert [row[NAME] for row in cells(table)] == ["fc2.weight", "fc2.bias"]
+    assert user.window.inspector.detail.name.text() == "conv1.weight"
+
+
+def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
+    user = launch("spiral")
+    user.train(900)
+    plots = user.window.plots
+    user.hover(centre(plots.loss.plot))
+    charts = plots.loss, plots.gradients, plots.updates
+    assert {chart.crosshair.value() for chart in charts} == {plots.axis.pointed_step}
+    curve = user.snapshot.answer(Curves).gradient_norm["fc1"]
+    nearest = curve.mean[np.abs(curve.steps - plots.axis.pointed_step).argmin()]
+    assert float(plots.gradients.readout.text().split()[1]) == pytest.approx(nearest, 1e-3)
+    middle, none = QPointF(plots.loss.plot.rect().center()), Qt.KeyboardModifier.NoModifier
+    turned = QWheelEvent(
+        middle,
+        middle,
+        QPoint(),
+        QPoint(0, 1080),
+        Qt.MouseButton.NoButton,
+        none,
+        Qt.ScrollPhase.NoScrollPhase,
+        False,
+    )
+    QApplication.sendEvent(plots.loss.plot.viewport(), turned)
+    user.settle()
+    assert len({tuple(chart.plot.viewRange()[0]) for chart in charts}) == 1
+    assert set(np.diff(user.snapshot.answer(Curves).train_loss.steps)) == {1}
+    user.click(plots.whole)
+    assert plots.axis.span is None
+    legend = plots.loss.legend
+    user.click(legend.mapToGlobal(legend.places()["train"].center().toPoint()))
+    assert [bool(len(x.mean.getData()[0])) for x in plots.loss.lines.values()] == [False, True]
+
+
+def test_a_view_is_saved_as_a_picture_and_as_numbers(launch, tmp_path):
+    user = launch("penguins")
+    view = turn(user, "Results").confusion
+    view.save.save_numbers()
+    user.give_path(tmp_path / "matrix")
+    with (tmp_path / "matrix.csv").open() as file:
+        assert sum(int(row["count"]) for row in csv.DictReader(file)) == view.answer.samples
+    view.save.save_picture()
+    user.give_path(tmp_path / "matrix")
+    assert QImage(str(tmp_path / "matrix.png")).size() == view.size()
+
+
+def test_only_the_page_in_front_is_asked_for(user):
+    turn(user, "Layers")
+    asked = {type(probe).__name__ for probe in user.window.run.probes}
+    assert asked == {"Depth", "Curves", "Rows", "Detail"}
+    assert user.snapshot.answer(Flow) is None
