@@ -23,16 +23,27 @@ class Entry:
 _LAYERS = [Entry(k.__name__, k.family, k.help(), Fragment.of(k())) for k in PALETTE]
 _BLOCKS = [Entry(each.name, Family.BLOCK, each.help, each.fragment) for each in READY_MADE]
 _OTHER_NAMES = {
-    "Linear": ("dense", "fullyconnected"),
-    "AdaptiveAvgPool2d": ("gap", "global", "globalaveragepool", "globalaveragepooling"),
+    "Linear": ("dense", "fully connected"),
+    "Conv": ("convolution", "convolutional"),
+    "ConvTranspose": ("transposed convolution", "deconvolution"),
+    "AvgPool": ("average pool", "average pooling"),
+    "AdaptiveAvgPool": (
+        "gap", "global", "global average pool", "global average pooling", "global avg pooling",
+    ),
+    "BatchNorm": ("batch normalization", "batch normalisation"),
+    "LayerNorm": ("layer normalization", "layer normalisation"),
+    "GroupNorm": ("group normalization", "group normalisation"),
     "Add": ("sum", "plus", "skip"),
+    "Concat": ("concatenate",),
     "Reshape": ("view",),
     "Permute": ("transpose",),
-    "MultiheadAttention": ("mha", "selfattention"),
+    "MultiheadAttention": ("mha", "self attention"),
+    "LearnedPositions": ("positional embedding",),
+    "SinusoidalPositions": ("positional encoding",),
     "SiLU": ("swish",),
     "L1Loss": ("mae",),
-}
-"""What papers and other libraries call them."""
+}  # fmt: skip
+"""What papers and other libraries call them. A layer's 1-D and 2-D forms share an entry."""
 
 
 def entries(document: Document, kept: Iterable[Fragment] = ()) -> list[Entry]:
@@ -60,13 +71,15 @@ def search(entries: Sequence[Entry], query: str) -> list[Entry]:
         title, parts = entry.title.casefold(), _parts(entry.title)
         layer = entry.fragment.graph.nodes[0].layer
         about = f"{title} {entry.family.value} {entry.help.summary} {entry.help.use}".casefold()
+        others = _other_names(entry.title)
         tests = (
             title == whole,
-            whole in _OTHER_NAMES.get(entry.title, ()),
+            whole in others,
             title.startswith(whole),
             whole == layer.stem,
             len(whole) > 1 and "".join(part[0] for part in parts).startswith(whole),
             all(any(part.startswith(word) for part in parts) for word in words),
+            any(name.startswith(whole) for name in others),
             all(word in title for word in words),
             all(word in about for word in words),
         )
@@ -74,6 +87,11 @@ def search(entries: Sequence[Entry], query: str) -> list[Entry]:
 
     ranks = {id(entry): found for entry in entries if (found := rank(entry)) is not None}
     return sorted((e for e in entries if id(e) in ranks), key=lambda entry: ranks[id(entry)])
+
+
+@lru_cache(maxsize=1024)
+def _other_names(title: str) -> tuple[str, ...]:
+    return tuple(name.replace(" ", "") for name in _OTHER_NAMES.get(re.sub(r"\dd$", "", title), ()))
 
 
 @lru_cache(maxsize=1024)

@@ -152,6 +152,20 @@ def test_a_layer_is_found_by_what_people_call_it(line, kind):
     assert type(first_match(line)) is kind
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("global average pooling", L.AdaptiveAvgPool2d), ("fully connected", L.Linear),
+        ("convolution", L.Conv2d), ("transposed convolution", L.ConvTranspose2d),
+        ("batch normalization", L.BatchNorm2d), ("average pooling", L.AvgPool2d),
+        ("concatenate", L.Concat), ("positional encoding", L.SinusoidalPositions),
+    ],
+)  # fmt: skip
+def test_a_layers_long_name_finds_it_before_it_is_typed_to_the_end(name, kind):
+    for end in range(len(name) - 5, len(name) + 1):
+        assert type(first_match(name[:end])) is kind
+
+
 def test_a_kernel_that_is_not_square_is_refused():
     with pytest.raises(UserError, match="Kernel must be"):
         first_match("conv2d 8 3x5")
