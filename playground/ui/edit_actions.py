@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFileDialog, QMenu
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMenu, QWidget
 
 from playground.errors import UserError
 from playground.model import layout, navigation
@@ -47,11 +47,14 @@ class _Commands(QObject):
         self._editor, self._canvas, self._prompts = editor, canvas, canvas.prompts
         self._conditions: dict[QAction, Callable[[], object]] = {}
         self._offered: dict[QMenu, list[QAction]] = {}
+        self._letters: tuple[QAction, ...] = ()
         self._menu = QMenu(canvas)
         self._menu.setAccessibleName("Canvas menu")
         for signal in (editor.changed, editor.selection_changed, editor.scope_changed):
             signal.connect(self.refresh)
         canvas.menu_requested.connect(self._pop_up)
+        if isinstance(application := QApplication.instance(), QApplication):
+            application.focusChanged.connect(self._follow_focus)
 
     def history(self, menu: QMenu) -> None:
         editor = self._editor
@@ -79,13 +82,14 @@ class _Commands(QObject):
     def building(self, menu: QMenu) -> None:
         editor, prompts, offer = self._editor, self._prompts, partial(self._offer, menu)
         on_node = partial(self._on_node, menu)
-        self._keep_to_canvas(
+        self._letters = (
             offer("&Add Layer…", prompts.add_layer, "A"),
             on_node("Add &Branch…", prompts.add_branch, "B", lambda node: node.layer.outputs),
             on_node("&Wire Input…", prompts.wire_input, "W", lambda node: node.layer.inputs),
             offer("Add &Note…", lambda: prompts.add_note(self._canvas.landing()), "N"),
             offer("R&epair", self._repair, "R", when=self._next_repair),
         )
+        self._keep_to_canvas(*self._letters)
         offer("Rena&me…", self._rename, "F2", when=lambda: len(editor.selection.ids) == 1)
         menu.addSeparator()
         offer("&Group into Block…", prompts.group, "Ctrl+G", when=lambda: editor.selection.nodes)
@@ -169,6 +173,13 @@ class _Commands(QObject):
         for action in actions:
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
             self._canvas.addAction(action)
+
+    def _follow_focus(self, _old: QWidget | None, new: QWidget | None) -> None:
+        """A tick box or a button has no use for letters, so building goes on from there."""
+        contexts = Qt.ShortcutContext
+        spare = isinstance(new, QAbstractButton)
+        for action in self._letters:
+            action.setShortcutContext(contexts.WindowShortcut if spare else contexts.WidgetShortcut)
 
     def _pop_up(self, place: QPoint) -> None:
         self._menu.clear()

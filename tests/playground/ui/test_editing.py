@@ -32,6 +32,18 @@ def test_search_narrows_the_palette_and_enter_adds_the_first_match(user):
     assert (user.card("pool3") - user.grid(13)).manhattanLength() <= 2
 
 
+def test_letters_build_from_a_tick_box_but_not_from_a_list(user):
+    user.click(user.card("conv1"))
+    user.field("Bias").setFocus()
+    user.press("Space")
+    user.enter("A", "batch norm")
+    assert user.feeders("bn1") == ["conv1"]
+    assert not next(node for node in user.graph.nodes if node.name == "conv1").layer.bias
+    user.field("Optimizer").setFocus()
+    user.press("A")
+    assert not user.window.canvas.prompts.picker.isVisible()
+
+
 def test_a_deleted_wire_can_be_drawn_again_from_its_input_end(user):
     before = set(user.graph.wires)
     user.click(user.on_canvas(user.wire_into("relu2").path().pointAtPercent(0.4)))
