@@ -132,6 +132,8 @@ class Intake(QObject):
             return
         if dialog:
             dialog.accept()
+            # When a question and the preview close together, a window manager may focus nothing.
+            self._window.activateWindow()
         document = offer.document
         if offer.way is Way.STARTER:
             name = Path(document.data.describe().title).stem

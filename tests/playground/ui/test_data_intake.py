@@ -77,6 +77,14 @@ def test_a_starter_asks_about_unsaved_work_and_cancel_keeps_the_preview(user, tm
     assert QApplication.activeModalWidget() is None
 
 
+def test_the_window_has_the_keyboard_again_after_unsaved_work_is_discarded(user, tmp_path):
+    user.fill("Batch", 32)
+    drop(user, write_table(tmp_path / "pets.csv"))
+    user.click(preview(user).use)
+    user.click_button("Discard", within=user.dialog())
+    user.wait_until(lambda: QApplication.focusWindow() is user.window.windowHandle())
+
+
 def test_cancelling_ends_the_reading_and_changes_nothing(user, tmp_path):
     drop(user, write_table(tmp_path / "pets.csv"))
     dialog = QApplication.activeModalWidget()
