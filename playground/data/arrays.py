@@ -22,9 +22,8 @@ from playground.data.source import (
     seed_setting,
     share_setting,
 )
-from playground.data.tables.source import CLASSIFICATION, REGRESSION, TASKS
+from playground.data.tables.source import CLASSIFICATION, REGRESSION, task_setting
 from playground.errors import UserError
-from playground.schema import setting
 
 MAX_BYTES = 2 * 10**9
 
@@ -98,9 +97,7 @@ class ArrayFile(Source):
     kind = "arrays"
     fits = True
 
-    task: str = setting(
-        CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS
-    )
+    task: str = task_setting()
     test_share: float = share_setting()
     seed: int = seed_setting()
     title: str = "Arrays"

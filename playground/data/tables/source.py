@@ -34,14 +34,16 @@ from playground.schema import setting
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 
 
+def task_setting() -> Any:
+    return setting(CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS)
+
+
 @dataclass(frozen=True)
 class Table(Source):
     kind = "table"
     fits = True
 
-    task: str = setting(
-        CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS
-    )
+    task: str = task_setting()
     test_share: float = share_setting()
     seed: int = seed_setting()
     title: str = "Table"
