@@ -29,6 +29,8 @@ class Probe(Generic[R_co]):
 
     runs_network: ClassVar[bool] = True
     """If so, it has no answer while the graph is unfinished."""
+    claim: ClassVar[float] = 1
+    """Its part of the time that probes get, against the others'."""
 
     def take(self, scene: "Scene") -> R_co | None:
         """None if it does not apply, as when its layer has gone."""

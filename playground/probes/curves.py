@@ -30,7 +30,7 @@ class CurveSet:
 
 @dataclass(frozen=True)
 class Curves(Probe[CurveSet]):
-    runs_network = False
+    runs_network, claim = False, 3
 
     points: int
     """The most that a curve may have."""

@@ -41,7 +41,7 @@ class Flow(Probe[Currents]):
 
 
 def _norms(table: Mapping[Any, Tensor]) -> dict[Any, float]:
-    totals = [each.double().square().sum() for each in table.values()]
+    totals = [statistics.squares(each) for each in table.values()]
     return dict(zip(table, map(sqrt, engine.stack(totals).tolist()), strict=True))
 
 
@@ -100,7 +100,7 @@ def is_layer(scene: Scene, path: Path) -> bool:
 
 def _distribution(values: Tensor) -> Distribution:
     some = statistics.sampled(values).cpu()
-    rms = sqrt(statistics.squares([values]).item() / values.numel())
+    rms = sqrt(statistics.squares(values).item() / values.numel())
     return Distribution(statistics.quantiles(some.numpy()), pictures.histogram(some), rms)
 
 

@@ -43,6 +43,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Thumbnails(Probe[Sample]):
+    claim = 2
+
     pick: Pick = 0
     gradients: bool = False
     within: Path | None = None

@@ -59,7 +59,7 @@ def take(probe: Probe[R], scene: Scene) -> R | None:
 class Pacer:
     """Answers a probe again only when the run has moved; and while it trains, only so often.
 
-    Each probe has an equal part of the time, so a dear one cannot slow a cheap one or the run.
+    Each probe has its own part of the time, so a dear one cannot slow a cheap one or the run.
     """
 
     def __init__(self) -> None:
@@ -75,10 +75,12 @@ class Pacer:
         """Only those that are new."""
         scene, step, fresh = Scene(trainer), trainer.position.step, {}
         taken = {probe: self._taken[probe] for probe in probes if probe in self._taken}
+        claims = sum(probe.claim for probe in probes)
         for probe in probes:
             then, finished, cost = taken.get(probe, (None, 0.0, 0.0))
             started = perf_counter()
-            if then != step and not (training and started < finished + cost * len(probes) / _SHARE):
+            early = started < finished + cost * claims / probe.claim / _SHARE
+            if then != step and not (training and early):
                 fresh[probe] = Seen(take(probe, scene), step)
                 taken[probe] = step, perf_counter(), perf_counter() - started
         self._taken = taken

@@ -68,7 +68,7 @@ def measure_norms(
         before = None if update is None else slot.parameter.detach() - update
         for column, each in enumerate((slot.parameter.grad, update, before)):
             if each is not None:
-                sums[spec, column] = statistics.squares([each])
+                sums[spec, column] = statistics.squares(each)
     places = list(sums)
 
     def hand_over(*values: float) -> None:

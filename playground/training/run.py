@@ -7,7 +7,7 @@ rest again. On the CPU, with the same number of threads, that gives the same bit
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from time import perf_counter
 
 from playground.model.document import Document
@@ -81,7 +81,8 @@ class Run:
         if not trainer.is_changed_by(plan):
             trainer.set_plan(plan)
         elif self.end == (0, 0):  # Nothing has happened yet, so this is what it begins with.
-            self._origin = replace(self._origin, document=document)
+            reseeded = document.training.seed != trainer.plan.document.training.seed
+            self._origin = Checkpoint(self.end, document, _NEW if reseeded else self._origin.state)
             trainer.begin(plan, self._origin.state)
         else:
             self._log(trainer.position.step, document)

@@ -1,8 +1,5 @@
 """What is measured of a tensor. Each is reduced on the tensor's own device."""
 
-import operator
-from collections.abc import Iterable
-from functools import reduce
 from itertools import count
 from math import ceil, gcd
 from typing import Any
@@ -24,10 +21,9 @@ _FLAT: dict[type[Layer], tuple[float, float]] = {Tanh: (0.0, 0.98), Sigmoid: (0.
 """A curve's middle, and how far from it the slope has fallen to 4% of what it is there."""
 
 
-def squares(tensors: Iterable[Tensor]) -> Tensor:
-    """The sum of all the elements' squares, in float64 so that it cannot overflow."""
-    flat = (tensor.detach().reshape(-1).double() for tensor in tensors)
-    return reduce(operator.add, (each @ each for each in flat))
+def squares(values: Tensor) -> Tensor:
+    """The sum of the elements' squares, in float64 so that it cannot overflow."""
+    return values.detach().double().square().sum()
 
 
 def sampled(values: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMenu, QWidget
+from shiboken6 import isValid
 
 from playground.errors import UserError
 from playground.model import layout, navigation
@@ -182,7 +183,8 @@ class _Commands(QObject):
         """A tick box or a button has no use for letters, so building goes on from there."""
         contexts = Qt.ShortcutContext
         spare = isinstance(new, QAbstractButton)
-        for action in self._letters:
+        # The menus go before the canvas does, and each moves the focus as it goes.
+        for action in filter(isValid, self._letters):
             action.setShortcutContext(contexts.WindowShortcut if spare else contexts.WidgetShortcut)
 
     def _pop_up(self, place: QPoint) -> None:

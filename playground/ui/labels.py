@@ -28,11 +28,25 @@ class Label(QLabel):
 
 
 class ElidedLabel(Label):
-    """One line that takes the room it is given, and ends in an ellipsis if that is too little."""
+    """One line that takes the room it is given, and ends in an ellipsis if that is too little.
+
+    It keeps its text from `QLabel`, which would lay the whole window out again on each change.
+    """
 
     def __init__(self, text: str = "", role: str = "") -> None:
-        super().__init__(text, role)
+        super().__init__(" ", role)
+        self._text = ""
+        self.setText(text)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def text(self) -> str:
+        return self._text
+
+    def setText(self, text: str) -> None:
+        if text != self._text:
+            self._text = text
+            self.setAccessibleDescription(text)
+            self.update()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height())
@@ -41,6 +55,15 @@ class ElidedLabel(Label):
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), text)
+
+
+class Ticker(ElidedLabel):
+    """For text that changes with every frame. It is as wide as its text, which changes seldom."""
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.ensurePolished()
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance(text) + 1)
 
 
 class Link(ElidedLabel):

@@ -6,7 +6,7 @@ from playground.training.devices import CPU
 from playground.training.views import Scores
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
-from playground.ui.labels import Label, Link
+from playground.ui.labels import Label, Link, Ticker
 from playground.ui.run import Run
 from playground.ui.text import amount, counted, number, tooltip
 from playground.ui.theme import Theme
@@ -17,13 +17,13 @@ class StatusBar(QStatusBar):
         super().__init__()
         self._editor, self._run, self._theme = editor, run, theme
         self._light = Label()
-        self.progress = Label(role="muted")
+        self.progress = Ticker(role="muted")
         self.problems = Link(role="muted")
         self.problems.setAccessibleName("Problems summary")
         self.health = Link(role="warning")
         self.health.setAccessibleName("Health summary")
         self.health.setToolTip("Click for the evidence, and what to try.")
-        self.scores = Label(role="muted")
+        self.scores = Ticker(role="muted")
         self.setSizeGripEnabled(False)
         self.setContentsMargins(theme.margin, 2, theme.margin, 2)
         # Permanent, because hovering over a menu would otherwise hide them for its status tip.

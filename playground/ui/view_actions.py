@@ -10,7 +10,7 @@ from playground.ui.stage import Stage
 
 
 def fill_menus(view_menu: QMenu, run_menu: QMenu, stage: Stage, axis: StepAxis) -> None:
-    pages = view_menu.addMenu("Pa&ge")
+    pages = view_menu.addMenu("&Page")
     for number, (title, page) in enumerate(stage.pages.items(), 1):
         add(pages, title, partial(stage.turn_to, page), f"Alt+{number}")
     gradients = add(view_menu, "Show G&radients", stage.gradients.toggle, "F4")

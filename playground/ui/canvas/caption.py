@@ -32,7 +32,9 @@ class CanvasCaption(QWidget):
         if sample:
             whose = "your own sample" if sample.index is None else f"test sample {sample.index}"
             if sample.label is not None and sample.label < len(plan.data.classes):
-                whose += f" ({plan.data.classes[sample.label]}, the green bar)"
+                whose += (
+                    f" ({plan.data.classes[sample.label]}{', in green' * (not sample.gradients)})"
+                )
             words.append(
                 f"Cards show the {'gradients' if sample.gradients else 'outputs'} for {whose}."
             )

@@ -13,13 +13,14 @@ from playground.model.layers import Input, Loss, Output, format_shape
 from playground.model.layout import BoxIndex
 from playground.model.routing import Router
 from playground.probes.depth import Currents, Flow
+from playground.probes.sample import Sample, Thumbnails
 from playground.probes.snapshot import Snapshot
 from playground.training.health import Finding
 from playground.ui.canvas.card import Card
 from playground.ui.canvas.lettering import Lettering
 from playground.ui.canvas.node import Face, NodeItem
 from playground.ui.canvas.note import NoteItem
-from playground.ui.canvas.thumbnail import contents, gradient_shares
+from playground.ui.canvas.thumbnail import Content, contents, gradient_shares, score
 from playground.ui.canvas.wire import WireItem
 from playground.ui.editor import Editor, Selection
 from playground.ui.theme import Theme
@@ -46,6 +47,8 @@ class GraphScene(QGraphicsScene):
         self._shown = Selection()
         self._snapshot: Snapshot | None = None
         self._flow: Currents | None = None
+        self._sample: Sample | None = None
+        self._contents: dict[int, Content] = {}
         self._aimed_at: WireItem | None = None
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         editor.changed.connect(self.reconcile)
@@ -107,8 +110,12 @@ class GraphScene(QGraphicsScene):
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot, editor = snapshot, self.editor
-        shown = contents(editor.plan, editor.path, snapshot, self.theme)
-        gradients = gradient_shares(editor.path, snapshot)
+        if (sample := snapshot.answer(Thumbnails)) is not self._sample:
+            self._sample = sample
+            self._contents = contents(editor.plan, editor.path, sample, self.theme)
+        shown, gradients = self._contents, gradient_shares(editor.path, snapshot)
+        if sample and editor.plan.program and not editor.path:
+            shown[editor.plan.program.loss.node.id] = score(snapshot)
         for id, item in self.nodes.items():
             if id in shown or item.thumbnail.content is not None:
                 item.display(shown.get(id), gradients.get(id))
@@ -170,7 +177,7 @@ class GraphScene(QGraphicsScene):
 
     def _show_another_graph(self) -> None:
         self.reconcile()
-        self._flow = None
+        self._flow, self._sample, self._contents = None, None, {}
         if self._snapshot:
             self.show_snapshot(self._snapshot)
 

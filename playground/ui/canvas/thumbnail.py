@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyleOptionGrap
 from playground.model.document import Path
 from playground.model.plan import Plan
 from playground.probes.parameters import Rows
-from playground.probes.sample import Sample, Thumbnails
+from playground.probes.sample import Sample
 from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.lettering import Lettering
 from playground.ui.colours import colour_image, signed_image
@@ -40,23 +40,22 @@ class Score:
 Content = QImage | Probabilities | Score | None
 
 
-def contents(plan: Plan, opened: Path, snapshot: Snapshot, theme: Theme) -> dict[int, Content]:
-    """What each node of the graph at `opened` shows, by id."""
-    sample, program = snapshot.answer(Thumbnails), plan.program
+def contents(plan: Plan, opened: Path, sample: Sample | None, theme: Theme) -> dict[int, Content]:
+    """What each node of the graph at `opened` shows of a sample, by id."""
     if sample is None:
         return {}
-    shown: dict[int, Content] = {}
-    for path, picture in sample.pictures.items():
-        if path[:-1] == opened and path in plan.steps:
-            shown[path[-1]] = signed_image(picture, theme)
-    if program and not opened:
-        shown[program.loss.node.id] = _score(snapshot)
-        if sample.portrait and sample.portrait.image is not None and not sample.gradients:
-            shown[program.network.input.node.id] = colour_image(sample.portrait.image)
-        classes = plan.data.classes
+    shown: dict[int, Content] = {
+        path[-1]: signed_image(picture, theme)
+        for path, picture in sample.pictures.items()
+        if path[:-1] == opened and path in plan.steps
+    }
+    if plan.program and not (opened or sample.gradients):
+        network, classes = plan.program.network, plan.data.classes
+        if sample.portrait and sample.portrait.image is not None:
+            shown[network.input.node.id] = colour_image(sample.portrait.image)
         one_each = sample.label is not None and len(sample.result) == len(classes)
-        if one_each and not sample.gradients and np.isfinite(sample.result).all():
-            shown[program.network.output] = _probabilities(sample, classes)
+        if one_each and np.isfinite(sample.result).all():
+            shown[network.output] = _probabilities(sample, classes)
     return shown
 
 
@@ -77,7 +76,7 @@ def _probabilities(sample: Sample, classes: tuple[str, ...]) -> Probabilities:
     return Probabilities(tuple(sample.result.tolist()), sample.label, caption)
 
 
-def _score(snapshot: Snapshot) -> Score:
+def score(snapshot: Snapshot) -> Score:
     scores = snapshot.scores
     if scores is None:
         return Score(number(snapshot.loss), "")
@@ -94,8 +93,9 @@ class Thumbnail(QGraphicsRectItem):
         self.hide()
 
     def display(self, content: Content, gradient: float | None) -> None:
-        self.content, self.gradient = content, gradient
-        self.update()
+        if content is not self.content or gradient != self.gradient:
+            self.content, self.gradient = content, gradient
+            self.update()
 
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None

@@ -11,7 +11,7 @@ from playground.probes.parameters import ParameterDetail
 from playground.probes.pictures import TensorView
 from playground.training.history import Pin
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
-from playground.ui.labels import ElidedLabel, Label
+from playground.ui.labels import ElidedLabel, Label, Ticker
 from playground.ui.plots.cells import Cell, listed
 from playground.ui.plots.heatmap import HeatMap
 from playground.ui.plots.histogram import HistogramBars
@@ -65,7 +65,7 @@ class ParameterView(QWidget):
         super().__init__()
         self._detail: ParameterDetail | None = None
         self.name = ElidedLabel(role="title")
-        self.note = Label(role="caption")
+        self.note = Ticker(role="caption")
         self.pointed = ElidedLabel(role="caption")
         self.weight = TensorColumn("Weight", "None until the network is finished", theme)
         self.gradient = TensorColumn("Gradient", "None until Backward", theme)

@@ -131,6 +131,8 @@ class Chart(QWidget):
         return dict(zip(names, zip(*rows, strict=True), strict=False))
 
     def _draw(self) -> None:
+        if not self.isVisible():
+            return
         across, reach, seen = self._axis.scale, self._axis.reach, [np.empty(0)]
         for name, line in self.lines.items():
             curve = self._curves[name]
@@ -159,6 +161,9 @@ class Chart(QWidget):
             self.readout.adjustSize()
             leftwards = (self._axis.pointer or 0) > 0.5
             self.readout.move(46 if leftwards else self.plot.width() - self.readout.width(), 0)
+
+    def showEvent(self, event: object) -> None:
+        self._draw()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind, axis = event.type(), self._axis

@@ -21,7 +21,7 @@ class HeatMap(PointedAt):
         self.cells: Cells | None = None
         self._stretch = False
         self._marked: Cell | None = None
-        self.setMinimumSize(40, 96)
+        self.setMinimumSize(40, 80)
         self.setCursor(Qt.CursorShape.CrossCursor)
         theme.changed.connect(self._render)
 

@@ -54,7 +54,7 @@ class View(QWidget, Generic[R]):
         self.setAccessibleName(self.title)
         self.surface.setAccessibleName(self.title)
         self.caption.setAlignment(Align.AlignTop)
-        self._step.setFixedWidth(self._step.fontMetrics().horizontalAdvance("0,000,000"))
+        self._step.setFixedSize(self.surface.fontMetrics().horizontalAdvance("0,000,000"), 2 * LINE)
         self._step.setAlignment(Align.AlignRight | Align.AlignTop)
         heading, footing = self._heading, QHBoxLayout()
         for row, parts in (
@@ -64,6 +64,7 @@ class View(QWidget, Generic[R]):
             row.setSpacing(self.theme.gap)
             for widget, stretch in parts:
                 row.addWidget(widget, stretch)
+        footing.setAlignment(self._step, Align.AlignTop)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(3)

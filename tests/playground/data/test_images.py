@@ -1,4 +1,5 @@
 import csv
+import gc
 import gzip
 import hashlib
 import shutil
@@ -105,8 +106,12 @@ def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_p
     document = starter(load(make_folder(tmp_path / "here")))
     trainer = trained(document, 5)
     save_project(tmp_path / "a.playground", document, trainer.state())
+    state, scores = trainer.state(), trainer.evaluate()
+    del trainer  # Or the next one would share its data.
+    gc.collect()
     shutil.rmtree(holdings.cache_folder())
-    assert Trainer(document, trainer.state()).evaluate() == trainer.evaluate()
+    assert Trainer(document, state).evaluate() == scores
+    gc.collect()
     shutil.rmtree(holdings.cache_folder())
     (tmp_path / "here").rename(tmp_path / "there")
 
@@ -115,12 +120,9 @@ def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_p
     lost = server.handle(looking).snapshot
     assert (lost.step, "no longer in" in lost.data_problem) == (5, True)
     server.handle(m.Save(tmp_path / "b.playground"))
-    assert (
-        open_project(str(tmp_path / "b.playground")).state.weights.keys()
-        == trainer.state().weights.keys()
-    )
+    assert open_project(str(tmp_path / "b.playground")).state.weights.keys() == state.weights.keys()
     server.handle(m.Edit(replace(document, data=document.data.relocated(tmp_path / "there"))))
-    assert server.handle(looking).snapshot.scores == trainer.evaluate()
+    assert server.handle(looking).snapshot.scores == scores
 
 
 def test_new_images_are_predicted_as_the_training_ones_were_read(tmp_path):

@@ -28,6 +28,7 @@ def make_chart(themed, qtbot):
         chart = Chart("Title", "", layer_colours, StepAxis(), Theme(), log=log)
         qtbot.addWidget(chart)
         chart.resize(300, 200)
+        chart.show()
         chart.show_curves(curves)
         chart.grab()
         return chart

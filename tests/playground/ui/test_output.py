@@ -91,7 +91,7 @@ def test_many_targets_with_long_names_fit_the_status_bar(opened):
     run.snapshot = replace(run.snapshot, step=10**6, scores=Scores(0, 1, None, None, errors))
     run.updated.emit()
     QTest.qWait(20)
-    assert status.scores.text().endswith("3 errors, 0.12 to 0.50 times guessing's")
+    assert status.scores.text().endswith("error in 3 targets 0.12 to 0.50 times a guess's")
     assert clipped(status) == [] and user.window.width() == 1280
     panel.scores.show_scores(run.snapshot.scores, False, [each.name for each in errors])
     assert figures(panel.scores.bars)[errors[2].name] == "4,000 (guessing 8,000)"

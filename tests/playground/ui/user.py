@@ -144,7 +144,9 @@ class User:
         self.click(scrolled_to(view, item))
 
     def click_tab(self, index):
-        bar = next(bar for bar in self.window.findChildren(QTabBar) if bar.isVisible())
+        bar = next(
+            bar for bar in self.window.children() if isinstance(bar, QTabBar) and bar.isVisible()
+        )
         self.click(bar.mapToGlobal(bar.tabRect(index).center()))
 
     def palette_entry(self, kind):
