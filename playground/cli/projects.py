@@ -13,12 +13,13 @@ from playground.errors import UserError
 from playground.export import export_project, occupant, overwrites_script
 from playground.export.script import SCRIPT_FILE
 from playground.model.budget import format_bytes
+from playground.model.document import Document
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.model.starter import starter
 from playground.project import Project, check_savable, examples, open_project, save_project
+from playground.training.log import Stored
 from playground.training.run import Run
-from playground.training.state import RunState
 from playground.training.trainer import Trainer
 
 
@@ -75,35 +76,35 @@ def summary(args: Namespace) -> Report:
     return Report(lines, content)
 
 
-def _to_train(args: Namespace) -> Project:
+def _to_train(args: Namespace) -> tuple[Project, Document]:
+    """The project, and the document to go on with."""
     project = None if args.project is None else open_project(args.project)
     if args.data is not None:
         source = data.load(args, project.document.data if project else None)
-        if project is None:
-            return Project(starter(source), RunState(), None)
-        return replace(project, document=replace(project.document, data=source))
+        project = project or Project([Stored(starter(source))])
+        return project, replace(project.document, data=source)
     if project is None:
         raise UserError("Name a project or an example to train, or give --data.")
     if args.target or args.ignore or args.task:
         raise UserError("--target, --ignore and --task go with --data.")
-    return project
+    return project, project.document
 
 
 def train(args: Namespace) -> Report:
     if args.save:
         check_savable(args.save)
-    project = _to_train(args)
-    document, run = project.document, Run(project.document, project.state, args.device)
+    project, document = _to_train(args)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
-        run.edit(document)
+    run = Run(project.runs[0], args.device)
+    run.edit(make_plan(document))
     trainer = run.trainer
     trainer.plan.finished()
     epochs = document.training.epochs if args.epochs is None else args.epochs
     seconds = _run_steps(run, trainer.steps_for(epochs) if args.steps is None else args.steps)
     scores = trainer.evaluate()
     if args.save:
-        save_project(args.save, document, trainer.state())
+        save_project(args.save, run.stored(), *project.runs[1:])
 
     step, train_loss = trainer.position.step, trainer.train_loss()
     losses = {"train_loss": train_loss, "test_loss": scores.loss}

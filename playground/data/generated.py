@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playground.data.source import Dataset, Description, Source
+from playground.schema import ROW, rows, setting
 
 
 @dataclass(frozen=True)
@@ -20,4 +21,23 @@ class RandomImage(Source):
     def load(self) -> Dataset:
         x = np.random.default_rng(0).standard_normal((1, 1, 32, 32), dtype=np.float32)
         y = np.arange(10, dtype=np.float32)[None]
+        return Dataset(x, y, x, y)
+
+
+@dataclass(frozen=True)
+class OneExample(Source):
+    """A single sample that you type, for arithmetic that can be checked on paper."""
+
+    kind = "one-example"
+
+    inputs: str = setting("1, 2", "Inputs", "The numbers that go in.", pattern=ROW)
+    targets: str = setting("1", "Targets", "The numbers that should come out.", pattern=ROW)
+
+    def describe(self) -> Description:
+        credit = "One typed sample, which is both the training set and the test set."
+        shapes = ((len(rows(each)[0]),) for each in (self.inputs, self.targets))
+        return Description("One example", credit, next(shapes), next(shapes), (), 1, 1)
+
+    def load(self) -> Dataset:
+        x, y = (np.array(rows(each), np.float32) for each in (self.inputs, self.targets))
         return Dataset(x, y, x, y)

@@ -45,3 +45,17 @@ def vary(x: t.Tensor, flip: bool, shift: int) -> t.Tensor:
         parts = [padded[n, :, top:, left:] for n, (top, left) in enumerate(corners)]
         x = t.stack([part[:, :height, :width] for part in parts])
     return x
+
+
+def start_from(layer: nn.Linear, rows: list[list[float]]) -> None:
+    """Start a layer with these weights, and with no bias."""
+    layer.weight.data.copy_(t.tensor(rows))
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+
+
+def silence(x: t.Tensor, units: list[int], axis: int) -> t.Tensor:
+    """Set some features or channels to zero."""
+    silent = t.zeros(x.size(axis), dtype=t.bool, device=x.device)
+    silent[units] = True
+    return x.masked_fill(silent.reshape(-1, *[1] * (x.dim() - axis - 1)), 0)

@@ -47,6 +47,8 @@ class ParameterSpec:
     path: Path
     frozen: bool = False
     start: str = "default"
+    stacked: int = 1
+    """How many equal parts lie along its first axis, as an LSTM's four gates do."""
 
     @property
     def name(self) -> str:
@@ -98,7 +100,8 @@ class Step:
         name, layer = prefix + self.attribute, self.layer
         if isinstance(layer, Learned):
             for member, shape in self.buffer_shapes if buffers else self.shapes:
-                yield ParameterSpec(name, member, shape, self.path, layer.frozen, layer.start)
+                how = layer.frozen, layer.beginning, layer.stacked(member)
+                yield ParameterSpec(name, member, shape, self.path, *how)
         for number, body in enumerate(self.bodies):
             inner = f"{name}.{number}." if len(self.bodies) > 1 else f"{name}."
             for step in body.steps:

@@ -10,6 +10,7 @@ from weakref import ref
 import engine
 from engine import Tensor
 from playground.data.source import Inputs, Source
+from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.training import prediction
 from playground.training.machinery import Mode
@@ -32,6 +33,10 @@ class Probe(Generic[R_co]):
     claim: ClassVar[float] = 1
     """Its part of the time that probes get, against the others'."""
 
+    def stamp(self, scene: "Scene") -> object:
+        """Until a command comes, the answer changes only when this does."""
+        return scene.trainer.position.step
+
     def take(self, scene: "Scene") -> R_co | None:
         """None if it does not apply, as when its layer has gone."""
         raise NotImplementedError
@@ -50,8 +55,9 @@ class Followed:
 class Scene:
     """One moment of a run. Each pass is made once, however many probes use it."""
 
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer, self.plan = trainer, trainer.plan
+    def __init__(self, trainer: Trainer, session: Session | None = None) -> None:
+        self.trainer, self.plan, self.session = trainer, trainer.plan, session
+        self.walk = session.walk if session else None
         self._followed: dict[Pick, Followed] = {}
 
     @cached_property

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from playground.probes.base import Probe, Scene
 from playground.training import history
 from playground.training.history import Pin
+from playground.training.trainer import Trainer
 from playground.training.views import Curve
 
 MOST_LAYERS = 32
@@ -38,35 +39,39 @@ class Curves(Probe[CurveSet]):
     """The first and last step of interest."""
 
     def take(self, scene: Scene) -> CurveSet:
-        past, scores = scene.trainer.history, scene.trainer.scores
-        layers = {spec.layer: spec.path for spec in scene.plan.parameters if not spec.frozen}
-        shown = evenly(list(layers), MOST_LAYERS)
+        return curve_set(scene.trainer, self.points, self.span)
 
-        def curve(name: str) -> Curve:
-            return past[name].curve(self.points, self.span)
 
-        def scored(name: str, latest: float | None) -> Curve:
-            """A score taken on pausing is shown, though the history holds only scheduled ones."""
-            known, recorded = curve(name), past[name].table[:, 0]
-            if latest is None or scores is None or scores.step <= recorded.max(initial=-1):
-                return known
-            if self.span is not None and scores.step > self.span[1]:
-                return known
-            values = (np.append(each, latest) for each in (known.low, known.mean, known.high))
-            return Curve(np.append(known.steps, scores.step), *values)
+def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -> CurveSet:
+    past, scores = trainer.history, trainer.scores
+    layers = {spec.layer: spec.path for spec in trainer.plan.parameters if not spec.frozen}
+    shown = evenly(list(layers), MOST_LAYERS)
 
-        gradients, updates = (
-            {name: curve(history.series(kind, layers[name])) for name in shown}
-            for kind in (history.GRADIENT, history.UPDATE)
-        )
-        return CurveSet(
-            curve(history.TRAIN_LOSS),
-            scored(history.TEST_LOSS, scores.loss if scores else None),
-            scored(history.TEST_ACCURACY, scores.accuracy if scores else None),
-            gradients,
-            updates,
-            len(layers),
-        )
+    def curve(name: str) -> Curve:
+        return past[name].curve(points, span)
+
+    def scored(name: str, latest: float | None) -> Curve:
+        """A score taken on pausing is shown, though the history holds only scheduled ones."""
+        known, recorded = curve(name), past[name].table[:, 0]
+        if latest is None or scores is None or scores.step <= recorded.max(initial=-1):
+            return known
+        if span is not None and scores.step > span[1]:
+            return known
+        values = (np.append(each, latest) for each in (known.low, known.mean, known.high))
+        return Curve(np.append(known.steps, scores.step), *values)
+
+    gradients, updates = (
+        {name: curve(history.series(kind, layers[name])) for name in shown}
+        for kind in (history.GRADIENT, history.UPDATE)
+    )
+    return CurveSet(
+        curve(history.TRAIN_LOSS),
+        scored(history.TEST_LOSS, scores.loss if scores else None),
+        scored(history.TEST_ACCURACY, scores.accuracy if scores else None),
+        gradients,
+        updates,
+        len(layers),
+    )
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,16 @@ def limit_of(values: Tensor) -> float:
 
 
 def parameter_view(values: Tensor) -> TensorView:
-    picture = _picture(values, _parameter_layout(tuple(values.shape)))
+    picture = parameter(values)
     return TensorView(picture, histogram(values, picture.limit))
+
+
+def parameter(values: Tensor) -> Picture:
+    return _picture(values, _parameter_layout(tuple(values.shape)))
+
+
+def scalar(value: Tensor) -> Picture:
+    return _picture(value, np.zeros((1, 1), np.int32))
 
 
 def thumbnail(values: Tensor) -> Picture:
@@ -80,6 +88,10 @@ def whole(values: Tensor) -> Picture:
     if values.ndim == 1:
         return _picture(values, _rows(min(len(values), _MOST_ROWS**2), aspect=1.7))
     return _picture(values, _sampled(tuple(values.shape), _MOST_COLUMNS, _MOST_ROWS).T.copy())
+
+
+def matrix(values: Tensor) -> Picture:
+    return _picture(values, _sampled(tuple(values.shape), _MOST_ROWS, _MOST_COLUMNS))
 
 
 def planes(values: Tensor, chosen: Iterable[int], side: int) -> tuple[Picture, ...]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
+from playground.debugging.record import Stop, Walk
 from playground.model.document import Path
 from playground.model.layers import GRU, LSTM, RNN, Embedding, Family
 from playground.model.plan import Step
@@ -19,7 +20,7 @@ from playground.probes.inputs import Portrait
 from playground.probes.pictures import Picture
 from playground.training import prediction
 from playground.training.tracing import Trace
-from playground.training.views import Answer, Query
+from playground.training.views import Answer, Phase, Query
 from playground.training.weights import host
 
 MOST_MAPS = 64
@@ -39,6 +40,10 @@ class Sample:
     gradients: bool
     portrait: Portrait | None
     """Of an input that is an image."""
+    row: int | None = None
+    """In a walk, its place in the step's batch, and then it is no test sample."""
+    backward: frozenset[Path] = frozenset()
+    """In a walk, the nodes that show their gradients."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Thumbnails(Probe[Sample]):
     """The block whose nodes are wanted, () for the main graph, or None for every node."""
 
     def take(self, scene: Scene) -> Sample:
+        if scene.walk:
+            return self._so_far(scene.walk)
         followed = scene.follow(self.pick)
         trace, plan = followed.trace, scene.plan
         tensors = trace.gradients.outputs if self.gradients else trace.outputs
@@ -69,6 +76,22 @@ class Thumbnails(Probe[Sample]):
             return Sample(shown, result.ravel(), None, *about)
         chances = prediction.probabilities(plan, result)[0]
         return Sample(shown, chances, trace.target.item(), *about)
+
+    def _so_far(self, walk: Walk) -> Sample:
+        """What each node has given, or once the backward pass has reached it, its gradient."""
+        trace, passed = walk.record.trace, set(walk.stops[: walk.at + 1])
+        row = (self.pick if isinstance(self.pick, int) else 0) % len(trace.x)
+        shown, backward = {}, set()
+        for path, output in trace.outputs.items():
+            maker = trace.maker(output) if self.within in (None, path[:-1]) else None
+            if Stop(Phase.BACKWARD, maker or ()) in passed:
+                backward.add(path)
+                shown[path] = pictures.thumbnail(trace.gradients.outputs[path][row])
+            elif maker and (
+                Stop(Phase.FORWARD, maker) in passed or not walk.record.plan.steps[maker].sources
+            ):
+                shown[path] = pictures.thumbnail(output.detach()[row].float())
+        return Sample(shown, np.empty(0), None, None, False, None, row, frozenset(backward))
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
+from playground.debugging.record import Stop
+from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.probes.base import Probe, Scene
 from playground.training import devices
 from playground.training.health import Finding
-from playground.training.trainer import Trainer
+from playground.training.log import START, Moment
 from playground.training.views import Phase, Scores
 
 R = TypeVar("R")
@@ -24,6 +26,24 @@ class Seen(NamedTuple):
 
     value: Any
     step: int
+
+
+class Task(NamedTuple):
+    title: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where in which run."""
+
+    run: int = 1
+    moment: Moment = START
+    span: tuple[int, int] = (0, 0)
+    """The first step that it can go back to, and its last."""
+    rewound: bool = False
+    exact: bool = True
+    stop: Stop | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +60,26 @@ class Snapshot:
     findings: tuple[Finding, ...] = ()
     data_problem: str | None = None
     """Why the data cannot be loaded."""
+    place: Place = Place()
+    task: Task | None = None
     seen: Mapping[Probe[Any], Seen] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        session: Session,
+        problem: str | None,
+        task: Task | None,
+        seen: Mapping[Probe[Any], Seen],
+    ) -> "Snapshot":
+        trainer, run, stop = session.shown, session.run, session.walk.stop if session.walk else None
+        position, span = trainer.position, (run.start.step, run.end.step)
+        return cls(
+            position.step, position.epoch + position.offset / trainer.plan.data.train_size,
+            trainer.phase, trainer.loss, trainer.scores, trainer.device,
+            session.trainer.findings if session.rewound else run.findings, problem,
+            Place(run.number, session.moment, span, session.rewound, run.exact, stop), task, seen,
+        )  # fmt: skip
 
     def answer(self, kind: type[Probe[R]]) -> R | None:
         """That of any probe of this kind."""
@@ -63,25 +102,25 @@ class Pacer:
     """
 
     def __init__(self) -> None:
-        self._taken: dict[Probe[Any], tuple[int, float, float]] = {}
-        """Each probe's last answer: its step, when it was finished, and how long it took."""
+        self._taken: dict[Probe[Any], tuple[object, float, float]] = {}
+        """Each probe's last answer: its stamp, when it was finished, and how long it took."""
 
     def forget(self) -> None:
         self._taken.clear()
 
     def answers(
-        self, trainer: Trainer, probes: Collection[Probe[Any]], *, training: bool
+        self, scene: Scene, probes: Collection[Probe[Any]], *, sparingly: bool
     ) -> dict[Probe[Any], Seen]:
         """Only those that are new."""
-        scene, step, fresh = Scene(trainer), trainer.position.step, {}
+        step, fresh = scene.trainer.position.step, {}
         taken = {probe: self._taken[probe] for probe in probes if probe in self._taken}
         claims = sum(probe.claim for probe in probes)
         for probe in probes:
-            then, finished, cost = taken.get(probe, (None, 0.0, 0.0))
+            then, finished, cost = taken.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
             early = started < finished + cost * claims / probe.claim / _SHARE
-            if then != step and not (training and early):
+            if then != (stamp := probe.stamp(scene)) and not (sparingly and early):
                 fresh[probe] = Seen(take(probe, scene), step)
-                taken[probe] = step, perf_counter(), perf_counter() - started
+                taken[probe] = stamp, perf_counter(), perf_counter() - started
         self._taken = taken
         return fresh

@@ -3,8 +3,9 @@
 import json
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from functools import cache
 from math import inf, isfinite
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,8 +22,9 @@ from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
-from playground.project import codec
+from playground.project import codec, runs
 from playground.project.entry import Damage, Entry
+from playground.training.log import Stored
 from playground.training.state import TABLES, Arrays, Position, RunState
 from playground.training.statistics import SHARES
 from playground.training.views import Phase
@@ -31,26 +33,50 @@ MAX_UNPACKED_BYTES = 8 * 2**30
 """Room for every copy of the largest network that the planner allows."""
 MAX_JSON_BYTES = 16 * 2**20
 
-_RUN, _DATA = "run.json", "data.safetensors"
+_RUN = "run.json"
 
 
-def save_project(path: Path, document: Document, state: RunState) -> None:
-    """Write a project file. On failure, raise `UserError` and leave any old file as it was."""
+def save_project(path: Path, *stored: Stored) -> None:
+    """Write runs, the current one first. On failure, raise and leave any old file as it was."""
+    logged: dict[bytes, int] = {}
     members = {
-        codec.FILE: codec.encode(document),
-        _RUN: _encode_progress(state),
+        runs.FILE: runs.encode(stored, lambda x: logged.setdefault(codec.encode(x), len(logged)))
     }
-    for table in TABLES:
-        # safetensors writes memory as it lies, and so would scramble a transposed array.
-        arrays = {key: np.asarray(a, order="C") for key, a in getattr(state, table).items()}
-        members[f"{table}.safetensors"] = safetensors.numpy.save(arrays)
+    members |= {_logged(place): content for content, place in logged.items()}
     with _failing_to("save", path):
-        if (carried := document.data.carried()) is not None:
-            members[_DATA] = holdings.get_bytes(carried)
+        for place, run in enumerate(stored):
+            members |= {_folder(place) + name: x for name, x in _encode_run(run).items()}
+            if (carried := run.document.data.carried()) is not None:
+                members[_holding(carried)] = holdings.get_bytes(carried)
+        for name in {x.data.carried() for run in stored if run.log for x in run.log.documents()}:
+            # Losing the way back to data that is no longer used is no reason to lose the rest.
+            with suppress(holdings.Missing):
+                members |= {_holding(name): holdings.get_bytes(name)} if name else {}
         # A file that would be refused when opened must not take the place of a good one.
         _check_sizes({name: len(content) for name, content in members.items()})
-        _check_state(codec.decode(members[codec.FILE]), state)
         files.write_files({path: lambda file: _pack(file, members)})
+
+
+def _folder(place: int) -> str:
+    return f"runs/{place}/" if place else ""
+
+
+def _logged(place: int) -> str:
+    return f"documents/{place}.json"
+
+
+def _holding(name: str) -> str:
+    return f"data/{name}.safetensors"
+
+
+def _encode_run(run: Stored) -> dict[str, bytes]:
+    members = {codec.FILE: codec.encode(run.document), _RUN: _encode_progress(run.state)}
+    _check_state(codec.decode(members[codec.FILE]), run.state)
+    for table in TABLES:
+        # safetensors writes memory as it lies, and so would scramble a transposed array.
+        arrays = {key: np.asarray(a, order="C") for key, a in getattr(run.state, table).items()}
+        members[f"{table}.safetensors"] = safetensors.numpy.save(arrays)
+    return members
 
 
 def check_savable(path: Path) -> None:
@@ -59,7 +85,7 @@ def check_savable(path: Path) -> None:
         files.probe(path)
 
 
-def read_project(path: Path) -> tuple[Document, RunState]:
+def read_project(path: Path) -> list[Stored]:
     with _failing_to("open", path):
         try:
             with ZipFile(path) as archive:
@@ -88,19 +114,29 @@ def _pack(file: BinaryIO, members: Mapping[str, bytes]) -> None:
             archive.writestr(name, content, ZIP_DEFLATED if name.endswith(".json") else ZIP_STORED)
 
 
-def _unpack(archive: ZipFile) -> tuple[Document, RunState]:
+def _unpack(archive: ZipFile) -> list[Stored]:
     _check_sizes({info.filename: info.file_size for info in archive.infolist()})
     # The document comes first, because its version says how to read the rest.
-    document = codec.decode(_member(archive, codec.FILE))
-    progress = _decode_progress(Entry.parse(_member(archive, _RUN), _RUN))
-    tables: dict[str, Any] = {table: _table(archive, table) for table in TABLES}
-    state = replace(progress, **tables)
-    _check_state(document, state)
-    if (carried := document.data.carried()) is not None:
-        if holdings.name_of(content := _member(archive, _DATA)) != carried:
-            raise Damage(f"{_DATA} is not the data that the project describes.")
-        holdings.put_bytes(content)
-    return document, state
+    run_at = cache(lambda place: _read_run(archive, _folder(place)))
+    document_at = cache(lambda place: codec.decode(_member(archive, _logged(place))))
+    run_at(0)
+    stored = runs.decode(_member(archive, runs.FILE), run_at, document_at)
+    needed = {run.document.data.carried() for run in stored}
+    logged = {x.data.carried() for run in stored if run.log for x in run.log.documents()}
+    for name in filter(None, needed | logged):
+        if name in needed or _holding(name) in archive.NameToInfo:
+            if holdings.name_of(content := _member(archive, _holding(name))) != name:
+                raise Damage(f"{_holding(name)} is not the data that the project describes.")
+            holdings.put_bytes(content)
+    return stored
+
+
+def _read_run(archive: ZipFile, folder: str) -> Stored:
+    document = codec.decode(_member(archive, folder + codec.FILE))
+    progress = _decode_progress(Entry.parse(_member(archive, folder + _RUN), folder + _RUN))
+    tables: dict[str, Any] = {table: _table(archive, folder + table) for table in TABLES}
+    _check_state(document, state := replace(progress, **tables))
+    return Stored(document, state)
 
 
 def _encode_progress(state: RunState) -> bytes:
@@ -123,7 +159,7 @@ def _decode_progress(run: Entry) -> RunState:
 
 
 def _member(archive: ZipFile, name: str) -> bytes:
-    if name not in archive.namelist():
+    if name not in archive.NameToInfo:
         raise Damage(f"{name} is missing from it.")
     info = archive.getinfo(name)
     # zipfile can be held to the size that a header declares only for these two methods.
@@ -148,8 +184,8 @@ def _table(archive: ZipFile, table: str) -> Arrays:
 def _check_sizes(sizes: Mapping[str, int]) -> None:
     if (total := sum(sizes.values())) > MAX_UNPACKED_BYTES:
         raise UserError(f"It unpacks to {total:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}.")
-    for name in (codec.FILE, _RUN):
-        if (size := sizes.get(name, 0)) > MAX_JSON_BYTES:
+    for name, size in sizes.items():
+        if name.endswith(".json") and size > MAX_JSON_BYTES:
             raise UserError(f"Its {name} has {size:,} bytes; the limit is {MAX_JSON_BYTES:,}.")
 
 

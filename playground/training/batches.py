@@ -48,14 +48,17 @@ class Batches:
         x = np.ascontiguousarray(self.description.prepare(x))
         return engine.from_numpy(x), engine.from_numpy(np.ascontiguousarray(y))
 
+    def rows(self, position: Position, training: Training) -> NDArray[Any]:
+        """The places in the training set of a step's samples."""
+        key, size = (training.seed, position.epoch), self.description.train_size
+        if self._order is None or self._order[0] != key:
+            self._order = key, batch_order(*key, size)
+        return self._order[1][position.offset : _end(position.offset, training, size)]
+
     def at(self, position: Position, training: Training) -> tuple[Tensor, Tensor]:
         """A step's batch. Flips and shifts draw on the engine's random numbers."""
-        data, key = self.description, (training.seed, position.epoch)
-        if self._order is None or self._order[0] != key:
-            self._order = key, batch_order(*key, data.train_size)
-        end = _end(position.offset, training, data.train_size)
-        x, y = self.train(self._order[1][position.offset : end])
-        return helpers.vary(x, data.flip, data.shift), y
+        x, y = self.train(self.rows(position, training))
+        return helpers.vary(x, self.description.flip, self.description.shift), y
 
     def baseline(self, reconstructs: bool, classifies: bool) -> NDArray[Any]:
         """How a guess that ignores the input does on the test set.

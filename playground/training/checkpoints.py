@@ -4,9 +4,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
-from playground.model.document import Document
+from playground.training.log import Moment
 from playground.training.state import RunState
 
 BUDGET = 256 * 2**20
@@ -14,17 +13,9 @@ _MOST = 1000
 """However small they are. Thinning looks at every one."""
 
 
-class Moment(NamedTuple):
-    """A point in a run: so many updates made, and so many events applied."""
-
-    step: int
-    events: int
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     moment: Moment
-    document: Document
     state: RunState
 
     @cached_property

@@ -77,14 +77,14 @@ class Machinery:
         l1 = self.plan.document.training.l1
         return loss + l1 * sum(weight.abs().sum() for weight in self._weights) if l1 else loss
 
-    def update(self, step: int) -> None:
+    def update(self, rate: float) -> None:
         """Apply the gradients. If memory runs out, it does so before anything has changed."""
         befores = [weight.detach().clone() for weight in self._weights]
         with self._clipped_gradients():
             self._reserve_memory()
             for slot, before in zip(self.learning.values(), befores, strict=True):
                 slot.about_to_update(before)
-            self.optimizer.param_groups[0]["lr"] = self.plan.rate(step)
+            self.optimizer.param_groups[0]["lr"] = rate
             self.optimizer.step()
 
     @contextmanager

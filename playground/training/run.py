@@ -2,69 +2,102 @@
 
 Note [Replay]. The state of a run follows from the document that it began with and from its events,
 which are every act but plain steps. So going back restores the nearest checkpoint and does the
-rest again. On the CPU, with the same number of threads, that gives the same bits.
+rest again. With the same arithmetic and the same number of threads, that gives the same bits.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import replace
+from textwrap import shorten
 from time import perf_counter
 
+import engine
+from playground.model.differences import differences
 from playground.model.document import Document
-from playground.model.planner import make_plan
+from playground.model.plan import Plan
 from playground.training import divergence
-from playground.training.checkpoints import Checkpoint, Checkpoints, Moment
+from playground.training.checkpoints import Checkpoint, Checkpoints
 from playground.training.devices import CPU
 from playground.training.health import Finding
+from playground.training.log import START, Action, Event, Log, Moment, Stored, Typed, arithmetic
+from playground.training.network import Recorder
 from playground.training.state import RunState
 from playground.training.trainer import Diverged, Trainer
 from playground.training.views import Phase
 
-Action = Document | Phase
-"""An edit that bears on training, or a phase run by hand."""
-
-_NEW = RunState()
+_LONGEST_NOTE = 400
+_SEED = Checkpoint(START, RunState())
 _SECONDS_APART, _CHECKPOINT_SHARE = 0.25, 0.03
 """The least work between checkpoints, and the most of the time that they may take."""
 
 
-@dataclass(frozen=True)
-class Event:
-    step: int
-    action: Action
-
-
-def _apply(trainer: Trainer, action: Action) -> None:
-    if isinstance(action, Document):
-        trainer.set_document(action)
-    else:
-        trainer.run(action)
+def apply(trainer: Trainer, action: Action) -> None:
+    match action:
+        case Document():
+            trainer.set_document(action)
+        case Typed(element, value):
+            trainer.set_weight(element, value)
+        case Phase():
+            trainer.run(action)
 
 
 class Run:
-    def __init__(self, document: Document, state: RunState = _NEW, device: str = CPU) -> None:
-        self.trainer = Trainer(document, state, device)
+    def __init__(self, stored: Stored, device: str = CPU) -> None:
+        self.name, self.number = stored.name, stored.number
+        self.trainer = Trainer(stored.document, stored.state, device)
         """At the run's end."""
-        self.events: list[Event] = []
+        self.log = stored.log or Log(stored.document, arithmetic=arithmetic(device))
         self.checkpoints = Checkpoints()
         self.failure: Finding | None = None
         """Why it last went back from a NaN. The next step or edit clears it."""
-        self._origin = Checkpoint(self.end, document, state.without_history())
         self._credit = -_SECONDS_APART
+        present = Checkpoint(self.end, stored.state.without_history())
+        self._origin = present if stored.log is None and stored.state.size else _SEED
+        if stored.log is not None:
+            if self.end != self.start:
+                self.checkpoints.add(present)
+            self._reconcile(stored.log.document_at(len(stored.log.events)))
+
+    def _reconcile(self, logged: Document) -> None:
+        """A file's document may have been edited by hand."""
+        if logged != self.trainer.plan.document:
+            self._note_edit(logged, self.trainer.plan.document)
+
+    def stored(self) -> Stored:
+        log = self.log if self._origin is _SEED else None
+        return Stored(self.trainer.plan.document, self.trainer.state(), log, self.name, self.number)
+
+    @property
+    def start(self) -> Moment:
+        return self._origin.moment
 
     @property
     def end(self) -> Moment:
-        return Moment(self.trainer.position.step, len(self.events))
+        return Moment(self.trainer.position.step, len(self.log.events))
+
+    @property
+    def exact(self) -> bool:
+        """Whether replay gives the very bits that the run had."""
+        return self.log.arithmetic == arithmetic(self.trainer.device) != ""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         return (*filter(None, [self.failure]), *self.trainer.findings)
 
-    def step(self) -> None:
+    # Going on.
+
+    def _go_on(self) -> None:
+        self.failure, here = None, arithmetic(self.trainer.device)
+        engine.set_num_threads(self.log.threads)
+        if self.log.arithmetic != here:
+            self.log = replace(self.log, arithmetic="" if self.end.step else here)
+
+    def step(self, recorder: Recorder | None = None) -> None:
         """One whole step. If it finds that the run has diverged, go back and raise `Diverged`."""
-        started, self.failure = perf_counter(), None
+        started = perf_counter()
+        self._go_on()
         try:
-            self.trainer.step()
+            self.trainer.step(recorder)
         except Diverged as error:
             raise self._retreat(error.step) from None
         self._earn(perf_counter() - started, self.trainer, self.end)
@@ -76,80 +109,105 @@ class Run:
         except Diverged as error:
             raise self._retreat(error.step) from None
 
-    def edit(self, document: Document) -> None:
-        trainer, plan = self.trainer, make_plan(document)
+    def edit(self, plan: Plan) -> None:
+        trainer, document = self.trainer, plan.document
         if not trainer.is_changed_by(plan):
-            trainer.set_plan(plan)
-        elif self.end == (0, 0):  # Nothing has happened yet, so this is what it begins with.
-            reseeded = document.training.seed != trainer.plan.document.training.seed
-            self._origin = Checkpoint(self.end, document, _NEW if reseeded else self._origin.state)
+            self.amend(self.end, plan)
+        elif self.end == START:  # Nothing has happened yet, so this is what it begins with.
+            if document.training.seed != trainer.plan.document.training.seed:
+                self._origin = _SEED
+            self.log = replace(self.log, document=document)
             trainer.begin(plan, self._origin.state)
         else:
-            self._log(trainer.position.step, document)
+            self._note_edit(trainer.plan.document, document)
             trainer.set_plan(plan)
 
-    def run_phase(self, phase: Phase) -> None:
-        step = self.trainer.position.step
-        self.trainer.run(phase)
-        self._log(step, phase)
+    def amend(self, moment: Moment, plan: Plan) -> None:
+        """Put a document that trains the same in place of the one at a moment."""
+        self.log = self.log.amended(moment.events, plan.document)
+        if self.log.document_at(self.end.events) is plan.document:
+            self.trainer.set_plan(plan)
 
-    def _log(self, step: int, action: Action) -> None:
-        self.events.append(Event(step, action))
+    def act(self, action: Phase | Typed) -> None:
+        step = self.trainer.position.step
+        self._go_on()
+        apply(self.trainer, action)
+        if isinstance(action, Phase):
+            self._note(Event(step, action, f"{action.value} by hand"))
+        else:
+            spec = next(filter(action.element.lies_in, self.trainer.plan.parameters))
+            words = f"{spec.name}{list(action.element.index)} set to {action.value:g}"
+            self._note(Event(step, action, words))
+
+    def _note_edit(self, before: Document, after: Document) -> None:
+        words = ", ".join(differences(before, after)) or "a layer renamed"
+        self._note(Event(self.end.step, after, shorten(words, _LONGEST_NOTE, placeholder="…")))
+
+    def _note(self, event: Event) -> None:
+        self.log = replace(self.log, events=(*self.log.events, event))
         self.failure = None
 
-    def before_update(self, step: int) -> Moment:
-        """Just before the update, or the whole step, that reached `step`."""
-        count = bisect_left(self.events, step, key=lambda event: event.step)
-        by_hand = count > 0 and self.events[count - 1] == Event(step - 1, Phase.UPDATE)
-        return Moment(step - 1, count - by_hand)
+    # Going back.
 
     def at(self, moment: Moment) -> Trainer:
         """Another trainer, as this run's was at a moment."""
-        *_, trainer = self.replay(moment)
+        *_, (_, trainer) = self.replay(moment)
         return trainer
 
-    def replay(self, moment: Moment) -> Iterator[Trainer]:
+    def replay(self, moment: Moment) -> Iterator[tuple[Moment, Trainer]]:
         """One new trainer, again and again as it nears a moment, and lastly there."""
-        start = self.checkpoints.before(moment) or self._origin
-        trainer = Trainer(start.document, start.state, self.trainer.device, recording=False)
-        done = start.moment.events
-        while (trainer.position.step, done) < moment:
-            yield trainer
+        log, past = self.log, self.trainer.history.until(moment.step)
+        if moment == self.end:
+            trainer, done = self.trainer.copy(), moment.events
+        else:
+            start = self.checkpoints.before(moment) or self._origin
+            done, device = start.moment.events, self.trainer.device
+            trainer = Trainer(log.document_at(done), start.state, device, recording=False)
+            trainer.history = past.until(start.moment.step)
+        while (here := Moment(trainer.position.step, done)) < moment:
+            yield here, trainer
             started = perf_counter()
-            if done < moment.events and self.events[done].step == trainer.position.step:
-                _apply(trainer, self.events[done].action)
-                done += 1
-            else:
+            engine.set_num_threads(log.threads)
+            if (action := log.following(here)) is None:
                 trainer.step()
+            else:
+                apply(trainer, action)
+                done += 1
             self._earn(perf_counter() - started, trainer, Moment(trainer.position.step, done))
+        trainer.adopt(past)
+        yield moment, trainer
+
+    def fork(self, moment: Moment, trainer: Trainer) -> "Run":
+        """A run that has this one's past, and goes on with a trainer that is at a moment of it."""
+        branch = copy(self)
         trainer.adopt(self.trainer.history.until(moment.step))
-        yield trainer
+        branch._end_at(moment, trainer)
+        return branch
+
+    def _end_at(self, moment: Moment, trainer: Trainer) -> None:
+        self.trainer, self.checkpoints = trainer, self.checkpoints.until(moment)
+        self.log, self.failure = replace(self.log, events=self.log.events[: moment.events]), None
 
     def _earn(self, seconds: float, trainer: Trainer, moment: Moment) -> None:
         """Take a checkpoint, if the work since the last would be slow to do again."""
         self._credit += seconds
         if self._credit > 0 and trainer.plan.cost.parameters * 4 < self.checkpoints.budget:
             started = perf_counter()
-            state = trainer.state(with_history=False)
-            self.checkpoints.add(Checkpoint(moment, trainer.plan.document, state))
+            self.checkpoints.add(Checkpoint(moment, trainer.state(with_history=False)))
             self._credit = -max(_SECONDS_APART, (perf_counter() - started) / _CHECKPOINT_SHARE)
 
     def _retreat(self, step: int) -> Diverged:
         """The weights of `step` have a loss that is not finite. End the run just before them."""
-        bad, good, trainer = self.trainer, None, self.trainer
+        bad, good, events = self.trainer, None, self.log.events
         if bad.position.step != step:  # A GPU is heard from late.
-            bad = self.at(Moment(step, bisect_left(self.events, step + 1, key=lambda x: x.step)))
+            bad = self.at(Moment(step, self.log.arrival(step + 1).events))
         # If an edit came after the update, the edit is the likelier cause, and must not be lost.
-        if step > self._origin.moment.step and not (self.events and self.events[-1].step >= step):
-            good = self.at(moment := self.before_update(step))
-        self.failure = divergence.locate(good, bad)
-        if good is None:
-            return Diverged(step, f"Training has diverged. {self.failure.evidence}")
-        good.set_document(trainer.plan.document)  # Only names and places can differ.
-        self.trainer, self.checkpoints = good, self.checkpoints.until(moment)
-        del self.events[moment.events :]
-        return Diverged(
-            step,
-            f"Training has diverged. {self.failure.evidence} The run is back at step "
-            f"{step - 1:,}, the last with a finite loss. {self.failure.advice}",
-        )
+        if step > self.start.step and not (events and events[-1].step >= step):
+            good = self.at(moment := self.log.before_update(step))
+        failure = divergence.locate(good, bad)
+        message = f"Training has diverged. {failure.evidence}"
+        if good is not None:
+            self._end_at(moment, good)
+            message += f" The run is back at step {step - 1:,}, the last with a finite loss."
+        self.failure = failure
+        return Diverged(step, f"{message} {failure.advice}")

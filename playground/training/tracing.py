@@ -23,10 +23,13 @@ class Tracer(Recorder):
     def __init__(self) -> None:
         super().__init__()
         self.wires: dict[Inlet, Tensor] = {}
+        self.feeds: dict[Inlet, Tensor] = {}
+        """What each wire is a copy of."""
 
     def entering(self, step: Step, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         copies = [each.clone() for each in inputs]
         self.wires |= {(step.path, port): each for port, each in enumerate(copies)}
+        self.feeds |= {(step.path, port): each for port, each in enumerate(inputs)}
         return copies
 
     def leaving(self, step: Step, output: Tensor) -> Tensor:
@@ -56,7 +59,18 @@ class Trace:
         with ready.looking(mode, gradients=True) as net:
             (self.result,) = tracer.entering(ready.program.loss, [net(self.x, tracer)])
             self.loss = ready.loss(self.result, self.target)
-        self.outputs, self.wires = tracer.outputs, tracer.wires
+        self.outputs, self.wires, self.feeds = tracer.outputs, tracer.wires, tracer.feeds
+
+    def output(self, path: Path) -> Tensor:
+        """The loss's too."""
+        return self.loss if path == self.ready.program.loss.path else self.outputs[path]
+
+    def maker(self, output: Tensor) -> Path:
+        """The node that computed it. A block only hands on what its last layer has."""
+        return next(path for path, each in self.outputs.items() if each is output)
+
+    def takers(self, output: Tensor) -> list[Inlet]:
+        return [inlet for inlet, each in self.feeds.items() if each is output]
 
     def inputs(self, step: Step) -> list[Tensor]:
         return [self.wires[step.path, port] for port in range(len(step.sources))]

@@ -17,9 +17,10 @@ from playground.model.plan import Plan
 from playground.model.planner import make_plan
 from playground.training import batches, devices, health, history, measuring, scoring
 from playground.training.devices import CPU
-from playground.training.history import History
+from playground.training.history import History, Pin
+from playground.training.log import LARGEST_WEIGHT
 from playground.training.machinery import Machinery, Mode
-from playground.training.network import seed_dropout
+from playground.training.network import Recorder, seed_dropout
 from playground.training.readings import Readings
 from playground.training.state import Arrays, Position, RunState
 from playground.training.tracing import Trace
@@ -41,7 +42,7 @@ class Trainer:
 
     def __init__(
         self,
-        document: Document,
+        document: Document | Plan,
         state: RunState = _NEW_RUN,
         device: str = CPU,
         *,
@@ -49,7 +50,7 @@ class Trainer:
     ) -> None:
         """One that only does steps again need not be `recording` them in its history."""
         self.device = devices.require(device)
-        self.plan: Plan = make_plan(document)
+        self.plan = document if isinstance(document, Plan) else make_plan(document)
         self._recording = recording
         self._diagnosis: tuple[int, tuple[health.Finding, ...]] | None = None
         self._restore(state)
@@ -68,6 +69,12 @@ class Trainer:
 
     def reset(self) -> None:
         self.begin(self.plan, _NEW_RUN)
+
+    def copy(self) -> "Trainer":
+        """One that can go on by itself. It shows this one's history, and adds nothing to it."""
+        twin = Trainer(self.plan, self.state(with_history=False), self.device, recording=False)
+        twin.history = self.history
+        return twin
 
     def adopt(self, past: History) -> None:
         """Take this as the history so far, and record from here on."""
@@ -117,6 +124,17 @@ class Trainer:
                 self.store.forget_optimizer()
             self._rebuild()
 
+    def set_weight(self, element: Pin, value: float) -> None:
+        slot = next((x for spec, x in self.ready.slots.items() if element.lies_in(spec)), None)
+        if slot is None:
+            raise UserError("The network no longer has that weight.")
+        if not abs(value) <= LARGEST_WEIGHT:
+            raise UserError(
+                f"A weight must be a finite number, and no larger than {LARGEST_WEIGHT:g}."
+            )
+        slot.set(element.index, value)
+        self._rebuild()
+
     def set_device(self, device: str) -> None:
         """Carry on elsewhere, with the same weights, optimizer state and history."""
         device = devices.require(device)
@@ -142,10 +160,9 @@ class Trainer:
         """Whether there was such a pass. After a restore, its graph has to be made again."""
         self.scores: Scores | None = None
         self._unscored = not self.position.step
-        for name in (
-            (history.TEST_LOSS, history.TEST_ACCURACY, history.SKILL) if self._unscored else ()
-        ):
-            self.history.pop(name, None)
+        if self._unscored:
+            for name in (history.TEST_LOSS, history.TEST_ACCURACY, history.SKILL):
+                self.history.pop(name, None)
         if self.position.offset >= self.plan.data.train_size:
             self.position = Position(self.position.step, self.position.epoch + 1)
         if self.plan.program is None:
@@ -165,25 +182,25 @@ class Trainer:
         self.ready.optimizer.zero_grad()
         self.phase = Phase.ZERO_GRAD
 
-    def forward(self) -> None:
+    def forward(self, recorder: Recorder | None = None) -> None:
         ready = self.ready
         self._graph, self._forwarded = None, False
         if self._unscored and self._recording:  # Before the pass moves the running statistics.
             self._record_scores()
             self._unscored = False
-        loss = self._batch_loss(ready)
+        loss = self._batch_loss(ready, recorder)
         self._graph, self._forwarded, self.phase = ready.objective(loss), True, Phase.FORWARD
         self._readings.take(partial(self._note_loss, self.position.step), loss)
 
-    def _batch(self) -> tuple[Tensor, Tensor]:
+    def batch(self) -> tuple[Tensor, Tensor]:
         """That of the coming step. It leaves the random numbers ready for that step's dropout."""
         seed_dropout(self.plan.document.training.seed, self.position.step)
         x, y = self.data.at(self.position, self.plan.document.training)
         return x.to(self.device), y.to(self.device)
 
-    def _batch_loss(self, ready: Machinery) -> Tensor:
-        x, y = self._batch()
-        return ready.loss(ready.net(x), ready.target(x, y))
+    def _batch_loss(self, ready: Machinery, recorder: Recorder | None = None) -> Tensor:
+        x, y = self.batch()
+        return ready.loss(ready.net(x, recorder), ready.target(x, y))
 
     def _note_loss(self, step: int, loss: float) -> None:
         self.loss = loss
@@ -206,14 +223,14 @@ class Trainer:
         objective.backward()
         self.phase = Phase.BACKWARD
 
-    def update(self) -> None:
+    def update(self, rate: float | None = None) -> None:
         """Apply the gradients as they are, and move on to the next batch."""
         ready = self.ready
         if all(slot.parameter.grad is None for slot in ready.learning.values()):
             raise UserError("There is no gradient to apply yet. Run Backward first.")
         if self.phase is Phase.UPDATE:
             self.forward()  # The loss in the history is always that of the step's own batch.
-        ready.update(self.position.step)
+        ready.update(self.plan.rate(self.position.step) if rate is None else rate)
         training, count = self.plan.document.training, self.plan.data.train_size
         self.position = batches.after(self.position, training, count)
         self._graph, self._forwarded, self.phase = None, False, Phase.UPDATE
@@ -223,16 +240,16 @@ class Trainer:
     def run(self, phase: Phase) -> None:
         getattr(self, phase.name.lower())()
 
-    def step(self) -> None:
+    def step(self, recorder: Recorder | None = None, rate: float | None = None) -> None:
         """All four phases. On a GPU it waits for nothing, so it hears of divergence later."""
         if self._readings.full:
             self.settle()
         with self._keeping_buffers():
             self.zero_grad()
-            self.forward()
+            self.forward(recorder)
             self._raise_divergence()
             self.backward()
-            self.update()
+            self.update(rate)
 
     @contextmanager
     def _keeping_buffers(self) -> Iterator[None]:
@@ -319,7 +336,7 @@ class Trainer:
 
     def trace_step(self) -> Trace:
         """The passes that the coming step will make, with the same batch and dropout."""
-        return Trace(self.ready, *self._batch(), Mode.TRAINING)
+        return Trace(self.ready, *self.batch(), Mode.TRAINING)
 
     def evaluate(self) -> Scores:
         """The scores of the present weights on the whole test set."""

@@ -42,6 +42,27 @@ class Slot:
         if spec.frozen:
             self.parameter.grad = None
 
+    def set(self, index: tuple[int, ...], value: float) -> None:
+        self._keep()
+        self.parameter.data[index] = value
+
+    def inherit(self, other: "Slot", stacked: int) -> None:
+        """Take over what overlaps from the same parameter at another size."""
+        self._keep()
+        _copy_overlap(self.parameter, other.parameter, stacked)
+        state, self.optimizer_state = self.optimizer_state, {}
+        for name, values in other.optimizer_state.items():
+            if name == "step":
+                self.optimizer_state[name] = values.clone()
+            else:
+                self.optimizer_state[name] = state.get(name, engine.zeros_like(self.parameter))
+                _copy_overlap(self.optimizer_state[name], values, stacked)
+
+    def _keep(self) -> None:
+        """It no longer follows from the seed, so it counts as trained."""
+        if self.update is None:
+            self._update = engine.zeros_like(self.parameter)
+
     def about_to_update(self, before: Tensor) -> None:
         self._before, self._update = before, None
 
@@ -89,11 +110,10 @@ class Weights:
     def __init__(self, state: RunState) -> None:
         self._slots: dict[tuple[str, Shape], Slot] = {}
         """In order of last use."""
-        self._buffers = {_place(k, v): engine.tensor(v) for k, v in state.buffers.items()}
+        buffers = ((key, state.buffers[key]) for key in _by_age(state.buffers))
+        self._buffers = {_place(key, each): engine.tensor(each) for key, each in buffers}
         slots = {}
-        for key in sorted(
-            state.weights, key=lambda key: ("@" not in key, len(key.split("@")[0]), key)
-        ):
+        for key in _by_age(state.weights):
             slot = slots[key] = Slot(nn.Parameter(engine.tensor(state.weights[key])))
             self._slots[_place(key, state.weights[key])] = slot
             if key in state.gradients:
@@ -129,17 +149,23 @@ class Weights:
     def attach(self, net: nn.Module, plan: Plan) -> dict[ParameterSpec, Slot]:
         """Give a new network the weights that fit it, and adopt its own for the rest."""
         used = {}
+        latest_buffers = {key: each for (key, _), each in self._buffers.items()}
+        latest = {key: slot for (key, _), slot in self._slots.items() if slot.trained}
         for spec in plan.buffers:
             layer, name = _owner(net, spec)
-            setattr(
-                layer, name, self._buffers.setdefault((spec.key, spec.shape), getattr(layer, name))
-            )
+            buffer = self._buffers.pop((spec.key, spec.shape), getattr(layer, name))
+            if (other := latest_buffers.get(spec.key, buffer)) is not buffer:
+                _copy_overlap(buffer, other, 1)
+            self._buffers[spec.key, spec.shape] = buffer
+            setattr(layer, name, buffer)
         for spec in plan.parameters:
             layer, name = _owner(net, spec)
             slot = self._slots.pop((spec.key, spec.shape), None)
             # Until it has been trained, a parameter follows its layer's choice of how to start.
             if slot is None or (slot.start not in (None, spec.start) and not slot.trained):
                 slot = Slot(getattr(layer, name))
+            if (resized := latest.get(spec.key, slot)) is not slot:
+                slot.inherit(resized, spec.stacked)
             slot.use_as(spec)
             setattr(layer, name, slot.parameter)
             used[spec] = slot
@@ -153,7 +179,8 @@ class Weights:
 
     def stored(self, plan: Plan) -> RunState:
         """Everything, so that a run that is restored behaves the same under any later edit."""
-        slots, buffers = _named(self._slots, plan.parameters), _named(self._buffers, plan.buffers)
+        used = (*plan.parameters, *plan.buffers) if plan.program else ()
+        slots, buffers = _named(self._slots, used), _named(self._buffers, used)
 
         def table(tensors: Iterable[tuple[str, Tensor | None]]) -> Arrays:
             return {key: host(tensor) for key, tensor in tensors if tensor is not None}
@@ -169,6 +196,23 @@ class Weights:
                 for name, value in slot.optimizer_state.items()
             ),
         )
+
+
+def _by_age(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: ("@" not in name, len(name.split("@")[0]), name))
+
+
+def _copy_overlap(target: Tensor, source: Tensor, stacked: int) -> None:
+    """Leading rows and columns go together, within each of a stack; kernels go by their middles."""
+    if target.ndim != source.ndim or not target.ndim or len(source) % stacked:
+        return
+    parts = [
+        each.detach().unflatten(0, (stacked, -1)) for each in (target, source.to(target.device))
+    ]
+    for axis in range(1, parts[0].ndim):
+        size = min(each.size(axis) for each in parts)
+        parts = [x.narrow(axis, (x.size(axis) - size) // 2 * (axis > 2), size) for x in parts]
+    parts[0].copy_(parts[1])
 
 
 def _place(name: str, array: NDArray[Any]) -> tuple[str, Shape]:

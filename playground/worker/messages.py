@@ -1,9 +1,9 @@
 """The protocol between the window and `python -m playground.worker`, over its standard streams.
 
 The child handles commands in order, between training steps, and speaks only when spoken to:
-`Look` gets a `Frame`; `Open`, `Save`, `Export`, `Predict` and `WriteOn` get their own reply or
-`Failed`; any other command is silent unless it fails. The one exception is the `Failed` that ends
-a run that cannot go on. The child exits when its standard input closes.
+`Look` gets a `Frame`; `Open`, `Save`, `Export`, `Predict`, `WriteOn`, `Explain` and `CheckGradient`
+get their own reply or `Failed`; any other command is silent unless it fails. The exceptions are the
+`Paused` or `Failed` that stops training. The child exits when its standard input closes.
 """
 
 import pickle
@@ -12,11 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from playground.debugging.breakpoints import Breakpoint
+from playground.explain.checking import Check
+from playground.explain.subjects import Subject
+from playground.explain.workings import Explanation
 from playground.export.predictions import Predicted
 from playground.model.document import Document
 from playground.probes.base import Probe
 from playground.probes.snapshot import Snapshot
+from playground.training.health import Ailment
 from playground.training.history import Pin
+from playground.training.log import Typed
 from playground.training.views import Phase, Prompt
 
 
@@ -85,6 +91,8 @@ class Look:
     """Its frame answers only those probes that have something new to say."""
 
     probes: tuple[Probe[Any], ...] = ()
+    edition: int = 0
+    """That of the last document that a frame has brought."""
 
 
 @dataclass(frozen=True)
@@ -110,30 +118,109 @@ class WriteOn:
     prompt: Prompt
 
 
+@dataclass(frozen=True)
+class SetWeight:
+    typed: Typed
+
+
+@dataclass(frozen=True)
+class SetBreakpoints:
+    points: tuple[Breakpoint, ...]
+
+
+@dataclass(frozen=True)
+class SetBudget:
+    """For checkpoints, in bytes."""
+
+    size: int
+
+
+@dataclass(frozen=True)
+class Seek:
+    step: int
+
+
+@dataclass(frozen=True)
+class StepNode:
+    forward: bool = True
+
+
+@dataclass(frozen=True)
+class Explain:
+    subject: Subject
+
+
+@dataclass(frozen=True)
+class CheckGradient:
+    subject: Subject
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Go on from the moment that is shown, in a new run."""
+
+
+@dataclass(frozen=True)
+class SwitchRun:
+    number: int
+
+
+@dataclass(frozen=True)
+class RenameRun:
+    number: int
+    name: str
+
+
+@dataclass(frozen=True)
+class DeleteRun:
+    number: int
+
+
+@dataclass(frozen=True)
+class TryFixes:
+    ailment: Ailment
+
+
+@dataclass(frozen=True)
+class SweepRates:
+    """Start a range test of the learning rate."""
+
+
+@dataclass(frozen=True)
+class Adopt:
+    """Go on with a trial, whose document the window has taken up."""
+
+    place: int
+
+
+@dataclass(frozen=True)
+class Cancel:
+    """Drop the task that frames report."""
+
+
+PAUSING = Reset | RunPhase | Seek | StepNode | SwitchRun | DeleteRun | TryFixes | SweepRates | Adopt
 Command = (
-    Start
-    | Open
-    | Edit
-    | SetRunning
-    | SetSpeed
-    | SetPins
-    | SetDevice
-    | RunPhase
-    | Reset
-    | Look
-    | Save
-    | Export
-    | Predict
-    | WriteOn
-)
+    Start | Open | Edit | SetRunning | SetSpeed | SetPins | SetDevice | Look | Save | Export
+    | Predict | WriteOn | SetWeight | SetBreakpoints | SetBudget | Explain | CheckGradient | Branch
+    | RenameRun | Cancel | PAUSING
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Frame:
-    run: int
-    """Goes up with each `Start`, `Open` and `Reset`."""
     running: bool
     snapshot: Snapshot
+    behind: bool = False
+    """Whether commands that came before its `Look` are still waiting."""
+    news: tuple[int, Document] | None = None
+    """An edition and its document, if going to another moment or run has changed that."""
+
+
+@dataclass(frozen=True)
+class Paused:
+    """By a breakpoint."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -176,7 +263,9 @@ class Failed:
     message: str
 
 
-Reply = Frame | Opened | Saved | Exported | Predicted | Written | Failed
+Reply = (
+    Frame | Opened | Saved | Exported | Predicted | Written | Explanation | Check | Paused | Failed
+)
 
 _LENGTH = struct.Struct("!Q")
 

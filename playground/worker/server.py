@@ -1,47 +1,62 @@
 """What the training process does with each command. It has no streams or threads of its own."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from time import monotonic
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import engine
+from playground.debugging.breakpoints import Tripwires
+from playground.debugging.experiments import RangeTest, Trials
+from playground.debugging.session import Session
+from playground.debugging.work import Work
 from playground.errors import UserError
+from playground.explain.answers import check_gradient, explain
 from playground.export import export_project
 from playground.export.predictions import predict_file
 from playground.model.document import Document
-from playground.probes.base import Probe
-from playground.probes.snapshot import Pacer, Snapshot
+from playground.probes.base import Scene
+from playground.probes.snapshot import Pacer, Snapshot, Task
 from playground.project import open_project, save_project
-from playground.training import devices, prediction
-from playground.training.run import Run
+from playground.training import checkpoints, devices, prediction
+from playground.training.log import Stored
 from playground.training.trainer import Trainer
 from playground.worker import messages as m
 
 R = TypeVar("R")
 
 
+@dataclass
+class _Task:
+    command: type
+    title: str
+    work: Work[m.Reply | None]
+    share: float = 0.0
+
+
 class Server:
+    """It does one thing at a time: a task, or else a training step, or else an experiment.
+
+    Commands that come during a task wait for it, since they are meant for where it leads.
+    """
+
     def __init__(self) -> None:
-        self._current: Run | None = None
-        self._number = 0
+        self.session = Session([Stored(Document())])
+        self._threads, self._budget = engine.get_num_threads(), checkpoints.BUDGET
         self._running = False
-        self._pacer = Pacer()
+        self._pacer, self._tripwires = Pacer(), Tripwires()
         self._period = self._last_step_at = 0.0
         """In seconds: the least time from one step to the next."""
-
-    @property
-    def run(self) -> Run:
-        if self._current is None:
-            self._current = Run(Document())
-        return self._current
+        self._task: _Task | None = None
+        self._experiment: _Task | None = None
+        self._waiting: deque[m.Command] = deque()
+        self._document, self._edition = self.trainer.plan.document, 0
 
     @property
     def trainer(self) -> Trainer:
-        return self.run.trainer
-
-    @property
-    def _device(self) -> str:
-        return devices.CPU if self._current is None else self.trainer.device
+        return self.session.trainer
 
     @property
     def has_work(self) -> bool:
@@ -50,88 +65,174 @@ class Server:
     @property
     def rest(self) -> float | None:
         """Seconds until there is `work` to do, if there will be any."""
+        if self._task or self._waiting or (self._experiment and not self.has_work):
+            return 0
         return max(0, self._last_step_at + self._period - monotonic()) if self.has_work else None
 
-    def work(self) -> m.Failed | None:
-        """Train for one step."""
+    def work(self) -> m.Reply | None:
+        if self._task:
+            return self._continue(self._task)
+        if self._waiting:
+            return self._handle(self._waiting.popleft())
+        if self._experiment and not self.has_work:
+            return self._continue(self._experiment)
         # Counted from when it was due, so that late waking does not add up to a lower speed.
         self._last_step_at = max(self._last_step_at + self._period, monotonic() - self._period / 2)
-        failure = self._attempt(None, self.run.step)
-        if isinstance(failure, m.Failed):
+        reason = self._attempt(None, lambda: self._tripwires.step(self.session))
+        if reason is not None:
             self._running = False
             self._pacer.forget()
-            return failure
-        return None
+        return m.Paused(reason) if isinstance(reason, str) else reason
+
+    def _continue(self, task: _Task) -> m.Reply | None:
+        try:
+            outcome = self._attempt(task.command, lambda: next(task.work))
+        except StopIteration as end:
+            outcome = end.value
+        if isinstance(outcome, float | int):
+            task.share = outcome
+            return None
+        self._drop(task)
+        return outcome
+
+    def _drop(self, task: _Task | None) -> None:
+        self._task, self._experiment = (
+            None if x is task else x for x in (self._task, self._experiment)
+        )
+        self._pacer.forget()
 
     def handle(self, command: m.Command) -> m.Reply | None:
+        # While the timeline is dragged, each place takes over from the last.
+        dragged = self._task and self._task.command is type(command) is m.Seek
+        if not self._waiting and (dragged or isinstance(command, m.Start | m.Open)):
+            self._task = None
+        if (self._task or self._waiting) and not isinstance(command, m.Look | m.Cancel):
+            self._waiting.append(command)
+            return None
+        return self._handle(command)
+
+    def _handle(self, command: m.Command) -> m.Reply | None:
         if not isinstance(command, m.Look):
             self._pacer.forget()
         return self._attempt(type(command), lambda: self._obey(command))
 
     def _obey(self, command: m.Command) -> m.Reply | None:
+        session, trainer = self.session, self.trainer
         match command:
             case m.Start(document):
-                self._begin(Run(document, device=self._device))
+                self._begin([Stored(document)])
             case m.Open(name):
                 project = open_project(name)
-                self._begin(Run(project.document, project.state, self._device))
+                self._begin(project.runs)
                 return m.Opened(project.document, project.path)
-            case m.Reset():
-                pins = self.trainer.history.pinned
-                self._begin(Run(self.trainer.plan.document, device=self._device))
-                self.trainer.history.pin(pins)
             case m.Edit(document):
-                self.run.edit(document)
+                self._document = document
+                session.edit(document)
             case m.SetDevice(device):
-                self.trainer.set_device(device)
+                session.set_device(device)
             case m.SetRunning(running):
                 self._running = running
-            case m.RunPhase(phase):
-                self._running = False
-                self.run.run_phase(phase)
             case m.SetSpeed(speed):
                 self._period = 1 / speed if speed else 0.0
             case m.SetPins(pins):
-                self.trainer.history.pin(pins)
-            case m.Look(probes):
-                return self._frame(probes)
+                for each in {session.run.trainer, trainer}:
+                    each.history.pin(pins)
+            case m.Look():
+                return self._frame(command)
             case m.Save(path):
-                document = self.trainer.plan.document
-                save_project(path, document, self.trainer.state())
-                return m.Saved(path, document, self.trainer.position.step)
+                save_project(path, *session.stored())
+                return m.Saved(path, trainer.plan.document, session.run.end.step)
             case m.Export(folder):
-                export_project(folder, self.trainer.plan, self.trainer.weights())
+                export_project(folder, trainer.plan, trainer.weights())
                 return m.Exported(folder)
             case m.Predict(source, output):
-                return predict_file(self.trainer, source, output)
+                return predict_file(trainer, source, output)
             case m.WriteOn(prompt):
-                return m.Written(
-                    prediction.write_on(self.trainer, prompt), self.trainer.position.step
-                )
+                return m.Written(prediction.write_on(trainer, prompt), trainer.position.step)
+            case _:
+                self._debug(command)
         return None
 
-    def _begin(self, run: Run) -> None:
-        self._current, self._number, self._running = run, self._number + 1, False
+    def _debug(self, command: m.Command) -> None:
+        session = self.session
+        if isinstance(command, m.PAUSING):
+            self._running = False
+            self._tripwires.rearm()
+        match command:
+            case m.Reset():
+                session.reset()
+            case m.RunPhase(action) | m.SetWeight(action):
+                session.act(action)
+            case m.SetBreakpoints(points):
+                self._tripwires.set(points)
+            case m.SetBudget(size):
+                self._budget = size
+                session.set_budget(size)
+            case m.Seek(step):
+                self._start(command, "Rewinding", session.seek(step))
+            case m.StepNode(forward):
+                self._start(
+                    command, "Stepping", session.advance() if forward else session.retreat()
+                )
+            case m.Explain(subject):
+                self._start(command, "Explaining", explain(session, subject))
+            case m.CheckGradient(subject):
+                self._start(command, "Checking", check_gradient(session, subject))
+            case m.Branch():
+                session.branch()
+            case m.SwitchRun(number):
+                session.switch(number)
+            case m.RenameRun(number, name):
+                session.find(number).name = name
+            case m.DeleteRun(number):
+                session.remove(number)
+            case m.TryFixes(ailment):
+                session.experiment = Trials(self.trainer, ailment)
+                self._experiment = _Task(m.TryFixes, "Trying fixes", session.experiment.work())
+            case m.SweepRates():
+                session.experiment = RangeTest(self.trainer)
+                self._experiment = _Task(m.SweepRates, "Testing rates", session.experiment.work())
+            case m.Adopt(place):
+                session.adopt(place)
+                self._document = self.trainer.plan.document
+            case m.Cancel():
+                if self._task is None and self._experiment:
+                    session.experiment = None
+                self._drop(self._task or self._experiment)
 
-    def _frame(self, probes: tuple[Probe[Any], ...]) -> m.Frame:
-        trainer, problem = self.trainer, None
+    def _start(self, command: m.Command, title: str, work: Work[m.Reply | None]) -> None:
+        self._task = _Task(type(command), title, work)
+
+    def _begin(self, stored: Sequence[Stored]) -> None:
+        engine.set_num_threads(self._threads)
+        self.session = Session(stored, self.trainer.device)
+        self.session.set_budget(self._budget)
+        self._running, self._task, self._experiment = False, None, None
+        self._document = self.trainer.plan.document
+        self._tripwires.set(())
+
+    def _frame(self, look: m.Look) -> m.Frame:
+        session, problem, task = self.session, None, self._task or self._experiment
+        trainer, moving = session.shown, self.has_work or self._task is not None
         try:
-            if trainer.plan.program is not None and trainer.data and not self._running:
+            if trainer.plan.program is not None and trainer.data and not moving:
                 # A batch that is too large for the memory must not hide the run that it has paused.
                 with suppress(MemoryError), devices.memory_errors():
                     trainer.evaluate()
         except UserError as error:
             problem = str(error)
         trainer.settle()
-        if problem:
-            probes = tuple(probe for probe in probes if not probe.runs_network)
-        position = trainer.position
-        snapshot = Snapshot(
-            position.step, position.epoch + position.offset / trainer.plan.data.train_size,
-            trainer.phase, trainer.loss, trainer.scores, trainer.device, self.run.findings, problem,
-            self._pacer.answers(trainer, probes, training=self.has_work),
-        )  # fmt: skip
-        return m.Frame(self._number, self._running, snapshot)
+        probes = [probe for probe in look.probes if not (problem and probe.runs_network)]
+        seen = self._pacer.answers(Scene(trainer, session), probes, sparingly=moving or bool(task))
+        snapshot = Snapshot.of(
+            session, problem, Task(task.title, task.share) if task else None, seen
+        )
+        document = trainer.plan.document
+        if document is not self._document and document != self._document:
+            self._edition += 1
+        self._document = document
+        news = None if look.edition == self._edition else (self._edition, document)
+        return m.Frame(self._running, snapshot, bool(self._waiting), news)
 
     def _attempt(self, command: type | None, action: Callable[[], R]) -> R | m.Failed:
         try:
@@ -140,4 +241,4 @@ class Server:
         except UserError as error:
             return m.Failed(command, str(error))
         except MemoryError:
-            return m.Failed(command, devices.out_of_memory(self._device))
+            return m.Failed(command, devices.out_of_memory(self.trainer.device))

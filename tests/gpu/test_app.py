@@ -9,6 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from playground.training.log import Stored
+
 pytest.importorskip("playground.assets", reason="the project is not installed")
 
 from playground import cli
@@ -68,7 +70,7 @@ def test_switching_device_keeps_everything(gpu, tmp_path):
     before = trainer.state()
     trainer.set_device(gpu)
     assert_alike(trainer.state(), before, rtol=0)
-    save_project(tmp_path / "run.playground", LENET, trained(trainer, 3).state())
+    save_project(tmp_path / "run.playground", Stored(LENET, trained(trainer, 3).state()))
     trainer.set_device("cpu")
     reopened = Trainer(LENET, open_project(str(tmp_path / "run.playground")).state)
     assert_alike(trained(trainer, 3).state(), trained(reopened, 3).state(), rtol=0)

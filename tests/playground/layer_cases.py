@@ -76,6 +76,7 @@ def digits(*layers, loss):
 
 
 def _cases():
+    yield flat(L.Linear(2), L.Tanh(), L.Linear(3, typed="1, -0.5; 0 2; .25 1e-2"), L.Tanh())
     for two, one, settings in (
         (L.Conv2d, L.Conv1d, (6, 2, 2, 1, False, 2, 2, "reflect")),
         (L.ConvTranspose2d, L.ConvTranspose1d, (6, 3, 3, 2, False, 2, 2, 1)),
@@ -90,7 +91,7 @@ def _cases():
         L.ReLU(), L.LeakyReLU(0.2), L.PReLU(0.1, False), L.ELU(0.5), L.GELU("tanh"), L.SiLU(),
         L.Softplus(2.0), L.Sigmoid(), L.Softmax(), L.LogSoftmax(), L.LayerNorm(), L.RMSNorm(),
         L.GroupNorm(groups=4), L.Dropout(0.3), L.Identity(), L.Reshape("2, -1"), L.Permute(),
-        L.Mean(),
+        L.Mean(), L.Silence("1, 3"),
     ):  # fmt: skip
         yield from (image(layer), sequence(layer), flat(layer))
     for layer in (

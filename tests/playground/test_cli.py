@@ -16,10 +16,12 @@ from playground.model.document import Document
 from playground.model.layers import Input, Linear
 from playground.model.optimizers import SGD
 from playground.project import examples, open_project, save_project
+from playground.training.log import Stored
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from playground.training.views import Scores
 from tests.playground import documents
+from tests.playground.debugging.test_session import STATEFUL
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +34,7 @@ def folder(tmp_path, monkeypatch):
         "diverging": replace(documents.regression(), optimizer=SGD(rate=1000)),
     }
     for name, document in projects.items():
-        save_project(tmp_path / f"{name}.playground", document, RunState())
+        save_project(tmp_path / f"{name}.playground", Stored(document, RunState()))
     (tmp_path / "empty.playground").touch()
     return tmp_path
 
@@ -80,7 +82,9 @@ def test_a_summary_of_an_unfinished_graph_gives_its_problems(run):
 
 
 def test_a_name_cannot_send_codes_to_the_terminal(run, folder):
-    save_project(folder / "odd", documents.renamed(documents.classifier(), "\x1b[2J"), RunState())
+    save_project(
+        folder / "odd", Stored(documents.renamed(documents.classifier(), "\x1b[2J"), RunState())
+    )
     assert "\\x1b[2J" in run("summary odd")
 
 
@@ -279,3 +283,16 @@ def test_a_headless_command_imports_neither_qt_nor_pytorch():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert imported & {"engine", "PySide6", "torch"} == {"engine"}
     assert json.loads(result.stdout)["step"] == 1
+
+
+def test_n_steps_a_save_and_m_more_are_n_plus_m_steps(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_project(tmp_path / "start", Stored(STATEFUL))
+    for arguments in (
+        "start --steps 5 --save half",
+        "half --steps 6 --save resumed",
+        "start --steps 11 --save straight",
+    ):
+        assert main(["train", *arguments.split()]) == 0
+    assert open_project("half").state.position.offset
+    np.testing.assert_equal(*(vars(open_project(name).state) for name in ("resumed", "straight")))

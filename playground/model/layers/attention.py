@@ -104,6 +104,9 @@ class _Attending(Learned):
             )
         return x.shape
 
+    def stacked(self, member: str) -> int:
+        return 3 if "in_proj" in member else 1
+
     def _attention(self, width: int) -> Shapes:
         inner = biased((3 * width, width), self.bias * 3 * width, "in_proj_")
         return inner | biased((width, width), self.bias * width, "out_proj.")

@@ -146,6 +146,15 @@ class Learned(Layer):
     start: str = initialisation(*INITIALISERS)
     frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.", last=True)
 
+    @property
+    def beginning(self) -> str:
+        """All that decides how it starts, but the seed."""
+        return self.start
+
+    def stacked(self, member: str) -> int:
+        """See `ParameterSpec.stacked`."""
+        return 1
+
     def prepare(self, lib: Any, module: Any) -> list[Any]:
         """What is done to a new module: a list of expressions, as in `apply`."""
         done = []

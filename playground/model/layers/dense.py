@@ -1,14 +1,15 @@
 """Layers in which every output has its own weight for every input."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from playground.model.calls import Call
 from playground.model.layers.activation import ReLU
 from playground.model.layers.base import Family, Learned, Shapes, biased
 from playground.model.layers.misfit import Become, Insert, Misfit
 from playground.model.layers.shaping import require_flat
-from playground.model.layers.signal import Meaning, Shape, Signal
-from playground.schema import setting
+from playground.model.layers.signal import Meaning, Shape, Signal, format_shape
+from playground.schema import ROWS, rows, setting
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,22 @@ class Linear(Learned):
         10, "Outputs", "The number of neurons.", limits=(1, 1_000_000), automatic="as block input"
     )
     bias: bool = setting(True, "Bias", "Add a learned constant to each output.")
+    typed: str | None = setting(
+        None,
+        "Typed start",
+        "Weights to start from, with a row for each output. The biases then start at zero.",
+        automatic="none",
+        pattern=ROWS,
+        last=True,
+    )
+
+    @property
+    def beginning(self) -> str:
+        return self.typed or self.start
+
+    def prepare(self, lib: Any, module: Any) -> list[Any]:
+        done = super().prepare(lib, module)
+        return [*done, lib.start_from(module, rows(self.typed))] if self.typed else done
 
     def caption(self) -> str:
         return f"Linear {self.features or ''}".strip()
@@ -38,6 +55,10 @@ class Linear(Learned):
         if len(x.shape) > 2:
             require_flat(x)
         assert self.features
+        if self.typed and [len(row) for row in rows(self.typed)] != [x.features] * self.features:
+            wanted = format_shape((self.features, x.features))
+            fix = Become(replace(self, typed=None), "Start at random")
+            raise Misfit(f"has {wanted} weights, and its typed start has not.", fix)
         return (*x.shape[:-1], self.features)
 
     def advice(self, x: Signal, /, *others: Signal) -> Misfit | None:

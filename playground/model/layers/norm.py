@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import prod
+from typing import Any
 
 from playground.model.calls import Call
 from playground.model.layers.base import (
@@ -10,14 +11,17 @@ from playground.model.layers.base import (
     Layer,
     Learned,
     Shapes,
+    Use,
     biased,
     initialisation,
     nearest_divisor,
 )
 from playground.model.layers.misfit import Become, Misfit
-from playground.model.layers.shaping import require_image
+from playground.model.layers.shaping import numbers, require_image
 from playground.model.layers.signal import Shape, Signal
 from playground.schema import setting
+
+_UNITS = r"\d{1,7}(\s*[ ,]\s*\d{1,7})*", "whole numbers, such as 0, 3"
 
 
 @dataclass(frozen=True)
@@ -170,3 +174,38 @@ class Dropout2d(Dropout):
     def shape(self, x: Signal, /, *others: Signal) -> Shape:
         require_image(x)
         return x.shape
+
+
+@dataclass(frozen=True)
+class Silence(Layer):
+    """Switches chosen neurons or channels off, in training and in tests.
+
+    Formula: y[u] = 0 for each chosen unit u, else x[u]
+    Shapes: any → the same
+    Use: To see what a neuron does, and whether the others can make up for it.
+    """
+
+    family = Family.NORM
+    stem = "silence"
+
+    units: str = setting("0", "Units", "Counted from 0.", pattern=_UNITS)
+
+    @property
+    def chosen(self) -> list[int]:
+        return sorted(set(numbers(self.units)))
+
+    def caption(self) -> str:
+        return f"Silence {self.units}"
+
+    def shape(self, x: Signal, /, *others: Signal) -> Shape:
+        if (last := self.chosen[-1]) >= x.features:
+            units = ", ".join(str(each) for each in self.chosen if each < x.features) or "0"
+            fix = Become(Silence(units), f"Silence only {units}")
+            raise Misfit(f"names unit {last}, but {x.origin} has only {x.features}.", fix)
+        return x.shape
+
+    def call(self, x: Signal, /, *others: Signal) -> None:
+        return None
+
+    def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
+        return use.lib.silence(x, self.chosen, use.inputs[0].feature_axis)

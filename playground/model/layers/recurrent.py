@@ -23,6 +23,9 @@ class _Stateful(Learned):
     def caption(self) -> str:
         return f"{self.kind} {self.hidden}"
 
+    def stacked(self, member: str) -> int:
+        return self.gates
+
     def _weights(self, inputs: int, suffix: str = "") -> Shapes:
         rows = self.gates * self.hidden
         shapes: Shapes = {"weight_ih": (rows, inputs), "weight_hh": (rows, self.hidden)}

@@ -25,6 +25,7 @@ from playground.model.starter import starter
 from playground.probes.curves import Curves
 from playground.probes.sample import Answered, Thumbnails
 from playground.project import examples, open_project, save_project
+from playground.training.log import Stored
 from playground.training.trainer import Trainer
 from playground.training.views import Drawing, NewFile
 from playground.worker import messages as m
@@ -105,7 +106,7 @@ def test_a_folder_without_classes_or_past_the_limit_is_refused(tmp_path, monkeyp
 def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_path):
     document = starter(load(make_folder(tmp_path / "here")))
     trainer = trained(document, 5)
-    save_project(tmp_path / "a.playground", document, trainer.state())
+    save_project(tmp_path / "a.playground", Stored(document, trainer.state()))
     state, scores = trainer.state(), trainer.evaluate()
     del trainer  # Or the next one would share its data.
     gc.collect()

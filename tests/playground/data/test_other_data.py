@@ -13,6 +13,7 @@ from playground.model.planner import make_plan
 from playground.model.starter import adapted, starter
 from playground.project import codec, examples, open_project, save_project
 from playground.training import prediction
+from playground.training.log import Stored
 from playground.training.trainer import Trainer
 from playground.training.views import Prompt
 
@@ -64,7 +65,7 @@ def test_arrays_train_travel_with_the_project_and_predict(tmp_path, arrays, shap
     data = trainer.plan.data
     assert (data.input_shape, data.classes, data.test_size) == (shape, classes, 8)
     assert abs(trainer.data.train()[0].mean()) < 1e-3
-    save_project(tmp_path / "a.playground", document, trainer.state())
+    save_project(tmp_path / "a.playground", Stored(document, trainer.state()))
     assert open_project(str(tmp_path / "a.playground")).document == document
     assert predict_file(trainer, tmp_path / "a.npz", tmp_path / "out.csv").rows in (8, 40)
 

@@ -7,8 +7,10 @@ from playground.model import edits
 from playground.model import layers as L
 from playground.model.document import Document
 from playground.model.optimizers import SGD, Adam
+from playground.model.planner import make_plan
 from playground.project import examples
 from playground.training.health import Ailment
+from playground.training.log import Stored
 from playground.training.run import Run
 from playground.training.trainer import Diverged, Trainer
 from tests.playground.documents import chain
@@ -81,14 +83,14 @@ def diverge(run):
 
 def test_a_run_that_diverges_goes_back_to_its_last_good_weights_and_can_go_on():
     document = replace(examples.load("ripples"), optimizer=SGD(1000, 0))
-    run = Run(document)
+    run = Run(Stored(document))
     error = diverge(run)
     good = trained(document, error.step - 1)
     np.testing.assert_equal(run.trainer.weights(), good.weights())
     assert all(np.isfinite(each).all() for each in good.weights().values())
     assert run.findings[0].ailment is Ailment.NOT_FINITE
     assert run.trainer.plan.name(run.findings[0].path) in str(error)
-    run.edit(replace(document, optimizer=SGD(0, 0)))
+    run.edit(make_plan(replace(document, optimizer=SGD(0, 0))))
     run.step()
     assert all(each.ailment is not Ailment.NOT_FINITE for each in run.findings)
 
@@ -99,7 +101,7 @@ def test_a_run_that_diverges_goes_back_to_its_last_good_weights_and_can_go_on():
 )
 def test_the_first_layer_to_give_a_nan_is_named(first, second, culprit):
     document = dense(L.ReLU, 2, SGD())
-    run = Run(replace(document, graph=edits.rename(document.graph, 6, "last")))
+    run = Run(Stored(replace(document, graph=edits.rename(document.graph, 6, "last"))))
     run.trainer.ready.net.fc1.weight.data.fill_(first)
     run.trainer.ready.net.fc2.weight.data.fill_(second)
     assert culprit in str(diverge(run))

@@ -14,6 +14,7 @@ from playground.model import schedules as S
 from playground.model.document import Training
 from playground.probes.curves import Curves
 from playground.project import open_project, save_project
+from playground.training.log import Stored
 from playground.training.trainer import Trainer
 from tests.playground.export.scripts import constructions, load_script
 from tests.playground.layer_cases import flat, image
@@ -113,7 +114,7 @@ def test_saving_and_looking_change_nothing(tmp_path):
         look_at_everything(watched)
         engine.rand(3)
         watched.step()
-    save_project(tmp_path / "run.playground", STATEFUL, watched.state())
+    save_project(tmp_path / "run.playground", Stored(STATEFUL, watched.state()))
     resumed = trained(Trainer(STATEFUL, open_project(str(tmp_path / "run.playground")).state), 8)
     straight = trained(Trainer(STATEFUL), 12)
     assert straight.weights()["bn1.num_batches_tracked"] == 12

@@ -17,6 +17,7 @@ from playground.model.building import Spot
 from playground.model.document import Port
 from playground.model.planner import make_plan
 from playground.project import codec, examples, open_project, save_project
+from playground.training.log import Stored
 from playground.training.state import RunState
 from playground.ui.canvas import clipboard
 from playground.ui.canvas.scene import GraphScene
@@ -151,7 +152,7 @@ class Session(RuleBasedStateMachine):
 
     @rule()
     def save_and_open(self):
-        save_project(self.file, self.editor.document, RunState())
+        save_project(self.file, Stored(self.editor.document, RunState()))
         opened = open_project(str(self.file)).document
         assert opened == self.editor.document
         self.editor.load(opened)

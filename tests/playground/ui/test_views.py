@@ -16,6 +16,7 @@ from playground.probes.depth import Flow
 from playground.probes.sample import Thumbnails
 from playground.project import examples, open_project, save_project
 from playground.training.history import Pin
+from playground.training.log import Stored
 from playground.training.trainer import Trainer
 from playground.ui.panels.parameters import GRADIENT, NAME
 from playground.ui.views.view import View
@@ -129,7 +130,7 @@ def test_awkward_weights_are_drawn_truthfully(launch, tmp_path, value):
     document = examples.load("circle")
     state = trained(document, 2).state()
     state = replace(state, weights={k: np.full_like(x, value) for k, x in state.weights.items()})
-    save_project(tmp_path / "odd.playground", document, state)
+    save_project(tmp_path / "odd.playground", Stored(document, state))
     seen = tour(launch(str(tmp_path / "odd.playground")), ["tanh1"])
     histogram = seen["Histogram"].views["weight"].histogram
     np.testing.assert_equal(seen["Numbers"].values, np.float32(value))

@@ -1,0 +1,233 @@
+"""The runs of a project, and the moment of one of them that is being looked at."""
+
+from collections.abc import Iterator, Sequence
+
+from playground.debugging.experiments import RangeTest, Trials
+from playground.debugging.record import Record, Stop, Walk, stops
+from playground.debugging.work import Work, completed
+from playground.errors import UserError
+from playground.model.document import Document
+from playground.model.planner import make_plan
+from playground.training import checkpoints
+from playground.training.devices import CPU
+from playground.training.log import MOST_RUNS, Moment, Stored, Typed
+from playground.training.network import Recorder
+from playground.training.run import Run, apply
+from playground.training.trainer import Trainer
+from playground.training.views import Phase
+
+
+class Session:
+    """Looking at the past changes nothing. Doing anything there starts a branch."""
+
+    def __init__(self, stored: Sequence[Stored], device: str = CPU) -> None:
+        """The first is the current one."""
+        runs = [Run(each, device) for each in stored]
+        self.run, self.runs = runs[0], sorted(runs, key=lambda run: run.number)
+        self.walk: Walk | None = None
+        self.experiment: Trials | RangeTest | None = None
+        self.budget = checkpoints.BUDGET
+        self._past: tuple[Moment, Trainer] | None = None
+        self._record: Record | None = None
+        self._share_budget()
+
+    def stored(self) -> list[Stored]:
+        return [run.stored() for run in sorted(self.runs, key=lambda run: run is not self.run)]
+
+    @property
+    def rewound(self) -> bool:
+        return self._past is not None
+
+    @property
+    def moment(self) -> Moment:
+        return self._past[0] if self._past else self.run.end
+
+    @property
+    def trainer(self) -> Trainer:
+        """At `moment`."""
+        return self._past[1] if self._past else self.run.trainer
+
+    @property
+    def shown(self) -> Trainer:
+        """In the middle of a walk, as it is in that phase."""
+        return self.walk.record.during(self.walk.stop.phase) if self.walk else self.trainer
+
+    # Doing.
+
+    def step(self, recorder: Recorder | None = None) -> None:
+        self._come_to_the_end()
+        self.run.step(recorder)
+
+    def act(self, action: Phase | Typed) -> None:
+        if self.rewound:  # What is refused should not leave a branch behind.
+            apply(self.trainer.copy(), action)
+        self._come_to_the_end()
+        self.run.act(action)
+
+    def edit(self, document: Document) -> None:
+        """One that only moves or names things is no change to the run."""
+        if document == self.trainer.plan.document:
+            return
+        plan = make_plan(document)
+        if self._past and not self.trainer.is_changed_by(plan):
+            self.run.amend(self.moment, plan)
+            self.trainer.set_plan(plan)
+        else:
+            if self.trainer.is_changed_by(plan):
+                self._come_to_the_end()
+            self.run.edit(plan)
+        self._record = None
+        if self.walk:
+            self.walk = Walk(completed(self.record(self.moment)), self.walk.at)
+
+    def _come_to_the_end(self) -> None:
+        if self._past:
+            self.branch()
+        self.walk = self._record = None
+
+    # Runs.
+
+    def branch(self) -> None:
+        """Go on from `moment` in a new run, and leave the old one as it is."""
+        trainer = self._past[1] if self._past else self.run.at(self.moment)
+        self.add(self.run.fork(self.moment, trainer))
+
+    def add(self, run: Run, name: str | None = None) -> None:
+        if len(self.runs) >= MOST_RUNS:
+            raise UserError(f"A project holds {MOST_RUNS} runs at most. Delete one in Runs.")
+        run.number = max(each.number for each in self.runs) + 1
+        run.name = name or f"Run {run.number}"
+        self.runs.append(run)
+        self._turn_to(run)
+
+    def adopt(self, place: int) -> None:
+        """Go on with one of the trials, as a run of its own."""
+        if not isinstance(self.experiment, Trials):
+            raise UserError("There is no trial to adopt.")
+        trial = self.experiment.runs[place]
+        self.add(trial.fork(trial.end, trial.at(trial.end)), trial.name)
+
+    def find(self, number: int) -> Run:
+        if (run := next((each for each in self.runs if each.number == number), None)) is None:
+            raise UserError("That run has been deleted.")
+        return run
+
+    def switch(self, number: int) -> None:
+        self._turn_to(self.find(number))
+
+    def remove(self, number: int) -> None:
+        if len(self.runs) == 1:
+            raise UserError("The only run cannot be deleted. Reset starts it again.")
+        self.runs.remove(run := self.find(number))
+        if run is self.run:
+            self._turn_to(self.runs[-1])
+
+    def reset(self) -> None:
+        """Start the current run again, with the document that is shown."""
+        old = self.run
+        fresh = Stored(self.trainer.plan.document, name=old.name, number=old.number)
+        run = self.runs[self.runs.index(old)] = Run(fresh, old.trainer.device)
+        self._turn_to(run)
+
+    def _turn_to(self, run: Run) -> None:
+        run.trainer.history.pin(self.trainer.history.pinned)
+        if run.trainer.device != self.trainer.device:
+            run.trainer.set_device(self.trainer.device)
+        self.run, self._past, self.walk, self._record = run, None, None, None
+        self._share_budget()
+
+    def set_device(self, device: str) -> None:
+        self.walk = self._record = None
+        for trainer in {self.run.trainer, self.trainer}:
+            trainer.set_device(device)
+
+    def set_budget(self, size: int) -> None:
+        self.budget = size
+        self._share_budget()
+
+    def _share_budget(self) -> None:
+        """Half is for the current run, or all of it if there is no other."""
+        others = len(self.runs) - 1
+        for run in self.runs:
+            parts = 1 if not others else 2 if run is self.run else 2 * others
+            run.checkpoints.budget = self.budget // parts
+            run.checkpoints.thin()
+
+    # Going back.
+
+    def seek(self, step: int) -> Work[None]:
+        """On the way, `trainer` is at the nearest checkpoint, and then at the steps after it."""
+        run, self.walk = self.run, None
+        if step >= run.end.step:
+            self._past = None
+            return
+        yield from self._go_to(max(run.log.arrival(step), run.start))
+
+    def _go_to(self, goal: Moment) -> Work[None]:
+        if goal == self.run.end:
+            self._past = None
+        elif goal != self.moment:
+            for share, reached in self._nearing(goal):
+                self._past = reached
+                yield share
+
+    def _nearing(self, goal: Moment) -> Iterator[tuple[float, tuple[Moment, Trainer]]]:
+        first = None
+        for moment, trainer in self.run.replay(goal):
+            first = moment.step if first is None else first
+            yield (moment.step - first) / max(1, goal.step - first), (moment, trainer)
+
+    def record(self, moment: Moment) -> Work[Record]:
+        """Of the step that starts at a moment of the current run."""
+        if not self.run.start <= moment <= self.run.end:
+            raise UserError("That step is no part of this run.")
+        if self._record is None or self._record.moment != moment:
+            if moment == self.moment:
+                start = self.trainer.copy()
+            else:
+                for share, (_, start) in self._nearing(moment):  # noqa: B007
+                    yield share
+            following = self.run.log.following(moment)
+            taken = moment.step < self.run.end.step and following in (None, Phase.UPDATE)
+            by_hand = following is Phase.UPDATE if taken else start.phase is Phase.BACKWARD
+            self._record = Record(start, moment, by_hand=by_hand)
+        return self._record
+
+    def last_step(self, moment: Moment) -> Moment | None:
+        """Where the step before a moment began."""
+        return (
+            self.run.log.before_update(moment.step) if moment.step > self.run.start.step else None
+        )
+
+    # Node by node.
+
+    def stop_at(self, stop: Stop) -> None:
+        """Within the coming step."""
+        self.walk = Walk(completed(self.record(self.moment)), stops(self.trainer.plan).index(stop))
+
+    def advance(self) -> Work[None]:
+        """To the next stop. Past the last, the step is taken, or in the past gone over."""
+        if (walk := self.walk) is None:
+            if self.rewound:  # Edits that were made at this step come first.
+                yield from self._go_to(
+                    min(self.run.log.before_update(self.moment.step + 1), self.run.end)
+                )
+            self.walk = Walk((yield from self.record(self.moment)), 0)
+        elif walk.at + 1 < len(walk.stops):
+            walk.at += 1
+        elif self.rewound:
+            yield from self.seek(self.moment.step + 1)
+        elif walk.record.by_hand:
+            self.act(Phase.UPDATE)
+        else:
+            self.step()
+
+    def retreat(self) -> Work[None]:
+        """To the stop before, which may be the last of the step before."""
+        if self.walk is None and (earlier := self.last_step(self.moment)) is not None:
+            yield from self._go_to(earlier)
+            self.walk = Walk((yield from self.record(earlier)), -1)
+        elif self.walk and self.walk.at:
+            self.walk.at -= 1
+        else:
+            self.walk = None

@@ -1,0 +1,16 @@
+"""Long work that is done a little at a time, so that it can be watched and dropped."""
+
+from collections.abc import Generator
+from typing import TypeVar
+
+T = TypeVar("T")
+Work = Generator[float, None, T]
+"""It yields the share that is done."""
+
+
+def completed(work: Work[T]) -> T:
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]

@@ -1,0 +1,173 @@
+"""The chain rule, one link at a time: a gradient as a sum over what its number went into."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.explain.losses import LossAt
+from playground.explain.norms import NORMS, NormAt
+from playground.explain.passes import Index, Pass, unravel
+from playground.explain.taps import taps_of
+from playground.explain.values import elementwise, within
+from playground.explain.workings import (
+    Account,
+    Factor,
+    Share,
+    Term,
+    Working,
+    largest,
+    line,
+    product,
+    summed,
+)
+from playground.model import layers as L
+from playground.model.document import Path
+from playground.model.layers import Family
+from playground.model.plan import ParameterSpec, Step
+from playground.probes import inputs
+from playground.training import prediction
+from playground.training.weights import host
+
+_MOST_SHARES = 4
+
+Slope = Callable[[Index, float], Factor | None]
+"""Names how far one output moves with the number in question. None for a plain 1."""
+
+
+def account_of_output(seen: Pass, path: Path, index: Index) -> Account:
+    trace = seen.trace
+    if len(takers := trace.takers(trace.outputs[path])) == 1:
+        return account_of_wire(seen, seen.plan.steps[takers[0][0]], takers[0][1], index)
+
+    def term(taker: Path, port: int) -> Term:
+        link = seen.subject(taker, index, gradient=True, port=port)
+        value = trace.gradients.wires[taker, port][index].item()
+        return product(Factor(f"from {seen.plan.name(taker)}", value, link))
+
+    formula = "Its wire forks, so the gradients that come back add up."
+    return Account([line("∂L/∂y", formula, *(term(*each) for each in takers))])
+
+
+def account_of_wire(seen: Pass, step: Step, port: int, index: Index) -> Account:
+    layer, wire = step.layer, seen.trace.wires[step.path, port]
+    if step.bodies:
+        return account_of_output(seen, seen.trace.maker(wire), index)
+    if isinstance(layer, L.Loss):
+        return LossAt(seen, step).gradient(index)
+    if isinstance(layer, NORMS):
+        return NormAt(seen, step, index).gradient()
+    if layer.family is Family.ACTIVATION and (found := elementwise(seen, step, index)):
+        (function, factors), above = found, seen.gradient(step.path, index)
+        pattern = f"{{{len(factors)}}} × {function.slope_pattern.replace('{x}', '{0}')}"
+        value = above.value * function.slope(np.float64(factors[0].value))
+        return Account(
+            [
+                line(
+                    "∂L/∂x",
+                    f"∂L/∂y × the slope of {layer.kind}",
+                    Term(pattern, (*factors, above), value),
+                )
+            ]
+        )
+    column = seen.column(step, wire, index)
+    formula, slope, reached = _input_slopes(seen, step, port, index, column != 0)
+    working = _chained(seen, step, "∂L/∂x", formula, column, reached, slope)
+    name = seen.plan.name(step.path)
+    return Account([working], "" if working.terms else f"No output of {name} moves with it.")
+
+
+def _input_slopes(
+    seen: Pass, step: Step, port: int, index: Index, reached: NDArray[Any]
+) -> tuple[str, Slope, NDArray[Any]]:
+    if (taps := taps_of(step)) and (spec := seen.spec(step, "weight")):
+        met = taps.of_input(index[1:])
+        reached[index[0]] |= met >= 0
+
+        def weight(at: Index, value: float) -> Factor:
+            flat = met[at[1:]]
+            return (
+                Factor("Σ weight", value)
+                if flat < 0
+                else seen.weight(spec, unravel(flat, spec.shape))
+            )
+
+        return "Σ ∂L/∂y × weight, over the outputs that it went into", weight, reached
+    if isinstance(step.layer, L.Multiply):
+        shape = seen.inputs(step, 1 - port).shape
+        return (
+            "∂L/∂y × the other input",
+            lambda at, _: seen.input(step, within(at, shape), 1 - port),
+            reached,
+        )
+    if isinstance(step.layer, L.MaxPool1d | L.MaxPool2d):
+        return "Σ ∂L/∂y, over the windows in which it was the largest", _plain("∂y/∂x"), reached
+    if isinstance(step.layer, L.Softmax):
+        rule = "δ − exp(y)" if isinstance(step.layer, L.LogSoftmax) else "y′ × (δ − y)"
+        return f"Σ ∂L/∂y′ × ∂y′/∂x, which is {rule}", _plain("∂y′/∂x"), reached
+    return "Σ ∂L/∂y × ∂y/∂x, over the outputs that it moves", _plain("∂y/∂x"), reached
+
+
+def _plain(label: str) -> Slope:
+    return lambda _, value: None if value == 1 else Factor(label, value)
+
+
+def _chained(
+    seen: Pass,
+    step: Step,
+    name: str,
+    formula: str,
+    column: NDArray[Any],
+    reached: NDArray[Any],
+    slope: Slope,
+    *extra: Term,
+) -> Working:
+    places = np.flatnonzero(reached)
+    values = (seen.gradients(step.path) * column).ravel()[places]
+
+    def term(at: int) -> Term:
+        index = unravel(places[at], column.shape)
+        factors = filter(None, [seen.gradient(step.path, index), slope(index, column[index])])
+        return product(*factors, about=seen.sample(index[0]))
+
+    return summed(name, formula, values, term, *extra)
+
+
+def account_of_parameter(seen: Pass, spec: ParameterSpec, index: Index, *extra: Term) -> Account:
+    """`extra` is whatever the gradient holds besides this batch's loss."""
+    step = seen.plan.steps[spec.path]
+    column = seen.column(step, seen.parameter(spec), index)
+    reached, formula, slope = column != 0, "∂L/∂y × ∂y/∂w", _plain("∂y/∂w")
+    if spec.member == "bias":
+        formula = "∂L/∂y"
+    elif isinstance(step.layer, NORMS):
+        formula, slope = (
+            "∂L/∂y × x̂",
+            lambda at, value: Factor("x̂", value, seen.input(step, at).link),
+        )
+    elif taps := taps_of(step):
+        met, shape = taps.of_weight(index), step.inputs[0].shape
+        reached, formula = np.broadcast_to(met >= 0, column.shape), "∂L/∂y × input"
+
+        def slope(at: Index, value: float) -> Factor:
+            return seen.input(step, (at[0], *unravel(met[at[1:]], shape)))
+
+    formula = f"Σ {formula}, over samples" + " and positions" * (column.ndim > 2)
+    working = _chained(seen, step, "∂L/∂w", formula, column, reached, slope, *extra)
+    note = "" if reached.any() else "No output for this batch moves with it."
+    return Account([working], note, shares=_shares(seen, step, seen.gradients(step.path) * column))
+
+
+def _shares(seen: Pass, step: Step, terms: NDArray[Any]) -> list[Share]:
+    trace, plan, sums = seen.trace, seen.plan, terms.reshape(len(terms), -1).sum(1)
+
+    def share(row: int) -> Share:
+        label = f"sample {row}"
+        if plan.classifies and trace.target.ndim == 1:
+            label += f" ({prediction.class_names(plan)[trace.target[row].item()]})"
+        strongest = row, *unravel(largest(terms[row].ravel())[0], terms.shape[1:])
+        link = seen.subject(step.path, strongest, gradient=True)
+        return Share(label, sums[row], inputs.portrait(seen.trainer, host(trace.x[row])), link)
+
+    return [share(row) for row in largest(sums)[:_MOST_SHARES] if sums[row] and len(sums) > 1]

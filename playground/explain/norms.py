@@ -1,0 +1,144 @@
+"""A norm layer at one element: the group that it is measured against, both ways."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.explain.passes import Index, Pass, unravel
+from playground.explain.workings import Account, Factor, Term, Working, line, product, summed
+from playground.model import layers as L
+from playground.model.plan import Step
+from playground.training.machinery import Mode
+
+NORMS = L.BatchNorm2d | L.LayerNorm | L.GroupNorm
+
+
+class NormAt:
+    def __init__(self, seen: Pass, step: Step, index: Index) -> None:
+        self._seen, self._step, self._index = seen, step, index
+        self._x, self._axis = seen.inputs(step), step.inputs[0].feature_axis
+        self._centres = not isinstance(step.layer, L.RMSNorm)
+        self._running = isinstance(step.layer, L.BatchNorm2d) and seen.trace.mode is Mode.TESTING
+        self._group = np.flatnonzero(self._members())
+        self._workings: list[Working] = []
+        self._mean, self._spread = self._statistics()
+
+    def _members(self) -> NDArray[Any]:
+        layer, index, axis = self._step.layer, self._index, self._axis
+        where: list[Any] = [slice(None)] * len(index)
+        if isinstance(layer, L.BatchNorm2d):
+            where[axis] = index[axis]
+        elif isinstance(layer, L.GroupNorm):
+            size = self._x.shape[axis] // layer.groups
+            first = index[axis] // size * size
+            where[0], where[axis] = index[0], slice(first, first + size)
+        else:
+            where[:axis] = index[:axis]
+        members = np.zeros(self._x.shape, bool)
+        members[tuple(where)] = True
+        return members
+
+    def _over_group(
+        self, name: str, formula: str, values: Any, pattern: str, *others: Any
+    ) -> Factor:
+        """A mean. Each of `others` gives a factor for a member's index."""
+        count = len(self._group)
+
+        def term(at: int) -> Term:
+            index = unravel(self._group[at], self._x.shape)
+            factors = tuple(each(index) for each in others)
+            return Term(
+                f"{pattern} / {count}", factors, values[at] / count, self._seen.sample(index[0])
+            )
+
+        self._workings.append(summed(name, formula, values / count, term))
+        return self._workings[-1].factor
+
+    def _input(self, index: Index) -> Factor:
+        return self._seen.input(self._step, index)
+
+    def _statistics(self) -> tuple[Factor, Factor]:
+        x, mean = self._x.ravel()[self._group], Factor("0", 0.0)
+        if self._running:
+            module = self._seen.trainer.ready.net.uses()[self._step.path].module
+            mean, variance = (
+                Factor(name, getattr(module, name)[self._index[self._axis]].item())
+                for name in ("running_mean", "running_var")
+            )
+        else:
+            if self._centres:
+                mean = self._over_group("μ", "the mean of its group", x, "{0}", self._input)
+            squares, formula = (
+                (x - mean.value) ** 2,
+                "the mean square about μ" if self._centres else "the mean square",
+            )
+            variance = self._over_group(
+                "σ²", formula, squares, "({0} − {1})²", self._input, lambda _: mean
+            )
+        eps = self._step.layer.eps  # type: ignore[attr-defined]
+        root = Term("√({0} + {1})", (variance, Factor("ε", eps)), np.sqrt(variance.value + eps))
+        self._workings.append(line("σ", "√(σ² + ε)", root))
+        return mean, self._workings[-1].factor
+
+    def _affine(self, member: str, index: Index) -> list[Factor]:
+        spec, axis = self._seen.spec(self._step, member), self._axis
+        own = index[axis:] if isinstance(self._step.layer, L.LayerNorm) else (index[axis],)
+        return [self._seen.weight(spec, own)] if spec else []
+
+    def _normalised(self, index: Index) -> Factor:
+        value = (self._x[index] - self._mean.value) / self._spread.value
+        return Factor("x̂", value, self._input(index).link)
+
+    def value(self) -> Account:
+        index = self._index
+        factors = self._input(index), self._mean, self._spread
+        unit = line(
+            "x̂", "(x − μ) / σ", Term("({0} − {1}) / {2}", factors, self._normalised(index).value)
+        )
+        shift = map(product, self._affine("bias", index))
+        y = line(
+            "y", "weight × x̂ + bias", product(*self._affine("weight", index), unit.factor), *shift
+        )
+        return Account([*self._workings, unit, y])
+
+    def gradient(self) -> Account:
+        """Each input also moves its group's mean and spread, and so every output of the group."""
+        seen, step, index, spread = self._seen, self._step, self._index, self._spread
+        self._workings = self._workings[-1:]
+
+        def scaled(at: Index) -> Factor:
+            gradient = seen.gradient(step.path, at)
+            return Factor("g", product(gradient, *self._affine("weight", at)).value, gradient.link)
+
+        own = product(seen.gradient(step.path, index), *self._affine("weight", index))
+        self._workings.append(line("g", "∂L/∂y × weight", own))
+        terms = [Term("{0} / {1}", (scaled(index), spread), own.value / spread.value)]
+        if not self._running:
+            g = (seen.gradients(step.path) * self._weights()).ravel()[self._group]
+            units = (self._x.ravel()[self._group] - self._mean.value) / spread.value
+            if self._centres:
+                mean = self._over_group("mean g", "over its group", g, "{0}", scaled)
+                terms.append(Term("−{0} / {1}", (mean, spread), -mean.value / spread.value))
+            tilt = self._over_group(
+                "mean g·x̂", "over its group", g * units, "{0} × {1}", scaled, self._normalised
+            )
+            unit = self._normalised(index)
+            terms.append(
+                Term(
+                    "−{0} × {1} / {2}",
+                    (unit, tilt, spread),
+                    -unit.value * tilt.value / spread.value,
+                )
+            )
+        formula = (
+            "g / σ" if self._running else f"(g{' − mean g' * self._centres} − x̂ × mean g·x̂) / σ"
+        )
+        return Account([*self._workings, line("∂L/∂x", formula, *terms)])
+
+    def _weights(self) -> Any:
+        """Shaped to multiply the output."""
+        if (spec := self._seen.spec(self._step, "weight")) is None:
+            return 1
+        weights = self._seen.array(self._seen.parameter(spec))
+        return weights.reshape(*weights.shape, *[1] * (self._x.ndim - self._axis - weights.ndim))

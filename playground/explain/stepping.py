@@ -1,0 +1,203 @@
+"""What there is to see at the node where a walk stands."""
+
+import inspect
+from dataclasses import dataclass
+
+from engine import Tensor
+from engine.autograd.graph import Leaf, Node
+from playground.debugging.record import Stop, Walk
+from playground.explain.subjects import Activation, Subject, Weight
+from playground.model import layers as L
+from playground.model.layers import Family, format_shape
+from playground.model.plan import ParameterSpec, Step
+from playground.probes import pictures
+from playground.probes.base import Probe, Scene
+from playground.probes.pictures import Picture
+from playground.training.history import Pin
+from playground.training.tracing import Trace
+from playground.training.views import Phase
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT
+
+_MOST_PARAMETERS = 4
+_BACKWARD_BY_KIND = {
+    L.Linear: "∂L/∂x = ∂L/∂y · W\n∂L/∂W = (∂L/∂y)ᵀ · x\n∂L/∂b = Σ ∂L/∂y",
+    L.Embedding: "∂L/∂W[id] = Σ ∂L/∂y, over the places of that id",
+    L.Softmax: "∂L/∂x = y × (∂L/∂y − Σ y × ∂L/∂y)",
+    L.LogSoftmax: "∂L/∂x = ∂L/∂y − exp(y) × Σ ∂L/∂y",
+    L.Add: "Each input gets ∂L/∂y.",
+    L.Multiply: "Each input gets ∂L/∂y × the other input.",
+    L.Concat: "Each input gets its own part of ∂L/∂y.",
+    L.CrossEntropyLoss: "∂L/∂x = (softmax(x) − target) / N",
+    L.MSELoss: "∂L/∂x = 2 × (x − target) / N",
+    **dict.fromkeys((L.MaxPool1d, L.MaxPool2d), "∂L/∂y goes to the largest input of each window."),
+    **dict.fromkeys((L.Dropout, L.Dropout2d, L.Silence), "∂L/∂x = ∂L/∂y × the same mask"),
+}
+_BACKWARD_BY_FAMILY = {
+    Family.CONVOLUTION: "∂L/∂x = ∂L/∂y spread back through W\n"
+    "∂L/∂W = Σ ∂L/∂y × window of x\n∂L/∂b = Σ ∂L/∂y",
+    Family.ACTIVATION: "∂L/∂x = ∂L/∂y × f′(x), element by element",
+    Family.POOLING: "∂L/∂y is shared out evenly over each window.",
+    Family.NORM: "∂L/∂x = (g − mean g − x̂ × mean g·x̂) / σ, where g = ∂L/∂y × weight",
+    Family.LOSS: "∂L/∂x = the slope of each element's loss / N",
+}
+
+
+@dataclass(frozen=True)
+class Shown:
+    title: str
+    shape: str
+    picture: Picture
+    whole: Subject
+    """Its index is that of the picture's tensor, which a cell's own completes."""
+
+
+@dataclass(frozen=True)
+class AtNode:
+    stop: Stop
+    place: tuple[int, int]
+    """Its number from 1, and how many stops there are."""
+    title: str
+    rule: str
+    given: tuple[Shown, ...]
+    made: tuple[Shown, ...]
+    parts: tuple[Shown, ...]
+    """At a fork, the gradients that were summed to the first of `given`."""
+    code: tuple[type, ...]
+    """The engine's classes that do the work."""
+
+
+@dataclass(frozen=True)
+class Here(Probe[AtNode]):
+    sample: int = 0
+    """A row of the batch, counted round."""
+
+    def take(self, scene: Scene) -> AtNode | None:
+        return _Describer(scene.walk, self.sample).describe() if scene.walk else None
+
+
+class _Describer:
+    def __init__(self, walk: Walk, sample: int) -> None:
+        self._walk, self._record, self._plan = walk, walk.record, walk.record.plan
+        self._trace, self._step = walk.record.trace, self._plan.steps[walk.stop.path]
+        self._row = sample % len(self._trace.x)
+        self._specs = [x for x in self._plan.parameters if x.path == walk.stop.path][
+            :_MOST_PARAMETERS
+        ]
+
+    def describe(self) -> AtNode:
+        walk, step, parts = self._walk, self._step, []
+        inputs = [self._input(port) for port in range(len(step.sources))]
+        inputs += [self._target()] * isinstance(step.layer, L.Loss)
+        weights, code = self._parameters(WEIGHT), _ops(self._trace, step)
+        if walk.stop.phase is Phase.FORWARD:
+            rule, given, made = step.layer.help().formula, inputs + weights, [self._output()]
+        elif walk.stop.phase is Phase.BACKWARD:
+            rule, above, parts = _backward_rule(step), self._incoming(), self._fork()
+            given, made = above + inputs + weights, self._outgoing() + self._parameters(GRADIENT)
+        else:
+            optimizer = self._plan.document.optimizer
+            rate = self._plan.rate(self._record.moment.step)
+            rule = f"{optimizer.kind} at a rate of {rate:.3g}: {inspect.getdoc(type(optimizer))}"
+            given = weights + self._parameters(GRADIENT)
+            made = [x for part in (*optimizer.buffers, UPDATE) for x in self._parameters(part)]
+            code = [type(self._record.before.ready.optimizer)]
+        title = f"{self._plan.name(step.path)} · {step.layer.caption()}"
+        place = walk.at + 1, len(walk.stops)
+        return AtNode(walk.stop, place, title, rule, *map(tuple, (given, made, parts, code)))  # type: ignore[arg-type]
+
+    def _shown(self, title: str, values: Tensor, subject: Activation) -> Shown:
+        row = values.detach()[self._row] if values.ndim else values.detach()
+        picture = pictures.thumbnail(row.float()) if row.ndim else pictures.scalar(row.float())
+        return Shown(title, format_shape(tuple(values.shape)), picture, subject)
+
+    def _subject(
+        self, path: tuple[int, ...], *, gradient: bool = False, port: int | None = None
+    ) -> Activation:
+        index = (self._row,) if port is not None or self._trace.output(path).ndim else ()
+        return Activation(path, index, gradient, port, moment=self._record.moment)
+
+    def _port(self, port: int) -> str:
+        return "x" if len(self._step.sources) == 1 else self._step.layer.inputs[port]
+
+    def _input(self, port: int) -> Shown:
+        source = self._trace.maker(values := self._trace.feeds[self._step.path, port])
+        return self._shown(
+            f"{self._port(port)}, from {self._plan.name(source)}", values, self._subject(source)
+        )
+
+    def _target(self) -> Shown:
+        return self._shown("target", self._trace.target, self._subject(self._step.path))
+
+    def _output(self) -> Shown:
+        path, title = self._step.path, "L" if isinstance(self._step.layer, L.Loss) else "y"
+        return self._shown(title, self._trace.output(path), self._subject(path))
+
+    def _incoming(self) -> list[Shown]:
+        path = self._step.path
+        values = self._trace.gradients.outputs.get(path)
+        return (
+            []
+            if values is None
+            else [self._shown("∂L/∂y", values, self._subject(path, gradient=True))]
+        )
+
+    def _wire(self, title: str, path: tuple[int, ...], port: int) -> list[Shown]:
+        values, subject = (
+            self._trace.gradients.wires.get((path, port)),
+            self._subject(path, gradient=True, port=port),
+        )
+        return [] if values is None else [self._shown(title, values, subject)]
+
+    def _outgoing(self) -> list[Shown]:
+        ports = range(len(self._step.sources))
+        return [
+            x
+            for port in ports
+            for x in self._wire(f"∂L/∂{self._port(port)}", self._step.path, port)
+        ]
+
+    def _fork(self) -> list[Shown]:
+        trace = self._trace
+        waiting, takers = trace.takers(trace.output(self._step.path)), []
+        while waiting:  # A wire into a block may fork just inside it.
+            inlet = waiting.pop(0)
+            entered = self._plan.steps[inlet[0]].bodies
+            waiting += trace.takers(trace.wires[inlet]) if entered else []
+            takers += [] if entered else [inlet]
+        parts = [
+            x
+            for path, port in takers
+            for x in self._wire(f"from {self._plan.name(path)}", path, port)
+        ]
+        return parts if len(parts) > 1 else []
+
+    def _parameters(self, part: str) -> list[Shown]:
+        trainer = self._record.before if part in (WEIGHT, GRADIENT) else self._record.after
+
+        def shown(spec: ParameterSpec, values: Tensor) -> Shown:
+            title = {WEIGHT: "{}", GRADIENT: "∂L/∂{}"}.get(part, f"{{}} {part}").format(spec.member)
+            subject = Weight(Pin(spec.key, ()), part, self._record.moment)
+            return Shown(title, format_shape(spec.shape), pictures.parameter(values), subject)
+
+        found = ((spec, trainer.ready.slots[spec].parts().get(part)) for spec in self._specs)
+        return [shown(spec, values) for spec, values in found if values is not None]
+
+
+def _backward_rule(step: Step) -> str:
+    general = "∂L/∂x = ∂L/∂y · ∂y/∂x, back through each op of " + step.layer.help().formula
+    return _BACKWARD_BY_KIND.get(type(step.layer)) or _BACKWARD_BY_FAMILY.get(
+        step.layer.family, general
+    )
+
+
+def _ops(trace: Trace, step: Step) -> list[type]:
+    """The kinds of node that autograd recorded between a layer's inputs and its output."""
+    done: set[Node | None] = {None, *(each.grad_fn for each in trace.inputs(step))}
+    found, waiting = [], [trace.output(step.path).grad_fn] * bool(step.sources)
+    while waiting:
+        if (node := waiting.pop()) not in done and not isinstance(node, Leaf):
+            assert node is not None
+            done.add(node)
+            found.append(node)
+            waiting += node.edges
+    return list(dict.fromkeys(type(node) for node in sorted(found, key=lambda node: -node.rank)))

@@ -1,0 +1,170 @@
+"""From a gradient to the new weight: clipping, decay, the optimizer's state, and the rate."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from playground.debugging.record import Record
+from playground.explain.passes import Index
+from playground.explain.subjects import Weight
+from playground.explain.workings import Factor, Term, Working, line, product
+from playground.model import optimizers as O
+from playground.model.plan import ParameterSpec
+from playground.training import statistics
+from playground.training.history import Pin
+from playground.training.log import Moment
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT
+
+
+class Update:
+    """Its workings are named as the parts of a parameter are."""
+
+    def __init__(
+        self, record: Record, spec: ParameterSpec, index: Index, earlier: Moment | None
+    ) -> None:
+        """`earlier` is where the step before began."""
+        self._record, self._index, self._earlier = record, index, earlier
+        self._pin, self._slot = Pin(spec.key, index), record.before.ready.slots[spec]
+        self.workings: list[Working] = []
+        self.weight, optimizer = self._own(WEIGHT), record.plan.document.optimizer
+        self.rate = Factor("rate", record.plan.rate(record.moment.step))
+        self.count = int(self._slot.optimizer_state.get("step", 0)) + 1
+        """Of the updates that the optimizer's state has seen, with this one."""
+        terms = _RULES[type(optimizer)](self, optimizer, self._clipped(self._own(GRADIENT)))
+        moved = self.note(UPDATE, "against the gradient", *terms)
+        self.note(WEIGHT, "old weight + update", product(self.weight), product(moved))
+
+    def _own(self, part: str) -> Factor:
+        value = self._slot.parts()[part][self._index].item()
+        return Factor(part, value, Weight(self._pin, part, self._record.moment))
+
+    def old(self, name: str) -> Factor:
+        """Optimizer state starts at zero."""
+        if name not in self._slot.optimizer_state:
+            return Factor(f"old {name}", 0.0)
+        link = None if self._earlier is None else Weight(self._pin, name, self._earlier)
+        return Factor(f"old {name}", self._slot.optimizer_state[name][self._index].item(), link)
+
+    def note(self, name: str, formula: str, *terms: Term) -> Factor:
+        self.workings.append(line(name, formula, *terms))
+        return self.workings[-1].factor
+
+    def _clipped(self, g: Factor) -> Factor:
+        training = self._record.plan.document.training
+        most, longest = training.clip_value, training.clip_norm
+        if most is not None:
+            term = Term(
+                f"clip({{0}}, −{most:g}, {most:g})", (g,), float(np.clip(g.value, -most, most))
+            )
+            g = self.note("clipped", "to the largest value allowed", term)
+        if longest is not None:
+            grads = (x.parameter.grad for x in self._record.before.ready.learning.values())
+            every = (x if most is None else x.clamp(-most, most) for x in grads if x is not None)
+            norm = Factor(
+                "norm of all gradients", sum(statistics.squares(x).item() for x in every) ** 0.5
+            )
+            value = g.value * min(1, longest / (norm.value + 1e-6))
+            term = Term(f"{{0}} × min(1, {longest:g} / {{1}})", (g, norm), value)
+            g = self.note("shrunk", "with all the others, to the largest norm allowed", term)
+        return g
+
+    def decayed(self, g: Factor, decay: float) -> Factor:
+        if not decay:
+            return g
+        pull = product(Factor("weight decay", decay), self.weight)
+        return self.note("with decay", "a pull towards zero", product(g), pull)
+
+    def averaged(self, name: str, label: str, keep: float, *factors: Factor) -> Factor:
+        old, new = Factor(label, keep), Factor(f"1 − {label}", 1 - keep)
+        return self.note(
+            name, "a moving mean", product(old, self.old(name)), product(new, *factors)
+        )
+
+    def downhill(self, direction: Factor, rate: Factor | None = None) -> Term:
+        rate = rate or self.rate
+        return Term("−{0} × {1}", (rate, direction), -rate.value * direction.value)
+
+
+def _scaled(g: Factor, square: Factor, eps: float) -> Term:
+    value = np.float64(g.value) / (np.sqrt(square.value) + eps)
+    return Term("{0} / (√{1} + {2})", (g, square, Factor("ε", eps)), value)
+
+
+def _with_momentum(update: Update, momentum: float, push: Term) -> Factor:
+    carried = product(Factor("momentum", momentum), update.old("momentum_buffer"))
+    return update.note("momentum_buffer", "the velocity", carried, push)
+
+
+def _sgd(update: Update, settings: O.SGD, g: Factor) -> list[Term]:
+    direction = g = update.decayed(g, settings.weight_decay)
+    if settings.momentum:
+        direction = _with_momentum(update, settings.momentum, product(g))
+        if settings.nesterov:
+            ahead = product(Factor("momentum", settings.momentum), direction)
+            direction = update.note("direction", "one step ahead", product(g), ahead)
+    return [update.downhill(direction)]
+
+
+def _adam(update: Update, settings: O.Adam, g: Factor) -> list[Term]:
+    apart = isinstance(settings, O.AdamW)
+    g = g if apart else update.decayed(g, settings.weight_decay)
+    mean = update.averaged("exp_avg", "β₁", settings.beta1, g)
+    square = update.averaged("exp_avg_sq", "β₂", settings.beta2, g, g)
+    if settings.amsgrad:
+        old = update.old("max_exp_avg_sq")
+        term = Term("max({0}, {1})", (old, square), max(old.value, square.value))
+        square = update.note("max_exp_avg_sq", "the largest so far", term)
+
+    def corrected(name: str, moment: Factor, beta: float) -> Factor:
+        value = moment.value / (1 - beta**update.count)
+        term = Term(f"{{0}} / (1 − {beta:g}^{update.count})", (moment,), value)
+        return update.note(name, "to make up for starting at zero", term)
+
+    hats = corrected("m̂", mean, settings.beta1), corrected("v̂", square, settings.beta2)
+    terms = [
+        update.downhill(
+            update.note("direction", "in units of its own size", _scaled(*hats, settings.eps))
+        )
+    ]
+    if apart and settings.weight_decay:
+        factors = update.rate, Factor("weight decay", settings.weight_decay), update.weight
+        terms.append(Term("−{0} × {1} × {2}", factors, -product(*factors).value))
+    return terms
+
+
+def _rmsprop(update: Update, settings: O.RMSprop, g: Factor) -> list[Term]:
+    g = update.decayed(g, settings.weight_decay)
+    square = update.averaged("square_avg", "α", settings.alpha, g, g)
+    if settings.centered:
+        mean = update.averaged("grad_avg", "α", settings.alpha, g)
+        less = Term("−{0}²", (mean,), -mean.value * mean.value)
+        square = update.note("variance", "about the mean", product(square), less)
+    push = _scaled(g, square, settings.eps)
+    if settings.momentum:
+        return [update.downhill(_with_momentum(update, settings.momentum, push))]
+    return [update.downhill(update.note("direction", "in units of its own size", push))]
+
+
+def _adagrad(update: Update, settings: O.Adagrad, g: Factor) -> list[Term]:
+    g, rate = update.decayed(g, settings.weight_decay), update.rate
+    total = update.note(
+        "sum", "of all squared gradients", product(update.old("sum")), product(g, g)
+    )
+    if settings.lr_decay:
+        value = rate.value / (1 + (update.count - 1) * settings.lr_decay)
+        term = Term(f"{{0}} / (1 + {update.count - 1} × {settings.lr_decay:g})", (rate,), value)
+        rate = update.note("decayed rate", "it falls with each step", term)
+    direction = update.note(
+        "direction", "in units of its own size", _scaled(g, total, settings.eps)
+    )
+    return [update.downhill(direction, rate)]
+
+
+_RULES: dict[type[O.Optimizer], Callable[[Update, Any, Factor], list[Term]]] = {
+    O.SGD: _sgd,
+    O.Adam: _adam,
+    O.AdamW: _adam,
+    O.RMSprop: _rmsprop,
+    O.Adagrad: _adagrad,
+}

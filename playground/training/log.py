@@ -1,0 +1,116 @@
+"""Everything that was done to a run, apart from its plain steps. See Note [Replay]."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import version
+from typing import NamedTuple
+
+import numpy as np
+
+import engine
+from playground.model.document import Document
+from playground.training.devices import CPU
+from playground.training.history import Pin
+from playground.training.state import RunState
+from playground.training.views import Phase
+
+MOST_RUNS = 100
+LARGEST_WEIGHT = 3.4e38
+
+
+class Moment(NamedTuple):
+    """A point in a run: so many updates made, and so many events applied."""
+
+    step: int
+    events: int
+
+
+START = Moment(0, 0)
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A weight that was set by hand."""
+
+    element: Pin
+    value: float
+
+
+Action = Document | Phase | Typed
+"""A document is an edit that bears on training, and a phase one that was run by hand."""
+
+
+@dataclass(frozen=True)
+class Event:
+    step: int
+    action: Action
+    note: str = field(default="", compare=False)
+    """What it was, in words."""
+
+
+@cache
+def arithmetic(device: str) -> str:
+    """Names all that decides how numbers are rounded. On a GPU, no two runs need round alike."""
+    from threadpoolctl import threadpool_info
+
+    kernels = [x.get("architecture", "") for x in threadpool_info() if x["user_api"] == "blas"]
+    parts = version("network-playground"), np.__version__, *kernels[:1]
+    return " ".join(parts) if device == CPU else ""
+
+
+@dataclass(frozen=True)
+class Log:
+    document: Document
+    """The one that the run began with."""
+    events: tuple[Event, ...] = ()
+    threads: int = field(default_factory=engine.get_num_threads)
+    arithmetic: str = ""
+    """That of all its steps, or empty if they differ."""
+
+    def document_at(self, events: int) -> Document:
+        at = self._last_edit(events)
+        return self.document if at is None else self.events[at].action  # type: ignore[return-value]
+
+    def amended(self, events: int, document: Document) -> "Log":
+        """With another in place of `document_at`, which must train the same."""
+        if (at := self._last_edit(events)) is None:
+            return replace(self, document=document)
+        event = replace(self.events[at], action=document)
+        return replace(self, events=(*self.events[:at], event, *self.events[at + 1 :]))
+
+    def _last_edit(self, events: int) -> int | None:
+        edits = (
+            at for at in reversed(range(events)) if isinstance(self.events[at].action, Document)
+        )
+        return next(edits, None)
+
+    def documents(self) -> list[Document]:
+        return [self.document, *(x.action for x in self.events if isinstance(x.action, Document))]
+
+    def arrival(self, step: int) -> Moment:
+        """Just after the update that reached a step."""
+        return Moment(step, bisect_left(self.events, step, key=lambda event: event.step))
+
+    def before_update(self, step: int) -> Moment:
+        """Just before the update, or the whole step, that reached `step`."""
+        count = self.arrival(step).events
+        by_hand = count > 0 and self.events[count - 1] == Event(step - 1, Phase.UPDATE)
+        return Moment(step - 1, count - by_hand)
+
+    def following(self, moment: Moment) -> Action | None:
+        """What was done next, unless that was a plain step."""
+        later = self.events[moment.events : moment.events + 1]
+        return later[0].action if later and later[0].step <= moment.step else None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A run at rest. Without a log, it cannot go back beyond its state."""
+
+    document: Document
+    state: RunState = field(default_factory=RunState)
+    log: Log | None = None
+    name: str = "Run 1"
+    number: int = 1
+    """It tells the runs of a project apart, and gives their order."""

@@ -1,0 +1,334 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+
+import engine
+from playground.data import Plane
+from playground.data.plane import Dot
+from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold, Tripwires
+from playground.debugging.experiments import RangeTest, Trials, best
+from playground.debugging.record import Stop, stops
+from playground.debugging.session import Session
+from playground.debugging.work import completed
+from playground.errors import UserError
+from playground.model import building, edits, silencing
+from playground.model import layers as L
+from playground.model.differences import differences
+from playground.model.document import Document, Training
+from playground.model.optimizers import SGD, Adam
+from playground.model.schedules import CosineAnnealingLR
+from playground.probes.base import Scene
+from playground.probes.runs import Summaries
+from playground.project import examples, open_project, save_project
+from playground.training import run as runs
+from playground.training.history import Pin
+from playground.training.log import Stored, Typed
+from playground.training.network import Recorder
+from playground.training.views import Phase
+from tests.playground.documents import chain, nested
+from tests.playground.twins import trained
+
+_LAYERS = L.Linear(6), L.BatchNorm1d(), L.ReLU(), L.Dropout(0.3), L.Linear(2)
+STATEFUL = Document(
+    chain(L.Input(), *_LAYERS, L.CrossEntropyLoss()), data=Plane("moons", size=40),
+    optimizer=Adam(0.01), schedule=CosineAnnealingLR(), training=Training(8),
+)  # fmt: skip
+
+
+def started(document, steps=0):
+    session = Session([Stored(document)])
+    for _ in range(steps):
+        session.step()
+    return session
+
+
+def configured(document, id, layer):
+    return replace(document, graph=edits.configure(document.graph, id, layer))
+
+
+def bits(trainer):
+    """The loss is left out, for a file does not keep one that is not finite."""
+    return vars(replace(trainer.state(with_history=False), loss=None))
+
+
+EDITS = [
+    lambda x: replace(x, optimizer=replace(x.optimizer, rate=x.optimizer.rate / 2)),
+    lambda x: replace(x, optimizer=SGD() if isinstance(x.optimizer, Adam) else Adam()),
+    lambda x: replace(x, training=replace(x.training, batch_size=13 - x.training.batch_size)),
+    lambda x: replace(x, training=replace(x.training, seed=1 - x.training.seed)),
+    lambda x: replace(x, data=x.data.paint(Dot(0.1, 0.2, 1))),
+    lambda x: configured(x, 2, L.Linear(4)),
+    lambda x: configured(x, 2, L.Linear(9)),
+    lambda x: configured(x, 2, L.Linear(6, frozen=True)),
+    lambda x: configured(x, 6, L.Linear(5 - x.graph.by_id[6].layer.features)),  # Or unfinished.
+    lambda x: silencing.toggle(x, (4,), 1),
+    lambda x: replace(x, graph=edits.move(x.graph, {2: (7.0, x.graph.by_id[2].y + 1)})),
+]
+
+
+class Wanderer(RuleBasedStateMachine):
+    """Remembers how each run was on reaching each step, and at its end."""
+
+    def __init__(self):
+        super().__init__()
+        self.session, self.arrivals, self.ends = started(STATEFUL), {1: {}}, {}
+
+    def doing(self, action):
+        session = self.session
+        before, step = session.run.number, session.moment.step
+        try:
+            action()
+        except UserError as error:
+            refused = "not finished" in str(error) or "no gradient" in str(error)
+            assert refused, error
+        past = {at: state for at, state in self.arrivals[before].items() if at <= step}
+        known = self.arrivals.setdefault(session.run.number, past)
+        if session.moment.step > step and not session.rewound:
+            known[session.moment.step] = bits(session.trainer)
+        self.ends[session.run.number] = bits(session.run.trainer)
+
+    @rule(count=st.integers(1, 6))
+    def train(self, count):
+        for _ in range(count):
+            self.doing(self.session.step)
+
+    @rule(change=st.sampled_from(EDITS))
+    def edit(self, change):
+        self.doing(lambda: self.session.edit(change(self.session.trainer.plan.document)))
+
+    @rule(action=st.sampled_from([*Phase, Typed(Pin("2.weight", (1, 1)), 0.75)]))
+    def act(self, action):
+        self.doing(lambda: self.session.act(action))
+
+    @rule(count=st.integers(1, 30))
+    def walk(self, count):
+        for _ in range(count):
+            self.doing(lambda: completed(self.session.advance()))
+
+    @rule(data=st.data())
+    def rewind(self, data):
+        session = self.session
+        if earlier := [x for x in self.arrivals[session.run.number] if x < session.run.end.step]:
+            completed(session.seek(step := data.draw(st.sampled_from(earlier))))
+            np.testing.assert_equal(bits(session.trainer), self.arrivals[session.run.number][step])
+
+    @rule(data=st.data())
+    def switch(self, data):
+        self.session.switch(data.draw(st.sampled_from(sorted(self.arrivals))))
+
+    @rule()
+    def save_and_reopen(self):
+        save_project(self.path, *self.session.stored())
+        self.session = Session(open_project(str(self.path)).runs)
+
+    @invariant()
+    def no_run_has_changed_behind_its_back(self):
+        for run in self.session.runs:
+            if run.number in self.ends:
+                np.testing.assert_equal(bits(run.trainer), self.ends[run.number])
+
+    def teardown(self):
+        """From the seed alone, with no checkpoint."""
+        for stored in self.session.stored():
+            again = Session([Stored(stored.log.document)])
+            for event in (*stored.log.events, None):
+                while again.moment.step < (event.step if event else stored.state.position.step):
+                    again.step()
+                if event:
+                    runs.apply(again.trainer, event.action)
+            np.testing.assert_equal(
+                bits(again.trainer), bits(self.session.find(stored.number).trainer)
+            )
+
+
+@pytest.mark.parametrize("seconds_apart", [0, 0.25])
+def test_any_mix_of_training_edits_rewinds_and_saves_is_reproduced(
+    tmp_path, monkeypatch, seconds_apart
+):
+    monkeypatch.setattr(runs, "_SECONDS_APART", seconds_apart)
+    monkeypatch.setattr(runs, "_CHECKPOINT_SHARE", 0.5)
+    monkeypatch.setattr(Wanderer, "path", tmp_path / "run.playground", raising=False)
+    how = settings(max_examples=25, stateful_step_count=30, derandomize=True, deadline=None)
+    run_state_machine_as_test(Wanderer, settings=how)
+
+
+def test_a_change_in_the_past_branches_and_the_list_says_what_differs():
+    session = started(STATEFUL, 12)
+    completed(session.seek(5))
+    session.edit(replace(STATEFUL, graph=edits.move(STATEFUL.graph, {2: (1.0, 2.0)})))
+    assert (len(session.runs), session.rewound) == (1, True)
+    session.edit(replace(session.trainer.plan.document, optimizer=Adam(0.5)))
+    session.step()
+    old, new = Summaries().take(Scene(session.shown, session))
+    assert (old.steps, new.steps, new.name) == (12, 6, "Run 2")
+    assert old.difference == "rate 0.5 → 0.01; after step 5"
+    assert old.scores == trained(STATEFUL, 12).evaluate()
+
+
+def test_differences_name_layers_wires_and_settings():
+    after = building.delete(configured(STATEFUL, 4, L.Tanh()), None, [5])
+    after = replace(configured(after, 2, L.Linear(3, frozen=True)), optimizer=SGD(0.01, 0.9, 0.1))
+    assert differences(STATEFUL, after) == [
+        "without drop1", "fc1 outputs 6 → 3", "fc1 frozen off → on", "relu1 ReLU → Tanh",
+        "Adam → SGD", "weight decay 0 → 0.1",
+    ]  # fmt: skip
+
+
+def test_checkpoints_keep_to_their_budget_however_long_and_many_the_runs(monkeypatch):
+    monkeypatch.setattr(runs, "_SECONDS_APART", 0)
+    monkeypatch.setattr(runs, "_CHECKPOINT_SHARE", 1e9)
+    session = started(STATEFUL)
+    session.set_budget(20_000)
+    for step in range(300):
+        session.step()
+        if step % 100 == 50:
+            session.branch()
+        assert sum(run.checkpoints.size for run in session.runs) <= 20_000
+    assert session.run.checkpoints.size > 5_000
+    completed(session.seek(123))
+    np.testing.assert_equal(bits(session.trainer), bits(trained(STATEFUL, 123)))
+
+
+def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkeypatch):
+    monkeypatch.setattr(engine.threads, "_count", 3)
+    (stored,) = started(STATEFUL, 2).stored()
+    engine.set_num_threads(1)
+    session = Session([stored])
+    session.step()
+    assert (engine.get_num_threads(), session.run.exact) == (3, True)
+    session = Session([replace(stored, log=replace(stored.log, arithmetic="another machine"))])
+    session.step()
+    assert not session.run.exact
+
+
+def test_a_resized_layer_keeps_its_overlap_with_its_statistics_and_optimizer_state():
+    session = started(STATEFUL, 5)
+    before, moments = session.trainer.weights(), session.trainer.state().optimizer
+    session.edit(configured(STATEFUL, 2, L.Linear(9)))
+    after = session.trainer.weights()
+    for name in ("fc1.weight", "bn1.weight", "bn1.running_var"):
+        np.testing.assert_equal(after[name][:6], before[name])
+    np.testing.assert_equal(after["fc2.weight"][:, :6], before["fc2.weight"])
+    grown = session.trainer.state().optimizer["2.weight/exp_avg"]
+    np.testing.assert_equal(grown, np.vstack([moments["2.weight/exp_avg"], np.zeros((3, 2))]))
+    session.edit(configured(STATEFUL, 2, L.Linear(2)))
+    session.edit(STATEFUL)
+    np.testing.assert_equal(session.trainer.weights(), before)
+
+
+def test_a_resized_lstm_keeps_each_gate_and_a_kernel_its_middle():
+    document = examples.load("lstm-adding")
+    session = started(document, 1)
+    before = session.trainer.weights()["lstm1.weight_hh_l0"].reshape(4, 32, 32)
+    session.edit(configured(document, 2, L.LSTM(8)))
+    np.testing.assert_equal(
+        session.trainer.weights()["lstm1.weight_hh_l0"].reshape(4, 8, 8), before[:, :8, :8]
+    )
+    session = started(document := examples.load("lenet-fashion"), 1)
+    before = session.trainer.weights()["conv1.weight"]
+    session.edit(configured(document, 2, L.Conv2d(6, 3, padding=1)))
+    np.testing.assert_equal(session.trainer.weights()["conv1.weight"], before[..., 1:4, 1:4])
+
+
+def test_a_silenced_neuron_gives_nothing_until_it_is_let_speak():
+    silent = silencing.toggle(silencing.toggle(STATEFUL, (2,), 4), (2,), 0)
+    trace = started(silent).trainer.trace_step()
+    assert (trace.wires[(3,), 0] == 0).all(0).tolist() == [True, False, False, False, True, False]
+    restored = silencing.toggle(silencing.toggle(silent, (2,), 0), (2,), 4)
+    assert differences(STATEFUL, restored) == []
+
+
+@pytest.mark.parametrize("value", [np.nan, 1e39])
+def test_a_weight_that_cannot_be_is_refused_and_leaves_no_branch(value):
+    session = started(STATEFUL, 3)
+    completed(session.seek(1))
+    with pytest.raises(UserError, match="finite"):
+        session.act(Typed(Pin("2.weight", (0, 0)), value))
+    assert len(session.runs) == 1
+
+
+def test_a_walk_enters_blocks_goes_both_ways_and_ends_where_a_whole_step_does():
+    session, seen = started(document := nested()), []
+    for _ in stops(plan := session.trainer.plan):
+        completed(session.advance())
+        seen.append((session.walk.stop.phase, plan.name(session.walk.stop.path)))
+    forward, backward = (
+        [name for at, name in seen if at is x] for x in (Phase.FORWARD, Phase.BACKWARD)
+    )
+    assert forward[:3] == ["input", "block1.block1.conv1", "block1.block1.relu1"]
+    assert backward == forward[:0:-1]
+    completed(session.advance())
+    np.testing.assert_equal(bits(session.trainer), bits(trained(document, 1)))
+    completed(session.retreat())
+    assert (session.moment.step, session.walk.at, len(session.runs)) == (0, len(seen) - 1, 1)
+    completed(session.advance())
+    assert (session.moment.step, session.rewound) == (1, False)
+
+
+def pauses(document, *points, steps=60):
+    session, wires, found = started(document), Tripwires(), []
+    wires.set(points)
+    while session.moment.step < steps:
+        if wires.step(session):
+            found.append((session.moment.step, session.walk and session.walk.stop))
+    np.testing.assert_equal(bits(session.trainer), bits(trained(document, steps)))
+    return found
+
+
+@pytest.mark.parametrize("quantity", Quantity)
+def test_a_threshold_stops_on_the_very_steps_that_cross_it(quantity):
+    trainer, values = trained(document := examples.load("circle"), 0), []
+    for _ in range(60):
+        trainer.step(recorder := Recorder())
+        gradient = np.concatenate(
+            [x.grad.numpy().ravel() for x in trainer.ready.net.fc1.parameters()]
+        )
+        largest = np.abs(recorder.outputs[2,].detach().numpy()).max()
+        values.append(
+            [trainer.loss, np.linalg.norm(gradient), largest][list(Quantity).index(quantity)]
+        )
+    above = np.array(values) > (level := float(np.median(values)))
+    crossings = np.flatnonzero(np.diff(above, prepend=False) & above) + 1
+    path = None if quantity is Quantity.LOSS else (2,)
+    assert [
+        step for step, _ in pauses(document, Threshold(quantity, True, level, path))
+    ] == crossings.tolist()
+
+
+def test_breakpoints_at_a_step_at_nodes_and_on_a_finding():
+    assert pauses(STATEFUL, AtStep(7), steps=9) == [(7, None)]
+    first, second = Stop(Phase.FORWARD, (4,)), Stop(Phase.BACKWARD, (2,))
+    assert pauses(STATEFUL, second, first, steps=2) == [
+        (0, first),
+        (0, second),
+        (1, first),
+        (1, second),
+    ]
+    assert pauses(examples.load("vanishing-gradients"), OnFinding()) == [(30, None)]
+
+
+@pytest.mark.parametrize("name", ["vanishing-gradients", "dead-relu"])
+def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
+    session = started(examples.load(name), 50)
+    trials = session.experiment = Trials(session.trainer, session.run.findings[0].ailment)
+    completed(trials.work())
+    outcomes = trials.outcomes(50)
+    assert outcomes[0].scores == trained(examples.load(name), trials.steps).evaluate()
+    assert outcomes[0].scores.accuracy < 0.8
+    session.adopt(best(outcomes))
+    assert session.trainer.evaluate().accuracy >= 0.95
+    assert [run.end.step for run in session.runs] == [50, trials.steps]
+
+
+def test_the_range_test_suggests_a_rate_that_learns():
+    document = replace(examples.load("penguins"), optimizer=SGD(1e-6, 0))
+    test = RangeTest(trained(document, 0))
+    completed(test.work())
+    assert (
+        trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200).evaluate().accuracy
+        > 0.95
+    )
