@@ -60,6 +60,10 @@ class ElidedLabel(Label):
 class Ticker(ElidedLabel):
     """For text that changes with every frame. It is as wide as its text, which changes seldom."""
 
+    def __init__(self, role: str = "") -> None:
+        super().__init__(role=role)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+
     def setText(self, text: str) -> None:
         super().setText(text)
         self.ensurePolished()
