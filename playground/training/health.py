@@ -125,8 +125,10 @@ class _Case:
                 )
 
     def saturated(self) -> Iterator[Finding]:
+        # A network that is learning fast may overshoot at first, and come back by itself.
+        lasting = self._step >= _PATIENCE or self._loss > 0.9 * self._first_loss
         for path, share in self._shares(history.SATURATED):
-            if share >= _SATURATED and self._poor:
+            if share >= _SATURATED and self._poor and lasting:
                 yield self._found(
                     Ailment.SATURATED,
                     path,

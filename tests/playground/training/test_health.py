@@ -58,6 +58,11 @@ def test_a_healthy_example_never_raises_an_alarm(name, seed):
     assert ever_found(seeded(name, seed)) == {}
 
 
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_tanh_that_overshoots_while_the_loss_falls_fast_raises_no_alarm(seed):
+    assert ever_found(seeded("autoencoder", seed), 50) == {}
+
+
 @pytest.mark.parametrize(
     ("document", "steps", "ailment"),
     [
