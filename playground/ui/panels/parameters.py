@@ -14,13 +14,13 @@ from playground.model.layers import format_shape
 from playground.model.plan import ParameterSpec
 from playground.probes.parameters import ParameterRow
 from playground.ui.panels.table import ROW_HEIGHT, Column, Rows, Table
-from playground.ui.plots.axes import polygon
+from playground.ui.plots.axes import Align, polygon, write
 from playground.ui.text import number, scientific
 from playground.ui.theme import Theme
 
 NAME, SHAPE, GRADIENT, TREND, UPDATE = range(5)
 _FULL_ROWS, _LEAST_ROWS = 10, 3
-_TREND_WIDTH = 46
+_TREND_WIDTH = 38
 
 
 class ParameterTable(Table):
@@ -42,6 +42,7 @@ class ParameterTable(Table):
         self._filter = ""
         self._specs = Rows(self._columns(), theme, self)
         self.show_model(self._specs)
+        self.setItemDelegateForColumn(NAME, _NameAndShape(self, theme))
         self.setItemDelegateForColumn(TREND, _Sparkline(self, theme))
         self.setColumnWidth(GRADIENT, self.width_for(GRADIENT, "0.00e-00"))
         self.setColumnWidth(TREND, _TREND_WIDTH)
@@ -77,6 +78,12 @@ class ParameterTable(Table):
 
     def values_at(self, row: int) -> ParameterRow | None:
         return self.values.get(self._specs.rows[row].key)
+
+    def shape_beside_name(self, row: int) -> str:
+        """Without a column for shapes, a row keeps its own if its name leaves room."""
+        spec = self._specs.rows[row]
+        fits = self.width_for(NAME, f"{spec.name} {_shape(spec)}") <= self.columnWidth(NAME)
+        return _shape(spec) if fits and self.isColumnHidden(SHAPE) else ""
 
     def choose_within(self, path: Path) -> None:
         """Move to this node's first parameter, unless one of its own is chosen already."""
@@ -131,14 +138,14 @@ class ParameterTable(Table):
         ]
 
     def _fit(self) -> None:
-        specs = self._all
+        specs = self._specs.rows
         shapes = self.width_for(SHAPE, *map(format_shape, {spec.shape for spec in specs}))
         names = self.width_for(NAME, max((spec.name for spec in specs), key=len, default=""))
         room = self.viewport().width() - sum(map(self.columnWidth, (GRADIENT, TREND, UPDATE)))
-        # Rows whose names are cut cannot be told apart, so shapes give way. Tooltips have them.
+        # Rows whose names are cut cannot be told apart, so the column of shapes gives way.
         self.setColumnHidden(SHAPE, names + shapes > room)
         self.setColumnWidth(SHAPE, shapes)
-        self.setMaximumHeight((1 + min(max(len(specs), _LEAST_ROWS), _FULL_ROWS)) * ROW_HEIGHT)
+        self.setMaximumHeight((1 + min(max(len(self._all), _LEAST_ROWS), _FULL_ROWS)) * ROW_HEIGHT)
 
     def _on_current(self, index: QModelIndex) -> None:
         if index.isValid():
@@ -150,11 +157,25 @@ class ParameterTable(Table):
             self.chosen.emit()
 
 
-class _Sparkline(QStyledItemDelegate):
+class _Cell(QStyledItemDelegate):
     def __init__(self, table: ParameterTable, theme: Theme) -> None:
         super().__init__(table)
         self._table, self._theme = table, theme
 
+
+class _NameAndShape(_Cell):
+    def paint(
+        self,
+        painter: QPainter,
+        option: QStyleOptionViewItem,
+        index: QModelIndex | QPersistentModelIndex,
+    ) -> None:
+        super().paint(painter, option, index)
+        shape = self._table.shape_beside_name(index.row())
+        write(painter, QRectF(option.rect), shape, self._theme.muted, Align.AlignRight)
+
+
+class _Sparkline(_Cell):
     def paint(
         self,
         painter: QPainter,
@@ -167,7 +188,7 @@ class _Sparkline(QStyledItemDelegate):
             row
             and len(heights := np.log10(row.trend[np.isfinite(row.trend) & (row.trend > 0)])) > 1
         ):
-            box = QRectF(option.rect).adjusted(6, 5, -1, -5)
+            box = QRectF(option.rect).adjusted(4, 5, -1, -5)
             # At least a factor of two, or noise would look like a trend.
             shares = (heights - (heights.max() + heights.min()) / 2) / max(0.3, np.ptp(heights))
             x = np.linspace(box.left(), box.right(), len(heights))

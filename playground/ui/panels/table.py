@@ -12,7 +12,7 @@ from playground.ui.text import tooltip
 from playground.ui.theme import Theme
 
 ROW_HEIGHT = 21
-_PADDING = 10
+_PADDING = 8
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
 _Index = QModelIndex | QPersistentModelIndex
