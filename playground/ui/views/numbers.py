@@ -52,6 +52,8 @@ class NumbersView(OfParameter[NumberBlock]):
         grid.setSpacing(0)
         grid.addWidget(self.down, 0, 1)
         grid.addWidget(self.across, 1, 0)
+        grid.setRowStretch(0, 1)
+        grid.setColumnStretch(0, 1)
         for text, name, way in (("−", "Zoom out", -1), ("+", "Zoom in", 1)):
             made = button(text, name, lambda way=way: self.zoom_by(way))  # type: ignore[misc]
             made.setAccessibleName(name)
@@ -73,6 +75,8 @@ class NumbersView(OfParameter[NumberBlock]):
 
     def ask(self) -> Numbers | None:
         if (spec := self._spec) is None:
+            self.down.hide()
+            self.across.hide()
             return None
         (width, height, _), area, chosen = _ZOOMS[self.zoom], self._area, self.focus.element
         fresh = chosen and chosen != self._revealed and chosen.lies_in(spec)
@@ -86,6 +90,7 @@ class NumbersView(OfParameter[NumberBlock]):
             bar.blockSignals(True)
             bar.setRange(0, max(0, size - whole))
             bar.setPageStep(whole)
+            bar.setVisible(size > whole)
             if at is not None and not bar.value() <= at < bar.value() + whole:
                 bar.setValue(at - whole // 2)
             bar.blockSignals(False)
@@ -115,7 +120,9 @@ class NumbersView(OfParameter[NumberBlock]):
         for (down, across), value in np.ndenumerate(values) if digits else ():
             box = first.translated(across * first.width() - 4, down * first.height())
             text = exact(value) if digits == 9 else number(float(value), digits)
-            write(painter, box, text, theme.text, Align.AlignRight)
+            # Cut short by the edge, 3.007e-3 would read as 3.007.
+            if box.right() <= self._area.right():
+                write(painter, box, text, theme.text, Align.AlignRight)
         for pins, colour in ((self.focus.pins, theme.good), ([self.focus.element], theme.text)):
             painter.setPen(QPen(QColor(colour), 2))
             for pin in pins:
