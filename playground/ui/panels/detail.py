@@ -20,6 +20,8 @@ from playground.ui.text import counted, number
 from playground.ui.theme import Theme
 
 _PARTS = WEIGHT, GRADIENT, UPDATE
+_APART = 14
+"""More than lies between the kernels of one picture."""
 _PROMPT = "Point at a picture to read it. Double-click to pin a weight."
 _CONDENSED = "Each pixel shows the largest of several values. Point to read it."
 
@@ -78,7 +80,7 @@ class ParameterView(QWidget):
         heading.addWidget(SaveButton(lambda: self, self.name.text, self._numbers))
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(8)
+        grid.setHorizontalSpacing(_APART)
         grid.setVerticalSpacing(4)
         grid.addLayout(heading, 0, 0, 1, 3)
         grid.addWidget(self.pointed, 4, 0, 1, 3)

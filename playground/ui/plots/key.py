@@ -57,15 +57,21 @@ class Key(QWidget):
             match self.meaning:
                 case str(words):
                     self._before(painter, self.width(), words)
-                case Ramp(low, high, colours):
-                    right = self._before(painter, self.width(), high) - _RAMP
-                    ramp = QLinearGradient(right, 0, right + _RAMP, 0)
-                    for at, colour in enumerate(colours):
-                        ramp.setColorAt(at / (len(colours) - 1), QColor(colour))
-                    painter.fillRect(self._swatch(right, _RAMP), ramp)
-                    self._before(painter, right - _GAP, low)
+                case Ramp() as ramp:
+                    self._paint_ramp(painter, ramp)
                 case colours:
                     self._paint_names(painter, colours)
+
+    def _paint_ramp(self, painter: QPainter, ramp: Ramp) -> None:
+        """In little room the colours give way, since they say nothing without both ends."""
+        right = self._before(painter, self.width(), ramp.high)
+        spare = right - _GAP - self.fontMetrics().horizontalAdvance(ramp.low) - 1
+        left = right - max(_CHIP, min(_RAMP, spare))
+        fill = QLinearGradient(left, 0, right, 0)
+        for at, colour in enumerate(ramp.colours):
+            fill.setColorAt(at / (len(ramp.colours) - 1), QColor(colour))
+        painter.fillRect(self._swatch(left, right - left), fill)
+        self._before(painter, left - _GAP, ramp.low)
 
     def _paint_names(self, painter: QPainter, colours: Mapping[str, str]) -> None:
         """Where the names do not fit, the colours alone, in order."""

@@ -10,7 +10,7 @@ from playground.ui.text import counted, tooltip
 from playground.ui.theme import Theme
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_BAND_SHARE, _WIDEST_SWATCH, _BAND_HEIGHT = 0.45, 10, 8
+_BAND_SHARE, _LEAST_BAND, _WIDEST_SWATCH, _BAND_HEIGHT = 0.45, 24, 10, 8
 
 
 class Legend(PointedAt):
@@ -44,7 +44,8 @@ class Legend(PointedAt):
     def places(self) -> dict[str, QRectF]:
         """Where each curve's name or swatch is."""
         if self.colours and self.banded:
-            swatch = min(_WIDEST_SWATCH, self.width() * _BAND_SHARE / len(self.colours))
+            band = min(self.width() * _BAND_SHARE, self.width() - self._width(self.summary))
+            swatch = min(_WIDEST_SWATCH, max(band, _LEAST_BAND) / len(self.colours))
             widths = [swatch] * len(self.colours)
         else:
             widths = [self._width(name) for name in self.colours]

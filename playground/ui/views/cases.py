@@ -16,7 +16,7 @@ from playground.ui.views.confusion import ConfusionView
 from playground.ui.views.portraits import visible
 from playground.ui.views.view import View
 
-_PICTURE, _CARD, _GAP, _LABELS = 46, 70, 5, 48
+_PICTURE, _CARD, _GAP = 46, 70, 5
 
 
 class _Cases(View[Gallery]):
@@ -98,9 +98,10 @@ class _Cases(View[Gallery]):
         theme, metrics = self.theme, painter.fontMetrics()
         rows = {"input": case.portrait.words, "true": case.truth, "answer": case.answer}
         pitch = max(metrics.horizontalAdvance(visible(x)) for row in rows.values() for x in row) + 3
-        first = max(0, len(case.truth) - int((box.width() - _LABELS) / pitch))
+        margin = metrics.horizontalAdvance("answer…") + _GAP
+        first = max(0, len(case.truth) - int((box.width() - margin) / pitch))
         for line, (name, words) in enumerate(rows.items()):
-            cell = QRectF(box.left(), box.top() + line * (LINE - 1), _LABELS, LINE)
+            cell = QRectF(box.left(), box.top() + line * (LINE - 1), margin, LINE)
             write(painter, cell, name + "…" * bool(first), theme.muted, Align.AlignLeft)
             for at in range(first, len(words)):
                 place = QRectF(cell.right() + (at - first) * pitch, cell.top(), pitch, LINE)

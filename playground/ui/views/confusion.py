@@ -14,6 +14,7 @@ from playground.ui.context import Context
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.key import Meaning, Ramp
 from playground.ui.text import counted
+from playground.ui.views.portraits import visible
 from playground.ui.views.view import View
 
 _WIDEST_NAMES, _LARGEST_CELL = 96, 64
@@ -87,15 +88,19 @@ class ConfusionView(View[Tally]):
         numbered = answer.classes != tuple(map(str, range(count)))
         longest = max(answer.classes, key=len)
         spelled = painter.fontMetrics().horizontalAdvance(longest) + 4 < area.width() / count
+        keyed = numbered and not spelled
+        side = Align.AlignLeft if keyed else Align.AlignRight
         for at in range(0, count, int(np.ceil(11 * count / area.height()))):
-            name = answer.classes[at].replace("\n", "↵")
+            name = visible(answer.classes[at])
             box = QRectF(area.left() - width, self.box(answer, (at, 0)).center().y() - 7, width, 14)
-            label = f"{at}  {name}" if numbered and not spelled else name
-            write(painter, box.adjusted(0, 0, -4, 0), label, self.theme.muted, Align.AlignLeft)
+            label = f"{at}  {name}" if keyed else name
+            write(painter, box.adjusted(0, 0, -6, 0), label, self.theme.muted, side)
         pitch = 7 * len(str(count - 1)) + 4
         for at in range(0, count, int(np.ceil(pitch * count / area.width()))):
             box = QRectF(self.box(answer, (0, at)).center().x() - 40, area.bottom(), 80, LINE)
-            write(painter, box, answer.classes[at] if spelled else str(at), self.theme.muted)
+            write(
+                painter, box, visible(answer.classes[at]) if spelled else str(at), self.theme.muted
+            )
 
     def box(self, answer: Tally, cell: tuple[int, ...]) -> QRectF:
         area, count = self.area(answer), len(answer.classes)

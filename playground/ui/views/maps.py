@@ -5,8 +5,8 @@ from math import ceil
 from typing import TypeVar
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSizeF
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import QPointF, QRectF, QSizeF, SignalInstance
+from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QSpinBox
 
 from playground.export.predictions import Columns
@@ -18,6 +18,7 @@ from playground.ui.plots import key
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.cells import Cells, listed
 from playground.ui.text import number
+from playground.ui.theme import Scheme
 from playground.ui.views.choices import Options
 from playground.ui.views.portraits import fitted, visible
 from playground.ui.views.view import View
@@ -29,8 +30,8 @@ _LARGEST_CELL = 56
 
 
 class _OfLayer(View[R]):
-    def __init__(self, context: Context, *others: object) -> None:
-        super().__init__(context, context.editor.selection_changed, *others)  # type: ignore[arg-type]
+    def __init__(self, context: Context, *others: SignalInstance) -> None:
+        super().__init__(context, context.editor.selection_changed, *others)
 
     def tiles(self, maps: Maps, room: QRectF, under: float = 0) -> list[Cells]:
         """In as many columns as make them largest, with so much room under each."""
@@ -52,10 +53,16 @@ class _OfLayer(View[R]):
             for corner in [
                 QPointF(
                     left + at % across * (size.width() + _GAP),
-                    room.top() + at // across * (size.height() + _GAP + under),
+                    room.top() + 1 + at // across * (size.height() + _GAP + under),
                 )
             ]
         ]
+
+
+def _draw_framed(painter: QPainter, tile: Cells, theme: Scheme) -> None:
+    """Zero is nearly the panel's colour, so bare maps would run into each other."""
+    painter.fillRect(tile.area.adjusted(-1, -1, 1, 1), QColor(theme.disabled))
+    tile.draw(painter, theme)
 
 
 def _element(
@@ -106,7 +113,7 @@ class FeatureMapView(_OfLayer[Maps]):
 
     def paint(self, painter: QPainter, answer: Maps) -> None:
         for tile in self.tiles(answer, self.room):
-            tile.draw(painter, self.theme)
+            _draw_framed(painter, tile, self.theme)
             tile.write_values(painter, self.theme)
             if self.surface.pointer is not None and (cell := tile.at(self.surface.pointer)):
                 tile.outline(painter, cell, self.theme)
@@ -151,7 +158,7 @@ class AttentionView(_OfLayer[AttentionMaps]):
 
     def paint(self, painter: QPainter, answer: AttentionMaps) -> None:
         for title, tile in zip(self._maps(answer).titles, self._tiles(answer), strict=True):
-            tile.draw(painter, self.theme)
+            _draw_framed(painter, tile, self.theme)
             area = tile.area
             write(
                 painter,
@@ -164,9 +171,9 @@ class AttentionView(_OfLayer[AttentionMaps]):
         maps = self._maps(answer)
         if (found := _element(self._tiles(answer), maps, point)) is None:
             return None
-        (head, *steps), named = found[0], maps.shape[1:] == (len(answer.tokens),) * 2
+        (head, *steps), worded = found[0], maps.shape[1:] == (len(answer.tokens),) * 2
         query, looked = (
-            f"step {at}" + (f" ({answer.tokens[at]})" if named else "") for at in steps
+            f"step {at}" + (f" ({answer.tokens[at]})" if worded else "") for at in steps
         )
         return visible(
             f"In head {head}, {query} gives {found[1]:.1%} of its attention to {looked}."

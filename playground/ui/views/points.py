@@ -17,7 +17,7 @@ from playground.ui.context import Context
 from playground.ui.plots import dots, scales
 from playground.ui.plots.axes import Axes
 from playground.ui.plots.key import Meaning, Ramp
-from playground.ui.text import amount, counted
+from playground.ui.text import amount, counted, number
 from playground.ui.views.choices import AxisPicker, Options
 from playground.ui.views.view import View
 
@@ -62,8 +62,8 @@ class _Points(View[R]):
     def colouring(self, classes: tuple[str, ...], values: NDArray[Any]) -> Meaning:
         if classes:
             return dict(zip(classes, colours.class_colours(self.theme, len(classes)), strict=True))
-        low, high = scales.extent(values)
-        return Ramp(amount(low), amount(high), colours.heights(self.theme))
+        low, high = (amount(x) if abs(x) >= 100 else number(x, 2) for x in scales.extent(values))
+        return Ramp(low, high, colours.heights(self.theme))
 
 
 def _named(classes: tuple[str, ...], value: float) -> str:

@@ -1,5 +1,6 @@
 """Which parts of an input the answer hangs on."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,11 @@ class SaliencyView(View[Salience]):
         return Saliency(self.focus.pick)
 
     def scale(self, answer: Salience) -> Meaning:
+        if not answer.strengths.any():
+            return "no value but 0"
         most = number(scales.extent(answer.strengths)[1], 2)
+        if answer.strengths.ndim == 1:
+            return f"longest bar {most}"
         return Ramp("0", most, (self.theme.zero, self.theme.positive))
 
     def _pictures(self, answer: Salience) -> tuple[QRectF, QRectF]:
@@ -63,14 +68,20 @@ class SaliencyView(View[Salience]):
         painter.drawImage(heat, signed_image(picture, theme))
 
     def _paint_bars(self, painter: QPainter, answer: Salience, shares: NDArray[Any]) -> None:
-        theme = self.theme
-        for at, box in self._bars(answer).items():
+        theme, bars = self.theme, self._bars(answer)
+        widest = max(painter.fontMetrics().horizontalAdvance(self._label(answer, x)) for x in bars)
+        # Steps that are only numbered can skip some numbers, but a text needs all of its tokens.
+        stride = 1 if answer.labels else ceil((widest + 8) * len(bars) / self.room.width())
+        for at, box in bars.items():
             finite, label = np.isfinite(shares[at]), self._label(answer, at)
             share = float(shares[at]) if finite else 1.0
             if answer.sequential:
                 bar = box.adjusted(0, min(1 - share, 0.995) * box.height(), -0.2 * box.width(), 0)
                 under = QRectF(box.left() - 0.1 * box.width(), box.bottom(), box.width(), LINE)
-                if painter.fontMetrics().horizontalAdvance(label) <= box.width():
+                spread = (stride - 1) * box.width() / 2
+                under.adjust(-spread, 0, spread, 0)
+                fits = painter.fontMetrics().horizontalAdvance(label) <= under.width()
+                if fits and at % stride == 0:
                     write(painter, under, label, theme.text)
             else:
                 name = QRectF(0, box.top(), _NAMES - 6, _ROW)
