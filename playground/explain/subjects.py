@@ -20,7 +20,7 @@ class Activation:
     index: tuple[int, ...]
     gradient: bool = False
     port: int | None = None
-    """If given, it is the gradient that the node sends back through this input."""
+    """If given, it is of this input: its value, or the gradient that goes back through it."""
     pick: Pick | None = None
     """A sample that is run alone, as in testing, in place of the step's batch."""
     moment: Moment | None = None

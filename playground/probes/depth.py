@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 import engine
 from engine import Tensor
 from playground.model.document import Path
-from playground.probes import pictures
 from playground.probes.base import Probe, Scene
 from playground.probes.curves import evenly
-from playground.probes.pictures import Histogram
 from playground.training import prediction, statistics
 from playground.training.network import Recorder
 from playground.training.tracing import Inlet
@@ -49,8 +47,6 @@ def _norms(table: Mapping[Any, Tensor]) -> dict[Any, float]:
 class Distribution:
     quantiles: NDArray[Any]
     """At `statistics.SHARES`, of up to `statistics.SAMPLED` values."""
-    histogram: Histogram
-    """Of those same values."""
     rms: float
     """The root mean square of them all."""
 
@@ -101,7 +97,7 @@ def is_layer(scene: Scene, path: Path) -> bool:
 def _distribution(values: Tensor) -> Distribution:
     some = statistics.sampled(values).cpu()
     rms = sqrt(statistics.squares(values).item() / values.numel())
-    return Distribution(statistics.quantiles(some.numpy()), pictures.histogram(some), rms)
+    return Distribution(statistics.quantiles(some.numpy()), rms)
 
 
 @dataclass(frozen=True)

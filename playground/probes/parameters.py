@@ -73,8 +73,6 @@ class ParameterDetail:
     spec: ParameterSpec
     views: Mapping[str, TensorView]
     """Those of the parts asked for that exist yet. Their pictures share one layout."""
-    parts: tuple[str, ...]
-    """All that exist: "weight", "gradient", "update", and PyTorch's names for optimizer state."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +86,7 @@ class Detail(_OfParameter, Probe[ParameterDetail]):
             return None
         spec, parts = found
         views = {x: pictures.parameter_view(parts[x]) for x in self.parts if x in parts}
-        return ParameterDetail(spec, views, tuple(parts))
+        return ParameterDetail(spec, views)
 
 
 def matrix_shape(shape: tuple[int, ...]) -> tuple[int, int]:

@@ -35,8 +35,6 @@ class Area:
     names: tuple[str, str]
     across: tuple[float, float]
     up: tuple[float, float]
-    whole: bool
-    """False if there are other inputs. They are then held at their training mean."""
 
 
 class _Grid:
@@ -59,8 +57,7 @@ class _Grid:
         self.x = engine.from_numpy(source.features(x[:, :2]) if isinstance(source, Plane) else x)
         across, up = map(tuple, self._in_own_units(ends).T.tolist())
         first, second = (each.name for each in self._features)
-        whole = isinstance(source, Plane) or len(every) == 2
-        self.area = Area((self.axes[0], self.axes[1]), (first, second), across, up, whole)
+        self.area = Area((self.axes[0], self.axes[1]), (first, second), across, up)
 
     def _in_own_units(self, places: NDArray[Any]) -> NDArray[Any]:
         stds, means = np.array([(each.std, each.mean) for each in self._features]).T

@@ -21,7 +21,7 @@ _TRIAL_POINTS = 100
 class Marks(Probe[tuple[tuple[int, str], ...]]):
     """The step of each event of the current run, and what it was."""
 
-    runs_network = False
+    runs_network, claim = False, 0.01
 
     def stamp(self, scene: Scene) -> object:
         return ()
@@ -99,7 +99,7 @@ class Overlay:
 class Overlays(Probe[tuple[Overlay, ...]]):
     """The latest other runs, and the whole of the current one if it is rewound."""
 
-    runs_network = False
+    runs_network, claim = False, 0.01
 
     points: int
     span: tuple[float, float] | None = None

@@ -112,8 +112,6 @@ class Maps:
     titles: tuple[str, ...]
     pictures: tuple[Picture, ...]
     shape: tuple[int, ...]
-    total: int
-    """How many there are, shown or not."""
 
 
 @dataclass(frozen=True)
@@ -132,10 +130,10 @@ class FeatureMaps(Probe[Maps]):
             return None
         values = found.detach()[0].float()
         if values.ndim < 3:
-            return Maps(("",), (pictures.whole(values),), tuple(values.shape), 1)
+            return Maps(("",), (pictures.whole(values),), tuple(values.shape))
         channels = range(len(values))[self.first : self.first + MOST_MAPS]
         titles = tuple(f"channel {each}" for each in channels)
-        return Maps(titles, pictures.planes(values, channels, 64), tuple(values.shape), len(values))
+        return Maps(titles, pictures.planes(values, channels, 64), tuple(values.shape))
 
 
 def attends(step: Step) -> bool:
@@ -173,7 +171,6 @@ class Attention(Probe[AttentionMaps]):
                 tuple(f"head {each}" for each in shown),
                 pictures.planes(weights, shown, _MOST_STEPS),
                 tuple(weights.shape),
-                len(weights),
             )
 
         hooks = [module.register_forward_hook(note, with_kwargs=True) for module in names]

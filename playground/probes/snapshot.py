@@ -44,6 +44,8 @@ class Place:
     rewound: bool = False
     exact: bool = True
     stop: Stop | None = None
+    runs: int = 0
+    """How many the project has."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,14 @@ class Snapshot:
     ) -> "Snapshot":
         trainer, run, stop = session.shown, session.run, session.walk.stop if session.walk else None
         position, span = trainer.position, (run.start.step, run.end.step)
+        place = Place(
+            run.number, session.moment, span, session.rewound, run.exact, stop, len(session.runs)
+        )
         return cls(
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,
             trainer.phase, trainer.loss, trainer.scores, trainer.device,
             session.trainer.findings if session.rewound else run.findings, problem,
-            Place(run.number, session.moment, span, session.rewound, run.exact, stop), task, seen,
+            place, task, seen,
         )  # fmt: skip
 
     def answer(self, kind: type[Probe[R]]) -> R | None:

@@ -17,9 +17,7 @@ def locate(good: Trainer | None, bad: Trainer) -> Finding:
     step = bad.position.step
     culprit = (good and _going_backward(good)) or _in_weights(bad) or _going_forward(bad)
     path, what = culprit
-    evidence = (
-        f"The first NaN or infinity was {what} of {bad.plan.name(path)}, after step {step:,}."
-    )
+    evidence = f"The first NaN or infinity was {what} of {bad.plan.name(path)}."
     return Finding(Ailment.NOT_FINITE, path, evidence, step)
 
 

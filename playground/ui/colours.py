@@ -51,6 +51,12 @@ def class_colours(theme: Scheme, count: int) -> Sequence[str]:
     return (*known[:count], *(QColor.fromHsvF(hue, 0.75, value).name() for hue in hues))
 
 
+def run_colour(theme: Scheme, number: int) -> str:
+    """None is the blue or the orange of the open run's losses."""
+    others = (*theme.series[1::2], theme.series[2], theme.plumbing)
+    return others[(number - 1) % len(others)]
+
+
 def heights(theme: Scheme) -> tuple[str, ...]:
     """From low to high. The middle is grey, since a point of the panel's colour is no point."""
     return theme.negative, theme.plumbing, theme.positive

@@ -100,6 +100,15 @@ class Dock(QDockWidget):
         self.show()
         self.raise_()
 
+    def show_behind(self) -> None:
+        """As a tab, with whatever is in front staying there."""
+        window = self.parentWidget()
+        docks = window.findChildren(Dock) if window else []
+        front = [each for each in docks if each.panel.view.isVisible()]
+        self.show()
+        for dock in front:
+            dock.raise_()
+
     def toggle(self) -> None:
         if self.panel.view.isVisible():
             self.close()

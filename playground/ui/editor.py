@@ -135,6 +135,11 @@ class Editor(QObject):
         self._replan()
         self.loaded.emit()
 
+    def show(self, document: Document) -> None:
+        """That of another moment or run. Going there is no edit, and so no undo step."""
+        self.history.document = document
+        self._replan()
+
     def commit(self, document: Document) -> None:
         """Make `document` the current one, as one undo step."""
         if self.history.push(document, self.path):

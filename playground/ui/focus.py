@@ -2,6 +2,9 @@
 
 from PySide6.QtCore import QObject, Signal
 
+from playground.debugging.breakpoints import Breakpoint
+from playground.explain.subjects import Subject, Weight
+from playground.model.plan import Plan
 from playground.probes.base import Pick
 from playground.probes.plane import Axes
 from playground.training.history import Pin
@@ -9,7 +12,7 @@ from playground.training.views import Query
 from playground.training.weights import WEIGHT
 from playground.ui.editor import Editor
 from playground.ui.run import Run
-from playground.worker.messages import SetPins
+from playground.worker.messages import SetBreakpoints, SetPins
 
 MOST_PINS = 6
 
@@ -17,6 +20,9 @@ MOST_PINS = 6
 class Focus(QObject):
     changed = Signal()
     pins_changed = Signal()
+    breakpoints_changed = Signal()
+    asked = Signal(object)
+    """For the explanation of a `Subject`."""
 
     def __init__(self, editor: Editor, run: Run, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -35,6 +41,11 @@ class Focus(QObject):
         self.element: Pin | None = None
         """The weight that was last clicked."""
         self.pins: tuple[Pin, ...] = ()
+        self.hidden_runs: frozenset[int] = frozenset()
+        """Those that are left out of the plots."""
+        self.breakpoints: tuple[Breakpoint, ...] = ()
+        editor.changed.connect(lambda: self._drop_strays(editor.plan))
+        run.lost.connect(self._start_afresh)
         editor.loaded.connect(self._start_afresh)
 
     @property
@@ -42,7 +53,7 @@ class Focus(QObject):
         return self.sample if self.query is None else self.query
 
     def set(self, **values: object) -> None:
-        """Change any of the attributes above but `pins`."""
+        """Change any of the attributes above but `pins` and `breakpoints`."""
         if any(getattr(self, name) != value for name, value in values.items()):
             vars(self).update(values)
             self.changed.emit()
@@ -54,6 +65,26 @@ class Focus(QObject):
         self.set(parameter=element.key, element=element, part=part)
         if pin:
             self.toggle_pin(element)
+        else:
+            self.explain(Weight(element, part))
+
+    def explain(self, subject: Subject) -> None:
+        self.asked.emit(subject)
+
+    def toggle_breakpoint(self, point: Breakpoint) -> None:
+        others = tuple(each for each in self.breakpoints if each != point)
+        self._break_at(others if point in self.breakpoints else (*others, point))
+
+    def _drop_strays(self, plan: Plan) -> None:
+        """Those at layers that have gone."""
+        kept = tuple(x for x in self.breakpoints if getattr(x, "path", None) in (None, *plan.steps))
+        if kept != self.breakpoints:
+            self._break_at(kept)
+
+    def _break_at(self, points: tuple[Breakpoint, ...]) -> None:
+        self.breakpoints = points
+        self._run.send(SetBreakpoints(points))
+        self.breakpoints_changed.emit()
 
     def toggle_pin(self, pin: Pin) -> None:
         """One too many pushes out the oldest."""
@@ -69,6 +100,7 @@ class Focus(QObject):
         self.pins_changed.emit()
 
     def _start_afresh(self) -> None:
-        self.pins = ()
+        self.pins, self.breakpoints = (), ()
         self.pins_changed.emit()
-        self.set(sample=0, axes=None, element=None)
+        self.breakpoints_changed.emit()
+        self.set(sample=0, axes=None, element=None, hidden_runs=frozenset())

@@ -16,7 +16,13 @@ from playground.worker.messages import Command, Failed, Frame, Opened, Reply
 
 FRAME_MS = 32
 BLANK = Snapshot()
-_REPORTED_BY_SENDER = (messages.Save, messages.Export, messages.Predict, messages.WriteOn)
+_REPORTED_BY_SENDER = (
+    messages.Save,
+    messages.Export,
+    messages.Predict,
+    messages.WriteOn,
+    messages.Explain,
+)
 
 
 class Run(QObject):
@@ -35,6 +41,11 @@ class Run(QObject):
     refused = Signal(str)
     stopped = Signal(str)
     """Training ended by itself, for this reason."""
+    paused = Signal(str)
+    """By a breakpoint."""
+    experimenting = Signal()
+    walk_began = Signal()
+    branched = Signal()
     lost = Signal()
     """The worker died, and the weights with it."""
 
@@ -48,7 +59,9 @@ class Run(QObject):
         self.client = WorkerClient(self)
         self._editor = editor
         self._sent = editor.document
-        self._speed = messages.SetSpeed(None)
+        self._settings: dict[type, Command] = {}
+        self._edition = 0
+        self._unanswered = self._behind = False
         self._watched: dict[QObject, Probe[Any]] = {}
         self._asked: tuple[Probe[Any], ...] = ()
         self._looking = self._overtaken = self._outdated = self._has_answered = False
@@ -84,14 +97,53 @@ class Run(QObject):
             self.revision += phase is Phase.UPDATE
             self._set_running(False)
 
-    def set_speed(self, steps_per_second: float | None) -> None:
-        self._speed = messages.SetSpeed(steps_per_second)
-        self.send(self._speed)
+    def keep(self, setting: messages.SetSpeed | messages.SetBudget) -> None:
+        """A setting that holds for every project, and for a worker that has to be replaced."""
+        self._settings[type(setting)] = setting
+        if self.client.alive:
+            self.send(setting)
 
     def reset(self) -> None:
         self.send(messages.Reset())
-        self.revision += self.snapshot.step > 0
+        self.revision += self.snapshot.place.span[1] > 0
         self._set_running(False)
+
+    def ask(self, command: Command) -> None:
+        """One that leaves the document alone, so that a frame under way is still good."""
+        self._unanswered = True
+        self.send(command, overtakes=False)
+
+    def go(self, command: Command) -> None:
+        """Pause, and look at another moment."""
+        self.ask(command)
+        self._set_running(False)
+
+    def walk(self, *, forward: bool) -> None:
+        if self.require_finished():
+            self.revision += forward and not self.snapshot.place.rewound
+            self.go(messages.StepNode(forward))
+
+    def change(self, command: Command) -> None:
+        """One that changes what a save would write."""
+        self.send(command)
+        self.revision += 1
+        self._set_running(self.running and not isinstance(command, messages.PAUSING))
+
+    def experiment(self, command: messages.TryFixes | messages.SweepRates) -> None:
+        if self.require_finished():
+            self.go(command)
+            self.experimenting.emit()
+
+    def adopt(self, place: int, document: Document) -> None:
+        """A trial becomes the run, and its document the editor's, as one undo step."""
+        self.change(messages.Adopt(place))
+        self._sent = document
+        self._editor.commit(document)
+
+    @property
+    def arrived(self) -> bool:
+        """Whether `snapshot` is of the moment that was last asked for."""
+        return not (self._unanswered or self._behind)
 
     def require_finished(self) -> bool:
         """Whether the graph can run. If not, `refused` says what stands in the way."""
@@ -114,13 +166,14 @@ class Run(QObject):
         if probe is not None:
             self._watched[watcher] = probe
 
-    def send(self, command: Command) -> None:
+    def send(self, command: Command, *, overtakes: bool = True) -> None:
         if not self.client.alive:
             self.client.start()
             self.client.send(messages.Start(self._sent))
-            self.client.send(self._speed)
+            for setting in self._settings.values():
+                self.client.send(setting)
         self.client.send(command)
-        self._overtaken = self._outdated = True
+        self._overtaken, self._outdated = self._overtaken or overtakes, True
         self._look()
 
     def close(self) -> None:
@@ -129,10 +182,10 @@ class Run(QObject):
 
     def _look(self) -> None:
         ready = self.client.alive and not self._looking and not self._pace.isActive()
-        if ready and (self._outdated or self.training):
+        if ready and (self._outdated or self.training or self._behind or self.snapshot.task):
             self._looking, self._overtaken, self._outdated = True, False, False
             self._asked = self.probes
-            self.client.send(messages.Look(self._asked))
+            self.client.send(messages.Look(self._asked, self._edition))
             self._pace.start()
 
     def _follow_editor(self) -> None:
@@ -159,6 +212,11 @@ class Run(QObject):
                 return
             case Opened(document):
                 self._begin(document)
+            case messages.Paused(reason):
+                self._set_running(False)
+                self._outdated = True
+                self._look()
+                self.paused.emit(reason)
             case Failed(messages.Open):
                 self.opening = False
                 self._follow_editor()
@@ -179,18 +237,35 @@ class Run(QObject):
     def _on_frame(self, frame: Frame) -> None:
         self._looking, self._has_answered = False, True
         if not self._overtaken:
+            before, place = self.snapshot.place, frame.snapshot.place
             kept = {probe: x for probe, x in self.snapshot.seen.items() if probe in self._asked}
             self.snapshot = replace(frame.snapshot, seen=kept | dict(frame.snapshot.seen))
-            if frame.running != self.running:
-                self._set_running(frame.running)
+            self._behind = frame.behind
+            self._unanswered &= self._outdated
+            if not frame.behind:
+                self._take_up(frame)
+            if place.stop and not before.stop:
+                self.walk_began.emit()
+            if place.runs > before.runs > 0:
+                self.branched.emit()
             self.updated.emit()
         self._look()
+
+    def _take_up(self, frame: Frame) -> None:
+        if frame.running != self.running and not self._unanswered:
+            self._set_running(frame.running)
+        if frame.news and not self.opening:
+            self._edition, document = frame.news
+            if document != self._sent:
+                self._sent = document
+                self._editor.show(document)
 
     def _on_death(self) -> None:
         # A worker that never answered would only die again, so it waits for the next command.
         restart, self._has_answered = self._has_answered, False
         self._sent, self.snapshot = self._editor.document, BLANK
-        self._looking = self.opening = False
+        self._looking = self.opening = self._behind = False
+        self._edition = 0
         self._set_running(False)
         self.updated.emit()
         self.lost.emit()

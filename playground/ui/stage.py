@@ -13,9 +13,11 @@ from PySide6.QtWidgets import (
 from playground.ui.canvas.caption import CanvasCaption
 from playground.ui.canvas.view import Canvas
 from playground.ui.context import Context
+from playground.ui.debugger.timeline import Timeline
 from playground.ui.labels import Label, named, rule
 from playground.ui.views.choices import Options
 from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, WeightsPage
+from playground.worker.messages import SetSpeed
 
 SPEEDS = {None: "Flat out"} | {each: f"{each} / s" for each in (300, 100, 30, 10, 3, 1)}
 
@@ -39,7 +41,6 @@ class Stage(QWidget):
         self.tabs, self._stack = named(QTabBar(), "Views"), QStackedWidget()
         self.tabs.setExpanding(False)
         self.tabs.setUsesScrollButtons(False)
-        self.tabs.setProperty("role", "close")
         for title, page in self.pages.items():
             self.tabs.addTab(title)
             self._stack.addWidget(page)
@@ -52,15 +53,21 @@ class Stage(QWidget):
         self.gradients.setToolTip("Show the gradient at each layer in place of its activations.")
         self.speed = Options("Speed", SPEEDS)
         self.speed.setToolTip("How many training steps to take in a second.")
-        _stack(self, self._heading(), rule(), self._stack)
+        self.timeline = Timeline(context)
+        _stack(self, self._heading(), rule(), self._stack, self.timeline)
 
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self.sample.valueChanged.connect(focus.follow)
         self.gradients.toggled.connect(lambda on: focus.set(gradients=on))
-        self.speed.currentIndexChanged.connect(lambda: context.run.set_speed(self.speed.value))
+        self.speed.currentIndexChanged.connect(lambda: context.run.keep(SetSpeed(self.speed.value)))
         for signal in (focus.changed, context.editor.changed):
             signal.connect(self._follow_focus)
+        context.editor.loaded.connect(self._on_load)
         self._follow_focus()
+
+    def _on_load(self) -> None:
+        if self._context.plan.program is None:
+            self.turn_to(self.network)
 
     def _heading(self) -> QWidget:
         heading, theme = QWidget(), self._context.theme

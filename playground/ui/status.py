@@ -3,13 +3,14 @@
 from PySide6.QtWidgets import QStatusBar
 
 from playground.training.devices import CPU
-from playground.training.views import Scores
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
 from playground.ui.labels import Label, Link, Ticker
+from playground.ui.output.parts import button
 from playground.ui.run import Run
-from playground.ui.text import amount, counted, number, tooltip
+from playground.ui.text import briefly, counted, number, tooltip
 from playground.ui.theme import Theme
+from playground.worker.messages import Cancel
 
 
 class StatusBar(QStatusBar):
@@ -23,12 +24,17 @@ class StatusBar(QStatusBar):
         self.health = Link(role="warning")
         self.health.setAccessibleName("Health summary")
         self.health.setToolTip("Click for the evidence, and what to try.")
+        self.cancel = button(
+            "Cancel", "Stop the task that is under way.", lambda: run.send(Cancel())
+        )
+        self.cancel.setFixedHeight(self.fontMetrics().height())
         self.scores = Ticker(role="muted")
         self.setSizeGripEnabled(False)
         self.setContentsMargins(theme.margin, 2, theme.margin, 2)
         # Permanent, because hovering over a menu would otherwise hide them for its status tip.
         self.addPermanentWidget(self._light)
         self.addPermanentWidget(self.progress)
+        self.addPermanentWidget(self.cancel)
         self.addPermanentWidget(self.problems, 1)
         self.addPermanentWidget(self.health, 1)
         self.addPermanentWidget(self.scores)
@@ -62,9 +68,10 @@ class StatusBar(QStatusBar):
         self.health.setText(", ".join(dict.fromkeys(each.title for each in snapshot.findings)))
         self.health.setVisible(bool(snapshot.findings))
         self.problems.setVisible(bool(self._editor.plan.problems or not snapshot.findings))
+        self.cancel.setVisible(snapshot.task is not None)
         scores = snapshot.scores
         self.scores.setText(
-            f"test loss {number(scores.loss)} · {_briefly(scores)}" if scores else ""
+            f"test loss {number(scores.loss)} · {briefly(scores)}" if scores else ""
         )
         self.scores.setToolTip(tooltip("\n".join(scores.phrases())) if scores else "")
         self.scores.setVisible(self._editor.plan.program is not None)
@@ -73,19 +80,15 @@ class StatusBar(QStatusBar):
         run = self._run
         if run.opening:
             return "Opening"
+        place, task = run.snapshot.place, run.snapshot.task
+        if task and not run.training:
+            return f"{task.title}, {task.share:.0%}"
+        if place.stop and not run.running:
+            return f"In the {place.stop.phase.value} phase"
+        if place.rewound and not run.running:
+            return "Rewound" if place.exact else "Rewound, approximately"
         if run.running:
             return "Training" if run.training else "Waiting"
         if run.snapshot.phase:
             return f"Paused after {run.snapshot.phase.value}"
         return "Ready" if self._editor.plan.program else "Unfinished"
-
-
-def _briefly(scores: Scores) -> str:
-    """Without the targets' names, and with several as one range, so that it always fits."""
-    if scores.accuracy is not None:
-        return f"accuracy {scores.accuracy:.1%} (guessing {scores.baseline:.1%})"
-    if len(errors := scores.errors) == 1:
-        return f"error {amount(errors[0].value)} (guessing {amount(errors[0].baseline)})"
-    ratios = [each.value / each.baseline for each in errors if each.baseline]
-    least, most = (number(pick(ratios, default=None), 2) for pick in (min, max))
-    return f"error in {len(errors):,} targets {least} to {most} times a guess's"

@@ -26,6 +26,9 @@ QLabel[role="readout"] {
     background: $card; border: 1px solid $border; border-radius: 4px; padding: 2px;
     font-size: ${small}px;
 }
+QLabel[role="formula"] {
+    background: $card; border-radius: ${radius}px; padding: 6px; font-size: ${compact}px;
+}
 QFrame[role="card"] { background: $card; border: 1px solid $border; border-radius: ${radius}px; }
 QFrame[role="rule"] { background: $border; }
 QFrame[role="popup"] { background: $panel; border: 1px solid $wire; }
@@ -111,10 +114,10 @@ QSlider::groove { height: 4px; background: $hover; border-radius: 2px; }
 QSlider::handle { width: 12px; margin: -4px 0; background: $muted; border-radius: 6px; }
 QSlider::handle:hover, QSlider::handle:focus { background: $accent; }
 QCheckBox { font-size: ${compact}px; padding: 5px 0; }
-QCheckBox::indicator {
+QCheckBox::indicator, QTreeWidget::indicator {
     width: 16px; height: 16px; background: $field; border: 1px solid $wire; border-radius: 4px;
 }
-QCheckBox::indicator:checked {
+QCheckBox::indicator:checked, QTreeWidget::indicator:checked {
     background: $accent; border-color: $accent; image: url("$icons/check.svg");
 }
 QCheckBox::indicator:focus { border-color: $text; }
@@ -131,13 +134,13 @@ QHeaderView::section {
     background: $panel; color: $muted; border: none; padding: 3px; font-size: ${small}px;
 }
 QTextEdit { background: $canvas; border: none; }
+QTextEdit[role="bare"] { background: $panel; }
 
 QTabBar { outline: none; qproperty-drawBase: 0; }
 QTabBar::tab {
-    color: $muted; padding: 8px 2px 6px; margin: 0 4px 0 ${margin}px;
+    color: $muted; padding: 8px 0 6px; margin: 0 0 0 ${margin}px;
     border-bottom: 2px solid transparent;
 }
-QTabBar[role="close"]::tab { margin: 0 0 0 ${margin}px; padding: 8px 0 6px; }
 QTabBar[role="small"] { font-size: ${compact}px; }
 QTabBar[role="small"]::tab { padding: 3px 0; margin: 0 ${margin}px 0 0; }
 QTabBar::tab:hover { color: $text; }

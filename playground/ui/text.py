@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from playground.model.layers import Help
+from playground.training.views import Scores
 
 NOTHING = "–"
 
@@ -92,3 +93,20 @@ def help_tooltip(help: Help) -> str:
 def tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is HTML, so plain text has to be escaped to stay plain."""
     return "".join(f"<div>{html.escape(line)}</div>" for line in text.splitlines())
+
+
+def plain(value: float, digits: int = 5) -> str:
+    """As it would be written on paper, with no trailing zeros."""
+    return _short_exponent(f"{value + 0.0:.{digits}g}")
+
+
+def briefly(scores: Scores, *, baseline: bool = True) -> str:
+    """Without the targets' names, and with several as one range, so that it always fits."""
+    if scores.accuracy is not None:
+        return f"accuracy {scores.accuracy:.1%}" + f" (guessing {scores.baseline:.1%})" * baseline
+    if len(errors := scores.errors) == 1:
+        guessing = f" (guessing {amount(errors[0].baseline)})" * baseline
+        return f"error {amount(errors[0].value)}{guessing}"
+    ratios = [each.value / each.baseline for each in errors if each.baseline]
+    least, most = (number(pick(ratios, default=None), 2) for pick in (min, max))
+    return f"error in {len(errors):,} targets {least} to {most} times a guess's"

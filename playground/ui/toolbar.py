@@ -14,7 +14,7 @@ from playground.ui.theme import Theme
 
 
 class Toolbar(QToolBar):
-    def __init__(self, editor: Editor, actions: Actions, theme: Theme) -> None:
+    def __init__(self, editor: Editor, actions: Actions, step_node: QAction, theme: Theme) -> None:
         super().__init__("Toolbar", movable=False)
         self.setObjectName("Toolbar")
         self.toggleViewAction().setVisible(False)
@@ -27,7 +27,7 @@ class Toolbar(QToolBar):
         self._row.setSpacing(theme.gap)
 
         self._row.addWidget(_train_button(actions.train))
-        for action in (*actions.phases, actions.reset):
+        for action in (*actions.phases, step_node, actions.reset):
             self._row.addWidget(_button(action))
         self.data = SourcePicker(editor)
         self._add_labelled("Data", self.data)

@@ -17,6 +17,12 @@ from playground.ui.data.drops import Drops
 from playground.ui.data.intake import Intake
 from playground.ui.data.menu import DataCommands
 from playground.ui.data.panel import DataPanel
+from playground.ui.debugger.breakpoints import BreakpointsPanel
+from playground.ui.debugger.commands import DebugCommands
+from playground.ui.debugger.explain import ExplainPanel
+from playground.ui.debugger.fixes import FixesPanel
+from playground.ui.debugger.runs import RunsPanel
+from playground.ui.debugger.step import StepPanel
 from playground.ui.docks import BOTTOM, LEFT, RIGHT, Docks, Panel
 from playground.ui.editor import Editor
 from playground.ui.files import Files
@@ -73,15 +79,20 @@ class MainWindow(QMainWindow):
         self.training = TrainingPanel(editor, theme)
         self.costs = CostsPanel(editor, theme)
         self.problems = ProblemsPanel(editor, theme)
+        self.step, self.explain = StepPanel(context), ExplainPanel(context)
+        self.runs, self.fixes = RunsPanel(context), FixesPanel(context)
+        self.breakpoints = BreakpointsPanel(context)
         self.status = StatusBar(editor, run, theme)
         actions = Actions(self, editor, run, self.files, self.library, self.canvas, theme)
         self.devices, self.search = actions.devices, actions.search
-        self.toolbar = Toolbar(editor, actions, theme)
+        self._debugging = DebugCommands(actions.run_menu, context, preferences)
+        self.toolbar = Toolbar(editor, actions, self._debugging.step_node, theme)
 
         self._lay_out(preferences)
         self._finish_menus(actions)
         self._wire()
         self._wire_data()
+        self._wire_debugger()
         self._show_title()
         self.canvas.setFocus()
 
@@ -100,9 +111,14 @@ class MainWindow(QMainWindow):
             Panel("Code", self.code, RIGHT, "Ctrl+4"),
             Panel("Training", self.training, RIGHT, "Ctrl+5"),
             Panel("Costs", self.costs, RIGHT, "Ctrl+6"),
+            Panel("Step", self.step, RIGHT, "Ctrl+Shift+T", open=False),
             Panel("Problems", self.problems, BOTTOM, "Ctrl+7", open=False),
             Panel("Health", self.health, BOTTOM, "Ctrl+Shift+H", open=False),
             Panel("Pinned", self.pinned, BOTTOM, "Ctrl+Shift+I", open=False),
+            Panel("Explain", self.explain, BOTTOM, "Ctrl+Shift+X", open=False),
+            Panel("Runs", self.runs, BOTTOM, "Ctrl+Shift+R", open=False),
+            Panel("Fixes", self.fixes, BOTTOM, "Ctrl+Shift+F", open=False),
+            Panel("Breakpoints", self.breakpoints, BOTTOM, "Ctrl+Shift+B", open=False),
         )
         self.docks = Docks(self, panels, self.theme, preferences)
         for window in (self, *(self.docks[panel.view] for panel in panels)):
@@ -136,6 +152,18 @@ class MainWindow(QMainWindow):
     def _show_pins(self) -> None:
         dock = self.docks[self.pinned]
         (dock.bring_forward if self.focus.pins else dock.close)()
+
+    def _wire_debugger(self) -> None:
+        self.focus.asked.connect(self.docks[self.explain].bring_forward)
+        self.run.experimenting.connect(self.docks[self.fixes].bring_forward)
+        self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
+        self.run.paused.connect(self.toast.say)
+        self.run.walk_began.connect(self.docks[self.step].bring_forward)
+        self.run.branched.connect(self._show_branch)
+
+    def _show_branch(self) -> None:
+        self.docks[self.runs].show_behind()
+        self.toast.say("This is a new run. The old one is kept in Runs, and dashed in the plots.")
 
     def _wire_data(self) -> None:
         self._drops.dropped.connect(self.intake.receive)

@@ -211,7 +211,7 @@ class Frame:
     running: bool
     snapshot: Snapshot
     behind: bool = False
-    """Whether commands that came before its `Look` are still waiting."""
+    """Whether commands that came before its `Look` have yet to take their full effect."""
     news: tuple[int, Document] | None = None
     """An edition and its document, if going to another moment or run has changed that."""
 

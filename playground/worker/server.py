@@ -232,7 +232,7 @@ class Server:
             self._edition += 1
         self._document = document
         news = None if look.edition == self._edition else (self._edition, document)
-        return m.Frame(self._running, snapshot, bool(self._waiting), news)
+        return m.Frame(self._running, snapshot, bool(self._waiting or self._task), news)
 
     def _attempt(self, command: type | None, action: Callable[[], R]) -> R | m.Failed:
         try:

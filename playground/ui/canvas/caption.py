@@ -29,18 +29,16 @@ class CanvasCaption(QWidget):
     def _describe(self) -> None:
         snapshot, plan = self._context.run.snapshot, self._context.plan
         sample, flow, words = snapshot.answer(Thumbnails), snapshot.answer(Flow), []
-        if sample:
+        if sample and sample.row is not None:
+            words.append(f"Sample {sample.row} of the batch, as far as the step has got.")
+        elif sample:
             whose = "your own sample" if sample.index is None else f"test sample {sample.index}"
-            if sample.label is not None and sample.label < len(plan.data.classes):
-                whose += (
-                    f" ({plan.data.classes[sample.label]}{', in green' * (not sample.gradients)})"
-                )
-            words.append(
-                f"Cards show the {'gradients' if sample.gradients else 'outputs'} for {whose}."
-            )
+            if sample.index is not None and sample.label in range(len(plan.data.classes)):
+                whose += f", which is {plan.data.classes[sample.label or 0]!r}"
+            words.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {whose}.")
         if flow and (norms := list(filter(isfinite, flow.wires.values()))):
             low, high = number(min(norms), 2), number(max(norms), 2)
-            words.append(f"Wires widen with their gradient's norm, from {low} to {high}.")
+            words.append(f"Wire width: gradient norm, {low} to {high}.")
         self.words.setText(" ".join(words))
 
     def _numbers(self) -> Columns:

@@ -118,6 +118,7 @@ class Move(Gesture):
         layer = held.face.layer if isinstance(held, NodeItem) else None
         self._loose = len(ids) == 1 and not self._wires and layer and layer.inputs and layer.outputs
         self._onto: Wire | None = None
+        self.on_click: Callable[[], object] | None = None
 
     def drag(self, point: QPointF) -> None:
         (x, y), shift = self._corners[self._held.id], point - self.start
@@ -138,6 +139,8 @@ class Move(Gesture):
     def finish(self, point: QPointF) -> None:
         if not self.dragging:
             self.editor.select(Selection.of(self.editor.graph, [self._held.id]))
+            if self.on_click:
+                self.on_click()
             return
         before = self.editor.document
         if self._onto:

@@ -49,7 +49,8 @@ class NodeItem(Card):
     def __init__(self, id: int, face: Face, lettering: Lettering) -> None:
         super().__init__(id, lettering)
         self.thumbnail = Thumbnail(_BODY, lettering, self)
-        self.finding = ""
+        self.finding = self.way = ""
+        self.breaks = False
         self._fits: Mapping[Port, Fit] = {}
         self._hovered: Port | QRectF | None = None
         self._lay_out(face)
@@ -63,9 +64,15 @@ class NodeItem(Card):
         self.thumbnail.display(content, gradient)
         self._show_thumbnail()
 
-    def show_finding(self, title: str) -> None:
-        if title != self.finding:
-            self.finding = title
+    def show_tags(self, finding: str, way: str) -> None:
+        """`way` is that of a walk that stands here."""
+        if (finding, way) != (self.finding, self.way):
+            self.finding, self.way = finding, way
+            self.update()
+
+    def show_breakpoint(self, breaks: bool) -> None:
+        if breaks != self.breaks:
+            self.breaks = breaks
             self.update()
 
     def end(self, port: Port) -> End:
@@ -167,16 +174,22 @@ class NodeItem(Card):
         elif not self.thumbnail.isVisible():
             self._paint_facts(painter)
         self._paint_ports(painter)
-        if self.finding:
-            self._paint_finding(painter)
+        if self.way or self.finding:
+            self._paint_tag(
+                painter, self.way or self.finding, theme.accent if self.way else theme.warning
+            )
+        if self.breaks:
+            painter.setPen(QPen(QColor(theme.canvas), 1.5))
+            painter.setBrush(QColor(theme.error))
+            painter.drawEllipse(QPointF(-1, 12), 6, 6)
 
-    def _paint_finding(self, painter: QPainter) -> None:
+    def _paint_tag(self, painter: QPainter, text: str, colour: str) -> None:
         tag = QRectF(4, 4 - _TAG, WIDTH - 8, _TAG)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(self.theme.warning))
+        painter.setBrush(QColor(colour))
         painter.drawRoundedRect(tag, _TAG / 2, _TAG / 2)
         line = tag.adjusted(3, 0, -3, 0)
-        _write(painter, line, self.finding, self.lettering.message, self.theme.panel, _CENTRE)
+        _write(painter, line, text, self.lettering.message, self.theme.panel, _CENTRE)
 
     def _paint_facts(self, painter: QPainter) -> None:
         face, theme, lettering = self.face, self.theme, self.lettering

@@ -7,6 +7,7 @@ from math import isfinite
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
+from playground.debugging.record import Stop
 from playground.model.document import Node, Port, Wire
 from playground.model.fitting import Fit
 from playground.model.layers import Input, Loss, Output, format_shape
@@ -22,6 +23,7 @@ from playground.ui.canvas.node import Face, NodeItem
 from playground.ui.canvas.note import NoteItem
 from playground.ui.canvas.thumbnail import Content, contents, gradient_shares, score
 from playground.ui.canvas.wire import WireItem
+from playground.ui.debugger.step import WAYS
 from playground.ui.editor import Editor, Selection
 from playground.ui.theme import Theme
 
@@ -112,23 +114,24 @@ class GraphScene(QGraphicsScene):
         self._snapshot, editor = snapshot, self.editor
         if (sample := snapshot.answer(Thumbnails)) is not self._sample:
             self._sample = sample
-            self._contents = contents(editor.plan, editor.path, sample, self.theme)
+            self._contents = contents(editor.plan, editor.path, sample)
         shown, gradients = self._contents, gradient_shares(editor.path, snapshot)
         if sample and editor.plan.program and not editor.path:
             shown[editor.plan.program.loss.node.id] = score(snapshot)
         for id, item in self.nodes.items():
             if id in shown or item.thumbnail.content is not None:
                 item.display(shown.get(id), gradients.get(id))
-        self._show_findings(snapshot.findings)
+        self._show_tags(snapshot.findings, snapshot.place.stop)
         self._show_flow(snapshot.answer(Flow))
 
-    def _show_findings(self, findings: Sequence[Finding]) -> None:
+    def _show_tags(self, findings: Sequence[Finding], stop: Stop | None) -> None:
         """A block is marked for the layers inside it."""
         opened = self.editor.path
         inside = (x for x in reversed(findings) if x.path[: len(opened)] == opened)
         titles = {id: x.title for x in inside for id in x.path[len(opened) :][:1]}
         for id, item in self.nodes.items():
-            item.show_finding(titles.get(id, ""))
+            here = stop and stop.path[: len(opened) + 1] == (*opened, id)
+            item.show_tags(titles.get(id, ""), WAYS[stop.phase] if stop and here else "")
 
     def _show_flow(self, flow: Currents | None) -> None:
         if flow is self._flow:

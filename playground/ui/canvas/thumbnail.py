@@ -5,23 +5,26 @@ from dataclasses import dataclass
 from math import hypot, isfinite
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyleOptionGraphicsItem, QWidget
 
 from playground.model.document import Path
 from playground.model.plan import Plan
 from playground.probes.parameters import Rows
+from playground.probes.pictures import Picture
 from playground.probes.sample import Sample
 from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.lettering import Lettering
 from playground.ui.colours import colour_image, signed_image
+from playground.ui.plots.cells import Cells
 from playground.ui.text import number
-from playground.ui.theme import Theme
 from playground.ui.views.portraits import fitted
 
 _BAR = 4.0
 _CAPTION = 17.0
+_FINE = 100.0
+"""The canvas can be zoomed, so its pictures are never condensed."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,15 @@ class Score:
     caption: str
 
 
-Content = QImage | Probabilities | Score | None
+Content = QImage | Picture | Probabilities | Score | None
 
 
-def contents(plan: Plan, opened: Path, sample: Sample | None, theme: Theme) -> dict[int, Content]:
+def contents(plan: Plan, opened: Path, sample: Sample | None) -> dict[int, Content]:
     """What each node of the graph at `opened` shows of a sample, by id."""
     if sample is None:
         return {}
     shown: dict[int, Content] = {
-        path[-1]: signed_image(picture, theme)
+        path[-1]: picture
         for path, picture in sample.pictures.items()
         if path[:-1] == opened and path in plan.steps
     }
@@ -97,11 +100,45 @@ class Thumbnail(QGraphicsRectItem):
             self.content, self.gradient = content, gradient
             self.update()
 
+    @property
+    def _area(self) -> QRectF:
+        return self.rect().adjusted(0, 0, 0, -2.5 * _BAR)
+
+    def _cells(self, picture: Picture) -> Cells:
+        """The pixels of an image stay square, and anything else fills the room."""
+        rows, columns = picture.index.shape
+        area = fitted(QSizeF(columns, rows), self._area) if len(picture.shape) == 3 else self._area
+        return Cells(picture, area, _FINE)
+
+    def index_at(self, point: QPointF) -> tuple[int, ...] | None:
+        """Within one sample, of the number that is drawn at a point of the scene."""
+        point, area = self.mapFromScene(point), self._area
+        match self.content:
+            case Picture() as picture if found := self._cells(picture).element_at(
+                point, picture.shape
+            ):
+                return found[0]
+            case Probabilities(values) if area.contains(point):
+                return (
+                    min(
+                        len(values) - 1, int((point.x() - area.left()) / area.width() * len(values))
+                    ),
+                )
+            case Score() if area.contains(point):
+                return ()
+        return None
+
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
     ) -> None:
-        area = self.rect().adjusted(0, 0, 0, -2.5 * _BAR)
+        area = self._area
         match self.content:
+            case Picture():
+                cells = self._cells(self.content)
+                painter.drawImage(cells.area, signed_image(self.content, self._theme))
+                if self.lettering.legible:
+                    painter.setFont(self.lettering.message)
+                    cells.write_values(painter, self._theme)
             case QImage():
                 painter.drawImage(fitted(QSizeF(self.content.size()), area), self.content)
             case Probabilities():

@@ -6,6 +6,8 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication, QLineEdit
 
+from playground.debugging.record import Stop
+from playground.explain.subjects import Activation
 from playground.model import layout
 from playground.model.building import Spot
 from playground.model.document import Node
@@ -43,7 +45,8 @@ class Canvas(Viewport):
 
     def __init__(self, editor: Editor, run: Run, focus: Focus, theme: Theme) -> None:
         super().__init__(editor, theme)
-        self.run = run
+        self.run, self._focus = run, focus
+        self._stop: Stop | None = None
         self.snapping = False
         self.minimap, self.breadcrumb = Minimap(self), Breadcrumb(self)
         self.callout, self.prompts = Callout(self), Prompts(self)
@@ -61,6 +64,8 @@ class Canvas(Viewport):
             signal.connect(self.fit_readably)
         for signal in (editor.changed, editor.selection_changed):
             signal.connect(self._describe_selection)
+        for signal in (focus.breakpoints_changed, editor.scope_changed):
+            signal.connect(self._show_breakpoints)
         editor.revealed.connect(self._reveal)
         WhileShown(self, self._show_snapshot, run.updated)
         for probe in (Rows(trends=True), Flow()):
@@ -180,9 +185,24 @@ class Canvas(Viewport):
         if isinstance(card, NodeItem) and card.has_button_at(point):
             editor.select(under)
             return Click(self, point, partial(self.mend, editor.graph.by_id[card.id]))
+        subject = self._number_at(card, point) if editor.selection == under else None
         if not card.selected:
             editor.select(under)
-        return Move(self, point, card, self.snap, self.callout)
+        move = Move(self, point, card, self.snap, self.callout)
+        move.on_click = partial(self._focus.explain, subject) if subject else None
+        return move
+
+    def _number_at(self, card: Card, point: QPointF) -> Activation | None:
+        sample, path = self.run.snapshot.answer(Thumbnails), (*self.editor.path, card.id)
+        if not (sample and isinstance(card, NodeItem) and card.thumbnail.isVisible()):
+            return None
+        if (index := card.thumbnail.index_at(point)) is None:
+            return None
+        if not index:
+            return Activation(path, ())
+        if sample.row is not None:
+            return Activation(path, (sample.row, *index), path in sample.backward)
+        return Activation(path, (0, *index), sample.gradients, pick=self._focus.pick)
 
     def _finish(self, point: QPointF) -> None:
         if gesture := self._gesture:
@@ -284,4 +304,13 @@ class Canvas(Viewport):
         self.setAccessibleDescription(". ".join(filter(None, words)))
 
     def _show_snapshot(self) -> None:
+        stop, before = self.run.snapshot.place.stop, self._stop
+        self._stop = stop
+        if stop and stop != before and stop.path in self.editor.plan.steps:
+            self.editor.reveal(stop.path)
         self.graph.show_snapshot(self.run.snapshot)
+
+    def _show_breakpoints(self) -> None:
+        paths = {each.path for each in self._focus.breakpoints if isinstance(each, Stop)}
+        for id, item in self.graph.nodes.items():
+            item.show_breakpoint((*self.editor.path, id) in paths)

@@ -11,6 +11,7 @@ from playground.ui.output.parts import button
 from playground.ui.panels.fields import Page
 from playground.ui.showing import WhileShown
 from playground.ui.text import counted
+from playground.worker.messages import TryFixes
 
 _MOST_LISTED = 12
 
@@ -26,10 +27,13 @@ class FindingCard(QFrame):
             Label(role="caption", wrap=True),
         )
         self.reveal = button("Show", "Select the layer.", self._reveal)
+        tip = "Train the likely remedies side by side, and compare them."
+        self.fix = button("Try Fixes", tip, self._try_fixes, "repair")
         self.setProperty("role", "card")
         self.heading = QHBoxLayout()
         self.heading.addWidget(self.title, 1)
         self.heading.addWidget(self.reveal)
+        self.heading.addWidget(self.fix)
         column = QVBoxLayout(self)
         column.setContentsMargins(theme.margin - 2, theme.gap, theme.margin - 2, theme.gap)
         column.setSpacing(2)
@@ -42,6 +46,10 @@ class FindingCard(QFrame):
         self.title.setText(finding.title)
         self.evidence.setText(f"At step {finding.step:,}: {finding.evidence}")
         self.advice.setText(finding.advice)
+
+    def _try_fixes(self) -> None:
+        if self.finding:
+            self._context.run.experiment(TryFixes(self.finding.ailment))
 
     def _reveal(self) -> None:
         if self.finding and self.finding.path in self._context.plan.steps:

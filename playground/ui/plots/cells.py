@@ -17,7 +17,7 @@ from playground.model.layers import Shape
 from playground.probes.pictures import Picture
 from playground.ui.colours import signed_image
 from playground.ui.plots.axes import write
-from playground.ui.text import number
+from playground.ui.text import plain
 from playground.ui.theme import Scheme
 
 Cell = tuple[int, int]
@@ -53,11 +53,12 @@ class Cells:
     def write_values(self, painter: QPainter, theme: Scheme) -> None:
         """In each cell, if cells are large enough."""
         size = self.rectangle((0, 0)).size()
+        digits = 4 if size.width() >= 70 else 2
         if size.width() >= 44 and size.height() >= 14:
             for row, column in np.argwhere(self.picture.index >= 0).tolist():
                 value = float(self.picture.values[row, column])
                 colour = theme.panel if abs(value) > 0.6 * self.picture.limit else theme.text
-                write(painter, self.rectangle((row, column)), number(value, 2), colour)
+                write(painter, self.rectangle((row, column)), plain(value, digits), colour)
 
     def at(self, point: QPointF) -> Cell | None:
         """A gap between tiles counts as the cell before it."""

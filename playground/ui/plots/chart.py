@@ -1,7 +1,7 @@
 """One live plot of several curves over steps."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
@@ -35,15 +35,16 @@ Colouring = Callable[[Theme, int], Sequence[str]]
 class Line:
     """A curve, smoothed, over a faint trace of its raw values."""
 
-    def __init__(self, colour: str) -> None:
+    def __init__(self, colour: str, *, dashed: bool = False) -> None:
         faint = QColor(colour)
         faint.setAlpha(_SPREAD_ALPHA)
         self.spread = pg.PlotCurveItem(pen=pg.mkPen(faint), connect="finite")
         self.spread.setZValue(-0.1)
         # Pens stay one pixel wide: antialiasing anything wider costs more than twice as much.
-        self.mean = pg.PlotCurveItem(pen=pg.mkPen(colour), connect="finite", antialias=True)
+        pen = pg.mkPen(colour, dash=[4, 3] if dashed else None)
+        self.mean = pg.PlotCurveItem(pen=pen, connect="finite", antialias=True)
         self.dots = pg.ScatterPlotItem(size=4, pen=None, brush=colour)
-        self.items = (self.spread, self.mean, self.dots)
+        self.items = (self.mean,) if dashed else (self.spread, self.mean, self.dots)
 
     def show(self, steps: NDArray[Any], mean: NDArray[Any], extremes: NDArray[Any]) -> None:
         """`extremes` are the least and the greatest behind each point, in turn."""
@@ -55,6 +56,15 @@ class Line:
         self.dots.setVisible(bool(few))
         if few:
             self.dots.setData(steps[drawn], mean[drawn])
+
+
+class Ghost(NamedTuple):
+    """A curve of another run. Without a colour, it has that of the curve that it is `like`."""
+
+    curve: Curve
+    like: str = ""
+    colour: str = ""
+    listed: bool = False
 
 
 class Chart(QWidget):
@@ -80,6 +90,7 @@ class Chart(QWidget):
         self.crosshair, self.readout = pg.InfiniteLine(), Label(role="readout")
         self._colours, self._axis, self._theme = colours, axis, theme
         self._curves: Mapping[str, Curve] = {}
+        self._ghosts: Mapping[str, Ghost] = {}
         self._total = 0
         self._scales: dict[str, Scale] = {}
         self._grip: float | None = None
@@ -121,10 +132,26 @@ class Chart(QWidget):
             self._replace_lines()
         self._draw()
 
+    def show_ghosts(self, ghosts: Mapping[str, Ghost]) -> None:
+        if ghosts or self._ghosts:
+            self._ghosts = ghosts
+            self._replace_lines()
+            self._draw()
+
+    @property
+    def _every(self) -> dict[str, Curve]:
+        return {name: ghost.curve for name, ghost in self._ghosts.items()} | dict(self._curves)
+
+    def _hides(self, name: str) -> bool:
+        ghost = self._ghosts.get(name)
+        return name in self.legend.hidden or (
+            ghost is not None and ghost.like in self.legend.hidden
+        )
+
     def numbers(self) -> Columns:
         rows = [
             (name, *row)
-            for name, curve in self._curves.items()
+            for name, curve in self._every.items()
             for row in np.column_stack([curve.steps, curve.low, curve.mean, curve.high]).tolist()
         ]
         names = "series", "step", "least", "mean", "greatest"
@@ -133,10 +160,11 @@ class Chart(QWidget):
     def _draw(self) -> None:
         if not self.isVisible():
             return
+        curves = self._every
         across, reach, seen = self._axis.scale, self._axis.reach, [np.empty(0)]
         for name, line in self.lines.items():
-            curve = self._curves[name]
-            count = 0 if name in self.legend.hidden else len(curve.steps)
+            curve = curves[name]
+            count = 0 if self._hides(name) else len(curve.steps)
             steps, mean = curve.steps[:count], self._heights(curve.mean[:count])
             extremes = self._heights(np.column_stack((curve.low, curve.high))[:count].ravel())
             line.show(steps, smoothed(steps, mean, reach), extremes)
@@ -151,8 +179,9 @@ class Chart(QWidget):
         lines = []
         if step is not None:
             self.crosshair.setValue(step)
-            for name in evenly([x for x in self.lines if x not in self.legend.hidden], _MOST_READ):
-                if len((curve := self._curves[name]).steps):
+            curves, near = self._every, 0.05 * self._axis.scale.length
+            for name in evenly([x for x in self.lines if not self._hides(x)], _MOST_READ):
+                if len((curve := curves[name]).steps) and step < curve.steps[-1] + near:
                     at = np.abs(curve.steps - step).argmin()
                     lines.append(f"{name}  {number(curve.mean[at], 4)}")
         self.readout.setVisible(bool(lines))
@@ -226,9 +255,13 @@ class Chart(QWidget):
         drawn = evenly(list(self._curves), MOST_LAYERS)
         colours = dict(zip(drawn, self._colours(self._theme, len(drawn)), strict=False))
         self.lines = {name: Line(colour) for name, colour in colours.items()}
+        for name, ghost in self._ghosts.items():
+            if name not in self.lines and (colour := ghost.colour or colours.get(ghost.like)):
+                self.lines[name] = Line(colour, dashed=True)
+        listed = {name: ghost.colour for name, ghost in self._ghosts.items() if ghost.listed}
         for item in (*(x for line in self.lines.values() for x in line.items), self.crosshair):
             self.plot.addItem(item, ignoreBounds=True)
-        self.legend.show_names(colours, self._total)
+        self.legend.show_names(colours | listed, self._total + len(listed))
 
 
 def _plot_widget(theme: Theme) -> Any:
@@ -240,7 +273,7 @@ def _plot_widget(theme: Theme) -> Any:
     for side in ("left", "bottom"):
         axis = plot.getAxis(side)
         axis.setPen(QColor(Qt.GlobalColor.transparent))
-        axis.setStyle(tickFont=theme.font(theme.small), tickLength=0)
+        axis.setStyle(tickFont=theme.font(theme.small), tickLength=0, textFillLimits=[(0, 10)])
     # The labels at the ends of the scale reach past the axis, and would be left out of a low plot.
     plot.getAxis("left").setStyle(hideOverlappingLabels=False)
     plot.getPlotItem().layout.setContentsMargins(1, 4, 1, 1)

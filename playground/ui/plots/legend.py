@@ -33,7 +33,7 @@ class Legend(PointedAt):
     def show_names(self, colours: Mapping[str, str], total: int) -> None:
         """`total` also counts the curves that are not drawn."""
         self.colours, whole = colours, len(colours) == total
-        self.summary = counted(total, "layer") if whole else f"{len(colours)} of {total:,}"
+        self.summary = counted(total, "curve") if whole else f"{len(colours)} of {total:,}"
         self.update()
 
     @property

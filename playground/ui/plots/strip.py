@@ -1,18 +1,19 @@
 """The plots under the canvas: those of the run, and those of pinned weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QVBoxLayout, QWidget
 
 from playground.probes.curves import Curves, CurveSet, Pinned, PinnedCurves
+from playground.probes.runs import Overlay, Overlays
 from playground.training.history import Pin
-from playground.ui.colours import layer_colours
+from playground.ui.colours import layer_colours, run_colour
 from playground.ui.context import Context
 from playground.ui.labels import ElidedLabel, Label, named
 from playground.ui.output.parts import button
-from playground.ui.plots.chart import Chart
+from playground.ui.plots.chart import Chart, Ghost
 from playground.ui.plots.steps import StepAxis
 from playground.ui.showing import Watch, WhileShown
 
@@ -92,6 +93,36 @@ class PlotStrip(_Strip):
         self._watch = Watch(
             self, context.run, lambda: Curves(self.points, axis.span), self._show, axis.changed
         )
+        self._others = Watch(
+            self, context.run, lambda: Overlays(self.points, axis.span, context.focus.hidden_runs),
+            self._show_others, axis.changed, context.focus.changed,
+        )  # fmt: skip
+        theme.changed.connect(lambda: self._show_others(self._others.value))
+
+    def _show_others(self, others: Sequence[Overlay] | None) -> None:
+        """Every run's losses and accuracy, but only the latest one's layers."""
+        theme, open_run = self._context.theme, self._context.run.snapshot.place.run
+        losses, accuracies = dict[str, Ghost](), dict[str, Ghost]()
+        layers = dict[str, Ghost](), dict[str, Ghost]()
+        for other in others or ():
+            own, curves = other.number == open_run, other.curves
+            name, colour = ("later", "") if own else (other.name, run_colour(theme, other.number))
+            name = f"{name} #{other.number}" if name in (*losses, "train", "test") else name
+            losses[name] = Ghost(curves.train_loss, "train", colour, not own)
+            losses[f"{name}, test"] = Ghost(curves.test_loss, "test", colour)
+            accuracies[name] = Ghost(curves.test_accuracy, "test", colour, not own)
+            first, second = (
+                {f"{name}, {layer}": Ghost(curve, layer) for layer, curve in table.items()}
+                for table in (curves.gradient_norm, curves.update_ratio)
+            )
+            layers = first, second
+        self._reach_the_end()
+        for chart, ghosts in zip(self.charts, (losses, accuracies, *layers), strict=True):
+            chart.show_ghosts(ghosts)
+
+    def _reach_the_end(self) -> None:
+        ends = (other.steps for other in self._others.value or ())
+        self.axis.last = max([self._watch.step, *ends])
 
     def _choose_charts(self) -> None:
         classifies = self._context.plan.classifies
@@ -101,7 +132,7 @@ class PlotStrip(_Strip):
         self.updates.setVisible(not wanted)
 
     def _show(self, curves: CurveSet | None) -> None:
-        self.axis.last = self._watch.step
+        self._reach_the_end()
         if curves is None:
             for chart in self.charts:
                 chart.show_curves({})

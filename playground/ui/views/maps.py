@@ -9,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, SignalInstance
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QSpinBox
 
+from playground.explain.subjects import Activation
 from playground.export.predictions import Columns
 from playground.probes.pictures import Picture
 from playground.probes.sample import MOST_MAPS, Attention, AttentionMaps, FeatureMaps, Maps, States
@@ -123,6 +124,11 @@ class FeatureMapView(_OfLayer[Maps]):
             return None
         return f"{self._kind.capitalize()} {list(found[0])}: {number(found[1], 5, signed=True)}"
 
+    def click(self, answer: Maps, point: QPointF, *, double: bool) -> None:
+        found, focus = _element(self.tiles(answer, self.room), answer, point), self.focus
+        if found and (path := self.context.watched_layer):
+            focus.explain(Activation(path, (0, *found[0]), focus.gradients, pick=focus.pick))
+
     def numbers(self, answer: Maps) -> Columns:
         return _listed(answer, self._kind)
 
@@ -219,6 +225,17 @@ class StateView(_OfLayer[Mapping[str, Picture]]):
                 (step, feature), value = found[0], number(found[1], 5, signed=True)
                 return f"{title}, step {step}, feature {feature}: {value}"
         return None
+
+    def click(self, answer: Mapping[str, Picture], point: QPointF, *, double: bool) -> None:
+        """The cell is inside the layer, so a click on it asks about the state that it leads to."""
+        for title, strip in self._strips(answer).items():
+            if (found := strip.element_at(point, strip.picture.shape)) and (
+                path := self.context.watched_layer
+            ):
+                port = None if title in ("State", "Cell") else 0
+                self.focus.explain(
+                    Activation(path, (0, *found[0]), "Gradient" in title, port, self.focus.pick)
+                )
 
     def numbers(self, answer: Mapping[str, Picture]) -> Columns:
         rows = [

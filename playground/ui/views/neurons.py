@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from playground.explain.subjects import Activation
 from playground.export.predictions import Columns
 from playground.probes.pictures import Picture
 from playground.probes.plane import NeuronLayer, Neurons, Wiring, dense_groups
@@ -195,7 +196,7 @@ class NeuronView(View[Wiring]):
 
     def click(self, answer: Wiring, point: QPointF, *, double: bool) -> None:
         if found := self._neuron_at(self.columns(answer), point):
-            self.context.editor.reveal(found[0].layer.path)
+            self.focus.explain(Activation(found[0].layer.path, (0, found[1]), pick=self.focus.pick))
         elif (link := self._link_at(answer, point)) and (spec := answer.layers[link[0]].weight):
             self.focus.choose(Pin(spec.key, link[1:]), answer.part, pin=double)
 

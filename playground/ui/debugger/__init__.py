@@ -1,0 +1,1 @@
+"""The panels for stepping, explaining, rewinding and comparing."""

@@ -1,0 +1,141 @@
+"""The Runs panel: every branch of the project, with its score and how it differs."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QHeaderView,
+    QInputDialog,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from playground.model.edits import MAX_NAME_LENGTH
+from playground.probes.runs import Summaries, Summary
+from playground.ui import dialogs
+from playground.ui.colours import chip, run_colour
+from playground.ui.context import Context
+from playground.ui.labels import named
+from playground.ui.output.parts import button
+from playground.ui.showing import Watch
+from playground.ui.text import NOTHING, briefly, number, tooltip
+from playground.worker.messages import DeleteRun, RenameRun, SwitchRun
+
+NAME, STEPS, LOSS, SCORE, DIFFERENCE = range(5)
+_HEADINGS = "Run", "Steps", "Test loss", "Score", "How it differs from the open run"
+
+
+class RunsPanel(QWidget):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context, theme = context, context.theme
+        self._runs: tuple[Summary, ...] = ()
+        self.list = named(QTreeWidget(), "Runs")
+        self.list.setRootIsDecorated(False)
+        self.list.setWordWrap(True)
+        self.list.setFont(theme.font(theme.compact))
+        self.list.setHeaderLabels(_HEADINGS)
+        self.list.setToolTip("A ticked run is drawn in the plots, with dashes.")
+        self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.list.header().setSectionResizeMode(DIFFERENCE, QHeaderView.ResizeMode.Stretch)
+        self.open = button("Open", "Look at this run, and go on with it.", self._open, "small")
+        self.rename = button("Rename…", "Give this run a name.", self._rename, "small")
+        self.delete = button("Delete…", "Forget this run.", self._delete, "small")
+        buttons, row = QVBoxLayout(), QHBoxLayout(self)
+        for each in (self.open, self.rename, self.delete):
+            buttons.addWidget(each)
+        buttons.addStretch()
+        row.setContentsMargins(theme.margin, 0, theme.margin, 2)
+        row.addWidget(self.list, 1)
+        row.addLayout(buttons)
+        self.list.itemActivated.connect(self._open)
+        self.list.itemChanged.connect(self._follow_ticks)
+        self.list.currentItemChanged.connect(self._enable)
+        Watch(self, context.run, Summaries, self._show)
+        theme.changed.connect(lambda: self._show(self._runs))
+
+    def _items(self) -> list[QTreeWidgetItem]:
+        root = self.list.invisibleRootItem()
+        return [item for at in range(root.childCount()) if (item := root.child(at))]
+
+    @property
+    def _chosen(self) -> Summary | None:
+        at = self.list.currentIndex().row()
+        return self._runs[at] if 0 <= at < len(self._runs) else None
+
+    def _show(self, runs: tuple[Summary, ...] | None) -> None:
+        runs, theme = runs or (), self._context.theme
+        self.list.blockSignals(True)
+        if [each.number for each in runs] != [each.number for each in self._runs]:
+            self.list.clear()
+            self.list.addTopLevelItems([QTreeWidgetItem() for _ in runs])
+        self._runs = runs
+        for item, run in zip(self._items(), runs, strict=True):
+            scores = (
+                (number(run.scores.loss), briefly(run.scores, baseline=False))
+                if run.scores
+                else (NOTHING,) * 2
+            )
+            texts = run.name, f"{run.steps:,}", *scores, run.difference or "This is the open run."
+            for column, text in enumerate(texts):
+                item.setText(column, text)
+            item.setToolTip(DIFFERENCE, tooltip(run.difference.replace(". ", ".\n")))
+            item.setFont(NAME, theme.font(theme.compact, bold=not run.difference))
+            item.setIcon(
+                NAME, chip(run_colour(theme, run.number) if run.difference else theme.accent, 9, 3)
+            )
+            shown = (
+                Qt.CheckState.Unchecked
+                if run.number in self._context.focus.hidden_runs
+                else Qt.CheckState.Checked
+            )
+            item.setData(NAME, Qt.ItemDataRole.CheckStateRole, shown if run.difference else None)
+            if not (run.difference or self._chosen):
+                self.list.setCurrentItem(item)
+        self.list.blockSignals(False)
+        self._enable()
+
+    def _enable(self) -> None:
+        chosen = self._chosen
+        self.open.setEnabled(bool(chosen and chosen.difference))
+        self.rename.setEnabled(chosen is not None)
+        self.delete.setEnabled(chosen is not None and len(self._runs) > 1)
+
+    def _follow_ticks(self) -> None:
+        pairs = zip(self._runs, self._items(), strict=True)
+        off = (
+            run.number
+            for run, x in pairs
+            if run.difference and x.checkState(NAME) != Qt.CheckState.Checked
+        )
+        self._context.focus.set(hidden_runs=frozenset(off))
+
+    def _open(self) -> None:
+        if run := self._chosen:
+            self._context.run.change(SwitchRun(run.number))
+
+    def _rename(self) -> None:
+        if run := self._chosen:
+
+            def rename(name: str) -> None:
+                if name := name.strip()[:MAX_NAME_LENGTH]:
+                    self._context.run.change(RenameRun(run.number, name))
+
+            dialog = QInputDialog(self.window())
+            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            dialog.setWindowTitle("Rename the Run")
+            dialog.setLabelText("Name")
+            dialog.setTextValue(run.name)
+            dialog.textValueSelected.connect(rename)
+            dialog.open()
+
+    def _delete(self) -> None:
+        if run := self._chosen:
+            answers = {dialogs.Button.Yes: lambda: self._context.run.change(DeleteRun(run.number))}
+            dialogs.ask(
+                self.window(),
+                f"Delete {run.name}?",
+                "Its weights and curves will be lost.",
+                answers,
+            )

@@ -1,0 +1,84 @@
+"""An explanation as rich text, in which numbers are links."""
+
+from html import escape
+
+from playground.explain.checking import NUDGE, Check, Verdict
+from playground.explain.subjects import Subject
+from playground.explain.workings import Explanation, Term, Working
+from playground.ui.text import counted, plain
+from playground.ui.theme import Theme
+
+
+class Sums:
+    """A link's address is its place in `links`."""
+
+    def __init__(self, explanation: Explanation, check: Check | None, theme: Theme) -> None:
+        self.links: list[Subject] = []
+        self._theme, account = theme, explanation.account
+        related = " · ".join(self._link(escape(title), x) for title, x in explanation.related)
+        parts = [self._verdict(check) if check else "", escape(account.note)]
+        rows = [row for working in account.workings for row in self._rows(working)]
+        if account.sensitivities:
+            rows.append(self._heading("It moves most with", "slopes from autograd"))
+            rows += (self._row(x, "∂y/∂", "slope") for x in account.sensitivities)
+        self.html = "".join(f"<div>{each}</div>" for each in parts if each)
+        self.html += f'<table cellspacing="0" cellpadding="2">{"".join(rows)}</table>' * bool(rows)
+        self.html += f"<div>{related}</div>"
+
+    def _link(self, html: str, subject: Subject | None) -> str:
+        if subject is None:
+            return html
+        self.links.append(subject)
+        style = f"color: {self._theme.accent}; text-decoration: none"
+        return f'<a href="{len(self.links) - 1}" style="{style}">{html}</a>'
+
+    def _muted(self, text: str) -> str:
+        return f'<span style="color: {self._theme.muted}">{escape(text)}</span>'
+
+    def _heading(self, name: str, formula: str) -> str:
+        return f'<tr><td colspan="5"><b>{escape(name)}</b>&nbsp; {self._muted(formula)}</td></tr>'
+
+    def _rows(self, working: Working) -> list[str]:
+        if len(working.terms) == 1 and not working.others:
+            return [
+                self._row(
+                    working.terms[0],
+                    lead=f"<b>{escape(working.name)}</b> =",
+                    remark=working.formula,
+                )
+            ]
+        rows = [self._heading(working.name, working.formula)]
+        rows += (self._row(term, lead="+" * bool(at)) for at, term in enumerate(working.terms))
+        if working.others:
+            rest = self._muted(counted(working.others, "smaller term"))
+            rows.append(_cells("+", rest, "", plain(working.remainder), ""))
+        return [*rows, _cells("=", "", "", f"<b>{plain(working.total)}</b>", "")]
+
+    def _row(self, term: Term, prefix: str = "", remark: str = "", lead: str = "") -> str:
+        pattern, lone = escape(term.pattern), term.pattern == "{0}"
+        names = (self._link(escape(each.label), each.link) for each in term.factors)
+        numbers = (
+            plain(x.value) if lone or x.value >= 0 else f"({plain(x.value)})" for x in term.factors
+        )
+        figures = "" if lone and not prefix else pattern.format(*numbers)
+        remarks = self._muted(", ".join(filter(None, (term.about, remark))))
+        return _cells(lead, prefix + pattern.format(*names), figures, plain(term.value), remarks)
+
+    def _verdict(self, check: Check) -> str:
+        colours = {Verdict.AGREES: self._theme.good, Verdict.KINK: self._theme.warning}
+        words = f"{check.verdict.value} A finite difference gives {check.slope:.7g}"
+        if check.verdict is Verdict.KINK:
+            culprit = f", where {check.culprit} switches" * bool(check.culprit)
+            sides = f"{plain(check.left)} on one side and {plain(check.right)} on the other"
+            words = f"{check.verdict.value}{culprit}. The slope is {sides}"
+        words += f" (float64, ±{plain(NUDGE)}), and backpropagation gives {check.gradient:.7g}."
+        colour = colours.get(check.verdict, self._theme.error)
+        return f'<span style="color: {colour}">{escape(words)}</span>'
+
+
+def _cells(lead: str, names: str, figures: str, value: str, remark: str) -> str:
+    return (
+        f'<tr><td align="right"><nobr>{lead}</nobr></td><td>{names}&nbsp;&nbsp;</td>'
+        f'<td>{figures}</td><td align="right">&nbsp;&nbsp;{value}</td>'
+        f"<td>&nbsp;&nbsp;{remark}</td></tr>"
+    )

@@ -1,0 +1,98 @@
+"""The slider that goes back through a run, with a mark for each thing that was done to it."""
+
+from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QHBoxLayout, QSlider, QToolTip, QWidget
+
+from playground.probes.runs import Marks
+from playground.ui.context import Context
+from playground.ui.labels import Label, named
+from playground.ui.output.parts import button
+from playground.ui.showing import Watch, WhileShown
+from playground.ui.text import tooltip
+from playground.worker.messages import Branch, Seek
+
+_HANDLE, _REACH, _MOST_TOLD = 12, 5, 8
+
+
+class Track(QSlider):
+    """A click goes straight to its step, or to a mark that is near."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.marks: tuple[tuple[int, str], ...] = ()
+        self._theme = context.theme
+        self.setMinimumHeight(20)
+
+    def x_of(self, step: int) -> float:
+        share = (step - self.minimum()) / (self.maximum() - self.minimum() or 1)
+        return _HANDLE / 2 + share * (self.width() - _HANDLE)
+
+    def _near(self, x: float) -> list[tuple[int, str]]:
+        return [mark for mark in self.marks if abs(self.x_of(mark[0]) - x) <= _REACH]
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.setSliderDown(True)
+            near = self._near(event.position().x())
+            self.setValue(near[0][0]) if near else self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self.isSliderDown():
+            share = (event.position().x() - _HANDLE / 2) / (self.width() - _HANDLE)
+            self.setValue(round(self.minimum() + share * (self.maximum() - self.minimum())))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self.setSliderDown(False)
+
+    def event(self, event: QEvent) -> bool:
+        if not isinstance(event, QHelpEvent):
+            return super().event(event)
+        lines = [f"Step {step:,}: {note}" for step, note in self._near(event.x())[:_MOST_TOLD]]
+        words = "\n".join(lines) or "Drag to go back. A change made there starts a new run."
+        QToolTip.showText(event.globalPos(), tooltip(words), self)
+        return True
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, middle, x = self._theme, self.height() / 2, self.x_of(self.value())
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for end, colour in ((self.width() - _HANDLE / 2, theme.border), (x, theme.accent)):
+                painter.fillRect(
+                    QRectF(_HANDLE / 2, middle - 1.5, end - _HANDLE / 2, 3), QColor(colour)
+                )
+            for left in {round(self.x_of(step)) for step, _ in self.marks}:
+                painter.fillRect(QRectF(left - 1, middle - 7, 2, 14), QColor(theme.warning))
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(theme.accent if self.hasFocus() else theme.text))
+            painter.drawEllipse(QRectF(x - _HANDLE / 2, middle - _HANDLE / 2, _HANDLE, _HANDLE))
+
+
+class Timeline(QWidget):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._run = run = context.run
+        self.track = named(Track(context), "Timeline")
+        tip = "Go on from this step in a new run, and keep this run to compare with."
+        self.branch = button("Branch Here", tip, lambda: run.change(Branch()))
+        row = QHBoxLayout(self)
+        row.setContentsMargins(context.theme.margin, 0, context.theme.gap, 0)
+        for widget in (Label("Timeline", "caption"), self.track, self.branch):
+            row.addWidget(widget, widget is self.track)
+        self.track.valueChanged.connect(lambda step: run.go(Seek(step)))
+        Watch(self, run, Marks, self._show_marks)
+        WhileShown(self, self._follow, run.updated, self.track.sliderReleased)
+
+    def _show_marks(self, marks: tuple[tuple[int, str], ...] | None) -> None:
+        self.track.marks = marks or ()
+        self.track.update()
+
+    def _follow(self) -> None:
+        track, snapshot = self.track, self._run.snapshot
+        track.blockSignals(True)
+        track.setRange(*snapshot.place.span)
+        track.setPageStep(max(1, snapshot.place.span[1] // 10))
+        if not track.isSliderDown() and self._run.arrived:
+            track.setValue(snapshot.place.moment.step)
+        track.blockSignals(False)
+        self.branch.setEnabled(snapshot.place.span[1] > 0)
