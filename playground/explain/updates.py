@@ -76,7 +76,7 @@ class Update:
         return self.note("with decay", "a pull towards zero", product(g), pull)
 
     def averaged(self, name: str, label: str, keep: float, *factors: Factor) -> Factor:
-        old, new = Factor(label, keep), Factor(f"1 − {label}", 1 - keep)
+        old, new = Factor(label, keep), Factor(f"(1 − {label})", 1 - keep)
         return self.note(
             name, "a moving mean", product(old, self.old(name)), product(new, *factors)
         )
@@ -121,7 +121,7 @@ def _adam(update: Update, settings: O.Adam, g: Factor) -> list[Term]:
         term = Term(f"{{0}} / (1 − {beta:g}^{update.count})", (moment,), value)
         return update.note(name, "to make up for starting at zero", term)
 
-    hats = corrected("m̂", mean, settings.beta1), corrected("v̂", square, settings.beta2)
+    hats = corrected("m_hat", mean, settings.beta1), corrected("v_hat", square, settings.beta2)
     terms = [
         update.downhill(
             update.note("direction", "in units of its own size", _scaled(*hats, settings.eps))

@@ -34,6 +34,8 @@ _GUIDE = {
     "Read": "Orange is positive, blue is negative, and magenta is not a finite number. Wires widen "
     "with their gradient. The tabs above the canvas show neurons, layers, weights and results. "
     "Point at anything for exact values, and double-click a weight to plot it.",
+    "Debug": "Step node walks through one training step. Click any number to see the arithmetic "
+    "that made it. Drag the timeline to go back; a change made there starts a run to compare.",
     "Arrange": "Drag a panel by its dots to move it, stack it on another or float it.",
 }
 

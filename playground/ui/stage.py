@@ -38,12 +38,12 @@ class Stage(QWidget):
             "Weights": self.weights,
             "Results": self.results,
         }
-        self.tabs, self._stack = named(QTabBar(), "Views"), QStackedWidget()
+        self.tabs, self.stack = named(QTabBar(), "Views"), QStackedWidget()
         self.tabs.setExpanding(False)
         self.tabs.setUsesScrollButtons(False)
         for title, page in self.pages.items():
             self.tabs.addTab(title)
-            self._stack.addWidget(page)
+            self.stack.addWidget(page)
         self.sample = named(QSpinBox(), "Sample")
         self.sample.setWrapping(True)
         self.sample.setFixedWidth(66)
@@ -54,9 +54,9 @@ class Stage(QWidget):
         self.speed = Options("Speed", SPEEDS)
         self.speed.setToolTip("How many training steps to take in a second.")
         self.timeline = Timeline(context)
-        _stack(self, self._heading(), rule(), self._stack, self.timeline)
+        _stack(self, self._heading(), rule(), self.stack, self.timeline)
 
-        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
+        self.tabs.currentChanged.connect(self.stack.setCurrentIndex)
         self.sample.valueChanged.connect(focus.follow)
         self.gradients.toggled.connect(lambda on: focus.set(gradients=on))
         self.speed.currentIndexChanged.connect(lambda: context.run.keep(SetSpeed(self.speed.value)))
@@ -80,8 +80,8 @@ class Stage(QWidget):
         return heading
 
     def turn_to(self, page: QWidget) -> None:
-        if page is not self._stack.currentWidget():
-            self.tabs.setCurrentIndex(self._stack.indexOf(page))
+        if page is not self.stack.currentWidget():
+            self.tabs.setCurrentIndex(self.stack.indexOf(page))
             page.setFocus()
 
     def change_speed(self, places: int) -> None:

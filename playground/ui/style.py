@@ -82,6 +82,7 @@ QPushButton[role="link"] {
     background: none; border-color: transparent; color: $accent; padding: 1px 2px;
     font-size: ${compact}px;
 }
+QPushButton[role="link"]:disabled { color: $disabled; }
 QPushButton[role="link"]:hover { color: $text; }
 QPushButton[role="link"]:focus { border-color: $accent; }
 QFileDialog QToolButton { background: $plumbing; } /* Its arrows are black in any theme. */

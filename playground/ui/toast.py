@@ -25,6 +25,7 @@ class Toast(Label):
         self.setText(message)
         self._place()
         self.show()
+        self.raise_()
         self._timer.start(_LEAST_MS + _READING_MS_PER_LETTER * len(message))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

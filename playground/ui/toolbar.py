@@ -49,7 +49,7 @@ class Toolbar(QToolBar):
             self._add_labelled(setting.label, widget)
 
     def _add_labelled(self, text: str, widget: QWidget) -> None:
-        self._row.addSpacing(self._theme.gap)
+        self._row.addSpacing(2)
         self._row.addWidget(Label(text, "caption"))
         self._row.addWidget(widget)
 

@@ -67,7 +67,7 @@ class MainWindow(QMainWindow):
         self.canvas = Canvas(editor, run, focus, theme)
         self.context = context = Context(editor, run, focus, theme)
         self.stage = Stage(context, self.canvas)
-        self.toast = Toast(self.stage, theme)
+        self.toast = Toast(self.stage.stack, theme)
         self.layers = Palette(editor, self.library, theme, preferences)
         self.plots = PlotStrip(context)
         self.pinned = PinStrip(context, self.plots.axis)

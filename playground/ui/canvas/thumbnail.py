@@ -40,7 +40,13 @@ class Score:
     caption: str
 
 
-Content = QImage | Picture | Probabilities | Score | None
+@dataclass(frozen=True)
+class Values:
+    picture: Picture
+    are_gradients: bool
+
+
+Content = QImage | Values | Probabilities | Score | None
 
 
 def contents(plan: Plan, opened: Path, sample: Sample | None) -> dict[int, Content]:
@@ -48,7 +54,7 @@ def contents(plan: Plan, opened: Path, sample: Sample | None) -> dict[int, Conte
     if sample is None:
         return {}
     shown: dict[int, Content] = {
-        path[-1]: picture
+        path[-1]: Values(picture, sample.gradients or path in sample.backward)
         for path, picture in sample.pictures.items()
         if path[:-1] == opened and path in plan.steps
     }
@@ -114,9 +120,7 @@ class Thumbnail(QGraphicsRectItem):
         """Within one sample, of the number that is drawn at a point of the scene."""
         point, area = self.mapFromScene(point), self._area
         match self.content:
-            case Picture() as picture if found := self._cells(picture).element_at(
-                point, picture.shape
-            ):
+            case Values(picture) if found := self._cells(picture).element_at(point, picture.shape):
                 return found[0]
             case Probabilities(values) if area.contains(point):
                 return (
@@ -133,12 +137,8 @@ class Thumbnail(QGraphicsRectItem):
     ) -> None:
         area = self._area
         match self.content:
-            case Picture():
-                cells = self._cells(self.content)
-                painter.drawImage(cells.area, signed_image(self.content, self._theme))
-                if self.lettering.legible:
-                    painter.setFont(self.lettering.message)
-                    cells.write_values(painter, self._theme)
+            case Values():
+                self._paint_values(painter, self.content)
             case QImage():
                 painter.drawImage(fitted(QSizeF(self.content.size()), area), self.content)
             case Probabilities():
@@ -147,6 +147,19 @@ class Thumbnail(QGraphicsRectItem):
                 self._paint_score(painter, area, self.content)
         if self.gradient is not None:
             self._paint_gradient(painter, self.gradient)
+
+    def _paint_values(self, painter: QPainter, content: Values) -> None:
+        cells, theme = self._cells(content.picture), self._theme
+        painter.drawImage(cells.area, signed_image(content.picture, theme))
+        if not self.lettering.legible:
+            return
+        painter.setFont(self.lettering.message)
+        cells.write_values(painter, theme)
+        if content.are_gradients:
+            badge = QRectF(self._area.topLeft(), QSizeF(14, 14))
+            painter.fillRect(badge, QColor(theme.card))
+            painter.setPen(QColor(theme.text))
+            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, "∂")
 
     def _paint_bars(self, painter: QPainter, area: QRectF, content: Probabilities) -> None:
         """The true class is the coloured one."""

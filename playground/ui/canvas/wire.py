@@ -16,7 +16,7 @@ from playground.ui.canvas.lettering import Lettering
 _BEND = 18.0
 _SMALLEST_LABEL = 0.7
 _NEARLY_LEVEL = 20.0
-_THINNEST, _WIDEST, _GRADES = 0.5, 5.0, 12
+_THINNEST, _WIDEST, _GRADES = 0.6, 5.0, 12
 
 
 class WireItem(QGraphicsPathItem):
@@ -82,7 +82,7 @@ class WireItem(QGraphicsPathItem):
         if flow == inf:
             pen = QPen(QColor(theme.non_finite), _WIDEST)
         elif flow is not None:
-            pen.setWidthF(_THINNEST + flow * (_WIDEST - _THINNEST))
+            pen.setWidthF(_THINNEST + flow * (_WIDEST - _THINNEST) if flow else 1.4)
             pen.setStyle(Qt.PenStyle.SolidLine if flow else Qt.PenStyle.DotLine)
         if self._aimed_at or self._selected:
             pen = QPen(QColor(theme.accent), max(pen.widthF(), 4 if self._aimed_at else 2.5))

@@ -73,7 +73,9 @@ class FixesPanel(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context, theme, self._axis = context, context.theme, StepAxis(self)
-        self.chart = Chart("Test loss", "Each from step 0.", layer_colours, self._axis, theme)
+        self.chart = Chart(
+            "Test loss", "Each from step 0.", layer_colours, self._axis, theme, log=True
+        )
         self.chart.legend.hide()
         self.range, self.summary = RangeView(context), Label(role="muted", wrap=True)
         self.range.surface.setMinimumHeight(60)
@@ -98,6 +100,7 @@ class FixesPanel(QWidget):
             for column, widget in enumerate(widgets):
                 grid.addWidget(widget, at, column)
             widgets[2].setFixedHeight(20)
+            widgets[0].setMinimumHeight(20)
         grid.addWidget(self.use, len(self.rows) + 1, 0)
         grid.setRowStretch(len(self.rows) + 2, 1)
         grid.setColumnStretch(1, 1)

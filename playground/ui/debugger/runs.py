@@ -1,6 +1,6 @@
 """The Runs panel: every branch of the project, with its score and how it differs."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
@@ -80,6 +80,8 @@ class RunsPanel(QWidget):
             texts = run.name, f"{run.steps:,}", *scores, run.difference or "This is the open run."
             for column, text in enumerate(texts):
                 item.setText(column, text)
+            room = self.list.fontMetrics().horizontalAdvance(run.name) * 1.15 + 60
+            item.setSizeHint(NAME, QSize(round(min(room, 260)), 24))
             item.setToolTip(DIFFERENCE, tooltip(run.difference.replace(". ", ".\n")))
             item.setFont(NAME, theme.font(theme.compact, bold=not run.difference))
             item.setIcon(

@@ -8,6 +8,8 @@ from playground.explain.workings import Explanation, Term, Working
 from playground.ui.text import counted, plain
 from playground.ui.theme import Theme
 
+_FEW = 2
+
 
 class Sums:
     """A link's address is its place in `links`."""
@@ -20,7 +22,10 @@ class Sums:
         rows = [row for working in account.workings for row in self._rows(working)]
         if account.sensitivities:
             rows.append(self._heading("It moves most with", "slopes from autograd"))
-            rows += (self._row(x, "∂y/∂", "slope") for x in account.sensitivities)
+            rows += (
+                _cells("", self._names(x), f"= {_figures(x)}", plain(x.value), self._muted("∂y/∂x"))
+                for x in account.sensitivities
+            )
         self.html = "".join(f"<div>{each}</div>" for each in parts if each)
         self.html += f'<table cellspacing="0" cellpadding="2">{"".join(rows)}</table>' * bool(rows)
         self.html += f"<div>{related}</div>"
@@ -39,30 +44,30 @@ class Sums:
         return f'<tr><td colspan="5"><b>{escape(name)}</b>&nbsp; {self._muted(formula)}</td></tr>'
 
     def _rows(self, working: Working) -> list[str]:
-        if len(working.terms) == 1 and not working.others:
+        """A short sum takes one row, and a long one a row for each term."""
+        terms, total = working.terms, f"<b>{plain(working.total)}</b>"
+        if 0 < len(terms) <= _FEW and not working.others and len({x.about for x in terms}) == 1:
+            names, figures = (" + ".join(map(spell, terms)) for spell in (self._names, _figures))
+            remark = self._muted(", ".join(filter(None, (terms[0].about, working.formula))))
+            figures = "" if figures == plain(working.total) else f"= {figures}"
             return [
-                self._row(
-                    working.terms[0],
-                    lead=f"<b>{escape(working.name)}</b> =",
-                    remark=working.formula,
-                )
+                _cells(f"<b>{escape(working.name)}</b> =", names, figures, f"= {total}", remark)
             ]
         rows = [self._heading(working.name, working.formula)]
-        rows += (self._row(term, lead="+" * bool(at)) for at, term in enumerate(working.terms))
+        for at, term in enumerate(terms):
+            figures, about = _figures(term) * (term.pattern != "{0}"), self._muted(term.about)
+            rows.append(
+                _cells("+" * bool(at), self._names(term), figures, plain(term.value), about)
+            )
         if working.others:
             rest = self._muted(counted(working.others, "smaller term"))
             rows.append(_cells("+", rest, "", plain(working.remainder), ""))
-        return [*rows, _cells("=", "", "", f"<b>{plain(working.total)}</b>", "")]
+        return [*rows, _cells("=", "", "", total, "")]
 
-    def _row(self, term: Term, prefix: str = "", remark: str = "", lead: str = "") -> str:
-        pattern, lone = escape(term.pattern), term.pattern == "{0}"
-        names = (self._link(escape(each.label), each.link) for each in term.factors)
-        numbers = (
-            plain(x.value) if lone or x.value >= 0 else f"({plain(x.value)})" for x in term.factors
+    def _names(self, term: Term) -> str:
+        return escape(term.pattern).format(
+            *(self._link(escape(x.label), x.link) for x in term.factors)
         )
-        figures = "" if lone and not prefix else pattern.format(*numbers)
-        remarks = self._muted(", ".join(filter(None, (term.about, remark))))
-        return _cells(lead, prefix + pattern.format(*names), figures, plain(term.value), remarks)
 
     def _verdict(self, check: Check) -> str:
         colours = {Verdict.AGREES: self._theme.good, Verdict.KINK: self._theme.warning}
@@ -74,6 +79,14 @@ class Sums:
         words += f" (float64, ±{plain(NUDGE)}), and backpropagation gives {check.gradient:.7g}."
         colour = colours.get(check.verdict, self._theme.error)
         return f'<span style="color: {colour}">{escape(words)}</span>'
+
+
+def _figures(term: Term) -> str:
+    bare = term.pattern == "{0}"
+    numbers = (
+        plain(x.value) if bare or x.value >= 0 else f"({plain(x.value)})" for x in term.factors
+    )
+    return escape(term.pattern).format(*numbers)
 
 
 def _cells(lead: str, names: str, figures: str, value: str, remark: str) -> str:

@@ -26,6 +26,7 @@ _FEW_POINTS = 12
 _SPREAD_ALPHA = 70
 _DIMMED = 0.15
 _MOST_READ = 6
+_ENOUGH_TO_CLIP, _HEADROOM = 100, 4
 _ZOOM_PER_NOTCH = 1.4
 
 Colouring = Callable[[Theme, int], Sequence[str]]
@@ -170,7 +171,7 @@ class Chart(QWidget):
             line.show(steps, smoothed(steps, mean, reach), extremes)
             seen += [mean, extremes]
         self._set_scale("bottom", across)
-        self._set_scale("left", self._vertical_scale(np.concatenate(seen)))
+        self._set_scale("left", self._vertical_scale(seen))
         self._read()
 
     def _read(self) -> None:
@@ -235,10 +236,15 @@ class Chart(QWidget):
             heights = np.log10(values) if self.log.isChecked() else values
         return np.where(np.isfinite(heights), heights, np.nan)
 
-    def _vertical_scale(self, heights: NDArray[Any]) -> Scale:
-        low, high = scales.extent(heights)
+    def _vertical_scale(self, curves: list[NDArray[Any]]) -> Scale:
+        """On a linear scale a brief spike runs off the top, or all else would look flat."""
+        heights = np.concatenate(curves)
+        (low, high), finite = scales.extent(heights), heights[np.isfinite(heights)]
         if self.log.isChecked():
-            return scales.logarithmic(low if np.isfinite(heights).any() else -3, high, 4)
+            return scales.logarithmic(low if len(finite) else -3, high, 4)
+        if low >= 0 and len(finite) > _ENOUGH_TO_CLIP:
+            start = scales.largest(np.concatenate([each[:1] for each in curves]))
+            high = min(high, _HEADROOM * max(start, np.percentile(finite, 90)) or high)
         from_zero = 0 <= low <= high / 2 and self._axis.span is None
         return scales.linear(high, 5) if from_zero else scales.between(low, high, 4)
 
@@ -246,6 +252,9 @@ class Chart(QWidget):
         if scale != self._scales.get(side):
             self._scales[side] = scale
             self.plot.getAxis(side).setTicks([list(scale.ticks)])
+            if side == "left":  # pyqtgraph leaves out a label that is too wide.
+                widths = (self.legend.fontMetrics().horizontalAdvance(x) for _, x in scale.ticks)
+                self.plot.getAxis(side).setWidth(max(42, max(widths, default=0) + 8))
             set_range = self.plot.setXRange if side == "bottom" else self.plot.setYRange
             set_range(scale.low, scale.high, padding=0.05)
 
@@ -273,7 +282,7 @@ def _plot_widget(theme: Theme) -> Any:
     for side in ("left", "bottom"):
         axis = plot.getAxis(side)
         axis.setPen(QColor(Qt.GlobalColor.transparent))
-        axis.setStyle(tickFont=theme.font(theme.small), tickLength=0, textFillLimits=[(0, 10)])
+        axis.setStyle(tickFont=theme.font(theme.small), tickLength=0)
     # The labels at the ends of the scale reach past the axis, and would be left out of a low plot.
     plot.getAxis("left").setStyle(hideOverlappingLabels=False)
     plot.getPlotItem().layout.setContentsMargins(1, 4, 1, 1)

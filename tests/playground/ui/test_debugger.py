@@ -1,0 +1,268 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QUrl
+from PySide6.QtWidgets import QInputDialog
+
+from playground.debugging.breakpoints import AtStep
+from playground.explain.checking import Verdict
+from playground.model import edits
+from playground.probes.parameters import Detail
+from playground.probes.runs import Summaries
+from playground.project import examples, open_project
+from playground.ui.debugger.runs import DIFFERENCE
+from playground.ui.debugger.source import SourceDialog
+from tests.playground.twins import trained, unfolded
+from tests.playground.ui.panels import command, select, start
+from tests.playground.ui.test_docks import clipped
+from tests.playground.ui.test_views import at
+
+
+def rest(user):
+    user.settle()
+    user.wait_until(lambda: user.window.run.arrived and not user.snapshot.task)
+    user.settle()
+
+
+def press(user, *keys):
+    user.press(*keys)
+    rest(user)
+
+
+def on_track(user, step):
+    track = user.window.stage.timeline.track
+    return track.mapToGlobal(QPoint(round(track.x_of(step)), track.height() // 2))
+
+
+def train_to(user, step):
+    user.window.focus.toggle_breakpoint(AtStep(step))
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.step == step and not user.window.run.running)
+    user.window.focus.toggle_breakpoint(AtStep(step))
+    rest(user)
+
+
+def explained(user, title):
+    panel = user.window.explain
+    user.wait_until(lambda: panel.explanation and panel.explanation.title == title)
+    return panel.explanation
+
+
+def follow(user, words):
+    panel = user.window.explain
+    cursor = panel.text.document().find(words)
+    cursor.setPosition(cursor.selectionStart() + 1)
+    user.click(
+        panel.text.viewport().mapToGlobal(panel.text.cursorRect(cursor).center() + QPoint(2, 0))
+    )
+
+
+def test_a_step_is_walked_and_the_chain_rule_followed_by_clicking(launch):
+    user = launch("backprop-by-hand")
+    press(user, *["F10"] * 10, "Ctrl+F10")
+    assert (user.item("fc1").way, user.selected()) == ("← Backward", {"fc1"})
+    view = user.window.step.tensors
+    tiles = {shown.title: cells for _, shown, _, cells in view.tiles(view.answer)}
+    assert unfolded(tiles["∂L/∂weight"].picture).tolist() == [[2, 4], [0, 0]]
+    user.click(at(view, tiles["∂L/∂weight"].rectangle((0, 1)).center()))
+    assert explained(user, "fc1.weight[0, 1] gradient").value == 4
+    user.click(user.window.explain.check)
+    user.wait_until(lambda: user.window.explain.checked)
+    assert user.window.explain.checked.verdict is Verdict.AGREES
+    for title in ("∂L/∂fc1[0]", "∂L/∂relu1[0]", "∂L/∂fc2[0]"):
+        follow(user, title)
+        assert explained(user, title).value == 2
+    user.click(user.window.explain.back)
+    explained(user, "∂L/∂relu1[0]")
+    user.click(user.window.step.source)
+    assert "class Linear" in user.window.findChild(SourceDialog).text.toPlainText()
+    user.window.findChild(SourceDialog).close()
+    user.return_to_window()
+    press(user, "F10", "F10", "F10")
+    assert (user.snapshot.step, user.snapshot.place.stop, user.item("fc2").way) == (1, None, "")
+
+
+def test_a_walk_opens_blocks_and_shows_the_sum_at_a_fork(launch):
+    user = launch("resnet-fashion")
+    user.fill("Batch", 2)
+    press(user, *["F10"] * 5)
+    assert (user.window.editor.scope, user.selected()) == ("Residual", {"conv1"})
+    press(user, *["F10"] * 56)
+    here = user.window.step.tensors.answer
+    assert (user.window.editor.scope, here.title) == (None, "relu1 · ReLU")
+    total = sum(each.picture.values for each in here.parts)
+    np.testing.assert_allclose(total, here.given[0].picture.values, atol=1e-9)
+    assert len(here.parts) == 2
+
+
+def test_a_number_on_a_selected_card_is_explained_and_its_neuron_can_be_silenced(launch):
+    user = launch("backprop-by-hand")
+    rest(user)
+    left = user.card("relu1") + QPoint(-25, 15)
+    user.click(left)
+    assert not user.window.explain.isVisible()
+    user.click(left)
+    assert explained(user, "relu1[0]").value == 2
+    user.click(user.window.explain.silence)
+    assert user.feeders("fc2") == ["silence1"]
+    rest(user)
+    assert user.snapshot.scores.loss == 1  # Its answer has gone from 2 to 0.
+    assert user.item("fc2").thumbnail.content.picture.values == 0
+    user.click(user.window.explain.silence)
+    assert user.feeders("fc2") == ["relu1"]
+
+
+def test_a_weight_is_typed_without_stopping_and_the_timeline_marks_it(launch):
+    user = launch("circle")
+    user.fill("Rate", 0)
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.step > 5)
+    picture = user.window.inspector.detail.weight.map
+    user.click(picture.mapToGlobal(picture.cells.rectangle((2, 1)).center().toPoint()))
+    explained(user, "fc1.weight[2, 1]")
+    user.fill("Set the weight", "seven")
+    assert "must be a number" in user.toast()
+    user.fill("Set the weight", "-7")
+    user.wait_until(lambda: user.snapshot.answer(Detail).views["weight"].picture.values[2, 1] == -7)
+    assert user.window.run.running
+    assert [note for _, note in user.window.stage.timeline.track.marks] == [
+        "fc1.weight[2, 1] set to -7"
+    ]
+
+
+def test_dragging_the_timeline_shows_the_weights_and_the_graph_of_that_step(launch):
+    user = launch("circle")
+    train_to(user, 40)
+    select(user, "fc1")
+    user.fill("Outputs", 7)
+    train_to(user, 80)
+    user.drag(on_track(user, 80), on_track(user, 23))
+    rest(user)
+    assert (user.snapshot.step, user.graph.by_id[2].layer.features) == (23, 4)
+    assert user.window.status.progress.text().startswith("Rewound")
+    expected = trained(examples.load("circle"), 23)
+    shown = unfolded(user.snapshot.answer(Detail).views["weight"].picture)
+    np.testing.assert_equal(shown, expected.weights()["fc1.weight"])
+    assert user.snapshot.scores == expected.evaluate()
+    press(user, "Alt+End")
+    assert (user.snapshot.step, user.graph.by_id[2].layer.features, user.snapshot.place.runs) == (
+        80,
+        7,
+        1,
+    )
+
+
+def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path):
+    user = launch("dead-relu")
+    train_to(user, 100)
+    assert user.item("relu2").finding == "Dead ReLUs"
+    user.press("Alt+Home")
+    user.fill("Rate", 0.01)
+    train_to(user, 300)
+    assert "Run 1" in user.window.plots.loss.legend.colours
+    assert user.window.plots.loss.lines["Run 1"].mean.getData()[0][-1] == 100
+    press(user, "Ctrl+Shift+R")
+    old, new = user.snapshot.answer(Summaries)
+    assert (old.scores.accuracy < 0.8, new.scores.accuracy > 0.95) == (True, True)
+    runs = user.window.runs
+    assert runs.list.topLevelItem(0).text(DIFFERENCE) == "rate 0.01 → 1; from the start"
+    user.click(runs.rename)
+    user.dialog(QInputDialog).setTextValue("<b>gentle</b>")
+    user.dialog(QInputDialog).accept()
+    user.return_to_window()
+    user.save_as(tmp_path / "two.playground")
+    assert [run.name for run in open_project(str(tmp_path / "two.playground")).runs] == [
+        "<b>gentle</b>",
+        "Run 1",
+    ]
+
+    user = launch(str(tmp_path / "two.playground"))
+    user.wait_until(lambda: user.snapshot.step == 300)
+    press(user, "Ctrl+Shift+R")
+    user.click_row(user.window.runs.list, user.window.runs.list.topLevelItem(0))
+    user.click(user.window.runs.open)
+    rest(user)
+    assert (user.snapshot.step, user.field("Rate").text()) == (100, "1")
+    user.click(user.window.runs.delete)
+    user.answer("Yes")
+    rest(user)
+    assert (user.snapshot.step, user.snapshot.place.runs) == (300, 1)
+
+
+def test_a_fix_is_tried_and_adopted_as_an_edit_that_can_be_undone(launch):
+    user = launch("vanishing-gradients")
+    train_to(user, 30)
+    before, fixes = user.window.editor.document, user.window.fixes
+    user.click(user.window.status.health)
+    user.click(user.window.health.list.cards[0].fix)
+    user.wait_until(lambda: any("(best)" in title.text() for title, _, _ in fixes.rows))
+    assert next(iter(fixes.chart.lines)) == "No change"
+    user.click(next(adopt for title, _, adopt in fixes.rows if "(best)" in title.text()))
+    rest(user)
+    assert user.snapshot.scores.accuracy >= 0.95
+    assert (user.snapshot.place.runs, user.snapshot.findings) == (2, ())
+    assert user.window.editor.document != before
+    user.press("Ctrl+Z")
+    assert user.window.editor.document == before
+
+
+def test_a_range_test_shows_progress_and_can_be_cancelled_or_taken_up(launch):
+    user = launch("resnet-fashion")
+    command(user, "test learning rates")
+    user.wait_until(lambda: user.snapshot.task and user.snapshot.task.share)
+    assert user.window.status.progress.text().startswith("Testing rates")
+    user.click(user.window.status.cancel)
+    rest(user)
+    assert not user.window.fixes.range.isVisible()
+    start(user, examples.load("penguins"))
+    command(user, "test learning rates")
+    user.wait_until(user.window.fixes.use.isVisible)
+    user.click(user.window.fixes.use)
+    assert user.window.editor.document.optimizer.rate == user.window.fixes.range.answer.suggestion
+
+
+def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
+    user = launch("circle")
+    panel = user.window.breakpoints
+    user.press("Ctrl+Shift+B")
+    user.choose("Pause", "when the loss")
+    panel.side.choose(False)
+    user.fill("Value", "low")
+    assert "needs a number" in user.toast()
+    user.fill("Value", 0.3)
+    user.press("F5")
+    user.wait_until(lambda: "below 0.3" in user.toast())
+    rest(user)
+    losses = trained(examples.load("circle"), user.snapshot.step).history["loss/train"].table[:, 3]
+    assert losses[-1] < 0.3 <= losses[:-1].min()
+    user.click(panel.remove)
+    select(user, "fc2")
+    user.press("Ctrl+B", "F5")
+    user.wait_until(lambda: user.item("fc2").way == "Forward →")
+    assert user.item("fc2").breaks
+    user.window.canvas.setFocus()
+    user.press("Del")
+    assert panel.list.count() == 0
+
+
+def test_a_name_stays_text_in_an_explanation(launch):
+    document = examples.load("backprop-by-hand")
+    user = launch("circle")
+    start(user, replace(document, graph=edits.rename(document.graph, 1, "<i>{0}</i>")))
+    rest(user)
+    for _ in range(2):
+        user.click(user.card("fc1") + QPoint(-25, 15))
+    explained(user, "fc1[0]")
+    assert "<i>{0}</i>[1]" in user.window.explain.text.toPlainText()
+    user.window.explain.text.anchorClicked.emit(QUrl("0"))
+    explained(user, "∂L/∂fc1[0]")
+
+
+@pytest.mark.parametrize("keys", ["Ctrl+Shift+X", "Ctrl+Shift+R", "Ctrl+Shift+F", "Ctrl+Shift+B"])
+def test_no_panel_is_clipped_in_a_small_window(launch, keys):
+    user = launch("resnet-fashion")
+    user.window.resize(1280, 720)
+    press(user, "F10", "F10", keys)
+    assert clipped(user.window) == []
+    assert user.window.size().toTuple() == (1280, 720)
