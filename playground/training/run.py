@@ -205,7 +205,7 @@ class Run:
         if step > self.start.step and not (events and events[-1].step >= step):
             good = self.at(moment := self.log.before_update(step))
         failure = divergence.locate(good, bad)
-        message = f"The loss is not finite after step {step:,}. {failure.evidence}"
+        message = f"The loss has diverged after step {step:,}. {failure.evidence}"
         if good is not None:
             self._end_at(moment, good)
             message += f" The run is back at step {step - 1:,}, the last with a finite loss."

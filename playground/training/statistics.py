@@ -17,13 +17,17 @@ SAMPLED = 2048
 LEAST_TO_BE_DEAD = 32
 """A unit that is silent for fewer values than this may only have been unlucky."""
 
+_FEW = 10_000
 _FLAT: dict[type[Layer], tuple[float, float]] = {Tanh: (0.0, 0.98), Sigmoid: (0.5, 0.49)}
 """A curve's middle, and how far from it the slope has fallen to 4% of what it is there."""
 
 
 def squares(values: Tensor) -> Tensor:
     """The sum of the elements' squares, in float64 so that it cannot overflow."""
-    return values.detach().double().square().sum()
+    wide = values.detach().double()
+    if wide.numel() < _FEW:
+        return wide.square().sum()
+    return wide.reshape(-1) @ wide.reshape(-1)  # Slower to start, but it makes no second copy.
 
 
 def sampled(values: Tensor) -> Tensor:

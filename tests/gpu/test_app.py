@@ -170,7 +170,7 @@ def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
 def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch):
     error = pytest.importorskip("cupy").cuda.runtime.CUDARuntimeError(2)
 
-    def fail(self):
+    def fail(self, recorder):
         raise error
 
     monkeypatch.setattr(Trainer, "step", fail)

@@ -233,7 +233,7 @@ def test_version_names_the_release(capsys):
 
 
 def test_ctrl_c_ends_without_a_traceback(monkeypatch, capsys):
-    def interrupt(self):
+    def interrupt(self, recorder):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Trainer, "step", interrupt)

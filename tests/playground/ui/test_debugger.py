@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QPoint, QUrl
 from PySide6.QtWidgets import QInputDialog
 
-from playground.debugging.breakpoints import AtStep
+from playground.debugging.breakpoints import AtStep, Quantity
 from playground.explain.checking import Verdict
 from playground.model import edits
 from playground.probes.parameters import Detail
@@ -226,7 +226,7 @@ def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
     user = launch("circle")
     panel = user.window.breakpoints
     user.press("Ctrl+Shift+B")
-    user.choose("Pause", "when the loss")
+    panel.kind.choose(Quantity.LOSS)
     panel.side.choose(False)
     user.fill("Value", "low")
     assert "needs a number" in user.toast()

@@ -57,8 +57,8 @@ def test_live_texts_keep_their_own_room(small):
 def test_a_narrow_legend_keeps_its_count_whole(themed, qtbot, written):
     qtbot.addWidget(legend := Legend(Theme()))
     legend.show_names({f"conv{at}": "red" for at in range(17)}, 17)
-    legend.resize(legend.fontMetrics().horizontalAdvance("17 layers") + 36, 15)
-    assert [text for text, _ in written(legend)] == ["17 layers"]
+    legend.resize(legend.fontMetrics().horizontalAdvance("17 curves") + 36, 15)
+    assert [text for text, _ in written(legend)] == ["17 curves"]
 
 
 def test_a_narrow_key_shows_both_ends_of_its_ramp(small, written):

@@ -4,6 +4,7 @@ import pytest
 from playground.probes.curves import Curves
 from playground.probes.depth import Flow
 from playground.probes.parameters import Detail, Rows
+from playground.probes.runs import Marks, Overlays
 from playground.probes.sample import Thumbnails
 from playground.ui.panels.parameters import GRADIENT, UPDATE
 from playground.worker.messages import Look
@@ -166,11 +167,11 @@ def test_a_paused_window_asks_for_nothing(user, monkeypatch, qtbot):
 def test_hidden_views_are_not_asked_for(user, monkeypatch):
     looks = record_looks(user, monkeypatch)
     user.settle()
-    assert looks[-1] == {Curves, Detail, Rows, Thumbnails, Flow}
+    assert looks[-1] == {Curves, Overlays, Detail, Rows, Thumbnails, Flow, Marks}
     user.press("Ctrl+2")
     user.click_tab(3)
     user.settle()
-    assert looks[-1] == {Rows, Thumbnails, Flow}
+    assert looks[-1] == {Rows, Thumbnails, Flow, Marks}
 
 
 def test_a_run_that_diverges_pauses_says_why_and_still_draws(launch):

@@ -187,7 +187,7 @@ def test_the_canvas_follows_the_picked_sample_or_its_gradients(user):
     user.settle()
     sample = user.snapshot.answer(Thumbnails)
     assert (sample.index, sample.gradients) == (2, True)
-    assert "gradients for test sample 2" in user.window.stage.caption.words.text()
+    assert "Gradients for test sample 2" in user.window.stage.caption.words.text()
     user.press("Ctrl+,", "Ctrl+,", "Ctrl+,")
     assert user.window.focus.sample == 999
 
@@ -306,5 +306,5 @@ def test_a_view_is_saved_as_a_picture_and_as_numbers(launch, tmp_path):
 def test_only_the_page_in_front_is_asked_for(user):
     turn(user, "Layers")
     asked = {type(probe).__name__ for probe in user.window.run.probes}
-    assert asked == {"Depth", "Curves", "Rows", "Detail"}
+    assert asked == {"Depth", "Curves", "Overlays", "Marks", "Rows", "Detail"}
     assert user.snapshot.answer(Flow) is None

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from playground.model.layout import HEIGHT, PITCH_X, PITCH_Y, WIDTH
-from playground.worker.messages import Edit
+from playground.worker.messages import SetPins
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 PATIENCE_MS = 30_000
@@ -98,7 +98,7 @@ class User:
     def settle(self):
         """Wait for a frame that shows the effect of everything done so far."""
         with self._qtbot.waitSignal(self.window.run.updated, timeout=PATIENCE_MS):
-            self.window.run.send(Edit(self.window.editor.document))
+            self.window.run.send(SetPins(self.window.focus.pins))
 
     # The mouse.
 
