@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 
-from playground.cli import data, projects
+from playground.cli import data, export, projects
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, say
 from playground.errors import MISTAKE, NO_WINDOW_ADVICE, UserError
@@ -20,7 +20,7 @@ _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "train": projects.train,
     "data": data.show,
     "predict": data.predict,
-    "export": projects.export,
+    "export": export.export,
 }
 
 
@@ -31,22 +31,23 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _open_window(None)
         if len(words) == 1 and words[0] not in _COMMANDS and not words[0].startswith("-"):
             return _open_window(words[0])
-        _run(make_parser().parse_args(words))
+        return _run(make_parser().parse_args(words))
     except UserError as error:
         say(str(error))
         return MISTAKE
     except KeyboardInterrupt:
         say("interrupted")
         return INTERRUPTED
-    return 0
 
 
-def _run(args: Namespace) -> None:
+def _run(args: Namespace) -> int:
     try:
         with memory_errors():
-            _COMMANDS[args.command](args).show(args.json)
+            report = _COMMANDS[args.command](args)
     except MemoryError:
         raise UserError(out_of_memory(getattr(args, "device", CPU))) from None
+    report.show(args.json)
+    return int(report.failed)
 
 
 def _open_window(project: str | None) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from playground.data import BUILT_IN, opening, standard
 from playground.data.tables.source import TASKS
+from playground.export.options import ENGINE, TARGETS
 from playground.project import SUFFIX
 from playground.training.devices import CPU
 
@@ -49,6 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
     train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
+    train.add_argument("--weights", type=Path, metavar="FILE", help="start from a safetensors file")
     train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
 
     _add_choices(train)
@@ -64,10 +66,16 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_reading(predict)
 
-    export = command("export", "write a training script, with the weights and the data")
+    export = command("export", "write a training script with its weights and data, or a model file")
     export.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="a folder")
-    export.add_argument("--to", choices=["engine"], default="engine", help="the script's library")
-    export.add_argument("--force", action="store_true", help="replace files that are in the way")
+    export.add_argument("--to", choices=TARGETS, default=ENGINE, help="default: %(default)s")
+    for flag, help in (
+        ("--verify", "run the files in a fresh process, and compare them with the app"),
+        ("--notebook", "also write the script as a notebook"),
+        ("--distributed", "let the PyTorch script train in several processes, under torchrun"),
+    ):
+        export.add_argument(flag, action="store_true", help=help)
+    export.add_argument("--force", action="store_true", help="replace files that have been edited")
     return parser
 
 

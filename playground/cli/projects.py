@@ -10,8 +10,7 @@ from tqdm import tqdm
 from playground.cli import data
 from playground.cli.report import Report, finite, table
 from playground.errors import UserError
-from playground.export import export_project, occupant, overwrites_script
-from playground.export.script import SCRIPT_FILE
+from playground.export.weights import read_weights
 from playground.model.budget import format_bytes
 from playground.model.document import Document
 from playground.model.layers import format_shape
@@ -20,7 +19,6 @@ from playground.model.starter import starter
 from playground.project import Project, check_savable, examples, open_project, save_project
 from playground.training.log import Stored
 from playground.training.run import Run
-from playground.training.trainer import Trainer
 
 
 def list_examples(args: Namespace) -> Report:
@@ -98,6 +96,8 @@ def train(args: Namespace) -> Report:
         document = replace(document, training=replace(document.training, seed=args.seed))
     run = Run(project.runs[0], args.device)
     run.edit(make_plan(document))
+    if args.weights:
+        run.act(read_weights(args.weights))
     trainer = run.trainer
     trainer.plan.finished()
     epochs = document.training.epochs if args.epochs is None else args.epochs
@@ -142,23 +142,3 @@ def _run_steps(run: Run, steps: int) -> float:
             bar.update()
     run.finish()
     return time.perf_counter() - start
-
-
-def export(args: Namespace) -> Report:
-    project, script = open_project(args.project), args.output / SCRIPT_FILE
-    trainer = Trainer(project.document, project.state)
-    trainer.plan.finished()
-    present = None if args.force else occupant(args.output)
-    # Beside this very script, weights and data are an earlier export's; elsewhere, anyone's.
-    if present and (present != script or overwrites_script(args.output, trainer.plan)):
-        raise UserError(
-            f"{present} already exists and is not from this export. "
-            "Choose another folder, or add --force to replace it."
-        )
-    export_project(args.output, trainer.plan, trainer.weights())
-    step = trainer.position.step
-    weights = f"the weights of step {step:,}" if step else "untrained weights"
-    return Report(
-        [f"Wrote {script}, with {weights} and the data beside it."],
-        {"script": str(script), "step": step},
-    )

@@ -19,6 +19,7 @@ class Report:
 
     lines: Sequence[str]
     content: Mapping[str, object]
+    failed: bool = False
 
     def show(self, as_json: bool) -> None:
         text = (

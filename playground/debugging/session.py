@@ -10,7 +10,7 @@ from playground.model.document import Document
 from playground.model.planner import make_plan
 from playground.training import checkpoints
 from playground.training.devices import CPU
-from playground.training.log import MOST_RUNS, Moment, Stored, Typed
+from playground.training.log import MOST_RUNS, Loaded, Moment, Stored, Typed
 from playground.training.network import Recorder
 from playground.training.run import Run, apply
 from playground.training.trainer import Trainer
@@ -58,7 +58,7 @@ class Session:
         self._come_to_the_end()
         self.run.step(recorder)
 
-    def act(self, action: Phase | Typed) -> None:
+    def act(self, action: Phase | Typed | Loaded) -> None:
         if self.rewound:  # What is refused should not leave a branch behind.
             apply(self.trainer.copy(), action)
         self._come_to_the_end()

@@ -1,47 +1,129 @@
-"""A planned network as `nn.Module` classes: one for each block, and then `Net`."""
+"""A planned network as `nn.Module` classes: one for each block, and then `Net`.
+
+A line that belongs to a node ends in a private character, which `Owners` turns into a line number.
+"""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, count, groupby
 
 from playground.export import symbols, syntax
+from playground.export.symbols import Symbol
 from playground.export.syntax import Code
 from playground.model.calls import Call, Expression
+from playground.model.document import Scope
 from playground.model.layers import Block, Learned, Signal, Use
 from playground.model.names import identifier
 from playground.model.plan import Network, Step
 
+Owner = tuple[Scope, int]
+"""A node, in whichever graph."""
 
-def generate(network: Network, used: set[str]) -> str:
-    """The helpers that the classes call are added to `used`."""
-    writer = _Writer(used)
-    net = writer.methods(network, shapes=True)
-    classes = [*((name, methods) for (_, methods), name in writer.blocks.items()), ("Net", net)]
+_FIRST_MARK = 0xF0000
+_MARK = re.compile(f"[{chr(_FIRST_MARK)}-{chr(_FIRST_MARK + 0xFFFD)}]")
+_WHOLE_NUMBER = re.compile(r"(?<![\w.+-])(\d+)(?![\w.])")
+
+
+class Owners:
+    def __init__(self) -> None:
+        self._numbers: dict[Owner, int] = {}
+
+    def marked(self, text: str, owner: Owner) -> str:
+        mark = chr(_FIRST_MARK + self._numbers.setdefault(owner, len(self._numbers)))
+        return "\n".join(line + mark for line in text.split("\n"))
+
+    def found_in(self, text: str) -> dict[int, Owner]:
+        """By line, from 0."""
+        owners, lines = list(self._numbers), enumerate(map(_MARK.search, text.split("\n")))
+        return {at: owners[ord(mark[0]) - _FIRST_MARK] for at, mark in lines if mark}
+
+
+def unmarked(text: str) -> str:
+    return _MARK.sub("", text)
+
+
+def generate(network: Network, lib: Symbol, owners: Owners) -> str:
+    writer, uses = _Writer(lib, owners), defaultdict(list)
+    for definition, body in _bodies(network):
+        uses[definition].append(body)
+    for definition, bodies in uses.items():
+        writer.define(definition, bodies)
+    writer.classes["Net"] = _methods(
+        writer.constructions(network, None), writer.forward(network, None)
+    )
     return "\n\n\n".join(
         f"{syntax.statement(f'class {name}(nn.Module):', 0)}\n{methods}"
-        for name, methods in classes
+        for name, methods in writer.classes.items()
+    )
+
+
+def _bodies(network: Network) -> Iterator[tuple[str, Network]]:
+    """Every copy of every block, after those inside it."""
+    for step in network.steps:
+        for body in step.bodies:
+            assert isinstance(step.layer, Block)
+            yield from _bodies(body)
+            yield step.layer.definition, body
+
+
+def _methods(constructions: str, forward: str, *parameters: str) -> str:
+    start = syntax.statement(f"def __init__({', '.join(('self', *parameters))}):", 1)
+    return (
+        "\n".join(filter(None, (start, syntax.statement("super().__init__()", 2), constructions)))
+        + f"\n\n{forward}"
     )
 
 
 class _Writer:
-    def __init__(self, used: set[str]) -> None:
-        self.blocks: dict[tuple[str, str], str] = {}
-        """The name of the class for each definition and body, innermost first."""
-        self._lib = symbols.namespace(used)
+    def __init__(self, lib: Symbol, owners: Owners) -> None:
+        self.classes: dict[str, str] = {}
+        self._lib, self._owners = lib, owners
+        self._calls: dict[int, str] = {}
+        """What makes each copy of a block, by the `id` of its body."""
 
-    def methods(self, network: Network, *, shapes: bool) -> str:
-        """A class's body."""
-        signature = "def forward(self, x):" + (_comment(network.input.output) if shapes else "")
-        return "\n".join(
-            (
-                syntax.statement("def __init__(self):", 1),
-                syntax.statement("super().__init__()", 2),
-                *(line for step in network.steps for line in self._construction(step)),
-                "",
-                syntax.statement(signature, 1),
-                *self._forward(network, shapes),
-            )
+    def define(self, definition: str, bodies: list[Network]) -> None:
+        """Copies that differ only in sizes share a class, which takes those as arguments."""
+        alike = defaultdict(list)
+        for body in bodies:
+            parts = _WHOLE_NUMBER.split(self.constructions(body, definition))
+            alike[tuple(parts[::2]), self.forward(body, definition)].append((body, parts[1::2]))
+        for (texts, forward), copies in alike.items():
+            if not self._define_shared(definition, texts, forward, copies):
+                for sizes in dict.fromkeys(tuple(sizes) for _, sizes in copies):
+                    same = [copy for copy in copies if tuple(copy[1]) == sizes]
+                    self._define_shared(definition, texts, forward, same)
+
+    def _define_shared(
+        self,
+        definition: str,
+        texts: tuple[str, ...],
+        forward: str,
+        copies: list[tuple[Network, list[str]]],
+    ) -> bool:
+        """False if the arguments' names would make a line too long."""
+        columns = list(zip(*(sizes for _, sizes in copies), strict=True))
+        varying = list(dict.fromkeys(column for column in columns if len(set(column)) > 1))
+        names = {
+            x: "width" if len(varying) == 1 else f"size{at}" for at, x in enumerate(varying, 1)
+        }
+        spelt = (names.get(column, column[0]) for column in columns)
+        constructions = "".join(chain(*zip(texts, (*spelt, ""), strict=True)))
+        lines = unmarked(constructions).split("\n")
+        if names and not all(syntax.fits(line) and "fmt: skip" not in line for line in lines):
+            return False
+        name = _class_name(definition, set(self.classes))
+        self.classes[name] = _methods(constructions, forward, *names.values())
+        for at, (body, _) in enumerate(copies):
+            self._calls[id(body)] = f"{name}({', '.join(column[at] for column in varying)})"
+        return True
+
+    def constructions(self, network: Network, scope: Scope) -> str:
+        lines = (
+            (line, step.node.id) for step in network.steps for line in self._construction(step)
         )
+        return "\n".join(self._owners.marked(line, (scope, id)) for line, id in lines)
 
     def _construction(self, step: Step) -> list[str]:
         target = f"self.{step.attribute}"
@@ -60,25 +142,23 @@ class _Writer:
         return lines
 
     def _block(self, step: Step) -> Code:
-        """Uses of a block share a class unless their inputs give its layers different sizes.
-
-        A class can so serve images of several sizes, which is why it has no shape comments.
-        """
-        assert isinstance(step.layer, Block)
-        copies = []
-        for body in step.bodies:
-            key = step.layer.definition, self.methods(body, shapes=False)
-            if key not in self.blocks:
-                self.blocks[key] = _class_name(key[0], set(self.blocks.values()))
-            copies.append(f"{self.blocks[key]}()")
+        copies = [self._calls[id(body)] for body in step.bodies]
         if len(copies) == 1:
             return Code(copies[0])
         runs = ((name, len(list(run))) for name, run in groupby(copies))
         looped = [name if n == 1 else f"*[{name} for _ in range({n})]" for name, n in runs]
         return syntax.called("nn.Sequential", looped)
 
-    def _forward(self, network: Network, shapes: bool) -> list[str]:
-        """A variable is used again as soon as nothing later needs its value."""
+    def forward(self, network: Network, scope: Scope) -> str:
+        """One statement for each layer. A variable is used again once nothing needs its value.
+
+        A block's class serves inputs of several sizes, so only `Net` has comments on shapes.
+        """
+
+        def comment(signal: Signal) -> str:
+            return f"  # (N, {', '.join(map(str, signal.shape))})" * (scope is None)
+
+        signature = syntax.statement("def forward(self, x):" + comment(network.input.output), 1)
         last_use = {id: step for step in network.steps for id in step.sources}
         names, lines = {network.input.node.id: "x"}, []
         for step in network.steps:
@@ -88,13 +168,10 @@ class _Writer:
             spare = chain(sorted(freed), "xyz", (f"x{number}" for number in count(2)))
             name = names[step.node.id] = next(each for each in spare if each not in names.values())
             start = "return " if step is network.steps[-1] else f"{name} = "
-            comment = _comment(step.output) if shapes else ""
-            lines.append(syntax.assignment(start, symbols.code_of(result), 2, comment))
-        return lines or [syntax.statement("return x", 2)]
-
-
-def _comment(signal: Signal) -> str:
-    return f"  # (N, {', '.join(map(str, signal.shape))})"
+            line = syntax.assignment(start, symbols.code_of(result), 2, comment(step.output))
+            lines.append(self._owners.marked(line, (scope, step.node.id)))
+        signature = self._owners.marked(signature, (scope, network.input.node.id))
+        return "\n".join([signature, *(lines or [syntax.statement("return x", 2)])])
 
 
 def _class_name(definition: str, taken: set[str]) -> str:

@@ -1,6 +1,10 @@
-"""Writing an export's files: all of them or none."""
+"""Writing an export's files: all of them or none, and over nobody's work."""
 
+import hashlib
+import io
+import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -10,18 +14,35 @@ import safetensors.numpy
 
 from engine.utils import files
 from playground.errors import UserError
-from playground.export import script
+from playground.export import onnx, raw_inputs
+from playground.export.notebook import notebook
+from playground.export.options import (
+    ABOUT_FILE,
+    DATA_FILE,
+    NOTEBOOK_FILE,
+    ONNX,
+    ONNX_FILE,
+    SCRIPT_FILE,
+    WEIGHTS_FILE,
+    Options,
+)
+from playground.export.script import Script
 from playground.model.plan import Plan
 from playground.training.state import Arrays
 
+LEDGER_FILE = ".exported.json"
+"""The SHA-256 of each file that an export wrote, which shows whether it has been edited since."""
 
-def export_project(folder: Path, plan: Plan, weights: Arrays) -> None:
-    """Write the script, `weights` (keyed as in `state_dict`) and the data, over any old export."""
-    writers = {folder / name: write for name, write in _contents(plan, weights).items()}
+
+def export_project(folder: Path, plan: Plan, weights: Arrays, options: Options) -> None:
+    """Write over whatever is in the way. `weights` are keyed as in `state_dict`."""
+    contents = {name: make() for name, make in _makers(plan, weights, options).items()}
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    contents[LEDGER_FILE] = json.dumps(_ledger(folder) | hashes, indent=1).encode()
     created = list(takewhile(lambda path: not os.path.lexists(path), (folder, *folder.parents)))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        files.write_files(writers)
+        files.write_files({folder / name: _writer(content) for name, content in contents.items()})
     except OSError as error:
         for path in created:
             with suppress(OSError):
@@ -29,33 +50,51 @@ def export_project(folder: Path, plan: Plan, weights: Arrays) -> None:
         raise UserError(f"Cannot export to {folder}. {error.strerror}.") from None
 
 
-def overwrites_script(folder: Path, plan: Plan) -> bool:
-    """Whether exporting would replace a script that differs, and so may hold someone's edits."""
-    path = folder / script.SCRIPT_FILE
-    try:
-        return path.is_file() and path.read_bytes() != script.generate(plan).encode()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}. {error.strerror}.") from None
+def _writer(content: bytes) -> files.Writer:
+    return lambda file: file.write(content)
 
 
-def occupant(folder: Path) -> Path | None:
-    """The first file in the folder that an export would replace."""
-    names = (script.SCRIPT_FILE, script.WEIGHTS_FILE, script.DATA_FILE)
-    return next((folder / name for name in names if os.path.lexists(folder / name)), None)
+def in_the_way(folder: Path, plan: Plan, options: Options) -> list[Path]:
+    """The files that an export would replace, but for those that are just as one left them."""
+    ledger = _ledger(folder)
+
+    def untouched(name: str) -> bool:
+        with suppress(OSError):
+            if name in ledger and (folder / name).is_file():
+                with (folder / name).open("rb") as file:
+                    return hashlib.file_digest(file, "sha256").hexdigest() == ledger[name]
+        return not os.path.lexists(folder / name)
+
+    return [folder / name for name in _makers(plan, {}, options) if not untouched(name)]
 
 
-def _contents(plan: Plan, weights: Arrays) -> dict[str, files.Writer]:
-    source, licence = script.generate(plan), plan.document.data.licence()
-    data = plan.document.data.load()
+def _ledger(folder: Path) -> dict[str, object]:
+    with suppress(OSError, ValueError):
+        if isinstance(found := json.loads((folder / LEDGER_FILE).read_bytes()), dict):
+            return found
+    return {}
+
+
+def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, Callable[[], bytes]]:
+    plan.finished()
+    if options.target == ONNX:
+        return {ONNX_FILE: lambda: onnx.build(plan, weights)}
     # safetensors writes memory as it lies, and so would scramble a transposed array.
     ordered = {name: np.asarray(array, order="C") for name, array in weights.items()}
-    contents: dict[str, files.Writer] = {
-        script.SCRIPT_FILE: lambda file: file.write(source.encode()),
-        script.WEIGHTS_FILE: lambda file: file.write(safetensors.numpy.save(ordered)),
-        script.DATA_FILE: lambda file: np.savez_compressed(
-            file, x_train=data.x_train, y_train=data.y_train, x_test=data.x_test, y_test=data.y_test
-        ),
+    makers = {
+        SCRIPT_FILE: lambda: Script(plan, options).text.encode(),
+        WEIGHTS_FILE: lambda: safetensors.numpy.save(ordered),
+        DATA_FILE: lambda: _data(plan),
     }
-    if licence:
-        contents["data.LICENSE.txt"] = lambda file: file.write(licence.encode())
-    return contents
+    if options.notebook:
+        makers[NOTEBOOK_FILE] = lambda: notebook(plan, options)
+    if raw_inputs.reader_of(plan):
+        makers[ABOUT_FILE] = lambda: raw_inputs.about(plan)
+    if licence := plan.document.data.licence():
+        makers["data.LICENSE.txt"] = licence.encode
+    return makers
+
+
+def _data(plan: Plan) -> bytes:
+    np.savez_compressed(file := io.BytesIO(), **vars(plan.document.data.load()))
+    return file.getvalue()

@@ -1,234 +1,224 @@
-"""A plan as a training script. It uses only the API that the engine shares with PyTorch."""
+"""A plan as a training script. One generator serves the engine and PyTorch, whose API is shared."""
 
 import inspect
+import re
+from functools import cached_property
 
-from playground.export import classes, symbols, syntax
+from playground.export import classes, raw_inputs, symbols, syntax, templates
+from playground.export.classes import Owner
+from playground.export.options import DATA_FILE, ENGINE, SCRIPT_FILE, WEIGHTS_FILE, Options
 from playground.model import helpers
-from playground.model.calls import Call
 from playground.model.layers import Use
-from playground.model.plan import Plan, Program
+from playground.model.plan import Plan
 
-SCRIPT_FILE = "model.py"
-WEIGHTS_FILE = "weights.safetensors"
-DATA_FILE = "data.npz"
-
-_HEADER = '''\
-"""A network from Network Playground, and the loop that trains it.
-
-{about}
-
-Train it from scratch, or score the weights that were exported with it:
-
-    python {script}
-    python {script} --trained --epochs 0
-"""
-
-import argparse
-{imports}from pathlib import Path
-
-import numpy as np
-from safetensors.numpy import load_file
-
-# isort: split
-import engine as t
-from engine import nn, optim
-
-HERE = Path(__file__).resolve().parent
-BATCH_SIZE = {batch_size}
-EPOCHS = {epochs}{schedule}'''
-
-_LOADING = '''\
-def load_data():
-    """Return x_train, y_train, x_test and y_test, ready for the network."""
-    with np.load(HERE / "{data}") as data:
-{lines}
-    return tuple(t.from_numpy(array) for array in (x_train, y_train, x_test, y_test))
+_STANDARD_IMPORTS = {
+    "import argparse": r"argparse\.",
+    "import csv": r"csv\.",
+    "import json": r"json\.",
+    "import os": r"os\.environ",
+    "from collections.abc import Callable": r"Callable\[",
+    "from contextlib import suppress": r"suppress\(",
+    "from datetime import UTC, datetime": r"datetime\.",
+}
+"""Each with what shows that it is needed."""
 
 
-def load_weights(net):
-    """Give the network the weights that it had when it was exported."""
-    arrays = load_file(HERE / "{weights}")
-    net.load_state_dict({{name: t.from_numpy(array) for name, array in arrays.items()}})'''
+class Script:
+    """Raises `UserError` if the graph is unfinished. It reads no data."""
 
-_TRAIN = '''\
-def train(net, criterion, optimizer{scheduler}, x, y):
-    """Go through the samples once, in a random order, and return the mean loss."""
-    net.train()
-    total = 0.0
-    for batch in batches(t.randperm(len(x))):
-{batch}
-        optimizer.zero_grad()
-        outputs = net(inputs)
-{step}
-        total += loss.item() * len(batch)
-    return total / len(x)'''
+    def __init__(self, plan: Plan, options: Options) -> None:
+        self._plan, self._program, self._options = plan, plan.finished(), options
+        self._lib, self._used, self._owners = options.target, set[str](), classes.Owners()
+        self._namespace = symbols.namespace(self._used, {ENGINE: self._lib})
+        self._loss = Use(symbols.named("criterion"), self._namespace, self._program.loss.inputs)
+        self._scheduler = plan.document.schedule.call(
+            plan.document.optimizer.rate, plan.schedule_length
+        )
+        self._network = classes.generate(self._program.network, self._namespace, self._owners)
 
-_BATCHES = '''\
-def batches(order):
-    """A lone last sample joins the batch before it, as BatchNorm needs at least two."""
-    parts = list(order.split(BATCH_SIZE))
-    if len(parts) > 1 and len(parts[-1]) == 1 < BATCH_SIZE:
-        parts[-2:] = [t.cat(parts[-2:])]
-    return parts'''
+    @property
+    def text(self) -> str:
+        return classes.unmarked(self._marked)
 
-_TEST_CLASSIFIER = '''\
-def evaluate(net, criterion, x, y):
-    """Print the mean loss and the accuracy."""
-    net.eval()
-    total, correct = 0.0, 0
-    with t.no_grad():
-        for batch in batches(t.arange(len(x))):
-            outputs, targets = net(x[batch]), y[batch]
-{loss}
-            total += loss.item() * len(batch)
-            correct += ({chosen} == targets).sum().item()
-    print(f"test loss {{total / len(x):.4g}}, accuracy {{correct / y.numel():.1%}}")'''
+    @property
+    def owners(self) -> dict[int, Owner]:
+        """The node that each line belongs to, if any. Lines count from 0."""
+        return self._owners.found_in(self._marked)
 
-_TEST_REGRESSOR = '''\
-def evaluate(net, criterion, x, y):
-    """Print the mean loss."""
-    net.eval()
-    total = 0.0
-    with t.no_grad():
-        for batch in batches(t.arange(len(x))):
-            outputs, targets = net(x[batch]), y[batch]
-{loss}
-            total += loss.item() * len(batch)
-    print(f"test loss {{total / len(x):.4g}}")'''
+    @cached_property
+    def _marked(self) -> str:
+        main = self._main()
+        start = f"{self._header()}\n\n{self.preamble('Path(__file__).resolve().parent', main)}"
+        return "\n\n\n".join([start, *self.sections.values(), main]) + "\n"
 
-_MAIN = """\
-def main():
-    parser = argparse.ArgumentParser(description="Train the network.")
-    parser.add_argument("--epochs", type=int, default=EPOCHS, help="how long to train")
-    parser.add_argument("--trained", action="store_true", help="use exported weights")
-    args = parser.parse_args()
-
-    t.manual_seed({seed})
-    x_train, y_train, x_test, y_test = load_data()
-    net = Net()
-    if args.trained:
-        load_weights(net)
-{constructions}
-
-    print("before training:", end=" ")
-    evaluate(net, criterion, x_test, y_test)
-    for epoch in range(1, args.epochs + 1):
-        loss = train(net, criterion, optimizer{scheduler}, x_train, y_train)
-        print(f"epoch {{epoch}}: train loss {{loss:.4g}},", end=" ")
-        evaluate(net, criterion, x_test, y_test)
-
-
-if __name__ == "__main__":
-    main()
-"""
-
-
-def generate(plan: Plan) -> str:
-    """The script's source; a `UserError` if the graph is unfinished. It reads no data."""
-    program, used = plan.finished(), set[str]()
-    network = classes.generate(program.network, used)
-    used |= {"vary"} if plan.data.flip or plan.data.shift else set()
-    functions = [getattr(helpers, name) for name in sorted(used - {"t", "nn"})]
-    sources = [inspect.getsource(function).rstrip() for function in functions]
-    sections = (
-        _header(plan, callables=any("Callable" in source for source in sources)),
-        *sources,
-        network,
-        _loading(plan, program),
-        _BATCHES,
-        _train(plan, program),
-        _evaluate(plan, program),
-        _main(plan, program),
-    )
-    return "\n\n\n".join(sections)
-
-
-def _scheduler(plan: Plan) -> Call | None:
-    return plan.document.schedule.call(plan.document.optimizer.rate, plan.schedule_length)
-
-
-def _header(plan: Plan, callables: bool) -> str:
-    about = syntax.prose([*plan.document.description.splitlines(), f"Data: {plan.data.credit}"])
-    length = f"\nSCHEDULE_STEPS = {plan.schedule_length}  # after these, the last rate holds"
-    return _HEADER.format(
-        about=about,
-        script=SCRIPT_FILE,
-        imports="from collections.abc import Callable\n" * callables,
-        schedule=length if _scheduler(plan) else "",
-        **plan.document.training.values(),
-    )
-
-
-def _use(program: Program) -> Use:
-    return Use(symbols.named("criterion"), symbols.namespace(set()), program.loss.inputs)
-
-
-def _loss(program: Program, depth: int) -> str:
-    loss = program.criterion.apply(_use(program), *map(symbols.named, ("outputs", "targets")))
-    return syntax.assignment("loss = ", symbols.code_of(loss), depth)
-
-
-def _train(plan: Plan, program: Program) -> str:
-    training, lines = plan.document.training, ["loss.backward()"]
-    if training.l1:
-        lines = [
-            "penalty = sum(p.abs().sum() for p in net.parameters() if p.requires_grad)",
-            f"(loss + {training.l1!r} * penalty).backward()",
+    @cached_property
+    def sections(self) -> dict[str, str]:
+        """The definitions, by title."""
+        training = self._training()
+        # Helpers are known only once everything that calls them has been spelt.
+        sources = (
+            inspect.getsource(getattr(helpers, x)) for x in sorted(self._used - {ENGINE, "nn"})
+        )
+        network = [
+            *(x.rstrip().replace(f"{ENGINE}.", f"{self._lib}.") for x in sources),
+            self._network,
         ]
-    for name, limit in (("value", training.clip_value), ("norm", training.clip_norm)):
-        if limit is not None:
-            lines.append(f"nn.utils.clip_grad_{name}_(net.parameters(), {limit!r})")
-    lines.append("optimizer.step()")
-    if scheduled := _scheduler(plan) is not None:
-        lines += ["if scheduler.last_epoch + 1 < SCHEDULE_STEPS:", "    scheduler.step()"]
-    step = "\n".join([_loss(program, 2), *(syntax.statement(line, 2) for line in lines)])
-    data, batch = plan.data, ["inputs, targets = x[batch], y[batch]"]
-    if data.flip or data.shift:
-        varied = "inputs = targets" if program.reconstructs else "inputs"
-        batch.append(f"{varied} = vary(inputs, flip={data.flip}, shift={data.shift})")
-    return _TRAIN.format(
-        batch="\n".join(syntax.statement(line, 2) for line in batch),
-        step=step,
-        scheduler=", scheduler" * scheduled,
-    )
+        parts = {
+            "The network": network,
+            "Its data and weights": [self._loading()],
+            "Training": training,
+            "Predicting": raw_inputs.functions(self._plan, self._lib),
+        }
+        return {title: "\n\n\n".join(each) for title, each in parts.items() if each}
 
+    @property
+    def about(self) -> list[str]:
+        return [*self._plan.document.description.splitlines(), f"Data: {self._plan.data.credit}"]
 
-def _evaluate(plan: Plan, program: Program) -> str:
-    chosen = symbols.code_of(program.criterion.choose(_use(program), symbols.named("outputs")))
-    template = _TEST_CLASSIFIER if plan.classifies else _TEST_REGRESSOR
-    return template.format(loss=_loss(program, 3), chosen=chosen)
+    def _header(self) -> str:
+        usage = (
+            f"\n    torchrun --standalone --nproc-per-node 2 {SCRIPT_FILE}"
+            * self._options.distributed
+        )
+        if reader := raw_inputs.reader_of(self._plan):
+            usage += f"\n    python {SCRIPT_FILE} --predict new.{'csv' if reader == raw_inputs.TABLE else 'png'}"
+        return templates.HEADER.format(
+            about=syntax.prose(self.about), script=SCRIPT_FILE, usage=usage
+        )
 
-
-def _loading(plan: Plan, program: Program) -> str:
-    mean, std = plan.data.mean, plan.data.std
-    inputs = ("x_train", "x_test")
-    if (mean, std) == (0, 1):
-        dtype = program.network.input.output.dtype
-        lines = [f'{x} = data["{x}"].astype(np.{dtype})' for x in inputs]
-    else:
-        # The same arithmetic as `Description.prepare`, so that the results agree to the last bit.
-        lines = [
-            f"mean, std = {mean!r}, {std!r}",
-            *(f'{x} = (data["{x}"].astype(np.float32) - mean) / std' for x in inputs),
+    def preamble(self, here: str, main: str = "") -> str:
+        """Imports and constants, for the sections and for `main`."""
+        training, distributed = self._plan.document.training, self._options.distributed
+        constants = [
+            f"HERE = {here}",
+            f"SEED = {training.seed}",
+            f"BATCH_SIZE = {training.batch_size}",
+            f"EPOCHS = {training.epochs}",
         ]
-    if program.reconstructs:
-        lines.append("y_train, y_test = x_train, x_test  # the target is the input itself")
-    else:
-        lines.append('y_train, y_test = data["y_train"], data["y_test"]')
-    body = "\n".join(syntax.statement(line, 2) for line in lines)
-    return _LOADING.format(data=DATA_FILE, weights=WEIGHTS_FILE, lines=body)
+        if self._scheduler:
+            constants.append(
+                f"SCHEDULE_STEPS = {self._plan.schedule_length}  # after these, the last rate holds"
+            )
+        if distributed:
+            constants.append('RANK = int(os.environ.get("RANK", "0"))  # torchrun sets these two')
+            constants.append('PROCESSES = int(os.environ.get("WORLD_SIZE", "1"))')
+        code = "\n".join([*constants, *self.sections.values(), main]).replace(self._network, "")
+        standard = [line for line, sign in _STANDARD_IMPORTS.items() if re.search(sign, code)]
+        own = (
+            f"import {self._lib}",
+            f"from {self._lib} import {'distributed, ' * distributed}nn, optim",
+        )
+        files = "from safetensors.numpy import load_file, save_file"
+        others = ["import numpy as np", own[0], files, own[1]]
+        if self._lib == ENGINE:  # Where it is sorted would depend on where the script lies.
+            others = [others[0], files, "", "# isort: split", *own]
+        return "\n".join([*standard, "from pathlib import Path", "", *others, "", *constants])
+
+    def _loading(self) -> str:
+        mean, std, lib = self._plan.data.mean, self._plan.data.std, self._lib
+        lines = [
+            f"return {lib}.from_numpy(x.astype(np.{self._program.network.input.output.dtype}))"
+        ]
+        if (mean, std) != (0, 1):
+            # The same arithmetic as `Description.prepare`, so that they agree to the last bit.
+            scaled = f"return {lib}.from_numpy((x.astype(np.float32) - mean) / std)"
+            lines = [f"mean, std = {mean!r}, {std!r}", scaled]
+        targets = [f'{y} = {lib}.from_numpy(data["{y}"])' for y in ("y_train", "y_test")]
+        if self._program.reconstructs:
+            targets = ["y_train, y_test = x_train, x_test  # The target is the input itself."]
+        return templates.LOADING.format(
+            lib=lib,
+            data=DATA_FILE,
+            weights=WEIGHTS_FILE,
+            prepare=_block(lines, 1),
+            targets=_block(targets, 2),
+        )
+
+    def _loss_line(self, depth: int) -> str:
+        loss = self._program.criterion.apply(
+            self._loss, *map(symbols.named, ("outputs", "targets"))
+        )
+        return self._of_loss(syntax.assignment("loss = ", symbols.code_of(loss), depth))
+
+    def _of_loss(self, text: str) -> str:
+        return self._owners.marked(text, (None, self._program.loss.node.id))
+
+    def _training(self) -> list[str]:
+        data, distributed, vary = self._plan.data, self._options.distributed, ""
+        if data.flip or data.shift:
+            self._used.add("vary")
+            varied = "inputs = targets" if self._program.reconstructs else "inputs"
+            vary = "\n" + _block(
+                [f"{varied} = vary(inputs, flip={data.flip}, shift={data.shift})"], 2
+            )
+        train, fit = (
+            (templates.TRAIN_DISTRIBUTED, templates.FIT_DISTRIBUTED)
+            if distributed
+            else (templates.TRAIN, templates.FIT)
+        )
+        return [
+            self._set_up(),
+            train.format(lib=self._lib, vary=vary),
+            self._evaluate(),
+            fit.format(lib=self._lib),
+        ]
+
+    def _set_up(self) -> str:
+        assert self._program.loss.call is not None
+        made = {
+            "criterion": syntax.construction(self._program.loss.call),
+            "optimizer": syntax.construction(
+                self._plan.document.optimizer.call(), "net.parameters()"
+            ),
+        }
+        if self._scheduler:
+            made["scheduler"] = syntax.construction(self._scheduler, "optimizer")
+        first, *others = (syntax.assignment(f"{name} = ", code, 1) for name, code in made.items())
+        return templates.SET_UP.format(
+            lib=self._lib,
+            constructions="\n".join([self._of_loss(first), *others]),
+            scheduler="scheduler" if self._scheduler else None,
+            share=", share=1" * self._options.distributed,
+            step=f"{self._loss_line(1)}\n{_block(self._step(), 1)}",
+        )
+
+    def _step(self) -> list[str]:
+        training, lines = self._plan.document.training, []
+        objective = "share * loss" if self._options.distributed else "loss"
+        if training.l1:
+            lines.append(
+                "penalty = sum(p.abs().sum() for p in net.parameters() if p.requires_grad)"
+            )
+            objective += f" + {training.l1!r} * penalty"
+        lines.append("loss.backward()" if objective == "loss" else f"({objective}).backward()")
+        for name, limit in (("value", training.clip_value), ("norm", training.clip_norm)):
+            if limit is not None:
+                lines.append(f"nn.utils.clip_grad_{name}_(net.parameters(), {limit!r})")
+        lines.append("optimizer.step()")
+        if self._scheduler:
+            lines += ["if scheduler.last_epoch + 1 < SCHEDULE_STEPS:", "    scheduler.step()"]
+        return lines
+
+    def _evaluate(self) -> str:
+        chosen = symbols.code_of(
+            self._program.criterion.choose(self._loss, symbols.named("outputs"))
+        )
+        counting = {
+            "start": "\n    correct = 0",
+            "count": "\n" + _block([f"correct += ({chosen} == targets).sum().item()"], 3),
+            "accuracy": ", accuracy {correct / y.numel():.1%}",
+        }
+        parts = {name: text * self._plan.classifies for name, text in counting.items()}
+        return templates.EVALUATE.format(lib=self._lib, loss=self._loss_line(3), **parts)
+
+    def _main(self) -> str:
+        reader = raw_inputs.reader_of(self._plan)
+        return templates.MAIN.format(
+            option=templates.PREDICT_OPTION if reader else "",
+            predict=templates.PREDICT_BRANCH.format(reader=reader) if reader else "",
+            first=" and RANK == 0" * self._options.distributed,
+        )
 
 
-def _main(plan: Plan, program: Program) -> str:
-    assert program.loss.call is not None
-    made = {
-        "criterion": syntax.construction(program.loss.call),
-        "optimizer": syntax.construction(plan.document.optimizer.call(), "net.parameters()"),
-    }
-    if scheduler := _scheduler(plan):
-        made["scheduler"] = syntax.construction(scheduler, "optimizer")
-    return _MAIN.format(
-        seed=plan.document.training.seed,
-        constructions="\n".join(syntax.assignment(f"{k} = ", code, 1) for k, code in made.items()),
-        scheduler=", scheduler" if scheduler else "",
-    )
+def _block(lines: list[str], depth: int) -> str:
+    return "\n".join(syntax.statement(line, depth) for line in lines)

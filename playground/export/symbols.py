@@ -1,16 +1,15 @@
 """Names that stand in for tensors and modules. Computing with one spells out the computation."""
 
+from collections.abc import Mapping
+
 from playground.export.syntax import Code, called, literal
 
 
 class Symbol:
-    def __init__(self, code: Code, used: set[str] | None = None) -> None:
-        self._code, self._used = code, used
+    def __init__(self, code: Code) -> None:
+        self._code = code
 
     def __getattr__(self, name: str) -> "Symbol":
-        if self._used is not None:
-            self._used.add(name)
-            return Symbol(Code(name))
         return Symbol(self._code.followed_by(f".{name}"))
 
     def __call__(self, *args: object, **kwargs: object) -> "Symbol":
@@ -33,9 +32,18 @@ def named(name: str) -> Symbol:
     return Symbol(Code(name))
 
 
-def namespace(used: set[str]) -> Symbol:
+class _Namespace(Symbol):
+    def __init__(self, used: set[str], aliases: Mapping[str, str]) -> None:
+        self._used, self._aliases = used, aliases
+
+    def __getattr__(self, name: str) -> Symbol:
+        self._used.add(name)
+        return named(self._aliases.get(name, name))
+
+
+def namespace(used: set[str], aliases: Mapping[str, str]) -> Symbol:
     """Stands for a script's globals, and notes in `used` which of them are asked for."""
-    return Symbol(Code(""), used)
+    return _Namespace(used, aliases)
 
 
 def code_of(symbol: Symbol) -> Code:

@@ -57,20 +57,20 @@ def literal(value: Argument) -> str:
 def statement(code: str, depth: int) -> str:
     """One line. Only a very long name can make it too wide, and no break would help with that."""
     line = INDENT * depth + code
-    return line if _fits(line) else f"{line}  # fmt: skip"
+    return line if fits(line) else f"{line}  # fmt: skip"
 
 
 def assignment(start: str, code: Code, depth: int, comment: str = "") -> str:
     """`start` and an expression, on one line if that fits, or else with an argument a line."""
     margin, whole = INDENT * depth, f"{start}{code}"
-    if _fits(margin + whole + comment):
+    if fits(margin + whole + comment):
         return margin + whole + comment
     lines = (
         start + code.head,
         *(f"{INDENT}{each}," for each in code.arguments),
         code.tail + comment,
     )
-    if not code.arguments or not all(_fits(margin + line) for line in lines):
+    if not code.arguments or not all(fits(margin + line) for line in lines):
         return statement(whole, depth)
     return "\n".join(margin + line for line in lines)
 
@@ -86,6 +86,6 @@ def _escape(line: str) -> str:
     return re.sub('"(?=")', r'"\\', "".join(spelt))
 
 
-def _fits(line: str) -> bool:
+def fits(line: str) -> bool:
     """Measured in columns, as the formatter does: East Asian characters take two."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) <= WIDTH

@@ -24,7 +24,7 @@ from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.project import codec, runs
 from playground.project.entry import Damage, Entry
-from playground.training.log import Stored
+from playground.training.log import Loaded, Stored
 from playground.training.state import TABLES, Arrays, Position, RunState
 from playground.training.statistics import SHARES
 from playground.training.views import Phase
@@ -38,11 +38,17 @@ _RUN = "run.json"
 
 def save_project(path: Path, *stored: Stored) -> None:
     """Write runs, the current one first. On failure, raise and leave any old file as it was."""
-    logged: dict[bytes, int] = {}
-    members = {
-        runs.FILE: runs.encode(stored, lambda x: logged.setdefault(codec.encode(x), len(logged)))
-    }
-    members |= {_logged(place): content for content, place in logged.items()}
+    members: dict[str, bytes] = {}
+    places: dict[bytes, int] = {}
+
+    def place_of(part: Document | Loaded) -> int:
+        is_document = isinstance(part, Document)
+        content = codec.encode(part) if isinstance(part, Document) else _encode_table(part.weights)
+        place = places.setdefault(content, len(places))
+        members[_logged(place) if is_document else f"loaded/{place}.safetensors"] = content
+        return place
+
+    members[runs.FILE] = runs.encode(stored, place_of)
     with _failing_to("save", path):
         for place, run in enumerate(stored):
             members |= {_folder(place) + name: x for name, x in _encode_run(run).items()}
@@ -72,11 +78,12 @@ def _holding(name: str) -> str:
 def _encode_run(run: Stored) -> dict[str, bytes]:
     members = {codec.FILE: codec.encode(run.document), _RUN: _encode_progress(run.state)}
     _check_state(codec.decode(members[codec.FILE]), run.state)
-    for table in TABLES:
-        # safetensors writes memory as it lies, and so would scramble a transposed array.
-        arrays = {key: np.asarray(a, order="C") for key, a in getattr(run.state, table).items()}
-        members[f"{table}.safetensors"] = safetensors.numpy.save(arrays)
-    return members
+    return members | {f"{x}.safetensors": _encode_table(getattr(run.state, x)) for x in TABLES}
+
+
+def _encode_table(arrays: Arrays) -> bytes:
+    # safetensors writes memory as it lies, and so would scramble a transposed array.
+    return safetensors.numpy.save({key: np.asarray(x, order="C") for key, x in arrays.items()})
 
 
 def check_savable(path: Path) -> None:
@@ -116,11 +123,13 @@ def _pack(file: BinaryIO, members: Mapping[str, bytes]) -> None:
 
 def _unpack(archive: ZipFile) -> list[Stored]:
     _check_sizes({info.filename: info.file_size for info in archive.infolist()})
-    # The document comes first, because its version says how to read the rest.
-    run_at = cache(lambda place: _read_run(archive, _folder(place)))
-    document_at = cache(lambda place: codec.decode(_member(archive, _logged(place))))
-    run_at(0)
-    stored = runs.decode(_member(archive, runs.FILE), run_at, document_at)
+    parts = runs.Parts(
+        cache(lambda place: _read_run(archive, _folder(place))),
+        cache(lambda place: codec.decode(_member(archive, _logged(place)))),
+        cache(lambda place: Loaded(_table(archive, f"loaded/{place}"))),
+    )
+    parts.run(0)  # Its document comes first, because its version says how to read the rest.
+    stored = runs.decode(_member(archive, runs.FILE), parts)
     needed = {run.document.data.carried() for run in stored}
     logged = {x.data.carried() for run in stored if run.log for x in run.log.documents()}
     for name in filter(None, needed | logged):

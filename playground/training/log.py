@@ -12,7 +12,7 @@ import engine
 from playground.model.document import Document
 from playground.training.devices import CPU
 from playground.training.history import Pin
-from playground.training.state import RunState
+from playground.training.state import Arrays, RunState
 from playground.training.views import Phase
 
 MOST_RUNS = 100
@@ -37,7 +37,14 @@ class Typed:
     value: float
 
 
-Action = Document | Phase | Typed
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A whole `state_dict`, from elsewhere."""
+
+    weights: Arrays
+
+
+Action = Document | Phase | Typed | Loaded
 """A document is an edit that bears on training, and a phase one that was run by hand."""
 
 

@@ -19,7 +19,17 @@ from playground.training import divergence
 from playground.training.checkpoints import Checkpoint, Checkpoints
 from playground.training.devices import CPU
 from playground.training.health import Finding
-from playground.training.log import START, Action, Event, Log, Moment, Stored, Typed, arithmetic
+from playground.training.log import (
+    START,
+    Action,
+    Event,
+    Loaded,
+    Log,
+    Moment,
+    Stored,
+    Typed,
+    arithmetic,
+)
 from playground.training.network import Recorder
 from playground.training.state import RunState
 from playground.training.trainer import Diverged, Trainer
@@ -37,6 +47,8 @@ def apply(trainer: Trainer, action: Action) -> None:
             trainer.set_document(action)
         case Typed(element, value):
             trainer.set_weight(element, value)
+        case Loaded(weights):
+            trainer.load_weights(weights)
         case Phase():
             trainer.run(action)
 
@@ -128,12 +140,14 @@ class Run:
         if self.log.document_at(self.end.events) is plan.document:
             self.trainer.set_plan(plan)
 
-    def act(self, action: Phase | Typed) -> None:
+    def act(self, action: Phase | Typed | Loaded) -> None:
         step = self.trainer.position.step
         self._go_on()
         apply(self.trainer, action)
         if isinstance(action, Phase):
             self._note(Event(step, action, f"{action.value} by hand"))
+        elif isinstance(action, Loaded):
+            self._note(Event(step, action, "weights loaded from a file"))
         else:
             spec = next(filter(action.element.lies_in, self.trainer.plan.parameters))
             words = f"{spec.name}{list(action.element.index)} set to {action.value:g}"

@@ -25,7 +25,7 @@ from playground.training.readings import Readings
 from playground.training.state import Arrays, Position, RunState
 from playground.training.tracing import Trace
 from playground.training.views import Phase, Scores
-from playground.training.weights import Weights, host, regrouped
+from playground.training.weights import Weights, host, regrouped, require_fit
 
 _NEW_RUN = RunState()
 
@@ -133,6 +133,16 @@ class Trainer:
                 f"A weight must be a finite number, and no larger than {LARGEST_WEIGHT:g}."
             )
         slot.set(element.index, value)
+        self._rebuild()
+
+    def load_weights(self, weights: Arrays) -> None:
+        """Take a whole `state_dict`, or if it does not fit, none of it."""
+        ready = self.ready
+        require_fit(self.plan, weights)
+        for slot in ready.slots.values():
+            slot.keep()
+        ready.net.load_state_dict({name: engine.tensor(each) for name, each in weights.items()})
+        self.store.forget_optimizer()
         self._rebuild()
 
     def set_device(self, device: str) -> None:

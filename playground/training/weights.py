@@ -4,16 +4,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
-from playground.model.layers import Shape
+from playground.errors import UserError
+from playground.model.layers import Shape, format_shape
 from playground.model.plan import ParameterSpec, Plan
 from playground.training.state import Arrays, RunState
 
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
 _SHELF_BYTES = 256 * 2**20
+_MOST_FAULTS = 20
 
 T = TypeVar("T")
 WEIGHT, GRADIENT, UPDATE = "weight", "gradient", "update"
@@ -43,12 +46,12 @@ class Slot:
             self.parameter.grad = None
 
     def set(self, index: tuple[int, ...], value: float) -> None:
-        self._keep()
+        self.keep()
         self.parameter.data[index] = value
 
     def inherit(self, other: "Slot", stacked: int) -> None:
         """Take over what overlaps from the same parameter at another size."""
-        self._keep()
+        self.keep()
         _copy_overlap(self.parameter, other.parameter, stacked)
         state, self.optimizer_state = self.optimizer_state, {}
         for name, values in other.optimizer_state.items():
@@ -58,7 +61,7 @@ class Slot:
                 self.optimizer_state[name] = state.get(name, engine.zeros_like(self.parameter))
                 _copy_overlap(self.optimizer_state[name], values, stacked)
 
-    def _keep(self) -> None:
+    def keep(self) -> None:
         """It no longer follows from the seed, so it counts as trained."""
         if self.update is None:
             self._update = engine.zeros_like(self.parameter)
@@ -257,3 +260,26 @@ def regrouped(before: Plan, after: Plan) -> list[tuple[ParameterSpec, ParameterS
         if len(gone) == len(come) and all(map(same, gone, come))
         else []
     )
+
+
+def require_fit(plan: Plan, weights: Arrays) -> None:
+    wanted = {spec.name: spec.shape for spec in (*plan.parameters, *plan.buffers)}
+    faults = [
+        f"{name} ({format_shape(x)}) is missing"
+        for name, x in wanted.items()
+        if name not in weights
+    ]
+    for name, array in weights.items():
+        if name not in wanted:
+            faults.append(f"{name:.80} ({format_shape(array.shape)}) is not in the network")
+        elif array.shape != wanted[name]:
+            faults.append(
+                f"{name} is {format_shape(array.shape)}, not {format_shape(wanted[name])}"
+            )
+        elif not np.isfinite(array).all():
+            faults.append(f"{name} is not finite")
+    if faults:
+        more = f"; and {len(faults) - _MOST_FAULTS:,} more" * (len(faults) > _MOST_FAULTS)
+        raise UserError(
+            f"The weights do not fit, so none was loaded: {'; '.join(faults[:_MOST_FAULTS])}{more}."
+        )

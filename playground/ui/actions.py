@@ -73,9 +73,11 @@ class Actions(QObject):
         menu.addSeparator()
         add(menu, "&Save", files.save, "Ctrl+S")
         add(menu, "Save &As…", files.save_as, "Ctrl+Shift+S")
-        tip = "Write the network as a Python script, with its weights and data."
+        tip = "Write the network as a script for the engine or PyTorch, or as an ONNX model."
         self.export = add(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
         self.export.setIconText("Export…")
+        tip = "Take the weights of a safetensors file, as after fine-tuning in PyTorch."
+        add(menu, "Load &Weights…", files.load_weights, tip=tip)
         self._project_actions = menu.actions()
         edit_actions.add_diagram_export(menu, editor, canvas)
         menu.addSeparator()

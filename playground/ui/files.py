@@ -8,14 +8,27 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from playground.export import occupant
+from playground.export.folder import in_the_way
+from playground.export.options import Options
 from playground.model.document import Document
 from playground.project import SUFFIX, examples
 from playground.ui import dialogs
 from playground.ui.dialogs import Button
 from playground.ui.editor import Editor
+from playground.ui.exporting import ExportDialog, VerificationDialog
 from playground.ui.run import Run
-from playground.worker.messages import Export, Exported, Failed, Open, Opened, Reply, Save, Saved
+from playground.worker.jobs import Verify
+from playground.worker.messages import (
+    Export,
+    Exported,
+    Failed,
+    LoadWeights,
+    Open,
+    Opened,
+    Reply,
+    Save,
+    Saved,
+)
 
 UNTITLED = "Untitled"
 
@@ -43,7 +56,10 @@ class Files(QObject):
         self._saved_document: Document | None = editor.document
         self._saved_revision = run.revision
         self._saving: deque[_Saving] = deque()
-        self._exports = 0
+        self._exports: deque[bool] = deque()
+        """For each that is under way, whether it is to be verified."""
+        self.export_dialog = ExportDialog(window)
+        self.export_dialog.chosen.connect(self._choose_export_folder)
         self._waiting: Callable[[], None] | None = None
         """A way of leaving the project that was asked for while `writing`."""
         run.replied.connect(self._on_reply)
@@ -103,7 +119,15 @@ class Files(QObject):
 
     def export(self) -> None:
         if self._run.require_finished():
-            dialogs.choose_folder(self._window, self._folder, self._export_to)
+            self.export_dialog.open()
+
+    def load_weights(self) -> None:
+        def load(path: Path) -> None:
+            self._run.change(LoadWeights(path))
+
+        if self._run.require_finished():
+            kinds = "Weights (*.safetensors)"
+            dialogs.choose_file(self._window, "Load Weights", self._folder, kinds, load)
 
     def protect(self, then: Callable[[], None]) -> None:
         """Go on to `then` only once writing has succeeded and unsaved work is saved or given up."""
@@ -130,14 +154,19 @@ class Files(QObject):
         self._saving.append(_Saving(self._run.revision, then))
         self._run.send(Save(path))
 
-    def _export_to(self, folder: Path) -> None:
-        def write() -> None:
-            self._exports += 1
-            self._run.send(Export(folder))
+    def _choose_export_folder(self, options: Options, verify: bool) -> None:
+        dialogs.choose_folder(
+            self._window, self._folder, lambda to: self._export(to, options, verify)
+        )
 
-        if present := occupant(folder):
-            question = f"Replace {present.name} in {folder}?"
-            detail = "The export takes the place of any script, weights and data of the same names."
+    def _export(self, folder: Path, options: Options, verify: bool) -> None:
+        def write() -> None:
+            self._exports.append(verify)
+            self._run.send(Export(folder, options))
+
+        if present := in_the_way(folder, self._editor.plan, options):
+            question = f"Replace {', '.join(each.name for each in present)} in {folder}?"
+            detail = "What is there has been edited, or is not from an export, and would be lost."
             dialogs.ask(self._window, question, detail, {Button.Yes: write})
         else:
             write()
@@ -160,13 +189,17 @@ class Files(QObject):
                 self.announced.emit(f"Saved {path.name} at step {step:,}.")
                 if saving.then:
                     saving.then()
-            case Exported(folder):
-                self._exports -= 1
-                self.announced.emit(f"Exported model.py, with its weights and data, to {folder}.")
+            case Exported(folder, options, document, weights):
+                self.announced.emit(f"Exported {options.main_file} to {folder}.")
+                if self._exports.popleft() and not self._waiting:
+                    job = Verify(folder, options.target, document, weights)
+                    VerificationDialog(job, self._window).show()
+            case Failed(command, message) if command is LoadWeights:
+                dialogs.tell(self._window, "The weights could not be loaded.", message)
             case Failed(command, message) if command in (Open, Save, Export):
                 self._waiting = None
                 if command is Export:
-                    self._exports -= 1
+                    self._exports.popleft()
                 elif command is Save:
                     self._saving.popleft()
                 verb = {Open: "opened", Save: "saved", Export: "exported"}[command]
@@ -185,6 +218,7 @@ class Files(QObject):
         # Forgetting the path keeps the next Save from putting untrained weights over trained ones.
         self.path = None
         self._saving.clear()
-        self._exports, self._waiting = 0, None
+        self._exports.clear()
+        self._waiting = None
         self.changed.emit()
         dialogs.tell(self._window, "The training process ended unexpectedly.", detail)

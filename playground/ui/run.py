@@ -22,6 +22,7 @@ _REPORTED_BY_SENDER = (
     messages.Predict,
     messages.WriteOn,
     messages.Explain,
+    messages.LoadWeights,
 )
 
 

@@ -17,6 +17,7 @@ QLabel[role="caption"] { color: $muted; font-size: ${small}px; }
 QLabel[role="small"] { font-size: ${small}px; }
 QLabel[role="title"] { font-weight: 600; }
 QLabel[role="heading"] { font-size: ${heading}px; font-weight: 600; }
+QLabel[role="good"] { color: $good; }
 QLabel[role="error"] { color: $error; }
 QLabel[role="warning"] { color: $warning; }
 QLabel[role="toast"] {
@@ -121,7 +122,13 @@ QCheckBox::indicator, QTreeWidget::indicator {
 QCheckBox::indicator:checked, QTreeWidget::indicator:checked {
     background: $accent; border-color: $accent; image: url("$icons/check.svg");
 }
-QCheckBox::indicator:focus { border-color: $text; }
+QCheckBox:disabled { color: $disabled; }
+QCheckBox::indicator:disabled { background: $panel; border-color: $border; }
+QRadioButton::indicator {
+    width: 14px; height: 14px; background: $field; border: 1px solid $wire; border-radius: 8px;
+}
+QRadioButton::indicator:checked { background: $accent; border-color: $accent; }
+QRadioButton::indicator:focus, QCheckBox::indicator:focus { border-color: $text; }
 
 QListWidget, QTreeWidget, QTableView { background: $panel; border: none; outline: none; }
 QListWidget::item { padding-left: 4px; border-radius: 4px; }

@@ -12,7 +12,11 @@ from pathlib import Path
 from playground.data import Images, Source, Table, opening, standard
 from playground.data.source import Progress
 from playground.errors import UserError
+from playground.export.verification import Verification, verify
+from playground.model.document import Document
+from playground.model.planner import make_plan
 from playground.training import devices
+from playground.training.state import Arrays
 from playground.worker.messages import Failed, Progressed
 
 
@@ -76,3 +80,14 @@ class Relocate(Job):
 
     def run(self, progress: Progress) -> Source:
         return self.images.relocated(self.folder, progress)
+
+
+@dataclass(frozen=True)
+class Verify(Job):
+    folder: Path
+    target: str
+    document: Document
+    weights: Arrays
+
+    def run(self, progress: Progress) -> Verification:
+        return verify(self.folder, make_plan(self.document), self.weights, self.target)

@@ -16,6 +16,7 @@ from playground.debugging.breakpoints import Breakpoint
 from playground.explain.checking import Check
 from playground.explain.subjects import Subject
 from playground.explain.workings import Explanation
+from playground.export.options import Options
 from playground.export.predictions import Predicted
 from playground.model.document import Document
 from playground.probes.base import Probe
@@ -23,6 +24,7 @@ from playground.probes.snapshot import Snapshot
 from playground.training.health import Ailment
 from playground.training.history import Pin
 from playground.training.log import Typed
+from playground.training.state import Arrays
 from playground.training.views import Phase, Prompt
 
 
@@ -103,6 +105,12 @@ class Save:
 @dataclass(frozen=True)
 class Export:
     folder: Path
+    options: Options
+
+
+@dataclass(frozen=True)
+class LoadWeights:
+    path: Path
 
 
 @dataclass(frozen=True)
@@ -202,7 +210,7 @@ PAUSING = Reset | RunPhase | Seek | StepNode | SwitchRun | DeleteRun | TryFixes 
 Command = (
     Start | Open | Edit | SetRunning | SetSpeed | SetPins | SetDevice | Look | Save | Export
     | Predict | WriteOn | SetWeight | SetBreakpoints | SetBudget | Explain | CheckGradient | Branch
-    | RenameRun | Cancel | PAUSING
+    | RenameRun | LoadWeights | Cancel | PAUSING
 )  # fmt: skip
 
 
@@ -239,7 +247,12 @@ class Saved:
 
 @dataclass(frozen=True)
 class Exported:
+    """With what was written, for it to be verified against."""
+
     folder: Path
+    options: Options
+    document: Document
+    weights: Arrays
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from playground.debugging.session import Session
 from playground.debugging.work import Work
 from playground.errors import UserError
 from playground.explain.answers import check_gradient, explain
-from playground.export import export_project
+from playground.export.folder import export_project
 from playground.export.predictions import predict_file
+from playground.export.weights import read_weights
 from playground.model.document import Document
 from playground.probes.base import Scene
 from playground.probes.snapshot import Pacer, Snapshot, Task
@@ -142,9 +143,11 @@ class Server:
             case m.Save(path):
                 save_project(path, *session.stored())
                 return m.Saved(path, trainer.plan.document, session.run.end.step)
-            case m.Export(folder):
-                export_project(folder, trainer.plan, trainer.weights())
-                return m.Exported(folder)
+            case m.Export(folder, options):
+                export_project(folder, trainer.plan, weights := trainer.weights(), options)
+                return m.Exported(folder, options, trainer.plan.document, weights)
+            case m.LoadWeights(path):
+                session.act(read_weights(path))
             case m.Predict(source, output):
                 return predict_file(trainer, source, output)
             case m.WriteOn(prompt):

@@ -45,7 +45,7 @@ class Use(NamedTuple):
     module: Any
     """What `Layer.call` constructs."""
     lib: Any
-    """The namespace of `helpers.py`: `t`, `nn` and the helper functions."""
+    """The namespace of `helpers.py`: `engine`, `nn` and the helper functions."""
     inputs: tuple[Signal, ...]
 
 

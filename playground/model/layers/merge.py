@@ -80,4 +80,4 @@ class Concat(_Merge):
         return (*x.shape[:at], x.shape[at] + y.shape[at], *x.shape[at + 1 :])
 
     def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
-        return use.lib.t.cat([x, *others], dim=require_axis(self, use.inputs[0]))
+        return use.lib.engine.cat([x, *others], dim=require_axis(self, use.inputs[0]))

@@ -166,5 +166,5 @@ class LSTMCell(_Cell):
     gates = 4
 
     def apply(self, use: Use, x: Any, /, *others: Any) -> Any:
-        state = [(h, use.lib.t.zeros_like(h)) for h in others]
+        state = [(h, use.lib.engine.zeros_like(h)) for h in others]
         return use.module(x, *state)[0]

@@ -1,40 +1,46 @@
-"""The Code tab: the script that Export would write, as the graph changes."""
+"""The Code tab: what Export would write, as the graph changes."""
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import (
+    QColor,
     QFontMetricsF,
+    QMouseEvent,
     QTextBlockFormat,
     QTextCursor,
 )
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QTextEdit, QVBoxLayout, QWidget
 
 from playground.errors import UserError
-from playground.export.script import generate
+from playground.export.classes import Owner
+from playground.export.listing import listing
+from playground.export.options import TARGETS
+from playground.model import blocks
 from playground.ui.editor import Editor
+from playground.ui.labels import named
+from playground.ui.output.parts import button
 from playground.ui.python import PythonText
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
+from playground.ui.views.choices import Options
 
 
-class CodePanel(PythonText):
-    def __init__(self, editor: Editor, theme: Theme) -> None:
-        super().__init__(theme)
-        self._editor = editor
-        self.setAccessibleName("Code")
-        WhileShown(self, self._refresh, editor.changed)
+class _Lines(PythonText):
+    clicked = Signal(int)
 
-    def _refresh(self) -> None:
-        try:
-            text = generate(self._editor.plan)
-        except UserError as error:
-            text = f"# {error}"
-        if text != self.toPlainText():
-            scrolled = self.verticalScrollBar().value()
-            self.setPlainText(text)
-            self._hang_wrapped_lines()
-            self.verticalScrollBar().setValue(scrolled)
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        if not self.textCursor().hasSelection():
+            self.clicked.emit(self.textCursor().blockNumber())
 
-    def _hang_wrapped_lines(self) -> None:
+    def show_text(self, text: str) -> None:
         """What does not fit goes on further in than its line began, as a person would write it."""
-        space = QFontMetricsF(self.font()).horizontalAdvance(" ")
+        if text == self.toPlainText():
+            return
+        scrolled, space = (
+            self.verticalScrollBar().value(),
+            QFontMetricsF(self.font()).horizontalAdvance(" "),
+        )
+        self.setPlainText(text)
         for number in range(self.document().blockCount()):
             block = self.document().findBlockByNumber(number)
             depth = space * (len(block.text()) - len(block.text().lstrip()) + 4)
@@ -42,3 +48,73 @@ class CodePanel(PythonText):
             hanging.setLeftMargin(depth)
             hanging.setTextIndent(-depth)
             QTextCursor(block).setBlockFormat(hanging)
+        self.verticalScrollBar().setValue(scrolled)
+
+    def mark(self, numbers: list[int], colour: str) -> None:
+        marks = [QTextEdit.ExtraSelection() for _ in numbers]
+        for mark, number in zip(marks, numbers, strict=True):
+            cursor = QTextCursor(self.document().findBlockByNumber(number))
+            cursor.movePosition(
+                QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor
+            )
+            mark.cursor = cursor
+            mark.format.setBackground(QColor(colour))
+        self.setExtraSelections(marks)
+
+    def bring_into_view(self, numbers: list[int]) -> None:
+        """Unless one of them is in view already."""
+        tops = [
+            self.cursorRect(QTextCursor(self.document().findBlockByNumber(x))).top()
+            for x in numbers
+        ]
+        if tops and not any(0 <= top < self.viewport().height() - 20 for top in tops):
+            bar = self.verticalScrollBar()
+            bar.setValue(bar.value() + tops[0] - self.viewport().height() // 4)
+
+
+class CodePanel(QWidget):
+    def __init__(self, editor: Editor, theme: Theme) -> None:
+        super().__init__()
+        self._editor, self._theme = editor, theme
+        self.owners: dict[int, Owner] = {}
+        self.target, self.text = Options("Code for", TARGETS), named(_Lines(theme), "Code")
+        self.copy = button("Copy", "Copy all of it.", self._copy, "small")
+        row, column = QHBoxLayout(), QVBoxLayout(self)
+        row.setContentsMargins(theme.margin, 0, theme.margin, 0)
+        row.addWidget(self.target)
+        row.addStretch()
+        row.addWidget(self.copy)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(row)
+        column.addWidget(self.text)
+        self.text.clicked.connect(self._select)
+        WhileShown(self, self._refresh, editor.changed, self.target.currentIndexChanged)
+        WhileShown(self, self._mark, editor.selection_changed, theme.changed)
+
+    def _refresh(self) -> None:
+        try:
+            text, self.owners = listing(self._editor.plan, self.target.value)
+        except UserError as error:
+            text, self.owners = f"# {error}", {}
+        self.text.show_text(text)
+        self._mark()
+
+    def _mark(self) -> None:
+        chosen = {(self._editor.scope, id) for id in self._editor.selection.nodes}
+        lines = [number for number, owner in self.owners.items() if owner in chosen]
+        self.text.mark(lines, self._theme.selection)
+        self.text.bring_into_view(lines)
+
+    def _select(self, line: int) -> None:
+        """In a block, the use that is open or else the first."""
+        if (owner := self.owners.get(line)) is None:
+            return
+        editor = self._editor
+        for path in ((*editor.path, owner[1]), *editor.plan.steps):
+            around, id = blocks.split(path)
+            if (blocks.enter(editor.document, around)[1], id) == owner:
+                editor.reveal(path)
+                return
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText(self.text.toPlainText())

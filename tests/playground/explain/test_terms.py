@@ -118,9 +118,7 @@ def test_the_stepped_gradients_are_pytorchs(document):
     x, y = theirs(*session.trainer.batch())
     x.requires_grad_(x.is_floating_point())
     program = session.trainer.plan.program
-    use = L.Use(
-        constructions(script, net, session.trainer)[0], script_library(), program.loss.inputs
-    )
+    use = L.Use(constructions(script, net)[0], script_library(), program.loss.inputs)
     program.criterion.apply(use, net(x), x.detach() if program.reconstructs else y).backward()
     expected, compared = dict(net.named_parameters()), 0
     names = {spec.key: spec.name for spec in session.trainer.plan.parameters}
@@ -142,7 +140,7 @@ def test_the_stepped_gradients_are_pytorchs(document):
 
 
 def script_library():
-    return type("Library", (), {"nn": torch.nn, "t": torch})
+    return type("Library", (), {"nn": torch.nn, "engine": torch})
 
 
 OPTIMIZERS = [

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from playground.data import FashionMnist
 from playground.errors import UserError
-from playground.export.script import generate
 from playground.model.document import Document, Training
 from playground.model.layers import Block, Conv2d, Input, Output, ReLU
 from playground.model.planner import make_plan
 from playground.project import examples
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
+from tests.playground.export.scripts import generate
 from tests.playground.layer_cases import CASES
 from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
 

@@ -83,7 +83,7 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     # An epoch is one batch here, so the script's own shuffling changes nothing.
     trainer = Trainer(without_dropout(document))
     script, net = load_script(trainer, torch)
-    criterion, optimizer = constructions(script, net, trainer)
+    criterion, optimizer = constructions(script, net)
     x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
     y = x if trainer.plan.program.reconstructs else y
     for _ in range(2):

@@ -202,7 +202,7 @@ def test_a_reconstruction_is_the_networks_output_in_the_images_own_shades():
 def test_pins_numbers_histograms_and_spreads_follow_pytorchs_optimizer(kind):
     trainer = Trainer(replace(examples.load("circle"), optimizer=kind()))
     script, net = load_script(trainer, torch)
-    criterion, optimizer = constructions(script, net, trainer)
+    criterion, optimizer = constructions(script, net)
     pin, weight, trail = Pin("2.weight", (3, 1)), net.fc1.weight, []
     trainer.history.pin([pin])
     for _ in range(10):

@@ -72,7 +72,7 @@ def test_every_optimizer_and_schedule_of_the_engine_is_offered_and_tested():
 def test_the_app_trains_as_its_script_does_in_pytorch(changes):
     trainer = Trainer(replace(PLAIN, **changes))
     script, net = load_script(trainer, torch)
-    made = constructions(script, net, trainer)
+    made = constructions(script, net)
     x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
     for step in range(14):
         assert trainer.plan.rate(step) == pytest.approx(made[1].param_groups[0]["lr"], rel=1e-9)

@@ -11,7 +11,6 @@ from hypothesis.stateful import (
 )
 
 from playground.errors import UserError
-from playground.export.script import generate
 from playground.model import layers as L
 from playground.model.building import Spot
 from playground.model.document import Port
@@ -24,6 +23,7 @@ from playground.ui.canvas.scene import GraphScene
 from playground.ui.editor import Editor, Selection
 from playground.ui.panels.code import CodePanel
 from playground.ui.theme import Theme
+from tests.playground.export.scripts import generate
 
 PICKS = st.integers(0, 999)
 POINTS = st.tuples(*[st.integers(-500, 1500).map(float)] * 2)
@@ -176,10 +176,10 @@ class Session(RuleBasedStateMachine):
             script = generate(make_plan(codec.decode(codec.encode(self.editor.document))))
         except UserError as error:
             assert str(error).startswith("The network is not finished")
-            assert "class Net" not in self.code.toPlainText()
+            assert "class Net" not in self.code.text.toPlainText()
         else:
             compile(script, "model.py", "exec")
-            assert self.code.toPlainText() == script
+            assert self.code.text.toPlainText() == script
 
 
 def test_scene_document_and_code_always_agree(themed, qtbot, tmp_path):

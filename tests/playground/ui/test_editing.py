@@ -149,7 +149,7 @@ def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
         names = sorted(item.face.name for item in window.canvas.graph.nodes.values())
         count = re.search(r"[\d,]+ parameters", window.status.progress.text())[0]
         items = len(window.canvas.graph.items())
-        return names, user.wire_labels(), items, count, window.code.toPlainText()
+        return names, user.wire_labels(), items, count, window.code.text.toPlainText()
 
     user.click_tab(3)
     whole = views()

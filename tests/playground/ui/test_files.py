@@ -98,8 +98,7 @@ def test_export_asks_before_replacing_a_file(user, tmp_path, name):
     file = tmp_path / name
     file.write_text("# mine")
     for answer, kept in (("Cancel", True), ("Yes", False)):
-        user.press("Ctrl+E")
-        user.give_path(tmp_path)
+        user.export(tmp_path)
         user.answer(answer)
         user.settle()
         assert (file.read_bytes() == b"# mine") is kept
@@ -119,8 +118,7 @@ def held_up(user):
 
 
 def export_and_quit(user, folder):
-    user.press("Ctrl+E")
-    user.give_path(folder)
+    user.export(folder)
     user.press("Ctrl+Q")
 
 

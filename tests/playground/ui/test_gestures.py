@@ -6,12 +6,12 @@ from PySide6.QtCore import QPoint, QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QApplication
 
-from playground.export.script import generate
 from playground.model import layers as L
 from playground.model import layout
 from playground.project import examples, open_project
 from playground.ui.canvas.diagram import render_image
 from playground.ui.theme import LIGHT, Theme
+from tests.playground.export.scripts import generate
 from tests.playground.graphs import flow
 from tests.playground.ui.user import centre
 

@@ -68,11 +68,10 @@ def test_lenet_is_built_stepped_trained_saved_reopened_and_exported(user, tmp_pa
     )
 
     (tmp_path / "out").mkdir()
-    user.press("Ctrl+E")
-    user.give_path(tmp_path / "out")
+    user.export(tmp_path / "out")
     user.wait_until(lambda: user.toast().startswith("Exported"))
     user.click_tab(3)
-    assert user.window.code.toPlainText() == (tmp_path / "out" / "model.py").read_text("utf-8")
+    assert user.window.code.text.toPlainText() == (tmp_path / "out" / "model.py").read_text("utf-8")
     count = "import model; print(sum(p.numel() for p in model.Net().parameters()))"
     printed = subprocess.check_output([sys.executable, "-c", count], cwd=tmp_path / "out")
     assert int(printed) == 61_706

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from playground.model.layout import HEIGHT, PITCH_X, PITCH_Y, WIDTH
+from playground.ui.exporting import ExportDialog
 from playground.worker.messages import SetPins
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -235,6 +236,14 @@ class User:
         self.wait_until(lambda: self.snapshot.step >= goal)
         self.press("F5")
         self.settle()
+
+    def export(self, folder, *, verify=False):
+        self.press("Ctrl+E")
+        dialog = self.dialog(ExportDialog)
+        if dialog.verify.isChecked() != verify:
+            dialog.verify.click()
+        self.click_button("Choose a Folder…", within=dialog)
+        self.give_path(folder)
 
     def save_as(self, path):
         self.press("Ctrl+Shift+S")

@@ -1,0 +1,54 @@
+"""An export as text to read, with the node that each line belongs to."""
+
+import numpy as np
+
+from playground.errors import UserError
+from playground.export import onnx
+from playground.export.classes import Owner
+from playground.export.options import ONNX, Options
+from playground.export.script import Script
+from playground.model import blocks
+from playground.model.plan import Plan
+
+_MOST_LISTED = 20_000_000
+
+
+def listing(plan: Plan, target: str) -> tuple[str, dict[int, Owner]]:
+    if target == ONNX:
+        return _onnx_graph(plan)
+    script = Script(plan, Options(target))
+    return script.text, script.owners
+
+
+def _onnx_graph(plan: Plan) -> tuple[str, dict[int, Owner]]:
+    """A layer's operators come one after another, and the last gives its value."""
+    if plan.parameter_count > _MOST_LISTED:
+        raise UserError("The network is too large to list here, but it can be exported.")
+    specs = (*plan.parameters, *plan.buffers)
+    content = onnx.build(plan, {spec.name: np.ones(spec.shape, np.float32) for spec in specs})
+    from onnx import helper, load_from_string
+
+    model, paths = (
+        load_from_string(content),
+        {name: x for x, name in onnx.value_names(plan).items()},
+    )
+    lines, owners = (
+        [f"# The operators of model.onnx, in opset {model.opset_import[0].version}."],
+        {},
+    )
+    first = len(lines)
+    for node in model.graph.node:
+        values = ((x.name, helper.get_attribute_value(x)) for x in node.attribute)
+        settings = (
+            f"{name}={x.decode() if isinstance(x, bytes) else f'{x:g}' if isinstance(x, float) else x}"
+            for name, x in values
+        )
+        line = f"{', '.join(filter(None, node.output))} = {node.op_type}({', '.join([*node.input, *settings])})"
+        lines.append(" ".join(line.split()))
+        if path := next(filter(None, map(paths.get, node.output)), None):
+            around, id = blocks.split(path)
+            owners |= dict.fromkeys(
+                range(first, len(lines)), (blocks.enter(plan.document, around)[1], id)
+            )
+            first = len(lines)
+    return "\n".join(lines), owners
