@@ -1,0 +1,28 @@
+"""A network in evaluation mode, as an ONNX model. Only `serializing` needs the `onnx` package."""
+
+from playground.errors import UserError
+from playground.export.onnx.lowering import lower
+from playground.export.onnx.metadata import metadata
+from playground.export.onnx.names import value_names
+from playground.model.plan import Plan
+from playground.training.state import Arrays
+
+__all__ = ["build", "value_names"]
+
+
+def build(plan: Plan, weights: Arrays) -> bytes:
+    """The contents of an .onnx file. `weights` is the `state_dict`, as arrays.
+
+    The model takes prepared inputs as "input", and gives what the loss would get as "output".
+    """
+    plan.finished()
+    try:
+        import onnx  # noqa: F401
+    except ImportError as error:
+        raise UserError(
+            "Exporting to ONNX needs the onnx package. "
+            "Install it with: pip install 'network-playground[onnx]'"
+        ) from error
+    from playground.export.onnx.serializing import serialize
+
+    return serialize(lower(plan, weights), metadata(plan.data))

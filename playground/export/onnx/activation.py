@@ -1,0 +1,53 @@
+"""Lowerings of the activations."""
+
+from playground.export.onnx.graph import Builder, Table, single
+from playground.model import layers as L
+from playground.model.layers.shaping import require_axis
+
+
+def _leaky_relu(b: Builder, layer: L.LeakyReLU, x: str) -> str:
+    return b.op("LeakyRelu", x, alpha=float(layer.slope))
+
+
+def _prelu(b: Builder, layer: L.PReLU, x: str) -> str:
+    return b.op("PRelu", x, b.per_feature(b.weight("weight")))
+
+
+def _elu(b: Builder, layer: L.ELU, x: str) -> str:
+    return b.op("Elu", x, alpha=float(layer.alpha))
+
+
+def _gelu(b: Builder, layer: L.GELU, x: str) -> str:
+    return b.op("Gelu", x, approximate=layer.approximate)
+
+
+def _silu(b: Builder, layer: L.SiLU, x: str) -> str:
+    """x · sigmoid(x)"""
+    return b.op("Mul", x, b.op("Sigmoid", x))
+
+
+def _softplus(b: Builder, layer: L.Softplus, x: str) -> str:
+    """softplus(β · x) / β"""
+    if layer.beta == 1:
+        return b.op("Softplus", x)
+    beta = b.constant("beta", layer.beta)
+    return b.op("Div", b.op("Softplus", b.op("Mul", x, beta)), beta)
+
+
+def _softmax(b: Builder, layer: L.Softmax, x: str) -> str:
+    return b.op(layer.kind, x, axis=require_axis(layer, b.input))
+
+
+LOWERINGS: Table = {
+    L.ReLU: single("Relu"),
+    L.LeakyReLU: _leaky_relu,
+    L.PReLU: _prelu,
+    L.ELU: _elu,
+    L.GELU: _gelu,
+    L.SiLU: _silu,
+    L.Softplus: _softplus,
+    L.Tanh: single("Tanh"),
+    L.Sigmoid: single("Sigmoid"),
+    L.Softmax: _softmax,
+    L.LogSoftmax: _softmax,
+}

@@ -1,0 +1,43 @@
+"""Lowerings of the layers that rearrange values, take some of them, or merge two branches."""
+
+from playground.export.onnx.graph import Builder, Table, single
+from playground.model import layers as L
+from playground.model.layers.shaping import numbers, require_axis
+
+
+def _reshape(b: Builder, layer: L.Reshape | L.Unflatten, x: str) -> str:
+    return b.reshape(x, 0, *b.output.shape)
+
+
+def _permute(b: Builder, layer: L.Permute, x: str) -> str:
+    axes = numbers(layer.order) if layer.order else range(len(b.input.shape), 0, -1)
+    if list(axes) == sorted(axes):
+        return x  # ONNX Runtime 1.20 takes any Transpose next to a Gemm for one that swaps.
+    return b.transpose(x, 0, *axes)
+
+
+def _last_step(b: Builder, layer: L.LastStep, x: str) -> str:
+    return b.op("Gather", x, b.integers("step", b.input.shape[0] - 1), axis=1)
+
+
+def _mean(b: Builder, layer: L.Mean, x: str) -> str:
+    flat = len(b.input.shape) == 1
+    return b.op("ReduceMean", x, b.integers("axes", [layer.axis]), keepdims=int(flat))
+
+
+def _concat(b: Builder, layer: L.Concat, first: str, second: str) -> str:
+    return b.op("Concat", first, second, axis=require_axis(layer, b.input))
+
+
+LOWERINGS: Table = {
+    L.Identity: single("Identity"),
+    L.Flatten: single("Flatten"),
+    L.Reshape: _reshape,
+    L.Unflatten: _reshape,
+    L.Permute: _permute,
+    L.LastStep: _last_step,
+    L.Mean: _mean,
+    L.Add: single("Add"),
+    L.Multiply: single("Mul"),
+    L.Concat: _concat,
+}

@@ -1,0 +1,302 @@
+import json
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import engine
+from playground.data import Description, Source
+from playground.data.source import Quantity
+from playground.errors import UserError
+from playground.export.onnx import build, serializing, value_names
+from playground.export.onnx.lowering import LOWERINGS
+from playground.model import edits
+from playground.model import layers as L
+from playground.model.document import Document
+from playground.model.plan import Network, Program
+from playground.model.planner import make_plan
+from playground.project import examples
+from playground.training.network import Recorder
+from playground.training.trainer import Trainer
+from tests.playground import documents
+from tests.playground.documents import chain, classifier, renamed
+from tests.playground.layer_cases import CASES, DIGITS, around, flat, image, sequence
+
+TOLERANCE = 2e-5
+"""As a share of the largest expected value, or of 1 if that is larger."""
+
+
+@dataclass(frozen=True)
+class Described(Source):
+    """Data that is never loaded."""
+
+    kind = "described"
+    description: Description = None
+
+    def describe(self):
+        return self.description
+
+    def load(self):
+        raise NotImplementedError
+
+
+def shaped(*shape, **fields):
+    return Described(Description("Shaped", "", shape, (1,), (), 8, 8, **fields))
+
+
+def on(shape, *layers, **options):
+    return around(shaped(*shape), *layers, end=[L.Flatten(), L.Linear(1)], **options)
+
+
+def scrambled(document):
+    """A trainer in which no weight or running statistic is 0 or 1, and no two layers are alike."""
+    trainer, random = Trainer(document), np.random.default_rng(0)
+    for name, tensor in trainer.ready.net.state_dict().items():
+        if tensor.is_floating_point():
+            if name.endswith("running_var"):
+                values = random.uniform(0.5, 2, tensor.shape)
+            elif tensor.dim() > 1:
+                values = random.normal(0, tensor[0].numel() ** -0.5, tensor.shape)
+            else:
+                values = tensor.numpy() + random.normal(0, 0.3, tensor.shape)
+            tensor.copy_(engine.tensor(values.astype(np.float32)))
+    return trainer
+
+
+def batch(data, size):
+    random, shape = np.random.default_rng(size), (size, *data.input_shape)
+    if data.tokens:
+        return random.integers(len(data.tokens), size=shape)
+    return random.standard_normal(shape, np.float32)
+
+
+def exported(trainer):
+    return onnx.load_from_string(build(trainer.plan, trainer.weights()))
+
+
+def session(model):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+
+
+def assert_close(actual, expected, name):
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), name
+    assert np.abs(actual - expected).max() <= TOLERANCE * max(1, np.abs(expected).max()), name
+
+
+def assert_same_network(document):
+    trainer = scrambled(document)
+    plan, model = trainer.plan, exported(trainer)
+    onnx.checker.check_model(model, full_check=True)
+    # As it was written first, because the runtime fuses no node whose value is asked for.
+    running = session(model)
+    for size in (1, 3):
+        x = batch(plan.data, size)
+        assert_close(*running.run(["output"], {"input": x}), trainer.predict(x), "output")
+
+    names, recorder = value_names(plan), Recorder()
+    with trainer.ready.looking() as net:
+        net(engine.tensor(x), recorder)
+    first, *rest = recorder.outputs
+    layers = [path for path in rest if not isinstance(plan.steps[path].layer, L.Block | L.Input)]
+    assert list(names) == [first, *layers]
+    assert len(set(names.values())) == len(names)
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names.values())
+    values = session(model).run(list(names.values()), {"input": x})
+    for (path, name), value in zip(names.items(), values, strict=True):
+        assert_close(value, recorder.outputs[path].detach().numpy(), name)
+
+
+def transformer(**settings):
+    """Its source and its target differ in length, and it is causal."""
+    return sequence(L.AvgPool1d(), L.Transformer(2, causal=True, **settings), skip=2)
+
+
+OBLONG = (4, 6, 9)
+MORE_CASES = {
+    "nested blocks": documents.nested(),
+    "axes left in order": flat(L.Permute(), L.Linear(3), L.Permute()),
+    "batch norm after a bare product": sequence(L.Linear(4, False), L.Dropout(), L.BatchNorm1d()),
+    "batch norm after uneven cells": on(OBLONG, L.AdaptiveAvgPool2d(4), L.BatchNorm2d()),
+    "ids rearranged": around(
+        DIGITS, L.Unflatten("2, 2"), L.Permute(), L.Identity(), L.Reshape("1, 4"), L.LastStep(),
+        L.Flatten(), L.Embedding(6),
+    ),
+    "replicated border": on(OBLONG, L.Conv2d(3, padding=7, border="replicate")),
+    "circular border": on(OBLONG, L.Conv2d(3, padding=6, border="circular")),
+    "circular steps": on((5, 3), L.Conv1d(3, padding=2, border="circular")),
+    "extra past the stride": on(OBLONG, L.ConvTranspose2d(2, 3, 1, 1, dilation=3, extra=2)),
+    "extra steps past the stride": on((5, 3), L.ConvTranspose1d(2, 2, 2, 0, dilation=4, extra=3)),
+    "zeros before a max pool": on(OBLONG, L.ZeroPad2d(1), L.MaxPool2d(2)),
+    "wide zeros before a pool": on(OBLONG, L.ZeroPad2d(3), L.AvgPool2d(2)),
+    "cells that divide": on(OBLONG, L.AdaptiveAvgPool2d(3)),
+    "cells that do not divide": on(OBLONG, L.AdaptiveAvgPool2d(4)),
+    "more cells than pixels": on(OBLONG, L.AdaptiveAvgPool2d(11)),
+    "nearest": on(OBLONG, L.Upsample(3)),
+    "nearest with rounding": on((1, 3, 4), L.Upsample(41)),
+    "shared slope": image(L.PReLU()),
+    "plain softplus": flat(L.Softplus()),
+    "steep softplus": flat(L.Softplus(1000)),
+    "whole numbers as settings": flat(L.LeakyReLU(2), L.ELU(1), L.LayerNorm(1)),
+    "stretched both ways": on((1, 5), L.Permute(), L.Add(), skip=1),
+    "biased stacks": sequence(
+        L.RNN(4, layers=2), L.GRU(4, bidirectional=True), L.LSTM(4, bidirectional=True)
+    ),
+    "tanh cell": flat(L.RNNCell(8), skip=3),
+    "causal with a context": sequence(L.Linear(8), L.MultiheadAttention(causal=True), skip=2),
+    "transformer": transformer(),
+    "transformer with norms first": transformer(norm_first=True),
+}  # fmt: skip
+
+
+def test_every_layer_in_the_catalogue_has_a_lowering():
+    structure = L.Loss | L.Input | L.Output | L.Block
+    layers = {kind for kind in L.CATALOGUE.values() if not issubclass(kind, structure)}
+    assert set(LOWERINGS) == layers
+
+
+@pytest.mark.parametrize("name", [*CASES, *MORE_CASES])
+def test_every_layer_gives_the_apps_values(name):
+    assert_same_network((CASES | MORE_CASES)[name])
+
+
+@pytest.mark.parametrize("name", examples.names())
+def test_every_example_gives_the_apps_values(name):
+    assert_same_network(examples.load(name))
+
+
+def test_a_network_that_is_only_an_input_hands_it_on():
+    # The planner wants weights to learn, so the program is put together here.
+    plan = make_plan(Document(chain(L.Input(), L.MSELoss("input"))))
+    plan = replace(plan, program=Program(Network(plan.steps[1,], (), 1), plan.steps[2,]))
+    model, x = onnx.load_from_string(build(plan, {})), batch(plan.data, 2)
+    onnx.checker.check_model(model, full_check=True)
+    assert np.array_equal(*session(model).run(["output"], {"input": x}), x)
+    assert value_names(plan) == {(1,): "input"}
+
+
+def named(document, *names):
+    """The Input gives up its own name, so that a layer can have it."""
+    return renamed(replace(document, graph=edits.rename(document.graph, 1, "samples")), *names)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("input", "output", "batch", "output (layer)"),
+        ("output", "output_", "größe", "2 fc"),
+        ("fc", "fc.weight", "fc/Gemm", "fc_weight"),
+        ("class", "forward", 'a "quote"\nand a line', "\ud800"),
+        ("ﬁ", "fi", "!", "?"),
+    ],
+)
+def test_any_names_give_the_same_network(names):
+    layers = L.Linear(4), L.SiLU(), L.Linear(4), L.Tanh()
+    assert_same_network(named(on((3,), *layers), *names))
+
+
+def test_the_last_layer_may_be_called_output():
+    assert_same_network(named(classifier(), "input", "output"))
+
+
+def test_values_are_named_after_layers_and_weights_keep_their_keys():
+    blocks = {"unit": chain(L.Input(), L.Conv2d(2), L.BatchNorm2d(), L.Output())}
+    trainer = Trainer(classifier(L.Block("unit", 2), blocks=blocks))
+    graph = exported(trainer).graph
+    layers = ["block1.0.conv1", "block1.0.bn1", "block1.1.conv1", "block1.1.bn1", "flatten", "fc1"]
+    assert list(value_names(trainer.plan).values()) == ["input", *layers]
+    assert [node.name for node in graph.node] == [*layers, "output"]
+    keys = {key for key in trainer.weights() if not key.endswith("num_batches_tracked")}
+    assert {each.name for each in graph.initializer} == keys
+
+
+def test_a_layers_inner_nodes_are_named_after_its_modules():
+    graph = exported(Trainer(sequence(L.TransformerEncoderLayer()))).graph
+    assert "encoder1/self_attn/Softmax" in [node.name for node in graph.node]
+
+
+@pytest.mark.parametrize(
+    ("document", "takes", "gives"),
+    [
+        (classifier(), ("tensor(float)", ["batch", 1, 28, 28]), ["batch", 10]),
+        (around(DIGITS, L.Embedding(10)), ("tensor(int64)", ["batch", 4]), ["batch", 4, 10]),
+    ],
+)
+def test_there_is_one_input_and_one_output_for_any_batch(document, takes, gives):
+    running = session(exported(Trainer(document)))
+    assert [(x.name, x.type, x.shape) for x in running.get_inputs()] == [("input", *takes)]
+    assert [(y.name, y.shape) for y in running.get_outputs()] == [("output", gives)]
+
+
+def test_the_versions_are_pinned():
+    model = exported(Trainer(classifier()))
+    assert [(each.domain, each.version) for each in model.opset_import] == [("", 20)]
+    assert model.ir_version == 9
+
+
+def metadata(document):
+    return {each.key: json.loads(each.value) for each in exported(Trainer(document)).metadata_props}
+
+
+def test_the_metadata_says_how_to_prepare_inputs_and_read_outputs():
+    name = 'größe "in"\ncm'
+    data = shaped(3, mean=2.0, std=4.0, quantities=(Quantity(name, 170.0, 9.5),))
+    assert metadata(around(data, L.Linear(1))) == {
+        "input": {"mean": 2.0, "std": 4.0},
+        "targets": [{"name": name, "mean": 170.0, "std": 9.5}],
+    }
+    assert metadata(examples.load("penguins"))["classes"] == ["Adelie", "Chinstrap", "Gentoo"]
+    digits = list("0123456789")
+    assert metadata(around(DIGITS, L.Embedding(10))) == {"tokens": digits, "classes": digits}
+
+
+def test_an_unfinished_network_is_refused_with_its_problems():
+    plan = make_plan(Document(chain(L.Input(), L.Linear(10), L.CrossEntropyLoss())))
+    with pytest.raises(UserError, match=r"not finished.*Insert Flatten"):
+        build(plan, {})
+
+
+def test_a_model_too_large_for_one_file_is_refused():
+    plan = make_plan(classifier())
+    huge = np.broadcast_to(np.float32(0), (2**15, 2**14))
+    with pytest.raises(UserError, match=r"at most 2 GB.*needs 2\.00 GB"):
+        build(plan, {"fc1.weight": huge, "fc1.bias": np.zeros(10)})
+
+
+def test_the_size_of_a_model_is_never_underestimated(monkeypatch):
+    trainer = Trainer(transformer())
+    size = len(build(trainer.plan, trainer.weights()))
+    monkeypatch.setattr(serializing, "MOST_BYTES", size - 1)
+    with pytest.raises(UserError, match="at most 2 GB"):
+        build(trainer.plan, trainer.weights())
+
+
+WITHOUT_ONNX = """
+import sys
+sys.modules["onnx"] = None
+from playground.errors import UserError
+from playground.export.onnx import build, value_names
+from playground.model.planner import make_plan
+from playground.project import examples
+
+plan = make_plan(examples.load("lenet-fashion"))
+print(*value_names(plan).values())
+try:
+    build(plan, {})
+except UserError as error:
+    print(error)
+"""
+
+
+def test_without_the_package_it_still_names_values_and_says_what_to_install():
+    command = [sys.executable, "-c", WITHOUT_ONNX]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.startswith("input conv1 ")
+    assert "pip install 'network-playground[onnx]'" in printed
