@@ -32,18 +32,16 @@ def _onnx_graph(plan: Plan) -> tuple[str, dict[int, Owner]]:
         load_from_string(content),
         {name: x for x, name in onnx.value_names(plan).items()},
     )
-    lines, owners = (
-        [f"# The operators of model.onnx, in opset {model.opset_import[0].version}."],
-        {},
-    )
+    lines = [f"# The operators of model.onnx, in opset {model.opset_import[0].version}."]
+    owners: dict[int, Owner] = {}
     first = len(lines)
     for node in model.graph.node:
-        values = ((x.name, helper.get_attribute_value(x)) for x in node.attribute)
-        settings = (
-            f"{name}={x.decode() if isinstance(x, bytes) else f'{x:g}' if isinstance(x, float) else x}"
-            for name, x in values
+        settings = (f"{x.name}={_spelt(helper.get_attribute_value(x))}" for x in node.attribute)
+        results, arguments = (
+            ", ".join(filter(None, node.output)),
+            ", ".join([*node.input, *settings]),
         )
-        line = f"{', '.join(filter(None, node.output))} = {node.op_type}({', '.join([*node.input, *settings])})"
+        line = f"{results} = {node.op_type}({arguments})"
         lines.append(" ".join(line.split()))
         if path := next(filter(None, map(paths.get, node.output)), None):
             around, id = blocks.split(path)
@@ -52,3 +50,9 @@ def _onnx_graph(plan: Plan) -> tuple[str, dict[int, Owner]]:
             )
             first = len(lines)
     return "\n".join(lines), owners
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, bytes):
+        return f'"{value.decode()}"'
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -6,7 +6,9 @@ from dataclasses import asdict
 from playground.data import RandomImage, Table
 from playground.data.tables import cells
 from playground.data.tables.fields import INPUT, Field
+from playground.data.tables.layout import SPACES
 from playground.data.tables.profile import CATEGORY
+from playground.data.tables.reading import SEPARATORS
 from playground.export import templates
 from playground.export.options import ABOUT_FILE
 from playground.model.layers import BCEWithLogitsLoss, Meaning
@@ -60,8 +62,8 @@ def about(plan: Plan) -> bytes:
         "targets": list(map(asdict, data.quantities)),
     }
     if isinstance(source, Table):
-        separator = source.options.separator or ","
-        facts["separator"] = separator if len(separator) == 1 else {"tab": "\t"}.get(separator, ",")
+        separator = SEPARATORS.get(source.options.separator or "", source.options.separator)
+        facts["separator"] = "," if separator in (None, SPACES) else separator
         facts["inputs"] = [
             _column(each, source.options.decimal or ".") for each in source.playing(INPUT)
         ]

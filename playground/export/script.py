@@ -81,7 +81,8 @@ class Script:
             * self._options.distributed
         )
         if reader := raw_inputs.reader_of(self._plan):
-            usage += f"\n    python {SCRIPT_FILE} --predict new.{'csv' if reader == raw_inputs.TABLE else 'png'}"
+            file = "new.csv" if reader == raw_inputs.TABLE else "new.png"
+            usage += f"\n    python {SCRIPT_FILE} --predict {file}"
         return templates.HEADER.format(
             about=syntax.prose(self.about), script=SCRIPT_FILE, usage=usage
         )

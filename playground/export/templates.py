@@ -77,8 +77,8 @@ def train(net, training, x, y, device, epoch):
     """
     net.train()
     total = torch.zeros((), device=device)
-    order = torch.randperm(len(x), generator=torch.Generator().manual_seed(SEED + epoch))
-    for batch in batches(order):
+    shuffler = torch.Generator().manual_seed(SEED + epoch)
+    for batch in batches(torch.randperm(len(x), generator=shuffler)):
         own = batch[RANK::PROCESSES]
         share = PROCESSES * len(own) / len(batch)
         part = own if len(own) else batch  # With no samples, it still has to join in.
@@ -181,7 +181,7 @@ def read_table(path):
 def prepare_rows(rows):
     """Turn rows, each a dict of cells by column name, into inputs."""
     columns = about_data()["inputs"]
-    rows = [{name.strip(): cell for name, cell in row.items()} for row in rows]
+    rows = [{" ".join(str(name).split()): row[name] for name in row} for row in rows]
     inputs = [[x for c in columns for x in encode(row[c["name"]], c)] for row in rows]
     return prepare(np.array(inputs))
 

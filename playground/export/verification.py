@@ -68,15 +68,8 @@ def in_fresh_process(target: str, folder: FilePath, x: NDArray[Any], names: list
     with tempfile.TemporaryDirectory() as scratch:
         question, answer = (FilePath(scratch, name) for name in ("question.npz", "answer.npz"))
         np.savez(question, inputs=x, names=np.array(names, str))
-        command = [
-            sys.executable,
-            "-P",
-            examiner.__file__,
-            target,
-            folder.resolve(),
-            question,
-            answer,
-        ]
+        paths = map(str, (folder.resolve(), question, answer))
+        command = [sys.executable, "-P", examiner.__file__, target, *paths]
         with FilePath(scratch, "log").open("w+", errors="replace") as log:
             with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as child:
                 status = child.wait()
@@ -174,10 +167,9 @@ def _training(trainer: Trainer, x: Tensor, y: Tensor, found: Found) -> Iterator[
             yield _compare(
                 "Loss", {"loss": (plan.name(ready.program.loss.path), host(loss))}, found, _DOUBLE
             )
-            slots = reversed(ready.learning.items())
+            grads = ((x, slot.parameter.grad) for x, slot in reversed(ready.learning.items()))
             gradients = {
-                f"gradient/{spec.name}": (layers[spec.name], host(slot.parameter.grad))
-                for spec, slot in slots
+                f"gradient/{x.name}": (layers[x.name], host(g)) for x, g in grads if g is not None
             }
             yield _compare("Gradients", gradients, found, _DOUBLE)
         ready.update(plan.rate(step))

@@ -12,6 +12,8 @@ import pytest
 import safetensors.numpy
 
 from playground.cli import main
+from playground.export import syntax
+from playground.model.calls import Call
 from playground.model.document import Document
 from playground.model.layers import Input, Linear
 from playground.model.optimizers import SGD
@@ -296,3 +298,18 @@ def test_n_steps_a_save_and_m_more_are_n_plus_m_steps(tmp_path, monkeypatch):
         assert main(["train", *arguments.split()]) == 0
     assert open_project("half").state.position.offset
     np.testing.assert_equal(*(vars(open_project(name).state) for name in ("resumed", "straight")))
+
+
+def test_a_verified_export_shows_its_differences_and_a_mismatch_exits_with_1(
+    run, monkeypatch, capsys
+):
+    assert "Verified" in run("export circle -o out --to onnx --verify")
+    monkeypatch.setattr(
+        syntax,
+        "construction",
+        lambda call, *first, spell=syntax.construction: spell(
+            Call("Sigmoid") if call.name == "Tanh" else call, *first
+        ),
+    )
+    assert main(["export", "circle", "-o", "out", "--verify", "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["verification"]["layer"] == "tanh1"

@@ -28,7 +28,7 @@ MAX_COLUMNS = 10_000
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 2**21
 _SURELY_DATA_ROWS = 20
 _QUICK_BYTES, _CHUNK_CELLS = 200_000_000, 4_000_000
-_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "spaces": SPACES, "bar": "|"}
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "spaces": SPACES, "bar": "|"}
 _ANY = r"(?s).{1,200}"
 _TOTAL = re.compile(r"(grand )?(total|sum|average|mean)s?:?", re.I)
 
@@ -49,8 +49,8 @@ class Options(Record):
         "Separator",
         "What stands between cells.",
         pattern=(
-            "|".join([*_SEPARATORS, r'[^"\r\n\w]']),
-            f"one character, or {', '.join(_SEPARATORS)}",
+            "|".join([*SEPARATORS, r'[^"\r\n\w]']),
+            f"one character, or {', '.join(SEPARATORS)}",
         ),
         automatic="detect",
     )
@@ -139,7 +139,7 @@ def _read_text(file: TextIO, size: int, options: Options, progress: Progress) ->
         .startswith(('{"', "[{", "<?xml", "<!"))
     ):
         raise UserError("It is JSON or markup, not a table. Save it as CSV or XLSX.")
-    separator = _SEPARATORS.get(options.separator or "", options.separator)
+    separator = SEPARATORS.get(options.separator or "", options.separator)
     separator = separator or (declared[1] if declared else layout.find_separator(lines))
     found = layout.find_layout(list(layout.split(lines, separator)), options.header)
     rows = round(size * len(lines) / sum(map(len, lines)) / (2 if "16" in file.encoding else 1))
@@ -147,7 +147,7 @@ def _read_text(file: TextIO, size: int, options: Options, progress: Progress) ->
     decimal, guess = _decimal(options, found, separator)
     remarks = _check_widths(file, found, separator)
     parts = list(_chunks(file, found, separator, decimal, lambda n: progress("Reading", n / rows)))
-    name = next((name for name, each in _SEPARATORS.items() if each == separator), separator)
+    name = next((name for name, each in SEPARATORS.items() if each == separator), separator)
     used = Options(file.encoding.removesuffix("-sig"), name, decimal, found.header_line)
     values = (_joined([part.pop(at) for part in parts]) for at in range(len(found.names)))
     return _finish(found, values, used, [*filter(None, [guess]), *remarks])

@@ -2,6 +2,7 @@ import errno
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -9,11 +10,11 @@ from functools import partial
 import numpy as np
 import pytest
 import safetensors.numpy
-import torch
 
 import engine as t
 from playground.errors import UserError
-from playground.export import export_project, overwrites_script
+from playground.export import folder as folders
+from playground.export.options import Options
 from playground.model.document import Document
 from playground.model.layers import Conv2d, ReLU, Tanh
 from playground.model.planner import make_plan
@@ -21,6 +22,10 @@ from playground.project import examples
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.documents import classifier, renamed
+
+
+def export_project(folder, plan, weights):
+    folders.export_project(folder, plan, weights, Options())
 
 
 def awkward_names():
@@ -81,18 +86,9 @@ def test_with_its_weights_the_script_gives_the_apps_outputs(exported):
         np.testing.assert_array_equal(net.eval()(x).numpy(), trainer.predict(x.numpy()))
 
 
-def test_with_only_its_imports_changed_it_gives_them_in_pytorch(exported, capsys):
-    folder, trainer = exported
-    source = (folder / "model.py").read_text(encoding="utf-8")
-    twin = folder / "twin.py"
-    twin.write_text(re.sub(r"(import|from) engine", r"\1 torch", source), encoding="utf-8")
-    script = runpy.run_path(str(twin))
+def test_importing_the_script_prints_and_reads_nothing(exported, tmp_path, capsys):
+    assert "Net" in runpy.run_path(shutil.copy(exported[0] / "model.py", tmp_path))
     assert capsys.readouterr().out == ""
-    net, x = script["Net"](), script["load_data"]()[2][:16]
-    script["load_weights"](net)
-    assert isinstance(net, torch.nn.Module)
-    outputs = net.eval()(x).detach()
-    np.testing.assert_allclose(outputs, trainer.predict(x.numpy()), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "epochs"), [("lenet-mnist", 2), ("lenet-walkthrough", 300)])
@@ -114,7 +110,14 @@ def test_the_folder_holds_the_script_unscrambled_weights_and_the_data_with_its_l
     transposed = np.arange(6, dtype=np.float32).reshape(2, 3).T
     export_project(tmp_path, make_plan(classifier()), {"w": transposed})
     files = contents(tmp_path)
-    assert set(files) == {"model.py", "weights.safetensors", "data.npz", "data.LICENSE.txt"}
+    assert set(files) == {
+        "model.py",
+        "weights.safetensors",
+        "data.npz",
+        "data.json",
+        "data.LICENSE.txt",
+        ".exported.json",
+    }
     weights = safetensors.numpy.load(files["weights.safetensors"])
     assert weights["w"].tolist() == [[0, 3], [1, 4], [2, 5]]
     assert b"Zalando" in files["data.LICENSE.txt"]
@@ -149,9 +152,10 @@ def test_a_file_in_the_folders_place_is_kept(tmp_path):
     assert contents(tmp_path) == {"out": b"mine"}
 
 
-def test_only_a_script_that_differs_counts_as_overwritten(tmp_path):
-    plan = make_plan(documents.regression())
-    assert not overwrites_script(tmp_path, plan)
-    export_project(tmp_path, plan, {})
-    assert not overwrites_script(tmp_path, plan)
-    assert overwrites_script(tmp_path, make_plan(classifier()))
+def test_only_files_that_were_edited_since_an_export_are_in_the_way(tmp_path):
+    other = make_plan(classifier())
+    export_project(tmp_path, make_plan(documents.regression()), {})
+    assert folders.in_the_way(tmp_path, other, Options("torch")) == []
+    for name in ("weights.safetensors", "model.onnx"):
+        (tmp_path / name).write_text("mine")
+    assert folders.in_the_way(tmp_path, other, Options()) == [tmp_path / "weights.safetensors"]

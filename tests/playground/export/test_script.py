@@ -15,6 +15,7 @@ from playground.model.planner import make_plan
 from playground.project import examples
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
+from tests.playground.export.random_graphs import random_document
 from tests.playground.export.scripts import generate
 from tests.playground.layer_cases import CASES
 from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
@@ -31,8 +32,8 @@ AWKWARD_TEXT = [
 ]
 
 
-def script(document):
-    return generate(make_plan(document))
+def script(document, *target, **options):
+    return generate(make_plan(document), *target, **options)
 
 
 def with_blocks(*names):
@@ -59,7 +60,7 @@ def test_layers_have_their_names_their_shapes_and_only_the_arguments_that_matter
 
 def test_the_projects_training_settings_and_the_datas_credit_are_there():
     source = script(classifier(training=Training(batch_size=17, seed=5, epochs=3)))
-    for text in ("BATCH_SIZE = 17\n", "EPOCHS = 3\n", "t.manual_seed(5)", "Zalando"):
+    for text in ("BATCH_SIZE = 17\n", "EPOCHS = 3\n", "SEED = 5\n", "Zalando"):
         assert text in source
 
 
@@ -73,9 +74,20 @@ def test_an_unfinished_graph_is_refused_with_its_problems():
         script(Document(chain(Input())))
 
 
-def test_uses_of_a_block_share_a_class_when_their_layers_are_the_same():
-    expected = ["ConvUnitBlock", "ConvUnitBlock2", "StageBlock", "NothingBlock", "Net"]
-    assert class_names(script(documents.nested())) == expected
+def test_uses_of_a_block_share_a_class_which_takes_the_sizes_that_differ():
+    assert class_names(script(documents.nested())) == [
+        "ConvUnitBlock",
+        "StageBlock",
+        "NothingBlock",
+        "Net",
+    ]
+    source = script(examples.load("resnet-fashion"))
+    for text in (
+        "nn.BatchNorm2d(width)",
+        "= ResidualBlock(16)",
+        "[ResidualBlock(32) for _ in range(2)]",
+    ):
+        assert text in source
 
 
 def test_a_block_cannot_shadow_anything():
@@ -101,6 +113,7 @@ def test_ruff_finds_nothing_to_change(tmp_path):
         *CASES.values(),
         *(classifier(optimizer=each) for each in OPTIMIZERS),
         *(classifier(schedule=each, training=Training(l1=1e-5, clip_norm=1)) for each in SCHEDULES),
+        *map(random_document, range(20)),
         documents.every_setting(),
         documents.nested(),
         documents.reconstruction(),
@@ -110,7 +123,13 @@ def test_ruff_finds_nothing_to_change(tmp_path):
         *(renamed(classifier(wide, ReLU()), "a" * n, "b" * n, "層" * n) for n in range(1, 81)),
     ]
     for number, document in enumerate(cases):
-        (tmp_path / f"model{number}.py").write_text(script(document), encoding="utf-8")
+        kinds = (
+            script(document),
+            script(document, "torch"),
+            script(document, "torch", distributed=True),
+        )
+        for kind, source in enumerate(kinds):
+            (tmp_path / f"model{number}_{kind}.py").write_text(source, encoding="utf-8")
     for command in (["check"], ["format", "--diff"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--isolated", "--no-cache"]
         result = subprocess.run(ruff, cwd=tmp_path, capture_output=True, text=True)

@@ -1,0 +1,207 @@
+"""An export, used as people will use it once they have left."""
+
+import csv
+import runpy
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import nbformat
+import numpy as np
+import pytest
+import safetensors.numpy
+import safetensors.torch
+import torch
+
+from playground.cli import main
+from playground.data import opening
+from playground.debugging.session import Session
+from playground.debugging.work import completed
+from playground.errors import UserError
+from playground.export.folder import export_project
+from playground.export.options import TORCH, Options
+from playground.export.weights import read_weights
+from playground.model.document import Training
+from playground.model.starter import starter
+from playground.project import examples, open_project
+from playground.training import prediction
+from playground.training.log import Stored
+from tests.playground.data.test_images import load, make_folder
+from tests.playground.twins import trained
+
+_WITHOUT_US = (
+    "import runpy, sys; sys.modules.update(engine=None, playground=None); sys.argv.pop(0); "
+    "runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+
+
+def export(document, folder, steps, **options):
+    trainer = trained(document, steps)
+    export_project(folder, trainer.plan, trainer.weights(), Options(TORCH, **options))
+    return trainer, runpy.run_path(str(folder / "model.py"))
+
+
+@pytest.mark.parametrize(("name", "steps"), [("lenet-fashion", 40), ("penguins", 3)])
+def test_without_this_project_the_script_gives_the_apps_accuracy_and_trains_on(
+    name, steps, tmp_path
+):
+    trainer, _ = export(examples.load(name), tmp_path, steps)
+    command = [
+        sys.executable,
+        "-c",
+        _WITHOUT_US,
+        tmp_path / "model.py",
+        "--trained",
+        "--epochs",
+        "1",
+    ]
+    before, after = (
+        float(x.split()[-1][:-1]) for x in subprocess.check_output(command, text=True).splitlines()
+    )
+    assert before == round(100 * trainer.evaluate().accuracy, 1) < after
+
+
+def test_weights_load_strictly_and_come_back_after_fine_tuning(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trainer, script = export(examples.load("resnet-fashion"), tmp_path, 1)
+    net = script["Net"]()
+    net.load_state_dict(safetensors.torch.load_file("weights.safetensors"))
+    x, y, x_test, _ = script["load_data"]()
+    script["train_step"](net, *script["set_up_training"](net), x[:8], y[:8])
+    safetensors.torch.save_file(net.state_dict(), "tuned.safetensors")
+    assert (
+        main(
+            [
+                "train",
+                "resnet-fashion",
+                "--weights",
+                "tuned.safetensors",
+                "--steps",
+                "2",
+                "--save",
+                "back",
+            ]
+        )
+        == 0
+    )
+    session = Session(open_project("./back").runs)
+    for _ in range(2):
+        completed(session.retreat())
+        completed(session.seek(session.moment.step))
+    completed(session.advance())
+    expected = net.eval()(x_test[:4]).detach()
+    np.testing.assert_allclose(session.trainer.predict(x_test[:4].numpy()), expected, atol=1e-4)
+    assert not np.allclose(trainer.predict(x_test[:4].numpy()), expected, atol=1e-4)
+
+
+def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
+    session = Session([Stored(examples.load("circle"))])
+    before, file = session.trainer.weights(), tmp_path / "other.safetensors"
+    wrong = {
+        "fc1.weight": np.ones((5, 2)),
+        "fc1.bias": np.full(4, np.nan),
+        "fc2.bias": np.ones(2),
+        "head": np.ones(3),
+    }
+    safetensors.numpy.save_file(wrong, file)
+    with pytest.raises(UserError) as caught:
+        session.act(read_weights(file))
+    for words in (
+        "fc2.weight (2×4) is missing",
+        "fc1.weight is 5×2, not 4×2",
+        "head (3) is not in",
+        "fc1.bias is not finite",
+    ):
+        assert words in str(caught.value)
+    np.testing.assert_equal(session.trainer.weights(), before)
+    assert session.run.log.events == ()
+    torch.save({}, file)
+    with pytest.raises(UserError, match="not a safetensors file"):
+        read_weights(file)
+
+
+@pytest.mark.parametrize("target", ['price "€"\nnet', "kind"])
+def test_the_script_predicts_new_rows_as_the_app_does(tmp_path, target):
+    rng, path = np.random.default_rng(0), tmp_path / "table.csv"
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        table = csv.writer(file, delimiter=";")
+        table.writerow(["größe", "day", "it's", 'price "€"\nnet', "kind"])
+        for at in range(60):
+            size = "" if at % 9 == 0 else f"{rng.normal():.2f}".replace(".", ",")
+            day = f"{13 + at % 15}.0{1 + at % 9}.2024"
+            table.writerow(
+                [size, day, ["a", "b", "NA"][at % 3], f"{100 + at},5", ["=x", 'y"'][at % 2]]
+            )
+    source = opening.preview(
+        opening.Request(path, targets=("4" if target != "kind" else target,))
+    ).source
+    source = replace(
+        source,
+        fields=tuple(replace(x, role="input") if x.role == "unused" else x for x in source.fields),
+    ).fitted()
+    trainer, script = export(starter(source), tmp_path / "out", 5)
+    x = script["read_table"](path)
+    np.testing.assert_allclose(x, source.read_inputs(path).x, atol=1e-6)
+    script["load_weights"](net := script["Net"]())
+    answers, expected = (
+        script["predict"](net, x),
+        prediction.columns(trainer, x.numpy())["prediction"],
+    )
+    if target == "kind":
+        assert [name for name, _ in answers] == expected
+    else:
+        np.testing.assert_allclose([next(iter(each.values())) for each in answers], expected, 1e-5)
+    with pytest.raises(ValueError, match="größe: cannot read '3 kg'"):
+        script["prepare_rows"]([{"größe": "3 kg"}])
+
+
+def test_the_script_predicts_new_pictures_as_the_app_does(tmp_path, monkeypatch, capsys):
+    source = load(make_folder(tmp_path / "pets"))
+    _, script = export(starter(source), tmp_path / "out", 30)
+    picture = make_folder(tmp_path / "new", 1) / "rot" / "0.png"
+    np.testing.assert_equal(
+        script["read_image"](picture).numpy(),
+        source.describe().prepare(source.read_inputs(picture).x),
+    )
+    monkeypatch.setattr(sys, "argv", ["model.py", "--predict", str(picture)])
+    script["main"]()
+    assert capsys.readouterr().out.startswith(f"{picture}: ('rot', ")
+
+
+def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    document = replace(
+        examples.load("penguins"), description="<b>x</b>\n# no", training=Training(32, epochs=1)
+    )
+    trainer, _ = export(document, tmp_path, 3, notebook=True, distributed=True)
+    notebook, scope = nbformat.read("model.ipynb", 4), {}
+    nbformat.validate(notebook)
+    assert r"\<b\>x" in notebook.cells[0].source
+    for cell in notebook.cells:
+        exec(cell.source if cell.cell_type == "code" else "", scope)
+    first, _, last = capsys.readouterr().out.splitlines()
+    assert first.endswith(f"{trainer.evaluate().accuracy:.1%}")
+    assert last.startswith("epoch 1")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The loopback interface is named for Linux.")
+def test_two_processes_match_one_with_the_same_total_batch(tmp_path, monkeypatch):
+    """Batches of 33 split unevenly, and the penalty and clipping must not be counted twice."""
+    training = Training(33, epochs=2, l1=1e-3, clip_norm=0.3)
+    _, script = export(
+        replace(examples.load("circle"), training=training), tmp_path, 0, distributed=True
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    launch = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    command = [sys.executable, *launch.split(), tmp_path / "model.py", "--save", tmp_path / "two"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    assert log.count("epoch 2") == 1
+    one, start = script["fit"]().state_dict(), script["fit"](0).state_dict()
+    for name, two in safetensors.torch.load_file(tmp_path / "two").items():
+        np.testing.assert_allclose(two, one[name], atol=1e-5)
+        assert (two - start[name]).abs().max() > 1e-3

@@ -1,0 +1,151 @@
+import os
+import re
+import warnings
+from dataclasses import replace
+
+import onnx
+import pytest
+import safetensors.numpy
+
+from playground.data import RandomImage
+from playground.export import examiner, verification
+from playground.export.folder import export_project
+from playground.export.options import ONNX, TARGETS, TORCH, Options
+from playground.export.verification import Outcome, verify
+from playground.model import layers as L
+from playground.model.document import Document, Training
+from playground.model.optimizers import SGD
+from playground.project import examples
+from tests.playground.documents import chain, nested, wire
+from tests.playground.export.random_graphs import random_document
+from tests.playground.layer_cases import CASES
+from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
+from tests.playground.twins import trained
+
+RANDOM_GRAPHS = int(os.environ.get("RANDOM_GRAPHS", "20"))
+
+
+def here(*question):
+    """A fresh process for each would spend its time importing PyTorch."""
+    with warnings.catch_warnings(action="ignore"):
+        return examiner.examine(*question)
+
+
+def assert_verifies(document, folder, steps=1, targets=TARGETS):
+    trainer = trained(document, steps)
+    for target in targets:
+        export_project(folder, trainer.plan, trainer.weights(), Options(target))
+        found = verify(folder, trainer.plan, trainer.weights(), target, here)
+        assert found.outcome is Outcome.VERIFIED, (target, found)
+        assert len(found.differences) == (1 if target == ONNX else 5)
+
+
+@pytest.mark.parametrize("name", examples.names())
+def test_every_example_verifies_on_every_target(name, tmp_path):
+    assert_verifies(examples.load(name), tmp_path)
+
+
+@pytest.mark.parametrize("document", [*CASES.values(), nested()], ids=[*CASES, "nested"])
+def test_every_layer_verifies_on_every_target(document, tmp_path):
+    assert_verifies(document, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(RANDOM_GRAPHS))
+def test_a_random_graph_verifies_on_every_target(seed, tmp_path):
+    assert_verifies(random_document(seed), tmp_path, steps=0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [*({"optimizer": x} for x in OPTIMIZERS), *({"schedule": x} for x in SCHEDULES)],
+    ids=repr,
+)
+def test_every_optimizer_and_schedule_verifies(settings, tmp_path):
+    training = Training(8, epochs=1, l1=1e-3, clip_value=0.05, clip_norm=0.1)
+    assert_verifies(
+        replace(examples.load("circle"), training=training, **settings), tmp_path, targets=[TORCH]
+    )
+
+
+_LAYERS = L.Conv2d(2, 4, 2), L.Tanh(), L.Concat(), L.MaxPool2d(), L.Flatten(), L.Linear(10)
+FORKED = Document(
+    wire(chain(L.Input(), *_LAYERS, L.MSELoss()), 2, 4, "second"),
+    data=RandomImage(),
+    optimizer=SGD(1e-4),
+)
+
+
+def exported(folder, target):
+    trainer = trained(FORKED, 0)
+    export_project(folder, trainer.plan, trainer.weights(), Options(target))
+    return lambda *how: verify(folder, trainer.plan, trainer.weights(), target, *how)
+
+
+@pytest.mark.parametrize("target", ["engine", "torch"])
+@pytest.mark.parametrize(
+    ("old", "new", "what", "layer"),
+    [
+        (r"stride=2", "stride=1", "Layers", "conv1"),
+        (r"cat\(\[(\w), (\w)\]", r"cat([\2, \1]", "Layers", "concat1"),
+        (r"nn.MaxPool2d", "nn.AvgPool2d", "Layers", "pool1"),
+        (r"MSELoss\(", "L1Loss(", "Loss", "loss"),
+        (r"loss.backward", "(1.01 * loss).backward", "Gradients", "fc1"),
+        (r"momentum=0.9", "momentum=0.89", "Weights after 3 steps", "conv1"),
+        (r"x.astype\(np.float32\)", "x.astype(np.float32) + 0.01", "Data", "the data"),
+    ],
+)
+def test_a_corrupted_script_is_caught_where_it_differs(tmp_path, target, old, new, what, layer):
+    check, script = exported(tmp_path, target), tmp_path / "model.py"
+    text, count = re.subn(old, new, script.read_text("utf-8"))
+    assert count == 1
+    script.write_text(text, "utf-8")
+    found = check(here)
+    first = next(each for each in found.differences if each.layer)
+    assert (found.outcome, first.what, found.layer) == (Outcome.DIFFERS, what, layer)
+
+
+def test_one_changed_weight_is_caught(tmp_path):
+    check, file = exported(tmp_path, TORCH), tmp_path / "weights.safetensors"
+    weights = safetensors.numpy.load_file(file)
+    weights["fc1.weight"][3, 5] += 0.01
+    safetensors.numpy.save_file(weights, file)
+    assert check(here).layer == "fc1"
+
+
+@pytest.mark.parametrize(
+    ("op", "layer"), [("Conv", "conv1"), ("Concat", "concat1"), ("Gemm", "fc1")]
+)
+def test_a_corrupted_onnx_model_is_caught_where_it_differs(tmp_path, op, layer):
+    check, model = exported(tmp_path, ONNX), onnx.load(tmp_path / "model.onnx")
+    node = next(each for each in model.graph.node if each.op_type == op)
+    if op == "Conv":
+        next(each for each in node.attribute if each.name == "strides").ints[:] = [1, 1]
+    elif op == "Concat":
+        node.input.reverse()
+    else:
+        weight = next(each for each in model.graph.initializer if each.name == "fc1.bias")
+        weight.raw_data = weight.raw_data[4:] + weight.raw_data[:4]
+    onnx.save(model, tmp_path / "model.onnx")
+    assert check(here).layer == layer
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_files_are_run_in_a_fresh_process_which_leaves_nothing_behind(tmp_path, target):
+    check = exported(tmp_path, target)
+    before = sorted(tmp_path.iterdir())
+    assert check().outcome is Outcome.VERIFIED
+    assert sorted(tmp_path.iterdir()) == before
+
+
+def test_a_script_that_ends_its_process_is_not_verified(tmp_path):
+    check = exported(tmp_path, "engine")
+    (tmp_path / "model.py").write_text("raise SystemExit('gone')")
+    found = check()
+    assert (found.outcome, "gone" in found.message) == (Outcome.DIFFERS, True)
+
+
+@pytest.mark.parametrize(("target", "words"), [(TORCH, "pip install torch"), (ONNX, "onnxruntime")])
+def test_without_the_library_it_says_not_verified_and_why(tmp_path, monkeypatch, target, words):
+    monkeypatch.setattr(verification, "find_spec", lambda name: None)
+    found = exported(tmp_path, target)()
+    assert (found.outcome, words in found.message) == (Outcome.NOT_VERIFIED, True)

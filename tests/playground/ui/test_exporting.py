@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import safetensors.numpy
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QApplication
+
+from playground.export.verification import Outcome
+from playground.probes.parameters import Detail
+from playground.ui.exporting import ExportDialog, VerificationDialog
+from tests.playground.ui.panels import command, select
+from tests.playground.ui.test_docks import clipped
+
+
+def test_an_export_is_verified_unless_that_is_unticked(launch, tmp_path):
+    user = launch("penguins")
+    user.train(3)
+    user.press("Ctrl+E")
+    dialog = user.dialog(ExportDialog)
+    assert not dialog.distributed.isEnabled()
+    dialog.targets["torch"].click()
+    dialog.notebook.click()
+    assert clipped(dialog) == []
+    user.click_button("Choose a Folder…", within=dialog)
+    user.give_path(tmp_path)
+    user.wait_until(
+        lambda: getattr(user.window.findChild(VerificationDialog), "verification", None)
+    )
+    report = user.window.findChild(VerificationDialog)
+    assert (report.verification.outcome, clipped(report)) == (Outcome.VERIFIED, [])
+    assert "import torch" in (tmp_path / "model.ipynb").read_text("utf-8")
+
+
+def marked(code):
+    return [each.cursor.block().text().strip() for each in code.text.extraSelections()]
+
+
+@pytest.mark.parametrize("target", ["engine", "torch", "onnx"])
+def test_a_node_marks_its_lines_and_a_line_selects_its_node(launch, target):
+    user = launch("resnet-fashion")
+    code = user.window.code
+    user.press("Ctrl+4")
+    code.target.choose(target)
+    select(user, "fc1")
+    assert len(marked(code)) == (1 if target == "onnx" else 2)
+    assert all("fc1" in line for line in marked(code))
+    line = code.text.document().find("block1.bn2 =" if target == "onnx" else "self.bn2 =")
+    code.text.setTextCursor(QTextCursor(line.block()))
+    user.click(code.text.viewport().mapToGlobal(code.text.cursorRect().center()))
+    assert (user.window.editor.scope, user.selected()) == ("Residual", {"bn2"})
+    user.click(code.copy)
+    assert QApplication.clipboard().text() == code.text.toPlainText()
+
+
+def test_weights_are_loaded_from_a_file_or_refused_with_their_shapes(launch, tmp_path):
+    user = launch("circle")
+    shapes = {"fc1.weight": (4, 2), "fc1.bias": (4,), "fc2.weight": (2, 4), "fc2.bias": (3,)}
+    for size in (3, 2):
+        weights = {
+            name: np.full(x, 0.5, np.float16)
+            for name, x in (shapes | {"fc2.bias": (size,)}).items()
+        }
+        safetensors.numpy.save_file(weights, tmp_path / "tuned.safetensors")
+        command(user, "load weights")
+        user.give_path(tmp_path / "tuned.safetensors")
+        if size == 3:
+            assert "fc2.bias is 3, not 2" in user.answer("OK")
+    user.settle()
+    assert (user.snapshot.answer(Detail).views["weight"].picture.values == 0.5).all()
