@@ -27,6 +27,14 @@ from playground.worker import messages as m
 
 R = TypeVar("R")
 
+_TASKS = m.Seek, m.StepNode, m.Explain, m.CheckGradient
+_TAKES_OVER_FROM: dict[type, tuple[type, ...]] = {
+    m.Seek: (m.Seek,),
+    m.Start: _TASKS,
+    m.Open: _TASKS,
+}
+"""The tasks that a command makes pointless, unless another command is waiting for them."""
+
 
 @dataclass
 class _Task:
@@ -102,9 +110,10 @@ class Server:
         self._pacer.forget()
 
     def handle(self, command: m.Command) -> m.Reply | None:
-        # While the timeline is dragged, each place takes over from the last.
-        dragged = self._task and self._task.command is type(command) is m.Seek
-        if not self._waiting and (dragged or isinstance(command, m.Start | m.Open)):
+        needless = _TAKES_OVER_FROM.get(type(command), ())
+        while self._waiting and type(self._waiting[-1]) in needless:
+            self._waiting.pop()
+        if self._task and not self._waiting and self._task.command in needless:
             self._task = None
         if (self._task or self._waiting) and not isinstance(command, m.Look | m.Cancel):
             self._waiting.append(command)

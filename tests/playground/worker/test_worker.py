@@ -2,10 +2,12 @@ import subprocess
 import sys
 from dataclasses import replace
 
+from playground.explain.subjects import Weight
 from playground.model.document import Graph
 from playground.model.optimizers import SGD
 from playground.probes.curves import Curves
 from playground.project import examples
+from playground.training.history import Pin
 from playground.training.views import Phase
 from playground.worker import messages as m
 from playground.worker.server import Server
@@ -93,3 +95,36 @@ def test_a_slow_run_rests_between_steps_and_a_paused_one_until_it_is_told(monkey
     assert 101.8 < now <= 102
     server.handle(m.SetSpeed(None))
     assert server.rest == 0
+
+
+def explaining(steps):
+    """A server in the middle of explaining a weight."""
+    server = Server()
+    server.handle(m.Start(examples.load("circle")))
+    for _ in range(steps):
+        server.work()
+    server.handle(m.Explain(Weight(Pin(server.trainer.plan.parameters[0].key, (0, 0)))))
+    return server
+
+
+def steps_shown(server):
+    shown = [server.handle(LOOK).snapshot.step]
+    while server.rest is not None:
+        server.work()
+        shown.append(server.handle(LOOK).snapshot.step)
+    return shown
+
+
+def test_a_drag_that_has_to_wait_goes_straight_to_its_last_place():
+    server = explaining(20)
+    for step in range(19, 1, -1):
+        server.handle(m.Seek(step))
+    shown = steps_shown(server)
+    assert (shown[-1], set(shown) <= {20, 0, 1, 2}) == (2, True)
+
+
+def test_another_project_does_not_wait_for_the_old_one_to_rewind():
+    server = explaining(20)
+    server.handle(m.Seek(10))
+    server.handle(m.Start(examples.load("ripples")))
+    assert steps_shown(server) == [0]
