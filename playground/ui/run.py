@@ -61,6 +61,7 @@ class Run(QObject):
         self._sent = editor.document
         self._settings: dict[type, Command] = {}
         self._edition = 0
+        self._goal: int | None = None
         self._unanswered = self._behind = False
         self._watched: dict[QObject, Probe[Any]] = {}
         self._asked: tuple[Probe[Any], ...] = ()
@@ -115,8 +116,15 @@ class Run(QObject):
 
     def go(self, command: Command) -> None:
         """Pause, and look at another moment."""
+        self._goal = command.step if isinstance(command, messages.Seek) else None
         self.ask(command)
         self._set_running(False)
+
+    def skip(self, steps: int) -> None:
+        """Counted from where the last rewind leads, even if it is still on its way."""
+        place = self.snapshot.place
+        here = place.moment.step if self._goal is None else self._goal
+        self.go(messages.Seek(min(max(place.span[0], here + steps), place.span[1])))
 
     def walk(self, *, forward: bool) -> None:
         if self.require_finished():
@@ -242,6 +250,8 @@ class Run(QObject):
             self.snapshot = replace(frame.snapshot, seen=kept | dict(frame.snapshot.seen))
             self._behind = frame.behind
             self._unanswered &= self._outdated
+            if self.arrived:
+                self._goal = None
             if not frame.behind:
                 self._take_up(frame)
             if place.stop and not before.stop:

@@ -28,8 +28,8 @@ class DebugCommands:
         add(menu, "Step Bac&k", partial(run.walk, forward=False), "Ctrl+F10")
         add(menu, "Break at La&yer", self._break_at_layer, "Ctrl+B")
         timeline = menu.addMenu("T&imeline")
-        add(timeline, "One Step Earlier", partial(self._seek, -1), "Alt+Left")
-        add(timeline, "One Step Later", partial(self._seek, 1), "Alt+Right")
+        add(timeline, "One Step Earlier", partial(run.skip, -1), "Alt+Left")
+        add(timeline, "One Step Later", partial(run.skip, 1), "Alt+Right")
         add(timeline, "To the First Step", lambda: run.go(Seek(0)), "Alt+Home")
         add(
             timeline,
@@ -56,10 +56,6 @@ class DebugCommands:
     def _set_budget(self, title: str) -> None:
         self._preferences.set(_BUDGET, title)
         self._context.run.keep(SetBudget(_BUDGETS[title]))
-
-    def _seek(self, steps: int) -> None:
-        run = self._context.run
-        run.go(Seek(max(0, run.snapshot.place.moment.step + steps)))
 
     def _break_at_layer(self) -> None:
         if (path := self._context.selected_layer) in self._context.plan.steps:

@@ -266,3 +266,10 @@ def test_no_panel_is_clipped_in_a_small_window(launch, keys):
     press(user, "F10", "F10", keys)
     assert clipped(user.window) == []
     assert user.window.size().toTuple() == (1280, 720)
+
+
+def test_every_press_counts_however_quickly_the_timeline_is_stepped(launch):
+    user = launch("circle")
+    train_to(user, 40)
+    press(user, *["Alt+Left"] * 8, "Alt+Right")
+    assert user.snapshot.step == 33
