@@ -36,6 +36,20 @@ class UndoStack:
     def redo(self) -> Path:
         return self._travel(self._future, self._past)
 
+    def show(self, document: Document) -> None:
+        """Make it current, as no undo step. Undo and redo go on from where it was, if it was."""
+        trips = [
+            (distance, travel)
+            for travel, entries in ((self.undo, self._past), (self.redo, self._future))
+            for distance, (each, _) in enumerate(reversed(entries), 1)
+            if each == document
+        ]
+        if trips and document != self.document:
+            distance, travel = min(trips, key=lambda trip: trip[0])
+            for _ in range(distance):
+                travel()
+        self.document = document
+
     def _travel(self, towards: list[_Entry], behind: list[_Entry]) -> Path:
         if not towards:
             return ()

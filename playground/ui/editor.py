@@ -137,7 +137,7 @@ class Editor(QObject):
 
     def show(self, document: Document) -> None:
         """That of another moment or run. Going there is no edit, and so no undo step."""
-        self.history.document = document
+        self.history.show(document)
         self._replan()
 
     def commit(self, document: Document) -> None:

@@ -273,3 +273,22 @@ def test_every_press_counts_however_quickly_the_timeline_is_stepped(launch):
     train_to(user, 40)
     press(user, *["Alt+Left"] * 8, "Alt+Right")
     assert user.snapshot.step == 33
+
+
+def test_undo_and_redo_follow_the_timeline(launch):
+    user = launch("circle")
+    first = user.field("Rate").text()
+    for step, rate in ((10, 0.02), (20, 0.04)):
+        train_to(user, step)
+        user.fill("Rate", rate)
+    train_to(user, 30)
+    user.window.canvas.setFocus()
+    press(user, "Alt+Home")
+    press(user, "Ctrl+Z")
+    assert (user.field("Rate").text(), user.snapshot.place.runs) == (first, 1)
+    press(user, "Alt+End")
+    press(user, "Ctrl+Z")
+    assert (user.field("Rate").text(), user.snapshot.step) == ("0.02", 30)
+    press(user, "Alt+Home")
+    press(user, "Ctrl+Shift+Z")
+    assert (user.field("Rate").text(), user.snapshot.place.runs) == ("0.02", 2)
