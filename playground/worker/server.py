@@ -202,8 +202,8 @@ class Server:
                 session.experiment = RangeTest(self.trainer)
                 self._experiment = _Task(m.SweepRates, "Testing rates", session.experiment.work())
             case m.Adopt(place):
+                self._edition += 1  # If it is refused, the window needs its old document back.
                 session.adopt(place)
-                self._document = self.trainer.plan.document
             case m.Cancel():
                 if self._task is None and self._experiment:
                     session.experiment = None

@@ -7,6 +7,7 @@ from playground.model.document import Graph
 from playground.model.optimizers import SGD
 from playground.probes.curves import Curves
 from playground.project import examples
+from playground.training.health import Ailment
 from playground.training.history import Pin
 from playground.training.views import Phase
 from playground.worker import messages as m
@@ -128,3 +129,12 @@ def test_another_project_does_not_wait_for_the_old_one_to_rewind():
     server.handle(m.Seek(10))
     server.handle(m.Start(examples.load("ripples")))
     assert steps_shown(server) == [0]
+
+
+def test_a_trial_that_cannot_be_adopted_gives_the_window_its_document_back(monkeypatch):
+    monkeypatch.setattr("playground.debugging.session.MOST_RUNS", 1)
+    server = started()
+    document = server.trainer.plan.document
+    server.handle(m.TryFixes(Ailment.DEAD))
+    assert "Delete one" in server.handle(m.Adopt(1)).message
+    assert server.handle(LOOK).news[1] == document
