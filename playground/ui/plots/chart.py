@@ -168,8 +168,8 @@ class Chart(QWidget):
             count = 0 if self._hides(name) else len(curve.steps)
             steps, mean = curve.steps[:count], self._heights(curve.mean[:count])
             extremes = self._heights(np.column_stack((curve.low, curve.high))[:count].ravel())
-            line.show(steps, smoothed(steps, mean, reach), extremes)
-            seen += [mean, extremes]
+            line.show(steps, smooth := smoothed(steps, mean, reach), extremes)
+            seen += [mean, extremes] if line.spread in line.items else [smooth]
         self._set_scale("bottom", across)
         self._set_scale("left", self._vertical_scale(seen))
         self._read()

@@ -162,6 +162,8 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     train_to(user, 300)
     assert "Run 1" in user.window.plots.loss.legend.colours
     assert user.window.plots.loss.lines["Run 1"].mean.getData()[0][-1] == 100
+    highest = max(x.mean.getData()[1].max() for x in user.window.plots.loss.lines.values())
+    assert user.window.plots.loss.plot.viewRange()[1][1] < 2 * highest
     press(user, "Ctrl+Shift+R")
     old, new = user.snapshot.answer(Summaries)
     assert (old.scores.accuracy < 0.8, new.scores.accuracy > 0.95) == (True, True)
