@@ -24,8 +24,9 @@ from playground.ui.views.portraits import fitted
 from playground.ui.views.view import View
 
 WAYS = {Phase.FORWARD: "Forward →", Phase.BACKWARD: "← Backward", Phase.UPDATE: "Update"}
-_PICTURE, _GAP, _HEADING, _FEW = 50, 14, 20, 24
-_TILE = 2 * LINE + _PICTURE + 6
+_GAP, _HEADING, _FEW = 14, 20, 24
+_LOWEST, _TALLEST, _AROUND = 50, 130, 2 * LINE + 6
+"""The heights of a picture, and of the rest of its tile."""
 
 
 def _sections(answer: AtNode) -> dict[str, tuple[Shown, ...]]:
@@ -35,6 +36,20 @@ def _sections(answer: AtNode) -> dict[str, tuple[Shown, ...]]:
         "Made": answer.made,
     }
     return {title: tensors for title, tensors in every.items() if tensors}
+
+
+def _height(answer: AtNode, picture: int) -> int:
+    rows = (ceil(len(tensors) / 2) for tensors in _sections(answer).values())
+    return sum(_HEADING + count * (picture + _AROUND) for count in rows)
+
+
+def _picture_height(answer: AtNode, room: float) -> int:
+    """Pictures of many numbers take what room there is, so that one of them can be hit."""
+    every = (shown for tensors in _sections(answer).values() for shown in tensors)
+    if all(shown.picture.index.size <= _FEW for shown in every):
+        return _LOWEST
+    fitting = (x for x in range(_TALLEST, _LOWEST, -1) if _height(answer, x) <= room)
+    return next(fitting, _LOWEST)
 
 
 class TensorsView(View[AtNode]):
@@ -54,21 +69,18 @@ class TensorsView(View[AtNode]):
         return key.Ramp("−", "+", (self.theme.negative, self.theme.zero, self.theme.positive))
 
     def refresh(self) -> None:
-        sections = _sections(self.answer).values() if self.answer else ()
-        self.surface.setMinimumHeight(
-            max(100, sum(_HEADING + ceil(len(x) / 2) * _TILE for x in sections))
-        )
+        self.surface.setMinimumHeight(_height(self.answer, _LOWEST) if self.answer else 100)
         super().refresh()
 
     def tiles(self, answer: AtNode) -> list[tuple[str, Shown, QRectF, Cells]]:
         """Each with the heading that it comes first under, if it does."""
         found, top, width = [], 0.0, (self.room.width() - _GAP) / 2
+        height = _picture_height(answer, self.room.height())
+        tile = height + _AROUND
         for heading, tensors in _sections(answer).items():
             for at, shown in enumerate(tensors):
-                box = QRectF(
-                    at % 2 * (width + _GAP), top + _HEADING + at // 2 * _TILE, width, _TILE
-                )
-                area = QRectF(box.left() + 1, box.top() + 2 * LINE, width - 2, _PICTURE)
+                box = QRectF(at % 2 * (width + _GAP), top + _HEADING + at // 2 * tile, width, tile)
+                area = QRectF(box.left() + 1, box.top() + 2 * LINE, width - 2, height)
                 rows, columns = shown.picture.index.shape
                 if len(shown.picture.shape) > 2 and rows * columns > _FEW:
                     area = fitted(QSizeF(columns, rows), area)
@@ -96,7 +108,7 @@ class TensorsView(View[AtNode]):
             if any(shown is each for each in answer.parts[1:]) and box.left():
                 write(
                     painter,
-                    QRectF(box.left() - _GAP, cells.area.top(), _GAP, _PICTURE),
+                    QRectF(box.left() - _GAP, cells.area.top(), _GAP, cells.area.height()),
                     "+",
                     theme.text,
                 )

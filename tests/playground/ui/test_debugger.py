@@ -294,3 +294,12 @@ def test_undo_and_redo_follow_the_timeline(launch):
     press(user, "Alt+Home")
     press(user, "Ctrl+Shift+Z")
     assert (user.field("Rate").text(), user.snapshot.place.runs) == ("0.02", 2)
+
+
+def test_the_pictures_of_a_step_take_the_room_that_there_is(launch):
+    user = launch("lenet-fashion")
+    press(user, "F10", "F10")
+    view = user.window.step.tensors
+    tiles = view.tiles(view.answer)
+    assert tiles[0][3].area.height() >= 4 * 28
+    assert tiles[-1][2].bottom() <= view.room.height()
