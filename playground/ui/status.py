@@ -61,8 +61,9 @@ class StatusBar(QStatusBar):
     def _show_run(self) -> None:
         snapshot = self._run.snapshot
         parameters = counted(self._editor.plan.cost.parameters, "parameter")
+        step = snapshot.place.moment.step + 1 if snapshot.place.stop else snapshot.step
         self.progress.setText(
-            f"{self._state()} · step {snapshot.step:,} · epoch {snapshot.epoch:,.1f} · "
+            f"{self._state()} · step {step:,} · epoch {snapshot.epoch:,.1f} · "
             f"{parameters} · {'CPU' if snapshot.device == CPU else 'GPU'} ·"
         )
         self.health.setText(", ".join(dict.fromkeys(each.title for each in snapshot.findings)))

@@ -30,6 +30,7 @@ class RangeView(View[Swept]):
     help = (
         "From the starting weights, each step takes a larger rate. A good one is on the way down."
     )
+    dated = False
 
     def ask(self) -> Experiment:  # type: ignore[override]
         return Experiment()

@@ -55,6 +55,7 @@ def _picture_height(answer: AtNode, room: float) -> int:
 class TensorsView(View[AtNode]):
     title = "Step"
     help = "Pictures are of one sample of the batch. Click a number to see how it was made."
+    dated = False
 
     def ask(self) -> Here:
         return Here(self.focus.sample)

@@ -30,6 +30,8 @@ class View(QWidget, Generic[R]):
 
     title = ""
     help = ""
+    dated = True
+    """Whether it says which step its answer is of."""
 
     def __init__(self, context: Context, *signals: SignalInstance) -> None:
         """It is asked again on each of the signals, and when the document or the focus changes."""
@@ -121,7 +123,9 @@ class View(QWidget, Generic[R]):
             middle = Qt.TextElideMode.ElideMiddle
             self.name.setText(metrics.elidedText(self.heading(), middle, _LONGEST_TITLE))
             self.key.explain("" if answer is None else self.scale(answer))
-            self._step.setText("" if answer is None else f"step\n{self.watch.step:,}")
+            self._step.setText(
+                f"step\n{self.watch.step:,}" if self.dated and answer is not None else ""
+            )
             self._read()
             self.surface.update()
 

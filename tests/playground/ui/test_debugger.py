@@ -1,9 +1,10 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QUrl
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtWidgets import QInputDialog, QLabel
 
 from playground.debugging.breakpoints import AtStep, Quantity
 from playground.explain.checking import Verdict
@@ -303,3 +304,11 @@ def test_the_pictures_of_a_step_take_the_room_that_there_is(launch):
     tiles = view.tiles(view.answer)
     assert tiles[0][3].area.height() >= 4 * 28
     assert tiles[-1][2].bottom() <= view.room.height()
+
+
+def test_a_walk_gives_its_step_one_number_throughout(launch):
+    user = launch("backprop-by-hand")
+    for presses in (1, 6, 3):
+        press(user, *["F10"] * presses)
+        labels = user.window.status.progress, *user.window.step.findChildren(QLabel)
+        assert re.findall(r"step\s(\d+)", " ".join(x.text() for x in labels)) == ["1", "1"]
