@@ -100,6 +100,7 @@ class _Describer:
             rule = f"{optimizer.kind} at a rate of {rate:.3g}: {inspect.getdoc(type(optimizer))}"
             given = weights + self._parameters(GRADIENT)
             made = [x for part in (*optimizer.buffers, UPDATE) for x in self._parameters(part)]
+            made += self._new_parameters()
             code = [type(self._record.before.ready.optimizer)]
         title = f"{self._plan.name(step.path)} · {step.layer.caption()}"
         place = walk.at + 1, len(walk.stops)
@@ -181,6 +182,19 @@ class _Describer:
 
         found = ((spec, trainer.ready.slots[spec].parts().get(part)) for spec in self._specs)
         return [shown(spec, values) for spec, values in found if values is not None]
+
+    def _new_parameters(self) -> list[Shown]:
+        """Each leads to its update, whose arithmetic ends in it."""
+        slots, moment = self._record.after.ready.slots, self._record.moment
+        return [
+            Shown(
+                f"new {spec.member}",
+                format_shape(spec.shape),
+                pictures.parameter(slots[spec].parts()[WEIGHT]),
+                Weight(Pin(spec.key, ()), UPDATE, moment),
+            )
+            for spec in self._specs
+        ]
 
 
 def _backward_rule(step: Step) -> str:

@@ -312,3 +312,14 @@ def test_a_walk_gives_its_step_one_number_throughout(launch):
         press(user, *["F10"] * presses)
         labels = user.window.status.progress, *user.window.step.findChildren(QLabel)
         assert re.findall(r"step\s(\d+)", " ".join(x.text() for x in labels)) == ["1", "1"]
+
+
+def test_an_update_shows_the_new_weights(launch):
+    user = launch("backprop-by-hand")
+    press(user, *["F10"] * 10)
+    view = user.window.step.tensors
+    cells = next(cells for _, x, _, cells in view.tiles(view.answer) if x.title == "new weight")
+    np.testing.assert_allclose(unfolded(cells.picture), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
+    user.click(at(view, cells.rectangle((0, 1)).center()))
+    last = explained(user, "fc1.weight[0, 1] update").account.workings[-1]
+    assert last.total == pytest.approx(0.42)
