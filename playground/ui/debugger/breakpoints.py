@@ -101,7 +101,9 @@ class BreakpointsPanel(QWidget):
             return Stop(kind, self.layer.value)
         try:
             if kind is AtStep:
-                return AtStep(int(text.replace(",", "")))
+                if (step := int(text.replace(",", ""))) < 1:
+                    raise UserError("The first step that training can pause at is 1.")
+                return AtStep(step)
             if isfinite(value := float(text)):
                 return Threshold(
                     kind,

@@ -229,6 +229,8 @@ def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
     user = launch("circle")
     panel = user.window.breakpoints
     user.press("Ctrl+Shift+B")
+    user.fill("Value", 0)
+    assert ("first step" in user.toast(), panel.list.count()) == (True, 0)
     panel.kind.choose(Quantity.LOSS)
     panel.side.choose(False)
     user.fill("Value", "low")
