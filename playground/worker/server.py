@@ -123,7 +123,10 @@ class Server:
     def _handle(self, command: m.Command) -> m.Reply | None:
         if not isinstance(command, m.Look):
             self._pacer.forget()
-        return self._attempt(type(command), lambda: self._obey(command))
+        reply = self._attempt(type(command), lambda: self._obey(command))
+        if isinstance(command, m.Seek) and self._task:
+            return self._continue(self._task)  # The very next frame shows the nearest checkpoint.
+        return reply
 
     def _obey(self, command: m.Command) -> m.Reply | None:
         session, trainer = self.session, self.trainer

@@ -138,3 +138,11 @@ def test_a_trial_that_cannot_be_adopted_gives_the_window_its_document_back(monke
     server.handle(m.TryFixes(Ailment.DEAD))
     assert "Delete one" in server.handle(m.Adopt(1)).message
     assert server.handle(LOOK).news[1] == document
+
+
+def test_the_first_frame_after_a_drag_has_left_the_old_step():
+    server = started()
+    for _ in range(5):
+        server.work()
+    server.handle(m.Seek(2))
+    assert server.handle(LOOK).snapshot.step <= 2
