@@ -28,6 +28,8 @@ class Session:
         self.experiment: Trials | RangeTest | None = None
         self.budget = checkpoints.BUDGET
         self._past: tuple[Moment, Trainer] | None = None
+        self._passing = False
+        """Whether `_past` was only on the way somewhere. If so, its history stops short."""
         self._record: Record | None = None
         self._share_budget()
 
@@ -166,9 +168,9 @@ class Session:
     def _go_to(self, goal: Moment) -> Work[None]:
         if goal == self.run.end:
             self._past = None
-        elif goal != self.moment:
+        elif goal != self.moment or self._passing:
             for share, reached in self._nearing(goal):
-                self._past = reached
+                self._past, self._passing = reached, reached[0] != goal
                 yield share
 
     def _nearing(self, goal: Moment) -> Iterator[tuple[float, tuple[Moment, Trainer]]]:

@@ -332,3 +332,13 @@ def test_the_range_test_suggests_a_rate_that_learns():
         trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200).evaluate().accuracy
         > 0.95
     )
+
+
+def test_a_rewind_to_a_step_that_another_was_passing_has_the_curves_up_to_it(monkeypatch):
+    monkeypatch.setattr(runs, "_SECONDS_APART", 1e9)
+    session = started(STATEFUL, 20)
+    for _ in session.seek(15):
+        if session.moment.step == 7:
+            break
+    completed(session.seek(7))
+    assert len(session.trainer.history["loss/train"].table) == 7
