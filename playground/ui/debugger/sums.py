@@ -22,8 +22,9 @@ class Sums:
         rows = [row for working in account.workings for row in self._rows(working)]
         if account.sensitivities:
             rows.append(self._heading("It moves most with", "slopes from autograd"))
+            slope = self._muted("∂y/∂x =")
             rows += (
-                _cells("", self._names(x), f"= {_figures(x)}", plain(x.value), self._muted("∂y/∂x"))
+                _cells("", f"{self._names(x)} = {_figures(x)}", slope, plain(x.value), "")
                 for x in account.sensitivities
             )
         self.html = "".join(f"<div>{each}</div>" for each in parts if each)

@@ -14,6 +14,7 @@ from playground.probes.runs import Summaries
 from playground.project import examples, open_project
 from playground.ui.debugger.runs import DIFFERENCE
 from playground.ui.debugger.source import SourceDialog
+from playground.ui.text import plain
 from tests.playground.twins import trained, unfolded
 from tests.playground.ui.panels import command, select, start
 from tests.playground.ui.test_docks import clipped
@@ -325,3 +326,13 @@ def test_an_update_shows_the_new_weights(launch):
     user.click(at(view, cells.rectangle((0, 1)).center()))
     last = explained(user, "fc1.weight[0, 1] update").account.workings[-1]
     assert last.total == pytest.approx(0.42)
+
+
+def test_a_sensitivity_says_which_of_its_numbers_is_the_slope(launch):
+    user = launch("lstm-adding")
+    press(user, "F10", "F10")
+    view, panel = user.window.step.tensors, user.window.explain
+    user.click(at(view, view.tiles(view.answer)[-1][3].rectangle((0, 0)).center()))
+    user.wait_until(lambda: panel.explanation)
+    largest = panel.explanation.account.sensitivities[0]
+    assert f"∂y/∂x = {plain(largest.value)}" in " ".join(panel.text.toPlainText().split())
