@@ -12,8 +12,10 @@ from playground.model import edits
 from playground.probes.parameters import Detail
 from playground.probes.runs import Summaries
 from playground.project import examples, open_project
+from playground.training.views import Curve
 from playground.ui.debugger.runs import DIFFERENCE
 from playground.ui.debugger.source import SourceDialog
+from playground.ui.plots.chart import Ghost
 from playground.ui.text import plain
 from tests.playground.twins import trained, unfolded
 from tests.playground.ui.panels import command, select, start
@@ -164,8 +166,6 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     train_to(user, 300)
     assert "Run 1" in user.window.plots.loss.legend.colours
     assert user.window.plots.loss.lines["Run 1"].mean.getData()[0][-1] == 100
-    highest = max(x.mean.getData()[1].max() for x in user.window.plots.loss.lines.values())
-    assert user.window.plots.loss.plot.viewRange()[1][1] < 2 * highest
     press(user, "Ctrl+Shift+R")
     old, new = user.snapshot.answer(Summaries)
     assert (old.scores.accuracy < 0.8, new.scores.accuracy > 0.95) == (True, True)
@@ -336,3 +336,11 @@ def test_a_sensitivity_says_which_of_its_numbers_is_the_slope(launch):
     user.wait_until(lambda: panel.explanation)
     largest = panel.explanation.account.sensitivities[0]
     assert f"∂y/∂x = {plain(largest.value)}" in " ".join(panel.text.toPlainText().split())
+
+
+def test_a_plot_makes_no_room_for_the_spread_of_another_run_which_it_does_not_draw(launch):
+    chart, ones = launch("circle").window.plots.loss, np.ones(5)
+    chart.show_ghosts(
+        {"old": Ghost(Curve(steps=np.arange(5), low=ones, mean=ones, high=60 * ones), "", "red")}
+    )
+    assert 1 <= chart.plot.viewRange()[1][1] < 2
