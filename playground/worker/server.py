@@ -28,6 +28,14 @@ from playground.worker import messages as m
 
 R = TypeVar("R")
 
+_TASKS = m.Seek, m.StepNode, m.Explain, m.CheckGradient
+_TAKES_OVER_FROM: dict[type, tuple[type, ...]] = {
+    m.Seek: (m.Seek,),
+    m.Start: _TASKS,
+    m.Open: _TASKS,
+}
+"""The tasks that a command makes pointless, unless another command is waiting for them."""
+
 
 @dataclass
 class _Task:
@@ -103,9 +111,10 @@ class Server:
         self._pacer.forget()
 
     def handle(self, command: m.Command) -> m.Reply | None:
-        # While the timeline is dragged, each place takes over from the last.
-        dragged = self._task and self._task.command is type(command) is m.Seek
-        if not self._waiting and (dragged or isinstance(command, m.Start | m.Open)):
+        needless = _TAKES_OVER_FROM.get(type(command), ())
+        while self._waiting and type(self._waiting[-1]) in needless:
+            self._waiting.pop()
+        if self._task and not self._waiting and self._task.command in needless:
             self._task = None
         if (self._task or self._waiting) and not isinstance(command, m.Look | m.Cancel):
             self._waiting.append(command)
@@ -115,7 +124,10 @@ class Server:
     def _handle(self, command: m.Command) -> m.Reply | None:
         if not isinstance(command, m.Look):
             self._pacer.forget()
-        return self._attempt(type(command), lambda: self._obey(command))
+        reply = self._attempt(type(command), lambda: self._obey(command))
+        if isinstance(command, m.Seek) and self._task:
+            return self._continue(self._task)  # The very next frame shows the nearest checkpoint.
+        return reply
 
     def _obey(self, command: m.Command) -> m.Reply | None:
         session, trainer = self.session, self.trainer
@@ -196,8 +208,8 @@ class Server:
                 session.experiment = RangeTest(self.trainer)
                 self._experiment = _Task(m.SweepRates, "Testing rates", session.experiment.work())
             case m.Adopt(place):
+                self._edition += 1  # If it is refused, the window needs its old document back.
                 session.adopt(place)
-                self._document = self.trainer.plan.document
             case m.Cancel():
                 if self._task is None and self._experiment:
                     session.experiment = None

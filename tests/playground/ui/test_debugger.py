@@ -1,9 +1,10 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QUrl
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtWidgets import QInputDialog, QLabel
 
 from playground.debugging.breakpoints import AtStep, Quantity
 from playground.explain.checking import Verdict
@@ -11,8 +12,11 @@ from playground.model import edits
 from playground.probes.parameters import Detail
 from playground.probes.runs import Summaries
 from playground.project import examples, open_project
+from playground.training.views import Curve
 from playground.ui.debugger.runs import DIFFERENCE
 from playground.ui.debugger.source import SourceDialog
+from playground.ui.plots.chart import Ghost
+from playground.ui.text import plain
 from tests.playground.twins import trained, unfolded
 from tests.playground.ui.panels import command, select, start
 from tests.playground.ui.test_docks import clipped
@@ -226,6 +230,8 @@ def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
     user = launch("circle")
     panel = user.window.breakpoints
     user.press("Ctrl+Shift+B")
+    user.fill("Value", 0)
+    assert ("first step" in user.toast(), panel.list.count()) == (True, 0)
     panel.kind.choose(Quantity.LOSS)
     panel.side.choose(False)
     user.fill("Value", "low")
@@ -266,3 +272,75 @@ def test_no_panel_is_clipped_in_a_small_window(launch, keys):
     press(user, "F10", "F10", keys)
     assert clipped(user.window) == []
     assert user.window.size().toTuple() == (1280, 720)
+
+
+def test_every_press_counts_however_quickly_the_timeline_is_stepped(launch):
+    user = launch("circle")
+    train_to(user, 40)
+    press(user, *["Alt+Left"] * 8, "Alt+Right")
+    assert user.snapshot.step == 33
+
+
+def test_undo_and_redo_follow_the_timeline(launch):
+    user = launch("circle")
+    first = user.field("Rate").text()
+    for step, rate in ((10, 0.02), (20, 0.04)):
+        train_to(user, step)
+        user.fill("Rate", rate)
+    train_to(user, 30)
+    user.window.canvas.setFocus()
+    press(user, "Alt+Home")
+    press(user, "Ctrl+Z")
+    assert (user.field("Rate").text(), user.snapshot.place.runs) == (first, 1)
+    press(user, "Alt+End")
+    press(user, "Ctrl+Z")
+    assert (user.field("Rate").text(), user.snapshot.step) == ("0.02", 30)
+    press(user, "Alt+Home")
+    press(user, "Ctrl+Shift+Z")
+    assert (user.field("Rate").text(), user.snapshot.place.runs) == ("0.02", 2)
+
+
+def test_the_pictures_of_a_step_take_the_room_that_there_is(launch):
+    user = launch("lenet-fashion")
+    press(user, "F10", "F10")
+    view = user.window.step.tensors
+    tiles = view.tiles(view.answer)
+    assert tiles[0][3].area.height() >= 4 * 28
+    assert tiles[-1][2].bottom() <= view.room.height()
+
+
+def test_a_walk_gives_its_step_one_number_throughout(launch):
+    user = launch("backprop-by-hand")
+    for presses in (1, 6, 3):
+        press(user, *["F10"] * presses)
+        labels = user.window.status.progress, *user.window.step.findChildren(QLabel)
+        assert re.findall(r"step\s(\d+)", " ".join(x.text() for x in labels)) == ["1", "1"]
+
+
+def test_an_update_shows_the_new_weights(launch):
+    user = launch("backprop-by-hand")
+    press(user, *["F10"] * 10)
+    view = user.window.step.tensors
+    cells = next(cells for _, x, _, cells in view.tiles(view.answer) if x.title == "new weight")
+    np.testing.assert_allclose(unfolded(cells.picture), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
+    user.click(at(view, cells.rectangle((0, 1)).center()))
+    last = explained(user, "fc1.weight[0, 1] update").account.workings[-1]
+    assert last.total == pytest.approx(0.42)
+
+
+def test_a_sensitivity_says_which_of_its_numbers_is_the_slope(launch):
+    user = launch("lstm-adding")
+    press(user, "F10", "F10")
+    view, panel = user.window.step.tensors, user.window.explain
+    user.click(at(view, view.tiles(view.answer)[-1][3].rectangle((0, 0)).center()))
+    user.wait_until(lambda: panel.explanation)
+    largest = panel.explanation.account.sensitivities[0]
+    assert f"∂y/∂x = {plain(largest.value)}" in " ".join(panel.text.toPlainText().split())
+
+
+def test_a_plot_makes_no_room_for_the_spread_of_another_run_which_it_does_not_draw(launch):
+    chart, ones = launch("circle").window.plots.loss, np.ones(5)
+    chart.show_ghosts(
+        {"old": Ghost(Curve(steps=np.arange(5), low=ones, mean=ones, high=60 * ones), "", "red")}
+    )
+    assert 1 <= chart.plot.viewRange()[1][1] < 2
