@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 STEPS = 3
+_DUST = 1e-11
 Found = dict[str, Any]
 
 
@@ -27,6 +28,12 @@ def without_dropout(net: Any) -> Any:
         elif isinstance(getattr(module, "dropout", None), int | float):
             module.dropout = 0.0
     return net
+
+
+def sweep(net: Any) -> None:
+    """Put back to 0 what only rounding has moved from it. L1 would take its sign for real."""
+    for weight in net.parameters():
+        weight.data.masked_fill_(weight.data.abs() < _DUST, 0)
 
 
 def widened(tensor: Any) -> Any:
@@ -66,8 +73,9 @@ def _examine_script(target: str, folder: Path, rows: int, found: Found) -> None:
     x, y = (each[:rows] for each in script["load_data"]()[:2])
     found |= {"inputs": _array(x), "targets": _array(y)}
     with library.no_grad():
-        _trained(_load(folder / "model.py", seen)).eval()(x)
-        found["outputs"] = _array(_trained(script).eval()(x))
+        _trained(_load(folder / "model.py", seen)).double().eval()(widened(x))
+        found["outputs"] = _array(_trained(script).double().eval()(widened(x)))
+        _trained(script).eval()(x)  # It has to run as it is, too.
     net = without_dropout(_trained(script)).double()
     training, gradients = script["set_up_training"](net), dict[str, Any]()
     for name, weight in net.named_parameters():
@@ -75,6 +83,7 @@ def _examine_script(target: str, folder: Path, rows: int, found: Found) -> None:
             weight.register_hook(lambda x, name=name: gradients.update({name: _array(x)}))
     for step in range(STEPS):
         loss = script["train_step"](net, *training, widened(x), widened(y))
+        sweep(net)
         if not step:
             found |= {"loss": loss} | {f"gradient/{name}": each for name, each in gradients.items()}
     found |= {f"weight/{name}": _array(each) for name, each in net.state_dict().items()}

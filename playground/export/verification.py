@@ -97,15 +97,15 @@ def verify(
         if len(path) > 1 or plan.steps[path].sources
     }
     found = examine(target, folder, host(x), list(names.values()))
-    paths = list(names) if target == ONNX else list(_statements(plan.finished().network))
-    differences = list(_forward(trainer, x, paths, found))
-    if target != ONNX:
+    if target == ONNX:
+        differences = list(_forward(trainer, x, list(names), found, _SINGLE))
+    else:
+        # In float64, rounding is too small for a norm or for Adam to blow up into a difference.
         data = {"inputs": ("the data", host(x)), "targets": ("the data", host(y))}
-        differences = [
-            _compare("Data", data, found, 0),
-            *differences,
-            *_training(trainer, x, y, found),
-        ]
+        trainer.ready.net.double()
+        x, y, paths = examiner.widened(x), examiner.widened(y), _statements(plan.finished().network)
+        forward = _forward(trainer, x, list(paths), found, _DOUBLE)
+        differences = [_compare("Data", data, found, 0), *forward, *_training(trainer, x, y, found)]
     return _verdict(differences, str(found.get("error", "")), len(x))
 
 
@@ -130,7 +130,9 @@ def _statements(network: Network) -> Iterator[Path]:
         yield network.input.path
 
 
-def _forward(trainer: Trainer, x: Tensor, paths: list[Path], found: Found) -> Iterator[Difference]:
+def _forward(
+    trainer: Trainer, x: Tensor, paths: list[Path], found: Found, share: float
+) -> Iterator[Difference]:
     plan = trainer.plan
     with trainer.ready.looking() as net:
         output = host(net(x, recorder := Recorder()))
@@ -139,7 +141,7 @@ def _forward(trainer: Trainer, x: Tensor, paths: list[Path], found: Found) -> It
             "Layers",
             {f"layer/{at}": (plan.name(path), host(recorder.outputs[path]))},
             found,
-            _SINGLE,
+            share,
         )
         for at, path in enumerate(paths)
     )
@@ -147,7 +149,7 @@ def _forward(trainer: Trainer, x: Tensor, paths: list[Path], found: Found) -> It
     expected = {"outputs": (last, output)} | (
         {"alone": (last, output[:1])} if "alone" in found else {}
     )
-    whole = _compare("Outputs", expected, found, _SINGLE)
+    whole = _compare("Outputs", expected, found, share)
     # A layer that is out by more than rounding is a fault, though the outputs may hide it.
     if first := next((each for each in layers if each.layer), None):
         yield first
@@ -155,9 +157,8 @@ def _forward(trainer: Trainer, x: Tensor, paths: list[Path], found: Found) -> It
 
 
 def _training(trainer: Trainer, x: Tensor, y: Tensor, found: Found) -> Iterator[Difference]:
-    """In float64, where rounding is too small for Adam to blow up into a whole step."""
     plan, ready = trainer.plan, trainer.ready
-    net, x, y = examiner.without_dropout(ready.net).double(), *map(examiner.widened, (x, y))
+    net = examiner.without_dropout(ready.net)
     layers = {spec.name: plan.name(spec.path) for spec in (*plan.parameters, *plan.buffers)}
     before = {name: host(each) for name, each in net.named_parameters()}
     for step in range(STEPS):
@@ -173,6 +174,7 @@ def _training(trainer: Trainer, x: Tensor, y: Tensor, found: Found) -> Iterator[
             }
             yield _compare("Gradients", gradients, found, _DOUBLE)
         ready.update(plan.rate(step))
+        examiner.sweep(net)
     after = {name: host(each) for name, each in net.state_dict().items()}
     moved = max(_largest(after[name] - each) for name, each in before.items())
     expected = {f"weight/{name}": (layers[name], each) for name, each in after.items()}
