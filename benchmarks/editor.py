@@ -158,7 +158,7 @@ def main() -> int:
         for title, whole in (("As it opens", False), ("With every node in view", True)):
             held &= report(title, *(bench.measure(size, whole=whole) for size in (SMALL, LARGE)))
     finally:
-        window.run.close()
+        window.shut_down()
     return 0 if held else 1
 
 

@@ -12,6 +12,7 @@ from statistics import median
 import psutil
 from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
+from benchmarks.driving import line, pause
 from playground.probes.curves import Curves
 from playground.probes.sample import Thumbnails
 from playground.ui.app import create_application
@@ -33,12 +34,6 @@ class Figures:
     stall_ms: float
     frame_ms: float
     """The window's own processor time."""
-
-
-def pause(seconds: float) -> None:
-    loop = QEventLoop()
-    QTimer.singleShot(round(1000 * seconds), loop.quit)
-    loop.exec()
 
 
 class Bench(QObject):
@@ -110,11 +105,6 @@ def headless_rate(example: str, steps: int) -> float:
     return float(steps / report["seconds"])
 
 
-def line(name: str, figure: str, target: str = "", held: bool = True) -> bool:
-    print(f"  {name:<38}{figure:>22}   {target}{'' if held else '   MISSED'}")
-    return held
-
-
 def compare(bench: Bench, example: str) -> bool:
     rounds = []
     for _ in range(_ROUNDS):
@@ -176,7 +166,7 @@ def main() -> int:
             else [compare(bench, x) for x in STEPS]
         )
     finally:
-        window.run.close()
+        window.shut_down()
     return 0 if all(held) else 1
 
 

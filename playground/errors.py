@@ -1,5 +1,6 @@
 """The one exception that is shown to people instead of a traceback."""
 
+INTERRUPTED = 130
 MISTAKE = 2
 """The exit status that goes with it."""
 

@@ -16,7 +16,12 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 ROOT = Path(__file__).resolve().parents[1]
-PACKAGES = {"engine": "engine", "playground": "playground", "assets": "playground/assets"}
+PACKAGES = {
+    "engine": "engine",
+    "playground": "playground",
+    "assets": "playground/assets",
+    "docs": "playground/docs",
+}
 """Each folder in the checkout, and its place in the wheel."""
 
 
@@ -43,7 +48,7 @@ def build(scratch: Path) -> Path:
         f"{place}/{path.relative_to(source / folder).as_posix()}"
         for folder, place in PACKAGES.items()
         for path in (source / folder).rglob("[!.]*")
-        if path.is_file()
+        if path.is_file() and path.parent != source / "docs" / "pictures"
     }
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--quiet", cwd=source)
     (wheel,) = (source / "dist").glob("*.whl")

@@ -20,7 +20,7 @@ def main(project: str) -> None:
     wait_until(lambda: window.run.snapshot.step == saved, "open the project")
     window.run.toggle()
     wait_until(lambda: window.run.snapshot.step > saved, "train")
-    window.run.close()
+    window.shut_down()
 
 
 if __name__ == "__main__":

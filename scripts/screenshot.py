@@ -43,7 +43,7 @@ def main() -> None:
     pointer = heat_map.cells.rectangle((20, 14)).center().toPoint()
     QTest.mouseMove(window.windowHandle(), heat_map.mapTo(window, pointer))
     window.grab().save(str(TARGET))
-    window.run.close()
+    window.shut_down()
 
 
 if __name__ == "__main__":

@@ -4,20 +4,19 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
-from playground.cli import data, export, projects
+from playground.cli import data, export, projects, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, say
-from playground.errors import MISTAKE, NO_WINDOW_ADVICE, UserError
-from playground.project import open_project
+from playground.errors import INTERRUPTED, MISTAKE, NO_WINDOW_ADVICE, UserError
+from playground.project import OnlyGraphLeft, open_project
 from playground.training.devices import CPU, memory_errors, out_of_memory
-
-INTERRUPTED = 130
 
 _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "examples": projects.list_examples,
     "summary": projects.summary,
-    "train": projects.train,
+    "train": train.train,
     "data": data.show,
     "predict": data.predict,
     "export": export.export,
@@ -47,13 +46,14 @@ def _run(args: Namespace) -> int:
     except MemoryError:
         raise UserError(out_of_memory(getattr(args, "device", CPU))) from None
     report.show(args.json)
-    return int(report.failed)
+    return report.status
 
 
 def _open_window(project: str | None) -> int:
     # Both checks come first, because a terminal is the better place for their messages.
     if project is not None:
-        open_project(project)
+        with suppress(OnlyGraphLeft):
+            open_project(project)
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")

@@ -36,7 +36,7 @@ def export(args: Namespace) -> Report:
     }
     content["verification"] = verification | {"differences": differences}
     return Report(
-        [*lines, *_table(found), found.message], content, found.outcome is Outcome.DIFFERS
+        [*lines, *_table(found), found.message], content, int(found.outcome is Outcome.DIFFERS)
     )
 
 

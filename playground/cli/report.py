@@ -19,7 +19,7 @@ class Report:
 
     lines: Sequence[str]
     content: Mapping[str, object]
-    failed: bool = False
+    status: int = 0
 
     def show(self, as_json: bool) -> None:
         text = (

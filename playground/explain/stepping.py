@@ -18,7 +18,7 @@ from playground.training.tracing import Trace
 from playground.training.views import Phase
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 
-_MOST_PARAMETERS = 4
+_MOST_PARAMETERS = 24
 _BACKWARD_BY_KIND = {
     L.Linear: "∂L/∂x = ∂L/∂y · W\n∂L/∂W = (∂L/∂y)ᵀ · x\n∂L/∂b = Σ ∂L/∂y",
     L.Embedding: "∂L/∂W[id] = Σ ∂L/∂y, over the places of that id",

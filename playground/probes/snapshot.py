@@ -1,5 +1,6 @@
 """One moment of a run as the window gets it, and the pace at which probes are answered."""
 
+import traceback
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -107,8 +108,18 @@ class Pacer:
     """
 
     def __init__(self) -> None:
+        self.faults: list[str] = []
+        """Tracebacks, from the last `answers`."""
         self._taken: dict[Probe[Any], tuple[object, float, float]] = {}
         """Each probe's last answer: its stamp, when it was finished, and how long it took."""
+
+    def _take(self, probe: Probe[R], scene: Scene) -> R | None:
+        """One view's fault must not blank the others."""
+        try:
+            return take(probe, scene)
+        except Exception:
+            self.faults.append(traceback.format_exc())
+            return None
 
     def forget(self) -> None:
         self._taken.clear()
@@ -119,13 +130,14 @@ class Pacer:
         """Only those that are new."""
         step, fresh = scene.trainer.position.step, {}
         taken = {probe: self._taken[probe] for probe in probes if probe in self._taken}
+        self.faults = []
         claims = sum(probe.claim for probe in probes)
         for probe in probes:
             then, finished, cost = taken.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
             early = started < finished + cost * claims / probe.claim / _SHARE
             if then != (stamp := probe.stamp(scene)) and not (sparingly and early):
-                fresh[probe] = Seen(take(probe, scene), step)
+                fresh[probe] = Seen(self._take(probe, scene), step)
                 taken[probe] = stamp, perf_counter(), perf_counter() - started
         self._taken = taken
         return fresh

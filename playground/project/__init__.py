@@ -8,11 +8,19 @@ from pathlib import Path
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.project import examples
-from playground.project.archive import check_savable, read_project, save_project
+from playground.project.archive import OnlyGraphLeft, check_savable, read_project, save_project
 from playground.training.log import Stored
 from playground.training.state import RunState
 
-__all__ = ["SUFFIX", "Project", "check_savable", "examples", "open_project", "save_project"]
+__all__ = [
+    "SUFFIX",
+    "OnlyGraphLeft",
+    "Project",
+    "check_savable",
+    "examples",
+    "open_project",
+    "save_project",
+]
 
 SUFFIX = ".playground"
 

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -18,6 +18,7 @@ from safetensors import SafetensorError
 
 from engine.utils import files
 from playground.data import holdings
+from playground.data.fitting import require_memory
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.layers import format_shape
@@ -32,12 +33,24 @@ from playground.training.views import Phase
 MAX_UNPACKED_BYTES = 8 * 2**30
 """Room for every copy of the largest network that the planner allows."""
 MAX_JSON_BYTES = 16 * 2**20
+_ALL_JSON_BYTES = 256 * 2**20
 
 _RUN = "run.json"
 
 
-def save_project(path: Path, *stored: Stored) -> None:
-    """Write runs, the current one first. On failure, raise and leave any old file as it was."""
+class OnlyGraphLeft(UserError):
+    """The file's document is whole, and something else in it is not."""
+
+    def __init__(self, message: str, document: Document) -> None:
+        super().__init__(message)
+        self.document = document
+
+
+def save_project(path: Path, *stored: Stored, with_data: bool = True) -> None:
+    """Write runs, the current one first. On failure, raise and leave any old file as it was.
+
+    Without its data, it opens only where that is still in the cache.
+    """
     members: dict[str, bytes] = {}
     places: dict[bytes, int] = {}
 
@@ -52,15 +65,22 @@ def save_project(path: Path, *stored: Stored) -> None:
     with _failing_to("save", path):
         for place, run in enumerate(stored):
             members |= {_folder(place) + name: x for name, x in _encode_run(run).items()}
-            if (carried := run.document.data.carried()) is not None:
-                members[_holding(carried)] = holdings.get_bytes(carried)
-        for name in {x.data.carried() for run in stored if run.log for x in run.log.documents()}:
+        for name, needed in _carried(stored).items() if with_data else ():
             # Losing the way back to data that is no longer used is no reason to lose the rest.
-            with suppress(holdings.Missing):
-                members |= {_holding(name): holdings.get_bytes(name)} if name else {}
+            with suppress(*[holdings.Missing] * (not needed)):
+                members[_holding(name)] = holdings.get_bytes(name)
         # A file that would be refused when opened must not take the place of a good one.
         _check_sizes({name: len(content) for name, content in members.items()})
         files.write_files({path: lambda file: _pack(file, members)})
+
+
+def _carried(stored: Sequence[Stored]) -> dict[str, bool]:
+    """Each holding that the runs have used, and whether one still does."""
+    logged = (each for run in stored if run.log for each in run.log.documents())
+    found = {x.data.carried(): False for x in logged} | {
+        x.document.data.carried(): True for x in stored
+    }
+    return {name: needed for name, needed in found.items() if name}
 
 
 def _folder(place: int) -> str:
@@ -94,24 +114,40 @@ def check_savable(path: Path) -> None:
 
 def read_project(path: Path) -> list[Stored]:
     with _failing_to("open", path):
+        archive = ZipFile(path)
+    with archive:
+        with _failing_to("open", path):
+            _check_sizes(sizes := {info.filename: info.file_size for info in archive.infolist()})
+            require_memory(3 * sum(sizes.values()), "Its contents", "Open it on a larger machine.")
+            # The document comes first, because its version says how to read the rest.
+            document = codec.decode(_member(archive, codec.FILE))
+            _restore_data(archive, _carried([Stored(document)]))
         try:
-            with ZipFile(path) as archive:
-                return _unpack(archive)
-        except Damage as damage:
-            raise UserError(f"It is damaged. {damage}") from None
-        # Beyond BadZipFile, these are what zipfile lets through when a header is corrupt.
-        except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
-            raise UserError("It is not a project file, or it is damaged or incomplete.") from None
+            with _failing_to("open", path):
+                return _read_runs(archive)
+        except UserError as error:
+            raise OnlyGraphLeft(
+                f"{error} Its graph is whole, and the window can open that alone.", document
+            ) from None
 
 
 @contextmanager
 def _failing_to(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
+    except Damage as damage:
+        raise UserError(f"Cannot {verb} {path}. It is damaged. {damage}") from None
     except UserError as error:
         raise UserError(f"Cannot {verb} {path}. {error}") from None
     except OSError as error:
         raise UserError(f"Cannot {verb} {path}. {error.strerror}.") from None
+    # Beyond BadZipFile, these are what zipfile lets through when a header is corrupt.
+    except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+        if verb == "save":
+            raise
+        raise UserError(
+            f"Cannot open {path}. It is not a project file, or it is damaged or incomplete."
+        ) from None
 
 
 def _pack(file: BinaryIO, members: Mapping[str, bytes]) -> None:
@@ -121,23 +157,28 @@ def _pack(file: BinaryIO, members: Mapping[str, bytes]) -> None:
             archive.writestr(name, content, ZIP_DEFLATED if name.endswith(".json") else ZIP_STORED)
 
 
-def _unpack(archive: ZipFile) -> list[Stored]:
-    _check_sizes({info.filename: info.file_size for info in archive.infolist()})
+def _read_runs(archive: ZipFile) -> list[Stored]:
     parts = runs.Parts(
-        cache(lambda place: _read_run(archive, _folder(place))),
+        lambda place: _read_run(archive, _folder(place)),
         cache(lambda place: codec.decode(_member(archive, _logged(place)))),
         cache(lambda place: Loaded(_table(archive, f"loaded/{place}"))),
     )
-    parts.run(0)  # Its document comes first, because its version says how to read the rest.
     stored = runs.decode(_member(archive, runs.FILE), parts)
-    needed = {run.document.data.carried() for run in stored}
-    logged = {x.data.carried() for run in stored if run.log for x in run.log.documents()}
-    for name in filter(None, needed | logged):
-        if name in needed or _holding(name) in archive.NameToInfo:
+    restored = _carried([Stored(stored[0].document)])
+    _restore_data(
+        archive, {x: needed for x, needed in _carried(stored).items() if x not in restored}
+    )
+    return stored
+
+
+def _restore_data(archive: ZipFile, carried: Mapping[str, bool]) -> None:
+    for name, needed in carried.items():
+        if _holding(name) in archive.NameToInfo or (
+            needed and not holdings.path_of(name).is_file()
+        ):
             if holdings.name_of(content := _member(archive, _holding(name))) != name:
                 raise Damage(f"{_holding(name)} is not the data that the project describes.")
             holdings.put_bytes(content)
-    return stored
 
 
 def _read_run(archive: ZipFile, folder: str) -> Stored:
@@ -193,6 +234,8 @@ def _table(archive: ZipFile, table: str) -> Arrays:
 def _check_sizes(sizes: Mapping[str, int]) -> None:
     if (total := sum(sizes.values())) > MAX_UNPACKED_BYTES:
         raise UserError(f"It unpacks to {total:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}.")
+    if (total := sum(x for name, x in sizes.items() if name.endswith(".json"))) > _ALL_JSON_BYTES:
+        raise UserError(f"Its JSON unpacks to {total:,} bytes; the limit is {_ALL_JSON_BYTES:,}.")
     for name, size in sizes.items():
         if name.endswith(".json") and size > MAX_JSON_BYTES:
             raise UserError(f"Its {name} has {size:,} bytes; the limit is {MAX_JSON_BYTES:,}.")

@@ -28,7 +28,7 @@ class Ailment(Enum):
 
 
 _ADVICE = {
-    Ailment.NOT_FINITE: "Choose a lower rate or clip the gradients, and Reset.",
+    Ailment.NOT_FINITE: "Reset with a lower rate or clipped gradients, or try the fixes.",
     Ailment.DEAD: "They get no gradient, so they cannot recover. Lower the rate and Reset, or use "
     "LeakyReLU.",
     Ailment.EXPLODING: "Clip the gradients' norm, lower the rate, or add a norm layer.",

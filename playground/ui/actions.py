@@ -14,6 +14,7 @@ from playground.ui.editor import Editor
 from playground.ui.files import Files
 from playground.ui.gallery import Gallery
 from playground.ui.library import Library
+from playground.ui.manual import Manual
 from playground.ui.menus import add
 from playground.ui.run import Run
 from playground.ui.search import CommandSearch
@@ -58,7 +59,8 @@ class Actions(QObject):
         bar.addMenu(self.devices)
         self._examples_menu(bar.addMenu("E&xamples"))
         self.window_menu = bar.addMenu("&Window")
-        self._help_menu(bar.addMenu("&Help"))
+        self.help_menu = bar.addMenu("&Help")
+        self._fill_help_menu(self.help_menu)
         for signal in (editor.changed, editor.selection_changed):
             signal.connect(self._follow_selection)
         for signal in (run.state_changed, theme.changed):
@@ -70,6 +72,7 @@ class Actions(QObject):
         files = self._files
         add(menu, "&New", files.new, "Ctrl+N")
         add(menu, "&Open…", files.open, "Ctrl+O")
+        self.recent_menu = menu.addMenu("Open &Recent")
         menu.addSeparator()
         add(menu, "&Save", files.save, "Ctrl+S")
         add(menu, "Save &As…", files.save_as, "Ctrl+Shift+S")
@@ -78,7 +81,7 @@ class Actions(QObject):
         self.export.setIconText("Export…")
         tip = "Take the weights of a safetensors file, as after fine-tuning in PyTorch."
         add(menu, "Load &Weights…", files.load_weights, tip=tip)
-        self._project_actions = menu.actions()
+        self._project_actions = [each for each in menu.actions() if not each.menu()]
         edit_actions.add_diagram_export(menu, editor, canvas)
         menu.addSeparator()
         add(menu, "&Quit", self._window.close, "Ctrl+Q")
@@ -106,9 +109,15 @@ class Actions(QObject):
             add(menu, name, partial(self._files.open_example, name), tip=tip)
         self._project_actions += menu.actions()
 
-    def _help_menu(self, menu: QMenu) -> None:
+    def _fill_help_menu(self, menu: QMenu) -> None:
         add(menu, "Search &Commands…", self.search.open, "Ctrl+K", "Ctrl+Shift+P")
-        add(menu, "&Getting Around", lambda: about.Guide(self._window, self._theme).show(), "F1")
+        add(
+            menu,
+            "&Getting Around, and Shortcuts",
+            lambda: about.Guide(self._window, self._theme).show(),
+            "F1",
+        )
+        add(menu, "&Manual", lambda: Manual(self._window, self._theme).show(), "Shift+F1")
         add(menu, "&About", partial(about.show_credits, self._window))
 
     def _show_gallery(self) -> None:

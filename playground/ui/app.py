@@ -10,7 +10,7 @@ from PySide6.QtCore import QMessageLogContext, QSize, QtMsgType, qInstallMessage
 from PySide6.QtWidgets import QApplication
 
 from playground.errors import MISTAKE, NO_WINDOW_ADVICE
-from playground.ui import style
+from playground.ui import mishaps, recovery, style
 from playground.ui.about import NAME
 from playground.ui.preferences import Preferences
 from playground.ui.theme import Theme
@@ -25,7 +25,8 @@ def run(project: str | None) -> int:
     # Python's own handler would not run while Qt waits for events, and Ctrl+C would do nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application = create_application()
-    window = MainWindow(Theme(), Preferences.of_user())
+    window = MainWindow(Theme(), Preferences.of_user(), recovery.users_folder())
+    window.faults.log_file, sys.excepthook = mishaps.keep_log(), window.faults.excepthook
     window.files.load(project or FIRST_EXAMPLE)
     # The size leaves out the title bar and frame, which need some of the screen too.
     window.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.95))
@@ -33,6 +34,8 @@ def run(project: str | None) -> int:
         window.show()
     else:
         window.showMaximized()
+    window.tour.start_if_new()
+    window.recovery.offer()
     return application.exec()
 
 

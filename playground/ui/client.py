@@ -53,6 +53,14 @@ class WorkerClient(QObject):
             self._process.kill()
             self._process.waitForFinished()
 
+    def kill(self) -> None:
+        """`died` follows."""
+        self._process.kill()
+
+    @property
+    def was_killed(self) -> bool:
+        return self._process.exitStatus() == QProcess.ExitStatus.CrashExit
+
     def _read(self) -> None:
         for reply in self._decoder.feed(bytes(self._process.readAllStandardOutput().data())):
             self.replied.emit(reply)

@@ -11,19 +11,22 @@ from playground.project import SUFFIX
 Button = QMessageBox.StandardButton
 
 
-def tell(parent: QWidget, headline: str, detail: str) -> None:
-    _message_box(parent, headline, detail, Button.Ok).open()
+def tell(parent: QWidget, headline: str, detail: str) -> QMessageBox:
+    box = _message_box(parent, headline, detail, Button.Ok)
+    box.open()
+    return box
 
 
 def ask(
-    parent: QWidget, question: str, detail: str, answers: Mapping[Button, Callable[[], None]]
-) -> None:
+    parent: QWidget, question: str, detail: str, answers: Mapping[Button, Callable[[], object]]
+) -> QMessageBox:
     """Offer these answers, the first as the default, and Cancel."""
     box = _message_box(parent, question, detail, Button.Cancel)
     for button, answer in answers.items():
         box.addButton(button).clicked.connect(lambda _checked, answer=answer: answer())
     box.setDefaultButton(next(iter(answers)))
     box.open()
+    return box
 
 
 def choose_project(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -12,6 +13,7 @@ from playground.export.folder import in_the_way
 from playground.export.options import Options
 from playground.model.document import Document
 from playground.project import SUFFIX, examples
+from playground.project.autosave import stamp_of
 from playground.ui import dialogs
 from playground.ui.dialogs import Button
 from playground.ui.editor import Editor
@@ -26,6 +28,7 @@ from playground.worker.messages import (
     Open,
     Opened,
     Reply,
+    Resume,
     Save,
     Saved,
 )
@@ -45,16 +48,22 @@ class Files(QObject):
     """Knows where the project lives and whether it has changed. The worker reads and writes."""
 
     changed = Signal()
+    settled = Signal()
+    """A project has been begun, opened or saved."""
+    about_to_save = Signal()
     announced = Signal(str)
 
     def __init__(self, editor: Editor, run: Run, window: QWidget) -> None:
         super().__init__(window)
         self.name = UNTITLED
         self.path: Path | None = None
+        self.stamp = ""
+        """That of `path` when it was last opened or saved."""
+        self._at_end = editor.document
         self._editor, self._run, self._window = editor, run, window
         self._folder = Path.cwd()
         self._saved_document: Document | None = editor.document
-        self._saved_revision = run.revision
+        self.saved_revision = run.revision
         self._saving: deque[_Saving] = deque()
         self._exports: deque[bool] = deque()
         """For each that is under way, whether it is to be verified."""
@@ -63,14 +72,24 @@ class Files(QObject):
         self._waiting: Callable[[], None] | None = None
         """A way of leaving the project that was asked for while `writing`."""
         run.replied.connect(self._on_reply)
-        run.lost.connect(self._on_worker_lost)
+        run.updated.connect(self._follow)
         run.state_changed.connect(self.changed)
-        editor.changed.connect(self.changed)
+        editor.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        if not self._run.snapshot.place.rewound and self._editor.document is not self._at_end:
+            self._at_end = self._editor.document
+            self.changed.emit()
+
+    @property
+    def document(self) -> Document:
+        """The one that a save would write. While the run is rewound, the editor has an earlier."""
+        return self._at_end
 
     @property
     def modified(self) -> bool:
-        trained = self._run.running or self._run.revision != self._saved_revision
-        return trained or self._editor.document != self._saved_document
+        trained = self._run.running or self._run.revision != self.saved_revision
+        return trained or self.document != self._saved_document
 
     @property
     def is_example(self) -> bool:
@@ -110,8 +129,19 @@ class Files(QObject):
     def save(self, then: Callable[[], None] | None = None) -> None:
         if self.path is None:
             self.save_as(then)
-        else:
+        elif self._saving or stamp_of(self.path) in ("", self.stamp):
             self._write(self.path, then)
+        else:
+            answers = {
+                Button.Save: partial(self.save_as, then),
+                Button.Yes: partial(self._write, self.path, then),
+            }
+            detail = "Something else has written to it since this window last did."
+            box = dialogs.ask(
+                self._window, f"{self.path.name} has changed on disk.", detail, answers
+            )
+            box.button(Button.Save).setText("Save As…")
+            box.button(Button.Yes).setText("Overwrite")
 
     def save_as(self, then: Callable[[], None] | None = None) -> None:
         suggestion = self._folder / f"{self.name}{SUFFIX}"
@@ -150,7 +180,14 @@ class Files(QObject):
         self._run.start(document)
         self._settle(name, None, None if unsaved else document, self._run.revision)
 
+    def take_over(self, document: Document, name: str, path: Path | None, stamp: str) -> None:
+        """Begin with unsaved work that another window left."""
+        self._run.start(document)
+        self.name, self.path, self.stamp, self._saved_document = name, path, stamp, None
+        self.changed.emit()
+
     def _write(self, path: Path, then: Callable[[], None] | None) -> None:
+        self.about_to_save.emit()
         self._saving.append(_Saving(self._run.revision, then))
         self._run.send(Save(path))
 
@@ -174,9 +211,10 @@ class Files(QObject):
     def _settle(
         self, name: str, path: Path | None, document: Document | None, revision: int
     ) -> None:
-        self.name, self.path = name, path
+        self.name, self.path, self.stamp = name, path, stamp_of(path) if path else ""
         self._folder = path.parent if path else self._folder
-        self._saved_document, self._saved_revision = document, revision
+        self._saved_document, self.saved_revision = document, revision
+        self.settled.emit()
         self.changed.emit()
 
     def _on_reply(self, reply: Reply) -> None:
@@ -189,11 +227,20 @@ class Files(QObject):
                 self.announced.emit(f"Saved {path.name} at step {step:,}.")
                 if saving.then:
                     saving.then()
-            case Exported(folder, options, document, weights):
-                self.announced.emit(f"Exported {options.main_file} to {folder}.")
+            case Exported(folder, options, document, weights, step):
+                self.announced.emit(
+                    f"Exported {options.main_file}, as at step {step:,}, to {folder}."
+                )
                 if self._exports.popleft() and not self._waiting:
                     job = Verify(folder, options.target, document, weights)
                     VerificationDialog(job, self._window).show()
+            case Failed(command, message, salvaged) if command is Open and salvaged:
+                self._waiting, name = None, f"{UNTITLED} (salvaged)"
+                answers = {Button.Open: lambda: self.begin(salvaged, name, unsaved=True)}
+                dialogs.ask(self._window, "Open the graph alone?", message, answers)
+            case Failed(command, message) if command is Resume:
+                self._forget_path()
+                dialogs.tell(self._window, "Training starts again from step 0.", message)
             case Failed(command, message) if command is LoadWeights:
                 dialogs.tell(self._window, "The weights could not be loaded.", message)
             case Failed(command, message) if command in (Open, Save, Export):
@@ -208,17 +255,27 @@ class Files(QObject):
             then, self._waiting = self._waiting, None
             self.protect(then)
 
-    def _on_worker_lost(self) -> None:
-        detail = "Your network and settings are kept, but training starts again from step 0."
+    def report_loss(self, why: str, *, resuming: bool) -> None:
+        """The worker has died."""
+        since = (
+            "goes back to where it was last saved or autosaved"
+            if resuming
+            else "starts again from step 0"
+        )
+        detail = f"{why} Your network and settings are kept, and training {since}."
         if self.writing:
-            job = "save" if self._saving else "export"
-            detail += f" The {job} that was under way did not finish."
-        if self.path:
-            detail += f" To get the saved weights back, open {self.path.name}."
-        # Forgetting the path keeps the next Save from putting untrained weights over trained ones.
-        self.path = None
+            detail += (
+                f" The {'save' if self._saving else 'export'} that was under way did not finish."
+            )
         self._saving.clear()
         self._exports.clear()
         self._waiting = None
+        if not resuming:
+            detail += f" To get the saved weights back, open {self.path.name}." if self.path else ""
+            self._forget_path()
+        dialogs.tell(self._window, "The training process has ended.", detail)
+
+    def _forget_path(self) -> None:
+        """So that the next Save cannot put untrained weights over trained ones."""
+        self.path = None
         self.changed.emit()
-        dialogs.tell(self._window, "The training process ended unexpectedly.", detail)

@@ -1,6 +1,7 @@
 """The run in the worker, as the window knows it: commands go out, snapshots are pulled back."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
@@ -15,6 +16,7 @@ from playground.worker import messages
 from playground.worker.messages import Command, Failed, Frame, Opened, Reply
 
 FRAME_MS = 32
+_BUSY_MS = 3000
 BLANK = Snapshot()
 _REPORTED_BY_SENDER = (
     messages.Save,
@@ -23,6 +25,8 @@ _REPORTED_BY_SENDER = (
     messages.WriteOn,
     messages.Explain,
     messages.LoadWeights,
+    messages.Autosave,
+    messages.Resume,
 )
 
 
@@ -47,8 +51,14 @@ class Run(QObject):
     experimenting = Signal()
     walk_began = Signal()
     branched = Signal()
-    lost = Signal()
-    """The worker died, and the weights with it."""
+    lost = Signal(str)
+    """The worker died, in this way, and what it held is gone."""
+    faulted = Signal(str)
+    """With a traceback from the worker."""
+    began = Signal()
+    stop_asked = Signal()
+    answered = Signal()
+    """The worker has caught up with every command."""
 
     def __init__(self, editor: Editor, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -61,6 +71,11 @@ class Run(QObject):
         self._editor = editor
         self._sent = editor.document
         self._settings: dict[type, Command] = {}
+        self.busy = False
+        """Whether the worker has been silent for some seconds."""
+        self.restarts = self._ended = False
+        self._silence = QTimer(self, singleShot=True, interval=_BUSY_MS)
+        self._silence.timeout.connect(lambda: self._set_busy(True))
         self._edition = 0
         self._goal: int | None = None
         self._unanswered = self._behind = False
@@ -88,10 +103,21 @@ class Run(QObject):
         self.opening = True
         self.state_changed.emit()
 
+    def resume(self, path: Path, document: Document) -> None:
+        self._sent = document
+        self.send(messages.Resume(path, document))
+        if document != self._editor.document:
+            self._editor.show(document)
+
+    def end_worker(self) -> None:
+        self._ended = True
+        self.client.kill()
+
     def toggle(self) -> None:
         if self.running or self.require_finished():
             self.send(messages.SetRunning(not self.running))
             self._set_running(not self.running)
+            (self.began if self.running else self.stop_asked).emit()
 
     def run_phase(self, phase: Phase) -> None:
         if self.require_finished():
@@ -187,6 +213,7 @@ class Run(QObject):
 
     def close(self) -> None:
         self._pace.stop()
+        self._silence.stop()
         self.client.stop()
 
     def _look(self) -> None:
@@ -196,6 +223,7 @@ class Run(QObject):
             self._asked = self.probes
             self.client.send(messages.Look(self._asked, self._edition))
             self._pace.start()
+            self._silence.start()
 
     def _follow_editor(self) -> None:
         # An edit sent behind an Open would land on the new project's weights.
@@ -209,12 +237,20 @@ class Run(QObject):
         self._set_running(False)
         self.updated.emit()
 
+    def _set_busy(self, busy: bool) -> None:
+        self._silence.stop()
+        if busy != self.busy:
+            self.busy = busy
+            self.state_changed.emit()
+
     def _set_running(self, running: bool) -> None:
         self.revision += running != self.running
         self.running = running
         self.state_changed.emit()
 
     def _on_reply(self, reply: Reply) -> None:
+        if isinstance(reply, Failed) and reply.fault:
+            self.faulted.emit(reply.fault)
         match reply:
             case Frame():
                 self._on_frame(reply)
@@ -232,6 +268,7 @@ class Run(QObject):
                 self.state_changed.emit()
             case Failed(messages.Look, message):
                 self._looking = False
+                self._set_busy(False)
                 self._look()
                 self.refused.emit(message)
             case Failed(None, message):
@@ -245,7 +282,11 @@ class Run(QObject):
 
     def _on_frame(self, frame: Frame) -> None:
         self._looking, self._has_answered = False, True
+        self._set_busy(False)
+        for fault in frame.faults:
+            self.faulted.emit(fault)
         if not self._overtaken:
+            self.answered.emit()
             before, place = self.snapshot.place, frame.snapshot.place
             kept = {probe: x for probe, x in self.snapshot.seen.items() if probe in self._asked}
             self.snapshot = replace(frame.snapshot, seen=kept | dict(frame.snapshot.seen))
@@ -258,6 +299,8 @@ class Run(QObject):
             if place.stop and not before.stop:
                 self.walk_began.emit()
             if place.runs > before.runs > 0:
+                self.revision += 1
+                self.state_changed.emit()
                 self.branched.emit()
             self.updated.emit()
         self._look()
@@ -273,12 +316,17 @@ class Run(QObject):
 
     def _on_death(self) -> None:
         # A worker that never answered would only die again, so it waits for the next command.
-        restart, self._has_answered = self._has_answered, False
+        self.restarts, self._has_answered = self._has_answered, False
+        why = (
+            "It was killed, perhaps for lack of memory." if self.client.was_killed else "It failed."
+        )
+        why, self._ended = "It was stopped." if self._ended else why, False
+        self._set_busy(False)
         self._sent, self.snapshot = self._editor.document, BLANK
         self._looking = self.opening = self._behind = False
         self._edition = 0
         self._set_running(False)
         self.updated.emit()
-        self.lost.emit()
-        if restart:
+        self.lost.emit(why)
+        if self.restarts:
             self.send(messages.SetRunning(False))

@@ -1,5 +1,6 @@
 """The status bar: what the run is doing, and the first thing that is wrong with the graph."""
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStatusBar
 
 from playground.training.devices import CPU
@@ -14,6 +15,8 @@ from playground.worker.messages import Cancel
 
 
 class StatusBar(QStatusBar):
+    stop_wanted = Signal()
+
     def __init__(self, editor: Editor, run: Run, theme: Theme) -> None:
         super().__init__()
         self._editor, self._run, self._theme = editor, run, theme
@@ -27,7 +30,11 @@ class StatusBar(QStatusBar):
         self.cancel = button(
             "Cancel", "Stop the task that is under way.", lambda: run.send(Cancel())
         )
-        self.cancel.setFixedHeight(self.fontMetrics().height())
+        self.stop = button(
+            "Stop…", "End the training process, and start it again.", self.stop_wanted.emit
+        )
+        for each in (self.cancel, self.stop):
+            each.setFixedHeight(self.fontMetrics().height())
         self.scores = Ticker(role="muted")
         self.setSizeGripEnabled(False)
         self.setContentsMargins(theme.margin, 2, theme.margin, 2)
@@ -35,6 +42,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self._light)
         self.addPermanentWidget(self.progress)
         self.addPermanentWidget(self.cancel)
+        self.addPermanentWidget(self.stop)
         self.addPermanentWidget(self.problems, 1)
         self.addPermanentWidget(self.health, 1)
         self.addPermanentWidget(self.scores)
@@ -69,6 +77,7 @@ class StatusBar(QStatusBar):
         self.health.setText(", ".join(dict.fromkeys(each.title for each in snapshot.findings)))
         self.health.setVisible(bool(snapshot.findings))
         self.problems.setVisible(bool(self._editor.plan.problems or not snapshot.findings))
+        self.stop.setVisible(self._run.busy)
         self.cancel.setVisible(snapshot.task is not None)
         scores = snapshot.scores
         self.scores.setText(
@@ -79,6 +88,8 @@ class StatusBar(QStatusBar):
 
     def _state(self) -> str:
         run = self._run
+        if run.busy:
+            return "Busy"
         if run.opening:
             return "Opening"
         place, task = run.snapshot.place, run.snapshot.task

@@ -31,6 +31,8 @@ QLabel[role="formula"] {
     background: $card; border-radius: ${radius}px; padding: 6px; font-size: ${compact}px;
 }
 QFrame[role="card"] { background: $card; border: 1px solid $border; border-radius: ${radius}px; }
+QFrame[role="tour"] { background: $card; border: 2px solid $accent; border-radius: 8px; }
+QFrame[role="ring"] { border: 2px solid $accent; border-radius: ${radius}px; }
 QFrame[role="rule"] { background: $border; }
 QFrame[role="popup"] { background: $panel; border: 1px solid $wire; }
 QMainWindow::separator { background: $border; width: 1px; height: 1px; }
@@ -197,6 +199,7 @@ def _palette(theme: Theme) -> QPalette:
         role.Highlight: theme.selection,
         role.HighlightedText: theme.text,
         role.Accent: theme.accent,
+        role.Link: theme.accent,
         role.ToolTipBase: theme.card,
         role.ToolTipText: theme.text,
     }.items():

@@ -26,7 +26,8 @@ class Toolbar(QToolBar):
         self._row.setContentsMargins(theme.margin - 2, 4, theme.margin - 2, theme.gap)
         self._row.setSpacing(theme.gap)
 
-        self._row.addWidget(_train_button(actions.train))
+        self.train = _train_button(actions.train)
+        self._row.addWidget(self.train)
         for action in (*actions.phases, step_node, actions.reset):
             self._row.addWidget(_button(action))
         self.data = SourcePicker(editor)

@@ -28,8 +28,10 @@ from playground.ui.editor import Editor
 from playground.ui.files import Files
 from playground.ui.focus import Focus
 from playground.ui.forms import finish_typing
+from playground.ui.jobs import JobRunner
 from playground.ui.library import Library
 from playground.ui.menus import add
+from playground.ui.mishaps import Faults, Watchdog
 from playground.ui.output.panel import OutputPanel
 from playground.ui.panels.code import CodePanel
 from playground.ui.panels.costs import CostsPanel
@@ -40,16 +42,22 @@ from playground.ui.panels.problems import ProblemsPanel
 from playground.ui.panels.training import TrainingPanel
 from playground.ui.plots.strip import PinStrip, PlotStrip
 from playground.ui.preferences import Preferences
+from playground.ui.recent import RecentFiles
+from playground.ui.recovery import Recovery
 from playground.ui.run import Run
 from playground.ui.stage import Stage
 from playground.ui.status import StatusBar
 from playground.ui.theme import Theme
 from playground.ui.toast import Toast
 from playground.ui.toolbar import Toolbar
+from playground.ui.tour import Tour
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, theme: Theme, preferences: Preferences | None = None) -> None:
+    def __init__(
+        self, theme: Theme, preferences: Preferences | None = None, autosaves: Path | None = None
+    ) -> None:
+        """Without a folder for `autosaves`, no later window can find this one's."""
         super().__init__()
         preferences = preferences or Preferences()
         self._may_close = False
@@ -59,6 +67,8 @@ class MainWindow(QMainWindow):
         self.run = run = Run(editor, self)
         self.focus = focus = Focus(editor, run, self)
         self.files = Files(editor, run, self)
+        self.recovery = Recovery(autosaves, run, self.files, self)
+        self.faults, self.watchdog = Faults(run, self), Watchdog(run, self)
         self.library = Library(editor, preferences)
         self.intake = Intake(editor, self.files, self, theme)
         self.current_data = CurrentData(editor, run, self)
@@ -89,6 +99,15 @@ class MainWindow(QMainWindow):
         self.toolbar = Toolbar(editor, actions, self._debugging.step_node, theme)
 
         self._lay_out(preferences)
+        sights = (
+            self.toolbar.train,
+            self.layers,
+            self.stage.tabs,
+            self.inspector,
+            self.stage.timeline,
+        )
+        self.tour = Tour(self, sights, preferences)
+        self.recent = RecentFiles(actions.recent_menu, self.files, preferences)
         self._finish_menus(actions)
         self._wire()
         self._wire_data()
@@ -125,6 +144,8 @@ class MainWindow(QMainWindow):
             self._drops.watch(window)
 
     def _finish_menus(self, actions: Actions) -> None:
+        tour = add(actions.help_menu, "&Tour", self.tour.start)
+        actions.help_menu.insertAction(actions.help_menu.actions()[-2], tour)
         add(actions.edit_menu, "Searc&h the Palette", self._search_palette, "Ctrl+F")
         DataCommands(
             actions.data_menu, self.intake, self.current_data, self.run, self._predict_file
@@ -139,11 +160,19 @@ class MainWindow(QMainWindow):
         self.layers.list.dragged.connect(self.canvas.preview)
         self.layers.list.dropped.connect(self.canvas.drop)
         self.layers.chosen.connect(self.canvas.place)
-        announcements = self.files.announced, self.library.announced, self.intake.announced
+        announcements = (
+            self.files.announced,
+            self.library.announced,
+            self.intake.announced,
+            self.recovery.announced,
+        )
         for signal in (self.editor.refused, self.run.refused, *announcements):
             signal.connect(self.toast.say)
         self.editor.changed.connect(self.toast.hide)
         self.run.stopped.connect(self._show_stop)
+        self.faults.happened.connect(self.recovery.write)
+        self.status.stop_wanted.connect(self.watchdog.offer_to_stop)
+        self.run.began.connect(self.toast.hide)
         self.files.changed.connect(self._show_title)
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
         self.status.health.clicked.connect(self.docks[self.health].toggle)
@@ -188,13 +217,18 @@ class MainWindow(QMainWindow):
         finish_typing()
         if self._may_close or not (self.files.modified or self.files.writing):
             self.docks.remember()
-            self.devices.search.cancel()
-            self.intake.cancel()
-            self.current_data.jobs.cancel()
-            self.run.close()
+            self.shut_down()
         else:
             event.ignore()
             self.files.protect(self.close_without_asking)
+
+    def shut_down(self) -> None:
+        """End every process of this window's, and throw its autosave away."""
+        for jobs in self.findChildren(JobRunner):
+            jobs.cancel()
+        self.intake.cancel()
+        self.run.close()
+        self.recovery.close()
 
     def close_without_asking(self) -> None:
         self._may_close = True

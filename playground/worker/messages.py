@@ -103,6 +103,21 @@ class Save:
 
 
 @dataclass(frozen=True)
+class Autosave:
+    """Save without the data, which is in the cache, and without a reply."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Take up the runs of a file again, and go on with a document that may be later."""
+
+    path: Path
+    document: Document
+
+
+@dataclass(frozen=True)
 class Export:
     folder: Path
     options: Options
@@ -210,7 +225,7 @@ PAUSING = Reset | RunPhase | Seek | StepNode | SwitchRun | DeleteRun | TryFixes 
 Command = (
     Start | Open | Edit | SetRunning | SetSpeed | SetPins | SetDevice | Look | Save | Export
     | Predict | WriteOn | SetWeight | SetBreakpoints | SetBudget | Explain | CheckGradient | Branch
-    | RenameRun | LoadWeights | Cancel | PAUSING
+    | RenameRun | LoadWeights | Autosave | Resume | Cancel | PAUSING
 )  # fmt: skip
 
 
@@ -222,6 +237,8 @@ class Frame:
     """Whether commands that came before its `Look` have yet to take their full effect."""
     news: tuple[int, Document] | None = None
     """An edition and its document, if going to another moment or run has changed that."""
+    faults: tuple[str, ...] = ()
+    """A traceback for each probe that has failed."""
 
 
 @dataclass(frozen=True)
@@ -239,6 +256,11 @@ class Opened:
 
 
 @dataclass(frozen=True)
+class Resumed:
+    step: int
+
+
+@dataclass(frozen=True)
 class Saved:
     path: Path
     document: Document
@@ -253,6 +275,7 @@ class Exported:
     options: Options
     document: Document
     weights: Arrays
+    step: int
 
 
 @dataclass(frozen=True)
@@ -274,10 +297,24 @@ class Failed:
     command: type | None
     """The kind of command that failed, or None if training stopped by itself."""
     message: str
+    salvaged: Document | None = None
+    """What is whole of a project that could not be opened."""
+    fault: str = ""
+    """A traceback, if the cause is in our own code."""
 
 
 Reply = (
-    Frame | Opened | Saved | Exported | Predicted | Written | Explanation | Check | Paused | Failed
+    Frame
+    | Opened
+    | Resumed
+    | Saved
+    | Exported
+    | Predicted
+    | Written
+    | Explanation
+    | Check
+    | Paused
+    | Failed
 )
 
 _LENGTH = struct.Struct("!Q")

@@ -1,5 +1,6 @@
 """What the training process does with each command. It has no streams or threads of its own."""
 
+import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,7 +21,7 @@ from playground.export.weights import read_weights
 from playground.model.document import Document
 from playground.probes.base import Scene
 from playground.probes.snapshot import Pacer, Snapshot, Task
-from playground.project import open_project, save_project
+from playground.project import OnlyGraphLeft, open_project, save_project
 from playground.training import checkpoints, devices, prediction
 from playground.training.log import Stored
 from playground.training.trainer import Trainer
@@ -122,7 +123,7 @@ class Server:
         return self._handle(command)
 
     def _handle(self, command: m.Command) -> m.Reply | None:
-        if not isinstance(command, m.Look):
+        if not isinstance(command, m.Look | m.Autosave):
             self._pacer.forget()
         reply = self._attempt(type(command), lambda: self._obey(command))
         if isinstance(command, m.Seek) and self._task:
@@ -154,10 +155,19 @@ class Server:
                 return self._frame(command)
             case m.Save(path):
                 save_project(path, *session.stored())
-                return m.Saved(path, trainer.plan.document, session.run.end.step)
+                return m.Saved(path, session.run.trainer.plan.document, session.run.end.step)
+            case m.Autosave(path):
+                save_project(path, *session.stored(), with_data=False)
+            case m.Resume(path, document):
+                self._begin(open_project(str(path)).runs)
+                self.session.edit(document)
+                self._document = document
+                return m.Resumed(self.session.moment.step)
             case m.Export(folder, options):
                 export_project(folder, trainer.plan, weights := trainer.weights(), options)
-                return m.Exported(folder, options, trainer.plan.document, weights)
+                return m.Exported(
+                    folder, options, trainer.plan.document, weights, trainer.position.step
+                )
             case m.LoadWeights(path):
                 session.act(read_weights(path))
             case m.Predict(source, output):
@@ -247,13 +257,27 @@ class Server:
             self._edition += 1
         self._document = document
         news = None if look.edition == self._edition else (self._edition, document)
-        return m.Frame(self._running, snapshot, bool(self._waiting or self._task), news)
+        return m.Frame(
+            self._running,
+            snapshot,
+            bool(self._waiting or self._task),
+            news,
+            tuple(self._pacer.faults),
+        )
 
     def _attempt(self, command: type | None, action: Callable[[], R]) -> R | m.Failed:
         try:
             with devices.memory_errors():
                 return action()
+        except OnlyGraphLeft as error:
+            return m.Failed(command, str(error), error.document)
         except UserError as error:
             return m.Failed(command, str(error))
         except MemoryError:
             return m.Failed(command, devices.out_of_memory(self.trainer.device))
+        except StopIteration:
+            raise
+        except Exception as error:  # To die would be to lose the weights as well.
+            return m.Failed(
+                command, f"An unexpected {type(error).__name__}.", fault=traceback.format_exc()
+            )

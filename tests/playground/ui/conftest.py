@@ -23,8 +23,8 @@ def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     windows = []
 
-    def launch(project="lenet-fashion", preferences=None):
-        window = MainWindow(Theme(), preferences)
+    def launch(project="lenet-fashion", preferences=None, autosaves=None):
+        window = MainWindow(Theme(), preferences, autosaves)
         windows.append(window)
         window.files.load(project)
         window.resize(1600, 1000)
@@ -33,13 +33,14 @@ def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
 
     yield launch
     for window in windows:
-        window.run.close()
+        window.shut_down()
         assert not window.run.client.alive
         window.hide()
         window.deleteLater()
     # The style sheet is the application's, and would carry over into the next test.
     if any(window.theme.scheme is not DARK for window in windows):
         style.recolour(qapp, Theme())
+    assert [fault for window in windows for fault in window.faults.seen] == []
 
 
 @pytest.fixture

@@ -1,0 +1,115 @@
+"""Train, edit, rewind, save and switch examples at random. Exits with 1 if anything leaks."""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from benchmarks.driving import line, pause, wait_until
+from playground.project import examples
+from playground.ui.app import create_application
+from playground.ui.editor import Selection
+from playground.ui.theme import Theme
+from playground.ui.window import MainWindow
+
+GROWTH = 1.1
+
+
+class Soak:
+    def __init__(self, window: MainWindow, folder: Path, seed: int) -> None:
+        self._window, self._run, self._editor = window, window.run, window.editor
+        self._file, self._random = folder / "soak.playground", random.Random(seed)
+        self.actions = 0
+
+    def visit(self, example: str) -> None:
+        self._window.files.load(example)
+        others = [self.train, self.edit, self.rewind, self.walk, self.look, self.look, self.save]
+        for action in (self.train, *self._random.sample(others, len(others))):
+            wait_until(lambda: self._run.arrived and self._run.snapshot.seen, "catch up")
+            action()
+            self.actions += 1
+            pause(0.2)
+
+    def train(self) -> None:
+        step = self._run.snapshot.step
+        self._run.toggle()
+        wait_until(lambda: self._run.snapshot.step > step, "train")
+        pause(self._random.uniform(0.1, 1))
+        self._run.toggle()
+
+    def edit(self) -> None:
+        document = self._editor.document
+        training = replace(document.training, batch_size=self._random.randint(8, 48))
+        self._editor.commit(replace(document, training=training))
+
+    def rewind(self) -> None:
+        self._run.skip(-self._random.randint(1, max(1, self._run.snapshot.step)))
+
+    def walk(self) -> None:
+        for _ in range(self._random.randint(1, 8)):
+            self._run.walk(forward=True)
+
+    def look(self) -> None:
+        stage, node = self._window.stage, self._random.choice(self._editor.graph.nodes)
+        self._editor.select(Selection(frozenset({node.id})))
+        stage.turn_to(self._random.choice(list(stage.pages.values())))
+
+    def save(self) -> None:
+        files = self._window.files
+        self._file.unlink(missing_ok=True)
+        files.path = self._file
+        files.save()
+        wait_until(lambda: not files.writing and self._file.exists(), "save")
+
+    def megabytes(self) -> list[float]:
+        both = psutil.Process(), psutil.Process(self._run.client.pid)
+        return [each.memory_info().rss / 1e6 for each in both]
+
+
+def is_flat(sizes: list[list[float]]) -> bool:
+    """The first third warms caches up, so the last is compared with the second."""
+    third, verdicts = len(sizes) // 3, []
+    for at, name in enumerate(("window", "training process")):
+        thirds = [median(x[at] for x in sizes[n * third :][:third]) for n in range(3)]
+        figure, held = ", ".join(f"{x:.0f}" for x in thirds), thirds[2] <= GROWTH * thirds[1]
+        verdicts.append(line(f"{name}, MB in each third", figure, f"≤ {GROWTH}×", held))
+    return all(verdicts)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
+    parser.add_argument("examples", nargs="*", default=examples.names())
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    options, _ = parser.parse_args(), create_application()
+    window = MainWindow(Theme())
+    sys.excepthook = window.faults.excepthook
+    window.resize(1600, 1000)
+    window.show()
+    end, sizes = time.monotonic() + 60 * options.minutes, list[list[float]]()
+    with tempfile.TemporaryDirectory() as folder:
+        soak = Soak(window, Path(folder), options.seed)
+        try:
+            while time.monotonic() < end or len(sizes) < 3:
+                soak.visit(options.examples[len(sizes) % len(options.examples)])
+                sizes.append(soak.megabytes())
+        finally:
+            window.shut_down()
+    left, faults = len(psutil.Process().children(recursive=True)), len(window.faults.seen)
+    verdicts = [
+        line("examples opened, actions", f"{len(sizes)}, {soak.actions}"),
+        is_flat(sizes),
+        line("unexpected errors", str(faults), "0", not faults),
+        line("processes left", str(left), "0", not left),
+    ]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

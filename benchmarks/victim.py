@@ -1,0 +1,56 @@
+"""The window that `benchmarks.kills` kills. It recovers, then trains, edits and saves for ever.
+
+Edits are counted in the project's number of epochs. Each line printed is the time, what has
+happened, that count and the step.
+"""
+
+import random
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtWidgets import QMessageBox
+
+from benchmarks.driving import pause, wait_until
+from playground.ui.app import create_application
+from playground.ui.theme import Theme
+from playground.ui.window import MainWindow
+
+
+def main(folder: Path, save_chance: float) -> None:
+    create_application()
+    window, file = MainWindow(Theme(), autosaves=folder / "recovery"), folder / "work.playground"
+    run, editor, files = window.run, window.editor, window.files
+
+    def say(event: str) -> None:
+        print(time.time(), event, editor.document.training.epochs, run.snapshot.step, flush=True)
+
+    window.show()
+    window.recovery.offer()
+    if box := window.findChild(QMessageBox):
+        box.button(QMessageBox.StandardButton.Yes).click()
+    else:
+        files.load(str(file))
+    wait_until(lambda: not run.opening and run.arrived and run.snapshot.seen, "recover")
+    say("recovered")
+    files.path = file
+    run.toggle()
+    while True:
+        training = editor.document.training
+        editor.commit(
+            replace(editor.document, training=replace(training, epochs=training.epochs + 1))
+        )
+        say("edited")
+        if random.random() < save_chance and not files.writing:
+            say("saving")
+            files.save()
+            if box := next((x for x in window.findChildren(QMessageBox) if x.isVisible()), None):
+                box.button(QMessageBox.StandardButton.Yes).click()  # The last save changed it.
+            wait_until(lambda: not files.writing, "save")
+            say("saved")
+        pause(0.25)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), float(sys.argv[2]))

@@ -1,0 +1,1 @@
+"""The manual, which the window shows under Help."""

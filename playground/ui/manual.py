@@ -1,0 +1,55 @@
+"""The manual, in a window of its own."""
+
+from importlib.resources import files
+
+from PySide6.QtCore import QSize, Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QListWidget, QTextBrowser, QWidget
+
+from playground.ui.labels import named
+from playground.ui.theme import Theme
+
+PAGES = (
+    "guide",
+    "views",
+    "debugging",
+    "data",
+    "export",
+    "engine",
+    "performance",
+    "file-format",
+    "architecture",
+)
+_SIZE = QSize(1040, 720)
+
+
+class Manual(QDialog):
+    def __init__(self, window: QWidget, theme: Theme) -> None:
+        super().__init__(window)
+        self.setWindowTitle("Manual")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._texts = [
+            (files("playground.docs") / f"{name}.md").read_text("utf-8") for name in PAGES
+        ]
+        self.contents = named(QListWidget(), "Contents")
+        self.contents.addItems([text.partition("\n")[0].lstrip("# ") for text in self._texts])
+        self.contents.setSpacing(3)
+        self.contents.setFixedWidth(self.contents.sizeHintForColumn(0) + 2 * theme.margin)
+        self.page = named(QTextBrowser(openLinks=False), "Page")
+        self.page.document().setDocumentMargin(2 * theme.margin)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(theme.gap, 0, 0, 0)
+        row.addWidget(self.contents)
+        row.addWidget(self.page, 1)
+        self.contents.currentRowChanged.connect(lambda at: self.page.setMarkdown(self._texts[at]))
+        self.page.anchorClicked.connect(self._follow)
+        self.contents.setCurrentRow(0)
+        self.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.92))
+
+    def _follow(self, address: QUrl) -> None:
+        if (name := address.path().removesuffix(".md")) in PAGES:
+            self.contents.setCurrentRow(PAGES.index(name))
+        elif address.scheme() == "https":
+            QDesktopServices.openUrl(address)
+        if heading := address.fragment():
+            self.page.find(heading.replace("-", " "))
