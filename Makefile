@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables format qt-libraries
+.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables trials pictures format qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -37,6 +37,14 @@ bench-window: .venv/test.stamp qt-libraries
 
 bench-tables: .venv/test.stamp
 	$(BIN)/python -m benchmarks.tables
+
+trials: .venv/test.stamp qt-libraries
+	MUTATIONS=5000 $(BIN)/pytest --capture no tests/playground -k "mutated or mangled"
+	$(BIN)/python -m benchmarks.kills
+	$(BIN)/python -m benchmarks.soak
+
+pictures: .venv/test.stamp qt-libraries
+	$(BIN)/python scripts/pictures.py
 
 format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only

@@ -1,8 +1,12 @@
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from playground.cli import main
 from playground.project import examples
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -21,3 +25,33 @@ def test_the_engine_tour_runs(tmp_path, monkeypatch):
 def test_every_example_is_listed(page):
     text = (DOCS / page).read_text("utf-8")
     assert [name for name in examples.names() if f"`{name}`" not in text] == []
+
+
+def commands(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+    return [shlex.split(line, comments=True) for block in blocks for line in block.splitlines()]
+
+
+@pytest.mark.parametrize("page", ["../README.md", "data.md", "export.md"])
+def test_the_commands_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    houses = "".join(f"{20 + n * 7 % 90},{1 + n % 4},{900.5 + n * 31}\n" for n in range(60))
+    for name in ("houses.csv", "new.csv"):
+        Path(name).write_text(f"area,rooms,price\n{houses}", "utf-8")
+    ours = [words for words in commands(page) if words[0] in ("playground", "python")]
+    for program, *words in ours:
+        if program == "python":
+            subprocess.run([sys.executable, *words], check=True)
+        else:
+            assert main(words) == 0
+    assert len(ours) >= 3
+
+
+@pytest.mark.parametrize("page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))])
+def test_links_lead_somewhere(page):
+    for name, heading in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w-]", "", x.lower().replace(" ", "-")) for x in titles]

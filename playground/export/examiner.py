@@ -116,8 +116,8 @@ def _examine_onnx(folder: Path, x: Any, names: list[str], found: Found) -> None:
             found |= {f"layer/{at}": each for at, each in enumerate(run(model, names[:upto], x))}
 
 
-def _leave_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _leave_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(1)
 
 
@@ -134,7 +134,10 @@ def examine(target: str, folder: Path, x: Any, names: list[str]) -> Found:
 
 
 def main() -> None:
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    # On Windows, a library that looks at standard input waits while a thread reads it.
+    pipe = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    threading.Thread(target=_leave_with_parent, args=(pipe,), daemon=True).start()
     target, folder, question, answer = sys.argv[1:]
     with np.load(question) as asked:
         np.savez(answer, **examine(target, Path(folder), asked["inputs"], asked["names"].tolist()))

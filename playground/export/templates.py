@@ -150,6 +150,8 @@ def main():
     parser.add_argument("--trained", action="store_true", help="use exported weights")
     parser.add_argument("--save", metavar="FILE", help="save the weights at the end"){option}
     args = parser.parse_args(){predict}
+    if args.save and not Path(args.save).parent.is_dir():
+        parser.error(f"there is no folder for {{args.save}}")
     net = fit(args.epochs, args.device, args.trained)
     if args.save{first}:
         save_weights(net, args.save)
@@ -182,6 +184,8 @@ def prepare_rows(rows):
     """Turn rows, each a dict of cells by column name, into inputs."""
     columns = about_data()["inputs"]
     rows = [{" ".join(str(name).split()): row[name] for name in row} for row in rows]
+    if absent := [c["name"] for c in columns if rows and c["name"] not in rows[0]]:
+        raise ValueError(f"The table lacks the columns {absent}.")
     inputs = [[x for c in columns for x in encode(row[c["name"]], c)] for row in rows]
     return prepare(np.array(inputs))
 

@@ -161,7 +161,7 @@ def _read_runs(archive: ZipFile) -> list[Stored]:
     parts = runs.Parts(
         lambda place: _read_run(archive, _folder(place)),
         cache(lambda place: codec.decode(_member(archive, _logged(place)))),
-        cache(lambda place: Loaded(_table(archive, f"loaded/{place}"))),
+        cache(lambda place: _read_loaded(archive, f"loaded/{place}")),
     )
     stored = runs.decode(_member(archive, runs.FILE), parts)
     restored = _carried([Stored(stored[0].document)])
@@ -169,6 +169,13 @@ def _read_runs(archive: ZipFile) -> list[Stored]:
         archive, {x: needed for x, needed in _carried(stored).items() if x not in restored}
     )
     return stored
+
+
+def _read_loaded(archive: ZipFile, name: str) -> Loaded:
+    arrays = _table(archive, name)
+    if any(each.dtype not in (np.float32, np.int64) for each in arrays.values()):
+        raise Damage(f"{name}.safetensors must hold only float32 and int64.")
+    return Loaded(arrays)
 
 
 def _restore_data(archive: ZipFile, carried: Mapping[str, bool]) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QMessageBox, QWidget
 
 from playground.export.folder import in_the_way
 from playground.export.options import Options
@@ -31,6 +31,7 @@ from playground.worker.messages import (
     Resume,
     Save,
     Saved,
+    WeightsLoaded,
 )
 
 UNTITLED = "Untitled"
@@ -235,12 +236,14 @@ class Files(QObject):
                     job = Verify(folder, options.target, document, weights)
                     VerificationDialog(job, self._window).show()
             case Failed(command, message, salvaged) if command is Open and salvaged:
-                self._waiting, name = None, f"{UNTITLED} (salvaged)"
-                answers = {Button.Open: lambda: self.begin(salvaged, name, unsaved=True)}
+                self._waiting = None
+                begin = partial(self.begin, salvaged, f"{UNTITLED} (salvaged)", unsaved=True)
+                answers = {Button.Open: lambda: self.protect(begin)}
                 dialogs.ask(self._window, "Open the graph alone?", message, answers)
             case Failed(command, message) if command is Resume:
-                self._forget_path()
-                dialogs.tell(self._window, "Training starts again from step 0.", message)
+                self.report_untrained(message)
+            case WeightsLoaded(path):
+                self.announced.emit(f"Loaded the weights in {path.name}.")
             case Failed(command, message) if command is LoadWeights:
                 dialogs.tell(self._window, "The weights could not be loaded.", message)
             case Failed(command, message) if command in (Open, Save, Export):
@@ -255,7 +258,7 @@ class Files(QObject):
             then, self._waiting = self._waiting, None
             self.protect(then)
 
-    def report_loss(self, why: str, *, resuming: bool) -> None:
+    def report_loss(self, why: str, *, resuming: bool) -> QMessageBox:
         """The worker has died."""
         since = (
             "goes back to where it was last saved or autosaved"
@@ -273,7 +276,11 @@ class Files(QObject):
         if not resuming:
             detail += f" To get the saved weights back, open {self.path.name}." if self.path else ""
             self._forget_path()
-        dialogs.tell(self._window, "The training process has ended.", detail)
+        return dialogs.tell(self._window, "The training process has ended.", detail)
+
+    def report_untrained(self, why: str) -> None:
+        self._forget_path()
+        dialogs.tell(self._window, "Training starts again from step 0.", why)
 
     def _forget_path(self) -> None:
         """So that the next Save cannot put untrained weights over trained ones."""

@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 from PySide6.QtCore import QSize, Qt, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QTextCursor
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QListWidget, QTextBrowser, QWidget
 
 from playground.ui.labels import named
@@ -20,7 +20,7 @@ PAGES = (
     "file-format",
     "architecture",
 )
-_SIZE = QSize(1040, 720)
+_SIZE, _SPACE = QSize(1040, 720), 10
 
 
 class Manual(QDialog):
@@ -41,10 +41,21 @@ class Manual(QDialog):
         row.setContentsMargins(theme.gap, 0, 0, 0)
         row.addWidget(self.contents)
         row.addWidget(self.page, 1)
-        self.contents.currentRowChanged.connect(lambda at: self.page.setMarkdown(self._texts[at]))
+        self.contents.currentRowChanged.connect(self._show)
         self.page.anchorClicked.connect(self._follow)
         self.contents.setCurrentRow(0)
         self.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.92))
+
+    def _show(self, at: int) -> None:
+        self.page.setMarkdown(self._texts[at])
+        cursor, more = QTextCursor(self.page.document()), True
+        while more:
+            style = cursor.blockFormat()
+            if not (cursor.currentTable() or cursor.currentList() or style.nonBreakableLines()):
+                style.setTopMargin(_SPACE * (2 if style.headingLevel() else 1))
+                style.setBottomMargin(_SPACE)
+                cursor.setBlockFormat(style)
+            more = cursor.movePosition(QTextCursor.MoveOperation.NextBlock)
 
     def _follow(self, address: QUrl) -> None:
         if (name := address.path().removesuffix(".md")) in PAGES:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QMessageBox, QWidget
 
 from playground.errors import UserError
 from playground.project.autosave import Autosave, Note
@@ -20,6 +20,7 @@ from playground.worker import messages as m
 
 EDITS_MS, TRAINING_MS = 1000, 20_000
 """How long a change waits to be written."""
+_POLL_MS = 50
 
 
 def users_folder() -> Path:
@@ -132,13 +133,19 @@ class Recovery(QObject):
     # Reading.
 
     def _resume(self, why: str) -> None:
-        runs = self.autosave.latest_runs(self._note) if self._run.restarts else None
-        if runs:
-            self._run.resume(runs, self._files.document)
-        self._files.report_loss(why, resuming=runs is not None)
+        runs, document = self.autosave.latest_runs(self._note), self._files.document
+        resuming = runs is not None and self._run.restarts
+        self._run.resume(runs if resuming else None, document)
+        box = self._files.report_loss(why, resuming=resuming)
+        if runs and not resuming:
+            again = box.addButton("Try the Last Save Again", QMessageBox.ButtonRole.ActionRole)
+            again.clicked.connect(lambda: self._run.resume(runs, document))
 
     def offer(self) -> None:
         """Ask about the latest work that another window left behind, if there is any."""
+        if self._run.opening:  # The project would arrive on top of what was recovered.
+            QTimer.singleShot(_POLL_MS, self, self.offer)
+            return
         left = [Autosave(each) for each in self._root.glob("window-*/")] if self._root else []
         for other in sorted(left, key=lambda each: each.written_at or 0, reverse=True):
             if other.folder == self.autosave.folder or (lock := _claim(other.folder)) is None:
@@ -175,6 +182,8 @@ class Recovery(QObject):
         self._revision = self._run.revision
         if runs:
             self._run.resume(runs, note.document)
+        elif note.path:
+            self._files.report_untrained(f"{note.path} has changed or gone since it was saved.")
 
 
 def _remove(autosave: Autosave, lock: QLockFile | None) -> None:

@@ -103,9 +103,11 @@ class Run(QObject):
         self.opening = True
         self.state_changed.emit()
 
-    def resume(self, path: Path, document: Document) -> None:
+    def resume(self, path: Path | None, document: Document) -> None:
+        """Go on with this document, from the runs in a file if there is one."""
         self._sent = document
-        self.send(messages.Resume(path, document))
+        if path:
+            self.send(messages.Resume(path, document))
         if document != self._editor.document:
             self._editor.show(document)
 
@@ -326,7 +328,8 @@ class Run(QObject):
         self._looking = self.opening = self._behind = False
         self._edition = 0
         self._set_running(False)
-        self.updated.emit()
+        # This comes first, so that an editor that was rewound gets its latest document back.
         self.lost.emit(why)
+        self.updated.emit()
         if self.restarts:
             self.send(messages.SetRunning(False))

@@ -10,6 +10,7 @@ from playground.ui.output.parts import button
 from playground.ui.preferences import Preferences
 
 _SEEN, _WIDTH, _GAP = "window/tour", 310, 10
+_SHIFTS = QEvent.Type.Resize, QEvent.Type.Move, QEvent.Type.ZOrderChange
 _CARDS = {
     "Train": "Press F5, and watch every layer learn. Everything works while this card shows.",
     "Build": "Drag a layer onto a wire to put it in. "
@@ -46,8 +47,9 @@ class Tour(QFrame):
         column.addWidget(self.title)
         column.addWidget(self.words)
         column.addLayout(row)
-        for sight in sights:
-            sight.installEventFilter(self)
+        # Docks and the middle of the window raise themselves as they are used.
+        for widget in {*sights, *window.children()} - {self, self._ring}:
+            widget.installEventFilter(self)
         self.hide()
 
     def start_if_new(self) -> None:
@@ -63,7 +65,7 @@ class Tour(QFrame):
         self._ring.setVisible(visible)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Resize, QEvent.Type.Move) and not self.isHidden():
+        if event.type() in _SHIFTS and not self.isHidden():
             self._place()
         return False
 

@@ -12,9 +12,9 @@ from playground.worker.messages import Decoder, encode
 from playground.worker.server import Server
 
 
-def _read(commands: SimpleQueue[Any]) -> None:
+def _read(pipe: int, commands: SimpleQueue[Any]) -> None:
     decoder = Decoder()
-    while data := os.read(sys.stdin.fileno(), 1 << 16):
+    while data := os.read(pipe, 1 << 16):
         for command in decoder.feed(data):
             commands.put(command)
     # The window has closed or was killed. The main thread may be deep in a long step.
@@ -27,8 +27,11 @@ def main() -> None:
     # Replies get standard output to themselves, so that a stray print cannot corrupt them.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    # On Windows, a library that looks at standard input waits while a thread reads it.
+    pipe = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     commands: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_read, args=(commands,), daemon=True).start()
+    threading.Thread(target=_read, args=(pipe, commands), daemon=True).start()
     server = Server()
 
     def send(reply: object) -> None:

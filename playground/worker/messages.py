@@ -256,6 +256,11 @@ class Opened:
 
 
 @dataclass(frozen=True)
+class WeightsLoaded:
+    path: Path
+
+
+@dataclass(frozen=True)
 class Resumed:
     step: int
 
@@ -307,6 +312,7 @@ Reply = (
     Frame
     | Opened
     | Resumed
+    | WeightsLoaded
     | Saved
     | Exported
     | Predicted

@@ -170,6 +170,7 @@ class Server:
                 )
             case m.LoadWeights(path):
                 session.act(read_weights(path))
+                return m.WeightsLoaded(path)
             case m.Predict(source, output):
                 return predict_file(trainer, source, output)
             case m.WriteOn(prompt):

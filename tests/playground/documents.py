@@ -1,5 +1,6 @@
 """Small documents for tests, built with the same edits that the window uses."""
 
+import os
 from dataclasses import replace
 
 from playground.data import RandomImage
@@ -21,6 +22,9 @@ from playground.model.layers import (
     Tanh,
 )
 from playground.model.optimizers import SGD
+
+MUTATIONS = int(os.environ.get("MUTATIONS", "300"))
+"""How many damaged files of each kind the tests try."""
 
 
 def wire(graph, source, target, port="input"):

@@ -2,6 +2,7 @@ import io
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -19,6 +20,7 @@ from playground.model.layers import Input, Linear
 from playground.model.optimizers import SGD
 from playground.project import examples, open_project, save_project
 from playground.training.log import Stored
+from playground.training.run import Run
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from playground.training.views import Scores
@@ -313,3 +315,21 @@ def test_a_verified_export_shows_its_differences_and_a_mismatch_exits_with_1(
     )
     assert main(["export", "circle", "-o", "out", "--verify", "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["verification"]["layer"] == "tanh1"
+
+
+def test_ctrl_c_saves_what_was_trained_and_that_resumes_exactly(run, monkeypatch):
+    step = Run.step
+
+    def interrupted(self):
+        if self.trainer.position.step == 3:
+            signal.raise_signal(signal.SIGINT)
+        step(self)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "step", interrupted)
+        assert main(["train", "xor", "--steps=50", "--save=cut.playground"]) == 130
+    assert open_project("cut.playground").state.position.step == 4
+    run("train cut.playground --steps 6 --save cut.playground")
+    run("train xor --steps 10 --save whole.playground")
+    cut, whole = (open_project(f"{name}.playground").state.weights for name in ("cut", "whole"))
+    np.testing.assert_equal(cut, whole)

@@ -13,6 +13,7 @@ from playground.data import Table, Text, opening
 from playground.data.tables import reading
 from playground.data.tables.reading import Options
 from playground.errors import UserError
+from tests.playground.documents import MUTATIONS
 
 ROWS = [
     ["size", "count", "kind"],
@@ -231,7 +232,7 @@ def test_a_txt_file_is_a_table_or_a_text_by_its_content(look):
     assert isinstance(look(written(delimiter=" "), "a.txt").source, Table)
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(derandomize=True, deadline=None, database=None, max_examples=MUTATIONS)
 @given(
     st.lists(
         st.tuples(st.integers(0, 120), st.integers(0, 9), st.text('",;\t \n#-1.e\0é', max_size=3)),

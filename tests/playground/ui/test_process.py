@@ -43,15 +43,19 @@ def test_killing_the_window_while_training_leaves_no_process():
         raise
 
 
-def test_a_dead_worker_is_reported_and_replaced_and_the_saved_file_is_safe(user, tmp_path):
+def test_a_dead_worker_is_reported_and_replaced_and_goes_on_from_the_saved_file(user, tmp_path):
     user.train(1)
     user.save_as(tmp_path / "trained.playground")
+    step = user.snapshot.step
     user.fill("Batch", 32)
     os.kill(user.window.run.client.pid, signal.SIGKILL)
-    assert "open trained.playground" in user.answer("OK")
+    assert "last saved" in user.answer("OK")
+    user.settle()
+    assert (user.snapshot.step, user.window.files.path.name) == (step, "trained.playground")
     user.train(2)
-    assert user.snapshot.epoch == pytest.approx(user.snapshot.step * 32 / 6000)
-    assert user.window.files.path is None
+    assert user.snapshot.epoch == pytest.approx(
+        (step * 64 + (user.snapshot.step - step) * 32) / 6000
+    )
 
 
 def test_a_users_own_modules_in_the_working_directory_are_not_imported(launch, tmp_path):

@@ -1,0 +1,124 @@
+import json
+import random
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from playground.debugging.session import Session
+from playground.debugging.work import completed
+from playground.errors import UserError
+from playground.project import OnlyGraphLeft, open_project
+from playground.training.history import Pin
+from playground.training.log import Loaded, Typed
+from playground.training.state import TABLES
+from playground.training.views import Phase
+from tests.playground.documents import MUTATIONS
+from tests.playground.project.test_archive import refusal, rewrite
+
+RUNS = Path(__file__).with_name("version-1-runs.playground")
+ODD_VALUES = None, True, -1, 0, 1, 2, 7, 0.5, 1e300, 2**70, "", "2.weight", "<b>", [], [9, 9], {}
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    monkeypatch.setenv("NETWORK_PLAYGROUND_CACHE", str(tmp_path / "cache"))
+    (path := tmp_path / "theirs.playground").write_bytes(RUNS.read_bytes())
+    return path
+
+
+def test_version_1_with_runs_events_and_a_table_opens_whole_and_trains_on(path):
+    runs = open_project(str(path)).runs
+    found = [(run.name, run.number, run.state.position.step) for run in runs]
+    assert found == [("Größer", 2, 7), ("Run 1", 1, 8)]
+    typed, loaded, edit, phase = runs[0].log.events
+    assert [event.step for event in runs[0].log.events] == [2, 3, 4, 7]
+    assert (typed.action, phase.action) == (Typed(Pin("2.weight", (1, 1)), 0.75), Phase.FORWARD)
+    assert isinstance(loaded.action, Loaded)
+    assert (runs[0].log.document.optimizer.rate, edit.action.optimizer.rate) == (0.01, 0.02)
+    with ZipFile(path) as archive:
+        for run, folder in zip(runs, ("", "runs/1/"), strict=True):
+            for table in TABLES:
+                arrays = safetensors.numpy.load(archive.read(f"{folder}{table}.safetensors"))
+                np.testing.assert_equal(getattr(run.state, table), arrays)
+    session = Session(runs)
+    assert runs[0].document.data.load().x_train.shape == (32, 4)
+    session.switch(1)
+    session.step()
+    completed(session.seek(2))
+    assert (session.moment.step, session.run.end.step) == (2, 9)
+
+
+def places(value):
+    keys = value if isinstance(value, dict) else range(len(value))
+    for key in keys:
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places(value[key])
+
+
+def mutated(name, content, chance):
+    if name.endswith(".json"):
+        holder, key = chance.choice(list(places(root := json.loads(content))))
+        if chance.random() < 0.15:
+            del holder[key]
+        else:
+            holder[key] = chance.choice(ODD_VALUES)
+        return json.dumps(root)
+    if not (arrays := safetensors.numpy.load(content)) or chance.random() < 0.2:
+        return content[: chance.randrange(len(content))]
+    array = arrays.pop(key := chance.choice(sorted(arrays)))
+    others = array.ravel()[1:], array.astype(np.int8), np.zeros_like(array), array[None]
+    changed = {chance.choice([key, key, f"x{key}"]): chance.choice(others)}
+    return safetensors.numpy.save(arrays | chance.choice([changed, changed, {}]))
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path):
+    with ZipFile(RUNS) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    weights, worked = [3 if name.endswith(".json") else 1 for name in members], 0
+    for seed in range(MUTATIONS):
+        chance = random.Random(seed)
+        [name] = chance.choices(list(members), weights)
+        path.write_bytes(RUNS.read_bytes())
+        rewrite(path, name, mutated(name, members[name], chance))
+        try:
+            session = Session(open_project(str(path)).runs)
+            for run in list(session.runs):
+                session.switch(run.number)
+                session.step()
+                completed(session.seek(min(5, session.moment.step - 1)))
+            worked += 1
+        except UserError as error:
+            assert str(error).endswith((".", "?")), (seed, name)
+        except Exception as error:
+            error.add_note(f"Seed {seed} changed {name}.")
+            raise
+    print(f"{worked} of {MUTATIONS} worked.")
+    assert 0.05 < worked / MUTATIONS < 0.6
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "history.safetensors", "runs.json"])
+def test_the_graph_outlives_damage_to_the_rest(path, name):
+    document = open_project(str(path)).document
+    rewrite(path, name, b"")
+    with pytest.raises(OnlyGraphLeft) as caught:
+        open_project(str(path))
+    assert caught.value.document == document
+
+
+@pytest.mark.parametrize("name", ["document.json", "run.json", "runs.json"])
+def test_deep_nesting_is_refused(path, name):
+    rewrite(path, name, "[" * 100_000 + "]" * 100_000)
+    assert name in refusal(path)
+
+
+def test_a_members_name_is_never_a_place_to_write(path, monkeypatch):
+    (inner := path.parent / "inner").mkdir()
+    monkeypatch.chdir(inner)
+    rewrite(path, "../escaped.txt", "text")
+    open_project(str(path))
+    assert {each.name for each in path.parent.iterdir()} == {path.name, "cache", "inner"}

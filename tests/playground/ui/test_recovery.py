@@ -1,0 +1,253 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from playground.project import open_project, save_project
+from playground.ui import mishaps, recovery
+from playground.ui.manual import PAGES, Manual
+from tests.playground.project.test_archive import rewrite
+from tests.playground.ui.bringing import drop
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def start(launch, tmp_path):
+    def start(**more):
+        user = launch("xor", autosaves=tmp_path / "recovery", **more)
+        user.window.recovery.offer()
+        return user
+
+    return start
+
+
+def batch(user):
+    return user.window.editor.document.training.batch_size
+
+
+def autosaved(user):
+    """Wait until all that was done is on disk."""
+    autosave = user.window.recovery.autosave
+
+    def is_done():
+        note = autosave.written_at and autosave.read()
+        runs = note and note.document == user.window.editor.document and autosave.latest_runs(note)
+        return runs and open_project(str(runs)).state.position.step == user.snapshot.step
+
+    user.wait_until(is_done)
+
+
+def crash(user):
+    """As far as the disk can tell: the lock is gone, and nothing is cleared away."""
+    user.window.recovery._closed = True
+    user.window.recovery._lock.unlock()
+    user.window.hide()
+
+
+def test_each_crashed_window_is_offered_and_a_living_one_is_not(start):
+    steps, users = {}, []
+    for size in (11, 12):
+        users.append(user := start())
+        assert QApplication.activeModalWidget() is None
+        user.fill("Batch", size)
+        user.train(3)
+        autosaved(user)
+        steps[size] = user.snapshot.step
+    for user in users:
+        crash(user)
+    for size in (12, 11):
+        user = start()
+        assert "Recover xor?" in user.answer("Recover")
+        user.wait_until(lambda user=user, size=size: user.snapshot.step == steps[size])
+        assert (batch(user), user.window.isWindowModified()) == (size, True)
+
+
+def test_an_offer_can_wait_and_only_discarding_ends_it(start):
+    (user := start()).train(1)
+    autosaved(user)
+    crash(user)
+    start().answer("Not Now")
+    start().answer("Discard")
+    start()
+    assert QApplication.activeModalWidget() is None
+
+
+def test_a_proper_close_leaves_nothing_behind(start, tmp_path):
+    (user := start()).train(1)
+    autosaved(user)
+    user.press("Ctrl+Q")
+    user.answer("Discard")
+    user.wait_until(lambda: not user.window.isVisible())
+    assert list((tmp_path / "recovery").iterdir()) == []
+
+
+def test_training_is_autosaved_as_it_goes_and_outlives_its_process(start, monkeypatch):
+    monkeypatch.setattr(recovery, "TRAINING_MS", 200)
+    (user := start()).press("F5")
+    user.wait_until(lambda: list(user.window.recovery.autosave.folder.glob("runs-*")))
+    [file] = user.window.recovery.autosave.folder.glob("runs-*")
+    first = open_project(str(file)).state.position.step
+    user.wait_until(lambda: open_project(str(file)).state.position.step > first)
+    kill_worker(user)
+    assert "killed" in user.answer("OK")
+    user.settle()
+    assert user.snapshot.step > first
+
+
+def test_pausing_a_hung_worker_offers_to_stop_it(start):
+    (user := start()).train(2)
+    autosaved(user)
+    step, hung = user.snapshot.step, user.window.run.client.pid
+    os.kill(hung, signal.SIGSTOP)
+    user.press("F5", "F5")
+    assert "not answering" in user.answer("Stop Now")
+    assert "It was stopped." in user.answer("OK")
+    user.settle()
+    assert user.snapshot.step == step
+    with pytest.raises(ProcessLookupError):
+        os.kill(hung, 0)
+
+
+def kill_worker(user):
+    os.kill(user.window.run.client.pid, signal.SIGKILL)
+
+
+def test_a_worker_that_dies_while_rewound_keeps_later_edits(start):
+    (user := start()).train(2)
+    user.fill("Batch", 11)
+    user.train(2)
+    autosaved(user)
+    user.window.run.skip(-(step := user.snapshot.step))
+    user.wait_until(lambda: batch(user) != 11)
+    kill_worker(user)
+    user.answer("OK")
+    user.settle()
+    assert (batch(user), user.snapshot.step) == (11, step)
+
+
+def test_a_replacement_that_dies_too_can_be_tried_again(start):
+    (user := start()).train(2)
+    autosaved(user)
+    step, run = user.snapshot.step, user.window.run
+    kill_worker(user)
+    user.wait_until(lambda: not user.snapshot.step and run.client.pid)
+    kill_worker(user)
+    user.wait_until(lambda: not run.client.alive)
+    user.answer("Try the Last Save Again")
+    user.wait_until(lambda: user.snapshot.step == step)
+
+
+def test_recovery_waits_for_a_project_that_is_opening(start, launch, tmp_path):
+    (user := start()).train(2)
+    autosaved(user)
+    crash(user)
+    save_project(path := tmp_path / "other.playground", *open_project("circle").runs)
+    second = launch(str(path), autosaves=tmp_path / "recovery")
+    second.window.recovery.offer()
+    second.answer("Recover")
+    second.settle()
+    assert (second.window.files.name, second.snapshot.step) == ("xor", user.snapshot.step)
+
+
+def test_recovery_without_the_saved_file_says_so_and_cannot_overwrite_it(start, tmp_path):
+    (user := start()).train(2)
+    user.save_as(path := tmp_path / "away.playground")
+    user.fill("Batch", 11)
+    user.wait_until(lambda: user.window.recovery.autosave.written_at)
+    crash(user)
+    path.unlink()
+    (user := start()).answer("Recover")
+    assert "has changed or gone" in user.answer("OK")
+    assert (batch(user), user.window.files.path) == (11, None)
+
+
+def test_saving_over_a_file_that_changed_on_disk_asks(start, tmp_path):
+    (user := start()).save_as(path := tmp_path / "shared.playground")
+    save_project(path, *open_project("circle").runs)
+    theirs = path.read_bytes()
+    user.fill("Batch", 11)
+    user.press("Ctrl+S")
+    assert "has changed on disk" in user.answer("Cancel")
+    assert path.read_bytes() == theirs
+    user.press("Ctrl+S")
+    user.answer("Overwrite")
+    user.wait_until(lambda: not user.window.isWindowModified())
+    assert open_project(str(path)).document == user.window.editor.document
+
+
+def test_a_dropped_project_with_damaged_weights_offers_its_graph(start, tmp_path):
+    save_project(path := tmp_path / "hurt.playground", *(whole := open_project("circle")).runs)
+    rewrite(path, "weights.safetensors", b"")
+    drop(user := start(), path)
+    assert "weights.safetensors" in user.answer("Open")
+    assert (user.window.editor.document, user.window.files.path) == (whole.document, None)
+
+
+def test_a_saved_file_is_recent_in_the_next_window(start, stored, tmp_path):
+    start(preferences=stored()).save_as(path := tmp_path / "R&D.playground")
+    user = start(preferences=stored())
+    actions = user.window.findChildren(type(user.window.menuBar().actions()[0]))
+    next(each for each in actions if each.text().startswith("R&&D.playground")).trigger()
+    user.wait_until(lambda: user.window.files.path == path)
+
+
+@pytest.mark.qt_no_exception_capture
+def test_an_unexpected_error_is_shown_once_and_logged_and_keeps_the_document(
+    start, monkeypatch, caplog
+):
+    (user := start()).fill("Batch", 11)
+    monkeypatch.setattr(sys, "excepthook", user.window.faults.excepthook)
+    for _ in range(2):
+        QTimer.singleShot(0, lambda: 1 / 0)
+    assert "ZeroDivisionError" in user.dialog(QMessageBox).detailedText()
+    user.answer("Copy Details")
+    assert "ZeroDivisionError" in QApplication.clipboard().text()
+    assert caplog.text.count("ZeroDivisionError") == 1
+    assert user.window.recovery.autosave.read().document.training.batch_size == batch(user) == 11
+    user.window.faults.seen.clear()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="moves the logs by an XDG variable")
+def test_the_log_is_a_file_in_the_users_own_place(tmp_path):
+    script = f"import {mishaps.__name__} as m; print(m.keep_log()); m._log.error('größe')"
+    env = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, check=True)
+    assert (log := Path(done.stdout.decode().strip())).is_relative_to(tmp_path)
+    assert "größe" in log.read_text("utf-8")
+
+
+def test_the_tour_shows_once_and_leaves_the_keys_alone(start, stored):
+    tour = (user := start(preferences=stored())).window.tour
+    tour.start_if_new()
+    user.train(1)
+    user.window.stage.raise_()
+    titles = set()
+    while tour.isVisible():
+        assert user.window.rect().contains(tour.geometry())
+        titles.add(tour.title.text())
+        user.click(tour.next)
+    assert len(titles) == 5
+    (again := start(preferences=stored()).window.tour).start_if_new()
+    assert not again.isVisible()
+
+
+def test_the_manual_has_every_page(start):
+    assert set(PAGES) == {page.stem for page in (ROOT / "docs").glob("*.md")}
+    (user := start()).press("Shift+F1")
+    manual = user.window.findChild(Manual)
+    manual.contents.setCurrentRow(PAGES.index("export"))
+    assert manual.page.toPlainText().startswith("Exporting")
+
+
+@pytest.mark.parametrize("trial", ["kills --kills 3 --example xor", "soak --minutes 0 xor"])
+def test_a_short_trial_holds(trial):
+    name, *flags = trial.split()
+    command = [sys.executable, "-m", f"benchmarks.{name}", *flags]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
