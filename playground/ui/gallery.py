@@ -23,7 +23,7 @@ _PICTURE = QSize(310, 160)
 _SIZE = QSize(1060, 660)
 
 
-class Card(QPushButton):
+class ExampleCard(QPushButton):
     def __init__(self, name: str, theme: Theme) -> None:
         super().__init__(autoDefault=True)
         document = examples.load(name)
@@ -54,7 +54,7 @@ class Gallery(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Examples")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.cards = {name: Card(name, theme) for name in examples.names()}
+        self.cards = {name: ExampleCard(name, theme) for name in examples.names()}
         sheet = QWidget()
         grid = QGridLayout(sheet)
         grid.setContentsMargins(*[theme.margin + 4] * 4)

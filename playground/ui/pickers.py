@@ -42,7 +42,7 @@ SCHEDULE = Part("Schedule", "schedule", {kind: kind.title for kind in SCHEDULES.
 RUN = Part("Run", "training", {})
 
 
-class Picker(Choice):
+class KindPicker(Choice):
     """Chooses a part's kind."""
 
     def __init__(self, part: Part, editor: Editor) -> None:

@@ -15,7 +15,7 @@ from playground.ui.canvas.view import Canvas
 from playground.ui.context import Context
 from playground.ui.debugger.timeline import Timeline
 from playground.ui.labels import Label, named, rule
-from playground.ui.views.choices import Options
+from playground.ui.views.choices import ValueChoice
 from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, WeightsPage
 from playground.worker.messages import SetSpeed
 
@@ -51,7 +51,7 @@ class Stage(QWidget):
         self.sample.setToolTip("The test sample that is followed through the network.")
         self.gradients = QCheckBox("Gradients")
         self.gradients.setToolTip("Show the gradient at each layer in place of its activations.")
-        self.speed = Options("Speed", SPEEDS)
+        self.speed = ValueChoice("Speed", SPEEDS)
         self.speed.setToolTip("How many training steps to take in a second.")
         self.timeline = Timeline(context)
         _stack(self, self._heading(), rule(), self.stack, self.timeline)

@@ -9,7 +9,7 @@ from playground.ui.data.picker import SourcePicker
 from playground.ui.editor import Editor
 from playground.ui.forms import Form
 from playground.ui.labels import Label
-from playground.ui.pickers import OPTIMIZER, RUN, Part, Picker
+from playground.ui.pickers import OPTIMIZER, RUN, KindPicker, Part
 from playground.ui.theme import Theme
 
 
@@ -32,7 +32,7 @@ class Toolbar(QToolBar):
             self._row.addWidget(_button(action))
         self.data = SourcePicker(editor)
         self._add_labelled("Data", self.data)
-        self._add_labelled(OPTIMIZER.title, Picker(OPTIMIZER, editor))
+        self._add_labelled(OPTIMIZER.title, KindPicker(OPTIMIZER, editor))
         self._add_setting(OPTIMIZER, "rate")
         self._add_setting(RUN, "batch_size")
         self._row.addStretch()

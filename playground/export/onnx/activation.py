@@ -1,6 +1,6 @@
 """Lowerings of the activations."""
 
-from playground.export.onnx.graph import Builder, Table, single
+from playground.export.onnx.graph import Builder, LoweringTable, single
 from playground.model import layers as L
 from playground.model.layers.shaping import require_axis
 
@@ -38,7 +38,7 @@ def _softmax(b: Builder, layer: L.Softmax, x: str) -> str:
     return b.op(layer.kind, x, axis=require_axis(layer, b.input))
 
 
-LOWERINGS: Table = {
+LOWERINGS: LoweringTable = {
     L.ReLU: single("Relu"),
     L.LeakyReLU: _leaky_relu,
     L.PReLU: _prelu,

@@ -7,7 +7,7 @@ import numpy as np
 
 import engine
 from playground.export.onnx.dense import project, stepwise_linear
-from playground.export.onnx.graph import ABSENT, Builder, Table
+from playground.export.onnx.graph import ABSENT, Builder, LoweringTable
 from playground.model import helpers
 from playground.model import layers as L
 
@@ -102,7 +102,7 @@ def _transformer(b: Builder, layer: L.Transformer, source: str, target: str) -> 
     return _norm(decoder.within("norm"), _stack(decoder, layer, target, memory), layer.bias)
 
 
-LOWERINGS: Table = {
+LOWERINGS: LoweringTable = {
     L.LearnedPositions: _learned_positions,
     L.SinusoidalPositions: _sinusoidal_positions,
     L.MultiheadAttention: _attention,

@@ -1,6 +1,6 @@
 """Lowerings of Linear and Embedding."""
 
-from playground.export.onnx.graph import ABSENT, Builder, Table
+from playground.export.onnx.graph import ABSENT, Builder, LoweringTable
 from playground.model import layers as L
 
 
@@ -24,4 +24,4 @@ def _embedding(b: Builder, layer: L.Embedding, x: str) -> str:
     return b.op("Gather", b.weight("weight"), x)
 
 
-LOWERINGS: Table = {L.Linear: _linear, L.Embedding: _embedding}
+LOWERINGS: LoweringTable = {L.Linear: _linear, L.Embedding: _embedding}

@@ -125,7 +125,7 @@ class Builder:
 Lowering: TypeAlias = Callable[..., str]
 """Takes a builder, the layer and a value for each wired input, and returns the output's value."""
 
-Table: TypeAlias = dict[type[Layer], Lowering]
+LoweringTable: TypeAlias = dict[type[Layer], Lowering]
 
 
 def single(op: str) -> Lowering:

@@ -1,12 +1,12 @@
 """From a plan to a graph: each layer in turn, by its type, with blocks and repeats unrolled."""
 
 from playground.export.onnx import activation, attention, dense, norm, recurrent, shaping, spatial
-from playground.export.onnx.graph import Builder, Graph, Table
+from playground.export.onnx.graph import Builder, Graph, LoweringTable
 from playground.export.onnx.names import INPUT, OUTPUT, copies, value_name
 from playground.model.plan import Network, Plan
 from playground.training.state import Arrays
 
-LOWERINGS: Table = {
+LOWERINGS: LoweringTable = {
     **activation.LOWERINGS,
     **attention.LOWERINGS,
     **dense.LOWERINGS,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playground.export.onnx.graph import Builder, Table, single
+from playground.export.onnx.graph import Builder, LoweringTable, single
 from playground.model import layers as L
 
 
@@ -64,7 +64,7 @@ def _silence(b: Builder, layer: L.Silence, x: str) -> str:
     return b.op("Where", b.per_feature(silent), b.constant("zero", 0), x)
 
 
-LOWERINGS: Table = {
+LOWERINGS: LoweringTable = {
     L.BatchNorm2d: _batch_norm,
     L.BatchNorm1d: _batch_norm,
     L.LayerNorm: _layer_norm,

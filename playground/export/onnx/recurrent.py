@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.export.onnx.graph import ABSENT, Attribute, Builder, Table
+from playground.export.onnx.graph import ABSENT, Attribute, Builder, LoweringTable
 from playground.model import layers as L
 
 Recurrent: TypeAlias = L.RNN | L.GRU | L.LSTM
@@ -57,7 +57,7 @@ def _cell(b: Builder, layer: Cell, *inputs: str) -> str:
     return b.op("Squeeze", _run(b, layer, x, [""], *state), b.integers("axes", [0, 1]))
 
 
-LOWERINGS: Table = {
+LOWERINGS: LoweringTable = {
     L.RNN: _recurrent,
     L.GRU: _recurrent,
     L.LSTM: _recurrent,

@@ -1,6 +1,6 @@
 """Lowerings of the layers that rearrange values, take some of them, or merge two branches."""
 
-from playground.export.onnx.graph import Builder, Table, single
+from playground.export.onnx.graph import Builder, LoweringTable, single
 from playground.model import layers as L
 from playground.model.layers.shaping import numbers, require_axis
 
@@ -29,7 +29,7 @@ def _concat(b: Builder, layer: L.Concat, first: str, second: str) -> str:
     return b.op("Concat", first, second, axis=require_axis(layer, b.input))
 
 
-LOWERINGS: Table = {
+LOWERINGS: LoweringTable = {
     L.Identity: single("Identity"),
     L.Flatten: single("Flatten"),
     L.Reshape: _reshape,

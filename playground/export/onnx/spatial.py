@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.export.onnx.graph import ABSENT, Attribute, Builder, Lowering, Table
+from playground.export.onnx.graph import ABSENT, Attribute, Builder, Lowering, LoweringTable
 from playground.model import layers as L
 
 _PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -114,7 +114,7 @@ def _upsample(b: Builder, layer: L.Upsample, x: str) -> str:
     return b.op("Resize", x, ABSENT, scales, **options)
 
 
-LOWERINGS: Table = {
+LOWERINGS: LoweringTable = {
     L.Conv2d: _convolution,
     L.Conv1d: _convolution,
     L.ConvTranspose2d: _transposed_convolution,

@@ -9,7 +9,7 @@ from playground.model.layout import Box, Point
 from playground.ui.canvas.lettering import Lettering
 
 
-class Depth(IntEnum):
+class ZOrder(IntEnum):
     NOTE = -2
     WIRE = -1
     NODE = 0
@@ -31,7 +31,7 @@ class Card(QGraphicsRectItem):
         self.box = Box(0, 0, 0, 0)
         """`card` in the scene, for code that knows no Qt."""
         self.selected = False
-        self._depth = Depth.NODE
+        self._depth = ZOrder.NODE
 
     def move_to(self, corner: Point) -> None:
         if corner != self.box[:2]:
@@ -40,13 +40,13 @@ class Card(QGraphicsRectItem):
 
     def show_selected(self, selected: bool) -> None:
         self.selected = selected
-        self.setZValue(Depth.SELECTED if selected else self._depth)
+        self.setZValue(ZOrder.SELECTED if selected else self._depth)
         self.update()
 
     def scene_card(self) -> QRectF:
         return self.card.translated(self.pos())
 
-    def _resize(self, width: float, height: float, depth: Depth) -> None:
+    def _resize(self, width: float, height: float, depth: ZOrder) -> None:
         self.card, self._depth = QRectF(0, 0, width, height), depth
         self._measure(*self.box[:2])
         self.show_selected(self.selected)

@@ -16,7 +16,7 @@ from playground.model.document import Wire
 from playground.model.fragments import Fragment
 from playground.model.layout import HEIGHT, WIDTH, BoxIndex, Point
 from playground.model.routing import Router
-from playground.ui.canvas.card import Card, Depth
+from playground.ui.canvas.card import Card, ZOrder
 from playground.ui.canvas.node import Face, NodeItem
 from playground.ui.canvas.overlays import Callout
 from playground.ui.canvas.viewport import Viewport
@@ -90,7 +90,7 @@ class RubberBand(Gesture):
         self._band = QGraphicsRectItem(QRectF(start, start))
         self._band.setPen(QPen(QColor(view.theme.accent), 0))
         self._band.setBrush(wash)
-        self._band.setZValue(Depth.GESTURE)
+        self._band.setZValue(ZOrder.GESTURE)
         self.scene.addItem(self._band)
         self.editor.select(kept)
 
@@ -167,7 +167,7 @@ class Arrival(Gesture):
         self._ghost = NodeItem(
             0, Face(name, node.layer, node.layer.caption()), self.scene.lettering
         )
-        self._ghost.setZValue(Depth.GHOST)
+        self._ghost.setZValue(ZOrder.GHOST)
         self.scene.addItem(self._ghost)
 
     def follow(self, point: QPointF) -> None:

@@ -12,7 +12,7 @@ from playground.model.fitting import Fit
 from playground.model.layers import Block, Layer, Shape, format_shape
 from playground.model.layout import HEIGHT, WIDTH
 from playground.model.routing import End
-from playground.ui.canvas.card import Card, Depth
+from playground.ui.canvas.card import Card, ZOrder
 from playground.ui.canvas.lettering import Lettering, paragraph
 from playground.ui.canvas.thumbnail import Content, Thumbnail
 from playground.ui.text import counted, tooltip
@@ -122,7 +122,7 @@ class NodeItem(Card):
             top = max(bottom + 5, _BODY.bottom() - height)
             self.button, bottom = QRectF(_PADDING, top, _INNER, height), top + height
         # The card grows downwards until the whole message fits.
-        depth = Depth.ALARMED if face.message else Depth.NODE
+        depth = ZOrder.ALARMED if face.message else ZOrder.NODE
         self._resize(WIDTH, max(HEIGHT, bottom + HEIGHT - _BODY.bottom()), depth)
         left = _PORT_NAME_WIDTH + 4 if len(layer.inputs) > 1 else PORT_REACH
         self.setRect(self.card.adjusted(-left, -_TAG + 3, PORT_REACH, 2))

@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
 from playground.model.layout import NOTE_WIDTH
-from playground.ui.canvas.card import Card, Depth
+from playground.ui.canvas.card import Card, ZOrder
 from playground.ui.canvas.lettering import Lettering, paragraph
 
 _PADDING = 10.0
@@ -22,7 +22,7 @@ class NoteItem(Card):
         self.text, self.lettering = text, lettering
         self._font = self.theme.scalable_font(self.theme.body + min(lettering.growth, 2))
         self._words = paragraph(text, self._font, NOTE_WIDTH - 2 * _PADDING)
-        self._resize(NOTE_WIDTH, self._words.size().height() + 2 * _PADDING, Depth.NOTE)
+        self._resize(NOTE_WIDTH, self._words.size().height() + 2 * _PADDING, ZOrder.NOTE)
         self.setRect(self.card.adjusted(-2, -2, 2, 2))
 
     def paint(

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsSimpleTextItem
 
 from playground.model.layout import Point
 from playground.model.routing import Route
-from playground.ui.canvas.card import Depth
+from playground.ui.canvas.card import ZOrder
 from playground.ui.canvas.lettering import Lettering
 
 _BEND = 18.0
@@ -26,7 +26,7 @@ class WireItem(QGraphicsPathItem):
         super().__init__()
         self.route: Route = ()
         self.label = QGraphicsSimpleTextItem()
-        self.label.setZValue(Depth.LABEL)
+        self.label.setZValue(ZOrder.LABEL)
         self._text, self._labelled = "", True
         self._selected = self._aimed_at = False
         self.flow: float | None = None
@@ -87,7 +87,7 @@ class WireItem(QGraphicsPathItem):
         if self._aimed_at or self._selected:
             pen = QPen(QColor(theme.accent), max(pen.widthF(), 4 if self._aimed_at else 2.5))
         self.setPen(pen)
-        self.setZValue(Depth.GESTURE if self._aimed_at else Depth.WIRE)
+        self.setZValue(ZOrder.GESTURE if self._aimed_at else ZOrder.WIRE)
 
     def _place_label(self) -> None:
         """Over the longest level stretch; for a curve, by its start on the outside of the bend."""

@@ -11,7 +11,7 @@ from playground.model.document import Port
 from playground.model.fitting import Fit, Fitting
 from playground.model.layout import HEIGHT, WIDTH, Point
 from playground.model.routing import Route, Router
-from playground.ui.canvas.card import Depth
+from playground.ui.canvas.card import ZOrder
 from playground.ui.canvas.gestures import Gesture
 from playground.ui.canvas.node import PORT_REACH, NodeItem
 from playground.ui.canvas.overlays import Callout
@@ -26,7 +26,7 @@ class DraftWire(QGraphicsPathItem):
     def __init__(self, scene: GraphScene) -> None:
         super().__init__()
         self._scene, self._cards = scene, scene.obstacles()
-        self.setZValue(Depth.GESTURE)
+        self.setZValue(ZOrder.GESTURE)
         scene.addItem(self)
 
     def join(self, source: Port, target: Port, fit: Fit) -> None:

@@ -10,7 +10,7 @@ from playground.ui.labels import Label, rule
 from playground.ui.theme import Theme
 
 
-class Note(Label):
+class Notice(Label):
     def __init__(self, role: str = "") -> None:
         super().__init__(role=role, wrap=True)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -27,7 +27,7 @@ class Remarks(QWidget):
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.note = Note("caption")
+        self.note = Notice("caption")
         column = QVBoxLayout(self)
         column.setContentsMargins(0, theme.gap, 0, 0)
         column.setSpacing(theme.gap)

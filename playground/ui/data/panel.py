@@ -6,25 +6,25 @@ from playground.data import Plane, Table
 from playground.ui.data import words
 from playground.ui.data.current import CurrentData
 from playground.ui.data.intake import Intake
-from playground.ui.data.notes import Note, Remarks
+from playground.ui.data.notes import Notice, Remarks
 from playground.ui.data.progress import ProgressLine
 from playground.ui.data.samples import Samples
 from playground.ui.editor import Editor
 from playground.ui.labels import ElidedLabel
 from playground.ui.output.parts import button
 from playground.ui.output.points import PointsView
-from playground.ui.panels.fields import Fields, Page
+from playground.ui.panels.fields import Fields, SidePage
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
 
 
-class DataPanel(Page):
+class DataPanel(SidePage):
     def __init__(self, editor: Editor, current: CurrentData, intake: Intake, theme: Theme) -> None:
         super().__init__("Data in use", theme)
         self._editor, self._current = editor, current
         self.title = ElidedLabel(role="heading")
-        self.summary, self.credit, self.problem = Note(), Note("caption"), Note("error")
-        self._classes, self._hint = Note("caption"), Note("caption")
+        self.summary, self.credit, self.problem = Notice(), Notice("caption"), Notice("error")
+        self._classes, self._hint = Notice("caption"), Notice("caption")
         self._fields = Fields(theme)
         self._fields.edited.connect(current.change)
         self._fields.refused.connect(current.refuse)

@@ -20,13 +20,13 @@ from playground.ui.data import words
 from playground.ui.data.columns import ColumnsEditor
 from playground.ui.data.draft import Draft
 from playground.ui.data.network import NetworkChoice
-from playground.ui.data.notes import Note, Remarks
+from playground.ui.data.notes import Notice, Remarks
 from playground.ui.data.progress import ProgressLine
 from playground.ui.data.reading import ReadingOptions
 from playground.ui.data.samples import Samples
 from playground.ui.forms import finish_typing
 from playground.ui.labels import ElidedLabel, Label, rule
-from playground.ui.panels.fields import PANEL_WIDTH, Fields, Page
+from playground.ui.panels.fields import PANEL_WIDTH, Fields, SidePage
 from playground.ui.text import counted
 from playground.ui.theme import Theme
 
@@ -50,13 +50,13 @@ class PreviewDialog(QDialog):
         self._impatient = False
         """Whether Use was pressed before the data was ready."""
         self._heading = ElidedLabel(title, "heading")
-        self.summary, self.problem = ElidedLabel(role="muted"), Note("error")
+        self.summary, self.problem = ElidedLabel(role="muted"), Notice("error")
         self.columns, self._fields = ColumnsEditor(theme), Fields(theme)
-        self._predict, self._classes = Label("Predict", "caption"), Note("caption")
+        self._predict, self._classes = Label("Predict", "caption"), Notice("caption")
         self._reading, self.remarks = ReadingOptions(theme), Remarks(theme)
         self.network, self.progress = NetworkChoice(theme), ProgressLine(self.draft.jobs)
         self.samples = Samples(theme)
-        self._side = Page("Data settings", theme)
+        self._side = SidePage("Data settings", theme)
         self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.use = self._buttons.addButton("Use This Data", QDialogButtonBox.ButtonRole.AcceptRole)
         self._lay_out(theme)

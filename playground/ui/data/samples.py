@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from playground.data import Source
 from playground.data.glimpse import Glimpse, Picture, glimpse
-from playground.ui.data.notes import Note
+from playground.ui.data.notes import Notice
 from playground.ui.theme import Theme
 
 _SIDE, _GAP, _CAPTION = 64, 6, 18
@@ -49,7 +49,7 @@ class Samples(QWidget):
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.pictures, self.text = PictureRow(theme), Note("muted")
+        self.pictures, self.text = PictureRow(theme), Notice("muted")
         column = QVBoxLayout(self)
         column.setContentsMargins(0, theme.gap, 0, 0)
         column.addWidget(self.pictures)

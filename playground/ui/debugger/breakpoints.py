@@ -13,7 +13,7 @@ from playground.ui.context import Context
 from playground.ui.labels import Label, named
 from playground.ui.output.parts import button
 from playground.ui.showing import WhileShown
-from playground.ui.views.choices import Options
+from playground.ui.views.choices import ValueChoice
 
 _PHASES = Phase.FORWARD, Phase.BACKWARD, Phase.UPDATE
 _KINDS: dict[object, str] = {
@@ -42,8 +42,8 @@ class BreakpointsPanel(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context, focus, theme = context, context.focus, context.theme
-        self.kind, self.layer = Options("Pause", _KINDS), Options("Layer")
-        self.side = Options("Side", {True: "goes above", False: "goes below"})
+        self.kind, self.layer = ValueChoice("Pause", _KINDS), ValueChoice("Layer")
+        self.side = ValueChoice("Side", {True: "goes above", False: "goes below"})
         self.value, self.list = named(QLineEdit(), "Value"), named(QListWidget(), "Breakpoints")
         self.value.setProperty("role", "small")
         self.value.setFixedWidth(80)

@@ -15,7 +15,7 @@ from playground.ui.context import Context
 from playground.ui.debugger.source import SourceDialog
 from playground.ui.labels import ElidedLabel, Label
 from playground.ui.output.parts import button
-from playground.ui.panels.fields import Page
+from playground.ui.panels.fields import SidePage
 from playground.ui.plots import key
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.cells import Cells, listed
@@ -153,7 +153,7 @@ def completed(whole: Subject, index: tuple[int, ...]) -> Subject:
     return replace(whole, index=whole.index + index) if whole.index else whole
 
 
-class StepPanel(Page):
+class StepPanel(SidePage):
     def __init__(self, context: Context) -> None:
         super().__init__("Step", context.theme)
         self._context, run = context, context.run

@@ -16,13 +16,13 @@ from playground.ui.output.row import RowTrial
 from playground.ui.output.scores import ScoresView
 from playground.ui.output.trial import Trial, targets
 from playground.ui.output.writing import WritingView
-from playground.ui.panels.fields import Page
+from playground.ui.panels.fields import SidePage
 from playground.ui.run import Run
 from playground.ui.showing import Watch, WhileShown
 from playground.ui.theme import Theme
 
 
-class OutputPanel(Page):
+class OutputPanel(SidePage):
     query_changed = Signal()
 
     def __init__(self, editor: Editor, run: Run, focus: Focus, theme: Theme) -> None:

@@ -21,7 +21,7 @@ from playground.ui.output.parts import button
 from playground.ui.python import PythonText
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
-from playground.ui.views.choices import Options
+from playground.ui.views.choices import ValueChoice
 
 
 class _Lines(PythonText):
@@ -77,7 +77,7 @@ class CodePanel(QWidget):
         super().__init__()
         self._editor, self._theme = editor, theme
         self.owners: dict[int, Owner] = {}
-        self.target, self.text = Options("Code for", TARGETS), named(_Lines(theme), "Code")
+        self.target, self.text = ValueChoice("Code for", TARGETS), named(_Lines(theme), "Code")
         self.copy = button("Copy", "Copy all of it.", self._copy, "small")
         row, column = QHBoxLayout(), QVBoxLayout(self)
         row.setContentsMargins(theme.margin, 0, theme.margin, 0)

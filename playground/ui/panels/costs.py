@@ -11,7 +11,7 @@ from playground.model.plan import Cost, Step
 from playground.ui.editor import Editor
 from playground.ui.labels import Label, rule
 from playground.ui.panels.fields import PANEL_WIDTH
-from playground.ui.panels.table import Column, Rows, Table
+from playground.ui.panels.table import Column, RowModel, Table
 from playground.ui.showing import WhileShown
 from playground.ui.text import NOTHING, compact, counted, tooltip
 from playground.ui.theme import Theme
@@ -61,7 +61,7 @@ class CostsPanel(QWidget):
         self._editor = editor
         self.totals = [Label(role="heading") for _ in _MEASURES]
         self.table = Table("Costs by layer", theme)
-        self._rows = Rows(_columns(), theme, self)
+        self._rows = RowModel(_columns(), theme, self)
         self.table.show_model(self._rows)
         for index, widest in enumerate(("000,000,000", "000M", "00.0 MB"), 1):
             self.table.setColumnWidth(index, self.table.width_for(index, widest))

@@ -19,7 +19,7 @@ _FIELD_TRIM, _CHOICE_TRIM, _BOX_TRIM = 18, 32, 26
 """What a widget's frame, arrow or tick box takes of its width."""
 
 
-class Page(QScrollArea):
+class SidePage(QScrollArea):
     """A column that scrolls when a small window has too little height for it."""
 
     def __init__(self, name: str, theme: Theme) -> None:

@@ -8,7 +8,7 @@ from playground.training.health import Finding
 from playground.ui.context import Context
 from playground.ui.labels import Label
 from playground.ui.output.parts import button
-from playground.ui.panels.fields import Page
+from playground.ui.panels.fields import SidePage
 from playground.ui.showing import WhileShown
 from playground.ui.text import counted
 from playground.worker.messages import TryFixes
@@ -89,7 +89,7 @@ class FindingList(QWidget):
         self.rest.setVisible(more > 0)
 
 
-class HealthPanel(Page):
+class HealthPanel(SidePage):
     def __init__(self, context: Context) -> None:
         super().__init__("Health", context.theme)
         self._run = context.run

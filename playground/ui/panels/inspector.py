@@ -8,7 +8,7 @@ from playground.ui.context import Context
 from playground.ui.labels import named, rule
 from playground.ui.library import Library
 from playground.ui.panels.detail import ParameterView
-from playground.ui.panels.fields import Page
+from playground.ui.panels.fields import SidePage
 from playground.ui.panels.health import FindingList
 from playground.ui.panels.parameters import ParameterTable
 from playground.ui.panels.settings import LayerSettings, ProjectSummary
@@ -20,7 +20,7 @@ PARAMETERS, VALUES, PROJECTION = range(3)
 _LEAST_VIEW = 220
 
 
-class Inspector(Page):
+class Inspector(SidePage):
     def __init__(self, context: Context, library: Library) -> None:
         super().__init__("Inspector", context.theme)
         editor, run, focus, theme = context.editor, context.run, context.focus, context.theme

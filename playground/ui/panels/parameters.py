@@ -13,7 +13,7 @@ from playground.model.document import Path
 from playground.model.layers import format_shape
 from playground.model.plan import ParameterSpec
 from playground.probes.parameters import ParameterRow
-from playground.ui.panels.table import ROW_HEIGHT, Column, Rows, Table
+from playground.ui.panels.table import ROW_HEIGHT, Column, RowModel, Table
 from playground.ui.plots.axes import Align, polygon, write
 from playground.ui.text import number, scientific
 from playground.ui.theme import Theme
@@ -40,7 +40,7 @@ class ParameterTable(Table):
         self.values: dict[str, ParameterRow] = {}
         self._all: tuple[ParameterSpec, ...] = ()
         self._filter = ""
-        self._specs = Rows(self._columns(), theme, self)
+        self._specs = RowModel(self._columns(), theme, self)
         self.show_model(self._specs)
         self.setItemDelegateForColumn(NAME, _NameAndShape(self, theme))
         self.setItemDelegateForColumn(TREND, _Sparkline(self, theme))

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QPushButton, QVBo
 from playground.model.plan import Problem
 from playground.ui.editor import Editor
 from playground.ui.labels import Label
-from playground.ui.panels.fields import Page
+from playground.ui.panels.fields import SidePage
 from playground.ui.showing import WhileShown
 from playground.ui.text import counted
 from playground.ui.theme import Theme
@@ -103,7 +103,7 @@ class ProblemList(QWidget):
         self.setVisible(bool(problems))
 
 
-class ProblemsPanel(Page):
+class ProblemsPanel(SidePage):
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__("Problems", theme)
         self._editor = editor

@@ -28,7 +28,7 @@ class Column(Generic[_Row]):
     muted: Callable[[_Row], bool] = lambda row: False
 
 
-class Rows(QAbstractTableModel, Generic[_Row]):
+class RowModel(QAbstractTableModel, Generic[_Row]):
     def __init__(self, columns: Sequence[Column[_Row]], theme: Theme, parent: QObject) -> None:
         super().__init__(parent)
         self.columns, self._theme = columns, theme

@@ -11,8 +11,8 @@ from playground.training.views import Curve
 from playground.ui.editor import Editor
 from playground.ui.forms import TextArea
 from playground.ui.labels import Label, rule
-from playground.ui.panels.fields import Fields, Page
-from playground.ui.pickers import OPTIMIZER, RUN, SCHEDULE, Part, Picker
+from playground.ui.panels.fields import Fields, SidePage
+from playground.ui.pickers import OPTIMIZER, RUN, SCHEDULE, KindPicker, Part
 from playground.ui.plots.chart import Chart
 from playground.ui.plots.steps import StepAxis
 from playground.ui.showing import WhileShown
@@ -23,13 +23,13 @@ _CURVE_POINTS = 300
 _CHART_HEIGHT, _DESCRIPTION_HEIGHT = 130, 84
 
 
-class Section(QWidget):
+class PartSection(QWidget):
     """One part of the document: its kind, a sentence about it, and its form."""
 
     def __init__(self, part: Part, editor: Editor, theme: Theme) -> None:
         super().__init__()
         self._part, self._editor = part, editor
-        self.picker = Picker(part, editor) if part.kinds else None
+        self.picker = KindPicker(part, editor) if part.kinds else None
         self.note = Label(role="caption", wrap=True)
         self._fields = Fields(theme)
         self._fields.edited.connect(lambda record: part.write(editor, record))
@@ -50,12 +50,12 @@ class Section(QWidget):
         self._fields.show_record(self._part.read(self._editor), self.picker or self.note)
 
 
-class TrainingPanel(Page):
+class TrainingPanel(SidePage):
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__("Training settings", theme)
         self._editor = editor
         self.optimizer, self.schedule, self.run = (
-            Section(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN)
+            PartSection(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN)
         )
         explanation = "The rate of each step. Past the end, the last one holds."
         self._axis = StepAxis(self)

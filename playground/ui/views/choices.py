@@ -12,7 +12,7 @@ from playground.ui.labels import Label
 from playground.ui.showing import WhileShown
 
 
-class Options(Choice):
+class ValueChoice(Choice):
     """Holds values under titles. The chosen value stays chosen when the offer changes."""
 
     def __init__(self, name: str, offer: Mapping[Any, str] | None = None) -> None:
@@ -47,7 +47,7 @@ class AxisPicker(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.across, self.up = Options("Across"), Options("Up")
+        self.across, self.up = ValueChoice("Across"), ValueChoice("Up")
         self._parts = self.across, Label("by", "caption"), self.up
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)

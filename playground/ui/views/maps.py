@@ -20,7 +20,7 @@ from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.cells import Cells, listed
 from playground.ui.text import number
 from playground.ui.theme import Scheme
-from playground.ui.views.choices import Options
+from playground.ui.views.choices import ValueChoice
 from playground.ui.views.portraits import fitted, visible
 from playground.ui.views.view import View
 
@@ -138,7 +138,7 @@ class AttentionView(_OfLayer[AttentionMaps]):
     help = "For each head, a row shows where one step looks. Each row adds up to 1."
 
     def __init__(self, context: Context) -> None:
-        self.which = Options("Attention layer")
+        self.which = ValueChoice("Attention layer")
         super().__init__(context, self.which.activated)
         self.controls.addWidget(self.which)
         self.controls.addStretch()

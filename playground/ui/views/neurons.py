@@ -21,7 +21,7 @@ from playground.ui.labels import Label
 from playground.ui.plots import key, scales
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.text import number
-from playground.ui.views.choices import Options
+from playground.ui.views.choices import ValueChoice
 from playground.ui.views.view import View
 
 _LARGEST, _ENLARGED, _NAMES = 52.0, 150.0, 96.0
@@ -49,7 +49,7 @@ class NeuronView(View[Wiring]):
     )
 
     def __init__(self, context: Context) -> None:
-        self.part = Options("Connections", {each: each for each in (WEIGHT, GRADIENT, UPDATE)})
+        self.part = ValueChoice("Connections", {each: each for each in (WEIGHT, GRADIENT, UPDATE)})
         super().__init__(context, self.part.activated)
         self.controls.addWidget(Label("Connections show the", "caption"))
         self.controls.addWidget(self.part)

@@ -19,7 +19,7 @@ from playground.ui.context import Context
 from playground.ui.labels import ElidedLabel
 from playground.ui.showing import WhileShown
 from playground.ui.views.cases import ExamplesView, MistakesView
-from playground.ui.views.choices import Options
+from playground.ui.views.choices import ValueChoice
 from playground.ui.views.confusion import ConfusionView
 from playground.ui.views.depth import ActivationsByDepth, GradientsByDepth, IdleUnits
 from playground.ui.views.neurons import NeuronView
@@ -33,7 +33,7 @@ from playground.ui.views.view import View
 _LEAST_HEIGHT = 236
 
 
-class Page(QScrollArea):
+class ViewPage(QScrollArea):
     """Views in rows. It scrolls when a small window has too little height for them."""
 
     def __init__(self, name: str, context: Context) -> None:
@@ -74,7 +74,7 @@ class Page(QScrollArea):
             view.hide()
 
 
-class NeuronsPage(Page):
+class NeuronsPage(ViewPage):
     def __init__(self, context: Context) -> None:
         super().__init__("Neurons", context)
         self.neurons, self.boundary = NeuronView(context), BoundaryView(context)
@@ -90,7 +90,7 @@ def _has_boundary(context: Context) -> bool:
     return has_plane(plan) and not (plan.program and plan.program.reconstructs)
 
 
-class LayersPage(Page):
+class LayersPage(ViewPage):
     def __init__(self, context: Context) -> None:
         super().__init__("Layers", context)
         self.gradients, self.activations = GradientsByDepth(context), ActivationsByDepth(context)
@@ -98,11 +98,11 @@ class LayersPage(Page):
         self.arrange([self.gradients, self.activations, self.idle])
 
 
-class WeightsPage(Page):
+class WeightsPage(ViewPage):
     def __init__(self, context: Context) -> None:
         super().__init__("Weights", context)
         focus = context.focus
-        self.parameter, self.part = Options("Parameter"), Options("Part")
+        self.parameter, self.part = ValueChoice("Parameter"), ValueChoice("Part")
         self.element, self.pin = ElidedLabel(role="caption"), QPushButton()
         self.element.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.pin.setProperty("role", "small")
@@ -137,7 +137,7 @@ class WeightsPage(Page):
         focus.set(part=self.part.value)
 
 
-class ResultsPage(Page):
+class ResultsPage(ViewPage):
     def __init__(self, context: Context) -> None:
         super().__init__("Results", context)
         self.boundary, self.confusion = BoundaryView(context), ConfusionView(context)

@@ -18,7 +18,7 @@ from playground.ui.plots import dots, scales
 from playground.ui.plots.axes import Axes
 from playground.ui.plots.key import Meaning, Ramp
 from playground.ui.text import amount, counted, number
-from playground.ui.views.choices import AxisPicker, Options
+from playground.ui.views.choices import AxisPicker, ValueChoice
 from playground.ui.views.view import View
 
 R = TypeVar("R")
@@ -190,7 +190,7 @@ class FitView(_Points[Mapping[str, NDArray[Any]]]):
     help = "A perfect network would put every test sample on the diagonal. Click one to follow it."
 
     def __init__(self, context: Context) -> None:
-        self.target = Options("Target")
+        self.target = ValueChoice("Target")
         super().__init__(context, self.target.activated)
         self.controls.addWidget(self.target)
         self.controls.addStretch()
