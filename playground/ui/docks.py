@@ -46,7 +46,7 @@ class _Grip(QWidget):
 
     def __init__(self, dock: QDockWidget, theme: Theme) -> None:
         super().__init__()
-        self._dock, self._theme = dock, theme
+        self._theme = theme
         self.setToolTip("Drag to move this panel, or double-click to float it.")
         close = QPushButton("Close")
         close.setProperty("role", "link")

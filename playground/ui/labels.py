@@ -1,10 +1,11 @@
-"""Labels that never read their text as HTML, because much of it comes from users and files."""
+"""Labels and buttons. No label reads its text as HTML: much of it comes from users and files."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QSizePolicy, QWidget
 
 _W = TypeVar("_W", bound=QWidget)
 
@@ -96,3 +97,11 @@ def named(widget: _W, name: str) -> _W:
     """For a screen reader."""
     widget.setAccessibleName(name)
     return widget
+
+
+def button(text: str, tip: str, act: Callable[[], object], role: str = "link") -> QPushButton:
+    made = QPushButton(text)
+    made.setProperty("role", role)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: act())
+    return made

@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QStatusBar
 from playground.training.devices import CPU
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
-from playground.ui.labels import Label, Link, Ticker
-from playground.ui.output.parts import button
+from playground.ui.labels import Label, Link, Ticker, button
 from playground.ui.run import Run
 from playground.ui.text import briefly, counted, number, tooltip
 from playground.ui.theme import Theme

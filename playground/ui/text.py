@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from playground.model.layers import Help
-from playground.training.views import Scores
+from playground.training.views import Phase, Scores
 
 NOTHING = "–"
+PHASE_TITLES = {Phase.FORWARD: "Forward →", Phase.BACKWARD: "← Backward", Phase.UPDATE: "Update"}
 
 
 def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
-from playground.ui.labels import Label
-from playground.ui.output.parts import button
+from playground.ui.labels import Label, button
 from playground.ui.preferences import Preferences
 
 _SEEN, _WIDTH, _GAP = "window/tour", 310, 10

@@ -23,8 +23,8 @@ from playground.ui.canvas.node import Face, NodeItem
 from playground.ui.canvas.note import NoteItem
 from playground.ui.canvas.thumbnail import Content, contents, gradient_shares, score
 from playground.ui.canvas.wire import WireItem
-from playground.ui.debugger.step import WAYS
 from playground.ui.editor import Editor, Selection
+from playground.ui.text import PHASE_TITLES
 from playground.ui.theme import Theme
 
 _BOUNDS = Qt.ItemSelectionMode.IntersectsItemBoundingRect
@@ -131,7 +131,7 @@ class GraphScene(QGraphicsScene):
         titles = {id: x.title for x in inside for id in x.path[len(opened) :][:1]}
         for id, item in self.nodes.items():
             here = stop and stop.path[: len(opened) + 1] == (*opened, id)
-            item.show_tags(titles.get(id, ""), WAYS[stop.phase] if stop and here else "")
+            item.show_tags(titles.get(id, ""), PHASE_TITLES[stop.phase] if stop and here else "")
 
     def _show_flow(self, flow: Currents | None) -> None:
         if flow is self._flow:

@@ -10,8 +10,7 @@ from playground.ui.data.notes import Notice, Remarks
 from playground.ui.data.progress import ProgressLine
 from playground.ui.data.samples import Samples
 from playground.ui.editor import Editor
-from playground.ui.labels import ElidedLabel
-from playground.ui.output.parts import button
+from playground.ui.labels import ElidedLabel, button
 from playground.ui.output.points import PointsView
 from playground.ui.panels.fields import Fields, SidePage
 from playground.ui.showing import WhileShown

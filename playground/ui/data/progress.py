@@ -3,8 +3,7 @@
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
 from playground.ui.jobs import JobRunner
-from playground.ui.labels import ElidedLabel
-from playground.ui.output.parts import button
+from playground.ui.labels import ElidedLabel, button
 
 _STEPS = 1000
 _STYLE = """

@@ -10,8 +10,7 @@ from playground.errors import UserError
 from playground.model.plan import Plan
 from playground.training.views import Phase
 from playground.ui.context import Context
-from playground.ui.labels import Label, named
-from playground.ui.output.parts import button
+from playground.ui.labels import Label, button, named
 from playground.ui.showing import WhileShown
 from playground.ui.views.choices import ValueChoice
 

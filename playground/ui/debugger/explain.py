@@ -13,8 +13,7 @@ from playground.ui.context import Context
 from playground.ui.debugger.evidence import Evidence
 from playground.ui.debugger.sums import Sums
 from playground.ui.forms import TextField
-from playground.ui.labels import ElidedLabel, Ticker, named
-from playground.ui.output.parts import button
+from playground.ui.labels import ElidedLabel, Ticker, button, named
 from playground.ui.text import plain
 from playground.worker.messages import CheckGradient, Explain, Failed, Reply, SetWeight
 

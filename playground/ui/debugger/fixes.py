@@ -14,8 +14,7 @@ from playground.model.differences import differences
 from playground.probes.runs import Experiment, Swept, Tried
 from playground.ui.colours import layer_colours
 from playground.ui.context import Context
-from playground.ui.labels import ElidedLabel, Label
-from playground.ui.output.parts import button
+from playground.ui.labels import ElidedLabel, Label, button
 from playground.ui.plots import scales
 from playground.ui.plots.axes import Axes, polygon
 from playground.ui.plots.chart import Chart

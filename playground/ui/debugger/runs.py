@@ -16,8 +16,7 @@ from playground.probes.runs import Summaries, Summary
 from playground.ui import dialogs
 from playground.ui.colours import chip, run_colour
 from playground.ui.context import Context
-from playground.ui.labels import named
-from playground.ui.output.parts import button
+from playground.ui.labels import button, named
 from playground.ui.showing import Watch
 from playground.ui.text import NOTHING, briefly, number, tooltip
 from playground.worker.messages import DeleteRun, RenameRun, SwitchRun

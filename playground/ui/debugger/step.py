@@ -10,20 +10,17 @@ from PySide6.QtWidgets import QHBoxLayout
 from playground.explain.stepping import AtNode, Here, Shown
 from playground.explain.subjects import Subject, Weight
 from playground.export.predictions import Columns
-from playground.training.views import Phase
 from playground.ui.context import Context
 from playground.ui.debugger.source import SourceDialog
-from playground.ui.labels import ElidedLabel, Label
-from playground.ui.output.parts import button
+from playground.ui.labels import ElidedLabel, Label, button
 from playground.ui.panels.fields import SidePage
 from playground.ui.plots import key
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.cells import Cells, listed
-from playground.ui.text import number
+from playground.ui.text import PHASE_TITLES, number
 from playground.ui.views.portraits import fitted
 from playground.ui.views.view import View
 
-WAYS = {Phase.FORWARD: "Forward →", Phase.BACKWARD: "← Backward", Phase.UPDATE: "Update"}
 _GAP, _HEADING, _FEW = 14, 20, 24
 _LOWEST, _TALLEST, _AROUND = 50, 130, 2 * LINE + 6
 """The heights of a picture, and of the rest of its tile."""
@@ -64,7 +61,7 @@ class TensorsView(View[AtNode]):
         return super().absence() or "Press Step node (F10) to walk through the next training step."
 
     def heading(self) -> str:
-        return WAYS[self.answer.stop.phase] if self.answer else self.title
+        return PHASE_TITLES[self.answer.stop.phase] if self.answer else self.title
 
     def scale(self, answer: AtNode) -> key.Meaning:
         return key.Ramp("−", "+", (self.theme.negative, self.theme.zero, self.theme.positive))

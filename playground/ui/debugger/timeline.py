@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSlider, QToolTip, QWidget
 
 from playground.probes.runs import Marks
 from playground.ui.context import Context
-from playground.ui.labels import Label, named
-from playground.ui.output.parts import button
+from playground.ui.labels import Label, button, named
 from playground.ui.showing import Watch, WhileShown
 from playground.ui.text import tooltip
 from playground.worker.messages import Branch, Seek

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 from playground.model.plan import Plan
 from playground.training.views import Answer, Drawing, NewFile
 from playground.ui import dialogs
-from playground.ui.labels import Label
+from playground.ui.labels import Label, button
 from playground.ui.output.blackboard import SIDE, Blackboard
-from playground.ui.output.parts import IMAGE_PATTERNS, button
+from playground.ui.output.parts import IMAGE_PATTERNS
 from playground.ui.output.trial import Trial, reconstructs
 from playground.ui.theme import Theme
 

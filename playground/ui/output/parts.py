@@ -1,8 +1,8 @@
 """What the views of the Output panel are put together from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from playground.data import image_files
 from playground.ui.labels import ElidedLabel, Label
@@ -42,11 +42,3 @@ class Notes(Label):
         self.setText("\n".join([*notes[:_MOST_NOTES], *[f"And {more:,} more."] * (more > 0)]))
         self.set_role(role)
         self.setVisible(bool(notes))
-
-
-def button(text: str, tip: str, act: Callable[[], object], role: str = "link") -> QPushButton:
-    made = QPushButton(text)
-    made.setProperty("role", role)
-    made.setToolTip(tip)
-    made.clicked.connect(lambda: act())
-    return made

@@ -12,8 +12,8 @@ from playground.data.plane import Plane
 from playground.ui import colours
 from playground.ui.colours import chip
 from playground.ui.editor import Editor
-from playground.ui.labels import Label
-from playground.ui.output.parts import Section, button
+from playground.ui.labels import Label, button
+from playground.ui.output.parts import Section
 from playground.ui.output.plane import PlanePlot
 from playground.ui.plots import dots
 from playground.ui.showing import WhileShown

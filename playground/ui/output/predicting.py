@@ -10,9 +10,9 @@ from playground.model.plan import Plan
 from playground.training.prediction import UNTRAINED
 from playground.ui import dialogs
 from playground.ui.editor import Editor
-from playground.ui.labels import Label
+from playground.ui.labels import Label, button
 from playground.ui.output.drawing import takes_images
-from playground.ui.output.parts import IMAGE_PATTERNS, Notes, Section, button
+from playground.ui.output.parts import IMAGE_PATTERNS, Notes, Section
 from playground.ui.run import Run
 from playground.ui.text import counted
 from playground.ui.theme import Theme

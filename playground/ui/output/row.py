@@ -13,8 +13,7 @@ from playground.data.tables.source import Table
 from playground.model.plan import Plan
 from playground.training.views import TypedRow
 from playground.ui.forms import Choice
-from playground.ui.labels import ElidedLabel, Label
-from playground.ui.output.parts import button
+from playground.ui.labels import ElidedLabel, Label, button
 from playground.ui.output.trial import Trial
 from playground.ui.text import amount, tooltip
 from playground.ui.theme import Theme

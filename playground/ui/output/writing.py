@@ -11,8 +11,8 @@ from playground.model.document import Document
 from playground.training.views import Prompt
 from playground.ui.editor import Editor
 from playground.ui.forms import Choice
-from playground.ui.labels import Label
-from playground.ui.output.parts import Notes, Section, button
+from playground.ui.labels import Label, button
+from playground.ui.output.parts import Notes, Section
 from playground.ui.run import BLANK, Run
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme

@@ -16,8 +16,7 @@ from playground.export.listing import listing
 from playground.export.options import TARGETS
 from playground.model import blocks
 from playground.ui.editor import Editor
-from playground.ui.labels import named
-from playground.ui.output.parts import button
+from playground.ui.labels import button, named
 from playground.ui.python import PythonText
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme

@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from playground.training.health import Finding
 from playground.ui.context import Context
-from playground.ui.labels import Label
-from playground.ui.output.parts import button
+from playground.ui.labels import Label, button
 from playground.ui.panels.fields import SidePage
 from playground.ui.showing import WhileShown
 from playground.ui.text import counted

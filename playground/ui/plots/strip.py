@@ -11,8 +11,7 @@ from playground.probes.runs import Overlay, Overlays
 from playground.training.history import Pin
 from playground.ui.colours import layer_colours, run_colour
 from playground.ui.context import Context
-from playground.ui.labels import ElidedLabel, Label, named
-from playground.ui.output.parts import button
+from playground.ui.labels import ElidedLabel, Label, button, named
 from playground.ui.plots.chart import Chart, Ghost
 from playground.ui.plots.steps import StepAxis
 from playground.ui.showing import Watch, WhileShown

@@ -14,7 +14,7 @@ from playground.probes.pictures import Picture
 from playground.training.history import Pin
 from playground.ui.colours import signed_image
 from playground.ui.context import Context
-from playground.ui.output.parts import button
+from playground.ui.labels import button
 from playground.ui.plots import key
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.text import exact, number
