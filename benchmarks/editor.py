@@ -16,8 +16,8 @@ from playground.model import layers as L
 from playground.model import layout
 from playground.model.document import Document, Graph, Node, Port, Wire
 from playground.model.fragments import Fragment
+from playground.model.selection import Selection
 from playground.ui.app import create_application
-from playground.ui.editor import Selection
 from playground.ui.theme import Theme
 from playground.ui.window import MainWindow
 

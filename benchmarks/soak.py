@@ -12,9 +12,9 @@ from statistics import median
 import psutil
 
 from benchmarks.driving import line, pause, wait_until
+from playground.model.selection import Selection
 from playground.project import examples
 from playground.ui.app import create_application
-from playground.ui.editor import Selection
 from playground.ui.theme import Theme
 from playground.ui.window import MainWindow
 

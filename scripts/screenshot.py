@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtTest import QTest
 from waiting import wait_until
 
+from playground.model.selection import Selection
 from playground.ui.app import FIRST_EXAMPLE, create_application
-from playground.ui.editor import Selection
 from playground.ui.theme import DARK, Theme
 from playground.ui.window import MainWindow
 

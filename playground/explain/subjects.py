@@ -3,7 +3,7 @@
 A `moment` is where the number's step begins. Left out, it is that of the number as it is shown.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playground.model.document import Path
 from playground.probes.base import Pick
@@ -36,3 +36,10 @@ class Weight:
 
 
 Subject = Activation | Weight
+
+
+def element_of(whole: Subject, index: tuple[int, ...]) -> Subject:
+    """The number at an index of a tensor. The loss stands for its target too, and has no index."""
+    if isinstance(whole, Weight):
+        return replace(whole, element=replace(whole.element, index=index))
+    return replace(whole, index=whole.index + index) if whole.index else whole

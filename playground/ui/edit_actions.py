@@ -14,10 +14,11 @@ from playground.model import layout, navigation
 from playground.model.document import Graph, Node
 from playground.model.layers import Block
 from playground.model.repairs import Repair
+from playground.model.selection import Selection
 from playground.ui.canvas import clipboard
 from playground.ui.canvas.diagram import save_diagram
 from playground.ui.canvas.view import Canvas
-from playground.ui.editor import Editor, Selection
+from playground.ui.editor import Editor
 from playground.ui.menus import add
 
 _Way = Callable[[Graph, frozenset[int], int], int | None]

@@ -1,59 +1,22 @@
 """The document that is being edited: its history, its plan, the open block and the selection."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from PySide6.QtCore import QObject, Signal
 
 from playground.errors import UserError
-from playground.model import blocks, building, edits, fragments, layout, palette
+from playground.model import blocks, building, edits, fragments, grouping, layout, palette
 from playground.model.building import Spot
 from playground.model.document import Document, Graph, Node, Path, Port, Scope, Wire
 from playground.model.fragments import Fragment
-from playground.model.layers import Input, Layer
+from playground.model.layers import Layer
 from playground.model.layout import Point
 from playground.model.plan import Problem, Step
 from playground.model.planner import make_plan
 from playground.model.repairs import Repair
+from playground.model.selection import Selection
 from playground.model.undo import UndoStack
-
-
-@dataclass(frozen=True)
-class Selection:
-    nodes: frozenset[int] = frozenset()
-    wires: frozenset[Wire] = frozenset()
-    notes: frozenset[int] = frozenset()
-
-    @classmethod
-    def of(cls, graph: Graph, ids: Iterable[int]) -> "Selection":
-        """Sorts ids into nodes and notes."""
-        chosen = frozenset(ids)
-        return cls(chosen, frozenset(), chosen).within(graph)
-
-    @property
-    def ids(self) -> frozenset[int]:
-        return self.nodes | self.notes
-
-    def __bool__(self) -> bool:
-        return bool(self.nodes or self.wires or self.notes)
-
-    def __or__(self, other: "Selection") -> "Selection":
-        return Selection(
-            self.nodes | other.nodes, self.wires | other.wires, self.notes | other.notes
-        )
-
-    def __xor__(self, other: "Selection") -> "Selection":
-        return Selection(
-            self.nodes ^ other.nodes, self.wires ^ other.wires, self.notes ^ other.notes
-        )
-
-    def within(self, graph: Graph) -> "Selection":
-        return Selection(
-            self.nodes.intersection(graph.by_id),
-            self.wires and self.wires.intersection(graph.wires),
-            self.notes.intersection(note.id for note in graph.notes),
-        )
 
 
 class Editor(QObject):
@@ -260,41 +223,10 @@ class Editor(QObject):
         self.attempt(lambda document: layout.make_room(document, repair.apply(document)))
 
     def group(self, ids: Collection[int], name: str) -> None:
-        feeders = (feeder for id in ids for feeder in self.graph.feeders(id) if feeder not in ids)
-        old, new = self._input_width(), self._width(next(feeders, None))
-
-        def change(document: Document) -> Document:
-            fixed = self._keeping_sizes(document, ids, old, new)
-            return layout.make_room(document, blocks.group(fixed, self.scope, ids, name))
-
-        self._add(change)
+        self._add(lambda _: grouping.group(self.plan, self.path, ids, name))
 
     def ungroup(self, id: int) -> None:
-        old, new = self._width(next(iter(self.graph.feeders(id)), None)), self._input_width()
-
-        def change(document: Document) -> Document:
-            opened = blocks.ungroup(document, self.scope, id)
-            freed = range(self.graph.next_id, opened.graph_of(self.scope).next_id)
-            return layout.make_room(document, self._keeping_sizes(opened, freed, old, new))
-
-        self._add(change)
-
-    def _width(self, node: int | None) -> int | None:
-        step = None if node is None else self.step(node)
-        return step.output.features if step else None
-
-    def _input_width(self) -> int | None:
-        inputs = (node.id for node in self.graph.nodes if isinstance(node.layer, Input))
-        return self._width(next(inputs, None))
-
-    def _keeping_sizes(
-        self, document: Document, ids: Collection[int], old: int | None, new: int | None
-    ) -> Document:
-        """Layers that move to a graph with another input would otherwise take its width."""
-        if old is None or old == new:
-            return document
-        graph = blocks.with_fixed_sizes(document.graph_of(self.scope), ids, old)
-        return document.with_graph(self.scope, graph)
+        self._add(lambda _: grouping.ungroup(self.plan, self.path, id))
 
     def _edit(self, change: Callable[[Graph], Graph]) -> None:
         self.attempt(lambda document: blocks.edit(document, self.scope, change))

@@ -16,11 +16,11 @@ from playground.model.document import Wire
 from playground.model.fragments import Fragment
 from playground.model.layout import HEIGHT, WIDTH, BoxIndex, Point
 from playground.model.routing import Router
+from playground.model.selection import Selection
 from playground.ui.canvas.card import Card, ZOrder
 from playground.ui.canvas.node import Face, NodeItem
 from playground.ui.canvas.overlays import Callout
 from playground.ui.canvas.viewport import Viewport
-from playground.ui.editor import Selection
 
 _SPLICE_REACH = 26.0
 _SEE_THROUGH = 0.45

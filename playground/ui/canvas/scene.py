@@ -13,6 +13,7 @@ from playground.model.fitting import Fit
 from playground.model.layers import Input, Loss, Output, format_shape
 from playground.model.layout import BoxIndex
 from playground.model.routing import Router
+from playground.model.selection import Selection
 from playground.probes.depth import Currents, Flow
 from playground.probes.sample import Sample, Thumbnails
 from playground.probes.snapshot import Snapshot
@@ -23,7 +24,7 @@ from playground.ui.canvas.node import Face, NodeItem
 from playground.ui.canvas.note import NoteItem
 from playground.ui.canvas.thumbnail import Content, contents, gradient_shares, score
 from playground.ui.canvas.wire import WireItem
-from playground.ui.editor import Editor, Selection
+from playground.ui.editor import Editor
 from playground.ui.text import PHASE_TITLES
 from playground.ui.theme import Theme
 

@@ -14,6 +14,7 @@ from playground.model.document import Node
 from playground.model.fragments import Fragment
 from playground.model.layers import Block
 from playground.model.layout import HEIGHT, WIDTH, Point
+from playground.model.selection import Selection
 from playground.probes.depth import Flow
 from playground.probes.parameters import Rows
 from playground.probes.sample import Thumbnails
@@ -24,7 +25,7 @@ from playground.ui.canvas.overlays import Breadcrumb, Callout, Minimap
 from playground.ui.canvas.prompts import Prompts
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.canvas.wiring import Wiring
-from playground.ui.editor import Editor, Selection
+from playground.ui.editor import Editor
 from playground.ui.focus import Focus
 from playground.ui.run import Run
 from playground.ui.showing import Watch, WhileShown

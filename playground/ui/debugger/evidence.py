@@ -4,9 +4,9 @@ import numpy as np
 from PySide6.QtCore import QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 
+from playground.explain.subjects import element_of
 from playground.explain.workings import Account, Field
 from playground.ui.context import Context
-from playground.ui.debugger.step import completed
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.cells import Cells
 from playground.ui.plots.pointing import PointedAt
@@ -87,6 +87,6 @@ class Evidence(PointedAt):
         if point is None:
             return
         if field and (found := self._cells(field).element_at(point, field.picture.shape)):
-            self._context.focus.explain(completed(field.whole, found[0]))
+            self._context.focus.explain(element_of(field.whole, found[0]))
         elif 0 <= (at := int((point.y() - LINE) // _ROW)) < len(shares):
             self._context.focus.explain(shares[at].link)

@@ -1,6 +1,5 @@
 """The Step panel: what one node is given and what it makes, in one phase of a step."""
 
-from dataclasses import replace
 from math import ceil
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
@@ -8,7 +7,7 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QHBoxLayout
 
 from playground.explain.stepping import AtNode, Here, Shown
-from playground.explain.subjects import Subject, Weight
+from playground.explain.subjects import element_of
 from playground.export.predictions import Columns
 from playground.ui.context import Context
 from playground.ui.debugger.source import SourceDialog
@@ -129,7 +128,7 @@ class TensorsView(View[AtNode]):
 
     def click(self, answer: AtNode, point: QPointF, *, double: bool) -> None:
         if found := self._pointed(answer, point):
-            self.focus.explain(completed(found[0].whole, found[1]))
+            self.focus.explain(element_of(found[0].whole, found[1]))
 
     def numbers(self, answer: AtNode) -> Columns:
         rows = [
@@ -141,13 +140,6 @@ class TensorsView(View[AtNode]):
             )
         ]
         return dict(zip(("tensor", "index", "value"), zip(*rows, strict=True), strict=True))
-
-
-def completed(whole: Subject, index: tuple[int, ...]) -> Subject:
-    """The number at an index of a tensor. The loss stands for its target too, and has no index."""
-    if isinstance(whole, Weight):
-        return replace(whole, element=replace(whole.element, index=index))
-    return replace(whole, index=whole.index + index) if whole.index else whole
 
 
 class StepPanel(SidePage):

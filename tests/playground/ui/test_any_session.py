@@ -15,12 +15,13 @@ from playground.model import layers as L
 from playground.model.building import Spot
 from playground.model.document import Port
 from playground.model.planner import make_plan
+from playground.model.selection import Selection
 from playground.project import codec, examples, open_project, save_project
 from playground.training.log import Stored
 from playground.training.state import RunState
 from playground.ui.canvas import clipboard
 from playground.ui.canvas.scene import GraphScene
-from playground.ui.editor import Editor, Selection
+from playground.ui.editor import Editor
 from playground.ui.panels.code import CodePanel
 from playground.ui.theme import Theme
 from tests.playground.export.scripts import generate
