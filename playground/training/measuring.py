@@ -1,4 +1,4 @@
-"""What a run records about its layers, and when. It depends on the step alone, not on who looks."""
+"""What a run records about itself, and when. It depends on the step alone, not on who looks."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -9,12 +9,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from engine import Tensor
-from playground.model.plan import ParameterSpec
+from playground.model.plan import ParameterSpec, Plan
 from playground.training import history, statistics
 from playground.training.history import History, Pin
 from playground.training.machinery import Machinery, Mode
 from playground.training.network import Recorder
 from playground.training.readings import Readings
+from playground.training.views import Scores
 from playground.training.weights import Slot
 
 _CHECKUPS = ((1000, 200), (200, 50), (50, 25), (10, 10), (0, 1))
@@ -23,6 +24,12 @@ _CHECKUPS = ((1000, 200), (200, 50), (50, 25), (10, 10), (0, 1))
 
 def norms_are_due(step: int) -> bool:
     return step % (1 if step <= 100 else 4 if step <= 2000 else 16) == 0
+
+
+def scores_are_due(plan: Plan, step: int) -> bool:
+    # Testing a sample costs about a third of training on it, so this is about 8% of a run.
+    batch = min(plan.document.training.batch_size, plan.data.train_size)
+    return step in (10, 20, 40) or step % max(10, 4 * plan.data.test_size // batch) == 0
 
 
 def last_checkup(step: int) -> int:
@@ -92,6 +99,13 @@ def record_norms(past: History, ready: Machinery, readings: Readings, step: int)
             note(history.trend_series(spec), norms.ratio)
 
     measure_norms(ready.learning, readings, record)
+
+
+def record_scores(past: History, scores: Scores) -> None:
+    past[history.TEST_LOSS].append(scores.step, scores.loss)
+    past[history.SKILL].append(scores.step, scores.skill)
+    if scores.accuracy is not None:
+        past[history.TEST_ACCURACY].append(scores.step, scores.accuracy)
 
 
 def record_pins(

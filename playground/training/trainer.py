@@ -15,7 +15,7 @@ from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.plan import Plan
 from playground.model.planner import make_plan
-from playground.training import batches, devices, health, history, measuring, scoring
+from playground.training import batches, changes, devices, health, history, measuring, scoring
 from playground.training.devices import CPU
 from playground.training.history import History, Pin
 from playground.training.log import LARGEST_WEIGHT
@@ -25,7 +25,7 @@ from playground.training.readings import Readings
 from playground.training.state import Arrays, Position, RunState
 from playground.training.tracing import Trace
 from playground.training.views import Phase, Scores
-from playground.training.weights import Weights, host, regrouped, require_fit
+from playground.training.weights import Weights, host, require_fit
 
 _NEW_RUN = RunState()
 
@@ -103,7 +103,7 @@ class Trainer:
         self.plan, self._diagnosis = plan, None
 
     def is_changed_by(self, plan: Plan) -> bool:
-        return _meaning(plan) != _meaning(self.plan)
+        return changes.meaning(plan) != changes.meaning(self.plan)
 
     def set_document(self, document: Document) -> None:
         self.set_plan(make_plan(document))
@@ -114,9 +114,9 @@ class Trainer:
         self._use(plan)
         if document.training.seed != before.document.training.seed and not self.position.step:
             self.reset()
-        elif _meaning(self.plan) != _meaning(before):
+        elif self.is_changed_by(before):
             self.settle()
-            moves = regrouped(before, self.plan)
+            moves = changes.regrouped(before, self.plan)
             self.store.rename({old.key: new.key for old, new in moves})
             for old, new in moves:
                 self.history.follow(old, new)
@@ -309,9 +309,7 @@ class Trainer:
         if step == measuring.last_checkup(step):
             x = self.data.survey(self.plan.survey_size)[0]
             measuring.check_up(self.history, ready, x, self._readings, step)
-        # Testing a sample costs about a third of training on it, so this is about 8% of a run.
-        batch = min(self.plan.document.training.batch_size, self.plan.data.train_size)
-        if step in (10, 20, 40) or step % max(10, 4 * self.plan.data.test_size // batch) == 0:
+        if measuring.scores_are_due(self.plan, step):
             self._record_scores()
 
     def _record_loss(self, step: int) -> None:
@@ -320,12 +318,8 @@ class Trainer:
 
     def _record_scores(self) -> None:
         def record() -> None:
-            scores = self.scores
-            assert scores is not None
-            self.history[history.TEST_LOSS].append(scores.step, scores.loss)
-            self.history[history.SKILL].append(scores.step, scores.skill)
-            if scores.accuracy is not None:
-                self.history[history.TEST_ACCURACY].append(scores.step, scores.accuracy)
+            assert self.scores is not None
+            measuring.record_scores(self.history, self.scores)
 
         self._score()
         self._readings.after(record)
@@ -374,15 +368,3 @@ class Trainer:
     def weights(self) -> Arrays:
         """The `state_dict`, as arrays."""
         return {name: host(tensor) for name, tensor in self.ready.net.state_dict().items()}
-
-
-def _meaning(plan: Plan) -> object:
-    """All of a plan that bears on training: not where nodes are, nor stray nodes."""
-    document, steps = plan.document, list(plan.steps.values())
-    if plan.program is not None:
-        network = plan.program.network
-        outermost = {step.path[0] for step in (network.input, *network.steps, plan.program.loss)}
-        steps = [step for step in steps if step.path[0] in outermost]
-    used = {step.path: (step.attribute, step.sources, step.layer, step.output) for step in steps}
-    settings = document.data, document.optimizer, document.schedule, document.training
-    return plan.program is None, used, settings

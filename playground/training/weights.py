@@ -242,26 +242,6 @@ def _renamed(
     return {place: each for place, each in table.items() if place[0] not in keys} | moved
 
 
-def regrouped(before: Plan, after: Plan) -> list[tuple[ParameterSpec, ParameterSpec]]:
-    """If an edit only moved layers into a block or out of one: each old spec with its new one."""
-
-    def only_in(plan: Plan, other: Plan) -> list[ParameterSpec]:
-        keys = {spec.key for spec in (*other.parameters, *other.buffers)}
-        return [spec for spec in (*plan.parameters, *plan.buffers) if spec.key not in keys]
-
-    def same(old: ParameterSpec, new: ParameterSpec) -> bool:
-        alike = before.steps[old.path].layer == after.steps[new.path].layer
-        moved = len(old.path) != len(new.path)
-        return alike and moved and (old.member, old.shape) == (new.member, new.shape)
-
-    gone, come = only_in(before, after), only_in(after, before)
-    return (
-        list(zip(gone, come, strict=True))
-        if len(gone) == len(come) and all(map(same, gone, come))
-        else []
-    )
-
-
 def require_fit(plan: Plan, weights: Arrays) -> None:
     wanted = {spec.name: spec.shape for spec in (*plan.parameters, *plan.buffers)}
     faults = [
