@@ -30,7 +30,7 @@ from playground.training.trainer import Trainer
 from playground.training.views import Drawing, NewFile
 from playground.worker import messages as m
 from playground.worker.server import Server
-from tests.playground.export.scripts import constructions, load_script
+from tests.playground.export.scripts import constructions, load_script, train_epoch
 from tests.playground.looking import look
 
 COLOURS = {"rot": (220, 30, 30), "grün": (30, 220, 30)}
@@ -159,7 +159,7 @@ def test_only_training_images_are_varied_in_the_app_and_in_its_script(tmp_path):
     seen = []
     net.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     x = torch.rand(1, 3, 8, 8).expand(20, -1, -1, -1)
-    script["train"](net, *constructions(script, net, trainers[1]), x, torch.arange(20) % 2)
+    train_epoch(script, net, constructions(script, net), x, torch.arange(20) % 2)
     assert len(seen[0].unique(dim=0)) > 5
 
 

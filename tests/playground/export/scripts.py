@@ -23,3 +23,8 @@ def load_script(trainer, library):
 def constructions(script, net):
     """The loss, the optimizer and perhaps the scheduler."""
     return [each for each in script["set_up_training"](net) if each is not None]
+
+
+def train_epoch(script, net, made, x, y):
+    """The script's own loop, with what `constructions` has made. Returns the mean loss."""
+    return script["train"](net, (*made, None)[:3], x, y, "cpu")

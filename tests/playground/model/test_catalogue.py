@@ -15,7 +15,7 @@ from playground.model.planner import make_plan
 from playground.probes.sample import Thumbnails
 from playground.training.network import Recorder
 from playground.training.trainer import Trainer
-from tests.playground.export.scripts import constructions, load_script
+from tests.playground.export.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import CASES, flat, image, sequence
 from tests.playground.looking import look_at_everything
 
@@ -83,12 +83,12 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     # An epoch is one batch here, so the script's own shuffling changes nothing.
     trainer = Trainer(without_dropout(document))
     script, net = load_script(trainer, torch)
-    criterion, optimizer = constructions(script, net)
+    made = constructions(script, net)
     x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
     y = x if trainer.plan.program.reconstructs else y
     for _ in range(2):
         trainer.step()
-        assert trainer.loss == pytest.approx(script["train"](net, criterion, optimizer, x, y), 1e-4)
+        assert trainer.loss == pytest.approx(train_epoch(script, net, made, x, y), 1e-4)
     for name, array in trainer.weights().items():
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-3, 1e-5, err_msg=name)
 

@@ -16,7 +16,7 @@ from playground.probes.curves import Curves
 from playground.project import open_project, save_project
 from playground.training.log import Stored
 from playground.training.trainer import Trainer
-from tests.playground.export.scripts import constructions, load_script
+from tests.playground.export.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import flat, image
 from tests.playground.looking import look, look_at_everything
 
@@ -76,7 +76,7 @@ def test_the_app_trains_as_its_script_does_in_pytorch(changes):
     x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
     for step in range(14):
         assert trainer.plan.rate(step) == pytest.approx(made[1].param_groups[0]["lr"], rel=1e-9)
-        script["train"](net, *made, x, y)
+        train_epoch(script, net, made, x, y)
         trainer.step()
     for name, array in trainer.weights().items():
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-4, 1e-5, err_msg=name)
