@@ -42,7 +42,8 @@ class Optimizer(Record):
         raise NotImplementedError
 
     def _arguments(self) -> dict[str, Argument]:
-        raise NotImplementedError
+        """By default, each setting but the rate is the keyword of the same name."""
+        return {name: value for name, value in self.values().items() if name != "rate"}
 
     def call(self) -> Call:
         """The constructor in `engine.optim`, less its first argument, the parameters."""
@@ -114,9 +115,6 @@ class RMSprop(Optimizer):
             *["momentum_buffer"] * (self.momentum > 0),
         )
 
-    def _arguments(self) -> dict[str, Argument]:
-        return {name: value for name, value in self.values().items() if name != "rate"}
-
 
 @dataclass(frozen=True)
 class Adagrad(Optimizer):
@@ -130,9 +128,6 @@ class Adagrad(Optimizer):
     @property
     def buffers(self) -> tuple[str, ...]:
         return ("sum",)
-
-    def _arguments(self) -> dict[str, Argument]:
-        return {name: value for name, value in self.values().items() if name != "rate"}
 
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {

@@ -21,14 +21,6 @@ _PNG_SCALE = 2.0
 _MOST_PIXELS, _LONGEST_SIDE = 50e6, 30e3
 
 
-def render_image(document: model.Document, theme: Theme, size: QSize) -> QImage:
-    """The main graph in the middle of an image of this size."""
-    with _drawn(document, (), theme) as scene:
-        bounds = _bounds(scene)
-        scene.show_scale(max(0.5, min(size.width() / bounds.width(), 1)))
-        return _image(scene, size)
-
-
 def save_diagram(file: Path, shown: Editor, snapshot: Snapshot, theme: Theme) -> None:
     """The open graph with its thumbnails: SVG if the name ends so, and otherwise PNG."""
     with _drawn(shown.document, shown.path, theme) as scene:

@@ -63,7 +63,7 @@ class TensorsView(View[AtNode]):
         return PHASE_TITLES[self.answer.stop.phase] if self.answer else self.title
 
     def scale(self, answer: AtNode) -> key.Meaning:
-        return key.Ramp("−", "+", (self.theme.negative, self.theme.zero, self.theme.positive))
+        return key.signs(self.theme)
 
     def refresh(self) -> None:
         self.surface.setMinimumHeight(_height(self.answer, _LOWEST) if self.answer else 100)

@@ -27,6 +27,11 @@ Meaning = Ramp | Mapping[str, str] | str
 """A ramp; or a colour for each name; or the scale in words."""
 
 
+def signs(theme: Scheme) -> Meaning:
+    """For pictures that each have a scale of their own."""
+    return Ramp("−", "+", (theme.negative, theme.zero, theme.positive))
+
+
 def signed(limit: float, theme: Scheme) -> Meaning:
     if not limit:
         return "no value but 0"

@@ -209,7 +209,7 @@ class StateView(_OfLayer[Mapping[str, Picture]]):
         return strips
 
     def scale(self, answer: Mapping[str, Picture]) -> key.Meaning:
-        return key.Ramp("−", "+", (self.theme.negative, self.theme.zero, self.theme.positive))
+        return key.signs(self.theme)
 
     def paint(self, painter: QPainter, answer: Mapping[str, Picture]) -> None:
         for title, strip in self._strips(answer).items():

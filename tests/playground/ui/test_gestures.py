@@ -2,14 +2,16 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from PySide6.QtCore import QPoint, QPointF, QSize, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QApplication
 
 from playground.model import layers as L
 from playground.model import layout
+from playground.probes.snapshot import Snapshot
 from playground.project import examples, open_project
-from playground.ui.canvas.diagram import render_image
+from playground.ui.canvas.diagram import save_diagram
+from playground.ui.editor import Editor
 from playground.ui.theme import LIGHT, Theme
 from tests.playground.export.scripts import generate
 from tests.playground.graphs import flow
@@ -274,8 +276,10 @@ def test_the_diagram_is_saved_as_text_and_lines_or_as_pixels(user, tmp_path):
     assert QImage(str(tmp_path / "net.png")).width() > 2 * 5 * layout.WIDTH
 
 
-def test_any_document_is_drawn_without_a_window(themed):
-    theme = Theme()
-    image = render_image(examples.load("resnet-fashion"), theme, QSize(300, 200))
+def test_any_document_is_drawn_without_a_window(themed, tmp_path):
+    theme, editor = Theme(), Editor()
+    editor.load(examples.load("resnet-fashion"))
+    save_diagram(tmp_path / "net.png", editor, Snapshot(), theme)
+    image = QImage(str(tmp_path / "net.png")).scaled(300, 200)
     colours = [image.pixelColor(x, y).name() for x in range(300) for y in range(0, 200, 5)]
     assert 0.2 < colours.count(theme.card) / len(colours) < 0.6
