@@ -1,6 +1,5 @@
 """The Step panel: what one node is given and what it makes, in one phase of a step."""
 
-from dataclasses import replace
 from math import ceil
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
@@ -8,22 +7,19 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QHBoxLayout
 
 from playground.explain.stepping import AtNode, Here, Shown
-from playground.explain.subjects import Subject, Weight
+from playground.explain.subjects import element_of
 from playground.export.predictions import Columns
-from playground.training.views import Phase
 from playground.ui.context import Context
 from playground.ui.debugger.source import SourceDialog
-from playground.ui.labels import ElidedLabel, Label
-from playground.ui.output.parts import button
-from playground.ui.panels.fields import Page
+from playground.ui.labels import ElidedLabel, Label, button
+from playground.ui.panels.fields import SidePage
 from playground.ui.plots import key
 from playground.ui.plots.axes import LINE, Align, write
 from playground.ui.plots.cells import Cells, listed
-from playground.ui.text import number
+from playground.ui.text import PHASE_TITLES, number
 from playground.ui.views.portraits import fitted
 from playground.ui.views.view import View
 
-WAYS = {Phase.FORWARD: "Forward →", Phase.BACKWARD: "← Backward", Phase.UPDATE: "Update"}
 _GAP, _HEADING, _FEW = 14, 20, 24
 _LOWEST, _TALLEST, _AROUND = 50, 130, 2 * LINE + 6
 """The heights of a picture, and of the rest of its tile."""
@@ -64,10 +60,10 @@ class TensorsView(View[AtNode]):
         return super().absence() or "Press Step node (F10) to walk through the next training step."
 
     def heading(self) -> str:
-        return WAYS[self.answer.stop.phase] if self.answer else self.title
+        return PHASE_TITLES[self.answer.stop.phase] if self.answer else self.title
 
     def scale(self, answer: AtNode) -> key.Meaning:
-        return key.Ramp("−", "+", (self.theme.negative, self.theme.zero, self.theme.positive))
+        return key.signs(self.theme)
 
     def refresh(self) -> None:
         self.surface.setMinimumHeight(_height(self.answer, _LOWEST) if self.answer else 100)
@@ -132,7 +128,7 @@ class TensorsView(View[AtNode]):
 
     def click(self, answer: AtNode, point: QPointF, *, double: bool) -> None:
         if found := self._pointed(answer, point):
-            self.focus.explain(completed(found[0].whole, found[1]))
+            self.focus.explain(element_of(found[0].whole, found[1]))
 
     def numbers(self, answer: AtNode) -> Columns:
         rows = [
@@ -146,14 +142,7 @@ class TensorsView(View[AtNode]):
         return dict(zip(("tensor", "index", "value"), zip(*rows, strict=True), strict=True))
 
 
-def completed(whole: Subject, index: tuple[int, ...]) -> Subject:
-    """The number at an index of a tensor. The loss stands for its target too, and has no index."""
-    if isinstance(whole, Weight):
-        return replace(whole, element=replace(whole.element, index=index))
-    return replace(whole, index=whole.index + index) if whole.index else whole
-
-
-class StepPanel(Page):
+class StepPanel(SidePage):
     def __init__(self, context: Context) -> None:
         super().__init__("Step", context.theme)
         self._context, run = context, context.run

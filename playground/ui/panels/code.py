@@ -16,12 +16,11 @@ from playground.export.listing import listing
 from playground.export.options import TARGETS
 from playground.model import blocks
 from playground.ui.editor import Editor
-from playground.ui.labels import named
-from playground.ui.output.parts import button
+from playground.ui.labels import button, named
 from playground.ui.python import PythonText
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
-from playground.ui.views.choices import Options
+from playground.ui.views.choices import ValueChoice
 
 
 class _Lines(PythonText):
@@ -77,7 +76,7 @@ class CodePanel(QWidget):
         super().__init__()
         self._editor, self._theme = editor, theme
         self.owners: dict[int, Owner] = {}
-        self.target, self.text = Options("Code for", TARGETS), named(_Lines(theme), "Code")
+        self.target, self.text = ValueChoice("Code for", TARGETS), named(_Lines(theme), "Code")
         self.copy = button("Copy", "Copy all of it.", self._copy, "small")
         row, column = QHBoxLayout(), QVBoxLayout(self)
         row.setContentsMargins(theme.margin, 0, theme.margin, 0)
