@@ -38,5 +38,6 @@ class Toast(Label):
         width = min(self.sizeHint().width(), self._over.width() - 2 * self._margin)
         self.setWordWrap(True)
         height = self.heightForWidth(width)
-        left, top = (self._over.width() - width) // 2, self._over.height() - height - self._margin
+        left = (self._over.width() - width) // 2
+        top = self._over.height() - height - 3 * self._margin  # Clear of a page's caption.
         self.setGeometry(left, top, width, height)

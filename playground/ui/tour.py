@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from playground.ui.labels import Label, button
@@ -65,7 +65,8 @@ class Tour(QFrame):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in _SHIFTS and not self.isHidden():
-            self._place()
+            # Deferred, since a dock comes forward only if it is on top when it hears of it.
+            QTimer.singleShot(0, self, self._place)
         return False
 
     def _go_to(self, at: int) -> None:

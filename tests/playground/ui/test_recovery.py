@@ -226,7 +226,8 @@ def test_the_tour_shows_once_and_leaves_the_keys_alone(start, stored):
     tour = (user := start(preferences=stored())).window.tour
     tour.start_if_new()
     user.train(1)
-    user.window.stage.raise_()
+    user.press("Ctrl+4")
+    user.wait_until(user.window.code.isVisible)
     titles = set()
     while tour.isVisible():
         assert user.window.rect().contains(tour.geometry())
