@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables trials pictures format qt-libraries
+.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables trials pictures format bytecode qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -20,7 +20,7 @@ lint: .venv/test.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-unit: .venv/test.stamp qt-libraries
+unit: bytecode qt-libraries
 	QT_QPA_PLATFORM=offscreen OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 wheel: .venv/test.stamp qt-libraries
@@ -32,8 +32,9 @@ bench: .venv/test.stamp
 bench-editor: .venv/test.stamp qt-libraries
 	$(BIN)/python -m benchmarks.editor
 
-bench-window: .venv/test.stamp qt-libraries
+bench-window: bytecode qt-libraries
 	$(BIN)/python -m benchmarks.window $(ARGS)
+	$(BIN)/python -m benchmarks.start
 
 bench-tables: .venv/test.stamp
 	$(BIN)/python -m benchmarks.tables
@@ -49,6 +50,10 @@ pictures: .venv/test.stamp qt-libraries
 format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+# Where Python is told to keep none, each of the many processes that the tests start would compile.
+bytecode: .venv/test.stamp
+	$(BIN)/python -m compileall -q engine playground
 
 qt-libraries:
 	@sh scripts/qt_libraries.sh

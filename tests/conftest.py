@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,3 +8,9 @@ import pytest
 def own_cache(tmp_path_factory):
     """Data that tests load stays out of the user's cache, in child processes too."""
     os.environ["NETWORK_PLAYGROUND_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection walks over all the tests, and all of PyTorch."""
+    gc.collect()
+    gc.freeze()

@@ -65,6 +65,7 @@ class MainWindow(QMainWindow):
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = Editor(self)
         self.run = run = Run(editor, self)
+        run.client.start()  # It gets ready while the rest is built.
         self.focus = focus = Focus(editor, run, self)
         self.files = Files(editor, run, self)
         self.recovery = Recovery(autosaves, run, self.files, self)

@@ -152,8 +152,11 @@ def test_the_script_predicts_new_rows_as_the_app_does(tmp_path, target):
         assert [name for name, _ in answers] == expected
     else:
         np.testing.assert_allclose([next(iter(each.values())) for each in answers], expected, 1e-5)
+    blank = {column["name"]: "" for column in script["about_data"]()["inputs"]}
     with pytest.raises(ValueError, match="größe: cannot read '3 kg'"):
-        script["prepare_rows"]([{"größe": "3 kg"}])
+        script["prepare_rows"]([blank | {"größe": "3 kg"}])
+    with pytest.raises(ValueError, match=r"lacks the columns .*'day'"):
+        script["prepare_rows"]([{"größe": "3"}])
 
 
 def test_the_script_predicts_new_pictures_as_the_app_does(tmp_path, monkeypatch, capsys):

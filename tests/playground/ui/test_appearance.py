@@ -115,7 +115,7 @@ def test_every_panel_follows_the_system_at_once(user):
         assert not {DARK.panel, DARK.accent, DARK.positive, *DARK.series} & colours_in(view), view
     assert window.plots.gradients.lines["conv1"].mean.opts["pen"].color() == LIGHT.series[0]
     user.press("Ctrl+4")
-    [docstring] = window.code.document().firstBlock().layout().formats()
+    [docstring] = window.code.text.document().firstBlock().layout().formats()
     assert docstring.format.foreground().color() == LIGHT.good
 
 

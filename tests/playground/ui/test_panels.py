@@ -195,7 +195,7 @@ def test_a_typed_description_is_one_undo_step(user):
 @pytest.mark.parametrize(
     ("owner", "work", "keys"),
     [
-        (code, "generate", "Ctrl+4"),
+        (code, "listing", "Ctrl+4"),
         (training, "help_of", "Ctrl+5"),
         (costs, "_rows", "Ctrl+6"),
         (ProblemList, "show_problems", "Ctrl+7"),
