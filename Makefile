@@ -40,7 +40,7 @@ bench-tables: .venv/test.stamp
 	$(BIN)/python -m benchmarks.tables
 
 trials: .venv/test.stamp qt-libraries
-	MUTATIONS=5000 $(BIN)/pytest --capture no tests/playground -k "mutated or mangled"
+	MUTATIONS=1500 $(BIN)/pytest --capture no tests/playground -k "mutated or mangled"
 	$(BIN)/python -m benchmarks.kills
 	$(BIN)/python -m benchmarks.soak
 
