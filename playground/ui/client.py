@@ -36,6 +36,9 @@ class WorkerClient(QObject):
 
     @property
     def pid(self) -> int:
+        if not self.alive:
+            # Qt answers 0, which a signal takes to mean the sender's whole process group.
+            raise ProcessLookupError("the training process is not running")
         return self._process.processId()
 
     def start(self) -> None:
