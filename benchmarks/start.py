@@ -1,35 +1,41 @@
 """Time the app's start, from the command to a window that works. Exits with 1 if it is slow."""
 
+import os
 import subprocess
 import sys
 import time
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from benchmarks.driving import line
 
 READY_S, _ROUNDS = 2, 5
 _APP = """
-import playground.cli
-from playground.ui.app import FIRST_EXAMPLE, MainWindow, Theme, create_application
+from PySide6.QtWidgets import QApplication
 from benchmarks.driving import wait_until
+from playground.cli import main
 
-application = create_application()
-window = MainWindow(Theme())
-window.files.load(FIRST_EXAMPLE)
-window.resize(1600, 1000)
-window.show()
-wait_until(window.windowHandle().isExposed, "show")
-print(flush=True)
-wait_until(lambda: window.run.snapshot.seen, "fill its views")
-print(flush=True)
-window.shut_down()
+def watch():
+    window = next(each for each in QApplication.topLevelWidgets() if each.inherits("QMainWindow"))
+    wait_until(window.windowHandle().isExposed, "show")
+    print(flush=True)
+    wait_until(lambda: window.run.snapshot.seen, "fill its views")
+    print(flush=True)
+    window.shut_down()
+
+QApplication.exec = watch
+main([])
 """
 
 
 def start() -> list[float]:
-    began = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-c", _APP], stdout=subprocess.PIPE) as app:
-        return [time.perf_counter() - began for _ in app.stdout or ()]
+    """Where the platform allows, the user's own settings and autosaves are left out of it."""
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", _APP]
+        environment = os.environ | {"XDG_CONFIG_HOME": folder, "XDG_STATE_HOME": folder}
+        began = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as app:
+            return [time.perf_counter() - began for _ in app.stdout or ()]
 
 
 def main() -> int:

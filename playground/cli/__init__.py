@@ -1,10 +1,11 @@
 """The `playground` command. It imports Qt only to open the window."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from playground.cli import data, export, projects, train
 from playground.cli.arguments import make_parser
@@ -57,6 +58,19 @@ def _open_window(project: str | None) -> int:
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
-    from playground.ui.app import run
+    with _uncollected():
+        from playground.ui import app
 
-    return run(project)
+        window = app.open_window(project)
+    return app.run(window)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """For making what lasts as long as the process, which is no use searching for garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -20,11 +20,11 @@ FIRST_EXAMPLE = "lenet-fashion"
 _SIZE = QSize(1600, 1000)
 
 
-def run(project: str | None) -> int:
-    """Show a project file or an example until the window is closed. Returns the exit status."""
+def open_window(project: str | None) -> MainWindow:
+    """On a project file or an example."""
     # Python's own handler would not run while Qt waits for events, and Ctrl+C would do nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    application = create_application()
+    create_application()
     window = MainWindow(Theme(), Preferences.of_user(), recovery.users_folder())
     window.faults.log_file, sys.excepthook = mishaps.keep_log(), window.faults.excepthook
     window.files.load(project or FIRST_EXAMPLE)
@@ -35,8 +35,13 @@ def run(project: str | None) -> int:
     else:
         window.showMaximized()
     window.tour.start_if_new()
+    return window
+
+
+def run(window: MainWindow) -> int:
+    """Until the window is closed. Returns the exit status."""
     window.recovery.offer()
-    return application.exec()
+    return QApplication.exec()
 
 
 def create_application() -> QApplication:

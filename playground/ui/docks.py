@@ -73,15 +73,15 @@ class _Grip(QWidget):
 class Dock(QDockWidget):
     """Its view is visible exactly when it can be seen, which is what `WhileShown` relies on."""
 
-    def __init__(self, panel: Panel, theme: Theme) -> None:
-        super().__init__(panel.title)
+    def __init__(self, panel: Panel, theme: Theme, window: QMainWindow) -> None:
+        super().__init__(panel.title, window)
         self.panel, self._theme = panel, theme
         self.setObjectName(panel.title)
         self.setTitleBarWidget(_Grip(self, theme))
         policy = panel.view.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         panel.view.setSizePolicy(policy)
-        holder = QWidget()
+        holder = QWidget(self)
         column = QVBoxLayout(holder)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(panel.view)
@@ -122,7 +122,7 @@ class Docks(QObject):
     ) -> None:
         super().__init__(window)
         self._window, self._preferences = window, preferences
-        self._docks = {panel.view: Dock(panel, theme) for panel in panels}
+        self._docks = {panel.view: Dock(panel, theme, window) for panel in panels}
         self._sized = False
         window.installEventFilter(self)
         window.setDockOptions(
@@ -173,7 +173,8 @@ class Docks(QObject):
         window, fronts = self._window, dict[Area, Dock]()
         window.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         for dock in self._docks.values():
-            dock.setFloating(False)
+            if dock.isFloating():
+                dock.setFloating(False)
             window.removeDockWidget(dock)
         for dock in self._docks.values():
             window.addDockWidget(dock.panel.area, dock)

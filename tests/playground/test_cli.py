@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import math
@@ -249,9 +250,11 @@ def test_ctrl_c_ends_without_a_traceback(monkeypatch, capsys):
 def test_without_a_command_the_window_opens_on_the_project(words, monkeypatch):
     opened = []
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
-    monkeypatch.setattr("playground.ui.app.run", lambda project: opened.append(project) or 5)
+    monkeypatch.setattr("playground.ui.app.open_window", opened.append)
+    monkeypatch.setattr("playground.ui.app.run", lambda window: 5)
     assert main(words) == 5
     assert opened == (words or [None])
+    assert gc.isenabled()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
