@@ -75,6 +75,16 @@ def choose_new_file(
     dialog.open()
 
 
+def choose_diagram(parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _file_dialog(parent, "Save Diagram", Path.cwd(), then)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilters(["SVG drawing (*.svg)", "PNG image (*.png)"])
+    dialog.setDefaultSuffix("svg")
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(chosen[:3].lower()))
+    dialog.selectFile("network")
+    dialog.open()
+
+
 def choose_folder(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:
     dialog = _file_dialog(parent, "Export to a Folder", folder, then)
     dialog.setFileMode(QFileDialog.FileMode.Directory)
@@ -97,5 +107,6 @@ def _file_dialog(
 ) -> QFileDialog:
     dialog = QFileDialog(parent, title, str(folder))
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
+    # Folders passed through while a path was typed can stay selected, ahead of the one meant.
+    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[-1])))
     return dialog

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMenu, QWidget
+from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu, QWidget
 from shiboken6 import isValid
 
 from playground.errors import UserError
@@ -18,6 +18,7 @@ from playground.model.selection import Selection
 from playground.ui.canvas import clipboard
 from playground.ui.canvas.diagram import save_diagram
 from playground.ui.canvas.view import Canvas
+from playground.ui.dialogs import choose_diagram
 from playground.ui.editor import Editor
 from playground.ui.menus import add
 
@@ -251,16 +252,6 @@ def add_diagram_export(file_menu: QMenu, editor: Editor, canvas: Canvas) -> None
         except UserError as error:
             editor.refused.emit(str(error))
 
-    def ask() -> None:
-        dialog = QFileDialog(canvas, "Save Diagram")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setNameFilters(["SVG drawing (*.svg)", "PNG image (*.png)"])
-        dialog.setDefaultSuffix("svg")
-        dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(chosen[:3].lower()))
-        dialog.selectFile("network")
-        dialog.accepted.connect(lambda: save(Path(dialog.selectedFiles()[0])))
-        dialog.open()
-
+    ask = partial(choose_diagram, canvas, save)
     tip = "Save a picture of the open graph, as SVG or PNG."
     add(file_menu, "Save &Diagram…", ask, "Ctrl+Shift+D", tip=tip)

@@ -3,8 +3,11 @@ import signal
 from contextlib import contextmanager, suppress
 
 import pytest
+from PySide6.QtCore import QItemSelectionModel
+from PySide6.QtWidgets import QFileDialog, QListView
 
 from playground.project import open_project
+from playground.ui.exporting import ExportDialog
 
 
 def edit(user):
@@ -156,3 +159,18 @@ def test_a_new_project_does_not_inherit_the_file_that_was_being_saved(user, tmp_
     user.settle()
     assert open_project("old.playground").document.graph.nodes
     assert (user.graph.nodes, user.window.files.path) == ((), None)
+
+
+def test_an_export_goes_to_the_folder_whose_whole_path_was_typed(user, tmp_path):
+    (tmp_path / "wanted").mkdir()
+    user.press("Ctrl+E")
+    user.click_button("Choose a Folder…", within=user.dialog(ExportDialog))
+    dialog = user.dialog(QFileDialog)
+    # Qt selects each folder as its path is typed, and at times leaves one of them selected.
+    view = dialog.findChild(QListView, "listView")
+    flags = QItemSelectionModel.SelectionFlag
+    for folder in (tmp_path, tmp_path / "wanted"):
+        view.selectionModel().select(view.model().index(str(folder)), flags.Select | flags.Rows)
+    dialog.accept()
+    user.settle()
+    assert [each.parent.name for each in tmp_path.rglob("model.py")] == ["wanted"]
