@@ -62,17 +62,22 @@ def train(args: Namespace) -> Report:
 
 @contextmanager
 def _noting_interrupt() -> Iterator[Event]:
-    """The first Ctrl-C lets the step finish, so that it can be saved. A second ends at once."""
+    """Ctrl-C or `kill` lets the step finish, so that it can be saved. A second ends at once."""
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
 
     def note(*_: object) -> None:
         interrupted.set()
-        signal.signal(signal.SIGINT, usual)
+        restore()
 
-    interrupted, usual = Event(), signal.signal(signal.SIGINT, note)
+    interrupted = Event()
+    usual = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield interrupted
     finally:
-        signal.signal(signal.SIGINT, usual)
+        restore()
 
 
 def _report(run: Run, seconds: float, saved: Path | None) -> Report:

@@ -320,12 +320,13 @@ def test_a_verified_export_shows_its_differences_and_a_mismatch_exits_with_1(
     assert json.loads(capsys.readouterr().out)["verification"]["layer"] == "tanh1"
 
 
-def test_ctrl_c_saves_what_was_trained_and_that_resumes_exactly(run, monkeypatch):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_saves_what_was_trained_and_that_resumes_exactly(number, run, monkeypatch):
     step = Run.step
 
     def interrupted(self):
         if self.trainer.position.step == 3:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(number)
         step(self)
 
     with monkeypatch.context() as patch:
