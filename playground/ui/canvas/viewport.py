@@ -63,6 +63,8 @@ class Viewport(QGraphicsView):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         editor.changed.connect(self._redraw)
         editor.changed.connect(self._keep_messages_in_view)
+        # Pictures of projects long closed would stay until the cache is full.
+        editor.loaded.connect(QPixmapCache.clear)
         theme.changed.connect(self._restyle)
 
     @property

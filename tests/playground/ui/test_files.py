@@ -4,6 +4,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from PySide6.QtCore import QItemSelectionModel
+from PySide6.QtGui import QPixmap, QPixmapCache
 from PySide6.QtWidgets import QFileDialog, QListView
 
 from playground.project import open_project
@@ -174,3 +175,12 @@ def test_an_export_goes_to_the_folder_whose_whole_path_was_typed(user, tmp_path)
     dialog.accept()
     user.settle()
     assert [each.parent.name for each in tmp_path.rglob("model.py")] == ["wanted"]
+
+
+def test_opening_a_project_frees_the_pictures_that_qt_kept_of_the_last(user):
+    kept = QPixmap(8, 8)
+    QPixmapCache.insert("kept", kept)
+    assert QPixmapCache.find("kept", kept)
+    user.window.files.load("spiral")
+    user.settle()
+    assert not QPixmapCache.find("kept", kept)
