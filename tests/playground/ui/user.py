@@ -217,10 +217,13 @@ class User:
     def return_to_window(self):
         # Without a window manager, nothing hands the focus back when a dialog closes.
         if not QApplication.activeModalWidget() and self.window.isVisible():
+            shown = [each for each in QApplication.topLevelWidgets() if each.isVisible()]
             self.window.activateWindow()
+            # The worker's answer may open a report meanwhile, which rightly takes the focus.
             self.wait_until(
                 lambda: (
                     QApplication.activeModalWidget()
+                    or QApplication.activeWindow() not in (None, *shown)
                     or QApplication.focusWindow() is self.window.windowHandle()
                     or not self.window.isVisible()
                 )
