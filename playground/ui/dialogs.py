@@ -67,21 +67,14 @@ def choose_destination(parent: QWidget, suggestion: Path, then: Callable[[Path],
 def choose_new_file(
     parent: QWidget, title: str, suggestion: Path, kind: str, then: Callable[[Path], None]
 ) -> None:
-    dialog = _file_dialog(parent, title, suggestion.parent, then)
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setNameFilter(f"{kind} (*{suggestion.suffix})")
-    dialog.setDefaultSuffix(suggestion.suffix)
-    dialog.selectFile(suggestion.name)
-    dialog.open()
+    _save_dialog(parent, title, suggestion, [f"{kind} (*{suggestion.suffix})"], then).open()
 
 
 def choose_diagram(parent: QWidget, then: Callable[[Path], None]) -> None:
-    dialog = _file_dialog(parent, "Save Diagram", Path.cwd(), then)
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setNameFilters(["SVG drawing (*.svg)", "PNG image (*.png)"])
+    kinds = ["SVG drawing (*.svg)", "PNG image (*.png)"]
+    dialog = _save_dialog(parent, "Save Diagram", Path.cwd() / "network", kinds, then)
     dialog.setDefaultSuffix("svg")
     dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(chosen[:3].lower()))
-    dialog.selectFile("network")
     dialog.open()
 
 
@@ -100,6 +93,17 @@ def _message_box(parent: QWidget, headline: str, detail: str, button: Button) ->
     box.setText(f"{headline}\n\n{detail}")
     box.setStandardButtons(button)
     return box
+
+
+def _save_dialog(
+    parent: QWidget, title: str, suggestion: Path, kinds: list[str], then: Callable[[Path], None]
+) -> QFileDialog:
+    dialog = _file_dialog(parent, title, suggestion.parent, then)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilters(kinds)
+    dialog.setDefaultSuffix(suggestion.suffix)
+    dialog.selectFile(suggestion.name)
+    return dialog
 
 
 def _file_dialog(
