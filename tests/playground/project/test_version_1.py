@@ -1,0 +1,87 @@
+"""Projects that release 0.1.0 wrote, against what that release made of them.
+
+Beside each project in `version-1/` lie its predictions for the samples below, and its weights at
+some steps of each run, keyed "run/step/name". The last of those steps is four past the run's end.
+"""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from PIL import Image
+
+from playground.cli import main
+from playground.debugging.session import Session
+from playground.debugging.work import completed
+from playground.project import open_project
+
+FOLDER = Path(__file__).with_name("version-1")
+NEW_SAMPLES = {
+    "table": "new.csv",
+    "text": "prompts.txt",
+    "arrays": "new.npz",
+    "images": "pets/light/3.png",
+}
+
+
+@pytest.fixture(autouse=True)
+def samples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NETWORK_PLAYGROUND_CACHE", str(tmp_path / "cache"))
+    Path("new.csv").write_text("age,plan,spend\n30,plus,20\n70,client-basic,65.5\n")
+    Path("prompts.txt").write_text("the c\n")
+    np.savez("new.npz", x=np.arange(6.0).reshape(2, 3) - 3)
+    for label, name in enumerate(("dark", "light")):
+        Path("pets", name).mkdir(parents=True)
+        for n in range(8):
+            pixels = np.arange(16).reshape(4, 4) * n + 100 * label
+            Image.fromarray(pixels.astype(np.uint8)).save(f"pets/{name}/{n}.png")
+
+
+@pytest.fixture(params=["as released", "saved again"])
+def project(request, name):
+    shutil.copy(FOLDER / f"{name}.playground", "p.playground")
+    if name == "images":  # They are not where they were, but reading them fills the cache.
+        assert main(["data", "pets"]) == 0
+    if request.param == "saved again":
+        assert main(["train", "p.playground", "--steps=0", "--save=p.playground"]) == 0
+    return "p.playground"
+
+
+@pytest.mark.parametrize("name", NEW_SAMPLES)
+def test_it_rewinds_to_the_same_weights_and_trains_on(project, name):
+    session, found = Session(open_project(project).runs), {}
+
+    def note():
+        weights, place = session.trainer.weights(), f"{session.run.number}/{session.moment.step}"
+        found.update({f"{place}/{key}": array for key, array in weights.items()})
+
+    for run in list(session.runs):
+        session.switch(run.number)
+        for step in (0, 3, 7, run.end.step - 1):
+            completed(session.seek(step))
+            note()
+        completed(session.seek(run.end.step))
+        for _ in range(4):
+            session.step()
+        note()
+    expected = safetensors.numpy.load_file(FOLDER / f"{name}.safetensors")
+    assert found.keys() == expected.keys()
+    # Another processor rounds differently, and Adam makes whole steps of a gradient that is only
+    # rounding: that of a bias before BatchNorm, which the running mean then follows.
+    noise = ("fc1.bias", "running_mean") if name == "table" else ()
+    for key in [key for key in expected if not key.endswith(noise)]:
+        np.testing.assert_allclose(found[key], expected[key], 1e-4, 1e-5, err_msg=key)
+
+
+@pytest.mark.parametrize("name", NEW_SAMPLES)
+def test_it_predicts_the_same(project, name):
+    def cells(path):
+        rows = csv.reader(path.read_text("utf-8").splitlines())
+        return [float(x) if x.startswith("0.") else x for row in rows for x in row]
+
+    assert main(["predict", project, NEW_SAMPLES[name], "-o", "out.csv"]) == 0
+    assert cells(Path("out.csv")) == pytest.approx(cells(FOLDER / f"{name}.csv"), abs=1e-5)
