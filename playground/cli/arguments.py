@@ -52,6 +52,14 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
     train.add_argument("--weights", type=Path, metavar="FILE", help="start from a safetensors file")
     train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
+    train.add_argument(
+        "--force", action="store_true", help="let --save replace a file other than PROJECT"
+    )
+    train.add_argument(
+        "--remove-unused-data",
+        action="store_true",
+        help="leave out what a project of release 0.1.0 holds and no run uses",
+    )
 
     _add_choices(train)
 
@@ -63,6 +71,9 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument("path", type=Path, metavar="PATH", help="a table, an image or a folder")
     predict.add_argument(
         "-o", "--output", type=Path, metavar="FILE", required=True, help="a CSV file"
+    )
+    predict.add_argument(
+        "--force", action="store_true", help="replace a file other than earlier predictions"
     )
     _add_reading(predict)
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from playground.cli.outputs import check_output, same_file
 from playground.cli.report import Report, finite, progress_bar, say, table
 from playground.data import BUILT_IN, ArrayFile, Images, Source, Table, opening, standard
 from playground.data.source import Progress
@@ -11,10 +12,9 @@ from playground.data.tables.fields import TARGET, UNUSED
 from playground.data.tables.reading import Options
 from playground.data.tables.source import match_name
 from playground.errors import UserError
-from playground.export.predictions import predict_file
+from playground.export.predictions import holds_predictions, predict_file
 from playground.model.layers import format_shape
-from playground.project import open_project
-from playground.training.prediction import UNTRAINED
+from playground.project import Project, contents, open_project
 from playground.training.trainer import Trainer
 
 
@@ -25,6 +25,20 @@ def _options(args: Namespace) -> Options:
     )
 
 
+def path_of(name: str) -> Path | None:
+    """None for data that comes with the app, or that it downloads."""
+    return None if name in BUILT_IN or name in standard.SETS else Path(name)
+
+
+def offer_to_remove(project: Project) -> list[str]:
+    if not (unused := contents.unused(project.runs)):
+        return []
+    return [
+        f"This project holds data that no run uses: {unused}. Before you share it, remove that "
+        "with: playground train PROJECT --steps 0 --remove-unused-data --save PROJECT"
+    ]
+
+
 def _preview(name: str, args: Namespace, progress: Progress, *, hold: bool) -> opening.Preview:
     """A name of data that comes with the app always means that; a file is reached as "./name"."""
     if name in BUILT_IN:
@@ -32,7 +46,7 @@ def _preview(name: str, args: Namespace, progress: Progress, *, hold: bool) -> o
             raise UserError(f"{name} comes with the app. Choose its columns in the window.")
         source = BUILT_IN[name].fitted(progress)
         return opening.review(source) if isinstance(source, Table) else opening.Preview(source)
-    path = standard.download(name, progress) if name in standard.SETS else Path(name)
+    path = path_of(name) or standard.download(name, progress)
     request = opening.Request(path, _options(args), tuple(args.target), args.form)
     found = opening.preview(request, progress, hold=hold)
     return replace(found, source=_as_asked(found.source, args))
@@ -103,12 +117,16 @@ def _of_table(found: opening.Preview, source: Table) -> Report:
 
 def predict(args: Namespace) -> Report:
     project = open_project(args.project)
+    source = project.document.data
+    learned_from = Path(source.path) if isinstance(source, Table) else None
+    earlier = args.output.is_file() and holds_predictions(args.output)
+    replaceable = args.force or (earlier and not same_file(args.output, learned_from))
+    check_output(args.output, [project.path, args.path], replaceable=replaceable)
     trainer = Trainer(project.document, project.state)
     with progress_bar() as progress:
         done = predict_file(trainer, args.path, args.output, _options(args), progress)
-    untrained = [UNTRAINED] * (not trainer.position.step)
-    say(*untrained, *done.notes)
-    content = {"rows": done.rows, "output": str(done.path), "notes": [*untrained, *done.notes]}
+    say(*done.notes)
+    content = {"rows": done.rows, "output": str(done.path), "notes": done.notes}
     return Report(
         [f"Wrote {done.rows:,} prediction{'s' * (done.rows != 1)} to {done.path}."], content
     )

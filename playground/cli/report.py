@@ -1,5 +1,6 @@
 """What commands print."""
 
+import errno
 import json
 import os
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import isfinite
+from typing import TextIO
 
 from tqdm import tqdm
 
@@ -28,16 +30,23 @@ class Report:
             else "\n".join(map(printable, self.lines))
         )
         encoding = sys.stdout.encoding or "utf-8"
-        try:
-            print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-        except BrokenPipeError:
-            # The reader has seen enough. Python would flush again on its way out, and complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _print(text.encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
 
 
-def say(*messages: str) -> None:
+def say(*messages: str, prefix: str = "playground: ") -> None:
     for message in messages:
-        print(f"playground: {printable(message)}", file=sys.stderr)
+        _print(prefix + printable(message), sys.stderr)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise
+        # The reader has seen enough, or the terminal has closed. Python would flush again on its
+        # way out, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def finite(value: float | None) -> float | None:

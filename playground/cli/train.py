@@ -7,26 +7,45 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 
+import numpy as np
 from tqdm import tqdm
 
+from engine.utils.files import stamp_of
 from playground.cli import data
-from playground.cli.report import Report, finite
+from playground.cli.outputs import check_output, same_file
+from playground.cli.report import Report, finite, progress_bar, say
+from playground.cli.saving import Saver
 from playground.errors import INTERRUPTED, UserError
 from playground.export.weights import read_weights
 from playground.model.document import Document
 from playground.model.planner import make_plan
 from playground.model.starter import starter
-from playground.project import Project, check_savable, open_project, save_project
+from playground.project import Project, check_savable, contents, examples, open_project
 from playground.training.log import Stored
 from playground.training.run import Run
+from playground.training.trainer import Diverged
+from playground.training.views import Scores
+from playground.training.work import completed
+
+
+def _check_destination(args: Namespace) -> None:
+    check_savable(args.save)
+    project = None if args.project in (None, *examples.names()) else Path(args.project)
+    inputs = [args.weights, None if args.data is None else data.path_of(args.data)]
+    check_output(args.save, inputs, replaceable=args.force or same_file(args.save, project))
 
 
 def _to_train(args: Namespace) -> tuple[Project, Document]:
     """The project, and the document to go on with."""
     project = None if args.project is None else open_project(args.project)
+    if project and args.remove_unused_data:
+        project = replace(project, runs=contents.without_keep_all(project.runs))
+    elif project:
+        say(*data.offer_to_remove(project))
     if args.data is not None:
         source = data.load(args, project.document.data if project else None)
         project = project or Project([Stored(starter(source))])
@@ -40,7 +59,10 @@ def _to_train(args: Namespace) -> tuple[Project, Document]:
 
 def train(args: Namespace) -> Report:
     if args.save:
-        check_savable(args.save)
+        stamp = stamp_of(args.save)
+        _check_destination(args)
+    elif args.remove_unused_data:
+        raise UserError("--remove-unused-data goes with --save.")
     project, document = _to_train(args)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
@@ -48,54 +70,88 @@ def train(args: Namespace) -> Report:
     run.edit(make_plan(document))
     if args.weights:
         run.act(read_weights(args.weights))
-    trainer = run.trainer
+    trainer, first_step = run.trainer, run.end.step
     trainer.plan.finished()
     epochs = document.training.epochs if args.epochs is None else args.epochs
     steps = trainer.steps_for(epochs) if args.steps is None else args.steps
+    saver = Saver(args.save, stamp, project, run) if args.save else None
     with _noting_interrupt() as interrupted:
-        seconds = _run_steps(run, steps, interrupted)
-        if args.save:
-            save_project(args.save, run.stored(), *project.runs[1:])
-    report = _report(run, seconds, args.save)
-    return replace(report, status=INTERRUPTED) if interrupted.is_set() else report
+        try:
+            seconds = _run_steps(run, steps, interrupted, saver)
+        except Exception as error:
+            # After a divergence, the run has gone back to the last weights with a finite loss.
+            diverged = isinstance(error, Diverged)
+            if saver and (run.end.step > first_step or (diverged and _is_finite(run))):
+                saver.save_finally()
+                saved = f"{saver.outcome}, at step {run.end.step:,}."
+                if diverged:
+                    raise UserError(f"{error} {saved}") from None
+                say(saved)
+            raise
+        if saver:
+            saver.save_finally()
+            if args.json and saver.path != saver.asked:
+                say(saver.outcome)
+    if interrupted.is_set():
+        return replace(_report(run, trainer.estimate(), seconds, saver), status=INTERRUPTED)
+    try:
+        with progress_bar() as progress:
+            scores = completed(trainer.evaluating(), partial(progress, "Scoring"))
+    except KeyboardInterrupt:
+        return replace(_report(run, trainer.estimate(), seconds, saver), status=INTERRUPTED)
+    return _report(run, scores, seconds, saver)
+
+
+def _is_finite(run: Run) -> bool:
+    return all(np.isfinite(each).all() for each in run.trainer.weights().values())
 
 
 @contextmanager
 def _noting_interrupt() -> Iterator[Event]:
-    """Ctrl-C or `kill` lets the step finish, so that it can be saved. A second ends at once."""
+    """Ctrl-C, `kill` or a closed terminal lets the step finish, so that it can be saved.
 
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
+    A second of the first two ends at once. A terminal that closes may well hang up twice.
+    """
+
+    def restore(*numbers: signal.Signals) -> None:
+        for number in numbers:
+            signal.signal(number, usual[number])
 
     def note(*_: object) -> None:
         interrupted.set()
-        restore()
+        restore(*urgent)
 
-    interrupted = Event()
-    usual = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    interrupted, urgent = Event(), (signal.SIGINT, signal.SIGTERM)
+    usual = {number: signal.signal(number, note) for number in urgent}
+    # Under nohup it is ignored, and the run is meant to go on.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        usual[signal.SIGHUP] = signal.signal(signal.SIGHUP, lambda *_: interrupted.set())
     try:
         yield interrupted
     finally:
-        restore()
+        restore(*usual)
 
 
-def _report(run: Run, seconds: float, saved: Path | None) -> Report:
+def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Report:
     trainer = run.trainer
-    scores = trainer.evaluate()
-    step, train_loss = trainer.position.step, trainer.train_loss()
+    step, train_loss = trainer.position.step, run.train_loss()
     losses = {"train_loss": train_loss, "test_loss": scores.loss}
     shown = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
     lines = [f"Step {step:,}: {', '.join([*shown, *scores.phrases()])} ({seconds:.1f} s)"]
     lines += map(str, run.findings)
-    if saved:
-        lines.append(f"Saved {saved}")
+    if saver:
+        lines.append(saver.outcome)
     figures = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
     errors = [
         {"name": each.name, "rmse": finite(each.value), "baseline_rmse": finite(each.baseline)}
         for each in scores.errors
     ]
-    content = {"step": step, **{key: finite(x) for key, x in figures.items()}}
+    content = {
+        "step": step,
+        **{key: finite(x) for key, x in figures.items()},
+        "test_samples": scores.sampled or trainer.plan.data.test_size,
+        "saved": saver and str(saver.path),
+    }
     findings = [
         {"kind": each.ailment.name.lower(), "layer": trainer.plan.name(each.path)}
         | {"step": each.step, "evidence": each.evidence, "advice": each.advice}
@@ -104,7 +160,7 @@ def _report(run: Run, seconds: float, saved: Path | None) -> Report:
     return Report(lines, content | {"errors": errors, "findings": findings, "seconds": seconds})
 
 
-def _run_steps(run: Run, steps: int, interrupted: Event) -> float:
+def _run_steps(run: Run, steps: int, interrupted: Event, saver: Saver | None) -> float:
     """Train behind a progress bar, which appears once the wait is noticeable. Returns seconds."""
     start, trainer, told = time.perf_counter(), run.trainer, set()
     with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
@@ -115,9 +171,17 @@ def _run_steps(run: Run, steps: int, interrupted: Event) -> float:
             for each in run.findings:
                 if (each.ailment, each.path) not in told:
                     told.add((each.ailment, each.path))
-                    bar.write(f"Step {each.step:,}: {each.title}. {each.evidence}", sys.stderr)
+                    with bar.external_write_mode(sys.stderr):
+                        say(f"Step {each.step:,}: {each.title}. {each.evidence}", prefix="")
             if trainer.loss is not None:
                 bar.set_postfix_str(f"loss {trainer.loss:#.4g}", refresh=False)
             bar.update()
+            if saver and saver.is_due:
+                run.finish()  # Weights that have diverged must not replace finite ones.
+                try:
+                    saver.save()
+                except UserError as error:
+                    with bar.external_write_mode(sys.stderr):
+                        say(f"{error} Training goes on.")
     run.finish()
     return time.perf_counter() - start

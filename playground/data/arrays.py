@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from playground.data import files, fitting, holdings
 from playground.data.source import (
     MAX_CLASSES,
+    CarriedSource,
     Dataset,
     Description,
     Inputs,
     Progress,
     Quantity,
-    Source,
     quietly,
     seed_setting,
     share_setting,
@@ -91,7 +91,7 @@ def read_inputs(path: Path, data: Description) -> Inputs:
 
 
 @dataclass(frozen=True)
-class ArrayFile(Source):
+class ArrayFile(CarriedSource):
     """Images are standardised as a whole, and anything else feature by feature."""
 
     kind = "arrays"
@@ -101,7 +101,6 @@ class ArrayFile(Source):
     test_share: float = share_setting()
     seed: int = seed_setting()
     title: str = "Arrays"
-    holding: str = ""
     shape: tuple[int, ...] = (1,)
     classes: tuple[str, ...] = ()
     features: tuple[Quantity, ...] = (Quantity(""),)
@@ -151,9 +150,6 @@ class ArrayFile(Source):
         holding = holdings.put({"x": x, "y": y.astype(np.float64), "about": holdings.pack(about)})
         task = CLASSIFICATION if names is not None or (whole and few) else REGRESSION
         return cls(task, title=path.name, holding=holding)
-
-    def carried(self) -> str:
-        return self.holding
 
     def describe(self) -> Description:
         scale = self.features[0] if self._are_images else Quantity("")

@@ -1,7 +1,8 @@
-"""Users' data, once it is read: arrays in the user's cache, named by the hash of their content.
+"""Users' data, once it is read: arrays, named by the hash of their content.
 
-A document names a holding, and so stays small and immutable. Every process can find the arrays,
-and a project file carries a copy of those that it cannot do without.
+A document names a holding, and so stays small and immutable. A command keeps its holdings in
+memory. A window keeps them in a folder beside its autosave, where its child processes find them.
+The user's cache, which may go at any moment, gets only what can be read again.
 """
 
 import hashlib
@@ -25,11 +26,13 @@ from playground.errors import UserError
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_KEPT_SECONDS = 30 * 24 * 3600
+_FOLDER_VARIABLE = "NETWORK_PLAYGROUND_HOLDINGS"
+_CACHED_SECONDS = 30 * 24 * 3600
+_in_memory: dict[str, bytes] = {}
 
 
 class Missing(UserError):
-    """The cache has been cleared, or this is another machine."""
+    """This process has no such holding."""
 
 
 def cache_folder() -> Path:
@@ -37,44 +40,98 @@ def cache_folder() -> Path:
     return Path(chosen or platformdirs.user_cache_dir("network-playground", appauthor=False))
 
 
-def path_of(name: str) -> Path:
+def keep_in(folder: Path | None) -> None:
+    """Keep holdings in this folder, as will the processes that this one starts; or in memory."""
+    if folder is None:
+        os.environ.pop(_FOLDER_VARIABLE, None)
+        return
+    os.environ[_FOLDER_VARIABLE] = str(folder)
+    for name in list(_in_memory):
+        with suppress(UserError):  # Whoever needs it will meet the same error, and report it.
+            put_bytes(_in_memory[name])
+            del _in_memory[name]
+
+
+def _own_folder() -> Path | None:
+    return Path(chosen) if (chosen := os.environ.get(_FOLDER_VARIABLE)) else None
+
+
+def _file_name(name: str) -> str:
     if not re.fullmatch("[0-9a-f]{64}", name):
         raise UserError("The project's data is damaged: it has no valid name.")
-    return cache_folder() / "holdings" / f"{name}.safetensors"
+    return f"{name}.safetensors"
+
+
+def _cached(name: str) -> Path:
+    return cache_folder() / "holdings" / _file_name(name)
+
+
+def path_of(name: str) -> Path:
+    """Where a holding lies, unless it is in memory or missing."""
+    folder = _own_folder()
+    return own if folder and (own := folder / _file_name(name)).is_file() else _cached(name)
+
+
+def exists(name: str) -> bool:
+    return name in _in_memory or os.path.isfile(path_of(name))  # noqa: PTH113 - It never raises.
 
 
 def name_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def put(arrays: Arrays) -> str:
+def encode(arrays: Arrays) -> bytes:
     # safetensors writes memory as it lies, and so would scramble a transposed array.
-    return put_bytes(
-        safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
-    )
+    return safetensors.numpy.save({key: np.asarray(x, order="C") for key, x in arrays.items()})
+
+
+def put(arrays: Arrays) -> str:
+    return put_bytes(encode(arrays))
 
 
 def put_bytes(content: bytes) -> str:
-    path = path_of(name := name_of(content))
+    name = name_of(content)
+    if (folder := _own_folder()) is None:
+        _in_memory[name] = content
+        return name
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        files.write_files({path: lambda file: file.write(content)})
+        _write(folder / _file_name(name), content)
     except OSError as error:
-        raise UserError(f"Cannot keep the data in {path.parent}. {error.strerror}.") from None
-    _forget_unused(path.parent)
+        raise UserError(f"Cannot keep the data in {folder}. {error.strerror}.") from None
     return name
 
 
-def get_bytes(name: str) -> bytes:
-    try:
-        content = path_of(name).read_bytes()
-    except OSError as error:
-        raise Missing(
-            f"The data is no longer in {cache_folder()} ({error.strerror}). "
-            "Open the project or the data again."
-        ) from None
+def put_in_cache(arrays: Arrays) -> str:
+    """For arrays that can be made again. If the cache does not take them, they will have to be."""
+    path = _cached(name := name_of(content := encode(arrays)))
     with suppress(OSError):
-        path_of(name).touch()
+        _write(path, content)
+        for old in path.parent.glob("*.safetensors"):
+            if old.stat().st_mtime < time.time() - _CACHED_SECONDS:
+                old.unlink()
+    return name
+
+
+def take_from_cache(name: str) -> None:
+    """An autosave of format 1 has its data there."""
+    with suppress(OSError):
+        put_bytes(_cached(name).read_bytes())
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files.write_files({path: lambda file: file.write(content)})
+
+
+def get_bytes(name: str) -> bytes:
+    if name in _in_memory:
+        return _in_memory[name]
+    try:
+        content = (path := path_of(name)).read_bytes()
+    except OSError:
+        raise Missing("The project's data is missing. Open its file again.") from None
+    with suppress(OSError):
+        os.utime(path)
     return content
 
 
@@ -87,13 +144,6 @@ def get(name: str) -> Arrays:
 
 def damaged() -> UserError:
     return UserError("The project's data is damaged, or is not what it describes. Load it again.")
-
-
-def _forget_unused(folder: Path) -> None:
-    for path in folder.glob("*.safetensors"):
-        with suppress(OSError):
-            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                path.unlink()
 
 
 def pack(value: object) -> NDArray[Any]:

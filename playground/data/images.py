@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median_low
 from typing import Any, Self
@@ -67,7 +67,7 @@ class Images(Source):
     test_size: int = 1
     mean: float = 0.0
     std: float = 1.0
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,23 +85,33 @@ class Images(Source):
     def remarks(self) -> tuple[str, ...]:
         return self.notes
 
+    def identity(self) -> object:
+        return replace(self, path="")
+
+    def shareable(self) -> Self:
+        return replace(self, notes=tuple(x for x in self.notes if not x.startswith("Skipped ")))
+
     def fitted(self, progress: Progress = quietly) -> Self:
+        read, data = self._read(progress)
+        mean, std = fitting.pixel_scale(data.x_train)
+        return replace(
+            read, holding=holdings.put_in_cache(vars(data)), shape=data.x_train.shape[1:],
+            mean=mean, std=std, train_size=len(data.x_train), test_size=len(data.x_test),
+        )  # fmt: skip
+
+    def _read(self, progress: Progress) -> tuple[Self, Dataset]:
         path = Path(self.path)
         if not path.exists():
             raise Moved(
-                f"The images are no longer in {path}. Point to their folder again with "
+                f"{self.title} is not in the cache. Get it again with Data > Download "
+                f"(--data {path.name} on the command line)."
+                if standard.is_download(path)
+                else f"The images are no longer in {path}. Point to their folder again with "
                 "Data > Locate Images (--data on the command line)."
             )
         with files.reading(path):
             place = standard.locate(path)
-            read, data = (
-                self._from_set(place, progress) if place else self._from_folders(path, progress)
-            )
-        mean, std = fitting.pixel_scale(data.x_train)
-        return replace(
-            read, holding=holdings.put(vars(data)), shape=data.x_train.shape[1:], mean=mean,
-            std=std, train_size=len(data.x_train), test_size=len(data.x_test),
-        )  # fmt: skip
+            return self._from_set(place, progress) if place else self._from_folders(path, progress)
 
     def relocated(self, path: Path, progress: Progress = quietly) -> Self:
         """The same images in another place, read at the size that the network was built for."""
@@ -112,17 +122,13 @@ class Images(Source):
         return moved
 
     def load(self) -> Dataset:
-        with suppress(holdings.Missing):
-            return self._held()
-        return self.fitted()._held(like=self)
-
-    def _held(self, like: "Images | None" = None) -> Dataset:
-        if like and (like.classes, like.shape) != (self.classes, self.shape):
-            raise Moved(f"The images in {self.path} have changed. Load that folder again.")
-        try:
+        with suppress(UserError, TypeError):  # What the cache has lost or spoilt is read again.
             return Dataset(**holdings.get(self.holding))
-        except TypeError:
-            raise holdings.damaged() from None
+        read, data = self._read(quietly)
+        if (read.classes, data.x_train.shape[1:]) != (self.classes, self.shape):
+            raise Moved(f"The images in {self.path} have changed. Load that folder again.")
+        holdings.put_in_cache(vars(data))
+        return data
 
     def _shape(self, side: int, coloured: bool) -> tuple[int, int, int]:
         channels = 3 if self.channels == "colour" or (self.channels == "auto" and coloured) else 1

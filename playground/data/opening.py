@@ -1,14 +1,17 @@
 """From whatever a user drops or names to a source of data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from playground.data import files, image_files, standard
+import numpy as np
+
+from playground.data import files, holdings, image_files, standard
 from playground.data.arrays import ArrayFile
 from playground.data.images import Images
 from playground.data.source import Progress, Source, quietly
-from playground.data.tables import reading
+from playground.data.tables import reading, storage
 from playground.data.tables.columns import Column
 from playground.data.tables.profile import Profile, profile
 from playground.data.tables.reading import Options, Sheet
@@ -20,6 +23,7 @@ TABLE, TEXT = FORMS = ("table", "text")
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".data", ".dat", *reading.WORKBOOKS)
 _SHOWN_ROWS = 12
+_LEFT_OUT = "The project does not hold it."
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ def _of_table(request: Request, sheet: Sheet, hold: bool) -> Preview:
     names = [each.name for each in profiles]
     targets = [part for given in request.targets for part in _listed(given, names)]
     table = Table.of(image_files.shown(request.path, request.path.parent), sheet, profiles, targets)
+    table = replace(table, path=str(request.path.resolve()))
     table = table.holding_of(sheet.columns) if hold else table
     return Preview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
 
@@ -91,12 +96,42 @@ def _listed(given: str, names: Sequence[str]) -> list[str]:
     return [given] if given in names else [part.strip() for part in given.split(",")]
 
 
-def review(table: Table) -> Preview:
-    """A table that is held already, as its fields now take it."""
+def review(table: Table, progress: Progress = quietly) -> Preview:
+    """A table that is held already, as its fields now take it, with every column to be had."""
     columns = table.columns()
-    pairs = zip(columns, table.fields, strict=True)
-    profiles = tuple(profile(column.without(field.missing), field.kind) for column, field in pairs)
+    if table.holding != table.digest:
+        table = _completed(table, columns, progress)
+        columns = table.columns()
+    if table.holding != table.digest:  # The rows that were left out have no missing cells to count.
+        held = np.any([each.filled for each in columns], axis=0)
+        columns = [each.rows(held) for each in columns]
+    profiles = tuple(
+        profile(column.without(field.missing), field.kind)
+        if column.stored
+        else Profile(field.name, field.kind, 0, 0, unfit=_LEFT_OUT, date_format=field.date_format)
+        for column, field in zip(columns, table.fields, strict=True)
+    )
     return Preview(table, profiles, len(columns[0]), _head(columns))
+
+
+def _completed(table: Table, held: Sequence[Column], progress: Progress) -> Table:
+    """With all that its project left out, if its file still has the same samples."""
+    if holdings.exists(table.digest):
+        return replace(table, holding=table.digest)
+    path, why = Path(table.path), "cannot be found"
+    if path.is_file():
+        why = "has changed"
+        with suppress(UserError):
+            fresh = reading.read(path, table.options, progress).columns
+            if [each.name for each in fresh] == [each.name for each in held]:
+                old, new = (storage.trimmed(each, [table.fields]) for each in (held, fresh))
+                if storage.encode(old) == storage.encode(new):
+                    return table.holding_of(fresh)
+    note = (
+        f"The project holds only the columns and rows in use, and {table.title} {why}. To use "
+        "the others, open it with Data > Open Data."
+    )
+    return table if note in table.notes else replace(table, notes=(note, *table.notes))
 
 
 def _head(columns: Sequence[Column]) -> tuple[tuple[str, ...], ...]:

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.data import holdings
 from playground.errors import UserError
 from playground.schema import Record, setting
 
@@ -129,6 +130,14 @@ class Source(Record, ABC):
         """The holding that a project file must carry for it. See `holdings.py`."""
         return None
 
+    def identity(self) -> object:
+        """Equal for sources that give the same samples, wherever they were read from."""
+        return self
+
+    def shareable(self) -> Self:
+        """Without anything that it knows of the user's files beyond what training uses."""
+        return self
+
     def remarks(self) -> tuple[str, ...]:
         """What was skipped or assumed in reading it."""
         return ()
@@ -155,3 +164,35 @@ class Source(Record, ABC):
 
     def input_names(self) -> tuple[str, ...]:
         return ()
+
+
+@dataclass(frozen=True)
+class CarriedSource(Source, ABC):
+    """A user's data, of which a project file carries a copy."""
+
+    holding: str = field(default="", kw_only=True)
+    keep_all: bool = field(default=False, kw_only=True)
+    """Whether files go on carrying all of it, used or not, as format 1 did."""
+
+    def carried(self) -> str | None:
+        return self.holding
+
+    def identity(self) -> object:
+        return replace(self, keep_all=False)
+
+    def parts_used(self) -> set[tuple[str, str]]:
+        """What training reads: for each part, a hash of the data as it was read, and a name."""
+        return {(self.holding, "")}
+
+    def content_for(self, users: Sequence[Self]) -> bytes:
+        """The holding, cut down to what these sources, which share it, need between them."""
+        return holdings.get_bytes(self.holding)
+
+    def unused_by(self, users: Sequence[Self]) -> list[str]:
+        """What `content_for` would leave out, in words."""
+        return []
+
+
+def parts_used(source: Source) -> set[tuple[str, str]]:
+    """Those that a project file must carry."""
+    return source.parts_used() if isinstance(source, CarriedSource) and source.carried() else set()

@@ -32,14 +32,20 @@ SETS = {
     ),
     "cifar-10": StandardSet("CIFAR-10", "CIFAR-10 by Krizhevsky.", 170, datasets.CIFAR10),
 }
+_DOWNLOADS = "downloads"
 _CIFAR_ARCHIVE = datasets.CIFAR10.resources[0][0]
 _CIFAR_PARTS = [f"data_batch_{number}.bin" for number in range(1, 6)], ["test_batch.bin"]
 _NESTINGS = ("", "raw", "MNIST/raw", "FashionMNIST/raw", formats.CIFAR_FOLDER)
 
 
+def is_download(folder: Path) -> bool:
+    """Whether `download` made it, on this machine or another."""
+    return folder.parent.name == _DOWNLOADS and folder.name in SETS
+
+
 def download(name: str, progress: Progress) -> Path:
     """Fetch what is not in the user's cache yet, and return its folder."""
-    chosen, folder = SETS[name], holdings.cache_folder() / "downloads" / name
+    chosen, folder = SETS[name], holdings.cache_folder() / _DOWNLOADS / name
 
     def report(done: int, total: int | None) -> None:
         progress(f"Downloading {chosen.title}", done / (total or chosen.megabytes * 10**6))

@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.data import files, holdings
-from playground.data.source import MAX_CLASSES, Dataset, Description, Source, share_setting
+from playground.data.source import (
+    MAX_CLASSES,
+    CarriedSource,
+    Dataset,
+    Description,
+    Source,
+    share_setting,
+)
 from playground.errors import UserError
 from playground.schema import setting
 
@@ -73,11 +80,10 @@ def _alphabet(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Text(Characters):
+class Text(Characters, CarriedSource):
     kind = "text"
 
     title: str = "Text"
-    holding: str = ""
     alphabet: str = "ab"
     length: int = _SHORTEST
 
@@ -107,9 +113,6 @@ class Text(Characters):
     def _text(self) -> str:
         stored = holdings.get(self.holding).get("text")
         return "" if stored is None else stored.tobytes().decode(errors="replace")
-
-    def carried(self) -> str:
-        return self.holding
 
 
 class Counting(Characters):

@@ -69,6 +69,10 @@ class Tripwires:
         self._points: tuple[Breakpoint, ...] = ()
         self._beyond: set[Threshold] = set()
 
+    @property
+    def points(self) -> tuple[Breakpoint, ...]:
+        return self._points
+
     def set(self, points: Iterable[Breakpoint]) -> None:
         self._points = tuple(points)
         self._beyond.intersection_update(self._points)

@@ -6,7 +6,6 @@ from math import inf, isfinite
 import numpy as np
 
 from playground.debugging.remedies import remedies
-from playground.debugging.work import Work
 from playground.model.document import Document
 from playground.model.schedules import Constant
 from playground.training import history
@@ -15,6 +14,7 @@ from playground.training.log import Stored
 from playground.training.run import Run
 from playground.training.trainer import Diverged, Trainer
 from playground.training.views import Curve, Scores
+from playground.training.work import Work
 
 CONTROL = "No change"
 _LEAST_STEPS, _MOST_STEPS = 400, 2000
@@ -61,7 +61,7 @@ class Trials:
                         continue
                     yield step / self.steps
         for run in self.runs:
-            run.trainer.evaluate()
+            run.trainer.estimate()
         self.finished = True
 
     def outcomes(self, points: int) -> tuple[Outcome, ...]:

@@ -4,17 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.record import Record, Stop, Walk, stops
-from playground.debugging.work import Work, completed
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.planner import make_plan
 from playground.training import checkpoints
 from playground.training.devices import CPU
-from playground.training.log import MOST_RUNS, Loaded, Moment, Stored, Typed
+from playground.training.log import MOST_RUNS, START, Loaded, Moment, Stored, Typed
 from playground.training.network import Recorder
 from playground.training.run import Run, apply
 from playground.training.trainer import Trainer
 from playground.training.views import Phase
+from playground.training.work import Work, completed
+
+MOST_BRIEF_RUNS, BRIEF_SECONDS = 5, 30.0
+"""Of the runs that Reset has ended after less training than this, only so many are kept."""
 
 
 class Session:
@@ -115,7 +118,21 @@ class Session:
         return run
 
     def switch(self, number: int) -> None:
-        self._turn_to(self.find(number))
+        """Going straight back to a run that Reset has hidden leaves no empty run behind."""
+        left, run = self.run, self.find(number)
+        same = left.trainer.plan.document == run.trainer.plan.document
+        undoes = run.hidden and left.end == START and not left.has_given_weights and same
+        self._turn_to(run)
+        if undoes:
+            self.remove(left.number)
+
+    def rename(self, number: int, name: str) -> None:
+        run = self.find(number)
+        run.name, run.ended = name, False
+
+    def set_hidden(self, number: int, hidden: bool) -> None:
+        run = self.find(number)
+        run.hidden, run.ended = hidden, False
 
     def remove(self, number: int) -> None:
         if len(self.runs) == 1:
@@ -125,17 +142,28 @@ class Session:
             self._turn_to(self.runs[-1])
 
     def reset(self) -> None:
-        """Start the current run again, with the document that is shown."""
-        old = self.run
-        fresh = Stored(self.trainer.plan.document, name=old.name, number=old.number)
-        run = self.runs[self.runs.index(old)] = Run(fresh, old.trainer.device)
-        self._turn_to(run)
+        """Start again, with the document that is shown. A run that has any work in it is kept."""
+        old, document = self.run, self.trainer.plan.document
+        if not (old.end.step or old.has_given_weights):
+            fresh = Run(Stored(document, name=old.name, number=old.number), old.trainer.device)
+            self.runs[self.runs.index(old)] = fresh
+            self._turn_to(fresh)
+            return
+        brief = [each for each in self.runs if each.ended and each.seconds < BRIEF_SECONDS]
+        fresh = Run(Stored(document), old.trainer.device)
+        if len(brief) >= MOST_BRIEF_RUNS and old.seconds < BRIEF_SECONDS:
+            self.runs.remove(min(brief, key=lambda run: (run.has_given_weights, run.end.step)))
+        self.add(fresh)
+        old.hidden, old.ended = True, old.name == f"Run {old.number}"
+        if old.trainer.device != CPU:  # The new run needs the room.
+            old.trainer.set_device(CPU)
 
     def _turn_to(self, run: Run) -> None:
         run.trainer.history.pin(self.trainer.history.pinned)
         if run.trainer.device != self.trainer.device:
             run.trainer.set_device(self.trainer.device)
         self.run, self._past, self.walk, self._record = run, None, None, None
+        run.hidden = run.ended = False
         self._share_budget()
 
     def set_device(self, device: str) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 from engine import Tensor
 from playground.debugging.record import Record
 from playground.debugging.session import Session
-from playground.debugging.work import Work
 from playground.errors import UserError
 from playground.explain import gradients, values
 from playground.explain.checking import Check, check
@@ -20,6 +19,7 @@ from playground.probes.base import Scene
 from playground.training.log import Moment
 from playground.training.views import Phase
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
+from playground.training.work import Work
 
 _GONE = "That number is no part of the network at this step."
 

@@ -3,11 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from math import isnan
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from engine.utils import files
 from playground.data import files as user_files
@@ -17,10 +19,17 @@ from playground.errors import UserError
 from playground.training import prediction
 from playground.training.trainer import Trainer
 from playground.training.views import Prompt
+from playground.training.work import Work, completed
 
 Columns = Mapping[str, Sequence[object]]
 
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
+_OUR_COLUMNS = re.compile(
+    r"\n(prediction(\nprobability|(\nprobability .*){2,})?|reconstruction error"
+    r"|prediction .+(\nprediction .+)+)\Z"
+)
+"""How a header of predictions ends, with a line for each column."""
+_LONGEST_HEADER = 2**22
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
 
 
@@ -39,10 +48,26 @@ def predict_file(
     progress: Progress = quietly,
 ) -> Predicted:
     """Write each sample's own columns, and then what the network makes of it."""
+    work = predicting(trainer, source, output, options, progress)
+    return completed(work, partial(progress, "Predicting"))
+
+
+def predicting(
+    trainer: Trainer,
+    source: Path,
+    output: Path,
+    options: Options | None = None,
+    progress: Progress = quietly,
+) -> Work[Predicted]:
+    """`predict_file`, a batch at a time. `progress` hears of the reading."""
     trainer.plan.finished()
     if output.exists() and source.exists() and output.samefile(source):
         raise UserError(f"The predictions would replace {source.name} itself. Choose another file.")
+    if output.is_file() or not output.exists():
+        with _failing_to_write(output):
+            files.probe(output)
     own: Columns
+    added: dict[str, list[Any]]
     if trainer.plan.data.continues:
         with (
             user_files.reading(source),
@@ -50,19 +75,29 @@ def predict_file(
         ):
             lines = [line.rstrip("\n") for line in file if line.strip()]
         own, notes = {"prompt": lines}, tuple[str, ...]()
-        added = {
-            "prediction": [prediction.write_on(trainer, Prompt(x, temperature=0)) for x in lines]
-        }
+        added = {"prediction": []}
+        for at, line in enumerate(lines):
+            yield at / len(lines)
+            added["prediction"].append(prediction.write_on(trainer, Prompt(line, temperature=0)))
     else:
         inputs = trainer.plan.document.data.read_inputs(source, progress, options)
-        own, added, notes = (
-            inputs.columns,
-            prediction.columns(trainer, inputs.x, progress),
-            inputs.notes,
-        )
+        outputs = yield from prediction.outputs(trainer, inputs.x)
+        own, notes = inputs.columns, inputs.notes
+        added = prediction.columns(trainer.plan, inputs.x, outputs)
+    notes = (prediction.UNTRAINED, *notes) if trainer.untrained else notes
     renamed = {f"{name} (given)" if name in added else name: cells for name, cells in own.items()}
     write_csv(output, renamed | added)
     return Predicted(output, len(next(iter(added.values()))), notes)
+
+
+def holds_predictions(path: Path) -> bool:
+    """Whether a file begins just as one that `predict_file` wrote."""
+    with suppress(OSError, UnicodeError, csv.Error), path.open("rb") as file:
+        start, crlf, _ = file.read(_LONGEST_HEADER).partition(b"\r\n")
+        header = next(csv.reader(start.decode().splitlines(keepends=True)), [])
+        names = "\n".join(" ".join(name.splitlines()) for name in header)
+        return bool(crlf and _OUR_COLUMNS.search(names))
+    return False
 
 
 def write_csv(path: Path, columns: Columns) -> None:
@@ -73,8 +108,14 @@ def write_csv(path: Path, columns: Columns) -> None:
         table.writerows(zip(*(map(_cell, cells) for cells in columns.values()), strict=True))
         text.detach()
 
-    try:
+    with _failing_to_write(path):
         files.write_file(path, write)
+
+
+@contextmanager
+def _failing_to_write(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise UserError(f"Cannot write {path}. {error.strerror}.") from None
 

@@ -10,7 +10,7 @@ def differences(before: Document, after: Document) -> list[str]:
     found = [*_graphs(before.graph, after.graph, "")]
     for name in before.blocks.keys() & after.blocks.keys():
         found += _graphs(before.blocks[name], after.blocks[name], f"{name}: ")
-    if before.data != after.data:
+    if before.data.identity() != after.data.identity():
         old, new = (each.data.describe().title for each in (before, after))
         changes = (
             [f"data {old} → {new}"] if old != new else _records(before.data, after.data, "data ")

@@ -1,9 +1,11 @@
 """The runs of a project: what was done to each, how they differ, and what is being tried."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
 from playground.debugging.experiments import Outcome, RangeTest, Trials, best
+from playground.errors import UserError
 from playground.model.differences import differences
 from playground.model.document import Document
 from playground.probes.base import Probe, Scene
@@ -11,6 +13,7 @@ from playground.probes.curves import CurveSet, curve_set
 from playground.training.health import Ailment
 from playground.training.log import Event
 from playground.training.run import Run
+from playground.training.trainer import Trainer
 from playground.training.views import Scores
 
 MOST_OVERLAID = 5
@@ -39,6 +42,7 @@ class Summary:
     scores: Scores | None
     difference: str
     """From the current run; empty for that one."""
+    hidden: bool
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,17 @@ class Summaries(Probe[tuple[Summary, ...]]):
         if (session := scene.session) is None:
             return None
 
+        def estimate(trainer: Trainer) -> Scores | None:
+            """One run's missing images must not take the list of runs with them."""
+            with suppress(UserError):
+                return trainer.estimate()
+            return None
+
         def summary(run: Run) -> Summary:
             trainer, current = run.trainer, run is session.run
-            scores = trainer.scores if current or not trainer.plan.program else trainer.evaluate()
+            scores = trainer.scores if current or not trainer.plan.program else estimate(trainer)
             words = "" if current else _difference(session.run, run)
-            return Summary(run.number, run.name, run.end.step, scores, words)
+            return Summary(run.number, run.name, run.end.step, scores, words, run.hidden)
 
         return tuple(map(summary, session.runs))
 
@@ -62,6 +72,8 @@ def _difference(ours: Run, theirs: Run) -> str:
     """The settings that differ at their ends, where they part, and all that each did after that."""
     logs = ours.log, theirs.log
     settings = differences(ours.trainer.plan.document, theirs.trainer.plan.document)
+    if ours.start != theirs.start:  # A file has left out the early part of a log.
+        return ", ".join(settings) or "Same settings"
     if apart := differences(ours.log.document, theirs.log.document):
         shared, parting = 0, "from the start" + f" ({', '.join(apart)})" * (apart != settings)
     else:
@@ -103,7 +115,6 @@ class Overlays(Probe[tuple[Overlay, ...]]):
 
     points: int
     span: tuple[float, float] | None = None
-    hidden: frozenset[int] = frozenset()
 
     def stamp(self, scene: Scene) -> object:
         return scene.session and scene.session.rewound
@@ -111,7 +122,7 @@ class Overlays(Probe[tuple[Overlay, ...]]):
     def take(self, scene: Scene) -> tuple[Overlay, ...] | None:
         if (session := scene.session) is None:
             return None
-        others = [x for x in session.runs if x is not session.run and x.number not in self.hidden]
+        others = [x for x in session.runs if x is not session.run and not x.hidden]
         return tuple(
             Overlay(x.number, x.name, x.end.step, curve_set(x.trainer, self.points, self.span))
             for x in (*others[-MOST_OVERLAID:], *[session.run] * session.rewound)

@@ -47,6 +47,8 @@ class Place:
     stop: Stop | None = None
     runs: int = 0
     """How many the project has."""
+    newest: int = 0
+    """The highest number among them."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,9 @@ class Snapshot:
         trainer, run, stop = session.shown, session.run, session.walk.stop if session.walk else None
         position, span = trainer.position, (run.start.step, run.end.step)
         place = Place(
-            run.number, session.moment, span, session.rewound, run.exact, stop, len(session.runs)
-        )
+            run.number, session.moment, span, session.rewound, run.exact, stop,
+            len(session.runs), session.runs[-1].number,
+        )  # fmt: skip
         return cls(
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,
             trainer.phase, trainer.loss, trainer.scores, trainer.device,

@@ -1,10 +1,12 @@
 """What one window keeps on disk, for the next to recover if it does not close properly.
 
 The window writes a note with the document, soon after each edit. The training process writes the
-runs, less often. Each is replaced whole, and the note names the runs that go with it.
+runs, less often. Each is replaced whole, and the note names the runs that go with it. The
+user's data lies beside them, so that nothing depends on the cache.
 """
 
 import json
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +18,6 @@ from playground.project import codec
 from playground.project.entry import Entry
 
 _NOTE = "note.json"
-
-
-def stamp_of(path: Path) -> str:
-    """Changes when a file does. Empty if there is none."""
-    with suppress(OSError):
-        status = path.stat()
-        return f"{status.st_mtime_ns} {status.st_size}"
-    return ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +34,10 @@ class Note:
 class Autosave:
     folder: Path
 
+    @property
+    def data_folder(self) -> Path:
+        return self.folder / "data"
+
     def runs_file(self, generation: int) -> Path:
         return self.folder / f"runs-{generation}.playground"
 
@@ -47,7 +45,7 @@ class Autosave:
         """The autosaved ones, or else the project's own file if that is as it was."""
         if (file := self.runs_file(note.generation)).is_file():
             return file
-        return note.path if note.path and stamp_of(note.path) == note.stamp != "" else None
+        return note.path if note.path and files.stamp_of(note.path) == note.stamp != "" else None
 
     @property
     def written_at(self) -> float | None:
@@ -74,6 +72,17 @@ class Autosave:
         generation = note["generation"].integer(0)
         return Note(note["name"].text(), document, path, note["stamp"].text(), generation)
 
+    def copy_data(self, other: "Autosave") -> None:
+        """Take all of another's. Raises `OSError`."""
+        for file in other.data_folder.glob("*.safetensors"):
+            _duplicate(file, self.data_folder / file.name)
+
+    def copy_work(self, other: "Autosave", note: Note, runs: int) -> None:
+        """Take another's runs of a generation, as those of this note. Raises `OSError`."""
+        if (file := other.runs_file(runs)).is_file():
+            _duplicate(file, self.runs_file(note.generation))
+        self.write(note)
+
     def clear(self) -> None:
         with suppress(OSError):
             (self.folder / _NOTE).unlink()
@@ -83,3 +92,13 @@ class Autosave:
         for file in set(self.folder.glob("runs-*.playground")) - {but}:
             with suppress(OSError):
                 file.unlink()
+
+
+def _duplicate(source: Path, target: Path) -> None:
+    """These files are replaced and never written to, so a link is as good as a copy."""
+    target.parent.mkdir(exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        with source.open("rb") as original:
+            files.write_files({target: lambda file: shutil.copyfileobj(original, file)})

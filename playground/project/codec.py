@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Container, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import TypeVar
 
-from playground.data import SOURCES, Source
+from playground.data import SOURCES, Source, Table
+from playground.data.source import CarriedSource
 from playground.errors import UserError
 from playground.model import blocks
 from playground.model.document import Document, Graph, Node, Note, Port, Training, Wire
@@ -14,13 +16,13 @@ from playground.model.edits import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from playground.model.layers import CATALOGUE
 from playground.model.optimizers import OPTIMIZERS
 from playground.model.schedules import SCHEDULES
-from playground.project import structure
+from playground.project import paths, structure
 from playground.project.entry import Entry
 from playground.schema import Record
 
 FILE = "document.json"
 FORMAT = "network-playground"
-VERSION = 1
+VERSION = 2
 
 MAX_COORDINATE = 10**9
 
@@ -31,12 +33,13 @@ class NewerFormat(UserError):
     """The file is probably sound, but a later release wrote it."""
 
 
-def encode(document: Document) -> bytes:
+def encode(document: Document, folder: Path | None = None) -> bytes:
+    """For a file in `folder`. Without one, a path is written as it is, and is not for sharing."""
     content = {
         "format": FORMAT,
         "version": VERSION,
         "description": document.description,
-        "data": _encode_data(document.data),
+        "data": _encode_data(document.data, folder),
         "optimizer": _encode_choice(document.optimizer.kind, document.optimizer),
         "schedule": _encode_choice(document.schedule.kind, document.schedule),
         "training": document.training.values(),
@@ -51,8 +54,10 @@ def _encode_choice(kind: str, record: Record) -> dict[str, object]:
     return {"kind": kind, "settings": record.values()}
 
 
-def _encode_data(source: Source) -> dict[str, object]:
+def _encode_data(source: Source, folder: Path | None) -> dict[str, object]:
     found = {name: value for name, value in asdict(source).items() if name not in source.values()}
+    if folder and "path" in found:
+        found["path"] = paths.encode(found["path"], folder)
     return _encode_choice(source.kind, source) | ({"found": found} if found else {})
 
 
@@ -73,8 +78,8 @@ def _encode_graph(graph: Graph) -> dict[str, object]:
     return {"next_id": graph.next_id, "nodes": nodes, "wires": wires, "notes": notes}
 
 
-def decode(content: bytes) -> Document:
-    """Raises `NewerFormat` or `Damage`."""
+def decode(content: bytes, folder: Path | None = None) -> Document:
+    """From a file in `folder`, of any version so far. Raises `NewerFormat` or `Damage`."""
     root = Entry.parse(content, FILE)
     if root["format"].value != FORMAT:
         raise root["format"].damage(f"must be {FORMAT!r}.")
@@ -87,10 +92,11 @@ def decode(content: bytes) -> Document:
         "format", "version", "description", "data", "optimizer", "schedule", "training", "graph",
         "blocks",
     )  # fmt: skip
+    data = _data(root["data"], folder)
     document = Document(
         graph=_graph(root["graph"]),
         blocks={name: _graph(root["blocks"][name]) for name in root["blocks"].mapping()},
-        data=_data(root["data"]),
+        data=_from_version_1(data) if version == 1 else data,
         optimizer=_choice(root["optimizer"], OPTIMIZERS),
         schedule=_choice(root.get("schedule", {"kind": "Constant", "settings": {}}), SCHEDULES),
         training=_record(root["training"], Training),
@@ -117,9 +123,20 @@ def _choice(entry: Entry, kinds: Mapping[str, type[_R]], *others: str) -> _R:
     return _record(entry["settings"], kinds[kind])
 
 
-def _data(entry: Entry) -> Source:
-    chosen = _choice(entry, SOURCES, "found")
-    source: Source = structure.build(entry.get("found", {}), type(chosen), **chosen.values())
+def _from_version_1(source: Source) -> Source:
+    """Its holding has all that was read, and nobody has agreed yet to lose any of it."""
+    if not (isinstance(source, CarriedSource) and source.carried()):
+        return source
+    source = replace(source, keep_all=True)
+    return replace(source, digest=source.holding) if isinstance(source, Table) else source
+
+
+def _data(entry: Entry, folder: Path | None) -> Source:
+    chosen, found = _choice(entry, SOURCES, "found"), entry.get("found", {})
+    if folder and isinstance(found.get("path", "").value, list):
+        path = paths.decode([each.text() for each in found["path"].elements()], folder)
+        found = replace(found, value=found.mapping() | {"path": path})
+    source: Source = structure.build(found, type(chosen), **chosen.values())
     data = source.describe()
     if min(data.train_size, data.test_size, *data.input_shape) < 1 or not data.std > 0:
         raise entry.damage("has a size or a scale of 0.")

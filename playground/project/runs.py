@@ -1,14 +1,18 @@
 """The runs of a project as JSON: their names, and their logs."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from math import inf
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from playground.model.document import Document
 from playground.model.edits import MAX_NAME_LENGTH
 from playground.project.entry import Entry
-from playground.training.history import Pin
+from playground.training.history import MOST_PINS, Pin
 from playground.training.log import (
     LARGEST_WEIGHT,
     MOST_RUNS,
@@ -19,6 +23,7 @@ from playground.training.log import (
     Stored,
     Typed,
 )
+from playground.training.state import RunState
 from playground.training.views import Phase
 
 FILE = "runs.json"
@@ -31,6 +36,10 @@ class Parts(NamedTuple):
     run: Callable[[int], Stored]
     document: Callable[[int], Document]
     weights: Callable[[int], Loaded]
+    origin: Callable[[int, Document], RunState]
+    """Of a run, whose log begins with this document."""
+    pinned: Callable[[int, int], list[tuple[NDArray[Any], ...]]]
+    """Of a run that has so many pins."""
 
 
 def encode(runs: Sequence[Stored], place_of: Callable[[Document | Loaded], int]) -> bytes:
@@ -41,15 +50,24 @@ def encode(runs: Sequence[Stored], place_of: Callable[[Document | Loaded], int])
             return {"key": done.element.key, "index": done.element.index, "value": done.value}
         return {"phase": done.value} if isinstance(done, Phase) else {"document": place_of(done)}
 
-    def log(kept: Log) -> dict[str, object]:
+    def log(kept: Log, origin: bool) -> dict[str, object]:
         events = [
             {"step": each.step, "note": each.note} | action(each.action) for each in kept.events
         ]
-        how = {"threads": kept.threads, "arithmetic": kept.arithmetic}
+        how = {"origin": origin, "threads": kept.threads, "arithmetic": kept.arithmetic}
         return {"document": place_of(kept.document), **how, "events": events}
 
     listed = [
-        {"name": run.name, "number": run.number, "log": run.log and log(run.log)} for run in runs
+        {
+            "name": run.name,
+            "number": run.number,
+            "hidden": run.hidden,
+            "ended": run.ended,
+            "seconds": round(run.seconds, 3) if run.seconds < inf else None,
+            "pins": [{"key": pin.key, "index": pin.index} for pin in run.pins],
+            "log": run.log and log(run.log, run.origin is not None),
+        }
+        for run in runs
     ]
     return json.dumps(listed, indent=1).encode()
 
@@ -61,21 +79,47 @@ def decode(content: bytes, parts: Parts) -> list[Stored]:
         raise root.damage(f"must list from 1 to {MOST_RUNS} runs.")
     runs: list[Stored] = []
     for place, entry in enumerate(entries):
-        entry.only("name", "number", "log")
+        entry.only("name", "number", "hidden", "ended", "seconds", "pins", "log")
         run, number = parts.run(place), entry["number"].integer(1)
         if any(each.number == number for each in runs):
             raise entry["number"].damage("is that of another run.")
-        log = None if entry["log"].value is None else _log(entry["log"], run, parts)
-        runs.append(
-            replace(run, log=log, name=entry["name"].text()[:MAX_NAME_LENGTH], number=number)
+        if entry["log"].value is not None:
+            run = _with_log(entry["log"], run, place, parts)
+        pins, seconds = _pins(entry.get("pins", [])), entry.get("seconds", None)
+        run = replace(
+            run,
+            name=entry["name"].text()[:MAX_NAME_LENGTH],
+            number=number,
+            hidden=entry.get("hidden", False).flag(),
+            ended=entry.get("ended", False).flag(),
+            seconds=inf if seconds.value is None else seconds.number(0, sys.float_info.max),
+            pins=dict(zip(pins, parts.pinned(place, len(pins)), strict=True)),
         )
+        runs.append(run)
     return runs
 
 
-def _log(entry: Entry, run: Stored, parts: Parts) -> Log:
-    entry.only("document", "threads", "arithmetic", "events")
+def _pins(entries: Entry) -> list[Pin]:
+    pins = []
+    for entry in entries.elements():
+        entry.only("key", "index")
+        pins.append(_element(entry))
+    if len(pins) > MOST_PINS:
+        raise entries.damage(f"has more than {MOST_PINS}.")
+    return pins
+
+
+def _element(entry: Entry) -> Pin:
+    return Pin(entry["key"].text(), tuple(each.integer(0) for each in entry["index"].elements()))
+
+
+def _with_log(entry: Entry, run: Stored, place: int, parts: Parts) -> Stored:
+    entry.only("document", "origin", "threads", "arithmetic", "events")
+    first = parts.document(entry["document"].integer(0))
+    origin = parts.origin(place, first) if entry.get("origin", False).flag() else None
+    if (earliest := origin.position.step if origin else 0) > run.state.position.step:
+        raise entry.damage("begins after the run has ended.")
     events: list[Event] = []
-    earliest = 0
     for each in entry["events"].elements():
         step, action = (
             each["step"].integer(earliest, run.state.position.step),
@@ -84,11 +128,9 @@ def _log(entry: Entry, run: Stored, parts: Parts) -> Log:
         events.append(Event(step, action, each["note"].text()))
         if (earliest := step + (action is Phase.UPDATE)) > run.state.position.step:
             raise each.damage("is an update that the run never made.")
-    first, threads = (
-        parts.document(entry["document"].integer(0)),
-        entry["threads"].integer(1, MAX_THREADS),
-    )
-    return Log(first, tuple(events), threads, entry["arithmetic"].text())
+    threads = entry["threads"].integer(1, MAX_THREADS)
+    log = Log(first, tuple(events), threads, entry["arithmetic"].text())
+    return replace(run, log=log, origin=origin)
 
 
 def _action(entry: Entry, parts: Parts) -> Action:
@@ -102,5 +144,4 @@ def _action(entry: Entry, parts: Parts) -> Action:
         entry.only("step", "note", "phase")
         return entry["phase"].choice({each.value: each for each in Phase})
     entry.only("step", "note", "key", "index", "value")
-    element = Pin(entry["key"].text(), tuple(each.integer(0) for each in entry["index"].elements()))
-    return Typed(element, entry["value"].number(-LARGEST_WEIGHT, LARGEST_WEIGHT))
+    return Typed(_element(entry), entry["value"].number(-LARGEST_WEIGHT, LARGEST_WEIGHT))

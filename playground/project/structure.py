@@ -12,11 +12,13 @@ _hints = cache(get_type_hints)
 
 
 def build(entry: Entry, kind: Any, **known: object) -> Any:
-    """`kind` is made of text, numbers, tuples and dataclasses. `known` are further fields."""
+    """`kind` is made of text, numbers, flags, tuples and dataclasses. `known` are more fields."""
     if get_origin(kind) is tuple:
         return tuple(build(each, get_args(kind)[0]) for each in entry.elements())
     if kind is str:
         return entry.text()
+    if kind is bool:
+        return entry.flag()
     if kind is int:
         return entry.integer(0)
     if kind is float:

@@ -31,7 +31,7 @@ class Batches:
                     f"{self.description.title} is not as the project says. Load it again."
                 )
         self._order: tuple[tuple[int, int], NDArray[Any]] | None = None
-        self._baselines: dict[bool, NDArray[Any]] = {}
+        self._baselines: dict[tuple[bool, int], NDArray[Any]] = {}
 
     def train(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
         return self._prepared(self.stored.x_train[rows], self.stored.y_train[rows])
@@ -41,8 +41,12 @@ class Batches:
 
     def survey(self, count: int) -> tuple[Tensor, Tensor]:
         """So many training samples, from all over the set, and always the same ones."""
-        size = self.description.train_size
-        return self.train(np.sort(np.random.default_rng(0).choice(size, min(count, size), False)))
+        return self.train(_fixed_sample(self.description.train_size, count))
+
+    def test_rows(self, count: int) -> NDArray[Any]:
+        """The places of so many test samples, from all over the set, and always the same ones."""
+        size = self.description.test_size
+        return _fixed_sample(size, count) if count < size else np.arange(size)
 
     def _prepared(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Tensor, Tensor]:
         x = np.ascontiguousarray(self.description.prepare(x))
@@ -60,24 +64,30 @@ class Batches:
         x, y = self.train(self.rows(position, training))
         return helpers.vary(x, self.description.flip, self.description.shift), y
 
-    def baseline(self, reconstructs: bool, classifies: bool) -> NDArray[Any]:
-        """How a guess that ignores the input does on the test set.
+    def baseline(self, reconstructs: bool, classifies: bool, count: int) -> NDArray[Any]:
+        """How a guess that ignores the input does on `test_rows`.
 
         That is the accuracy of the commonest class, or the mean target's squared error.
         """
-        if reconstructs not in self._baselines:
+        if (reconstructs, count) not in self._baselines:
             data, unit = self.stored, self.description.std if reconstructs else 1
             train, test = (
                 (data.x_train, data.x_test) if reconstructs else (data.y_train, data.y_test)
             )
+            rows = self.test_rows(count)
+            parts = (test[rows[at : at + 1024]] for at in range(0, count, 1024))
             if classifies:
-                found = np.mean(test == np.bincount(train.reshape(-1)).argmax())
+                commonest = np.bincount(train.reshape(-1)).argmax()
+                found = sum(np.sum(each == commonest) for each in parts) / (count * test[0].size)
             else:
-                mean, starts = train.mean(0, np.float64), range(0, len(test), 1024)
-                found = sum(((test[at : at + 1024] - mean) ** 2).sum(0) for at in starts)
-                found = found / len(test) / unit**2
-            self._baselines[reconstructs] = np.asarray(found)
-        return self._baselines[reconstructs]
+                mean = train.mean(0, np.float64)
+                found = sum(((each - mean) ** 2).sum(0) for each in parts) / count / unit**2
+            self._baselines[reconstructs, count] = np.asarray(found)
+        return self._baselines[reconstructs, count]
+
+
+def _fixed_sample(size: int, count: int) -> NDArray[Any]:
+    return np.sort(np.random.default_rng(0).choice(size, min(count, size), False))
 
 
 _in_use: WeakValueDictionary[Source, Batches] = WeakValueDictionary()

@@ -5,14 +5,19 @@ from playground.model.plan import ParameterSpec, Plan
 
 def meaning(plan: Plan) -> object:
     """All of a plan that bears on training: not where nodes are, nor stray nodes."""
-    document, steps = plan.document, list(plan.steps.values())
+    document = plan.document
+    return loss_function(plan), document.optimizer, document.schedule, document.training
+
+
+def loss_function(plan: Plan) -> object:
+    """All of a plan that bears on the loss of given weights: its network and its data."""
+    steps = list(plan.steps.values())
     if plan.program is not None:
         network = plan.program.network
         outermost = {step.path[0] for step in (network.input, *network.steps, plan.program.loss)}
         steps = [step for step in steps if step.path[0] in outermost]
     used = {step.path: (step.attribute, step.sources, step.layer, step.output) for step in steps}
-    settings = document.data, document.optimizer, document.schedule, document.training
-    return plan.program is None, used, settings
+    return plan.program is None, used, plan.document.data.identity()
 
 
 def regrouped(before: Plan, after: Plan) -> list[tuple[ParameterSpec, ParameterSpec]]:

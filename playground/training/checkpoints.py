@@ -1,26 +1,14 @@
 """Copies of a run at some of its moments, within a budget of memory."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
+from math import inf
 
-from playground.training.log import Moment
-from playground.training.state import RunState
+from playground.training.log import Checkpoint, Moment
 
 BUDGET = 256 * 2**20
 _MOST = 1000
 """However small they are. Thinning looks at every one."""
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    moment: Moment
-    state: RunState
-
-    @cached_property
-    def size(self) -> int:
-        return self.state.size
 
 
 class Checkpoints:
@@ -32,7 +20,12 @@ class Checkpoints:
 
     @property
     def size(self) -> int:
-        return sum(each.size for each in self._kept)
+        """Of those that count against the budget."""
+        return sum(each.size for each in self._kept if not each.permanent)
+
+    @property
+    def permanent(self) -> tuple[Checkpoint, ...]:
+        return tuple(each for each in self._kept if each.permanent)
 
     def add(self, checkpoint: Checkpoint) -> None:
         self._kept.insert(self._count_until(checkpoint.moment), checkpoint)
@@ -41,11 +34,12 @@ class Checkpoints:
     def thin(self) -> None:
         """Drop those whose loss leaves the shortest gaps. The latest is the last to go."""
         size = self.size
-        while size > self.budget or len(self._kept) > _MOST:
+        while size > self.budget or len(self._kept) - len(self.permanent) > _MOST:
             steps = [0, *(each.moment.step for each in self._kept)]
             gaps = [later - earlier for earlier, later in pairwise(steps)]
-            joined = [left + right for left, right in pairwise(gaps)]
-            size -= self._kept.pop(joined.index(min(joined)) if joined else 0).size
+            joined = [*(left + right for left, right in pairwise(gaps)), inf]
+            places = (at for at, each in enumerate(self._kept) if not each.permanent)
+            size -= self._kept.pop(min(places, key=joined.__getitem__)).size
 
     def before(self, moment: Moment) -> Checkpoint | None:
         """The latest that is not after a moment."""

@@ -1,7 +1,7 @@
 """Numbers over steps, in bounded memory however long a run is."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import nan
 from typing import Any
@@ -19,6 +19,8 @@ TRAIN_LOSS, TEST_LOSS, TEST_ACCURACY = "loss/train", "loss/test", "accuracy/test
 SKILL = "skill/test"
 """The share of a trivial guess's error that the network removes."""
 GRADIENT, UPDATE, DEAD, SATURATED = _OF_LAYERS = "gradient", "update", "dead", "saturated"
+
+MOST_PINS = 6
 
 _STEP, _COUNT, _LOW, _MEAN, _HIGH = range(5)
 _CAPACITY = 4096
@@ -72,9 +74,11 @@ class Series:
         self._rows[self._size] = (step, 1, value, value, value)
         self._size += 1
 
-    def recent(self, count: int) -> float | None:
-        """The mean of the last `count` values."""
-        return float(self.table[-count:, _MEAN].mean()) if self._size else None
+    def recent(self, count: int, after: int = -1) -> float | None:
+        """The mean of the last `count` values, or of those among them that follow a step."""
+        rows = self.table[-count:]
+        values = rows[rows[:, _STEP] > after, _MEAN] if after >= 0 else rows[:, _MEAN]
+        return float(values.mean()) if len(values) else None
 
     def between(self, after: float, until: float) -> NDArray[Any]:
         first, end = np.searchsorted(self.table[:, _STEP], (after, until), side="right")
@@ -133,10 +137,16 @@ class History(defaultdict[str, Series]):
         super().__init__(Series, {name: Series(table) for name, table in tables.items()})
         self.spreads = defaultdict(Spread, {name: Spread(rows) for name, rows in spreads.items()})
         self.pinned: dict[Pin, tuple[Series, ...]] = {}
-        """Each pin's value, gradient and update. They are no part of the run, and are not saved."""
+        """Each pin's value, gradient and update. They have no bearing on the run."""
 
     def pin(self, pins: Iterable[Pin]) -> None:
         self.pinned = {x: self.pinned.get(x) or (Series(), Series(), Series()) for x in pins}
+
+    def pinned_tables(self) -> dict[Pin, tuple[NDArray[Any], ...]]:
+        return {pin: tuple(x.table.copy() for x in parts) for pin, parts in self.pinned.items()}
+
+    def restore_pinned(self, tables: Mapping[Pin, Iterable[NDArray[Any]]]) -> None:
+        self.pinned = {pin: tuple(map(Series, parts)) for pin, parts in tables.items()}
 
     def first(self, name: str) -> float:
         return float(next(iter(self[name].table[:, _MEAN]), nan))

@@ -1,12 +1,14 @@
 """Everything that was done to a run, apart from its plain steps. See Note [Replay]."""
 
 from bisect import bisect_left
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import engine
 from playground.model.document import Document
@@ -27,6 +29,18 @@ class Moment(NamedTuple):
 
 
 START = Moment(0, 0)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    moment: Moment
+    state: RunState
+    permanent: bool = False
+    """Whether it is kept whatever the budget: a saved run may have to begin with it."""
+
+    @cached_property
+    def size(self) -> int:
+        return self.state.size
 
 
 @dataclass(frozen=True)
@@ -95,6 +109,14 @@ class Log:
     def documents(self) -> list[Document]:
         return [self.document, *(x.action for x in self.events if isinstance(x.action, Document))]
 
+    def mapped(self, change: Callable[[Document], Document]) -> "Log":
+        """With each of its documents changed, in a way that has no bearing on training."""
+        events = (
+            replace(x, action=change(x.action)) if isinstance(x.action, Document) else x
+            for x in self.events
+        )
+        return replace(self, document=change(self.document), events=tuple(events))
+
     def arrival(self, step: int) -> Moment:
         """Just after the update that reached a step."""
         return Moment(step, bisect_left(self.events, step, key=lambda event: event.step))
@@ -121,3 +143,26 @@ class Stored:
     name: str = "Run 1"
     number: int = 1
     """It tells the runs of a project apart, and gives their order."""
+    origin: RunState | None = None
+    """The state with which its log begins, unless that follows from the seed."""
+    hidden: bool = False
+    """Whether the plots leave it out while another run is open."""
+    ended: bool = False
+    """Whether Reset ended it, and nobody has named, shown or opened it since."""
+    seconds: float = 0.0
+    """How long its steps took. Infinite if that is unknown."""
+    pins: Mapping[Pin, tuple[NDArray[Any], ...]] = field(default_factory=dict)
+    """Each pinned weight's value, gradient and update, as tables of a history."""
+    checkpoints: tuple[Checkpoint, ...] = ()
+    """The permanent ones. They are not saved."""
+
+    def since(self, events: int) -> "Stored":
+        """With a log that leaves out at least its first so many events, and all before them."""
+        start = next((x for x in self.checkpoints if x.moment.events >= events), None)
+        if self.log is None or start is None:
+            return replace(self, log=None, origin=None, checkpoints=())
+        first = start.moment.events
+        log = replace(
+            self.log, document=self.log.document_at(first), events=self.log.events[first:]
+        )
+        return replace(self, log=log, origin=start.state, checkpoints=())

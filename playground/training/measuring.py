@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from engine import Tensor
 from playground.model.plan import ParameterSpec, Plan
-from playground.training import history, statistics
+from playground.training import history, scoring, statistics
 from playground.training.history import History, Pin
 from playground.training.machinery import Machinery, Mode
 from playground.training.network import Recorder
@@ -29,7 +29,8 @@ def norms_are_due(step: int) -> bool:
 def scores_are_due(plan: Plan, step: int) -> bool:
     # Testing a sample costs about a third of training on it, so this is about 8% of a run.
     batch = min(plan.document.training.batch_size, plan.data.train_size)
-    return step in (10, 20, 40) or step % max(10, 4 * plan.data.test_size // batch) == 0
+    interval = max(10, 4 * scoring.sample_size(plan.data) // batch)
+    return step in (10, 20, 40) or step % interval == 0
 
 
 def last_checkup(step: int) -> int:

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
-from playground.data.source import Inputs, Progress, quietly
+from playground.data.source import Inputs
 from playground.errors import UserError
 from playground.model.layers import BCEWithLogitsLoss, Meaning
 from playground.model.plan import Plan
 from playground.training.trainer import Trainer
 from playground.training.views import Answer, Drawing, NewFile, Prompt, Query, TypedRow
+from playground.training.work import Work
 
 UNTRAINED = "The network has not been trained."
 
@@ -20,11 +21,11 @@ _BATCH = 256
 _MOST_COLUMNS = 100
 
 
-def outputs(trainer: Trainer, x: NDArray[Any], progress: Progress = quietly) -> NDArray[Any]:
+def outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
     """For inputs as they are stored."""
     parts = []
     for start in range(0, len(x), _BATCH):
-        progress("Predicting", start / len(x))
+        yield start / len(x)
         parts.append(trainer.predict(trainer.plan.data.prepare(x[start : start + _BATCH])))
     return np.concatenate(parts)
 
@@ -60,11 +61,8 @@ def in_own_units(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
     return {f"output {number}": row for number, row in enumerate(flat, 1)}
 
 
-def columns(
-    trainer: Trainer, x: NDArray[Any], progress: Progress = quietly
-) -> dict[str, list[Any]]:
+def columns(plan: Plan, x: NDArray[Any], output: NDArray[Any]) -> dict[str, list[Any]]:
     """What is written about each sample, by column."""
-    plan, output = trainer.plan, outputs(trainer, x, progress)
     if not plan.classifies and plan.finished().reconstructs:
         squares = (output - plan.data.prepare(x)).reshape(len(x), -1) ** 2
         return {"reconstruction error": np.sqrt(squares.mean(1)).tolist()}

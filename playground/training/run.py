@@ -12,16 +12,19 @@ from textwrap import shorten
 from time import perf_counter
 
 import engine
+from playground.data.source import parts_used
 from playground.model.differences import differences
 from playground.model.document import Document
 from playground.model.plan import Plan
-from playground.training import divergence
-from playground.training.checkpoints import Checkpoint, Checkpoints
+from playground.model.planner import make_plan
+from playground.training import changes, divergence
+from playground.training.checkpoints import Checkpoints
 from playground.training.devices import CPU
 from playground.training.health import Finding
 from playground.training.log import (
     START,
     Action,
+    Checkpoint,
     Event,
     Loaded,
     Log,
@@ -56,8 +59,10 @@ def apply(trainer: Trainer, action: Action) -> None:
 class Run:
     def __init__(self, stored: Stored, device: str = CPU) -> None:
         self.name, self.number = stored.name, stored.number
+        self.hidden, self.ended, self.seconds = stored.hidden, stored.ended, stored.seconds
         self.trainer = Trainer(stored.document, stored.state, device)
         """At the run's end."""
+        self.trainer.history.restore_pinned(stored.pins)
         self.log = stored.log or Log(stored.document, arithmetic=arithmetic(device))
         self.checkpoints = Checkpoints()
         self.failure: Finding | None = None
@@ -65,6 +70,8 @@ class Run:
         self._credit = -_SECONDS_APART
         present = Checkpoint(self.end, stored.state.without_history())
         self._origin = present if stored.log is None and stored.state.size else _SEED
+        if stored.origin is not None:
+            self._origin = Checkpoint(Moment(stored.origin.position.step, 0), stored.origin)
         if stored.log is not None:
             if self.end != self.start:
                 self.checkpoints.add(present)
@@ -76,8 +83,13 @@ class Run:
             self._note_edit(logged, self.trainer.plan.document)
 
     def stored(self) -> Stored:
-        log = self.log if self._origin is _SEED else None
-        return Stored(self.trainer.plan.document, self.trainer.state(), log, self.name, self.number)
+        trainer = self.trainer
+        return Stored(
+            trainer.plan.document, trainer.state(), self.log, self.name, self.number,
+            origin=None if self._origin is _SEED else self._origin.state,
+            hidden=self.hidden, ended=self.ended, seconds=self.seconds,
+            pins=trainer.history.pinned_tables(), checkpoints=self.checkpoints.permanent,
+        )  # fmt: skip
 
     @property
     def start(self) -> Moment:
@@ -94,7 +106,27 @@ class Run:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return (*filter(None, [self.failure]), *self.trainer.findings)
+        """Not those of weights that others have been loaded in place of."""
+        loads = [each.step for each in self.log.events if isinstance(each.action, Loaded)]
+        current = (each for each in self.trainer.findings if each.step > max(loads, default=-1))
+        return (*filter(None, [self.failure]), *current)
+
+    @property
+    def has_given_weights(self) -> bool:
+        """Whether some came from the user, and not from the seed and from training."""
+        given = (isinstance(each.action, Typed | Loaded) for each in self.log.events)
+        return self._origin is not _SEED or any(given)
+
+    def train_loss(self) -> float | None:
+        """As the trainer's, but only of batches since the weights, network or data were changed."""
+        present, log = changes.loss_function(self.trainer.plan), self.log
+        for at, event in reversed(list(enumerate(log.events))):
+            if isinstance(event.action, Typed | Loaded) or (
+                isinstance(event.action, Document)
+                and changes.loss_function(make_plan(log.document_at(at))) != present
+            ):
+                return self.trainer.train_loss(after=event.step)
+        return self.trainer.train_loss(after=self.start.step)
 
     # Going on.
 
@@ -112,7 +144,8 @@ class Run:
             self.trainer.step(recorder)
         except Diverged as error:
             raise self._retreat(error.step) from None
-        self._earn(perf_counter() - started, self.trainer, self.end)
+        self.seconds += (seconds := perf_counter() - started)
+        self._earn(seconds, self.trainer, self.end)
 
     def finish(self) -> None:
         """Raise as `step` would, if the last step or any that a GPU still holds went wrong."""
@@ -131,8 +164,12 @@ class Run:
             self.log = replace(self.log, document=document)
             trainer.begin(plan, self._origin.state)
         else:
-            self._note_edit(trainer.plan.document, document)
+            self._note_edit(before := trainer.plan.document, document)
             trainer.set_plan(plan)
+            # A file leaves out data that was replaced, and so cannot replay up to here.
+            if parts_used(before.data) - parts_used(document.data):
+                state = trainer.state(with_history=False)
+                self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
 
     def amend(self, moment: Moment, plan: Plan) -> None:
         """Put a document that trains the same in place of the one at a moment."""
@@ -196,6 +233,7 @@ class Run:
         branch = copy(self)
         trainer.adopt(self.trainer.history.until(moment.step))
         branch._end_at(moment, trainer)
+        branch.hidden = branch.ended = False
         return branch
 
     def _end_at(self, moment: Moment, trainer: Trainer) -> None:

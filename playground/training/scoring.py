@@ -6,11 +6,15 @@ import numpy as np
 
 import engine
 from engine import Tensor
+from playground.data import Description
 from playground.model.plan import Plan
 from playground.training.batches import Batches
 from playground.training.devices import CPU
 from playground.training.machinery import Machinery
 from playground.training.views import Error, Scores
+from playground.training.work import Work
+
+_MAX_SAMPLES, _MAX_TOKENS = 2000, 32_000
 
 
 def _quantities(plan: Plan) -> list[tuple[str, float]]:
@@ -19,34 +23,46 @@ def _quantities(plan: Plan) -> list[tuple[str, float]]:
     return [(each.name, each.std) for each in named] or [("", 1.0)]
 
 
-def measure(plan: Plan, ready: Machinery, data: Batches) -> list[Tensor]:
-    """Test totals: the loss; then the right answers, or each quantity's squared error."""
-    size, count = plan.document.training.batch_size, len(_quantities(plan))
+def sample_size(data: Description) -> int:
+    """How many test samples the scores during training are of.
+
+    It depends on the data alone, so that a curve stays one of the same samples through any edit.
+    """
+    steps = data.input_shape[0] if data.tokens else 1
+    return min(data.test_size, _MAX_SAMPLES, max(1, _MAX_TOKENS // steps))
+
+
+def measure(plan: Plan, ready: Machinery, data: Batches, count: int) -> Work[list[Tensor]]:
+    """Totals over so many test samples: the loss; then right answers, or each squared error."""
+    size, width = plan.document.training.batch_size, len(_quantities(plan))
     if ready.device == CPU:  # On a GPU, a smaller batch has to be the cure for lack of memory.
         size = max(64, size)
-    loss, rest = (engine.zeros(n, dtype=engine.float64, device=ready.device) for n in ((), count))
-    for start in range(0, plan.data.test_size, size):
-        x, y = (each.to(ready.device) for each in data.test(slice(start, start + size)))
-        output, target = ready.net(x), ready.target(x, y)
-        loss += ready.loss(output, target).double() * len(x)
-        if plan.classifies:
-            rest += (ready.choose(output) == target).sum()
-        else:
-            rest += (output - target).double().square().reshape(-1, count).sum(0)
+    loss, rest = (engine.zeros(n, dtype=engine.float64, device=ready.device) for n in ((), width))
+    rows = data.test_rows(count)
+    for start in range(0, count, size):
+        x, y = (each.to(ready.device) for each in data.test(rows[start : start + size]))
+        with ready.looking() as net:
+            output, target = net(x), ready.target(x, y)
+            loss += ready.loss(output, target).double() * len(x)
+            if plan.classifies:
+                rest += (ready.choose(output) == target).sum()
+            else:
+                rest += (output - target).double().square().reshape(-1, width).sum(0)
+        yield start / count
     return [loss, *rest]
 
 
-def scores(plan: Plan, data: Batches, step: int, loss: float, *rest: float) -> Scores:
+def scores(plan: Plan, data: Batches, count: int, step: int, loss: float, *rest: float) -> Scores:
     """From what `measure` found."""
-    count, program = plan.data.test_size, plan.finished()
+    program, sampled = plan.finished(), count if count < plan.data.test_size else None
     answers = count * prod(program.loss.inputs[1].shape)
-    guess = data.baseline(program.reconstructs, plan.classifies)
+    guess = data.baseline(program.reconstructs, plan.classifies, count)
     if plan.classifies:
-        return Scores(step, loss / count, rest[0] / answers, float(guess))
+        return Scores(step, loss / count, rest[0] / answers, float(guess), sampled=sampled)
     quantities = _quantities(plan)
     guesses = np.reshape(guess, (-1, len(quantities))).mean(0).tolist()
     errors = (
         Error(name, unit * sqrt(total * len(quantities) / answers), unit * sqrt(guessed))
         for (name, unit), total, guessed in zip(quantities, rest, guesses, strict=True)
     )
-    return Scores(step, loss / count, None, None, tuple(errors))
+    return Scores(step, loss / count, None, None, tuple(errors), sampled)

@@ -26,6 +26,7 @@ from playground.training.state import Arrays, Position, RunState
 from playground.training.tracing import Trace
 from playground.training.views import Phase, Scores
 from playground.training.weights import Weights, host, require_fit
+from playground.training.work import Work, completed
 
 _NEW_RUN = RunState()
 
@@ -116,6 +117,8 @@ class Trainer:
             self.reset()
         elif self.is_changed_by(before):
             self.settle()
+            if changes.loss_function(plan) != changes.loss_function(before):
+                self.loss = None
             moves = changes.regrouped(before, self.plan)
             self.store.rename({old.key: new.key for old, new in moves})
             for old, new in moves:
@@ -134,6 +137,7 @@ class Trainer:
             )
         slot.set(element.index, value)
         self._rebuild()
+        self.loss = None
 
     def load_weights(self, weights: Arrays) -> None:
         """Take a whole `state_dict`, or if it does not fit, none of it."""
@@ -144,6 +148,7 @@ class Trainer:
         ready.net.load_state_dict({name: engine.tensor(each) for name, each in weights.items()})
         self.store.forget_optimizer()
         self._rebuild()
+        self.loss = None
 
     def set_device(self, device: str) -> None:
         """Carry on elsewhere, with the same weights, optimizer state and history."""
@@ -249,6 +254,9 @@ class Trainer:
 
     def run(self, phase: Phase) -> None:
         getattr(self, phase.name.lower())()
+        if phase is not Phase.UPDATE and self.ready.buffers:  # They move in a forward pass.
+            self.settle()
+            self.scores = None
 
     def step(self, recorder: Recorder | None = None, rate: float | None = None) -> None:
         """All four phases. On a GPU it waits for nothing, so it hears of divergence later."""
@@ -324,10 +332,10 @@ class Trainer:
         self._score()
         self._readings.after(record)
 
-    def train_loss(self) -> float | None:
-        """The mean loss of the last epoch's worth of batches, but of no more than 100."""
+    def train_loss(self, after: int = 0) -> float | None:
+        """The mean loss of the last epoch's worth of batches, of up to 100 that follow a step."""
         self.settle()
-        return self.history[history.TRAIN_LOSS].recent(min(100, self.steps_for(1)))
+        return self.history[history.TRAIN_LOSS].recent(min(100, self.steps_for(1)), after)
 
     @property
     def findings(self) -> tuple[health.Finding, ...]:
@@ -344,21 +352,39 @@ class Trainer:
 
     def evaluate(self) -> Scores:
         """The scores of the present weights on the whole test set."""
+        return completed(self.evaluating())
+
+    def evaluating(self) -> Work[Scores]:
+        """`evaluate`, a batch at a time. It must be dropped if the trainer changes meanwhile."""
+        if self.estimate().sampled:
+            yield from self._scoring(whole=True)
+        return self.estimate()
+
+    def estimate(self) -> Scores:
+        """The scores of the present weights, on a sample if the test set is large."""
         self._score()
         self.settle()
         assert self.scores is not None
         return self.scores
 
     def _score(self) -> None:
+        if self.scores is None or self.scores.step != self.position.step:
+            completed(self._scoring(whole=False))
+
+    def _scoring(self, *, whole: bool) -> Work[None]:
         step, plan, data = self.position.step, self.plan, self.data
+        count = plan.data.test_size if whole else scoring.sample_size(plan.data)
 
         def keep(*totals: float) -> None:
-            self.scores = scoring.scores(plan, data, step, *totals)
+            self.scores = scoring.scores(plan, data, count, step, *totals)
 
-        if self.scores is None or self.scores.step != step:
-            with self.ready.looking():
-                totals = scoring.measure(plan, self.ready, data)
-            self._readings.take(keep, *totals)
+        totals = yield from scoring.measure(plan, self.ready, data, count)
+        self._readings.take(keep, *totals)
+
+    @property
+    def untrained(self) -> bool:
+        """Whether every weight is as the seed made it."""
+        return not (self.position.step or any(x.trained for x in self.ready.slots.values()))
 
     def predict(self, x: NDArray[Any]) -> NDArray[Any]:
         """The network's outputs for prepared inputs."""

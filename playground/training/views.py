@@ -28,7 +28,7 @@ class Error:
 
 @dataclass(frozen=True)
 class Scores:
-    """On the whole test set, in evaluation mode. It has either an accuracy or errors."""
+    """On the test set, in evaluation mode. It has either an accuracy or errors."""
 
     step: int
     loss: float
@@ -36,6 +36,8 @@ class Scores:
     baseline: float | None = None
     """The accuracy of always guessing the training set's commonest class."""
     errors: tuple[Error, ...] = ()
+    sampled: int | None = None
+    """How many test samples they are of, unless that is all."""
 
     @property
     def skill(self) -> float:
@@ -49,11 +51,14 @@ class Scores:
         )
 
     def phrases(self) -> list[str]:
-        if self.accuracy is not None:
-            return [f"test accuracy {self.accuracy:.1%} (guessing {self.baseline:.1%})"]
-        return [
+        found = [
             f"{x.name} error {x.value:.4g} (guessing {x.baseline:.4g})".strip() for x in self.errors
         ]
+        if self.accuracy is not None:
+            found = [f"test accuracy {self.accuracy:.1%} (guessing {self.baseline:.1%})"]
+        if self.sampled:
+            found.append(f"on a fixed sample of {self.sampled:,} from the test set")
+        return found
 
 
 @dataclass(frozen=True)

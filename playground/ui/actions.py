@@ -97,7 +97,7 @@ class Actions(QObject):
             for phase, (text, shortcut, tip) in _PHASES.items()
         ]
         menu.addSeparator()
-        tip = "Go back to the starting weights, and clear the plots."
+        tip = "Go back to the starting weights. The run that this ends is kept in Runs."
         self.reset = add(menu, "&Reset", run.reset, "Shift+F5", tip=tip)
 
     def _examples_menu(self, menu: QMenu) -> None:

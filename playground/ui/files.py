@@ -9,11 +9,11 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
+from engine.utils.files import stamp_of
 from playground.export.folder import in_the_way
 from playground.export.options import Options
 from playground.model.document import Document
 from playground.project import SUFFIX, examples
-from playground.project.autosave import stamp_of
 from playground.ui import dialogs
 from playground.ui.dialogs import Button
 from playground.ui.editor import Editor
@@ -28,7 +28,6 @@ from playground.worker.messages import (
     Open,
     Opened,
     Reply,
-    Resume,
     Save,
     Saved,
     WeightsLoaded,
@@ -179,7 +178,7 @@ class Files(QObject):
     def begin(self, document: Document, name: str, *, unsaved: bool = False) -> None:
         """Start a new project, without asking. If it is `unsaved`, leaving it will ask."""
         self._run.start(document)
-        self._settle(name, None, None if unsaved else document, self._run.revision)
+        self._settle(name, None, "", None if unsaved else document, self._run.revision)
 
     def take_over(self, document: Document, name: str, path: Path | None, stamp: str) -> None:
         """Begin with unsaved work that another window left."""
@@ -210,9 +209,9 @@ class Files(QObject):
             write()
 
     def _settle(
-        self, name: str, path: Path | None, document: Document | None, revision: int
+        self, name: str, path: Path | None, stamp: str, document: Document | None, revision: int
     ) -> None:
-        self.name, self.path, self.stamp = name, path, stamp_of(path) if path else ""
+        self.name, self.path, self.stamp = name, path, stamp
         self._folder = path.parent if path else self._folder
         self._saved_document, self.saved_revision = document, revision
         self.settled.emit()
@@ -220,11 +219,14 @@ class Files(QObject):
 
     def _on_reply(self, reply: Reply) -> None:
         match reply:
-            case Opened(document, path):
-                self._settle(path.stem if path else UNTITLED, path, document, self._run.revision)
-            case Saved(path, document, step):
+            case Opened(document, path, stamp, unused_data=unused):
+                name = path.stem if path else UNTITLED
+                self._settle(name, path, stamp, document, self._run.revision)
+                if path and unused:
+                    self._offer_to_remove(path, unused)
+            case Saved(path, document, step, stamp):
                 saving = self._saving.popleft()
-                self._settle(path.stem, path, document, saving.revision)
+                self._settle(path.stem, path, stamp, document, saving.revision)
                 self.announced.emit(f"Saved {path.name} at step {step:,}.")
                 if saving.then:
                     saving.then()
@@ -240,8 +242,6 @@ class Files(QObject):
                 begin = partial(self.begin, salvaged, f"{UNTITLED} (salvaged)", unsaved=True)
                 answers = {Button.Open: lambda: self.protect(begin)}
                 dialogs.ask(self._window, "Open the graph alone?", message, answers)
-            case Failed(command, message) if command is Resume:
-                self.report_untrained(message)
             case WeightsLoaded(path):
                 self.announced.emit(f"Loaded the weights in {path.name}.")
             case Failed(command, message) if command is LoadWeights:
@@ -257,6 +257,21 @@ class Files(QObject):
         if self._waiting and not self.writing:
             then, self._waiting = self._waiting, None
             self.protect(then)
+
+    def _offer_to_remove(self, path: Path, unused: str) -> None:
+        detail = (
+            f"Anyone who is given the file can read: {unused}.\n\n"
+            "Removing it keeps every run's weights and curves. A run whose data was replaced can "
+            "then no longer be rewound to before its present step."
+        )
+        remove = partial(self._run.open, str(path), remove_unused_data=True)
+        question = f"{path.name} holds data that no run uses. Remove it?"
+        box = dialogs.ask(
+            self._window, question, detail, {Button.Yes: lambda: self.protect(remove)}
+        )
+        box.button(Button.Yes).setText("Remove and Save")
+        box.button(Button.Cancel).setText("Not Now")
+        box.setDefaultButton(Button.Cancel)
 
     def report_loss(self, why: str, *, resuming: bool) -> QMessageBox:
         """The worker has died."""

@@ -7,14 +7,12 @@ from playground.explain.subjects import Subject, Weight
 from playground.model.plan import Plan
 from playground.probes.base import Pick
 from playground.probes.plane import Axes
-from playground.training.history import Pin
+from playground.training.history import MOST_PINS, Pin
 from playground.training.views import Query
 from playground.training.weights import WEIGHT
 from playground.ui.editor import Editor
 from playground.ui.run import Run
-from playground.worker.messages import SetBreakpoints, SetPins
-
-MOST_PINS = 6
+from playground.worker.messages import Opened, Reply, Resumed, SetBreakpoints, SetPins
 
 
 class Focus(QObject):
@@ -41,12 +39,11 @@ class Focus(QObject):
         self.element: Pin | None = None
         """The weight that was last clicked."""
         self.pins: tuple[Pin, ...] = ()
-        self.hidden_runs: frozenset[int] = frozenset()
-        """Those that are left out of the plots."""
         self.breakpoints: tuple[Breakpoint, ...] = ()
         editor.changed.connect(lambda: self._drop_strays(editor.plan))
         run.lost.connect(self._start_afresh)
         editor.loaded.connect(self._start_afresh)
+        run.replied.connect(lambda reply: self._restore(reply, editor.plan))
 
     @property
     def pick(self) -> Pick:
@@ -73,7 +70,17 @@ class Focus(QObject):
 
     def toggle_breakpoint(self, point: Breakpoint) -> None:
         others = tuple(each for each in self.breakpoints if each != point)
-        self._break_at(others if point in self.breakpoints else (*others, point))
+        self.breakpoints = others if point in self.breakpoints else (*others, point)
+        self._run.change(SetBreakpoints(self.breakpoints))
+        self.breakpoints_changed.emit()
+
+    def _restore(self, reply: Reply, plan: Plan) -> None:
+        """Take up the pins and breakpoints that were saved with a project."""
+        if isinstance(reply, Opened | Resumed):
+            self.pins = reply.pins
+            self.pins_changed.emit()
+            self._break_at(reply.breakpoints)
+            self._drop_strays(plan)
 
     def _drop_strays(self, plan: Plan) -> None:
         """Those at layers that have gone."""
@@ -96,11 +103,11 @@ class Focus(QObject):
 
     def _pin(self, pins: tuple[Pin, ...]) -> None:
         self.pins = pins
-        self._run.send(SetPins(pins))
+        self._run.change(SetPins(pins))
         self.pins_changed.emit()
 
     def _start_afresh(self) -> None:
         self.pins, self.breakpoints = (), ()
         self.pins_changed.emit()
         self.breakpoints_changed.emit()
-        self.set(sample=0, axes=None, element=None, hidden_runs=frozenset())
+        self.set(sample=0, axes=None, element=None)

@@ -3,8 +3,10 @@
 import shutil
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
@@ -23,6 +25,20 @@ EDITS_MS, TRAINING_MS = 1000, 20_000
 _POLL_MS = 50
 
 
+class Claimed(NamedTuple):
+    autosave: Autosave
+    lock: QLockFile | None
+
+    def release(self) -> None:
+        """Leave it for a later window to offer."""
+        if self.lock:
+            self.lock.unlock()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.autosave.folder, ignore_errors=True)
+        self.release()
+
+
 def users_folder() -> Path:
     return platformdirs.user_state_path("network-playground", appauthor=False) / "recovery"
 
@@ -34,16 +50,36 @@ def _claim(folder: Path) -> QLockFile | None:
     return lock if lock.tryLock(0) else None
 
 
+def make_folder(root: Path | None) -> Claimed:
+    """Where the usual place cannot be written, a worker can still be replaced."""
+    for parent in (root, None):
+        with suppress(OSError):
+            if parent:
+                parent.mkdir(parents=True, exist_ok=True)
+            folder = Path(tempfile.mkdtemp(prefix="window-", dir=parent))
+            return Claimed(Autosave(folder), _claim(folder))
+    raise UserError("There is no folder that can be written to, not even a temporary one.")
+
+
 class Recovery(QObject):
-    """Each window has a folder of its own within `root`, and holds a lock on it."""
+    """Each window has a folder of its own within `root`, and holds a lock on it.
+
+    An autosave that is being recovered is only read. It goes once this window's own has all of it.
+    """
 
     announced = Signal(str)
 
-    def __init__(self, root: Path | None, run: Run, files: Files, window: QWidget) -> None:
+    def __init__(
+        self, root: Path | None, own: Claimed, run: Run, files: Files, window: QWidget
+    ) -> None:
         super().__init__(window)
         self._root, self._run, self._files, self._window = root, run, files, window
-        self.autosave, self._lock = self._make_folder()
+        self._own, self.autosave = own, own.autosave
+        self._source: tuple[Claimed, Note] | None = None
+        """The autosave whose runs the worker is reading, and its note."""
         self._generation, self._revision = 0, run.revision
+        self._left: Autosave | None = None
+        """The last that could not be read."""
         self._noted: Note | None = None
         self._complained = self._closed = False
         self._soon = QTimer(self, singleShot=True, interval=EDITS_MS)
@@ -56,21 +92,13 @@ class Recovery(QObject):
         run.lost.connect(self._resume)
         run.replied.connect(self._on_reply)
 
-    def _make_folder(self) -> tuple[Autosave, QLockFile | None]:
-        """Where the usual place cannot be written, a worker can still be replaced."""
-        for root in (self._root, None):
-            with suppress(OSError):
-                if root:
-                    root.mkdir(parents=True, exist_ok=True)
-                folder = Path(tempfile.mkdtemp(prefix="window-", dir=root))
-                return Autosave(folder), _claim(folder)
-        raise UserError("There is no folder that can be written to, not even a temporary one.")
-
     def close(self) -> None:
         self._soon.stop()
         self._later.stop()
         self._closed = True
-        _remove(self.autosave, self._lock)
+        self._own.remove()
+        if self._source:
+            self._source[0].release()
 
     # Writing.
 
@@ -94,7 +122,7 @@ class Recovery(QObject):
         self.write()
 
     def write(self) -> None:
-        if self._run.opening or self._closed:
+        if self._run.opening or self._closed or self._source:
             return
         if not self._files.modified:
             self.autosave.clear()
@@ -112,7 +140,8 @@ class Recovery(QObject):
             self._later.start()
 
     def _write_runs(self) -> None:
-        if self._run.client.alive and not self._run.opening and self._files.modified:
+        busy = self._run.opening or self._source
+        if self._run.client.alive and not busy and self._files.modified:
             self._revision = self._run.revision
             self._run.send(m.Autosave(self.autosave.runs_file(self._generation)), overtakes=False)
             if self._run.running:
@@ -123,7 +152,10 @@ class Recovery(QObject):
             case m.Failed(m.Autosave, message):
                 self._complain(message)
             case m.Resumed(step):
+                self._finish_recovery()
                 self.announced.emit(f"The run is back at step {step:,}.")
+            case m.Failed(m.Resume, message):
+                self._files.report_untrained(message + self._give_up())
 
     def _complain(self, why: str) -> None:
         if not self._complained:
@@ -133,13 +165,60 @@ class Recovery(QObject):
     # Reading.
 
     def _resume(self, why: str) -> None:
-        runs, document = self.autosave.latest_runs(self._note), self._files.document
-        resuming = runs is not None and self._run.restarts
-        self._run.resume(runs if resuming else None, document)
-        box = self._files.report_loss(why, resuming=resuming)
-        if runs and not resuming:
-            again = box.addButton("Try the Last Save Again", QMessageBox.ButtonRole.ActionRole)
-            again.clicked.connect(lambda: self._run.resume(runs, document))
+        """The worker has died, perhaps in the middle of reading an autosave."""
+        again = self._source is not None or not self._run.restarts
+        if self._source is None and self.autosave.latest_runs(note := self._note):
+            self._source = self._own, note
+        if self._source and not again:
+            self._read_runs()
+            self._files.report_loss(why, resuming=True)
+            return
+        source = self._source
+        self._run.resume(None, self._files.document)
+        box = self._files.report_loss(why + self._give_up(), resuming=False)
+        if source and (left := self._left):
+            retry = box.addButton("Try the Last Save Again", QMessageBox.ButtonRole.ActionRole)
+            retry.clicked.connect(lambda: self._take(left))
+
+    def _read_runs(self) -> None:
+        assert self._source
+        (claimed, note) = self._source
+        self._run.resume(claimed.autosave.latest_runs(note), note.document)
+
+    def _give_up(self) -> str:
+        """Keep the autosave that could not be read out of harm's way. Returns words that say so."""
+        if self._source is None:
+            return ""
+        (claimed, note), self._source, self._left = self._source, None, None
+        self._schedule()
+        if claimed is self._own:  # This window goes on writing there.
+            try:
+                claimed = make_folder(self._root)
+                claimed.autosave.copy_data(self.autosave)
+                claimed.autosave.copy_work(self.autosave, note, note.generation)
+            except (OSError, UserError):
+                self._closed = True
+                return f" The autosave is in {self.autosave.folder}, and autosaving has stopped."
+            self._generation += 1
+        claimed.release()
+        self._left = claimed.autosave
+        return f" The autosave is kept in {claimed.autosave.folder}, and will be offered again."
+
+    def _finish_recovery(self) -> None:
+        if self._source is None:
+            return
+        (claimed, note), self._source = self._source, None
+        if claimed is not self._own:
+            self._generation, self._revision = self._generation + 1, self._run.revision
+            self._noted = replace(note, generation=self._generation)
+            try:
+                self.autosave.copy_work(claimed.autosave, self._noted, note.generation)
+            except OSError:
+                claimed.release()
+                self._noted, self._revision = None, -1
+            else:
+                claimed.remove()
+        self._schedule()
 
     def offer(self) -> None:
         """Ask about the latest work that another window left behind, if there is any."""
@@ -151,15 +230,15 @@ class Recovery(QObject):
             if other.folder == self.autosave.folder or (lock := _claim(other.folder)) is None:
                 continue
             if (written := other.written_at) is None:
-                _remove(other, lock)
+                Claimed(other, lock).remove()
                 continue
             with suppress(UserError):  # It may be of a later release.
-                self._ask(other, other.read(), lock, written)
+                self._ask(Claimed(other, lock), other.read(), written)
                 return
 
-    def _ask(self, other: Autosave, note: Note, lock: QLockFile, written: float) -> None:
+    def _ask(self, other: Claimed, note: Note, written: float) -> None:
         def discard() -> None:
-            _remove(other, lock)
+            other.remove()
             QTimer.singleShot(0, self, self.offer)
 
         when = datetime.fromtimestamp(written).astimezone()
@@ -167,26 +246,30 @@ class Recovery(QObject):
             self._window,
             f"Recover {note.name}?",
             f"A window closed unexpectedly, with unsaved work from {when:%Y-%m-%d, %H:%M}.",
-            {Button.Yes: lambda: self._recover(other, note, lock), Button.Discard: discard},
+            {Button.Yes: lambda: self._recover(other, note), Button.Discard: discard},
         )
         box.button(Button.Yes).setText("Recover")
         box.button(Button.Cancel).setText("Not Now")
-        box.rejected.connect(lock.unlock)
+        box.rejected.connect(lambda: other.release())
 
-    def _recover(self, other: Autosave, note: Note, lock: QLockFile) -> None:
-        """The other window's folder becomes this one's, so that a second crash loses nothing."""
-        _remove(self.autosave, self._lock)
-        self.autosave, self._lock, runs = other, lock, other.latest_runs(note)
-        self._generation, self._noted = note.generation, note
+    def _take(self, left: Autosave) -> None:
+        """Unless another window has."""
+        if lock := _claim(left.folder):
+            with suppress(UserError):
+                self._recover(Claimed(left, lock), left.read())
+
+    def _recover(self, other: Claimed, note: Note) -> None:
+        self._source = other, note
+        try:
+            self.autosave.copy_data(other.autosave)
+        except OSError as error:
+            why = f"Cannot write in {self.autosave.folder}. {error.strerror}."
+            dialogs.tell(self._window, f"{note.name} was not recovered.", why + self._give_up())
+            return
         self._files.take_over(note.document, note.name, note.path, note.stamp)
-        self._revision = self._run.revision
-        if runs:
-            self._run.resume(runs, note.document)
-        elif note.path:
+        if other.autosave.latest_runs(note):
+            self._read_runs()
+            return
+        self._finish_recovery()
+        if note.path:
             self._files.report_untrained(f"{note.path} has changed or gone since it was saved.")
-
-
-def _remove(autosave: Autosave, lock: QLockFile | None) -> None:
-    shutil.rmtree(autosave.folder, ignore_errors=True)
-    if lock:
-        lock.unlock()

@@ -51,6 +51,9 @@ class Run(QObject):
     experimenting = Signal()
     walk_began = Signal()
     branched = Signal()
+    """Another run has begun beside the one that was open."""
+    was_reset = Signal()
+    """Likewise, from the starting weights."""
     lost = Signal(str)
     """The worker died, in this way, and what it held is gone."""
     faulted = Signal(str)
@@ -78,7 +81,7 @@ class Run(QObject):
         self._silence.timeout.connect(lambda: self._set_busy(True))
         self._edition = 0
         self._goal: int | None = None
-        self._unanswered = self._behind = False
+        self._unanswered = self._behind = self._resetting = False
         self._watched: dict[QObject, Probe[Any]] = {}
         self._asked: tuple[Probe[Any], ...] = ()
         self._looking = self._overtaken = self._outdated = self._has_answered = False
@@ -98,8 +101,8 @@ class Run(QObject):
         self.send(messages.Start(document))
         self._begin(document)
 
-    def open(self, project: str) -> None:
-        self.send(messages.Open(project))
+    def open(self, project: str, *, remove_unused_data: bool = False) -> None:
+        self.send(messages.Open(project, remove_unused_data))
         self.opening = True
         self.state_changed.emit()
 
@@ -135,6 +138,7 @@ class Run(QObject):
 
     def reset(self) -> None:
         self.send(messages.Reset())
+        self._resetting = True
         self.revision += self.snapshot.place.span[1] > 0
         self._set_running(False)
 
@@ -300,10 +304,11 @@ class Run(QObject):
                 self._take_up(frame)
             if place.stop and not before.stop:
                 self.walk_began.emit()
-            if place.runs > before.runs > 0:
+            if place.newest > before.newest > 0:
                 self.revision += 1
                 self.state_changed.emit()
-                self.branched.emit()
+                (self.was_reset if self._resetting else self.branched).emit()
+            self._resetting &= not self.arrived
             self.updated.emit()
         self._look()
 

@@ -103,6 +103,11 @@ def plain(value: float, digits: int = 5) -> str:
 
 def briefly(scores: Scores, *, baseline: bool = True) -> str:
     """Without the targets' names, and with several as one range, so that it always fits."""
+    words = _score(scores, baseline)
+    return f"{words} on a sample of {scores.sampled:,}" if scores.sampled else words
+
+
+def _score(scores: Scores, baseline: bool) -> str:
     if scores.accuracy is not None:
         return f"accuracy {scores.accuracy:.1%}" + f" (guessing {scores.baseline:.1%})" * baseline
     if len(errors := scores.errors) == 1:

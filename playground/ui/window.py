@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
 
+from playground.data import holdings
 from playground.ui import dialogs, view_actions
 from playground.ui.about import NAME
 from playground.ui.actions import Actions
@@ -43,7 +44,7 @@ from playground.ui.panels.training import TrainingPanel
 from playground.ui.plots.strip import PinStrip, PlotStrip
 from playground.ui.preferences import Preferences
 from playground.ui.recent import RecentFiles
-from playground.ui.recovery import Recovery
+from playground.ui.recovery import Recovery, make_folder
 from playground.ui.run import Run
 from playground.ui.stage import Stage
 from playground.ui.status import StatusBar
@@ -64,11 +65,13 @@ class MainWindow(QMainWindow):
         self.theme = theme
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = Editor(self)
+        autosave = make_folder(autosaves)
+        holdings.keep_in(autosave[0].data_folder)  # Before any process that needs it is started.
         self.run = run = Run(editor, self)
         run.client.start()  # It gets ready while the rest is built.
         self.focus = focus = Focus(editor, run, self)
         self.files = Files(editor, run, self)
-        self.recovery = Recovery(autosaves, run, self.files, self)
+        self.recovery = Recovery(autosaves, autosave, run, self.files, self)
         self.faults, self.watchdog = Faults(run, self), Watchdog(run, self)
         self.library = Library(editor, preferences)
         self.intake = Intake(editor, self.files, self, theme)
@@ -189,11 +192,12 @@ class MainWindow(QMainWindow):
         self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
         self.run.paused.connect(self.toast.say)
         self.run.walk_began.connect(self.docks[self.step].bring_forward)
-        self.run.branched.connect(self._show_branch)
+        self.run.branched.connect(lambda: self._show_new_run(", and dashed in the plots"))
+        self.run.was_reset.connect(lambda: self._show_new_run(""))
 
-    def _show_branch(self) -> None:
+    def _show_new_run(self, more: str) -> None:
         self.docks[self.runs].show_behind()
-        self.toast.say("This is a new run. The old one is kept in Runs, and dashed in the plots.")
+        self.toast.say(f"This is a new run. The old one is kept in Runs{more}.")
 
     def _wire_data(self) -> None:
         self._drops.dropped.connect(self.intake.receive)
@@ -230,6 +234,7 @@ class MainWindow(QMainWindow):
         self.intake.cancel()
         self.run.close()
         self.recovery.close()
+        holdings.keep_in(None)
 
     def close_without_asking(self) -> None:
         self._may_close = True

@@ -53,7 +53,7 @@ class ReviewTable(Job):
     table: Table
 
     def run(self, progress: Progress) -> opening.Preview:
-        return opening.review(self.table)
+        return opening.review(self.table, progress)
 
 
 @dataclass(frozen=True)

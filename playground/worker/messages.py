@@ -40,6 +40,8 @@ class Open:
     """Begin a new run from a project file or an example's name. On failure the old run stays."""
 
     project: str
+    remove_unused_data: bool = False
+    """First save the file without what it holds and no run uses."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class RunPhase:
 
 @dataclass(frozen=True)
 class Reset:
-    """Pause, and go back to the seed's starting weights, with no history."""
+    """Pause, and begin a run from the seed's starting weights. The old one is kept, hidden."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Save:
 
 @dataclass(frozen=True)
 class Autosave:
-    """Save without the data, which is in the cache, and without a reply."""
+    """Save without the data, which the window keeps, and without a reply."""
 
     path: Path
 
@@ -195,6 +197,14 @@ class RenameRun:
 
 
 @dataclass(frozen=True)
+class HideRun:
+    """Leave a run out of the plots, or put it back."""
+
+    number: int
+    hidden: bool
+
+
+@dataclass(frozen=True)
 class DeleteRun:
     number: int
 
@@ -225,7 +235,7 @@ PAUSING = Reset | RunPhase | Seek | StepNode | SwitchRun | DeleteRun | TryFixes 
 Command = (
     Start | Open | Edit | SetRunning | SetSpeed | SetPins | SetDevice | Look | Save | Export
     | Predict | WriteOn | SetWeight | SetBreakpoints | SetBudget | Explain | CheckGradient | Branch
-    | RenameRun | LoadWeights | Autosave | Resume | Cancel | PAUSING
+    | RenameRun | HideRun | LoadWeights | Autosave | Resume | Cancel | PAUSING
 )  # fmt: skip
 
 
@@ -253,6 +263,11 @@ class Opened:
     document: Document
     path: Path | None
     """None for an example."""
+    stamp: str = ""
+    pins: tuple[Pin, ...] = ()
+    breakpoints: tuple[Breakpoint, ...] = ()
+    unused_data: str = ""
+    """What the file holds and no run uses, in words."""
 
 
 @dataclass(frozen=True)
@@ -263,6 +278,8 @@ class WeightsLoaded:
 @dataclass(frozen=True)
 class Resumed:
     step: int
+    pins: tuple[Pin, ...] = ()
+    breakpoints: tuple[Breakpoint, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -270,6 +287,7 @@ class Saved:
     path: Path
     document: Document
     step: int
+    stamp: str
 
 
 @dataclass(frozen=True)

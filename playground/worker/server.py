@@ -2,9 +2,10 @@
 
 import traceback
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from time import monotonic
 from typing import TypeVar
 
@@ -12,19 +13,27 @@ import engine
 from playground.debugging.breakpoints import Tripwires
 from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.session import Session
-from playground.debugging.work import Work
 from playground.errors import UserError
 from playground.explain.answers import check_gradient, explain
 from playground.export.folder import export_project
-from playground.export.predictions import predict_file
+from playground.export.predictions import predicting
 from playground.export.weights import read_weights
 from playground.model.document import Document
 from playground.probes.base import Scene
 from playground.probes.snapshot import Pacer, Snapshot, Task
-from playground.project import OnlyGraphLeft, open_project, save_project
+from playground.project import (
+    OnlyGraphLeft,
+    Project,
+    contents,
+    open_project,
+    read_project,
+    save_project,
+)
 from playground.training import checkpoints, devices, prediction
 from playground.training.log import Stored
 from playground.training.trainer import Trainer
+from playground.training.views import Scores
+from playground.training.work import Work
 from playground.worker import messages as m
 
 R = TypeVar("R")
@@ -47,7 +56,8 @@ class _Task:
 
 
 class Server:
-    """It does one thing at a time: a task, or else a training step, or else an experiment.
+    """It does one thing at a time: a task, or else a training step, or else an experiment,
+    or else scoring the whole of a large test set.
 
     Commands that come during a task wait for it, since they are meant for where it leads.
     """
@@ -61,6 +71,9 @@ class Server:
         """In seconds: the least time from one step to the next."""
         self._task: _Task | None = None
         self._experiment: _Task | None = None
+        self._scoring: _Task | None = None
+        self._estimate: Scores | None = None
+        """The scores on a sample that `_scoring` is to replace, or was until it was cancelled."""
         self._waiting: deque[m.Command] = deque()
         self._document, self._edition = self.trainer.plan.document, 0
 
@@ -75,7 +88,11 @@ class Server:
     @property
     def rest(self) -> float | None:
         """Seconds until there is `work` to do, if there will be any."""
-        if self._task or self._waiting or (self._experiment and not self.has_work):
+        if (
+            self._task
+            or self._waiting
+            or ((self._experiment or self._scoring) and not self.has_work)
+        ):
             return 0
         return max(0, self._last_step_at + self._period - monotonic()) if self.has_work else None
 
@@ -84,8 +101,8 @@ class Server:
             return self._continue(self._task)
         if self._waiting:
             return self._handle(self._waiting.popleft())
-        if self._experiment and not self.has_work:
-            return self._continue(self._experiment)
+        if (background := self._experiment or self._scoring) and not self.has_work:
+            return self._continue(background)
         # Counted from when it was due, so that late waking does not add up to a lower speed.
         self._last_step_at = max(self._last_step_at + self._period, monotonic() - self._period / 2)
         reason = self._attempt(None, lambda: self._tripwires.step(self.session))
@@ -106,8 +123,8 @@ class Server:
         return outcome
 
     def _drop(self, task: _Task | None) -> None:
-        self._task, self._experiment = (
-            None if x is task else x for x in (self._task, self._experiment)
+        self._task, self._experiment, self._scoring = (
+            None if x is task else x for x in (self._task, self._experiment, self._scoring)
         )
         self._pacer.forget()
 
@@ -134,11 +151,9 @@ class Server:
         session, trainer = self.session, self.trainer
         match command:
             case m.Start(document):
-                self._begin([Stored(document)])
-            case m.Open(name):
-                project = open_project(name)
-                self._begin(project.runs)
-                return m.Opened(project.document, project.path)
+                self._begin(Project([Stored(document)]))
+            case m.Open(name, remove_unused_data):
+                return self._open(name, remove_unused_data)
             case m.Edit(document):
                 self._document = document
                 session.edit(document)
@@ -154,15 +169,16 @@ class Server:
             case m.Look():
                 return self._frame(command)
             case m.Save(path):
-                save_project(path, *session.stored())
-                return m.Saved(path, session.run.trainer.plan.document, session.run.end.step)
+                stamp, run = self._save(path), session.run
+                return m.Saved(path, run.trainer.plan.document, run.end.step, stamp)
             case m.Autosave(path):
-                save_project(path, *session.stored(), with_data=False)
+                self._save(path, autosave=True)
             case m.Resume(path, document):
-                self._begin(open_project(str(path)).runs)
+                self._begin(project := read_project(path, autosave=True))
                 self.session.edit(document)
                 self._document = document
-                return m.Resumed(self.session.moment.step)
+                pins = tuple(project.runs[0].pins)
+                return m.Resumed(self.session.moment.step, pins, project.breakpoints)
             case m.Export(folder, options):
                 export_project(folder, trainer.plan, weights := trainer.weights(), options)
                 return m.Exported(
@@ -172,12 +188,38 @@ class Server:
                 session.act(read_weights(path))
                 return m.WeightsLoaded(path)
             case m.Predict(source, output):
-                return predict_file(trainer, source, output)
+                self._start(command, "Predicting", predicting(trainer, source, output))
             case m.WriteOn(prompt):
                 return m.Written(prediction.write_on(trainer, prompt), trainer.position.step)
+            case m.Cancel():
+                return self._cancel()
             case _:
                 self._debug(command)
         return None
+
+    def _open(self, name: str, remove_unused_data: bool) -> m.Opened:
+        project = open_project(name)
+        if remove_unused_data and project.path:
+            runs = contents.without_keep_all(project.runs)
+            save_project(project.path, *runs, breakpoints=project.breakpoints)
+            project = open_project(name)
+        self._begin(project)
+        return m.Opened(
+            project.document, project.path, project.stamp, tuple(project.runs[0].pins),
+            project.breakpoints, contents.unused(project.runs),
+        )  # fmt: skip
+
+    def _save(self, path: Path, *, autosave: bool = False) -> str:
+        points = self._tripwires.points
+        return save_project(path, *self.session.stored(), breakpoints=points, autosave=autosave)
+
+    def _cancel(self) -> m.Failed | None:
+        task = self._task or self._experiment or self._scoring
+        if task and task is self._experiment:
+            self.session.experiment = None
+        self._drop(task)
+        awaited = task and task.command is m.Predict
+        return m.Failed(m.Predict, "It was cancelled.") if awaited else None
 
     def _debug(self, command: m.Command) -> None:
         session = self.session
@@ -209,7 +251,9 @@ class Server:
             case m.SwitchRun(number):
                 session.switch(number)
             case m.RenameRun(number, name):
-                session.find(number).name = name
+                session.rename(number, name)
+            case m.HideRun(number, hidden):
+                session.set_hidden(number, hidden)
             case m.DeleteRun(number):
                 session.remove(number)
             case m.TryFixes(ailment):
@@ -221,35 +265,48 @@ class Server:
             case m.Adopt(place):
                 self._edition += 1  # If it is refused, the window needs its old document back.
                 session.adopt(place)
-            case m.Cancel():
-                if self._task is None and self._experiment:
-                    session.experiment = None
-                self._drop(self._task or self._experiment)
 
     def _start(self, command: m.Command, title: str, work: Work[m.Reply | None]) -> None:
         self._task = _Task(type(command), title, work)
 
-    def _begin(self, stored: Sequence[Stored]) -> None:
+    def _begin(self, project: Project) -> None:
         engine.set_num_threads(self._threads)
-        self.session = Session(stored, self.trainer.device)
+        self.session = Session(project.runs, self.trainer.device)
         self.session.set_budget(self._budget)
         self._running, self._task, self._experiment = False, None, None
         self._document = self.trainer.plan.document
-        self._tripwires.set(())
+        self._tripwires.set(project.breakpoints)
+
+    def _score(self, trainer: Trainer) -> None:
+        """At once if that is quick. Otherwise on a sample, with the rest left to `work`."""
+        scores = trainer.estimate()
+
+        def work() -> Work[None]:
+            batches = trainer.evaluating()
+            # Whatever changes the weights that are shown also replaces their scores.
+            while self.session.shown.scores is scores and scores.step == trainer.position.step:
+                if (share := next(batches, None)) is None:
+                    return
+                yield share
+
+        if scores.sampled and scores is not self._estimate and not self.session.walk:
+            self._estimate, self._scoring = scores, _Task(Scores, "Scoring the test set", work())
 
     def _frame(self, look: m.Look) -> m.Frame:
-        session, problem, task = self.session, None, self._task or self._experiment
+        session, problem = self.session, None
         trainer, moving = session.shown, self.has_work or self._task is not None
         try:
             if trainer.plan.program is not None and trainer.data and not moving:
                 # A batch that is too large for the memory must not hide the run that it has paused.
                 with suppress(MemoryError), devices.memory_errors():
-                    trainer.evaluate()
+                    self._score(trainer)
         except UserError as error:
             problem = str(error)
         trainer.settle()
+        task = self._task or self._experiment
         probes = [probe for probe in look.probes if not (problem and probe.runs_network)]
         seen = self._pacer.answers(Scene(trainer, session), probes, sparingly=moving or bool(task))
+        task = task or (None if moving else self._scoring)
         snapshot = Snapshot.of(
             session, problem, Task(task.title, task.share) if task else None, seen
         )

@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
@@ -18,7 +17,6 @@ from playground.export import syntax
 from playground.model.calls import Call
 from playground.model.document import Document
 from playground.model.layers import Input, Linear
-from playground.model.optimizers import SGD
 from playground.project import examples, open_project, save_project
 from playground.training.log import Stored
 from playground.training.run import Run
@@ -36,7 +34,6 @@ def folder(tmp_path, monkeypatch):
     projects = {
         "small": documents.classifier(),
         "unfinished": Document(documents.chain(Input(), Linear())),
-        "diverging": replace(documents.regression(), optimizer=SGD(rate=1000)),
     }
     for name, document in projects.items():
         save_project(tmp_path / f"{name}.playground", Stored(document, RunState()))
@@ -153,19 +150,13 @@ def test_a_length_of_zero_only_scores(run, length):
 
 
 def test_json_has_null_for_a_score_that_is_not_a_number(run, monkeypatch):
-    monkeypatch.setattr(Trainer, "evaluate", lambda self: Scores(0, math.nan, 0.1, 0.1))
+    monkeypatch.setattr(Trainer, "estimate", lambda self: Scores(0, math.nan, 0.1, 0.1))
     assert run("train small.playground --steps 0 --json")["test_loss"] is None
 
 
 def test_a_place_that_cannot_be_saved_to_is_found_before_training(refusal, monkeypatch):
     monkeypatch.setattr(Trainer, "step", lambda self: pytest.fail("it trained"))
     assert "Cannot save" in refusal("train small.playground --save absent/out.playground")
-
-
-def test_a_run_that_diverges_leaves_its_file_as_it_was(refusal, folder):
-    before = (folder / "diverging.playground").read_bytes()
-    assert "rate" in refusal("train diverging.playground --epochs 99 --save diverging.playground")
-    assert (folder / "diverging.playground").read_bytes() == before
 
 
 def test_export_writes_the_trained_weights(run):

@@ -34,6 +34,8 @@ class Column:
     values: NDArray[Any]
     levels: tuple[str, ...] = ()
     decimal: str = "."
+    stored: bool = True
+    """False for one that a project file left out. Its cells are all missing."""
 
     @classmethod
     def of(cls, name: str, values: NDArray[Any], decimal: str = ".") -> Self:
@@ -84,6 +86,17 @@ class Column:
 
     def rows(self, chosen: NDArray[Any]) -> Self:
         return replace(self, values=self.values[chosen])
+
+    def only(self, rows: NDArray[Any]) -> Self:
+        """With every cell outside a mask of rows emptied, and no trace of its text."""
+        if self.is_numeric:
+            return replace(self, values=np.where(rows, self.values, np.nan))
+        kept = rows & self.filled
+        found, values = np.unique(self.values[kept]), np.full(len(self), -1, np.int32)
+        values[kept] = np.searchsorted(found, self.values[kept])
+        fewer = replace(self, values=values, levels=tuple(self.levels[at] for at in found))
+        # The commonest unit decides which cells are numbers, so it must stay what it is.
+        return fewer if len(found) == len(self.levels) or fewer.unit == self.unit else self
 
     def text(self, row: int) -> str:
         value = self.values[row].item()

@@ -67,8 +67,11 @@ class Field:
             )
         return codes, labels
 
+    def unfitted(self) -> "Field":
+        return replace(self, mean=0.0, std=1.0, levels=())
+
     def fitted(self, column: Column, train: Indices) -> "Field":
-        blank = replace(self, mean=0.0, std=1.0, levels=())
+        blank = self.unfitted()
         if self.kind == TEXT:
             raise UserError(f"{self.name} is text. Leave it out, or make it a category.")
         if self.kind != CATEGORY:

@@ -1,5 +1,6 @@
 """A user's table as a source of data."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -12,17 +13,17 @@ from numpy.typing import NDArray
 
 from playground.data import fitting, holdings
 from playground.data.source import (
+    CarriedSource,
     Dataset,
     Description,
     Inputs,
     Progress,
     Quantity,
-    Source,
     quietly,
     seed_setting,
     share_setting,
 )
-from playground.data.tables import reading
+from playground.data.tables import reading, storage
 from playground.data.tables.cells import clean
 from playground.data.tables.columns import Column
 from playground.data.tables.fields import INPUT, TARGET, UNUSED, Field
@@ -39,7 +40,7 @@ def task_setting() -> Any:
 
 
 @dataclass(frozen=True)
-class Table(Source):
+class Table(CarriedSource):
     kind = "table"
     fits = True
 
@@ -47,9 +48,12 @@ class Table(Source):
     test_share: float = share_setting()
     seed: int = seed_setting()
     title: str = "Table"
-    holding: str = ""
+    path: str = ""
+    """Of its file, from which the columns that a project leaves out can be read again."""
+    digest: str = ""
+    """The name of the holding that has all of its columns."""
     fields: tuple[Field, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     options: Options = Options()  # noqa: RUF009
     """How its file was read."""
     classes: tuple[str, ...] = ()
@@ -78,22 +82,11 @@ class Table(Source):
         )
 
     def holding_of(self, columns: Sequence[Column]) -> Self:
-        about = [[each.name, each.decimal, each.levels] for each in columns]
-        arrays = {str(at): each.values for at, each in enumerate(columns)}
-        return replace(self, holding=holdings.put(arrays | {"about": holdings.pack(about)}))
+        name = holdings.put_bytes(storage.encode(columns))
+        return replace(self, holding=name, digest=name)
 
     def columns(self) -> Sequence[Column]:
-        arrays = holdings.get(self.holding)
-        try:
-            about = enumerate(holdings.unpack(arrays["about"]))
-            columns = [
-                Column(name, arrays[str(at)], tuple(levels), mark)
-                for at, (name, mark, levels) in about
-            ]
-            if not all(each.is_sound(len(columns[0])) for each in columns):
-                raise ValueError
-        except (KeyError, TypeError, ValueError, RecursionError):
-            raise holdings.damaged() from None
+        columns = storage.decode(holdings.get(self.holding))
         if [each.name for each in columns] != [each.name for each in self.fields]:
             raise holdings.damaged()
         return columns
@@ -101,8 +94,27 @@ class Table(Source):
     def playing(self, role: str) -> list[Field]:
         return [each for each in self.fields if each.role == role]
 
-    def carried(self) -> str | None:
-        return self.holding
+    def identity(self) -> object:
+        return replace(self.shareable(), holding="", path="", keep_all=False)
+
+    def shareable(self) -> Self:
+        """Remarks quote cells and skipped lines, and a column that was once used has its values."""
+        fields = tuple(x.unfitted() if x.role == UNUSED else x for x in self.fields)
+        of_used = tuple(f"{name}: " for _, name in self.parts_used())
+        notes = (x for x in self.notes if x.startswith(of_used) or x.endswith(_NO_TARGET))
+        return replace(self, fields=fields, notes=tuple(notes))
+
+    def parts_used(self) -> set[tuple[str, str]]:
+        return {(self.digest, each.name) for each in self.fields if each.role != UNUSED}
+
+    def content_for(self, users: Sequence[Self]) -> bytes:
+        return storage.encode(storage.trimmed(self.columns(), [each.fields for each in users]))
+
+    def unused_by(self, users: Sequence[Self]) -> list[str]:
+        used = {name for each in users for _, name in each.parts_used()}
+        columns = [f"the column {x.name}" for x in self.fields if x.name not in used]
+        lack_targets = any(each.endswith(_NO_TARGET) for each in self.notes)
+        return [*columns, "the rows without a target"] if lack_targets else columns
 
     def remarks(self) -> tuple[str, ...]:
         return self.notes
@@ -153,6 +165,10 @@ class Table(Source):
 
     def fitted(self, progress: Progress = quietly) -> Self:
         columns = {each.name: each for each in self.columns()}
+        if lacking := [x for x in self.fields if x.role != UNUSED and not columns[x.name].stored]:
+            raise UserError(
+                f"The project does not hold {lacking[0].name}. To use it, open {self.title} again."
+            )
         (train, test), classes = self.split(columns), self._targets(columns)[2]
         if not self.playing(INPUT):
             raise UserError(f"{self.title} has no column to learn from, besides its target.")
@@ -160,7 +176,7 @@ class Table(Source):
         for at, each in enumerate(self.fields):
             progress("Fitting", at / len(self.fields))
             scaled = each.role == INPUT or (each.role == TARGET and not classes)
-            fields.append(each.fitted(columns[each.name], train) if scaled else each)
+            fields.append(each.fitted(columns[each.name], train) if scaled else each.unfitted())
         notes = [each for each in self.notes if not each.endswith(_NO_TARGET)]
         if left := len(columns[fields[0].name]) - len(train) - len(test):
             notes.append(f"{left:,} of the rows {_NO_TARGET}")

@@ -1,5 +1,7 @@
 """The Runs panel: every branch of the project, with its score and how it differs."""
 
+from functools import partial
+
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QHBoxLayout,
@@ -19,10 +21,15 @@ from playground.ui.context import Context
 from playground.ui.labels import button, named
 from playground.ui.showing import Watch
 from playground.ui.text import NOTHING, briefly, number, tooltip
-from playground.worker.messages import DeleteRun, RenameRun, SwitchRun
+from playground.worker.messages import DeleteRun, HideRun, RenameRun, SwitchRun
 
-NAME, STEPS, LOSS, SCORE, DIFFERENCE = range(5)
-_HEADINGS = "Run", "Steps", "Test loss", "Score", "How it differs from the open run"
+NAME, OPEN, STEPS, LOSS, SCORE, DIFFERENCE = range(6)
+_HEADINGS = "Run", "", "Steps", "Test loss", "Score", "How it differs from the open run"
+
+
+def _rows(runs: tuple[Summary, ...]) -> list[tuple[int, bool]]:
+    """Each run's number, and whether it is the open one."""
+    return [(each.number, not each.difference) for each in runs]
 
 
 class RunsPanel(QWidget):
@@ -38,18 +45,17 @@ class RunsPanel(QWidget):
         self.list.setToolTip("A ticked run is drawn in the plots, with dashes.")
         self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.list.header().setSectionResizeMode(DIFFERENCE, QHeaderView.ResizeMode.Stretch)
-        self.open = button("Open", "Look at this run, and go on with it.", self._open, "small")
         self.rename = button("Rename…", "Give this run a name.", self._rename, "small")
         self.delete = button("Delete…", "Forget this run.", self._delete, "small")
         buttons, row = QVBoxLayout(), QHBoxLayout(self)
-        for each in (self.open, self.rename, self.delete):
+        for each in (self.rename, self.delete):
             buttons.addWidget(each)
         buttons.addStretch()
         row.setContentsMargins(theme.margin, 0, theme.margin, 2)
         row.addWidget(self.list, 1)
         row.addLayout(buttons)
-        self.list.itemActivated.connect(self._open)
-        self.list.itemChanged.connect(self._follow_ticks)
+        self.list.itemActivated.connect(self._open_item)
+        self.list.itemChanged.connect(self._follow_tick)
         self.list.currentItemChanged.connect(self._enable)
         Watch(self, context.run, Summaries, self._show)
         theme.changed.connect(lambda: self._show(self._runs))
@@ -66,9 +72,17 @@ class RunsPanel(QWidget):
     def _show(self, runs: tuple[Summary, ...] | None) -> None:
         runs, theme = runs or (), self._context.theme
         self.list.blockSignals(True)
-        if [each.number for each in runs] != [each.number for each in self._runs]:
+        if _rows(runs) != _rows(self._runs):
             self.list.clear()
-            self.list.addTopLevelItems([QTreeWidgetItem() for _ in runs])
+            for run in runs:
+                self.list.addTopLevelItem(item := QTreeWidgetItem())
+                if run.difference:
+                    tip, act = (
+                        "Look at this run, and go on with it.",
+                        partial(self._open, run.number),
+                    )
+                    self.list.setItemWidget(item, OPEN, link := button("Open", tip, act))
+                    item.setSizeHint(OPEN, QSize(link.sizeHint().width() + 2 * theme.gap, 24))
         self._runs = runs
         for item, run in zip(self._items(), runs, strict=True):
             scores = (
@@ -76,7 +90,13 @@ class RunsPanel(QWidget):
                 if run.scores
                 else (NOTHING,) * 2
             )
-            texts = run.name, f"{run.steps:,}", *scores, run.difference or "This is the open run."
+            texts = (
+                run.name,
+                "",
+                f"{run.steps:,}",
+                *scores,
+                run.difference or "This is the open run.",
+            )
             for column, text in enumerate(texts):
                 item.setText(column, text)
             room = self.list.fontMetrics().horizontalAdvance(run.name) * 1.15 + 60
@@ -86,11 +106,7 @@ class RunsPanel(QWidget):
             item.setIcon(
                 NAME, chip(run_colour(theme, run.number) if run.difference else theme.accent, 9, 3)
             )
-            shown = (
-                Qt.CheckState.Unchecked
-                if run.number in self._context.focus.hidden_runs
-                else Qt.CheckState.Checked
-            )
+            shown = Qt.CheckState.Unchecked if run.hidden else Qt.CheckState.Checked
             item.setData(NAME, Qt.ItemDataRole.CheckStateRole, shown if run.difference else None)
             if not (run.difference or self._chosen):
                 self.list.setCurrentItem(item)
@@ -99,22 +115,19 @@ class RunsPanel(QWidget):
 
     def _enable(self) -> None:
         chosen = self._chosen
-        self.open.setEnabled(bool(chosen and chosen.difference))
         self.rename.setEnabled(chosen is not None)
         self.delete.setEnabled(chosen is not None and len(self._runs) > 1)
 
-    def _follow_ticks(self) -> None:
-        pairs = zip(self._runs, self._items(), strict=True)
-        off = (
-            run.number
-            for run, x in pairs
-            if run.difference and x.checkState(NAME) != Qt.CheckState.Checked
-        )
-        self._context.focus.set(hidden_runs=frozenset(off))
+    def _follow_tick(self, item: QTreeWidgetItem) -> None:
+        run = self._runs[self.list.indexOfTopLevelItem(item)]
+        hidden = item.checkState(NAME) != Qt.CheckState.Checked
+        self._context.run.change(HideRun(run.number, hidden))
 
-    def _open(self) -> None:
-        if run := self._chosen:
-            self._context.run.change(SwitchRun(run.number))
+    def _open_item(self, item: QTreeWidgetItem) -> None:
+        self._open(self._runs[self.list.indexOfTopLevelItem(item)].number)
+
+    def _open(self, number: int) -> None:
+        self._context.run.change(SwitchRun(number))
 
     def _rename(self) -> None:
         if run := self._chosen:

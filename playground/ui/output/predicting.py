@@ -7,7 +7,6 @@ from PySide6.QtCore import Signal
 from playground.data.opening import TABLE_SUFFIXES
 from playground.export.predictions import Predicted
 from playground.model.plan import Plan
-from playground.training.prediction import UNTRAINED
 from playground.ui import dialogs
 from playground.ui.editor import Editor
 from playground.ui.labels import Label, button
@@ -74,7 +73,6 @@ class FilePredictions(Section):
     def _on_reply(self, reply: Reply) -> None:
         match reply:
             case Predicted(path, rows, notes):
-                notes = (UNTRAINED,) * (not self._run.snapshot.step) + notes
                 self._report(f"Wrote {counted(rows, 'prediction')} to {path.name}.", notes)
             case Failed(command, message) if command is Predict:
                 self._report(_FAILED, (message,), "error")

@@ -24,7 +24,8 @@ class ScoresView(Section):
 
     def show_scores(self, scores: Scores | None, classifies: bool, targets: Sequence[str]) -> None:
         """Without scores the same rows stay, empty, so that nothing below them jumps."""
-        self.step.setText(f"step {scores.step:,}" if scores else "")
+        sampled = f" · a sample of {scores.sampled:,}" if scores and scores.sampled else ""
+        self.step.setText(f"step {scores.step:,}{sampled}" if scores else "")
         errors = scores.errors if scores else ()
         if classifies:
             self.title.setText("Test accuracy")

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QVBoxLayout, QWid
 from playground.probes.curves import Curves, CurveSet, Pinned, PinnedCurves
 from playground.probes.runs import Overlay, Overlays
 from playground.training.history import Pin
+from playground.training.scoring import sample_size
 from playground.ui.colours import layer_colours, run_colour
 from playground.ui.context import Context
 from playground.ui.labels import ElidedLabel, Label, button, named
@@ -17,6 +18,9 @@ from playground.ui.plots.steps import StepAxis
 from playground.ui.showing import Watch, WhileShown
 
 _HELP = "The wheel zooms, dragging pans, and a click on a name hides its curve."
+_LOSS_HELP = "On each training batch, and now and then on {}."
+_ACCURACY_HELP = "The share that is answered rightly, of {}."
+_TEST_SET = "the test set"
 _SMOOTHING = 45
 
 
@@ -61,11 +65,11 @@ class PlotStrip(_Strip):
     def __init__(self, context: Context) -> None:
         axis, theme = StepAxis(), context.theme
         self.loss = Chart(
-            "Loss", "On each training batch, and now and then on the test set.",
+            "Loss", _LOSS_HELP.format(_TEST_SET),
             lambda theme, _: (theme.accent, theme.positive), axis, theme,
         )  # fmt: skip
         self.accuracy = Chart(
-            "Accuracy", "The share of the test set that is answered rightly.",
+            "Accuracy", _ACCURACY_HELP.format(_TEST_SET),
             lambda theme, _: (theme.positive,), axis, theme,
         )  # fmt: skip
         self.gradients = Chart(
@@ -93,8 +97,8 @@ class PlotStrip(_Strip):
             self, context.run, lambda: Curves(self.points, axis.span), self._show, axis.changed
         )
         self._others = Watch(
-            self, context.run, lambda: Overlays(self.points, axis.span, context.focus.hidden_runs),
-            self._show_others, axis.changed, context.focus.changed,
+            self, context.run, lambda: Overlays(self.points, axis.span), self._show_others,
+            axis.changed,
         )  # fmt: skip
         theme.changed.connect(lambda: self._show_others(self._others.value))
 
@@ -124,7 +128,12 @@ class PlotStrip(_Strip):
         self.axis.last = max([self._watch.step, *ends])
 
     def _choose_charts(self) -> None:
-        classifies = self._context.plan.classifies
+        classifies, data = self._context.plan.classifies, self._context.plan.data
+        count = sample_size(data)
+        tested = f"a fixed sample of {count:,} from " * (count < data.test_size) + _TEST_SET
+        self.loss.help, self.accuracy.help = (
+            x.format(tested) for x in (_LOSS_HELP, _ACCURACY_HELP)
+        )
         wanted = classifies and self.with_accuracy.isChecked()
         self.with_accuracy.setVisible(classifies)
         self.accuracy.setVisible(wanted)

@@ -1,9 +1,17 @@
 from dataclasses import replace
 
+import pytest
 from PIL import Image
 
 from playground.data import Images, Plane, Text, holdings
 from playground.data.glimpse import Glimpse, glimpse
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_window(tmp_path_factory):
+    holdings.keep_in(tmp_path_factory.mktemp("holdings"))
+    yield
+    holdings.keep_in(None)
 
 
 def test_classes_take_turns_even_if_they_are_stored_one_after_another(tmp_path):

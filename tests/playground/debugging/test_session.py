@@ -13,7 +13,6 @@ from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Thresh
 from playground.debugging.experiments import RangeTest, Trials, best
 from playground.debugging.record import Stop, stops
 from playground.debugging.session import Session
-from playground.debugging.work import completed
 from playground.errors import UserError
 from playground.model import building, edits, silencing
 from playground.model import layers as L
@@ -29,6 +28,7 @@ from playground.training.history import Pin
 from playground.training.log import Stored, Typed
 from playground.training.network import Recorder
 from playground.training.views import Phase
+from playground.training.work import completed
 from tests.playground.documents import chain, nested
 from tests.playground.twins import trained
 

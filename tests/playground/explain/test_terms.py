@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from playground.debugging.session import Session
-from playground.debugging.work import completed
 from playground.errors import UserError
 from playground.explain.answers import check_gradient, explain
 from playground.explain.checking import Verdict
@@ -22,6 +21,7 @@ from playground.project import examples
 from playground.training.history import Pin
 from playground.training.log import Stored, Typed
 from playground.training.views import Phase
+from playground.training.work import completed
 from tests.playground.documents import nested
 from tests.playground.export.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES

@@ -17,7 +17,6 @@ import torch
 from playground.cli import main
 from playground.data import opening
 from playground.debugging.session import Session
-from playground.debugging.work import completed
 from playground.errors import UserError
 from playground.export.folder import export_project
 from playground.export.options import TORCH, Options
@@ -27,6 +26,7 @@ from playground.model.starter import starter
 from playground.project import examples, open_project
 from playground.training import prediction
 from playground.training.log import Stored
+from playground.training.work import completed
 from tests.playground.data.test_images import load, make_folder
 from tests.playground.twins import trained
 
@@ -146,7 +146,9 @@ def test_the_script_predicts_new_rows_as_the_app_does(tmp_path, target):
     script["load_weights"](net := script["Net"]())
     answers, expected = (
         script["predict"](net, x),
-        prediction.columns(trainer, x.numpy())["prediction"],
+        prediction.columns(
+            trainer.plan, x.numpy(), completed(prediction.outputs(trainer, x.numpy()))
+        )["prediction"],
     )
     if target == "kind":
         assert [name for name, _ in answers] == expected

@@ -140,7 +140,7 @@ def test_the_manuals_example_is_a_finished_network():
 
 def test_a_newer_version_is_not_called_damage_whatever_it_holds():
     with pytest.raises(codec.NewerFormat, match=r"version 2.*Update"):
-        codec.decode(b'{"format": "network-playground", "version": 2, "graph": "new"}')
+        codec.decode(b'{"format": "network-playground", "version": 3, "graph": "new"}')
 
 
 def test_a_setting_that_is_left_out_takes_its_default():

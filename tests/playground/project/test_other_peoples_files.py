@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -7,14 +8,18 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from playground.data import opening
+from playground.data.tables.fields import INPUT
+from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold
+from playground.debugging.record import Stop
 from playground.debugging.session import Session
-from playground.debugging.work import completed
 from playground.errors import UserError
-from playground.project import OnlyGraphLeft, open_project
+from playground.project import OnlyGraphLeft, open_project, save_project
 from playground.training.history import Pin
 from playground.training.log import Loaded, Typed
 from playground.training.state import TABLES
 from playground.training.views import Phase
+from playground.training.work import completed
 from tests.playground.documents import MUTATIONS
 from tests.playground.project.test_archive import refusal, rewrite
 
@@ -75,15 +80,37 @@ def mutated(name, content, chance):
     return safetensors.numpy.save(arrays | chance.choice([changed, changed, {}]))
 
 
+def save_with_all_that_version_2_adds(path):
+    session = Session(open_project(str(path)).runs[:1])
+    session.trainer.history.pin([Pin("2.weight", (0, 1))])
+    rows = "".join(f"{n},{n % 3},{n % 5},{n * n % 7},{'ab'[n % 2]}\n" for n in range(20))
+    (table := path.with_name("other.csv")).write_text(f"p,q,r,s,t\n{rows}")
+    data = opening.preview(opening.Request(table)).source
+    data = replace(
+        data, fields=tuple(replace(x, role=INPUT) for x in data.fields[:4]) + data.fields[4:]
+    )
+    session.edit(replace(session.trainer.plan.document, data=data.fitted()))
+    session.step()
+    session.reset()
+    session.step()
+    points = AtStep(3), Stop(Phase.FORWARD, (2,)), Threshold(Quantity.LOSS, True, 9.0), OnFinding()
+    save_project(path, *session.stored(), breakpoints=points)
+    assert open_project(str(path)).runs[1].origin
+
+
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
-def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path):
-    with ZipFile(RUNS) as archive:
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path, version):
+    if version == 2:
+        save_with_all_that_version_2_adds(path)
+    whole = path.read_bytes()
+    with ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     weights, worked = [3 if name.endswith(".json") else 1 for name in members], 0
     for seed in range(MUTATIONS):
         chance = random.Random(seed)
         [name] = chance.choices(list(members), weights)
-        path.write_bytes(RUNS.read_bytes())
+        path.write_bytes(whole)
         rewrite(path, name, mutated(name, members[name], chance))
         try:
             session = Session(open_project(str(path)).runs)
@@ -121,4 +148,4 @@ def test_a_members_name_is_never_a_place_to_write(path, monkeypatch):
     monkeypatch.chdir(inner)
     rewrite(path, "../escaped.txt", "text")
     open_project(str(path))
-    assert {each.name for each in path.parent.iterdir()} == {path.name, "cache", "inner"}
+    assert {each.name for each in path.parent.iterdir()} == {path.name, "inner"}

@@ -15,8 +15,8 @@ from PIL import Image
 
 from playground.cli import main
 from playground.debugging.session import Session
-from playground.debugging.work import completed
 from playground.project import open_project
+from playground.training.work import completed
 
 FOLDER = Path(__file__).with_name("version-1")
 NEW_SAMPLES = {

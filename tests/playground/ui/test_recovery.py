@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,11 +10,12 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from playground.project import open_project, save_project
+from playground.data import holdings
+from playground.project import open_project, read_project, save_project
 from playground.ui import mishaps, recovery
 from playground.ui.manual import PAGES, Manual
 from tests.playground.project.test_archive import rewrite
-from tests.playground.ui.bringing import drop
+from tests.playground.ui.bringing import drop, use, write_table
 
 ROOT = Path(__file__).parents[3]
 
@@ -38,7 +41,7 @@ def autosaved(user):
     def is_done():
         note = autosave.written_at and autosave.read()
         runs = note and note.document == user.window.editor.document and autosave.latest_runs(note)
-        return runs and open_project(str(runs)).state.position.step == user.snapshot.step
+        return runs and read_project(runs, autosave=True).state.position.step == user.snapshot.step
 
     user.wait_until(is_done)
 
@@ -46,7 +49,7 @@ def autosaved(user):
 def crash(user):
     """As far as the disk can tell: the lock is gone, and nothing is cleared away."""
     user.window.recovery._closed = True
-    user.window.recovery._lock.unlock()
+    user.window.recovery._own.release()
     user.window.hide()
 
 
@@ -76,6 +79,73 @@ def test_an_offer_can_wait_and_only_discarding_ends_it(start):
     start().answer("Discard")
     start()
     assert QApplication.activeModalWidget() is None
+
+
+def on_disk(folder):
+    return {each.relative_to(folder): each.read_bytes() for each in folder.rglob("*.*")}
+
+
+def trained_on_a_table(user, tmp_path):
+    drop(user, write_table(tmp_path / "pets.csv"))
+    use(user)
+    (tmp_path / "pets.csv").unlink()
+    user.train(3)
+    autosaved(user)
+    return user.snapshot.step, user.snapshot.scores
+
+
+def test_the_cache_is_not_needed_to_recover_even_twice_over_or_to_save(start, tmp_path):
+    step, scores = trained_on_a_table(user := start(), tmp_path)
+    for _ in range(2):
+        crash(user)
+        shutil.rmtree(holdings.cache_folder(), ignore_errors=True)
+        old, user = user.window.recovery.autosave.folder, start()
+        user.answer("Recover")
+        user.wait_until(lambda user=user, old=old: user.snapshot.step == step and not old.exists())
+    assert user.snapshot.scores == scores
+    user.save_as(path := tmp_path / "pets.playground")
+    assert open_project(str(path)).state.position.step == step
+
+
+@pytest.mark.parametrize("died", ["the window", "the worker"])
+def test_a_recovery_that_fails_leaves_the_autosave_as_it_was(start, tmp_path, died):
+    step, _ = trained_on_a_table(user := start(), tmp_path)
+    [file] = (folder := user.window.recovery.autosave.folder).glob("runs-*")
+    whole = file.read_bytes()
+    rewrite(file, "weights.safetensors", b"")
+    before = on_disk(folder)
+    if died == "the window":
+        crash(user)
+        (user := start()).answer("Recover")
+    else:
+        kill_worker(user)
+        user.wait_until(lambda: len(user.window.findChildren(QMessageBox)) == 2)
+    kept = Path(re.search(r"kept in (.*), and will", user.answer("OK"))[1])
+    if died == "the worker":
+        user.answer("OK")
+    user.train(1)
+    autosaved(user)
+    user.window.shut_down()
+    assert on_disk(kept) == before
+    (kept / file.name).write_bytes(whole)
+    (user := start()).answer("Recover")
+    user.wait_until(lambda: user.snapshot.step == step)
+
+
+def test_a_run_that_reset_ended_outlives_a_crash_and_one_click_brings_it_back(start):
+    (user := start()).train(3)
+    step, scores = user.snapshot.step, user.snapshot.scores
+    user.press(*["Shift+F5"] * 50)
+    user.wait_until(lambda: "kept in Runs" in user.toast())
+    autosaved(user)
+    crash(user)
+    (user := start()).answer("Recover")
+    user.press("Ctrl+Shift+R")
+    user.wait_until(lambda: user.window.runs.list.topLevelItemCount() == 2)
+    assert user.snapshot.step == 0
+    user.click_button("Open", within=user.window.runs)
+    user.wait_until(lambda: user.snapshot.step == step)
+    assert (user.snapshot.scores, user.snapshot.place.runs) == (scores, 1)
 
 
 def test_a_proper_close_leaves_nothing_behind(start, tmp_path):

@@ -1,6 +1,6 @@
 """Long work that is done a little at a time, so that it can be watched and dropped."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -8,9 +8,11 @@ Work = Generator[float, None, T]
 """It yields the share that is done."""
 
 
-def completed(work: Work[T]) -> T:
+def completed(work: Work[T], progress: Callable[[float], object] | None = None) -> T:
     while True:
         try:
-            next(work)
+            share = next(work)
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
+        if progress:
+            progress(share)

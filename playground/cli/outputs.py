@@ -1,0 +1,39 @@
+"""What a command may write over, which is decided before its work starts."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from playground.data import image_files
+from playground.errors import UserError
+
+_IN_A_FOLDER = (*image_files.SUFFIXES, "-ubyte", ".gz", ".bin")
+"""How the names of images end, and those of the files of the standard sets."""
+
+
+def same_file(first: Path, second: Path | None) -> bool:
+    """Through any link, and however each is spelt."""
+    with suppress(OSError):
+        return second is not None and first.samefile(second)
+    return False
+
+
+def _files_read(path: Path) -> Iterable[Path]:
+    if not os.path.isdir(path):  # noqa: PTH112 - It never raises.
+        return [path]
+    return (each for each in image_files.walk(path) if each.name.lower().endswith(_IN_A_FOLDER))
+
+
+def check_output(path: Path, inputs: Iterable[Path | None], *, replaceable: bool) -> None:
+    """Refuse to replace an input, whatever else holds; and any file that is not `replaceable`."""
+    if not os.path.isfile(path):  # noqa: PTH113 - It never raises.
+        return
+    if any(same_file(path, file) for each in inputs if each for file in _files_read(each)):
+        raise UserError(
+            f"That would replace {path}, which this command reads. Choose another file."
+        )
+    if not replaceable:
+        raise UserError(
+            f"{path} already exists. Choose another file, or add --force to replace it."
+        )

@@ -1,0 +1,63 @@
+"""Saving a run from the command line, again and again, and never over another's work."""
+
+import tempfile
+from itertools import count
+from pathlib import Path
+from time import monotonic
+
+from engine.utils.files import FileChangedError
+from playground.errors import UserError
+from playground.project import Project, save_project
+from playground.training.run import Run
+
+INTERVAL_SECONDS = 30.0
+
+
+class Saver:
+    """Saves a run in its project, as the open one."""
+
+    def __init__(self, path: Path, stamp: str, project: Project, run: Run) -> None:
+        """`stamp` is that of the file which may be replaced, or empty if none may."""
+        self.asked = self.path = path
+        self._stamp, self._project, self._run = stamp, project, run
+        self._last = monotonic()
+
+    @property
+    def is_due(self) -> bool:
+        return monotonic() >= self._last + INTERVAL_SECONDS
+
+    @property
+    def outcome(self) -> str:
+        """Where the project is, in words."""
+        if self.path == self.asked:
+            return f"Saved {self.path}"
+        return f"Something else has written to {self.asked}, so this run is saved as {self.path}"
+
+    def save(self) -> None:
+        """If something else has written to the file, this and later saves go beside it."""
+        path, stamp = self.path, self._stamp
+        others = (self.asked.with_stem(f"{self.asked.stem}-{n}") for n in count(2))
+        while True:
+            try:
+                self.path, self._stamp = path, self._write(path, stamp)
+                return
+            except FileChangedError:
+                path, stamp = next(each for each in others if not each.exists()), ""
+            finally:
+                self._last = monotonic()
+
+    def save_finally(self) -> None:
+        """There will be no other chance, so a failure raises only after trying elsewhere."""
+        try:
+            self.save()
+        except UserError as error:
+            try:
+                rescue = Path(tempfile.mkdtemp(prefix="playground-")) / self.asked.name
+                self._write(rescue, "")
+            except (UserError, OSError):
+                raise error from None
+            raise UserError(f"{error} The project is saved as {rescue} instead.") from None
+
+    def _write(self, path: Path, stamp: str) -> str:
+        runs = self._run.stored(), *self._project.runs[1:]
+        return save_project(path, *runs, breakpoints=self._project.breakpoints, stamp=stamp)

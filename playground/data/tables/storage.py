@@ -1,0 +1,49 @@
+"""A table's columns as a holding, whole or cut down to what training uses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from playground.data import holdings
+from playground.data.tables.columns import Column
+from playground.data.tables.fields import TARGET, UNUSED, Field
+
+
+def encode(columns: Sequence[Column]) -> bytes:
+    about = [[each.name, each.decimal, each.levels] for each in columns]
+    arrays = {str(at): each.values for at, each in enumerate(columns) if each.stored}
+    return holdings.encode(arrays | {"about": holdings.pack(about)})
+
+
+def decode(arrays: holdings.Arrays) -> list[Column]:
+    try:
+        rows = len(next(array for key, array in arrays.items() if key != "about"))
+        columns = [
+            Column(name, arrays[str(at)], tuple(levels), mark)
+            if str(at) in arrays
+            else _left_out(name, rows)
+            for at, (name, mark, levels) in enumerate(holdings.unpack(arrays["about"]))
+        ]
+        if not all(each.is_sound(rows) for each in columns):
+            raise ValueError
+    except (KeyError, TypeError, ValueError, RecursionError, StopIteration):
+        raise holdings.damaged() from None
+    return columns
+
+
+def trimmed(columns: Sequence[Column], uses: Sequence[Sequence[Field]]) -> list[Column]:
+    """Only the columns that one of `uses` gives a role, and in them the rows that have a target.
+
+    The other rows stay, empty, so that every row keeps its number.
+    """
+    count, by_name = len(columns[0]), {each.name: each for each in columns}
+    names, rows = set[str](), np.zeros(count, bool)
+    for fields in uses:
+        names |= {each.name for each in fields if each.role != UNUSED}
+        targets = (by_name[x.name].without(x.missing) for x in fields if x.role == TARGET)
+        rows |= np.all([each.filled for each in targets], axis=0)
+    return [x.only(rows) if x.name in names else _left_out(x.name, count) for x in columns]
+
+
+def _left_out(name: str, rows: int) -> Column:
+    return Column(name, np.broadcast_to(np.nan, rows), stored=False)

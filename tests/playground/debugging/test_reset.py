@@ -1,0 +1,93 @@
+"""Reset keeps the run that it ends, without filling the list of runs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from playground.debugging.session import BRIEF_SECONDS, MOST_BRIEF_RUNS, Session
+from playground.errors import UserError
+from playground.model.optimizers import Adam
+from playground.probes.base import Scene
+from playground.probes.runs import Overlays
+from playground.project import open_project, save_project
+from playground.training.history import Pin
+from playground.training.log import Typed
+from playground.training.work import completed
+from tests.playground.debugging.test_session import STATEFUL, bits, started
+
+
+def plotted(session):
+    return [each.name for each in Overlays(10).take(Scene(session.shown, session))]
+
+
+def train_and_reset(session, steps):
+    for _ in range(steps):
+        session.step()
+    session.reset()
+
+
+@pytest.mark.parametrize("rewound", [False, True])
+def test_the_ended_run_is_hidden_saved_and_comes_back_whole(tmp_path, rewound):
+    session = started(STATEFUL, 9)
+    before = vars(session.trainer.state())
+    completed(session.seek(4 if rewound else 9))
+    session.reset()
+    np.testing.assert_equal(bits(session.trainer), bits(started(STATEFUL).trainer))
+    save_project(tmp_path / "p.playground", *session.stored())
+    session = Session(open_project(str(tmp_path / "p.playground")).runs)
+    assert ([run.end.step for run in session.runs], plotted(session)) == ([9, 0], [])
+    session.switch(1)
+    np.testing.assert_equal(vars(session.trainer.state()), before)
+    assert len(session.runs) == 1
+
+
+def test_going_back_keeps_a_new_run_that_has_an_edit():
+    train_and_reset(session := started(STATEFUL), 2)
+    session.edit(replace(STATEFUL, optimizer=Adam(0.5)))
+    session.switch(1)
+    assert session.find(2).trainer.plan.document.optimizer.rate == 0.5
+
+
+def test_a_weight_that_was_typed_before_any_step_is_kept_too():
+    (session := started(STATEFUL)).act(Typed(Pin("2.weight", (0, 0)), 0.75))
+    session.reset()
+    assert session.find(1).trainer.weights()["fc1.weight"][0, 0] == 0.75
+
+
+def test_fifty_presses_in_a_row_add_one_run():
+    session = started(STATEFUL, 3)
+    for _ in range(50):
+        session.reset()
+    assert [(run.name, run.end.step) for run in session.runs] == [("Run 1", 3), ("Run 2", 0)]
+
+
+def test_of_fifty_brief_runs_the_longest_and_the_latest_stay():
+    session, lengths = started(STATEFUL), [1 + (n == 7) * 9 + (n < 4) * 3 for n in range(50)]
+    for steps in lengths:
+        train_and_reset(session, steps)
+    assert len(session.runs) == MOST_BRIEF_RUNS + 1
+    assert sorted(run.end.step for run in session.runs) == [0, 1, 4, 4, 4, 10]
+    assert (session.runs[-2].number, plotted(session)) == (50, [])
+
+
+def test_a_run_that_was_long_named_or_plotted_is_never_dropped(tmp_path):
+    session = started(STATEFUL)
+    for number in range(1, 9):
+        session.run.seconds = BRIEF_SECONDS * (number <= 6)
+        train_and_reset(session, 1)
+    session.rename(7, "Mine")
+    session.set_hidden(8, False)
+    save_project(tmp_path / "p.playground", *session.stored())
+    session = Session(open_project(str(tmp_path / "p.playground")).runs)
+    for _ in range(20):
+        train_and_reset(session, 2)
+    assert [run.number for run in session.runs][:8] == list(range(1, 9))
+    assert plotted(session) == ["Run 8"]
+
+
+def test_with_no_room_for_another_run_reset_is_refused_and_nothing_is_lost(monkeypatch):
+    monkeypatch.setattr("playground.debugging.session.MOST_RUNS", 1)
+    with pytest.raises(UserError, match="Delete one"):
+        (session := started(STATEFUL, 2)).reset()
+    assert session.run.end.step == 2

@@ -1,0 +1,223 @@
+"""A project file holds the data that its runs use, and nothing else of the user's."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+
+from playground.cli import main
+from playground.data import Images, Plane, holdings, opening
+from playground.data.tables import choosing
+from playground.data.tables.fields import INPUT, UNUSED
+from playground.debugging.session import Session
+from playground.errors import UserError
+from playground.model.starter import adapted, starter
+from playground.project import contents, open_project, paths, save_project
+from playground.training.log import Stored
+from playground.training.work import completed
+from tests.playground.data.test_images import make_folder
+from tests.playground.debugging.test_session import bits, started
+from tests.playground.project.test_version_1 import FOLDER
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    (home := tmp_path / "wilhelmina").mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    monkeypatch.setenv("NETWORK_PLAYGROUND_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(holdings, "_in_memory", {})
+    monkeypatch.chdir(home)
+    return home
+
+
+def write_table(name, who="client", encoding="utf-8", separator=","):
+    lines = ["Exported for the-boss", "", "email,age,plan,region,churn"]
+    for n in range(40):
+        region, churn = (
+            ("unlabelled-region", "") if n == 5 else (f"{who}-r{n % 2}", "yn"[n % 3 > 0])
+        )
+        lines.append(f"{who}{n}@example.org,{18 + n * 7 % 31},{who}-p{n % 3},{region},{churn}")
+    Path(name).write_text("\n".join(lines).replace(",", separator) + "\n", encoding)
+    return opening.preview(opening.Request(Path(name))).source.fitted()
+
+
+def with_role(table, name, role):
+    review = opening.review(table)
+    place = [each.name for each in table.fields].index(name)
+    return choosing.with_role(review.source, review.profiles, [place], role).fitted()
+
+
+def use(session, data, steps=3):
+    session.edit(adapted(replace(session.trainer.plan.document, data=data))[0])
+    for _ in range(steps):
+        session.step()
+
+
+def held(path="p.playground"):
+    with ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist())).decode("latin-1")
+
+
+def reopened(session):
+    """By a process that has only the file."""
+    save_project(Path("p.playground"), *session.stored())
+    holdings._in_memory.clear()
+    return Session(open_project("p.playground").runs)
+
+
+def test_it_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same():
+    session = started(starter(table := write_table("a.csv")), 4)
+    data, arrivals = vars(table.load()), bits(session.run.at(session.run.log.arrival(2)))
+    Path("a.csv").unlink()
+    again = reopened(session)
+    assert "client-p1" in held()
+    for secret in ("example.org", "unlabelled-region", "the-boss", "wilhelmina"):
+        assert secret not in held()
+    np.testing.assert_equal(vars(again.trainer.plan.document.data.load()), data)
+    completed(again.seek(2))
+    np.testing.assert_equal(bits(again.trainer), arrivals)
+
+
+def test_a_column_that_is_dropped_goes_with_its_categories():
+    session = started(starter(table := write_table("a.csv")), 4)
+    use(session, with_role(table, "plan", UNUSED))
+    assert reopened(session).run.start.step == 4
+    assert "client-r1" in held() and "client-p1" not in held()
+
+
+def test_a_column_that_is_added_costs_no_rewinding():
+    table = write_table("a.csv")
+    use(session := started(starter(with_role(table, "plan", UNUSED)), 4), table)
+    early = bits(session.run.at(session.run.log.arrival(2)))
+    completed((again := reopened(session)).seek(2))
+    np.testing.assert_equal(bits(again.trainer), early)
+    assert len([x for x in ZipFile("p.playground").namelist() if x.startswith("data/")]) == 1
+
+
+@pytest.mark.parametrize("first", ["table", "text", "arrays"])
+@pytest.mark.parametrize("second", ["table", "built-in"])
+def test_replaced_data_goes_and_the_run_still_rewinds_to_where_that_happened(first, second):
+    Path("old.txt").write_text("former words " * 20)
+    np.savez("old.npz", x=np.arange(60.0).reshape(20, 3), y=np.array(["former", "x"] * 10))
+    name = {"text": "old.txt", "arrays": "old.npz"}.get(first)
+    old = opening.preview(opening.Request(Path(name))).source.fitted() if name else None
+    session = started(starter(old or write_table("old.csv", "former")), 4)
+    session.edit(starter(write_table("a.csv") if second == "table" else Plane("xor")))
+    for _ in range(3):
+        session.step()
+    midway, curve = (
+        bits(session.run.at(session.run.log.arrival(5))),
+        session.trainer.state().history,
+    )
+    for _ in range(2):
+        session = reopened(session)
+        assert "former" not in held() and "old." not in held()
+        np.testing.assert_equal(session.trainer.state().history, curve)
+        completed(session.seek(0))
+        assert session.moment.step == 4
+        completed(session.seek(5))
+        np.testing.assert_equal(bits(session.trainer), midway)
+
+
+def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
+    session = started(starter(write_table("old.csv", "former")), 4)
+    completed(session.seek(2))
+    use(session, write_table("a.csv"))
+    session = reopened(session)
+    assert session.run.start.step == 0
+    assert session.find(1).trainer.evaluate().step == 4
+    session.remove(1)
+    assert reopened(session).run.end.step == 5
+    assert "former" not in held()
+
+
+def test_the_command_line_drops_a_replaced_table_and_knows_the_same_one_again():
+    write_table("old.csv", "former"), write_table("a.csv")
+    for start in ("--data old.csv", "p.playground --data a.csv", "p.playground --data a.csv"):
+        assert main(f"train {start} --steps 2 --save p.playground".split()) == 0
+    assert "former" not in held() and "example.org" not in held()
+    [run] = open_project("p.playground").runs
+    assert (run.origin.position.step, run.log.events, run.state.position.step) == (2, (), 6)
+
+
+@pytest.mark.parametrize("form", [("utf-8", ","), ("utf-8-sig", ";"), ("utf-16", "\t")])
+def test_the_other_columns_are_read_from_the_file_again(form):
+    table = write_table("a.csv", "client", *form)
+    expected = vars(table.load())
+    again = reopened(started(starter(with_role(table, "plan", UNUSED))))
+    review = opening.review(stored := again.trainer.plan.document.data)
+    assert review.head[1][:3] == ("client1@example.org", "25", "client-p1")
+    assert review.source.identity() == stored.identity()
+    np.testing.assert_equal(vars(with_role(stored, "plan", INPUT).load()), expected)
+
+
+@pytest.mark.parametrize("why", ["cannot be found", "has changed"])
+def test_without_the_file_only_the_columns_in_use_can_be_chosen(why):
+    session = reopened(started(starter(with_role(write_table("a.csv"), "plan", UNUSED))))
+    Path("a.csv").unlink()
+    if why == "has changed":
+        write_table("a.csv", "other")
+    stored = session.trainer.plan.document.data
+    assert f"a.csv {why}" in opening.review(stored).source.notes[0]
+    assert [each.missing for each in opening.review(stored).profiles] == [0] * 5
+    assert with_role(stored, "age", UNUSED).input_names() == ("region",)
+    with pytest.raises(UserError, match="does not hold plan"):
+        with_role(stored, "plan", INPUT)
+
+
+@pytest.mark.parametrize("images", ["wilhelmina/work/pets", "media/wilhelmina/pets", "other/pets"])
+@pytest.mark.parametrize("project", ["wilhelmina/work", "elsewhere"])
+def test_a_path_does_not_name_the_user_and_still_leads_to_the_images(tmp_path, images, project):
+    (make_folder(folder := tmp_path / images) / "rot" / "diary.txt").write_text("")
+    (tmp_path / project).mkdir(parents=True, exist_ok=True)
+    source = Images(path=str(folder)).fitted()
+    assert "diary" in source.notes[0]
+    save_project(path := tmp_path / project / "p.playground", Stored(starter(source)))
+    assert not any(each in held(path) for each in ("wilhelmina", "diary", tmp_path.name))
+    assert open_project(str(path)).document.data == source
+
+
+def test_a_path_holds_when_the_project_moves_alone_or_with_its_data(home, tmp_path):
+    (home / "work" / "pets").mkdir(parents=True)
+    ways = paths.encode(str(home / "work" / "pets"), home / "work")
+    assert paths.decode(ways, home / "a" / "b") == str(home / "work" / "pets")
+    (home / "work").rename(tmp_path / "handed-in")
+    assert paths.decode(ways, tmp_path / "handed-in") == str(tmp_path / "handed-in" / "pets")
+
+
+def test_a_download_that_has_left_the_cache_says_how_to_get_it_again():
+    source = Images(path=str(holdings.cache_folder() / "downloads" / "cifar-10"), holding="0" * 64)
+    with pytest.raises(UserError, match="--data cifar-10"):
+        source.load()
+
+
+def test_a_version_1_file_keeps_all_that_it_holds_until_that_is_given_up(capsys):
+    def train(more=""):
+        assert main(f"train p.playground --steps 0 --save p.playground {more}".split()) == 0
+        return capsys.readouterr().err
+
+    def states():
+        return [vars(run.state) for run in open_project("p.playground").runs]
+
+    shutil.copy(FOLDER / "table.playground", "p.playground")
+    before, data = states(), vars(open_project("p.playground").document.data.load())
+    for _ in range(2):
+        offer = train()
+        assert "customers.csv (the column email, the rows without a target)" in offer
+        assert "old.csv (replaced)" in offer and "--remove-unused-data" in offer
+        assert "client3@example.org" in held() and "former3@example.org" in held()
+    train("--remove-unused-data")
+    assert "example.org" not in held() and "former" not in held()
+    holdings._in_memory.clear()
+    np.testing.assert_equal(states(), before)
+    np.testing.assert_equal(vars(open_project("p.playground").document.data.load()), data)
+    assert train() == ""
+
+
+@pytest.mark.parametrize("name", ["text", "arrays", "images"])
+def test_a_version_1_file_that_holds_nothing_unused_gets_no_offer(name):
+    assert contents.unused(open_project(str(FOLDER / f"{name}.playground")).runs) == ""

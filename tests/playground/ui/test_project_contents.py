@@ -1,0 +1,90 @@
+"""What the window saves with a project, and what it leaves out."""
+
+import shutil
+
+import numpy as np
+
+from playground.cli import main
+from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold
+from playground.debugging.record import Stop
+from playground.project import open_project
+from playground.training.history import Pin
+from playground.training.views import Phase
+from playground.ui.data.column_table import Part
+from tests.playground.project.test_contents import held, write_table
+from tests.playground.project.test_version_1 import FOLDER
+from tests.playground.ui.bringing import preview, use
+from tests.playground.ui.panels import command
+from tests.playground.ui.test_data_preview import set_role, shown
+
+
+def test_pins_and_breakpoints_come_back_also_after_the_command_line(launch, tmp_path):
+    user, pin = launch("xor"), Pin("2.weight", (1, 0))
+    points = AtStep(5), AtStep(9), Threshold(Quantity.GRADIENT, True, 1e9, (2,)), OnFinding()
+    user.save_as(path := tmp_path / "p.playground")
+    user.window.focus.toggle_pin(pin)
+    assert user.window.isWindowModified()
+    for point in points:
+        user.window.focus.toggle_breakpoint(point)
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.step == 5 and not user.window.run.running)
+    user.window.focus.toggle_breakpoint(stop := Stop(Phase.BACKWARD, (2,)))
+    user.press("Ctrl+S")
+    user.wait_until(lambda: not user.window.isWindowModified())
+    assert main(["train", str(path), "--steps=2", f"--save={path}"]) == 0
+    run = open_project(str(path)).runs[0]
+    np.testing.assert_equal(run.pins[pin][0][:, 0], np.arange(1, 8))
+    assert run.pins[pin][0][-1, 3] == run.state.weights["2.weight"][1, 0]
+
+    user = launch(str(path))
+    user.wait_until(lambda: user.snapshot.step == 7 and user.window.pinned.isVisible())
+    assert (user.window.focus.pins, user.window.focus.breakpoints) == ((pin,), (*points, stop))
+    assert not user.window.isWindowModified()
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.place.stop == stop)
+
+
+def test_edit_columns_reads_what_the_project_left_out(launch, tmp_path):
+    write_table(tmp_path / "a.csv")
+    assert (
+        main(
+            [
+                "train",
+                "--data",
+                "a.csv",
+                "--ignore",
+                "plan",
+                "--steps",
+                "2",
+                "--save",
+                "p.playground",
+            ]
+        )
+        == 0
+    )
+    user = launch("p.playground")
+    user.wait_until(lambda: user.snapshot.step == 2)
+    for name in user.window.recovery.autosave.data_folder.iterdir():
+        if name.stem != user.window.editor.document.data.holding:
+            name.unlink()  # The command ran in this process, and so left the whole table.
+    command(user, "edit columns")
+    dialog = preview(user)
+    assert shown(dialog, Part.VALUES)[2].startswith("client-p0 · client-p1")
+    set_role(user, dialog.columns.table, 2, "input")
+    assert use(user).input_names() == ("age", "plan", "region")
+
+
+def test_a_version_1_file_keeps_what_it_holds_until_the_offer_is_taken(launch):
+    shutil.copy(FOLDER / "table.playground", "p.playground")
+    said = (user := launch("p.playground")).answer("Not Now")
+    assert "the column email" in said and "old.csv (replaced)" in said
+    user.train(1)
+    user.press("Ctrl+S")
+    user.wait_until(lambda: not user.window.isWindowModified())
+    assert "client3@example.org" in held() and "former3@example.org" in held()
+    step, scores = user.snapshot.step, user.snapshot.scores
+
+    (user := launch("p.playground")).answer("Remove and Save")
+    user.wait_until(lambda: not user.window.run.opening and user.snapshot.scores == scores)
+    assert "example.org" not in held()
+    assert (user.snapshot.step, user.window.isWindowModified()) == (step, False)

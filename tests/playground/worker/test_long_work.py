@@ -1,0 +1,97 @@
+"""A large test set is scored on a sample while training, and long work can be cancelled."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from playground.data import Text
+from playground.model import layers as L
+from playground.model.document import Document
+from playground.training import history, scoring
+from playground.training.batches import Batches
+from playground.training.trainer import Trainer
+from playground.worker import messages as m
+from playground.worker.server import Server
+from tests.playground.documents import chain
+
+
+@pytest.fixture
+def document(tmp_path):
+    """Its test set has 2,999 windows of 32 characters."""
+    letters = np.random.default_rng(0).choice(list("abc"), 192_000, p=[0.5, 0.3, 0.2])
+    (tmp_path / "long.txt").write_text("".join(letters))
+    text = replace(Text.read(tmp_path / "long.txt", None), test_share=0.5)
+    return Document(chain(L.Input(), L.Embedding(), L.Linear(3), L.CrossEntropyLoss()), data=text)
+
+
+def by_hand(trainer, rows):
+    x, y = (each.numpy() for each in trainer.data.test(rows))
+    return np.mean(trainer.predict(x).argmax(-1) == y), np.mean(y == 0)
+
+
+def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypatch):
+    read, usual = [], Batches.test
+    monkeypatch.setattr(Batches, "test", lambda x, rows: read.extend(rows) or usual(x, rows))
+    trainer = Trainer(document)
+    for _ in range(10):
+        trainer.step()
+    monkeypatch.undo()
+    assert read[:1000] == read[1000:] and len(set(read)) == 1000 and max(read) > 2900
+    scores = trainer.scores
+    assert (scores.accuracy, scores.baseline) == pytest.approx(by_hand(trainer, read[:1000]))
+    assert trainer.history.latest(history.TEST_ACCURACY, 10) == scores.accuracy
+    assert "fixed sample of 1,000" in scores.phrases()[-1]
+    whole = trainer.evaluate()
+    assert (whole.accuracy, whole.baseline) == pytest.approx(by_hand(trainer, slice(None)))
+    assert whole.sampled is None
+
+
+@pytest.mark.parametrize("context", [2, 32, 1024])
+def test_the_sample_is_no_more_work_for_a_longer_context(document, context):
+    data = replace(document.data, context=context).describe()
+    assert scoring.sample_size(data) * context <= 32_000 < data.test_size * context
+
+
+def paused(document):
+    (server := Server()).handle(m.Start(document))
+    snapshot = server.handle(m.Look()).snapshot
+    assert (snapshot.scores.sampled, snapshot.task.title) == (1000, "Scoring the test set")
+    server.work()
+    return server
+
+
+def rested(server):
+    while server.rest is not None:
+        server.work()
+    return server.handle(m.Look()).snapshot
+
+
+def test_on_pausing_the_whole_set_is_scored_between_commands(document):
+    snapshot = rested(paused(document))
+    assert (snapshot.scores, snapshot.task) == (Trainer(document).evaluate(), None)
+
+
+def test_that_can_be_cancelled_and_does_not_begin_again(document):
+    (server := paused(document)).handle(m.Cancel())
+    snapshot = server.handle(m.Look()).snapshot
+    assert (snapshot.scores.sampled, snapshot.task, server.rest) == (1000, None, None)
+
+
+def test_it_never_holds_up_training_nor_mixes_two_sets_of_weights(document):
+    (server := paused(document)).handle(m.SetRunning(True))
+    server.work()
+    server.handle(m.SetRunning(False))
+    assert server.trainer.position.step == 1
+    assert rested(server).scores.sampled == 1000
+    assert rested(server).scores == server.trainer.copy().evaluate()
+
+
+def test_predicting_can_be_cancelled_and_then_writes_nothing(document, tmp_path):
+    (tmp_path / "prompts.txt").write_text("ab\n" * 3)
+    (server := paused(document)).handle(m.Predict(tmp_path / "prompts.txt", tmp_path / "out.csv"))
+    server.work()
+    assert server.handle(m.Look()).snapshot.task.title == "Predicting"
+    assert server.handle(m.Cancel()) == m.Failed(m.Predict, "It was cancelled.")
+    rested(server)
+    assert not (tmp_path / "out.csv").exists()
