@@ -35,7 +35,7 @@ def leaky(slope: float, spelt: str) -> Function:
 def _elu(layer: L.ELU) -> Function:
     a = layer.alpha
     return Function(
-        f"{{x}} if it is positive, else {a:g} × (exp({{x}}) − 1)",
+        f"({{x}} if {{x}} > 0, else {a:g} × (exp({{x}}) − 1))",
         lambda x: x if x > 0 else a * np.expm1(x),
         f"(1 if {{x}} > 0, else {a:g} × exp({{x}}))",
         lambda x: 1 if x > 0 else a * np.exp(x),
@@ -51,9 +51,14 @@ def _gelu(layer: L.GELU) -> Function:
         tanh = np.tanh(sqrt(2 / pi) * (x + 0.044715 * x * x * x))
         return (1 + tanh) / 2, (1 - tanh * tanh) * sqrt(2 / pi) * (1 + 0.134145 * x * x) / 2
 
+    share, density = "Φ({x})", "Φ′({x})"
+    if layer.approximate != "none":
+        inner = "(√(2 / π) × ({x} + 0.044715 × {x}³))"
+        share = f"(1 + tanh{inner}) / 2"
+        density = f"(1 − tanh²{inner}) × (1 + 0.134145 × {{x}}²) / √(2 × π)"
     return Function(
-        "{x} × Φ({x})", lambda x: x * integral(x)[0],
-        "(Φ({x}) + {x} × Φ′({x}))", lambda x: integral(x)[0] + x * integral(x)[1],
+        f"{{x}} × {share}", lambda x: x * integral(x)[0],
+        f"({share} + {{x}} × {density})", lambda x: integral(x)[0] + x * integral(x)[1],
     )  # fmt: skip
 
 
@@ -75,11 +80,13 @@ def _rounded_off(knee: float, scale: float) -> Function:
     def slope(x: Any, y: Any) -> Any:
         return scale * (np.clip((x - y) / knee, -1, 1) if knee else np.sign(x - y))
 
-    times = f"{scale:g} × " * (scale != 1)
-    straight = f"clip(({{x}} − {{y}}) / {knee:g}, −1, 1)" if knee else "sign({x} − {y})"
+    if not knee:
+        return Function("|{x} − {y}|", value, "sign({x} − {y})", slope)
+    times, away = "" if scale == 1 else f"{scale:g} × ", "|{x} − {y}|"
     return Function(
-        f"{times}smooth|{{x}} − {{y}}|" if knee else "|{x} − {y}|", value, times + straight, slope
-    )
+        f"{times}({away}² / {2 * knee:g} if {away} < {knee:g}, else {away} − {knee / 2:g})", value,
+        f"{times}clip(({{x}} − {{y}}) / {knee:g}, −1, 1)", slope,
+    )  # fmt: skip
 
 
 def _log(x: Any) -> Any:

@@ -1,6 +1,7 @@
 """The chain rule, one link at a time: a gradient as a sum over what its number went into."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from playground.explain.losses import LossAt
 from playground.explain.norms import NORMS, NormAt
 from playground.explain.passes import Index, Pass, unravel
+from playground.explain.rules import backward_formula
 from playground.explain.taps import taps_of
 from playground.explain.values import elementwise, within
 from playground.explain.workings import (
@@ -46,14 +48,19 @@ def account_of_output(seen: Pass, path: Path, index: Index) -> Account:
         value = trace.gradients.wires[taker, port][index].item()
         return product(Factor(f"from {seen.plan.name(taker)}", value, link))
 
-    formula = "Its wire forks, so the gradients that come back add up."
-    return Account([line("∂L/∂y", formula, *(term(*each) for each in takers))])
+    caption = "Its wire forks, so the gradients that come back add up."
+    return Account([line("∂L/∂y", caption, *(term(*each) for each in takers))])
 
 
 def account_of_wire(seen: Pass, step: Step, port: int, index: Index) -> Account:
-    layer, wire = step.layer, seen.trace.wires[step.path, port]
     if step.bodies:
-        return account_of_output(seen, seen.trace.maker(wire), index)
+        return account_of_output(seen, seen.trace.maker(seen.trace.wires[step.path, port]), index)
+    account = _through_layer(seen, step, port, index)
+    return replace(account, formula=backward_formula(step, training=seen.training))
+
+
+def _through_layer(seen: Pass, step: Step, port: int, index: Index) -> Account:
+    layer, wire = step.layer, seen.trace.wires[step.path, port]
     if isinstance(layer, L.Loss):
         return LossAt(seen, step).gradient(index)
     if isinstance(layer, NORMS):
@@ -66,14 +73,14 @@ def account_of_wire(seen: Pass, step: Step, port: int, index: Index) -> Account:
             [
                 line(
                     "∂L/∂x",
-                    f"∂L/∂y × the slope of {layer.kind}",
+                    f"∂L/∂y times the slope of {layer.kind}",
                     Term(pattern, (*factors, above), value),
                 )
             ]
         )
     column = seen.column(step, wire, index)
-    formula, slope, reached = _input_slopes(seen, step, port, index, column != 0)
-    working = _chained(seen, step, "∂L/∂x", formula, column, reached, slope)
+    caption, slope, reached = _input_slopes(seen, step, port, index, column != 0)
+    working = _chained(seen, step, "∂L/∂x", caption, column, reached, slope)
     name = seen.plan.name(step.path)
     return Account([working], "" if working.terms else f"No output of {name} moves with it.")
 
@@ -93,20 +100,17 @@ def _input_slopes(
                 else seen.weight(spec, unravel(flat, spec.shape))
             )
 
-        return "Σ ∂L/∂y × weight, over the outputs that it went into", weight, reached
+        return "∂L/∂y times the weight, over the outputs that it went into", weight, reached
     if isinstance(step.layer, L.Multiply):
         shape = seen.inputs(step, 1 - port).shape
         return (
-            "∂L/∂y × the other input",
+            "∂L/∂y times the other input",
             lambda at, _: seen.input(step, within(at, shape), 1 - port),
             reached,
         )
     if isinstance(step.layer, L.MaxPool1d | L.MaxPool2d):
-        return "Σ ∂L/∂y, over the windows in which it was the largest", _plain("∂y/∂x"), reached
-    if isinstance(step.layer, L.Softmax):
-        rule = "δ − exp(y)" if isinstance(step.layer, L.LogSoftmax) else "y′ × (δ − y)"
-        return f"Σ ∂L/∂y′ × ∂y′/∂x, which is {rule}", _plain("∂y′/∂x"), reached
-    return "Σ ∂L/∂y × ∂y/∂x, over the outputs that it moves", _plain("∂y/∂x"), reached
+        return "over the windows in which it was the largest", _plain("∂y/∂x"), reached
+    return "the chain rule, over the outputs that it moves", _plain("∂y/∂x"), reached
 
 
 def _plain(label: str) -> Slope:
@@ -117,7 +121,7 @@ def _chained(
     seen: Pass,
     step: Step,
     name: str,
-    formula: str,
+    caption: str,
     column: NDArray[Any],
     reached: NDArray[Any],
     slope: Slope,
@@ -131,32 +135,34 @@ def _chained(
         factors = filter(None, [seen.gradient(step.path, index), slope(index, column[index])])
         return product(*factors, about=seen.sample(index[0]))
 
-    return summed(name, formula, values, term, *extra)
+    return summed(name, caption, values, term, *extra)
 
 
 def account_of_parameter(seen: Pass, spec: ParameterSpec, index: Index, *extra: Term) -> Account:
     """`extra` is whatever the gradient holds besides this batch's loss."""
     step = seen.plan.steps[spec.path]
     column = seen.column(step, seen.parameter(spec), index)
-    reached, formula, slope = column != 0, "∂L/∂y × ∂y/∂w", _plain("∂y/∂w")
+    reached, caption, slope = column != 0, "the chain rule", _plain("∂y/∂w")
     if spec.member == "bias":
-        formula = "∂L/∂y"
+        caption = "∂L/∂y"
     elif isinstance(step.layer, NORMS):
-        formula, slope = (
-            "∂L/∂y × x̂",
+        caption, slope = (
+            "∂L/∂y times x̂",
             lambda at, value: Factor("x̂", value, seen.input(step, at).link),
         )
     elif taps := taps_of(step):
         met, shape = taps.of_weight(index), step.inputs[0].shape
-        reached, formula = np.broadcast_to(met >= 0, column.shape), "∂L/∂y × input"
+        reached, caption = np.broadcast_to(met >= 0, column.shape), "∂L/∂y times the input"
 
         def slope(at: Index, value: float) -> Factor:
             return seen.input(step, (at[0], *unravel(met[at[1:]], shape)))
 
-    formula = f"Σ {formula}, over samples" + " and positions" * (column.ndim > 2)
-    working = _chained(seen, step, "∂L/∂w", formula, column, reached, slope, *extra)
+    caption = f"{caption}, summed over samples" + " and positions" * (column.ndim > 2)
+    working = _chained(seen, step, "∂L/∂w", caption, column, reached, slope, *extra)
     note = "" if reached.any() else "No output for this batch moves with it."
-    return Account([working], note, shares=_shares(seen, step, seen.gradients(step.path) * column))
+    shares = _shares(seen, step, seen.gradients(step.path) * column)
+    formula = backward_formula(step, l1=seen.plan.document.training.l1)
+    return Account([working], note, shares=shares, formula=formula)
 
 
 def _shares(seen: Pass, step: Step, terms: NDArray[Any]) -> list[Share]:

@@ -61,8 +61,7 @@ class LossAt:
         def term(at: int) -> Term:
             return self._term(unravel(counted[at], x.shape), slope=False)
 
-        return Account([summed("L", self._step.layer.help().formula, values, term)])
+        return Account([summed("L", self._step.layer.kind, values, term)])
 
     def gradient(self, index: Index) -> Account:
-        formula = "the loss's own slope" if self._function else "(probability − target) / N"
-        return Account([line("∂L/∂x", formula, self._term(index, slope=True))])
+        return Account([line("∂L/∂x", "the loss's own slope", self._term(index, slope=True))])

@@ -9,7 +9,6 @@ from playground.explain.passes import Index, Pass, unravel
 from playground.explain.workings import Account, Factor, Term, Working, line, product, summed
 from playground.model import layers as L
 from playground.model.plan import Step
-from playground.training.machinery import Mode
 
 NORMS = L.BatchNorm2d | L.LayerNorm | L.GroupNorm
 
@@ -19,7 +18,7 @@ class NormAt:
         self._seen, self._step, self._index = seen, step, index
         self._x, self._axis = seen.inputs(step), step.inputs[0].feature_axis
         self._centres = not isinstance(step.layer, L.RMSNorm)
-        self._running = isinstance(step.layer, L.BatchNorm2d) and seen.trace.mode is Mode.TESTING
+        self._running = isinstance(step.layer, L.BatchNorm2d) and not seen.training
         self._group = np.flatnonzero(self._members())
         self._workings: list[Working] = []
         self._mean, self._spread = self._statistics()
@@ -40,7 +39,7 @@ class NormAt:
         return members
 
     def _over_group(
-        self, name: str, formula: str, values: Any, pattern: str, *others: Any
+        self, name: str, caption: str, values: Any, pattern: str, *others: Any
     ) -> Factor:
         """A mean. Each of `others` gives a factor for a member's index."""
         count = len(self._group)
@@ -52,7 +51,7 @@ class NormAt:
                 f"{pattern} / {count}", factors, values[at] / count, self._seen.sample(index[0])
             )
 
-        self._workings.append(summed(name, formula, values / count, term))
+        self._workings.append(summed(name, caption, values / count, term))
         return self._workings[-1].factor
 
     def _input(self, index: Index) -> Factor:
@@ -66,19 +65,17 @@ class NormAt:
                 Factor(name, getattr(module, name)[self._index[self._axis]].item())
                 for name in ("running_mean", "running_var")
             )
-        else:
-            if self._centres:
-                mean = self._over_group("μ", "the mean of its group", x, "{0}", self._input)
-            squares, formula = (
-                (x - mean.value) ** 2,
-                "the mean square about μ" if self._centres else "the mean square",
-            )
+        elif self._centres:
+            mean = self._over_group("μ", "the mean of its group", x, "{0}", self._input)
             variance = self._over_group(
-                "σ²", formula, squares, "({0} − {1})²", self._input, lambda _: mean
-            )
+                "σ²", "the mean square about μ", (x - mean.value) ** 2, "({0} − {1})²",
+                self._input, lambda _: mean,
+            )  # fmt: skip
+        else:
+            variance = self._over_group("σ²", "the mean square", x**2, "{0}²", self._input)
         eps = self._step.layer.eps  # type: ignore[attr-defined]
         root = Term("√({0} + {1})", (variance, Factor("ε", eps)), np.sqrt(variance.value + eps))
-        self._workings.append(line("σ", "√(σ² + ε)", root))
+        self._workings.append(line("σ", "the divisor", root))
         return mean, self._workings[-1].factor
 
     def _affine(self, member: str, index: Index) -> list[Factor]:
@@ -92,14 +89,14 @@ class NormAt:
 
     def value(self) -> Account:
         index = self._index
-        factors = self._input(index), self._mean, self._spread
-        unit = line(
-            "x̂", "(x − μ) / σ", Term("({0} − {1}) / {2}", factors, self._normalised(index).value)
-        )
-        shift = map(product, self._affine("bias", index))
-        y = line(
-            "y", "weight × x̂ + bias", product(*self._affine("weight", index), unit.factor), *shift
-        )
+        x, value = self._input(index), self._normalised(index).value
+        if self._centres:
+            term = Term("({0} − {1}) / {2}", (x, self._mean, self._spread), value)
+        else:
+            term = Term("{0} / {1}", (x, self._spread), value)
+        unit, shift = line("x̂", "normalised", term), map(product, self._affine("bias", index))
+        scaled = product(*self._affine("weight", index), unit.factor)
+        y = line("y", self._step.layer.kind, scaled, *shift)
         return Account([*self._workings, unit, y])
 
     def gradient(self) -> Account:
@@ -112,7 +109,7 @@ class NormAt:
             return Factor("g", product(gradient, *self._affine("weight", at)).value, gradient.link)
 
         own = product(seen.gradient(step.path, index), *self._affine("weight", index))
-        self._workings.append(line("g", "∂L/∂y × weight", own))
+        self._workings.append(line("g", "the gradient of x̂", own))
         terms = [Term("{0} / {1}", (scaled(index), spread), own.value / spread.value)]
         if not self._running:
             g = (seen.gradients(step.path) * self._weights()).ravel()[self._group]
@@ -131,10 +128,7 @@ class NormAt:
                     -unit.value * tilt.value / spread.value,
                 )
             )
-        formula = (
-            "g / σ" if self._running else f"(g{' − mean g' * self._centres} − x̂ × mean g·x̂) / σ"
-        )
-        return Account([*self._workings, line("∂L/∂x", formula, *terms)])
+        return Account([*self._workings, line("∂L/∂x", f"back through {step.layer.kind}", *terms)])
 
     def _weights(self) -> Any:
         """Shaped to multiply the output."""

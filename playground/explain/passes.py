@@ -17,6 +17,7 @@ from playground.probes import pictures
 from playground.probes.base import Pick
 from playground.training.history import Pin
 from playground.training.log import Moment
+from playground.training.machinery import Mode
 from playground.training.tracing import Trace
 from playground.training.trainer import Trainer
 from playground.training.weights import host
@@ -43,6 +44,7 @@ class Pass:
     def __init__(self, trainer: Trainer, trace: Trace, moment: Moment, pick: Pick | None) -> None:
         self.trainer, self.trace, self.plan = trainer, trace, trainer.plan
         self.moment, self.pick = moment, pick
+        self.training = trace.mode is Mode.TRAINING
         self._arrays: dict[Tensor, NDArray[Any]] = {}
 
     def array(self, tensor: Tensor) -> NDArray[Any]:

@@ -1,14 +1,15 @@
 """What there is to see at the node where a walk stands."""
 
-import inspect
 from dataclasses import dataclass
 
 from engine import Tensor
 from engine.autograd.graph import Leaf, Node
 from playground.debugging.record import Stop, Walk
+from playground.explain.rules import backward_formula, forward_formula
 from playground.explain.subjects import Activation, Subject, Weight
+from playground.explain.updates import update_formula
 from playground.model import layers as L
-from playground.model.layers import Family, format_shape
+from playground.model.layers import format_shape
 from playground.model.plan import ParameterSpec, Step
 from playground.probes import pictures
 from playground.probes.base import Probe, Scene
@@ -19,27 +20,7 @@ from playground.training.views import Phase
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 
 _MOST_PARAMETERS = 24
-_BACKWARD_BY_KIND = {
-    L.Linear: "∂L/∂x = ∂L/∂y · W\n∂L/∂W = (∂L/∂y)ᵀ · x\n∂L/∂b = Σ ∂L/∂y",
-    L.Embedding: "∂L/∂W[id] = Σ ∂L/∂y, over the places of that id",
-    L.Softmax: "∂L/∂x = y × (∂L/∂y − Σ y × ∂L/∂y)",
-    L.LogSoftmax: "∂L/∂x = ∂L/∂y − exp(y) × Σ ∂L/∂y",
-    L.Add: "Each input gets ∂L/∂y.",
-    L.Multiply: "Each input gets ∂L/∂y × the other input.",
-    L.Concat: "Each input gets its own part of ∂L/∂y.",
-    L.CrossEntropyLoss: "∂L/∂x = (softmax(x) − target) / N",
-    L.MSELoss: "∂L/∂x = 2 × (x − target) / N",
-    **dict.fromkeys((L.MaxPool1d, L.MaxPool2d), "∂L/∂y goes to the largest input of each window."),
-    **dict.fromkeys((L.Dropout, L.Dropout2d, L.Silence), "∂L/∂x = ∂L/∂y × the same mask"),
-}
-_BACKWARD_BY_FAMILY = {
-    Family.CONVOLUTION: "∂L/∂x = ∂L/∂y spread back through W\n"
-    "∂L/∂W = Σ ∂L/∂y × window of x\n∂L/∂b = Σ ∂L/∂y",
-    Family.ACTIVATION: "∂L/∂x = ∂L/∂y × f′(x), element by element",
-    Family.POOLING: "∂L/∂y is shared out evenly over each window.",
-    Family.NORM: "∂L/∂x = (g − mean g − x̂ × mean g·x̂) / σ, where g = ∂L/∂y × weight",
-    Family.LOSS: "∂L/∂x = the slope of each element's loss / N",
-}
+_BY_HAND = "the parameters' gradients also hold whatever earlier backward passes left"
 
 
 @dataclass(frozen=True)
@@ -58,6 +39,7 @@ class AtNode:
     """Its number from 1, and how many stops there are."""
     title: str
     rule: str
+    """Its formula, with a line for each equation."""
     given: tuple[Shown, ...]
     made: tuple[Shown, ...]
     parts: tuple[Shown, ...]
@@ -90,21 +72,24 @@ class _Describer:
         inputs += [self._target()] * isinstance(step.layer, L.Loss)
         weights, code = self._parameters(WEIGHT), _ops(self._trace, step)
         if walk.stop.phase is Phase.FORWARD:
-            rule, given, made = step.layer.help().formula, inputs + weights, [self._output()]
+            rule, given, made = forward_formula(step), inputs + weights, [self._output()]
         elif walk.stop.phase is Phase.BACKWARD:
-            rule, above, parts = _backward_rule(step), self._incoming(), self._fork()
+            rule, above, parts = self._backward_rule(), self._incoming(), self._fork()
             given, made = above + inputs + weights, self._outgoing() + self._parameters(GRADIENT)
         else:
             optimizer = self._plan.document.optimizer
-            rate = self._plan.rate(self._record.moment.step)
-            rule = f"{optimizer.kind} at a rate of {rate:.3g}: {inspect.getdoc(type(optimizer))}"
+            rule = update_formula(self._plan, self._record.moment.step)
             given = weights + self._parameters(GRADIENT)
             made = [x for part in (*optimizer.buffers, UPDATE) for x in self._parameters(part)]
             made += self._new_parameters()
             code = [type(self._record.before.ready.optimizer)]
         title = f"{self._plan.name(step.path)} · {step.layer.caption()}"
-        place = walk.at + 1, len(walk.stops)
+        place, rule = (walk.at + 1, len(walk.stops)), rule.replace("; ", "\n")
         return AtNode(walk.stop, place, title, rule, *map(tuple, (given, made, parts, code)))  # type: ignore[arg-type]
+
+    def _backward_rule(self) -> str:
+        rule = backward_formula(self._step, l1=self._plan.document.training.l1)
+        return f"{rule}; {_BY_HAND}" if self._record.by_hand and self._specs else rule
 
     def _shown(self, title: str, values: Tensor, subject: Activation) -> Shown:
         row = values.detach()[self._row] if values.ndim else values.detach()
@@ -195,13 +180,6 @@ class _Describer:
             )
             for spec in self._specs
         ]
-
-
-def _backward_rule(step: Step) -> str:
-    general = "∂L/∂x = ∂L/∂y · ∂y/∂x, back through each op of " + step.layer.help().formula
-    return _BACKWARD_BY_KIND.get(type(step.layer)) or _BACKWARD_BY_FAMILY.get(
-        step.layer.family, general
-    )
 
 
 def _ops(trace: Trace, step: Step) -> list[type]:

@@ -10,7 +10,7 @@ from playground.explain.passes import Index
 from playground.explain.subjects import Weight
 from playground.explain.workings import Factor, Term, Working, line, product
 from playground.model import optimizers as O
-from playground.model.plan import ParameterSpec
+from playground.model.plan import ParameterSpec, Plan
 from playground.training import statistics
 from playground.training.history import Pin
 from playground.training.log import Moment
@@ -33,7 +33,7 @@ class Update:
         """Of the updates that the optimizer's state has seen, with this one."""
         terms = _RULES[type(optimizer)](self, optimizer, self._clipped(self._own(GRADIENT)))
         moved = self.note(UPDATE, "against the gradient", *terms)
-        self.note(WEIGHT, "old weight + update", product(self.weight), product(moved))
+        self.note(WEIGHT, "the new weight", product(self.weight), product(moved))
 
     def _own(self, part: str) -> Factor:
         value = self._slot.parts()[part][self._index].item()
@@ -46,8 +46,8 @@ class Update:
         link = None if self._earlier is None else Weight(self._pin, name, self._earlier)
         return Factor(f"old {name}", self._slot.optimizer_state[name][self._index].item(), link)
 
-    def note(self, name: str, formula: str, *terms: Term) -> Factor:
-        self.workings.append(line(name, formula, *terms))
+    def note(self, name: str, caption: str, *terms: Term) -> Factor:
+        self.workings.append(line(name, caption, *terms))
         return self.workings[-1].factor
 
     def _clipped(self, g: Factor) -> Factor:
@@ -65,7 +65,7 @@ class Update:
                 "norm of all gradients", sum(statistics.squares(x).item() for x in every) ** 0.5
             )
             value = g.value * min(1, longest / (norm.value + 1e-6))
-            term = Term(f"{{0}} × min(1, {longest:g} / {{1}})", (g, norm), value)
+            term = Term(f"{{0}} × min(1, {longest:g} / ({{1}} + 1e-6))", (g, norm), value)
             g = self.note("shrunk", "with all the others, to the largest norm allowed", term)
         return g
 
@@ -76,10 +76,10 @@ class Update:
         return self.note("with decay", "a pull towards zero", product(g), pull)
 
     def averaged(self, name: str, label: str, keep: float, *factors: Factor) -> Factor:
-        old, new = Factor(label, keep), Factor(f"(1 − {label})", 1 - keep)
-        return self.note(
-            name, "a moving mean", product(old, self.old(name)), product(new, *factors)
-        )
+        share = Factor(label, keep)
+        places = "".join(f" × {{{at + 1}}}" for at in range(len(factors)))
+        new = Term(f"(1 − {{0}}){places}", (share, *factors), (1 - keep) * product(*factors).value)
+        return self.note(name, "a moving mean", product(share, self.old(name)), new)
 
     def downhill(self, direction: Factor, rate: Factor | None = None) -> Term:
         rate = rate or self.rate
@@ -168,3 +168,58 @@ _RULES: dict[type[O.Optimizer], Callable[[Update, Any, Factor], list[Term]]] = {
     O.RMSprop: _rmsprop,
     O.Adagrad: _adagrad,
 }
+
+
+def update_formula(plan: Plan, step: int) -> str:
+    """For the update that follows so many steps. See Note [Formulas] in `rules.py`."""
+    training, optimizer = plan.document.training, plan.document.optimizer
+    lines = [f"one step of {optimizer.kind}", f"rate = {plan.rate(step):g}", "g = ∂L/∂weight"]
+    if (most := training.clip_value) is not None:
+        lines.append(f"g ← clip(g, −{most:g}, {most:g})")
+    if (longest := training.clip_norm) is not None:
+        lines += [
+            f"g ← g · min(1, {longest:g} / (norm + 1e-6))",
+            "norm is that of every parameter's g",
+        ]
+    if decay := optimizer.values()["weight_decay"]:
+        apart = isinstance(optimizer, O.AdamW)
+        lines.append(
+            f"weight ← weight − rate · {decay:g} · weight"
+            if apart
+            else f"g ← g + {decay:g} · weight"
+        )
+    return "; ".join(lines + _optimizer_lines(optimizer))
+
+
+def _optimizer_lines(settings: O.Optimizer) -> list[str]:
+    lines, rate, direction = [], "rate", "g"
+    count = "t counts the weight's updates, with this one"
+
+    def average(name: str, keep: float, new: str) -> None:
+        lines.append(f"{name} ← {keep:g} · {name} + {1 - keep:g} · {new}")
+
+    if isinstance(settings, O.Adam):
+        average("exp_avg", settings.beta1, "g")
+        average(square := "exp_avg_sq", settings.beta2, "g²")
+        if settings.amsgrad:
+            lines.append(f"{(square := 'max_exp_avg_sq')} ← max({square}, exp_avg_sq)")
+        lines.append(f"m = exp_avg / (1 − {settings.beta1:g}^t)")
+        lines += [f"v = {square} / (1 − {settings.beta2:g}^t)", count]
+        direction = "m / (√v + ε)"
+    elif isinstance(settings, O.RMSprop):
+        average("square_avg", settings.alpha, "g²")
+        direction = "g / (√square_avg + ε)"
+        if settings.centered:
+            average("grad_avg", settings.alpha, "g")
+            direction = "g / (√(square_avg − grad_avg²) + ε)"
+    elif isinstance(settings, O.Adagrad):
+        lines.append("sum ← sum + g²")
+        direction = "g / (√sum + ε)"
+        if settings.lr_decay:
+            rate = f"rate / (1 + (t − 1) · {settings.lr_decay:g})"
+            lines.append(count)
+    if isinstance(settings, O.SGD | O.RMSprop) and (momentum := settings.momentum):
+        lines.append(f"momentum_buffer ← {momentum:g} · momentum_buffer + {direction}")
+        ahead = isinstance(settings, O.SGD) and settings.nesterov
+        direction = f"(g + {momentum:g} · momentum_buffer)" if ahead else "momentum_buffer"
+    return [*lines, f"weight ← weight − {rate} · {direction}"]

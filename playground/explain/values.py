@@ -1,6 +1,7 @@
 """How a node made one of its outputs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import product as combinations
 from math import prod
 from types import UnionType
@@ -12,6 +13,7 @@ from playground.explain.functions import Function, function_of, leaky
 from playground.explain.losses import LossAt, log_sum_exp
 from playground.explain.norms import NORMS, NormAt
 from playground.explain.passes import Index, Pass, unravel
+from playground.explain.rules import forward_formula
 from playground.explain.taps import taps_of
 from playground.explain.workings import Account, Factor, Term, largest, line, product, summed
 from playground.model import layers as L
@@ -24,8 +26,9 @@ _MOST_COMPARED = 16
 
 
 def account_of_value(seen: Pass, step: Step, index: Index) -> Account:
+    formula = forward_formula(step, training=seen.training) if step.sources else ""
     if isinstance(step.layer, L.Loss):
-        return LossAt(seen, step).value()
+        return replace(LossAt(seen, step).value(), formula=formula)
     if (maker := seen.trace.maker(seen.trace.outputs[step.path])) != step.path:
         return _same_as(seen.value(maker, index))
     if isinstance(step.layer, L.Input) and len(step.path) > 1:
@@ -33,7 +36,7 @@ def account_of_value(seen: Pass, step: Step, index: Index) -> Account:
             path for (path, _), x in seen.trace.wires.items() if x is seen.trace.outputs[step.path]
         )
         return _same_as(seen.input(seen.plan.steps[block], index))
-    return explainer_of(step.layer)(seen, step, index)
+    return replace(explainer_of(step.layer)(seen, step, index), formula=formula)
 
 
 def explainer_of(layer: Layer) -> Explainer:
@@ -69,7 +72,8 @@ def _weighted_sum(seen: Pass, step: Step, index: Index) -> Account:
         return product(seen.weight(spec, unravel(weights[at], spec.shape)), given)
 
     shift = [product(seen.weight(bias, (index[step.output.feature_axis],)))] if bias else []
-    working = summed("y", "Σ weight × input" + " + bias" * len(shift), values, term, *shift)
+    caption = "each weight times its input" + (", and the bias" if shift else "")
+    working = summed("y", caption, values, term, *shift)
     if isinstance(step.layer, L.Linear) or not len(inputs):
         return Account([working])
     return Account([working], field=seen.field(step, index[0], inputs, inputs[largest(values)[0]]))
@@ -94,7 +98,7 @@ def _mixture(seen: Pass, step: Step, index: Index) -> Account:
         )
         return product(given) if share == 1 else product(Factor(f"{share:.4g}", share), given)
 
-    working, lit = summed("y", step.layer.help().formula, values, term), np.flatnonzero(rows[0])
+    working, lit = summed("y", step.layer.kind, values, term), np.flatnonzero(rows[0])
     if not places:
         return Account([working], "No input reaches it: it is padding, or was dropped or silenced.")
     spatial = step.layer.family in (Family.POOLING, Family.RESIZING)
@@ -106,7 +110,7 @@ def _moved_id(seen: Pass, step: Step, index: Index) -> Account:
     shape, use = step.inputs[0].shape, seen.trainer.ready.net.uses()[step.path]
     places = step.layer.apply(use, engine.arange(prod(shape)).reshape(1, *shape))
     given = seen.input(step, (index[0], *unravel(places[0][index[1:]].item(), shape)))
-    return Account([line("y", step.layer.help().formula, product(given))])
+    return Account([line("y", step.layer.kind, product(given))])
 
 
 def _maximum(seen: Pass, step: Step, index: Index) -> Account:
@@ -180,7 +184,7 @@ def within(index: Index, shape: Index) -> Index:
 
 def _multiple(seen: Pass, step: Step, index: Index) -> Account:
     factors = (seen.input(step, within(index, seen.inputs(step, x).shape), x) for x in (0, 1))
-    return Account([line("y", "first × second", product(*factors))])
+    return Account([line("y", "Multiply", product(*factors))])
 
 
 def _looked_up(seen: Pass, step: Step, index: Index) -> Account:
@@ -205,8 +209,17 @@ def _positioned(seen: Pass, step: Step, index: Index) -> Account:
         (_, place, feature), width = index, step.output.features
         wavelength = 10000 ** (feature // 2 * 2 / width)
         wave = np.cos if feature % 2 else np.sin
-        code = Term(f"{wave.__name__}({place} / {wavelength:.4g})", (), wave(place / wavelength))
-    return Account([line("y", "input + position", product(seen.input(step, index)), code)])
+        code = Term(f"{wave.__name__}({place} / {wavelength:.7g})", (), wave(place / wavelength))
+    return Account(
+        [
+            line(
+                "y",
+                "the input, and the code of its position",
+                product(seen.input(step, index)),
+                code,
+            )
+        ]
+    )
 
 
 def _sensitive(seen: Pass, step: Step, index: Index) -> Account:
@@ -217,7 +230,7 @@ def _sensitive(seen: Pass, step: Step, index: Index) -> Account:
             at = unravel(flat, slopes.shape)
             given = seen.input(step, at, port)
             terms += [Term("{0}", (given,), slopes[at])] * bool(slopes[at] or not terms)
-    note = f"{step.layer.kind}: {step.layer.help().formula}"
+    note = step.layer.help().summary
     return Account(
         note=note, sensitivities=[terms[x] for x in largest(np.array([y.value for y in terms]))]
     )

@@ -42,7 +42,8 @@ class Working:
     """One line of arithmetic: a sum, of which the smallest terms may be given as one."""
 
     name: str
-    formula: str
+    caption: str
+    """In words. The arithmetic is in the terms."""
     terms: tuple[Term, ...]
     others: int = 0
     remainder: float = 0.0
@@ -56,8 +57,8 @@ class Working:
         return Factor(self.name, self.total)
 
 
-def line(name: str, formula: str, *terms: Term) -> Working:
-    return Working(name, formula, terms)
+def line(name: str, caption: str, *terms: Term) -> Working:
+    return Working(name, caption, terms)
 
 
 def largest(values: NDArray[Any]) -> list[int]:
@@ -67,12 +68,12 @@ def largest(values: NDArray[Any]) -> list[int]:
 
 
 def summed(
-    name: str, formula: str, values: NDArray[Any], term: Callable[[int], Term], *extra: Term
+    name: str, caption: str, values: NDArray[Any], term: Callable[[int], Term], *extra: Term
 ) -> Working:
     """`term` spells out one of the values, and is asked only for the largest."""
     shown = largest(values)
     rest = np.delete(values, shown)
-    return Working(name, formula, (*map(term, shown), *extra), len(rest), float(rest.sum()))
+    return Working(name, caption, (*map(term, shown), *extra), len(rest), float(rest.sum()))
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ class Account:
     """For a layer without arithmetic of its own here: slopes and inputs, which make no sum."""
     field: Field | None = None
     shares: Sequence[Share] = ()
+    formula: str = ""
+    """The layer's, of which the workings are one instance."""
 
     @property
     def total(self) -> float | None:

@@ -75,7 +75,7 @@ class PReLU(_Activation, ChannelsFirst, Learned):
 class ELU(_Activation):
     """Keeps positive values, and bends negative ones smoothly towards −α.
 
-    Formula: y = x if x > 0, else α · (eˣ − 1)
+    Formula: y = x if x > 0, else α · (exp(x) − 1)
     Shapes: any → the same
     Use: In place of ReLU, for outputs whose mean is nearer zero.
     """
@@ -110,7 +110,7 @@ class GELU(_Activation):
 class SiLU(_Activation):
     """A smooth ReLU, also called swish.
 
-    Formula: y = x / (1 + e⁻ˣ)
+    Formula: y = x / (1 + exp(−x))
     Shapes: any → the same
     Use: In place of ReLU in deep networks, where it often does slightly better.
     """
@@ -122,7 +122,7 @@ class SiLU(_Activation):
 class Softplus(_Activation):
     """A smooth ReLU that is always positive.
 
-    Formula: y = log(1 + exp(β · x)) / β
+    Formula: y = ln(1 + exp(β · x)) / β
     Shapes: any → the same
     Use: For an output that must be above zero, such as a variance.
     """
@@ -138,7 +138,7 @@ class Softplus(_Activation):
 class Tanh(_Activation):
     """Squeezes each value into (−1, 1).
 
-    Formula: y = tanh x
+    Formula: y = tanh(x)
     Shapes: any → the same
     Use: In small networks that should give smooth curves.
     """
@@ -149,7 +149,7 @@ class Tanh(_Activation):
 class Sigmoid(_Activation):
     """Squeezes each value into (0, 1).
 
-    Formula: y = 1 / (1 + e⁻ˣ)
+    Formula: y = 1 / (1 + exp(−x))
     Shapes: any → the same
     Use: For a probability or a gate. Between many layers it makes gradients vanish.
     """
@@ -162,7 +162,7 @@ class Sigmoid(_Activation):
 class Softmax(_Activation):
     """Turns scores into probabilities that add up to 1.
 
-    Formula: yᵢ = exp xᵢ / Σⱼ exp xⱼ
+    Formula: y = exp(x) / Σ exp(x); Σ is over the features
     Shapes: any → the same
     Use: Where weights must add up to 1. Not before CrossEntropyLoss, which has its own.
     """
@@ -183,7 +183,7 @@ class Softmax(_Activation):
 class LogSoftmax(Softmax):
     """Turns scores into the logarithms of probabilities.
 
-    Formula: yᵢ = xᵢ − log Σⱼ exp xⱼ
+    Formula: y = x − ln(Σ exp(x)); Σ is over the features
     Shapes: any → the same
     Use: Before NLLLoss or KLDivLoss.
     """

@@ -24,7 +24,7 @@ from playground.schema import setting
 class LearnedPositions(Learned):
     """Adds a learned vector for each step.
 
-    Formula: y[t] = x[t] + W[t]
+    Formula: y[t, c] = x[t, c] + W[t, c]
     Shapes: steps×features → the same
     Use: Before attention, which otherwise cannot tell one order of steps from another.
     """
@@ -52,7 +52,8 @@ class LearnedPositions(Learned):
 class SinusoidalPositions(Layer):
     """Adds a fixed pattern of sines and cosines for each step.
 
-    Formula: y[t, 2i] = x[t, 2i] + sin(t / 10000^(2i/C)), and cos for 2i + 1
+    Formula: y[t, c] = x[t, c] + (sin(t / 10000^(c / C)) if c is even,
+        else cos(t / 10000^((c − 1) / C)))
     Shapes: steps×features → the same
     Use: In place of learned positions. It has no parameters.
     """
@@ -132,7 +133,8 @@ class _Attending(Learned):
 class MultiheadAttention(_Attending):
     """Each step takes a weighted mean of all steps: its own sequence's, or its second input's.
 
-    Formula: y = softmax(Q Kᵀ / √d) V for each head, with Q, K and V Linear in the input
+    Formula: y = out_proj(softmax(Q Kᵀ / √d) V);
+        each head has Q, K and V of d features, Linear in the input
     Shapes: steps×features → the same
     Use: To let distant steps inform each other. Add positions before it.
     """
@@ -173,7 +175,7 @@ class MultiheadAttention(_Attending):
 class TransformerEncoderLayer(_Attending):
     """Self-attention and then a two-layer network, each with a skip connection and a LayerNorm.
 
-    Formula: z = norm(x + attention(x)), and y = norm(z + linear2(relu(linear1(z))))
+    Formula: z = norm1(x + self_attn(x)); y = norm2(z + linear2(relu(linear1(z))))
     Shapes: steps×features → the same
     Use: The body of a transformer. Put an Embedding and positions before it.
     """
@@ -235,7 +237,8 @@ class TransformerEncoderLayer(_Attending):
 class TransformerDecoderLayer(TransformerEncoderLayer):
     """An encoder layer that also attends to a second sequence, its memory.
 
-    Formula: self-attention, attention to the memory, and a two-layer network, each with a skip
+    Formula: z = norm1(x + self_attn(x)); u = norm2(z + multihead_attn(z, memory));
+        y = norm3(u + linear2(relu(linear1(u))))
     Shapes: steps×features, and a memory of as many features → steps×features
     Use: To write one sequence while reading another.
     """
@@ -267,7 +270,7 @@ class _Stack(TransformerEncoderLayer):
 class TransformerEncoder(_Stack):
     """Several TransformerEncoderLayers in a row. As in PyTorch, they all start alike.
 
-    Formula: y = layerₙ(… layer₁(x))
+    Formula: each layer is given the output of the one before
     Shapes: steps×features → the same
     Use: For a deeper transformer in one node.
     """
@@ -286,7 +289,7 @@ class TransformerEncoder(_Stack):
 class TransformerDecoder(_Stack, TransformerDecoderLayer):
     """Several TransformerDecoderLayers in a row. As in PyTorch, they all start alike.
 
-    Formula: y = layerₙ(… layer₁(x, memory) …, memory)
+    Formula: each layer is given the output of the one before, and the memory
     Shapes: steps×features, and a memory of as many features → steps×features
     Use: For a deeper decoder in one node.
     """

@@ -56,6 +56,8 @@ class Layer(Record):
     A subclass's docstring is its `Help`. Methods take a `Signal` for each wired input. The defaults
     describe a layer that keeps its input's shape, has no parameters and stands for the `engine.nn`
     class of the same name.
+
+    The help's formula is that of the default settings. See Note [Formulas] in `explain/rules.py`.
     """
 
     family: ClassVar[Family]

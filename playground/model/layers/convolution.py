@@ -122,7 +122,9 @@ class Conv1d(Conv2d):
 class ConvTranspose2d(Filters):
     """A convolution run backwards: each input pixel stamps a learned filter onto the output.
 
-    Formula: y[o, i·stride + p, j·stride + q] += W[c, o, p, q] · x[c, i, j]
+    Formula: y[o, i, j] = b[o];
+        y[o, i·stride + p − padding, j·stride + q − padding] += W[c, o, p, q] · x[c, i, j];
+        places beyond the edges are left out
     Shapes: C×H×W → channels×H′×W′, where H′ = (H − 1)·stride + kernel − 2·padding + extra
     Use: To enlarge an image in a decoder. As it comes, it doubles height and width.
     """
@@ -158,7 +160,8 @@ class ConvTranspose2d(Filters):
 class ConvTranspose1d(ConvTranspose2d):
     """A 1-D convolution run backwards: each step stamps a learned filter onto the output.
 
-    Formula: y[t·stride + p, o] += W[c, o, p] · x[t, c]
+    Formula: y[t, o] = b[o]; y[t·stride + p − padding, o] += W[c, o, p] · x[t, c];
+        places beyond the edges are left out
     Shapes: T×C → T′×channels, where T′ = (T − 1)·stride + kernel − 2·padding + extra
     Use: To lengthen a sequence in a decoder.
     """

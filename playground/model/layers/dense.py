@@ -79,7 +79,7 @@ class Linear(Learned):
 class Embedding(Learned):
     """Looks up a learned vector for each token.
 
-    Formula: y[t] = W[x[t]]
+    Formula: y[t, c] = W[x[t], c]
     Shapes: steps of ids → steps×features
     Use: As the first layer for digits, letters or words.
     """

@@ -92,7 +92,8 @@ def _squashed_twice(x: Signal, own: str) -> Misfit | None:
 class CrossEntropyLoss(Loss):
     """Turns scores into probabilities, and punishes a low one for the right class.
 
-    Formula: −log softmax(x)[label]
+    Formula: L = −Σ target · ln(softmax(x)) / N; target is 1 at the label and 0 elsewhere;
+        N counts the labels in the batch
     Shapes: classes, or steps×classes → one number
     Use: For choosing one class of several.
     """
@@ -134,7 +135,8 @@ class _OfLogProbabilities(Loss):
 class NLLLoss(_OfLogProbabilities):
     """CrossEntropyLoss without its Softmax.
 
-    Formula: −x[label]
+    Formula: L = −Σ target · x / N; target is 1 at the label and 0 elsewhere;
+        N counts the labels in the batch
     Shapes: classes, or steps×classes → one number
     Use: After LogSoftmax, to see the two halves of cross-entropy apart.
     """
@@ -146,7 +148,8 @@ class NLLLoss(_OfLogProbabilities):
 class KLDivLoss(_OfLogProbabilities):
     """How far the predicted distribution is from the target's.
 
-    Formula: Σ y · (log y − x), for log-probabilities x
+    Formula: L = Σ (target · (ln(target) − x) if target > 0, else 0) / N;
+        target is 1 at the label and 0 elsewhere; N counts the samples in the batch
     Shapes: classes, or steps×classes → one number
     Use: After LogSoftmax. With plain labels it equals NLLLoss, summed over steps.
     """
@@ -158,7 +161,7 @@ class KLDivLoss(_OfLogProbabilities):
 class BCEWithLogitsLoss(Loss):
     """Scores each output as a yes or no of its own. It includes the Sigmoid.
 
-    Formula: −y · log σ(x) − (1 − y) · log(1 − σ(x))
+    Formula: L = −mean(target · ln(σ(x)) + (1 − target) · ln(1 − σ(x)))
     Shapes: 1 for two classes, or else the target's shape → one number
     Use: For two classes with one output, or for targets from 0 to 1.
     """
@@ -182,7 +185,7 @@ class BCEWithLogitsLoss(Loss):
 class BCELoss(BCEWithLogitsLoss):
     """Scores each output, a probability, as a yes or no of its own.
 
-    Formula: −y · log x − (1 − y) · log(1 − x)
+    Formula: L = −mean(target · ln(x) + (1 − target) · ln(1 − x))
     Shapes: 1 for two classes, or else the target's shape → one number
     Use: After a Sigmoid. BCEWithLogitsLoss is safer for large scores.
     """
@@ -203,7 +206,7 @@ class BCELoss(BCEWithLogitsLoss):
 class MSELoss(Loss):
     """The mean squared error.
 
-    Formula: mean of (x − y)²
+    Formula: L = mean((x − target)²)
     Shapes: the target's shape → one number
     Use: For predicting numbers, and for autoencoders with the input as the target.
     """
@@ -220,7 +223,7 @@ class MSELoss(Loss):
 class L1Loss(MSELoss):
     """The mean absolute error.
 
-    Formula: mean of |x − y|
+    Formula: L = mean(|x − target|)
     Shapes: the target's shape → one number
     Use: For numbers with outliers, which it does not chase as MSELoss does.
     """
@@ -230,7 +233,7 @@ class L1Loss(MSELoss):
 class SmoothL1Loss(MSELoss):
     """Squared for small errors, and absolute for large ones.
 
-    Formula: mean of d² / 2β if |d| < β, else |d| − β / 2, where d = x − y
+    Formula: d = |x − target|; L = mean(d² / (2 · β) if d < β, else d − β / 2)
     Shapes: the target's shape → one number
     Use: In place of L1Loss, for a gradient that fades near the target.
     """
@@ -245,7 +248,7 @@ class SmoothL1Loss(MSELoss):
 class HuberLoss(MSELoss):
     """Half the squared error, continued as a straight line for large errors.
 
-    Formula: mean of d² / 2 if |d| < δ, else δ · (|d| − δ / 2), where d = x − y
+    Formula: d = |x − target|; L = mean(d² / 2 if d < δ, else δ · (d − δ / 2))
     Shapes: the target's shape → one number
     Use: In place of MSELoss, when a few targets are far off.
     """

@@ -28,7 +28,7 @@ class _Merge(Layer):
 class Add(_Merge):
     """Adds two inputs. A size of 1 is stretched to fit the other's.
 
-    Formula: y = a + b
+    Formula: y = first + second
     Shapes: two of one shape → the same
     Use: For a skip connection, which gives gradients a short way back through a deep network.
     """
@@ -42,7 +42,7 @@ class Add(_Merge):
 class Multiply(_Merge):
     """Multiplies two inputs, value by value. A size of 1 is stretched to fit the other's.
 
-    Formula: y = a · b
+    Formula: y = first · second
     Shapes: two of one shape → the same
     Use: For a gate: one branch, through a Sigmoid, decides how much of the other passes.
     """
@@ -57,7 +57,7 @@ class Multiply(_Merge):
 class Concat(_Merge):
     """Joins two inputs end to end.
 
-    Formula: y = [a, b]
+    Formula: y[c] = first[c]; y[c + C] = second[c]; first has C features
     Shapes: two that differ only along the axis → the two sizes added
     Use: To keep both branches whole, as in a U-Net.
     """

@@ -44,7 +44,8 @@ class _Norm(Learned):
 class BatchNorm2d(_Norm, ChannelsFirst):
     """Standardises each channel over the batch. Tests use running averages instead.
 
-    Formula: y = (x − mean) / √(variance + ε) · γ + β
+    Formula: μ = mean(x); y = γ · (x − μ) / √(mean((x − μ)²) + ε) + β;
+        each mean is over one feature, in the whole batch
     Shapes: C×H×W → the same
     Use: Between a convolution and its activation. It allows deeper networks and higher rates.
     """
@@ -78,7 +79,8 @@ class BatchNorm2d(_Norm, ChannelsFirst):
 class BatchNorm1d(BatchNorm2d):
     """Standardises each feature over the batch. Tests use running averages instead.
 
-    Formula: y = (x − mean) / √(variance + ε) · γ + β
+    Formula: μ = mean(x); y = γ · (x − μ) / √(mean((x − μ)²) + ε) + β;
+        each mean is over one feature, in the whole batch
     Shapes: features, or steps×features → the same
     Use: Between a Linear layer and its activation.
     """
@@ -87,7 +89,8 @@ class BatchNorm1d(BatchNorm2d):
 class LayerNorm(_Norm):
     """Standardises each sample by itself: each step of a sequence, or the whole of an image.
 
-    Formula: y = (x − mean) / √(variance + ε) · γ + β
+    Formula: μ = mean(x); y = γ · (x − μ) / √(mean((x − μ)²) + ε) + β;
+        each mean is over one sample, or one step of a sequence
     Shapes: any → the same
     Use: In transformers, and wherever batches are small.
     """
@@ -106,7 +109,7 @@ class LayerNorm(_Norm):
 class RMSNorm(LayerNorm):
     """LayerNorm without the centring.
 
-    Formula: y = x / √(mean(x²) + ε) · γ
+    Formula: y = γ · x / √(mean(x²) + ε); each mean is over one sample, or one step of a sequence
     Shapes: any → the same
     Use: In place of LayerNorm. It is cheaper, and recent language models prefer it.
     """
@@ -119,7 +122,8 @@ class RMSNorm(LayerNorm):
 class GroupNorm(_Norm, ChannelsFirst):
     """Standardises each sample over groups of its channels.
 
-    Formula: y = (x − mean) / √(variance + ε) · γ + β
+    Formula: μ = mean(x); y = γ · (x − μ) / √(mean((x − μ)²) + ε) + β;
+        each mean is over one group of a sample's features
     Shapes: any → the same
     Use: In place of BatchNorm when batches are small.
     """
@@ -146,7 +150,7 @@ class GroupNorm(_Norm, ChannelsFirst):
 class Dropout(Layer):
     """Sets values to zero at random in training, and does nothing in tests.
 
-    Formula: y = 0 with probability p, else x / (1 − p)
+    Formula: y = x · mask / (1 − p); mask is 0 with probability p, else 1
     Shapes: any → the same
     Use: Against overfitting: no neuron can rely on any other.
     """
@@ -166,7 +170,7 @@ class Dropout(Layer):
 class Dropout2d(Dropout):
     """Sets whole channels to zero at random in training, and does nothing in tests.
 
-    Formula: y[c] = 0 with probability p, else x[c] / (1 − p)
+    Formula: y = x · mask / (1 − p); mask is 0 for a whole channel with probability p, else 1
     Shapes: C×H×W → the same
     Use: After convolutions, where neighbouring pixels would stand in for a dropped one.
     """
@@ -180,7 +184,7 @@ class Dropout2d(Dropout):
 class Silence(Layer):
     """Switches chosen neurons or channels off, in training and in tests.
 
-    Formula: y[u] = 0 for each chosen unit u, else x[u]
+    Formula: y = x · mask; mask is 0 for each chosen unit, else 1
     Shapes: any → the same
     Use: To see what a neuron does, and whether the others can make up for it.
     """

@@ -39,7 +39,7 @@ class _Pool(Spatial):
 class MaxPool2d(_Pool):
     """Shrinks an image by keeping the largest value in each window.
 
-    Formula: y[c, i, j] = max of x[c, i·stride + p, j·stride + q]
+    Formula: y[c, i, j] = max of x[c, i·stride + p, j·stride + q]; p and q run over the kernel
     Shapes: C×H×W → C×H′×W′; a kernel of 2 halves both
     Use: After a convolution, to keep whether a pattern is there and forget exactly where.
     """
@@ -48,7 +48,7 @@ class MaxPool2d(_Pool):
 class AvgPool2d(_Pool):
     """Shrinks an image by keeping the mean of each window.
 
-    Formula: y[c, i, j] = mean of x[c, i·stride + p, j·stride + q]
+    Formula: y[c, i, j] = mean of x[c, i·stride + p, j·stride + q]; p and q run over the kernel
     Shapes: C×H×W → C×H′×W′; a kernel of 2 halves both
     Use: To shrink smoothly, with a gradient for every pixel.
     """
@@ -57,7 +57,7 @@ class AvgPool2d(_Pool):
 class MaxPool1d(_Pool):
     """Shortens a sequence by keeping the largest value in each window.
 
-    Formula: y[t, c] = max of x[t·stride + p, c]
+    Formula: y[t, c] = max of x[t·stride + p, c]; p runs over the kernel
     Shapes: T×C → T′×C; a kernel of 2 halves T
     Use: After Conv1d.
     """
@@ -68,7 +68,7 @@ class MaxPool1d(_Pool):
 class AvgPool1d(_Pool):
     """Shortens a sequence by keeping the mean of each window.
 
-    Formula: y[t, c] = mean of x[t·stride + p, c]
+    Formula: y[t, c] = mean of x[t·stride + p, c]; p runs over the kernel
     Shapes: T×C → T′×C; a kernel of 2 halves T
     Use: To smooth a signal while shortening it.
     """
@@ -80,7 +80,7 @@ class AvgPool1d(_Pool):
 class AdaptiveAvgPool2d(Spatial):
     """Averages an image down to a given size, whatever its own.
 
-    Formula: y[c, i, j] = mean of x[c] over cell (i, j) of an even grid
+    Formula: y[c, 0, 0] = mean of x[c, i, j]
     Shapes: C×H×W → C×size×size
     Use: With size 1, at the end of a ResNet, so that the last Linear layer is small.
     """
@@ -100,7 +100,7 @@ class AdaptiveAvgPool2d(Spatial):
 class AdaptiveAvgPool1d(AdaptiveAvgPool2d):
     """Averages a sequence down to a given length, whatever its own.
 
-    Formula: y[t, c] = mean of x[·, c] over part t of the steps
+    Formula: y[0, c] = mean of x[t, c]
     Shapes: T×C → size×C
     Use: To sum up a sequence before a Linear layer.
     """

@@ -82,7 +82,7 @@ class _Recurrent(_Stateful):
 class RNN(_Elman, _Recurrent):
     """The simplest recurrent layer: each state is a Linear layer of the input and the last state.
 
-    Formula: hₜ = tanh(W xₜ + U hₜ₋₁ + b)
+    Formula: hₜ = tanh(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′)
     Shapes: steps×features → steps×hidden
     Use: For short sequences, or to watch gradients vanish over long ones.
     """
@@ -93,7 +93,8 @@ class RNN(_Elman, _Recurrent):
 class GRU(_Recurrent):
     """A recurrent layer with two gates, which decide what to recall and what to replace.
 
-    Formula: hₜ = (1 − z) · tanh(W xₜ + r · U hₜ₋₁) + z · hₜ₋₁, with gates r and z
+    Formula: r, z, n = split(xₜ Wᵀ + b); r′, z′, n′ = split(hₜ₋₁ Uᵀ + b′); keep = σ(z + z′);
+        hₜ = (1 − keep) · tanh(n + σ(r + r′) · n′) + keep · hₜ₋₁
     Shapes: steps×features → steps×hidden
     Use: In place of an LSTM. It is a quarter smaller and often as good.
     """
@@ -105,7 +106,8 @@ class GRU(_Recurrent):
 class LSTM(_Recurrent):
     """A recurrent layer with a memory cell, which gates write to, erase and read.
 
-    Formula: cₜ = f · cₜ₋₁ + i · g, and hₜ = o · tanh cₜ, with gates i, f and o
+    Formula: i, f, g, o = split(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′); cₜ = σ(f) · cₜ₋₁ + σ(i) · tanh(g);
+        hₜ = σ(o) · tanh(cₜ)
     Shapes: steps×features → steps×hidden
     Use: When something must be remembered over many steps. Follow it with LastStep.
     """
@@ -138,7 +140,7 @@ class _Cell(_Stateful):
 class RNNCell(_Elman, _Cell):
     """One step of an RNN. With its second input unwired, the state starts at zero.
 
-    Formula: h′ = tanh(W x + U h + b)
+    Formula: y = tanh(x Wᵀ + b + h Uᵀ + b′)
     Shapes: features, and hidden → hidden
     Use: To look at a single step. For a whole sequence use RNN.
     """
@@ -147,7 +149,8 @@ class RNNCell(_Elman, _Cell):
 class GRUCell(_Cell):
     """One step of a GRU. With its second input unwired, the state starts at zero.
 
-    Formula: h′ = (1 − z) · tanh(W x + r · U h) + z · h, with gates r and z
+    Formula: r, z, n = split(x Wᵀ + b); r′, z′, n′ = split(h Uᵀ + b′); keep = σ(z + z′);
+        y = (1 − keep) · tanh(n + σ(r + r′) · n′) + keep · h
     Shapes: features, and hidden → hidden
     Use: To look at a single step, or to merge two branches through gates.
     """
@@ -158,7 +161,7 @@ class GRUCell(_Cell):
 class LSTMCell(_Cell):
     """One step of an LSTM, from an empty memory cell. Its second input, if wired, is h.
 
-    Formula: h′ = o · tanh(i · g), with gates i and o
+    Formula: i, f, g, o = split(x Wᵀ + b + h Uᵀ + b′); y = σ(o) · tanh(σ(i) · tanh(g))
     Shapes: features, and hidden → hidden
     Use: To look at a single step. For a whole sequence use LSTM.
     """

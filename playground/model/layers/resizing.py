@@ -14,7 +14,7 @@ from playground.schema import setting
 class Upsample(Spatial):
     """Enlarges an image by repeating or blending its pixels.
 
-    Formula: y[c, i, j] = x[c, ⌊i / factor⌋, ⌊j / factor⌋], for nearest
+    Formula: y[c, i, j] = x[c, ⌊i / factor⌋, ⌊j / factor⌋]
     Shapes: C×H×W → C×(factor·H)×(factor·W)
     Use: Before a convolution in a decoder. It leaves no chequered pattern.
     """

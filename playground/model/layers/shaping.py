@@ -95,7 +95,7 @@ class Identity(_Rearranging):
 class Flatten(_Rearranging):
     """Lays each sample out as one long vector.
 
-    Formula: y[(c·H + h)·W + w] = x[c, h, w]
+    Formula: flatten(y) = flatten(x)
     Shapes: any → the product of its sizes
     Use: Between convolutions and a Linear layer.
     """
@@ -110,7 +110,7 @@ class Flatten(_Rearranging):
 class Unflatten(_Rearranging):
     """Splits the last axis into several.
 
-    Formula: y[c, h, w] = x[(c·H + h)·W + w]
+    Formula: flatten(y) = flatten(x)
     Shapes: …×n → …×sizes, whose product is n
     Use: To turn a Linear layer's output into an image, in a decoder.
     """
@@ -133,7 +133,7 @@ class Unflatten(_Rearranging):
 class Reshape(_Expression):
     """Gives the same values, in the same order, another shape.
 
-    Formula: y.flatten() = x.flatten()
+    Formula: flatten(y) = flatten(x)
     Shapes: any → the sizes given
     Use: To read a vector as an image, or an image's rows as a sequence.
     """
@@ -156,7 +156,7 @@ class Reshape(_Expression):
 class Permute(_Expression):
     """Puts the axes in another order.
 
-    Formula: y[j, i] = x[i, j], for the order 2, 1
+    Formula: y[c, t] = x[t, c]
     Shapes: any → the same sizes, reordered
     Use: To swap steps and features, or to move an image's channels last.
     """
@@ -191,7 +191,7 @@ class Permute(_Expression):
 class LastStep(_Expression):
     """Keeps only the last step of a sequence.
 
-    Formula: y = x[T − 1]
+    Formula: y[c] = x[T − 1, c]
     Shapes: steps×features → features
     Use: After a recurrent layer, whose last state has seen the whole sequence.
     """
@@ -210,7 +210,7 @@ class LastStep(_Expression):
 class Mean(Layer):
     """Averages along one axis.
 
-    Formula: y = Σₜ x[t] / T
+    Formula: y[c] = mean of x[t, c]
     Shapes: any → the same without that axis
     Use: To sum up a sequence after attention, where every step counts alike.
     """

@@ -9,7 +9,7 @@ from playground.schema import setting
 class Input(Layer):
     """Where each batch of the chosen data enters the network, or what a block is given.
 
-    Formula: y = x
+    Formula: it hands on what it is given
     Shapes: nothing → one sample's shape
     Use: Once, at the start of every network.
     """
@@ -22,7 +22,7 @@ class Input(Layer):
 class Output(Layer):
     """What a block hands back to the graph around it.
 
-    Formula: y = x
+    Formula: it hands on what it is given
     Shapes: any → the block's output
     Use: Once, at the end of every block.
     """
@@ -36,7 +36,7 @@ class Output(Layer):
 class Block(Layer):
     """A graph used as one layer. Its uses and repeats share their structure but not their weights.
 
-    Formula: y = block(… block(x))
+    Formula: each repeat is given the output of the one before
     Shapes: whatever its layers make of the input
     Use: To name a part of a network and use it again.
     """

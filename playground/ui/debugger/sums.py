@@ -29,6 +29,8 @@ class Sums:
             )
         self.html = "".join(f"<div>{each}</div>" for each in parts if each)
         self.html += f'<table cellspacing="0" cellpadding="2">{"".join(rows)}</table>' * bool(rows)
+        if account.formula:
+            self.html += f"<div>{self._muted(account.formula)}</div>"
         self.html += f"<div>{related}</div>"
 
     def _link(self, html: str, subject: Subject | None) -> str:
@@ -41,20 +43,20 @@ class Sums:
     def _muted(self, text: str) -> str:
         return f'<span style="color: {self._theme.muted}">{escape(text)}</span>'
 
-    def _heading(self, name: str, formula: str) -> str:
-        return f'<tr><td colspan="5"><b>{escape(name)}</b>&nbsp; {self._muted(formula)}</td></tr>'
+    def _heading(self, name: str, caption: str) -> str:
+        return f'<tr><td colspan="5"><b>{escape(name)}</b>&nbsp; {self._muted(caption)}</td></tr>'
 
     def _rows(self, working: Working) -> list[str]:
         """A short sum takes one row, and a long one a row for each term."""
         terms, total = working.terms, f"<b>{plain(working.total)}</b>"
         if 0 < len(terms) <= _FEW and not working.others and len({x.about for x in terms}) == 1:
             names, figures = (" + ".join(map(spell, terms)) for spell in (self._names, _figures))
-            remark = self._muted(", ".join(filter(None, (terms[0].about, working.formula))))
+            remark = self._muted(", ".join(filter(None, (terms[0].about, working.caption))))
             figures = "" if figures == plain(working.total) else f"= {figures}"
             return [
                 _cells(f"<b>{escape(working.name)}</b> =", names, figures, f"= {total}", remark)
             ]
-        rows = [self._heading(working.name, working.formula)]
+        rows = [self._heading(working.name, working.caption)]
         for at, term in enumerate(terms):
             figures, about = _figures(term) * (term.pattern != "{0}"), self._muted(term.about)
             rows.append(

@@ -23,6 +23,7 @@ from playground.training.log import Stored, Typed
 from playground.training.views import Phase
 from playground.training.work import completed
 from tests.playground.documents import nested
+from tests.playground.explain.notation import Scope, is_words
 from tests.playground.export.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES
 from tests.playground.model.test_catalogue import without_dropout
@@ -48,12 +49,21 @@ def links(account):
     return [x for term in (*terms, *account.sensitivities) for x in term.factors if x.link]
 
 
+def worked_out(term):
+    """The value of the text that is shown. A reason, and what is left as "…", add nothing."""
+    values = {f"v{at}": np.float64(each.value) for at, each in enumerate(term.factors)}
+    text = term.pattern.format(*values).partition(", since ")[0].replace(", …", "")
+    return Scope(values).evaluate(text)
+
+
 def assert_adds_up(session, subject, floor=1e-7):
     found = told(session, subject)
     account = found.account
     for working in account.workings:
+        assert is_words(working.caption), working.caption
         for term in working.terms:
-            assert term.pattern.format(*(each.label for each in term.factors))
+            assert worked_out(term) == pytest.approx(term.value, rel=1e-4, abs=1e-14), term
+    assert is_words(account.note), account.note
     if account.workings:
         sizes = [abs(term.value) for term in account.workings[-1].terms]
         scale = sum(sizes) + abs(account.workings[-1].remainder)

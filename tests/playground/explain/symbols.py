@@ -1,0 +1,217 @@
+"""What the symbols and the words of a formula stand for, at one layer of a traced pass."""
+
+import re
+
+import numpy as np
+import pytest
+
+import engine
+from playground.model import layers as L
+from tests.playground.explain.notation import Scope, is_words
+
+_PARAMETERS = {
+    "weight": ("W", "γ", "a"), "bias": ("b", "β"), "weight_ih": ("W",), "weight_hh": ("U",),
+    "bias_ih": ("b",), "bias_hh": ("b′",),
+}  # fmt: skip
+_SETTINGS = {"eps": "ε", "alpha": "α", "beta": "β", "delta": "δ", "probability": "p"}
+_BORDERS = {
+    "is 0": "constant",
+    "is mirrored": "reflect",
+    "repeats them": "edge",
+    "wraps round": "wrap",
+}
+
+
+def array(tensor):
+    return tensor.detach().numpy().astype(float)
+
+
+def assert_close(ours, true, floor=0.0, about=""):
+    tolerance = 2e-5 * max(np.abs(true).max(), floor)
+    np.testing.assert_allclose(
+        np.broadcast_to(ours, true.shape), true, 2e-4, tolerance, err_msg=about
+    )
+
+
+class AtLayer:
+    """Holds a formula to what the engine computed. Results are never among the symbols given."""
+
+    def __init__(self, trace, step, gradients=None):
+        """`gradients` are the parameters' by name, if they hold more than the trace's."""
+        self.trace, self.step, self.layer = trace, step, step.layer
+        is_loss = isinstance(step.layer, L.Loss)
+        self.module = None if is_loss else trace.ready.net.uses()[step.path].module
+        self.inputs, self.y = [array(x) for x in trace.inputs(step)], array(trace.output(step.path))
+        self.x = self.inputs[0]
+        ports = step.layer.inputs if len(step.sources) > 1 else ("x",)
+        values = self._settings() | self._submodules() | dict(zip(ports, self.inputs, strict=True))
+        values |= {"x": self.x, "T": self.x.shape[1], "C": step.inputs[0].features}
+        if is_loss:
+            target = trace.target.numpy()
+            one_each = target.size == self.x.size
+            target = target.reshape(self.x.shape) if one_each else np.eye(self.x.shape[-1])[target]
+            values["target"] = target.astype(float)
+        else:
+            values["h"] = self.inputs[1] if len(ports) > 1 else np.zeros_like(self.y)
+        if step.path in trace.gradients.outputs:
+            values["∂L/∂y"] = array(trace.gradients.outputs[step.path])
+        self.forward = {"L" if is_loss else "y": self.y}
+        self.backward = {
+            f"∂L/∂{name}": array(trace.gradients.wires[step.path, port])
+            for port, name in enumerate(ports)
+            if (step.path, port) in trace.gradients.wires
+        }
+        batched = {"x", "y", "∂L/∂y", *ports, *self.backward}
+        self._parameters(values, gradients or trace.gradients.parameters)
+        self.scope = Scope(values, self.forward | self.backward, batched)
+
+    def _settings(self):
+        return {_SETTINGS.get(name, name): x for name, x in self.layer.values().items()} | (
+            {"stride": self.layer.stride or self.layer.kernel}
+            if hasattr(self.layer, "kernel")
+            else {}
+        )
+
+    def _by_feature(self, values):
+        on_image = self.x.ndim == 4 and self.layer.family is not L.Family.CONVOLUTION
+        return values.reshape(-1, 1, 1) if on_image and values.ndim == 1 else values
+
+    def _parameters(self, values, gradients):
+        which = {L.Family.NORM: 1, L.Family.ACTIVATION: 2}.get(self.layer.family, 0)
+        for spec, slot in self.trace.ready.slots.items():
+            if spec.path == self.step.path:
+                names = _PARAMETERS.get(spec.member.removesuffix("_l0"))
+                name = names[which] if names else spec.member
+                values[name] = self._by_feature(array(slot.parameter))
+                if not spec.frozen:
+                    self.backward[f"∂L/∂{name}"] = self._by_feature(array(gradients[spec.key]))
+        if isinstance(self.layer, L.BatchNorm2d):
+            values |= {name: self._by_feature(array(x)) for name, x in self.module.named_buffers()}
+
+    def _submodules(self):
+        """Each stands for itself. Those of them that are layers have formulas of their own."""
+
+        def function(name, module):
+            def call(*arrays):
+                given = [engine.tensor(each.astype(np.float32)) for each in arrays]
+                steps = given[0].shape[1]
+                causal = getattr(self.layer, "causal", False) and name in ("self_attn", "decoder")
+                mask = engine.ones(steps, steps, dtype=engine.bool).triu(1) if causal else None
+                with self.trace.ready.looking(self.trace.mode):
+                    if isinstance(module, engine.nn.MultiheadAttention):
+                        return array(module(given[0], given[-1], given[-1], attn_mask=mask)[0])
+                    return array(module(*given, tgt_mask=mask) if causal else module(*given))
+
+            return call
+
+        children = self.module.named_children() if self.module is not None else ()
+        return {name: function(name, module) for name, module in children}
+
+    def check_forward(self, formula):
+        """Returns whether it holds any equation."""
+        if "→" in formula:
+            return self._check_example(formula)
+        return self._check(formula, self.forward, 0)
+
+    def check_backward(self, formula):
+        """It may use what the forward formula has defined."""
+        self.scope.values |= self.forward
+        above = np.abs(self.scope.values.get("∂L/∂y", 0)).max()
+        return self._check(formula, self.backward, above)
+
+    def _check(self, formula, expected, floor):
+        scope, lines = self.scope, re.split(r"; |\n", formula)
+        equations = [line for line in lines if not is_words(line)]
+        for line in filter(is_words, lines):
+            self._define(line)
+        if not equations:
+            return False
+        if "ₜ" in formula:
+            self._recur(equations)
+        else:
+            for equation in equations:
+                scope.run(equation)
+        assert scope.unread <= scope.results.keys(), f"Nothing checks {scope.unread} in {formula}"
+        for name, true in expected.items():
+            assert name in scope.assigned, f"{name} is missing from {formula}"
+            assert_close(scope.values[name], true, floor, f"{name} of {self.layer} in {formula}")
+        return True
+
+    def _recur(self, equations):
+        scope, states = self.scope, []
+        state = cell = np.zeros_like(self.y[:, 0])
+        for x in self.x.swapaxes(0, 1):
+            scope.values |= {"xₜ": x, "hₜ₋₁": state, "cₜ₋₁": cell}
+            for equation in equations:
+                scope.run(equation)
+            state, cell = scope.evaluate("hₜ"), scope.values.get("cₜ")
+            states.append(state)
+        scope.values["y"] = np.stack(states, 1)
+        scope.assigned.add("y")
+
+    def _check_example(self, formula):
+        before, after = ([float(x) for x in side.split()] for side in formula.split("→"))
+        rows = self.module(engine.tensor([[[before] * len(before)]]))[0, 0]
+        assert rows[len(rows) // 2].tolist() == after
+        return True
+
+    def _define(self, words):
+        """Words that are not known here define nothing, so an equation that needs them fails."""
+        scope, values, x, layer = self.scope, self.scope.values, self.x, self.layer
+        if found := re.fullmatch("(?:Σ|each mean) is over (.*)", words):
+            scope.over = self._over(found[1])
+        elif found := re.fullmatch("beyond its edges x (.*)", words):
+            scope.border = _BORDERS[found[1]]
+        elif words == "places beyond the edges are left out":
+            scope.border = "left out"
+        elif found := re.fullmatch("(p|p and q) runs? over the kernel", words):
+            scope.sizes = dict.fromkeys(found[1].split(" and "), layer.kernel)
+        elif found := re.fullmatch("N counts the (.*) in the batch", words):
+            counts = {"samples": len(x), "labels": self.trace.target.numel(), "values of x": x.size}
+            values["N"] = counts[found[1]]
+        elif words == "target is 1 at the label and 0 elsewhere":
+            assert self.trace.target.shape == x.shape[:-1]
+        elif words == "M is minus infinity for later steps, else 0":
+            values["M"] = np.triu(np.full((x.shape[1],) * 2, -np.inf), 1)
+        elif words.startswith("mask is 0 "):
+            values["mask"] = self._mask(words.removeprefix("mask is 0 ").removesuffix(", else 1"))
+        elif words.startswith("each head has Q, K and V of d features, Linear in the input"):
+            self._heads(self.inputs[1] if words.endswith("in the context for K and V") else x)
+
+    def _over(self, what):
+        x, axis = self.x, self.step.inputs[0].feature_axis
+        if what == "one group of a sample's features":
+
+            def by_group(how, values):
+                moved = np.moveaxis(values, axis, 1)
+                groups = moved.reshape(len(x), self.layer.groups, -1)
+                reduced = np.broadcast_to(how(groups, -1, keepdims=True), groups.shape)
+                return np.moveaxis(reduced.reshape(moved.shape), 1, axis)
+
+            return by_group
+        axes = {
+            "the features": axis,
+            "one feature, in the whole batch": tuple(set(range(x.ndim)) - {axis}),
+            "one sample, or one step of a sequence": (1, 2, 3) if x.ndim == 4 else -1,
+            **{f"axis {each}": each for each in (1, 2, 3)},
+        }[what]
+        return lambda how, values: how(values, axes, keepdims=True)
+
+    def _mask(self, when):
+        if when == "for each chosen unit":
+            units = np.arange(self.step.inputs[0].features)
+            return self._by_feature(~np.isin(units, self.layer.chosen))
+        whole = {"with probability p": (), "for a whole channel with probability p": (2, 3)}[when]
+        mask = (self.y != 0).any(whole, keepdims=True)
+        assert 1 - mask.mean() == pytest.approx(self.layer.probability, abs=1.5 / mask.size**0.5)
+        return mask
+
+    def _heads(self, context):
+        values, module, heads = self.scope.values, self.module, self.layer.heads
+        weights = np.split(array(module.in_proj_weight), 3)
+        biases = np.split(array(module.in_proj_bias), 3) if self.layer.bias else [0] * 3
+        for name, x, w, b in zip("QKV", (self.x, context, context), weights, biases, strict=True):
+            values[name] = (x @ w.T + b).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
+        project = values["out_proj"]
+        values["out_proj"] = lambda each: project(each.swapaxes(1, 2).reshape(self.x.shape))
+        values["d"] = self.x.shape[-1] // heads
