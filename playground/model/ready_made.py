@@ -54,7 +54,7 @@ TRANSFORMER = ReadyMade(
     "Transformer block",
     L.Help(
         "Self-attention and then a two-layer network, each after a LayerNorm and with a skip.",
-        "z = x + attention(norm1(x)), and y = z + fc2(gelu(fc1(norm2(z))))",
+        "z = x + attention(norm1(x)); y = z + fc2(gelu(fc1(norm2(z))))",
         "steps×features → the same",
         "A transformer layer that you can open and change. Put positions before the first.",
     ),
