@@ -5,6 +5,7 @@ from textwrap import shorten
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
+from playground.explain.rules import forward_formula
 from playground.model import blocks
 from playground.model.document import Node
 from playground.model.edits import MAX_NAME_LENGTH
@@ -136,6 +137,8 @@ class LayerSettings(QWidget):
         if isinstance(node.layer, Block):
             name = node.layer.definition
             help = next((e.help for e in self._editor.palette() if e.title == name), help)
+        elif step := self._editor.step(node.id):
+            help = help._replace(formula=forward_formula(step))
         self.help.show_help(help)
         # A layer without a form has the room for its help anyway.
         self.help.setVisible(formless or self.explain.isChecked())
