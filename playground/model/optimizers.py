@@ -54,7 +54,7 @@ class Optimizer(Record):
 
 @dataclass(frozen=True)
 class SGD(Optimizer):
-    """velocity ← momentum · velocity + gradient, then weight ← weight − rate · velocity."""
+    """Moves each weight against its gradient. Any momentum carries earlier steps along."""
 
     momentum: float = _momentum(0.9)
     weight_decay: float = _decay(0.0)
