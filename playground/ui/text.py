@@ -48,7 +48,7 @@ def round_number(value: float) -> str:
             return f"{value / unit:.8g}{suffix}"
     if value == 0 or 0.01 <= abs(value) < 1000:
         return f"{value + 0.0:g}"
-    mantissa, exponent = f"{value:.3e}".split("e")
+    mantissa, exponent = f"{value:.4e}".split("e")
     return f"{float(mantissa):g}e{int(exponent)}"
 
 
@@ -115,4 +115,5 @@ def _score(scores: Scores, baseline: bool) -> str:
         return f"error {amount(errors[0].value)}{guessing}"
     ratios = [each.value / each.baseline for each in errors if each.baseline]
     least, most = (number(pick(ratios, default=None), 2) for pick in (min, max))
-    return f"error in {len(errors):,} targets {least} to {most} times a guess's"
+    span = least if least == most else f"{least} to {most}"
+    return f"error in {len(errors):,} targets {span} times a guess's"
