@@ -83,7 +83,16 @@ class Walk:
     def __init__(self, record: Record, at: int) -> None:
         self.record, self.stops = record, stops(record.plan)
         self.at = at % len(self.stops)
+        self._places = {stop: place for place, stop in enumerate(self.stops)}
 
     @property
     def stop(self) -> Stop:
         return self.stops[self.at]
+
+    def reached(self, phase: Phase, path: Path) -> bool:
+        return self._places.get(Stop(phase, path), len(self.stops)) <= self.at
+
+    def trainer_at(self, path: Path) -> Trainer:
+        """As far as the walk has got with one layer, whose gradient or update may be to come."""
+        phases = (x for x in (Phase.UPDATE, Phase.BACKWARD) if self.reached(x, path))
+        return self.record.during(next(phases, Phase.FORWARD))

@@ -14,8 +14,9 @@ from playground.explain.passes import Pass, carelessly, subscript
 from playground.explain.subjects import Activation, Subject, Weight
 from playground.explain.updates import Update
 from playground.explain.workings import Account, Explanation, Factor, Term, product
+from playground.model.document import Path
 from playground.model.plan import ParameterSpec
-from playground.probes.base import Scene
+from playground.probes.base import Scene, parts_in_use
 from playground.training.log import Moment
 from playground.training.views import Phase
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
@@ -44,6 +45,7 @@ def check_gradient(session: Session, subject: Subject) -> Work[Check]:
     seen = _pass((yield from session.record(moment)), subject)
     with carelessly():
         if isinstance(subject, Activation):
+            _owner(seen, subject)
             every, index, extra = _gradients_around(seen, subject), subject.index, 0.0
         else:
             spec, index = _spec(seen.plan.parameters, subject), subject.element.index
@@ -59,9 +61,13 @@ def _moment_of(session: Session, subject: Subject) -> Moment:
     here, trainer = session.moment, session.trainer
     if subject.moment is not None:
         return subject.moment
-    if session.walk or isinstance(subject, Activation) or subject.part == WEIGHT:
+    if isinstance(subject, Activation) or subject.part == WEIGHT:
         return here
-    coming = subject.part == GRADIENT and trainer.phase in (Phase.ZERO_GRAD, Phase.BACKWARD)
+    if walk := session.walk:
+        path = _spec(trainer.plan.parameters, subject).path
+        coming = subject.part == GRADIENT or walk.reached(Phase.UPDATE, path)
+    else:
+        coming = subject.part == GRADIENT and trainer.phase in (Phase.ZERO_GRAD, Phase.BACKWARD)
     return here if coming else session.last_step(here) or here
 
 
@@ -85,17 +91,23 @@ def _gradients_around(seen: Pass, subject: Activation) -> Tensor | None:
     return found.wires.get((subject.path, subject.port))
 
 
-def _of_activation(seen: Pass, subject: Activation) -> Explanation:
+def _owner(seen: Pass, subject: Activation) -> Path:
+    """The node that made the number. A subject may date from before an edit, or another run."""
     trace, path, index, port = seen.trace, subject.path, subject.index, subject.port
     if path not in (*trace.outputs, trace.ready.program.loss.path) or (
         port is not None and (path, port) not in trace.wires
     ):
         raise UserError(_GONE)
-    step = seen.plan.steps[path]
-    owner = path if port is None else seen.source(step, port)
+    owner = path if port is None else seen.source(seen.plan.steps[path], port)
     shape = trace.output(owner).shape
     if len(index) != len(shape) or not all(0 <= x < y for x, y in zip(index, shape, strict=True)):
         raise UserError(_GONE)
+    return owner
+
+
+def _of_activation(seen: Pass, subject: Activation) -> Explanation:
+    trace, path, index, port = seen.trace, subject.path, subject.index, subject.port
+    owner, step = _owner(seen, subject), seen.plan.steps[path]
     own, around = seen.value(owner, index), _gradients_around(seen, subject)
     if subject.pick is None:
         when = ", ".join(
@@ -162,7 +174,7 @@ def _of_step(record: Record, subject: Weight, earlier: Moment | None) -> Explana
         if record.by_hand and abs(left) > 1e-4 * own.abs().max().item():
             extra.append(product(Factor("left from other backward passes", left)))
         account = gradients.account_of_parameter(seen, spec, index, *extra)
-    elif part not in (parts := record.after.ready.slots[spec].parts()):
+    elif part not in (parts := parts_in_use(record.after.ready.slots[spec], record.plan)):
         account = Account(note=f"The optimizer keeps no {part} in this step.")
     else:
         value, account = (

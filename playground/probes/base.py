@@ -12,11 +12,13 @@ from engine import Tensor
 from playground.data.source import Inputs, Source
 from playground.debugging.session import Session
 from playground.errors import UserError
+from playground.model.plan import ParameterSpec, Plan
 from playground.training import prediction
 from playground.training.machinery import Mode
 from playground.training.tracing import Trace
 from playground.training.trainer import Trainer
 from playground.training.views import NewFile, Query
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT, Slot
 
 R_co = TypeVar("R_co", covariant=True)
 
@@ -60,6 +62,14 @@ class Scene:
         self.walk = session.walk if session else None
         self._followed: dict[Pick, Followed] = {}
 
+    def slot(self, spec: ParameterSpec) -> Slot | None:
+        """In a walk, it has no gradient or update that the walk has yet to reach."""
+        return (self.walk.trainer_at(spec.path) if self.walk else self.trainer).store.find(spec)
+
+    def parts(self, spec: ParameterSpec) -> dict[str, Tensor]:
+        slot = self.slot(spec)
+        return parts_in_use(slot, self.plan) if slot else {}
+
     @cached_property
     def survey(self) -> Trace:
         """The passes of a fixed batch of training samples, as in training but without dropout."""
@@ -91,6 +101,12 @@ class Scene:
         for start in range(0, len(x), self.plan.looking_batch):
             rows = slice(start, start + self.plan.looking_batch)
             yield rows, x[rows].to(self.trainer.device)
+
+
+def parts_in_use(slot: Slot, plan: Plan) -> dict[str, Tensor]:
+    """A slot keeps state that earlier settings left, such as a velocity once momentum is 0."""
+    used = WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers
+    return {name: values for name, values in slot.parts().items() if name in used}
 
 
 @lru_cache(maxsize=1)

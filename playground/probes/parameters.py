@@ -42,7 +42,7 @@ class Rows(Probe[tuple[ParameterRow, ...]]):
 
     def take(self, scene: Scene) -> tuple[ParameterRow, ...]:
         trainer, specs = scene.trainer, scene.plan.parameters
-        slots = {spec: slot for spec in specs if (slot := trainer.store.find(spec))}
+        slots = {spec: slot for spec in specs if (slot := scene.slot(spec))}
         found: dict[ParameterSpec, Norms] = {}
         measuring.measure_norms(slots, readings := Readings(), found.update)
         readings.settle()
@@ -64,8 +64,7 @@ class _OfParameter:
 
     def _find(self, scene: Scene) -> tuple[ParameterSpec, dict[str, Tensor]] | None:
         spec = next((each for each in scene.plan.parameters if each.key == self.key), None)
-        slot = scene.trainer.store.find(spec) if spec else None
-        return (spec, slot.parts()) if spec and slot else None
+        return (spec, parts) if spec and (parts := scene.parts(spec)) else None
 
 
 @dataclass(frozen=True)

@@ -204,8 +204,8 @@ class Neurons(Probe[Wiring]):
         about = " → ".join(step.node.name for step in group), last.path, total, tuple(labels), maps
         if not first.sources:
             return NeuronLayer(*about)
-        specs, slots = list(first.specs()), scene.trainer.ready.slots
-        weight, bias = ([slots[spec].parts().get(self.part) for spec in specs] + [None])[:2]
+        specs = list(first.specs())
+        weight, bias = ([scene.parts(spec).get(self.part) for spec in specs] + [None])[:2]
         if weight is None:
             return NeuronLayer(*about, specs[0])
         biases = None if bias is None else host(bias[:MOST_NEURONS])
