@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
-from playground.debugging.record import Stop, Walk
+from playground.debugging.record import Walk
 from playground.model.document import Path
 from playground.model.layers import GRU, LSTM, RNN, Embedding, Family
 from playground.model.plan import Step
@@ -19,6 +19,7 @@ from playground.probes.base import Pick, Probe, Scene
 from playground.probes.inputs import Portrait
 from playground.probes.pictures import Picture
 from playground.training import prediction
+from playground.training.machinery import Mode
 from playground.training.tracing import Trace
 from playground.training.views import Answer, Phase, Query
 from playground.training.weights import host
@@ -79,19 +80,35 @@ class Thumbnails(Probe[Sample]):
 
     def _so_far(self, walk: Walk) -> Sample:
         """What each node has given, or once the backward pass has reached it, its gradient."""
-        trace, passed = walk.record.trace, set(walk.stops[: walk.at + 1])
+        trace = walk.record.trace
         row = (self.pick if isinstance(self.pick, int) else 0) % len(trace.x)
         shown, backward = {}, set()
         for path, output in trace.outputs.items():
             maker = trace.maker(output) if self.within in (None, path[:-1]) else None
-            if Stop(Phase.BACKWARD, maker or ()) in passed:
+            if maker and walk.reached(Phase.BACKWARD, maker):
                 backward.add(path)
                 shown[path] = pictures.thumbnail(trace.gradients.outputs[path][row])
             elif maker and (
-                Stop(Phase.FORWARD, maker) in passed or not walk.record.plan.steps[maker].sources
+                walk.reached(Phase.FORWARD, maker) or not walk.record.plan.steps[maker].sources
             ):
                 shown[path] = pictures.thumbnail(output.detach()[row].float())
         return Sample(shown, np.empty(0), None, None, False, None, row, frozenset(backward))
+
+
+@dataclass(frozen=True)
+class BatchLoss(Probe[float]):
+    """The loss of the weights as they are on the coming step's batch, which Explain works out.
+
+    A walk has none until its forward pass reaches the loss.
+    """
+
+    def take(self, scene: Scene) -> float | None:
+        if walk := scene.walk:
+            reached = walk.reached(Phase.FORWARD, scene.plan.finished().loss.path)
+            return walk.record.trace.loss.item() if reached else None
+        ready, (x, y) = scene.trainer.ready, scene.trainer.batch()
+        with ready.looking(Mode.TRAINING) as net:
+            return float(ready.loss(net(x), ready.target(x, y)).item())
 
 
 @dataclass(frozen=True)

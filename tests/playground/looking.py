@@ -15,7 +15,7 @@ def every_probe(plan):
     found += [sample.Thumbnails(), sample.Thumbnails(3, gradients=True), sample.Saliency(1)]
     found += [depth.Flow(), depth.Depth(), plane.Boundary(side=8), plane.Neurons(side=4)]
     found += [results.Confusion(), results.Confused(0, 0), results.Mistakes(3), results.Fit()]
-    found += [results.FirstCases(3)]
+    found += [results.FirstCases(3), sample.BatchLoss()]
     for path in plan.steps:
         found += [kind(path) for kind in (sample.FeatureMaps, sample.Attention, sample.States)]
     found += [depth.Projection(path) for path in list(plan.steps)[-3:]]

@@ -195,7 +195,9 @@ class NodeItem(Card):
         face, theme, lettering = self.face, self.theme, self.lettering
         line = QRectF(_PADDING, HEIGHT / 2, _INNER, 20)
         if face.shape:
-            _write(painter, line, format_shape(face.shape), lettering.name, theme.muted, _CENTRE)
+            # Named, or a lone size would pass for the value that is shown here at other times.
+            shape = f"shape {format_shape(face.shape)}"
+            _write(painter, line, shape, lettering.small, theme.muted, _CENTRE)
         if face.parameters:
             count = counted(face.parameters, "parameter")
             _write(painter, line.translated(0, 20), count, lettering.small, theme.muted, _CENTRE)

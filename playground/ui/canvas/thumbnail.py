@@ -13,8 +13,9 @@ from playground.model.document import Path
 from playground.model.plan import Plan
 from playground.probes.parameters import Rows
 from playground.probes.pictures import Picture
-from playground.probes.sample import Sample
+from playground.probes.sample import BatchLoss, Sample
 from playground.probes.snapshot import Snapshot
+from playground.training.views import Phase
 from playground.ui.canvas.lettering import Lettering
 from playground.ui.colours import colour_image, signed_image
 from playground.ui.plots.cells import Cells
@@ -46,7 +47,12 @@ class Values:
     are_gradients: bool
 
 
-Content = QImage | Values | Probabilities | Score | None
+@dataclass(frozen=True)
+class Pending:
+    """A node that a walk has yet to reach."""
+
+
+Content = QImage | Values | Probabilities | Score | Pending | None
 
 
 def contents(plan: Plan, opened: Path, sample: Sample | None) -> dict[int, Content]:
@@ -58,6 +64,8 @@ def contents(plan: Plan, opened: Path, sample: Sample | None) -> dict[int, Conte
         for path, picture in sample.pictures.items()
         if path[:-1] == opened and path in plan.steps
     }
+    if sample.row is not None:
+        return {path[-1]: Pending() for path in plan.steps if path[:-1] == opened} | shown
     if plan.program and not (opened or sample.gradients):
         network, classes = plan.program.network, plan.data.classes
         if sample.portrait and sample.portrait.image is not None:
@@ -85,12 +93,19 @@ def _probabilities(sample: Sample, classes: tuple[str, ...]) -> Probabilities:
     return Probabilities(tuple(sample.result.tolist()), sample.label, caption)
 
 
-def score(snapshot: Snapshot) -> Score:
-    scores = snapshot.scores
+def score(snapshot: Snapshot) -> Score | Pending:
+    """`snapshot.loss` is from before the last update, so it serves only while training."""
+    asked, scores = snapshot.seen.get(BatchLoss()), snapshot.scores
+    if snapshot.place.stop:
+        loss = snapshot.answer(BatchLoss)
+        updating = snapshot.place.stop.phase is Phase.UPDATE
+        caption = "before the update" if updating else "this batch"
+        return Pending() if loss is None else Score(number(loss), caption)
+    figure = number(asked.value if asked else snapshot.loss)
     if scores is None:
-        return Score(number(snapshot.loss), "")
+        return Score(figure, "")
     test = number(scores.loss) if scores.accuracy is None else f"{scores.accuracy:.1%}"
-    return Score(number(snapshot.loss), f"test {test}")
+    return Score(figure, f"test {test}")
 
 
 class Thumbnail(QGraphicsRectItem):
@@ -145,6 +160,8 @@ class Thumbnail(QGraphicsRectItem):
                 self._paint_bars(painter, area, self.content)
             case Score():
                 self._paint_score(painter, area, self.content)
+            case Pending():
+                self._paint_caption(painter, area.translated(0, -area.height() / 3), "not run yet")
         if self.gradient is not None:
             self._paint_gradient(painter, self.gradient)
 

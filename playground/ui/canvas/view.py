@@ -17,7 +17,7 @@ from playground.model.layout import HEIGHT, WIDTH, Point
 from playground.model.selection import Selection
 from playground.probes.depth import Flow
 from playground.probes.parameters import Rows
-from playground.probes.sample import Thumbnails
+from playground.probes.sample import BatchLoss, Thumbnails
 from playground.ui.canvas.card import Card
 from playground.ui.canvas.gestures import Arrival, Click, Gesture, Move, Pan, RubberBand
 from playground.ui.canvas.node import NodeItem
@@ -74,6 +74,11 @@ class Canvas(Viewport):
         Watch(
             self, run, lambda: Thumbnails(focus.pick, focus.gradients, editor.path),
             lambda _: None, focus.changed, editor.scope_changed,
+        )  # fmt: skip
+        # While training, each step brings its own loss at no cost.
+        Watch(
+            self, run, lambda: None if run.training else BatchLoss(), lambda _: None,
+            run.state_changed,
         )  # fmt: skip
         self.fit_readably()
 
