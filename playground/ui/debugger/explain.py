@@ -1,5 +1,7 @@
 """The Explain panel: the arithmetic behind the number that was last clicked."""
 
+from html import escape
+
 from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtWidgets import QHBoxLayout, QTextBrowser, QVBoxLayout, QWidget
 
@@ -29,7 +31,7 @@ class ExplainPanel(QWidget):
         self._context, self._run, theme = context, context.run, context.theme
         self.explanation: Explanation | None = None
         self.checked: Check | None = None
-        self.links: list[Subject] = []
+        self.links: dict[str, Subject] = {}
         self._trail: list[Subject] = []
         self._place = self._run.snapshot.place
         self.title, self.when = Ticker("title"), ElidedLabel(role="caption")
@@ -90,11 +92,13 @@ class ExplainPanel(QWidget):
         self._run.ask(Explain(subject))
 
     def _follow(self, address: QUrl) -> None:
-        self._visit(self.links[int(address.toString())])
+        if subject := self.links.get(address.toString()):
+            self._visit(subject)
 
     def _go_back(self) -> None:
-        self._trail.pop()
-        self._visit(self._trail[-1])
+        if len(self._trail) > 1:
+            self._trail.pop()
+            self._visit(self._trail[-1])
 
     def _on_frame(self) -> None:
         place, before = self._run.snapshot.place, self._place
@@ -102,6 +106,8 @@ class ExplainPanel(QWidget):
         if place.run != before.run or place.span[1] < before.span[1]:
             # The moments of links belong to a run that is no longer shown.
             self._trail = [each for each in self._trail if each.moment is None]
+            self.explanation = None
+            self._show()
             self._again.start()
         elif place.moment != before.moment:
             self._again.start()
@@ -170,11 +176,16 @@ class ExplainPanel(QWidget):
             case Failed(command, message) if command is Explain:
                 self.explanation = None
                 self._show()
-                self.text.setPlainText(message)
+                self._say(message)
 
     def _forget(self) -> None:
         self.explanation, self._trail = None, []
         self._show()
+
+    def _say(self, words: str) -> None:
+        """Plain text would take on the format under the cursor, and so become the last link."""
+        self.links = {}
+        self.text.setHtml(f"<div>{escape(words)}</div>")
 
     def _show(self) -> None:
         found, unit = self.explanation, self._unit()
@@ -190,7 +201,7 @@ class ExplainPanel(QWidget):
         self.when.setText(found.when if found else "")
         if found is None:
             self.title.setText("")
-            self.text.setPlainText(_INVITATION)
+            self._say(_INVITATION)
             return
         value = "" if found.value is None else f" = {plain(found.value, 7)}"
         self.title.setText(

@@ -1,6 +1,7 @@
 """An explanation as rich text, in which numbers are links."""
 
 from html import escape
+from itertools import count
 
 from playground.explain.checking import NUDGE, Check, Verdict
 from playground.explain.subjects import Subject
@@ -9,13 +10,14 @@ from playground.ui.text import counted, plain
 from playground.ui.theme import Theme
 
 _FEW = 2
+_ADDRESSES = count()
 
 
 class Sums:
-    """A link's address is its place in `links`."""
+    """`links` is keyed by address. Each is used once, so an old one means nothing new."""
 
     def __init__(self, explanation: Explanation, check: Check | None, theme: Theme) -> None:
-        self.links: list[Subject] = []
+        self.links: dict[str, Subject] = {}
         self._theme, account = theme, explanation.account
         related = " · ".join(self._link(escape(title), x) for title, x in explanation.related)
         parts = [self._verdict(check) if check else "", escape(account.note)]
@@ -36,9 +38,9 @@ class Sums:
     def _link(self, html: str, subject: Subject | None) -> str:
         if subject is None:
             return html
-        self.links.append(subject)
+        self.links[address := str(next(_ADDRESSES))] = subject
         style = f"color: {self._theme.accent}; text-decoration: none"
-        return f'<a href="{len(self.links) - 1}" style="{style}">{html}</a>'
+        return f'<a href="{address}" style="{style}">{html}</a>'
 
     def _muted(self, text: str) -> str:
         return f'<span style="color: {self._theme.muted}">{escape(text)}</span>'
