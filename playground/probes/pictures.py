@@ -41,7 +41,10 @@ class Picture:
 
 @dataclass(frozen=True)
 class Histogram:
-    """Equal bins from −limit to +limit, odd in number, so that zero has the middle one."""
+    """Equal bins from −limit to +limit, odd in number, so that zero has the middle one.
+
+    With a limit of 0 they run from −1 to 1.
+    """
 
     counts: NDArray[Any]
     limit: float
@@ -49,7 +52,7 @@ class Histogram:
 
     @property
     def edges(self) -> NDArray[Any]:
-        return self.limit * np.linspace(-1, 1, len(self.counts) + 1)
+        return (self.limit or 1) * np.linspace(-1, 1, len(self.counts) + 1)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from playground.probes.depth import Flow
 from playground.probes.sample import Thumbnails
 from playground.ui.context import Context
 from playground.ui.labels import ElidedLabel
+from playground.ui.plots.scales import span
 from playground.ui.saving import SaveButton
 from playground.ui.showing import WhileShown
-from playground.ui.text import number
 
 
 class CanvasCaption(QWidget):
@@ -37,8 +37,7 @@ class CanvasCaption(QWidget):
                 whose += f", which is {plan.data.classes[sample.label or 0]!r}"
             words.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {whose}.")
         if flow and (norms := list(filter(isfinite, flow.wires.values()))):
-            low, high = number(min(norms), 2), number(max(norms), 2)
-            words.append(f"Wire width: gradient norm, {low} to {high}.")
+            words.append(f"Wire width: gradient norm, {span(min(norms), max(norms), 2)}.")
         self.words.setText(" ".join(words))
 
     def _numbers(self) -> Columns:

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
@@ -32,11 +35,19 @@ def signs(theme: Scheme) -> Meaning:
     return Ramp("−", "+", (theme.negative, theme.zero, theme.positive))
 
 
-def signed(limit: float, theme: Scheme) -> Meaning:
-    if not limit:
-        return "no value but 0"
-    ends = (number(each, 2, signed=True) for each in (-limit, limit))
-    return Ramp(next(ends), next(ends), (theme.negative, theme.zero, theme.positive))
+def ramp(low: str, high: str, colours: tuple[str, ...], *values: NDArray[Any]) -> Meaning:
+    """Between equal ends there is no scale, so it says what the `values` are."""
+    if low != high:
+        return Ramp(low, high, colours)
+    finite = [np.isfinite(each) for each in values]
+    if all(each.all() for each in finite):
+        return f"no value but {low}"
+    return f"{low} or not finite" if any(each.any() for each in finite) else "not finite"
+
+
+def signed(limit: float, theme: Scheme, *values: NDArray[Any]) -> Meaning:
+    low, high = (number(each, 2, signed=True) for each in (-limit, limit))
+    return ramp(low, high, (theme.negative, theme.zero, theme.positive), *values)
 
 
 class Key(QWidget):

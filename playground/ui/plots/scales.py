@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.ui.text import round_number
+from playground.ui.text import number, round_number
 
 _TINY = 1e-300
+_MAX_DIGITS = 6
+"""Beyond these, float32 numbers differ only by rounding."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,22 @@ def extent(values: NDArray[Any]) -> tuple[float, float]:
     """The least and the greatest of those that are finite, or else zeros."""
     finite = values[np.isfinite(values)]
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def ends(low: float, high: float, digits: int = 3, *, signed: bool = False) -> tuple[str, str]:
+    """Both ends of a range, with more digits if it takes more to tell them apart."""
+    for more in range(digits, _MAX_DIGITS + 1):
+        if (first := number(low, more, signed=signed)) != (
+            last := number(high, more, signed=signed)
+        ):
+            return first, last
+    return number(low, digits, signed=signed), number(low, digits, signed=signed)
+
+
+def span(low: float, high: float, digits: int = 3, *, signed: bool = False) -> str:
+    """A range in words: "from 1.0 to 2.0", or "all 1.0"."""
+    first, last = ends(low, high, digits, signed=signed)
+    return f"all {first}" if first == last else f"from {first} to {last}"
 
 
 def largest(values: NDArray[Any]) -> float:

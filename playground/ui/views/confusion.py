@@ -12,7 +12,7 @@ from playground.probes.results import Confusion, Tally
 from playground.ui.colours import tinted_image
 from playground.ui.context import Context
 from playground.ui.plots.axes import LINE, Align, write
-from playground.ui.plots.key import Meaning, Ramp
+from playground.ui.plots.key import Meaning, ramp
 from playground.ui.text import counted
 from playground.ui.views.portraits import visible
 from playground.ui.views.view import View
@@ -39,7 +39,7 @@ class ConfusionView(View[Tally]):
         if answer.unanswered:
             return f"{counted(answer.unanswered, 'answer')} not finite"
         most = f"{answer.counts.max(initial=0):,}"
-        return Ramp("0", most, (self.theme.zero, self.theme.good))
+        return ramp("0", most, (self.theme.zero, self.theme.good))
 
     def area(self, answer: Tally) -> QRectF:
         room, count = (

@@ -116,8 +116,9 @@ class ActivationsByDepth(_ByDepth):
         if (layer := self.pointed(answer, point)) is None:
             return None
         spread = self.distribution(layer)
-        low, median, high = (number(each) for each in spread.quantiles[:: len(BANDS)])
-        return f"{layer.name}: from {low} to {high}, median {median}, RMS {number(spread.rms)}."
+        low, median, high = spread.quantiles[:: len(BANDS)]
+        span = scales.span(low, high)
+        return f"{layer.name}: {span}, median {number(median)}, RMS {number(spread.rms)}."
 
     def numbers(self, answer: Profiles) -> Columns:
         columns = zip(SHARES, self._quantiles(answer).T.tolist(), strict=True)

@@ -110,7 +110,8 @@ class FeatureMapView(_OfLayer[Maps]):
         return FeatureMaps(path, self.focus.pick, self.focus.gradients, self.first.value())
 
     def scale(self, answer: Maps) -> key.Meaning:
-        return key.signed(answer.pictures[0].limit, self.theme)
+        values = (each.values for each in answer.pictures)
+        return key.signed(answer.pictures[0].limit, self.theme, *values)
 
     def paint(self, painter: QPainter, answer: Maps) -> None:
         for tile in self.tiles(answer, self.room):
@@ -159,8 +160,8 @@ class AttentionView(_OfLayer[AttentionMaps]):
         return self.tiles(self._maps(answer), self.room, LINE)
 
     def scale(self, answer: AttentionMaps) -> key.Meaning:
-        most = number(self._maps(answer).pictures[0].limit, 2)
-        return key.Ramp("0", most, (self.theme.zero, self.theme.positive))
+        heads, colours = self._maps(answer).pictures, (self.theme.zero, self.theme.positive)
+        return key.ramp("0", number(heads[0].limit, 2), colours, *(x.values for x in heads))
 
     def paint(self, painter: QPainter, answer: AttentionMaps) -> None:
         for title, tile in zip(self._maps(answer).titles, self._tiles(answer), strict=True):

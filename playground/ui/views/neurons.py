@@ -65,7 +65,8 @@ class NeuronView(View[Wiring]):
     def scale(self, answer: Wiring) -> key.Meaning:
         if all(layer.links is None for layer in answer.layers):
             return f"no {answer.part} yet"
-        return key.signed(_limit(answer), self.theme)
+        links = (layer.links for layer in answer.layers if layer.links is not None)
+        return key.signed(_limit(answer), self.theme, *links)
 
     def columns(self, answer: Wiring) -> list[_Column]:
         left, right = (self._labels_width(answer.layers[at]) for at in (0, -1))
@@ -180,8 +181,8 @@ class NeuronView(View[Wiring]):
     def describe(self, answer: Wiring, point: QPointF) -> str | None:
         if found := self._neuron_at(self.columns(answer), point):
             layer, at = found[0].layer, found[1]
-            low, high = (number(each, signed=True) for each in scales.extent(layer.maps[at]))
-            words = f"{layer.name}, {layer.labels[at]}: from {low} to {high} over the plane."
+            span = scales.span(*scales.extent(layer.maps[at]), signed=True)
+            words = f"{layer.name}, {layer.labels[at]}: {span} over the plane."
             if layer.biases is None:
                 return words
             return f"{words} Its bias has {answer.part} {number(layer.biases[at], 5, signed=True)}."

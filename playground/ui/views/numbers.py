@@ -98,7 +98,7 @@ class NumbersView(OfParameter[NumberBlock]):
         return Numbers(spec.key, self.focus.part, *spans)
 
     def scale(self, answer: NumberBlock) -> key.Meaning:
-        return key.signed(answer.limit, self.theme)
+        return key.signed(answer.limit, self.theme, answer.values)
 
     def box(self, answer: NumberBlock, row: int, column: int) -> QRectF:
         (width, height, _), area = _ZOOMS[self.zoom], self._area

@@ -62,7 +62,8 @@ class PictureView(OfPart):
         return Cells(picture, QRectF(area), self.devicePixelRatioF())
 
     def scale(self, answer: ParameterDetail) -> key.Meaning:
-        return key.signed(self._picture(answer).limit, self.theme)
+        picture = self._picture(answer)
+        return key.signed(picture.limit, self.theme, picture.values)
 
     def paint(self, painter: QPainter, answer: ParameterDetail) -> None:
         cells, chosen = self.cells(answer), self.focus.element

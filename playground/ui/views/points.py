@@ -16,8 +16,9 @@ from playground.ui import colours
 from playground.ui.context import Context
 from playground.ui.plots import dots, scales
 from playground.ui.plots.axes import Axes
-from playground.ui.plots.key import Meaning, Ramp
+from playground.ui.plots.key import Meaning, ramp
 from playground.ui.text import amount, counted, number
+from playground.ui.theme import Scheme
 from playground.ui.views.choices import AxisPicker, ValueChoice
 from playground.ui.views.view import View
 
@@ -62,8 +63,15 @@ class _Points(View[R]):
     def colouring(self, classes: tuple[str, ...], values: NDArray[Any]) -> Meaning:
         if classes:
             return dict(zip(classes, colours.class_colours(self.theme, len(classes)), strict=True))
-        low, high = (amount(x) if abs(x) >= 100 else number(x, 2) for x in scales.extent(values))
-        return Ramp(low, high, colours.heights(self.theme))
+        return height_key(values, self.theme)
+
+
+def height_key(values: NDArray[Any], theme: Scheme) -> Meaning:
+    span = scales.extent(values)
+    low, high = (amount(x) if abs(x) >= 100 else number(x, 2) for x in span)
+    if low == high:
+        low, high = scales.ends(*span, 2)
+    return ramp(low, high, colours.heights(theme), values)
 
 
 def _named(classes: tuple[str, ...], value: float) -> str:

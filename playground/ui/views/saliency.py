@@ -14,7 +14,7 @@ from playground.probes.sample import Salience, Saliency
 from playground.ui.colours import signed_image
 from playground.ui.plots import scales
 from playground.ui.plots.axes import LINE, Align, write
-from playground.ui.plots.key import Meaning, Ramp
+from playground.ui.plots.key import Meaning, ramp
 from playground.ui.text import number
 from playground.ui.views import portraits
 from playground.ui.views.view import View
@@ -30,12 +30,10 @@ class SaliencyView(View[Salience]):
         return Saliency(self.focus.pick)
 
     def scale(self, answer: Salience) -> Meaning:
-        if not answer.strengths.any():
-            return "no value but 0"
-        most = number(scales.extent(answer.strengths)[1], 2)
-        if answer.strengths.ndim == 1:
-            return f"longest bar {most}"
-        return Ramp("0", most, (self.theme.zero, self.theme.positive))
+        most = scales.extent(answer.strengths)[1]
+        if most and answer.strengths.ndim == 1:
+            return f"longest bar {number(most, 2)}"
+        return ramp("0", number(most, 2), (self.theme.zero, self.theme.positive), answer.strengths)
 
     def _pictures(self, answer: Salience) -> tuple[QRectF, QRectF]:
         """Where an image is, and where its saliency."""

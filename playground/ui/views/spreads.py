@@ -113,8 +113,9 @@ class OverTimeView(OfParameter[Bands]):
         if axes.shares_at(point) is None:
             return None
         at = np.abs(axes.x(answer.steps) - point.x()).argmin()
-        low, median, high = (number(each) for each in answer.quantiles[at, :: len(BANDS)])
-        return f"At step {answer.steps[at]:,.0f}: from {low} to {high}, median {median}."
+        low, median, high = answer.quantiles[at, :: len(BANDS)]
+        span = scales.span(low, high)
+        return f"At step {answer.steps[at]:,.0f}: {span}, median {number(median)}."
 
     def numbers(self, answer: Bands) -> Columns:
         columns = zip(SHARES, answer.quantiles.T.tolist(), strict=True)

@@ -1,0 +1,124 @@
+"""Cards, scales and links say what is so at the moment that is shown."""
+
+import re
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QUrl
+
+from playground.explain.subjects import Activation, Weight
+from playground.probes.pictures import Histogram
+from playground.training.history import Pin
+from playground.training.views import Phase
+from playground.ui.canvas import thumbnail
+from playground.ui.plots import key, scales
+from playground.ui.plots.histogram import describe_bin
+from playground.ui.theme import DARK
+from playground.ui.views import points
+from tests.playground.ui.test_debugger import explained, follow, press, rest
+
+
+def loss_card(user):
+    return user.item("loss").thumbnail.content
+
+
+def test_the_loss_card_is_of_the_weights_that_are_shown(launch):
+    """The one sample is both the batch and the test set, so its loss can be worked out on paper."""
+    user = launch("backprop-by-hand")
+    run = user.window.run
+    run.run_phase(Phase.BACKWARD)
+    run.run_phase(Phase.UPDATE)
+    rest(user)
+    assert float(loss_card(user).figure) == pytest.approx(user.snapshot.scores.loss, rel=5e-3)
+    assert user.snapshot.scores.loss < 0.5
+    press(user, "Alt+Left")
+    assert loss_card(user).figure == "1.00"
+    user.window.focus.explain(Weight(Pin("4.weight", (0, 0))))
+    explained(user, "fc2.weight[0, 0]")
+    user.fill("Set the weight", "2")
+    rest(user)
+    assert loss_card(user).figure == "9.00"  # (2 × 2 − 1)²
+
+
+def test_a_walk_shows_nothing_of_a_node_before_it_has_run(launch):
+    user = launch("backprop-by-hand")
+    press(user, "F10", "F10")
+    assert user.item("fc1").thumbnail.content.picture.values.max() == 2
+    assert user.window.statusBar().scores.text() == ""
+    for name in ("relu1", "fc2", "loss"):
+        assert user.item(name).thumbnail.content == thumbnail.Pending()
+    press(user, "F10", "F10", "F10")
+    assert loss_card(user) == thumbnail.Score("1.00", "this batch")
+    press(user, "F10", "F10")
+    assert (user.item("fc1").thumbnail.gradient, user.item("fc2").thumbnail.gradient) == (0, 1)
+
+
+def test_a_link_that_is_no_longer_shown_leads_nowhere(launch):
+    user = launch("backprop-by-hand")
+    panel, focus = user.window.explain, user.window.focus
+    focus.explain(Activation((2,), (0, 0)))
+    explained(user, "fc1[0]")
+    old = re.findall(r'href="(\d+)"', panel.text.toHtml())
+    follow(user, "The loss")
+    found = explained(user, "loss")
+    for address in old:
+        panel.text.anchorClicked.emit(QUrl(address))
+    rest(user)
+    assert panel.explanation is found
+
+    follow(user, "fc2[0]")
+    explained(user, "fc2[0]")
+    panel.text.setTextCursor(panel.text.document().find("The loss"))
+    focus.explain(Activation((9,), (0, 0)))
+    user.wait_until(lambda: "no part of the network" in panel.text.toPlainText())
+    assert "href" not in panel.text.toHtml()
+
+
+def test_an_explanation_goes_with_its_run(launch):
+    user = launch("backprop-by-hand")
+    panel, run = user.window.explain, user.window.run
+    run.run_phase(Phase.BACKWARD)
+    run.run_phase(Phase.UPDATE)
+    rest(user)
+    user.window.focus.explain(Activation((2,), (0, 0)))
+    explained(user, "fc1[0]")
+    follow(user, "The loss")
+    explained(user, "loss")
+    run.reset()
+    user.wait_until(lambda: user.snapshot.step == 0)
+    assert panel.explanation is None or panel.explanation.subject.moment.step == 0
+    assert panel.back.isHidden()
+
+
+@pytest.mark.parametrize(
+    ("values", "words", "ends"),
+    [
+        ([1, 1], "all 1.0", None),
+        ([1, 1 + 1e-7], "all 1.0", None),
+        ([1, 1.004], "from 1.000 to 1.004", ("1.000", "1.004")),
+        ([0.5, 2], "from 0.50 to 2.0", ("0.50", "2.0")),
+    ],
+)
+def test_the_two_ends_of_a_scale_differ(values, words, ends):
+    assert scales.span(*values, 2) == words
+    meaning = points.height_key(np.array(values), DARK)
+    assert (meaning.low, meaning.high) == ends if ends else meaning == "no value but 1.0"
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [([0, 0], "no value but 0"), ([0, np.inf], "0 or not finite"), ([np.nan], "not finite")],
+)
+def test_a_scale_without_a_range_says_what_there_is(values, words):
+    assert key.signed(0, DARK, np.array(values)) == words
+
+
+def test_the_bins_of_a_histogram_of_zeros_have_a_width():
+    assert describe_bin(Histogram(np.array([0, 4, 0]), 0, 0), 1) == "4 values from -0.333 to +0.333"
+
+
+@pytest.mark.parametrize("spread", [0, 1e-9, 6e-4, 1.1e-3, 3e-3, 0.1])
+def test_no_two_ticks_of_an_axis_read_the_same(spread):
+    for low in np.geomspace(1e-7, 1e13, 401):
+        labels = [label for _, label in scales.between(low, low * (1 + spread), 4).ticks]
+        assert len(set(labels)) == len(labels) > 1, low
