@@ -260,7 +260,7 @@ def test_a_name_stays_text_in_an_explanation(launch):
         user.click(user.card("fc1") + QPoint(-25, 15))
     explained(user, "fc1[0]")
     assert "<i>{0}</i>[1]" in user.window.explain.text.toPlainText()
-    user.window.explain.text.anchorClicked.emit(QUrl("0"))
+    user.window.explain.text.anchorClicked.emit(QUrl(next(iter(user.window.explain.links))))
     explained(user, "∂L/∂fc1[0]")
 
 

@@ -5,7 +5,7 @@ from playground.probes.curves import Curves
 from playground.probes.depth import Flow
 from playground.probes.parameters import Detail, Rows
 from playground.probes.runs import Marks, Overlays
-from playground.probes.sample import Thumbnails
+from playground.probes.sample import BatchLoss, Thumbnails
 from playground.ui.panels.parameters import GRADIENT, UPDATE
 from playground.worker.messages import Look
 from tests.playground.ui.panels import cells, click_cell
@@ -167,11 +167,11 @@ def test_a_paused_window_asks_for_nothing(user, monkeypatch, qtbot):
 def test_hidden_views_are_not_asked_for(user, monkeypatch):
     looks = record_looks(user, monkeypatch)
     user.settle()
-    assert looks[-1] == {Curves, Overlays, Detail, Rows, Thumbnails, Flow, Marks}
+    assert looks[-1] == {Curves, Overlays, Detail, Rows, Thumbnails, BatchLoss, Flow, Marks}
     user.press("Ctrl+2")
     user.click_tab(3)
     user.settle()
-    assert looks[-1] == {Rows, Thumbnails, Flow, Marks}
+    assert looks[-1] == {Rows, Thumbnails, BatchLoss, Flow, Marks}
 
 
 def test_a_run_that_diverges_pauses_says_why_and_still_draws(launch):
