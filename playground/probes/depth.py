@@ -33,7 +33,9 @@ class Currents:
 
 @dataclass(frozen=True)
 class Flow(Probe[Currents]):
-    def take(self, scene: Scene) -> Currents:
+    def take(self, scene: Scene) -> Currents | None:
+        if scene.walk:  # These are of another batch, and would come before the backward pass.
+            return None
         gradients = scene.survey.gradients
         return Currents(_norms(gradients.wires), _norms(gradients.outputs))
 

@@ -99,7 +99,7 @@ def score(snapshot: Snapshot) -> Score | Pending:
     if snapshot.place.stop:
         loss = snapshot.answer(BatchLoss)
         updating = snapshot.place.stop.phase is Phase.UPDATE
-        caption = "before the update" if updating else "this batch"
+        caption = "before update" if updating else "this batch"
         return Pending() if loss is None else Score(number(loss), caption)
     figure = number(asked.value if asked else snapshot.loss)
     if scores is None:

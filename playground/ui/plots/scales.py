@@ -72,6 +72,8 @@ def exact(low: float, high: float, intervals: int) -> Scale:
 def between(low: float, high: float, intervals: int) -> Scale:
     """From a little under `low` to a little over `high`, which may be equal."""
     least = 1e-3 * max(abs(low), abs(high)) or 1
+    if high == low:  # Fine ticks would suggest differences where there are none.
+        least = abs(low) / 2 or 1
     if high - low < least:
         low, high = low - least, high + least
     grain = _round_up((high - low) / 12, (1, 2, 5))

@@ -1,12 +1,16 @@
 """Cards, scales and links say what is so at the moment that is shown."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PySide6.QtCore import QUrl
 
 from playground.explain.subjects import Activation, Weight
+from playground.model import edits
+from playground.model.layers import Linear
+from playground.probes.depth import Flow
 from playground.probes.pictures import Histogram
 from playground.training.history import Pin
 from playground.training.views import Phase
@@ -15,6 +19,7 @@ from playground.ui.plots import key, scales
 from playground.ui.plots.histogram import describe_bin
 from playground.ui.theme import DARK
 from playground.ui.views import points
+from tests.playground.ui.panels import select
 from tests.playground.ui.test_debugger import explained, follow, press, rest
 
 
@@ -45,12 +50,22 @@ def test_a_walk_shows_nothing_of_a_node_before_it_has_run(launch):
     press(user, "F10", "F10")
     assert user.item("fc1").thumbnail.content.picture.values.max() == 2
     assert user.window.statusBar().scores.text() == ""
+    assert user.snapshot.answer(Flow) is None
     for name in ("relu1", "fc2", "loss"):
         assert user.item(name).thumbnail.content == thumbnail.Pending()
     press(user, "F10", "F10", "F10")
     assert loss_card(user) == thumbnail.Score("1.00", "this batch")
     press(user, "F10", "F10")
     assert (user.item("fc1").thumbnail.gradient, user.item("fc2").thumbnail.gradient) == (0, 1)
+
+
+def test_a_layers_help_has_the_formula_for_its_own_settings(launch):
+    user = launch("backprop-by-hand")
+    editor = user.window.editor
+    graph = edits.configure(editor.document.graph, 4, Linear(1, bias=False))
+    editor.commit(replace(editor.document, graph=graph))
+    select(user, "fc2")
+    assert user.window.inspector.layer.help.details["Formula"].text() == "y = x Wᵀ"
 
 
 def test_a_link_that_is_no_longer_shown_leads_nowhere(launch):
@@ -115,6 +130,16 @@ def test_a_scale_without_a_range_says_what_there_is(values, words):
 
 def test_the_bins_of_a_histogram_of_zeros_have_a_width():
     assert describe_bin(Histogram(np.array([0, 4, 0]), 0, 0), 1) == "4 values from -0.333 to +0.333"
+
+
+def test_the_axis_of_a_single_value_has_round_ticks():
+    assert [label for _, label in scales.between(1, 1, 4).ticks] == [
+        "0.6",
+        "0.8",
+        "1",
+        "1.2",
+        "1.4",
+    ]
 
 
 @pytest.mark.parametrize("spread", [0, 1e-9, 6e-4, 1.1e-3, 3e-3, 0.1])
