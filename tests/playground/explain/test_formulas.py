@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from playground.debugging.record import Stop, stops
-from playground.debugging.work import completed
 from playground.explain import rules
 from playground.explain.stepping import Here
 from playground.explain.subjects import Activation, Weight
@@ -24,6 +23,7 @@ from playground.project import examples
 from playground.training.history import Pin
 from playground.training.log import Loaded
 from playground.training.views import Phase
+from playground.training.work import completed
 from tests.playground.explain.notation import RankError, Scope, is_words
 from tests.playground.explain.symbols import AtLayer, array, assert_close
 from tests.playground.explain.test_terms import OPTIMIZERS, assert_adds_up, started

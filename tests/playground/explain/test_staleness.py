@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from playground.debugging.record import Stop
-from playground.debugging.work import completed
 from playground.errors import UserError
 from playground.explain.answers import check_gradient, explain
 from playground.explain.stepping import Here
@@ -21,6 +20,7 @@ from playground.project import examples
 from playground.training.history import Pin
 from playground.training.log import Moment
 from playground.training.views import Phase
+from playground.training.work import completed
 from tests.playground.explain.test_terms import links, started, told
 from tests.playground.layer_cases import digits, flat, image
 
