@@ -12,20 +12,24 @@ from engine import Tensor
 from playground.probes import inputs
 from playground.probes.base import Probe, Scene
 from playground.probes.inputs import Portrait
-from playground.training import prediction
+from playground.training import prediction, scoring
 from playground.training.weights import host
 
-MOST_TESTED = 10_000
-"""Of a larger test set, these probes take the first so many samples."""
 _MOST_POINTS, _MOST_TARGETS = 2000, 16
 
 
-def _tested(scene: Scene, most: int = MOST_TESTED) -> Iterator[tuple[Tensor, Tensor]]:
+def _sample(scene: Scene) -> NDArray[Any]:
+    """The test samples that the scores during training are of."""
+    return scene.trainer.data.test_rows(scoring.sample_size(scene.plan.data))
+
+
+def _tested(scene: Scene, rows: NDArray[Any]) -> Iterator[tuple[Tensor, Tensor]]:
     """Outputs and their targets, a batch at a time."""
     ready, size = scene.trainer.ready, scene.plan.looking_batch
-    for start in range(0, min(most, scene.plan.data.test_size), size):
-        rows = slice(start, min(start + size, most))
-        x, y = (each.to(ready.device) for each in scene.trainer.data.test(rows))
+    for start in range(0, len(rows), size):
+        x, y = (
+            each.to(ready.device) for each in scene.trainer.data.test(rows[start : start + size])
+        )
         with ready.looking() as net:
             output = net(x)
         yield output, ready.target(x, y)
@@ -34,7 +38,7 @@ def _tested(scene: Scene, most: int = MOST_TESTED) -> Iterator[tuple[Tensor, Ten
 def _choices(scene: Scene) -> tuple[NDArray[Any], NDArray[Any]]:
     """Samples × answers: the true classes, and those chosen. For a NaN output, −1."""
     truths, choices = [], []
-    for output, target in _tested(scene):
+    for output, target in _tested(scene, _sample(scene)):
         chosen = scene.trainer.ready.choose(output).masked_fill(output.isnan().any(-1), -1)
         truths.append(host(target).reshape(len(target), -1))
         choices.append(host(chosen).reshape(len(target), -1))
@@ -107,8 +111,8 @@ class Mistakes(Probe[Gallery]):
     count: int = 24
 
     def take(self, scene: Scene) -> Gallery:
-        figures, wrong = [], []
-        for output, target in _tested(scene):
+        figures, wrong, rows = [], [], _sample(scene)
+        for output, target in _tested(scene, rows):
             figures.append(_figures(scene, output, target))
             if scene.plan.classifies:
                 missed = (scene.trainer.ready.choose(output) != target) | output.isnan().any(-1)
@@ -116,7 +120,7 @@ class Mistakes(Probe[Gallery]):
         badness = np.concatenate(figures) * (-1 if wrong else 1)
         order = np.argsort(-np.where(np.isnan(badness), np.inf, badness), kind="stable")
         order = order[np.concatenate(wrong)[order]] if wrong else order
-        return Gallery(_cases(scene, order[: self.count]), len(order))
+        return Gallery(_cases(scene, rows[order[: self.count]]), len(order))
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,7 @@ class Confused(Probe[Gallery]):
         if not scene.plan.classifies:
             return None
         truths, choices = _choices(scene)
-        found = np.flatnonzero(((truths == self.truth) & (choices == self.choice)).any(1))
+        found = _sample(scene)[((truths == self.truth) & (choices == self.choice)).any(1)]
         return Gallery(_cases(scene, found[: self.count]), len(found))
 
 
@@ -179,7 +183,8 @@ class Fit(Probe[Mapping[str, NDArray[Any]]]):
         plan = scene.plan
         if plan.classifies or plan.finished().reconstructs:
             return None
-        pairs = [(host(target), host(output)) for output, target in _tested(scene, _MOST_POINTS)]
+        first = np.arange(min(plan.data.test_size, _MOST_POINTS))
+        pairs = [(host(target), host(output)) for output, target in _tested(scene, first)]
         actual, predicted = (
             prediction.in_own_units(plan, np.concatenate(each)) for each in zip(*pairs, strict=True)
         )

@@ -78,8 +78,7 @@ class StatusBar(QStatusBar):
         self.problems.setVisible(bool(self._editor.plan.problems or not snapshot.findings))
         self.stop.setVisible(self._run.busy)
         self.cancel.setVisible(snapshot.task is not None)
-        # Part of the way through a step, the weights that were scored are not those on show.
-        scores = None if snapshot.place.stop else snapshot.scores
+        scores = snapshot.scores
         self.scores.setText(
             f"test loss {number(scores.loss)} · {briefly(scores)}" if scores else ""
         )

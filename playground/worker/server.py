@@ -279,6 +279,8 @@ class Server:
 
     def _score(self, trainer: Trainer) -> None:
         """At once if that is quick. Otherwise on a sample, with the rest left to `work`."""
+        if self.session.walk:  # Part of the way through a step, no weights are all on show.
+            return
         scores = trainer.estimate()
 
         def work() -> Work[None]:
@@ -289,7 +291,7 @@ class Server:
                     return
                 yield share
 
-        if scores.sampled and scores is not self._estimate and not self.session.walk:
+        if scores.sampled and scores is not self._estimate:
             self._estimate, self._scoring = scores, _Task(Scores, "Scoring the test set", work())
 
     def _frame(self, look: m.Look) -> m.Frame:

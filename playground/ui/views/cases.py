@@ -145,6 +145,7 @@ def _verdict(case: Case) -> str:
 class MistakesView(_Cases):
     title = "Worst mistakes"
     help = "Test samples, each with the truth and then the answer. Click one to follow it."
+    sampled = True
 
     def __init__(self, context: Context, matrix: ConfusionView) -> None:
         self._matrix = matrix

@@ -23,6 +23,7 @@ _WIDEST_NAMES, _LARGEST_CELL = 96, 64
 class ConfusionView(View[Tally]):
     title = "Confusion matrix"
     help = "A row for each true class, and a column for each answer. Click a cell for its samples."
+    sampled = True
 
     chosen = Signal()
 

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from playground.export.predictions import Columns
 from playground.probes.base import Probe
+from playground.training.scoring import sample_size
 from playground.ui.context import Context
 from playground.ui.labels import Label
 from playground.ui.plots.axes import LINE, Align
@@ -32,6 +33,8 @@ class View(QWidget, Generic[R]):
     help = ""
     dated = True
     """Whether it says which step its answer is of."""
+    sampled = False
+    """Whether, of a large test set, it shows the sample that the scores are of."""
 
     def __init__(self, context: Context, *signals: SignalInstance) -> None:
         """It is asked again on each of the signals, and when the document or the focus changes."""
@@ -117,6 +120,13 @@ class View(QWidget, Generic[R]):
     def room(self) -> QRectF:
         return QRectF(self.surface.rect())
 
+    @property
+    def _help(self) -> str:
+        data = self.context.plan.data
+        if self.sampled and (count := sample_size(data)) < data.test_size:
+            return f"Of a fixed sample of {count:,}. {self.help}"
+        return self.help
+
     def refresh(self) -> None:
         if self.isVisible():
             metrics, answer = self.name.fontMetrics(), self.answer
@@ -132,7 +142,7 @@ class View(QWidget, Generic[R]):
     def resizeEvent(self, event: object) -> None:
         """The caption has room for the help, and keeps that height for whatever is read."""
         room = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
-        lines = self.caption.fontMetrics().boundingRect(room, Qt.TextFlag.TextWordWrap, self.help)
+        lines = self.caption.fontMetrics().boundingRect(room, Qt.TextFlag.TextWordWrap, self._help)
         self.caption.setFixedHeight(max(2 * LINE, lines.height()))
 
     def showEvent(self, event: object) -> None:
@@ -141,7 +151,7 @@ class View(QWidget, Generic[R]):
     def _read(self) -> None:
         answer, point = self.answer, self.surface.pointer
         words = None if answer is None or point is None else self.describe(answer, point)
-        self.caption.setText(words or self.help)
+        self.caption.setText(words or self._help)
         self.caption.set_role("small" if words else "caption")
 
     def _on_click(self, double: bool) -> None:

@@ -8,12 +8,14 @@ import pytest
 from playground.data import Text
 from playground.model import layers as L
 from playground.model.document import Document
+from playground.probes.results import Confused, Confusion, Mistakes
 from playground.training import history, scoring
 from playground.training.batches import Batches
 from playground.training.trainer import Trainer
 from playground.worker import messages as m
 from playground.worker.server import Server
 from tests.playground.documents import chain
+from tests.playground.looking import look
 
 
 @pytest.fixture
@@ -45,6 +47,16 @@ def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypat
     whole = trainer.evaluate()
     assert (whole.accuracy, whole.baseline) == pytest.approx(by_hand(trainer, slice(None)))
     assert whole.sampled is None
+
+
+def test_the_results_are_of_that_sample_too(document):
+    trainer = Trainer(document)
+    tally, rows = look(trainer, Confusion()), trainer.data.test_rows(1000)
+    right = tally.counts[tally.truths == tally.choices].sum()
+    assert (tally.samples, right / 32_000) == (1000, trainer.estimate().accuracy)
+    for probe in (Mistakes(400), Confused(0, int(tally.choices[0]), 400)):
+        assert {case.index for case in look(trainer, probe).cases} & set(rows[rows > 1000])
+        assert {case.index for case in look(trainer, probe).cases} <= set(rows)
 
 
 @pytest.mark.parametrize("context", [2, 32, 1024])
