@@ -6,13 +6,16 @@ rest again. With the same arithmetic and the same number of threads, that gives 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from itertools import takewhile
 from textwrap import shorten
 from time import perf_counter
 
 import engine
 from playground.data.source import parts_used
+from playground.errors import UserError
 from playground.model.differences import differences
 from playground.model.document import Document
 from playground.model.plan import Plan
@@ -164,12 +167,26 @@ class Run:
             self.log = replace(self.log, document=document)
             trainer.begin(plan, self._origin.state)
         else:
-            self._note_edit(before := trainer.plan.document, document)
+            before = trainer.plan.document
+            reseeded = not self.end.step and document.training.seed != before.training.seed
+            given = self._given_with_this_seed() if reseeded else []
+            self._note_edit(before, document)
             trainer.set_plan(plan)
+            for action in given:  # A new seed draws the starting weights again, but not the user's.
+                with suppress(UserError):
+                    self.act(action)
             # A file leaves out data that was replaced, and so cannot replay up to here.
             if parts_used(before.data) - parts_used(document.data):
                 state = trainer.state(with_history=False)
                 self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
+
+    def _given_with_this_seed(self) -> list[Typed | Loaded]:
+        seed, events = self.trainer.plan.document.training.seed, self.log.events
+        since = takewhile(
+            lambda at: self.log.document_at(at).training.seed == seed, reversed(range(len(events)))
+        )
+        actions = [events[at].action for at in since]
+        return [each for each in reversed(actions) if isinstance(each, Typed | Loaded)]
 
     def amend(self, moment: Moment, plan: Plan) -> None:
         """Put a document that trains the same in place of the one at a moment."""

@@ -12,7 +12,7 @@ from playground.probes.base import Scene
 from playground.probes.runs import Overlays
 from playground.project import open_project, save_project
 from playground.training.history import Pin
-from playground.training.log import Typed
+from playground.training.log import Loaded, Typed
 from playground.training.work import completed
 from tests.playground.debugging.test_session import STATEFUL, bits, started
 
@@ -91,3 +91,17 @@ def test_with_no_room_for_another_run_reset_is_refused_and_nothing_is_lost(monke
     with pytest.raises(UserError, match="Delete one"):
         (session := started(STATEFUL, 2)).reset()
     assert session.run.end.step == 2
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_new_seed_before_the_first_step_keeps_the_weights_that_were_given(loaded):
+    session, given = started(STATEFUL), started(STATEFUL, 3).trainer.weights()
+    if loaded:
+        session.act(Loaded(given))
+    session.act(Typed(Pin("2.weight", (0, 0)), 0.75))
+    for seed in (1, 2, 3):
+        session.edit(document := replace(STATEFUL, training=replace(STATEFUL.training, seed=seed)))
+    expected = given if loaded else started(document).trainer.weights()
+    expected["fc1.weight"][0, 0] = 0.75
+    np.testing.assert_equal(session.trainer.weights(), expected)
+    assert len(session.run.log.events) == 3 + 4 * (1 + loaded)
