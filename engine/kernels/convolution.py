@@ -67,10 +67,14 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) 
     if rowwise.suits(x, window, groups, positions[1]):
         return rowwise.convolve(x, weight, bias, window)
     patches, filters = _patches_of(x, window), weight.reshape(groups, len(weight) // groups, -1)
-    parts = [
-        product(filters, _matrices(patches[:, :, :, band], groups)) for band in _bands(patches)
-    ]
-    y = parts[0] if len(parts) == 1 else xp.concatenate(parts, 2)
+    if len(bands := list(_bands(patches))) == 1:
+        y = product(filters, _matrices(patches, groups))
+    else:
+        y = xp.empty((*filters.shape[:2], positions[0], positions[1] * len(x)), x.dtype)
+        for band in bands:
+            part = product(filters, _matrices(patches[:, :, :, band], groups))
+            y[:, :, band] = part.reshape(y[:, :, band].shape)
+        y = y.reshape(*filters.shape[:2], -1)
     if bias is not None:
         y += bias.reshape(groups, -1, 1)
     return _batch_first(y.reshape(len(weight), *positions, len(x)))
@@ -111,3 +115,23 @@ def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
         for band in _bands(patches)
     )
     return total.reshape(len(dy), x.shape[1] // groups, *window.kernel)
+
+
+def workspace(
+    images: Shape, channels: int, window: Window, groups: int, itemsize: int = 4
+) -> rowwise.Workspace:
+    """On the CPU, from images of shape (N, C, H, W) to so many channels."""
+    (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
+    if rowwise.suits_batch(batch, window, groups, columns):
+        return rowwise.workspace(images, channels, window, itemsize)
+    x, y = prod(images) * itemsize, batch * channels * rows * columns * itemsize
+    weight = channels * inputs // groups * prod(window.kernel) * itemsize
+    padded = batch * inputs * prod(window.padded_size(images[2:])) * itemsize
+    patch_row = inputs * prod(window.kernel) * columns * batch * itemsize
+    band = min(rows * patch_row, max(patch_row, _CPU_BAND_BYTES))
+    twice = 2 * padded if padded > x else 0  # Padding and reordering are a copy each.
+    return rowwise.Workspace(
+        max(twice - y, padded + band + min(y, 2 * y * band // (rows * patch_row))),
+        y + padded - x + min(2 * band, rows * patch_row),
+        max(twice, y + padded + band) + 2 * weight,
+    )

@@ -8,6 +8,8 @@ copying than in `convolution.py`, and all of it in runs as long as a row of the 
 
 from collections.abc import Callable
 from functools import lru_cache
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,10 +27,21 @@ _UNPACKED_WORK, _UNPACKED_RESULTS = 100**3, 1200
 _NARROWEST_TILE = 128
 
 
+class Workspace(NamedTuple):
+    """The most bytes that each of the three kernels takes beside its operands and its result."""
+
+    convolve: int
+    input_gradient: int
+    weight_gradient: int
+
+
 def suits(images: Array, window: Window, groups: int, columns: int) -> bool:
+    return type(images) is np.ndarray and suits_batch(len(images), window, groups, columns)
+
+
+def suits_batch(batch: int, window: Window, groups: int, columns: int) -> bool:
     """Whether this method applies, and rows are long enough to pay for a product each."""
-    plain = type(images) is np.ndarray and groups == 1 and window.dilation[0] == 1
-    return plain and columns * len(images) >= _SHORTEST_ROW
+    return groups == 1 and window.dilation[0] == 1 and columns * batch >= _SHORTEST_ROW
 
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
@@ -50,7 +63,7 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
         out = _tiles(y[band.start : band.stop], filters.size)
         np.matmul(filters, _tiles(patches, filters.size), out=out)
 
-    _in_bands(compute, _bands(rows, x, window, least=2 * height))
+    _in_bands(compute, _bands(rows, x.nbytes, window, least=2 * height))
     return _as_nchw(y.reshape(rows, len(weight), columns, -1))
 
 
@@ -70,7 +83,7 @@ def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Arr
             np.matmul(filters[:, taps], gradients[:, read], out=matrix)
         _unlower(lowered, _shifts(window, size[1], dy.shape[2]), dx[band.start : band.stop])
 
-    _in_bands(compute, _bands(size[0], dx, window))
+    _in_bands(compute, _bands(size[0], dx.nbytes, window))
     return _as_nchw(dx)
 
 
@@ -90,11 +103,29 @@ def weight_gradient(dy: Array, x: Array, window: Window) -> Array:
             np.matmul(gradients[read], lowered[row], out=shares[row, taps])
         return shares.sum(0)
 
-    total: Array = sum(_in_bands(compute, _bands(len(x), x, window)))
+    total: Array = sum(_in_bands(compute, _bands(len(x), x.nbytes, window)))
     dweight = np.empty((dy.shape[1], x.shape[1], height, width), dy.dtype)
     by_tap = total.reshape(height, dy.shape[1], width, -1)
     dweight[:, :, _tap_order(window)] = by_tap.transpose(1, 3, 0, 2)
     return dweight
+
+
+def workspace(images: Shape, channels: int, window: Window, itemsize: int) -> Workspace:
+    batch, inputs, height, width = images
+    rows, columns = window.positions((height, width))
+    x, y = prod(images) * itemsize, batch * channels * rows * columns * itemsize
+    weight = channels * inputs * prod(window.kernel) * itemsize
+    lowered_row = window.kernel[1] * inputs * columns * batch * itemsize
+    count, writing = threads.get_num_threads(), _bands(rows, x, window, 2 * window.kernel[0])
+    reading = _bands(height, x, window)
+    rows_to_write = (len(writing[-1]) - 1) * window.stride[0] + window.kernel[0]
+    rows_to_read = min(count, len(reading)) * len(reading[-1])
+    # One operand of each may have to be copied into rows-first order.
+    return Workspace(
+        x + 2 * weight + min(count, len(writing)) * rows_to_write * lowered_row,
+        y + 2 * weight + rows_to_read * lowered_row,
+        max(x, y) + len(reading) * weight + rows_to_read * (lowered_row + weight),
+    )
 
 
 def _matrix(images: Array) -> Array:
@@ -112,18 +143,24 @@ def _tiles(matrices: Array, weights: int) -> Array:
 
 def _rows_first(images: Array) -> Array:
     """(N, C, H, W) as a contiguous (H, C, W, N)."""
-    if images.flags.c_contiguous:
-        # Moving the batch inward in two short steps misses the cache far less than one long one.
-        return np.ascontiguousarray(images.transpose(2, 1, 0, 3).copy().swapaxes(2, 3))
-    return np.ascontiguousarray(images.transpose(2, 1, 3, 0))
+    wanted = images.transpose(2, 1, 3, 0)
+    if not images.flags.c_contiguous:
+        return np.ascontiguousarray(wanted)
+    # Moving the batch inward in two short steps misses the cache far less than one long one. Taken
+    # a band at a time, the first step needs no second copy of the whole.
+    moved = np.empty(wanted.shape, images.dtype)
+    rows = max(1, _BAND_BYTES * len(moved) // max(1, moved.nbytes))
+    for at in range(0, len(moved), rows):
+        moved[at : at + rows] = wanted[at : at + rows].swapaxes(2, 3).copy().swapaxes(2, 3)
+    return moved
 
 
 def _as_nchw(images: Array) -> Array:
     return images.transpose(3, 1, 0, 2)
 
 
-def _bands(rows: int, images: Array, window: Window, least: int = 1) -> list[range]:
-    lowered_bytes = images.nbytes * window.kernel[1] // window.stride[1]
+def _bands(rows: int, image_bytes: int, window: Window, least: int = 1) -> list[range]:
+    lowered_bytes = image_bytes * window.kernel[1] // window.stride[1]
     most = max(1, min(lowered_bytes // _BAND_BYTES, rows // least, _MOST_BANDS))
     count = 1 << (most.bit_length() - 1)  # A power of two shares out evenly.
     return [range(rows * at // count, rows * (at + 1) // count) for at in range(count)]
