@@ -142,6 +142,9 @@ def _attribute(name):
     return property(lambda self: getattr(self._values, name))
 
 
+_owners = weakref.WeakValueDictionary()
+
+
 class ndarray:
     __array_ufunc__ = None
     __hash__ = None
@@ -149,6 +152,15 @@ class ndarray:
     def __init__(self, values):
         assert isinstance(values, np.ndarray)
         self._values = values
+        if values.base is None:
+            _owners[id(values)] = self
+
+    @property
+    def base(self):
+        owner = self._values.base
+        if not isinstance(owner, np.ndarray):
+            return None
+        return _owners[id(owner)] if id(owner) in _owners else ndarray(owner)
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
