@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from engine import backend, dtypes, layout, printing, shapes
+from engine import backend, dtypes, layout, printing, shapes, storage
 from engine.autograd import walk
 from engine.autograd.graph import Leaf, Node, RemovableHandle, Version, wrap
 from engine.autograd.mode import mode
@@ -321,7 +321,8 @@ class Tensor(Methods):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By way of the host, so that loading it looks for a GPU as any other use of one does.
-        stored = type(self), backend.to_host(self._shared_array()), self.requires_grad, self.device
+        array = backend.to_host(self._shared_array()).view()  # As in PyTorch, aliases come apart.
+        stored = type(self), array, self.requires_grad, self.device
         return _rebuild, stored, self.__dict__ or None
 
     def __copy__(self) -> Tensor:
@@ -332,12 +333,18 @@ class Tensor(Methods):
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         if not self.is_leaf:
             raise RuntimeError("Only a leaf tensor can be deep-copied. Use detach().clone().")
-        twin = _rebuild(type(self), self._array.copy(order="K"), self.requires_grad, self.device)
+        twin = _rebuild(type(self), self._copy_array(memo), self.requires_grad, self.device)
         twin._contiguous = self._contiguous
+        twin._version = memo.setdefault(id(self._version), twin._version)
+        memo[id(self)] = twin
         twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
-        if type(self) is Tensor:
-            twin._grad = copy.deepcopy(self._grad, memo)
+        twin._grad = copy.deepcopy(self._grad, memo)
         return twin
+
+    def _copy_array(self, memo: dict[int, Any]) -> Array:
+        if self._contiguous and not self._array.flags.c_contiguous:  # So it has no alias.
+            return self._array.copy(order="K")
+        return storage.deep_copy(self._array, memo)
 
 
 def _rebuild(

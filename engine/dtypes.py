@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -93,6 +94,37 @@ def promote(*groups: list[dtype]) -> dtype:
 def can_cast(from_: dtype, to: dtype) -> builtins.bool:
     """Whether a result may be written into a tensor without changing its category."""
     return from_._category <= to._category
+
+
+_LIMITS: dict[dtype, tuple[Number, Number]] = {
+    uint8: (0, 2**8 - 1),
+    int32: (-(2**31), 2**31 - 1),
+    int64: (-(2**63), 2**63 - 1),
+    float32: (float(np.finfo("float32").min), float(np.finfo("float32").max)),
+}
+
+
+def fits(value: Number, kind: dtype) -> builtins.bool:
+    """Whether a number can be stored in a dtype without overflowing."""
+    if kind not in _LIMITS:
+        return True
+    low, high = _LIMITS[kind]
+    if kind is uint8 and isinstance(value, int):
+        low = -high  # PyTorch reads −1 as 255.
+    if low <= value <= high:
+        return True
+    return kind is float32 and isinstance(value, float) and not math.isfinite(value)
+
+
+def check_fits(op: str, kind: dtype, *values: object) -> None:
+    """Raise if a number among the values would overflow the dtype. Tensors are not looked at."""
+    for each in values:
+        value = each.item() if isinstance(each, np.generic) else each
+        if isinstance(value, int | float) and not fits(value, kind):
+            raise RuntimeError(
+                f"{op}: the value {value!s:.40} does not fit in a tensor of {kind} without "
+                "overflow. Use a wider dtype."
+            )
 
 
 class finfo:

@@ -14,6 +14,10 @@ entry "engine" holds the JSON {"version": 1, "value": V}, where V is one of
     {"array": name}                            a NumPy array
     {"tensor": [name, device, requires_grad]}  a tensor; likewise "parameter"
 
+Tensors that share memory are still each stored whole. The JSON then also has "shared", a list of
+blocks of memory: [[size, {name: [offset, strides], …}], …], in bytes. If one tensor is stored under
+several names, "same" gives the first name for each of the others. A reader may ignore both.
+
 A file without that entry is read as a dict of all its tensors.
 """
 
@@ -29,11 +33,12 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from engine import backend, dtypes
+from engine import backend, dtypes, storage
 from engine._tensor import Tensor
 from engine.autograd.graph import wrap
 from engine.backend import Array, DeviceLike
 from engine.nn import Parameter
+from engine.ops.creation import share
 from engine.shapes import Size
 from engine.utils.files import write_file
 
@@ -42,6 +47,7 @@ MapLocation: TypeAlias = DeviceLike | Mapping[str, str] | Callable[[Tensor, str]
 
 _VERSION = 1
 _METADATA = "__metadata__"
+_DAMAGE = AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError
 _STORED = {
     "BOOL": "bool", "U8": "uint8", "U16": "uint16", "U32": "uint32", "U64": "uint64",
     "I8": "int8", "I16": "int16", "I32": "int32", "I64": "int64",
@@ -64,7 +70,7 @@ def save(obj: Any, f: File) -> None:
     if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
         raise TypeError(f"save(obj, f) needs a path or a file as f, not {type(f).__name__}.")
     packer = _Packer()
-    outline = json.dumps({"version": _VERSION, "value": packer.pack(obj, ())})
+    outline = json.dumps({"version": _VERSION, "value": packer.pack(obj, ()), **packer.sharing()})
     content = safetensors.numpy.save(packer.arrays, {"engine": outline})
     if isinstance(f, str | os.PathLike):
         write_file(Path(f), lambda file: file.write(content))
@@ -101,8 +107,9 @@ def load(
         outline = json.loads(metadata["engine"])
         if outline["version"] > _VERSION:
             raise RuntimeError(f"{name} was saved by a newer release. Upgrade to load it.")
+        unpacker.share(outline.get("shared", []), outline.get("same", {}))
         return unpacker.unpack(outline["value"])
-    except (LookupError, TypeError, ValueError, RecursionError) as error:
+    except _DAMAGE as error:
         raise _unreadable(name, content, error) from error
 
 
@@ -133,6 +140,19 @@ class _Packer:
 
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
+        self.tensors: dict[str, Tensor] = {}
+
+    def sharing(self) -> dict[str, Any]:
+        first: dict[int, str] = {}
+        same = {name: first.setdefault(id(each), name) for name, each in self.tensors.items()}
+        arrays = {name: self.tensors[name]._array for name in first.values()}
+        shared = [
+            (size, places)
+            for size, places in storage.overlapping(arrays)
+            if _is_filled(size, [arrays[name] for name in places])
+        ]
+        same = {name: other for name, other in same.items() if name != other}
+        return {key: value for key, value in (("shared", shared), ("same", same)) if value}
 
     def pack(self, value: Any, keys: tuple[Any, ...]) -> Any:
         if isinstance(value, np.generic):
@@ -145,6 +165,7 @@ class _Packer:
             case Tensor():
                 kind = "parameter" if isinstance(value, Parameter) else "tensor"
                 name = self.store(backend.to_host(value._array), keys)
+                self.tensors[name] = value
                 return {kind: [name, str(value.device), value.requires_grad]}
             case np.ndarray() if value.dtype.name in _STORED.values():
                 return {"array": self.store(value, keys)}
@@ -171,6 +192,11 @@ class _Packer:
         return name
 
 
+def _is_filled(size: int, arrays: list[Array]) -> bool:
+    """Whether a block is no larger than its tensors. A small file must not claim much memory."""
+    return size <= sum(each.nbytes for each in arrays) and len({x.dtype for x in arrays}) == 1
+
+
 def _unsavable(value: Any, keys: tuple[Any, ...]) -> TypeError:
     what = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
     where = " at " + "".join(f"[{key!r}]" for key in keys) if keys else ""
@@ -187,6 +213,24 @@ class _Unpacker:
 
     def __init__(self, file: str, stored: dict[str, Any], map_location: MapLocation) -> None:
         self.file, self.stored, self.map_location = file, stored, map_location
+        self.same: dict[str, str] = {}
+        self.made: dict[str, Tensor] = {}
+        self.places: dict[str, tuple[Tensor, storage.Placement]] = {}
+        """For each tensor that shares memory: the block, on the host, and where in it."""
+        self.moved: dict[Tensor, Tensor] = {}
+
+    def share(self, blocks: list[Any], same: dict[str, str]) -> None:
+        self.same = same
+        for size, places in blocks:
+            arrays = {name: self.array(name) for name in places}
+            if not _is_filled(size, [*arrays.values()]) or places.keys() & self.places.keys():
+                raise ValueError("shared memory does not match its tensors")
+            kind = dtypes.from_numpy(next(iter(arrays.values())).dtype)
+            block = wrap(np.zeros(size // kind.itemsize, kind._numpy))
+            for name, array in arrays.items():
+                place = storage.Placement(*places[name])
+                place.view(block._array, array.shape, array.dtype)[...] = array
+                self.places[name] = block, place
 
     def unpack(self, packed: Any) -> Any:
         match packed:
@@ -210,10 +254,14 @@ class _Unpacker:
                 return backend.device(name)
             case {"array": name}:
                 return self.array(name)
+            case {"tensor": [name, *_]} | {"parameter": [name, *_]} if name in self.same:
+                return self.made[self.same[name]]
             case {"tensor": [name, device, requires_grad]}:
-                return self.tensor(name, device).requires_grad_(requires_grad)
+                self.made[name] = self.tensor(name, device).requires_grad_(requires_grad)
+                return self.made[name]
             case {"parameter": [name, device, requires_grad]}:
-                return Parameter(self.tensor(name, device), requires_grad)
+                self.made[name] = Parameter(self.tensor(name, device), requires_grad)
+                return self.made[name]
         raise ValueError(f"unknown entry {packed!r:.60}")
 
     def array(self, name: str) -> Array:
@@ -226,8 +274,21 @@ class _Unpacker:
 
     def tensor(self, name: str, device: str) -> Tensor:
         array = self.array(name)
-        kind = dtypes.from_numpy(np.dtype(_WIDER.get(array.dtype.name, array.dtype)))
-        tensor, where = wrap(array.astype(kind._numpy)), self.map_location
+        if name not in self.places:
+            kind = dtypes.from_numpy(np.dtype(_WIDER.get(array.dtype.name, array.dtype)))
+            return self.to_device(wrap(array.astype(kind._numpy)), device)
+        block, place = self.places[name]
+        if block not in self.moved:
+            self.moved[block] = self.to_device(block, device)
+        if (moved := self.moved[block]).dtype is not block.dtype or moved.shape != block.shape:
+            # A `map_location` function has done more than move it.
+            return self.to_device(wrap(array.copy()), device)
+        tensor = share(place.view(moved._array, array.shape, array.dtype))
+        tensor._version = moved._version
+        return tensor
+
+    def to_device(self, tensor: Tensor, device: str) -> Tensor:
+        where = self.map_location
         if callable(where):
             if (placed := where(tensor, device)) is not None:
                 return placed

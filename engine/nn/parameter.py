@@ -1,5 +1,8 @@
 """The tensors that a module learns."""
 
+import copy
+from typing import Any
+
 from engine._tensor import Tensor
 
 
@@ -14,6 +17,13 @@ class Parameter(Tensor):
         self._become(Tensor() if data is None else data.detach())
         self._grad = None
         self.requires_grad = requires_grad
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        """As in PyTorch, the copy has memory of its own and no gradient."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        Parameter.__init__(twin, self.detach().clone(), self.requires_grad)
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        return twin
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

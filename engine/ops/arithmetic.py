@@ -147,6 +147,7 @@ def _scaled(op: str, input: Operand, other: Operand, alpha: float) -> Operand:
     kind = result_type(input, other)
     if isinstance(alpha, float) and not kind.is_floating_point:
         raise RuntimeError(f"{op} cannot scale {kind} tensors by alpha={alpha}. Use float().")
+    dtypes.check_fits(op, kind, alpha)
     if isinstance(other, engine.Tensor):
         return (other.to(kind) * alpha).to(kind)
     return other * alpha  # type: ignore[operator]
@@ -181,6 +182,8 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
         raise RuntimeError(f"pow cannot raise {kind} to a negative power. Use float().")
     if kind is dtypes.bool:
         raise RuntimeError(f"pow is not defined for {kind} tensors.")
+    if not kind.is_floating_point:
+        dtypes.check_fits("pow", kind, exponent)
     result = Pow().of(input, exponent)
     return deliver(result if isinstance(input, engine.Tensor) else result.contiguous(), out)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 
 import engine
-from engine import backend, dtypes, layout, ranges, shapes
+from engine import backend, dtypes, layout, ranges, shapes, storage
 from engine.autograd.graph import wrap
 from engine.backend import Array, DeviceLike
 from engine.ops.elementwise import Operand, tensor_or_number
@@ -64,7 +64,7 @@ def from_numpy(ndarray: Array) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy needs a NumPy array but got {type(ndarray).__name__}.")
     dtypes.from_numpy(ndarray.dtype)
-    return share(ndarray.view(np.ndarray))
+    return share(storage.borrow(ndarray.view(np.ndarray)))
 
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
@@ -73,13 +73,49 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
         copy = data.detach().to(options.get("device"), options.get("dtype"), copy=True)
         return copy.requires_grad_(options.get("requires_grad", False))
     kinds: set[dtypes.dtype] = set()
+    plain = _plain(data, None if options.get("dtype") else kinds)
     try:
-        array = np.array(_plain(data, None if options.get("dtype") else kinds), order="C")
+        array = np.array(plain, order="C")
     except ValueError:
         raise ValueError("tensor needs nested lists whose rows all have one length.") from None
+    found = dtypes.promote(list(kinds)) if kinds else dtypes.get_default_dtype()
+    kind = options.get("dtype") or found
+    # An array is cast as by `to`, but for uint64, which no tensor could have held.
+    is_cast = isinstance(data, np.ndarray) and array.dtype != np.uint64
+    if not is_cast and (array.dtype.kind == "O" or _may_overflow(array, kind)):
+        array = _one_by_one(plain, kind)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"tensor needs numbers but got {data!r:.60}.")
-    return finish(array, dtypes.promote(list(kinds)) if kinds else None, **options)
+    return finish(array, kind, **options)
+
+
+def _may_overflow(array: Array, kind: dtypes.dtype) -> bool:
+    """For an integer dtype. NumPy makes floats of some mixed numbers, which rounds large ones."""
+    stored = dtypes.to_numpy(kind)
+    if stored.kind not in "iu" or array.dtype.kind not in "iuf":
+        return False
+    if array.dtype == stored or not array.size:
+        return False
+    ends = array.min().item(), array.max().item()
+    return not all(abs(each) < 2**53 and dtypes.fits(each, kind) for each in ends)
+
+
+def _one_by_one(data: Any, kind: dtypes.dtype) -> Array:
+    """Convert numbers exactly, or raise. What is not numbers stays an array of objects."""
+    objects = np.array(data, object)
+    values = [x.item() if isinstance(x, np.ndarray | np.generic) else x for x in objects.flat]
+    if not all(isinstance(each, int | float) for each in values):
+        return objects
+    if kind.is_floating_point or kind is dtypes.bool:
+        return objects.astype("bool" if kind is dtypes.bool else "float64")
+    for each in values:
+        if isinstance(each, int) and not dtypes.fits(each, dtypes.int64):
+            raise ValueError(
+                f"tensor: the integer {each!s:.40} does not fit in 64 bits without overflow. "
+                "Pass dtype=engine.float64."
+            )
+    dtypes.check_fits("tensor", kind, *values)
+    return np.array([int(each) for each in values], "int64").reshape(objects.shape)
 
 
 def _plain(data: Any, kinds: set[dtypes.dtype] | None) -> Any:
@@ -140,6 +176,7 @@ def scalar_for(op: str, value: Operand, target: Tensor) -> Tensor:
         if value.ndim:
             raise RuntimeError(f"{op} needs one number but got shape {tuple(value.shape)}.")
         return value.to(target.dtype)
+    dtypes.check_fits(op, target.dtype, value)
     return full((), value, dtype=target.dtype)
 
 
@@ -148,8 +185,7 @@ def full(size: Any, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     value = value.item() if isinstance(value, engine.Tensor) else value
     kind = options.get("dtype") or dtypes.of_number(value)
     stored = dtypes.to_numpy(kind)
-    if stored.kind in "iu" and not -np.iinfo(stored).max - 1 <= value <= np.iinfo(stored).max:
-        raise RuntimeError(f"The value {value} does not fit in a tensor of {kind}.")
+    dtypes.check_fits("full", kind, value)
     xp = backend.module_for(options.get("device"))
     with np.errstate(all="ignore"):
         number = np.array(value).astype(stored)
@@ -180,17 +216,25 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Opt
     if step == 0 or (end - start) * step < 0 or not math.isfinite(end - start):
         raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}.")
     whole = all(isinstance(each, int) for each in (start, end, step))
+    kind = options.get("dtype") or (dtypes.int64 if whole else dtypes.get_default_dtype())
+    floating = dtypes.to_numpy(kind).kind == "f"
+    dtypes.check_fits("arange", kind if floating else dtypes.int64, start, end, step)
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
+    whole = whole and all(dtypes.fits(each, dtypes.int64) for each in (start, end, step))
     values = start + step * np.arange(count, dtype="int64" if whole else "float64")
-    return finish(values, dtypes.int64 if whole else None, **options)
+    return finish(values, kind, **options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
     """`steps` evenly spaced numbers, with both ends included."""
     (count,) = size_of("linspace", (steps,))
-    whole = not (options.get("dtype") or dtypes.float32).is_floating_point
-    ends = (int(each) if whole else float(each) for each in (start, end))
-    return finish(np.linspace(*ends, count), **options)  # type: ignore[call-overload]
+    kind = options.get("dtype") or dtypes.get_default_dtype()
+    dtypes.check_fits("linspace", kind, start, end)
+    ends = (float(each if kind.is_floating_point else int(each)) for each in (start, end))
+    values = np.linspace(*ends, count)  # type: ignore[call-overload]
+    if kind is dtypes.int64:  # As floats, the very largest integers round up and out of range.
+        values = np.minimum(values, np.nextafter(2.0**63, 0))
+    return finish(values, **options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:

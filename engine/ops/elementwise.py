@@ -59,6 +59,9 @@ def promoted(op: str, operands: Sequence[Operand], floating: bool = False) -> Se
     dtype = result_type(*values)
     if floating and not dtype.is_floating_point:
         dtype = dtypes.get_default_dtype()
+    # As in PyTorch, a number wraps round to an integer tensor's dtype, but not to one of its own.
+    if dtype is dtypes.int64 and all(getattr(x, "dtype", None) is not dtype for x in values):
+        dtypes.check_fits(op, dtype, *values)
     return [
         each.to(dtype) if isinstance(each, engine.Tensor) else _constant(each, dtype)
         for each in values

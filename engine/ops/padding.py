@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import engine
-from engine import shapes
+from engine import dtypes, shapes
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.indexing import Index
@@ -102,7 +102,9 @@ def pad(
     amounts = _amounts(input, pad, mode)
     if mode == "constant":
         everywhere = [amounts.get(dim, (0, 0)) for dim in range(input.ndim)]
-        return ConstantPad(everywhere, float(value or 0))(input)
+        fill = float(value or 0)
+        dtypes.check_fits("pad", input.dtype, fill)
+        return ConstantPad(everywhere, fill)(input)
     if value:
         raise RuntimeError(f"pad takes a value only with mode 'constant', not with {mode!r}.")
     if not amounts or input.ndim - len(amounts) not in (1, 2):

@@ -86,6 +86,7 @@ def randn(
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """0 to n − 1 in a random order."""
     (count,) = size_of("randperm", (n,))
+    dtypes.check_fits("randperm", options.get("dtype") or dtypes.int64, count - 1)
     return finish(source(generator).permutation(count), dtypes.int64, **options)
 
 
@@ -105,6 +106,10 @@ def randint(
     low, high = shapes.integers("randint", (low, high))
     if low >= high:
         raise RuntimeError(f"randint needs low to be less than high but got {low} and {high}.")
+    kind = options.get("dtype") or dtypes.int64
+    if (low < 0 and kind in (dtypes.uint8, dtypes.bool)) or (high > 2 and kind is dtypes.bool):
+        raise RuntimeError(f"randint: values from {low} to {high - 1} would overflow {kind}.")
+    dtypes.check_fits("randint", kind, low, high - 1)
     values = source(generator).integers(low, high, size_of("randint", (size,)))
     return finish(np.asarray(values), dtypes.int64, **options)
 
@@ -185,6 +190,7 @@ randn_like = like(randn)
 def uniform_(
     input: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
+    dtypes.check_fits("uniform_", input.dtype, a, b, b - a)
     if a > b:
         raise RuntimeError(f"uniform_ needs a range that runs upward but got [{a}, {b}).")
     return input.copy_(rand(input.shape, dtype=input.dtype, generator=generator) * (b - a) + a)

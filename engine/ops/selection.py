@@ -99,7 +99,9 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
     _check_mask("where", condition)
-    return Where()(condition, *promoted("where", (input, other)))
+    choices = promoted("where", (input, other))
+    dtypes.check_fits("where", choices[0].dtype, input, other)
+    return Where()(condition, *choices)
 
 
 def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
@@ -124,7 +126,9 @@ def clamp(
     if min is None and max is None:
         raise RuntimeError("clamp needs at least one of min and max.")
     raised = input if min is None else ClampMin().of(input, min)
-    return deliver(raised if max is None else ClampMax().of(raised, max), out)
+    result = raised if max is None else ClampMax().of(raised, max)
+    dtypes.check_fits("clamp", result.dtype, min, max)
+    return deliver(result, out)
 
 
 def clamp_min(input: Tensor, min: Operand) -> Tensor:

@@ -1,6 +1,7 @@
 """Moving between devices, and what happens when they are mixed or missing."""
 
 import copy
+import io
 import os
 import pickle
 import subprocess
@@ -289,3 +290,12 @@ def test_a_pickled_tensor_returns_to_the_gpu_or_says_why_not(card, monkeypatch):
     engine.backend.gpu_problem.cache_clear()
     with pytest.raises(RuntimeError, match="CuPy is not installed"):
         pickle.loads(stored)
+
+
+def test_copies_of_views_share_memory_on_the_gpu_too(gpu):
+    x = engine.arange(6.0, device="cuda").reshape(2, 3)
+    engine.save([x, x[:, 1]], file := io.BytesIO())
+    for whole, column in (copy.deepcopy([x, x[:, 1]]), engine.load(io.BytesIO(file.getvalue()))):
+        column.fill_(9)
+        assert whole.is_cuda
+        assert (whole.tolist(), x[0].tolist()) == ([[0, 9, 2], [3, 9, 5]], [0, 1, 2])
