@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
-from math import inf, isfinite
+from math import floor, inf, isfinite
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from playground.model.document import Path
 from playground.model.plan import Plan
 from playground.training import history, statistics
 from playground.training.history import History
+from playground.training.views import Curve
 
 
 class Ailment(Enum):
@@ -29,14 +30,14 @@ class Ailment(Enum):
 
 _ADVICE = {
     Ailment.NOT_FINITE: "Reset with a lower rate or clipped gradients, or try the fixes.",
-    Ailment.DEAD: "They get no gradient, so they cannot recover. Lower the rate and Reset, or use "
-    "LeakyReLU.",
+    Ailment.DEAD: "No gradient gets through them, so they seldom recover. Lower the rate and "
+    "Reset, or use LeakyReLU.",
     Ailment.EXPLODING: "Clip the gradients' norm, lower the rate, or add a norm layer.",
     Ailment.RATE_TOO_HIGH: "Try a tenth of the rate.",
     Ailment.SATURATED: "Little gradient gets through there. Start with smaller weights, lower the "
     "rate, or put a norm layer before it.",
-    Ailment.VANISHING: "Try ReLU or Tanh in place of Sigmoid, a Kaiming start, norm layers, or "
-    "skip connections.",
+    Ailment.VANISHING: "Try ReLU or Tanh in place of any Sigmoid, a Kaiming start, norm layers, "
+    "or skip connections.",
     Ailment.RATE_TOO_LOW: "Try ten or a hundred times the rate, or Adam.",
     Ailment.STALLED: "Try more neurons or layers, activations between them, or another rate.",
     Ailment.OVERFITTING: "Stop earlier, or try weight decay, Dropout, fewer neurons or more data.",
@@ -83,13 +84,19 @@ def diagnose(plan: Plan, past: History, step: int) -> tuple[Finding, ...]:
     return (*causes, *case.overfitting())
 
 
+def _percent(fraction: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{floor(100 * fraction + 1e-9)}%"
+
+
 class _Case:
     """A figure that is unknown is NaN, so every comparison with it is false."""
 
     def __init__(self, plan: Plan, past: History, step: int) -> None:
         self._plan, self._past, self._step = plan, past, step
         self._loss_node = plan.finished().loss.path
-        self._lately = step - min(200, max(20, step // 4)), step
+        span = min(200, max(20, step // 4))
+        self._lately, self._period = (step - span, step), f"Over the last {span} steps"
         self._loss = past.mean(history.TRAIN_LOSS, *self._lately)
         self._first_loss = past.first(history.TEST_LOSS)
         self._poor = not past.latest(history.SKILL, step) >= _POOR
@@ -105,6 +112,11 @@ class _Case:
     def _found(self, ailment: Ailment, path: Path, evidence: str) -> Finding:
         return Finding(ailment, path, evidence, self._step)
 
+    def _recorded(self, name: str) -> Curve:
+        """Every value so far, as it is stored."""
+        series = self._past[name].until(self._step)
+        return series.curve(len(series.table))
+
     def _shares(self, kind: str) -> Iterator[tuple[Path, float]]:
         """Not of the last layer: a network may well answer with zeros, or with certainty."""
         applies = statistics.can_die if kind == history.DEAD else statistics.can_saturate
@@ -116,12 +128,12 @@ class _Case:
     def dead(self) -> Iterator[Finding]:
         for path, share in self._shares(history.DEAD):
             if share >= _DEAD:
-                units = self._plan.steps[path].output.features
+                # Not a count, for the layer may have been resized since the checkup.
                 yield self._found(
                     Ailment.DEAD,
                     path,
-                    f"{round(share * units):,} of the {units:,} units of {self._plan.name(path)} "
-                    "gave 0 for every sample that was tried.",
+                    f"{_percent(share)} of the units of {self._plan.name(path)} gave 0 for every "
+                    "sample that was tried.",
                 )
 
     def saturated(self) -> Iterator[Finding]:
@@ -132,7 +144,8 @@ class _Case:
                 yield self._found(
                     Ailment.SATURATED,
                     path,
-                    f"{share:.0%} of the values of {self._plan.name(path)} lie where it is flat.",
+                    f"{_percent(share)} of the values of {self._plan.name(path)} lay where its "
+                    "slope is under 4% of its steepest.",
                 )
 
     def exploding(self) -> Iterator[Finding]:
@@ -144,11 +157,13 @@ class _Case:
             if norm > _EXPLODED * max(first, 0.1):
                 measure = f"It was {first:.2g} at first."
             elif norm > _EXPLODED * max(self._gradients[last], 0.1):
-                measure = f"That of {self._plan.name(last)} is {self._gradients[last]:.2g}."
+                measure = f"That of {self._plan.name(last)} averaged {self._gradients[last]:.2g}."
             else:
                 return
             yield self._found(
-                Ailment.EXPLODING, path, f"The gradient norm of {name} is {norm:.2g}. {measure}"
+                Ailment.EXPLODING,
+                path,
+                f"{self._period} the gradient norm of {name} averaged {norm:.2g}. {measure}",
             )
 
     def rate_too_high(self) -> Iterator[Finding]:
@@ -159,13 +174,7 @@ class _Case:
             if isfinite(ratio) and ratio > (
                 _LEAPING / 10 if worse else _LEAPING if thrashing else inf
             ):
-                yield self._found(
-                    Ailment.RATE_TOO_HIGH,
-                    self._loss_node,
-                    f"The loss is {self._loss:.3g}, and was {self._first_loss:.3g} before "
-                    f"training. Each step moves {self._plan.name(path)} by {ratio:.2g} of its "
-                    "size.",
-                )
+                yield self._found(Ailment.RATE_TOO_HIGH, self._loss_node, self._movement(path))
 
     def vanishing(self) -> Iterator[Finding]:
         if len(self._gradients) > 2 and self._poor:
@@ -178,20 +187,24 @@ class _Case:
                 yield self._found(
                     Ailment.VANISHING,
                     path,
-                    f"The gradient norm of {self._plan.name(path)} is {norm:.2g}, against "
-                    f"{measure:.2g} at {self._plan.name(last)}.",
+                    f"{self._period} the gradient norm of {self._plan.name(path)} averaged "
+                    f"{norm:.2g}, against {measure:.2g} at {self._plan.name(last)}.",
                 )
 
     def rate_too_low(self) -> Iterator[Finding]:
         most = max(self._updates.values(), default=inf)
         slow = most < _CREEPING and self._loss > 0.8 * self._first_loss
         if slow and self._poor and self._step >= _PATIENCE and any(self._gradients.values()):
-            yield self._found(
-                Ailment.RATE_TOO_LOW,
-                self._loss_node,
-                f"No step moves any layer by more than {most:.1g} of its size. The loss is "
-                f"{self._loss:.3g}, and was {self._first_loss:.3g} before training.",
-            )
+            path = max(self._updates, key=self._updates.__getitem__)
+            yield self._found(Ailment.RATE_TOO_LOW, self._loss_node, self._movement(path))
+
+    def _movement(self, fastest: Path) -> str:
+        return (
+            f"{self._period} the training loss averaged {self._loss:.3g}; the test loss was "
+            f"{self._first_loss:.3g} before training. The layer that moved most, "
+            f"{self._plan.name(fastest)}, moved by {self._updates[fastest]:.2g} of its size in an "
+            "average step."
+        )
 
     def stalled(self) -> Iterator[Finding]:
         step, span = self._step, min(2000, max(_STALL // 2, self._step // 4))
@@ -202,9 +215,25 @@ class _Case:
             yield self._found(
                 Ailment.STALLED,
                 self._loss_node,
-                f"The loss is {now:.3g}, and was {before:.3g} some {span:,} steps ago. The network "
-                "does little better than guessing.",
+                f"The training loss averaged {now:.3g} over the last {span:,} steps, and "
+                f"{before:.3g} over the {span:,} before. {self._against_baseline()}".strip(),
             )
+
+    def _against_baseline(self) -> str:
+        """The latest test score beside a guess's, worked back from `Scores.skill`."""
+        skill = self._past.latest(history.SKILL, self._step)
+        if not isfinite(skill):
+            return ""
+        when = f"At step {self._recorded(history.SKILL).steps[-1]:,.0f}"
+        if not self._plan.classifies:
+            return f"{when} its squared test error was {1 - skill:.3g} times that of guessing."
+        accuracy = self._past.latest(history.TEST_ACCURACY, self._step)
+        baseline = abs(accuracy - skill) / (1 - skill)
+        # The skill is also 0 where guessing is never wrong, so that one tells no baseline.
+        versus = f"against {baseline:.1%} for" if skill else "no better than"
+        return (
+            f"{when} the test accuracy was {accuracy:.1%}, {versus} guessing the commonest class."
+        )
 
     def overfitting(self) -> Iterator[Finding]:
         tests = self._past[history.TEST_LOSS].until(self._step).curve(256)
@@ -212,12 +241,16 @@ class _Case:
             return
         # One lucky or unlucky score decides nothing.
         steady = np.median(np.lib.stride_tricks.sliding_window_view(tests.mean, 3), axis=1)
-        at = int(steady.argmin())
-        best, now, when = steady[at], steady[-1], round(tests.steps[at + 1])
+        best, now = steady.min(), steady[-1]
         if now > max(1.3 * best, best + 0.25 * self._first_loss) and self._loss < 0.5 * best:
+            tests = self._recorded(history.TEST_LOSS)
+            lowest, latest = (
+                f"{tests.mean[at]:.3g} at step {tests.steps[at]:,.0f}"
+                for at in (int(tests.mean.argmin()), -1)
+            )
             yield self._found(
                 Ailment.OVERFITTING,
                 self._loss_node,
-                f"The test loss has risen from {best:.3g} at step {when:,} to {now:.3g}, while the "
-                f"training loss has fallen to {self._loss:.2g}.",
+                f"The test loss rose from {lowest} to {latest}. {self._period} the training loss "
+                f"averaged {self._loss:.2g}.",
             )

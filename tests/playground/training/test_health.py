@@ -9,10 +9,14 @@ from playground.model.document import Document
 from playground.model.optimizers import SGD, Adam
 from playground.model.planner import make_plan
 from playground.project import examples
-from playground.training.health import Ailment
+from playground.training import history
+from playground.training.health import Ailment, diagnose
+from playground.training.history import History
 from playground.training.log import Stored
+from playground.training.measuring import record_scores
 from playground.training.run import Run
 from playground.training.trainer import Diverged, Trainer
+from playground.training.views import Error, Scores
 from tests.playground.documents import chain
 from tests.playground.twins import trained
 
@@ -78,6 +82,65 @@ def test_a_tanh_that_overshoots_while_the_loss_falls_fast_raises_no_alarm(seed):
 )
 def test_each_other_ailment_is_found(document, steps, ailment):
     assert ailment in ever_found(document, steps)
+
+
+def evidence(document, scores, losses, layers=None):
+    """Of the one finding at step 600 of a made-up history. Each series repeats its values."""
+    past = History({}, {})
+    for each in scores:
+        record_scores(past, each)
+    for name, values in {history.TRAIN_LOSS: losses, **(layers or {})}.items():
+        for step in range(1, 601):
+            past[name].append(step, values[step % len(values)])
+    (finding,) = diagnose(make_plan(document), past, 600)
+    return finding.evidence
+
+
+@pytest.mark.parametrize(
+    ("example", "scores", "words"),
+    [
+        ("lenet-mnist", (0.4, 0.1), "the test accuracy was 40.0%, against 10.0% for guessing"),
+        ("circle", (0.3, 0.55), "the test accuracy was 30.0%, against 55.0% for guessing"),
+        ("circle", (0.5, 1.0), "the test accuracy was 50.0%, no better than guessing"),
+        ("ripples", (None, None, (Error("", 3, 2),)), "its squared test error was 2.25 times"),
+    ],
+)
+def test_a_stalled_loss_gives_the_scores_and_no_judgement(example, scores, words):
+    text = evidence(examples.load(example), [Scores(580, 1.7, *scores)], [1.5, 1.7])
+    assert text.startswith("The training loss averaged 1.6 over the last 250 steps, and 1.6 over")
+    assert f"At step 580 {words}" in text
+
+
+def test_a_low_rate_calls_an_average_an_average_and_tells_the_two_losses_apart():
+    layers = {history.series(history.UPDATE, (2,)): [0, 2.8e-6]}
+    layers[history.series(history.GRADIENT, (2,))] = [1]
+    assert evidence(CIRCLE, [Scores(0, 0.9, 0.5, 0.5)], [0.7, 0.9], layers) == (
+        "Over the last 150 steps the training loss averaged 0.8; the test loss was 0.9 before "
+        "training. The layer that moved most, fc1, moved by 1.4e-06 of its size in an average step."
+    )
+
+
+def test_overfitting_quotes_test_losses_that_were_recorded_at_the_steps_that_it_names():
+    losses = [0.7, 0.5, 0.2, 0.4, 0.9, 1.1, 1.5]
+    scores = [Scores(100 * at, loss, 0.9, 0.5) for at, loss in enumerate(losses)]
+    assert "from 0.2 at step 200 to 1.5 at step 600" in evidence(CIRCLE, scores, [0.01])
+
+
+@pytest.mark.parametrize(
+    ("activation", "kind"), [(L.Tanh, history.SATURATED), (L.ReLU, history.DEAD)]
+)
+def test_nearly_all_is_not_rounded_up_to_all(activation, kind):
+    document, layers = dense(activation, 1, SGD()), {history.series(kind, (3,)): [0.996]}
+    assert evidence(document, [Scores(0, 0.7, 0.5, 0.5)], [0.7], layers).startswith("99% of the")
+
+
+def test_widening_a_dead_layer_does_not_change_what_was_found_in_it():
+    trainer = trained(examples.load("dead-relu"), 50)
+    before, document = trainer.findings, trainer.plan.document
+    feeder = trainer.plan.steps[before[0].path].sources[0]
+    wider = replace(document.graph.by_id[feeder].layer, features=100)
+    trainer.set_document(replace(document, graph=edits.configure(document.graph, feeder, wider)))
+    assert trainer.findings == before
 
 
 def diverge(run):
