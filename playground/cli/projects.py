@@ -1,9 +1,10 @@
 """The commands that describe projects."""
 
 from argparse import Namespace
+from dataclasses import asdict, replace
 
 from playground.cli.report import Report, table
-from playground.model.budget import format_bytes
+from playground.model.budget import describe_memory, format_bytes
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
 from playground.project import examples, open_project
@@ -19,6 +20,9 @@ def summary(args: Namespace) -> Report:
     project = open_project(args.project)
     plan, step = make_plan(project.document), project.state.position.step
     layers = [each for path, each in plan.steps.items() if len(path) == 1]
+    # Training on from a file holds the runs that were read from it.
+    read = sum(run.state.size for run in project.runs)
+    memory = replace(plan.memory, checkpoints=plan.memory.checkpoints + read)
     rows: list[tuple[str, ...]] = [
         ("Layer", "Kind", "Output", "Parameters", "Multiply-adds", "Memory", "")
     ]
@@ -42,7 +46,8 @@ def summary(args: Namespace) -> Report:
         "",
         f"{plan.parameter_count:,} parameters, at step {step:,}.",
         f"{plan.cost.multiply_adds:,} multiply-adds for a sample, and about "
-        f"{format_bytes(plan.cost.memory)} to train.",
+        f"{format_bytes(memory.total)} to train.",
+        describe_memory(memory),
         f"Data: {plan.data.credit}",
         *(f"{'Problem' if p.blocking else 'Note'}: {p.message}" for p in plan.problems),
     ]
@@ -54,7 +59,8 @@ def summary(args: Namespace) -> Report:
         "parameters": [{"name": spec.name, "shape": spec.shape} for spec in plan.parameters],
         "parameter_count": plan.parameter_count,
         "multiply_adds": plan.cost.multiply_adds,
-        "memory": plan.cost.memory,
+        "memory": memory.total,
+        "memory_parts": asdict(memory),
         "problems": [{"message": p.message, "blocking": p.blocking} for p in plan.problems],
         "data": plan.document.data.kind,
         "step": step,

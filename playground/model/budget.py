@@ -4,8 +4,7 @@ from functools import cache
 
 import psutil
 
-from playground.model.document import Document
-from playground.model.layers import Layer, Learned
+from playground.model.memory import Memory
 from playground.model.plan import Plan, Problem
 
 MAX_PARAMETERS = 200_000_000
@@ -19,21 +18,24 @@ def machine_memory() -> int:
     return int(psutil.virtual_memory().total)
 
 
-def memory(document: Document, layer: Layer, parameters: int, values: int) -> int:
-    """The bytes that a layer takes in training, where it keeps so many values for a batch.
-
-    A weight comes with its gradient, its last update and the optimizer's state, and a value with
-    its gradient.
-    """
-    frozen = isinstance(layer, Learned) and layer.frozen
-    return 4 * (parameters * (1 if frozen else 3 + len(document.optimizer.buffers)) + 2 * values)
-
-
 def format_bytes(count: int) -> str:
     power = min(4, max(0, (len(str(count)) - 1) // 3))
     return f"{count / 1000**power:,.{int(power > 0 and count < 100 * 1000**power)}f} " + (
         "B", "kB", "MB", "GB", "TB"
     )[power]  # fmt: skip
+
+
+def describe_memory(memory: Memory) -> str:
+    """What the estimate stands for, and its parts."""
+    parts = {
+        "parameters and their training state": memory.parameters,
+        "activations and workspace": memory.activations,
+        "checkpoints": memory.checkpoints,
+        "data": memory.data,
+        "Python and its libraries": memory.runtime,
+    }
+    listed = ", ".join(f"{format_bytes(size)} for {what}" for what, size in parts.items() if size)
+    return f"Memory is the estimated peak of the whole train command, on the CPU: {listed}."
 
 
 def problem(plan: Plan) -> Problem | None:
@@ -50,12 +52,20 @@ def problem(plan: Plan) -> Problem | None:
             f"The network has {plan.cost.parameters:,} parameters; the limit is "
             f"{MAX_PARAMETERS:,}. Make {largest.node.name} smaller, or pool before it.",
         )
-    if plan.cost.memory > _USABLE_SHARE * machine_memory():
-        largest = max(steps, key=lambda step: step.cost.memory)
-        return Problem(
-            largest.path,
-            f"Training would take about {format_bytes(plan.cost.memory)}, and this machine has "
-            f"{format_bytes(machine_memory())}. Make {largest.node.name} smaller, or lower the "
-            "batch size.",
-        )
-    return None
+    memory = plan.memory
+    if max(memory.total, memory.saving) <= _USABLE_SHARE * machine_memory():
+        return None
+    largest = max(steps, key=lambda step: step.cost.memory)
+    path, cure = largest.path, f"Make {largest.node.name} smaller"
+    if memory.data > memory.parameters + memory.activations:
+        path, cure = (), "Use less data"
+    elif memory.activations > memory.parameters:
+        cure += ", or lower the batch size"
+    doing, size = "Training", memory.total
+    if size <= _USABLE_SHARE * machine_memory():
+        doing, size = "Saving the run", memory.saving
+    return Problem(
+        path,
+        f"{doing} would take about {format_bytes(size)}, and this machine has "
+        f"{format_bytes(machine_memory())}. {cure}.",
+    )

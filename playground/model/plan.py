@@ -1,7 +1,7 @@
 """What a document means: order, shapes, parameters and problems. Runner and exports read this."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -10,9 +10,11 @@ from playground.errors import UserError
 from playground.model.calls import Call
 from playground.model.document import Document, Node, Path, Scope
 from playground.model.layers import Layer, Learned, Loss, Shape, Signal
+from playground.model.memory import Memory, estimate
 from playground.model.repairs import Repair
 
 _SMALL_BYTES, _MOST_SURVEYED = 4 * 2**20, 256
+_MIN_SCORING_BATCH = 64
 
 
 def key_of(path: Path) -> str:
@@ -67,7 +69,8 @@ class Cost:
     multiply_adds: int = 0
     """In one sample's forward pass."""
     memory: int = 0
-    """In bytes, while training: parameters with all that goes with them, and one batch's values."""
+    """In bytes. A layer's is its parameters with their training state, and a batch's values with
+    their gradients. A plan's is the peak of the whole process: see `Plan.memory`."""
 
     @staticmethod
     def total(costs: Iterable["Cost"]) -> "Cost":
@@ -160,8 +163,18 @@ class Plan:
         return tuple(spec for step in self._counted for spec in step.specs(buffers=True))
 
     @cached_property
-    def cost(self) -> Cost:
+    def _cost_of_layers(self) -> Cost:
         return Cost.total(step.cost for step in self._counted)
+
+    @cached_property
+    def cost(self) -> Cost:
+        return replace(self._cost_of_layers, memory=self.memory.total)
+
+    @cached_property
+    def memory(self) -> Memory:
+        program = self.program
+        steps = [program.network.input, *self._counted, program.loss] if program else self._counted
+        return estimate(self, list(steps))
 
     @property
     def parameter_count(self) -> int:
@@ -186,7 +199,12 @@ class Plan:
     def looking_batch(self) -> int:
         """How many samples to run at once to look at them: a batch, or more if they are small."""
         batch = self.document.training.batch_size
-        return max(batch, _SMALL_BYTES * batch // max(1, self.cost.memory))
+        return max(batch, _SMALL_BYTES * batch // max(1, self._cost_of_layers.memory))
+
+    @property
+    def scoring_batch(self) -> int:
+        """How many test samples the CPU scores at once."""
+        return max(_MIN_SCORING_BATCH, self.document.training.batch_size)
 
     @property
     def survey_size(self) -> int:

@@ -6,10 +6,11 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from playground.model import budget, repairs
+from playground.model import budget, memory, repairs
 from playground.model import layers as L
 from playground.model.calls import Call
 from playground.model.document import Document, Graph, Node, Path, Port, Scope
+from playground.model.footprints import Footprint, footprint
 from playground.model.layers import Meaning, Misfit, Signal
 from playground.model.layers.misfit import Insert
 from playground.model.names import identifier
@@ -33,11 +34,11 @@ class _Facts(NamedTuple):
     parameters: tuple[tuple[str, L.Shape], ...]
     buffers: tuple[tuple[str, L.Shape], ...]
     multiply_adds: int
-    values_kept: int
+    footprint: Footprint
 
 
 @lru_cache(maxsize=4096)
-def _facts(layer: L.Layer, *inputs: Signal) -> _Facts:
+def _facts(layer: L.Layer, batch: int, *inputs: Signal) -> _Facts:
     """Most layers meet the same inputs after an edit as before it."""
     return _Facts(
         layer.shape(*inputs),
@@ -45,7 +46,7 @@ def _facts(layer: L.Layer, *inputs: Signal) -> _Facts:
         tuple(layer.parameters(*inputs).items()),
         tuple(layer.buffers(inputs[0]).items()),
         layer.multiply_adds(*inputs),
-        layer.values_kept(*inputs),
+        footprint(layer, batch, *inputs),
     )
 
 
@@ -159,13 +160,14 @@ class _Planner:
         self._check_inputs(layer, inputs)
         if isinstance(layer, L.Loss):
             inputs += (self.source if layer.reconstructs else self.labels,)
-        facts = _facts(layer, *inputs)
+        facts = _facts(layer, self.batch, *inputs)
         output = _output(layer, facts.shape, inputs[0], node.name)
         count = sum(prod(shape) for _, shape in facts.parameters)
-        memory = budget.memory(self.document, layer, count, facts.values_kept * self.batch)
+        frozen = isinstance(layer, L.Learned) and layer.frozen
+        size = count * memory.bytes_per_parameter(self.document, frozen) + facts.footprint.own
         return Step(
             node, layer, path, attribute, sources, inputs, output, facts.call, facts.parameters,
-            facts.buffers, Cost(count, facts.multiply_adds, memory),
+            facts.buffers, Cost(count, facts.multiply_adds, size),
         )  # fmt: skip
 
     def _check_inputs(self, layer: L.Layer, inputs: tuple[Signal, ...]) -> None:

@@ -77,7 +77,7 @@ def _under(prefix: str, shapes: Shapes) -> Shapes:
 
 
 @dataclass(frozen=True)
-class _Attending(Learned):
+class Attending(Learned):
     family = Family.ATTENTION
 
     heads: int = setting(4, "Heads", "It must divide the features.", limits=(1, 1024))
@@ -112,25 +112,21 @@ class _Attending(Learned):
         inner = biased((3 * width, width), self.bias * 3 * width, "in_proj_")
         return inner | biased((width, width), self.bias * width, "out_proj.")
 
-    def _attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
+    def attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
         """The number of queries and of keys in each attention that it holds."""
         return [(x.shape[0], other.shape[0])]
 
     def multiply_adds(self, x: Signal, /, *others: Signal) -> int:
-        width, pairs = x.features, self._attentions(x, (x, *others)[-1])
+        width, pairs = x.features, self.attentions(x, (x, *others)[-1])
         return sum(
             2 * width * (width * (queries + keys) + queries * keys) for queries, keys in pairs
         )
-
-    def values_kept(self, x: Signal, /, *others: Signal) -> int:
-        pairs = self._attentions(x, (x, *others)[-1])
-        return sum(queries * (8 * x.features + self.heads * keys) for queries, keys in pairs)
 
     def _mask(self, use: Use, name: str, x: Any) -> dict[str, Any]:
         return {name: use.lib.causal_mask(x)} if self.causal else {}
 
 
-class MultiheadAttention(_Attending):
+class MultiheadAttention(Attending):
     """Each step takes a weighted mean of all steps: its own sequence's, or its second input's.
 
     Formula: y = out_proj(softmax(Q Kᵀ / √d) V);
@@ -172,7 +168,7 @@ class MultiheadAttention(_Attending):
 
 
 @dataclass(frozen=True)
-class TransformerEncoderLayer(_Attending):
+class TransformerEncoderLayer(Attending):
     """Self-attention and then a two-layer network, each with a skip connection and a LayerNorm.
 
     Formula: z = norm1(x + self_attn(x)); y = norm2(z + linear2(relu(linear1(z))))
@@ -212,7 +208,7 @@ class TransformerEncoderLayer(_Attending):
             "bias": self.bias,
         }
 
-    def _fed_forward(self, x: Signal, other: Signal) -> int:
+    def fed_forward(self, x: Signal, other: Signal) -> int:
         """How many steps pass through a feed-forward network, in all its layers together."""
         return x.shape[0]
 
@@ -220,12 +216,8 @@ class TransformerEncoderLayer(_Attending):
         return self._layer(x.features)
 
     def multiply_adds(self, x: Signal, /, *others: Signal) -> int:
-        inner = prod((2, self._fed_forward(x, (x, *others)[-1]), x.features, self.feed_forward))
+        inner = prod((2, self.fed_forward(x, (x, *others)[-1]), x.features, self.feed_forward))
         return super().multiply_adds(x, *others) + inner
-
-    def values_kept(self, x: Signal, /, *others: Signal) -> int:
-        inner = 2 * self._fed_forward(x, (x, *others)[-1]) * self.feed_forward
-        return super().values_kept(x, *others) + inner
 
     def call(self, x: Signal, /, *others: Signal) -> Call:
         return Call.of(self.kind, x.features, self.heads, **self._options())
@@ -246,8 +238,8 @@ class TransformerDecoderLayer(TransformerEncoderLayer):
     stem = "decoder"
     inputs = ("input", "memory")
 
-    def _attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
-        return super()._attentions(x, x) + super()._attentions(x, other)
+    def attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
+        return super().attentions(x, x) + super().attentions(x, other)
 
     def parameters(self, x: Signal, /, *others: Signal) -> Shapes:
         return self._layer(x.features, decodes=True)
@@ -260,10 +252,10 @@ class TransformerDecoderLayer(TransformerEncoderLayer):
 class _Stack(TransformerEncoderLayer):
     layers: int = setting(2, "Layers", "How many are stacked.", limits=(1, 128))
 
-    def _attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
-        return super()._attentions(x, other) * self.layers
+    def attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
+        return super().attentions(x, other) * self.layers
 
-    def _fed_forward(self, x: Signal, other: Signal) -> int:
+    def fed_forward(self, x: Signal, other: Signal) -> int:
         return x.shape[0] * self.layers
 
 
@@ -317,11 +309,11 @@ class Transformer(_Stack):
         super().shape(x, *others)
         return others[0].shape
 
-    def _attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
-        each = super()._attentions
+    def attentions(self, x: Signal, other: Signal) -> list[tuple[int, int]]:
+        each = super().attentions
         return each(x, x) + each(other, other) + each(other, x)
 
-    def _fed_forward(self, x: Signal, other: Signal) -> int:
+    def fed_forward(self, x: Signal, other: Signal) -> int:
         return (x.shape[0] + other.shape[0]) * self.layers
 
     def parameters(self, x: Signal, /, *others: Signal) -> Shapes:

@@ -110,10 +110,6 @@ class Layer(Record):
         shapes = self.parameters(x, *others).values()
         return sum(prod(shape) for shape in shapes if len(shape) > 1) * prod(x.shape) // x.features
 
-    def values_kept(self, x: Signal, /, *others: Signal) -> int:
-        """About how many numbers it holds for one sample until the backward pass."""
-        return prod(self.shape(x, *others))
-
     def call(self, x: Signal, /, *others: Signal) -> Call | None:
         """None for a layer that needs no module."""
         return Call(self.kind)

@@ -11,7 +11,7 @@ from playground.schema import setting
 
 
 @dataclass(frozen=True)
-class _Pool(Spatial):
+class Pool(Spatial):
     family = Family.POOLING
     stem = "pool"
 
@@ -36,7 +36,7 @@ class _Pool(Spatial):
         return Call.of(self.kind, self.kernel, stride=stride, padding=self.padding)
 
 
-class MaxPool2d(_Pool):
+class MaxPool2d(Pool):
     """Shrinks an image by keeping the largest value in each window.
 
     Formula: y[c, i, j] = max of x[c, i·stride + p, j·stride + q]; p and q run over the kernel
@@ -45,7 +45,7 @@ class MaxPool2d(_Pool):
     """
 
 
-class AvgPool2d(_Pool):
+class AvgPool2d(Pool):
     """Shrinks an image by keeping the mean of each window.
 
     Formula: y[c, i, j] = mean of x[c, i·stride + p, j·stride + q]; p and q run over the kernel
@@ -54,7 +54,7 @@ class AvgPool2d(_Pool):
     """
 
 
-class MaxPool1d(_Pool):
+class MaxPool1d(Pool):
     """Shortens a sequence by keeping the largest value in each window.
 
     Formula: y[t, c] = max of x[t·stride + p, c]; p runs over the kernel
@@ -65,7 +65,7 @@ class MaxPool1d(_Pool):
     dims = 1
 
 
-class AvgPool1d(_Pool):
+class AvgPool1d(Pool):
     """Shortens a sequence by keeping the mean of each window.
 
     Formula: y[t, c] = mean of x[t·stride + p, c]; p runs over the kernel

@@ -1,7 +1,6 @@
 """Layers that read a sequence step by step, and carry a state from each step to the next."""
 
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any, ClassVar
 
 from playground.model.calls import Call
@@ -46,7 +45,7 @@ class _Elman(_Stateful):
 
 
 @dataclass(frozen=True)
-class _Recurrent(_Stateful):
+class Recurrent(_Stateful):
     layers: int = setting(1, "Layers", "How many are stacked.", limits=(1, 64))
     dropout: float = setting(0.0, "Dropout", "Between stacked layers.", limits=(0, 1))
     bidirectional: bool = setting(False, "Both ways", "Also read backwards, and join the two.")
@@ -64,9 +63,6 @@ class _Recurrent(_Stateful):
                 )
         return shapes
 
-    def values_kept(self, x: Signal, /, *others: Signal) -> int:
-        return prod(self.shape(x)) * self.layers * (self.gates + 3)
-
     def call(self, x: Signal, /, *others: Signal) -> Call:
         return Call.of(
             self.kind, x.features, self.hidden, num_layers=self.layers, **self._options(),
@@ -79,7 +75,7 @@ class _Recurrent(_Stateful):
 
 
 @dataclass(frozen=True)
-class RNN(_Elman, _Recurrent):
+class RNN(_Elman, Recurrent):
     """The simplest recurrent layer: each state is a Linear layer of the input and the last state.
 
     Formula: hₜ = tanh(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′)
@@ -90,7 +86,7 @@ class RNN(_Elman, _Recurrent):
     stem = "rnn"
 
 
-class GRU(_Recurrent):
+class GRU(Recurrent):
     """A recurrent layer with two gates, which decide what to recall and what to replace.
 
     Formula: r, z, n = split(xₜ Wᵀ + b); r′, z′, n′ = split(hₜ₋₁ Uᵀ + b′); keep = σ(z + z′);
@@ -103,7 +99,7 @@ class GRU(_Recurrent):
     gates = 3
 
 
-class LSTM(_Recurrent):
+class LSTM(Recurrent):
     """A recurrent layer with a memory cell, which gates write to, erase and read.
 
     Formula: i, f, g, o = split(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′); cₜ = σ(f) · cₜ₋₁ + σ(i) · tanh(g);
@@ -116,7 +112,7 @@ class LSTM(_Recurrent):
     gates = 4
 
 
-class _Cell(_Stateful):
+class Cell(_Stateful):
     stem = "cell"
     inputs = ("input", "state")
     optional_inputs = 1
@@ -137,7 +133,7 @@ class _Cell(_Stateful):
 
 
 @dataclass(frozen=True)
-class RNNCell(_Elman, _Cell):
+class RNNCell(_Elman, Cell):
     """One step of an RNN. With its second input unwired, the state starts at zero.
 
     Formula: y = tanh(x Wᵀ + b + h Uᵀ + b′)
@@ -146,7 +142,7 @@ class RNNCell(_Elman, _Cell):
     """
 
 
-class GRUCell(_Cell):
+class GRUCell(Cell):
     """One step of a GRU. With its second input unwired, the state starts at zero.
 
     Formula: r, z, n = split(x Wᵀ + b); r′, z′, n′ = split(h Uᵀ + b′); keep = σ(z + z′);
@@ -158,7 +154,7 @@ class GRUCell(_Cell):
     gates = 3
 
 
-class LSTMCell(_Cell):
+class LSTMCell(Cell):
     """One step of an LSTM, from an empty memory cell. Its second input, if wired, is h.
 
     Formula: i, f, g, o = split(x Wᵀ + b + h Uᵀ + b′); y = σ(o) · tanh(σ(i) · tanh(g))

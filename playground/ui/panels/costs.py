@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QGridLayout, QVBoxLayout, QWidget
 
-from playground.model.budget import format_bytes
+from playground.model.budget import describe_memory, format_bytes
 from playground.model.plan import Cost, Step
 from playground.ui.editor import Editor
 from playground.ui.labels import Label, rule
@@ -16,6 +16,7 @@ from playground.ui.showing import WhileShown
 from playground.ui.text import NOTHING, compact, counted, tooltip
 from playground.ui.theme import Theme
 
+_BEYOND = "This window and its Memory for Rewinding come on top."
 _MEASURES = (
     Column[Cost](
         "Parameters",
@@ -29,7 +30,8 @@ _MEASURES = (
     ),
     Column[Cost](
         "Memory",
-        "While training: parameters, gradients, the optimizer's state and one batch's values.",
+        "A layer's is its parameters with their training state, and one batch's values with their "
+        "gradients. The total is the peak of the whole process, so it is not their sum.",
         lambda cost: format_bytes(cost.memory),
     ),
 )
@@ -60,6 +62,7 @@ class CostsPanel(QWidget):
         super().__init__()
         self._editor = editor
         self.totals = [Label(role="heading") for _ in _MEASURES]
+        self.memory_parts = Label(role="caption", wrap=True)
         self.table = Table("Costs by layer", theme)
         self._rows = RowModel(_columns(), theme, self)
         self.table.show_model(self._rows)
@@ -78,6 +81,7 @@ class CostsPanel(QWidget):
         column.setContentsMargins(theme.margin, theme.gap, theme.margin, theme.gap)
         column.setSpacing(theme.gap + 2)
         column.addLayout(figures)
+        column.addWidget(self.memory_parts)
         column.addWidget(rule())
         column.addWidget(self.table)
         self.setMinimumWidth(PANEL_WIDTH)
@@ -87,6 +91,7 @@ class CostsPanel(QWidget):
         plan = self._editor.plan
         for measure, total in zip(_MEASURES, self.totals, strict=True):
             total.setText(measure.text(plan.cost))
+        self.memory_parts.setText(f"{describe_memory(plan.memory)} {_BEYOND}")
         outermost = (step for step in plan.steps.values() if len(step.path) == 1)
         self._rows.replace(list(_rows(plan.program.network.steps if plan.program else outermost)))
 

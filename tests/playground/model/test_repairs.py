@@ -120,7 +120,8 @@ def test_a_network_too_large_for_the_machine_is_refused_unbuilt(monkeypatch):
     document = classifier(L.Conv2d(1000, 1), training=Training(batch_size=1000))
     (problem,) = make_plan(document).problems
     assert problem.path == (2,)
-    assert "would take about 12.7 GB, and this machine has 8.0 GB" in problem.message
+    # The output and its flat copy are 3.1 GB each, and the weights and their checkpoints 0.4 GB.
+    assert "would take about 6.7 GB, and this machine has 8.0 GB" in problem.message
     assert not Trainer(document).state().weights
 
 
@@ -166,7 +167,7 @@ def test_whatever_the_repairs_finish_can_train(data, picks):
     for _ in range(8):
         if repair := next((p.repair for p in make_plan(document).problems if p.repair), None):
             document = repair.apply(document)
-    if (plan := make_plan(document)).program and plan.cost.memory < 10**7:
+    if (plan := make_plan(document)).program and plan.cost.memory - plan.memory.runtime < 10**7:
         trainer = Trainer(document)
         trainer.backward()
         assert trainer.loss is not None

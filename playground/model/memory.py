@@ -1,0 +1,207 @@
+"""The peak memory of training on the CPU, found by following a run's passes with sizes for arrays.
+
+It is that of the whole process, as the operating system reports it for `playground train`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, NamedTuple
+
+from playground.data import ArrayFile, Description, Source, Table, Text, holdings
+from playground.errors import UserError
+from playground.model import layers as L
+from playground.model.document import Document, Path
+from playground.model.footprints import FLOAT_BYTES, Footprint, footprint
+
+if TYPE_CHECKING:
+    from playground.model.plan import Plan, Step
+
+CHECKPOINT_BUDGET = 256 * 2**20
+"""The most bytes that a run's checkpoints take, unless the user chooses otherwise."""
+RECENT_CHECKPOINTS = 2
+"""Enough to go back from a divergence, even if the latest is of the step that diverged."""
+
+_RUNTIME_BYTES, _PANDAS_BYTES = 60 * 10**6, 33 * 10**6
+_BASELINE_ROWS = 1024
+_ID_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The parts of the peak, in bytes."""
+
+    parameters: int
+    """With their gradients, their last update and the optimizer's state."""
+    activations: int
+    """The most that one pass or one update takes: values, gradients and kernels' workspace."""
+    checkpoints: int
+    data: int
+    """With whatever loading it takes beyond all that training does."""
+    runtime: int
+    """Python and its libraries."""
+
+    @property
+    def total(self) -> int:
+        return self.parameters + self.activations + self.checkpoints + self.data + self.runtime
+
+    @property
+    def saving(self) -> int:
+        """The peak while the run is being saved, which copies its state and encodes the copy."""
+        return self.total - self.activations + round(2.3 * self.parameters)
+
+
+def bytes_per_parameter(document: Document, frozen: bool) -> int:
+    return FLOAT_BYTES * (1 if frozen else 3 + len(document.optimizer.buffers))
+
+
+def estimate(plan: Plan, steps: Sequence[Step]) -> Memory:
+    """`steps` are those of the main graph that run, in order, with the input and the loss."""
+    document, data = plan.document, plan.data
+    calls: list[_Call] = []
+    _flatten(steps, (), calls)
+    sizes = [(prod(shape), call.learns) for call in calls for _, shape in call.step.shapes]
+    parameters = sum(size * bytes_per_parameter(document, not learns) for size, learns in sizes)
+    activations = max(
+        _training(calls, min(document.training.batch_size, data.train_size)),
+        _scoring(plan, calls),
+        _checkup(calls, min(plan.survey_size, data.train_size)),
+        _update(document, sizes),
+    )
+    checkpoints = parameters * min(RECENT_CHECKPOINTS, CHECKPOINT_BUDGET // max(1, parameters))
+    training = parameters + round(activations) + checkpoints
+    held, loading = _data(document.data, data)
+    runtime = _RUNTIME_BYTES + (_PANDAS_BYTES if isinstance(document.data, Table) else 0)
+    return Memory(
+        parameters, round(activations), checkpoints, max(held, loading - training), runtime
+    )
+
+
+class _Call(NamedTuple):
+    """A layer as it runs. A value is named by the path of the layer that made it."""
+
+    step: Step
+    inputs: tuple[Path, ...]
+    learns: bool
+    released: list[Path]
+    """Values that go out of scope after it, because a block ends there."""
+
+    def footprint(self, batch: int) -> Footprint:
+        step = self.step
+        if not step.inputs:  # A batch is picked, converted and standardised, each into a new array.
+            size = batch * prod(step.output.shape) * FLOAT_BYTES
+            return Footprint(2 * size if step.output.vocabulary else size, 0, size, 0, size)
+        return footprint(step.layer, batch, *step.inputs)
+
+
+def _flatten(steps: Sequence[Step], given: Path, calls: list[_Call]) -> dict[int, Path]:
+    """Add a graph's layers to `calls`, blocks opened out. Returns each node's value."""
+    values: dict[int, Path] = {}
+    for step in steps:
+        layer, value = step.layer, step.path
+        inputs = tuple(values[id] for id in step.sources)
+        if step.bodies:
+            value = inputs[0]
+            for body in step.bodies:
+                inside = _flatten((body.input, *body.steps), value, calls)
+                value = inside[body.output]
+                calls[-1].released.extend({*inside.values()} - {inputs[0], value})
+        elif given and not inputs:
+            value = given
+        else:
+            learns = bool(step.shapes) and isinstance(layer, L.Learned) and not layer.frozen
+            calls.append(_Call(step, inputs, learns, []))
+        values[step.node.id] = value
+    return values
+
+
+def _training(calls: Sequence[_Call], batch: int) -> float:
+    """A forward pass holds every output that is in scope. A backward pass, only what was kept."""
+    sizes: dict[Path, float] = {}
+    kept: set[Path] = set()
+    differentiated: set[Path] = set()
+    tape: list[tuple[_Call, Footprint, float]] = []
+    peak = live = recorded = 0.0
+    for call in calls:
+        cost, path = call.footprint(batch), call.step.path
+        sizes[path] = cost.output
+        live += cost.output
+        if call.learns or not differentiated.isdisjoint(call.inputs):
+            differentiated.add(path)
+            keeps = {*(call.inputs if cost.keeps_inputs else ()), *([path] * cost.keeps_output)}
+            recorded += cost.saved + sum(sizes[each] for each in keeps - kept)
+            kept |= keeps
+            tape.append((call, cost, recorded))
+            live += cost.saved
+            peak = max(peak, live + cost.forward)
+        else:
+            peak = max(peak, live + cost.unrecorded)
+        live -= sum(sizes[each] for each in call.released if each not in kept)
+    gradients: dict[Path, float] = {}
+    for call, cost, recorded in reversed(tape):
+        peak = max(peak, recorded + sum(gradients.values()) + cost.backward)
+        # A gradient that it does not make is one that it passes on.
+        most = max(cost.backward, gradients.pop(call.step.path, 0))
+        for each, signal in zip(call.inputs, call.step.inputs, strict=False):
+            if each in differentiated:
+                whole = batch * prod(signal.shape) * FLOAT_BYTES
+                gradients[each] = whole if each in gradients else min(whole, most)
+    return peak
+
+
+def _scoring(plan: Plan, calls: Sequence[_Call]) -> float:
+    sizes: dict[Path, float] = {}
+    peak = live = 0.0
+    for call in calls:
+        cost = call.footprint(min(plan.scoring_batch, plan.data.test_size))
+        sizes[call.step.path] = cost.output
+        live += cost.output
+        peak = max(peak, live + cost.inference)
+        live -= sum(sizes[each] for each in call.released)
+        if isinstance(call.step.layer, L.Loss) and not (target := call.step.inputs[1]).vocabulary:
+            # The baseline's errors are float64.
+            rows = min(_BASELINE_ROWS, plan.data.test_size)
+            peak = max(peak, rows * prod(target.shape) * 2 * FLOAT_BYTES)
+    return peak
+
+
+def _checkup(calls: Sequence[_Call], batch: int) -> float:
+    """Looking for dead and saturated units holds every output, inside blocks too."""
+    if not any(type(call.step.layer) in (L.ReLU, L.Tanh, L.Sigmoid) for call in calls):
+        return 0
+    peak = live = counting = 0.0
+    for call in calls:
+        cost = call.footprint(batch)
+        live += cost.output
+        peak = max(peak, live + cost.unrecorded)
+        if type(call.step.layer) in (L.Tanh, L.Sigmoid):  # A mask, and the same in float64.
+            counting = max(counting, 2.25 * cost.output)
+    return max(peak, live + counting)
+
+
+def _update(document: Document, sizes: Sequence[tuple[int, bool]]) -> int:
+    """It copies all weights, and clipped gradients. Its rule and its norms go one at a time."""
+    learning, training = [size for size, learns in sizes if learns], document.training
+    clips = training.clip_value is not None or training.clip_norm is not None
+    values = max(sum(learning), 3 * max(learning, default=0)) + (sum(learning) if clips else 0)
+    # Starting weights are drawn in float64.
+    return FLOAT_BYTES * max(values, 2 * max((size for size, _ in sizes), default=0))
+
+
+def _data(source: Source, data: Description) -> tuple[int, int]:
+    """The bytes that it takes once loaded, and the most while it is being loaded."""
+    if isinstance(source, Text):  # Its samples are views of one array of ids.
+        return _ID_BYTES * source.length, 24 * source.length
+    count, are_images = data.train_size + data.test_size, len(data.input_shape) == 3
+    inputs = count * prod(data.input_shape)
+    targets = count * prod(data.target_shape) * (_ID_BYTES if data.classes else FLOAT_BYTES)
+    held = inputs * (_ID_BYTES if data.tokens else 1 if are_images else FLOAT_BYTES) + targets
+    stored = held
+    if isinstance(source, ArrayFile):  # It keeps the user's dtype, which only its size tells.
+        stored = inputs * FLOAT_BYTES
+        with suppress(OSError, UserError):
+            stored = holdings.path_of(source.holding).stat().st_size
+    return (stored, 2 * stored) if are_images else (held, 2 * stored + 2 * held)
