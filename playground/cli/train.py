@@ -22,9 +22,11 @@ from playground.cli.saving import Saver
 from playground.errors import INTERRUPTED, UserError
 from playground.export.weights import read_weights
 from playground.model.document import Document
+from playground.model.memory import RECENT_CHECKPOINTS
 from playground.model.planner import make_plan
 from playground.model.starter import starter
 from playground.project import Project, check_savable, contents, examples, open_project
+from playground.training.devices import CPU
 from playground.training.log import Stored
 from playground.training.run import Run
 from playground.training.trainer import Diverged
@@ -67,6 +69,8 @@ def train(args: Namespace) -> Report:
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
     run = Run(project.runs[0], args.device)
+    if run.trainer.device == CPU:  # A GPU is heard from late, so it may have to go further back.
+        run.checkpoints.recent = RECENT_CHECKPOINTS
     run.edit(make_plan(document))
     if args.weights:
         run.act(read_weights(args.weights))

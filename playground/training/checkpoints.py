@@ -4,9 +4,10 @@ from bisect import bisect_right
 from itertools import pairwise
 from math import inf
 
+from playground.model.memory import CHECKPOINT_BUDGET
 from playground.training.log import Checkpoint, Moment
 
-BUDGET = 256 * 2**20
+BUDGET = CHECKPOINT_BUDGET
 _MOST = 1000
 """However small they are. Thinning looks at every one."""
 
@@ -16,6 +17,8 @@ class Checkpoints:
 
     def __init__(self, budget: int = BUDGET) -> None:
         self.budget = budget
+        self.recent: int | None = None
+        """If set, only so many of the latest are kept, for a run that nobody will rewind."""
         self._kept: list[Checkpoint] = []
 
     @property
@@ -26,6 +29,13 @@ class Checkpoints:
     @property
     def permanent(self) -> tuple[Checkpoint, ...]:
         return tuple(each for each in self._kept if each.permanent)
+
+    def make_room(self, size: int) -> None:
+        """Drop what a new one of this size would displace, so that the two are never both held."""
+        if self.recent is not None:
+            staying = min(self.recent, self.budget // max(1, size)) - 1
+            first = len(self._kept) - staying
+            self._kept = [x for at, x in enumerate(self._kept) if at >= first or x.permanent]
 
     def add(self, checkpoint: Checkpoint) -> None:
         self._kept.insert(self._count_until(checkpoint.moment), checkpoint)

@@ -260,8 +260,9 @@ class Run:
     def _earn(self, seconds: float, trainer: Trainer, moment: Moment) -> None:
         """Take a checkpoint, if the work since the last would be slow to do again."""
         self._credit += seconds
-        if self._credit > 0 and trainer.plan.cost.parameters * 4 < self.checkpoints.budget:
+        if self._credit > 0 and (size := trainer.plan.memory.parameters) <= self.checkpoints.budget:
             started = perf_counter()
+            self.checkpoints.make_room(size)
             self.checkpoints.add(Checkpoint(moment, trainer.state(with_history=False)))
             self._credit = -max(_SECONDS_APART, (perf_counter() - started) / _CHECKPOINT_SHARE)
 
