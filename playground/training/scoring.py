@@ -36,7 +36,7 @@ def measure(plan: Plan, ready: Machinery, data: Batches, count: int) -> Work[lis
     """Totals over so many test samples: the loss; then right answers, or each squared error."""
     size, width = plan.document.training.batch_size, len(_quantities(plan))
     if ready.device == CPU:  # On a GPU, a smaller batch has to be the cure for lack of memory.
-        size = max(64, size)
+        size = plan.scoring_batch
     loss, rest = (engine.zeros(n, dtype=engine.float64, device=ready.device) for n in ((), width))
     rows = data.test_rows(count)
     for start in range(0, count, size):
