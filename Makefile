@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables trials pictures format bytecode qt-libraries
+.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables bench-memory trials pictures format bytecode qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -38,6 +38,9 @@ bench-window: bytecode qt-libraries
 
 bench-tables: .venv/test.stamp
 	$(BIN)/python -m benchmarks.tables
+
+bench-memory: .venv/test.stamp
+	$(BIN)/python -m benchmarks.memory $(ARGS)
 
 trials: .venv/test.stamp qt-libraries
 	MUTATIONS=1500 $(BIN)/pytest --capture no tests/playground -k "mutated or mangled"
