@@ -18,6 +18,8 @@ from playground.model.layers.pooling import Pool
 from playground.model.layers.recurrent import Cell, Recurrent
 
 FLOAT_BYTES = 4
+_MAX_BYTES = 2**60
+"""Beyond any machine. Repeated blocks can ask for more than a float can count."""
 
 
 class Footprint(NamedTuple):
@@ -98,11 +100,16 @@ _PER_VALUE: dict[type[Layer], Footprint] = {
 """In values for each one of the output, or of a loss's input. A layer has its nearest class's."""
 
 
+def batch_bytes(batch: int, shape: L.Shape) -> int:
+    return max(0, min(batch * prod(shape) * FLOAT_BYTES, _MAX_BYTES))
+
+
 @lru_cache(maxsize=4096)
 def footprint(layer: Layer, batch: int, *inputs: Signal) -> Footprint:
     x = inputs[0]
-    size = batch * FLOAT_BYTES
-    given, made = size * prod(x.shape), size * prod(layer.shape(*inputs))
+    given, made = batch_bytes(batch, x.shape), batch_bytes(batch, layer.shape(*inputs))
+    if not given or _MAX_BYTES in (given, made, batch_bytes(batch, inputs[-1].shape)):
+        return Footprint(made)
     match layer:
         case Filters():
             return _convolution(layer, batch, x, given, made)
@@ -137,7 +144,7 @@ def footprint(layer: Layer, batch: int, *inputs: Signal) -> Footprint:
             return Footprint(0)
     usual = next(_PER_VALUE[kind] for kind in type(layer).__mro__ if kind in _PER_VALUE)
     if isinstance(layer, L.Loss):  # Its output stands for the target. Labels are int64.
-        target = size * prod(inputs[1].shape) * (2 if inputs[1].vocabulary else 1)
+        target = batch_bytes(batch, inputs[1].shape) * (2 if inputs[1].vocabulary else 1)
         return usual.times(given)._replace(output=target)
     return usual.times(made)
 

@@ -15,7 +15,7 @@ from playground.data import ArrayFile, Description, Source, Table, Text, holding
 from playground.errors import UserError
 from playground.model import layers as L
 from playground.model.document import Document, Path
-from playground.model.footprints import FLOAT_BYTES, Footprint, footprint
+from playground.model.footprints import FLOAT_BYTES, Footprint, batch_bytes, footprint
 
 if TYPE_CHECKING:
     from playground.model.plan import Plan, Step
@@ -51,7 +51,7 @@ class Memory:
     @property
     def saving(self) -> int:
         """The peak while the run is being saved, which copies its state and encodes the copy."""
-        return self.total - self.activations + round(2.3 * self.parameters)
+        return self.total - self.activations + self.parameters * 23 // 10
 
 
 def bytes_per_parameter(document: Document, frozen: bool) -> int:
@@ -92,7 +92,7 @@ class _Call(NamedTuple):
     def footprint(self, batch: int) -> Footprint:
         step = self.step
         if not step.inputs:  # A batch is picked, converted and standardised, each into a new array.
-            size = batch * prod(step.output.shape) * FLOAT_BYTES
+            size = batch_bytes(batch, step.output.shape)
             return Footprint(2 * size if step.output.vocabulary else size, 0, size, 0, size)
         return footprint(step.layer, batch, *step.inputs)
 
@@ -147,7 +147,7 @@ def _training(calls: Sequence[_Call], batch: int) -> float:
         most = max(cost.backward, gradients.pop(call.step.path, 0))
         for each, signal in zip(call.inputs, call.step.inputs, strict=False):
             if each in differentiated:
-                whole = batch * prod(signal.shape) * FLOAT_BYTES
+                whole = batch_bytes(batch, signal.shape)
                 gradients[each] = whole if each in gradients else min(whole, most)
     return peak
 
@@ -164,7 +164,7 @@ def _scoring(plan: Plan, calls: Sequence[_Call]) -> float:
         if isinstance(call.step.layer, L.Loss) and not (target := call.step.inputs[1]).vocabulary:
             # The baseline's errors are float64.
             rows = min(_BASELINE_ROWS, plan.data.test_size)
-            peak = max(peak, rows * prod(target.shape) * 2 * FLOAT_BYTES)
+            peak = max(peak, 2 * batch_bytes(rows, target.shape))
     return peak
 
 

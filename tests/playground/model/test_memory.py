@@ -139,6 +139,12 @@ def test_planning_allocates_nothing_however_large_the_network():
     assert make_plan(document).cost.memory > 4 * 4096 * 4096 * 28 * 28
 
 
+def test_a_network_beyond_counting_is_a_problem_and_no_exception():
+    body = chain(L.Input(), L.Upsample(64), L.Conv2d(1, 1), L.Tanh(), L.Output())
+    document = classifier(*[L.Block("grow", 50)] * 2, MEAN, blocks={"grow": body})
+    assert "Training would take about" in make_plan(document).problems[-1].message
+
+
 def test_a_run_that_nobody_rewinds_keeps_only_its_latest_checkpoints(monkeypatch):
     monkeypatch.setattr(runs, "_SECONDS_APART", 0)
     monkeypatch.setattr(runs, "_CHECKPOINT_SHARE", float("inf"))
