@@ -133,5 +133,6 @@ def workspace(
     return rowwise.Workspace(
         max(twice - y, padded + band + min(y, 2 * y * band // (rows * patch_row))),
         y + padded - x + min(2 * band, rows * patch_row),
-        max(twice, y + padded + band) + 2 * weight,
+        # The input's gradient is there by now, and is the interior of a padded array.
+        max(twice, y + padded + band) + 2 * weight + padded - x,
     )
