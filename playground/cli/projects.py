@@ -3,7 +3,8 @@
 from argparse import Namespace
 from dataclasses import asdict, replace
 
-from playground.cli.report import Report, table
+from playground.cli.data import offer_to_remove
+from playground.cli.report import Report, say, table
 from playground.model.budget import describe_memory, format_bytes
 from playground.model.layers import format_shape
 from playground.model.planner import make_plan
@@ -18,6 +19,7 @@ def list_examples(args: Namespace) -> Report:
 
 def summary(args: Namespace) -> Report:
     project = open_project(args.project)
+    say(*offer_to_remove(project))
     plan, step = make_plan(project.document), project.state.position.step
     layers = [each for path, each in plan.steps.items() if len(path) == 1]
     # Training on from a file holds the runs that were read from it.

@@ -76,6 +76,13 @@ def exists(name: str) -> bool:
     return name in _in_memory or os.path.isfile(path_of(name))  # noqa: PTH113 - It never raises.
 
 
+def size_of(name: str) -> int:
+    """In bytes, or 0 if it is missing."""
+    with suppress(OSError, UserError):
+        return len(_in_memory[name]) if name in _in_memory else path_of(name).stat().st_size
+    return 0
+
+
 def name_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 

@@ -6,13 +6,11 @@ It is that of the whole process, as the operating system reports it for `playgro
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from playground.data import ArrayFile, Description, Source, Table, Text, holdings
-from playground.errors import UserError
+from playground.data import Description, Source, Table, Text, holdings
 from playground.model import layers as L
 from playground.model.document import Document, Path
 from playground.model.footprints import FLOAT_BYTES, Footprint, batch_bytes, footprint
@@ -193,15 +191,14 @@ def _update(document: Document, sizes: Sequence[tuple[int, bool]]) -> int:
 
 def _data(source: Source, data: Description) -> tuple[int, int]:
     """The bytes that it takes once loaded, and the most while it is being loaded."""
+    carried = holdings.size_of(source.carried() or "")  # A command keeps this in memory.
     if isinstance(source, Text):  # Its samples are views of one array of ids.
-        return _ID_BYTES * source.length, 24 * source.length
+        return carried + _ID_BYTES * source.length, carried + 24 * source.length
     count, are_images = data.train_size + data.test_size, len(data.input_shape) == 3
     inputs = count * prod(data.input_shape)
     targets = count * prod(data.target_shape) * (_ID_BYTES if data.classes else FLOAT_BYTES)
     held = inputs * (_ID_BYTES if data.tokens else 1 if are_images else FLOAT_BYTES) + targets
-    stored = held
-    if isinstance(source, ArrayFile):  # It keeps the user's dtype, which only its size tells.
-        stored = inputs * FLOAT_BYTES
-        with suppress(OSError, UserError):
-            stored = holdings.path_of(source.holding).stat().st_size
-    return (stored, 2 * stored) if are_images else (held, 2 * stored + 2 * held)
+    stored = carried or held  # Arrays keep the user's dtype, which only their size tells.
+    if are_images:
+        return carried + stored, carried + 2 * stored
+    return carried + held, 2 * stored + 2 * held + carried

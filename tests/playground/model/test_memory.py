@@ -21,6 +21,7 @@ from playground.model.ready_made import READY_MADE
 from playground.project import save_project
 from playground.training import run as runs
 from playground.training.log import Stored
+from playground.training.scoring import sample_size
 from playground.training.trainer import Trainer
 from tests.playground.documents import chain, classifier
 from tests.playground.layer_cases import CASES, YesOrNo
@@ -120,7 +121,7 @@ def peak_of(work):
 def test_the_estimate_is_near_what_training_allocates(name):
     plan = make_plan(NETWORKS[name])
     loaded = Trainer(plan)
-    loaded.data.baseline(plan.finished().reconstructs, plan.classifies)
+    loaded.data.baseline(plan.finished().reconstructs, plan.classifies, sample_size(plan.data))
 
     def train():
         trainer = Trainer(plan)
