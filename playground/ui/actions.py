@@ -15,7 +15,7 @@ from playground.ui.files import Files
 from playground.ui.gallery import Gallery
 from playground.ui.library import Library
 from playground.ui.manual import Manual
-from playground.ui.menus import add
+from playground.ui.menus import add, submenu
 from playground.ui.run import Run
 from playground.ui.search import CommandSearch
 from playground.ui.style import icon
@@ -81,7 +81,7 @@ class Actions(QObject):
         self.export.setIconText("Export…")
         tip = "Take the weights of a safetensors file, as after fine-tuning in PyTorch."
         add(menu, "Load &Weights…", files.load_weights, tip=tip)
-        self._project_actions = [each for each in menu.actions() if not each.menu()]
+        self._project_actions = [each for each in menu.actions() if not submenu(each)]
         edit_actions.add_diagram_export(menu, editor, canvas)
         menu.addSeparator()
         add(menu, "&Quit", self._window.close, "Ctrl+Q")

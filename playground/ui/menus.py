@@ -26,6 +26,12 @@ def add(
     return action
 
 
+def submenu(action: QAction) -> QMenu | None:
+    """The menu that an action opens, if any."""
+    # Not `QAction.menu()`: up to PySide6 6.11.0, the menu is deleted with the action's wrapper.
+    return QMenu.menuInAction(action)
+
+
 @dataclass(frozen=True)
 class Command:
     menu: str
@@ -44,7 +50,7 @@ class Command:
 def commands(holder: QMenuBar | QMenu, within: Sequence[str] = ()) -> Iterator[Command]:
     """In the order of the menus."""
     for action in holder.actions():
-        if isinstance(menu := action.menu(), QMenu):
+        if menu := submenu(action):
             yield from commands(menu, (*within, _plain(action.text())))
         elif action.isVisible() and not action.isSeparator():
             yield Command(" / ".join(within), action)

@@ -1,5 +1,7 @@
+import ast
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QAction, QKeySequence, QShortcut
@@ -14,6 +16,16 @@ from tests.playground.ui.panels import command, residual_network, select, start
 
 def all_commands(user):
     return list(menus.commands(user.window.menuBar()))
+
+
+def test_nothing_calls_qaction_menu_which_deletes_the_menu_in_older_pyside():
+    uses = [
+        f"{path.name}:{node.lineno}"
+        for path in Path(menus.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "menu"
+    ]
+    assert uses == []
 
 
 def test_every_shortcut_is_in_a_menu_and_no_two_are_the_same(user):
