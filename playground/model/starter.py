@@ -25,7 +25,8 @@ def starter(source: Source) -> Document:
     samples = _STEPS * batch // (8 if data.tokens else 1)  # Each step of a sequence is a sample.
     epochs = min(_MOST_EPOCHS, ceil(samples / data.train_size))
     graph = _chain([L.Input(), *_body(data), L.Linear(outputs), loss])
-    about = f"A starter network for {data.title}."
+    # It does not name the data: a description stays when the data is replaced, and is exported.
+    about = "A starter network."
     return Document(graph, {}, source, AdamW(0.003), Training(batch, epochs=epochs), about)
 
 
