@@ -1,15 +1,22 @@
 """Runs an export's files in a process of their own, and keeps what they compute.
 
-    python examiner.py TARGET FOLDER QUESTION.npz ANSWER.npz
+    python examiner.py TARGET FOLDER QUESTION.npz ANSWER.npz STAGE.txt
 
 It imports nothing of the app's, so that the files are seen to stand alone.
+
+The library first has to pass a self-test, whose results are known. So the answer can tell a fault
+of the export (`ERROR`) from a reason why nothing can be said of it (`OBSTACLE`). STAGE.txt says
+what the process is doing, in case it never answers.
 """
 
 import ast
 import importlib
 import os
+import re
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,6 +26,22 @@ import numpy as np
 STEPS = 3
 _DUST = 1e-11
 Found = dict[str, Any]
+ERROR, OBSTACLE = "error", "obstacle"
+Announce = Callable[[str], object]
+
+_PACKAGES = {
+    "engine": "the engine",
+    "torch": "PyTorch",
+    "safetensors": "safetensors",
+    "onnx": "ONNX",
+    "onnxruntime": "ONNX Runtime",
+}
+_NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|Failed to allocate|bad_alloc")
+"""PyTorch and ONNX Runtime raise no `MemoryError`."""
+
+
+class LibraryError(Exception):
+    """A library is absent or broken, whatever the export is like."""
 
 
 def without_dropout(net: Any) -> Any:
@@ -63,8 +86,68 @@ def _trained(script: Found) -> Any:
     return net
 
 
-def _examine_script(target: str, folder: Path, rows: int, found: Found) -> None:
-    library, script, layers = importlib.import_module(target), _load(folder / "model.py"), count()
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def _blaming(package: str, doing: str, announce: Announce) -> Iterator[None]:
+    """For work that involves nothing of the export, so that any failure is the package's."""
+    title = _PACKAGES[package]
+    announce(f"{doing} {title}")
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == package:
+            raise LibraryError(f"{title} is not installed. Run: pip install {package}") from error
+        raise LibraryError(
+            f"{title} does not work here. {doing.capitalize()} it failed with {_describe(error)}"
+        ) from error
+
+
+def _import(module: str, announce: Announce) -> Any:
+    with _blaming(module.partition(".")[0], "importing", announce):
+        return importlib.import_module(module)
+
+
+def _expect(actual: Any, expected: float) -> None:
+    if not np.allclose(actual, expected):
+        raise ArithmeticError(f"a small example gave {np.ravel(actual)[0]} instead of {expected}")
+
+
+def _self_test_library(library: Any) -> None:
+    """One step of SGD. Parts of PyTorch, such as its optimizers, load only at first use."""
+    nn = library.nn
+    for dtype in (np.float32, np.float64):
+        x = library.from_numpy(np.ones((1, 1, 2, 2), dtype))
+        kernel, weight = (
+            nn.Parameter(library.from_numpy(np.full(shape, 2, dtype)))
+            for shape in ((1, 1, 2, 2), (1, 1))
+        )
+        optimizer = library.optim.SGD([kernel, weight], lr=0.25)
+        output = nn.functional.linear(nn.functional.conv2d(x, kernel).flatten(1), weight)
+        output.sum().backward()
+        optimizer.step()
+        _expect(_array(output), 16)
+        _expect(_array(kernel), 1.5)
+
+
+def _self_test_model(onnx: Any, like: Any) -> Any:
+    """A model that squares a number. A runtime that is too old for `like` refuses this too."""
+    helper = onnx.helper
+    x, y = (helper.make_tensor_value_info(name, 1, [1]) for name in ("input", "output"))
+    graph = helper.make_graph([helper.make_node("Mul", ["input"] * 2, ["output"])], "x²", [x], [y])
+    return helper.make_model(graph, opset_imports=like.opset_import, ir_version=like.ir_version)
+
+
+def _examine_script(target: str, folder: Path, rows: int, found: Found, announce: Announce) -> None:
+    library, storage = _import(target, announce), _import("safetensors.numpy", announce)
+    with _blaming(target, "testing", announce):
+        _self_test_library(library)
+    with _blaming("safetensors", "testing", announce):
+        _expect(storage.load(storage.save({"x": np.ones(1)}))["x"], 1)
+    announce("running model.py")
+    script, layers = _load(folder / "model.py"), count()
 
     def seen(value: Any) -> Any:
         found[f"layer/{next(layers)}"] = _array(value)
@@ -89,9 +172,8 @@ def _examine_script(target: str, folder: Path, rows: int, found: Found) -> None:
     found |= {f"weight/{name}": _array(each) for name, each in net.state_dict().items()}
 
 
-def _examine_onnx(folder: Path, x: Any, names: list[str], found: Found) -> None:
-    onnx, runtime = map(importlib.import_module, ("onnx", "onnxruntime"))
-    runtime.set_default_logger_severity(4)
+def _examine_onnx(folder: Path, x: Any, names: list[str], found: Found, announce: Announce) -> None:
+    onnx, runtime = _import("onnx", announce), _import("onnxruntime", announce)
 
     def run(model: Any, wanted: list[str], rows: Any) -> Any:
         session = runtime.InferenceSession(
@@ -99,7 +181,14 @@ def _examine_onnx(folder: Path, x: Any, names: list[str], found: Found) -> None:
         )
         return session.run(wanted, {"input": rows})
 
+    announce("reading model.onnx")
     model = onnx.load(folder / "model.onnx")
+    with _blaming("onnx", "testing", announce):
+        onnx.checker.check_model(square := _self_test_model(onnx, model), full_check=True)
+    with _blaming("onnxruntime", "testing", announce):
+        runtime.set_default_logger_severity(4)
+        _expect(run(square, ["output"], np.full(1, 3, np.float32)), 9)
+    announce("running model.onnx")
     try:
         onnx.checker.check_model(model, full_check=True)
         (found["outputs"],), (found["alone"],) = (
@@ -121,15 +210,33 @@ def _leave_with_parent(pipe: int) -> None:
     os._exit(1)
 
 
-def examine(target: str, folder: Path, x: Any, names: list[str]) -> Found:
+def _obstacle(error: BaseException) -> str | None:
+    """Why the check could not go on, if the export is not to blame for this error."""
+    if isinstance(error, LibraryError):
+        return str(error)
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        return "there is not enough memory to run the export."
+    if isinstance(error, AttributeError) and re.match(r"module 'torch[.']", str(error)):
+        return f"this version of PyTorch lacks {error.name}. Run: pip install --upgrade torch"
+    # A file that is absent is one of the export's. A shared library that is gives a plain OSError.
+    if isinstance(error, ImportError | OSError) and not isinstance(error, FileNotFoundError):
+        return f"something that the export needs does not work here. {_describe(error)}"
+    return None
+
+
+def examine(
+    target: str, folder: Path, x: Any, names: list[str], announce: Announce = lambda stage: None
+) -> Found:
     found: Found = {}
     try:
         if target == "onnx":
-            _examine_onnx(folder, x, names, found)
+            _examine_onnx(folder, x, names, found, announce)
         else:
-            _examine_script(target, folder, len(x), found)
-    except Exception as error:
-        found["error"] = f"{type(error).__name__}: {error}"
+            _examine_script(target, folder, len(x), found, announce)
+    except (Exception, SystemExit) as error:
+        if obstacle := _obstacle(error):
+            return {OBSTACLE: obstacle}
+        found[ERROR] = _describe(error)
     return found
 
 
@@ -138,9 +245,13 @@ def main() -> None:
     pipe = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     threading.Thread(target=_leave_with_parent, args=(pipe,), daemon=True).start()
-    target, folder, question, answer = sys.argv[1:]
+    target, (folder, question, answer, stage) = sys.argv[1], map(Path, sys.argv[2:])
     with np.load(question) as asked:
-        np.savez(answer, **examine(target, Path(folder), asked["inputs"], asked["names"].tolist()))
+        found = examine(target, folder, asked["inputs"], asked["names"].tolist(), stage.write_text)
+    stage.write_text("writing its results")
+    np.savez(answer, **found)
+    # A library that crashes or hangs as it is unloaded would spoil a finished check.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from playground.export.notebook import notebook
 from playground.export.options import (
     ABOUT_FILE,
     DATA_FILE,
+    LICENCE_FILE,
     NOTEBOOK_FILE,
     ONNX,
     ONNX_FILE,
@@ -31,48 +33,144 @@ from playground.model.plan import Plan
 from playground.training.state import Arrays
 
 LEDGER_FILE = ".exported.json"
-"""The SHA-256 of each file that an export wrote, which shows whether it has been edited since."""
+"""The SHA-256 of each file that an export wrote, which shows whether it has been edited since.
+
+The folder may have come from anyone, so only the entries for `_NAMES` count.
+"""
+_NAMES = SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE, WEIGHTS_FILE, DATA_FILE, ABOUT_FILE, LICENCE_FILE
+_MAX_LEDGER_BYTES = 2**16
 
 
-def export_project(folder: Path, plan: Plan, weights: Arrays, options: Options) -> None:
-    """Write over whatever is in the way. `weights` are keyed as in `state_dict`."""
+@dataclass(frozen=True)
+class Cleanup:
+    """What became of the files of an earlier export that the new one has no use for."""
+
+    removed: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
+    """Left, because they are not as they were written."""
+    undeletable: tuple[str, ...] = ()
+
+    def sentences(self) -> list[str]:
+        parts = {
+            "Removed from an earlier export": self.removed,
+            "Left from an earlier export, because edited": self.edited,
+            "Could not remove from an earlier export": self.undeletable,
+        }
+        return [f"{words}: {', '.join(names)}." for words, names in parts.items() if names]
+
+
+def export_project(folder: Path, plan: Plan, weights: Arrays, options: Options) -> Cleanup:
+    """Write over whatever is in the way, and then remove what is left of an earlier export.
+
+    `weights` are keyed as in `state_dict`.
+    """
+    shown, folder = folder, _real(folder)
     contents = {name: make() for name, make in _makers(plan, weights, options).items()}
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    contents[LEDGER_FILE] = json.dumps(_ledger(folder) | hashes, indent=1).encode()
+    stale = {
+        name: digest
+        for name, digest in _ledger(folder).items()
+        if name not in contents and os.path.lexists(folder / name)
+    }
     created = list(takewhile(lambda path: not os.path.lexists(path), (folder, *folder.parents)))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        files.write_files({folder / name: _writer(content) for name, content in contents.items()})
+        # Stale files stay in the ledger until they are gone, so a kill cannot make them strangers.
+        _write(folder, contents | {LEDGER_FILE: _encode(stale | hashes)})
     except OSError as error:
         for path in created:
             with suppress(OSError):
                 path.rmdir()
-        raise UserError(f"Cannot export to {folder}. {error.strerror}.") from None
+        raise UserError(f"Cannot export to {shown}. {error.strerror}.") from None
+    cleanup = _remove_unedited(folder, stale)
+    if cleanup.removed:
+        left = {name: digest for name, digest in stale.items() if name not in cleanup.removed}
+        with suppress(OSError):  # The export is whole, and entries for absent files do no harm.
+            _write(folder, {LEDGER_FILE: _encode(left | hashes)})
+    return cleanup
+
+
+def _write(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """A link is itself replaced, since `write_files` would follow it out of the folder."""
+    drafts = {
+        name: folder / f".{os.urandom(8).hex()}.part"
+        for name in contents
+        if (folder / name).is_symlink()
+    }
+    files.write_files(
+        {drafts.get(name, folder / name): _writer(content) for name, content in contents.items()}
+    )
+    for name, draft in drafts.items():
+        draft.replace(folder / name)
 
 
 def _writer(content: bytes) -> files.Writer:
     return lambda file: file.write(content)
 
 
-def in_the_way(folder: Path, plan: Plan, options: Options) -> list[Path]:
-    """The files that an export would replace, but for those that are just as one left them."""
-    ledger = _ledger(folder)
+def _remove_unedited(folder: Path, digests: Mapping[str, str]) -> Cleanup:
+    removed, edited, undeletable = list[str](), list[str](), list[str]()
+    for name, digest in digests.items():
+        if not _is_unedited(folder / name, digest):
+            edited.append(name)
+            continue
+        try:
+            (folder / name).unlink()
+        except OSError:
+            undeletable.append(name)
+        else:
+            removed.append(name)
+    return Cleanup(tuple(removed), tuple(edited), tuple(undeletable))
 
-    def untouched(name: str) -> bool:
+
+def in_the_way(
+    folder: Path, plan: Plan, options: Options, project: Path | None = None
+) -> list[Path]:
+    """The files that an export would replace, but for those that are just as one left them.
+
+    Raises `UserError` if it would replace or remove the file of the `project` itself.
+    """
+    real = _real(folder)
+    ledger, written = _ledger(real), _makers(plan, {}, options)
+    unedited = [name for name, digest in ledger.items() if _is_unedited(real / name, digest)]
+    for name in (*written, LEDGER_FILE, *unedited):
         with suppress(OSError):
-            if name in ledger and (folder / name).is_file():
-                with (folder / name).open("rb") as file:
-                    return hashlib.file_digest(file, "sha256").hexdigest() == ledger[name]
-        return not os.path.lexists(folder / name)
+            if project and (real / name).samefile(project):
+                raise UserError(
+                    f"{folder / name} is the project that is being exported. Choose another folder."
+                )
+    return [folder / x for x in written if os.path.lexists(real / x) and x not in unedited]
 
-    return [folder / name for name in _makers(plan, {}, options) if not untouched(name)]
+
+def _real(folder: Path) -> Path:
+    """Otherwise "new/../old" would seem empty, until writing made "new" and so reached "old"."""
+    return Path(os.path.realpath(folder))
 
 
-def _ledger(folder: Path) -> dict[str, object]:
-    with suppress(OSError, ValueError):
-        if isinstance(found := json.loads((folder / LEDGER_FILE).read_bytes()), dict):
-            return found
+def _is_plain_file(path: Path) -> bool:
+    """Not a link, which may lead anywhere, nor a pipe, which may never end."""
+    return path.is_file() and not path.is_symlink()
+
+
+def _is_unedited(path: Path, digest: str | None) -> bool:
+    with suppress(OSError):
+        if digest and _is_plain_file(path):
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == digest
+    return False
+
+
+def _ledger(folder: Path) -> dict[str, str]:
+    path = folder / LEDGER_FILE
+    with suppress(OSError, ValueError, RecursionError):
+        readable = _is_plain_file(path) and path.stat().st_size <= _MAX_LEDGER_BYTES
+        if readable and isinstance(found := json.loads(path.read_bytes()), dict):
+            return {name: found[name] for name in _NAMES if isinstance(found.get(name), str)}
     return {}
+
+
+def _encode(ledger: Mapping[str, str]) -> bytes:
+    return json.dumps(ledger, indent=1).encode()
 
 
 def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, Callable[[], bytes]]:
@@ -91,7 +189,7 @@ def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, Callable
     if raw_inputs.reader_of(plan):
         makers[ABOUT_FILE] = lambda: raw_inputs.about(plan)
     if licence := plan.document.data.licence():
-        makers["data.LICENSE.txt"] = licence.encode
+        makers[LICENCE_FILE] = licence.encode
     return makers
 
 

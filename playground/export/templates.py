@@ -152,6 +152,9 @@ def main():
     args = parser.parse_args(){predict}
     if args.save and not Path(args.save).parent.is_dir():
         parser.error(f"there is no folder for {{args.save}}")
+    there = args.save and Path(args.save).resolve()
+    if there and there.is_file() and there.suffix != ".safetensors":
+        parser.error(f"{{args.save}} exists and is not a .safetensors file")
     net = fit(args.epochs, args.device, args.trained)
     if args.save{first}:
         save_weights(net, args.save)

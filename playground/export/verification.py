@@ -1,12 +1,13 @@
 """Whether an export is the same network: its own files are run, and compared with the app."""
 
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from importlib.util import find_spec
 from math import inf
 from pathlib import Path as FilePath
 from typing import Any
@@ -17,10 +18,11 @@ from numpy.typing import NDArray
 import engine
 from engine import Tensor
 from playground.export import examiner, onnx
-from playground.export.examiner import STEPS, Found
-from playground.export.options import ENGINE, ONNX, TORCH
+from playground.export.examiner import ERROR, OBSTACLE, STEPS, Found
+from playground.export.options import ONNX
 from playground.model.document import Path
 from playground.model.plan import Network, Plan
+from playground.training.devices import memory_errors
 from playground.training.network import Recorder
 from playground.training.state import Arrays
 from playground.training.trainer import Trainer
@@ -32,11 +34,9 @@ _FLOOR = 0.01
 _SINGLE, _DOUBLE, _STEPPED = 5e-4, 1e-7, 1e-5
 """The largest difference allowed, as a share of the largest value: in float32, in float64, and
 in weights after some steps, where it is a share of how far any weight has moved."""
-_NEEDS = {
-    ENGINE: {},
-    TORCH: {"torch": "PyTorch is not installed. Run: pip install torch"},
-    ONNX: {"onnxruntime": "ONNX Runtime is not installed. Run: pip install onnxruntime"},
-}
+_NOTHING_TO_COMPARE = "there is nothing to compare. Export from before the run diverged."
+TIMEOUT = 600
+"""Seconds, after which the checking process is taken to have hung."""
 
 Examine = Callable[[str, FilePath, NDArray[Any], list[str]], Found]
 
@@ -54,6 +54,8 @@ class Difference:
     allowed: float
     layer: str = ""
     """The first that differs by more."""
+    finite: bool = True
+    """Whether the app's own values are. If not, neither agreement nor difference means anything."""
 
 
 @dataclass(frozen=True)
@@ -64,27 +66,70 @@ class Verification:
     layer: str = ""
 
 
+def not_verified(cause: str) -> Verification:
+    return Verification(Outcome.NOT_VERIFIED, f"Not verified: {cause.strip()}")
+
+
 def in_fresh_process(target: str, folder: FilePath, x: NDArray[Any], names: list[str]) -> Found:
     with tempfile.TemporaryDirectory() as scratch:
-        question, answer = (FilePath(scratch, name) for name in ("question.npz", "answer.npz"))
+        question, answer, stage, log = (
+            FilePath(scratch, name) for name in ("question.npz", "answer.npz", "stage.txt", "log")
+        )
         np.savez(question, inputs=x, names=np.array(names, str))
-        paths = map(str, (folder.resolve(), question, answer))
-        command = [sys.executable, "-P", examiner.__file__, target, *paths]
-        with FilePath(scratch, "log").open("w+", errors="replace") as log:
-            with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as child:
-                status = child.wait()
-            if status:
-                log.seek(0)
-                return {"error": f"Its process ended with status {status}. {log.read()[-300:]}"}
-        with np.load(answer) as found:
-            return dict(found)
+        stage.write_text("starting")
+        paths = map(str, (folder.resolve(), question, answer, stage))
+        status = _run([sys.executable, "-P", examiner.__file__, target, *paths], log)
+        if status == 0 and answer.exists():
+            with np.load(answer) as found:
+                return dict(found)
+        last_words = " ".join(log.read_text(errors="replace").split())[-300:]
+        ending = f"the checking process {_ending(status)} while {stage.read_text()}."
+        return {OBSTACLE: f"{ending} {last_words}"}
+
+
+def _run(command: list[str], log: FilePath) -> int | None:
+    """Its exit status, or None if it timed out."""
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as child,
+    ):
+        try:
+            return child.wait(TIMEOUT)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            child.kill()
+
+
+def _ending(status: int | None) -> str:
+    if status is None:
+        return f"was stopped after {TIMEOUT} seconds"
+    with suppress(ValueError):
+        name = signal.Signals(-status).name
+        if name == "SIGKILL":
+            return "was killed, perhaps for lack of memory,"
+        return f"was ended by {name}"
+    return f"exited with status {status}"
 
 
 def verify(
     folder: FilePath, plan: Plan, weights: Arrays, target: str, examine: Examine = in_fresh_process
 ) -> Verification:
-    if missing := next((why for name, why in _NEEDS[target].items() if not find_spec(name)), None):
-        return Verification(Outcome.NOT_VERIFIED, f"Not verified: {missing}")
+    for name, each in weights.items():
+        if not np.isfinite(each).all():
+            return not_verified(f"{name} holds NaN or infinity, so {_NOTHING_TO_COMPARE}")
+    try:
+        with memory_errors(), np.errstate(all="ignore"):
+            return _verify(folder, plan, weights, target, examine)
+    except MemoryError:
+        return not_verified("there is not enough memory for the check.")
+    except OSError as error:
+        return not_verified(f"the check could not be run. {error.strerror or error}.")
+
+
+def _verify(
+    folder: FilePath, plan: Plan, weights: Arrays, target: str, examine: Examine
+) -> Verification:
     trainer = Trainer(plan, recording=False)
     trainer.ready.net.load_state_dict(
         {name: engine.from_numpy(each) for name, each in weights.items()}
@@ -97,6 +142,10 @@ def verify(
         if len(path) > 1 or plan.steps[path].sources
     }
     found = examine(target, folder, host(x), list(names.values()))
+    if OBSTACLE in found:
+        return not_verified(str(found[OBSTACLE]))
+    if found.keys() == {ERROR}:
+        return Verification(Outcome.DIFFERS, f"The export does not run. {found[ERROR]}".strip())
     if target == ONNX:
         differences = list(_forward(trainer, x, list(names), found, _SINGLE))
     else:
@@ -106,11 +155,14 @@ def verify(
         x, y, paths = examiner.widened(x), examiner.widened(y), _statements(plan.finished().network)
         forward = _forward(trainer, x, list(paths), found, _DOUBLE)
         differences = [_compare("Data", data, found, 0), *forward, *_training(trainer, x, y, found)]
-    return _verdict(differences, str(found.get("error", "")), len(x))
+    return _verdict(differences, str(found.get(ERROR, "")), len(x))
 
 
 def _verdict(differences: list[Difference], error: str, samples: int) -> Verification:
-    first = next((each for each in differences if each.layer), None)
+    first = next((each for each in differences if each.layer or not each.finite), None)
+    if first and not first.finite:
+        what = first.what.lower()
+        return not_verified(f"the app has NaN or infinity in its {what}, so {_NOTHING_TO_COMPARE}")
     if first is None and not error:
         message = f"Verified: it agrees with the app on a batch of {samples}."
         return Verification(Outcome.VERIFIED, message, differences)
@@ -206,4 +258,5 @@ def _compare(
     allowed = share * max(_FLOOR, *(_largest(each) for _, each in expected.values())) + more
     gaps = [(layer, gap(each, found.get(key))) for key, (layer, each) in expected.items()]
     first = next((layer for layer, size in gaps if size > allowed), "")
-    return Difference(what, max(size for _, size in gaps), allowed, first)
+    finite = all(np.isfinite(each).all() for _, each in expected.values())
+    return Difference(what, max(size for _, size in gaps), allowed, first, finite)

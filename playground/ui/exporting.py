@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
 )
 
 from playground.export.options import ENGINE, ONNX, TARGETS, TORCH, Options
-from playground.export.verification import Outcome, Verification
+from playground.export.verification import Outcome, Verification, not_verified
 from playground.ui.jobs import JobRunner
 from playground.ui.labels import Label
 from playground.ui.text import scientific
@@ -90,9 +90,7 @@ class VerificationDialog(QDialog):
         column.addWidget(self._buttons)
         self._jobs = JobRunner(self)
         self._jobs.finished.connect(self._show)
-        self._jobs.failed.connect(
-            lambda why: self._show(Verification(Outcome.NOT_VERIFIED, f"Not verified: {why}"))
-        )
+        self._jobs.failed.connect(lambda why: self._show(not_verified(why)))
         self._buttons.rejected.connect(self.reject)
         self.finished.connect(self._jobs.cancel)
         self._jobs.start(job)

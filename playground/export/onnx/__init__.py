@@ -18,10 +18,15 @@ def build(plan: Plan, weights: Arrays) -> bytes:
     plan.finished()
     try:
         import onnx  # noqa: F401
-    except ImportError as error:
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "onnx":
+            raise UserError(
+                "Exporting to ONNX needs the onnx package. "
+                "Install it with: pip install 'network-playground[onnx]'"
+            ) from error
         raise UserError(
-            "Exporting to ONNX needs the onnx package. "
-            "Install it with: pip install 'network-playground[onnx]'"
+            "Exporting to ONNX needs the onnx package, which does not work here. "
+            f"Importing it failed with {type(error).__name__}: {error}"
         ) from error
     from playground.export.onnx.serializing import serialize
 

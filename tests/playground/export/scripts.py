@@ -1,5 +1,6 @@
 """Running a generated script's parts, on the engine or on PyTorch."""
 
+import os
 import warnings
 
 from playground.export.options import ENGINE, Options
@@ -28,3 +29,10 @@ def constructions(script, net):
 def train_epoch(script, net, made, x, y):
     """The script's own loop, with what `constructions` has made. Returns the mean loss."""
     return script["train"](net, (*made, None)[:3], x, y, "cpu")
+
+
+def shadow(monkeypatch, folder, package, code):
+    """Processes started from now on find this code in place of an installed package."""
+    folder.mkdir(exist_ok=True)
+    (folder / f"{package}.py").write_text(code)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)

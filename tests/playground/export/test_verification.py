@@ -2,13 +2,14 @@ import os
 import re
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import onnx
 import pytest
 import safetensors.numpy
 
 from playground.data import RandomImage
-from playground.export import examiner, verification
+from playground.export import examiner
 from playground.export.folder import export_project
 from playground.export.options import ONNX, TARGETS, TORCH, Options
 from playground.export.verification import Outcome, verify
@@ -137,15 +138,24 @@ def test_the_files_are_run_in_a_fresh_process_which_leaves_nothing_behind(tmp_pa
     assert sorted(tmp_path.iterdir()) == before
 
 
-def test_a_script_that_ends_its_process_is_not_verified(tmp_path):
+def test_a_script_that_exits_is_blamed(tmp_path):
     check = exported(tmp_path, "engine")
     (tmp_path / "model.py").write_text("raise SystemExit('gone')")
     found = check()
     assert (found.outcome, "gone" in found.message) == (Outcome.DIFFERS, True)
 
 
-@pytest.mark.parametrize(("target", "words"), [(TORCH, "pip install torch"), (ONNX, "onnxruntime")])
-def test_without_the_library_it_says_not_verified_and_why(tmp_path, monkeypatch, target, words):
-    monkeypatch.setattr(verification, "find_spec", lambda name: None)
-    found = exported(tmp_path, target)()
-    assert (found.outcome, words in found.message) == (Outcome.NOT_VERIFIED, True)
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [
+        (TORCH, "model.py"),
+        (TORCH, "data.npz"),
+        (TORCH, "weights.safetensors"),
+        (ONNX, "model.onnx"),
+    ],
+)
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("?")])
+def test_an_export_with_a_file_absent_or_damaged_is_blamed(tmp_path, target, name, damage):
+    check = exported(tmp_path, target)
+    damage(tmp_path / name)
+    assert check(here).outcome is Outcome.DIFFERS
