@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from engine.utils.files import stamp_of
+from playground.errors import UserError
 from playground.export.folder import in_the_way
 from playground.export.options import Options
 from playground.model.document import Document
@@ -201,7 +202,12 @@ class Files(QObject):
             self._exports.append(verify)
             self._run.send(Export(folder, options))
 
-        if present := in_the_way(folder, self._editor.plan, options):
+        try:
+            present = in_the_way(folder, self._editor.plan, options, self.path)
+        except UserError as error:
+            dialogs.tell(self._window, "The project could not be exported.", str(error))
+            return
+        if present:
             question = f"Replace {', '.join(each.name for each in present)} in {folder}?"
             detail = "What is there has been edited, or is not from an export, and would be lost."
             dialogs.ask(self._window, question, detail, {Button.Yes: write})
@@ -230,10 +236,9 @@ class Files(QObject):
                 self.announced.emit(f"Saved {path.name} at step {step:,}.")
                 if saving.then:
                     saving.then()
-            case Exported(folder, options, document, weights, step):
-                self.announced.emit(
-                    f"Exported {options.main_file}, as at step {step:,}, to {folder}."
-                )
+            case Exported(folder, options, document, weights, step, cleanup):
+                done = f"Exported {options.main_file}, as at step {step:,}, to {folder}."
+                self.announced.emit(" ".join([done, *cleanup.sentences()]))
                 if self._exports.popleft() and not self._waiting:
                     job = Verify(folder, options.target, document, weights)
                     VerificationDialog(job, self._window).show()

@@ -16,6 +16,7 @@ from playground.debugging.breakpoints import Breakpoint
 from playground.explain.checking import Check
 from playground.explain.subjects import Subject
 from playground.explain.workings import Explanation
+from playground.export.folder import Cleanup
 from playground.export.options import Options
 from playground.export.predictions import Predicted
 from playground.model.document import Document
@@ -299,6 +300,7 @@ class Exported:
     document: Document
     weights: Arrays
     step: int
+    cleanup: Cleanup
 
 
 @dataclass(frozen=True)

@@ -180,9 +180,10 @@ class Server:
                 pins = tuple(project.runs[0].pins)
                 return m.Resumed(self.session.moment.step, pins, project.breakpoints)
             case m.Export(folder, options):
-                export_project(folder, trainer.plan, weights := trainer.weights(), options)
+                weights = trainer.weights()
+                cleanup = export_project(folder, trainer.plan, weights, options)
                 return m.Exported(
-                    folder, options, trainer.plan.document, weights, trainer.position.step
+                    folder, options, trainer.plan.document, weights, trainer.position.step, cleanup
                 )
             case m.LoadWeights(path):
                 session.act(read_weights(path))

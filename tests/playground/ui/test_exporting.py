@@ -7,6 +7,8 @@ from PySide6.QtWidgets import QApplication
 from playground.export.verification import Outcome
 from playground.probes.parameters import Detail
 from playground.ui.exporting import ExportDialog, VerificationDialog
+from tests.playground.export.scripts import shadow
+from tests.playground.export.test_privacy import HOME, REPLACED, UNUSED, found_in, private_project
 from tests.playground.ui.panels import command, select
 from tests.playground.ui.test_docks import clipped
 
@@ -28,6 +30,52 @@ def test_an_export_is_verified_unless_that_is_unticked(launch, tmp_path):
     report = user.window.findChild(VerificationDialog)
     assert (report.verification.outcome, clipped(report)) == (Outcome.VERIFIED, [])
     assert "import torch" in (tmp_path / "model.ipynb").read_text("utf-8")
+
+
+def test_the_dialog_says_when_pytorch_is_broken(launch, tmp_path, monkeypatch):
+    shadow(monkeypatch, tmp_path / "libraries", "torch", "raise OSError('libtorch.so is damaged')")
+    user = launch("circle")
+    user.window.files.export_dialog.targets["torch"].click()
+    user.export(tmp_path, verify=True)
+    user.wait_until(
+        lambda: getattr(user.window.findChild(VerificationDialog), "verification", None)
+    )
+    report = user.window.findChild(VerificationDialog)
+    assert report.message.text() == (
+        "Not verified: PyTorch does not work here. "
+        "Importing it failed with OSError: libtorch.so is damaged"
+    )
+    assert (report.message.property("role"), clipped(report)) == ("warning", [])
+
+
+def test_an_export_says_what_it_removed_and_never_replaces_the_project(launch, tmp_path):
+    user = launch("circle")
+    user.save_as(project := tmp_path / "circle.playground")
+    user.export(tmp_path)
+    user.wait_until(lambda: "Exported model.py" in user.toast())
+    (tmp_path / "model.py").write_text("# mine")
+    user.window.files.export_dialog.targets["onnx"].click()
+    user.export(tmp_path)
+    user.wait_until(lambda: "Exported model.onnx" in user.toast())
+    assert user.toast().endswith(
+        "Removed from an earlier export: weights.safetensors, data.npz. "
+        "Left from an earlier export, because edited: model.py."
+    )
+    (tmp_path / "model.onnx").unlink()
+    (tmp_path / "model.onnx").symlink_to(project)
+    user.export(tmp_path)
+    assert "is the project that is being exported" in user.answer("OK")
+
+
+def test_a_saved_diagram_holds_nothing_private(launch, tmp_path):
+    user = launch(str(private_project(tmp_path / HOME)))
+    user.settle()
+    (out := tmp_path / HOME / "out").mkdir()
+    for name in ("net.svg", "net.png"):
+        user.press("Ctrl+Shift+D")
+        user.give_path(out / name)
+        user.wait_until((out / name).is_file)
+    assert found_in(out, ("fc1", HOME, *UNUSED, *REPLACED)) == {"fc1"}
 
 
 def marked(code):
