@@ -2,7 +2,7 @@
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
@@ -39,7 +39,7 @@ def drop(user, *paths, on=None):
         Qt.DropAction.MoveAction | Qt.DropAction.CopyAction,
     )
     for kind in (QDragEnterEvent, QDropEvent):
-        event = kind(QPointF(place), actions, data, LEFT, PLAIN)
+        event = kind(place, actions, data, LEFT, PLAIN)
         QApplication.sendEvent(top.windowHandle(), event)
     assert QApplication.activeModalWidget() is None, "The drop's own event must open nothing."
     QApplication.processEvents()
