@@ -214,7 +214,9 @@ class Run(QObject):
             for setting in self._settings.values():
                 self.client.send(setting)
         self.client.send(command)
-        self._overtaken, self._outdated = self._overtaken or overtakes, True
+        self._overtaken |= overtakes
+        # An autosave changes nothing that is shown, so it is no reason to wake a paused window.
+        self._outdated |= not isinstance(command, messages.Autosave)
         self._look()
 
     def close(self) -> None:

@@ -160,6 +160,8 @@ def test_reset_goes_back_to_the_starting_weights_and_empty_plots(user):
 def test_a_paused_window_asks_for_nothing(user, monkeypatch, qtbot):
     user.train(1)
     looks = record_looks(user, monkeypatch)
+    # An autosave follows a pause by up to a second. This makes sure that one falls in the wait.
+    user.window.files.about_to_save.emit()
     qtbot.wait(200)
     assert not looks
 
