@@ -3,11 +3,11 @@ import os
 import pytest
 from PySide6.QtCore import QSettings
 
-from playground.ui import style
+from playground.ui import mishaps, style
 from playground.ui.preferences import Preferences
 from playground.ui.theme import DARK, Theme
 from playground.ui.window import MainWindow
-from tests.playground.ui.user import User
+from tests.playground.ui.user import PATIENCE_MS, User
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
@@ -21,6 +21,8 @@ def themed(qapp):
 def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
     """Opens real windows, each with a real worker, and sees that they leave nothing running."""
     monkeypatch.chdir(tmp_path)
+    # On a busy machine, any pause could bring up the offer to stop, which takes the keyboard.
+    monkeypatch.setattr(mishaps, "STOP_MS", PATIENCE_MS)
     windows = []
 
     def launch(project="lenet-fashion", preferences=None, autosaves=None):

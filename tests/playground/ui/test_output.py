@@ -2,7 +2,7 @@ import csv
 import os
 import signal
 from dataclasses import replace
-from time import monotonic
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -177,13 +177,13 @@ def test_a_thousand_inputs_are_paged_and_searched_and_keep_what_was_typed(opened
     fields = [Field(f"gene {n}", "number", mean=n) for n in range(1000)]
     table = Table("regression", fields=(*fields, Field("y", "number", TARGET)))
     user.window.editor.load(Document(data=table))
-    QTest.qWait(20)
-    assert sum(line.isVisible() for line in panel.row.findChildren(QLineEdit)) == 9
+    user.wait_until(lambda: sum(x.isVisible() for x in panel.row.findChildren(QLineEdit)) == 9)
+    user.settle()
     user.fill("gene 0", 5, enter=False)
     user.click_button("Next", within=panel.row)
     assert panel.row.place.text() == "9–16 of 1,000"
     user.fill("Find a column", "999", enter=False)
-    QTest.qWait(20)
+    user.settle()
     assert user.field("gene 999").placeholderText() == "999.0"
     user.fill("gene 999", 7, enter=False)
     assert panel.query == TypedRow((("gene 0", "5"), ("gene 999", "7")))
@@ -204,7 +204,9 @@ def test_amounts_and_placeholders_read_as_people_write_them():
 
 @pytest.fixture
 def writing(opened, monkeypatch):
-    """Also lists when each sample was asked for and when it came."""
+    """Also lists when each sample was asked for, by a clock on which each takes one second."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr("playground.ui.output.writing.monotonic", lambda: clock.now)
     user, panel = opened("counting")
     user.wait_until(panel.writing.box.toPlainText)
     run, asked, came = user.window.run, [], []
@@ -213,32 +215,40 @@ def writing(opened, monkeypatch):
     def spy(command):
         if isinstance(command, WriteOn):
             assert len(asked) == len(came)
-            asked.append(monotonic())
+            asked.append(clock.now)
+            clock.now += 1
         send(command)
 
     monkeypatch.setattr(run.client, "send", spy)
-    run.replied.connect(lambda reply: isinstance(reply, Written) and came.append(monotonic()))
-    return user, panel, asked, came
+    run.replied.connect(lambda reply: isinstance(reply, Written) and came.append(reply))
+    return user, panel, asked, came, clock
 
 
 def test_text_is_sampled_sparingly_in_training_once_on_pausing_and_never_when_idle(writing):
-    user, panel, asked, came = writing
+    user, panel, asked, came, clock = writing
+
+    def train_on():
+        user.settle()
+        step = user.snapshot.step
+        user.wait_until(lambda: user.snapshot.step > step)
+
     user.press("F5")
+    user.wait_until(lambda: came)
+    clock.now = 9.9
+    train_on()
+    clock.now = 10
     user.wait_until(lambda: len(came) == 2)
-    user.settle()
-    sampled = user.snapshot.step
-    user.wait_until(lambda: user.snapshot.step > sampled)
+    train_on()
     user.press("F5")
-    assert came[0] - asked[0] < 0.11 * (asked[1] - asked[0])
     user.settle()
     user.wait_until(lambda: panel.writing.step.text() == f"step {user.snapshot.step:,}")
     user.settle()
     user.settle()
-    assert len(asked) == 3
+    assert asked == [0, 10, 11]
 
 
 def test_a_hidden_panel_samples_nothing_and_a_prompt_is_continued(writing):
-    user, panel, asked, _ = writing
+    user, panel, asked, *_ = writing
     user.window.docks[panel].close()
     user.train(2)
     assert asked == []

@@ -14,6 +14,7 @@ from playground.data import holdings
 from playground.project import open_project, read_project, save_project
 from playground.ui import mishaps, recovery
 from playground.ui.manual import PAGES, Manual
+from playground.ui.mishaps import STOP_MS
 from tests.playground.project.test_archive import rewrite
 from tests.playground.ui.bringing import drop, use, write_table
 
@@ -173,6 +174,7 @@ def test_training_is_autosaved_as_it_goes_and_outlives_its_process(start, monkey
 def test_pausing_a_hung_worker_offers_to_stop_it(start):
     (user := start()).train(2)
     autosaved(user)
+    user.window.watchdog.findChild(QTimer).setInterval(STOP_MS)
     step, hung = user.snapshot.step, user.window.run.client.pid
     os.kill(hung, signal.SIGSTOP)
     user.press("F5", "F5")
