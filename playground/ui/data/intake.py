@@ -60,7 +60,9 @@ class Intake(QObject):
 
     def paste(self) -> None:
         clipboard = QApplication.clipboard()
-        if paths := [Path(x.toLocalFile()) for x in clipboard.mimeData().urls() if x.isLocalFile()]:
+        # On some platforms, an empty clipboard has no data at all.
+        urls = data.urls() if (data := clipboard.mimeData()) else []
+        if paths := [Path(x.toLocalFile()) for x in urls if x.isLocalFile()]:
             self.receive(paths)
         elif (text := clipboard.text()).strip():
             self._read_pasted(text)

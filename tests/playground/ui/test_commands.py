@@ -74,6 +74,12 @@ def test_a_command_that_cannot_be_used_now_is_listed_but_not_run(user):
     user.press("Esc")
 
 
+def test_pasting_a_table_from_an_empty_clipboard_says_so(user):
+    QApplication.clipboard().clear()
+    user.press("Ctrl+Shift+V")
+    assert user.toast().startswith("There is no table to paste.")
+
+
 def test_the_guide_lists_the_real_shortcuts(user):
     user.press("F1")
     lines = user.window.findChild(Guide).shortcuts.toPlainText().splitlines()
