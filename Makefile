@@ -44,6 +44,7 @@ bench-memory: .venv/test.stamp
 
 trials: .venv/test.stamp qt-libraries
 	MUTATIONS=1500 $(BIN)/pytest --capture no tests/playground -k "mutated or mangled"
+	MONKEY_ACTIONS=10000 $(BIN)/pytest tests/playground/ui/test_monkey.py
 	$(BIN)/python -m benchmarks.kills
 	$(BIN)/python -m benchmarks.soak
 

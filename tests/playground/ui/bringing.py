@@ -1,5 +1,7 @@
 """What the tests of bringing data into the window share."""
 
+import warnings
+
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QMimeData, Qt, QUrl
@@ -39,7 +41,9 @@ def drop(user, *paths, on=None):
         Qt.DropAction.MoveAction | Qt.DropAction.CopyAction,
     )
     for kind in (QDragEnterEvent, QDropEvent):
-        event = kind(place, actions, data, LEFT, PLAIN)
+        # The newest Qt would rather have a QPointF, which older ones do not take.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            event = kind(place, actions, data, LEFT, PLAIN)
         QApplication.sendEvent(top.windowHandle(), event)
     assert QApplication.activeModalWidget() is None, "The drop's own event must open nothing."
     QApplication.processEvents()
