@@ -109,4 +109,5 @@ class VerificationDialog(QDialog):
                 side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
                 self._table.addWidget(Label(text, role), row, column, side)
         self._buttons.setStandardButtons(_Button.Close)
-        self.adjustSize()
+        # `adjustSize` would wrap a long message for a narrower dialog than this, and leave a gap.
+        self.resize(self.width(), self.heightForWidth(self.width()))
