@@ -154,8 +154,8 @@ class MistakesView(_Cases):
     @property
     def _wanted(self) -> tuple[int, int] | None:
         plan, cell = self.context.plan, self._matrix.cell
-        known = cell and plan.classifies and max(cell) < len(prediction.class_names(plan))
-        return cell if known else None
+        names = prediction.class_names(plan) if plan.program and plan.classifies else ()
+        return cell if cell and max(cell) < len(names) else None
 
     def ask(self) -> Probe[Gallery]:
         count = len(self.boxes())

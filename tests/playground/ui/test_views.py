@@ -206,6 +206,16 @@ def test_a_cell_of_the_confusion_matrix_opens_its_samples_and_one_is_followed(us
     assert user.window.stage.sample.value() == gallery.cases[1].index
 
 
+def test_a_chosen_cell_is_let_go_while_the_network_is_unfinished(launch):
+    user = launch("circle")
+    page = turn(user, "Results")
+    user.click(at(page.confusion, page.confusion.box(page.confusion.answer, (0, 1)).center()))
+    assert page.mistakes.heading() == "blue taken for orange"
+    user.window.editor.reveal((user.item("loss").id,))
+    user.window.editor.delete_selection()
+    assert page.mistakes.heading() == "Worst mistakes"
+
+
 def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch):
     user = launch("circle")
     view = turn(user, "Neurons").neurons
