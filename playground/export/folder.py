@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import safetensors.numpy
@@ -31,6 +32,7 @@ from playground.export.options import (
 from playground.export.script import Script
 from playground.model.plan import Plan
 from playground.training.state import Arrays
+from playground.training.work import Work, completed
 
 LEDGER_FILE = ".exported.json"
 """The SHA-256 of each file that an export wrote, which shows whether it has been edited since.
@@ -39,6 +41,8 @@ The folder may have come from anyone, so only the entries for `_NAMES` count.
 """
 _NAMES = SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE, WEIGHTS_FILE, DATA_FILE, ABOUT_FILE, LICENCE_FILE
 _MAX_LEDGER_BYTES = 2**16
+_CHUNK_BYTES = 2**21
+_Maker = Callable[[], bytes | Work[bytes]]
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,14 @@ def export_project(folder: Path, plan: Plan, weights: Arrays, options: Options) 
 
     `weights` are keyed as in `state_dict`.
     """
-    shown, folder = folder, _real(folder)
-    contents = {name: make() for name, make in _makers(plan, weights, options).items()}
+    return completed(exporting(folder, plan, weights, options))
+
+
+def exporting(folder: Path, plan: Plan, weights: Arrays, options: Options) -> Work[Cleanup]:
+    """`export_project`, a little at a time. Only its last part touches the folder."""
+    shown, folder, contents = folder, _real(folder), {}
+    for name, make in _makers(plan, weights, options).items():
+        contents[name] = made if isinstance(made := make(), bytes) else (yield from made)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
     stale = {
         name: digest
@@ -173,13 +183,13 @@ def _encode(ledger: Mapping[str, str]) -> bytes:
     return json.dumps(ledger, indent=1).encode()
 
 
-def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, Callable[[], bytes]]:
+def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, _Maker]:
     plan.finished()
     if options.target == ONNX:
         return {ONNX_FILE: lambda: onnx.build(plan, weights)}
     # safetensors writes memory as it lies, and so would scramble a transposed array.
     ordered = {name: np.asarray(array, order="C") for name, array in weights.items()}
-    makers = {
+    makers: dict[str, _Maker] = {
         SCRIPT_FILE: lambda: Script(plan, options).text.encode(),
         WEIGHTS_FILE: lambda: safetensors.numpy.save(ordered),
         DATA_FILE: lambda: _data(plan),
@@ -193,6 +203,16 @@ def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, Callable
     return makers
 
 
-def _data(plan: Plan) -> bytes:
-    np.savez_compressed(file := io.BytesIO(), **vars(plan.document.data.load()))
+def _data(plan: Plan) -> Work[bytes]:
+    """As `numpy.savez_compressed` writes it, which for large data is too long to wait for."""
+    arrays, file, done = vars(plan.document.data.load()), io.BytesIO(), 0
+    total = sum(each.nbytes for each in arrays.values())
+    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        for name, array in arrays.items():
+            header = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, header)
+                for part in np.array_split(array, 1 + array.nbytes // _CHUNK_BYTES):
+                    done += member.write(part.tobytes())
+                    yield done / total
     return file.getvalue()

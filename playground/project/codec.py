@@ -1,6 +1,7 @@
 """A document as versioned JSON. Whatever `decode` returns is safe to plan, edit and draw."""
 
 import json
+import re
 from collections.abc import Container, Mapping
 from dataclasses import asdict, replace
 from graphlib import CycleError, TopologicalSorter
@@ -92,18 +93,17 @@ def decode(content: bytes, folder: Path | None = None) -> Document:
         "format", "version", "description", "data", "optimizer", "schedule", "training", "graph",
         "blocks",
     )  # fmt: skip
-    data = _data(root["data"], folder)
     document = Document(
         graph=_graph(root["graph"]),
         blocks={name: _graph(root["blocks"][name]) for name in root["blocks"].mapping()},
-        data=_from_version_1(data) if version == 1 else data,
+        data=_data(root["data"], folder),
         optimizer=_choice(root["optimizer"], OPTIMIZERS),
         schedule=_choice(root.get("schedule", {"kind": "Constant", "settings": {}}), SCHEDULES),
         training=_record(root["training"], Training),
         description=root["description"].text(),
     )
     try:
-        return blocks.checked(document)
+        return blocks.checked(_from_version_1(document) if version == 1 else document)
     except UserError as error:
         raise root.damage(f"is not valid: {error}") from None
 
@@ -123,12 +123,15 @@ def _choice(entry: Entry, kinds: Mapping[str, type[_R]], *others: str) -> _R:
     return _record(entry["settings"], kinds[kind])
 
 
-def _from_version_1(source: Source) -> Source:
-    """Its holding has all that was read, and nobody has agreed yet to lose any of it."""
-    if not (isinstance(source, CarriedSource) and source.carried()):
-        return source
-    source = replace(source, keep_all=True)
-    return replace(source, digest=source.holding) if isinstance(source, Table) else source
+def _from_version_1(document: Document) -> Document:
+    # A starter's description named its data, and went on doing so when that had been replaced.
+    description = re.sub(r"\A(A starter network) for .*\.\Z", r"\1.", document.description)
+    data = document.data
+    if isinstance(data, CarriedSource) and data.carried():
+        # Its holding has all that was read, and nobody has agreed yet to lose any of it.
+        data = replace(data, keep_all=True)
+        data = replace(data, digest=data.holding) if isinstance(data, Table) else data
+    return replace(document, data=data, description=description)
 
 
 def _data(entry: Entry, folder: Path | None) -> Source:

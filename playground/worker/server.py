@@ -15,7 +15,8 @@ from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.explain.answers import check_gradient, explain
-from playground.export.folder import export_project
+from playground.export.folder import exporting
+from playground.export.options import Options
 from playground.export.predictions import predicting
 from playground.export.weights import read_weights
 from playground.model.document import Document
@@ -53,6 +54,12 @@ class _Task:
     title: str
     work: Work[m.Reply | None]
     share: float = 0.0
+
+
+def _exporting(trainer: Trainer, folder: Path, options: Options) -> Work[m.Exported]:
+    plan, weights = trainer.plan, trainer.weights()
+    cleanup = yield from exporting(folder, plan, weights, options)
+    return m.Exported(folder, options, plan.document, weights, trainer.position.step, cleanup)
 
 
 class Server:
@@ -180,11 +187,7 @@ class Server:
                 pins = tuple(project.runs[0].pins)
                 return m.Resumed(self.session.moment.step, pins, project.breakpoints)
             case m.Export(folder, options):
-                weights = trainer.weights()
-                cleanup = export_project(folder, trainer.plan, weights, options)
-                return m.Exported(
-                    folder, options, trainer.plan.document, weights, trainer.position.step, cleanup
-                )
+                self._start(command, "Exporting", _exporting(trainer, folder, options))
             case m.LoadWeights(path):
                 session.act(read_weights(path))
                 return m.WeightsLoaded(path)
@@ -219,8 +222,9 @@ class Server:
         if task and task is self._experiment:
             self.session.experiment = None
         self._drop(task)
-        awaited = task and task.command is m.Predict
-        return m.Failed(m.Predict, "It was cancelled.") if awaited else None
+        if task and task.command in (m.Predict, m.Export):  # Their senders wait for a reply.
+            return m.Failed(task.command, "It was cancelled.")
+        return None
 
     def _debug(self, command: m.Command) -> None:
         session = self.session

@@ -1,5 +1,6 @@
 """A project file holds the data that its runs use, and nothing else of the user's."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from playground.data.tables.fields import INPUT, UNUSED
 from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.model.starter import adapted, starter
-from playground.project import contents, open_project, paths, save_project
+from playground.project import codec, contents, open_project, paths, save_project
 from playground.training.log import Stored
 from playground.training.work import completed
 from tests.playground.data.test_images import make_folder
@@ -221,3 +222,10 @@ def test_a_version_1_file_keeps_all_that_it_holds_until_that_is_given_up(capsys)
 @pytest.mark.parametrize("name", ["text", "arrays", "images"])
 def test_a_version_1_file_that_holds_nothing_unused_gets_no_offer(name):
     assert contents.unused(open_project(str(FOLDER / f"{name}.playground")).runs) == ""
+
+
+def test_a_starter_of_version_1_stops_naming_the_data_that_it_was_made_for():
+    with ZipFile(FOLDER / "table.playground") as archive:
+        content = json.loads(archive.read("document.json"))
+    for old, new in (("A starter network for old.csv.", "A starter network."), ("For a.csv.",) * 2):
+        assert codec.decode(json.dumps(content | {"description": old}).encode()).description == new

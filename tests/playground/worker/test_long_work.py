@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from playground.data import Text
+from playground.export import folder
+from playground.export.folder import export_project
+from playground.export.options import Options
 from playground.model import layers as L
 from playground.model.document import Document
 from playground.probes.results import Confused, Confusion, Mistakes
@@ -99,11 +102,24 @@ def test_it_never_holds_up_training_nor_mixes_two_sets_of_weights(document):
     assert rested(server).scores == server.trainer.copy().evaluate()
 
 
-def test_predicting_can_be_cancelled_and_then_writes_nothing(document, tmp_path):
+@pytest.mark.parametrize("title", ["Predicting", "Exporting"])
+def test_predicting_and_exporting_can_be_cancelled_and_then_write_nothing(
+    document, tmp_path, title
+):
     (tmp_path / "prompts.txt").write_text("ab\n" * 3)
-    (server := paused(document)).handle(m.Predict(tmp_path / "prompts.txt", tmp_path / "out.csv"))
+    out = tmp_path / "out"
+    predict, export = m.Predict(tmp_path / "prompts.txt", out), m.Export(out, Options())
+    (server := paused(document)).handle(command := predict if title == "Predicting" else export)
     server.work()
-    assert server.handle(m.Look()).snapshot.task.title == "Predicting"
-    assert server.handle(m.Cancel()) == m.Failed(m.Predict, "It was cancelled.")
+    assert server.handle(m.Look()).snapshot.task.title == title
+    assert server.handle(m.Cancel()) == m.Failed(type(command), "It was cancelled.")
     rested(server)
-    assert not (tmp_path / "out.csv").exists()
+    assert not out.exists()
+
+
+def test_data_that_is_exported_in_parts_is_whole(document, tmp_path):
+    trainer = Trainer(document)
+    export_project(tmp_path / "out", trainer.plan, trainer.weights(), Options())
+    assert trainer.data.stored.x_train.nbytes > folder._CHUNK_BYTES
+    with np.load(tmp_path / "out" / "data.npz") as written:
+        np.testing.assert_equal(dict(written), vars(trainer.data.stored))
