@@ -22,6 +22,7 @@ from playground.ui.exporting import ExportDialog, VerificationDialog
 from playground.ui.run import Run
 from playground.worker.jobs import Verify
 from playground.worker.messages import (
+    Cancelled,
     Export,
     Exported,
     Failed,
@@ -242,6 +243,10 @@ class Files(QObject):
                 if self._exports.popleft() and not self._waiting:
                     job = Verify(folder, options.target, document, weights)
                     VerificationDialog(job, self._window).show()
+            case Cancelled(command) if command is Export:
+                self._waiting = None
+                self._exports.popleft()
+                self.announced.emit("The export was cancelled.")
             case Failed(command, message, salvaged) if command is Open and salvaged:
                 self._waiting = None
                 begin = partial(self.begin, salvaged, f"{UNTITLED} (salvaged)", unsaved=True)

@@ -328,6 +328,13 @@ class Failed:
     """A traceback, if the cause is in our own code."""
 
 
+@dataclass(frozen=True)
+class Cancelled:
+    """In place of the reply that the sender of a command is waiting for."""
+
+    command: type
+
+
 Reply = (
     Frame
     | Opened
@@ -341,6 +348,7 @@ Reply = (
     | Check
     | Paused
     | Failed
+    | Cancelled
 )
 
 _LENGTH = struct.Struct("!Q")

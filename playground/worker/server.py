@@ -217,14 +217,12 @@ class Server:
         points = self._tripwires.points
         return save_project(path, *self.session.stored(), breakpoints=points, autosave=autosave)
 
-    def _cancel(self) -> m.Failed | None:
+    def _cancel(self) -> m.Cancelled | None:
         task = self._task or self._experiment or self._scoring
         if task and task is self._experiment:
             self.session.experiment = None
         self._drop(task)
-        if task and task.command in (m.Predict, m.Export):  # Their senders wait for a reply.
-            return m.Failed(task.command, "It was cancelled.")
-        return None
+        return m.Cancelled(task.command) if task else None
 
     def _debug(self, command: m.Command) -> None:
         session = self.session

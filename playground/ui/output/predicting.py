@@ -15,7 +15,7 @@ from playground.ui.output.parts import IMAGE_PATTERNS, Notes, Section
 from playground.ui.run import Run
 from playground.ui.text import counted
 from playground.ui.theme import Theme
-from playground.worker.messages import Failed, Predict, Reply
+from playground.worker.messages import Cancelled, Failed, Predict, Reply
 
 _FAILED = "No predictions were written."
 
@@ -76,6 +76,8 @@ class FilePredictions(Section):
                 self._report(f"Wrote {counted(rows, 'prediction')} to {path.name}.", notes)
             case Failed(command, message) if command is Predict:
                 self._report(_FAILED, (message,), "error")
+            case Cancelled(command) if command is Predict:
+                self._report(f"Cancelled. {_FAILED}", ())
 
     def _report(self, headline: str, notes: tuple[str, ...], role: str = "warning") -> None:
         self._waiting -= 1

@@ -5,10 +5,11 @@ from contextlib import contextmanager, suppress
 import pytest
 from PySide6.QtCore import QItemSelectionModel
 from PySide6.QtGui import QPixmap, QPixmapCache
-from PySide6.QtWidgets import QFileDialog, QListView
+from PySide6.QtWidgets import QApplication, QFileDialog, QListView
 
 from playground.project import open_project
 from playground.ui.exporting import ExportDialog
+from playground.worker.messages import Cancel
 
 
 def edit(user):
@@ -104,7 +105,7 @@ def test_export_asks_before_replacing_a_file(user, tmp_path, name):
     for answer, kept in (("Cancel", True), ("Yes", False)):
         user.export(tmp_path)
         user.answer(answer)
-        user.settle()
+        user.wait_until(lambda: not user.window.files.writing)
         assert (file.read_bytes() == b"# mine") is kept
 
 
@@ -143,6 +144,15 @@ def test_an_export_that_fails_calls_off_quitting(user, tmp_path):
     assert user.window.isVisible()
 
 
+def test_an_export_that_is_cancelled_is_no_error_and_calls_off_quitting(user, tmp_path):
+    with held_up(user):
+        export_and_quit(user, tmp_path)
+        user.window.run.send(Cancel())
+    user.wait_until(lambda: user.toast() == "The export was cancelled.")
+    assert user.window.isVisible() and QApplication.activeModalWidget() is None
+    assert not (tmp_path / "model.py").exists()
+
+
 def test_an_export_that_dies_with_the_worker_is_reported_and_holds_nothing_up(user, tmp_path):
     with held_up(user) as pid:
         export_and_quit(user, tmp_path)
@@ -173,7 +183,7 @@ def test_an_export_goes_to_the_folder_whose_whole_path_was_typed(user, tmp_path)
     for folder in (tmp_path, tmp_path / "wanted"):
         view.selectionModel().select(view.model().index(str(folder)), flags.Select | flags.Rows)
     dialog.accept()
-    user.settle()
+    user.wait_until(lambda: user.toast().startswith("Exported"))
     assert [each.parent.name for each in tmp_path.rglob("model.py")] == ["wanted"]
 
 

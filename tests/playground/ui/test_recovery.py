@@ -124,6 +124,7 @@ def test_a_recovery_that_fails_leaves_the_autosave_as_it_was(start, tmp_path, di
     kept = Path(re.search(r"kept in (.*), and will", user.answer("OK"))[1])
     if died == "the worker":
         user.answer("OK")
+        user.wait_until(lambda: not file.exists())  # The window has moved on from its own copy.
     user.train(1)
     autosaved(user)
     user.window.shut_down()

@@ -112,12 +112,13 @@ def test_predicting_and_exporting_can_be_cancelled_and_then_write_nothing(
     (server := paused(document)).handle(command := predict if title == "Predicting" else export)
     server.work()
     assert server.handle(m.Look()).snapshot.task.title == title
-    assert server.handle(m.Cancel()) == m.Failed(type(command), "It was cancelled.")
+    assert server.handle(m.Cancel()) == m.Cancelled(type(command))
     rested(server)
     assert not out.exists()
 
 
-def test_data_that_is_exported_in_parts_is_whole(document, tmp_path):
+def test_data_that_is_exported_in_parts_is_whole(document, tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "_CHUNK_BYTES", 2**16)
     trainer = Trainer(document)
     export_project(tmp_path / "out", trainer.plan, trainer.weights(), Options())
     assert trainer.data.stored.x_train.nbytes > folder._CHUNK_BYTES
