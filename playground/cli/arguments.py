@@ -55,11 +55,13 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--force", action="store_true", help="let --save replace a file other than PROJECT"
     )
-    train.add_argument(
+    unused = train.add_mutually_exclusive_group()
+    unused.add_argument(
         "--remove-unused-data",
         action="store_true",
-        help="leave out what a project of release 0.1.0 holds and no run uses",
+        help="leave out runs that Reset ended on other data, and what 0.1.0 stored needlessly",
     )
+    unused.add_argument("--keep-unused-data", action="store_true", help="keep those runs")
 
     _add_choices(train)
 

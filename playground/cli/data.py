@@ -14,7 +14,7 @@ from playground.data.tables.source import match_name
 from playground.errors import UserError
 from playground.export.predictions import holds_predictions, predict_file
 from playground.model.layers import format_shape
-from playground.project import Project, contents, open_project
+from playground.project import Project, open_project
 from playground.training.trainer import Trainer
 
 
@@ -31,7 +31,7 @@ def path_of(name: str) -> Path | None:
 
 
 def offer_to_remove(project: Project) -> list[str]:
-    if not (unused := contents.unused(project.runs)):
+    if not (unused := project.unused_data):
         return []
     return [
         f"This project holds data that no run uses: {unused}. Before you share it, remove that "
@@ -119,7 +119,7 @@ def predict(args: Namespace) -> Report:
     project = open_project(args.project)
     source = project.document.data
     learned_from = Path(source.path) if isinstance(source, Table) else None
-    earlier = args.output.is_file() and holds_predictions(args.output)
+    earlier = args.output.is_file() and holds_predictions(args.output, source.input_names())
     replaceable = args.force or (earlier and not same_file(args.output, learned_from))
     check_output(args.output, [project.path, args.path], replaceable=replaceable)
     trainer = Trainer(project.document, project.state)

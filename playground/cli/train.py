@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-import numpy as np
 from tqdm import tqdm
 
 from engine.utils.files import stamp_of
@@ -19,13 +18,14 @@ from playground.cli import data
 from playground.cli.outputs import check_output, same_file
 from playground.cli.report import Report, finite, progress_bar, say
 from playground.cli.saving import Saver
+from playground.data import Images
 from playground.errors import INTERRUPTED, UserError
 from playground.export.weights import read_weights
 from playground.model.document import Document
 from playground.model.memory import RECENT_CHECKPOINTS
 from playground.model.planner import make_plan
 from playground.model.starter import starter
-from playground.project import Project, check_savable, contents, examples, open_project
+from playground.project import Project, check_savable, contents, open_project
 from playground.training.devices import CPU
 from playground.training.log import Stored
 from playground.training.run import Run
@@ -34,16 +34,34 @@ from playground.training.views import Scores
 from playground.training.work import completed
 
 
-def _check_destination(args: Namespace) -> None:
+def _check_destination(args: Namespace, project: Project | None) -> None:
     check_savable(args.save)
-    project = None if args.project in (None, *examples.names()) else Path(args.project)
     inputs = [args.weights, None if args.data is None else data.path_of(args.data)]
-    check_output(args.save, inputs, replaceable=args.force or same_file(args.save, project))
+    if project and isinstance(project.document.data, Images):
+        inputs.append(Path(project.document.data.path))
+    continued = project is not None and same_file(args.save, project.path)
+    check_output(args.save, inputs, replaceable=args.force or continued)
 
 
-def _to_train(args: Namespace) -> tuple[Project, Document]:
+def _without_leftovers(args: Namespace, project: Project, document: Document) -> Project:
+    """Runs that Reset ended must not take data into the file that the user thinks is gone."""
+    others = project.runs[1:]
+    if (leftovers := contents.left_by_reset([Stored(document), *others])) is None:
+        return project
+    if args.keep_unused_data:
+        others = [replace(x, ended=False) if x.number in leftovers.numbers else x for x in others]
+    elif args.remove_unused_data:
+        others = [each for each in others if each.number not in leftovers.numbers]
+    else:
+        raise UserError(
+            f"Runs that Reset ended would keep earlier data in the file: {leftovers.words}. Add "
+            "--remove-unused-data to delete those runs, or --keep-unused-data."
+        )
+    return replace(project, runs=[project.runs[0], *others])
+
+
+def _to_train(args: Namespace, project: Project | None) -> tuple[Project, Document]:
     """The project, and the document to go on with."""
-    project = None if args.project is None else open_project(args.project)
     if project and args.remove_unused_data:
         project = replace(project, runs=contents.without_keep_all(project.runs))
     elif project:
@@ -60,12 +78,15 @@ def _to_train(args: Namespace) -> tuple[Project, Document]:
 
 
 def train(args: Namespace) -> Report:
+    stamp = stamp_of(args.save) if args.save else ""
+    opened = None if args.project is None else open_project(args.project)
     if args.save:
-        stamp = stamp_of(args.save)
-        _check_destination(args)
-    elif args.remove_unused_data:
-        raise UserError("--remove-unused-data goes with --save.")
-    project, document = _to_train(args)
+        _check_destination(args, opened)
+    elif args.remove_unused_data or args.keep_unused_data:
+        raise UserError("--remove-unused-data and --keep-unused-data go with --save.")
+    project, document = _to_train(args, opened)
+    if args.save:
+        project = _without_leftovers(args, project, document)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
     run = Run(project.runs[0], args.device)
@@ -83,12 +104,12 @@ def train(args: Namespace) -> Report:
         try:
             seconds = _run_steps(run, steps, interrupted, saver)
         except Exception as error:
-            # After a divergence, the run has gone back to the last weights with a finite loss.
-            diverged = isinstance(error, Diverged)
-            if saver and (run.end.step > first_step or (diverged and _is_finite(run))):
+            # A run that diverges goes back to the last weights with a finite loss, if it had any.
+            went_back = isinstance(error, Diverged) and run.end.step < error.step
+            if saver and (run.end.step > first_step or went_back):
                 saver.save_finally()
                 saved = f"{saver.outcome}, at step {run.end.step:,}."
-                if diverged:
+                if isinstance(error, Diverged):
                     raise UserError(f"{error} {saved}") from None
                 say(saved)
             raise
@@ -104,10 +125,6 @@ def train(args: Namespace) -> Report:
     except KeyboardInterrupt:
         return replace(_report(run, trainer.estimate(), seconds, saver), status=INTERRUPTED)
     return _report(run, scores, seconds, saver)
-
-
-def _is_finite(run: Run) -> bool:
-    return all(np.isfinite(each).all() for each in run.trainer.weights().values())
 
 
 @contextmanager

@@ -91,6 +91,10 @@ class Images(Source):
     def shareable(self) -> Self:
         return replace(self, notes=tuple(x for x in self.notes if not x.startswith("Skipped ")))
 
+    def parts_used(self) -> set[tuple[str, str]]:
+        """The names of a user's folders can be as private as what is in them."""
+        return set() if self.credit else {(self.path, "")}
+
     def fitted(self, progress: Progress = quietly) -> Self:
         read, data = self._read(progress)
         mean, std = fitting.pixel_scale(data.x_train)

@@ -138,6 +138,10 @@ class Source(Record, ABC):
         """Without anything that it knows of the user's files beyond what training uses."""
         return self
 
+    def parts_used(self) -> set[tuple[str, str]]:
+        """What training reads of the user's: for each part, what identifies the data, and a name."""
+        return set()
+
     def remarks(self) -> tuple[str, ...]:
         """What was skipped or assumed in reading it."""
         return ()
@@ -181,7 +185,6 @@ class CarriedSource(Source, ABC):
         return replace(self, keep_all=False)
 
     def parts_used(self) -> set[tuple[str, str]]:
-        """What training reads: for each part, a hash of the data as it was read, and a name."""
         return {(self.holding, "")}
 
     def content_for(self, users: Sequence[Self]) -> bytes:
@@ -194,5 +197,6 @@ class CarriedSource(Source, ABC):
 
 
 def parts_used(source: Source) -> set[tuple[str, str]]:
-    """Those that a project file must carry."""
-    return source.parts_used() if isinstance(source, CarriedSource) and source.carried() else set()
+    """Those that a project file gives away. A table that comes with the app has none."""
+    bundled = isinstance(source, CarriedSource) and not source.carried()
+    return set() if bundled else source.parts_used()

@@ -1,11 +1,14 @@
 """The runs of a project, and the moment of one of them that is being looked at."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.record import Record, Stop, Walk, stops
 from playground.errors import UserError
+from playground.model.budget import require_room_for_run
 from playground.model.document import Document
+from playground.model.plan import Plan
 from playground.model.planner import make_plan
 from playground.training import checkpoints
 from playground.training.devices import CPU
@@ -16,8 +19,20 @@ from playground.training.trainer import Trainer
 from playground.training.views import Phase
 from playground.training.work import Work, completed
 
-MOST_BRIEF_RUNS, BRIEF_SECONDS = 5, 30.0
-"""Of the runs that Reset has ended after less training than this, only so many are kept."""
+BRIEF_SECONDS = 30.0
+MOST_BRIEF_RUNS, BRIEF_BYTES = 5, 256 * 2**20
+"""How many brief runs Reset keeps, and the most that they take, apart from the latest."""
+
+
+def _is_brief(run: Run) -> bool:
+    """Whether it would be quick to train again."""
+    return run.seconds < BRIEF_SECONDS and not run.has_given_weights
+
+
+def _require_room(plan: Plan, others: Sequence[Run]) -> None:
+    if len(others) >= MOST_RUNS:
+        raise UserError(f"A project holds {MOST_RUNS} runs at most. Delete one in Runs.")
+    require_room_for_run(plan, [each.trainer.plan for each in others])
 
 
 class Session:
@@ -98,8 +113,7 @@ class Session:
         self.add(self.run.fork(self.moment, trainer))
 
     def add(self, run: Run, name: str | None = None) -> None:
-        if len(self.runs) >= MOST_RUNS:
-            raise UserError(f"A project holds {MOST_RUNS} runs at most. Delete one in Runs.")
+        _require_room(run.trainer.plan, self.runs)
         run.number = max(each.number for each in self.runs) + 1
         run.name = name or f"Run {run.number}"
         self.runs.append(run)
@@ -135,28 +149,40 @@ class Session:
         run.hidden, run.ended = hidden, False
 
     def remove(self, number: int) -> None:
-        if len(self.runs) == 1:
-            raise UserError("The only run cannot be deleted. Reset starts it again.")
-        self.runs.remove(run := self.find(number))
+        """The only run gives way to one that has not begun."""
+        if self.runs == [run := self.find(number)]:
+            self._start_again()
+            return
+        self.runs.remove(run)
         if run is self.run:
             self._turn_to(self.runs[-1])
 
     def reset(self) -> None:
         """Start again, with the document that is shown. A run that has any work in it is kept."""
-        old, document = self.run, self.trainer.plan.document
+        old, plan = self.run, self.trainer.plan
         if not (old.end.step or old.has_given_weights):
-            fresh = Run(Stored(document, name=old.name, number=old.number), old.trainer.device)
-            self.runs[self.runs.index(old)] = fresh
-            self._turn_to(fresh)
+            self._start_again()
             return
-        brief = [each for each in self.runs if each.ended and each.seconds < BRIEF_SECONDS]
-        fresh = Run(Stored(document), old.trainer.device)
-        if len(brief) >= MOST_BRIEF_RUNS and old.seconds < BRIEF_SECONDS:
-            self.runs.remove(min(brief, key=lambda run: (run.has_given_weights, run.end.step)))
+        dropped = self._surplus(MOST_BRIEF_RUNS - _is_brief(old))
+        _require_room(plan, kept := [each for each in self.runs if each not in dropped])
+        fresh, self.runs = Run(Stored(plan.document), old.trainer.device), kept
         self.add(fresh)
         old.hidden, old.ended = True, old.name == f"Run {old.number}"
         if old.trainer.device != CPU:  # The new run needs the room.
             old.trainer.set_device(CPU)
+
+    def _surplus(self, places: int) -> list[Run]:
+        """The shortest of the brief runs that Reset has ended: those for which there is no room."""
+        brief = [each for each in self.runs if each.ended and _is_brief(each)]
+        brief.sort(key=lambda run: (run.end.step, run.number), reverse=True)
+        sizes = accumulate(each.trainer.plan.memory.parameters for each in brief[:places])
+        return brief[sum(size <= BRIEF_BYTES for size in sizes) :]
+
+    def _start_again(self) -> None:
+        old, document = self.run, self.trainer.plan.document
+        fresh = Run(Stored(document, name=old.name, number=old.number), old.trainer.device)
+        self.runs[self.runs.index(old)] = fresh
+        self._turn_to(fresh)
 
     def _turn_to(self, run: Run) -> None:
         run.trainer.history.pin(self.trainer.history.pinned)

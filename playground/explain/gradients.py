@@ -142,7 +142,8 @@ def account_of_parameter(seen: Pass, spec: ParameterSpec, index: Index, *extra: 
     """`extra` is whatever the gradient holds besides this batch's loss."""
     step = seen.plan.steps[spec.path]
     column = seen.column(step, seen.parameter(spec), index)
-    reached, caption, slope = column != 0, "the chain rule", _plain("∂y/∂w")
+    symbol = "b" if spec.member == "bias" else "w"
+    reached, caption, slope = column != 0, "the chain rule", _plain(f"∂y/∂{symbol}")
     if spec.member == "bias":
         caption = "∂L/∂y"
     elif isinstance(step.layer, NORMS):
@@ -158,7 +159,7 @@ def account_of_parameter(seen: Pass, spec: ParameterSpec, index: Index, *extra: 
             return seen.input(step, (at[0], *unravel(met[at[1:]], shape)))
 
     caption = f"{caption}, summed over samples" + " and positions" * (column.ndim > 2)
-    working = _chained(seen, step, "∂L/∂w", caption, column, reached, slope, *extra)
+    working = _chained(seen, step, f"∂L/∂{symbol}", caption, column, reached, slope, *extra)
     note = "" if reached.any() else "No output for this batch moves with it."
     shares = _shares(seen, step, seen.gradients(step.path) * column)
     formula = backward_formula(step, l1=seen.plan.document.training.l1)

@@ -11,6 +11,8 @@ from math import isnan
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from engine.utils import files
 from playground.data import files as user_files
 from playground.data.source import Progress, quietly
@@ -25,7 +27,7 @@ Columns = Mapping[str, Sequence[object]]
 
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
 _OUR_COLUMNS = re.compile(
-    r"\n(prediction(\nprobability|(\nprobability .*){2,})?|reconstruction error"
+    r"\n(prediction(\nprobability|(?P<classes>\nprobability .*){2,})?|reconstruction error"
     r"|prediction .+(\nprediction .+)+)\Z"
 )
 """How a header of predictions ends, with a line for each column."""
@@ -84,19 +86,28 @@ def predicting(
         outputs = yield from prediction.outputs(trainer, inputs.x)
         own, notes = inputs.columns, inputs.notes
         added = prediction.columns(trainer.plan, inputs.x, outputs)
+        if failed := np.count_nonzero(~np.isfinite(outputs).reshape(len(outputs), -1).all(1)):
+            notes += (f"The network's output is not finite for {failed:,} of the samples.",)
     notes = (prediction.UNTRAINED, *notes) if trainer.untrained else notes
     renamed = {f"{name} (given)" if name in added else name: cells for name, cells in own.items()}
     write_csv(output, renamed | added)
     return Predicted(output, len(next(iter(added.values()))), notes)
 
 
-def holds_predictions(path: Path) -> bool:
-    """Whether a file begins just as one that `predict_file` wrote."""
+def holds_predictions(path: Path, inputs: Sequence[str]) -> bool:
+    """Whether a file begins just as one that `predict_file` wrote.
+
+    People also call a column of their own "prediction". So without a probability for each class,
+    the other columns must be ours too, or include `inputs`, which are those that the network reads.
+    """
     with suppress(OSError, UnicodeError, csv.Error), path.open("rb") as file:
         start, crlf, _ = file.read(_LONGEST_HEADER).partition(b"\r\n")
         header = next(csv.reader(start.decode().splitlines(keepends=True)), [])
         names = "\n".join(" ".join(name.splitlines()) for name in header)
-        return bool(crlf and _OUR_COLUMNS.search(names))
+        if crlf and (ours := _OUR_COLUMNS.search(names)):
+            others = names[: ours.start()].casefold().split("\n")
+            reads = bool(inputs) and {each.casefold() for each in inputs} <= set(others)
+            return bool(ours["classes"]) or reads or others in (["sample"], ["file"], ["prompt"])
     return False
 
 

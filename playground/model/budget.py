@@ -1,14 +1,19 @@
 """Whether a network can be trained on this machine, decided before anything is allocated."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import psutil
 
-from playground.model.memory import Memory
+from playground.errors import UserError
+from playground.model.memory import SAVING_COPIES, Memory
 from playground.model.plan import Plan, Problem
 
 MAX_PARAMETERS = 200_000_000
 """With all that training keeps for each, this is what a project file has room for."""
+
+MAX_STATE_BYTES = 6 * 2**30
+"""Of all runs together. It leaves room in a project file for their data."""
 
 _USABLE_SHARE = 0.8
 
@@ -23,6 +28,20 @@ def format_bytes(count: int) -> str:
     return f"{count / 1000**power:,.{int(power > 0 and count < 100 * 1000**power)}f} " + (
         "B", "kB", "MB", "GB", "TB"
     )[power]  # fmt: skip
+
+
+def require_room_for_run(plan: Plan, others: Sequence[Plan]) -> None:
+    """Refuse another run if the project could then no longer be held in memory and saved."""
+    held = sum(each.memory.parameters for each in others)
+    size, peak = held + plan.memory.parameters, plan.memory.saving + held * (1 + SAVING_COPIES)
+    if size > MAX_STATE_BYTES:
+        why = f"would take {format_bytes(size)}, and a file holds {format_bytes(MAX_STATE_BYTES)}"
+    elif others and peak > _USABLE_SHARE * machine_memory():
+        have = format_bytes(machine_memory())
+        why = f"would take about {format_bytes(round(peak))} to save, and this machine has {have}"
+    else:
+        return
+    raise UserError(f"With another run, the project {why}. Delete one in Runs.")
 
 
 def describe_memory(memory: Memory) -> str:

@@ -22,6 +22,8 @@ CHECKPOINT_BUDGET = 256 * 2**20
 """The most bytes that a run's checkpoints take, unless the user chooses otherwise."""
 RECENT_CHECKPOINTS = 2
 """Enough to go back from a divergence, even if the latest is of the step that diverged."""
+SAVING_COPIES = 2.3
+"""Saving a run copies its state, and encodes the copy."""
 
 _RUNTIME_BYTES, _PANDAS_BYTES = 60 * 10**6, 33 * 10**6
 _BASELINE_ROWS = 1024
@@ -48,8 +50,8 @@ class Memory:
 
     @property
     def saving(self) -> int:
-        """The peak while the run is being saved, which copies its state and encodes the copy."""
-        return self.total - self.activations + self.parameters * 23 // 10
+        """The peak while the run is being saved."""
+        return self.total - self.activations + round(self.parameters * SAVING_COPIES)
 
 
 def bytes_per_parameter(document: Document, frozen: bool) -> int:

@@ -1,5 +1,6 @@
 """The project file: a zip of documents, of the runs' logs and states, and of the user's data."""
 
+import json
 import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,6 +42,8 @@ class Project:
     """None for an example."""
     stamp: str = ""
     """That of the file, just before it was read."""
+    unused_data: str = ""
+    """What the file holds and no run needs, in words."""
 
     @property
     def document(self) -> Document:
@@ -104,8 +107,13 @@ def _encode(stored: Sequence[Stored], folder: Path | None) -> dict[str, bytes]:
         members[prefix + codec.FILE] = content = codec.encode(run.document, folder)
         members |= states.encode(prefix, codec.decode(content, folder), run.state)
         members |= states.encode_pins(prefix, run)
-        if run.log and run.origin:
-            members |= states.encode(prefix + _ORIGIN, run.log.document, run.origin)
+        if (log := run.log) is None:
+            continue
+        if run.origin:
+            members |= states.encode(prefix + _ORIGIN, log.document, run.origin)
+        for each in run.checkpoints:
+            document = log.document_at(events := each.moment.events)
+            members |= states.encode(_checkpoint(place, events), document, each.state)
     return members
 
 
@@ -115,6 +123,10 @@ def _folder_of(path: Path) -> Path:
 
 def _prefix(place: int) -> str:
     return f"runs/{place}/" if place else ""
+
+
+def _checkpoint(place: int, events: int) -> str:
+    return f"{_prefix(place)}checkpoints/{events}/"
 
 
 def _logged(place: int) -> str:
@@ -145,7 +157,7 @@ def read_project(path: Path, *, autosave: bool = False) -> Project:
             _check_sizes(sizes := {info.filename: info.file_size for info in archive.infolist()})
             require_memory(3 * sum(sizes.values()), "Its contents", "Open it on a larger machine.")
             # The document comes first, because its version says how to read the rest.
-            document = codec.decode(_member(archive, codec.FILE), folder)
+            document = codec.decode(content := _member(archive, codec.FILE), folder)
             if first := document.data.carried():
                 _restore_data(archive, first, needed=not autosave)
         try:
@@ -160,9 +172,11 @@ def read_project(path: Path, *, autosave: bool = False) -> Project:
             raise OnlyGraphLeft(
                 f"{error} Its graph is whole, and the window can open that alone.", alone.document
             ) from None
-    if not contents.unused(stored):
+    if not (unused := contents.unused(stored)):
         stored = contents.without_keep_all(stored)
-    return Project(stored, points, path.absolute(), stamp)
+    if json.loads(content)["version"] == 1:
+        unused += contents.image_paths(stored)
+    return Project(stored, points, path.absolute(), stamp, "; ".join(unused))
 
 
 @contextmanager
@@ -209,6 +223,7 @@ def _read_runs(archive: ZipFile, folder: Path) -> list[Stored]:
         cache(lambda place: codec.decode(read(_logged(place)), folder)),
         cache(loaded),
         lambda place, document: states.decode(read, _prefix(place) + _ORIGIN, document),
+        lambda place, events, document: states.decode(read, _checkpoint(place, events), document),
         lambda place, count: states.decode_pins(read, _prefix(place), count),
     )
     return runs.decode(read(runs.FILE), parts)

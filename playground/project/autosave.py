@@ -49,8 +49,10 @@ class Autosave:
 
     @property
     def written_at(self) -> float | None:
+        """Of the note or the runs, whichever is later. None without a note."""
         with suppress(OSError):
-            return (self.folder / _NOTE).stat().st_mtime
+            parts = self.folder / _NOTE, *self.folder.glob("runs-*.playground")
+            return max(each.stat().st_mtime for each in parts)
         return None
 
     def write(self, note: Note) -> None:

@@ -6,14 +6,22 @@ data that has been replaced all stay out, unless the data is marked `keep_all`.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from playground.data import Source, holdings
+from playground.data import Images, Source, holdings
 from playground.data.source import CarriedSource, parts_used
 from playground.model.document import Document
 from playground.training.log import Stored
 
 _MAX_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """The runs that Reset ended and whose data no other run uses."""
+
+    numbers: tuple[int, ...]
+    words: str
 
 
 def carried(runs: Sequence[Stored]) -> dict[str, list[CarriedSource]]:
@@ -47,8 +55,8 @@ def for_sharing(runs: Sequence[Stored]) -> tuple[list[Stored], dict[str, bytes]]
     return _with_sources(runs, shared), contents
 
 
-def unused(runs: Sequence[Stored]) -> str:
-    """What a file holds only because it is marked `keep_all`, in words. Empty if nothing."""
+def unused(runs: Sequence[Stored]) -> list[str]:
+    """What a file holds only because it is marked `keep_all`, in words."""
     digests, found = {digest for digest, _ in _parts_in_use(runs)}, []
     for holding, sources in carried(runs).items():
         if any(each.keep_all for each in sources):
@@ -56,9 +64,33 @@ def unused(runs: Sequence[Stored]) -> str:
             if holding not in digests:
                 found.append(f"{title} (replaced)")
             elif parts := sources[0].unused_by([x for x in sources if x in now]):
-                more = [f"{len(parts) - _MAX_LISTED:,} more"] * (len(parts) > _MAX_LISTED)
-                found.append(f"{title} ({', '.join([*parts[:_MAX_LISTED], *more])})")
-    return "; ".join(found)
+                found.append(f"{title} ({_listed(parts)})")
+    return found
+
+
+def image_paths(runs: Sequence[Stored]) -> list[str]:
+    """In words. Format 1 has them in full, with the name of the user's home folder."""
+    sources = (document.data for document in _documents(runs))
+    titles = dict.fromkeys(each.title for each in sources if isinstance(each, Images))
+    return [f"the full path of {title}" for title in titles]
+
+
+def left_by_reset(runs: Sequence[Stored]) -> Leftovers | None:
+    """Nobody chose to keep these runs, and so nobody has chosen to share their data."""
+    in_use, numbers, found = _parts_in_use([run for run in runs if not run.ended]), [], []
+    digests = {digest for digest, _ in in_use}
+    for run in runs:
+        if parts := parts_used(run.document.data) - in_use:
+            columns = sorted(f"the column {name}" for digest, name in parts if digest in digests)
+            title = run.document.data.describe().title
+            numbers.append(run.number)
+            found.append(f"{run.name} uses {title}" + f" ({_listed(columns)})" * bool(columns))
+    return Leftovers(tuple(numbers), "; ".join(found)) if numbers else None
+
+
+def _listed(parts: Sequence[str]) -> str:
+    more = [f"{len(parts) - _MAX_LISTED:,} more"] if len(parts) > _MAX_LISTED else []
+    return ", ".join([*parts[:_MAX_LISTED], *more])
 
 
 def without_keep_all(runs: Sequence[Stored]) -> list[Stored]:

@@ -17,9 +17,11 @@ from playground.training.log import (
     LARGEST_WEIGHT,
     MOST_RUNS,
     Action,
+    Checkpoint,
     Event,
     Loaded,
     Log,
+    Moment,
     Stored,
     Typed,
 )
@@ -38,6 +40,8 @@ class Parts(NamedTuple):
     weights: Callable[[int], Loaded]
     origin: Callable[[int, Document], RunState]
     """Of a run, whose log begins with this document."""
+    checkpoint: Callable[[int, int, Document], RunState]
+    """Of a run, after so many events, which lead to this document."""
     pinned: Callable[[int, int], list[tuple[NDArray[Any], ...]]]
     """Of a run that has so many pins."""
 
@@ -50,12 +54,18 @@ def encode(runs: Sequence[Stored], place_of: Callable[[Document | Loaded], int])
             return {"key": done.element.key, "index": done.element.index, "value": done.value}
         return {"phase": done.value} if isinstance(done, Phase) else {"document": place_of(done)}
 
-    def log(kept: Log, origin: bool) -> dict[str, object]:
+    def log(kept: Log, run: Stored) -> dict[str, object]:
         events = [
             {"step": each.step, "note": each.note} | action(each.action) for each in kept.events
         ]
-        how = {"origin": origin, "threads": kept.threads, "arithmetic": kept.arithmetic}
-        return {"document": place_of(kept.document), **how, "events": events}
+        return {
+            "document": place_of(kept.document),
+            "origin": run.origin is not None,
+            "checkpoints": [each.moment.events for each in run.checkpoints],
+            "threads": kept.threads,
+            "arithmetic": kept.arithmetic,
+            "events": events,
+        }
 
     listed = [
         {
@@ -65,7 +75,7 @@ def encode(runs: Sequence[Stored], place_of: Callable[[Document | Loaded], int])
             "ended": run.ended,
             "seconds": round(run.seconds, 3) if run.seconds < inf else None,
             "pins": [{"key": pin.key, "index": pin.index} for pin in run.pins],
-            "log": run.log and log(run.log, run.origin is not None),
+            "log": run.log and log(run.log, run),
         }
         for run in runs
     ]
@@ -114,7 +124,7 @@ def _element(entry: Entry) -> Pin:
 
 
 def _with_log(entry: Entry, run: Stored, place: int, parts: Parts) -> Stored:
-    entry.only("document", "origin", "threads", "arithmetic", "events")
+    entry.only("document", "origin", "checkpoints", "threads", "arithmetic", "events")
     first = parts.document(entry["document"].integer(0))
     origin = parts.origin(place, first) if entry.get("origin", False).flag() else None
     if (earliest := origin.position.step if origin else 0) > run.state.position.step:
@@ -130,7 +140,14 @@ def _with_log(entry: Entry, run: Stored, place: int, parts: Parts) -> Stored:
             raise each.damage("is an update that the run never made.")
     threads = entry["threads"].integer(1, MAX_THREADS)
     log = Log(first, tuple(events), threads, entry["arithmetic"].text())
-    return replace(run, log=log, origin=origin)
+    checkpoints, count = [], 0
+    for each in entry.get("checkpoints", []).elements():
+        count = each.integer(count + 1, len(events))
+        state = parts.checkpoint(place, count, log.document_at(count))
+        if (step := state.position.step) != events[count - 1].step:
+            raise each.damage("is not at the step of its event.")
+        checkpoints.append(Checkpoint(Moment(step, count), state, permanent=True))
+    return replace(run, log=log, origin=origin, checkpoints=tuple(checkpoints))
 
 
 def _action(entry: Entry, parts: Parts) -> Action:

@@ -154,7 +154,7 @@ class Stored:
     pins: Mapping[Pin, tuple[NDArray[Any], ...]] = field(default_factory=dict)
     """Each pinned weight's value, gradient and update, as tables of a history."""
     checkpoints: tuple[Checkpoint, ...] = ()
-    """The permanent ones. They are not saved."""
+    """The permanent ones."""
 
     def since(self, events: int) -> "Stored":
         """With a log that leaves out at least its first so many events, and all before them."""
@@ -165,4 +165,9 @@ class Stored:
         log = replace(
             self.log, document=self.log.document_at(first), events=self.log.events[first:]
         )
-        return replace(self, log=log, origin=start.state, checkpoints=())
+        later = tuple(
+            replace(x, moment=Moment(x.moment.step, x.moment.events - first))
+            for x in self.checkpoints
+            if x.moment.events > first
+        )
+        return replace(self, log=log, origin=start.state, checkpoints=later)

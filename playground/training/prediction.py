@@ -74,6 +74,7 @@ def columns(plan: Plan, x: NDArray[Any], output: NDArray[Any]) -> dict[str, list
         }
     found, names = probabilities(plan, output), class_names(plan)
     chosen = np.array(names, object)[found.argmax(-1)]
+    chosen[np.isnan(found).any(-1)] = ""  # The argmax of NaN is the first class.
     if found.ndim > 2:
         return {"prediction": [" ".join(row) for row in chosen.reshape(len(x), -1)]}
     if len(names) > _MOST_COLUMNS:

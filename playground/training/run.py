@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from textwrap import shorten
 from time import perf_counter
 
 import engine
+from playground.data import Images
 from playground.data.source import parts_used
 from playground.errors import UserError
 from playground.model.differences import differences
@@ -59,6 +61,12 @@ def apply(trainer: Trainer, action: Action) -> None:
             trainer.run(action)
 
 
+def _with_images_moved(old: str, new: str, document: Document) -> Document:
+    if isinstance(document.data, Images) and document.data.path == old:
+        return replace(document, data=replace(document.data, path=new))
+    return document
+
+
 class Run:
     def __init__(self, stored: Stored, device: str = CPU) -> None:
         self.name, self.number = stored.name, stored.number
@@ -76,6 +84,8 @@ class Run:
         if stored.origin is not None:
             self._origin = Checkpoint(Moment(stored.origin.position.step, 0), stored.origin)
         if stored.log is not None:
+            for each in stored.checkpoints:
+                self.checkpoints.add(each)
             if self.end != self.start:
                 self.checkpoints.add(present)
             self._reconcile(stored.log.document_at(len(stored.log.events)))
@@ -190,9 +200,14 @@ class Run:
 
     def amend(self, moment: Moment, plan: Plan) -> None:
         """Put a document that trains the same in place of the one at a moment."""
+        was, now = self.log.document_at(moment.events).data, plan.document.data
+        if isinstance(was, Images) and isinstance(now, Images) and was.path != now.path:
+            self.log = self.log.mapped(partial(_with_images_moved, was.path, now.path))
         self.log = self.log.amended(moment.events, plan.document)
-        if self.log.document_at(self.end.events) is plan.document:
+        if (last := self.log.document_at(self.end.events)) is plan.document:
             self.trainer.set_plan(plan)
+        elif last != self.trainer.plan.document:
+            self.trainer.set_plan(make_plan(last))
 
     def act(self, action: Phase | Typed | Loaded) -> None:
         step = self.trainer.position.step

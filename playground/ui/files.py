@@ -15,23 +15,28 @@ from playground.export.folder import in_the_way
 from playground.export.options import Options
 from playground.model.document import Document
 from playground.project import SUFFIX, examples
+from playground.project.contents import Leftovers
 from playground.ui import dialogs
 from playground.ui.dialogs import Button
 from playground.ui.editor import Editor
 from playground.ui.exporting import ExportDialog, VerificationDialog
 from playground.ui.run import Run
+from playground.ui.text import counted
 from playground.worker.jobs import Verify
 from playground.worker.messages import (
     Cancelled,
+    DeleteRun,
     Export,
     Exported,
     Failed,
+    HideRun,
     LoadWeights,
     Open,
     Opened,
     Reply,
     Save,
     Saved,
+    SaveWithheld,
     WeightsLoaded,
 )
 
@@ -44,6 +49,7 @@ class _Saving:
 
     revision: int
     then: Callable[[], None] | None
+    stamp: str | None
 
 
 class Files(QObject):
@@ -131,8 +137,10 @@ class Files(QObject):
     def save(self, then: Callable[[], None] | None = None) -> None:
         if self.path is None:
             self.save_as(then)
-        elif self._saving or stamp_of(self.path) in ("", self.stamp):
+        elif self._saving:  # The file's stamp will be known only when that save is done.
             self._write(self.path, then)
+        elif stamp_of(self.path) in ("", self.stamp):
+            self._write(self.path, then, self.stamp)
         else:
             answers = {
                 Button.Save: partial(self.save_as, then),
@@ -188,10 +196,27 @@ class Files(QObject):
         self.name, self.path, self.stamp, self._saved_document = name, path, stamp, None
         self.changed.emit()
 
-    def _write(self, path: Path, then: Callable[[], None] | None) -> None:
+    def _write(self, path: Path, then: Callable[[], None] | None, stamp: str | None = None) -> None:
         self.about_to_save.emit()
-        self._saving.append(_Saving(self._run.revision, then))
-        self._run.send(Save(path))
+        self._saving.append(_Saving(self._run.revision, then, stamp))
+        self._run.send(Save(path, stamp))
+
+    def _ask_about_leftovers(self, path: Path, leftovers: Leftovers, saving: _Saving) -> None:
+        def save(*, keep: bool) -> None:
+            for number in leftovers.numbers:
+                self._run.change(HideRun(number, True) if keep else DeleteRun(number))
+            self._write(path, saving.then, saving.stamp)
+
+        runs = counted(len(leftovers.numbers), "earlier run")
+        detail = (
+            f"Reset kept {runs} with data that you no longer use, which anyone who is given the "
+            f"file could read: {leftovers.words}.\n\nDeleting a run loses its weights and curves."
+        )
+        answers = {Button.Yes: partial(save, keep=False), Button.No: partial(save, keep=True)}
+        box = dialogs.ask(self._window, "Leave the earlier data out of the file?", detail, answers)
+        box.button(Button.Yes).setText(f"Delete {counted(len(leftovers.numbers), 'Run')} and Save")
+        box.button(Button.No).setText("Save Everything")
+        box.setDefaultButton(Button.Cancel)
 
     def _choose_export_folder(self, options: Options, verify: bool) -> None:
         dialogs.choose_folder(
@@ -237,6 +262,9 @@ class Files(QObject):
                 self.announced.emit(f"Saved {path.name} at step {step:,}.")
                 if saving.then:
                     saving.then()
+            case SaveWithheld(path, leftovers):
+                self._waiting = None
+                self._ask_about_leftovers(path, leftovers, self._saving.popleft())
             case Exported(folder, options, document, weights, step, cleanup):
                 done = f"Exported {options.main_file}, as at step {step:,}, to {folder}."
                 self.announced.emit(" ".join([done, *cleanup.sentences()]))

@@ -52,8 +52,8 @@ class Run(QObject):
     walk_began = Signal()
     branched = Signal()
     """Another run has begun beside the one that was open."""
-    was_reset = Signal()
-    """Likewise, from the starting weights."""
+    was_reset = Signal(int)
+    """Likewise, from the starting weights. So many brief runs were dropped to make room."""
     lost = Signal(str)
     """The worker died, in this way, and what it held is gone."""
     faulted = Signal(str)
@@ -309,7 +309,10 @@ class Run(QObject):
             if place.newest > before.newest > 0:
                 self.revision += 1
                 self.state_changed.emit()
-                (self.was_reset if self._resetting else self.branched).emit()
+                if self._resetting:
+                    self.was_reset.emit(before.runs + place.newest - before.newest - place.runs)
+                else:
+                    self.branched.emit()
             self._resetting &= not self.arrived
             self.updated.emit()
         self._look()

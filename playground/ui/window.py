@@ -48,10 +48,12 @@ from playground.ui.recovery import Recovery, make_folder
 from playground.ui.run import Run
 from playground.ui.stage import Stage
 from playground.ui.status import StatusBar
+from playground.ui.text import counted
 from playground.ui.theme import Theme
 from playground.ui.toast import Toast
 from playground.ui.toolbar import Toolbar
 from playground.ui.tour import Tour
+from playground.worker.messages import Opened, Reply, Resumed
 
 
 class MainWindow(QMainWindow):
@@ -193,7 +195,15 @@ class MainWindow(QMainWindow):
         self.run.paused.connect(self.toast.say)
         self.run.walk_began.connect(self.docks[self.step].bring_forward)
         self.run.branched.connect(lambda: self._show_new_run(", and dashed in the plots"))
-        self.run.was_reset.connect(lambda: self._show_new_run(""))
+        self.run.was_reset.connect(self._show_reset)
+        self.run.replied.connect(self._show_stored_runs)
+
+    def _show_reset(self, dropped: int) -> None:
+        self._show_new_run(f", in place of {counted(dropped, 'brief run')}" if dropped else "")
+
+    def _show_stored_runs(self, reply: Reply) -> None:
+        if isinstance(reply, Opened | Resumed) and reply.runs > 1:
+            self.docks[self.runs].show_behind()
 
     def _show_new_run(self, more: str) -> None:
         self.docks[self.runs].show_behind()

@@ -22,6 +22,7 @@ from playground.export.predictions import Predicted
 from playground.model.document import Document
 from playground.probes.base import Probe
 from playground.probes.snapshot import Snapshot
+from playground.project.contents import Leftovers
 from playground.training.health import Ailment
 from playground.training.history import Pin
 from playground.training.log import Typed
@@ -103,6 +104,8 @@ class Look:
 @dataclass(frozen=True)
 class Save:
     path: Path
+    stamp: str | None = None
+    """That which the file must still have, if it is not to be replaced whatever it holds."""
 
 
 @dataclass(frozen=True)
@@ -269,6 +272,7 @@ class Opened:
     breakpoints: tuple[Breakpoint, ...] = ()
     unused_data: str = ""
     """What the file holds and no run uses, in words."""
+    runs: int = 1
 
 
 @dataclass(frozen=True)
@@ -281,6 +285,7 @@ class Resumed:
     step: int
     pins: tuple[Pin, ...] = ()
     breakpoints: tuple[Breakpoint, ...] = ()
+    runs: int = 1
 
 
 @dataclass(frozen=True)
@@ -289,6 +294,14 @@ class Saved:
     document: Document
     step: int
     stamp: str
+
+
+@dataclass(frozen=True)
+class SaveWithheld:
+    """Nothing is saved until these runs have been deleted or, by `HideRun`, kept."""
+
+    path: Path
+    leftovers: Leftovers
 
 
 @dataclass(frozen=True)
@@ -341,6 +354,7 @@ Reply = (
     | Resumed
     | WeightsLoaded
     | Saved
+    | SaveWithheld
     | Exported
     | Predicted
     | Written

@@ -10,6 +10,7 @@ from time import monotonic
 from typing import TypeVar
 
 import engine
+from engine.utils.files import FileChangedError
 from playground.debugging.breakpoints import Tripwires
 from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.session import Session
@@ -175,17 +176,17 @@ class Server:
                     each.history.pin(pins)
             case m.Look():
                 return self._frame(command)
-            case m.Save(path):
-                stamp, run = self._save(path), session.run
-                return m.Saved(path, run.trainer.plan.document, run.end.step, stamp)
+            case m.Save(path, stamp):
+                return self._save(path, stamp)
             case m.Autosave(path):
-                self._save(path, autosave=True)
+                points = self._tripwires.points
+                save_project(path, *session.stored(), breakpoints=points, autosave=True)
             case m.Resume(path, document):
                 self._begin(project := read_project(path, autosave=True))
                 self.session.edit(document)
                 self._document = document
-                pins = tuple(project.runs[0].pins)
-                return m.Resumed(self.session.moment.step, pins, project.breakpoints)
+                pins, count = tuple(project.runs[0].pins), len(project.runs)
+                return m.Resumed(self.session.moment.step, pins, project.breakpoints, count)
             case m.Export(folder, options):
                 self._start(command, "Exporting", _exporting(trainer, folder, options))
             case m.LoadWeights(path):
@@ -205,17 +206,20 @@ class Server:
         project = open_project(name)
         if remove_unused_data and project.path:
             runs = contents.without_keep_all(project.runs)
-            save_project(project.path, *runs, breakpoints=project.breakpoints)
+            save_project(project.path, *runs, breakpoints=project.breakpoints, stamp=project.stamp)
             project = open_project(name)
         self._begin(project)
         return m.Opened(
             project.document, project.path, project.stamp, tuple(project.runs[0].pins),
-            project.breakpoints, contents.unused(project.runs),
+            project.breakpoints, project.unused_data, len(project.runs),
         )  # fmt: skip
 
-    def _save(self, path: Path, *, autosave: bool = False) -> str:
-        points = self._tripwires.points
-        return save_project(path, *self.session.stored(), breakpoints=points, autosave=autosave)
+    def _save(self, path: Path, stamp: str | None) -> m.Saved | m.SaveWithheld:
+        runs, points = self.session.stored(), self._tripwires.points
+        if leftovers := contents.left_by_reset(runs):
+            return m.SaveWithheld(path, leftovers)
+        stamp = save_project(path, *runs, breakpoints=points, stamp=stamp)
+        return m.Saved(path, runs[0].document, self.session.run.end.step, stamp)
 
     def _cancel(self) -> m.Cancelled | None:
         task = self._task or self._experiment or self._scoring
@@ -336,6 +340,8 @@ class Server:
             return m.Failed(command, str(error), error.document)
         except UserError as error:
             return m.Failed(command, str(error))
+        except FileChangedError as error:
+            return m.Failed(command, f"Something else has just written to {error}.")
         except MemoryError:
             return m.Failed(command, devices.out_of_memory(self.trainer.device))
         except StopIteration:

@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from playground.cli import main, saving
 from playground.data import holdings
 from playground.model.optimizers import SGD
 from playground.project import examples, open_project, save_project
-from playground.training.log import Stored
+from playground.training.log import Loaded, Stored
 from playground.training.run import Run
 from playground.training.trainer import Trainer
 from tests.playground import documents
@@ -100,6 +101,12 @@ def test_an_input_is_never_replaced(refused, line, name, spelling, force):
     assert "which this command reads" in refused(f"{line} {spelling.format(name)} {force}")
 
 
+def test_nor_is_one_of_the_projects_own_images(refused):
+    make_folder(Path("pets"), 2)
+    run("train --data pets --steps 0 --save q.playground")
+    assert "which this command reads" in refused("train q.playground --save pets/rot/0.png --force")
+
+
 @pytest.mark.parametrize("source", ["spiral", "--data a.csv", "other.playground"])
 def test_saving_over_another_file_needs_force(refused, source):
     run("train xor --steps 0 --save other.playground")
@@ -122,7 +129,14 @@ def test_a_project_is_continued_under_any_of_its_names():
 
 @pytest.mark.parametrize(
     "theirs",
-    [b"x,z,kind\r\n1,2,a\r\n", b"x,prediction\n1,2\n", b"x,prediction,checked\r\n1,a,yes\r\n", b""],
+    [
+        b"x,z,kind\r\n1,2,a\r\n",
+        b"x,prediction\n1,2\n",
+        b"x,prediction,checked\r\n1,a,yes\r\n",
+        b"match,home,prediction\r\n1,Rome,win\r\n",
+        b"match,prediction,probability\r\n1,win,0.6\r\n",
+        b"",
+    ],
 )
 def test_predicting_over_any_other_file_needs_force(refused, theirs):
     Path("out.csv").write_bytes(theirs)
@@ -300,3 +314,25 @@ def test_loaded_weights_are_not_called_untrained(capsys):
         run(f"train --data a.csv --steps 0 {more} --save {name}.playground")
         run(f"predict {name}.playground new.csv -o out.csv")
         assert ("not been trained" in capsys.readouterr().err) == (name == "fresh")
+
+
+def huge_weights():
+    """They are finite, and what they compute is not."""
+    project = open_project("p.playground")
+    weights = Trainer(project.document, project.state).weights()
+    return {name: np.full_like(each, 1e20) for name, each in weights.items()}
+
+
+def test_weights_that_never_had_a_finite_loss_do_not_replace_the_project():
+    safetensors.numpy.save_file(huge_weights(), "huge.safetensors")
+    before = contents()
+    run("train p.playground --weights huge.safetensors --steps 5 --save p.playground", 2)
+    assert contents() == before
+
+
+def test_an_output_that_is_not_finite_predicts_no_class(capsys):
+    (bad := Run(open_project("p.playground").runs[0])).act(Loaded(huge_weights()))
+    save_project(Path("q.playground"), bad.stored())
+    run("predict q.playground new.csv -o out.csv")
+    assert {line.split(",")[3] for line in Path("out.csv").read_text().split("\n")[1:-1]} == {""}
+    assert "not finite for 40 of the samples" in capsys.readouterr().err

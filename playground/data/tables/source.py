@@ -101,8 +101,10 @@ class Table(CarriedSource):
         """Remarks quote cells and skipped lines, and a column that was once used has its values."""
         fields = tuple(x.unfitted() if x.role == UNUSED else x for x in self.fields)
         of_used = tuple(f"{name}: " for _, name in self.parts_used())
-        notes = (x for x in self.notes if x.startswith(of_used) or x.endswith(_NO_TARGET))
-        return replace(self, fields=fields, notes=tuple(notes))
+        # If rows are left out, any remark may quote one of them.
+        notes = tuple(x for x in self.notes if x.endswith(_NO_TARGET))
+        notes = notes or tuple(x for x in self.notes if x.startswith(of_used))
+        return replace(self, fields=fields, notes=notes)
 
     def parts_used(self) -> set[tuple[str, str]]:
         return {(self.digest, each.name) for each in self.fields if each.role != UNUSED}

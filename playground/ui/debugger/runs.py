@@ -116,7 +116,7 @@ class RunsPanel(QWidget):
     def _enable(self) -> None:
         chosen = self._chosen
         self.rename.setEnabled(chosen is not None)
-        self.delete.setEnabled(chosen is not None and len(self._runs) > 1)
+        self.delete.setEnabled(chosen is not None)
 
     def _follow_tick(self, item: QTreeWidgetItem) -> None:
         run = self._runs[self.list.indexOfTopLevelItem(item)]

@@ -7,6 +7,7 @@ import pytest
 
 from playground.debugging.session import BRIEF_SECONDS, MOST_BRIEF_RUNS, Session
 from playground.errors import UserError
+from playground.model import budget
 from playground.model.optimizers import Adam
 from playground.probes.base import Scene
 from playground.probes.runs import Overlays
@@ -105,3 +106,37 @@ def test_a_new_seed_before_the_first_step_keeps_the_weights_that_were_given(load
     expected["fc1.weight"][0, 0] = 0.75
     np.testing.assert_equal(session.trainer.weights(), expected)
     assert len(session.run.log.events) == 3 + 4 * (1 + loaded)
+
+
+def test_a_brief_run_with_given_weights_is_never_dropped():
+    (session := started(STATEFUL)).act(Typed(Pin("2.weight", (0, 0)), 0.75))
+    session.reset()
+    for _ in range(10):
+        train_and_reset(session, 2)
+    assert [run.number for run in session.runs] == [1, 7, 8, 9, 10, 11, 12]
+
+
+def test_large_brief_runs_are_kept_by_their_size_and_the_latest_always(monkeypatch):
+    session = started(STATEFUL)
+    size = session.trainer.plan.memory.parameters
+    for room, expected in ((2 * size, [4, 3, 1, 0]), (size - 1, [1, 0])):
+        monkeypatch.setattr("playground.debugging.session.BRIEF_BYTES", room)
+        for steps in (4, 3, 2, 1):
+            train_and_reset(session, steps)
+        assert [run.end.step for run in session.runs] == expected
+
+
+@pytest.mark.parametrize("act", [Session.reset, Session.branch])
+@pytest.mark.parametrize("limit", ["file", "memory"])
+def test_no_run_is_added_to_a_project_that_could_then_not_be_saved(monkeypatch, limit, act):
+    memory = (session := started(STATEFUL, 2)).trainer.plan.memory
+    if limit == "file":
+        monkeypatch.setattr(budget, "MAX_STATE_BYTES", 2 * memory.parameters - 1)
+    else:
+        monkeypatch.setattr(budget, "machine_memory", lambda: (memory.saving + 1) / 0.8)
+    with pytest.raises(UserError, match=r"With another run.*Delete one"):
+        act(session)
+    assert [run.end.step for run in session.runs] == [2]
+    monkeypatch.undo()
+    session.remove(1)
+    np.testing.assert_equal(bits(session.trainer), bits(started(STATEFUL).trainer))

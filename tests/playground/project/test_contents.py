@@ -15,8 +15,9 @@ from playground.data.tables import choosing
 from playground.data.tables.fields import INPUT, UNUSED
 from playground.debugging.session import Session
 from playground.errors import UserError
+from playground.model.optimizers import SGD
 from playground.model.starter import adapted, starter
-from playground.project import codec, contents, open_project, paths, save_project
+from playground.project import codec, open_project, paths, read_project, save_project
 from playground.training.log import Stored
 from playground.training.work import completed
 from tests.playground.data.test_images import make_folder
@@ -132,8 +133,68 @@ def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
     assert session.run.start.step == 0
     assert session.find(1).trainer.evaluate().step == 4
     session.remove(1)
-    assert reopened(session).run.end.step == 5
+    midway = bits(session.run.at(session.run.log.arrival(3)))
+    session = reopened(session)
+    assert (session.run.start.step, session.run.end.step) == (2, 5)
     assert "former" not in held()
+    np.testing.assert_equal(bits(session.run.at(session.run.log.arrival(3))), midway)
+
+
+def test_a_recovered_run_still_rewinds_to_where_its_data_was_replaced():
+    use(session := started(starter(write_table("old.csv", "former")), 4), write_table("a.csv"))
+    save_project(path := Path("auto.playground"), *session.stored(), autosave=True)
+    assert reopened(Session(read_project(path, autosave=True).runs)).run.start.step == 4
+
+
+@pytest.mark.parametrize("choice", ["remove", "keep"])
+@pytest.mark.parametrize(
+    ("data", "words", "secret"),
+    [
+        ("old.csv --ignore plan", "Run 1 uses old.csv (the column plan).", "former-p1"),
+        ("a.csv", "Run 1 uses old.csv.", "former"),
+    ],
+)
+def test_a_run_that_reset_ended_takes_no_data_along_unasked(capsys, data, words, secret, choice):
+    (session := started(starter(write_table("old.csv", "former")), 4)).reset()
+    save_project(Path("p.playground"), *session.stored())
+    write_table("a.csv")
+    line = f"train p.playground --data {data} --steps 1 --save q.playground"
+    assert main(line.split()) == 2
+    assert words in capsys.readouterr().err and not Path("q.playground").exists()
+    assert main(f"{line} --{choice}-unused-data".split()) == 0
+    assert (secret in held("q.playground")) is (choice == "keep")
+    assert main(["train", "q.playground", "--steps=1", "--save=q.playground"]) == 0
+    assert len(open_project("q.playground").runs) == 1 + (choice == "keep")
+
+
+def test_no_remark_quotes_a_row_that_is_left_out():
+    write_table("a.csv")
+    with Path("a.csv").open("a") as file:
+        file.write("x@example.org,withheld,client-p1,client-r1,\n")
+    table = opening.preview(opening.Request(Path("a.csv"))).source.fitted()
+    assert any("withheld" in each for each in table.notes)
+    reopened(started(starter(table)))
+    assert "withheld" not in held()
+
+
+def test_a_replaced_folder_of_images_goes_with_its_name_and_classes(home):
+    first, second = (make_folder(home / name) for name in ("patients", "pets"))
+    (first / "rot").rename(first / "diagnosed")
+    session = started(starter(Images(path=str(first)).fitted()), 2)
+    use(session, Images(path=str(second)).fitted())
+    assert reopened(session).run.start.step == 2
+    assert "patients" not in held() and "diagnosed" not in held()
+
+
+def test_images_that_have_moved_cost_no_rewinding(home):
+    session = started(starter(images := Images(path=str(make_folder(home / "pets"))).fitted()), 2)
+    session.edit(replace(session.trainer.plan.document, optimizer=SGD(0.01)))
+    early = bits(session.run.at(session.run.log.arrival(1)))
+    (home / "new").mkdir()
+    use(session, images.relocated((home / "pets").rename(home / "new" / "pets")), 1)
+    shutil.rmtree(holdings.cache_folder())
+    again = reopened(session)
+    np.testing.assert_equal(bits(again.run.at(again.run.log.arrival(1))), early)
 
 
 def test_the_command_line_drops_a_replaced_table_and_knows_the_same_one_again():
@@ -219,9 +280,16 @@ def test_a_version_1_file_keeps_all_that_it_holds_until_that_is_given_up(capsys)
     assert train() == ""
 
 
-@pytest.mark.parametrize("name", ["text", "arrays", "images"])
+@pytest.mark.parametrize("name", ["text", "arrays"])
 def test_a_version_1_file_that_holds_nothing_unused_gets_no_offer(name):
-    assert contents.unused(open_project(str(FOLDER / f"{name}.playground")).runs) == ""
+    assert open_project(str(FOLDER / f"{name}.playground")).unused_data == ""
+
+
+def test_a_version_1_file_gets_an_offer_for_the_path_of_its_images():
+    project = open_project(str(FOLDER / "images.playground"))
+    assert project.unused_data == "the full path of pets"
+    save_project(Path("p.playground"), *project.runs)
+    assert open_project("p.playground").unused_data == ""
 
 
 def test_a_starter_of_version_1_stops_naming_the_data_that_it_was_made_for():

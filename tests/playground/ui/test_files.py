@@ -162,6 +162,15 @@ def test_an_export_that_dies_with_the_worker_is_reported_and_holds_nothing_up(us
     assert not user.window.isVisible()
 
 
+def test_a_save_that_has_had_to_wait_replaces_nothing_written_meanwhile(user, tmp_path):
+    user.save_as(path := tmp_path / "p.playground")
+    with held_up(user):
+        user.press("Ctrl+S")
+        path.write_text("theirs")
+    assert "Something else has just written" in user.answer("OK")
+    assert path.read_text() == "theirs"
+
+
 def test_a_new_project_does_not_inherit_the_file_that_was_being_saved(user, tmp_path):
     with held_up(user):
         user.press("Ctrl+Shift+S")

@@ -1,16 +1,22 @@
 """What the window saves with a project, and what it leaves out."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 from playground.cli import main
 from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold
 from playground.debugging.record import Stop
-from playground.project import open_project
+from playground.debugging.session import MOST_BRIEF_RUNS
+from playground.model.starter import starter
+from playground.project import examples, open_project, save_project
 from playground.training.history import Pin
 from playground.training.views import Phase
 from playground.ui.data.column_table import Part
+from tests.playground.debugging.test_reset import train_and_reset
+from tests.playground.debugging.test_session import started
 from tests.playground.project.test_contents import held, write_table
 from tests.playground.project.test_version_1 import FOLDER
 from tests.playground.ui.bringing import preview, use
@@ -46,22 +52,7 @@ def test_pins_and_breakpoints_come_back_also_after_the_command_line(launch, tmp_
 
 def test_edit_columns_reads_what_the_project_left_out(launch, tmp_path):
     write_table(tmp_path / "a.csv")
-    assert (
-        main(
-            [
-                "train",
-                "--data",
-                "a.csv",
-                "--ignore",
-                "plan",
-                "--steps",
-                "2",
-                "--save",
-                "p.playground",
-            ]
-        )
-        == 0
-    )
+    assert main(["train", "--data=a.csv", "--ignore=plan", "--steps=2", "--save=p.playground"]) == 0
     user = launch("p.playground")
     user.wait_until(lambda: user.snapshot.step == 2)
     for name in user.window.recovery.autosave.data_folder.iterdir():
@@ -88,3 +79,42 @@ def test_a_version_1_file_keeps_what_it_holds_until_the_offer_is_taken(launch):
     user.wait_until(lambda: not user.window.run.opening and user.snapshot.scores == scores)
     assert "example.org" not in held()
     assert (user.snapshot.step, user.window.isWindowModified()) == (step, False)
+
+
+@pytest.mark.parametrize(("answer", "runs"), [("Delete 1 Run and Save", 1), ("Save Everything", 2)])
+def test_saving_asks_once_about_data_that_only_an_ended_run_uses(launch, answer, runs):
+    save_project(
+        path := Path("p.playground"),
+        *started(starter(write_table("old.csv", "former")), 4).stored(),
+    )
+    (user := launch("p.playground")).wait_until(lambda: user.snapshot.step == 4)
+    user.press("Shift+F5")
+    user.window.intake.receive([Path(write_table("a.csv").path)])
+    preview(user)
+    use(user)
+    before = path.read_bytes()
+    user.press("Ctrl+S")
+    assert "Run 1 uses old.csv" in user.answer("Cancel")
+    assert path.read_bytes() == before and user.window.isWindowModified()
+    user.press("Ctrl+S")
+    user.answer(answer)
+    user.wait_until(lambda: not user.window.isWindowModified())
+    assert ("former" in held()) is (runs == 2)
+    user.train(1)
+    user.press("Ctrl+S")
+    user.wait_until(lambda: not user.window.isWindowModified())
+
+    (user := launch("p.playground")).wait_until(lambda: user.snapshot.place.runs == runs)
+    user.wait_until(lambda: user.snapshot.step > 0)
+    assert user.window.docks[user.window.runs].isVisible() is (runs == 2)
+
+
+def test_reset_says_when_a_brief_run_has_made_room(launch):
+    session = started(examples.load("xor"))
+    for _ in range(MOST_BRIEF_RUNS):
+        train_and_reset(session, 1)
+    session.step()
+    save_project(Path("p.playground"), *session.stored())
+    (user := launch("p.playground")).wait_until(lambda: user.snapshot.step == 1)
+    user.press("Shift+F5")
+    user.wait_until(lambda: user.toast().endswith("kept in Runs, in place of 1 brief run."))

@@ -325,3 +325,11 @@ def test_a_short_trial_holds(trial):
     command = [sys.executable, "-m", f"benchmarks.{name}", *flags]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_time_of_an_autosave_is_that_of_its_latest_training(start):
+    (user := start()).train(1)
+    autosaved(user)
+    autosave = user.window.recovery.autosave
+    os.utime(autosave.folder / "note.json", (0, 0))
+    assert autosave.written_at == autosave.latest_runs(autosave.read()).stat().st_mtime
