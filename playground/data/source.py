@@ -139,7 +139,7 @@ class Source(Record, ABC):
         return self
 
     def parts_used(self) -> set[tuple[str, str]]:
-        """What training reads of the user's: for each part, what identifies the data, and a name."""
+        """What training reads of the user's: for each part, its data's identity and a name."""
         return set()
 
     def remarks(self) -> tuple[str, ...]:
