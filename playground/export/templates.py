@@ -139,6 +139,7 @@ def fit(epochs=EPOCHS, device="cpu", trained=False):
             scores = evaluate(net, training[0], x_test, y_test, device)
             print(f"epoch {{epoch}}: train loss {{loss:.4g}}, {{scores}}")
     if PROCESSES > 1:
+        del shared  # If it outlives the group, freeing it can deadlock.
         distributed.destroy_process_group()
     return net'''
 

@@ -210,3 +210,20 @@ def test_two_processes_match_one_with_the_same_total_batch(tmp_path, monkeypatch
     for name, two in safetensors.torch.load_file(tmp_path / "two").items():
         np.testing.assert_allclose(two, one[name], atol=1e-5)
         assert (two - start[name]).abs().max() > 1e-3
+
+
+def test_the_parallel_wrapper_is_freed_before_its_process_group(tmp_path, monkeypatch):
+    """Otherwise it joins Gloo's threads while it holds the GIL, which they may be waiting for."""
+    _, script = export(examples.load("circle"), tmp_path, 0, distributed=True)
+    order = []
+
+    class Wrapper:
+        def __del__(self):
+            order.append("wrapper")
+
+    monkeypatch.setattr("torch.nn.parallel.DistributedDataParallel", lambda _: Wrapper())
+    monkeypatch.setattr("torch.distributed.init_process_group", lambda _: None)
+    monkeypatch.setattr("torch.distributed.destroy_process_group", lambda: order.append("group"))
+    script["fit"].__globals__["PROCESSES"] = 2
+    script["fit"](0)
+    assert order == ["wrapper", "group"]
