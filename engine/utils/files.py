@@ -38,6 +38,19 @@ def stamp_of(path: Path) -> str:
     return ""
 
 
+def same_file(first: Path, second: Path | None) -> bool:
+    """Through any link, and however each is spelt."""
+    with suppress(OSError):
+        return second is not None and first.samefile(second)
+    return False
+
+
+def draft_in(folder: Path) -> Path:
+    """A new name, of the kind that is removed if a kill leaves the file behind."""
+    # Not tempfile, whose files only their owner can read.
+    return folder / f".{os.urandom(8).hex()}.part"
+
+
 def write_files(
     writers: Mapping[Path, Writer], stamps: Mapping[Path, str] | None = None
 ) -> dict[Path, str]:
@@ -99,8 +112,7 @@ def _draft_beside(target: Path, given: Path) -> Iterator[tuple[BinaryIO, Path]]:
     """A new file, which is removed at the end unless it has been renamed."""
     _remove_dead_drafts(target.parent)
     while True:
-        # Not tempfile, whose files only their owner can read.
-        draft = target.with_name(f".{os.urandom(8).hex()}.part")
+        draft = draft_in(target.parent)
         try:
             file = draft.open("xb")
         except OSError as error:

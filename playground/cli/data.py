@@ -4,7 +4,8 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from playground.cli.outputs import check_output, same_file
+from engine.utils.files import same_file
+from playground.cli.outputs import check_output
 from playground.cli.report import Report, finite, progress_bar, say, table
 from playground.data import BUILT_IN, ArrayFile, Images, Source, Table, opening, standard
 from playground.data.source import Progress

@@ -2,21 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
+from engine.utils.files import same_file
 from playground.data import image_files
 from playground.errors import UserError
 
 _IN_A_FOLDER = (*image_files.SUFFIXES, "-ubyte", ".gz", ".bin")
 """How the names of images end, and those of the files of the standard sets."""
-
-
-def same_file(first: Path, second: Path | None) -> bool:
-    """Through any link, and however each is spelt."""
-    with suppress(OSError):
-        return second is not None and first.samefile(second)
-    return False
 
 
 def _files_read(path: Path) -> Iterable[Path]:

@@ -13,9 +13,9 @@ from threading import Event
 
 from tqdm import tqdm
 
-from engine.utils.files import stamp_of
+from engine.utils.files import same_file, stamp_of
 from playground.cli import data
-from playground.cli.outputs import check_output, same_file
+from playground.cli.outputs import check_output
 from playground.cli.report import Report, finite, progress_bar, say
 from playground.cli.saving import Saver
 from playground.data import Images

@@ -12,9 +12,9 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
-import safetensors.numpy
 
 from engine.utils import files
+from playground.data import holdings
 from playground.errors import UserError
 from playground.export import onnx, raw_inputs
 from playground.export.notebook import notebook
@@ -102,11 +102,7 @@ def exporting(folder: Path, plan: Plan, weights: Arrays, options: Options) -> Wo
 
 def _write(folder: Path, contents: Mapping[str, bytes]) -> None:
     """A link is itself replaced, since `write_files` would follow it out of the folder."""
-    drafts = {
-        name: folder / f".{os.urandom(8).hex()}.part"
-        for name in contents
-        if (folder / name).is_symlink()
-    }
+    drafts = {name: files.draft_in(folder) for name in contents if (folder / name).is_symlink()}
     files.write_files(
         {drafts.get(name, folder / name): _writer(content) for name, content in contents.items()}
     )
@@ -144,11 +140,10 @@ def in_the_way(
     ledger, written = _ledger(real), _makers(plan, {}, options)
     unedited = [name for name, digest in ledger.items() if _is_unedited(real / name, digest)]
     for name in (*written, LEDGER_FILE, *unedited):
-        with suppress(OSError):
-            if project and (real / name).samefile(project):
-                raise UserError(
-                    f"{folder / name} is the project that is being exported. Choose another folder."
-                )
+        if files.same_file(real / name, project):
+            raise UserError(
+                f"{folder / name} is the project that is being exported. Choose another folder."
+            )
     return [folder / x for x in written if os.path.lexists(real / x) and x not in unedited]
 
 
@@ -187,11 +182,9 @@ def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, _Maker]:
     plan.finished()
     if options.target == ONNX:
         return {ONNX_FILE: lambda: onnx.build(plan, weights)}
-    # safetensors writes memory as it lies, and so would scramble a transposed array.
-    ordered = {name: np.asarray(array, order="C") for name, array in weights.items()}
     makers: dict[str, _Maker] = {
         SCRIPT_FILE: lambda: Script(plan, options).text.encode(),
-        WEIGHTS_FILE: lambda: safetensors.numpy.save(ordered),
+        WEIGHTS_FILE: lambda: holdings.encode(weights),
         DATA_FILE: lambda: _data(plan),
     }
     if options.notebook:

@@ -63,7 +63,7 @@ def predicting(
 ) -> Work[Predicted]:
     """`predict_file`, a batch at a time. `progress` hears of the reading."""
     trainer.plan.finished()
-    if output.exists() and source.exists() and output.samefile(source):
+    if files.same_file(output, source):
         raise UserError(f"The predictions would replace {source.name} itself. Choose another file.")
     if output.is_file() or not output.exists():
         with _failing_to_write(output):

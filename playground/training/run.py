@@ -120,8 +120,10 @@ class Run:
     @property
     def findings(self) -> tuple[Finding, ...]:
         """Not those of weights that others have been loaded in place of."""
-        loads = [each.step for each in self.log.events if isinstance(each.action, Loaded)]
-        current = (each for each in self.trainer.findings if each.step > max(loads, default=-1))
+        if current := self.trainer.findings:  # This is asked at every step, and a log can be long.
+            loads = (each.step for each in self.log.events if isinstance(each.action, Loaded))
+            loaded_at = max(loads, default=-1)
+            current = tuple(each for each in current if each.step > loaded_at)
         return (*filter(None, [self.failure]), *current)
 
     @property

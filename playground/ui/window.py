@@ -67,13 +67,13 @@ class MainWindow(QMainWindow):
         self.theme = theme
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = Editor(self)
-        autosave = make_folder(autosaves)
-        holdings.keep_in(autosave[0].data_folder)  # Before any process that needs it is started.
+        own = make_folder(autosaves)
+        holdings.keep_in(own.autosave.data_folder)  # Before any process that needs it is started.
         self.run = run = Run(editor, self)
         run.client.start()  # It gets ready while the rest is built.
         self.focus = focus = Focus(editor, run, self)
         self.files = Files(editor, run, self)
-        self.recovery = Recovery(autosaves, autosave, run, self.files, self)
+        self.recovery = Recovery(autosaves, own, run, self.files, self)
         self.faults, self.watchdog = Faults(run, self), Watchdog(run, self)
         self.library = Library(editor, preferences)
         self.intake = Intake(editor, self.files, self, theme)

@@ -1,6 +1,5 @@
 """The estimate of memory, against what training allocates. `make bench-memory` does so at scale."""
 
-import tracemalloc
 from argparse import Namespace
 from dataclasses import dataclass, replace
 from math import prod
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 
 import engine
+from benchmarks.tables import peak_bytes
 from playground.cli.projects import summary
 from playground.data import Dataset, Description, RandomImage, Source
 from playground.model import budget
@@ -108,15 +108,6 @@ def _imports_done():
     Trainer(network(L.Conv2d(), L.GELU())).step()
 
 
-def peak_of(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 @pytest.mark.parametrize("name", NETWORKS)
 def test_the_estimate_is_near_what_training_allocates(name):
     plan = make_plan(NETWORKS[name])
@@ -130,13 +121,13 @@ def test_the_estimate_is_near_what_training_allocates(name):
         # A history's tables are reserved whole, and take memory only as they fill.
         train.reserved = sum(each.table.base.nbytes for each in trainer.history.values())
 
-    used = peak_of(train) - train.reserved
+    used = peak_bytes(train) - train.reserved
     assert 0.85 < (plan.memory.parameters + plan.memory.activations) / used < 1.3
 
 
 def test_planning_allocates_nothing_however_large_the_network():
     document = classifier(*conv(4096, 5) * 2, training=Training(batch_size=4096))
-    assert peak_of(lambda: make_plan(document).memory) < 10**6
+    assert peak_bytes(lambda: make_plan(document).memory) < 10**6
     assert make_plan(document).cost.memory > 4 * 4096 * 4096 * 28 * 28
 
 
