@@ -148,8 +148,8 @@ def account_of_parameter(seen: Pass, spec: ParameterSpec, index: Index, *extra: 
         caption = "∂L/∂y"
     elif isinstance(step.layer, NORMS):
         caption, slope = (
-            "∂L/∂y times x̂",
-            lambda at, value: Factor("x̂", value, seen.input(step, at).link),
+            "∂L/∂y times x_hat",
+            lambda at, value: Factor("x_hat", value, seen.input(step, at).link),
         )
     elif taps := taps_of(step):
         met, shape = taps.of_weight(index), step.inputs[0].shape

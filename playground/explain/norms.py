@@ -85,7 +85,7 @@ class NormAt:
 
     def _normalised(self, index: Index) -> Factor:
         value = (self._x[index] - self._mean.value) / self._spread.value
-        return Factor("x̂", value, self._input(index).link)
+        return Factor("x_hat", value, self._input(index).link)
 
     def value(self) -> Account:
         index = self._index
@@ -94,7 +94,7 @@ class NormAt:
             term = Term("({0} − {1}) / {2}", (x, self._mean, self._spread), value)
         else:
             term = Term("{0} / {1}", (x, self._spread), value)
-        unit, shift = line("x̂", "normalised", term), map(product, self._affine("bias", index))
+        unit, shift = line("x_hat", "normalised", term), map(product, self._affine("bias", index))
         scaled = product(*self._affine("weight", index), unit.factor)
         y = line("y", self._step.layer.kind, scaled, *shift)
         return Account([*self._workings, unit, y])
@@ -109,7 +109,7 @@ class NormAt:
             return Factor("g", product(gradient, *self._affine("weight", at)).value, gradient.link)
 
         own = product(seen.gradient(step.path, index), *self._affine("weight", index))
-        self._workings.append(line("g", "the gradient of x̂", own))
+        self._workings.append(line("g", "the gradient of x_hat", own))
         terms = [Term("{0} / {1}", (scaled(index), spread), own.value / spread.value)]
         if not self._running:
             g = (seen.gradients(step.path) * self._weights()).ravel()[self._group]
@@ -118,7 +118,7 @@ class NormAt:
                 mean = self._over_group("mean g", "over its group", g, "{0}", scaled)
                 terms.append(Term("−{0} / {1}", (mean, spread), -mean.value / spread.value))
             tilt = self._over_group(
-                "mean g·x̂", "over its group", g * units, "{0} × {1}", scaled, self._normalised
+                "mean g·x_hat", "over its group", g * units, "{0} × {1}", scaled, self._normalised
             )
             unit = self._normalised(index)
             terms.append(

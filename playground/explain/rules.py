@@ -225,20 +225,23 @@ def _adaptive_pool(layer: L.AdaptiveAvgPool2d, step: Step) -> Rule:
 def _norm(layer: Any, step: Step, *, running: bool = False) -> Rule:
     centres, g = not isinstance(layer, L.RMSNorm), "g" if layer.affine else "∂L/∂y"
     if running:
-        forward, backward = "σ = √(running_var + ε); x̂ = (x − running_mean) / σ", f"{g} / σ"
+        forward, backward = "σ = √(running_var + ε); x_hat = (x − running_mean) / σ", f"{g} / σ"
     elif centres:
-        forward = "μ = mean(x); σ = √(mean((x − μ)²) + ε); x̂ = (x − μ) / σ"
-        backward = f"({g} − mean({g}) − x̂ · mean({g} · x̂)) / σ"
+        forward = "μ = mean(x); σ = √(mean((x − μ)²) + ε); x_hat = (x − μ) / σ"
+        backward = f"({g} − mean({g}) − x_hat · mean({g} · x_hat)) / σ"
     else:
-        forward, backward = "σ = √(mean(x²) + ε); x̂ = x / σ", f"({g} − x̂ · mean({g} · x̂)) / σ"
+        forward, backward = (
+            "σ = √(mean(x²) + ε); x_hat = x / σ",
+            f"({g} − x_hat · mean({g} · x_hat)) / σ",
+        )
     over = "" if running else layer.help().formula.split("; ")[-1]
     backward = f"∂L/∂x = {backward}"
     if not layer.affine:
-        return Rule(f"{forward}; y = x̂", backward, terms=over)
+        return Rule(f"{forward}; y = x_hat", backward, terms=over)
     return Rule(
-        f"{forward}; y = γ · x̂" + (" + β" if centres else ""),
+        f"{forward}; y = γ · x_hat" + (" + β" if centres else ""),
         f"g = γ · ∂L/∂y; {backward}",
-        "∂L/∂γ = Σ ∂L/∂y · x̂" + ("; ∂L/∂β = Σ ∂L/∂y" if centres else ""),
+        "∂L/∂γ = Σ ∂L/∂y · x_hat" + ("; ∂L/∂β = Σ ∂L/∂y" if centres else ""),
         over,
     )
 

@@ -10,7 +10,7 @@ from math import erf, pi, sqrt
 
 import numpy as np
 
-_NAME = r"(?:∂L/∂)?[A-Za-zα-ωΦ][A-Za-z_0-9]*[̂′]?(?:ₜ₋₁|ₜ)?"
+_NAME = r"(?:∂L/∂)?[A-Za-zα-ωΦ][A-Za-z_0-9]*′?(?:ₜ₋₁|ₜ)?"
 _TOKEN = re.compile(rf", else|is even|mean of|max of|\+=|[\d.]+(?:e[-+]?\d+)?|{_NAME}(?:²?\()?|\S")
 _BINARY = {
     "+": operator.add, "−": operator.sub, "·": operator.mul, "×": operator.mul, "/": np.divide,

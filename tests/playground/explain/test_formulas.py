@@ -165,7 +165,7 @@ def test_a_ready_made_blocks_formula_is_true(block):
 @pytest.mark.parametrize(
     ("layer", "true", "false"),
     [
-        (L.RMSNorm(), "(g − x̂", "(g − mean(g) − x̂"),
+        (L.RMSNorm(), "(g − x_hat", "(g − mean(g) − x_hat"),
         (L.LayerNorm(), "γ · ∂L/∂y", "∂L/∂y"),
         (L.Linear(3), "; ∂L/∂b = Σ ∂L/∂y", ""),
         (L.Linear(3, bias=False), "(∂L/∂y) W", "(∂L/∂y) W; ∂L/∂b = Σ ∂L/∂y"),

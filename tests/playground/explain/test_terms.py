@@ -107,8 +107,8 @@ def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(documen
             assert family in (L.Family.RECURRENT, L.Family.ATTENTION)
             assert found.account.sensitivities
         for factor in links(found.account)[:2]:
-            # The weights' own explanations are tested below, and x̂ and g only lead to their source.
-            if isinstance(factor.link, Activation) and factor.label not in ("x̂", "g"):
+            # The weights' own explanations are tested below. x_hat and g only lead to their source.
+            if isinstance(factor.link, Activation) and factor.label not in ("x_hat", "g"):
                 assert told(session, factor.link).value == pytest.approx(factor.value, rel=1e-6)
 
 
