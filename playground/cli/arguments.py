@@ -5,12 +5,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from playground.data import BUILT_IN, opening, standard
-from playground.data.tables.source import TASKS
+from playground.data.samples import TASKS
+from playground.data.splitting import RANDOM, TIME
 from playground.export.options import ENGINE, TARGETS
 from playground.project import SUFFIX
 from playground.training.devices import CPU
 
-_DATA = "a table, a text, an .npz file or a folder of images; or one of " + ", ".join(
+_DATA = "a table, a text, an .npz file, or a folder or zip file of images; or one of " + ", ".join(
     [*BUILT_IN, *standard.SETS]
 )
 
@@ -111,9 +112,20 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 
 def _add_choices(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("what to learn")
-    for flag, what in (("--target", "to predict"), ("--ignore", "to leave out")):
+    for flag, what in (
+        ("--target", "to predict"),
+        ("--ignore", "to leave out"),
+        ("--group", "whose rows of one value stay on one side of the split"),
+    ):
         help = f"a column {what}, by name or number; may be repeated"
         group.add_argument(flag, action="append", default=[], metavar="COLUMN", help=help)
     group.add_argument("--task", choices=TASKS, help="default: whichever suits the target")
-    group.add_argument("--as", dest="form", choices=opening.FORMS, help="how to take a text file")
+    group.add_argument("--split", choices=(RANDOM, TIME), help="default: time, for dates in order")
+    group.add_argument(
+        "--missing",
+        action="append",
+        metavar="VALUE",
+        help="a value that means missing, or none; in place of those found; may be repeated",
+    )
+    group.add_argument("--as", dest="form", choices=opening.FORMS, help="how to take a file")
     _add_reading(parser)

@@ -1,6 +1,7 @@
 """The commands that read a user's data."""
 
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -8,10 +9,11 @@ from engine.utils.files import same_file
 from playground.cli.outputs import check_output
 from playground.cli.report import Report, finite, progress_bar, say, table
 from playground.data import BUILT_IN, ArrayFile, Images, Source, Table, opening, standard
-from playground.data.source import Progress
-from playground.data.tables.fields import TARGET, UNUSED
-from playground.data.tables.reading import Options
-from playground.data.tables.source import match_name
+from playground.data.readers.fields import GROUP, TARGET, UNUSED
+from playground.data.readers.files import Progress
+from playground.data.readers.grid import Options
+from playground.data.source import Description
+from playground.data.tables.guessing import match_name
 from playground.errors import UserError
 from playground.export.predictions import holds_predictions, predict_file
 from playground.model.layers import format_shape
@@ -40,26 +42,39 @@ def offer_to_remove(project: Project) -> list[str]:
     ]
 
 
-def _preview(name: str, args: Namespace, progress: Progress, *, hold: bool) -> opening.Preview:
+def has_choices(args: Namespace) -> bool:
+    return any((args.target, args.ignore, args.group, args.task, args.split, args.missing))
+
+
+def _preview(
+    name: str, args: Namespace, progress: Progress, like: Source | None = None
+) -> opening.Preview:
     """A name of data that comes with the app always means that; a file is reached as "./name"."""
     if name in BUILT_IN:
-        if args.target or args.ignore or args.task:
+        if has_choices(args):
             raise UserError(f"{name} comes with the app. Choose its columns in the window.")
         source = BUILT_IN[name].fitted(progress)
         return opening.review(source) if isinstance(source, Table) else opening.Preview(source)
     path = path_of(name) or standard.download(name, progress)
-    request = opening.Request(path, _options(args), tuple(args.target), args.form)
-    found = opening.preview(request, progress, hold=hold)
+    missing = args.missing and tuple(each for each in args.missing if each != "none")
+    if isinstance(like, Table | ArrayFile) and args.task not in (None, like.task):
+        like = None
+    request = opening.Request(path, _options(args), tuple(args.target), args.form, missing, like)
+    found = opening.preview(request, progress)
     return replace(found, source=_as_asked(found.source, args))
 
 
 def _as_asked(source: Source, args: Namespace) -> Source:
-    if args.ignore:
+    if args.ignore or args.group or args.split:
         if not isinstance(source, Table):
-            raise UserError("Only a table has columns to ignore.")
-        names = [match_name(each, [field.name for field in source.fields]) for each in args.ignore]
-        fields = (replace(x, role=UNUSED) if x.name in names else x for x in source.fields)
-        source = replace(source, fields=tuple(fields))
+            raise UserError("--ignore, --group and --split are for tables.")
+        names, targets = [field.name for field in source.fields], source.playing(TARGET)
+        asked = ((UNUSED, args.ignore), (GROUP, args.group))
+        roles = {match_name(each, names): role for role, given in asked for each in given}
+        if grouped := [x.name for x in targets if roles.get(x.name) == GROUP]:
+            raise UserError(f"{grouped[0]} is the target. To group by it, give another (--target).")
+        fields = tuple(replace(x, role=roles.get(x.name, x.role)) for x in source.fields)
+        source = replace(source, fields=fields, split=args.split or source.split)
     if args.task is None:
         return source
     if not isinstance(source, Table | ArrayFile):
@@ -67,36 +82,63 @@ def _as_asked(source: Source, args: Namespace) -> Source:
     return replace(source, task=args.task)
 
 
-def load(args: Namespace, instead_of: Source | None) -> Source:
-    """What `--data` names, ready to train on. A project's images keep their settings."""
+def load(args: Namespace, like: Source | None) -> Source:
+    """What `--data` names, ready to train on, and read as the project's own data was."""
     with progress_bar() as progress:
-        source = _preview(args.data, args, progress, hold=True).source
-        if isinstance(source, Images) and isinstance(instead_of, Images):
-            source = replace(instead_of, path=source.path)
-        source = source.fitted(progress)
-    say(*source.remarks())
+        source = _preview(args.data, args, progress, like).source
+        if not (isinstance(source, Images) and source.holding):
+            source = source.fitted(progress)
+    say(*(each for each in source.remarks() if each not in source.caveats()))
     return source
+
+
+def refreshed(source: Source) -> Source:
+    """A project's data, with any change to its folder of images."""
+    if not isinstance(source, Images):
+        return source
+    with progress_bar() as progress:
+        found = source.refreshed(progress)
+    if found.identity() != source.identity():
+        say(f"The images in {source.path} have changed, and were read again.", *found.notes)
+    return found
+
+
+def _split_of(data: Description) -> tuple[str, dict[str, object]]:
+    """In words, and for JSON."""
+    sizes = {"train": data.train_size, "validation": data.validation_size, "test": data.test_size}
+    words = ", ".join(f"{count:,} {name}" for name, count in sizes.items() if count)
+    return f"Split ({data.split}): {words}.", {"split": data.split, "sizes": sizes}
 
 
 def show(args: Namespace) -> Report:
     with progress_bar() as progress:
-        found = _preview(args.path, args, progress, hold=False)
+        found = _preview(args.path, args, progress)
         if isinstance(found.source, Table):
             return _of_table(found, found.source)
         source = found.source.fitted(progress)
     data, notes = source.describe(), source.remarks()
-    rows, shape = data.train_size + data.test_size, format_shape(data.input_shape)
-    lines = [
-        f"{rows:,} samples of {shape}: {data.train_size:,} to train, {data.test_size:,} to test."
-    ]
-    lines.append(
-        f"Task: {data.task}" + f", of {len(data.classes):,} classes" * bool(data.classes) + "."
-    )
+    rows, (words, split) = data.train_size + data.validation_size + data.test_size, _split_of(data)
+    task = f"Task: {data.task}" + f", of {len(data.classes):,} classes" * bool(data.classes) + "."
+    lines = [f"{rows:,} samples of {format_shape(data.input_shape)}. {task}", words, *notes]
     about = {"classes": data.classes, "input_shape": data.input_shape, "notes": notes}
-    return Report([*lines, *notes], {"rows": rows, "task": data.task, "columns": [], **about})
+    return Report(lines, {"rows": rows, "task": data.task, "columns": [], **about, **split})
+
+
+def _divided(source: Table) -> tuple[Table, str, dict[str, object]]:
+    """A table that cannot be trained on as it stands is still shown, with the reason."""
+    columns = source.columns()
+    try:
+        source = source.split_up(columns)[0]
+    except UserError as error:
+        with suppress(UserError):
+            found = source.found_classes({each.name: each for each in columns})
+            source = replace(source, classes=tuple(found))
+        return replace(source, split_notes=(str(error),)), "", {"split": None, "sizes": None}
+    return source, *_split_of(source.describe())
 
 
 def _of_table(found: opening.Preview, source: Table) -> Report:
+    source, words, split = _divided(source)
     rows, columns = [("Column", "Kind", "Missing", "Mean", "Role", "")], []
     for each, field in zip(found.profiles, source.fields, strict=True):
         mean, reason = finite(each.mean), each.unfit if field.role == UNUSED else None
@@ -108,12 +150,14 @@ def _of_table(found: opening.Preview, source: Table) -> Report:
     task = (
         f"Task: {source.task} of {', '.join(targets)}." if targets else "No column can be a target."
     )
-    read = {name: value for name, value in asdict(source.options).items() if value is not None}
-    how = "Read with " + ", ".join(f"{name} {value!r}" for name, value in read.items()) + "."
+    read = [f"{x} {value!r}" for x, value in asdict(source.options).items() if value is not None]
     size = f"{found.rows:,} row{'s' * (found.rows != 1)}"
-    lines = [*table(rows, "<<>><<"), "", f"{size}. {task}", how, *source.notes]
+    said = [f"{size}. {task}", words, f"Read with {', '.join(read)}.", *source.remarks()]
     content = {"rows": found.rows, "task": source.task, "targets": targets, "columns": columns}
-    return Report(lines, content | {"notes": source.notes})
+    content |= {"classes": source.classes, "notes": source.remarks()} | split
+    if source.image_shape:
+        content["input_shape"] = source.image_shape
+    return Report([*table(rows, "<<>><<"), "", *filter(None, said)], content)
 
 
 def predict(args: Namespace) -> Report:

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engine.utils.files import same_file
-from playground.data import image_files
+from playground.data.readers.pictures import IMAGE_SUFFIXES, walk_files
 from playground.errors import UserError
 
-_IN_A_FOLDER = (*image_files.SUFFIXES, "-ubyte", ".gz", ".bin")
+_IN_A_FOLDER = (*IMAGE_SUFFIXES, "-ubyte", ".gz", ".bin")
 """How the names of images end, and those of the files of the standard sets."""
 
 
 def _files_read(path: Path) -> Iterable[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 - It never raises.
         return [path]
-    return (each for each in image_files.walk(path) if each.name.lower().endswith(_IN_A_FOLDER))
+    return (each for each in walk_files(path) if each.name.lower().endswith(_IN_A_FOLDER))
 
 
 def check_output(path: Path, inputs: Iterable[Path | None], *, replaceable: bool) -> None:

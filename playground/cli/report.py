@@ -12,7 +12,7 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from playground.data.source import Progress
+from playground.data.readers.files import Progress
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from playground.cli import data
 from playground.cli.outputs import check_output
 from playground.cli.report import Report, finite, progress_bar, say
 from playground.cli.saving import Saver
-from playground.data import Images
+from playground.data import Images, Table
+from playground.data.source import parts_used
 from playground.errors import INTERRUPTED, UserError
 from playground.export.weights import read_weights
 from playground.model.document import Document
@@ -26,8 +27,10 @@ from playground.model.memory import RECENT_CHECKPOINTS
 from playground.model.planner import make_plan
 from playground.model.starter import starter
 from playground.project import Project, check_savable, contents, open_project
+from playground.training.best_step import BestStep
 from playground.training.devices import CPU
-from playground.training.log import Stored
+from playground.training.exposure import NEW_SPLIT
+from playground.training.log import MOST_RUNS, Stored
 from playground.training.run import Run
 from playground.training.trainer import Diverged
 from playground.training.views import Scores
@@ -72,9 +75,36 @@ def _to_train(args: Namespace, project: Project | None) -> tuple[Project, Docume
         return project, replace(project.document, data=source)
     if project is None:
         raise UserError("Name a project or an example to train, or give --data.")
-    if args.target or args.ignore or args.task:
-        raise UserError("--target, --ignore and --task go with --data.")
-    return project, project.document
+    if data.has_choices(args):
+        raise UserError(
+            "--target, --ignore, --group, --task, --split and --missing go with --data."
+        )
+    return project, replace(project.document, data=data.refreshed(project.document.data))
+
+
+def _run_for(args: Namespace, project: Project, document: Document) -> tuple[Project, Run]:
+    """The open run with this document; or a new run, if its weights must not be scored on that."""
+    run = Run(project.runs[0], args.device)
+    if run.pending and args.data is None:
+        document = replace(document, data=document.data.fitted())
+    if not run.exposure(run.end).taints(document.data):
+        run.edit(make_plan(document))
+        return project, run
+    old, number = run.stored(), max(each.number for each in project.runs) + 1
+    if args.save and len(project.runs) >= MOST_RUNS:
+        raise UserError(f"{NEW_SPLIT}, but a project holds {MOST_RUNS} runs at most.")
+    fresh = Stored(document, name=f"Run {number}", number=number)
+    # A column that is now left out must not stay in the file unless the user agrees.
+    ours, theirs = ({name for _, name in parts_used(x.data)} for x in (document, old.document))
+    old = replace(
+        old,
+        ended=args.remove_unused_data or (isinstance(document.data, Table) and bool(theirs - ours)),
+    )
+    project = replace(project, runs=[fresh, old, *project.runs[1:]])
+    project = _without_leftovers(args, project, document) if args.save else project
+    kept = any(each.number == old.number for each in project.runs)
+    say(f"{NEW_SPLIT}, and {old.name} is kept with its data." if kept else f"{NEW_SPLIT}.")
+    return project, Run(fresh, args.device)
 
 
 def train(args: Namespace) -> Report:
@@ -89,10 +119,9 @@ def train(args: Namespace) -> Report:
         project = _without_leftovers(args, project, document)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
-    run = Run(project.runs[0], args.device)
+    project, run = _run_for(args, project, document)
     if run.trainer.device == CPU:  # A GPU is heard from late, so it may have to go further back.
         run.checkpoints.recent = RECENT_CHECKPOINTS
-    run.edit(make_plan(document))
     if args.weights:
         run.act(read_weights(args.weights))
     trainer, first_step = run.trainer, run.end.step
@@ -100,9 +129,14 @@ def train(args: Namespace) -> Report:
     epochs = document.training.epochs if args.epochs is None else args.epochs
     steps = trainer.steps_for(epochs) if args.steps is None else args.steps
     saver = Saver(args.save, stamp, project, run) if args.save else None
+    open_ended = args.steps is None and args.epochs is None and trainer.plan.data.validation_size
+    best = BestStep(run) if open_ended and document.training.early_stopping else None
     with _noting_interrupt() as interrupted:
         try:
-            seconds = _run_steps(run, steps, interrupted, saver)
+            seconds = _run_steps(run, steps, interrupted, saver, best)
+            if best and not interrupted.is_set() and best.go_back():
+                trainer = run.trainer
+                say(f"Went back to step {run.end.step:,}, where the validation loss was least.")
         except Exception as error:
             # A run that diverges goes back to the last weights with a finite loss, if it had any.
             went_back = isinstance(error, Diverged) and run.end.step < error.step
@@ -156,10 +190,14 @@ def _noting_interrupt() -> Iterator[Event]:
 def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Report:
     trainer = run.trainer
     step, train_loss = trainer.position.step, run.train_loss()
-    losses = {"train_loss": train_loss, "test_loss": scores.loss}
+    losses = {
+        "train_loss": train_loss,
+        "validation_loss": scores.validation_loss,
+        "test_loss": scores.loss,
+    }
     shown = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
     lines = [f"Step {step:,}: {', '.join([*shown, *scores.phrases()])} ({seconds:.1f} s)"]
-    lines += map(str, run.findings)
+    lines += [*(notes := trainer.plan.document.data.caveats()), *map(str, run.findings)]
     if saver:
         lines.append(saver.outcome)
     figures = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
@@ -171,6 +209,7 @@ def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Re
         "step": step,
         **{key: finite(x) for key, x in figures.items()},
         "test_samples": scores.sampled or trainer.plan.data.test_size,
+        "notes": notes,
         "saved": saver and str(saver.path),
     }
     findings = [
@@ -181,7 +220,9 @@ def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Re
     return Report(lines, content | {"errors": errors, "findings": findings, "seconds": seconds})
 
 
-def _run_steps(run: Run, steps: int, interrupted: Event, saver: Saver | None) -> float:
+def _run_steps(
+    run: Run, steps: int, interrupted: Event, saver: Saver | None, best: BestStep | None
+) -> float:
     """Train behind a progress bar, which appears once the wait is noticeable. Returns seconds."""
     start, trainer, told = time.perf_counter(), run.trainer, set()
     with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
@@ -189,6 +230,8 @@ def _run_steps(run: Run, steps: int, interrupted: Event, saver: Saver | None) ->
             if interrupted.is_set():
                 break
             run.step()
+            if best:
+                best.consider()
             for each in run.findings:
                 if (each.ailment, each.path) not in told:
                     told.add((each.ailment, each.path))

@@ -7,7 +7,8 @@ from playground.data.images import Images
 from playground.data.plane import PATTERNS, Plane
 from playground.data.sequences import Adding, Reversing
 from playground.data.source import Dataset, Description, Source
-from playground.data.tables.source import Penguins, Table
+from playground.data.tables.penguins import Penguins
+from playground.data.tables.source import Table
 from playground.data.text import Counting, Text
 
 BUILT_IN: dict[str, Source] = {

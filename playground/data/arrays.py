@@ -2,33 +2,41 @@
 
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import files, fitting, holdings
+from playground.data import fitting, holdings, splitting
+from playground.data.readers.answers import Inputs
+from playground.data.readers.fields import match_labels
+from playground.data.readers.files import Progress, quietly, reading
+from playground.data.samples import (
+    CLASSIFICATION,
+    REGRESSION,
+    SplitSource,
+    dataset_of,
+    placed_classes,
+    task_setting,
+)
 from playground.data.source import (
     MAX_CLASSES,
     CarriedSource,
     Dataset,
     Description,
-    Inputs,
-    Progress,
     Quantity,
-    quietly,
     seed_setting,
     share_setting,
 )
-from playground.data.tables.source import CLASSIFICATION, REGRESSION, task_setting
 from playground.errors import UserError
 
 MAX_BYTES = 2 * 10**9
 
 _X = ("x", "images", "inputs", "features", "data", "arr_0")
 _Y = ("y", "labels", "targets", "target", "label", "arr_1")
+_PARTS = ("train", ""), ("test",), ("val", "valid", "validation", "dev")
 _MOST_GUESSED_CLASSES = 1000
 
 
@@ -56,6 +64,13 @@ def _pick(arrays: holdings.Arrays, stems: tuple[str, ...], part: str = "") -> ND
     return next((arrays[name] for name in names if name in arrays), None)
 
 
+def _part(
+    arrays: holdings.Arrays, names: tuple[str, ...]
+) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    pairs = ((_pick(arrays, _X, name), _pick(arrays, _Y, name)) for name in names)
+    return next(((_as_samples(x), y) for x, y in pairs if x is not None and y is not None), None)
+
+
 def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
     """With images as (N, C, H, W)."""
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
@@ -77,7 +92,7 @@ def _inputs_in(path: Path) -> NDArray[Any]:
 
 
 def read_inputs(path: Path, data: Description) -> Inputs:
-    with files.reading(path):
+    with reading(path):
         x = _inputs_in(path)
         if x.shape[1:] != data.input_shape:
             raise UserError(
@@ -91,22 +106,19 @@ def read_inputs(path: Path, data: Description) -> Inputs:
 
 
 @dataclass(frozen=True)
-class ArrayFile(CarriedSource):
+class ArrayFile(SplitSource, CarriedSource):
     """Images are standardised as a whole, and anything else feature by feature."""
 
     kind = "arrays"
-    fits = True
 
     task: str = task_setting()
     test_share: float = share_setting()
     seed: int = seed_setting()
     title: str = "Arrays"
     shape: tuple[int, ...] = (1,)
-    classes: tuple[str, ...] = ()
     features: tuple[Quantity, ...] = (Quantity(""),)
     targets: tuple[Quantity, ...] = ()
-    train_size: int = 1
-    test_size: int = 1
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -121,19 +133,17 @@ class ArrayFile(CarriedSource):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """x and y, or x_train, y_train, x_test and y_test. It is not fitted yet."""
-        with files.reading(path):
+        """x and y, or those of each of train, test and val. It is not fitted yet."""
+        with reading(path):
             arrays = _read(path)
-            pairs = [
-                (_pick(arrays, _X, part), _pick(arrays, _Y, part)) for part in ("train", "test", "")
-            ]
-            parts = [(_as_samples(x), y) for x, y in pairs if x is not None and y is not None][:2]
-            if not parts:
+            train, test, validation = (_part(arrays, names) for names in _PARTS)
+            if not (train or test):
                 raise UserError(
                     "It needs arrays called x and y, or x_train, y_train, x_test and y_test, but "
                     f"has {', '.join(arrays) or 'none'}."
                 )
-            x, y = _joined(parts)
+            train, test = (train, test) if train else (test, None)
+            x, y = _joined([each for each in (train, test, validation) if each])
         names, whole = (
             None,
             y.dtype.kind in "biu" or (y.dtype.kind == "f" and (y == np.rint(y)).all()),
@@ -145,80 +155,105 @@ class ArrayFile(CarriedSource):
         )
         about = {
             "names": None if names is None else names.tolist(),
-            "given": len(parts[1][0]) if parts[1:] else 0,
-        }
+            "given": len(test[0]) if test else 0,
+        } | ({"validation": len(validation[0])} if validation else {})
         holding = holdings.put({"x": x, "y": y.astype(np.float64), "about": holdings.pack(about)})
         task = CLASSIFICATION if names is not None or (whole and few) else REGRESSION
         return cls(task, title=path.name, holding=holding)
 
     def describe(self) -> Description:
         scale = self.features[0] if self._are_images else Quantity("")
-        return Description(
+        return self.described(
             self.title, f"Arrays in {self.title}.", self.shape,
-            () if self.classes else (max(1, len(self.targets)),), self.classes, self.train_size,
-            self.test_size, scale.mean, scale.std, quantities=self.targets,
+            () if self.classes else (max(1, len(self.targets)),), mean=scale.mean, std=scale.std,
+            quantities=self.targets,
         )  # fmt: skip
 
-    def _split(self) -> tuple[Dataset, tuple[str, ...]]:
-        """Not scaled yet, and with the classes."""
-        arrays, classes = holdings.get(self.holding), tuple[str, ...]()
+    def remarks(self) -> tuple[str, ...]:
+        return (*self.split_notes, *self.notes)
+
+    def like(self, known: "ArrayFile") -> Self:
+        """With the settings of other arrays, and if it has their shape, their scales too."""
+        (x, y, _), kept = self._held(), replace(known, holding=self.holding, title=self.title)
+        if x.shape[1:] != known.shape or y.shape[1] != max(1, len(known.targets)):
+            return replace(self, test_share=known.test_share, seed=known.seed)
+        classes, notes = known.classes, list[str]()
+        if classes and not set(found := kept._labels(y)[1]).isdisjoint(classes):
+            classes, notes = placed_classes(classes, found)
+        elif classes:
+            return replace(self, test_share=known.test_share, seed=known.seed)
+        shuffled = known.shuffled if self.holding == known.holding else ""
+        kept = replace(kept, keep_all=False, frozen=True, shuffled=shuffled)
+        return cast(Self, replace(kept, classes=classes, notes=tuple(notes)))
+
+    def _held(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """The inputs, the targets, and the side that the file gives each sample."""
+        arrays = holdings.get(self.holding)
         try:
             x, y, about = arrays["x"], arrays["y"], holdings.unpack(arrays["about"])
-            names, given = about["names"], int(about["given"])
-            if self.task == CLASSIFICATION:
-                values, y = np.unique(y[:, 0], return_inverse=True)
-                if arrays["y"].shape[1] > 1 or not 2 <= len(values) <= MAX_CLASSES:
-                    raise UserError(
-                        f"Classification needs one target, with 2 to {MAX_CLASSES:,} values."
-                    )
-                classes = tuple(map(str, names or (f"{each:.15g}" for each in values)))
-            train, test = np.split(np.arange(len(x)), [len(x) - given])
-            if not given:
-                train, test = fitting.split(
-                    len(x), y if classes else None, self.test_share, self.seed
-                )
-            return Dataset(x[train], y[train], x[test], y[test]), classes
-        except (KeyError, TypeError, ValueError, IndexError):
+            sizes = int(about["given"]), int(about.get("validation", 0))
+            sides = splitting.TRAIN, splitting.TEST, splitting.VALIDATION
+            if y.ndim != 2 or len(x) != len(y):
+                raise ValueError
+            return x, y, np.repeat(sides, (len(x) - sum(sizes), *sizes))
+        except (KeyError, TypeError, ValueError, AttributeError):
             raise holdings.damaged() from None
 
+    def _labels(self, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+        """Each sample's place among the names of its classes, and those."""
+        values, codes = np.unique(y[:, 0], return_inverse=True)
+        if y.shape[1] > 1 or not 2 <= len(values) <= MAX_CLASSES:
+            raise UserError(f"Classification needs one target, with 2 to {MAX_CLASSES:,} values.")
+        names = holdings.unpack(holdings.get(self.holding)["about"]).get("names")
+        if names and not (isinstance(names, list) and len(names) == len(values)):
+            raise holdings.damaged()
+        return codes, list(map(str, names or (f"{each:.15g}" for each in values)))
+
+    def _split(self) -> tuple[Self, Dataset]:
+        """With its classes and sizes; and its samples, which are not scaled yet."""
+        (x, y, sides), classes = self._held(), tuple[str, ...]()
+        if self.task == CLASSIFICATION:
+            codes, labels = self._labels(y)
+            classes = self.classes if self.frozen and self.classes else tuple(labels)
+            y = np.array(match_labels(labels, classes), np.int64)[codes]
+            if (y < 0).any():
+                x, y, sides = x[y >= 0], y[y >= 0], sides[y >= 0]
+        possible = splitting.combinations(x.reshape(len(x), -1).T)
+        samples = splitting.Samples(splitting.keys_of_samples(x), y, classes, possible, sides)
+        sized, split = replace(self, classes=classes).divided(samples)
+        return sized, dataset_of(x, y, split)
+
     def fitted(self, progress: Progress = quietly) -> Self:
-        data, classes = self._split()
+        sized, data = self._split()
+        if self.frozen and sized.classes == self.classes:
+            return sized
         x, y = data.x_train, data.y_train
         if x.ndim == 4:
             scales = [fitting.pixel_scale(x) if x.dtype == np.uint8 else fitting.scale_of(x)]
         else:
             scales = [fitting.scale_of(x[..., at]) for at in range(x.shape[-1])]
-        names = (
-            []
-            if classes
-            else ["y"]
-            if y.shape[1] == 1
-            else [f"y{at + 1}" for at in range(y.shape[1])]
-        )
+        width = 0 if sized.classes else y.shape[1]
+        names = ["y"] if width == 1 else [f"y{at + 1}" for at in range(width)]
         return replace(
-            self, shape=x.shape[1:], classes=classes, train_size=len(x), test_size=len(data.x_test),
-            features=tuple(Quantity("", *each) for each in scales),
+            sized, shape=x.shape[1:], features=tuple(Quantity("", *each) for each in scales),
             targets=tuple(Quantity(x, *fitting.scale_of(y[:, at])) for at, x in enumerate(names)),
         )  # fmt: skip
 
-    def _stored(self, x: NDArray[Any]) -> NDArray[Any]:
+    def stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
         return x if self._are_images else _scaled(x, self.features)
 
     def load(self) -> Dataset:
-        data, classes = self._split()
-        if data.x_train.shape[1:] != self.shape or data.y_train[0].size != max(
-            1, len(self.targets)
-        ):
+        data = self._split()[1]
+        width = max(1, len(self.targets))
+        if data.x_train.shape[1:] != self.shape or data.y_train[0].size != width:
             raise holdings.damaged()
-        y_train, y_test = (
-            y.astype(np.int64) if classes else _scaled(y, self.targets)
-            for y in (data.y_train, data.y_test)
-        )
-        return Dataset(self._stored(data.x_train), y_train, self._stored(data.x_test), y_test)
-
-    def read_inputs(self, path: Path, progress: Progress = quietly, options: Any = None) -> Inputs:
-        inputs = super().read_inputs(path, progress)
-        return replace(inputs, x=self._stored(inputs.x))
+        arrays = data.arrays()
+        for name, each in arrays.items():
+            if name.startswith("x_"):
+                arrays[name] = self.stored_form(each)
+            elif name.startswith("y_") and self.task == REGRESSION:
+                arrays[name] = _scaled(each, self.targets)
+        return Dataset(**arrays)
 
 
 def _joined(parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -227,7 +262,7 @@ def _joined(parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[NDArray[Any
         if y.ndim not in (1, 2) or len(x) != len(y) or not y.size or y.dtype.kind not in "biufUS":
             raise UserError(f"It needs a target for each input, but has {y.shape} for {x.shape}.")
     if len({(x.shape[1:], y.shape[1:], y.dtype.kind in "US") for x, y in parts}) > 1:
-        raise UserError("Its training and test samples differ in shape or type.")
+        raise UserError("Its training samples and its others differ in shape or type.")
     x, y = (np.concatenate(each) for each in zip(*parts, strict=True))
     y = y.reshape(len(y), -1)
     if y.dtype.kind == "f" and not np.isfinite(y).all():

@@ -1,4 +1,4 @@
-"""Splitting samples into a training and a test set, and measuring the training set."""
+"""Measuring a training set, and the memory that it would take."""
 
 from typing import Any
 
@@ -7,32 +7,6 @@ import psutil
 from numpy.typing import NDArray
 
 from playground.errors import UserError
-
-Indices = NDArray[np.intp]
-
-
-def split(
-    count: int, labels: NDArray[Any] | None, share: float, seed: int
-) -> tuple[Indices, Indices]:
-    """Shuffled training and test samples. Each label gives its share, and keeps at least one."""
-    order = np.random.default_rng(seed).permutation(count)
-    groups = np.zeros(count, np.intp) if labels is None else labels[order]
-    sizes = np.bincount(groups)
-    # Rounding the running total spreads the remainders over the classes.
-    quotas = np.minimum(np.diff(np.rint(np.cumsum(sizes) * share), prepend=0), sizes - 1)
-    if quotas.max(initial=0) < 1:
-        if sizes.max(initial=0) < 2:
-            raise UserError(
-                f"There are too few samples ({count:,}) to keep some for testing. At least one "
-                "class or value to predict needs two."
-            )
-        quotas[sizes.argmax()] = 1
-    ranks = np.empty(count, np.intp)
-    ranks[np.argsort(groups, kind="stable")] = np.arange(count) - np.repeat(
-        sizes.cumsum() - sizes, sizes
-    )
-    tested = ranks < quotas[groups]
-    return order[~tested], order[tested]
 
 
 def scale_of(values: NDArray[Any]) -> tuple[float, float]:

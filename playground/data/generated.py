@@ -23,6 +23,9 @@ class RandomImage(Source):
         y = np.arange(10, dtype=np.float32)[None]
         return Dataset(x, y, x, y)
 
+    def reader(self) -> None:
+        """Its values are no levels of grey."""
+
 
 @dataclass(frozen=True)
 class OneExample(Source):

@@ -1,9 +1,10 @@
 """A user's images as a source of data: a folder for each class, or a standard set's files."""
 
-import unicodedata
+import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from math import prod
 from pathlib import Path
 from statistics import median_low
 from typing import Any, Self
@@ -11,35 +12,43 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import files, fitting, holdings, image_files, standard
+from playground.data import fitting, holdings, image_folders, splitting, standard
+from playground.data.readers.files import Progress, quietly, reading, shown_name
+from playground.data.readers.pictures import (
+    ImageReader,
+    Listing,
+    Unreadable,
+    commonest_fault,
+    fitted_pixels,
+    is_image,
+    listed,
+    skipped_files,
+    walk_files,
+)
+from playground.data.samples import SplitSource, dataset_of, placed_classes
 from playground.data.source import (
     MAX_CLASSES,
     Dataset,
     Description,
-    Progress,
     Source,
-    quietly,
     seed_setting,
     share_setting,
 )
 from playground.errors import UserError
 from playground.schema import setting
 
-_TRAIN = ("train", "training", "seg_train", "training_set", "train_set")
-_TEST = ("test", "testing", "seg_test", "test_set", "val", "valid", "validation")
 _USUAL_SIDE, _LOOKED_AT = 32, 40
 
 
 class Moved(UserError):
-    """The images are not where they were. Everything else in the project is whole."""
+    """The images are not where, or what, they were. Everything else in the project is whole."""
 
 
 @dataclass(frozen=True)
-class Images(Source):
+class Images(SplitSource):
     """A project does not carry the images. It keeps where they are, and what was found there."""
 
     kind = "images"
-    fits = True
 
     side: int | None = setting(
         None,
@@ -61,10 +70,14 @@ class Images(Source):
     title: str = "Images"
     credit: str = ""
     holding: str = ""
+    digest: str = ""
+    """A hash of its samples' files, classes and sides, whatever the files are called."""
+    stamp: str = ""
+    """A hash of the files' names, sizes and times, which shows quickly that nothing has changed."""
     shape: tuple[int, ...] = (1, _USUAL_SIDE, _USUAL_SIDE)
-    classes: tuple[str, ...] = ("", "")
-    train_size: int = 1
-    test_size: int = 1
+    levels: tuple[float, ...] = ()
+    """See `ImageReader`."""
+    classes: tuple[str, ...] = field(default=("", ""), kw_only=True)
     mean: float = 0.0
     std: float = 1.0
     notes: tuple[str, ...] = field(default=(), compare=False)
@@ -75,18 +88,20 @@ class Images(Source):
             raise UserError(
                 "Images need 1 or 3 channels, a height, a width and at least 2 classes."
             )
+        if self.levels and not (len(self.levels) == 2 and self.levels[0] < self.levels[1]):
+            raise UserError("The levels of images must be a lower and a higher number.")
 
     def describe(self) -> Description:
-        return Description(
-            self.title, self.credit or f"Images in {self.title}.", self.shape, (), self.classes,
-            self.train_size, self.test_size, self.mean, self.std, flip=self.flip, shift=self.shift,
+        return self.described(
+            self.title, self.credit or f"Images in {self.title}.", self.shape, (), mean=self.mean,
+            std=self.std, flip=self.flip, shift=self.shift,
         )  # fmt: skip
 
     def remarks(self) -> tuple[str, ...]:
-        return self.notes
+        return (*self.split_notes, *self.notes)
 
     def identity(self) -> object:
-        return replace(self, path="")
+        return replace(self, path="", stamp="", frozen=False)
 
     def shareable(self) -> Self:
         return replace(self, notes=tuple(x for x in self.notes if not x.startswith("Skipped ")))
@@ -95,15 +110,68 @@ class Images(Source):
         """The names of a user's folders can be as private as what is in them."""
         return set() if self.credit else {(self.path, "")}
 
+    def reader(self) -> ImageReader:
+        return ImageReader(self.shape, self.levels, as_version_1=bool(self.shuffled))
+
+    def resplits(self, earlier: Source) -> bool:
+        """Format 1 knows an image only by its pixels, which a new size changes."""
+        return isinstance(earlier, Images) and (
+            earlier.path == self.path and bool(earlier.shuffled) and not self.shuffled
+        )
+
     def fitted(self, progress: Progress = quietly) -> Self:
         read, data = self._read(progress)
-        mean, std = fitting.pixel_scale(data.x_train)
-        return replace(
-            read, holding=holdings.put_in_cache(vars(data)), shape=data.x_train.shape[1:],
-            mean=mean, std=std, train_size=len(data.x_train), test_size=len(data.x_test),
-        )  # fmt: skip
+        if self.frozen:
+            read = replace(read, mean=self.mean, std=self.std)
+        return replace(read, holding=holdings.put_in_cache(data.arrays()))
+
+    def found_in(self, path: Path, progress: Progress = quietly) -> Self:
+        """The images that are in a place now, read as the network was trained to see them.
+
+        If they are the same samples, then nothing but the path and the stamp changes.
+        """
+        moved = replace(self, path=str(path.absolute()), frozen=True)
+        read, data = moved._read(progress)
+        if self._has_samples_of(read):
+            holdings.put_in_cache(data.arrays())
+            return replace(self, path=moved.path, stamp=read.stamp)
+        if self.shuffled:
+            return replace(moved, shuffled="").fitted(progress)
+        holding = holdings.put_in_cache(data.arrays())
+        return replace(read, holding=holding, mean=self.mean, std=self.std)
+
+    def refreshed(self, progress: Progress = quietly) -> Self:
+        """With any change that its folder has undergone. One that has gone is no change."""
+        path = Path(self.path)
+        with reading(path):
+            same = not path.exists() or standard.locate(path) or _stamp(path) == self.stamp
+        return self if same else self.found_in(path, progress)
+
+    def relocated(self, path: Path, progress: Progress = quietly) -> Self:
+        """As `found_in`, but a folder that shares no class with it is taken for a mistake."""
+        moved = self.found_in(path, progress)
+        if set(moved.classes).isdisjoint(self.classes):
+            theirs, ours = (", ".join(each.classes[:12]) for each in (moved, self))
+            raise UserError(f"{path} has the classes {theirs}, but this project has {ours}.")
+        return moved
+
+    def load(self) -> Dataset:
+        with suppress(UserError, TypeError):  # What the cache has lost or spoilt is read again.
+            return Dataset(**holdings.get(self.holding))
+        read, data = replace(self, frozen=True)._read(quietly)
+        if not self._has_samples_of(read):
+            raise Moved(f"The images in {self.path} have changed. Load that folder again.")
+        holdings.put_in_cache(data.arrays())
+        return data
+
+    def _has_samples_of(self, read: "Images") -> bool:
+        """Without a digest, the training set's mean and spread have to tell."""
+        ours, theirs = ((x.classes, x.shape, x.train_size, x.test_size) for x in (self, read))
+        near = self.digest or np.allclose((self.mean, self.std), (read.mean, read.std), 0, 0.011)
+        return ours == theirs and self.digest == read.digest and bool(near)
 
     def _read(self, progress: Progress) -> tuple[Self, Dataset]:
+        """The mean and the spread are those of what was read, even if it is `frozen`."""
         path = Path(self.path)
         if not path.exists():
             raise Moved(
@@ -113,26 +181,16 @@ class Images(Source):
                 else f"The images are no longer in {path}. Point to their folder again with "
                 "Data > Locate Images (--data on the command line)."
             )
-        with files.reading(path):
-            place = standard.locate(path)
-            return self._from_set(place, progress) if place else self._from_folders(path, progress)
-
-    def relocated(self, path: Path, progress: Progress = quietly) -> Self:
-        """The same images in another place, read at the size that the network was built for."""
-        moved = replace(self, path=str(path.absolute())).fitted(progress)
-        if moved.classes != self.classes:
-            theirs, ours = (", ".join(each.classes[:12]) for each in (moved, self))
-            raise UserError(f"{path} has the classes {theirs}, but this project has {ours}.")
-        return moved
-
-    def load(self) -> Dataset:
-        with suppress(UserError, TypeError):  # What the cache has lost or spoilt is read again.
-            return Dataset(**holdings.get(self.holding))
-        read, data = self._read(quietly)
-        if (read.classes, data.x_train.shape[1:]) != (self.classes, self.shape):
-            raise Moved(f"The images in {self.path} have changed. Load that folder again.")
-        holdings.put_in_cache(vars(data))
-        return data
+        with reading(path):
+            if place := standard.locate(path):
+                read, data = self._from_set(place, progress)
+            else:
+                stamp, title = _stamp(path), shown_name(path.name)
+                with listed(path) as listing:
+                    read, data = self._from_folders(listing, progress)
+                read = replace(read, title=title, credit="", stamp=stamp)
+        mean, std = fitting.pixel_scale(data.x_train)
+        return replace(read, shape=data.x_train.shape[1:], mean=mean, std=std), data
 
     def _shape(self, side: int, coloured: bool) -> tuple[int, int, int]:
         channels = 3 if self.channels == "colour" or (self.channels == "auto" and coloured) else 1
@@ -148,102 +206,106 @@ class Images(Source):
             x_train, x_test = (_resized(x, shape, progress) for x in (data.x_train, data.x_test))
             data = replace(data, x_train=x_train, x_test=x_test)
         title, credit = standard.SETS[name][:2] if name else (Path(self.path).name, "")
-        return replace(self, title=title, credit=credit, classes=classes, notes=()), data
+        read = replace(
+            self, title=title, credit=credit, classes=classes, notes=(), split_notes=(), digest="",
+            train_size=len(data.x_train), validation_size=0, test_size=len(data.x_test),
+            method=splitting.GIVEN,
+        )  # fmt: skip
+        return read, data
 
-    def _from_folders(self, root: Path, progress: Progress) -> tuple[Self, Dataset]:
-        found, skipped = _survey(root)
-        paths = [path for path, _, _ in found]
-        batch = image_files.read_all(paths, self._shape(*_look_at(paths)), progress)
-        names, tested = (
-            [found[at][1] for at in batch.read],
-            np.array([found[at][2] for at in batch.read]),
+    def _from_folders(self, listing: Listing, progress: Progress) -> tuple[Self, Dataset]:
+        if self.shuffled:
+            places, stray = image_folders.survey_of_version_1(listing.names, Path(self.path))
+        else:
+            places, stray = image_folders.survey(listing.names)
+        hashes: dict[str, int] = {}
+
+        def content(name: str) -> bytes:
+            hashes[name] = splitting.key_of_bytes(found := listing.content(name))
+            return found
+
+        chosen = Listing(list(places), content)
+        looks = (self.shape[1], self.shape[0] == 3) if self.frozen else _look_at(chosen)
+        shape, levels = self._shape(*looks), self.levels if self.frozen else ()
+        size, many = 3 * len(places) * prod(shape), f"{len(places):,} images"
+        fitting.require_memory(size, many, "Choose a smaller size.")
+        batch = replace(self.reader(), shape=shape, levels=levels).read_all(chosen, progress)
+        skipped = stray + batch.skipped
+        classes, remarks = self._classes([places[name].label for name in batch.read], skipped)
+        numbers = {name: number for number, name in enumerate(classes)}
+        kept = [at for at, name in enumerate(batch.read) if places[name].label in numbers]
+        names = [batch.read[at] for at in kept]
+        x = batch.pixels if len(kept) == len(batch.read) else batch.pixels[kept]
+        y = np.array([numbers[places[name].label] for name in names], np.int64)
+        keys = _shared_by_copies(np.array([hashes[name] for name in names], np.uint64), x)
+        given = np.array([places[name].side for name in names])
+        samples = splitting.Samples(keys, y, classes, given=given)
+        if self.shuffled and not self.keeps_shuffle(samples):
+            return replace(self, shuffled="")._from_folders(listing, progress)
+        notes = (*remarks, *skipped_files(skipped))
+        read, split = replace(self, classes=classes, levels=batch.levels, notes=notes).divided(
+            samples
         )
-        classes = sorted(
-            set(names),
-            key=lambda name: (not name.isdecimal(), name.isdecimal() and len(name), name),
-        )
-        if not 2 <= len(classes) <= MAX_CLASSES:
+        if self.shuffled:  # The very arrays of format 1, so that they have the same holding.
+            test = split.test
+            if split.method == splitting.GIVEN:
+                test = np.random.default_rng(self.seed).permutation(test)
+            return read, Dataset(x[split.train], y[split.train], x[test], y[test])
+        labelled, parts = keys + y.astype(np.uint64), (split.train, split.validation, split.test)
+        digest = holdings.name_of(b"".join(np.sort(labelled[each]).tobytes() for each in parts))
+        return replace(read, digest=digest), dataset_of(x, y, split)
+
+    def _classes(
+        self, labels: Sequence[str], skipped: Sequence[tuple[str, str]]
+    ) -> tuple[tuple[str, ...], list[str]]:
+        """In the order of the network's outputs, and remarks on how they were matched."""
+        found = sorted(set(labels), key=lambda x: (not x.isdecimal(), x.isdecimal() and len(x), x))
+        if self.frozen and {x.casefold() for x in found} & {x.casefold() for x in self.classes}:
+            return placed_classes(self.classes, found)
+        if not 2 <= len(found) <= MAX_CLASSES:
+            faults = [each for each in skipped if is_image(each[0])] or skipped
             raise UserError(
                 f"It needs a folder of images for each class, 2 to {MAX_CLASSES:,} of them, but "
-                f"has {len(classes):,}."
+                f"has {len(found):,}.{commonest_fault(faults)}"
             )
-        numbers = {name: number for number, name in enumerate(classes)}
-        y, x = np.array([numbers[name] for name in names], np.int64), batch.pixels
-        if tested.any() and not tested.all():
-            train = np.flatnonzero(~tested)
-            test = np.random.default_rng(self.seed).permutation(np.flatnonzero(tested))
-        else:
-            train, test = fitting.split(len(y), y, self.test_share, self.seed)
-        untrained = (f"No training image is of {classes[at]}." for at in np.setdiff1d(y, y[train]))
-        notes = (*image_files.listing(skipped + batch.skipped, root), *untrained)
-        title = image_files.shown(root, root.parent)
-        read = replace(self, title=title, credit="", classes=tuple(classes), notes=notes)
-        return read, Dataset(x[train], y[train], x[test], y[test])
+        return tuple(found), ["None of its classes is one of the project's."] * self.frozen
 
 
-def _survey(root: Path) -> tuple[list[tuple[Path, str, bool]], list[tuple[Path, str]]]:
-    """Each file with its class and whether it is for testing, and the files that have no class."""
-    found: list[tuple[Path, str, bool]] = []
-    stray: list[tuple[Path, str]] = []
-    inside = {each.name.lower(): each for each in image_files.entries(root) if each.is_dir()}
-    train, test = (
-        next((inside[n] for n in names if n in inside), None) for names in (_TRAIN, _TEST)
-    )
-    parts = {root: False}
-    # A class may itself be called "train", but then it has no folders in it.
-    if train and any(each.is_dir() for each in image_files.entries(train)):
-        parts = {train: False} | ({test: True} if test else {})
-        stray += [
-            (each, "neither for training nor the test")
-            for each in image_files.entries(root)
-            if each not in parts
-        ]
-    for part, tested in parts.items():
-        for entry in image_files.entries(_unwrapped(part)):
-            if not entry.is_dir():
-                stray.append((entry, "in no class's folder"))
-                continue
-            name = unicodedata.normalize("NFC", image_files.shown(entry, entry.parent))
-            found += [
-                (path, name, tested)
-                for path in image_files.limited(image_files.walk(entry), len(found))
-            ]
-    return found, stray
+def _stamp(path: Path) -> str:
+    stamp = hashlib.sha256()
+    for each in walk_files(path) if path.is_dir() else [path]:
+        with suppress(OSError):
+            name, status = each.relative_to(path.parent).parts, each.stat()
+            stamp.update(ascii((name, status.st_size, status.st_mtime_ns)).encode())
+    return stamp.hexdigest()
 
 
-def _unwrapped(folder: Path) -> Path:
-    """Unpacking an archive often leaves the classes one folder further down."""
-    inside = image_files.entries(folder)
-    wraps = (
-        len(inside) == 1
-        and inside[0].is_dir()
-        and any(map(Path.is_dir, image_files.entries(inside[0])))
-    )
-    return inside[0] if wraps else folder
+def _shared_by_copies(keys: splitting.Keys, x: NDArray[Any]) -> splitting.Keys:
+    """Files that differ but give the same pixels all take the least of their keys."""
+    _, copy_of = np.unique(splitting.keys_of_samples(x), return_inverse=True)
+    least = np.full(len(keys), np.iinfo(np.uint64).max, np.uint64)
+    np.minimum.at(least, copy_of, keys)
+    return least[copy_of]
 
 
-def _look_at(paths: Sequence[Path]) -> tuple[int, bool]:
+def _look_at(listing: Listing) -> tuple[int, bool]:
     """A good size, and whether there is colour, from a sample of the images."""
-    sides, coloured = [], False
-    for path in paths[:: max(1, len(paths) // _LOOKED_AT)]:
-        with suppress(image_files.Unreadable):
-            image = image_files.open_image(path, _USUAL_SIDE)
-            sides.append(min(image.size))
-            small = image_files.as_array(image, (3, 16, 16))
-            coloured |= bool(np.ptp(small, axis=0).max() > 8)
-    return max(4, min(median_low(sides or [_USUAL_SIDE]), _USUAL_SIDE)), coloured
+    reader, looks = ImageReader((3, _USUAL_SIDE, _USUAL_SIDE)), []
+    for name in listing.names[:: max(1, len(listing.names) // _LOOKED_AT)]:
+        with suppress(Unreadable):
+            looks.append(reader.size_and_colour(name, listing.content(name)))
+    side = median_low([side for side, _ in looks] or [_USUAL_SIDE])
+    return max(4, min(side, _USUAL_SIDE)), any(coloured for _, coloured in looks)
 
 
 def _resized(images: NDArray[Any], shape: tuple[int, int, int], progress: Progress) -> NDArray[Any]:
     from PIL import Image
 
-    fitting.require_memory(
-        3 * len(images) * int(np.prod(shape)), "The images", "Choose a smaller size."
-    )
+    fitting.require_memory(3 * len(images) * prod(shape), "The images", "Choose a smaller size.")
     resized = np.empty((len(images), *shape), np.uint8)
     for at, each in enumerate(images):
         if at % 1024 == 0:
             progress("Scaling images", at / len(images))
         image = Image.fromarray(each[0] if len(each) == 1 else each.transpose(1, 2, 0))
-        resized[at] = image_files.as_array(image, shape)
+        resized[at] = fitted_pixels(image, shape)
     return resized

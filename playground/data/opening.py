@@ -7,21 +7,35 @@ from pathlib import Path
 
 import numpy as np
 
-from playground.data import files, holdings, image_files, standard
+from playground.data import holdings, standard
 from playground.data.arrays import ArrayFile
 from playground.data.images import Images
-from playground.data.source import Progress, Source, quietly
-from playground.data.tables import reading, storage
-from playground.data.tables.columns import Column
+from playground.data.readers.cells import name_key
+from playground.data.readers.columns import Column
+from playground.data.readers.delimited import looks_delimited, read_delimited
+from playground.data.readers.fields import TARGET
+from playground.data.readers.files import (
+    Progress,
+    open_zip,
+    quietly,
+    reading,
+    shown_name,
+    unpacked,
+)
+from playground.data.readers.formats import TABLE_SUFFIXES, reader_for
+from playground.data.readers.grid import Options
+from playground.data.readers.pictures import is_image
+from playground.data.samples import NO_PLACE
+from playground.data.source import Source
+from playground.data.tables import following, storage
+from playground.data.tables.guessing import guess_table, read_sheet
 from playground.data.tables.profile import Profile, profile
-from playground.data.tables.reading import Options, Sheet
 from playground.data.tables.source import Table
 from playground.data.text import Text
 from playground.errors import UserError
 
-TABLE, TEXT = FORMS = ("table", "text")
+TABLE, TEXT, IMAGES = FORMS = ("table", "text", "images")
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".data", ".dat", *reading.WORKBOOKS)
 _SHOWN_ROWS = 12
 _LEFT_OUT = "The project does not hold it."
 
@@ -33,6 +47,12 @@ class Request:
     targets: tuple[str, ...] = ()
     form: str | None = None
     """For a text file: one of `FORMS`, or None to tell from its content."""
+    missing: tuple[str, ...] | None = None
+    """Further values that mean missing, in place of those that seem to."""
+    like: Source | None = None
+    """The data of a network that is to go on with this. Data of its kind is read as it was."""
+    lenient: bool = False
+    """Whether data that cannot be read wholly `like` that is read afresh."""
 
 
 @dataclass(frozen=True)
@@ -47,53 +67,90 @@ class Preview:
     sheets: tuple[str, ...] = ()
 
 
-def preview(request: Request, progress: Progress = quietly, *, hold: bool = True) -> Preview:
-    """Without `hold`, a table is only looked at, and its source cannot be fitted."""
-    path, suffix = request.path, request.path.suffix.lower()
-    with files.reading(path):
-        path.stat()
-        if suffix in image_files.SUFFIXES and path.is_file():
-            raise UserError(
-                "It is one image. To train, give a folder that has a folder for each class."
-            )
-        if not (path.is_file() or path.is_dir()):
-            raise UserError("It is not a file or a folder.")
-    if path.is_dir() or standard.locate(path):
-        source: Source = Images(path=str(path.resolve()))
-    elif suffix == ".npz":
-        source = ArrayFile.read(path)
-    elif _is_table(request):
-        return _of_table(request, reading.read(path, request.options, progress), hold)
-    else:
-        source = Text.read(path, request.options.encoding)
-    if request.targets:
+def preview(request: Request, progress: Progress = quietly) -> Preview:
+    if request.like and request.lenient:
+        with suppress(UserError):
+            found = _preview(request, progress)
+            if not any(each.startswith(NO_PLACE) for each in found.source.remarks()):
+                return found
+        request = replace(request, like=None)
+    return _preview(request, progress)
+
+
+def _preview(request: Request, progress: Progress) -> Preview:
+    path, like = request.path, request.like
+    with reading(path):
+        kind = _kind_of(request)
+    if kind is Table:
+        return _of_table(request, progress)
+    if request.targets or request.missing is not None:
+        raise UserError(f"{path.name} is not read as a table, so it has no columns to choose.")
+    if kind is Images:
+        if isinstance(like, Images):
+            return Preview(like.found_in(path.resolve(), progress))
+        return Preview(Images(path=str(path.resolve())))
+    if kind is ArrayFile:
+        arrays = ArrayFile.read(path)
+        return Preview(arrays.like(like) if isinstance(like, ArrayFile) else arrays)
+    text = Text.read(path, request.options.encoding)
+    return Preview(text.like(like) if isinstance(like, Text) else text)
+
+
+def _kind_of(request: Request) -> type[Source]:
+    path, options = request.path, request.options
+    path.stat()
+    if is_image(path.name) and path.is_file():
         raise UserError(
-            f"{path.name} is not read as a table, so it has no column to be the target."
+            "It is one image. To train, give a folder that has a folder for each class."
         )
-    return Preview(source)
-
-
-def _is_table(request: Request) -> bool:
+    if not (path.is_file() or path.is_dir()):
+        raise UserError("It is not a file or a folder.")
+    if path.is_dir() or standard.locate(path) or _is_zip_of_images(path):
+        return Images
+    if path.suffix.lower() == ".npz":
+        return ArrayFile
     if request.form:
-        return request.form == TABLE
-    options = request.options
+        return Text if request.form == TEXT else Table
     asked = request.targets or options.separator or options.decimal or options.header is not None
-    known = asked or request.path.suffix.lower() in TABLE_SUFFIXES
-    return bool(known) or reading.looks_like_table(request.path, options.encoding)
+    if asked or any(each.lower() in TABLE_SUFFIXES for each in path.suffixes[-2:]):
+        return Table
+    with unpacked(path) as plain:
+        known = reader_for(plain, options.encoding) is not read_delimited
+        known = known or plain.suffix.lower() in TABLE_SUFFIXES
+        return Table if known or looks_delimited(plain, options.encoding) else Text
 
 
-def _of_table(request: Request, sheet: Sheet, hold: bool) -> Preview:
-    profiles = tuple(map(profile, sheet.columns))
-    names = [each.name for each in profiles]
-    targets = [part for given in request.targets for part in _listed(given, names)]
-    table = Table.of(image_files.shown(request.path, request.path.parent), sheet, profiles, targets)
-    table = replace(table, path=str(request.path.resolve()))
-    table = table.holding_of(sheet.columns) if hold else table
-    return Preview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
+def _is_zip_of_images(path: Path) -> bool:
+    if path.suffix.lower() != ".zip":
+        return False
+    with open_zip(path) as (_, names):
+        return 2 * sum(map(is_image, names)) > len(names)
 
 
-def _listed(given: str, names: Sequence[str]) -> list[str]:
-    return [given] if given in names else [part.strip() for part in given.split(",")]
+def _of_table(request: Request, progress: Progress) -> Preview:
+    path, known = request.path, request.like if isinstance(request.like, Table) else None
+    sheet = read_sheet(path, request.options, progress, known.options.decimal if known else None)
+    blank = Table(title=shown_name(path.name), path=str(path.resolve()))
+    images = None if request.form is None else request.form == IMAGES
+    table, profiles = guess_table(blank, sheet, request.targets, request.missing, images)
+    if known is None:
+        table = table.holding_of(sheet.columns)
+        return Preview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
+    if not (following.is_related(known, sheet.columns) and _agrees(request, known, table)):
+        return _of_table(replace(request, like=None), progress)
+    if request.missing is not None:
+        fields = tuple(replace(each, missing=request.missing) for each in known.fields)
+        known = replace(known, fields=fields)
+    table, columns = following.following(known, table, sheet.columns)
+    table = replace(table, notes=(*sheet.remarks, *table.notes)).holding_of(columns)
+    return replace(review(table), sheets=sheet.sheets)
+
+
+def _agrees(request: Request, known: Table, fresh: Table) -> bool:
+    """Whether nothing was asked for that makes it another task."""
+    ours, theirs = ({name_key(x.name) for x in each.playing(TARGET)} for each in (known, fresh))
+    same_form = request.form is None or bool(known.image_shape) == bool(fresh.image_shape)
+    return same_form and (not request.targets or ours == theirs)
 
 
 def review(table: Table, progress: Progress = quietly) -> Preview:
@@ -122,9 +179,13 @@ def _completed(table: Table, held: Sequence[Column], progress: Progress) -> Tabl
     if path.is_file():
         why = "has changed"
         with suppress(UserError):
-            fresh = reading.read(path, table.options, progress).columns
+            options = table.options
+            sheet = read_sheet(path, replace(options, decimal=None), progress, options.decimal)
+            fresh = sheet.columns
+            if table.frozen:
+                fresh = tuple(following.following(table, table, fresh)[1])
             if [each.name for each in fresh] == [each.name for each in held]:
-                old, new = (storage.trimmed(each, [table.fields]) for each in (held, fresh))
+                old, new = (storage.trimmed(each, [table.used()]) for each in (held, fresh))
                 if storage.encode(old) == storage.encode(new):
                     return table.holding_of(fresh)
     note = (

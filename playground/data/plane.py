@@ -1,28 +1,15 @@
 """Points in a plane: small enough to see the whole problem at once, and to draw on."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.source import (
-    Dataset,
-    Description,
-    Inputs,
-    Progress,
-    Quantity,
-    Source,
-    quietly,
-    share_setting,
-)
-from playground.data.tables import reading
-from playground.data.tables.columns import Column
-from playground.data.tables.fields import Field
-from playground.data.tables.profile import NUMBER
-from playground.data.tables.source import named_columns, shown_columns
+from playground.data import splitting
+from playground.data.readers.fields import NUMBER, Field
+from playground.data.readers.new_rows import TableReader
+from playground.data.source import Dataset, Description, Quantity, Source, share_setting
 from playground.errors import UserError
 from playground.schema import setting
 
@@ -58,6 +45,7 @@ class Points(NamedTuple):
 @dataclass(frozen=True)
 class Plane(Source):
     kind = "plane"
+    generates = True
 
     pattern: str = setting("circle", "Pattern", "The last two are surfaces.", choices=PATTERNS)
     noise: float = setting(0.05, "Noise", "How far points are scattered.", limits=(0, 2))
@@ -92,7 +80,7 @@ class Plane(Source):
         return Description(
             _TITLES[self.pattern], "Generated points.", (width,), () if classes else (1,), classes,
             int(kept.sum()) - tests + len(self.painted), tests,
-            quantities=() if classes else (Quantity("height"),),
+            quantities=() if classes else (Quantity("height"),), split=splitting.RANDOM,
         )  # fmt: skip
 
     def points(self) -> Points:
@@ -121,37 +109,29 @@ class Plane(Source):
         parts = [places, *[places**2] * self.squares, *[places.prod(1)] * self.product]
         return np.column_stack([*parts, *[np.sin(2 * places)] * self.sines]).astype(np.float32)
 
+    def _targets(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.astype(np.int64) if self.classes else values[:, None].astype(np.float32)
+
     def load(self) -> Dataset:
         points = self.points()
-        x, test = self.features(points.places), points.tested
-        y = (
-            points.values.astype(np.int64)
-            if self.classes
-            else points.values[:, None].astype(np.float32)
-        )
+        x, y, test = self.features(points.places), self._targets(points.values), points.tested
         return Dataset(x[~test], y[~test], x[test], y[test])
 
-    def input_names(self) -> tuple[str, ...]:
-        return _AXES
+    def draw(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        places, values = _generate(self.pattern, self.size + count, self.noise)
+        return self.features(places[self.size :]), self._targets(values[self.size :])
 
-    def _encode(self, columns: Mapping[str, Column]) -> Inputs:
-        places = np.zeros((len(columns["x"]), 2))
-        notes = [
-            Field(name, NUMBER).encode(columns[name], places[:, at : at + 1])
-            for at, name in enumerate(_AXES)
-        ]
-        return Inputs(self.features(places), notes=tuple(filter(None, notes)))
+    def keys(self, data: Dataset) -> tuple[splitting.Keys, splitting.Keys]:
+        """A generated point is the same one under any noise. Painted ones are never held out."""
+        points = self.points()
+        keys = splitting.keys_of_texts([self.pattern]) + points.ids.astype(np.uint64)
+        return keys[~points.tested & (points.ids < self.size)], keys[points.tested]
 
-    def type_inputs(self, cells: Mapping[str, str]) -> Inputs:
-        return self._encode({x: Column.of(x, np.array([cells.get(x, "")], object)) for x in _AXES})
+    def reader(self) -> TableReader:
+        return TableReader(tuple(Field(name, NUMBER) for name in _AXES))
 
-    def read_inputs(
-        self, path: Path, progress: Progress = quietly, options: reading.Options | None = None
-    ) -> Inputs:
-        sheet = reading.read(path, options or reading.Options(), progress)
-        return replace(
-            self._encode(named_columns(path, sheet, _AXES)), columns=shown_columns(sheet)
-        )
+    def stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
+        return self.features(x)
 
 
 def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -18,6 +18,7 @@ class Adding(Source):
     """Each step has a number from 0 to 1 and a mark. The target is the sum of the two marked."""
 
     kind = "adding"
+    generates = True
 
     length: int = setting(20, "Length", "The steps in each sequence.", limits=(2, 500))
     size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
@@ -27,12 +28,15 @@ class Adding(Source):
         return Description("Adding", credit, (self.length, 2), (1,), (), self.size, _TEST_SIZE)
 
     def load(self) -> Dataset:
-        random, count, half = np.random.default_rng(0), _TEST_SIZE + self.size, self.length // 2
+        return _split(*self.draw(_TEST_SIZE + self.size, seed=0))
+
+    def draw(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+        random, half = np.random.default_rng(seed), self.length // 2
         x = np.zeros((count, self.length, 2), np.float32)
         x[:, :, 0] = random.random((count, self.length), np.float32)
         for low, high in ((0, half), (half, self.length)):
             x[np.arange(count), random.integers(low, high, count), 1] = 1
-        return _split(x, x.prod(2).sum(1, keepdims=True))
+        return x, x.prod(2).sum(1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Reversing(Source):
     """The input is a row of digits, and the target is the same row backwards."""
 
     kind = "reversing"
+    generates = True
 
     length: int = setting(8, "Length", "The digits in each sequence.", limits=(2, 500))
     size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
@@ -51,8 +56,11 @@ class Reversing(Source):
         )
 
     def load(self) -> Dataset:
-        x = np.random.default_rng(0).integers(0, 10, (_TEST_SIZE + self.size, self.length))
-        return _split(x, x[:, ::-1].copy())
+        return _split(*self.draw(_TEST_SIZE + self.size, seed=0))
+
+    def draw(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+        x = np.random.default_rng(seed).integers(0, 10, (count, self.length))
+        return x, x[:, ::-1].copy()
 
 
 def _split(x: NDArray[Any], y: NDArray[Any]) -> Dataset:

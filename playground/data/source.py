@@ -1,26 +1,21 @@
 """What every kind of data offers: a cheap description for planning, and arrays for training."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.data import holdings
-from playground.errors import UserError
+from playground.data.readers.files import Progress, quietly
+from playground.data.readers.new_rows import TableReader
+from playground.data.readers.pictures import ImageReader
+from playground.data.splitting import GIVEN, Keys, keys_of_samples
 from playground.schema import Record, setting
 
-Progress = Callable[[str, float], object]
-"""Told what is being done, and the share of it that is."""
-
 MAX_CLASSES = 10_000
-
-
-def quietly(doing: str, share: float) -> None:
-    """A `Progress` that nobody watches."""
 
 
 def share_setting(default: float = 0.2) -> Any:
@@ -69,6 +64,9 @@ class Description:
     flip: bool = False
     shift: int = 0
     """With `flip`: how training images are varied."""
+    validation_size: int = 0
+    split: str = GIVEN
+    """How the test samples were chosen: random, time, group or given."""
 
     @property
     def task(self) -> str:
@@ -79,6 +77,10 @@ class Description:
         if self.tokens:
             return np.asarray(x, np.int64)
         return (np.asarray(x, np.float32) - self.mean) / self.std
+
+
+def _nothing() -> NDArray[Any]:
+    return np.empty(0, np.uint64)
 
 
 @dataclass(frozen=True)
@@ -92,16 +94,16 @@ class Dataset:
     y_train: NDArray[Any]
     x_test: NDArray[Any]
     y_test: NDArray[Any]
+    x_validation: NDArray[Any] = field(default_factory=_nothing)
+    y_validation: NDArray[Any] = field(default_factory=_nothing)
+    train_keys: Keys = field(default_factory=_nothing)
+    """With the next two: those by which it was split, if any. See Note [Stable sides]."""
+    validation_keys: Keys = field(default_factory=_nothing)
+    test_keys: Keys = field(default_factory=_nothing)
 
-
-@dataclass(frozen=True)
-class Inputs:
-    """New samples to predict, in the form in which the data's own are stored."""
-
-    x: NDArray[Any]
-    columns: Mapping[str, Sequence[object]] = field(default_factory=dict)
-    """What identifies each sample to a person: its file's name, or its row's cells."""
-    notes: tuple[str, ...] = ()
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Those that it has, by name."""
+        return {name: each for name, each in vars(self).items() if len(each)}
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,11 @@ class Source(Record, ABC):
     kind: ClassVar[str]
     fits: ClassVar[bool] = False
     """Whether it must go through `fitted` when it is new, and after any change."""
+    generates: ClassVar[bool] = False
+    """Whether it can `draw` more samples."""
+
+    validating: bool = field(default=False, kw_only=True)
+    """Whether to give it a validation set, if it has none of its own. See `validation.py`."""
 
     @abstractmethod
     def describe(self) -> Description:
@@ -150,24 +157,37 @@ class Source(Record, ABC):
         """The notice that has to go with a copy of the data, if there is one."""
         return ""
 
-    def read_inputs(self, path: Path, progress: Progress = quietly, options: Any = None) -> Inputs:
-        """A file or a folder of new samples: images for image data, and otherwise an .npz file.
+    def caveats(self) -> tuple[str, ...]:
+        """Those of its remarks without which a score on it could mislead."""
+        return ()
 
-        Sources that read tables take `options` for how.
-        """
-        from playground.data import arrays, image_files  # They build on this module.
+    def draw(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """If it `generates`: the inputs and targets of so many fresh samples."""
+        raise NotImplementedError
 
-        data = self.describe()
-        if len(data.input_shape) == 3 and path.suffix.lower() != ".npz":
-            return image_files.read_inputs(path, data.input_shape, progress)
-        return arrays.read_inputs(path, data)
+    def keys(self, data: Dataset) -> tuple[Keys, Keys]:
+        """What identifies each of its training samples, and each that is held out of training."""
+        if data.train_keys.size:
+            return data.train_keys, np.append(data.validation_keys, data.test_keys)
+        held = np.append(keys_of_samples(data.x_validation), keys_of_samples(data.x_test))
+        return keys_of_samples(data.x_train), held
 
-    def type_inputs(self, cells: Mapping[str, str]) -> Inputs:
-        """One sample, from text for each of `input_names`."""
-        raise UserError(f"{self.describe().title} has no columns to type.")
+    def resplits(self, earlier: "Source") -> bool:
+        """Whether it may hold out training samples of other data, in a way that `keys` hide."""
+        return False
+
+    def reader(self) -> TableReader | ImageReader | None:
+        """What reads new samples for it, unless they can come only as arrays."""
+        shape = self.describe().input_shape
+        return ImageReader(shape) if len(shape) == 3 and shape[0] in (1, 3) else None
+
+    def stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
+        """New samples as they were read, in the form that `load` gives."""
+        return x
 
     def input_names(self) -> tuple[str, ...]:
-        return ()
+        reader = self.reader()
+        return tuple(x.name for x in reader.inputs) if isinstance(reader, TableReader) else ()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from engine.vision import datasets, formats
 from playground.data import holdings
 from playground.data.bundled import CLOTHES
-from playground.data.source import Dataset, Progress
+from playground.data.readers.files import Progress
+from playground.data.source import Dataset
 from playground.errors import UserError
 
 

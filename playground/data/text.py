@@ -1,5 +1,6 @@
 """Text, as the task of predicting each next character."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,7 +10,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import files, holdings
+from playground.data import holdings
+from playground.data.readers.files import open_text, reading, unpacked
+from playground.data.readers.formats import refuse_unsupported
 from playground.data.source import (
     MAX_CLASSES,
     CarriedSource,
@@ -18,11 +21,13 @@ from playground.data.source import (
     Source,
     share_setting,
 )
+from playground.data.splitting import TIME, VALIDATION_SHARE, Keys, keys_of_texts
 from playground.errors import UserError
 from playground.schema import setting
 
 MAX_BYTES = 50 * 10**6
 _SHORTEST = 100
+_PASSAGE = re.compile(r"(?s)[^\n].{39}[^\n]{0,40}")
 _WINDOWS = 10_000
 """A short text gives a window for each character. A longer one, this many or more."""
 
@@ -41,34 +46,48 @@ class Characters(Source):
     def _text(self) -> str:
         raise NotImplementedError
 
-    def _windows(self, length: int) -> tuple[int, range, range]:
-        """Their width, and where those for training and for testing begin."""
+    def _borders(self, length: int) -> tuple[int, int, int]:
+        """The width of a window, and where the parts for validation and for the test begin."""
         width = max(1, min(self.context, length // 2 - 1))
-        stride = max(1, min(width // 2, length // _WINDOWS))
         border = min(max(round(length * (1 - self.test_share)), width + 1), length - width - 1)
-        return (
-            width,
-            range(0, border - width, stride),
-            range(border, length - width, width),
-        )
+        start = border - max(width + 1, round(border * VALIDATION_SHARE / 2))
+        return width, start if self.validating and start > width else border, border
+
+    def _windows(self, length: int) -> tuple[int, range, range, range]:
+        """Their width, and where those for training, for the test and for validation begin."""
+        width, start, border = self._borders(length)
+        stride = max(1, min(width // 2, length // _WINDOWS))
+        held = range(border, length - width, width), range(start, border - width, width)
+        return width, range(0, start - width, stride), *held
 
     def describe(self) -> Description:
         title, credit, alphabet, length = self._facts()
-        (width, train, test), tokens = self._windows(length), tuple(alphabet)
+        (width, train, test, validation), tokens = self._windows(length), tuple(alphabet)
         return Description(
             title, credit, (width,), (width,), tokens, len(train), len(test), tokens=tokens,
-            continues=True,
+            continues=True, validation_size=len(validation), split=TIME,
         )  # fmt: skip
 
     def load(self) -> Dataset:
         text, (_, _, alphabet, length) = self._text(), self._facts()
-        if (len(text), _alphabet(text)) != (length, alphabet):
+        if len(text) != length or not set(text) <= set(alphabet) or _alphabet(alphabet) != alphabet:
             raise holdings.damaged()
         ids = np.searchsorted(_points(alphabet), _points(text)).astype(np.int64)
-        width, *parts = self._windows(length)
+        width, *starts = self._windows(length)
         windows = np.lib.stride_tricks.sliding_window_view(ids, width + 1)
-        train, test = (windows[each.start : each.stop : each.step] for each in parts)
-        return Dataset(train[:, :-1], train[:, 1:], test[:, :-1], test[:, 1:])
+        train, test, held = (windows[each.start : max(0, each.stop) : each.step] for each in starts)
+        return Dataset(
+            train[:, :-1], train[:, 1:], test[:, :-1], test[:, 1:], held[:, :-1], held[:, 1:]
+        )
+
+    def keys(self, data: Dataset) -> tuple[Keys, Keys]:
+        """Of passages that do not depend on the windows, nor on text that comes lines before."""
+        text = self._text()
+        start, passages = self._borders(len(text))[1], list(_PASSAGE.finditer(text))
+        return (
+            keys_of_texts(each[0] for each in passages if each.end() <= start),
+            keys_of_texts(each[0] for each in passages if each.start() >= start),
+        )
 
 
 def _points(text: str) -> NDArray[Any]:
@@ -97,15 +116,25 @@ class Text(Characters, CarriedSource):
 
     @classmethod
     def read(cls, path: Path, encoding: str | None) -> Self:
-        with files.reading(path):
-            if (size := path.stat().st_size) > MAX_BYTES:
+        with reading(path), unpacked(path) as plain:
+            refuse_unsupported(plain)
+            if (size := plain.stat().st_size) > MAX_BYTES:
                 raise UserError(f"It has {size:,} bytes; the limit for a text is {MAX_BYTES:,}.")
-            with files.open_text(path, encoding) as file:
+            with open_text(plain, encoding) as file:
                 text = unicodedata.normalize("NFC", file.read())
-            source = cls(title=path.name, alphabet=_alphabet(text), length=len(text))
+            source = cls(
+                title=path.name, alphabet=_alphabet(text), length=len(text), validating=True
+            )
         return replace(
             source, holding=holdings.put({"text": np.frombuffer(text.encode(), np.uint8)})
         )
+
+    def like(self, known: "Text") -> Self:
+        """With the settings of another text, and its ids if it has no character that that lacks."""
+        alphabet = known.alphabet if set(self.alphabet) <= set(known.alphabet) else self.alphabet
+        validating = known.validating or self.holding != known.holding
+        text = replace(self, context=known.context, test_share=known.test_share)
+        return replace(text, alphabet=alphabet, validating=validating)
 
     def _facts(self) -> tuple[str, str, str, int]:
         return self.title, f"The next character in {self.title}.", self.alphabet, self.length

@@ -5,6 +5,7 @@ from math import inf, isfinite
 
 import numpy as np
 
+from playground.data import validation
 from playground.debugging.remedies import remedies
 from playground.model.document import Document
 from playground.model.schedules import Constant
@@ -28,7 +29,7 @@ class Outcome:
     title: str
     document: Document
     loss: Curve
-    """On the test set."""
+    """On the validation set."""
     scores: Scores | None
     """None if it has diverged."""
 
@@ -41,7 +42,10 @@ class Trials:
         document, self.ailment = present.plan.document, ailment
         self.steps = min(_MOST_STEPS, max(_LEAST_STEPS, present.position.step))
         documents = {CONTROL: document} | {x.title: x.document for x in remedies(document, ailment)}
-        self.runs = [Run(Stored(x, name=name), present.device) for name, x in documents.items()]
+        self.documents, data = list(documents.values()), validation.validated(document.data)
+        """Each as it would be adopted: without a validation set that only the trials need."""
+        trials = (Stored(replace(x, data=data), name=name) for name, x in documents.items())
+        self.runs = [Run(each, present.device) for each in trials]
         for run in self.runs:
             run.checkpoints.budget = _CHECKPOINT_BYTES
         self.finished = False
@@ -65,21 +69,22 @@ class Trials:
         self.finished = True
 
     def outcomes(self, points: int) -> tuple[Outcome, ...]:
-        def outcome(run: Run) -> Outcome:
+        def outcome(run: Run, document: Document) -> Outcome:
             trainer = run.trainer
             trainer.settle()
             loss, scores = (
-                trainer.history[history.TEST_LOSS],
+                trainer.history[history.VALIDATION_LOSS],
                 None if run.failure else trainer.scores,
             )
-            return Outcome(run.name, trainer.plan.document, loss.curve(points), scores)
+            return Outcome(run.name, document, loss.curve(points), scores)
 
-        return tuple(map(outcome, self.runs))
+        return tuple(map(outcome, self.runs, self.documents))
 
 
 def best(outcomes: tuple[Outcome, ...]) -> int:
-    """By test loss. Unlike accuracy, it also tells apart those that are all right or all wrong."""
-    losses = [x.scores.loss if x.scores and isfinite(x.scores.loss) else inf for x in outcomes]
+    """By validation loss. Unlike accuracy, it tells apart those that are all right or all wrong."""
+    found = (x.scores.validation_loss if x.scores else None for x in outcomes)
+    losses = [each if each is not None and isfinite(each) else inf for each in found]
     return losses.index(min(losses))
 
 

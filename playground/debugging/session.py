@@ -1,8 +1,11 @@
 """The runs of a project, and the moment of one of them that is being looked at."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 
+from playground.data.source import parts_used
 from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.record import Record, Stop, Walk, stops
 from playground.errors import UserError
@@ -12,6 +15,7 @@ from playground.model.plan import Plan
 from playground.model.planner import make_plan
 from playground.training import checkpoints
 from playground.training.devices import CPU
+from playground.training.exposure import NEW_SPLIT
 from playground.training.log import MOST_RUNS, START, Loaded, Moment, Stored, Typed
 from playground.training.network import Recorder
 from playground.training.run import Run, apply
@@ -27,6 +31,10 @@ MOST_BRIEF_RUNS, BRIEF_BYTES = 5, 256 * 2**20
 def _is_brief(run: Run) -> bool:
     """Whether it would be quick to train again."""
     return run.seconds < BRIEF_SECONDS and not run.has_given_weights
+
+
+def _uses_more(run: Run, document: Document) -> bool:
+    return bool(parts_used(run.trainer.plan.document.data) - parts_used(document.data))
 
 
 def _require_room(plan: Plan, others: Sequence[Run]) -> None:
@@ -50,6 +58,9 @@ class Session:
         """Whether `_past` was only on the way somewhere. If so, its history stops short."""
         self._record: Record | None = None
         self._share_budget()
+        if edited := self.run.pending:
+            with suppress(UserError):  # The project still opens, with the data that it had.
+                self.edit(replace(edited, data=edited.data.fitted()))
 
     def stored(self) -> list[Stored]:
         return [run.stored() for run in sorted(self.runs, key=lambda run: run is not self.run)]
@@ -84,11 +95,21 @@ class Session:
         self._come_to_the_end()
         self.run.act(action)
 
-    def edit(self, document: Document) -> None:
-        """One that only moves or names things is no change to the run."""
+    def edit(self, document: Document) -> str | None:
+        """One that only moves or names things is no change to the run.
+
+        One that would score the weights on samples that they were trained on begins a new run, and
+        returns the reason.
+        """
         if document == self.trainer.plan.document:
-            return
-        plan = make_plan(document)
+            return None
+        plan, old = make_plan(document), self.run
+        changed = document.data.identity() != self.trainer.plan.document.data.identity()
+        if changed and old.exposure(self.moment).taints(document.data):
+            self._begin_beside(plan)
+            # If it has data that the new run lacks, saving has to ask before it shares that.
+            old.hidden, old.ended = False, old.ended and _uses_more(old, document)
+            return f"{NEW_SPLIT}, and {old.name} is kept in Runs."
         if self._past and not self.trainer.is_changed_by(plan):
             self.run.amend(self.moment, plan)
             self.trainer.set_plan(plan)
@@ -99,6 +120,7 @@ class Session:
         self._record = None
         if self.walk:
             self.walk = Walk(completed(self.record(self.moment)), self.walk.at)
+        return None
 
     def _come_to_the_end(self) -> None:
         if self._past:
@@ -125,6 +147,28 @@ class Session:
             raise UserError("There is no trial to adopt.")
         trial = self.experiment.runs[place]
         self.add(trial.fork(trial.end, trial.at(trial.end)), trial.name)
+        self.run.edit(make_plan(self.experiment.documents[place]))
+
+    @property
+    def has_run_its_course(self) -> bool:
+        """Whether it has just done the epochs after which it should end at its best step."""
+        run, plan = self.run, self.run.trainer.plan
+        wanted = plan.document.training.early_stopping and plan.data.validation_size > 0
+        return wanted and not run.forked and run.end.step == plan.length
+
+    def end_at_best(self) -> Work[str]:
+        """Go on from the best step in a new run, unless that is the last. Says what it did."""
+        whole, end = self.run, self.run.end.step
+        whole.trainer.settle()
+        if (best := whole.trainer.history.best_step) is None or best == end:
+            return f"Paused after its epochs, at step {end:,}. Press Train to go on."
+        yield from self.seek(best)
+        self.branch()
+        self.rename(self.run.number, f"{whole.name[:70]}, best")
+        return (
+            f"Back at step {best:,}, where the validation loss was least. {whole.name} has all "
+            f"{end:,} steps."
+        )
 
     def find(self, number: int) -> Run:
         if (run := next((each for each in self.runs if each.number == number), None)) is None:
@@ -159,10 +203,13 @@ class Session:
 
     def reset(self) -> None:
         """Start again, with the document that is shown. A run that has any work in it is kept."""
-        old, plan = self.run, self.trainer.plan
-        if not (old.end.step or old.has_given_weights):
+        if self.run.end.step or self.run.has_given_weights:
+            self._begin_beside(self.trainer.plan)
+        else:
             self._start_again()
-            return
+
+    def _begin_beside(self, plan: Plan) -> None:
+        old = self.run
         dropped = self._surplus(MOST_BRIEF_RUNS - _is_brief(old))
         _require_room(plan, kept := [each for each in self.runs if each not in dropped])
         fresh, self.runs = Run(Stored(plan.document), old.trainer.device), kept

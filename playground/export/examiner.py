@@ -11,12 +11,14 @@ what the process is doing, in case it never answers.
 
 import ast
 import importlib
+import io
+import json
 import os
 import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, redirect_stdout
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,8 @@ _PACKAGES = {
     "engine": "the engine",
     "torch": "PyTorch",
     "safetensors": "safetensors",
+    "pandas": "pandas",
+    "PIL": "Pillow",
     "onnx": "ONNX",
     "onnxruntime": "ONNX Runtime",
 }
@@ -99,7 +103,8 @@ def _blaming(package: str, doing: str, announce: Announce) -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == package:
-            raise LibraryError(f"{title} is not installed. Run: pip install {package}") from error
+            name = "pillow" if package == "PIL" else package
+            raise LibraryError(f"{title} is not installed. Run: pip install {name}") from error
         raise LibraryError(
             f"{title} does not work here. {doing.capitalize()} it failed with {_describe(error)}"
         ) from error
@@ -172,6 +177,30 @@ def _examine_script(target: str, folder: Path, rows: int, found: Found, announce
     found |= {f"weight/{name}": _array(each) for name, each in net.state_dict().items()}
 
 
+def _examine_uses(folder: Path, question: Found, found: Found, announce: Announce) -> None:
+    """What people do with the files: `--predict`, and the notebook's cells but for the training."""
+    if samples := str(question["samples"]):
+        for package in ("pandas",) if samples.endswith(".csv") else ("PIL",):
+            _import(package, announce)
+        announce("running model.py --predict")
+        printed, arguments = io.StringIO(), sys.argv
+        try:
+            sys.argv = ["model.py", "--predict", samples]
+            with redirect_stdout(printed):
+                _load(folder / "model.py")["main"]()
+        finally:
+            sys.argv = arguments
+        found["predictions"] = printed.getvalue()
+    if question["notebook"]:
+        announce("running model.ipynb")
+        cells, scope = json.loads((folder / "model.ipynb").read_bytes())["cells"], Found()
+        with chdir(folder), redirect_stdout(io.StringIO()):
+            for cell in [each for each in cells if each["cell_type"] == "code"][:-1]:
+                exec("".join(cell["source"]), scope)
+        x = scope["load_data"]()[0][: len(question["inputs"])]
+        found["notebook"] = _array(scope["net"].double().eval()(widened(x)))
+
+
 def _examine_onnx(folder: Path, x: Any, names: list[str], found: Found, announce: Announce) -> None:
     onnx, runtime = _import("onnx", announce), _import("onnxruntime", announce)
 
@@ -225,14 +254,17 @@ def _obstacle(error: BaseException) -> str | None:
 
 
 def examine(
-    target: str, folder: Path, x: Any, names: list[str], announce: Announce = lambda stage: None
+    target: str, folder: Path, question: Found, announce: Announce = lambda stage: None
 ) -> Found:
+    """The question has `inputs`, the layers' `names`, and what `_examine_uses` needs."""
     found: Found = {}
+    x, names = question["inputs"], [str(each) for each in question["names"]]
     try:
         if target == "onnx":
             _examine_onnx(folder, x, names, found, announce)
         else:
             _examine_script(target, folder, len(x), found, announce)
+            _examine_uses(folder, question, found, announce)
     except (Exception, SystemExit) as error:
         if obstacle := _obstacle(error):
             return {OBSTACLE: obstacle}
@@ -241,13 +273,14 @@ def examine(
 
 
 def main() -> None:
+    sys.dont_write_bytecode = True  # The export's folder stays as it was written.
     # On Windows, a library that looks at standard input waits while a thread reads it.
     pipe = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     threading.Thread(target=_leave_with_parent, args=(pipe,), daemon=True).start()
     target, (folder, question, answer, stage) = sys.argv[1], map(Path, sys.argv[2:])
     with np.load(question) as asked:
-        found = examine(target, folder, asked["inputs"], asked["names"].tolist(), stage.write_text)
+        found = examine(target, folder, dict(asked), stage.write_text)
     stage.write_text("writing its results")
     np.savez(answer, **found)
     # A library that crashes or hangs as it is unloaded would spoil a finished check.

@@ -14,18 +14,20 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 
 from engine.utils import files
-from playground.data import holdings
+from playground.data import holdings, validation
 from playground.errors import UserError
 from playground.export import onnx, raw_inputs
 from playground.export.notebook import notebook
 from playground.export.options import (
     ABOUT_FILE,
     DATA_FILE,
+    IMAGE_READER_FILE,
     LICENCE_FILE,
     NOTEBOOK_FILE,
     ONNX,
     ONNX_FILE,
     SCRIPT_FILE,
+    TABLE_READER_FILE,
     WEIGHTS_FILE,
     Options,
 )
@@ -39,7 +41,10 @@ LEDGER_FILE = ".exported.json"
 
 The folder may have come from anyone, so only the entries for `_NAMES` count.
 """
-_NAMES = SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE, WEIGHTS_FILE, DATA_FILE, ABOUT_FILE, LICENCE_FILE
+_NAMES = (
+    SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE, WEIGHTS_FILE, DATA_FILE, ABOUT_FILE, LICENCE_FILE,
+    TABLE_READER_FILE, IMAGE_READER_FILE,
+)  # fmt: skip
 _MAX_LEDGER_BYTES = 2**16
 _CHUNK_BYTES = 2**21
 _Maker = Callable[[], bytes | Work[bytes]]
@@ -147,6 +152,11 @@ def in_the_way(
     return [folder / x for x in written if os.path.lexists(real / x) and x not in unedited]
 
 
+def is_exported(folder: Path, name: str) -> bool:
+    """Whether the last export into a folder wrote this file, and it is still as it was then."""
+    return _is_unedited(folder / name, _ledger(folder).get(name))
+
+
 def _real(folder: Path) -> Path:
     """Otherwise "new/../old" would seem empty, until writing made "new" and so reached "old"."""
     return Path(os.path.realpath(folder))
@@ -189,8 +199,9 @@ def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, _Maker]:
     }
     if options.notebook:
         makers[NOTEBOOK_FILE] = lambda: notebook(plan, options)
-    if raw_inputs.reader_of(plan):
-        makers[ABOUT_FILE] = lambda: raw_inputs.about(plan)
+    if reader := raw_inputs.reader_of(plan):
+        makers[ABOUT_FILE] = lambda: raw_inputs.about(plan, reader)
+        makers[raw_inputs.file_of(reader)] = lambda: raw_inputs.code_of(reader)
     if licence := plan.document.data.licence():
         makers[LICENCE_FILE] = licence.encode
     return makers
@@ -198,7 +209,8 @@ def _makers(plan: Plan, weights: Arrays, options: Options) -> dict[str, _Maker]:
 
 def _data(plan: Plan) -> Work[bytes]:
     """As `numpy.savez_compressed` writes it, which for large data is too long to wait for."""
-    arrays, file, done = vars(plan.document.data.load()), io.BytesIO(), 0
+    found, file, done = validation.load(plan.document.data).arrays(), io.BytesIO(), 0
+    arrays = {name: each for name, each in found.items() if name.startswith(("x_", "y_"))}
     total = sum(each.nbytes for each in arrays.values())
     with ZipFile(file, "w", ZIP_DEFLATED) as archive:
         for name, array in arrays.items():

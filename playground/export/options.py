@@ -9,6 +9,7 @@ TARGETS = {ENGINE: "Engine script", TORCH: "PyTorch script", ONNX: "ONNX model"}
 
 SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE = "model.py", "model.ipynb", "model.onnx"
 WEIGHTS_FILE, DATA_FILE, ABOUT_FILE = "weights.safetensors", "data.npz", "data.json"
+TABLE_READER_FILE, IMAGE_READER_FILE = "table_reader.py", "image_reader.py"
 LICENCE_FILE = "data.LICENSE.txt"
 
 

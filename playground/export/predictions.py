@@ -3,36 +3,32 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from math import isnan
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from engine.utils import files
-from playground.data import files as user_files
-from playground.data.source import Progress, quietly
-from playground.data.tables.reading import Options
+from playground.data.new_samples import read_inputs
+from playground.data.readers.answers import Columns, side_by_side, write_table
+from playground.data.readers.files import Progress, open_text, quietly, reading
+from playground.data.readers.grid import Options
 from playground.errors import UserError
 from playground.training import prediction
 from playground.training.trainer import Trainer
 from playground.training.views import Prompt
 from playground.training.work import Work, completed
 
-Columns = Mapping[str, Sequence[object]]
-
-_FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
 _OUR_COLUMNS = re.compile(
     r"\n(prediction(\nprobability|(?P<classes>\nprobability .*){2,})?|reconstruction error"
     r"|prediction .+(\nprediction .+)+)\Z"
 )
 """How a header of predictions ends, with a line for each column."""
 _LONGEST_HEADER = 2**22
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -72,25 +68,26 @@ def predicting(
     added: dict[str, list[Any]]
     if trainer.plan.data.continues:
         with (
-            user_files.reading(source),
-            user_files.open_text(source, (options or Options()).encoding) as file,
+            reading(source),
+            open_text(source, (options or Options()).encoding) as file,
         ):
-            lines = [line.rstrip("\n") for line in file if line.strip()]
+            lines = [line.rstrip("\n") for line in file]
+        while lines and not lines[-1].strip():
+            lines.pop()
         own, notes = {"prompt": lines}, tuple[str, ...]()
         added = {"prediction": []}
         for at, line in enumerate(lines):
             yield at / len(lines)
             added["prediction"].append(prediction.write_on(trainer, Prompt(line, temperature=0)))
     else:
-        inputs = trainer.plan.document.data.read_inputs(source, progress, options)
+        inputs = read_inputs(trainer.plan.document.data, source, progress, options)
         outputs = yield from prediction.outputs(trainer, inputs.x)
         own, notes = inputs.columns, inputs.notes
         added = prediction.columns(trainer.plan, inputs.x, outputs)
         if failed := np.count_nonzero(~np.isfinite(outputs).reshape(len(outputs), -1).all(1)):
             notes += (f"The network's output is not finite for {failed:,} of the samples.",)
     notes = (prediction.UNTRAINED, *notes) if trainer.untrained else notes
-    renamed = {f"{name} (given)" if name in added else name: cells for name, cells in own.items()}
-    write_csv(output, renamed | added)
+    write_csv(output, side_by_side(own, added))
     return Predicted(output, len(next(iter(added.values()))), notes)
 
 
@@ -114,9 +111,7 @@ def holds_predictions(path: Path, inputs: Sequence[str]) -> bool:
 def write_csv(path: Path, columns: Columns) -> None:
     def write(file: BinaryIO) -> None:
         text = io.TextIOWrapper(file, "utf-8", newline="")
-        table = csv.writer(text)
-        table.writerow(map(_cell, columns))
-        table.writerows(zip(*(map(_cell, cells) for cells in columns.values()), strict=True))
+        write_table(text, columns)
         text.detach()
 
     with _failing_to_write(path):
@@ -129,12 +124,3 @@ def _failing_to_write(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"Cannot write {path}. {error.strerror}.") from None
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet takes what follows an apostrophe as text, and never as a formula."""
-    if isinstance(value, float):
-        return "" if isnan(value) else f"{value:.15g}"
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value

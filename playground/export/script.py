@@ -4,6 +4,7 @@ import inspect
 import re
 from functools import cached_property
 
+from playground.data.readers.new_rows import TableReader
 from playground.export import classes, raw_inputs, symbols, syntax, templates
 from playground.export.classes import Owner
 from playground.export.options import DATA_FILE, ENGINE, SCRIPT_FILE, WEIGHTS_FILE, Options
@@ -13,12 +14,11 @@ from playground.model.plan import Plan
 
 _STANDARD_IMPORTS = {
     "import argparse": r"argparse\.",
-    "import csv": r"csv\.",
+    "import importlib": r"importlib\.",
     "import json": r"json\.",
     "import os": r"os\.environ",
+    "import sys": r"sys\.path",
     "from collections.abc import Callable": r"Callable\[",
-    "from contextlib import suppress": r"suppress\(",
-    "from datetime import UTC, datetime": r"datetime\.",
 }
 """Each with what shows that it is needed."""
 
@@ -81,7 +81,7 @@ class Script:
             * self._options.distributed
         )
         if reader := raw_inputs.reader_of(self._plan):
-            file = "new.csv" if reader == raw_inputs.TABLE else "new.png"
+            file = "new.csv" if isinstance(reader, TableReader) else "new.png"
             usage += f"\n    python {SCRIPT_FILE} --predict {file}"
         return templates.HEADER.format(
             about=syntax.prose(self.about), script=SCRIPT_FILE, usage=usage
@@ -214,9 +214,13 @@ class Script:
 
     def _main(self) -> str:
         reader = raw_inputs.reader_of(self._plan)
+        option, branch = templates.PREDICT_OPTION, {"options": "", "arguments": ""}
+        if isinstance(reader, TableReader):
+            option += templates.READING_OPTIONS
+            branch = {"options": templates.GATHER_OPTIONS, "arguments": ", **options"}
         return templates.MAIN.format(
-            option=templates.PREDICT_OPTION if reader else "",
-            predict=templates.PREDICT_BRANCH.format(reader=reader) if reader else "",
+            option=option if reader else "",
+            predict=templates.PREDICT_BRANCH.format(**branch) if reader else "",
             first=" and RANK == 0" * self._options.distributed,
         )
 

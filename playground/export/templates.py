@@ -25,9 +25,9 @@ def prepare(x):
 {prepare}
 
 
-def load_weights(net):
-    """Give the network the weights that it had when it was exported."""
-    arrays = load_file(HERE / "{weights}")
+def load_weights(net, path=None):
+    """Give the network the weights in a file: by default, those of the export."""
+    arrays = load_file(path or HERE / "{weights}")
     net.load_state_dict({{key: {lib}.from_numpy(x) for key, x in arrays.items()}})
 
 
@@ -101,13 +101,13 @@ def evaluate(net, criterion, x, y, device):
     return f"test loss {{total / len(x):.4g}}{accuracy}"'''
 
 FIT = '''\
-def fit(epochs=EPOCHS, device="cpu", trained=False):
+def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
     """Return the network after so many epochs."""
     {lib}.manual_seed(SEED)
     x_train, y_train, x_test, y_test = load_data()
     net = Net()
-    if trained:
-        load_weights(net)
+    if trained or weights:
+        load_weights(net, weights)
     training = set_up_training(net.to(device))
     print("before training:", evaluate(net, training[0], x_test, y_test, device))
     for epoch in range(1, epochs + 1):
@@ -117,15 +117,15 @@ def fit(epochs=EPOCHS, device="cpu", trained=False):
     return net'''
 
 FIT_DISTRIBUTED = '''\
-def fit(epochs=EPOCHS, device="cpu", trained=False):
+def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
     """Return the network after so many epochs. Only the first process prints."""
     if device == "cuda":
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
     torch.manual_seed(SEED)
     x_train, y_train, x_test, y_test = load_data()
     shared = net = Net()
-    if trained:
-        load_weights(net)
+    if trained or weights:
+        load_weights(net, weights)
     training = set_up_training(net.to(device))
     if PROCESSES > 1:
         distributed.init_process_group("gloo" if device == "cpu" else "nccl")
@@ -149,14 +149,17 @@ def main():
     parser.add_argument("--epochs", type=int, default=EPOCHS, help="how long to train")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("--trained", action="store_true", help="use exported weights")
+    parser.add_argument("--weights", metavar="FILE", help="use these weights")
     parser.add_argument("--save", metavar="FILE", help="save the weights at the end"){option}
-    args = parser.parse_args(){predict}
+    args = parser.parse_args()
+    if args.weights and not Path(args.weights).is_file():
+        parser.error(f"there is no file {{args.weights}}"){predict}
     if args.save and not Path(args.save).parent.is_dir():
         parser.error(f"there is no folder for {{args.save}}")
     there = args.save and Path(args.save).resolve()
     if there and there.is_file() and there.suffix != ".safetensors":
         parser.error(f"{{args.save}} exists and is not a .safetensors file")
-    net = fit(args.epochs, args.device, args.trained)
+    net = fit(args.epochs, args.device, args.trained, args.weights)
     if args.save{first}:
         save_weights(net, args.save)
 
@@ -167,91 +170,67 @@ if __name__ == "__main__":
 PREDICT_OPTION = """
     parser.add_argument("--predict", nargs="+", metavar="FILE", help="do only this")"""
 
+READING_OPTIONS = """
+    for name in ("encoding", "separator", "decimal", "sheet"):
+        parser.add_argument(f"--{name}", help="of the table to predict")
+    parser.add_argument("--header", type=int, help="its line, or 0 for none")"""
+
 PREDICT_BRANCH = """
-    if args.predict:
-        net = Net()
-        load_weights(net)
-        for path in args.predict:
-            for answer in predict(net, {reader}(path)):
-                print(f"{{path}}: {{answer}}")
+    if args.predict:{options}
+        print_predictions(args.predict, args.weights{arguments})
         return"""
 
-READ_TABLE = '''\
-def read_table(path):
-    """Turn the rows of a CSV file into inputs. Columns are found by their names."""
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file, delimiter=about_data()["separator"]))
-    return prepare_rows(rows)
+GATHER_OPTIONS = """
+        names = "encoding", "separator", "decimal", "sheet", "header"
+        options = {name: getattr(args, name) for name in names}"""
 
-
-def prepare_rows(rows):
-    """Turn rows, each a dict of cells by column name, into inputs."""
-    columns = about_data()["inputs"]
-    rows = [{" ".join(str(name).split()): row[name] for name in row} for row in rows]
-    if absent := [c["name"] for c in columns if rows and c["name"] not in rows[0]]:
-        raise ValueError(f"The table lacks the columns {absent}.")
-    inputs = [[x for c in columns for x in encode(row[c["name"]], c)] for row in rows]
-    return prepare(np.array(inputs))
-
-
-def encode(cell, column):
-    """A missing number counts as the mean, and an unseen category as none at all."""
-    text = "" if cell is None else str(cell).strip()
-    if text.lower() in column["missing"]:
-        text = ""
-    if column["kind"] == "category":
-        with suppress(ValueError):  # 3.0 is the category 3.
-            text = f"{float(text.replace(column['decimal'], '.')):.15g}"
-        return [text == level for level in column["levels"]]
-    try:
-        return [(number(text, column) - column["mean"]) / column["std"] if text else 0]
-    except ValueError:
-        raise ValueError(f"{column['name']}: cannot read {text!r}") from None
-
-
-def number(text, column):
-    """A date counts in days since 1970."""
-    if column["kind"] == "number":
-        return float(text.replace(column["decimal"], "."))
-    try:
-        date = datetime.fromisoformat(text)
-    except ValueError:
-        date = datetime.strptime(text, column["format"]).replace(tzinfo=UTC)
-    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() / 86400'''
-
-READ_IMAGE = '''\
-def read_image(path):
-    """Turn a picture into an input: upright, on white, and cut to its middle."""
-    from PIL import Image, ImageOps
-
-    with Image.open(path) as file:
-        file.draft(None, ({draft}, {draft}))
-        image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I"):  # It has 16 bits.
-        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
-    paper = Image.new("RGBA", image.size, "white")
-    image = Image.alpha_composite(paper, image.convert("RGBA")).convert("{mode}")
-    pixels = np.atleast_3d(np.asarray(ImageOps.fit(image, ({width}, {height}))))
-    return prepare(pixels.transpose(2, 0, 1)[None])'''
-
-ABOUT = '''\
+READING = '''\
 def about_data():
-    """Return what is known of the data: its names, and the scales fitted to it."""
-    return json.loads((HERE / "{about}").read_text(encoding="utf-8"))'''
+    """Return what is known of the data: its names, and what was fitted to it."""
+    return json.loads((HERE / "{about}").read_text(encoding="utf-8"))
 
-PREDICT_CLASSES = '''\
-def predict(net, x):
-    """Return the likeliest class of each input, with its probability."""
+
+def load_reader():
+    """Return the module beside this one, with which the app itself reads files."""
+    if str(HERE) not in sys.path:
+        sys.path.insert(0, str(HERE))
+    return importlib.import_module("{module}")
+
+
+def read_samples(path{parameters}):
+    """Return new samples: their inputs `x`, their own `columns`, and `notes`."""
+    reader = load_reader()
+    fitted = reader.{reader}.from_json(about_data()["inputs"])
+    return fitted.read(Path(path){arguments})'''
+
+PREDICT = '''\
+def predict(net, samples):
+    """Return a table, by column: the samples' own, and then the predictions."""
+    reader, about = load_reader(), about_data()
     with {lib}.no_grad():
-        outputs = net.eval()(x)
+        parts = [net.eval()(x) for x in prepare(samples.x).split(256)]
+    outputs = {lib}.cat(parts)
+{answer}
+    return reader.side_by_side(samples.columns, predicted)
+
+
+def print_predictions(paths, weights=None, **options):
+    """Print one CSV table for all the files. Remarks go to standard error."""
+    net, tables = Net(), []
+    load_weights(net, weights)
+    try:
+        for path in paths:
+            samples = read_samples(path, **options)
+            tables.append(predict(net, samples))
+            sys.stderr.writelines(f"{{path}}: {{note}}\\n" for note in samples.notes)
+    except (load_reader().UserError, ModuleNotFoundError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    load_reader().print_table(tables)'''
+
+CLASSES = """\
     chances = {chances}{both}
-    names, (chance, best) = about_data()["classes"], chances.max(dim=-1)
-    return [(names[at], chance[row].item()) for row, at in enumerate(best.tolist())]'''
+    predicted = reader.class_columns(about["classes"], chances.numpy())"""
 
-PREDICT_NUMBERS = '''\
-def predict(net, x):
-    """Return the targets of each input, by name and in their own units."""
-    with {lib}.no_grad():
-        rows = net.eval()(x).tolist()
-    targets = list(enumerate(about_data()["targets"]))
-    return [{{t["name"]: y[i] * t["std"] + t["mean"] for i, t in targets}} for y in rows]'''
+NUMBERS = """\
+    predicted = reader.number_columns(about["targets"], outputs.numpy())"""

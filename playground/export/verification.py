@@ -1,8 +1,7 @@
 """Whether an export is the same network: its own files are run, and compared with the app."""
 
-import signal
-import subprocess
-import sys
+import csv
+import io
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -17,16 +16,23 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
-from playground.export import examiner, onnx
+from playground.data.new_samples import read_inputs
+from playground.data.readers.answers import side_by_side, write_table
+from playground.errors import UserError
+from playground.export import examiner, onnx, raw_inputs, trial_inputs
 from playground.export.examiner import ERROR, OBSTACLE, STEPS, Found
-from playground.export.options import ONNX
+from playground.export.folder import is_exported
+from playground.export.options import NOTEBOOK_FILE, ONNX
+from playground.export.process import in_fresh_process
 from playground.model.document import Path
 from playground.model.plan import Network, Plan
+from playground.training import prediction
 from playground.training.devices import memory_errors
 from playground.training.network import Recorder
 from playground.training.state import Arrays
 from playground.training.trainer import Trainer
 from playground.training.weights import host
+from playground.training.work import completed
 
 _MOST_SAMPLES = 16
 _FLOOR = 0.01
@@ -35,10 +41,8 @@ _SINGLE, _DOUBLE, _STEPPED = 5e-4, 1e-7, 1e-5
 """The largest difference allowed, as a share of the largest value: in float32, in float64, and
 in weights after some steps, where it is a share of how far any weight has moved."""
 _NOTHING_TO_COMPARE = "there is nothing to compare. Export from before the run diverged."
-TIMEOUT = 600
-"""Seconds, after which the checking process is taken to have hung."""
 
-Examine = Callable[[str, FilePath, NDArray[Any], list[str]], Found]
+Examine = Callable[[str, FilePath, Found], Found]
 
 
 class Outcome(Enum):
@@ -70,48 +74,6 @@ def not_verified(cause: str) -> Verification:
     return Verification(Outcome.NOT_VERIFIED, f"Not verified: {cause.strip()}")
 
 
-def in_fresh_process(target: str, folder: FilePath, x: NDArray[Any], names: list[str]) -> Found:
-    with tempfile.TemporaryDirectory() as scratch:
-        question, answer, stage, log = (
-            FilePath(scratch, name) for name in ("question.npz", "answer.npz", "stage.txt", "log")
-        )
-        np.savez(question, inputs=x, names=np.array(names, str))
-        stage.write_text("starting")
-        paths = map(str, (folder.resolve(), question, answer, stage))
-        status = _run([sys.executable, "-P", examiner.__file__, target, *paths], log)
-        if status == 0 and answer.exists():
-            with np.load(answer) as found:
-                return dict(found)
-        last_words = " ".join(log.read_text(errors="replace").split())[-300:]
-        ending = f"the checking process {_ending(status)} while {stage.read_text()}."
-        return {OBSTACLE: f"{ending} {last_words}"}
-
-
-def _run(command: list[str], log: FilePath) -> int | None:
-    """Its exit status, or None if it timed out."""
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as child,
-    ):
-        try:
-            return child.wait(TIMEOUT)
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            child.kill()
-
-
-def _ending(status: int | None) -> str:
-    if status is None:
-        return f"was stopped after {TIMEOUT} seconds"
-    with suppress(ValueError):
-        name = signal.Signals(-status).name
-        if name == "SIGKILL":
-            return "was killed, perhaps for lack of memory,"
-        return f"was ended by {name}"
-    return f"exited with status {status}"
-
-
 def verify(
     folder: FilePath, plan: Plan, weights: Arrays, target: str, examine: Examine = in_fresh_process
 ) -> Verification:
@@ -123,6 +85,8 @@ def verify(
             return _verify(folder, plan, weights, target, examine)
     except MemoryError:
         return not_verified("there is not enough memory for the check.")
+    except UserError as error:
+        return not_verified(str(error))
     except OSError as error:
         return not_verified(f"the check could not be run. {error.strerror or error}.")
 
@@ -141,7 +105,15 @@ def _verify(
         for path, name in onnx.value_names(plan).items()
         if len(path) > 1 or plan.steps[path].sources
     }
-    found = examine(target, folder, host(x), list(names.values()))
+    reader = None if target == ONNX else raw_inputs.reader_of(plan)
+    notebook = target != ONNX and is_exported(folder, NOTEBOOK_FILE)
+    with tempfile.TemporaryDirectory() as scratch:
+        samples = trial_inputs.write_samples(reader, FilePath(scratch)) if reader else None
+        predictions = _predictions(trainer, samples) if samples else None
+        asked = {"inputs": host(x), "names": np.array(list(names.values()), str)}
+        found = examine(
+            target, folder, asked | {"samples": str(samples or ""), "notebook": notebook}
+        )
     if OBSTACLE in found:
         return not_verified(str(found[OBSTACLE]))
     if found.keys() == {ERROR}:
@@ -154,8 +126,54 @@ def _verify(
         trainer.ready.net.double()
         x, y, paths = examiner.widened(x), examiner.widened(y), _statements(plan.finished().network)
         forward = _forward(trainer, x, list(paths), found, _DOUBLE)
-        differences = [_compare("Data", data, found, 0), *forward, *_training(trainer, x, y, found)]
+        differences = [_compare("Data", data, found, 0), *forward]
+        with trainer.ready.looking() as net:
+            outputs = {"notebook": (NOTEBOOK_FILE, host(net(x)))}
+        differences += _training(trainer, x, y, found)
+        differences += [_compare_predictions(predictions, found)] if predictions else []
+        differences += [_compare("Notebook", outputs, found, _DOUBLE)] if notebook else []
     return _verdict(differences, str(found.get(ERROR, "")), len(x))
+
+
+def _predictions(trainer: Trainer, samples: FilePath) -> tuple[str, int]:
+    """What the app would write for them, and how many of its columns are their own."""
+    inputs = read_inputs(trainer.plan.document.data, samples)
+    outputs, text = completed(prediction.outputs(trainer, inputs.x)), io.StringIO()
+    predicted = prediction.columns(trainer.plan, inputs.x, outputs)
+    write_table(text, side_by_side(inputs.columns, predicted))
+    return text.getvalue(), len(inputs.columns)
+
+
+def _compare_predictions(expected: tuple[str, int], found: Found) -> Difference:
+    """The header and the samples' own cells must be the same, and the predicted numbers close."""
+    (text, own), what, name = expected, "Predictions", "--predict"
+    ours, theirs = (
+        list(csv.reader(io.StringIO(each, newline="")))
+        for each in (text, str(found.get("predictions", "")))
+    )
+    # Where probabilities are all but equal, rounding may choose the class.
+    first = own + (ours[0][own] == "prediction" and len(ours[0]) > own + 1)
+
+    def numbers(rows: list[list[str]]) -> NDArray[Any]:
+        return np.array(
+            [[float(cell.lstrip("'") or "nan") for cell in x[first:]] for x in rows[1:]]
+        )
+
+    def words(rows: list[list[str]]) -> list[list[str]]:
+        return [
+            rows[0],
+            *(row[: first if sure else own] for row, sure in zip(rows[1:], clear, strict=True)),
+        ]
+
+    values = numbers(ours)
+    top = np.sort(np.pad(values, ((0, 0), (1, 0))), axis=1)
+    clear = (top[:, -1] - top[:, -2] > 2 * _SINGLE) & (values.shape[1] > 1)
+    given = None
+    with suppress(ValueError):
+        given = (
+            numbers(theirs) if len(ours) == len(theirs) and words(ours) == words(theirs) else None
+        )
+    return _compare(what, {name: (name, values)}, {name: given}, _SINGLE)
 
 
 def _verdict(differences: list[Difference], error: str, samples: int) -> Verification:

@@ -1,6 +1,7 @@
 """How one document differs from another, as far as training goes, in words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from playground.model.document import Document, Graph
 from playground.schema import Record, Setting, Value
@@ -15,7 +16,9 @@ def differences(before: Document, after: Document) -> list[str]:
         changes = (
             [f"data {old} → {new}"] if old != new else _records(before.data, after.data, "data ")
         )
-        found += changes or ["other samples"]
+        alike = replace(before.data, validating=after.data.validating) == after.data
+        held = f"validation set {'on' if after.data.validating else 'off'}"
+        found += changes or [held if alike else "other samples"]
     found += _records(before.optimizer, after.optimizer, "")
     found += _records(before.schedule, after.schedule, "schedule ")
     return found + _records(before.training, after.training, "")

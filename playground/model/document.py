@@ -151,6 +151,11 @@ class Training(Record):
         limits=_CLIP,
         automatic="off",
     )
+    early_stopping: bool = setting(
+        False,
+        "End at best",
+        "After its epochs, go back to the step with the least validation loss, if there is one.",
+    )
 
 
 @dataclass(frozen=True)

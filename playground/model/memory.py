@@ -196,7 +196,8 @@ def _data(source: Source, data: Description) -> tuple[int, int]:
     carried = holdings.size_of(source.carried() or "")  # A command keeps this in memory.
     if isinstance(source, Text):  # Its samples are views of one array of ids.
         return carried + _ID_BYTES * source.length, carried + 24 * source.length
-    count, are_images = data.train_size + data.test_size, len(data.input_shape) == 3
+    count = data.train_size + data.validation_size + data.test_size
+    are_images = len(data.input_shape) == 3
     inputs = count * prod(data.input_shape)
     targets = count * prod(data.target_shape) * (_ID_BYTES if data.classes else FLOAT_BYTES)
     held = inputs * (_ID_BYTES if data.tokens else 1 if are_images else FLOAT_BYTES) + targets

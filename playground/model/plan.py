@@ -191,9 +191,13 @@ class Plan:
         return max(1, whole + (rest > 1))
 
     @property
+    def length(self) -> int:
+        """The steps in all its epochs."""
+        return self.document.training.epochs * self.steps_per_epoch
+
+    @property
     def schedule_length(self) -> int:
-        document = self.document
-        return document.schedule.steps(document.training.epochs * self.steps_per_epoch)
+        return self.document.schedule.steps(self.length)
 
     @property
     def looking_batch(self) -> int:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
+from playground.data import validation
 from playground.model import budget, memory, repairs
 from playground.model import layers as L
 from playground.model.calls import Call
@@ -71,7 +72,7 @@ class _Place:
 class _Planner:
     def __init__(self, document: Document, *, trial: bool = False) -> None:
         self.document, self.trial = document, trial
-        self.data = data = document.data.describe()
+        self.data = data = validation.describe(document.data)
         self.steps: dict[Path, Step] = {}
         self.problems: list[Problem] = []
         self.batch = min(document.training.batch_size, data.train_size)

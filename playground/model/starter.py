@@ -27,7 +27,8 @@ def starter(source: Source) -> Document:
     graph = _chain([L.Input(), *_body(data), L.Linear(outputs), loss])
     # It does not name the data: a description stays when the data is replaced, and is exported.
     about = "A starter network."
-    return Document(graph, {}, source, AdamW(0.003), Training(batch, epochs=epochs), about)
+    training = Training(batch, epochs=epochs, early_stopping=data.validation_size > 0)
+    return Document(graph, {}, source, AdamW(0.003), training, about)
 
 
 def _body(data: Description) -> list[L.Layer]:

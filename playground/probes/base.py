@@ -9,7 +9,8 @@ from weakref import ref
 
 import engine
 from engine import Tensor
-from playground.data.source import Inputs, Source
+from playground.data.readers.answers import Inputs
+from playground.data.source import Source
 from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.model.plan import ParameterSpec, Plan

@@ -22,6 +22,7 @@ class CurveSet:
 
     train_loss: Curve
     test_loss: Curve
+    validation_loss: Curve
     test_accuracy: Curve
     gradient_norm: Mapping[str, Curve]
     update_ratio: Mapping[str, Curve]
@@ -67,6 +68,7 @@ def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -
     return CurveSet(
         curve(history.TRAIN_LOSS),
         scored(history.TEST_LOSS, scores.loss if scores else None),
+        scored(history.VALIDATION_LOSS, scores.validation_loss if scores else None),
         scored(history.TEST_ACCURACY, scores.accuracy if scores else None),
         gradients,
         updates,

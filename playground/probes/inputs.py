@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.data import Plane, Table
-from playground.data.tables.fields import INPUT
-from playground.data.tables.profile import CATEGORY
+from playground.data.readers.fields import CATEGORY, INPUT
 from playground.model.plan import Plan
 from playground.training.trainer import Trainer
 
@@ -34,7 +33,7 @@ def features(plan: Plan) -> list[Feature]:
     if isinstance(source, Plane):
         names = ["x", "y", *["x²", "y²"] * source.squares, *["x·y"] * source.product]
         return [Feature(name) for name in (*names, *["sin 2x", "sin 2y"] * source.sines)]
-    if isinstance(source, Table):
+    if isinstance(source, Table) and len(data.input_shape) == 1:
         return [
             feature
             for field in source.playing(INPUT)

@@ -49,6 +49,8 @@ class Place:
     """How many the project has."""
     newest: int = 0
     """The highest number among them."""
+    best: int | None = None
+    """The step with the least validation loss."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Snapshot:
         position, span = trainer.position, (run.start.step, run.end.step)
         place = Place(
             run.number, session.moment, span, session.rewound, run.exact, stop,
-            len(session.runs), session.runs[-1].number,
+            len(session.runs), session.runs[-1].number, run.trainer.history.best_step,
         )  # fmt: skip
         return cls(
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,

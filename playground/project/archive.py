@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
@@ -20,7 +20,7 @@ from playground.debugging.breakpoints import Breakpoint
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.project import breakpoints as breakpoints_codec
-from playground.project import codec, contents, runs, states
+from playground.project import codec, contents, runs, states, version_1
 from playground.project.entry import Damage
 from playground.training.log import Loaded, Stored
 from playground.training.state import RunState
@@ -30,7 +30,7 @@ MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_JSON_BYTES = 16 * 2**20
 _ALL_JSON_BYTES = 256 * 2**20
 
-_ORIGIN = "origin/"
+_ORIGIN, _TRAINED = "origin/", "trained.safetensors"
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,8 @@ def _encode(stored: Sequence[Stored], folder: Path | None) -> dict[str, bytes]:
         members[prefix + codec.FILE] = content = codec.encode(run.document, folder)
         members |= states.encode(prefix, codec.decode(content, folder), run.state)
         members |= states.encode_pins(prefix, run)
+        if run.trained_keys.size:
+            members[prefix + _TRAINED] = holdings.encode({"keys": run.trained_keys})
         if (log := run.log) is None:
             continue
         if run.origin:
@@ -158,6 +160,8 @@ def read_project(path: Path, *, autosave: bool = False) -> Project:
             require_memory(3 * sum(sizes.values()), "Its contents", "Open it on a larger machine.")
             # The document comes first, because its version says how to read the rest.
             document = codec.decode(content := _member(archive, codec.FILE), folder)
+            is_version_1 = json.loads(content)["version"] == 1
+            upgrade = cache(version_1.with_notation if is_version_1 else lambda source: source)
             if first := document.data.carried():
                 _restore_data(archive, first, needed=not autosave)
         try:
@@ -168,13 +172,14 @@ def read_project(path: Path, *, autosave: bool = False) -> Project:
                     _restore_data(archive, name, needed=name in needed)
                 points = _read_breakpoints(archive)
         except UserError as error:
-            [alone] = contents.without_keep_all([Stored(document)])
+            [alone] = contents.with_sources(contents.without_keep_all([Stored(document)]), upgrade)
             raise OnlyGraphLeft(
                 f"{error} Its graph is whole, and the window can open that alone.", alone.document
             ) from None
+    stored = contents.with_sources(stored, upgrade) if is_version_1 else stored
     if not (unused := contents.unused(stored)):
         stored = contents.without_keep_all(stored)
-    if json.loads(content)["version"] == 1:
+    if is_version_1:
         unused += contents.image_paths(stored)
     return Project(stored, points, path.absolute(), stamp, "; ".join(unused))
 
@@ -210,7 +215,13 @@ def _read_runs(archive: ZipFile, folder: Path) -> list[Stored]:
 
     def run(place: int) -> Stored:
         document = codec.decode(read(_prefix(place) + codec.FILE), folder)
-        return Stored(document, states.decode(read, _prefix(place), document))
+        stored = Stored(document, states.decode(read, _prefix(place), document))
+        if (name := _prefix(place) + _TRAINED) not in archive.NameToInfo:
+            return stored
+        keys = states.read_table(read, name).get("keys")
+        if keys is None or keys.dtype != np.uint64 or keys.ndim != 1:
+            raise Damage(f"{name} must hold keys, as a row of uint64.")
+        return replace(stored, trained_keys=keys)
 
     def loaded(place: int) -> Loaded:
         arrays = states.read_table(read, _loaded(place))

@@ -1,15 +1,13 @@
 """A document as versioned JSON. Whatever `decode` returns is safe to plan, edit and draw."""
 
 import json
-import re
 from collections.abc import Container, Mapping
 from dataclasses import asdict, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TypeVar
 
-from playground.data import SOURCES, Source, Table
-from playground.data.source import CarriedSource
+from playground.data import SOURCES, Source
 from playground.errors import UserError
 from playground.model import blocks
 from playground.model.document import Document, Graph, Node, Note, Port, Training, Wire
@@ -17,7 +15,7 @@ from playground.model.edits import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from playground.model.layers import CATALOGUE
 from playground.model.optimizers import OPTIMIZERS
 from playground.model.schedules import SCHEDULES
-from playground.project import paths, structure
+from playground.project import paths, structure, version_1
 from playground.project.entry import Entry
 from playground.schema import Record
 
@@ -57,6 +55,8 @@ def _encode_choice(kind: str, record: Record) -> dict[str, object]:
 
 def _encode_data(source: Source, folder: Path | None) -> dict[str, object]:
     found = {name: value for name, value in asdict(source).items() if name not in source.values()}
+    if not found["validating"]:  # So that built-in data needs no more than its settings.
+        del found["validating"]
     if folder and "path" in found:
         found["path"] = paths.encode(found["path"], folder)
     return _encode_choice(source.kind, source) | ({"found": found} if found else {})
@@ -103,7 +103,7 @@ def decode(content: bytes, folder: Path | None = None) -> Document:
         description=root["description"].text(),
     )
     try:
-        return blocks.checked(_from_version_1(document) if version == 1 else document)
+        return blocks.checked(version_1.upgraded(document) if version == 1 else document)
     except UserError as error:
         raise root.damage(f"is not valid: {error}") from None
 
@@ -121,17 +121,6 @@ def _choice(entry: Entry, kinds: Mapping[str, type[_R]], *others: str) -> _R:
     if (kind := entry["kind"].text()) not in kinds:
         raise entry["kind"].damage(f"is {kind!r:.40}, which this release does not have.")
     return _record(entry["settings"], kinds[kind])
-
-
-def _from_version_1(document: Document) -> Document:
-    # A starter's description named its data, and went on doing so when that had been replaced.
-    description = re.sub(r"\A(A starter network) for .*\.\Z", r"\1.", document.description)
-    data = document.data
-    if isinstance(data, CarriedSource) and data.carried():
-        # Its holding has all that was read, and nobody has agreed yet to lose any of it.
-        data = replace(data, keep_all=True)
-        data = replace(data, digest=data.holding) if isinstance(data, Table) else data
-    return replace(document, data=data, description=description)
 
 
 def _data(entry: Entry, folder: Path | None) -> Source:

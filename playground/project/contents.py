@@ -52,7 +52,7 @@ def for_sharing(runs: Sequence[Stored]) -> tuple[list[Stored], dict[str, bytes]]
         name = names.get(source.holding, source.holding)
         return source if source.keep_all else replace(source.shareable(), holding=name)
 
-    return _with_sources(runs, shared), contents
+    return with_sources(runs, shared), contents
 
 
 def unused(runs: Sequence[Stored]) -> list[str]:
@@ -95,7 +95,7 @@ def _listed(parts: Sequence[str]) -> str:
 
 def without_keep_all(runs: Sequence[Stored]) -> list[Stored]:
     """So that the next save leaves out what is `unused`."""
-    return _with_sources(
+    return with_sources(
         runs, lambda x: replace(x, keep_all=False) if isinstance(x, CarriedSource) else x
     )
 
@@ -122,7 +122,7 @@ def _documents(runs: Sequence[Stored]) -> Iterator[Document]:
         yield from run.log.documents() if run.log else ()
 
 
-def _with_sources(runs: Sequence[Stored], change: Callable[[Source], Source]) -> list[Stored]:
+def with_sources(runs: Sequence[Stored], change: Callable[[Source], Source]) -> list[Stored]:
     def changed(document: Document) -> Document:
         return replace(document, data=change(document.data))
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
-from playground.data import Source
+from playground.data import Source, validation
 from playground.errors import UserError
 from playground.model import helpers
 from playground.model.document import Training
@@ -23,13 +23,14 @@ class Batches:
     """A data set, made ready for the network a batch at a time: as floats it may not fit."""
 
     def __init__(self, source: Source) -> None:
-        self.description, self.stored = source.describe(), source.load()
-        sizes = self.description.train_size, self.description.test_size
-        for x, size in zip((self.stored.x_train, self.stored.x_test), sizes, strict=True):
-            if x.shape != (size, *self.description.input_shape):
-                raise UserError(
-                    f"{self.description.title} is not as the project says. Load it again."
-                )
+        self.description, self.stored = validation.describe(source), validation.load(source)
+        data, stored = self.description, self.stored
+        sizes = data.train_size, data.validation_size, data.test_size
+        for x, size in zip(
+            (stored.x_train, stored.x_validation, stored.x_test), sizes, strict=True
+        ):
+            if len(x) != size or (size and x.shape[1:] != data.input_shape):
+                raise UserError(f"{data.title} is not as the project says. Load it again.")
         self._order: tuple[tuple[int, int], NDArray[Any]] | None = None
         self._baselines: dict[tuple[bool, int], NDArray[Any]] = {}
 
@@ -38,6 +39,12 @@ class Batches:
 
     def test(self, rows: slice | list[int] | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
         return self._prepared(self.stored.x_test[rows], self.stored.y_test[rows])
+
+    def validation(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
+        return self._prepared(self.stored.x_validation[rows], self.stored.y_validation[rows])
+
+    def validation_rows(self, count: int) -> NDArray[Any]:
+        return _fixed_sample(self.description.validation_size, count)
 
     def survey(self, count: int) -> tuple[Tensor, Tensor]:
         """So many training samples, from all over the set, and always the same ones."""

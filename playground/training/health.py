@@ -236,14 +236,17 @@ class _Case:
         )
 
     def overfitting(self) -> Iterator[Finding]:
-        tests = self._past[history.TEST_LOSS].until(self._step).curve(256)
+        """Its step is one to go back to, so it is found on validation data if there is any."""
+        held = "validation" if self._plan.data.validation_size else "test"
+        name = history.VALIDATION_LOSS if self._plan.data.validation_size else history.TEST_LOSS
+        tests = self._past[name].until(self._step).curve(256)
         if len(tests.steps) < 6:
             return
         # One lucky or unlucky score decides nothing.
         steady = np.median(np.lib.stride_tricks.sliding_window_view(tests.mean, 3), axis=1)
         best, now = steady.min(), steady[-1]
         if now > max(1.3 * best, best + 0.25 * self._first_loss) and self._loss < 0.5 * best:
-            tests = self._recorded(history.TEST_LOSS)
+            tests = self._recorded(name)
             lowest, latest = (
                 f"{tests.mean[at]:.3g} at step {tests.steps[at]:,.0f}"
                 for at in (int(tests.mean.argmin()), -1)
@@ -251,6 +254,6 @@ class _Case:
             yield self._found(
                 Ailment.OVERFITTING,
                 self._loss_node,
-                f"The test loss rose from {lowest} to {latest}. {self._period} the training loss "
-                f"averaged {self._loss:.2g}.",
+                f"The {held} loss rose from {lowest} to {latest}. {self._period} the training "
+                f"loss averaged {self._loss:.2g}.",
             )

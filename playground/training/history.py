@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import nan
+from math import inf, isfinite, nan
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,10 @@ from playground.training.views import Curve
 TRAIN_LOSS, TEST_LOSS, TEST_ACCURACY = "loss/train", "loss/test", "accuracy/test"
 SKILL = "skill/test"
 """The share of a trivial guess's error that the network removes."""
+VALIDATION_LOSS, BEST_LOSS = "loss/validation", "loss/best"
+"""The second has each validation loss that is the least so far, and infinity where an edit makes
+those before it count no more."""
+SCORES = TEST_LOSS, TEST_ACCURACY, SKILL, VALIDATION_LOSS, BEST_LOSS
 GRADIENT, UPDATE, DEAD, SATURATED = _OF_LAYERS = "gradient", "update", "dead", "saturated"
 
 MOST_PINS = 6
@@ -158,6 +162,21 @@ class History(defaultdict[str, Series]):
         rows = self[name].between(after, until)
         with np.errstate(invalid="ignore", over="ignore"):
             return float(rows[:, _MEAN] @ rows[:, _COUNT] / rows[:, _COUNT].sum())
+
+    @property
+    def best_step(self) -> int | None:
+        """That with the least validation loss, since the network or the data last changed."""
+        last = self[BEST_LOSS].table[-1:]
+        return int(last[0, _STEP]) if len(last) and isfinite(last[0, _MEAN]) else None
+
+    def note_validation(self, step: int, loss: float) -> None:
+        self[VALIDATION_LOSS].append(step, loss)
+        if step and loss < np.nan_to_num(self.latest(BEST_LOSS, step), nan=inf):
+            self[BEST_LOSS].append(step, loss)
+
+    def forget_best(self, step: int) -> None:
+        if self.best_step is not None:
+            self[BEST_LOSS].append(step, inf)
 
     def follow(self, old: ParameterSpec, new: ParameterSpec) -> None:
         """A layer's curves go with it when it moves into a block or out of one."""

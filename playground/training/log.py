@@ -155,6 +155,8 @@ class Stored:
     """Each pinned weight's value, gradient and update, as tables of a history."""
     checkpoints: tuple[Checkpoint, ...] = ()
     """The permanent ones."""
+    trained_keys: NDArray[Any] = field(default_factory=lambda: np.empty(0, np.uint64))
+    """Of the samples of earlier data that it has been trained on. See `exposure.py`."""
 
     def since(self, events: int) -> "Stored":
         """With a log that leaves out at least its first so many events, and all before them."""

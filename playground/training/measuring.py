@@ -29,8 +29,9 @@ def norms_are_due(step: int) -> bool:
 def scores_are_due(plan: Plan, step: int) -> bool:
     # Testing a sample costs about a third of training on it, so this is about 8% of a run.
     batch = min(plan.document.training.batch_size, plan.data.train_size)
-    interval = max(10, 4 * scoring.sample_size(plan.data) // batch)
-    return step in (10, 20, 40) or step % interval == 0
+    scored = scoring.sample_size(plan.data) + scoring.validation_size(plan.data)
+    last = plan.data.validation_size > 0 and step == plan.length
+    return step in (10, 20, 40) or step % max(10, 4 * scored // batch) == 0 or last
 
 
 def last_checkup(step: int) -> int:
@@ -105,6 +106,8 @@ def record_norms(past: History, ready: Machinery, readings: Readings, step: int)
 def record_scores(past: History, scores: Scores) -> None:
     past[history.TEST_LOSS].append(scores.step, scores.loss)
     past[history.SKILL].append(scores.step, scores.skill)
+    if scores.validation_loss is not None:
+        past.note_validation(scores.step, scores.validation_loss)
     if scores.accuracy is not None:
         past[history.TEST_ACCURACY].append(scores.step, scores.accuracy)
 

@@ -1,5 +1,6 @@
 """What a network makes of new samples, in the data's own words and units."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,10 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
-from playground.data.source import Inputs
+from playground.data import new_samples
+from playground.data.readers import answers
+from playground.data.readers.answers import Inputs
+from playground.data.source import Quantity
 from playground.errors import UserError
 from playground.model.layers import BCEWithLogitsLoss, Meaning
 from playground.model.plan import Plan
@@ -18,7 +22,6 @@ from playground.training.work import Work
 UNTRAINED = "The network has not been trained."
 
 _BATCH = 256
-_MOST_COLUMNS = 100
 
 
 def outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
@@ -63,24 +66,13 @@ def in_own_units(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
 
 def columns(plan: Plan, x: NDArray[Any], output: NDArray[Any]) -> dict[str, list[Any]]:
     """What is written about each sample, by column."""
-    if not plan.classifies and plan.finished().reconstructs:
+    if plan.classifies:
+        return answers.class_columns(class_names(plan), probabilities(plan, output))
+    if plan.finished().reconstructs:
         squares = (output - plan.data.prepare(x)).reshape(len(x), -1) ** 2
-        return {"reconstruction error": np.sqrt(squares.mean(1)).tolist()}
-    if not plan.classifies:
-        values = {name: row.tolist() for name, row in in_own_units(plan, output).items()}
-        return {
-            f"prediction {name}" if len(values) > 1 else "prediction": row
-            for name, row in values.items()
-        }
-    found, names = probabilities(plan, output), class_names(plan)
-    chosen = np.array(names, object)[found.argmax(-1)]
-    chosen[np.isnan(found).any(-1)] = ""  # The argmax of NaN is the first class.
-    if found.ndim > 2:
-        return {"prediction": [" ".join(row) for row in chosen.reshape(len(x), -1)]}
-    if len(names) > _MOST_COLUMNS:
-        return {"prediction": chosen.tolist(), "probability": found.max(-1).tolist()}
-    each = {f"probability {name}": row.tolist() for name, row in zip(names, found.T, strict=True)}
-    return {"prediction": chosen.tolist()} | each
+        return {"reconstruction error": [float(f"{x:.6g}") for x in np.sqrt(squares.mean(1))]}
+    unnamed = [Quantity(f"output {number}") for number in range(1, output[0].size + 1)]
+    return answers.number_columns(list(map(asdict, plan.data.quantities or unnamed)), output)
 
 
 def class_names(plan: Plan) -> tuple[str, ...]:
@@ -92,11 +84,14 @@ def inputs_for(trainer: Trainer, query: Query) -> Inputs:
     source = trainer.plan.document.data
     match query:
         case TypedRow(cells):
-            found = source.type_inputs(dict(cells))
             # There is only one row, so its number says nothing.
+            try:
+                found = new_samples.typed_inputs(source, dict(cells))
+            except UserError as error:
+                raise UserError(str(error).replace(" in row 1 ", " ")) from None
             return Inputs(found.x, notes=tuple(x.replace(" in row 1 ", " ") for x in found.notes))
         case NewFile(path):
-            found = source.read_inputs(path)
+            found = new_samples.read_inputs(source, path)
             return Inputs(found.x[:1], notes=found.notes)
         case Drawing(ink):
             return Inputs(_as_drawn(trainer, ink))

@@ -25,6 +25,7 @@ from playground.model.planner import make_plan
 from playground.training import changes, divergence
 from playground.training.checkpoints import Checkpoints
 from playground.training.devices import CPU
+from playground.training.exposure import Exposure
 from playground.training.health import Finding
 from playground.training.log import (
     START,
@@ -69,7 +70,15 @@ def _with_images_moved(old: str, new: str, document: Document) -> Document:
 
 class Run:
     def __init__(self, stored: Stored, device: str = CPU) -> None:
+        self.pending: Document | None = None
+        """One whose data was edited by hand in a file. It has yet to be tried as an edit."""
+        if stored.log and stored.state.position.step:
+            logged = stored.log.document_at(len(stored.log.events)).data
+            if logged.identity() != stored.document.data.identity():
+                self.pending = stored.document
+                stored = replace(stored, document=replace(stored.document, data=logged))
         self.name, self.number = stored.name, stored.number
+        self.forked = False
         self.hidden, self.ended, self.seconds = stored.hidden, stored.ended, stored.seconds
         self.trainer = Trainer(stored.document, stored.state, device)
         """At the run's end."""
@@ -79,6 +88,8 @@ class Run:
         self.failure: Finding | None = None
         """Why it last went back from a NaN. The next step or edit clears it."""
         self._credit = -_SECONDS_APART
+        self._exposure = Exposure(stored.trained_keys)
+        """Up to the last change of data."""
         present = Checkpoint(self.end, stored.state.without_history())
         self._origin = present if stored.log is None and stored.state.size else _SEED
         if stored.origin is not None:
@@ -102,6 +113,7 @@ class Run:
             origin=None if self._origin is _SEED else self._origin.state,
             hidden=self.hidden, ended=self.ended, seconds=self.seconds,
             pins=trainer.history.pinned_tables(), checkpoints=self.checkpoints.permanent,
+            trained_keys=self._exposure.all_keys,
         )  # fmt: skip
 
     @property
@@ -131,6 +143,18 @@ class Run:
         """Whether some came from the user, and not from the seed and from training."""
         given = (isinstance(each.action, Typed | Loaded) for each in self.log.events)
         return self._origin is not _SEED or any(given)
+
+    def exposure(self, moment: Moment) -> Exposure:
+        """What its weights had been trained on by a moment, or perhaps more."""
+        log, data = self.log, self.log.document_at(moment.events).data.identity()
+        arrivals = (
+            event.step
+            for at, event in reversed(list(enumerate(log.events[: moment.events])))
+            if isinstance(event.action, Document) and log.document_at(at).data.identity() != data
+        )
+        if moment.step > next(arrivals, 0):
+            return self._exposure.after_training_on(log.document_at(moment.events).data)
+        return self._exposure if moment.step else Exposure()
 
     def train_loss(self) -> float | None:
         """As the trainer's, but only of batches since the weights, network or data were changed."""
@@ -182,6 +206,8 @@ class Run:
             before = trainer.plan.document
             reseeded = not self.end.step and document.training.seed != before.training.seed
             given = self._given_with_this_seed() if reseeded else []
+            if before.data.identity() != document.data.identity():
+                self._exposure = self.exposure(self.end)
             self._note_edit(before, document)
             trainer.set_plan(plan)
             for action in given:  # A new seed draws the starting weights again, but not the user's.
@@ -265,12 +291,13 @@ class Run:
     def fork(self, moment: Moment, trainer: Trainer) -> "Run":
         """A run that has this one's past, and goes on with a trainer that is at a moment of it."""
         branch = copy(self)
-        trainer.adopt(self.trainer.history.until(moment.step))
-        branch._end_at(moment, trainer)
-        branch.hidden = branch.ended = False
+        branch.end_at(moment, trainer)
+        branch.hidden, branch.ended, branch.forked = False, False, True
         return branch
 
-    def _end_at(self, moment: Moment, trainer: Trainer) -> None:
+    def end_at(self, moment: Moment, trainer: Trainer) -> None:
+        """Drop all that came after a moment, given a trainer that is at it."""
+        trainer.adopt(self.trainer.history.until(moment.step))
         self.trainer, self.checkpoints = trainer, self.checkpoints.until(moment)
         self.log, self.failure = replace(self.log, events=self.log.events[: moment.events]), None
 
@@ -294,7 +321,7 @@ class Run:
         failure = divergence.locate(good, bad)
         message = f"The loss has diverged after step {step:,}. {failure.evidence}"
         if good is not None:
-            self._end_at(moment, good)
+            self.end_at(moment, good)
             message += f" The run is back at step {step - 1:,}, the last with a finite loss."
         self.failure = failure
         return Diverged(step, f"{message} {failure.advice}")

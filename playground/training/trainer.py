@@ -118,7 +118,7 @@ class Trainer:
         elif self.is_changed_by(before):
             self.settle()
             if changes.loss_function(plan) != changes.loss_function(before):
-                self.loss = None
+                self._forget_losses()
             moves = changes.regrouped(before, self.plan)
             self.store.rename({old.key: new.key for old, new in moves})
             for old, new in moves:
@@ -137,7 +137,7 @@ class Trainer:
             )
         slot.set(element.index, value)
         self._rebuild()
-        self.loss = None
+        self._forget_losses()
 
     def load_weights(self, weights: Arrays) -> None:
         """Take a whole `state_dict`, or if it does not fit, none of it."""
@@ -148,7 +148,12 @@ class Trainer:
         ready.net.load_state_dict({name: engine.tensor(each) for name, each in weights.items()})
         self.store.forget_optimizer()
         self._rebuild()
+        self._forget_losses()
+
+    def _forget_losses(self) -> None:
         self.loss = None
+        if self._recording:
+            self.history.forget_best(self.position.step)
 
     def set_device(self, device: str) -> None:
         """Carry on elsewhere, with the same weights, optimizer state and history."""
@@ -176,7 +181,7 @@ class Trainer:
         self.scores: Scores | None = None
         self._unscored = not self.position.step
         if self._unscored:
-            for name in (history.TEST_LOSS, history.TEST_ACCURACY, history.SKILL):
+            for name in history.SCORES:
                 self.history.pop(name, None)
         if self.position.offset >= self.plan.data.train_size:
             self.position = Position(self.position.step, self.position.epoch + 1)

@@ -38,6 +38,8 @@ class Scores:
     errors: tuple[Error, ...] = ()
     sampled: int | None = None
     """How many test samples they are of, unless that is all."""
+    validation_loss: float | None = None
+    """The one score that is not of the test set, and the one by which the app chooses."""
 
     @property
     def skill(self) -> float:

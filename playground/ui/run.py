@@ -47,11 +47,11 @@ class Run(QObject):
     stopped = Signal(str)
     """Training ended by itself, for this reason."""
     paused = Signal(str)
-    """By a breakpoint."""
+    """By a breakpoint, or by early stopping."""
     experimenting = Signal()
     walk_began = Signal()
-    branched = Signal()
-    """Another run has begun beside the one that was open."""
+    branched = Signal(str)
+    """Another run has begun beside the one that was open: for this reason, if the worker chose."""
     was_reset = Signal(int)
     """Likewise, from the starting weights. So many brief runs were dropped to make room."""
     lost = Signal(str)
@@ -79,7 +79,7 @@ class Run(QObject):
         self.restarts = self._ended = False
         self._silence = QTimer(self, singleShot=True, interval=_BUSY_MS)
         self._silence.timeout.connect(lambda: self._set_busy(True))
-        self._edition = 0
+        self._edition, self._reason = 0, ""
         self._goal: int | None = None
         self._unanswered = self._behind = self._resetting = False
         self._watched: dict[QObject, Probe[Any]] = {}
@@ -265,7 +265,10 @@ class Run(QObject):
                 return
             case Opened(document):
                 self._begin(document)
-            case messages.Paused(reason):
+            case messages.Restarted(reason):
+                self._reason = reason
+            case messages.Paused(reason, branched):
+                self._reason = reason if branched else ""
                 self._set_running(False)
                 self._outdated = True
                 self._look()
@@ -312,7 +315,8 @@ class Run(QObject):
                 if self._resetting:
                     self.was_reset.emit(before.runs + place.newest - before.newest - place.runs)
                 else:
-                    self.branched.emit()
+                    self.branched.emit(self._reason)
+                self._reason = ""
             self._resetting &= not self.arrived
             self.updated.emit()
         self._look()

@@ -9,8 +9,9 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
 from engine.utils.files import write_file
+from playground.data.readers.answers import Columns
 from playground.errors import UserError
-from playground.export.predictions import Columns, write_csv
+from playground.export.predictions import write_csv
 from playground.ui import dialogs
 from playground.ui.menus import add
 

@@ -76,7 +76,7 @@ class MainWindow(QMainWindow):
         self.recovery = Recovery(autosaves, own, run, self.files, self)
         self.faults, self.watchdog = Faults(run, self), Watchdog(run, self)
         self.library = Library(editor, preferences)
-        self.intake = Intake(editor, self.files, self, theme)
+        self.intake = Intake(editor, run, self.files, self, theme)
         self.current_data = CurrentData(editor, run, self)
         self._drops = Drops(self)
 
@@ -171,6 +171,7 @@ class MainWindow(QMainWindow):
             self.library.announced,
             self.intake.announced,
             self.recovery.announced,
+            self.current_data.announced,
         )
         for signal in (self.editor.refused, self.run.refused, *announcements):
             signal.connect(self.toast.say)
@@ -194,9 +195,14 @@ class MainWindow(QMainWindow):
         self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
         self.run.paused.connect(self.toast.say)
         self.run.walk_began.connect(self.docks[self.step].bring_forward)
-        self.run.branched.connect(lambda: self._show_new_run(", and dashed in the plots"))
+        self.run.branched.connect(self._show_branch)
         self.run.was_reset.connect(self._show_reset)
         self.run.replied.connect(self._show_stored_runs)
+
+    def _show_branch(self, reason: str) -> None:
+        self._show_new_run(", and dashed in the plots")
+        if reason:
+            self.toast.say(reason)
 
     def _show_reset(self, dropped: int) -> None:
         self._show_new_run(f", in place of {counted(dropped, 'brief run')}" if dropped else "")

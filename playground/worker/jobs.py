@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from playground.data import Images, Source, Table, opening, standard
-from playground.data.source import Progress
+from playground.data.readers.files import Progress
 from playground.errors import UserError
 from playground.export.verification import Verification, verify
 from playground.model.document import Document
@@ -80,6 +80,14 @@ class Relocate(Job):
 
     def run(self, progress: Progress) -> Source:
         return self.images.relocated(self.folder, progress)
+
+
+@dataclass(frozen=True)
+class Refresh(Job):
+    images: Images
+
+    def run(self, progress: Progress) -> Source:
+        return self.images.refreshed(progress)
 
 
 @dataclass(frozen=True)

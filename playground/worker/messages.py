@@ -2,8 +2,9 @@
 
 The child handles commands in order, between training steps, and speaks only when spoken to:
 `Look` gets a `Frame`; `Open`, `Save`, `Export`, `Predict`, `WriteOn`, `Explain` and `CheckGradient`
-get their own reply or `Failed`; any other command is silent unless it fails. The exceptions are the
-`Paused` or `Failed` that stops training. The child exits when its standard input closes.
+get their own reply or `Failed`; any other command is silent unless it fails. The exceptions are
+`Restarted`, and the `Paused` or `Failed` that stops training. The child exits when its standard
+input closes.
 """
 
 import pickle
@@ -257,7 +258,15 @@ class Frame:
 
 @dataclass(frozen=True)
 class Paused:
-    """By a breakpoint."""
+    """By a breakpoint, or by early stopping."""
+
+    reason: str
+    branched: bool = False
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """An `Edit` has begun a new run."""
 
     reason: str
 
@@ -349,21 +358,9 @@ class Cancelled:
 
 
 Reply = (
-    Frame
-    | Opened
-    | Resumed
-    | WeightsLoaded
-    | Saved
-    | SaveWithheld
-    | Exported
-    | Predicted
-    | Written
-    | Explanation
-    | Check
-    | Paused
-    | Failed
-    | Cancelled
-)
+    Frame | Opened | Resumed | WeightsLoaded | Saved | SaveWithheld | Exported | Predicted | Written
+    | Explanation | Check | Paused | Restarted | Failed | Cancelled
+)  # fmt: skip
 
 _LENGTH = struct.Struct("!Q")
 

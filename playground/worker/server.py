@@ -114,10 +114,18 @@ class Server:
         # Counted from when it was due, so that late waking does not add up to a lower speed.
         self._last_step_at = max(self._last_step_at + self._period, monotonic() - self._period / 2)
         reason = self._attempt(None, lambda: self._tripwires.step(self.session))
+        if reason is None and self.session.has_run_its_course:
+            self._running = False
+            self._task = _Task(m.Seek, "Going back to the best step", self._end_at_best())
         if reason is not None:
             self._running = False
             self._pacer.forget()
         return m.Paused(reason) if isinstance(reason, str) else reason
+
+    def _end_at_best(self) -> Work[m.Paused]:
+        whole = self.session.run
+        reason = yield from self.session.end_at_best()
+        return m.Paused(reason, self.session.run is not whole)
 
     def _continue(self, task: _Task) -> m.Reply | None:
         try:
@@ -164,7 +172,8 @@ class Server:
                 return self._open(name, remove_unused_data)
             case m.Edit(document):
                 self._document = document
-                session.edit(document)
+                if reason := session.edit(document):
+                    return m.Restarted(reason)
             case m.SetDevice(device):
                 session.set_device(device)
             case m.SetRunning(running):

@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from playground.data.tables.fields import INPUT, TARGET, UNUSED, Field
-from playground.data.tables.profile import CATEGORY, NUMBER, TEXT, Profile
-from playground.data.tables.source import REGRESSION, Table, task_for
+from playground.data.readers.fields import CATEGORY, INPUT, NUMBER, TARGET, TEXT, UNUSED, Field
+from playground.data.samples import REGRESSION
+from playground.data.tables.guessing import task_for
+from playground.data.tables.profile import Profile
+from playground.data.tables.source import Table
 
 Places = Collection[int]
 
@@ -57,7 +59,7 @@ def read_alike(one: Table, other: Table) -> bool:
 def following(table: Table, old: Sequence[Profile], new: Sequence[Profile]) -> Table:
     """With what new profiles have found: how dates are written, and the task of a changed kind."""
     fields = tuple(
-        replace(each, date_format=found.date_format)
+        each if table.frozen else replace(each, date_format=found.date_format)
         for each, found in zip(table.fields, new, strict=True)
     )
     table = replace(table, fields=fields)
@@ -67,7 +69,7 @@ def following(table: Table, old: Sequence[Profile], new: Sequence[Profile]) -> T
 
 def carried_over(first: Table, edited: Table, reread: Table) -> Table:
     """The changes from `first` to `edited`, made again on another reading of the same file."""
-    reread = replace(reread, test_share=edited.test_share, seed=edited.seed)
+    reread = replace(reread, test_share=edited.test_share, seed=edited.seed, split=edited.split)
     if [each.name for each in first.fields] != [each.name for each in reread.fields]:
         return reread
     fields = tuple(
@@ -85,7 +87,7 @@ def _playing(table: Table, places: Places, role: str) -> Table:
     """Text can be used only as a category."""
 
     def cast(field: Field) -> Field:
-        kind = CATEGORY if field.kind == TEXT and role != UNUSED else field.kind
+        kind = CATEGORY if field.kind == TEXT and role in (INPUT, TARGET) else field.kind
         return replace(field, role=role, kind=kind)
 
     return _changed(table, places, cast)
@@ -94,4 +96,4 @@ def _playing(table: Table, places: Places, role: str) -> Table:
 def _changed(table: Table, places: Places, change: Callable[[Field], Field]) -> Table:
     chosen = set(places)
     fields = (change(each) if at in chosen else each for at, each in enumerate(table.fields))
-    return replace(table, fields=tuple(fields))
+    return replace(table, fields=tuple(fields), frozen=False)

@@ -9,17 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.data.fitting import scale_of
-from playground.data.tables import cells
-from playground.data.tables.columns import DATE_FORMATS, Column, Numbers, parse_days
-
-NUMBER, CATEGORY, TEXT, DATE = KINDS = ("number", "category", "text", "date")
+from playground.data.readers import cells
+from playground.data.readers.columns import (
+    DATE_FORMATS,
+    Column,
+    Numbers,
+    are_versions,
+    date_formats,
+)
+from playground.data.readers.fields import CATEGORY, DATE, NUMBER, TEXT
 
 _BINS, _BARS, _SAMPLE = 16, 8, 60
 MANY = 200
 """More values than this are not taken for categories, and among numbers are not counted."""
 _MOST_GUESSED_CLASSES = 12
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|number|#)\.?)$|[a-z]I[dD]$")
-_TARGET = re.compile(r"(target|label|class|species|outcome|survived|diagnosis)s?|y\d*", re.I)
+_DATED = re.compile(
+    r"\d[-/. ]\w+[-/., ]+\d|[a-z] \d+, \d"  # With a day.
+    r"|^(\d{4}[-/M]\w{1,3}|(\d\d?[-/]|[a-z]+ )\d{4}|[a-z]{3}-\d+)$",  # A year and a month.
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +54,12 @@ def profile(column: Column, kind: str | None = None) -> Profile:
     formats = [] if kind in (NUMBER, CATEGORY, TEXT) else _date_formats(column)
     if kind == DATE or formats:
         found = _of_dates(column, formats or [DATE_FORMATS[0]])
-    elif kind == NUMBER or (kind is None and _is_numeric(column)):
+    elif kind == NUMBER or (kind is None and holds_numbers(column)):
         found = _of_numbers(column)
     else:
         found = _of_words(column, kind)
+    if found.distinct == 1 and found.missing > 1 and kind in (None, CATEGORY):
+        return replace(_of_words(column, CATEGORY), discrete=False)  # A tick, or nothing.
     if found.distinct < 2:
         return replace(found, unfit="It is constant." if found.distinct else "It is empty.")
     return found
@@ -60,12 +71,14 @@ def _some_levels(column: Column) -> list[str]:
     return [column.levels[at] for at in spread if not cells.is_blank(column.levels[at])]
 
 
-def _is_numeric(column: Column) -> bool:
+def holds_numbers(column: Column) -> bool:
     """A stray word or two among numbers is a slip, but more of them are values."""
     if column.is_numeric:
         return True
     sample = _some_levels(column)
     if not sample or 2 * sum(map(cells.is_number, sample)) < len(sample):
+        return False
+    if are_versions(sample) and column.counts[column.counts > 0].min() > 1:
         return False
     values, unread = column.numbers()
     good = np.count_nonzero(~np.isnan(values))
@@ -75,13 +88,12 @@ def _is_numeric(column: Column) -> bool:
 def _date_formats(column: Column) -> list[str]:
     """Those that read the most of its cells, if that is nearly all."""
     sample = [] if column.is_numeric else _some_levels(column)
-    dated = [text for text in sample if re.search(r"\d[-/. ]\w+[-/., ]+\d|[a-z] \d+, \d", text)]
+    dated = [text for text in sample if _DATED.search(text)]
     if not sample or len(dated) < 0.7 * len(sample):
         return []
-    likely = [each for each in DATE_FORMATS if np.isfinite(parse_days(dated, each)).mean() > 0.5]
-    unread = {each: int(column.days(each).unread.sum()) for each in likely}
+    unread = date_formats(column, dated)
     least = min(unread.values(), default=0)
-    return [each for each in likely if unread[each] == least <= max(1, len(column) // 20)]
+    return [each for each in unread if unread[each] == least <= max(1, len(column) // 20)]
 
 
 def _unread(column: Column, numbers: Numbers, what: str) -> str | None:
@@ -117,10 +129,13 @@ def _of_numbers(column: Column) -> Profile:
     found, known = _spread(column, NUMBER, numbers.values)
     whole, few = bool((known == np.rint(known)).all()), min(_MOST_GUESSED_CLASSES, len(known) // 2)
     counts_rows = len(column) >= 10 and bool((np.diff(numbers.values) == 1).all())
-    is_id = whole and (
-        counts_rows or (_ID.search(column.name) and len(np.unique(known)) > 0.4 * len(known))
+    is_id = (
+        whole
+        and not column.unit
+        and (counts_rows or (_ID.search(column.name) and len(np.unique(known)) > 0.4 * len(known)))
     )
     unit = f"Read without its unit, {column.unit}." if column.unit else None
+    unit = "Its times are read as seconds." if column.unit == cells.CLOCK else unit
     return replace(
         found,
         mean=scale_of(known)[0] if known.size else None,
@@ -160,31 +175,26 @@ def _of_words(column: Column, kind: str | None) -> Profile:
         distinct,
         bars=tuple((column.levels[at][:40], int(counts[at])) for at in common),
         unfit=("It looks like an id." if is_id else "It is free text.") if kind == TEXT else None,
-        remark=_mixture(column, sample) or (_lookalikes(column) if kind == CATEGORY else None),
+        remark=_mixture(column, sample) or (_spellings(column) if kind == CATEGORY else None),
         discrete=True,
     )
 
 
 def _mixture(column: Column, sample: Sequence[str]) -> str | None:
     words = [text for text in sample if not cells.measurement(text, column.decimal)]
+    units = sorted({x[1] for text in sample if (x := cells.measurement(text, column.decimal))})
+    if len(units := list(filter(None, units))) > 1 and not words:
+        return f"It mixes {units[0]} with {units[1]}, so it is not read as a number."
     if not 0 < 2 * len(words) <= len(sample):
         return None
     return f"It mixes numbers with text such as {words[0][:40]!r}, so it is not read as a number."
 
 
-def _lookalikes(column: Column) -> str | None:
+def _spellings(column: Column) -> str | None:
+    if codes := [text for text in column.levels[:MANY] if text.lower() in cells.MISSING]:
+        return f"{codes[0]} is taken as one of its codes, and not as missing (--missing)."
     seen: dict[str, str] = {}
     for text in column.levels[:MANY]:
         if (other := seen.setdefault(text.casefold().rstrip("."), text)) != text:
             return f"{other[:40]!r} and {text[:40]!r} count as two categories."
     return None
-
-
-def likely_targets(profiles: Sequence[Profile]) -> list[str]:
-    """A column that is named like one, or else the last that can be used."""
-    usable = [each for each in profiles if not each.unfit and each.kind != DATE]
-    named = [each for each in usable if _TARGET.fullmatch(each.name)]
-    if len(named) > 1 and all(re.fullmatch(r"[yY]\d+", x.name) and not x.discrete for x in named):
-        return [each.name for each in named]
-    telling = [each for each in named if each.name.lower() != "y" or each is usable[-1]]
-    return [each.name for each in (telling or usable)[-1:]]

@@ -3,50 +3,72 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from importlib.resources import as_file, files
-from pathlib import Path
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.data import fitting, holdings
+from playground.data.readers.cells import name_key
+from playground.data.readers.columns import Column
+from playground.data.readers.fields import (
+    CATEGORY,
+    GROUP,
+    INPUT,
+    NUMBER,
+    TARGET,
+    TEXT,
+    UNUSED,
+    Field,
+    encode_columns,
+    match_labels,
+)
+from playground.data.readers.files import Progress, quietly
+from playground.data.readers.grid import Options
+from playground.data.readers.new_rows import TableReader
+from playground.data.samples import (
+    CLASSIFICATION,
+    REGRESSION,
+    SplitSource,
+    dataset_of,
+    task_setting,
+)
 from playground.data.source import (
+    MAX_CLASSES,
     CarriedSource,
     Dataset,
     Description,
-    Inputs,
-    Progress,
     Quantity,
-    quietly,
+    Source,
     seed_setting,
     share_setting,
 )
-from playground.data.tables import reading, storage
-from playground.data.tables.cells import clean
-from playground.data.tables.columns import Column
-from playground.data.tables.fields import INPUT, TARGET, UNUSED, Field
-from playground.data.tables.profile import CATEGORY, NUMBER, TEXT, Profile, likely_targets, profile
-from playground.data.tables.reading import Options, Sheet
+from playground.data.splitting import RANDOM, TIME, Indices, Samples, Split
+from playground.data.tables import rows, storage
 from playground.errors import UserError
 from playground.schema import setting
 
-CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+AUTO = "auto"
+MAX_CATEGORIES = 1000
 
-
-def task_setting() -> Any:
-    return setting(CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS)
+_NO_TARGET = "have no target, and are left out."
+_Columns = Mapping[str, Column]
 
 
 @dataclass(frozen=True)
-class Table(CarriedSource):
+class Table(SplitSource, CarriedSource):
     kind = "table"
-    fits = True
 
     task: str = task_setting()
     test_share: float = share_setting()
     seed: int = seed_setting()
+    split: str = setting(
+        AUTO,
+        "Split",
+        "By time, the latest rows are the test set. Auto does that for a row a date, in order.",
+        choices=(AUTO, RANDOM, TIME),
+    )
     title: str = "Table"
     path: str = ""
     """Of its file, from which the columns that a project leaves out can be read again."""
@@ -56,30 +78,10 @@ class Table(CarriedSource):
     notes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     options: Options = Options()  # noqa: RUF009
     """How its file was read."""
-    classes: tuple[str, ...] = ()
-    train_size: int = 1
-    test_size: int = 1
-
-    @classmethod
-    def of(
-        cls, title: str, sheet: Sheet, profiles: Sequence[Profile], targets: Sequence[str] = ()
-    ) -> Self:
-        """With the usual choices. It is neither held nor fitted yet."""
-        names = [match_name(name, [each.name for each in profiles]) for name in targets]
-        chosen = [each for each in profiles if each.name in (names or likely_targets(profiles))]
-        usable = [each for each in profiles if each not in chosen and not each.unfit]
-        # A column that counts 1, 2, 3 is an id, unless there is nothing else to learn from.
-        usable = usable or [
-            x for x in profiles if x not in chosen and x.kind == NUMBER and x.distinct > 1
-        ]
-        roles = {each.name: INPUT for each in usable} | {each.name: TARGET for each in chosen}
-        fields = (
-            Field(x.name, x.kind, roles.get(x.name, UNUSED), (), x.date_format) for x in profiles
-        )
-        notes = (*sheet.remarks, *(f"{x.name}: {x.remark}" for x in profiles if x.remark))
-        return cls(
-            task_for(chosen), title=title, fields=tuple(fields), notes=notes, options=sheet.options
-        )
+    time_column: str = ""
+    """The one by which it is split, if any."""
+    image_shape: tuple[int, ...] = ()
+    """Set if its inputs are the pixels of an image, row by row."""
 
     def holding_of(self, columns: Sequence[Column]) -> Self:
         name = holdings.put_bytes(storage.encode(columns))
@@ -94,6 +96,9 @@ class Table(CarriedSource):
     def playing(self, role: str) -> list[Field]:
         return [each for each in self.fields if each.role == role]
 
+    def used(self) -> list[Field]:
+        return [x for x in self.fields if x.role != UNUSED or x.name == self.time_column]
+
     def identity(self) -> object:
         return replace(self.shareable(), holding="", path="", keep_all=False)
 
@@ -107,10 +112,10 @@ class Table(CarriedSource):
         return replace(self, fields=fields, notes=notes)
 
     def parts_used(self) -> set[tuple[str, str]]:
-        return {(self.digest, each.name) for each in self.fields if each.role != UNUSED}
+        return {(self.digest, each.name) for each in self.used()}
 
     def content_for(self, users: Sequence[Self]) -> bytes:
-        return storage.encode(storage.trimmed(self.columns(), [each.fields for each in users]))
+        return storage.encode(storage.trimmed(self.columns(), [each.used() for each in users]))
 
     def unused_by(self, users: Sequence[Self]) -> list[str]:
         used = {name for each in users for _, name in each.parts_used()}
@@ -119,195 +124,200 @@ class Table(CarriedSource):
         return [*columns, "the rows without a target"] if lack_targets else columns
 
     def remarks(self) -> tuple[str, ...]:
-        return self.notes
+        marked = (each for each in self.used() if each.missing)
+        codes = [f"{x.name}: {' and '.join(x.missing)} is taken as missing." for x in marked]
+        return (*self.split_notes, *codes, *self.notes)
+
+    def resplits(self, earlier: Source) -> bool:
+        """A row is known by its inputs, so other inputs put the same rows on other sides."""
+        if not isinstance(earlier, Table):
+            return False
+        ours, theirs = (
+            {name_key(x.name): (x.kind, x.missing) for x in table.playing(INPUT)}
+            for table in (self, earlier)
+        )
+        if self.digest == earlier.digest:
+            return not self._splits_like(earlier)
+        return ours != theirs and not ours.keys().isdisjoint(theirs)
+
+    def _splits_like(self, other: "Table") -> bool:
+        """Whether it holds out no row that another reading of the same file trains on."""
+        ours, theirs = (x.split_rows({y.name: y for y in x.columns()}) for x in (self, other))
+        return not np.isin(np.append(ours.validation, ours.test), theirs.train).any()
 
     def _credit(self) -> str:
         targets = ", ".join(each.name for each in self.playing(TARGET))
         return f"{targets} from {len(self.playing(INPUT))} columns of {self.title}."
 
-    def describe(self) -> Description:
+    def _input_shape(self) -> tuple[int, ...]:
         width = max(1, sum(each.width for each in self.playing(INPUT)))
+        pictured = len(self.image_shape) == 3 and prod(self.image_shape) == width
+        return self.image_shape if pictured else (width,)
+
+    def describe(self) -> Description:
         scales = (Quantity(each.name, each.mean, each.std) for each in self.playing(TARGET))
         quantities = () if self.classes else tuple(scales)
         shape = () if self.classes else (max(1, len(quantities)),)
-        return Description(
-            self.title, self._credit(), (width,), shape, self.classes, self.train_size,
-            self.test_size, quantities=quantities,
-        )  # fmt: skip
+        return self.described(
+            self.title, self._credit(), self._input_shape(), shape, quantities=quantities
+        )
 
-    def _targets(
-        self, columns: Mapping[str, Column]
-    ) -> tuple[NDArray[Any], NDArray[Any], list[str]]:
-        """Every row's target, which rows have one, and the classes."""
+    def reader(self) -> TableReader:
+        """It goes into exports, so it keeps nothing of the other columns but their places."""
+        fields = (x if x.role == INPUT else Field("", NUMBER, x.role) for x in self.fields)
+        shape = self._input_shape()
+        return TableReader(
+            tuple(fields), self.options.separator or ",", shape[: 3 * (len(shape) == 3)]
+        )
+
+    def found_classes(self, columns: _Columns) -> list[str]:
+        """Empty for regression."""
         if not (targets := self.playing(TARGET)):
             raise UserError("Choose the column to predict (--target).")
-        if self.task == CLASSIFICATION:
-            if len(targets) > 1:
-                raise UserError("Several targets must all be numbers, and the task regression.")
-            codes, classes = targets[0].categories(columns[targets[0].name])
-            if len(classes) < 2:
+        if self.task == REGRESSION:
+            if words := [each for each in targets if each.kind in (CATEGORY, TEXT)]:
                 raise UserError(
-                    f"{targets[0].name} has only one value, so there is nothing to predict."
+                    f"Regression predicts numbers, but {words[0].name} is a {words[0].kind}."
                 )
-            return codes.astype(np.int64), np.flatnonzero(codes >= 0), classes
-        if words := [each for each in targets if each.kind in (CATEGORY, TEXT)]:
-            raise UserError(
-                f"Regression predicts numbers, but {words[0].name} is a {words[0].kind}."
-            )
+            return []
+        if len(targets) > 1:
+            raise UserError("Several targets must all be numbers, and the task regression.")
+        return _categories(targets[0], columns[targets[0].name], MAX_CLASSES)[1]
+
+    def _targets(self, columns: _Columns) -> tuple[NDArray[Any], Indices]:
+        """Every row's target, and which rows have one."""
+        if not (targets := self.playing(TARGET)):
+            raise UserError("Choose the column to predict (--target).")
+        if self.classes:
+            codes, labels = _categories(targets[0], columns[targets[0].name], MAX_CLASSES)
+            y = np.array([*match_labels(labels, self.classes), -1], np.int64)[codes]
+            return y, np.flatnonzero(y >= 0)
         values = np.column_stack([each.numbers(columns[each.name]).values for each in targets])
-        return values, np.flatnonzero(~np.isnan(values).any(1)), []
+        return values, np.flatnonzero(~np.isnan(values).any(1))
 
-    def split(self, columns: Mapping[str, Column]) -> tuple[fitting.Indices, fitting.Indices]:
-        """The training rows and the test rows. Those without a target are in neither."""
-        y, rows, classes = self._targets(columns)
-        train, test = fitting.split(
-            len(rows), y[rows] if classes else None, self.test_share, self.seed
-        )
-        return rows[train], rows[test]
+    def _samples(self, columns: _Columns, y: NDArray[Any], kept: Indices) -> Samples:
+        def of(fields: Sequence[Field]) -> list[tuple[Field, Column]]:
+            return [(each, columns[each.name].rows(kept)) for each in fields]
 
-    def fitted(self, progress: Progress = quietly) -> Self:
-        columns = {each.name: each for each in self.columns()}
+        clock = of([each for each in self.fields if each.name == self.time_column])
+        timed = bool(clock) or self.split == TIME
+        inputs, groups = of(self.playing(INPUT)), of(self.playing(GROUP))
+        return rows.samples_of(inputs, y[kept], self.classes, groups, clock if timed else None)
+
+    def split_rows(self, columns: _Columns) -> Split:
+        """With the numbers of rows in the table. Those without a target are on no side."""
+        y, kept = self._targets(columns)
+        split = self.divide(self._samples(columns, y, kept))
+        train, validation, test = (kept[x] for x in (split.train, split.validation, split.test))
+        return replace(split, train=train, validation=validation, test=test)
+
+    def split_up(self, given: Sequence[Column]) -> tuple[Self, Indices]:
+        """With its classes and its split, though not its scales; and its training rows."""
+        columns = {each.name: each for each in given}
         if lacking := [x for x in self.fields if x.role != UNUSED and not columns[x.name].stored]:
             raise UserError(
                 f"The project does not hold {lacking[0].name}. To use it, open {self.title} again."
             )
-        (train, test), classes = self.split(columns), self._targets(columns)[2]
+        found = self.found_classes(columns)
+        classes = self.classes if self.frozen and self.classes and found else tuple(found)
+        if self.task == CLASSIFICATION and len(classes) < 2:
+            name = self.playing(TARGET)[0].name
+            raise UserError(f"{name} has only one value, so there is nothing to predict.")
+        fields = tuple(_with_notation(each, columns[each.name]) for each in self.fields)
+        table = replace(self, fields=fields, classes=classes)
         if not self.playing(INPUT):
             raise UserError(f"{self.title} has no column to learn from, besides its target.")
-        fields = []
-        for at, each in enumerate(self.fields):
-            progress("Fitting", at / len(self.fields))
-            scaled = each.role == INPUT or (each.role == TARGET and not classes)
-            fields.append(each.fitted(columns[each.name], train) if scaled else each.unfitted())
+        y, kept = table._targets(columns)
+        table = replace(table, time_column=table._time_column(columns, kept))
+        table, split = table.divided(table._samples(columns, y, kept))
         notes = [each for each in self.notes if not each.endswith(_NO_TARGET)]
-        if left := len(columns[fields[0].name]) - len(train) - len(test):
+        if left := len(y) - len(kept):
             notes.append(f"{left:,} of the rows {_NO_TARGET}")
-        done = replace(self, fields=tuple(fields), classes=tuple(classes), notes=tuple(notes))
-        size = 8 * (len(train) + len(test)) * done.describe().input_shape[0]
-        fitting.require_memory(size, "Its inputs", "Leave out the categories with the most values.")
-        return replace(done, train_size=len(train), test_size=len(test))
+        said = (*table._about_split(), *table.split_notes)
+        return replace(table, notes=tuple(notes), split_notes=said), kept[split.train]
 
-    def load(self) -> Dataset:
-        columns = {each.name: each for each in self.columns()}
-        x, y, (train, test) = (
-            self._encode(columns).x,
-            self._targets(columns)[0],
-            self.split(columns),
-        )
-        if self.task == REGRESSION:
-            means, stds = np.array([(each.mean, each.std) for each in self.playing(TARGET)]).T
-            y = ((y - means) / stds).astype(np.float32)
-        return Dataset(x[train], y[train], x[test], y[test])
+    def _time_column(self, columns: _Columns, kept: Indices) -> str:
+        if self.playing(GROUP) and self.split == TIME:
+            raise UserError("It can be split by group or by time, but not by both.")
+        settled = self.playing(GROUP) or self.shuffled == self.split_terms(len(kept))
+        if self.split == RANDOM or (self.split == AUTO and settled):
+            return ""
+        pairs = [(x, columns[x.name]) for x in self.fields if x.role != TARGET]
+        return rows.time_column(pairs, kept, in_order=self.split == AUTO)
 
-    def _encode(self, columns: Mapping[str, Column]) -> Inputs:
-        fields, start = self.playing(INPUT), 0
-        x = np.zeros((len(next(iter(columns.values()))), *self.describe().input_shape), np.float32)
-        notes = []
-        for each in fields:
-            notes.append(
-                each.encode(columns[each.name], x[:, start : (start := start + each.width)])
-            )
-        return Inputs(x, notes=tuple(filter(None, notes)))
-
-    def input_names(self) -> tuple[str, ...]:
-        return tuple(each.name for each in self.playing(INPUT))
-
-    def type_inputs(self, cells: Mapping[str, str]) -> Inputs:
-        typed = {name: np.array([cells.get(name, "")], object) for name in self.input_names()}
-        marks = {
-            name: "," if "," in text[0] and self.options.decimal == "," else "."
-            for name, text in typed.items()
-        }
-        return self._encode(
-            {name: Column.of(name, text, marks[name]) for name, text in typed.items()}
-        )
-
-    def read_inputs(
-        self, path: Path, progress: Progress = quietly, options: Options | None = None
-    ) -> Inputs:
-        sheet = reading.read(path, options or Options(), progress)
-        return replace(
-            inputs := self._encode(named_columns(path, sheet, self.input_names())),
-            columns=shown_columns(sheet),
-            notes=sheet.remarks + inputs.notes,
-        )
-
-
-_NO_TARGET = "have no target, and are left out."
-
-
-@dataclass(frozen=True)
-class Penguins(Table):
-    kind = "penguins"
-
-    title: str = "Penguins"
-
-    def columns(self) -> Sequence[Column]:
-        return self._sheet().columns
-
-    def _sheet(self) -> Sheet:
-        with as_file(files("playground.assets") / "data" / "penguins.csv") as path:
-            return reading.read(path, Options())
+    def _about_split(self) -> list[str]:
+        if groups := " and ".join(each.name for each in self.playing(GROUP)):
+            return [f"Rows that have the same {groups} are kept on one side."]
+        if self.method != TIME:
+            return []
+        order = f"by {self.time_column}" if self.time_column else "in the order of its rows"
+        return [f"It is split by time, {order}: the latest rows are the test set."]
 
     def fitted(self, progress: Progress = quietly) -> Self:
-        if self.fields:
-            return super().fitted(progress)
-        sheet = self._sheet()
-        return self.of(self.title, sheet, list(map(profile, sheet.columns))).fitted(progress)
+        columns = self.columns()
+        table, train = self.split_up(columns)
+        fields = []
+        for at, (each, column) in enumerate(zip(table.fields, columns, strict=True)):
+            progress("Fitting", at / len(columns))
+            if not (each.role == INPUT or (each.role == TARGET and not table.classes)):
+                fields.append(each.unfitted())
+            else:
+                known = self.frozen and (each.kind != CATEGORY or each.levels)
+                fields.append(each if known else _fitted(each, column, train))
+        table = replace(table, fields=tuple(fields))
+        if len(table._input_shape()) == 3 and not self.frozen:
+            table = replace(table, fields=_scaled_alike(table.fields, columns, train))
+        size = 8 * len(columns[0]) * prod(table._input_shape())
+        fitting.require_memory(size, "Its inputs", "Leave out the categories with the most values.")
+        return table
 
-    def carried(self) -> None:
-        return None
-
-    def _credit(self) -> str:
-        return "Palmer penguins by Gorman, Williams and Fraser, Palmer Station LTER. CC0."
-
-    def licence(self) -> str:
-        return (files("playground.assets") / "data" / "penguins.LICENSE.txt").read_text("utf-8")
-
-
-def task_for(targets: Sequence[Profile]) -> str:
-    words = any(each.kind in (CATEGORY, TEXT) for each in targets)
-    return CLASSIFICATION if words or (len(targets) == 1 and targets[0].discrete) else REGRESSION
-
-
-def _key(name: str) -> str:
-    return " ".join(clean(name).casefold().split())
-
-
-def _find(name: str, names: Sequence[str]) -> str | None:
-    alike = [each for each in names if _key(each) == _key(name)]
-    return name if name in names else alike[0] if len(alike) == 1 else None
-
-
-def match_name(name: str, names: Sequence[str]) -> str:
-    """A column by its name, in any letter case, or by its number from 1."""
-    if found := _find(name, names):
-        return found
-    if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(names):
-        return names[int(name) - 1]
-    close = [f"Did you mean {each!r}? " for each in get_close_matches(name, names, 1)]
-    listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
-    raise UserError(
-        f"There is no column called {name!r}. {''.join(close)}The columns are {listed}."
-    )
+    def load(self) -> Dataset:
+        columns, inputs = {each.name: each for each in self.columns()}, self.playing(INPUT)
+        if not inputs:
+            raise holdings.damaged()
+        y, kept = self._targets(columns)
+        split = self.divide(self._samples(columns, y, kept))
+        x = encode_columns(inputs, [columns[each.name].rows(kept) for each in inputs])[0]
+        if not self.classes:
+            means, stds = np.array([(each.mean, each.std) for each in self.playing(TARGET)]).T
+            y = ((y - means) / stds).astype(np.float32)
+        return dataset_of(x.reshape(len(x), *self._input_shape()), y[kept], split)
 
 
-def named_columns(path: Path, sheet: Sheet, wanted: Sequence[str]) -> dict[str, Column]:
-    by_name = {each.name: each for each in sheet.columns}
-    found = {name: _find(name, list(by_name)) for name in wanted}
-    if lacking := [name for name, match in found.items() if match is None]:
+def _categories(field: Field, column: Column, most: int) -> tuple[NDArray[Any], list[str]]:
+    codes, labels = column.without(field.missing).categories()
+    if len(labels) > most:
         raise UserError(
-            f"{path.name} has no column called {', '.join(lacking[:10])}, which the network needs. "
-            f"Its columns are {', '.join(list(by_name)[:30])}."
+            f"{field.name} has {len(labels):,} different values; the limit for "
+            f"{'classes' if field.role == TARGET else 'a category'} is {most:,}."
         )
-    return {name: by_name[match] for name, match in found.items() if match}
+    return codes, labels
 
 
-def shown_columns(sheet: Sheet) -> dict[str, Sequence[object]]:
-    """Cells as a prediction's file repeats them: numbers as numbers, and the rest as text."""
-    return {
-        each.name: each.values.tolist()
-        if each.is_numeric
-        else np.array([*each.levels, ""], object)[each.values].tolist()
-        for each in sheet.columns
-    }
+def _with_notation(field: Field, column: Column) -> Field:
+    """How its numbers are written is learned once, since a project may keep only some of them."""
+    if field.units or field.kind != NUMBER or field.role == UNUSED:
+        return field
+    return replace(field, decimal=column.decimal, units=(column.unit,))
+
+
+def _fitted(field: Field, column: Column, train: Indices) -> Field:
+    if field.kind == TEXT:
+        raise UserError(f"{field.name} is text. Leave it out, or make it a category.")
+    if field.kind != CATEGORY:
+        mean, std = fitting.scale_of(field.numbers(column).values[train])
+        return replace(field.unfitted(), mean=mean, std=std)
+    codes, labels = _categories(field, column.rows(train), MAX_CATEGORIES)
+    levels = (*labels, "") if (codes < 0).any() else tuple(labels)
+    return replace(field.unfitted(), decimal=column.decimal, levels=levels)
+
+
+def _scaled_alike(
+    fields: Sequence[Field], columns: Sequence[Column], train: Indices
+) -> tuple[Field, ...]:
+    """Pixels share one scale, or else the picture would be lost."""
+    pairs = [(x, column) for x, column in zip(fields, columns, strict=True) if x.role == INPUT]
+    mean, std = fitting.scale_of(
+        np.array([x.numbers(y.rows(train[:5000])).values for x, y in pairs])
+    )
+    return tuple(replace(x, mean=mean, std=std) if x.role == INPUT else x for x in fields)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from playground.data import holdings
-from playground.data.tables.columns import Column
-from playground.data.tables.fields import TARGET, UNUSED, Field
+from playground.data.readers.columns import Column
+from playground.data.readers.fields import TARGET, Field
 
 
 def encode(columns: Sequence[Column]) -> bytes:
@@ -32,14 +32,14 @@ def decode(arrays: holdings.Arrays) -> list[Column]:
 
 
 def trimmed(columns: Sequence[Column], uses: Sequence[Sequence[Field]]) -> list[Column]:
-    """Only the columns that one of `uses` gives a role, and in them the rows that have a target.
+    """Only the columns that are among one of `uses`, and in them the rows that have a target.
 
     The other rows stay, empty, so that every row keeps its number.
     """
     count, by_name = len(columns[0]), {each.name: each for each in columns}
     names, rows = set[str](), np.zeros(count, bool)
     for fields in uses:
-        names |= {each.name for each in fields if each.role != UNUSED}
+        names |= {each.name for each in fields}
         targets = (by_name[x.name].without(x.missing) for x in fields if x.role == TARGET)
         rows |= np.all([each.filled for each in targets], axis=0)
     return [x.only(rows) if x.name in names else _left_out(x.name, count) for x in columns]

@@ -4,7 +4,7 @@ from math import isfinite
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.depth import Flow
 from playground.probes.sample import Thumbnails
 from playground.ui.context import Context

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionView
 
 from playground.data import Table
 from playground.data.opening import Preview
-from playground.data.tables.fields import TARGET, UNUSED, Field
+from playground.data.readers.fields import TARGET, UNUSED, Field
 from playground.data.tables.profile import Profile
 from playground.ui.panels import table
 from playground.ui.style import icon

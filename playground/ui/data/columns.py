@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QSizePolicy, QVB
 
 from playground.data import Table
 from playground.data.opening import Preview
+from playground.data.readers.fields import KINDS, ROLES, TARGET
 from playground.data.tables import choosing
-from playground.data.tables.fields import ROLES, TARGET
-from playground.data.tables.profile import KINDS
 from playground.ui.data.column_table import ColumnTable, Part, note
 from playground.ui.forms import Choice, TextField
 from playground.ui.labels import ElidedLabel, Label, rule

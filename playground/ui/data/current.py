@@ -11,13 +11,14 @@ from playground.ui import dialogs
 from playground.ui.editor import Editor
 from playground.ui.jobs import JobRunner
 from playground.ui.run import Run
-from playground.worker.jobs import Fit, Job, Relocate
+from playground.worker.jobs import Fit, Job, Refresh, Relocate
 
 
 class CurrentData(QObject):
     changed = Signal()
     troubled = Signal()
     """There is a new `problem`, or a job that the user should see."""
+    announced = Signal(str)
 
     def __init__(self, editor: Editor, run: Run, window: QWidget) -> None:
         super().__init__(window)
@@ -28,7 +29,13 @@ class CurrentData(QObject):
         self.jobs.finished.connect(self._commit)
         self.jobs.failed.connect(self.refuse)
         self.jobs.ended.connect(self.changed)
+        self._checks, self._checked = JobRunner(self), self._committed
+        """The data in use, with the stamp that its folder had when it was last looked at."""
+        self._checks.finished.connect(self._take_check)
+        self._checks.failed.connect(self.announced)
         editor.changed.connect(self._follow_editor)
+        for signal in (editor.loaded, run.began):
+            signal.connect(self._check_folder)
         run.updated.connect(self._follow_run)
 
     @property
@@ -63,6 +70,18 @@ class CurrentData(QObject):
             self._start(Relocate(images, folder), "Reading images", images)
             self.troubled.emit()
 
+    def _check_folder(self) -> None:
+        self._follow_editor()
+        if isinstance(images := self._checked, Images) and not (images.credit or self._checks.busy):
+            self._checks.start(Refresh(images))
+
+    def _take_check(self, found: Source) -> None:
+        if found.identity() == self._committed.identity():
+            self._checked = found
+        else:
+            self._commit(found)
+            self.announced.emit("The folder of images has changed, and was read again.")
+
     def _start(self, job: Job, doing: str, wanted: Source) -> None:
         self._wanted, self._refusal = wanted, ""
         self.jobs.start(job, doing)
@@ -74,6 +93,8 @@ class CurrentData(QObject):
     def _follow_editor(self) -> None:
         if self._editor.document.data is not self._committed:
             self._committed, self._refusal = self._editor.document.data, ""
+            self._checked = self._committed
+            self._checks.cancel()
             self.jobs.cancel()  # It was of data that has been undone or replaced.
             self.changed.emit()
 

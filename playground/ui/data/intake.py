@@ -1,14 +1,18 @@
 """The ways in which new data arrives, and its way into the project."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTemporaryDir, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
-from playground.data import BUILT_IN, Source, image_files, standard
-from playground.data.opening import TABLE, TABLE_SUFFIXES, Request
+from playground.data import BUILT_IN, Source, standard
+from playground.data.opening import TABLE, Request
+from playground.data.readers.files import COMPRESSED
+from playground.data.readers.formats import TABLE_SUFFIXES
+from playground.data.readers.pictures import is_image
 from playground.model.offers import Offer, Way, is_starter, offers
 from playground.project import SUFFIX
 from playground.ui import dialogs
@@ -16,10 +20,11 @@ from playground.ui.data.draft import Draft
 from playground.ui.data.preview import PreviewDialog
 from playground.ui.editor import Editor
 from playground.ui.files import Files
+from playground.ui.run import Run
 from playground.ui.theme import Theme
 
-_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".npz")
-_FILTER = f"Tables, texts and arrays ({' '.join('*' + each for each in _SUFFIXES)})"
+_SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSED, ".txt", ".npz")
+_FILTER = f"Data ({' '.join('*' + each for each in _SUFFIXES)})"
 _PASTED = "Pasted table"
 
 
@@ -28,8 +33,11 @@ class Intake(QObject):
     image_offered = Signal(object)
     """One picture is nothing to train on, but it can be predicted."""
 
-    def __init__(self, editor: Editor, files: Files, window: QWidget, theme: Theme) -> None:
+    def __init__(
+        self, editor: Editor, run: Run, files: Files, window: QWidget, theme: Theme
+    ) -> None:
         super().__init__(window)
+        self._run = run
         self._editor, self._files, self._window, self._theme = editor, files, window, theme
         self._folder = Path.cwd()
         self._dialog: PreviewDialog | None = None
@@ -44,11 +52,11 @@ class Intake(QObject):
             )
         elif path.suffix.lower() == SUFFIX:
             self._files.open_path(path)
-        elif path.suffix.lower() in image_files.SUFFIXES and not path.is_dir():
+        elif is_image(path.name) and not path.is_dir():
             self.image_offered.emit(path)
         else:
             self._folder = path.parent
-            self._preview(path.name, keep=self._is_own_network()).read(Request(path))
+            self._read(path.name, Request(path))
 
     def open_file(self) -> None:
         dialogs.choose_file(self._window, "Open Data", self._folder, _FILTER, self._receive_one)
@@ -103,7 +111,13 @@ class Intake(QObject):
         except OSError as error:
             dialogs.tell(self._window, "The table could not be pasted.", str(error))
         else:
-            self._preview(_PASTED, keep=self._is_own_network()).read(Request(path, form=TABLE))
+            self._read(_PASTED, Request(path, form=TABLE))
+
+    def _read(self, title: str, request: Request) -> None:
+        """Weights that have been trained need their columns and classes where they were."""
+        if self._run.snapshot.step:
+            request = replace(request, like=self._editor.document.data, lenient=True)
+        self._preview(title, keep=self._is_own_network()).read(request)
 
     def _is_own_network(self) -> bool:
         return not (self._files.is_example or is_starter(self._editor.document))

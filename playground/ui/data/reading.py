@@ -9,8 +9,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from playground.data import Table, Text
-from playground.data.opening import FORMS, TABLE, TEXT, Preview, Request
-from playground.data.tables.reading import WORKBOOKS, Options
+from playground.data.opening import FORMS, IMAGES, TABLE, TEXT, Preview, Request
+from playground.data.readers.grid import Options
+from playground.data.readers.workbooks import WORKBOOKS
 from playground.errors import UserError
 from playground.schema import Value
 from playground.ui.forms import Choice, TextField, parse
@@ -71,7 +72,9 @@ class ReadingOptions(QWidget):
         self._request: Request | None = None
         self._names: list[str] = []
         self._sheets: Sequence[str] = ()
-        self._boxes = {_FORM: _Override("Read as", "Rows and columns, or a text to continue.")}
+        self._boxes = {
+            _FORM: _Override("Read as", "Columns, a text to continue, or rows of pixels.")
+        }
         for name in list(_SUGGESTIONS)[1:]:
             self._boxes[name] = _Override(_SETTINGS[name].label, _SETTINGS[name].help)
         self._grid = QGridLayout(self)
@@ -129,7 +132,7 @@ class ReadingOptions(QWidget):
             elif text in ("", *FORMS):
                 request = replace(self._request, form=text or None)
             else:
-                raise UserError(f"A file can be read as {' or '.join(FORMS)}.")
+                raise UserError(f"A file can be read as {TABLE}, {TEXT} or {IMAGES}.")
         except UserError as error:
             self.refused.emit(str(error))
         else:
@@ -141,6 +144,10 @@ def _relevant(request: Request, preview: Preview | None) -> list[str]:
     suffix, form = request.path.suffix.lower(), request.form or _found(preview).get(_FORM)
     if suffix in WORKBOOKS:
         return ["sheet", "decimal", "header"]
+    if suffix in (".parquet", ".pq"):
+        return [_FORM, "decimal"]
+    if suffix in (".json", ".jsonl", ".ndjson", ".arff"):
+        return [_FORM, "encoding", "decimal"]
     if suffix == ".npz" or not request.path.is_file() or (preview and not _found(preview)):
         return []
     return [_FORM, "encoding", *["separator", "decimal", "header"] * (form != TEXT)]
@@ -148,8 +155,8 @@ def _relevant(request: Request, preview: Preview | None) -> list[str]:
 
 def _found(preview: Preview | None) -> dict[str, Value]:
     match preview and preview.source:
-        case Table(options=options):
-            return {_FORM: TABLE, **options.values()}
+        case Table(options=options, image_shape=shape):
+            return {_FORM: IMAGES if shape else TABLE, **options.values()}
         case Text():
             return {_FORM: TEXT}
     return {}

@@ -24,7 +24,12 @@ def summary(data: Description) -> str:
         wanted = f"{len(data.classes):,} classes"
     else:
         wanted = counted(data.target_shape[-1], "number")
-    return f"{given} → {wanted} · {data.train_size:,} to train, {data.test_size:,} to test"
+    return f"{given} → {wanted} · {sizes(data)}"
+
+
+def sizes(data: Description) -> str:
+    held = f"{data.validation_size:,} to validate, " if data.validation_size else ""
+    return f"{data.train_size:,} to train, {held}{data.test_size:,} to test"
 
 
 def classes(data: Description) -> str:

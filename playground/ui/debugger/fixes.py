@@ -8,8 +8,8 @@ from PySide6.QtCore import QLineF, QPointF, Signal
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
+from playground.data.readers.answers import Columns
 from playground.debugging.remedies import MOST_REMEDIES
-from playground.export.predictions import Columns
 from playground.model.differences import differences
 from playground.probes.runs import Experiment, Swept, Tried
 from playground.ui.colours import layer_colours
@@ -74,7 +74,7 @@ class FixesPanel(QWidget):
         super().__init__()
         self._context, theme, self._axis = context, context.theme, StepAxis(self)
         self.chart = Chart(
-            "Test loss", "Each from step 0.", layer_colours, self._axis, theme, log=True
+            "Validation loss", "Each from step 0.", layer_colours, self._axis, theme, log=True
         )
         self.chart.legend.hide()
         self.range, self.summary = RangeView(context), Label(role="muted", wrap=True)
@@ -140,8 +140,8 @@ class FixesPanel(QWidget):
                 title.setStyleSheet(sheet)
             scores = outcome.scores
             words = (
-                f"loss {number(scores.loss)} · {briefly(scores, baseline=False)}"
-                if scores
+                f"loss {number(scores.validation_loss)} · test {briefly(scores, baseline=False)}"
+                if scores and scores.validation_loss is not None
                 else "diverged"
             )
             score.setText(words if len(outcome.loss.steps) else NOTHING)

@@ -6,9 +6,9 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QHBoxLayout
 
+from playground.data.readers.answers import Columns
 from playground.explain.stepping import AtNode, Here, Shown
 from playground.explain.subjects import element_of
-from playground.export.predictions import Columns
 from playground.ui.context import Context
 from playground.ui.debugger.source import SourceDialog
 from playground.ui.labels import ElidedLabel, Label, button

@@ -12,6 +12,7 @@ from playground.ui.text import tooltip
 from playground.worker.messages import Branch, Seek
 
 _HANDLE, _REACH, _MOST_TOLD = 12, 5, 8
+_BEST = "the least validation loss"
 
 
 class Track(QSlider):
@@ -20,6 +21,7 @@ class Track(QSlider):
     def __init__(self, context: Context) -> None:
         super().__init__(Qt.Orientation.Horizontal)
         self.marks: tuple[tuple[int, str], ...] = ()
+        self.best: int | None = None
         self._theme = context.theme
         self.setMinimumHeight(20)
 
@@ -28,7 +30,8 @@ class Track(QSlider):
         return _HANDLE / 2 + share * (self.width() - _HANDLE)
 
     def _near(self, x: float) -> list[tuple[int, str]]:
-        return [mark for mark in self.marks if abs(self.x_of(mark[0]) - x) <= _REACH]
+        best = [] if self.best is None else [(self.best, _BEST)]
+        return [mark for mark in (*best, *self.marks) if abs(self.x_of(mark[0]) - x) <= _REACH]
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -62,6 +65,9 @@ class Track(QSlider):
                 )
             for left in {round(self.x_of(step)) for step, _ in self.marks}:
                 painter.fillRect(QRectF(left - 1, middle - 7, 2, 14), QColor(theme.warning))
+            if self.best is not None:
+                place = QRectF(round(self.x_of(self.best)) - 1.5, middle - 9, 3, 18)
+                painter.fillRect(place, QColor(theme.good))
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(theme.accent if self.hasFocus() else theme.text))
             painter.drawEllipse(QRectF(x - _HANDLE / 2, middle - _HANDLE / 2, _HANDLE, _HANDLE))
@@ -74,13 +80,19 @@ class Timeline(QWidget):
         self.track = named(Track(context), "Timeline")
         tip = "Go on from this step in a new run, and keep this run to compare with."
         self.branch = button("Branch Here", tip, lambda: run.change(Branch()))
+        self.best = button("Best Step", f"Go to the green mark: {_BEST}.", self._go_to_best)
+        self.best.hide()
         row = QHBoxLayout(self)
         row.setContentsMargins(context.theme.margin, 0, context.theme.gap, 0)
-        for widget in (Label("Timeline", "caption"), self.track, self.branch):
+        for widget in (Label("Timeline", "caption"), self.track, self.best, self.branch):
             row.addWidget(widget, widget is self.track)
         self.track.valueChanged.connect(lambda step: run.go(Seek(step)))
         Watch(self, run, Marks, self._show_marks)
         WhileShown(self, self._follow, run.updated, self.track.sliderReleased)
+
+    def _go_to_best(self) -> None:
+        if self.track.best is not None:
+            self._run.go(Seek(self.track.best))
 
     def _show_marks(self, marks: tuple[tuple[int, str], ...] | None) -> None:
         self.track.marks = marks or ()
@@ -94,4 +106,8 @@ class Timeline(QWidget):
         if not track.isSliderDown() and self._run.arrived:
             track.setValue(snapshot.place.moment.step)
         track.blockSignals(False)
+        if track.best != snapshot.place.best:
+            track.best = snapshot.place.best
+            track.update()
+        self.best.setVisible(track.best is not None)
         self.branch.setEnabled(snapshot.place.span[1] > 0)

@@ -93,6 +93,7 @@ class OutputPanel(SidePage):
         self.writing.setVisible(plan.data.continues)
         self._rule.setVisible(plan.data.continues or self._trial is not None)
         self.files.follow(plan)
+        self.scores.caveats.show_notes(plan.document.data.caveats(), "caption")
         if self.query != before:
             self.query_changed.emit()
         self._show_snapshot()

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
-from playground.data import image_files
+from playground.data.readers.pictures import IMAGE_SUFFIXES
 from playground.ui.labels import ElidedLabel, Label
 from playground.ui.theme import Theme
 
-IMAGE_PATTERNS = " ".join(f"*{suffix}" for suffix in sorted(image_files.SUFFIXES))
+IMAGE_PATTERNS = " ".join(f"*{suffix}" for suffix in sorted(IMAGE_SUFFIXES))
 _MOST_NOTES = 6
 
 

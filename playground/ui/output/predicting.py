@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Signal
 
-from playground.data.opening import TABLE_SUFFIXES
+from playground.data.readers.formats import TABLE_SUFFIXES
 from playground.export.predictions import Predicted
 from playground.model.plan import Plan
 from playground.ui import dialogs

@@ -6,9 +6,8 @@ from datetime import date, timedelta
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCompleter, QGridLayout, QHBoxLayout, QLineEdit, QSizePolicy, QWidget
 
+from playground.data.readers.fields import CATEGORY, DATE, INPUT, NUMBER, Field
 from playground.data.source import Source
-from playground.data.tables.fields import INPUT, Field
-from playground.data.tables.profile import CATEGORY, DATE, NUMBER
 from playground.data.tables.source import Table
 from playground.model.plan import Plan
 from playground.training.views import TypedRow

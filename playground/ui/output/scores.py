@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from playground.training.views import Error, Scores
 from playground.ui.labels import Label
 from playground.ui.output.bars import Bar, Bars
-from playground.ui.output.parts import Section
+from playground.ui.output.parts import Notes, Section
 from playground.ui.text import NOTHING, amount
 from playground.ui.theme import Theme
 
@@ -17,10 +17,11 @@ class ScoresView(Section):
         super().__init__("", theme)
         self.step = Label(role="caption")
         self.bars = Bars("Test scores", theme)
-        self.help = Label(role="caption", wrap=True)
+        self.help, self.caveats = Label(role="caption", wrap=True), Notes()
         self.add_beside_title(self.step)
         self.column.addWidget(self.bars)
         self.column.addWidget(self.help)
+        self.column.addWidget(self.caveats)
 
     def show_scores(self, scores: Scores | None, classifies: bool, targets: Sequence[str]) -> None:
         """Without scores the same rows stay, empty, so that nothing below them jumps."""

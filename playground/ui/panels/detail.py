@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QSize, Signal
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.parameters import ParameterDetail
 from playground.probes.pictures import TensorView
 from playground.training.history import Pin

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 from playground.model.plan import Plan
 from playground.model.schedules import Constant
 from playground.training.views import Curve
+from playground.ui.data.words import sizes
 from playground.ui.editor import Editor
 from playground.ui.forms import TextArea
 from playground.ui.labels import Label, rule
@@ -91,8 +92,7 @@ class TrainingPanel(SidePage):
 
 
 def describe_data(plan: Plan) -> str:
-    data = plan.data
-    return f"{data.credit} {data.train_size:,} to train, {data.test_size:,} to test."
+    return f"{plan.data.credit} {sizes(plan.data)}."
 
 
 def _rate_curve(plan: Plan) -> Curve:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.model.layers import Shape
 from playground.probes.pictures import Picture
 from playground.ui.colours import signed_image

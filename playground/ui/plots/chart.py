@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent, QObject, QPointF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.curves import MOST_LAYERS, evenly, smoothed
 from playground.training.views import Curve
 from playground.ui.labels import Label

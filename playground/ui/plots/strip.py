@@ -66,7 +66,7 @@ class PlotStrip(_Strip):
         axis, theme = StepAxis(), context.theme
         self.loss = Chart(
             "Loss", _LOSS_HELP.format(_TEST_SET),
-            lambda theme, _: (theme.accent, theme.positive), axis, theme,
+            lambda x, count: (x.accent, x.positive, x.good)[: max(2, count)], axis, theme,
         )  # fmt: skip
         self.accuracy = Chart(
             "Accuracy", _ACCURACY_HELP.format(_TEST_SET),
@@ -110,7 +110,11 @@ class PlotStrip(_Strip):
         for other in others or ():
             own, curves = other.number == open_run, other.curves
             name, colour = ("later", "") if own else (other.name, run_colour(theme, other.number))
-            name = f"{name} #{other.number}" if name in (*losses, "train", "test") else name
+            name = (
+                f"{name} #{other.number}"
+                if name in (*losses, "train", "test", "validation")
+                else name
+            )
             losses[name] = Ghost(curves.train_loss, "train", colour, not own)
             losses[f"{name}, test"] = Ghost(curves.test_loss, "test", colour)
             accuracies[name] = Ghost(curves.test_accuracy, "test", colour, not own)
@@ -145,7 +149,8 @@ class PlotStrip(_Strip):
             for chart in self.charts:
                 chart.show_curves({})
             return
-        self.loss.show_curves({"train": curves.train_loss, "test": curves.test_loss})
+        held = {"validation": curves.validation_loss} if len(curves.validation_loss.steps) else {}
+        self.loss.show_curves({"train": curves.train_loss, "test": curves.test_loss} | held)
         self.accuracy.show_curves({"test": curves.test_accuracy})
         self.gradients.show_curves(curves.gradient_norm, curves.layers)
         self.updates.show_curves(curves.update_ratio, curves.layers)

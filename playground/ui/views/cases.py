@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.base import Probe
 from playground.probes.results import Case, Confused, FirstCases, Gallery, Mistakes
 from playground.training import prediction

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.results import Confusion, Tally
 from playground.ui.colours import tinted_image
 from playground.ui.context import Context

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.depth import Depth, Distribution, LayerProfile, Profiles
 from playground.training.statistics import SHARES
 from playground.ui.context import Context

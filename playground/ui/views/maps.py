@@ -9,8 +9,8 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, SignalInstance
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QSpinBox
 
+from playground.data.readers.answers import Columns
 from playground.explain.subjects import Activation
-from playground.export.predictions import Columns
 from playground.probes.pictures import Picture
 from playground.probes.sample import MOST_MAPS, Attention, AttentionMaps, FeatureMaps, Maps, States
 from playground.ui.context import Context

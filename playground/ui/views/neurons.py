@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from playground.data.readers.answers import Columns
 from playground.explain.subjects import Activation
-from playground.export.predictions import Columns
 from playground.probes.pictures import Picture
 from playground.probes.plane import NeuronLayer, Neurons, Wiring, dense_groups
 from playground.training.history import Pin

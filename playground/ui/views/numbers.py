@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QGridLayout, QScrollBar
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.model.plan import ParameterSpec
 from playground.probes.parameters import NumberBlock, Numbers, matrix_shape
 from playground.probes.pictures import Picture

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QPainter
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.parameters import Detail, ParameterDetail
 from playground.probes.pictures import Picture, TensorView
 from playground.training.history import Pin

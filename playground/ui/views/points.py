@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.depth import Cloud, Projection
 from playground.probes.plane import Boundary, Regions
 from playground.probes.results import Fit

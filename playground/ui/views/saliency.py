@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.pictures import Picture
 from playground.probes.sample import Salience, Saliency
 from playground.ui.colours import signed_image

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.parameters import Bands, OverTime, ParameterDetail
 from playground.probes.pictures import Histogram
 from playground.training.statistics import SHARES

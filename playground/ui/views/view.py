@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRect, QRectF, Qt, SignalInstance
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
-from playground.export.predictions import Columns
+from playground.data.readers.answers import Columns
 from playground.probes.base import Probe
 from playground.training.scoring import sample_size
 from playground.ui.context import Context

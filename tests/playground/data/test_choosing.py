@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 from playground.data import Table
+from playground.data.readers.fields import Field
 from playground.data.tables import choosing
-from playground.data.tables.fields import Field
 from playground.data.tables.profile import Profile
 
 KINDS = {"name": "text", "a": "number", "y1": "number", "y2": "number"}

@@ -16,8 +16,9 @@ from PIL import Image
 
 import engine
 from engine.vision import datasets
-from playground.data import Images, holdings, image_files, opening, standard
-from playground.data.source import quietly
+from playground.data import Images, holdings, opening, standard
+from playground.data.readers import pictures
+from playground.data.readers.files import quietly
 from playground.errors import UserError
 from playground.export.predictions import predict_file
 from playground.model import helpers
@@ -37,10 +38,13 @@ COLOURS = {"rot": (220, 30, 30), "grün": (30, 220, 30)}
 
 
 def make_folder(root, count=10):
+    """Each picture has a shade of its own."""
+    random = np.random.default_rng(list(root.name.encode()))
     for name, colour in COLOURS.items():
         (root / name).mkdir(parents=True)
         for at in range(count):
-            Image.new("RGB", (12 + at, 20), colour).save(
+            shade = tuple((colour + random.integers(-30, 30, 3)).tolist())
+            Image.new("RGB", (12 + at, 20), shade).save(
                 root / name / f"{at}.{('png', 'JPG')[at % 2]}"
             )
     return root
@@ -48,6 +52,10 @@ def make_folder(root, count=10):
 
 def load(path, **settings):
     return replace(opening.preview(opening.Request(path)).source, **settings).fitted()
+
+
+def sizes(source):
+    return source.train_size, source.validation_size, source.test_size
 
 
 def trained(document, steps):
@@ -64,7 +72,7 @@ def test_stray_and_damaged_files_are_skipped_and_listed(tmp_path):
     (root / "rot" / "notes.txt").write_text("x")
     (root / "rot" / "cut.png").write_bytes((root / "rot" / "0.png").read_bytes()[:50])
     images = load(root)
-    assert (images.classes, images.train_size, images.test_size) == (("grün", "rot"), 16, 4)
+    assert (images.classes, sum(sizes(images))) == (("grün", "rot"), 20)
     assert set(images.remarks()) == {
         "Skipped README.txt: in no class's folder.",
         "Skipped rot/cut.png: damaged.",
@@ -77,14 +85,15 @@ def test_stray_and_damaged_files_are_skipped_and_listed(tmp_path):
 
 def test_train_and_test_folders_are_kept_and_size_and_channels_chosen(tmp_path):
     make_folder(tmp_path / "Train", 5), make_folder(tmp_path / "test", 2)
-    data = load(tmp_path, side=9, channels="grey").load()
-    assert (data.x_train.shape, data.x_test.shape) == ((10, 1, 9, 9), (4, 1, 9, 9))
+    assert load(tmp_path, side=9, channels="grey").shape == (1, 9, 9)
+    data = load(tmp_path, side=9).load()
+    assert (len(data.x_train) + len(data.x_validation), data.x_test.shape) == (10, (4, 3, 9, 9))
 
 
 def test_rotation_transparency_and_deep_greys_look_as_in_a_viewer(tmp_path):
     def seen(image, name, **options):
         image.save(tmp_path / name, **options)
-        return image_files.read_inputs(tmp_path / name, (1, 2, 2), quietly).x[0, 0].tolist()
+        return pictures.ImageReader((1, 2, 2), (0, 65536)).read(tmp_path / name).x[0, 0].tolist()
 
     exif = Image.Exif()
     exif[0x0112] = 6  # To be turned clockwise.
@@ -98,7 +107,7 @@ def test_rotation_transparency_and_deep_greys_look_as_in_a_viewer(tmp_path):
 def test_a_folder_without_classes_or_past_the_limit_is_refused(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="a folder of images for each class"):
         load(make_folder(tmp_path) / "rot")
-    monkeypatch.setattr(image_files, "MAX_IMAGES", 15)
+    monkeypatch.setattr(pictures, "MAX_IMAGES", 15)
     with pytest.raises(UserError, match="more than 15 files"):
         load(tmp_path)
 

@@ -63,7 +63,9 @@ def test_arrays_train_travel_with_the_project_and_predict(tmp_path, arrays, shap
     document = starter(load(tmp_path / "a.npz"))
     trainer = trained(document, 2)
     data = trainer.plan.data
-    assert (data.input_shape, data.classes, data.test_size) == (shape, classes, 8)
+    assert (data.input_shape, data.classes) == (shape, classes)
+    count = data.train_size + data.validation_size + data.test_size
+    assert (count, data.split) == ((38, "given") if "x_test" in arrays else (40, "random"))
     assert abs(trainer.data.train()[0].mean()) < 1e-3
     save_project(tmp_path / "a.playground", Stored(document, trainer.state()))
     assert open_project(str(tmp_path / "a.playground")).document == document

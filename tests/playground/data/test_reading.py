@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playground.data import Table, Text, opening
-from playground.data.tables import reading
-from playground.data.tables.reading import Options
+from playground.data.readers import delimited, grid
+from playground.data.readers.grid import Options
 from playground.errors import UserError
 from tests.playground.documents import MUTATIONS
 
@@ -142,7 +142,7 @@ def test_a_dash_or_none_may_be_a_category(look):
         (HEADER, "no rows of data"),
         (CLEAN.encode("cp1252"), "not UTF-8 text.*--encoding"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff", "not UTF-8 text"),
-        ('[{"a": 1, "b": 2}]', "JSON"),
+        ('<?xml version="1.0"?><a/>', "XML"),
         (CLEAN + "1,2,dög,4\n" + BODY, "Line 8 has 4 cells, but the table has 3"),
         (CLEAN + BODY * 100 + "1,2,dög,4\n", "Line 608 has 4 cells"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n9 1 2\n", "Line 3 has 2 cells"),
@@ -165,8 +165,8 @@ def test_every_guess_can_be_overridden(look):
 
 
 def test_a_table_past_the_limit_is_refused_from_its_first_lines(look, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_CELLS", 1000)
-    monkeypatch.setattr(reading, "_chunks", lambda *_: pytest.fail("it was read"))
+    monkeypatch.setattr(grid, "MAX_CELLS", 1000)
+    monkeypatch.setattr(delimited, "_chunks", lambda *_: pytest.fail("it was read"))
     with pytest.raises(UserError, match="the limit is 1,000 cells"):
         look(CLEAN + BODY * 100)
 
@@ -253,8 +253,8 @@ def test_a_mangled_table_either_trains_or_is_refused_clearly(tmp_path_factory, e
 
 
 def test_a_large_file_is_read_in_parts_with_progress(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "_QUICK_BYTES", 0)
-    monkeypatch.setattr(reading, "_CHUNK_CELLS", 300)
+    monkeypatch.setattr(delimited, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(delimited, "_CHUNK_CELLS", 300)
     (path := tmp_path / "a.csv").write_text(
         CLEAN + BODY * 98 + BODY.replace(",3,", ",$3,"), "utf-8"
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from playground import cli
-from playground.data import fitting, holdings, opening
+from playground.data import holdings, opening, splitting
 from playground.errors import UserError
 from playground.probes.sample import Answered
 from playground.project import open_project
@@ -50,7 +50,8 @@ def fitted(path, *targets):
 
 
 def parts(table):
-    return table.split({each.name: each for each in table.columns()})
+    split = table.split_rows({each.name: each for each in table.columns()})
+    return split.train, split.test
 
 
 @pytest.fixture
@@ -66,13 +67,13 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_the_split_is_stratified_shuffled_and_seeded():
+def test_samples_that_never_change_are_stratified_shuffled_and_seeded():
     labels = np.repeat([0, 1, 2], [50, 10, 1])
-    train, test = fitting.split(61, labels, 0.2, 0)
-    assert np.bincount(labels[test], minlength=3).tolist() == [10, 2, 0]
-    assert sorted([*train, *test]) == list(range(61)) != [*train, *test]
-    same, other = (fitting.split(61, labels, 0.2, seed)[1].tolist() for seed in (0, 1))
-    assert same == test.tolist() != other
+    samples = splitting.Samples(np.arange(61), labels, "abc")
+    split, same, other = (splitting.shuffle_samples(samples, 0.2, seed) for seed in (0, 0, 1))
+    assert np.bincount(labels[split.test], minlength=3).tolist() == [10, 2, 0]
+    assert sorted([*split.train, *split.test]) == list(range(61)) != [*split.train, *split.test]
+    assert same.test.tolist() == split.test.tolist() != other.test.tolist()
 
 
 def test_inputs_are_scaled_imputed_and_coded_by_the_training_rows(tmp_path):
@@ -91,11 +92,16 @@ def test_inputs_are_scaled_imputed_and_coded_by_the_training_rows(tmp_path):
 
 @pytest.mark.parametrize("target", ["price", "kind"])
 def test_changing_the_test_rows_changes_nothing_that_was_fitted(tmp_path, target):
+    """By time, since otherwise a row's side follows from its values."""
+
+    def by_time():
+        table = opening.preview(opening.Request(write(tmp_path / "a.csv", rows), targets=(target,)))
+        return replace(table.source, split="time").fitted()
+
     rows = make_rows()
-    before = fitted(write(tmp_path / "a.csv", rows), target)
-    for at in parts(before)[1]:
-        rows[at][:5] = 1e6, "green", "1999-01-01", -5, 77
-    after = fitted(write(tmp_path / "a.csv", rows), target)
+    for at in parts(before := by_time())[1]:
+        rows[at][:5] = 1e6, "green", rows[at][2], -5, 77
+    after = by_time()
     assert after.fields == before.fields
     np.testing.assert_array_equal(after.load().x_train, before.load().x_train)
     assert not np.array_equal(after.load().x_test, before.load().x_test)
@@ -167,7 +173,7 @@ def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run
     assert found["baseline_accuracy"] == np.mean([row[-1] == "light" for row in test])
     write(tmp_path / "new.csv", [row[2::-1] for row in test], ["DAY", "colour ", "mass"])
     assert run("predict a.playground new.csv -o out.csv") == {
-        "rows": 40,
+        "rows": len(test),
         "output": "out.csv",
         "notes": [],
     }
@@ -176,7 +182,7 @@ def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run
         trainer.plan, trainer.predict(trainer.data.test()[0].numpy())
     )
     np.testing.assert_allclose(
-        [float(row["probability light"]) for row in written], chances[:, 1], 1e-6
+        [float(row["probability light"]) for row in written], chances[:, 1], 0, 1e-6
     )
     right = [
         row["prediction"].lstrip("'") == true[-1] for row, true in zip(written, test, strict=True)

@@ -317,7 +317,10 @@ def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
     trials = session.experiment = Trials(session.trainer, session.run.findings[0].ailment)
     completed(trials.work())
     outcomes = trials.outcomes(50)
-    assert outcomes[0].scores == trained(examples.load(name), trials.steps).evaluate()
+    assert (
+        replace(outcomes[0].scores, validation_loss=None)
+        == trained(examples.load(name), trials.steps).evaluate()
+    )
     assert outcomes[0].scores.accuracy < 0.8
     session.adopt(best(outcomes))
     assert session.trainer.evaluate().accuracy >= 0.95

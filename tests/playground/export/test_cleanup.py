@@ -49,7 +49,7 @@ def test_what_only_the_earlier_export_wrote_is_removed(export):
     export("penguins -o out --to torch --notebook")
     said = export("lenet-walkthrough -o out")
     assert names() == {"model.py", "weights.safetensors", "data.npz"}
-    assert "Removed from an earlier export: model.ipynb, data.json, data.LICENSE.txt." in said
+    assert "earlier export: model.ipynb, data.json, data.LICENSE.txt, table_reader.py." in said
     export("circle -o out --to onnx")
     assert names() == {"model.onnx"} == json.loads(LEDGER.read_text()).keys()
 

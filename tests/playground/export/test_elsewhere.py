@@ -1,6 +1,5 @@
 """An export, used as people will use it once they have left."""
 
-import csv
 import runpy
 import socket
 import subprocess
@@ -15,19 +14,15 @@ import safetensors.torch
 import torch
 
 from playground.cli import main
-from playground.data import opening
 from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.export.folder import export_project
 from playground.export.options import TORCH, Options
 from playground.export.weights import read_weights
 from playground.model.document import Training
-from playground.model.starter import starter
 from playground.project import examples, open_project
-from playground.training import prediction
 from playground.training.log import Stored
 from playground.training.work import completed
-from tests.playground.data.test_images import load, make_folder
 from tests.playground.twins import trained
 
 _WITHOUT_US = (
@@ -119,59 +114,6 @@ def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
     torch.save({}, file)
     with pytest.raises(UserError, match="not a safetensors file"):
         read_weights(file)
-
-
-@pytest.mark.parametrize("target", ['price "€"\nnet', "kind"])
-def test_the_script_predicts_new_rows_as_the_app_does(tmp_path, target):
-    rng, path = np.random.default_rng(0), tmp_path / "table.csv"
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        table = csv.writer(file, delimiter=";")
-        table.writerow(["größe", "day", "it's", 'price "€"\nnet', "kind"])
-        for at in range(60):
-            size = "" if at % 9 == 0 else f"{rng.normal():.2f}".replace(".", ",")
-            day = f"{13 + at % 15}.0{1 + at % 9}.2024"
-            table.writerow(
-                [size, day, ["a", "b", "NA"][at % 3], f"{100 + at},5", ["=x", 'y"'][at % 2]]
-            )
-    source = opening.preview(
-        opening.Request(path, targets=("4" if target != "kind" else target,))
-    ).source
-    source = replace(
-        source,
-        fields=tuple(replace(x, role="input") if x.role == "unused" else x for x in source.fields),
-    ).fitted()
-    trainer, script = export(starter(source), tmp_path / "out", 5)
-    x = script["read_table"](path)
-    np.testing.assert_allclose(x, source.read_inputs(path).x, atol=1e-6)
-    script["load_weights"](net := script["Net"]())
-    answers, expected = (
-        script["predict"](net, x),
-        prediction.columns(
-            trainer.plan, x.numpy(), completed(prediction.outputs(trainer, x.numpy()))
-        )["prediction"],
-    )
-    if target == "kind":
-        assert [name for name, _ in answers] == expected
-    else:
-        np.testing.assert_allclose([next(iter(each.values())) for each in answers], expected, 1e-5)
-    blank = {column["name"]: "" for column in script["about_data"]()["inputs"]}
-    with pytest.raises(ValueError, match="größe: cannot read '3 kg'"):
-        script["prepare_rows"]([blank | {"größe": "3 kg"}])
-    with pytest.raises(ValueError, match=r"lacks the columns .*'day'"):
-        script["prepare_rows"]([{"größe": "3"}])
-
-
-def test_the_script_predicts_new_pictures_as_the_app_does(tmp_path, monkeypatch, capsys):
-    source = load(make_folder(tmp_path / "pets"))
-    _, script = export(starter(source), tmp_path / "out", 30)
-    picture = make_folder(tmp_path / "new", 1) / "rot" / "0.png"
-    np.testing.assert_equal(
-        script["read_image"](picture).numpy(),
-        source.describe().prepare(source.read_inputs(picture).x),
-    )
-    monkeypatch.setattr(sys, "argv", ["model.py", "--predict", str(picture)])
-    script["main"]()
-    assert capsys.readouterr().out.startswith(f"{picture}: ('rot', ")
 
 
 def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):

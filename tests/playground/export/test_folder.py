@@ -115,6 +115,7 @@ def test_the_folder_holds_the_script_unscrambled_weights_and_the_data_with_its_l
         "weights.safetensors",
         "data.npz",
         "data.json",
+        "image_reader.py",
         "data.LICENSE.txt",
         ".exported.json",
     }

@@ -11,7 +11,7 @@ import torch
 
 from playground.cli import main
 from playground.data import RandomImage
-from playground.export import verification
+from playground.export import process
 from playground.export.folder import export_project
 from playground.export.options import ENGINE, ONNX, TARGETS, TORCH, Options
 from playground.export.verification import Outcome, verify
@@ -72,7 +72,7 @@ def test_an_absent_or_broken_library_is_named_and_the_status_is_3(
 
 def test_a_check_that_hangs_is_stopped(tmp_path, monkeypatch):
     shadow(monkeypatch, tmp_path / "libraries", "torch", "import time; time.sleep(60)")
-    monkeypatch.setattr(verification, "TIMEOUT", 0.2)
+    monkeypatch.setattr(process, "TIMEOUT", 0.2)
     assert "was stopped after 0.2 seconds" in cause(exported(tmp_path, TORCH)())
 
 

@@ -38,7 +38,8 @@ def assert_verifies(document, folder, steps=1, targets=TARGETS):
         export_project(folder, trainer.plan, trainer.weights(), Options(target))
         found = verify(folder, trainer.plan, trainer.weights(), target, here)
         assert found.outcome is Outcome.VERIFIED, (target, found)
-        assert len(found.differences) == (1 if target == ONNX else 5)
+        predicts = (folder / "data.json").exists()
+        assert len(found.differences) == (1 if target == ONNX else 5 + predicts)
 
 
 @pytest.mark.parametrize("name", examples.names())

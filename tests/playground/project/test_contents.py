@@ -11,13 +11,13 @@ import pytest
 
 from playground.cli import main
 from playground.data import Images, Plane, holdings, opening
+from playground.data.readers.fields import INPUT, UNUSED
 from playground.data.tables import choosing
-from playground.data.tables.fields import INPUT, UNUSED
 from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.model.optimizers import SGD
 from playground.model.starter import adapted, starter
-from playground.project import codec, open_project, paths, read_project, save_project
+from playground.project import codec, contents, open_project, paths, read_project, save_project
 from playground.training.log import Stored
 from playground.training.work import completed
 from tests.playground.data.test_images import make_folder
@@ -38,11 +38,13 @@ def home(tmp_path, monkeypatch):
 
 def write_table(name, who="client", encoding="utf-8", separator=","):
     lines = ["Exported for the-boss", "", "email,age,plan,region,churn"]
+    ages = np.random.default_rng(len(who) + ord(who[0])).integers(18, 9000, 40)
+    ages[1] = 25
     for n in range(40):
         region, churn = (
             ("unlabelled-region", "") if n == 5 else (f"{who}-r{n % 2}", "yn"[n % 3 > 0])
         )
-        lines.append(f"{who}{n}@example.org,{18 + n * 7 % 31},{who}-p{n % 3},{region},{churn}")
+        lines.append(f"{who}{n}@example.org,{ages[n]},{who}-p{n % 3},{region},{churn}")
     Path(name).write_text("\n".join(lines).replace(",", separator) + "\n", encoding)
     return opening.preview(opening.Request(Path(name))).source.fitted()
 
@@ -87,15 +89,18 @@ def test_it_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same():
 def test_a_column_that_is_dropped_goes_with_its_categories():
     session = started(starter(table := write_table("a.csv")), 4)
     use(session, with_role(table, "plan", UNUSED))
-    assert reopened(session).run.start.step == 4
+    assert contents.left_by_reset(session.stored()).words == "Run 1 uses a.csv (the column plan)"
+    session.remove(1)
+    assert reopened(session).run.end.step == 3
     assert "client-r1" in held() and "client-p1" not in held()
 
 
 def test_a_column_that_is_added_costs_no_rewinding():
     table = write_table("a.csv")
     use(session := started(starter(with_role(table, "plan", UNUSED)), 4), table)
-    early = bits(session.run.at(session.run.log.arrival(2)))
-    completed((again := reopened(session)).seek(2))
+    early = bits(session.find(1).at(session.find(1).log.arrival(2)))
+    (again := reopened(session)).switch(1)
+    completed(again.seek(2))
     np.testing.assert_equal(bits(again.trainer), early)
     assert len([x for x in ZipFile("p.playground").namelist() if x.startswith("data/")]) == 1
 

@@ -9,7 +9,7 @@ import pytest
 import safetensors.numpy
 
 from playground.data import opening
-from playground.data.tables.fields import INPUT
+from playground.data.readers.fields import INPUT
 from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold
 from playground.debugging.record import Stop
 from playground.debugging.session import Session

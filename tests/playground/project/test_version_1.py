@@ -45,7 +45,8 @@ def samples(tmp_path, monkeypatch):
 def project(request, name):
     shutil.copy(FOLDER / f"{name}.playground", "p.playground")
     if name == "images":  # They are not where they were, but reading them fills the cache.
-        assert main(["data", "pets"]) == 0
+        images = open_project("p.playground").document.data
+        assert images.relocated(Path("pets")).identity() == images.identity()
     if request.param == "saved again":
         assert main(["train", "p.playground", "--steps=0", "--save=p.playground"]) == 0
     return "p.playground"

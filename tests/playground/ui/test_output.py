@@ -11,7 +11,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 
-from playground.data.tables.fields import TARGET, Field
+from playground.data.readers.fields import TARGET, Field
 from playground.data.tables.source import Table
 from playground.model.document import Document
 from playground.probes.sample import Answered, Thumbnails

@@ -123,4 +123,5 @@ def test_data_that_is_exported_in_parts_is_whole(document, tmp_path, monkeypatch
     export_project(tmp_path / "out", trainer.plan, trainer.weights(), Options())
     assert trainer.data.stored.x_train.nbytes > folder._CHUNK_BYTES
     with np.load(tmp_path / "out" / "data.npz") as written:
-        np.testing.assert_equal(dict(written), vars(trainer.data.stored))
+        stored = trainer.data.stored.arrays()
+        np.testing.assert_equal(dict(written), {x: stored[x] for x in stored if "keys" not in x})

@@ -3,16 +3,17 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple
 
-from playground.data.tables import cells
+from playground.data.readers.cells import clean, is_blank, is_number, name_key
 from playground.errors import UserError
 
 SPACES = " "
 """As a separator, it stands for any run of spaces and tabs."""
-_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_LIKELY_SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _TYPED_ROWS = 40
 """How many rows are enough to tell which columns hold numbers."""
 
@@ -22,50 +23,89 @@ class Row(NamedTuple):
     """Where it begins, counted from 1."""
     cells: list[str]
     commented: bool = False
+    breaks: int = 0
+    """How many line breaks its quoted cells hold."""
 
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
+    @property
+    def last_line(self) -> int:
+        return self.line + self.breaks
 
-def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+
+@dataclass(frozen=True)
+class Expected:
+    """What training has shown of a table. A file of new rows may be too short to show it again."""
+
+    names: frozenset[str]
+    """The `name_key` of each input."""
+    levels: frozenset[str]
+    """The values of its categories."""
+    separator: str
+
+    def found_in(self, cells: Sequence[str]) -> int:
+        return len(self.names.intersection(map(name_key, cells)))
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        return self.found_in(cells) == len(self.names)
+
+
+def split_lines(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """The rows that have anything in them. A leading # is taken off, and noted."""
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
         for found in reader:
-            row = list(map(cells.clean, found))
+            row = list(map(clean, found))
             commented = (bool(row) and row[0].startswith(("# ", "##"))) or (
                 row[:1] == ["#"] and separator == SPACES
             )
             if commented:
                 row[:1] = [row[0].lstrip("# ")] * (separator != SPACES)
             if any(row):
-                yield Row(start, row, commented)
+                yield Row(start, row, commented, reader.line_num - start)
             start = reader.line_num + 1
     except csv.Error:
         raise UserError(f"Line {start:,} has a quote that is never closed.") from None
 
 
-def find_separator(lines: Sequence[str]) -> str:
-    """The one that gives the most rows one width; and of those that tie, the most numbers."""
+def find_separator(lines: Sequence[str], expected: Expected | None = None) -> str:
+    """The one that gives the most rows one width; and of those that tie, the most numbers.
+
+    One that gives the expected header comes before any other.
+    """
     sample = lines[: 2 * _TYPED_ROWS]
+    if expected and (separator := _separator_of_header(sample, expected)):
+        return separator
 
     def score(separator: str) -> tuple[float, float]:
         try:
-            rows = [row.cells for row in split(sample, separator) if not row.commented]
+            rows = [row.cells for row in split_lines(sample, separator) if not row.commented]
         except UserError:
             return 0, 0
         width, count = Counter(map(len, reversed(rows))).most_common(1)[0] if rows else (0, 0)
         if width < 2:
             return 0, 0
-        texts = [cell for row in rows[-8:] for cell in row[:200] if not cells.is_blank(cell)]
-        return count / len(rows), sum(map(cells.is_number, texts)) / max(1, len(texts))
+        texts = [cell for row in rows[-8:] for cell in row[:200] if not is_blank(cell)]
+        return count / len(rows), sum(map(is_number, texts)) / max(1, len(texts))
 
-    scores = {separator: score(separator) for separator in _SEPARATORS}
+    scores = {separator: score(separator) for separator in _LIKELY_SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     return best if scores[best][0] else ","
+
+
+def _separator_of_header(lines: Sequence[str], expected: Expected) -> str | None:
+    for separator in (expected.separator, *_LIKELY_SEPARATORS):
+        with suppress(UserError):
+            rows = list(split_lines(lines, separator))
+            if header := next((row for row in rows if expected.is_header(row.cells)), None):
+                # A lone column has no separator, so any comma or space in it belongs to a cell.
+                return separator if len(header.cells) > 1 else "\t"
+    lone = len(expected.names) == 1 and all(is_number(clean(x)) for x in lines if x.strip())
+    return "\t" if lone and expected.separator != "," else None
 
 
 @dataclass(frozen=True)
@@ -77,13 +117,17 @@ class Layout:
     rows: list[Row]
     """The first rows of data."""
     skipped: list[Row]
+    first_line: int
+    """That of the data. New rows may begin with an empty one."""
 
 
-def find_layout(rows: Sequence[Row], header_line: int | None) -> Layout:
+def find_layout(
+    rows: Sequence[Row], header_line: int | None, expected: Expected | None = None
+) -> Layout:
     if not rows:
         raise UserError("It is empty.")
     if header_line is None:
-        header, start = _guess(rows)
+        header, start = _recognise(rows, expected) if expected else _guess(rows)
     else:
         start = next((at for at, row in enumerate(rows) if row.line > header_line), len(rows))
         header = rows[start - 1] if start and rows[start - 1].line == header_line else None
@@ -96,7 +140,24 @@ def find_layout(rows: Sequence[Row], header_line: int | None) -> Layout:
         names = ["", *names]  # As R writes a table whose rows have names.
     names = names + [""] * (width - len(names))
     skipped = [row for row in rows[:start] if row is not header]
-    return Layout(names, header.line if header else 0, data, skipped)
+    after_header = expected and header and header is rows[start - 1]
+    first = header.last_line + 1 if header and after_header else data[0].line
+    return Layout(names, header.line if header else 0, data, skipped, first)
+
+
+def _recognise(rows: Sequence[Row], expected: Expected) -> tuple[Row | None, int]:
+    """As `_guess`. The header is the row that has the most of the expected names."""
+    counts = [expected.found_in(row.cells) for row in rows[: 2 * _TYPED_ROWS]]
+    header, start = _guess(rows)
+    if max(counts):
+        at = counts.index(max(counts))
+        below = rows[at + 1].filled if start == at + 2 < len(rows) and header is rows[at] else []
+        # A row of units may follow it. A row of marks for missing values is a sample.
+        is_units = any(not is_blank(x) for x in below) and expected.levels.isdisjoint(below)
+        return rows[at], at + 1 + (is_units and len(below) > 1)
+    if header and (_has_number(header) or not expected.levels.isdisjoint(header.cells)):
+        return None, rows.index(header)
+    return header, start
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -117,13 +178,13 @@ def _guess(rows: Sequence[Row]) -> tuple[Row | None, int]:
     start = next((at for at in full if _is_data(rows[at:], numeric)), None)
     if start is None:
         start = next((at for at in full if not rows[at].commented), full[0]) + 1
+
     # Above the true header may be a title or names of groups, and below it a row of units.
-    above = [rows[at] for at in full if at < start]
-    header = min(
-        above,
-        key=lambda row: (row.commented, _has_number(row), -len(set(row.filled))),
-        default=None,
-    )
+    def doubts(at: int) -> tuple[int, ...]:
+        row = rows[at]
+        return row.commented, _has_number(row), bool(_recurring(rows[at:])), -len(set(row.filled))
+
+    header = next((rows[at] for at in sorted((x for x in full if x < start), key=doubts)), None)
     below = [at for at in full if header and header.line < rows[at].line and at < start]
     # Units are one row, and have no number in it. Anything else there is data with gaps or slips.
     if len(below) > 1 or any(_has_number(rows[at]) or _recurring(rows[at:]) for at in below):
@@ -132,19 +193,19 @@ def _guess(rows: Sequence[Row]) -> tuple[Row | None, int]:
 
 
 def _has_number(row: Row) -> bool:
-    return any(map(cells.is_number, row.cells))
+    return any(map(is_number, row.cells))
 
 
 def _recurring(rows: Sequence[Row]) -> set[int]:
     """Where the first row has a cell that turns up again in its column, as a name seldom does."""
     first = rows[0].cells
     pairs = (pair for row in rows[1:] for pair in enumerate(row.cells[: len(first)]))
-    return {at for at, cell in pairs if cell == first[at] and not cells.is_blank(cell)}
+    return {at for at, cell in pairs if cell == first[at] and not is_blank(cell)}
 
 
 def _holds_numbers(rows: Sequence[Row], at: int) -> bool:
-    known = [cell for row in rows for cell in row.cells[at : at + 1] if not cells.is_blank(cell)]
-    return 2 * sum(map(cells.is_number, known)) > len(known)
+    known = [cell for row in rows for cell in row.cells[at : at + 1] if not is_blank(cell)]
+    return 2 * sum(map(is_number, known)) > len(known)
 
 
 def _is_data(rows: Sequence[Row], numeric: Sequence[int]) -> bool:
@@ -152,11 +213,11 @@ def _is_data(rows: Sequence[Row], numeric: Sequence[int]) -> bool:
     first, rest = rows[0].cells, rows[1:]
     if rows[0].commented:
         return False
-    known = [first[at] for at in numeric if at < len(first) and not cells.is_blank(first[at])]
-    numbers = [cell for cell in known if cells.is_number(cell)]
+    known = [first[at] for at in numeric if at < len(first) and not is_blank(first[at])]
+    numbers = [cell for cell in known if is_number(cell)]
     if numbers and 2 * len(numbers) > len(known):
         return not _counts_up(numbers, rest, numeric)
-    words = {at for at, cell in enumerate(first) if at not in numeric and not cells.is_blank(cell)}
+    words = {at for at, cell in enumerate(first) if at not in numeric and not is_blank(cell)}
     return not known and 2 * len(words & _recurring(rows)) >= max(1, len(words))
 
 

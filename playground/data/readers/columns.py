@@ -1,0 +1,238 @@
+"""A column of cells, and its values as numbers, dates or categories."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.readers.cells import (
+    CURRENCIES,
+    MISSING,
+    TRUTH,
+    clean,
+    is_blank,
+    measurement,
+    spell,
+)
+
+_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y")
+_PLAIN_DAYS = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%d-%b-%y")
+_MONTHS = ("%Y/%m", "%m/%Y", "%m-%Y", "%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%Y-%b", "%YM%m")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+DATE_FORMATS = (
+    "ISO8601",
+    *(day + time for day in (*_DAYS, "%d.%m.%y", *_PLAIN_DAYS) for time in _TIMES),
+    *_MONTHS,
+)
+
+
+class Numbers(NamedTuple):
+    values: NDArray[Any]
+    """NaN where missing."""
+    unread: NDArray[Any]
+    """Which rows hold something else than a missing value or a finite number."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """Either float64 numbers, with NaN for missing; or int32 places in `levels`, with −1."""
+
+    name: str
+    values: NDArray[Any]
+    levels: tuple[str, ...] = ()
+    decimal: str = "."
+    stored: bool = True
+    """False for one that a project file left out. Its cells are all missing."""
+
+    @classmethod
+    def of(
+        cls, name: str, values: NDArray[Any], decimal: str = ".", literal: Collection[str] = ()
+    ) -> Self:
+        """From float64 numbers, or from objects of any kind.
+
+        Marks such as NA are missing, unless they are among `literal` or stand among other codes.
+        """
+        if values.dtype.kind == "f":
+            return cls(name, values, (), decimal)
+        import pandas as pd
+
+        codes, found = pd.factorize(values)
+        if all(type(each) in (float, int) or each == "" for each in found):
+            numbers = np.array([np.nan if each == "" else each for each in (*found, "")], float)
+            return cls(name, numbers[codes], (), decimal)
+        texts = [x.strip() if type(x) is str and x.isascii() else spell(x, decimal) for x in found]
+        marks = {x for x in texts if len(x) < 9 and x.lower() in MISSING}
+        marks -= {x for x in marks if x and (x in literal or _is_code(x, texts))}
+        same: dict[str, str | None] = dict.fromkeys(marks)
+        for word in ("true", "false"):  # Programs differ in how they write these two.
+            spellings = [x for x in texts if len(x) == len(word) and x.lower() == word]
+            same |= dict.fromkeys(spellings, next(iter(spellings), None))
+        merged, levels = pd.factorize(np.array([*(same.get(x, x) for x in texts), None], object))
+        return cls(name, merged[codes].astype(np.int32), tuple(levels), decimal)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.values.dtype.kind == "f")
+
+    @cached_property
+    def filled(self) -> NDArray[Any]:
+        return ~np.isnan(self.values) if self.is_numeric else self.values >= 0
+
+    @cached_property
+    def counts(self) -> NDArray[Any]:
+        """How many rows have each level."""
+        return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
+
+    def is_sound(self, rows: int) -> bool:
+        """For one that comes from a project file."""
+        typed = self.decimal in (".", ",") and all(
+            type(each) is str and each for each in self.levels
+        )
+        if (
+            not typed
+            or self.values.shape != (rows,)
+            or self.values.dtype not in ("float64", "int32")
+        ):
+            return False
+        return self.is_numeric or -1 <= self.values.min() <= self.values.max() < len(self.levels)
+
+    def rows(self, chosen: NDArray[Any]) -> Self:
+        return replace(self, values=self.values[chosen])
+
+    def only(self, rows: NDArray[Any]) -> Self:
+        """With every cell outside a mask of rows emptied, and no trace of its text."""
+        if self.is_numeric:
+            return replace(self, values=np.where(rows, self.values, np.nan))
+        kept = rows & self.filled
+        found, values = np.unique(self.values[kept]), np.full(len(self), -1, np.int32)
+        values[kept] = np.searchsorted(found, self.values[kept])
+        return replace(self, values=values, levels=tuple(self.levels[at] for at in found))
+
+    def text(self, row: int) -> str:
+        value = self.values[row].item()
+        if self.is_numeric:
+            return spell(value)
+        return str(self.levels[value]) if value >= 0 else ""
+
+    def is_alone(self, row: int) -> bool:
+        """Whether a row has text here that no other has."""
+        return not self.is_numeric and self.filled[row] and self.counts[self.values[row]] == 1
+
+    def without(self, missing: Collection[str]) -> Self:
+        """With these further values taken as missing. A number may have either decimal mark."""
+        if not missing:
+            return self
+        texts = set(map(clean, missing))
+        numbers = {x[0] for text in texts if (x := _plain(text, self.decimal))}
+        if self.is_numeric:
+            values = np.where(np.isin(self.values, list(numbers)), np.nan, self.values)
+            return replace(self, values=values)
+        pairs = enumerate(zip(self.levels, self.measurements, strict=True))
+        gone = [at for at, (text, x) in pairs if text in texts or (x and x[0] in numbers)]
+        return replace(self, values=np.where(np.isin(self.values, gone), -1, self.values))
+
+    @cached_property
+    def measurements(self) -> list[tuple[float, str] | None]:
+        """Each level's number and unit, if it has them."""
+        return [measurement(text, self.decimal) for text in self.levels]
+
+    @cached_property
+    def unit(self) -> str:
+        """The one that most of its numbers are written with. Amounts often lack their currency."""
+        units = [unit for unit, _ in Counter(x[1] for x in self.measurements if x).most_common(2)]
+        return next((x for x in units if x in CURRENCIES), "") if not any(units[:1]) else units[0]
+
+    def numbers(self, units: Collection[str] = ()) -> Numbers:
+        """Those that have no unit, or one of these: by default, its commonest."""
+        if self.is_numeric:
+            infinite = np.isinf(self.values)
+            return Numbers(np.where(infinite, np.nan, self.values), infinite)
+        allowed = {"", *(units or [self.unit])}
+        found = (x[0] if x and x[1] in allowed else np.nan for x in self.measurements)
+        return self.by_row(np.fromiter(found, np.float64, len(self.levels)))
+
+    def days(self, format: str) -> Numbers:
+        """Dates, as days since 1970."""
+        if self.is_numeric:
+            return Numbers(np.full(len(self), np.nan), self.filled)
+        return self.by_row(parse_days(self.levels, format))
+
+    def by_row(self, by_level: NDArray[Any]) -> Numbers:
+        unread = ~np.isfinite(by_level)
+        by_level = np.where(unread, np.nan, by_level)
+        unread[[at for at in np.flatnonzero(unread) if is_blank(self.levels[at])]] = False
+        return Numbers(
+            np.append(by_level, np.nan)[self.values], np.append(unread, False)[self.values]
+        )
+
+    def categories(self) -> tuple[NDArray[Any], list[str]]:
+        """For each row its place among the labels, or −1; and those labels, in natural order.
+
+        3, 3.0 and 03 are one category, but the versions 3.1 and 3.10 are two.
+        """
+        found, codes = np.unique(self.values[self.filled], return_inverse=True)
+        texts = [spell(x) if self.is_numeric else self.levels[x] for x in found.tolist()]
+        labels = texts if self.is_numeric else [label_of(x, self.decimal) for x in texts]
+        twins = {label for label, count in Counter(labels).items() if count > 1 and "." in label}
+        labels = [text if x in twins else x for text, x in zip(texts, labels, strict=True)]
+        ordered = sorted(set(labels), key=natural_order)
+        places = {label: at for at, label in enumerate(ordered)}
+        by_row = np.full(len(self), -1)
+        by_row[self.filled] = np.array([places[label] for label in labels], np.intp)[codes]
+        return by_row, ordered
+
+
+def _is_code(mark: str, texts: Sequence[str]) -> bool:
+    """NA is North America among EU and AS, and Na is sodium among Cl and K."""
+    shape = {"NA": "[A-Z]{2,5}", "Na": "[A-Z][a-z]?"}.get(mark)
+    others = [text for text in texts[:500] if text and text != mark]
+    if mark == "NA" and are_versions(others):
+        return True
+    words = {*TRUTH, "low", "high", "male", "good", "bad", "on", "off", "ok", "pos", "neg"}
+    return bool(shape and others) and all(
+        re.fullmatch(shape or "", text) and (text.lower() not in words or len(others) > 4)
+        for text in others
+    )
+
+
+def are_versions(texts: Collection[str]) -> bool:
+    """Whether these few different cells are names that only look like numbers: 3.1 and 3.10."""
+    twins = (re.fullmatch(r"\d+\.\d*[1-9]0", x) and x[:-1] in texts for x in texts)
+    return len(texts) <= 12 and any(twins)
+
+
+def _plain(text: str, decimal: str) -> tuple[float, str] | None:
+    return measurement(text, decimal) or measurement(text, "," if decimal == "." else ".")
+
+
+def label_of(text: str, decimal: str) -> str:
+    """A category's name: a plain number in its shortest spelling, and anything else as it is."""
+    found = measurement(text, decimal)
+    plain = found and found[1] in ("", *CURRENCIES) and text[-1].isdigit()
+    return spell(found[0]) if found and plain else text
+
+
+def natural_order(label: str) -> tuple[float, str]:
+    found = measurement(label, ".")
+    return found[0] if found else np.inf, label
+
+
+def parse_days(texts: Sequence[str], format: str) -> NDArray[Any]:
+    import pandas as pd
+
+    moments = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
+    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)
+
+
+def date_formats(column: Column, sample: Sequence[str]) -> dict[str, int]:
+    """The formats that read most of a sample, each with how many of the column's rows it cannot."""
+    likely = (each for each in DATE_FORMATS if np.isfinite(parse_days(sample, each)).mean() > 0.5)
+    return {each: int(column.days(each).unread.sum()) for each in likely}

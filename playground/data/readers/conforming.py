@@ -1,0 +1,166 @@
+"""A new file's column, read as the one that a network was trained on, or refused."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.readers.cells import (
+    CLOCK,
+    TRUTH,
+    clean,
+    evident_mark,
+    is_blank,
+    measurement,
+    spell,
+    unsettled,
+)
+from playground.data.readers.columns import DATE_FORMATS, Column, Numbers, date_formats
+from playground.data.readers.fields import CATEGORY, DATE, NUMBER, Field
+from playground.data.readers.sheets import mark_shown, marked_texts
+from playground.errors import UserError
+
+_SAME_UNIT = {
+    **dict.fromkeys(("usd", "dollars"), "$"), **dict.fromkeys(("eur", "euro", "euros"), "€"),
+    "gbp": "£", "inr": "₹", "percent": "%", "lbs": "lb", "kgs": "kg",
+}  # fmt: skip
+_LIKELY, _ABSURD = 10, 100
+"""Distances from the training mean, in standard deviations."""
+
+
+def column_for(
+    field: Field, values: NDArray[Any], decimal: str | None, shown: str | None
+) -> Column:
+    """Cells as a column, with the decimal mark that they must have.
+
+    That is the one given, or else the one that they show, or else the one `shown` by the file's
+    other numbers, or else the one from training.
+    """
+    mark = decimal or mark_shown(values) or shown
+    if mark is None and field.kind == NUMBER:
+        _check_mark(field, values)
+    if field.kind == NUMBER and (mark or field.decimal) == ".":
+        import pandas as pd
+
+        # Plain numbers are many times quicker in this way.
+        numbers = pd.to_numeric(values, errors="coerce")
+        rest = values[np.isnan(numbers)] if numbers.dtype.kind in "iuf" else [True]
+        if all(is_blank(spell(each)) for each in set(rest)):
+            return Column(field.name, numbers.astype(np.float64))
+    return Column.of(field.name, values, mark or field.decimal, field.levels)
+
+
+def _check_mark(field: Field, values: NDArray[Any]) -> None:
+    """The mark from training settles 1,234, unless only the other one gives a likely value."""
+    marks = field.decimal, "," if field.decimal == "." else "."
+    for text in evident_mark(marked_texts(values))[1]:
+        found = [x[0] for mark in marks if (x := measurement(text, mark))]
+        ours, other = (abs(each - field.mean) / field.std for each in found)
+        if ours > _ABSURD and other < _LIKELY:
+            row = next(at for at, cell in enumerate(values) if clean(str(cell)) == text)
+            raise unsettled(text, f"{field.name}, row {row + 1:,}: ")
+
+
+def conformed(field: Field, column: Column) -> tuple[Column, list[str]]:
+    """The column as `Field.encode` can take it, and remarks on what was assumed or not read."""
+    if field.kind == CATEGORY:
+        return column, []
+    column, remarks = column.without(field.missing), list[str]()
+    values, unread = (_dates if field.kind == DATE else _amounts)(field, column, remarks)
+    if (rows := np.flatnonzero(unread)).size:
+        # A word stands in for a value. What has digits is one, and more than a slip or two of those
+        # mean that the column is written in some other way.
+        valued = [row for row in rows.tolist() if re.search(r"\d", column.text(row))]
+        if len(valued) > len(column) // 20:
+            raise _refusal(column, valued[0], f"cannot be read as a {field.kind}.")
+        remarks.append(about_rows(column, rows, f"is not a {field.kind}, and was taken as missing"))
+    return Column(field.name, values), remarks
+
+
+def about_rows(column: Column, rows: NDArray[Any], fault: str) -> str:
+    more = f" So were {len(rows) - 1:,} more." if len(rows) > 1 else ""
+    return f"{column.name}: {column.text(rows[0])[:40]!r} in row {rows[0] + 1:,} {fault}.{more}"
+
+
+def _refusal(column: Column, row: int, why: str) -> UserError:
+    return UserError(f"{column.name}: {column.text(row)[:40]!r} in row {row + 1:,} {why}")
+
+
+def _unit_key(unit: str) -> str:
+    """Letter case can matter in a short unit, as in mW and MW, but not in Kg."""
+    unit = unit.rstrip(".")
+    unit = unit.lower() if len(unit) > 2 or unit[:1] in "kK" else unit
+    return _SAME_UNIT.get(unit, unit)
+
+
+def _in_words(unit: str) -> str:
+    return "hours and minutes" if unit == CLOCK else unit
+
+
+def _amount(field: Field, text: str, decimal: str) -> tuple[float, str] | None:
+    """Also 5kg and USD 5, and true and false for a column of ones and zeros."""
+    if text.lower() in TRUTH and not text.isdigit() and 0 <= field.mean <= 1 and field.std <= 0.5:
+        return float(TRUTH[text.lower()]), ""
+    spaced = re.sub(r"(?<=\d)(?=[^\W\d]+$)", " ", re.sub(r"^([A-Z]{3}) ?(.*\d)$", r"\2 \1", text))
+    return measurement(text, decimal) or measurement(spaced, decimal)
+
+
+def _amounts(field: Field, column: Column, remarks: list[str]) -> Numbers:
+    units = list(dict.fromkeys(map(_unit_key, filter(None, field.units))))
+    bare, numbers = column.filled, column.numbers()
+    if not column.is_numeric:
+        found = [_amount(field, text, column.decimal) for text in column.levels]
+        given = [_unit_key(x[1]) if x else None for x in found]
+        by_level = np.array([x[0] if x else np.nan for x in found])
+        for at in np.flatnonzero(column.counts):
+            if (unit := given[at]) and unit not in units:
+                row = int(np.argmax(column.values == at))
+                _check_new_unit(field, column, row, unit, units)
+                remarks.append(f"{field.name}: Read in {unit}. In training it had no unit.")
+                units = [unit]
+        if "%" in units and "%" not in field.units and abs(field.mean) + 2 * field.std <= 1.5:
+            by_level[[each == "%" for each in given]] /= 100  # It was trained on fractions.
+        numbers = column.by_row(by_level)
+        bare = np.isin(column.values, [at for at, each in enumerate(given) if each == ""])
+    sizes = np.abs(numbers.values[bare])
+    if "%" in field.units and abs(field.mean) + field.std > 5 and 0 < sizes.max(initial=0) <= 1:
+        why = "may be a fraction or a percentage. In training it had a % sign, so write that."
+        raise _refusal(column, np.flatnonzero(bare)[sizes.argmax()], why)
+    return numbers
+
+
+def _check_new_unit(field: Field, column: Column, row: int, unit: str, units: list[str]) -> None:
+    """A column that had no unit in training may have one now, but only one."""
+    if units or unit == CLOCK:
+        whose = "the network was trained on" if any(field.units) or not units else "others are in"
+        known = _in_words(units[0]) if units else "plain numbers"
+        raise _refusal(column, row, f"is in {_in_words(unit)}, but {whose} {known}. Convert it.")
+
+
+def _dates(field: Field, column: Column, remarks: list[str]) -> Numbers:
+    """In the format from training; or else in the one other that reads more of them."""
+    own = field.numbers(column)
+    if column.is_numeric or not own.unread.any():
+        return own
+    unread = dict.fromkeys(map(column.text, np.flatnonzero(own.unread)[:60]))
+    sample = [text for text in unread if re.search(r"\d", text) and not is_blank(text)]
+    readings = []
+    for form in date_formats(column, sample) if sample else ():
+        found = Field(field.name, DATE, date_format=form).numbers(column)
+        readings += [(form, found)] if found.unread.sum() < own.unread.sum() else []
+    least = min((each.unread.sum() for _, each in readings), default=0)
+    readings = [pair for pair in readings if pair[1].unread.sum() == least]
+    if field.date_format != DATE_FORMATS[0]:  # Days stay before months, or after them.
+        readings = [x for x in readings if x[0][:2] == field.date_format[:2]] or readings
+    if not readings:
+        return own
+    (form, found), *others = readings
+    for _, other in others:
+        if (rows := np.flatnonzero(np.nan_to_num(other.values - found.values))).size:
+            why = "could have its day or its month first. Write dates as 2024-12-31."
+            raise _refusal(column, rows[0], why)
+    example = column.text(int(np.argmax(own.unread & ~found.unread)))
+    order = {"%d": ", with days first", "%m": ", with months first"}.get(form[:2], "")
+    remarks.append(f"{field.name}: Read dates such as {example}{order}.")
+    return found

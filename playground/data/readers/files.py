@@ -1,0 +1,136 @@
+"""Opening users' files, with errors that name the file and the cause."""
+
+import bz2
+import gzip
+import json
+import lzma
+import os
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any, TextIO
+
+from playground.errors import UserError
+
+Progress = Callable[[str, float], object]
+"""Told what is being done, and the share of it that is."""
+
+MAX_FILE_BYTES = 2 * 10**9
+
+_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+COMPRESSED = (*_DECOMPRESSORS, ".zip")
+_LITTER = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini", re.I)
+_ABOUT = re.compile(r"read ?me|licen[cs]e|copying|citation|index$|.*\.(names|md|pdf|html?)$", re.I)
+"""Files that come with data, and are not it."""
+
+
+def quietly(doing: str, share: float) -> None:
+    """A `Progress` that nobody watches."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"Cannot read {path.name or path}. {error}") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {path}. {error.strerror or error}.") from None
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """UTF-8, or whatever a byte-order mark says, unless an encoding is named."""
+    with path.open("rb") as start:
+        chosen = encoding or json.detect_encoding(start.read(4))
+    try:
+        file = path.open(encoding=chosen)
+    except LookupError:
+        raise UserError(f"There is no encoding called {encoding!r}. Try utf-8 or cp1252.") from None
+    try:
+        with file:
+            yield file
+    except UnicodeError:
+        raise UserError(
+            f"It is not {chosen.removesuffix('-sig').upper()} text. If it is text, save it as "
+            "UTF-8, or give its encoding (--encoding); from Windows that is often cp1252."
+        ) from None
+
+
+def check_size(size: int, verb: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UserError(f"{verb} {size:,} bytes; the limit for a table is {MAX_FILE_BYTES:,}.")
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file manager left it behind. Nobody needs to be told that it was skipped."""
+    return _LITTER.fullmatch(name) is not None
+
+
+def shown_name(name: str) -> str:
+    """A file's name, which may hold bytes that are no text, as text."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
+    """The archive, and the names of its files."""
+    try:
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile:
+        raise UserError("It is not a zip file, or it is damaged or incomplete.") from None
+    with archive:
+        if any(each.flag_bits & 1 for each in archive.infolist()):
+            raise UserError("It is locked with a password. Unpack it first.")
+        names = (each.filename for each in archive.infolist() if not each.is_dir())
+        yield archive, [x for x in names if not any(map(is_litter, PurePosixPath(x).parts))]
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """A temporary copy of the one file that a compressed file holds. Any other file is itself."""
+    suffix = path.suffix.lower()
+    if suffix not in COMPRESSED:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            if suffix == ".zip":
+                with open_zip(path) as (archive, names):
+                    name = _only_data(names)
+                    check_size(archive.getinfo(name).file_size, "It unpacks to")
+                    copy = _copy(archive.open(name), Path(folder), PurePosixPath(name).suffix)
+            else:
+                copy = _copy(_DECOMPRESSORS[suffix](path), Path(folder), Path(path.stem).suffix)
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            if getattr(error, "errno", None):  # The disk's fault, and not the content's.
+                raise
+            raise UserError(f"It is not a {suffix} file, or it is damaged or incomplete.") from None
+        except NotImplementedError:
+            raise UserError("It is compressed by an unusual method. Unpack it first.") from None
+        yield copy
+
+
+def _only_data(names: list[str]) -> str:
+    data = [name for name in names if not _ABOUT.match(PurePosixPath(name).name)] or names
+    if len(data) != 1:
+        listed = f" ({', '.join(data[:5])}{', …' if len(data) > 5 else ''})" if data else ""
+        raise UserError(f"It holds {len(data):,} files{listed}. Unpack it, and give one of them.")
+    return data[0]
+
+
+def _copy(packed: Any, folder: Path, suffix: str) -> Path:
+    path = folder / ("unpacked" + re.sub(r"[^\w.]", "", suffix)[:20])
+    with packed, path.open("wb") as copy:
+        while part := packed.read(2**22):
+            check_size(copy.tell() + len(part), "It unpacks to over")
+            copy.write(part)
+    return path

@@ -1,0 +1,282 @@
+"""Picture files, in folders or in a zip file, as arrays of bytes."""
+
+import io
+import os
+import warnings
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.readers.answers import Inputs
+from playground.data.readers.files import (
+    Progress,
+    is_litter,
+    open_zip,
+    quietly,
+    reading,
+    shown_name,
+)
+from playground.errors import UserError
+
+MAX_IMAGES = 500_000
+MAX_IMAGE_BYTES = 10**9
+
+_HEIC = (".heic", ".heif")
+IMAGE_SUFFIXES = frozenset({
+    ".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".pjpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp",
+    ".pgm", ".ppm", ".pbm", ".avif", *_HEIC,
+})  # fmt: skip
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
+_NO_HEIC = "HEIC needs the extra called heic (pip install pillow-heif)"
+_LOW_BYTES = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
+
+
+class Unreadable(Exception):
+    pass
+
+
+class Listing(NamedTuple):
+    """The files under a folder or in a zip file."""
+
+    names: list[str]
+    """With slashes, and in the same order on every machine."""
+    content: Callable[[str], bytes]
+    """Raises `Unreadable`."""
+
+
+def is_image(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES
+
+
+def walk_files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Path]:
+    """Every file at any depth. Links are followed, unless they lead back up."""
+    real = os.path.realpath(folder)
+    if any(Path(each).is_relative_to(real) for each in within):
+        return
+    with os.scandir(folder) as found:
+        entries = sorted((x.is_dir(), x.name) for x in found if not is_litter(x.name))
+    for is_folder, name in entries:
+        if not is_folder:
+            yield folder / name
+        elif os.access(folder / name, os.R_OK):
+            yield from walk_files(folder / name, (*within, real))
+
+
+@contextmanager
+def listed(path: Path) -> Iterator[Listing]:
+    """Of a folder, a zip file or one image."""
+    path.stat()
+    if path.suffix.lower() == ".zip" and not path.is_dir():
+        with open_zip(path) as (archive, names):
+            yield _listing(
+                iter(sorted(names)), lambda x: archive.getinfo(x).file_size, archive.read
+            )
+        return
+    root, paths = (path, walk_files(path)) if path.is_dir() else (path.parent, iter([path]))
+    yield _listing(
+        (each.relative_to(root).as_posix() for each in paths),
+        lambda name: (root / name).stat().st_size if (root / name).is_file() else 0,
+        lambda name: (root / name).read_bytes(),
+    )
+
+
+def _listing(
+    found: Iterator[str], size: Callable[[str], int], read: Callable[[str], bytes]
+) -> Listing:
+    def content(name: str) -> bytes:
+        if not is_image(name):
+            raise Unreadable("not an image")
+        try:
+            if not 0 < (count := size(name)) <= MAX_IMAGE_BYTES:
+                raise Unreadable("too large" if count else "empty")
+            return read(name)
+        except PermissionError:
+            raise Unreadable("no permission") from None
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError):
+            raise Unreadable("damaged") from None
+
+    if len(names := list(islice(found, MAX_IMAGES + 1))) > MAX_IMAGES:
+        raise UserError(f"It has more than {MAX_IMAGES:,} files, which is the limit.")
+    return Listing(names, content)
+
+
+@cache
+def _formats() -> list[str]:
+    """Those of `_FORMATS` that Pillow can open here."""
+    from PIL import Image
+
+    try:
+        from pillow_heif import register_heif_opener
+    except ImportError:
+        pass
+    else:
+        register_heif_opener()
+    Image.init()
+    return [each for each in _FORMATS if each in Image.OPEN]
+
+
+class Batch(NamedTuple):
+    pixels: NDArray[Any]
+    read: list[str]
+    """The files that gave an image."""
+    skipped: list[tuple[str, str]]
+    """The others, each with the reason."""
+    levels: tuple[float, ...]
+    """Those that were used, whether given or found."""
+
+
+@dataclass(frozen=True)
+class ImageReader:
+    """Images are turned upright, made opaque, and scaled and cut to (C, H, W) about the middle."""
+
+    shape: tuple[int, ...]
+    levels: tuple[float, ...] = ()
+    """The values that become 0 and 256, in files of more than 8 bits. Without them, those are the
+    least and the greatest in all the files that are read together."""
+    as_version_1: bool = False
+    """Whether to see them as the networks in projects of format 1 were trained to."""
+
+    @classmethod
+    def from_json(cls, about: Mapping[str, Any]) -> "ImageReader":
+        """The inverse of `dataclasses.asdict`."""
+        return cls(tuple(about["shape"]), tuple(about["levels"]), about["as_version_1"])
+
+    def read(self, path: Path, progress: Progress = quietly) -> Inputs:
+        """One image, or every image in a folder or a zip file."""
+        with reading(path), listed(path) as listing:
+            batch = self.read_all(listing, progress)
+            if not batch.read and listing.names == [path.name]:
+                raise UserError(f"This network takes images, and this is {batch.skipped[0][1]}.")
+            if not batch.read:
+                raise UserError(f"It has no images to read.{commonest_fault(batch.skipped)}")
+        names = list(map(shown_name, batch.read))
+        return Inputs(batch.pixels, {"file": names}, skipped_files(batch.skipped))
+
+    def read_all(self, listing: Listing, progress: Progress) -> Batch:
+        pixels = np.empty((len(listing.names), *self.shape), np.uint8)
+        read, skipped, waiting, low, high = list[str](), [], {}, np.inf, -np.inf
+        for at, name in enumerate(listing.names):
+            if at % 64 == 0:
+                progress("Reading images", at / len(listing.names))
+            try:
+                image = self._decoded(name, listing.content(name))
+            except Unreadable as reason:
+                skipped.append((name, str(reason)))
+                continue
+            if isinstance(image, np.ndarray) and not (self.levels or self.as_version_1):
+                known, waiting[len(read)] = image[np.isfinite(image)], name
+                low, high = known.min(initial=low), known.max(initial=high)
+            else:
+                pixels[len(read)] = self._pixels(image)
+            read.append(name)
+        if not waiting:
+            return Batch(pixels[: len(read)], read, skipped, self.levels)
+        # Together they may not fit in memory as they are, so they are read a second time.
+        scaling = replace(self, levels=(float(low), float(high)) if low < high else (0.0, 65536.0))
+        for done, (at, name) in enumerate(waiting.items()):
+            progress("Scaling images", done / len(waiting))
+            pixels[at] = scaling._pixels(self._decoded(name, listing.content(name)))
+        return Batch(pixels[: len(read)], read, skipped, scaling.levels)
+
+    def size_and_colour(self, name: str, content: bytes) -> tuple[int, bool]:
+        """An image's shorter side, and whether it has any colour."""
+        image = self._decoded(name, content)
+        if isinstance(image, np.ndarray):
+            return min(image.shape[:2]), image.ndim == 3 and bool(np.ptp(image, axis=2).any())
+        small = fitted_pixels(self._opaque(image), (3, 16, 16))
+        return min(image.size), bool(np.ptp(small, axis=0).max() > 8)
+
+    def _decoded(self, name: str, content: bytes) -> Any:
+        """An upright image; or if it has more than 8 bits, its values in float64."""
+        from PIL import Image, ImageOps, UnidentifiedImageError
+
+        if name.lower().endswith(_HEIC) and "HEIF" not in _formats():
+            raise Unreadable(f"unreadable: {_NO_HEIC}")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                file = Image.open(io.BytesIO(content), formats=_formats())
+                # A large JPEG is decoded only as finely as is needed.
+                file.draft(None, (2 * max(self.shape[1:]),) * 2)
+                low = None if self.as_version_1 else _low_bytes(file, content)
+                image = ImageOps.exif_transpose(file)
+        except Image.DecompressionBombError:
+            raise Unreadable("too large") from None
+        except UnidentifiedImageError:
+            raise Unreadable("damaged, or of an unusual kind") from None
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+            raise Unreadable("damaged") from None
+        if low is not None:
+            return 256.0 * np.asarray(image) + low
+        deep = image.mode.startswith("I") or (image.mode == "F" and not self.as_version_1)
+        return np.asarray(image, np.float64) if deep else image
+
+    def _pixels(self, image: Any) -> NDArray[Any]:
+        from PIL import Image
+
+        if isinstance(image, np.ndarray):
+            low, high = self.levels or (0, 65536)
+            scaled = np.nan_to_num((image - low) * (256 / (high - low)))
+            image = Image.fromarray(scaled.clip(0, 255).astype(np.uint8))
+        return fitted_pixels(self._opaque(image), self.shape)
+
+    def _opaque(self, image: Any) -> Any:
+        """On white; or on black, if all that it shows would be lost on white."""
+        from PIL import Image
+
+        if image.has_transparency_data:
+            image = image.convert("RGBA")
+            shade, alpha = (np.asarray(x, float) for x in image.convert("LA").split())
+            light = alpha[shade > 200].sum() > 0.9 * alpha.sum() and not self.as_version_1
+            ground = Image.new("RGBA", image.size, "black" if light else "white")
+            image = Image.alpha_composite(ground, image)
+        return image.convert("RGB")
+
+
+def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
+    """Of 16-bit colour, Pillow keeps the high bytes. Told the wrong byte order, it keeps these."""
+    from PIL import Image, ImageOps
+
+    def raw_mode(tile: Any) -> str:
+        return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
+
+    def swapped(tile: Any) -> Any:
+        mode = "RGB;" + _LOW_BYTES[raw_mode(tile)[4:]]
+        return tile._replace(args=mode if isinstance(tile.args, str) else (mode, *tile.args[1:]))
+
+    if not file.tile or any(raw_mode(x).removeprefix("RGB;") not in _LOW_BYTES for x in file.tile):
+        return None
+    again: Any = Image.open(io.BytesIO(content), formats=[file.format])
+    again.tile = list(map(swapped, again.tile))
+    return np.asarray(ImageOps.exif_transpose(again))
+
+
+def fitted_pixels(image: Any, shape: Sequence[int]) -> NDArray[Any]:
+    """The middle of an image, scaled to (C, H, W)."""
+    from PIL import ImageOps
+
+    fitted = ImageOps.fit(image.convert("RGB" if shape[0] == 3 else "L"), (shape[2], shape[1]))
+    return np.atleast_3d(np.asarray(fitted)).transpose(2, 0, 1)
+
+
+def skipped_files(skipped: Sequence[tuple[str, str]], most: int = 200) -> tuple[str, ...]:
+    notes = [f"Skipped {shown_name(name)}: {reason}." for name, reason in skipped[:most]]
+    return (*notes, *[f"Skipped {len(skipped) - most:,} more files."] * (len(skipped) > most))
+
+
+def commonest_fault(skipped: Sequence[tuple[str, str]]) -> str:
+    """A sentence to follow a refusal, if any files were skipped."""
+    for reason, count in Counter(reason for _, reason in skipped).most_common(1):
+        example = shown_name(next(name for name, each in skipped if each == reason))
+        more = f", like {count - 1:,} more," if count > 1 else ""
+        return f" {example}{more} is {reason}."
+    return ""

@@ -1,0 +1,128 @@
+"""Formats that name their own columns: JSON, JSON Lines, ARFF and Parquet."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.readers.cells import clean
+from playground.data.readers.files import open_text
+from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, Order
+from playground.errors import UserError
+
+
+def read_json(path: Path, order: Order) -> Grid:
+    """A list of records, alone or as the one list in an object; or a record on each line."""
+    with open_text(path, order.options.encoding) as file:
+        text = file.read()
+    try:
+        records = _json_records(text)
+        rows = [dict(_flattened(each)) for each in records if isinstance(each, dict)]
+    except RecursionError:
+        raise UserError("Its JSON is nested too deeply.") from None
+    if not rows or len(rows) < len(records) or not any(rows):
+        raise UserError('Its JSON is not a list of records, such as [{"a": 1, "b": 2}, …].')
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    order.check_cells(len(rows), len(names))
+    return _grid_of(names, [_objects([row.get(name) for row in rows]) for name in names], order)
+
+
+def _json_records(text: str) -> list[Any]:
+    decoder, values, gap = json.JSONDecoder(), [], re.compile(r"\S")
+    try:
+        start = gap.search(text)
+        while start:
+            value, end = decoder.raw_decode(text, start.start())
+            values.append(value)
+            start = gap.search(text, end)
+    except ValueError as error:
+        raise UserError(f"Its JSON is damaged ({error}).") from None
+    if len(values) != 1 or not isinstance(whole := values[0], list | dict):
+        return values
+    if isinstance(whole, list):
+        return whole
+    lists = [x for x in whole.values() if isinstance(x, list) and x and isinstance(x[0], dict)]
+    nested = all(isinstance(each, list | dict) for each in whole.values())
+    return lists[0] if len(lists) == 1 else [] if nested else values
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def read_arff(path: Path, order: Order) -> Grid:
+    import arff
+
+    with open_text(path, order.options.encoding) as file:
+        # The library knows no dates. As text they are read like those of any other table.
+        declaration = r"""(?im)^([ \t]*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)date\b.*"""
+        text = re.sub(declaration, r"\1string", file.read())
+    try:
+        content = arff.loads(text.replace("\t", " "))
+    except (arff.ArffException, ValueError, IndexError) as error:
+        raise UserError(f"Its ARFF is damaged. {str(error).rstrip('.')}.") from None
+    if not content["data"]:
+        raise UserError("It has a header but no rows of data.")
+    names = [name for name, _ in content["attributes"]]
+    order.check_cells(len(content["data"]), len(names))
+    grid = _grid_of(names, list(map(_objects, zip(*content["data"], strict=True))), order)
+    nominal = (clean(name) for name, kind in content["attributes"] if isinstance(kind, list))
+    return replace(grid, categorical=tuple(nominal))
+
+
+def read_parquet(path: Path, order: Order) -> Grid:
+    try:
+        import pyarrow as pa
+        from pyarrow import parquet
+    except ImportError:
+        raise UserError(
+            "Parquet needs the extra called parquet. Run: pip install 'network-playground[parquet]'"
+            ", or pip install pyarrow."
+        ) from None
+
+    def values(column: Any) -> NDArray[Any]:
+        counts = pa.types.is_integer(column.type) and not order.expected  # Ids keep every digit.
+        if counts or pa.types.is_float64(column.type):
+            return np.asarray(column.to_numpy(), np.float64)
+        if pa.types.is_float32(column.type) or pa.types.is_decimal(column.type):
+            return np.asarray(column.cast(pa.string()).cast(pa.float64()).to_numpy())
+        return _objects(column.to_pylist())
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            order.check_cells(file.metadata.num_rows, file.metadata.num_columns)
+            table = file.read().flatten()
+        # pandas stores an index that has no name in this way.
+        names = [re.sub(r"__index_level_\d+__", "", name) for name in table.column_names]
+        kept = [at for at, name in enumerate(names) if name]
+        if not (kept and table.num_rows):
+            raise UserError("It is empty.")
+        return _grid_of([names[at] for at in kept], [values(table[at]) for at in kept], order)
+    except (pa.ArrowException, ValueError) as error:
+        cause = str(error).rstrip(".")
+        raise UserError(f"It is not a Parquet file, or it is damaged ({cause}).") from None
+
+
+def _objects(cells: Sequence[Any]) -> NDArray[Any]:
+    """Anything nested becomes text, and so do true and false, which would pass for 1 and 0."""
+
+    def plain(cell: Any) -> Any:
+        nested = isinstance(cell, list | dict | bool) or (type(cell) is int and abs(cell) > 1e300)
+        return json.dumps(cell, ensure_ascii=False, default=str) if nested else cell
+
+    return np.fromiter(map(plain, cells), object, len(cells))
+
+
+def _grid_of(names: Sequence[str], values: Sequence[NDArray[Any]], order: Order) -> Grid:
+    texts = (clean(x) for each in values for x in each[:SAMPLE_ROWS] if isinstance(x, str))
+    decimal, guess = order.decimal_for(texts, ",")
+    return Grid(list(map(clean, names)), values, Options(decimal=decimal), tuple(guess))

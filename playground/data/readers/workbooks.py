@@ -1,0 +1,119 @@
+"""Spreadsheets. calamine reads their values, and openpyxl how their numbers are shown."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playground.data.readers.cells import CURRENCIES, as_text, clean, spell
+from playground.data.readers.files import check_size
+from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, Order, skipped_lines
+from playground.data.readers.layout import Row, find_layout
+from playground.errors import UserError
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+_SURELY_DATA_ROWS = 20
+
+
+def read_workbook(path: Path, order: Order) -> Grid:
+    options = order.options
+    name, names, cells = _cells_of_sheet(path, order)
+    texts = [clean(x) for row in cells[:SAMPLE_ROWS] for x in row if isinstance(x, str)]
+    decimal, guess = order.decimal_for(texts, ",")
+    spelt = (Row(line, [spell(x) for x in row]) for line, row in enumerate(cells, 1))
+    sample = list(islice((row for row in spelt if row.filled), SAMPLE_ROWS))
+    found = find_layout(sample, options.header, order.expected)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        _add_units(path, name, cells, decimal or ".")
+    body = np.array(cells[found.first_line - 1 :], dtype=object)
+    chosen = [f"Read the sheet {name}, of {', '.join(names)}."] if len(names) > 1 else []
+    remarks = (*guess, *chosen, *skipped_lines(found.skipped))
+    used = Options(decimal=decimal, header=found.header_line, sheet=name)
+    return Grid(found.names, list(body.T), used, remarks, names)
+
+
+def _cells_of_sheet(path: Path, order: Order) -> tuple[str, tuple[str, ...], list[list[Any]]]:
+    """The name of the sheet that has the data, the names of all, and its rows."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(each.file_size for each in archive.infolist()), "It unpacks to")
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names, wanted = tuple(book.sheet_names), order.options.sheet
+            if wanted not in (None, *names):
+                raise UserError(f"It has no sheet called {wanted!r}, only {', '.join(names)}.")
+            shown = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
+            sheet = _sheet_of_data(
+                map(book.get_sheet_by_name, [wanted] if wanted else shown), order
+            )
+            if sheet is None:
+                hidden = ", ".join(name for name in names if name not in shown and not wanted)
+                rest = f", but for the hidden {hidden}. To read that, name it (--sheet)"
+                raise UserError(f"It is empty{rest if hidden else ''}.")
+            order.check_cells(sheet.total_height + 1, sheet.total_width + 1)
+            return sheet.name, names, sheet.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise UserError(f"It is not a workbook, or it is damaged or locked ({error}).") from None
+
+
+def _sheet_of_data(sheets: Iterator[Any], order: Order) -> Any:
+    """The first of a table's size, or else the largest: a cover or notes often come first.
+
+    New rows may be few. Theirs is the first that has the columns, if any has.
+    """
+    filled = []
+    for each in filter(lambda sheet: sheet.height, sheets):
+        if order.expected:
+            rows = ([spell(x) for x in row] for row in each.to_python(nrows=SAMPLE_ROWS))
+            if any(map(order.expected.is_header, rows)):
+                return each
+        elif each.height >= _SURELY_DATA_ROWS and each.width > 1:
+            return each
+        filled.append(each)
+    return max(filled, key=lambda each: (each.width > 1, each.height * each.width), default=None)
+
+
+@cache
+def _unit_shown(number_format: str) -> str:
+    """A quoted or escaped % is only printed. [$€-407] shows a euro, and [$-407] nothing."""
+    if "%" in re.sub(r'"[^"]*"|\\.|_.', "", number_format):
+        return "%"
+    signs = re.sub(r"\[\$([^-\]]*)[^\]]*\]|_.", r"\1", number_format)
+    return next((sign for sign in signs if sign in CURRENCIES), "")
+
+
+def _add_units(path: Path, sheet: str, cells: list[list[Any]], decimal: str) -> None:
+    """Write out each number that is shown as a percentage or with a currency: 0.2 as 20%."""
+    import openpyxl
+
+    def units(rows: Iterable[Any]) -> Iterator[tuple[int, int, str]]:
+        for cell in (cell for row in rows for cell in row if type(cell.value) in (int, float)):
+            if unit := _unit_shown(cell.number_format):
+                yield cell.row - 1, cell.column - 1, unit
+
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+        ):
+            book[sheet].reset_dimensions()  # Some programs write wrong ones.
+            # openpyxl is slow, so it goes on only if the first rows show a need.
+            needed = any(units(islice(book[sheet].rows, SAMPLE_ROWS)))
+            found = list(units(book[sheet].rows)) if needed else []
+    except (KeyError, TypeError, ValueError, IndexError, SyntaxError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"The formats of its cells cannot be read ({error}). Save it again, or as CSV."
+        ) from None
+    for row, column, unit in found:
+        if type(value := cells[row][column]) in (int, float):
+            cells[row][column] = as_text(value * (100.0 if unit == "%" else 1.0), decimal) + unit

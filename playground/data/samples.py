@@ -1,0 +1,117 @@
+"""Users' samples that the app divides: what tables, arrays and images have in common."""
+
+from abc import ABC
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from playground.data.readers.fields import match_labels
+from playground.data.source import Dataset, Description, Source
+from playground.data.splitting import (
+    RANDOM,
+    REPEATS,
+    Samples,
+    Split,
+    shuffle_samples,
+    split_samples,
+)
+from playground.errors import UserError
+from playground.schema import setting
+
+CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+
+
+def task_setting() -> Any:
+    return setting(CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitSource(Source, ABC):
+    """A subclass has the settings `test_share` and `seed`."""
+
+    fits = True
+
+    classes: tuple[str, ...] = ()
+    train_size: int = 1
+    validation_size: int = 0
+    test_size: int = 1
+    method: str = RANDOM
+    """How it was split."""
+    split_notes: tuple[str, ...] = field(default=(), compare=False)
+    shuffled: str = ""
+    """From format 1: the `split_terms` for as long as which it keeps the split of that format."""
+    frozen: bool = False
+    """Whether its scales and its classes are those of earlier data, for the sake of weights."""
+
+    def split_terms(self, count: int) -> str:
+        settings = self.values()
+        return f"{count} {settings['test_share']} {settings['seed']}"
+
+    def keeps_shuffle(self, samples: Samples) -> bool:
+        plain = samples.groups is None and samples.times is None
+        return plain and self.shuffled == self.split_terms(len(samples.keys))
+
+    def divide(self, samples: Samples) -> Split:
+        settings: dict[str, Any] = self.values()
+        how = shuffle_samples if self.keeps_shuffle(samples) else split_samples
+        return how(samples, settings["test_share"], settings["seed"])
+
+    def divided(self, samples: Samples) -> tuple[Self, Split]:
+        """With the sizes of its split, and that split."""
+        split = self.divide(samples)
+        sized = replace(
+            self, train_size=len(split.train), validation_size=len(split.validation),
+            test_size=len(split.test), method=split.method, split_notes=split.notes,
+            shuffled=self.shuffled if self.keeps_shuffle(samples) else "",
+        )  # fmt: skip
+        return sized, split
+
+    def described(
+        self, title: str, credit: str, *shapes: tuple[int, ...], **rest: Any
+    ) -> Description:
+        inputs, targets = shapes
+        return Description(
+            title, credit, inputs, targets, self.classes, self.train_size, self.test_size,
+            validation_size=self.validation_size, split=self.method, **rest,
+        )  # fmt: skip
+
+    def caveats(self) -> tuple[str, ...]:
+        return tuple(each for each in self.split_notes if not each.startswith(REPEATS))
+
+
+def dataset_of(x: NDArray[Any], y: NDArray[Any], split: Split) -> Dataset:
+    train, validation, test = split.train, split.validation, split.test
+    keys = (split.keys[part] for part in (train, validation, test))
+    return Dataset(x[train], y[train], x[test], y[test], x[validation], y[validation], *keys)
+
+
+def placed_classes(known: Sequence[str], found: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The classes of new data in the places of a network's outputs, and remarks on that.
+
+    A class keeps its place by name. One new name takes the place of one that has gone. Further new
+    names have no place.
+    """
+    places, classes = match_labels(found, known), list(known)
+    for name, at in zip(found, places, strict=True):
+        if at >= 0 and classes[at] not in found:
+            classes[at] = name
+    new = [name for name, at in zip(found, places, strict=True) if at < 0]
+    gone = [name for at, name in enumerate(known) if at not in places]
+    if len(new) == len(gone) == 1:
+        classes[classes.index(gone[0])] = new[0]
+        return tuple(classes), [f"The class {new[0]!r} takes the place of {gone[0]!r}."]
+    if new and gone:
+        raise UserError(
+            f"Its classes {_listed(new)} cannot be matched with the project's {_listed(gone)}. "
+            "Give them the same names, or train a new project on it."
+        )
+    return tuple(classes), [f"{NO_PLACE} {_listed(new)}, so that is left out."] if new else []
+
+
+NO_PLACE = "The network has no output for"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(each[:40]) for each in names[:8]) + (", …" if len(names) > 8 else "")

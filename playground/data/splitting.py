@@ -1,0 +1,257 @@
+"""Which samples are for training, for validation and for the test.
+
+Note [Stable sides]. A sample's key is a hash of its inputs, and its side follows from that key and
+the seed. So identical samples share a side, and none changes sides when others come, go or move.
+The price is that the shares are only met on average. The one exception is a class that would
+otherwise be absent from a side, for which `training/exposure.py` is the safeguard.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import ceil, inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.errors import UserError
+
+Indices = NDArray[np.intp]
+Keys = NDArray[np.uint64]
+
+RANDOM, TIME, GROUPED, GIVEN = "random", "time", "group", "given"
+TRAIN, VALIDATION, TEST, LEFT_OUT = range(4)
+VALIDATION_SHARE = 0.15
+"""Of the samples that are not for the test."""
+
+REPEATS = "Samples that repeat another are kept on its side"
+
+_FEW_VALUES, _NAMED = 12, 8
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Indices
+    validation: Indices
+    test: Indices
+    keys: Keys
+    """Of every sample."""
+    method: str = RANDOM
+    notes: tuple[str, ...] = ()
+
+
+def mixed(keys: NDArray[Any]) -> Keys:
+    """The finaliser of SplitMix64, through which every bit bears on every other."""
+    keys = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    keys ^= keys >> np.uint64(31)
+    return keys
+
+
+def key_of_bytes(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
+
+
+def keys_of_texts(texts: Iterable[str]) -> Keys:
+    return np.array([key_of_bytes(x.encode(errors="replace")) for x in texts], np.uint64)
+
+
+def keys_of_numbers(values: NDArray[Any]) -> Keys:
+    """They are rounded to about 12 digits, since parsers disagree about the last."""
+    bits = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float64).view(np.uint64)
+    return (bits + np.uint64(2**11)) >> np.uint64(12)
+
+
+def keys_of_samples(x: NDArray[Any]) -> Keys:
+    return np.fromiter((key_of_bytes(each.tobytes()) for each in x), np.uint64, len(x))
+
+
+def combinations(columns: Iterable[NDArray[Any]]) -> float:
+    """How many different rows these columns could make, if each has only a few values."""
+    count = 1.0
+    for each in columns:
+        if len(np.unique(each[:200])) > _FEW_VALUES or (n := len(np.unique(each))) > _FEW_VALUES:
+            return inf
+        count *= n
+    return count
+
+
+@dataclass(frozen=True)
+class Samples:
+    """What a split depends on."""
+
+    keys: Keys
+    y: NDArray[Any]
+    """Class numbers, or else rows of values."""
+    classes: Sequence[str] = ()
+    possible: float = inf
+    """Their `combinations`."""
+    given: NDArray[Any] | None = None
+    """The sides that the user has put them on."""
+    groups: Keys | None = None
+    times: NDArray[Any] | None = None
+
+
+def split_samples(samples: Samples, share: float, seed: int) -> Split:
+    """`share` is that of the test set. See Note [Stable sides]."""
+    if len(samples.keys) < 2:
+        raise _too_few(len(samples.keys))
+    keys, notes = _told_apart(samples)
+    sides = np.full(len(keys), TRAIN) if samples.given is None else samples.given.copy()
+    given = bool((sides != TRAIN).any())
+    notes += _leave_out_copies(keys, sides) if given else []
+    if samples.times is not None:
+        sides, method = _by_time(samples.times, share), TIME
+    else:
+        method = GIVEN if (sides == TEST).any() else RANDOM if samples.groups is None else GROUPED
+        if given and method != GIVEN:
+            notes.append("It has no test samples of its own, so some are taken from training.")
+        _draw(sides, keys if samples.groups is None else samples.groups, samples, share, seed)
+    notes += _leave_out_copies(keys, sides) if method in (TIME, GROUPED) else []
+    if not ((sides == TEST).any() and (sides == TRAIN).any()):
+        raise _too_few(len(np.unique(keys if samples.groups is None else samples.groups)), method)
+    kept = keys[sides != LEFT_OUT]
+    if method == RANDOM and (copies := len(kept) - len(np.unique(kept))):
+        notes.append(f"{REPEATS}: {copies:,} of {len(kept):,}.")
+    order = np.argsort(mixed(keys), kind="stable")  # Shuffled, whatever order the file has.
+    train, validation, test = (order[sides[order] == each] for each in (TRAIN, VALIDATION, TEST))
+    notes += _absent(samples, train, "No training sample is of {}.")
+    notes += _absent(samples, test, "No test sample is of {}, so that is not tested.")
+    return Split(train, validation, test, keys, method, tuple(notes))
+
+
+def _told_apart(samples: Samples) -> tuple[Keys, list[str]]:
+    """Where few different samples can exist, a repeat is no copy, and gets a key of its own."""
+    keys = samples.keys
+    distinct, count = len(np.unique(keys)), len(keys)
+    few = samples.possible <= count or distinct < max(5, 2 * len(samples.classes))
+    if not (few and count >= 2 * distinct):
+        note = f"It has only {distinct} distinct rows, as a truth table does, so scores say little."
+        return keys, [note] if samples.possible <= count and distinct <= 16 else []
+    for column in samples.y.reshape(count, -1).T:
+        keys = mixed(keys) + keys_of_numbers(column)
+    note = (
+        f"It has only {distinct:,} distinct samples, as a truth table does, so those that are "
+        "tested are trained on too. The score does not tell how the network does on new ones."
+    )
+    return mixed(mixed(keys) + _ranks(keys).astype(np.uint64)), [note]
+
+
+def _ranks(values: NDArray[Any]) -> Indices:
+    """For each, how many equal ones come before it."""
+    order = np.argsort(values, kind="stable")
+    ranks = np.empty(len(values), np.intp)
+    ranks[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return ranks
+
+
+def _leave_out_copies(keys: Keys, sides: NDArray[Any]) -> list[str]:
+    notes = []
+    for side, name in ((VALIDATION, "validation"), (TEST, "test")):
+        places = np.flatnonzero(sides == side)
+        if (copies := places[np.isin(keys[places], keys[sides < side])]).size:
+            trained = np.isin(keys[copies], keys[sides == TRAIN]).all()
+            sides[copies] = LEFT_OUT
+            notes.append(
+                f"{len(copies):,} of the {len(places):,} {name} samples are copies of "
+                f"training{'' if trained else ' or validation'} samples, and are left out of the "
+                "score."
+            )
+    return notes
+
+
+def _draw(sides: NDArray[Any], keys: Keys, samples: Samples, share: float, seed: int) -> None:
+    """Move samples from training to whichever of the other two sides is empty."""
+    rows = np.flatnonzero(sides == TRAIN)
+    # Those whose copies were left out are not scored after all, unless there is little else.
+    if 2 * len(others := rows[~np.isin(keys[rows], keys[sides == LEFT_OUT])]) >= len(rows):
+        rows = others
+    units, unit_of = np.unique(keys[rows], return_inverse=True)
+    wanted = [side for side in (TEST, VALIDATION) if not (sides == side).any()]
+    lots, drawn = {}, np.full(len(units), TRAIN)
+    for side in reversed(wanted):
+        lots[side] = mixed(units ^ mixed(np.array([2 * seed + side]))) / 2.0**64
+        drawn[lots[side] < (share if side == TEST else VALIDATION_SHARE)] = side
+    labels = np.zeros(len(units), np.intp)
+    if samples.classes:  # A group that has several classes counts for the rarest.
+        by_frequency = np.argsort(-np.bincount(samples.y)[samples.y[rows]], kind="stable")
+        labels[unit_of[by_frequency]] = samples.y[rows][by_frequency]
+    order = np.argsort(labels, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if wanted else ():
+        _fill_sides(drawn, members, lots, share if TEST in wanted else 0)
+    sides[rows] = drawn[unit_of]
+
+
+def _fill_sides(
+    drawn: NDArray[Any], members: Indices, lots: dict[int, NDArray[Any]], share: float
+) -> None:
+    """Give one class at least half of its due for training, and then one on each other side."""
+
+    def on(side: int) -> Indices:
+        return members.compress(drawn[members] == side)
+
+    least = ceil(len(members) * (1 - share) / 2)
+    while len(on(TRAIN)) < least:
+        side = max(lots, key=lambda each: len(on(each)))
+        drawn[on(side)[lots[side][on(side)].argmax()]] = TRAIN
+    if TEST in lots and not on(TEST).size:
+        spare = on(VALIDATION) if len(on(TRAIN)) <= least and on(VALIDATION).size else on(TRAIN)
+        if len(members) > 1:
+            drawn[spare[lots[TEST][spare].argmin()]] = TEST
+    if VALIDATION in lots and not on(VALIDATION).size:
+        spare = on(TRAIN) if len(on(TRAIN)) > least else on(TEST)[: len(on(TEST)) - 1]
+        if spare.size:
+            drawn[spare[lots[VALIDATION][spare].argmin()]] = VALIDATION
+
+
+def _by_time(times: NDArray[Any], share: float) -> NDArray[Any]:
+    """The latest are for the test, and those before for validation. A moment is never divided."""
+    ordered, sides = np.sort(times), np.full(len(times), TRAIN)
+    later = ordered[ordered > ordered[0]]
+    tests = max(1, round(len(times) * share))
+    held = tests + max(1, round((len(times) - tests) * VALIDATION_SHARE))
+    for side, count in ((VALIDATION, held), (TEST, tests)) if later.size else ():
+        sides[times >= later[-min(count, len(later))]] = side
+    return sides
+
+
+def _absent(samples: Samples, part: Indices, sentence: str) -> list[str]:
+    if not samples.classes:
+        return []
+    places = np.flatnonzero(np.bincount(samples.y[part], minlength=len(samples.classes)) == 0)
+    names = ", ".join(samples.classes[at][:40] for at in places[:_NAMED])
+    more = f" or {len(places) - _NAMED:,} more classes" if len(places) > _NAMED else ""
+    return [sentence.format(names + more)] if places.size else []
+
+
+def _too_few(count: int, method: str = RANDOM) -> UserError:
+    what = {GROUPED: "groups", TIME: "different times"}.get(method, "different samples")
+    return UserError(
+        f"There are too few {what} to keep some for testing, among {count:,}. At least one class "
+        "or value to predict needs two."
+    )
+
+
+def shuffle_samples(samples: Samples, share: float, seed: int) -> Split:
+    """For samples that never change: each class gives exactly its share, and keeps at least one.
+
+    It has no validation set. Projects of format 1 were all split in this way.
+    """
+    count, none, random = len(samples.keys), np.empty(0, np.intp), np.random.default_rng(seed)
+    if samples.given is not None and (tested := samples.given == TEST).any() and not tested.all():
+        return Split(np.flatnonzero(~tested), none, np.flatnonzero(tested), samples.keys, GIVEN)
+    order = random.permutation(count)
+    labels = samples.y[order] if samples.classes else np.zeros(count, np.intp)
+    sizes = np.bincount(labels)
+    # Rounding the running total spreads the remainders over the classes.
+    quotas = np.minimum(np.diff(np.rint(np.cumsum(sizes) * share), prepend=0), sizes - 1)
+    if quotas.max(initial=0) < 1:
+        if sizes.max(initial=0) < 2:
+            raise _too_few(count)
+        quotas[sizes.argmax()] = 1
+    tested = _ranks(labels) < quotas[labels]
+    notes = _absent(samples, order[tested], "No test sample is of {}, so that is not tested.")
+    return Split(order[~tested], none, order[tested], samples.keys, RANDOM, tuple(notes))

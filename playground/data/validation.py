@@ -1,0 +1,41 @@
+"""A validation set for any data, so that whatever the app chooses is not chosen on the test set.
+
+Users' data has one of its own. Other data gets one while it is marked `validating`: generated sets
+draw fresh samples, and the rest hold back some of their training samples.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from playground.data.source import Dataset, Description, Source
+from playground.data.splitting import VALIDATION_SHARE
+
+
+def validated(source: Source) -> Source:
+    return source if describe(source).validation_size else replace(source, validating=True)
+
+
+def describe(source: Source) -> Description:
+    data = source.describe()
+    if data.validation_size or not source.validating:
+        return data
+    if source.generates or data.train_size < 2:
+        return replace(data, validation_size=data.test_size)
+    count = max(1, round(data.train_size * VALIDATION_SHARE))
+    return replace(data, train_size=data.train_size - count, validation_size=count)
+
+
+def load(source: Source) -> Dataset:
+    whole, wanted, data = source.describe(), describe(source), source.load()
+    if whole == wanted:
+        return data
+    if whole.train_size == wanted.train_size:  # A lone sample has to serve for everything.
+        x, y = (
+            source.draw(wanted.validation_size) if source.generates else (data.x_test, data.y_test)
+        )
+        return Dataset(data.x_train, data.y_train, data.x_test, data.y_test, x, y)
+    order = np.random.default_rng(0).permutation(len(data.x_train))
+    held, kept = map(np.sort, np.split(order, [wanted.validation_size]))
+    x, y = data.x_train, data.y_train
+    return Dataset(x[kept], y[kept], data.x_test, data.y_test, x[held], y[held])

@@ -1,0 +1,123 @@
+"""The samples that a run's weights have been trained on, and on which they may never be scored."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data import Source
+from playground.data.splitting import Keys
+from playground.errors import UserError
+from playground.training import batches
+from playground.training.batches import Batches
+
+NEW_SPLIT = (
+    "The data is split anew, and these weights may have been trained on samples that would now "
+    "score them. So a new run starts"
+)
+
+_PROBES, _NEAR = 128, 0.6
+"""How many samples are compared with the training set; and how many times the distance to the
+second nearest that to the nearest must be at most, for a sample to pass for an altered copy."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    keys: Keys = field(default_factory=lambda: np.empty(0, np.uint64))
+    """Of the training samples of all the data before `source`. A project file keeps these."""
+    source: Source | None = None
+    """The data of the latest steps."""
+
+    def after_training_on(self, source: Source) -> "Exposure":
+        if self.source is not None and self.source.identity() == source.identity():
+            return Exposure(self.keys, source)
+        return Exposure(self.all_keys, source)
+
+    @cached_property
+    def all_keys(self) -> Keys:
+        """Data that can no longer be loaded adds none."""
+        try:
+            latest = [_keys(self.source, batches.load(self.source))[0]] if self.source else []
+        except UserError:
+            latest = []
+        return np.unique(np.concatenate([self.keys, *latest]))
+
+    def taints(self, source: Source) -> bool:
+        """Whether some of its validation or test samples have been trained on, or may have been."""
+        if self.source is None and not self.keys.size:
+            return False
+        if self.source is not None and self.source.identity() == source.identity():
+            return False
+        new = batches.load(source)
+        train, held = _keys(source, new)
+        held = np.setdiff1d(held, train)  # Data with a sample on both sides says so itself.
+        if np.isin(held, self.keys).any():
+            return True
+        if self.source is None:
+            return False
+        try:
+            old = batches.load(self.source)
+        except UserError:  # Its images have gone or changed, so nothing can be ruled out.
+            return type(source) is type(self.source)
+        known = _keys(self.source, old)
+        if np.isin(held, known[0]).any() or source.resplits(self.source):
+            return True
+        return _has_altered_copies(old, known, new, _keys(source, new))
+
+
+def _keys(source: Source, data: Batches) -> tuple[Keys, Keys]:
+    return source.keys(data.stored)
+
+
+def _has_altered_copies(
+    old: Batches, old_keys: tuple[Keys, Keys], new: Batches, new_keys: tuple[Keys, Keys]
+) -> bool:
+    """Rounded numbers or images saved again have other keys, and so may have changed sides.
+
+    They show as held-out samples that are new, yet lie next to a training sample that has gone.
+    How often that happens by chance is measured on the samples that were held out before.
+    """
+    ours, theirs = old.description, new.description
+    counts = ours.train_size, theirs.validation_size + theirs.test_size
+    alike = ours.input_shape == theirs.input_shape and not (ours.tokens or theirs.tokens)
+    if not alike or (len(old_keys[0]), len(new_keys[1])) != counts:
+        return False
+    keys, rows = np.unique(old_keys[0], return_index=True)
+    gone = ~np.isin(keys, np.concatenate(new_keys))
+    unknown = np.flatnonzero(~np.isin(new_keys[1], np.concatenate(old_keys)))[:_PROBES]
+    if not (gone.any() and unknown.size and len(rows) > 1):
+        return False
+    controls = _held_out(old, np.arange(min(_PROBES, ours.validation_size + ours.test_size)))
+    nearest, near = _nearest(old, rows, np.vstack([_held_out(new, unknown), controls]))
+    found = np.sum((near & gone[nearest])[: len(unknown)])
+    chance = (near[len(unknown) :].sum() + 1) / (len(controls) + 2) * gone.mean()
+    spread = sqrt(chance * (1 - chance) * len(unknown) * (1 + len(unknown) / len(controls)))
+    return bool(found > chance * len(unknown) + 3 * spread)
+
+
+def _flat(data: Batches, x: NDArray[Any]) -> NDArray[Any]:
+    return data.description.prepare(x).reshape(len(x), -1).astype(np.float64)
+
+
+def _held_out(data: Batches, places: NDArray[Any]) -> NDArray[Any]:
+    """Validation samples are counted first, and then test samples, as in `Source.keys`."""
+    first, second = data.stored.x_validation, data.stored.x_test
+    samples = [first[at] if at < len(first) else second[at - len(first)] for at in places]
+    return _flat(data, np.array(samples))
+
+
+def _nearest(
+    data: Batches, rows: NDArray[Any], probes: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each probe: the nearest of these training samples, and whether no other comes close."""
+    best, places = np.full((len(probes), 2), np.inf), np.zeros(len(probes), np.intp)
+    size = max(2, min(8192, 2**22 // probes.shape[1]))
+    for start in range(0, len(rows), size):
+        x = _flat(data, data.stored.x_train[rows[start : start + size]])
+        squares = (probes**2).sum(1)[:, None] - 2 * probes @ x.T + (x**2).sum(1)
+        places = np.where(squares.min(1) < best[:, 0], start + squares.argmin(1), places)
+        best = np.partition(np.hstack([best, squares]), 1, axis=1)[:, :2]
+    return places, best[:, 0] < _NEAR**2 * best[:, 1]

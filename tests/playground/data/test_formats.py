@@ -1,0 +1,243 @@
+"""Tables in the formats that people have, and what is made of their columns."""
+
+import bz2
+import datetime
+import gzip
+import json
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from playground.data import opening
+from playground.data.readers import files
+from tests.playground.data.tables import write
+
+RANDOM = np.random.default_rng(0)
+FRAME = pd.DataFrame({
+    "w": RANDOM.uniform(1, 9, 40).round(2),
+    "h": [np.nan, *RANDOM.uniform(1, 9, 39).round(2)],
+    "size": RANDOM.choice(["big", "très small"], 40),
+})  # fmt: skip
+CSV = FRAME.to_csv(index=False).encode()
+RECORDS = json.loads(FRAME.to_json(orient="records"))
+ARFF = (
+    "% By Ann, Bob, and Cy\n@RELATION boxes\n\n@attribute w REAL\n@attribute 'h'\tnumeric\n"
+    "@attribute size {big, 'très small'}\n@data\n% first\n"
+    + "".join(f"{w},{h},'{size}'\n" for w, h, size in FRAME.values).replace("nan", "?")
+).encode()
+
+
+def zipped(members):
+    with zipfile.ZipFile("made.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return Path("made.zip").read_bytes()
+
+
+def lines(records):
+    return "".join(json.dumps(each) + "\n" for each in records).encode()
+
+
+FILES = {
+    "a.csv.gz": lambda: gzip.compress(CSV),
+    "a.gz": lambda: gzip.compress(CSV),
+    "a.tsv.bz2": lambda: bz2.compress(CSV.replace(b",", b"\t")),
+    "a.zip": lambda: zipped({"d/a.csv": CSV, "README.txt": "x", "__MACOSX/d/._a.csv": "x"}),
+    "a.jsonl": lambda: lines(RECORDS),
+    "a.jsonl.gz": lambda: gzip.compress(lines(RECORDS)),
+    "a.json": lambda: json.dumps(RECORDS, indent=2).encode("utf-8-sig"),
+    "lines.json": lambda: lines(RECORDS),
+    "wrapped.json": lambda: json.dumps({"count": 40, "data": RECORDS}).encode(),
+    "json.txt": lambda: lines(RECORDS),
+    "a.arff": lambda: ARFF,
+    "arff.txt": lambda: ARFF.replace(b"\n", b"\r\n"),
+    "a.parquet": FRAME.to_parquet,
+    "single.parquet": FRAME.astype({"w": "float32", "size": "category"}).to_parquet,
+    "indexed.parquet": FRAME.set_axis([f"r{at}" for at in range(40)]).to_parquet,
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_it_reads_as_the_csv_file_does_and_is_split_alike(app, name):
+    Path("a.csv").write_bytes(CSV), Path(name).write_bytes(FILES[name]())
+    found = app(f"data {name}")
+    assert found == app("data a.csv")
+    assert (found["rows"], found["classes"]) == (40, ["big", "très small"])
+    assert [x["mean"] for x in found["columns"][:2]] == pytest.approx(FRAME[["w", "h"]].mean())
+    assert sum(found["sizes"].values()) == 40 and min(found["sizes"].values()) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv.gz", lambda: gzip.compress(CSV)[:-20], "damaged or incomplete"),
+        ("a.csv.bz2", lambda: CSV, "not a .bz2 file"),
+        ("a.zip", lambda: zipped({"a.csv": CSV, "b.csv": CSV}), "holds 2 files (a.csv, b.csv)"),
+        ("a.zip", lambda: CSV, "not a zip file"),
+        ("a.tar.gz", lambda: gzip.compress(bytes(600)), "an archive"),
+        ("a.csv", lambda: gzip.compress(CSV), "ends in .gz"),
+        ("a.csv", lambda: zipped({"a.csv": CSV}), "zip file or a workbook"),
+        ("a.json", lambda: b'{"a": [1, 2], "b": [3, 4]}', "not a list of records"),
+        ("a.jsonl", lambda: lines(RECORDS[:2]) + b'{"w": }', "line 3"),
+        ("a.arff", lambda: ARFF + b"1,2,huge\n", "huge not found"),
+        ("a.parquet", lambda: CSV, "not a Parquet file"),
+        ("a.pkl", lambda: b"\x80\x04", "a pickle"),
+        ("a.sav", lambda: b"$FL2\xff", "statistics program"),
+        ("a.csv", lambda: b"a;b\n37.000;1\n950;2\n", "37.000 could have a decimal point"),
+    ],
+)
+def test_what_is_refused_gets_its_true_cause(app, name, content, cause):
+    Path(name).write_bytes(content())
+    assert cause in app.refusal(f"data {name}")
+
+
+def test_without_its_extra_parquet_names_that(app, monkeypatch):
+    FRAME.to_parquet("a.parquet")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert "network-playground[parquet]" in app.refusal("data a.parquet")
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(app, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
+    Path("a.csv.gz").write_bytes(gzip.compress(CSV * 50))
+    assert "the limit for a table is 1,000" in app.refusal("data a.csv.gz")
+
+
+def test_a_text_may_be_one_long_line_or_be_compressed(app):
+    Path("a.txt.gz").write_bytes(gzip.compress(b"no line ever ends here " * 100_000))
+    assert app("data a.txt.gz")["classes"] == sorted(set("no line ever ends here "))
+
+
+def test_arff_declares_categories_dates_and_text_and_json_may_nest(app):
+    head = "@relation r\n@attribute d date 'yyyy-MM-dd'\n@attribute s string\n@attribute k {1,2}\n"
+    body = "".join(f"2024-01-{n + 10},'name {n}',{n % 2 + 1}\n" for n in range(12))
+    Path("a.arff").write_text(f"{head}@data\n{body}")
+    assert [x["kind"] for x in app("data a.arff")["columns"]] == ["date", "text", "category"]
+    Path("a.jsonl").write_bytes(lines({"box": {"w": n / 2}, "ok": n > 4} for n in range(12)))
+    found = app("data a.jsonl")
+    assert (found["columns"][0]["name"], found["classes"]) == ("box.w", ["false", "true"])
+
+
+def test_a_hidden_sheet_is_never_chosen_and_times_are_seconds(app):
+    book = openpyxl.Workbook()
+    for row in (["old", "older"], *([n, n % 2] for n in range(50))):
+        book.active.append(row)
+    (sheet := book.create_sheet("Shown")).append(["start", "took", "share", "y"])
+    for n in range(10):
+        sheet.append(
+            [datetime.time(8, 30, n), datetime.timedelta(hours=26, seconds=n), n / 8, n % 2]
+        )
+        sheet.cell(n + 2, 3).number_format = "0.0%"
+    book["Sheet"].sheet_state, book.active = "hidden", 1
+    book.save("a.xlsx")
+    means = {x["name"]: x["mean"] for x in app("data a.xlsx")["columns"]}
+    assert means == pytest.approx({"start": 30_604.5, "took": 93_604.5, "share": 56.25, "y": 0.5})
+    assert app("data a.xlsx --sheet Sheet")["rows"] == 50
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%y", "%YM%m"])
+def test_a_year_and_a_month_are_a_date(app, form):
+    months = pd.date_range("2015-01", periods=30, freq="MS").strftime(form)
+    found = app(f"data {write('a.csv', ['month', 'n'], zip(months, FRAME.w, strict=False))}")
+    assert (found["columns"][0]["kind"], found["split"]) == ("date", "time")
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags", "classes"),
+    [
+        (["AS", "EU", "NA"], "", ["AS", "EU", "NA"]),
+        (["APAC", "NA", "EMEA", ""], "", ["APAC", "EMEA", "NA"]),
+        (["Cl", "K", "Na"], "", ["Cl", "K", "Na"]),
+        (["AS", "EU", "NA"], "--missing NA", ["AS", "EU"]),
+        (["YES", "NO", "NA"], "", ["NO", "YES"]),
+        (["M", "F", "NA"], "", ["F", "M"]),
+        (["red", "blue", "NA"], "", ["blue", "red"]),
+        (["3.1", "3.10", "3.9"], "", ["3.1", "3.10", "3.9"]),
+        (["3.1", "3.10", "NA"], "", ["3.1", "3.10", "NA"]),
+        (["TRUE", "true", "False"], "", ["False", "TRUE"]),
+    ],
+)
+def test_class_names_are_as_they_were_meant(app, labels, flags, classes):
+    write("a.csv", ["w", "y"], [[w, labels[at % len(labels)]] for at, w in enumerate(FRAME.w)])
+    assert app(f"data a.csv {flags}")["classes"] == classes
+
+
+@pytest.mark.parametrize("tick", ["yes", "1", "x"])
+def test_a_column_that_is_ticked_or_blank_is_an_input(app, tick):
+    rows = [[w, tick * (at % 2), "ab"[at % 2]] for at, w in enumerate(FRAME.w)]
+    assert app(f"train --data {write('a.csv', ['w', 't', 'y'], rows)}")["test_accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "code", "repeats", "flags", "missing"),
+    [
+        (FRAME.w, -200, 4, "", 4),
+        (FRAME.w, 9999, 4, "", 4),
+        (FRAME.w, -999.9, 2, "", 2),
+        (FRAME.w * 9000, -999, 4, "", 4),
+        (FRAME.w, -200, 1, "", 0),
+        (FRAME.w, -201, 4, "", 0),
+        (FRAME.w * 1000, 9999, 4, "", 0),
+        (FRAME.w * 100 - 290, -200, 4, "", 0),
+        (FRAME.w * 100, -200, 4, "", 0),
+        (FRAME.w, -200, 4, "--missing none", 0),
+        (FRAME.w, -200, 4, "--missing 7", 0),
+        (FRAME.w, -1, 4, "--missing -1", 4),
+    ],
+)
+def test_a_code_for_missing_is_found_and_reported(app, values, code, repeats, flags, missing):
+    cells = [code] * repeats + values.tolist()
+    found = app(f"data {write('a.csv', ['x', 'y'], [[x, x > 5] for x in cells])} {flags}")
+    column = found["columns"][0]
+    assert (column["missing"], column["mean"]) == (missing, pytest.approx(np.mean(cells[missing:])))
+    assert (f"x: {code} is taken as missing." in found["notes"]) == bool(missing)
+
+
+def test_one_column_shows_a_code_for_another_and_new_rows_have_it_too(app):
+    rows = [[-200, -200, 1]] * 3 + [[w, 100 * w, w] for w in FRAME.w]
+    write("a.csv", ["near", "wide", "y"], rows)
+    assert [x["missing"] for x in app("data a.csv")["columns"]] == [3, 3, 0]
+    app.learn("a.csv")
+    first, second = app.predict(write("new.csv", ["near", "wide"], [["-200.0", -200], ["", ""]]))
+    assert first["prediction"] == second["prediction"]
+
+
+def test_cells_that_have_spilt_over_are_not_the_target(app):
+    rows = [["ab"[n % 2], f"some words for {n}", f"spill {n}" * (n < 4), ""] for n in range(40)]
+    assert app(f"data {write('a.csv', ['kind', 'text', '', ''], rows)}")["targets"] == ["kind"]
+
+
+def test_each_column_may_have_its_own_decimal_mark(app):
+    Path("a.csv").write_text("a;b;c;y\n" + "1,5;2,5;3.5;a\n2,5;3,5;4.5;b\n" * 3)
+    assert [x["mean"] for x in app("data a.csv")["columns"][:3]] == pytest.approx([2, 3, 4])
+
+
+@pytest.mark.parametrize("header", [None, ["label", *(f"pixel{at}" for at in range(64))]])
+@pytest.mark.parametrize("label_last", [False, True])
+def test_a_table_of_pixels_is_read_as_images(app, header, label_last):
+    pixels = np.random.default_rng(0).integers(0, 100, (60, 8, 8))
+    pixels[:, 0, 0] = 0
+    pixels[::2, :, 3] = pixels[1::2, 3, :] = 255
+    rows = [[at % 2, *each.ravel()] for at, each in enumerate(pixels)]
+    if label_last:
+        header, *rows = (row and [*row[1:], row[0]] for row in (header, *rows))
+    found = app(f"data {write('a.csv', header, rows)}")
+    target = "label" if header else f"column {65 if label_last else 1}"
+    assert (found["targets"], found["input_shape"]) == ([target], [1, 8, 8])
+    table = opening.preview(opening.Request(Path("a.csv"))).source.fitted()
+    seen = table.load().x_test[0, 0] * table.fields[1].std + table.fields[1].mean
+    assert np.abs(pixels - seen).max((1, 2)).min() < 0.01
+    assert app.learn("a.csv")["test_accuracy"] == 1
+    assert [row["prediction"] for row in app.predict("a.csv")[:2]] == ["0", "1"]
+    assert "input_shape" not in app("data a.csv --as table")
+
+
+def test_other_wide_tables_are_not(app):
+    rows = [[at % 2, *RANDOM.normal(size=64).round(2)] for at in range(30)]
+    assert "input_shape" not in app(f"data {write('a.csv', None, rows)}")
+    assert app("data a.csv --as images")["input_shape"] == [1, 8, 8]
