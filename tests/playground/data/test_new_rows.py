@@ -264,7 +264,8 @@ def test_verification_covers_predictions(boxes, file, old, new, what):
 
     project = open_project("p.playground")
     trainer, path = Trainer(project.document, project.state), Path("out", file)
-    assert old in (text := path.read_text("utf-8"))
+    text = path.read_text("utf-8")
+    assert old in text
     path.write_text(text.replace(old, new), "utf-8")
     found = verify(Path("out"), trainer.plan, trainer.weights(), "engine")
     assert (found.outcome, found.layer) == (Outcome.DIFFERS, what)
