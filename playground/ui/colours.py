@@ -52,8 +52,8 @@ def class_colours(theme: Scheme, count: int) -> Sequence[str]:
 
 
 def run_colour(theme: Scheme, number: int) -> str:
-    """None is the blue or the orange of the open run's losses."""
-    others = (*theme.series[1::2], theme.series[2], theme.plumbing)
+    """None is the blue, the orange or the green of the open run's losses."""
+    others = (*theme.series[3::2], theme.series[2], theme.plumbing, theme.series[4])
     return others[(number - 1) % len(others)]
 
 

@@ -14,6 +14,7 @@ PAGES = (
     "views",
     "debugging",
     "data",
+    "scores",
     "export",
     "engine",
     "performance",

@@ -114,20 +114,20 @@ class Intake(QObject):
             self._read(_PASTED, Request(path, form=TABLE))
 
     def _read(self, title: str, request: Request) -> None:
-        """Weights that have been trained need their columns and classes where they were."""
-        if self._run.snapshot.step:
-            request = replace(request, like=self._editor.document.data, lenient=True)
-        self._preview(title, keep=self._is_own_network()).read(request)
+        known = self._editor.document.data if self._run.snapshot.step else None
+        draft = self._preview(title, keep=(keep := self._is_own_network()), trained_on=known)
+        draft.read(replace(request, like=known if keep else None, lenient=True))
 
     def _is_own_network(self) -> bool:
         return not (self._files.is_example or is_starter(self._editor.document))
 
-    def _preview(self, title: str, *, keep: bool) -> Draft:
+    def _preview(self, title: str, *, keep: bool, trained_on: Source | None = None) -> Draft:
         def offer(source: Source) -> list[Offer]:
             return offers(self._editor.document, source, keep=keep)
 
         self.cancel()
         self._dialog = dialog = PreviewDialog(self._window, title, offer, self._theme)
+        dialog.trained_on = trained_on
         dialog.chosen.connect(self._adopt)
         dialog.finished.connect(self._forget)
         dialog.open()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QRadioButton, QVBoxLayout, QWidget
 
 from playground.model.offers import Offer, Way
@@ -25,6 +26,8 @@ QRadioButton::indicator:focus { border-color: palette(text); }
 
 class NetworkChoice(QWidget):
     """It follows the best offer until the user picks one."""
+
+    picked = Signal()
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -50,7 +53,15 @@ class NetworkChoice(QWidget):
 
     @property
     def chosen(self) -> Offer:
-        return next((each for each in self._offers if each.way is self._picked), self._offers[0])
+        """A network that is to be kept stays so, whether or not it still needs repairs."""
+        keeps = self._picked not in (None, Way.STARTER)
+        same = [each for each in self._offers if each.way is self._picked]
+        kept = [each for each in self._offers if keeps and each.way is not Way.STARTER]
+        return (same or kept or self._offers)[0]
+
+    def hold(self) -> None:
+        """Stay with the present choice, as if the user had picked it."""
+        self._picked = self.chosen.way
 
     def show_offers(self, offers: Sequence[Offer]) -> None:
         self._offers = offers
@@ -63,6 +74,7 @@ class NetworkChoice(QWidget):
     def _pick(self, value: int) -> None:
         self._picked = Way(value)
         self.show_offers(self._offers)
+        self.picked.emit()
 
 
 def _explain(offer: Offer) -> str:

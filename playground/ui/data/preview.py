@@ -1,6 +1,7 @@
 """The dialog that shows data before it is used, and takes the user's choices about it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -15,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from playground.data import Source, Table
-from playground.model.offers import Offer
+from playground.model.offers import Offer, Way
 from playground.ui.data import words
 from playground.ui.data.columns import ColumnsEditor
 from playground.ui.data.draft import Draft
@@ -46,6 +47,8 @@ class PreviewDialog(QDialog):
         self.setWindowTitle("Data")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.draft, self._offers, self._window = Draft(self), offers, parent
+        self.trained_on: Source | None = None
+        """The data of the present weights, which need its columns and classes where they were."""
         self._shown: Source | None = None
         self._impatient = False
         """Whether Use was pressed before the data was ready."""
@@ -96,6 +99,7 @@ class PreviewDialog(QDialog):
 
     def _wire(self) -> None:
         self.draft.changed.connect(self._refresh)
+        self.network.picked.connect(self._refresh)
         self._reading.edited.connect(self.draft.read)
         for editor in (self.columns, self._fields):
             editor.edited.connect(self.draft.edit)
@@ -141,10 +145,19 @@ class PreviewDialog(QDialog):
         self.network.setEnabled(self.use.isEnabled())
         if draft.ready:
             self.network.show_offers(self._offers(draft.ready))
+            self._read_for_network()
         if not draft.jobs.busy:
             impatient, self._impatient = self._impatient, False
             if impatient and draft.ready:
                 self.chosen.emit(self.network.chosen)
+
+    def _read_for_network(self) -> None:
+        """A network that is kept gets the file as it got the last. A new one inherits nothing."""
+        request, keeps = self.draft.request, self.network.chosen.way is not Way.STARTER
+        like = self.trained_on if keeps else None
+        if request and request.like is not like and type(self.draft.ready) is type(self.trained_on):
+            self.network.hold()
+            self.draft.read(replace(request, like=like))
 
     def _describe(self) -> None:
         """While a change is being fitted the old words stay, so that nothing flickers."""

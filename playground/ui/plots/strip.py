@@ -110,13 +110,12 @@ class PlotStrip(_Strip):
         for other in others or ():
             own, curves = other.number == open_run, other.curves
             name, colour = ("later", "") if own else (other.name, run_colour(theme, other.number))
-            name = (
-                f"{name} #{other.number}"
-                if name in (*losses, "train", "test", "validation")
-                else name
-            )
+            if name in (*losses, "train", "test", "validation"):
+                name = f"{name} #{other.number}"
             losses[name] = Ghost(curves.train_loss, "train", colour, not own)
             losses[f"{name}, test"] = Ghost(curves.test_loss, "test", colour)
+            if own:  # Another run's curves have one colour, and three could not be told apart.
+                losses[f"{name}, validation"] = Ghost(curves.validation_loss, "validation")
             accuracies[name] = Ghost(curves.test_accuracy, "test", colour, not own)
             first, second = (
                 {f"{name}, {layer}": Ghost(curve, layer) for layer, curve in table.items()}
@@ -133,11 +132,10 @@ class PlotStrip(_Strip):
 
     def _choose_charts(self) -> None:
         classifies, data = self._context.plan.classifies, self._context.plan.data
-        count = sample_size(data)
+        count, validated = sample_size(data), data.validation_size > 0
         tested = f"a fixed sample of {count:,} from " * (count < data.test_size) + _TEST_SET
-        self.loss.help, self.accuracy.help = (
-            x.format(tested) for x in (_LOSS_HELP, _ACCURACY_HELP)
-        )
+        self.accuracy.help = _ACCURACY_HELP.format(tested)
+        self.loss.help = _LOSS_HELP.format(tested + " and the validation set" * validated)
         wanted = classifies and self.with_accuracy.isChecked()
         self.with_accuracy.setVisible(classifies)
         self.accuracy.setVisible(wanted)

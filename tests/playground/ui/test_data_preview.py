@@ -37,7 +37,9 @@ def test_the_preview_shows_what_was_found(user, dialog):
     assert shown(dialog, Part.KIND) == ["number"] * 4 + ["category"]
     assert shown(dialog, Part.NOTE)[0] == "It looks like an id."
     assert shown(dialog, Part.VALUES)[4].startswith("cat · dog · cat")
-    assert dialog.summary.text().startswith("60 rows of 5 columns · 3 inputs → 2 classes · 48 to")
+    assert dialog.summary.text() == (
+        "60 rows of 5 columns · 3 inputs → 2 classes · 37 to train, 6 to validate, 17 to test"
+    )
     assert user.field("Separator").lineEdit().placeholderText() == "comma  (detected)"
     assert all(map(spoken_name, filter(is_control, dialog.findChildren(QWidget))))
     assert clipped(dialog) == []

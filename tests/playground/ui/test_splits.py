@@ -1,0 +1,86 @@
+"""The window keeps scores honest: see also data/test_honesty.py."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from playground.data import Images, Penguins
+from playground.model.starter import starter
+from tests.playground.data.test_honesty import noise
+from tests.playground.ui.bringing import drop, preview, use, write_images
+from tests.playground.ui.panels import start
+
+
+def bring(user, frame, path):
+    frame.to_csv(path, index=False)
+    drop(user, path)
+    return use(user)
+
+
+def test_a_starter_ends_at_its_best_step_and_one_click_returns_there(user, tmp_path):
+    timeline = user.window.stage.timeline
+    assert not timeline.best.isVisible()
+    bring(user, noise(200), tmp_path / "a.csv")
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.place.runs == 2 and "Back at step" in user.toast())
+    best = user.snapshot.step
+    assert 0 < best == timeline.track.best < user.window.editor.plan.length
+    user.train(100)
+    user.click(timeline.best)
+    user.wait_until(lambda: user.snapshot.step == best)
+
+
+def test_a_new_seed_for_the_split_starts_a_new_run_and_says_so(user):
+    start(user, starter(Penguins().fitted()))
+    user.train(5)
+    user.press("Ctrl+9")
+    user.fill("Split seed", 7)
+    user.wait_until(lambda: "Run 1 is kept in Runs" in user.toast())
+    assert (user.snapshot.step, user.snapshot.place.runs) == (0, 2)
+
+
+@pytest.mark.parametrize("choices", [[], ["kept"], ["kept", "starter"]])
+def test_only_a_network_that_is_kept_gets_a_second_file_as_it_got_the_first(
+    user, tmp_path, choices
+):
+    first = bring(user, noise(200).assign(town=["Bath", "Ely"] * 100), tmp_path / "a.csv")
+    user.train(5)
+    steps, frame = user.snapshot.step, noise(200, 1).assign(town=["Ely", "York"] * 100)
+    frame[frame.columns[::-1]].to_csv(tmp_path / "b.csv", index=False)
+    drop(user, tmp_path / "b.csv")
+    for choice in choices:
+        title = "This one, unchanged" if choice == "kept" else "A starter network"
+        user.click_button(title, within=preview(user))
+    if choices == ["kept"]:
+        second = use(user)
+        user.settle()
+        assert (second.title, second.fields, user.snapshot.step) == ("b.csv", first.fields, steps)
+    else:
+        user.click(preview(user).use)
+        user.answer("Discard")
+        assert user.window.editor.document.data.fields[0].levels == ("Ely", "York")
+
+
+def test_a_folder_that_has_changed_is_read_again_when_training_starts(user, tmp_path):
+    document = starter(Images(path=str(write_images(tmp_path / "shades"))).fitted())
+    start(user, replace(document, training=replace(document.training, early_stopping=False)))
+    user.train(2)
+    Image.fromarray(np.full((12, 12), 9, np.uint8)).save(tmp_path / "shades/dark/new.png")
+    user.press("F5")
+    user.wait_until(lambda: user.window.editor.document.data.digest != document.data.digest)
+    data = user.window.editor.plan.data
+    assert data.train_size + data.validation_size + data.test_size == 13
+
+
+def test_a_class_that_is_not_tested_is_named_in_the_preview_and_under_the_score(user, tmp_path):
+    frame = noise(100)
+    frame.loc[0, "label"] = "rare"
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    drop(user, tmp_path / "a.csv")
+    assert "No test sample is of rare" in preview(user).remarks.note.text()
+    use(user)
+    user.press("Ctrl+8")
+    user.wait_until(user.window.output.scores.caveats.isVisible)
+    assert "No test sample is of rare" in user.window.output.scores.caveats.text()
