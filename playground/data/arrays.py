@@ -236,6 +236,7 @@ class ArrayFile(SplitSource, CarriedSource):
         names = ["y"] if width == 1 else [f"y{at + 1}" for at in range(width)]
         return replace(
             sized, shape=x.shape[1:], features=tuple(Quantity("", *each) for each in scales),
+            span=fitting.pixel_span(x) if x.ndim == 4 else (),
             targets=tuple(Quantity(x, *fitting.scale_of(y[:, at])) for at, x in enumerate(names)),
         )  # fmt: skip
 

@@ -35,3 +35,13 @@ def require_memory(size: int, what: str, remedy: str) -> None:
             f"{what} would take about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {remedy}"
         )
+
+
+def pixel_span(images: NDArray[Any]) -> tuple[float, ...]:
+    """Black and white: a usual pair that the values mostly fill, or else their own extremes."""
+    if images.dtype == np.uint8:
+        return ()
+    low, high = float(images.min()), float(images.max())
+    usual = (0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)
+    filled = (x for x in usual if x[0] <= low and high <= x[1] and 2 * (high - low) > x[1] - x[0])
+    return next(filled, (low, high))

@@ -110,7 +110,7 @@ class Images(SplitSource):
         """The names of a user's folders can be as private as what is in them."""
         return set() if self.credit else {(self.path, "")}
 
-    def reader(self) -> ImageReader:
+    def image_reader(self) -> ImageReader:
         return ImageReader(self.shape, self.levels, as_version_1=bool(self.shuffled))
 
     def resplits(self, earlier: Source) -> bool:
@@ -229,7 +229,7 @@ class Images(SplitSource):
         shape, levels = self._shape(*looks), self.levels if self.frozen else ()
         size, many = 3 * len(places) * prod(shape), f"{len(places):,} images"
         fitting.require_memory(size, many, "Choose a smaller size.")
-        batch = replace(self.reader(), shape=shape, levels=levels).read_all(chosen, progress)
+        batch = replace(self.image_reader(), shape=shape, levels=levels).read_all(chosen, progress)
         skipped = stray + batch.skipped
         classes, remarks = self._classes([places[name].label for name in batch.read], skipped)
         numbers = {name: number for number, name in enumerate(classes)}

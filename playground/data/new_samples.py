@@ -20,9 +20,10 @@ def read_inputs(
     source: Source, path: Path, progress: Progress = quietly, options: Options | None = None
 ) -> Inputs:
     """A table, an image, a folder of images or an .npz file, whichever suits the data."""
-    reader = source.reader()
+    pictures = is_image(path.name) or path.is_dir()
+    reader = (pictures and source.image_reader()) or source.reader()
     if isinstance(reader, TableReader):
-        if is_image(path.name) or path.is_dir():
+        if pictures:
             raise UserError(f"This network was trained on a table, and {path.name} is not one.")
         found = reader.read(path, progress, options)
     elif reader is None or path.suffix.lower() == ".npz":

@@ -8,6 +8,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from playground.data.readers.fields import match_labels
+from playground.data.readers.pictures import ImageReader
 from playground.data.source import Dataset, Description, Source
 from playground.data.splitting import (
     RANDOM,
@@ -44,6 +45,17 @@ class SplitSource(Source, ABC):
     """From format 1: the `split_terms` for as long as which it keeps the split of that format."""
     frozen: bool = False
     """Whether its scales and its classes are those of earlier data, for the sake of weights."""
+    span: tuple[float, ...] = ()
+    """See `ImageReader`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.span) not in (0, 2):
+            raise UserError("The span of images must be two numbers.")
+
+    def image_reader(self) -> ImageReader | None:
+        reader = super().image_reader()
+        return reader and replace(reader, span=self.span)
 
     def split_terms(self, count: int) -> str:
         settings = self.values()

@@ -178,6 +178,9 @@ class Source(Record, ABC):
 
     def reader(self) -> TableReader | ImageReader | None:
         """What reads new samples for it, unless they can come only as arrays."""
+        return self.image_reader()
+
+    def image_reader(self) -> ImageReader | None:
         shape = self.describe().input_shape
         return ImageReader(shape) if len(shape) == 3 and shape[0] in (1, 3) else None
 

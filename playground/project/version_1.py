@@ -5,7 +5,8 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from playground.data import Penguins, Source, Table
+from playground.data import ArrayFile, Penguins, Source, Table
+from playground.data.fitting import pixel_span
 from playground.data.readers.cells import CURRENCIES
 from playground.data.readers.columns import Column
 from playground.data.readers.fields import NUMBER, Field
@@ -30,9 +31,11 @@ def upgraded(document: Document) -> Document:
 
 
 def with_notation(source: Source) -> Source:
-    """How a table's numbers are written, which format 1 worked out anew at every reading."""
-    if isinstance(source, Table) and source.carried():
-        with suppress(UserError):  # Whoever needs its data will find that it is not there.
+    """How a table's numbers and an array's pixels are written, which format 1 did not keep."""
+    with suppress(UserError):  # Whoever needs its data will find that it is not there.
+        if isinstance(source, ArrayFile) and len(source.shape) == 3:
+            return replace(source, span=pixel_span(source.load().x_train))
+        if isinstance(source, Table) and source.carried():
             pairs = zip(source.fields, source.columns(), strict=True)
             return replace(source, fields=tuple(_noted(field, column) for field, column in pairs))
     return source

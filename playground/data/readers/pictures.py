@@ -145,11 +145,14 @@ class ImageReader:
     least and the greatest in all the files that are read together."""
     as_version_1: bool = False
     """Whether to see them as the networks in projects of format 1 were trained to."""
+    span: tuple[float, ...] = ()
+    """The values that black and white have in the training samples, if those are not bytes."""
 
     @classmethod
     def from_json(cls, about: Mapping[str, Any]) -> "ImageReader":
         """The inverse of `dataclasses.asdict`."""
-        return cls(tuple(about["shape"]), tuple(about["levels"]), about["as_version_1"])
+        lists = {name: tuple(x) for name, x in about.items() if isinstance(x, list)}
+        return cls(**{**about, **lists})
 
     def read(self, path: Path, progress: Progress = quietly) -> Inputs:
         """One image, or every image in a folder or a zip file."""
@@ -159,8 +162,10 @@ class ImageReader:
                 raise UserError(f"This network takes images, and this is {batch.skipped[0][1]}.")
             if not batch.read:
                 raise UserError(f"It has no images to read.{commonest_fault(batch.skipped)}")
-        names = list(map(shown_name, batch.read))
-        return Inputs(batch.pixels, {"file": names}, skipped_files(batch.skipped))
+        names, x = list(map(shown_name, batch.read)), batch.pixels
+        if self.span:
+            x = np.linspace(self.span[0], self.span[1], 256, dtype=np.float32)[x]
+        return Inputs(x, {"file": names}, skipped_files(batch.skipped))
 
     def read_all(self, listing: Listing, progress: Progress) -> Batch:
         pixels = np.empty((len(listing.names), *self.shape), np.uint8)

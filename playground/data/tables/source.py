@@ -266,10 +266,19 @@ class Table(SplitSource, CarriedSource):
                 fields.append(each if known else _fitted(each, column, train))
         table = replace(table, fields=tuple(fields))
         if len(table._input_shape()) == 3 and not self.frozen:
-            table = replace(table, fields=_scaled_alike(table.fields, columns, train))
+            table = table._scaled_alike(columns, train)
         size = 8 * len(columns[0]) * prod(table._input_shape())
         fitting.require_memory(size, "Its inputs", "Leave out the categories with the most values.")
         return table
+
+    def _scaled_alike(self, columns: Sequence[Column], train: Indices) -> Self:
+        """Pixels share one scale, or else the picture would be lost."""
+        pairs = [(x, y) for x, y in zip(self.fields, columns, strict=True) if x.role == INPUT]
+        pixels = np.array([x.numbers(y.rows(train[:5000])).values for x, y in pairs])
+        mean, std = fitting.scale_of(pixels)
+        fields = (replace(x, mean=mean, std=std) if x.role == INPUT else x for x in self.fields)
+        span = tuple((each - mean) / std for each in fitting.pixel_span(np.nan_to_num(pixels)))
+        return replace(self, fields=tuple(fields), span=span)
 
     def load(self) -> Dataset:
         columns, inputs = {each.name: each for each in self.columns()}, self.playing(INPUT)
@@ -310,14 +319,3 @@ def _fitted(field: Field, column: Column, train: Indices) -> Field:
     codes, labels = _categories(field, column.rows(train), MAX_CATEGORIES)
     levels = (*labels, "") if (codes < 0).any() else tuple(labels)
     return replace(field.unfitted(), decimal=column.decimal, levels=levels)
-
-
-def _scaled_alike(
-    fields: Sequence[Field], columns: Sequence[Column], train: Indices
-) -> tuple[Field, ...]:
-    """Pixels share one scale, or else the picture would be lost."""
-    pairs = [(x, column) for x, column in zip(fields, columns, strict=True) if x.role == INPUT]
-    mean, std = fitting.scale_of(
-        np.array([x.numbers(y.rows(train[:5000])).values for x, y in pairs])
-    )
-    return tuple(replace(x, mean=mean, std=std) if x.role == INPUT else x for x in fields)

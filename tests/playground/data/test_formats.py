@@ -12,10 +12,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from PIL import Image
 
 from playground.data import opening
 from playground.data.readers import files
-from tests.playground.data.tables import write
+from tests.playground.data.tables import rows_of, write
 
 RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame({
@@ -235,6 +236,25 @@ def test_a_table_of_pixels_is_read_as_images(app, header, label_last):
     assert app.learn("a.csv")["test_accuracy"] == 1
     assert [row["prediction"] for row in app.predict("a.csv")[:2]] == ["0", "1"]
     assert "input_shape" not in app("data a.csv --as table")
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (-1, 1), (0, 16), (0, 255)])
+@pytest.mark.parametrize("name", ["a.npz", "a.csv --as images"])
+def test_an_image_file_gets_the_range_of_the_pixels_that_were_trained_on(app, low, high, name):
+    pixels = np.random.default_rng(0).integers(0, 256, (40, 8, 8), np.uint8)
+    x, y = low + pixels / 255 * (high - low), np.arange(40) % 2
+    np.savez("a.npz", x=x, y=y)
+    write("a.csv", None, np.column_stack([y, x.reshape(40, -1)]))
+    Image.fromarray(pixels[0]).save("first.png")
+    app.learn(f"{name} --steps 20")
+    app(f"predict p.playground {name.split()[0]} -o all.csv")
+    app("predict p.playground first.png -o o.csv")
+    expected, found = (rows_of(Path(x).read_text("utf-8"))[0] for x in ("all.csv", "o.csv"))
+    assert float(found["probability 0"]) == pytest.approx(
+        float(expected["probability 0"]), abs=1e-5
+    )
+    if name == "a.npz":
+        assert app.predict("first.png") == [found]
 
 
 def test_other_wide_tables_are_not(app):
