@@ -57,6 +57,7 @@ def main() -> int:
                 lambda: pd.read_csv(small),
                 None,
             ),
+            "Load: 1,000,000 rows, 100,000": (loading(large), loading(small), 12),
             "Load, fit and encode: 1,000,000 rows, 100,000": (
                 preparing(large),
                 preparing(small),

@@ -14,7 +14,7 @@ def scale_of(values: NDArray[Any]) -> tuple[float, float]:
     known = values[np.isfinite(values)].astype(np.float64, copy=False)
     if not known.size:
         return 0.0, 1.0
-    unit = np.abs(known).max() or 1.0  # So that squares of huge values cannot overflow.
+    unit = max(known.max(), -known.min()) or 1.0  # So that squares of huge values cannot overflow.
     known /= unit
     return float(known.mean() * unit), float(known.std() * unit) or 1.0
 

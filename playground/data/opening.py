@@ -1,8 +1,10 @@
 """From whatever a user drops or names to a source of data."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -132,10 +134,13 @@ def _of_table(request: Request, progress: Progress) -> Preview:
     sheet = read_sheet(path, request.options, progress, known.options.decimal if known else None)
     blank = Table(title=shown_name(path.name), path=str(path.resolve()))
     images = None if request.form is None else request.form == IMAGES
-    table, profiles = guess_table(blank, sheet, request.targets, request.missing, images)
+    guess = partial(guess_table, blank, sheet, request.targets, request.missing, images)
     if known is None:
-        table = table.holding_of(sheet.columns)
+        with ThreadPoolExecutor(1) as pool:  # Storing and hashing take nearly as long as guessing.
+            held, (table, profiles) = pool.submit(blank.holding_of, sheet.columns), guess()
+        table = replace(table, holding=held.result().holding, digest=held.result().digest)
         return Preview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
+    table = guess()[0]
     if not (following.is_related(known, sheet.columns) and _agrees(request, known, table)):
         return _of_table(replace(request, like=None), progress)
     if request.missing is not None:

@@ -28,6 +28,8 @@ VALIDATION_SHARE = 0.15
 REPEATS = "Samples that repeat another are kept on its side"
 
 _FEW_VALUES, _NAMED = 12, 8
+_CACHED = 2**15
+"""So many keys stay in a processor's cache from one pass over them to the next."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,14 @@ class Split:
 
 def mixed(keys: NDArray[Any]) -> Keys:
     """The finaliser of SplitMix64, through which every bit bears on every other."""
-    keys = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        keys ^= keys >> np.uint64(shift)
-        keys *= np.uint64(factor)
-    keys ^= keys >> np.uint64(31)
+    keys = keys.astype(np.uint64)
+    for start in range(0, len(keys), _CACHED):
+        part = keys[start : start + _CACHED]
+        part += np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            part ^= part >> np.uint64(shift)
+            part *= np.uint64(factor)
+        part ^= part >> np.uint64(31)
     return keys
 
 
@@ -61,12 +66,28 @@ def keys_of_texts(texts: Iterable[str]) -> Keys:
 
 def keys_of_numbers(values: NDArray[Any]) -> Keys:
     """They are rounded to about 12 digits, since parsers disagree about the last."""
-    bits = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float64).view(np.uint64)
-    return (bits + np.uint64(2**11)) >> np.uint64(12)
+    plain = np.add(values, 0.0, dtype=np.float64)  # Zero has two spellings, and NaN many.
+    plain[np.isnan(plain)] = np.nan
+    bits = plain.view(np.uint64)
+    bits += np.uint64(2**11)
+    bits >>= np.uint64(12)
+    return bits
 
 
 def keys_of_samples(x: NDArray[Any]) -> Keys:
     return np.fromiter((key_of_bytes(each.tobytes()) for each in x), np.uint64, len(x))
+
+
+def distinct(keys: Keys) -> Keys:
+    """In order. `np.unique` hashes them, which for millions is ten times slower than sorting."""
+    ordered = np.sort(keys)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(keys)]]
+
+
+def among(keys: Keys, others: Keys) -> NDArray[Any]:
+    """`np.isin`, likewise by sorting."""
+    ordered = np.sort(others)
+    return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
 
 
 def combinations(columns: Iterable[NDArray[Any]]) -> float:
@@ -112,12 +133,14 @@ def split_samples(samples: Samples, share: float, seed: int) -> Split:
         _draw(sides, keys if samples.groups is None else samples.groups, samples, share, seed)
     notes += _leave_out_copies(keys, sides) if method in (TIME, GROUPED) else []
     if not ((sides == TEST).any() and (sides == TRAIN).any()):
-        raise _too_few(len(np.unique(keys if samples.groups is None else samples.groups)), method)
+        raise _too_few(len(distinct(keys if samples.groups is None else samples.groups)), method)
     kept = keys[sides != LEFT_OUT]
-    if method == RANDOM and (copies := len(kept) - len(np.unique(kept))):
+    if method == RANDOM and (copies := len(kept) - len(distinct(kept))):
         notes.append(f"{REPEATS}: {copies:,} of {len(kept):,}.")
-    order = np.argsort(mixed(keys), kind="stable")  # Shuffled, whatever order the file has.
-    train, validation, test = (order[sides[order] == each] for each in (TRAIN, VALIDATION, TEST))
+    # Shuffled, whatever order the file has. Only copies tie, and the quicker sort is not stable.
+    order = np.argsort(mixed(keys), kind="stable" if len(distinct(keys)) < len(keys) else None)
+    shuffled = sides[order]
+    train, validation, test = (order[shuffled == each] for each in (TRAIN, VALIDATION, TEST))
     notes += _absent(samples, train, "No training sample is of {}.")
     notes += _absent(samples, test, "No test sample is of {}, so that is not tested.")
     return Split(train, validation, test, keys, method, tuple(notes))
@@ -126,15 +149,15 @@ def split_samples(samples: Samples, share: float, seed: int) -> Split:
 def _told_apart(samples: Samples) -> tuple[Keys, list[str]]:
     """Where few different samples can exist, a repeat is no copy, and gets a key of its own."""
     keys = samples.keys
-    distinct, count = len(np.unique(keys)), len(keys)
-    few = samples.possible <= count or distinct < max(5, 2 * len(samples.classes))
-    if not (few and count >= 2 * distinct):
-        note = f"It has only {distinct} distinct rows, as a truth table does, so scores say little."
-        return keys, [note] if samples.possible <= count and distinct <= 16 else []
+    kinds, count = len(distinct(keys)), len(keys)
+    few = samples.possible <= count or kinds < max(5, 2 * len(samples.classes))
+    if not (few and count >= 2 * kinds):
+        note = f"It has only {kinds} distinct rows, as a truth table does, so scores say little."
+        return keys, [note] if samples.possible <= count and kinds <= 16 else []
     for column in samples.y.reshape(count, -1).T:
         keys = mixed(keys) + keys_of_numbers(column)
     note = (
-        f"It has only {distinct:,} distinct samples, as a truth table does, so those that are "
+        f"It has only {kinds:,} distinct samples, as a truth table does, so those that are "
         "tested are trained on too. The score does not tell how the network does on new ones."
     )
     return mixed(mixed(keys) + _ranks(keys).astype(np.uint64)), [note]
@@ -152,8 +175,8 @@ def _leave_out_copies(keys: Keys, sides: NDArray[Any]) -> list[str]:
     notes = []
     for side, name in ((VALIDATION, "validation"), (TEST, "test")):
         places = np.flatnonzero(sides == side)
-        if (copies := places[np.isin(keys[places], keys[sides < side])]).size:
-            trained = np.isin(keys[copies], keys[sides == TRAIN]).all()
+        if (copies := places[among(keys[places], keys[sides < side])]).size:
+            trained = among(keys[copies], keys[sides == TRAIN]).all()
             sides[copies] = LEFT_OUT
             notes.append(
                 f"{len(copies):,} of the {len(places):,} {name} samples are copies of "
@@ -167,7 +190,7 @@ def _draw(sides: NDArray[Any], keys: Keys, samples: Samples, share: float, seed:
     """Move samples from training to whichever of the other two sides is empty."""
     rows = np.flatnonzero(sides == TRAIN)
     # Those whose copies were left out are not scored after all, unless there is little else.
-    if 2 * len(others := rows[~np.isin(keys[rows], keys[sides == LEFT_OUT])]) >= len(rows):
+    if 2 * len(others := rows[~among(keys[rows], keys[sides == LEFT_OUT])]) >= len(rows):
         rows = others
     units, unit_of = np.unique(keys[rows], return_inverse=True)
     wanted = [side for side in (TEST, VALIDATION) if not (sides == side).any()]
@@ -175,9 +198,10 @@ def _draw(sides: NDArray[Any], keys: Keys, samples: Samples, share: float, seed:
     for side in reversed(wanted):
         lots[side] = mixed(units ^ mixed(np.array([2 * seed + side]))) / 2.0**64
         drawn[lots[side] < (share if side == TEST else VALIDATION_SHARE)] = side
-    labels = np.zeros(len(units), np.intp)
+    labels = np.zeros(len(units), np.int16)  # NumPy sorts these in linear time.
     if samples.classes:  # A group that has several classes counts for the rarest.
-        by_frequency = np.argsort(-np.bincount(samples.y)[samples.y[rows]], kind="stable")
+        rarity = np.unique(-np.bincount(samples.y), return_inverse=True)[1].astype(np.int16)
+        by_frequency = np.argsort(rarity[samples.y[rows]], kind="stable")
         labels[unit_of[by_frequency]] = samples.y[rows][by_frequency]
     order = np.argsort(labels, kind="stable")
     for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if wanted else ():

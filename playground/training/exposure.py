@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.data import Source
-from playground.data.splitting import Keys
+from playground.data.splitting import Keys, among, distinct
 from playground.errors import UserError
 from playground.training import batches
 from playground.training.batches import Batches
@@ -43,7 +43,7 @@ class Exposure:
             latest = [_keys(self.source, batches.load(self.source))[0]] if self.source else []
         except UserError:
             latest = []
-        return np.unique(np.concatenate([self.keys, *latest]))
+        return distinct(np.concatenate([self.keys, *latest]))
 
     def taints(self, source: Source) -> bool:
         """Whether some of its validation or test samples have been trained on, or may have been."""
@@ -53,8 +53,8 @@ class Exposure:
             return False
         new = batches.load(source)
         train, held = _keys(source, new)
-        held = np.setdiff1d(held, train)  # Data with a sample on both sides says so itself.
-        if np.isin(held, self.keys).any():
+        held = held[~among(held, train)]  # Data with a sample on both sides says so itself.
+        if among(held, self.keys).any():
             return True
         if self.source is None:
             return False
@@ -63,7 +63,7 @@ class Exposure:
         except UserError:  # Its images have gone or changed, so nothing can be ruled out.
             return type(source) is type(self.source)
         known = _keys(self.source, old)
-        if np.isin(held, known[0]).any() or source.resplits(self.source):
+        if among(held, known[0]).any() or source.resplits(self.source):
             return True
         return _has_altered_copies(old, known, new, _keys(source, new))
 
@@ -86,8 +86,8 @@ def _has_altered_copies(
     if not alike or (len(old_keys[0]), len(new_keys[1])) != counts:
         return False
     keys, rows = np.unique(old_keys[0], return_index=True)
-    gone = ~np.isin(keys, np.concatenate(new_keys))
-    unknown = np.flatnonzero(~np.isin(new_keys[1], np.concatenate(old_keys)))[:_PROBES]
+    gone = ~among(keys, np.concatenate(new_keys))
+    unknown = np.flatnonzero(~among(new_keys[1], np.concatenate(old_keys)))[:_PROBES]
     if not (gone.any() and unknown.size and len(rows) > 1):
         return False
     controls = _held_out(old, np.arange(min(_PROBES, ours.validation_size + ours.test_size)))

@@ -154,7 +154,8 @@ class Column:
         """Those that have no unit, or one of these: by default, its commonest."""
         if self.is_numeric:
             infinite = np.isinf(self.values)
-            return Numbers(np.where(infinite, np.nan, self.values), infinite)
+            values = np.where(infinite, np.nan, self.values) if infinite.any() else self.values
+            return Numbers(values, infinite)
         allowed = {"", *(units or [self.unit])}
         found = (x[0] if x and x[1] in allowed else np.nan for x in self.measurements)
         return self.by_row(np.fromiter(found, np.float64, len(self.levels)))
@@ -178,7 +179,11 @@ class Column:
 
         3, 3.0 and 03 are one category, but the versions 3.1 and 3.10 are two.
         """
-        found, codes = np.unique(self.values[self.filled], return_inverse=True)
+        if self.is_numeric:
+            found, codes = np.unique(self.values[self.filled], return_inverse=True)
+        else:
+            found, ranks = np.flatnonzero(self.counts), np.cumsum(self.counts > 0) - 1
+            codes = ranks[self.values[self.filled]]
         texts = [spell(x) if self.is_numeric else self.levels[x] for x in found.tolist()]
         labels = texts if self.is_numeric else [label_of(x, self.decimal) for x in texts]
         twins = {label for label, count in Counter(labels).items() if count > 1 and "." in label}

@@ -1,8 +1,9 @@
 """CSV, TSV and aligned text. pandas parses them."""
 
+import mmap
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -50,7 +51,7 @@ def looks_delimited(path: Path, encoding: str | None) -> bool:
 
 def _sample(file: TextIO) -> list[str]:
     """The first whole lines."""
-    lines = file.read(_SAMPLE_CHARACTERS).split("\n")
+    lines = file.read(_SAMPLE_CHARACTERS).split("\n", SAMPLE_ROWS)
     if sum(map(lines[0].count, map(chr, range(9)))) > 1:
         raise UserError("It is not text, nor a table in a format that can be read.")
     whole = lines if not file.read(1) else lines[:-1]
@@ -78,7 +79,8 @@ def _read_lines(file: TextIO, lines: list[str], size: int, order: Order) -> Grid
     decimal, guess = order.decimal_for(_marked_cells(found), separator)
     remarks = (*guess, *_check_widths(file, found, separator))
     parts, done = [], 0
-    for part in _chunks(file, found, separator, None if order.expected else decimal):
+    spaced = bool(order.expected) or _may_be_spaced(file, lines, separator)
+    for part in _chunks(file, found, separator, None if order.expected else decimal, spaced):
         order.progress("Reading", (done := done + len(part[0])) / rows)
         order.check_cells(done, len(part), "over ")
         parts.append(part)
@@ -86,6 +88,17 @@ def _read_lines(file: TextIO, lines: list[str], size: int, order: Order) -> Grid
     used = Options(file.encoding.removesuffix("-sig"), name, decimal, found.header_line)
     values = [_joined([part.pop(at) for part in parts]) for at in range(len(found.names))]
     return Grid(found.names, values, used, (*remarks, *skipped_lines(found.skipped)))
+
+
+def _may_be_spaced(file: TextIO, lines: list[str], separator: str) -> bool:
+    """Whether pandas has to skip the spaces before each cell, which slows it by a third.
+
+    Cells are stripped later anyway. But a quote counts only at the very start of one.
+    """
+    if separator == SPACES or any(f"{separator} " in line for line in lines):
+        return True
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b'"', 0) >= 0
 
 
 def _marked_cells(found: Layout) -> list[str]:
@@ -120,10 +133,13 @@ def _ragged(line: int, count: int, width: int) -> UserError:
     )
 
 
-def _needs_spelling(cells: Sequence[str], decimal: str) -> bool:
-    """Whether a column holds words, or numbers such as the versions 3.1 and 3.10."""
-    texts = {text for text in cells if not is_blank(text)}
-    if texts and not any(map(is_number, texts)):
+def _holds_words(texts: set[str]) -> bool:
+    return bool(texts) and not any(map(is_number, texts))
+
+
+def _would_be_respelled(texts: set[str], decimal: str) -> bool:
+    """Whether pandas would lose how it is written: true and false, or the versions 3.1 and 3.10."""
+    if texts and all(text.lower() in ("true", "false") for text in texts):
         return True
     padded = (text for text in texts if text.endswith("0") and decimal in text)
     return len(texts) <= 50 and any(x[:-1] in texts and measurement(x, decimal) for x in padded)
@@ -135,27 +151,30 @@ def _conversions(found: Layout, width: int, separator: str, decimal: str | None)
         # In a table of one column, an empty line is a row whose value is missing.
         return {"dtype": object, "na_filter": False, "skip_blank_lines": width > 1}
     samples = zip(*(row.cells for row in found.rows if len(row.cells) == width), strict=True)
-    spelt = {at for at, cells in enumerate(samples) if _needs_spelling(cells, decimal)}
+    columns = [{text for text in set(cells) if not is_blank(text)} for cells in samples]
+    spelt = {at for at, texts in enumerate(columns) if _would_be_respelled(texts, decimal)}
+    words = spelt | {at for at, texts in enumerate(columns) if _holds_words(texts)}
     return {
         "decimal": "." if decimal == separator else decimal,
-        "dtype": dict.fromkeys(spelt, object),
+        "dtype": dict.fromkeys(spelt, object) or None,  # Naming a type slows pandas by half.
         "keep_default_na": False,
-        "na_values": {at: [] if at in spelt else _MARKS for at in range(width)},
+        "na_values": {at: [] if at in words else _MARKS for at in range(width)},
     }
 
 
 def _chunks(
-    file: TextIO, found: Layout, separator: str, decimal: str | None
+    file: TextIO, found: Layout, separator: str, decimal: str | None, spaced: bool
 ) -> Iterator[dict[int, Any]]:
     import pandas as pd  # It takes half a second to load, and most runs need no table.
 
     # Some lines may end in a separator.
     width = max(len(found.names), *(len(row.cells) for row in found.rows if not row.commented))
+    path, before = Path(file.name).absolute(), found.first_line - 1
     parse = partial(
         pd.read_csv, sep=r"\s+" if separator == SPACES else separator, header=None,
-        names=range(width), skipinitialspace=True, **_conversions(found, width, separator, decimal),
+        names=range(width), skipinitialspace=spaced,
+        **_conversions(found, width, separator, decimal),
     )  # fmt: skip
-    path, before = Path(file.name).absolute(), found.first_line - 1
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             if before < 2 and path.stat().st_size < _QUICK_BYTES:
@@ -168,7 +187,7 @@ def _chunks(
                     file.readline()
                 frames = parse(file, chunksize=_CHUNK_CELLS // width)
             for frame in frames:
-                yield {at: _as_stored(frame[at].to_numpy()) for at in range(width)}
+                yield {at: _as_stored(frame[at]) for at in range(width)}
     except pd.errors.ParserError as error:
         if ragged := re.search(r"in line (\d+), saw (\d+)", str(error)):
             raise _ragged(before + int(ragged[1]), int(ragged[2]), width) from None
@@ -179,8 +198,10 @@ def _joined(parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _as_stored(values: Any) -> Any:
-    """Numbers as float64, and anything else as objects. pandas has read True and False too."""
-    if values.dtype.kind in "iuf":
-        return values.astype(np.float64, copy=False)
-    return values.astype(str).astype(object) if values.dtype.kind == "b" else values
+def _as_stored(cells: Any) -> Any:
+    """Numbers as float64, text in pandas' own form, and the rest as objects: True and False too."""
+    if cells.dtype.kind in "iuf":
+        return cells.to_numpy(np.float64)
+    if cells.dtype.kind == "b":
+        return cells.to_numpy().astype(str).astype(object)
+    return cells.to_numpy() if cells.dtype == object else cells.array

@@ -1,10 +1,8 @@
 """Numbers such as −200 and 9999 that stand for a missing value."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.cells import spell
 from playground.data.readers.columns import Column
@@ -39,24 +37,17 @@ def missing_codes(columns: Sequence[Column]) -> list[tuple[str, ...]]:
 
 def _suspects(column: Column) -> dict[float, tuple[bool, bool]]:
     """Each code at an end of its range: whether it is far out, and whether it alone is negative."""
-    values: NDArray[Any] = column.numbers().values if holds_numbers(column) else np.empty(0)
-    ends = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-    if _CODES.isdisjoint(ends):
+    if not holds_numbers(column):
         return {}
-    found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    low, high = 0, len(found)
-    while low < high and found[low] in _CODES and found[low] < 0:
-        low += 1
-    while low < high and found[high - 1] in _CODES and found[high - 1] > 0:
-        high -= 1
-    if len(rest := found[low:high]) < 2:
+    rest, repeated = column.numbers().values, []
+    for extreme, sign in ((np.fmin, -1), (np.fmax, 1)):
+        while (code := extreme.reduce(rest, initial=np.nan)) in _CODES and sign * code > 0:
+            repeated += [float(code)] if np.count_nonzero(found := rest == code) > 1 else []
+            rest = rest[~found]
+    if not repeated:
         return {}
-    reach = _FAR * (rest[-1] - rest[0])
-    return {
-        float(code): (
-            count > 1 and not rest[0] - reach <= code <= rest[-1] + reach,
-            count > 1 and code < 0 <= rest[0],
-        )
-        for code, count in zip(found, counts, strict=True)
-        if not rest[0] <= code <= rest[-1]
-    }
+    low, high = (extreme.reduce(rest, initial=np.nan) for extreme in (np.fmin, np.fmax))
+    if not low < high:
+        return {}
+    reach = _FAR * (high - low)
+    return {x: (not low - reach <= x <= high + reach, x < 0 <= low) for x in sorted(repeated)}

@@ -197,7 +197,7 @@ class Table(SplitSource, CarriedSource):
 
     def _samples(self, columns: _Columns, y: NDArray[Any], kept: Indices) -> Samples:
         def of(fields: Sequence[Field]) -> list[tuple[Field, Column]]:
-            return [(each, columns[each.name].rows(kept)) for each in fields]
+            return [(each, _rows(columns[each.name], kept)) for each in fields]
 
         clock = of([each for each in self.fields if each.name == self.time_column])
         timed = bool(clock) or self.split == TIME
@@ -286,11 +286,16 @@ class Table(SplitSource, CarriedSource):
             raise holdings.damaged()
         y, kept = self._targets(columns)
         split = self.divide(self._samples(columns, y, kept))
-        x = encode_columns(inputs, [columns[each.name].rows(kept) for each in inputs])[0]
+        x = encode_columns(inputs, [_rows(columns[each.name], kept) for each in inputs])[0]
         if not self.classes:
             means, stds = np.array([(each.mean, each.std) for each in self.playing(TARGET)]).T
             y = ((y - means) / stds).astype(np.float32)
         return dataset_of(x.reshape(len(x), *self._input_shape()), y[kept], split)
+
+
+def _rows(column: Column, kept: Indices) -> Column:
+    """Nearly always they are all kept, and need no copy."""
+    return column if len(kept) == len(column) else column.rows(kept)
 
 
 def _categories(field: Field, column: Column, most: int) -> tuple[NDArray[Any], list[str]]:
