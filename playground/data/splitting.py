@@ -68,7 +68,7 @@ def keys_of_numbers(values: NDArray[Any]) -> Keys:
     """They are rounded to about 12 digits, since parsers disagree about the last."""
     plain = np.add(values, 0.0, dtype=np.float64)  # Zero has two spellings, and NaN many.
     plain[np.isnan(plain)] = np.nan
-    bits = plain.view(np.uint64)
+    bits: Keys = plain.view(np.uint64)
     bits += np.uint64(2**11)
     bits >>= np.uint64(12)
     return bits
@@ -80,8 +80,8 @@ def keys_of_samples(x: NDArray[Any]) -> Keys:
 
 def distinct(keys: Keys) -> Keys:
     """In order. `np.unique` hashes them, which for millions is ten times slower than sorting."""
-    ordered = np.sort(keys)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(keys)]]
+    ordered: Keys = np.sort(keys)
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1])[: len(keys)])
 
 
 def among(keys: Keys, others: Keys) -> NDArray[Any]:
@@ -132,6 +132,10 @@ def split_samples(samples: Samples, share: float, seed: int) -> Split:
             notes.append("It has no test samples of its own, so some are taken from training.")
         _draw(sides, keys if samples.groups is None else samples.groups, samples, share, seed)
     notes += _leave_out_copies(keys, sides) if method in (TIME, GROUPED) else []
+    if method in (TIME, GROUPED) and (sides == LEFT_OUT).any() and not (sides == TEST).any():
+        raise UserError(
+            f"Split by {method}, each of its test rows repeats another row, so none can be scored."
+        )
     if not ((sides == TEST).any() and (sides == TRAIN).any()):
         raise _too_few(len(distinct(keys if samples.groups is None else samples.groups)), method)
     kept = keys[sides != LEFT_OUT]

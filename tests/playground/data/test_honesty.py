@@ -285,6 +285,11 @@ def test_a_series_is_split_by_time(app, order, flags, split):
     assert in_order == (split == "time")
 
 
+def test_a_split_whose_test_rows_are_all_copies_is_refused_as_that(app):
+    pd.concat([noise(50)] * 2).to_csv("a.csv", index=False)
+    assert "each of its test rows repeats" in app.refusal("train --data a.csv --split time")
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_rare_class_is_on_both_sides_or_is_said_not_to_be_tested(seed):
     labels = np.repeat(np.arange(5), [200, 1, 2, 3, 6])
