@@ -29,6 +29,7 @@ DATE_FORMATS = (
     *(day + time for day in (*_DAYS, "%d.%m.%y", *_PLAIN_DAYS) for time in _TIMES),
     *_MONTHS,
 )
+QUARTER = re.compile(r"(\d{4})[- ]?[Qq]([1-4])")
 
 
 class Numbers(NamedTuple):
@@ -233,6 +234,8 @@ def natural_order(label: str) -> tuple[float, str]:
 def parse_days(texts: Sequence[str], format: str) -> NDArray[Any]:
     import pandas as pd
 
+    if format == DATE_FORMATS[0] and any(map(QUARTER.fullmatch, texts[:20])):
+        texts = [QUARTER.sub(lambda x: f"{x[1]}-{3 * int(x[2]) - 2:02}", each) for each in texts]
     moments = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
     return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)
 

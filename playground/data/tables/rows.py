@@ -15,7 +15,9 @@ from playground.data.splitting import Indices, Keys, Samples
 
 Cells = Sequence[tuple[Field, Column]]
 
+_LEAST_STEPS = 4
 _TIME_NAME = re.compile(r"(.*[\W_])?(year|date|time|timestamp|datetime)([\W_].*)?", re.I)
+_PART_NAME = re.compile(r"quarter|qtr|mo?nth|week|day|hour|hr|min(ute)?|time", re.I)
 
 
 def samples_of(
@@ -61,10 +63,16 @@ def _times(field: Field, column: Column) -> NDArray[Any]:
     return values[known[places.clip(0)]] if known.size else np.zeros(len(values))
 
 
+def _nearly_all(steps: NDArray[Any], of: int) -> bool:
+    """Whether time goes on with nearly every row, and back with hardly any `of` its moves."""
+    return bool((steps > 0).mean() >= 0.95 and (steps < 0).sum() <= 0.025 * of)
+
+
 def time_column(cells: Cells, rows: Indices, *, in_order: bool) -> str:
     """The first that has a row for each time, in order; or unless `in_order`, any that has times.
 
-    A few times may repeat, as when clocks are put back.
+    A few times may repeat, as when clocks are put back. Further columns may tell the rows of one
+    year or day apart: a month, say, or an hour.
     """
     timed = [
         (field, column)
@@ -72,9 +80,14 @@ def time_column(cells: Cells, rows: Indices, *, in_order: bool) -> str:
         if column.stored
         and (field.kind == DATE or (field.kind == NUMBER and _TIME_NAME.fullmatch(field.name)))
     ]
+    timed.sort(key=lambda pair: pair[0].kind != DATE)
+    parts = [(x, column) for x, column in cells if column.stored and _PART_NAME.fullmatch(x.name)]
     for field, column in timed:
         steps = np.sign(np.diff(_times(field, column.rows(rows))))
-        if len(steps) >= 4 and abs(steps.sum()) >= 0.95 * len(steps):
+        onwards, moves = np.sign(steps.sum()), np.count_nonzero(steps)
+        for part, of_part in parts if moves >= _LEAST_STEPS else ():
+            keys = _cell_keys(part, of_part.rows(rows))
+            steps[(steps == 0) & (keys[1:] != keys[:-1])] = onwards
+        if moves >= _LEAST_STEPS and _nearly_all(steps * onwards, of=moves):
             return field.name
-    dates_first = sorted(timed, key=lambda pair: pair[0].kind != DATE)
-    return dates_first[0][0].name if timed and not in_order else ""
+    return timed[0][0].name if timed and not in_order else ""

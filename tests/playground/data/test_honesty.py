@@ -1,5 +1,6 @@
 """On labels that are noise, the test score stays at chance whatever is done to the data."""
 
+import calendar
 import json
 import shutil
 from dataclasses import replace
@@ -283,6 +284,21 @@ def test_a_series_is_split_by_time(app, order, flags, split):
         data.y_train.max() < data.y_validation.min() <= data.y_validation.max() < data.y_test.min()
     )
     assert in_order == (split == "time")
+
+
+@pytest.mark.parametrize(
+    ("clock", "split"),
+    [
+        (lambda at: {"period": f"{1990 + at // 4}Q{1 + at % 4}"}, "time"),
+        (lambda at: {"year": 1990 + at // 12, "month": calendar.month_abbr[1 + at % 12]}, "time"),
+        (lambda at: {"date": f"2024-01-{10 + at // 12}", "time": f"{at % 12}:00"}, "time"),
+        (lambda at: {"year": 1990 + at // 4 % 6, "quarter": at % 4}, "random"),
+        (lambda at: {"year": 1990 + at // 12, "month": at // 6 % 2}, "random"),
+    ],
+)
+def test_a_time_may_be_a_quarter_or_take_two_columns(app, clock, split):
+    pd.DataFrame(map(clock, range(120))).join(noise(120)).to_csv("a.csv", index=False)
+    assert app("data a.csv")["split"] == split
 
 
 def test_a_split_whose_test_rows_are_all_copies_is_refused_as_that(app):
