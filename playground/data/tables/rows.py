@@ -84,7 +84,7 @@ def time_column(cells: Cells, rows: Indices, *, in_order: bool) -> str:
     parts = [(x, column) for x, column in cells if column.stored and _PART_NAME.fullmatch(x.name)]
     for field, column in timed:
         steps = np.sign(np.diff(_times(field, column.rows(rows))))
-        onwards, moves = np.sign(steps.sum()), np.count_nonzero(steps)
+        onwards, moves = np.sign(steps.sum()), int(np.count_nonzero(steps))
         for part, of_part in parts if moves >= _LEAST_STEPS else ():
             keys = _cell_keys(part, of_part.rows(rows))
             steps[(steps == 0) & (keys[1:] != keys[:-1])] = onwards
