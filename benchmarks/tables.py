@@ -27,6 +27,19 @@ def write_table(path: Path, rows: int) -> Path:
     return path
 
 
+def write_log(path: Path, rows: int) -> Path:
+    """Six columns, of which an id and a time have another text in every row."""
+    random = np.random.default_rng(0)
+    columns = {
+        "id": [f"u{row}" for row in range(rows)],
+        "time": pd.date_range("2020-01-01", periods=rows, freq="min"),
+        **dict(zip("abc", random.normal(size=(3, rows)).round(3), strict=True)),
+        "label": random.choice(["yes", "no"], rows),
+    }
+    pd.DataFrame(columns).to_csv(path, index=False)
+    return path
+
+
 def loading(path: Path) -> Step:
     """All that happens between a drop and its preview: parsing, typing, summing up and storing."""
     return lambda: opening.preview(opening.Request(path))
@@ -50,8 +63,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NETWORK_PLAYGROUND_CACHE"] = folder
         small, large = (write_table(Path(folder, f"{n}.csv"), n) for n in (_ROWS, 10 * _ROWS))
+        log = write_log(Path(folder, "log.csv"), _ROWS)
         times = {
             "Load 100,000 rows: ours, read_csv": (loading(small), lambda: pd.read_csv(small), 3),
+            "Load as many with ids and times": (loading(log), lambda: pd.read_csv(log), 3),
             "Load, fit and encode: ours, read_csv": (
                 preparing(small),
                 lambda: pd.read_csv(small),

@@ -71,6 +71,8 @@ def _as_asked(source: Source, args: Namespace) -> Source:
         names, targets = [field.name for field in source.fields], source.playing(TARGET)
         asked = ((UNUSED, args.ignore), (GROUP, args.group))
         roles = {match_name(each, names): role for role, given in asked for each in given}
+        if args.split and not args.group:  # It takes the place of the project's groups.
+            roles |= {each.name: UNUSED for each in source.playing(GROUP)}
         if grouped := [x.name for x in targets if roles.get(x.name) == GROUP]:
             raise UserError(f"{grouped[0]} is the target. To group by it, give another (--target).")
         fields = tuple(replace(x, role=roles.get(x.name, x.role)) for x in source.fields)

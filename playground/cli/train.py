@@ -136,7 +136,7 @@ def train(args: Namespace) -> Report:
             seconds = _run_steps(run, steps, interrupted, saver, best)
             if best and not interrupted.is_set() and best.go_back():
                 trainer = run.trainer
-                say(f"Went back to step {run.end.step:,}, where the validation loss was least.")
+                say(f"Went back to step {run.end.step:,}, the best of these on the validation set.")
         except Exception as error:
             # A run that diverges goes back to the last weights with a finite loss, if it had any.
             went_back = isinstance(error, Diverged) and run.end.step < error.step

@@ -218,8 +218,9 @@ class ArrayFile(SplitSource, CarriedSource):
             y = np.array(match_labels(labels, classes), np.int64)[codes]
             if (y < 0).any():
                 x, y, sides = x[y >= 0], y[y >= 0], sides[y >= 0]
+        seen = x.astype(np.float32) if x.dtype == np.float64 else x  # A copy may be in either.
         possible = splitting.combinations(x.reshape(len(x), -1).T)
-        samples = splitting.Samples(splitting.keys_of_samples(x), y, classes, possible, sides)
+        samples = splitting.Samples(splitting.keys_of_samples(seen), y, classes, possible, sides)
         sized, split = replace(self, classes=classes).divided(samples)
         return sized, dataset_of(x, y, split)
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +10,10 @@ from typing import NamedTuple
 from playground.data.readers.files import shown_name
 from playground.data.readers.pictures import is_image
 from playground.data.splitting import TEST, TRAIN, VALIDATION
+from playground.errors import UserError
 
 _SIDES = {
-    side: re.compile(rf"(.*[-_ ])?({words})([-_ ].*|set|data)?", re.I)
+    side: re.compile(rf"(.*[-_ ])?({words})([-_ ].*|set|data|images?|imgs?)?", re.I)
     for side, words in (
         (TRAIN, "train|training"),
         (TEST, "test|testing"),
@@ -36,15 +38,26 @@ class Survey(NamedTuple):
 def survey(names: Sequence[str]) -> Survey:
     images = [tuple(name.split("/")) for name in names if is_image(name)]
     root = _unwrapped(images, ())
-    sides = {
-        (*root, folder): side
+    # Beside the data there may be a folder with a picture or two, as for its documentation.
+    inside = Counter(x[: len(root) + 1] for x in images if len(x) > len(root) + 1)
+    chief = [_unwrapped(images, x) for x, count in inside.items() if count > 0.9 * len(images)]
+    for sides in (_sides(images, each) for each in (root, *chief)):
+        if TRAIN in sides.values():
+            return _placed(names, {_unwrapped(images, part): side for part, side in sides.items()})
+        if len(sides) > 1:
+            raise UserError("It has folders for validation and the test, but none called train.")
+    return _placed(names, {root: TRAIN})
+
+
+def _sides(images: Sequence[_Parts], parent: _Parts) -> dict[_Parts, int]:
+    """A class may itself be called "train" or "test", but then it has no folders in it."""
+    found = {
+        (*parent, folder): side
         for side, pattern in _SIDES.items()
-        for folder in sorted(filter(pattern.fullmatch, _folders(images, root)), key=len)[:1]
+        for folder in sorted(filter(pattern.fullmatch, _folders(images, parent)), key=len)[:1]
     }
-    # A class may itself be called "train", but then it has no folders in it.
-    if not any(side == TRAIN and _folders(images, part) for part, side in sides.items()):
-        return _placed(names, {root: TRAIN})
-    return _placed(names, {_unwrapped(images, part): side for part, side in sides.items()})
+    nested = {part: side for part, side in found.items() if _folders(images, part)}
+    return found if TRAIN in nested.values() else nested
 
 
 def _folders(images: Sequence[_Parts], parent: _Parts) -> list[str]:

@@ -131,7 +131,7 @@ def _is_zip_of_images(path: Path) -> bool:
 
 def _of_table(request: Request, progress: Progress) -> Preview:
     path, known = request.path, request.like if isinstance(request.like, Table) else None
-    sheet = read_sheet(path, request.options, progress, known.options.decimal if known else None)
+    sheet = read_sheet(path, request.options, progress, known)
     blank = Table(title=shown_name(path.name), path=str(path.resolve()))
     images = None if request.form is None else request.form == IMAGES
     guess = partial(guess_table, blank, sheet, request.targets, request.missing, images)
@@ -184,9 +184,9 @@ def _completed(table: Table, held: Sequence[Column], progress: Progress) -> Tabl
     if path.is_file():
         why = "has changed"
         with suppress(UserError):
-            options = table.options
-            sheet = read_sheet(path, replace(options, decimal=None), progress, options.decimal)
-            fresh = sheet.columns
+            # Only a table that followed another had its marks from that.
+            like = table if table.frozen else Table(options=table.options)
+            fresh = read_sheet(path, replace(table.options, decimal=None), progress, like).columns
             if table.frozen:
                 fresh = tuple(following.following(table, table, fresh)[1])
             if [each.name for each in fresh] == [each.name for each in held]:

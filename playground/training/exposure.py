@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,10 +72,37 @@ def _keys(source: Source, data: Batches) -> tuple[Keys, Keys]:
     return source.keys(data.stored)
 
 
+class _View(NamedTuple):
+    """A way to compare samples: as rows of numbers, less a mean and over a spread."""
+
+    data: Batches
+    mean: Any
+    std: Any
+
+    def flat(self, x: NDArray[Any]) -> NDArray[Any]:
+        rows: NDArray[Any] = (x.reshape(len(x), -1).astype(np.float64) - self.mean) / self.std
+        return rows
+
+
+def _as_prepared(data: Batches) -> _View:
+    return _View(data, data.description.mean, data.description.std)
+
+
+def _as_standardised(data: Batches) -> _View:
+    """By all of its own samples, so that a change of units makes no difference."""
+    plain, stored = _View(data, 0, 1), data.stored
+    sides = stored.x_train, stored.x_validation, stored.x_test
+    parts = [x[start : start + 1024] for x in sides for start in range(0, len(x), 1024)]
+    count = sum(map(len, parts))
+    mean = sum(plain.flat(x).sum(0) for x in parts) / count
+    variance = sum(((plain.flat(x) - mean) ** 2).sum(0) for x in parts) / count
+    return _View(data, mean, np.where(variance > 1e-12, np.sqrt(variance), 1))
+
+
 def _has_altered_copies(
     old: Batches, old_keys: tuple[Keys, Keys], new: Batches, new_keys: tuple[Keys, Keys]
 ) -> bool:
-    """Rounded numbers or images saved again have other keys, and so may have changed sides.
+    """Numbers rounded or converted, and images saved again have new keys, and may change sides.
 
     They show as held-out samples that are new, yet lie next to a training sample that has gone.
     How often that happens by chance is measured on the samples that were held out before.
@@ -90,33 +117,33 @@ def _has_altered_copies(
     unknown = np.flatnonzero(~among(new_keys[1], np.concatenate(old_keys)))[:_PROBES]
     if not (gone.any() and unknown.size and len(rows) > 1):
         return False
-    controls = _held_out(old, np.arange(min(_PROBES, ours.validation_size + ours.test_size)))
-    nearest, near = _nearest(old, rows, np.vstack([_held_out(new, unknown), controls]))
-    found = np.sum((near & gone[nearest])[: len(unknown)])
-    chance = (near[len(unknown) :].sum() + 1) / (len(controls) + 2) * gone.mean()
-    spread = sqrt(chance * (1 - chance) * len(unknown) * (1 + len(unknown) / len(controls)))
-    return bool(found > chance * len(unknown) + 3 * spread)
+    controls = np.arange(min(_PROBES, ours.validation_size + ours.test_size))
+    for before, after in (map(view, (old, new)) for view in (_as_prepared, _as_standardised)):
+        probes = np.vstack([_held_out(after, unknown), _held_out(before, controls)])
+        nearest, near = _nearest(before, rows, probes)
+        found = np.sum((near & gone[nearest])[: len(unknown)])
+        chance = (near[len(unknown) :].sum() + 1) / (len(controls) + 2) * gone.mean()
+        spread = sqrt(chance * (1 - chance) * len(unknown) * (1 + len(unknown) / len(controls)))
+        if found > chance * len(unknown) + 3 * spread:
+            return True
+    return False
 
 
-def _flat(data: Batches, x: NDArray[Any]) -> NDArray[Any]:
-    return data.description.prepare(x).reshape(len(x), -1).astype(np.float64)
-
-
-def _held_out(data: Batches, places: NDArray[Any]) -> NDArray[Any]:
+def _held_out(view: _View, places: NDArray[Any]) -> NDArray[Any]:
     """Validation samples are counted first, and then test samples, as in `Source.keys`."""
-    first, second = data.stored.x_validation, data.stored.x_test
+    first, second = view.data.stored.x_validation, view.data.stored.x_test
     samples = [first[at] if at < len(first) else second[at - len(first)] for at in places]
-    return _flat(data, np.array(samples))
+    return view.flat(np.array(samples))
 
 
 def _nearest(
-    data: Batches, rows: NDArray[Any], probes: NDArray[Any]
+    view: _View, rows: NDArray[Any], probes: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """For each probe: the nearest of these training samples, and whether no other comes close."""
     best, places = np.full((len(probes), 2), np.inf), np.zeros(len(probes), np.intp)
     size = max(2, min(8192, 2**22 // probes.shape[1]))
     for start in range(0, len(rows), size):
-        x = _flat(data, data.stored.x_train[rows[start : start + size]])
+        x = view.flat(view.data.stored.x_train[rows[start : start + size]])
         squares = (probes**2).sum(1)[:, None] - 2 * probes @ x.T + (x**2).sum(1)
         places = np.where(squares.min(1) < best[:, 0], start + squares.argmin(1), places)
         best = np.partition(np.hstack([best, squares]), 1, axis=1)[:, :2]

@@ -19,12 +19,21 @@ TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "faux", "falso"), False),
 }
+_NINES = [10.0**digits - 1 for digits in range(2, 10)]
+MINUS_NINES = [-x for x in (*_NINES, 99.9, 99.99, 999.9, 999.25, 999.99, 9999.9, 9999.99)]
+CODES = frozenset({
+    *MINUS_NINES, *_NINES, -9, -200, -888, -8888, -32767, -32768, 999.9, 9999.9, 32767, 65535,
+})  # fmt: skip
+"""Numbers that by convention may stand for a missing value."""
 CURRENCIES = tuple("$€£¥₹")
 CLOCK = "h:mm:ss"
 """The unit of a time of day or a duration, whose value is in seconds."""
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
-_TIME = re.compile(r"(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?: ?([ap])m)?", re.I)
+_TIME = re.compile(
+    r"(?:(-?\d{1,6}) days?,? \+?)?(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?: ?([ap])m)?",
+    re.I,
+)
 
 
 def clean(text: str) -> str:
@@ -66,10 +75,10 @@ def measurement(text: str, decimal: str) -> tuple[float, str] | None:
 def _seconds(text: str) -> tuple[float, str] | None:
     if ":" not in text or not (found := _TIME.fullmatch(text)):
         return None
-    sign, hours, minutes, seconds, half = found.groups("")
+    days, sign, hours, minutes, seconds, half = found.groups("")
     hour = int(hours) % 12 + (12 if half in "pP" else 0) if half else int(hours)
     total = 3600 * hour + 60 * int(minutes) + float(seconds.replace(",", ".") or 0)
-    return -total if sign else total, CLOCK
+    return 86_400 * int(days or 0) + (-total if sign else total), CLOCK
 
 
 def is_number(text: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -22,14 +23,17 @@ from playground.data.readers.cells import (
 
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y")
 _PLAIN_DAYS = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%d-%b-%y")
+_WEEKDAYS = ("%A, %B %d, %Y", "%A, %d %B %Y", "%a, %d %b %Y", "%a %b %d %Y")
 _MONTHS = ("%Y/%m", "%m/%Y", "%m-%Y", "%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%Y-%b", "%YM%m")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 DATE_FORMATS = (
     "ISO8601",
-    *(day + time for day in (*_DAYS, "%d.%m.%y", *_PLAIN_DAYS) for time in _TIMES),
+    *(day + time for day in (*_DAYS, "%d.%m.%y", *_PLAIN_DAYS, *_WEEKDAYS) for time in _TIMES),
     *_MONTHS,
 )
-QUARTER = re.compile(r"(\d{4})[- ]?[Qq]([1-4])")
+PERIOD = re.compile(r"([12]\d{3})[- ]?(?:[Qq]([1-4])|W([0-5]\d))")
+"""A quarter or a week, which counts as a standard date."""
+_SPECIAL = MISSING | {"true", "false"}
 
 
 class Numbers(NamedTuple):
@@ -52,27 +56,38 @@ class Column:
 
     @classmethod
     def of(
-        cls, name: str, values: NDArray[Any], decimal: str = ".", literal: Collection[str] = ()
+        cls,
+        name: str,
+        values: NDArray[Any],
+        decimal: str = ".",
+        literal: Collection[str] | None = None,
     ) -> Self:
         """From float64 numbers, or from objects of any kind.
 
-        Marks such as NA are missing, unless they are among `literal` or stand among other codes.
+        Marks such as NA are missing, unless they are among `literal`; or if that is not known,
+        unless they stand among other codes.
         """
         if values.dtype.kind == "f":
             return cls(name, values, (), decimal)
         import pandas as pd
 
-        codes, found = pd.factorize(values)
+        codes, distinct = pd.factorize(values)
+        found = np.asarray(distinct, object).tolist()
         if all(type(each) in (float, int) or each == "" for each in found):
             numbers = np.array([np.nan if each == "" else each for each in (*found, "")], float)
             return cls(name, numbers[codes], (), decimal)
-        texts = [x.strip() if type(x) is str and x.isascii() else spell(x, decimal) for x in found]
-        marks = {x for x in texts if len(x) < 9 and x.lower() in MISSING}
-        marks -= {x for x in marks if x and (x in literal or _is_code(x, texts))}
-        same: dict[str, str | None] = dict.fromkeys(marks)
-        for word in ("true", "false"):  # Programs differ in how they write these two.
-            spellings = [x for x in texts if len(x) == len(word) and x.lower() == word]
-            same |= dict.fromkeys(spellings, next(iter(spellings), None))
+        texts = found if _are_clean(found) else [spell(each, decimal) for each in found]
+        short = min(map(len, texts), default=0) <= max(map(len, _SPECIAL))
+        special = _SPECIAL.intersection(map(str.lower, texts) if short else ())
+        if texts is found and not special:  # As for ids and times, of which there may be millions.
+            return cls(name, codes.astype(np.int32), tuple(texts), decimal)
+        same: dict[str, str | None] = {}
+        first: dict[str, str] = {}
+        for text in (each for each in texts if each.lower() in special):
+            if text.lower() not in MISSING:  # Programs differ in how they write true and false.
+                same[text] = first.setdefault(text.lower(), text)
+            elif not (text and (_is_code(text, texts) if literal is None else text in literal)):
+                same[text] = None
         merged, levels = pd.factorize(np.array([*(same.get(x, x) for x in texts), None], object))
         return cls(name, merged[codes].astype(np.int32), tuple(levels), decimal)
 
@@ -165,7 +180,13 @@ class Column:
         """Dates, as days since 1970."""
         if self.is_numeric:
             return Numbers(np.full(len(self), np.nan), self.filled)
-        return self.by_row(parse_days(self.levels, format))
+        if format not in self._days:
+            self._days[format] = self.by_row(parse_days(self.levels, format))
+        return self._days[format]
+
+    @cached_property
+    def _days(self) -> dict[str, Numbers]:
+        return {}
 
     def by_row(self, by_level: NDArray[Any]) -> Numbers:
         unread = ~np.isfinite(by_level)
@@ -194,6 +215,18 @@ class Column:
         by_row = np.full(len(self), -1)
         by_row[self.filled] = np.array([places[label] for label in labels], np.intp)[codes]
         return by_row, ordered
+
+
+def _are_clean(cells: list[Any]) -> bool:
+    """Whether they are all text that `clean` would leave as it is. It is quicker all at once."""
+    try:
+        whole = "\0".join(["", *cells, ""])
+    except TypeError:
+        return False
+    if not whole.isascii() or whole.count("\0") != len(cells) + 1:
+        return False
+    spaces = (each for each in " \t\n\v\f\r\x1c\x1d\x1e\x1f" if each in whole)
+    return not any(f"{each}\0" in whole or f"\0{each}" in whole for each in spaces)
 
 
 def _is_code(mark: str, texts: Sequence[str]) -> bool:
@@ -231,16 +264,29 @@ def natural_order(label: str) -> tuple[float, str]:
     return found[0] if found else np.inf, label
 
 
+def _first_day(period: re.Match[str]) -> str:
+    year, quarter, week = (int(each) for each in period.groups("0"))
+    if quarter:
+        return f"{year}-{3 * quarter - 2:02}-01"
+    return str(date.fromisocalendar(year, 1, 1) + timedelta(weeks=week - 1))
+
+
 def parse_days(texts: Sequence[str], format: str) -> NDArray[Any]:
     import pandas as pd
 
-    if format == DATE_FORMATS[0] and any(map(QUARTER.fullmatch, texts[:20])):
-        texts = [QUARTER.sub(lambda x: f"{x[1]}-{3 * int(x[2]) - 2:02}", each) for each in texts]
+    if format == DATE_FORMATS[0] and any(map(PERIOD.fullmatch, texts[:20])):
+        texts = [PERIOD.sub(_first_day, each) for each in texts]
     moments = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
     return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)
 
 
 def date_formats(column: Column, sample: Sequence[str]) -> dict[str, int]:
     """The formats that read most of a sample, each with how many of the column's rows it cannot."""
-    likely = (each for each in DATE_FORMATS if np.isfinite(parse_days(sample, each)).mean() > 0.5)
+
+    def share(format: str) -> float:
+        return float(np.isfinite(parse_days(sample, format)).mean())
+
+    # Standard dates can be read in no other way, and trying every format takes time.
+    formats = DATE_FORMATS[:1] if share(DATE_FORMATS[0]) == 1 else DATE_FORMATS
+    likely = (each for each in formats if share(each) > 0.5)
     return {each: int(column.days(each).unread.sum()) for each in likely}

@@ -1,6 +1,7 @@
 """A new file's column, read as the one that a network was trained on, or refused."""
 
 import re
+from math import log
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from playground.data.readers.cells import (
     CLOCK,
+    CODES,
     TRUTH,
     clean,
     evident_mark,
@@ -17,14 +19,17 @@ from playground.data.readers.cells import (
     unsettled,
 )
 from playground.data.readers.columns import DATE_FORMATS, Column, Numbers, date_formats
-from playground.data.readers.fields import CATEGORY, DATE, NUMBER, Field
+from playground.data.readers.fields import CATEGORY, DATE, INPUT, NUMBER, Field
 from playground.data.readers.sheets import mark_shown, marked_texts
 from playground.errors import UserError
 
 _SAME_UNIT = {
     **dict.fromkeys(("usd", "dollars"), "$"), **dict.fromkeys(("eur", "euro", "euros"), "€"),
-    "gbp": "£", "inr": "₹", "percent": "%", "lbs": "lb", "kgs": "kg",
+    "us$": "$", "gbp": "£", "inr": "₹", "percent": "%", "lbs": "lb", "kgs": "kg",
 }  # fmt: skip
+_SIGN = r"(?P<sign>[A-Z]{3}|[A-Z]{0,2}[$¢-¥฿\u20a0-\u20c0]|kr\.?|Rs\.?|Rp|RM)"
+_PREFIXED = re.compile(rf"{_SIGN} ?(?P<number>.*\d)")
+_SUFFIXED = re.compile(rf"(?P<number>.*\d) ?{_SIGN}")
 _LIKELY, _ABSURD = 10, 100
 """Distances from the training mean, in standard deviations."""
 
@@ -37,9 +42,9 @@ def column_for(
     That is the one given, or else the one that they show, or else the one `shown` by the file's
     other numbers, or else the one from training.
     """
-    mark = decimal or mark_shown(values) or shown
-    if mark is None and field.kind == NUMBER:
-        _check_mark(field, values)
+    mark = (evident := decimal or mark_shown(values)) or shown
+    if field.kind == NUMBER and not evident:
+        _check_mark(field, values, mark)
     if field.kind == NUMBER and (mark or field.decimal) == ".":
         import pandas as pd
 
@@ -51,13 +56,16 @@ def column_for(
     return Column.of(field.name, values, mark or field.decimal, field.levels)
 
 
-def _check_mark(field: Field, values: NDArray[Any]) -> None:
-    """The mark from training settles 1,234, unless only the other one gives a likely value."""
-    marks = field.decimal, "," if field.decimal == "." else "."
+def _check_mark(field: Field, values: NDArray[Any], shown: str | None) -> None:
+    """Refuse 1,234 if the mark that would settle it gives by far the less likely value."""
+    used = shown or field.decimal
+    marks, usual = (used, "," if used == "." else "."), abs(field.mean) + field.std
     for text in evident_mark(marked_texts(values))[1]:
         found = [x[0] for mark in marks if (x := measurement(text, mark))]
         ours, other = (abs(each - field.mean) / field.std for each in found)
-        if ours > _ABSURD and other < _LIKELY:
+        # Where another column has overruled training, being of the wrong size is enough.
+        sizes = [abs(log(abs(each) / usual)) for each in found]
+        if other < _LIKELY and (ours > _ABSURD or (used != field.decimal and sizes[0] > sizes[1])):
             row = next(at for at, cell in enumerate(values) if clean(str(cell)) == text)
             raise unsettled(text, f"{field.name}, row {row + 1:,}: ")
 
@@ -75,6 +83,12 @@ def conformed(field: Field, column: Column) -> tuple[Column, list[str]]:
         if len(valued) > len(column) // 20:
             raise _refusal(column, valued[0], f"cannot be read as a {field.kind}.")
         remarks.append(about_rows(column, rows, f"is not a {field.kind}, and was taken as missing"))
+    if field.kind == NUMBER and field.role == INPUT and field.units:
+        far = np.flatnonzero(np.abs(values - field.mean) > _LIKELY * field.std)
+        if (rows := far[np.isin(values[far], list(CODES - {99}))]).size:
+            remarks.append(about_rows(column, rows, "looks like a code, and was taken as missing"))
+            values = values.copy()
+            values[rows] = np.nan
     return Column(field.name, values), remarks
 
 
@@ -102,8 +116,12 @@ def _amount(field: Field, text: str, decimal: str) -> tuple[float, str] | None:
     """Also 5kg and USD 5, and true and false for a column of ones and zeros."""
     if text.lower() in TRUTH and not text.isdigit() and 0 <= field.mean <= 1 and field.std <= 0.5:
         return float(TRUTH[text.lower()]), ""
-    spaced = re.sub(r"(?<=\d)(?=[^\W\d]+$)", " ", re.sub(r"^([A-Z]{3}) ?(.*\d)$", r"\2 \1", text))
-    return measurement(text, decimal) or measurement(spaced, decimal)
+    if found := measurement(text, decimal):
+        return found
+    money = _PREFIXED.fullmatch(text) or _SUFFIXED.fullmatch(text)
+    if money and (found := measurement(money["number"], decimal)):
+        return found[0], money["sign"]
+    return measurement(re.sub(r"(?<=\d)(?=[^\W\d]+\.?$)", " ", text), decimal)
 
 
 def _amounts(field: Field, column: Column, remarks: list[str]) -> Numbers:
@@ -123,8 +141,8 @@ def _amounts(field: Field, column: Column, remarks: list[str]) -> Numbers:
             by_level[[each == "%" for each in given]] /= 100  # It was trained on fractions.
         numbers = column.by_row(by_level)
         bare = np.isin(column.values, [at for at, each in enumerate(given) if each == ""])
-    sizes = np.abs(numbers.values[bare])
-    if "%" in field.units and abs(field.mean) + field.std > 5 and 0 < sizes.max(initial=0) <= 1:
+    sizes, usual = np.abs(numbers.values[bare]), abs(field.mean) + field.std
+    if "%" in field.units and 0 < 100 * sizes.max(initial=0) <= usual + 3 * field.std:
         why = "may be a fraction or a percentage. In training it had a % sign, so write that."
         raise _refusal(column, np.flatnonzero(bare)[sizes.argmax()], why)
     return numbers

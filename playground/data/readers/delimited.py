@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from playground.data.readers.cells import MISSING, is_blank, is_number, measurement
+from playground.data.readers.cells import MISSING, is_blank, is_number, measurement, name_key
 from playground.data.readers.files import open_text
 from playground.data.readers.grid import (
     SAMPLE_ROWS,
@@ -27,6 +27,7 @@ from playground.data.readers.layout import (
     find_separator,
     split_lines,
 )
+from playground.data.readers.sheets import unique_names
 from playground.errors import UserError
 
 _SAMPLE_CHARACTERS = 2**21
@@ -79,8 +80,9 @@ def _read_lines(file: TextIO, lines: list[str], size: int, order: Order) -> Grid
     decimal, guess = order.decimal_for(_marked_cells(found), separator)
     remarks = (*guess, *_check_widths(file, found, separator))
     parts, done = [], 0
-    spaced = bool(order.expected) or _may_be_spaced(file, lines, separator)
-    for part in _chunks(file, found, separator, None if order.expected else decimal, spaced):
+    arguments = _conversions(found, separator, None if order.expected else decimal, order)
+    arguments["skipinitialspace"] = bool(order.expected) or _may_be_spaced(file, lines, separator)
+    for part in _chunks(file, found, separator, arguments):
         order.progress("Reading", (done := done + len(part[0])) / rows)
         order.check_cells(done, len(part), "over ")
         parts.append(part)
@@ -133,6 +135,11 @@ def _ragged(line: int, count: int, width: int) -> UserError:
     )
 
 
+def _widest(found: Layout) -> int:
+    """Some lines may end in a separator."""
+    return max([len(found.names), *(len(row.cells) for row in found.rows if not row.commented)])
+
+
 def _holds_words(texts: set[str]) -> bool:
     return bool(texts) and not any(map(is_number, texts))
 
@@ -145,8 +152,11 @@ def _would_be_respelled(texts: set[str], decimal: str) -> bool:
     return len(texts) <= 50 and any(x[:-1] in texts and measurement(x, decimal) for x in padded)
 
 
-def _conversions(found: Layout, width: int, separator: str, decimal: str | None) -> dict[str, Any]:
+def _conversions(
+    found: Layout, separator: str, decimal: str | None, order: Order
+) -> dict[str, Any]:
     """Arguments for pandas. Without a decimal mark, every cell stays as it was typed."""
+    width = _widest(found)
     if decimal is None:
         # In a table of one column, an empty line is a row whose value is missing.
         return {"dtype": object, "na_filter": False, "skip_blank_lines": width > 1}
@@ -154,6 +164,10 @@ def _conversions(found: Layout, width: int, separator: str, decimal: str | None)
     columns = [{text for text in set(cells) if not is_blank(text)} for cells in samples]
     spelt = {at for at, texts in enumerate(columns) if _would_be_respelled(texts, decimal)}
     words = spelt | {at for at, texts in enumerate(columns) if _holds_words(texts)}
+    names = enumerate(unique_names(found.names))
+    words |= {
+        at for at, x in names if set(_MARKS[1:]).intersection(order.levels.get(name_key(x), ()))
+    }
     return {
         "decimal": "." if decimal == separator else decimal,
         "dtype": dict.fromkeys(spelt, object) or None,  # Naming a type slows pandas by half.
@@ -163,17 +177,14 @@ def _conversions(found: Layout, width: int, separator: str, decimal: str | None)
 
 
 def _chunks(
-    file: TextIO, found: Layout, separator: str, decimal: str | None, spaced: bool
+    file: TextIO, found: Layout, separator: str, arguments: dict[str, Any]
 ) -> Iterator[dict[int, Any]]:
     import pandas as pd  # It takes half a second to load, and most runs need no table.
 
-    # Some lines may end in a separator.
-    width = max(len(found.names), *(len(row.cells) for row in found.rows if not row.commented))
-    path, before = Path(file.name).absolute(), found.first_line - 1
+    path, before, width = Path(file.name).absolute(), found.first_line - 1, _widest(found)
     parse = partial(
         pd.read_csv, sep=r"\s+" if separator == SPACES else separator, header=None,
-        names=range(width), skipinitialspace=spaced,
-        **_conversions(found, width, separator, decimal),
+        names=range(width), **arguments,
     )  # fmt: skip
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):

@@ -93,6 +93,8 @@ def match_labels(labels: Sequence[str], known: Sequence[str]) -> list[int]:
             alike: dict[object, int] = {None: -1}
             for at, label in enumerate(known):
                 alike[key(label)] = -1 if key(label) in alike else at
+            if "" in known and len(known) == 2 and True in alike:  # A tick, or nothing.
+                alike[False] = known.index("")
             if (True in alike) != (False in alike):  # F beside M is not "false".
                 continue
             pairs = zip(places, labels, strict=True)

@@ -30,6 +30,7 @@ COMPRESSED = (*_DECOMPRESSORS, ".zip")
 _LITTER = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini", re.I)
 _ABOUT = re.compile(r"read ?me|licen[cs]e|copying|citation|index$|.*\.(names|md|pdf|html?)$", re.I)
 """Files that come with data, and are not it."""
+_TABLE = re.compile(r"\.([ct]sv|data|xlsx?|arff|jsonl|parquet)$", re.I)
 
 
 def quietly(doing: str, share: float) -> None:
@@ -94,11 +95,17 @@ def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
         yield archive, [x for x in names if not any(map(is_litter, PurePosixPath(x).parts))]
 
 
+def is_parquet(path: Path) -> bool:
+    """Its name may end in that of the compression inside it: a.parquet.gzip."""
+    with path.open("rb") as file:
+        return ".parquet" in path.suffixes and file.read(4) == b"PAR1"
+
+
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
     """A temporary copy of the one file that a compressed file holds. Any other file is itself."""
     suffix = path.suffix.lower()
-    if suffix not in COMPRESSED:
+    if suffix not in COMPRESSED or is_parquet(path):
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -121,6 +128,7 @@ def unpacked(path: Path) -> Iterator[Path]:
 
 def _only_data(names: list[str]) -> str:
     data = [name for name in names if not _ABOUT.match(PurePosixPath(name).name)] or names
+    data = [name for name in data if _TABLE.search(name)] or data
     if len(data) != 1:
         listed = f" ({', '.join(data[:5])}{', …' if len(data) > 5 else ''})" if data else ""
         raise UserError(f"It holds {len(data):,} files{listed}. Unpack it, and give one of them.")

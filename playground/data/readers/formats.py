@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from playground.data.readers.delimited import read_delimited
-from playground.data.readers.files import check_size, open_text
+from playground.data.readers.files import check_size, is_parquet, open_text
 from playground.data.readers.grid import Grid, Order
 from playground.data.readers.records import read_arff, read_json, read_parquet
 from playground.data.readers.workbooks import WORKBOOKS, read_workbook
@@ -58,7 +58,7 @@ def refuse_unsupported(path: Path) -> None:
 def reader_for(path: Path, encoding: str | None) -> Reader:
     """By its name; or for text under any other name, by how it begins."""
     refuse_unsupported(path)
-    if reader := _READERS.get(path.suffix.lower()):
+    if reader := read_parquet if is_parquet(path) else _READERS.get(path.suffix.lower()):
         return reader
     with open_text(path, encoding) as file:
         start = file.read(2**16)

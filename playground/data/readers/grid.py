@@ -1,7 +1,7 @@
 """A table's cells as a file has them, whatever its format."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -63,6 +63,8 @@ class Order:
     """Raises if so many bytes are not to be had."""
     usual_decimal: str | None = None
     """The mark of an earlier table, for one that shows none."""
+    levels: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """The values of an earlier table's categories, by their `name_key`. NA may be one."""
 
     def decimal_for(self, cells: Iterable[str], separator: str) -> tuple[str | None, list[str]]:
         """The table's mark, and a remark if that is a guess. New rows have one for each column."""

@@ -1,6 +1,7 @@
 """Finding the table in a file, from its first rows: the separator, the header, the first data."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ SPACES = " "
 _LIKELY_SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _TYPED_ROWS = 40
 """How many rows are enough to tell which columns hold numbers."""
+_UNIT = re.compile(r"\S{1,6}|[(\[].*[)\]]|.*[/°%].*")
 
 
 class Row(NamedTuple):
@@ -136,13 +138,28 @@ def find_layout(
     if not (data := list(rows[start:])):
         raise UserError("It has a header but no rows of data.")
     names, width = header.cells if header else [], _usual_width(data)
-    if header and len(names) == width - 1 and all(row.cells[-1] for row in data[:5]):
-        names = ["", *names]  # As R writes a table whose rows have names.
-    names = names + [""] * (width - len(names))
+    if header and _have_names(data, names, expected):
+        names = ["", *names]
+    # Among new rows, a cell too many may have shifted the inputs, so it gets no column.
+    if not (header and expected and expected.found_in(names)):
+        names = names + [""] * (width - len(names))
     skipped = [row for row in rows[:start] if row is not header]
     after_header = expected and header and header is rows[start - 1]
     first = header.last_line + 1 if header and after_header else data[0].line
     return Layout(names, header.line if header else 0, data, skipped, first)
+
+
+def _have_names(rows: Sequence[Row], header: Sequence[str], expected: Expected | None) -> bool:
+    """Whether the rows begin with names that have no heading, as R writes them."""
+    names = [row.cells[0] for row in rows if not row.commented]
+    longer = names and all(len(row.cells) == len(header) + 1 for row in rows if not row.commented)
+    if not (longer and all(row.cells[-1] for row in rows[:5]) and len(set(names)) == len(names)):
+        return False
+    if expected is None:
+        return all(name.isdecimal() or not is_number(name) for name in names)
+    words = not any(map(is_number, names)) and expected.levels.isdisjoint(names)
+    counting = len(names) > 1 and names == [str(at + 1) for at in range(len(names))]
+    return counting or (words and expected.found_in(header[:1]) > 0)
 
 
 def _recognise(rows: Sequence[Row], expected: Expected) -> tuple[Row | None, int]:
@@ -154,7 +171,8 @@ def _recognise(rows: Sequence[Row], expected: Expected) -> tuple[Row | None, int
         below = rows[at + 1].filled if start == at + 2 < len(rows) and header is rows[at] else []
         # A row of units may follow it. A row of marks for missing values is a sample.
         is_units = any(not is_blank(x) for x in below) and expected.levels.isdisjoint(below)
-        return rows[at], at + 1 + (is_units and len(below) > 1)
+        is_units &= len(below) > 1 and all(_UNIT.fullmatch(x) and not is_number(x) for x in below)
+        return rows[at], at + 1 + is_units
     if header and (_has_number(header) or not expected.levels.isdisjoint(header.cells)):
         return None, rows.index(header)
     return header, start

@@ -130,7 +130,9 @@ def _data_in(grid: Grid) -> Grid:
     columns = grid.values[: len(grid.names)]
     typed = [np.not_equal(each.astype(object, copy=False), "") for each in columns]
     leading, filled = [Column.of("", each) for each in columns[:2]], np.any(typed, axis=0)
-    kept, remarks = rows_of_data(leading, filled, lambda row: [spell(x[row]) for x in columns])
+    kept, remarks = rows_of_data(
+        leading, filled, lambda row: [spell(x[row]) for x in columns], strict=True
+    )
     end = np.flatnonzero(filled & kept).max(initial=-1) + 1
     if remarks or len(columns) == 1 or kept[end:].sum() > 1:  # A single empty row is a sample.
         kept[end:] = False

@@ -38,6 +38,7 @@ IMAGE_SUFFIXES = frozenset({
 })  # fmt: skip
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
 _NO_HEIC = "HEIC needs the extra called heic (pip install pillow-heif)"
+_NO_DATA, _OUTLYING = 1e30, 16
 _LOW_BYTES = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
 
 
@@ -142,7 +143,7 @@ class ImageReader:
     shape: tuple[int, ...]
     levels: tuple[float, ...] = ()
     """The values that become 0 and 256, in files of more than 8 bits. Without them, those are the
-    least and the greatest in all the files that are read together."""
+    extremes of all the files that are read together."""
     as_version_1: bool = False
     """Whether to see them as the networks in projects of format 1 were trained to."""
     span: tuple[float, ...] = ()
@@ -169,7 +170,7 @@ class ImageReader:
 
     def read_all(self, listing: Listing, progress: Progress) -> Batch:
         pixels = np.empty((len(listing.names), *self.shape), np.uint8)
-        read, skipped, waiting, low, high = list[str](), [], {}, np.inf, -np.inf
+        read, skipped, waiting, spreads = list[str](), [], {}, []
         for at, name in enumerate(listing.names):
             if at % 64 == 0:
                 progress("Reading images", at / len(listing.names))
@@ -179,15 +180,15 @@ class ImageReader:
                 skipped.append((name, str(reason)))
                 continue
             if isinstance(image, np.ndarray) and not (self.levels or self.as_version_1):
-                known, waiting[len(read)] = image[np.isfinite(image)], name
-                low, high = known.min(initial=low), known.max(initial=high)
+                known, waiting[len(read)] = image[np.abs(image) < _NO_DATA], name
+                spreads += [np.quantile(known, (0, 0.02, 0.98, 1))] if known.size else []
             else:
                 pixels[len(read)] = self._pixels(image)
             read.append(name)
         if not waiting:
             return Batch(pixels[: len(read)], read, skipped, self.levels)
         # Together they may not fit in memory as they are, so they are read a second time.
-        scaling = replace(self, levels=(float(low), float(high)) if low < high else (0.0, 65536.0))
+        scaling = replace(self, levels=_levels(np.array(spreads).reshape(-1, 4)))
         for done, (at, name) in enumerate(waiting.items()):
             progress("Scaling images", done / len(waiting))
             pixels[at] = scaling._pixels(self._decoded(name, listing.content(name)))
@@ -245,6 +246,19 @@ class ImageReader:
             ground = Image.new("RGBA", image.size, "black" if light else "white")
             image = Image.alpha_composite(ground, image)
         return image.convert("RGB")
+
+
+def _levels(spreads: NDArray[Any]) -> tuple[float, float]:
+    """From each image's extremes, and those of the bulk of its pixels.
+
+    A few hot pixels are cut off, if they would leave the rest next to no shades.
+    """
+    least, low = spreads[:, :2].min(0, initial=np.inf).tolist()
+    high, most = spreads[:, 2:].max(0, initial=-np.inf).tolist()
+    if (span := high - low) > 0:
+        least = low - span if low - least > _OUTLYING * span else least
+        most = high + span if most - high > _OUTLYING * span else most
+    return (least, most) if least < most else (0.0, 65536.0)
 
 
 def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:

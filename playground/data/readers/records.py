@@ -63,9 +63,11 @@ def read_arff(path: Path, order: Order) -> Grid:
     import arff
 
     with open_text(path, order.options.encoding) as file:
-        # The library knows no dates. As text they are read like those of any other table.
-        declaration = r"""(?im)^([ \t]*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)date\b.*"""
-        text = re.sub(declaration, r"\1string", file.read())
+        # The library knows no dates, which as text are read like any other table's. And it cuts
+        # the decimals off what is declared an integer, which in ARFF is just a number.
+        declaration = r"""(?im)^([ \t]*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)"""
+        text = re.sub(declaration + r"date\b.*", r"\1string", file.read())
+        text = re.sub(declaration + r"integer\b.*", r"\1numeric", text)
     try:
         content = arff.loads(text.replace("\t", " "))
     except (arff.ArffException, ValueError, IndexError) as error:
@@ -103,7 +105,7 @@ def read_parquet(path: Path, order: Order) -> Grid:
             table = file.read().flatten()
         # pandas stores an index that has no name in this way.
         names = [re.sub(r"__index_level_\d+__", "", name) for name in table.column_names]
-        kept = [at for at, name in enumerate(names) if name]
+        kept = [at for at, x in enumerate(names) if x or pa.types.is_temporal(table[at].type)]
         if not (kept and table.num_rows):
             raise UserError("It is empty.")
         return _grid_of([names[at] for at in kept], [values(table[at]) for at in kept], order)

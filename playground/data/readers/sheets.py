@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.readers.cells import clean, evident_mark, is_number
-from playground.data.readers.columns import Column
-from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, excerpt
+from playground.data.readers.cells import clean, evident_mark, is_number, measurement, name_key
+from playground.data.readers.columns import Column, date_formats
+from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, Order, excerpt
 from playground.errors import UserError
 
 UNNAMED = re.compile(r"column \d+")
@@ -35,15 +36,18 @@ class Sheet:
         return len(self.columns[0])
 
 
-def sheet_of(grid: Grid, decimal: str | None) -> Sheet:
+def sheet_of(grid: Grid, order: Order) -> Sheet:
     """Name the columns, and drop the rows and columns that are not part of the data.
 
-    Unless a `decimal` mark is given, a column that shows another than the table's has its own.
+    Unless a decimal mark is given, a column that shows another than the table's has its own.
     """
-    columns = [
-        Column.of(name, each, decimal or mark_shown(each) or grid.options.decimal or ".")
-        for name, each in zip(grid.names, grid.values, strict=False)
-    ]
+
+    def column(name: str, known_as: str, values: NDArray[Any]) -> Column:
+        mark = order.options.decimal or mark_shown(values) or grid.options.decimal or "."
+        declared = set(values) if name in grid.categorical else None
+        return Column.of(name, values, mark, order.levels.get(name_key(known_as), declared))
+
+    columns = list(map(column, grid.names, unique_names(grid.names), grid.values))
     filled = np.any([each.filled for each in columns], axis=0)
     kept, remarks = rows_of_data(columns[:2], filled, lambda row: [x.text(row) for x in columns])
     kept &= filled
@@ -81,27 +85,62 @@ def unique_names(given: Sequence[str]) -> list[str]:
 
 
 def _is_index(column: Column) -> bool:
+    """One of dates is data: pandas saves a time series in that way."""
     unnamed = re.fullmatch(r"(Unnamed: 0)?", column.name)
-    return bool(unnamed) and len(np.unique(column.values)) == len(column)
+    if not (unnamed and len(np.unique(column.values)) == len(column)):
+        return False
+    sample = [text for text in column.levels[:20] if not is_number(text)]
+    return not (sample and date_formats(column, sample))
 
 
 def rows_of_data(
-    leading: Sequence[Column], filled: NDArray[Any], cells_of: Callable[[int], list[str]]
+    leading: Sequence[Column],
+    filled: NDArray[Any],
+    cells_of: Callable[[int], list[str]],
+    *,
+    strict: bool = False,
 ) -> tuple[NDArray[Any], list[str]]:
     """Which rows are not comments, or a total and notes under the table; and remarks on those.
 
     `leading` are the first two columns, and `filled` tells the rows that have anything in them.
+    With `strict`, no row goes unremarked, and a total must add up.
     """
-    first, skipped, kept = leading[0], [], np.ones(len(filled), bool)
-    comments = [at for at, text in enumerate(first.levels) if text.startswith(("# ", "##", "```"))]
-    if comments and (found := np.isin(first.values, comments)).sum() <= len(first) / 2:
-        kept &= ~found
+    first, kept = leading[0], np.ones(len(filled), bool)
+    kept[comments := _comments(first, cells_of)] = False
+    skipped = comments[:3] if strict else []
     for row in np.flatnonzero(kept & filled)[:-6:-1]:
         texts = list(filter(None, cells := cells_of(row))) or [""]
         total = any(_TOTAL.fullmatch(each.text(row)) and each.is_alone(row) for each in leading)
+        if total and strict:
+            total = _adds_up(cells, [cells_of(at) for at in range(row) if kept[at]])
         prose = " " in texts[0] and not is_number(texts[0]) and first.is_alone(row)
         if not (total or (prose and len(texts) == 1 < len(cells) - 1)):
             break
         kept[row:] = False
-        skipped.append(f"Skipped a row that is not data: {excerpt(texts)}")
-    return kept, skipped
+        skipped.append(row)
+    shown = (excerpt(list(filter(None, cells_of(row)))) for row in skipped)
+    return kept, [f"Skipped a row that is not data: {each}" for each in shown]
+
+
+def _comments(first: Column, cells_of: Callable[[int], list[str]]) -> list[int]:
+    """Rows that begin with # or a fence. Among names, "# 101" is one more, if its row is full."""
+    starts = ("# ", "##", "```")
+    if not any(each in "".join(first.levels) for each in "#`"):
+        return []
+    marked = [at for at, text in enumerate(first.levels) if text.startswith(starts)]
+    rows: list[int] = np.flatnonzero(np.isin(first.values, marked)).tolist()
+    others = [text for text in first.levels[:SAMPLE_ROWS] if not text.startswith(starts)]
+    if not any(map(is_number, others)):
+        rows = [row for row in rows if not any(map(is_number, cells_of(row)[1:]))]
+    return rows if len(rows) <= len(first) / 2 else []
+
+
+def _adds_up(total: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Whether it has no number, or one that is the sum or the mean of those above it."""
+    for at, mark in product(range(len(total)), ".,"):
+        if (found := measurement(total[at], mark)) and found[0]:
+            above = [x[0] for row in rows if (x := measurement(row[at], mark))]
+            either = np.array([1, 1 / max(1, len(above))]) * sum(above)
+            if len(set(above)) > 1 and np.isclose(either, found[0], rtol=0.005).any():
+                return True
+    return not any(map(is_number, total))

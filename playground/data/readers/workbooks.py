@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.data.readers.cells import CURRENCIES, as_text, clean, spell
+from playground.data.readers.cells import CURRENCIES, as_text, clean, is_number, spell
 from playground.data.readers.files import check_size
 from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, Order, skipped_lines
 from playground.data.readers.layout import Row, find_layout
@@ -85,21 +85,37 @@ def _sheet_of_data(sheets: Iterator[Any], order: Order) -> Any:
 
 @cache
 def _unit_shown(number_format: str) -> str:
-    """A quoted or escaped % is only printed. [$€-407] shows a euro, and [$-407] nothing."""
-    if "%" in re.sub(r'"[^"]*"|\\.|_.', "", number_format):
+    """As it follows a number. [$€-407] shows a euro, [$-407] nothing, and 0" lb" pounds.
+
+    A quoted or escaped % is only printed.
+    """
+    positive = re.sub(r"[_*].", "", number_format.split(";")[0])
+    if "%" in re.sub(r'"[^"]*"|\\.', "", positive):
         return "%"
-    signs = re.sub(r"\[\$([^-\]]*)[^\]]*\]|_.", r"\1", number_format)
-    return next((sign for sign in signs if sign in CURRENCIES), "")
+    printed = re.findall(r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|([^\0-#%-~])', positive)
+    unit = "".join(map("".join, printed)).strip()
+    scaled = re.search(r"[0#],+(?![,0#])", positive)  # As in 0,"k", which is no unit.
+    return (
+        unit if unit in CURRENCIES else "" if scaled or not is_number(f"1 {unit}") else f" {unit}"
+    )
+
+
+def _as_shown(value: float, number_format: str, decimal: str) -> str | None:
+    """Unless that is just the number: 0.2 as 20%, or a postcode with its zeros."""
+    if (unit := _unit_shown(number_format)).strip():
+        return as_text(value * (100.0 if unit == "%" else 1.0), decimal) + unit
+    padded = re.fullmatch("00+", number_format) and 0 <= value < 1e15 and not value % 1
+    return f"{value:0{len(number_format)}.0f}" if padded else None
 
 
 def _add_units(path: Path, sheet: str, cells: list[list[Any]], decimal: str) -> None:
-    """Write out each number that is shown as a percentage or with a currency: 0.2 as 20%."""
+    """Write out each number that is shown as more than a number."""
     import openpyxl
 
     def units(rows: Iterable[Any]) -> Iterator[tuple[int, int, str]]:
         for cell in (cell for row in rows for cell in row if type(cell.value) in (int, float)):
-            if unit := _unit_shown(cell.number_format):
-                yield cell.row - 1, cell.column - 1, unit
+            if text := _as_shown(cell.value, cell.number_format, decimal):
+                yield cell.row - 1, cell.column - 1, text
 
     try:
         with (
@@ -114,6 +130,6 @@ def _add_units(path: Path, sheet: str, cells: list[list[Any]], decimal: str) -> 
         raise UserError(
             f"The formats of its cells cannot be read ({error}). Save it again, or as CSV."
         ) from None
-    for row, column, unit in found:
-        if type(value := cells[row][column]) in (int, float):
-            cells[row][column] = as_text(value * (100.0 if unit == "%" else 1.0), decimal) + unit
+    for row, column, text in found:
+        if type(cells[row][column]) in (int, float):
+            cells[row][column] = text

@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from playground.data import fitting
+from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column
 from playground.data.readers.fields import (
     CATEGORY,
@@ -37,17 +38,22 @@ from playground.errors import UserError
 T = TypeVar("T", bound=Table)
 
 _TARGET = re.compile(r"(target|label|class|species|outcome|survived|diagnosis)s?|y\d*", re.I)
-_PIXEL = re.compile(r"(column |pixel|pix|px|p)?[-_ .]?\d+([-_x.]\d+)?", re.I)
+_PIXEL = re.compile(r"(column |pixel|pix|px|[pvx])?[-_ .]?\d+([-_x.]\d+)?", re.I)
 _MIN_SIDE, _MAX_LABELS = 8, 100
 
 
 def read_sheet(
-    path: Path, options: Options, progress: Progress = quietly, usual_decimal: str | None = None
+    path: Path, options: Options, progress: Progress = quietly, like: Table | None = None
 ) -> Sheet:
+    """Where the file leaves it open, marks mean what they did in the table that it is `like`."""
     memory = partial(fitting.require_memory, what="It", remedy="Use fewer rows or columns.")
+    order = Order(options, progress, None, memory)
+    if like:
+        known = {x.name: like.classes if x.role == TARGET else x.levels for x in like.fields}
+        levels = {name_key(name): values for name, values in known.items() if values}
+        order = replace(order, usual_decimal=like.options.decimal, levels=levels)
     with reading(path), unpacked(path) as plain:
-        grid = read_grid(plain, Order(options, progress, None, memory, usual_decimal))
-        return sheet_of(grid, options.decimal)
+        return sheet_of(read_grid(plain, order), order)
 
 
 def guess_table(

@@ -4,17 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from playground.data.readers.cells import spell
+from playground.data.readers.cells import CODES, MINUS_NINES, spell
 from playground.data.readers.columns import Column
 from playground.data.tables.profile import holds_numbers
-
-_NINES = [10.0**digits - 1 for digits in range(2, 10)]
-_NEGATIVE = [-each for each in (*_NINES, 99.9, 99.99, 999.9, 999.25, 999.99, 9999.9, 9999.99)]
-_CODES = frozenset({
-    *_NEGATIVE, *_NINES, -9, -200, -888, -8888, -32767, -32768, 999.9, 9999.9, 32767, 65535,
-})  # fmt: skip
-_FAR = 3
-"""How many times the span of the other values a code must lie from them."""
 
 
 def missing_codes(columns: Sequence[Column]) -> list[tuple[str, ...]]:
@@ -29,7 +21,7 @@ def missing_codes(columns: Sequence[Column]) -> list[tuple[str, ...]]:
         tuple(
             spell(code)
             for code, (far, alone) in each.items()
-            if far or (alone and (code in plain or code in _NEGATIVE))
+            if far or (alone and (code in plain or code in MINUS_NINES))
         )
         for each in suspects
     ]
@@ -41,7 +33,7 @@ def _suspects(column: Column) -> dict[float, tuple[bool, bool]]:
         return {}
     rest, repeated = column.numbers().values, []
     for extreme, sign in ((np.fmin, -1), (np.fmax, 1)):
-        while (code := extreme.reduce(rest, initial=np.nan)) in _CODES and sign * code > 0:
+        while (code := extreme.reduce(rest, initial=np.nan)) in CODES and sign * code > 0:
             repeated += [float(code)] if np.count_nonzero(found := rest == code) > 1 else []
             rest = rest[~found]
     if not repeated:
@@ -49,5 +41,12 @@ def _suspects(column: Column) -> dict[float, tuple[bool, bool]]:
     low, high = (extreme.reduce(rest, initial=np.nan) for extreme in (np.fmin, np.fmax))
     if not low < high:
         return {}
-    reach = _FAR * (high - low)
-    return {x: (not low - reach <= x <= high + reach, x < 0 <= low) for x in sorted(repeated)}
+    return {
+        code: (max(low - code, code - high) > _spans(code) * (high - low), code < 0 <= low)
+        for code in sorted(repeated)
+    }
+
+
+def _spans(code: float) -> float:
+    """How many times the span of the other values it must lie from them. 99 may well be a price."""
+    return 1 if code < -9 else 1.5 if code >= 9999 else 3

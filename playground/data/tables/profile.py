@@ -12,7 +12,7 @@ from playground.data.fitting import scale_of
 from playground.data.readers import cells
 from playground.data.readers.columns import (
     DATE_FORMATS,
-    QUARTER,
+    PERIOD,
     Column,
     Numbers,
     are_versions,
@@ -89,7 +89,7 @@ def holds_numbers(column: Column) -> bool:
 def _date_formats(column: Column) -> list[str]:
     """Those that read the most of its cells, if that is nearly all."""
     sample = [] if column.is_numeric else _some_levels(column)
-    dated = [text for text in sample if _DATED.search(text) or QUARTER.fullmatch(text)]
+    dated = [text for text in sample if _DATED.search(text) or PERIOD.fullmatch(text)]
     if not sample or len(dated) < 0.7 * len(sample):
         return []
     unread = date_formats(column, dated)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from math import log
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.data import splitting
-from playground.data.readers.cells import name_key
+from playground.data.readers.cells import TRUTH, name_key
 from playground.data.readers.columns import Column
 from playground.data.readers.fields import DATE, NUMBER, Field
 from playground.data.splitting import Indices, Keys, Samples
@@ -16,7 +17,9 @@ from playground.data.splitting import Indices, Keys, Samples
 Cells = Sequence[tuple[Field, Column]]
 
 _LEAST_STEPS = 4
-_TIME_NAME = re.compile(r"(.*[\W_])?(year|date|time|timestamp|datetime)([\W_].*)?", re.I)
+_TIME_NAME = re.compile(r"(.*[\W_])?(year|date|timestamp|datetime)([\W_].*)?|time([\W_].*)?", re.I)
+_COUNT_NAME = re.compile(r"(year.?)?(period|quarter|month|week|day)|(unix|epoch).?time", re.I)
+"""Such a number is a time only if it is in order. Otherwise it may go round, as months do."""
 _PART_NAME = re.compile(r"quarter|qtr|mo?nth|week|day|hour|hr|min(ute)?|time", re.I)
 
 
@@ -24,10 +27,15 @@ def samples_of(
     inputs: Cells, y: NDArray[Any], classes: Sequence[str], groups: Cells, clock: Cells | None
 ) -> Samples:
     """With a `clock` they are split by time: by its one column, or if it is empty, by order."""
-    keys, cells = np.zeros(len(y), np.uint64), []
-    for field, column in (*inputs, *(clock or ())):
-        keys += splitting.mixed((found := _cell_keys(field, column)) ^ _salt(field))
-        cells.append(found)
+    cells = {x.name: (x, _cell_keys(x, column)) for x, column in (*inputs, *(clock or ()))}
+    for field, _ in clock or ():
+        # Where rows could not be alike by chance, one that returns at a later time is a copy.
+        sizes = (len(np.unique(x[:2000])) for name, (_, x) in cells.items() if name != field.name)
+        if sum(map(log, sizes)) > log(1000 * len(y) ** 2):
+            del cells[field.name]
+    keys = np.zeros(len(y), np.uint64)
+    for field, found in cells.values():
+        keys += splitting.mixed(found ^ _salt(field))
     units, times = None, None
     if groups:  # A row that is in no group is one of its own.
         known = np.all([column.without(x.missing).filled for x, column in groups], axis=0)
@@ -35,7 +43,7 @@ def samples_of(
         units = np.where(known, named, keys)
     if clock is not None:
         times = _times(*clock[0]) if clock else np.arange(len(y))
-    possible = splitting.combinations(cells)
+    possible = splitting.combinations(found for _, found in cells.values())
     return Samples(keys, y, classes, possible, groups=units, times=times)
 
 
@@ -52,7 +60,10 @@ def _cell_keys(field: Field, column: Column) -> Keys:
 
 def _label_keys(column: Column) -> Keys:
     codes, labels = column.categories()
-    return splitting.keys_of_texts([*map(name_key, labels), ""]).take(codes)
+    names = list(map(name_key, labels))
+    if len(names) == 2 and {TRUTH.get(each) for each in names} == {True, False}:
+        names = [str(TRUTH[each]).lower() for each in names]
+    return splitting.keys_of_texts([*names, ""]).take(codes)
 
 
 def _times(field: Field, column: Column) -> NDArray[Any]:
@@ -80,9 +91,12 @@ def time_column(cells: Cells, rows: Indices, *, in_order: bool) -> str:
         if column.stored
         and (field.kind == DATE or (field.kind == NUMBER and _TIME_NAME.fullmatch(field.name)))
     ]
+    counts = [
+        (x, y) for x, y in cells if y.stored and x.kind == NUMBER and _COUNT_NAME.fullmatch(x.name)
+    ]
     timed.sort(key=lambda pair: pair[0].kind != DATE)
     parts = [(x, column) for x, column in cells if column.stored and _PART_NAME.fullmatch(x.name)]
-    for field, column in timed:
+    for field, column in (*timed, *counts):
         steps = np.sign(np.diff(_times(field, column.rows(rows))))
         onwards, moves = np.sign(steps.sum()), int(np.count_nonzero(steps))
         for part, of_part in parts if moves >= _LEAST_STEPS else ():

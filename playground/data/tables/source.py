@@ -129,7 +129,10 @@ class Table(SplitSource, CarriedSource):
         return (*self.split_notes, *codes, *self.notes)
 
     def resplits(self, earlier: Source) -> bool:
-        """A row is known by its inputs, so other inputs put the same rows on other sides."""
+        """A row is known by its inputs, so other inputs put the same rows on other sides.
+
+        And under other groups, new rows that are held out may have kin that were trained on.
+        """
         if not isinstance(earlier, Table):
             return False
         ours, theirs = (
@@ -138,7 +141,8 @@ class Table(SplitSource, CarriedSource):
         )
         if self.digest == earlier.digest:
             return not self._splits_like(earlier)
-        return ours != theirs and not ours.keys().isdisjoint(theirs)
+        groups = [{name_key(x.name) for x in table.playing(GROUP)} for table in (self, earlier)]
+        return (ours, groups[0]) != (theirs, groups[1]) and not ours.keys().isdisjoint(theirs)
 
     def _splits_like(self, other: "Table") -> bool:
         """Whether it holds out no row that another reading of the same file trains on."""
