@@ -60,7 +60,7 @@ def make_parser() -> argparse.ArgumentParser:
     unused.add_argument(
         "--remove-unused-data",
         action="store_true",
-        help="leave out runs that Reset ended on other data, and what 0.1.0 stored needlessly",
+        help="leave out ended runs on other data, and what 0.1.0 stored needlessly",
     )
     unused.add_argument("--keep-unused-data", action="store_true", help="keep those runs")
 

@@ -47,7 +47,7 @@ def _check_destination(args: Namespace, project: Project | None) -> None:
 
 
 def _without_leftovers(args: Namespace, project: Project, document: Document) -> Project:
-    """Runs that Reset ended must not take data into the file that the user thinks is gone."""
+    """Ended runs must not take data into the file that the user thinks is gone."""
     others = project.runs[1:]
     if (leftovers := contents.left_by_reset([Stored(document), *others])) is None:
         return project
@@ -57,7 +57,7 @@ def _without_leftovers(args: Namespace, project: Project, document: Document) ->
         others = [each for each in others if each.number not in leftovers.numbers]
     else:
         raise UserError(
-            f"Runs that Reset ended would keep earlier data in the file: {leftovers.words}. Add "
+            f"Ended runs would keep earlier data in the file: {leftovers.words}. Add "
             "--remove-unused-data to delete those runs, or --keep-unused-data."
         )
     return replace(project, runs=[project.runs[0], *others])

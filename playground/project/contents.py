@@ -18,7 +18,7 @@ _MAX_LISTED = 8
 
 @dataclass(frozen=True)
 class Leftovers:
-    """The runs that Reset ended and whose data no other run uses."""
+    """The runs that have been ended and whose data no other run uses."""
 
     numbers: tuple[int, ...]
     words: str

@@ -148,7 +148,7 @@ class Stored:
     hidden: bool = False
     """Whether the plots leave it out while another run is open."""
     ended: bool = False
-    """Whether Reset ended it, and nobody has named, shown or opened it since."""
+    """Whether Reset or a new split ended it, and nobody has named, shown or opened it since."""
     seconds: float = 0.0
     """How long its steps took. Infinite if that is unknown."""
     pins: Mapping[Pin, tuple[NDArray[Any], ...]] = field(default_factory=dict)

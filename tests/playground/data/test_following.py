@@ -65,6 +65,25 @@ def test_what_cannot_be_matched_is_refused(app, again, change, cause):
     assert cause in again(change(boxes(1)), run=app.refusal)
 
 
+def test_na_is_a_class_or_is_missing_as_it_was_in_the_project(app):
+    first = pd.DataFrame({"x": np.arange(90) / 9, "y": np.repeat(["AS", "EU", "NA"], 30)})
+    first.to_csv("a.csv", index=False), first[60:].to_csv("b.csv", index=False)
+    app("train --data a.csv --steps 1 --save p.playground")
+    app("train p.playground --data b.csv --steps 0 --save q.playground")
+    data = open_project("q.playground").document.data
+    assert data.train_size + data.validation_size + data.test_size == 30
+    assert set(data.load().y_train) == {2}
+
+
+def test_a_split_that_is_asked_for_replaces_the_projects_groups(app):
+    boxes(0).assign(spare=lambda x: np.arange(len(x)) % 30).to_csv("a.csv", index=False)
+    app("train --data a.csv --target size --group spare --steps 1 --save p.playground")
+    flags = "--split random --steps 0 --keep-unused-data"
+    app(f"train p.playground --data a.csv {flags} --save q.playground")
+    assert not open_project("q.playground").document.data.playing("group")
+    assert "Run 1 is kept" in app.said
+
+
 def test_a_new_split_keeps_the_old_run_but_not_a_dropped_column_unasked(app, again):
     assert again(boxes(0), "--split time")["step"] == 0 and "Run 1 is kept" in app.said
     assert [x.state.position.step for x in open_project("q.playground").runs] == [0, 99]

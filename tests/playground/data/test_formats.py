@@ -49,6 +49,7 @@ FILES = {
     "a.gz": lambda: gzip.compress(CSV),
     "a.tsv.bz2": lambda: bz2.compress(CSV.replace(b",", b"\t")),
     "a.zip": lambda: zipped({"d/a.csv": CSV, "README.txt": "x", "__MACOSX/d/._a.csv": "x"}),
+    "extras.zip": lambda: zipped({"a.csv": CSV, "codebook.txt": "x", "load.py": "x"}),
     "a.jsonl": lambda: lines(RECORDS),
     "a.jsonl.gz": lambda: gzip.compress(lines(RECORDS)),
     "a.json": lambda: json.dumps(RECORDS, indent=2).encode("utf-8-sig"),
@@ -57,7 +58,9 @@ FILES = {
     "json.txt": lambda: lines(RECORDS),
     "a.arff": lambda: ARFF,
     "arff.txt": lambda: ARFF.replace(b"\n", b"\r\n"),
+    "integer.arff": lambda: ARFF.replace(b"REAL", b"integer"),
     "a.parquet": FRAME.to_parquet,
+    "a.parquet.gzip": lambda: FRAME.to_parquet(compression="gzip"),
     "single.parquet": FRAME.astype({"w": "float32", "size": "category"}).to_parquet,
     "indexed.parquet": FRAME.set_axis([f"r{at}" for at in range(40)]).to_parquet,
 }
@@ -124,6 +127,12 @@ def test_arff_declares_categories_dates_and_text_and_json_may_nest(app):
     assert (found["columns"][0]["name"], found["classes"]) == ("box.w", ["false", "true"])
 
 
+def test_a_value_that_arff_declares_is_not_missing(app):
+    head = "@relation r\n@attribute x real\n@attribute y {north,NA}\n@data\n"
+    Path("a.arff").write_text(head + "1,north\n2,NA\n" * 5)
+    assert app("data a.arff")["classes"] == ["NA", "north"]
+
+
 def test_a_hidden_sheet_is_never_chosen_and_times_are_seconds(app):
     book = openpyxl.Workbook()
     for row in (["old", "older"], *([n, n % 2] for n in range(50))):
@@ -141,11 +150,29 @@ def test_a_hidden_sheet_is_never_chosen_and_times_are_seconds(app):
     assert app("data a.xlsx --sheet Sheet")["rows"] == 50
 
 
-@pytest.mark.parametrize("form", ["%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%y", "%YM%m"])
-def test_a_year_and_a_month_are_a_date(app, form):
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%y", "%YM%m", "%G-W%V", "%A, %B %d, %Y"],
+)
+def test_a_month_a_week_or_a_named_day_is_a_date(app, form):
     months = pd.date_range("2015-01", periods=30, freq="MS").strftime(form)
     found = app(f"data {write('a.csv', ['month', 'n'], zip(months, FRAME.w, strict=False))}")
     assert (found["columns"][0]["kind"], found["split"]) == ("date", "time")
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("a.csv", "csv"), ("a.xlsx", "excel"), ("a.parquet", "parquet")]
+)
+def test_an_unnamed_index_of_dates_is_kept(app, name, form):
+    getattr(FRAME.set_axis(pd.date_range("2024-01-01", periods=40)), f"to_{form}")(name)
+    found = app(f"data {name}")
+    assert "date" in [each["kind"] for each in found["columns"]]
+    assert (found["split"], found["targets"]) == ("time", ["size"])
+
+
+def test_a_duration_may_have_days(app):
+    FRAME.assign(w=pd.to_timedelta(np.arange(40) * 2 - 1, "h")).to_csv("a.csv", index=False)
+    assert app("data a.csv")["columns"][0]["mean"] == pytest.approx(38 * 3600)
 
 
 @pytest.mark.parametrize(
@@ -181,6 +208,9 @@ def test_a_column_that_is_ticked_or_blank_is_an_input(app, tick):
         (FRAME.w, 9999, 4, "", 4),
         (FRAME.w, -999.9, 2, "", 2),
         (FRAME.w * 9000, -999, 4, "", 4),
+        (FRAME.w * 15, -200, 4, "", 4),
+        (FRAME.w * 400, 9999, 4, "", 4),
+        (FRAME.w * 4, 99, 4, "", 0),
         (FRAME.w, -200, 1, "", 0),
         (FRAME.w, -201, 4, "", 0),
         (FRAME.w * 1000, 9999, 4, "", 0),
@@ -218,7 +248,9 @@ def test_each_column_may_have_its_own_decimal_mark(app):
     assert [x["mean"] for x in app("data a.csv")["columns"][:3]] == pytest.approx([2, 3, 4])
 
 
-@pytest.mark.parametrize("header", [None, ["label", *(f"pixel{at}" for at in range(64))]])
+@pytest.mark.parametrize(
+    "header", [None, *(["label", *(f"{x}{at}" for at in range(64))] for x in ("pixel", "V"))]
+)
 @pytest.mark.parametrize("label_last", [False, True])
 def test_a_table_of_pixels_is_read_as_images(app, header, label_last):
     pixels = np.random.default_rng(0).integers(0, 100, (60, 8, 8))

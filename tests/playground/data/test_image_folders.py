@@ -95,6 +95,18 @@ def test_deep_images_share_one_scale_with_each_other_and_with_new_ones(app):
     ]
 
 
+@pytest.mark.parametrize(("value", "dtype"), [(65535, np.uint16), (-3.4e38, np.float32)])
+def test_a_hot_pixel_or_a_mark_for_no_data_does_not_flatten_the_rest(app, value, dtype):
+    def save(picture, path):
+        picture = 1000 * np.tile(picture, (2, 2))
+        picture[0, 0] = value
+        Image.fromarray(picture.astype(dtype)).save(path)
+
+    data = load(make("a", "tif", save)).load()
+    across = data.x_train[data.y_train == 0][:, 0].astype(float)
+    assert (across[:, 1::2] - across[:, ::2]).mean() > 80
+
+
 def test_without_its_extra_heic_names_that(app, monkeypatch):
     make("a", "heic")
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
@@ -116,6 +128,18 @@ def test_folders_may_be_wrapped_and_zipped(app, way, packed, parts):
     assert found["split"] == ("given" if parts[1:] else "random")
     if len(parts) == 3:
         assert found["sizes"] == {"train": 16, "validation": 16, "test": 16}
+
+
+def test_the_data_is_found_beside_a_folder_of_illustrations(app):
+    make("a/data/TrainImages"), make("a/data/TestImages"), Path("a/docs").mkdir()
+    shutil.copy("a/data/TestImages/down/0.png", "a/docs/figure.png")
+    found = app("data a")
+    assert (found["classes"], found["split"], found["rows"]) == (["across", "down"], "given", 32)
+
+
+def test_val_and_test_folders_alone_are_not_taken_for_classes(app):
+    make("a/val"), make("a/test")
+    assert "none called train" in app.refusal("data a")
 
 
 def test_a_val_folder_is_the_validation_set_even_without_a_test_folder(app):

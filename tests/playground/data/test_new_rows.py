@@ -91,6 +91,9 @@ def test_a_date_does_too(app, trained, new, numbers):
         (lambda x: f"{x} mW", ["30 MW"], "in MW, but .* on mW"),
         (lambda x: f"${x}", ["$30", "€31"], r"row 2 is in €, but .* on \$"),
         (lambda x: f"{x} €", ["CHF 30"], "row 1 is in chf, but .* on €"),
+        (lambda x: f"${x}", ["CA$30"], r"row 1 is in ca\$, but .* on \$"),
+        (lambda x: f"${x}", ["$30"] * 30 + ["₩30"], "row 31 is in ₩"),
+        (lambda x: f"{x / 20}%", ["0.03"], "may be a fraction or a percentage"),
         (lambda x: f"{x}%", ["0.3", "0.8"], "'0.8' in row 2 may be a fraction or a percentage"),
         (lambda x: x, ["3 kg", "4 g"], "row 2 is in g, but others are in kg"),
         (lambda x: x, ["3x4", "5"], "'3x4' in row 1 cannot be read as a number"),
@@ -102,6 +105,20 @@ def test_a_date_does_too(app, trained, new, numbers):
 def test_what_cannot_mean_the_same_is_refused_with_column_and_row(app, spelling, cells, cause):
     with pytest.raises(UserError, match=cause):
         read_inputs(fitted(spelling), Path(write("new.csv", ["x", "z"], [[x, 1] for x in cells])))
+
+
+def test_one_columns_decimal_mark_does_not_make_another_a_thousand_times_too_small(app):
+    write("a.csv", ["km", "z", "y"], [[f"{x}.250,5", f"{x},5", x % 2] for x in VALUES], ";")
+    app.learn("a.csv --steps 1")
+    new = write("new.csv", ["km", "z"], [["30.000", "30.5"]], ";")
+    assert "km, row 1: 30.000 could have" in app.cannot_predict(new)
+
+
+def test_a_code_for_missing_that_training_never_met_is_taken_so_and_reported(app):
+    table = fitted(str)
+    mean = table.fields[0].mean
+    assert understood(table, "x\n-9999\n99\n5000\n") == pytest.approx([mean, 99, 5000])
+    assert "'-9999' in row 1 looks like a code" in read_inputs(table, Path("new.csv")).notes[0]
 
 
 def test_a_typed_row_is_read_in_the_same_way(app):
@@ -120,6 +137,7 @@ def test_a_typed_row_is_read_in_the_same_way(app):
         (["RED", "3.0", "03"], ["3", "red"], [1, 0, 0]),
         (["false", "0", "f"], ["F", "M"], [-1, -1, 0]),
         (["Ab", "ab"], ["AB", "ab"], [-1, 1]),
+        (["No", "FALSE", "true"], ["", "yes"], [0, 0, 1]),
         (["3.10", "3.1"], ["3.1", "3.10"], [1, 0]),
     ],
 )
@@ -139,6 +157,7 @@ def test_a_spreadsheets_percentages_and_currencies_are_as_shown(app):
     for value, form in ((0.3, "0%"), (30, '0"%"'), (30, "General")):
         [row] = app.predict(book(value, form))
         assert float(row["prediction"]) == pytest.approx(30.5, abs=1)
+    assert "in row 1 is in lb" in app.cannot_predict(book(30, '0" lb"'))
     assert "'30€' in row 1 is in €" in app.cannot_predict(book(30, "#,##0.00 [$€-407]"))
 
 
@@ -173,6 +192,13 @@ def test_every_row_gets_a_prediction_and_keeps_its_cells_as_they_were_typed(boxe
         ("w,h,paid\nNA,NA,NA\n8,2,TRUE\n8,2,TRUE\n", 3),
         ("Boxes\n\nw,h,paid\ncm,cm,\n8,2,TRUE\n\n8,3,TRUE\n,,\n,,\n", 2),
         ("w;h;paid\n8;2;TRUE\n8;3;TRUE\nTotal;5;\n", 2),
+        ("id,w,h,paid\n# 101,8,2,TRUE\nA2,8,3,TRUE\n", 2),
+        ("id,w,h,paid\n# 101,8,2,TRUE\n# 102,8,3,TRUE\n", 2),
+        ("id,w,h,paid\nA1,8,2,TRUE\n# Measured twice\nA2,8,3,TRUE\n", 2),
+        ("id,w,h,paid\nShell,8,2,TRUE\nBP,7,3,TRUE\nTotal,4,9,TRUE\n", 3),
+        ("id,w,h,paid\nShell,8,2,TRUE\nBP,7,3,TRUE\nMean,7.5,2.5,\n", 2),
+        ("id,w,h,paid\nThe first,unknown,unknown,\nb,8,2,TRUE\nc,8,3,TRUE\n", 3),
+        ("w,h,paid\n1,8,2,TRUE\n2,8,3,TRUE\n", 2),
         ("8,2,TRUE\n", 1),
         ("8,2,TRUE,b\n", 1),
     ],
@@ -180,6 +206,22 @@ def test_every_row_gets_a_prediction_and_keeps_its_cells_as_they_were_typed(boxe
 def test_only_what_is_no_row_of_data_is_passed_over(boxes, text, count):
     Path("new.csv").write_text(text)
     assert len(boxes.predict("new.csv")) == count
+
+
+@pytest.mark.parametrize(
+    "rows", ["8,5,2,TRUE\n", "8,5,2,TRUE\n7,5,3,TRUE\n", "8,2,TRUE\n7,5,3,TRUE\n"]
+)
+def test_a_cell_too_many_is_refused_since_it_may_have_shifted_the_inputs(boxes, rows):
+    Path("new.csv").write_text(f"w,h,paid\n{rows}")
+    assert "has 4 cells" in boxes.cannot_predict("new.csv")
+
+
+def test_a_postcode_keeps_the_zeros_that_a_spreadsheet_shows(boxes):
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["postcode", "w", "h", "paid"]), sheet.append([2134, 8, 2, True])
+    sheet["A2"].number_format = "00000"
+    book.save("new.xlsx")
+    assert boxes.predict("new.xlsx")[0]["postcode"] == "02134"
 
 
 def test_in_a_single_column_an_empty_line_is_a_row(app):

@@ -8,7 +8,7 @@ from PIL import Image
 
 from playground.data import Images, Penguins
 from playground.model.starter import starter
-from tests.playground.data.test_honesty import noise
+from tests.playground.data.noise import noise
 from tests.playground.ui.bringing import drop, preview, use, write_images
 from tests.playground.ui.panels import start
 

@@ -1,0 +1,42 @@
+"""Tables whose labels are noise, and a network that learns them by heart."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from playground.data import opening
+from playground.model import layers as L
+from playground.model.document import Document, Training
+from playground.model.optimizers import Adam
+from tests.playground.documents import chain
+
+NAMES = [f"x{at}" for at in range(12)]
+
+
+def noise(count, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(count, len(NAMES))).round(4), columns=NAMES)
+    return frame.assign(label=random.choice(["a", "b"], count))
+
+
+def table(frame, like=None, **settings):
+    frame.to_csv("a.csv", index=False)
+    found = opening.preview(opening.Request(Path("a.csv"), like=like, lenient=True))
+    return replace(found.source, **settings).fitted()
+
+
+def memoriser(source):
+    layers = L.Input(), L.Flatten(), L.Linear(256), L.ReLU(), L.Linear(2), L.CrossEntropyLoss()
+    return Document(chain(*layers), data=source, optimizer=Adam(0.02), training=Training(512))
+
+
+def memorised(session, steps=80):
+    for _ in range(steps):
+        session.step()
+    return session
+
+
+def use(session, source):
+    return session.edit(replace(session.trainer.plan.document, data=source))

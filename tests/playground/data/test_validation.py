@@ -1,0 +1,82 @@
+"""Whatever the app chooses, it chooses on validation data."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from playground.data import BUILT_IN, opening, splitting, validation
+from playground.debugging.experiments import Trials, best
+from playground.debugging.session import Session
+from playground.model.starter import starter
+from playground.project import examples, open_project
+from playground.training import history
+from playground.training.health import Ailment
+from playground.training.log import Stored
+from playground.training.work import completed
+from playground.worker import messages as m
+from playground.worker.server import Server
+from tests.playground.data.noise import memorised, noise
+
+
+@pytest.mark.parametrize("name", [x for x in BUILT_IN if x not in ("random-image", "one-example")])
+def test_trials_get_validation_samples_that_are_neither_trained_nor_tested_on(name):
+    source = BUILT_IN[name].fitted()
+    whole, data = source.load(), validation.load(validation.validated(source))
+    held, trained, tested = map(
+        splitting.keys_of_samples, (data.x_validation, data.x_train, data.x_test)
+    )
+    assert len(held) == validation.describe(validation.validated(source)).validation_size > 0
+    assert np.isin(held, [*trained, *tested]).mean() < (0.5 if name == "counting" else 0.01)
+    assert np.array_equal(data.x_test, whole.x_test)
+    assert np.array_equal(data.x_train, whole.x_train) == source.generates
+
+
+def test_fixes_are_chosen_by_validation_loss_and_adopted_with_all_the_data():
+    session = memorised(Session([Stored(examples.load("penguins"))]), 1)
+    trials = session.experiment = Trials(session.trainer, Ailment.OVERFITTING)
+    trials.steps = 20
+    completed(trials.work())
+    outcomes = trials.outcomes(10)
+    rigged = tuple(
+        replace(x, scores=replace(x.scores, loss=at, validation_loss=-at))
+        for at, x in enumerate(outcomes)
+    )
+    assert best(rigged) == len(outcomes) - 1 > 0
+    assert outcomes[0].loss.mean[-1] == outcomes[0].scores.validation_loss
+    session.adopt(1)
+    assert session.trainer.plan.document == outcomes[1].document
+    assert session.trainer.plan.data == examples.load("penguins").data.describe()
+
+
+@pytest.fixture
+def noisy(app):
+    frame = noise(280)
+    blurred = frame.x0 + np.random.default_rng(1).normal(size=280)
+    frame.assign(label=np.where(blurred > 0, "yes", "no")).to_csv("a.csv", index=False)
+
+
+def test_with_no_length_given_a_starter_ends_at_its_best_validation_step(app, noisy):
+    whole = app("train --data a.csv --epochs 150 --save whole.playground")
+    curve = open_project("whole.playground").state.history[history.VALIDATION_LOSS][1:]
+    found = app("train --data a.csv --save p.playground")
+    assert found["step"] == curve[curve[:, 3].argmin(), 0] < whole["step"]
+    assert found["test_loss"] < 0.75 < whole["test_loss"]
+    assert app(f"train --data a.csv --steps {found['step']}")["test_loss"] == found["test_loss"]
+    assert app("train p.playground")["test_loss"] == found["test_loss"]
+
+
+def test_so_it_does_in_the_window_where_the_whole_run_is_kept(app, noisy):
+    expected, server = app("train --data a.csv"), Server()
+    server.handle(m.Start(starter(opening.preview(opening.Request(Path("a.csv"))).source.fitted())))
+    server.handle(m.SetRunning(True))
+    while (reply := server.work()) is None:
+        pass
+    whole, ended = server.session.runs
+    assert f"Back at step {expected['step']}" in reply.reason
+    assert (whole.end.step, ended.name) == (whole.trainer.plan.length, "Run 1, best")
+    snapshot = server.handle(m.Look()).snapshot
+    assert (snapshot.scores.loss, snapshot.place.best) == (expected["test_loss"], expected["step"])
+    server.handle(m.SetRunning(True))
+    assert not any(server.work() for _ in range(whole.end.step))
