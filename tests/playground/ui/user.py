@@ -3,6 +3,7 @@
 Events go to the window, not to a widget, so that Qt routes them as it does a person's.
 """
 
+import gc
 from contextlib import contextmanager
 
 from PySide6.QtCore import QPoint, Qt
@@ -217,7 +218,7 @@ class User:
     def return_to_window(self):
         # Without a window manager, nothing hands the focus back when a dialog closes.
         if not QApplication.activeModalWidget() and self.window.isVisible():
-            shown = [each for each in QApplication.topLevelWidgets() if each.isVisible()]
+            shown = visible_windows()
             self.window.activateWindow()
             # The worker's answer may open a report meanwhile, which rightly takes the focus.
             self.wait_until(
@@ -252,6 +253,15 @@ class User:
         self.press("Ctrl+Shift+S")
         self.give_path(path)
         self.wait_until(lambda: self.window.files.path == path)
+
+
+def visible_windows():
+    """PySide crashes if the collector frees a parentless widget while it is wrapping the list."""
+    gc.disable()
+    try:
+        return [each for each in QApplication.topLevelWidgets() if each.isVisible()]
+    finally:
+        gc.enable()
 
 
 def centre(widget):
