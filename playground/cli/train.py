@@ -49,7 +49,7 @@ def _check_destination(args: Namespace, project: Project | None) -> None:
 def _without_leftovers(args: Namespace, project: Project, document: Document) -> Project:
     """Ended runs must not take data into the file that the user thinks is gone."""
     others = project.runs[1:]
-    if (leftovers := contents.left_by_reset([Stored(document), *others])) is None:
+    if (leftovers := contents.left_by_ended_runs([Stored(document), *others])) is None:
         return project
     if args.keep_unused_data:
         others = [replace(x, ended=False) if x.number in leftovers.numbers else x for x in others]

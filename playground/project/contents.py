@@ -75,7 +75,7 @@ def image_paths(runs: Sequence[Stored]) -> list[str]:
     return [f"the full path of {title}" for title in titles]
 
 
-def left_by_reset(runs: Sequence[Stored]) -> Leftovers | None:
+def left_by_ended_runs(runs: Sequence[Stored]) -> Leftovers | None:
     """Nobody chose to keep these runs, and so nobody has chosen to share their data."""
     in_use, numbers, found = _parts_in_use([run for run in runs if not run.ended]), [], []
     digests = {digest for digest, _ in in_use}

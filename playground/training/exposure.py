@@ -1,5 +1,6 @@
 """The samples that a run's weights have been trained on, and on which they may never be scored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import sqrt
@@ -73,30 +74,29 @@ def _keys(source: Source, data: Batches) -> tuple[Keys, Keys]:
 
 
 class _View(NamedTuple):
-    """A way to compare samples: as rows of numbers, less a mean and over a spread."""
+    """A way to compare samples: as rows of numbers on some scale."""
 
     data: Batches
-    mean: Any
-    std: Any
+    scaled: Callable[[NDArray[Any]], NDArray[Any]]
 
     def flat(self, x: NDArray[Any]) -> NDArray[Any]:
-        rows: NDArray[Any] = (x.reshape(len(x), -1).astype(np.float64) - self.mean) / self.std
-        return rows
+        return self.scaled(x).reshape(len(x), -1).astype(np.float64, copy=False)
 
 
 def _as_prepared(data: Batches) -> _View:
-    return _View(data, data.description.mean, data.description.std)
+    return _View(data, data.description.prepare)
 
 
 def _as_standardised(data: Batches) -> _View:
     """By all of its own samples, so that a change of units makes no difference."""
-    plain, stored = _View(data, 0, 1), data.stored
+    stored = data.stored
     sides = stored.x_train, stored.x_validation, stored.x_test
     parts = [x[start : start + 1024] for x in sides for start in range(0, len(x), 1024)]
     count = sum(map(len, parts))
-    mean = sum(plain.flat(x).sum(0) for x in parts) / count
-    variance = sum(((plain.flat(x) - mean) ** 2).sum(0) for x in parts) / count
-    return _View(data, mean, np.where(variance > 1e-12, np.sqrt(variance), 1))
+    mean = sum(x.sum(0, np.float64) for x in parts) / count
+    variance = sum(((x - mean) ** 2).sum(0) for x in parts) / count
+    std = np.where(variance > 1e-12, np.sqrt(variance), 1)
+    return _View(data, lambda x: (x - mean) / std)
 
 
 def _has_altered_copies(

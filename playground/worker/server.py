@@ -225,7 +225,7 @@ class Server:
 
     def _save(self, path: Path, stamp: str | None) -> m.Saved | m.SaveWithheld:
         runs, points = self.session.stored(), self._tripwires.points
-        if leftovers := contents.left_by_reset(runs):
+        if leftovers := contents.left_by_ended_runs(runs):
             return m.SaveWithheld(path, leftovers)
         stamp = save_project(path, *runs, breakpoints=points, stamp=stamp)
         return m.Saved(path, runs[0].document, self.session.run.end.step, stamp)

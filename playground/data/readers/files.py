@@ -97,8 +97,10 @@ def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
 
 def is_parquet(path: Path) -> bool:
     """Its name may end in that of the compression inside it: a.parquet.gzip."""
+    if ".parquet" not in path.suffixes:
+        return False
     with path.open("rb") as file:
-        return ".parquet" in path.suffixes and file.read(4) == b"PAR1"
+        return file.read(4) == b"PAR1"
 
 
 @contextmanager

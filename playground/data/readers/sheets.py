@@ -103,7 +103,7 @@ def rows_of_data(
     """Which rows are not comments, or a total and notes under the table; and remarks on those.
 
     `leading` are the first two columns, and `filled` tells the rows that have anything in them.
-    With `strict`, no row goes unremarked, and a total must add up.
+    With `strict`, the first comments get remarks too, and a total must add up.
     """
     first, kept = leading[0], np.ones(len(filled), bool)
     kept[comments := _comments(first, cells_of)] = False
@@ -124,8 +124,8 @@ def rows_of_data(
 
 def _comments(first: Column, cells_of: Callable[[int], list[str]]) -> list[int]:
     """Rows that begin with # or a fence. Among names, "# 101" is one more, if its row is full."""
-    starts = ("# ", "##", "```")
-    if not any(each in "".join(first.levels) for each in "#`"):
+    starts, whole = ("# ", "##", "```"), "".join(first.levels)
+    if "#" not in whole and "`" not in whole:
         return []
     marked = [at for at, text in enumerate(first.levels) if text.startswith(starts)]
     rows: list[int] = np.flatnonzero(np.isin(first.values, marked)).tolist()

@@ -94,15 +94,15 @@ def _unit_shown(number_format: str) -> str:
         return "%"
     printed = re.findall(r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|([^\0-#%-~])', positive)
     unit = "".join(map("".join, printed)).strip()
+    if not unit or unit in CURRENCIES:
+        return unit
     scaled = re.search(r"[0#],+(?![,0#])", positive)  # As in 0,"k", which is no unit.
-    return (
-        unit if unit in CURRENCIES else "" if scaled or not is_number(f"1 {unit}") else f" {unit}"
-    )
+    return f" {unit}" if is_number(f"1 {unit}") and not scaled else ""
 
 
 def _as_shown(value: float, number_format: str, decimal: str) -> str | None:
     """Unless that is just the number: 0.2 as 20%, or a postcode with its zeros."""
-    if (unit := _unit_shown(number_format)).strip():
+    if unit := _unit_shown(number_format):
         return as_text(value * (100.0 if unit == "%" else 1.0), decimal) + unit
     padded = re.fullmatch("00+", number_format) and 0 <= value < 1e15 and not value % 1
     return f"{value:0{len(number_format)}.0f}" if padded else None

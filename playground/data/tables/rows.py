@@ -99,9 +99,11 @@ def time_column(cells: Cells, rows: Indices, *, in_order: bool) -> str:
     for field, column in (*timed, *counts):
         steps = np.sign(np.diff(_times(field, column.rows(rows))))
         onwards, moves = np.sign(steps.sum()), int(np.count_nonzero(steps))
-        for part, of_part in parts if moves >= _LEAST_STEPS else ():
+        if moves < _LEAST_STEPS:
+            continue
+        for part, of_part in parts:
             keys = _cell_keys(part, of_part.rows(rows))
             steps[(steps == 0) & (keys[1:] != keys[:-1])] = onwards
-        if moves >= _LEAST_STEPS and _nearly_all(steps * onwards, of=moves):
+        if _nearly_all(steps * onwards, of=moves):
             return field.name
     return timed[0][0].name if timed and not in_order else ""

@@ -65,7 +65,7 @@ def test_what_cannot_be_matched_is_refused(app, again, change, cause):
     assert cause in again(change(boxes(1)), run=app.refusal)
 
 
-def test_na_is_a_class_or_is_missing_as_it_was_in_the_project(app):
+def test_na_stays_a_class_if_it_was_one_in_the_project(app):
     first = pd.DataFrame({"x": np.arange(90) / 9, "y": np.repeat(["AS", "EU", "NA"], 30)})
     first.to_csv("a.csv", index=False), first[60:].to_csv("b.csv", index=False)
     app("train --data a.csv --steps 1 --save p.playground")

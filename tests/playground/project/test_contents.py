@@ -89,7 +89,9 @@ def test_it_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same():
 def test_a_column_that_is_dropped_goes_with_its_categories():
     session = started(starter(table := write_table("a.csv")), 4)
     use(session, with_role(table, "plan", UNUSED))
-    assert contents.left_by_reset(session.stored()).words == "Run 1 uses a.csv (the column plan)"
+    assert (
+        contents.left_by_ended_runs(session.stored()).words == "Run 1 uses a.csv (the column plan)"
+    )
     session.remove(1)
     assert reopened(session).run.end.step == 3
     assert "client-r1" in held() and "client-p1" not in held()
