@@ -87,6 +87,30 @@ class SiLU(_MayOverwrite):
         return F.silu(input, self.inplace)
 
 
+class Mish(_MayOverwrite):
+    """y = x · tanh(softplus(x))."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.mish(input, self.inplace)
+
+
+class Hardswish(_MayOverwrite):
+    """y = x · min(max(x + 3, 0), 6) / 6."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardswish(input, self.inplace)
+
+    def extra_repr(self) -> str:
+        return ""  # PyTorch does not print `inplace` for this layer.
+
+
+class ReLU6(_MayOverwrite):
+    """y = min(max(x, 0), 6)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu6(input, self.inplace)
+
+
 class GELU(Module):
     """y = x · Φ(x), where Φ is the standard normal distribution function, or its "tanh" fit."""
 

@@ -1,4 +1,4 @@
-"""Activation functions. At a kink, the derivative is that of the left side, as in PyTorch."""
+"""Activation functions. At a kink, the derivative is the one that PyTorch chooses."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from engine import backend
+from engine import backend, dtypes
 from engine.autograd.graph import unchanged, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import with_settings
@@ -245,10 +245,37 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return Softplus(float(beta), float(threshold))(require_floating("softplus", input))
 
 
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · tanh(softplus(x))."""
+    return mish_(input) if inplace else input * tanh(softplus(require_floating("mish", input)))
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · min(max(x + 3, 0), 6) / 6."""
+    if inplace:
+        return hardswish_(input)
+    return input * (_hardtanh(require_floating("hardswish", input), -3, 3) + 3) / 6
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """min(max(x, 0), 6)."""
+    if input.dtype is dtypes.bool:
+        raise RuntimeError("relu6 needs numbers but got a boolean tensor. Use .float().")
+    return relu6_(input) if inplace else _hardtanh(input, 0, 6)
+
+
+def _hardtanh(x: Tensor, low: int, high: int) -> Tensor:
+    """The values of `clamp`, but with a derivative of zero on the bounds themselves."""
+    return where(x <= low, low, where(x >= high, high, x))
+
+
 _relu = unary(Relu)
 relu_ = in_place(relu)
 leaky_relu_ = in_place(leaky_relu)
 elu_ = in_place(elu)
 silu_ = in_place(silu)
+mish_ = in_place(mish)
+hardswish_ = in_place(hardswish)
+relu6_ = in_place(relu6)
 tanh: Function = unary(Tanh)
 sigmoid: Function = unary(Sigmoid)

@@ -7,6 +7,7 @@ EVERYWHERE = [
     for call in lines("""
     F.leaky_relu(§); F.leaky_relu(§, -1.5); F.prelu(§, s); F.elu(§); F.elu(§, 0.3); F.silu(§)
     F.gelu(§); F.gelu(§, approximate="tanh"); F.softplus(§); F.softplus(§, 2, 1); F.logsigmoid(§)
+    F.mish(§); F.hardswish(§); F.relu6(§)
     """)
     for case in each(call, "m", "s", "none", "edge", "huge")
 ]
@@ -15,7 +16,13 @@ EVERYWHERE = [
 NOT_FINITE = lines("""
     F.leaky_relu(wild); F.prelu(wild, v); F.silu(wild); F.softplus(wild); F.logsigmoid(wild[1:])
     F.elu(wild[1:]); F.elu(wild.detach()); F.gelu(wild[::2]); F.gelu(wild, approximate="tanh")
-    F.logsigmoid(wild.detach())
+    F.logsigmoid(wild.detach()); F.mish(wild); F.hardswish(wild[1:]); F.hardswish(wild.detach())
+    F.relu6(wild[1:]); F.relu6(wild.detach())
+""")
+
+# `edge * 6` has elements on the kinks: at 0 and 6, and at −3 and 3.
+KINKS = lines("""
+    F.relu6(edge * 6); F.hardswish(edge * 6); F.relu6(m * 5); F.hardswish(m * 3); F.mish(m * 10)
 """)
 
 SETTINGS = lines("""
@@ -25,6 +32,8 @@ SETTINGS = lines("""
     F.relu(m.clone(), inplace=True); F.leaky_relu_(m.clone(), 0.2); F.elu_(m.clone(), 2)
     [F.leaky_relu(x := m * 1, 0.2, True) is x, x]; [F.elu(x := m * 1, 2, True) is x, x]
     [F.silu(x := m * 1, inplace=True) is x, x]; [F.silu((x := m * 1)[1], inplace=True), x]
+    [F.mish(x := m * 1, True) is x, x]; [F.hardswish(x := m * 3, inplace=True) is x, x]
+    [F.relu6(x := m * 5, True) is x, x]; F.relu6(ints); F.relu6(bytes)
 """)
 
 SOFTMAX = [
@@ -39,6 +48,7 @@ CASES = [
     *(case for name in ("relu", "tanh", "sigmoid") for case in unary(name)),
     *EVERYWHERE,
     *NOT_FINITE,
+    *KINKS,
     *SETTINGS,
     *SOFTMAX,
     *each("§(cube, -1)", "t.softmax", "t.log_softmax", "t.Tensor.softmax", "t.Tensor.log_softmax"),
@@ -48,6 +58,8 @@ MODULES = lines("""
     ReLU() <- m; ReLU(inplace=True) <- m * 1; Tanh() <- m; Sigmoid() <- m
     LeakyReLU() <- m; LeakyReLU(0.2, True) <- m * 1; PReLU() <- m; PReLU(4, 0.1) <- image
     ELU() <- m; ELU(0.5, True) <- m * 1; SiLU() <- m; SiLU(True) <- m * 1
+    Mish() <- m; Mish(True) <- m * 1; Hardswish() <- m * 3; Hardswish(True) <- m * 3
+    ReLU6() <- m * 5; ReLU6(inplace=True) <- m * 5
     GELU() <- m; GELU("tanh") <- m; Softplus() <- m; Softplus(2, 1) <- m
     Softmax(0) <- m; Softmax() <- cube; LogSoftmax(dim=-1) <- cube; LogSoftmax() <- image
 """)
@@ -56,6 +68,9 @@ MISTAKES = {
     "F.gelu(m, approximate='erf')": "'none' or 'tanh', not 'erf'",
     "F.gelu(ints)": "gelu needs a floating-point tensor but got .*int64",
     "F.leaky_relu(ints)": "leaky_relu needs a floating-point tensor",
+    "F.mish(ints)": "mish needs a floating-point tensor",
+    "F.hardswish(ints)": "hardswish needs a floating-point tensor",
+    "F.relu6(mask)": "relu6 needs numbers but got a boolean tensor",
     "F.elu(m, inplace=True)": "leaf",
     "F.prelu(m, u)": r"each of the 4 channels of \(3, 4\), but got .* \(3,\)",
     "F.prelu(m, double0)": "float32 weight.* but got .*float64",
