@@ -1,65 +1,96 @@
-"""What programs may rely on. `public_names.txt` is only ever added to."""
+"""Everything that the manual shows keeps working. `public_names.txt` lists it, and only grows."""
 
 import argparse
-import importlib
 import inspect
+import json
 import pkgutil
 from pathlib import Path
 
-import engine
+import pytest
+
+from playground.cli import main
 from playground.cli.arguments import make_parser
 
-PINNED = Path(__file__).with_name("public_names.txt")
+PINNED = Path(__file__).with_name("public_names.txt").read_text("utf-8").splitlines()
+
+JSON_KEYS = {
+    "data table.csv": "rows task targets columns classes notes split sizes.train sizes.validation "
+    "sizes.test",
+    "summary xor": "memory memory_parts.parameters memory_parts.activations "
+    "memory_parts.checkpoints memory_parts.data memory_parts.runtime",
+    "train --data table.csv --steps 1 --save table.playground": "notes saved test_samples",
+}
+"""For each command, the keys of its `--json` output that the manual shows."""
 
 
-def describe(name, thing):
-    """The name, and a line for each argument: its place, or * if it can only be named."""
-    yield name
-    if inspect.isfunction(thing):
-        for at, each in enumerate(inspect.signature(thing).parameters.values()):
-            if each.name != "self" and not each.name.startswith("_"):
-                place = "*" if each.kind is each.KEYWORD_ONLY else at
-                yield f"{name} {place} {each.name}"
+def is_in_engine(line):
+    """Whether a line such as `engine.sum(input, dim, *, dtype)` is true of the engine."""
+    name, _, arguments = line.removesuffix(")").partition("(")
+    parent_name, _, attribute = name.rpartition(".")
+    try:
+        parent = pkgutil.resolve_name(parent_name)
+        value = getattr(parent, attribute)
+    except (ImportError, AttributeError):
+        return False
+    if inspect.ismodule(parent) and attribute not in parent.__all__:
+        return False
+    if not arguments:
+        return True
+    function = value.__init__ if inspect.isclass(value) else value
+    parameters = list(inspect.signature(function).parameters.values())
+    is_function = inspect.isfunction(inspect.getattr_static(parent, attribute))
+    if inspect.isclass(value) or (inspect.isclass(parent) and is_function):
+        del parameters[0]  # self
+    positional, _, keywords = (part.replace(",", " ").split() for part in arguments.partition("*"))
+    by_position = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    return (
+        len(positional) <= len(by_position)
+        and all(pin in ("_", actual) for pin, actual in zip(positional, by_position, strict=False))
+        and set(keywords) <= {p.name for p in parameters}
+    )
 
 
-def members(kind):
-    """Its own, and those of ancestors that are private themselves."""
-    public = {id(getattr(module, x)) for module in modules() for x in module.__all__}
-    for ancestor in kind.__mro__:
-        own = ancestor is kind or id(ancestor) not in public
-        if own and ancestor.__module__.startswith("engine"):
-            yield from (x for x in vars(ancestor) if not x.startswith("_") or x == "__init__")
-
-
-def modules():
-    names = ["engine", *(x.name for x in pkgutil.walk_packages(engine.__path__, "engine."))]
-    return [x for x in map(importlib.import_module, names) if hasattr(x, "__all__")]
-
-
-def engine_names():
-    for module in modules():
-        for name in module.__all__:
-            thing, full = getattr(module, name), f"{module.__name__}.{name}"
-            yield from describe(full, thing)
-            for member in members(thing) if inspect.isclass(thing) else ():
-                yield from describe(f"{full}.{member}", getattr(thing, member))
-
-
-def flags(parser, command="playground"):
-    yield command
+def commands_and_flags(parser, command="playground"):
     for action in parser._actions:
-        yield from (f"{command} {flag}" for flag in action.option_strings)
+        for flag in action.option_strings:
+            yield f"{command} {flag}"
+            yield from (f"{command} {flag}={choice}" for choice in action.choices or ())
         if isinstance(action, argparse._SubParsersAction):
-            for name, sub in action.choices.items():
-                yield from flags(sub, f"{command} {name}")
-        elif action.option_strings:
-            yield from (f"{command} {action.option_strings[-1]} {x}" for x in action.choices or ())
+            for name, subparser in action.choices.items():
+                yield from commands_and_flags(subparser, f"{command} {name}")
 
 
-def test_no_public_name_argument_or_flag_has_gone_and_new_ones_are_pinned():
-    found, pinned = {*engine_names(), *flags(make_parser())}, set()
-    for line in PINNED.read_text("utf-8").splitlines():
-        name, _, parts = line.partition(": ")
-        pinned |= {name, *(f"{name} {part}" for part in parts.split(", ") if part)}
-    assert sorted(pinned - found) == []
-    assert sorted(found - pinned) == []
+def test_no_name_or_argument_of_the_engine_has_gone():
+    lines = [line for line in PINNED if line.startswith("engine")]
+    assert len(lines) > 700
+    assert [line for line in lines if not is_in_engine(line)] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "engine.gone", "engine.gone.too", "engine.Tensor.gone", "engine.backend",
+        "engine.sum(dim, input)", "engine.Tensor.sum(dim, keepdim, dtype)",
+        "engine.nn.Linear(in_features, *, gone)",
+    ],
+)  # fmt: skip
+def test_a_missing_name_or_a_moved_argument_is_noticed(line):
+    assert not is_in_engine(line)
+
+
+def test_no_command_or_flag_has_gone():
+    lines = [line.split() for line in PINNED if line.startswith("playground")]
+    pinned = {f"playground {command} {flag}" for _, command, *flags in lines for flag in flags}
+    assert "playground export --to=onnx" in pinned
+    assert sorted(pinned - set(commands_and_flags(make_parser()))) == []
+
+
+@pytest.mark.parametrize("command", JSON_KEYS)
+def test_no_json_key_has_gone(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rows = "".join(f"{n * 7 % 90},{'ab'[n % 2]}\n" for n in range(60))
+    Path("table.csv").write_text(f"area,label\n{rows}", "utf-8")
+    assert main([*command.split(), "--json"]) == 0
+    output = json.loads(capsys.readouterr().out)
+    nested = (f"{key}.{x}" for key in output if isinstance(output[key], dict) for x in output[key])
+    assert sorted(set(JSON_KEYS[command].split()) - {*output, *nested}) == []
