@@ -25,10 +25,11 @@ from engine.shapes import Size
 
 
 class Tensor(Methods):
-    """An n-dimensional array that can record what is done with it, in order to differentiate it.
+    """An n-dimensional array that can record the operations on it, in order to differentiate them.
 
-    `Tensor(3, 4)` is a new 3×4 tensor and `Tensor([3, 4])` holds those two numbers, both in the
-    default floating type. `tensor()` and the other creation functions are the usual way in.
+    `Tensor(3, 4)` is a 3×4 tensor of zeros and `Tensor([3, 4])` holds those two numbers, both in
+    the default floating-point type. Usually, make tensors with `tensor()` or another creation
+    function.
     """
 
     __slots__ = (
@@ -60,13 +61,13 @@ class Tensor(Methods):
         return self._node
 
     def _set_node(self, node: Node | None) -> None:
-        """After a write. Hooks stay with the old values, but `retain_grad` follows the tensor."""
+        """Replace the node after a write. Hooks stay with the old one, but `retain_grad` moves."""
         if self._node is not None and node is not None:
             self._node.retained_by, node.retained_by = None, self._node.retained_by
         self._node = node
 
     def _shared_array(self) -> Array:
-        """The array, in the layout that users expect, for something that will alias it."""
+        """The array in its public layout, ready to be aliased. See Note [Private layouts]."""
         if self._contiguous and not self._array.flags.c_contiguous:
             self._array = self._array.copy(order="C")
         return self._array
@@ -80,28 +81,35 @@ class Tensor(Methods):
 
     @property
     def shape(self) -> Size:
+        """The size of each dimension."""
         return Size(self._array.shape)
 
     @property
     def ndim(self) -> int:
+        """The number of dimensions."""
         return len(self._array.shape)
 
     @property
     def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
         return dtypes.from_numpy(self._array.dtype)
 
     @property
     def device(self) -> backend.device:
+        """The device that holds the elements."""
         return backend.device_of(self._array)
 
     @property
     def is_cuda(self) -> bool:
+        """Whether the tensor is on the GPU."""
         return self.device is not backend.CPU
 
     def size(self, dim: int | None = None) -> Any:
+        """Return the shape, or the size of dimension `dim`."""
         return self.shape if dim is None else self._pick("size", self._array.shape, dim)
 
     def stride(self, dim: int | None = None) -> Any:
+        """Return the step in memory, in elements, along each dimension or along `dim`."""
         strides = layout.strides_of(self)
         return strides if dim is None else self._pick("stride", strides, dim)
 
@@ -112,26 +120,32 @@ class Tensor(Methods):
         return values[shapes.axis(op, dim, len(values))]
 
     def dim(self) -> int:
+        """Return the number of dimensions."""
         return self.ndim
 
     def numel(self) -> int:
+        """Return the number of elements."""
         return int(self._array.size)
 
     ndimension, nelement = dim, numel
 
     def element_size(self) -> int:
+        """Return the number of bytes in one element."""
         return self.dtype.itemsize
 
     def is_contiguous(self) -> bool:
+        """Return whether the elements lie in row-major order, without gaps."""
         return self._contiguous
 
     def is_floating_point(self) -> bool:
+        """Return whether the dtype is float32 or float64."""
         return bool(self._array.dtype.kind == "f")
 
     # Autograd
 
     @property
     def requires_grad(self) -> bool:
+        """Whether gradients are computed for this tensor. It can be changed only on a leaf."""
         return self._edge() is not None
 
     @requires_grad.setter
@@ -145,20 +159,24 @@ class Tensor(Methods):
         self._view, self._node = None, Leaf(self) if wanted else None
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return the tensor itself."""
         self.requires_grad = requires_grad
         return self
 
     @property
     def grad_fn(self) -> Node | None:
+        """The graph node of the op that made this tensor, or None for a leaf."""
         node = self._edge()
         return None if isinstance(node, Leaf) else node
 
     @property
     def is_leaf(self) -> bool:
+        """Whether no recorded op made this tensor, as is true of parameters and inputs."""
         return self.grad_fn is None
 
     @property
     def grad(self) -> Tensor | None:
+        """The gradient that `backward` has accumulated for this tensor, or None."""
         return self._grad
 
     @grad.setter
@@ -180,7 +198,7 @@ class Tensor(Methods):
 
     @property
     def data(self) -> Tensor:
-        """The same memory, hidden from autograd: not even writes to it are noticed."""
+        """A tensor on the same memory that is hidden from autograd, even when it is written to."""
         self._version.extremes = None
         return self._alias(Version())
 
@@ -197,10 +215,11 @@ class Tensor(Methods):
             node.shape, node.dtype = self._array.shape, self._array.dtype
 
     def detach(self) -> Tensor:
-        """The same memory without its history. Writes to it are still noticed."""
+        """Return a tensor on the same memory, outside the graph. Autograd still notices writes."""
         return self._alias(self._version)
 
     def detach_(self) -> Self:
+        """Cut this tensor off from the graph, which makes it a leaf that needs no gradient."""
         if self._view is not None and self._view.steps:
             raise RuntimeError("A view cannot be detached in place. Use detach().")
         self._view = self._node = None
@@ -213,24 +232,36 @@ class Tensor(Methods):
         create_graph: bool = False,
         inputs: walk.Tensors | None = None,
     ) -> None:
-        """Add d(self)/d(leaf), weighted by `gradient`, to the `.grad` of every leaf behind it."""
+        """Add this tensor's gradient to the `.grad` of every leaf that it depends on.
+
+        Args:
+            gradient: The weight of each element of this tensor. A single element needs none.
+            retain_graph: Whether to keep the graph for another pass. By default, `create_graph`.
+            create_graph: Whether to record the backward pass, for higher derivatives.
+            inputs: If given, only these tensors receive gradients.
+        """
         walk.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
-        """Call `hook` with each gradient of this tensor. What it returns is used instead."""
+        """Call `hook(grad)` whenever this tensor's gradient is computed. It may return a new one.
+
+        Returns:
+            A handle whose `remove()` unregisters the hook.
+        """
         node = self._needs_node("register_hook")
         if node.hooks is None:
             node.hooks = {}
         return RemovableHandle(node.hooks, hook)
 
     def retain_grad(self) -> None:
-        """Fill `.grad` even though this tensor is not a leaf."""
+        """Make `backward` fill this tensor's `.grad`, even though it is not a leaf."""
         node = self._needs_node("retain_grad")
         if not isinstance(node, Leaf):
             node.retained_by = weakref.ref(self)
 
     @property
     def retains_grad(self) -> bool:
+        """Whether this tensor is not a leaf but keeps its gradient, after `retain_grad`."""
         node = self._edge()
         return node is not None and node.retained_by is not None
 
@@ -242,7 +273,7 @@ class Tensor(Methods):
     # Leaving the engine
 
     def numpy(self, *, force: bool = False) -> Array:
-        """A NumPy array that shares this tensor's memory."""
+        """Return a NumPy array on the same memory. `force` first applies `detach().cpu()`."""
         if force:
             return self.detach().cpu().numpy()
         if self.is_cuda:
@@ -271,6 +302,7 @@ class Tensor(Methods):
         return self._array.__dlpack_device__()  # type: ignore[no-any-return]
 
     def item(self) -> Any:
+        """Return the tensor's only element as a Python number."""
         if self._array.size != 1:
             raise RuntimeError(
                 f"A tensor with {self.numel()} elements cannot be converted to one number."
@@ -278,6 +310,7 @@ class Tensor(Methods):
         return self._array.item()
 
     def tolist(self) -> Any:
+        """Return the elements as nested Python lists, or as a number if there are no dimensions."""
         return self._array.tolist()
 
     def __bool__(self) -> bool:

@@ -7,5 +7,5 @@ __all__ = ["current_accelerator", "device_count", "is_available"]
 
 
 def current_accelerator(check_available: bool = False) -> device | None:
-    """The CUDA device if a GPU works, and otherwise None."""
+    """Return the CUDA device if a GPU works, and otherwise None, whatever `check_available` is."""
     return device("cuda") if is_available() else None

@@ -19,7 +19,12 @@ cupy: Any = None
 
 
 class device:
-    """Where a tensor lives: `device("cpu")`, `device("cuda")` or `device("cuda:0")`."""
+    """Where a tensor lives: `device("cpu")`, `device("cuda")` or `device("cuda:0")`.
+
+    Args:
+        type: "cpu" or "cuda", optionally with ":index"; or a GPU's index, or another device.
+        index: The GPU's index, if `type` does not give one.
+    """
 
     def __init__(self, type: str | int | device, index: int | None = None) -> None:
         text = f"cuda:{type}" if isinstance(type, int) else str(type)

@@ -16,11 +16,12 @@ manual_seed_all = manual_seed  # Random numbers are drawn on the host, for eithe
 
 
 def is_available() -> bool:
-    """Whether CuPy is installed and a GPU does real work for it."""
+    """Return whether CuPy is installed and can compute on a GPU."""
     return backend.gpu_problem() is None
 
 
 def device_count() -> int:
+    """Return 1 if a GPU is available, and otherwise 0."""
     return int(is_available())
 
 
@@ -32,25 +33,27 @@ def _cupy(device: DeviceLike) -> ArrayModule:
 
 
 def current_device() -> int:
+    """Return the index of the GPU in use."""
     return int(_cupy(None).cuda.runtime.getDevice())
 
 
 def get_device_name(device: DeviceLike = None) -> str:
+    """Return the GPU's model name."""
     name: bytes = _cupy(device).cuda.runtime.getDeviceProperties(0)["name"]
     return name.decode()
 
 
 def synchronize(device: DeviceLike = None) -> None:
-    """Wait until the GPU has finished all that it was given."""
+    """Wait until the GPU has finished all queued work."""
     _cupy(device).cuda.runtime.deviceSynchronize()
 
 
 def memory_allocated(device: DeviceLike = None) -> int:
-    """The bytes that tensors take on the GPU. Freed blocks that are kept for reuse do not count."""
+    """Return the bytes that tensors take on the GPU. Freed blocks kept for reuse do not count."""
     return 0 if backend.cupy is None else int(_cupy(device).get_default_memory_pool().used_bytes())
 
 
 def empty_cache() -> None:
-    """Give the blocks that are kept for reuse back to the GPU, for other programs."""
+    """Release the freed GPU memory that is kept for reuse, so that other programs can have it."""
     if backend.cupy is not None:
         backend.cupy.get_default_memory_pool().free_all_blocks()

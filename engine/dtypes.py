@@ -43,11 +43,12 @@ _default = float32
 
 
 def get_default_dtype() -> dtype:
+    """Return the dtype that Python floats and new layers get. It starts as float32."""
     return _default
 
 
 def set_default_dtype(d: dtype) -> None:
-    """Choose the type that Python floats and new layers get."""
+    """Set the dtype that Python floats and new layers get: float32 or float64."""
     global _default
     if d not in (float32, float64):
         raise TypeError(f"The default dtype must be float32 or float64, not {d}.")
@@ -77,6 +78,7 @@ def of_number(value: Number) -> dtype:
 
 
 def promote_types(type1: dtype, type2: dtype) -> dtype:
+    """Return the wider of two dtypes, in the order bool, uint8, int32, int64, float32, float64."""
     return max(type1, type2, key=_NARROW_TO_WIDE.index)
 
 
@@ -92,7 +94,7 @@ def promote(*groups: list[dtype]) -> dtype:
 
 
 def can_cast(from_: dtype, to: dtype) -> builtins.bool:
-    """Whether a result may be written into a tensor without changing its category."""
+    """Return whether `from_` may be stored as `to`. Float to integer and number to bool may not."""
     return from_._category <= to._category
 
 
@@ -128,7 +130,11 @@ def check_fits(op: str, kind: dtype, *values: object) -> None:
 
 
 class finfo:
-    """The limits of a floating-point dtype: `min`, `max`, `eps` and `tiny`."""
+    """The limits of a floating-point dtype: `bits`, `min`, `max`, `eps` and `tiny`.
+
+    `eps` is the gap between 1 and the next number, and `tiny` is the smallest positive normal
+    number.
+    """
 
     def __init__(self, type: dtype | None = None) -> None:
         limits = np.finfo(to_numpy(type or _default))
@@ -137,7 +143,7 @@ class finfo:
 
 
 class iinfo:
-    """The limits of an integer dtype: `min` and `max`."""
+    """The limits of an integer dtype: `bits`, `min` and `max`."""
 
     def __init__(self, type: dtype) -> None:
         limits = np.iinfo(to_numpy(type))

@@ -37,7 +37,15 @@ def set_printoptions(
     *,
     sci_mode: bool | None = None,
 ) -> None:
-    """Set the decimals shown, the size from which the middle is left out, and the line width."""
+    """Change how tensors are printed. Except for `sci_mode`, None leaves a setting as it is.
+
+    Args:
+        precision: The number of decimals.
+        threshold: A tensor with more elements than this is shortened with "...".
+        edgeitems: How many items a shortened dimension shows at each end.
+        linewidth: The number of characters in a line.
+        sci_mode: Whether to use scientific notation. None decides by the values.
+    """
     given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems}
     for name, value in (given | {"linewidth": linewidth}).items():
         if value is not None:

@@ -61,9 +61,11 @@ _WIDER = {
 
 
 def save(obj: Any, f: File) -> None:
-    """Write a state dict, or any nest of dicts, lists, tuples, tensors, numbers and strings.
+    """Write tensors and plain data to a safetensors file.
 
-    `f` is a path or a binary file. If saving to a path fails, what was there before is kept.
+    Args:
+        obj: A state dict, or any nest of dicts, lists, tuples, tensors, numbers and strings.
+        f: A path or a binary file. If saving to a path fails, the old file is kept.
     """
     import safetensors.numpy
 
@@ -85,11 +87,14 @@ def load(
     weights_only: bool | None = None,
     mmap: bool | None = None,
 ) -> Any:
-    """Read what `save` wrote, or any other safetensors file.
+    """Read what `save` wrote, or any other safetensors file. It never runs code from the file.
 
-    Tensors return to the device that they were saved from, unless `map_location` is a device, a
-    dict from old devices to new, or a function of a CPU tensor and its old device's name.
-    `weights_only` and `mmap` change nothing: a file holds only data, and is read whole.
+    Args:
+        f: A path or a binary file.
+        map_location: Where tensors go, by default the device that they were saved from: a device, a
+            dict from old device names to new, or a function of a CPU tensor and its old device's
+            name.
+        weights_only, mmap: Accepted and ignored. A file holds only data, and is read whole.
     """
     import safetensors
 

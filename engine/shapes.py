@@ -22,6 +22,7 @@ class Size(tuple[int, ...]):
     __slots__ = ()
 
     def numel(self) -> int:
+        """Return the number of elements in a tensor of this shape."""
         return prod(self)
 
     @overload

@@ -28,11 +28,12 @@ _count = _default()
 
 
 def get_num_threads() -> int:
-    """The most threads that an op uses: by default OMP_NUM_THREADS, or else one for each core."""
+    """Return the most threads that an op uses: by default OMP_NUM_THREADS, or else one per core."""
     return _count
 
 
 def set_num_threads(count: int) -> None:
+    """Set the most threads that an op may use."""
     global _count
     if not isinstance(count, int | np.integer) or count < 1:
         raise RuntimeError(f"set_num_threads needs a whole number of at least 1, not {count!r}.")

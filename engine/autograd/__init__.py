@@ -30,5 +30,5 @@ __all__ = [
 
 
 def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
-    """The spelling of `data.detach().requires_grad_(…)` that older tutorials use."""
+    """Return `data.detach().requires_grad_(requires_grad)`. Older tutorials use this name."""
     return data.detach().requires_grad_(requires_grad)

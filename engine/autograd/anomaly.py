@@ -29,11 +29,17 @@ _origins: weakref.WeakKeyDictionary[Node, _Origin] = weakref.WeakKeyDictionary()
 
 
 def is_anomaly_enabled() -> bool:
+    """Return whether `detect_anomaly` is switched on."""
     return enabled
 
 
 class set_detect_anomaly:
-    """Switch `detect_anomaly` on or off at once; used in a `with`, switch it back afterwards."""
+    """Switches anomaly detection on or off at once. In a `with`, it switches back afterwards.
+
+    Args:
+        mode: Whether to detect anomalies. See `detect_anomaly`.
+        check_nan: False switches detection off, since NaN is all that it checks for.
+    """
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
         global enabled
@@ -48,9 +54,9 @@ class set_detect_anomaly:
 
 
 class detect_anomaly(set_detect_anomaly):
-    """Inside, a backward pass that meets a NaN raises, naming the op and the line that made it.
+    """A context in which a backward pass that meets a NaN raises, naming the op and its line.
 
-    It looks at every result and every gradient, so it is slow.
+    It checks every result and every gradient, so it is slow. `check_nan=False` switches it off.
     """
 
     def __init__(self, check_nan: bool = True) -> None:

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 class FunctionCtx:
-    """Carries whatever `forward` wants `backward` to know. Any attribute may be set on it."""
+    """The `ctx` of a `Function`, which carries values from `forward` to `backward`.
+
+    Any attribute may be set on it. `needs_input_grad` says which arguments need a gradient.
+    """
 
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
@@ -30,20 +33,28 @@ class FunctionCtx:
         self._materialize = True
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `backward`, which reads them as `saved_tensors`."""
         if not all(each is None or isinstance(each, engine.Tensor) for each in tensors):
             raise TypeError("save_for_backward takes tensors. Keep other values as ctx.name = ….")
         self.saved_tensors = tensors
 
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
+        """Declare that these outputs have no gradient."""
         self._constant = outputs
 
     def set_materialize_grads(self, value: bool) -> None:
-        """Whether an output that received no gradient is given zeros (the default) or None."""
+        """Set whether an output that received no gradient is given zeros (the default) or None."""
         self._materialize = value
 
 
 class Function:
-    """Subclass it with static `forward(ctx, *args)` and `backward(ctx, *grads)`; call `apply`."""
+    """The base class for an operation with a hand-written derivative.
+
+    A subclass defines two static methods, and is used through `apply`. `forward(ctx, *args)`
+    computes the outputs. `backward(ctx, *grads)` takes a gradient for each output, and returns one
+    for each argument. If it also defines `setup_context(ctx, args, output)`, `forward` takes no
+    `ctx`.
+    """
 
     forward: ClassVar[Callable[..., Any]]
     backward: ClassVar[Callable[..., Any]]
@@ -51,6 +62,7 @@ class Function:
 
     @classmethod
     def apply(cls, *args: Any) -> Any:
+        """Run `forward` on the arguments, and record the call if any of them requires grad."""
         edges = [each._edge() if isinstance(each, engine.Tensor) else None for each in args]
         ctx = FunctionCtx(tuple(edge is not None for edge in edges))
         versions = [each._version.count for each in args if isinstance(each, engine.Tensor)]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class GradcheckError(RuntimeError):
-    pass
+    """A derivative from autograd differs from its finite-difference estimate."""
 
 
 def gradcheck(
@@ -30,9 +30,14 @@ def gradcheck(
     rtol: float = 1e-3,
     raise_exception: bool = True,
 ) -> bool:
-    """Whether autograd's Jacobian of `func` matches (f(x + eps) − f(x − eps)) / 2·eps.
+    """Return whether autograd's Jacobian of `func` matches (f(x + eps) − f(x − eps)) / (2 · eps).
 
-    Every input that requires grad is checked. Use float64: float32 is too coarse.
+    Args:
+        func: A function that returns a tensor or several.
+        inputs: Its arguments. Each one that requires grad is checked, and should be float64.
+        eps: The step of the finite differences.
+        atol, rtol: An entry may differ from its estimate by atol + rtol · |estimate|.
+        raise_exception: Whether a mismatch raises instead of returning False.
     """
     args = _tupled(inputs)
     variables = {at: each for at, each in enumerate(args) if _differentiable(each)}
@@ -61,7 +66,12 @@ def gradcheck(
 def gradgradcheck(
     func: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **settings: Any
 ) -> bool:
-    """`gradcheck` of the backward pass of `func`, which tests its second derivatives."""
+    """Check the second derivatives of `func`, by running `gradcheck` on its backward pass.
+
+    Args:
+        func, inputs, settings: As for `gradcheck`.
+        grad_outputs: The gradients to feed to the backward pass. By default, random ones.
+    """
     args = _tupled(inputs)
     if grad_outputs is None:
         random = engine.Generator()

@@ -1,4 +1,4 @@
-"""Whether operations are being recorded. Each thread has its own answer."""
+"""Grad mode: whether operations are being recorded. Each thread has its own mode."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ mode = _Mode()
 
 
 def is_grad_enabled() -> bool:
+    """Return whether operations are being recorded for autograd in this thread."""
     return mode.recording
 
 
@@ -61,19 +62,19 @@ class _Switch:
 
 
 class no_grad(_Switch):
-    """Stop recording: results made inside do not require grad."""
+    """A context manager and decorator that stops recording: results do not require grad."""
 
     _recording = False
 
 
 class enable_grad(_Switch):
-    """Record again, inside a `no_grad` block."""
+    """A context manager and decorator that switches recording back on, inside `no_grad`."""
 
     _recording = True
 
 
 class inference_mode(_Switch):
-    """The same as `no_grad`. With `mode=False`, the same as `enable_grad`."""
+    """A context manager and decorator like `no_grad`; or with `mode=False`, like `enable_grad`."""
 
     def __init__(self, mode: bool = True) -> None:
         super().__init__()
@@ -81,7 +82,7 @@ class inference_mode(_Switch):
 
 
 class set_grad_enabled(_Switch):
-    """Switch recording on or off at once; used in a `with`, switch it back afterwards."""
+    """Switches recording on or off at once. In a `with`, it switches back afterwards."""
 
     def __init__(self, mode: bool) -> None:
         super().__init__()

@@ -27,7 +27,15 @@ def backward(
     *,
     inputs: Tensors | None = None,
 ) -> None:
-    """Add the gradient of `tensors` to the `.grad` of every leaf behind them, or of `inputs`."""
+    """Add the gradient of `tensors` to the `.grad` of every leaf that they depend on.
+
+    Args:
+        tensors: The results to differentiate. Their gradients are summed.
+        grad_tensors: For each result, the weight of each element. A single element needs none.
+        retain_graph: Whether to keep the graph for another pass. By default, `create_graph`.
+        create_graph: Whether to record the backward pass, for higher derivatives.
+        inputs: If given, only these tensors receive gradients.
+    """
     wanted = None if inputs is None else {_wanted(each): each for each in as_tuple(inputs)}
     recording, mode.recording = mode.recording, create_graph
     try:
@@ -55,7 +63,18 @@ def grad(
     *,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
-    """The gradients of `outputs` with respect to `inputs`. No `.grad` is touched."""
+    """Return the gradient of `outputs` for each of `inputs`, instead of adding it to `.grad`.
+
+    Args:
+        outputs: The results to differentiate. Their gradients are summed.
+        inputs: The tensors to differentiate with respect to.
+        grad_outputs: For each output, the weight of each element. A single element needs none.
+        retain_graph: Whether to keep the graph for another pass. By default, `create_graph`.
+        create_graph: Whether to record the backward pass, for higher derivatives.
+        only_inputs: Must be True.
+        allow_unused: Whether an input that no output depends on gets None instead of raising.
+        materialize_grads: Whether such an input gets zeros.
+    """
     if not only_inputs:
         raise RuntimeError("grad cannot also fill .grad. Use backward() for that.")
     inputs = as_tuple(inputs)

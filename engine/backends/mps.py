@@ -4,4 +4,5 @@ __all__ = ["is_available"]
 
 
 def is_available() -> bool:
+    """Return False: the engine does not run on Apple's GPUs."""
     return False

@@ -10,7 +10,7 @@ from engine.ops.creation import empty
 
 
 class _MayOverwrite(Module):
-    """An activation that, with `inplace`, writes its result over its input."""
+    """The base of activations that take `inplace`, to write the result over the input."""
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
@@ -21,14 +21,29 @@ class _MayOverwrite(Module):
 
 
 class ReLU(_MayOverwrite):
-    """y = max(x, 0)."""
+    """The rectified linear unit, y = max(x, 0).
+
+    Args:
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, self.inplace)
 
 
 class LeakyReLU(_MayOverwrite):
-    """y = x above zero, and negative_slope · x elsewhere."""
+    """A ReLU with a small slope below zero: y = x if x > 0, else negative_slope · x.
+
+    Args:
+        negative_slope: The slope below zero.
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -42,7 +57,16 @@ class LeakyReLU(_MayOverwrite):
 
 
 class PReLU(Module):
-    """A leaky ReLU that learns its slope: one in all, or one for each channel of (N, C, *)."""
+    """A leaky ReLU whose slope is learned: y = x if x > 0, else weight · x.
+
+    Args:
+        num_parameters: 1 for a single slope, or C for a slope per channel.
+        init: The initial slope.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: any shape, or (N, C, *) for a slope per channel. Output: the same.
+    """
 
     def __init__(
         self,
@@ -57,6 +81,7 @@ class PReLU(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set every slope to `init`."""
         self.weight.detach().fill_(self.init)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -67,7 +92,15 @@ class PReLU(Module):
 
 
 class ELU(_MayOverwrite):
-    """y = x above zero, and alpha · (exp(x) − 1) elsewhere."""
+    """The exponential linear unit: y = x if x > 0, else alpha · (exp(x) − 1).
+
+    Args:
+        alpha: The output tends to −alpha for very negative inputs.
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -81,21 +114,42 @@ class ELU(_MayOverwrite):
 
 
 class SiLU(_MayOverwrite):
-    """y = x · sigmoid(x)."""
+    """The sigmoid linear unit, also called swish: y = x · sigmoid(x).
+
+    Args:
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, self.inplace)
 
 
 class Mish(_MayOverwrite):
-    """y = x · tanh(softplus(x))."""
+    """A smooth relative of ReLU: y = x · tanh(softplus(x)).
+
+    Args:
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.mish(input, self.inplace)
 
 
 class Hardswish(_MayOverwrite):
-    """y = x · min(max(x + 3, 0), 6) / 6."""
+    """A piecewise approximation of SiLU: y = x · min(max(x + 3, 0), 6) / 6.
+
+    Args:
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardswish(input, self.inplace)
@@ -105,14 +159,28 @@ class Hardswish(_MayOverwrite):
 
 
 class ReLU6(_MayOverwrite):
-    """y = min(max(x, 0), 6)."""
+    """A ReLU that is capped at 6: y = min(max(x, 0), 6).
+
+    Args:
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu6(input, self.inplace)
 
 
 class GELU(Module):
-    """y = x · Φ(x), where Φ is the standard normal distribution function, or its "tanh" fit."""
+    """The Gaussian error linear unit, y = x · Φ(x), where Φ is the standard normal CDF.
+
+    Args:
+        approximate: "none", or "tanh" for Φ(x) ≈ ½ (1 + tanh(√(2/π) · (x + 0.044715 x³))).
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -126,7 +194,15 @@ class GELU(Module):
 
 
 class Softplus(Module):
-    """y = log(1 + exp(beta · x)) / beta, and x itself where beta · x > threshold."""
+    """A smooth ReLU: y = log(1 + exp(beta · x)) / beta.
+
+    Args:
+        beta: The sharpness of the bend.
+        threshold: Where beta · x exceeds it, y = x, which avoids overflow.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         super().__init__()
@@ -140,20 +216,30 @@ class Softplus(Module):
 
 
 class Tanh(Module):
-    """y = tanh x."""
+    """The hyperbolic tangent, y = tanh(x), which lies between −1 and 1.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.tanh(input)
 
 
 class Sigmoid(Module):
-    """y = 1 / (1 + exp(−x))."""
+    """The logistic function, y = 1 / (1 + exp(−x)), which lies between 0 and 1.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.sigmoid(input)
 
 
 class _AlongDim(Module):
+    """The base of activations that normalize along one dimension."""
+
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
@@ -163,14 +249,28 @@ class _AlongDim(Module):
 
 
 class Softmax(_AlongDim):
-    """y = exp(x) / Σ exp(x) along `dim`: positive numbers that add up to 1."""
+    """Turns logits into probabilities: y = exp(x) / Σ exp(x) along `dim`.
+
+    Args:
+        dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim)
 
 
 class LogSoftmax(_AlongDim):
-    """y = x − log Σ exp(x) along `dim`: the log-probabilities that `NLLLoss` takes."""
+    """Turns logits into the log-probabilities that `NLLLoss` takes: y = x − log Σ exp(x).
+
+    Args:
+        dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim)

@@ -22,10 +22,27 @@ class NonDynamicallyQuantizableLinear(Linear):
 
 
 class MultiheadAttention(Module):
-    """Projects queries, keys and values, lets each head attend with its share, and mixes the heads.
+    """Scaled dot-product attention with several heads.
 
-    Queries are (L, N, E), keys (S, N, kdim) and values (S, N, vdim). With `batch_first` N comes
-    first, and for one sequence it is left out. The output has the queries' shape.
+    Queries, keys and values are projected, and each head takes its own slice of the projections:
+
+        head = softmax(q kᵀ / √head_dim + mask) v
+        output = out_proj(the heads side by side)
+
+    Args:
+        embed_dim: The width E of the queries and the output. `num_heads` must divide it.
+        num_heads: The number of heads. Each has the width head_dim = E / num_heads.
+        dropout: The dropout probability for the attention weights, in training.
+        bias: Whether the projections have biases.
+        add_bias_kv: Whether to append a learned key and value to every sequence.
+        add_zero_attn: Whether to append a key and a value of zeros to every sequence.
+        kdim, vdim: The widths of the keys and the values. By default, E.
+        batch_first: Whether N is the first dimension instead of the second.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Query: (L, N, E). Key: (S, N, kdim). Value: (S, N, vdim). N may be left out.
+        Output: the query's shape. `forward` also returns the attention weights.
     """
 
     in_proj_weight: Parameter | None
@@ -94,11 +111,17 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        """The output and, if needed, the weights: (N, L, S), or (N, heads, L, S) unaveraged.
+        """Return the output and the attention weights. See Note [Masks] in `ops/attention.py`.
 
-        `key_padding_mask` is (N, S), and `attn_mask` is (L, S) or (N × heads, L, S); see
-        Note [Masks]. `is_causal` is only a promise that `attn_mask` is the causal mask. As in
-        PyTorch, a query that can see no key gives NaN if the weights are needed.
+        As in PyTorch, a query that can see no key gives NaN if `need_weights` is true.
+
+        Args:
+            query, key, value: The sequences. For self-attention, pass one tensor three times.
+            key_padding_mask: (N, S). True or −inf hides a key from all queries.
+            need_weights: Whether to return the weights, (N, L, S), rather than None.
+            attn_mask: (L, S) or (N · num_heads, L, S). True or −inf hides a key from one query.
+            average_attn_weights: If false, the weights are per head: (N, num_heads, L, S).
+            is_causal: A promise that `attn_mask` is the causal mask, which must still be given.
         """
         self._check_inputs(query, key, value)
         if is_causal and attn_mask is None:

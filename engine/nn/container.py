@@ -14,7 +14,7 @@ from engine.nn.parameter import Parameter
 
 
 class _List(Module):
-    """Members in order. Each is registered under its position, unless it was given a name."""
+    """The base of list-like containers. A member is named by its position, unless it has a name."""
 
     @property
     def _members(self) -> dict[str, Any]:
@@ -48,10 +48,12 @@ class _List(Module):
         self._put(self._name_at(index), member)
 
     def append(self, module: Any) -> Self:
+        """Add a member at the end, and return the container."""
         self._put(str(len(self)), module)
         return self
 
     def extend(self, modules: Iterable[Any]) -> Self:
+        """Add several members at the end, and return the container."""
         for member in list(modules):
             self.append(member)
         return self
@@ -60,7 +62,7 @@ class _List(Module):
 
 
 class _ModuleSequence(_List):
-    """A list of modules. Inserting or deleting one numbers them all afresh."""
+    """A list of modules. Inserting or deleting one renumbers them all."""
 
     def _renumber(self, modules: Iterable[Module]) -> Self:
         checked = ModuleList(modules)
@@ -69,6 +71,7 @@ class _ModuleSequence(_List):
         return self.extend(checked)
 
     def insert(self, index: int, module: Module) -> Self:
+        """Insert a module before position `index`, and return the container."""
         modules = list(self)
         modules.insert(index, module)
         return self._renumber(modules)
@@ -79,13 +82,18 @@ class _ModuleSequence(_List):
         self._renumber(modules)
 
     def pop(self, key: int | slice) -> Any:
+        """Remove and return the module at a position, or the modules in a slice."""
         popped = self[key]
         del self[key]
         return popped
 
 
 class Sequential(_ModuleSequence):
-    """Runs its layers one after another. Give them in order, or as an OrderedDict to name them."""
+    """Runs layers one after another, each on the output of the one before.
+
+    Args:
+        layers: The modules in order, or one OrderedDict that also names them.
+    """
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
@@ -105,7 +113,7 @@ class Sequential(_ModuleSequence):
         return Sequential(*self, *other)
 
     def __mul__(self, count: int) -> Sequential:
-        """The same layers, and so the same weights, several times over."""
+        """Repeat the layers `count` times. The repeats share their weights."""
         if count < 1:
             raise ValueError(f"A Sequential can be repeated 1 or more times, not {count}.")
         return Sequential(*list(self) * count)
@@ -117,7 +125,11 @@ class Sequential(_ModuleSequence):
 
 
 class ModuleList(_ModuleSequence):
-    """A list of modules, for the owner's `forward` to use as it likes."""
+    """A list that registers its modules. It has no `forward`: its owner calls them.
+
+    Args:
+        modules: The initial members.
+    """
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
@@ -127,7 +139,7 @@ class ModuleList(_ModuleSequence):
         return ModuleList([*self, *other])
 
     def _child_lines(self) -> list[str]:
-        """Neighbours that print alike are printed once."""
+        """The lines of the repr. Consecutive modules with the same repr share one line."""
         lines, first = [], 0
         for text, alike in groupby(map(repr, self)):
             count = len(list(alike))
@@ -138,7 +150,11 @@ class ModuleList(_ModuleSequence):
 
 
 class ParameterList(_List):
-    """A list of parameters. A plain tensor that is put in it becomes one."""
+    """A list that registers its parameters. A plain tensor becomes a `Parameter` when added.
+
+    Args:
+        values: The initial members.
+    """
 
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
         super().__init__()
@@ -164,7 +180,11 @@ class ParameterList(_List):
 
 
 class ModuleDict(Module):
-    """Modules by name, in the order in which they were added."""
+    """A dict that registers its modules under their keys, in insertion order.
+
+    Args:
+        modules: The initial members, as a mapping or as (name, module) pairs.
+    """
 
     def __init__(self, modules: Mapping[str, Module] | Iterable[Any] | None = None) -> None:
         super().__init__()
@@ -189,24 +209,29 @@ class ModuleDict(Module):
         return key in self._modules
 
     def keys(self) -> KeysView[str]:
+        """The names of the modules."""
         return self._modules.keys()
 
     def values(self) -> ValuesView[Any]:
+        """The modules, in insertion order."""
         return self._modules.values()
 
     def items(self) -> ItemsView[str, Any]:
+        """The (name, module) pairs."""
         return self._modules.items()
 
     def update(self, modules: Mapping[str, Module] | Iterable[Any]) -> None:
-        """Add from a mapping, or from (name, module) pairs."""
+        """Add or replace modules, from a mapping or from (name, module) pairs."""
         for key, module in dict(modules).items():
             self[key] = module
 
     def pop(self, key: str) -> Any:
+        """Remove and return the module named `key`."""
         module = self[key]
         delattr(self, key)
         return module
 
     def clear(self) -> None:
+        """Remove all modules."""
         for key in list(self):
             del self[key]

@@ -14,7 +14,7 @@ from engine.shapes import Shape
 
 
 class _Filters(Weighted):
-    """The weights and the settings that convolution and its transpose have in common."""
+    """The weights and settings that convolutions and transposed convolutions share."""
 
     _dims: ClassVar[int]
     transposed: ClassVar[bool]
@@ -70,6 +70,8 @@ class _Filters(Weighted):
 
 
 class _Conv(_Filters):
+    """The base of `Conv1d` and `Conv2d`."""
+
     transposed = False
 
     def __init__(
@@ -102,24 +104,63 @@ class _Conv(_Filters):
 
 
 class Conv1d(_Conv):
-    """Slides learned filters along signals. Takes (N, in, L) to (N, out, L′).
+    """A 1-D convolution: slides learned filters along a signal.
 
-    L′ = ⌊(L + 2·padding − dilation·(kernel − 1) − 1) / stride⌋ + 1.
+        y[o, i] = bias[o] + Σ weight[o, c, p] · x[c, i·stride + p·dilation]
+
+    The sum is over the input channels c and the kernel positions p, and x is the padded input.
+
+    Args:
+        in_channels: The number of input channels, C_in.
+        out_channels: The number of output channels, C_out.
+        kernel_size: The length of a filter.
+        stride: The step from one window to the next.
+        padding: The amount added to each side; or "valid" for none, or "same" to keep the size.
+        dilation: The spacing between the elements of a window.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+        bias: Whether to learn a bias for each output channel.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, C_in, L). Output: (N, C_out, L_out). N may be left out.
+        L_out = ⌊(L + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1.
     """
 
     _dims = 1
 
 
 class Conv2d(_Conv):
-    """Slides learned filters over images. Takes (N, in, H, W) to (N, out, H′, W′).
+    """A 2-D convolution: slides learned filters over an image.
 
-    H′ = ⌊(H + 2·padding − dilation·(kernel − 1) − 1) / stride⌋ + 1, and likewise W′.
+        y[o, i, j] = bias[o] + Σ weight[o, c, p, q] · x[c, i·stride + p, j·stride + q]
+
+    The sum is over the input channels c and the kernel positions (p, q), and x is the padded input.
+    In x, `dilation` multiplies p and q.
+
+    Args:
+        in_channels: The number of input channels, C_in.
+        out_channels: The number of output channels, C_out.
+        kernel_size: The size of a filter. Like the next three, one number or (height, width).
+        stride: The step from one window to the next.
+        padding: The amount added to each side; or "valid" for none, or "same" to keep the size.
+        dilation: The spacing between the elements of a window.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+        bias: Whether to learn a bias for each output channel.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, C_in, H, W). Output: (N, C_out, H_out, W_out). N may be left out.
+        H_out = ⌊(H + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1; W_out likewise.
     """
 
     _dims = 2
 
 
 class _ConvTranspose(_Filters):
+    """The base of `ConvTranspose1d` and `ConvTranspose2d`."""
+
     transposed = True
     padding: Shape
 
@@ -147,6 +188,7 @@ class _ConvTranspose(_Filters):
         self.output_padding = self._setting("output_padding", output_padding, least=0)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        """Apply the layer. `output_size` asks for an exact size, instead of `output_padding`."""
         extra = self.output_padding if output_size is None else self._extra(input, output_size)
         settings = self.stride, self.padding, extra, self.groups, self.dilation
         return transposed(self._dims, input, self.weight, self.bias, *settings)
@@ -169,18 +211,58 @@ class _ConvTranspose(_Filters):
 
 
 class ConvTranspose1d(_ConvTranspose):
-    """Lengthens signals: each value stamps a learned filter. Takes (N, in, L) to (N, out, L′).
+    """A transposed 1-D convolution, which lengthens a signal.
 
-    L′ = (L − 1)·stride − 2·padding + dilation·(kernel − 1) + 1 + output_padding.
+    Each input value adds a scaled copy of a filter to the output, which starts as the bias:
+
+        y[o, i·stride + p·dilation − padding] += weight[c, o, p] · x[c, i]
+
+    Args:
+        in_channels: The number of input channels, C_in.
+        out_channels: The number of output channels, C_out.
+        kernel_size: The length of a filter.
+        stride: The step in the output from one input position to the next.
+        padding: The amount cropped from each side of the output.
+        output_padding: The amount added to the end of each dimension of the output.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+        dilation: The spacing between the elements of a window.
+        bias: Whether to learn a bias for each output channel.
+        padding_mode: Only "zeros".
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, C_in, L). Output: (N, C_out, L_out). N may be left out.
+        L_out = (L − 1)·stride − 2·padding + dilation·(kernel_size − 1) + output_padding + 1.
     """
 
     _dims = 1
 
 
 class ConvTranspose2d(_ConvTranspose):
-    """Enlarges images: each pixel stamps a learned filter. Takes (N, in, H, W) to (N, out, H′, W′).
+    """A transposed 2-D convolution, which enlarges an image.
 
-    H′ = (H − 1)·stride − 2·padding + dilation·(kernel − 1) + 1 + output_padding, and likewise W′.
+    Each input pixel adds a scaled copy of a filter to the output, which starts as the bias. Without
+    padding or dilation:
+
+        y[o, i·stride + p, j·stride + q] += weight[c, o, p, q] · x[c, i, j]
+
+    Args:
+        in_channels: The number of input channels, C_in.
+        out_channels: The number of output channels, C_out.
+        kernel_size: The size of a filter. Like the other sizes, one number or (height, width).
+        stride: The step in the output from one input position to the next.
+        padding: The amount cropped from each side of the output.
+        output_padding: The amount added to the end of each dimension of the output.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+        dilation: The spacing between the elements of a window.
+        bias: Whether to learn a bias for each output channel.
+        padding_mode: Only "zeros".
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, C_in, H, W). Output: (N, C_out, H_out, W_out). N may be left out.
+        H_out = (H − 1)·stride − 2·padding + dilation·(kernel_size − 1) + output_padding + 1; W_out
+            likewise.
     """
 
     _dims = 2

@@ -14,7 +14,21 @@ from engine.ops.embedding import padding_row, refuse_sparse
 
 
 class Embedding(Module):
-    """y = weight[ids]. Takes (*) to (*, embedding_dim). `F.embedding` explains the settings."""
+    """A learned lookup table from integer ids to vectors: y = weight[ids].
+
+    Args:
+        num_embeddings: The number of rows. Ids run from 0 to num_embeddings − 1.
+        embedding_dim: The width of a row.
+        padding_idx: A row that gets no gradient.
+        max_norm: Rows that are looked up are first scaled down to this norm, in the table itself.
+        norm_type: The p of the p-norm for `max_norm`.
+        scale_grad_by_freq: Whether a row gets the mean of its gradients instead of their sum.
+        sparse: Must be False.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (*), of integers. Output: (*, embedding_dim).
+    """
 
     def __init__(
         self,
@@ -54,7 +68,10 @@ class Embedding(Module):
         scale_grad_by_freq: bool = False,
         sparse: bool = False,
     ) -> Self:
-        """A layer that uses this table's memory, and does not train it unless `freeze` is False."""
+        """Make a layer whose weight shares memory with the table `embeddings`.
+
+        The table is not trained unless `freeze` is False. The other arguments are the class's.
+        """
         if embeddings.ndim != 2:
             raise ValueError(f"Embedding needs a 2-D table but got {tuple(embeddings.shape)}.")
         rows, width = embeddings.shape
@@ -62,7 +79,7 @@ class Embedding(Module):
         return cls(rows, width, *settings, _weight=embeddings, _freeze=freeze)
 
     def reset_parameters(self) -> None:
-        """Standard normal, with zeros in the padding row."""
+        """Draw the table from the standard normal distribution, and zero the padding row."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             init.zeros_(self.weight[self.padding_idx])

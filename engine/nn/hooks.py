@@ -25,7 +25,11 @@ class _Hook(NamedTuple):
 
 
 class Hooked:
-    """The part of `Module` that calls `forward`. A hook that returns None changes nothing."""
+    """The part of `Module` that calls `forward` and its hooks.
+
+    A hook that returns None changes nothing. Each `register_…` method returns a handle whose
+    `remove()` unregisters the hook. With `prepend`, a hook runs before those already registered.
+    """
 
     forward: Callable[..., Any]
 
@@ -40,9 +44,9 @@ class Hooked:
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:
-        """`hook(module, args)` runs before `forward`, and may return other arguments.
+        """Call `hook(module, args)` before `forward`. It may return new arguments.
 
-        With `with_kwargs` it is `hook(module, args, kwargs)`, and may return both.
+        With `with_kwargs` it is `hook(module, args, kwargs)`, and may return (args, kwargs).
         """
         return self._add_hook(_Hook("forward_pre", hook, with_kwargs), prepend)
 
@@ -54,7 +58,7 @@ class Hooked:
         with_kwargs: bool = False,
         always_call: bool = False,
     ) -> RemovableHandle:
-        """`hook(module, args, output)` runs after `forward`, and may return another output.
+        """Call `hook(module, args, output)` after `forward`. It may return a new output.
 
         `with_kwargs` puts `kwargs` after `args`. With `always_call` it runs after an error too.
         """
@@ -63,19 +67,20 @@ class Hooked:
     def register_full_backward_pre_hook(
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
-        """`hook(module, grad_output)` sees the outputs' gradients, and may return others."""
+        """Call `hook(module, grad_output)` with the outputs' gradients. It may return new ones."""
         return self._add_hook(_Hook("backward_pre", hook), prepend)
 
     def register_full_backward_hook(
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
-        """`hook(module, grad_input, grad_output)` may return another `grad_input`.
+        """Call `hook(module, grad_input, grad_output)`. It may return a new `grad_input`.
 
         Both are tuples, with an entry for each positional argument and for each output.
         """
         return self._add_hook(_Hook("backward", hook), prepend)
 
     def register_backward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Raise NotImplementedError. Use `register_full_backward_hook`."""
         raise NotImplementedError(
             "register_backward_hook shows the gradients of a module's last op, not the module's, "
             "and PyTorch has deprecated it. Use register_full_backward_hook."

@@ -1,7 +1,7 @@
-"""Starting values for weights. Each function fills a tensor in place, unseen by autograd.
+"""Weight initialization. Each function fills a tensor in place, outside autograd, and returns it.
 
-A weight is (outputs, inputs, *kernel). Its fan-in is inputs × kernel size: how many values feed
-one output. Its fan-out is outputs × kernel size.
+A weight is (outputs, inputs, *kernel). Its fan_in is inputs × kernel size: how many values feed one
+output. Its fan_out is outputs × kernel size. The random functions take an optional `generator`.
 """
 
 import math
@@ -25,7 +25,13 @@ _GAINS |= {f"{name}{dims}d": 1 for name in ("conv", "conv_transpose") for dims i
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """The factor that makes up for how an activation shrinks signals. `param` is a leak's slope."""
+    """Return the factor on the weights' standard deviation that suits an activation.
+
+    Args:
+        nonlinearity: "relu" gives √2, "leaky_relu" √(2 / (1 + param²)), "tanh" 5/3 and "selu" 3/4.
+            "linear", "sigmoid" and convolutions such as "conv2d" give 1.
+        param: The negative slope of "leaky_relu". By default, 0.01.
+    """
     if nonlinearity == "leaky_relu":
         slope = 0.01 if param is None else param
         return math.sqrt(2 / (1 + slope**2))
@@ -47,26 +53,33 @@ def _require(op: str, tensor: Tensor, what: str, satisfied: bool) -> None:
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Fill a tensor with `val`."""
     tensor.detach().fill_(val)
     return tensor
 
 
 def zeros_(tensor: Tensor) -> Tensor:
+    """Fill a tensor with zeros."""
     return constant_(tensor, 0)
 
 
 def ones_(tensor: Tensor) -> Tensor:
+    """Fill a tensor with ones."""
     return constant_(tensor, 1)
 
 
 def eye_(tensor: Tensor) -> Tensor:
-    """The identity matrix: a linear layer then passes its inputs on."""
+    """Fill a matrix with the identity, so that a linear layer passes its inputs through."""
     _require("eye_", tensor, "a matrix", tensor.ndim == 2)
     return _fill(tensor, np.eye(tensor.shape[0], tensor.shape[1]))
 
 
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
-    """A 1 at the centre of each channel's own filter: a convolution then passes its inputs on."""
+    """Fill a convolution's weight so that it passes its inputs through.
+
+    Within each of the `groups`, output channel i gets a 1 at the centre of its filter for input
+    channel i. Everything else is 0.
+    """
     _require("dirac_", tensor, "3 to 5 dimensions", 3 <= tensor.ndim <= 5)
     outputs, inputs, *kernel = tensor.shape
     _require("dirac_", tensor, f"outputs that split into {groups} groups", outputs % groups == 0)
@@ -79,6 +92,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
+    """Fill a tensor from the uniform distribution on [a, b)."""
     tensor.detach().uniform_(a, b, generator=generator)
     return tensor
 
@@ -86,6 +100,7 @@ def uniform_(
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
+    """Fill a tensor from the normal distribution with the given `mean` and `std`."""
     tensor.detach().normal_(mean, std, generator=generator)
     return tensor
 
@@ -98,7 +113,10 @@ def trunc_normal_(
     b: float = 2.0,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal, but only between a and b. It draws a percentile in that range, and looks it up."""
+    """Fill a tensor from a normal distribution that is cut off below `a` and above `b`.
+
+    `mean` and `std` are those before the cut. Values come from the inverse CDF of uniform draws.
+    """
     if a > b or std <= 0:
         raise ValueError(f"trunc_normal_ needs a ≤ b and std > 0 but got {a}, {b} and {std}.")
     special = backend.special(np)
@@ -127,12 +145,12 @@ def _xavier_std(op: str, tensor: Tensor, gain: float) -> float:
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Uniform, with standard deviation gain × √(2 / (fan-in + fan-out))."""
+    """Xavier (Glorot) initialization: uniform on ±gain · √(6 / (fan_in + fan_out))."""
     return _uniform_with_std(tensor, _xavier_std("xavier_uniform_", tensor, gain), generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
-    """Normal, with standard deviation gain × √(2 / (fan-in + fan-out))."""
+    """Xavier (Glorot) initialization: normal, with std = gain · √(2 / (fan_in + fan_out))."""
     return normal_(tensor, 0, _xavier_std("xavier_normal_", tensor, gain), generator)
 
 
@@ -150,7 +168,13 @@ def kaiming_uniform_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Uniform, with standard deviation gain / √fan. `a` is the leaky ReLU's slope."""
+    """Kaiming (He) initialization: uniform on ±gain · √(3 / fan).
+
+    Args:
+        a: The negative slope, if `nonlinearity` is "leaky_relu".
+        mode: "fan_in" preserves the variance of activations, and "fan_out" that of gradients.
+        nonlinearity: The activation that sets the gain. See `calculate_gain`.
+    """
     std = _kaiming_std("kaiming_uniform_", tensor, a, mode, nonlinearity)
     return _uniform_with_std(tensor, std, generator)
 
@@ -162,13 +186,22 @@ def kaiming_normal_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal, with standard deviation gain / √fan. `a` is the leaky ReLU's slope."""
+    """Kaiming (He) initialization: normal, with std = gain / √fan.
+
+    Args:
+        a: The negative slope, if `nonlinearity` is "leaky_relu".
+        mode: "fan_in" preserves the variance of activations, and "fan_out" that of gradients.
+        nonlinearity: The activation that sets the gain. See `calculate_gain`.
+    """
     std = _kaiming_std("kaiming_normal_", tensor, a, mode, nonlinearity)
     return normal_(tensor, 0, std, generator)
 
 
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
-    """Rows of length `gain` at right angles to each other; or columns, if those are fewer."""
+    """Fill a weight with random orthogonal rows of length `gain`; or columns, if those are fewer.
+
+    All dimensions after the first are flattened into the columns.
+    """
     rows, columns = len(tensor), _fans("orthogonal_", tensor)["fan_in"]
     q, r = np.linalg.qr(source(generator).standard_normal((max(rows, columns), min(rows, columns))))
     q *= np.sign(r.diagonal())  # QR favours some signs. Undoing that makes all rotations as likely.
@@ -178,7 +211,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 def sparse_(
     tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
 ) -> Tensor:
-    """Normal, but with the fraction `sparsity` of each column set to zero."""
+    """Fill a matrix with normal values, and zero the fraction `sparsity` of each column."""
     _require("sparse_", tensor, "a matrix", tensor.ndim == 2)
     random = source(generator)
     values = random.normal(0, std, tensor.shape)

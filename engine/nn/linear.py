@@ -14,7 +14,7 @@ from engine.shapes import Shape
 
 
 class Weighted(Module):
-    """A layer with a weight, whose first dimension is its outputs, and perhaps a bias."""
+    """The base of layers that have a weight and, optionally, a bias."""
 
     weight: Parameter
     bias: Parameter | None
@@ -30,7 +30,7 @@ class Weighted(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Uniform on ±1/√(inputs per output), as in PyTorch."""
+        """Draw the weight and the bias uniformly from ±1/√fan_in, as PyTorch does."""
         fan_in = self.weight.shape[1:].numel()
         bound = fan_in**-0.5 if fan_in else 0.0
         for parameter in (self.weight, self.bias):
@@ -39,7 +39,17 @@ class Weighted(Module):
 
 
 class Linear(Weighted):
-    """y = x Wᵀ + b. Takes (*, in_features) to (*, out_features)."""
+    """A fully connected layer: y = x Wᵀ + b.
+
+    Args:
+        in_features: The size of an input vector.
+        out_features: The size of an output vector.
+        bias: Whether to learn b.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (*, in_features). Output: (*, out_features). W: (out_features, in_features).
+    """
 
     def __init__(
         self,
@@ -61,7 +71,14 @@ class Linear(Weighted):
 
 
 class Flatten(Module):
-    """Merges dimensions; by default, all but the batch."""
+    """Merges consecutive dimensions into one; by default, all but the batch.
+
+    Args:
+        start_dim, end_dim: The first and the last dimension to merge.
+
+    Shape:
+        By default, input (N, C, H, W) gives output (N, C · H · W).
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
@@ -75,7 +92,15 @@ class Flatten(Module):
 
 
 class Unflatten(Module):
-    """Splits one dimension into several. One of the sizes may be −1."""
+    """Splits one dimension into several.
+
+    Args:
+        dim: The dimension to split.
+        unflattened_size: The new sizes, whose product is the old size. One of them may be −1.
+
+    Shape:
+        With dim=1 and sizes (C, H, W), input (N, C · H · W) gives output (N, C, H, W).
+    """
 
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         super().__init__()
@@ -91,7 +116,7 @@ class Unflatten(Module):
 
 
 class Identity(Module):
-    """y = x. It takes any settings and ignores them, so that it can stand in for any layer."""
+    """Returns its input. It ignores its constructor's arguments, so it can replace any layer."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()

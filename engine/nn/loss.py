@@ -7,7 +7,7 @@ from engine.ops.losses import chosen_reduction
 
 
 class _Loss(Module):
-    """`reduction` is "mean", "sum", or "none" to get the loss of each element."""
+    """The base of all losses. It stores the `reduction`."""
 
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
@@ -17,21 +17,48 @@ class _Loss(Module):
 
 
 class MSELoss(_Loss):
-    """(input − target)²."""
+    """The mean squared error: loss = (input − target)².
+
+    Args:
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
 class L1Loss(_Loss):
-    """|input − target|."""
+    """The mean absolute error: loss = |input − target|.
+
+    Args:
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
-    """With e = |input − target|: ½ e² / beta while e < beta, and e − ½ beta beyond."""
+    """The absolute error, rounded into a parabola near zero.
+
+    With e = |input − target|, loss = ½ e² / beta if e < beta, else e − ½ beta.
+
+    Args:
+        beta: The error at which the parabola ends. 0 gives the plain absolute error.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
 
     def __init__(
         self,
@@ -48,7 +75,17 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
-    """With e = |input − target|: ½ e² while e < delta, and delta · (e − ½ delta) beyond."""
+    """A loss that is quadratic for small errors and linear for large ones.
+
+    With e = |input − target|, loss = ½ e² if e < delta, else delta · (e − ½ delta).
+
+    Args:
+        delta: The error at which the loss becomes linear.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -59,7 +96,19 @@ class HuberLoss(_Loss):
 
 
 class KLDivLoss(_Loss):
-    """target · (log target − input), for log-probabilities `input`. Use reduction="batchmean"."""
+    """The Kullback–Leibler divergence: loss = target · (log target − input).
+
+    The input holds log-probabilities, and the target probabilities.
+
+    Args:
+        reduction: "batchmean", the sum divided by N, gives the divergence itself. "mean", "sum" and
+            "none" act on the elements.
+        log_target: Whether the target holds log-probabilities too.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (N, *). Output: a scalar, or (N, *) with reduction="none".
+    """
 
     def __init__(
         self,
@@ -76,6 +125,8 @@ class KLDivLoss(_Loss):
 
 
 class _WeightedLoss(_Loss):
+    """The base of losses that take a `weight`, which is kept as a buffer."""
+
     weight: Tensor | None
 
     def __init__(
@@ -90,7 +141,18 @@ class _WeightedLoss(_Loss):
 
 
 class NLLLoss(_WeightedLoss):
-    """−input[target], for log-probabilities (N, C, *) and class numbers (N, *)."""
+    """The negative log-likelihood, loss = −input[target], for an input of log-probabilities.
+
+    Args:
+        weight: A factor for each class, (C,). The mean over labels is weighted likewise.
+        ignore_index: A label that adds nothing to the loss and does not count in the mean.
+        reduction: "mean", "sum", or "none" for the loss of each sample.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input: (N, C, *) or (C,). Target: (N, *) or (), of int64 labels.
+        Output: a scalar, or (N, *) with reduction="none".
+    """
 
     def __init__(
         self,
@@ -110,9 +172,21 @@ class NLLLoss(_WeightedLoss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
-    """−log softmax(input)[target], for scores (N, C, *) and class numbers (N, *).
+    """The cross-entropy of logits and labels: loss = −log softmax(input)[target].
 
-    A target of the input's shape holds a probability for each class instead.
+    For a target of probabilities, loss = −Σ target · log softmax(input) over the classes.
+
+    Args:
+        weight: A factor for each class, (C,). The mean over labels is weighted likewise.
+        ignore_index: A label that adds nothing to the loss and does not count in the mean.
+        reduction: "mean", "sum", or "none" for the loss of each sample.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+        label_smoothing: The fraction of each target that is spread evenly over all classes.
+
+    Shape:
+        Input: (N, C, *) or (C,).
+        Target: int64 labels, (N, *) or (); or class probabilities, of the input's shape.
+        Output: a scalar, or (N, *) with reduction="none".
     """
 
     def __init__(
@@ -139,14 +213,39 @@ class CrossEntropyLoss(_WeightedLoss):
 
 
 class BCELoss(_WeightedLoss):
-    """−(target · log input + (1 − target) · log(1 − input)), for probabilities of one shape."""
+    """The binary cross-entropy of predicted probabilities and targets from 0 to 1.
+
+        loss = −(target · log input + (1 − target) · log(1 − input))
+
+    Each logarithm is limited to −100 or more, which keeps the loss finite.
+
+    Args:
+        weight: A factor for each element's loss. It broadcasts to the input's shape.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """`Sigmoid` and `BCELoss` in one, which stays exact however large the input is."""
+    """The binary cross-entropy of logits: `Sigmoid` and `BCELoss` in one, without overflow.
+
+        loss = −(pos_weight · target · log σ(input) + (1 − target) · log σ(−input))
+
+    Args:
+        weight: A factor for each element's loss. It broadcasts to the input's shape.
+        pos_weight: A factor for the positive term, such as one for each class. It also broadcasts.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
 
     pos_weight: Tensor | None
 

@@ -17,6 +17,8 @@ from engine.ops.conversion import destination
 
 
 class IncompatibleKeys(NamedTuple):
+    """The keys that `load_state_dict` could not match."""
+
     missing_keys: list[str]
     unexpected_keys: list[str]
 
@@ -27,7 +29,11 @@ class IncompatibleKeys(NamedTuple):
 
 
 class Module(Hooked):
-    """Subclass it, assign layers and parameters in `__init__`, and define `forward`."""
+    """The base class of all layers and networks.
+
+    A subclass calls `super().__init__()`, assigns its layers and parameters as attributes, which
+    registers them, and defines `forward`. Call the module itself, not `forward`, so that hooks run.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,6 +45,7 @@ class Module(Hooked):
         self._transient: set[str] = set()
 
     def _no_forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute the module's output. Every layer and network defines this method."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method. Define one.")
 
     forward: Callable[..., Any] = _no_forward
@@ -78,6 +85,7 @@ class Module(Hooked):
         self._register(table, kind, name, value)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter under `name`. None reserves the name, as for a bias that is left out."""
         self._add("_parameters", Parameter, name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -86,6 +94,7 @@ class Module(Hooked):
         (self._transient.discard if persistent else self._transient.add)(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
+        """Add a child module under `name`."""
         self._add("_modules", Module, name, module)
 
     # Walking the tree. A member that is shared between layers is listed once.
@@ -93,6 +102,13 @@ class Module(Hooked):
     def named_modules(
         self, memo: set[int] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
+        """Yield (dotted name, module) for this module and all of its descendants.
+
+        Args:
+            memo: The ids of modules to skip. Those that are yielded are added to it.
+            prefix: The name of this module, with which all other names begin.
+            remove_duplicate: Whether a module that is used in several places is listed only once.
+        """
         memo = set() if memo is None else memo
         if remove_duplicate and id(self) in memo:
             return
@@ -113,7 +129,7 @@ class Module(Hooked):
                     yield _join(path, name), member
 
     def get_submodule(self, target: str) -> Module:
-        """The module at a dotted path, such as "block1.conv"."""
+        """Return the descendant at a dotted path, such as "block1.conv"."""
         module = self
         for name in filter(None, target.split(".")):
             if (child := module._modules.get(name)) is None:
@@ -124,57 +140,82 @@ class Module(Hooked):
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
+        """Yield (dotted name, parameter) pairs.
+
+        Args:
+            prefix: Put before every name, with a dot.
+            recurse: Whether to include the parameters of descendants.
+            remove_duplicate: Whether a shared parameter is listed only once.
+        """
         return self._named("_parameters", prefix, recurse, remove_duplicate)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
+        """Yield (dotted name, buffer) pairs. The arguments are those of `named_parameters`."""
         return self._named("_buffers", prefix, recurse, remove_duplicate)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
+        """Yield (name, module) for each direct child."""
         return self._named("_modules", "", recurse=False, unique=True)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """Yield each parameter once, including those of descendants if `recurse`."""
         return (each for _, each in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """Yield each buffer once, including those of descendants if `recurse`."""
         return (each for _, each in self.named_buffers(recurse=recurse))
 
     def children(self) -> Iterator[Module]:
+        """Yield each direct child once."""
         return (each for _, each in self.named_children())
 
     def modules(self) -> Iterator[Module]:
+        """Yield this module and each of its descendants once."""
         return (each for _, each in self.named_modules())
 
     # Changing the whole tree
 
     def apply(self, fn: Callable[[Any], object]) -> Self:
-        """Call `fn` on every module, children first."""
+        """Call `fn` on every module in the tree, children first, and return this module."""
         for child in self.children():
             child.apply(fn)
         fn(self)
         return self
 
     def train(self, mode: bool = True) -> Self:
+        """Put the whole tree in training mode, or with `mode=False` in evaluation mode.
+
+        The mode affects layers such as dropout and batch norm. It does not switch autograd on or
+        off.
+        """
         self.training = mode
         for child in self.children():
             child.train(mode)
         return self
 
     def eval(self) -> Self:
+        """Put the whole tree in evaluation mode. The same as `train(False)`."""
         return self.train(False)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad` on every parameter. False freezes the module."""
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Clear every parameter's gradient: to None, or to zeros if `set_to_none` is false."""
         for parameter in self.parameters():
             parameter._clear_grad(set_to_none)
 
     def to(self, *args: Any, non_blocking: bool = False, **where: Any) -> Self:
-        """Move or cast in place. Parameters stay the same objects, so optimizers keep working."""
+        """Move or cast the parameters and buffers in place, and return this module.
+
+        It takes a device, a floating-point dtype, both, or a tensor to match. Only floating-point
+        tensors are cast. Parameters stay the same objects, so optimizers keep working.
+        """
         device, dtype = destination(*args, **where)
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"A module can be cast only to a floating-point dtype, not {dtype}.")
@@ -188,21 +229,30 @@ class Module(Hooked):
         return self
 
     def cpu(self) -> Self:
+        """Move the parameters and buffers to the CPU, in place."""
         return self.to("cpu")
 
     def cuda(self, device: DeviceLike = None) -> Self:
+        """Move the parameters and buffers to the GPU, in place."""
         return self.to("cuda" if device is None else device)
 
     def float(self) -> Self:
+        """Cast the floating-point parameters and buffers to float32, in place."""
         return self.to(dtypes.float32)
 
     def double(self) -> Self:
+        """Cast the floating-point parameters and buffers to float64, in place."""
         return self.to(dtypes.float64)
 
     # Saving and loading
 
     def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
-        """Every parameter and persistent buffer by name. The values share their memory."""
+        """Return every parameter and persistent buffer by dotted name. The values are not copies.
+
+        Args:
+            prefix: Put before every name.
+            keep_vars: Whether to return the parameters themselves instead of detached tensors.
+        """
         return OrderedDict(
             (prefix + _join(path, name), tensor if keep_vars else tensor.detach())
             for path, module in self.named_modules(remove_duplicate=False)
@@ -213,7 +263,15 @@ class Module(Hooked):
     def load_state_dict(
         self, state_dict: Mapping[str, Tensor], strict: bool = True
     ) -> IncompatibleKeys:
-        """Copy values in by name. If anything does not fit, nothing is changed."""
+        """Copy values into the parameters and buffers by name. On an error, nothing is changed.
+
+        Args:
+            state_dict: Tensors by name, as `state_dict()` returns them.
+            strict: Whether a missing or unexpected key is an error. A wrong shape always is.
+
+        Returns:
+            The `missing_keys` and the `unexpected_keys`.
+        """
         own = self.state_dict(keep_vars=True)
         keys = IncompatibleKeys(
             [name for name in own if name not in state_dict],
@@ -242,7 +300,7 @@ class Module(Hooked):
     # Printing
 
     def extra_repr(self) -> str:
-        """The settings that go between the parentheses when the module is printed."""
+        """Return the settings that go between the parentheses when the module is printed."""
         return ""
 
     def _child_lines(self) -> list[str]:

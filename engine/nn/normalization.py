@@ -15,7 +15,7 @@ from engine.shapes import Shape
 
 
 class _Norm(Module):
-    """A layer that may learn a scale and a shift for each feature. They start as 1 and 0."""
+    """The base of layers that may learn a scale and a shift for each feature."""
 
     weight: Parameter | None
     bias: Parameter | None
@@ -32,6 +32,7 @@ class _Norm(Module):
             self.bias = Parameter(zeros(shape, device=device, dtype=dtype))
 
     def reset_parameters(self) -> None:
+        """Set the weight to ones and the bias to zeros."""
         if self.weight is not None:
             init.ones_(self.weight)
         if self.bias is not None:
@@ -39,6 +40,8 @@ class _Norm(Module):
 
 
 class _BatchNorm(_Norm):
+    """The base of `BatchNorm1d` and `BatchNorm2d`."""
+
     _layouts: ClassVar[dict[int, str]]
     """The inputs that it takes, by their number of dimensions."""
     running_mean: Tensor | None
@@ -69,12 +72,14 @@ class _BatchNorm(_Norm):
             self.register_buffer(name, start if track_running_stats else None)
 
     def reset_running_stats(self) -> None:
+        """Set the running mean to 0, the running variance to 1 and the batch count to 0."""
         starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
         for buffer, start in starts:
             if self.track_running_stats and buffer is not None:
                 buffer.fill_(start)
 
     def reset_parameters(self) -> None:
+        """Reset the running statistics, the weight and the bias."""
         self.reset_running_stats()
         super().reset_parameters()
 
@@ -106,19 +111,68 @@ class _BatchNorm(_Norm):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Standardises each channel of (N, C) or (N, C, L) over the batch. See `F.batch_norm`."""
+    """Batch normalization: standardizes each channel over the batch and the length.
+
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Training uses the batch's statistics and updates the running ones, which evaluation uses.
+
+    Args:
+        num_features: The number of channels, C.
+        eps: Added to the variance, to avoid dividing by zero.
+        momentum: running ← (1 − momentum) · running + momentum · batch. With None, every batch so
+            far counts equally.
+        affine: Whether to learn a weight and a bias for each channel.
+        track_running_stats: If false, evaluation also uses the batch's statistics.
+        device, dtype: Where the parameters are created, and their type.
+        bias: Whether `affine` includes the bias.
+
+    Shape:
+        Input: (N, C) or (N, C, L). Output: the same.
+    """
 
     _layouts: ClassVar = {2: "(N, C)", 3: "(N, C, L)"}
 
 
 class BatchNorm2d(_BatchNorm):
-    """Standardises each channel of (N, C, H, W) over the batch and the image."""
+    """Batch normalization: standardizes each channel over the batch, the height and the width.
+
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Training uses the batch's statistics and updates the running ones, which evaluation uses.
+
+    Args:
+        num_features: The number of channels, C.
+        eps: Added to the variance, to avoid dividing by zero.
+        momentum: running ← (1 − momentum) · running + momentum · batch. With None, every batch so
+            far counts equally.
+        affine: Whether to learn a weight and a bias for each channel.
+        track_running_stats: If false, evaluation also uses the batch's statistics.
+        device, dtype: Where the parameters are created, and their type.
+        bias: Whether `affine` includes the bias.
+
+    Shape:
+        Input: (N, C, H, W). Output: the same.
+    """
 
     _layouts: ClassVar = {4: "(N, C, H, W)"}
 
 
 class LayerNorm(_Norm):
-    """Standardises each sample of (*, *normalized_shape) over those last dimensions."""
+    """Layer normalization: standardizes each sample over its last dimensions.
+
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Args:
+        normalized_shape: The sizes of the last dimensions, over which the statistics are taken.
+        eps: Added to the variance, to avoid dividing by zero.
+        elementwise_affine: Whether to learn a weight and a bias of `normalized_shape`.
+        bias: Whether `elementwise_affine` includes the bias.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (*, *normalized_shape). Output: the same.
+    """
 
     def __init__(
         self,
@@ -142,7 +196,21 @@ class LayerNorm(_Norm):
 
 
 class GroupNorm(_Norm):
-    """Standardises each sample of (N, C, *) over each group of C / num_groups channels."""
+    """Group normalization: standardizes each sample over each group of channels and all positions.
+
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Args:
+        num_groups: The number of groups. It must divide `num_channels`.
+        num_channels: The number of channels, C.
+        eps: Added to the variance, to avoid dividing by zero.
+        affine: Whether to learn a weight and a bias for each channel.
+        device, dtype: Where the parameters are created, and their type.
+        bias: Whether `affine` includes the bias.
+
+    Shape:
+        Input: (N, C, *). Output: the same.
+    """
 
     def __init__(
         self,
@@ -172,7 +240,17 @@ class GroupNorm(_Norm):
 
 
 class RMSNorm(_Norm):
-    """y = x / √(mean(x²) + eps) × weight: `LayerNorm` without the centring and the shift."""
+    """Root mean square normalization: y = x / √(mean(x²) + eps) · weight.
+
+    Args:
+        normalized_shape: The sizes of the last dimensions, over which the statistics are taken.
+        eps: Added to the mean square. By default, the machine epsilon of the input's dtype.
+        elementwise_affine: Whether to learn a weight of `normalized_shape`.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (*, *normalized_shape). Output: the same.
+    """
 
     def __init__(
         self,

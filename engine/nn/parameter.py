@@ -7,7 +7,12 @@ from engine._tensor import Tensor
 
 
 class Parameter(Tensor):
-    """A tensor that requires grad, and that a `Module` registers when it is assigned to it."""
+    """A learned tensor. Assigning it to an attribute of a `Module` registers it there.
+
+    Args:
+        data: The values, whose memory it shares. By default, an empty tensor.
+        requires_grad: Whether gradients are computed for it.
+    """
 
     __slots__ = ()
 

@@ -12,6 +12,8 @@ from engine.ops.pooling import OutputSize
 
 
 class _Pool(Module):
+    """The window settings that max and average pooling share."""
+
     def __init__(
         self, kernel_size: Sizes, stride: Sizes | None, padding: Sizes, ceil_mode: bool
     ) -> None:
@@ -24,6 +26,8 @@ class _Pool(Module):
 
 
 class _MaxPool(_Pool):
+    """The base of `MaxPool1d` and `MaxPool2d`."""
+
     _pool: ClassVar[Callable[..., Any]]
 
     def __init__(
@@ -47,19 +51,59 @@ class _MaxPool(_Pool):
 
 
 class MaxPool1d(_MaxPool):
-    """Keeps the largest value in each window of (N, C, L)."""
+    """Max pooling: keeps the largest value in each window of a signal.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The amount of −inf added to each side, at most half of `kernel_size`.
+        dilation: The spacing between the elements of a window.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        return_indices: Whether to return (values, indices), with the position of each maximum.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+        L_out = ⌊(L + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1.
+    """
 
     _pool = F.max_pool1d
 
 
 class MaxPool2d(_MaxPool):
-    """Keeps the largest value in each window of (N, C, H, W)."""
+    """Max pooling: keeps the largest value in each window of an image.
+
+    Each size is one number, or a pair for the height and the width.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The amount of −inf added to each side, at most half of `kernel_size`.
+        dilation: The spacing between the elements of a window.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        return_indices: Whether to return (values, indices), with each index as row · W + column.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+        H_out = ⌊(H + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1; W_out likewise.
+    """
 
     _pool = F.max_pool2d
 
 
 class AvgPool1d(_Pool):
-    """Keeps the mean of each window of (N, C, L)."""
+    """Average pooling: keeps the mean of each window of a signal.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The number of zeros added to each side, at most half of `kernel_size`.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        count_include_pad: Whether the padding counts in a window's size.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+        L_out = ⌊(L + 2·padding − kernel_size) / stride⌋ + 1.
+    """
 
     def __init__(
         self,
@@ -81,7 +125,22 @@ class AvgPool1d(_Pool):
 
 
 class AvgPool2d(_Pool):
-    """Keeps the mean of each window of (N, C, H, W)."""
+    """Average pooling: keeps the mean of each window of an image.
+
+    Each size is one number, or a pair for the height and the width.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The number of zeros added to each side, at most half of `kernel_size`.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        count_include_pad: Whether the padding counts in a window's size.
+        divisor_override: A number to divide each window's sum by, instead of its size.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+        H_out = ⌊(H + 2·padding − kernel_size) / stride⌋ + 1; W_out likewise.
+    """
 
     def __init__(
         self,
@@ -101,6 +160,8 @@ class AvgPool2d(_Pool):
 
 
 class _AdaptivePool(Module):
+    """The base of pooling layers that have a fixed output size."""
+
     def __init__(self, output_size: OutputSize) -> None:
         super().__init__()
         self.output_size = output_size
@@ -110,7 +171,16 @@ class _AdaptivePool(Module):
 
 
 class AdaptiveAvgPool1d(_AdaptivePool):
-    """Averages (N, C, L) of any length into (N, C, output_size)."""
+    """Averages a signal of any length into a fixed number of values.
+
+    Output i averages the positions from ⌊i · L / L_out⌋ to just before ⌈(i + 1) · L / L_out⌉.
+
+    Args:
+        output_size: L_out.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+    """
 
     output_size: Sizes
 
@@ -119,7 +189,16 @@ class AdaptiveAvgPool1d(_AdaptivePool):
 
 
 class AdaptiveAvgPool2d(_AdaptivePool):
-    """Averages (N, C, H, W) of any size into (N, C, *output_size). None keeps a size as it is."""
+    """Averages an image of any size into a fixed size. Size 1 is global average pooling.
+
+    Along each dimension, the windows are chosen as in the 1-D form.
+
+    Args:
+        output_size: (H_out, W_out), or one number for both. In a pair, None keeps the input's size.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(input, self.output_size)

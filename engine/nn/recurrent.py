@@ -27,7 +27,7 @@ def _rnn_mode(nonlinearity: str) -> str:
 
 
 class _Recurrent(Module):
-    """What layers and cells share: sets of weights, told apart by a suffix, and a state."""
+    """The base of recurrent layers and cells: sets of weights, named by suffix, and a state."""
 
     mode: str
     proj_size = 0
@@ -65,7 +65,7 @@ class _Recurrent(Module):
         return Weights(*found)
 
     def reset_parameters(self) -> None:
-        """Uniform on ±1/√hidden_size."""
+        """Draw every parameter uniformly from ±1/√hidden_size."""
         bound = self.hidden_size**-0.5
         for parameter in self.parameters():
             init.uniform_(parameter, -bound, bound)
@@ -110,12 +110,7 @@ def _as_returned(state: State) -> Any:
 
 
 class RNNBase(_Recurrent):
-    """A stack of recurrent layers, each of which may read its sequence in both directions.
-
-    `layer(input, state)` takes (T, N, C), or (N, T, C) with `batch_first`, or one sequence (T, C).
-    It returns the top layer's output at every step, (T, N, directions × H), and each layer's last
-    state, (layers × directions, N, H). `batch_first` does not apply to states.
-    """
+    """The base of `RNN`, `LSTM` and `GRU`: a stack of recurrent layers, in one direction or two."""
 
     def __init__(
         self,
@@ -160,6 +155,10 @@ class RNNBase(_Recurrent):
         return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
 
     def forward(self, input: Tensor, hx: Any = None) -> tuple[Tensor, Any]:
+        """Return the top layer's output at every step, and every layer's last state.
+
+        `hx` is the initial state, by default zeros. `batch_first` does not apply to states.
+        """
         layout = "(N, T, C)" if self.batch_first else "(T, N, C)"
         self._check_input(input, (2, 3), f"{layout} or (T, C)")
         swap = self.batch_first and input.ndim == 3
@@ -193,7 +192,7 @@ class RNNBase(_Recurrent):
         return sequence, tuple(stack(parts) for parts in zip(*ends, strict=True))
 
     def flatten_parameters(self) -> None:
-        """Does nothing. In PyTorch it is a hint about memory, and tutorials call it."""
+        """Do nothing. In PyTorch this is a hint about memory, and tutorials call it."""
 
     def extra_repr(self) -> str:
         usual = {"proj_size": 0, "num_layers": 1, "bias": True, "batch_first": False}
@@ -202,7 +201,25 @@ class RNNBase(_Recurrent):
 
 
 class RNN(RNNBase):
-    """h′ = tanh(Wᵢ x + bᵢ + Wₕ h + bₕ). Returns (output, h); `RNNBase` has the other settings."""
+    """A plain (Elman) recurrent layer. At each step:
+
+        h′ = tanh(W_ih x + b_ih + W_hh h + b_hh)
+
+    Args:
+        input_size: The number of features in a step of the input.
+        hidden_size: The number of features in the hidden state, H.
+        num_layers: How many layers are stacked. Each reads the outputs of the one below.
+        nonlinearity: "tanh" or "relu".
+        bias: Whether to learn the biases.
+        batch_first: Whether the input and the output are (N, T, …) instead of (T, N, …).
+        dropout: The dropout probability between layers, in training.
+        bidirectional: Whether each layer also reads the sequence backward. D is then 2, else 1.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (T, N, input_size), or (T, input_size) for one sequence.
+        Output: (output, h), where output is (T, N, D · H) and h is (D · num_layers, N, H).
+    """
 
     def __init__(
         self,
@@ -218,19 +235,61 @@ class RNN(RNNBase):
 
 
 class LSTM(RNNBase):
-    """Long short-term memory: gates write, keep and read a memory c. Returns (output, (h, c))."""
+    """A long short-term memory layer. Input, forget and output gates control a cell state c.
+
+        i, f, g, o = the four parts of W_ih x + b_ih + W_hh h + b_hh
+        c′ = σ(f) · c + σ(i) · tanh(g)
+        h′ = σ(o) · tanh(c′)
+
+    Args:
+        input_size: The number of features in a step of the input.
+        hidden_size: The number of features in the hidden state, H.
+        num_layers: How many layers are stacked. Each reads the outputs of the one below.
+        bias: Whether to learn the biases.
+        batch_first: Whether the input and the output are (N, T, …) instead of (T, N, …).
+        dropout: The dropout probability between layers, in training.
+        bidirectional: Whether each layer also reads the sequence backward. D is then 2, else 1.
+        proj_size: If above 0, h′ is projected to this size, which replaces H in output and h.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (T, N, input_size), or (T, input_size) for one sequence.
+        Output: (output, (h, c)), where output is (T, N, D · H), and h and c are each (D ·
+            num_layers, N, H).
+    """
 
     mode = "LSTM"
 
 
 class GRU(RNNBase):
-    """Gated recurrent unit: a gate mixes the old state with a new one. Returns (output, h)."""
+    """A gated recurrent unit layer. An update gate z mixes the old state with a candidate n.
+
+        r_x, z_x, n_x = the three parts of W_ih x + b_ih
+        r_h, z_h, n_h = the three parts of W_hh h + b_hh
+        r = σ(r_x + r_h)    z = σ(z_x + z_h)    n = tanh(n_x + r · n_h)
+        h′ = (1 − z) · n + z · h
+
+    Args:
+        input_size: The number of features in a step of the input.
+        hidden_size: The number of features in the hidden state, H.
+        num_layers: How many layers are stacked. Each reads the outputs of the one below.
+        bias: Whether to learn the biases.
+        batch_first: Whether the input and the output are (N, T, …) instead of (T, N, …).
+        dropout: The dropout probability between layers, in training.
+        bidirectional: Whether each layer also reads the sequence backward. D is then 2, else 1.
+        proj_size: Must be 0. Only an LSTM has a projection.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (T, N, input_size), or (T, input_size) for one sequence.
+        Output: (output, h), where output is (T, N, D · H) and h is (D · num_layers, N, H).
+    """
 
     mode = "GRU"
 
 
 class RNNCellBase(_Recurrent):
-    """One step: `cell(input, state)` takes (N, C) or (C,), and returns the next state."""
+    """The base of the cells, each of which computes one step of a recurrent layer."""
 
     _usual: ClassVar[dict[str, object]] = {"bias": True}
 
@@ -250,6 +309,7 @@ class RNNCellBase(_Recurrent):
         self.reset_parameters()
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
+        """Return the next state, given one step's input and the state `hx`, by default zeros."""
         self._check_input(input, (1, 2), "(N, C) or (C,)")
         state = self._first_state(hx, input, input.shape[:-1])
         run, weights = partial(recur, self.mode), self._weights("")
@@ -263,7 +323,20 @@ class RNNCellBase(_Recurrent):
 
 
 class RNNCell(RNNCellBase):
-    """One step of an `RNN`. Returns h."""
+    """One step of an `RNN`.
+
+        h′ = tanh(W_ih x + b_ih + W_hh h + b_hh)
+
+    Args:
+        input_size: The number of features in a step of the input.
+        hidden_size: The number of features in the hidden state, H.
+        bias: Whether to learn the biases.
+        nonlinearity: "tanh" or "relu".
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, input_size) or (input_size,). Output: h′, (N, H) or (H,).
+    """
 
     _usual: ClassVar = {"bias": True, "nonlinearity": "tanh"}
 
@@ -281,12 +354,41 @@ class RNNCell(RNNCellBase):
 
 
 class LSTMCell(RNNCellBase):
-    """One step of an `LSTM`. Returns (h, c)."""
+    """One step of an `LSTM`. Its state is the pair (h, c).
+
+        i, f, g, o = the four parts of W_ih x + b_ih + W_hh h + b_hh
+        c′ = σ(f) · c + σ(i) · tanh(g)
+        h′ = σ(o) · tanh(c′)
+
+    Args:
+        input_size: The number of features in a step of the input.
+        hidden_size: The number of features in the hidden state, H.
+        bias: Whether to learn the biases.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, input_size) or (input_size,). Output: (h′, c′), each (N, H) or (H,).
+    """
 
     mode = "LSTM"
 
 
 class GRUCell(RNNCellBase):
-    """One step of a `GRU`. Returns h."""
+    """One step of a `GRU`.
+
+        r_x, z_x, n_x = the three parts of W_ih x + b_ih
+        r_h, z_h, n_h = the three parts of W_hh h + b_hh
+        r = σ(r_x + r_h)    z = σ(z_x + z_h)    n = tanh(n_x + r · n_h)
+        h′ = (1 − z) · n + z · h
+
+    Args:
+        input_size: The number of features in a step of the input.
+        hidden_size: The number of features in the hidden state, H.
+        bias: Whether to learn the biases.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, input_size) or (input_size,). Output: h′, (N, H) or (H,).
+    """
 
     mode = "GRU"

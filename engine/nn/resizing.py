@@ -12,7 +12,19 @@ from engine.ops.resizing import Factors
 
 
 class Upsample(Module):
-    """Resizes (N, C, *) to a `size` or by a `scale_factor`. See `functional.interpolate`."""
+    """Resizes signals, images or volumes by interpolation.
+
+    Args:
+        size: The new size: one number, or one for each dimension after N and C.
+        scale_factor: Instead of `size`, a factor. The new size is rounded down.
+        mode: "nearest"; or "linear", "bilinear" or "trilinear" for 1, 2 or 3 spatial dimensions.
+        align_corners: For the linear modes, whether the centres of the first and last pixels stay
+            in place, rather than their outer edges.
+        recompute_scale_factor: Whether pixels are spaced by the rounded size instead of the factor.
+
+    Shape:
+        Input: (N, C, *old_size). Output: (N, C, *new_size).
+    """
 
     def __init__(
         self,
@@ -46,7 +58,7 @@ class Upsample(Module):
 
 
 class _Pad2d(Module):
-    """`padding` is one amount for all four sides, or (left, right, top, bottom)."""
+    """The base of the layers that pad the last two dimensions."""
 
     _mode: ClassVar[str]
 
@@ -63,24 +75,52 @@ class _Pad2d(Module):
 
 
 class ZeroPad2d(_Pad2d):
-    """Surrounds images with zeros."""
+    """Pads images with zeros: the row [1 2 3] becomes [0 1 2 3 0].
+
+    Args:
+        padding: One amount for all four sides, or (left, right, top, bottom).
+
+    Shape:
+        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
+    """
 
     _mode = "constant"
 
 
 class ReflectionPad2d(_Pad2d):
-    """Surrounds images with their mirror images."""
+    """Pads images by mirroring them at their edges: the row [1 2 3] becomes [2 1 2 3 2].
+
+    Args:
+        padding: One amount for all four sides, or (left, right, top, bottom).
+
+    Shape:
+        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
+    """
 
     _mode = "reflect"
 
 
 class ReplicationPad2d(_Pad2d):
-    """Surrounds images with copies of their outermost pixels."""
+    """Pads images by repeating their outermost pixels: the row [1 2 3] becomes [1 1 2 3 3].
+
+    Args:
+        padding: One amount for all four sides, or (left, right, top, bottom).
+
+    Shape:
+        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
+    """
 
     _mode = "replicate"
 
 
 class CircularPad2d(_Pad2d):
-    """Continues each side of an image with its opposite side."""
+    """Pads images by wrapping around to the opposite side: the row [1 2 3] becomes [3 1 2 3 1].
+
+    Args:
+        padding: One amount for all four sides, or (left, right, top, bottom).
+
+    Shape:
+        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
+    """
 
     _mode = "circular"

@@ -31,7 +31,7 @@ _ACTIVATIONS: dict[str, Block] = {"relu": F.relu, "gelu": F.gelu}
 
 
 class _Layer(Module):
-    """A chain of blocks: each attention in turn, and then the feed-forward network."""
+    """The base of encoder and decoder layers: attention blocks, then a feed-forward block."""
 
     _attentions: ClassVar[tuple[str, ...]]
     self_attn: MultiheadAttention
@@ -102,7 +102,26 @@ def _attending(
 
 
 class TransformerEncoderLayer(_Layer):
-    """Self-attention, and then a feed-forward network at each position. Each adds to its input."""
+    """One layer of a transformer's encoder: self-attention, then a feed-forward network.
+
+        x = norm1(x + self_attn(x))
+        y = norm2(x + linear2(activation(linear1(x))))
+
+    Args:
+        d_model: The number of features at each position. `nhead` must divide it.
+        nhead: The number of attention heads.
+        dim_feedforward: The hidden size of the feed-forward network.
+        dropout: The dropout probability, used throughout.
+        activation: The feed-forward network's activation: "relu", "gelu" or a function.
+        layer_norm_eps: The `eps` of the layer norms.
+        batch_first: Whether N is the first dimension instead of the second.
+        norm_first: Whether each block is x + block(norm(x)) instead of norm(x + block(x)).
+        bias: Whether the linear layers and the norms have biases.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (S, N, d_model), or (S, d_model) for one sequence. Output: the same.
+    """
 
     _attentions = ("self_attn",)
 
@@ -113,13 +132,35 @@ class TransformerEncoderLayer(_Layer):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:
+        """Encode `src`. The masks and `is_causal` work as in `MultiheadAttention.forward`."""
         to_itself = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
         x = self._residual(src, to_itself, self.norm1, self.dropout1)
         return self._residual(x, self._feed_forward, self.norm2, self.dropout2)
 
 
 class TransformerDecoderLayer(_Layer):
-    """An encoder layer with one more block, which attends to `memory`: the encoder's output."""
+    """One layer of a transformer's decoder, which also attends to `memory`, the encoder's output.
+
+        x = norm1(x + self_attn(x))
+        x = norm2(x + multihead_attn(x, memory))
+        y = norm3(x + linear2(activation(linear1(x))))
+
+    Args:
+        d_model: The number of features at each position. `nhead` must divide it.
+        nhead: The number of attention heads.
+        dim_feedforward: The hidden size of the feed-forward network.
+        dropout: The dropout probability, used throughout.
+        activation: The feed-forward network's activation: "relu", "gelu" or a function.
+        layer_norm_eps: The `eps` of the layer norms.
+        batch_first: Whether N is the first dimension instead of the second.
+        norm_first: Whether each block is x + block(norm(x)) instead of norm(x + block(x)).
+        bias: Whether the linear layers and the norms have biases.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: `tgt` is (T, N, d_model) and `memory` is (S, N, d_model). N may be left out.
+        Output: the shape of `tgt`.
+    """
 
     _attentions = ("self_attn", "multihead_attn")
     multihead_attn: MultiheadAttention
@@ -137,6 +178,11 @@ class TransformerDecoderLayer(_Layer):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        """Decode `tgt`, attending to `memory`.
+
+        The `tgt_…` masks apply to self-attention, and the `memory_…` masks to attention over
+        `memory`. They work as in `MultiheadAttention.forward`.
+        """
         to_itself = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
         to_memory = _attending(
             self.multihead_attn, memory, memory_mask, memory_key_padding_mask, memory_is_causal
@@ -147,7 +193,7 @@ class TransformerDecoderLayer(_Layer):
 
 
 class _Stack(Module):
-    """Copies of one layer, which therefore all start from the same weights, and perhaps a norm."""
+    """The base of encoders and decoders: copies of one layer, and an optional final norm."""
 
     def __init__(self, layer: Module, num_layers: int, norm: Block | None) -> None:
         super().__init__()
@@ -156,7 +202,19 @@ class _Stack(Module):
 
 
 class TransformerEncoder(_Stack):
-    """Runs `num_layers` copies of an encoder layer, and then `norm`."""
+    """A stack of encoder layers.
+
+    Args:
+        encoder_layer: The `TransformerEncoderLayer` to copy.
+        num_layers: The number of copies. They all start with the same weights.
+        norm: A layer to apply at the end, if any.
+        enable_nested_tensor: Whether trailing padding comes out of the layers as zeros in
+            inference, wherever PyTorch's fast path would make it so.
+        mask_check: Accepted and ignored.
+
+    Shape:
+        Input: (S, N, d_model), or (S, d_model) for one sequence. Output: the same.
+    """
 
     def __init__(
         self,
@@ -177,6 +235,7 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool | None = None,
     ) -> Tensor:
+        """Run `src` through every layer, each with the same masks, and then through `norm`."""
         x, padding = src, src_key_padding_mask
         for layer in self.layers:
             x = layer(x, src_mask=mask, src_key_padding_mask=padding, is_causal=bool(is_causal))
@@ -214,7 +273,17 @@ def _zero_padding(x: Tensor, mask: Tensor) -> Tensor:
 
 
 class TransformerDecoder(_Stack):
-    """Runs `num_layers` copies of a decoder layer, and then `norm`."""
+    """A stack of decoder layers.
+
+    Args:
+        decoder_layer: The `TransformerDecoderLayer` to copy.
+        num_layers: The number of copies. They all start with the same weights.
+        norm: A layer to apply at the end, if any.
+
+    Shape:
+        Input: `tgt` is (T, N, d_model) and `memory` is (S, N, d_model). N may be left out.
+        Output: the shape of `tgt`.
+    """
 
     def __init__(self, decoder_layer: Module, num_layers: int, norm: Block | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
@@ -230,6 +299,7 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        """Run `tgt` through every layer, each with the same `memory` and masks, then `norm`."""
         x, masks = tgt, (tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask)
         for layer in self.layers:
             x = layer(x, memory, *masks, bool(tgt_is_causal), memory_is_causal)
@@ -237,7 +307,28 @@ class TransformerDecoder(_Stack):
 
 
 class Transformer(Module):
-    """An encoder that reads `src`, and a decoder that reads `tgt` and the encoder's output."""
+    """An encoder–decoder transformer: y = decoder(tgt, encoder(src)).
+
+    It has no embeddings and no positional encoding.
+
+    Args:
+        d_model: The number of features at each position. `nhead` must divide it.
+        nhead: The number of attention heads.
+        num_encoder_layers, num_decoder_layers: The depths of the two stacks.
+        custom_encoder, custom_decoder: Modules to use instead of the standard stacks.
+        dim_feedforward: The hidden size of the feed-forward network.
+        dropout: The dropout probability, used throughout.
+        activation: The feed-forward network's activation: "relu", "gelu" or a function.
+        layer_norm_eps: The `eps` of the layer norms.
+        batch_first: Whether N is the first dimension instead of the second.
+        norm_first: Whether each block is x + block(norm(x)) instead of norm(x + block(x)).
+        bias: Whether the linear layers and the norms have biases.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: `src` is (S, N, d_model) and `tgt` is (T, N, d_model). N may be left out.
+        Output: the shape of `tgt`.
+    """
 
     def __init__(
         self,
@@ -288,6 +379,10 @@ class Transformer(Module):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Any:
+        """Encode `src`, and decode `tgt` with the result as its memory.
+
+        The `src_…` masks go to the encoder, and the `tgt_…` and `memory_…` masks to the decoder.
+        """
         memory = self.encoder(
             src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
         )
@@ -306,5 +401,5 @@ class Transformer(Module):
     def generate_square_subsequent_mask(
         sz: int, device: DeviceLike = None, dtype: dtypes.dtype | None = None
     ) -> Tensor:
-        """The (sz, sz) mask that hides later positions: −inf above the diagonal, 0 elsewhere."""
+        """Return the (sz, sz) causal mask: −inf above the diagonal, and 0 elsewhere."""
         return causal_mask(sz, sz, device, dtype)

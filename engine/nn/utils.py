@@ -22,7 +22,20 @@ def clip_grad_norm_(
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
 ) -> Tensor:
-    """Shrink the gradients, as one long vector, to at most `max_norm`. Returns its norm before."""
+    """Scale the gradients down, in place, so that together their norm is at most `max_norm`.
+
+        grad ← grad · min(1, max_norm / (norm + 1e-6))
+
+    Args:
+        parameters: The tensors whose `.grad` is clipped. Those without one are skipped.
+        max_norm: The limit on the norm of all gradients, taken as one long vector.
+        norm_type: The p of the p-norm. It may be "inf".
+        error_if_nonfinite: Whether an infinite or NaN norm raises, before anything is changed.
+        foreach: Accepted and ignored.
+
+    Returns:
+        The norm before clipping.
+    """
     grads, order = _gradients(parameters), float(norm_type)
     if not grads:
         return zeros(())
@@ -43,7 +56,7 @@ def clip_grad_norm_(
 def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
-    """Limit every element of the gradients to ±`clip_value`."""
+    """Clamp every element of the parameters' gradients to ±`clip_value`, in place."""
     with no_grad():
         for grad in _gradients(parameters):
             grad.clamp_(-clip_value, clip_value)

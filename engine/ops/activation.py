@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Relu(Unary):
+    """y = max(x, 0)."""
+
     keeps_output = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -50,6 +52,8 @@ class ReluGrad(Binary):
 
 @with_settings
 class LeakyRelu(Unary):
+    """y = x if x > 0, else slope · x."""
+
     slope: float
     keeps_inputs = True
 
@@ -77,6 +81,8 @@ class Prelu(Binary):
 
 @with_settings
 class Elu(Unary):
+    """y = x if x > 0, else alpha · (exp(x) − 1)."""
+
     alpha: float
     keeps_inputs = True
 
@@ -104,7 +110,7 @@ class _Squashing(Unary):
 
 
 class Tanh(_Squashing):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent of each element, which lies between −1 and 1."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return xp.tanh(x)
@@ -116,7 +122,7 @@ class Tanh(_Squashing):
 
 
 class Sigmoid(_Squashing):
-    """1 / (1 + exp(−input))."""
+    """The logistic function of each element, 1 / (1 + exp(−x))."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return 1 / (1 + xp.exp(-x))
@@ -128,6 +134,8 @@ class Sigmoid(_Squashing):
 
 
 class LogSigmoid(Unary):
+    """y = log σ(x), computed as min(x, 0) − log(1 + exp(−|x|)), which cannot overflow."""
+
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -138,6 +146,8 @@ class LogSigmoid(Unary):
 
 
 class Silu(Unary):
+    """y = x · σ(x)."""
+
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -150,6 +160,8 @@ class Silu(Unary):
 
 
 class Gelu(Unary):
+    """y = x · Φ(x), where Φ is the standard normal CDF."""
+
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -163,7 +175,7 @@ class Gelu(Unary):
 
 
 class GeluTanh(Unary):
-    """½ x (1 + tanh(SCALE · (x + CUBIC · x³)))."""
+    """The tanh approximation of GELU: y = ½ x (1 + tanh(SCALE · (x + CUBIC · x³)))."""
 
     SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
     keeps_inputs = True
@@ -180,6 +192,8 @@ class GeluTanh(Unary):
 
 @with_settings
 class Softplus(Unary):
+    """y = log(1 + exp(beta · x)) / beta, or x itself where beta · x > threshold."""
+
     beta: float
     threshold: float
     keeps_inputs = True
@@ -194,19 +208,23 @@ class Softplus(Unary):
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """max(x, 0)."""
+    """The rectified linear unit, max(x, 0)."""
     return relu_(input) if inplace else _relu(input)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
-    """x above zero, and negative_slope · x elsewhere."""
+    """The leaky ReLU: x if x > 0, else negative_slope · x."""
     if inplace:
         return leaky_relu_(input, negative_slope)
     return LeakyRelu(float(negative_slope))(require_floating("leaky_relu", input))
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
-    """x above zero, and weight · x elsewhere: one weight, or one for each channel of (N, C, *)."""
+    """The parametric ReLU: x if x > 0, else weight · x.
+
+    Shape:
+        Input: (N, C, *), or any shape for a single weight. Weight: (C,), (1,) or ().
+    """
     channels = input.shape[1] if input.ndim > 1 else 1
     if weight.shape not in ((), (1,), (channels,)) or weight.dtype is not input.dtype:
         raise RuntimeError(
@@ -218,22 +236,26 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    """x above zero, and alpha · (exp(x) − 1) elsewhere."""
+    """The exponential linear unit: x if x > 0, else alpha · (exp(x) − 1)."""
     return elu_(input, alpha) if inplace else Elu(float(alpha))(require_floating("elu", input))
 
 
 def logsigmoid(input: Tensor) -> Tensor:
-    """The logarithm of `sigmoid`, without its rounding to zero."""
+    """The logarithm of the sigmoid, −log(1 + exp(−x)), which stays finite for very negative x."""
     return LogSigmoid()(require_floating("logsigmoid", input)).contiguous()
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    """x · sigmoid(x)."""
+    """The sigmoid linear unit, x · sigmoid(x)."""
     return silu_(input) if inplace else Silu()(require_floating("silu", input))
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
-    """x · Φ(x), where Φ(x) is the chance that a standard normal number is below x."""
+    """The Gaussian error linear unit, x · Φ(x), where Φ is the standard normal CDF.
+
+    Args:
+        approximate: "none", or "tanh" for Φ(x) ≈ ½ (1 + tanh(√(2/π) · (x + 0.044715 x³))).
+    """
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu needs approximate to be 'none' or 'tanh', not {approximate!r}.")
     op = GeluTanh() if approximate == "tanh" else Gelu()
@@ -241,31 +263,31 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """log(1 + exp(beta · x)) / beta, a smooth ReLU; x itself where beta · x > threshold."""
+    """A smooth ReLU, log(1 + exp(beta · x)) / beta; or x itself where beta · x > threshold."""
     return Softplus(float(beta), float(threshold))(require_floating("softplus", input))
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
-    """x · tanh(softplus(x))."""
+    """The Mish activation, x · tanh(softplus(x))."""
     return mish_(input) if inplace else input * tanh(softplus(require_floating("mish", input)))
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
-    """x · min(max(x + 3, 0), 6) / 6."""
+    """The hard swish activation, x · min(max(x + 3, 0), 6) / 6."""
     if inplace:
         return hardswish_(input)
     return input * (_hardtanh(require_floating("hardswish", input), -3, 3) + 3) / 6
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
-    """min(max(x, 0), 6)."""
+    """The ReLU capped at 6, min(max(x, 0), 6)."""
     if input.dtype is dtypes.bool:
         raise RuntimeError("relu6 needs numbers but got a boolean tensor. Use .float().")
     return relu6_(input) if inplace else _hardtanh(input, 0, 6)
 
 
 def _hardtanh(x: Tensor, low: int, high: int) -> Tensor:
-    """The values of `clamp`, but with a derivative of zero on the bounds themselves."""
+    """Clamp x. Unlike `clamp`, it has a derivative of zero on the bounds themselves."""
     return where(x <= low, low, where(x >= high, high, x))
 
 

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class Add(Binary):
+    """y = a + b."""
+
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return xp.add(a, b)
 
@@ -36,6 +38,8 @@ class Add(Binary):
 
 
 class Sub(Binary):
+    """y = a − b."""
+
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return xp.subtract(a, b)
 
@@ -47,7 +51,7 @@ class Sub(Binary):
 
 
 class Mul(Binary):
-    """input × other."""
+    """The elementwise product, input · other."""
 
     keeps_inputs = True
 
@@ -62,6 +66,8 @@ class Mul(Binary):
 
 
 class Div(Binary):
+    """y = a / b."""
+
     floating = keeps_inputs = True
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
@@ -75,6 +81,8 @@ class Div(Binary):
 
 
 class Pow(Binary):
+    """y = aᵇ."""
+
     keeps_inputs = keeps_output = True
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
@@ -98,7 +106,7 @@ class Pow(Binary):
 
 
 class Neg(Unary):
-    """−input."""
+    """The negative of each element, −x."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return xp.negative(x)
@@ -108,7 +116,7 @@ class Neg(Unary):
 
 
 class Abs(Unary):
-    """|input|."""
+    """The absolute value of each element, |x|."""
 
     keeps_inputs = True
 
@@ -120,7 +128,7 @@ class Abs(Unary):
 
 
 class Sign(Unary):
-    """−1, 0 or 1; and 0 for NaN."""
+    """The sign of each element: −1, 0 or 1; and 0 for NaN."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return x.copy() if x.dtype.kind == "b" else (x > 0).astype(x.dtype) - (x < 0)
@@ -130,7 +138,7 @@ class Sign(Unary):
 
 
 class Reciprocal(Unary):
-    """1 / input."""
+    """The reciprocal of each element, 1 / x."""
 
     floating = keeps_output = True
 
@@ -154,19 +162,23 @@ def _scaled(op: str, input: Operand, other: Operand, alpha: float) -> Operand:
 
 
 def add(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
-    """input + alpha × other."""
+    """The elementwise sum, input + alpha · other."""
     return deliver(Add().of(input, _scaled("add", input, other, alpha)), out)
 
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
-    """input − alpha × other."""
+    """The elementwise difference, input − alpha · other."""
     return deliver(Sub().of(input, _scaled("sub", input, other, alpha)), out)
 
 
 def div(
     input: Operand, other: Operand, *, rounding_mode: str | None = None, out: Tensor | None = None
 ) -> Tensor:
-    """input / other; rounded down with "floor", and toward zero with "trunc"."""
+    """The elementwise quotient, input / other.
+
+    Args:
+        rounding_mode: None for true division, "floor" to round down, or "trunc" toward zero.
+    """
     kinds = {None: Div, "floor": FloorDivide, "trunc": TruncDivide}
     if rounding_mode not in kinds:
         raise RuntimeError(
@@ -176,7 +188,7 @@ def div(
 
 
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
-    """input to the power of exponent."""
+    """Each element of `input` raised to the power `exponent`."""
     kind = result_type(input, exponent)
     if isinstance(exponent, int) and exponent < 0 and not kind.is_floating_point:
         raise RuntimeError(f"pow cannot raise {kind} to a negative power. Use float().")
@@ -189,11 +201,15 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
 
 
 def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The square of each element, x²."""
     return pow(input, 2, out=out)
 
 
 def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
-    """input + weight × (end − input), measured from the nearer end so that both are hit exactly."""
+    """Linear interpolation, input + weight · (end − input).
+
+    It is computed from the nearer end, so that weights of 0 and 1 give the ends exactly.
+    """
     start, end, share = promoted("lerp", (input, end, weight))
     if not (input.is_floating_point() and start.dtype is input.dtype):
         raise RuntimeError(f"lerp needs floating-point tensors of one dtype but got {input.dtype}.")
@@ -205,14 +221,14 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
 def addcmul(
     input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
 ) -> Tensor:
-    """input + value × tensor1 × tensor2."""
+    """Add a scaled elementwise product: input + value · tensor1 · tensor2."""
     return add(input, tensor1 * tensor2, alpha=value, out=out)
 
 
 def addcdiv(
     input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
 ) -> Tensor:
-    """input + value × tensor1 / tensor2."""
+    """Add a scaled elementwise quotient: input + value · tensor1 / tensor2."""
     return add(input, tensor1 / tensor2, alpha=value, out=out)
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @with_settings
 class Cat(Op):
+    """Joins tensors along `dim`."""
+
     dim: int
     copies = slice(None)
 
@@ -35,6 +37,8 @@ class Cat(Op):
 
 @with_settings
 class Flip(Op):
+    """Reverses the order of the elements along `dims`."""
+
     dims: Shape
     copies = slice(1)
 
@@ -55,7 +59,11 @@ def _listed(op: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 
 @numpy_keywords
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
-    """Join tensors along a dimension that they have. `tensor([])` joins with any shape."""
+    """Join tensors along an existing dimension. `tensor([])` joins with any shape.
+
+    Shape:
+        With dim=0, (A, *) and (B, *) give (A + B, *).
+    """
     dtype = dtypes.promote([each.dtype for each in _listed("cat", tensors)])
     parts = [each for each in tensors if each.shape != (0,)]
     joined = Cat(shapes.axis("cat", dim, parts[0].ndim) if parts else 0)
@@ -64,7 +72,11 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
 
 @numpy_keywords
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
-    """Join tensors of one shape along a new dimension."""
+    """Join tensors of one shape along a new dimension.
+
+    Shape:
+        With dim=0, K tensors of (*) give (K, *).
+    """
     found = list(dict.fromkeys(tuple(each.shape) for each in _listed("stack", tensors)))
     if len(found) > 1:
         raise RuntimeError(f"stack needs tensors of one shape but got {found[0]} and {found[1]}.")
@@ -73,7 +85,11 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
 
 
 def repeat(input: Tensor, *counts: Any, repeats: Any = None) -> Tensor:
-    """Tile the whole tensor, so many times along each dimension."""
+    """Tile the whole tensor, a given number of times along each dimension.
+
+    Shape:
+        `repeat(2, 3)` takes (A, B) to (2 · A, 3 · B). Extra counts add leading dimensions.
+    """
     times = shapes.integers("repeat", counts if repeats is None else (repeats,))
     if len(times) < input.ndim or min(times, default=0) < 0:
         raise RuntimeError(
@@ -94,7 +110,14 @@ def repeat_interleave(
     *,
     output_size: int | None = None,
 ) -> Tensor:
-    """Repeat each element in place: [1, 2] becomes [1, 1, 2, 2]."""
+    """Repeat each element next to itself: [1, 2] becomes [1, 1, 2, 2].
+
+    Args:
+        repeats: One count, or one for each slice along `dim`. Without it, the result holds each
+            index i, input[i] times.
+        dim: The dimension to repeat along. By default, the tensor is flattened.
+        output_size: If given, the result's size along `dim` is checked against it.
+    """
     if repeats is None:
         input, repeats = engine.arange(len(input), device=input.device).to(input), input
     if dim is None:
@@ -113,13 +136,16 @@ def repeat_interleave(
 
 
 def flip(input: Tensor, *which: Any, dims: Any = None) -> Tensor:
-    """Reverse the order of the elements along some dimensions."""
+    """Return a copy with the order of the elements reversed along the given dimensions."""
     given = shapes.integers("flip", which if dims is None else (dims,))
     return Flip(shapes.axes("flip", given, input.ndim) if given else ())(input)
 
 
 def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tensor:
-    """Shift elements along, and bring those that fall off the end round to the start."""
+    """Shift elements along `dims` by `shifts`, wrapping those that leave the end to the start.
+
+    Without `dims`, the tensor is rolled as if flattened, and keeps its shape.
+    """
     if dims is None or dims == ():
         return roll(input.flatten(), shifts, 0).view(input.shape)
     amounts, along = (shapes.integers("roll", (each,)) for each in (shifts, dims))
@@ -140,17 +166,21 @@ def _offsets(op: str, input: Tensor) -> Tensor:
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Zero everything above a diagonal."""
+    """Keep the lower triangle of each matrix: zero the elements with column − row > `diagonal`."""
     return input.masked_fill(_offsets("tril", input) > diagonal, 0)
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Zero everything below a diagonal."""
+    """Keep the upper triangle of each matrix: zero the elements with column − row < `diagonal`."""
     return input.masked_fill(_offsets("triu", input) < diagonal, 0)
 
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
-    """A matrix's diagonal; or for a vector, the square matrix that has it on that diagonal."""
+    """Return a matrix's diagonal; or for a vector, the square matrix with it on the diagonal.
+
+    Args:
+        diagonal: 0 is the main diagonal. Positive ones lie above it, and negative ones below.
+    """
     if input.ndim not in (1, 2):
         raise RuntimeError(f"diag needs a vector or a matrix but got {tuple(input.shape)}.")
     top, left = max(-diagonal, 0), max(diagonal, 0)

@@ -48,7 +48,7 @@ def _attend_safely(
 
 @with_settings
 class Attention(Fused):
-    """Without dropout, for queries, keys and values that have the same leading dimensions."""
+    """Attention without dropout, for queries, keys and values with the same leading dimensions."""
 
     scale: float
 
@@ -122,10 +122,18 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """Queries (*, L, E), keys (*, S, E) and values (*, S, V) give (*, L, V). See Note [Masks].
+    """Attention: softmax(query keyᵀ · scale + mask) value. A query that sees no key gives zeros.
 
-    `scale` is 1/√E by default. A query that can see no key gives zeros. With `enable_gqa`, each
-    head (dim −3) of the keys and values serves a group of the queries' heads.
+    Args:
+        attn_mask: Booleans, where True *shows* a key, or numbers that are added to the scores.
+        dropout_p: The dropout probability for the attention weights. It always applies.
+        is_causal: Whether query i sees only the keys up to i.
+        scale: The factor on the scores. By default, 1/√E.
+        enable_gqa: Whether each head (dim −3) of the keys and values serves a group of query heads.
+
+    Shape:
+        Query: (*, L, E). Key: (*, S, E). Value: (*, S, V). Output: (*, L, V).
+        The mask broadcasts to (*, L, S).
     """
     if enable_gqa:
         key, value = (_for_each_head(each, query) for each in (key, value))

@@ -1,4 +1,4 @@
-"""Tests and logic. Their results are not floats, so they have no derivatives."""
+"""Comparisons and logic. Their results are not floats, so they have no derivatives."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @with_settings
 class Test(Elementwise):
-    """Applies the array function called `ufunc`."""
+    """Applies the array function called `ufunc`, under the name `public_name`."""
 
     public_name: str
     ufunc: str
@@ -28,45 +28,50 @@ class Test(Elementwise):
         return self.public_name
 
 
-def _of_two(name: str, ufunc: str = "") -> Callable[..., Tensor]:
+def _of_two(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
     def function(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
         return deliver(Test(name, ufunc or name).of(input, other), out)
 
     function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
     return function
 
 
-def _of_one(name: str, ufunc: str = "") -> Callable[..., Tensor]:
+def _of_one(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
     def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
         return deliver(Test(name, ufunc or name).of(input), out)
 
     function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
     return function
 
 
-eq = _of_two("eq", "equal")
-ne = _of_two("ne", "not_equal")
-lt = _of_two("lt", "less")
-le = _of_two("le", "less_equal")
-gt = _of_two("gt", "greater")
-ge = _of_two("ge", "greater_equal")
-bitwise_and = _of_two("bitwise_and")
-bitwise_or = _of_two("bitwise_or")
-bitwise_xor = _of_two("bitwise_xor")
-bitwise_not = _of_one("bitwise_not", "invert")
-logical_and = _of_two("logical_and")
-logical_or = _of_two("logical_or")
-logical_xor = _of_two("logical_xor")
-logical_not = _of_one("logical_not")
-isnan = _of_one("isnan")
-isinf = _of_one("isinf")
-isfinite = _of_one("isfinite")
+eq = _of_two("eq", "Whether input == other, for each element.", "equal")
+ne = _of_two("ne", "Whether input != other, for each element.", "not_equal")
+lt = _of_two("lt", "Whether input < other, for each element.", "less")
+le = _of_two("le", "Whether input ≤ other, for each element.", "less_equal")
+gt = _of_two("gt", "Whether input > other, for each element.", "greater")
+ge = _of_two("ge", "Whether input ≥ other, for each element.", "greater_equal")
+bitwise_and = _of_two("bitwise_and", "The bitwise AND of integers or booleans, input & other.")
+bitwise_or = _of_two("bitwise_or", "The bitwise OR of integers or booleans, input | other.")
+bitwise_xor = _of_two("bitwise_xor", "The bitwise XOR of integers or booleans, input ^ other.")
+bitwise_not = _of_one("bitwise_not", "The bitwise NOT of integers or booleans, ~input.", "invert")
+logical_and = _of_two("logical_and", "Whether both operands are nonzero, for each element.")
+logical_or = _of_two("logical_or", "Whether either operand is nonzero, for each element.")
+logical_xor = _of_two("logical_xor", "Whether exactly one operand is nonzero, for each element.")
+logical_not = _of_one("logical_not", "Whether each element is zero.")
+isnan = _of_one("isnan", "Whether each element is NaN.")
+isinf = _of_one("isinf", "Whether each element is inf or −inf.")
+isfinite = _of_one("isfinite", "Whether each element is neither infinite nor NaN.")
 
 
 def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
-    """Whether |input − other| ≤ atol + rtol × |other|. An infinity is close only to itself."""
+    """Whether |input − other| ≤ atol + rtol · |other|, for each element.
+
+    An infinity is close only to itself. NaN is close to NaN only with `equal_nan`.
+    """
     if input.dtype is not other.dtype:
         raise RuntimeError(f"isclose needs one dtype but got {input.dtype} and {other.dtype}.")
     a, b = (each.detach() if each.is_floating_point() else each.double() for each in (input, other))
@@ -78,9 +83,10 @@ def isclose(
 def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
+    """Return whether `isclose` is true of every element, as one Python bool."""
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
 def equal(input: Tensor, other: Tensor) -> bool:
-    """Whether two tensors have the same shape and the same elements."""
+    """Return whether two tensors have the same shape and the same elements."""
     return input.shape == other.shape and bool(eq(input, other).all())

@@ -18,12 +18,16 @@ if TYPE_CHECKING:
 
 
 class memory_format(Enum):
+    """The layout of a copy: row-major (`contiguous_format`) or its source's (`preserve_format`)."""
+
     contiguous_format = "contiguous"
     preserve_format = "preserve"
 
 
 @with_settings
 class Clone(Op):
+    """Copies a tensor, in NumPy's memory `order`."""
+
     order: str
     copies = slice(1)
 
@@ -36,6 +40,8 @@ class Clone(Op):
 
 @with_settings
 class ToCopy(Elementwise):
+    """Casts a tensor to another dtype."""
+
     kind: dtypes.dtype
     copies = slice(1)
 
@@ -48,6 +54,8 @@ class ToCopy(Elementwise):
 
 @with_settings
 class Transfer(Elementwise):
+    """Copies a tensor to another device. Its gradient is copied back."""
+
     destination: ArrayModule
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -59,7 +67,7 @@ class Transfer(Elementwise):
 
 
 def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
-    """A copy with its own memory. Gradients flow back through it."""
+    """Return a copy with its own memory. Gradients flow back through it."""
     if memory_format is engine.contiguous_format:
         return Clone("C")(input)
     result = Clone("K")(input)
@@ -67,7 +75,7 @@ def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tenso
 
 
 def contiguous(input: Tensor) -> Tensor:
-    """The tensor itself if its elements lie in row-major order, and otherwise such a copy."""
+    """Return the tensor itself if it is in row-major order, and otherwise a copy that is."""
     return input if input._contiguous else Clone("C")(input)
 
 
@@ -92,7 +100,13 @@ def destination(
 def to(
     input: Tensor, *args: Any, non_blocking: bool = False, copy: bool = False, **where: Any
 ) -> Tensor:
-    """The tensor on another device or as another dtype; itself if nothing has to change."""
+    """Return the tensor on another device or as another dtype; itself if nothing has to change.
+
+    Args:
+        args: A device, a dtype, both, or a tensor to match. `device=` and `dtype=` also work.
+        non_blocking: Accepted and ignored.
+        copy: Whether to return a copy even if nothing has to change.
+    """
     device, dtype = destination(*args, **where)
     result = input
     if dtype is not None and dtypes.to_numpy(dtype) != input._array.dtype:
@@ -105,28 +119,32 @@ def to(
 
 
 def cpu(input: Tensor) -> Tensor:
+    """Return the tensor on the CPU; itself if it is already there."""
     return to(input, backend.CPU)
 
 
 def cuda(input: Tensor, device: DeviceLike = None, non_blocking: bool = False) -> Tensor:
+    """Return the tensor on the GPU; itself if it is already there."""
     return to(input, "cuda" if device is None else device)
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return the tensor with the dtype and the device of `other`."""
     return to(input, other)
 
 
 def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
-    """`tensor.type(dtype)` converts; `tensor.type()` is the name of its old-style constructor."""
+    """Cast the tensor to `dtype`. Without one, return its type's name, as "engine.FloatTensor"."""
     if dtype is None:
         return next(f"engine.{t.__name__}" for t in TENSOR_TYPES if t.dtype is input.dtype)
     return to(input, dtype=dtype.dtype if isinstance(dtype, TensorType) else dtype)
 
 
 def cast_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:
-    """The method, such as `float`, that converts to one dtype."""
+    """Make the method, such as `float`, that casts to one dtype."""
 
     def cast(input: Tensor) -> Tensor:
         return to(input, dtype)
 
+    cast.__doc__ = f"Return the tensor as {dtype._name}; itself if it already is."
     return cast

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 @with_settings
 class _Family(Op):
+    """The settings that a convolution and its two gradients share, and calls of all three."""
+
     window: Window
     groups: int
     size: Shape
@@ -55,11 +57,15 @@ class Convolution(_Family):
 
 
 class ChannelSum(Sum):
+    """Sums everything but the channels: the gradient of a convolution's bias."""
+
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
         return total(self.dims, x).reshape(-1)
 
 
 class ConvolutionInputGrad(_Family):
+    """The gradient of a convolution's input, which is also the transposed convolution."""
+
     def forward(self, xp: ArrayModule, dy: Array, weight: Array) -> Array:
         return kernels.input_gradient(dy, weight, self.window, self.groups, self.size)
 
@@ -71,6 +77,8 @@ class ConvolutionInputGrad(_Family):
 
 
 class ConvolutionWeightGrad(_Family):
+    """The gradient of a convolution's weight."""
+
     def forward(self, xp: ArrayModule, dy: Array, x: Array) -> Array:
         return kernels.weight_gradient(dy, x, self.window, self.groups)
 
@@ -168,7 +176,7 @@ def transposed(
     groups: int,
     dilation: Sizes,
 ) -> Tensor:
-    """Convolution's backward pass, run forward: each input stamps its filter onto the output."""
+    """A transposed convolution: a convolution's backward pass, run forward."""
     op = f"conv_transpose{dims}d"
     _check_operands(op, dims, input, weight, bias, groups, transpose=True)
     window = window_of(op, dims, weight.shape[2:], stride, padding, dilation)
@@ -201,7 +209,20 @@ def conv1d(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """input (N, C, L) and weight (O, C / groups, k) give (N, O, L′)."""
+    """A 1-D convolution with given weights. `nn.Conv1d` has the formula.
+
+    Args:
+        weight: The filters, (C_out, C_in / groups, kernel_size).
+        bias: (C_out,), or None.
+        stride: The step from one window to the next.
+        padding: The amount added to each side; or "valid" for none, or "same" to keep the size.
+        dilation: The spacing between the elements of a window.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+
+    Shape:
+        Input: (N, C_in, L). Output: (N, C_out, L_out). N may be left out.
+        L_out = ⌊(L + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1.
+    """
     return convolution(1, input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -214,7 +235,22 @@ def conv2d(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """input (N, C, H, W) and weight (O, C / groups, kH, kW) give (N, O, H′, W′)."""
+    """A 2-D convolution with given weights. `nn.Conv2d` has the formula.
+
+    Each size is one number, or a pair for the height and the width.
+
+    Args:
+        weight: The filters, (C_out, C_in / groups, kernel height, kernel width).
+        bias: (C_out,), or None.
+        stride: The step from one window to the next.
+        padding: The amount added to each side; or "valid" for none, or "same" to keep the size.
+        dilation: The spacing between the elements of a window.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+
+    Shape:
+        Input: (N, C_in, H, W). Output: (N, C_out, H_out, W_out). N may be left out.
+        H_out = ⌊(H + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1; W_out likewise.
+    """
     return convolution(2, input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -228,7 +264,21 @@ def conv_transpose1d(
     groups: int = 1,
     dilation: Sizes = 1,
 ) -> Tensor:
-    """input (N, C, L) and weight (C, O / groups, k) give (N, O, L′)."""
+    """A transposed 1-D convolution with given weights. `nn.ConvTranspose1d` has the formula.
+
+    Args:
+        weight: The filters, (C_in, C_out / groups, kernel_size).
+        bias: (C_out,), or None.
+        stride: The step in the output from one input position to the next.
+        padding: The amount cropped from each side of the output.
+        output_padding: The amount added to the end of each dimension of the output.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+        dilation: The spacing between the elements of a window.
+
+    Shape:
+        Input: (N, C_in, L). Output: (N, C_out, L_out). N may be left out.
+        L_out = (L − 1)·stride − 2·padding + dilation·(kernel_size − 1) + output_padding + 1.
+    """
     return transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
@@ -242,5 +292,22 @@ def conv_transpose2d(
     groups: int = 1,
     dilation: Sizes = 1,
 ) -> Tensor:
-    """input (N, C, H, W) and weight (C, O / groups, kH, kW) give (N, O, H′, W′)."""
+    """A transposed 2-D convolution with given weights. `nn.ConvTranspose2d` has the formula.
+
+    Each size is one number, or a pair for the height and the width.
+
+    Args:
+        weight: The filters, (C_in, C_out / groups, kernel height, kernel width).
+        bias: (C_out,), or None.
+        stride: The step in the output from one input position to the next.
+        padding: The amount cropped from each side of the output.
+        output_padding: The amount added to the end of each dimension of the output.
+        groups: Splits the channels into this many groups, which are not connected to each other.
+        dilation: The spacing between the elements of a window.
+
+    Shape:
+        Input: (N, C_in, H, W). Output: (N, C_out, H_out, W_out). N may be left out.
+        H_out = (H − 1)·stride − 2·padding + dilation·(kernel_size − 1) + output_padding + 1; W_out
+            likewise.
+    """
     return transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)

@@ -1,4 +1,7 @@
-"""New tensors: from data, or filled with a pattern."""
+"""New tensors: from data, or filled with a pattern.
+
+The `options` of these functions are the keywords `dtype`, `device` and `requires_grad`.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +63,7 @@ def share(array: Array) -> Tensor:
 
 
 def from_numpy(ndarray: Array) -> Tensor:
-    """A tensor that shares the array's memory."""
+    """Return a tensor that shares a NumPy array's memory."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy needs a NumPy array but got {type(ndarray).__name__}.")
     dtypes.from_numpy(ndarray.dtype)
@@ -68,7 +71,13 @@ def from_numpy(ndarray: Array) -> Tensor:
 
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
-    """A copy of a number, nested lists, a NumPy array or a tensor."""
+    """Return a new tensor with a copy of `data`.
+
+    Args:
+        data: A number, nested lists, a NumPy array or a tensor.
+        options: `dtype`, `device` and `requires_grad`. By default, Python floats become the default
+            dtype, ints become int64, and arrays and tensors keep their dtype.
+    """
     if isinstance(data, engine.Tensor):
         copy = data.detach().to(options.get("device"), options.get("dtype"), copy=True)
         return copy.requires_grad_(options.get("requires_grad", False))
@@ -135,7 +144,7 @@ def _plain(data: Any, kinds: set[dtypes.dtype] | None) -> Any:
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
-    """Like `tensor`, but it shares memory with a tensor or an array whenever it can."""
+    """Convert `data` as `tensor` does, but share the memory of a tensor or an array if possible."""
     if isinstance(data, np.ndarray) and (dtype is None or dtypes.to_numpy(dtype) == data.dtype):
         data = from_numpy(data)
     if isinstance(data, engine.Tensor):
@@ -166,6 +175,7 @@ class TensorType:
 
 
 def is_tensor(obj: object) -> bool:
+    """Return whether `obj` is a tensor."""
     return isinstance(obj, engine.Tensor)
 
 
@@ -181,6 +191,7 @@ def scalar_for(op: str, value: Operand, target: Tensor) -> Tensor:
 
 
 def full(size: Any, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    """Return a tensor of shape `size` filled with `fill_value`, by default in that value's type."""
     value = tensor_or_number("full", fill_value)
     value = value.item() if isinstance(value, engine.Tensor) else value
     kind = options.get("dtype") or dtypes.of_number(value)
@@ -194,6 +205,7 @@ def full(size: Any, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
 
 
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """Return a tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`."""
     kind = dtypes.to_numpy(options.get("dtype") or dtypes.get_default_dtype())
     xp = backend.module_for(options.get("device"))
     result = finish(xp.zeros(size_of("zeros", sizes, size), kind), **options)
@@ -201,16 +213,17 @@ def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
 
 
 def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """Return a tensor of ones: `ones(2, 3)` or `ones((2, 3))`."""
     return full(size_of("ones", sizes, size), 1.0, **options)
 
 
 def empty(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    """A tensor to be written to. It holds zeros, so that forgetting to is at least repeatable."""
+    """Return a tensor to be written to. It holds zeros, so forgetting to is at least repeatable."""
     return zeros(size_of("empty", sizes, size), **options)
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
-    """start, start + step, … up to but not including end. With one argument, that is the end."""
+    """Return start, start + step, … up to but not including `end`. `arange(n)` counts from 0."""
     bounds = (0, start, step) if end is None else (start, end, step)
     start, end, step = (each.item() if hasattr(each, "item") else each for each in bounds)
     if step == 0 or (end - start) * step < 0 or not math.isfinite(end - start):
@@ -226,7 +239,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Opt
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced numbers, with both ends included."""
+    """Return `steps` evenly spaced numbers from `start` to `end`, both included."""
     (count,) = size_of("linspace", (steps,))
     kind = options.get("dtype") or dtypes.get_default_dtype()
     dtypes.check_fits("linspace", kind, start, end)
@@ -238,7 +251,7 @@ def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Te
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """Ones on the main diagonal, and zeros elsewhere."""
+    """Return the n×m matrix, by default square, with ones on its diagonal and zeros elsewhere."""
     rows, columns = size_of("eye", (n, n if m is None else m))
     return finish(backend.module_for(options.get("device")).eye(rows, columns), **options)
 
@@ -249,7 +262,7 @@ def _inherited(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def like(make: Callable[..., Tensor], name: str = "") -> Callable[..., Tensor]:
-    """The `_like` form of a creation function: shape, layout, dtype and device from a tensor."""
+    """Make the `_like` form of a creation function, such as `zeros_like`."""
 
     def make_like(input: Tensor, *args: Any, memory_format: Any = None, **options: Any) -> Tensor:
         result = make(input.shape, *args, **_inherited(input, options))
@@ -257,16 +270,19 @@ def like(make: Callable[..., Tensor], name: str = "") -> Callable[..., Tensor]:
             return result
         return layout.follow(result, (input,))
 
-    make_like.__name__ = make_like.__qualname__ = f"{name or make.__name__}_like"
+    name = name or make.__name__
+    make_like.__name__ = make_like.__qualname__ = f"{name}_like"
+    make_like.__doc__ = f"`{name}` with the shape of `input`, and by default its dtype and device."
     return make_like
 
 
 def new(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """The `new_` method of a creation function: dtype and device from a tensor."""
+    """Make the `new_` method of a creation function, such as `new_zeros`."""
 
     def make_new(input: Tensor, *args: Any, **options: Any) -> Tensor:
         return make(*args, **_inherited(input, options))
 
+    make_new.__doc__ = f"`{make.__name__}`, by default with this tensor's dtype and device."
     return make_new
 
 

@@ -1,4 +1,4 @@
-"""Dropout: zero a random share of the values, and enlarge the rest to keep the expected sum."""
+"""Dropout: zero a random fraction of the values, and scale up the rest to keep the expected sum."""
 
 from __future__ import annotations
 
@@ -32,14 +32,17 @@ def _drop(op: str, input: Tensor, shape: Shape, p: float, training: bool, inplac
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with probability p, and divide the others by 1 − p."""
+    """Zero each element with probability `p`, and divide the others by 1 − p.
+
+    If `training` is false, the input is returned unchanged.
+    """
     return _drop("dropout", input, input.shape, p, training, inplace)
 
 
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """`dropout` of whole channels of (N, C, H, W). As in PyTorch, 3-D input is (N, C, L)."""
+    """Apply `dropout` to whole channels of (N, C, H, W). As in PyTorch, 3-D input is (N, C, L)."""
     if input.ndim < 2:
         raise RuntimeError(f"dropout2d needs an input of (N, C, *) but got {tuple(input.shape)}.")
     shape = (*input.shape[:2], *[1] * (input.ndim - 2))

@@ -19,6 +19,8 @@ Labels = list[str | int]
 
 
 class _Term(NamedTuple):
+    """An operand of `einsum`, with a label for each of its dimensions."""
+
     tensor: Tensor
     labels: Labels
 
@@ -36,7 +38,14 @@ class _Term(NamedTuple):
 
 
 def einsum(equation: str, *operands: Any) -> Tensor:
-    """Multiply, then sum over the letters that the result lacks: "ij,jk->ik" is `matmul`."""
+    """Einstein summation: multiply the operands, and sum over the letters that the result lacks.
+
+    Args:
+        equation: A letter for each dimension of each operand and of the result: "ij,jk->ik" is a
+            matrix product. "..." stands for any other dimensions. Without "->", the result has the
+            letters that occur once, in alphabetical order.
+        operands: The tensors, or one list of them.
+    """
     tensors = operands[0] if len(operands) == 1 and isinstance(operands[0], Sequence) else operands
     try:
         terms, result = _parse(equation.replace(" ", ""), tensors)

@@ -32,7 +32,7 @@ def tensor_or_number(op: str, value: Any) -> Any:
 
 
 def result_type(*operands: Operand) -> dtypes.dtype:
-    """The dtype in which an elementwise op on these operands is computed."""
+    """Return the dtype that these tensors and numbers are promoted to in an elementwise op."""
     values = [tensor_or_number("result_type", each) for each in operands]
     tensors = [each for each in values if isinstance(each, engine.Tensor)]
     return dtypes.promote(
@@ -112,7 +112,7 @@ class Elementwise(Op):
 
 
 class Unary(Elementwise):
-    """y = f(x)."""
+    """An elementwise op of one operand, y = f(x)."""
 
     @property
     def x(self) -> Tensor:
@@ -124,7 +124,7 @@ class Unary(Elementwise):
 
 
 class Binary(Elementwise):
-    """y = f(a, b). Each derivative is computed, and reads its saved values, only if needed."""
+    """An elementwise op of two operands, y = f(a, b). Each gradient is computed only if needed."""
 
     @property
     def a(self) -> Tensor:

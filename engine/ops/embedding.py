@@ -62,11 +62,17 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
-    """Look up ids (*) in a table (rows, D), giving (*, D).
+    """Look up the rows of a table by integer ids: weight[input].
 
-    Row `padding_idx` gets no gradient. With `max_norm`, rows that are looked up and are longer
-    than that are first shortened, in the table itself. With `scale_grad_by_freq`, a row gets the
-    mean of its gradients instead of their sum.
+    Args:
+        padding_idx: A row that gets no gradient.
+        max_norm: Rows that are looked up are first scaled down to this norm, in the table itself.
+        norm_type: The p of the p-norm for `max_norm`.
+        scale_grad_by_freq: Whether a row gets the mean of its gradients instead of their sum.
+        sparse: Must be False.
+
+    Shape:
+        Input: (*), of integers. Weight: (rows, D). Output: (*, D).
     """
     refuse_sparse("embedding", sparse)
     if not isinstance(input, engine.Tensor):
@@ -90,7 +96,14 @@ def _shorten_(table: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> 
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
-    """Class numbers (*) as rows (*, num_classes) with a single 1. −1 means the largest plus 1."""
+    """Turn each label into a row of zeros with a 1 at that label's position.
+
+    Args:
+        num_classes: The length of a row. −1 means the largest label plus 1.
+
+    Shape:
+        Input: (*), of int64. Output: (*, num_classes), of int64.
+    """
     if tensor.dtype is not dtypes.int64:
         raise RuntimeError(f"one_hot needs int64 classes but got {tensor.dtype}. Use .long().")
     if num_classes == -1:

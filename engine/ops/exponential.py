@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Sqrt(Unary):
-    """√input."""
+    """The square root of each element, √x."""
 
     floating = keeps_output = True
 
@@ -26,7 +26,7 @@ class Sqrt(Unary):
 
 
 class Rsqrt(Unary):
-    """1 / √input."""
+    """The reciprocal square root of each element, 1 / √x."""
 
     floating = keeps_output = True
 
@@ -38,7 +38,7 @@ class Rsqrt(Unary):
 
 
 class Exp(Unary):
-    """e to the power of input."""
+    """The exponential of each element, eˣ."""
 
     floating = keeps_output = True
 
@@ -50,7 +50,7 @@ class Exp(Unary):
 
 
 class Expm1(Unary):
-    """exp(input) − 1, accurate near zero."""
+    """exp(x) − 1 for each element, accurate near zero."""
 
     floating = keeps_output = True
 
@@ -62,7 +62,7 @@ class Expm1(Unary):
 
 
 class Log(Unary):
-    """The natural logarithm."""
+    """The natural logarithm of each element."""
 
     floating = keeps_inputs = True
 
@@ -74,7 +74,7 @@ class Log(Unary):
 
 
 class Log1p(Unary):
-    """log(1 + input), accurate near zero."""
+    """log(1 + x) for each element, accurate near zero."""
 
     floating = keeps_inputs = True
 
@@ -86,7 +86,7 @@ class Log1p(Unary):
 
 
 class Log2(Unary):
-    """The logarithm to base 2."""
+    """The base-2 logarithm of each element."""
 
     floating = keeps_inputs = True
 
@@ -98,7 +98,7 @@ class Log2(Unary):
 
 
 class Log10(Unary):
-    """The logarithm to base 10."""
+    """The base-10 logarithm of each element."""
 
     floating = keeps_inputs = True
 
@@ -110,7 +110,7 @@ class Log10(Unary):
 
 
 class Erf(Unary):
-    """The error function: 2/√π times the integral of exp(−t²) from 0 to input."""
+    """The error function of each element: 2/√π times the integral of exp(−t²) from 0 to x."""
 
     floating = keeps_inputs = True
 

@@ -17,11 +17,15 @@ if TYPE_CHECKING:
 
 
 class ValuesIndices(NamedTuple):
+    """The elements that `max`, `min`, `sort` or `topk` chose, and their positions."""
+
     values: Tensor
     indices: Tensor
 
 
 class Amax(Reduction):
+    """The maximum over `dims`."""
+
     keeps_inputs = keeps_output = True
 
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
@@ -37,7 +41,7 @@ class Amax(Reduction):
 
 
 class Max(Amax):
-    """Over the whole tensor. Unlike in `Amax`, a NaN counts as the winner."""
+    """The maximum of the whole tensor. Unlike in `Amax`, a NaN receives the gradient."""
 
     def backward(self, grad: Tensor) -> Tensor:
         winners = self.winners() | self.input().isnan()
@@ -45,16 +49,20 @@ class Max(Amax):
 
 
 class Amin(Amax):
+    """The minimum over `dims`."""
+
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
         return x.min(self.dims, keepdims=self.keepdim)
 
 
 class Min(Amin, Max):
-    pass
+    """The minimum of the whole tensor. Unlike in `Amin`, a NaN receives the gradient."""
 
 
 @with_settings
 class Argmax(Op):
+    """The index of the first maximum."""
+
     dim: int | None
     keepdim: bool
 
@@ -63,29 +71,43 @@ class Argmax(Op):
 
 
 class Argmin(Argmax):
+    """The index of the first minimum."""
+
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return x.argmin(self.dim if x.ndim else None, keepdims=self.keepdim)
 
 
 @numpy_keywords
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The index of the first largest element, along `dim` or in the flattened tensor."""
+    """Return the index of the first largest element, along `dim` or in the flattened tensor."""
     return Argmax(None if dim is None else shapes.axis("argmax", dim, input.ndim), keepdim)(input)
 
 
 @numpy_keywords
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The index of the first smallest element, along `dim` or in the flattened tensor."""
+    """Return the index of the first smallest element, along `dim` or in the flattened tensor."""
     return Argmin(None if dim is None else shapes.axis("argmin", dim, input.ndim), keepdim)(input)
 
 
 @numpy_keywords
 def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """Return the largest values, without indices. Ties share the gradient equally.
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+    """
     return Amax(shapes.axes("amax", dim, input.ndim), keepdim)(input)
 
 
 @numpy_keywords
 def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """Return the smallest values, without indices. Ties share the gradient equally.
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+    """
     return Amin(shapes.axes("amin", dim, input.ndim), keepdim)(input)
 
 
@@ -98,7 +120,10 @@ def _with_indices(input: Tensor, dim: int, keepdim: bool, indices: Tensor) -> Va
 
 @numpy_keywords
 def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
-    """The largest element; along `dim`, (values, indices); or with a second tensor, `maximum`."""
+    """Return the largest element, or with `dim` the (values, indices) along that dimension.
+
+    With a second tensor instead of `dim`, it is `maximum`.
+    """
     if other is not None or isinstance(dim, engine.Tensor):
         return input.maximum(dim if other is None else other)
     if dim is None:
@@ -108,7 +133,10 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 
 @numpy_keywords
 def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
-    """The smallest element; along `dim`, (values, indices); or with a second tensor, `minimum`."""
+    """Return the smallest element, or with `dim` the (values, indices) along that dimension.
+
+    With a second tensor instead of `dim`, it is `minimum`.
+    """
     if other is not None or isinstance(dim, engine.Tensor):
         return input.minimum(dim if other is None else other)
     if dim is None:
@@ -118,6 +146,8 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 
 @with_settings
 class Argsort(Op):
+    """The indices of a stable sort along `dim`."""
+
     dim: int
     descending: bool
 
@@ -135,7 +165,7 @@ class Argsort(Op):
 def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
-    """The order that sorts `dim`. It is always stable, and NaN counts as the largest."""
+    """Return the indices that sort along `dim`. It is always stable, and NaN counts as largest."""
     return Argsort(shapes.axis("argsort", dim, input.ndim), descending)(input)
 
 
@@ -143,6 +173,7 @@ def argsort(
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> ValuesIndices:
+    """Sort along `dim`, and return (values, indices). It is always stable, and NaN is largest."""
     return _with_indices(input, dim, True, argsort(input, dim, descending))
 
 
@@ -150,7 +181,12 @@ def sort(
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> ValuesIndices:
-    """The `k` largest or smallest elements along `dim`, in order. Of equal ones, the first."""
+    """Return the (values, indices) of the `k` largest elements along `dim`.
+
+    Args:
+        largest: If false, the smallest are taken instead. Of equal elements, the first are taken.
+        sorted: Accepted and ignored. The result is always in order.
+    """
     order = argsort(input, dim, descending=largest)
     if not 0 <= k <= (input.shape[dim] if input.ndim else 1):
         raise RuntimeError(f"topk cannot take {k} from dim {dim} of shape {tuple(input.shape)}.")

@@ -55,7 +55,11 @@ def _checked(op: str, input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, i
 
 
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """result[i, j] = input[index[i, j], j] for dim 0, and likewise for other dimensions."""
+    """Pick elements along `dim`: for dim=0, result[i, j] = input[index[i, j], j].
+
+    Shape:
+        `index` has as many dimensions as the input. The result has the shape of `index`.
+    """
     picked = along(*_checked("gather", input, dim, index))
     return picked if index.ndim else picked[0]
 
@@ -85,7 +89,12 @@ def scatter(
     *,
     value: float | None = None,
 ) -> Tensor:
-    """A copy with result[index[i, j], j] = src[i, j] for dim 0: the reverse of `gather`."""
+    """Return a copy with values put along `dim`: for dim=0, result[index[i, j], j] = src[i, j].
+
+    Args:
+        index: Integers, with as many dimensions as the input.
+        src, value: A tensor at least as large as `index`, or one number for all positions.
+    """
     source = value if src is None else src
     if source is None:
         raise TypeError("scatter needs a source tensor or a value.")
@@ -93,12 +102,12 @@ def scatter(
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """Like `scatter`, but values are added, so that repeated indices accumulate."""
+    """Like `scatter`, but adding: for dim=0, result[index[i, j], j] += src[i, j]."""
     return _scatter("scatter_add", input, dim, index, src, add=True)
 
 
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """The slices along `dim` that a vector of indices names."""
+    """Return a copy of the slices along `dim` whose positions are in the vector `index`."""
     if index.ndim > 1:
         raise IndexError(f"index_select needs a vector of indices, not {tuple(index.shape)}.")
     x, dim = input if input.ndim else input[None], shapes.axis("index_select", dim, input.ndim)
@@ -108,13 +117,13 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def take(input: Tensor, index: Tensor) -> Tensor:
-    """Pick from the flattened tensor. The result has the shape of `index`."""
+    """Pick elements by their positions in the flattened tensor, in the shape of `index`."""
     _check_indices("take", index, input.numel(), least=-input.numel())
     return Index((0,))(input.reshape(-1), index)
 
 
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
-    """The elements where `mask` is true, as a vector. The two broadcast together."""
+    """Return the elements where `mask` is true, as a vector. The two broadcast together."""
     if mask.dtype is not dtypes.bool:
         raise RuntimeError(f"masked_select needs a boolean mask but got {mask.dtype}.")
     shape = shapes.broadcast("masked_select", input.shape, mask.shape)
@@ -122,7 +131,11 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
 
 
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
-    """The positions of the non-zero elements: a row for each, or a tensor for each dimension."""
+    """Return the indices of the nonzero elements.
+
+    Shape:
+        Output: (count, input.ndim); or with `as_tuple`, one (count,) tensor for each dimension.
+    """
     xp = backend.module_of(input._array)
     found = xp.atleast_1d(input._array).nonzero()
     if as_tuple:
@@ -131,7 +144,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
 
 
 def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:
-    """How often each of 0, 1, 2, … occurs in a vector of integers."""
+    """Count how often each of 0, 1, 2, … occurs in a vector, in at least `minlength` bins."""
     if input.ndim != 1 or input._array.dtype.kind not in "iu" or minlength < 0:
         raise RuntimeError(
             "bincount needs a vector of integers and a minlength of at least 0, but got "
@@ -142,6 +155,8 @@ def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:
 
 @with_settings
 class Bincount(Op):
+    """Counts the occurrences of each non-negative integer."""
+
     minlength: int
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Losses on predicted probabilities: the less likely the target was thought, the higher."""
+"""Losses on predicted probabilities. The less probable the target, the higher the loss."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def _label_loss(
 
 @with_settings
 class CrossEntropy(Fused):
-    """The common case: a batch of labels, all of which count alike."""
+    """Cross-entropy in the common case: a batch of labels, all of which count equally."""
 
     divisor: int
 
@@ -117,7 +117,18 @@ def nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """−input[target], for log-probabilities (N, C, *) and class numbers (N, *)."""
+    """The negative log-likelihood, loss = −input[target], for an input of log-probabilities.
+
+    Args:
+        weight: A factor for each class, (C,). The mean over labels is weighted likewise.
+        ignore_index: A label that adds nothing to the loss and does not count in the mean.
+        reduction: "mean", "sum", or "none" for the loss of each sample.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input: (N, C, *) or (C,). Target: (N, *) or (), of int64 labels.
+        Output: a scalar, or (N, *) with reduction="none".
+    """
     dim = _class_dim("nll_loss", input, weight)
     reduction = chosen_reduction(size_average, reduce, reduction)
     return _label_loss("nll_loss", input, dim, target, weight, ignore_index, reduction)
@@ -133,10 +144,21 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """−log softmax(input)[target], for scores (N, C, *) and class numbers (N, *).
+    """The cross-entropy of logits and labels: loss = −log softmax(input)[target].
 
-    A target of the input's shape holds probabilities, and gives −Σ target · log softmax(input).
-    `label_smoothing` is the share of each target that is spread evenly over all classes.
+    For a target of probabilities, loss = −Σ target · log softmax(input) over the classes.
+
+    Args:
+        weight: A factor for each class, (C,). The mean over labels is weighted likewise.
+        ignore_index: A label that adds nothing to the loss and does not count in the mean.
+        reduction: "mean", "sum", or "none" for the loss of each sample.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+        label_smoothing: The fraction of each target that is spread evenly over all classes.
+
+    Shape:
+        Input: (N, C, *) or (C,).
+        Target: int64 labels, (N, *) or (); or class probabilities, of the input's shape.
+        Output: a scalar, or (N, *) with reduction="none".
     """
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be from 0 to 1 but is {label_smoothing}.")
@@ -161,7 +183,7 @@ def cross_entropy(
 
 
 class BinaryCrossEntropy(Binary):
-    """Of a probability `a` and a target `b`. PyTorch's bounds keep it finite at 0 and at 1."""
+    """The binary cross-entropy of a probability `a` and a target `b`, bounded as in PyTorch."""
 
     LEAST_LOG, LEAST_VARIANCE = -100, float(np.float32(1e-12))
     keeps_inputs = True
@@ -217,7 +239,20 @@ def binary_cross_entropy(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """−(target · log input + (1 − target) · log(1 − input)), for probabilities of one shape."""
+    """The binary cross-entropy of predicted probabilities and targets from 0 to 1.
+
+        loss = −(target · log input + (1 − target) · log(1 − input))
+
+    Each logarithm is limited to −100 or more, which keeps the loss finite.
+
+    Args:
+        weight: A factor for each element's loss. It broadcasts to the input's shape.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
     op = "binary_cross_entropy"
     _check_pairs(op, input, target)
     if target.dtype is not input.dtype:
@@ -238,9 +273,18 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy` of sigmoid(input), exact however large the input is.
+    """The binary cross-entropy of sigmoid(input), without overflow, in the target's dtype.
 
-    `pos_weight` multiplies the first of its two terms. The result has the target's dtype.
+        loss = −(pos_weight · target · log σ(input) + (1 − target) · log σ(−input))
+
+    Args:
+        weight: A factor for each element's loss. It broadcasts to the input's shape.
+        pos_weight: A factor for the positive term, such as one for each class. It also broadcasts.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
     """
     op = "binary_cross_entropy_with_logits"
     _check_pairs(op, input, target)
@@ -257,9 +301,18 @@ def kl_div(
     reduction: str = "mean",
     log_target: bool = False,
 ) -> Tensor:
-    """target · (log target − input), where `input` holds log-probabilities.
+    """The Kullback–Leibler divergence: loss = target · (log target − input).
 
-    The divergence itself is reduction="batchmean": the sum, divided by the number of samples.
+    The input holds log-probabilities, and the target probabilities.
+
+    Args:
+        reduction: "batchmean", the sum divided by N, gives the divergence itself. "mean", "sum" and
+            "none" act on the elements.
+        log_target: Whether the target holds log-probabilities too.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (N, *). Output: a scalar, or (N, *) with reduction="none".
     """
     shapes.broadcast("kl_div", input.shape, target.shape)
     input, target = require_floating("kl_div", input), require_floating("kl_div's target", target)

@@ -64,7 +64,16 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """(input − target)²."""
+    """The mean squared error: loss = (input − target)².
+
+    Args:
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+        weight: A factor for each element's loss. The mean is weighted likewise.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
     error = _difference("mse_loss", input, target)
     losses = _weighted("mse_loss", error * error, weight)
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), weight)
@@ -78,7 +87,16 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """|input − target|."""
+    """The mean absolute error: loss = |input − target|.
+
+    Args:
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+        weight: A factor for each element's loss. The mean is weighted likewise.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
     losses = _weighted("l1_loss", _difference("l1_loss", input, target).abs(), weight)
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), weight)
 
@@ -105,7 +123,18 @@ def huber_loss(
     delta: float = 1.0,
     weight: Tensor | None = None,
 ) -> Tensor:
-    """With e = |input − target|: ½ e² while e < delta, and delta · (e − ½ delta) beyond."""
+    """A loss that is quadratic for small errors and linear for large ones.
+
+    With e = |input − target|, loss = ½ e² if e < delta, else delta · (e − ½ delta).
+
+    Args:
+        delta: The error at which the loss becomes linear.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        weight: A factor for each element's loss. The mean still divides by the number of elements.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
     if delta <= 0:
         raise RuntimeError(f"huber_loss needs a delta above 0 but got {delta}.")
     error = require_floating("huber_loss", _difference("huber_loss", input, target))
@@ -121,7 +150,18 @@ def smooth_l1_loss(
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
-    """With e = |input − target|: ½ e² / beta while e < beta, and e − ½ beta beyond."""
+    """The absolute error, rounded into a parabola near zero.
+
+    With e = |input − target|, loss = ½ e² / beta if e < beta, else e − ½ beta.
+
+    Args:
+        beta: The error at which the parabola ends. 0 gives the plain absolute error.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
     if beta < 0:
         raise RuntimeError(f"smooth_l1_loss needs a beta of 0 or more but got {beta}.")
     error = require_floating("smooth_l1_loss", _difference("smooth_l1_loss", input, target))

@@ -54,6 +54,8 @@ def _and_in_place(function: Callable[..., Tensor]) -> tuple[Callable[..., Tensor
 
 
 class Methods:
+    """The mathematical methods and operators of `Tensor`."""
+
     __slots__ = ()
 
     add, add_ = _and_in_place(arithmetic.add)

@@ -98,10 +98,20 @@ def batch_norm(
     momentum: float | Tensor = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Standardise each channel of (N, C, *) over the batch and all positions.
+    """Batch normalization: standardize each channel over the batch and all positions.
 
-    Training uses the batch's own statistics, and moves the running ones toward them by the
-    fraction `momentum`. Evaluation uses the running ones.
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Args:
+        running_mean, running_var: The running statistics, (C,). In training both may be None.
+        weight, bias: (C,), or None.
+        training: Whether to use the batch's statistics and update the running ones in place, rather
+            than use the running ones.
+        momentum: running ← (1 − momentum) · running + momentum · batch.
+        eps: Added to the variance, to avoid dividing by zero.
+
+    Shape:
+        Input: (N, C, *). Output: the same.
     """
     channels = _channels("batch_norm", input)
     running = {"running_mean": running_mean, "running_var": running_var}
@@ -161,7 +171,18 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Standardise each sample of (*, *normalized_shape) over those last dimensions."""
+    """Layer normalization: standardize each sample over its last dimensions.
+
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Args:
+        normalized_shape: The sizes of the last dimensions, over which the statistics are taken.
+        weight, bias: Tensors of `normalized_shape`, or None.
+        eps: Added to the variance, to avoid dividing by zero.
+
+    Shape:
+        Input: (*, *normalized_shape). Output: the same.
+    """
     dims = _last_dims("layer_norm", input, normalized_shape)
     _check_features("layer_norm", input, input.shape[dims[0] :], weight=weight, bias=bias)
     return Normalization(dims, eps, (1,) * dims[0] + input.shape[dims[0] :])(input, weight, bias)
@@ -174,7 +195,18 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Standardise each sample of (N, C, *) over each group of C / num_groups channels."""
+    """Group normalization: standardize each sample over each group of channels and all positions.
+
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Args:
+        num_groups: The number of groups. It must divide C.
+        weight, bias: (C,), or None.
+        eps: Added to the variance, to avoid dividing by zero.
+
+    Shape:
+        Input: (N, C, *). Output: the same.
+    """
     channels = _channels("group_norm", input)
     if num_groups < 1 or channels % num_groups:
         raise RuntimeError(
@@ -193,7 +225,16 @@ def rms_norm(
     weight: Tensor | None = None,
     eps: float | None = None,
 ) -> Tensor:
-    """x / √(mean(x²) + eps) × weight, over the last dimensions. By default eps is the dtype's."""
+    """Root mean square normalization: y = x / √(mean(x²) + eps) · weight.
+
+    Args:
+        normalized_shape: The sizes of the last dimensions, over which the statistics are taken.
+        weight: A tensor of `normalized_shape`, or None.
+        eps: Added to the mean square. By default, the machine epsilon of the input's dtype.
+
+    Shape:
+        Input: (*, *normalized_shape). Output: the same.
+    """
     dims = _last_dims("rms_norm", input, normalized_shape)
     weight = None if weight is None else weight.to(input.dtype)
     _check_features("rms_norm", input, input.shape[dims[0] :], weight=weight)
@@ -204,6 +245,6 @@ def rms_norm(
 def normalize(
     input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
-    """x / max(‖x‖ₚ, eps): vectors of length 1 along `dim`."""
+    """Scale the vectors along `dim` to a p-norm of 1: x / max(‖x‖ₚ, eps)."""
     length = require_floating("normalize", input).norm(p, dim, keepdim=True)
     return deliver(input / length.clamp_min(eps), out)

@@ -25,6 +25,8 @@ def _within(size: int, before: int, after: int) -> slice:
 
 @with_settings
 class ConstantPad(Op):
+    """Pads with one value. A negative amount crops."""
+
     amounts: Sequence[tuple[int, int]]
     """What to add before and after, for each dimension."""
     value: float = 0
@@ -91,11 +93,18 @@ def _amounts(input: Tensor, pad: Sequence[int], mode: str) -> dict[int, tuple[in
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
-    """Add (left, right, top, bottom, …) elements, last dimension first. Negative amounts crop.
+    """Add a border to the last dimensions of a tensor.
 
     Padding [1 2 3] by (2, 1) gives, in each mode:
+
         constant   0 0 1 2 3 0        replicate  1 1 1 2 3 3
         reflect    3 2 1 2 3 2        circular   2 3 1 2 3 1
+
+    Args:
+        pad: (left, right, top, bottom, …), last dimension first. Negative amounts crop.
+        mode: One of the four above. All but "constant" need amounts for every dimension after (N,
+            C) or (C,).
+        value: The fill for "constant". By default, 0.
     """
     if mode != "constant" and mode not in BORDERS:
         raise NotImplementedError(f"pad needs a mode in {('constant', *BORDERS)}, not {mode!r}.")

@@ -31,6 +31,8 @@ OutputSize: TypeAlias = int | Sequence[int | None]
 
 @with_settings
 class _Pool(Op):
+    """The settings that a pooling op and its transpose share."""
+
     window: Window
     size: Shape
     """The height and width of the images before pooling."""
@@ -40,6 +42,8 @@ class _Pool(Op):
 
 @with_settings
 class MaxPool(_Pool):
+    """The maximum of each window. Given a `memo`, it picks those elements instead."""
+
     wants_winners: bool = False
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -53,6 +57,8 @@ class MaxPool(_Pool):
 
 
 class MaxPoolGrad(_Pool):
+    """Sends each window's gradient to the element that was its maximum."""
+
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
         return kernels.spread(dy, self.memo, self.window, self.size, winner=self.memo)
 
@@ -61,6 +67,8 @@ class MaxPoolGrad(_Pool):
 
 
 class SumPool(_Pool):
+    """The sum of each window, which average pooling then divides."""
+
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         self.memo = xp.empty_like(x, shape=(2, 2, 2, 2))  # Only its memory order is wanted.
         return kernels.sums(x, self.window)
@@ -70,6 +78,8 @@ class SumPool(_Pool):
 
 
 class SumPoolGrad(_Pool):
+    """Sends each window's gradient to all of its elements."""
+
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
         return kernels.spread(dy, self.memo, self.window, self.size)
 
@@ -130,7 +140,20 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """The largest value in each window of (N, C, L), and if asked, its position."""
+    """Max pooling: keep the largest value in each window of a signal.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The amount of −inf added to each side, at most half of `kernel_size`.
+        dilation: The spacing between the elements of a window.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        return_indices: Whether to return (values, indices), with the position of each maximum.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+        L_out = ⌊(L + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1.
+    """
     return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
@@ -143,7 +166,22 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """The largest value in each window of (N, C, H, W), and if asked, its row · W + column."""
+    """Max pooling: keep the largest value in each window of an image.
+
+    Each size is one number, or a pair for the height and the width.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The amount of −inf added to each side, at most half of `kernel_size`.
+        dilation: The spacing between the elements of a window.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        return_indices: Whether to return (values, indices), with each index as row · W + column.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+        H_out = ⌊(H + 2·padding − dilation·(kernel_size − 1) − 1) / stride⌋ + 1; W_out likewise.
+    """
     return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
@@ -187,7 +225,19 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
-    """The mean of each window of (N, C, L)."""
+    """Average pooling: keep the mean of each window of a signal.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The number of zeros added to each side, at most half of `kernel_size`.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        count_include_pad: Whether the padding counts in a window's size.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+        L_out = ⌊(L + 2·padding − kernel_size) / stride⌋ + 1.
+    """
     return _avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
 
 
@@ -200,7 +250,22 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """The mean of each window of (N, C, H, W), or its sum divided by `divisor_override`."""
+    """Average pooling: keep the mean of each window of an image.
+
+    Each size is one number, or a pair for the height and the width.
+
+    Args:
+        kernel_size: The size of a window.
+        stride: The step from one window to the next. By default, `kernel_size`.
+        padding: The number of zeros added to each side, at most half of `kernel_size`.
+        ceil_mode: Whether to round the output size up, so that a last window may overhang.
+        count_include_pad: Whether the padding counts in a window's size.
+        divisor_override: A number to divide each window's sum by, instead of its size.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+        H_out = ⌊(H + 2·padding − kernel_size) / stride⌋ + 1; W_out likewise.
+    """
     return _avg_pool(
         2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
     )
@@ -220,7 +285,16 @@ def _bin_means(input: Tensor, count: int) -> Tensor:
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
-    """Average (N, C, L) into (N, C, output_size), with windows chosen to fit."""
+    """Average a signal of any length into a fixed number of values.
+
+    Output i averages the positions from ⌊i · L / L_out⌋ to just before ⌈(i + 1) · L / L_out⌉.
+
+    Args:
+        output_size: L_out.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+    """
     op = "adaptive_avg_pool1d"
     check_input(op, 1, require_floating(op, input))
     (length,) = shapes.repeated(op, "output_size", output_size, 1, least=1)
@@ -228,7 +302,16 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Average (N, C, H, W) into (N, C, *output_size), with windows chosen to fit."""
+    """Average an image of any size into a fixed size. Size 1 is global average pooling.
+
+    Along each dimension, the windows are chosen as in the 1-D form.
+
+    Args:
+        output_size: (H_out, W_out), or one number for both. In a pair, None keeps the input's size.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+    """
     op = "adaptive_avg_pool2d"
     check_input(op, 2, require_floating(op, input))
     wanted: Any = output_size

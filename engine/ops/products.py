@@ -46,6 +46,8 @@ class Matmul(Op):
 
 
 class Linear(Fused):
+    """y = x Wᵀ + b."""
+
     def definition(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         y: Tensor = x @ weight.T
         return y if bias is None else y + bias
@@ -74,12 +76,21 @@ class Linear(Fused):
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """input (*, in) and weight (out, in) give (*, out)."""
+    """A fully connected layer with given weights: input weightᵀ + bias.
+
+    Shape:
+        Input: (*, in). Weight: (out, in). Bias: (out,) or None. Output: (*, out).
+    """
     return Linear()(input, weight, bias)
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The matrix product. A vector counts as a row on the left, and as a column on the right."""
+    """The matrix product, input @ other.
+
+    Shape:
+        (*, n, k) and (*, k, m) give (*, n, m). The leading dimensions broadcast.
+        A vector acts as a row on the left or a column on the right, and that dimension is dropped.
+    """
     a, b = engine.as_tensor(input), engine.as_tensor(other)
     if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
         raise RuntimeError(
@@ -100,13 +111,13 @@ def require_ndim(op: str, ndims: tuple[int, ...], *tensors: Tensor) -> None:
 
 
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The product of two matrices."""
+    """The product of two matrices: (n, k) and (k, m) give (n, m)."""
     require_ndim("mm", (2, 2), input, mat2)
     return matmul(input, mat2, out=out)
 
 
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The products of two equally long stacks of matrices."""
+    """The products of two batches of matrices: (B, n, k) and (B, k, m) give (B, n, m)."""
     require_ndim("bmm", (3, 3), input, mat2)
     if len(input) != len(mat2):
         raise RuntimeError(
@@ -116,19 +127,19 @@ def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The product of a matrix and a vector."""
+    """The product of a matrix and a vector: (n, k) and (k,) give (n,)."""
     require_ndim("mv", (2, 1), input, vec)
     return matmul(input, vec, out=out)
 
 
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """Σ input[i] × tensor[i]."""
+    """The dot product of two vectors, Σ input[i] · tensor[i]."""
     require_ndim("dot", (1, 1), input, tensor)
     return matmul(input, tensor, out=out)
 
 
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """result[i, j] = input[i] × vec2[j]."""
+    """The outer product of two vectors: result[i, j] = input[i] · vec2[j]."""
     require_ndim("outer", (1, 1), input, vec2)
     return deliver(input[:, None] * vec2, out)
 
@@ -142,7 +153,10 @@ def addmm(
     alpha: float = 1,
     out: Tensor | None = None,
 ) -> Tensor:
-    """beta × input + alpha × (mat1 @ mat2). With beta 0, even a NaN in `input` is ignored."""
+    """Add a scaled matrix product: beta · input + alpha · (mat1 @ mat2).
+
+    With beta=0, even a NaN in `input` is ignored.
+    """
     require_ndim("addmm", (2, 2), mat1, mat2)
     result = mat1 @ mat2
     if not shapes.fits(input.shape, result.shape) or input.dtype is not result.dtype:

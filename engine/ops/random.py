@@ -18,29 +18,35 @@ if TYPE_CHECKING:
 
 
 class Generator:
-    """A stream of random numbers. It is NumPy's PCG64, so its numbers are not PyTorch's."""
+    """A stream of random numbers. It is NumPy's PCG64, so its numbers are not PyTorch's.
+
+    A new one has the seed 0. `device` is ignored: numbers are always drawn on the CPU.
+    """
 
     def __init__(self, device: DeviceLike = None) -> None:
         self.manual_seed(0)
 
     def manual_seed(self, seed: int) -> Self:
+        """Restart the random numbers from `seed`, and return the generator."""
         self._seed = int(seed) % 2**64
         self._source = np.random.default_rng(self._seed)
         return self
 
     def seed(self) -> int:
-        """Start from a seed that the operating system picks, and return it."""
+        """Restart the random numbers from a seed that the operating system picks, and return it."""
         return self.manual_seed(int(np.random.default_rng().integers(2**63))).initial_seed()
 
     def initial_seed(self) -> int:
+        """Return the seed that the random numbers last started from."""
         return self._seed
 
     def get_state(self) -> Tensor:
-        """Where the stream has got to, as bytes that `set_state` takes."""
+        """Return the generator's state, as a tensor of bytes that `set_state` takes."""
         text = json.dumps([self._seed, self._source.bit_generator.state])
         return engine.tensor(np.frombuffer(text.encode(), np.uint8))
 
     def set_state(self, new_state: Tensor) -> Self:
+        """Restore a state from `get_state`, and return the generator."""
         self._seed, self._source.bit_generator.state = json.loads(new_state.numpy().tobytes())
         return self
 
@@ -70,7 +76,7 @@ def _floating(op: str, options: Options) -> Any:
 def rand(
     *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
-    """Uniform on [0, 1)."""
+    """Return a tensor of the given sizes, drawn uniformly from [0, 1)."""
     shape, kind = size_of("rand", sizes, size), _floating("rand", options)
     return finish(source(generator).random(shape, kind), **options)
 
@@ -78,13 +84,13 @@ def rand(
 def randn(
     *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
-    """Normal, with mean 0 and variance 1."""
+    """Return a tensor of the given sizes, drawn from the standard normal distribution."""
     shape, kind = size_of("randn", sizes, size), _floating("randn", options)
     return finish(source(generator).standard_normal(shape, kind), **options)
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
-    """0 to n − 1 in a random order."""
+    """Return the integers from 0 to n − 1 in a random order."""
     (count,) = size_of("randperm", (n,))
     dtypes.check_fits("randperm", options.get("dtype") or dtypes.int64, count - 1)
     return finish(source(generator).permutation(count), dtypes.int64, **options)
@@ -98,7 +104,10 @@ def randint(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Whole numbers from low up to but not including high. Also `randint(high, size)`."""
+    """Return a tensor of shape `size`, of integers drawn uniformly from [low, high).
+
+    In `randint(high, size)`, low is 0.
+    """
     if size is None or high is None:
         low, high, size = 0, low, high if size is None else size
     if not isinstance(size, tuple | list):
@@ -115,6 +124,7 @@ def randint(
 
 
 def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
+    """`randint` with the shape of `input`, and by default its dtype and device."""
     low, high = (0, low) if high is None else (low, high)
     return like(partial(randint, low, high), "randint")(input, **options)
 
@@ -127,7 +137,12 @@ def normal(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Normal samples. `mean` and `std` are numbers or tensors; no gradient flows back to them."""
+    """Draw from normal distributions. No gradient flows back to `mean` or `std`.
+
+    Args:
+        mean, std: Numbers, or tensors that broadcast together and give the result its shape.
+        size: The shape, if both are numbers.
+    """
     tensors = [each for each in (mean, std) if isinstance(each, engine.Tensor)]
     if (size is None) == (not tensors):
         raise TypeError("normal needs either a size, or a tensor for mean or std.")
@@ -144,7 +159,7 @@ def normal(
 def bernoulli(
     input: Tensor, p: float | Tensor | None = None, *, generator: Generator | None = None
 ) -> Tensor:
-    """1 with probability `p`, or with each element's own value as its probability; otherwise 0."""
+    """Draw 1 with probability `p`, and otherwise 0. By default, `input` holds the probabilities."""
     chance = engine.as_tensor(input if p is None else p).detach()
     if not ((chance >= 0) & (chance <= 1)).all():
         raise RuntimeError("bernoulli needs probabilities between 0 and 1.")
@@ -159,7 +174,15 @@ def multinomial(
     *,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Draw indices from each row, with chances in proportion to its values."""
+    """Draw indices from each row, with probabilities in proportion to its values.
+
+    Args:
+        num_samples: How many indices to draw from each row.
+        replacement: Whether an index may be drawn more than once.
+
+    Shape:
+        Input: (C,) or (N, C). Output: (num_samples,) or (N, num_samples).
+    """
     if input.ndim not in (1, 2) or not input.is_floating_point() or num_samples < 1:
         raise RuntimeError(
             "multinomial needs a floating-point vector or matrix and at least 1 sample, but got "
@@ -190,6 +213,7 @@ randn_like = like(randn)
 def uniform_(
     input: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
+    """Fill the tensor, in place, from the uniform distribution on [a, b)."""
     dtypes.check_fits("uniform_", input.dtype, a, b, b - a)
     if a > b:
         raise RuntimeError(f"uniform_ needs a range that runs upward but got [{a}, {b}).")
@@ -199,6 +223,7 @@ def uniform_(
 def normal_(
     input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
+    """Fill the tensor, in place, from the normal distribution with the given `mean` and `std`."""
     if std < 0:
         raise RuntimeError(f"normal_ needs a standard deviation of at least 0 but got {std}.")
     return input.copy_(randn(input.shape, dtype=input.dtype, generator=generator) * std + mean)
@@ -207,11 +232,12 @@ def normal_(
 def bernoulli_(
     input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
+    """Fill the tensor, in place, with 1 with probability `p`, and otherwise 0."""
     return input.copy_(bernoulli(input, p, generator=generator))
 
 
 def random_(
     input: Tensor, low: int, to: int | None = None, *, generator: Generator | None = None
 ) -> Tensor:
-    """Whole numbers from `low` up to `to`; with one argument, from 0 up to that."""
+    """Fill the tensor, in place, with random integers from [low, to). `random_(n)` uses [0, n)."""
     return input.copy_(randint_like(input, low, to, generator=generator))

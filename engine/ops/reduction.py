@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @with_settings
 class Reduction(Op):
-    """An op that folds `dims` away, or with `keepdim` down to size 1."""
+    """An op that reduces `dims` away, or with `keepdim` to size 1."""
 
     dims: Shape
     keepdim: bool = False
@@ -39,6 +39,8 @@ class Reduction(Op):
 
 
 class Sum(Reduction):
+    """The sum over `dims`."""
+
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
         if x.dtype.kind == "f" and self.count > LONG_SUM:
             pairwise = x.flags.c_contiguous and self.dims[0] == x.ndim - len(self.dims)
@@ -51,6 +53,8 @@ class Sum(Reduction):
 
 
 class Mean(Sum):
+    """The mean over `dims`."""
+
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
         return super().reduce(xp, x) / self.count
 
@@ -59,6 +63,8 @@ class Mean(Sum):
 
 
 class Logsumexp(Reduction):
+    """log Σ exp(x) over `dims`. Subtracting the maximum first keeps exp from overflowing."""
+
     keeps_inputs = keeps_output = True
 
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
@@ -73,6 +79,8 @@ class Logsumexp(Reduction):
 
 @with_settings
 class Cumsum(Op):
+    """The running total along `dim`."""
+
     dim: int
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -104,6 +112,13 @@ def require_floating(op: str, input: Tensor) -> Tensor:
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
+    """Return the sum of the elements.
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+        dtype: The type to compute in. By default, integers and booleans become int64.
+    """
     return Sum(shapes.axes("sum", dim, input.ndim), keepdim)(widened(input, dtype))
 
 
@@ -111,6 +126,13 @@ def sum(
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
+    """Return the mean of the elements.
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+        dtype: The type to compute in. An integer tensor needs a floating-point one.
+    """
     input = require_floating("mean", input.to(dtype=dtype))
     return Mean(shapes.axes("mean", dim, input.ndim), keepdim)(input)
 
@@ -119,7 +141,15 @@ def mean(
 def prod(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """Multiplies halves together, so that no derivative divides by a factor that may be zero."""
+    """Return the product of the elements.
+
+    It multiplies halves together, so that no derivative divides by a factor that may be zero.
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+        dtype: The type to compute in. By default, integers and booleans become int64.
+    """
     x = widened(input, dtype)
     for axis in reversed(shapes.axes("prod", dim, x.ndim)):
         while (count := x.shape[axis]) > 1:
@@ -132,29 +162,42 @@ def prod(
 
 @numpy_keywords
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
-    """log Σ exp(input), without overflow."""
+    """Return log Σ exp(x) over `dim`, without overflow. `keepdim` keeps those with size 1."""
     x = input if input.is_floating_point() else input.to(dtypes.get_default_dtype())
     return Logsumexp(shapes.axes("logsumexp", dim, x.ndim), keepdim)(x)
 
 
 @numpy_keywords
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    """Running totals along `dim`."""
+    """Return the running totals along `dim`: result[i] = input[0] + … + input[i]."""
     return Cumsum(shapes.axis("cumsum", dim, input.ndim))(widened(input, dtype))
 
 
 @numpy_keywords
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """Count the nonzero elements, over `dim` or in the whole tensor."""
     return sum(input.bool(), dim)
 
 
 @numpy_keywords
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Return whether any element is nonzero.
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+    """
     return _truth(input, sum(input.bool(), dim, keepdim) > 0)
 
 
 @numpy_keywords
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Return whether every element is nonzero.
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+    """
     return _truth(input, sum(input.logical_not(), dim, keepdim) == 0)
 
 

@@ -83,10 +83,19 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """Resize (N, C, *) to (N, C, *size), or to ⌊scale_factor · its size⌋.
+    """Resize signals, images or volumes by interpolation.
 
-    `mode` is "nearest", or "linear" for signals and "bilinear" for images. With
-    `recompute_scale_factor`, pixels are spaced by the rounded size instead of by the factor.
+    Args:
+        size: The new size: one number, or one for each dimension after N and C.
+        scale_factor: Instead of `size`, a factor. The new size is rounded down.
+        mode: "nearest"; or "linear", "bilinear" or "trilinear" for 1, 2 or 3 spatial dimensions.
+        align_corners: For the linear modes, whether the centres of the first and last pixels stay
+            in place, rather than their outer edges.
+        recompute_scale_factor: Whether pixels are spaced by the rounded size instead of the factor.
+        antialias: Must be False.
+
+    Shape:
+        Input: (N, C, *old_size). Output: (N, C, *new_size).
     """
     if mode not in _MODES or antialias:
         got = "antialias" if antialias else repr(mode)

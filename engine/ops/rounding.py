@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class _Step(Unary):
+    """The base of the rounding ops. Integers are left as they are."""
+
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         return self.rounded(xp, x) if x.dtype.kind == "f" else x.copy()
 
@@ -27,21 +29,21 @@ class _Step(Unary):
 
 
 class Floor(_Step):
-    """Round down."""
+    """Round each element down, ⌊x⌋."""
 
     def rounded(self, xp: ArrayModule, x: Array) -> Array:
         return xp.floor(x)
 
 
 class Ceil(_Step):
-    """Round up."""
+    """Round each element up, ⌈x⌉."""
 
     def rounded(self, xp: ArrayModule, x: Array) -> Array:
         return xp.ceil(x)
 
 
 class Trunc(_Step):
-    """Round toward zero."""
+    """Round each element toward zero."""
 
     def rounded(self, xp: ArrayModule, x: Array) -> Array:
         return xp.trunc(x)
@@ -49,6 +51,8 @@ class Trunc(_Step):
 
 @with_settings
 class Round(_Step):
+    """Rounds to `decimals` places, and halves to the even neighbour."""
+
     decimals: int
 
     def rounded(self, xp: ArrayModule, x: Array) -> Array:
@@ -57,6 +61,8 @@ class Round(_Step):
 
 
 class _Division(Binary):
+    """The base of division with rounding, and of its remainder."""
+
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if b.dtype.kind == "b":
             raise TypeError
@@ -82,19 +88,21 @@ def _divmod(xp: ArrayModule, a: Array, b: Array) -> tuple[Array, Array]:
 
 
 class FloorDivide(_Division):
-    """input / other, rounded down."""
+    """The elementwise quotient rounded down, ⌊input / other⌋."""
 
     def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return xp.floor_divide(a, b) if xp is np or a.dtype.kind != "f" else _divmod(xp, a, b)[0]
 
 
 class TruncDivide(_Division):
+    """The elementwise quotient rounded toward zero."""
+
     def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return xp.trunc(a / b) if a.dtype.kind == "f" else (a - xp.fmod(a, b)) // b
 
 
 class Remainder(_Division):
-    """input − other × ⌊input / other⌋. It has the sign of `other`, like Python's %."""
+    """The remainder, input − other · ⌊input / other⌋, with the sign of `other`, like Python's %."""
 
     keeps_inputs = True
 
@@ -109,7 +117,7 @@ class Remainder(_Division):
 
 
 def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
-    """Round to the nearest, and halves to the even neighbour."""
+    """Round each element to `decimals` places. Halves go to the even neighbour."""
     if decimals and not input.is_floating_point():
         raise RuntimeError(f"round cannot take decimals for {input.dtype}. Use .float().")
     return deliver(Round(decimals).of(input), out)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class Where(Elementwise):
+    """y = a where the condition is true, and b elsewhere."""
+
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, condition: Array, a: Array, b: Array) -> Array:
@@ -33,7 +35,7 @@ class Where(Elementwise):
 
 
 class Maximum(Binary):
-    """The larger of two elements. NaN wins, and a tie shares the gradient."""
+    """The elementwise maximum of two tensors. NaN propagates, and a tie splits the gradient."""
 
     keeps_inputs = True
 
@@ -48,7 +50,7 @@ class Maximum(Binary):
 
 
 class Minimum(Binary):
-    """The smaller of two elements. NaN wins, and a tie shares the gradient."""
+    """The elementwise minimum of two tensors. NaN propagates, and a tie splits the gradient."""
 
     keeps_inputs = True
 
@@ -67,7 +69,7 @@ def _share(grad: Tensor, high: Tensor, low: Tensor) -> Tensor:
 
 
 class ClampMin(Maximum):
-    """Unlike in `Maximum`, a value that sits on its bound keeps the whole gradient."""
+    """Clamps from below. Unlike in `Maximum`, a value on its bound keeps the whole gradient."""
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return where(self.a >= self.b, grad, 0)
@@ -77,6 +79,8 @@ class ClampMin(Maximum):
 
 
 class ClampMax(Minimum):
+    """Clamps from above. Unlike in `Minimum`, a value on its bound keeps the whole gradient."""
+
     def grad_a(self, grad: Tensor) -> Tensor:
         return where(self.a <= self.b, grad, 0)
 
@@ -95,7 +99,10 @@ def where(condition: Tensor) -> tuple[Tensor, ...]: ...
 @overload
 def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
-    """`input` where `condition` is true, and `other` elsewhere. Alone, the true positions."""
+    """Take `input` where `condition` is true, and `other` elsewhere. All three broadcast.
+
+    `where(condition)` alone returns the indices of the true elements, one tensor per dimension.
+    """
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
     _check_mask("where", condition)
@@ -105,11 +112,12 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
 
 
 def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
+    """Take this tensor's elements where `condition` is true, and `other` elsewhere."""
     return where(condition, input, other)
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    """`value` where `mask` is true, and `input` elsewhere."""
+    """Return a copy with `value` wherever the boolean `mask`, which broadcasts, is true."""
     _check_mask("masked_fill", mask)
     shapes.broadcast("masked_fill", input.shape, mask.shape)
     return Where()(mask, scalar_for("masked_fill", value, input), input).contiguous()
@@ -122,7 +130,7 @@ def clamp(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Raise values to at least `min`, and then lower them to at most `max`."""
+    """Limit each element to [min, max]. Either bound may be None. If min > max, max wins."""
     if min is None and max is None:
         raise RuntimeError("clamp needs at least one of min and max.")
     raised = input if min is None else ClampMin().of(input, min)
@@ -132,17 +140,19 @@ def clamp(
 
 
 def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    """Raise each element to at least `min`."""
     return clamp(input, min=min)
 
 
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    """Lower each element to at most `max`."""
     return clamp(input, max=max)
 
 
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
-    """Replace NaN and the infinities; by default with 0 and the dtype's extremes."""
+    """Replace NaN, inf and −inf; by default with 0 and the dtype's largest and smallest numbers."""
     if not input.is_floating_point():
         return input.clone()
     limits = dtypes.finfo(input.dtype)

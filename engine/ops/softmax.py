@@ -1,4 +1,4 @@
-"""Softmax, which turns scores into probabilities, and its logarithm."""
+"""Softmax, which turns logits into probabilities, and its logarithm."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ def log_softmax_of(xp: ArrayModule, x: Array, axis: int | None) -> Array:
 
 @with_settings
 class LogSoftmax(Op):
+    """y = x − log Σ exp(x) along `dim`."""
+
     dim: int
     keeps_output = True
 
@@ -35,6 +37,8 @@ class LogSoftmax(Op):
 
 @with_settings
 class Softmax(Op):
+    """y = exp(x) / Σ exp(x) along `dim`."""
+
     dim: int
     keeps_output = True
 
@@ -52,14 +56,14 @@ class Softmax(Op):
 
 @shapes.numpy_keywords
 def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """exp(x) / Σ exp(x) along `dim`: positive numbers that add up to 1."""
+    """Turn logits into probabilities: exp(x) / Σ exp(x) along `dim`, after a cast to `dtype`."""
     input = require_floating("softmax", input.to(dtype=dtype))
     return Softmax(shapes.axis("softmax", dim, input.ndim))(input)
 
 
 @shapes.numpy_keywords
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """The logarithm of `softmax`, without its rounding to zero."""
+    """Turn logits into log-probabilities: x − log Σ exp(x) along `dim`, after a cast to `dtype`."""
     input = require_floating("log_softmax", input.to(dtype=dtype))
     return LogSoftmax(shapes.axis("log_softmax", dim, input.ndim))(input)
 
@@ -74,12 +78,22 @@ def _or_implicit(dim: int | None, input: Tensor) -> int:
 def functional_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """`softmax` as `nn.functional` has it, where `dim` may be left out."""
+    """Turn logits into probabilities: exp(x) / Σ exp(x) along `dim`.
+
+    Args:
+        dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
+        dtype: If given, the input is cast to it first.
+    """
     return softmax(input, _or_implicit(dim, input), dtype)
 
 
 def functional_log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """`log_softmax` as `nn.functional` has it, where `dim` may be left out."""
+    """Turn logits into log-probabilities: x − log Σ exp(x) along `dim`.
+
+    Args:
+        dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
+        dtype: If given, the input is cast to it first.
+    """
     return log_softmax(input, _or_implicit(dim, input), dtype)

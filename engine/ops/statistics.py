@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @with_settings
 class Var(Reduction):
+    """The variance over `dims`, with the divisor count − correction."""
+
     correction: float = 1
     keeps_inputs = True
 
@@ -41,7 +43,14 @@ def var(
     *,
     correction: float | None = None,
 ) -> Tensor:
-    """Σ (x − mean)² / (count − correction). The correction is 1 unless `unbiased` is False."""
+    """Return the variance, Σ (x − mean)² / (count − correction).
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+        correction: By default 1, for the sample variance. 0 gives the population's.
+        unbiased: An older way to set the correction: True is 1, and False is 0.
+    """
     if isinstance(dim, bool):  # PyTorch also reads var(x, False).
         dim, unbiased = None, dim
     if correction is None:
@@ -60,7 +69,14 @@ def std(
     *,
     correction: float | None = None,
 ) -> Tensor:
-    """The square root of `var`."""
+    """Return the standard deviation, √(Σ (x − mean)² / (count − correction)).
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+        correction: By default 1, for the sample variance. 0 gives the population's.
+        unbiased: An older way to set the correction: True is 1, and False is 0.
+    """
     variance = var(require_floating("std", input), dim, unbiased, keepdim, correction=correction)
     return _power(variance, 0.5)
 
@@ -74,7 +90,15 @@ def norm(
     *,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
-    """(Σ |x|ᵖ)^(1/p); the largest or smallest |x| for ±inf; the count of non-zeros for 0."""
+    """Return the p-norm, (Σ |x|ᵖ)^(1/p).
+
+    Args:
+        dim: The dimension or dimensions to reduce. By default, all of them.
+        keepdim: Whether the reduced dimensions stay, with size 1.
+        p: "fro" and None mean 2. inf gives the largest |x|, −inf the smallest, and 0 the number of
+            nonzero elements.
+        dtype: If given, the input is cast to it first.
+    """
     x, p = require_floating("norm", input.to(dtype=dtype)), 2 if p in (None, "fro") else p
     if not isinstance(p, int | float):
         raise RuntimeError(f"norm needs p to be a number or 'fro' but got {p!r}.")

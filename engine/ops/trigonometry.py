@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Sin(Unary):
-    """The sine."""
+    """The sine of each element, which is in radians."""
 
     floating = keeps_inputs = True
 
@@ -24,7 +24,7 @@ class Sin(Unary):
 
 
 class Cos(Unary):
-    """The cosine."""
+    """The cosine of each element, which is in radians."""
 
     floating = keeps_inputs = True
 
@@ -36,7 +36,7 @@ class Cos(Unary):
 
 
 class Tan(Unary):
-    """The tangent."""
+    """The tangent of each element, which is in radians."""
 
     floating = keeps_output = True
 
@@ -48,7 +48,7 @@ class Tan(Unary):
 
 
 class Asin(Unary):
-    """The inverse sine."""
+    """The inverse sine of each element, from −π/2 to π/2."""
 
     floating = keeps_inputs = True
 
@@ -60,7 +60,7 @@ class Asin(Unary):
 
 
 class Acos(Unary):
-    """The inverse cosine."""
+    """The inverse cosine of each element, from 0 to π."""
 
     floating = keeps_inputs = True
 
@@ -72,7 +72,7 @@ class Acos(Unary):
 
 
 class Atan(Unary):
-    """The inverse tangent."""
+    """The inverse tangent of each element, from −π/2 to π/2."""
 
     floating = keeps_inputs = True
 
@@ -84,7 +84,7 @@ class Atan(Unary):
 
 
 class Sinh(Unary):
-    """The hyperbolic sine."""
+    """The hyperbolic sine of each element, (eˣ − e⁻ˣ) / 2."""
 
     floating = keeps_inputs = True
 
@@ -96,7 +96,7 @@ class Sinh(Unary):
 
 
 class Cosh(Unary):
-    """The hyperbolic cosine."""
+    """The hyperbolic cosine of each element, (eˣ + e⁻ˣ) / 2."""
 
     floating = keeps_inputs = True
 
@@ -108,7 +108,7 @@ class Cosh(Unary):
 
 
 class Atan2(Binary):
-    """The angle of the point (x, y) = (other, input)."""
+    """The angle of each point (x, y) = (other, input), from −π to π."""
 
     floating = keeps_inputs = True
 

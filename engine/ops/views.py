@@ -1,4 +1,4 @@
-"""Other ways to look at the same memory. Nothing here copies, except `reshape` when it must."""
+"""Views: tensors that share another's memory. Only `reshape` and `flatten` copy, when they must."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @with_settings
 class View(ViewOp):
+    """Gives the same elements another shape."""
+
     sizes: Shape
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -32,6 +34,8 @@ class View(ViewOp):
 
 @with_settings
 class Permute(ViewOp):
+    """Reorders the dimensions."""
+
     dims: Shape
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -43,6 +47,8 @@ class Permute(ViewOp):
 
 @with_settings
 class Expand(ViewOp):
+    """Broadcasts to `sizes`, with strides of zero."""
+
     sizes: Shape
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -99,7 +105,10 @@ def _resolve(op: str, have: Shape, sizes: Sequence[Any]) -> Shape:
 
 
 def view(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
-    """The same elements in another shape. One size may be −1."""
+    """Return a view of the same elements in another shape. One size may be −1.
+
+    It raises if the layout in memory allows no such view, where `reshape` would copy.
+    """
     shape = _resolve("view", input._array.shape, sizes if size is None else (size,))
     if not layout.can_view(input, shape):
         raise RuntimeError(
@@ -110,16 +119,18 @@ def view(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
 
 
 def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
-    """Like `view`, but it copies when no view is possible."""
+    """Return the elements in another shape, as a view if possible. One size may be −1."""
     shape = _resolve("reshape", input._array.shape, sizes if shape is None else (shape,))
     return View(shape)(input if layout.can_view(input, shape) else input.contiguous())
 
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return a view with the shape of `other`."""
     return view(input, other.shape)
 
 
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return the elements in the shape of `other`, as a view if possible."""
     return reshape(input, other.shape)
 
 
@@ -143,19 +154,20 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 @shapes.numpy_keywords
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
-    """Drop the dimensions of size 1, among `dim` if it is given."""
+    """Return a view without the dimensions of size 1; with `dim`, only those among `dim` go."""
     chosen = () if dim == () else shapes.axes("squeeze", dim, input.ndim)
     return View(tuple(n for d, n in enumerate(input.shape) if n != 1 or d not in chosen))(input)
 
 
 @shapes.numpy_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
-    """Insert a dimension of size 1."""
+    """Return a view with a new dimension of size 1 at position `dim`."""
     shape, at = input._array.shape, shapes.axis("unsqueeze", dim, input.ndim + 1)
     return View((*shape[:at], 1, *shape[at:]))(input)
 
 
 def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
+    """Return a view with the dimensions reordered: its dimension i is the input's dims[i]."""
     given = shapes.integers("permute", order if dims is None else (dims,))
     found = tuple(shapes.axis("permute", dim, input.ndim) for dim in given)
     if sorted(found) != list(range(input.ndim)):
@@ -166,12 +178,13 @@ def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Return a view with two dimensions swapped."""
     a, b = (shapes.axis("transpose", dim, input.ndim) for dim in (dim0, dim1))
     return Permute(tuple(b if d == a else a if d == b else d for d in range(input.ndim)))(input)
 
 
 def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
-    """Move dimensions to new places, and leave the others in their order."""
+    """Return a view with the `source` dimensions at `destination`, and the others in order."""
     old, new = (
         [shapes.axis("movedim", dim, input.ndim) for dim in shapes.integers("movedim", (dims,))]
         for dims in (source, destination)
@@ -183,7 +196,7 @@ def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
 
 
 def t(input: Tensor) -> Tensor:
-    """The transpose of a matrix. Vectors and scalars stay as they are."""
+    """Return the transpose of a matrix, as a view. Vectors and scalars stay as they are."""
     if input.ndim > 2:
         raise RuntimeError(
             f"t needs at most 2 dimensions but got shape {tuple(input.shape)}. Use transpose()."
@@ -192,15 +205,17 @@ def t(input: Tensor) -> Tensor:
 
 
 def reverse_dims(input: Tensor) -> Tensor:
+    """A view with the dimensions in reverse order. For a matrix, that is its transpose."""
     return Permute(tuple(reversed(range(input.ndim))))(input)
 
 
 def transpose_matrices(input: Tensor) -> Tensor:
+    """A view with the last two dimensions swapped, which transposes each matrix of a batch."""
     return transpose(input, -2, -1)
 
 
 def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
-    """Repeat dimensions of size 1, and add leading ones, without copying. −1 keeps a size."""
+    """Return a view that repeats dimensions of size 1, and adds leading ones. −1 keeps a size."""
     asked, have = shapes.integers("expand", sizes if size is None else (size,)), input._array.shape
     added = len(asked) - len(have)
     shape = tuple(
@@ -212,16 +227,17 @@ def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
 
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return a view that is expanded to the shape of `other`."""
     return expand(input, other.shape)
 
 
 def select(input: Tensor, dim: int, index: int) -> Tensor:
-    """One slice along `dim`, without that dimension."""
+    """Return a view of the slice at `index` along `dim`, without that dimension."""
     return input[(*[slice(None)] * shapes.axis("select", dim, input.ndim), index)]
 
 
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
-    """`length` positions along `dim`, from `start`."""
+    """Return a view of `length` positions along `dim`, from `start`."""
     size, (start, length) = input.size(dim), shapes.integers("narrow", (start, length))
     first = start + size if start < 0 else start
     if first < 0 or length < 0 or first + length > size:
@@ -235,7 +251,7 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
-    """Pieces of one size (the last may be smaller), or of the listed sizes."""
+    """Split along `dim` into views of one size (the last may be smaller), or of listed sizes."""
     total, sizes = tensor.size(dim), split_size_or_sections
     if not isinstance(sizes, Sequence):
         if sizes <= 0 and total:
@@ -250,16 +266,17 @@ def split(
     return tuple(narrow(tensor, dim, at, n) for at, n in zip(starts, sizes, strict=False))
 
 
+# PyTorch's method and its function have different names for the sizes.
 def split_method(
     input: Tensor, split_size: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
-    """`split`, under the keyword that PyTorch's method has."""
+    """Split along `dim` into views of one size (the last may be smaller), or of listed sizes."""
     return split(input, split_size, dim)
 
 
 @shapes.numpy_keywords
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """At most `chunks` pieces of one size; the last may be smaller."""
+    """Split along `dim` into at most `chunks` views of one size. The last may be smaller."""
     if chunks < 1:
         raise RuntimeError(f"chunk needs at least 1 piece but got {chunks}.")
     return split(input, -(-input.size(dim) // chunks) or [0] * chunks, dim)
@@ -267,5 +284,5 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 @shapes.numpy_keywords
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
-    """Every slice along `dim`."""
+    """Return a view of every slice along `dim`, each without that dimension."""
     return tuple(select(input, dim, at) for at in range(input.size(dim)))

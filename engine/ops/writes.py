@@ -42,6 +42,7 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
 
 
 def fill_(input: Tensor, value: Operand) -> Tensor:
+    """Set every element to `value`, in place."""
     scalar = scalar_for("fill_", value, input)
     if scalar.requires_grad or scalar.is_cuda:
         return copy_(input, scalar.clone())
@@ -50,6 +51,7 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
 
 
 def zero_(input: Tensor) -> Tensor:
+    """Set every element to zero, in place."""
     return fill_(input, 0)
 
 

@@ -15,9 +15,23 @@ from engine.optim.rules import (
 
 
 class Adagrad(Optimizer):
-    """At step t, with g = gradient + weight_decay · w:
+    """Adagrad: a weight's steps shrink as its squared gradients add up.
 
-    s ← s + g²;  w ← w − lr / (1 + (t − 1) · lr_decay) · g / (√s + eps).
+    At step t, with g = gradient + weight_decay · w:
+
+        s ← s + g²
+        w ← w − lr / (1 + (t − 1) · lr_decay) · g / (√s + eps)
+
+    Args:
+        params: The tensors to optimize, or parameter groups. See `Optimizer`.
+        lr: The learning rate.
+        lr_decay: How quickly the learning rate falls with t.
+        weight_decay: The strength of an L2 penalty.
+        initial_accumulator_value: The value of s before the first step.
+        eps: Added to the denominator, to avoid dividing by zero.
+        maximize: Whether to follow the gradient upward instead of downward.
+        foreach, fused: Accepted and ignored. They choose among PyTorch's implementations.
+        differentiable: Must be False.
     """
 
     _buffers = ("sum",)

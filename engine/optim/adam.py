@@ -11,13 +11,27 @@ from engine.optim.rules import buffer, check_not_negative, count_step, decayed, 
 
 
 class Adam(Optimizer):
-    """At step t, with g = gradient + weight_decay · w:
+    """Adam: momentum, with each weight's step scaled by the recent size of its gradients.
+
+    At step t, with g = gradient + weight_decay · w:
 
         m ← β₁ · m + (1 − β₁) · g       m̂ = m / (1 − β₁ᵗ)
         v ← β₂ · v + (1 − β₂) · g²      v̂ = v / (1 − β₂ᵗ)
         w ← w − lr · m̂ / (√v̂ + eps)
 
-    The hats make up for both averages having started at zero. `amsgrad` uses the largest v so far.
+    The bias corrections, m̂ and v̂, make up for both averages having started at zero.
+
+    Args:
+        params: The tensors to optimize, or parameter groups. See `Optimizer`.
+        lr: The learning rate.
+        betas: (β₁, β₂), the decay factors of the two moving averages.
+        eps: Added to the denominator, to avoid dividing by zero.
+        weight_decay: The strength of an L2 penalty.
+        amsgrad: Whether to divide by the largest v so far instead of the current one.
+        maximize: Whether to follow the gradient upward instead of downward.
+        foreach, fused: Accepted and ignored. They choose among PyTorch's implementations.
+        capturable, differentiable: Must be False.
+        decoupled_weight_decay: Whether to apply the decay as `AdamW` does.
     """
 
     _buffers = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
@@ -90,9 +104,20 @@ def _adam(
 
 
 class AdamW(Adam):
-    """Adam, with the decay applied to the weights directly: w ← w · (1 − lr · weight_decay).
+    """Adam with decoupled weight decay: before each step, w ← w · (1 − lr · weight_decay).
 
-    In Adam it joins the gradient, and so is divided by √v̂ with the rest.
+    In `Adam` the decay joins the gradient, and so is divided by √v̂ with the rest.
+
+    Args:
+        params: The tensors to optimize, or parameter groups. See `Optimizer`.
+        lr: The learning rate.
+        betas: (β₁, β₂), the decay factors of the two moving averages.
+        eps: Added to the denominator, to avoid dividing by zero.
+        weight_decay: The strength of the decay.
+        amsgrad: Whether to divide by the largest v so far instead of the current one.
+        maximize: Whether to follow the gradient upward instead of downward.
+        foreach, fused: Accepted and ignored. They choose among PyTorch's implementations.
+        capturable, differentiable: Must be False.
     """
 
     def __init__(

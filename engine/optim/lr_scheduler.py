@@ -1,10 +1,10 @@
-"""Schedules: rules that change an optimizer's learning rate as training goes on.
+"""Learning rate schedulers, which change an optimizer's learning rate as training goes on.
 
-Call a schedule's `step()` after the optimizer's, once an epoch or once a batch. In the formulas,
-t counts those calls and lr₀ is the rate at the start.
+Call a scheduler's `step()` after the optimizer's, once an epoch or once a batch. In the formulas, t
+counts those calls and lr₀ is the initial learning rate.
 
-Note [Chaining]. Most schedules compute the next rate from the current one, not from lr₀. So
-several can act on one optimizer, and a rate that was changed by hand carries on from there.
+Note [Chaining]. Most schedulers compute the next learning rate from the current one, not from lr₀.
+So several can act on one optimizer, and a value that was set by hand carries on from there.
 """
 
 from __future__ import annotations
@@ -32,9 +32,13 @@ __all__ = [
 
 
 class LRScheduler:
-    """A subclass defines `get_lr`, which gives each group's rate for t = `self.last_epoch`.
+    """The base class of all learning rate schedulers. A subclass defines `get_lr`.
 
-    To resume, make the schedule as before, and then load the optimizer's state dict and its own.
+    To resume, make the scheduler as before, and then load the optimizer's state dict and its own.
+
+    Args:
+        optimizer: The optimizer whose learning rate is set.
+        last_epoch: The last t that was reached, when resuming. −1 starts from the beginning.
     """
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
@@ -53,14 +57,15 @@ class LRScheduler:
         self.step()
 
     def get_lr(self) -> list[float]:
+        """Compute each parameter group's learning rate for t = `last_epoch`. `step` calls this."""
         raise NotImplementedError(f"{type(self).__name__} must define get_lr().")
 
     def get_last_lr(self) -> list[float]:
-        """The rates that the latest `step` set, one for each parameter group."""
+        """Return the learning rates that the latest `step` set, one for each parameter group."""
         return self._last_lr
 
     def step(self, epoch: None = None) -> None:
-        """Move on by one, and give the optimizer the new rates."""
+        """Advance t by one, and set the optimizer's learning rates. `epoch` must be left out."""
         if epoch is not None:
             raise TypeError(
                 f"{type(self).__name__}.step counts the epochs itself, but got {epoch!r}. "
@@ -81,7 +86,7 @@ class LRScheduler:
         self._last_lr = self._rates()
 
     def _rates(self, factor: float = 1) -> list[float]:
-        """The optimizer's current rates, times a factor. See Note [Chaining]."""
+        """The optimizer's current learning rates, times a factor. See Note [Chaining]."""
         return [float(group["lr"]) * factor for group in self.optimizer.param_groups]
 
     @property
@@ -90,10 +95,11 @@ class LRScheduler:
         return self._step_count == 1
 
     def state_dict(self) -> dict[str, Any]:
-        """The schedule's settings and position. The rates themselves are the optimizer's."""
+        """Return the scheduler's settings and position. The optimizer saves the learning rates."""
         return {name: copy.copy(value) for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Restore the scheduler's settings and position from a `state_dict`."""
         vars(self).update({name: copy.copy(value) for name, value in state_dict.items()})
 
 
@@ -101,7 +107,14 @@ _LRScheduler = LRScheduler  # The name that older tutorials subclass.
 
 
 class StepLR(LRScheduler):
-    """lr = lr₀ · gamma^⌊t / step_size⌋."""
+    """Decays the learning rate at regular intervals: lr = lr₀ · gamma^⌊t / step_size⌋.
+
+    Args:
+        optimizer: The optimizer whose learning rate is set.
+        step_size: The number of steps between decays.
+        gamma: The factor of each decay.
+        last_epoch: The last t that was reached, when resuming. −1 starts from the beginning.
+    """
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -116,7 +129,14 @@ class StepLR(LRScheduler):
 
 
 class MultiStepLR(LRScheduler):
-    """lr = lr₀ · gamma^(the number of milestones up to and including t)."""
+    """Decays the learning rate at chosen steps: lr = lr₀ · gamma^(number of milestones ≤ t).
+
+    Args:
+        optimizer: The optimizer whose learning rate is set.
+        milestones: The values of t at which to decay.
+        gamma: The factor of each decay.
+        last_epoch: The last t that was reached, when resuming. −1 starts from the beginning.
+    """
 
     def __init__(
         self,
@@ -133,7 +153,13 @@ class MultiStepLR(LRScheduler):
 
 
 class ExponentialLR(LRScheduler):
-    """lr = lr₀ · gammaᵗ."""
+    """Decays the learning rate at every step: lr = lr₀ · gammaᵗ.
+
+    Args:
+        optimizer: The optimizer whose learning rate is set.
+        gamma: The factor of each decay.
+        last_epoch: The last t that was reached, when resuming. −1 starts from the beginning.
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
@@ -144,7 +170,16 @@ class ExponentialLR(LRScheduler):
 
 
 class CosineAnnealingLR(LRScheduler):
-    """lr = eta_min + (lr₀ − eta_min) · (1 + cos(π · t / T_max)) / 2. Past T_max it rises again."""
+    """Lowers the learning rate along half a cosine wave.
+
+        lr = eta_min + (lr₀ − eta_min) · (1 + cos(π · t / T_max)) / 2
+
+    Args:
+        optimizer: The optimizer whose learning rate is set.
+        T_max: The t at which the minimum is reached. After it, the learning rate rises again.
+        eta_min: The minimum learning rate.
+        last_epoch: The last t that was reached, when resuming. −1 starts from the beginning.
+    """
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
@@ -167,7 +202,13 @@ class CosineAnnealingLR(LRScheduler):
 
 
 class LambdaLR(LRScheduler):
-    """lr = lr₀ · lr_lambda(t), with one function for all groups or one for each."""
+    """Scales the learning rate by any function of the step: lr = lr₀ · lr_lambda(t).
+
+    Args:
+        optimizer: The optimizer whose learning rate is set.
+        lr_lambda: One function for all parameter groups, or a list with one for each.
+        last_epoch: The last t that was reached, when resuming. −1 starts from the beginning.
+    """
 
     def __init__(
         self,
@@ -183,7 +224,7 @@ class LambdaLR(LRScheduler):
         return [base * factor(self.last_epoch) for base, factor in pairs]
 
     def state_dict(self) -> dict[str, Any]:
-        """Functions are left out. Of a callable object, the attributes are kept."""
+        """Return the scheduler's state, without functions. Callable objects keep their fields."""
         attributes = [
             None if isinstance(each, FunctionType) else copy.copy(getattr(each, "__dict__", None))
             for each in self.lr_lambdas
@@ -198,11 +239,23 @@ class LambdaLR(LRScheduler):
 
 
 class OneCycleLR(LRScheduler):
-    """One rise and one long fall over `total_steps`, or `epochs · steps_per_epoch`, batches.
+    """The one-cycle policy: the learning rate rises once, and then falls far below its start.
 
-    The rate starts at max_lr / div_factor, reaches max_lr after the share `pct_start` of the steps,
-    and ends at its start / final_div_factor. With `three_phase` it first falls back to its start
-    as quickly as it rose. Momentum, or Adam's β₁, moves the opposite way.
+    Step it after every batch. It replaces the optimizer's own learning rate.
+
+    Args:
+        optimizer: The optimizer whose learning rate is set.
+        max_lr: The peak: one for all parameter groups, or a list with one for each.
+        total_steps: The length of the cycle.
+        epochs, steps_per_epoch: Without `total_steps`, their product is the length.
+        pct_start: The fraction of the steps that is spent rising.
+        anneal_strategy: The shape of each phase, "cos" or "linear".
+        cycle_momentum: Whether momentum, or Adam's β₁, moves opposite to the learning rate.
+        base_momentum, max_momentum: The momentum at the peak, and at both ends.
+        div_factor: The initial learning rate is max_lr / div_factor.
+        final_div_factor: The final learning rate is the initial one / final_div_factor.
+        three_phase: Whether it first falls back to its initial value as quickly as it rose.
+        last_epoch: The last t that was reached, when resuming. −1 starts from the beginning.
     """
 
     def __init__(

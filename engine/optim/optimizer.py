@@ -17,10 +17,14 @@ Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[G
 
 
 class Optimizer:
-    """A subclass defines `_update`, the rule for one parameter; or, as in PyTorch, `step`.
+    """The base class of all optimizers.
 
-    `foreach` and `fused` choose among PyTorch's implementations of a rule. Here there is only one,
-    so they are kept in the groups and change nothing.
+    A subclass defines `_update`, the rule for one parameter; or, as in PyTorch, `step`.
+
+    Args:
+        params: Tensors, (name, tensor) pairs, or parameter groups: dicts that have tensors under
+            "params" and any settings of their own.
+        defaults: The settings for groups that do not give their own.
     """
 
     _buffers: ClassVar[tuple[str, ...]] = ()
@@ -69,12 +73,18 @@ class Optimizer:
     # Training
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Clear every parameter's gradient: to None, or to zeros if `set_to_none` is false."""
         for group in self.param_groups:
             for parameter in group["params"]:
                 parameter._clear_grad(set_to_none)
 
     def step(self, closure: Callable[[], Tensor] | None = None) -> Tensor | None:
-        """Update every parameter that has a gradient."""
+        """Update every parameter that has a gradient.
+
+        Args:
+            closure: A function that computes the loss and its gradients. If given, it is called
+                first, and its result is returned.
+        """
         loss = None if closure is None else enable_grad()(closure)()
         mode.quietly(self._update_all)
         self._has_stepped = True
@@ -98,7 +108,7 @@ class Optimizer:
     # Saving and restoring
 
     def state_dict(self) -> dict[str, Any]:
-        """A copy of the state and the groups, in which each parameter is replaced by its number."""
+        """Return a copy of the state and the groups, with each parameter replaced by its index."""
         numbers = {each: number for number, each in enumerate(self._parameters())}
         state = {numbers.get(key, key): values for key, values in self.state.items() if values}
         groups = [
@@ -108,7 +118,7 @@ class Optimizer:
         return {"state": _copied(state), "param_groups": _copied(groups)}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Continue from a `state_dict`, settings included. If it does not fit, nothing changes."""
+        """Restore the state and the settings from a `state_dict`. On an error, nothing changes."""
         if fault := self._misfit(state_dict):
             raise ValueError(f"{type(self).__name__} cannot load this state dict: {fault}")
         owners: dict[Any, Tensor] = {}

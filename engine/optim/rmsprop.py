@@ -7,13 +7,24 @@ from engine.optim.rules import buffer, check_not_negative, count_step, decayed, 
 
 
 class RMSprop(Optimizer):
-    """With g = gradient + weight_decay · w:
+    """RMSprop: each weight's step is scaled by the root mean square of its recent gradients.
 
+        g = gradient + weight_decay · w
         v ← alpha · v + (1 − alpha) · g²
         b ← momentum · b + g / (√v + eps)
         w ← w − lr · b
 
-    `centered` also averages g itself, as m, and uses the variance v − m² in place of v.
+    Args:
+        params: The tensors to optimize, or parameter groups. See `Optimizer`.
+        lr: The learning rate.
+        alpha: The decay factor of the moving average v.
+        eps: Added to the denominator, to avoid dividing by zero.
+        weight_decay: The strength of an L2 penalty.
+        momentum: The fraction of b that carries over to the next step.
+        centered: Whether to also average g itself, as m, and use the variance v − m² in place of v.
+        maximize: Whether to follow the gradient upward instead of downward.
+        foreach: Accepted and ignored. It chooses among PyTorch's implementations.
+        capturable, differentiable: Must be False.
     """
 
     _buffers = ("square_avg", "momentum_buffer", "grad_avg")

@@ -7,9 +7,24 @@ from engine.optim.rules import buffer, check_not_negative, decayed, downhill, se
 
 
 class SGD(Optimizer):
-    """g = gradient + weight_decay · w;  v ← momentum · v + (1 − dampening) · g;  w ← w − lr · v.
+    """Stochastic gradient descent, optionally with momentum.
 
-    Nesterov's variant looks ahead, and steps by g + momentum · v instead.
+        g = gradient + weight_decay · w
+        v ← momentum · v + (1 − dampening) · g
+        w ← w − lr · v
+
+    On the first step, and without momentum, v = g.
+
+    Args:
+        params: The tensors to optimize, or parameter groups. See `Optimizer`.
+        lr: The learning rate.
+        momentum: The fraction of the velocity v that carries over to the next step.
+        dampening: The fraction of each gradient that is left out of v.
+        weight_decay: The strength of an L2 penalty.
+        nesterov: Whether to look ahead, and step by g + momentum · v instead of v.
+        maximize: Whether to follow the gradient upward instead of downward.
+        foreach, fused: Accepted and ignored. They choose among PyTorch's implementations.
+        differentiable: Must be False.
     """
 
     _buffers = ("momentum_buffer",)

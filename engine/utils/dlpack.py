@@ -17,7 +17,7 @@ _CUDA, _CUDA_MANAGED = 2, 13  # Device types in dlpack.h
 
 
 def from_dlpack(ext_tensor: Any) -> Tensor:
-    """A tensor that shares the memory of a NumPy, CuPy, PyTorch or JAX array."""
+    """Return a tensor that shares the memory of a NumPy, CuPy, PyTorch or JAX array."""
     if isinstance(ext_tensor, engine.Tensor) and not ext_tensor.requires_grad:
         return ext_tensor.detach()
     if not hasattr(ext_tensor, "__dlpack__"):
@@ -33,5 +33,5 @@ def from_dlpack(ext_tensor: Any) -> Tensor:
 
 
 def to_dlpack(tensor: Tensor) -> Any:
-    """A capsule, for a library that does not take the tensor itself. It can be used once."""
+    """Return a DLPack capsule of the tensor's memory, which another library can import once."""
     return tensor.detach().__dlpack__()

@@ -23,7 +23,7 @@ __all__ = ["CIFAR10", "MNIST", "FashionMNIST"]
 
 
 class _LabelledImages(Dataset[tuple[Any, Any]]):
-    """Sample i is (`transform(data[i])`, `target_transform(targets[i])`).
+    """The base of the image datasets: sample i is (transform(image), target_transform(label)).
 
     Before any transform, the image is a NumPy array of bytes and the label is an int.
     """
@@ -68,6 +68,7 @@ class _LabelledImages(Dataset[tuple[Any, Any]]):
 
     @property
     def class_to_idx(self) -> dict[str, int]:
+        """The label of each class name."""
         return {name: label for label, name in enumerate(self.classes)}
 
     def __len__(self) -> int:
@@ -81,7 +82,7 @@ class _LabelledImages(Dataset[tuple[Any, Any]]):
         return image, label if self.target_transform is None else self.target_transform(label)
 
     def _whole_batch(self, keys: list[int]) -> list[Tensor] | None:
-        """See Note [Whole batches]."""
+        """Fetch and transform a batch at once, or return None. See Note [Whole batches]."""
         transform = transforms.for_batches(self.transform)
         stacked = isinstance(self.data, Tensor | np.ndarray) and self.data.ndim in (3, 4)
         if transform is None or self.target_transform is not None or not stacked:
@@ -109,8 +110,14 @@ def _pick(values: Any, index: Any) -> Any:
 class MNIST(_LabelledImages):
     """Handwritten digits (LeCun and Cortes): 60,000 to train on and 10,000 to test.
 
-    `data` is a tensor of bytes (N, 28, 28) and `targets` a tensor (N,). The files lie in
-    `root`/MNIST/raw, gzipped or not.
+    `data` is a tensor of bytes (N, 28, 28), and `targets` is a tensor (N,).
+
+    Args:
+        root: The files lie in `root`/MNIST/raw, gzipped or not.
+        train: Whether to load the training set instead of the test set.
+        transform: A function of each image, which starts as a NumPy array of bytes.
+        target_transform: A function of each label, which starts as an int.
+        download: Whether to fetch missing files first.
     """
 
     classes = [  # noqa: RUF012
@@ -142,6 +149,7 @@ class MNIST(_LabelledImages):
 
     @property
     def raw_folder(self) -> str:
+        """The folder that holds the dataset's files."""
         return str(Path(self.root, type(self).__name__, "raw"))
 
     @classmethod
@@ -172,7 +180,15 @@ def _plain_or_gzipped(path: Path) -> Path | None:
 
 
 class FashionMNIST(MNIST):
-    """Photographs of clothes (Xiao, Rasul and Vollgraf), with MNIST's sizes and format."""
+    """Photographs of clothes (Xiao, Rasul and Vollgraf), with MNIST's sizes and format.
+
+    Args:
+        root: The files lie in `root`/FashionMNIST/raw, gzipped or not.
+        train: Whether to load the training set instead of the test set.
+        transform: A function of each image, which starts as a NumPy array of bytes.
+        target_transform: A function of each label, which starts as an int.
+        download: Whether to fetch missing files first.
+    """
 
     classes = [  # noqa: RUF012
         "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
@@ -202,9 +218,15 @@ class FashionMNIST(MNIST):
 class CIFAR10(_LabelledImages):
     """Small colour photographs (Krizhevsky): 50,000 to train on and 10,000 to test.
 
-    `data` is a NumPy array of bytes (N, 32, 32, 3) and `targets` a list. They are read from the
-    binary edition, as `root`/cifar-10-batches-bin or as its archive. The edition that torchvision
-    keeps, cifar-10-batches-py, is made of pickles, which can run code.
+    `data` is a NumPy array of bytes (N, 32, 32, 3), and `targets` is a list. They are read from the
+    binary edition. The one that torchvision keeps is made of pickles, which can run code.
+
+    Args:
+        root: The folder that holds cifar-10-batches-bin, or its archive.
+        train: Whether to load the training set instead of the test set.
+        transform: A function of each image, which starts as a NumPy array of bytes.
+        target_transform: A function of each label, which starts as an int.
+        download: Whether to fetch missing files first.
     """
 
     classes = [  # noqa: RUF012

@@ -16,7 +16,7 @@ __all__ = ["Compose", "Lambda", "Normalize", "ToTensor"]
 
 
 class Compose:
-    """Several transforms, one after another."""
+    """Applies a list of `transforms` one after another."""
 
     def __init__(self, transforms: Sequence[Callable[[Any], Any]]) -> None:
         self.transforms = transforms
@@ -31,7 +31,7 @@ class Compose:
 
 
 class Lambda:
-    """Any function of one sample, as a transform."""
+    """Wraps `lambd`, any function of one sample, as a transform."""
 
     def __init__(self, lambd: Callable[[Any], Any]) -> None:
         if not callable(lambd):
@@ -46,9 +46,12 @@ class Lambda:
 
 
 class ToTensor:
-    """A NumPy or PIL image, (H, W) or (H, W, C), as a tensor (C, H, W).
+    """Converts a NumPy or PIL image to a tensor, with its channels first.
 
     Bytes are divided by 255, to lie in [0, 1]. Other types keep their values.
+
+    Shape:
+        Input: (H, W) or (H, W, C). Output: (C, H, W).
     """
 
     def __call__(self, pic: Any) -> Tensor:
@@ -66,7 +69,15 @@ class ToTensor:
 
 
 class Normalize:
-    """(x − mean[c]) / std[c] in each channel c of a tensor (…, C, H, W)."""
+    """Standardizes each channel c of an image tensor: y = (x − mean[c]) / std[c].
+
+    Args:
+        mean, std: One number for each channel, or one for all.
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*, C, H, W). Output: the same.
+    """
 
     def __init__(self, mean: Any, std: Any, inplace: bool = False) -> None:
         self.mean, self.std, self.inplace = mean, std, inplace

@@ -1,4 +1,4 @@
-"""Laying images out to be looked at."""
+"""Arranging images for display."""
 
 import engine
 from engine._tensor import Tensor
@@ -15,10 +15,19 @@ def make_grid(
     scale_each: bool = False,
     pad_value: float = 0.0,
 ) -> Tensor:
-    """Images (N, C, H, W) as one picture, `nrow` to a row. Grey ones get three channels.
+    """Arrange a batch of images as one picture. Grey images get three channels.
 
-    `normalize` stretches `value_range` to [0, 1]. Without a range it takes the extremes of the
-    whole batch, or with `scale_each` those of each image. A lone image gets no border.
+    Args:
+        tensor: Images (N, C, H, W), or a list of (C, H, W). A single image gets no border.
+        nrow: The number of images in a row.
+        padding: The width of the borders, in pixels.
+        normalize: Whether to map `value_range` to [0, 1].
+        value_range: (low, high). By default, the extremes of the whole batch.
+        scale_each: Whether those extremes are taken for each image separately.
+        pad_value: The value of the borders.
+
+    Shape:
+        Output: (C, rows · (H + padding) + padding, columns · (W + padding) + padding).
     """
     images = (engine.stack(tensor) if isinstance(tensor, list) else tensor).detach()
     if not 2 <= images.ndim <= 4 or not images.numel():

@@ -47,7 +47,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
 
 
 def default_convert(data: Any) -> Any:
-    """One sample, with its NumPy arrays and scalars as tensors."""
+    """Convert the NumPy arrays and scalars in one sample to tensors, without adding a dimension."""
     match data:
         case np.ndarray() | np.generic() if data.dtype.kind in "biuf":
             return as_tensor(data)

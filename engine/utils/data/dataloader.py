@@ -16,10 +16,21 @@ _FIXED = ("dataset", "batch_size", "drop_last", "sampler", "batch_sampler")
 
 
 class DataLoader(Generic[T]):
-    """A dataset in batches. Each `for` loop over it is one epoch.
+    """Iterates over a dataset in batches. Each `for` loop over it is one epoch.
 
-    `batch_size=None` gives single samples. Everything is loaded in this process, when it is asked
-    for, so the arguments about workers, prefetching and pinned memory are only hints.
+    Everything is loaded in the calling process, when it is asked for.
+
+    Args:
+        dataset: A `Dataset`, an `IterableDataset`, or any sequence of samples.
+        batch_size: The number of samples in a batch. None gives single samples.
+        shuffle: Whether each epoch has a new random order.
+        sampler: Instead of `shuffle`, an iterable of keys into the dataset.
+        batch_sampler: Instead of the three above, an iterable of lists of keys.
+        collate_fn: Turns a list of samples into a batch. By default, `default_collate`.
+        drop_last: Whether to leave out a last batch that is not full.
+        generator: The source of random numbers for `shuffle`.
+        num_workers, pin_memory, timeout, worker_init_fn, multiprocessing_context: Ignored.
+        prefetch_factor, persistent_workers, pin_memory_device, in_order: Ignored.
     """
 
     def __init__(
@@ -90,7 +101,7 @@ class DataLoader(Generic[T]):
 
 
 def get_worker_info() -> None:
-    """None, which tells a dataset that it is being read in the main process."""
+    """Return None, which tells a dataset that it is being read in the main process."""
 
 
 def _refuse(reason: str, **given: Any) -> None:

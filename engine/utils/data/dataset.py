@@ -28,7 +28,7 @@ _FETCHERS = ("__getitem__", "__getitems__")
 
 
 class Dataset(Generic[T]):
-    """Samples by number. A subclass defines `__getitem__` and `__len__`."""
+    """The base class of datasets with indices. A subclass defines `__getitem__` and `__len__`."""
 
     def __getitem__(self, index: Any) -> T:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__.")
@@ -38,7 +38,7 @@ class Dataset(Generic[T]):
 
 
 class IterableDataset(Dataset[T], Iterable[T]):
-    """Samples that can only be read in order. A subclass defines `__iter__`."""
+    """The base class of datasets that can only be read in order. A subclass defines `__iter__`."""
 
     def __add__(self, other: Dataset[T]) -> Dataset[T]:
         return ChainDataset([self, other])
@@ -62,7 +62,11 @@ def whole_batch(dataset: Any, keys: Any) -> Any:
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """Sample i is row i of each tensor."""
+    """A dataset whose sample i is the tuple of row i of each tensor.
+
+    Args:
+        tensors: Tensors with the same number of rows, such as inputs and labels.
+    """
 
     def __init__(self, *tensors: Tensor) -> None:
         for each in tensors:
@@ -89,7 +93,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 
 
 class Subset(Dataset[T]):
-    """Sample i is `dataset[indices[i]]`."""
+    """A part of a dataset: its sample i is `dataset[indices[i]]`."""
 
     def __init__(self, dataset: Dataset[T], indices: Sequence[int] | Tensor) -> None:
         self.dataset, self.indices = dataset, indices
@@ -114,7 +118,7 @@ class Subset(Dataset[T]):
 
 
 class ConcatDataset(Dataset[T]):
-    """Several datasets, numbered one after another."""
+    """Several datasets joined into one, with their samples numbered consecutively."""
 
     def __init__(self, datasets: Iterable[Dataset[T]]) -> None:
         self.datasets: list[Any] = list(datasets)
@@ -155,7 +159,13 @@ class ChainDataset(IterableDataset[T]):
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
-    """Deal the samples at random into parts, given as counts or as fractions that add up to 1."""
+    """Split a dataset at random into subsets that do not overlap.
+
+    Args:
+        lengths: The subsets' sizes: counts that add up to the dataset's length, or fractions that
+            add up to 1. Samples left over by rounding go to the first subsets, one each.
+        generator: The source of random numbers. By default, the global one.
+    """
     size, counts = len(dataset), list(lengths)
     if math.isclose(sum(lengths), 1):
         counts = [math.floor(size * share) for share in lengths]

@@ -16,14 +16,14 @@ T = TypeVar("T", covariant=True)
 
 
 class Sampler(Generic[T]):
-    """A subclass defines `__iter__`, which gives keys into a dataset, and usually `__len__`."""
+    """The base class of samplers. A subclass defines `__iter__`, to yield keys into a dataset."""
 
     def __iter__(self) -> Iterator[T]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__.")
 
 
 class SequentialSampler(Sampler[int]):
-    """0, 1, 2, …"""
+    """Yields the indices of `data_source` in order: 0, 1, 2, …"""
 
     def __init__(self, data_source: Sized) -> None:
         self.data_source = data_source
@@ -36,7 +36,13 @@ class SequentialSampler(Sampler[int]):
 
 
 class RandomSampler(Sampler[int]):
-    """A new order each epoch. Without `replacement`, none repeats until all have had a turn."""
+    """Yields the indices of `data_source` in a new random order each epoch.
+
+    Args:
+        replacement: Whether draws are independent. If not, no index repeats until all have come up.
+        num_samples: The number of indices in an epoch. By default, the dataset's length.
+        generator: The source of random numbers. By default, the global one.
+    """
 
     def __init__(
         self,
@@ -57,6 +63,7 @@ class RandomSampler(Sampler[int]):
 
     @property
     def num_samples(self) -> int:
+        """The number of indices in an epoch."""
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
@@ -72,7 +79,7 @@ class RandomSampler(Sampler[int]):
 
 
 class SubsetRandomSampler(Sampler[int]):
-    """The given indices, in a new order each epoch."""
+    """Yields the given `indices` in a new random order each epoch."""
 
     def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
         self.indices, self.generator = indices, generator
@@ -85,7 +92,14 @@ class SubsetRandomSampler(Sampler[int]):
 
 
 class WeightedRandomSampler(Sampler[int]):
-    """`num_samples` draws, each of which is i with a chance in proportion to `weights[i]`."""
+    """Yields random indices, each i with a probability in proportion to `weights[i]`.
+
+    Args:
+        weights: A number of 0 or more for each sample. They need not add up to 1.
+        num_samples: The number of indices in an epoch.
+        replacement: Whether an index may be drawn more than once in an epoch.
+        generator: The source of random numbers. By default, the global one.
+    """
 
     def __init__(
         self,
@@ -112,7 +126,13 @@ class WeightedRandomSampler(Sampler[int]):
 
 
 class BatchSampler(Sampler[list[Any]]):
-    """Another sampler's keys in lists of `batch_size`. `drop_last` omits a shorter last one."""
+    """Groups another sampler's keys into lists.
+
+    Args:
+        sampler: Any iterable of keys.
+        batch_size: The length of a list.
+        drop_last: Whether to leave out a last list that is shorter.
+    """
 
     def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
         check_count("batch_size", batch_size)
