@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from engine import backend, dtypes, layout, printing, shapes, storage
-from engine.autograd import walk
+from engine.autograd import backprop
 from engine.autograd.graph import Leaf, Node, RemovableHandle, Version, wrap
 from engine.autograd.mode import mode
 from engine.autograd.views import View
@@ -38,18 +38,18 @@ class Tensor(Methods):
     _array: Array
     _version: Version
     _node: Node | None
-    """None unless the tensor requires grad. Read it through `_edge`."""
+    """The tensor's graph node, or None unless it requires grad. Read it through `_edge`."""
     _view: View | None
     _contiguous: bool
-    """How the tensor looks to users. See Note [Private layouts]."""
+    """Whether users see the tensor as contiguous. See Note [Private layouts]."""
     _grad: Tensor | None
 
     def __init__(self, *data_or_sizes: Any) -> None:
-        self._become(creation.legacy(dtypes.get_default_dtype(), data_or_sizes))
+        self._take_over(creation.legacy_constructor(dtypes.get_default_dtype(), data_or_sizes))
         self._grad = None
 
-    def _become(self, other: Tensor) -> None:
-        """Turn into `other`, while staying the same Python object."""
+    def _take_over(self, other: Tensor) -> None:
+        """Take over the array and the history of `other`, while staying the same Python object."""
         self._array, self._contiguous = other._array, other._contiguous
         self._version, self._view, self._node = other._version, other._view, other._node
 
@@ -106,18 +106,18 @@ class Tensor(Methods):
 
     def size(self, dim: int | None = None) -> Any:
         """Return the shape, or the size of dimension `dim`."""
-        return self.shape if dim is None else self._pick("size", self._array.shape, dim)
+        return self.shape if dim is None else self._at_dim("size", self._array.shape, dim)
 
     def stride(self, dim: int | None = None) -> Any:
         """Return the step in memory, in elements, along each dimension or along `dim`."""
         strides = layout.strides_of(self)
-        return strides if dim is None else self._pick("stride", strides, dim)
+        return strides if dim is None else self._at_dim("stride", strides, dim)
 
     @staticmethod
-    def _pick(op: str, values: shapes.Shape, dim: int) -> int:
+    def _at_dim(op: str, values: shapes.Shape, dim: int) -> int:
         if not values:
             raise IndexError(f"{op} got dim {dim}, but the tensor has no dimensions.")
-        return values[shapes.axis(op, dim, len(values))]
+        return values[shapes.wrap_dim(op, dim, len(values))]
 
     def dim(self) -> int:
         """Return the number of dimensions."""
@@ -149,14 +149,14 @@ class Tensor(Methods):
         return self._edge() is not None
 
     @requires_grad.setter
-    def requires_grad(self, wanted: bool) -> None:
-        if wanted == self.requires_grad:
+    def requires_grad(self, requires_grad: bool) -> None:
+        if requires_grad == self.requires_grad:
             return
         if not self.is_leaf:
             raise RuntimeError("Only a leaf's requires_grad can be changed. Use detach().")
         if not self.is_floating_point():
             raise RuntimeError(f"Only floating-point tensors can require grad, not {self.dtype}.")
-        self._view, self._node = None, Leaf(self) if wanted else None
+        self._view, self._node = None, Leaf(self) if requires_grad else None
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`, and return the tensor itself."""
@@ -184,9 +184,9 @@ class Tensor(Methods):
         if grad is not None:
             if not isinstance(grad, Tensor):
                 raise TypeError(f"grad must be a tensor or None, not {type(grad).__name__}.")
-            have, want = ((tuple(t.shape), t.dtype, str(t.device)) for t in (grad, self))
-            if have != want:
-                raise RuntimeError(f"grad must be like its tensor, {want}, but is {have}.")
+            actual, expected = ((tuple(t.shape), t.dtype, str(t.device)) for t in (grad, self))
+            if actual != expected:
+                raise RuntimeError(f"grad must be like its tensor, {expected}, but is {actual}.")
         self._grad = grad
 
     def _clear_grad(self, set_to_none: bool) -> None:
@@ -230,7 +230,7 @@ class Tensor(Methods):
         gradient: Tensor | None = None,
         retain_graph: bool | None = None,
         create_graph: bool = False,
-        inputs: walk.Tensors | None = None,
+        inputs: backprop.Tensors | None = None,
     ) -> None:
         """Add this tensor's gradient to the `.grad` of every leaf that it depends on.
 
@@ -240,7 +240,7 @@ class Tensor(Methods):
             create_graph: Whether to record the backward pass, for higher derivatives.
             inputs: If given, only these tensors receive gradients.
         """
-        walk.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+        backprop.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook(grad)` whenever this tensor's gradient is computed. It may return a new one.
@@ -248,14 +248,14 @@ class Tensor(Methods):
         Returns:
             A handle whose `remove()` unregisters the hook.
         """
-        node = self._needs_node("register_hook")
+        node = self._require_node("register_hook")
         if node.hooks is None:
             node.hooks = {}
         return RemovableHandle(node.hooks, hook)
 
     def retain_grad(self) -> None:
         """Make `backward` fill this tensor's `.grad`, even though it is not a leaf."""
-        node = self._needs_node("retain_grad")
+        node = self._require_node("retain_grad")
         if not isinstance(node, Leaf):
             node.retained_by = weakref.ref(self)
 
@@ -265,12 +265,12 @@ class Tensor(Methods):
         node = self._edge()
         return node is not None and node.retained_by is not None
 
-    def _needs_node(self, op: str) -> Node:
+    def _require_node(self, op: str) -> Node:
         if (node := self._edge()) is None:
             raise RuntimeError(f"{op} needs a tensor that requires grad.")
         return node
 
-    # Leaving the engine
+    # Conversion to NumPy, DLPack and Python
 
     def numpy(self, *, force: bool = False) -> Array:
         """Return a NumPy array on the same memory. `force` first applies `detach().cpu()`."""
@@ -278,7 +278,7 @@ class Tensor(Methods):
             return self.detach().cpu().numpy()
         if self.is_cuda:
             raise TypeError(
-                f"A tensor on {self.device} is not in NumPy's reach. Call .cpu() first."
+                f"A tensor on {self.device} cannot be converted to NumPy. Call .cpu() first."
             )
         if self.requires_grad and mode.recording:
             raise RuntimeError(
@@ -347,32 +347,32 @@ class Tensor(Methods):
         return id(self)
 
     def __repr__(self) -> str:
-        return printing.show(self)
+        return printing.format_tensor(self)
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # By way of the host, so that loading it looks for a GPU as any other use of one does.
-        array = backend.to_host(self._shared_array()).view()  # As in PyTorch, aliases come apart.
+        # Through the host, so that unpickling checks for a GPU like any other use of one.
+        array = backend.to_host(self._shared_array()).view()  # As in PyTorch, sharing is lost.
         stored = type(self), array, self.requires_grad, self.device
         return _rebuild, stored, self.__dict__ or None
 
     def __copy__(self) -> Tensor:
-        twin = _rebuild(type(self), self.data._array, self.requires_grad, self.device)
-        twin.__dict__.update(self.__dict__)
-        return twin
+        duplicate = _rebuild(type(self), self.data._array, self.requires_grad, self.device)
+        duplicate.__dict__.update(self.__dict__)
+        return duplicate
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         if not self.is_leaf:
             raise RuntimeError("Only a leaf tensor can be deep-copied. Use detach().clone().")
-        twin = _rebuild(type(self), self._copy_array(memo), self.requires_grad, self.device)
-        twin._contiguous = self._contiguous
-        twin._version = memo.setdefault(id(self._version), twin._version)
-        memo[id(self)] = twin
-        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
-        twin._grad = copy.deepcopy(self._grad, memo)
-        return twin
+        duplicate = _rebuild(type(self), self._copy_array(memo), self.requires_grad, self.device)
+        duplicate._contiguous = self._contiguous
+        duplicate._version = memo.setdefault(id(self._version), duplicate._version)
+        memo[id(self)] = duplicate
+        duplicate.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        duplicate._grad = copy.deepcopy(self._grad, memo)
+        return duplicate
 
     def _copy_array(self, memo: dict[int, Any]) -> Array:
         if self._contiguous and not self._array.flags.c_contiguous:  # So it has no alias.
@@ -381,9 +381,9 @@ class Tensor(Methods):
 
 
 def _rebuild(
-    kind: type[Tensor], array: Array, requires_grad: bool, device: backend.device
+    tensor_class: type[Tensor], array: Array, requires_grad: bool, device: backend.device
 ) -> Tensor:
-    tensor = object.__new__(kind)
-    tensor._become(creation.share(array).to(device))
+    tensor = object.__new__(tensor_class)
+    tensor._take_over(creation.wrap_strided(array).to(device))
     tensor._grad = None
     return tensor.requires_grad_(requires_grad)

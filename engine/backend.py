@@ -15,7 +15,7 @@ ArrayModule: TypeAlias = Any
 """`numpy` or `cupy`; always called `xp`."""
 
 cupy: Any = None
-"""The CuPy module, once a GPU has answered. Until then every array is NumPy's."""
+"""The CuPy module, once a GPU is known to work. Until then every array is NumPy's."""
 
 
 class device:
@@ -65,36 +65,36 @@ def gpu_problem() -> str | None:
         import cupy as module
     except ImportError as error:
         if error.name == "cupy" and isinstance(error, ModuleNotFoundError):
-            return f"CuPy is not installed. {_INSTALL}"
-        return f"CuPy is installed but does not load ({_first_line(error)}). {_INSTALL}"
+            return f"CuPy is not installed. {_INSTALL_HINT}"
+        return f"CuPy is installed but does not load ({_first_line(error)}). {_INSTALL_HINT}"
     try:
         # Importing succeeds without a driver, so only real work shows that the device is there.
         probe = module.ones((2, 2), dtype="float32")
         module.asnumpy((probe + 1) @ probe)
     except Exception as error:
-        return _explain(error, module.cuda.runtime)
+        return _describe_failure(error, module.cuda.runtime)
     cupy = module
     return None
 
 
-_INSTALL = (
+_INSTALL_HINT = (
     "Install network-playground with its cuda12 or cuda13 extra, whichever CUDA version nvidia-smi "
     "shows."
 )
 
 
-def _explain(error: Exception, runtime: Any) -> str:
+def _describe_failure(error: Exception, runtime: Any) -> str:
     # With no driver at all, CUDA blames an old one. Only the version, 0, tells the two apart.
     status, driver = getattr(error, "status", None), runtime.driverGetVersion()
     if not driver:
         return "No NVIDIA driver was found. If this machine has an NVIDIA GPU, install its driver."
     if status in (_OLD_DRIVER, _NEWER_TOOLCHAIN):
-        have, need = (
+        supported, required = (
             f"{v // 1000}.{v % 1000 // 10}" for v in (driver, runtime.runtimeGetVersion())
         )
         return (
-            f"The NVIDIA driver is too old: it supports CUDA {have}, and this CuPy is for CUDA "
-            f"{need}. Update the driver."
+            f"The NVIDIA driver is too old: it supports CUDA {supported}, and this CuPy is for "
+            f"CUDA {required}. Update the driver."
         )
     if status == _NO_DEVICE:
         return (
@@ -103,11 +103,14 @@ def _explain(error: Exception, runtime: Any) -> str:
         )
     if is_out_of_memory(error):
         return "The GPU's memory is full. Close the programs that nvidia-smi lists."
-    return f"CuPy cannot use the GPU ({_first_line(error)}). {_INSTALL}"
+    return f"CuPy cannot use the GPU ({_first_line(error)}). {_INSTALL_HINT}"
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """CuPy's pool raises a `MemoryError`, but a kernel with no room to load raises CUDA's."""
+    """Whether an error means that memory is full.
+
+    CuPy's pool raises a `MemoryError`, but a kernel with no room to load raises CUDA's own error.
+    """
     from_cuda = type(error).__name__ in ("CUDARuntimeError", "CUDADriverError")
     return isinstance(error, MemoryError) or (from_cuda and error.status == _OUT_OF_MEMORY)  # type: ignore[attr-defined]
 
@@ -118,16 +121,17 @@ def _first_line(error: Exception) -> str:
     )
 
 
-def module_for(where: DeviceLike) -> ArrayModule:
+def module_for(target: DeviceLike) -> ArrayModule:
     """The array module of a device. None means the CPU."""
-    where = CPU if where is None else where if isinstance(where, device) else device(where)
-    if where.type == "cpu":
+    target = CPU if target is None else target if isinstance(target, device) else device(target)
+    if target.type == "cpu":
         return np
     if problem := gpu_problem():
-        raise RuntimeError(f"Cannot use {where}. {problem}")
-    if where.index:
+        raise RuntimeError(f"Cannot use {target}. {problem}")
+    if target.index:
         raise RuntimeError(
-            f"Cannot use {where}: the engine works on one GPU. Choose it with CUDA_VISIBLE_DEVICES."
+            f"Cannot use {target}: the engine works on one GPU. Choose it with "
+            "CUDA_VISIBLE_DEVICES."
         )
     return cupy
 
@@ -145,17 +149,17 @@ def common_module(op: str, arrays: list[Array], scalars: bool = False) -> ArrayM
 
     With `scalars`, a host array without dimensions may join a GPU's, and is replaced by its number.
     """
-    on_host = [at for at, array in enumerate(arrays) if isinstance(array, np.ndarray)]
+    on_host = [index for index, array in enumerate(arrays) if isinstance(array, np.ndarray)]
     if all(array is None or isinstance(array, np.ndarray) for array in arrays):
         return np
-    for at in on_host:
-        if arrays[at].ndim or not scalars:
-            raise mixed(op)
-        arrays[at] = arrays[at][()]
+    for index in on_host:
+        if arrays[index].ndim or not scalars:
+            raise device_mismatch_error(op)
+        arrays[index] = arrays[index][()]
     return cupy
 
 
-def mixed(op: str) -> RuntimeError:
+def device_mismatch_error(op: str) -> RuntimeError:
     return RuntimeError(
         f"{op} got tensors on both {CPU} and {GPU}. Move them to one device with .to()."
     )
@@ -183,8 +187,8 @@ def special(xp: ArrayModule) -> Any:
     return cupyx.scipy.special
 
 
-def geometry(array: Array) -> Array:
-    """A NumPy array with this one's address, shape and strides. It must not be read."""
+def metadata_view(array: Array) -> Array:
+    """A NumPy array with the address, shape and strides of `array`. It must never be read."""
     if module_of(array) is np:
         return array
     interface = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.str}

@@ -1,4 +1,4 @@
-"""What GPU there is, and its memory. The engine works on one GPU."""
+"""The GPU: its availability, its name and its memory. The engine works on one GPU."""
 
 from engine import backend
 from engine.backend import ArrayModule, DeviceLike
@@ -10,7 +10,7 @@ __all__ = [
 ]  # fmt: skip
 
 OutOfMemoryError = MemoryError
-"""What CuPy raises is a kind of `MemoryError`."""
+"""Raised when the GPU's memory is full. CuPy's own error is a subclass of `MemoryError`."""
 
 manual_seed_all = manual_seed  # Random numbers are drawn on the host, for either device.
 
@@ -26,10 +26,10 @@ def device_count() -> int:
 
 
 def _cupy(device: DeviceLike) -> ArrayModule:
-    where = backend.device("cuda" if device is None else device)
-    if where.type != "cuda":
-        raise ValueError(f"Expected a cuda device but got {where}.")
-    return backend.module_for(where)
+    target = backend.device("cuda" if device is None else device)
+    if target.type != "cuda":
+        raise ValueError(f"Expected a cuda device but got {target}.")
+    return backend.module_for(target)
 
 
 def current_device() -> int:

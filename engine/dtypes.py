@@ -38,7 +38,7 @@ float32 = dtype("float32", _FLOATING)
 float64 = dtype("float64", _FLOATING)
 
 _NARROW_TO_WIDE = (bool, uint8, int32, int64, float32, float64)
-_BY_NUMPY = {each._numpy: each for each in _NARROW_TO_WIDE}
+_BY_NUMPY = {element_type._numpy: element_type for element_type in _NARROW_TO_WIDE}
 _default = float32
 
 
@@ -55,20 +55,23 @@ def set_default_dtype(d: dtype) -> None:
     _default = d
 
 
-def from_numpy(kind: np.dtype[Any]) -> dtype:
+def from_numpy(numpy_dtype: np.dtype[Any]) -> dtype:
     try:
-        return _BY_NUMPY[kind]
+        return _BY_NUMPY[numpy_dtype]
     except KeyError:
-        names = ", ".join(each._name for each in _NARROW_TO_WIDE)
+        names = ", ".join(known._name for known in _NARROW_TO_WIDE)
         raise TypeError(
-            f"A tensor cannot hold {kind} values, only {names}. Convert the array with .astype()."
+            f"A tensor cannot hold {numpy_dtype} values, only {names}. Convert the array with "
+            ".astype()."
         ) from None
 
 
-def to_numpy(kind: dtype) -> np.dtype[Any]:
-    if not isinstance(kind, dtype):
-        raise TypeError(f"dtype must be an engine dtype such as engine.float32, not {kind!r}.")
-    return kind._numpy
+def to_numpy(element_type: dtype) -> np.dtype[Any]:
+    if not isinstance(element_type, dtype):
+        raise TypeError(
+            f"dtype must be an engine dtype such as engine.float32, not {element_type!r}."
+        )
+    return element_type._numpy
 
 
 def of_number(value: Number) -> dtype:
@@ -90,7 +93,7 @@ def promote(*groups: list[dtype]) -> dtype:
     float32 times a float64 scalar stays float32.
     """
     widest = [max(group, key=_NARROW_TO_WIDE.index) for group in groups if group]
-    return max(widest, key=lambda kind: kind._category)
+    return max(widest, key=lambda element_type: element_type._category)
 
 
 def can_cast(from_: dtype, to: dtype) -> builtins.bool:
@@ -106,25 +109,25 @@ _LIMITS: dict[dtype, tuple[Number, Number]] = {
 }
 
 
-def fits(value: Number, kind: dtype) -> builtins.bool:
+def fits(value: Number, element_type: dtype) -> builtins.bool:
     """Whether a number can be stored in a dtype without overflowing."""
-    if kind not in _LIMITS:
+    if element_type not in _LIMITS:
         return True
-    low, high = _LIMITS[kind]
-    if kind is uint8 and isinstance(value, int):
+    low, high = _LIMITS[element_type]
+    if element_type is uint8 and isinstance(value, int):
         low = -high  # PyTorch reads −1 as 255.
     if low <= value <= high:
         return True
-    return kind is float32 and isinstance(value, float) and not math.isfinite(value)
+    return element_type is float32 and isinstance(value, float) and not math.isfinite(value)
 
 
-def check_fits(op: str, kind: dtype, *values: object) -> None:
+def check_fits(op: str, element_type: dtype, *values: object) -> None:
     """Raise if a number among the values would overflow the dtype. Tensors are not looked at."""
-    for each in values:
-        value = each.item() if isinstance(each, np.generic) else each
-        if isinstance(value, int | float) and not fits(value, kind):
+    for given in values:
+        value = given.item() if isinstance(given, np.generic) else given
+        if isinstance(value, int | float) and not fits(value, element_type):
             raise RuntimeError(
-                f"{op}: the value {value!s:.40} does not fit in a tensor of {kind} without "
+                f"{op}: the value {value!s:.40} does not fit in a tensor of {element_type} without "
                 "overflow. Use a wider dtype."
             )
 

@@ -31,7 +31,7 @@ def strides_of(tensor: Tensor) -> Shape:
     return tuple(stride // array.itemsize for stride in array.strides)
 
 
-def overlaps(tensor: Tensor) -> bool:
+def has_internal_overlap(tensor: Tensor) -> bool:
     """Whether several elements are one place in memory, as after `expand`."""
     array = tensor._array
     return not tensor._contiguous and any(
@@ -39,9 +39,9 @@ def overlaps(tensor: Tensor) -> bool:
     )
 
 
-def overlap_partly(a: Tensor, b: Tensor) -> bool:
+def has_partial_overlap(a: Tensor, b: Tensor) -> bool:
     """Whether two aliases have elements in common, without being the very same elements."""
-    x, y = backend.geometry(a._array), backend.geometry(b._array)
+    x, y = backend.metadata_view(a._array), backend.metadata_view(b._array)
     same = x.ctypes.data == y.ctypes.data and x.squeeze().shape == y.squeeze().shape
     return not (same and x.squeeze().strides == y.squeeze().strides) and np.shares_memory(x, y)
 
@@ -51,26 +51,26 @@ def can_view(tensor: Tensor, shape: Shape) -> bool:
     if tensor._contiguous:
         return True
     try:
-        backend.geometry(tensor._array).reshape(shape, copy=False)
+        backend.metadata_view(tensor._array).reshape(shape, copy=False)
     except ValueError:
         return False
     return True
 
 
-def follow(result: Tensor, operands: Sequence[Tensor]) -> Tensor:
+def match_layout(result: Tensor, operands: Sequence[Tensor]) -> Tensor:
     """Lay a new elementwise result out like its operands, as PyTorch does for `x.t() * 2`."""
-    return arrange(result, [spacing(each, result.ndim) for each in operands])
+    return match_strides(result, [broadcast_strides(operand, result.ndim) for operand in operands])
 
 
-def spacing(tensor: Tensor, ndim: int) -> list[int]:
+def broadcast_strides(tensor: Tensor, ndim: int) -> list[int]:
     """The strides after broadcasting to `ndim` dimensions; 0 where they say nothing of order."""
     pairs = zip(strides_of(tensor), tensor.shape, strict=True)
-    return [0] * (ndim - tensor.ndim) + [stride * (size > 1) for stride, size in pairs]
+    return [0] * (ndim - tensor.ndim) + [stride if size > 1 else 0 for stride, size in pairs]
 
 
-def arrange(result: Tensor, spacings: Sequence[Sequence[int]]) -> Tensor:
-    """Give a new result's dimensions the order in memory that its operands' have."""
-    order = _dimension_order(result.ndim, spacings)
+def match_strides(result: Tensor, operand_strides: Sequence[Sequence[int]]) -> Tensor:
+    """Order a new result's dimensions in memory as its operands' strides order theirs."""
+    order = _dimension_order(result.ndim, operand_strides)
     if order != sorted(order):
         array: Array = result._array.transpose(order)
         packed = array if array.flags.c_contiguous else array.copy(order="C")
@@ -79,17 +79,17 @@ def arrange(result: Tensor, spacings: Sequence[Sequence[int]]) -> Tensor:
     return result
 
 
-def _dimension_order(ndim: int, spacings: Sequence[Sequence[int]]) -> list[int]:
-    """Dimensions from outermost to innermost. For each pair, the first operand that cares wins."""
+def _dimension_order(ndim: int, operand_strides: Sequence[Sequence[int]]) -> list[int]:
+    """Dimensions from outermost to innermost. The first operand to order a pair decides it."""
     order = list(range(ndim))
-    # An insertion sort, because pairs that no operand cares about make the order only partial.
+    # An insertion sort, because pairs that no operand orders make the order only partial.
     for moving in reversed(range(ndim - 1)):
         for other in range(moving + 1, ndim):
-            pairs = ((each[order[moving]], each[order[other]]) for each in spacings)
-            gap = next((a - b for a, b in pairs if a and b and a != b), 0)
-            if gap > 0:
+            pairs = ((strides[order[moving]], strides[order[other]]) for strides in operand_strides)
+            difference = next((a - b for a, b in pairs if a and b and a != b), 0)
+            if difference > 0:
                 break
-            if gap < 0:
+            if difference < 0:
                 order[moving], order[other] = order[other], order[moving]
                 moving = other
     return order

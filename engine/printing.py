@@ -18,7 +18,9 @@ _PREFIX = "tensor("
 
 
 @dataclass
-class _Options:
+class _PrintOptions:
+    """The settings of `set_printoptions`."""
+
     precision: int = 4
     threshold: float = 1000
     edgeitems: int = 3
@@ -26,7 +28,7 @@ class _Options:
     sci_mode: bool | None = None
 
 
-_options = _Options()
+_options = _PrintOptions()
 
 
 def set_printoptions(
@@ -53,68 +55,72 @@ def set_printoptions(
     _options.sci_mode = sci_mode
 
 
-def show(tensor: Tensor) -> str:
+def format_tensor(tensor: Tensor) -> str:
     array = backend.to_host(tensor._array)
-    text = _PREFIX + ("[]" if array.size == 0 else _values(array))
+    text = _PREFIX + ("[]" if array.size == 0 else _format_values(array))
     width = len(text) - text.rfind("\n") + 1
-    for note in _notes(tensor):
-        wraps = width + len(note) + 2 > _options.linewidth
-        text += (",\n" + " " * len(_PREFIX) if wraps else ", ") + note
-        width = len(note) + (len(_PREFIX) if wraps else width + 2)
+    for suffix in _suffixes(tensor):
+        wraps = width + len(suffix) + 2 > _options.linewidth
+        text += (",\n" + " " * len(_PREFIX) if wraps else ", ") + suffix
+        width = len(suffix) + (len(_PREFIX) if wraps else width + 2)
     return text + ")"
 
 
-def _notes(tensor: Tensor) -> list[str]:
-    notes = [] if tensor.device == backend.CPU else [f"device='{tensor.device}'"]
-    evident = [dtypes.get_default_dtype()]
+def _suffixes(tensor: Tensor) -> list[str]:
+    suffixes = [] if tensor.device == backend.CPU else [f"device='{tensor.device}'"]
+    implied_dtypes = [dtypes.get_default_dtype()]
     if tensor.numel():
-        evident += [dtypes.int64, dtypes.bool]
+        implied_dtypes += [dtypes.int64, dtypes.bool]
     elif tensor.ndim != 1:
-        notes.append(f"size={tuple(tensor.shape)}")
-    if tensor.dtype not in evident:
-        notes.append(f"dtype={tensor.dtype}")
+        suffixes.append(f"size={tuple(tensor.shape)}")
+    if tensor.dtype not in implied_dtypes:
+        suffixes.append(f"dtype={tensor.dtype}")
     if tensor.grad_fn is not None:
-        notes.append(f"grad_fn=<{tensor.grad_fn.name()}>")
+        suffixes.append(f"grad_fn=<{tensor.grad_fn.name()}>")
     elif tensor.requires_grad:
-        notes.append("requires_grad=True")
-    return notes
+        suffixes.append("requires_grad=True")
+    return suffixes
 
 
-def _values(array: Array) -> str:
+def _format_values(array: Array) -> str:
     edge = _options.edgeitems
-    cut = [array.size > _options.threshold and size > 2 * edge for size in array.shape]
-    for dim in np.flatnonzero(cut):
+    is_shortened = [array.size > _options.threshold and size > 2 * edge for size in array.shape]
+    for dim in np.flatnonzero(is_shortened):
         array = array.take([*range(edge), *range(-edge, 0)], axis=dim)
-    spell, width = _number_style(array.ravel())
+    format_number, width = _number_style(array.ravel())
 
-    def nested(part: Array, indent: int) -> str:
+    def format_nested(part: Array, indent: int) -> str:
         if part.ndim == 0:
-            return spell(part.item()).rjust(width)
-        items = [nested(each, indent + 1) for each in part]
-        if cut[-part.ndim]:
+            return format_number(part.item()).rjust(width)
+        items = [format_nested(row, indent + 1) for row in part]
+        if is_shortened[-part.ndim]:
             items.insert(edge, " ..." if part.ndim == 1 else "...")
         if part.ndim == 1:
             count = max(1, (_options.linewidth - indent) // (width + 2))
-            items = [", ".join(items[at : at + count]) for at in range(0, len(items), count)]
+            items = [
+                ", ".join(items[start : start + count]) for start in range(0, len(items), count)
+            ]
         return "[" + ("," + "\n" * max(1, part.ndim - 1) + " " * (indent + 1)).join(items) + "]"
 
-    return nested(array, len(_PREFIX))
+    return format_nested(array, len(_PREFIX))
 
 
 def _number_style(values: Array) -> tuple[Callable[[Any], str], int]:
     """One notation and one width for all the numbers, so that they line up."""
     if values.dtype.kind != "f":
         return str, max(len(str(value)) for value in values.tolist())
-    telling = values[np.isfinite(values) & (values != 0)].astype(np.float64)
-    whole = bool((telling == np.ceil(telling)).all())
+    significant = values[np.isfinite(values) & (values != 0)].astype(np.float64)
+    all_integers = bool((significant == np.ceil(significant)).all())
     scientific = _options.sci_mode
-    if scientific is None and telling.size:
-        least, most = float(abs(telling).min()), float(abs(telling).max())
-        scientific = most > 1000 * least or most > 1e8 or least < 1e-4
+    if scientific is None and significant.size:
+        smallest, largest = float(abs(significant).min()), float(abs(significant).max())
+        scientific = largest > 1000 * smallest or largest > 1e8 or smallest < 1e-4
 
-    def spell(value: float) -> str:
+    def format_number(value: float) -> str:
         if scientific:
             return f"{value:.{_options.precision}e}"
-        return f"{value:#.0f}" if whole else f"{value:.{_options.precision}f}"
+        return f"{value:#.0f}" if all_integers else f"{value:.{_options.precision}f}"
 
-    return spell, max((len(spell(value)) for value in telling.tolist()), default=1)
+    return format_number, max(
+        (len(format_number(value)) for value in significant.tolist()), default=1
+    )

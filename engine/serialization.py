@@ -38,7 +38,7 @@ from engine._tensor import Tensor
 from engine.autograd.graph import wrap
 from engine.backend import Array, DeviceLike
 from engine.nn import Parameter
-from engine.ops.creation import share
+from engine.ops.creation import wrap_strided
 from engine.shapes import Size
 from engine.utils.files import write_file
 
@@ -47,14 +47,21 @@ MapLocation: TypeAlias = DeviceLike | Mapping[str, str] | Callable[[Tensor, str]
 
 _VERSION = 1
 _METADATA = "__metadata__"
-_DAMAGE = AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError
-_STORED = {
+_CORRUPTION_ERRORS = (
+    AttributeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+_SAFETENSORS_DTYPES = {
     "BOOL": "bool", "U8": "uint8", "U16": "uint16", "U32": "uint32", "U64": "uint64",
     "I8": "int8", "I16": "int16", "I32": "int32", "I64": "int64",
     "F16": "float16", "F32": "float32", "F64": "float64",
 }  # fmt: skip
 """The element types of safetensors, and NumPy's names for them."""
-_WIDER = {
+_WIDER_DTYPES = {
     "float16": "float32", "int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64",
 }  # fmt: skip
 """Types that a tensor cannot have, each with one that holds all its values exactly."""
@@ -72,8 +79,8 @@ def save(obj: Any, f: File) -> None:
     if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
         raise TypeError(f"save(obj, f) needs a path or a file as f, not {type(f).__name__}.")
     packer = _Packer()
-    outline = json.dumps({"version": _VERSION, "value": packer.pack(obj, ()), **packer.sharing()})
-    content = safetensors.numpy.save(packer.arrays, {"engine": outline})
+    structure = json.dumps({"version": _VERSION, "value": packer.pack(obj, ()), **packer.sharing()})
+    content = safetensors.numpy.save(packer.arrays, {"engine": structure})
     if isinstance(f, str | os.PathLike):
         write_file(Path(f), lambda file: file.write(content))
     else:
@@ -102,24 +109,24 @@ def load(
     try:
         stored = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
-        raise _unreadable(name, content, error) from None
+        raise _unreadable_error(name, content, error) from None
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     metadata = header.pop(_METADATA, None) or {}
     unpacker = _Unpacker(name, stored, map_location)
     if "engine" not in metadata:
         return {key: unpacker.tensor(key, "cpu") for key in header}
     try:
-        outline = json.loads(metadata["engine"])
-        if outline["version"] > _VERSION:
+        structure = json.loads(metadata["engine"])
+        if structure["version"] > _VERSION:
             raise RuntimeError(f"{name} was saved by a newer release. Upgrade to load it.")
-        unpacker.share(outline.get("shared", []), outline.get("same", {}))
-        return unpacker.unpack(outline["value"])
-    except _DAMAGE as error:
-        raise _unreadable(name, content, error) from error
+        unpacker.share(structure.get("shared", []), structure.get("same", {}))
+        return unpacker.unpack(structure["value"])
+    except _CORRUPTION_ERRORS as error:
+        raise _unreadable_error(name, content, error) from error
 
 
 def _read(f: File) -> tuple[str, bytes]:
-    """What to call the file in messages, and its content."""
+    """Return a name for the file in messages, and its content."""
     if isinstance(f, str | os.PathLike):
         return str(Path(f)), Path(f).read_bytes()
     if not hasattr(f, "read") or not isinstance(f.read(0), bytes):
@@ -130,7 +137,7 @@ def _read(f: File) -> tuple[str, bytes]:
     return name, content
 
 
-def _unreadable(name: str, content: bytes, error: Exception) -> RuntimeError:
+def _unreadable_error(name: str, content: bytes, error: Exception) -> RuntimeError:
     # These bytes can also begin the length of a safetensors header, but "{" always follows that.
     if content.startswith((b"PK\x03\x04", b"\x80")) and content[8:9] != b"{":
         return RuntimeError(
@@ -149,12 +156,12 @@ class _Packer:
 
     def sharing(self) -> dict[str, Any]:
         first: dict[int, str] = {}
-        same = {name: first.setdefault(id(each), name) for name, each in self.tensors.items()}
+        same = {name: first.setdefault(id(tensor), name) for name, tensor in self.tensors.items()}
         arrays = {name: self.tensors[name]._array for name in first.values()}
         shared = [
-            (size, places)
-            for size, places in storage.overlapping(arrays)
-            if _is_filled(size, [arrays[name] for name in places])
+            (size, placements)
+            for size, placements in storage.overlapping(arrays)
+            if _is_covered(size, [arrays[name] for name in placements])
         ]
         same = {name: other for name, other in same.items() if name != other}
         return {key: value for key, value in (("shared", shared), ("same", same)) if value}
@@ -172,12 +179,12 @@ class _Packer:
                 name = self.store(backend.to_host(value._array), keys)
                 self.tensors[name] = value
                 return {kind: [name, str(value.device), value.requires_grad]}
-            case np.ndarray() if value.dtype.name in _STORED.values():
+            case np.ndarray() if value.dtype.name in _SAFETENSORS_DTYPES.values():
                 return {"array": self.store(value, keys)}
             case Size():
                 return {"size": list(value)}
             case list() | tuple():
-                items = [self.pack(each, (*keys, at)) for at, each in enumerate(value)]
+                items = [self.pack(item, (*keys, index)) for index, item in enumerate(value)]
                 return items if isinstance(value, list) else {"tuple": items}
             case Mapping():
                 pairs = [[self.pack(k, keys), self.pack(v, (*keys, k))] for k, v in value.items()]
@@ -186,7 +193,7 @@ class _Packer:
                 return {"dtype": value._name}
             case backend.device():
                 return {"device": str(value)}
-        raise _unsavable(value, keys)
+        raise _unsavable_error(value, keys)
 
     def store(self, array: Array, keys: tuple[Any, ...]) -> str:
         name = ".".join(map(str, keys)) if keys else "tensor"
@@ -197,52 +204,59 @@ class _Packer:
         return name
 
 
-def _is_filled(size: int, arrays: list[Array]) -> bool:
+def _is_covered(size: int, arrays: list[Array]) -> bool:
     """Whether a block is no larger than its tensors. A small file must not claim much memory."""
-    return size <= sum(each.nbytes for each in arrays) and len({x.dtype for x in arrays}) == 1
+    return size <= sum(array.nbytes for array in arrays) and len({x.dtype for x in arrays}) == 1
 
 
-def _unsavable(value: Any, keys: tuple[Any, ...]) -> TypeError:
-    what = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
-    where = " at " + "".join(f"[{key!r}]" for key in keys) if keys else ""
+def _unsavable_error(value: Any, keys: tuple[Any, ...]) -> TypeError:
+    description = (
+        f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
+    )
+    location = " at " + "".join(f"[{key!r}]" for key in keys) if keys else ""
     advice = (
         "Save its state_dict(), and later pass that to load_state_dict() of a new one."
         if hasattr(value, "state_dict")
         else "Convert it to tensors, numbers, strings, lists, tuples or dicts."
     )
-    return TypeError(f"save stores only data, never code, and cannot store {what}{where}. {advice}")
+    return TypeError(
+        f"save stores only data, never code, and cannot store {description}{location}. {advice}"
+    )
 
 
 class _Unpacker:
-    """Puts an object together again. See Note [The file format]."""
+    """Rebuilds an object from JSON and named arrays. See Note [The file format]."""
 
     def __init__(self, file: str, stored: dict[str, Any], map_location: MapLocation) -> None:
         self.file, self.stored, self.map_location = file, stored, map_location
         self.same: dict[str, str] = {}
-        self.made: dict[str, Tensor] = {}
-        self.places: dict[str, tuple[Tensor, storage.Placement]] = {}
+        self.loaded: dict[str, Tensor] = {}
+        self.placements: dict[str, tuple[Tensor, storage.Placement]] = {}
         """For each tensor that shares memory: the block, on the host, and where in it."""
         self.moved: dict[Tensor, Tensor] = {}
 
     def share(self, blocks: list[Any], same: dict[str, str]) -> None:
         self.same = same
-        for size, places in blocks:
-            arrays = {name: self.array(name) for name in places}
-            if not _is_filled(size, [*arrays.values()]) or places.keys() & self.places.keys():
+        for size, placements in blocks:
+            arrays = {name: self.array(name) for name in placements}
+            if (
+                not _is_covered(size, [*arrays.values()])
+                or placements.keys() & self.placements.keys()
+            ):
                 raise ValueError("shared memory does not match its tensors")
-            kind = dtypes.from_numpy(next(iter(arrays.values())).dtype)
-            block = wrap(np.zeros(size // kind.itemsize, kind._numpy))
+            dtype = dtypes.from_numpy(next(iter(arrays.values())).dtype)
+            block = wrap(np.zeros(size // dtype.itemsize, dtype._numpy))
             for name, array in arrays.items():
-                place = storage.Placement(*places[name])
-                place.view(block._array, array.shape, array.dtype)[...] = array
-                self.places[name] = block, place
+                placement = storage.Placement(*placements[name])
+                placement.view(block._array, array.shape, array.dtype)[...] = array
+                self.placements[name] = block, placement
 
     def unpack(self, packed: Any) -> Any:
         match packed:
             case None | int() | float() | str():
                 return packed
             case list():
-                return [self.unpack(each) for each in packed]
+                return [self.unpack(item) for item in packed]
             case {"tuple": items}:
                 return tuple(self.unpack(items))
             case {"size": items}:
@@ -260,47 +274,49 @@ class _Unpacker:
             case {"array": name}:
                 return self.array(name)
             case {"tensor": [name, *_]} | {"parameter": [name, *_]} if name in self.same:
-                return self.made[self.same[name]]
+                return self.loaded[self.same[name]]
             case {"tensor": [name, device, requires_grad]}:
-                self.made[name] = self.tensor(name, device).requires_grad_(requires_grad)
-                return self.made[name]
+                self.loaded[name] = self.tensor(name, device).requires_grad_(requires_grad)
+                return self.loaded[name]
             case {"parameter": [name, device, requires_grad]}:
-                self.made[name] = Parameter(self.tensor(name, device), requires_grad)
-                return self.made[name]
+                self.loaded[name] = Parameter(self.tensor(name, device), requires_grad)
+                return self.loaded[name]
         raise ValueError(f"unknown entry {packed!r:.60}")
 
     def array(self, name: str) -> Array:
-        kind, shape, data = (self.stored[name][field] for field in ("dtype", "shape", "data"))
-        if kind == "BF16":  # The upper half of a float32.
+        type_code, shape, data = (self.stored[name][field] for field in ("dtype", "shape", "data"))
+        if type_code == "BF16":  # The upper half of a float32.
             return (np.frombuffer(data, "uint16").astype("uint32") << 16).view("f4").reshape(shape)
-        if kind not in _STORED:
-            raise RuntimeError(f"{name} in {self.file} holds {kind} values. Save it as float32.")
-        return np.frombuffer(data, _STORED[kind]).reshape(shape)
+        if type_code not in _SAFETENSORS_DTYPES:
+            raise RuntimeError(
+                f"{name} in {self.file} holds {type_code} values. Save it as float32."
+            )
+        return np.frombuffer(data, _SAFETENSORS_DTYPES[type_code]).reshape(shape)
 
     def tensor(self, name: str, device: str) -> Tensor:
         array = self.array(name)
-        if name not in self.places:
-            kind = dtypes.from_numpy(np.dtype(_WIDER.get(array.dtype.name, array.dtype)))
-            return self.to_device(wrap(array.astype(kind._numpy)), device)
-        block, place = self.places[name]
+        if name not in self.placements:
+            dtype = dtypes.from_numpy(np.dtype(_WIDER_DTYPES.get(array.dtype.name, array.dtype)))
+            return self.to_device(wrap(array.astype(dtype._numpy)), device)
+        block, placement = self.placements[name]
         if block not in self.moved:
             self.moved[block] = self.to_device(block, device)
         if (moved := self.moved[block]).dtype is not block.dtype or moved.shape != block.shape:
             # A `map_location` function has done more than move it.
             return self.to_device(wrap(array.copy()), device)
-        tensor = share(place.view(moved._array, array.shape, array.dtype))
+        tensor = wrap_strided(placement.view(moved._array, array.shape, array.dtype))
         tensor._version = moved._version
         return tensor
 
     def to_device(self, tensor: Tensor, device: str) -> Tensor:
-        where = self.map_location
-        if callable(where):
-            if (placed := where(tensor, device)) is not None:
+        map_location = self.map_location
+        if callable(map_location):
+            if (placed := map_location(tensor, device)) is not None:
                 return placed
-        elif isinstance(where, Mapping):
-            device = where.get(device, device)
-        elif where is not None:
-            return tensor.to(backend.device(where))
+        elif isinstance(map_location, Mapping):
+            device = map_location.get(device, device)
+        elif map_location is not None:
+            return tensor.to(backend.device(map_location))
         if backend.device(device).type == "cuda" and (problem := backend.gpu_problem()):
             raise RuntimeError(
                 f"{self.file} has tensors for {device}. Load it with map_location='cpu'. {problem}"

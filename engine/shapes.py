@@ -40,8 +40,8 @@ class Size(tuple[int, ...]):
         return f"engine.Size({list(self)})"
 
 
-def integers(op: str, values: Sequence[Any]) -> Shape:
-    """Read `f(2, 3)` and `f((2, 3))` alike."""
+def as_ints(op: str, values: Sequence[Any]) -> Shape:
+    """Return sizes as a tuple of ints, whether they were given as `f(2, 3)` or `f((2, 3))`."""
     if len(values) == 1 and isinstance(values[0], tuple | list):
         values = values[0]
     try:
@@ -50,47 +50,47 @@ def integers(op: str, values: Sequence[Any]) -> Shape:
         raise TypeError(f"{op} needs whole numbers but got {tuple(values)}.") from None
 
 
-def repeated(op: str, name: str, value: int | Sequence[int], count: int, least: int) -> Shape:
+def ntuple(op: str, name: str, value: int | Sequence[int], count: int, minimum: int) -> Shape:
     """Read a setting that is given once, or once for each of `count` dimensions."""
-    if type(value) is int and value >= least:
+    if type(value) is int and value >= minimum:
         return (value,) * count
-    values = integers(op, (value,))
-    if len(values) not in (1, count) or min(values) < least:
+    values = as_ints(op, (value,))
+    if len(values) not in (1, count) or min(values) < minimum:
         raise RuntimeError(
-            f"{op} needs {name} to be one number or {count}, at least {least}, but got {value}."
+            f"{op} needs {name} to be one number or {count}, at least {minimum}, but got {value}."
         )
     return values * (count // len(values))
 
 
-def axis(op: str, dim: int, ndim: int) -> int:
-    """A dimension counted from the front. As in PyTorch, a scalar answers to 0 and −1."""
+def wrap_dim(op: str, dim: int, ndim: int) -> int:
+    """Make a negative dimension count from the front. As in PyTorch, a scalar takes 0 and −1."""
     count = max(ndim, 1)
     if not -count <= operator.index(dim) < count:
         raise IndexError(f"{op} got dim {dim}, but it must be in [{-count}, {count - 1}].")
     return operator.index(dim) % count
 
 
-def axes(op: str, dim: Dims, ndim: int) -> Shape:
+def wrap_dims(op: str, dim: Dims, ndim: int) -> Shape:
     """The dimensions to reduce over, in order. None and () both mean all of them."""
-    dims = () if dim is None else integers(op, (dim,))
-    found = sorted(axis(op, each, ndim) for each in dims)
-    if len(set(found)) < len(found):
+    dims = () if dim is None else as_ints(op, (dim,))
+    wrapped = sorted(wrap_dim(op, d, ndim) for d in dims)
+    if len(set(wrapped)) < len(wrapped):
         raise RuntimeError(f"{op} got the same dimension twice in {dims}.")
-    return tuple(found) if found and ndim else tuple(range(ndim))
+    return tuple(wrapped) if wrapped and ndim else tuple(range(ndim))
 
 
 def numpy_keywords(function: F) -> F:
     """Accept NumPy's `axis` and `keepdims` for `dim` and `keepdim`, as PyTorch does."""
 
     @functools.wraps(function)
-    def accepting(*args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
         if "axis" in kwargs:
             kwargs["dim"] = kwargs.pop("axis")
         if "keepdims" in kwargs:
             kwargs["keepdim"] = kwargs.pop("keepdims")
         return function(*args, **kwargs)
 
-    return cast(F, accepting)
+    return cast(F, wrapper)
 
 
 def broadcast(op: str, *shapes: Shape) -> Shape:
@@ -104,7 +104,9 @@ def broadcast(op: str, *shapes: Shape) -> Shape:
         ) from None
 
 
-def fits(source: Shape, target: Shape) -> bool:
+def broadcasts_to(source: Shape, target: Shape) -> bool:
     """Whether `source` broadcasts to exactly `target`."""
     pairs = zip(reversed(source), reversed(target), strict=False)
-    return len(source) <= len(target) and all(have in (1, want) for have, want in pairs)
+    return len(source) <= len(target) and all(
+        size in (1, target_size) for size, target_size in pairs
+    )

@@ -21,16 +21,16 @@ class Placement(NamedTuple):
 
     @staticmethod
     def of(array: Array, start: int) -> Placement:
-        """For a block at the address `start`."""
-        return Placement(backend.geometry(array).ctypes.data - start, array.strides)
+        """The placement of `array` in a block that begins at the address `start`."""
+        return Placement(backend.metadata_view(array).ctypes.data - start, array.strides)
 
     def view(self, block: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        """The array that lies there in a flat block. Raises ValueError if it would not fit."""
+        """The array at this placement in a flat block. Raises ValueError if it would not fit."""
         # NumPy's own check can overflow, and these numbers may come from a file.
-        reaches = [(size - 1) * stride for size, stride in zip(shape, self.strides, strict=True)]
-        low = self.offset + sum(each for each in reaches if each < 0)
-        high = self.offset + sum(each for each in reaches if each > 0) + dtype.itemsize
-        aligned = all(each % dtype.itemsize == 0 for each in (self.offset, *self.strides))
+        extents = [(size - 1) * stride for size, stride in zip(shape, self.strides, strict=True)]
+        low = self.offset + sum(n for n in extents if n < 0)
+        high = self.offset + sum(n for n in extents if n > 0) + dtype.itemsize
+        aligned = all(n % dtype.itemsize == 0 for n in (self.offset, *self.strides))
         if not (aligned and low >= 0 and high <= block.nbytes):
             raise ValueError("a tensor lies outside the memory that it shares")
         block = block.view("uint8")
@@ -41,8 +41,8 @@ class Placement(NamedTuple):
 
 
 def bounds(array: Array) -> tuple[int, int]:
-    """The address of its first byte, and the one after its last."""
-    return byte_bounds(backend.geometry(array))
+    """The address of an array's first byte, and the address after its last."""
+    return byte_bounds(backend.metadata_view(array))
 
 
 def borrow(array: Array) -> Array:
@@ -51,10 +51,10 @@ def borrow(array: Array) -> Array:
 
 
 def _storage(array: Array) -> Array:
-    """The array that this one is a view of, by way of any others."""
-    kind, link = type(array), array
+    """The array that owns the memory of `array`, found by following its chain of bases."""
+    array_class, link = type(array), array
     while (link := getattr(link, "base", None)) is not None:
-        if isinstance(link, kind):
+        if isinstance(link, array_class):
             array = link
     return array
 
@@ -62,7 +62,7 @@ def _storage(array: Array) -> Array:
 def deep_copy(array: Array, memo: dict[Any, Any]) -> Array:
     """The same view of a copy of the whole storage, which is made once for each `deepcopy` memo."""
     storage = _storage(array)
-    if not array.size or any(each < 0 or each % array.itemsize for each in storage.strides):
+    if not array.size or any(stride < 0 or stride % array.itemsize for stride in storage.strides):
         return array.copy(order="K")
     (start, end), key = bounds(storage), (Placement, id(storage))
     if key not in memo:
@@ -72,7 +72,7 @@ def deep_copy(array: Array, memo: dict[Any, Any]) -> Array:
 
 
 def overlapping(arrays: Mapping[str, Array]) -> Iterator[tuple[int, dict[str, Placement]]]:
-    """Each block of memory in which several of the arrays overlap: its size, and their places."""
+    """Yield the size of each memory block that several arrays share, and their placements."""
     blocks: list[tuple[int, int, list[str]]] = []
     spans = ((*bounds(array), name) for name, array in arrays.items() if array.size)
     for start, end, name in sorted(spans):

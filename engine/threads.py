@@ -17,14 +17,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def _default() -> int:
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if asked.isdecimal() and int(asked):
-        return int(asked)
+def _default_count() -> int:
+    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if requested.isdecimal() and int(requested):
+        return int(requested)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-_count = _default()
+_count = _default_count()
 
 
 def get_num_threads() -> int:
@@ -72,20 +72,22 @@ def _pool(count: int, process: int) -> Any:
     return ThreadPoolExecutor(count, "engine", initializer=np.seterr, initargs=("ignore",))
 
 
-def each(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
-    """`function` of every part, in order. NumPy releases the interpreter lock while it works."""
+def parallel_map(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
+    """Map `function` over the parts on several threads, which NumPy lets run in parallel."""
     count = min(_count, len(parts))
     # Once the main thread has ended, Python lets no pool take new work.
     if count <= 1 or not threading.main_thread().is_alive():
         return [function(part) for part in parts]
 
-    def share(number: int) -> list[R]:
-        mine = parts[len(parts) * number // count : len(parts) * (number + 1) // count]
-        return [function(part) for part in mine]
+    def run_chunk(number: int) -> list[R]:
+        chunk = parts[len(parts) * number // count : len(parts) * (number + 1) // count]
+        return [function(part) for part in chunk]
 
-    others = [_pool(_count - 1, os.getpid()).submit(share, number) for number in range(1, count)]
+    futures = [
+        _pool(_count - 1, os.getpid()).submit(run_chunk, number) for number in range(1, count)
+    ]
     try:
-        own = share(0)
+        own = run_chunk(0)
     finally:
-        rest = [result for other in others for result in other.result()]
+        rest = [result for future in futures for result in future.result()]
     return own + rest

@@ -1,14 +1,14 @@
-"""Automatic differentiation. Read `graph`, `op`, `walk` and `views`, in that order."""
+"""Automatic differentiation. Read `graph`, `op`, `backprop` and `views`, in that order."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from engine.autograd.anomaly import detect_anomaly, set_detect_anomaly
+from engine.autograd.backprop import backward, grad
 from engine.autograd.function import Function
 from engine.autograd.gradcheck import gradcheck, gradgradcheck
 from engine.autograd.mode import enable_grad, inference_mode, no_grad, set_grad_enabled
-from engine.autograd.walk import backward, grad
 
 if TYPE_CHECKING:
     from engine import Tensor

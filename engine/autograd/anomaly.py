@@ -20,6 +20,8 @@ _ENGINE = Path(__file__).parent.parent
 
 
 class _Origin(NamedTuple):
+    """Where an op was called, and whether it made a NaN from inputs that had none."""
+
     op: str
     line: str
     made_nan: bool
@@ -43,14 +45,14 @@ class set_detect_anomaly:
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
         global enabled
-        self._before, enabled = enabled, mode and check_nan
+        self._previous, enabled = enabled, mode and check_nan
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
         global enabled
-        enabled = self._before
+        enabled = self._previous
 
 
 class detect_anomaly(set_detect_anomaly):
@@ -67,10 +69,10 @@ class detect_anomaly(set_detect_anomaly):
 
 
 def _has_nan(arrays: Iterable[Array]) -> bool:
-    return any(each is not None and bool((each != each).any()) for each in arrays)
+    return any(array is not None and bool((array != array).any()) for array in arrays)
 
 
-def note(node: Node, op: str, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+def record_origin(node: Node, op: str, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
     """Remember which line of the user's ran an op, and whether it made NaN out of numbers."""
     stack = traceback.extract_stack()
     frame = next((f for f in reversed(stack) if _ENGINE not in Path(f.filename).parents), stack[0])
@@ -80,13 +82,13 @@ def note(node: Node, op: str, inputs: Sequence[Array], outputs: Sequence[Array])
 
 def check_result(node: Node, result: Tensor) -> None:
     if _has_nan([result._array]):
-        _blame_forward(node)
+        _raise_if_forward_made_nan(node)
 
 
 def check_gradients(node: Node, grads: Sequence[Tensor | None]) -> None:
     for index, (edge, grad) in enumerate(zip(node.edges, grads, strict=False)):
         if edge is not None and _has_nan([getattr(grad, "_array", None)]):
-            _blame_forward(node)
+            _raise_if_forward_made_nan(node)
             origin = _origins.get(node)
             raise RuntimeError(
                 f"Function '{node.name()}' returned nan values in its gradient for input {index}."
@@ -94,10 +96,10 @@ def check_gradients(node: Node, grads: Sequence[Tensor | None]) -> None:
             )
 
 
-def _blame_forward(node: Node) -> None:
-    for each in ancestors([node]):
-        if (origin := _origins.get(each)) and origin.made_nan:
+def _raise_if_forward_made_nan(node: Node) -> None:
+    for ancestor in ancestors([node]):
+        if (origin := _origins.get(ancestor)) and origin.made_nan:
             raise RuntimeError(
-                f"The first nan values came from {origin.op} ('{each.name()}'), in the forward "
+                f"The first nan values came from {origin.op} ('{ancestor.name()}'), in the forward "
                 f"pass, at\n  {origin.line}"
             )

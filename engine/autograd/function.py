@@ -12,7 +12,7 @@ import numpy as np
 import engine
 from engine import dtypes, shapes
 from engine.autograd import anomaly
-from engine.autograd.graph import Gradients, Node, Saved, freed, restore, save
+from engine.autograd.graph import Gradients, Node, Saved, freed_graph_error, restore, save
 from engine.autograd.mode import mode, no_grad
 from engine.backend import Array
 
@@ -29,18 +29,18 @@ class FunctionCtx:
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
         self.saved_tensors: tuple[Tensor | None, ...] = ()
-        self._constant: tuple[Tensor, ...] = ()
+        self._non_differentiable: tuple[Tensor, ...] = ()
         self._materialize = True
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `backward`, which reads them as `saved_tensors`."""
-        if not all(each is None or isinstance(each, engine.Tensor) for each in tensors):
+        if not all(tensor is None or isinstance(tensor, engine.Tensor) for tensor in tensors):
             raise TypeError("save_for_backward takes tensors. Keep other values as ctx.name = ….")
         self.saved_tensors = tensors
 
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         """Declare that these outputs have no gradient."""
-        self._constant = outputs
+        self._non_differentiable = outputs
 
     def set_materialize_grads(self, value: bool) -> None:
         """Set whether an output that received no gradient is given zeros (the default) or None."""
@@ -63,9 +63,9 @@ class Function:
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run `forward` on the arguments, and record the call if any of them requires grad."""
-        edges = [each._edge() if isinstance(each, engine.Tensor) else None for each in args]
+        edges = [arg._edge() if isinstance(arg, engine.Tensor) else None for arg in args]
         ctx = FunctionCtx(tuple(edge is not None for edge in edges))
-        versions = [each._version.count for each in args if isinstance(each, engine.Tensor)]
+        versions = [arg._version.count for arg in args if isinstance(arg, engine.Tensor)]
         with no_grad():
             if cls.setup_context is None:
                 returned = cls.forward(ctx, *args)
@@ -74,38 +74,38 @@ class Function:
                 cls.setup_context(ctx, args, returned)
         if not (mode.recording and any(edges)):
             return returned
-        tensors = (each for each in args if isinstance(each, engine.Tensor))
+        tensors = (arg for arg in args if isinstance(arg, engine.Tensor))
         if any(t._edge() and t._version.count != v for t, v in zip(tensors, versions, strict=True)):
             raise RuntimeError(f"{cls.__name__}.forward changed an input in place. clone() it.")
         outputs = returned if isinstance(returned, tuple) else (returned,)
-        results = _Call(cls, ctx, edges).record(args, outputs)
+        results = _CallNode(cls, ctx, edges).record(args, outputs)
         return results if isinstance(returned, tuple) else results[0]
 
 
 @dataclass
-class _Bundle:
-    """The gradients of some of a call's outputs, on their way to it as one value."""
+class _OutputGradients:
+    """The gradients of some of a call's outputs, which travel to its node as one value."""
 
     grads: dict[int, Tensor]
     _array: ClassVar[Array] = np.empty(0)
-    """What the walk compares with the call's own shape and dtype."""
+    """A stand-in, which the backward pass compares with the call node's shape and dtype."""
 
-    def __add__(self, other: _Bundle) -> _Bundle:
+    def __add__(self, other: _OutputGradients) -> _OutputGradients:
         grads = dict(self.grads)
         for index, grad in other.grads.items():
             grads[index] = grads[index] + grad if index in grads else grad
-        return _Bundle(grads)
+        return _OutputGradients(grads)
 
 
-class _Result(Node):
-    """One output of a call. Every node has one result, so that an edge can be just a node."""
+class _OutputNode(Node):
+    """The node of one output. Every node has a single result, so an edge can be just a node."""
 
-    def __init__(self, call: _Call, index: int, tensor: Tensor) -> None:
+    def __init__(self, call: _CallNode, index: int, tensor: Tensor) -> None:
         self.edges, self.index, self._name = (call,), index, call.name()
-        self.describe(tensor._array)
+        self.record_metadata(tensor._array)
 
     def backward(self, grad: Tensor) -> Any:
-        return _Bundle({self.index: grad})
+        return _OutputGradients({self.index: grad})
 
     def name(self) -> str:
         return self._name
@@ -116,22 +116,24 @@ class _Result(Node):
         return self.edges[0].next_functions
 
 
-class _Call(Node):
+class _CallNode(Node):
+    """The node of one `Function.apply`. It runs the user's `backward`."""
+
     def __init__(self, function: type[Function], ctx: FunctionCtx, edges: list[Node | None]):
         self.function, self.ctx, self.edges = function, ctx, edges
-        self.describe(_Bundle._array)
-        self.blanks: list[dict[str, Any] | None] = []
+        self.record_metadata(_OutputGradients._array)
+        self.output_specs: list[dict[str, Any] | None] = []
         self.results: dict[int, weakref.ref[Node]] = {}
         self.saved: list[tuple[Saved, Node | int | None] | None] | None = None
         """Each saved tensor with its node, or with its index if it is one of the outputs."""
 
     def record(self, args: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
-        results, made_here = list(outputs), {}
+        results, output_indices = list(outputs), {}
         for index, output in enumerate(outputs):
             if not isinstance(output, engine.Tensor):
-                self.blanks.append(None)
+                self.output_specs.append(None)
                 continue
-            self.blanks.append(
+            self.output_specs.append(
                 {"size": output.shape, "dtype": output.dtype, "device": output.device}
             )
             # An output may alias an input. A write to it could not be traced to that input.
@@ -139,43 +141,49 @@ class _Call(Node):
                 isinstance(a, engine.Tensor) and a._version is output._version for a in args
             )
             results[index] = result = output.detach().clone() if aliased else output.detach()
-            if output.is_floating_point() and not any(output is c for c in self.ctx._constant):
-                result._node = _Result(self, index, output)
+            if output.is_floating_point() and not any(
+                output is c for c in self.ctx._non_differentiable
+            ):
+                result._node = _OutputNode(self, index, output)
                 self.results[index] = weakref.ref(result._node)
                 if not any(output is arg for arg in args):
-                    made_here[id(output)] = index
+                    output_indices[id(output)] = index
         self.saved = [
-            None if each is None else (save(each), made_here.get(id(each), each._edge()))
-            for each in self.ctx.saved_tensors
+            None
+            if tensor is None
+            else (save(tensor), output_indices.get(id(tensor), tensor._edge()))
+            for tensor in self.ctx.saved_tensors
         ]
-        self.ctx.saved_tensors = self.ctx._constant = ()
+        self.ctx.saved_tensors = self.ctx._non_differentiable = ()
         if anomaly.enabled:
-            before, after = ([getattr(t, "_array", None) for t in each] for each in (args, outputs))
-            anomaly.note(self, self.function.__name__, before, after)
+            arrays = ([getattr(x, "_array", None) for x in values] for values in (args, outputs))
+            anomaly.record_origin(self, self.function.__name__, *arrays)
         return tuple(results)
 
     def backward(self, grad: Any) -> Gradients:
         if self.saved is None:
-            raise freed(self)
-        grads = [grad.grads.get(index) for index in range(len(self.blanks))]
+            raise freed_graph_error(self)
+        grads = [grad.grads.get(index) for index in range(len(self.output_specs))]
         if self.ctx._materialize:
-            pairs = zip(grads, self.blanks, strict=True)
-            grads = [engine.zeros(**b) if g is None and b else g for g, b in pairs]
-        self.ctx.saved_tensors = tuple(each and self._restore(*each) for each in self.saved)
+            pairs = zip(grads, self.output_specs, strict=True)
+            grads = [engine.zeros(**spec) if g is None and spec else g for g, spec in pairs]
+        self.ctx.saved_tensors = tuple(saved and self._restore(*saved) for saved in self.saved)
         try:
             returned = self.function.backward(self.ctx, *grads)
         finally:
             self.ctx.saved_tensors = ()
-        return self._checked(tuple(returned) if isinstance(returned, tuple | list) else (returned,))
+        return self._check_gradients(
+            tuple(returned) if isinstance(returned, tuple | list) else (returned,)
+        )
 
     def _restore(self, saved: Saved, origin: Node | int | None) -> Tensor:
         if not isinstance(origin, int):
             return restore(saved, origin, self)
         tensor = restore(saved, self.results[origin](), self)
-        tensor._node = tensor._node or _Result(self, origin, tensor)
+        tensor._node = tensor._node or _OutputNode(self, origin, tensor)
         return tensor
 
-    def _checked(self, grads: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
+    def _check_gradients(self, grads: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
         name, count = f"{self.function.__name__}.backward", len(self.edges)
         if len(grads) < count or any(extra is not None for extra in grads[count:]):
             raise RuntimeError(
@@ -187,7 +195,7 @@ class _Call(Node):
                 continue
             if not isinstance(grad, engine.Tensor):
                 raise TypeError(f"{name} must return tensors, not {type(grad).__name__}.")
-            if not shapes.fits(edge.shape, grad.shape):
+            if not shapes.broadcasts_to(edge.shape, grad.shape):
                 raise RuntimeError(
                     f"{name} returned a gradient of shape {tuple(grad.shape)} for input {index}, "
                     f"which is {dtypes.from_numpy(edge.dtype)} of shape {edge.shape}."

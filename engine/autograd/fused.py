@@ -1,12 +1,12 @@
-"""Ops that do the work of many in a few passes over memory."""
+"""Fused ops, which do the work of many simple ops in a few passes over memory."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from engine.autograd import walk
-from engine.autograd.graph import Gradients, Version, freed, restore, unchanged, wrap
+from engine.autograd import backprop
+from engine.autograd.graph import Gradients, Version, freed_graph_error, restore, unpack_array, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import Op
 from engine.backend import Array
@@ -32,22 +32,22 @@ class Fused(Op):
     def backward(self, grad: Tensor) -> Gradients:
         if mode.recording:
             return self._differentiate_definition(grad)
-        arrays = mode.quietly(self.gradients, grad._array)
+        arrays = mode.run_without_warnings(self.gradients, grad._array)
         return tuple([None if array is None else wrap(array) for array in arrays])
 
     def array(self, index: int) -> Array:
         """An input's array, for `gradients`."""
         if self._inputs is None:
-            raise freed(self)
+            raise freed_graph_error(self)
         saved = self._inputs[index]
-        return None if saved is None else unchanged(saved, self)
+        return None if saved is None else unpack_array(saved, self)
 
     def reads(self, index: int) -> bool:
         """Whether the gradients depend on an input's values, which then must not have changed."""
         return True
 
-    def _restored(self, index: int) -> Tensor | None:
-        if (saved := self.kept(index)) is None:
+    def _restore_input(self, index: int) -> Tensor | None:
+        if (saved := self.saved_input(index)) is None:
             return None
         if not self.reads(index):
             saved = saved[0], Version(), 0
@@ -56,8 +56,8 @@ class Fused(Op):
         return tensor.view_as(tensor)
 
     def _differentiate_definition(self, grad: Tensor) -> Gradients:
-        inputs = [self._restored(at) for at in range(len(self.edges))]
-        wanted = [each for at, each in enumerate(inputs) if each is not None and self.needs(at)]
+        inputs = [self._restore_input(i) for i in range(len(self.edges))]
+        wanted = [tensor for i, tensor in enumerate(inputs) if tensor is not None and self.needs(i)]
         result = self.definition(*inputs)
-        found = iter(walk.grad(result, wanted, grad, create_graph=True, materialize_grads=True))
-        return tuple(next(found).clone() if self.needs(at) else None for at in range(len(inputs)))
+        grads = iter(backprop.grad(result, wanted, grad, create_graph=True, materialize_grads=True))
+        return tuple(next(grads).clone() if self.needs(i) else None for i in range(len(inputs)))

@@ -28,7 +28,7 @@ _ranks = itertools.count(0, -1)
 
 
 class Version:
-    """Counts the writes to one block of memory. All of its aliases share one of these."""
+    """The version counter of one block of memory: it counts writes. All aliases share one."""
 
     count = 0
     extremes: tuple[int, tuple[int, ...]] | None = None
@@ -46,7 +46,7 @@ def wrap(array: Array, version: Version | None = None) -> Tensor:
 
 
 class Node:
-    """One recorded result: `tensor.grad_fn`. It turns that result's gradient into its inputs'."""
+    """One recorded operation, seen as `tensor.grad_fn`. It maps its gradient to its inputs'."""
 
     edges: Sequence[Node | None] = ()
     """For each input, the node that its gradient goes to, or None if it needs none."""
@@ -57,20 +57,22 @@ class Node:
     owns_gradients: ClassVar[bool] = False
     """Whether `backward` returns only new, separate arrays, which a leaf may keep uncopied."""
 
-    def describe(self, result: Array) -> None:
-        """Note what a gradient for this node must look like, and when the node was made."""
+    def record_metadata(self, result: Array) -> None:
+        """Record the shape and dtype of this node's gradient, and when the node was made."""
         self.shape: Shape = result.shape
         self.dtype = result.dtype
-        # Later nodes have lower ranks, so rising rank is an order in which to walk backward.
+        # Later nodes have lower ranks, so the backward pass visits nodes by rising rank.
         self.rank = next(_ranks)
 
     def backward(self, grad: Tensor) -> Gradients:
+        """Turn the gradient of this node's result into a gradient for each input."""
         raise NotImplementedError
 
     def needs(self, index: int) -> bool:
+        """Whether input `index` needs a gradient."""
         return self.edges[index] is not None
 
-    def fit(self, grad: Tensor) -> Tensor:
+    def match_gradient(self, grad: Tensor) -> Tensor:
         """Undo broadcasting and promotion, so that no op's `backward` has to."""
         if grad._array.shape != self.shape:
             grad = grad.sum_to_size(self.shape)
@@ -97,7 +99,7 @@ class Leaf(Node):
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = weakref.ref(tensor)
-        self.describe(tensor._array)
+        self.record_metadata(tensor._array)
 
     @property
     def variable(self) -> Tensor | None:
@@ -109,12 +111,12 @@ class Leaf(Node):
 
 def ancestors(nodes: Iterable[Node]) -> list[Node]:
     """These nodes and all that they depend on, oldest first."""
-    found = set(frontier := list(nodes))
+    visited = set(frontier := list(nodes))
     while frontier:
-        new = {edge for edge in frontier.pop().edges if edge is not None} - found
-        found |= new
+        new = {edge for edge in frontier.pop().edges if edge is not None} - visited
+        visited |= new
         frontier += new
-    return sorted(found, key=lambda node: -node.rank)
+    return sorted(visited, key=lambda node: -node.rank)
 
 
 Saved: TypeAlias = tuple[Array, Version, int]
@@ -126,26 +128,27 @@ def save(tensor: Tensor) -> Saved:
     return tensor._array, version, version.count
 
 
-def unchanged(saved: Saved, user: Node) -> Array:
-    """A saved array. Raises if it has been written to since."""
+def unpack_array(saved: Saved, consumer: Node) -> Array:
+    """Return a saved array, or raise if it has been written to since it was saved."""
     array, version, count = saved
     if version.count != count:
         raise RuntimeError(
-            f"A tensor of shape {array.shape} that {user.name()} needs was modified by an inplace "
-            f"operation (it is at version {version.count}, not {count}). Use the form without an "
-            "underscore, clone() the tensor before changing it, or call backward() first."
+            f"A tensor of shape {array.shape} that {consumer.name()} needs was modified by an "
+            f"inplace operation (it is at version {version.count}, not {count}). Use the form "
+            "without an underscore, clone() the tensor before changing it, or call backward() "
+            "first."
         )
     return array
 
 
-def restore(saved: Saved, node: Node | None, user: Node) -> Tensor:
-    """A saved value as a tensor that `node` made."""
-    tensor = wrap(unchanged(saved, user), saved[1])
+def restore(saved: Saved, node: Node | None, consumer: Node) -> Tensor:
+    """Rebuild a saved tensor, with `node` as its graph node."""
+    tensor = wrap(unpack_array(saved, consumer), saved[1])
     tensor._node = node
     return tensor
 
 
-def freed(node: Node) -> RuntimeError:
+def freed_graph_error(node: Node) -> RuntimeError:
     return RuntimeError(
         f"Trying to backward through the graph a second time: {node.name()} has freed its saved "
         "values. Run the forward pass again, or pass retain_graph=True to the first backward()."

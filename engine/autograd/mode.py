@@ -15,13 +15,15 @@ R = TypeVar("R")
 
 
 class _Mode(threading.local):
+    """The autograd state of one thread."""
+
     def __init__(self) -> None:
         self.recording = True
         # PyTorch gives inf and NaN without a warning. NumPy keeps its error settings in a context
         # variable, and entering a ready-made context costs far less than `np.errstate`.
         context = contextvars.Context()
         context.run(np.seterr, all="ignore")
-        self.quietly = context.run
+        self.run_without_warnings = context.run
 
 
 mode = _Mode()
@@ -32,8 +34,8 @@ def is_grad_enabled() -> bool:
     return mode.recording
 
 
-class _Switch:
-    """A context manager that is also a decorator, with or without parentheses."""
+class _GradMode:
+    """The base of the grad modes: a context manager and decorator, with or without parentheses."""
 
     _recording: bool
 
@@ -43,37 +45,37 @@ class _Switch:
         return super().__new__(cls)
 
     def __init__(self) -> None:
-        self._before: list[bool] = []
+        self._previous: list[bool] = []
 
     def __enter__(self) -> None:
-        self._before.append(mode.recording)
+        self._previous.append(mode.recording)
         mode.recording = self._recording
 
     def __exit__(self, *exception: object) -> None:
-        mode.recording = self._before.pop()
+        mode.recording = self._previous.pop()
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
         @functools.wraps(function)
-        def switched(*args: P.args, **kwargs: P.kwargs) -> R:
+        def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
             with set_grad_enabled(self._recording):
                 return function(*args, **kwargs)
 
-        return switched
+        return wrapper
 
 
-class no_grad(_Switch):
+class no_grad(_GradMode):
     """A context manager and decorator that stops recording: results do not require grad."""
 
     _recording = False
 
 
-class enable_grad(_Switch):
+class enable_grad(_GradMode):
     """A context manager and decorator that switches recording back on, inside `no_grad`."""
 
     _recording = True
 
 
-class inference_mode(_Switch):
+class inference_mode(_GradMode):
     """A context manager and decorator like `no_grad`; or with `mode=False`, like `enable_grad`."""
 
     def __init__(self, mode: bool = True) -> None:
@@ -81,7 +83,7 @@ class inference_mode(_Switch):
         self._recording = not mode
 
 
-class set_grad_enabled(_Switch):
+class set_grad_enabled(_GradMode):
     """Switches recording on or off at once. In a `with`, it switches back afterwards."""
 
     def __init__(self, mode: bool) -> None:
@@ -90,7 +92,7 @@ class set_grad_enabled(_Switch):
         super().__enter__()
 
     def __enter__(self) -> None:
-        if not self._before:
+        if not self._previous:
             super().__enter__()
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from engine import backend, ranges
 from engine.autograd import anomaly
-from engine.autograd.graph import Node, Saved, freed, restore, save, wrap
+from engine.autograd.graph import Node, Saved, freed_graph_error, restore, save, wrap
 from engine.autograd.mode import mode
 from engine.backend import Array, ArrayModule
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 @dataclass_transform(eq_default=False)
 def with_settings(op: type[T]) -> type[T]:
-    """Make an op's annotated fields its constructor's arguments. It stays a node in all else."""
+    """Make an op's annotated fields its constructor's arguments. It still compares by identity."""
     return dataclass(eq=False, repr=False)(op)
 
 
@@ -34,11 +34,12 @@ def _snake_case(name: str) -> str:
 
 
 class Op(Node):
-    """An instance is called once, with tensors, and then serves as its result's node.
+    """The base class of operations. An instance is called once, and becomes its result's node.
 
     `forward(xp, *arrays)` computes with the array module `xp` and returns a new array; it raises
     ValueError for inputs that do not fit. `backward(grad)` is written with tensor ops, so it can
-    itself be recorded and differentiated. Settings that are not tensors are fields.
+    itself be recorded and differentiated. Settings that are not tensors are fields. `keeps_inputs`
+    and `keeps_output` say what is saved for `backward`.
     """
 
     keeps_inputs: ClassVar[bool] = False
@@ -50,7 +51,7 @@ class Op(Node):
 
     forward: Callable[..., Array]
     memo: Any = None
-    """By-products of `forward`, such as which element won. `backward` reads them by `recall`."""
+    """By-products of `forward` for `backward`, such as the position of a maximum."""
     _inputs: Sequence[Saved | None] | None = None
     _output: Saved | None = None
 
@@ -60,42 +61,42 @@ class Op(Node):
         saved: list[Saved | None] = []
         try:
             # This runs for every op, so `_edge` and `save` are spelled out in one plain loop.
-            for each in inputs:
-                if each is None:
-                    array = edge = kept = None
+            for tensor in inputs:
+                if tensor is None:
+                    array = edge = entry = None
                 else:
-                    array, version = each._array, each._version
-                    edge = each._node if each._view is None else each._edge()
-                    kept = array, version, version.count
+                    array, version = tensor._array, tensor._version
+                    edge = tensor._node if tensor._view is None else tensor._edge()
+                    entry = array, version, version.count
                 arrays.append(array)
                 edges.append(edge)
-                saved.append(kept)
+                saved.append(entry)
         except AttributeError:
-            kinds = ", ".join(type(each).__name__ for each in inputs if each is not None)
-            raise TypeError(f"{self.title} needs tensors but got {kinds}.") from None
+            types = ", ".join(type(tensor).__name__ for tensor in inputs if tensor is not None)
+            raise TypeError(f"{self.title} needs tensors but got {types}.") from None
         xp: ArrayModule = np
         if backend.cupy is not None:
             xp = backend.common_module(self.title, arrays, self.takes_scalars)
         if recorded := any(edges) and mode.recording:
             self.edges = edges
         try:
-            array = mode.quietly(self.forward, xp, *arrays)
+            array = mode.run_without_warnings(self.forward, xp, *arrays)
         except ValueError as error:
-            raise self.refusal(arrays, error) from None
+            raise self.input_error(arrays, error) from None
         if not array.shape and isinstance(array, np.generic):
             array = np.array(array)  # NumPy gives scalars in place of arrays without dimensions.
         result = wrap(array)
         if xp is not np and self.copies:
-            ranges.pass_on(inputs[self.copies], result)  # type: ignore[arg-type]
+            ranges.propagate(inputs[self.copies], result)  # type: ignore[arg-type]
         if recorded and array.dtype.kind == "f":
-            self.describe(array)
+            self.record_metadata(array)
             result._node = self
             if self.keeps_inputs:
                 self._inputs = saved
             if self.keeps_output:
                 self._output = save(result)
             if anomaly.enabled:
-                anomaly.note(self, self.title, arrays, [array])
+                anomaly.record_origin(self, self.title, arrays, [array])
         return result
 
     @property
@@ -103,29 +104,29 @@ class Op(Node):
         """The op's name in messages: "log_softmax" for the class LogSoftmax."""
         return _snake_case(type(self).__name__)
 
-    def refusal(self, arrays: Sequence[Array], error: Exception) -> Exception:
+    def input_error(self, arrays: Sequence[Array], error: Exception) -> Exception:
         shapes = " and ".join(str(array.shape) for array in arrays if array is not None)
         return RuntimeError(f"{self.title} cannot take {shapes}: {str(error).strip()}")
 
-    def kept(self, index: int) -> Saved | None:
-        """What was saved of an input; None for an optional one that was left out."""
+    def saved_input(self, index: int) -> Saved | None:
+        """The saved form of an input, or None for an optional input that was left out."""
         if self._inputs is None:
-            raise freed(self)
+            raise freed_graph_error(self)
         return self._inputs[index]
 
     def input(self, index: int = 0) -> Tensor:
-        saved = self.kept(index)
+        saved = self.saved_input(index)
         assert saved is not None
         return restore(saved, self.edges[index], self)
 
     def output(self) -> Tensor:
         if self._output is None:
-            raise freed(self)
+            raise freed_graph_error(self)
         return restore(self._output, self, self)
 
-    def recall(self) -> Any:
+    def saved_memo(self) -> Any:
         if self.memo is None:
-            raise freed(self)
+            raise freed_graph_error(self)
         return self.memo
 
     def release(self) -> None:

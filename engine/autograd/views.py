@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Base:
-    """The whole of the memory that a family of views looks at, and the node of its values now."""
+    """The whole array that a family of views shares, and the node of its current values."""
 
     array: Array
     node: Node | None
@@ -82,28 +82,28 @@ class Write(Node):
 
     def __init__(self, base: Base, steps: tuple[ViewOp, ...], source: Node | None) -> None:
         self.edges, self.steps = (base.node, source), steps
-        self.describe(base.array)
+        self.record_metadata(base.array)
 
     def backward(self, grad: Tensor) -> Gradients:
         if not self.steps:
             return grad.new_zeros(self.shape) if self.needs(0) else None, grad
         xp = backend.module_of(grad._array)
-        # Taking the same steps on the elements' numbers shows which of them were written.
+        # Taking the same steps on the elements' indices shows which of them were written.
         region = xp.arange(grad.numel()).reshape(self.shape)
         for step in self.steps:
             region = replace(step).forward(xp, region)
         written = xp.zeros(grad.numel(), dtype=bool)
         written[region] = True
-        numbers = ranges.note(wrap(region.copy()), (0, grad.numel() - 1))
+        indices = ranges.record_extremes(wrap(region.copy()), (0, grad.numel() - 1))
         return (
             grad.masked_fill(wrap(written.reshape(self.shape)), 0) if self.needs(0) else None,
-            grad.take(numbers) if self.needs(1) else None,
+            grad.take(indices) if self.needs(1) else None,
         )
 
 
 def check_writable(op: str, target: Tensor, recorded: bool, may_overlap: bool = False) -> None:
-    """Rule 6. `recorded` says whether the new values require grad."""
-    if not may_overlap and layout.overlaps(target):
+    """Raise if a write breaks rule 6. `recorded` says whether the new values require grad."""
+    if not may_overlap and layout.has_internal_overlap(target):
         raise RuntimeError(
             f"{op} cannot write to a tensor in which several elements share one memory location, "
             "as they do after expand(). clone() it first."
@@ -111,14 +111,14 @@ def check_writable(op: str, target: Tensor, recorded: bool, may_overlap: bool = 
     if not mode.recording:
         return
     view = target._view
-    whole = target._node if view is None else view.base.node
-    if isinstance(whole, Leaf):
-        what = "a view of a leaf" if view is not None and view.steps else "a leaf"
+    base_node = target._node if view is None else view.base.node
+    if isinstance(base_node, Leaf):
+        description = "a view of a leaf" if view is not None and view.steps else "a leaf"
         raise RuntimeError(
-            f"{op} cannot change {what} tensor that requires grad in place. Do it inside "
+            f"{op} cannot change {description} tensor that requires grad in place. Do it inside "
             "`with no_grad():`, or use the form without an underscore."
         )
-    if view is not None and not view.tracked and (recorded or whole is not None):
+    if view is not None and not view.tracked and (recorded or base_node is not None):
         raise RuntimeError(
             f"{op} cannot record a write to a view that was made under no_grad. Make the view "
             "and the write in the same mode."
@@ -131,7 +131,7 @@ def write(op: str, target: Tensor, values: Array, node: Node | None, fill: bool 
         node = None
     check_writable(op, target, node is not None, may_overlap=fill and node is None)
     try:
-        mode.quietly(target._array.__setitem__, Ellipsis, values)
+        mode.run_without_warnings(target._array.__setitem__, Ellipsis, values)
     except ValueError as error:
         raise RuntimeError(f"{op} cannot write to this tensor: {error}") from None
     target._version.count += 1

@@ -5,7 +5,7 @@ import numpy as np
 from engine import backend
 from engine.backend import Array, ArrayModule
 from engine.kernels.fusion import one_kernel
-from engine.kernels.primitives import gate, in_blocks
+from engine.kernels.primitives import in_blocks, zero_unless
 
 
 def relu(x: Array) -> Array:
@@ -23,11 +23,11 @@ def _rectify(y: Array, x: Array) -> None:
 
 def relu_gradient(dy: Array, y: Array) -> Array:
     if type(y) is not np.ndarray:
-        return _passed(dy, y)
-    in_blocks(lambda dx, dy, y: gate(dy, ~(y <= 0), dx), dx := np.empty_like(y), dy, y)
+        return _relu_gradient_on_gpu(dy, y)
+    in_blocks(lambda dx, dy, y: zero_unless(dy, ~(y <= 0), dx), dx := np.empty_like(y), dy, y)
     return dx
 
 
 @one_kernel
-def _passed(xp: ArrayModule, dy: Array, y: Array) -> Array:
+def _relu_gradient_on_gpu(xp: ArrayModule, dy: Array, y: Array) -> Array:
     return xp.where(y <= 0, 0, dy)

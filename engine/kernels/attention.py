@@ -8,52 +8,52 @@ import numpy as np
 
 from engine import backend
 from engine.backend import Array
-from engine.kernels.primitives import product, total
+from engine.kernels.primitives import product, sum_over
 
 
-def _batched(scores: Array) -> Array:
-    """(S, *batch, L) seen as (*batch, S, L)."""
+def _batch_first(scores: Array) -> Array:
+    """View (S, *batch, L) as (*batch, S, L)."""
     return scores.transpose(*range(1, scores.ndim - 1), 0, -1)
 
 
-def _dots(keys: Array, queries: Array, scale: float | None = None) -> Array:
-    """Every key times every query."""
+def _scores(keys: Array, queries: Array, scale: float | None = None) -> Array:
+    """The dot product of every key with every query, as (S, *batch, L)."""
     xp = backend.module_of(keys)
     scores = xp.empty((keys.shape[-2], *queries.shape[:-1]), keys.dtype)
     # BLAS's small products are quicker when neither operand is transposed.
     columns = queries.swapaxes(-1, -2).copy()
     if scale is not None:
         columns *= scale
-    product(keys, columns, _batched(scores))
+    product(keys, columns, _batch_first(scores))
     return scores
 
 
 def attend(
     q: Array, k: Array, v: Array, mask: Array, scale: float, out: Array = None
 ) -> tuple[Array, Array]:
-    """The result, and the weights for `gradients`. A query that may see no key gets zeros."""
-    xp, weights = backend.module_of(q), _dots(k, q, scale)
+    """Return the output, and the weights for `gradients`. A query that sees no key gets zeros."""
+    xp, weights = backend.module_of(q), _scores(k, q, scale)
     if mask is not None:
-        by_query = _batched(weights).swapaxes(-1, -2)
+        by_query = _batch_first(weights).swapaxes(-1, -2)
         by_query += mask
     weights -= xp.maximum(weights.max(0), np.finfo(weights.dtype).min)
     xp.exp(weights, out=weights)
-    # The largest term is 1, so the floor changes only the sums of nothing.
-    weights /= xp.maximum(total((0,), weights), 1)
-    return product(_batched(weights).swapaxes(-1, -2), v, out), weights
+    # The largest term is 1, so the lower limit affects only fully masked queries.
+    weights /= xp.maximum(sum_over((0,), weights), 1)
+    return product(_batch_first(weights).swapaxes(-1, -2), v, out), weights
 
 
 def gradients(
     dy: Array, q: Array, k: Array, v: Array, weights: Array, scale: float, out: Array = (None,) * 3
 ) -> list[Array]:
-    """For q, k and v, which may be written to `out`, and for the mask."""
-    dscores = _dots(v, dy)
-    dscores -= total((0,), dscores, weights)
+    """Return the gradients of q, k and v, which may be written to `out`, and of the mask."""
+    dscores = _scores(v, dy)
+    dscores -= sum_over((0,), dscores, weights)
     dscores *= weights
-    by_key = _batched(dscores * scale)
+    by_key = _batch_first(dscores * scale)
     return [
         product(by_key.swapaxes(-1, -2), k, out[0]),
         product(by_key, q, out[1]),
-        product(_batched(weights), dy, out[2]),
-        _batched(dscores).swapaxes(-1, -2),
+        product(_batch_first(weights), dy, out[2]),
+        _batch_first(dscores).swapaxes(-1, -2),
     ]

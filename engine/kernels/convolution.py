@@ -47,14 +47,14 @@ def _patches_of(images: Array, window: Window) -> Array:
     return _patches(padded, window, window.positions(images.shape[2:]))
 
 
-def _room(array: Array) -> int:
+def _band_bytes(array: Array) -> int:
     return _CPU_BAND_BYTES if type(array) is np.ndarray else _GPU_BAND_BYTES
 
 
 def _bands(patches: Array) -> Iterator[slice]:
     rows = patches.shape[3]
-    count = max(1, _room(patches) * rows // max(1, patches.nbytes))
-    return (slice(at, at + count) for at in range(0, rows, count))
+    count = max(1, _band_bytes(patches) * rows // max(1, patches.nbytes))
+    return (slice(start, start + count) for start in range(0, rows, count))
 
 
 def _matrices(array: Array, groups: int) -> Array:
@@ -64,7 +64,7 @@ def _matrices(array: Array, groups: int) -> Array:
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
     xp, positions = backend.module_of(x), window.positions(x.shape[2:])
-    if rowwise.suits(x, window, groups, positions[1]):
+    if rowwise.applies_to(x, window, groups, positions[1]):
         return rowwise.convolve(x, weight, bias, window)
     patches, filters = _patches_of(x, window), weight.reshape(groups, len(weight) // groups, -1)
     if len(bands := list(_bands(patches))) == 1:
@@ -82,47 +82,47 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     """Send each output's gradient back through its filter, onto images of `size`."""
-    if rowwise.suits(dy, window, groups, dy.shape[3]):
+    if rowwise.applies_to(dy, window, groups, dy.shape[3]):
         return rowwise.input_gradient(dy, weight, window, size)
     xp, dy = backend.module_of(dy), backend.module_of(dy).ascontiguousarray(_batch_last(dy))
     shape = (weight.shape[1] * groups, *window.padded_size(size), dy.shape[3])
     filters = weight.reshape(groups, len(weight) // groups, -1).transpose(0, 2, 1)
     # Windows overlap, but for one cell of the kernel no two of them share a pixel. So each cell
-    # can be given a sheet of its own, if there is room; or else they are added one at a time.
-    if prod(window.kernel + shape) * dy.itemsize <= _room(dy):
-        sheets = xp.zeros((*window.kernel, *shape), dy.dtype)
-        patches = _patches(sheets, window, dy.shape[1:3])
+    # can be given a buffer of its own, if there is room; or else they are added one at a time.
+    if prod(window.kernel + shape) * dy.itemsize <= _band_bytes(dy):
+        buffers = xp.zeros((*window.kernel, *shape), dy.dtype)
+        patches = _patches(buffers, window, dy.shape[1:3])
         patches[...] = product(filters, _matrices(dy, groups)).reshape(patches.shape)
-        return window.interior(_batch_first(sheets.sum((0, 1))), size)
+        return window.interior(_batch_first(buffers.sum((0, 1))), size)
     dx = xp.zeros(shape, dy.dtype)
     patches = _patches(dx, window, dy.shape[1:3])
     for band in _bands(patches):
         target = patches[:, :, :, band]
-        shares = product(filters, _matrices(dy[:, band], groups)).reshape(target.shape)
+        contributions = product(filters, _matrices(dy[:, band], groups)).reshape(target.shape)
         for i, j in np.ndindex(window.kernel):
             cell = target[:, i, j]
-            cell += shares[:, i, j]
+            cell += contributions[:, i, j]
     return window.interior(_batch_first(dx), size)
 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     """For each filter, the sum of all windows, weighted by the gradient of its output there."""
-    if rowwise.suits(x, window, groups, dy.shape[3]):
+    if rowwise.applies_to(x, window, groups, dy.shape[3]):
         return rowwise.weight_gradient(dy, x, window)
     dy, patches = backend.module_of(dy).ascontiguousarray(_batch_last(dy)), _patches_of(x, window)
-    total: Array = sum(
+    dweight: Array = sum(
         product(_matrices(dy[:, band], groups), _matrices(patches[:, :, :, band], groups).mT)
         for band in _bands(patches)
     )
-    return total.reshape(len(dy), x.shape[1] // groups, *window.kernel)
+    return dweight.reshape(len(dy), x.shape[1] // groups, *window.kernel)
 
 
 def workspace(
     images: Shape, channels: int, window: Window, groups: int, itemsize: int = 4
 ) -> rowwise.Workspace:
-    """On the CPU, from images of shape (N, C, H, W) to so many channels."""
+    """The CPU memory that a convolution needs, from images (N, C, H, W) to `channels`."""
     (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
-    if rowwise.suits_batch(batch, window, groups, columns):
+    if rowwise.applies_to_batch(batch, window, groups, columns):
         return rowwise.workspace(images, channels, window, itemsize)
     x, y = prod(images) * itemsize, batch * channels * rows * columns * itemsize
     weight = channels * inputs // groups * prod(window.kernel) * itemsize

@@ -9,7 +9,7 @@ import numpy as np
 from engine import backend
 from engine.backend import Array, ArrayModule
 
-_MOST_ARGUMENTS = 32  # A kernel's arguments must fit in 4 kB.
+_MAX_ARGUMENTS = 32  # A kernel's arguments must fit in 4 kB.
 
 
 def one_kernel(rule: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,7 +23,7 @@ def one_kernel(rule: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(rule)
     def run(*arguments: Array) -> Any:
         xp = np if backend.cupy is None else backend.module_of(arguments[0])
-        if xp is np or len(arguments) > _MOST_ARGUMENTS:
+        if xp is np or len(arguments) > _MAX_ARGUMENTS:
             return rule(xp, *arguments)
         return _compiled(xp, rule)(*arguments)
 

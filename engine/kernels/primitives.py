@@ -13,11 +13,11 @@ from engine.shapes import Shape
 
 R = TypeVar("R")
 
-# In multiply-adds: OpenBLAS keeps to one thread by itself below the first, and gains from more
-# only above the second.
+# Sizes of products, in multiply-adds. OpenBLAS keeps to one thread by itself below the first, and
+# gains from more only above the second.
 _SMALL_PRODUCT, _LARGE_PRODUCT = 2**17, 2**25
 _ONE_THREAD_SIZE = 2**17  # The same limit for a vector times a matrix, in elements.
-_FEW = 1024
+_MIN_BRANCHLESS_SIZE = 1024
 _BLOCK_BYTES = 2**20  # A block fits in the cache with its operands.
 
 LONG_SUM = 4096
@@ -37,7 +37,7 @@ _keep_freed_memory()
 
 
 def product(a: Array, b: Array, out: Array = None) -> Array:
-    """a @ b, for matrices or stacks of them, on a number of threads that suits their size."""
+    """The matrix product a @ b, also of stacks, on a number of threads that suits their size."""
     work = a.shape[-2] * a.shape[-1] * b.shape[-1]
     direct = work < _SMALL_PRODUCT or type(a) is not np.ndarray
     if direct and a.ndim == 2 == b.ndim and out is None:
@@ -50,27 +50,27 @@ def product(a: Array, b: Array, out: Array = None) -> Array:
         return np.matmul(a, b, out=out)
 
 
-def in_blocks(passes: Callable[..., R], out: Array, *operands: Array) -> list[R]:
-    """Run `passes(out, *operands)` on one block at a time, which then stays in the cache.
+def in_blocks(function: Callable[..., R], out: Array, *operands: Array) -> list[R]:
+    """Run `function(out, *operands)` on one block at a time, which then stays in the cache.
 
     Operands are None, or have the dimensions of `out` and broadcast against it.
     """
     if out.nbytes <= 2 * _BLOCK_BYTES or type(out) is not np.ndarray:
-        return [passes(out, *operands)]
+        return [function(out, *operands)]
     dim = _outermost(out)
     step = max(1, _BLOCK_BYTES * out.shape[dim] // out.nbytes)
 
     def run(start: int) -> R:
         block = (*[slice(None)] * dim, slice(start, start + step))
-        return passes(
+        return function(
             *[a if a is None or a.shape[dim] == 1 else a[block] for a in (out, *operands)]
         )
 
-    return threads.each(run, range(0, out.shape[dim], step))
+    return threads.parallel_map(run, range(0, out.shape[dim], step))
 
 
-def join_totals(parts: Sequence[Array], dims: Shape, whole: Array) -> Array:
-    """The `total` of `whole`, from those that `in_blocks` found for its blocks."""
+def combine_sums(parts: Sequence[Array], dims: Shape, whole: Array) -> Array:
+    """The `sum_over` of `whole`, from those that `in_blocks` found for its blocks."""
     dim = _outermost(whole)
     return (
         sum(parts[1:], parts[0]) if dim in dims or len(parts) == 1 else np.concatenate(parts, dim)
@@ -81,17 +81,17 @@ def _outermost(array: Array) -> int:
     return max(range(array.ndim), key=lambda dim: array.strides[dim] * (array.shape[dim] > 1))
 
 
-def gate(values: Array, mask: Array, out: Array = None) -> Array:
+def zero_unless(values: Array, mask: Array, out: Array = None) -> Array:
     """`values` where `mask` is true, and elsewhere 0, even in place of NaN.
 
     Multiplying the bits as integers does that, twenty times as fast as `np.where`, which branches.
     """
     bits, xp = _bits(values), backend.module_of(values)
-    gated = xp.multiply(values.view(bits), mask, out=None if out is None else out.view(bits))
-    return gated.view(values.dtype)
+    masked = xp.multiply(values.view(bits), mask, out=None if out is None else out.view(bits))
+    return masked.view(values.dtype)
 
 
-def total(dims: Shape, a: Array, b: Array = None) -> Array:
+def sum_over(dims: Shape, a: Array, b: Array = None) -> Array:
     """The sum of a, or of a × b, over `dims`, which are kept with size 1. It is a new array.
 
     `einsum` needs no array for the product, and is quick over short rows, where `sum` is slow.
@@ -109,16 +109,16 @@ def total(dims: Shape, a: Array, b: Array = None) -> Array:
 
 
 def _einsum(dims: Sequence[int], a: Array, b: Array, dtype: Any = None) -> Array:
-    every, kept = range(a.ndim), [dim for dim in range(a.ndim) if dim not in dims]
-    operands: tuple[Any, ...] = (a, every) if b is None else (a, every, b, every)
+    all_dims, kept = range(a.ndim), [dim for dim in range(a.ndim) if dim not in dims]
+    operands: tuple[Any, ...] = (a, all_dims) if b is None else (a, all_dims, b, all_dims)
     summed = np.einsum(*operands, kept, dtype=dtype)
-    return summed.reshape([1 if dim in dims else a.shape[dim] for dim in every])
+    return summed.reshape([1 if dim in dims else a.shape[dim] for dim in all_dims])
 
 
 def column_sums(matrix: Array) -> Array:
     if type(matrix) is np.ndarray and len(matrix) <= LONG_SUM and matrix.size < _ONE_THREAD_SIZE:
         return _ones(len(matrix), matrix.dtype).dot(matrix)
-    return total((0,), matrix)[0]
+    return sum_over((0,), matrix)[0]
 
 
 @lru_cache(maxsize=64)
@@ -138,14 +138,14 @@ def add_at(array: Array, key: tuple[Any, ...], values: Array) -> Array:
     return wide.astype(array.dtype)
 
 
-def rows(x: Array) -> Array:
-    """All leading dimensions as one, so that BLAS does one large product, not many small ones."""
+def as_matrix(x: Array) -> Array:
+    """Merge all leading dimensions, so that BLAS does one large product, not many small ones."""
     return x if x.ndim == 2 else x.reshape(prod(x.shape[:-1]), x.shape[-1])
 
 
-def choose(xp: ArrayModule, mask: Array, a: Array, b: Array) -> Array:
-    """`where(mask, a, b)`, without branches. See `gate`."""
-    if xp is not np or mask.size < _FEW or a.dtype.kind != "f":
+def branchless_where(xp: ArrayModule, mask: Array, a: Array, b: Array) -> Array:
+    """`where(mask, a, b)`, computed on the bits without branches. See `zero_unless`."""
+    if xp is not np or mask.size < _MIN_BRANCHLESS_SIZE or a.dtype.kind != "f":
         return xp.where(mask, a, b)
     bits = _bits(a)
     chosen = (a.view(bits) ^ b.view(bits)) * mask

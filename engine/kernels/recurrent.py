@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from engine import backend, threads
 from engine.backend import Array
-from engine.kernels.primitives import gate, product
+from engine.kernels.primitives import product, zero_unless
 
 
-class Backward(NamedTuple):
+class _GateGradients(NamedTuple):
+    """What the backward loop finds: the gates' gradients, and those of the initial h and c."""
+
     inputs: Array
     """The gradient of W_ih x + b_ih at each step."""
     hidden: Array
@@ -22,10 +24,11 @@ class Backward(NamedTuple):
 
 
 class Unrolled:
-    """Runs the forward pass when it is made, and keeps what the backward pass needs.
+    """A recurrent layer, unrolled in time. Its constructor runs the forward pass.
 
-    `joined[t]` stacks x at step t, a row of ones, and the h before that step. One product with the
-    weights and the bias side by side then gives all the gates.
+    It keeps what the backward pass needs. `joined[t]` stacks x at step t, a row of ones, and the h
+    before that step. One product with the weights and the bias side by side then gives all the
+    gates.
     """
 
     extra_steps = 0
@@ -50,30 +53,30 @@ class Unrolled:
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
         raise NotImplementedError
 
-    def backward(self, dy: Array, back: Array) -> Backward:
-        """`back` is the transpose of W_hh."""
+    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
+        """Run back through the steps. `w_hh_t` is the transpose of W_hh."""
         raise NotImplementedError
 
     def split(self, gates: Array) -> Array:
-        """(T, G·H, N) seen as (G, T, H, N)."""
+        """View (T, G·H, N) as (G, T, H, N): one array for each gate."""
         return gates.reshape(self.steps, -1, *self.states.shape[1:]).swapaxes(0, 1)
 
-    def gradients(self, dy: Array, w_ih: Array, w_hh: Array, for_x: bool) -> list[Array]:
-        """For the constructor's arguments, given the gradient of `states[1:]` as (T, N, H)."""
+    def gradients(self, dy: Array, w_ih: Array, w_hh: Array, needs_dx: bool) -> list[Array]:
+        """The gradients of the constructor's arguments, given that of `states[1:]` as (T, N, H)."""
         with threads.blas_threads(1):
-            found = self.backward(dy.transpose(0, 2, 1).copy(), w_hh.T.copy())
-        inputs, joined = _columns(found.inputs), _columns(self.joined[: self.steps])
-        if found.hidden is found.inputs:
-            both = product(inputs, joined.T)
-            of_x, of_h = both[:, : self.inputs + 1], both[:, self.inputs :]
+            grads = self.backward(dy.transpose(0, 2, 1).copy(), w_hh.T.copy())
+        inputs, joined = _columns(grads.inputs), _columns(self.joined[: self.steps])
+        if grads.hidden is grads.inputs:
+            dw = product(inputs, joined.T)
+            dw_x, dw_h = dw[:, : self.inputs + 1], dw[:, self.inputs :]
         else:
-            of_x = product(inputs, joined[: self.inputs + 1].T)
-            of_h = product(_columns(found.hidden), joined[self.inputs :].T)
+            dw_x = product(inputs, joined[: self.inputs + 1].T)
+            dw_h = product(_columns(grads.hidden), joined[self.inputs :].T)
         return [
-            product(inputs.T, w_ih).reshape(self.steps, dy.shape[1], -1) if for_x else None,
-            found.h.T,
-            None if found.c is None else found.c.T,
-            *(part.copy() for part in (of_x[:, :-1], of_h[:, 1:], of_x[:, -1], of_h[:, 0])),
+            product(inputs.T, w_ih).reshape(self.steps, dy.shape[1], -1) if needs_dx else None,
+            grads.h.T,
+            None if grads.c is None else grads.c.T,
+            *(part.copy() for part in (dw_x[:, :-1], dw_h[:, 1:], dw_x[:, -1], dw_h[:, 0])),
         ]
 
 
@@ -83,6 +86,8 @@ def _columns(steps: Array) -> Array:
 
 
 class Elman(Unrolled):
+    """A plain RNN with tanh."""
+
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
         weights = self.xp.concatenate([w_ih, b_ih + b_hh, w_hh], 1)
         for joined, h in zip(self.joined, self.states[1:], strict=False):
@@ -91,51 +96,55 @@ class Elman(Unrolled):
     def activate(self, z: Array, out: Array) -> None:
         self.xp.tanh(z, out=out)
 
-    def chain(self, dh: Array, h: Array, out: Array) -> None:
+    def activation_gradient(self, dh: Array, h: Array, out: Array) -> None:
         self.xp.multiply(dh, 1 - h * h, out=out)
 
-    def backward(self, dy: Array, back: Array) -> Backward:
+    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
         dz, dh = self.xp.empty_like(dy), self.xp.zeros_like(dy[0])
-        for step, direct, h in zip(dz[::-1], dy[::-1], self.states[:0:-1], strict=True):
-            dh += direct
-            self.chain(dh, h, step)
-            dh = back.dot(step)
-        return Backward(dz, dz, dh)
+        for step, dy_step, h in zip(dz[::-1], dy[::-1], self.states[:0:-1], strict=True):
+            dh += dy_step
+            self.activation_gradient(dh, h, step)
+            dh = w_hh_t.dot(step)
+        return _GateGradients(dz, dz, dh)
 
 
 class ElmanRelu(Elman):
+    """A plain RNN with ReLU."""
+
     def activate(self, z: Array, out: Array) -> None:
         self.xp.maximum(z, 0, out=out)
 
-    def chain(self, dh: Array, h: Array, out: Array) -> None:
-        gate(dh, ~(h <= 0), out)
+    def activation_gradient(self, dh: Array, h: Array, out: Array) -> None:
+        zero_unless(dh, ~(h <= 0), out)
 
 
 class Lstm(Unrolled):
+    """An LSTM, whose gates lie in the order input, forget, cell, output."""
+
     extra_steps = 1
 
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
         xp, (_, size, count) = self.xp, self.states.shape
         self.gates = xp.empty((self.steps, 4 * size, count), w_ih.dtype)
         self.cells = xp.empty((self.steps + 1, size, count), w_ih.dtype)
-        self.cells[0], self.squashed = c.T, xp.empty_like(self.cells[1:])
+        self.cells[0], self.tanh_c = c.T, xp.empty_like(self.cells[1:])
         # σ(z) = ½ tanh(z / 2) + ½, so one tanh serves all four gates.
         gain = xp.full(self.gates.shape[1:], 0.5, w_ih.dtype)
         gain[2 * size : 3 * size] = 1
         offset, weights = 1 - gain, xp.concatenate([w_ih, b_ih + b_hh, w_hh], 1)
         weights *= gain[:, :1]
-        c, written = self.cells[0], (self.cells[1:], self.squashed, self.states[1:])
+        c, written = self.cells[0], (self.cells[1:], self.tanh_c, self.states[1:])
         steps = zip(self.joined, self.gates, *self.split(self.gates), *written, strict=False)
-        for joined, z, i, f, g, o, cell, squashed, h in steps:
+        for joined, z, i, f, g, o, cell, tanh_c, h in steps:
             xp.tanh(xp.matmul(weights, joined, out=z), out=z)
             z *= gain
             z += offset
             c = xp.multiply(f, c, out=cell)
             c += i * g
-            xp.multiply(o, xp.tanh(c, out=squashed), out=h)
+            xp.multiply(o, xp.tanh(c, out=tanh_c), out=h)
         self.states[-1] = c
 
-    def backward(self, dy: Array, back: Array) -> Backward:
+    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
         xp, (i, f, g, o) = self.xp, self.split(self.gates)
         # Each gate's gradient is a factor that is known already, times that step's dc or dh.
         dz = 1 - self.gates
@@ -144,52 +153,54 @@ class Lstm(Unrolled):
         di *= g
         df *= self.cells[:-1]
         xp.multiply(1 - g * g, i, out=dg)
-        do *= self.squashed
-        through = o - self.states[1:-1] * self.squashed  # o (1 − tanh² c)
+        do *= self.tanh_c
+        dc_by_dh = o - self.states[1:-1] * self.tanh_c  # o (1 − tanh² c)
         dh, dc = xp.zeros_like(dy[0]), dy[-1].copy()
-        steps = (each[::-1] for each in (dy[:-1], through, f, parts[:3].swapaxes(0, 1), do, dz))
-        for direct, h_to_c, forget, of_c, of_h, step in zip(*steps, strict=True):
-            dh += direct
-            dc += dh * h_to_c
-            of_c *= dc
-            of_h *= dh
+        steps = (array[::-1] for array in (dy[:-1], dc_by_dh, f, parts[:3].swapaxes(0, 1), do, dz))
+        for dy_step, dc_by_dh_step, forget, d_ifg, d_o, step in zip(*steps, strict=True):
+            dh += dy_step
+            dc += dh * dc_by_dh_step
+            d_ifg *= dc
+            d_o *= dh
             dc *= forget
-            dh = back @ step
-        return Backward(dz, dz, dh, dc)
+            dh = w_hh_t @ step
+        return _GateGradients(dz, dz, dh, dc)
 
 
 class Gru(Unrolled):
+    """A GRU, whose gates lie in the order reset, update, new."""
+
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
-        xp, h, two = self.xp, self.states, 2 * self.size
+        xp, h, n_start = self.xp, self.states, 2 * self.size
         self.gates = xp.concatenate([w_ih, b_ih], 1) @ self.joined[:-1, : self.inputs + 1]
-        self.recalled, weights = xp.empty_like(self.gates), xp.concatenate([b_hh, w_hh], 1)
+        self.hidden_gates, weights = xp.empty_like(self.gates), xp.concatenate([b_hh, w_hh], 1)
         r, z, n = self.split(self.gates)
-        for t, (gates, recalled) in enumerate(zip(self.gates, self.recalled, strict=True)):
-            xp.matmul(weights, self.joined[t, self.inputs :], out=recalled)
-            both, new = gates[:two], n[t]
-            both += recalled[:two]
-            both *= 0.5
-            xp.tanh(both, out=both)
-            both *= 0.5
-            both += 0.5
-            new += r[t] * recalled[two:]
+        for t, (gates, hidden_gates) in enumerate(zip(self.gates, self.hidden_gates, strict=True)):
+            xp.matmul(weights, self.joined[t, self.inputs :], out=hidden_gates)
+            r_and_z, new = gates[:n_start], n[t]
+            r_and_z += hidden_gates[:n_start]
+            r_and_z *= 0.5
+            xp.tanh(r_and_z, out=r_and_z)
+            r_and_z *= 0.5
+            r_and_z += 0.5
+            new += r[t] * hidden_gates[n_start:]
             xp.tanh(new, out=new)
             xp.add(new, z[t] * (h[t] - new), out=h[t + 1])
 
-    def backward(self, dy: Array, back: Array) -> Backward:
+    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
         xp, (r, z, n) = self.xp, self.split(self.gates)
         # Each gate's gradient is a factor that is known already, times that step's dh.
-        hidden, of_new = xp.empty_like(self.gates), (1 - z) * (1 - n * n)
+        hidden, dn_input = xp.empty_like(self.gates), (1 - z) * (1 - n * n)
         dr, dz, dn = parts = self.split(hidden)
-        xp.multiply(of_new, r, out=dn)
-        xp.multiply(dn * (1 - r), self.split(self.recalled)[2], out=dr)
+        xp.multiply(dn_input, r, out=dn)
+        xp.multiply(dn * (1 - r), self.split(self.hidden_gates)[2], out=dr)
         xp.multiply(self.states[:-1] - n, z * (1 - z), out=dz)
         dh = xp.zeros_like(dy[0])
         for t in reversed(range(self.steps)):
             dh += dy[t]
-            step, new = parts[:, t], of_new[t]
+            step, new = parts[:, t], dn_input[t]
             step *= dh
             new *= dh
             dh *= z[t]
-            dh += back @ hidden[t]
-        return Backward(xp.concatenate([hidden[:, : 2 * self.size], of_new], 1), hidden, dh)
+            dh += w_hh_t @ hidden[t]
+        return _GateGradients(xp.concatenate([hidden[:, : 2 * self.size], dn_input], 1), hidden, dh)

@@ -3,7 +3,8 @@
 Images are kept as (H, C, W, N). Every image row is copied once for each column of the kernel,
 shifted sideways; this *lowered* array is (H, kW·C, columns·N). The patches of one output row are
 then simply kH consecutive rows of it: a matrix that BLAS reads in place. That is kH times less
-copying than in `convolution.py`, and all of it in runs as long as a row of the whole batch.
+copying than in `convolution.py`, and all of it in runs as long as a row of the whole batch. A *tap*
+is one row of the kernel, and a *band* is a range of image rows.
 """
 
 from collections.abc import Callable
@@ -18,13 +19,13 @@ from engine.backend import Array
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
-_SHORTEST_ROW = 256
-# Bands of rows are lowered one at a time, to stay in the cache, and are what threads share out.
-_BAND_BYTES, _MOST_BANDS = 2**20, 16
-# With AVX-512, OpenBLAS does a product of up to so many multiply-adds without first repacking its
-# operands; and one with a transposed operand, if it also has at most so many results.
+_MIN_ROW_LENGTH = 256
+# Bands of rows are lowered one at a time, to stay in the cache, and are divided among threads.
+_BAND_BYTES, _MAX_BANDS = 2**20, 16
+# With AVX-512, OpenBLAS does a product of up to this many multiply-adds without first repacking its
+# operands; and one with a transposed operand, if it also has at most this many results.
 _UNPACKED_WORK, _UNPACKED_RESULTS = 100**3, 1200
-_NARROWEST_TILE = 128
+_MIN_TILE_WIDTH = 128
 
 
 class Workspace(NamedTuple):
@@ -35,13 +36,13 @@ class Workspace(NamedTuple):
     weight_gradient: int
 
 
-def suits(images: Array, window: Window, groups: int, columns: int) -> bool:
-    return type(images) is np.ndarray and suits_batch(len(images), window, groups, columns)
+def applies_to(images: Array, window: Window, groups: int, columns: int) -> bool:
+    return type(images) is np.ndarray and applies_to_batch(len(images), window, groups, columns)
 
 
-def suits_batch(batch: int, window: Window, groups: int, columns: int) -> bool:
+def applies_to_batch(batch: int, window: Window, groups: int, columns: int) -> bool:
     """Whether this method applies, and rows are long enough to pay for a product each."""
-    return groups == 1 and window.dilation[0] == 1 and columns * batch >= _SHORTEST_ROW
+    return groups == 1 and window.dilation[0] == 1 and columns * batch >= _MIN_ROW_LENGTH
 
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
@@ -63,7 +64,7 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
         out = _tiles(y[band.start : band.stop], filters.size)
         np.matmul(filters, _tiles(patches, filters.size), out=out)
 
-    _in_bands(compute, _bands(rows, x.nbytes, window, least=2 * height))
+    _in_bands(compute, _bands(rows, x.nbytes, window, min_rows=2 * height))
     return _as_nchw(y.reshape(rows, len(weight), columns, -1))
 
 
@@ -91,17 +92,17 @@ def weight_gradient(dy: Array, x: Array, window: Window) -> Array:
     dy, x, (height, width) = _rows_first(dy), _rows_first(x), window.kernel
     results = dy.shape[1] * width * x.shape[1]
     # One product for each kernel row, if that alone makes them small enough.
-    apart = results <= _UNPACKED_RESULTS < results * height
-    gradients = dy.reshape(*dy.shape[:2], -1) if apart else _matrix(dy)
+    per_kernel_row = results <= _UNPACKED_RESULTS < results * height
+    gradients = dy.reshape(*dy.shape[:2], -1) if per_kernel_row else _matrix(dy)
 
     def compute(band: range) -> Array:
         lowered = _lower(x, band, window, dy.shape[2]).mT
-        outputs = (height, dy.shape[1]) if apart else (height * dy.shape[1],)
-        shares = np.zeros((len(band), *outputs, lowered.shape[2]), dy.dtype)
-        readers = _readers(band, window, len(dy), 1 if apart else dy.shape[1])
+        outputs = (height, dy.shape[1]) if per_kernel_row else (height * dy.shape[1],)
+        contributions = np.zeros((len(band), *outputs, lowered.shape[2]), dy.dtype)
+        readers = _readers(band, window, len(dy), 1 if per_kernel_row else dy.shape[1])
         for row, (taps, read) in enumerate(readers):
-            np.matmul(gradients[read], lowered[row], out=shares[row, taps])
-        return shares.sum(0)
+            np.matmul(gradients[read], lowered[row], out=contributions[row, taps])
+        return contributions.sum(0)
 
     total: Array = sum(_in_bands(compute, _bands(len(x), x.nbytes, window)))
     dweight = np.empty((dy.shape[1], x.shape[1], height, width), dy.dtype)
@@ -134,24 +135,26 @@ def _matrix(images: Array) -> Array:
 
 
 def _tiles(matrices: Array, weights: int) -> Array:
-    """(…, rows, columns) as a stack of narrower ones, each a small product with so many weights."""
+    """Cut (…, rows, columns) into narrower tiles, each a small product with `weights` weights."""
     columns = matrices.shape[-1]
-    counts = range(-(-weights * columns // _UNPACKED_WORK), columns // _NARROWEST_TILE + 1)
-    count = next((each for each in counts if each and columns % each == 0), 1)
+    counts = range(-(-weights * columns // _UNPACKED_WORK), columns // _MIN_TILE_WIDTH + 1)
+    count = next((n for n in counts if n and columns % n == 0), 1)
     return matrices.reshape(*matrices.shape[:-1], count, columns // count).swapaxes(-2, -3)
 
 
 def _rows_first(images: Array) -> Array:
     """(N, C, H, W) as a contiguous (H, C, W, N)."""
-    wanted = images.transpose(2, 1, 3, 0)
+    transposed = images.transpose(2, 1, 3, 0)
     if not images.flags.c_contiguous:
-        return np.ascontiguousarray(wanted)
+        return np.ascontiguousarray(transposed)
     # Moving the batch inward in two short steps misses the cache far less than one long one. Taken
     # a band at a time, the first step needs no second copy of the whole.
-    moved = np.empty(wanted.shape, images.dtype)
+    moved = np.empty(transposed.shape, images.dtype)
     rows = max(1, _BAND_BYTES * len(moved) // max(1, moved.nbytes))
-    for at in range(0, len(moved), rows):
-        moved[at : at + rows] = wanted[at : at + rows].swapaxes(2, 3).copy().swapaxes(2, 3)
+    for start in range(0, len(moved), rows):
+        moved[start : start + rows] = (
+            transposed[start : start + rows].swapaxes(2, 3).copy().swapaxes(2, 3)
+        )
     return moved
 
 
@@ -159,16 +162,16 @@ def _as_nchw(images: Array) -> Array:
     return images.transpose(3, 1, 0, 2)
 
 
-def _bands(rows: int, image_bytes: int, window: Window, least: int = 1) -> list[range]:
+def _bands(rows: int, image_bytes: int, window: Window, min_rows: int = 1) -> list[range]:
     lowered_bytes = image_bytes * window.kernel[1] // window.stride[1]
-    most = max(1, min(lowered_bytes // _BAND_BYTES, rows // least, _MOST_BANDS))
-    count = 1 << (most.bit_length() - 1)  # A power of two shares out evenly.
-    return [range(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+    limit = max(1, min(lowered_bytes // _BAND_BYTES, rows // min_rows, _MAX_BANDS))
+    count = 1 << (limit.bit_length() - 1)  # A power of two divides evenly among threads.
+    return [range(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
 
 def _in_bands(compute: Callable[[range], Array], bands: list[range]) -> list[Array]:
     with threads.blas_threads(1):
-        return threads.each(compute, bands)
+        return threads.parallel_map(compute, bands)
 
 
 @lru_cache(maxsize=256)
@@ -203,10 +206,10 @@ def _lower(x: Array, rows: range, window: Window, columns: int, ones: bool = Fal
 
 def _unlower(lowered: Array, shifts: list[tuple[slice, slice]], out: Array) -> None:
     """Add each shifted copy onto the columns that it was taken from."""
-    copies = [(lowered[:, at, :, outputs], inputs) for at, (outputs, inputs) in enumerate(shifts)]
+    copies = [(lowered[:, i, :, outputs], inputs) for i, (outputs, inputs) in enumerate(shifts)]
     # A copy of every image column can start the sum, in place of zeros.
-    whole = [at for at, (copy, _) in enumerate(copies) if copy.shape == out.shape]
-    out[...] = copies.pop(whole[0])[0] if whole else 0
+    complete = [i for i, (copy, _) in enumerate(copies) if copy.shape == out.shape]
+    out[...] = copies.pop(complete[0])[0] if complete else 0
     for copy, inputs in copies:
         target = out[:, :, inputs]
         target += copy

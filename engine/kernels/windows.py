@@ -14,7 +14,7 @@ from engine.shapes import Shape
 
 
 class Window(NamedTuple):
-    """Each field is a (height, width) pair."""
+    """The settings of a sliding window. Each but `ceil_mode` is a (height, width) pair."""
 
     kernel: Shape
     stride: Shape
@@ -23,10 +23,11 @@ class Window(NamedTuple):
     ceil_mode: bool = False
 
     def span(self, dim: int) -> int:
+        """The window's extent along `dim`, with dilation."""
         return self.dilation[dim] * (self.kernel[dim] - 1) + 1
 
-    def reach(self, dim: int, count: int) -> int:
-        """The least input size that has `count` positions along `dim`."""
+    def min_input_size(self, dim: int, count: int) -> int:
+        """The smallest input size that has `count` window positions along `dim`."""
         return (count - 1) * self.stride[dim] + self.span(dim) - 2 * self.padding[dim]
 
     def starts(self, xp: ArrayModule, dim: int, count: int) -> Array:
@@ -35,10 +36,10 @@ class Window(NamedTuple):
 
     def positions(self, size: Shape) -> Shape:
         """The output's height and width, for an input of `size`."""
-        return _measure(self, size)[0]
+        return _output_and_padded_size(self, size)[0]
 
     def padded_size(self, size: Shape) -> Shape:
-        return _measure(self, size)[1]
+        return _output_and_padded_size(self, size)[1]
 
     def interior(self, padded: Array, size: Shape) -> Array:
         """The part of padded images that is the images themselves."""
@@ -60,14 +61,15 @@ class Window(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _measure(window: Window, size: Shape) -> tuple[Shape, Shape]:
+def _output_and_padded_size(window: Window, size: Shape) -> tuple[Shape, Shape]:
     counts, padded = [], []
     for dim, (n, stride, pad) in enumerate(zip(size, window.stride, window.padding, strict=True)):
-        room = n + 2 * pad - window.span(dim)
-        count = (room + (stride - 1) * window.ceil_mode) // stride + 1
+        slack = n + 2 * pad - window.span(dim)
+        count = (slack + stride - 1 if window.ceil_mode else slack) // stride + 1
         # Rounding up never adds a window that starts beyond the image.
-        counts.append(count - (window.ceil_mode and (count - 1) * stride >= n + pad))
-        padded.append(max(n, window.reach(dim, counts[-1])) + 2 * pad)
+        starts_outside = window.ceil_mode and (count - 1) * stride >= n + pad
+        counts.append(count - 1 if starts_outside else count)
+        padded.append(max(n, window.min_input_size(dim, counts[-1])) + 2 * pad)
     return tuple(counts), tuple(padded)
 
 
@@ -75,8 +77,8 @@ def _measure(window: Window, size: Shape) -> tuple[Shape, Shape]:
 def _cell_indices(window: Window, positions: Shape) -> list[tuple[slice, ...]]:
     down, across = (
         [
-            slice(at, at + (count - 1) * window.stride[dim] + 1, window.stride[dim])
-            for at in range(0, window.span(dim), window.dilation[dim])
+            slice(start, start + (count - 1) * window.stride[dim] + 1, window.stride[dim])
+            for start in range(0, window.span(dim), window.dilation[dim])
         ]
         for dim, count in enumerate(positions)
     )

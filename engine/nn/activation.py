@@ -4,12 +4,12 @@ from engine import dtypes
 from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn import functional as F
-from engine.nn.module import Module
+from engine.nn.module import Module, changed_settings
 from engine.nn.parameter import Parameter
 from engine.ops.creation import empty
 
 
-class _MayOverwrite(Module):
+class _InplaceActivation(Module):
     """The base of activations that take `inplace`, to write the result over the input."""
 
     def __init__(self, inplace: bool = False) -> None:
@@ -20,7 +20,7 @@ class _MayOverwrite(Module):
         return "inplace=True" if self.inplace else ""
 
 
-class ReLU(_MayOverwrite):
+class ReLU(_InplaceActivation):
     """The rectified linear unit, y = max(x, 0).
 
     Args:
@@ -34,7 +34,7 @@ class ReLU(_MayOverwrite):
         return F.relu(input, self.inplace)
 
 
-class LeakyReLU(_MayOverwrite):
+class LeakyReLU(_InplaceActivation):
     """A ReLU with a small slope below zero: y = x if x > 0, else negative_slope · x.
 
     Args:
@@ -53,7 +53,7 @@ class LeakyReLU(_MayOverwrite):
         return F.leaky_relu(input, self.negative_slope, self.inplace)
 
     def extra_repr(self) -> str:
-        return f"negative_slope={self.negative_slope}" + ", inplace=True" * self.inplace
+        return f"negative_slope={self.negative_slope}" + changed_settings(self, inplace=False)
 
 
 class PReLU(Module):
@@ -91,7 +91,7 @@ class PReLU(Module):
         return f"num_parameters={self.num_parameters}"
 
 
-class ELU(_MayOverwrite):
+class ELU(_InplaceActivation):
     """The exponential linear unit: y = x if x > 0, else alpha · (exp(x) − 1).
 
     Args:
@@ -110,10 +110,10 @@ class ELU(_MayOverwrite):
         return F.elu(input, self.alpha, self.inplace)
 
     def extra_repr(self) -> str:
-        return f"alpha={self.alpha}" + ", inplace=True" * self.inplace
+        return f"alpha={self.alpha}" + changed_settings(self, inplace=False)
 
 
-class SiLU(_MayOverwrite):
+class SiLU(_InplaceActivation):
     """The sigmoid linear unit, also called swish: y = x · sigmoid(x).
 
     Args:
@@ -127,7 +127,7 @@ class SiLU(_MayOverwrite):
         return F.silu(input, self.inplace)
 
 
-class Mish(_MayOverwrite):
+class Mish(_InplaceActivation):
     """A smooth relative of ReLU: y = x · tanh(softplus(x)).
 
     Args:
@@ -141,7 +141,7 @@ class Mish(_MayOverwrite):
         return F.mish(input, self.inplace)
 
 
-class Hardswish(_MayOverwrite):
+class Hardswish(_InplaceActivation):
     """A piecewise approximation of SiLU: y = x · min(max(x + 3, 0), 6) / 6.
 
     Args:
@@ -158,7 +158,7 @@ class Hardswish(_MayOverwrite):
         return ""  # PyTorch does not print `inplace` for this layer.
 
 
-class ReLU6(_MayOverwrite):
+class ReLU6(_InplaceActivation):
     """A ReLU that is capped at 6: y = min(max(x, 0), 6).
 
     Args:
@@ -237,7 +237,7 @@ class Sigmoid(Module):
         return F.sigmoid(input)
 
 
-class _AlongDim(Module):
+class _SoftmaxBase(Module):
     """The base of activations that normalize along one dimension."""
 
     def __init__(self, dim: int | None = None) -> None:
@@ -248,7 +248,7 @@ class _AlongDim(Module):
         return f"dim={self.dim}"
 
 
-class Softmax(_AlongDim):
+class Softmax(_SoftmaxBase):
     """Turns logits into probabilities: y = exp(x) / Σ exp(x) along `dim`.
 
     Args:
@@ -262,7 +262,7 @@ class Softmax(_AlongDim):
         return F.softmax(input, self.dim)
 
 
-class LogSoftmax(_AlongDim):
+class LogSoftmax(_SoftmaxBase):
     """Turns logits into the log-probabilities that `NLLLoss` takes: y = x − log Σ exp(x).
 
     Args:

@@ -46,7 +46,7 @@ class MultiheadAttention(Module):
     """
 
     in_proj_weight: Parameter | None
-    """The three projections, one above the other. If their widths differ, the next three."""
+    """The query, key and value projections, stacked; or None if their widths differ."""
     q_proj_weight: Parameter
     k_proj_weight: Parameter
     v_proj_weight: Parameter
@@ -76,8 +76,8 @@ class MultiheadAttention(Module):
         self.dropout, self.batch_first = check_probability(_NAME, dropout), batch_first
         self.add_zero_attn = add_zero_attn
 
-        def add(name: str, wanted: bool, *shape: int) -> None:
-            parameter = Parameter(empty(shape, device=device, dtype=dtype)) if wanted else None
+        def add(name: str, is_used: bool, *shape: int) -> None:
+            parameter = Parameter(empty(shape, device=device, dtype=dtype)) if is_used else None
             self.register_parameter(name, parameter)
 
         packed = self.kdim == self.vdim == embed_dim
@@ -131,39 +131,44 @@ class MultiheadAttention(Module):
             )
         is_causal = is_causal and key_padding_mask is None and not need_weights
         p = self.dropout if self.training else 0.0
-        if query is key is value and not (need_weights or p) and self._is_plain(query):
-            return self._attend_to_self(query, attn_mask, key_padding_mask, is_causal), None
+        if query is key is value and not (need_weights or p) and self._can_use_fast_path(query):
+            return self._fast_self_attention(query, attn_mask, key_padding_mask, is_causal), None
         q, k, v = map(self._split_heads, self._project(query, key, value))
         scores_shape = (*q.shape[:-1], k.shape[-2])
-        mask = _merged(None if is_causal else attn_mask, key_padding_mask, scores_shape, q.dtype)
+        mask = _merge_masks(
+            None if is_causal else attn_mask, key_padding_mask, scores_shape, q.dtype
+        )
         k, v, mask = self._with_extra_keys(k, v, mask)
         if need_weights:
             heads, weights = attend(q, k, v, mask, self.head_dim**-0.5, p)
-            shown = weights.mean(-3) if average_attn_weights else weights
+            returned_weights = weights.mean(-3) if average_attn_weights else weights
         else:
-            heads, shown = F.scaled_dot_product_attention(q, k, v, mask, p, is_causal), None
-        return self.out_proj(self._join_heads(heads)), shown
+            heads, returned_weights = (
+                F.scaled_dot_product_attention(q, k, v, mask, p, is_causal),
+                None,
+            )
+        return self.out_proj(self._join_heads(heads)), returned_weights
 
-    def _is_plain(self, x: Tensor) -> bool:
+    def _can_use_fast_path(self, x: Tensor) -> bool:
         extra_keys = self.bias_k is not None or self.add_zero_attn
         return self.batch_first and x.ndim == 3 and x.numel() > 0 and not extra_keys
 
-    def _attend_to_self(
+    def _fast_self_attention(
         self, x: Tensor, attn_mask: Tensor | None, padding: Tensor | None, is_causal: bool
     ) -> Tensor:
-        """The usual case inside a transformer, in three ops."""
+        """Self-attention in three ops, for the usual case inside a transformer."""
         assert self.in_proj_weight is not None
         count, length, _ = x.shape
         if is_causal:
             attn_mask = causal_mask(length, length, x.device, x.dtype)
-        mask = _merged(attn_mask, padding, (count, self.num_heads, length, length), x.dtype)
+        mask = _merge_masks(attn_mask, padding, (count, self.num_heads, length, length), x.dtype)
         packed = F.linear(x, self.in_proj_weight, self.in_proj_bias)
         heads = SelfAttention(self.num_heads, self.head_dim**-0.5)(packed, mask)
         output: Tensor = self.out_proj(heads)
         return output
 
     def _check_inputs(self, query: Tensor, key: Tensor, value: Tensor) -> None:
-        q, k, v = (tuple(each.shape) for each in (query, key, value))
+        q, k, v = (tuple(x.shape) for x in (query, key, value))
         batch = 0 if self.batch_first else 1
         if not (
             len(q) == len(k) == len(v) in (2, 3)
@@ -210,10 +215,10 @@ class MultiheadAttention(Module):
         return k, v, mask
 
 
-def _merged(
+def _merge_masks(
     attn_mask: Tensor | None, padding: Tensor | None, scores: Shape, dtype: dtypes.dtype
 ) -> Tensor | None:
-    """Both masks as one, to be added to scores of shape (N, heads, L, S) or (heads, L, S)."""
+    """Combine both masks into one, to be added to scores (N, heads, L, S) or (heads, L, S)."""
     *batch, heads, queries, keys = scores
     mask = None
     if attn_mask is not None:

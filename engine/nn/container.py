@@ -20,7 +20,7 @@ class _List(Module):
     def _members(self) -> dict[str, Any]:
         return self._modules
 
-    def _put(self, name: str, member: Any) -> None:
+    def _set_member(self, name: str, member: Any) -> None:
         self.add_module(name, member)
 
     def _name_at(self, index: int) -> str:
@@ -45,11 +45,11 @@ class _List(Module):
         return type(self)().extend(list(self)[index])
 
     def __setitem__(self, index: int, member: Any) -> None:
-        self._put(self._name_at(index), member)
+        self._set_member(self._name_at(index), member)
 
     def append(self, module: Any) -> Self:
         """Add a member at the end, and return the container."""
-        self._put(str(len(self)), module)
+        self._set_member(str(len(self)), module)
         return self
 
     def extend(self, modules: Iterable[Any]) -> Self:
@@ -141,8 +141,8 @@ class ModuleList(_ModuleSequence):
     def _child_lines(self) -> list[str]:
         """The lines of the repr. Consecutive modules with the same repr share one line."""
         lines, first = [], 0
-        for text, alike in groupby(map(repr, self)):
-            count = len(list(alike))
+        for text, group in groupby(map(repr, self)):
+            count = len(list(group))
             label = f"({first}-{first + count - 1}): {count} x" if count > 1 else f"({first}):"
             lines.append(f"{label} {text}")
             first += count
@@ -166,16 +166,16 @@ class ParameterList(_List):
     def _members(self) -> dict[str, Any]:
         return self._parameters
 
-    def _put(self, name: str, member: Any) -> None:
+    def _set_member(self, name: str, member: Any) -> None:
         if not isinstance(member, Tensor):
             raise TypeError(f"ParameterList holds tensors, not {type(member).__name__}.")
         setattr(self, name, member if isinstance(member, Parameter) else Parameter(member))
 
     def _child_lines(self) -> list[str]:
-        sizes = ["x".join(map(str, each.shape)) for each in self]
+        sizes = ["x".join(map(str, parameter.shape)) for parameter in self]
         return [
-            f"  ({at}): Parameter containing: [{each.dtype} of size {sizes[at]}]"
-            for at, each in enumerate(self)
+            f"  ({i}): Parameter containing: [{parameter.dtype} of size {sizes[i]}]"
+            for i, parameter in enumerate(self)
         ]
 
 

@@ -8,12 +8,12 @@ from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn.linear import Weighted
 from engine.ops.convolution import convolution, margins, transposed
-from engine.ops.images import Sizes, check_input, window_of
-from engine.ops.padding import BORDERS
+from engine.ops.images import Sizes, check_input, make_window
+from engine.ops.padding import BORDER_MODES
 from engine.shapes import Shape
 
 
-class _Filters(Weighted):
+class _ConvBase(Weighted):
     """The weights and settings that convolutions and transposed convolutions share."""
 
     _dims: ClassVar[int]
@@ -40,7 +40,7 @@ class _Filters(Weighted):
                 f"{type(self).__name__} cannot split {in_channels} input and {out_channels} "
                 f"output channels into {groups} groups."
             )
-        kernel = self._setting("kernel_size", kernel_size, least=1)
+        kernel = self._ntuple("kernel_size", kernel_size, minimum=1)
         if self.transposed:
             shape = (in_channels, out_channels // groups, *kernel)
         else:
@@ -48,18 +48,18 @@ class _Filters(Weighted):
         super().__init__(shape, out_channels if bias else None, device, dtype)
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
         self.kernel_size = kernel
-        self.stride = self._setting("stride", stride, least=1)
-        self.dilation = self._setting("dilation", dilation, least=1)
+        self.stride = self._ntuple("stride", stride, minimum=1)
+        self.dilation = self._ntuple("dilation", dilation, minimum=1)
 
-    def _setting(self, name: str, value: Sizes, least: int) -> Shape:
-        return shapes.repeated(type(self).__name__, name, value, self._dims, least)
+    def _ntuple(self, name: str, value: Sizes, minimum: int) -> Shape:
+        return shapes.ntuple(type(self).__name__, name, value, self._dims, minimum)
 
     def extra_repr(self) -> str:
         zeros, ones = (0,) * self._dims, (1,) * self._dims
         text = f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}"
         text += f", stride={self.stride}"
-        usual = {"padding": zeros, "dilation": ones, "output_padding": zeros, "groups": 1}
-        for name, default in usual.items():
+        defaults = {"padding": zeros, "dilation": ones, "output_padding": zeros, "groups": 1}
+        for name, default in defaults.items():
             if getattr(self, name) != default:
                 text += f", {name}={getattr(self, name)}"
         if self.bias is None:
@@ -69,7 +69,7 @@ class _Filters(Weighted):
         return text
 
 
-class _Conv(_Filters):
+class _Conv(_ConvBase):
     """The base of `Conv1d` and `Conv2d`."""
 
     transposed = False
@@ -91,11 +91,11 @@ class _Conv(_Filters):
         super().__init__(
             in_channels, out_channels, kernel_size, stride, dilation, groups, bias, device, dtype
         )
-        name, modes = type(self).__name__, ("zeros", *BORDERS)
+        name, modes = type(self).__name__, ("zeros", *BORDER_MODES)
         if padding_mode not in modes:
             raise ValueError(f"{name} needs a padding_mode in {modes}, not {padding_mode!r}.")
-        border = margins(name, padding, self.kernel_size, stride, dilation)
-        self.padding = padding if isinstance(padding, str) else tuple(ends[0] for ends in border)
+        amounts = margins(name, padding, self.kernel_size, stride, dilation)
+        self.padding = padding if isinstance(padding, str) else tuple(ends[0] for ends in amounts)
         self.output_padding, self.padding_mode = (0,) * self._dims, padding_mode
 
     def forward(self, input: Tensor) -> Tensor:
@@ -158,7 +158,7 @@ class Conv2d(_Conv):
     _dims = 2
 
 
-class _ConvTranspose(_Filters):
+class _ConvTranspose(_ConvBase):
     """The base of `ConvTranspose1d` and `ConvTranspose2d`."""
 
     transposed = True
@@ -184,30 +184,34 @@ class _ConvTranspose(_Filters):
         )
         if padding_mode != "zeros":
             raise ValueError(f"{type(self).__name__} pads only with 'zeros', not {padding_mode!r}.")
-        self.padding, self.padding_mode = self._setting("padding", padding, least=0), padding_mode
-        self.output_padding = self._setting("output_padding", output_padding, least=0)
+        self.padding, self.padding_mode = self._ntuple("padding", padding, minimum=0), padding_mode
+        self.output_padding = self._ntuple("output_padding", output_padding, minimum=0)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """Apply the layer. `output_size` asks for an exact size, instead of `output_padding`."""
-        extra = self.output_padding if output_size is None else self._extra(input, output_size)
+        extra = (
+            self.output_padding
+            if output_size is None
+            else self._output_padding_for(input, output_size)
+        )
         settings = self.stride, self.padding, extra, self.groups, self.dilation
         return transposed(self._dims, input, self.weight, self.bias, *settings)
 
-    def _extra(self, input: Tensor, output_size: Sequence[int]) -> Shape:
+    def _output_padding_for(self, input: Tensor, output_size: Sequence[int]) -> Shape:
         """The output_padding that gives `output_size`, which may include N and C."""
         name, dims = type(self).__name__, self._dims
         check_input(name, dims, input)
-        window = window_of(name, dims, self.kernel_size, self.stride, self.padding, self.dilation)
-        least = tuple(window.reach(dim, input.shape[dim]) for dim in range(-dims, 0))
-        most = tuple(size + step - 1 for size, step in zip(least, self.stride, strict=True))
+        window = make_window(name, dims, self.kernel_size, self.stride, self.padding, self.dilation)
+        smallest = tuple(window.min_input_size(dim, input.shape[dim]) for dim in range(-dims, 0))
+        largest = tuple(size + step - 1 for size, step in zip(smallest, self.stride, strict=True))
         if len(output_size) not in (dims, input.ndim) or not all(
-            least[dim] <= output_size[dim] <= most[dim] for dim in range(-dims, 0)
+            smallest[dim] <= output_size[dim] <= largest[dim] for dim in range(-dims, 0)
         ):
             raise ValueError(
-                f"{name} can take {tuple(input.shape)} to sizes from {least} to {most}, but not "
-                f"to {tuple(output_size)}."
+                f"{name} can take {tuple(input.shape)} to sizes from {smallest} to {largest}, but "
+                f"not to {tuple(output_size)}."
             )
-        return tuple(output_size[dim] - least[dim] for dim in range(-dims, 0))
+        return tuple(output_size[dim] - smallest[dim] for dim in range(-dims, 0))
 
 
 class ConvTranspose1d(_ConvTranspose):

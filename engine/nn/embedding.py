@@ -10,7 +10,7 @@ from engine.nn import init
 from engine.nn.module import Module, changed_settings
 from engine.nn.parameter import Parameter
 from engine.ops.creation import empty
-from engine.ops.embedding import padding_row, refuse_sparse
+from engine.ops.embedding import check_not_sparse, padding_row
 
 
 class Embedding(Module):
@@ -45,7 +45,7 @@ class Embedding(Module):
         dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
-        refuse_sparse("Embedding", sparse)
+        check_not_sparse("Embedding", sparse)
         shape = self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx = padding_row("Embedding", padding_idx, num_embeddings)
         self.max_norm, self.norm_type = max_norm, norm_type

@@ -13,18 +13,20 @@ from engine.autograd.graph import RemovableHandle
 from engine.autograd.mode import is_grad_enabled
 from engine.ops.creation import zeros
 
-Moment: TypeAlias = Literal["forward_pre", "forward", "backward_pre", "backward"]
+HookType: TypeAlias = Literal["forward_pre", "forward", "backward_pre", "backward"]
 Values: TypeAlias = tuple[Any, ...]
 
 
 class _Hook(NamedTuple):
-    moment: Moment
+    """A registered hook and its options."""
+
+    hook_type: HookType
     function: Callable[..., Any]
     with_kwargs: bool = False
     always_call: bool = False
 
 
-class Hooked:
+class HookMixin:
     """The part of `Module` that calls `forward` and its hooks.
 
     A hook that returns None changes nothing. Each `register_…` method returns a handle whose
@@ -91,35 +93,35 @@ class Hooked:
         self._hooks.move_to_end(next(reversed(self._hooks)), last=not prepend)
         return handle
 
-    def _hooks_at(self, moment: Moment) -> list[_Hook]:
-        return [hook for hook in self._hooks.values() if hook.moment == moment]
+    def _hooks_of_type(self, hook_type: HookType) -> list[_Hook]:
+        return [hook for hook in self._hooks.values() if hook.hook_type == hook_type]
 
     def _call_with_hooks(self, args: Values, kwargs: dict[str, Any]) -> Any:
-        def show_output(hook: _Hook) -> Any:
+        def run_forward_hook(hook: _Hook) -> Any:
             given = (args, kwargs) if hook.with_kwargs else (args,)
             changed = hook.function(self, *given, output)
             return output if changed is None else changed
 
-        output, done = None, []
+        output, already_run = None, []
         try:
-            args, kwargs = self._show_arguments(args, kwargs)
+            args, kwargs = self._run_forward_pre_hooks(args, kwargs)
             backward = _BackwardHooks(self)
-            args = backward.watch_inputs(args)
+            args = backward.wrap_inputs(args)
             output = self.forward(*args, **kwargs)
-            for hook in self._hooks_at("forward"):
-                done.append(hook)
-                output = show_output(hook)
+            for hook in self._hooks_of_type("forward"):
+                already_run.append(hook)
+                output = run_forward_hook(hook)
         except Exception:
-            for hook in self._hooks_at("forward"):
-                if hook.always_call and hook not in done:
-                    output = show_output(hook)
+            for hook in self._hooks_of_type("forward"):
+                if hook.always_call and hook not in already_run:
+                    output = run_forward_hook(hook)
             raise
-        return backward.watch_output(output)
+        return backward.wrap_output(output)
 
-    def _show_arguments(
+    def _run_forward_pre_hooks(
         self, args: Values, kwargs: dict[str, Any]
     ) -> tuple[Values, dict[str, Any]]:
-        for hook in self._hooks_at("forward_pre"):
+        for hook in self._hooks_of_type("forward_pre"):
             if not hook.with_kwargs:
                 if (changed := hook.function(self, args)) is not None:
                     args = changed if isinstance(changed, tuple) else (changed,)
@@ -131,39 +133,46 @@ class Hooked:
 
 
 class _BackwardHooks:
-    """The backward hooks of one call. Its inputs and its outputs each pass through a `_Tap`."""
+    """The backward hooks of one call. Its inputs and outputs each pass a `_GradientRelay`."""
 
-    def __init__(self, module: Hooked) -> None:
+    def __init__(self, module: HookMixin) -> None:
         self.module = module
-        self.before, self.after = module._hooks_at("backward_pre"), module._hooks_at("backward")
-        self.active = bool(self.before or self.after) and is_grad_enabled()
+        self.pre_hooks, self.hooks = (
+            module._hooks_of_type("backward_pre"),
+            module._hooks_of_type("backward"),
+        )
+        self.active = bool(self.pre_hooks or self.hooks) and is_grad_enabled()
         self.grad_output: Values | None = None
 
-    def watch_inputs(self, args: Values) -> Values:
+    def wrap_inputs(self, args: Values) -> Values:
         self.input_count, self.inputs_need_grad = len(args), any(map(_needs_grad, args))
-        return _tapped(args, self.reached_inputs, show_zeros=True) if self.active else args
+        return (
+            _intercept_gradients(args, self.on_input_gradients, fill_zeros=True)
+            if self.active
+            else args
+        )
 
-    def watch_output(self, output: Any) -> Any:
+    def wrap_output(self, output: Any) -> Any:
         if not self.active:
             return output
         if not isinstance(output, tuple):
-            return _tapped((output,), self.reached_outputs, show_zeros=False)[0]
-        parts = _tapped(output, self.reached_outputs, show_zeros=False)
+            return _intercept_gradients((output,), self.on_output_gradients, fill_zeros=False)[0]
+        parts = _intercept_gradients(output, self.on_output_gradients, fill_zeros=False)
         return parts if type(output) is tuple else type(output)(*parts)
 
-    def reached_outputs(self, grads: Values) -> Values:
-        for hook in self.before:
-            grads = _replaced(grads, hook.function(self.module, grads))
+    def on_output_gradients(self, grads: Values) -> Values:
+        for hook in self.pre_hooks:
+            grads = _apply_hook_result(grads, hook.function(self.module, grads))
         self.grad_output = grads
         if not self.inputs_need_grad:
-            self.reached_inputs((None,) * self.input_count)
+            self.on_input_gradients((None,) * self.input_count)
         return grads
 
-    def reached_inputs(self, grads: Values) -> Values:
-        # Letting go at once frees their memory. A second derivative comes here without any.
+    def on_input_gradients(self, grads: Values) -> Values:
+        # Dropping the output gradients frees their memory. A second derivative arrives with none.
         grad_output, self.grad_output = self.grad_output, None
-        for hook in () if grad_output is None else self.after:
-            grads = _replaced(grads, hook.function(self.module, grads, grad_output))
+        for hook in () if grad_output is None else self.hooks:
+            grads = _apply_hook_result(grads, hook.function(self.module, grads, grad_output))
         return grads
 
 
@@ -171,7 +180,7 @@ def _needs_grad(value: object) -> bool:
     return isinstance(value, Tensor) and value.requires_grad
 
 
-def _replaced(grads: Values, returned: Any) -> Values:
+def _apply_hook_result(grads: Values, returned: Any) -> Values:
     if returned is None:
         return grads
     if not isinstance(returned, tuple | list) or len(returned) != len(grads):
@@ -179,36 +188,40 @@ def _replaced(grads: Values, returned: Any) -> Values:
     return tuple(returned)
 
 
-def _tapped(values: Values, listener: Callable[[Values], Values], show_zeros: bool) -> Values:
-    """The same values, but their gradients will pass through `listener`, all at once.
+def _intercept_gradients(
+    values: Values, callback: Callable[[Values], Values], fill_zeros: bool
+) -> Values:
+    """Return the same values, but so that their gradients pass through `callback`, all at once.
 
-    A tensor that gets no gradient passes on zeros. The listener sees those, or else None.
+    A tensor that gets no gradient passes on zeros. The callback sees those if `fill_zeros`, and
+    otherwise None.
     """
-    count, places = len(values), [at for at, each in enumerate(values) if _needs_grad(each)]
-    blanks = {
-        at: partial(zeros, each.shape, dtype=each.dtype, device=each.device)
-        for at, each in enumerate(values)
-        if isinstance(each, Tensor)
+    count, indices = len(values), [i for i, value in enumerate(values) if _needs_grad(value)]
+    make_zeros = {
+        i: partial(zeros, value.shape, dtype=value.dtype, device=value.device)
+        for i, value in enumerate(values)
+        if isinstance(value, Tensor)
     }
 
-    def in_their_places(some: Values, others: Values) -> Values:
-        by_place = dict(zip(places, some, strict=True))
-        return tuple(by_place.get(at, other) for at, other in enumerate(others))
+    def merge(replacements: Values, others: Values) -> Values:
+        by_index = dict(zip(indices, replacements, strict=True))
+        return tuple(by_index.get(i, other) for i, other in enumerate(others))
 
-    def filled(grads: Values) -> Values:
+    def fill_missing(grads: Values) -> Values:
         return tuple(
-            blanks[at]() if grad is None and at in blanks else grad for at, grad in enumerate(grads)
+            make_zeros[i]() if grad is None and i in make_zeros else grad
+            for i, grad in enumerate(grads)
         )
 
-    def relay(arrived: Values) -> Values:
-        grads = in_their_places(arrived, (None,) * count)
-        changed = filled(listener(filled(grads) if show_zeros else grads))
-        return tuple(changed[at] for at in places)
+    def relay(incoming: Values) -> Values:
+        grads = merge(incoming, (None,) * count)
+        changed = fill_missing(callback(fill_missing(grads) if fill_zeros else grads))
+        return tuple(changed[i] for i in indices)
 
-    return in_their_places(_Tap.apply(relay, *(values[at] for at in places)), values)
+    return merge(_GradientRelay.apply(relay, *(values[i] for i in indices)), values)
 
 
-class _Tap(Function):
+class _GradientRelay(Function):
     """Passes tensors on unchanged, and their gradients through `relay`."""
 
     @staticmethod

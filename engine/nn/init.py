@@ -12,7 +12,7 @@ from engine import backend
 from engine._tensor import Tensor
 from engine.backend import Array
 from engine.ops.elementwise import Operand
-from engine.ops.random import Generator, source
+from engine.ops.random import Generator, numpy_generator
 
 __all__ = [
     "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_",
@@ -47,9 +47,9 @@ def _fill(tensor: Tensor, values: Operand) -> Tensor:
     return tensor
 
 
-def _require(op: str, tensor: Tensor, what: str, satisfied: bool) -> None:
+def _require(op: str, tensor: Tensor, requirement: str, satisfied: bool) -> None:
     if not satisfied:
-        raise ValueError(f"{op} needs {what} but got shape {tuple(tensor.shape)}.")
+        raise ValueError(f"{op} needs {requirement} but got shape {tuple(tensor.shape)}.")
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
@@ -120,11 +120,11 @@ def trunc_normal_(
     if a > b or std <= 0:
         raise ValueError(f"trunc_normal_ needs a ≤ b and std > 0 but got {a}, {b} and {std}.")
     special = backend.special(np)
-    # Percentiles close to 1 round to 1, so a range above the mean is mirrored below it.
+    # Quantiles close to 1 round to 1, so a range above the mean is mirrored below it.
     step = -std if a > mean else std
     low, high = sorted(special.ndtr((end - mean) / step) for end in (a, b))
-    percentiles = source(generator).uniform(low, high, tensor.shape)
-    return _fill(tensor, np.clip(mean + step * special.ndtri(percentiles), a, b))
+    quantiles = numpy_generator(generator).uniform(low, high, tensor.shape)
+    return _fill(tensor, np.clip(mean + step * special.ndtri(quantiles), a, b))
 
 
 def _fans(op: str, tensor: Tensor) -> dict[str, int]:
@@ -203,7 +203,9 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     All dimensions after the first are flattened into the columns.
     """
     rows, columns = len(tensor), _fans("orthogonal_", tensor)["fan_in"]
-    q, r = np.linalg.qr(source(generator).standard_normal((max(rows, columns), min(rows, columns))))
+    q, r = np.linalg.qr(
+        numpy_generator(generator).standard_normal((max(rows, columns), min(rows, columns)))
+    )
     q *= np.sign(r.diagonal())  # QR favours some signs. Undoing that makes all rotations as likely.
     return _fill(tensor, gain * (q if rows >= columns else q.T).reshape(tensor.shape))
 
@@ -213,7 +215,7 @@ def sparse_(
 ) -> Tensor:
     """Fill a matrix with normal values, and zero the fraction `sparsity` of each column."""
     _require("sparse_", tensor, "a matrix", tensor.ndim == 2)
-    random = source(generator)
-    values = random.normal(0, std, tensor.shape)
+    rng = numpy_generator(generator)
+    values = rng.normal(0, std, tensor.shape)
     values[: math.ceil(sparsity * len(values))] = 0
-    return _fill(tensor, random.permuted(values, axis=0))
+    return _fill(tensor, rng.permuted(values, axis=0))

@@ -3,7 +3,7 @@
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
-from engine.ops.losses import chosen_reduction
+from engine.ops.losses import resolve_reduction
 
 
 class _Loss(Module):
@@ -13,7 +13,7 @@ class _Loss(Module):
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
         super().__init__()
-        self.reduction = chosen_reduction(size_average, reduce, reduction)
+        self.reduction = resolve_reduction(size_average, reduce, reduction)
 
 
 class MSELoss(_Loss):

@@ -11,7 +11,7 @@ from engine import dtypes, ranges
 from engine._tensor import Tensor
 from engine.autograd import no_grad
 from engine.backend import DeviceLike
-from engine.nn.hooks import Hooked
+from engine.nn.hooks import HookMixin
 from engine.nn.parameter import Parameter
 from engine.ops.conversion import destination
 
@@ -28,7 +28,7 @@ class IncompatibleKeys(NamedTuple):
         return "<All keys matched successfully>"
 
 
-class Module(Hooked):
+class Module(HookMixin):
     """The base class of all layers and networks.
 
     A subclass calls `super().__init__()`, assigns its layers and parameters as attributes, which
@@ -42,7 +42,7 @@ class Module(Hooked):
         self._parameters: dict[str, Parameter | None] = {}
         self._buffers: dict[str, Tensor | None] = {}
         self._modules: dict[str, Module | None] = {}
-        self._transient: set[str] = set()
+        self._non_persistent: set[str] = set()
 
     def _no_forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the module's output. Every layer and network defines this method."""
@@ -68,36 +68,41 @@ class Module(Hooked):
         for table in (self._parameters, self._buffers, self._modules):
             table.pop(name, None)
 
-    def _register(self, table: str, kind: type, name: str, value: Any) -> None:
+    def _register(self, table: str, member_type: type, name: str, value: Any) -> None:
         if table not in self.__dict__:
             raise AttributeError(f"Call super().__init__() before assigning {name!r}.")
         if not isinstance(name, str) or not name or "." in name:
             raise KeyError(f"A member's name must be text without dots, not {name!r}.")
-        if not (value is None or isinstance(value, kind)):
-            raise TypeError(f"{name!r} must be a {kind.__name__}, not {type(value).__name__}.")
+        if not (value is None or isinstance(value, member_type)):
+            raise TypeError(
+                f"{name!r} must be a {member_type.__name__}, not {type(value).__name__}."
+            )
         if name in self.__dict__ and name not in self.__dict__[table]:
             delattr(self, name)
         self.__dict__[table][name] = self.__dict__[name] = value
 
-    def _add(self, table: str, kind: type, name: str, value: Any) -> None:
+    def _register_new(self, table: str, member_type: type, name: str, value: Any) -> None:
         if isinstance(name, str) and hasattr(self, name) and name not in getattr(self, table, ()):
             raise KeyError(f"{type(self).__name__} already has an attribute called {name!r}.")
-        self._register(table, kind, name, value)
+        self._register(table, member_type, name, value)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter under `name`. None reserves the name, as for a bias that is left out."""
-        self._add("_parameters", Parameter, name, param)
+        self._register_new("_parameters", Parameter, name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add state that is not learned. It moves with the module, and is saved if `persistent`."""
-        self._add("_buffers", Tensor, name, tensor)
-        (self._transient.discard if persistent else self._transient.add)(name)
+        self._register_new("_buffers", Tensor, name, tensor)
+        if persistent:
+            self._non_persistent.discard(name)
+        else:
+            self._non_persistent.add(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child module under `name`."""
-        self._add("_modules", Module, name, module)
+        self._register_new("_modules", Module, name, module)
 
-    # Walking the tree. A member that is shared between layers is listed once.
+    # Listing members. A member that is shared between layers is listed once.
 
     def named_modules(
         self, memo: set[int] | None = None, prefix: str = "", remove_duplicate: bool = True
@@ -118,7 +123,7 @@ class Module(Hooked):
             if child is not None:
                 yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
 
-    def _named(self, table: str, prefix: str, recurse: bool, unique: bool) -> Iterator[Any]:
+    def _named_members(self, table: str, prefix: str, recurse: bool, unique: bool) -> Iterator[Any]:
         seen = set()
         for path, module in (
             self.named_modules(None, prefix, unique) if recurse else [(prefix, self)]
@@ -147,33 +152,33 @@ class Module(Hooked):
             recurse: Whether to include the parameters of descendants.
             remove_duplicate: Whether a shared parameter is listed only once.
         """
-        return self._named("_parameters", prefix, recurse, remove_duplicate)
+        return self._named_members("_parameters", prefix, recurse, remove_duplicate)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Yield (dotted name, buffer) pairs. The arguments are those of `named_parameters`."""
-        return self._named("_buffers", prefix, recurse, remove_duplicate)
+        return self._named_members("_buffers", prefix, recurse, remove_duplicate)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """Yield (name, module) for each direct child."""
-        return self._named("_modules", "", recurse=False, unique=True)
+        return self._named_members("_modules", "", recurse=False, unique=True)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """Yield each parameter once, including those of descendants if `recurse`."""
-        return (each for _, each in self.named_parameters(recurse=recurse))
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Yield each buffer once, including those of descendants if `recurse`."""
-        return (each for _, each in self.named_buffers(recurse=recurse))
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def children(self) -> Iterator[Module]:
         """Yield each direct child once."""
-        return (each for _, each in self.named_children())
+        return (child for _, child in self.named_children())
 
     def modules(self) -> Iterator[Module]:
         """Yield this module and each of its descendants once."""
-        return (each for _, each in self.named_modules())
+        return (module for _, module in self.named_modules())
 
     # Changing the whole tree
 
@@ -220,12 +225,12 @@ class Module(Hooked):
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"A module can be cast only to a floating-point dtype, not {dtype}.")
         for tensor in (*self.parameters(), *self.buffers()):
-            for each in (tensor, tensor.grad):
-                if each is not None:
-                    kind = dtype if each.is_floating_point() else None
-                    moved = each.detach().to(device=device, dtype=kind)
-                    extremes, each.data = ranges.known(moved), moved
-                    ranges.note(each, extremes)
+            for target in (tensor, tensor.grad):
+                if target is not None:
+                    new_dtype = dtype if target.is_floating_point() else None
+                    moved = target.detach().to(device=device, dtype=new_dtype)
+                    extremes, target.data = ranges.known_extremes(moved), moved
+                    ranges.record_extremes(target, extremes)
         return self
 
     def cpu(self) -> Self:
@@ -257,7 +262,7 @@ class Module(Hooked):
             (prefix + _join(path, name), tensor if keep_vars else tensor.detach())
             for path, module in self.named_modules(remove_duplicate=False)
             for name, tensor in (module._parameters | module._buffers).items()
-            if tensor is not None and name not in module._transient
+            if tensor is not None and name not in module._non_persistent
         )
 
     def load_state_dict(
@@ -278,20 +283,22 @@ class Module(Hooked):
             [name for name in state_dict if name not in own],
         )
         shared = {name: value for name, value in state_dict.items() if name in own}
-        faults = [
+        errors = [
             f"{label} key(s) in state_dict: {', '.join(names)}."
             for label, names in zip(("Missing", "Unexpected"), keys, strict=True)
             if strict and names
         ]
         for name, value in shared.items():
             if not isinstance(value, Tensor):
-                faults.append(f"{name} must be a tensor, not {type(value).__name__}.")
+                errors.append(f"{name} must be a tensor, not {type(value).__name__}.")
             elif value.shape != own[name].shape:
-                have, want = tuple(value.shape), tuple(own[name].shape)
-                faults.append(f"size mismatch for {name}: it is {have}, but the model has {want}.")
-        if faults:
+                actual, expected = tuple(value.shape), tuple(own[name].shape)
+                errors.append(
+                    f"size mismatch for {name}: it is {actual}, but the model has {expected}."
+                )
+        if errors:
             heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
-            raise RuntimeError("\n\t".join([heading, *faults]))
+            raise RuntimeError("\n\t".join([heading, *errors]))
         with no_grad():
             for name, value in shared.items():
                 own[name].copy_(value)
@@ -314,10 +321,10 @@ class Module(Hooked):
         return f"{type(self).__name__}(\n{body}\n)"
 
 
-def changed_settings(module: Module, **usual: object) -> str:
-    """For `extra_repr`: ", name=value" for each setting that does not have its usual value."""
-    values = {name: getattr(module, name) for name in usual}
-    return "".join(f", {name}={value}" for name, value in values.items() if value != usual[name])
+def changed_settings(module: Module, **defaults: object) -> str:
+    """For `extra_repr`: ", name=value" for each setting that does not have its default value."""
+    values = {name: getattr(module, name) for name in defaults}
+    return "".join(f", {name}={value}" for name, value in values.items() if value != defaults[name])
 
 
 def _join(prefix: str, name: str) -> str:

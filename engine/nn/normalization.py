@@ -1,4 +1,4 @@
-"""Normalisation layers: y = (x − mean) / √(variance + eps) × weight + bias."""
+"""Normalization layers: y = (x − mean) / √(variance + eps) · weight + bias."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -43,7 +43,7 @@ class _BatchNorm(_Norm):
     """The base of `BatchNorm1d` and `BatchNorm2d`."""
 
     _layouts: ClassVar[dict[int, str]]
-    """The inputs that it takes, by their number of dimensions."""
+    """The input shapes that the layer takes, by their number of dimensions."""
     running_mean: Tensor | None
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
@@ -68,15 +68,19 @@ class _BatchNorm(_Norm):
             "running_var": ones(num_features, device=device, dtype=dtype),
             "num_batches_tracked": zeros((), device=device, dtype=dtypes.int64),
         }
-        for name, start in running.items():
-            self.register_buffer(name, start if track_running_stats else None)
+        for name, initial in running.items():
+            self.register_buffer(name, initial if track_running_stats else None)
 
     def reset_running_stats(self) -> None:
         """Set the running mean to 0, the running variance to 1 and the batch count to 0."""
-        starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
-        for buffer, start in starts:
+        initial_values = (
+            (self.running_mean, 0),
+            (self.running_var, 1),
+            (self.num_batches_tracked, 0),
+        )
+        for buffer, initial in initial_values:
             if self.track_running_stats and buffer is not None:
-                buffer.fill_(start)
+                buffer.fill_(initial)
 
     def reset_parameters(self) -> None:
         """Reset the running statistics, the weight and the bias."""
@@ -95,9 +99,9 @@ class _BatchNorm(_Norm):
         momentum: float | Tensor = self.momentum or 0.0
         if self.momentum is None and batches is not None:
             momentum = 1 / (batches + 1).to(input.dtype)  # Every batch so far then counts equally.
-        from_batch = self.training or mean is None
+        use_batch_stats = self.training or mean is None
         output = F.batch_norm(
-            input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps
+            input, mean, variance, self.weight, self.bias, use_batch_stats, momentum, self.eps
         )
         if self.training and batches is not None:
             batches.add_(1)
@@ -183,7 +187,7 @@ class LayerNorm(_Norm):
         device: DeviceLike = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        shape = shapes.integers("LayerNorm", (normalized_shape,))
+        shape = shapes.as_ints("LayerNorm", (normalized_shape,))
         super().__init__(shape, elementwise_affine, bias, device, dtype)
         self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
 
@@ -260,7 +264,7 @@ class RMSNorm(_Norm):
         device: DeviceLike = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        shape = shapes.integers("RMSNorm", (normalized_shape,))
+        shape = shapes.as_ints("RMSNorm", (normalized_shape,))
         super().__init__(shape, elementwise_affine, False, device, dtype)
         self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
 

@@ -115,7 +115,7 @@ class AvgPool1d(_Pool):
     ) -> None:
         # Of the pooling layers, PyTorch keeps and prints only this one's settings as tuples.
         given = kernel_size, kernel_size if stride is None else stride, padding
-        kernel_size, stride, padding = (shapes.integers("AvgPool1d", (each,)) for each in given)
+        kernel_size, stride, padding = (shapes.as_ints("AvgPool1d", (value,)) for value in given)
         super().__init__(kernel_size, stride, padding, ceil_mode)
         self.count_include_pad = count_include_pad
 

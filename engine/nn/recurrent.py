@@ -61,8 +61,8 @@ class _Recurrent(Module):
             setattr(self, name + suffix, Parameter(empty(shape, device=device, dtype=dtype)))
 
     def _weights(self, suffix: str) -> Weights:
-        found: list[Any] = [getattr(self, name + suffix, None) for name in Weights._fields]
-        return Weights(*found)
+        weights: list[Any] = [getattr(self, name + suffix, None) for name in Weights._fields]
+        return Weights(*weights)
 
     def reset_parameters(self) -> None:
         """Draw every parameter uniformly from ±1/√hidden_size."""
@@ -85,7 +85,7 @@ class _Recurrent(Module):
                 "with .float() or .double()."
             )
 
-    def _first_state(self, hx: Any, input: Tensor, leading: Shape) -> State:
+    def _initial_state(self, hx: Any, input: Tensor, leading: Shape) -> State:
         """The given state as a tuple, or zeros. Each part has the shape (*leading, its size)."""
         name, sizes = type(self).__name__, {"h": (*leading, self._output_size)}
         if self.mode == "LSTM":
@@ -93,9 +93,9 @@ class _Recurrent(Module):
         if hx is None:
             return tuple(input.new_zeros(shape) for shape in sizes.values())
         state = tuple(hx) if isinstance(hx, tuple | list) else (hx,)
-        if len(state) != len(sizes) or not all(isinstance(each, Tensor) for each in state):
-            wanted = "a pair of tensors, (h, c)" if self.mode == "LSTM" else "one tensor"
-            raise TypeError(f"{name} needs its state as {wanted}.")
+        if len(state) != len(sizes) or not all(isinstance(tensor, Tensor) for tensor in state):
+            expected = "a pair of tensors, (h, c)" if self.mode == "LSTM" else "one tensor"
+            raise TypeError(f"{name} needs its state as {expected}.")
         for given, (part, shape) in zip(state, sizes.items(), strict=True):
             if given.shape != shape or given.dtype is not input.dtype:
                 raise RuntimeError(
@@ -105,7 +105,7 @@ class _Recurrent(Module):
         return state
 
 
-def _as_returned(state: State) -> Any:
+def _unwrap_state(state: State) -> Any:
     return state[0] if len(state) == 1 else state
 
 
@@ -161,23 +161,23 @@ class RNNBase(_Recurrent):
         """
         layout = "(N, T, C)" if self.batch_first else "(T, N, C)"
         self._check_input(input, (2, 3), f"{layout} or (T, C)")
-        swap = self.batch_first and input.ndim == 3
-        sequence = input.transpose(0, 1) if swap else input
+        is_batch_first = self.batch_first and input.ndim == 3
+        sequence = input.transpose(0, 1) if is_batch_first else input
         if not len(sequence):
             raise RuntimeError(
                 f"{type(self).__name__} needs at least 1 step but got {tuple(input.shape)}."
             )
         count = self.num_layers * (2 if self.bidirectional else 1)
-        state = self._first_state(hx, input, (count, *sequence.shape[1:-1]))
+        state = self._initial_state(hx, input, (count, *sequence.shape[1:-1]))
         if input.ndim == 2:
-            output, state = self._run(sequence[:, None], tuple(each[:, None] for each in state))
-            return output[:, 0], _as_returned(tuple(each[:, 0] for each in state))
+            output, state = self._run(sequence[:, None], tuple(tensor[:, None] for tensor in state))
+            return output[:, 0], _unwrap_state(tuple(tensor[:, 0] for tensor in state))
         output, state = self._run(sequence, state)
-        return output.transpose(0, 1) if swap else output, _as_returned(state)
+        return output.transpose(0, 1) if is_batch_first else output, _unwrap_state(state)
 
     def _run(self, sequence: Tensor, state: State) -> tuple[Tensor, State]:
-        """All layers and directions, over (T, N, C)."""
-        run, starts, ends = partial(recur, self.mode), zip(*state, strict=True), []
+        """Run all layers and directions over (T, N, C)."""
+        run, initial_states, final_states = partial(recur, self.mode), zip(*state, strict=True), []
         for layer in range(self.num_layers):
             if layer:
                 sequence = F.dropout(sequence, self.dropout, self.training)
@@ -185,18 +185,18 @@ class RNNBase(_Recurrent):
             for suffix in self._suffixes(layer):
                 reverse = suffix.endswith("reverse")
                 steps = sequence.flip(0) if reverse else sequence
-                output, end = run(steps, next(starts), self._weights(suffix))
+                output, final_state = run(steps, next(initial_states), self._weights(suffix))
                 outputs.append(output.flip(0) if reverse else output)
-                ends.append(end)
+                final_states.append(final_state)
             sequence = cat(outputs, -1) if self.bidirectional else outputs[0]
-        return sequence, tuple(stack(parts) for parts in zip(*ends, strict=True))
+        return sequence, tuple(stack(parts) for parts in zip(*final_states, strict=True))
 
     def flatten_parameters(self) -> None:
         """Do nothing. In PyTorch this is a hint about memory, and tutorials call it."""
 
     def extra_repr(self) -> str:
-        usual = {"proj_size": 0, "num_layers": 1, "bias": True, "batch_first": False}
-        settings = changed_settings(self, **usual, dropout=0, bidirectional=False)
+        defaults = {"proj_size": 0, "num_layers": 1, "bias": True, "batch_first": False}
+        settings = changed_settings(self, **defaults, dropout=0, bidirectional=False)
         return f"{self.input_size}, {self.hidden_size}{settings}"
 
 
@@ -254,8 +254,8 @@ class LSTM(RNNBase):
 
     Shape:
         Input: (T, N, input_size), or (T, input_size) for one sequence.
-        Output: (output, (h, c)), where output is (T, N, D · H), and h and c are each (D ·
-            num_layers, N, H).
+        Output: (output, (h, c)), where output is (T, N, D · H), and h and c are each
+            (D · num_layers, N, H).
     """
 
     mode = "LSTM"
@@ -291,7 +291,7 @@ class GRU(RNNBase):
 class RNNCellBase(_Recurrent):
     """The base of the cells, each of which computes one step of a recurrent layer."""
 
-    _usual: ClassVar[dict[str, object]] = {"bias": True}
+    _repr_defaults: ClassVar[dict[str, object]] = {"bias": True}
 
     def __init__(
         self,
@@ -311,15 +311,17 @@ class RNNCellBase(_Recurrent):
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         """Return the next state, given one step's input and the state `hx`, by default zeros."""
         self._check_input(input, (1, 2), "(N, C) or (C,)")
-        state = self._first_state(hx, input, input.shape[:-1])
+        state = self._initial_state(hx, input, input.shape[:-1])
         run, weights = partial(recur, self.mode), self._weights("")
         if input.ndim == 2:
-            return _as_returned(run(input[None], state, weights)[1])
-        _, state = run(input[None, None], tuple(each[None] for each in state), weights)
-        return _as_returned(tuple(each[0] for each in state))
+            return _unwrap_state(run(input[None], state, weights)[1])
+        _, state = run(input[None, None], tuple(tensor[None] for tensor in state), weights)
+        return _unwrap_state(tuple(tensor[0] for tensor in state))
 
     def extra_repr(self) -> str:
-        return f"{self.input_size}, {self.hidden_size}{changed_settings(self, **self._usual)}"
+        return (
+            f"{self.input_size}, {self.hidden_size}{changed_settings(self, **self._repr_defaults)}"
+        )
 
 
 class RNNCell(RNNCellBase):
@@ -338,7 +340,7 @@ class RNNCell(RNNCellBase):
         Input: (N, input_size) or (input_size,). Output: h′, (N, H) or (H,).
     """
 
-    _usual: ClassVar = {"bias": True, "nonlinearity": "tanh"}
+    _repr_defaults: ClassVar = {"bias": True, "nonlinearity": "tanh"}
 
     def __init__(
         self,

@@ -65,7 +65,7 @@ class _Pad2d(Module):
     def __init__(self, padding: Sizes) -> None:
         super().__init__()
         amounts = padding if isinstance(padding, Sequence) else [padding] * 4
-        self.padding = shapes.integers(type(self).__name__, amounts)
+        self.padding = shapes.as_ints(type(self).__name__, amounts)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.pad(input, self.padding, self._mode)

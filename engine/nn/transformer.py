@@ -30,7 +30,7 @@ Block: TypeAlias = Callable[[Tensor], Tensor]
 _ACTIVATIONS: dict[str, Block] = {"relu": F.relu, "gelu": F.gelu}
 
 
-class _Layer(Module):
+class _TransformerLayer(Module):
     """The base of encoder and decoder layers: attention blocks, then a feed-forward block."""
 
     _attentions: ClassVar[tuple[str, ...]]
@@ -84,14 +84,14 @@ class _Layer(Module):
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
-def _attending(
+def _attention_block(
     attention: Module,
     memory: Tensor | None,
     mask: Tensor | None,
     padding: Tensor | None,
     is_causal: bool,
 ) -> Block:
-    """The block in which a sequence looks at `memory`, or at itself if that is None."""
+    """The block in which a sequence attends to `memory`, or to itself if that is None."""
 
     def block(x: Tensor) -> Any:
         source = x if memory is None else memory
@@ -101,7 +101,7 @@ def _attending(
     return block
 
 
-class TransformerEncoderLayer(_Layer):
+class TransformerEncoderLayer(_TransformerLayer):
     """One layer of a transformer's encoder: self-attention, then a feed-forward network.
 
         x = norm1(x + self_attn(x))
@@ -133,12 +133,14 @@ class TransformerEncoderLayer(_Layer):
         is_causal: bool = False,
     ) -> Tensor:
         """Encode `src`. The masks and `is_causal` work as in `MultiheadAttention.forward`."""
-        to_itself = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
-        x = self._residual(src, to_itself, self.norm1, self.dropout1)
+        self_attention = _attention_block(
+            self.self_attn, None, src_mask, src_key_padding_mask, is_causal
+        )
+        x = self._residual(src, self_attention, self.norm1, self.dropout1)
         return self._residual(x, self._feed_forward, self.norm2, self.dropout2)
 
 
-class TransformerDecoderLayer(_Layer):
+class TransformerDecoderLayer(_TransformerLayer):
     """One layer of a transformer's decoder, which also attends to `memory`, the encoder's output.
 
         x = norm1(x + self_attn(x))
@@ -183,16 +185,18 @@ class TransformerDecoderLayer(_Layer):
         The `tgt_…` masks apply to self-attention, and the `memory_…` masks to attention over
         `memory`. They work as in `MultiheadAttention.forward`.
         """
-        to_itself = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
-        to_memory = _attending(
+        self_attention = _attention_block(
+            self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal
+        )
+        cross_attention = _attention_block(
             self.multihead_attn, memory, memory_mask, memory_key_padding_mask, memory_is_causal
         )
-        x = self._residual(tgt, to_itself, self.norm1, self.dropout1)
-        x = self._residual(x, to_memory, self.norm2, self.dropout2)
+        x = self._residual(tgt, self_attention, self.norm1, self.dropout1)
+        x = self._residual(x, cross_attention, self.norm2, self.dropout2)
         return self._residual(x, self._feed_forward, self.norm3, self.dropout3)
 
 
-class _Stack(Module):
+class _TransformerStack(Module):
     """The base of encoders and decoders: copies of one layer, and an optional final norm."""
 
     def __init__(self, layer: Module, num_layers: int, norm: Block | None) -> None:
@@ -201,7 +205,7 @@ class _Stack(Module):
         self.num_layers, self.norm = num_layers, norm
 
 
-class TransformerEncoder(_Stack):
+class TransformerEncoder(_TransformerStack):
     """A stack of encoder layers.
 
     Args:
@@ -239,11 +243,16 @@ class TransformerEncoder(_Stack):
         x, padding = src, src_key_padding_mask
         for layer in self.layers:
             x = layer(x, src_mask=mask, src_key_padding_mask=padding, is_causal=bool(is_causal))
-        if self.use_nested_tensor and padding is not None and mask is None and self._infers(src):
+        if (
+            self.use_nested_tensor
+            and padding is not None
+            and mask is None
+            and self._is_inference(src)
+        ):
             x = _zero_padding(x, padding)
         return x if self.norm is None else self.norm(x)
 
-    def _infers(self, src: Tensor) -> bool:
+    def _is_inference(self, src: Tensor) -> bool:
         first = self.layers[0]
         if first.training or src.ndim != 3:
             return False
@@ -272,7 +281,7 @@ def _zero_padding(x: Tensor, mask: Tensor) -> Tensor:
     return x.masked_fill((padding & at_the_end).unsqueeze(-1), 0)
 
 
-class TransformerDecoder(_Stack):
+class TransformerDecoder(_TransformerStack):
     """A stack of decoder layers.
 
     Args:
@@ -355,11 +364,11 @@ class Transformer(Module):
         norm = partial(LayerNorm, d_model, layer_norm_eps, True, bias, device, dtype)
         encoder, decoder = custom_encoder, custom_decoder
         if encoder is None:
-            reader = TransformerEncoderLayer(*settings)
-            encoder = TransformerEncoder(reader, num_encoder_layers, norm())
+            encoder_layer = TransformerEncoderLayer(*settings)
+            encoder = TransformerEncoder(encoder_layer, num_encoder_layers, norm())
         if decoder is None:
-            writer = TransformerDecoderLayer(*settings)
-            decoder = TransformerDecoder(writer, num_decoder_layers, norm())
+            decoder_layer = TransformerDecoderLayer(*settings)
+            decoder = TransformerDecoder(decoder_layer, num_decoder_layers, norm())
         self.encoder, self.decoder = encoder, decoder
         for parameter in self.parameters():
             if parameter.ndim > 1:

@@ -12,7 +12,7 @@ __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
-    return [each.grad for each in listed if each.grad is not None]
+    return [parameter.grad for parameter in listed if parameter.grad is not None]
 
 
 def clip_grad_norm_(
@@ -46,7 +46,7 @@ def clip_grad_norm_(
                 f"clip_grad_norm_ cannot clip gradients whose norm is non-finite ({total.item()}). "
                 "Find its cause with autograd.detect_anomaly()."
             )
-        # Multiplying by 1 costs less than waiting for a GPU to say that there is nothing to do.
+        # Multiplying by 1 costs less than waiting to learn from a GPU that no clipping is needed.
         factor = (max_norm / (total + 1e-6)).clamp(max=1)
         for grad in grads:
             grad.mul_(factor.to(grad.device))

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engine import backend, dtypes
-from engine.autograd.graph import unchanged, wrap
+from engine.autograd.graph import unpack_array, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import activation as kernels
 from engine.kernels.fusion import one_kernel
-from engine.kernels.primitives import choose
+from engine.kernels.primitives import branchless_where
 from engine.ops.elementwise import Binary, Function, Unary, unary
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
@@ -58,7 +58,7 @@ class LeakyRelu(Unary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return choose(xp, x > 0, x, x * self.slope)
+        return branchless_where(xp, x > 0, x, x * self.slope)
 
     def backward(self, grad: Tensor) -> Tensor:
         return where(self.x > 0, grad, grad * self.slope)
@@ -70,7 +70,7 @@ class Prelu(Binary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array, slope: Array) -> Array:
-        return choose(xp, x > 0, x, x * slope)
+        return branchless_where(xp, x > 0, x, x * slope)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return where(self.a > 0, grad, grad * self.b)
@@ -87,7 +87,7 @@ class Elu(Unary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return choose(xp, x > 0, x, self.alpha * xp.expm1(x))
+        return branchless_where(xp, x > 0, x, self.alpha * xp.expm1(x))
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
@@ -95,21 +95,25 @@ class Elu(Unary):
         return grad * where(x > 0, 1, self.alpha * x.clamp(max=0).exp())
 
 
-class _Squashing(Unary):
+class _SaturatingActivation(Unary):
     """An activation whose derivative is arithmetic on its output."""
 
     floating = keeps_output = True
 
-    chain: Callable[..., Array]
-    """The input's gradient. It gets tensors if it is to be recorded, and else bare arrays."""
+    input_gradient: Callable[..., Array]
+    """Computes dx from dy and y. It is given tensors if it is being recorded, or else arrays."""
 
     def backward(self, grad: Tensor) -> Tensor:
         if mode.recording or not self.shape or self._output is None:
-            return self.chain(grad, self.y)  # type: ignore[no-any-return]
-        return wrap(mode.quietly(self.chain, grad._array, unchanged(self._output, self)))
+            return self.input_gradient(grad, self.y)  # type: ignore[no-any-return]
+        return wrap(
+            mode.run_without_warnings(
+                self.input_gradient, grad._array, unpack_array(self._output, self)
+            )
+        )
 
 
-class Tanh(_Squashing):
+class Tanh(_SaturatingActivation):
     """The hyperbolic tangent of each element, which lies between −1 and 1."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -117,11 +121,11 @@ class Tanh(_Squashing):
 
     @staticmethod
     @one_kernel
-    def chain(xp: ArrayModule, grad: Array, y: Array) -> Array:
+    def input_gradient(xp: ArrayModule, grad: Array, y: Array) -> Array:
         return grad * (1 - y * y)
 
 
-class Sigmoid(_Squashing):
+class Sigmoid(_SaturatingActivation):
     """The logistic function of each element, 1 / (1 + exp(−x))."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
@@ -129,7 +133,7 @@ class Sigmoid(_Squashing):
 
     @staticmethod
     @one_kernel
-    def chain(xp: ArrayModule, grad: Array, y: Array) -> Array:
+    def input_gradient(xp: ArrayModule, grad: Array, y: Array) -> Array:
         return grad * (1 - y) * y
 
 
@@ -155,8 +159,8 @@ class Silu(Unary):
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
-        share = sigmoid(x)
-        return grad * share * (1 + x * (1 - share))
+        sigmoid_x = sigmoid(x)
+        return grad * sigmoid_x * (1 + x * (1 - sigmoid_x))
 
 
 class Gelu(Unary):
@@ -169,9 +173,9 @@ class Gelu(Unary):
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
-        below = 0.5 * (1 + (x * math.sqrt(0.5)).erf())
-        density = (-0.5 * x * x).exp() / math.sqrt(2 * math.pi)
-        return grad * (below + x * density)
+        cdf = 0.5 * (1 + (x * math.sqrt(0.5)).erf())
+        pdf = (-0.5 * x * x).exp() / math.sqrt(2 * math.pi)
+        return grad * (cdf + x * pdf)
 
 
 class GeluTanh(Unary):
@@ -185,9 +189,9 @@ class GeluTanh(Unary):
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.x
-        squashed = tanh(self.SCALE * (x + self.CUBIC * x * x * x))
-        slope = (1 - squashed * squashed) * self.SCALE * (1 + 3 * self.CUBIC * x * x)
-        return grad * 0.5 * (1 + squashed + x * slope)
+        tanh_inner = tanh(self.SCALE * (x + self.CUBIC * x * x * x))
+        tanh_derivative = (1 - tanh_inner * tanh_inner) * self.SCALE * (1 + 3 * self.CUBIC * x * x)
+        return grad * 0.5 * (1 + tanh_inner + x * tanh_derivative)
 
 
 @with_settings

@@ -14,10 +14,10 @@ from engine.ops.elementwise import (
     Operand,
     Unary,
     binary,
-    deliver,
-    promoted,
+    promote_operands,
     result_type,
     unary,
+    write_out,
 )
 from engine.ops.rounding import FloorDivide, TruncDivide
 
@@ -152,23 +152,23 @@ class Reciprocal(Unary):
 def _scaled(op: str, input: Operand, other: Operand, alpha: float) -> Operand:
     if alpha == 1:
         return other
-    kind = result_type(input, other)
-    if isinstance(alpha, float) and not kind.is_floating_point:
-        raise RuntimeError(f"{op} cannot scale {kind} tensors by alpha={alpha}. Use float().")
-    dtypes.check_fits(op, kind, alpha)
+    dtype = result_type(input, other)
+    if isinstance(alpha, float) and not dtype.is_floating_point:
+        raise RuntimeError(f"{op} cannot scale {dtype} tensors by alpha={alpha}. Use float().")
+    dtypes.check_fits(op, dtype, alpha)
     if isinstance(other, engine.Tensor):
-        return (other.to(kind) * alpha).to(kind)
+        return (other.to(dtype) * alpha).to(dtype)
     return other * alpha  # type: ignore[operator]
 
 
 def add(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
     """The elementwise sum, input + alpha · other."""
-    return deliver(Add().of(input, _scaled("add", input, other, alpha)), out)
+    return write_out(Add().of(input, _scaled("add", input, other, alpha)), out)
 
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
     """The elementwise difference, input − alpha · other."""
-    return deliver(Sub().of(input, _scaled("sub", input, other, alpha)), out)
+    return write_out(Sub().of(input, _scaled("sub", input, other, alpha)), out)
 
 
 def div(
@@ -179,25 +179,25 @@ def div(
     Args:
         rounding_mode: None for true division, "floor" to round down, or "trunc" toward zero.
     """
-    kinds = {None: Div, "floor": FloorDivide, "trunc": TruncDivide}
-    if rounding_mode not in kinds:
+    ops = {None: Div, "floor": FloorDivide, "trunc": TruncDivide}
+    if rounding_mode not in ops:
         raise RuntimeError(
             f"div needs rounding_mode None, 'floor' or 'trunc' but got {rounding_mode!r}."
         )
-    return deliver(kinds[rounding_mode]().of(input, other), out)
+    return write_out(ops[rounding_mode]().of(input, other), out)
 
 
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
     """Each element of `input` raised to the power `exponent`."""
-    kind = result_type(input, exponent)
-    if isinstance(exponent, int) and exponent < 0 and not kind.is_floating_point:
-        raise RuntimeError(f"pow cannot raise {kind} to a negative power. Use float().")
-    if kind is dtypes.bool:
-        raise RuntimeError(f"pow is not defined for {kind} tensors.")
-    if not kind.is_floating_point:
-        dtypes.check_fits("pow", kind, exponent)
+    dtype = result_type(input, exponent)
+    if isinstance(exponent, int) and exponent < 0 and not dtype.is_floating_point:
+        raise RuntimeError(f"pow cannot raise {dtype} to a negative power. Use float().")
+    if dtype is dtypes.bool:
+        raise RuntimeError(f"pow is not defined for {dtype} tensors.")
+    if not dtype.is_floating_point:
+        dtypes.check_fits("pow", dtype, exponent)
     result = Pow().of(input, exponent)
-    return deliver(result if isinstance(input, engine.Tensor) else result.contiguous(), out)
+    return write_out(result if isinstance(input, engine.Tensor) else result.contiguous(), out)
 
 
 def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -210,12 +210,15 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
 
     It is computed from the nearer end, so that weights of 0 and 1 give the ends exactly.
     """
-    start, end, share = promoted("lerp", (input, end, weight))
+    start, end, fraction = promote_operands("lerp", (input, end, weight))
     if not (input.is_floating_point() and start.dtype is input.dtype):
         raise RuntimeError(f"lerp needs floating-point tensors of one dtype but got {input.dtype}.")
-    late = share.abs() >= 0.5
-    base, offset = engine.where(late, end, start), engine.where(late, share - 1, share)
-    return deliver(base + offset * (end - start), out)
+    is_near_end = fraction.abs() >= 0.5
+    base, offset = (
+        engine.where(is_near_end, end, start),
+        engine.where(is_near_end, fraction - 1, fraction),
+    )
+    return write_out(base + offset * (end - start), out)
 
 
 def addcmul(

@@ -12,7 +12,7 @@ from engine import backend, dtypes, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
-from engine.ops.elementwise import deliver
+from engine.ops.elementwise import write_out
 from engine.shapes import Dims, Shape, numpy_keywords
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Flip(Op):
         return Flip(self.dims)(grad)
 
 
-def _listed(op: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+def _check_tensor_list(op: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     if not isinstance(tensors, Sequence) or not all(isinstance(t, engine.Tensor) for t in tensors):
         raise TypeError(f"{op} needs a list or a tuple of tensors.")
     if not tensors:
@@ -64,10 +64,10 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
     Shape:
         With dim=0, (A, *) and (B, *) give (A + B, *).
     """
-    dtype = dtypes.promote([each.dtype for each in _listed("cat", tensors)])
-    parts = [each for each in tensors if each.shape != (0,)]
-    joined = Cat(shapes.axis("cat", dim, parts[0].ndim) if parts else 0)
-    return deliver(joined(*(each.to(dtype) for each in parts or tensors)), out)
+    dtype = dtypes.promote([tensor.dtype for tensor in _check_tensor_list("cat", tensors)])
+    parts = [tensor for tensor in tensors if tensor.shape != (0,)]
+    op = Cat(shapes.wrap_dim("cat", dim, parts[0].ndim) if parts else 0)
+    return write_out(op(*(tensor.to(dtype) for tensor in parts or tensors)), out)
 
 
 @numpy_keywords
@@ -77,11 +77,15 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
     Shape:
         With dim=0, K tensors of (*) give (K, *).
     """
-    found = list(dict.fromkeys(tuple(each.shape) for each in _listed("stack", tensors)))
-    if len(found) > 1:
-        raise RuntimeError(f"stack needs tensors of one shape but got {found[0]} and {found[1]}.")
-    dim = shapes.axis("stack", dim, len(found[0]) + 1)
-    return cat([each.unsqueeze(dim) for each in tensors], dim, out=out)
+    distinct = list(
+        dict.fromkeys(tuple(tensor.shape) for tensor in _check_tensor_list("stack", tensors))
+    )
+    if len(distinct) > 1:
+        raise RuntimeError(
+            f"stack needs tensors of one shape but got {distinct[0]} and {distinct[1]}."
+        )
+    dim = shapes.wrap_dim("stack", dim, len(distinct[0]) + 1)
+    return cat([tensor.unsqueeze(dim) for tensor in tensors], dim, out=out)
 
 
 def repeat(input: Tensor, *counts: Any, repeats: Any = None) -> Tensor:
@@ -90,15 +94,15 @@ def repeat(input: Tensor, *counts: Any, repeats: Any = None) -> Tensor:
     Shape:
         `repeat(2, 3)` takes (A, B) to (2 · A, 3 · B). Extra counts add leading dimensions.
     """
-    times = shapes.integers("repeat", counts if repeats is None else (repeats,))
+    times = shapes.as_ints("repeat", counts if repeats is None else (repeats,))
     if len(times) < input.ndim or min(times, default=0) < 0:
         raise RuntimeError(
             f"repeat needs a count of 0 or more for each dimension of {tuple(input.shape)} but "
             f"got {times}."
         )
     pairs = list(zip(times, (1,) * (len(times) - input.ndim) + input.shape, strict=True))
-    spaced = input.reshape([each for _, size in pairs for each in (1, size)])
-    tiled = spaced.expand([each for pair in pairs for each in pair])
+    spaced = input.reshape([n for _, size in pairs for n in (1, size)])
+    tiled = spaced.expand([n for pair in pairs for n in pair])
     return tiled.clone(memory_format=engine.contiguous_format).view([a * b for a, b in pairs])
 
 
@@ -135,10 +139,10 @@ def repeat_interleave(
     return input.index_select(dim, wrap(index).to(input.device))
 
 
-def flip(input: Tensor, *which: Any, dims: Any = None) -> Tensor:
+def flip(input: Tensor, *dim_list: Any, dims: Any = None) -> Tensor:
     """Return a copy with the order of the elements reversed along the given dimensions."""
-    given = shapes.integers("flip", which if dims is None else (dims,))
-    return Flip(shapes.axes("flip", given, input.ndim) if given else ())(input)
+    given = shapes.as_ints("flip", dim_list if dims is None else (dims,))
+    return Flip(shapes.wrap_dims("flip", given, input.ndim) if given else ())(input)
 
 
 def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tensor:
@@ -148,17 +152,17 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tenso
     """
     if dims is None or dims == ():
         return roll(input.flatten(), shifts, 0).view(input.shape)
-    amounts, along = (shapes.integers("roll", (each,)) for each in (shifts, dims))
-    if len(amounts) != len(along):
+    amounts, dim_list = (shapes.as_ints("roll", (n,)) for n in (shifts, dims))
+    if len(amounts) != len(dim_list):
         raise RuntimeError(f"roll needs a shift for each dimension but got {shifts} and {dims}.")
-    for shift, dim in zip(amounts, along, strict=True):
+    for shift, dim in zip(amounts, dim_list, strict=True):
         moved = shift % max(input.size(dim), 1)
         input = cat(input.split([input.size(dim) - moved, moved], dim)[::-1], dim)
     return input
 
 
-def _offsets(op: str, input: Tensor) -> Tensor:
-    """For each place in a matrix, how far it is above the main diagonal."""
+def _diagonal_offsets(op: str, input: Tensor) -> Tensor:
+    """For each position in a matrix, how far it is above the main diagonal."""
     if input.ndim < 2:
         raise RuntimeError(f"{op} needs at least 2 dimensions but got {tuple(input.shape)}.")
     rows, columns = (engine.arange(size, device=input.device) for size in input.shape[-2:])
@@ -167,12 +171,12 @@ def _offsets(op: str, input: Tensor) -> Tensor:
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the lower triangle of each matrix: zero the elements with column − row > `diagonal`."""
-    return input.masked_fill(_offsets("tril", input) > diagonal, 0)
+    return input.masked_fill(_diagonal_offsets("tril", input) > diagonal, 0)
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the upper triangle of each matrix: zero the elements with column − row < `diagonal`."""
-    return input.masked_fill(_offsets("triu", input) < diagonal, 0)
+    return input.masked_fill(_diagonal_offsets("triu", input) < diagonal, 0)
 
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:

@@ -29,7 +29,7 @@ _NAME = "scaled_dot_product_attention"
 def attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, dropout_p: float
 ) -> tuple[Tensor, Tensor]:
-    """softmax(q kᵀ × scale + mask) v, and the weights (*, L, S) that the values were given."""
+    """Return softmax(q kᵀ × scale + mask) v, and the attention weights (*, L, S)."""
     scores = (query * scale) @ key.mT
     weights = dropout((scores if mask is None else scores + mask).softmax(-1), dropout_p)
     return weights @ value, weights
@@ -38,12 +38,14 @@ def attend(
 def _attend_safely(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, dropout_p: float = 0
 ) -> Tensor:
-    """`attend`, with zeros for a query that can see no key."""
+    """Like `attend`, but a query that can see no key gives zeros."""
     if mask is None:
         return attend(q, k, v, None, scale, dropout_p)[0]
     # The softmax of nothing but −inf is NaN, which would spread to every gradient.
-    blind = (mask == -inf).all(-1, keepdim=True)
-    return attend(q, k, v, mask.masked_fill(blind, 0), scale, dropout_p)[0].masked_fill(blind, 0)
+    is_fully_masked = (mask == -inf).all(-1, keepdim=True)
+    return attend(q, k, v, mask.masked_fill(is_fully_masked, 0), scale, dropout_p)[0].masked_fill(
+        is_fully_masked, 0
+    )
 
 
 @with_settings
@@ -61,12 +63,12 @@ class Attention(Fused):
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         q, k, v = self.array(0), self.array(1), self.array(2)
-        return kernels.gradients(dy, q, k, v, self.recall(), self.scale)
+        return kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale)
 
 
 @with_settings
 class SelfAttention(Fused):
-    """Every head at once, from (N, L, 3E), which is q, k and v side by side, to (N, L, E).
+    """Self-attention for all heads, from q, k and v side by side, (N, L, 3E), to (N, L, E).
 
     The heads are split and joined by strides alone, so nothing is copied in either direction.
     """
@@ -88,17 +90,17 @@ class SelfAttention(Fused):
         q, k, v = self._split(packed := self.array(0), 3)
         dpacked = backend.module_of(dy).empty_like(packed, order="C")
         dy, out = self._split(dy, 1)[0], self._split(dpacked, 3)
-        return dpacked, kernels.gradients(dy, q, k, v, self.recall(), self.scale, out)[3]
+        return dpacked, kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale, out)[3]
 
     def _split(self, array: Array, parts: int) -> Array:
-        """(N, L, parts·E) seen as (parts, N, heads, L, E / heads)."""
+        """View (N, L, parts·E) as (parts, N, heads, L, E / heads)."""
         return array.reshape(*array.shape[:2], parts, self.heads, -1).transpose(2, 0, 3, 1, 4)
 
 
-def additive_mask(op: str, mask: Tensor, dtype: dtypes.dtype, hiding: bool = True) -> Tensor:
-    """A mask as numbers to add to the scores. `hiding` is the boolean that hides a key."""
+def additive_mask(op: str, mask: Tensor, dtype: dtypes.dtype, hidden_value: bool = True) -> Tensor:
+    """A mask as numbers to add to the scores. `hidden_value` is the boolean that hides a key."""
     if mask.dtype is dtypes.bool:
-        return mask.new_zeros((), dtype=dtype).masked_fill(mask if hiding else ~mask, -inf)
+        return mask.new_zeros((), dtype=dtype).masked_fill(mask if hidden_value else ~mask, -inf)
     if mask.dtype not in (dtype, dtypes.float32):
         raise RuntimeError(
             f"{op} needs a mask of booleans or of {dtype} but got {mask.dtype}. Convert it."
@@ -136,29 +138,29 @@ def scaled_dot_product_attention(
         The mask broadcasts to (*, L, S).
     """
     if enable_gqa:
-        key, value = (_for_each_head(each, query) for each in (key, value))
+        key, value = (_repeat_heads(x, query) for x in (key, value))
     scores_shape = _scores_shape(query, key, value)
     if scale is None:
         scale = max(query.shape[-1], 1) ** -0.5
     queries, keys = scores_shape[-2:]
     mask = causal_mask(queries, keys, query.device, query.dtype) if is_causal else None
     if attn_mask is not None:
-        if not shapes.fits(attn_mask.shape, scores_shape):
+        if not shapes.broadcasts_to(attn_mask.shape, scores_shape):
             raise RuntimeError(
                 f"{_NAME} needs a mask that broadcasts to (*, queries, keys) = {scores_shape} but "
                 f"got {tuple(attn_mask.shape)}."
             )
-        given = additive_mask(_NAME, attn_mask, query.dtype, hiding=False)
+        given = additive_mask(_NAME, attn_mask, query.dtype, hidden_value=False)
         mask = given if mask is None else given + mask
-    alike = query.shape[:-2] == key.shape[:-2] == value.shape[:-2]
-    if alike and not dropout_p and 0 not in scores_shape:
+    same_batch_shape = query.shape[:-2] == key.shape[:-2] == value.shape[:-2]
+    if same_batch_shape and not dropout_p and 0 not in scores_shape:
         return Attention(float(scale))(query, key, value, mask)
     return _attend_safely(query, key, value, mask, scale, dropout_p)
 
 
 def _scores_shape(query: Tensor, key: Tensor, value: Tensor) -> tuple[int, ...]:
-    """(*, L, S), after checking that the three fit together."""
-    q, k, v = (tuple(each.shape) for each in (query, key, value))
+    """Check that the three fit together, and return the shape of their scores, (*, L, S)."""
+    q, k, v = (tuple(x.shape) for x in (query, key, value))
     if min(len(q), len(k), len(v)) < 2 or q[-1] != k[-1] or k[-2] != v[-2]:
         raise RuntimeError(
             f"{_NAME} needs a query (*, L, E), a key (*, S, E) and a value (*, S, V) but got "
@@ -172,7 +174,7 @@ def _scores_shape(query: Tensor, key: Tensor, value: Tensor) -> tuple[int, ...]:
     return (*shapes.broadcast(_NAME, q[:-2], k[:-2], v[:-2]), q[-2], k[-2])
 
 
-def _for_each_head(shared: Tensor, query: Tensor) -> Tensor:
+def _repeat_heads(shared: Tensor, query: Tensor) -> Tensor:
     """Keys or values (*, G, S, E), with each head repeated for the queries of its group."""
     if min(shared.ndim, query.ndim) < 3 or query.shape[-3] % shared.shape[-3]:
         raise RuntimeError(

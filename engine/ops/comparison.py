@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
-from engine.ops.elementwise import Elementwise, Operand, deliver
+from engine.ops.elementwise import Elementwise, Operand, write_out
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -28,41 +28,45 @@ class Test(Elementwise):
         return self.public_name
 
 
-def _of_two(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
+def _binary_test(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
     def function(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
-        return deliver(Test(name, ufunc or name).of(input, other), out)
+        return write_out(Test(name, ufunc or name).of(input, other), out)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function
 
 
-def _of_one(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
+def _unary_test(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
     def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-        return deliver(Test(name, ufunc or name).of(input), out)
+        return write_out(Test(name, ufunc or name).of(input), out)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function
 
 
-eq = _of_two("eq", "Whether input == other, for each element.", "equal")
-ne = _of_two("ne", "Whether input != other, for each element.", "not_equal")
-lt = _of_two("lt", "Whether input < other, for each element.", "less")
-le = _of_two("le", "Whether input ≤ other, for each element.", "less_equal")
-gt = _of_two("gt", "Whether input > other, for each element.", "greater")
-ge = _of_two("ge", "Whether input ≥ other, for each element.", "greater_equal")
-bitwise_and = _of_two("bitwise_and", "The bitwise AND of integers or booleans, input & other.")
-bitwise_or = _of_two("bitwise_or", "The bitwise OR of integers or booleans, input | other.")
-bitwise_xor = _of_two("bitwise_xor", "The bitwise XOR of integers or booleans, input ^ other.")
-bitwise_not = _of_one("bitwise_not", "The bitwise NOT of integers or booleans, ~input.", "invert")
-logical_and = _of_two("logical_and", "Whether both operands are nonzero, for each element.")
-logical_or = _of_two("logical_or", "Whether either operand is nonzero, for each element.")
-logical_xor = _of_two("logical_xor", "Whether exactly one operand is nonzero, for each element.")
-logical_not = _of_one("logical_not", "Whether each element is zero.")
-isnan = _of_one("isnan", "Whether each element is NaN.")
-isinf = _of_one("isinf", "Whether each element is inf or −inf.")
-isfinite = _of_one("isfinite", "Whether each element is neither infinite nor NaN.")
+eq = _binary_test("eq", "Whether input == other, for each element.", "equal")
+ne = _binary_test("ne", "Whether input != other, for each element.", "not_equal")
+lt = _binary_test("lt", "Whether input < other, for each element.", "less")
+le = _binary_test("le", "Whether input ≤ other, for each element.", "less_equal")
+gt = _binary_test("gt", "Whether input > other, for each element.", "greater")
+ge = _binary_test("ge", "Whether input ≥ other, for each element.", "greater_equal")
+bitwise_and = _binary_test("bitwise_and", "The bitwise AND of integers or booleans, input & other.")
+bitwise_or = _binary_test("bitwise_or", "The bitwise OR of integers or booleans, input | other.")
+bitwise_xor = _binary_test("bitwise_xor", "The bitwise XOR of integers or booleans, input ^ other.")
+bitwise_not = _unary_test(
+    "bitwise_not", "The bitwise NOT of integers or booleans, ~input.", "invert"
+)
+logical_and = _binary_test("logical_and", "Whether both operands are nonzero, for each element.")
+logical_or = _binary_test("logical_or", "Whether either operand is nonzero, for each element.")
+logical_xor = _binary_test(
+    "logical_xor", "Whether exactly one operand is nonzero, for each element."
+)
+logical_not = _unary_test("logical_not", "Whether each element is zero.")
+isnan = _unary_test("isnan", "Whether each element is NaN.")
+isinf = _unary_test("isinf", "Whether each element is inf or −inf.")
+isfinite = _unary_test("isfinite", "Whether each element is neither infinite nor NaN.")
 
 
 def isclose(
@@ -74,9 +78,9 @@ def isclose(
     """
     if input.dtype is not other.dtype:
         raise RuntimeError(f"isclose needs one dtype but got {input.dtype} and {other.dtype}.")
-    a, b = (each.detach() if each.is_floating_point() else each.double() for each in (input, other))
-    gap = (a - b).abs()
-    close = (input == other) | (gap.isfinite() & (gap <= atol + rtol * b.abs()))
+    a, b = (x.detach() if x.is_floating_point() else x.double() for x in (input, other))
+    distance = (a - b).abs()
+    close = (input == other) | (distance.isfinite() & (distance <= atol + rtol * b.abs()))
     return close | (a.isnan() & b.isnan()) if equal_nan else close
 
 

@@ -49,7 +49,7 @@ class ToCopy(Elementwise):
         return x.astype(self.kind._numpy)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return grad  # The walk casts every gradient to the dtype of its tensor.
+        return grad  # The backward pass casts every gradient to the dtype of its tensor.
 
 
 @with_settings
@@ -71,7 +71,7 @@ def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tenso
     if memory_format is engine.contiguous_format:
         return Clone("C")(input)
     result = Clone("K")(input)
-    return result if input._contiguous else layout.follow(result, (input,))
+    return result if input._contiguous else layout.match_layout(result, (input,))
 
 
 def contiguous(input: Tensor) -> Tensor:
@@ -85,15 +85,15 @@ def destination(
     """Read the arguments of `to`: a device, a dtype, both, or a tensor to be like."""
     if unknown:
         raise TypeError(f"to takes a device and a dtype, but not {', '.join(unknown)}.")
-    for each in args:
-        if isinstance(each, engine.Tensor):
-            device, dtype = each.device, each.dtype
-        elif isinstance(each, dtypes.dtype):
-            dtype = each
-        elif isinstance(each, backend.device | str | int) and not isinstance(each, bool):
-            device = each
-        elif each is not None:
-            raise TypeError(f"to needs a device, a dtype or a tensor but got {each!r}.")
+    for arg in args:
+        if isinstance(arg, engine.Tensor):
+            device, dtype = arg.device, arg.dtype
+        elif isinstance(arg, dtypes.dtype):
+            dtype = arg
+        elif isinstance(arg, backend.device | str | int) and not isinstance(arg, bool):
+            device = arg
+        elif arg is not None:
+            raise TypeError(f"to needs a device, a dtype or a tensor but got {arg!r}.")
     return device, dtype
 
 
@@ -114,7 +114,7 @@ def to(
     if device is not None:
         xp = backend.module_for(device)
         if xp is not backend.module_of(input._array):
-            result = ranges.note_upload(Transfer(xp)(result), result._array)
+            result = ranges.record_upload(Transfer(xp)(result), result._array)
     return clone(input) if copy and result is input else result
 
 

@@ -10,11 +10,19 @@ from engine.autograd.graph import Gradients
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import convolution as kernels
-from engine.kernels.primitives import total
+from engine.kernels.primitives import sum_over
 from engine.kernels.windows import Window
-from engine.ops.images import Sizes, as_images, check_fit, check_input, like_input, pair, window_of
+from engine.ops.images import (
+    Sizes,
+    as_images,
+    check_fit,
+    check_input,
+    make_window,
+    pair,
+    squeeze_like_input,
+)
 from engine.ops.padding import pad
-from engine.ops.products import same_dtype
+from engine.ops.products import check_same_dtype
 from engine.ops.reduction import Sum
 from engine.shapes import Shape
 
@@ -23,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @with_settings
-class _Family(Op):
+class _ConvolutionOp(Op):
     """The settings that a convolution and its two gradients share, and calls of all three."""
 
     window: Window
@@ -42,7 +50,7 @@ class _Family(Op):
         return ConvolutionWeightGrad(self.window, self.groups, self.size)(dy, x)
 
 
-class Convolution(_Family):
+class Convolution(_ConvolutionOp):
     """y[n, o, i, j] = b[o] + Σ w[o, c, p, q] · x[n, c, i·stride + p, j·stride + q]."""
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
@@ -60,10 +68,10 @@ class ChannelSum(Sum):
     """Sums everything but the channels: the gradient of a convolution's bias."""
 
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
-        return total(self.dims, x).reshape(-1)
+        return sum_over(self.dims, x).reshape(-1)
 
 
-class ConvolutionInputGrad(_Family):
+class ConvolutionInputGrad(_ConvolutionOp):
     """The gradient of a convolution's input, which is also the transposed convolution."""
 
     def forward(self, xp: ArrayModule, dy: Array, weight: Array) -> Array:
@@ -76,7 +84,7 @@ class ConvolutionInputGrad(_Family):
         )
 
 
-class ConvolutionWeightGrad(_Family):
+class ConvolutionWeightGrad(_ConvolutionOp):
     """The gradient of a convolution's weight."""
 
     def forward(self, xp: ArrayModule, dy: Array, x: Array) -> Array:
@@ -99,16 +107,16 @@ def _check_operands(
             raise ValueError(f"the weight needs {dims + 2} dimensions, none of them empty.")
         if groups < 1 or filters[0] % groups:
             raise ValueError(f"{filters[0]} filters cannot be split into {groups} groups.")
-        sides = filters[0], filters[1] * groups
-        takes, gives = sides if transpose else sides[::-1]
-        if channels != takes:
+        channel_counts = filters[0], filters[1] * groups
+        in_channels, out_channels = channel_counts if transpose else channel_counts[::-1]
+        if channels != in_channels:
             raise ValueError(
-                f"with groups={groups}, that weight needs an input of {takes} channels, not "
+                f"with groups={groups}, that weight needs an input of {in_channels} channels, not "
                 f"{channels}."
             )
-        if bias is not None and bias._array.shape != (gives,):
-            raise ValueError(f"the bias must be ({gives},), not {tuple(bias.shape)}.")
-        same_dtype(x._array, weight._array, None if bias is None else bias._array)
+        if bias is not None and bias._array.shape != (out_channels,):
+            raise ValueError(f"the bias must be ({out_channels},), not {tuple(bias.shape)}.")
+        check_same_dtype(x._array, weight._array, None if bias is None else bias._array)
     except ValueError as error:
         operands = f"input {tuple(x.shape)} and weight {tuple(weight.shape)}"
         raise RuntimeError(f"{op} cannot take {operands}: {error}") from None
@@ -123,12 +131,12 @@ def margins(
     """
     dims = len(kernel)
     if not isinstance(padding, str):
-        return [(each, each) for each in shapes.repeated(op, "padding", padding, dims, least=0)]
+        return [(n, n) for n in shapes.ntuple(op, "padding", padding, dims, minimum=0)]
     if padding == "valid":
         return [(0, 0)] * dims
     if padding != "same":
         raise ValueError(f"{op} needs padding to be numbers, 'same' or 'valid', not {padding!r}.")
-    window = window_of(op, dims, kernel, stride, 0, dilation)
+    window = make_window(op, dims, kernel, stride, 0, dilation)
     if max(window.stride) > 1:
         raise ValueError(f"{op} needs stride 1 for padding='same' but got {stride}. Give numbers.")
     return [((window.span(dim) - 1) // 2, window.span(dim) // 2) for dim in range(-dims, 0)]
@@ -154,15 +162,15 @@ def convolution(
         padding = [before for before, _ in border]
         # A window pads by itself only with zeros, and only by as much after as before.
         if padding_mode != "zeros" or any(before != after for before, after in border):
-            amounts = [each for ends in reversed(border) for each in ends]
+            amounts = [n for ends in reversed(border) for n in ends]
             input = pad(input, amounts, "constant" if padding_mode == "zeros" else padding_mode)
             padding = 0
-    window = window_of(op, dims, kernel, stride, padding, dilation)
+    window = make_window(op, dims, kernel, stride, padding, dilation)
     images = as_images(dims, input)
     size = images._array.shape[2:]
     check_fit(op, dims, window, size)
     output = Convolution(window, groups, size)(images, as_images(dims, weight), bias)
-    return like_input(dims, input, output)
+    return squeeze_like_input(dims, input, output)
 
 
 def transposed(
@@ -179,25 +187,25 @@ def transposed(
     """A transposed convolution: a convolution's backward pass, run forward."""
     op = f"conv_transpose{dims}d"
     _check_operands(op, dims, input, weight, bias, groups, transpose=True)
-    window = window_of(op, dims, weight.shape[2:], stride, padding, dilation)
-    extra = pair(op, dims, "output_padding", output_padding, least=0)
+    window = make_window(op, dims, weight.shape[2:], stride, padding, dilation)
+    extra = pair(op, dims, "output_padding", output_padding, minimum=0)
     if any(extra[dim] >= max(window.stride[dim], window.dilation[dim]) for dim in (0, 1)):
         raise RuntimeError(
             f"{op} needs output_padding, {output_padding}, to be less than the stride, {stride}, "
             f"or the dilation, {dilation}."
         )
     images = as_images(dims, input)
-    size = tuple(window.reach(dim, images.shape[2 + dim]) + extra[dim] for dim in (0, 1))
+    size = tuple(window.min_input_size(dim, images.shape[2 + dim]) + extra[dim] for dim in (0, 1))
     if min(size) < 1:
         raise RuntimeError(
             f"{op} of {tuple(input.shape)} would give size {size[-dims:]}. Use less padding."
         )
-    # An output_padding of a whole stride makes room for more windows, which have nothing to stamp.
+    # An output_padding of a whole stride makes room for more windows, which have no input to add.
     rows, columns = (extra[dim] // window.stride[dim] for dim in (0, 1))
     if rows or columns:
         images = pad(images, (0, columns, 0, rows))
     output = ConvolutionInputGrad(window, groups, size)(images, as_images(dims, weight))
-    return like_input(dims, input, output if bias is None else output + bias[:, None, None])
+    return squeeze_like_input(dims, input, output if bias is None else output + bias[:, None, None])
 
 
 def conv1d(

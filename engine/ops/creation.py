@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
-class Options(TypedDict, total=False):
+class CreationOptions(TypedDict, total=False):
     """The keywords that every creation function takes."""
 
     dtype: dtypes.dtype | None
@@ -30,7 +30,7 @@ class Options(TypedDict, total=False):
     requires_grad: bool
 
 
-def finish(
+def tensor_from_array(
     array: Array,
     default: dtypes.dtype | None = None,
     /,
@@ -40,23 +40,24 @@ def finish(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Make a new array a tensor with the user's `Options`."""
+    """Make a new array into a tensor, with the user's `CreationOptions` applied."""
     with np.errstate(all="ignore"):
         array = array.astype(
             dtypes.to_numpy(dtype or default or dtypes.get_default_dtype()), copy=False
         )
     tensor = wrap(backend.transfer(array, backend.module_for(device)))
-    return ranges.note_upload(tensor, array).requires_grad_(requires_grad)
+    return ranges.record_upload(tensor, array).requires_grad_(requires_grad)
 
 
-def size_of(op: str, sizes: tuple[Any, ...], size: Any = None) -> Shape:
-    shape = shapes.integers(op, sizes if size is None else (size,))
+def parse_size(op: str, sizes: tuple[Any, ...], size: Any = None) -> Shape:
+    shape = shapes.as_ints(op, sizes if size is None else (size,))
     if min(shape, default=0) < 0:
         raise RuntimeError(f"{op} cannot make a tensor with a negative size: {shape}.")
     return shape
 
 
-def share(array: Array) -> Tensor:
+def wrap_strided(array: Array) -> Tensor:
+    """Wrap an array as a tensor that keeps its memory and its strides."""
     result = wrap(array)
     result._contiguous = array.flags.c_contiguous
     return result
@@ -67,10 +68,10 @@ def from_numpy(ndarray: Array) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy needs a NumPy array but got {type(ndarray).__name__}.")
     dtypes.from_numpy(ndarray.dtype)
-    return share(storage.borrow(ndarray.view(np.ndarray)))
+    return wrap_strided(storage.borrow(ndarray.view(np.ndarray)))
 
 
-def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+def tensor(data: Any, **options: Unpack[CreationOptions]) -> Tensor:
     """Return a new tensor with a copy of `data`.
 
     Args:
@@ -81,65 +82,65 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     if isinstance(data, engine.Tensor):
         copy = data.detach().to(options.get("device"), options.get("dtype"), copy=True)
         return copy.requires_grad_(options.get("requires_grad", False))
-    kinds: set[dtypes.dtype] = set()
-    plain = _plain(data, None if options.get("dtype") else kinds)
+    found_dtypes: set[dtypes.dtype] = set()
+    stripped = _strip_tensors(data, None if options.get("dtype") else found_dtypes)
     try:
-        array = np.array(plain, order="C")
+        array = np.array(stripped, order="C")
     except ValueError:
         raise ValueError("tensor needs nested lists whose rows all have one length.") from None
-    found = dtypes.promote(list(kinds)) if kinds else dtypes.get_default_dtype()
-    kind = options.get("dtype") or found
+    inferred = dtypes.promote(list(found_dtypes)) if found_dtypes else dtypes.get_default_dtype()
+    dtype = options.get("dtype") or inferred
     # An array is cast as by `to`, but for uint64, which no tensor could have held.
     is_cast = isinstance(data, np.ndarray) and array.dtype != np.uint64
-    if not is_cast and (array.dtype.kind == "O" or _may_overflow(array, kind)):
-        array = _one_by_one(plain, kind)
+    if not is_cast and (array.dtype.kind == "O" or _may_overflow(array, dtype)):
+        array = _convert_exactly(stripped, dtype)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"tensor needs numbers but got {data!r:.60}.")
-    return finish(array, kind, **options)
+    return tensor_from_array(array, dtype, **options)
 
 
-def _may_overflow(array: Array, kind: dtypes.dtype) -> bool:
-    """For an integer dtype. NumPy makes floats of some mixed numbers, which rounds large ones."""
-    stored = dtypes.to_numpy(kind)
-    if stored.kind not in "iu" or array.dtype.kind not in "iuf":
+def _may_overflow(array: Array, dtype: dtypes.dtype) -> bool:
+    """Whether an integer cast may be inexact. NumPy turns some mixed numbers into floats."""
+    numpy_dtype = dtypes.to_numpy(dtype)
+    if numpy_dtype.kind not in "iu" or array.dtype.kind not in "iuf":
         return False
-    if array.dtype == stored or not array.size:
+    if array.dtype == numpy_dtype or not array.size:
         return False
     ends = array.min().item(), array.max().item()
-    return not all(abs(each) < 2**53 and dtypes.fits(each, kind) for each in ends)
+    return not all(abs(value) < 2**53 and dtypes.fits(value, dtype) for value in ends)
 
 
-def _one_by_one(data: Any, kind: dtypes.dtype) -> Array:
+def _convert_exactly(data: Any, dtype: dtypes.dtype) -> Array:
     """Convert numbers exactly, or raise. What is not numbers stays an array of objects."""
     objects = np.array(data, object)
     values = [x.item() if isinstance(x, np.ndarray | np.generic) else x for x in objects.flat]
-    if not all(isinstance(each, int | float) for each in values):
+    if not all(isinstance(value, int | float) for value in values):
         return objects
-    if kind.is_floating_point or kind is dtypes.bool:
-        return objects.astype("bool" if kind is dtypes.bool else "float64")
-    for each in values:
-        if isinstance(each, int) and not dtypes.fits(each, dtypes.int64):
+    if dtype.is_floating_point or dtype is dtypes.bool:
+        return objects.astype("bool" if dtype is dtypes.bool else "float64")
+    for value in values:
+        if isinstance(value, int) and not dtypes.fits(value, dtypes.int64):
             raise ValueError(
-                f"tensor: the integer {each!s:.40} does not fit in 64 bits without overflow. "
+                f"tensor: the integer {value!s:.40} does not fit in 64 bits without overflow. "
                 "Pass dtype=engine.float64."
             )
-    dtypes.check_fits("tensor", kind, *values)
-    return np.array([int(each) for each in values], "int64").reshape(objects.shape)
+    dtypes.check_fits("tensor", dtype, *values)
+    return np.array([int(value) for value in values], "int64").reshape(objects.shape)
 
 
-def _plain(data: Any, kinds: set[dtypes.dtype] | None) -> Any:
-    """`data` without tensors in it. Its dtypes are added to `kinds`, as PyTorch sees them."""
+def _strip_tensors(data: Any, found_dtypes: set[dtypes.dtype] | None) -> Any:
+    """Replace the tensors in `data` with arrays, and add the dtypes in it to `found_dtypes`."""
     if isinstance(data, list | tuple | range):
-        if data and {type(each) for each in data} in ({float}, {int}, {bool}):
-            _plain(data[0], kinds)
+        if data and {type(item) for item in data} in ({float}, {int}, {bool}):
+            _strip_tensors(data[0], found_dtypes)
             return data
-        return [_plain(each, kinds) for each in data]
+        return [_strip_tensors(item, found_dtypes) for item in data]
     if isinstance(data, engine.Tensor):
         data = backend.to_host(data._array)
-    if kinds is not None and isinstance(data, np.ndarray | np.generic):
-        kinds.add(dtypes.from_numpy(data.dtype))
-    elif kinds is not None and isinstance(data, int | float):
-        kinds.add(dtypes.of_number(data))
+    if found_dtypes is not None and isinstance(data, np.ndarray | np.generic):
+        found_dtypes.add(dtypes.from_numpy(data.dtype))
+    elif found_dtypes is not None and isinstance(data, int | float):
+        found_dtypes.add(dtypes.of_number(data))
     return data
 
 
@@ -152,8 +153,8 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike =
     return tensor(data, dtype=dtype, device=device)
 
 
-def legacy(dtype: dtypes.dtype, args: tuple[Any, ...]) -> Tensor:
-    """What `Tensor(…)` makes: integers are sizes, and anything else is data."""
+def legacy_constructor(dtype: dtypes.dtype, args: tuple[Any, ...]) -> Tensor:
+    """The tensor that `Tensor(…)` makes: integers are sizes, and anything else is data."""
     if len(args) == 1 and not isinstance(args[0], int | np.integer | shapes.Size):
         if isinstance(args[0], float):
             raise TypeError("Tensor needs sizes or a sequence. For one number, use tensor().")
@@ -168,7 +169,7 @@ class TensorType:
         self.__name__, self.dtype = name, dtype
 
     def __call__(self, *data_or_sizes: Any) -> Tensor:
-        return legacy(self.dtype, data_or_sizes).to(self.dtype)
+        return legacy_constructor(self.dtype, data_or_sizes).to(self.dtype)
 
     def __instancecheck__(self, value: object) -> bool:
         return isinstance(value, engine.Tensor) and value.dtype is self.dtype
@@ -190,85 +191,93 @@ def scalar_for(op: str, value: Operand, target: Tensor) -> Tensor:
     return full((), value, dtype=target.dtype)
 
 
-def full(size: Any, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+def full(size: Any, fill_value: Operand, **options: Unpack[CreationOptions]) -> Tensor:
     """Return a tensor of shape `size` filled with `fill_value`, by default in that value's type."""
     value = tensor_or_number("full", fill_value)
     value = value.item() if isinstance(value, engine.Tensor) else value
-    kind = options.get("dtype") or dtypes.of_number(value)
-    stored = dtypes.to_numpy(kind)
-    dtypes.check_fits("full", kind, value)
+    dtype = options.get("dtype") or dtypes.of_number(value)
+    numpy_dtype = dtypes.to_numpy(dtype)
+    dtypes.check_fits("full", dtype, value)
     xp = backend.module_for(options.get("device"))
     with np.errstate(all="ignore"):
-        number = np.array(value).astype(stored)
-    result = finish(xp.full(size_of("full", (size,)), number[()], stored), kind, **options)
-    return ranges.note_upload(result, number)
+        number = np.array(value).astype(numpy_dtype)
+    result = tensor_from_array(
+        xp.full(parse_size("full", (size,)), number[()], numpy_dtype), dtype, **options
+    )
+    return ranges.record_upload(result, number)
 
 
-def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+def zeros(*sizes: Any, size: Any = None, **options: Unpack[CreationOptions]) -> Tensor:
     """Return a tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`."""
-    kind = dtypes.to_numpy(options.get("dtype") or dtypes.get_default_dtype())
+    dtype = dtypes.to_numpy(options.get("dtype") or dtypes.get_default_dtype())
     xp = backend.module_for(options.get("device"))
-    result = finish(xp.zeros(size_of("zeros", sizes, size), kind), **options)
-    return ranges.note(result, (0,)) if result.is_cuda else result
+    result = tensor_from_array(xp.zeros(parse_size("zeros", sizes, size), dtype), **options)
+    return ranges.record_extremes(result, (0,)) if result.is_cuda else result
 
 
-def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+def ones(*sizes: Any, size: Any = None, **options: Unpack[CreationOptions]) -> Tensor:
     """Return a tensor of ones: `ones(2, 3)` or `ones((2, 3))`."""
-    return full(size_of("ones", sizes, size), 1.0, **options)
+    return full(parse_size("ones", sizes, size), 1.0, **options)
 
 
-def empty(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+def empty(*sizes: Any, size: Any = None, **options: Unpack[CreationOptions]) -> Tensor:
     """Return a tensor to be written to. It holds zeros, so forgetting to is at least repeatable."""
-    return zeros(size_of("empty", sizes, size), **options)
+    return zeros(parse_size("empty", sizes, size), **options)
 
 
-def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
+def arange(
+    start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[CreationOptions]
+) -> Tensor:
     """Return start, start + step, … up to but not including `end`. `arange(n)` counts from 0."""
     bounds = (0, start, step) if end is None else (start, end, step)
-    start, end, step = (each.item() if hasattr(each, "item") else each for each in bounds)
+    start, end, step = (value.item() if hasattr(value, "item") else value for value in bounds)
     if step == 0 or (end - start) * step < 0 or not math.isfinite(end - start):
         raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}.")
-    whole = all(isinstance(each, int) for each in (start, end, step))
-    kind = options.get("dtype") or (dtypes.int64 if whole else dtypes.get_default_dtype())
-    floating = dtypes.to_numpy(kind).kind == "f"
-    dtypes.check_fits("arange", kind if floating else dtypes.int64, start, end, step)
-    count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
-    whole = whole and all(dtypes.fits(each, dtypes.int64) for each in (start, end, step))
-    values = start + step * np.arange(count, dtype="int64" if whole else "float64")
-    return finish(values, kind, **options)
+    is_integral = all(isinstance(value, int) for value in (start, end, step))
+    dtype = options.get("dtype") or (dtypes.int64 if is_integral else dtypes.get_default_dtype())
+    floating = dtypes.to_numpy(dtype).kind == "f"
+    dtypes.check_fits("arange", dtype if floating else dtypes.int64, start, end, step)
+    count = len(range(start, end, step)) if is_integral else math.ceil((end - start) / step)
+    is_integral = is_integral and all(
+        dtypes.fits(value, dtypes.int64) for value in (start, end, step)
+    )
+    values = start + step * np.arange(count, dtype="int64" if is_integral else "float64")
+    return tensor_from_array(values, dtype, **options)
 
 
-def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
+def linspace(start: Any, end: Any, steps: int, **options: Unpack[CreationOptions]) -> Tensor:
     """Return `steps` evenly spaced numbers from `start` to `end`, both included."""
-    (count,) = size_of("linspace", (steps,))
-    kind = options.get("dtype") or dtypes.get_default_dtype()
-    dtypes.check_fits("linspace", kind, start, end)
-    ends = (float(each if kind.is_floating_point else int(each)) for each in (start, end))
+    (count,) = parse_size("linspace", (steps,))
+    dtype = options.get("dtype") or dtypes.get_default_dtype()
+    dtypes.check_fits("linspace", dtype, start, end)
+    ends = (float(value if dtype.is_floating_point else int(value)) for value in (start, end))
     values = np.linspace(*ends, count)  # type: ignore[call-overload]
-    if kind is dtypes.int64:  # As floats, the very largest integers round up and out of range.
+    if dtype is dtypes.int64:  # As floats, the very largest integers round up and out of range.
         values = np.minimum(values, np.nextafter(2.0**63, 0))
-    return finish(values, **options)
+    return tensor_from_array(values, **options)
 
 
-def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+def eye(n: int, m: int | None = None, **options: Unpack[CreationOptions]) -> Tensor:
     """Return the n×m matrix, by default square, with ones on its diagonal and zeros elsewhere."""
-    rows, columns = size_of("eye", (n, n if m is None else m))
-    return finish(backend.module_for(options.get("device")).eye(rows, columns), **options)
+    rows, columns = parse_size("eye", (n, n if m is None else m))
+    return tensor_from_array(
+        backend.module_for(options.get("device")).eye(rows, columns), **options
+    )
 
 
-def _inherited(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
+def _inherit_options(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
     return {"dtype": input.dtype, "device": input.device} | given
 
 
-def like(make: Callable[..., Tensor], name: str = "") -> Callable[..., Tensor]:
+def like_variant(make: Callable[..., Tensor], name: str = "") -> Callable[..., Tensor]:
     """Make the `_like` form of a creation function, such as `zeros_like`."""
 
     def make_like(input: Tensor, *args: Any, memory_format: Any = None, **options: Any) -> Tensor:
-        result = make(input.shape, *args, **_inherited(input, options))
+        result = make(input.shape, *args, **_inherit_options(input, options))
         if input._contiguous or memory_format is engine.contiguous_format:
             return result
-        return layout.follow(result, (input,))
+        return layout.match_layout(result, (input,))
 
     name = name or make.__name__
     make_like.__name__ = make_like.__qualname__ = f"{name}_like"
@@ -276,20 +285,20 @@ def like(make: Callable[..., Tensor], name: str = "") -> Callable[..., Tensor]:
     return make_like
 
 
-def new(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def new_variant(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Make the `new_` method of a creation function, such as `new_zeros`."""
 
     def make_new(input: Tensor, *args: Any, **options: Any) -> Tensor:
-        return make(*args, **_inherited(input, options))
+        return make(*args, **_inherit_options(input, options))
 
     make_new.__doc__ = f"`{make.__name__}`, by default with this tensor's dtype and device."
     return make_new
 
 
-zeros_like = like(zeros)
-ones_like = like(ones)
-empty_like = like(empty)
-full_like = like(full)
+zeros_like = like_variant(zeros)
+ones_like = like_variant(ones)
+empty_like = like_variant(empty)
+full_like = like_variant(full)
 
 FloatTensor = TensorType("FloatTensor", dtypes.float32)
 DoubleTensor = TensorType("DoubleTensor", dtypes.float64)

@@ -24,8 +24,8 @@ def _drop(op: str, input: Tensor, shape: Shape, p: float, training: bool, inplac
     if check_probability(op, p) == 0 or not training:
         return input
     # Always drawn in float32, so that a seed drops the same elements of any dtype.
-    kept = rand(shape, dtype=dtypes.float32) >= p
-    factors = kept.to(input.device).to(require_floating(op, input).dtype)
+    keep_mask = rand(shape, dtype=dtypes.float32) >= p
+    factors = keep_mask.to(input.device).to(require_floating(op, input).dtype)
     if p < 1:
         factors = factors / (1 - p)
     return input.mul_(factors) if inplace else input * factors

@@ -33,39 +33,38 @@ def tensor_or_number(op: str, value: Any) -> Any:
 
 def result_type(*operands: Operand) -> dtypes.dtype:
     """Return the dtype that these tensors and numbers are promoted to in an elementwise op."""
-    values = [tensor_or_number("result_type", each) for each in operands]
-    tensors = [each for each in values if isinstance(each, engine.Tensor)]
+    values = [tensor_or_number("result_type", x) for x in operands]
+    tensors = [x for x in values if isinstance(x, engine.Tensor)]
     return dtypes.promote(
-        [each.dtype for each in tensors if each.ndim],
-        [each.dtype for each in tensors if not each.ndim],
-        [dtypes.of_number(each) for each in values if not isinstance(each, engine.Tensor)],
+        [x.dtype for x in tensors if x.ndim],
+        [x.dtype for x in tensors if not x.ndim],
+        [dtypes.of_number(x) for x in values if not isinstance(x, engine.Tensor)],
     )
 
 
-def promoted(op: str, operands: Sequence[Operand], floating: bool = False) -> Sequence[Tensor]:
-    """The operands as tensors of one dtype. A number becomes a tensor without dimensions."""
+def promote_operands(
+    op: str, operands: Sequence[Operand], floating: bool = False
+) -> Sequence[Tensor]:
+    """Convert operands to tensors of one dtype. A number becomes a tensor without dimensions."""
     first, last = operands[0], operands[-1]
     if len(operands) <= 2:  # The commonest cases need none of the general rule.
-        if isinstance(first, engine.Tensor) and (kind := first._array.dtype).kind == "f":
-            if isinstance(last, engine.Tensor) and last._array.dtype == kind:
+        if isinstance(first, engine.Tensor) and (numpy_dtype := first._array.dtype).kind == "f":
+            if isinstance(last, engine.Tensor) and last._array.dtype == numpy_dtype:
                 return operands  # type: ignore[return-value]
             if _is_plain_number(last):
-                return first, wrap(np.array(last, kind))
+                return first, wrap(np.array(last, numpy_dtype))
         elif (
             isinstance(last, engine.Tensor) and last.is_floating_point() and _is_plain_number(first)
         ):
             return wrap(np.array(first, last._array.dtype)), last
-    values = [tensor_or_number(op, each) for each in operands]
+    values = [tensor_or_number(op, x) for x in operands]
     dtype = result_type(*values)
     if floating and not dtype.is_floating_point:
         dtype = dtypes.get_default_dtype()
     # As in PyTorch, a number wraps round to an integer tensor's dtype, but not to one of its own.
     if dtype is dtypes.int64 and all(getattr(x, "dtype", None) is not dtype for x in values):
         dtypes.check_fits(op, dtype, *values)
-    return [
-        each.to(dtype) if isinstance(each, engine.Tensor) else _constant(each, dtype)
-        for each in values
-    ]
+    return [x.to(dtype) if isinstance(x, engine.Tensor) else _constant(x, dtype) for x in values]
 
 
 def _is_plain_number(value: Any) -> bool:
@@ -86,29 +85,29 @@ class Elementwise(Op):
     takes_scalars = True
 
     def __call__(self, *inputs: Any) -> Tensor:
-        if backend.cupy is not None and any(each.is_cuda for each in inputs):
+        if backend.cupy is not None and any(x.is_cuda for x in inputs):
             # A CPU scalar's gradient has to come back, and a transfer is what records that.
             inputs = tuple(x.cuda() if not x.ndim and x.requires_grad else x for x in inputs)
         result = Op.__call__(self, *inputs)
-        for each in inputs:
-            if not each._contiguous:
-                return layout.follow(result, inputs)
+        for x in inputs:
+            if not x._contiguous:
+                return layout.match_layout(result, inputs)
         return result
 
     def of(self, *operands: Operand) -> Tensor:
         """Promote the operands, then apply the op."""
         try:
-            return self(*promoted(type(self).__name__.lower(), operands, self.floating))
+            return self(*promote_operands(type(self).__name__.lower(), operands, self.floating))
         except TypeError as error:
             # NumPy raises this where an op has no meaning for a dtype, as when negating booleans.
-            if not all(isinstance(each, engine.Tensor | int | float) for each in operands):
+            if not all(isinstance(x, engine.Tensor | int | float) for x in operands):
                 raise
-            kind = result_type(*operands)
-            raise RuntimeError(f"{self.title} is not defined for {kind} tensors.") from error
+            dtype = result_type(*operands)
+            raise RuntimeError(f"{self.title} is not defined for {dtype} tensors.") from error
 
-    def refusal(self, arrays: Sequence[Array], error: Exception) -> Exception:
+    def input_error(self, arrays: Sequence[Array], error: Exception) -> Exception:
         shapes.broadcast(self.title, *(array.shape for array in arrays))
-        return super().refusal(arrays, error)
+        return super().input_error(arrays, error)
 
 
 class Unary(Elementwise):
@@ -147,14 +146,14 @@ class Binary(Elementwise):
         raise NotImplementedError
 
 
-def deliver(result: Tensor, out: Tensor | None) -> Tensor:
-    """Honour an `out=` argument."""
+def write_out(result: Tensor, out: Tensor | None) -> Tensor:
+    """Copy a result into the user's `out=` tensor, if there is one."""
     if out is None:
         return result
     if result.requires_grad:
         raise RuntimeError("Functions with out= cannot be differentiated. Assign the result.")
     if result.device is not out.device:
-        raise backend.mixed("out=")
+        raise backend.device_mismatch_error("out=")
     if not dtypes.can_cast(result.dtype, out.dtype):
         raise RuntimeError(f"A {result.dtype} result cannot be written to out of {out.dtype}.")
     if out.shape != result.shape:
@@ -163,21 +162,21 @@ def deliver(result: Tensor, out: Tensor | None) -> Tensor:
 
 
 def unary(op: type[Elementwise]) -> Function:
-    """The public function for an op of one operand."""
+    """Make the public function for an op of one operand. It takes the op's docstring."""
 
     def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
         if out is None and type(input) is engine.Tensor and input._array.dtype.kind == "f":
             return op()(input)  # There is nothing to promote.
-        return deliver(op().of(input), out)
+        return write_out(op().of(input), out)
 
     return _named(function, op)
 
 
 def binary(op: type[Elementwise]) -> Function:
-    """The public function for an op of two operands."""
+    """Make the public function for an op of two operands. It takes the op's docstring."""
 
     def function(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
-        return deliver(op().of(input, other), out)
+        return write_out(op().of(input, other), out)
 
     return _named(function, op)
 

@@ -42,13 +42,13 @@ def _add_rows(table: Tensor, rows: Tensor, ids: Tensor) -> Tensor:
 
 
 def padding_row(op: str, padding_idx: int | None, rows: int) -> int | None:
-    """`padding_idx`, counted from the front."""
+    """Check `padding_idx`, and make a negative one count from the front."""
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise IndexError(f"{op} got padding_idx {padding_idx} for a table of {rows} rows.")
     return None if padding_idx is None else padding_idx % rows
 
 
-def refuse_sparse(op: str, sparse: bool) -> None:
+def check_not_sparse(op: str, sparse: bool) -> None:
     if sparse:
         raise NotImplementedError(f"{op} has no sparse gradients. Leave sparse=False.")
 
@@ -74,7 +74,7 @@ def embedding(
     Shape:
         Input: (*), of integers. Weight: (rows, D). Output: (*, D).
     """
-    refuse_sparse("embedding", sparse)
+    check_not_sparse("embedding", sparse)
     if not isinstance(input, engine.Tensor):
         raise TypeError(f"embedding needs a tensor of ids but got {type(input).__name__}.")
     if input.dtype not in (dtypes.int64, dtypes.int32):
@@ -84,15 +84,15 @@ def embedding(
     padding_idx = padding_row("embedding", padding_idx, len(weight))
     check_range("embedding", input, 0, len(weight))
     if max_norm is not None:
-        _shorten_(weight.detach(), input, max_norm, norm_type)
+        _renorm_rows_(weight.detach(), input, max_norm, norm_type)
     return Embedding(padding_idx, scale_grad_by_freq)(weight, input)
 
 
-def _shorten_(table: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
+def _renorm_rows_(table: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
     rows = Index((0,))(table, ids)
     length = rows.norm(norm_type, -1, keepdim=True)
-    shortened = engine.where(length > max_norm, rows * (max_norm / (length + 1e-7)), rows)
-    table.copy_(IndexPut((0,))(table, shortened, ids))
+    renormed = engine.where(length > max_norm, rows * (max_norm / (length + 1e-7)), rows)
+    table.copy_(IndexPut((0,))(table, renormed, ids))
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:

@@ -31,21 +31,21 @@ class Amax(Reduction):
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
         return x.max(self.dims, keepdims=self.keepdim)
 
-    def winners(self) -> Tensor:
-        return self.input() == self.aligned(self.output())
+    def is_extreme(self) -> Tensor:
+        return self.input() == self.restore_dims(self.output())
 
     def backward(self, grad: Tensor) -> Tensor:
-        """Ties share the gradient equally."""
-        winners = self.winners()
-        return self.aligned(grad) / winners.sum(self.dims, keepdim=True) * winners
+        """Split the gradient equally among ties."""
+        is_extreme = self.is_extreme()
+        return self.restore_dims(grad) / is_extreme.sum(self.dims, keepdim=True) * is_extreme
 
 
 class Max(Amax):
     """The maximum of the whole tensor. Unlike in `Amax`, a NaN receives the gradient."""
 
     def backward(self, grad: Tensor) -> Tensor:
-        winners = self.winners() | self.input().isnan()
-        return engine.where(winners, grad / winners.sum(), 0)
+        is_extreme = self.is_extreme() | self.input().isnan()
+        return engine.where(is_extreme, grad / is_extreme.sum(), 0)
 
 
 class Amin(Amax):
@@ -80,13 +80,17 @@ class Argmin(Argmax):
 @numpy_keywords
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Return the index of the first largest element, along `dim` or in the flattened tensor."""
-    return Argmax(None if dim is None else shapes.axis("argmax", dim, input.ndim), keepdim)(input)
+    return Argmax(None if dim is None else shapes.wrap_dim("argmax", dim, input.ndim), keepdim)(
+        input
+    )
 
 
 @numpy_keywords
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Return the index of the first smallest element, along `dim` or in the flattened tensor."""
-    return Argmin(None if dim is None else shapes.axis("argmin", dim, input.ndim), keepdim)(input)
+    return Argmin(None if dim is None else shapes.wrap_dim("argmin", dim, input.ndim), keepdim)(
+        input
+    )
 
 
 @numpy_keywords
@@ -97,7 +101,7 @@ def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
         dim: The dimension or dimensions to reduce. By default, all of them.
         keepdim: Whether the reduced dimensions stay, with size 1.
     """
-    return Amax(shapes.axes("amax", dim, input.ndim), keepdim)(input)
+    return Amax(shapes.wrap_dims("amax", dim, input.ndim), keepdim)(input)
 
 
 @numpy_keywords
@@ -108,7 +112,7 @@ def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
         dim: The dimension or dimensions to reduce. By default, all of them.
         keepdim: Whether the reduced dimensions stay, with size 1.
     """
-    return Amin(shapes.axes("amin", dim, input.ndim), keepdim)(input)
+    return Amin(shapes.wrap_dims("amin", dim, input.ndim), keepdim)(input)
 
 
 def _with_indices(input: Tensor, dim: int, keepdim: bool, indices: Tensor) -> ValuesIndices:
@@ -166,7 +170,7 @@ def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
     """Return the indices that sort along `dim`. It is always stable, and NaN counts as largest."""
-    return Argsort(shapes.axis("argsort", dim, input.ndim), descending)(input)
+    return Argsort(shapes.wrap_dim("argsort", dim, input.ndim), descending)(input)
 
 
 @numpy_keywords

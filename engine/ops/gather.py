@@ -35,23 +35,27 @@ def along(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return Index(tuple(range(input.ndim)))(input, *_grid(index, dim % input.ndim))
 
 
-def _check_indices(op: str, index: Tensor, size: int, least: int = 0) -> None:
+def _check_indices(op: str, index: Tensor, size: int, minimum: int = 0) -> None:
     if index.dtype not in (dtypes.int64, dtypes.int32) and index.numel():
         raise RuntimeError(f"{op} needs integer indices but got {index.dtype}. Use .long().")
-    check_range(op, index, least, size)
+    check_range(op, index, minimum, size)
 
 
-def _checked(op: str, input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, int, Tensor]:
+def _prepare_operands(
+    op: str, input: Tensor, dim: int, index: Tensor
+) -> tuple[Tensor, int, Tensor]:
     """The operands of a gather or a scatter, with scalars made into vectors."""
-    x, at = (each if each.ndim else each[None] for each in (input, index))
-    dim = shapes.axis(op, dim, x.ndim)
-    if x.ndim != at.ndim or any(at.shape[d] > x.shape[d] for d in range(x.ndim) if d != dim):
+    x, indices = (tensor if tensor.ndim else tensor[None] for tensor in (input, index))
+    dim = shapes.wrap_dim(op, dim, x.ndim)
+    if x.ndim != indices.ndim or any(
+        indices.shape[d] > x.shape[d] for d in range(x.ndim) if d != dim
+    ):
         raise RuntimeError(
             f"{op} needs an index with as many dimensions as the input, and no larger except in "
             f"dim {dim}, but got {tuple(index.shape)} for {tuple(input.shape)}."
         )
-    _check_indices(op, at, x.shape[dim])
-    return x, dim, at.long()
+    _check_indices(op, indices, x.shape[dim])
+    return x, dim, indices.long()
 
 
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
@@ -60,24 +64,24 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     Shape:
         `index` has as many dimensions as the input. The result has the shape of `index`.
     """
-    picked = along(*_checked("gather", input, dim, index))
+    picked = along(*_prepare_operands("gather", input, dim, index))
     return picked if index.ndim else picked[0]
 
 
 def _scatter(op: str, input: Tensor, dim: int, index: Tensor, src: Operand, add: bool) -> Tensor:
-    x, dim, at = _checked(op, input, dim, index)
+    x, dim, indices = _prepare_operands(op, input, dim, index)
     if isinstance(src, engine.Tensor):
         values = src if src.ndim else src[None]
-        covers = values.ndim == at.ndim and all(map(int.__le__, at.shape, values.shape))
+        covers = values.ndim == indices.ndim and all(map(int.__le__, indices.shape, values.shape))
         if not covers or src.dtype is not input.dtype:
             raise RuntimeError(
                 f"{op} needs a source of {input.dtype} that covers the index, "
                 f"{tuple(index.shape)}, but got {src.dtype} of shape {tuple(src.shape)}."
             )
-        values = values[tuple(map(slice, at.shape))]
+        values = values[tuple(map(slice, indices.shape))]
     else:
         values = scalar_for(op, src, input).to(input.device)
-    result = IndexPut(tuple(range(x.ndim)), add)(x, values, *_grid(at, dim))
+    result = IndexPut(tuple(range(x.ndim)), add)(x, values, *_grid(indices, dim))
     return result if input.ndim else result[0]
 
 
@@ -110,7 +114,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Return a copy of the slices along `dim` whose positions are in the vector `index`."""
     if index.ndim > 1:
         raise IndexError(f"index_select needs a vector of indices, not {tuple(index.shape)}.")
-    x, dim = input if input.ndim else input[None], shapes.axis("index_select", dim, input.ndim)
+    x, dim = input if input.ndim else input[None], shapes.wrap_dim("index_select", dim, input.ndim)
     _check_indices("index_select", index, x.shape[dim])
     picked = Index((dim,))(x, index.long().reshape(-1))
     return picked if input.ndim else picked.reshape(())
@@ -118,7 +122,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 def take(input: Tensor, index: Tensor) -> Tensor:
     """Pick elements by their positions in the flattened tensor, in the shape of `index`."""
-    _check_indices("take", index, input.numel(), least=-input.numel())
+    _check_indices("take", index, input.numel(), minimum=-input.numel())
     return Index((0,))(input.reshape(-1), index)
 
 
@@ -137,10 +141,10 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
         Output: (count, input.ndim); or with `as_tuple`, one (count,) tensor for each dimension.
     """
     xp = backend.module_of(input._array)
-    found = xp.atleast_1d(input._array).nonzero()
+    positions = xp.atleast_1d(input._array).nonzero()
     if as_tuple:
-        return tuple(wrap(each.copy()) for each in found)
-    return wrap(xp.stack(found, 1)[:, : input.ndim].copy())
+        return tuple(wrap(array.copy()) for array in positions)
+    return wrap(xp.stack(positions, 1)[:, : input.ndim].copy())
 
 
 def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:

@@ -34,22 +34,22 @@ def as_images(dims: int, tensor: Tensor) -> Tensor:
     return images.unsqueeze(0) if images.ndim == 3 else images
 
 
-def like_input(dims: int, input: Tensor, images: Tensor) -> Tensor:
+def squeeze_like_input(dims: int, input: Tensor, images: Tensor) -> Tensor:
     """A result without the dimensions that `as_images` added to `input`."""
     result = images.squeeze(-2) if dims == 1 else images
     return result.squeeze(0) if result.ndim > input.ndim else result
 
 
-def pair(op: str, dims: int, name: str, value: Sizes, least: int) -> Shape:
-    """A setting as (height, width). Across a signal's height it is `least`, which does nothing."""
+def pair(op: str, dims: int, name: str, value: Sizes, minimum: int) -> Shape:
+    """Read a setting as (height, width). A signal's height gets `minimum`, which has no effect."""
     if dims == 2 and type(value) is tuple and len(value) == 2:  # What layers pass at every step.
         height, width = value
-        if type(height) is type(width) is int and min(value) >= least:
+        if type(height) is type(width) is int and min(value) >= minimum:
             return value
-    return (least,) * (2 - dims) + shapes.repeated(op, name, value, dims, least)
+    return (minimum,) * (2 - dims) + shapes.ntuple(op, name, value, dims, minimum)
 
 
-def window_of(
+def make_window(
     op: str,
     dims: int,
     kernel_size: Sizes,
@@ -59,10 +59,10 @@ def window_of(
     ceil_mode: bool = False,
 ) -> Window:
     return Window(
-        pair(op, dims, "kernel_size", kernel_size, least=1),
-        pair(op, dims, "stride", stride, least=1),
-        pair(op, dims, "padding", padding, least=0),
-        pair(op, dims, "dilation", dilation, least=1),
+        pair(op, dims, "kernel_size", kernel_size, minimum=1),
+        pair(op, dims, "stride", stride, minimum=1),
+        pair(op, dims, "padding", padding, minimum=0),
+        pair(op, dims, "dilation", dilation, minimum=1),
         bool(ceil_mode),
     )
 
@@ -70,7 +70,7 @@ def window_of(
 def check_fit(op: str, dims: int, window: Window, size: Shape) -> None:
     if min(window.positions(size)) < 1:
         spans = (window.span(0), window.span(1))
-        span, extent = ("×".join(map(str, each[-dims:])) for each in (spans, size))
+        span, extent = ("×".join(map(str, sizes[-dims:])) for sizes in (spans, size))
         unit, kind = ("-long", "signal") if dims == 1 else ("", "image")
         raise RuntimeError(
             f"{op}'s {span}{unit} window does not fit in a {extent}{unit} {kind} with padding "

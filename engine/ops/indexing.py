@@ -1,8 +1,8 @@
 """`tensor[index]`, to read and to assign.
 
-An index has two parts. Integers, slices and None are applied first and give a view. Lists, masks
-and index tensors then pick from that view, and give a copy. NumPy instead counts integers among
-the second kind, so `x[0, :, [1, 2]]` has another shape there.
+An index has two parts. Basic indexing, with integers, slices and None, is applied first and gives a
+view. Advanced indexing, with lists, masks and index tensors, then picks from that view and gives a
+copy. NumPy instead counts integers as advanced, so `x[0, :, [1, 2]]` has another shape there.
 """
 
 from __future__ import annotations
@@ -49,10 +49,10 @@ class Index(Op):
         self.before = x.shape
         picked = x[_key(self.dims, indices)]
         # Indices without dimensions act as integers, and would give a view.
-        return picked if any(each.ndim for each in indices) else picked.copy()
+        return picked if any(index.ndim for index in indices) else picked.copy()
 
     def backward(self, grad: Tensor) -> Tensor:
-        indices = [self.input(at) for at in range(1, len(self.edges))]
+        indices = [self.input(i) for i in range(1, len(self.edges))]
         # An element that was picked several times gets the sum of their gradients.
         return IndexPut(self.dims, accumulate=True)(grad.new_zeros(self.before), grad, *indices)
 
@@ -73,29 +73,29 @@ class IndexPut(Op):
         return result
 
     def backward(self, grad: Tensor) -> Gradients:
-        indices = [self.input(at) for at in range(2, len(self.edges))]
-        kept = grad
+        indices = [self.input(i) for i in range(2, len(self.edges))]
+        grad_x = grad
         if self.needs(0) and not self.accumulate:
-            kept = IndexPut(self.dims)(grad, grad.new_zeros(()), *indices)
-        return kept, Index(self.dims)(grad, *indices) if self.needs(1) else None
+            grad_x = IndexPut(self.dims)(grad, grad.new_zeros(()), *indices)
+        return grad_x, Index(self.dims)(grad, *indices) if self.needs(1) else None
 
 
-def _part(item: Any) -> Any:
+def _normalize_entry(item: Any) -> Any:
     """One entry of an index, as an int, a slice, None, Ellipsis or a tensor."""
     if item is None or item is Ellipsis or type(item) is int:
         return item
     if isinstance(item, slice):
         start, stop, step = (
-            None if each is None else operator.index(each)
-            for each in (item.start, item.stop, item.step)
+            None if bound is None else operator.index(bound)
+            for bound in (item.start, item.stop, item.step)
         )
         if step is not None and step <= 0:
             raise ValueError(f"A slice's step must be greater than zero, not {step}. Use flip().")
         return slice(start, stop, step)
     if isinstance(item, list | tuple | range | np.ndarray | np.generic | bool):
         array = np.asarray(item)
-        whole = array.dtype.kind in "iu" or (array.size == 0 and array.dtype.kind != "b")
-        item = engine.tensor(array, dtype=dtypes.int64 if whole else None)
+        is_integer = array.dtype.kind in "iu" or (array.size == 0 and array.dtype.kind != "b")
+        item = engine.tensor(array, dtype=dtypes.int64 if is_integer else None)
     if not isinstance(item, engine.Tensor) or item.is_floating_point():
         got = item.dtype if isinstance(item, engine.Tensor) else type(item).__name__
         raise IndexError(
@@ -106,90 +106,98 @@ def _part(item: Any) -> Any:
     return item if item.ndim else item.item()
 
 
-def _width(part: Any) -> int:
+def _dims_consumed(entry: Any) -> int:
     """How many of the tensor's dimensions an entry uses up."""
-    if isinstance(part, engine.Tensor) and part.dtype is dtypes.bool:
-        return part.ndim
-    return 0 if part is None or part is Ellipsis else 1
+    if isinstance(entry, engine.Tensor) and entry.dtype is dtypes.bool:
+        return entry.ndim
+    return 0 if entry is None or entry is Ellipsis else 1
 
 
 def _parse(input: Tensor, index: Any) -> tuple[tuple[Any, ...], dict[int, Tensor]]:
     """The part of an index that gives a view, and the index tensors for that view's dimensions."""
     shape = input._array.shape
-    parts = [_part(item) for item in (index if isinstance(index, tuple) else (index,))]
-    spare = len(shape) - sum(map(_width, parts))
-    if spare < 0:
+    entries = [_normalize_entry(item) for item in (index if isinstance(index, tuple) else (index,))]
+    unindexed = len(shape) - sum(map(_dims_consumed, entries))
+    if unindexed < 0:
         raise IndexError(f"Too many indices for a tensor of shape {shape}.")
     basic: list[Any] = []
-    picks: dict[int, Tensor] = {}
-    for part in parts:
-        dim = sum(each is not None for each in basic)
-        view_dim = sum(type(each) is not int for each in basic)
-        if isinstance(part, engine.Tensor) and part.is_cuda and not input.is_cuda:
-            raise backend.mixed("Indexing")
-        if part is Ellipsis:
-            basic, spare = basic + [_ALL] * spare, 0
-        elif not isinstance(part, engine.Tensor):
-            if type(part) is int and not -shape[dim] <= part < shape[dim]:
-                raise IndexError(f"Index {part} is out of bounds for dim {dim} of shape {shape}.")
-            basic.append(part)
-        elif part.dtype is not dtypes.bool:
-            check_range(f"Indexing dim {dim}", part, -shape[dim], shape[dim])
-            picks[view_dim] = part.to(input.device)
+    advanced: dict[int, Tensor] = {}
+    for entry in entries:
+        dim = sum(x is not None for x in basic)
+        view_dim = sum(type(x) is not int for x in basic)
+        if isinstance(entry, engine.Tensor) and entry.is_cuda and not input.is_cuda:
+            raise backend.device_mismatch_error("Indexing")
+        if entry is Ellipsis:
+            basic, unindexed = basic + [_ALL] * unindexed, 0
+        elif not isinstance(entry, engine.Tensor):
+            if type(entry) is int and not -shape[dim] <= entry < shape[dim]:
+                raise IndexError(f"Index {entry} is out of bounds for dim {dim} of shape {shape}.")
+            basic.append(entry)
+        elif entry.dtype is not dtypes.bool:
+            check_range(f"Indexing dim {dim}", entry, -shape[dim], shape[dim])
+            advanced[view_dim] = entry.to(input.device)
             basic.append(_ALL)
-        elif part.shape != shape[dim : dim + part.ndim]:
+        elif entry.shape != shape[dim : dim + entry.ndim]:
             raise IndexError(
-                f"A mask of shape {tuple(part.shape)} does not match shape {shape} at dim {dim}."
+                f"A mask of shape {tuple(entry.shape)} does not match shape {shape} at dim {dim}."
             )
         else:
-            found = backend.module_of(part._array).atleast_1d(part._array).nonzero()
-            picks |= {view_dim + d: wrap(each).to(input.device) for d, each in enumerate(found)}
-            basic += [_ALL] * part.ndim or [None]
-    if len(picks) > 1:
+            positions = backend.module_of(entry._array).atleast_1d(entry._array).nonzero()
+            advanced |= {view_dim + d: wrap(x).to(input.device) for d, x in enumerate(positions)}
+            basic += [_ALL] * entry.ndim or [None]
+    if len(advanced) > 1:
         try:
-            shapes.broadcast("Indexing", *(each.shape for each in picks.values()))
+            shapes.broadcast("Indexing", *(x.shape for x in advanced.values()))
         except RuntimeError as error:
             raise IndexError(*error.args) from None
-    return tuple(basic), picks
+    return tuple(basic), advanced
 
 
 def getitem(input: Tensor, index: Any) -> Tensor:
     if type(index) is int and input.ndim and 0 <= index < len(input._array):
         return Slice((index,))(input)  # What a dataset does for every sample.
-    basic, picks = _parse(input, index)
-    if not picks:
+    basic, advanced = _parse(input, index)
+    if not advanced:
         return Slice(basic)(input)
-    view = input if all(each is _ALL for each in basic) else Slice(basic)(input)
-    result = Index(tuple(picks))(view, *picks.values())
-    return result if view._contiguous else _laid_out_like(view, picks, result)
+    view = input if all(x is _ALL for x in basic) else Slice(basic)(input)
+    result = Index(tuple(advanced))(view, *advanced.values())
+    return result if view._contiguous else _match_view_layout(view, advanced, result)
 
 
-def _laid_out_like(view: Tensor, picks: dict[int, Tensor], result: Tensor) -> Tensor:
+def _match_view_layout(view: Tensor, advanced: dict[int, Tensor], result: Tensor) -> Tensor:
     """Dimensions that were not picked from keep their order in memory, as in PyTorch."""
-    kept = [step for dim, step in enumerate(layout.spacing(view, view.ndim)) if dim not in picks]
-    count = result.ndim - len(kept)
-    at = min(picks) if max(picks) - min(picks) < len(picks) else 0
-    spacings = [kept[:at] + [0] * count + kept[at:]]
-    for index in picks.values():
-        spacings.append([0] * at + layout.spacing(index, count) + [0] * (len(kept) - at))
-    return layout.arrange(result, spacings)
+    unindexed_strides = [
+        step
+        for dim, step in enumerate(layout.broadcast_strides(view, view.ndim))
+        if dim not in advanced
+    ]
+    count = result.ndim - len(unindexed_strides)
+    start = min(advanced) if max(advanced) - min(advanced) < len(advanced) else 0
+    operand_strides = [unindexed_strides[:start] + [0] * count + unindexed_strides[start:]]
+    for index in advanced.values():
+        operand_strides.append(
+            [0] * start
+            + layout.broadcast_strides(index, count)
+            + [0] * (len(unindexed_strides) - start)
+        )
+    return layout.match_strides(result, operand_strides)
 
 
 def setitem(input: Tensor, index: Any, value: Operand) -> None:
-    basic, picks = _parse(input, index)
+    basic, advanced = _parse(input, index)
     view = Slice(basic)(input)
     source = tensor_or_number("Assignment", value)
     if not isinstance(source, engine.Tensor):
-        if not picks:
+        if not advanced:
             view.fill_(source)
             return
         source = scalar_for("Assignment", source, input)
     while source.ndim and source.shape[0] == 1:
-        source = source.squeeze(0)  # PyTorch lets a value have spare leading dimensions.
+        source = source.squeeze(0)  # PyTorch lets a value have extra leading dimensions.
     if not source.ndim:
         source = source.clone()  # It may be one of the elements that are about to be written.
-    if picks:
-        _put_(view, tuple(picks), source.to(input.device, input.dtype), *picks.values())
+    if advanced:
+        _put_(view, tuple(advanced), source.to(input.device, input.dtype), *advanced.values())
     else:
         view.copy_(source)
 

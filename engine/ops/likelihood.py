@@ -16,7 +16,7 @@ from engine.ops.activation import logsigmoid
 from engine.ops.elementwise import Binary
 from engine.ops.gather import along
 from engine.ops.indexing import Index
-from engine.ops.losses import chosen_reduction, reduced
+from engine.ops.losses import apply_reduction, resolve_reduction
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
 from engine.ranges import bounds, check_range
@@ -41,16 +41,16 @@ def _class_dim(op: str, input: Tensor, weight: Tensor | None) -> int:
     return dim
 
 
-def _by_class(values: Tensor, dim: int, weight: Tensor | None) -> Tensor:
+def _weight_by_class(values: Tensor, dim: int, weight: Tensor | None) -> Tensor:
     """Each class's values times that class's weight."""
     return values if weight is None else values * weight.reshape(-1, *[1] * (values.ndim - dim - 1))
 
 
-def _labels(op: str, input: Tensor, dim: int, target: Tensor) -> Tensor:
+def _check_labels(op: str, input: Tensor, dim: int, target: Tensor) -> Tensor:
     labels = target.squeeze(0) if input.ndim == 1 else target
     if labels.shape != input.shape[:dim] + input.shape[dim + 1 :]:
         raise RuntimeError(
-            f"{op} needs scores (N, C, *) and labels (N, *) but got {tuple(input.shape)} and "
+            f"{op} needs an input (N, C, *) and labels (N, *) but got {tuple(input.shape)} and "
             f"{tuple(target.shape)}."
         )
     if labels.dtype not in (dtypes.int64, dtypes.uint8):
@@ -69,16 +69,16 @@ def _label_loss(
     smoothing: float = 0.0,
 ) -> Tensor:
     """−log_p[label]. The mean is weighted by each label's class, and leaves ignored ones out."""
-    labels = _labels(op, log_p, dim, target)
+    labels = _check_labels(op, log_p, dim, target)
     check_range(f"{op}'s label", labels, 0, log_p.shape[dim], ignoring=ignore_index)
     counted = labels != ignore_index
     labels = where(counted, labels, 0)
-    log_p = _by_class(log_p, dim, weight)
+    log_p = _weight_by_class(log_p, dim, weight)
     picked = along(log_p, dim, labels.unsqueeze(dim)).squeeze(dim)
     if smoothing:
         picked = (1 - smoothing) * picked + smoothing * log_p.mean(dim)
-    shares = counted if weight is None else counted * Index((0,))(weight, labels)
-    return reduced(where(counted, -picked, 0).contiguous(), reduction, shares)
+    sample_weights = counted if weight is None else counted * Index((0,))(weight, labels)
+    return apply_reduction(where(counted, -picked, 0).contiguous(), reduction, sample_weights)
 
 
 @with_settings
@@ -87,25 +87,25 @@ class CrossEntropy(Fused):
 
     divisor: int
 
-    def definition(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return -along(scores.log_softmax(1), 1, labels.unsqueeze(1)).sum() / self.divisor
+    def definition(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return -along(logits.log_softmax(1), 1, labels.unsqueeze(1)).sum() / self.divisor
 
-    def forward(self, xp: ArrayModule, scores: Array, labels: Array) -> Array:
-        total, self.memo = kernels.cross_entropy(scores, labels)
+    def forward(self, xp: ArrayModule, logits: Array, labels: Array) -> Array:
+        total, self.memo = kernels.cross_entropy(logits, labels)
         return total / self.divisor
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        return (kernels.gradient(*self.recall(), dy, self.divisor).swapaxes(0, 1),)
+        return (kernels.gradient(*self.saved_memo(), dy, self.divisor).swapaxes(0, 1),)
 
 
 def _is_common_case(input: Tensor, target: Tensor, ignore_index: int) -> bool:
-    scores, labels = input._array, target._array
-    if labels.dtype != _LABELS or scores.dtype.kind != "f" or scores.ndim < 2 or not scores.size:
+    logits, labels = input._array, target._array
+    if labels.dtype != _LABELS or logits.dtype.kind != "f" or logits.ndim < 2 or not logits.size:
         return False
-    if labels.shape != scores.shape[:1] + scores.shape[2:]:
+    if labels.shape != logits.shape[:1] + logits.shape[2:]:
         return False
-    least, most = bounds(target)
-    return 0 <= least <= most < scores.shape[1] and not least <= ignore_index <= most
+    smallest, largest = bounds(target)
+    return 0 <= smallest <= largest < logits.shape[1] and not smallest <= ignore_index <= largest
 
 
 def nll_loss(
@@ -130,7 +130,7 @@ def nll_loss(
         Output: a scalar, or (N, *) with reduction="none".
     """
     dim = _class_dim("nll_loss", input, weight)
-    reduction = chosen_reduction(size_average, reduce, reduction)
+    reduction = resolve_reduction(size_average, reduce, reduction)
     return _label_loss("nll_loss", input, dim, target, weight, ignore_index, reduction)
 
 
@@ -162,7 +162,7 @@ def cross_entropy(
     """
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be from 0 to 1 but is {label_smoothing}.")
-    reduction = chosen_reduction(size_average, reduce, reduction)
+    reduction = resolve_reduction(size_average, reduce, reduction)
     plain = weight is None and not label_smoothing and reduction in ("mean", "sum")
     if plain and _is_common_case(input, target, ignore_index):
         return CrossEntropy(target.numel() if reduction == "mean" else 1)(input, target)
@@ -174,43 +174,43 @@ def cross_entropy(
         )
     if not target.is_floating_point() or ignore_index >= 0:
         raise RuntimeError(
-            f"cross_entropy reads a target of the scores' own shape, {tuple(input.shape)}, as "
+            f"cross_entropy reads a target of the input's own shape, {tuple(input.shape)}, as "
             "probabilities. They must be floats, and ignore_index does not apply to them."
         )
     if label_smoothing:
         target = (1 - label_smoothing) * target + label_smoothing / input.shape[dim]
-    return reduced(-_by_class(log_p * target, dim, weight).sum(dim), reduction)
+    return apply_reduction(-_weight_by_class(log_p * target, dim, weight).sum(dim), reduction)
 
 
 class BinaryCrossEntropy(Binary):
     """The binary cross-entropy of a probability `a` and a target `b`, bounded as in PyTorch."""
 
-    LEAST_LOG, LEAST_VARIANCE = -100, float(np.float32(1e-12))
+    MIN_LOG, MIN_VARIANCE = -100, float(np.float32(1e-12))
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, p: Array, target: Array) -> Array:
         valid = (p >= 0) & (p <= 1) & (target >= 0) & (target <= 1)
         if xp is np and not valid.all():
             raise ValueError(
-                "predictions and targets must be from 0 to 1. For raw scores, use "
+                "predictions and targets must be from 0 to 1. For logits, use "
                 "binary_cross_entropy_with_logits."
             )
-        log_yes = xp.maximum(xp.log(p), self.LEAST_LOG)
-        log_no = xp.maximum(xp.log1p(-p), self.LEAST_LOG)
-        loss = (target - 1) * log_no - target * log_yes
+        log_p = xp.maximum(xp.log(p), self.MIN_LOG)
+        log_not_p = xp.maximum(xp.log1p(-p), self.MIN_LOG)
+        loss = (target - 1) * log_not_p - target * log_p
         # A GPU is not made to wait for the check above.
         return loss if xp is np else xp.where(valid, loss, np.nan)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         p = self.a
-        return grad * (p - self.b) / (p * (1 - p)).clamp(min=self.LEAST_VARIANCE)
+        return grad * (p - self.b) / (p * (1 - p)).clamp(min=self.MIN_VARIANCE)
 
     def grad_b(self, grad: Tensor) -> Tensor:
         p = self.a
         return grad * ((1 - p) / p).log()
 
 
-def _check_pairs(op: str, input: Tensor, target: Tensor) -> None:
+def _check_input_and_target(op: str, input: Tensor, target: Tensor) -> None:
     if input.shape != target.shape:
         raise ValueError(
             f"{op} got predictions of shape {tuple(input.shape)} and targets of shape "
@@ -220,10 +220,10 @@ def _check_pairs(op: str, input: Tensor, target: Tensor) -> None:
     require_floating(f"{op}'s target", target)
 
 
-def _scaled(op: str, values: Tensor, weight: Tensor | None) -> Tensor:
+def _apply_weight(op: str, values: Tensor, weight: Tensor | None) -> Tensor:
     if weight is None:
         return values
-    if not shapes.fits(weight.shape, values.shape):
+    if not shapes.broadcasts_to(weight.shape, values.shape):
         raise RuntimeError(
             f"{op} needs weights that broadcast to {tuple(values.shape)} but got "
             f"{tuple(weight.shape)}."
@@ -254,14 +254,14 @@ def binary_cross_entropy(
         Input and target: (*). Output: a scalar, or (*) with reduction="none".
     """
     op = "binary_cross_entropy"
-    _check_pairs(op, input, target)
+    _check_input_and_target(op, input, target)
     if target.dtype is not input.dtype:
         raise RuntimeError(
             f"{op} got {input.dtype} predictions and {target.dtype} targets. Convert them with "
             ".float() or .double()."
         )
-    losses = _scaled(op, BinaryCrossEntropy()(input, target), weight)
-    return reduced(losses, chosen_reduction(size_average, reduce, reduction))
+    losses = _apply_weight(op, BinaryCrossEntropy()(input, target), weight)
+    return apply_reduction(losses, resolve_reduction(size_average, reduce, reduction))
 
 
 def binary_cross_entropy_with_logits(
@@ -287,10 +287,12 @@ def binary_cross_entropy_with_logits(
         Input and target: (*). Output: a scalar, or (*) with reduction="none".
     """
     op = "binary_cross_entropy_with_logits"
-    _check_pairs(op, input, target)
-    yes, no = target * logsigmoid(input), (1 - target) * logsigmoid(-input)
-    losses = _scaled(op, -(_scaled(op, yes, pos_weight) + no), weight).to(target.dtype)
-    return reduced(losses, chosen_reduction(size_average, reduce, reduction))
+    _check_input_and_target(op, input, target)
+    positive, negative = target * logsigmoid(input), (1 - target) * logsigmoid(-input)
+    losses = _apply_weight(op, -(_apply_weight(op, positive, pos_weight) + negative), weight).to(
+        target.dtype
+    )
+    return apply_reduction(losses, resolve_reduction(size_average, reduce, reduction))
 
 
 def kl_div(
@@ -321,7 +323,7 @@ def kl_div(
     else:
         # 0 · log 0 counts as 0, which is its limit.
         losses = target * where(target == 0, 1, target).log() - target * input
-    reduction = chosen_reduction(size_average, reduce, reduction)
+    reduction = resolve_reduction(size_average, reduce, reduction)
     if reduction == "batchmean":
         return losses.sum() / (len(input) if input.ndim else 1)
-    return reduced(losses, reduction)
+    return apply_reduction(losses, reduction)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
-def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+def resolve_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """PyTorch's two older arguments, if either is given, overrule `reduction`."""
     if size_average is None and reduce is None:
         return reduction
@@ -23,7 +23,7 @@ def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: 
     return "mean" if size_average is None or size_average else "sum"
 
 
-def reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
+def apply_reduction(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
     """The losses, their sum or their mean. Losses that were weighted take a weighted mean."""
     if reduction == "none":
         return losses
@@ -76,7 +76,7 @@ def mse_loss(
     """
     error = _difference("mse_loss", input, target)
     losses = _weighted("mse_loss", error * error, weight)
-    return reduced(losses, chosen_reduction(size_average, reduce, reduction), weight)
+    return apply_reduction(losses, resolve_reduction(size_average, reduce, reduction), weight)
 
 
 def l1_loss(
@@ -98,7 +98,7 @@ def l1_loss(
         Input and target: (*). Output: a scalar, or (*) with reduction="none".
     """
     losses = _weighted("l1_loss", _difference("l1_loss", input, target).abs(), weight)
-    return reduced(losses, chosen_reduction(size_average, reduce, reduction), weight)
+    return apply_reduction(losses, resolve_reduction(size_average, reduce, reduction), weight)
 
 
 @with_settings
@@ -139,7 +139,7 @@ def huber_loss(
         raise RuntimeError(f"huber_loss needs a delta above 0 but got {delta}.")
     error = require_floating("huber_loss", _difference("huber_loss", input, target))
     # Unlike for the two losses above, PyTorch takes a plain mean of the weighted losses.
-    return reduced(_weighted("huber_loss", Huber(float(delta))(error), weight), reduction)
+    return apply_reduction(_weighted("huber_loss", Huber(float(delta))(error), weight), reduction)
 
 
 def smooth_l1_loss(
@@ -166,4 +166,4 @@ def smooth_l1_loss(
         raise RuntimeError(f"smooth_l1_loss needs a beta of 0 or more but got {beta}.")
     error = require_floating("smooth_l1_loss", _difference("smooth_l1_loss", input, target))
     losses = Huber(float(beta))(error) / beta if beta else error.abs()
-    return reduced(losses, chosen_reduction(size_average, reduce, reduction))
+    return apply_reduction(losses, resolve_reduction(size_average, reduce, reduction))

@@ -30,7 +30,7 @@ from engine.ops import (
     views,
     writes,
 )
-from engine.ops.writes import in_place, rebinding
+from engine.ops.writes import in_place, in_place_view
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -45,11 +45,13 @@ def _operator(function: Callable[..., Tensor], swap: bool = False) -> Callable[[
     return method
 
 
-def _both_ways(function: Callable[..., Tensor]) -> tuple[Callable[[Any, Any], Tensor], ...]:
+def _operator_and_reflected(
+    function: Callable[..., Tensor],
+) -> tuple[Callable[[Any, Any], Tensor], ...]:
     return _operator(function), _operator(function, swap=True)
 
 
-def _and_in_place(function: Callable[..., Tensor]) -> tuple[Callable[..., Tensor], ...]:
+def _with_in_place(function: Callable[..., Tensor]) -> tuple[Callable[..., Tensor], ...]:
     return function, in_place(function)
 
 
@@ -58,73 +60,73 @@ class Methods:
 
     __slots__ = ()
 
-    add, add_ = _and_in_place(arithmetic.add)
-    sub, sub_ = _and_in_place(arithmetic.sub)
-    mul, mul_ = _and_in_place(arithmetic.mul)
-    div, div_ = _and_in_place(arithmetic.div)
-    pow, pow_ = _and_in_place(arithmetic.pow)
-    neg, neg_ = _and_in_place(arithmetic.neg)
-    abs, abs_ = _and_in_place(arithmetic.abs)
-    sign, sign_ = _and_in_place(arithmetic.sign)
-    reciprocal, reciprocal_ = _and_in_place(arithmetic.reciprocal)
-    square, square_ = _and_in_place(arithmetic.square)
-    lerp, lerp_ = _and_in_place(arithmetic.lerp)
-    addcmul, addcmul_ = _and_in_place(arithmetic.addcmul)
-    addcdiv, addcdiv_ = _and_in_place(arithmetic.addcdiv)
+    add, add_ = _with_in_place(arithmetic.add)
+    sub, sub_ = _with_in_place(arithmetic.sub)
+    mul, mul_ = _with_in_place(arithmetic.mul)
+    div, div_ = _with_in_place(arithmetic.div)
+    pow, pow_ = _with_in_place(arithmetic.pow)
+    neg, neg_ = _with_in_place(arithmetic.neg)
+    abs, abs_ = _with_in_place(arithmetic.abs)
+    sign, sign_ = _with_in_place(arithmetic.sign)
+    reciprocal, reciprocal_ = _with_in_place(arithmetic.reciprocal)
+    square, square_ = _with_in_place(arithmetic.square)
+    lerp, lerp_ = _with_in_place(arithmetic.lerp)
+    addcmul, addcmul_ = _with_in_place(arithmetic.addcmul)
+    addcdiv, addcdiv_ = _with_in_place(arithmetic.addcdiv)
 
-    floor, floor_ = _and_in_place(rounding.floor)
-    ceil, ceil_ = _and_in_place(rounding.ceil)
-    trunc, trunc_ = _and_in_place(rounding.trunc)
-    round, round_ = _and_in_place(rounding.round)
-    floor_divide, floor_divide_ = _and_in_place(rounding.floor_divide)
-    remainder, remainder_ = _and_in_place(rounding.remainder)
+    floor, floor_ = _with_in_place(rounding.floor)
+    ceil, ceil_ = _with_in_place(rounding.ceil)
+    trunc, trunc_ = _with_in_place(rounding.trunc)
+    round, round_ = _with_in_place(rounding.round)
+    floor_divide, floor_divide_ = _with_in_place(rounding.floor_divide)
+    remainder, remainder_ = _with_in_place(rounding.remainder)
 
-    sqrt, sqrt_ = _and_in_place(exponential.sqrt)
-    rsqrt, rsqrt_ = _and_in_place(exponential.rsqrt)
-    exp, exp_ = _and_in_place(exponential.exp)
-    expm1, expm1_ = _and_in_place(exponential.expm1)
-    log, log_ = _and_in_place(exponential.log)
-    log1p, log1p_ = _and_in_place(exponential.log1p)
-    log2, log2_ = _and_in_place(exponential.log2)
-    log10, log10_ = _and_in_place(exponential.log10)
-    erf, erf_ = _and_in_place(exponential.erf)
+    sqrt, sqrt_ = _with_in_place(exponential.sqrt)
+    rsqrt, rsqrt_ = _with_in_place(exponential.rsqrt)
+    exp, exp_ = _with_in_place(exponential.exp)
+    expm1, expm1_ = _with_in_place(exponential.expm1)
+    log, log_ = _with_in_place(exponential.log)
+    log1p, log1p_ = _with_in_place(exponential.log1p)
+    log2, log2_ = _with_in_place(exponential.log2)
+    log10, log10_ = _with_in_place(exponential.log10)
+    erf, erf_ = _with_in_place(exponential.erf)
 
-    sin, sin_ = _and_in_place(trigonometry.sin)
-    cos, cos_ = _and_in_place(trigonometry.cos)
-    tan, tan_ = _and_in_place(trigonometry.tan)
-    asin, asin_ = _and_in_place(trigonometry.asin)
-    acos, acos_ = _and_in_place(trigonometry.acos)
-    atan, atan_ = _and_in_place(trigonometry.atan)
-    atan2, atan2_ = _and_in_place(trigonometry.atan2)
-    sinh, sinh_ = _and_in_place(trigonometry.sinh)
-    cosh, cosh_ = _and_in_place(trigonometry.cosh)
+    sin, sin_ = _with_in_place(trigonometry.sin)
+    cos, cos_ = _with_in_place(trigonometry.cos)
+    tan, tan_ = _with_in_place(trigonometry.tan)
+    asin, asin_ = _with_in_place(trigonometry.asin)
+    acos, acos_ = _with_in_place(trigonometry.acos)
+    atan, atan_ = _with_in_place(trigonometry.atan)
+    atan2, atan2_ = _with_in_place(trigonometry.atan2)
+    sinh, sinh_ = _with_in_place(trigonometry.sinh)
+    cosh, cosh_ = _with_in_place(trigonometry.cosh)
 
-    relu, relu_ = _and_in_place(activation.relu)
-    tanh, tanh_ = _and_in_place(activation.tanh)
-    sigmoid, sigmoid_ = _and_in_place(activation.sigmoid)
+    relu, relu_ = _with_in_place(activation.relu)
+    tanh, tanh_ = _with_in_place(activation.tanh)
+    sigmoid, sigmoid_ = _with_in_place(activation.sigmoid)
     log_softmax = softmax.log_softmax
     softmax = softmax.softmax
 
-    masked_fill, masked_fill_ = _and_in_place(selection.masked_fill)
-    clamp, clamp_ = _and_in_place(selection.clamp)
-    clamp_min, clamp_min_ = _and_in_place(selection.clamp_min)
-    clamp_max, clamp_max_ = _and_in_place(selection.clamp_max)
-    nan_to_num, nan_to_num_ = _and_in_place(selection.nan_to_num)
+    masked_fill, masked_fill_ = _with_in_place(selection.masked_fill)
+    clamp, clamp_ = _with_in_place(selection.clamp)
+    clamp_min, clamp_min_ = _with_in_place(selection.clamp_min)
+    clamp_max, clamp_max_ = _with_in_place(selection.clamp_max)
+    nan_to_num, nan_to_num_ = _with_in_place(selection.nan_to_num)
     clip, clip_ = clamp, clamp_
     maximum = selection.maximum
     minimum = selection.minimum
     where = selection.where_method
 
-    eq, eq_ = _and_in_place(comparison.eq)
-    ne, ne_ = _and_in_place(comparison.ne)
-    lt, lt_ = _and_in_place(comparison.lt)
-    le, le_ = _and_in_place(comparison.le)
-    gt, gt_ = _and_in_place(comparison.gt)
-    ge, ge_ = _and_in_place(comparison.ge)
-    logical_not, logical_not_ = _and_in_place(comparison.logical_not)
-    logical_and, logical_and_ = _and_in_place(comparison.logical_and)
-    logical_or, logical_or_ = _and_in_place(comparison.logical_or)
-    logical_xor, logical_xor_ = _and_in_place(comparison.logical_xor)
+    eq, eq_ = _with_in_place(comparison.eq)
+    ne, ne_ = _with_in_place(comparison.ne)
+    lt, lt_ = _with_in_place(comparison.lt)
+    le, le_ = _with_in_place(comparison.le)
+    gt, gt_ = _with_in_place(comparison.gt)
+    ge, ge_ = _with_in_place(comparison.ge)
+    logical_not, logical_not_ = _with_in_place(comparison.logical_not)
+    logical_and, logical_and_ = _with_in_place(comparison.logical_and)
+    logical_or, logical_or_ = _with_in_place(comparison.logical_or)
+    logical_xor, logical_xor_ = _with_in_place(comparison.logical_xor)
     isnan = comparison.isnan
     isinf = comparison.isinf
     isfinite = comparison.isfinite
@@ -139,7 +141,7 @@ class Methods:
     count_nonzero = reduction.count_nonzero
     any = reduction.any
     all = reduction.all
-    cumsum, cumsum_ = _and_in_place(reduction.cumsum)
+    cumsum, cumsum_ = _with_in_place(reduction.cumsum)
     sum_to_size = reduction.sum_to_size
 
     var = statistics.var
@@ -162,17 +164,17 @@ class Methods:
     mv = products.mv
     dot = products.dot
     outer = products.outer
-    addmm, addmm_ = _and_in_place(products.addmm)
+    addmm, addmm_ = _with_in_place(products.addmm)
 
     view = views.view
     view_as = views.view_as
     reshape = views.reshape
     reshape_as = views.reshape_as
     flatten = views.flatten
-    squeeze, squeeze_ = views.squeeze, rebinding(views.squeeze)
-    unsqueeze, unsqueeze_ = views.unsqueeze, rebinding(views.unsqueeze)
-    transpose, transpose_ = views.transpose, rebinding(views.transpose)
-    t, t_ = views.t, rebinding(views.t)
+    squeeze, squeeze_ = views.squeeze, in_place_view(views.squeeze)
+    unsqueeze, unsqueeze_ = views.unsqueeze, in_place_view(views.unsqueeze)
+    transpose, transpose_ = views.transpose, in_place_view(views.transpose)
+    t, t_ = views.t, in_place_view(views.t)
     permute = views.permute
     expand = views.expand
     expand_as = views.expand_as
@@ -191,16 +193,16 @@ class Methods:
     flip = assembly.flip
     roll = assembly.roll
     diag = assembly.diag
-    tril, tril_ = _and_in_place(assembly.tril)
-    triu, triu_ = _and_in_place(assembly.triu)
+    tril, tril_ = _with_in_place(assembly.tril)
+    triu, triu_ = _with_in_place(assembly.triu)
 
     index_select = gather.index_select
     masked_select = gather.masked_select
     nonzero = gather.nonzero
     bincount = gather.bincount
     take = gather.take
-    scatter, scatter_ = _and_in_place(gather.scatter)
-    scatter_add, scatter_add_ = _and_in_place(gather.scatter_add)
+    scatter, scatter_ = _with_in_place(gather.scatter)
+    scatter_add, scatter_add_ = _with_in_place(gather.scatter_add)
     gather = gather.gather
 
     copy_ = writes.copy_
@@ -213,11 +215,11 @@ class Methods:
     bernoulli_ = random.bernoulli_
     multinomial = random.multinomial
 
-    new_tensor = creation.new(creation.tensor)
-    new_empty = creation.new(creation.empty)
-    new_zeros = creation.new(creation.zeros)
-    new_ones = creation.new(creation.ones)
-    new_full = creation.new(creation.full)
+    new_tensor = creation.new_variant(creation.tensor)
+    new_empty = creation.new_variant(creation.empty)
+    new_zeros = creation.new_variant(creation.zeros)
+    new_ones = creation.new_variant(creation.ones)
+    new_full = creation.new_variant(creation.full)
 
     clone = conversion.clone
     contiguous = conversion.contiguous
@@ -239,17 +241,17 @@ class Methods:
     __pos__ = conversion.to
     __abs__ = arithmetic.abs
     __invert__ = comparison.bitwise_not
-    __add__, __radd__ = _both_ways(arithmetic.add)
-    __sub__, __rsub__ = _both_ways(arithmetic.sub)
-    __mul__, __rmul__ = _both_ways(arithmetic.mul)
-    __truediv__, __rtruediv__ = _both_ways(arithmetic.div)
-    __floordiv__, __rfloordiv__ = _both_ways(rounding.floor_divide)
-    __mod__, __rmod__ = _both_ways(rounding.remainder)
-    __pow__, __rpow__ = _both_ways(arithmetic.pow)
-    __matmul__, __rmatmul__ = _both_ways(products.matmul)
-    __and__, __rand__ = _both_ways(comparison.bitwise_and)
-    __or__, __ror__ = _both_ways(comparison.bitwise_or)
-    __xor__, __rxor__ = _both_ways(comparison.bitwise_xor)
+    __add__, __radd__ = _operator_and_reflected(arithmetic.add)
+    __sub__, __rsub__ = _operator_and_reflected(arithmetic.sub)
+    __mul__, __rmul__ = _operator_and_reflected(arithmetic.mul)
+    __truediv__, __rtruediv__ = _operator_and_reflected(arithmetic.div)
+    __floordiv__, __rfloordiv__ = _operator_and_reflected(rounding.floor_divide)
+    __mod__, __rmod__ = _operator_and_reflected(rounding.remainder)
+    __pow__, __rpow__ = _operator_and_reflected(arithmetic.pow)
+    __matmul__, __rmatmul__ = _operator_and_reflected(products.matmul)
+    __and__, __rand__ = _operator_and_reflected(comparison.bitwise_and)
+    __or__, __ror__ = _operator_and_reflected(comparison.bitwise_or)
+    __xor__, __rxor__ = _operator_and_reflected(comparison.bitwise_xor)
     __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = add_, sub_, mul_, div_, pow_
     __ifloordiv__, __imod__ = floor_divide_, remainder_
     __iand__ = in_place(comparison.bitwise_and)

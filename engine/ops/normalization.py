@@ -1,4 +1,4 @@
-"""Normalisation. Batch, layer and group norm are one formula, taken over different dimensions."""
+"""Normalization. Batch, layer and group norm are one formula, taken over different dimensions."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from engine.autograd.graph import wrap
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import normalization as kernels
-from engine.ops.elementwise import deliver
+from engine.ops.elementwise import write_out
 from engine.ops.reduction import require_floating
 from engine.shapes import Dims, Shape
 
@@ -33,21 +33,24 @@ class Normalization(Fused):
     def definition(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         centred = x - x.mean(self.dims, keepdim=True)
         variance = (centred * centred).mean(self.dims, keepdim=True)
-        weight, bias = _shaped(weight, self.features), _shaped(bias, self.features)
+        weight, bias = (
+            _reshape_features(weight, self.features),
+            _reshape_features(bias, self.features),
+        )
         return _rescale(centred, variance, weight, bias, self.eps)
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-        weight, bias = self._lined(weight), self._lined(bias)
+        weight, bias = self._broadcastable(weight), self._broadcastable(bias)
         y, self.memo = kernels.normalize(x, self.dims, weight, bias, self.eps)
         return y
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        x, weight = self.array(0), self._lined(self.array(1))
-        found = kernels.gradients(dy, x, self.recall(), self.dims, weight, self.features)
-        pairs = zip(found, self.edges, strict=True)
-        return [each.reshape(edge.shape) if edge else None for each, edge in pairs]
+        x, weight = self.array(0), self._broadcastable(self.array(1))
+        grads = kernels.gradients(dy, x, self.saved_memo(), self.dims, weight, self.features)
+        pairs = zip(grads, self.edges, strict=True)
+        return [grad.reshape(edge.shape) if edge else None for grad, edge in pairs]
 
-    def _lined(self, array: Array) -> Array:
+    def _broadcastable(self, array: Array) -> Array:
         return None if array is None else array.reshape(self.features)
 
 
@@ -63,17 +66,17 @@ def _rescale(
 def _check_features(op: str, input: Tensor, shape: Shape, **tensors: Tensor | None) -> None:
     """Each of `tensors` must hold one value for each feature, in the input's dtype."""
     require_floating(op, input)
-    for name, each in tensors.items():
-        if each is not None and each.shape != shape:
+    for name, tensor in tensors.items():
+        if tensor is not None and tensor.shape != shape:
             raise RuntimeError(
                 f"{op} got an input of shape {tuple(input.shape)}, which needs a {name} of shape "
-                f"{tuple(shape)}, not {tuple(each.shape)}. Give the layer the input's size."
+                f"{tuple(shape)}, not {tuple(tensor.shape)}. Give the layer the input's size."
             )
-        if each is not None and each.device != input.device:
-            raise backend.mixed(op)
-        if each is not None and each.dtype is not input.dtype:
+        if tensor is not None and tensor.device != input.device:
+            raise backend.device_mismatch_error(op)
+        if tensor is not None and tensor.dtype is not input.dtype:
             raise RuntimeError(
-                f"{op} got an input of {input.dtype} but a {name} of {each.dtype}. Convert one "
+                f"{op} got an input of {input.dtype} but a {name} of {tensor.dtype}. Convert one "
                 "with .float() or .double()."
             )
 
@@ -84,7 +87,7 @@ def _channels(op: str, input: Tensor) -> int:
     return input.shape[1]
 
 
-def _shaped(features: Tensor | None, shape: Shape) -> Tensor | None:
+def _reshape_features(features: Tensor | None, shape: Shape) -> Tensor | None:
     return features if features is None or features.shape == shape else features.reshape(shape)
 
 
@@ -119,43 +122,52 @@ def batch_norm(
     _check_running(running_mean, running_var, training)
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"batch_norm needs a positive eps but got {eps}.")
-    column = (1, channels, *[1] * (input.ndim - 2))
+    feature_shape = (1, channels, *[1] * (input.ndim - 2))
     if not training:
         assert running_mean is not None and running_var is not None
-        centred, variance = input - running_mean.view(column), running_var.view(column)
-        return _rescale(centred, variance, _shaped(weight, column), _shaped(bias, column), eps)
+        centred, variance = (
+            input - running_mean.view(feature_shape),
+            running_var.view(feature_shape),
+        )
+        return _rescale(
+            centred,
+            variance,
+            _reshape_features(weight, feature_shape),
+            _reshape_features(bias, feature_shape),
+            eps,
+        )
     count = len(input) * prod(input.shape[2:])
     if count == 1:
         raise ValueError(
             "batch_norm needs more than 1 value per channel when training but got shape "
             f"{tuple(input.shape)}. Use a larger batch, drop_last=True, or eval()."
         )
-    op = Normalization((0, *range(2, input.ndim)), eps, column)
+    op = Normalization((0, *range(2, input.ndim)), eps, feature_shape)
     output = op(input, weight, bias)
     if running_mean is not None and running_var is not None and count:
         # The running variance estimates the whole population's, so it is the unbiased one.
         unbiased = op.memo.variance * (count / (count - 1))
-        share = (
+        fraction = (
             momentum.to(input)._array if isinstance(momentum, engine.Tensor) else float(momentum)
         )
         for old, new in ((running_mean, op.memo.mean), (running_var, unbiased)):
-            old.copy_(wrap(kernels.blend(old._array, new.reshape(channels), share)))
+            old.copy_(wrap(kernels.moving_average(old._array, new.reshape(channels), fraction)))
     return output
 
 
 def _check_running(mean: Tensor | None, variance: Tensor | None, training: bool) -> None:
-    given = [each for each in (mean, variance) if each is not None]
+    given = [tensor for tensor in (mean, variance) if tensor is not None]
     if len(given) != 2 and (given or not training):
         raise ValueError(
             "batch_norm needs both running_mean and running_var. With training=True, both may "
             "be None."
         )
-    if any(each.requires_grad for each in given):
+    if any(tensor.requires_grad for tensor in given):
         raise RuntimeError("batch_norm cannot differentiate its running statistics. detach() them.")
 
 
 def _last_dims(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
-    shape = shapes.integers(op, (normalized_shape,))
+    shape = shapes.as_ints(op, (normalized_shape,))
     if not shape or input.shape[-len(shape) :] != shape:
         raise RuntimeError(
             f"{op} needs an input whose last sizes are its normalized_shape, {shape}, but got "
@@ -214,9 +226,9 @@ def group_norm(
             f"{num_groups} groups."
         )
     _check_features("group_norm", input, (channels,), weight=weight, bias=bias)
-    column = (1, num_groups, channels // num_groups, 1)
-    grouped = input.reshape(len(input), *column[1:3], prod(input.shape[2:]))
-    return Normalization((2, 3), eps, column)(grouped, weight, bias).view(input.shape)
+    feature_shape = (1, num_groups, channels // num_groups, 1)
+    grouped = input.reshape(len(input), *feature_shape[1:3], prod(input.shape[2:]))
+    return Normalization((2, 3), eps, feature_shape)(grouped, weight, bias).view(input.shape)
 
 
 def rms_norm(
@@ -247,4 +259,4 @@ def normalize(
 ) -> Tensor:
     """Scale the vectors along `dim` to a p-norm of 1: x / max(‖x‖ₚ, eps)."""
     length = require_floating("normalize", input).norm(p, dim, keepdim=True)
-    return deliver(input / length.clamp_min(eps), out)
+    return write_out(input / length.clamp_min(eps), out)

@@ -14,12 +14,12 @@ from engine.ops.indexing import Index
 if TYPE_CHECKING:
     from engine import Tensor
 
-BORDERS = ("reflect", "replicate", "circular")
+BORDER_MODES = ("reflect", "replicate", "circular")
 """The modes that fill the border from the tensor itself."""
 
 
-def _within(size: int, before: int, after: int) -> slice:
-    """What is left of `size` elements when those of the amounts that are positive are cut off."""
+def _cropped(size: int, before: int, after: int) -> slice:
+    """The slice of `size` elements that is left when the positive amounts are cut off its ends."""
     return slice(max(before, 0), size - max(after, 0))
 
 
@@ -28,15 +28,15 @@ class ConstantPad(Op):
     """Pads with one value. A negative amount crops."""
 
     amounts: Sequence[tuple[int, int]]
-    """What to add before and after, for each dimension."""
+    """The amounts to add before and after, for each dimension."""
     value: float = 0
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         shape, source, target = [], [], []
         for size, (before, after) in zip(x.shape, self.amounts, strict=True):
             shape.append(before + size + after)
-            source.append(_within(size, -before, -after))
-            target.append(_within(before + size + after, before, after))
+            source.append(_cropped(size, -before, -after))
+            target.append(_cropped(before + size + after, before, after))
         y = xp.full(tuple(shape), self.value, x.dtype)
         y[tuple(target)] = x[tuple(source)]
         return y
@@ -46,30 +46,30 @@ class ConstantPad(Op):
         return ConstantPad([(-before, -after) for before, after in self.amounts])(grad)
 
 
-def _extend(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
+def _pad_by_indexing(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
     """Pad one dimension by working out which element each position of the result copies."""
     size = input.shape[dim]
-    kept = _within(size, -before, -after)
-    period = kept.stop - kept.start
-    most = {"reflect": size - 1, "circular": period}.get(mode)
-    if most is not None and max(before, after) > most:
+    retained = _cropped(size, -before, -after)
+    period = retained.stop - retained.start
+    limit = {"reflect": size - 1, "circular": period}.get(mode)
+    if limit is not None and max(before, after) > limit:
         raise RuntimeError(
-            f"pad with mode {mode!r} can add at most {most} to each end of dim {dim}, of size "
+            f"pad with mode {mode!r} can add at most {limit} to each end of dim {dim}, of size "
             f"{size}, not {max(before, after)}."
         )
-    at = engine.arange(-before, size + after, device=input.device)
+    indices = engine.arange(-before, size + after, device=input.device)
     if mode == "reflect":
-        at = size - 1 - (size - 1 - at.abs()).abs()
+        indices = size - 1 - (size - 1 - indices.abs()).abs()
     elif mode == "replicate":
-        at = at.clamp(0, size - 1)
+        indices = indices.clamp(0, size - 1)
     else:
-        at = (at - kept.start) % period + kept.start
-    return Index((dim,))(input, at)
+        indices = (indices - retained.start) % period + retained.start
+    return Index((dim,))(input, indices)
 
 
-def _amounts(input: Tensor, pad: Sequence[int], mode: str) -> dict[int, tuple[int, int]]:
-    """What to add before and after, by dimension."""
-    given = shapes.integers("pad", (pad,))
+def _parse_amounts(input: Tensor, pad: Sequence[int], mode: str) -> dict[int, tuple[int, int]]:
+    """Check `pad`, and return the amounts to add before and after, by dimension."""
+    given = shapes.as_ints("pad", (pad,))
     if len(given) % 2 or len(given) > 2 * input.ndim:
         raise RuntimeError(
             f"pad needs two amounts for each of the last dimensions of {tuple(input.shape)} that "
@@ -106,14 +106,16 @@ def pad(
             C) or (C,).
         value: The fill for "constant". By default, 0.
     """
-    if mode != "constant" and mode not in BORDERS:
-        raise NotImplementedError(f"pad needs a mode in {('constant', *BORDERS)}, not {mode!r}.")
-    amounts = _amounts(input, pad, mode)
+    if mode != "constant" and mode not in BORDER_MODES:
+        raise NotImplementedError(
+            f"pad needs a mode in {('constant', *BORDER_MODES)}, not {mode!r}."
+        )
+    amounts = _parse_amounts(input, pad, mode)
     if mode == "constant":
-        everywhere = [amounts.get(dim, (0, 0)) for dim in range(input.ndim)]
+        all_amounts = [amounts.get(dim, (0, 0)) for dim in range(input.ndim)]
         fill = float(value or 0)
         dtypes.check_fits("pad", input.dtype, fill)
-        return ConstantPad(everywhere, fill)(input)
+        return ConstantPad(all_amounts, fill)(input)
     if value:
         raise RuntimeError(f"pad takes a value only with mode 'constant', not with {mode!r}.")
     if not amounts or input.ndim - len(amounts) not in (1, 2):
@@ -122,5 +124,5 @@ def pad(
             f"but got {tuple(pad)} for {tuple(input.shape)}."
         )
     for dim, (before, after) in amounts.items():
-        input = _extend(input, dim, before, after, mode)
+        input = _pad_by_indexing(input, dim, before, after, mode)
     return input

@@ -1,4 +1,4 @@
-"""Pooling. Given its winners it is linear, so an op and its transpose are each other's backward.
+"""Pooling. Once the maxima are located it is linear, so its backward is its transpose.
 
 The stride is the kernel's size unless it is given. With `ceil_mode`, a last window may overhang.
 """
@@ -16,7 +16,14 @@ from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import pooling as kernels
 from engine.kernels.windows import Window
-from engine.ops.images import Sizes, as_images, check_fit, check_input, like_input, window_of
+from engine.ops.images import (
+    Sizes,
+    as_images,
+    check_fit,
+    check_input,
+    make_window,
+    squeeze_like_input,
+)
 from engine.ops.indexing import Index
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
@@ -37,7 +44,7 @@ class _Pool(Op):
     size: Shape
     """The height and width of the images before pooling."""
     memo: Array = None
-    """An array in the images' memory order. For max pooling, which cell of each window won."""
+    """An array in the images' memory order. For max pooling, where each window's maximum is."""
 
 
 @with_settings
@@ -48,22 +55,22 @@ class MaxPool(_Pool):
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         if self.memo is not None:
-            return kernels.pick(x, self.memo, self.window)
+            return kernels.gather_winners(x, self.memo, self.window)
         y, self.memo = kernels.maximum(x, self.window, self.wants_winners or bool(self.edges))
         return y
 
     def backward(self, grad: Tensor) -> Tensor:
-        return MaxPoolGrad(self.window, self.size, self.recall())(grad)
+        return MaxPoolGrad(self.window, self.size, self.saved_memo())(grad)
 
 
 class MaxPoolGrad(_Pool):
     """Sends each window's gradient to the element that was its maximum."""
 
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        return kernels.spread(dy, self.memo, self.window, self.size, winner=self.memo)
+        return kernels.unpool(dy, self.memo, self.window, self.size, winner=self.memo)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return MaxPool(self.window, self.size, self.recall())(grad)
+        return MaxPool(self.window, self.size, self.saved_memo())(grad)
 
 
 class SumPool(_Pool):
@@ -71,17 +78,17 @@ class SumPool(_Pool):
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         self.memo = xp.empty_like(x, shape=(2, 2, 2, 2))  # Only its memory order is wanted.
-        return kernels.sums(x, self.window)
+        return kernels.window_sums(x, self.window)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return SumPoolGrad(self.window, self.size, self.recall())(grad)
+        return SumPoolGrad(self.window, self.size, self.saved_memo())(grad)
 
 
 class SumPoolGrad(_Pool):
     """Sends each window's gradient to all of its elements."""
 
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        return kernels.spread(dy, self.memo, self.window, self.size)
+        return kernels.unpool(dy, self.memo, self.window, self.size)
 
     def backward(self, grad: Tensor) -> Tensor:
         return SumPool(self.window, self.size)(grad)
@@ -100,7 +107,7 @@ def _prepare(
     """The input as images, the window that slides over them, and their height and width."""
     check_input(op, dims, input)
     steps = kernel_size if stride is None else stride
-    window = window_of(op, dims, kernel_size, steps, padding, dilation, ceil_mode)
+    window = make_window(op, dims, kernel_size, steps, padding, dilation, ceil_mode)
     if any(pad > size // 2 for pad, size in zip(window.padding, window.kernel, strict=True)):
         raise RuntimeError(
             f"{op} can pad by at most half of its kernel, {kernel_size}, not by {padding}."
@@ -125,10 +132,12 @@ def _max_pool(
         f"max_pool{dims}d", dims, input, kernel_size, stride, padding, dilation, ceil_mode
     )
     pool = MaxPool(window, size, wants_winners=return_indices)
-    values = like_input(dims, input, pool(images))
+    values = squeeze_like_input(dims, input, pool(images))
     if not return_indices:
         return values
-    return values, like_input(dims, input, wrap(kernels.locate(pool.memo, window, size)))
+    return values, squeeze_like_input(
+        dims, input, wrap(kernels.winner_indices(pool.memo, window, size))
+    )
 
 
 def max_pool1d(
@@ -185,7 +194,7 @@ def max_pool2d(
     return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-def _areas(images: Tensor, window: Window, count_include_pad: bool) -> Tensor | int:
+def _window_sizes(images: Tensor, window: Window, count_include_pad: bool) -> Tensor | int:
     """How many cells of each window count. Those that overhang the padding never do."""
     if not window.ceil_mode and (count_include_pad or not any(window.padding)):
         return prod(window.kernel)
@@ -213,8 +222,8 @@ def _avg_pool(
         raise RuntimeError(f"{op} cannot divide by a divisor_override of 0.")
     images, window, size = _prepare(op, dims, input, kernel_size, stride, padding, 1, ceil_mode)
     totals = SumPool(window, size)(require_floating(op, images))
-    divisor = divisor_override or _areas(images, window, count_include_pad)
-    return like_input(dims, input, totals / divisor)
+    divisor = divisor_override or _window_sizes(images, window, count_include_pad)
+    return squeeze_like_input(dims, input, totals / divisor)
 
 
 def avg_pool1d(
@@ -297,7 +306,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     """
     op = "adaptive_avg_pool1d"
     check_input(op, 1, require_floating(op, input))
-    (length,) = shapes.repeated(op, "output_size", output_size, 1, least=1)
+    (length,) = shapes.ntuple(op, "output_size", output_size, 1, minimum=1)
     return _bin_means(input, length)
 
 
@@ -314,10 +323,10 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     """
     op = "adaptive_avg_pool2d"
     check_input(op, 2, require_floating(op, input))
-    wanted: Any = output_size
-    if isinstance(wanted, Sequence) and len(wanted) == 2:
-        wanted = [input.shape[dim] if wanted[dim] is None else wanted[dim] for dim in (-2, -1)]
-    height, width = shapes.repeated(op, "output_size", wanted, 2, least=1)
+    sizes: Any = output_size
+    if isinstance(sizes, Sequence) and len(sizes) == 2:
+        sizes = [input.shape[dim] if sizes[dim] is None else sizes[dim] for dim in (-2, -1)]
+    height, width = shapes.ntuple(op, "output_size", sizes, 2, minimum=1)
     if height == width == 1:
         return input.mean((-2, -1), keepdim=True)
     return _bin_means(_bin_means(input.mT, height).mT, width)

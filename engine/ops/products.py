@@ -11,19 +11,19 @@ from engine.autograd.fused import Fused
 from engine.autograd.graph import Gradients
 from engine.autograd.op import Op
 from engine.backend import Array, ArrayModule
-from engine.kernels.primitives import column_sums, product, rows
-from engine.ops.elementwise import deliver
+from engine.kernels.primitives import as_matrix, column_sums, product
+from engine.ops.elementwise import write_out
 
 if TYPE_CHECKING:
     from engine import Tensor
 
 
-def same_dtype(*arrays: Array) -> None:
-    """Products do not promote. For use in `forward`, whose caller adds the op's name."""
-    kinds = [array.dtype for array in arrays if array is not None]
-    if len(set(kinds)) > 1:
+def check_same_dtype(*arrays: Array) -> None:
+    """Raise unless the dtypes match, since products do not promote. `Op` adds the op's name."""
+    found_dtypes = [array.dtype for array in arrays if array is not None]
+    if len(set(found_dtypes)) > 1:
         raise ValueError(
-            f"they must have the same dtype but are {' and '.join(map(str, kinds))}. "
+            f"they must have the same dtype but are {' and '.join(map(str, found_dtypes))}. "
             "Convert them with .float() or .double()."
         )
 
@@ -35,7 +35,7 @@ class Matmul(Op):
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if a.dtype != b.dtype:
-            same_dtype(a, b)
+            check_same_dtype(a, b)
         return product(a, b)
 
     def backward(self, grad: Tensor) -> Gradients:
@@ -56,19 +56,19 @@ class Linear(Fused):
         if weight.ndim != 2 or x.shape[-1:] != weight.shape[1:]:
             raise ValueError("the input's last size must be the weight's in_features, its second.")
         if x.dtype != weight.dtype or (bias is not None and bias.dtype != x.dtype):
-            same_dtype(x, weight, bias)
-        y = product(rows(x), weight.T)
+            check_same_dtype(x, weight, bias)
+        y = product(as_matrix(x), weight.T)
         if bias is not None:
             y += bias
         return y if x.ndim == 2 else y.reshape(*x.shape[:-1], len(weight))
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         """dx = dy W, dW = dyᵀ x, and db = dy summed over all samples."""
-        flat, (to_x, to_weight, to_bias) = rows(dy), self.edges
+        flat, (x_edge, weight_edge, bias_edge) = as_matrix(dy), self.edges
         return (
-            product(flat, self.array(1)).reshape(to_x.shape) if to_x else None,
-            product(flat.T, rows(self.array(0))) if to_weight else None,
-            column_sums(flat) if to_bias else None,
+            product(flat, self.array(1)).reshape(x_edge.shape) if x_edge else None,
+            product(flat.T, as_matrix(self.array(0))) if weight_edge else None,
+            column_sums(flat) if bias_edge else None,
         )
 
     def reads(self, index: int) -> bool:
@@ -100,14 +100,14 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
     result = Matmul()(a if a.ndim > 1 else a.unsqueeze(0), b if b.ndim > 1 else b.unsqueeze(1))
     if a.ndim == 1:
         result = result.squeeze(-2)
-    return deliver(result.squeeze(-1) if b.ndim == 1 else result, out)
+    return write_out(result.squeeze(-1) if b.ndim == 1 else result, out)
 
 
 def require_ndim(op: str, ndims: tuple[int, ...], *tensors: Tensor) -> None:
-    if tuple(each.ndim for each in tensors) != ndims:
-        wanted = " and ".join(f"{count}-D" for count in ndims)
-        got = " and ".join(str(tuple(each.shape)) for each in tensors)
-        raise RuntimeError(f"{op} needs {wanted} tensors but got {got}.")
+    if tuple(tensor.ndim for tensor in tensors) != ndims:
+        expected = " and ".join(f"{count}-D" for count in ndims)
+        got = " and ".join(str(tuple(tensor.shape)) for tensor in tensors)
+        raise RuntimeError(f"{op} needs {expected} tensors but got {got}.")
 
 
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -141,7 +141,7 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The outer product of two vectors: result[i, j] = input[i] · vec2[j]."""
     require_ndim("outer", (1, 1), input, vec2)
-    return deliver(input[:, None] * vec2, out)
+    return write_out(input[:, None] * vec2, out)
 
 
 def addmm(
@@ -159,10 +159,12 @@ def addmm(
     """
     require_ndim("addmm", (2, 2), mat1, mat2)
     result = mat1 @ mat2
-    if not shapes.fits(input.shape, result.shape) or input.dtype is not result.dtype:
+    if not shapes.broadcasts_to(input.shape, result.shape) or input.dtype is not result.dtype:
         raise RuntimeError(
             f"addmm cannot add {input.dtype} of shape {tuple(input.shape)} to a product that is "
             f"{result.dtype} of shape {tuple(result.shape)}."
         )
-    kept = input * beta if beta else input.masked_fill(input.new_ones((), dtype=engine.bool), 0)
-    return deliver((result * alpha + kept).contiguous(), out)
+    scaled_input = (
+        input * beta if beta else input.masked_fill(input.new_ones((), dtype=engine.bool), 0)
+    )
+    return write_out((result * alpha + scaled_input).contiguous(), out)

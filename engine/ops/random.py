@@ -11,7 +11,7 @@ import numpy as np
 import engine
 from engine import backend, dtypes, shapes
 from engine.backend import DeviceLike
-from engine.ops.creation import Options, finish, like, size_of
+from engine.ops.creation import CreationOptions, like_variant, parse_size, tensor_from_array
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -29,7 +29,7 @@ class Generator:
     def manual_seed(self, seed: int) -> Self:
         """Restart the random numbers from `seed`, and return the generator."""
         self._seed = int(seed) % 2**64
-        self._source = np.random.default_rng(self._seed)
+        self._numpy_generator = np.random.default_rng(self._seed)
         return self
 
     def seed(self) -> int:
@@ -42,12 +42,14 @@ class Generator:
 
     def get_state(self) -> Tensor:
         """Return the generator's state, as a tensor of bytes that `set_state` takes."""
-        text = json.dumps([self._seed, self._source.bit_generator.state])
+        text = json.dumps([self._seed, self._numpy_generator.bit_generator.state])
         return engine.tensor(np.frombuffer(text.encode(), np.uint8))
 
     def set_state(self, new_state: Tensor) -> Self:
         """Restore a state from `get_state`, and return the generator."""
-        self._seed, self._source.bit_generator.state = json.loads(new_state.numpy().tobytes())
+        self._seed, self._numpy_generator.bit_generator.state = json.loads(
+            new_state.numpy().tobytes()
+        )
         return self
 
 
@@ -62,38 +64,47 @@ get_rng_state = default_generator.get_state
 set_rng_state = default_generator.set_state
 
 
-def source(generator: Generator | None) -> np.random.Generator:
-    return (generator or default_generator)._source
+def numpy_generator(generator: Generator | None) -> np.random.Generator:
+    """The NumPy generator behind `generator`, or behind the default one."""
+    return (generator or default_generator)._numpy_generator
 
 
-def _floating(op: str, options: Options) -> Any:
-    kind = options.get("dtype") or dtypes.get_default_dtype()
-    if dtypes.to_numpy(kind).kind != "f":
-        raise RuntimeError(f"{op} makes floating-point tensors, not {kind}.")
-    return kind._numpy
+def _floating_dtype(op: str, options: CreationOptions) -> Any:
+    dtype = options.get("dtype") or dtypes.get_default_dtype()
+    if dtypes.to_numpy(dtype).kind != "f":
+        raise RuntimeError(f"{op} makes floating-point tensors, not {dtype}.")
+    return dtype._numpy
 
 
 def rand(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+    *sizes: Any,
+    size: Any = None,
+    generator: Generator | None = None,
+    **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn uniformly from [0, 1)."""
-    shape, kind = size_of("rand", sizes, size), _floating("rand", options)
-    return finish(source(generator).random(shape, kind), **options)
+    shape, dtype = parse_size("rand", sizes, size), _floating_dtype("rand", options)
+    return tensor_from_array(numpy_generator(generator).random(shape, dtype), **options)
 
 
 def randn(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+    *sizes: Any,
+    size: Any = None,
+    generator: Generator | None = None,
+    **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn from the standard normal distribution."""
-    shape, kind = size_of("randn", sizes, size), _floating("randn", options)
-    return finish(source(generator).standard_normal(shape, kind), **options)
+    shape, dtype = parse_size("randn", sizes, size), _floating_dtype("randn", options)
+    return tensor_from_array(numpy_generator(generator).standard_normal(shape, dtype), **options)
 
 
-def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+def randperm(
+    n: int, *, generator: Generator | None = None, **options: Unpack[CreationOptions]
+) -> Tensor:
     """Return the integers from 0 to n − 1 in a random order."""
-    (count,) = size_of("randperm", (n,))
+    (count,) = parse_size("randperm", (n,))
     dtypes.check_fits("randperm", options.get("dtype") or dtypes.int64, count - 1)
-    return finish(source(generator).permutation(count), dtypes.int64, **options)
+    return tensor_from_array(numpy_generator(generator).permutation(count), dtypes.int64, **options)
 
 
 def randint(
@@ -102,7 +113,7 @@ def randint(
     size: Any = None,
     *,
     generator: Generator | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Return a tensor of shape `size`, of integers drawn uniformly from [low, high).
 
@@ -112,21 +123,21 @@ def randint(
         low, high, size = 0, low, high if size is None else size
     if not isinstance(size, tuple | list):
         raise TypeError(f"randint needs its size as a tuple, such as (3,), but got {size!r}.")
-    low, high = shapes.integers("randint", (low, high))
+    low, high = shapes.as_ints("randint", (low, high))
     if low >= high:
         raise RuntimeError(f"randint needs low to be less than high but got {low} and {high}.")
-    kind = options.get("dtype") or dtypes.int64
-    if (low < 0 and kind in (dtypes.uint8, dtypes.bool)) or (high > 2 and kind is dtypes.bool):
-        raise RuntimeError(f"randint: values from {low} to {high - 1} would overflow {kind}.")
-    dtypes.check_fits("randint", kind, low, high - 1)
-    values = source(generator).integers(low, high, size_of("randint", (size,)))
-    return finish(np.asarray(values), dtypes.int64, **options)
+    dtype = options.get("dtype") or dtypes.int64
+    if (low < 0 and dtype in (dtypes.uint8, dtypes.bool)) or (high > 2 and dtype is dtypes.bool):
+        raise RuntimeError(f"randint: values from {low} to {high - 1} would overflow {dtype}.")
+    dtypes.check_fits("randint", dtype, low, high - 1)
+    values = numpy_generator(generator).integers(low, high, parse_size("randint", (size,)))
+    return tensor_from_array(np.asarray(values), dtypes.int64, **options)
 
 
 def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
     """`randint` with the shape of `input`, and by default its dtype and device."""
     low, high = (0, low) if high is None else (low, high)
-    return like(partial(randint, low, high), "randint")(input, **options)
+    return like_variant(partial(randint, low, high), "randint")(input, **options)
 
 
 def normal(
@@ -135,7 +146,7 @@ def normal(
     size: Any = None,
     *,
     generator: Generator | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Draw from normal distributions. No gradient flows back to `mean` or `std`.
 
@@ -143,13 +154,13 @@ def normal(
         mean, std: Numbers, or tensors that broadcast together and give the result its shape.
         size: The shape, if both are numbers.
     """
-    tensors = [each for each in (mean, std) if isinstance(each, engine.Tensor)]
+    tensors = [x for x in (mean, std) if isinstance(x, engine.Tensor)]
     if (size is None) == (not tensors):
         raise TypeError("normal needs either a size, or a tensor for mean or std.")
     if not (engine.as_tensor(std) >= 0).all():
         raise RuntimeError("normal needs a standard deviation of at least 0.")
     if tensors:
-        size = shapes.broadcast("normal", *(each.shape for each in tensors))
+        size = shapes.broadcast("normal", *(x.shape for x in tensors))
         options = {"dtype": engine.result_type(mean, std), "device": tensors[0].device}
     noise = randn(size, generator=generator, **options)
     with engine.no_grad():
@@ -160,11 +171,11 @@ def bernoulli(
     input: Tensor, p: float | Tensor | None = None, *, generator: Generator | None = None
 ) -> Tensor:
     """Draw 1 with probability `p`, and otherwise 0. By default, `input` holds the probabilities."""
-    chance = engine.as_tensor(input if p is None else p).detach()
-    if not ((chance >= 0) & (chance <= 1)).all():
+    probability = engine.as_tensor(input if p is None else p).detach()
+    if not ((probability >= 0) & (probability <= 1)).all():
         raise RuntimeError("bernoulli needs probabilities between 0 and 1.")
     draws = rand(input.shape, dtype=dtypes.float64, device=input.device, generator=generator)
-    return (draws < chance).to(input.dtype)
+    return (draws < probability).to(input.dtype)
 
 
 def multinomial(
@@ -191,23 +202,23 @@ def multinomial(
     weights = np.atleast_2d(backend.to_host(input._array)).astype(np.float64)
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(1).all()):
         raise RuntimeError("multinomial needs finite weights of at least 0, and no row of zeros.")
-    random = source(generator)
+    rng = numpy_generator(generator)
     if replacement:
-        rows = [random.choice(len(row), num_samples, p=row / row.sum()) for row in weights]
+        rows = [rng.choice(len(row), num_samples, p=row / row.sum()) for row in weights]
     elif num_samples > weights.shape[1]:
         raise RuntimeError(
             f"multinomial cannot draw {num_samples} of {weights.shape[1]} without replacement."
         )
     else:
         # A race: each index arrives after an exponential wait, with its weight as the rate.
-        speeds = weights / random.exponential(size=weights.shape)
+        speeds = weights / rng.exponential(size=weights.shape)
         rows = list(np.argsort(-speeds, 1)[:, :num_samples])
     drawn = np.array(rows).reshape(*input.shape[:-1], num_samples)
-    return finish(drawn, dtypes.int64, device=input.device)
+    return tensor_from_array(drawn, dtypes.int64, device=input.device)
 
 
-rand_like = like(rand)
-randn_like = like(randn)
+rand_like = like_variant(rand)
+randn_like = like_variant(randn)
 
 
 def uniform_(

@@ -16,7 +16,7 @@ from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import recurrent as kernels
 from engine.ops.assembly import cat, stack
-from engine.ops.products import linear, same_dtype
+from engine.ops.products import check_same_dtype, linear
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -26,7 +26,7 @@ State: TypeAlias = "tuple[Tensor, ...]"
 
 
 class Weights(NamedTuple):
-    """From the input (ih) and from the hidden state (hh) to the gates, which lie side by side."""
+    """The weights from the input (ih) and the hidden state (hh) to the gates, which are stacked."""
 
     weight_ih: Tensor
     weight_hh: Tensor
@@ -40,7 +40,7 @@ Recurrence: TypeAlias = "Callable[[Tensor, State, Weights], tuple[Tensor, State]
 
 
 def rnn(input: Tensor, state: State, weights: Weights, relu: bool = False) -> tuple[Tensor, State]:
-    """h′ = tanh(Wᵢ x + bᵢ + Wₕ h + bₕ), or relu in place of tanh."""
+    """A plain RNN: h′ = tanh(Wᵢ x + bᵢ + Wₕ h + bₕ), or with ReLU in place of tanh."""
     (h,), outputs = state, []
     for from_input in linear(input, weights.weight_ih, weights.bias_ih):
         total = from_input + linear(h, weights.weight_hh, weights.bias_hh)
@@ -50,7 +50,7 @@ def rnn(input: Tensor, state: State, weights: Weights, relu: bool = False) -> tu
 
 
 def lstm(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
-    """With the input, forget, cell and output gates (i, f, g, o) = Wᵢ x + bᵢ + Wₕ h + bₕ:
+    """An LSTM. With its input, forget, cell and output gates (i, f, g, o) = Wᵢ x + bᵢ + Wₕ h + bₕ:
 
     c′ = σ(f) c + σ(i) tanh(g)
     h′ = σ(o) tanh(c′)
@@ -67,7 +67,7 @@ def lstm(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
 
 
 def gru(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
-    """With the reset, update and new gates (rᵢ, zᵢ, nᵢ) = Wᵢ x + bᵢ and (rₕ, zₕ, nₕ) = Wₕ h + bₕ:
+    """A GRU. With its gates (rᵢ, zᵢ, nᵢ) = Wᵢ x + bᵢ and (rₕ, zₕ, nₕ) = Wₕ h + bₕ:
 
     n = tanh(nᵢ + σ(rᵢ + rₕ) nₕ)
     h′ = n + σ(zᵢ + zₕ) (h − n)
@@ -82,7 +82,7 @@ def gru(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
     return stack(outputs), (h,)
 
 
-_KINDS: dict[str, tuple[Recurrence, type[kernels.Unrolled]]] = {
+_IMPLEMENTATIONS: dict[str, tuple[Recurrence, type[kernels.Unrolled]]] = {
     "RNN_TANH": (rnn, kernels.Elman),
     "RNN_RELU": (partial(rnn, relu=True), kernels.ElmanRelu),
     "LSTM": (lstm, kernels.Lstm),
@@ -97,25 +97,25 @@ class Recurrent(Fused):
     kind: str
 
     def definition(self, input: Tensor, h: Tensor, c: Tensor | None, *weights: Tensor) -> Tensor:
-        outputs, last = _KINDS[self.kind][0](
+        outputs, last = _IMPLEMENTATIONS[self.kind][0](
             input, (h,) if c is None else (h, c), Weights(*weights)
         )
         return outputs if c is None else cat([outputs, last[1][None]])
 
     def forward(self, xp: ArrayModule, *arrays: Array) -> Array:
-        same_dtype(*arrays)
-        self.memo = _KINDS[self.kind][1](*arrays)
+        check_same_dtype(*arrays)
+        self.memo = _IMPLEMENTATIONS[self.kind][1](*arrays)
         return self.memo.states[1:].transpose(0, 2, 1).copy()
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        sequence: kernels.Unrolled = self.recall()
+        sequence: kernels.Unrolled = self.saved_memo()
         return sequence.gradients(dy, self.array(3), self.array(4), self.needs(0))
 
 
 def recur(kind: str, input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
-    """What `rnn`, `lstm` or `gru` gives, but faster."""
+    """Compute the same as `rnn`, `lstm` or `gru`, with the fused op where it applies."""
     if weights.weight_hr is not None or not input.numel():
-        return _KINDS[kind][0](input, state, weights)
+        return _IMPLEMENTATIONS[kind][0](input, state, weights)
     packed = Recurrent(kind)(input, state[0], state[1] if kind == "LSTM" else None, *weights[:4])
     # Copies, so that a write to the last state does not show in the outputs.
     if kind == "LSTM":

@@ -31,8 +31,8 @@ class Reduction(Op):
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
         raise NotImplementedError
 
-    def aligned(self, reduced: Tensor) -> Tensor:
-        """A tensor of the result's shape, made to broadcast against the input."""
+    def restore_dims(self, reduced: Tensor) -> Tensor:
+        """Give a tensor of the result's shape its reduced dimensions back, with size 1."""
         if self.keepdim:
             return reduced
         return reduced.reshape([1 if d in self.dims else n for d, n in enumerate(self.before)])
@@ -49,7 +49,7 @@ class Sum(Reduction):
         return x.sum(self.dims, x.dtype, keepdims=self.keepdim)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return self.aligned(grad).expand(self.before)
+        return self.restore_dims(grad).expand(self.before)
 
 
 class Mean(Sum):
@@ -74,7 +74,7 @@ class Logsumexp(Reduction):
         return y if self.keepdim else y.squeeze(self.dims)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return self.aligned(grad) * (self.input() - self.aligned(self.output())).exp()
+        return self.restore_dims(grad) * (self.input() - self.restore_dims(self.output())).exp()
 
 
 @with_settings
@@ -93,7 +93,7 @@ class Cumsum(Op):
         return grad.flip(self.dim).cumsum(self.dim).flip(self.dim)
 
 
-def widened(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+def cast_for_accumulation(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     """Integers are added and multiplied as int64, unless the user names a dtype."""
     if dtype is None and input.is_floating_point():
         return input
@@ -119,7 +119,9 @@ def sum(
         keepdim: Whether the reduced dimensions stay, with size 1.
         dtype: The type to compute in. By default, integers and booleans become int64.
     """
-    return Sum(shapes.axes("sum", dim, input.ndim), keepdim)(widened(input, dtype))
+    return Sum(shapes.wrap_dims("sum", dim, input.ndim), keepdim)(
+        cast_for_accumulation(input, dtype)
+    )
 
 
 @numpy_keywords
@@ -134,7 +136,7 @@ def mean(
         dtype: The type to compute in. An integer tensor needs a floating-point one.
     """
     input = require_floating("mean", input.to(dtype=dtype))
-    return Mean(shapes.axes("mean", dim, input.ndim), keepdim)(input)
+    return Mean(shapes.wrap_dims("mean", dim, input.ndim), keepdim)(input)
 
 
 @numpy_keywords
@@ -150,8 +152,8 @@ def prod(
         keepdim: Whether the reduced dimensions stay, with size 1.
         dtype: The type to compute in. By default, integers and booleans become int64.
     """
-    x = widened(input, dtype)
-    for axis in reversed(shapes.axes("prod", dim, x.ndim)):
+    x = cast_for_accumulation(input, dtype)
+    for axis in reversed(shapes.wrap_dims("prod", dim, x.ndim)):
         while (count := x.shape[axis]) > 1:
             first, second, odd = x.split([count // 2, count // 2, count % 2], axis)
             x = engine.cat([first * second, odd], axis)
@@ -164,13 +166,13 @@ def prod(
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """Return log Σ exp(x) over `dim`, without overflow. `keepdim` keeps those with size 1."""
     x = input if input.is_floating_point() else input.to(dtypes.get_default_dtype())
-    return Logsumexp(shapes.axes("logsumexp", dim, x.ndim), keepdim)(x)
+    return Logsumexp(shapes.wrap_dims("logsumexp", dim, x.ndim), keepdim)(x)
 
 
 @numpy_keywords
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """Return the running totals along `dim`: result[i] = input[0] + … + input[i]."""
-    return Cumsum(shapes.axis("cumsum", dim, input.ndim))(widened(input, dtype))
+    return Cumsum(shapes.wrap_dim("cumsum", dim, input.ndim))(cast_for_accumulation(input, dtype))
 
 
 @numpy_keywords
@@ -187,7 +189,7 @@ def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
         dim: The dimension or dimensions to reduce. By default, all of them.
         keepdim: Whether the reduced dimensions stay, with size 1.
     """
-    return _truth(input, sum(input.bool(), dim, keepdim) > 0)
+    return _as_mask_dtype(input, sum(input.bool(), dim, keepdim) > 0)
 
 
 @numpy_keywords
@@ -198,21 +200,21 @@ def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
         dim: The dimension or dimensions to reduce. By default, all of them.
         keepdim: Whether the reduced dimensions stay, with size 1.
     """
-    return _truth(input, sum(input.logical_not(), dim, keepdim) == 0)
+    return _as_mask_dtype(input, sum(input.logical_not(), dim, keepdim) == 0)
 
 
-def _truth(input: Tensor, answer: Tensor) -> Tensor:
-    """PyTorch answers in uint8 for uint8, which was once its type for masks."""
-    return answer.byte() if input.dtype is dtypes.uint8 else answer
+def _as_mask_dtype(input: Tensor, result: Tensor) -> Tensor:
+    """Return uint8 for a uint8 input, as PyTorch does. That was once its type for masks."""
+    return result.byte() if input.dtype is dtypes.uint8 else result
 
 
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Sum over the dimensions that broadcasting from `size` would add or stretch."""
-    shape, have = shapes.integers("sum_to_size", size), input._array.shape
-    if not shapes.fits(shape, have):
-        raise RuntimeError(f"sum_to_size cannot reduce shape {have} to {shape}.")
-    added = len(have) - len(shape)
-    dims = tuple(d for d, n in enumerate(have) if d < added or n != shape[d - added])
+    shape, current = shapes.as_ints("sum_to_size", size), input._array.shape
+    if not shapes.broadcasts_to(shape, current):
+        raise RuntimeError(f"sum_to_size cannot reduce shape {current} to {shape}.")
+    added = len(current) - len(shape)
+    dims = tuple(d for d, n in enumerate(current) if d < added or n != shape[d - added])
     if len(dims) == added:
         return Sum(dims)(input)
     return Sum(dims, keepdim=True)(input).reshape(shape)

@@ -21,26 +21,26 @@ _MODES = {"nearest": (3, 4, 5), "linear": (3,), "bilinear": (4,), "trilinear": (
 
 
 def _nearest(input: Tensor, dim: int, count: int, step: float) -> Tensor:
-    """Output i copies input ⌊i · step⌋."""
+    """Nearest-neighbour resizing along `dim`: output i copies input ⌊i · step⌋."""
     size = input.shape[dim]
     # As in PyTorch, a size that doubles overrules the factor, and the product is in float32.
     step = 0.5 if count == 2 * size else step
-    at = engine.arange(count, dtype=dtypes.float32, device=input.device) * step
-    return Index((dim,))(input, at.long().clamp(max=size - 1))
+    positions = engine.arange(count, dtype=dtypes.float32, device=input.device) * step
+    return Index((dim,))(input, positions.long().clamp(max=size - 1))
 
 
 def _linear(input: Tensor, dim: int, count: int, step: float, align_corners: bool) -> Tensor:
-    """Each output lies between two inputs, and takes more from the nearer one."""
+    """Linear resizing along `dim`: each output is a weighted mean of the two nearest inputs."""
     size = input.shape[dim]
     outputs = engine.arange(count, dtype=input.dtype, device=input.device)
     if align_corners:  # The centres of the first and last pixels stay where they are.
-        at = outputs * ((size - 1) / max(count - 1, 1))
+        positions = outputs * ((size - 1) / max(count - 1, 1))
     else:  # Their outer edges do.
-        at = ((outputs + 0.5) * step - 0.5).clamp(min=0)
-    below = at.long().clamp(max=size - 1)
+        positions = ((outputs + 0.5) * step - 0.5).clamp(min=0)
+    below = positions.long().clamp(max=size - 1)
     above = (below + 1).clamp(max=size - 1)
-    share = (at - below).reshape(count, *[1] * (input.ndim - dim - 1))
-    return Index((dim,))(input, below) * (1 - share) + Index((dim,))(input, above) * share
+    fraction = (positions - below).reshape(count, *[1] * (input.ndim - dim - 1))
+    return Index((dim,))(input, below) * (1 - fraction) + Index((dim,))(input, above) * fraction
 
 
 def _for_each_dim(name: str, value: Any, input: Tensor) -> Sequence[Any]:
@@ -53,7 +53,7 @@ def _for_each_dim(name: str, value: Any, input: Tensor) -> Sequence[Any]:
     return values
 
 
-def _targets(
+def _output_sizes_and_steps(
     input: Tensor, size: Sizes | None, scale_factor: Factors | None, recompute: bool | None
 ) -> list[tuple[int, float]]:
     """For each dimension: its new size, and how many input pixels one output pixel spans."""
@@ -63,10 +63,10 @@ def _targets(
         raise ValueError("interpolate takes recompute_scale_factor only with a scale_factor.")
     old = input.shape[2:]
     if size is None:
-        factors = [float(each) for each in _for_each_dim("scale_factor", scale_factor, input)]
+        factors = [float(factor) for factor in _for_each_dim("scale_factor", scale_factor, input)]
         new = tuple(int(n * factor) for n, factor in zip(old, factors, strict=True))
     else:
-        new = shapes.integers("interpolate", _for_each_dim("size", size, input))
+        new = shapes.as_ints("interpolate", _for_each_dim("size", size, input))
     if min(*old, *new) < 1:
         raise RuntimeError(f"interpolate needs sizes of 1 or more, not {tuple(old)} and {new}.")
     if size is None and not recompute:
@@ -110,7 +110,7 @@ def interpolate(
     elif align_corners is not None:
         raise ValueError("interpolate takes align_corners only with the linear modes.")
     output = input
-    targets = _targets(input, size, scale_factor, recompute_scale_factor)
+    targets = _output_sizes_and_steps(input, size, scale_factor, recompute_scale_factor)
     for dim, (count, step) in enumerate(targets, start=2):
         if count == input.shape[dim]:
             continue

@@ -9,53 +9,53 @@ import numpy as np
 import engine
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
-from engine.ops.elementwise import Binary, Unary, binary, deliver, unary
+from engine.ops.elementwise import Binary, Unary, binary, unary, write_out
 
 if TYPE_CHECKING:
     from engine import Tensor
 
 
-class _Step(Unary):
+class _Rounding(Unary):
     """The base of the rounding ops. Integers are left as they are."""
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return self.rounded(xp, x) if x.dtype.kind == "f" else x.copy()
+        return self.round_array(xp, x) if x.dtype.kind == "f" else x.copy()
 
-    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+    def round_array(self, xp: ArrayModule, x: Array) -> Array:
         raise NotImplementedError
 
     def backward(self, grad: Tensor) -> Tensor:
         return engine.zeros_like(grad)
 
 
-class Floor(_Step):
+class Floor(_Rounding):
     """Round each element down, ⌊x⌋."""
 
-    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+    def round_array(self, xp: ArrayModule, x: Array) -> Array:
         return xp.floor(x)
 
 
-class Ceil(_Step):
+class Ceil(_Rounding):
     """Round each element up, ⌈x⌉."""
 
-    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+    def round_array(self, xp: ArrayModule, x: Array) -> Array:
         return xp.ceil(x)
 
 
-class Trunc(_Step):
+class Trunc(_Rounding):
     """Round each element toward zero."""
 
-    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+    def round_array(self, xp: ArrayModule, x: Array) -> Array:
         return xp.trunc(x)
 
 
 @with_settings
-class Round(_Step):
+class Round(_Rounding):
     """Rounds to `decimals` places, and halves to the even neighbour."""
 
     decimals: int
 
-    def rounded(self, xp: ArrayModule, x: Array) -> Array:
+    def round_array(self, xp: ArrayModule, x: Array) -> Array:
         scale = 10.0 ** abs(self.decimals)
         return xp.rint(x * scale) / scale if self.decimals >= 0 else xp.rint(x / scale) * scale
 
@@ -68,9 +68,9 @@ class _Division(Binary):
             raise TypeError
         if b.dtype.kind != "f" and a.size and not b.all():
             raise ValueError("integer division by zero (ZeroDivisionError).")
-        return self.divided(xp, a, b)
+        return self.divide(xp, a, b)
 
-    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+    def divide(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         raise NotImplementedError
 
     def grad_a(self, grad: Tensor) -> Tensor:
@@ -90,14 +90,14 @@ def _divmod(xp: ArrayModule, a: Array, b: Array) -> tuple[Array, Array]:
 class FloorDivide(_Division):
     """The elementwise quotient rounded down, ⌊input / other⌋."""
 
-    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+    def divide(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return xp.floor_divide(a, b) if xp is np or a.dtype.kind != "f" else _divmod(xp, a, b)[0]
 
 
 class TruncDivide(_Division):
     """The elementwise quotient rounded toward zero."""
 
-    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+    def divide(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return xp.trunc(a / b) if a.dtype.kind == "f" else (a - xp.fmod(a, b)) // b
 
 
@@ -106,7 +106,7 @@ class Remainder(_Division):
 
     keeps_inputs = True
 
-    def divided(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+    def divide(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return xp.remainder(a, b) if xp is np or a.dtype.kind != "f" else _divmod(xp, a, b)[1]
 
     def grad_a(self, grad: Tensor) -> Tensor:
@@ -120,7 +120,7 @@ def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Ten
     """Round each element to `decimals` places. Halves go to the even neighbour."""
     if decimals and not input.is_floating_point():
         raise RuntimeError(f"round cannot take decimals for {input.dtype}. Use .float().")
-    return deliver(Round(decimals).of(input), out)
+    return write_out(Round(decimals).of(input), out)
 
 
 floor = unary(Floor)

@@ -9,9 +9,9 @@ import engine
 from engine import dtypes, shapes
 from engine.autograd.graph import Gradients
 from engine.backend import Array, ArrayModule
-from engine.kernels.primitives import choose
+from engine.kernels.primitives import branchless_where
 from engine.ops.creation import scalar_for
-from engine.ops.elementwise import Binary, Elementwise, Operand, binary, deliver, promoted
+from engine.ops.elementwise import Binary, Elementwise, Operand, binary, promote_operands, write_out
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -23,7 +23,7 @@ class Where(Elementwise):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, condition: Array, a: Array, b: Array) -> Array:
-        return choose(xp, condition, a, b)
+        return branchless_where(xp, condition, a, b)
 
     def backward(self, grad: Tensor) -> Gradients:
         condition = self.input(0)
@@ -43,10 +43,10 @@ class Maximum(Binary):
         return xp.maximum(a, b)
 
     def grad_a(self, grad: Tensor) -> Tensor:
-        return _share(grad, self.a, self.b)
+        return _gradient_of_larger(grad, self.a, self.b)
 
     def grad_b(self, grad: Tensor) -> Tensor:
-        return _share(grad, self.b, self.a)
+        return _gradient_of_larger(grad, self.b, self.a)
 
 
 class Minimum(Binary):
@@ -58,13 +58,13 @@ class Minimum(Binary):
         return xp.minimum(a, b)
 
     def grad_a(self, grad: Tensor) -> Tensor:
-        return _share(grad, self.b, self.a)
+        return _gradient_of_larger(grad, self.b, self.a)
 
     def grad_b(self, grad: Tensor) -> Tensor:
-        return _share(grad, self.a, self.b)
+        return _gradient_of_larger(grad, self.a, self.b)
 
 
-def _share(grad: Tensor, high: Tensor, low: Tensor) -> Tensor:
+def _gradient_of_larger(grad: Tensor, high: Tensor, low: Tensor) -> Tensor:
     return where(high < low, 0, where(high == low, grad / 2, grad))
 
 
@@ -106,7 +106,7 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
     _check_mask("where", condition)
-    choices = promoted("where", (input, other))
+    choices = promote_operands("where", (input, other))
     dtypes.check_fits("where", choices[0].dtype, input, other)
     return Where()(condition, *choices)
 
@@ -133,10 +133,10 @@ def clamp(
     """Limit each element to [min, max]. Either bound may be None. If min > max, max wins."""
     if min is None and max is None:
         raise RuntimeError("clamp needs at least one of min and max.")
-    raised = input if min is None else ClampMin().of(input, min)
-    result = raised if max is None else ClampMax().of(raised, max)
+    lower_bounded = input if min is None else ClampMin().of(input, min)
+    result = lower_bounded if max is None else ClampMax().of(lower_bounded, max)
     dtypes.check_fits("clamp", result.dtype, min, max)
-    return deliver(result, out)
+    return write_out(result, out)
 
 
 def clamp_min(input: Tensor, min: Operand) -> Tensor:

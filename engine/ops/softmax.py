@@ -46,8 +46,8 @@ class Softmax(Op):
         if x.size == 0:
             return x.copy()
         axis = self.dim if x.ndim else None
-        powers = xp.exp(x - x.max(axis, keepdims=True))
-        return powers / powers.sum(axis, keepdims=True)
+        exps = xp.exp(x - x.max(axis, keepdims=True))
+        return exps / exps.sum(axis, keepdims=True)
 
     def backward(self, grad: Tensor) -> Tensor:
         y = self.output()
@@ -58,17 +58,17 @@ class Softmax(Op):
 def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
     """Turn logits into probabilities: exp(x) / Σ exp(x) along `dim`, after a cast to `dtype`."""
     input = require_floating("softmax", input.to(dtype=dtype))
-    return Softmax(shapes.axis("softmax", dim, input.ndim))(input)
+    return Softmax(shapes.wrap_dim("softmax", dim, input.ndim))(input)
 
 
 @shapes.numpy_keywords
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
     """Turn logits into log-probabilities: x − log Σ exp(x) along `dim`, after a cast to `dtype`."""
     input = require_floating("log_softmax", input.to(dtype=dtype))
-    return LogSoftmax(shapes.axis("log_softmax", dim, input.ndim))(input)
+    return LogSoftmax(shapes.wrap_dim("log_softmax", dim, input.ndim))(input)
 
 
-def _or_implicit(dim: int | None, input: Tensor) -> int:
+def _dim_or_default(dim: int | None, input: Tensor) -> int:
     """Without a `dim`, PyTorch takes the channels of (C,), (N, C), (C, H, W) or (N, C, H, W)."""
     if dim is not None:
         return dim
@@ -84,7 +84,7 @@ def functional_softmax(
         dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
         dtype: If given, the input is cast to it first.
     """
-    return softmax(input, _or_implicit(dim, input), dtype)
+    return softmax(input, _dim_or_default(dim, input), dtype)
 
 
 def functional_log_softmax(
@@ -96,4 +96,4 @@ def functional_log_softmax(
         dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
         dtype: If given, the input is cast to it first.
     """
-    return log_softmax(input, _or_implicit(dim, input), dtype)
+    return log_softmax(input, _dim_or_default(dim, input), dtype)

@@ -1,4 +1,4 @@
-"""Spread and size: variance, standard deviation and norms."""
+"""Variance, standard deviation and norms."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from engine import dtypes
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.reduction import Reduction, require_floating
-from engine.shapes import Dims, axes, numpy_keywords
+from engine.shapes import Dims, numpy_keywords, wrap_dims
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -24,14 +24,16 @@ class Var(Reduction):
     keeps_inputs = True
 
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
-        self.freedom = max(0, self.count - self.correction)
+        self.degrees_of_freedom = max(0, self.count - self.correction)
         deviation = x - x.sum(self.dims, "float64", keepdims=True) / self.count
         total = (deviation * deviation).sum(self.dims, keepdims=self.keepdim)
-        return (total / self.freedom).astype(x.dtype)
+        return (total / self.degrees_of_freedom).astype(x.dtype)
 
     def backward(self, grad: Tensor) -> Tensor:
         x = self.input()
-        return self.aligned(grad * 2 / self.freedom) * (x - x.mean(self.dims, keepdim=True))
+        return self.restore_dims(grad * 2 / self.degrees_of_freedom) * (
+            x - x.mean(self.dims, keepdim=True)
+        )
 
 
 @numpy_keywords
@@ -57,7 +59,9 @@ def var(
         correction = 0 if unbiased is False else 1
     elif unbiased is not None:
         raise TypeError("var takes `correction` or `unbiased`, not both.")
-    return Var(axes("var", dim, input.ndim), keepdim, correction)(require_floating("var", input))
+    return Var(wrap_dims("var", dim, input.ndim), keepdim, correction)(
+        require_floating("var", input)
+    )
 
 
 @numpy_keywords

@@ -54,11 +54,11 @@ class Expand(ViewOp):
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         added = len(self.sizes) - x.ndim
         triples = zip(x.strides, x.shape, self.sizes[added:], strict=True)
-        strides = [0] * added + [stride * (have == want) for stride, have, want in triples]
+        strides = [0] * added + [stride if old == new else 0 for stride, old, new in triples]
         return backend.strided(x, self.sizes, strides)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return grad  # The walk sums every gradient down to the shape of its tensor.
+        return grad  # The backward pass sums every gradient down to the shape of its tensor.
 
 
 @with_settings
@@ -77,29 +77,30 @@ class Slice(ViewOp):
 
 @with_settings
 class Unslice(Op):
-    """Put a slice back in its place, among zeros."""
+    """The backward of `Slice`: puts a slice back in its position, among zeros."""
 
     index: tuple[Any, ...]
     sizes: Shape
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        whole = xp.zeros(self.sizes, x.dtype)
-        whole[self.index] = x
-        return whole
+        result = xp.zeros(self.sizes, x.dtype)
+        result[self.index] = x
+        return result
 
     def backward(self, grad: Tensor) -> Tensor:
         return Slice(self.index)(grad)
 
 
-def _resolve(op: str, have: Shape, sizes: Sequence[Any]) -> Shape:
+def _infer_shape(op: str, current: Shape, sizes: Sequence[Any]) -> Shape:
     """A requested shape, with its −1 worked out."""
-    asked, count = shapes.integers(op, sizes), prod(have)
-    shape, known = asked, prod(size for size in asked if size != -1)
-    if asked.count(-1) == 1 and known > 0:
-        shape = tuple(count // known if size == -1 else size for size in asked)
+    requested, count = shapes.as_ints(op, sizes), prod(current)
+    shape, known = requested, prod(size for size in requested if size != -1)
+    if requested.count(-1) == 1 and known > 0:
+        shape = tuple(count // known if size == -1 else size for size in requested)
     if prod(shape) != count or min(shape, default=0) < 0:
         raise RuntimeError(
-            f"{op}: shape {list(asked)} is invalid for an input of size {count} (shape {have})."
+            f"{op}: shape {list(requested)} is invalid for an input of size {count} "
+            f"(shape {current})."
         )
     return shape
 
@@ -109,7 +110,7 @@ def view(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
 
     It raises if the layout in memory allows no such view, where `reshape` would copy.
     """
-    shape = _resolve("view", input._array.shape, sizes if size is None else (size,))
+    shape = _infer_shape("view", input._array.shape, sizes if size is None else (size,))
     if not layout.can_view(input, shape):
         raise RuntimeError(
             f"view cannot give shape {shape} to a tensor of shape {tuple(input.shape)} whose "
@@ -120,7 +121,7 @@ def view(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
 
 def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
     """Return the elements in another shape, as a view if possible. One size may be −1."""
-    shape = _resolve("reshape", input._array.shape, sizes if shape is None else (shape,))
+    shape = _infer_shape("reshape", input._array.shape, sizes if shape is None else (shape,))
     return View(shape)(input if layout.can_view(input, shape) else input.contiguous())
 
 
@@ -137,7 +138,7 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim`, both included."""
     shape = input._array.shape
-    start, end = (shapes.axis("flatten", dim, len(shape)) for dim in (start_dim, end_dim))
+    start, end = (shapes.wrap_dim("flatten", dim, len(shape)) for dim in (start_dim, end_dim))
     if start > end:
         raise RuntimeError(f"flatten got start_dim {start_dim}, which is after end_dim {end_dim}.")
     if start == end and shape:
@@ -147,46 +148,46 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one dimension into several. One of the sizes may be −1."""
-    shape, at = input._array.shape, shapes.axis("unflatten", dim, input.ndim)
-    parts = _resolve("unflatten", (input.size(at),), (sizes,))
-    return View((*shape[:at], *parts, *shape[at + 1 :]))(input)
+    shape, axis = input._array.shape, shapes.wrap_dim("unflatten", dim, input.ndim)
+    parts = _infer_shape("unflatten", (input.size(axis),), (sizes,))
+    return View((*shape[:axis], *parts, *shape[axis + 1 :]))(input)
 
 
 @shapes.numpy_keywords
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     """Return a view without the dimensions of size 1; with `dim`, only those among `dim` go."""
-    chosen = () if dim == () else shapes.axes("squeeze", dim, input.ndim)
+    chosen = () if dim == () else shapes.wrap_dims("squeeze", dim, input.ndim)
     return View(tuple(n for d, n in enumerate(input.shape) if n != 1 or d not in chosen))(input)
 
 
 @shapes.numpy_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Return a view with a new dimension of size 1 at position `dim`."""
-    shape, at = input._array.shape, shapes.axis("unsqueeze", dim, input.ndim + 1)
-    return View((*shape[:at], 1, *shape[at:]))(input)
+    shape, axis = input._array.shape, shapes.wrap_dim("unsqueeze", dim, input.ndim + 1)
+    return View((*shape[:axis], 1, *shape[axis:]))(input)
 
 
 def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
     """Return a view with the dimensions reordered: its dimension i is the input's dims[i]."""
-    given = shapes.integers("permute", order if dims is None else (dims,))
-    found = tuple(shapes.axis("permute", dim, input.ndim) for dim in given)
-    if sorted(found) != list(range(input.ndim)):
+    given = shapes.as_ints("permute", order if dims is None else (dims,))
+    wrapped = tuple(shapes.wrap_dim("permute", dim, input.ndim) for dim in given)
+    if sorted(wrapped) != list(range(input.ndim)):
         raise RuntimeError(
             f"permute needs each dimension of shape {tuple(input.shape)} once but got {given}."
         )
-    return Permute(found)(input)
+    return Permute(wrapped)(input)
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Return a view with two dimensions swapped."""
-    a, b = (shapes.axis("transpose", dim, input.ndim) for dim in (dim0, dim1))
+    a, b = (shapes.wrap_dim("transpose", dim, input.ndim) for dim in (dim0, dim1))
     return Permute(tuple(b if d == a else a if d == b else d for d in range(input.ndim)))(input)
 
 
 def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """Return a view with the `source` dimensions at `destination`, and the others in order."""
     old, new = (
-        [shapes.axis("movedim", dim, input.ndim) for dim in shapes.integers("movedim", (dims,))]
+        [shapes.wrap_dim("movedim", dim, input.ndim) for dim in shapes.as_ints("movedim", (dims,))]
         for dims in (source, destination)
     )
     if not len(old) == len(new) == len(set(old)) == len(set(new)):
@@ -216,13 +217,18 @@ def transpose_matrices(input: Tensor) -> Tensor:
 
 def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     """Return a view that repeats dimensions of size 1, and adds leading ones. −1 keeps a size."""
-    asked, have = shapes.integers("expand", sizes if size is None else (size,)), input._array.shape
-    added = len(asked) - len(have)
-    shape = tuple(
-        have[d - added] if n == -1 and d >= added >= 0 else n for d, n in enumerate(asked)
+    requested, current = (
+        shapes.as_ints("expand", sizes if size is None else (size,)),
+        input._array.shape,
     )
-    if min(shape, default=0) < 0 or not shapes.fits(have, shape):
-        raise RuntimeError(f"expand cannot take shape {have} to {asked}: only sizes of 1 can grow.")
+    added = len(requested) - len(current)
+    shape = tuple(
+        current[d - added] if n == -1 and d >= added >= 0 else n for d, n in enumerate(requested)
+    )
+    if min(shape, default=0) < 0 or not shapes.broadcasts_to(current, shape):
+        raise RuntimeError(
+            f"expand cannot take shape {current} to {requested}: only sizes of 1 can grow."
+        )
     return Expand(shape)(input)
 
 
@@ -233,12 +239,12 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
 
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """Return a view of the slice at `index` along `dim`, without that dimension."""
-    return input[(*[slice(None)] * shapes.axis("select", dim, input.ndim), index)]
+    return input[(*[slice(None)] * shapes.wrap_dim("select", dim, input.ndim), index)]
 
 
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """Return a view of `length` positions along `dim`, from `start`."""
-    size, (start, length) = input.size(dim), shapes.integers("narrow", (start, length))
+    size, (start, length) = input.size(dim), shapes.as_ints("narrow", (start, length))
     first = start + size if start < 0 else start
     if first < 0 or length < 0 or first + length > size:
         raise RuntimeError(
@@ -256,14 +262,14 @@ def split(
     if not isinstance(sizes, Sequence):
         if sizes <= 0 and total:
             raise RuntimeError(f"split needs a size of at least 1 but got {sizes}.")
-        sizes = [min(sizes, total - at) for at in range(0, total, sizes or 1)] or [0]
+        sizes = [min(sizes, total - start) for start in range(0, total, sizes or 1)] or [0]
     if sum(sizes) != total:
         raise RuntimeError(
             f"split got sizes {list(sizes)}, which do not add up to dim {dim} of shape "
             f"{tuple(tensor.shape)}."
         )
     starts = np.cumsum([0, *sizes]).tolist()
-    return tuple(narrow(tensor, dim, at, n) for at, n in zip(starts, sizes, strict=False))
+    return tuple(narrow(tensor, dim, start, n) for start, n in zip(starts, sizes, strict=False))
 
 
 # PyTorch's method and its function have different names for the sizes.
@@ -285,4 +291,4 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 @shapes.numpy_keywords
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """Return a view of every slice along `dim`, each without that dimension."""
-    return tuple(select(input, dim, at) for at in range(input.size(dim)))
+    return tuple(select(input, dim, index) for index in range(input.size(dim)))

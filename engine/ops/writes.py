@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 def _check_source(op: str, target: Tensor, source: Tensor) -> None:
-    """PyTorch refuses this too where it notices, and otherwise gives an undefined result."""
-    if source._version is target._version and layout.overlap_partly(target, source):
+    """Refuse a source that partly overlaps the target. PyTorch's result would be undefined."""
+    if source._version is target._version and layout.has_partial_overlap(target, source):
         raise RuntimeError(f"{op} would overwrite elements that it has yet to read. clone() them.")
 
 
@@ -28,7 +28,7 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     source = tensor_or_number("copy_", src)
     if not isinstance(source, engine.Tensor):
         source = scalar_for("copy_", source, input)
-    if not shapes.fits(source._array.shape, input._array.shape):
+    if not shapes.broadcasts_to(source._array.shape, input._array.shape):
         raise RuntimeError(
             f"copy_ cannot fit shape {tuple(source.shape)} into shape {tuple(input.shape)}."
         )
@@ -36,9 +36,9 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     if backend.cupy is None:
         write("copy_", input, source._array, source._edge())
         return input
-    source, before = source.to(input.device), ranges.known(input)
+    source, before = source.to(input.device), ranges.known_extremes(input)
     write("copy_", input, source._array, source._edge())
-    return ranges.note(input, before, ranges.of_copy(source, input))
+    return ranges.record_extremes(input, before, ranges.extremes_after_cast(source, input))
 
 
 def fill_(input: Tensor, value: Operand) -> Tensor:
@@ -56,27 +56,27 @@ def zero_(input: Tensor) -> Tensor:
 
 
 def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """The in-place form of an op: run it, and write its result back into its first operand."""
+    """Make the in-place form of an op: run it, and write the result into its first operand."""
     name = f"{function.__name__}_"
 
     def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        given = [each for each in (*args, *kwargs.values()) if isinstance(each, engine.Tensor)]
-        for each in given:
-            _check_source(name, input, each)
-        recorded = mode.recording and any(each.requires_grad for each in (input, *given))
+        tensors = [arg for arg in (*args, *kwargs.values()) if isinstance(arg, engine.Tensor)]
+        for arg in tensors:
+            _check_source(name, input, arg)
+        recorded = mode.recording and any(arg.requires_grad for arg in (input, *tensors))
         check_writable(name, input, recorded)
         if recorded:
-            # The op may keep its operands for backward, and the write would spoil those.
-            def safe(each: Any) -> Any:
-                aliased = isinstance(each, engine.Tensor) and each._version is input._version
-                return each.clone() if aliased else each
+            # The op may keep its operands for backward, and the write would corrupt those.
+            def clone_if_aliased(arg: Any) -> Any:
+                aliased = isinstance(arg, engine.Tensor) and arg._version is input._version
+                return arg.clone() if aliased else arg
 
-            named = {key: safe(value) for key, value in kwargs.items()}
-            result = function(safe(input), *map(safe, args), **named)
+            safe_kwargs = {key: clone_if_aliased(value) for key, value in kwargs.items()}
+            result = function(clone_if_aliased(input), *map(clone_if_aliased, args), **safe_kwargs)
         else:
             result = function(input, *args, **kwargs)
         if result.device is not input.device:
-            raise backend.mixed(name)
+            raise backend.device_mismatch_error(name)
         if result._array.shape != input._array.shape:
             raise RuntimeError(
                 f"{name} cannot fit its result of shape {tuple(result.shape)} into a tensor of "
@@ -94,8 +94,8 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return method
 
 
-def rebinding(view: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """The in-place form of a view op: it changes this tensor's shape, and no alias's."""
+def in_place_view(view: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Make the in-place form of a view op. It changes this tensor's shape, but no alias's."""
     name = f"{view.__name__}_"
 
     def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:

@@ -4,13 +4,13 @@ from engine.backend import Array, ArrayModule
 from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
 from engine.optim.rules import (
-    buffer,
+    add_weight_decay,
     check_not_negative,
     count_step,
-    counter,
-    decayed,
-    downhill,
-    setting,
+    optional_setting,
+    signed_gradient,
+    state_buffer,
+    step_counter,
 )
 
 
@@ -67,25 +67,25 @@ class Adagrad(Optimizer):
         super().__init__(params, numbers | flags)
         # As in PyTorch, this optimizer alone has its state before the first step.
         for parameter in self._parameters():
-            counter(self.state[parameter])
-            self._sum(self.state[parameter], parameter._array)
+            step_counter(self.state[parameter])
+            self._square_sum(self.state[parameter], parameter._array)
 
-    def _sum(self, state: State, weight: Array) -> Array:
-        return buffer(state, "sum", weight, float(self.defaults["initial_accumulator_value"]))
+    def _square_sum(self, state: State, weight: Array) -> Array:
+        return state_buffer(state, "sum", weight, float(self.defaults["initial_accumulator_value"]))
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         lr = float(group["lr"]) / (1 + (count_step(state) - 1) * float(group["lr_decay"]))
-        total, decay = self._sum(state, weight), setting(group, "weight_decay")
-        _adagrad(weight, downhill(grad, group), total, decay, lr, float(group["eps"]))
+        square_sum, decay = self._square_sum(state, weight), optional_setting(group, "weight_decay")
+        _adagrad(weight, signed_gradient(grad, group), square_sum, decay, lr, float(group["eps"]))
 
 
 @one_kernel
 def _adagrad(
-    xp: ArrayModule, weight: Array, grad: Array, total: Array,
+    xp: ArrayModule, weight: Array, grad: Array, square_sum: Array,
     decay: float | None, lr: float, eps: float,
 ) -> None:  # fmt: skip
-    grad = decayed(grad, weight, decay)
-    total += grad * grad
-    size = xp.sqrt(total)
-    size += eps
-    weight -= lr * grad / size
+    grad = add_weight_decay(grad, weight, decay)
+    square_sum += grad * grad
+    denominator = xp.sqrt(square_sum)
+    denominator += eps
+    weight -= lr * grad / denominator

@@ -7,7 +7,14 @@ from typing import Any
 from engine.backend import Array, ArrayModule
 from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
-from engine.optim.rules import buffer, check_not_negative, count_step, decayed, downhill, setting
+from engine.optim.rules import (
+    add_weight_decay,
+    check_not_negative,
+    count_step,
+    optional_setting,
+    signed_gradient,
+    state_buffer,
+)
 
 
 class Adam(Optimizer):
@@ -71,36 +78,47 @@ class Adam(Optimizer):
         super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        step, lr, decay = count_step(state), float(group["lr"]), setting(group, "weight_decay")
+        step, lr, decay = (
+            count_step(state),
+            float(group["lr"]),
+            optional_setting(group, "weight_decay"),
+        )
         beta1, beta2 = map(float, group["betas"])
-        mean, square = buffer(state, "exp_avg", weight), buffer(state, "exp_avg_sq", weight)
-        largest = buffer(state, "max_exp_avg_sq", weight) if group["amsgrad"] else None
-        shrink: float | None = None
+        exp_avg, exp_avg_sq = (
+            state_buffer(state, "exp_avg", weight),
+            state_buffer(state, "exp_avg_sq", weight),
+        )
+        max_exp_avg_sq = state_buffer(state, "max_exp_avg_sq", weight) if group["amsgrad"] else None
+        decay_factor: float | None = None
         if decay and group["decoupled_weight_decay"]:
-            shrink, decay = 1 - lr * decay, None
+            decay_factor, decay = 1 - lr * decay, None
         _adam(
-            weight, downhill(grad, group), mean, square, largest, decay, shrink, beta1, beta2,
+            weight, signed_gradient(grad, group), exp_avg, exp_avg_sq, max_exp_avg_sq,
+            decay, decay_factor, beta1, beta2,
             lr / (1 - beta1**step), math.sqrt(1 - beta2**step), float(group["eps"]),
         )  # fmt: skip
 
 
 @one_kernel
 def _adam(
-    xp: ArrayModule, weight: Array, grad: Array, mean: Array, square: Array, largest: Array,
-    decay: float | None, shrink: float | None, beta1: float, beta2: float,
-    rate: float, correction: float, eps: float,
+    xp: ArrayModule, weight: Array, grad: Array,
+    exp_avg: Array, exp_avg_sq: Array, max_exp_avg_sq: Array,
+    decay: float | None, decay_factor: float | None, beta1: float, beta2: float,
+    step_size: float, bias_correction: float, eps: float,
 ) -> None:  # fmt: skip
-    grad = decayed(grad, weight, decay)
-    if shrink is not None:
-        weight *= shrink
-    mean *= beta1
-    mean += (1 - beta1) * grad
-    square *= beta2
-    square += (1 - beta2) * grad * grad
-    size = xp.sqrt(square if largest is None else xp.maximum(largest, square, out=largest))
-    size /= correction
-    size += eps
-    weight -= rate * mean / size
+    grad = add_weight_decay(grad, weight, decay)
+    if decay_factor is not None:
+        weight *= decay_factor
+    exp_avg *= beta1
+    exp_avg += (1 - beta1) * grad
+    exp_avg_sq *= beta2
+    exp_avg_sq += (1 - beta2) * grad * grad
+    if max_exp_avg_sq is not None:
+        exp_avg_sq = xp.maximum(max_exp_avg_sq, exp_avg_sq, out=max_exp_avg_sq)
+    denominator = xp.sqrt(exp_avg_sq)
+    denominator /= bias_correction
+    denominator += eps
+    weight -= step_size * exp_avg / denominator
 
 
 class AdamW(Adam):

@@ -42,12 +42,12 @@ class LRScheduler:
     """
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
-        for number, group in enumerate(_groups(optimizer)):
+        for index, group in enumerate(_groups(optimizer)):
             if last_epoch == -1:
                 group.setdefault("initial_lr", float(group["lr"]))
             elif "initial_lr" not in group:
                 raise KeyError(
-                    f"To resume at last_epoch={last_epoch}, parameter group {number} needs an "
+                    f"To resume at last_epoch={last_epoch}, parameter group {index} needs an "
                     "initial_lr. Load the optimizer's state dict first."
                 )
         self.optimizer = optimizer
@@ -72,25 +72,25 @@ class LRScheduler:
                 "Call it without an argument."
             )
         # An optimizer with a `step` of its own does not say whether it has run.
-        watched = type(self.optimizer).step is Optimizer.step
-        if self._step_count == 1 and watched and not self.optimizer._has_stepped:
+        is_step_tracked = type(self.optimizer).step is Optimizer.step
+        if self._step_count == 1 and is_step_tracked and not self.optimizer._has_stepped:
             warnings.warn(
-                "The schedule stepped before the optimizer, so its first rate was never used. "
-                "Call optimizer.step() before lr_scheduler.step().",
+                "The scheduler stepped before the optimizer, so its first learning rate was never "
+                "used. Call optimizer.step() before lr_scheduler.step().",
                 stacklevel=2,
             )
         self._step_count += 1
         self.last_epoch += 1
-        for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
-            group["lr"] = rate
-        self._last_lr = self._rates()
+        for group, lr in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
+            group["lr"] = lr
+        self._last_lr = self._current_lrs()
 
-    def _rates(self, factor: float = 1) -> list[float]:
+    def _current_lrs(self, factor: float = 1) -> list[float]:
         """The optimizer's current learning rates, times a factor. See Note [Chaining]."""
         return [float(group["lr"]) * factor for group in self.optimizer.param_groups]
 
     @property
-    def _starting(self) -> bool:
+    def _is_initial_step(self) -> bool:
         """Whether this is the step that the constructor takes."""
         return self._step_count == 1
 
@@ -124,8 +124,8 @@ class StepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
-        return self._rates(self.gamma if due else 1)
+        is_due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
+        return self._current_lrs(self.gamma if is_due else 1)
 
 
 class MultiStepLR(LRScheduler):
@@ -149,7 +149,7 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._rates(self.gamma ** self.milestones.get(self.last_epoch, 0))
+        return self._current_lrs(self.gamma ** self.milestones.get(self.last_epoch, 0))
 
 
 class ExponentialLR(LRScheduler):
@@ -166,7 +166,7 @@ class ExponentialLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._rates(1 if self._starting else self.gamma)
+        return self._current_lrs(1 if self._is_initial_step else self.gamma)
 
 
 class CosineAnnealingLR(LRScheduler):
@@ -189,16 +189,16 @@ class CosineAnnealingLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        t, floor, rates = self.last_epoch, self.eta_min, self._rates()
-        if self._starting:
-            return rates
+        t, eta_min, lrs = self.last_epoch, self.eta_min, self._current_lrs()
+        if self._is_initial_step:
+            return lrs
         if (t - 1) % (2 * self.T_max) == self.T_max:
-            # No factor can lift the rate off the floor, so this one step adds instead.
-            rise = 1 - _cosine_fall(1 / self.T_max)
-            pairs = zip(rates, self.base_lrs, strict=True)
-            return [rate + (base - floor) * rise for rate, base in pairs]
-        factor = _cosine_fall(t / self.T_max) / _cosine_fall((t - 1) / self.T_max)
-        return [floor + (rate - floor) * factor for rate in rates]
+            # No factor can lift the learning rate from eta_min, so this one step adds instead.
+            rise = 1 - _cosine_decay(1 / self.T_max)
+            pairs = zip(lrs, self.base_lrs, strict=True)
+            return [lr + (base - eta_min) * rise for lr, base in pairs]
+        factor = _cosine_decay(t / self.T_max) / _cosine_decay((t - 1) / self.T_max)
+        return [eta_min + (lr - eta_min) * factor for lr in lrs]
 
 
 class LambdaLR(LRScheduler):
@@ -226,15 +226,17 @@ class LambdaLR(LRScheduler):
     def state_dict(self) -> dict[str, Any]:
         """Return the scheduler's state, without functions. Callable objects keep their fields."""
         attributes = [
-            None if isinstance(each, FunctionType) else copy.copy(getattr(each, "__dict__", None))
-            for each in self.lr_lambdas
+            None
+            if isinstance(lr_lambda, FunctionType)
+            else copy.copy(getattr(lr_lambda, "__dict__", None))
+            for lr_lambda in self.lr_lambdas
         ]
         return super().state_dict() | {"lr_lambdas": attributes}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        for each, attributes in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=True):
+        for lr_lambda, attributes in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=True):
             if attributes:
-                vars(each).update(attributes)
+                vars(lr_lambda).update(attributes)
         super().load_state_dict({**state_dict, "lr_lambdas": self.lr_lambdas})
 
 
@@ -296,8 +298,8 @@ class OneCycleLR(LRScheduler):
             levels["max_momentum"] = _per_group("max_momentum", max_momentum, optimizer)
             levels["base_momentum"] = _per_group("base_momentum", base_momentum, optimizer)
         if last_epoch == -1:
-            for number, group in enumerate(optimizer.param_groups):
-                group.update({name: values[number] for name, values in levels.items()})
+            for index, group in enumerate(optimizer.param_groups):
+                group.update({name: values[index] for name, values in levels.items()})
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
@@ -308,15 +310,15 @@ class OneCycleLR(LRScheduler):
             )
         groups = self.optimizer.param_groups
         for group in groups if self.cycle_momentum else ():
-            momentum = self._level(group, "max_momentum", "base_momentum", "max_momentum")
+            momentum = self._interpolate(group, "max_momentum", "base_momentum", "max_momentum")
             if "betas" in self.optimizer.defaults:
                 group["betas"] = (momentum, *group["betas"][1:])
             else:
                 group["momentum"] = momentum
-        return [self._level(group, "initial_lr", "max_lr", "min_lr") for group in groups]
+        return [self._interpolate(group, "initial_lr", "max_lr", "min_lr") for group in groups]
 
-    def _level(self, group: Group, first: str, turn: str, last: str) -> float:
-        """The present value of a setting that passes through three of the group's levels."""
+    def _interpolate(self, group: Group, first: str, turn: str, last: str) -> float:
+        """The current value of a setting that moves through three of the group's entries."""
         t, rise = self.last_epoch, self.pct_start * self.total_steps - 1
         corners = [(0, first), (rise, turn), (2 * rise, first), (self.total_steps - 1, last)]
         if not self.three_phase:
@@ -324,19 +326,19 @@ class OneCycleLR(LRScheduler):
         while len(corners) > 2 and t > corners[1][0]:
             del corners[0]
         (start, source), (end, goal) = corners[:2]
-        done = (t - start) / (end - start) if end != start else 1
-        left = _cosine_fall(done) if self.anneal_strategy == "cos" else 1 - done
-        return float(group[goal] + (group[source] - group[goal]) * left)
+        progress = (t - start) / (end - start) if end != start else 1
+        remaining = _cosine_decay(progress) if self.anneal_strategy == "cos" else 1 - progress
+        return float(group[goal] + (group[source] - group[goal]) * remaining)
 
 
-def _cosine_fall(done: float) -> float:
-    """From 1 to 0 as `done` goes from 0 to 1, gently at both ends."""
-    return (1 + math.cos(math.pi * done)) / 2
+def _cosine_decay(progress: float) -> float:
+    """Fall from 1 to 0 along half a cosine wave, as `progress` goes from 0 to 1."""
+    return (1 + math.cos(math.pi * progress)) / 2
 
 
 def _cycle_length(total_steps: int | None, epochs: int | None, per_epoch: int | None) -> int:
     counts: list[Any] = [epochs, per_epoch] if total_steps is None else [total_steps]
-    valid = [int(each) for each in counts if isinstance(each, Integral) and int(each) > 0]
+    valid = [int(count) for count in counts if isinstance(count, Integral) and int(count) > 0]
     if len(valid) < len(counts):
         raise ValueError(
             "OneCycleLR needs total_steps, or both epochs and steps_per_epoch, as positive whole "
@@ -347,7 +349,7 @@ def _cycle_length(total_steps: int | None, epochs: int | None, per_epoch: int | 
 
 def _groups(optimizer: Optimizer) -> list[Group]:
     if not isinstance(optimizer, Optimizer):
-        raise TypeError(f"A schedule needs an optimizer but got {type(optimizer).__name__}.")
+        raise TypeError(f"A scheduler needs an optimizer but got {type(optimizer).__name__}.")
     return optimizer.param_groups
 
 

@@ -47,18 +47,18 @@ class Optimizer:
         """Add parameters, under "params", with any settings that differ from the defaults."""
         if not isinstance(param_group, dict) or "params" not in param_group:
             raise TypeError('A parameter group must be a dict with its tensors under "params".')
-        members = _members(param_group["params"])
+        members = _parse_params(param_group["params"])
         known = set(self._parameters())
-        for each in members["params"]:
-            if not isinstance(each, Tensor):
+        for parameter in members["params"]:
+            if not isinstance(parameter, Tensor):
                 raise TypeError(
-                    f"An optimizer can only optimize tensors, not {type(each).__name__}."
+                    f"An optimizer can only optimize tensors, not {type(parameter).__name__}."
                 )
-            if not each.is_leaf:
+            if not parameter.is_leaf:
                 raise ValueError("An optimizer cannot optimize a computed (non-leaf) tensor.")
-            if each in known:
+            if parameter in known:
                 raise ValueError("A parameter is listed twice, so it would be updated twice.")
-            known.add(each)
+            known.add(parameter)
         group = members | self.defaults | param_group | members
         for flag in ("capturable", "differentiable"):
             if group.get(flag):
@@ -68,7 +68,7 @@ class Optimizer:
         self.param_groups.append(group)
 
     def _parameters(self) -> list[Tensor]:
-        return [each for group in self.param_groups for each in group["params"]]
+        return [parameter for group in self.param_groups for parameter in group["params"]]
 
     # Training
 
@@ -86,7 +86,7 @@ class Optimizer:
                 first, and its result is returned.
         """
         loss = None if closure is None else enable_grad()(closure)()
-        mode.quietly(self._update_all)
+        mode.run_without_warnings(self._update_all)
         self._has_stepped = True
         return loss
 
@@ -109,48 +109,53 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """Return a copy of the state and the groups, with each parameter replaced by its index."""
-        numbers = {each: number for number, each in enumerate(self._parameters())}
-        state = {numbers.get(key, key): values for key, values in self.state.items() if values}
+        indices = {parameter: index for index, parameter in enumerate(self._parameters())}
+        state = {indices.get(key, key): values for key, values in self.state.items() if values}
         groups = [
-            group | {"params": [numbers[each] for each in group["params"]]}
+            group | {"params": [indices[parameter] for parameter in group["params"]]}
             for group in self.param_groups
         ]
-        return {"state": _copied(state), "param_groups": _copied(groups)}
+        return {"state": _deep_copy(state), "param_groups": _deep_copy(groups)}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Restore the state and the settings from a `state_dict`. On an error, nothing changes."""
-        if fault := self._misfit(state_dict):
-            raise ValueError(f"{type(self).__name__} cannot load this state dict: {fault}")
+        if mismatch := self._find_mismatch(state_dict):
+            raise ValueError(f"{type(self).__name__} cannot load this state dict: {mismatch}")
         owners: dict[Any, Tensor] = {}
         groups = []
         for own, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):
             owners |= dict(zip(saved["params"], own["params"], strict=True))
             names = {"param_names": own["param_names"]} if "param_names" in own else {}
-            groups.append(names | _copied(saved) | {"params": own["params"]})
+            groups.append(names | _deep_copy(saved) | {"params": own["params"]})
         state: defaultdict[Tensor, State] = defaultdict(dict)
         for key, values in state_dict["state"].items():
-            state[owners.get(key, key)] = _copied(values, like=owners.get(key))
+            state[owners.get(key, key)] = _deep_copy(values, like=owners.get(key))
         self.state, self.param_groups = state, groups
 
-    def _misfit(self, state_dict: Mapping[str, Any]) -> str | None:
+    def _find_mismatch(self, state_dict: Mapping[str, Any]) -> str | None:
+        """Return why a state dict does not fit this optimizer, or None if it does."""
         if not isinstance(state_dict, Mapping) or {"state", "param_groups"} - state_dict.keys():
             return 'it lacks "state" or "param_groups". Pass what optimizer.state_dict() returned.'
         groups = state_dict["param_groups"]
-        have, want = ([len(g["params"]) for g in each] for each in (groups, self.param_groups))
-        if have != want:
-            return f"its groups hold {have} parameters, but the optimizer's hold {want}."
+        saved_sizes, own_sizes = (
+            [len(g["params"]) for g in source] for source in (groups, self.param_groups)
+        )
+        if saved_sizes != own_sizes:
+            return (
+                f"its groups hold {saved_sizes} parameters, but the optimizer's hold {own_sizes}."
+            )
         for group in groups:
             if missing := [name for name in self.defaults if name not in group]:
                 return f"it has no {', '.join(missing)}. Is it from another kind of optimizer?"
-        numbers = [number for group in groups for number in group["params"]]
-        for number, parameter in zip(numbers, self._parameters(), strict=True):
-            for name, value in state_dict["state"].get(number, {}).items():
+        indices = [index for group in groups for index in group["params"]]
+        for index, parameter in zip(indices, self._parameters(), strict=True):
+            for name, value in state_dict["state"].get(index, {}).items():
                 if name not in self._buffers or value is None:
                     continue
                 got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
                 if got != parameter.shape:
                     return (
-                        f"{name} of parameter {number} must be a tensor of shape "
+                        f"{name} of parameter {index} must be a tensor of shape "
                         f"{tuple(parameter.shape)}, not {got}. Is it from another model?"
                     )
         return None
@@ -161,32 +166,34 @@ class Optimizer:
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
-        for number, group in enumerate(self.param_groups):
-            lines.append(f"Parameter Group {number}")
+        for index, group in enumerate(self.param_groups):
+            lines.append(f"Parameter Group {index}")
             lines += [f"    {name}: {group[name]}" for name in sorted(group) if name != "params"]
         return "\n".join([*lines, ")"])
 
 
-def _members(params: Any) -> Group:
+def _parse_params(params: Any) -> Group:
     """A group's "params", and its "param_names" if they come from `named_parameters()`."""
     if isinstance(params, set):
         raise TypeError(
             "An optimizer needs its parameters in a fixed order. Use a list, not a set."
         )
     params = [params] if isinstance(params, Tensor) else list(params)
-    if params and all(isinstance(each, tuple) for each in params):
-        return {"params": [each[1] for each in params], "param_names": [each[0] for each in params]}
+    if params and all(isinstance(item, tuple) for item in params):
+        return {"params": [item[1] for item in params], "param_names": [item[0] for item in params]}
     return {"params": params}
 
 
-def _copied(value: Any, like: Tensor | None = None) -> Any:
-    """A deep copy. Its tensors, step counts apart, take the device and precision of `like`."""
+def _deep_copy(value: Any, like: Tensor | None = None) -> Any:
+    """Copy a value. Its tensors, except step counts, take the device and precision of `like`."""
     if isinstance(value, Tensor):
         if like is not None:
             value = value.to(like if value.is_floating_point() else like.device)
         return value.detach().clone()
     if isinstance(value, dict):
-        return {key: _copied(each, None if key == "step" else like) for key, each in value.items()}
+        return {
+            key: _deep_copy(item, None if key == "step" else like) for key, item in value.items()
+        }
     if type(value) in (list, tuple):
-        return type(value)(_copied(each, like) for each in value)
+        return type(value)(_deep_copy(item, like) for item in value)
     return copy.deepcopy(value)

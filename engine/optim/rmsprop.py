@@ -3,7 +3,14 @@
 from engine.backend import Array, ArrayModule
 from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
-from engine.optim.rules import buffer, check_not_negative, count_step, decayed, downhill, setting
+from engine.optim.rules import (
+    add_weight_decay,
+    check_not_negative,
+    count_step,
+    optional_setting,
+    signed_gradient,
+    state_buffer,
+)
 
 
 class RMSprop(Optimizer):
@@ -62,30 +69,32 @@ class RMSprop(Optimizer):
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         count_step(state)
-        square = buffer(state, "square_avg", weight)
-        mean = buffer(state, "grad_avg", weight) if group["centered"] else None
-        velocity = buffer(state, "momentum_buffer", weight) if group["momentum"] else None
+        square_avg = state_buffer(state, "square_avg", weight)
+        grad_avg = state_buffer(state, "grad_avg", weight) if group["centered"] else None
+        velocity = state_buffer(state, "momentum_buffer", weight) if group["momentum"] else None
         numbers = (float(group[name]) for name in ("lr", "alpha", "momentum", "eps"))
-        decay = setting(group, "weight_decay")
-        _rmsprop(weight, downhill(grad, group), square, mean, velocity, decay, *numbers)
+        decay = optional_setting(group, "weight_decay")
+        _rmsprop(
+            weight, signed_gradient(grad, group), square_avg, grad_avg, velocity, decay, *numbers
+        )
 
 
 @one_kernel
 def _rmsprop(
-    xp: ArrayModule, weight: Array, grad: Array, square: Array, mean: Array, velocity: Array,
-    decay: float | None, lr: float, alpha: float, momentum: float, eps: float,
+    xp: ArrayModule, weight: Array, grad: Array, square_avg: Array, grad_avg: Array,
+    velocity: Array, decay: float | None, lr: float, alpha: float, momentum: float, eps: float,
 ) -> None:  # fmt: skip
-    grad = decayed(grad, weight, decay)
-    square *= alpha
-    square += (1 - alpha) * grad * grad
-    if mean is not None:
-        mean += (grad - mean) * (1 - alpha)
-        square = square - mean * mean
-    size = xp.sqrt(square)
-    size += eps
+    grad = add_weight_decay(grad, weight, decay)
+    square_avg *= alpha
+    square_avg += (1 - alpha) * grad * grad
+    if grad_avg is not None:
+        grad_avg += (grad - grad_avg) * (1 - alpha)
+        square_avg = square_avg - grad_avg * grad_avg
+    denominator = xp.sqrt(square_avg)
+    denominator += eps
     if velocity is None:
-        weight -= lr * grad / size
+        weight -= lr * grad / denominator
     else:
         velocity *= momentum
-        velocity += grad / size
+        velocity += grad / denominator
         weight -= lr * velocity

@@ -1,4 +1,4 @@
-"""The pieces that update rules are made of. They work on arrays, NumPy's or CuPy's."""
+"""Helpers for the optimizers' update rules. They work on arrays, NumPy's or CuPy's."""
 
 import numpy as np
 
@@ -8,36 +8,40 @@ from engine.backend import Array
 from engine.optim.optimizer import Group, State
 
 
-def downhill(grad: Array, group: Group) -> Array:
+def signed_gradient(grad: Array, group: Group) -> Array:
     """The gradient of what is being minimised: with `maximize`, that is minus the objective."""
     return -grad if group["maximize"] else grad
 
 
-def setting(group: Group, name: str) -> float | None:
-    """A setting for a rule. Where 0 switches it off, it is None: see `one_kernel`."""
+def optional_setting(group: Group, name: str) -> float | None:
+    """Read a setting that 0 switches off. It is then None, which `one_kernel` can branch on."""
     return float(group[name]) or None
 
 
-def decayed(grad: Array, weight: Array, decay: float | None) -> Array:
-    """grad + decay · w, as if ½ · decay · w² were part of the loss."""
+def add_weight_decay(grad: Array, weight: Array, decay: float | None) -> Array:
+    """Return grad + decay · w, as if ½ · decay · w² were part of the loss."""
     return grad if decay is None else decay * weight + grad
 
 
-def buffer(state: State, name: str, weight: Array, start: float = 0) -> Array:
+def state_buffer(state: State, name: str, weight: Array, initial: float = 0) -> Array:
     """The array that `state` keeps under `name`, with one number for each element of `weight`."""
-    kept = state.get(name)
-    if kept is not None and kept._array.dtype == weight.dtype and type(kept._array) is type(weight):
-        return kept._array
+    tensor = state.get(name)
+    if (
+        tensor is not None
+        and tensor._array.dtype == weight.dtype
+        and type(tensor._array) is type(weight)
+    ):
+        return tensor._array
     xp = backend.module_of(weight)
-    if kept is None:
-        kept = state[name] = wrap(xp.full(weight.shape, start, weight.dtype))
+    if tensor is None:
+        tensor = state[name] = wrap(xp.full(weight.shape, initial, weight.dtype))
     else:
         # The parameter has been cast or moved since the last step.
-        kept = state[name] = wrap(backend.transfer(kept._array, xp).astype(weight.dtype))
-    return kept._array
+        tensor = state[name] = wrap(backend.transfer(tensor._array, xp).astype(weight.dtype))
+    return tensor._array
 
 
-def counter(state: State) -> Array:
+def step_counter(state: State) -> Array:
     """The number of steps so far. It stays on the host, so reading it never waits for a GPU."""
     if "step" not in state:
         state["step"] = wrap(np.zeros((), dtypes.get_default_dtype()._numpy))
@@ -48,7 +52,7 @@ def counter(state: State) -> Array:
 
 def count_step(state: State) -> float:
     """Count this step and return its number, from 1."""
-    steps = counter(state)
+    steps = step_counter(state)
     steps[()] = number = steps.item() + 1
     return float(number)
 

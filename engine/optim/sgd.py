@@ -3,7 +3,13 @@
 from engine.backend import Array, ArrayModule
 from engine.kernels.fusion import one_kernel
 from engine.optim.optimizer import Group, Optimizer, Params, State
-from engine.optim.rules import buffer, check_not_negative, decayed, downhill, setting
+from engine.optim.rules import (
+    add_weight_decay,
+    check_not_negative,
+    optional_setting,
+    signed_gradient,
+    state_buffer,
+)
 
 
 class SGD(Optimizer):
@@ -60,25 +66,34 @@ class SGD(Optimizer):
         super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        momentum, velocity, share = float(group["momentum"]), None, None
+        momentum, velocity, grad_scale = float(group["momentum"]), None, None
         if momentum:
             # The velocity starts as the whole of the first gradient.
             if group["dampening"] and state.get("momentum_buffer") is not None:
-                share = 1 - float(group["dampening"])
-            velocity = buffer(state, "momentum_buffer", weight)
-        lr, decay = float(group["lr"]), setting(group, "weight_decay")
-        ahead = momentum if group["nesterov"] else None
-        _sgd(weight, downhill(grad, group), velocity, lr, decay, momentum, share, ahead)
+                grad_scale = 1 - float(group["dampening"])
+            velocity = state_buffer(state, "momentum_buffer", weight)
+        lr, decay = float(group["lr"]), optional_setting(group, "weight_decay")
+        lookahead = momentum if group["nesterov"] else None
+        _sgd(
+            weight,
+            signed_gradient(grad, group),
+            velocity,
+            lr,
+            decay,
+            momentum,
+            grad_scale,
+            lookahead,
+        )
 
 
 @one_kernel
 def _sgd(
-    xp: ArrayModule, weight: Array, grad: Array, velocity: Array,
-    lr: float, decay: float | None, momentum: float, share: float | None, ahead: float | None,
+    xp: ArrayModule, weight: Array, grad: Array, velocity: Array, lr: float,
+    decay: float | None, momentum: float, grad_scale: float | None, lookahead: float | None,
 ) -> None:  # fmt: skip
-    grad = decayed(grad, weight, decay)
+    grad = add_weight_decay(grad, weight, decay)
     if velocity is not None:
         velocity *= momentum
-        velocity += grad if share is None else share * grad
-        grad = velocity if ahead is None else ahead * velocity + grad
+        velocity += grad if grad_scale is None else grad_scale * grad
+        grad = velocity if lookahead is None else lookahead * velocity + grad
     weight -= lr * grad

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import engine
 from engine import backend, dtypes
-from engine.ops.creation import share
+from engine.ops.creation import wrap_strided
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -25,11 +25,11 @@ def from_dlpack(ext_tensor: Any) -> Tensor:
             f"from_dlpack needs an array with a __dlpack__ method but got "
             f"{type(ext_tensor).__name__}. Pass the array itself, not a capsule made from it."
         )
-    kind, index = ext_tensor.__dlpack_device__()
-    where = backend.device(index) if kind in (_CUDA, _CUDA_MANAGED) else backend.CPU
-    array = backend.module_for(where).from_dlpack(ext_tensor)
+    device_type, index = ext_tensor.__dlpack_device__()
+    device = backend.device(index) if device_type in (_CUDA, _CUDA_MANAGED) else backend.CPU
+    array = backend.module_for(device).from_dlpack(ext_tensor)
     dtypes.from_numpy(array.dtype)
-    return share(array)
+    return wrap_strided(array)
 
 
 def to_dlpack(tensor: Tensor) -> Any:

@@ -1,7 +1,8 @@
-"""Replacing files so that a failure, a crash or another writer leaves the old ones whole.
+"""Atomic file writes: a failure, a crash or another writer leaves the old files whole.
 
-Each is written as a draft beside its place, and then renamed. A writer holds its draft open and
-locked, and a lock ends with its process, so a draft that nobody holds is what a kill left behind.
+Each file is written as a temporary file in the same folder, and then renamed. A writer holds its
+temporary file open and locked, and a lock ends with its process. So one that is not locked was left
+behind by a killed process, and is removed.
 """
 
 import errno
@@ -19,19 +20,19 @@ if sys.platform != "win32":
 
 Writer = Callable[[BinaryIO], object]
 
-_DRAFT = re.compile(r"\.[0-9a-f]{16}\.part")
+_TEMPORARY_NAME = re.compile(r"\.[0-9a-f]{16}\.part")
 _UNLOCKED_SECONDS = 60
-"""Where there are no locks, a draft is left alone for so long after it was last written to."""
+"""Where there are no locks, a temporary file is left alone for this long after its last write."""
 _SWEEP_FRACTION = 0.02
 _next_sweeps: dict[Path, float] = {}
 
 
 class FileChangedError(Exception):
-    """Something else has written to the file."""
+    """Another writer has changed the file since its stamp was taken."""
 
 
 def stamp_of(path: Path) -> str:
-    """Changes when a file does. Empty if there is none."""
+    """A text that changes when the file does: its time and size. Empty if there is no file."""
     with suppress(OSError):
         status = path.stat()
         return f"{status.st_mtime_ns} {status.st_size}"
@@ -39,14 +40,14 @@ def stamp_of(path: Path) -> str:
 
 
 def same_file(first: Path, second: Path | None) -> bool:
-    """Through any link, and however each is spelt."""
+    """Whether two paths lead to one file, through any link and however each is spelt."""
     with suppress(OSError):
         return second is not None and first.samefile(second)
     return False
 
 
 def draft_in(folder: Path) -> Path:
-    """A new name, of the kind that is removed if a kill leaves the file behind."""
+    """A new path for a temporary file, which is cleaned up if a killed process leaves it behind."""
     # Not tempfile, whose files only their owner can read.
     return folder / f".{os.urandom(8).hex()}.part"
 
@@ -60,24 +61,24 @@ def write_files(
     Returns the new files' stamps.
     """
     with ExitStack() as stack:
-        drafts = []
+        pending = []
         for path, write in writers.items():
-            target = _target_of(path)
-            file, draft = stack.enter_context(_draft_beside(target, path))
-            drafts.append((file, draft, target))
+            target = _resolve_target(path)
+            file, temporary = stack.enter_context(_temporary_beside(target, path))
+            pending.append((file, temporary, target))
             if target.exists():
-                draft.chmod(target.stat().st_mode)
+                temporary.chmod(target.stat().st_mode)
             write(file)
             file.flush()
             os.fsync(file.fileno())
         for path, stamp in (stamps or {}).items():
-            stack.enter_context(_locked_folder(_target_of(path).parent))
+            stack.enter_context(_locked_folder(_resolve_target(path).parent))
             if stamp_of(path) not in ("", stamp):
                 raise FileChangedError(path)
-        for file, draft, target in drafts:
+        for file, temporary, target in pending:
             if sys.platform == "win32":  # It renames no file that is open.
                 file.close()
-            draft.replace(target)
+            temporary.replace(target)
         return {path: stamp_of(path) for path in writers}
 
 
@@ -92,13 +93,13 @@ def write_file(path: Path, write: Writer) -> None:
 
 def probe(path: Path) -> None:
     """Raise the `OSError` that `write_files` would begin with, if any. The file is left alone."""
-    with _draft_beside(_target_of(path), path):
+    with _temporary_beside(_resolve_target(path), path):
         pass
 
 
-def _target_of(path: Path) -> Path:
-    """The file that `path` stands for."""
-    # A rename would not stop at a link, a device or a read-only file, so each is seen to first.
+def _resolve_target(path: Path) -> Path:
+    """The real file that `path` leads to. Raises if it cannot be replaced."""
+    # A rename would not stop at a link, a device or a read-only file, so each is checked first.
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise OSError(errno.EEXIST, f"{path.name or path} is a folder or a device, not a file")
@@ -108,26 +109,28 @@ def _target_of(path: Path) -> Path:
 
 
 @contextmanager
-def _draft_beside(target: Path, given: Path) -> Iterator[tuple[BinaryIO, Path]]:
-    """A new file, which is removed at the end unless it has been renamed."""
-    _remove_dead_drafts(target.parent)
+def _temporary_beside(target: Path, given: Path) -> Iterator[tuple[BinaryIO, Path]]:
+    """Open a locked temporary file, which is removed at the end unless it has been renamed."""
+    _remove_stale_temporaries(target.parent)
     while True:
-        draft = draft_in(target.parent)
+        temporary = draft_in(target.parent)
         try:
-            file = draft.open("xb")
+            file = temporary.open("xb")
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(given)) from None
         try:
             with file:
                 _lock(file.fileno())
-                if draft.exists():  # Until it was locked, another process could take it for dead.
-                    yield file, draft
+                if (
+                    temporary.exists()
+                ):  # Until it was locked, another process could remove it as stale.
+                    yield file, temporary
                     return
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
-def _remove_dead_drafts(folder: Path) -> None:
+def _remove_stale_temporaries(folder: Path) -> None:
     # Listing a huge folder for each of the files that are written to it would take quadratic time.
     if (started := time.process_time()) < _next_sweeps.get(folder, 0):
         return
@@ -136,20 +139,20 @@ def _remove_dead_drafts(folder: Path) -> None:
         names = os.listdir(folder)  # noqa: PTH208 - It makes no Path for each entry.
     if len(names) > 1000:
         _next_sweeps[folder] = started + (time.process_time() - started) / _SWEEP_FRACTION
-    for draft in [folder / name for name in names if _DRAFT.fullmatch(name)]:
+    for temporary in [folder / name for name in names if _TEMPORARY_NAME.fullmatch(name)]:
         with suppress(OSError):
             if sys.platform == "win32":  # It also refuses to remove a file that is open.
-                if draft.stat().st_mtime < time.time() - _UNLOCKED_SECONDS:
-                    draft.unlink()
-            elif draft.is_file():
-                with draft.open("r+b") as file:
+                if temporary.stat().st_mtime < time.time() - _UNLOCKED_SECONDS:
+                    temporary.unlink()
+            elif temporary.is_file():
+                with temporary.open("r+b") as file:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    draft.unlink()
+                    temporary.unlink()
 
 
 @contextmanager
 def _locked_folder(folder: Path) -> Iterator[None]:
-    """So that two processes cannot both find a file unchanged, and then both replace it."""
+    """Lock a folder, so that two processes cannot both find a file unchanged and replace it."""
     with ExitStack() as stack:
         with suppress(OSError):
             stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
@@ -158,7 +161,7 @@ def _locked_folder(folder: Path) -> Iterator[None]:
 
 
 def _lock(descriptor: int) -> None:
-    """Until it is closed. Some file systems have no locks, which is no reason not to write."""
+    """Lock a file until it is closed. A file system without locks is no reason not to write."""
     if sys.platform != "win32":
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_EX)

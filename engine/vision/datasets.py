@@ -61,7 +61,7 @@ class _LabelledImages(Dataset[tuple[Any, Any]]):
     def _read(self) -> tuple[Any, Any]:
         raise NotImplementedError
 
-    def _not_found(self, what: str) -> RuntimeError:
+    def _not_found_error(self, what: str) -> RuntimeError:
         return RuntimeError(
             f"{type(self).__name__} not found: there is no {what}. Pass download=True to get it."
         )
@@ -75,7 +75,7 @@ class _LabelledImages(Dataset[tuple[Any, Any]]):
         return len(self.data)
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
-        # A copy, so that a transform that works in place cannot spoil the next epoch.
+        # A copy, so that a transform that works in place cannot affect the next epoch.
         image, label = _pick(self.data, int(index)).copy(), int(_pick(self.targets, int(index)))
         if self.transform is not None:
             image = self.transform(image)
@@ -163,9 +163,9 @@ class MNIST(_LabelledImages):
         split, arrays = "train" if self.train else "t10k", []
         for part, ndim in (("images", 3), ("labels", 1)):
             path = Path(self.raw_folder, f"{split}-{part}-idx{ndim}-ubyte.gz")
-            if not (found := _plain_or_gzipped(path)):
-                raise self._not_found(str(path))
-            arrays.append(formats.read_idx(found, ndim))
+            if not (existing := _plain_or_gzipped(path)):
+                raise self._not_found_error(str(path))
+            arrays.append(formats.read_idx(existing, ndim))
         images, labels = arrays
         if len(images) != len(labels):
             raise RuntimeError(
@@ -176,7 +176,9 @@ class MNIST(_LabelledImages):
 
 
 def _plain_or_gzipped(path: Path) -> Path | None:
-    return next((each for each in (path.with_suffix(""), path) if each.is_file()), None)
+    return next(
+        (candidate for candidate in (path.with_suffix(""), path) if candidate.is_file()), None
+    )
 
 
 class FashionMNIST(MNIST):
@@ -257,6 +259,8 @@ class CIFAR10(_LabelledImages):
     def _read(self) -> tuple[Any, list[int]]:
         names = self._TRAIN if self.train else self._TEST
         if not (path := self._source(Path(self.root), names)).exists():
-            raise self._not_found(f"{path.name} or whole {formats.CIFAR_FOLDER} in {self.root}")
+            raise self._not_found_error(
+                f"{path.name} or whole {formats.CIFAR_FOLDER} in {self.root}"
+            )
         images, labels = formats.read_cifar(path, names)
         return images, labels.tolist()

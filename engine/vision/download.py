@@ -11,22 +11,22 @@ from typing import IO, TypeAlias
 from engine.utils.files import write_file
 
 Progress: TypeAlias = Callable[[int, int | None], object]
-"""Told the bytes so far, and the total if the server gave one."""
+"""A callback that gets the bytes received so far, and the total if the server gave one."""
 
 _TIMEOUT = 30
 """Seconds of silence after which a mirror is given up."""
 
 
-class _MirrorFailed(Exception):
-    pass
+class _MirrorError(Exception):
+    """One mirror failed to deliver the file, so the next should be tried."""
 
 
 def download(
     path: Path, mirrors: Sequence[str], sha256: str, progress: Progress | None = None
 ) -> None:
-    """Get `path.name` from the first mirror that has it right. `path` appears whole or not at all.
+    """Download `path.name` from the first mirror whose copy has the right SHA-256.
 
-    Without `progress`, a bar is drawn on standard error.
+    `path` appears whole or not at all. Without `progress`, a bar is drawn on standard error.
     """
     import shutil
     import tempfile
@@ -39,7 +39,7 @@ def download(
             try:
                 with nullcontext(progress) if progress else _bar(path.name) as report:
                     _receive(url, sha256, received, report)
-            except _MirrorFailed as failure:
+            except _MirrorError as failure:
                 failures.append(f"\n  {url}: {failure}")
                 continue
             received.seek(0)
@@ -60,11 +60,11 @@ def _receive(url: str, sha256: str, file: IO[bytes], report: Progress) -> None:
         digest.update(chunk)
         report(file.tell(), total)
     if digest.hexdigest() != sha256:
-        raise _MirrorFailed("what arrived is incomplete or another file (its SHA-256 differs)")
+        raise _MirrorError("what arrived is incomplete or another file (its SHA-256 differs)")
 
 
 def _chunks(url: str) -> Iterator[tuple[bytes, int | None]]:
-    """The file in pieces, each with its whole size. Only the network's errors blame the mirror."""
+    """Yield the file in pieces, each with the total size. Network errors become `_MirrorError`."""
     from http.client import HTTPException
     from urllib.request import urlopen
 
@@ -74,7 +74,7 @@ def _chunks(url: str) -> Iterator[tuple[bytes, int | None]]:
             while chunk := response.read1(1 << 16):
                 yield chunk, total
     except (OSError, HTTPException) as error:
-        raise _MirrorFailed(getattr(error, "reason", None) or error) from None
+        raise _MirrorError(getattr(error, "reason", None) or error) from None
 
 
 @contextmanager

@@ -17,8 +17,8 @@ _CIFAR_RECORD = np.dtype([("label", "u1"), ("image", "u1", (3, 32, 32))])
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Report every kind of damage in one way."""
+def _report_corruption(path: Path) -> Iterator[None]:
+    """Turn every error from reading a corrupt file into one RuntimeError."""
     import gzip
     import tarfile
 
@@ -36,7 +36,7 @@ def read_idx(path: Path, ndim: int) -> Array:
     """
     import gzip
 
-    with _reading(path):
+    with _report_corruption(path):
         content, start = path.read_bytes(), 4 + 4 * ndim
         if content.startswith(b"\x1f\x8b"):
             content = gzip.decompress(content)
@@ -50,7 +50,7 @@ def read_idx(path: Path, ndim: int) -> Array:
 
 def read_cifar(path: Path, names: Sequence[str]) -> tuple[Array, Array]:
     """Images (N, 32, 32, 3) and labels from CIFAR-10's binary files, in a folder or an archive."""
-    with _reading(path):
+    with _report_corruption(path):
         if path.is_dir():
             files = {name: (path / name).read_bytes() for name in names}
         else:
@@ -65,7 +65,7 @@ def read_cifar(path: Path, names: Sequence[str]) -> tuple[Array, Array]:
 
 
 def _read_members(path: Path, names: Sequence[str]) -> dict[str, bytes]:
-    """Read into memory. Nothing is unpacked, so the archive has no say in what is written where."""
+    """Read members of an archive into memory. Nothing is unpacked, so it cannot write any file."""
     import gzip
     import tarfile
 

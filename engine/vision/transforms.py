@@ -27,7 +27,7 @@ class Compose:
         return img
 
     def __repr__(self) -> str:
-        return "\n".join(["Compose(", *(f"    {each}" for each in self.transforms), ")"])
+        return "\n".join(["Compose(", *(f"    {step}" for step in self.transforms), ")"])
 
 
 class Lambda:
@@ -115,8 +115,8 @@ def for_batches(transform: Any) -> Callable[[Array], Tensor] | None:
     seeing one image at a time.
     """
     steps = transform.transforms if type(transform) is Compose else [transform]
-    kinds = [type(each) for each in steps]
-    if kinds != [ToTensor] + [Normalize] * (len(kinds) - 1):
+    types = [type(step) for step in steps]
+    if types != [ToTensor] + [Normalize] * (len(types) - 1):
         return None
     return Compose([_channels_first, wrap, *steps[1:]])
 

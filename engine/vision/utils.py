@@ -37,19 +37,21 @@ def make_grid(
         images = images.repeat(1, 3, 1, 1)
     if normalize:
         groups = images.split(1) if scale_each else [images]
-        images = engine.cat([_stretch(group, value_range) for group in groups])
+        images = engine.cat([_rescale(group, value_range) for group in groups])
     count, channels, height, width = images.shape
     if count == 1:
         return images[0]
-    columns, down, across = min(nrow, count), height + padding, width + padding
+    columns, cell_height, cell_width = min(nrow, count), height + padding, width + padding
     rows = -(-count // columns)
-    grid = images.new_full((channels, rows * down + padding, columns * across + padding), pad_value)
-    for place, image in enumerate(images):
-        top, left = place // columns * down + padding, place % columns * across + padding
+    grid = images.new_full(
+        (channels, rows * cell_height + padding, columns * cell_width + padding), pad_value
+    )
+    for index, image in enumerate(images):
+        top, left = index // columns * cell_height + padding, index % columns * cell_width + padding
         grid[:, top : top + height, left : left + width] = image
     return grid
 
 
-def _stretch(images: Tensor, limits: tuple[float, float] | None) -> Tensor:
+def _rescale(images: Tensor, limits: tuple[float, float] | None) -> Tensor:
     low, high = limits or (images.min().item(), images.max().item())
     return (images.clamp(low, high) - low) / max(high - low, 1e-5)

@@ -59,7 +59,7 @@ def evaluate(library, expression, tensors):
 
 def flattened(result):
     if isinstance(result, tuple | list):
-        return [each for part in result for each in flattened(part)]
+        return [x for part in result for x in flattened(part)]
     return [result]
 
 
@@ -73,7 +73,7 @@ class put:
         return lambda value: (self.tensor.__setitem__(index, value), self.tensor)[1]
 
 
-def project(library, results):
+def weighted_sum(library, results):
     """A random weighting of the results. A plain sum would hide misplaced gradients."""
     random, total = np.random.default_rng(1), None
     for result in results:
@@ -86,9 +86,9 @@ def project(library, results):
 
 def compare(expression, dtype, transposed=False, library=engine):
     (inputs, results), (their_inputs, expected) = (
-        (tensors, evaluate(each, expression, tensors))
-        for each in (library, torch)
-        for tensors in [make_inputs(each, expression, dtype, transposed)]
+        (tensors, evaluate(x, expression, tensors))
+        for x in (library, torch)
+        for tensors in [make_inputs(x, expression, dtype, transposed)]
     )
     assert len(results) == len(expected)
     for ours, theirs in zip(results, expected, strict=True):
@@ -98,12 +98,12 @@ def compare(expression, dtype, transposed=False, library=engine):
             assert ours.is_contiguous() or not theirs.is_contiguous()
         else:
             assert (type(ours), ours) == (type(theirs), theirs)
-    if (total := project(torch, expected)) is not None:
+    if (total := weighted_sum(torch, expected)) is not None:
         total.backward()
-        project(engine, results).backward()
+        weighted_sum(engine, results).backward()
     # A float64 gradient that has passed through a float32 result is only as precise as that.
-    narrow = any(getattr(each, "dtype", None) is torch.float32 for each in expected)
-    tolerance = TOLERANCE["float32"] if narrow else {}
+    has_float32 = any(getattr(x, "dtype", None) is torch.float32 for x in expected)
+    tolerance = TOLERANCE["float32"] if has_float32 else {}
     for name, theirs in their_inputs.items():
         assert_same(inputs[name], theirs, f"{name} afterwards")
         assert (inputs[name].grad is None) == (theirs.grad is None), f"{name}.grad"
@@ -112,42 +112,45 @@ def compare(expression, dtype, transposed=False, library=engine):
 
 
 def is_smooth(expression):
-    """Whether finite differences are a fair test: by PyTorch's account, so that ours has no say."""
+    """Whether finite differences are a fair test: judged on PyTorch's results, not the engine's."""
     if not AWKWARD.keys().isdisjoint(names_in(expression)):
         return False
     results = evaluate(torch, expression, make_inputs(torch, expression, "float64"))
-    tracked = [each for each in results if getattr(each, "requires_grad", False)]
+    tracked = [x for x in results if getattr(x, "requires_grad", False)]
     usable = (x.dtype is torch.float64 and x.numel() and x.isfinite().all() for x in tracked)
     return bool(tracked) and all(usable)
 
 
 def check_by_differences(run, variables, step=1e-6):
-    """Compare slope and curvature along one random direction with central differences."""
+    """Compare first and second derivatives along one random direction with central differences."""
     random = np.random.default_rng(2)
-    directions = [engine.tensor(random.standard_normal(each.shape)).to(each) for each in variables]
-    origins = [each.detach().clone() for each in variables]
+    directions = [engine.tensor(random.standard_normal(x.shape)).to(x) for x in variables]
+    origins = [x.detach().clone() for x in variables]
 
-    def along(scalar):
+    def directional_derivative(scalar):
         if not scalar.requires_grad:
             return scalar * 0
         grads = engine.autograd.grad(scalar, variables, create_graph=True, materialize_grads=True)
-        return sum((grad * way).sum() for grad, way in zip(grads, directions, strict=True))
+        return sum(
+            (grad * direction).sum() for grad, direction in zip(grads, directions, strict=True)
+        )
 
     def measure(distance):
-        for variable, origin, way in zip(variables, origins, directions, strict=True):
-            variable.data.copy_(origin + distance * way)
+        for variable, origin, direction in zip(variables, origins, directions, strict=True):
+            variable.data.copy_(origin + distance * direction)
         engine.manual_seed(0)
         # Through tanh, so that even a linear op's backward has to be differentiable.
-        results = [each.tanh() for each in run() if getattr(each, "requires_grad", False)]
-        value = project(engine, results)
-        slope = along(value)
-        return value.item(), slope.item(), along(slope).item()
+        results = [x.tanh() for x in run() if getattr(x, "requires_grad", False)]
+        value = weighted_sum(engine, results)
+        derivative = directional_derivative(value)
+        return value.item(), derivative.item(), directional_derivative(derivative).item()
 
     below, above, here = (np.array(measure(distance)) for distance in (-step, step, 0))
     np.testing.assert_allclose(here[1:], (above - below)[:2] / (2 * step), rtol=1e-5, atol=1e-6)
 
 
 def twins(constructor, noise=0.2):
+    """Build the same module in the engine and in PyTorch, with the same random weights."""
     torch.manual_seed(0)
     ours = eval(f"nn.{constructor}", {"nn": engine.nn, "t": engine})
     with warnings.catch_warnings(action="ignore"):
@@ -159,29 +162,31 @@ def twins(constructor, noise=0.2):
     return ours, theirs
 
 
-def pass_through(library, module, call, dtype):
+def forward_and_backward(library, module, call, dtype):
     """Everything that one forward and backward pass gives or changes."""
     inputs = make_inputs(library, call, dtype)
     results = evaluate(library, call, inputs | {"module": module})
     module.zero_grad()
-    project(library, results).backward()
-    grads = [each.grad for each in (*inputs.values(), *module.parameters())]
+    weighted_sum(library, results).backward()
+    grads = [x.grad for x in (*inputs.values(), *module.parameters())]
     return [*results, *grads, *module.state_dict().values()]
 
 
-def compare_modules(case, dtype, ours_in=engine, device="cpu"):
+def compare_modules(case, dtype, our_library=engine, device="cpu"):
     constructor, arguments = case.split("<-")
     modules, call = twins(constructor), f"module({arguments})"
     modules[0].to(device)
     assert repr(modules[0]) == repr(modules[1])
     assert list(modules[0].state_dict()) == list(modules[1].state_dict())
-    # Twice in the mode that it was built in, so that running statistics have a past.
+    # Twice in the mode that it was built in, so that running statistics accumulate.
     for training in (modules[1].training, modules[1].training, False):
-        seen = [
-            pass_through(library, module.to(getattr(library, dtype)).train(training), call, dtype)
-            for library, module in zip((ours_in, torch), modules, strict=True)
+        outputs = [
+            forward_and_backward(
+                library, module.to(getattr(library, dtype)).train(training), call, dtype
+            )
+            for library, module in zip((our_library, torch), modules, strict=True)
         ]
-        for ours, theirs in zip(*seen, strict=True):
+        for ours, theirs in zip(*outputs, strict=True):
             assert (ours is None) == (theirs is None)
             if theirs is not None:
                 assert_same(ours, theirs)

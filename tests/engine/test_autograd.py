@@ -155,7 +155,7 @@ def test_grad_returns_gradients_and_leaves_dot_grad_alone():
     assert t.autograd.grad(x * 2, unused, allow_unused=True) == (None,)
 
 
-def test_grad_frees_only_the_part_of_the_graph_that_it_walks():
+def test_grad_frees_only_the_part_of_the_graph_that_it_visits():
     x = leaf([2])
     hidden = x * x
     assert t.autograd.grad(hidden * 3, hidden)[0].item() == 3
@@ -171,28 +171,28 @@ def test_backward_fills_only_the_named_inputs():
 
 
 def test_hooks_and_retain_grad_agree_with_pytorch():
-    found = []
+    results = []
     for library in (t, torch):
-        x, seen = library.tensor([1.0, 2.0], requires_grad=True), []
+        x, hooked = library.tensor([1.0, 2.0], requires_grad=True), []
         hidden = x * 3
         hidden.register_hook(lambda grad: grad * 10)
         hidden.retain_grad()
         hidden.mul_(2)
         hidden.register_hook(lambda grad: grad + 1)
-        x.register_hook(lambda grad, seen=seen: seen.append(grad.tolist()))
+        x.register_hook(lambda grad, hooked=hooked: hooked.append(grad.tolist()))
         x.register_hook(lambda grad: grad * 0).remove()
         for _ in range(2):
             (hidden * hidden + x).sum().backward(retain_graph=True)
-        found.append((seen, x.grad.tolist(), hidden.grad.tolist(), hidden.retains_grad))
-    assert found[0] == found[1]
+        results.append((hooked, x.grad.tolist(), hidden.grad.tolist(), hidden.retains_grad))
+    assert results[0] == results[1]
 
 
 def test_a_gradient_that_a_hook_kept_is_not_changed_later():
-    x, kept = leaf([[1, 2]]), []
-    x.register_hook(kept.append)
+    x, saved = leaf([[1, 2]]), []
+    x.register_hook(saved.append)
     for _ in range(2):
         (x @ t.ones(2, 1)).backward()
-    assert [each.tolist() for each in kept] == [[[1, 1]]] * 2
+    assert [grad.tolist() for grad in saved] == [[[1, 1]]] * 2
 
 
 @pytest.mark.parametrize(
@@ -212,15 +212,15 @@ def test_detect_anomaly_names_the_op_and_the_line(compute, message):
     assert x.grad[0].isnan()
 
 
-@pytest.mark.parametrize(("slope", "first", "second"), [(2, True, True), (3, False, True)])
-def test_gradcheck_tells_a_right_derivative_from_a_wrong_one(slope, first, second):
+@pytest.mark.parametrize(("factor", "first", "second"), [(2, True, True), (3, False, True)])
+def test_gradcheck_tells_a_right_derivative_from_a_wrong_one(factor, first, second):
     class Square(t.autograd.Function):
         @staticmethod
         def forward(ctx, x):
             ctx.save_for_backward(x)
             return x * x
 
-        backward = staticmethod(lambda ctx, grad: grad * ctx.saved_tensors[0] * slope)
+        backward = staticmethod(lambda ctx, grad: grad * ctx.saved_tensors[0] * factor)
 
     x = t.tensor([1.0, -2.0], dtype=t.float64, requires_grad=True)
     assert t.autograd.gradcheck(Square.apply, x, raise_exception=False) is first

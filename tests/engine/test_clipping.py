@@ -17,14 +17,14 @@ from tests.engine.table.notation import lines
     """),
 )
 def test_clips_as_pytorch_does(call):
-    seen = []
+    outputs = []
     for library in (engine, torch):
         inputs = make_inputs(library, call, "float32")
-        for each in inputs.values():
-            each.grad = each.detach().clone()
+        for tensor in inputs.values():
+            tensor.grad = tensor.detach().clone()
         results = evaluate(library, f"nn.utils.{call}", inputs)
-        seen.append([x for x in results if x is not None] + [x.grad for x in inputs.values()])
-    for ours, theirs in zip(*seen, strict=True):
+        outputs.append([x for x in results if x is not None] + [x.grad for x in inputs.values()])
+    for ours, theirs in zip(*outputs, strict=True):
         assert_same(ours, theirs, rtol=2e-5)
 
 

@@ -104,7 +104,7 @@ def test_batches_are_copies_that_pass_gradients(wrap):
 
 
 def test_tensor_datasets_are_indexed_once_a_batch(monkeypatch):
-    monkeypatch.setattr(data.dataloader, "samples", None)
+    monkeypatch.setattr(data.dataloader, "fetch_samples", None)
     assert len(list(build(engine, "DataLoader(random_split(rows, [7, 3])[0], 4, True)"))) == 2
 
 
@@ -137,11 +137,11 @@ def test_random_samplers_draw_what_they_promise():
     assert sorted(np.bincount(list(data.RandomSampler(range(4), num_samples=9)))) == [2, 2, 2, 3]
     assert sorted(data.SubsetRandomSampler([7, 3, 5])) == [3, 5, 7]
     assert sorted(data.WeightedRandomSampler([1, 0, 9], 2, replacement=False)) == [0, 2]
-    for sampler, shares in [
+    for sampler, fractions in [
         (data.RandomSampler(range(4), True, 4000), [0.25] * 4),
         (data.WeightedRandomSampler([1, 0, 3], 4000), [0.25, 0, 0.75]),
     ]:
-        np.testing.assert_allclose(np.bincount(list(sampler)) / len(sampler), shares, atol=0.03)
+        np.testing.assert_allclose(np.bincount(list(sampler)) / len(sampler), fractions, atol=0.03)
 
 
 @pytest.mark.parametrize("lengths", [[8, 3], [11, 0], [0.8, 0.2], [0.3, 0.3, 0.4], [0.1] * 10, [1]])
@@ -151,12 +151,12 @@ def test_random_split_has_pytorchs_sizes_and_uses_each_sample_once(lengths):
         for t in (engine, engine, torch)
     )
     assert [len(part) for part in ours] == [len(part) for part in theirs]
-    dealt = [sample for part in ours for sample in part]
-    assert dealt == [sample for part in again for sample in part] != sorted(dealt)
-    assert sorted(dealt) == list(range(11))
+    samples = [sample for part in ours for sample in part]
+    assert samples == [sample for part in again for sample in part] != sorted(samples)
+    assert sorted(samples) == list(range(11))
 
 
-def test_an_empty_share_of_a_split_warns():
+def test_an_empty_part_of_a_split_warns():
     with pytest.warns(UserWarning, match="Part 1 of the split is empty"):
         data.random_split(range(3), [0.9, 0.1])
 
@@ -185,7 +185,7 @@ def test_an_empty_share_of_a_split_warns():
         ("default_collate([None])", "found NoneType"),
     ],
 )
-def test_mistakes_are_named(text, message):
+def test_bad_arguments_are_explained(text, message):
     with pytest.raises((TypeError, ValueError, RuntimeError, IndexError), match=message):
         build(engine, text)
 

@@ -6,7 +6,7 @@ from engine.nn import functional as F
 
 
 @pytest.mark.parametrize("inplace", [False, True])
-def test_drops_its_share_and_scales_the_rest_in_both_passes(inplace):
+def test_drops_a_fraction_and_scales_the_rest_in_both_passes(inplace):
     engine.manual_seed(0)
     x = engine.ones(200, 100, requires_grad=True)
     given = x * 1

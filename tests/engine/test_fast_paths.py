@@ -9,19 +9,19 @@ from hypothesis import strategies as st
 import engine
 from benchmarks.workloads import WORKLOADS
 from engine.kernels import convolution, primitives, rowwise
-from tests.engine.oracle import assert_same, compare, project
+from tests.engine.oracle import assert_same, compare, weighted_sum
 from tests.engine.table import NETWORK_CASES
 
 # Limits under which the smallest tensor is treated as a large one is.
 IN_PARTS = {
-    primitives: {"_SMALL_PRODUCT": 0, "_FEW": 0, "_BLOCK_BYTES": 8, "LONG_SUM": 6},
+    primitives: {"_SMALL_PRODUCT": 0, "_MIN_BRANCHLESS_SIZE": 0, "_BLOCK_BYTES": 8, "LONG_SUM": 6},
     convolution: {"_CPU_BAND_BYTES": 1},
 }
 ROW_BY_ROW = {
     rowwise: {
-        "_SHORTEST_ROW": 1,
+        "_MIN_ROW_LENGTH": 1,
         "_BAND_BYTES": 1,
-        "_NARROWEST_TILE": 1,
+        "_MIN_TILE_WIDTH": 1,
         "_UNPACKED_WORK": 500,
         "_UNPACKED_RESULTS": 50,
     }
@@ -45,8 +45,8 @@ def lowered_limits(request):
         yield
 
 
-def pairs(least, most):
-    return st.tuples(st.integers(least, most), st.integers(least, most))
+def pairs(minimum, maximum):
+    return st.tuples(st.integers(minimum, maximum), st.integers(minimum, maximum))
 
 
 @pytest.mark.usefixtures("lowered_limits")
@@ -59,16 +59,16 @@ class TestAsIfLarge:
     @settings(max_examples=150, derandomize=True, deadline=None, database=None)
     @given(pairs(1, 24), pairs(1, 4), pairs(1, 4), pairs(0, 5), pairs(1, 2), st.booleans())
     def test_any_convolution_agrees_with_pytorch(self, size, kernel, stride, pad, dilation, nan):
-        assume(all(size[at] + 2 * pad[at] > dilation[at] * (kernel[at] - 1) for at in (0, 1)))
+        assume(all(size[dim] + 2 * pad[dim] > dilation[dim] * (kernel[dim] - 1) for dim in (0, 1)))
         random = np.random.default_rng(0)
-        arrays = [random.standard_normal(each) for each in ((2, 3, *size), (4, 3, *kernel), (4,))]
+        arrays = [random.standard_normal(item) for item in ((2, 3, *size), (4, 3, *kernel), (4,))]
         if nan:
             arrays[0][0, 1, -1, 0] = np.nan
 
         def run(t):
-            x, weight, bias = (t.tensor(each, requires_grad=True) for each in arrays)
+            x, weight, bias = (t.tensor(item, requires_grad=True) for item in arrays)
             y = t.nn.functional.conv2d(x, weight, bias, stride, pad, dilation)
-            project(t, [y]).backward()
+            weighted_sum(t, [y]).backward()
             return y, x.grad, weight.grad, bias.grad
 
         for ours, theirs in zip(run(engine), run(torch), strict=True):
@@ -79,16 +79,16 @@ def gradients(t, net, shape):
     x = t.tensor(np.random.default_rng(0).standard_normal(shape), requires_grad=True)
     output = net(x)
     t.nn.functional.cross_entropy(output, t.arange(len(x)) % 2).backward()
-    return [output, x.grad, *(each.grad for each in net.parameters()), *net.buffers()]
+    return [output, x.grad, *(item.grad for item in net.parameters()), *net.buffers()]
 
 
-@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda each: f"{each.name} {each.shape}")
+@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda item: f"{item.name} {item.shape}")
 def test_the_benchmarked_networks_agree_with_pytorch(workload):
     torch.manual_seed(0)
     ours, theirs = workload.build(engine.nn).double(), workload.build(torch.nn).double()
     ours.load_state_dict({k: engine.tensor(v.numpy()) for k, v in theirs.state_dict().items()})
-    found = gradients(engine, ours, workload.shape), gradients(torch, theirs, workload.shape)
-    for mine, other in zip(*found, strict=True):
+    results = gradients(engine, ours, workload.shape), gradients(torch, theirs, workload.shape)
+    for mine, other in zip(*results, strict=True):
         assert_same(mine, other)
 
 
@@ -157,11 +157,11 @@ def huge_attention_scores(t):
 
 
 def order_of_hooks(t):
-    layer, seen = t.nn.Linear(3, 2), []
+    layer, grads = t.nn.Linear(3, 2), []
     for parameter in layer.parameters():
-        parameter.register_hook(seen.append)
+        parameter.register_hook(grads.append)
     layer(t.ones(1, 3)).sum().backward()
-    return seen
+    return grads
 
 
 @pytest.mark.parametrize(
@@ -172,6 +172,6 @@ def order_of_hooks(t):
         order_of_hooks,
     ],
 )  # fmt: skip
-def test_fusing_does_not_show(program):
+def test_fused_ops_behave_like_pytorchs_in_edge_cases(program):
     for ours, theirs in zip(program(engine), program(torch), strict=True):
         assert_same(ours, theirs)

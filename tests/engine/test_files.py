@@ -18,7 +18,7 @@ write_file(Path(sys.argv[1]), lambda file: (print("writing", flush=True), input(
 """
 
 
-def test_a_draft_is_removed_once_its_writer_has_died_and_not_before(tmp_path):
+def test_a_temporary_file_is_removed_once_its_writer_has_died_and_not_before(tmp_path):
     (tmp_path / "film.part").touch()
     command = [sys.executable, "-c", _HALF_WAY, str(tmp_path / "theirs")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
@@ -27,7 +27,7 @@ def test_a_draft_is_removed_once_its_writer_has_died_and_not_before(tmp_path):
         assert len(list(tmp_path.glob(".*.part"))) == 1
         writer.kill()
     files.write_file(tmp_path / "ours", lambda file: file.write(b"2"))
-    assert {each.name for each in tmp_path.iterdir()} == {"film.part", "ours"}
+    assert {item.name for item in tmp_path.iterdir()} == {"film.part", "ours"}
 
 
 def test_of_writers_that_all_found_a_file_unchanged_only_one_replaces_it(tmp_path):
@@ -44,6 +44,6 @@ def test_of_writers_that_all_found_a_file_unchanged_only_one_replaces_it(tmp_pat
         return [number]
 
     with ThreadPoolExecutor(8) as pool:
-        winners = [each for found in pool.map(attempt, range(8)) for each in found]
+        winners = [item for result in pool.map(attempt, range(8)) for item in result]
     assert winners == list(path.read_bytes())
     assert list(tmp_path.iterdir()) == [path]

@@ -44,7 +44,7 @@ def test_fixed_values_are_pytorchs(call, shape):
 def test_random_values_have_pytorchs_distribution(call):
     ours, theirs = map(array_of, filled(call, (400, 50, 3, 2)))
     levels = np.linspace(0.01, 0.99, 15)
-    quantiles = (np.quantile(each, levels) for each in (ours, theirs))
+    quantiles = (np.quantile(values, levels) for values in (ours, theirs))
     np.testing.assert_allclose(*quantiles, atol=0.04 * theirs.std())
     assert ours.dtype == theirs.dtype
 
@@ -62,7 +62,7 @@ def test_orthogonal_rows_or_columns(shape):
     np.testing.assert_allclose(gram, 4 * np.eye(len(gram)), atol=1e-5)
 
 
-def test_sparse_zeroes_a_share_of_each_column():
+def test_sparse_zeroes_a_fraction_of_each_column():
     zero = nn.init.sparse_(engine.empty(10, 50), 0.25) == 0
     assert zero.sum(0).tolist() == [3] * 50
     assert not zero.all(1).any()

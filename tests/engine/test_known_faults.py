@@ -1,4 +1,4 @@
-"""Kinds of fault that other autograd libraries have shipped, each with its right answer."""
+"""Kinds of bug that other autograd libraries have shipped, each with its correct result."""
 
 import threading
 
@@ -105,12 +105,12 @@ def test_a_deep_graph_needs_no_recursion():
 
 
 def test_no_grad_does_not_leak_into_another_thread():
-    x, seen = leaf([1]), []
+    x, results = leaf([1]), []
     with t.no_grad():
-        thread = threading.Thread(target=lambda: seen.append((x * 2).requires_grad))
+        thread = threading.Thread(target=lambda: results.append((x * 2).requires_grad))
         thread.start()
         thread.join()
-    assert seen == [True]
+    assert results == [True]
 
 
 def test_max_pooling_does_not_pad_with_zero():

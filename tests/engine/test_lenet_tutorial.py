@@ -29,7 +29,7 @@ def lenet(t):
     return Net()
 
 
-def twins(dtype="float32"):
+def lenet_pair(dtype="float32"):
     torch.manual_seed(0)
     theirs, ours = lenet(torch).to(getattr(torch, dtype)), lenet(engine).to(getattr(engine, dtype))
     ours.load_state_dict({k: engine.tensor(v.numpy()) for k, v in theirs.state_dict().items()})
@@ -37,7 +37,7 @@ def twins(dtype="float32"):
 
 
 def test_prints_and_names_its_parameters_as_pytorch_does():
-    ours, theirs = twins()
+    ours, theirs = lenet_pair()
     assert str(ours) == str(theirs)
     assert [(name, p.size()) for name, p in ours.named_parameters()] == [
         (name, p.size()) for name, p in theirs.named_parameters()
@@ -48,7 +48,7 @@ def test_prints_and_names_its_parameters_as_pytorch_does():
 
 def test_walkthrough_with_an_integer_target():
     image = np.random.default_rng(0).standard_normal((1, 32, 32), dtype="float32")
-    nets = twins()
+    nets = lenet_pair()
     for t, net in zip((engine, torch), nets, strict=True):
         input = t.autograd.Variable(t.from_numpy(image).unsqueeze(0))
         assert net.conv1.bias.grad is None
@@ -73,7 +73,7 @@ def test_loss_follows_pytorch_for_fifty_steps(dtype, tolerance):
     prototypes = random.standard_normal((10, 1, 32, 32))
     images = (prototypes[labels] + random.standard_normal((50, 16, 1, 32, 32))).astype(dtype)
     curves = []
-    for t, net in zip((engine, torch), twins(dtype), strict=True):
+    for t, net in zip((engine, torch), lenet_pair(dtype), strict=True):
         optimizer = t.optim.SGD(net.parameters(), lr=0.02, momentum=0.9)
         curves.append([])
         for x, y in zip(images, labels, strict=True):

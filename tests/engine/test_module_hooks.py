@@ -14,9 +14,9 @@ from engine import nn
 
 def plain(value):
     if isinstance(value, tuple | list):
-        return [plain(each) for each in value]
+        return [plain(item) for item in value]
     if isinstance(value, dict):
-        return {key: plain(each) for key, each in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -37,7 +37,7 @@ def forward_hooks_change_arguments_and_outputs(module, x, log):
     module.register_forward_pre_hook(lambda _, args: args[0] + 1)
     module.register_forward_pre_hook(lambda _, args: log(args), prepend=True)
     module.register_forward_pre_hook(lambda _, a, k: (a, k | {"scale": 5}), with_kwargs=True)
-    module.register_forward_hook(lambda _, *seen: log(seen), with_kwargs=True)
+    module.register_forward_hook(lambda _, *logged: log(logged), with_kwargs=True)
     module.register_forward_hook(lambda _, args, y: -y, prepend=True)
     module(x).sum().backward()
 
@@ -89,15 +89,15 @@ def inputs_that_need_no_gradient(module, x, log):
 def second_derivatives_pass_through(module, x, log):
     module.register_full_backward_hook(lambda _, *grads: log(grads))
     module(x).sum().backward(create_graph=True)
-    slope, x.grad = x.grad, None
-    slope.sum().backward()
+    gradient, x.grad = x.grad, None
+    gradient.sum().backward()
 
 
 def a_copy_has_its_own_hooks(module, x, log):
     handle = module.register_forward_hook(lambda called, *_: log(called is module))
-    twin = copy.deepcopy(module)
+    duplicate = copy.deepcopy(module)
     handle.remove()
-    module(x), twin(x)
+    module(x), duplicate(x)
 
 
 @pytest.mark.parametrize(
@@ -116,9 +116,9 @@ def a_copy_has_its_own_hooks(module, x, log):
 )
 def test_hooks_see_what_pytorchs_see(scenario):
     def log_of(t):
-        seen, module, x = [], mixer(t), t.tensor([1.0, -2], requires_grad=True)
-        scenario(module, x, lambda value: seen.append(plain(value)))
-        return [*seen, plain(x.grad), plain(module.weight.grad)]
+        logged, module, x = [], mixer(t), t.tensor([1.0, -2], requires_grad=True)
+        scenario(module, x, lambda value: logged.append(plain(value)))
+        return [*logged, plain(x.grad), plain(module.weight.grad)]
 
     with warnings.catch_warnings(action="ignore"):
         expected = log_of(torch)

@@ -16,10 +16,10 @@ from tests.engine.oracle import (
     check_by_differences,
     compare_modules,
     evaluate,
+    forward_and_backward,
     make_inputs,
-    pass_through,
-    project,
     twins,
+    weighted_sum,
 )
 from tests.engine.table import MODULES
 from tests.engine.table.inputs import AWKWARD
@@ -37,7 +37,7 @@ def test_agrees_with_pytorch(case, dtype):
 
 
 def is_smooth(case):
-    """Whether finite differences are a fair test, by PyTorch's account."""
+    """Whether finite differences are a fair test, judged on PyTorch's results."""
     constructor, arguments = case.split("<-")
     call = f"module({arguments})"
     inputs = make_inputs(torch, call, "float32") | {"module": twins(constructor)[1]}
@@ -50,7 +50,7 @@ def test_first_and_second_derivatives_match_finite_differences(case):
     constructor, arguments = case.split("<-")
     module, call = twins(constructor)[0].double(), f"module({arguments})"
     inputs = make_inputs(engine, call, "float64")
-    variables = [each for each in (*inputs.values(), *module.parameters()) if each.requires_grad]
+    variables = [item for item in (*inputs.values(), *module.parameters()) if item.requires_grad]
     for training in (True, False):
         module.train(training)
         check_by_differences(lambda: evaluate(engine, call, inputs | {"module": module}), variables)
@@ -63,7 +63,7 @@ def test_a_step_leaves_nothing_for_the_cycle_collector(case):
     gc.disable()
     try:
         results = evaluate(engine, call, make_inputs(engine, call, "float32") | {"module": module})
-        graph = ancestors([project(engine, results).grad_fn])
+        graph = ancestors([weighted_sum(engine, results).grad_fn])
         nodes = [weakref.ref(node) for node in graph if node.edges]
         del results, graph
         assert not any(node() for node in nodes)
@@ -76,13 +76,18 @@ def test_a_step_leaves_nothing_for_the_cycle_collector(case):
 def test_a_copy_works_alike_and_shares_nothing(case, duplicate):
     constructor, arguments = case.split("<-")
     original, call = twins(constructor)[0], f"module({arguments})"
-    twin = duplicate(original)
+    clone = duplicate(original)
     expected = copy.deepcopy(
-        [x if x is None else x.detach() for x in pass_through(engine, original, call, "float32")]
+        [
+            x if x is None else x.detach()
+            for x in forward_and_backward(engine, original, call, "float32")
+        ]
     )
     for tensor in original.state_dict().values():
         tensor.fill_(7)
-    for ours, theirs in zip(pass_through(engine, twin, call, "float32"), expected, strict=True):
+    for ours, theirs in zip(
+        forward_and_backward(engine, clone, call, "float32"), expected, strict=True
+    ):
         if theirs is not None:
             assert_same(ours, theirs)
 
@@ -100,12 +105,12 @@ def test_starts_from_pytorchs_distribution(constructor):
     engine.manual_seed(0)
     ours, theirs = eval(f"nn.{constructor}"), twins(constructor, noise=0)[1]
     for mine, reference in zip(ours.parameters(), theirs.parameters(), strict=True):
-        a, b = (abs(each.detach().numpy()) for each in (mine, reference))
+        a, b = (abs(item.detach().numpy()) for item in (mine, reference))
         summaries = [[x.mean(), x.std(), np.quantile(x, 0.95), (x == 0).mean()] for x in (a, b)]
         np.testing.assert_allclose(*summaries, rtol=0.15)
 
 
-def test_batch_norm_forgets_on_request_and_does_not_count_a_refused_batch():
+def test_batch_norm_resets_and_does_not_count_a_refused_batch():
     norm = nn.BatchNorm1d(2)
     fresh = copy.deepcopy(norm.state_dict())
     with pytest.raises(ValueError, match="more than 1 value"):
@@ -113,7 +118,7 @@ def test_batch_norm_forgets_on_request_and_does_not_count_a_refused_batch():
     assert norm.num_batches_tracked.item() == 0
     norm(engine.randn(3, 2))
     norm.reset_parameters()
-    assert all(engine.equal(each, fresh[name]) for name, each in norm.state_dict().items())
+    assert all(engine.equal(item, fresh[name]) for name, item in norm.state_dict().items())
 
 
 @pytest.mark.parametrize(
@@ -127,15 +132,15 @@ def test_batch_norm_forgets_on_request_and_does_not_count_a_refused_batch():
 @pytest.mark.parametrize("padding", ["padding", "padding.flip(1)", "None"])
 def test_an_encoder_treats_padding_as_pytorch_does_without_gradients(layer, padding):
     encoder = f"TransformerEncoder(nn.TransformerEncoderLayer({layer}), 2, nn.LayerNorm(4)).eval()"
-    call, seen = f"module(memory, None, {padding})", []
+    call, results = f"module(memory, None, {padding})", []
     for library, module in zip((engine, torch), twins(encoder), strict=True):
         with library.no_grad():
             inputs = make_inputs(library, call, "float32") | {"module": module}
-            seen += evaluate(library, call, inputs)
-    assert_same(*seen)
+            results += evaluate(library, call, inputs)
+    assert_same(*results)
 
 
-def test_members_register_replace_and_leave():
+def test_members_can_be_registered_replaced_and_deleted():
     net = nn.Module()
     net.late = None
     net.first, net.scale, net.note = nn.Linear(1, 1), nn.Parameter(engine.ones(1)), engine.ones(1)
@@ -191,22 +196,22 @@ def test_sequential_names_and_slices_its_layers():
     """),
 )
 def test_containers_change_as_pytorchs_do(program):
-    seen = []
+    results = []
     for t in (engine, torch):
         scope = {"a": t.nn.Linear(1, 2), "b": t.nn.Tanh(), "c": t.nn.Linear(2, 3)}
         exec(program.replace(" | ", "\n"), {"t": t, "nn": t.nn, "OrderedDict": OrderedDict}, scope)
         x = scope["x"]
         text = repr(x).replace("torch.", "engine.")
-        seen.append((text, len(x), list(x.state_dict()), [type(each).__name__ for each in x]))
+        results.append((text, len(x), list(x.state_dict()), [type(item).__name__ for item in x]))
         assert all(getattr(x, name) is child for name, child in x.named_children())
-    assert seen[0] == seen[1]
+    assert results[0] == results[1]
 
 
 def test_a_copy_keeps_shared_weights_shared():
     net = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
     net[1].weight = net[0].weight
-    for twin in (copy.deepcopy(net), pickled(net)):
-        assert twin[0].weight is twin[1].weight is next(twin.parameters()) is not net[0].weight
+    for clone in (copy.deepcopy(net), pickled(net)):
+        assert clone[0].weight is clone[1].weight is next(clone.parameters()) is not net[0].weight
 
 
 def test_sparse_embeddings_are_refused():

@@ -16,7 +16,7 @@ def test_agrees_with_pytorch(expression):
 @pytest.mark.parametrize("expression", [case for case in CASES if is_smooth(case)])
 def test_first_and_second_derivatives_match_finite_differences(expression):
     inputs = make_inputs(engine, expression, "float64")
-    variables = [each for each in inputs.values() if each.requires_grad]
+    variables = [tensor for tensor in inputs.values() if tensor.requires_grad]
     check_by_differences(lambda: evaluate(engine, expression, inputs), variables)
 
 

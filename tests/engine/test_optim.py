@@ -37,7 +37,7 @@ def problem(library, constructor, dtype="float64", number=float):
     """An optimizer of three parameters, the last of which never gets a gradient."""
     random = np.random.default_rng(0)
     arrays = [np.asarray(random.standard_normal(shape), dtype) for shape in [(3, 2), (), (2,)]]
-    params = [library.tensor(each, requires_grad=True) for each in arrays]
+    params = [library.tensor(item, requires_grad=True) for item in arrays]
     scope = {"optim": library.optim, "params": params, "number": number}
     return params, eval(f"optim.{constructor}", scope)
 
@@ -76,7 +76,7 @@ def test_follows_pytorch(constructor, dtype):
 @pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad"])
 def test_has_pytorchs_signature(name):
     ours, theirs = (
-        [(each.name, each.kind, each.default) for each in signature.parameters.values()]
+        [(item.name, item.kind, item.default) for item in signature.parameters.values()]
         for signature in (inspect.signature(getattr(t.optim, name)) for t in (engine, torch))
     )
     assert ours == theirs
@@ -94,7 +94,7 @@ def test_numpy_scalars_as_settings_do_not_widen_the_arithmetic(constructor):
 def test_a_saved_or_copied_run_continues_exactly(constructor):
     original, restored = problem(engine, constructor), problem(engine, constructor)
     train(*original, 5)
-    twin, snapshot = copy.deepcopy(original), original[1].state_dict()
+    duplicate, snapshot = copy.deepcopy(original), original[1].state_dict()
     for mine, source in zip(restored[0], original[0], strict=True):
         mine.data.copy_(source)
     train(*original, 5)
@@ -102,7 +102,7 @@ def test_a_saved_or_copied_run_continues_exactly(constructor):
     loaded = engine.load(io.BytesIO(file.getvalue()))
     restored[1].param_groups[0]["lr"] = 7
     restored[1].load_state_dict(loaded)
-    for run in (twin, restored):
+    for run in (duplicate, restored):
         train(*run, 5)
         assert_same_run(run, original, rtol=0, atol=0)
     for name, value in snapshot["state"][0].items():
@@ -116,8 +116,8 @@ def test_state_follows_the_parameters_dtype(constructor):
     train(*cast, 3)
     train(*reference, 4)
     wide[1].load_state_dict(cast[1].state_dict())
-    for each in cast[0]:
-        each.data = each.data.double()
+    for item in cast[0]:
+        item.data = item.data.double()
     train(*cast, 1)
     expected = {name: str(x.dtype)[-7:] for name, x in reference[1].state[reference[0][0]].items()}
     for params, optimizer in (cast, wide):
@@ -192,7 +192,7 @@ def test_a_closure_records_even_under_no_grad():
     assert weight.item() == pytest.approx(2.5)
 
 
-def test_a_step_spoils_a_graph_that_kept_the_old_weights():
+def test_a_step_invalidates_a_graph_that_saved_the_old_weights():
     params, optimizer = problem(engine, "SGD(params, 0.1)")
     loss = (params[0] * params[1]).sum()
     loss.backward(retain_graph=True)

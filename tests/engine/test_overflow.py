@@ -64,8 +64,10 @@ def test_data_of_a_chosen_dtype_is_kept_or_refused_as_in_pytorch(data):
 )  # fmt: skip
 def test_an_argument_is_kept_or_refused_as_in_pytorch(expression):
     # PyTorch takes no integer beyond 64 bits even for a floating-point tensor. The engine does.
-    usual = [each for each in NUMBERS if isinstance(each, float) or abs(each) < 2**63]
-    numbers = [each for each in usual if np.isfinite(each)] if "linspace" in expression else usual
+    usual = [number for number in NUMBERS if isinstance(number, float) or abs(number) < 2**63]
+    numbers = (
+        [number for number in usual if np.isfinite(number)] if "linspace" in expression else usual
+    )
     assert differences(expression, DTYPES[1:], numbers) == {}
     assert differences(expression, ["int64"], [2**64, 10**40]) == {}
 
@@ -84,7 +86,7 @@ def test_what_would_wrap_round_is_refused(expression):
     assert outcome(engine, expression, None) == outcome(torch, expression, None) == REFUSED
 
 
-def test_the_message_names_the_number_and_a_cure():
+def test_the_message_names_the_number_and_a_fix():
     with pytest.raises(ValueError, match=r"9223372036854775808 does not fit.*float64"):
         engine.tensor([2**63])
     with pytest.raises(RuntimeError, match=r"fill_: the value 1e\+39 does not fit.*float32"):

@@ -35,7 +35,7 @@ def schedules_of(library, text, optimizer):
     return eval(f"[{text}]", vars(library.optim.lr_scheduler) | {"o": optimizer})
 
 
-def follow(optimizer, schedules, steps):
+def run_schedules(optimizer, schedules, steps):
     """Every number that a schedule may set or report, at the start and after each step."""
     rows = []
     for step in range(steps + 1):
@@ -58,7 +58,7 @@ def assert_agree(run):
 def test_follows_pytorch(text, kind):
     def run(library):
         optimizer = optimizer_of(library, kind)
-        return follow(optimizer, schedules_of(library, text, optimizer), STEPS)
+        return run_schedules(optimizer, schedules_of(library, text, optimizer), STEPS)
 
     assert_agree(run)
 
@@ -67,21 +67,23 @@ def test_follows_pytorch(text, kind):
 @pytest.mark.parametrize("text", SCHEDULES)
 def test_resumes_from_a_file(text, done):
     first, second, theirs = (optimizer_of(library) for library in (engine, engine, torch))
-    (old,), (new,) = (schedules_of(engine, text, each) for each in (first, second))
-    follow(first, [old], done)
+    (old,), (new,) = (schedules_of(engine, text, item) for item in (first, second))
+    run_schedules(first, [old], done)
     engine.save([first.state_dict(), old.state_dict()], file := io.BytesIO())
-    for each, state in zip((second, new), engine.load(io.BytesIO(file.getvalue())), strict=True):
-        each.load_state_dict(state)
-    expected = follow(theirs, schedules_of(torch, text, theirs), STEPS)[done:]
-    np.testing.assert_allclose(follow(second, [new], STEPS - done), expected, 1e-12, 1e-15)
+    for item, state in zip((second, new), engine.load(io.BytesIO(file.getvalue())), strict=True):
+        item.load_state_dict(state)
+    expected = run_schedules(theirs, schedules_of(torch, text, theirs), STEPS)[done:]
+    np.testing.assert_allclose(run_schedules(second, [new], STEPS - done), expected, 1e-12, 1e-15)
 
 
 @pytest.mark.parametrize("text", SCHEDULES)
 def test_resumes_by_last_epoch_as_pytorch_does(text):
     def run(library):
         optimizer = optimizer_of(library)
-        follow(optimizer, schedules_of(library, text, optimizer), 5)
-        return follow(optimizer, schedules_of(library, f"{text[:-1]}, last_epoch=5)", optimizer), 9)
+        run_schedules(optimizer, schedules_of(library, text, optimizer), 5)
+        return run_schedules(
+            optimizer, schedules_of(library, f"{text[:-1]}, last_epoch=5)", optimizer), 9
+        )
 
     assert_agree(run)
 
@@ -93,7 +95,7 @@ def test_a_users_own_schedule_works():
                 return [base * min(1, self._step_count / 4) for base in self.base_lrs]
 
         optimizer = optimizer_of(library)
-        return follow(optimizer, [Warmup(optimizer)], 6)
+        return run_schedules(optimizer, [Warmup(optimizer)], 6)
 
     assert_agree(run)
 
@@ -120,7 +122,7 @@ def test_stepping_before_the_optimizer_warns():
     with pytest.warns(UserWarning, match="before the optimizer"):
         StepLR(optimizer, 2).step()
     with warnings.catch_warnings(action="error"):
-        follow(optimizer, [StepLR(optimizer, 2)], 2)
+        run_schedules(optimizer, [StepLR(optimizer, 2)], 2)
 
 
 @pytest.mark.parametrize(
@@ -143,4 +145,4 @@ def test_stepping_before_the_optimizer_warns():
 def test_bad_settings_are_named(text, message):
     optimizer = optimizer_of(engine, "Adagrad")
     with pytest.raises((TypeError, ValueError, KeyError), match=message):
-        follow(optimizer, schedules_of(engine, text, optimizer), STEPS)
+        run_schedules(optimizer, schedules_of(engine, text, optimizer), STEPS)

@@ -20,8 +20,8 @@ def saved(value):
     return io.BytesIO(file.getvalue())
 
 
-def with_outline(outline, **arrays):
-    return io.BytesIO(safetensors.numpy.save(arrays, {"engine": outline}))
+def with_structure(structure, **arrays):
+    return io.BytesIO(safetensors.numpy.save(arrays, {"engine": structure}))
 
 
 def tensors(t):
@@ -46,14 +46,14 @@ def test_a_flat_state_dict_is_a_plain_safetensors_file(tmp_path):
 
 
 def test_reads_a_file_written_by_others():
-    written = {name: each.contiguous() for name, each in tensors(torch).items()}
+    written = {name: item.contiguous() for name, item in tensors(torch).items()}
     narrow = torch.tensor([[1.5, -3.0, 100.0]])
     written |= {str(k): narrow.to(k) for k in (torch.float16, torch.bfloat16, torch.int8)}
     loaded = engine.load(io.BytesIO(safetensors.torch.save(written, {"format": "pt"})))
     assert loaded.keys() == written.keys()
-    for name, each in written.items():
-        wider = each.float() if each.is_floating_point() else each.int()
-        assert_same(loaded[name], wider if name.startswith("torch") else each, name)
+    for name, item in written.items():
+        wider = item.float() if item.is_floating_point() else item.int()
+        assert_same(loaded[name], wider if name.startswith("torch") else item, name)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_version_1_of_the_format_is_read_and_written():
         ["rest", [{"array": "rest.0"}, {"device": "cpu"}]],
     ]
     arrays = {"model.fc.weight": np.ones(2, "f4"), "p": np.zeros(1, "f4"), "rest.0": np.arange(2)}
-    file = with_outline(json.dumps({"version": 1, "value": {"dict": pairs}}), **arrays)
+    file = with_structure(json.dumps({"version": 1, "value": {"dict": pairs}}), **arrays)
     value = {
         "model": OrderedDict({"fc.weight": engine.ones(2)}),
         0: (math.inf, [None], engine.Size([2]), engine.int64),
@@ -106,8 +106,8 @@ def test_version_1_of_the_format_is_read_and_written():
 
 
 def from_a_gpu():
-    outline = {"version": 1, "value": {"tensor": ["x", "cuda:0", False]}}
-    return with_outline(json.dumps(outline), x=np.arange(2))
+    structure = {"version": 1, "value": {"tensor": ["x", "cuda:0", False]}}
+    return with_structure(json.dumps(structure), x=np.arange(2))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_map_location_brings_tensors_to_the_cpu(where):
     assert_same(engine.load(from_a_gpu(), map_location=where), torch.arange(2))
 
 
-def test_a_missing_gpu_is_not_passed_over(monkeypatch):
+def test_loading_for_a_missing_gpu_raises(monkeypatch):
     monkeypatch.setattr(engine.backend, "gpu_problem", lambda: "No driver.")
     with pytest.raises(RuntimeError, match="map_location='cpu'"):
         engine.load(from_a_gpu())
@@ -166,7 +166,7 @@ def test_saving_to_a_pipe_writes_through_it(tmp_path):
     assert path.is_fifo()
 
 
-def test_mistaken_places_are_named(tmp_path):
+def test_a_bad_path_or_file_is_explained(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere.x\.pt"):
         engine.save(1, tmp_path / "nowhere" / "x.pt")
     with pytest.raises(TypeError, match="a path or a file as f, not dict"):
@@ -193,8 +193,8 @@ def test_a_damaged_file_is_called_damaged():
     whole = saved({"x": engine.ones(3)}).getvalue()
     files = [io.BytesIO(whole[:size]) for size in (1, 8, 20, len(whole) - 1)]
     values = ['{"tensor": ["gone", "cpu", false]}', '{"what": 1}', '{"dict": [1]}', "["]
-    for file in files + [with_outline(f'{{"version": 1, "value": {each}}}') for each in values]:
+    for file in files + [with_structure(f'{{"version": 1, "value": {item}}}') for item in values]:
         with pytest.raises(RuntimeError, match="is damaged"):
             engine.load(file)
     with pytest.raises(RuntimeError, match="newer release"):
-        engine.load(with_outline('{"version": 2}'))
+        engine.load(with_structure('{"version": 2}'))

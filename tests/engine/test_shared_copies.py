@@ -27,7 +27,7 @@ def tied(t):
 
 DUPLICATES = {
     "deepcopy": lambda t, value: copy.deepcopy(value),
-    "copy": lambda t, value: [copy.copy(each) for each in value],
+    "copy": lambda t, value: [copy.copy(item) for item in value],
     "pickle": lambda t, value: pickle.loads(pickle.dumps(value)),
     "save": saved_and_loaded,
     "deepcopy twice": lambda t, value: copy.deepcopy(copy.deepcopy(value)),
@@ -48,11 +48,11 @@ def effects(t, family, duplicate):
     scope = {"t": t, "tied": tied, "x": t.arange(12.0).reshape(3, 4), "a": np.ones((3, 4))}
     originals = list(eval(family, scope))
     copies = DUPLICATES[duplicate](t, originals)
-    seen = [[(type(x).__name__, x.requires_grad, x is copies[0]) for x in copies]]
-    for number, each in enumerate(copies):
-        each.data.fill_(-1 - number)
-        seen.append([x.tolist() for x in (*originals, *copies)])
-    return seen
+    observed = [[(type(x).__name__, x.requires_grad, x is copies[0]) for x in copies]]
+    for number, item in enumerate(copies):
+        item.data.fill_(-1 - number)
+        observed.append([x.tolist() for x in (*originals, *copies)])
+    return observed
 
 
 @pytest.mark.parametrize("duplicate", DUPLICATES)
@@ -66,7 +66,7 @@ def test_copies_that_share_keep_their_strides(duplicate):
     def strides(t):
         x = t.ones(3, 4)
         copies = DUPLICATES[duplicate](t, [x, x.t(), x[:, ::2], x[0].expand(2, 4)])
-        return [(each.stride(), each.is_contiguous()) for each in copies]
+        return [(item.stride(), item.is_contiguous()) for item in copies]
 
     assert strides(engine) == strides(torch)
 
@@ -76,11 +76,13 @@ def test_a_copied_model_keeps_its_views_its_ties_and_its_optimizer():
         net = tied(t)
         net.register_buffer("table", t.zeros(2, 2))
         net.register_buffer("row", net.table[0])
-        twin, optimizer = copy.deepcopy((net, t.optim.SGD(net.parameters(), 0.5, momentum=0.5)))
-        twin.table += 1
-        twin(twin.row).sum().backward()
+        clone, optimizer = copy.deepcopy((net, t.optim.SGD(net.parameters(), 0.5, momentum=0.5)))
+        clone.table += 1
+        clone(clone.row).sum().backward()
         optimizer.step()
-        return [{name: x.tolist() for name, x in each.state_dict().items()} for each in (net, twin)]
+        return [
+            {name: x.tolist() for name, x in item.state_dict().items()} for item in (net, clone)
+        ]
 
     assert trained(engine) == trained(torch)
 
@@ -95,14 +97,14 @@ def test_a_write_through_one_copy_cannot_silently_spoil_the_gradient_of_another(
 
 
 def test_copying_a_tensor_made_from_part_of_an_array_leaves_the_rest_alone():
-    twin = copy.deepcopy(engine.from_numpy(np.ones((1000, 4))[:2]))
-    assert twin.numpy().base.nbytes == 2 * 4 * 8
+    clone = copy.deepcopy(engine.from_numpy(np.ones((1000, 4))[:2]))
+    assert clone.numpy().base.nbytes == 2 * 4 * 8
 
 
 def test_a_file_with_shared_memory_is_still_whole_for_any_safetensors_reader():
     x = engine.arange(6.0).reshape(2, 3)
     engine.save({"x": x, "again": x, "column": x[:, 1]}, file := io.BytesIO())
-    read = {name: each.tolist() for name, each in safetensors.numpy.load(file.getvalue()).items()}
+    read = {name: item.tolist() for name, item in safetensors.numpy.load(file.getvalue()).items()}
     assert read == {"x": x.tolist(), "again": x.tolist(), "column": [1, 4]}
 
 
@@ -114,7 +116,7 @@ def test_a_file_with_shared_memory_is_still_whole_for_any_safetensors_reader():
     ],
 )  # fmt: skip
 def test_a_file_whose_shared_memory_does_not_fit_is_refused(block):
-    outline = {"version": 1, "value": {"tensor": ["x", "cpu", False]}, "shared": [block]}
-    content = safetensors.numpy.save({"x": np.ones(5, "f4")}, {"engine": json.dumps(outline)})
+    structure = {"version": 1, "value": {"tensor": ["x", "cpu", False]}, "shared": [block]}
+    content = safetensors.numpy.save({"x": np.ones(5, "f4")}, {"engine": json.dumps(structure)})
     with pytest.raises(RuntimeError, match="damaged"):
         engine.load(io.BytesIO(content))

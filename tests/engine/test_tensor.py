@@ -34,12 +34,12 @@ def test_formats_a_scalar_as_a_number():
 
 def test_numpy_shares_memory_in_both_directions():
     tensor, array = t.ones(3), np.ones((2, 3))
-    seen, shared = tensor.numpy(), t.from_numpy(array.T)
+    as_array, shared = tensor.numpy(), t.from_numpy(array.T)
     tensor.add_(1)
-    seen[0] = 5
+    as_array[0] = 5
     array += 1
     shared[0, 1] = 7
-    assert tensor.tolist() == seen.tolist() == [5, 2, 2]
+    assert tensor.tolist() == as_array.tolist() == [5, 2, 2]
     assert shared.t().tolist() == array.tolist() == [[2, 2, 2], [7, 2, 2]]
 
 
@@ -87,8 +87,8 @@ def test_random_numbers_have_their_distributions():
     uniform, normal = t.rand(20000).numpy(), t.randn(20000).numpy()
     assert uniform.dtype == normal.dtype == np.float32
     assert 0 <= uniform.min() <= uniform.max() < 1
-    found = uniform.mean(), uniform.var(), normal.mean(), normal.var()
-    assert found == pytest.approx((0.5, 1 / 12, 0, 1), abs=0.02)
+    actual = uniform.mean(), uniform.var(), normal.mean(), normal.var()
+    assert actual == pytest.approx((0.5, 1 / 12, 0, 1), abs=0.02)
     assert sorted(t.randperm(50).tolist()) == list(range(50))
 
 
@@ -117,11 +117,11 @@ def test_a_generator_is_its_own_stream_and_can_be_rewound():
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_duplicate_is_an_independent_leaf(duplicate):
     original = t.nn.Parameter(t.tensor([1.0, 2.0]))
-    twin = duplicate(original)
-    twin.data.mul_(2)
-    (twin * twin).sum().backward()
-    assert type(twin) is t.nn.Parameter
-    assert (original.tolist(), original.grad, twin.grad.tolist()) == ([1, 2], None, [4, 8])
+    clone = duplicate(original)
+    clone.data.mul_(2)
+    (clone * clone).sum().backward()
+    assert type(clone) is t.nn.Parameter
+    assert (original.tolist(), original.grad, clone.grad.tolist()) == ([1, 2], None, [4, 8])
 
 
 @pytest.mark.skipif(t.cuda.is_available(), reason="this machine has a GPU")
@@ -132,11 +132,11 @@ def test_without_a_gpu_cuda_raises_instead_of_falling_back():
         x.cuda()
 
 
-@pytest.mark.parametrize(("problem", "found"), [(None, t.device("cuda")), ("No GPU.", None)])
-def test_the_usual_ways_to_choose_a_device_agree(monkeypatch, problem, found):
+@pytest.mark.parametrize(("problem", "expected"), [(None, t.device("cuda")), ("No GPU.", None)])
+def test_the_usual_ways_to_choose_a_device_agree(monkeypatch, problem, expected):
     monkeypatch.setattr("engine.backend.gpu_problem", lambda: problem)
-    assert t.accelerator.current_accelerator() == found
-    assert t.accelerator.is_available() == t.cuda.device_count() == (found is not None)
+    assert t.accelerator.current_accelerator() == expected
+    assert t.accelerator.is_available() == t.cuda.device_count() == (expected is not None)
     assert not t.backends.mps.is_available()
 
 

@@ -53,7 +53,7 @@ def test_convolution_gives_the_same_bits_on_any_number_of_threads():
 def test_an_error_in_another_thread_reaches_the_caller():
     engine.set_num_threads(2)
     with pytest.raises(ZeroDivisionError):
-        threads.each(lambda number: 1 / number, [1, 0])
+        threads.parallel_map(lambda number: 1 / number, [1, 0])
 
 
 def test_a_thread_that_outlives_the_main_one_can_still_train():

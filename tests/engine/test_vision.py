@@ -45,9 +45,9 @@ IDX = {
 }
 BATCHES = {
     f"cifar-10-batches-bin/{name}.bin": b"".join(
-        LABELS[row].tobytes() + COLOUR[row].tobytes() for row in (2 * at, 2 * at + 1)
+        LABELS[row].tobytes() + COLOUR[row].tobytes() for row in (2 * index, 2 * index + 1)
     )
-    for at, name in enumerate([*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"])
+    for index, name in enumerate([*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"])
 }
 ARCHIVE = "cifar-10-binary.tar.gz"
 SERVED = {f"{name}.gz": gzip.compress(content) for name, content in IDX.items()}
@@ -56,7 +56,7 @@ HASHES = {name: hashlib.sha256(content).hexdigest() for name, content in SERVED.
 
 
 def files_in(folder):
-    return sorted(str(each.relative_to(folder)) for each in folder.rglob("*") if each.is_file())
+    return sorted(str(item.relative_to(folder)) for item in folder.rglob("*") if item.is_file())
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +69,7 @@ def no_real_addresses(monkeypatch):
 
 @pytest.fixture
 def root(tmp_path):
-    for name, content in ({f"MNIST/raw/{n}": each for n, each in IDX.items()} | BATCHES).items():
+    for name, content in ({f"MNIST/raw/{n}": item for n, item in IDX.items()} | BATCHES).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(content)
     return tmp_path
@@ -82,14 +82,14 @@ def server():
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            _, manner, name = self.path.split("/")
-            requests.append(manner)
+            _, behaviour, name = self.path.split("/")
+            requests.append(behaviour)
             content = SERVED[name]
-            self.send_response({"missing": 404, "moved": 302}.get(manner, 200))
+            self.send_response({"missing": 404, "moved": 302}.get(behaviour, 200))
             self.send_header("Location", f"/good/{name}")
             self.send_header("Content-Length", len(content))
             self.end_headers()
-            self.wfile.write({"short": content[:9], "wrong": content[::-1]}.get(manner, content))
+            self.wfile.write({"short": content[:9], "wrong": content[::-1]}.get(behaviour, content))
 
         def log_message(self, *args):
             pass
@@ -128,7 +128,7 @@ def test_whole_batches_equal_single_samples(root, monkeypatch, kind, images, mea
     dataset = kind(root, transform=Compose([ToTensor(), Normalize(mean, 0.25)]))
     keys = [3, 0, 3, 4]
     singly = default_collate([dataset[key] for key in keys])
-    monkeypatch.setattr(engine.utils.data.dataloader, "samples", None)
+    monkeypatch.setattr(engine.utils.data.dataloader, "fetch_samples", None)
     (whole,) = DataLoader(dataset, batch_sampler=[keys])
     expected = (torch.tensor(images[keys]) / 255 - torch.tensor(mean).view(-1, 1, 1)) / 0.25
     for x, y in (singly, whole):
@@ -156,7 +156,7 @@ def test_a_users_changes_to_a_dataset_reach_its_batches(root):
     assert first(MNIST(root, True, Compose([ToTensor(), engine.flatten]))) == ((2, 784), [9, 0])
 
 
-class Picture:
+class FakePilImage:
     """As much of a PIL image as NumPy sees."""
 
     def __init__(self, array):
@@ -167,8 +167,8 @@ def test_to_tensor_scales_only_bytes():
     pixels = np.array([[[0, 51, 255]], [[102, 0, 0]]], "uint8")
     expected = torch.tensor([[[0], [0.4]], [[0.2], [0]], [[1], [0]]])
     assert_same(ToTensor()(pixels), expected)
-    assert_same(ToTensor()(Picture(pixels)), expected)
-    assert_same(ToTensor()(Picture(np.array([[True, False]]))), torch.tensor([[[1.0, 0.0]]]))
+    assert_same(ToTensor()(FakePilImage(pixels)), expected)
+    assert_same(ToTensor()(FakePilImage(np.array([[True, False]]))), torch.tensor([[[1.0, 0.0]]]))
     assert_same(ToTensor()(np.array([[7.0, 300.0]])), torch.tensor([[[7, 300]]]).double())
 
 
@@ -210,7 +210,7 @@ def test_downloads_once_for_both_splits(tmp_path, server, capsys, kind):
     assert len(server.requests) == len(names)
 
 
-def test_faulty_mirrors_are_passed_over(tmp_path, server):
+def test_faulty_mirrors_are_skipped(tmp_path, server):
     mirrors, reports = server.at("missing", "short", "wrong", "moved"), []
     download(tmp_path / ARCHIVE, mirrors, HASHES[ARCHIVE], lambda *both: reports.append(both))
     assert (tmp_path / ARCHIVE).read_bytes() == SERVED[ARCHIVE]
@@ -219,9 +219,9 @@ def test_faulty_mirrors_are_passed_over(tmp_path, server):
 
 
 def test_a_failed_download_explains_itself_and_leaves_nothing(tmp_path, server):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        MNIST.mirrors = [f"http://127.0.0.1:{deaf.getsockname()[1]}/", *server.at("wrong")]
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        MNIST.mirrors = [f"http://127.0.0.1:{not_listening.getsockname()[1]}/", *server.at("wrong")]
         with pytest.raises(RuntimeError, match=r"(?s)refused.*SHA-256.*internet connection.*raw"):
             MNIST(tmp_path, download=True)
     assert not files_in(tmp_path)

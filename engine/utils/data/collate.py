@@ -29,17 +29,21 @@ def default_collate(batch: Sequence[Any]) -> Any:
         case str() | bytes():
             return batch
         case np.ndarray():
-            return _stack([as_tensor(each) for each in batch])
+            return _stack([as_tensor(item) for item in batch])
         case float():
             return tensor(batch, dtype=dtypes.float64)
         case int() | np.number() | np.bool_():
             return tensor(batch)
         case Mapping():
-            return _like(first, {key: default_collate([x[key] for x in batch]) for key in first})
+            return _same_container(
+                first, {key: default_collate([x[key] for x in batch]) for key in first}
+            )
         case Sequence():
             if len(lengths := sorted(set(map(len, batch)))) > 1:
-                raise _ragged("length", lengths)
-            return _like(first, [default_collate(field) for field in zip(*batch, strict=True)])
+                raise _ragged_error("length", lengths)
+            return _same_container(
+                first, [default_collate(field) for field in zip(*batch, strict=True)]
+            )
     raise TypeError(
         "default_collate needs samples made of tensors, arrays, numbers, strings, dicts and lists, "
         f"but found {type(first).__name__}. Convert it in the dataset, or pass a collate_fn."
@@ -52,37 +56,39 @@ def default_convert(data: Any) -> Any:
         case np.ndarray() | np.generic() if data.dtype.kind in "biuf":
             return as_tensor(data)
         case Mapping():
-            return _like(data, {key: default_convert(value) for key, value in data.items()})
+            return _same_container(
+                data, {key: default_convert(value) for key, value in data.items()}
+            )
         case list() | tuple():
-            return _like(data, [default_convert(each) for each in data])
+            return _same_container(data, [default_convert(item) for item in data])
     return data
 
 
 def _stack(tensors: Sequence[Any]) -> Tensor:
-    if not all(isinstance(each, Tensor) for each in tensors):
-        kinds = sorted({type(each).__name__ for each in tensors})
-        raise TypeError(f"default_collate needs samples of one type but got {', '.join(kinds)}.")
-    arrays = [each._array for each in tensors]
-    if len(shapes := sorted({each.shape for each in arrays})) > 1:
-        raise _ragged("shape", shapes)
-    if len({each.dtype for each in arrays}) > 1 or any(each.requires_grad for each in tensors):
+    if not all(isinstance(x, Tensor) for x in tensors):
+        types = sorted({type(x).__name__ for x in tensors})
+        raise TypeError(f"default_collate needs samples of one type but got {', '.join(types)}.")
+    arrays = [x._array for x in tensors]
+    if len(shapes := sorted({x.shape for x in arrays})) > 1:
+        raise _ragged_error("shape", shapes)
+    if len({x.dtype for x in arrays}) > 1 or any(x.requires_grad for x in tensors):
         return stack(list(tensors))
     # With nothing to promote or record, no op has to run for each sample.
     batch = wrap(backend.common_module("default_collate", arrays).stack(arrays))
-    return ranges.pass_on(tensors, batch) if batch.is_cuda else batch
+    return ranges.propagate(tensors, batch) if batch.is_cuda else batch
 
 
-def _ragged(what: str, found: Sequence[Any]) -> RuntimeError:
+def _ragged_error(attribute: str, values: Sequence[Any]) -> RuntimeError:
     return RuntimeError(
-        f"default_collate needs samples of one {what} but got {found[0]} and {found[-1]}. Resize "
-        "or pad them, in the dataset or in a collate_fn."
+        f"default_collate needs samples of one {attribute} but got {values[0]} and {values[-1]}. "
+        "Resize or pad them, in the dataset or in a collate_fn."
     )
 
 
-def _like(sample: Any, fields: Any) -> Any:
+def _same_container(sample: Any, fields: Any) -> Any:
     """New fields in the sample's kind of container. As in PyTorch, a plain tuple gives a list."""
     if isinstance(sample, MutableMapping):
-        twin = copy.copy(sample)
-        twin.update(fields)
-        return twin
+        duplicate = copy.copy(sample)
+        duplicate.update(fields)
+        return duplicate
     return type(sample)(*fields) if hasattr(sample, "_fields") else fields

@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 
 from engine.ops.random import Generator
 from engine.utils.data.collate import default_collate, default_convert
-from engine.utils.data.dataset import IterableDataset, samples, whole_batch
+from engine.utils.data.dataset import IterableDataset, fetch_samples, whole_batch
 from engine.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 T = TypeVar("T", covariant=True)
 
-_FIXED = ("dataset", "batch_size", "drop_last", "sampler", "batch_sampler")
+_READ_ONLY = ("dataset", "batch_size", "drop_last", "sampler", "batch_sampler")
 
 
 class DataLoader(Generic[T]):
@@ -56,19 +56,23 @@ class DataLoader(Generic[T]):
     ) -> None:
         ordering = {"shuffle": shuffle, "sampler": sampler is not None}
         if isinstance(dataset, IterableDataset):
-            _refuse("an IterableDataset", **ordering, batch_sampler=batch_sampler is not None)
+            _check_exclusive(
+                "an IterableDataset", **ordering, batch_sampler=batch_sampler is not None
+            )
             sampler = dataset  # It gives the samples themselves, where a sampler gives their keys.
         elif sampler is not None:
-            _refuse("a sampler", shuffle=shuffle)
+            _check_exclusive("a sampler", shuffle=shuffle)
         elif shuffle:
             sampler = RandomSampler(dataset, generator=generator)
         else:
             sampler = SequentialSampler(dataset)
         if batch_sampler is not None:
-            _refuse("a batch_sampler", **ordering, batch_size=batch_size != 1, drop_last=drop_last)
+            _check_exclusive(
+                "a batch_sampler", **ordering, batch_size=batch_size != 1, drop_last=drop_last
+            )
             batch_size = None
         elif batch_size is None:
-            _refuse("batch_size=None", drop_last=drop_last)
+            _check_exclusive("batch_size=None", drop_last=drop_last)
         else:
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
         if collate_fn is None:
@@ -91,11 +95,11 @@ class DataLoader(Generic[T]):
         if self.batch_sampler is None:
             return self.collate_fn(self.dataset[keys])
         batch = whole_batch(self.dataset, keys) if self.collate_fn is default_collate else None
-        return self.collate_fn(samples(self.dataset, keys)) if batch is None else batch
+        return self.collate_fn(fetch_samples(self.dataset, keys)) if batch is None else batch
 
     def __setattr__(self, name: str, value: Any) -> None:
         # The samplers were built from these, and would silently carry on as before.
-        if name in _FIXED and name in vars(self):
+        if name in _READ_ONLY and name in vars(self):
             raise ValueError(f"A DataLoader's {name} cannot be changed. Make a new DataLoader.")
         super().__setattr__(name, value)
 
@@ -104,6 +108,6 @@ def get_worker_info() -> None:
     """Return None, which tells a dataset that it is being read in the main process."""
 
 
-def _refuse(reason: str, **given: Any) -> None:
+def _check_exclusive(reason: str, **given: Any) -> None:
     if names := [name for name, value in given.items() if value]:
         raise ValueError(f"With {reason}, DataLoader cannot also take {' or '.join(names)}.")

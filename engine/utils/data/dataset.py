@@ -44,7 +44,7 @@ class IterableDataset(Dataset[T], Iterable[T]):
         return ChainDataset([self, other])
 
 
-def samples(dataset: Any, keys: Iterable[Any]) -> Any:
+def fetch_samples(dataset: Any, keys: Iterable[Any]) -> Any:
     """The samples for some keys, from one call if the dataset defines `__getitems__`."""
     if fetch := getattr(dataset, "__getitems__", None):
         return fetch(keys)
@@ -53,9 +53,9 @@ def samples(dataset: Any, keys: Iterable[Any]) -> Any:
 
 def whole_batch(dataset: Any, keys: Any) -> Any:
     """The collated samples, or None if there is no short cut. See Note [Whole batches]."""
-    kind = type(dataset)
-    owner = next((base for base in kind.__mro__ if "_whole_batch" in vars(base)), None)
-    same = (getattr(kind, name, None) is getattr(owner, name, None) for name in _FETCHERS)
+    dataset_class = type(dataset)
+    owner = next((base for base in dataset_class.__mro__ if "_whole_batch" in vars(base)), None)
+    same = (getattr(dataset_class, name, None) is getattr(owner, name, None) for name in _FETCHERS)
     if owner and all(same) and type(keys) is list and set(map(type, keys)) in ({int}, {np.int64}):
         return dataset._whole_batch(keys)
     return None
@@ -69,12 +69,12 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """
 
     def __init__(self, *tensors: Tensor) -> None:
-        for each in tensors:
-            if not isinstance(each, Tensor):
+        for tensor in tensors:
+            if not isinstance(tensor, Tensor):
                 raise TypeError(
-                    f"TensorDataset needs tensors but got {type(each).__name__}. Use tensor()."
+                    f"TensorDataset needs tensors but got {type(tensor).__name__}. Use tensor()."
                 )
-        shapes = [tuple(each.shape) for each in tensors]
+        shapes = [tuple(tensor.shape) for tensor in tensors]
         if not all(shapes) or len({shape[0] for shape in shapes}) != 1:
             raise ValueError(
                 f"TensorDataset needs tensors with the same number of rows but got shapes {shapes}."
@@ -82,11 +82,11 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
         self.tensors = tensors
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
-        return tuple(each[index] for each in self.tensors)
+        return tuple(tensor[index] for tensor in self.tensors)
 
     def _whole_batch(self, keys: list[int]) -> list[Tensor]:
         rows = wrap(np.array(keys, np.int64))
-        return [each[rows] for each in self.tensors]
+        return [tensor[rows] for tensor in self.tensors]
 
     def __len__(self) -> int:
         return len(self.tensors[0])
@@ -100,13 +100,13 @@ class Subset(Dataset[T]):
 
     def __getitem__(self, index: Any) -> T:
         if isinstance(index, list):
-            return self.dataset[[self.indices[each] for each in index]]
+            return self.dataset[[self.indices[i] for i in index]]
         return self.dataset[self.indices[index]]
 
     def __getitems__(self, keys: Iterable[int]) -> Any:
         if type(self).__getitem__ is not Subset.__getitem__:
             return [self[key] for key in keys]
-        return samples(self.dataset, [self.indices[key] for key in keys])
+        return fetch_samples(self.dataset, [self.indices[key] for key in keys])
 
     def _whole_batch(self, keys: list[int]) -> Any:
         if isinstance(self.indices, Tensor) and self.indices.dtype is dtypes.int64:
@@ -124,7 +124,7 @@ class ConcatDataset(Dataset[T]):
         self.datasets: list[Any] = list(datasets)
         if not self.datasets:
             raise ValueError("ConcatDataset needs at least one dataset.")
-        if any(isinstance(each, IterableDataset) for each in self.datasets):
+        if any(isinstance(dataset, IterableDataset) for dataset in self.datasets):
             raise TypeError("ConcatDataset cannot index an IterableDataset. Use ChainDataset.")
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
 
@@ -146,7 +146,7 @@ class ChainDataset(IterableDataset[T]):
 
     def __init__(self, datasets: Iterable[Dataset[T]]) -> None:
         self.datasets: list[Any] = list(datasets)
-        if not all(isinstance(each, IterableDataset) for each in self.datasets):
+        if not all(isinstance(dataset, IterableDataset) for dataset in self.datasets):
             raise TypeError("ChainDataset joins only IterableDatasets. Use ConcatDataset.")
 
     def __iter__(self) -> Iterator[T]:
@@ -168,7 +168,7 @@ def random_split(
     """
     size, counts = len(dataset), list(lengths)
     if math.isclose(sum(lengths), 1):
-        counts = [math.floor(size * share) for share in lengths]
+        counts = [math.floor(size * fraction) for fraction in lengths]
         for extra in range(size - int(sum(counts))):
             counts[extra % len(counts)] += 1
         if 0 in counts:

@@ -85,7 +85,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[at] for at in randperm(len(self), generator=self.generator).tolist())
+        return (self.indices[i] for i in randperm(len(self), generator=self.generator).tolist())
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -12,7 +12,7 @@ EVERYWHERE = [
     for case in each(call, "m", "s", "none", "edge", "huge")
 ]
 
-# PyTorch's own answers for ELU's slope at NaN and for GELU at +inf change with the dtype.
+# PyTorch's own results for ELU's derivative at NaN and for GELU at +inf change with the dtype.
 NOT_FINITE = lines("""
     F.leaky_relu(wild); F.prelu(wild, v); F.silu(wild); F.softplus(wild); F.logsigmoid(wild[1:])
     F.elu(wild[1:]); F.elu(wild.detach()); F.gelu(wild[::2]); F.gelu(wild, approximate="tanh")

@@ -110,7 +110,7 @@ MISTAKES = {
     "F.cross_entropy(m, labels, t.ones(3))": "weight for each of 4 classes",
     "F.cross_entropy(m, labels, t.ones(4).double())": "float32 weight .* but got .*float64",
     "F.cross_entropy(m, labels, label_smoothing=2)": "from 0 to 1",
-    "F.binary_cross_entropy(m, unit)": "from 0 to 1. For raw scores",
+    "F.binary_cross_entropy(m, unit)": "from 0 to 1. For logits",
     "F.binary_cross_entropy(unit, pos)": "from 0 to 1",
     "F.binary_cross_entropy(unit, unit.double())": "float32 predictions and .*float64 targets",
     "F.binary_cross_entropy(unit[:, :1], unit[:, 0])": r"\(3, 1\) and targets of shape \(3,\)",

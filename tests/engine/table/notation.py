@@ -2,6 +2,7 @@
 
 
 def each(template, *values):
+    """Make one case for each value, by putting it in place of § in the template."""
     return [template.replace("§", value) for value in values]
 
 
@@ -11,6 +12,7 @@ def lines(text):
 
 
 def unary(name, domain="m"):
+    """The standard cases for an elementwise function of one tensor."""
     return [f"t.{name}({domain})", f"{domain}.clone().{name}_()"] + [
         f"{x}.{name}()" for x in ("s", "none", "edge", "huge", "wild", "ints", "bytes")
     ]

@@ -19,8 +19,9 @@ def reduction(name, tuples=True, empty=True):
     cases = [f"t.{name}(cube)", f"cube.{name}(1)", f"cube.{name}(dim=-1, keepdim=True)"]
     cases += [f"s.{name}()", f"s.{name}(0)", f"none.{name}(1)"]
     cases += [f"{x}.{name}({dim})" for x in ("ties", "wild") for dim in ("", "0", "1")]
-    cases += [f"cube.{name}((0, -1))", f"cube.{name}([2, 1], keepdim=True)"] * tuples
-    return cases + [f"none.{name}()", f"none.{name}(0)"] * empty
+    if tuples:
+        cases += [f"cube.{name}((0, -1))", f"cube.{name}([2, 1], keepdim=True)"]
+    return [*cases, f"none.{name}()", f"none.{name}(0)"] if empty else cases
 
 
 ARITHMETIC = [

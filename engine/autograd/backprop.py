@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 Tensors: TypeAlias = "Tensor | Sequence[Tensor]"
-Seeds: TypeAlias = "Tensor | Sequence[Tensor | None] | None"
+OutputGradients: TypeAlias = "Tensor | Sequence[Tensor | None] | None"
 
 
 def backward(
     tensors: Tensors,
-    grad_tensors: Seeds = None,
+    grad_tensors: OutputGradients = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     *,
@@ -36,18 +36,18 @@ def backward(
         create_graph: Whether to record the backward pass, for higher derivatives.
         inputs: If given, only these tensors receive gradients.
     """
-    wanted = None if inputs is None else {_wanted(each): each for each in as_tuple(inputs)}
+    targets = None if inputs is None else {_node_of(tensor): tensor for tensor in as_tuple(inputs)}
     recording, mode.recording = mode.recording, create_graph
     try:
-        walk = _Walk(tensors, grad_tensors, wanted)
-        walk.run(create_graph if retain_graph is None else retain_graph)
-        # Only now, so that a walk that fails half way leaves every leaf as it was.
-        for node, grad in walk.arrived.items():
+        backward_pass = _BackwardPass(tensors, grad_tensors, targets)
+        backward_pass.run(create_graph if retain_graph is None else retain_graph)
+        # Only now, so that a pass that fails half way leaves every leaf as it was.
+        for node, grad in backward_pass.finished.items():
             if isinstance(node, Leaf):
                 if (tensor := node.tensor()) is not None:
-                    accumulate(tensor, grad, owned=node in walk.owned)
-            elif wanted and node.retained_by is None:
-                accumulate(wanted[node], grad)
+                    accumulate(tensor, grad, owned=node in backward_pass.owned)
+            elif targets and node.retained_by is None:
+                accumulate(targets[node], grad)
     finally:
         mode.recording = recording
 
@@ -55,7 +55,7 @@ def backward(
 def grad(
     outputs: Tensors,
     inputs: Tensors,
-    grad_outputs: Seeds = None,
+    grad_outputs: OutputGradients = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: Literal[True] = True,
@@ -78,18 +78,18 @@ def grad(
     if not only_inputs:
         raise RuntimeError("grad cannot also fill .grad. Use backward() for that.")
     inputs = as_tuple(inputs)
-    nodes = [_wanted(each) for each in inputs]
+    nodes = [_node_of(tensor) for tensor in inputs]
     with set_grad_enabled(create_graph):
-        walk = _Walk(outputs, grad_outputs, set(nodes))
-        unused = [at for at, node in enumerate(nodes) if node not in walk.reachable]
+        backward_pass = _BackwardPass(outputs, grad_outputs, set(nodes))
+        unused = [index for index, node in enumerate(nodes) if node not in backward_pass.reachable]
         if unused and not (allow_unused or materialize_grads):
             raise RuntimeError(
                 f"Input {unused[0]} of grad appears to not have been used in the graph. Pass "
                 "allow_unused=True to get None for it."
             )
-        walk.run(create_graph if retain_graph is None else retain_graph)
-    blanks = [engine.zeros_like(each) if materialize_grads else None for each in inputs]
-    return tuple(map(walk.arrived.get, nodes, blanks))
+        backward_pass.run(create_graph if retain_graph is None else retain_graph)
+    defaults = [engine.zeros_like(tensor) if materialize_grads else None for tensor in inputs]
+    return tuple(map(backward_pass.finished.get, nodes, defaults))
 
 
 def accumulate(tensor: Tensor, grad: Tensor, owned: bool = False) -> None:
@@ -103,32 +103,39 @@ def accumulate(tensor: Tensor, grad: Tensor, owned: bool = False) -> None:
         tensor._grad.add_(grad)
 
 
-class _Walk:
-    def __init__(self, outputs: Tensors, seeds: Seeds, wanted: Collection[Node] | None) -> None:
+class _BackwardPass:
+    """One backward pass. It visits nodes from newest to oldest, with a heap as its queue."""
+
+    def __init__(
+        self, outputs: Tensors, output_grads: OutputGradients, targets: Collection[Node] | None
+    ) -> None:
         self.pending: dict[Node, Tensor] = {}
         """The sum so far of the gradients that have reached each waiting node."""
         self.queue: list[tuple[int, Node]] = []
-        self.arrived: dict[Node, Tensor] = {}
-        """The finished gradients of the wanted nodes: the leaves, unless others are named."""
+        self.finished: dict[Node, Tensor] = {}
+        """The finished gradients of the target nodes: the leaves, unless others are named."""
         self.owned: set[Node] = set()
         """Nodes whose gradient nothing else refers to."""
         outputs = as_tuple(outputs)
-        seeds = (None,) * len(outputs) if seeds is None else as_tuple(seeds)
-        if len(seeds) != len(outputs):
-            raise RuntimeError(f"backward got {len(outputs)} tensors but {len(seeds)} gradients.")
-        for output, seed in zip(outputs, seeds, strict=True):
-            self.send(*_start(output, seed), owned=False)
-        self.wanted = wanted
+        output_grads = (None,) * len(outputs) if output_grads is None else as_tuple(output_grads)
+        if len(output_grads) != len(outputs):
+            raise RuntimeError(
+                f"backward got {len(outputs)} tensors but {len(output_grads)} gradients."
+            )
+        for output, output_grad in zip(outputs, output_grads, strict=True):
+            self.add_gradient(*_initial_gradient(output, output_grad), owned=False)
+        self.targets = targets
         self.reachable: set[Node] = set()
-        """If nodes are named: those of them that the outputs depend on, and all nodes between."""
-        for node in () if wanted is None else ancestors(self.pending):
-            if node in wanted or not self.reachable.isdisjoint(node.edges):  # type: ignore[operator]
+        """If there are targets: those that the outputs depend on, and all nodes between."""
+        for node in () if targets is None else ancestors(self.pending):
+            if node in targets or not self.reachable.isdisjoint(node.edges):  # type: ignore[operator]
                 self.reachable.add(node)
 
-    def send(self, node: Node, grad: Tensor, owned: bool) -> None:
+    def add_gradient(self, node: Node, grad: Tensor, owned: bool) -> None:
+        """Add to a node's pending gradient, and queue the node if this is its first."""
         array, pending = grad._array, self.pending
         if array.shape != node.shape or array.dtype != node.dtype:
-            grad = node.fit(grad)
+            grad = node.match_gradient(grad)
         if node in pending:
             pending[node] = pending[node] + grad
         else:
@@ -139,16 +146,16 @@ class _Walk:
             self.owned.add(node)
 
     def run(self, retain_graph: bool) -> None:
-        # A node is newer than its inputs, so by its turn every user has sent it a gradient.
+        # A node is newer than its inputs, so by its turn every consumer has sent it a gradient.
         while self.queue:
             node = heappop(self.queue)[1]
             grad = self.pending.pop(node)
-            if self.wanted is not None and node not in self.reachable:
+            if self.targets is not None and node not in self.reachable:
                 continue
             if node.hooks or node.retained_by:
-                grad = self.visit(node, grad)
-            if self.wanted is not None and node in self.wanted:
-                self.arrived[node] = grad
+                grad = self.run_hooks(node, grad)
+            if self.targets is not None and node in self.targets:
+                self.finished[node] = grad
                 if self.reachable.isdisjoint(node.edges):
                     continue
             grads = node.backward(grad)
@@ -156,19 +163,19 @@ class _Walk:
                 grads = (grads,)
             if anomaly.enabled:
                 anomaly.check_gradients(node, grads)
-            for edge, each in zip(node.edges, grads):  # noqa: B905
-                if edge is not None and each is not None:
-                    self.send(edge, each, node.owns_gradients)
+            for edge, input_grad in zip(node.edges, grads):  # noqa: B905
+                if edge is not None and input_grad is not None:
+                    self.add_gradient(edge, input_grad, node.owns_gradients)
             if not retain_graph:
                 node.release()
         # Leaves pass nothing on, so they were never queued.
-        leaves = [leaf for leaf in self.pending if self.wanted is None or leaf in self.wanted]
-        self.arrived.update(zip(leaves, map(self.pending.__getitem__, leaves), strict=True))
+        leaves = [leaf for leaf in self.pending if self.targets is None or leaf in self.targets]
+        self.finished.update(zip(leaves, map(self.pending.__getitem__, leaves), strict=True))
         for leaf in sorted((leaf for leaf in leaves if leaf.hooks), key=lambda leaf: leaf.rank):
-            self.arrived[leaf] = self.visit(leaf, self.arrived[leaf])
+            self.finished[leaf] = self.run_hooks(leaf, self.finished[leaf])
 
-    def visit(self, node: Node, grad: Tensor) -> Tensor:
-        """Show a finished gradient to the user's hooks, and then to `retain_grad`."""
+    def run_hooks(self, node: Node, grad: Tensor) -> Tensor:
+        """Pass a finished gradient through the user's hooks, and then to `retain_grad`."""
         self.owned.discard(node)
         for hook in list((node.hooks or {}).values()):
             if (changed := hook(grad)) is not None:
@@ -183,13 +190,13 @@ class _Walk:
         return grad
 
 
-def _wanted(input: Tensor) -> Node:
+def _node_of(input: Tensor) -> Node:
     if (node := input._edge()) is None:
         raise RuntimeError("A gradient was asked for a tensor that does not require grad.")
     return node
 
 
-def _start(output: Tensor, seed: Tensor | None) -> tuple[Node, Tensor]:
+def _initial_gradient(output: Tensor, output_grad: Tensor | None) -> tuple[Node, Tensor]:
     node = output._edge()
     if node is None:
         raise RuntimeError(
@@ -198,7 +205,7 @@ def _start(output: Tensor, seed: Tensor | None) -> tuple[Node, Tensor]:
         )
     if anomaly.enabled:
         anomaly.check_result(node, output)
-    if seed is None:
+    if output_grad is None:
         if output._array.size != 1:
             raise RuntimeError(
                 f"grad can be implicitly created only for scalar outputs, but this one has shape "
@@ -207,12 +214,12 @@ def _start(output: Tensor, seed: Tensor | None) -> tuple[Node, Tensor]:
         one = backend.module_of(output._array).empty(node.shape, node.dtype)
         one.fill(1)
         return node, wrap(one)
-    if seed.shape != output.shape or seed.device != output.device:
+    if output_grad.shape != output.shape or output_grad.device != output.device:
         raise RuntimeError(
-            f"backward got a gradient of shape {tuple(seed.shape)} on {seed.device} for a tensor "
-            f"of shape {tuple(output.shape)} on {output.device}."
+            f"backward got a gradient of shape {tuple(output_grad.shape)} on {output_grad.device} "
+            f"for a tensor of shape {tuple(output.shape)} on {output.device}."
         )
-    return node, seed
+    return node, output_grad
 
 
 def as_tuple(tensors: Tensor | Sequence[Tensor | None]) -> tuple[Tensor, ...]:
