@@ -66,7 +66,7 @@ class Bench(QObject):
     def measure(self, size: int, *, whole: bool) -> dict[str, float]:
         """With `whole`, every node is in view; otherwise a screenful of readable ones."""
         editor, tanh = self._editor, Fragment.of(L.Tanh())
-        self._window.run.start(network(size))
+        self._window.run.new(network(size))
         if whole:
             self._canvas.fit()
         # Near the start, so that nearly every other node has to move or be planned afresh.

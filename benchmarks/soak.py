@@ -31,7 +31,7 @@ class Soak:
         self._window.files.load(example)
         others = [self.train, self.edit, self.rewind, self.walk, self.look, self.look, self.save]
         for action in (self.train, *self._random.sample(others, len(others))):
-            wait_until(lambda: self._run.arrived and self._run.snapshot.seen, "catch up")
+            wait_until(lambda: self._run.is_up_to_date and self._run.snapshot.seen, "catch up")
             action()
             self.actions += 1
             pause(0.2)
@@ -53,7 +53,7 @@ class Soak:
 
     def walk(self) -> None:
         for _ in range(self._random.randint(1, 8)):
-            self._run.walk(forward=True)
+            self._run.step_node(forward=True)
 
     def look(self) -> None:
         stage, node = self._window.stage, self._random.choice(self._editor.graph.nodes)
@@ -68,7 +68,7 @@ class Soak:
         wait_until(lambda: not files.writing and self._file.exists(), "save")
 
     def megabytes(self) -> list[float]:
-        both = psutil.Process(), psutil.Process(self._run.client.pid)
+        both = psutil.Process(), psutil.Process(self._window.worker.pid)
         return [each.memory_info().rss / 1e6 for each in both]
 
 

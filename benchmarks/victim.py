@@ -32,7 +32,7 @@ def main(folder: Path, save_chance: float) -> None:
         box.button(QMessageBox.StandardButton.Yes).click()
     else:
         files.load(str(file))
-    wait_until(lambda: not run.opening and run.arrived and run.snapshot.seen, "recover")
+    wait_until(lambda: not run.opening and run.is_up_to_date and run.snapshot.seen, "recover")
     say("recovered")
     files.path = file
     run.toggle()

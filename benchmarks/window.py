@@ -87,7 +87,7 @@ class Bench(QObject):
         return figures
 
     def _processes(self) -> tuple[psutil.Process, ...]:
-        return psutil.Process(), psutil.Process(self._run.client.pid)
+        return psutil.Process(), psutil.Process(self._window.worker.pid)
 
     def idle_share(self) -> float:
         """Of one core, for the window and its training process together."""

@@ -13,7 +13,7 @@ from playground.model.selection import Selection
 from playground.ui.app import FIRST_EXAMPLE, create_application
 from playground.ui.theme import DARK, Theme
 from playground.ui.window import MainWindow
-from playground.worker.messages import SetSpeed
+from playground.worker.server import Server
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 STEPS = 540
@@ -42,7 +42,7 @@ def screenshot(window: MainWindow) -> None:
 def animation(window: MainWindow) -> None:
     window.files.load("spiral")
     window.stage.turn_to(window.stage.neurons)
-    window.run.keep(SetSpeed(STEPS_A_SECOND))
+    window.run.configure(Server.set_speed, STEPS_A_SECOND)
     wait_until(lambda: window.run.snapshot.seen, "show the spiral")
     window.run.toggle()
     frames = []

@@ -3,9 +3,11 @@
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from engine.utils.files import same_file
+from playground.api.project import Project
 from playground.cli.outputs import check_output
 from playground.cli.report import Report, finite, progress_bar, say, table
 from playground.data import BUILT_IN, ArrayFile, Images, Source, Table, opening, standard
@@ -15,10 +17,10 @@ from playground.data.readers.grid import Options
 from playground.data.source import Description
 from playground.data.tables.guessing import match_name
 from playground.errors import UserError
-from playground.export.predictions import holds_predictions, predict_file
+from playground.export.predictions import holds_predictions
 from playground.model.layers import format_shape
-from playground.project import Project, open_project
-from playground.training.trainer import Trainer
+from playground.project import Project as ProjectFile
+from playground.training.work import completed
 
 
 def _options(args: Namespace) -> Options:
@@ -33,7 +35,7 @@ def path_of(name: str) -> Path | None:
     return None if name in BUILT_IN or name in standard.SETS else Path(name)
 
 
-def offer_to_remove(project: Project) -> list[str]:
+def offer_to_remove(project: ProjectFile) -> list[str]:
     if not (unused := project.unused_data):
         return []
     return [
@@ -163,15 +165,15 @@ def _of_table(found: opening.Preview, source: Table) -> Report:
 
 
 def predict(args: Namespace) -> Report:
-    project = open_project(args.project)
-    source = project.document.data
+    project = Project.open_model(args.project)
+    source = project.plan.document.data
     learned_from = Path(source.path) if isinstance(source, Table) else None
     earlier = args.output.is_file() and holds_predictions(args.output, source.input_names())
     replaceable = args.force or (earlier and not same_file(args.output, learned_from))
     check_output(args.output, [project.path, args.path], replaceable=replaceable)
-    trainer = Trainer(project.document, project.state)
     with progress_bar() as progress:
-        done = predict_file(trainer, args.path, args.output, _options(args), progress)
+        work = project.predict(args.path, args.output, _options(args), progress)
+        done = completed(work, partial(progress, "Predicting"))
     say(*done.notes)
     content = {"rows": done.rows, "output": str(done.path), "notes": done.notes}
     return Report(

@@ -6,9 +6,9 @@ from pathlib import Path
 from time import monotonic
 
 from engine.utils.files import FileChangedError
+from playground.api.project import Project
 from playground.errors import UserError
-from playground.project import Project, save_project
-from playground.training.run import Run
+from playground.project.contents import Leftovers
 
 INTERVAL_SECONDS = 30.0
 
@@ -16,10 +16,10 @@ INTERVAL_SECONDS = 30.0
 class Saver:
     """Saves a run in its project, as the open one."""
 
-    def __init__(self, path: Path, stamp: str, project: Project, run: Run) -> None:
+    def __init__(self, path: Path, stamp: str, project: Project) -> None:
         """`stamp` is that of the file which may be replaced, or empty if none may."""
         self.asked = self.path = path
-        self._stamp, self._project, self._run = stamp, project, run
+        self._stamp, self._project = stamp, project
         self._last = monotonic()
 
     @property
@@ -59,5 +59,6 @@ class Saver:
             raise UserError(f"{error} The project is saved as {rescue} instead.") from None
 
     def _write(self, path: Path, stamp: str) -> str:
-        runs = self._run.stored(), *self._project.runs[1:]
-        return save_project(path, *runs, breakpoints=self._project.breakpoints, stamp=stamp)
+        result = self._project.save(path, stamp)
+        assert not isinstance(result, Leftovers), "leftovers are dealt with before training"
+        return result.stamp

@@ -5,7 +5,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from threading import Event
 from tqdm import tqdm
 
 from engine.utils.files import same_file, stamp_of
+from playground.api.project import Project
 from playground.cli import data
 from playground.cli.outputs import check_output
 from playground.cli.report import Report, finite, progress_bar, say
@@ -21,122 +22,106 @@ from playground.cli.saving import Saver
 from playground.data import Images, Table
 from playground.data.source import parts_used
 from playground.errors import INTERRUPTED, UserError
-from playground.export.weights import read_weights
 from playground.model.document import Document
 from playground.model.memory import RECENT_CHECKPOINTS
-from playground.model.planner import make_plan
 from playground.model.starter import starter
-from playground.project import Project, check_savable, contents, open_project
-from playground.training.best_step import BestStep
+from playground.project import Project as ProjectFile
+from playground.project import check_savable, contents, open_project
 from playground.training.devices import CPU
 from playground.training.exposure import NEW_SPLIT
-from playground.training.log import MOST_RUNS, Stored
+from playground.training.log import Stored
 from playground.training.run import Run
 from playground.training.trainer import Diverged
 from playground.training.views import Scores
 from playground.training.work import completed
 
 
-def _check_destination(args: Namespace, project: Project | None) -> None:
+def _check_destination(args: Namespace, file: ProjectFile | None) -> None:
     check_savable(args.save)
     inputs = [args.weights, None if args.data is None else data.path_of(args.data)]
-    if project and isinstance(project.document.data, Images):
-        inputs.append(Path(project.document.data.path))
-    continued = project is not None and same_file(args.save, project.path)
-    check_output(args.save, inputs, replaceable=args.force or continued)
+    if file and isinstance(file.document.data, Images):
+        inputs.append(Path(file.document.data.path))
+    is_continued = file is not None and same_file(args.save, file.path)
+    check_output(args.save, inputs, replaceable=args.force or is_continued)
 
 
-def _without_leftovers(args: Namespace, project: Project, document: Document) -> Project:
-    """Ended runs must not take data into the file that the user thinks is gone."""
-    others = project.runs[1:]
-    if (leftovers := contents.left_by_ended_runs([Stored(document), *others])) is None:
-        return project
-    if args.keep_unused_data:
-        others = [replace(x, ended=False) if x.number in leftovers.numbers else x for x in others]
-    elif args.remove_unused_data:
-        others = [each for each in others if each.number not in leftovers.numbers]
-    else:
-        raise UserError(
-            f"Ended runs would keep earlier data in the file: {leftovers.words}. Add "
-            "--remove-unused-data to delete those runs, or --keep-unused-data."
-        )
-    return replace(project, runs=[project.runs[0], *others])
-
-
-def _to_train(args: Namespace, project: Project | None) -> tuple[Project, Document]:
-    """The project, and the document to go on with."""
-    if project and args.remove_unused_data:
-        project = replace(project, runs=contents.without_keep_all(project.runs))
-    elif project:
-        say(*data.offer_to_remove(project))
+def _file_and_document(args: Namespace, file: ProjectFile | None) -> tuple[ProjectFile, Document]:
+    """The project to train, which may be a new starter, and its document with the chosen data."""
+    if file and args.remove_unused_data:
+        file = replace(file, runs=contents.without_keep_all(file.runs))
+    elif file:
+        say(*data.offer_to_remove(file))
     if args.data is not None:
-        source = data.load(args, project.document.data if project else None)
-        project = project or Project([Stored(starter(source))])
-        return project, replace(project.document, data=source)
-    if project is None:
+        source = data.load(args, file.document.data if file else None)
+        file = file or ProjectFile([Stored(starter(source))])
+        return file, replace(file.document, data=source)
+    if file is None:
         raise UserError("Name a project or an example to train, or give --data.")
     if data.has_choices(args):
         raise UserError(
             "--target, --ignore, --group, --task, --split and --missing go with --data."
         )
-    return project, replace(project.document, data=data.refreshed(project.document.data))
+    return file, replace(file.document, data=data.refreshed(file.document.data))
 
 
-def _run_for(args: Namespace, project: Project, document: Document) -> tuple[Project, Run]:
-    """The open run with this document; or a new run, if its weights must not be scored on that."""
-    run = Run(project.runs[0], args.device)
-    if run.pending and args.data is None:
+def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
+    """Open the project, and apply the data, the seed and the weights that the arguments give."""
+    file, document = _file_and_document(args, file)
+    project = Project(file if args.save else replace(file, runs=file.runs[:1]), args.device)
+    old = project.session.run
+    if args.seed is not None:
+        document = replace(document, training=replace(document.training, seed=args.seed))
+    if old.pending and args.data is None:
         document = replace(document, data=document.data.fitted())
-    if not run.exposure(run.end).taints(document.data):
-        run.edit(make_plan(document))
-        return project, run
-    old, number = run.stored(), max(each.number for each in project.runs) + 1
-    if args.save and len(project.runs) >= MOST_RUNS:
-        raise UserError(f"{NEW_SPLIT}, but a project holds {MOST_RUNS} runs at most.")
-    fresh = Stored(document, name=f"Run {number}", number=number)
-    # A column that is now left out must not stay in the file unless the user agrees.
-    ours, theirs = ({name for _, name in parts_used(x.data)} for x in (document, old.document))
-    old = replace(
-        old,
-        ended=args.remove_unused_data or (isinstance(document.data, Table) and bool(theirs - ours)),
-    )
-    project = replace(project, runs=[fresh, old, *project.runs[1:]])
-    project = _without_leftovers(args, project, document) if args.save else project
-    kept = any(each.number == old.number for each in project.runs)
-    say(f"{NEW_SPLIT}, and {old.name} is kept with its data." if kept else f"{NEW_SPLIT}.")
-    return project, Run(fresh, args.device)
+    if is_new_run := project.edit(document) is not None:
+        # A column that is now left out must not stay in the file unless the user agrees.
+        sources = document.data, old.trainer.plan.document.data
+        new_columns, old_columns = ({name for _, name in parts_used(each)} for each in sources)
+        drops_column = isinstance(document.data, Table) and bool(old_columns - new_columns)
+        old.ended = args.remove_unused_data or drops_column
+    if args.save:
+        _resolve_leftovers(args, project)
+    if is_new_run:
+        is_kept = old.number in project.session.run_numbers
+        say(f"{NEW_SPLIT}, and {old.name} is kept with its data." if is_kept else f"{NEW_SPLIT}.")
+    run = project.session.run
+    if run.trainer.device == CPU:  # A GPU reports divergence late, and may have to go further back.
+        run.checkpoints.recent = RECENT_CHECKPOINTS
+    if args.weights:
+        project.load_weights(args.weights)
+    project.plan.finished()
+    return project
+
+
+def _resolve_leftovers(args: Namespace, project: Project) -> None:
+    """Ended runs must not take data into the file that the user thinks is gone."""
+    if (leftovers := project.leftovers()) is None:
+        return
+    if not (args.keep_unused_data or args.remove_unused_data):
+        raise UserError(
+            f"Ended runs would keep earlier data in the file: {leftovers.words}. Add "
+            "--remove-unused-data to delete those runs, or --keep-unused-data."
+        )
+    for number in leftovers.numbers:
+        if args.keep_unused_data:
+            project.hide_run(number, project.session.find(number).hidden)
+        else:
+            project.delete_run(number)
 
 
 def train(args: Namespace) -> Report:
     stamp = stamp_of(args.save) if args.save else ""
-    opened = None if args.project is None else open_project(args.project)
+    file = None if args.project is None else open_project(args.project)
     if args.save:
-        _check_destination(args, opened)
+        _check_destination(args, file)
     elif args.remove_unused_data or args.keep_unused_data:
         raise UserError("--remove-unused-data and --keep-unused-data go with --save.")
-    project, document = _to_train(args, opened)
-    if args.save:
-        project = _without_leftovers(args, project, document)
-    if args.seed is not None:
-        document = replace(document, training=replace(document.training, seed=args.seed))
-    project, run = _run_for(args, project, document)
-    if run.trainer.device == CPU:  # A GPU is heard from late, so it may have to go further back.
-        run.checkpoints.recent = RECENT_CHECKPOINTS
-    if args.weights:
-        run.act(read_weights(args.weights))
-    trainer, first_step = run.trainer, run.end.step
-    trainer.plan.finished()
-    epochs = document.training.epochs if args.epochs is None else args.epochs
-    steps = trainer.steps_for(epochs) if args.steps is None else args.steps
-    saver = Saver(args.save, stamp, project, run) if args.save else None
-    open_ended = args.steps is None and args.epochs is None and trainer.plan.data.validation_size
-    best = BestStep(run) if open_ended and document.training.early_stopping else None
-    with _noting_interrupt() as interrupted:
+    project = _prepare(args, file)
+    run = project.session.run
+    first_step, saver = run.end.step, Saver(args.save, stamp, project) if args.save else None
+    with _catching_interrupt() as interrupted:
         try:
-            seconds = _run_steps(run, steps, interrupted, saver, best)
-            if best and not interrupted.is_set() and best.go_back():
-                trainer = run.trainer
-                say(f"Went back to step {run.end.step:,}, the best of these on the validation set.")
+            seconds = _train_with_progress(args, project, interrupted, saver)
         except Exception as error:
             # A run that diverges goes back to the last weights with a finite loss, if it had any.
             went_back = isinstance(error, Diverged) and run.end.step < error.step
@@ -151,18 +136,16 @@ def train(args: Namespace) -> Report:
             saver.save_finally()
             if args.json and saver.path != saver.asked:
                 say(saver.outcome)
-    if interrupted.is_set():
-        return replace(_report(run, trainer.estimate(), seconds, saver), status=INTERRUPTED)
-    try:
-        with progress_bar() as progress:
-            scores = completed(trainer.evaluating(), partial(progress, "Scoring"))
-    except KeyboardInterrupt:
-        return replace(_report(run, trainer.estimate(), seconds, saver), status=INTERRUPTED)
-    return _report(run, scores, seconds, saver)
+    scores = None
+    if not interrupted.is_set():
+        with suppress(KeyboardInterrupt), progress_bar() as progress:
+            scores = completed(project.evaluate(), partial(progress, "Scoring"))
+    report = _report(run, scores or run.trainer.estimate(), seconds, saver)
+    return report if scores else replace(report, status=INTERRUPTED)
 
 
 @contextmanager
-def _noting_interrupt() -> Iterator[Event]:
+def _catching_interrupt() -> Iterator[Event]:
     """Ctrl-C, `kill` or a closed terminal lets the step finish, so that it can be saved.
 
     A second of the first two ends at once. A terminal that closes may well hang up twice.
@@ -220,32 +203,40 @@ def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Re
     return Report(lines, content | {"errors": errors, "findings": findings, "seconds": seconds})
 
 
-def _run_steps(
-    run: Run, steps: int, interrupted: Event, saver: Saver | None, best: BestStep | None
+def _train_with_progress(
+    args: Namespace, project: Project, interrupted: Event, saver: Saver | None
 ) -> float:
     """Train behind a progress bar, which appears once the wait is noticeable. Returns seconds."""
-    start, trainer, told = time.perf_counter(), run.trainer, set()
+    run, training, reported = project.session.run, project.plan.document.training, set()
+    epochs = training.epochs if args.epochs is None else args.epochs
+    steps = epochs * project.plan.steps_per_epoch if args.steps is None else args.steps
+    is_open_ended = args.steps is None and args.epochs is None
+    restore_best = (
+        is_open_ended and training.early_stopping and project.plan.data.validation_size > 0
+    )
+
+    def after_step() -> None:
+        for finding in run.findings:
+            if (finding.ailment, finding.path) not in reported:
+                reported.add((finding.ailment, finding.path))
+                with bar.external_write_mode(sys.stderr):
+                    say(f"Step {finding.step:,}: {finding.title}. {finding.evidence}", prefix="")
+        if run.trainer.loss is not None:
+            bar.set_postfix_str(f"loss {run.trainer.loss:#.4g}", refresh=False)
+        bar.update()
+        if saver and saver.is_due:
+            run.finish()  # Weights that have diverged must not replace finite ones.
+            try:
+                saver.save()
+            except UserError as error:
+                with bar.external_write_mode(sys.stderr):
+                    say(f"{error} Training goes on.")
+
+    start = time.perf_counter()
     with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
-        for _ in range(steps):
-            if interrupted.is_set():
-                break
-            run.step()
-            if best:
-                best.consider()
-            for each in run.findings:
-                if (each.ailment, each.path) not in told:
-                    told.add((each.ailment, each.path))
-                    with bar.external_write_mode(sys.stderr):
-                        say(f"Step {each.step:,}: {each.title}. {each.evidence}", prefix="")
-            if trainer.loss is not None:
-                bar.set_postfix_str(f"loss {trainer.loss:#.4g}", refresh=False)
-            bar.update()
-            if saver and saver.is_due:
-                run.finish()  # Weights that have diverged must not replace finite ones.
-                try:
-                    saver.save()
-                except UserError as error:
-                    with bar.external_write_mode(sys.stderr):
-                        say(f"{error} Training goes on.")
-    run.finish()
+        went_back = project.train(
+            steps, restore_best=restore_best, after_step=after_step, stop=interrupted
+        )
+    if went_back:
+        say(f"Went back to step {run.end.step:,}, the best of these on the validation set.")
     return time.perf_counter() - start

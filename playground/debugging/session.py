@@ -1,12 +1,9 @@
 """The runs of a project, and the moment of one of them that is being looked at."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from itertools import accumulate
 
 from playground.data.source import parts_used
-from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.record import Record, Stop, Walk, stops
 from playground.errors import UserError
 from playground.model.budget import require_room_for_run
@@ -48,22 +45,33 @@ class Session:
 
     def __init__(self, stored: Sequence[Stored], device: str = CPU) -> None:
         """The first is the current one."""
-        runs = [Run(each, device) for each in stored]
-        self.run, self.runs = runs[0], sorted(runs, key=lambda run: run.number)
+        self.run = Run(stored[0], device)
         self.walk: Walk | None = None
-        self.experiment: Trials | RangeTest | None = None
         self.budget = checkpoints.BUDGET
+        self._runs, self._unbuilt = [self.run], list(stored[1:])
         self._past: tuple[Moment, Trainer] | None = None
         self._passing = False
         """Whether `_past` was only on the way somewhere. If so, its history stops short."""
         self._record: Record | None = None
-        self._share_budget()
-        if edited := self.run.pending:
-            with suppress(UserError):  # The project still opens, with the data that it had.
-                self.edit(replace(edited, data=edited.data.fitted()))
+
+    @property
+    def runs(self) -> list[Run]:
+        """Every run, by number. The others are built on first use, which a command may not need."""
+        if self._unbuilt:
+            self._runs += [Run(each, self.run.trainer.device) for each in self._unbuilt]
+            self._runs.sort(key=lambda run: run.number)
+            self._unbuilt = []
+            self._share_budget()
+        return self._runs
+
+    @property
+    def run_numbers(self) -> set[int]:
+        return {run.number for run in self._runs} | {run.number for run in self._unbuilt}
 
     def stored(self) -> list[Stored]:
-        return [run.stored() for run in sorted(self.runs, key=lambda run: run is not self.run)]
+        """The runs as a file holds them, with the open one first."""
+        built = sorted(self._runs, key=lambda run: run is not self.run)
+        return [*(run.stored() for run in built), *self._unbuilt]
 
     @property
     def rewound(self) -> bool:
@@ -86,13 +94,13 @@ class Session:
     # Doing.
 
     def step(self, recorder: Recorder | None = None) -> None:
-        self._come_to_the_end()
+        self.branch_if_rewound()
         self.run.step(recorder)
 
     def act(self, action: Phase | Typed | Loaded) -> None:
         if self.rewound:  # What is refused should not leave a branch behind.
             apply(self.trainer.copy(), action)
-        self._come_to_the_end()
+        self.branch_if_rewound()
         self.run.act(action)
 
     def edit(self, document: Document) -> str | None:
@@ -115,17 +123,19 @@ class Session:
             self.trainer.set_plan(plan)
         else:
             if self.trainer.is_changed_by(plan):
-                self._come_to_the_end()
+                self.branch_if_rewound()
             self.run.edit(plan)
         self._record = None
         if self.walk:
             self.walk = Walk(completed(self.record(self.moment)), self.walk.at)
         return None
 
-    def _come_to_the_end(self) -> None:
+    def branch_if_rewound(self) -> Run:
+        """Make the step that is shown the end of the open run, ready for a change to that run."""
         if self._past:
             self.branch()
         self.walk = self._record = None
+        return self.run
 
     # Runs.
 
@@ -140,14 +150,6 @@ class Session:
         run.name = name or f"Run {run.number}"
         self.runs.append(run)
         self._turn_to(run)
-
-    def adopt(self, place: int) -> None:
-        """Go on with one of the trials, as a run of its own."""
-        if not isinstance(self.experiment, Trials):
-            raise UserError("There is no trial to adopt.")
-        trial = self.experiment.runs[place]
-        self.add(trial.fork(trial.end, trial.at(trial.end)), trial.name)
-        self.run.edit(make_plan(self.experiment.documents[place]))
 
     @property
     def has_run_its_course(self) -> bool:
@@ -212,7 +214,7 @@ class Session:
         old = self.run
         dropped = self._surplus(MOST_BRIEF_RUNS - _is_brief(old))
         _require_room(plan, kept := [each for each in self.runs if each not in dropped])
-        fresh, self.runs = Run(Stored(plan.document), old.trainer.device), kept
+        fresh, self._runs = Run(Stored(plan.document), old.trainer.device), kept
         self.add(fresh)
         old.hidden, old.ended = True, old.name == f"Run {old.number}"
         if old.trainer.device != CPU:  # The new run needs the room.

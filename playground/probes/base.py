@@ -11,6 +11,7 @@ import engine
 from engine import Tensor
 from playground.data.readers.answers import Inputs
 from playground.data.source import Source
+from playground.debugging.experiments import RangeTest, Trials
 from playground.debugging.session import Session
 from playground.errors import UserError
 from playground.model.plan import ParameterSpec, Plan
@@ -58,8 +59,14 @@ class Followed:
 class Scene:
     """One moment of a run. Each pass is made once, however many probes use it."""
 
-    def __init__(self, trainer: Trainer, session: Session | None = None) -> None:
-        self.trainer, self.plan, self.session = trainer, trainer.plan, session
+    def __init__(
+        self,
+        trainer: Trainer,
+        session: Session | None = None,
+        experiment: Trials | RangeTest | None = None,
+    ) -> None:
+        self.trainer, self.plan = trainer, trainer.plan
+        self.session, self.experiment = session, experiment
         self.walk = session.walk if session else None
         self._followed: dict[Pick, Followed] = {}
 

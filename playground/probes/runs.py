@@ -151,10 +151,10 @@ class Experiment(Probe[Tried | Swept]):
     runs_network = False
 
     def stamp(self, scene: Scene) -> object:
-        return scene.session and scene.session.experiment and scene.session.experiment.progress
+        return scene.experiment and scene.experiment.progress
 
     def take(self, scene: Scene) -> Tried | Swept | None:
-        match scene.session and scene.session.experiment:
+        match scene.experiment:
             case Trials() as trials:
                 outcomes = trials.outcomes(_TRIAL_POINTS)
                 return Tried(

@@ -63,8 +63,8 @@ class Actions(QObject):
         self._fill_help_menu(self.help_menu)
         for signal in (editor.changed, editor.selection_changed):
             signal.connect(self._follow_selection)
-        for signal in (run.state_changed, theme.changed):
-            signal.connect(self._follow_run)
+        for source in (run.state_changed, theme.changed):
+            source.connect(self._follow_run)
         self._follow_selection()
         self._follow_run()
 

@@ -1,25 +1,34 @@
-"""The window's end of the pipe to a child process."""
+"""A worker process and the pipe to it, and timers: the Qt side of what `app/` needs."""
 
 import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
-from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, Signal
+from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, Qt, QTimer
 
+from playground.app.events import Signal
 from playground.worker.jobs import Job
-from playground.worker.messages import Command, Decoder, encode
+from playground.worker.protocol import Decoder, Request, encode
 
 _GRACE_MS = 1500
 
 
-class WorkerClient(QObject):
-    """Sending never blocks: `QProcess` keeps what the child has not read yet."""
+def make_timer(parent: QObject, interval_ms: int, callback: Callable[[], object]) -> QTimer:
+    """A single-shot timer. With `parent` bound, this is a `TimerFactory`."""
+    timer = QTimer(parent, singleShot=True, interval=interval_ms)
+    timer.setTimerType(Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(callback)
+    return timer
 
-    replied = Signal(object)
-    died = Signal()
+
+class WorkerClient(QObject):
+    """A `Transport` to a child process. Sending never blocks, because `QProcess` buffers."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._decoder = Decoder()
+        self.received, self.exited = Signal[Any](), Signal[str]()
+        self._decoder, self._was_stopped = Decoder(), False
         self._process = QProcess(self)
         self._process.setProgram(sys.executable)
         # -P keeps a user's own engine.py in the working directory from shadowing ours.
@@ -27,55 +36,60 @@ class WorkerClient(QObject):
         self._process.setProcessEnvironment(_environment())
         self._process.setProcessChannelMode(QProcess.ProcessChannelMode.ForwardedErrorChannel)
         self._process.readyReadStandardOutput.connect(self._read)
-        self._process.finished.connect(self.died)
+        self._process.finished.connect(self._on_exit)
         self._process.errorOccurred.connect(self._on_error)
 
     @property
-    def alive(self) -> bool:
+    def is_alive(self) -> bool:
         return self._process.state() != QProcess.ProcessState.NotRunning
 
     @property
     def pid(self) -> int:
-        if not self.alive:
+        if not self.is_alive:
             # Qt answers 0, which a signal takes to mean the sender's whole process group.
             raise ProcessLookupError("the training process is not running")
         return self._process.processId()
 
     def start(self) -> None:
-        self._decoder = Decoder()
+        self._decoder, self._was_stopped = Decoder(), False
         self._process.start()
 
-    def send(self, command: Command | Job) -> None:
-        self._process.write(encode(command))
+    def send(self, message: Request | Job) -> None:
+        self._process.write(encode(message))
 
-    def stop(self, at_once: bool = False) -> None:
-        """End the child for good, by force if it is deep in a long step."""
+    def close(self, at_once: bool = False) -> None:
+        """End the process for good, by force if it is in a long step. `exited` is not emitted."""
         self._process.blockSignals(True)
         self._process.closeWriteChannel()
-        if self.alive and not self._process.waitForFinished(0 if at_once else _GRACE_MS):
+        if self.is_alive and not self._process.waitForFinished(0 if at_once else _GRACE_MS):
             self._process.kill()
             self._process.waitForFinished()
 
     def kill(self) -> None:
-        """`died` follows."""
+        """Stop a process that does not answer. `exited` follows."""
+        self._was_stopped = True
         self._process.kill()
 
-    @property
-    def was_killed(self) -> bool:
-        return self._process.exitStatus() == QProcess.ExitStatus.CrashExit
-
     def _read(self) -> None:
-        for reply in self._decoder.feed(bytes(self._process.readAllStandardOutput().data())):
-            self.replied.emit(reply)
+        for message in self._decoder.feed(bytes(self._process.readAllStandardOutput().data())):
+            self.received.emit(message)
+
+    def _on_exit(self) -> None:
+        if self._was_stopped:
+            self.exited.emit("It was stopped.")
+        elif self._process.exitStatus() == QProcess.ExitStatus.CrashExit:
+            self.exited.emit("It was killed, perhaps for lack of memory.")
+        else:
+            self.exited.emit("It failed.")
 
     def _on_error(self, error: QProcess.ProcessError) -> None:
         # After every other fatal error, `finished` follows.
         if error == QProcess.ProcessError.FailedToStart:
-            self.died.emit()
+            self._on_exit()
 
 
 def _environment() -> QProcessEnvironment:
-    """Leaves one core for the window, unless the user has chosen a thread count."""
+    """The worker's environment. It leaves one core for the window, unless the user has chosen."""
     environment = QProcessEnvironment.systemEnvironment()
     if not environment.contains("OMP_NUM_THREADS"):
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

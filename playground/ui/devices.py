@@ -5,12 +5,12 @@ from functools import partial
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QMainWindow, QMenu
 
+from playground.api.project import Project
 from playground.training.devices import CPU, GPU, GpuReport
 from playground.ui import dialogs
 from playground.ui.jobs import JobRunner
 from playground.ui.run import Run
-from playground.worker.jobs import FindGpu
-from playground.worker.messages import SetDevice
+from playground.worker.jobs import find_gpu
 
 
 class DeviceMenu(QMenu):
@@ -41,7 +41,7 @@ class DeviceMenu(QMenu):
             if not self.report:
                 self.choices[GPU].setText("Looking for a GPU…")
                 self.choices[GPU].setEnabled(False)
-            self.search.start(FindGpu())
+            self.search.start(find_gpu)
 
     def _show_report(self, report: GpuReport) -> None:
         self.report, gpu = report, self.choices[GPU]
@@ -60,7 +60,7 @@ class DeviceMenu(QMenu):
             # The command search gets here without having opened the menu.
             self._window.menuBar().setActiveAction(self.menuAction())
         else:
-            self._run.send(SetDevice(device))
+            self._run.request(Project.set_device, device)
         self._show_choice()
 
     def _show_choice(self) -> None:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from PySide6.QtCore import QObject, Signal
-
+from playground.app.events import Signal
 from playground.errors import UserError
 from playground.model import blocks, building, edits, fragments, grouping, layout, palette
 from playground.model.building import Spot
@@ -19,21 +18,19 @@ from playground.model.selection import Selection
 from playground.model.undo import UndoStack
 
 
-class Editor(QObject):
+class Editor:
     """Every change to the document goes through here. Views redraw from it and keep no copy."""
 
-    changed = Signal()
-    loaded = Signal()
-    """Follows `changed` when another project has taken the old one's place."""
-    scope_changed = Signal()
-    """Another graph is open. If an edit caused that, `changed` follows."""
-    selection_changed = Signal()
-    revealed = Signal()
-    """The selection ought to be brought into view."""
-    refused = Signal(str)
-
-    def __init__(self, parent: QObject | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        self.changed = Signal[()]()
+        self.loaded = Signal[()]()
+        """Follows `changed` when another project has taken the old one's place."""
+        self.scope_changed = Signal[()]()
+        """Another graph is open. If an edit caused that, `changed` follows."""
+        self.selection_changed = Signal[()]()
+        self.revealed = Signal[()]()
+        """The selection should be scrolled into view."""
+        self.refused = Signal[str]()
         self.history = UndoStack(Document())
         self.selection = Selection()
         self.path: Path = ()

@@ -1,5 +1,7 @@
 """Choosing what to export, and seeing whether it turned out to be the same network."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QButtonGroup,
@@ -12,12 +14,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from playground.api.results import ExportResult
 from playground.export.options import ENGINE, ONNX, TARGETS, TORCH, Options
 from playground.export.verification import Outcome, Verification, not_verified
 from playground.ui.jobs import JobRunner
 from playground.ui.labels import Label
 from playground.ui.text import scientific
-from playground.worker.jobs import Verify
+from playground.worker.jobs import verify_export
 
 _Button = QDialogButtonBox.StandardButton
 _WIDTH = 460
@@ -74,13 +77,13 @@ class ExportDialog(QDialog):
 class VerificationDialog(QDialog):
     """Closing it early cancels the check. The files stay."""
 
-    def __init__(self, job: Verify, parent: QWidget) -> None:
+    def __init__(self, export: ExportResult, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Verification")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(_WIDTH)
         self.verification: Verification | None = None
-        self.message = Label(f"Running the files in {job.folder} in a fresh process…", wrap=True)
+        self.message = Label(f"Running the files in {export.folder} in a fresh process…", wrap=True)
         self._table, self._buttons = QGridLayout(), QDialogButtonBox(_Button.Cancel)
         self._table.setColumnStretch(0, 1)
         self._table.setHorizontalSpacing(18)
@@ -93,7 +96,7 @@ class VerificationDialog(QDialog):
         self._jobs.failed.connect(lambda why: self._show(not_verified(why)))
         self._buttons.rejected.connect(self.reject)
         self.finished.connect(self._jobs.cancel)
-        self._jobs.start(job)
+        self._jobs.start(partial(verify_export, export))
 
     def _show(self, verification: Verification) -> None:
         self.verification = verification

@@ -1,8 +1,6 @@
 """New, open, save and export, and the questions that keep work from being lost."""
 
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +8,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from engine.utils.files import stamp_of
+from playground.api.project import Project
+from playground.api.results import ExportResult, ProjectInfo
 from playground.errors import UserError
 from playground.export.folder import in_the_way
 from playground.export.options import Options
@@ -22,34 +22,9 @@ from playground.ui.editor import Editor
 from playground.ui.exporting import ExportDialog, VerificationDialog
 from playground.ui.run import Run
 from playground.ui.text import counted
-from playground.worker.jobs import Verify
-from playground.worker.messages import (
-    Cancelled,
-    DeleteRun,
-    Export,
-    Exported,
-    Failed,
-    HideRun,
-    LoadWeights,
-    Open,
-    Opened,
-    Reply,
-    Save,
-    Saved,
-    SaveWithheld,
-    WeightsLoaded,
-)
+from playground.worker.protocol import Cancelled, Failure
 
 UNTITLED = "Untitled"
-
-
-@dataclass(frozen=True)
-class _Saving:
-    """A save that the worker has not confirmed yet."""
-
-    revision: int
-    then: Callable[[], None] | None
-    stamp: str | None
 
 
 class Files(QObject):
@@ -72,16 +47,14 @@ class Files(QObject):
         self._folder = Path.cwd()
         self._saved_document: Document | None = editor.document
         self.saved_revision = run.revision
-        self._saving: deque[_Saving] = deque()
-        self._exports: deque[bool] = deque()
-        """For each that is under way, whether it is to be verified."""
+        self._saves = self._exports = 0
+        """How many of each are under way."""
         self.export_dialog = ExportDialog(window)
         self.export_dialog.chosen.connect(self._choose_export_folder)
         self._waiting: Callable[[], None] | None = None
         """A way of leaving the project that was asked for while `writing`."""
-        run.replied.connect(self._on_reply)
         run.updated.connect(self._follow)
-        run.state_changed.connect(self.changed)
+        run.state_changed.connect(self.changed.emit)
         editor.changed.connect(self._follow)
 
     def _follow(self) -> None:
@@ -110,14 +83,14 @@ class Files(QObject):
     @property
     def writing(self) -> bool:
         """Whether a save or an export is under way."""
-        return bool(self._saving or self._exports)
+        return bool(self._saves or self._exports)
 
     def load(self, project: str) -> None:
         """Open a file or an example by name, without asking."""
         if project in examples.names():
             self.begin(examples.load(project), project)
         else:
-            self._run.open(project)
+            self._open(project)
 
     def new(self) -> None:
         self.protect(lambda: self.begin(Document(), UNTITLED))
@@ -127,17 +100,17 @@ class Files(QObject):
 
     def open(self) -> None:
         def read(path: Path) -> None:
-            self._run.open(str(path))
+            self._open(str(path))
 
         self.protect(lambda: dialogs.choose_project(self._window, self._folder, read))
 
     def open_path(self, path: Path) -> None:
-        self.protect(lambda: self._run.open(str(path)))
+        self.protect(lambda: self._open(str(path)))
 
     def save(self, then: Callable[[], None] | None = None) -> None:
         if self.path is None:
             self.save_as(then)
-        elif self._saving:  # The file's stamp will be known only when that save is done.
+        elif self._saves:  # The file's stamp will be known only when that save is done.
             self._write(self.path, then)
         elif stamp_of(self.path) in ("", self.stamp):
             self._write(self.path, then, self.stamp)
@@ -163,7 +136,15 @@ class Files(QObject):
 
     def load_weights(self) -> None:
         def load(path: Path) -> None:
-            self._run.change(LoadWeights(path))
+            self._run.request(
+                Project.load_weights,
+                path,
+                on_result=lambda _: self.announced.emit(f"Loaded the weights in {path.name}."),
+                on_failure=lambda failure: dialogs.tell(
+                    self._window, "The weights could not be loaded.", failure.message
+                ),
+            )
+            self._run.mark_modified()
 
         if self._run.require_finished():
             kinds = "Weights (*.safetensors)"
@@ -187,25 +168,74 @@ class Files(QObject):
 
     def begin(self, document: Document, name: str, *, unsaved: bool = False) -> None:
         """Start a new project, without asking. If it is `unsaved`, leaving it will ask."""
-        self._run.start(document)
+        self._run.new(document)
         self._settle(name, None, "", None if unsaved else document, self._run.revision)
 
     def take_over(self, document: Document, name: str, path: Path | None, stamp: str) -> None:
         """Begin with unsaved work that another window left."""
-        self._run.start(document)
+        self._run.new(document)
         self.name, self.path, self.stamp, self._saved_document = name, path, stamp, None
         self.changed.emit()
 
-    def _write(self, path: Path, then: Callable[[], None] | None, stamp: str | None = None) -> None:
-        self.about_to_save.emit()
-        self._saving.append(_Saving(self._run.revision, then, stamp))
-        self._run.send(Save(path, stamp))
+    def _open(self, name: str, *, without_unused_data: bool = False) -> None:
+        self._run.open(
+            name, self._on_opened, self._on_open_failure, without_unused_data=without_unused_data
+        )
 
-    def _ask_about_leftovers(self, path: Path, leftovers: Leftovers, saving: _Saving) -> None:
+    def _on_opened(self, project: ProjectInfo) -> None:
+        path = project.path
+        self._settle(
+            path.stem if path else UNTITLED,
+            path,
+            project.stamp,
+            project.document,
+            self._run.revision,
+        )
+        if path and project.unused_data:
+            self._offer_to_remove(path, project.unused_data)
+
+    def _on_open_failure(self, failure: Failure) -> None:
+        if failure.salvaged:
+            begin = partial(self.begin, failure.salvaged, f"{UNTITLED} (salvaged)", unsaved=True)
+            answers = {Button.Open: lambda: self.protect(begin)}
+            dialogs.ask(self._window, "Open the graph alone?", failure.message, answers)
+        else:
+            dialogs.tell(self._window, "The project could not be opened.", failure.message)
+
+    def _write(self, path: Path, then: Callable[[], None] | None, stamp: str | None = None) -> None:
+        def done(result: ProjectInfo | Leftovers) -> None:
+            self._saves -= 1
+            if isinstance(result, Leftovers):
+                self._waiting = None
+                self._ask_about_leftovers(result, partial(self._write, path, then, stamp))
+                return
+            self._settle(path.stem, path, result.stamp, result.document, revision)
+            self.announced.emit(f"Saved {path.name} at step {result.step:,}.")
+            if then:
+                then()
+            self._continue_waiting()
+
+        def failed(failure: Failure) -> None:
+            self._saves, self._waiting = self._saves - 1, None
+            dialogs.tell(self._window, "The project could not be saved.", failure.message)
+
+        self.about_to_save.emit()
+        self._saves, revision = self._saves + 1, self._run.revision
+        self._run.request(Project.save, path, stamp, on_result=done, on_failure=failed)
+
+    def _continue_waiting(self) -> None:
+        if self._waiting and not self.writing:
+            then, self._waiting = self._waiting, None
+            self.protect(then)
+
+    def _ask_about_leftovers(self, leftovers: Leftovers, write: Callable[[], None]) -> None:
         def save(*, keep: bool) -> None:
             for number in leftovers.numbers:
-                self._run.change(HideRun(number, True) if keep else DeleteRun(number))
-            self._write(path, saving.then, saving.stamp)
+                if keep:
+                    self._run.change(Project.hide_run, number, True)
+                else:
+                    self._run.change(Project.delete_run, number)
+            write()
 
         runs = counted(len(leftovers.numbers), "earlier run")
         detail = (
@@ -225,8 +255,23 @@ class Files(QObject):
 
     def _export(self, folder: Path, options: Options, verify: bool) -> None:
         def write() -> None:
-            self._exports.append(verify)
-            self._run.send(Export(folder, options))
+            self._exports += 1
+            self._run.request(Project.export, folder, options, on_result=done, on_failure=failed)
+
+        def done(export: ExportResult) -> None:
+            self._exports -= 1
+            summary = f"Exported {options.main_file}, as at step {export.step:,}, to {folder}."
+            self.announced.emit(" ".join([summary, *export.cleanup.sentences()]))
+            if verify and not self._waiting:
+                VerificationDialog(export, self._window).show()
+            self._continue_waiting()
+
+        def failed(failure: Failure) -> None:
+            self._exports, self._waiting = self._exports - 1, None
+            if isinstance(failure, Cancelled):
+                self.announced.emit("The export was cancelled.")
+            else:
+                dialogs.tell(self._window, "The project could not be exported.", failure.message)
 
         try:
             present = in_the_way(folder, self._editor.plan, options, self.path)
@@ -249,60 +294,13 @@ class Files(QObject):
         self.settled.emit()
         self.changed.emit()
 
-    def _on_reply(self, reply: Reply) -> None:
-        match reply:
-            case Opened(document, path, stamp, unused_data=unused):
-                name = path.stem if path else UNTITLED
-                self._settle(name, path, stamp, document, self._run.revision)
-                if path and unused:
-                    self._offer_to_remove(path, unused)
-            case Saved(path, document, step, stamp):
-                saving = self._saving.popleft()
-                self._settle(path.stem, path, stamp, document, saving.revision)
-                self.announced.emit(f"Saved {path.name} at step {step:,}.")
-                if saving.then:
-                    saving.then()
-            case SaveWithheld(path, leftovers):
-                self._waiting = None
-                self._ask_about_leftovers(path, leftovers, self._saving.popleft())
-            case Exported(folder, options, document, weights, step, cleanup):
-                done = f"Exported {options.main_file}, as at step {step:,}, to {folder}."
-                self.announced.emit(" ".join([done, *cleanup.sentences()]))
-                if self._exports.popleft() and not self._waiting:
-                    job = Verify(folder, options.target, document, weights)
-                    VerificationDialog(job, self._window).show()
-            case Cancelled(command) if command is Export:
-                self._waiting = None
-                self._exports.popleft()
-                self.announced.emit("The export was cancelled.")
-            case Failed(command, message, salvaged) if command is Open and salvaged:
-                self._waiting = None
-                begin = partial(self.begin, salvaged, f"{UNTITLED} (salvaged)", unsaved=True)
-                answers = {Button.Open: lambda: self.protect(begin)}
-                dialogs.ask(self._window, "Open the graph alone?", message, answers)
-            case WeightsLoaded(path):
-                self.announced.emit(f"Loaded the weights in {path.name}.")
-            case Failed(command, message) if command is LoadWeights:
-                dialogs.tell(self._window, "The weights could not be loaded.", message)
-            case Failed(command, message) if command in (Open, Save, Export):
-                self._waiting = None
-                if command is Export:
-                    self._exports.popleft()
-                elif command is Save:
-                    self._saving.popleft()
-                verb = {Open: "opened", Save: "saved", Export: "exported"}[command]
-                dialogs.tell(self._window, f"The project could not be {verb}.", message)
-        if self._waiting and not self.writing:
-            then, self._waiting = self._waiting, None
-            self.protect(then)
-
     def _offer_to_remove(self, path: Path, unused: str) -> None:
         detail = (
             f"Anyone who is given the file can read: {unused}.\n\n"
             "Removing it keeps every run's weights and curves. A run whose data was replaced can "
             "then no longer be rewound to before its present step."
         )
-        remove = partial(self._run.open, str(path), remove_unused_data=True)
+        remove = partial(self._open, str(path), without_unused_data=True)
         question = f"{path.name} holds data that no run uses. Remove it?"
         box = dialogs.ask(
             self._window, question, detail, {Button.Yes: lambda: self.protect(remove)}
@@ -321,10 +319,9 @@ class Files(QObject):
         detail = f"{why} Your network and settings are kept, and training {since}."
         if self.writing:
             detail += (
-                f" The {'save' if self._saving else 'export'} that was under way did not finish."
+                f" The {'save' if self._saves else 'export'} that was under way did not finish."
             )
-        self._saving.clear()
-        self._exports.clear()
+        self._saves = self._exports = 0
         self._waiting = None
         if not resuming:
             detail += f" To get the saved weights back, open {self.path.name}." if self.path else ""

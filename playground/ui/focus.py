@@ -1,7 +1,8 @@
 """What the views agree to look at."""
 
-from PySide6.QtCore import QObject, Signal
-
+from playground.api.project import Project
+from playground.api.results import ProjectInfo
+from playground.app.events import Signal
 from playground.debugging.breakpoints import Breakpoint
 from playground.explain.subjects import Subject, Weight
 from playground.model.plan import Plan
@@ -12,18 +13,15 @@ from playground.training.views import Query
 from playground.training.weights import WEIGHT
 from playground.ui.editor import Editor
 from playground.ui.run import Run
-from playground.worker.messages import Opened, Reply, Resumed, SetBreakpoints, SetPins
 
 
-class Focus(QObject):
-    changed = Signal()
-    pins_changed = Signal()
-    breakpoints_changed = Signal()
-    asked = Signal(object)
-    """For the explanation of a `Subject`."""
-
-    def __init__(self, editor: Editor, run: Run, parent: QObject | None = None) -> None:
-        super().__init__(parent)
+class Focus:
+    def __init__(self, editor: Editor, run: Run) -> None:
+        self.changed = Signal[()]()
+        self.pins_changed = Signal[()]()
+        self.breakpoints_changed = Signal[()]()
+        self.asked = Signal[Subject]()
+        """For the explanation of a `Subject`."""
         self._run = run
         self.sample = 0
         """The test sample that is followed through the network."""
@@ -41,9 +39,9 @@ class Focus(QObject):
         self.pins: tuple[Pin, ...] = ()
         self.breakpoints: tuple[Breakpoint, ...] = ()
         editor.changed.connect(lambda: self._drop_strays(editor.plan))
-        run.lost.connect(self._start_afresh)
+        run.worker_lost.connect(lambda _: self._start_afresh())
         editor.loaded.connect(self._start_afresh)
-        run.replied.connect(lambda reply: self._restore(reply, editor.plan))
+        run.project_loaded.connect(lambda project: self._restore(project, editor.plan))
 
     @property
     def pick(self) -> Pick:
@@ -71,16 +69,15 @@ class Focus(QObject):
     def toggle_breakpoint(self, point: Breakpoint) -> None:
         others = tuple(each for each in self.breakpoints if each != point)
         self.breakpoints = others if point in self.breakpoints else (*others, point)
-        self._run.change(SetBreakpoints(self.breakpoints))
+        self._run.change(Project.set_breakpoints, self.breakpoints)
         self.breakpoints_changed.emit()
 
-    def _restore(self, reply: Reply, plan: Plan) -> None:
+    def _restore(self, project: ProjectInfo, plan: Plan) -> None:
         """Take up the pins and breakpoints that were saved with a project."""
-        if isinstance(reply, Opened | Resumed):
-            self.pins = reply.pins
-            self.pins_changed.emit()
-            self._break_at(reply.breakpoints)
-            self._drop_strays(plan)
+        self.pins = project.pins
+        self.pins_changed.emit()
+        self._break_at(project.breakpoints)
+        self._drop_strays(plan)
 
     def _drop_strays(self, plan: Plan) -> None:
         """Those at layers that have gone."""
@@ -90,7 +87,7 @@ class Focus(QObject):
 
     def _break_at(self, points: tuple[Breakpoint, ...]) -> None:
         self.breakpoints = points
-        self._run.send(SetBreakpoints(points))
+        self._run.request(Project.set_breakpoints, points)
         self.breakpoints_changed.emit()
 
     def toggle_pin(self, pin: Pin) -> None:
@@ -103,7 +100,7 @@ class Focus(QObject):
 
     def _pin(self, pins: tuple[Pin, ...]) -> None:
         self.pins = pins
-        self._run.change(SetPins(pins))
+        self._run.change(Project.set_pins, pins)
         self.pins_changed.emit()
 
     def _start_afresh(self) -> None:

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QObject, Signal
 
 from playground.ui.client import WorkerClient
-from playground.worker.jobs import Job
-from playground.worker.messages import Failed, Progressed
+from playground.worker.jobs import Job, JobProgress
+from playground.worker.protocol import Failure
 
 
 class JobRunner(QObject):
@@ -29,8 +29,8 @@ class JobRunner(QObject):
         self._stop()
         self.progressed.emit(doing, 0)
         self._client = WorkerClient(self)
-        self._client.replied.connect(self._on_reply)
-        self._client.died.connect(self._on_death)
+        self._client.received.connect(self._on_reply)
+        self._client.exited.connect(self._on_death)
         self._client.start()
         if self._client is not None:  # It may have failed to start.
             self._client.send(job)
@@ -43,18 +43,18 @@ class JobRunner(QObject):
     def _stop(self) -> None:
         if self._client is not None:
             client, self._client = self._client, None
-            client.stop(at_once=True)
+            client.close(at_once=True)
             client.deleteLater()
 
     def _on_reply(self, reply: object) -> None:
-        if isinstance(reply, Progressed):
-            self.progressed.emit(reply.doing, reply.share)
+        if isinstance(reply, JobProgress):
+            self.progressed.emit(reply.activity, reply.fraction)
             return
         self.cancel()
-        if isinstance(reply, Failed):
+        if isinstance(reply, Failure):
             self.failed.emit(reply.message)
         else:
             self.finished.emit(reply)
 
-    def _on_death(self) -> None:
-        self._on_reply(Failed(None, "The process that was doing this ended unexpectedly."))
+    def _on_death(self, reason: str) -> None:
+        self._on_reply(Failure("The process that was doing this ended unexpectedly."))

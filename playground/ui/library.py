@@ -21,7 +21,7 @@ class Library(QObject):
     announced = Signal(str)
 
     def __init__(self, editor: Editor, preferences: Preferences) -> None:
-        super().__init__(editor)
+        super().__init__()
         self._editor, self._preferences = editor, preferences
         self._kept: dict[str, Fragment] = {}
         self._read()

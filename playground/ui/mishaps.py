@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
 from playground.ui import dialogs
+from playground.ui.client import WorkerClient
 from playground.ui.dialogs import Button
 from playground.ui.run import Run
 
@@ -46,7 +47,7 @@ class Faults(QObject):
         self.seen: list[str] = []
         self.log_file: Path | None = None
         self._window, self._showing = window, False
-        run.faulted.connect(self.report)
+        run.connection.crashed.connect(self.report)
 
     def excepthook(
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
@@ -77,15 +78,14 @@ class Faults(QObject):
 class Watchdog(QObject):
     """A step cannot be stopped half way, so a worker that is deep in one has to be ended."""
 
-    def __init__(self, run: Run, window: QWidget) -> None:
+    def __init__(self, run: Run, worker: WorkerClient, window: QWidget) -> None:
         super().__init__(window)
-        self._run, self._window = run, window
+        self._worker, self._window = worker, window
         self._box: QMessageBox | None = None
         self._timer = QTimer(self, singleShot=True, interval=STOP_MS)
         self._timer.timeout.connect(self.offer_to_stop)
-        run.stop_asked.connect(self._timer.start)
-        for signal in (run.answered, run.lost):
-            signal.connect(self._stand_down)
+        run.pause_requested.connect(self._timer.start)
+        run.updated.connect(self._stand_down)
 
     def offer_to_stop(self) -> None:
         if self._box is None:
@@ -96,7 +96,7 @@ class Watchdog(QObject):
                 self._window,
                 "Training is not answering.",
                 detail,
-                {Button.Yes: self._run.end_worker},
+                {Button.Yes: self._worker.kill},
             )
             self._box.button(Button.Yes).setText("Stop Now")
             self._box.button(Button.Cancel).setText("Wait")

@@ -12,13 +12,14 @@ import platformdirs
 from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
+from playground.api.project import Project
+from playground.api.results import ProjectInfo
 from playground.errors import UserError
 from playground.project.autosave import Autosave, Note
 from playground.ui import dialogs
 from playground.ui.dialogs import Button
 from playground.ui.files import Files
-from playground.ui.run import Run
-from playground.worker import messages as m
+from playground.ui.run import Run, WorkerExit
 
 EDITS_MS, TRAINING_MS = 1000, 20_000
 """How long a change waits to be written."""
@@ -89,8 +90,7 @@ class Recovery(QObject):
         files.changed.connect(self._schedule)
         files.settled.connect(self._begin_again)
         files.about_to_save.connect(self._cover_save)
-        run.lost.connect(self._resume)
-        run.replied.connect(self._on_reply)
+        run.worker_lost.connect(self._resume)
 
     def close(self) -> None:
         self._soon.stop()
@@ -141,21 +141,15 @@ class Recovery(QObject):
 
     def _write_runs(self) -> None:
         busy = self._run.opening or self._source
-        if self._run.client.alive and not busy and self._files.modified:
+        if self._run.connection.transport.is_alive and not busy and self._files.modified:
             self._revision = self._run.revision
-            self._run.send(m.Autosave(self.autosave.runs_file(self._generation)), overtakes=False)
+            self._run.request(
+                Project.autosave,
+                self.autosave.runs_file(self._generation),
+                on_failure=lambda failure: self._complain(failure.message),
+            )
             if self._run.running:
                 self._later.start()
-
-    def _on_reply(self, reply: m.Reply) -> None:
-        match reply:
-            case m.Failed(m.Autosave, message):
-                self._complain(message)
-            case m.Resumed(step):
-                self._finish_recovery()
-                self.announced.emit(f"The run is back at step {step:,}.")
-            case m.Failed(m.Resume, message):
-                self._files.report_untrained(message + self._give_up())
 
     def _complain(self, why: str) -> None:
         if not self._complained:
@@ -164,9 +158,9 @@ class Recovery(QObject):
 
     # Reading.
 
-    def _resume(self, why: str) -> None:
+    def _resume(self, exit: WorkerExit) -> None:
         """The worker has died, perhaps in the middle of reading an autosave."""
-        again = self._source is not None or not self._run.restarts
+        why, again = exit.reason, self._source is not None or not exit.restarts
         if self._source is None and self.autosave.latest_runs(note := self._note):
             self._source = self._own, note
         if self._source and not again:
@@ -174,7 +168,7 @@ class Recovery(QObject):
             self._files.report_loss(why, resuming=True)
             return
         source = self._source
-        self._run.resume(None, self._files.document)
+        self._run.show_document(self._files.document)
         box = self._files.report_loss(why + self._give_up(), resuming=False)
         if source and (left := self._left):
             retry = box.addButton("Try the Last Save Again", QMessageBox.ButtonRole.ActionRole)
@@ -183,7 +177,18 @@ class Recovery(QObject):
     def _read_runs(self) -> None:
         assert self._source
         (claimed, note) = self._source
-        self._run.resume(claimed.autosave.latest_runs(note), note.document)
+        runs_file = claimed.autosave.latest_runs(note)
+        assert runs_file
+        self._run.recover(
+            runs_file,
+            note.document,
+            self._on_recovered,
+            lambda failure: self._files.report_untrained(failure.message + self._give_up()),
+        )
+
+    def _on_recovered(self, project: ProjectInfo) -> None:
+        self._finish_recovery()
+        self.announced.emit(f"The run is back at step {project.step:,}.")
 
     def _give_up(self) -> str:
         """Keep the autosave that could not be read out of harm's way. Returns words that say so."""

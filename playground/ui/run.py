@@ -1,190 +1,225 @@
-"""The run in the worker, as the window knows it: commands go out, snapshots are pulled back."""
+"""The run in the worker, as the window knows it: commands go out, and snapshots are polled back."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
-
+from playground.api.project import Project
+from playground.api.results import ProjectInfo
+from playground.app.connection import Connection, Transport
+from playground.app.events import Signal, TimerFactory
+from playground.app.state import WorkerEvent, WorkerState, next_state
 from playground.model.document import Document
 from playground.probes.base import Probe
 from playground.probes.snapshot import Snapshot
 from playground.training.views import Phase
-from playground.ui.client import WorkerClient
+from playground.training.work import Work
 from playground.ui.editor import Editor
-from playground.worker import messages
-from playground.worker.messages import Command, Failed, Frame, Opened, Reply
-
-FRAME_MS = 32
-_BUSY_MS = 3000
-BLANK = Snapshot()
-_REPORTED_BY_SENDER = (
-    messages.Save,
-    messages.Export,
-    messages.Predict,
-    messages.WriteOn,
-    messages.Explain,
-    messages.LoadWeights,
-    messages.Autosave,
-    messages.Resume,
+from playground.worker.protocol import (
+    Cancelled,
+    Failure,
+    Frame,
+    NewRun,
+    Notice,
+    Paused,
+    TrainingFailure,
 )
+from playground.worker.server import KEEPS_FRAMES, PAUSES, Server
+
+Args = TypeVarTuple("Args")
+R = TypeVar("R")
+OnFailure = Callable[[Failure], object]
+
+POLL_MS, UNRESPONSIVE_MS = 32, 3000
+BLANK = Snapshot()
+_INVISIBLE: set[object] = {Project.autosave}
+"""The requests that change nothing on show, and so are no reason to wake a paused window."""
 
 
-class Run(QObject):
+class WorkerExit(NamedTuple):
+    """How the worker died, and whether it is worth starting another at once."""
+
+    reason: str
+    restarts: bool
+
+
+def _ignore(result: object) -> None:
+    pass
+
+
+class Run:
     """Keeps the worker on the editor's document, and `snapshot` on the worker's latest state.
 
-    At most one `Look` is outstanding, so a slow window or a slow step lowers the frame rate and
-    nothing queues up. A frame that a later command has overtaken is dropped, so `snapshot` is
-    never replaced by one of an older document.
+    `state` changes only through the transitions in `state.py`. All that depends on timing follows
+    from the ids of requests:
+
+    - At most one poll is pending, so a slow window or step lowers the frame rate. None queue up.
+    - A frame is dropped if a change was requested after its poll, so that `snapshot` is never
+      replaced by one of an older document.
+    - A frame is up to date if every earlier request was answered before it. Only such a frame can
+      correct the window's idea of the state and of the document.
     """
 
-    updated = Signal()
-    """There is a new `snapshot`."""
-    state_changed = Signal()
-    replied = Signal(object)
-    """Any reply but a frame."""
-    refused = Signal(str)
-    stopped = Signal(str)
-    """Training ended by itself, for this reason."""
-    paused = Signal(str)
-    """By a breakpoint, or by early stopping."""
-    experimenting = Signal()
-    walk_began = Signal()
-    branched = Signal(str)
-    """Another run has begun beside the one that was open: for this reason, if the worker chose."""
-    was_reset = Signal(int)
-    """Likewise, from the starting weights. So many brief runs were dropped to make room."""
-    lost = Signal(str)
-    """The worker died, in this way, and what it held is gone."""
-    faulted = Signal(str)
-    """With a traceback from the worker."""
-    began = Signal()
-    stop_asked = Signal()
-    answered = Signal()
-    """The worker has caught up with every command."""
-
-    def __init__(self, editor: Editor, parent: QObject | None = None) -> None:
-        super().__init__(parent)
-        self.snapshot = BLANK
-        self.running = False
-        self.opening = False
+    def __init__(self, editor: Editor, transport: Transport, make_timer: TimerFactory) -> None:
+        self.updated = Signal[()]()
+        """There is a new `snapshot`."""
+        self.state_changed = Signal[()]()
+        self.project_loaded = Signal[ProjectInfo]()
+        """A project file or an autosave has been opened."""
+        self.refused = Signal[str]()
+        self.training_started = Signal[()]()
+        self.pause_requested = Signal[()]()
+        self.paused = Signal[str]()
+        """A breakpoint or early stopping has paused training, for this reason."""
+        self.training_failed = Signal[str]()
+        self.run_added = Signal[NewRun]()
+        self.experiment_started = Signal[()]()
+        self.stepping_started = Signal[()]()
+        self.worker_lost = Signal[WorkerExit]()
+        self.state, self.snapshot = WorkerState.PAUSED, BLANK
         self.revision = 0
-        """Goes up whenever the weights may have changed."""
-        self.client = WorkerClient(self)
+        """Goes up whenever what a save would write may have changed, apart from the document."""
+        self.connection = Connection(transport)
         self._editor = editor
-        self._sent = editor.document
-        self._settings: dict[type, Command] = {}
-        self.busy = False
-        """Whether the worker has been silent for some seconds."""
-        self.restarts = self._ended = False
-        self._silence = QTimer(self, singleShot=True, interval=_BUSY_MS)
-        self._silence.timeout.connect(lambda: self._set_busy(True))
-        self._edition, self._reason = 0, ""
-        self._goal: int | None = None
-        self._unanswered = self._behind = self._resetting = False
-        self._watched: dict[QObject, Probe[Any]] = {}
-        self._asked: tuple[Probe[Any], ...] = ()
-        self._looking = self._overtaken = self._outdated = self._has_answered = False
-        self._pace = QTimer(self, singleShot=True, interval=FRAME_MS)
-        self._pace.setTimerType(Qt.TimerType.PreciseTimer)
-        self._pace.timeout.connect(self._look)
-        self.client.replied.connect(self._on_reply)
-        self.client.died.connect(self._on_death)
-        editor.changed.connect(self._follow_editor)
+        self._sent_document = editor.document
+        self._worker_document: Document | None = None
+        """The document in the worker's frames. None until this worker has sent a frame."""
+        self._settings: dict[Callable[..., None], object] = {}
+        self._probes: dict[object, Probe[Any]] = {}
+        self._polled_probes: tuple[Probe[Any], ...] = ()
+        self._seek_target: int | None = None
+        self._poll_id = self._last_request_id = self._last_change_id = self._shown_request_id = 0
+        self._poll_pause = make_timer(POLL_MS, self._poll)
+        self._poll_soon = make_timer(0, self._poll)
+        self._patience = make_timer(UNRESPONSIVE_MS, self.state_changed.emit)
+        transport.exited.connect(self._on_worker_exit)
+        editor.changed.connect(self._send_edit)
+
+    @property
+    def running(self) -> bool:
+        return self.state is WorkerState.RUNNING
+
+    @property
+    def opening(self) -> bool:
+        return self.state is WorkerState.OPENING
 
     @property
     def training(self) -> bool:
-        """A run that is `running` only waits while the graph is unfinished."""
+        """Whether steps are being taken: the worker is running, and the graph is finished."""
         return self.running and self._editor.plan.program is not None
 
-    def start(self, document: Document) -> None:
-        self.send(messages.Start(document))
-        self._begin(document)
-
-    def open(self, project: str, *, remove_unused_data: bool = False) -> None:
-        self.send(messages.Open(project, remove_unused_data))
-        self.opening = True
-        self.state_changed.emit()
-
-    def resume(self, path: Path | None, document: Document) -> None:
-        """Go on with this document, from the runs in a file if there is one."""
-        self._sent = document
-        if path:
-            self.send(messages.Resume(path, document))
-        if document != self._editor.document:
-            self._editor.show(document)
-
-    def end_worker(self) -> None:
-        self._ended = True
-        self.client.kill()
-
-    def toggle(self) -> None:
-        if self.running or self.require_finished():
-            self.send(messages.SetRunning(not self.running))
-            self._set_running(not self.running)
-            (self.began if self.running else self.stop_asked).emit()
-
-    def run_phase(self, phase: Phase) -> None:
-        if self.require_finished():
-            self.send(messages.RunPhase(phase))
-            self.revision += phase is Phase.UPDATE
-            self._set_running(False)
-
-    def keep(self, setting: messages.SetSpeed | messages.SetBudget) -> None:
-        """A setting that holds for every project, and for a worker that has to be replaced."""
-        self._settings[type(setting)] = setting
-        if self.client.alive:
-            self.send(setting)
-
-    def reset(self) -> None:
-        self.send(messages.Reset())
-        self._resetting = True
-        self.revision += self.snapshot.place.span[1] > 0
-        self._set_running(False)
-
-    def ask(self, command: Command) -> None:
-        """One that leaves the document alone, so that a frame under way is still good."""
-        self._unanswered = True
-        self.send(command, overtakes=False)
-
-    def go(self, command: Command) -> None:
-        """Pause, and look at another moment."""
-        self._goal = command.step if isinstance(command, messages.Seek) else None
-        self.ask(command)
-        self._set_running(False)
-
-    def skip(self, steps: int) -> None:
-        """Counted from where the last rewind leads, even if it is still on its way."""
-        place = self.snapshot.place
-        here = place.moment.step if self._goal is None else self._goal
-        self.go(messages.Seek(min(max(place.span[0], here + steps), place.span[1])))
-
-    def walk(self, *, forward: bool) -> None:
-        if self.require_finished():
-            self.revision += forward and not self.snapshot.place.rewound
-            self.go(messages.StepNode(forward))
-
-    def change(self, command: Command) -> None:
-        """One that changes what a save would write."""
-        self.send(command)
-        self.revision += 1
-        self._set_running(self.running and not isinstance(command, messages.PAUSING))
-
-    def experiment(self, command: messages.TryFixes | messages.SweepRates) -> None:
-        if self.require_finished():
-            self.go(command)
-            self.experimenting.emit()
-
-    def adopt(self, place: int, document: Document) -> None:
-        """A trial becomes the run, and its document the editor's, as one undo step."""
-        self.change(messages.Adopt(place))
-        self._sent = document
-        self._editor.commit(document)
+    @property
+    def is_unresponsive(self) -> bool:
+        """Whether a poll has gone unanswered for some seconds."""
+        return self.connection.is_pending(self._poll_id) and not self._patience.isActive()
 
     @property
-    def arrived(self) -> bool:
-        """Whether `snapshot` is of the moment that was last asked for."""
-        return not (self._unanswered or self._behind)
+    def is_up_to_date(self) -> bool:
+        """Whether `snapshot` shows the effect of every request so far."""
+        return self._shown_request_id == self._last_request_id
+
+    @property
+    def probes(self) -> tuple[Probe[Any], ...]:
+        return tuple(dict.fromkeys(self._probes.values()))
+
+    # Requests
+
+    def request(
+        self,
+        method: Callable[[Any, *Args], Work[R] | R],
+        *args: *Args,
+        on_result: Callable[[R], object] = _ignore,
+        on_failure: OnFailure | None = None,
+    ) -> None:
+        """Call a method of `Project` or `Server` in the worker, which is started if need be.
+
+        Without `on_failure`, a failure is reported through `refused`.
+        """
+        if not self.connection.transport.is_alive:
+            self._start_worker()
+        id = self.connection.send(method, args, on_result, on_failure or self._report)
+        if method not in _INVISIBLE:
+            self._last_request_id = id
+            if method not in KEEPS_FRAMES:
+                self._last_change_id = id
+        if method in PAUSES:
+            self._seek_target = None
+            self._transition(WorkerEvent.PAUSE)
+        self._poll()
+
+    def change(self, method: Callable[[Any, *Args], object], *args: *Args) -> None:
+        """Request a change to what a save would write."""
+        self.request(method, *args)
+        self.mark_modified()
+
+    def mark_modified(self) -> None:
+        self.revision += 1
+        self.state_changed.emit()
+
+    def configure(self, method: Callable[[Server, R], None], value: R) -> None:
+        """Request a setting that holds for every project, and for any later worker."""
+        self._settings[method] = value
+        if self.connection.transport.is_alive:
+            self.request(method, value)
+
+    def watch(self, watcher: object, probe: Probe[Any] | None) -> None:
+        """Keep this probe's result in `snapshot`, in place of the watcher's last probe."""
+        self._probes.pop(watcher, None)
+        if probe is not None:
+            self._probes[watcher] = probe
+            self._poll_soon.start()  # Views that appear together are polled for together.
+
+    # Projects
+
+    def new(self, document: Document) -> None:
+        self.request(Server.new, document)
+        self._load(document)
+
+    def open(
+        self,
+        name: str,
+        on_opened: Callable[[ProjectInfo], object],
+        on_failure: OnFailure,
+        *,
+        without_unused_data: bool = False,
+    ) -> None:
+        def opened(info: ProjectInfo) -> None:
+            self._load(info.document)
+            self.project_loaded.emit(info)
+            on_opened(info)
+
+        def failed(failure: Failure) -> None:
+            self._transition(WorkerEvent.OPEN_FAILED)
+            self._send_edit()
+            on_failure(failure)
+
+        self.request(Server.open, name, without_unused_data, on_result=opened, on_failure=failed)
+        self._transition(WorkerEvent.OPEN)
+
+    def recover(
+        self,
+        autosave: Path,
+        document: Document,
+        on_recovered: Callable[[ProjectInfo], object],
+        on_failure: OnFailure,
+    ) -> None:
+        """Continue with this document, from the runs in an autosave."""
+
+        def recovered(info: ProjectInfo) -> None:
+            self.project_loaded.emit(info)
+            on_recovered(info)
+
+        self.show_document(document)
+        self.request(Server.recover, autosave, document, on_result=recovered, on_failure=on_failure)
+
+    def show_document(self, document: Document) -> None:
+        """Put a document in the editor, without an undo step and without sending it as an edit."""
+        if document != self._editor.document:
+            self._sent_document = document
+            self._editor.show(document)
+
+    # Commands
 
     def require_finished(self) -> bool:
         """Whether the graph can run. If not, `refused` says what stands in the way."""
@@ -194,156 +229,155 @@ class Run(QObject):
             self.refused.emit(f"The network is not finished. {first.message}")
         return plan.program is not None
 
-    @property
-    def probes(self) -> tuple[Probe[Any], ...]:
-        return tuple(dict.fromkeys(self._watched.values()))
+    def toggle(self) -> None:
+        """Train, or pause."""
+        if self.running:
+            self.request(Server.set_running, False)
+            self._transition(WorkerEvent.PAUSE)
+            self.pause_requested.emit()
+        elif not self.opening and self.require_finished():
+            self.request(Server.set_running, True)
+            self._transition(WorkerEvent.TRAIN)
+            self.training_started.emit()
 
-    def watch(self, watcher: QObject, probe: Probe[Any] | None) -> None:
-        """Keep `snapshot` answering this probe, in place of the watcher's last. See `Watch`."""
-        if probe != self._watched.pop(watcher, None) and probe is not None:
-            self._outdated = True
-            # Deferred, so that views that appear together are asked about together.
-            QTimer.singleShot(0, self, self._look)
-        if probe is not None:
-            self._watched[watcher] = probe
+    def run_phase(self, phase: Phase) -> None:
+        if self.require_finished():
+            (self.change if phase is Phase.UPDATE else self.request)(Project.run_phase, phase)
 
-    def send(self, command: Command, *, overtakes: bool = True) -> None:
-        if not self.client.alive:
-            self.client.start()
-            self.client.send(messages.Start(self._sent))
-            for setting in self._settings.values():
-                self.client.send(setting)
-        self.client.send(command)
-        self._overtaken |= overtakes
-        # An autosave changes nothing that is shown, so it is no reason to wake a paused window.
-        self._outdated |= not isinstance(command, messages.Autosave)
-        self._look()
+    def reset(self) -> None:
+        (self.change if self.snapshot.place.span[1] else self.request)(Project.reset)
+
+    def seek(self, step: int) -> None:
+        self.request(Project.seek, step, on_result=_ignore)
+        self._seek_target = step
+
+    def skip(self, steps: int) -> None:
+        """Seek by a number of steps, from the target of a seek that is still under way if any."""
+        place = self.snapshot.place
+        start = place.moment.step if self._seek_target is None else self._seek_target
+        self.seek(min(max(place.span[0], start + steps), place.span[1]))
+
+    def step_node(self, *, forward: bool) -> None:
+        if self.require_finished():
+            may_train = forward and not self.snapshot.place.rewound
+            (self.change if may_train else self.request)(Project.step_node, forward)
+
+    def start_experiment(self, method: Callable[[Project, *Args], object], *args: *Args) -> None:
+        if self.require_finished():
+            self.request(method, *args)
+            self.experiment_started.emit()
+
+    def adopt_trial(self, index: int, document: Document) -> None:
+        """Make a trial the open run, and its document the editor's, as one undo step."""
+        self.change(Project.adopt_trial, index)
+        self._sent_document = document
+        self._editor.commit(document)
 
     def close(self) -> None:
-        self._pace.stop()
-        self._silence.stop()
-        self.client.stop()
+        for timer in (self._poll_pause, self._poll_soon, self._patience):
+            timer.stop()
 
-    def _look(self) -> None:
-        ready = self.client.alive and not self._looking and not self._pace.isActive()
-        if ready and (self._outdated or self.training or self._behind or self.snapshot.task):
-            self._looking, self._overtaken, self._outdated = True, False, False
-            self._asked = self.probes
-            self.client.send(messages.Look(self._asked, self._edition))
-            self._pace.start()
-            self._silence.start()
+    # Keeping the window and the worker in step
 
-    def _follow_editor(self) -> None:
-        # An edit sent behind an Open would land on the new project's weights.
-        if not self.opening and self._editor.document is not self._sent:
-            self._sent = self._editor.document
-            self.send(messages.Edit(self._sent))
-
-    def _begin(self, document: Document) -> None:
-        self._sent, self.snapshot, self.opening = document, BLANK, False
-        self._editor.load(document)
-        self._set_running(False)
-        self.updated.emit()
-
-    def _set_busy(self, busy: bool) -> None:
-        self._silence.stop()
-        if busy != self.busy:
-            self.busy = busy
+    def _transition(self, event: WorkerEvent) -> None:
+        was_running, before = self.running, self.state
+        self.state = next_state(before, event)
+        if self.running != was_running:
+            self.revision += 1
+        if self.state is not before:
             self.state_changed.emit()
 
-    def _set_running(self, running: bool) -> None:
-        self.revision += running != self.running
-        self.running = running
-        self.state_changed.emit()
+    def _start_worker(self) -> None:
+        self.connection.start()
+        for method, value in ({Server.new: self._sent_document} | self._settings).items():
+            self.connection.send(method, (value,), _ignore, self._report)
 
-    def _on_reply(self, reply: Reply) -> None:
-        if isinstance(reply, Failed) and reply.fault:
-            self.faulted.emit(reply.fault)
-        match reply:
-            case Frame():
-                self._on_frame(reply)
-                return
-            case Opened(document):
-                self._begin(document)
-            case messages.Restarted(reason):
-                self._reason = reason
-            case messages.Paused(reason, branched):
-                self._reason = reason if branched else ""
-                self._set_running(False)
-                self._outdated = True
-                self._look()
-                self.paused.emit(reason)
-            case Failed(messages.Open):
-                self.opening = False
-                self._follow_editor()
-                self.state_changed.emit()
-            case Failed(messages.Look, message):
-                self._looking = False
-                self._set_busy(False)
-                self._look()
-                self.refused.emit(message)
-            case Failed(None, message):
-                self._set_running(False)
-                self._outdated = True
-                self._look()
-                self.stopped.emit(message)
-            case Failed(command, message) if command not in _REPORTED_BY_SENDER:
-                self.refused.emit(message)
-        self.replied.emit(reply)
+    def _load(self, document: Document) -> None:
+        self._sent_document, self.snapshot = document, BLANK
+        self._editor.load(document)
+        self._transition(WorkerEvent.LOADED)
+        self.updated.emit()
+
+    def _send_edit(self) -> None:
+        if not self.opening and self._editor.document is not self._sent_document:
+            self._sent_document = self._editor.document
+            self.request(Project.edit, self._sent_document)
+
+    def _report(self, failure: Failure) -> None:
+        if failure.message and not isinstance(failure, Cancelled):
+            self.refused.emit(failure.message)
+
+    def _poll(self) -> None:
+        is_waiting = self.connection.is_pending(self._poll_id) or self._poll_pause.isActive()
+        if is_waiting or not self.connection.transport.is_alive:
+            return
+        is_changing = self.training or self.snapshot.task or not self.is_up_to_date
+        if is_changing or not set(self.probes) <= set(self._polled_probes):
+            self._polled_probes = self.probes
+            self._poll_id = self.connection.send(
+                Server.poll, (self._polled_probes,), self._on_frame, self._on_poll_failure
+            )
+            self._poll_pause.start()
+            self._patience.start()
 
     def _on_frame(self, frame: Frame) -> None:
-        self._looking, self._has_answered = False, True
-        self._set_busy(False)
-        for fault in frame.faults:
-            self.faulted.emit(fault)
-        if not self._overtaken:
-            self.answered.emit()
-            before, place = self.snapshot.place, frame.snapshot.place
-            kept = {probe: x for probe, x in self.snapshot.seen.items() if probe in self._asked}
-            self.snapshot = replace(frame.snapshot, seen=kept | dict(frame.snapshot.seen))
-            self._behind = frame.behind
-            self._unanswered &= self._outdated
-            if self.arrived:
-                self._goal = None
-            if not frame.behind:
-                self._take_up(frame)
-            if place.stop and not before.stop:
-                self.walk_began.emit()
-            if place.newest > before.newest > 0:
-                self.revision += 1
-                self.state_changed.emit()
-                if self._resetting:
-                    self.was_reset.emit(before.runs + place.newest - before.newest - place.runs)
-                else:
-                    self.branched.emit(self._reason)
-                self._reason = ""
-            self._resetting &= not self.arrived
-            self.updated.emit()
-        self._look()
+        self._end_wait()
+        self._worker_document = frame.document or self._worker_document
+        if self._poll_id > self._last_change_id:
+            self._show(frame)
+        for notice in frame.notices:
+            self._announce(notice)
+        self._poll()
 
-    def _take_up(self, frame: Frame) -> None:
-        if frame.running != self.running and not self._unanswered:
-            self._set_running(frame.running)
-        if frame.news and not self.opening:
-            self._edition, document = frame.news
-            if document != self._sent:
-                self._sent = document
-                self._editor.show(document)
+    def _on_poll_failure(self, failure: Failure) -> None:
+        self._end_wait()
+        if self.connection.has_finished_through(self._last_request_id):
+            self._shown_request_id = self._last_request_id  # Asking again would only fail again.
+        self._report(failure)
+        self._poll()
 
-    def _on_death(self) -> None:
-        # A worker that never answered would only die again, so it waits for the next command.
-        self.restarts, self._has_answered = self._has_answered, False
-        why = (
-            "It was killed, perhaps for lack of memory." if self.client.was_killed else "It failed."
-        )
-        why, self._ended = "It was stopped." if self._ended else why, False
-        self._set_busy(False)
-        self._sent, self.snapshot = self._editor.document, BLANK
-        self._looking = self.opening = self._behind = False
-        self._edition = 0
-        self._set_running(False)
-        # This comes first, so that an editor that was rewound gets its latest document back.
-        self.lost.emit(why)
+    def _end_wait(self) -> None:
+        if not self._patience.isActive():
+            self.state_changed.emit()
+        self._patience.stop()
+
+    def _show(self, frame: Frame) -> None:
+        before, results = self.snapshot, dict(frame.snapshot.seen)
+        kept = {probe: x for probe, x in before.seen.items() if probe in self._polled_probes}
+        self.snapshot = replace(frame.snapshot, seen=kept | results)
+        if not frame.is_working and self.connection.has_finished_through(self._last_request_id):
+            self._shown_request_id, self._seek_target = self._last_request_id, None
+            self._transition(WorkerEvent.TRAIN if frame.is_running else WorkerEvent.PAUSE)
+            # Another step or run is shown, or the worker has refused an edit.
+            if self._worker_document and self._worker_document is not self._sent_document:
+                self.show_document(self._worker_document)
+                self._worker_document = self._sent_document
+        if self.snapshot.place.stop and not before.place.stop:
+            self.stepping_started.emit()
         self.updated.emit()
-        if self.restarts:
-            self.send(messages.SetRunning(False))
+
+    def _announce(self, notice: Notice) -> None:
+        if isinstance(notice, Failure) and notice.traceback:
+            self.connection.crashed.emit(notice.traceback)
+        match notice:
+            case NewRun():
+                self.mark_modified()
+                self.run_added.emit(notice)
+            case Paused(reason):
+                self.paused.emit(reason)
+            case TrainingFailure(message):
+                self.training_failed.emit(message)
+            case Failure():
+                self._report(notice)
+
+    def _on_worker_exit(self, reason: str) -> None:
+        # A worker that never answered would only die again, so it waits for the next request.
+        restarts, self._worker_document = self._worker_document is not None, None
+        self._sent_document, self.snapshot = self._editor.document, BLANK
+        self._transition(WorkerEvent.WORKER_LOST)
+        self._end_wait()
+        # This comes first, so that an editor that was rewound gets its latest document back.
+        self.worker_lost.emit(WorkerExit(reason, restarts))
+        self.updated.emit()
+        if restarts:
+            self.request(Server.set_running, False)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import QEvent, QObject, SignalInstance
+from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QWidget
 
+from playground.app.events import Connectable
 from playground.probes.base import Probe
 from playground.probes.snapshot import Seen
 from playground.ui.run import Run
@@ -16,9 +17,7 @@ R = TypeVar("R")
 class WhileShown(QObject):
     """Calls `refresh` on each signal; or if the view is hidden, once when it is next shown."""
 
-    def __init__(
-        self, view: QWidget, refresh: Callable[[], None], *signals: SignalInstance
-    ) -> None:
+    def __init__(self, view: QWidget, refresh: Callable[[], None], *signals: Connectable) -> None:
         super().__init__(view)
         self._view, self._refresh = view, refresh
         self._stale = True
@@ -51,7 +50,7 @@ class Watch(QObject, Generic[R]):
         run: Run,
         ask: Callable[[], Probe[R] | None],
         show: Callable[[R | None], None],
-        *signals: SignalInstance,
+        *signals: Connectable,
     ) -> None:
         super().__init__(view)
         self.probe: Probe[R] | None = None

@@ -17,7 +17,7 @@ from playground.ui.debugger.timeline import Timeline
 from playground.ui.labels import Label, named, rule
 from playground.ui.views.choices import ValueChoice
 from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, WeightsPage
-from playground.worker.messages import SetSpeed
+from playground.worker.server import Server
 
 SPEEDS = {None: "Flat out"} | {each: f"{each} / s" for each in (300, 100, 30, 10, 3, 1)}
 
@@ -59,7 +59,9 @@ class Stage(QWidget):
         self.tabs.currentChanged.connect(self.stack.setCurrentIndex)
         self.sample.valueChanged.connect(focus.follow)
         self.gradients.toggled.connect(lambda on: focus.set(gradients=on))
-        self.speed.currentIndexChanged.connect(lambda: context.run.keep(SetSpeed(self.speed.value)))
+        self.speed.currentIndexChanged.connect(
+            lambda: context.run.configure(Server.set_speed, self.speed.value)
+        )
         for signal in (focus.changed, context.editor.changed):
             signal.connect(self._follow_focus)
         context.editor.loaded.connect(self._on_load)

@@ -10,7 +10,7 @@ from playground.ui.labels import Label, Link, Ticker, button
 from playground.ui.run import Run
 from playground.ui.text import briefly, counted, number, tooltip
 from playground.ui.theme import Theme
-from playground.worker.messages import Cancel
+from playground.worker.server import Server
 
 
 class StatusBar(QStatusBar):
@@ -27,7 +27,7 @@ class StatusBar(QStatusBar):
         self.health.setAccessibleName("Health summary")
         self.health.setToolTip("Click for the evidence, and what to try.")
         self.cancel = button(
-            "Cancel", "Stop the task that is under way.", lambda: run.send(Cancel())
+            "Cancel", "Stop the task that is under way.", lambda: run.request(Server.cancel)
         )
         self.stop = button(
             "Stop…", "End the training process, and start it again.", self.stop_wanted.emit
@@ -76,7 +76,7 @@ class StatusBar(QStatusBar):
         self.health.setText(", ".join(dict.fromkeys(each.title for each in snapshot.findings)))
         self.health.setVisible(bool(snapshot.findings))
         self.problems.setVisible(bool(self._editor.plan.problems or not snapshot.findings))
-        self.stop.setVisible(self._run.busy)
+        self.stop.setVisible(self._run.is_unresponsive)
         self.cancel.setVisible(snapshot.task is not None)
         scores = snapshot.scores
         self.scores.setText(
@@ -87,7 +87,7 @@ class StatusBar(QStatusBar):
 
     def _state(self) -> str:
         run = self._run
-        if run.busy:
+        if run.is_unresponsive:
             return "Busy"
         if run.opening:
             return "Opening"

@@ -42,7 +42,7 @@ class Toolbar(QToolBar):
     def _add_setting(self, part: Part, name: str) -> None:
         form = Form(part.read(self._editor), self, only=(name,))
         form.edited.connect(lambda record: part.write(self._editor, record))
-        form.refused.connect(self._editor.refused)
+        form.refused.connect(self._editor.refused.emit)
         self._forms.append((part, form))
         for setting, widget in form.widgets.items():
             digits = 9 if setting.type is float else 7

@@ -1,17 +1,20 @@
 """The main window. It lays the parts out and wires them together, and does nothing else."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
 
+from playground.api.results import ProjectInfo
 from playground.data import holdings
 from playground.ui import dialogs, view_actions
 from playground.ui.about import NAME
 from playground.ui.actions import Actions
 from playground.ui.appearance import Appearance
 from playground.ui.canvas.view import Canvas
+from playground.ui.client import WorkerClient, make_timer
 from playground.ui.context import Context
 from playground.ui.data.current import CurrentData
 from playground.ui.data.drops import Drops
@@ -53,7 +56,7 @@ from playground.ui.theme import Theme
 from playground.ui.toast import Toast
 from playground.ui.toolbar import Toolbar
 from playground.ui.tour import Tour
-from playground.worker.messages import Opened, Reply, Resumed
+from playground.worker.protocol import NewRun
 
 
 class MainWindow(QMainWindow):
@@ -66,15 +69,16 @@ class MainWindow(QMainWindow):
         self._may_close = False
         self.theme = theme
         self.appearance = Appearance(theme, preferences, self)
-        self.editor = editor = Editor(self)
+        self.editor = editor = Editor()
         own = make_folder(autosaves)
         holdings.keep_in(own.autosave.data_folder)  # Before any process that needs it is started.
-        self.run = run = Run(editor, self)
-        run.client.start()  # It gets ready while the rest is built.
-        self.focus = focus = Focus(editor, run, self)
+        self.worker = WorkerClient(self)
+        self.run = run = Run(editor, self.worker, partial(make_timer, self))
+        self.worker.start()  # It gets ready while the rest is built.
+        self.focus = focus = Focus(editor, run)
         self.files = Files(editor, run, self)
         self.recovery = Recovery(autosaves, own, run, self.files, self)
-        self.faults, self.watchdog = Faults(run, self), Watchdog(run, self)
+        self.faults, self.watchdog = Faults(run, self), Watchdog(run, self.worker, self)
         self.library = Library(editor, preferences)
         self.intake = Intake(editor, run, self.files, self, theme)
         self.current_data = CurrentData(editor, run, self)
@@ -176,10 +180,10 @@ class MainWindow(QMainWindow):
         for signal in (self.editor.refused, self.run.refused, *announcements):
             signal.connect(self.toast.say)
         self.editor.changed.connect(self.toast.hide)
-        self.run.stopped.connect(self._show_stop)
+        self.run.training_failed.connect(self._show_stop)
         self.faults.happened.connect(self.recovery.write)
         self.status.stop_wanted.connect(self.watchdog.offer_to_stop)
-        self.run.began.connect(self.toast.hide)
+        self.run.training_started.connect(self.toast.hide)
         self.files.changed.connect(self._show_title)
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
         self.status.health.clicked.connect(self.docks[self.health].toggle)
@@ -190,30 +194,26 @@ class MainWindow(QMainWindow):
         (dock.bring_forward if self.focus.pins else dock.close)()
 
     def _wire_debugger(self) -> None:
-        self.focus.asked.connect(self.docks[self.explain].bring_forward)
-        self.run.experimenting.connect(self.docks[self.fixes].bring_forward)
+        self.focus.asked.connect(lambda _: self.docks[self.explain].bring_forward())
+        self.run.experiment_started.connect(self.docks[self.fixes].bring_forward)
         self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
         self.run.paused.connect(self.toast.say)
-        self.run.walk_began.connect(self.docks[self.step].bring_forward)
-        self.run.branched.connect(self._show_branch)
-        self.run.was_reset.connect(self._show_reset)
-        self.run.replied.connect(self._show_stored_runs)
+        self.run.stepping_started.connect(self.docks[self.step].bring_forward)
+        self.run.run_added.connect(self._show_new_run)
+        self.run.project_loaded.connect(self._show_stored_runs)
 
-    def _show_branch(self, reason: str) -> None:
-        self._show_new_run(", and dashed in the plots")
-        if reason:
-            self.toast.say(reason)
-
-    def _show_reset(self, dropped: int) -> None:
-        self._show_new_run(f", in place of {counted(dropped, 'brief run')}" if dropped else "")
-
-    def _show_stored_runs(self, reply: Reply) -> None:
-        if isinstance(reply, Opened | Resumed) and reply.runs > 1:
+    def _show_stored_runs(self, project: ProjectInfo) -> None:
+        if project.run_count > 1:
             self.docks[self.runs].show_behind()
 
-    def _show_new_run(self, more: str) -> None:
+    def _show_new_run(self, notice: NewRun) -> None:
+        detail = ", and dashed in the plots"
+        if notice.is_reset:
+            detail = (
+                f", in place of {counted(notice.dropped, 'brief run')}" if notice.dropped else ""
+            )
         self.docks[self.runs].show_behind()
-        self.toast.say(f"This is a new run. The old one is kept in Runs{more}.")
+        self.toast.say(notice.reason or f"This is a new run. The old one is kept in Runs{detail}.")
 
     def _wire_data(self) -> None:
         self._drops.dropped.connect(self.intake.receive)
@@ -249,6 +249,7 @@ class MainWindow(QMainWindow):
             jobs.cancel()
         self.intake.cancel()
         self.run.close()
+        self.worker.close()
         self.recovery.close()
         holdings.keep_in(None)
 

@@ -7,16 +7,16 @@ import threading
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from playground.worker.jobs import Job
-from playground.worker.messages import Decoder, encode
+from playground.worker.jobs import run_job
+from playground.worker.protocol import Decoder, Request, encode
 from playground.worker.server import Server
 
 
-def _read(pipe: int, commands: SimpleQueue[Any]) -> None:
+def _read(pipe: int, messages: SimpleQueue[Any]) -> None:
     decoder = Decoder()
     while data := os.read(pipe, 1 << 16):
-        for command in decoder.feed(data):
-            commands.put(command)
+        for message in decoder.feed(data):
+            messages.put(message)
     # The window has closed or was killed. The main thread may be deep in a long step.
     os._exit(0)
 
@@ -30,24 +30,24 @@ def main() -> None:
     # On Windows, a library that looks at standard input waits while a thread reads it.
     pipe = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-    commands: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_read, args=(pipe, commands), daemon=True).start()
-    server = Server()
+    messages: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_read, args=(pipe, messages), daemon=True).start()
 
     def send(reply: object) -> None:
         replies.write(encode(reply))
         replies.flush()
 
+    server = Server(send)
     while True:
-        reply: object
         try:
-            message = commands.get(timeout=server.rest)
+            message = messages.get(timeout=server.idle_seconds)
         except Empty:
-            reply = server.work()
+            server.work()
+            continue
+        if isinstance(message, Request):
+            server.receive(message)
         else:
-            reply = message.attempt(send) if isinstance(message, Job) else server.handle(message)
-        if reply is not None:
-            send(reply)
+            run_job(message, send)
 
 
 if __name__ == "__main__":

@@ -1,101 +1,49 @@
-"""Slow errands, each run in a child process of its own, which is started as the trainer is.
+"""Slow jobs, such as reading data. Each runs in a worker process of its own.
 
-The child answers a job with `Progressed`, and at last its result or `Failed`.
-Ending the child cancels the job.
+A job is any picklable function that takes a progress callback. The worker answers it with
+`JobProgress` messages, and then with its result or a `Failure`. Ending the process cancels the job.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from playground.data import Images, Source, Table, opening, standard
+from playground.api.results import ExportResult
+from playground.data import Images, Source, standard
 from playground.data.readers.files import Progress
 from playground.errors import UserError
-from playground.export.verification import Verification, verify
-from playground.model.document import Document
-from playground.model.planner import make_plan
+from playground.export.verification import Verification
 from playground.training import devices
-from playground.training.state import Arrays
-from playground.worker.messages import Failed, Progressed
+from playground.worker.protocol import Failure
 
-
-class Job(ABC):
-    @abstractmethod
-    def run(self, progress: Progress) -> object: ...
-
-    def attempt(self, send: Callable[[object], object]) -> object:
-        """Its result, or `Failed`. On the way it sends `Progressed`."""
-        try:
-            return self.run(lambda doing, share: send(Progressed(doing, min(share, 1))))
-        except UserError as error:
-            return Failed(type(self), str(error))
-        except MemoryError:
-            return Failed(type(self), "There is not enough memory for it.")
+Job = Callable[[Progress], object]
 
 
 @dataclass(frozen=True)
-class FindGpu(Job):
-    def run(self, progress: Progress) -> devices.GpuReport:
-        return devices.find_gpu()
+class JobProgress:
+    """What a job is doing, and the fraction of it that is done."""
+
+    activity: str
+    fraction: float
 
 
-@dataclass(frozen=True)
-class OpenData(Job):
-    request: opening.Request
-
-    def run(self, progress: Progress) -> opening.Preview:
-        return opening.preview(self.request, progress)
-
-
-@dataclass(frozen=True)
-class ReviewTable(Job):
-    table: Table
-
-    def run(self, progress: Progress) -> opening.Preview:
-        return opening.review(self.table, progress)
+def run_job(job: Job, send: Callable[[object], object]) -> None:
+    try:
+        result = job(lambda activity, fraction: send(JobProgress(activity, min(fraction, 1))))
+    except UserError as error:
+        result = Failure(str(error))
+    except MemoryError:
+        result = Failure("There is not enough memory for it.")
+    send(result)
 
 
-@dataclass(frozen=True)
-class Fit(Job):
-    source: Source
-
-    def run(self, progress: Progress) -> Source:
-        return self.source.fitted(progress)
+def find_gpu(progress: Progress) -> devices.GpuReport:
+    return devices.find_gpu()
 
 
-@dataclass(frozen=True)
-class Download(Job):
-    name: str
-    """One of `standard.SETS`."""
-
-    def run(self, progress: Progress) -> Source:
-        return Images(path=str(standard.download(self.name, progress))).fitted(progress)
+def download(name: str, progress: Progress) -> Source:
+    """Download one of the standard image sets, and prepare it for training."""
+    return Images(path=str(standard.download(name, progress))).fitted(progress)
 
 
-@dataclass(frozen=True)
-class Relocate(Job):
-    images: Images
-    folder: Path
-
-    def run(self, progress: Progress) -> Source:
-        return self.images.relocated(self.folder, progress)
-
-
-@dataclass(frozen=True)
-class Refresh(Job):
-    images: Images
-
-    def run(self, progress: Progress) -> Source:
-        return self.images.refreshed(progress)
-
-
-@dataclass(frozen=True)
-class Verify(Job):
-    folder: Path
-    target: str
-    document: Document
-    weights: Arrays
-
-    def run(self, progress: Progress) -> Verification:
-        return verify(self.folder, make_plan(self.document), self.weights, self.target)
+def verify_export(export: ExportResult, progress: Progress) -> Verification:
+    return export.verify()

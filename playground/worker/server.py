@@ -1,361 +1,337 @@
-"""What the training process does with each command. It has no streams or threads of its own."""
+"""The worker's scheduler: it interleaves requests, long tasks and training steps on one thread."""
 
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import engine
 from engine.utils.files import FileChangedError
-from playground.debugging.breakpoints import Tripwires
-from playground.debugging.experiments import RangeTest, Trials
-from playground.debugging.session import Session
+from playground.api.project import Project, remove_unused_data
+from playground.api.results import ProjectInfo
 from playground.errors import UserError
-from playground.explain.answers import check_gradient, explain
-from playground.export.folder import exporting
-from playground.export.options import Options
-from playground.export.predictions import predicting
-from playground.export.weights import read_weights
 from playground.model.document import Document
-from playground.probes.base import Scene
+from playground.probes.base import Probe, Scene
 from playground.probes.snapshot import Pacer, Snapshot, Task
-from playground.project import (
-    OnlyGraphLeft,
-    Project,
-    contents,
-    open_project,
-    read_project,
-    save_project,
-)
-from playground.training import checkpoints, devices, prediction
-from playground.training.log import Stored
-from playground.training.trainer import Trainer
+from playground.project import OnlyGraphLeft, read_project
+from playground.training import checkpoints, devices
 from playground.training.views import Scores
 from playground.training.work import Work
-from playground.worker import messages as m
+from playground.worker.protocol import (
+    Cancelled,
+    Failure,
+    Frame,
+    NewRun,
+    Notice,
+    Paused,
+    Reply,
+    Request,
+    TrainingFailure,
+)
 
 R = TypeVar("R")
-
-_TASKS = m.Seek, m.StepNode, m.Explain, m.CheckGradient
-_TAKES_OVER_FROM: dict[type, tuple[type, ...]] = {
-    m.Seek: (m.Seek,),
-    m.Start: _TASKS,
-    m.Open: _TASKS,
-}
-"""The tasks that a command makes pointless, unless another command is waiting for them."""
+Method = Callable[..., Any]
 
 
 @dataclass
 class _Task:
-    command: type
+    """Long work in progress. A task that the worker started by itself has no request."""
+
     title: str
-    work: Work[m.Reply | None]
-    share: float = 0.0
-
-
-def _exporting(trainer: Trainer, folder: Path, options: Options) -> Work[m.Exported]:
-    plan, weights = trainer.plan, trainer.weights()
-    cleanup = yield from exporting(folder, plan, weights, options)
-    return m.Exported(folder, options, plan.document, weights, trainer.position.step, cleanup)
+    work: Work[Any]
+    request: Request | None = None
+    fraction: float = 0.0
 
 
 class Server:
-    """It does one thing at a time: a task, or else a training step, or else an experiment,
-    or else scoring the whole of a large test set.
+    """Holds one `Project`, and serves the window's requests on it in order.
 
-    Commands that come during a task wait for it, since they are meant for where it leads.
+    `work` does one small piece of the first of these that there is: the foreground task, a waiting
+    request, a training step, an experiment, or the scoring of a large test set. Requests wait for
+    the foreground task, because they are meant for the step that it leads to.
     """
 
-    def __init__(self) -> None:
-        self.session = Session([Stored(Document())])
-        self._threads, self._budget = engine.get_num_threads(), checkpoints.BUDGET
-        self._running = False
-        self._pacer, self._tripwires = Pacer(), Tripwires()
-        self._period = self._last_step_at = 0.0
-        """In seconds: the least time from one step to the next."""
-        self._task: _Task | None = None
+    def __init__(self, send: Callable[[Reply], object]) -> None:
+        self._send = send
+        self._threads, self._checkpoint_budget = engine.get_num_threads(), checkpoints.BUDGET
+        self._pacer = Pacer()
+        self._step_period = self._last_step_time = 0.0
+        self._waiting: deque[Request] = deque()
+        self._foreground: _Task | None = None
         self._experiment: _Task | None = None
         self._scoring: _Task | None = None
+        self._notices: list[Notice] = []
+        self._run_numbers: set[int] = set()
         self._estimate: Scores | None = None
-        """The scores on a sample that `_scoring` is to replace, or was until it was cancelled."""
-        self._waiting: deque[m.Command] = deque()
-        self._document, self._edition = self.trainer.plan.document, 0
+        """The sampled scores that `_scoring` was started for, so that it starts only once."""
+        self._sent_document: Document | None = None
+        self._load(Project.new(Document()))
 
-    @property
-    def trainer(self) -> Trainer:
-        return self.session.trainer
+    # Methods that the window can request, beside those of `Project`
 
-    @property
-    def has_work(self) -> bool:
-        return self._running and self.trainer.plan.program is not None
+    def new(self, document: Document) -> None:
+        """Replace the project with an untrained one."""
+        self._load(Project.new(document, self._device))
 
-    @property
-    def rest(self) -> float | None:
-        """Seconds until there is `work` to do, if there will be any."""
-        if (
-            self._task
-            or self._waiting
-            or ((self._experiment or self._scoring) and not self.has_work)
-        ):
-            return 0
-        return max(0, self._last_step_at + self._period - monotonic()) if self.has_work else None
+    def open(self, name: str, without_unused_data: bool = False) -> ProjectInfo:
+        """Replace the project with a file or an example. On failure, the old project stays."""
+        if without_unused_data:
+            remove_unused_data(Path(name))
+        return self._load(Project.open(name, self._device))
 
-    def work(self) -> m.Reply | None:
-        if self._task:
-            return self._continue(self._task)
-        if self._waiting:
-            return self._handle(self._waiting.popleft())
-        if (background := self._experiment or self._scoring) and not self.has_work:
-            return self._continue(background)
-        # Counted from when it was due, so that late waking does not add up to a lower speed.
-        self._last_step_at = max(self._last_step_at + self._period, monotonic() - self._period / 2)
-        reason = self._attempt(None, lambda: self._tripwires.step(self.session))
-        if reason is None and self.session.has_run_its_course:
-            self._running = False
-            self._task = _Task(m.Seek, "Going back to the best step", self._end_at_best())
-        if reason is not None:
-            self._running = False
-            self._pacer.forget()
-        return m.Paused(reason) if isinstance(reason, str) else reason
+    def recover(self, autosave: Path, document: Document) -> ProjectInfo:
+        """Replace the project with an autosave's runs, and apply a document that may be newer."""
+        project = Project(read_project(autosave, autosave=True), self._device)
+        self._load(project)
+        project.edit(document)
+        return self._load(project)
 
-    def _end_at_best(self) -> Work[m.Paused]:
-        whole = self.session.run
-        reason = yield from self.session.end_at_best()
-        return m.Paused(reason, self.session.run is not whole)
+    def set_running(self, is_running: bool) -> None:
+        """Train or pause. While the graph is unfinished, a running worker waits for an edit."""
+        self._is_running = is_running
 
-    def _continue(self, task: _Task) -> m.Reply | None:
+    def set_speed(self, steps_per_second: float | None) -> None:
+        """Limit the pace of training. None removes the limit."""
+        self._step_period = 1 / steps_per_second if steps_per_second else 0.0
+
+    def set_checkpoint_budget(self, size: int) -> None:
+        """Set the bytes that checkpoints may take, in this project and in later ones."""
+        self._checkpoint_budget = size
+        self.project.session.set_budget(size)
+
+    def cancel(self) -> None:
+        """Drop the task that frames report."""
+        if task := self._foreground or self._experiment or self._scoring:
+            if task is self._experiment:
+                self.project.experiment = None
+            self._end(task, Cancelled())
+
+    def poll(self, probes: tuple[Probe[Any], ...] = ()) -> Frame:
+        """Report the worker's state, with results for the probes that have something new."""
+        session, data_problem = self.project.session, None
+        trainer, is_moving = session.shown, self.is_training or self._foreground is not None
         try:
-            outcome = self._attempt(task.command, lambda: next(task.work))
-        except StopIteration as end:
-            outcome = end.value
-        if isinstance(outcome, float | int):
-            task.share = outcome
-            return None
-        self._drop(task)
-        return outcome
+            if trainer.plan.program is not None and trainer.data and not is_moving:
+                # A batch that is too large for the memory must not hide the run that it has paused.
+                with suppress(MemoryError), devices.memory_errors():
+                    self._update_scores()
+        except UserError as error:
+            data_problem = str(error)
+            probes = tuple(probe for probe in probes if not probe.runs_network)
+        trainer.settle()
+        task = self._foreground or self._experiment
+        context = Scene(trainer, session, self.project.experiment)
+        results = self._pacer.answers(context, probes, sparingly=is_moving or bool(task))
+        task = task or (None if is_moving else self._scoring)
+        progress = Task(task.title, task.fraction) if task else None
+        snapshot = Snapshot.of(session, data_problem, progress, results)
+        document = None if trainer.plan.document is self._sent_document else trainer.plan.document
+        notices = *self._notices, *(Failure("", traceback=text) for text in self._pacer.faults)
+        self._sent_document, self._notices = trainer.plan.document, []
+        return Frame(snapshot, self._is_running, self._foreground is not None, document, notices)
 
-    def _drop(self, task: _Task | None) -> None:
-        self._task, self._experiment, self._scoring = (
-            None if x is task else x for x in (self._task, self._experiment, self._scoring)
-        )
+    # Scheduling
+
+    @property
+    def is_training(self) -> bool:
+        return self._is_running and self.project.plan.program is not None
+
+    @property
+    def idle_seconds(self) -> float | None:
+        """The time until `work` is due, or None if there is nothing to do until a request comes."""
+        if self._foreground or self._waiting:
+            return 0
+        if self.is_training:
+            return max(0, self._last_step_time + self._step_period - monotonic())
+        return 0 if self._experiment or self._scoring else None
+
+    def receive(self, request: Request) -> None:
+        """Serve a request now, or queue it behind the foreground task."""
+        superseded = _SUPERSEDES.get(request.method, ())
+        while self._waiting and self._waiting[-1].method in superseded:
+            self._send(Reply(self._waiting.pop().id, Cancelled()))
+        task = self._foreground
+        if task and task.request and task.request.method in superseded and not self._waiting:
+            self._end(task, Cancelled())
+        if (self._foreground or self._waiting) and request.method not in _NEVER_WAIT:
+            self._waiting.append(request)
+        else:
+            self._serve(request)
+
+    def work(self) -> None:
+        """Do one small piece of whatever is most urgent."""
+        if self._foreground:
+            self._advance(self._foreground)
+        elif self._waiting:
+            self._serve(self._waiting.popleft())
+        elif self.is_training:
+            self._train_one_step()
+        elif task := self._experiment or self._scoring:
+            self._advance(task)
+
+    def _serve(self, request: Request) -> None:
+        method = request.method
+        if method not in (Server.poll, Project.autosave):
+            self._pacer.forget()
+        if method in PAUSES:
+            self._is_running = False
+            self.project.breakpoints.rearm()
+        target = self if method in vars(Server).values() else self.project
+        result = self._attempt(partial(method, target, *request.args))
+        if not isinstance(result, Generator):
+            self._reply(request, result)
+        elif method in _EXPERIMENTS:
+            self._experiment = _Task(_EXPERIMENTS[method], result)
+            self._reply(request, None)
+        else:
+            self._foreground = _Task(_TASKS[method], result, request)
+            if method is Project.seek:  # The very next frame shows the nearest checkpoint.
+                self._advance(self._foreground)
+
+    def _train_one_step(self) -> None:
+        # Counted from when the step was due, so that late waking does not add up to a lower speed.
+        period, session = self._step_period, self.project.session
+        self._last_step_time = max(self._last_step_time + period, monotonic() - period / 2)
+        result = self._attempt(self.project.step)
+        self._notice_new_run()
+        if isinstance(result, Failure):
+            self._notices.append(TrainingFailure(result.message, traceback=result.traceback))
+        elif result is not None:
+            self._notices.append(Paused(result))
+        elif session.has_run_its_course:
+            self._foreground = _Task("Going back to the best step", self._stop_at_best_step())
+        else:
+            return
+        self._is_running = False
         self._pacer.forget()
 
-    def handle(self, command: m.Command) -> m.Reply | None:
-        needless = _TAKES_OVER_FROM.get(type(command), ())
-        while self._waiting and type(self._waiting[-1]) in needless:
-            self._waiting.pop()
-        if self._task and not self._waiting and self._task.command in needless:
-            self._task = None
-        if (self._task or self._waiting) and not isinstance(command, m.Look | m.Cancel):
-            self._waiting.append(command)
-            return None
-        return self._handle(command)
+    def _stop_at_best_step(self) -> Work[None]:
+        reason = yield from self.project.session.end_at_best()
+        self._notices.append(Paused(reason))
+        self._notice_new_run(reason)
 
-    def _handle(self, command: m.Command) -> m.Reply | None:
-        if not isinstance(command, m.Look | m.Autosave):
-            self._pacer.forget()
-        reply = self._attempt(type(command), lambda: self._obey(command))
-        if isinstance(command, m.Seek) and self._task:
-            return self._continue(self._task)  # The very next frame shows the nearest checkpoint.
-        return reply
-
-    def _obey(self, command: m.Command) -> m.Reply | None:
-        session, trainer = self.session, self.trainer
-        match command:
-            case m.Start(document):
-                self._begin(Project([Stored(document)]))
-            case m.Open(name, remove_unused_data):
-                return self._open(name, remove_unused_data)
-            case m.Edit(document):
-                self._document = document
-                if reason := session.edit(document):
-                    return m.Restarted(reason)
-            case m.SetDevice(device):
-                session.set_device(device)
-            case m.SetRunning(running):
-                self._running = running
-            case m.SetSpeed(speed):
-                self._period = 1 / speed if speed else 0.0
-            case m.SetPins(pins):
-                for each in {session.run.trainer, trainer}:
-                    each.history.pin(pins)
-            case m.Look():
-                return self._frame(command)
-            case m.Save(path, stamp):
-                return self._save(path, stamp)
-            case m.Autosave(path):
-                points = self._tripwires.points
-                save_project(path, *session.stored(), breakpoints=points, autosave=True)
-            case m.Resume(path, document):
-                self._begin(project := read_project(path, autosave=True))
-                self.session.edit(document)
-                self._document = document
-                pins, count = tuple(project.runs[0].pins), len(project.runs)
-                return m.Resumed(self.session.moment.step, pins, project.breakpoints, count)
-            case m.Export(folder, options):
-                self._start(command, "Exporting", _exporting(trainer, folder, options))
-            case m.LoadWeights(path):
-                session.act(read_weights(path))
-                return m.WeightsLoaded(path)
-            case m.Predict(source, output):
-                self._start(command, "Predicting", predicting(trainer, source, output))
-            case m.WriteOn(prompt):
-                return m.Written(prediction.write_on(trainer, prompt), trainer.position.step)
-            case m.Cancel():
-                return self._cancel()
-            case _:
-                self._debug(command)
-        return None
-
-    def _open(self, name: str, remove_unused_data: bool) -> m.Opened:
-        project = open_project(name)
-        if remove_unused_data and project.path:
-            runs = contents.without_keep_all(project.runs)
-            save_project(project.path, *runs, breakpoints=project.breakpoints, stamp=project.stamp)
-            project = open_project(name)
-        self._begin(project)
-        return m.Opened(
-            project.document, project.path, project.stamp, tuple(project.runs[0].pins),
-            project.breakpoints, project.unused_data, len(project.runs),
-        )  # fmt: skip
-
-    def _save(self, path: Path, stamp: str | None) -> m.Saved | m.SaveWithheld:
-        runs, points = self.session.stored(), self._tripwires.points
-        if leftovers := contents.left_by_ended_runs(runs):
-            return m.SaveWithheld(path, leftovers)
-        stamp = save_project(path, *runs, breakpoints=points, stamp=stamp)
-        return m.Saved(path, runs[0].document, self.session.run.end.step, stamp)
-
-    def _cancel(self) -> m.Cancelled | None:
-        task = self._task or self._experiment or self._scoring
-        if task and task is self._experiment:
-            self.session.experiment = None
-        self._drop(task)
-        return m.Cancelled(task.command) if task else None
-
-    def _debug(self, command: m.Command) -> None:
-        session = self.session
-        if isinstance(command, m.PAUSING):
-            self._running = False
-            self._tripwires.rearm()
-        match command:
-            case m.Reset():
-                session.reset()
-            case m.RunPhase(action) | m.SetWeight(action):
-                session.act(action)
-            case m.SetBreakpoints(points):
-                self._tripwires.set(points)
-            case m.SetBudget(size):
-                self._budget = size
-                session.set_budget(size)
-            case m.Seek(step):
-                self._start(command, "Rewinding", session.seek(step))
-            case m.StepNode(forward):
-                self._start(
-                    command, "Stepping", session.advance() if forward else session.retreat()
-                )
-            case m.Explain(subject):
-                self._start(command, "Explaining", explain(session, subject))
-            case m.CheckGradient(subject):
-                self._start(command, "Checking", check_gradient(session, subject))
-            case m.Branch():
-                session.branch()
-            case m.SwitchRun(number):
-                session.switch(number)
-            case m.RenameRun(number, name):
-                session.rename(number, name)
-            case m.HideRun(number, hidden):
-                session.set_hidden(number, hidden)
-            case m.DeleteRun(number):
-                session.remove(number)
-            case m.TryFixes(ailment):
-                session.experiment = Trials(self.trainer, ailment)
-                self._experiment = _Task(m.TryFixes, "Trying fixes", session.experiment.work())
-            case m.SweepRates():
-                session.experiment = RangeTest(self.trainer)
-                self._experiment = _Task(m.SweepRates, "Testing rates", session.experiment.work())
-            case m.Adopt(place):
-                self._edition += 1  # If it is refused, the window needs its old document back.
-                session.adopt(place)
-
-    def _start(self, command: m.Command, title: str, work: Work[m.Reply | None]) -> None:
-        self._task = _Task(type(command), title, work)
-
-    def _begin(self, project: Project) -> None:
-        engine.set_num_threads(self._threads)
-        self.session = Session(project.runs, self.trainer.device)
-        self.session.set_budget(self._budget)
-        self._running, self._task, self._experiment = False, None, None
-        self._document = self.trainer.plan.document
-        self._tripwires.set(project.breakpoints)
-
-    def _score(self, trainer: Trainer) -> None:
-        """At once if that is quick. Otherwise on a sample, with the rest left to `work`."""
-        if self.session.walk:  # Part of the way through a step, no weights are all on show.
+    def _advance(self, task: _Task) -> None:
+        try:
+            result = self._attempt(partial(next, task.work))
+        except StopIteration as end:
+            self._end(task, end.value)
             return
+        if isinstance(result, Failure):
+            self._end(task, result)
+        else:
+            task.fraction = result
+
+    def _end(self, task: _Task, result: object) -> None:
+        self._foreground, self._experiment, self._scoring = (
+            None if slot is task else slot
+            for slot in (self._foreground, self._experiment, self._scoring)
+        )
+        self._pacer.forget()
+        if task.request:
+            self._reply(task.request, result)
+        elif isinstance(result, Failure):
+            self._notices.append(result)
+
+    def _reply(self, request: Request, result: object) -> None:
+        reason = result if isinstance(result, str) else ""
+        self._notice_new_run(reason, is_reset=request.method is Project.reset)
+        self._send(Reply(request.id, result))
+
+    def _notice_new_run(self, reason: str = "", *, is_reset: bool = False) -> None:
+        before, self._run_numbers = self._run_numbers, self.project.session.run_numbers
+        if self._run_numbers - before:
+            self._notices.append(NewRun(reason, is_reset, len(before - self._run_numbers)))
+
+    @property
+    def _device(self) -> str:
+        return self.project.session.trainer.device
+
+    def _load(self, project: Project) -> ProjectInfo:
+        engine.set_num_threads(self._threads)
+        project.session.set_budget(self._checkpoint_budget)
+        self.project: Project = project
+        self._is_running = False
+        self._run_numbers, self._experiment, self._notices = project.session.run_numbers, None, []
+        return project.info()
+
+    def _update_scores(self) -> None:
+        """Score the test set now if that is quick. Otherwise score a sample, and the rest later."""
+        if self.project.session.walk:  # Part of the way through a step, no set of weights is whole.
+            return
+        trainer = self.project.session.trainer
         scores = trainer.estimate()
 
         def work() -> Work[None]:
-            batches = trainer.evaluating()
+            batches = self.project.evaluate()
             # Whatever changes the weights that are shown also replaces their scores.
-            while self.session.shown.scores is scores and scores.step == trainer.position.step:
-                if (share := next(batches, None)) is None:
+            while (
+                self.project.session.shown.scores is scores and scores.step == trainer.position.step
+            ):
+                if (fraction := next(batches, None)) is None:
                     return
-                yield share
+                yield fraction
 
         if scores.sampled and scores is not self._estimate:
-            self._estimate, self._scoring = scores, _Task(Scores, "Scoring the test set", work())
+            self._estimate, self._scoring = scores, _Task("Scoring the test set", work())
 
-    def _frame(self, look: m.Look) -> m.Frame:
-        session, problem = self.session, None
-        trainer, moving = session.shown, self.has_work or self._task is not None
-        try:
-            if trainer.plan.program is not None and trainer.data and not moving:
-                # A batch that is too large for the memory must not hide the run that it has paused.
-                with suppress(MemoryError), devices.memory_errors():
-                    self._score(trainer)
-        except UserError as error:
-            problem = str(error)
-        trainer.settle()
-        task = self._task or self._experiment
-        probes = [probe for probe in look.probes if not (problem and probe.runs_network)]
-        seen = self._pacer.answers(Scene(trainer, session), probes, sparingly=moving or bool(task))
-        task = task or (None if moving else self._scoring)
-        snapshot = Snapshot.of(
-            session, problem, Task(task.title, task.share) if task else None, seen
-        )
-        document = trainer.plan.document
-        if document is not self._document and document != self._document:
-            self._edition += 1
-        self._document = document
-        news = None if look.edition == self._edition else (self._edition, document)
-        return m.Frame(
-            self._running,
-            snapshot,
-            bool(self._waiting or self._task),
-            news,
-            tuple(self._pacer.faults),
-        )
-
-    def _attempt(self, command: type | None, action: Callable[[], R]) -> R | m.Failed:
+    def _attempt(self, action: Callable[[], R]) -> R | Failure:
+        """Run an action. No error may end the process, because the weights would go with it."""
         try:
             with devices.memory_errors():
                 return action()
         except OnlyGraphLeft as error:
-            return m.Failed(command, str(error), error.document)
+            return Failure(str(error), error.document)
         except UserError as error:
-            return m.Failed(command, str(error))
+            return Failure(str(error))
         except FileChangedError as error:
-            return m.Failed(command, f"Something else has just written to {error}.")
+            return Failure(f"Something else has just written to {error}.")
         except MemoryError:
-            return m.Failed(command, devices.out_of_memory(self.trainer.device))
+            return Failure(devices.out_of_memory(self._device))
         except StopIteration:
             raise
-        except Exception as error:  # To die would be to lose the weights as well.
-            return m.Failed(
-                command, f"An unexpected {type(error).__name__}.", fault=traceback.format_exc()
-            )
+        except Exception as error:
+            message = f"An unexpected {type(error).__name__}."
+            return Failure(message, traceback=traceback.format_exc())
+
+
+_TASKS: dict[Method, str] = {
+    Project.seek: "Rewinding",
+    Project.step_node: "Stepping",
+    Project.explain: "Explaining",
+    Project.check_gradient: "Checking",
+    Project.export: "Exporting",
+    Project.predict: "Predicting",
+}
+"""The methods that run as the foreground task, each with its title in the status bar."""
+
+_EXPERIMENTS: dict[Method, str] = {
+    Project.try_fixes: "Trying fixes",
+    Project.test_learning_rates: "Testing learning rates",
+}
+"""The methods that reply at once, and go on in the background while training is paused."""
+
+_INSPECTIONS: set[Method] = {
+    Project.seek, Project.step_node, Project.explain, Project.check_gradient,
+}  # fmt: skip
+_SUPERSEDES: dict[Method, set[Method]] = {
+    Project.seek: {Project.seek},
+    Server.new: _INSPECTIONS,
+    Server.open: _INSPECTIONS,
+}
+"""The earlier requests that a method makes pointless, unless another request waits for them."""
+
+_NEVER_WAIT: set[Method] = {Server.poll, Server.cancel}
+
+PAUSES: set[Method] = {
+    Project.reset, Project.run_phase, Project.seek, Project.step_node, Project.switch_run,
+    Project.delete_run, Project.adopt_trial, *_EXPERIMENTS,
+}  # fmt: skip
+"""The methods that pause training."""
+
+KEEPS_FRAMES: set[Method] = {*_INSPECTIONS, *_EXPERIMENTS}
+"""The methods after which a frame that is already on its way is still worth showing."""

@@ -14,6 +14,7 @@ from playground.training.log import Stored
 pytest.importorskip("playground.assets", reason="the project is not installed")
 
 from playground import cli
+from playground.api.project import Project
 from playground.errors import UserError
 from playground.probes.curves import Curves
 from playground.probes.depth import Flow
@@ -21,9 +22,9 @@ from playground.probes.parameters import Detail, Rows
 from playground.probes.sample import Thumbnails
 from playground.project import examples, open_project, save_project
 from playground.training.trainer import Trainer
-from playground.worker import messages as m
 from playground.worker.server import Server
 from tests.playground.looking import look
+from tests.playground.serving import LocalWorker
 
 LENET = examples.load("lenet-fashion")
 EVERYTHING = (Curves(100), Rows(), Thumbnails(), Flow())
@@ -112,19 +113,20 @@ def test_running_out_of_memory_anywhere_in_a_step_loses_nothing(card, steps_befo
     expected = trained(Trainer(document, device="cuda"), steps_before + 2).state()
     failures = 0
     for room in range(0, 1_500_000, 50_000):
-        server = Server()
-        for command in (m.SetDevice("cuda"), m.Start(document), m.SetRunning(True)):
-            assert server.handle(command) is None
-        trained(server.trainer, steps_before).settle()
+        (worker := LocalWorker()).call(Project.set_device, "cuda")
+        assert worker.call(Server.new, document) is None
+        worker.call(Server.set_running, True)
+        trained(worker.trainer, steps_before).settle()
         gc.collect(0)
         card.capacity = card.used + room
-        if failure := server.work():
+        worker.work()
+        card.capacity = float("inf")
+        if not worker.server.is_training:
+            (failure,) = worker.poll().notices
             failures += 1
             assert "GPU has run out of memory. Use a smaller batch" in failure.message
-            assert not server.has_work
-        card.capacity = float("inf")
-        trained(server.trainer, steps_before + 2 - server.trainer.position.step)
-        state = replace(server.trainer.state(), history=expected.history)
+        trained(worker.trainer, steps_before + 2 - worker.trainer.position.step)
+        state = replace(worker.trainer.state(), history=expected.history)
         assert_alike(state, expected, rtol=0)
     assert 5 < failures < 30
 
@@ -156,15 +158,15 @@ def test_the_command_line_never_falls_back(probing_anew, monkeypatch, capsys, de
 
 
 def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
-    server, path = Server(), tmp_path / "run.playground"
-    for command in (m.SetDevice("cuda"), m.Start(examples.load("lenet-walkthrough"))):
-        server.handle(command)
-    trained(server.trainer, 101)
+    worker, path = LocalWorker(), tmp_path / "run.playground"
+    worker.call(Project.set_device, "cuda")
+    worker.call(Server.new, examples.load("lenet-walkthrough"))
+    trained(worker.trainer, 101)
     card.capacity = 0
-    assert server.handle(m.Look(EVERYTHING)).snapshot.answer(Curves).train_loss.steps[-1] >= 100
-    assert server.handle(m.Save(path)).step == 101
-    assert server.handle(m.SetDevice("cpu")) is None
-    assert_alike(server.trainer.state(), open_project(str(path)).state, rtol=0)
+    assert worker.poll(*EVERYTHING).snapshot.answer(Curves).train_loss.steps[-1] >= 100
+    assert worker.call(Project.save, path).step == 101
+    assert worker.call(Project.set_device, "cpu") is None
+    assert_alike(worker.trainer.state(), open_project(str(path)).state, rtol=0)
 
 
 def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch):
@@ -174,4 +176,5 @@ def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch):
         raise error
 
     monkeypatch.setattr(Trainer, "step", fail)
-    assert "Use a smaller batch" in Server().work().message
+    (worker := LocalWorker(examples.load("circle"))).train(1)
+    assert "Use a smaller batch" in worker.poll().notices[0].message

@@ -71,11 +71,11 @@ def at_step(monkeypatch, step, act):
     """Do something once, just before a step."""
     usual, done = Run.step, []
 
-    def stepping(self):
+    def stepping(self, recorder):
         if self.end.step == step and not done:
             done.append(True)
             act()
-        usual(self)
+        usual(self, recorder)
 
     monkeypatch.setattr(Run, "step", stepping)
 
@@ -219,10 +219,10 @@ def test_hanging_up_twice_saves_and_under_nohup_training_goes_on(monkeypatch, us
 def test_a_kill_loses_less_than_a_minute_and_saving_changes_no_number(monkeypatch):
     now, usual, on_disk = [0.0], Run.step, []
 
-    def ten_seconds_long(self):
+    def ten_seconds_long(self, recorder):
         on_disk.append(step_of("q.playground") if Path("q.playground").exists() else 0)
         now[0] += 10
-        usual(self)
+        usual(self, recorder)
 
     monkeypatch.setattr(saving, "monotonic", lambda: now[0])
     monkeypatch.setattr(Run, "step", ten_seconds_long)

@@ -42,7 +42,7 @@ def _drawn(document: model.Document, path: model.Path, theme: Theme) -> Iterator
     editor = Editor()
     editor.load(document)
     editor.open_path(path)
-    scene = GraphScene(editor, theme, editor, cached=False)
+    scene = GraphScene(editor, theme, None, cached=False)
     try:
         yield scene
     finally:

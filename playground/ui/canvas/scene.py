@@ -39,7 +39,9 @@ class GraphScene(QGraphicsScene):
 
     rearranged = Signal()
 
-    def __init__(self, editor: Editor, theme: Theme, parent: QObject, *, cached: bool) -> None:
+    def __init__(
+        self, editor: Editor, theme: Theme, parent: QObject | None, *, cached: bool
+    ) -> None:
         super().__init__(parent)
         self.nodes: dict[int, NodeItem] = {}
         self.notes: dict[int, NoteItem] = {}

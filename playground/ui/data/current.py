@@ -1,6 +1,7 @@
 """Changes to the data that is in use, each of which is fitted before the document gets it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -11,7 +12,7 @@ from playground.ui import dialogs
 from playground.ui.editor import Editor
 from playground.ui.jobs import JobRunner
 from playground.ui.run import Run
-from playground.worker.jobs import Fit, Job, Refresh, Relocate
+from playground.worker.jobs import Job
 
 
 class CurrentData(QObject):
@@ -34,7 +35,7 @@ class CurrentData(QObject):
         self._checks.finished.connect(self._take_check)
         self._checks.failed.connect(self.announced)
         editor.changed.connect(self._follow_editor)
-        for signal in (editor.loaded, run.began):
+        for signal in (editor.loaded, run.training_started):
             signal.connect(self._check_folder)
         run.updated.connect(self._follow_run)
 
@@ -53,7 +54,7 @@ class CurrentData(QObject):
 
     def change(self, source: Source) -> None:
         if source.fits:
-            self._start(Fit(source), "Preparing", source)
+            self._start(source.fitted, "Preparing", source)
         else:
             self._commit(source)
 
@@ -67,13 +68,13 @@ class CurrentData(QObject):
 
     def _relocate(self, folder: Path) -> None:
         if isinstance(images := self._committed, Images):
-            self._start(Relocate(images, folder), "Reading images", images)
+            self._start(partial(images.relocated, folder), "Reading images", images)
             self.troubled.emit()
 
     def _check_folder(self) -> None:
         self._follow_editor()
         if isinstance(images := self._checked, Images) and not (images.credit or self._checks.busy):
-            self._checks.start(Refresh(images))
+            self._checks.start(images.refreshed)
 
     def _take_check(self, found: Source) -> None:
         if found.identity() == self._committed.identity():

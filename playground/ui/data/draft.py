@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from playground.data import Source, Table
+from playground.data import Source, Table, opening
 from playground.data.opening import Preview, Request
 from playground.data.tables import choosing
 from playground.ui.jobs import JobRunner
-from playground.worker.jobs import Download, Fit, Job, OpenData, ReviewTable
+from playground.worker.jobs import Job, download
 
 
 class Draft(QObject):
@@ -41,14 +42,14 @@ class Draft(QObject):
 
     def read(self, request: Request) -> None:
         self.request, self.readable = request, False
-        self._start(OpenData(request), "Reading", self._on_read)
+        self._start(partial(opening.preview, request), "Reading", self._on_read)
 
     def download(self, name: str) -> None:
-        self._start(Download(name), "Downloading", self._on_fetched)
+        self._start(partial(download, name), "Downloading", self._on_fetched)
 
     def take(self, source: Source) -> None:
         if isinstance(source, Table) and not source.fields:  # Fitting finds a built-in table's.
-            self._start(Fit(source), "Reading", self.edit)
+            self._start(source.fitted, "Reading", self.edit)
         else:
             self.edit(source)
 
@@ -57,9 +58,9 @@ class Draft(QObject):
         if isinstance(source, Table) and not (
             self._profiled and choosing.read_alike(source, self._profiled)
         ):
-            self._start(ReviewTable(source), "Looking at the columns", self._on_review)
+            self._start(partial(opening.review, source), "Looking at the columns", self._on_review)
         elif source.fits:
-            self._start(Fit(source), "Preparing", self._settle)
+            self._start(source.fitted, "Preparing", self._settle)
         else:
             self.jobs.cancel()
             self._settle(source)

@@ -5,11 +5,11 @@ from html import escape
 from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtWidgets import QHBoxLayout, QTextBrowser, QVBoxLayout, QWidget
 
+from playground.api.project import Project
 from playground.explain.checking import Check
 from playground.explain.subjects import Activation, Subject, Weight
 from playground.explain.workings import Account, Explanation
 from playground.model import silencing
-from playground.training.log import Typed
 from playground.training.weights import GRADIENT, WEIGHT
 from playground.ui.context import Context
 from playground.ui.debugger.evidence import Evidence
@@ -17,7 +17,7 @@ from playground.ui.debugger.sums import Sums
 from playground.ui.forms import TextField
 from playground.ui.labels import ElidedLabel, Ticker, button, named
 from playground.ui.text import plain
-from playground.worker.messages import CheckGradient, Explain, Failed, Reply, SetWeight
+from playground.worker.protocol import Cancelled, Failure
 
 _INVITATION = "Click any activation, gradient, update or weight to see the arithmetic that made it."
 _SETTLING_MS = 250
@@ -53,7 +53,6 @@ class ExplainPanel(QWidget):
         context.editor.loaded.connect(self._forget)
         context.editor.changed.connect(self._again.start)
         self._run.updated.connect(self._on_frame)
-        self._run.replied.connect(self._on_reply)
         theme.changed.connect(self._show)
         self._forget()
 
@@ -89,7 +88,9 @@ class ExplainPanel(QWidget):
     def _visit(self, subject: Subject) -> None:
         if self._trail[-1:] != [subject]:
             self._trail.append(subject)
-        self._run.ask(Explain(subject))
+        self._run.request(
+            Project.explain, subject, on_result=self._on_explained, on_failure=self._on_failure
+        )
 
     def _follow(self, address: QUrl) -> None:
         if subject := self.links.get(address.toString()):
@@ -116,7 +117,7 @@ class ExplainPanel(QWidget):
         if not self._trail:
             self._forget()
         elif self.isVisible() and self._trail[-1].moment is None and not self._run.running:
-            self._visit(self._trail[-1]) if self._run.arrived else self._again.start()
+            self._visit(self._trail[-1]) if self._run.is_up_to_date else self._again.start()
 
     def showEvent(self, event: object) -> None:
         self._again.start()
@@ -125,7 +126,9 @@ class ExplainPanel(QWidget):
 
     def _check(self) -> None:
         if self.explanation:
-            self._run.ask(CheckGradient(self.explanation.subject))
+            self._run.request(
+                Project.check_gradient, self.explanation.subject, on_result=self._on_checked
+            )
 
     def _pin(self) -> None:
         if self.explanation and isinstance(subject := self.explanation.subject, Weight):
@@ -139,7 +142,7 @@ class ExplainPanel(QWidget):
             except ValueError:
                 self._context.editor.refused.emit(f"A weight must be a number, not {text!r:.40}.")
                 return
-            self._run.change(SetWeight(Typed(subject.element, value)))
+            self._run.change(Project.set_weight, subject.element, value)
             self._visit(Weight(subject.element))
 
     def _silence(self) -> None:
@@ -159,24 +162,27 @@ class ExplainPanel(QWidget):
 
     # Showing.
 
-    def _on_reply(self, reply: Reply) -> None:
-        match reply:
-            case Explanation() if self._trail:
-                again = self.explanation and self.explanation.subject == reply.subject
-                scrolled = self.text.verticalScrollBar().value() if again else 0
-                self.explanation, self.checked = (
-                    reply,
-                    self.checked if again and self.explanation.value == reply.value else None,
-                )
-                self._show()
-                self.text.verticalScrollBar().setValue(scrolled)
-            case Check() if self.explanation and reply.subject == self.explanation.subject:
-                self.checked = reply
-                self._show()
-            case Failed(command, message) if command is Explain:
-                self.explanation = None
-                self._show()
-                self._say(message)
+    def _on_explained(self, explanation: Explanation) -> None:
+        if not self._trail:
+            return
+        before, self.explanation = self.explanation, explanation
+        is_same = before is not None and before.subject == explanation.subject
+        scrolled = self.text.verticalScrollBar().value() if is_same else 0
+        if not (before and is_same and before.value == explanation.value):
+            self.checked = None
+        self._show()
+        self.text.verticalScrollBar().setValue(scrolled)
+
+    def _on_checked(self, check: Check) -> None:
+        if self.explanation and check.subject == self.explanation.subject:
+            self.checked = check
+            self._show()
+
+    def _on_failure(self, failure: Failure) -> None:
+        if not isinstance(failure, Cancelled):
+            self.explanation = None
+            self._show()
+            self._say(failure.message)
 
     def _forget(self) -> None:
         self.explanation, self._trail = None, []

@@ -151,7 +151,7 @@ class FixesPanel(QWidget):
 
     def _adopt(self, place: int) -> None:
         if isinstance(tried := self._watch.value, Tried):
-            self._context.run.adopt(place, tried.outcomes[place].document)
+            self._context.run.adopt_trial(place, tried.outcomes[place].document)
             self.adopted.emit()
 
     def _use_rate(self) -> None:

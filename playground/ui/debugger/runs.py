@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from playground.api.project import Project
 from playground.model.edits import MAX_NAME_LENGTH
 from playground.probes.runs import Summaries, Summary
 from playground.ui import dialogs
@@ -21,7 +22,6 @@ from playground.ui.context import Context
 from playground.ui.labels import button, named
 from playground.ui.showing import Watch
 from playground.ui.text import NOTHING, briefly, number, tooltip
-from playground.worker.messages import DeleteRun, HideRun, RenameRun, SwitchRun
 
 NAME, OPEN, STEPS, LOSS, SCORE, DIFFERENCE = range(6)
 _HEADINGS = "Run", "", "Steps", "Test loss", "Score", "How it differs from the open run"
@@ -121,20 +121,20 @@ class RunsPanel(QWidget):
     def _follow_tick(self, item: QTreeWidgetItem) -> None:
         run = self._runs[self.list.indexOfTopLevelItem(item)]
         hidden = item.checkState(NAME) != Qt.CheckState.Checked
-        self._context.run.change(HideRun(run.number, hidden))
+        self._context.run.change(Project.hide_run, run.number, hidden)
 
     def _open_item(self, item: QTreeWidgetItem) -> None:
         self._open(self._runs[self.list.indexOfTopLevelItem(item)].number)
 
     def _open(self, number: int) -> None:
-        self._context.run.change(SwitchRun(number))
+        self._context.run.change(Project.switch_run, number)
 
     def _rename(self) -> None:
         if run := self._chosen:
 
             def rename(name: str) -> None:
                 if name := name.strip()[:MAX_NAME_LENGTH]:
-                    self._context.run.change(RenameRun(run.number, name))
+                    self._context.run.change(Project.rename_run, run.number, name)
 
             dialog = QInputDialog(self.window())
             dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -146,7 +146,9 @@ class RunsPanel(QWidget):
 
     def _delete(self) -> None:
         if run := self._chosen:
-            answers = {dialogs.Button.Yes: lambda: self._context.run.change(DeleteRun(run.number))}
+            answers = {
+                dialogs.Button.Yes: lambda: self._context.run.change(Project.delete_run, run.number)
+            }
             dialogs.ask(
                 self.window(),
                 f"Delete {run.name}?",

@@ -149,9 +149,11 @@ class StepPanel(SidePage):
         self.node, self.rule = ElidedLabel(role="title"), Label(role="formula", wrap=True)
         self.place, self.tensors = ElidedLabel(role="caption"), TensorsView(context)
         self.back = button(
-            "Back", "The node before (Ctrl+F10)", lambda: run.walk(forward=False), "small"
+            "Back", "The node before (Ctrl+F10)", lambda: run.step_node(forward=False), "small"
         )
-        self.next = button("Next", "The next node (F10)", lambda: run.walk(forward=True), "small")
+        self.next = button(
+            "Next", "The next node (F10)", lambda: run.step_node(forward=True), "small"
+        )
         self.source = button("Engine Source", "Read the code that does this.", self._show_source)
         row = QHBoxLayout()
         for widget in (self.back, self.next, self.place, self.source):

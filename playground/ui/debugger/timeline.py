@@ -4,12 +4,12 @@ from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QSlider, QToolTip, QWidget
 
+from playground.api.project import Project
 from playground.probes.runs import Marks
 from playground.ui.context import Context
 from playground.ui.labels import Label, button, named
 from playground.ui.showing import Watch, WhileShown
 from playground.ui.text import tooltip
-from playground.worker.messages import Branch, Seek
 
 _HANDLE, _REACH, _MOST_TOLD = 12, 5, 8
 _BEST = "the least validation loss"
@@ -79,20 +79,20 @@ class Timeline(QWidget):
         self._run = run = context.run
         self.track = named(Track(context), "Timeline")
         tip = "Go on from this step in a new run, and keep this run to compare with."
-        self.branch = button("Branch Here", tip, lambda: run.change(Branch()))
+        self.branch = button("Branch Here", tip, lambda: run.change(Project.branch))
         self.best = button("Best Step", f"Go to the green mark: {_BEST}.", self._go_to_best)
         self.best.hide()
         row = QHBoxLayout(self)
         row.setContentsMargins(context.theme.margin, 0, context.theme.gap, 0)
         for widget in (Label("Timeline", "caption"), self.track, self.best, self.branch):
             row.addWidget(widget, widget is self.track)
-        self.track.valueChanged.connect(lambda step: run.go(Seek(step)))
+        self.track.valueChanged.connect(run.seek)
         Watch(self, run, Marks, self._show_marks)
         WhileShown(self, self._follow, run.updated, self.track.sliderReleased)
 
     def _go_to_best(self) -> None:
         if self.track.best is not None:
-            self._run.go(Seek(self.track.best))
+            self._run.seek(self.track.best)
 
     def _show_marks(self, marks: tuple[tuple[int, str], ...] | None) -> None:
         self.track.marks = marks or ()
@@ -103,7 +103,7 @@ class Timeline(QWidget):
         track.blockSignals(True)
         track.setRange(*snapshot.place.span)
         track.setPageStep(max(1, snapshot.place.span[1] // 10))
-        if not track.isSliderDown() and self._run.arrived:
+        if not track.isSliderDown() and self._run.is_up_to_date:
             track.setValue(snapshot.place.moment.step)
         track.blockSignals(False)
         if track.best != snapshot.place.best:

@@ -48,7 +48,7 @@ class PointsView(Section):
         self.column.addStretch()
         self._tools.buttonToggled.connect(self._take_tool)
         self.plot.stroked.connect(self._commit)
-        self.plot.refused.connect(editor.refused)
+        self.plot.refused.connect(editor.refused.emit)
         WhileShown(self, self._show_plane, editor.changed)
         WhileShown(self, self._colour_tools, theme.changed)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Signal
 
+from playground.api.project import Project
 from playground.data.readers.formats import TABLE_SUFFIXES
 from playground.export.predictions import Predicted
 from playground.model.plan import Plan
@@ -15,7 +16,7 @@ from playground.ui.output.parts import IMAGE_PATTERNS, Notes, Section
 from playground.ui.run import Run
 from playground.ui.text import counted
 from playground.ui.theme import Theme
-from playground.worker.messages import Cancelled, Failed, Predict, Reply
+from playground.worker.protocol import Cancelled, Failure
 
 _FAILED = "No predictions were written."
 
@@ -35,8 +36,7 @@ class FilePredictions(Section):
         self.add_beside_title(self._folders, files)
         for widget in (self.help, self.outcome, self.notes):
             self.column.addWidget(widget)
-        run.replied.connect(self._on_reply)
-        run.lost.connect(self._on_worker_lost)
+        run.worker_lost.connect(lambda _: self._on_worker_lost())
         editor.loaded.connect(self._forget)
 
     def follow(self, plan: Plan) -> None:
@@ -67,17 +67,25 @@ class FilePredictions(Section):
         self._waiting += 1
         self.outcome.show_notes([f"Predicting {source.name}…"], "muted")
         self.notes.show_notes(())
-        self._run.send(Predict(source, output))
+        self._run.request(
+            Project.predict,
+            source,
+            output,
+            on_result=self._on_predicted,
+            on_failure=self._on_failure,
+        )
         self.reported.emit()
 
-    def _on_reply(self, reply: Reply) -> None:
-        match reply:
-            case Predicted(path, rows, notes):
-                self._report(f"Wrote {counted(rows, 'prediction')} to {path.name}.", notes)
-            case Failed(command, message) if command is Predict:
-                self._report(_FAILED, (message,), "error")
-            case Cancelled(command) if command is Predict:
-                self._report(f"Cancelled. {_FAILED}", ())
+    def _on_predicted(self, result: Predicted) -> None:
+        self._report(
+            f"Wrote {counted(result.rows, 'prediction')} to {result.path.name}.", result.notes
+        )
+
+    def _on_failure(self, failure: Failure) -> None:
+        if isinstance(failure, Cancelled):
+            self._report(f"Cancelled. {_FAILED}", ())
+        else:
+            self._report(_FAILED, (failure.message,), "error")
 
     def _report(self, headline: str, notes: tuple[str, ...], role: str = "warning") -> None:
         self._waiting -= 1

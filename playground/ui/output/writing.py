@@ -7,6 +7,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPlainTextEdit
 
+from playground.api.project import Project
+from playground.api.results import GeneratedText
 from playground.model.document import Document
 from playground.training.views import Prompt
 from playground.ui.editor import Editor
@@ -16,7 +18,7 @@ from playground.ui.output.parts import Notes, Section
 from playground.ui.run import BLANK, Run
 from playground.ui.showing import WhileShown
 from playground.ui.theme import Theme
-from playground.worker.messages import Failed, Reply, WriteOn, Written
+from playground.worker.protocol import Failure
 
 _SHARE = 0.1
 """Of the worker's time, while it trains."""
@@ -49,8 +51,7 @@ class Sampler(QObject):
         self._last: _Occasion | None = None
         self._asked_at: float | None = None
         self._rested_at = 0.0
-        run.replied.connect(self._on_reply)
-        run.lost.connect(self._forget)
+        run.worker_lost.connect(lambda _: self._forget())
 
     def want(self, prompt: Prompt) -> None:
         run, last = self._run, self._last
@@ -62,17 +63,19 @@ class Sampler(QObject):
         if run.training and last and last.prompt == prompt and monotonic() < self._rested_at:
             return
         self._last, self._asked_at = now, monotonic()
-        run.send(WriteOn(prompt))
+        run.request(
+            Project.generate_text, prompt, on_result=self._on_text, on_failure=self._on_failure
+        )
 
-    def _on_reply(self, reply: Reply) -> None:
-        match reply:
-            case Written(text, step) if self._last:
-                self._last = replace(self._last, step=step)
-                self._rest()
-                self.written.emit(self._last.prompt.text, text, step)
-            case Failed(command, message) if command is WriteOn:
-                self._rest()
-                self.failed.emit(message)
+    def _on_text(self, generated: GeneratedText) -> None:
+        if self._last:
+            self._last = replace(self._last, step=generated.step)
+            self._rest()
+            self.written.emit(self._last.prompt.text, generated.text, generated.step)
+
+    def _on_failure(self, failure: Failure) -> None:
+        self._rest()
+        self.failed.emit(failure.message)
 
     def _rest(self) -> None:
         if (start := self._asked_at) is not None:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
+from playground.api.project import Project
 from playground.training.health import Finding
 from playground.ui.context import Context
 from playground.ui.labels import Label, button
 from playground.ui.panels.fields import SidePage
 from playground.ui.showing import WhileShown
 from playground.ui.text import counted
-from playground.worker.messages import TryFixes
 
 _MOST_LISTED = 12
 
@@ -48,7 +48,7 @@ class FindingCard(QFrame):
 
     def _try_fixes(self) -> None:
         if self.finding:
-            self._context.run.experiment(TryFixes(self.finding.ailment))
+            self._context.run.start_experiment(Project.try_fixes, self.finding.ailment)
 
     def _reveal(self) -> None:
         if self.finding and self.finding.path in self._context.plan.steps:

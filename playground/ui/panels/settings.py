@@ -112,7 +112,7 @@ class LayerSettings(QWidget):
         self.name.entered.connect(self._rename)
         self.explain.toggled.connect(self._show_help)
         self.fields.edited.connect(self._configure)
-        self.fields.refused.connect(editor.refused)
+        self.fields.refused.connect(editor.refused.emit)
 
     def show_node(self, node: Node) -> None:
         step, layer = self._editor.step(node.id), node.layer

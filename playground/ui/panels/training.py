@@ -34,7 +34,7 @@ class PartSection(QWidget):
         self.note = Label(role="caption", wrap=True)
         self._fields = Fields(theme)
         self._fields.edited.connect(lambda record: part.write(editor, record))
-        self._fields.refused.connect(editor.refused)
+        self._fields.refused.connect(editor.refused.emit)
         heading = QHBoxLayout()
         heading.addWidget(Label(part.title, "title"), 1)
         if self.picker:

@@ -5,10 +5,11 @@ from math import ceil
 from typing import TypeVar
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSizeF, SignalInstance
+from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QSpinBox
 
+from playground.app.events import Connectable
 from playground.data.readers.answers import Columns
 from playground.explain.subjects import Activation
 from playground.probes.pictures import Picture
@@ -31,7 +32,7 @@ _LARGEST_CELL = 56
 
 
 class _OfLayer(View[R]):
-    def __init__(self, context: Context, *others: SignalInstance) -> None:
+    def __init__(self, context: Context, *others: Connectable) -> None:
         super().__init__(context, context.editor.selection_changed, *others)
 
     def tiles(self, maps: Maps, room: QRectF, under: float = 0) -> list[Cells]:

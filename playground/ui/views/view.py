@@ -2,10 +2,11 @@
 
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt, SignalInstance
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
+from playground.app.events import Connectable
 from playground.data.readers.answers import Columns
 from playground.probes.base import Probe
 from playground.training.scoring import sample_size
@@ -36,7 +37,7 @@ class View(QWidget, Generic[R]):
     sampled = False
     """Whether, of a large test set, it shows the sample that the scores are of."""
 
-    def __init__(self, context: Context, *signals: SignalInstance) -> None:
+    def __init__(self, context: Context, *signals: Connectable) -> None:
         """It is asked again on each of the signals, and when the document or the focus changes."""
         super().__init__()
         self.context, self.theme, self.focus = context, context.theme, context.focus

@@ -16,6 +16,7 @@ from PIL import Image
 
 import engine
 from engine.vision import datasets
+from playground.api.project import Project
 from playground.data import Images, holdings, opening, standard
 from playground.data.readers import pictures
 from playground.data.readers.files import quietly
@@ -29,10 +30,10 @@ from playground.project import examples, open_project, save_project
 from playground.training.log import Stored
 from playground.training.trainer import Trainer
 from playground.training.views import Drawing, NewFile
-from playground.worker import messages as m
 from playground.worker.server import Server
 from tests.playground.export.scripts import constructions, load_script, train_epoch
 from tests.playground.looking import look
+from tests.playground.serving import LocalWorker
 
 COLOURS = {"rot": (220, 30, 30), "grün": (30, 220, 30)}
 
@@ -125,14 +126,14 @@ def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_p
     shutil.rmtree(holdings.cache_folder())
     (tmp_path / "here").rename(tmp_path / "there")
 
-    server, looking = Server(), m.Look((Curves(100), Thumbnails()))
-    server.handle(m.Open(str(tmp_path / "a.playground")))
-    lost = server.handle(looking).snapshot
+    worker, probes = LocalWorker(), (Curves(100), Thumbnails())
+    worker.call(Server.open, str(tmp_path / "a.playground"))
+    lost = worker.poll(*probes).snapshot
     assert (lost.step, "no longer in" in lost.data_problem) == (5, True)
-    server.handle(m.Save(tmp_path / "b.playground"))
+    worker.call(Project.save, tmp_path / "b.playground")
     assert open_project(str(tmp_path / "b.playground")).state.weights.keys() == state.weights.keys()
-    server.handle(m.Edit(replace(document, data=document.data.relocated(tmp_path / "there"))))
-    assert server.handle(looking).snapshot.scores == scores
+    worker.call(Project.edit, replace(document, data=document.data.relocated(tmp_path / "there")))
+    assert worker.poll(*probes).snapshot.scores == scores
 
 
 def test_new_images_are_predicted_as_the_training_ones_were_read(tmp_path):

@@ -6,18 +6,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from playground.api.project import Project
 from playground.data import BUILT_IN, opening, splitting, validation
-from playground.debugging.experiments import Trials, best
-from playground.debugging.session import Session
+from playground.debugging.experiments import best
 from playground.model.starter import starter
 from playground.project import examples, open_project
 from playground.training import history
 from playground.training.health import Ailment
-from playground.training.log import Stored
 from playground.training.work import completed
-from playground.worker import messages as m
 from playground.worker.server import Server
 from tests.playground.data.noise import memorised, noise
+from tests.playground.serving import LocalWorker
 
 
 @pytest.mark.parametrize("name", [x for x in BUILT_IN if x not in ("random-image", "one-example")])
@@ -34,10 +33,10 @@ def test_trials_get_validation_samples_that_are_neither_trained_nor_tested_on(na
 
 
 def test_fixes_are_chosen_by_validation_loss_and_adopted_with_all_the_data():
-    session = memorised(Session([Stored(examples.load("penguins"))]), 1)
-    trials = session.experiment = Trials(session.trainer, Ailment.OVERFITTING)
-    trials.steps = 20
-    completed(trials.work())
+    project = Project.open("penguins")
+    session, work = memorised(project.session, 1), project.try_fixes(Ailment.OVERFITTING)
+    (trials := project.experiment).steps = 20
+    completed(work)
     outcomes = trials.outcomes(10)
     rigged = tuple(
         replace(x, scores=replace(x.scores, loss=at, validation_loss=-at))
@@ -45,7 +44,7 @@ def test_fixes_are_chosen_by_validation_loss_and_adopted_with_all_the_data():
     )
     assert best(rigged) == len(outcomes) - 1 > 0
     assert outcomes[0].loss.mean[-1] == outcomes[0].scores.validation_loss
-    session.adopt(1)
+    project.adopt_trial(1)
     assert session.trainer.plan.document == outcomes[1].document
     assert session.trainer.plan.data == examples.load("penguins").data.describe()
 
@@ -68,15 +67,16 @@ def test_with_no_length_given_a_starter_ends_at_its_best_validation_step(app, no
 
 
 def test_so_it_does_in_the_window_where_the_whole_run_is_kept(app, noisy):
-    expected, server = app("train --data a.csv"), Server()
-    server.handle(m.Start(starter(opening.preview(opening.Request(Path("a.csv"))).source.fitted())))
-    server.handle(m.SetRunning(True))
-    while (reply := server.work()) is None:
-        pass
-    whole, ended = server.session.runs
-    assert f"Back at step {expected['step']}" in reply.reason
+    expected = app("train --data a.csv")
+    worker = LocalWorker(starter(opening.preview(opening.Request(Path("a.csv"))).source.fitted()))
+    worker.call(Server.set_running, True)
+    frame = worker.finish()
+    whole, ended = worker.session.runs
+    assert f"Back at step {expected['step']}" in frame.notices[0].reason
     assert (whole.end.step, ended.name) == (whole.trainer.plan.length, "Run 1, best")
-    snapshot = server.handle(m.Look()).snapshot
+    snapshot = frame.snapshot
     assert (snapshot.scores.loss, snapshot.place.best) == (expected["test_loss"], expected["step"])
-    server.handle(m.SetRunning(True))
-    assert not any(server.work() for _ in range(whole.end.step))
+    worker.call(Server.set_running, True)
+    worker.work(whole.end.step)
+    frame = worker.poll()
+    assert (frame.is_running, frame.notices) == (True, ())

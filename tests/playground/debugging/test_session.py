@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 import engine
+from playground.api.project import Project
 from playground.data import Plane
 from playground.data.plane import Dot
 from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold, Tripwires
-from playground.debugging.experiments import RangeTest, Trials, best
+from playground.debugging.experiments import RangeTest, best
 from playground.debugging.record import Stop, stops
 from playground.debugging.session import Session
 from playground.errors import UserError
@@ -313,16 +314,16 @@ def test_breakpoints_at_a_step_at_nodes_and_on_a_finding():
 
 @pytest.mark.parametrize("name", ["vanishing-gradients", "dead-relu"])
 def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
-    session = started(examples.load(name), 50)
-    trials = session.experiment = Trials(session.trainer, session.run.findings[0].ailment)
-    completed(trials.work())
+    (project := Project.open(name)).train(50)
+    completed(project.try_fixes(project.session.run.findings[0].ailment))
+    session, trials = project.session, project.experiment
     outcomes = trials.outcomes(50)
     assert (
         replace(outcomes[0].scores, validation_loss=None)
         == trained(examples.load(name), trials.steps).evaluate()
     )
     assert outcomes[0].scores.accuracy < 0.8
-    session.adopt(best(outcomes))
+    project.adopt_trial(best(outcomes))
     assert session.trainer.evaluate().accuracy >= 0.95
     assert [run.end.step for run in session.runs] == [50, trials.steps]
 

@@ -36,7 +36,7 @@ def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
     yield launch
     for window in windows:
         window.shut_down()
-        assert not window.run.client.alive
+        assert not window.worker.is_alive
         window.hide()
         window.deleteLater()
     # The style sheet is the application's, and would carry over into the next test.

@@ -20,7 +20,7 @@ def residual_network(repeat=1):
 
 
 def start(user, document):
-    user.window.run.start(document)
+    user.window.run.new(document)
     QApplication.processEvents()
 
 

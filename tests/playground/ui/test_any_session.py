@@ -55,7 +55,7 @@ class Session(RuleBasedStateMachine):
     def __init__(self, file):
         super().__init__()
         self.file, self.editor, self.theme = file, Editor(), Theme()
-        self.scene = GraphScene(self.editor, self.theme, self.editor, cached=True)
+        self.scene = GraphScene(self.editor, self.theme, None, cached=True)
         self.code = CodePanel(self.editor, self.theme)
         self.code.show()
         self.past, self.future = [], []
@@ -169,7 +169,7 @@ class Session(RuleBasedStateMachine):
         fresh.load(editor.document)
         fresh.open_path(editor.path)
         fresh.select(editor.selection)
-        assert picture(self.scene) == picture(GraphScene(fresh, self.theme, fresh, cached=False))
+        assert picture(self.scene) == picture(GraphScene(fresh, self.theme, None, cached=False))
 
     @invariant()
     def the_code_is_the_document(self):

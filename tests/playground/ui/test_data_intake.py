@@ -10,8 +10,8 @@ from playground.data import Images, Mnist, Penguins, Plane, Table, Text
 from playground.model import layers as L
 from playground.model.starter import starter
 from playground.project import examples
-from playground.ui.data import draft
-from playground.worker.jobs import Fit
+from playground.ui.jobs import JobRunner
+from playground.worker.jobs import download
 from tests.playground.ui.bringing import drop, preview, use, write_images, write_table
 from tests.playground.ui.panels import command, network, start
 
@@ -133,7 +133,15 @@ def test_images_list_what_was_skipped_and_take_a_size(user, tmp_path):
 
 def test_a_download_arrives_as_images(user, tmp_path, monkeypatch):
     asked, images = [], Images(path=str(write_images(tmp_path / "shades")))
-    monkeypatch.setattr(draft, "Download", lambda name: asked.append(name) or Fit(images))
+    start = JobRunner.start
+
+    def start_offline(runner, job, *args):
+        if getattr(job, "func", None) is download:
+            asked.extend(job.args)
+            job = images.fitted
+        start(runner, job, *args)
+
+    monkeypatch.setattr(JobRunner, "start", start_offline)
     command(user, "cifar-10 170 mb")
     assert use(user).classes == ("dark", "light")
     assert asked == ["cifar-10"]

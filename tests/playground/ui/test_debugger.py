@@ -25,7 +25,7 @@ from tests.playground.ui.test_views import at
 
 def rest(user):
     user.settle()
-    user.wait_until(lambda: user.window.run.arrived and not user.snapshot.task)
+    user.wait_until(lambda: user.window.run.is_up_to_date and not user.snapshot.task)
     user.settle()
 
 

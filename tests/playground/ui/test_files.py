@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QListView
 
 from playground.project import open_project
 from playground.ui.exporting import ExportDialog
-from playground.worker.messages import Cancel
+from playground.worker.server import Server
 
 
 def edit(user):
@@ -113,7 +113,7 @@ def test_export_asks_before_replacing_a_file(user, tmp_path, name):
 def held_up(user):
     """Keeps the worker from acting, as a long step or a slow disk would."""
     user.settle()
-    pid = user.window.run.client.pid
+    pid = user.window.worker.pid
     os.kill(pid, signal.SIGSTOP)
     try:
         yield pid
@@ -147,7 +147,7 @@ def test_an_export_that_fails_calls_off_quitting(user, tmp_path):
 def test_an_export_that_is_cancelled_is_no_error_and_calls_off_quitting(user, tmp_path):
     with held_up(user):
         export_and_quit(user, tmp_path)
-        user.window.run.send(Cancel())
+        user.window.run.request(Server.cancel)
     user.wait_until(lambda: user.toast() == "The export was cancelled.")
     assert user.window.isVisible() and QApplication.activeModalWidget() is None
     assert not (tmp_path / "model.py").exists()

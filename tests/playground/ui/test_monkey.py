@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import traceback
+from functools import partial
 from math import ceil
 
 import pytest
@@ -14,12 +15,13 @@ from PySide6.QtCore import QSettings
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication, QDialog
 
+from playground.data import opening
 from playground.data.opening import Request
 from playground.project import examples, save_project
 from playground.training.log import Stored
 from playground.training.state import RunState
 from playground.ui.client import WorkerClient
-from playground.worker.jobs import Download, OpenData
+from playground.worker.jobs import download
 from tests.playground.ui.bringing import write_images, write_table
 from tests.playground.ui.monkey import Monkey
 
@@ -47,8 +49,8 @@ def sandbox(tmp_path, monkeypatch):
     monkeypatch.setattr(QDesktopServices, "openUrl", lambda address: False)
 
     def send(client, message, real=WorkerClient.send):
-        absent = OpenData(Request(folder / "absent"))
-        real(client, absent if isinstance(message, Download) else message)
+        absent = partial(opening.preview, Request(folder / "absent"))
+        real(client, absent if getattr(message, "func", None) is download else message)
 
     monkeypatch.setattr(WorkerClient, "send", send)
     return folder
@@ -60,7 +62,7 @@ def test_a_monkey_meets_no_fault(launch, sandbox, tmp_path, monkeypatch, seed):
     user = launch(names[seed % len(names)])
     window, faults, journal = user.window, user.window.faults, tmp_path / "actions.log"
     monkeypatch.setattr(sys, "excepthook", faults.excepthook)
-    window.run.lost.connect(lambda why: why == "It was stopped." or faults.report(why))
+    window.worker.exited.connect(lambda why: why == "It was stopped." or faults.report(why))
     user.train(2)
     # On disk at once, since a crash in Qt would take the test with it.
     with journal.open("w", buffering=1, encoding="utf-8") as file:

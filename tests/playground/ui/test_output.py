@@ -11,6 +11,8 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 
+from playground.api.project import Project
+from playground.api.results import GeneratedText
 from playground.data.readers.fields import TARGET, Field
 from playground.data.tables.source import Table
 from playground.model.document import Document
@@ -22,7 +24,6 @@ from playground.ui.output.panel import OutputPanel
 from playground.ui.output.row import placeholder
 from playground.ui.text import amount
 from playground.ui.theme import Theme
-from playground.worker.messages import WriteOn, Written
 from tests.playground.ui.test_commands import is_control, spoken_name
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.user import PLAIN, centre
@@ -210,17 +211,19 @@ def writing(opened, monkeypatch):
     user, panel = opened("counting")
     user.wait_until(panel.writing.box.toPlainText)
     run, asked, came = user.window.run, [], []
-    send = run.client.send
+    send = run.connection.transport.send
 
     def spy(command):
-        if isinstance(command, WriteOn):
+        if command.method is Project.generate_text:
             assert len(asked) == len(came)
             asked.append(clock.now)
             clock.now += 1
         send(command)
 
-    monkeypatch.setattr(run.client, "send", spy)
-    run.replied.connect(lambda reply: isinstance(reply, Written) and came.append(reply))
+    monkeypatch.setattr(run.connection.transport, "send", spy)
+    user.window.worker.received.connect(
+        lambda reply: isinstance(reply.result, GeneratedText) and came.append(reply)
+    )
     return user, panel, asked, came, clock
 
 
@@ -261,7 +264,7 @@ def test_a_hidden_panel_samples_nothing_and_a_prompt_is_continued(writing):
 
 def test_sampling_carries_on_after_the_worker_dies(opened):
     user, panel = opened("counting")
-    os.kill(user.window.run.client.pid, signal.SIGKILL)
+    os.kill(user.window.worker.pid, signal.SIGKILL)
     panel.writing.prompt.setText("two")
     user.answer("OK")
     user.wait_until(lambda: panel.writing.box.toPlainText().startswith("two"))

@@ -93,10 +93,12 @@ def test_a_surface_is_painted_at_the_chosen_height(painter):
     assert user.plane == Plane("ripples")
 
 
-def test_painting_past_the_limit_keeps_what_fits_and_says_so(painter, qtbot):
+def test_painting_past_the_limit_keeps_what_fits_and_says_so(painter):
     user = painter(Plane(painted=(Dot(0, 0, 0),) * (MAX_PAINTED - 2)))
-    with qtbot.waitSignal(user.editor.refused):
-        user.stroke((-2, 2), (2, 2))
+    refusals = []
+    user.editor.refused.connect(refusals.append)
+    user.stroke((-2, 2), (2, 2))
+    assert refusals
     assert len(user.plane.painted) == MAX_PAINTED
 
 

@@ -14,7 +14,7 @@ application = create_application()
 window = MainWindow(Theme())
 window.files.load("lenet-fashion")
 window.run.toggle()
-window.run.updated.connect(lambda: print(window.run.client.pid, flush=True))
+window.run.updated.connect(lambda: print(window.worker.pid, flush=True))
 application.exec()
 """
 
@@ -22,7 +22,7 @@ application.exec()
 def test_closing_while_training_leaves_no_process(user):
     user.press("F5")
     user.wait_until(lambda: user.snapshot.step)
-    pid = user.window.run.client.pid
+    pid = user.window.worker.pid
     user.press("Ctrl+Q")
     user.answer("Discard")
     user.wait_until(lambda: not user.window.isVisible())
@@ -48,7 +48,7 @@ def test_a_dead_worker_is_reported_and_replaced_and_goes_on_from_the_saved_file(
     user.save_as(tmp_path / "trained.playground")
     step = user.snapshot.step
     user.fill("Batch", 32)
-    os.kill(user.window.run.client.pid, signal.SIGKILL)
+    os.kill(user.window.worker.pid, signal.SIGKILL)
     assert "last saved" in user.answer("OK")
     user.settle()
     assert (user.snapshot.step, user.window.files.path.name) == (step, "trained.playground")

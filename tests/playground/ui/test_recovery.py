@@ -176,7 +176,7 @@ def test_pausing_a_hung_worker_offers_to_stop_it(start):
     (user := start()).train(2)
     autosaved(user)
     user.window.watchdog.findChild(QTimer).setInterval(STOP_MS)
-    step, hung = user.snapshot.step, user.window.run.client.pid
+    step, hung = user.snapshot.step, user.window.worker.pid
     os.kill(hung, signal.SIGSTOP)
     user.press("F5", "F5")
     assert "not answering" in user.answer("Stop Now")
@@ -188,7 +188,7 @@ def test_pausing_a_hung_worker_offers_to_stop_it(start):
 
 
 def kill_worker(user):
-    os.kill(user.window.run.client.pid, signal.SIGKILL)
+    os.kill(user.window.worker.pid, signal.SIGKILL)
 
 
 def test_a_worker_that_dies_while_rewound_keeps_later_edits(start):
@@ -209,9 +209,9 @@ def test_a_replacement_that_dies_too_can_be_tried_again(start):
     autosaved(user)
     step, run = user.snapshot.step, user.window.run
     kill_worker(user)
-    user.wait_until(lambda: not user.snapshot.step and run.client.pid)
+    user.wait_until(lambda: not user.snapshot.step and run.connection.transport.pid)
     kill_worker(user)
-    user.wait_until(lambda: not run.client.alive)
+    user.wait_until(lambda: not run.connection.transport.is_alive)
     user.answer("Try the Last Save Again")
     user.wait_until(lambda: user.snapshot.step == step)
 

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("themed")
 def drawn(document):
     editor = Editor()
     editor.load(document)
-    return GraphScene(editor, Theme(), editor, cached=False)
+    return GraphScene(editor, Theme(), None, cached=False)
 
 
 def crossings(scene):

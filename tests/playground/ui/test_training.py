@@ -7,18 +7,18 @@ from playground.probes.parameters import Detail, Rows
 from playground.probes.runs import Marks, Overlays
 from playground.probes.sample import BatchLoss, Thumbnails
 from playground.ui.panels.parameters import GRADIENT, UPDATE
-from playground.worker.messages import Look
+from playground.worker.server import Server
 from tests.playground.ui.panels import cells, click_cell
 
 
 def record_looks(user, monkeypatch):
     """Notes each request on its way to the real worker."""
-    looks, client = [], user.window.run.client
+    looks, client = [], user.window.worker
     send = client.send
 
     def noting(command):
-        if isinstance(command, Look):
-            looks.append({type(probe) for probe in command.probes})
+        if command.method is Server.poll:
+            looks.append({type(probe) for probe in command.args[0]})
         send(command)
 
     monkeypatch.setattr(client, "send", noting)
@@ -123,14 +123,14 @@ def test_changing_the_rate_keeps_the_run_and_takes_effect_without_enter(user):
 
 def test_training_again_after_an_edit_draws_new_curves_from_the_same_worker(user):
     user.train(5)
-    pid, step = user.window.run.client.pid, user.snapshot.step
+    pid, step = user.window.worker.pid, user.snapshot.step
     user.click(user.card("fc2"))
     user.fill("Outputs", 32)
     user.fill("Name", "hidden")
     user.train(20)
     assert user.window.plots.gradients.lines["hidden"].mean.getData()[0][-1] > step
     assert user.snapshot.answer(Detail).spec.shape == (32, 120)
-    assert user.window.run.client.pid == pid
+    assert user.window.worker.pid == pid
 
 
 def test_a_run_waits_while_the_graph_is_broken_and_then_goes_on(user):

@@ -19,9 +19,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from playground.api.project import Project
 from playground.model.layout import HEIGHT, PITCH_X, PITCH_Y, WIDTH
 from playground.ui.exporting import ExportDialog
-from playground.worker.messages import SetPins
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 PATIENCE_MS = 30_000
@@ -99,8 +99,9 @@ class User:
 
     def settle(self):
         """Wait for a frame that shows the effect of everything done so far."""
-        with self._qtbot.waitSignal(self.window.run.updated, timeout=PATIENCE_MS):
-            self.window.run.send(SetPins(self.window.focus.pins))
+        run = self.window.run
+        run.request(Project.set_pins, self.window.focus.pins)
+        self.wait_until(lambda: run.is_up_to_date)
 
     # The mouse.
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from playground.api.project import Project
 from playground.data import Text
 from playground.export import folder
 from playground.export.folder import export_project
@@ -15,10 +16,11 @@ from playground.probes.results import Confused, Confusion, Mistakes
 from playground.training import history, scoring
 from playground.training.batches import Batches
 from playground.training.trainer import Trainer
-from playground.worker import messages as m
+from playground.worker.protocol import Cancelled
 from playground.worker.server import Server
 from tests.playground.documents import chain
 from tests.playground.looking import look
+from tests.playground.serving import LocalWorker
 
 
 @pytest.fixture
@@ -69,37 +71,35 @@ def test_the_sample_is_no_more_work_for_a_longer_context(document, context):
 
 
 def paused(document):
-    (server := Server()).handle(m.Start(document))
-    snapshot = server.handle(m.Look()).snapshot
+    worker = LocalWorker(document)
+    snapshot = worker.poll().snapshot
     assert (snapshot.scores.sampled, snapshot.task.title) == (1000, "Scoring the test set")
-    server.work()
-    return server
-
-
-def rested(server):
-    while server.rest is not None:
-        server.work()
-    return server.handle(m.Look()).snapshot
+    worker.work()
+    return worker
 
 
 def test_on_pausing_the_whole_set_is_scored_between_commands(document):
-    snapshot = rested(paused(document))
+    snapshot = paused(document).finish().snapshot
     assert (snapshot.scores, snapshot.task) == (Trainer(document).evaluate(), None)
 
 
 def test_that_can_be_cancelled_and_does_not_begin_again(document):
-    (server := paused(document)).handle(m.Cancel())
-    snapshot = server.handle(m.Look()).snapshot
-    assert (snapshot.scores.sampled, snapshot.task, server.rest) == (1000, None, None)
+    (worker := paused(document)).call(Server.cancel)
+    snapshot = worker.poll().snapshot
+    assert (snapshot.scores.sampled, snapshot.task, worker.server.idle_seconds) == (
+        1000,
+        None,
+        None,
+    )
 
 
 def test_it_never_holds_up_training_nor_mixes_two_sets_of_weights(document):
-    (server := paused(document)).handle(m.SetRunning(True))
-    server.work()
-    server.handle(m.SetRunning(False))
-    assert server.trainer.position.step == 1
-    assert rested(server).scores.sampled == 1000
-    assert rested(server).scores == server.trainer.copy().evaluate()
+    (worker := paused(document)).call(Server.set_running, True)
+    worker.work()
+    worker.call(Server.set_running, False)
+    assert worker.trainer.position.step == 1
+    assert worker.finish().snapshot.scores.sampled == 1000
+    assert worker.finish().snapshot.scores == worker.trainer.copy().evaluate()
 
 
 @pytest.mark.parametrize("title", ["Predicting", "Exporting"])
@@ -108,12 +108,16 @@ def test_predicting_and_exporting_can_be_cancelled_and_then_write_nothing(
 ):
     (tmp_path / "prompts.txt").write_text("ab\n" * 3)
     out = tmp_path / "out"
-    predict, export = m.Predict(tmp_path / "prompts.txt", out), m.Export(out, Options())
-    (server := paused(document)).handle(command := predict if title == "Predicting" else export)
-    server.work()
-    assert server.handle(m.Look()).snapshot.task.title == title
-    assert server.handle(m.Cancel()) == m.Cancelled(type(command))
-    rested(server)
+    predict, export = (
+        (Project.predict, tmp_path / "prompts.txt", out),
+        (Project.export, out, Options()),
+    )
+    id = (worker := paused(document)).send(*(predict if title == "Predicting" else export))
+    worker.work()
+    assert worker.poll().snapshot.task.title == title
+    worker.call(Server.cancel)
+    assert worker.results[id] == Cancelled()
+    worker.finish()
     assert not out.exists()
 
 

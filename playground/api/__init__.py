@@ -1,0 +1,1 @@
+"""The facade through which the command line, the worker and the tests drive a project."""
