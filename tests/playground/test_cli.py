@@ -315,10 +315,10 @@ def test_a_verified_export_shows_its_differences_and_a_mismatch_exits_with_1(
 def test_an_interrupt_saves_what_was_trained_and_that_resumes_exactly(number, run, monkeypatch):
     step = Run.step
 
-    def interrupted(self):
+    def interrupted(self, recorder):
         if self.trainer.position.step == 3:
             signal.raise_signal(number)
-        step(self)
+        step(self, recorder)
 
     with monkeypatch.context() as patch:
         patch.setattr(Run, "step", interrupted)
