@@ -11,15 +11,15 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from playground import layers as L
 from playground.data import RandomImage
-from playground.model import layers as L
-from playground.model import layout
 from playground.model.document import Document, Graph, Node, Port, Wire
+from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
-from playground.model.selection import Selection
-from playground.ui.app import create_application
-from playground.ui.theme import Theme
-from playground.ui.window import MainWindow
+from playground.model.layout import placement
+from playground.ui.shell.application import create_application
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme.schemes import Theme
 
 SMALL, LARGE = 200, 2000
 EDIT_MS, FRAME_MS = 50.0, 1000 / 30
@@ -44,7 +44,7 @@ def network(size: int) -> Document:
         for node in nodes
         for port, back in zip(node.layer.inputs, (1, 4), strict=False)
     ]
-    graph = layout.tidy(Graph(tuple(nodes), tuple(wires), size + 1))
+    graph = placement.tidy(Graph(tuple(nodes), tuple(wires), size + 1))
     # One sample, so that the wait for the training process between edits is short.
     return Document(graph, data=RandomImage())
 
@@ -65,7 +65,7 @@ class Bench(QObject):
 
     def measure(self, size: int, *, whole: bool) -> dict[str, float]:
         """With `whole`, every node is in view; otherwise a screenful of readable ones."""
-        editor, tanh = self._editor, Fragment.of(L.Tanh())
+        editor, tanh = self._editor, Fragment.from_layer(L.Tanh())
         self._window.run.new(network(size))
         if whole:
             self._canvas.fit()
@@ -79,7 +79,7 @@ class Bench(QObject):
         }
         card = self._canvas.graph.nodes[5]
         port = card.port_position(Port(5, "output"))
-        times["drag a node"] = self._drag(self._canvas.mapFromScene(card.scene_card().center()))
+        times["drag a node"] = self._drag(self._canvas.mapFromScene(card.scene_rect().center()))
         times["drag a wire"] = self._drag(self._canvas.mapFromScene(port))
         return times
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.driving import line
 from playground.project import examples, open_project, save_project
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 
 EDITS_S, TRAINING_S = 5, 30
 _LONG_EVERY = 25
@@ -66,7 +66,7 @@ def main() -> int:
     chance, lives = random.Random(options.seed), []
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "work.playground"
-        save_project(file, Stored(examples.load(options.example)))
+        save_project(file, SavedRun(examples.load(options.example)))
         for count in range(1, options.kills + 1):
             if count % _LONG_EVERY == 0:
                 lives.append(live(file.parent, chance.uniform(32, 45), 0, in_save=False))

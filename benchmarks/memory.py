@@ -15,14 +15,14 @@ from pathlib import Path
 
 import numpy as np
 
-from playground.data import Adding, ArrayFile, Counting, FashionMnist, Source, Text
+from playground import layers as L
+from playground.data import AddingTask, ArraySource, CountingText, FashionMnist, Source, TextSource
 from playground.model import edits
-from playground.model import layers as L
-from playground.model.document import Document, Graph, Port, Training
+from playground.model.document import Document, Graph, Port, TrainingSettings
 from playground.model.optimizers import Adam
-from playground.model.ready_made import READY_MADE
+from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
 from playground.project import examples, save_project
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 
 _MIN_RATIO, _MAX_RATIO = 0.8, 1.3
 _MEASURE = """
@@ -40,8 +40,8 @@ def _network(data: Source, batch: int, *layers: L.Layer) -> Document:
         graph = edits.add(graph, layer)
         if id > 1:
             graph = edits.connect(graph, Port(id - 1, "output"), Port(id, layer.inputs[0]))
-    blocks = {each.name: each.body for each in READY_MADE}
-    return Document(graph, blocks, data, Adam(1e-4), Training(batch_size=batch))
+    blocks = {each.name: each.body for each in BUILTIN_BLOCKS}
+    return Document(graph, blocks, data, Adam(1e-4), TrainingSettings(batch_size=batch))
 
 
 def _classifier(batch: int, *layers: L.Layer, data: Source | None = None) -> Document:
@@ -78,14 +78,14 @@ def _others() -> Iterator[tuple[str, Document]]:
     for width, depth, batch in ((1024, 3, 256), (2048, 3, 256), (4096, 4, 256), (2048, 2, 6000)):
         layers = [L.Linear(width), L.ReLU()] * depth
         yield f"MLP {depth} × {width:,}, batch {batch:,}", _classifier(batch, L.Flatten(), *layers)
-    tokens = L.Linear(len(Counting().describe().classes))
+    tokens = L.Linear(len(CountingText().describe().classes))
     for context, batch, count, dropout in ((1024, 16, 1, 0), (512, 32, 4, 0), (256, 64, 2, 0.1)):
-        stack = L.TransformerEncoder(4, dropout, True, feed_forward=256, layers=count)
-        document = _network(Counting(context), batch, L.Embedding(64), stack, tokens)
+        stack = L.TransformerEncoder(4, dropout, True, dim_feedforward=256, num_layers=count)
+        document = _network(CountingText(context), batch, L.Embedding(64), stack, tokens)
         yield f"Transformer × {count}, context {context:,}, dropout {dropout}", document
-    for layer in (L.LSTM(256), L.LSTM(128, layers=2, bidirectional=True), L.GRU(256)):
-        document = _network(Adding(200), 256, layer, L.LastStep(), L.Linear(1))
-        yield f"{layer.kind} {layer.layers} × {layer.hidden}, 200 steps", document
+    for layer in (L.LSTM(256), L.LSTM(128, num_layers=2, bidirectional=True), L.GRU(256)):
+        document = _network(AddingTask(200), 256, layer, L.LastStep(), L.Linear(1))
+        yield f"{layer.kind} {layer.num_layers} × {layer.hidden_size}, 200 steps", document
 
 
 def _large_data(folder: Path) -> Iterator[tuple[str, Document]]:
@@ -93,10 +93,10 @@ def _large_data(folder: Path) -> Iterator[tuple[str, Document]]:
     for name, shape in (("images", (20_000, 3, 32, 32)), ("vectors", (200_000, 200))):
         x, y = random.random(shape, np.float32), random.integers(10, size=shape[0])
         np.savez(path := folder / f"{name}.npz", x=x, y=y)
-        data = ArrayFile.read(path).fitted()
+        data = ArraySource.read(path).fit()
         yield f"{x.nbytes / 1e6:.0f} MB of {name}", _classifier(64, data=data)
     (path := folder / "text.txt").write_bytes(random.integers(97, 107, 10**7, np.uint8).tobytes())
-    yield "10 MB of text", _network(Text.read(path, None), 64, L.Embedding(), L.Linear(10))
+    yield "10 MB of text", _network(TextSource.read(path, None), 64, L.Embedding(), L.Linear(10))
 
 
 def _projects(folder: Path, only: str) -> Iterator[tuple[str, str, list[str]]]:
@@ -104,7 +104,7 @@ def _projects(folder: Path, only: str) -> Iterator[tuple[str, str, list[str]]]:
     yield from ((name, name, []) for name in examples.names() if only in name)
     for title, document in (*_convolutions(), *_others(), *_large_data(folder)):
         if only in title:
-            save_project(path := folder / "network.playground", Stored(document))
+            save_project(path := folder / "network.playground", SavedRun(document))
             yield title, str(path), ["--steps", "60" if "MLP 3" in title else "3"]
 
 

@@ -12,11 +12,11 @@ from statistics import median
 import psutil
 
 from benchmarks.driving import line, pause, wait_until
-from playground.model.selection import Selection
+from playground.model.editing.selection import Selection
 from playground.project import examples
-from playground.ui.app import create_application
-from playground.ui.theme import Theme
-from playground.ui.window import MainWindow
+from playground.ui.shell.application import create_application
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme.schemes import Theme
 
 GROWTH = 1.1
 
@@ -31,7 +31,7 @@ class Soak:
         self._window.files.load(example)
         others = [self.train, self.edit, self.rewind, self.walk, self.look, self.look, self.save]
         for action in (self.train, *self._random.sample(others, len(others))):
-            wait_until(lambda: self._run.is_up_to_date and self._run.snapshot.seen, "catch up")
+            wait_until(lambda: self._run.is_up_to_date and self._run.snapshot.results, "catch up")
             action()
             self.actions += 1
             pause(0.2)
@@ -58,14 +58,14 @@ class Soak:
     def look(self) -> None:
         stage, node = self._window.stage, self._random.choice(self._editor.graph.nodes)
         self._editor.select(Selection(frozenset({node.id})))
-        stage.turn_to(self._random.choice(list(stage.pages.values())))
+        stage.show_page(self._random.choice(list(stage.pages.values())))
 
     def save(self) -> None:
         files = self._window.files
         self._file.unlink(missing_ok=True)
         files.path = self._file
         files.save()
-        wait_until(lambda: not files.writing and self._file.exists(), "save")
+        wait_until(lambda: not files.is_writing and self._file.exists(), "save")
 
     def megabytes(self) -> list[float]:
         both = psutil.Process(), psutil.Process(self._window.worker.pid)
@@ -89,7 +89,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     options, _ = parser.parse_args(), create_application()
     window = MainWindow(Theme())
-    sys.excepthook = window.faults.excepthook
+    sys.excepthook = window.error_reporter.excepthook
     window.resize(1600, 1000)
     window.show()
     end, sizes = time.monotonic() + 60 * options.minutes, list[list[float]]()
@@ -101,7 +101,10 @@ def main() -> int:
                 sizes.append(soak.megabytes())
         finally:
             window.shut_down()
-    left, faults = len(psutil.Process().children(recursive=True)), len(window.faults.seen)
+    left, faults = (
+        len(psutil.Process().children(recursive=True)),
+        len(window.error_reporter.tracebacks),
+    )
     verdicts = [
         line("examples opened, actions", f"{len(sizes)}, {soak.actions}"),
         is_flat(sizes),

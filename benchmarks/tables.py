@@ -42,12 +42,12 @@ def write_log(path: Path, rows: int) -> Path:
 
 def loading(path: Path) -> Step:
     """All that happens between a drop and its preview: parsing, typing, summing up and storing."""
-    return lambda: opening.preview(opening.Request(path))
+    return lambda: opening.open_data(opening.OpenDataRequest(path))
 
 
 def preparing(path: Path) -> Step:
     """That, and on to arrays that are ready for training."""
-    return lambda: loading(path)().source.fitted().load()
+    return lambda: loading(path)().source.fit().load()
 
 
 def peak_bytes(step: Step) -> int:

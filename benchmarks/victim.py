@@ -13,9 +13,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QMessageBox
 
 from benchmarks.driving import pause, wait_until
-from playground.ui.app import create_application
-from playground.ui.theme import Theme
-from playground.ui.window import MainWindow
+from playground.ui.shell.application import create_application
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme.schemes import Theme
 
 
 def main(folder: Path, save_chance: float) -> None:
@@ -32,7 +32,7 @@ def main(folder: Path, save_chance: float) -> None:
         box.button(QMessageBox.StandardButton.Yes).click()
     else:
         files.load(str(file))
-    wait_until(lambda: not run.opening and run.is_up_to_date and run.snapshot.seen, "recover")
+    wait_until(lambda: not run.is_opening and run.is_up_to_date and run.snapshot.results, "recover")
     say("recovered")
     files.path = file
     run.toggle()
@@ -42,12 +42,12 @@ def main(folder: Path, save_chance: float) -> None:
             replace(editor.document, training=replace(training, epochs=training.epochs + 1))
         )
         say("edited")
-        if random.random() < save_chance and not files.writing:
+        if random.random() < save_chance and not files.is_writing:
             say("saving")
             files.save()
             if box := next((x for x in window.findChildren(QMessageBox) if x.isVisible()), None):
                 box.button(QMessageBox.StandardButton.Yes).click()  # The last save changed it.
-            wait_until(lambda: not files.writing, "save")
+            wait_until(lambda: not files.is_writing, "save")
             say("saved")
         pause(0.25)
 

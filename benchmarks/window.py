@@ -13,11 +13,11 @@ import psutil
 from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
 from benchmarks.driving import line, pause
-from playground.probes.curves import Curves
-from playground.probes.sample import Thumbnails
-from playground.ui.app import create_application
-from playground.ui.theme import Theme
-from playground.ui.window import MainWindow
+from playground.probes.curves import CurvesProbe
+from playground.probes.sample import ThumbnailsProbe
+from playground.ui.shell.application import create_application
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme.schemes import Theme
 
 STEPS = {"spiral": 8000, "lenet-fashion": 800}
 FRAMES, STALL_MS, SHARE, IDLE, GROWTH = 25, 100, 0.8, 0.01, 1.25
@@ -49,14 +49,14 @@ class Bench(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.UpdateRequest:
             self._painted.add(self._run.snapshot.step)
-            for probe, seen in self._run.snapshot.seen.items():
+            for probe, seen in self._run.snapshot.results.items():
                 self._answered.setdefault(type(probe), set()).add(seen.step)
         return False
 
     def open(self, example: str) -> None:
         self.window.files.load(example)
         pause(0.5)
-        while self._run.opening or not self._run.snapshot.seen:
+        while self._run.is_opening or not self._run.snapshot.results:
             pause(0.1)
 
     def train(self, steps: int) -> Figures:
@@ -66,7 +66,7 @@ class Bench(QObject):
 
         def tick() -> None:
             ticks.append(time.perf_counter())
-            if run.snapshot.step >= first + steps or not run.running:
+            if run.snapshot.step >= first + steps or not run.is_running:
                 loop.quit()
 
         timer.timeout.connect(tick)
@@ -76,7 +76,9 @@ class Bench(QObject):
         loop.exec()
         timer.stop()
         seconds, frames = ticks[-1] - ticks[0], len(self._painted)
-        plots, thumbnails = (len(self._answered.get(kind, ())) for kind in (Curves, Thumbnails))
+        plots, thumbnails = (
+            len(self._answered.get(kind, ())) for kind in (CurvesProbe, ThumbnailsProbe)
+        )
         figures = Figures(
             *(each / seconds for each in (run.snapshot.step - first, frames, plots, thumbnails)),
             stall_ms=1000 * max(later - earlier for earlier, later in pairwise(ticks)),
@@ -87,7 +89,7 @@ class Bench(QObject):
         return figures
 
     def _processes(self) -> tuple[psutil.Process, ...]:
-        return psutil.Process(), psutil.Process(self._window.worker.pid)
+        return psutil.Process(), psutil.Process(self.window.worker.pid)
 
     def idle_share(self) -> float:
         """Of one core, for the window and its training process together."""
@@ -156,7 +158,7 @@ def main() -> int:
     window = MainWindow(Theme())
     window.resize(1600, 1000)
     window.show()
-    window.stage.turn_to(window.stage.pages[options.page])
+    window.stage.show_page(window.stage.pages[options.page])
     print(f"A 1600×1000 window on Qt's {application.platformName()} platform\n")
     try:
         bench = Bench(window)

@@ -1,7 +1,7 @@
 """The one exception that is shown to people instead of a traceback."""
 
-INTERRUPTED = 130
-MISTAKE = 2
+EXIT_INTERRUPTED = 130
+EXIT_USER_ERROR = 2
 """The exit status that goes with it."""
 
 NO_WINDOW_ADVICE = (

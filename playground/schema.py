@@ -11,12 +11,15 @@ from playground.errors import UserError
 Value = bool | int | float | str | None
 
 _NUMBER = r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)(e-?\d)?"
-ROW = rf"{_NUMBER}((\s*,\s*|\s+){_NUMBER}){{0,63}}", "up to 64 numbers, such as 1, -0.5"
-ROWS = rf"{ROW[0]}(\s*;\s*{ROW[0]}){{0,63}}", "rows of numbers, such as 1, 0.5; -1, 0.25"
+ROW_PATTERN = rf"{_NUMBER}((\s*,\s*|\s+){_NUMBER}){{0,63}}", "up to 64 numbers, such as 1, -0.5"
+MATRIX_PATTERN = (
+    rf"{ROW_PATTERN[0]}(\s*;\s*{ROW_PATTERN[0]}){{0,63}}",
+    "rows of numbers, such as 1, 0.5; -1, 0.25",
+)
 """Patterns for settings."""
 
 
-def rows(text: str) -> list[list[float]]:
+def parse_matrix(text: str) -> list[list[float]]:
     return [[float(each) for each in row.replace(",", " ").split()] for row in text.split(";")]
 
 

@@ -5,9 +5,9 @@ import sys
 from waiting import wait_until
 
 from playground.project import open_project
-from playground.ui.app import create_application
-from playground.ui.theme import Theme
-from playground.ui.window import MainWindow
+from playground.ui.shell.application import create_application
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme.schemes import Theme
 
 
 def main(project: str) -> None:

@@ -9,10 +9,10 @@ from PIL import Image, ImageQt
 from PySide6.QtTest import QTest
 from waiting import wait_until
 
-from playground.model.selection import Selection
-from playground.ui.app import FIRST_EXAMPLE, create_application
-from playground.ui.theme import DARK, Theme
-from playground.ui.window import MainWindow
+from playground.model.editing.selection import Selection
+from playground.ui.shell.application import FIRST_EXAMPLE, create_application
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme.schemes import DARK, Theme
 from playground.worker.server import Server
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
@@ -32,18 +32,18 @@ def screenshot(window: MainWindow) -> None:
     last = window.run.snapshot
     wait_until(lambda: window.run.snapshot is not last, "pause")
 
-    heat_map = window.inspector.detail.gradient.map
+    heat_map = window.inspector.detail.gradient_column.map
     assert heat_map.cells is not None
-    pointer = heat_map.cells.rectangle((20, 14)).center().toPoint()
+    pointer = heat_map.cells.cell_rect((20, 14)).center().toPoint()
     QTest.mouseMove(window.windowHandle(), heat_map.mapTo(window, pointer))
     window.grab().save(str(FOLDER / "screenshot.png"))
 
 
 def animation(window: MainWindow) -> None:
     window.files.load("spiral")
-    window.stage.turn_to(window.stage.neurons)
+    window.stage.show_page(window.stage.neurons)
     window.run.configure(Server.set_speed, STEPS_A_SECOND)
-    wait_until(lambda: window.run.snapshot.seen, "show the spiral")
+    wait_until(lambda: window.run.snapshot.results, "show the spiral")
     window.run.toggle()
     frames = []
     for _ in range(FRAMES):
@@ -66,7 +66,7 @@ def main() -> None:
     application.setFont(font)
     for take in (screenshot, animation):
         window = MainWindow(Theme())
-        window.theme.use(DARK)
+        window.theme.set_scheme(DARK)
         window.resize(1600, 1000)
         window.show()
         take(window)

@@ -12,33 +12,32 @@ from threading import Event
 from typing import Self
 
 from playground.api.results import ExportResult, GeneratedText, ProjectInfo
-from playground.data.readers.files import Progress, quietly
-from playground.data.readers.grid import Options as ReadOptions
-from playground.debugging.breakpoints import Breakpoint, Tripwires
-from playground.debugging.experiments import RangeTest, Trials
-from playground.debugging.session import Session
+from playground.data.readers.files import Progress, ignore_progress
+from playground.data.readers.grid import ReadOptions
 from playground.errors import UserError
-from playground.explain.answers import check_gradient, explain
-from playground.explain.checking import Check
+from playground.experiments.trials import FixTrials, LRRangeTest
+from playground.explain.derivation import Explanation
+from playground.explain.gradient_check import GradientCheck
+from playground.explain.queries import check_gradient, explain
 from playground.explain.subjects import Subject
-from playground.explain.workings import Explanation
-from playground.export.folder import exporting
-from playground.export.options import Options
-from playground.export.predictions import Predicted, predicting
-from playground.export.weights import read_weights
+from playground.interop.export.folder import export_in_steps
+from playground.interop.export.options import ExportOptions
+from playground.interop.predictions import PredictionReport, predict_in_steps
+from playground.interop.weights import read_weights
 from playground.model.document import Document
-from playground.model.plan import Plan
-from playground.model.planner import make_plan
-from playground.project import Project as ProjectFile
-from playground.project import contents, open_project, save_project
-from playground.project.contents import Leftovers
+from playground.model.planning.plan import Plan
+from playground.model.planning.planner import make_plan
+from playground.project import ProjectFile, embedded_data, open_project, save_project
+from playground.project.embedded_data import EndedRunData
 from playground.training import prediction
-from playground.training.best_step import BestStep
 from playground.training.devices import CPU
-from playground.training.health import Ailment
-from playground.training.history import Pin
-from playground.training.log import Stored, Typed
-from playground.training.views import Phase, Prompt, Scores
+from playground.training.diagnostics.health import Diagnosis
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase, Scores, TextPrompt
+from playground.training.replay.breakpoints import Breakpoint, BreakpointSet
+from playground.training.replay.early_stopping import EarlyStopping
+from playground.training.replay.log import SavedRun, WeightEdit
+from playground.training.replay.session import Session
 from playground.training.work import Work
 
 
@@ -52,29 +51,31 @@ class Project:
     def __init__(self, file: ProjectFile, device: str = CPU) -> None:
         self.session = Session(file.runs, device)
         self.path, self.stamp, self.unused_data = file.path, file.stamp, file.unused_data
-        self.breakpoints = Tripwires()
+        self.breakpoints = BreakpointSet()
         self.breakpoints.set(file.breakpoints)
-        self.experiment: Trials | RangeTest | None = None
+        self.experiment: FixTrials | LRRangeTest | None = None
 
     @classmethod
     def new(cls, document: Document, device: str = CPU) -> Self:
         """An untrained project that has no file."""
-        return cls(ProjectFile([Stored(document)]), device)
+        return cls(ProjectFile([SavedRun(document)]), device)
 
     @classmethod
     def open(cls, name: str, device: str = CPU) -> Self:
         """Open a project file by its path, or an example by its name."""
         project = cls(open_project(name), device)
-        if edited := project.session.run.pending:  # The file's data settings were edited by hand.
+        if (
+            edited := project.session.run.pending_edit
+        ):  # The file's data settings were edited by hand.
             with suppress(UserError):  # The project still opens, with the data that it had.
-                project.edit(replace(edited, data=edited.data.fitted()))
+                project.edit(replace(edited, data=edited.data.fit()))
         return project
 
     @classmethod
     def open_model(cls, name: str) -> Self:
         """Open only the document and the latest weights, which is enough to predict or export."""
         file = open_project(name)
-        return cls(replace(file, runs=[Stored(file.document, file.state)]))
+        return cls(replace(file, runs=[SavedRun(file.document, file.state)]))
 
     @property
     def plan(self) -> Plan:
@@ -95,11 +96,11 @@ class Project:
         return self.session.edit(document)
 
     def set_weight(self, element: Pin, value: float) -> None:
-        self.session.act(Typed(element, value))
+        self.session.perform(WeightEdit(element, value))
 
     def load_weights(self, path: Path) -> None:
         """Replace every weight with those of a safetensors file."""
-        self.session.act(read_weights(path))
+        self.session.perform(read_weights(path))
 
     def set_device(self, device: str) -> None:
         self.session.set_device(device)
@@ -107,7 +108,7 @@ class Project:
     def set_pins(self, pins: tuple[Pin, ...]) -> None:
         """Record these weights at every step from now on."""
         for trainer in {self.session.run.trainer, self.session.trainer}:
-            trainer.history.pin(pins)
+            trainer.history.set_pins(pins)
 
     def set_breakpoints(self, breakpoints: tuple[Breakpoint, ...]) -> None:
         self.breakpoints.set(breakpoints)
@@ -133,21 +134,21 @@ class Project:
         """
         stop = stop or Event()
         run = self.session.branch_if_rewound()
-        best = BestStep(run) if restore_best else None
+        best = EarlyStopping(run) if restore_best else None
         for _ in range(steps):
             if stop.is_set():
                 break
             self.session.step()
             if best:
-                best.consider()
+                best.after_step()
             if after_step:
                 after_step()
-        run.finish()
-        return best is not None and not stop.is_set() and best.go_back()
+        run.require_finite()
+        return best is not None and not stop.is_set() and best.restore_best()
 
     def run_phase(self, phase: Phase) -> None:
         """Run one phase of a training step on its own."""
-        self.session.act(phase)
+        self.session.perform(phase)
 
     def evaluate(self) -> Work[Scores]:
         """Score the weights that are shown on the whole test set."""
@@ -161,13 +162,13 @@ class Project:
 
     def step_node(self, forward: bool) -> Work[None]:
         """Move one node forward or back within a training step."""
-        return self.session.advance() if forward else self.session.retreat()
+        return self.session.next_stop() if forward else self.session.previous_stop()
 
     def explain(self, subject: Subject) -> Work[Explanation]:
         """Work out the arithmetic behind one number."""
         return explain(self.session, subject)
 
-    def check_gradient(self, subject: Subject) -> Work[Check]:
+    def check_gradient(self, subject: Subject) -> Work[GradientCheck]:
         """Compare one gradient with a finite difference."""
         return check_gradient(self.session, subject)
 
@@ -196,22 +197,22 @@ class Project:
 
     # Experiments
 
-    def try_fixes(self, diagnosis: Ailment) -> Work[None]:
+    def try_fixes(self, diagnosis: Diagnosis) -> Work[None]:
         """Train a short trial of each likely fix. `experiment` holds the results as they come."""
-        self.experiment = Trials(self.session.trainer, diagnosis)
+        self.experiment = FixTrials(self.session.trainer, diagnosis)
         return self.experiment.work()
 
     def test_learning_rates(self) -> Work[None]:
         """Run a learning-rate range test. `experiment` holds the results as they come."""
-        self.experiment = RangeTest(self.session.trainer)
+        self.experiment = LRRangeTest(self.session.trainer)
         return self.experiment.work()
 
     def adopt_trial(self, index: int) -> None:
         """Continue one of the trials as a run of the project."""
-        if not isinstance(self.experiment, Trials):
+        if not isinstance(self.experiment, FixTrials):
             raise UserError("There is no trial to adopt.")
         trial = self.experiment.runs[index]
-        self.session.add(trial.fork(trial.end, trial.at(trial.end)), trial.name)
+        self.session.add(trial.fork(trial.end, trial.trainer_at(trial.end)), trial.name)
         self.session.run.edit(make_plan(self.experiment.documents[index]))
 
     # Using the network
@@ -221,38 +222,38 @@ class Project:
         source: Path,
         output: Path,
         options: ReadOptions | None = None,
-        progress: Progress = quietly,
-    ) -> Work[Predicted]:
+        progress: Progress = ignore_progress,
+    ) -> Work[PredictionReport]:
         """Write a CSV file of predictions for a table, an image or a folder.
 
         `progress` is told how far the reading of `source` has come.
         """
-        return predicting(self.session.trainer, source, output, options, progress)
+        return predict_in_steps(self.session.trainer, source, output, options, progress)
 
-    def generate_text(self, prompt: Prompt) -> GeneratedText:
+    def generate_text(self, prompt: TextPrompt) -> GeneratedText:
         trainer = self.session.trainer
-        return GeneratedText(prediction.write_on(trainer, prompt), trainer.position.step)
+        return GeneratedText(prediction.generate_text(trainer, prompt), trainer.position.step)
 
-    def export(self, folder: Path, options: Options) -> Work[ExportResult]:
-        plan, step = self.plan, self.session.moment.step
+    def export(self, folder: Path, options: ExportOptions) -> Work[ExportResult]:
+        plan, step = self.plan, self.session.position.step
         weights = self.session.trainer.weights()
-        cleanup = yield from exporting(folder, plan, weights, options)
+        cleanup = yield from export_in_steps(folder, plan, weights, options)
         return ExportResult(folder, options, plan.document, weights, step, cleanup)
 
     # Saving
 
-    def leftovers(self) -> Leftovers | None:
+    def leftovers(self) -> EndedRunData | None:
         """The ended runs that would put data into the file which no other run uses."""
-        return contents.left_by_ended_runs(self.session.stored())
+        return embedded_data.find_ended_run_data(self.session.to_saved())
 
-    def save(self, path: Path, stamp: str | None = None) -> ProjectInfo | Leftovers:
+    def save(self, path: Path, stamp: str | None = None) -> ProjectInfo | EndedRunData:
         """Write the project file. Given a `stamp`, raises `FileChangedError` if the file differs.
 
         If there are `leftovers`, returns them and writes nothing. Delete those runs, or keep them
         with `hide_run`, and save again.
         """
-        runs = self.session.stored()
-        if leftovers := contents.left_by_ended_runs(runs):
+        runs = self.session.to_saved()
+        if leftovers := embedded_data.find_ended_run_data(runs):
             return leftovers
         self.stamp = save_project(path, *runs, breakpoints=self.breakpoints.points, stamp=stamp)
         self.path = path
@@ -260,12 +261,12 @@ class Project:
 
     def autosave(self, path: Path) -> None:
         """Write every run without its data, which the window keeps."""
-        runs = self.session.stored()
+        runs = self.session.to_saved()
         save_project(path, *runs, breakpoints=self.breakpoints.points, autosave=True)
 
 
 def remove_unused_data(path: Path) -> None:
     """Rewrite a project file without the data that no run uses."""
     file = open_project(str(path))
-    runs = contents.without_keep_all(file.runs)
+    runs = embedded_data.without_keep_all(file.runs)
     save_project(path, *runs, breakpoints=file.breakpoints, stamp=file.stamp)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from playground.debugging.breakpoints import Breakpoint
-from playground.export.folder import Cleanup
-from playground.export.options import Options
-from playground.export.verification import Verification, verify
+from playground.interop.export.folder import CleanupReport
+from playground.interop.export.options import ExportOptions
+from playground.interop.verification.compare import Verification, verify
 from playground.model.document import Document
-from playground.model.planner import make_plan
-from playground.training.history import Pin
+from playground.model.planning.planner import make_plan
+from playground.training.metrics.history import Pin
+from playground.training.replay.breakpoints import Breakpoint
 from playground.training.state import Arrays
 
 
@@ -35,11 +35,11 @@ class ExportResult:
     """A finished export, with the document and weights that it was written from."""
 
     folder: Path
-    options: Options
+    options: ExportOptions
     document: Document
     weights: Arrays
     step: int
-    cleanup: Cleanup
+    cleanup: CleanupReport
 
     def verify(self) -> Verification:
         """Run the exported files in a fresh process, and compare their results with the app's."""

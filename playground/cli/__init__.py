@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 
 from playground.cli import data, export, projects, train
 from playground.cli.arguments import make_parser
-from playground.cli.report import Report, say
-from playground.errors import INTERRUPTED, MISTAKE, NO_WINDOW_ADVICE, UserError
-from playground.project import OnlyGraphLeft, open_project
-from playground.training.devices import CPU, memory_errors, out_of_memory
+from playground.cli.report import Report, print_notice
+from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, NO_WINDOW_ADVICE, UserError
+from playground.project import PartlyCorruptError, open_project
+from playground.training.devices import CPU, as_memory_error, out_of_memory_message
 
 _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "examples": projects.list_examples,
@@ -33,19 +33,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _open_window(words[0])
         return _run(make_parser().parse_args(words))
     except UserError as error:
-        say(str(error))
-        return MISTAKE
+        print_notice(str(error))
+        return EXIT_USER_ERROR
     except KeyboardInterrupt:
-        say("interrupted")
-        return INTERRUPTED
+        print_notice("interrupted")
+        return EXIT_INTERRUPTED
 
 
 def _run(args: Namespace) -> int:
     try:
-        with memory_errors():
+        with as_memory_error():
             report = _COMMANDS[args.command](args)
     except MemoryError:
-        raise UserError(out_of_memory(getattr(args, "device", CPU))) from None
+        raise UserError(out_of_memory_message(getattr(args, "device", CPU))) from None
     report.show(args.json)
     return report.status
 
@@ -53,16 +53,16 @@ def _run(args: Namespace) -> int:
 def _open_window(project: str | None) -> int:
     # Both checks come first, because a terminal is the better place for their messages.
     if project is not None:
-        with suppress(OnlyGraphLeft):
+        with suppress(PartlyCorruptError):
             open_project(project)
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
     with _uncollected():
-        from playground.ui import app
+        from playground.ui.shell import application
 
-        window = app.open_window(project)
-    return app.run(window)
+        window = application.open_window(project)
+    return application.run(window)
 
 
 @contextmanager

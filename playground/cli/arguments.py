@@ -4,15 +4,16 @@ import argparse
 from importlib.metadata import version
 from pathlib import Path
 
-from playground.data import BUILT_IN, opening, standard
-from playground.data.samples import TASKS
+from playground.data import BUILT_IN, opening
+from playground.data.builtin import standard_sets
+from playground.data.split_source import TASKS
 from playground.data.splitting import RANDOM, TIME
-from playground.export.options import ENGINE, TARGETS
+from playground.interop.export.options import ENGINE, TARGETS
 from playground.project import SUFFIX
 from playground.training.devices import CPU
 
 _DATA = "a table, a text, an .npz file, or a folder or zip file of images; or one of " + ", ".join(
-    [*BUILT_IN, *standard.SETS]
+    [*BUILT_IN, *standard_sets.STANDARD_SETS]
 )
 
 

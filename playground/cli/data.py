@@ -9,30 +9,31 @@ from pathlib import Path
 from engine.utils.files import same_file
 from playground.api.project import Project
 from playground.cli.outputs import check_output
-from playground.cli.report import Report, finite, progress_bar, say, table
-from playground.data import BUILT_IN, ArrayFile, Images, Source, Table, opening, standard
+from playground.cli.report import Report, finite_or_none, format_table, print_notice, progress_bar
+from playground.data import BUILT_IN, ArraySource, ImageSource, Source, TableSource, opening
+from playground.data.builtin import standard_sets
 from playground.data.readers.fields import GROUP, TARGET, UNUSED
 from playground.data.readers.files import Progress
-from playground.data.readers.grid import Options
-from playground.data.source import Description
-from playground.data.tables.guessing import match_name
+from playground.data.readers.grid import ReadOptions
+from playground.data.source import DataDescription
+from playground.data.tables.inference import match_name
 from playground.errors import UserError
-from playground.export.predictions import holds_predictions
-from playground.model.layers import format_shape
-from playground.project import Project as ProjectFile
-from playground.training.work import completed
+from playground.interop.predictions import is_predictions_file
+from playground.layers import format_shape
+from playground.project import ProjectFile
+from playground.training.work import run_to_end
 
 
-def _options(args: Namespace) -> Options:
-    given = {each.name: getattr(args, each.name) for each in Options.settings()}
-    return Options.from_values(
+def _options(args: Namespace) -> ReadOptions:
+    given = {each.name: getattr(args, each.name) for each in ReadOptions.settings()}
+    return ReadOptions.from_values(
         given | {"separator": "tab"} if given["separator"] == r"\t" else given
     )
 
 
 def path_of(name: str) -> Path | None:
     """None for data that comes with the app, or that it downloads."""
-    return None if name in BUILT_IN or name in standard.SETS else Path(name)
+    return None if name in BUILT_IN or name in standard_sets.STANDARD_SETS else Path(name)
 
 
 def offer_to_remove(project: ProjectFile) -> list[str]:
@@ -50,38 +51,44 @@ def has_choices(args: Namespace) -> bool:
 
 def _preview(
     name: str, args: Namespace, progress: Progress, like: Source | None = None
-) -> opening.Preview:
+) -> opening.DataPreview:
     """A name of data that comes with the app always means that; a file is reached as "./name"."""
     if name in BUILT_IN:
         if has_choices(args):
             raise UserError(f"{name} comes with the app. Choose its columns in the window.")
-        source = BUILT_IN[name].fitted(progress)
-        return opening.review(source) if isinstance(source, Table) else opening.Preview(source)
-    path = path_of(name) or standard.download(name, progress)
+        source = BUILT_IN[name].fit(progress)
+        return (
+            opening.preview_table(source)
+            if isinstance(source, TableSource)
+            else opening.DataPreview(source)
+        )
+    path = path_of(name) or standard_sets.download(name, progress)
     missing = args.missing and tuple(each for each in args.missing if each != "none")
-    if isinstance(like, Table | ArrayFile) and args.task not in (None, like.task):
+    if isinstance(like, TableSource | ArraySource) and args.task not in (None, like.task):
         like = None
-    request = opening.Request(path, _options(args), tuple(args.target), args.form, missing, like)
-    found = opening.preview(request, progress)
+    request = opening.OpenDataRequest(
+        path, _options(args), tuple(args.target), args.form, missing, like
+    )
+    found = opening.open_data(request, progress)
     return replace(found, source=_as_asked(found.source, args))
 
 
 def _as_asked(source: Source, args: Namespace) -> Source:
     if args.ignore or args.group or args.split:
-        if not isinstance(source, Table):
+        if not isinstance(source, TableSource):
             raise UserError("--ignore, --group and --split are for tables.")
-        names, targets = [field.name for field in source.fields], source.playing(TARGET)
+        names, targets = [field.name for field in source.fields], source.fields_with_role(TARGET)
         asked = ((UNUSED, args.ignore), (GROUP, args.group))
         roles = {match_name(each, names): role for role, given in asked for each in given}
         if args.split and not args.group:  # It takes the place of the project's groups.
-            roles |= {each.name: UNUSED for each in source.playing(GROUP)}
+            roles |= {each.name: UNUSED for each in source.fields_with_role(GROUP)}
         if grouped := [x.name for x in targets if roles.get(x.name) == GROUP]:
             raise UserError(f"{grouped[0]} is the target. To group by it, give another (--target).")
         fields = tuple(replace(x, role=roles.get(x.name, x.role)) for x in source.fields)
         source = replace(source, fields=fields, split=args.split or source.split)
     if args.task is None:
         return source
-    if not isinstance(source, Table | ArrayFile):
+    if not isinstance(source, TableSource | ArraySource):
         raise UserError("Only for a table or arrays can the task be chosen.")
     return replace(source, task=args.task)
 
@@ -90,24 +97,26 @@ def load(args: Namespace, like: Source | None) -> Source:
     """What `--data` names, ready to train on, and read as the project's own data was."""
     with progress_bar() as progress:
         source = _preview(args.data, args, progress, like).source
-        if not (isinstance(source, Images) and source.holding):
-            source = source.fitted(progress)
-    say(*(each for each in source.remarks() if each not in source.caveats()))
+        if not (isinstance(source, ImageSource) and source.cache_key):
+            source = source.fit(progress)
+    print_notice(*(each for each in source.remarks() if each not in source.caveats()))
     return source
 
 
 def refreshed(source: Source) -> Source:
     """A project's data, with any change to its folder of images."""
-    if not isinstance(source, Images):
+    if not isinstance(source, ImageSource):
         return source
     with progress_bar() as progress:
-        found = source.refreshed(progress)
+        found = source.refresh(progress)
     if found.identity() != source.identity():
-        say(f"The images in {source.path} have changed, and were read again.", *found.notes)
+        print_notice(
+            f"The images in {source.path} have changed, and were read again.", *found.notes
+        )
     return found
 
 
-def _split_of(data: Description) -> tuple[str, dict[str, object]]:
+def _split_of(data: DataDescription) -> tuple[str, dict[str, object]]:
     """In words, and for JSON."""
     sizes = {"train": data.train_size, "validation": data.validation_size, "test": data.test_size}
     words = ", ".join(f"{count:,} {name}" for name, count in sizes.items() if count)
@@ -117,9 +126,9 @@ def _split_of(data: Description) -> tuple[str, dict[str, object]]:
 def show(args: Namespace) -> Report:
     with progress_bar() as progress:
         found = _preview(args.path, args, progress)
-        if isinstance(found.source, Table):
+        if isinstance(found.source, TableSource):
             return _of_table(found, found.source)
-        source = found.source.fitted(progress)
+        source = found.source.fit(progress)
     data, notes = source.describe(), source.remarks()
     rows, (words, split) = data.train_size + data.validation_size + data.test_size, _split_of(data)
     task = f"Task: {data.task}" + f", of {len(data.classes):,} classes" * bool(data.classes) + "."
@@ -128,29 +137,32 @@ def show(args: Namespace) -> Report:
     return Report(lines, {"rows": rows, "task": data.task, "columns": [], **about, **split})
 
 
-def _divided(source: Table) -> tuple[Table, str, dict[str, object]]:
+def _divided(source: TableSource) -> tuple[TableSource, str, dict[str, object]]:
     """A table that cannot be trained on as it stands is still shown, with the reason."""
     columns = source.columns()
     try:
-        source = source.split_up(columns)[0]
+        source = source.fit_split(columns)[0]
     except UserError as error:
         with suppress(UserError):
-            found = source.found_classes({each.name: each for each in columns})
+            found = source.find_classes({each.name: each for each in columns})
             source = replace(source, classes=tuple(found))
         return replace(source, split_notes=(str(error),)), "", {"split": None, "sizes": None}
     return source, *_split_of(source.describe())
 
 
-def _of_table(found: opening.Preview, source: Table) -> Report:
+def _of_table(found: opening.DataPreview, source: TableSource) -> Report:
     source, words, split = _divided(source)
     rows, columns = [("Column", "Kind", "Missing", "Mean", "Role", "")], []
     for each, field in zip(found.profiles, source.fields, strict=True):
-        mean, reason = finite(each.mean), each.unfit if field.role == UNUSED else None
+        mean, reason = (
+            finite_or_none(each.mean),
+            each.unused_reason if field.role == UNUSED else None,
+        )
         shown = "" if mean is None else f"{mean:.6g}"
         rows.append((each.name, each.kind, f"{each.missing:,}", shown, field.role, reason or ""))
         about = {"name": each.name, "kind": each.kind, "missing": each.missing, "mean": mean}
         columns.append(about | {"role": field.role, "reason": reason})
-    targets = [each.name for each in source.playing(TARGET)]
+    targets = [each.name for each in source.fields_with_role(TARGET)]
     task = (
         f"Task: {source.task} of {', '.join(targets)}." if targets else "No column can be a target."
     )
@@ -161,20 +173,20 @@ def _of_table(found: opening.Preview, source: Table) -> Report:
     content |= {"classes": source.classes, "notes": source.remarks()} | split
     if source.image_shape:
         content["input_shape"] = source.image_shape
-    return Report([*table(rows, "<<>><<"), "", *filter(None, said)], content)
+    return Report([*format_table(rows, "<<>><<"), "", *filter(None, said)], content)
 
 
 def predict(args: Namespace) -> Report:
     project = Project.open_model(args.project)
     source = project.plan.document.data
-    learned_from = Path(source.path) if isinstance(source, Table) else None
-    earlier = args.output.is_file() and holds_predictions(args.output, source.input_names())
+    learned_from = Path(source.path) if isinstance(source, TableSource) else None
+    earlier = args.output.is_file() and is_predictions_file(args.output, source.input_names())
     replaceable = args.force or (earlier and not same_file(args.output, learned_from))
     check_output(args.output, [project.path, args.path], replaceable=replaceable)
     with progress_bar() as progress:
         work = project.predict(args.path, args.output, _options(args), progress)
-        done = completed(work, partial(progress, "Predicting"))
-    say(*done.notes)
+        done = run_to_end(work, partial(progress, "Predicting"))
+    print_notice(*done.notes)
     content = {"rows": done.rows, "output": str(done.path), "notes": done.notes}
     return Report(
         [f"Wrote {done.rows:,} prediction{'s' * (done.rows != 1)} to {done.path}."], content

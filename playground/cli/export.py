@@ -4,38 +4,42 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from playground.api.project import Project
-from playground.cli.report import Report, finite, table
+from playground.cli.report import Report, finite_or_none, format_table
 from playground.errors import UserError
-from playground.export.folder import in_the_way
-from playground.export.options import ONNX, Options
-from playground.export.verification import Outcome, Verification
-from playground.training.work import completed
+from playground.interop.export.folder import conflicting_files
+from playground.interop.export.options import ONNX, ExportOptions
+from playground.interop.verification.compare import Verification, VerificationStatus
+from playground.training.work import run_to_end
 
-_STATUS = {Outcome.VERIFIED: 0, Outcome.DIFFERS: 1, Outcome.NOT_VERIFIED: 3}
+_STATUS = {
+    VerificationStatus.VERIFIED: 0,
+    VerificationStatus.DIFFERS: 1,
+    VerificationStatus.NOT_VERIFIED: 3,
+}
 
 
 def export(args: Namespace) -> Report:
     options, project = (
-        Options(args.to, args.notebook, args.distributed),
+        ExportOptions(args.to, args.notebook, args.distributed),
         Project.open_model(args.project),
     )
     file = args.output / options.main_file
-    present = in_the_way(args.output, project.plan, options, project.path)
+    present = conflicting_files(args.output, project.plan, options, project.path)
     if present and not args.force:
         raise UserError(
             f"{present[0]} already exists, and has been edited or is not from an export. "
             "Choose another folder, or add --force to replace it."
         )
-    result = completed(project.export(args.output, options))
+    result = run_to_end(project.export(args.output, options))
     step, cleanup = result.step, result.cleanup
     data = "" if options.target == ONNX else " and the data beside it"
-    lines = [f"Wrote {file}, with the weights of step {step:,}{data}.", *cleanup.sentences()]
+    lines = [f"Wrote {file}, with the weights of step {step:,}{data}.", *cleanup.messages()]
     content = {"model" if options.target == ONNX else "script": str(file), "step": step}
     content["earlier_files"] = asdict(cleanup)
     if not args.verify:
         return Report(lines, content)
     found = result.verify()
-    differences = [asdict(x) | {"largest": finite(x.largest)} for x in found.differences]
+    differences = [asdict(x) | {"largest": finite_or_none(x.largest)} for x in found.differences]
     verification = {
         "outcome": found.outcome.value,
         "message": found.message,
@@ -47,4 +51,4 @@ def export(args: Namespace) -> Report:
 
 def _table(found: Verification) -> list[str]:
     rows = [(x.what, f"{x.largest:.1e}", f"{x.allowed:.1e}", x.layer) for x in found.differences]
-    return table([("", "Largest difference", "Allowed", ""), *rows], "<>><") if rows else []
+    return format_table([("", "Largest difference", "Allowed", ""), *rows], "<>><") if rows else []

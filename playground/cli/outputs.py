@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engine.utils.files import same_file
-from playground.data.readers.pictures import IMAGE_SUFFIXES, walk_files
+from playground.data.readers.image_files import IMAGE_SUFFIXES, walk_files
 from playground.errors import UserError
 
 _IN_A_FOLDER = (*IMAGE_SUFFIXES, "-ubyte", ".gz", ".bin")

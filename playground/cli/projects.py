@@ -4,24 +4,24 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 
 from playground.cli.data import offer_to_remove
-from playground.cli.report import Report, say, table
-from playground.model.budget import describe_memory, format_bytes
-from playground.model.layers import format_shape
-from playground.model.planner import make_plan
+from playground.cli.report import Report, format_table, print_notice
+from playground.layers import format_shape
+from playground.model.planning.limits import describe_memory, format_bytes
+from playground.model.planning.planner import make_plan
 from playground.project import examples, open_project
 
 
 def list_examples(args: Namespace) -> Report:
     rows = [(name, examples.load(name).description) for name in examples.names()]
     listed = [{"name": name, "description": description} for name, description in rows]
-    return Report(table(rows, "<<"), {"examples": listed})
+    return Report(format_table(rows, "<<"), {"examples": listed})
 
 
 def summary(args: Namespace) -> Report:
     project = open_project(args.project)
-    say(*offer_to_remove(project))
+    print_notice(*offer_to_remove(project))
     plan, step = make_plan(project.document), project.state.position.step
-    layers = [each for path, each in plan.steps.items() if len(path) == 1]
+    layers = [each for path, each in plan.nodes.items() if len(path) == 1]
     # Training on from a file holds the runs that were read from it.
     read = sum(run.state.size for run in project.runs)
     memory = replace(plan.memory, checkpoints=plan.memory.checkpoints + read)
@@ -29,7 +29,7 @@ def summary(args: Namespace) -> Report:
         ("Layer", "Kind", "Output", "Parameters", "Multiply-adds", "Memory", "")
     ]
     for layer in layers:
-        shapes = ", ".join(f"{p.name} {format_shape(p.shape)}" for p in layer.specs())
+        shapes = ", ".join(f"{p.name} {format_shape(p.shape)}" for p in layer.parameter_specs())
         cost = layer.cost
         counts = (f"{n:,}" if n else "" for n in (cost.parameters, cost.multiply_adds))
         output = format_shape(layer.output.shape)
@@ -44,7 +44,7 @@ def summary(args: Namespace) -> Report:
             )
         )
     lines = [
-        *table(rows, "<<<>>><"),
+        *format_table(rows, "<<<>>><"),
         "",
         f"{plan.parameter_count:,} parameters, at step {step:,}.",
         f"{plan.cost.multiply_adds:,} multiply-adds for a sample, and about "

@@ -33,7 +33,7 @@ class Report:
         _print(text.encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
 
 
-def say(*messages: str, prefix: str = "playground: ") -> None:
+def print_notice(*messages: str, prefix: str = "playground: ") -> None:
     for message in messages:
         _print(prefix + printable(message), sys.stderr)
 
@@ -49,12 +49,12 @@ def _print(text: str, stream: TextIO) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def finite(value: float | None) -> float | None:
+def finite_or_none(value: float | None) -> float | None:
     """JSON has no NaN."""
     return value if value is not None and isfinite(value) else None
 
 
-def table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+def format_table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
     """Columns as wide as their contents. `alignments` has "<" or ">" for each."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     specs = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]

@@ -8,7 +8,7 @@ from time import monotonic
 from engine.utils.files import FileChangedError
 from playground.api.project import Project
 from playground.errors import UserError
-from playground.project.contents import Leftovers
+from playground.project.embedded_data import EndedRunData
 
 INTERVAL_SECONDS = 30.0
 
@@ -18,7 +18,7 @@ class Saver:
 
     def __init__(self, path: Path, stamp: str, project: Project) -> None:
         """`stamp` is that of the file which may be replaced, or empty if none may."""
-        self.asked = self.path = path
+        self.requested_path = self.path = path
         self._stamp, self._project = stamp, project
         self._last = monotonic()
 
@@ -27,16 +27,18 @@ class Saver:
         return monotonic() >= self._last + INTERVAL_SECONDS
 
     @property
-    def outcome(self) -> str:
+    def summary(self) -> str:
         """Where the project is, in words."""
-        if self.path == self.asked:
+        if self.path == self.requested_path:
             return f"Saved {self.path}"
-        return f"Something else has written to {self.asked}, so this run is saved as {self.path}"
+        return f"Something else has written to {self.requested_path}, so this run is saved as {self.path}"
 
     def save(self) -> None:
         """If something else has written to the file, this and later saves go beside it."""
         path, stamp = self.path, self._stamp
-        others = (self.asked.with_stem(f"{self.asked.stem}-{n}") for n in count(2))
+        others = (
+            self.requested_path.with_stem(f"{self.requested_path.stem}-{n}") for n in count(2)
+        )
         while True:
             try:
                 self.path, self._stamp = path, self._write(path, stamp)
@@ -52,7 +54,7 @@ class Saver:
             self.save()
         except UserError as error:
             try:
-                rescue = Path(tempfile.mkdtemp(prefix="playground-")) / self.asked.name
+                rescue = Path(tempfile.mkdtemp(prefix="playground-")) / self.requested_path.name
                 self._write(rescue, "")
             except (UserError, OSError):
                 raise error from None
@@ -60,5 +62,5 @@ class Saver:
 
     def _write(self, path: Path, stamp: str) -> str:
         result = self._project.save(path, stamp)
-        assert not isinstance(result, Leftovers), "leftovers are dealt with before training"
+        assert not isinstance(result, EndedRunData), "leftovers are dealt with before training"
         return result.stamp

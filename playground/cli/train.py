@@ -17,29 +17,28 @@ from engine.utils.files import same_file, stamp_of
 from playground.api.project import Project
 from playground.cli import data
 from playground.cli.outputs import check_output
-from playground.cli.report import Report, finite, progress_bar, say
+from playground.cli.report import Report, finite_or_none, print_notice, progress_bar
 from playground.cli.saving import Saver
-from playground.data import Images, Table
-from playground.data.source import parts_used
-from playground.errors import INTERRUPTED, UserError
+from playground.data import ImageSource, TableSource
+from playground.data.source import private_parts
+from playground.errors import EXIT_INTERRUPTED, UserError
 from playground.model.document import Document
-from playground.model.memory import RECENT_CHECKPOINTS
-from playground.model.starter import starter
-from playground.project import Project as ProjectFile
-from playground.project import check_savable, contents, open_project
+from playground.model.planning.memory import RECENT_CHECKPOINTS
+from playground.model.presets.starter import make_starter
+from playground.project import ProjectFile, check_savable, embedded_data, open_project
 from playground.training.devices import CPU
-from playground.training.exposure import NEW_SPLIT
-from playground.training.log import Stored
-from playground.training.run import Run
-from playground.training.trainer import Diverged
-from playground.training.views import Scores
-from playground.training.work import completed
+from playground.training.diagnostics.leakage import NEW_SPLIT_MESSAGE
+from playground.training.records import Scores
+from playground.training.replay.log import SavedRun
+from playground.training.replay.run import Run
+from playground.training.trainer import DivergenceError
+from playground.training.work import run_to_end
 
 
 def _check_destination(args: Namespace, file: ProjectFile | None) -> None:
     check_savable(args.save)
     inputs = [args.weights, None if args.data is None else data.path_of(args.data)]
-    if file and isinstance(file.document.data, Images):
+    if file and isinstance(file.document.data, ImageSource):
         inputs.append(Path(file.document.data.path))
     is_continued = file is not None and same_file(args.save, file.path)
     check_output(args.save, inputs, replaceable=args.force or is_continued)
@@ -48,12 +47,12 @@ def _check_destination(args: Namespace, file: ProjectFile | None) -> None:
 def _file_and_document(args: Namespace, file: ProjectFile | None) -> tuple[ProjectFile, Document]:
     """The project to train, which may be a new starter, and its document with the chosen data."""
     if file and args.remove_unused_data:
-        file = replace(file, runs=contents.without_keep_all(file.runs))
+        file = replace(file, runs=embedded_data.without_keep_all(file.runs))
     elif file:
-        say(*data.offer_to_remove(file))
+        print_notice(*data.offer_to_remove(file))
     if args.data is not None:
         source = data.load(args, file.document.data if file else None)
-        file = file or ProjectFile([Stored(starter(source))])
+        file = file or ProjectFile([SavedRun(make_starter(source))])
         return file, replace(file.document, data=source)
     if file is None:
         raise UserError("Name a project or an example to train, or give --data.")
@@ -71,25 +70,29 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
     old = project.session.run
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
-    if old.pending and args.data is None:
-        document = replace(document, data=document.data.fitted())
+    if old.pending_edit and args.data is None:
+        document = replace(document, data=document.data.fit())
     if is_new_run := project.edit(document) is not None:
         # A column that is now left out must not stay in the file unless the user agrees.
         sources = document.data, old.trainer.plan.document.data
-        new_columns, old_columns = ({name for _, name in parts_used(each)} for each in sources)
-        drops_column = isinstance(document.data, Table) and bool(old_columns - new_columns)
+        new_columns, old_columns = ({name for _, name in private_parts(each)} for each in sources)
+        drops_column = isinstance(document.data, TableSource) and bool(old_columns - new_columns)
         old.ended = args.remove_unused_data or drops_column
     if args.save:
         _resolve_leftovers(args, project)
     if is_new_run:
         is_kept = old.number in project.session.run_numbers
-        say(f"{NEW_SPLIT}, and {old.name} is kept with its data." if is_kept else f"{NEW_SPLIT}.")
+        print_notice(
+            f"{NEW_SPLIT_MESSAGE}, and {old.name} is kept with its data."
+            if is_kept
+            else f"{NEW_SPLIT_MESSAGE}."
+        )
     run = project.session.run
     if run.trainer.device == CPU:  # A GPU reports divergence late, and may have to go further back.
-        run.checkpoints.recent = RECENT_CHECKPOINTS
+        run.checkpoints.keep_last = RECENT_CHECKPOINTS
     if args.weights:
         project.load_weights(args.weights)
-    project.plan.finished()
+    project.plan.require_program()
     return project
 
 
@@ -99,7 +102,7 @@ def _resolve_leftovers(args: Namespace, project: Project) -> None:
         return
     if not (args.keep_unused_data or args.remove_unused_data):
         raise UserError(
-            f"Ended runs would keep earlier data in the file: {leftovers.words}. Add "
+            f"Ended runs would keep earlier data in the file: {leftovers.description}. Add "
             "--remove-unused-data to delete those runs, or --keep-unused-data."
         )
     for number in leftovers.numbers:
@@ -124,24 +127,24 @@ def train(args: Namespace) -> Report:
             seconds = _train_with_progress(args, project, interrupted, saver)
         except Exception as error:
             # A run that diverges goes back to the last weights with a finite loss, if it had any.
-            went_back = isinstance(error, Diverged) and run.end.step < error.step
+            went_back = isinstance(error, DivergenceError) and run.end.step < error.step
             if saver and (run.end.step > first_step or went_back):
                 saver.save_finally()
-                saved = f"{saver.outcome}, at step {run.end.step:,}."
-                if isinstance(error, Diverged):
+                saved = f"{saver.summary}, at step {run.end.step:,}."
+                if isinstance(error, DivergenceError):
                     raise UserError(f"{error} {saved}") from None
-                say(saved)
+                print_notice(saved)
             raise
         if saver:
             saver.save_finally()
-            if args.json and saver.path != saver.asked:
-                say(saver.outcome)
+            if args.json and saver.path != saver.requested_path:
+                print_notice(saver.summary)
     scores = None
     if not interrupted.is_set():
         with suppress(KeyboardInterrupt), progress_bar() as progress:
-            scores = completed(project.evaluate(), partial(progress, "Scoring"))
+            scores = run_to_end(project.evaluate(), partial(progress, "Scoring"))
     report = _report(run, scores or run.trainer.estimate(), seconds, saver)
-    return report if scores else replace(report, status=INTERRUPTED)
+    return report if scores else replace(report, status=EXIT_INTERRUPTED)
 
 
 @contextmanager
@@ -179,24 +182,28 @@ def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Re
         "test_loss": scores.loss,
     }
     shown = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
-    lines = [f"Step {step:,}: {', '.join([*shown, *scores.phrases()])} ({seconds:.1f} s)"]
+    lines = [f"Step {step:,}: {', '.join([*shown, *scores.describe()])} ({seconds:.1f} s)"]
     lines += [*(notes := trainer.plan.document.data.caveats()), *map(str, run.findings)]
     if saver:
-        lines.append(saver.outcome)
+        lines.append(saver.summary)
     figures = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
     errors = [
-        {"name": each.name, "rmse": finite(each.value), "baseline_rmse": finite(each.baseline)}
+        {
+            "name": each.name,
+            "rmse": finite_or_none(each.value),
+            "baseline_rmse": finite_or_none(each.baseline),
+        }
         for each in scores.errors
     ]
     content = {
         "step": step,
-        **{key: finite(x) for key, x in figures.items()},
-        "test_samples": scores.sampled or trainer.plan.data.test_size,
+        **{key: finite_or_none(x) for key, x in figures.items()},
+        "test_samples": scores.sample_size or trainer.plan.data.test_size,
         "notes": notes,
         "saved": saver and str(saver.path),
     }
     findings = [
-        {"kind": each.ailment.name.lower(), "layer": trainer.plan.name(each.path)}
+        {"kind": each.diagnosis.name.lower(), "layer": trainer.plan.qualified_name(each.path)}
         | {"step": each.step, "evidence": each.evidence, "advice": each.advice}
         for each in run.findings
     ]
@@ -217,20 +224,22 @@ def _train_with_progress(
 
     def after_step() -> None:
         for finding in run.findings:
-            if (finding.ailment, finding.path) not in reported:
-                reported.add((finding.ailment, finding.path))
+            if (finding.diagnosis, finding.path) not in reported:
+                reported.add((finding.diagnosis, finding.path))
                 with bar.external_write_mode(sys.stderr):
-                    say(f"Step {finding.step:,}: {finding.title}. {finding.evidence}", prefix="")
+                    print_notice(
+                        f"Step {finding.step:,}: {finding.title}. {finding.evidence}", prefix=""
+                    )
         if run.trainer.loss is not None:
             bar.set_postfix_str(f"loss {run.trainer.loss:#.4g}", refresh=False)
         bar.update()
         if saver and saver.is_due:
-            run.finish()  # Weights that have diverged must not replace finite ones.
+            run.require_finite()  # Weights that have diverged must not replace finite ones.
             try:
                 saver.save()
             except UserError as error:
                 with bar.external_write_mode(sys.stderr):
-                    say(f"{error} Training goes on.")
+                    print_notice(f"{error} Training goes on.")
 
     start = time.perf_counter()
     with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
@@ -238,5 +247,7 @@ def _train_with_progress(
             steps, restore_best=restore_best, after_step=after_step, stop=interrupted
         )
     if went_back:
-        say(f"Went back to step {run.end.step:,}, the best of these on the validation set.")
+        print_notice(
+            f"Went back to step {run.end.step:,}, the best of these on the validation set."
+        )
     return time.perf_counter() - start

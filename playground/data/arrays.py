@@ -9,35 +9,35 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import fitting, holdings, splitting
-from playground.data.readers.answers import Inputs
+from playground.data import cache, fitting, splitting
 from playground.data.readers.fields import match_labels
-from playground.data.readers.files import Progress, quietly, reading
-from playground.data.samples import (
+from playground.data.readers.files import Progress, ignore_progress, report_read_errors
+from playground.data.readers.predictions import NewSamples
+from playground.data.source import (
+    MAX_CLASSES,
+    DataDescription,
+    Dataset,
+    EmbeddedSource,
+    ValueScale,
+    seed_setting,
+    test_fraction_setting,
+)
+from playground.data.split_source import (
     CLASSIFICATION,
     REGRESSION,
     SplitSource,
-    dataset_of,
-    placed_classes,
+    align_classes,
+    make_dataset,
     task_setting,
-)
-from playground.data.source import (
-    MAX_CLASSES,
-    CarriedSource,
-    Dataset,
-    Description,
-    Quantity,
-    seed_setting,
-    share_setting,
 )
 from playground.errors import UserError
 
 MAX_BYTES = 2 * 10**9
 
-_X = ("x", "images", "inputs", "features", "data", "arr_0")
-_Y = ("y", "labels", "targets", "target", "label", "arr_1")
-_PARTS = ("train", ""), ("test",), ("val", "valid", "validation", "dev")
-_MOST_GUESSED_CLASSES = 1000
+_INPUT_NAMES = ("x", "images", "inputs", "features", "data", "arr_0")
+_TARGET_NAMES = ("y", "labels", "targets", "target", "label", "arr_1")
+_SUBSET_NAMES = ("train", ""), ("test",), ("val", "valid", "validation", "dev")
+_MAX_INFERRED_CLASSES = 1000
 
 
 def _read(path: Path) -> dict[str, NDArray[Any]]:
@@ -55,7 +55,9 @@ def _read(path: Path) -> dict[str, NDArray[Any]]:
         raise UserError("It holds Python objects or is damaged. Save plain arrays in it.") from None
 
 
-def _pick(arrays: holdings.Arrays, stems: tuple[str, ...], part: str = "") -> NDArray[Any] | None:
+def _find_array(
+    arrays: cache.Arrays, stems: tuple[str, ...], part: str = ""
+) -> NDArray[Any] | None:
     names = (
         name
         for stem in stems
@@ -64,10 +66,13 @@ def _pick(arrays: holdings.Arrays, stems: tuple[str, ...], part: str = "") -> ND
     return next((arrays[name] for name in names if name in arrays), None)
 
 
-def _part(
-    arrays: holdings.Arrays, names: tuple[str, ...]
+def _find_subset(
+    arrays: cache.Arrays, names: tuple[str, ...]
 ) -> tuple[NDArray[Any], NDArray[Any]] | None:
-    pairs = ((_pick(arrays, _X, name), _pick(arrays, _Y, name)) for name in names)
+    pairs = (
+        (_find_array(arrays, _INPUT_NAMES, name), _find_array(arrays, _TARGET_NAMES, name))
+        for name in names
+    )
     return next(((_as_samples(x), y) for x, y in pairs if x is not None and y is not None), None)
 
 
@@ -83,17 +88,21 @@ def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
     return x[:, None] if is_image or x.ndim == 1 else x
 
 
-def _inputs_in(path: Path) -> NDArray[Any]:
+def _read_input_array(path: Path) -> NDArray[Any]:
     arrays = _read(path)
-    found = [x for x in (_pick(arrays, _X), _pick(arrays, _X, "test")) if x is not None]
+    found = [
+        x
+        for x in (_find_array(arrays, _INPUT_NAMES), _find_array(arrays, _INPUT_NAMES, "test"))
+        if x is not None
+    ]
     if not found and len(arrays) != 1:
         raise UserError(f"It needs an array called x, but has {', '.join(arrays) or 'none'}.")
     return _as_samples(found[0] if found else next(iter(arrays.values())))
 
 
-def read_inputs(path: Path, data: Description) -> Inputs:
-    with reading(path):
-        x = _inputs_in(path)
+def read_inputs(path: Path, data: DataDescription) -> NewSamples:
+    with report_read_errors(path):
+        x = _read_input_array(path)
         if x.shape[1:] != data.input_shape:
             raise UserError(
                 f"Its samples are {x.shape[1:]}, but the network takes {data.input_shape}."
@@ -102,48 +111,48 @@ def read_inputs(path: Path, data: Description) -> Inputs:
             x.dtype.kind in "iu" and 0 <= x.min() <= x.max() < len(data.tokens)
         ):
             raise UserError(f"Its values must be whole numbers from 0 to {len(data.tokens) - 1}.")
-    return Inputs(x, {"sample": range(1, len(x) + 1)})
+    return NewSamples(x, {"sample": range(1, len(x) + 1)})
 
 
 @dataclass(frozen=True)
-class ArrayFile(SplitSource, CarriedSource):
+class ArraySource(SplitSource, EmbeddedSource):
     """Images are standardised as a whole, and anything else feature by feature."""
 
     kind = "arrays"
 
     task: str = task_setting()
-    test_share: float = share_setting()
+    test_fraction: float = test_fraction_setting()
     seed: int = seed_setting()
     title: str = "Arrays"
     shape: tuple[int, ...] = (1,)
-    features: tuple[Quantity, ...] = (Quantity(""),)
-    targets: tuple[Quantity, ...] = ()
+    features: tuple[ValueScale, ...] = (ValueScale(""),)
+    targets: tuple[ValueScale, ...] = ()
     notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 1 <= len(self.shape) <= 3 or len(self.features) != (
-            1 if self._are_images else self.shape[-1]
+            1 if self._has_images else self.shape[-1]
         ):
             raise UserError("Arrays need 1 to 3 axes, and a scale for each feature.")
 
     @property
-    def _are_images(self) -> bool:
+    def _has_images(self) -> bool:
         return len(self.shape) == 3
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """x and y, or those of each of train, test and val. It is not fitted yet."""
-        with reading(path):
+        with report_read_errors(path):
             arrays = _read(path)
-            train, test, validation = (_part(arrays, names) for names in _PARTS)
+            train, test, validation = (_find_subset(arrays, names) for names in _SUBSET_NAMES)
             if not (train or test):
                 raise UserError(
                     "It needs arrays called x and y, or x_train, y_train, x_test and y_test, but "
                     f"has {', '.join(arrays) or 'none'}."
                 )
             train, test = (train, test) if train else (test, None)
-            x, y = _joined([each for each in (train, test, validation) if each])
+            x, y = _concatenate([each for each in (train, test, validation) if each])
         names, whole = (
             None,
             y.dtype.kind in "biu" or (y.dtype.kind == "f" and (y == np.rint(y)).all()),
@@ -151,67 +160,70 @@ class ArrayFile(SplitSource, CarriedSource):
         if y.dtype.kind in "US":
             names, y = np.unique(y.astype(str), return_inverse=True)
         few = y.shape[1] == 1 and len(np.unique(y)) <= min(
-            _MOST_GUESSED_CLASSES, max(2, len(y) // 5)
+            _MAX_INFERRED_CLASSES, max(2, len(y) // 5)
         )
         about = {
             "names": None if names is None else names.tolist(),
             "given": len(test[0]) if test else 0,
         } | ({"validation": len(validation[0])} if validation else {})
-        holding = holdings.put({"x": x, "y": y.astype(np.float64), "about": holdings.pack(about)})
+        holding = cache.put({"x": x, "y": y.astype(np.float64), "about": cache.pack_json(about)})
         task = CLASSIFICATION if names is not None or (whole and few) else REGRESSION
-        return cls(task, title=path.name, holding=holding)
+        return cls(task, title=path.name, cache_key=holding)
 
-    def describe(self) -> Description:
-        scale = self.features[0] if self._are_images else Quantity("")
-        return self.described(
+    def describe(self) -> DataDescription:
+        scale = self.features[0] if self._has_images else ValueScale("")
+        return self.make_description(
             self.title, f"Arrays in {self.title}.", self.shape,
             () if self.classes else (max(1, len(self.targets)),), mean=scale.mean, std=scale.std,
-            quantities=self.targets,
+            target_scales=self.targets,
         )  # fmt: skip
 
     def remarks(self) -> tuple[str, ...]:
         return (*self.split_notes, *self.notes)
 
-    def like(self, known: "ArrayFile") -> Self:
+    def aligned_with(self, known: "ArraySource") -> Self:
         """With the settings of other arrays, and if it has their shape, their scales too."""
-        (x, y, _), kept = self._held(), replace(known, holding=self.holding, title=self.title)
+        (x, y, _), kept = (
+            self._cached_arrays(),
+            replace(known, cache_key=self.cache_key, title=self.title),
+        )
         if x.shape[1:] != known.shape or y.shape[1] != max(1, len(known.targets)):
-            return replace(self, test_share=known.test_share, seed=known.seed)
+            return replace(self, test_fraction=known.test_fraction, seed=known.seed)
         classes, notes = known.classes, list[str]()
         if classes and not set(found := kept._labels(y)[1]).isdisjoint(classes):
-            classes, notes = placed_classes(classes, found)
+            classes, notes = align_classes(classes, found)
         elif classes:
-            return replace(self, test_share=known.test_share, seed=known.seed)
-        shuffled = known.shuffled if self.holding == known.holding else ""
-        kept = replace(kept, keep_all=False, frozen=True, shuffled=shuffled)
+            return replace(self, test_fraction=known.test_fraction, seed=known.seed)
+        shuffled = known.legacy_split if self.cache_key == known.cache_key else ""
+        kept = replace(kept, keep_all=False, frozen=True, legacy_split=shuffled)
         return cast(Self, replace(kept, classes=classes, notes=tuple(notes)))
 
-    def _held(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    def _cached_arrays(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """The inputs, the targets, and the side that the file gives each sample."""
-        arrays = holdings.get(self.holding)
+        arrays = cache.get(self.cache_key)
         try:
-            x, y, about = arrays["x"], arrays["y"], holdings.unpack(arrays["about"])
+            x, y, about = arrays["x"], arrays["y"], cache.unpack_json(arrays["about"])
             sizes = int(about["given"]), int(about.get("validation", 0))
             sides = splitting.TRAIN, splitting.TEST, splitting.VALIDATION
             if y.ndim != 2 or len(x) != len(y):
                 raise ValueError
             return x, y, np.repeat(sides, (len(x) - sum(sizes), *sizes))
         except (KeyError, TypeError, ValueError, AttributeError):
-            raise holdings.damaged() from None
+            raise cache.corrupt_data_error() from None
 
     def _labels(self, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
         """Each sample's place among the names of its classes, and those."""
         values, codes = np.unique(y[:, 0], return_inverse=True)
         if y.shape[1] > 1 or not 2 <= len(values) <= MAX_CLASSES:
             raise UserError(f"Classification needs one target, with 2 to {MAX_CLASSES:,} values.")
-        names = holdings.unpack(holdings.get(self.holding)["about"]).get("names")
+        names = cache.unpack_json(cache.get(self.cache_key)["about"]).get("names")
         if names and not (isinstance(names, list) and len(names) == len(values)):
-            raise holdings.damaged()
+            raise cache.corrupt_data_error()
         return codes, list(map(str, names or (f"{each:.15g}" for each in values)))
 
     def _split(self) -> tuple[Self, Dataset]:
         """With its classes and sizes; and its samples, which are not scaled yet."""
-        (x, y, sides), classes = self._held(), tuple[str, ...]()
+        (x, y, sides), classes = self._cached_arrays(), tuple[str, ...]()
         if self.task == CLASSIFICATION:
             codes, labels = self._labels(y)
             classes = self.classes if self.frozen and self.classes else tuple(labels)
@@ -219,46 +231,52 @@ class ArrayFile(SplitSource, CarriedSource):
             if (y < 0).any():
                 x, y, sides = x[y >= 0], y[y >= 0], sides[y >= 0]
         seen = x.astype(np.float32) if x.dtype == np.float64 else x  # A copy may be in either.
-        possible = splitting.combinations(x.reshape(len(x), -1).T)
-        samples = splitting.Samples(splitting.keys_of_samples(seen), y, classes, possible, sides)
-        sized, split = replace(self, classes=classes).divided(samples)
-        return sized, dataset_of(x, y, split)
+        possible = splitting.count_combinations(x.reshape(len(x), -1).T)
+        samples = splitting.SplitInputs(
+            splitting.keys_of_samples(seen), y, classes, possible, sides
+        )
+        sized, split = replace(self, classes=classes).with_split(samples)
+        return sized, make_dataset(x, y, split)
 
-    def fitted(self, progress: Progress = quietly) -> Self:
+    def fit(self, progress: Progress = ignore_progress) -> Self:
         sized, data = self._split()
         if self.frozen and sized.classes == self.classes:
             return sized
         x, y = data.x_train, data.y_train
         if x.ndim == 4:
-            scales = [fitting.pixel_scale(x) if x.dtype == np.uint8 else fitting.scale_of(x)]
+            scales = [
+                fitting.pixel_mean_and_std(x) if x.dtype == np.uint8 else fitting.mean_and_std(x)
+            ]
         else:
-            scales = [fitting.scale_of(x[..., at]) for at in range(x.shape[-1])]
+            scales = [fitting.mean_and_std(x[..., at]) for at in range(x.shape[-1])]
         width = 0 if sized.classes else y.shape[1]
         names = ["y"] if width == 1 else [f"y{at + 1}" for at in range(width)]
         return replace(
-            sized, shape=x.shape[1:], features=tuple(Quantity("", *each) for each in scales),
+            sized, shape=x.shape[1:], features=tuple(ValueScale("", *each) for each in scales),
             span=fitting.pixel_span(x) if x.ndim == 4 else (),
-            targets=tuple(Quantity(x, *fitting.scale_of(y[:, at])) for at, x in enumerate(names)),
+            targets=tuple(ValueScale(x, *fitting.mean_and_std(y[:, at])) for at, x in enumerate(names)),
         )  # fmt: skip
 
-    def stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
-        return x if self._are_images else _scaled(x, self.features)
+    def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
+        return x if self._has_images else _standardize(x, self.features)
 
     def load(self) -> Dataset:
         data = self._split()[1]
         width = max(1, len(self.targets))
         if data.x_train.shape[1:] != self.shape or data.y_train[0].size != width:
-            raise holdings.damaged()
+            raise cache.corrupt_data_error()
         arrays = data.arrays()
         for name, each in arrays.items():
             if name.startswith("x_"):
-                arrays[name] = self.stored_form(each)
+                arrays[name] = self.to_stored_form(each)
             elif name.startswith("y_") and self.task == REGRESSION:
-                arrays[name] = _scaled(each, self.targets)
+                arrays[name] = _standardize(each, self.targets)
         return Dataset(**arrays)
 
 
-def _joined(parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _concatenate(
+    parts: list[tuple[NDArray[Any], NDArray[Any]]],
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """The inputs, and the targets as rows. One-hot rows become class numbers."""
     for x, y in parts:
         if y.ndim not in (1, 2) or len(x) != len(y) or not y.size or y.dtype.kind not in "biufUS":
@@ -278,6 +296,6 @@ def _joined(parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[NDArray[Any
     return x, y.argmax(1)[:, None] if one_hot else y
 
 
-def _scaled(values: NDArray[Any], scales: tuple[Quantity, ...]) -> NDArray[Any]:
+def _standardize(values: NDArray[Any], scales: tuple[ValueScale, ...]) -> NDArray[Any]:
     means, stds = np.array([(each.mean, each.std) for each in scales]).T
     return np.asarray((values - means) / stds, np.float32)

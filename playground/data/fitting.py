@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from playground.errors import UserError
 
 
-def scale_of(values: NDArray[Any]) -> tuple[float, float]:
+def mean_and_std(values: NDArray[Any]) -> tuple[float, float]:
     """The mean and the standard deviation of the finite values. Without any spread, that is 1."""
     known = values[np.isfinite(values)].astype(np.float64, copy=False)
     if not known.size:
@@ -19,7 +19,7 @@ def scale_of(values: NDArray[Any]) -> tuple[float, float]:
     return float(known.mean() * unit), float(known.std() * unit) or 1.0
 
 
-def pixel_scale(images: NDArray[Any]) -> tuple[float, float]:
+def pixel_mean_and_std(images: NDArray[Any]) -> tuple[float, float]:
     """`scale_of` for bytes, without a copy of them as floats, and to two decimals."""
     flat, levels = images.reshape(-1), np.arange(256)
     parts = (np.bincount(flat[at : at + 2**22], minlength=256) for at in range(0, flat.size, 2**22))
@@ -28,12 +28,12 @@ def pixel_scale(images: NDArray[Any]) -> tuple[float, float]:
     return round(mean, 2), round(float(shares @ (levels - mean) ** 2) ** 0.5, 2) or 1.0
 
 
-def require_memory(size: int, what: str, remedy: str) -> None:
+def require_memory(size: int, what: str, advice: str) -> None:
     """Refuse beforehand what would take more bytes than the machine can spare."""
     if size > (free := psutil.virtual_memory().available):
         raise UserError(
             f"{what} would take about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
-            f"free. {remedy}"
+            f"free. {advice}"
         )
 
 

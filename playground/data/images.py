@@ -12,45 +12,51 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import fitting, holdings, image_folders, splitting, standard
-from playground.data.readers.files import Progress, quietly, reading, shown_name
-from playground.data.readers.pictures import (
+from playground.data import cache, fitting, image_folders, splitting
+from playground.data.builtin import standard_sets
+from playground.data.readers.files import (
+    Progress,
+    display_name,
+    ignore_progress,
+    report_read_errors,
+)
+from playground.data.readers.image_files import (
+    FileListing,
     ImageReader,
-    Listing,
-    Unreadable,
-    commonest_fault,
-    fitted_pixels,
+    UnreadableImageError,
+    crop_and_resize,
+    describe_commonest_error,
+    describe_skipped_files,
     is_image,
-    listed,
-    skipped_files,
+    list_files,
     walk_files,
 )
-from playground.data.samples import SplitSource, dataset_of, placed_classes
 from playground.data.source import (
     MAX_CLASSES,
+    DataDescription,
     Dataset,
-    Description,
     Source,
     seed_setting,
-    share_setting,
+    test_fraction_setting,
 )
+from playground.data.split_source import SplitSource, align_classes, make_dataset
 from playground.errors import UserError
 from playground.schema import setting
 
-_USUAL_SIDE, _LOOKED_AT = 32, 40
+_DEFAULT_SIZE, _INSPECTED_IMAGES = 32, 40
 
 
-class Moved(UserError):
+class ImagesMovedError(UserError):
     """The images are not where, or what, they were. Everything else in the project is whole."""
 
 
 @dataclass(frozen=True)
-class Images(SplitSource):
+class ImageSource(SplitSource):
     """A project does not carry the images. It keeps where they are, and what was found there."""
 
     kind = "images"
 
-    side: int | None = setting(
+    image_size: int | None = setting(
         None,
         "Size",
         "Images are cropped square and scaled to this.",
@@ -64,17 +70,17 @@ class Images(SplitSource):
     shift: int = setting(
         0, "Shifts", "Move training images by up to so many pixels.", limits=(0, 32)
     )
-    test_share: float = share_setting()
+    test_fraction: float = test_fraction_setting()
     seed: int = seed_setting()
     path: str = ""
     title: str = "Images"
     credit: str = ""
-    holding: str = ""
+    cache_key: str = ""
     digest: str = ""
     """A hash of its samples' files, classes and sides, whatever the files are called."""
     stamp: str = ""
     """A hash of the files' names, sizes and times, which shows quickly that nothing has changed."""
-    shape: tuple[int, ...] = (1, _USUAL_SIDE, _USUAL_SIDE)
+    shape: tuple[int, ...] = (1, _DEFAULT_SIZE, _DEFAULT_SIZE)
     levels: tuple[float, ...] = ()
     """See `ImageReader`."""
     classes: tuple[str, ...] = field(default=("", ""), kw_only=True)
@@ -91,8 +97,8 @@ class Images(SplitSource):
         if self.levels and not (len(self.levels) == 2 and self.levels[0] < self.levels[1]):
             raise UserError("The levels of images must be a lower and a higher number.")
 
-    def describe(self) -> Description:
-        return self.described(
+    def describe(self) -> DataDescription:
+        return self.make_description(
             self.title, self.credit or f"Images in {self.title}.", self.shape, (), mean=self.mean,
             std=self.std, flip=self.flip, shift=self.shift,
         )  # fmt: skip
@@ -111,21 +117,21 @@ class Images(SplitSource):
         return set() if self.credit else {(self.path, "")}
 
     def image_reader(self) -> ImageReader:
-        return ImageReader(self.shape, self.levels, as_version_1=bool(self.shuffled))
+        return ImageReader(self.shape, self.levels, as_version_1=bool(self.legacy_split))
 
-    def resplits(self, earlier: Source) -> bool:
+    def may_leak_from(self, earlier: Source) -> bool:
         """Format 1 knows an image only by its pixels, which a new size changes."""
-        return isinstance(earlier, Images) and (
-            earlier.path == self.path and bool(earlier.shuffled) and not self.shuffled
+        return isinstance(earlier, ImageSource) and (
+            earlier.path == self.path and bool(earlier.legacy_split) and not self.legacy_split
         )
 
-    def fitted(self, progress: Progress = quietly) -> Self:
+    def fit(self, progress: Progress = ignore_progress) -> Self:
         read, data = self._read(progress)
         if self.frozen:
             read = replace(read, mean=self.mean, std=self.std)
-        return replace(read, holding=holdings.put_in_cache(data.arrays()))
+        return replace(read, cache_key=cache.put_in_user_cache(data.arrays()))
 
-    def found_in(self, path: Path, progress: Progress = quietly) -> Self:
+    def read_from(self, path: Path, progress: Progress = ignore_progress) -> Self:
         """The images that are in a place now, read as the network was trained to see them.
 
         If they are the same samples, then nothing but the path and the stamp changes.
@@ -133,23 +139,23 @@ class Images(SplitSource):
         moved = replace(self, path=str(path.absolute()), frozen=True)
         read, data = moved._read(progress)
         if self._has_samples_of(read):
-            holdings.put_in_cache(data.arrays())
+            cache.put_in_user_cache(data.arrays())
             return replace(self, path=moved.path, stamp=read.stamp)
-        if self.shuffled:
-            return replace(moved, shuffled="").fitted(progress)
-        holding = holdings.put_in_cache(data.arrays())
-        return replace(read, holding=holding, mean=self.mean, std=self.std)
+        if self.legacy_split:
+            return replace(moved, legacy_split="").fit(progress)
+        holding = cache.put_in_user_cache(data.arrays())
+        return replace(read, cache_key=holding, mean=self.mean, std=self.std)
 
-    def refreshed(self, progress: Progress = quietly) -> Self:
+    def refresh(self, progress: Progress = ignore_progress) -> Self:
         """With any change that its folder has undergone. One that has gone is no change."""
         path = Path(self.path)
-        with reading(path):
-            same = not path.exists() or standard.locate(path) or _stamp(path) == self.stamp
-        return self if same else self.found_in(path, progress)
+        with report_read_errors(path):
+            same = not path.exists() or standard_sets.locate(path) or _stamp(path) == self.stamp
+        return self if same else self.read_from(path, progress)
 
-    def relocated(self, path: Path, progress: Progress = quietly) -> Self:
+    def relocate(self, path: Path, progress: Progress = ignore_progress) -> Self:
         """As `found_in`, but a folder that shares no class with it is taken for a mistake."""
-        moved = self.found_in(path, progress)
+        moved = self.read_from(path, progress)
         if set(moved.classes).isdisjoint(self.classes):
             theirs, ours = (", ".join(each.classes[:12]) for each in (moved, self))
             raise UserError(f"{path} has the classes {theirs}, but this project has {ours}.")
@@ -157,14 +163,16 @@ class Images(SplitSource):
 
     def load(self) -> Dataset:
         with suppress(UserError, TypeError):  # What the cache has lost or spoilt is read again.
-            return Dataset(**holdings.get(self.holding))
-        read, data = replace(self, frozen=True)._read(quietly)
+            return Dataset(**cache.get(self.cache_key))
+        read, data = replace(self, frozen=True)._read(ignore_progress)
         if not self._has_samples_of(read):
-            raise Moved(f"The images in {self.path} have changed. Load that folder again.")
-        holdings.put_in_cache(data.arrays())
+            raise ImagesMovedError(
+                f"The images in {self.path} have changed. Load that folder again."
+            )
+        cache.put_in_user_cache(data.arrays())
         return data
 
-    def _has_samples_of(self, read: "Images") -> bool:
+    def _has_samples_of(self, read: "ImageSource") -> bool:
         """Without a digest, the training set's mean and spread have to tell."""
         ours, theirs = ((x.classes, x.shape, x.train_size, x.test_size) for x in (self, read))
         near = self.digest or np.allclose((self.mean, self.std), (read.mean, read.std), 0, 0.011)
@@ -174,38 +182,40 @@ class Images(SplitSource):
         """The mean and the spread are those of what was read, even if it is `frozen`."""
         path = Path(self.path)
         if not path.exists():
-            raise Moved(
+            raise ImagesMovedError(
                 f"{self.title} is not in the cache. Get it again with Data > Download "
                 f"(--data {path.name} on the command line)."
-                if standard.is_download(path)
+                if standard_sets.is_download(path)
                 else f"The images are no longer in {path}. Point to their folder again with "
                 "Data > Locate Images (--data on the command line)."
             )
-        with reading(path):
-            if place := standard.locate(path):
-                read, data = self._from_set(place, progress)
+        with report_read_errors(path):
+            if place := standard_sets.locate(path):
+                read, data = self._read_standard_set(place, progress)
             else:
-                stamp, title = _stamp(path), shown_name(path.name)
-                with listed(path) as listing:
-                    read, data = self._from_folders(listing, progress)
+                stamp, title = _stamp(path), display_name(path.name)
+                with list_files(path) as listing:
+                    read, data = self._read_folders(listing, progress)
                 read = replace(read, title=title, credit="", stamp=stamp)
-        mean, std = fitting.pixel_scale(data.x_train)
+        mean, std = fitting.pixel_mean_and_std(data.x_train)
         return replace(read, shape=data.x_train.shape[1:], mean=mean, std=std), data
 
     def _shape(self, side: int, coloured: bool) -> tuple[int, int, int]:
         channels = 3 if self.channels == "colour" or (self.channels == "auto" and coloured) else 1
-        return channels, self.side or side, self.side or side
+        return channels, self.image_size or side, self.image_size or side
 
-    def _from_set(self, place: Path, progress: Progress) -> tuple[Self, Dataset]:
+    def _read_standard_set(self, place: Path, progress: Progress) -> tuple[Self, Dataset]:
         progress("Reading images", 0)
-        data, classes, name = standard.read(place)
+        data, classes, name = standard_sets.read(place)
         channels, height, width = data.x_train.shape[1:]
         shape = self._shape(height, channels == 3)
-        shape = shape if self.side else (shape[0], height, width)
+        shape = shape if self.image_size else (shape[0], height, width)
         if shape != (channels, height, width):
-            x_train, x_test = (_resized(x, shape, progress) for x in (data.x_train, data.x_test))
+            x_train, x_test = (_resize(x, shape, progress) for x in (data.x_train, data.x_test))
             data = replace(data, x_train=x_train, x_test=x_test)
-        title, credit = standard.SETS[name][:2] if name else (Path(self.path).name, "")
+        title, credit = (
+            standard_sets.STANDARD_SETS[name][:2] if name else (Path(self.path).name, "")
+        )
         read = replace(
             self, title=title, credit=credit, classes=classes, notes=(), split_notes=(), digest="",
             train_size=len(data.x_train), validation_size=0, test_size=len(data.x_test),
@@ -213,47 +223,49 @@ class Images(SplitSource):
         )  # fmt: skip
         return read, data
 
-    def _from_folders(self, listing: Listing, progress: Progress) -> tuple[Self, Dataset]:
-        if self.shuffled:
-            places, stray = image_folders.survey_of_version_1(listing.names, Path(self.path))
+    def _read_folders(self, listing: FileListing, progress: Progress) -> tuple[Self, Dataset]:
+        if self.legacy_split:
+            places, stray = image_folders.scan_folders_version_1(listing.names, Path(self.path))
         else:
-            places, stray = image_folders.survey(listing.names)
+            places, stray = image_folders.scan_folders(listing.names)
         hashes: dict[str, int] = {}
 
         def content(name: str) -> bytes:
             hashes[name] = splitting.key_of_bytes(found := listing.content(name))
             return found
 
-        chosen = Listing(list(places), content)
-        looks = (self.shape[1], self.shape[0] == 3) if self.frozen else _look_at(chosen)
+        chosen = FileListing(list(places), content)
+        looks = (
+            (self.shape[1], self.shape[0] == 3) if self.frozen else _detect_size_and_colour(chosen)
+        )
         shape, levels = self._shape(*looks), self.levels if self.frozen else ()
         size, many = 3 * len(places) * prod(shape), f"{len(places):,} images"
         fitting.require_memory(size, many, "Choose a smaller size.")
         batch = replace(self.image_reader(), shape=shape, levels=levels).read_all(chosen, progress)
         skipped = stray + batch.skipped
-        classes, remarks = self._classes([places[name].label for name in batch.read], skipped)
+        classes, remarks = self._classes([places[name].label for name in batch.names], skipped)
         numbers = {name: number for number, name in enumerate(classes)}
-        kept = [at for at, name in enumerate(batch.read) if places[name].label in numbers]
-        names = [batch.read[at] for at in kept]
-        x = batch.pixels if len(kept) == len(batch.read) else batch.pixels[kept]
+        kept = [at for at, name in enumerate(batch.names) if places[name].label in numbers]
+        names = [batch.names[at] for at in kept]
+        x = batch.pixels if len(kept) == len(batch.names) else batch.pixels[kept]
         y = np.array([numbers[places[name].label] for name in names], np.int64)
-        keys = _shared_by_copies(np.array([hashes[name] for name in names], np.uint64), x)
-        given = np.array([places[name].side for name in names])
-        samples = splitting.Samples(keys, y, classes, given=given)
-        if self.shuffled and not self.keeps_shuffle(samples):
-            return replace(self, shuffled="")._from_folders(listing, progress)
-        notes = (*remarks, *skipped_files(skipped))
-        read, split = replace(self, classes=classes, levels=batch.levels, notes=notes).divided(
+        keys = _merge_duplicate_keys(np.array([hashes[name] for name in names], np.uint64), x)
+        given = np.array([places[name].subset for name in names])
+        samples = splitting.SplitInputs(keys, y, classes, given_subsets=given)
+        if self.legacy_split and not self.uses_legacy_split(samples):
+            return replace(self, legacy_split="")._read_folders(listing, progress)
+        notes = (*remarks, *describe_skipped_files(skipped))
+        read, split = replace(self, classes=classes, levels=batch.levels, notes=notes).with_split(
             samples
         )
-        if self.shuffled:  # The very arrays of format 1, so that they have the same holding.
+        if self.legacy_split:  # The very arrays of format 1, so that they have the same holding.
             test = split.test
             if split.method == splitting.GIVEN:
                 test = np.random.default_rng(self.seed).permutation(test)
             return read, Dataset(x[split.train], y[split.train], x[test], y[test])
         labelled, parts = keys + y.astype(np.uint64), (split.train, split.validation, split.test)
-        digest = holdings.name_of(b"".join(np.sort(labelled[each]).tobytes() for each in parts))
-        return replace(read, digest=digest), dataset_of(x, y, split)
+        digest = cache.content_hash(b"".join(np.sort(labelled[each]).tobytes() for each in parts))
+        return replace(read, digest=digest), make_dataset(x, y, split)
 
     def _classes(
         self, labels: Sequence[str], skipped: Sequence[tuple[str, str]]
@@ -261,12 +273,12 @@ class Images(SplitSource):
         """In the order of the network's outputs, and remarks on how they were matched."""
         found = sorted(set(labels), key=lambda x: (not x.isdecimal(), x.isdecimal() and len(x), x))
         if self.frozen and {x.casefold() for x in found} & {x.casefold() for x in self.classes}:
-            return placed_classes(self.classes, found)
+            return align_classes(self.classes, found)
         if not 2 <= len(found) <= MAX_CLASSES:
             faults = [each for each in skipped if is_image(each[0])] or skipped
             raise UserError(
                 f"It needs a folder of images for each class, 2 to {MAX_CLASSES:,} of them, but "
-                f"has {len(found):,}.{commonest_fault(faults)}"
+                f"has {len(found):,}.{describe_commonest_error(faults)}"
             )
         return tuple(found), ["None of its classes is one of the project's."] * self.frozen
 
@@ -280,7 +292,7 @@ def _stamp(path: Path) -> str:
     return stamp.hexdigest()
 
 
-def _shared_by_copies(keys: splitting.Keys, x: NDArray[Any]) -> splitting.Keys:
+def _merge_duplicate_keys(keys: splitting.Keys, x: NDArray[Any]) -> splitting.Keys:
     """Files that differ but give the same pixels all take the least of their keys."""
     _, copy_of = np.unique(splitting.keys_of_samples(x), return_inverse=True)
     least = np.full(len(keys), np.iinfo(np.uint64).max, np.uint64)
@@ -288,17 +300,17 @@ def _shared_by_copies(keys: splitting.Keys, x: NDArray[Any]) -> splitting.Keys:
     return least[copy_of]
 
 
-def _look_at(listing: Listing) -> tuple[int, bool]:
+def _detect_size_and_colour(listing: FileListing) -> tuple[int, bool]:
     """A good size, and whether there is colour, from a sample of the images."""
-    reader, looks = ImageReader((3, _USUAL_SIDE, _USUAL_SIDE)), []
-    for name in listing.names[:: max(1, len(listing.names) // _LOOKED_AT)]:
-        with suppress(Unreadable):
+    reader, looks = ImageReader((3, _DEFAULT_SIZE, _DEFAULT_SIZE)), []
+    for name in listing.names[:: max(1, len(listing.names) // _INSPECTED_IMAGES)]:
+        with suppress(UnreadableImageError):
             looks.append(reader.size_and_colour(name, listing.content(name)))
-    side = median_low([side for side, _ in looks] or [_USUAL_SIDE])
-    return max(4, min(side, _USUAL_SIDE)), any(coloured for _, coloured in looks)
+    side = median_low([side for side, _ in looks] or [_DEFAULT_SIZE])
+    return max(4, min(side, _DEFAULT_SIZE)), any(coloured for _, coloured in looks)
 
 
-def _resized(images: NDArray[Any], shape: tuple[int, int, int], progress: Progress) -> NDArray[Any]:
+def _resize(images: NDArray[Any], shape: tuple[int, int, int], progress: Progress) -> NDArray[Any]:
     from PIL import Image
 
     fitting.require_memory(3 * len(images) * prod(shape), "The images", "Choose a smaller size.")
@@ -307,5 +319,5 @@ def _resized(images: NDArray[Any], shape: tuple[int, int, int], progress: Progre
         if at % 1024 == 0:
             progress("Scaling images", at / len(images))
         image = Image.fromarray(each[0] if len(each) == 1 else each.transpose(1, 2, 0))
-        resized[at] = fitted_pixels(image, shape)
+        resized[at] = crop_and_resize(image, shape)
     return resized

@@ -7,18 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from playground.data import arrays
-from playground.data.readers.answers import Inputs
-from playground.data.readers.files import Progress, quietly
-from playground.data.readers.grid import Options
+from playground.data.readers.files import Progress, ignore_progress
+from playground.data.readers.grid import ReadOptions
+from playground.data.readers.image_files import is_image
 from playground.data.readers.new_rows import TableReader
-from playground.data.readers.pictures import is_image
+from playground.data.readers.predictions import NewSamples
 from playground.data.source import Source
 from playground.errors import UserError
 
 
 def read_inputs(
-    source: Source, path: Path, progress: Progress = quietly, options: Options | None = None
-) -> Inputs:
+    source: Source,
+    path: Path,
+    progress: Progress = ignore_progress,
+    options: ReadOptions | None = None,
+) -> NewSamples:
     """A table, an image, a folder of images or an .npz file, whichever suits the data."""
     pictures = is_image(path.name) or path.is_dir()
     reader = (pictures and source.image_reader()) or source.reader()
@@ -30,12 +33,12 @@ def read_inputs(
         found = arrays.read_inputs(path, source.describe())
     else:
         found = reader.read(path, progress)
-    return replace(found, x=source.stored_form(found.x))
+    return replace(found, x=source.to_stored_form(found.x))
 
 
-def typed_inputs(source: Source, cells: Mapping[str, str]) -> Inputs:
+def parse_inputs(source: Source, cells: Mapping[str, str]) -> NewSamples:
     """One sample, from text for each of the data's `input_names`."""
     if not isinstance(reader := source.reader(), TableReader):
         raise UserError(f"{source.describe().title} has no columns to type.")
     found = reader.encode([np.array([cells.get(x.name, "")], object) for x in reader.inputs])
-    return replace(found, x=source.stored_form(found.x))
+    return replace(found, x=source.to_stored_form(found.x))

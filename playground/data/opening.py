@@ -9,31 +9,32 @@ from pathlib import Path
 
 import numpy as np
 
-from playground.data import holdings, standard
-from playground.data.arrays import ArrayFile
-from playground.data.images import Images
+from playground.data import cache
+from playground.data.arrays import ArraySource
+from playground.data.builtin import standard_sets
+from playground.data.images import ImageSource
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column
 from playground.data.readers.delimited import looks_delimited, read_delimited
 from playground.data.readers.fields import TARGET
 from playground.data.readers.files import (
     Progress,
+    decompress,
+    display_name,
+    ignore_progress,
     open_zip,
-    quietly,
-    reading,
-    shown_name,
-    unpacked,
+    report_read_errors,
 )
 from playground.data.readers.formats import TABLE_SUFFIXES, reader_for
-from playground.data.readers.grid import Options
-from playground.data.readers.pictures import is_image
-from playground.data.samples import NO_PLACE
+from playground.data.readers.grid import ReadOptions
+from playground.data.readers.image_files import is_image
 from playground.data.source import Source
-from playground.data.tables import following, storage
-from playground.data.tables.guessing import guess_table, read_sheet
-from playground.data.tables.profile import Profile, profile
-from playground.data.tables.source import Table
-from playground.data.text import Text
+from playground.data.split_source import NO_OUTPUT_PREFIX
+from playground.data.tables import alignment, storage
+from playground.data.tables.inference import infer_table, read_sheet
+from playground.data.tables.profile import ColumnProfile, profile_column
+from playground.data.tables.source import TableSource
+from playground.data.text import TextSource
 from playground.errors import UserError
 
 TABLE, TEXT, IMAGES = FORMS = ("table", "text", "images")
@@ -43,9 +44,9 @@ _LEFT_OUT = "The project does not hold it."
 
 
 @dataclass(frozen=True)
-class Request:
+class OpenDataRequest:
     path: Path
-    options: Options = Options()  # noqa: RUF009
+    options: ReadOptions = ReadOptions()  # noqa: RUF009
     targets: tuple[str, ...] = ()
     form: str | None = None
     """For a text file: one of `FORMS`, or None to tell from its content."""
@@ -58,47 +59,47 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Preview:
+class DataPreview:
     """A source that may yet need `fitted`; and for a table, what there is to show of it."""
 
     source: Source
-    profiles: tuple[Profile, ...] = ()
+    profiles: tuple[ColumnProfile, ...] = ()
     rows: int = 0
     head: tuple[tuple[str, ...], ...] = ()
     """The first rows' cells."""
     sheets: tuple[str, ...] = ()
 
 
-def preview(request: Request, progress: Progress = quietly) -> Preview:
+def open_data(request: OpenDataRequest, progress: Progress = ignore_progress) -> DataPreview:
     if request.like and request.lenient:
         with suppress(UserError):
-            found = _preview(request, progress)
-            if not any(each.startswith(NO_PLACE) for each in found.source.remarks()):
+            found = _open(request, progress)
+            if not any(each.startswith(NO_OUTPUT_PREFIX) for each in found.source.remarks()):
                 return found
         request = replace(request, like=None)
-    return _preview(request, progress)
+    return _open(request, progress)
 
 
-def _preview(request: Request, progress: Progress) -> Preview:
+def _open(request: OpenDataRequest, progress: Progress) -> DataPreview:
     path, like = request.path, request.like
-    with reading(path):
-        kind = _kind_of(request)
-    if kind is Table:
-        return _of_table(request, progress)
+    with report_read_errors(path):
+        kind = _source_type(request)
+    if kind is TableSource:
+        return _open_table(request, progress)
     if request.targets or request.missing is not None:
         raise UserError(f"{path.name} is not read as a table, so it has no columns to choose.")
-    if kind is Images:
-        if isinstance(like, Images):
-            return Preview(like.found_in(path.resolve(), progress))
-        return Preview(Images(path=str(path.resolve())))
-    if kind is ArrayFile:
-        arrays = ArrayFile.read(path)
-        return Preview(arrays.like(like) if isinstance(like, ArrayFile) else arrays)
-    text = Text.read(path, request.options.encoding)
-    return Preview(text.like(like) if isinstance(like, Text) else text)
+    if kind is ImageSource:
+        if isinstance(like, ImageSource):
+            return DataPreview(like.read_from(path.resolve(), progress))
+        return DataPreview(ImageSource(path=str(path.resolve())))
+    if kind is ArraySource:
+        arrays = ArraySource.read(path)
+        return DataPreview(arrays.aligned_with(like) if isinstance(like, ArraySource) else arrays)
+    text = TextSource.read(path, request.options.encoding)
+    return DataPreview(text.aligned_with(like) if isinstance(like, TextSource) else text)
 
 
-def _kind_of(request: Request) -> type[Source]:
+def _source_type(request: OpenDataRequest) -> type[Source]:
     path, options = request.path, request.options
     path.stat()
     if is_image(path.name) and path.is_file():
@@ -107,19 +108,19 @@ def _kind_of(request: Request) -> type[Source]:
         )
     if not (path.is_file() or path.is_dir()):
         raise UserError("It is not a file or a folder.")
-    if path.is_dir() or standard.locate(path) or _is_zip_of_images(path):
-        return Images
+    if path.is_dir() or standard_sets.locate(path) or _is_zip_of_images(path):
+        return ImageSource
     if path.suffix.lower() == ".npz":
-        return ArrayFile
+        return ArraySource
     if request.form:
-        return Text if request.form == TEXT else Table
+        return TextSource if request.form == TEXT else TableSource
     asked = request.targets or options.separator or options.decimal or options.header is not None
     if asked or any(each.lower() in TABLE_SUFFIXES for each in path.suffixes[-2:]):
-        return Table
-    with unpacked(path) as plain:
+        return TableSource
+    with decompress(path) as plain:
         known = reader_for(plain, options.encoding) is not read_delimited
         known = known or plain.suffix.lower() in TABLE_SUFFIXES
-        return Table if known or looks_delimited(plain, options.encoding) else Text
+        return TableSource if known or looks_delimited(plain, options.encoding) else TextSource
 
 
 def _is_zip_of_images(path: Path) -> bool:
@@ -129,70 +130,78 @@ def _is_zip_of_images(path: Path) -> bool:
         return 2 * sum(map(is_image, names)) > len(names)
 
 
-def _of_table(request: Request, progress: Progress) -> Preview:
-    path, known = request.path, request.like if isinstance(request.like, Table) else None
+def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
+    path, known = request.path, request.like if isinstance(request.like, TableSource) else None
     sheet = read_sheet(path, request.options, progress, known)
-    blank = Table(title=shown_name(path.name), path=str(path.resolve()))
+    blank = TableSource(title=display_name(path.name), path=str(path.resolve()))
     images = None if request.form is None else request.form == IMAGES
-    guess = partial(guess_table, blank, sheet, request.targets, request.missing, images)
+    guess = partial(infer_table, blank, sheet, request.targets, request.missing, images)
     if known is None:
         with ThreadPoolExecutor(1) as pool:  # Storing and hashing take nearly as long as guessing.
-            held, (table, profiles) = pool.submit(blank.holding_of, sheet.columns), guess()
-        table = replace(table, holding=held.result().holding, digest=held.result().digest)
-        return Preview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
+            held, (table, profiles) = pool.submit(blank.with_columns, sheet.columns), guess()
+        table = replace(table, cache_key=held.result().cache_key, digest=held.result().digest)
+        return DataPreview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
     table = guess()[0]
-    if not (following.is_related(known, sheet.columns) and _agrees(request, known, table)):
-        return _of_table(replace(request, like=None), progress)
+    if not (alignment.is_related(known, sheet.columns) and _is_same_task(request, known, table)):
+        return _open_table(replace(request, like=None), progress)
     if request.missing is not None:
         fields = tuple(replace(each, missing=request.missing) for each in known.fields)
         known = replace(known, fields=fields)
-    table, columns = following.following(known, table, sheet.columns)
-    table = replace(table, notes=(*sheet.remarks, *table.notes)).holding_of(columns)
-    return replace(review(table), sheets=sheet.sheets)
+    table, columns = alignment.align_table(known, table, sheet.columns)
+    table = replace(table, notes=(*sheet.remarks, *table.notes)).with_columns(columns)
+    return replace(preview_table(table), sheets=sheet.sheets)
 
 
-def _agrees(request: Request, known: Table, fresh: Table) -> bool:
+def _is_same_task(request: OpenDataRequest, known: TableSource, fresh: TableSource) -> bool:
     """Whether nothing was asked for that makes it another task."""
-    ours, theirs = ({name_key(x.name) for x in each.playing(TARGET)} for each in (known, fresh))
+    ours, theirs = (
+        {name_key(x.name) for x in each.fields_with_role(TARGET)} for each in (known, fresh)
+    )
     same_form = request.form is None or bool(known.image_shape) == bool(fresh.image_shape)
     return same_form and (not request.targets or ours == theirs)
 
 
-def review(table: Table, progress: Progress = quietly) -> Preview:
+def preview_table(table: TableSource, progress: Progress = ignore_progress) -> DataPreview:
     """A table that is held already, as its fields now take it, with every column to be had."""
     columns = table.columns()
-    if table.holding != table.digest:
-        table = _completed(table, columns, progress)
+    if table.cache_key != table.digest:
+        table = _restore_columns(table, columns, progress)
         columns = table.columns()
-    if table.holding != table.digest:  # The rows that were left out have no missing cells to count.
+    if (
+        table.cache_key != table.digest
+    ):  # The rows that were left out have no missing cells to count.
         held = np.any([each.filled for each in columns], axis=0)
-        columns = [each.rows(held) for each in columns]
+        columns = [each.take(held) for each in columns]
     profiles = tuple(
-        profile(column.without(field.missing), field.kind)
-        if column.stored
-        else Profile(field.name, field.kind, 0, 0, unfit=_LEFT_OUT, date_format=field.date_format)
+        profile_column(column.with_missing(field.missing), field.kind)
+        if column.is_stored
+        else ColumnProfile(
+            field.name, field.kind, 0, 0, unused_reason=_LEFT_OUT, date_format=field.date_format
+        )
         for column, field in zip(columns, table.fields, strict=True)
     )
-    return Preview(table, profiles, len(columns[0]), _head(columns))
+    return DataPreview(table, profiles, len(columns[0]), _head(columns))
 
 
-def _completed(table: Table, held: Sequence[Column], progress: Progress) -> Table:
+def _restore_columns(table: TableSource, held: Sequence[Column], progress: Progress) -> TableSource:
     """With all that its project left out, if its file still has the same samples."""
-    if holdings.exists(table.digest):
-        return replace(table, holding=table.digest)
+    if cache.exists(table.digest):
+        return replace(table, cache_key=table.digest)
     path, why = Path(table.path), "cannot be found"
     if path.is_file():
         why = "has changed"
         with suppress(UserError):
             # Only a table that followed another had its marks from that.
-            like = table if table.frozen else Table(options=table.options)
+            like = table if table.frozen else TableSource(options=table.options)
             fresh = read_sheet(path, replace(table.options, decimal=None), progress, like).columns
             if table.frozen:
-                fresh = tuple(following.following(table, table, fresh)[1])
+                fresh = tuple(alignment.align_table(table, table, fresh)[1])
             if [each.name for each in fresh] == [each.name for each in held]:
-                old, new = (storage.trimmed(each, [table.used()]) for each in (held, fresh))
+                old, new = (
+                    storage.trim_columns(each, [table.used_fields()]) for each in (held, fresh)
+                )
                 if storage.encode(old) == storage.encode(new):
-                    return table.holding_of(fresh)
+                    return table.with_columns(fresh)
     note = (
         f"The project holds only the columns and rows in use, and {table.title} {why}. To use "
         "the others, open it with Data > Open Data."

@@ -8,17 +8,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import holdings
-from playground.data.readers.files import Progress, quietly
+from playground.data import cache
+from playground.data.readers.files import Progress, ignore_progress
+from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
-from playground.data.readers.pictures import ImageReader
 from playground.data.splitting import GIVEN, Keys, keys_of_samples
 from playground.schema import Record, setting
 
 MAX_CLASSES = 10_000
 
 
-def share_setting(default: float = 0.2) -> Any:
+def test_fraction_setting(default: float = 0.2) -> Any:
     return setting(default, "Test share", "The share that is kept for testing.", limits=(0.01, 0.9))
 
 
@@ -29,7 +29,7 @@ def seed_setting() -> Any:
 
 
 @dataclass(frozen=True)
-class Quantity:
+class ValueScale:
     """A number to predict. The network learns (value − mean) / std."""
 
     name: str
@@ -38,7 +38,7 @@ class Quantity:
 
 
 @dataclass(frozen=True)
-class Description:
+class DataDescription:
     """Shapes are those of one sample. `classes` is empty for regression.
 
     `mean` and `std` standardise the inputs, and are those of the training set.
@@ -55,11 +55,11 @@ class Description:
     std: float = 1.0
     tokens: tuple[str, ...] = ()
     """If the inputs are ids, what each stands for."""
-    unit_inputs: bool = False
+    has_unit_range: bool = False
     """Whether the prepared inputs lie from 0 to 1."""
-    quantities: tuple[Quantity, ...] = ()
+    target_scales: tuple[ValueScale, ...] = ()
     """One for each target, if they are named or scaled."""
-    continues: bool = False
+    is_autoregressive: bool = False
     """Whether each step's target is the next step's input, as in text."""
     flip: bool = False
     shift: int = 0
@@ -79,7 +79,7 @@ class Description:
         return (np.asarray(x, np.float32) - self.mean) / self.std
 
 
-def _nothing() -> NDArray[Any]:
+def _empty_array() -> NDArray[Any]:
     return np.empty(0, np.uint64)
 
 
@@ -94,12 +94,12 @@ class Dataset:
     y_train: NDArray[Any]
     x_test: NDArray[Any]
     y_test: NDArray[Any]
-    x_validation: NDArray[Any] = field(default_factory=_nothing)
-    y_validation: NDArray[Any] = field(default_factory=_nothing)
-    train_keys: Keys = field(default_factory=_nothing)
+    x_validation: NDArray[Any] = field(default_factory=_empty_array)
+    y_validation: NDArray[Any] = field(default_factory=_empty_array)
+    train_keys: Keys = field(default_factory=_empty_array)
     """With the next two: those by which it was split, if any. See Note [Stable sides]."""
-    validation_keys: Keys = field(default_factory=_nothing)
-    test_keys: Keys = field(default_factory=_nothing)
+    validation_keys: Keys = field(default_factory=_empty_array)
+    test_keys: Keys = field(default_factory=_empty_array)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Those that it has, by name."""
@@ -114,26 +114,26 @@ class Source(Record, ABC):
     """
 
     kind: ClassVar[str]
-    fits: ClassVar[bool] = False
+    needs_fitting: ClassVar[bool] = False
     """Whether it must go through `fitted` when it is new, and after any change."""
-    generates: ClassVar[bool] = False
+    can_generate: ClassVar[bool] = False
     """Whether it can `draw` more samples."""
 
     validating: bool = field(default=False, kw_only=True)
     """Whether to give it a validation set, if it has none of its own. See `validation.py`."""
 
     @abstractmethod
-    def describe(self) -> Description:
+    def describe(self) -> DataDescription:
         """Called on every edit, so it reads no file."""
 
     @abstractmethod
     def load(self) -> Dataset: ...
 
-    def fitted(self, progress: Progress = quietly) -> Self:
+    def fit(self, progress: Progress = ignore_progress) -> Self:
         """With all that follows from the data and the settings worked out. It may be slow."""
         return self
 
-    def carried(self) -> str | None:
+    def embedded_key(self) -> str | None:
         """The holding that a project file must carry for it. See `holdings.py`."""
         return None
 
@@ -161,18 +161,18 @@ class Source(Record, ABC):
         """Those of its remarks without which a score on it could mislead."""
         return ()
 
-    def draw(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def generate(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """If it `generates`: the inputs and targets of so many fresh samples."""
         raise NotImplementedError
 
-    def keys(self, data: Dataset) -> tuple[Keys, Keys]:
+    def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
         """What identifies each of its training samples, and each that is held out of training."""
         if data.train_keys.size:
             return data.train_keys, np.append(data.validation_keys, data.test_keys)
         held = np.append(keys_of_samples(data.x_validation), keys_of_samples(data.x_test))
         return keys_of_samples(data.x_train), held
 
-    def resplits(self, earlier: "Source") -> bool:
+    def may_leak_from(self, earlier: "Source") -> bool:
         """Whether it may hold out training samples of other data, in a way that `keys` hide."""
         return False
 
@@ -184,7 +184,7 @@ class Source(Record, ABC):
         shape = self.describe().input_shape
         return ImageReader(shape) if len(shape) == 3 and shape[0] in (1, 3) else None
 
-    def stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
+    def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
         """New samples as they were read, in the form that `load` gives."""
         return x
 
@@ -194,32 +194,32 @@ class Source(Record, ABC):
 
 
 @dataclass(frozen=True)
-class CarriedSource(Source, ABC):
+class EmbeddedSource(Source, ABC):
     """A user's data, of which a project file carries a copy."""
 
-    holding: str = field(default="", kw_only=True)
+    cache_key: str = field(default="", kw_only=True)
     keep_all: bool = field(default=False, kw_only=True)
     """Whether files go on carrying all of it, used or not, as format 1 did."""
 
-    def carried(self) -> str | None:
-        return self.holding
+    def embedded_key(self) -> str | None:
+        return self.cache_key
 
     def identity(self) -> object:
         return replace(self, keep_all=False)
 
     def parts_used(self) -> set[tuple[str, str]]:
-        return {(self.holding, "")}
+        return {(self.cache_key, "")}
 
-    def content_for(self, users: Sequence[Self]) -> bytes:
+    def trimmed_content(self, users: Sequence[Self]) -> bytes:
         """The holding, cut down to what these sources, which share it, need between them."""
-        return holdings.get_bytes(self.holding)
+        return cache.get_bytes(self.cache_key)
 
-    def unused_by(self, users: Sequence[Self]) -> list[str]:
+    def describe_unused(self, users: Sequence[Self]) -> list[str]:
         """What `content_for` would leave out, in words."""
         return []
 
 
-def parts_used(source: Source) -> set[tuple[str, str]]:
+def private_parts(source: Source) -> set[tuple[str, str]]:
     """Those that a project file gives away. A table that comes with the app has none."""
-    bundled = isinstance(source, CarriedSource) and not source.carried()
+    bundled = isinstance(source, EmbeddedSource) and not source.embedded_key()
     return set() if bundled else source.parts_used()

@@ -22,18 +22,18 @@ Keys = NDArray[np.uint64]
 
 RANDOM, TIME, GROUPED, GIVEN = "random", "time", "group", "given"
 TRAIN, VALIDATION, TEST, LEFT_OUT = range(4)
-VALIDATION_SHARE = 0.15
+VALIDATION_FRACTION = 0.15
 """Of the samples that are not for the test."""
 
-REPEATS = "Samples that repeat another are kept on its side"
+DUPLICATES_PREFIX = "Samples that repeat another are kept on its side"
 
-_FEW_VALUES, _NAMED = 12, 8
-_CACHED = 2**15
+_FEW_VALUES, _MAX_NAMED_CLASSES = 12, 8
+_CHUNK_SIZE = 2**15
 """So many keys stay in a processor's cache from one pass over them to the next."""
 
 
 @dataclass(frozen=True)
-class Split:
+class DataSplit:
     train: Indices
     validation: Indices
     test: Indices
@@ -43,11 +43,11 @@ class Split:
     notes: tuple[str, ...] = ()
 
 
-def mixed(keys: NDArray[Any]) -> Keys:
+def mix_bits(keys: NDArray[Any]) -> Keys:
     """The finaliser of SplitMix64, through which every bit bears on every other."""
     keys = keys.astype(np.uint64)
-    for start in range(0, len(keys), _CACHED):
-        part = keys[start : start + _CACHED]
+    for start in range(0, len(keys), _CHUNK_SIZE):
+        part = keys[start : start + _CHUNK_SIZE]
         part += np.uint64(0x9E3779B97F4A7C15)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             part ^= part >> np.uint64(shift)
@@ -78,19 +78,19 @@ def keys_of_samples(x: NDArray[Any]) -> Keys:
     return np.fromiter((key_of_bytes(each.tobytes()) for each in x), np.uint64, len(x))
 
 
-def distinct(keys: Keys) -> Keys:
+def unique_keys(keys: Keys) -> Keys:
     """In order. `np.unique` hashes them, which for millions is ten times slower than sorting."""
     ordered: Keys = np.sort(keys)
     return ordered.compress(np.append(True, ordered[1:] != ordered[:-1])[: len(keys)])
 
 
-def among(keys: Keys, others: Keys) -> NDArray[Any]:
+def is_in(keys: Keys, others: Keys) -> NDArray[Any]:
     """`np.isin`, likewise by sorting."""
     ordered = np.sort(others)
     return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
 
 
-def combinations(columns: Iterable[NDArray[Any]]) -> float:
+def count_combinations(columns: Iterable[NDArray[Any]]) -> float:
     """How many different rows these columns could make, if each has only a few values."""
     count = 1.0
     for each in columns:
@@ -101,70 +101,78 @@ def combinations(columns: Iterable[NDArray[Any]]) -> float:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SplitInputs:
     """What a split depends on."""
 
     keys: Keys
     y: NDArray[Any]
     """Class numbers, or else rows of values."""
     classes: Sequence[str] = ()
-    possible: float = inf
+    max_distinct: float = inf
     """Their `combinations`."""
-    given: NDArray[Any] | None = None
+    given_subsets: NDArray[Any] | None = None
     """The sides that the user has put them on."""
     groups: Keys | None = None
     times: NDArray[Any] | None = None
 
 
-def split_samples(samples: Samples, share: float, seed: int) -> Split:
+def hash_split(samples: SplitInputs, share: float, seed: int) -> DataSplit:
     """`share` is that of the test set. See Note [Stable sides]."""
     if len(samples.keys) < 2:
-        raise _too_few(len(samples.keys))
-    keys, notes = _told_apart(samples)
-    sides = np.full(len(keys), TRAIN) if samples.given is None else samples.given.copy()
+        raise _too_few_error(len(samples.keys))
+    keys, notes = _separate_repeats(samples)
+    sides = (
+        np.full(len(keys), TRAIN) if samples.given_subsets is None else samples.given_subsets.copy()
+    )
     given = bool((sides != TRAIN).any())
     notes += _leave_out_copies(keys, sides) if given else []
     if samples.times is not None:
-        sides, method = _by_time(samples.times, share), TIME
+        sides, method = _assign_by_time(samples.times, share), TIME
     else:
         method = GIVEN if (sides == TEST).any() else RANDOM if samples.groups is None else GROUPED
         if given and method != GIVEN:
             notes.append("It has no test samples of its own, so some are taken from training.")
-        _draw(sides, keys if samples.groups is None else samples.groups, samples, share, seed)
+        _assign_randomly(
+            sides, keys if samples.groups is None else samples.groups, samples, share, seed
+        )
     notes += _leave_out_copies(keys, sides) if method in (TIME, GROUPED) else []
     if method in (TIME, GROUPED) and (sides == LEFT_OUT).any() and not (sides == TEST).any():
         raise UserError(
             f"Split by {method}, each of its test rows repeats another row, so none can be scored."
         )
     if not ((sides == TEST).any() and (sides == TRAIN).any()):
-        raise _too_few(len(distinct(keys if samples.groups is None else samples.groups)), method)
+        raise _too_few_error(
+            len(unique_keys(keys if samples.groups is None else samples.groups)), method
+        )
     kept = keys[sides != LEFT_OUT]
-    if method == RANDOM and (copies := len(kept) - len(distinct(kept))):
-        notes.append(f"{REPEATS}: {copies:,} of {len(kept):,}.")
+    if method == RANDOM and (copies := len(kept) - len(unique_keys(kept))):
+        notes.append(f"{DUPLICATES_PREFIX}: {copies:,} of {len(kept):,}.")
     # Shuffled, whatever order the file has. Only copies tie, and the quicker sort is not stable.
-    order = np.argsort(mixed(keys), kind="stable" if len(distinct(keys)) < len(keys) else None)
+    order = np.argsort(
+        mix_bits(keys), kind="stable" if len(unique_keys(keys)) < len(keys) else None
+    )
     shuffled = sides[order]
     train, validation, test = (order[shuffled == each] for each in (TRAIN, VALIDATION, TEST))
-    notes += _absent(samples, train, "No training sample is of {}.")
-    notes += _absent(samples, test, "No test sample is of {}, so that is not tested.")
-    return Split(train, validation, test, keys, method, tuple(notes))
+    notes += _missing_class_notes(samples, train, "No training sample is of {}.")
+    notes += _missing_class_notes(samples, test, "No test sample is of {}, so that is not tested.")
+    return DataSplit(train, validation, test, keys, method, tuple(notes))
 
 
-def _told_apart(samples: Samples) -> tuple[Keys, list[str]]:
+def _separate_repeats(samples: SplitInputs) -> tuple[Keys, list[str]]:
     """Where few different samples can exist, a repeat is no copy, and gets a key of its own."""
     keys = samples.keys
-    kinds, count = len(distinct(keys)), len(keys)
-    few = samples.possible <= count or kinds < max(5, 2 * len(samples.classes))
+    kinds, count = len(unique_keys(keys)), len(keys)
+    few = samples.max_distinct <= count or kinds < max(5, 2 * len(samples.classes))
     if not (few and count >= 2 * kinds):
         note = f"It has only {kinds} distinct rows, as a truth table does, so scores say little."
-        return keys, [note] if samples.possible <= count and kinds <= 16 else []
+        return keys, [note] if samples.max_distinct <= count and kinds <= 16 else []
     for column in samples.y.reshape(count, -1).T:
-        keys = mixed(keys) + keys_of_numbers(column)
+        keys = mix_bits(keys) + keys_of_numbers(column)
     note = (
         f"It has only {kinds:,} distinct samples, as a truth table does, so those that are "
         "tested are trained on too. The score does not tell how the network does on new ones."
     )
-    return mixed(mixed(keys) + _ranks(keys).astype(np.uint64)), [note]
+    return mix_bits(mix_bits(keys) + _ranks(keys).astype(np.uint64)), [note]
 
 
 def _ranks(values: NDArray[Any]) -> Indices:
@@ -179,8 +187,8 @@ def _leave_out_copies(keys: Keys, sides: NDArray[Any]) -> list[str]:
     notes = []
     for side, name in ((VALIDATION, "validation"), (TEST, "test")):
         places = np.flatnonzero(sides == side)
-        if (copies := places[among(keys[places], keys[sides < side])]).size:
-            trained = among(keys[copies], keys[sides == TRAIN]).all()
+        if (copies := places[is_in(keys[places], keys[sides < side])]).size:
+            trained = is_in(keys[copies], keys[sides == TRAIN]).all()
             sides[copies] = LEFT_OUT
             notes.append(
                 f"{len(copies):,} of the {len(places):,} {name} samples are copies of "
@@ -190,18 +198,20 @@ def _leave_out_copies(keys: Keys, sides: NDArray[Any]) -> list[str]:
     return notes
 
 
-def _draw(sides: NDArray[Any], keys: Keys, samples: Samples, share: float, seed: int) -> None:
+def _assign_randomly(
+    sides: NDArray[Any], keys: Keys, samples: SplitInputs, share: float, seed: int
+) -> None:
     """Move samples from training to whichever of the other two sides is empty."""
     rows = np.flatnonzero(sides == TRAIN)
     # Those whose copies were left out are not scored after all, unless there is little else.
-    if 2 * len(others := rows[~among(keys[rows], keys[sides == LEFT_OUT])]) >= len(rows):
+    if 2 * len(others := rows[~is_in(keys[rows], keys[sides == LEFT_OUT])]) >= len(rows):
         rows = others
     units, unit_of = np.unique(keys[rows], return_inverse=True)
     wanted = [side for side in (TEST, VALIDATION) if not (sides == side).any()]
     lots, drawn = {}, np.full(len(units), TRAIN)
     for side in reversed(wanted):
-        lots[side] = mixed(units ^ mixed(np.array([2 * seed + side]))) / 2.0**64
-        drawn[lots[side] < (share if side == TEST else VALIDATION_SHARE)] = side
+        lots[side] = mix_bits(units ^ mix_bits(np.array([2 * seed + side]))) / 2.0**64
+        drawn[lots[side] < (share if side == TEST else VALIDATION_FRACTION)] = side
     labels = np.zeros(len(units), np.int16)  # NumPy sorts these in linear time.
     if samples.classes:  # A group that has several classes counts for the rarest.
         rarity = np.unique(-np.bincount(samples.y), return_inverse=True)[1].astype(np.int16)
@@ -209,11 +219,11 @@ def _draw(sides: NDArray[Any], keys: Keys, samples: Samples, share: float, seed:
         labels[unit_of[by_frequency]] = samples.y[rows][by_frequency]
     order = np.argsort(labels, kind="stable")
     for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if wanted else ():
-        _fill_sides(drawn, members, lots, share if TEST in wanted else 0)
+        _ensure_class_coverage(drawn, members, lots, share if TEST in wanted else 0)
     sides[rows] = drawn[unit_of]
 
 
-def _fill_sides(
+def _ensure_class_coverage(
     drawn: NDArray[Any], members: Indices, lots: dict[int, NDArray[Any]], share: float
 ) -> None:
     """Give one class at least half of its due for training, and then one on each other side."""
@@ -235,27 +245,31 @@ def _fill_sides(
             drawn[spare[lots[VALIDATION][spare].argmin()]] = VALIDATION
 
 
-def _by_time(times: NDArray[Any], share: float) -> NDArray[Any]:
+def _assign_by_time(times: NDArray[Any], share: float) -> NDArray[Any]:
     """The latest are for the test, and those before for validation. A moment is never divided."""
     ordered, sides = np.sort(times), np.full(len(times), TRAIN)
     later = ordered[ordered > ordered[0]]
     tests = max(1, round(len(times) * share))
-    held = tests + max(1, round((len(times) - tests) * VALIDATION_SHARE))
+    held = tests + max(1, round((len(times) - tests) * VALIDATION_FRACTION))
     for side, count in ((VALIDATION, held), (TEST, tests)) if later.size else ():
         sides[times >= later[-min(count, len(later))]] = side
     return sides
 
 
-def _absent(samples: Samples, part: Indices, sentence: str) -> list[str]:
+def _missing_class_notes(samples: SplitInputs, part: Indices, sentence: str) -> list[str]:
     if not samples.classes:
         return []
     places = np.flatnonzero(np.bincount(samples.y[part], minlength=len(samples.classes)) == 0)
-    names = ", ".join(samples.classes[at][:40] for at in places[:_NAMED])
-    more = f" or {len(places) - _NAMED:,} more classes" if len(places) > _NAMED else ""
+    names = ", ".join(samples.classes[at][:40] for at in places[:_MAX_NAMED_CLASSES])
+    more = (
+        f" or {len(places) - _MAX_NAMED_CLASSES:,} more classes"
+        if len(places) > _MAX_NAMED_CLASSES
+        else ""
+    )
     return [sentence.format(names + more)] if places.size else []
 
 
-def _too_few(count: int, method: str = RANDOM) -> UserError:
+def _too_few_error(count: int, method: str = RANDOM) -> UserError:
     what = {GROUPED: "groups", TIME: "different times"}.get(method, "different samples")
     return UserError(
         f"There are too few {what} to keep some for testing, among {count:,}. At least one class "
@@ -263,14 +277,18 @@ def _too_few(count: int, method: str = RANDOM) -> UserError:
     )
 
 
-def shuffle_samples(samples: Samples, share: float, seed: int) -> Split:
+def shuffle_split(samples: SplitInputs, share: float, seed: int) -> DataSplit:
     """For samples that never change: each class gives exactly its share, and keeps at least one.
 
     It has no validation set. Projects of format 1 were all split in this way.
     """
     count, none, random = len(samples.keys), np.empty(0, np.intp), np.random.default_rng(seed)
-    if samples.given is not None and (tested := samples.given == TEST).any() and not tested.all():
-        return Split(np.flatnonzero(~tested), none, np.flatnonzero(tested), samples.keys, GIVEN)
+    if (
+        samples.given_subsets is not None
+        and (tested := samples.given_subsets == TEST).any()
+        and not tested.all()
+    ):
+        return DataSplit(np.flatnonzero(~tested), none, np.flatnonzero(tested), samples.keys, GIVEN)
     order = random.permutation(count)
     labels = samples.y[order] if samples.classes else np.zeros(count, np.intp)
     sizes = np.bincount(labels)
@@ -278,8 +296,10 @@ def shuffle_samples(samples: Samples, share: float, seed: int) -> Split:
     quotas = np.minimum(np.diff(np.rint(np.cumsum(sizes) * share), prepend=0), sizes - 1)
     if quotas.max(initial=0) < 1:
         if sizes.max(initial=0) < 2:
-            raise _too_few(count)
+            raise _too_few_error(count)
         quotas[sizes.argmax()] = 1
     tested = _ranks(labels) < quotas[labels]
-    notes = _absent(samples, order[tested], "No test sample is of {}, so that is not tested.")
-    return Split(order[~tested], none, order[tested], samples.keys, RANDOM, tuple(notes))
+    notes = _missing_class_notes(
+        samples, order[tested], "No test sample is of {}, so that is not tested."
+    )
+    return DataSplit(order[~tested], none, order[tested], samples.keys, RANDOM, tuple(notes))

@@ -1,78 +1,78 @@
 """Text, as the task of predicting each next character."""
 
+import functools
 import re
 import unicodedata
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import holdings
-from playground.data.readers.files import open_text, reading, unpacked
-from playground.data.readers.formats import refuse_unsupported
+from playground.data import cache
+from playground.data.readers.files import decompress, open_text, report_read_errors
+from playground.data.readers.formats import check_supported
 from playground.data.source import (
     MAX_CLASSES,
-    CarriedSource,
+    DataDescription,
     Dataset,
-    Description,
+    EmbeddedSource,
     Source,
-    share_setting,
+    test_fraction_setting,
 )
-from playground.data.splitting import TIME, VALIDATION_SHARE, Keys, keys_of_texts
+from playground.data.splitting import TIME, VALIDATION_FRACTION, Keys, keys_of_texts
 from playground.errors import UserError
 from playground.schema import setting
 
 MAX_BYTES = 50 * 10**6
-_SHORTEST = 100
+_MIN_LENGTH = 100
 _PASSAGE = re.compile(r"(?s)[^\n].{39}[^\n]{0,40}")
 _WINDOWS = 10_000
 """A short text gives a window for each character. A longer one, this many or more."""
 
 
 @dataclass(frozen=True)
-class Characters(Source):
+class CharacterSource(Source):
     """The end of the text is kept for testing, since neighbouring windows overlap."""
 
     context: int = setting(32, "Context", "How many characters the network sees.", limits=(2, 1024))
-    test_share: float = share_setting(0.1)
+    test_fraction: float = test_fraction_setting(0.1)
 
-    def _facts(self) -> tuple[str, str, str, int]:
+    def _metadata(self) -> tuple[str, str, str, int]:
         """Its title, its credit, its different characters in order, and its length."""
         raise NotImplementedError
 
     def _text(self) -> str:
         raise NotImplementedError
 
-    def _borders(self, length: int) -> tuple[int, int, int]:
+    def _boundaries(self, length: int) -> tuple[int, int, int]:
         """The width of a window, and where the parts for validation and for the test begin."""
         width = max(1, min(self.context, length // 2 - 1))
-        border = min(max(round(length * (1 - self.test_share)), width + 1), length - width - 1)
-        start = border - max(width + 1, round(border * VALIDATION_SHARE / 2))
+        border = min(max(round(length * (1 - self.test_fraction)), width + 1), length - width - 1)
+        start = border - max(width + 1, round(border * VALIDATION_FRACTION / 2))
         return width, start if self.validating and start > width else border, border
 
     def _windows(self, length: int) -> tuple[int, range, range, range]:
         """Their width, and where those for training, for the test and for validation begin."""
-        width, start, border = self._borders(length)
+        width, start, border = self._boundaries(length)
         stride = max(1, min(width // 2, length // _WINDOWS))
         held = range(border, length - width, width), range(start, border - width, width)
         return width, range(0, start - width, stride), *held
 
-    def describe(self) -> Description:
-        title, credit, alphabet, length = self._facts()
+    def describe(self) -> DataDescription:
+        title, credit, alphabet, length = self._metadata()
         (width, train, test, validation), tokens = self._windows(length), tuple(alphabet)
-        return Description(
+        return DataDescription(
             title, credit, (width,), (width,), tokens, len(train), len(test), tokens=tokens,
-            continues=True, validation_size=len(validation), split=TIME,
+            is_autoregressive=True, validation_size=len(validation), split=TIME,
         )  # fmt: skip
 
     def load(self) -> Dataset:
-        text, (_, _, alphabet, length) = self._text(), self._facts()
+        text, (_, _, alphabet, length) = self._text(), self._metadata()
         if len(text) != length or not set(text) <= set(alphabet) or _alphabet(alphabet) != alphabet:
-            raise holdings.damaged()
-        ids = np.searchsorted(_points(alphabet), _points(text)).astype(np.int64)
+            raise cache.corrupt_data_error()
+        ids = np.searchsorted(_code_points(alphabet), _code_points(text)).astype(np.int64)
         width, *starts = self._windows(length)
         windows = np.lib.stride_tricks.sliding_window_view(ids, width + 1)
         train, test, held = (windows[each.start : max(0, each.stop) : each.step] for each in starts)
@@ -80,17 +80,17 @@ class Characters(Source):
             train[:, :-1], train[:, 1:], test[:, :-1], test[:, 1:], held[:, :-1], held[:, 1:]
         )
 
-    def keys(self, data: Dataset) -> tuple[Keys, Keys]:
+    def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
         """Of passages that do not depend on the windows, nor on text that comes lines before."""
         text = self._text()
-        start, passages = self._borders(len(text))[1], list(_PASSAGE.finditer(text))
+        start, passages = self._boundaries(len(text))[1], list(_PASSAGE.finditer(text))
         return (
             keys_of_texts(each[0] for each in passages if each.end() <= start),
             keys_of_texts(each[0] for each in passages if each.start() >= start),
         )
 
 
-def _points(text: str) -> NDArray[Any]:
+def _code_points(text: str) -> NDArray[Any]:
     return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
@@ -99,25 +99,25 @@ def _alphabet(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Text(Characters, CarriedSource):
+class TextSource(CharacterSource, EmbeddedSource):
     kind = "text"
 
     title: str = "Text"
     alphabet: str = "ab"
-    length: int = _SHORTEST
+    length: int = _MIN_LENGTH
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.length < _SHORTEST or not 1 < len(self.alphabet) <= MAX_CLASSES:
+        if self.length < _MIN_LENGTH or not 1 < len(self.alphabet) <= MAX_CLASSES:
             raise UserError(
                 f"It has {self.length:,} characters, of {len(self.alphabet):,} kinds. A text needs "
-                f"at least {_SHORTEST}, of 2 to {MAX_CLASSES:,} kinds."
+                f"at least {_MIN_LENGTH}, of 2 to {MAX_CLASSES:,} kinds."
             )
 
     @classmethod
     def read(cls, path: Path, encoding: str | None) -> Self:
-        with reading(path), unpacked(path) as plain:
-            refuse_unsupported(plain)
+        with report_read_errors(path), decompress(path) as plain:
+            check_supported(plain)
             if (size := plain.stat().st_size) > MAX_BYTES:
                 raise UserError(f"It has {size:,} bytes; the limit for a text is {MAX_BYTES:,}.")
             with open_text(plain, encoding) as file:
@@ -126,28 +126,28 @@ class Text(Characters, CarriedSource):
                 title=path.name, alphabet=_alphabet(text), length=len(text), validating=True
             )
         return replace(
-            source, holding=holdings.put({"text": np.frombuffer(text.encode(), np.uint8)})
+            source, cache_key=cache.put({"text": np.frombuffer(text.encode(), np.uint8)})
         )
 
-    def like(self, known: "Text") -> Self:
+    def aligned_with(self, known: "TextSource") -> Self:
         """With the settings of another text, and its ids if it has no character that that lacks."""
         alphabet = known.alphabet if set(self.alphabet) <= set(known.alphabet) else self.alphabet
-        validating = known.validating or self.holding != known.holding
-        text = replace(self, context=known.context, test_share=known.test_share)
+        validating = known.validating or self.cache_key != known.cache_key
+        text = replace(self, context=known.context, test_fraction=known.test_fraction)
         return replace(text, alphabet=alphabet, validating=validating)
 
-    def _facts(self) -> tuple[str, str, str, int]:
+    def _metadata(self) -> tuple[str, str, str, int]:
         return self.title, f"The next character in {self.title}.", self.alphabet, self.length
 
     def _text(self) -> str:
-        stored = holdings.get(self.holding).get("text")
+        stored = cache.get(self.cache_key).get("text")
         return "" if stored is None else stored.tobytes().decode(errors="replace")
 
 
-class Counting(Characters):
+class CountingText(CharacterSource):
     kind = "counting"
 
-    def _facts(self) -> tuple[str, str, str, int]:
+    def _metadata(self) -> tuple[str, str, str, int]:
         credit = "Generated: counting in words, from many starting points below a thousand."
         return "Counting", credit, _counting()[1], len(self._text())
 
@@ -170,7 +170,7 @@ def _in_words(number: int) -> str:
     return head + joint + _in_words(rest) if rest else head
 
 
-@cache
+@functools.cache
 def _counting() -> tuple[str, str]:
     """The text and its alphabet. Half of the lines start below a hundred."""
     starts = np.random.default_rng(0).integers(1, [90, 990], (250, 2)).ravel().tolist()

@@ -8,21 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from playground.data.source import Dataset, Description, Source
-from playground.data.splitting import VALIDATION_SHARE
+from playground.data.source import DataDescription, Dataset, Source
+from playground.data.splitting import VALIDATION_FRACTION
 
 
-def validated(source: Source) -> Source:
+def with_validation(source: Source) -> Source:
     return source if describe(source).validation_size else replace(source, validating=True)
 
 
-def describe(source: Source) -> Description:
+def describe(source: Source) -> DataDescription:
     data = source.describe()
     if data.validation_size or not source.validating:
         return data
-    if source.generates or data.train_size < 2:
+    if source.can_generate or data.train_size < 2:
         return replace(data, validation_size=data.test_size)
-    count = max(1, round(data.train_size * VALIDATION_SHARE))
+    count = max(1, round(data.train_size * VALIDATION_FRACTION))
     return replace(data, train_size=data.train_size - count, validation_size=count)
 
 
@@ -32,7 +32,9 @@ def load(source: Source) -> Dataset:
         return data
     if whole.train_size == wanted.train_size:  # A lone sample has to serve for everything.
         x, y = (
-            source.draw(wanted.validation_size) if source.generates else (data.x_test, data.y_test)
+            source.generate(wanted.validation_size)
+            if source.can_generate
+            else (data.x_test, data.y_test)
         )
         return Dataset(data.x_train, data.y_train, data.x_test, data.y_test, x, y)
     order = np.random.default_rng(0).permutation(len(data.x_train))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from playground.model import layers as L
-from playground.model.layers import Layer
+from playground import layers as L
+from playground.layers import Layer
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ _FUNCTIONS: dict[type[Layer], Callable[[Any], Function]] = {
     L.ReLU: lambda _: Function(
         "max({x}, 0)", lambda x: np.maximum(x, 0), "(1 if {x} > 0, else 0)", lambda x: float(x > 0)
     ),
-    L.LeakyReLU: lambda layer: leaky(layer.slope, f"{layer.slope:g}"),
+    L.LeakyReLU: lambda layer: leaky(layer.negative_slope, f"{layer.negative_slope:g}"),
     L.ELU: _elu,
     L.GELU: _gelu,
     L.SiLU: lambda _: Function(

@@ -7,30 +7,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.explain.losses import LossAt
-from playground.explain.norms import NORMS, NormAt
-from playground.explain.passes import Index, Pass, unravel
-from playground.explain.rules import backward_formula
-from playground.explain.taps import taps_of
-from playground.explain.values import elementwise, within
-from playground.explain.workings import (
-    Account,
+from playground import layers as L
+from playground.explain.connections import taps_of
+from playground.explain.derivation import (
+    Derivation,
+    Equation,
     Factor,
-    Share,
+    SampleContribution,
     Term,
-    Working,
-    largest,
-    line,
+    equation,
+    largest_indices,
     product,
-    summed,
+    sum_equation,
 )
-from playground.model import layers as L
-from playground.model.document import Path
-from playground.model.layers import Family
-from playground.model.plan import ParameterSpec, Step
+from playground.explain.formulas import backward_formula
+from playground.explain.losses import LossExplainer
+from playground.explain.norms import NORMS, NormExplainer
+from playground.explain.traced_pass import Index, TracedPass, unravel
+from playground.explain.values import elementwise, within
+from playground.layers import Family
+from playground.model.document import NodePath
+from playground.model.planning.plan import ParameterSpec, PlannedNode
 from playground.probes import inputs
 from playground.training import prediction
-from playground.training.weights import host
+from playground.training.weights import to_numpy
 
 _MOST_SHARES = 4
 
@@ -38,40 +38,42 @@ Slope = Callable[[Index, float], Factor | None]
 """Names how far one output moves with the number in question. None for a plain 1."""
 
 
-def account_of_output(seen: Pass, path: Path, index: Index) -> Account:
+def account_of_output(seen: TracedPass, path: NodePath, index: Index) -> Derivation:
     trace = seen.trace
-    if len(takers := trace.takers(trace.outputs[path])) == 1:
-        return account_of_wire(seen, seen.plan.steps[takers[0][0]], takers[0][1], index)
+    if len(takers := trace.consumers(trace.outputs[path])) == 1:
+        return account_of_wire(seen, seen.plan.nodes[takers[0][0]], takers[0][1], index)
 
-    def term(taker: Path, port: int) -> Term:
+    def term(taker: NodePath, port: int) -> Term:
         link = seen.subject(taker, index, gradient=True, port=port)
         value = trace.gradients.wires[taker, port][index].item()
-        return product(Factor(f"from {seen.plan.name(taker)}", value, link))
+        return product(Factor(f"from {seen.plan.qualified_name(taker)}", value, link))
 
     caption = "Its wire forks, so the gradients that come back add up."
-    return Account([line("∂L/∂y", caption, *(term(*each) for each in takers))])
+    return Derivation([equation("∂L/∂y", caption, *(term(*each) for each in takers))])
 
 
-def account_of_wire(seen: Pass, step: Step, port: int, index: Index) -> Account:
+def account_of_wire(seen: TracedPass, step: PlannedNode, port: int, index: Index) -> Derivation:
     if step.bodies:
-        return account_of_output(seen, seen.trace.maker(seen.trace.wires[step.path, port]), index)
+        return account_of_output(
+            seen, seen.trace.producer(seen.trace.wires[step.path, port]), index
+        )
     account = _through_layer(seen, step, port, index)
     return replace(account, formula=backward_formula(step, training=seen.training))
 
 
-def _through_layer(seen: Pass, step: Step, port: int, index: Index) -> Account:
+def _through_layer(seen: TracedPass, step: PlannedNode, port: int, index: Index) -> Derivation:
     layer, wire = step.layer, seen.trace.wires[step.path, port]
     if isinstance(layer, L.Loss):
-        return LossAt(seen, step).gradient(index)
+        return LossExplainer(seen, step).gradient(index)
     if isinstance(layer, NORMS):
-        return NormAt(seen, step, index).gradient()
+        return NormExplainer(seen, step, index).gradient()
     if layer.family is Family.ACTIVATION and (found := elementwise(seen, step, index)):
         (function, factors), above = found, seen.gradient(step.path, index)
         pattern = f"{{{len(factors)}}} × {function.slope_pattern.replace('{x}', '{0}')}"
         value = above.value * function.slope(np.float64(factors[0].value))
-        return Account(
+        return Derivation(
             [
-                line(
+                equation(
                     "∂L/∂x",
                     f"∂L/∂y times the slope of {layer.kind}",
                     Term(pattern, (*factors, above), value),
@@ -81,12 +83,12 @@ def _through_layer(seen: Pass, step: Step, port: int, index: Index) -> Account:
     column = seen.column(step, wire, index)
     caption, slope, reached = _input_slopes(seen, step, port, index, column != 0)
     working = _chained(seen, step, "∂L/∂x", caption, column, reached, slope)
-    name = seen.plan.name(step.path)
-    return Account([working], "" if working.terms else f"No output of {name} moves with it.")
+    name = seen.plan.qualified_name(step.path)
+    return Derivation([working], "" if working.terms else f"No output of {name} moves with it.")
 
 
 def _input_slopes(
-    seen: Pass, step: Step, port: int, index: Index, reached: NDArray[Any]
+    seen: TracedPass, step: PlannedNode, port: int, index: Index, reached: NDArray[Any]
 ) -> tuple[str, Slope, NDArray[Any]]:
     if (taps := taps_of(step)) and (spec := seen.spec(step, "weight")):
         met = taps.of_input(index[1:])
@@ -118,15 +120,15 @@ def _plain(label: str) -> Slope:
 
 
 def _chained(
-    seen: Pass,
-    step: Step,
+    seen: TracedPass,
+    step: PlannedNode,
     name: str,
     caption: str,
     column: NDArray[Any],
     reached: NDArray[Any],
     slope: Slope,
     *extra: Term,
-) -> Working:
+) -> Equation:
     places = np.flatnonzero(reached)
     values = (seen.gradients(step.path) * column).ravel()[places]
 
@@ -135,12 +137,14 @@ def _chained(
         factors = filter(None, [seen.gradient(step.path, index), slope(index, column[index])])
         return product(*factors, about=seen.sample(index[0]))
 
-    return summed(name, caption, values, term, *extra)
+    return sum_equation(name, caption, values, term, *extra)
 
 
-def account_of_parameter(seen: Pass, spec: ParameterSpec, index: Index, *extra: Term) -> Account:
+def account_of_parameter(
+    seen: TracedPass, spec: ParameterSpec, index: Index, *extra: Term
+) -> Derivation:
     """`extra` is whatever the gradient holds besides this batch's loss."""
-    step = seen.plan.steps[spec.path]
+    step = seen.plan.nodes[spec.path]
     column = seen.column(step, seen.parameter(spec), index)
     symbol = "b" if spec.member == "bias" else "w"
     reached, caption, slope = column != 0, "the chain rule", _plain(f"∂y/∂{symbol}")
@@ -163,18 +167,22 @@ def account_of_parameter(seen: Pass, spec: ParameterSpec, index: Index, *extra: 
     note = "" if reached.any() else "No output for this batch moves with it."
     shares = _shares(seen, step, seen.gradients(step.path) * column)
     formula = backward_formula(step, l1=seen.plan.document.training.l1)
-    return Account([working], note, shares=shares, formula=formula)
+    return Derivation([working], note, contributions=shares, formula=formula)
 
 
-def _shares(seen: Pass, step: Step, terms: NDArray[Any]) -> list[Share]:
+def _shares(seen: TracedPass, step: PlannedNode, terms: NDArray[Any]) -> list[SampleContribution]:
     trace, plan, sums = seen.trace, seen.plan, terms.reshape(len(terms), -1).sum(1)
 
-    def share(row: int) -> Share:
+    def share(row: int) -> SampleContribution:
         label = f"sample {row}"
-        if plan.classifies and trace.target.ndim == 1:
+        if plan.is_classification and trace.target.ndim == 1:
             label += f" ({prediction.class_names(plan)[trace.target[row].item()]})"
-        strongest = row, *unravel(largest(terms[row].ravel())[0], terms.shape[1:])
+        strongest = row, *unravel(largest_indices(terms[row].ravel())[0], terms.shape[1:])
         link = seen.subject(step.path, strongest, gradient=True)
-        return Share(label, sums[row], inputs.portrait(seen.trainer, host(trace.x[row])), link)
+        return SampleContribution(
+            label, sums[row], inputs.preview_input(seen.trainer, to_numpy(trace.x[row])), link
+        )
 
-    return [share(row) for row in largest(sums)[:_MOST_SHARES] if sums[row] and len(sums) > 1]
+    return [
+        share(row) for row in largest_indices(sums)[:_MOST_SHARES] if sums[row] and len(sums) > 1
+    ]

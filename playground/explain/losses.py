@@ -5,28 +5,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground import layers as L
+from playground.explain.derivation import Derivation, Factor, Term, equation, sum_equation
 from playground.explain.functions import function_of
-from playground.explain.passes import Index, Pass, subscript, unravel
-from playground.explain.workings import Account, Factor, Term, line, summed
-from playground.model import layers as L
-from playground.model.plan import Step
+from playground.explain.traced_pass import Index, TracedPass, subscript, unravel
+from playground.model.planning.plan import PlannedNode
 
 
 def log_sum_exp(x: NDArray[Any], axis: int = -1) -> NDArray[Any]:
     return np.asarray(np.logaddexp.reduce(x, axis))
 
 
-class LossAt:
-    def __init__(self, seen: Pass, step: Step) -> None:
+class LossExplainer:
+    def __init__(self, seen: TracedPass, step: PlannedNode) -> None:
         self._seen, self._step, layer = seen, step, step.layer
         self._x, self._y = seen.inputs(step), seen.array(seen.trace.target)
-        classes, width = step.inputs[1].vocabulary, self._x.shape[-1]
+        classes, width = step.inputs[1].vocab_size, self._x.shape[-1]
         if classes:
             self._y = (
                 self._y[..., None] == np.arange(classes) if classes == width else self._y[..., None]
             )
         if isinstance(layer, L.CrossEntropyLoss):
-            self._y = (1 - layer.smoothing) * self._y + layer.smoothing / classes
+            self._y = (1 - layer.label_smoothing) * self._y + layer.label_smoothing / classes
         self._y = self._y.astype(float)
         self._by_class = isinstance(layer, L.CrossEntropyLoss | L.NLLLoss | L.KLDivLoss)
         self._count = self._x.size // (width if self._by_class else 1)
@@ -52,7 +52,7 @@ class LossAt:
         pattern += f" / {self._count}" * (self._count > 1)
         return Term(pattern, factors, float(value) / self._count, self._seen.sample(index[0]))
 
-    def value(self) -> Account:
+    def value(self) -> Derivation:
         x, y = self._x, self._y
         each = self._function.value(x, y) if self._function else y * (log_sum_exp(x)[..., None] - x)
         counted = np.flatnonzero(y if self._by_class else np.ones(x.size))
@@ -61,7 +61,9 @@ class LossAt:
         def term(at: int) -> Term:
             return self._term(unravel(counted[at], x.shape), slope=False)
 
-        return Account([summed("L", self._step.layer.kind, values, term)])
+        return Derivation([sum_equation("L", self._step.layer.kind, values, term)])
 
-    def gradient(self, index: Index) -> Account:
-        return Account([line("∂L/∂x", "the loss's own slope", self._term(index, slope=True))])
+    def gradient(self, index: Index) -> Derivation:
+        return Derivation(
+            [equation("∂L/∂x", "the loss's own slope", self._term(index, slope=True))]
+        )

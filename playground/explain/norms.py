@@ -5,22 +5,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.explain.passes import Index, Pass, unravel
-from playground.explain.workings import Account, Factor, Term, Working, line, product, summed
-from playground.model import layers as L
-from playground.model.plan import Step
+from playground import layers as L
+from playground.explain.derivation import (
+    Derivation,
+    Equation,
+    Factor,
+    Term,
+    equation,
+    product,
+    sum_equation,
+)
+from playground.explain.traced_pass import Index, TracedPass, unravel
+from playground.model.planning.plan import PlannedNode
 
 NORMS = L.BatchNorm2d | L.LayerNorm | L.GroupNorm
 
 
-class NormAt:
-    def __init__(self, seen: Pass, step: Step, index: Index) -> None:
+class NormExplainer:
+    def __init__(self, seen: TracedPass, step: PlannedNode, index: Index) -> None:
         self._seen, self._step, self._index = seen, step, index
         self._x, self._axis = seen.inputs(step), step.inputs[0].feature_axis
         self._centres = not isinstance(step.layer, L.RMSNorm)
         self._running = isinstance(step.layer, L.BatchNorm2d) and not seen.training
         self._group = np.flatnonzero(self._members())
-        self._workings: list[Working] = []
+        self._workings: list[Equation] = []
         self._mean, self._spread = self._statistics()
 
     def _members(self) -> NDArray[Any]:
@@ -29,7 +37,7 @@ class NormAt:
         if isinstance(layer, L.BatchNorm2d):
             where[axis] = index[axis]
         elif isinstance(layer, L.GroupNorm):
-            size = self._x.shape[axis] // layer.groups
+            size = self._x.shape[axis] // layer.num_groups
             first = index[axis] // size * size
             where[0], where[axis] = index[0], slice(first, first + size)
         else:
@@ -51,7 +59,7 @@ class NormAt:
                 f"{pattern} / {count}", factors, values[at] / count, self._seen.sample(index[0])
             )
 
-        self._workings.append(summed(name, caption, values / count, term))
+        self._workings.append(sum_equation(name, caption, values / count, term))
         return self._workings[-1].factor
 
     def _input(self, index: Index) -> Factor:
@@ -60,7 +68,7 @@ class NormAt:
     def _statistics(self) -> tuple[Factor, Factor]:
         x, mean = self._x.ravel()[self._group], Factor("0", 0.0)
         if self._running:
-            module = self._seen.trainer.ready.net.uses()[self._step.path].module
+            module = self._seen.trainer.runtime.net.uses()[self._step.path].module
             mean, variance = (
                 Factor(name, getattr(module, name)[self._index[self._axis]].item())
                 for name in ("running_mean", "running_var")
@@ -75,7 +83,7 @@ class NormAt:
             variance = self._over_group("σ²", "the mean square", x**2, "{0}²", self._input)
         eps = self._step.layer.eps  # type: ignore[attr-defined]
         root = Term("√({0} + {1})", (variance, Factor("ε", eps)), np.sqrt(variance.value + eps))
-        self._workings.append(line("σ", "the divisor", root))
+        self._workings.append(equation("σ", "the divisor", root))
         return mean, self._workings[-1].factor
 
     def _affine(self, member: str, index: Index) -> list[Factor]:
@@ -87,19 +95,22 @@ class NormAt:
         value = (self._x[index] - self._mean.value) / self._spread.value
         return Factor("x_hat", value, self._input(index).link)
 
-    def value(self) -> Account:
+    def value(self) -> Derivation:
         index = self._index
         x, value = self._input(index), self._normalised(index).value
         if self._centres:
             term = Term("({0} − {1}) / {2}", (x, self._mean, self._spread), value)
         else:
             term = Term("{0} / {1}", (x, self._spread), value)
-        unit, shift = line("x_hat", "normalised", term), map(product, self._affine("bias", index))
+        unit, shift = (
+            equation("x_hat", "normalised", term),
+            map(product, self._affine("bias", index)),
+        )
         scaled = product(*self._affine("weight", index), unit.factor)
-        y = line("y", self._step.layer.kind, scaled, *shift)
-        return Account([*self._workings, unit, y])
+        y = equation("y", self._step.layer.kind, scaled, *shift)
+        return Derivation([*self._workings, unit, y])
 
-    def gradient(self) -> Account:
+    def gradient(self) -> Derivation:
         """Each input also moves its group's mean and spread, and so every output of the group."""
         seen, step, index, spread = self._seen, self._step, self._index, self._spread
         self._workings = self._workings[-1:]
@@ -109,7 +120,7 @@ class NormAt:
             return Factor("g", product(gradient, *self._affine("weight", at)).value, gradient.link)
 
         own = product(seen.gradient(step.path, index), *self._affine("weight", index))
-        self._workings.append(line("g", "the gradient of x_hat", own))
+        self._workings.append(equation("g", "the gradient of x_hat", own))
         terms = [Term("{0} / {1}", (scaled(index), spread), own.value / spread.value)]
         if not self._running:
             g = (seen.gradients(step.path) * self._weights()).ravel()[self._group]
@@ -128,7 +139,9 @@ class NormAt:
                     -unit.value * tilt.value / spread.value,
                 )
             )
-        return Account([*self._workings, line("∂L/∂x", f"back through {step.layer.kind}", *terms)])
+        return Derivation(
+            [*self._workings, equation("∂L/∂x", f"back through {step.layer.kind}", *terms)]
+        )
 
     def _weights(self) -> Any:
         """Shaped to multiply the output."""

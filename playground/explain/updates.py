@@ -5,30 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from playground.debugging.record import Record
-from playground.explain.passes import Index
-from playground.explain.subjects import Weight
-from playground.explain.workings import Factor, Term, Working, line, product
+from playground.explain.derivation import Equation, Factor, Term, equation, product
+from playground.explain.subjects import ParameterSubject
+from playground.explain.traced_pass import Index
 from playground.model import optimizers as O
-from playground.model.plan import ParameterSpec, Plan
-from playground.training import statistics
-from playground.training.history import Pin
-from playground.training.log import Moment
+from playground.model.planning.plan import ParameterSpec, Plan
+from playground.training.metrics import statistics
+from playground.training.metrics.history import Pin
+from playground.training.replay.log import LogPosition
+from playground.training.replay.recorded_step import RecordedStep
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 
 
-class Update:
+class UpdateExplainer:
     """Its workings are named as the parts of a parameter are."""
 
     def __init__(
-        self, record: Record, spec: ParameterSpec, index: Index, earlier: Moment | None
+        self, record: RecordedStep, spec: ParameterSpec, index: Index, earlier: LogPosition | None
     ) -> None:
         """`earlier` is where the step before began."""
         self._record, self._index, self._earlier = record, index, earlier
-        self._pin, self._slot = Pin(spec.key, index), record.before.ready.slots[spec]
-        self.workings: list[Working] = []
+        self._pin, self._slot = Pin(spec.key, index), record.before_update.runtime.slots[spec]
+        self.workings: list[Equation] = []
         self.weight, optimizer = self._own(WEIGHT), record.plan.document.optimizer
-        self.rate = Factor("rate", record.plan.rate(record.moment.step))
+        self.rate = Factor("rate", record.plan.lr_at(record.position.step))
         self.count = int(self._slot.optimizer_state.get("step", 0)) + 1
         """Of the updates that the optimizer's state has seen, with this one."""
         terms = _RULES[type(optimizer)](self, optimizer, self._clipped(self._own(GRADIENT)))
@@ -36,18 +36,18 @@ class Update:
         self.note(WEIGHT, "the new weight", product(self.weight), product(moved))
 
     def _own(self, part: str) -> Factor:
-        value = self._slot.parts()[part][self._index].item()
-        return Factor(part, value, Weight(self._pin, part, self._record.moment))
+        value = self._slot.tensors()[part][self._index].item()
+        return Factor(part, value, ParameterSubject(self._pin, part, self._record.position))
 
     def old(self, name: str) -> Factor:
         """Optimizer state starts at zero."""
         if name not in self._slot.optimizer_state:
             return Factor(f"old {name}", 0.0)
-        link = None if self._earlier is None else Weight(self._pin, name, self._earlier)
+        link = None if self._earlier is None else ParameterSubject(self._pin, name, self._earlier)
         return Factor(f"old {name}", self._slot.optimizer_state[name][self._index].item(), link)
 
     def note(self, name: str, caption: str, *terms: Term) -> Factor:
-        self.workings.append(line(name, caption, *terms))
+        self.workings.append(equation(name, caption, *terms))
         return self.workings[-1].factor
 
     def _clipped(self, g: Factor) -> Factor:
@@ -59,10 +59,13 @@ class Update:
             )
             g = self.note("clipped", "to the largest value allowed", term)
         if longest is not None:
-            grads = (x.parameter.grad for x in self._record.before.ready.learning.values())
+            grads = (
+                x.parameter.grad for x in self._record.before_update.runtime.trainable.values()
+            )
             every = (x if most is None else x.clamp(-most, most) for x in grads if x is not None)
             norm = Factor(
-                "norm of all gradients", sum(statistics.squares(x).item() for x in every) ** 0.5
+                "norm of all gradients",
+                sum(statistics.sum_of_squares(x).item() for x in every) ** 0.5,
             )
             value = g.value * min(1, longest / (norm.value + 1e-6))
             term = Term(f"{{0}} × min(1, {longest:g} / ({{1}} + 1e-6))", (g, norm), value)
@@ -91,12 +94,12 @@ def _scaled(g: Factor, square: Factor, eps: float) -> Term:
     return Term("{0} / (√{1} + {2})", (g, square, Factor("ε", eps)), value)
 
 
-def _with_momentum(update: Update, momentum: float, push: Term) -> Factor:
+def _with_momentum(update: UpdateExplainer, momentum: float, push: Term) -> Factor:
     carried = product(Factor("momentum", momentum), update.old("momentum_buffer"))
     return update.note("momentum_buffer", "the velocity", carried, push)
 
 
-def _sgd(update: Update, settings: O.SGD, g: Factor) -> list[Term]:
+def _sgd(update: UpdateExplainer, settings: O.SGD, g: Factor) -> list[Term]:
     direction = g = update.decayed(g, settings.weight_decay)
     if settings.momentum:
         direction = _with_momentum(update, settings.momentum, product(g))
@@ -106,7 +109,7 @@ def _sgd(update: Update, settings: O.SGD, g: Factor) -> list[Term]:
     return [update.downhill(direction)]
 
 
-def _adam(update: Update, settings: O.Adam, g: Factor) -> list[Term]:
+def _adam(update: UpdateExplainer, settings: O.Adam, g: Factor) -> list[Term]:
     apart = isinstance(settings, O.AdamW)
     g = g if apart else update.decayed(g, settings.weight_decay)
     mean = update.averaged("exp_avg", "β₁", settings.beta1, g)
@@ -133,7 +136,7 @@ def _adam(update: Update, settings: O.Adam, g: Factor) -> list[Term]:
     return terms
 
 
-def _rmsprop(update: Update, settings: O.RMSprop, g: Factor) -> list[Term]:
+def _rmsprop(update: UpdateExplainer, settings: O.RMSprop, g: Factor) -> list[Term]:
     g = update.decayed(g, settings.weight_decay)
     square = update.averaged("square_avg", "α", settings.alpha, g, g)
     if settings.centered:
@@ -146,7 +149,7 @@ def _rmsprop(update: Update, settings: O.RMSprop, g: Factor) -> list[Term]:
     return [update.downhill(update.note("direction", "in units of its own size", push))]
 
 
-def _adagrad(update: Update, settings: O.Adagrad, g: Factor) -> list[Term]:
+def _adagrad(update: UpdateExplainer, settings: O.Adagrad, g: Factor) -> list[Term]:
     g, rate = update.decayed(g, settings.weight_decay), update.rate
     total = update.note(
         "sum", "of all squared gradients", product(update.old("sum")), product(g, g)
@@ -161,7 +164,7 @@ def _adagrad(update: Update, settings: O.Adagrad, g: Factor) -> list[Term]:
     return [update.downhill(direction, rate)]
 
 
-_RULES: dict[type[O.Optimizer], Callable[[Update, Any, Factor], list[Term]]] = {
+_RULES: dict[type[O.Optimizer], Callable[[UpdateExplainer, Any, Factor], list[Term]]] = {
     O.SGD: _sgd,
     O.Adam: _adam,
     O.AdamW: _adam,
@@ -173,7 +176,7 @@ _RULES: dict[type[O.Optimizer], Callable[[Update, Any, Factor], list[Term]]] = {
 def update_formula(plan: Plan, step: int) -> str:
     """For the update that follows so many steps. See Note [Formulas] in `rules.py`."""
     training, optimizer = plan.document.training, plan.document.optimizer
-    lines = [f"one step of {optimizer.kind}", f"rate = {plan.rate(step):g}", "g = ∂L/∂weight"]
+    lines = [f"one step of {optimizer.kind}", f"rate = {plan.lr_at(step):g}", "g = ∂L/∂weight"]
     if (most := training.clip_value) is not None:
         lines.append(f"g ← clip(g, −{most:g}, {most:g})")
     if (longest := training.clip_norm) is not None:

@@ -9,33 +9,41 @@ from types import UnionType
 import numpy as np
 
 import engine
+from playground import layers as L
+from playground.explain.connections import taps_of
+from playground.explain.derivation import (
+    Derivation,
+    Factor,
+    Term,
+    equation,
+    largest_indices,
+    product,
+    sum_equation,
+)
+from playground.explain.formulas import forward_formula
 from playground.explain.functions import Function, function_of, leaky
-from playground.explain.losses import LossAt, log_sum_exp
-from playground.explain.norms import NORMS, NormAt
-from playground.explain.passes import Index, Pass, unravel
-from playground.explain.rules import forward_formula
-from playground.explain.taps import taps_of
-from playground.explain.workings import Account, Factor, Term, largest, line, product, summed
-from playground.model import layers as L
-from playground.model.layers import Family, Layer
-from playground.model.plan import Step
+from playground.explain.losses import LossExplainer, log_sum_exp
+from playground.explain.norms import NORMS, NormExplainer
+from playground.explain.traced_pass import Index, TracedPass, unravel
+from playground.layers import Family, Layer
+from playground.model.planning.plan import PlannedNode
 
-Explainer = Callable[[Pass, Step, Index], Account]
+Explainer = Callable[[TracedPass, PlannedNode, Index], Derivation]
 
 _MOST_COMPARED = 16
 
 
-def account_of_value(seen: Pass, step: Step, index: Index) -> Account:
+def account_of_value(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     formula = forward_formula(step, training=seen.training) if step.sources else ""
     if isinstance(step.layer, L.Loss):
-        return replace(LossAt(seen, step).value(), formula=formula)
-    if (maker := seen.trace.maker(seen.trace.outputs[step.path])) != step.path:
+        return replace(LossExplainer(seen, step).value(), formula=formula)
+    if (maker := seen.trace.producer(seen.trace.outputs[step.path])) != step.path:
         return _same_as(seen.value(maker, index))
     if isinstance(step.layer, L.Input) and len(step.path) > 1:
         block = next(
             path for (path, _), x in seen.trace.wires.items() if x is seen.trace.outputs[step.path]
         )
-        return _same_as(seen.input(seen.plan.steps[block], index))
+        return _same_as(seen.input(seen.plan.nodes[block], index))
     return replace(explainer_of(step.layer)(seen, step, index), formula=formula)
 
 
@@ -46,21 +54,21 @@ def explainer_of(layer: Layer) -> Explainer:
     return _BY_FAMILY[layer.family]
 
 
-def _same_as(other: Factor) -> Account:
-    return Account([line("y", "A block hands values on as they are.", product(other))])
+def _same_as(other: Factor) -> Derivation:
+    return Derivation([equation("y", "A block hands values on as they are.", product(other))])
 
 
-def _data(seen: Pass, step: Step, index: Index) -> Account:
+def _data(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     data = seen.plan.data
     if data.tokens:
-        return Account(
+        return Derivation(
             note=f"It is the id of {data.tokens[seen.trace.x[index].item()]!r}, from the data."
         )
     scaled = f", less {data.mean:.4g} and over {data.std:.4g}" * ((data.mean, data.std) != (0, 1))
-    return Account(note=f"It comes from the data{scaled}.")
+    return Derivation(note=f"It comes from the data{scaled}.")
 
 
-def _weighted_sum(seen: Pass, step: Step, index: Index) -> Account:
+def _weighted_sum(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     taps, spec, bias = taps_of(step), seen.spec(step, "weight"), seen.spec(step, "bias")
     assert taps
     assert spec
@@ -73,13 +81,16 @@ def _weighted_sum(seen: Pass, step: Step, index: Index) -> Account:
 
     shift = [product(seen.weight(bias, (index[step.output.feature_axis],)))] if bias else []
     caption = "each weight times its input" + (", and the bias" if shift else "")
-    working = summed("y", caption, values, term, *shift)
+    working = sum_equation("y", caption, values, term, *shift)
     if isinstance(step.layer, L.Linear) or not len(inputs):
-        return Account([working])
-    return Account([working], field=seen.field(step, index[0], inputs, inputs[largest(values)[0]]))
+        return Derivation([working])
+    return Derivation(
+        [working],
+        receptive_field=seen.field(step, index[0], inputs, inputs[largest_indices(values)[0]]),
+    )
 
 
-def _mixture(seen: Pass, step: Step, index: Index) -> Account:
+def _mixture(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     """For a layer whose output is a fixed sum of some of its inputs."""
     if seen.trace.outputs[step.path].dtype != seen.trace.loss.dtype:
         return _moved_id(seen, step, index)
@@ -98,28 +109,32 @@ def _mixture(seen: Pass, step: Step, index: Index) -> Account:
         )
         return product(given) if share == 1 else product(Factor(f"{share:.4g}", share), given)
 
-    working, lit = summed("y", step.layer.kind, values, term), np.flatnonzero(rows[0])
+    working, lit = sum_equation("y", step.layer.kind, values, term), np.flatnonzero(rows[0])
     if not places:
-        return Account([working], "No input reaches it: it is padding, or was dropped or silenced.")
+        return Derivation(
+            [working], "No input reaches it: it is padding, or was dropped or silenced."
+        )
     spatial = step.layer.family in (Family.POOLING, Family.RESIZING)
-    return Account([working], field=seen.field(step, index[0], lit, lit[0]) if spatial else None)
+    return Derivation(
+        [working], receptive_field=seen.field(step, index[0], lit, lit[0]) if spatial else None
+    )
 
 
-def _moved_id(seen: Pass, step: Step, index: Index) -> Account:
+def _moved_id(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     """Ids have no gradient to trace them by, so the layer is run on their places."""
-    shape, use = step.inputs[0].shape, seen.trainer.ready.net.uses()[step.path]
-    places = step.layer.apply(use, engine.arange(prod(shape)).reshape(1, *shape))
+    shape, use = step.inputs[0].shape, seen.trainer.runtime.net.uses()[step.path]
+    places = step.layer.forward(use, engine.arange(prod(shape)).reshape(1, *shape))
     given = seen.input(step, (index[0], *unravel(places[0][index[1:]].item(), shape)))
-    return Account([line("y", step.layer.kind, product(given))])
+    return Derivation([equation("y", step.layer.kind, product(given))])
 
 
-def _maximum(seen: Pass, step: Step, index: Index) -> Account:
+def _maximum(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     layer, x, axis = step.layer, seen.inputs(step), step.inputs[0].feature_axis
     assert isinstance(layer, L.MaxPool1d | L.MaxPool2d)
 
     def span(along: int) -> range:
-        first = index[along] * (layer.stride or layer.kernel) - layer.padding
-        return range(max(0, first), min(x.shape[along], first + layer.kernel))
+        first = index[along] * (layer.stride or layer.kernel_size) - layer.padding
+        return range(max(0, first), min(x.shape[along], first + layer.kernel_size))
 
     spans = ([at] if along in (0, axis) else span(along) for along, at in enumerate(index))
     window = sorted(combinations(*spans), key=lambda at: -np.nan_to_num(x[at], nan=np.inf))
@@ -127,13 +142,15 @@ def _maximum(seen: Pass, step: Step, index: Index) -> Account:
     places = [*(f"{{{at}}}" for at in range(len(factors))), *["…"] * (len(window) > len(factors))]
     term = Term(f"max({', '.join(places)})", factors, factors[0].value)
     lit = np.ravel_multi_index(tuple(np.transpose(window)[1:]), x.shape[1:])
-    return Account(
-        [line("y", "the largest in its window", term)],
-        field=seen.field(step, index[0], lit, lit[0]),
+    return Derivation(
+        [equation("y", "the largest in its window", term)],
+        receptive_field=seen.field(step, index[0], lit, lit[0]),
     )
 
 
-def elementwise(seen: Pass, step: Step, index: Index) -> tuple[Function, list[Factor]] | None:
+def elementwise(
+    seen: TracedPass, step: PlannedNode, index: Index
+) -> tuple[Function, list[Factor]] | None:
     """An activation's function, and its factors: the input, and any slope that it has learned."""
     x = seen.input(step, index)
     if isinstance(step.layer, L.PReLU) and (spec := seen.spec(step, "weight")):
@@ -143,7 +160,7 @@ def elementwise(seen: Pass, step: Step, index: Index) -> tuple[Function, list[Fa
     return (function, [x]) if function else None
 
 
-def _activation(seen: Pass, step: Step, index: Index) -> Account:
+def _activation(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     found = elementwise(seen, step, index)
     assert found
     function, factors = found
@@ -152,11 +169,11 @@ def _activation(seen: Pass, step: Step, index: Index) -> Account:
         tuple(factors),
         function.value(np.float64(factors[0].value)),
     )
-    return Account([line("y", step.layer.kind, term)])
+    return Derivation([equation("y", step.layer.kind, term)])
 
 
-def _softmax(seen: Pass, step: Step, index: Index) -> Account:
-    axis = step.layer.axis or step.output.feature_axis  # type: ignore[attr-defined]
+def _softmax(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
+    axis = step.layer.dim or step.output.feature_axis  # type: ignore[attr-defined]
     scores = np.moveaxis(seen.inputs(step), axis, -1)[index[:axis] + index[axis + 1 :]]
     top, x = Factor("largest", scores.max()), seen.input(step, index)
 
@@ -164,16 +181,16 @@ def _softmax(seen: Pass, step: Step, index: Index) -> Account:
         other = seen.input(step, (*index[:axis], at, *index[axis + 1 :]))
         return Term("exp({0} − {1})", (other, top), np.exp(other.value - top.value))
 
-    total = summed(
+    total = sum_equation(
         "Σ", "Taking the largest off changes no ratio.", np.exp(scores - top.value), term
     )
     logarithm, factors = x.value - float(log_sum_exp(scores)), (x, top, total.factor)
     if isinstance(step.layer, L.LogSoftmax):
-        return Account(
-            [total, line("y", "LogSoftmax", Term("{0} − {1} − ln({2})", factors, logarithm))]
+        return Derivation(
+            [total, equation("y", "LogSoftmax", Term("{0} − {1} − ln({2})", factors, logarithm))]
         )
-    return Account(
-        [total, line("y", "Softmax", Term("exp({0} − {1}) / {2}", factors, np.exp(logarithm)))]
+    return Derivation(
+        [total, equation("y", "Softmax", Term("exp({0} − {1}) / {2}", factors, np.exp(logarithm)))]
     )
 
 
@@ -182,18 +199,18 @@ def within(index: Index, shape: Index) -> Index:
     return tuple(min(at, size - 1) for at, size in zip(index, shape, strict=True))
 
 
-def _multiple(seen: Pass, step: Step, index: Index) -> Account:
+def _multiple(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     factors = (seen.input(step, within(index, seen.inputs(step, x).shape), x) for x in (0, 1))
-    return Account([line("y", "Multiply", product(*factors))])
+    return Derivation([equation("y", "Multiply", product(*factors))])
 
 
-def _looked_up(seen: Pass, step: Step, index: Index) -> Account:
+def _looked_up(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     spec, id = seen.spec(step, "weight"), seen.input(step, index[:-1])
     assert spec
     weight = seen.weight(spec, (int(id.value), index[-1]))
-    return Account(
+    return Derivation(
         [
-            line(
+            equation(
                 "y",
                 "the row of its token",
                 Term("{0}, since {1} is its row", (weight, id), weight.value),
@@ -202,7 +219,7 @@ def _looked_up(seen: Pass, step: Step, index: Index) -> Account:
     )
 
 
-def _positioned(seen: Pass, step: Step, index: Index) -> Account:
+def _positioned(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     if spec := seen.spec(step, "weight"):
         code = product(seen.weight(spec, index[1:]))
     else:
@@ -210,9 +227,9 @@ def _positioned(seen: Pass, step: Step, index: Index) -> Account:
         wavelength = 10000 ** (feature // 2 * 2 / width)
         wave = np.cos if feature % 2 else np.sin
         code = Term(f"{wave.__name__}({place} / {wavelength:.7g})", (), wave(place / wavelength))
-    return Account(
+    return Derivation(
         [
-            line(
+            equation(
                 "y",
                 "the input, and the code of its position",
                 product(seen.input(step, index)),
@@ -222,17 +239,18 @@ def _positioned(seen: Pass, step: Step, index: Index) -> Account:
     )
 
 
-def _sensitive(seen: Pass, step: Step, index: Index) -> Account:
+def _sensitive(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
     terms: list[Term] = []
     for port in range(len(step.sources)):
         slopes = seen.row(step, index, port)
-        for flat in largest(slopes.ravel()):
+        for flat in largest_indices(slopes.ravel()):
             at = unravel(flat, slopes.shape)
             given = seen.input(step, at, port)
             terms += [Term("{0}", (given,), slopes[at])] * bool(slopes[at] or not terms)
     note = step.layer.help().summary
-    return Account(
-        note=note, sensitivities=[terms[x] for x in largest(np.array([y.value for y in terms]))]
+    return Derivation(
+        note=note,
+        sensitivities=[terms[x] for x in largest_indices(np.array([y.value for y in terms]))],
     )
 
 
@@ -240,7 +258,7 @@ _BY_KIND: list[tuple[type | UnionType, Explainer]] = [
     (L.Embedding, _looked_up),
     (L.Softmax, _softmax),
     (L.MaxPool1d | L.MaxPool2d, _maximum),
-    (NORMS, lambda seen, step, index: NormAt(seen, step, index).value()),
+    (NORMS, lambda seen, step, index: NormExplainer(seen, step, index).value()),
     (L.Multiply, _multiple),
     (L.LearnedPositions | L.SinusoidalPositions, _positioned),
 ]

@@ -5,10 +5,10 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from playground.errors import UserError
+from playground.layers import Block, Input, Loss, Output
 from playground.model import edits
-from playground.model.document import Document, Graph, Node, Path, Port, Scope, Wire
+from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
 from playground.model.fragments import place
-from playground.model.layers import Block, Input, Loss, Output
 
 MAX_NESTING = 16
 MAX_NODES = 10_000
@@ -17,15 +17,15 @@ MAX_NODES = 10_000
 
 def edit(document: Document, scope: Scope, change: Callable[[Graph], Graph]) -> Document:
     """Change the main graph or a block's. Every use of that block changes with it."""
-    return checked(document.with_graph(scope, change(document.graph_of(scope))))
+    return check_nesting(document.with_graph(scope, change(document.graph_of(scope))))
 
 
-def checked(document: Document) -> Document:
+def check_nesting(document: Document) -> Document:
     """Blocks multiply: a few nodes can stand for more than could ever be planned."""
     graphs: dict[Scope, Graph] = {None: document.graph}
     graphs.update(document.blocks.items())
     uses = {
-        name: [each for each in _uses(graph) if each.definition in document.blocks]
+        name: [each for each in _block_layers(graph) if each.definition in document.blocks]
         for name, graph in graphs.items()
     }
     order = TopologicalSorter[Scope]({k: [each.definition for each in v] for k, v in uses.items()})
@@ -49,11 +49,11 @@ def checked(document: Document) -> Document:
     return document
 
 
-def _uses(graph: Graph) -> Iterable[Block]:
+def _block_layers(graph: Graph) -> Iterable[Block]:
     return (node.layer for node in graph.nodes if isinstance(node.layer, Block))
 
 
-def enter(document: Document, path: Path) -> tuple[Path, Scope]:
+def resolve_path(document: Document, path: NodePath) -> tuple[NodePath, Scope]:
     """Follow a path into blocks for as long as it leads into one. Returns that part, and where."""
     scope, repeat = None, 0
     for depth, id in enumerate(path):
@@ -68,7 +68,7 @@ def enter(document: Document, path: Path) -> tuple[Path, Scope]:
     return path, scope
 
 
-def split(path: Path) -> tuple[Path, int]:
+def split_path(path: NodePath) -> tuple[NodePath, int]:
     """The path of the block around a node, and the node's id."""
     last = max(index for index, id in enumerate(path) if id > 0)
     return path[:last], path[last]
@@ -79,13 +79,13 @@ def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> 
 
     They keep their ids and positions. The block's Input and Output lie on its first and last node.
     """
-    graph, name = document.graph_of(scope), _free(document, name)
+    graph, name = document.graph_of(scope), _check_new_name(document, name)
     ends = Input | Output | Loss
     inside = {n.id: n for n in graph.nodes if n.id in ids and not isinstance(n.layer, ends)}
     entering = [w for w in graph.wires if w.target.node in inside and w.source.node not in inside]
     leaving = [w for w in graph.wires if w.source.node in inside and w.target.node not in inside]
     own = [w for w in graph.wires if w.source.node in inside and w.target.node in inside]
-    targets, last = _ends(graph, inside, entering, leaving, own)
+    targets, last = _find_boundary(graph, inside, entering, leaving, own)
     first = inside[targets[0].node]
 
     body = Graph(tuple(inside.values()), tuple(own), graph.next_id)
@@ -100,10 +100,10 @@ def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> 
         outer = edits.connect(outer, wire.source, Port(outer.nodes[-1].id, "input"))
     for wire in leaving:
         outer = edits.connect(outer, Port(outer.nodes[-1].id, "output"), wire.target)
-    return checked(document.with_graph(name, body).with_graph(scope, outer))
+    return check_nesting(document.with_graph(name, body).with_graph(scope, outer))
 
 
-def _ends(
+def _find_boundary(
     graph: Graph,
     inside: dict[int, Node],
     entering: list[Wire],
@@ -119,7 +119,7 @@ def _ends(
         if len(found) > 1:
             names = " and ".join(sorted(graph.by_id[id].name for id in found)[:3])
             raise UserError(f"A block has one {what} {names}. Select more layers, or fewer.")
-    unfed = (node for node in inside.values() if not graph.feeders(node.id))
+    unfed = (node for node in inside.values() if not graph.predecessors(node.id))
     targets = [wire.target for wire in entering] or [Port(n.id, n.layer.inputs[0]) for n in unfed]
     return targets, inside[results.pop()]
 
@@ -150,32 +150,38 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
             )
             for target in inner or fed:
                 outer = edits.connect(outer, source, target)
-    return checked(document.with_graph(scope, outer))
+    return check_nesting(document.with_graph(scope, outer))
 
 
 def with_fixed_sizes(graph: Graph, ids: Collection[int], width: int) -> Graph:
     """Write out the sizes that follow a block's input, for layers that are to leave that block."""
-    nodes = (replace(n, layer=n.layer.sized(width)) if n.id in ids else n for n in graph.nodes)
+    nodes = (
+        replace(n, layer=n.layer.with_default_size(width)) if n.id in ids else n
+        for n in graph.nodes
+    )
     return replace(graph, nodes=tuple(nodes))
 
 
 def rename(document: Document, old: str, new: str) -> Document:
-    if edits.checked_name(new, "block") == old:
+    if edits.validate_name(new, "block") == old:
         return document
-    new = _free(document, new)
-    blocks = {new if k == old else k: v.renaming({old: new}) for k, v in document.blocks.items()}
-    return replace(document, graph=document.graph.renaming({old: new}), blocks=blocks)
+    new = _check_new_name(document, new)
+    blocks = {
+        new if k == old else k: v.with_blocks_renamed({old: new})
+        for k, v in document.blocks.items()
+    }
+    return replace(document, graph=document.graph.with_blocks_renamed({old: new}), blocks=blocks)
 
 
-def forget(document: Document, name: str) -> Document:
+def remove_unused(document: Document, name: str) -> Document:
     """Remove a block that nothing uses."""
     for graph in (document.graph, *document.blocks.values()):
-        if any(each.definition == name for each in _uses(graph)):
+        if any(each.definition == name for each in _block_layers(graph)):
             raise UserError(f"The block {name} is in use. Delete its nodes first.")
     return replace(document, blocks={k: v for k, v in document.blocks.items() if k != name})
 
 
-def _free(document: Document, name: str) -> str:
-    if (name := edits.checked_name(name, "block")) in document.blocks:
+def _check_new_name(document: Document, name: str) -> str:
+    if (name := edits.validate_name(name, "block")) in document.blocks:
         raise UserError(f"Another block is already called {name}. Choose a different name.")
     return name

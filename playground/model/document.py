@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from playground.data import FashionMnist, Source
-from playground.model.layers import Block, Layer
+from playground.layers import Block, Layer
 from playground.model.optimizers import SGD, Optimizer
 from playground.model.schedules import Constant, Schedule
 from playground.schema import Record, setting
 
-Path = tuple[int, ...]
+NodePath = tuple[int, ...]
 """One use of a node: the ids of the blocks around it, outermost first, and then its own.
 
 Within the second, third, … copy of a repeated block, the block's id is followed by −1, −2, ….
@@ -31,7 +31,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Note:
+class CanvasNote:
     """Text on the canvas. Notes and nodes take their ids from one series."""
 
     id: int
@@ -60,7 +60,7 @@ class Graph:
     wires: tuple[Wire, ...] = ()
     next_id: int = 1
     """Ids are never reused, so that a new node cannot inherit a deleted one's weights."""
-    notes: tuple[Note, ...] = ()
+    notes: tuple[CanvasNote, ...] = ()
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -76,7 +76,7 @@ class Graph:
         return {wire.target: wire.source for wire in self.wires}
 
     @cached_property
-    def _feeders(self) -> Mapping[int, tuple[int, ...]]:
+    def _predecessors(self) -> Mapping[int, tuple[int, ...]]:
         sources = {(wire.target.node, wire.target.name): wire.source.node for wire in self.wires}
         return {
             node.id: tuple(
@@ -85,22 +85,22 @@ class Graph:
             for node in self.nodes
         }
 
-    def feeders(self, node: int) -> tuple[int, ...]:
+    def predecessors(self, node: int) -> tuple[int, ...]:
         """The nodes wired to a node's inputs, in the order of those."""
-        return self._feeders[node]
+        return self._predecessors[node]
 
-    def order(self, end: int | None = None) -> list[int]:
+    def topological_order(self, end: int | None = None) -> list[int]:
         """Every node after those that feed it, branch by branch. What leads to `end` is first."""
         done: dict[int, None] = {}
         stack = [node.id for node in reversed(self.nodes)] + ([] if end is None else [end])
         while stack:
-            if waiting := [id for id in self._feeders[stack[-1]] if id not in done]:
+            if waiting := [id for id in self._predecessors[stack[-1]] if id not in done]:
                 stack += reversed(waiting)
             else:
                 done[stack.pop()] = None
         return list(done)
 
-    def renaming(self, blocks: Mapping[str, str]) -> "Graph":
+    def with_blocks_renamed(self, blocks: Mapping[str, str]) -> "Graph":
         """With its uses of these blocks under their new names."""
         nodes = (
             replace(node, layer=replace(node.layer, definition=blocks[node.layer.definition]))
@@ -114,7 +114,7 @@ class Graph:
         """A node and every node that it depends on."""
         found, frontier = {node}, [node]
         while frontier:
-            new = set(self.feeders(frontier.pop())) - found
+            new = set(self.predecessors(frontier.pop())) - found
             found |= new
             frontier += new
         return found
@@ -124,7 +124,7 @@ _CLIP = (1e-9, 1e9)
 
 
 @dataclass(frozen=True)
-class Training(Record):
+class TrainingSettings(Record):
     batch_size: int = setting(64, "Batch", "Samples in each step.", limits=(1, 65_536))
     seed: int = setting(
         0, "Seed", "Decides the starting weights and the order of batches.", limits=(0, 2**31 - 1)
@@ -164,7 +164,7 @@ class Document:
     blocks: Mapping[str, Graph] = field(default_factory=dict)
     data: Source = field(default_factory=FashionMnist)
     optimizer: Optimizer = field(default_factory=SGD)
-    training: Training = Training()
+    training: TrainingSettings = TrainingSettings()
     description: str = ""
     schedule: Schedule = field(default_factory=Constant)
 

@@ -7,27 +7,27 @@ from itertools import count
 from typing import TypeVar
 
 from playground.errors import UserError
-from playground.model.document import Graph, Node, Note, Port, Wire
-from playground.model.layers import Flatten, Input, Layer, Loss, Output
+from playground.layers import Flatten, Input, Layer, Loss, Output
+from playground.model.document import CanvasNote, Graph, Node, Port, Wire
 
 MAX_NAME_LENGTH = 80
 MAX_NOTE_LENGTH = 10_000
 
-_Item = TypeVar("_Item", Node, Note)
+_Item = TypeVar("_Item", Node, CanvasNote)
 
 
 def add(graph: Graph, layer: Layer, x: float = 0.0, y: float = 0.0) -> Graph:
     """Add a node with a free name. It is the last of the new graph's nodes."""
     usually_alone = isinstance(layer, Input | Output | Loss | Flatten)
-    name = free_name(layer.stem if usually_alone else f"{layer.stem}1", graph.names)
+    name = unique_name(layer.stem if usually_alone else f"{layer.stem}1", graph.names)
     node = Node(graph.next_id, name, layer, x, y)
     return replace(graph, nodes=(*graph.nodes, node), next_id=graph.next_id + 1)
 
 
-def free_name(name: str, taken: Container[str], joint: str = "") -> str:
+def unique_name(name: str, taken: Container[str], separator: str = "") -> str:
     """The name itself if it is free, and else with a higher number at its end."""
-    stem = re.sub(rf"{joint}\d+$", "", name)[: MAX_NAME_LENGTH - 8]
-    others = (f"{stem}{joint}{number}" for number in count(2))
+    stem = re.sub(rf"{separator}\d+$", "", name)[: MAX_NAME_LENGTH - 8]
+    others = (f"{stem}{separator}{number}" for number in count(2))
     return name if name not in taken else next(each for each in others if each not in taken)
 
 
@@ -46,7 +46,7 @@ def remove(graph: Graph, ids: Collection[int] = (), wires: Collection[Wire] = ()
     )
 
 
-def dissolve(graph: Graph, ids: Collection[int], wires: Collection[Wire] = ()) -> Graph:
+def remove_and_reconnect(graph: Graph, ids: Collection[int], wires: Collection[Wire] = ()) -> Graph:
     """`remove`, and close each gap: what fed a removed node now feeds what that node fed.
 
     A wire that is removed by name is not bridged, unless it lay between two removed nodes.
@@ -54,8 +54,8 @@ def dissolve(graph: Graph, ids: Collection[int], wires: Collection[Wire] = ()) -
     cut = {wire for wire in wires if not (wire.source.node in ids and wire.target.node in ids)}
     graph, ids = remove(graph, wires=cut), set(ids)
     survivors: dict[int, Port | None] = {}
-    for id in (each for each in graph.order() if each in ids):
-        first = next(iter(graph.feeders(id)), None)
+    for id in (each for each in graph.topological_order() if each in ids):
+        first = next(iter(graph.predecessors(id)), None)
         survivors[id] = None if first is None else survivors.get(first, Port(first, "output"))
     bridges = (
         Wire(source, wire.target)
@@ -66,7 +66,7 @@ def dissolve(graph: Graph, ids: Collection[int], wires: Collection[Wire] = ()) -
     return replace(rest, wires=(*rest.wires, *bridges))
 
 
-def refusal(graph: Graph, source: Port, target: Port) -> str | None:
+def connection_error(graph: Graph, source: Port, target: Port) -> str | None:
     """Why these ports cannot be wired, if they cannot. Shapes that do not fit are no refusal."""
     start, end = graph.by_id[source.node], graph.by_id[target.node]
     if source.name not in start.layer.outputs or target.name not in end.layer.inputs:
@@ -78,7 +78,7 @@ def refusal(graph: Graph, source: Port, target: Port) -> str | None:
 
 def connect(graph: Graph, source: Port, target: Port) -> Graph:
     """Wire an output to an input, in place of any wire that the input had."""
-    if reason := refusal(graph, source, target):
+    if reason := connection_error(graph, source, target):
         raise UserError(reason)
     if graph.sources.get(target) == source:
         return graph
@@ -107,12 +107,12 @@ def move(graph: Graph, positions: Mapping[int, tuple[float, float]]) -> Graph:
     )
 
 
-def configure(graph: Graph, node: int, layer: Layer) -> Graph:
+def set_layer(graph: Graph, node: int, layer: Layer) -> Graph:
     """Give a node other settings, or another kind of layer with the same ports."""
     return _with_node(graph, replace(graph.by_id[node], layer=layer))
 
 
-def checked_name(name: str, owner: str = "layer") -> str:
+def validate_name(name: str, owner: str = "layer") -> str:
     name = " ".join(name.split())
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise UserError(f"A {owner}'s name needs 1 to {MAX_NAME_LENGTH} characters.")
@@ -120,7 +120,7 @@ def checked_name(name: str, owner: str = "layer") -> str:
 
 
 def rename(graph: Graph, node: int, name: str) -> Graph:
-    name = checked_name(name)
+    name = validate_name(name)
     if any(other.name == name and other.id != node for other in graph.nodes):
         raise UserError(f"Another layer is already called {name}. Choose a different name.")
     return _with_node(graph, replace(graph.by_id[node], name=name))
@@ -128,19 +128,19 @@ def rename(graph: Graph, node: int, name: str) -> Graph:
 
 def add_note(graph: Graph, text: str, x: float = 0.0, y: float = 0.0) -> Graph:
     """It is the last of the new graph's notes."""
-    note = Note(graph.next_id, _checked_note(text), float(x), float(y))
+    note = CanvasNote(graph.next_id, _validate_note(text), float(x), float(y))
     return replace(graph, notes=(*graph.notes, note), next_id=graph.next_id + 1)
 
 
-def write_note(graph: Graph, id: int, text: str) -> Graph:
+def set_note_text(graph: Graph, id: int, text: str) -> Graph:
     """A note that is left blank is removed."""
-    if not _checked_note(text).strip():
+    if not _validate_note(text).strip():
         return remove(graph, [id])
     notes = (replace(note, text=text) if note.id == id else note for note in graph.notes)
     return replace(graph, notes=tuple(notes))
 
 
-def _checked_note(text: str) -> str:
+def _validate_note(text: str) -> str:
     if len(text) > MAX_NOTE_LENGTH:
         raise UserError(f"A note holds at most {MAX_NOTE_LENGTH:,} characters.")
     return text

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from playground.model.calls import Argument, Call
+from playground.layers.calls import Argument, ConstructorCall
 from playground.schema import Record, setting
 
-_SHARE = (0, 0.999999)
+_BELOW_ONE = (0, 0.999999)
 
 
-def _rate(default: float) -> Any:
+def _lr(default: float) -> Any:
     return setting(default, "Rate", "The learning rate: the size of a step.", limits=(0, 10**6))
 
 
@@ -18,7 +18,7 @@ def _momentum(default: float) -> Any:
     return setting(default, "Momentum", help, limits=(0, 1))
 
 
-def _decay(default: float) -> Any:
+def _weight_decay(default: float) -> Any:
     return setting(default, "Weight decay", "Pulls every weight towards zero.", limits=(0, 1000))
 
 
@@ -30,7 +30,7 @@ def _eps(default: float) -> Any:
 class Optimizer(Record):
     """A subclass's docstring is its help."""
 
-    rate: float = _rate(0.02)
+    lr: float = _lr(0.02)
 
     @property
     def kind(self) -> str:
@@ -43,12 +43,14 @@ class Optimizer(Record):
 
     def _arguments(self) -> dict[str, Argument]:
         """By default, each setting but the rate is the keyword of the same name."""
-        return {name: value for name, value in self.values().items() if name != "rate"}
+        return {name: value for name, value in self.values().items() if name != "lr"}
 
-    def call(self) -> Call:
+    def call(self) -> ConstructorCall:
         """The constructor in `engine.optim`, less its first argument, the parameters."""
-        return Call(
-            self.kind, (), {"lr": self.rate, **Call.of(self.kind, **self._arguments()).kwargs}
+        return ConstructorCall(
+            self.kind,
+            (),
+            {"lr": self.lr, **ConstructorCall.of(self.kind, **self._arguments()).kwargs},
         )
 
 
@@ -57,7 +59,7 @@ class SGD(Optimizer):
     """Moves each weight against its gradient. Any momentum carries earlier steps along."""
 
     momentum: float = _momentum(0.9)
-    weight_decay: float = _decay(0.0)
+    weight_decay: float = _weight_decay(0.0)
     nesterov: bool = setting(False, "Nesterov", "Look one step ahead. It needs some momentum.")
 
     @property
@@ -73,11 +75,11 @@ class SGD(Optimizer):
 class Adam(Optimizer):
     """Momentum, with each weight's step divided by the recent size of its own gradients."""
 
-    rate: float = _rate(0.001)
-    beta1: float = setting(0.9, "Beta 1", "How slowly the mean gradient moves.", limits=_SHARE)
-    beta2: float = setting(0.999, "Beta 2", "How slowly its mean square moves.", limits=_SHARE)
+    lr: float = _lr(0.001)
+    beta1: float = setting(0.9, "Beta 1", "How slowly the mean gradient moves.", limits=_BELOW_ONE)
+    beta2: float = setting(0.999, "Beta 2", "How slowly its mean square moves.", limits=_BELOW_ONE)
     eps: float = _eps(1e-8)
-    weight_decay: float = _decay(0.0)
+    weight_decay: float = _weight_decay(0.0)
     amsgrad: bool = setting(False, "AMSGrad", "Divide by the largest mean square so far.")
 
     @property
@@ -93,17 +95,17 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """Adam, with weight decay applied to the weights themselves and not to their gradients."""
 
-    weight_decay: float = _decay(0.01)
+    weight_decay: float = _weight_decay(0.01)
 
 
 @dataclass(frozen=True)
 class RMSprop(Optimizer):
     """Divides each weight's step by the recent size of its own gradients."""
 
-    rate: float = _rate(0.001)
-    alpha: float = setting(0.99, "Alpha", "How slowly the mean square moves.", limits=_SHARE)
+    lr: float = _lr(0.001)
+    alpha: float = setting(0.99, "Alpha", "How slowly the mean square moves.", limits=_BELOW_ONE)
     eps: float = _eps(1e-8)
-    weight_decay: float = _decay(0.0)
+    weight_decay: float = _weight_decay(0.0)
     momentum: float = _momentum(0.0)
     centered: bool = setting(False, "Centred", "Divide by the gradients' spread, not their size.")
 
@@ -120,9 +122,9 @@ class RMSprop(Optimizer):
 class Adagrad(Optimizer):
     """Divides each weight's step by the root of the sum of all its squared gradients so far."""
 
-    rate: float = _rate(0.01)
+    lr: float = _lr(0.01)
     lr_decay: float = setting(0.0, "Rate decay", "Shrinks the rate with each step.", limits=(0, 1))
-    weight_decay: float = _decay(0.0)
+    weight_decay: float = _weight_decay(0.0)
     eps: float = _eps(1e-10)
 
     @property
@@ -135,7 +137,7 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {
 }
 
 
-def switch(optimizer: Optimizer, kind: type[Optimizer]) -> Optimizer:
+def switch_optimizer(optimizer: Optimizer, kind: type[Optimizer]) -> Optimizer:
     """Another kind, with its own usual rate. Weight decay carries over if it was set."""
     decay = optimizer.values()["weight_decay"]
     chosen = decay != type(optimizer)().values()["weight_decay"]

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from playground.model.calls import Call, Expression
+from playground.layers.calls import ConstructorCall, SourceExpression
 from playground.schema import Record, setting
 
 _STEPS = (1, 10**12)
@@ -29,18 +29,18 @@ class Schedule(Record):
     def kind(self) -> str:
         return type(self).__name__
 
-    def steps(self, epochs_worth: int) -> int:
+    def num_steps(self, epochs_worth: int) -> int:
         """Its length, given the number of steps in the project's epochs."""
         return epochs_worth
 
-    def rate(self, base: float, step: int, length: int) -> float:
+    def lr_at(self, base: float, step: int, length: int) -> float:
         """For the update that follows `step` others. Past `length` the last rate holds."""
-        return base * self._share(min(step, length - 1), length)
+        return base * self._factor(min(step, length - 1), length)
 
-    def _share(self, step: int, length: int) -> float:
+    def _factor(self, step: int, length: int) -> float:
         return 1
 
-    def call(self, base: float, length: int) -> Call | None:
+    def call(self, base: float, length: int) -> ConstructorCall | None:
         """The constructor in `optim.lr_scheduler`, less the optimizer. It steps with each batch."""
         return None
 
@@ -50,8 +50,8 @@ class Constant(Schedule):
 
 
 @dataclass(frozen=True)
-class _Finite(Schedule):
-    length: int | None = setting(
+class _FiniteSchedule(Schedule):
+    total_steps: int | None = setting(
         None,
         "Length",
         "In steps. After that the last rate holds.",
@@ -60,28 +60,28 @@ class _Finite(Schedule):
         last=True,
     )
 
-    def steps(self, epochs_worth: int) -> int:
-        return self.length or epochs_worth
+    def num_steps(self, epochs_worth: int) -> int:
+        return self.total_steps or epochs_worth
 
 
 @dataclass(frozen=True)
-class StepLR(_Finite):
+class StepLR(_FiniteSchedule):
     """The rate drops by a factor at even intervals."""
 
     title = "Steps"
 
-    every: int = setting(300, "Every", "The steps between drops.", limits=_STEPS)
+    step_size: int = setting(300, "Every", "The steps between drops.", limits=_STEPS)
     gamma: float = _gamma(0.5)
 
-    def _share(self, step: int, length: int) -> float:
-        return self.gamma ** (step // self.every)
+    def _factor(self, step: int, length: int) -> float:
+        return self.gamma ** (step // self.step_size)
 
-    def call(self, base: float, length: int) -> Call:
-        return Call.of(self.kind, step_size=self.every, gamma=self.gamma)
+    def call(self, base: float, length: int) -> ConstructorCall:
+        return ConstructorCall.of(self.kind, step_size=self.step_size, gamma=self.gamma)
 
 
 @dataclass(frozen=True)
-class MultiStepLR(_Finite):
+class MultiStepLR(_FiniteSchedule):
     """The rate drops by a factor at each of the steps that you list."""
 
     title = "Milestones"
@@ -94,89 +94,101 @@ class MultiStepLR(_Finite):
     )
     gamma: float = _gamma(0.1)
 
-    def _listed(self) -> tuple[int, ...]:
+    def _milestone_steps(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"\d+", self.milestones)))
 
-    def _share(self, step: int, length: int) -> float:
-        return self.gamma ** sum(each <= step for each in self._listed())
+    def _factor(self, step: int, length: int) -> float:
+        return self.gamma ** sum(each <= step for each in self._milestone_steps())
 
-    def call(self, base: float, length: int) -> Call:
-        return Call.of(self.kind, milestones=self._listed(), gamma=self.gamma)
+    def call(self, base: float, length: int) -> ConstructorCall:
+        return ConstructorCall.of(self.kind, milestones=self._milestone_steps(), gamma=self.gamma)
 
 
 @dataclass(frozen=True)
-class ExponentialLR(_Finite):
+class ExponentialLR(_FiniteSchedule):
     """The rate shrinks by a small factor at every step."""
 
     title = "Exponential"
 
     gamma: float = _gamma(0.998)
 
-    def _share(self, step: int, length: int) -> float:
+    def _factor(self, step: int, length: int) -> float:
         return self.gamma**step
 
-    def call(self, base: float, length: int) -> Call:
-        return Call.of(self.kind, gamma=self.gamma)
+    def call(self, base: float, length: int) -> ConstructorCall:
+        return ConstructorCall.of(self.kind, gamma=self.gamma)
 
 
 @dataclass(frozen=True)
-class CosineAnnealingLR(_Finite):
+class CosineAnnealingLR(_FiniteSchedule):
     """The rate falls along half a cosine wave: slowly, then quickly, then slowly."""
 
     title = "Cosine"
 
-    floor: float = setting(0.0, "Floor", "Where it ends, as a share of the rate.", limits=(0, 1))
-
-    def _share(self, step: int, length: int) -> float:
-        return _glide(1, self.floor, step / length)
-
-    def call(self, base: float, length: int) -> Call:
-        return Call.of(self.kind, T_max=length, eta_min=float(f"{base * self.floor:.12g}"))
-
-
-@dataclass(frozen=True)
-class OneCycleLR(_Finite):
-    """The rate climbs from a 25th of the optimizer's to all of it, and then falls to almost 0."""
-
-    title = "One cycle"
-
-    rise: float = setting(
-        0.3, "Rise", "The share of its length that it climbs.", limits=(0.01, 0.9)
+    final_fraction: float = setting(
+        0.0, "Floor", "Where it ends, as a share of the rate.", limits=(0, 1)
     )
 
-    def steps(self, epochs_worth: int) -> int:
-        """Both the climb and the fall need some steps."""
-        return max(super().steps(epochs_worth), math.ceil(2 / min(self.rise, 1 - self.rise)))
+    def _factor(self, step: int, length: int) -> float:
+        return _cosine_anneal(1, self.final_fraction, step / length)
 
-    def _share(self, step: int, length: int) -> float:
-        peak = self.rise * length - 1
-        if step <= peak:
-            return _glide(1 / 25, 1, step / peak)
-        return _glide(1, 1 / 25 / 1e4, (step - peak) / (length - 1 - peak))
-
-    def call(self, base: float, length: int) -> Call:
-        return Call.of(
-            self.kind, max_lr=base, total_steps=length, pct_start=self.rise, cycle_momentum=False
+    def call(self, base: float, length: int) -> ConstructorCall:
+        return ConstructorCall.of(
+            self.kind, T_max=length, eta_min=float(f"{base * self.final_fraction:.12g}")
         )
 
 
 @dataclass(frozen=True)
-class LambdaLR(_Finite):
+class OneCycleLR(_FiniteSchedule):
+    """The rate climbs from a 25th of the optimizer's to all of it, and then falls to almost 0."""
+
+    title = "One cycle"
+
+    pct_start: float = setting(
+        0.3, "Rise", "The share of its length that it climbs.", limits=(0.01, 0.9)
+    )
+
+    def num_steps(self, epochs_worth: int) -> int:
+        """Both the climb and the fall need some steps."""
+        return max(
+            super().num_steps(epochs_worth), math.ceil(2 / min(self.pct_start, 1 - self.pct_start))
+        )
+
+    def _factor(self, step: int, length: int) -> float:
+        peak = self.pct_start * length - 1
+        if step <= peak:
+            return _cosine_anneal(1 / 25, 1, step / peak)
+        return _cosine_anneal(1, 1 / 25 / 1e4, (step - peak) / (length - 1 - peak))
+
+    def call(self, base: float, length: int) -> ConstructorCall:
+        return ConstructorCall.of(
+            self.kind,
+            max_lr=base,
+            total_steps=length,
+            pct_start=self.pct_start,
+            cycle_momentum=False,
+        )
+
+
+@dataclass(frozen=True)
+class LambdaLR(_FiniteSchedule):
     """The rate climbs in a straight line, and falls in another. Transformers often need this."""
 
     title = "Warm-up"
 
-    warm_up: int = setting(50, "Warm-up", "The steps that it climbs for.", limits=_STEPS)
+    warmup_steps: int = setting(50, "Warm-up", "The steps that it climbs for.", limits=_STEPS)
 
-    def _share(self, step: int, length: int) -> float:
-        return min((step + 1) / self.warm_up, 1 - step / length)
+    def _factor(self, step: int, length: int) -> float:
+        return min((step + 1) / self.warmup_steps, 1 - step / length)
 
-    def call(self, base: float, length: int) -> Call:
-        source = f"lambda step: min((step + 1) / {self.warm_up}, 1 - step / {length})"
-        return Call(self.kind, (Expression(source, lambda step: self._share(step, length)),))
+    def call(self, base: float, length: int) -> ConstructorCall:
+        source = f"lambda step: min((step + 1) / {self.warmup_steps}, 1 - step / {length})"
+        return ConstructorCall(
+            self.kind, (SourceExpression(source, lambda step: self._factor(step, length)),)
+        )
 
 
-def _glide(start: float, end: float, done: float) -> float:
+def _cosine_anneal(start: float, end: float, done: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * done)) / 2
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.probes.base import Probe, Scene
-from playground.training import history
-from playground.training.history import Pin
+from playground.probes.base import Probe, ProbeContext
+from playground.training.metrics import history
+from playground.training.metrics.history import Pin
+from playground.training.records import Curve
 from playground.training.trainer import Trainer
-from playground.training.views import Curve
 
-MOST_LAYERS = 32
+MAX_LAYERS = 32
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,22 @@ class CurveSet:
 
 
 @dataclass(frozen=True)
-class Curves(Probe[CurveSet]):
-    runs_network, claim = False, 3
+class CurvesProbe(Probe[CurveSet]):
+    runs_network, time_weight = False, 3
 
     points: int
     """The most that a curve may have."""
     span: tuple[float, float] | None = None
     """The first and last step of interest."""
 
-    def take(self, scene: Scene) -> CurveSet:
+    def compute(self, scene: ProbeContext) -> CurveSet:
         return curve_set(scene.trainer, self.points, self.span)
 
 
 def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -> CurveSet:
     past, scores = trainer.history, trainer.scores
     layers = {spec.layer: spec.path for spec in trainer.plan.parameters if not spec.frozen}
-    shown = evenly(list(layers), MOST_LAYERS)
+    shown = evenly_spaced(list(layers), MAX_LAYERS)
 
     def curve(name: str) -> Curve:
         return past[name].curve(points, span)
@@ -62,7 +62,7 @@ def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -
         return Curve(np.append(known.steps, scores.step), *values)
 
     gradients, updates = (
-        {name: curve(history.series(kind, layers[name])) for name in shown}
+        {name: curve(history.layer_key(kind, layers[name])) for name in shown}
         for kind in (history.GRADIENT, history.UPDATE)
     )
     return CurveSet(
@@ -86,7 +86,7 @@ class PinnedCurves:
 
 
 @dataclass(frozen=True)
-class Pinned(Probe[Mapping[Pin, PinnedCurves]]):
+class PinnedProbe(Probe[Mapping[Pin, PinnedCurves]]):
     """Each pinned weight, at every step since it was pinned."""
 
     runs_network = False
@@ -94,24 +94,24 @@ class Pinned(Probe[Mapping[Pin, PinnedCurves]]):
     points: int
     span: tuple[float, float] | None = None
 
-    def take(self, scene: Scene) -> Mapping[Pin, PinnedCurves]:
+    def compute(self, scene: ProbeContext) -> Mapping[Pin, PinnedCurves]:
         return {
             pin: PinnedCurves(
                 f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in parts)
             )
             for pin, parts in scene.trainer.history.pinned.items()
             for spec in scene.plan.parameters
-            if pin.lies_in(spec)
+            if pin.is_in(spec)
         }
 
 
-def evenly(items: list[Any], most: int) -> list[Any]:
+def evenly_spaced(items: list[Any], most: int) -> list[Any]:
     """All of them, or `most` from the first to the last."""
     places = np.linspace(0, len(items) - 1, min(len(items), most)).round()
     return [items[int(place)] for place in places]
 
 
-def smoothed(steps: NDArray[Any], values: NDArray[Any], reach: float) -> NDArray[Any]:
+def moving_average(steps: NDArray[Any], values: NDArray[Any], reach: float) -> NDArray[Any]:
     """A moving mean, in which a point that is `reach` steps older counts 1/e as much.
 
     It has no bias towards zero at its start. What is not finite is skipped, and stays as it is.

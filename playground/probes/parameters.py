@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine import Tensor
-from playground.model.plan import ParameterSpec
-from playground.probes import pictures
-from playground.probes.base import Probe, Scene
-from playground.probes.pictures import TensorView
-from playground.training import history, measuring
-from playground.training.measuring import Norms
-from playground.training.readings import Readings
-from playground.training.weights import GRADIENT, UPDATE, WEIGHT, host
+from playground.model.planning.plan import ParameterSpec
+from playground.probes import tensor_images
+from playground.probes.base import Probe, ProbeContext
+from playground.probes.tensor_images import TensorSummary
+from playground.training.deferred import DeferredScalars
+from playground.training.metrics import history, measurements
+from playground.training.metrics.measurements import SquaredNorms
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT, to_numpy
 
 _TREND_POINTS = 32
 _MOST_CELLS = 512
@@ -35,24 +35,24 @@ class ParameterRow:
 
 
 @dataclass(frozen=True)
-class Rows(Probe[tuple[ParameterRow, ...]]):
+class ParameterRowsProbe(Probe[tuple[ParameterRow, ...]]):
     runs_network = False
 
     trends: bool = False
 
-    def take(self, scene: Scene) -> tuple[ParameterRow, ...]:
+    def compute(self, scene: ProbeContext) -> tuple[ParameterRow, ...]:
         trainer, specs = scene.trainer, scene.plan.parameters
         slots = {spec: slot for spec in specs if (slot := scene.slot(spec))}
-        found: dict[ParameterSpec, Norms] = {}
-        measuring.measure_norms(slots, readings := Readings(), found.update)
-        readings.settle()
+        found: dict[ParameterSpec, SquaredNorms] = {}
+        measurements.measure_norms(slots, readings := DeferredScalars(), found.update)
+        readings.flush()
 
         def row(spec: ParameterSpec) -> ParameterRow:
-            norms, trend = found.get(spec, Norms()), np.empty(0)
+            norms, trend = found.get(spec, SquaredNorms()), np.empty(0)
             if self.trends:
-                recent = trainer.history[history.trend_series(spec)].tail(4 * _TREND_POINTS)
+                recent = trainer.history[history.update_ratio_key(spec)].tail(4 * _TREND_POINTS)
                 trend = recent.curve(_TREND_POINTS).mean
-            return ParameterRow(spec, norms.gradient, norms.ratio, trend)
+            return ParameterRow(spec, norms.gradient_norm, norms.update_ratio, trend)
 
         return tuple(map(row, specs))
 
@@ -62,29 +62,29 @@ class _OfParameter:
     key: str
     """A `ParameterSpec.key`."""
 
-    def _find(self, scene: Scene) -> tuple[ParameterSpec, dict[str, Tensor]] | None:
+    def _find(self, scene: ProbeContext) -> tuple[ParameterSpec, dict[str, Tensor]] | None:
         spec = next((each for each in scene.plan.parameters if each.key == self.key), None)
-        return (spec, parts) if spec and (parts := scene.parts(spec)) else None
+        return (spec, parts) if spec and (parts := scene.tensors(spec)) else None
 
 
 @dataclass(frozen=True)
 class ParameterDetail:
     spec: ParameterSpec
-    views: Mapping[str, TensorView]
+    views: Mapping[str, TensorSummary]
     """Those of the parts asked for that exist yet. Their pictures share one layout."""
 
 
 @dataclass(frozen=True)
-class Detail(_OfParameter, Probe[ParameterDetail]):
+class ParameterDetailProbe(_OfParameter, Probe[ParameterDetail]):
     runs_network = False
 
     parts: tuple[str, ...] = (WEIGHT, GRADIENT, UPDATE)
 
-    def take(self, scene: Scene) -> ParameterDetail | None:
+    def compute(self, scene: ProbeContext) -> ParameterDetail | None:
         if (found := self._find(scene)) is None:
             return None
         spec, parts = found
-        views = {x: pictures.parameter_view(parts[x]) for x in self.parts if x in parts}
+        views = {x: tensor_images.summarize_parameter(parts[x]) for x in self.parts if x in parts}
         return ParameterDetail(spec, views)
 
 
@@ -104,7 +104,7 @@ class NumberBlock:
 
 
 @dataclass(frozen=True)
-class Numbers(_OfParameter, Probe[NumberBlock]):
+class NumberBlockProbe(_OfParameter, Probe[NumberBlock]):
     """Exact values, from some rows and columns of `matrix_shape`. A range may have a stride."""
 
     runs_network = False
@@ -113,7 +113,7 @@ class Numbers(_OfParameter, Probe[NumberBlock]):
     rows: range
     columns: range
 
-    def take(self, scene: Scene) -> NumberBlock | None:
+    def compute(self, scene: ProbeContext) -> NumberBlock | None:
         if (found := self._find(scene)) is None or self.part not in found[1]:
             return None
         spec, values = found[0], found[1][self.part]
@@ -123,25 +123,25 @@ class Numbers(_OfParameter, Probe[NumberBlock]):
             for size, wanted in zip(shape, (self.rows, self.columns), strict=True)
         )
         down, across = (slice(each.start, each.stop, each.step) for each in (rows, columns))
-        block = host(values.reshape(shape)[down, across])
-        return NumberBlock(spec, rows, columns, block, pictures.limit_of(values))
+        block = to_numpy(values.reshape(shape)[down, across])
+        return NumberBlock(spec, rows, columns, block, tensor_images.max_magnitude(values))
 
 
 @dataclass(frozen=True)
-class Bands:
+class QuantileBands:
     steps: NDArray[Any]
     quantiles: NDArray[Any]
     """For each step, those at `statistics.SHARES` of up to `statistics.SAMPLED` elements."""
 
 
 @dataclass(frozen=True)
-class OverTime(_OfParameter, Probe[Bands]):
+class QuantileBandsProbe(_OfParameter, Probe[QuantileBands]):
     """How one part of a parameter was distributed at each checkup."""
 
     runs_network = False
 
     part: str
 
-    def take(self, scene: Scene) -> Bands | None:
-        table = scene.trainer.history.spreads[f"{self.key}/{self.part}"].table
-        return Bands(table[:, 0], table[:, 1:]) if len(table) else None
+    def compute(self, scene: ProbeContext) -> QuantileBands | None:
+        table = scene.trainer.history.quantiles[f"{self.key}/{self.part}"].table
+        return QuantileBands(table[:, 0], table[:, 1:]) if len(table) else None

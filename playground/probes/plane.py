@@ -10,39 +10,39 @@ from numpy.typing import NDArray
 
 import engine
 from playground.data import Plane
-from playground.model.document import Path
-from playground.model.layers import Dropout, Family, Identity, Linear
-from playground.model.plan import ParameterSpec, Plan, Step
-from playground.probes import inputs, pictures
-from playground.probes.base import Probe, Scene
+from playground.layers import Dropout, Family, Identity, Linear
+from playground.model.document import NodePath
+from playground.model.planning.plan import ParameterSpec, Plan, PlannedNode
+from playground.probes import inputs, tensor_images
+from playground.probes.base import Probe, ProbeContext
 from playground.training import prediction
-from playground.training.network import Recorder
-from playground.training.weights import WEIGHT, host
+from playground.training.network import OutputRecorder
+from playground.training.weights import WEIGHT, to_numpy
 
-MOST_NEURONS, MOST_DENSE_LAYERS = 32, 12
+MAX_NEURONS, MAX_DENSE_LAYERS = 32, 12
 _MOST_POINTS = 1000
 _MARGIN = 0.06
 
-Axes = tuple[int, int] | None
+AxisPair = tuple[int, int] | None
 """Two of `inputs.axes`, across and up."""
 
 
 @dataclass(frozen=True)
-class Area:
+class PlaneArea:
     """In the inputs' own units. In a map of it, row 0 is the top, and cells tile it exactly."""
 
     axes: tuple[int, int]
     names: tuple[str, str]
-    across: tuple[float, float]
-    up: tuple[float, float]
+    x_range: tuple[float, float]
+    y_range: tuple[float, float]
 
 
 class _Grid:
-    def __init__(self, scene: Scene, wanted: Axes, side: int) -> None:
+    def __init__(self, scene: ProbeContext, wanted: AxisPair, side: int) -> None:
         plan, self.axes = scene.plan, list(inputs.plane_axes(scene.plan, wanted))
         every, source = inputs.features(plan), plan.document.data
         self._features = [every[axis] for axis in self.axes]
-        self.train = tuple(each.numpy() for each in scene.trainer.data.survey(_MOST_POINTS))
+        self.train = tuple(each.numpy() for each in scene.trainer.data.train_sample(_MOST_POINTS))
         known = self.train[0][:, self.axes].astype(np.float64)
         low, high = known.min(0), known.max(0)
         if isinstance(source, Plane):
@@ -57,7 +57,7 @@ class _Grid:
         self.x = engine.from_numpy(source.features(x[:, :2]) if isinstance(source, Plane) else x)
         across, up = map(tuple, self._in_own_units(ends).T.tolist())
         first, second = (each.name for each in self._features)
-        self.area = Area((self.axes[0], self.axes[1]), (first, second), across, up)
+        self.area = PlaneArea((self.axes[0], self.axes[1]), (first, second), across, up)
 
     def _in_own_units(self, places: NDArray[Any]) -> NDArray[Any]:
         stds, means = np.array([(each.std, each.mean) for each in self._features]).T
@@ -72,46 +72,52 @@ def has_plane(plan: Plan) -> bool:
 
 
 @dataclass(frozen=True)
-class Regions:
+class DecisionRegions:
     """`values` are class numbers; or without `classes`, the last target in its own units."""
 
-    area: Area
+    area: PlaneArea
     values: NDArray[Any]
     """The prediction in each cell. NaN where the output is not finite."""
-    certainty: NDArray[Any] | None
+    confidence: NDArray[Any] | None
     """The probability of each cell's class."""
     classes: tuple[str, ...]
-    places: NDArray[Any]
+    points: NDArray[Any]
     """Up to a thousand training points and as many test points, across and up."""
-    truths: NDArray[Any]
+    targets: NDArray[Any]
     samples: NDArray[Any]
     """Each point's place in the test set, or −1 for a training point."""
 
 
 @dataclass(frozen=True)
-class Boundary(Probe[Regions]):
-    axes: Axes = None
-    side: int = 64
+class BoundaryProbe(Probe[DecisionRegions]):
+    axes: AxisPair = None
+    resolution: int = 64
 
-    def take(self, scene: Scene) -> Regions | None:
-        plan, ready = scene.plan, scene.trainer.ready
+    def compute(self, scene: ProbeContext) -> DecisionRegions | None:
+        plan, ready = scene.plan, scene.trainer.runtime
         if not has_plane(plan) or ready.program.reconstructs:
             return None
-        grid, shape, certainty = _Grid(scene, self.axes, self.side), (self.side, self.side), None
-        with ready.looking() as net:
-            output = np.concatenate([host(net(x)) for _, x in scene.batches(grid.x)])
-        if plan.classifies:
+        grid, shape, certainty = (
+            _Grid(scene, self.axes, self.resolution),
+            (self.resolution, self.resolution),
+            None,
+        )
+        with ready.inspecting() as net:
+            output = np.concatenate([to_numpy(net(x)) for _, x in scene.batches(grid.x)])
+        if plan.is_classification:
             chances = prediction.probabilities(plan, output)
             values, certainty = chances.argmax(-1), chances.max(-1).reshape(shape)
         else:
-            values = prediction.last_target(plan, output[:, -1])
+            values = prediction.unscale_last_target(plan, output[:, -1])
         values = np.where(np.isfinite(output).all(1), values, np.nan).reshape(shape)
         test = tuple(each.numpy() for each in scene.trainer.data.test(slice(_MOST_POINTS)))
         x, y = (np.concatenate(pair) for pair in zip(grid.train, test, strict=True))
         samples = np.arange(-len(grid.train[0]), len(test[0])).clip(min=-1)
-        truths = prediction.last_target(plan, y.reshape(len(y), -1)[:, -1])
+        truths = prediction.unscale_last_target(plan, y.reshape(len(y), -1)[:, -1])
         classes = plan.data.classes
-        return Regions(grid.area, values, certainty, classes, grid.places(x), truths, samples)
+        return DecisionRegions(
+            grid.area, values, certainty, classes, grid.places(x), truths, samples
+        )
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,7 @@ class NeuronLayer:
     """The inputs; or a Linear together with the activations and norms that follow it."""
 
     name: str
-    path: Path
+    path: NodePath
     """The last of those nodes, whose output the maps show."""
     total: int
     """How many neurons it has. Only the first `MOST_NEURONS` are shown."""
@@ -127,7 +133,7 @@ class NeuronLayer:
     maps: NDArray[Any]
     """Neurons × rows × columns."""
     weight: ParameterSpec | None = None
-    links: NDArray[Any] | None = None
+    connections: NDArray[Any] | None = None
     """Neurons × those of the layer before: the part of `weight` asked for, if it exists."""
     biases: NDArray[Any] | None = None
     limit: float = 0.0
@@ -140,13 +146,13 @@ class NeuronLayer:
 
 
 @dataclass(frozen=True)
-class Wiring:
-    area: Area
+class NeuronDiagram:
+    area: PlaneArea
     layers: tuple[NeuronLayer, ...]
     part: str
 
 
-def dense_groups(plan: Plan) -> list[list[Step]] | str:
+def dense_groups(plan: Plan) -> list[list[PlannedNode]] | str:
     """The network as its input and runs that each start with a Linear; or why it is not so."""
     if plan.program is None:
         return "The network is not finished."
@@ -156,7 +162,7 @@ def dense_groups(plan: Plan) -> list[list[Step]] | str:
         )
     network = plan.program.network
     groups = [[network.input]]
-    for before, step in pairwise((network.input, *network.steps)):
+    for before, step in pairwise((network.input, *network.nodes)):
         layer = step.layer
         gentle = layer.family in (Family.ACTIVATION, Family.NORM) or isinstance(layer, Identity)
         if step.sources != (before.node.id,) or not (gentle or isinstance(layer, Linear | Dropout)):
@@ -167,47 +173,49 @@ def dense_groups(plan: Plan) -> list[list[Step]] | str:
         if isinstance(layer, Linear):
             groups.append([])
         groups[-1].append(step)
-    if len(groups) > MOST_DENSE_LAYERS + 1:
-        return f"Neurons are drawn for up to {MOST_DENSE_LAYERS} Linear layers."
+    if len(groups) > MAX_DENSE_LAYERS + 1:
+        return f"Neurons are drawn for up to {MAX_DENSE_LAYERS} Linear layers."
     return groups
 
 
 @dataclass(frozen=True)
-class Neurons(Probe[Wiring]):
-    axes: Axes = None
+class NeuronsProbe(Probe[NeuronDiagram]):
+    axes: AxisPair = None
     part: str = WEIGHT
     """What connections are drawn by."""
-    side: int = 32
+    resolution: int = 32
 
-    def take(self, scene: Scene) -> Wiring | None:
+    def compute(self, scene: ProbeContext) -> NeuronDiagram | None:
         if isinstance(groups := dense_groups(scene.plan), str):
             return None
-        grid, parts = _Grid(scene, self.axes, self.side), []
+        grid, parts = _Grid(scene, self.axes, self.resolution), []
         for _, x in scene.batches(grid.x):
-            with scene.trainer.ready.looking() as net:
-                net(x, recorder := Recorder())
-            parts.append([host(recorder.outputs[g[-1].path][:, :MOST_NEURONS]) for g in groups])
+            with scene.trainer.runtime.inspecting() as net:
+                net(x, recorder := OutputRecorder())
+            parts.append([to_numpy(recorder.outputs[g[-1].path][:, :MAX_NEURONS]) for g in groups])
         maps = (np.concatenate(each).T for each in zip(*parts, strict=True))
         layers = (
-            self._layer(scene, group, each.reshape(-1, self.side, self.side))
+            self._layer(scene, group, each.reshape(-1, self.resolution, self.resolution))
             for group, each in zip(groups, maps, strict=True)
         )
-        return Wiring(grid.area, tuple(layers), self.part)
+        return NeuronDiagram(grid.area, tuple(layers), self.part)
 
-    def _layer(self, scene: Scene, group: list[Step], maps: NDArray[Any]) -> NeuronLayer:
+    def _layer(
+        self, scene: ProbeContext, group: list[PlannedNode], maps: NDArray[Any]
+    ) -> NeuronLayer:
         plan, first, last = scene.plan, group[0], group[-1]
         names = [each.name for each in inputs.features(plan)] if not first.sources else []
-        if first.sources and last.node.id == plan.finished().network.output:
-            names = list(plan.data.classes) or [each.name for each in plan.data.quantities]
+        if first.sources and last.node.id == plan.require_program().network.output:
+            names = list(plan.data.classes) or [each.name for each in plan.data.target_scales]
         total = last.output.features
         labels = names[: len(maps)] if len(names) == total else map(str, range(len(maps)))
         about = " → ".join(step.node.name for step in group), last.path, total, tuple(labels), maps
         if not first.sources:
             return NeuronLayer(*about)
-        specs = list(first.specs())
-        weight, bias = ([scene.parts(spec).get(self.part) for spec in specs] + [None])[:2]
+        specs = list(first.parameter_specs())
+        weight, bias = ([scene.tensors(spec).get(self.part) for spec in specs] + [None])[:2]
         if weight is None:
             return NeuronLayer(*about, specs[0])
-        biases = None if bias is None else host(bias[:MOST_NEURONS])
-        links = host(weight[:MOST_NEURONS, :MOST_NEURONS])
-        return NeuronLayer(*about, specs[0], links, biases, pictures.limit_of(weight))
+        biases = None if bias is None else to_numpy(bias[:MAX_NEURONS])
+        links = to_numpy(weight[:MAX_NEURONS, :MAX_NEURONS])
+        return NeuronLayer(*about, specs[0], links, biases, tensor_images.max_magnitude(weight))

@@ -4,38 +4,38 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
-from playground.debugging.experiments import Outcome, RangeTest, Trials, best
 from playground.errors import UserError
-from playground.model.differences import differences
+from playground.experiments.trials import FixTrials, LRRangeTest, TrialResult, best_trial
+from playground.model.differences import describe_differences
 from playground.model.document import Document
-from playground.probes.base import Probe, Scene
+from playground.probes.base import Probe, ProbeContext
 from playground.probes.curves import CurveSet, curve_set
-from playground.training.health import Ailment
-from playground.training.log import Event
-from playground.training.run import Run
+from playground.training.diagnostics.health import Diagnosis
+from playground.training.records import Scores
+from playground.training.replay.log import LogEvent
+from playground.training.replay.run import Run
 from playground.training.trainer import Trainer
-from playground.training.views import Scores
 
-MOST_OVERLAID = 5
+MAX_OVERLAYS = 5
 _TRIAL_POINTS = 100
 
 
 @dataclass(frozen=True)
-class Marks(Probe[tuple[tuple[int, str], ...]]):
+class EventsProbe(Probe[tuple[tuple[int, str], ...]]):
     """The step of each event of the current run, and what it was."""
 
-    runs_network, claim = False, 0.01
+    runs_network, time_weight = False, 0.01
 
-    def stamp(self, scene: Scene) -> object:
+    def cache_key(self, scene: ProbeContext) -> object:
         return ()
 
-    def take(self, scene: Scene) -> tuple[tuple[int, str], ...]:
+    def compute(self, scene: ProbeContext) -> tuple[tuple[int, str], ...]:
         events = scene.session.run.log.events if scene.session else ()
         return tuple((event.step, event.note) for event in events)
 
 
 @dataclass(frozen=True)
-class Summary:
+class RunSummary:
     number: int
     name: str
     steps: int
@@ -46,10 +46,10 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Summaries(Probe[tuple[Summary, ...]]):
+class RunSummariesProbe(Probe[tuple[RunSummary, ...]]):
     runs_network = False
 
-    def take(self, scene: Scene) -> tuple[Summary, ...] | None:
+    def compute(self, scene: ProbeContext) -> tuple[RunSummary, ...] | None:
         if (session := scene.session) is None:
             return None
 
@@ -59,11 +59,11 @@ class Summaries(Probe[tuple[Summary, ...]]):
                 return trainer.estimate()
             return None
 
-        def summary(run: Run) -> Summary:
+        def summary(run: Run) -> RunSummary:
             trainer, current = run.trainer, run is session.run
             scores = trainer.scores if current or not trainer.plan.program else estimate(trainer)
             words = "" if current else _difference(session.run, run)
-            return Summary(run.number, run.name, run.end.step, scores, words, run.hidden)
+            return RunSummary(run.number, run.name, run.end.step, scores, words, run.hidden)
 
         return tuple(map(summary, session.runs))
 
@@ -71,10 +71,10 @@ class Summaries(Probe[tuple[Summary, ...]]):
 def _difference(ours: Run, theirs: Run) -> str:
     """The settings that differ at their ends, where they part, and all that each did after that."""
     logs = ours.log, theirs.log
-    settings = differences(ours.trainer.plan.document, theirs.trainer.plan.document)
+    settings = describe_differences(ours.trainer.plan.document, theirs.trainer.plan.document)
     if ours.start != theirs.start:  # A file has left out the early part of a log.
         return ", ".join(settings) or "Same settings"
-    if apart := differences(ours.log.document, theirs.log.document):
+    if apart := describe_differences(ours.log.document, theirs.log.document):
         shared, parting = 0, "from the start" + f" ({', '.join(apart)})" * (apart != settings)
     else:
         pairs = zip(ours.log.events, theirs.log.events, strict=False)
@@ -93,14 +93,14 @@ def _difference(ours: Run, theirs: Run) -> str:
     return ". ".join(words)
 
 
-def _alike(first: Event, second: Event) -> bool:
+def _alike(first: LogEvent, second: LogEvent) -> bool:
     if isinstance(first.action, Document) and isinstance(second.action, Document):
-        return first.step == second.step and not differences(first.action, second.action)
+        return first.step == second.step and not describe_differences(first.action, second.action)
     return first == second
 
 
 @dataclass(frozen=True)
-class Overlay:
+class RunOverlay:
     number: int
     name: str
     steps: int
@@ -108,61 +108,63 @@ class Overlay:
 
 
 @dataclass(frozen=True)
-class Overlays(Probe[tuple[Overlay, ...]]):
+class RunOverlaysProbe(Probe[tuple[RunOverlay, ...]]):
     """The latest other runs, and the whole of the current one if it is rewound."""
 
-    runs_network, claim = False, 0.01
+    runs_network, time_weight = False, 0.01
 
     points: int
     span: tuple[float, float] | None = None
 
-    def stamp(self, scene: Scene) -> object:
-        return scene.session and scene.session.rewound
+    def cache_key(self, scene: ProbeContext) -> object:
+        return scene.session and scene.session.is_rewound
 
-    def take(self, scene: Scene) -> tuple[Overlay, ...] | None:
+    def compute(self, scene: ProbeContext) -> tuple[RunOverlay, ...] | None:
         if (session := scene.session) is None:
             return None
         others = [x for x in session.runs if x is not session.run and not x.hidden]
         return tuple(
-            Overlay(x.number, x.name, x.end.step, curve_set(x.trainer, self.points, self.span))
-            for x in (*others[-MOST_OVERLAID:], *[session.run] * session.rewound)
+            RunOverlay(x.number, x.name, x.end.step, curve_set(x.trainer, self.points, self.span))
+            for x in (*others[-MAX_OVERLAYS:], *[session.run] * session.is_rewound)
         )
 
 
 @dataclass(frozen=True)
-class Tried:
-    ailment: Ailment
+class TrialsReport:
+    diagnosis: Diagnosis
     steps: int
-    outcomes: tuple[Outcome, ...]
+    results: tuple[TrialResult, ...]
     best: int | None
     """None until they are finished."""
 
 
 @dataclass(frozen=True)
-class Swept:
-    rates: tuple[float, ...]
+class LRRangeReport:
+    lrs: tuple[float, ...]
     losses: tuple[float, ...]
     suggestion: float | None
     finished: bool
 
 
 @dataclass(frozen=True)
-class Experiment(Probe[Tried | Swept]):
+class ExperimentProbe(Probe[TrialsReport | LRRangeReport]):
     runs_network = False
 
-    def stamp(self, scene: Scene) -> object:
+    def cache_key(self, scene: ProbeContext) -> object:
         return scene.experiment and scene.experiment.progress
 
-    def take(self, scene: Scene) -> Tried | Swept | None:
+    def compute(self, scene: ProbeContext) -> TrialsReport | LRRangeReport | None:
         match scene.experiment:
-            case Trials() as trials:
-                outcomes = trials.outcomes(_TRIAL_POINTS)
-                return Tried(
-                    trials.ailment,
+            case FixTrials() as trials:
+                outcomes = trials.results(_TRIAL_POINTS)
+                return TrialsReport(
+                    trials.diagnosis,
                     trials.steps,
                     outcomes,
-                    best(outcomes) if trials.finished else None,
+                    best_trial(outcomes) if trials.finished else None,
                 )
-            case RangeTest() as test:
-                return Swept(tuple(test.rates), tuple(test.losses), test.suggestion, test.finished)
+            case LRRangeTest() as test:
+                return LRRangeReport(
+                    tuple(test.lrs), tuple(test.losses), test.suggestion, test.finished
+                )
         return None

@@ -6,18 +6,18 @@ from pathlib import Path
 from playground.errors import UserError
 from playground.project import examples
 from playground.project.archive import (
-    OnlyGraphLeft,
-    Project,
+    PartlyCorruptError,
+    ProjectFile,
     check_savable,
     read_project,
     save_project,
 )
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 
 __all__ = [
     "SUFFIX",
-    "OnlyGraphLeft",
-    "Project",
+    "PartlyCorruptError",
+    "ProjectFile",
     "check_savable",
     "examples",
     "open_project",
@@ -28,13 +28,13 @@ __all__ = [
 SUFFIX = ".playground"
 
 
-def open_project(project: str) -> Project:
+def open_project(project: str) -> ProjectFile:
     """Open an example by its name, or a project file by its path.
 
     An example's name always means the example; a file of that name is reached as "./name".
     """
     if project in examples.names():
-        return Project([Stored(examples.load(project))])
+        return ProjectFile([SavedRun(examples.load(project))])
     path = Path(project)
     if project == path.stem and not (project and os.path.lexists(path)):
         known = ", ".join(examples.names())

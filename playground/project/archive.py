@@ -1,12 +1,13 @@
 """The project file: a zip of documents, of the runs' logs and states, and of the user's data."""
 
+import functools
 import json
 import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -14,15 +15,15 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 import numpy as np
 
 from engine.utils import files
-from playground.data import holdings
+from playground.data import cache
 from playground.data.fitting import require_memory
-from playground.debugging.breakpoints import Breakpoint
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.project import breakpoints as breakpoints_codec
-from playground.project import codec, contents, runs, states, version_1
-from playground.project.entry import Damage
-from playground.training.log import Loaded, Stored
+from playground.project import codec, embedded_data, migration, runs, states
+from playground.project.entry import CorruptFileError
+from playground.training.replay.breakpoints import Breakpoint
+from playground.training.replay.log import LoadedWeights, SavedRun
 from playground.training.state import RunState
 
 MAX_UNPACKED_BYTES = 8 * 2**30
@@ -34,8 +35,8 @@ _ORIGIN, _TRAINED = "origin/", "trained.safetensors"
 
 
 @dataclass(frozen=True)
-class Project:
-    runs: Sequence[Stored]
+class ProjectFile:
+    runs: Sequence[SavedRun]
     """The current one first."""
     breakpoints: tuple[Breakpoint, ...] = ()
     path: Path | None = None
@@ -54,7 +55,7 @@ class Project:
         return self.runs[0].state
 
 
-class OnlyGraphLeft(UserError):
+class PartlyCorruptError(UserError):
     """The file's document is whole, and something else in it is not."""
 
     def __init__(self, message: str, document: Document) -> None:
@@ -64,7 +65,7 @@ class OnlyGraphLeft(UserError):
 
 def save_project(
     path: Path,
-    *stored: Stored,
+    *stored: SavedRun,
     breakpoints: Sequence[Breakpoint] = (),
     autosave: bool = False,
     stamp: str | None = None,
@@ -75,13 +76,13 @@ def save_project(
     the `stamp` that the old file should have, this may raise `FileChangedError`. It returns the
     new file's stamp.
     """
-    with _failing_to("save", path):
+    with _explain_errors("save", path):
         if autosave:
             members = _encode(stored, None)
         else:
-            shared, data = contents.for_sharing(stored)
+            shared, data = embedded_data.trim_for_sharing(stored)
             members = _encode(shared, _folder_of(path))
-            members |= {_holding(name): content for name, content in data.items()}
+            members |= {_data_member(name): content for name, content in data.items()}
         members[breakpoints_codec.FILE] = breakpoints_codec.encode(breakpoints)
         # A file that would be refused when opened must not take the place of a good one.
         _check_sizes({name: len(content) for name, content in members.items()})
@@ -89,33 +90,33 @@ def save_project(
         return files.write_files({path: lambda file: _pack(file, members)}, stamps)[path]
 
 
-def _encode(stored: Sequence[Stored], folder: Path | None) -> dict[str, bytes]:
+def _encode(stored: Sequence[SavedRun], folder: Path | None) -> dict[str, bytes]:
     members: dict[str, bytes] = {}
     places: dict[bytes, int] = {}
 
-    def place_of(part: Document | Loaded) -> int:
+    def place_of(part: Document | LoadedWeights) -> int:
         if isinstance(part, Document):
-            name, content = _logged, codec.encode(part, folder)
+            name, content = _document_member, codec.encode(part, folder)
         else:
-            name, content = _loaded, holdings.encode(part.weights)
+            name, content = _weights_member, cache.encode(part.weights)
         members[name(place := places.setdefault(content, len(places)))] = content
         return place
 
     members[runs.FILE] = runs.encode(stored, place_of)
     for place, run in enumerate(stored):
-        prefix = _prefix(place)
+        prefix = _run_folder(place)
         members[prefix + codec.FILE] = content = codec.encode(run.document, folder)
         members |= states.encode(prefix, codec.decode(content, folder), run.state)
         members |= states.encode_pins(prefix, run)
         if run.trained_keys.size:
-            members[prefix + _TRAINED] = holdings.encode({"keys": run.trained_keys})
+            members[prefix + _TRAINED] = cache.encode({"keys": run.trained_keys})
         if (log := run.log) is None:
             continue
         if run.origin:
             members |= states.encode(prefix + _ORIGIN, log.document, run.origin)
         for each in run.checkpoints:
-            document = log.document_at(events := each.moment.events)
-            members |= states.encode(_checkpoint(place, events), document, each.state)
+            document = log.document_at(events := each.position.events)
+            members |= states.encode(_checkpoint_folder(place, events), document, each.state)
     return members
 
 
@@ -123,72 +124,76 @@ def _folder_of(path: Path) -> Path:
     return Path(os.path.realpath(path)).parent
 
 
-def _prefix(place: int) -> str:
+def _run_folder(place: int) -> str:
     return f"runs/{place}/" if place else ""
 
 
-def _checkpoint(place: int, events: int) -> str:
-    return f"{_prefix(place)}checkpoints/{events}/"
+def _checkpoint_folder(place: int, events: int) -> str:
+    return f"{_run_folder(place)}checkpoints/{events}/"
 
 
-def _logged(place: int) -> str:
+def _document_member(place: int) -> str:
     return f"documents/{place}.json"
 
 
-def _loaded(place: int) -> str:
+def _weights_member(place: int) -> str:
     return f"loaded/{place}.safetensors"
 
 
-def _holding(name: str) -> str:
+def _data_member(name: str) -> str:
     return f"data/{name}.safetensors"
 
 
 def check_savable(path: Path) -> None:
     """Raise now, before work is at stake, what `save_project` would say about this path."""
-    with _failing_to("save", path):
+    with _explain_errors("save", path):
         files.probe(path)
 
 
-def read_project(path: Path, *, autosave: bool = False) -> Project:
+def read_project(path: Path, *, autosave: bool = False) -> ProjectFile:
     """An `autosave` need not have its data."""
     stamp, folder = files.stamp_of(path), _folder_of(path)
-    with _failing_to("open", path):
+    with _explain_errors("open", path):
         archive = ZipFile(path)
     with archive:
-        with _failing_to("open", path):
+        with _explain_errors("open", path):
             _check_sizes(sizes := {info.filename: info.file_size for info in archive.infolist()})
             require_memory(3 * sum(sizes.values()), "Its contents", "Open it on a larger machine.")
             # The document comes first, because its version says how to read the rest.
-            document = codec.decode(content := _member(archive, codec.FILE), folder)
+            document = codec.decode(content := _read_member(archive, codec.FILE), folder)
             is_version_1 = json.loads(content)["version"] == 1
-            upgrade = cache(version_1.with_notation if is_version_1 else lambda source: source)
-            if first := document.data.carried():
+            upgrade = functools.cache(
+                migration.infer_notation if is_version_1 else lambda source: source
+            )
+            if first := document.data.embedded_key():
                 _restore_data(archive, first, needed=not autosave)
         try:
-            with _failing_to("open", path):
+            with _explain_errors("open", path):
                 stored = _read_runs(archive, folder)
-                needed = set() if autosave else {run.document.data.carried() for run in stored}
-                for name in contents.carried(stored).keys() - {first}:
+                needed = set() if autosave else {run.document.data.embedded_key() for run in stored}
+                for name in embedded_data.sources_by_cache_key(stored).keys() - {first}:
                     _restore_data(archive, name, needed=name in needed)
                 points = _read_breakpoints(archive)
         except UserError as error:
-            [alone] = contents.with_sources(contents.without_keep_all([Stored(document)]), upgrade)
-            raise OnlyGraphLeft(
+            [alone] = embedded_data.map_sources(
+                embedded_data.without_keep_all([SavedRun(document)]), upgrade
+            )
+            raise PartlyCorruptError(
                 f"{error} Its graph is whole, and the window can open that alone.", alone.document
             ) from None
-    stored = contents.with_sources(stored, upgrade) if is_version_1 else stored
-    if not (unused := contents.unused(stored)):
-        stored = contents.without_keep_all(stored)
+    stored = embedded_data.map_sources(stored, upgrade) if is_version_1 else stored
+    if not (unused := embedded_data.describe_unused(stored)):
+        stored = embedded_data.without_keep_all(stored)
     if is_version_1:
-        unused += contents.image_paths(stored)
-    return Project(stored, points, path.absolute(), stamp, "; ".join(unused))
+        unused += embedded_data.describe_image_paths(stored)
+    return ProjectFile(stored, points, path.absolute(), stamp, "; ".join(unused))
 
 
 @contextmanager
-def _failing_to(verb: str, path: Path) -> Iterator[None]:
+def _explain_errors(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
-    except Damage as damage:
+    except CorruptFileError as damage:
         raise UserError(f"Cannot {verb} {path}. It is damaged. {damage}") from None
     except UserError as error:
         raise UserError(f"Cannot {verb} {path}. {error}") from None
@@ -210,57 +215,63 @@ def _pack(file: BinaryIO, members: Mapping[str, bytes]) -> None:
             archive.writestr(name, content, ZIP_DEFLATED if name.endswith(".json") else ZIP_STORED)
 
 
-def _read_runs(archive: ZipFile, folder: Path) -> list[Stored]:
-    read = partial(_member, archive)
+def _read_runs(archive: ZipFile, folder: Path) -> list[SavedRun]:
+    read = partial(_read_member, archive)
 
-    def run(place: int) -> Stored:
-        document = codec.decode(read(_prefix(place) + codec.FILE), folder)
-        stored = Stored(document, states.decode(read, _prefix(place), document))
-        if (name := _prefix(place) + _TRAINED) not in archive.NameToInfo:
+    def run(place: int) -> SavedRun:
+        document = codec.decode(read(_run_folder(place) + codec.FILE), folder)
+        stored = SavedRun(document, states.decode(read, _run_folder(place), document))
+        if (name := _run_folder(place) + _TRAINED) not in archive.NameToInfo:
             return stored
         keys = states.read_table(read, name).get("keys")
         if keys is None or keys.dtype != np.uint64 or keys.ndim != 1:
-            raise Damage(f"{name} must hold keys, as a row of uint64.")
+            raise CorruptFileError(f"{name} must hold keys, as a row of uint64.")
         return replace(stored, trained_keys=keys)
 
-    def loaded(place: int) -> Loaded:
-        arrays = states.read_table(read, _loaded(place))
+    def loaded(place: int) -> LoadedWeights:
+        arrays = states.read_table(read, _weights_member(place))
         if any(each.dtype not in (np.float32, np.int64) for each in arrays.values()):
-            raise Damage(f"{_loaded(place)} must hold only float32 and int64.")
-        return Loaded(arrays)
+            raise CorruptFileError(f"{_weights_member(place)} must hold only float32 and int64.")
+        return LoadedWeights(arrays)
 
-    parts = runs.Parts(
+    parts = runs.MemberReaders(
         run,
-        cache(lambda place: codec.decode(read(_logged(place)), folder)),
-        cache(loaded),
-        lambda place, document: states.decode(read, _prefix(place) + _ORIGIN, document),
-        lambda place, events, document: states.decode(read, _checkpoint(place, events), document),
-        lambda place, count: states.decode_pins(read, _prefix(place), count),
+        functools.cache(lambda place: codec.decode(read(_document_member(place)), folder)),
+        functools.cache(loaded),
+        lambda place, document: states.decode(read, _run_folder(place) + _ORIGIN, document),
+        lambda place, events, document: states.decode(
+            read, _checkpoint_folder(place, events), document
+        ),
+        lambda place, count: states.decode_pins(read, _run_folder(place), count),
     )
     return runs.decode(read(runs.FILE), parts)
 
 
 def _read_breakpoints(archive: ZipFile) -> tuple[Breakpoint, ...]:
     present = breakpoints_codec.FILE in archive.NameToInfo
-    return breakpoints_codec.decode(_member(archive, breakpoints_codec.FILE)) if present else ()
+    return (
+        breakpoints_codec.decode(_read_member(archive, breakpoints_codec.FILE)) if present else ()
+    )
 
 
 def _restore_data(archive: ZipFile, name: str, *, needed: bool) -> None:
-    if _holding(name) in archive.NameToInfo or (needed and not holdings.exists(name)):
-        if holdings.name_of(content := _member(archive, _holding(name))) != name:
-            raise Damage(f"{_holding(name)} is not the data that the project describes.")
-        holdings.put_bytes(content)
+    if _data_member(name) in archive.NameToInfo or (needed and not cache.exists(name)):
+        if cache.content_hash(content := _read_member(archive, _data_member(name))) != name:
+            raise CorruptFileError(
+                f"{_data_member(name)} is not the data that the project describes."
+            )
+        cache.put_bytes(content)
     else:
-        holdings.take_from_cache(name)
+        cache.copy_from_user_cache(name)
 
 
-def _member(archive: ZipFile, name: str) -> bytes:
+def _read_member(archive: ZipFile, name: str) -> bytes:
     if name not in archive.NameToInfo:
-        raise Damage(f"{name} is missing from it.")
+        raise CorruptFileError(f"{name} is missing from it.")
     info = archive.getinfo(name)
     # zipfile can be held to the size that a header declares only for these two methods.
     if info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-        raise Damage(f"{name} is compressed by a method other than deflate.")
+        raise CorruptFileError(f"{name} is compressed by a method other than deflate.")
     if info.header_offset < 0:
         raise BadZipFile
     with archive.open(info) as member:

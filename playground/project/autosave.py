@@ -17,11 +17,11 @@ from playground.model.document import Document
 from playground.project import codec
 from playground.project.entry import Entry
 
-_NOTE = "note.json"
+_MANIFEST = "note.json"
 
 
 @dataclass(frozen=True)
-class Note:
+class AutosaveManifest:
     name: str
     document: Document
     path: Path | None
@@ -41,7 +41,7 @@ class Autosave:
     def runs_file(self, generation: int) -> Path:
         return self.folder / f"runs-{generation}.playground"
 
-    def latest_runs(self, note: Note) -> Path | None:
+    def latest_runs(self, note: AutosaveManifest) -> Path | None:
         """The autosaved ones, or else the project's own file if that is as it was."""
         if (file := self.runs_file(note.generation)).is_file():
             return file
@@ -51,35 +51,37 @@ class Autosave:
     def written_at(self) -> float | None:
         """Of the note or the runs, whichever is later. None without a note."""
         with suppress(OSError):
-            parts = self.folder / _NOTE, *self.folder.glob("runs-*.playground")
+            parts = self.folder / _MANIFEST, *self.folder.glob("runs-*.playground")
             return max(each.stat().st_mtime for each in parts)
         return None
 
-    def write(self, note: Note) -> None:
+    def write(self, note: AutosaveManifest) -> None:
         """Raises `OSError`."""
         document = codec.encode(note.document).decode()
         content = vars(note) | {"document": document, "path": note.path and str(note.path)}
         files.write_files(
-            {self.folder / _NOTE: lambda file: file.write(json.dumps(content).encode())}
+            {self.folder / _MANIFEST: lambda file: file.write(json.dumps(content).encode())}
         )
         self._remove_runs(but=self.runs_file(note.generation))
 
-    def read(self) -> Note:
+    def read(self) -> AutosaveManifest:
         try:
-            note = Entry.parse((self.folder / _NOTE).read_bytes(), _NOTE)
+            note = Entry.parse((self.folder / _MANIFEST).read_bytes(), _MANIFEST)
         except OSError as error:
-            raise UserError(f"Cannot read {self.folder / _NOTE}. {error.strerror}.") from None
+            raise UserError(f"Cannot read {self.folder / _MANIFEST}. {error.strerror}.") from None
         path = None if note["path"].value is None else Path(note["path"].text())
         document = codec.decode(note["document"].text().encode())
         generation = note["generation"].integer(0)
-        return Note(note["name"].text(), document, path, note["stamp"].text(), generation)
+        return AutosaveManifest(
+            note["name"].text(), document, path, note["stamp"].text(), generation
+        )
 
     def copy_data(self, other: "Autosave") -> None:
         """Take all of another's. Raises `OSError`."""
         for file in other.data_folder.glob("*.safetensors"):
             _duplicate(file, self.data_folder / file.name)
 
-    def copy_work(self, other: "Autosave", note: Note, runs: int) -> None:
+    def copy_work(self, other: "Autosave", note: AutosaveManifest, runs: int) -> None:
         """Take another's runs of a generation, as those of this note. Raises `OSError`."""
         if (file := other.runs_file(runs)).is_file():
             _duplicate(file, self.runs_file(note.generation))
@@ -87,7 +89,7 @@ class Autosave:
 
     def clear(self) -> None:
         with suppress(OSError):
-            (self.folder / _NOTE).unlink()
+            (self.folder / _MANIFEST).unlink()
         self._remove_runs()
 
     def _remove_runs(self, but: Path | None = None) -> None:

@@ -4,11 +4,17 @@ import json
 import sys
 from collections.abc import Sequence
 
-from playground.debugging.breakpoints import AtStep, Breakpoint, OnFinding, Quantity, Threshold
-from playground.debugging.record import Stop
-from playground.model.document import Path
+from playground.model.document import NodePath
 from playground.project.entry import Entry
-from playground.training.views import Phase
+from playground.training.records import Phase
+from playground.training.replay.breakpoints import (
+    Breakpoint,
+    FindingBreakpoint,
+    StepBreakpoint,
+    ThresholdBreakpoint,
+    WatchedQuantity,
+)
+from playground.training.replay.recorded_step import NodeStop
 
 FILE = "breakpoints.json"
 
@@ -19,14 +25,14 @@ def encode(points: Sequence[Breakpoint]) -> bytes:
 
 def _encode(point: Breakpoint) -> dict[str, object]:
     match point:
-        case AtStep(step):
+        case StepBreakpoint(step):
             return {"kind": "step", "step": step}
-        case Stop(phase, path):
+        case NodeStop(phase, path):
             return {"kind": "layer", "phase": phase.value, "path": path}
-        case Threshold(quantity, above, value, path):
+        case ThresholdBreakpoint(quantity, above, value, path):
             limit = {"quantity": quantity.value, "above": above, "value": value}
             return {"kind": "threshold", **limit, "path": path}
-        case OnFinding():
+        case FindingBreakpoint():
             return {"kind": "finding"}
 
 
@@ -44,19 +50,21 @@ def _decode(entry: Entry) -> Breakpoint:
     entry.only("kind", *entry["kind"].choice(keys))
     match entry["kind"].value:
         case "step":
-            return AtStep(entry["step"].integer(1))
+            return StepBreakpoint(entry["step"].integer(1))
         case "layer":
-            return Stop(entry["phase"].choice({x.value: x for x in Phase}), _path(entry["path"]))
+            return NodeStop(
+                entry["phase"].choice({x.value: x for x in Phase}), _path(entry["path"])
+            )
         case "threshold":
-            return Threshold(
-                entry["quantity"].choice({x.value: x for x in Quantity}),
+            return ThresholdBreakpoint(
+                entry["quantity"].choice({x.value: x for x in WatchedQuantity}),
                 entry["above"].flag(),
                 entry["value"].number(-sys.float_info.max, sys.float_info.max),
                 None if entry["path"].value is None else _path(entry["path"]),
             )
-    return OnFinding()
+    return FindingBreakpoint()
 
 
-def _path(entry: Entry) -> Path:
+def _path(entry: Entry) -> NodePath:
     """Copies of a repeated block have negative numbers."""
     return tuple(each.integer(-(2**53)) for each in entry.elements())

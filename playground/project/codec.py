@@ -9,13 +9,21 @@ from typing import TypeVar
 
 from playground.data import SOURCES, Source
 from playground.errors import UserError
+from playground.layers import CATALOGUE
 from playground.model import blocks
-from playground.model.document import Document, Graph, Node, Note, Port, Training, Wire
+from playground.model.document import (
+    CanvasNote,
+    Document,
+    Graph,
+    Node,
+    Port,
+    TrainingSettings,
+    Wire,
+)
 from playground.model.edits import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
-from playground.model.layers import CATALOGUE
 from playground.model.optimizers import OPTIMIZERS
 from playground.model.schedules import SCHEDULES
-from playground.project import paths, structure, version_1
+from playground.project import migration, paths, structure
 from playground.project.entry import Entry
 from playground.schema import Record
 
@@ -28,7 +36,7 @@ MAX_COORDINATE = 10**9
 _R = TypeVar("_R", bound=Record)
 
 
-class NewerFormat(UserError):
+class NewerFormatError(UserError):
     """The file is probably sound, but a later release wrote it."""
 
 
@@ -85,10 +93,12 @@ def decode(content: bytes, folder: Path | None = None) -> Document:
     if root["format"].value != FORMAT:
         raise root["format"].damage(f"must be {FORMAT!r}.")
     if (version := root["version"].integer(1)) > VERSION:
-        raise NewerFormat(
+        raise NewerFormatError(
             f"It is in format version {version}, and this release reads up to version {VERSION}. "
             "Update Network Playground."
         )
+    if version == 1:
+        migration.rename_settings(root.value)
     root.only(
         "format", "version", "description", "data", "optimizer", "schedule", "training", "graph",
         "blocks",
@@ -99,11 +109,13 @@ def decode(content: bytes, folder: Path | None = None) -> Document:
         data=_data(root["data"], folder),
         optimizer=_choice(root["optimizer"], OPTIMIZERS),
         schedule=_choice(root.get("schedule", {"kind": "Constant", "settings": {}}), SCHEDULES),
-        training=_record(root["training"], Training),
+        training=_record(root["training"], TrainingSettings),
         description=root["description"].text(),
     )
     try:
-        return blocks.checked(version_1.upgraded(document) if version == 1 else document)
+        return blocks.check_nesting(
+            migration.upgrade_document(document) if version == 1 else document
+        )
     except UserError as error:
         raise root.damage(f"is not valid: {error}") from None
 
@@ -142,7 +154,7 @@ def _graph(entry: Entry) -> Graph:
     notes = _notes(entry.get("notes", []), next_id, nodes)
     graph = Graph(tuple(nodes.values()), _wires(entry["wires"], nodes), next_id, notes)
     try:
-        TopologicalSorter({id: graph.feeders(id) for id in nodes}).prepare()
+        TopologicalSorter({id: graph.predecessors(id) for id in nodes}).prepare()
     except CycleError as cycle:
         raise entry.damage(f"has a loop through {nodes[cycle.args[1][0]].name!r}.") from None
     return graph
@@ -163,14 +175,14 @@ def _nodes(entries: Entry, next_id: int) -> dict[int, Node]:
     return nodes
 
 
-def _notes(entries: Entry, next_id: int, nodes: Mapping[int, Node]) -> tuple[Note, ...]:
+def _notes(entries: Entry, next_id: int, nodes: Mapping[int, Node]) -> tuple[CanvasNote, ...]:
     notes, taken = [], set(nodes)
     for entry in entries.elements():
         entry.only("id", "text", "x", "y")
         taken.add(id := _new_id(entry, next_id, taken))
         if len(text := entry["text"].text()) > MAX_NOTE_LENGTH:
             raise entry["text"].damage(f"has more than {MAX_NOTE_LENGTH:,} characters.")
-        notes.append(Note(id, text, *_position(entry)))
+        notes.append(CanvasNote(id, text, *_position(entry)))
     return tuple(notes)
 
 

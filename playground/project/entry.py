@@ -18,7 +18,7 @@ _WORDS = {
 }
 
 
-class Damage(UserError):
+class CorruptFileError(UserError):
     """Something in a file breaks the format. The message is a sentence that says what."""
 
 
@@ -37,15 +37,15 @@ class Entry:
             # JSON can spell half a surrogate pair, which could be neither shown nor saved.
             json.dumps(value, ensure_ascii=False).encode()
         except RecursionError:
-            raise Damage(f"{file} is nested too deeply.") from None
+            raise CorruptFileError(f"{file} is nested too deeply.") from None
         except ValueError as error:
-            raise Damage(f"{file} is not valid JSON ({error}).") from None
+            raise CorruptFileError(f"{file} is not valid JSON ({error}).") from None
         return cls(value, file)
 
-    def damage(self, complaint: str) -> Damage:
+    def damage(self, complaint: str) -> CorruptFileError:
         """An error whose sentence has this place as its subject."""
         place = f"In {self.file}, {self.trail}" if self.trail else self.file
-        return Damage(f"{place} {complaint}")
+        return CorruptFileError(f"{place} {complaint}")
 
     def __getitem__(self, key: str) -> "Entry":
         members = self._expect(dict)

@@ -12,32 +12,32 @@ from numpy.typing import NDArray
 from playground.model.document import Document
 from playground.model.edits import MAX_NAME_LENGTH
 from playground.project.entry import Entry
-from playground.training.history import MOST_PINS, Pin
-from playground.training.log import (
-    LARGEST_WEIGHT,
-    MOST_RUNS,
+from playground.training.metrics.history import MAX_PINS, Pin
+from playground.training.records import Phase
+from playground.training.replay.log import (
+    MAX_RUNS,
+    MAX_WEIGHT,
     Action,
     Checkpoint,
-    Event,
-    Loaded,
-    Log,
-    Moment,
-    Stored,
-    Typed,
+    LoadedWeights,
+    LogEvent,
+    LogPosition,
+    RunLog,
+    SavedRun,
+    WeightEdit,
 )
 from playground.training.state import RunState
-from playground.training.views import Phase
 
 FILE = "runs.json"
 MAX_THREADS = 1024
 
 
-class Parts(NamedTuple):
+class MemberReaders(NamedTuple):
     """Each reads a member of the file by its number."""
 
-    run: Callable[[int], Stored]
+    run: Callable[[int], SavedRun]
     document: Callable[[int], Document]
-    weights: Callable[[int], Loaded]
+    weights: Callable[[int], LoadedWeights]
     origin: Callable[[int, Document], RunState]
     """Of a run, whose log begins with this document."""
     checkpoint: Callable[[int, int, Document], RunState]
@@ -46,22 +46,22 @@ class Parts(NamedTuple):
     """Of a run that has so many pins."""
 
 
-def encode(runs: Sequence[Stored], place_of: Callable[[Document | Loaded], int]) -> bytes:
+def encode(runs: Sequence[SavedRun], place_of: Callable[[Document | LoadedWeights], int]) -> bytes:
     def action(done: Action) -> dict[str, object]:
-        if isinstance(done, Loaded):
+        if isinstance(done, LoadedWeights):
             return {"weights": place_of(done)}
-        if isinstance(done, Typed):
+        if isinstance(done, WeightEdit):
             return {"key": done.element.key, "index": done.element.index, "value": done.value}
         return {"phase": done.value} if isinstance(done, Phase) else {"document": place_of(done)}
 
-    def log(kept: Log, run: Stored) -> dict[str, object]:
+    def log(kept: RunLog, run: SavedRun) -> dict[str, object]:
         events = [
             {"step": each.step, "note": each.note} | action(each.action) for each in kept.events
         ]
         return {
             "document": place_of(kept.document),
             "origin": run.origin is not None,
-            "checkpoints": [each.moment.events for each in run.checkpoints],
+            "checkpoints": [each.position.events for each in run.checkpoints],
             "threads": kept.threads,
             "arithmetic": kept.arithmetic,
             "events": events,
@@ -82,12 +82,12 @@ def encode(runs: Sequence[Stored], place_of: Callable[[Document | Loaded], int])
     return json.dumps(listed, indent=1).encode()
 
 
-def decode(content: bytes, parts: Parts) -> list[Stored]:
+def decode(content: bytes, parts: MemberReaders) -> list[SavedRun]:
     root = Entry.parse(content, FILE)
     entries = list(root.elements())
-    if not 1 <= len(entries) <= MOST_RUNS:
-        raise root.damage(f"must list from 1 to {MOST_RUNS} runs.")
-    runs: list[Stored] = []
+    if not 1 <= len(entries) <= MAX_RUNS:
+        raise root.damage(f"must list from 1 to {MAX_RUNS} runs.")
+    runs: list[SavedRun] = []
     for place, entry in enumerate(entries):
         entry.only("name", "number", "hidden", "ended", "seconds", "pins", "log")
         run, number = parts.run(place), entry["number"].integer(1)
@@ -114,8 +114,8 @@ def _pins(entries: Entry) -> list[Pin]:
     for entry in entries.elements():
         entry.only("key", "index")
         pins.append(_element(entry))
-    if len(pins) > MOST_PINS:
-        raise entries.damage(f"has more than {MOST_PINS}.")
+    if len(pins) > MAX_PINS:
+        raise entries.damage(f"has more than {MAX_PINS}.")
     return pins
 
 
@@ -123,34 +123,34 @@ def _element(entry: Entry) -> Pin:
     return Pin(entry["key"].text(), tuple(each.integer(0) for each in entry["index"].elements()))
 
 
-def _with_log(entry: Entry, run: Stored, place: int, parts: Parts) -> Stored:
+def _with_log(entry: Entry, run: SavedRun, place: int, parts: MemberReaders) -> SavedRun:
     entry.only("document", "origin", "checkpoints", "threads", "arithmetic", "events")
     first = parts.document(entry["document"].integer(0))
     origin = parts.origin(place, first) if entry.get("origin", False).flag() else None
     if (earliest := origin.position.step if origin else 0) > run.state.position.step:
         raise entry.damage("begins after the run has ended.")
-    events: list[Event] = []
+    events: list[LogEvent] = []
     for each in entry["events"].elements():
         step, action = (
             each["step"].integer(earliest, run.state.position.step),
             _action(each, parts),
         )
-        events.append(Event(step, action, each["note"].text()))
+        events.append(LogEvent(step, action, each["note"].text()))
         if (earliest := step + (action is Phase.UPDATE)) > run.state.position.step:
             raise each.damage("is an update that the run never made.")
     threads = entry["threads"].integer(1, MAX_THREADS)
-    log = Log(first, tuple(events), threads, entry["arithmetic"].text())
+    log = RunLog(first, tuple(events), threads, entry["arithmetic"].text())
     checkpoints, count = [], 0
     for each in entry.get("checkpoints", []).elements():
         count = each.integer(count + 1, len(events))
         state = parts.checkpoint(place, count, log.document_at(count))
         if (step := state.position.step) != events[count - 1].step:
             raise each.damage("is not at the step of its event.")
-        checkpoints.append(Checkpoint(Moment(step, count), state, permanent=True))
+        checkpoints.append(Checkpoint(LogPosition(step, count), state, permanent=True))
     return replace(run, log=log, origin=origin, checkpoints=tuple(checkpoints))
 
 
-def _action(entry: Entry, parts: Parts) -> Action:
+def _action(entry: Entry, parts: MemberReaders) -> Action:
     if "document" in entry.mapping():
         entry.only("step", "note", "document")
         return parts.document(entry["document"].integer(0))
@@ -161,4 +161,4 @@ def _action(entry: Entry, parts: Parts) -> Action:
         entry.only("step", "note", "phase")
         return entry["phase"].choice({each.value: each for each in Phase})
     entry.only("step", "note", "key", "index", "value")
-    return Typed(_element(entry), entry["value"].number(-LARGEST_WEIGHT, LARGEST_WEIGHT))
+    return WeightEdit(_element(entry), entry["value"].number(-MAX_WEIGHT, MAX_WEIGHT))

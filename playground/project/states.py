@@ -11,15 +11,15 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from playground.data import holdings
+from playground.data import cache
+from playground.layers import format_shape
 from playground.model.document import Document
-from playground.model.layers import format_shape
-from playground.model.planner import make_plan
-from playground.project.entry import Damage, Entry
-from playground.training.log import Stored
+from playground.model.planning.planner import make_plan
+from playground.project.entry import CorruptFileError, Entry
+from playground.training.metrics.statistics import QUANTILES
+from playground.training.records import Phase
+from playground.training.replay.log import SavedRun
 from playground.training.state import TABLES, Arrays, Position, RunState
-from playground.training.statistics import SHARES
-from playground.training.views import Phase
 
 Reader = Callable[[str], bytes]
 """Gives a member of the file by its name."""
@@ -30,7 +30,7 @@ _OF_PINS = "value", "gradient", "update"
 
 def encode(folder: str, document: Document, state: RunState) -> dict[str, bytes]:
     _check_state(document, state)
-    tables = {f"{folder}{x}.safetensors": holdings.encode(getattr(state, x)) for x in TABLES}
+    tables = {f"{folder}{x}.safetensors": cache.encode(getattr(state, x)) for x in TABLES}
     return {folder + _RUN: _encode_progress(state)} | tables
 
 
@@ -41,19 +41,19 @@ def decode(read: Reader, folder: str, document: Document) -> RunState:
     return state
 
 
-def encode_pins(folder: str, run: Stored) -> dict[str, bytes]:
+def encode_pins(folder: str, run: SavedRun) -> dict[str, bytes]:
     tables = {
         f"{at}/{part}": table
         for at, parts in enumerate(run.pins.values())
         for part, table in zip(_OF_PINS, parts, strict=True)
     }
-    return {folder + _PINS: holdings.encode(tables)} if tables else {}
+    return {folder + _PINS: cache.encode(tables)} if tables else {}
 
 
 def decode_pins(read: Reader, folder: str, count: int) -> list[tuple[NDArray[Any], ...]]:
     tables = read_table(read, folder + _PINS) if count else {}
     if tables.keys() != {f"{at}/{part}" for at in range(count) for part in _OF_PINS}:
-        raise Damage(f"{folder}{_PINS} does not have the curves of its run's pins.")
+        raise CorruptFileError(f"{folder}{_PINS} does not have the curves of its run's pins.")
     for key, table in tables.items():
         _check_history(key, table, 5)
     return [tuple(tables[f"{at}/{part}"] for part in _OF_PINS) for at in range(count)]
@@ -65,7 +65,7 @@ def read_table(read: Reader, name: str) -> Arrays:
         return safetensors.numpy.load(content)
     # KeyError is for a type of number that NumPy lacks.
     except (SafetensorError, KeyError):
-        raise Damage(f"{name} does not hold readable arrays.") from None
+        raise CorruptFileError(f"{name} does not hold readable arrays.") from None
 
 
 def _encode_progress(state: RunState) -> bytes:
@@ -91,7 +91,7 @@ def _check_state(document: Document, state: RunState) -> None:
     for key, table in state.history.items():
         _check_history(key, table, 5)
     for key, table in state.spreads.items():
-        _check_history(key, table, 1 + len(SHARES))
+        _check_history(key, table, 1 + len(QUANTILES))
     # In the middle of an edit, a run keeps weights that may fit again when the edit is done. Such
     # arrays need only agree with each other.
     expected = {key: (f"{key!r:.40}", array.shape) for key, array in state.weights.items()}
@@ -113,16 +113,18 @@ def _check_state(document: Document, state: RunState) -> None:
             dtype = "int64" if key.endswith(".num_batches_tracked") else "float32"
             if array.shape != shape or array.dtype != dtype:
                 wanted = f"{format_shape(shape)} {dtype}"
-                raise Damage(f"The {word} of {name} must be {wanted}, not {_describe(array)}.")
+                raise CorruptFileError(
+                    f"The {word} of {name} must be {wanted}, not {_describe(array)}."
+                )
 
 
 def _check_history(key: str, table: NDArray[Any], columns: int) -> None:
     if table.dtype != np.float64 or table.shape[1:] != (columns,):
         wanted = f"rows×{columns} float64"
-        raise Damage(f"The history {key!r:.40} must be {wanted}, not {_describe(table)}.")
+        raise CorruptFileError(f"The history {key!r:.40} must be {wanted}, not {_describe(table)}.")
     steps, counts = table[:, 0], table[:, 1] if columns == 5 else 1
     if not (np.isfinite(steps) & np.isfinite(counts) & (steps >= 0) & (counts >= 1)).all():
-        raise Damage(f"The history {key!r:.40} has an impossible step or count.")
+        raise CorruptFileError(f"The history {key!r:.40} has an impossible step or count.")
 
 
 def _describe(array: NDArray[Any]) -> str:

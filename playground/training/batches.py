@@ -11,20 +11,20 @@ import engine
 from engine import Tensor
 from playground.data import Source, validation
 from playground.errors import UserError
-from playground.model import helpers
-from playground.model.document import Training
+from playground.layers import helpers
+from playground.model.document import TrainingSettings
 from playground.training.network import batch_order
 from playground.training.state import Position
 
 _ALL = slice(None)
 
 
-class Batches:
+class BatchLoader:
     """A data set, made ready for the network a batch at a time: as floats it may not fit."""
 
     def __init__(self, source: Source) -> None:
-        self.description, self.stored = validation.describe(source), validation.load(source)
-        data, stored = self.description, self.stored
+        self.description, self.dataset = validation.describe(source), validation.load(source)
+        data, stored = self.description, self.dataset
         sizes = data.train_size, data.validation_size, data.test_size
         for x, size in zip(
             (stored.x_train, stored.x_validation, stored.x_test), sizes, strict=True
@@ -35,18 +35,18 @@ class Batches:
         self._baselines: dict[tuple[bool, int], NDArray[Any]] = {}
 
     def train(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
-        return self._prepared(self.stored.x_train[rows], self.stored.y_train[rows])
+        return self._prepared(self.dataset.x_train[rows], self.dataset.y_train[rows])
 
     def test(self, rows: slice | list[int] | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
-        return self._prepared(self.stored.x_test[rows], self.stored.y_test[rows])
+        return self._prepared(self.dataset.x_test[rows], self.dataset.y_test[rows])
 
     def validation(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
-        return self._prepared(self.stored.x_validation[rows], self.stored.y_validation[rows])
+        return self._prepared(self.dataset.x_validation[rows], self.dataset.y_validation[rows])
 
     def validation_rows(self, count: int) -> NDArray[Any]:
         return _fixed_sample(self.description.validation_size, count)
 
-    def survey(self, count: int) -> tuple[Tensor, Tensor]:
+    def train_sample(self, count: int) -> tuple[Tensor, Tensor]:
         """So many training samples, from all over the set, and always the same ones."""
         return self.train(_fixed_sample(self.description.train_size, count))
 
@@ -59,17 +59,17 @@ class Batches:
         x = np.ascontiguousarray(self.description.prepare(x))
         return engine.from_numpy(x), engine.from_numpy(np.ascontiguousarray(y))
 
-    def rows(self, position: Position, training: Training) -> NDArray[Any]:
+    def batch_rows(self, position: Position, training: TrainingSettings) -> NDArray[Any]:
         """The places in the training set of a step's samples."""
         key, size = (training.seed, position.epoch), self.description.train_size
         if self._order is None or self._order[0] != key:
             self._order = key, batch_order(*key, size)
         return self._order[1][position.offset : _end(position.offset, training, size)]
 
-    def at(self, position: Position, training: Training) -> tuple[Tensor, Tensor]:
+    def batch_at(self, position: Position, training: TrainingSettings) -> tuple[Tensor, Tensor]:
         """A step's batch. Flips and shifts draw on the engine's random numbers."""
-        x, y = self.train(self.rows(position, training))
-        return helpers.vary(x, self.description.flip, self.description.shift), y
+        x, y = self.train(self.batch_rows(position, training))
+        return helpers.augment(x, self.description.flip, self.description.shift), y
 
     def baseline(self, reconstructs: bool, classifies: bool, count: int) -> NDArray[Any]:
         """How a guess that ignores the input does on `test_rows`.
@@ -77,7 +77,7 @@ class Batches:
         That is the accuracy of the commonest class, or the mean target's squared error.
         """
         if (reconstructs, count) not in self._baselines:
-            data, unit = self.stored, self.description.std if reconstructs else 1
+            data, unit = self.dataset, self.description.std if reconstructs else 1
             train, test = (
                 (data.x_train, data.x_test) if reconstructs else (data.y_train, data.y_test)
             )
@@ -97,21 +97,21 @@ def _fixed_sample(size: int, count: int) -> NDArray[Any]:
     return np.sort(np.random.default_rng(0).choice(size, min(count, size), False))
 
 
-_in_use: WeakValueDictionary[Source, Batches] = WeakValueDictionary()
+_in_use: WeakValueDictionary[Source, BatchLoader] = WeakValueDictionary()
 
 
-def load(source: Source) -> Batches:
+def load(source: Source) -> BatchLoader:
     """Trainers of the same data share one copy of it."""
-    return _in_use.get(source) or _in_use.setdefault(source, Batches(source))
+    return _in_use.get(source) or _in_use.setdefault(source, BatchLoader(source))
 
 
-def _end(offset: int, training: Training, count: int) -> int:
+def _end(offset: int, training: TrainingSettings, count: int) -> int:
     """Where a batch ends. A lone last sample joins it, since one sample has no batch statistics."""
     end = offset + training.batch_size
     return count if end + (training.batch_size > 1) >= count else end
 
 
-def after(position: Position, training: Training, count: int) -> Position:
+def next_position(position: Position, training: TrainingSettings, count: int) -> Position:
     """The position one step on, in a training set of `count` samples."""
     end = _end(position.offset, training, count)
     if end == count:

@@ -33,7 +33,7 @@ def require(device: str) -> str:
 
 
 @contextmanager
-def memory_errors() -> Iterator[None]:
+def as_memory_error() -> Iterator[None]:
     """Make every way of running out of memory a `MemoryError`."""
     try:
         yield
@@ -43,6 +43,6 @@ def memory_errors() -> Iterator[None]:
         raise
 
 
-def out_of_memory(device: str) -> str:
+def out_of_memory_message(device: str) -> str:
     what = "The GPU has run out of memory" if device != CPU else "There is not enough memory"
     return f"{what}. Use a smaller batch or a smaller network."

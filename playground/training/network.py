@@ -6,10 +6,9 @@ import numpy as np
 
 import engine
 from engine import Tensor, nn
-from playground.model import helpers
-from playground.model.document import Path
-from playground.model.layers import Learned, Use
-from playground.model.plan import Network, Step
+from playground.layers import ForwardContext, TrainableLayer, helpers
+from playground.model.document import NodePath
+from playground.model.planning.plan import PlannedGraph, PlannedNode
 
 _WEIGHTS, _BATCHES, _DROPOUT = range(3)
 
@@ -29,7 +28,7 @@ def _seed_engine(*numbers: int) -> None:
     )
 
 
-def build(step: Step, seed: int) -> Use:
+def build_layer(step: PlannedNode, seed: int) -> ForwardContext:
     """What a node's layer is applied with. Its starting weights follow from the seed and its id."""
     module: nn.Module | None = None
     if step.bodies:
@@ -37,22 +36,22 @@ def build(step: Step, seed: int) -> Use:
         module = copies[0] if len(copies) == 1 else _Repeats(copies)
     elif step.call is not None:
         _seed_engine(_WEIGHTS, seed, *step.path)
-        module = step.call.make()
-        if isinstance(step.layer, Learned):
-            step.layer.prepare(helpers, module)
-    return Use(module, helpers, step.inputs)
+        module = step.call.build()
+        if isinstance(step.layer, TrainableLayer):
+            step.layer.set_up(helpers, module)
+    return ForwardContext(module, helpers, step.inputs)
 
 
-class Recorder:
+class OutputRecorder:
     """Keeps the output of every node that runs, in that order. A subclass may do more."""
 
     def __init__(self) -> None:
-        self.outputs: dict[Path, Tensor] = {}
+        self.outputs: dict[NodePath, Tensor] = {}
 
-    def entering(self, step: Step, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    def on_inputs(self, step: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         return inputs
 
-    def leaving(self, step: Step, output: Tensor) -> Tensor:
+    def on_output(self, step: PlannedNode, output: Tensor) -> Tensor:
         self.outputs[step.path] = output
         return output
 
@@ -60,36 +59,36 @@ class Recorder:
 class PlannedNetwork(nn.Module):
     """Has the same layers under the same names as the exported script's class."""
 
-    def __init__(self, network: Network, seed: int) -> None:
+    def __init__(self, network: PlannedGraph, seed: int) -> None:
         super().__init__()
         self._network = network
-        self._uses = [build(step, seed) for step in network.steps]
-        for step, use in zip(network.steps, self._uses, strict=True):
+        self._uses = [build_layer(step, seed) for step in network.nodes]
+        for step, use in zip(network.nodes, self._uses, strict=True):
             if use.module is not None:
                 self.add_module(step.attribute, use.module)
 
-    def uses(self) -> dict[Path, Use]:
+    def uses(self) -> dict[NodePath, ForwardContext]:
         """Those of every node, inside blocks too."""
         networks = (each for each in self.modules() if isinstance(each, PlannedNetwork))
-        pairs = (zip(each._network.steps, each._uses, strict=True) for each in networks)
+        pairs = (zip(each._network.nodes, each._uses, strict=True) for each in networks)
         return {step.path: use for each in pairs for step, use in each}
 
-    def forward(self, x: Tensor, recorder: Recorder | None = None) -> Tensor:
+    def forward(self, x: Tensor, recorder: OutputRecorder | None = None) -> Tensor:
         network = self._network
-        outputs = {network.input.node.id: recorder.leaving(network.input, x) if recorder else x}
-        for step, use in zip(network.steps, self._uses, strict=True):
+        outputs = {network.input.node.id: recorder.on_output(network.input, x) if recorder else x}
+        for step, use in zip(network.nodes, self._uses, strict=True):
             inputs: Sequence[Tensor] = [outputs[id] for id in step.sources]
             if recorder:
-                inputs = recorder.entering(step, inputs)
+                inputs = recorder.on_inputs(step, inputs)
             result = (
-                use.module(*inputs, recorder) if step.bodies else step.layer.apply(use, *inputs)
+                use.module(*inputs, recorder) if step.bodies else step.layer.forward(use, *inputs)
             )
-            outputs[step.node.id] = recorder.leaving(step, result) if recorder else result
+            outputs[step.node.id] = recorder.on_output(step, result) if recorder else result
         return outputs[network.output]
 
 
 class _Repeats(nn.ModuleList):
-    def forward(self, x: Tensor, recorder: Recorder | None = None) -> Tensor:
+    def forward(self, x: Tensor, recorder: OutputRecorder | None = None) -> Tensor:
         for copy in self:
             x = copy(x, recorder)
         return x

@@ -9,22 +9,29 @@ from numpy.typing import NDArray
 import engine
 from engine import Tensor
 from playground.data import new_samples
-from playground.data.readers import answers
-from playground.data.readers.answers import Inputs
-from playground.data.source import Quantity
+from playground.data.readers import predictions
+from playground.data.readers.predictions import NewSamples
+from playground.data.source import ValueScale
 from playground.errors import UserError
-from playground.model.layers import BCEWithLogitsLoss, Meaning
-from playground.model.plan import Plan
+from playground.layers import BCEWithLogitsLoss, ValueType
+from playground.model.planning.plan import Plan
+from playground.training.records import (
+    Drawing,
+    InputFile,
+    Prediction,
+    TextPrompt,
+    TypedRow,
+    UserSample,
+)
 from playground.training.trainer import Trainer
-from playground.training.views import Answer, Drawing, NewFile, Prompt, Query, TypedRow
 from playground.training.work import Work
 
-UNTRAINED = "The network has not been trained."
+UNTRAINED_MESSAGE = "The network has not been trained."
 
 _BATCH = 256
 
 
-def outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
+def compute_outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
     """For inputs as they are stored."""
     parts = []
     for start in range(0, len(x), _BATCH):
@@ -33,30 +40,33 @@ def outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
     return np.concatenate(parts)
 
 
-def chances(plan: Plan, scores: Tensor) -> Tensor:
+def to_probabilities(plan: Plan, scores: Tensor) -> Tensor:
     """A classifier's outputs as one probability for each class, along the last axis."""
-    program = plan.finished()
-    if program.loss.inputs[0].meaning is not Meaning.PROBABILITIES:
+    program = plan.require_program()
+    if program.loss.inputs[0].value_type is not ValueType.PROBABILITIES:
         binary = isinstance(program.criterion, BCEWithLogitsLoss)
         scores = scores.sigmoid() if binary else scores.softmax(-1)
     return engine.cat([1 - scores, scores], -1) if scores.size(-1) == 1 else scores
 
 
 def probabilities(plan: Plan, output: NDArray[Any]) -> NDArray[Any]:
-    return chances(plan, engine.from_numpy(output)).numpy()  # type: ignore[no-any-return]
+    return to_probabilities(plan, engine.from_numpy(output)).numpy()  # type: ignore[no-any-return]
 
 
-def last_target(plan: Plan, values: NDArray[Any]) -> NDArray[Any]:
+def unscale_last_target(plan: Plan, values: NDArray[Any]) -> NDArray[Any]:
     """Values of the last of the data's targets, in its own units. Classes stay as they are."""
-    if not plan.data.quantities:
+    if not plan.data.target_scales:
         return values
-    return values.astype(np.float64) * plan.data.quantities[-1].std + plan.data.quantities[-1].mean
+    return (
+        values.astype(np.float64) * plan.data.target_scales[-1].std
+        + plan.data.target_scales[-1].mean
+    )
 
 
-def in_own_units(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
+def unscale_outputs(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """A regression's outputs, by the name of what each predicts."""
     flat = output.reshape(len(output), -1).T.astype(np.float64)
-    if quantities := plan.data.quantities:
+    if quantities := plan.data.target_scales:
         return {
             each.name: row * each.std + each.mean
             for each, row in zip(quantities, flat, strict=True)
@@ -64,42 +74,44 @@ def in_own_units(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
     return {f"output {number}": row for number, row in enumerate(flat, 1)}
 
 
-def columns(plan: Plan, x: NDArray[Any], output: NDArray[Any]) -> dict[str, list[Any]]:
+def output_columns(plan: Plan, x: NDArray[Any], output: NDArray[Any]) -> dict[str, list[Any]]:
     """What is written about each sample, by column."""
-    if plan.classifies:
-        return answers.class_columns(class_names(plan), probabilities(plan, output))
-    if plan.finished().reconstructs:
+    if plan.is_classification:
+        return predictions.class_columns(class_names(plan), probabilities(plan, output))
+    if plan.require_program().reconstructs:
         squares = (output - plan.data.prepare(x)).reshape(len(x), -1) ** 2
         return {"reconstruction error": [float(f"{x:.6g}") for x in np.sqrt(squares.mean(1))]}
-    unnamed = [Quantity(f"output {number}") for number in range(1, output[0].size + 1)]
-    return answers.number_columns(list(map(asdict, plan.data.quantities or unnamed)), output)
+    unnamed = [ValueScale(f"output {number}") for number in range(1, output[0].size + 1)]
+    return predictions.number_columns(list(map(asdict, plan.data.target_scales or unnamed)), output)
 
 
 def class_names(plan: Plan) -> tuple[str, ...]:
-    return plan.data.tokens if plan.finished().reconstructs else plan.data.classes
+    return plan.data.tokens if plan.require_program().reconstructs else plan.data.classes
 
 
-def inputs_for(trainer: Trainer, query: Query) -> Inputs:
+def inputs_for(trainer: Trainer, query: UserSample) -> NewSamples:
     """One sample. Of a file or a folder, the first."""
     source = trainer.plan.document.data
     match query:
         case TypedRow(cells):
             # There is only one row, so its number says nothing.
             try:
-                found = new_samples.typed_inputs(source, dict(cells))
+                found = new_samples.parse_inputs(source, dict(cells))
             except UserError as error:
                 raise UserError(str(error).replace(" in row 1 ", " ")) from None
-            return Inputs(found.x, notes=tuple(x.replace(" in row 1 ", " ") for x in found.notes))
-        case NewFile(path):
+            return NewSamples(
+                found.x, notes=tuple(x.replace(" in row 1 ", " ") for x in found.notes)
+            )
+        case InputFile(path):
             found = new_samples.read_inputs(source, path)
-            return Inputs(found.x[:1], notes=found.notes)
+            return NewSamples(found.x[:1], notes=found.notes)
         case Drawing(ink):
-            return Inputs(_as_drawn(trainer, ink))
+            return NewSamples(_as_drawn(trainer, ink))
 
 
 def _as_drawn(trainer: Trainer, ink: bytes) -> NDArray[Any]:
     """Ink is light on dark, unless the data's own images are mostly light."""
-    shape, known = trainer.plan.data.input_shape, trainer.data.stored.x_test[:64]
+    shape, known = trainer.plan.data.input_shape, trainer.data.dataset.x_test[:64]
     if len(shape) != 3 or len(ink) != shape[1] * shape[2]:
         raise UserError("The drawing is not of the size of this data's images.")
     low, high = (0, 255) if known.dtype == np.uint8 else (known.min(), known.max())
@@ -108,22 +120,22 @@ def _as_drawn(trainer: Trainer, ink: bytes) -> NDArray[Any]:
     return np.broadcast_to(paper + (pen - paper) * share, (1, *shape))
 
 
-def answer(plan: Plan, output: NDArray[Any], notes: tuple[str, ...] = ()) -> Answer:
+def to_prediction(plan: Plan, output: NDArray[Any], notes: tuple[str, ...] = ()) -> Prediction:
     """From one sample's output, which is a batch of one."""
-    if plan.classifies and output.ndim == 2:
-        return Answer(
+    if plan.is_classification and output.ndim == 2:
+        return Prediction(
             class_names(plan), tuple(probabilities(plan, output)[0].tolist()), True, notes
         )
-    if plan.classifies or plan.finished().reconstructs:
-        return Answer((), (), False, notes)
-    values = in_own_units(plan, output)
-    return Answer(tuple(values), tuple(row.item() for row in values.values()), False, notes)
+    if plan.is_classification or plan.require_program().reconstructs:
+        return Prediction((), (), False, notes)
+    values = unscale_outputs(plan, output)
+    return Prediction(tuple(values), tuple(row.item() for row in values.values()), False, notes)
 
 
-def write_on(trainer: Trainer, prompt: Prompt) -> str:
+def generate_text(trainer: Trainer, prompt: TextPrompt) -> str:
     """What follows a prompt. Its characters that the text never had are skipped."""
     plan, random = trainer.plan, np.random.default_rng(prompt.seed)
-    if not (plan.data.continues and plan.classifies):
+    if not (plan.data.is_autoregressive and plan.is_classification):
         raise UserError("Only a network that predicts the next character can continue a text.")
     tokens, (width,) = plan.data.tokens, plan.data.input_shape
     ids = [tokens.index(each) for each in prompt.text if each in tokens]

@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from playground.training.views import Phase
+from playground.training.records import Phase
 
 Arrays = dict[str, NDArray[Any]]
-OF_PARAMETERS = ("weights", "gradients", "updates", "optimizer", "buffers")
-TABLES = (*OF_PARAMETERS, "history", "spreads")
+PARAMETER_TABLES = ("weights", "gradients", "updates", "optimizer", "buffers")
+TABLES = (*PARAMETER_TABLES, "history", "spreads")
 
 
 @dataclass(frozen=True)

@@ -7,44 +7,44 @@ from typing import TypeVar
 
 import engine
 from engine import Tensor
-from playground.model.document import Path
-from playground.model.plan import Step
-from playground.training.machinery import Machinery, Mode
-from playground.training.network import Recorder
+from playground.model.document import NodePath
+from playground.model.planning.plan import PlannedNode
+from playground.training.network import OutputRecorder
+from playground.training.runtime import ForwardMode, Runtime
 
 Key = TypeVar("Key")
-Inlet = tuple[Path, int]
+InputPort = tuple[NodePath, int]
 """A wire, by the node that it leads to and the number of the port."""
 
 
-class Tracer(Recorder):
+class WireRecorder(OutputRecorder):
     """Gives each wire a copy of its own, so that the gradients at a fork can be told apart."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.wires: dict[Inlet, Tensor] = {}
-        self.feeds: dict[Inlet, Tensor] = {}
+        self.wires: dict[InputPort, Tensor] = {}
+        self.sources: dict[InputPort, Tensor] = {}
         """What each wire is a copy of."""
 
-    def entering(self, step: Step, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    def on_inputs(self, step: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         copies = [each.clone() for each in inputs]
         self.wires |= {(step.path, port): each for port, each in enumerate(copies)}
-        self.feeds |= {(step.path, port): each for port, each in enumerate(inputs)}
+        self.sources |= {(step.path, port): each for port, each in enumerate(inputs)}
         return copies
 
-    def leaving(self, step: Step, output: Tensor) -> Tensor:
+    def on_output(self, step: PlannedNode, output: Tensor) -> Tensor:
         # Inputs and frozen layers have gradients too, though training never needs them.
         if output.is_floating_point() and not output.requires_grad:
             output = output.detach().requires_grad_()
-        return super().leaving(step, output)
+        return super().on_output(step, output)
 
 
 @dataclass(frozen=True)
-class Gradients:
+class TraceGradients:
     """Token ids have none, and nor have frozen parameters."""
 
-    outputs: Mapping[Path, Tensor]
-    wires: Mapping[Inlet, Tensor]
+    outputs: Mapping[NodePath, Tensor]
+    wires: Mapping[InputPort, Tensor]
     parameters: Mapping[str, Tensor]
     """By `ParameterSpec.key`."""
 
@@ -52,36 +52,36 @@ class Gradients:
 class Trace:
     """The backward pass is run only if `gradients` are asked for."""
 
-    def __init__(self, ready: Machinery, x: Tensor, y: Tensor, mode: Mode) -> None:
-        self.ready, self.mode = ready, mode
-        self.x, tracer = x.to(ready.device), Tracer()
+    def __init__(self, ready: Runtime, x: Tensor, y: Tensor, mode: ForwardMode) -> None:
+        self.runtime, self.mode = ready, mode
+        self.x, tracer = x.to(ready.device), WireRecorder()
         self.target = ready.target(self.x, y.to(ready.device))
-        with ready.looking(mode, gradients=True) as net:
-            (self.result,) = tracer.entering(ready.program.loss, [net(self.x, tracer)])
+        with ready.inspecting(mode, gradients=True) as net:
+            (self.result,) = tracer.on_inputs(ready.program.loss, [net(self.x, tracer)])
             self.loss = ready.loss(self.result, self.target)
-        self.outputs, self.wires, self.feeds = tracer.outputs, tracer.wires, tracer.feeds
+        self.outputs, self.wires, self.sources = tracer.outputs, tracer.wires, tracer.sources
 
-    def output(self, path: Path) -> Tensor:
+    def output(self, path: NodePath) -> Tensor:
         """The loss's too."""
-        return self.loss if path == self.ready.program.loss.path else self.outputs[path]
+        return self.loss if path == self.runtime.program.loss.path else self.outputs[path]
 
-    def maker(self, output: Tensor) -> Path:
+    def producer(self, output: Tensor) -> NodePath:
         """The node that computed it. A block only hands on what its last layer has."""
         return next(path for path, each in self.outputs.items() if each is output)
 
-    def takers(self, output: Tensor) -> list[Inlet]:
-        return [inlet for inlet, each in self.feeds.items() if each is output]
+    def consumers(self, output: Tensor) -> list[InputPort]:
+        return [inlet for inlet, each in self.sources.items() if each is output]
 
-    def inputs(self, step: Step) -> list[Tensor]:
+    def inputs(self, step: PlannedNode) -> list[Tensor]:
         return [self.wires[step.path, port] for port in range(len(step.sources))]
 
     @cached_property
-    def gradients(self) -> Gradients:
+    def gradients(self) -> TraceGradients:
         """Those of the loss, without any penalty."""
         return self.gradients_of(self.loss)
 
-    def gradients_of(self, scalar: Tensor) -> Gradients:
-        weights = {spec.key: slot.parameter for spec, slot in self.ready.learning.items()}
+    def gradients_of(self, scalar: Tensor) -> TraceGradients:
+        weights = {spec.key: slot.parameter for spec, slot in self.runtime.trainable.items()}
         tables = self.outputs, self.wires, weights
         wanted = [each for table in tables for each in table.values() if each.requires_grad]
         found = engine.autograd.grad(scalar, wanted, retain_graph=True, materialize_grads=True)
@@ -90,4 +90,4 @@ class Trace:
         def matching(table: Mapping[Key, Tensor]) -> dict[Key, Tensor]:
             return {key: by_tensor[each] for key, each in table.items() if each.requires_grad}
 
-        return Gradients(matching(self.outputs), matching(self.wires), matching(weights))
+        return TraceGradients(matching(self.outputs), matching(self.wires), matching(weights))

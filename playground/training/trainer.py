@@ -13,25 +13,27 @@ import engine
 from engine import Tensor
 from playground.errors import UserError
 from playground.model.document import Document
-from playground.model.plan import Plan
-from playground.model.planner import make_plan
-from playground.training import batches, changes, devices, health, history, measuring, scoring
+from playground.model.planning.plan import Plan
+from playground.model.planning.planner import make_plan
+from playground.training import batches, changes, devices
+from playground.training.deferred import DeferredScalars
 from playground.training.devices import CPU
-from playground.training.history import History, Pin
-from playground.training.log import LARGEST_WEIGHT
-from playground.training.machinery import Machinery, Mode
-from playground.training.network import Recorder, seed_dropout
-from playground.training.readings import Readings
+from playground.training.diagnostics import health
+from playground.training.metrics import history, measurements, scoring
+from playground.training.metrics.history import History, Pin
+from playground.training.network import OutputRecorder, seed_dropout
+from playground.training.records import Phase, Scores
+from playground.training.replay.log import MAX_WEIGHT
+from playground.training.runtime import ForwardMode, Runtime
 from playground.training.state import Arrays, Position, RunState
 from playground.training.tracing import Trace
-from playground.training.views import Phase, Scores
-from playground.training.weights import Weights, host, require_fit
-from playground.training.work import Work, completed
+from playground.training.weights import WeightStore, require_matching_weights, to_numpy
+from playground.training.work import Work, run_to_end
 
 _NEW_RUN = RunState()
 
 
-class Diverged(UserError):
+class DivergenceError(UserError):
     def __init__(self, step: int, message: str) -> None:
         """The weights of `step` gave a loss that is not finite."""
         super().__init__(message)
@@ -57,14 +59,14 @@ class Trainer:
         self._restore(state)
 
     @cached_property
-    def data(self) -> batches.Batches:
+    def data(self) -> batches.BatchLoader:
         """Loaded on first use, so that a project whose images have moved still opens whole."""
         return batches.load(self.plan.document.data)
 
     def _restore(self, state: RunState) -> None:
         self.position, self.phase, self.loss = state.position, state.phase, state.loss
-        self.history, self.store = History(state.history, state.spreads), Weights(state)
-        self._readings = Readings()
+        self.history, self.store = History(state.history, state.spreads), WeightStore(state)
+        self._readings = DeferredScalars()
         self._rebuild()
         self._forwarded = state.forwarded
 
@@ -79,15 +81,15 @@ class Trainer:
 
     def adopt(self, past: History) -> None:
         """Take this as the history so far, and record from here on."""
-        self.settle()
+        self.flush()
         self.history, self._recording, self._diagnosis = past, True, None
         self._unscored = not len(past[history.TEST_LOSS].table)
 
     def state(self, *, with_history: bool = True) -> RunState:
-        self.settle()
+        self.flush()
         tables, spreads = self.history.tables() if with_history else ({}, {})
         return replace(
-            self.store.stored(self.plan), position=self.position, history=tables, spreads=spreads,
+            self.store.to_state(self.plan), position=self.position, history=tables, spreads=spreads,
             phase=self.phase, loss=self.loss, forwarded=self._forwarded,
         )  # fmt: skip
 
@@ -96,7 +98,7 @@ class Trainer:
         pins = self.history.pinned
         self._use(plan)
         self._restore(state)
-        self.history.pin(pins)
+        self.history.set_pins(pins)
 
     def _use(self, plan: Plan) -> None:
         if plan.document.data != self.plan.document.data:
@@ -104,7 +106,7 @@ class Trainer:
         self.plan, self._diagnosis = plan, None
 
     def is_changed_by(self, plan: Plan) -> bool:
-        return changes.meaning(plan) != changes.meaning(self.plan)
+        return changes.training_signature(plan) != changes.training_signature(self.plan)
 
     def set_document(self, document: Document) -> None:
         self.set_plan(make_plan(document))
@@ -116,64 +118,62 @@ class Trainer:
         if document.training.seed != before.document.training.seed and not self.position.step:
             self.reset()
         elif self.is_changed_by(before):
-            self.settle()
-            if changes.loss_function(plan) != changes.loss_function(before):
+            self.flush()
+            if changes.loss_signature(plan) != changes.loss_signature(before):
                 self._forget_losses()
-            moves = changes.regrouped(before, self.plan)
+            moves = changes.moved_parameters(before, self.plan)
             self.store.rename({old.key: new.key for old, new in moves})
             for old, new in moves:
-                self.history.follow(old, new)
+                self.history.copy_series(old, new)
             if document.optimizer.kind != before.document.optimizer.kind:
-                self.store.forget_optimizer()
+                self.store.clear_optimizer_state()
             self._rebuild()
 
     def set_weight(self, element: Pin, value: float) -> None:
-        slot = next((x for spec, x in self.ready.slots.items() if element.lies_in(spec)), None)
+        slot = next((x for spec, x in self.runtime.slots.items() if element.is_in(spec)), None)
         if slot is None:
             raise UserError("The network no longer has that weight.")
-        if not abs(value) <= LARGEST_WEIGHT:
-            raise UserError(
-                f"A weight must be a finite number, and no larger than {LARGEST_WEIGHT:g}."
-            )
+        if not abs(value) <= MAX_WEIGHT:
+            raise UserError(f"A weight must be a finite number, and no larger than {MAX_WEIGHT:g}.")
         slot.set(element.index, value)
         self._rebuild()
         self._forget_losses()
 
     def load_weights(self, weights: Arrays) -> None:
         """Take a whole `state_dict`, or if it does not fit, none of it."""
-        ready = self.ready
-        require_fit(self.plan, weights)
+        ready = self.runtime
+        require_matching_weights(self.plan, weights)
         for slot in ready.slots.values():
-            slot.keep()
+            slot.mark_trained()
         ready.net.load_state_dict({name: engine.tensor(each) for name, each in weights.items()})
-        self.store.forget_optimizer()
+        self.store.clear_optimizer_state()
         self._rebuild()
         self._forget_losses()
 
     def _forget_losses(self) -> None:
         self.loss = None
         if self._recording:
-            self.history.forget_best(self.position.step)
+            self.history.reset_best(self.position.step)
 
     def set_device(self, device: str) -> None:
         """Carry on elsewhere, with the same weights, optimizer state and history."""
         device = devices.require(device)
-        self.settle()
+        self.flush()
         try:
             self.store.move(device)
         except MemoryError:
             self.store.move(self.device)
-            raise UserError(devices.out_of_memory(device)) from None
+            raise UserError(devices.out_of_memory_message(device)) from None
         self.device, forwarded = device, self._forwarded
         self._rebuild()
         self._forwarded = forwarded
         engine.cuda.empty_cache()
 
     def _rebuild(self) -> None:
-        self.settle()
-        self._divergence: Diverged | None = None
+        self.flush()
+        self._divergence: DivergenceError | None = None
         self._diagnosis = None
-        self._machinery: Machinery | None = None
+        self._machinery: Runtime | None = None
         self._graph: Tensor | None = None
         """The loss of a forward pass that no backward pass has used up."""
         self._forwarded = False
@@ -181,51 +181,51 @@ class Trainer:
         self.scores: Scores | None = None
         self._unscored = not self.position.step
         if self._unscored:
-            for name in history.SCORES:
+            for name in history.SCORE_KEYS:
                 self.history.pop(name, None)
         if self.position.offset >= self.plan.data.train_size:
             self.position = Position(self.position.step, self.position.epoch + 1)
         if self.plan.program is None:
-            self.store.forget_untrained()
+            self.store.drop_untrained()
         else:
-            self._machinery = Machinery(self.plan, self.store, self.device)
+            self._machinery = Runtime(self.plan, self.store, self.device)
 
     @property
-    def ready(self) -> Machinery:
+    def runtime(self) -> Runtime:
         if self._machinery is None:  # The graph is unfinished, or building it ran out of memory.
-            self._machinery = Machinery(self.plan, self.store, self.device)
+            self._machinery = Runtime(self.plan, self.store, self.device)
         return self._machinery
 
     # The four phases
 
     def zero_grad(self) -> None:
-        self.ready.optimizer.zero_grad()
+        self.runtime.optimizer.zero_grad()
         self.phase = Phase.ZERO_GRAD
 
-    def forward(self, recorder: Recorder | None = None) -> None:
-        ready = self.ready
+    def forward(self, recorder: OutputRecorder | None = None) -> None:
+        ready = self.runtime
         self._graph, self._forwarded = None, False
         if self._unscored and self._recording:  # Before the pass moves the running statistics.
             self._record_scores()
             self._unscored = False
         loss = self._batch_loss(ready, recorder)
         self._graph, self._forwarded, self.phase = ready.objective(loss), True, Phase.FORWARD
-        self._readings.take(partial(self._note_loss, self.position.step), loss)
+        self._readings.read(partial(self._note_loss, self.position.step), loss)
 
     def batch(self) -> tuple[Tensor, Tensor]:
         """That of the coming step. It leaves the random numbers ready for that step's dropout."""
         seed_dropout(self.plan.document.training.seed, self.position.step)
-        x, y = self.data.at(self.position, self.plan.document.training)
+        x, y = self.data.batch_at(self.position, self.plan.document.training)
         return x.to(self.device), y.to(self.device)
 
-    def _batch_loss(self, ready: Machinery, recorder: Recorder | None = None) -> Tensor:
+    def _batch_loss(self, ready: Runtime, recorder: OutputRecorder | None = None) -> Tensor:
         x, y = self.batch()
         return ready.loss(ready.net(x, recorder), ready.target(x, y))
 
     def _note_loss(self, step: int, loss: float) -> None:
         self.loss = loss
         if not (math.isfinite(loss) or self._divergence):
-            self._divergence = Diverged(
+            self._divergence = DivergenceError(
                 step,
                 f"Training has diverged: the loss is {loss} after step {step:,}. "
                 "Choose a lower rate, and Reset to start again.",
@@ -236,48 +236,48 @@ class Trainer:
         if not self._forwarded:
             self.forward()
         elif self._graph is None:
-            with self.ready.looking(Mode.TRAINING, gradients=True):
-                self._graph = self.ready.objective(self._batch_loss(self.ready))
+            with self.runtime.inspecting(ForwardMode.TRAIN, gradients=True):
+                self._graph = self.runtime.objective(self._batch_loss(self.runtime))
         objective, self._graph, self._forwarded = self._graph, None, False
         assert objective is not None
         objective.backward()
         self.phase = Phase.BACKWARD
 
-    def update(self, rate: float | None = None) -> None:
+    def update(self, lr: float | None = None) -> None:
         """Apply the gradients as they are, and move on to the next batch."""
-        ready = self.ready
-        if all(slot.parameter.grad is None for slot in ready.learning.values()):
+        ready = self.runtime
+        if all(slot.parameter.grad is None for slot in ready.trainable.values()):
             raise UserError("There is no gradient to apply yet. Run Backward first.")
         if self.phase is Phase.UPDATE:
             self.forward()  # The loss in the history is always that of the step's own batch.
-        ready.update(self.plan.rate(self.position.step) if rate is None else rate)
+        ready.update(self.plan.lr_at(self.position.step) if lr is None else lr)
         training, count = self.plan.document.training, self.plan.data.train_size
-        self.position = batches.after(self.position, training, count)
+        self.position = batches.next_position(self.position, training, count)
         self._graph, self._forwarded, self.phase = None, False, Phase.UPDATE
         if self._recording:
             self._record(ready)
 
-    def run(self, phase: Phase) -> None:
+    def run_phase(self, phase: Phase) -> None:
         getattr(self, phase.name.lower())()
-        if phase is not Phase.UPDATE and self.ready.buffers:  # They move in a forward pass.
-            self.settle()
+        if phase is not Phase.UPDATE and self.runtime.buffers:  # They move in a forward pass.
+            self.flush()
             self.scores = None
 
-    def step(self, recorder: Recorder | None = None, rate: float | None = None) -> None:
+    def step(self, recorder: OutputRecorder | None = None, lr: float | None = None) -> None:
         """All four phases. On a GPU it waits for nothing, so it hears of divergence later."""
-        if self._readings.full:
-            self.settle()
+        if self._readings.is_full:
+            self.flush()
         with self._keeping_buffers():
             self.zero_grad()
             self.forward(recorder)
             self._raise_divergence()
             self.backward()
-            self.update(rate)
+            self.update(lr)
 
     @contextmanager
     def _keeping_buffers(self) -> Iterator[None]:
         """A step that fails must not count in the running statistics."""
-        step, buffers = self.position.step, self.ready.buffers
+        step, buffers = self.position.step, self.runtime.buffers
         saved = [buffer.clone() for buffer in buffers]
         try:
             yield
@@ -287,9 +287,9 @@ class Trainer:
                     buffer.copy_(before)
             raise
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Bring `loss`, `scores` and `history` up to date with what a GPU has measured."""
-        self._readings.settle()
+        self._readings.flush()
 
     def _raise_divergence(self) -> None:
         error, self._divergence = self._divergence, None
@@ -298,10 +298,10 @@ class Trainer:
 
     def require_finite(self) -> None:
         """Raise what the next step would, without taking it."""
-        self.settle()
+        self.flush()
         if self.position.step and not self._divergence:
-            with self.ready.looking(Mode.TRAINING):
-                loss = self._batch_loss(self.ready).item()
+            with self.runtime.inspecting(ForwardMode.TRAIN):
+                loss = self._batch_loss(self.runtime).item()
             if not math.isfinite(loss):
                 self._note_loss(self.position.step, loss)
         self._raise_divergence()
@@ -311,18 +311,18 @@ class Trainer:
 
     # Measuring. What is recorded depends on the run alone, never on who is looking.
 
-    def _record(self, ready: Machinery) -> None:
+    def _record(self, ready: Runtime) -> None:
         step, losses = self.position.step, self.history[history.TRAIN_LOSS]
         # A run can blow up between two scheduled steps, and those are the steps to see.
-        leapt = self.device == CPU and (self.loss or 0) > 10 * (losses.recent(100) or math.inf)
-        self._readings.after(partial(self._record_loss, step))
-        if measuring.norms_are_due(step) or leapt:
-            measuring.record_norms(self.history, ready, self._readings, step)
-        measuring.record_pins(self.history, ready.slots, self._readings, step)
-        if step == measuring.last_checkup(step):
-            x = self.data.survey(self.plan.survey_size)[0]
-            measuring.check_up(self.history, ready, x, self._readings, step)
-        if measuring.scores_are_due(self.plan, step):
+        leapt = self.device == CPU and (self.loss or 0) > 10 * (losses.recent_mean(100) or math.inf)
+        self._readings.call_after(partial(self._record_loss, step))
+        if measurements.norms_are_due(step) or leapt:
+            measurements.record_norms(self.history, ready, self._readings, step)
+        measurements.record_pins(self.history, ready.slots, self._readings, step)
+        if step == measurements.last_health_check(step):
+            x = self.data.train_sample(self.plan.statistics_batch_size)[0]
+            measurements.record_health(self.history, ready, x, self._readings, step)
+        if measurements.scores_are_due(self.plan, step):
             self._record_scores()
 
     def _record_loss(self, step: int) -> None:
@@ -332,49 +332,49 @@ class Trainer:
     def _record_scores(self) -> None:
         def record() -> None:
             assert self.scores is not None
-            measuring.record_scores(self.history, self.scores)
+            measurements.record_scores(self.history, self.scores)
 
         self._score()
-        self._readings.after(record)
+        self._readings.call_after(record)
 
     def train_loss(self, after: int = 0) -> float | None:
         """The mean loss of the last epoch's worth of batches, of up to 100 that follow a step."""
-        self.settle()
-        return self.history[history.TRAIN_LOSS].recent(min(100, self.steps_for(1)), after)
+        self.flush()
+        return self.history[history.TRAIN_LOSS].recent_mean(min(100, self.steps_for(1)), after)
 
     @property
     def findings(self) -> tuple[health.Finding, ...]:
         """What was wrong at the last checkup."""
-        step = measuring.last_checkup(self.position.step)
+        step = measurements.last_health_check(self.position.step)
         if self._diagnosis is None or self._diagnosis[0] != step:
-            self.settle()
+            self.flush()
             self._diagnosis = step, health.diagnose(self.plan, self.history, step)
         return self._diagnosis[1]
 
     def trace_step(self) -> Trace:
         """The passes that the coming step will make, with the same batch and dropout."""
-        return Trace(self.ready, *self.batch(), Mode.TRAINING)
+        return Trace(self.runtime, *self.batch(), ForwardMode.TRAIN)
 
     def evaluate(self) -> Scores:
         """The scores of the present weights on the whole test set."""
-        return completed(self.evaluating())
+        return run_to_end(self.evaluating())
 
     def evaluating(self) -> Work[Scores]:
         """`evaluate`, a batch at a time. It must be dropped if the trainer changes meanwhile."""
-        if self.estimate().sampled:
+        if self.estimate().sample_size:
             yield from self._scoring(whole=True)
         return self.estimate()
 
     def estimate(self) -> Scores:
         """The scores of the present weights, on a sample if the test set is large."""
         self._score()
-        self.settle()
+        self.flush()
         assert self.scores is not None
         return self.scores
 
     def _score(self) -> None:
         if self.scores is None or self.scores.step != self.position.step:
-            completed(self._scoring(whole=False))
+            run_to_end(self._scoring(whole=False))
 
     def _scoring(self, *, whole: bool) -> Work[None]:
         step, plan, data = self.position.step, self.plan, self.data
@@ -383,19 +383,19 @@ class Trainer:
         def keep(*totals: float) -> None:
             self.scores = scoring.scores(plan, data, count, step, *totals)
 
-        totals = yield from scoring.measure(plan, self.ready, data, count)
-        self._readings.take(keep, *totals)
+        totals = yield from scoring.measure(plan, self.runtime, data, count)
+        self._readings.read(keep, *totals)
 
     @property
-    def untrained(self) -> bool:
+    def is_untrained(self) -> bool:
         """Whether every weight is as the seed made it."""
-        return not (self.position.step or any(x.trained for x in self.ready.slots.values()))
+        return not (self.position.step or any(x.is_trained for x in self.runtime.slots.values()))
 
     def predict(self, x: NDArray[Any]) -> NDArray[Any]:
         """The network's outputs for prepared inputs."""
-        with self.ready.looking() as net:
-            return host(net(engine.tensor(x, device=self.device)))
+        with self.runtime.inspecting() as net:
+            return to_numpy(net(engine.tensor(x, device=self.device)))
 
     def weights(self) -> Arrays:
         """The `state_dict`, as arrays."""
-        return {name: host(tensor) for name, tensor in self.ready.net.state_dict().items()}
+        return {name: to_numpy(tensor) for name, tensor in self.runtime.net.state_dict().items()}

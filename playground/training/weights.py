@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 import engine
 from engine import Tensor, nn
 from playground.errors import UserError
-from playground.model.layers import Shape, format_shape
-from playground.model.plan import ParameterSpec, Plan
+from playground.layers import Shape, format_shape
+from playground.model.planning.plan import ParameterSpec, Plan
 from playground.training.state import Arrays, RunState
 
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
@@ -22,36 +22,36 @@ T = TypeVar("T")
 WEIGHT, GRADIENT, UPDATE = "weight", "gradient", "update"
 
 
-def host(tensor: Tensor) -> NDArray[Any]:
+def to_numpy(tensor: Tensor) -> NDArray[Any]:
     """A copy of a tensor's values. Taking it changes nothing about the tensor."""
     with engine.no_grad():
         return tensor.to("cpu", copy=True).numpy()  # type: ignore[no-any-return]
 
 
 @dataclass(eq=False)
-class Slot:
+class ParameterSlot:
     """One parameter, and everything that training has attached to it."""
 
     parameter: nn.Parameter
     optimizer_state: dict[str, Any] = field(default_factory=dict)
-    start: str | None = None
+    init: str | None = None
     _before: Tensor | None = None
     _update: Tensor | None = None
 
-    def use_as(self, spec: ParameterSpec) -> None:
-        self.start, self.parameter.requires_grad = spec.start, not spec.frozen
-        if spec.frozen and self.trained:
+    def configure(self, spec: ParameterSpec) -> None:
+        self.init, self.parameter.requires_grad = spec.init, not spec.frozen
+        if spec.frozen and self.is_trained:
             self._before, self._update = None, engine.zeros_like(self.parameter)
         if spec.frozen:
             self.parameter.grad = None
 
     def set(self, index: tuple[int, ...], value: float) -> None:
-        self.keep()
+        self.mark_trained()
         self.parameter.data[index] = value
 
-    def inherit(self, other: "Slot", stacked: int) -> None:
+    def inherit(self, other: "ParameterSlot", stacked: int) -> None:
         """Take over what overlaps from the same parameter at another size."""
-        self.keep()
+        self.mark_trained()
         _copy_overlap(self.parameter, other.parameter, stacked)
         state, self.optimizer_state = self.optimizer_state, {}
         for name, values in other.optimizer_state.items():
@@ -61,12 +61,12 @@ class Slot:
                 self.optimizer_state[name] = state.get(name, engine.zeros_like(self.parameter))
                 _copy_overlap(self.optimizer_state[name], values, stacked)
 
-    def keep(self) -> None:
+    def mark_trained(self) -> None:
         """It no longer follows from the seed, so it counts as trained."""
         if self.update is None:
             self._update = engine.zeros_like(self.parameter)
 
-    def about_to_update(self, before: Tensor) -> None:
+    def remember_before_update(self, before: Tensor) -> None:
         self._before, self._update = before, None
 
     def move(self, device: str) -> None:
@@ -82,7 +82,7 @@ class Slot:
             self._before, self._update = None, self.parameter.detach() - self._before
         return self._update
 
-    def parts(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Tensor]:
         """Whichever it has of its value, its gradient, its update and the optimizer's buffers."""
         own = {WEIGHT: self.parameter.detach(), GRADIENT: self.parameter.grad, UPDATE: self.update}
         every = (own | self.optimizer_state).items()
@@ -91,7 +91,7 @@ class Slot:
     def element(self, index: tuple[int, ...]) -> list[Tensor]:
         """Copies of one element's value and, if it is learning, of its gradient and update."""
         value, grad = self.parameter.detach()[index].clone(), self.parameter.grad
-        if grad is None or not self.trained:
+        if grad is None or not self.is_trained:
             return [value]
         before, update = self._before, self._update
         moved = value - before[index] if before is not None else update[index].clone()  # type: ignore[index]
@@ -103,21 +103,21 @@ class Slot:
         return self._update if before is None else self.parameter.detach().cpu() - before.cpu()
 
     @property
-    def trained(self) -> bool:
+    def is_trained(self) -> bool:
         return self._before is not None or self._update is not None
 
 
-class Weights:
+class WeightStore:
     """Every slot that the network uses now, and the trained ones that it used lately."""
 
     def __init__(self, state: RunState) -> None:
-        self._slots: dict[tuple[str, Shape], Slot] = {}
+        self._slots: dict[tuple[str, Shape], ParameterSlot] = {}
         """In order of last use."""
         buffers = ((key, state.buffers[key]) for key in _by_age(state.buffers))
         self._buffers = {_place(key, each): engine.tensor(each) for key, each in buffers}
         slots = {}
         for key in _by_age(state.weights):
-            slot = slots[key] = Slot(nn.Parameter(engine.tensor(state.weights[key])))
+            slot = slots[key] = ParameterSlot(nn.Parameter(engine.tensor(state.weights[key])))
             self._slots[_place(key, state.weights[key])] = slot
             if key in state.gradients:
                 slot.parameter.grad = engine.tensor(state.gradients[key])
@@ -134,26 +134,26 @@ class Weights:
         for buffer in self._buffers.values():
             buffer.data = buffer.data.to(device)
 
-    def forget_optimizer(self) -> None:
+    def clear_optimizer_state(self) -> None:
         for slot in self._slots.values():
             slot.optimizer_state.clear()
 
-    def forget_untrained(self) -> None:
+    def drop_untrained(self) -> None:
         """They follow from the seed, and from their layers as those will be when next needed."""
-        self._slots = {place: slot for place, slot in self._slots.items() if slot.trained}
+        self._slots = {place: slot for place, slot in self._slots.items() if slot.is_trained}
 
     def rename(self, keys: Mapping[str, str]) -> None:
         self._slots = _renamed(self._slots, keys)
         self._buffers = _renamed(self._buffers, keys)
 
-    def find(self, spec: ParameterSpec) -> Slot | None:
+    def find(self, spec: ParameterSpec) -> ParameterSlot | None:
         return self._slots.get((spec.key, spec.shape))
 
-    def attach(self, net: nn.Module, plan: Plan) -> dict[ParameterSpec, Slot]:
+    def attach(self, net: nn.Module, plan: Plan) -> dict[ParameterSpec, ParameterSlot]:
         """Give a new network the weights that fit it, and adopt its own for the rest."""
         used = {}
         latest_buffers = {key: each for (key, _), each in self._buffers.items()}
-        latest = {key: slot for (key, _), slot in self._slots.items() if slot.trained}
+        latest = {key: slot for (key, _), slot in self._slots.items() if slot.is_trained}
         for spec in plan.buffers:
             layer, name = _owner(net, spec)
             buffer = self._buffers.pop((spec.key, spec.shape), getattr(layer, name))
@@ -165,28 +165,28 @@ class Weights:
             layer, name = _owner(net, spec)
             slot = self._slots.pop((spec.key, spec.shape), None)
             # Until it has been trained, a parameter follows its layer's choice of how to start.
-            if slot is None or (slot.start not in (None, spec.start) and not slot.trained):
-                slot = Slot(getattr(layer, name))
+            if slot is None or (slot.init not in (None, spec.init) and not slot.is_trained):
+                slot = ParameterSlot(getattr(layer, name))
             if (resized := latest.get(spec.key, slot)) is not slot:
-                slot.inherit(resized, spec.stacked)
-            slot.use_as(spec)
+                slot.inherit(resized, spec.num_chunks)
+            slot.configure(spec)
             setattr(layer, name, slot.parameter)
             used[spec] = slot
         room = _SHELF_BYTES
         for key, slot in reversed(list(self._slots.items())):
-            room -= slot.trained * slot.parameter.numel() * slot.parameter.element_size()
-            if room < 0 or not slot.trained:
+            room -= slot.is_trained * slot.parameter.numel() * slot.parameter.element_size()
+            if room < 0 or not slot.is_trained:
                 del self._slots[key]
         self._slots |= {(spec.key, spec.shape): slot for spec, slot in used.items()}
         return used
 
-    def stored(self, plan: Plan) -> RunState:
+    def to_state(self, plan: Plan) -> RunState:
         """Everything, so that a run that is restored behaves the same under any later edit."""
         used = (*plan.parameters, *plan.buffers) if plan.program else ()
         slots, buffers = _named(self._slots, used), _named(self._buffers, used)
 
         def table(tensors: Iterable[tuple[str, Tensor | None]]) -> Arrays:
-            return {key: host(tensor) for key, tensor in tensors if tensor is not None}
+            return {key: to_numpy(tensor) for key, tensor in tensors if tensor is not None}
 
         return RunState(
             weights=table((key, slot.parameter) for key, slot in slots.items()),
@@ -242,7 +242,7 @@ def _renamed(
     return {place: each for place, each in table.items() if place[0] not in keys} | moved
 
 
-def require_fit(plan: Plan, weights: Arrays) -> None:
+def require_matching_weights(plan: Plan, weights: Arrays) -> None:
     wanted = {spec.name: spec.shape for spec in (*plan.parameters, *plan.buffers)}
     faults = [
         f"{name} ({format_shape(x)}) is missing"

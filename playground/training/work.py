@@ -8,7 +8,7 @@ Work = Generator[float, None, T]
 """It yields the share that is done."""
 
 
-def completed(work: Work[T], progress: Callable[[float], object] | None = None) -> T:
+def run_to_end(work: Work[T], progress: Callable[[float], object] | None = None) -> T:
     while True:
         try:
             share = next(work)

@@ -15,7 +15,7 @@ class Preferences:
         self._values: dict[str, str] = {}
 
     @classmethod
-    def of_user(cls) -> "Preferences":
+    def for_user(cls) -> "Preferences":
         format, scope = QSettings.Format.IniFormat, QSettings.Scope.UserScope
         return cls(QSettings(format, scope, "network-playground", "settings"))
 
@@ -23,7 +23,7 @@ class Preferences:
         value = self._store.value(key) if self._store else self._values.get(key)
         return value if isinstance(value, str) else default
 
-    def under(self, group: str) -> list[str]:
+    def values_in(self, group: str) -> list[str]:
         """The values of all the keys that begin with "group/"."""
         keys = self._store.allKeys() if self._store else self._values
         return [self.get(key) for key in sorted(keys) if key.startswith(f"{group}/")]

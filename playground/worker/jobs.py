@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from playground.api.results import ExportResult
-from playground.data import Images, Source, standard
+from playground.data import ImageSource, Source
+from playground.data.builtin import standard_sets
 from playground.data.readers.files import Progress
 from playground.errors import UserError
-from playground.export.verification import Verification
+from playground.interop.verification.compare import Verification
 from playground.training import devices
 from playground.worker.protocol import Failure
 
@@ -42,7 +43,7 @@ def find_gpu(progress: Progress) -> devices.GpuReport:
 
 def download(name: str, progress: Progress) -> Source:
     """Download one of the standard image sets, and prepare it for training."""
-    return Images(path=str(standard.download(name, progress))).fitted(progress)
+    return ImageSource(path=str(standard_sets.download(name, progress))).fit(progress)
 
 
 def verify_export(export: ExportResult, progress: Progress) -> Verification:

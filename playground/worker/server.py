@@ -16,11 +16,12 @@ from playground.api.project import Project, remove_unused_data
 from playground.api.results import ProjectInfo
 from playground.errors import UserError
 from playground.model.document import Document
-from playground.probes.base import Probe, Scene
-from playground.probes.snapshot import Pacer, Snapshot, Task
-from playground.project import OnlyGraphLeft, read_project
-from playground.training import checkpoints, devices
-from playground.training.views import Scores
+from playground.probes.base import Probe, ProbeContext
+from playground.probes.snapshot import ProbeScheduler, Snapshot, TaskProgress
+from playground.project import PartlyCorruptError, read_project
+from playground.training import devices
+from playground.training.records import Scores
+from playground.training.replay import checkpoints
 from playground.training.work import Work
 from playground.worker.protocol import (
     Cancelled,
@@ -58,8 +59,11 @@ class Server:
 
     def __init__(self, send: Callable[[Reply], object]) -> None:
         self._send = send
-        self._threads, self._checkpoint_budget = engine.get_num_threads(), checkpoints.BUDGET
-        self._pacer = Pacer()
+        self._threads, self._checkpoint_budget = (
+            engine.get_num_threads(),
+            checkpoints.DEFAULT_BUDGET,
+        )
+        self._pacer = ProbeScheduler()
         self._step_period = self._last_step_time = 0.0
         self._waiting: deque[Request] = deque()
         self._foreground: _Task | None = None
@@ -114,24 +118,24 @@ class Server:
     def poll(self, probes: tuple[Probe[Any], ...] = ()) -> Frame:
         """Report the worker's state, with results for the probes that have something new."""
         session, data_problem = self.project.session, None
-        trainer, is_moving = session.shown, self.is_training or self._foreground is not None
+        trainer, is_moving = session.shown_trainer, self.is_training or self._foreground is not None
         try:
             if trainer.plan.program is not None and trainer.data and not is_moving:
                 # A batch that is too large for the memory must not hide the run that it has paused.
-                with suppress(MemoryError), devices.memory_errors():
+                with suppress(MemoryError), devices.as_memory_error():
                     self._update_scores()
         except UserError as error:
             data_problem = str(error)
             probes = tuple(probe for probe in probes if not probe.runs_network)
-        trainer.settle()
+        trainer.flush()
         task = self._foreground or self._experiment
-        context = Scene(trainer, session, self.project.experiment)
-        results = self._pacer.answers(context, probes, sparingly=is_moving or bool(task))
+        context = ProbeContext(trainer, session, self.project.experiment)
+        results = self._pacer.poll(context, probes, throttle=is_moving or bool(task))
         task = task or (None if is_moving else self._scoring)
-        progress = Task(task.title, task.fraction) if task else None
-        snapshot = Snapshot.of(session, data_problem, progress, results)
+        progress = TaskProgress(task.title, task.fraction) if task else None
+        snapshot = Snapshot.from_session(session, data_problem, progress, results)
         document = None if trainer.plan.document is self._sent_document else trainer.plan.document
-        notices = *self._notices, *(Failure("", traceback=text) for text in self._pacer.faults)
+        notices = *self._notices, *(Failure("", traceback=text) for text in self._pacer.errors)
         self._sent_document, self._notices = trainer.plan.document, []
         return Frame(snapshot, self._is_running, self._foreground is not None, document, notices)
 
@@ -177,7 +181,7 @@ class Server:
     def _serve(self, request: Request) -> None:
         method = request.method
         if method not in (Server.poll, Project.autosave):
-            self._pacer.forget()
+            self._pacer.clear()
         if method in PAUSES:
             self._is_running = False
             self.project.breakpoints.rearm()
@@ -203,12 +207,12 @@ class Server:
             self._notices.append(TrainingFailure(result.message, traceback=result.traceback))
         elif result is not None:
             self._notices.append(Paused(result))
-        elif session.has_run_its_course:
+        elif session.should_stop_early:
             self._foreground = _Task("Going back to the best step", self._stop_at_best_step())
         else:
             return
         self._is_running = False
-        self._pacer.forget()
+        self._pacer.clear()
 
     def _stop_at_best_step(self) -> Work[None]:
         reason = yield from self.project.session.end_at_best()
@@ -231,7 +235,7 @@ class Server:
             None if slot is task else slot
             for slot in (self._foreground, self._experiment, self._scoring)
         )
-        self._pacer.forget()
+        self._pacer.clear()
         if task.request:
             self._reply(task.request, result)
         elif isinstance(result, Failure):
@@ -261,7 +265,9 @@ class Server:
 
     def _update_scores(self) -> None:
         """Score the test set now if that is quick. Otherwise score a sample, and the rest later."""
-        if self.project.session.walk:  # Part of the way through a step, no set of weights is whole.
+        if (
+            self.project.session.cursor
+        ):  # Part of the way through a step, no set of weights is whole.
             return
         trainer = self.project.session.trainer
         scores = trainer.estimate()
@@ -270,28 +276,29 @@ class Server:
             batches = self.project.evaluate()
             # Whatever changes the weights that are shown also replaces their scores.
             while (
-                self.project.session.shown.scores is scores and scores.step == trainer.position.step
+                self.project.session.shown_trainer.scores is scores
+                and scores.step == trainer.position.step
             ):
                 if (fraction := next(batches, None)) is None:
                     return
                 yield fraction
 
-        if scores.sampled and scores is not self._estimate:
+        if scores.sample_size and scores is not self._estimate:
             self._estimate, self._scoring = scores, _Task("Scoring the test set", work())
 
     def _attempt(self, action: Callable[[], R]) -> R | Failure:
         """Run an action. No error may end the process, because the weights would go with it."""
         try:
-            with devices.memory_errors():
+            with devices.as_memory_error():
                 return action()
-        except OnlyGraphLeft as error:
+        except PartlyCorruptError as error:
             return Failure(str(error), error.document)
         except UserError as error:
             return Failure(str(error))
         except FileChangedError as error:
             return Failure(f"Something else has just written to {error}.")
         except MemoryError:
-            return Failure(devices.out_of_memory(self._device))
+            return Failure(devices.out_of_memory_message(self._device))
         except StopIteration:
             raise
         except Exception as error:

@@ -9,17 +9,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 
 pytest.importorskip("playground.assets", reason="the project is not installed")
 
 from playground import cli
 from playground.api.project import Project
 from playground.errors import UserError
-from playground.probes.curves import Curves
-from playground.probes.depth import Flow
-from playground.probes.parameters import Detail, Rows
-from playground.probes.sample import Thumbnails
+from playground.probes.curves import CurvesProbe
+from playground.probes.layer_statistics import GradientFlowProbe
+from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
+from playground.probes.sample import ThumbnailsProbe
 from playground.project import examples, open_project, save_project
 from playground.training.trainer import Trainer
 from playground.worker.server import Server
@@ -27,7 +27,7 @@ from tests.playground.looking import look
 from tests.playground.serving import LocalWorker
 
 LENET = examples.load("lenet-fashion")
-EVERYTHING = (Curves(100), Rows(), Thumbnails(), Flow())
+EVERYTHING = (CurvesProbe(100), ParameterRowsProbe(), ThumbnailsProbe(), GradientFlowProbe())
 
 
 def trained(trainer, steps):
@@ -71,7 +71,7 @@ def test_switching_device_keeps_everything(gpu, tmp_path):
     before = trainer.state()
     trainer.set_device(gpu)
     assert_alike(trainer.state(), before, rtol=0)
-    save_project(tmp_path / "run.playground", Stored(LENET, trained(trainer, 3).state()))
+    save_project(tmp_path / "run.playground", SavedRun(LENET, trained(trainer, 3).state()))
     trainer.set_device("cpu")
     reopened = Trainer(LENET, open_project(str(tmp_path / "run.playground")).state)
     assert_alike(trained(trainer, 3).state(), trained(reopened, 3).state(), rtol=0)
@@ -86,18 +86,20 @@ def test_only_small_results_come_back(card):
     wide = replace(LENET, graph=replace(LENET.graph, nodes=tuple(nodes)))
     there, here = (trained(Trainer(wide, device=device), 1) for device in ("cuda", "cpu"))
     spec = next(each for each in there.plan.parameters if each.name == "fc1.weight")
-    probes, before = (*EVERYTHING, Detail(spec.key)), card.downloaded_bytes
+    probes, before = (*EVERYTHING, ParameterDetailProbe(spec.key)), card.downloaded_bytes
     ours, theirs = ([look(each, probe) for probe in probes][-1] for each in (there, here))
     assert card.downloaded_bytes - before < 4 * np.prod(spec.shape) / 5
     assert ours.views["weight"].histogram.counts.sum() == np.prod(spec.shape)
-    pictures = (each.views["gradient"].picture.values for each in (ours, theirs))
+    pictures = (each.views["gradient"].image.values for each in (ours, theirs))
     np.testing.assert_allclose(*pictures, atol=1e-6)
-    norms = ([row.gradient_norm for row in look(each, Rows())] for each in (there, here))
+    norms = (
+        [row.gradient_norm for row in look(each, ParameterRowsProbe())] for each in (there, here)
+    )
     np.testing.assert_allclose(*norms, rtol=1e-4)
 
 
 def test_divergence_is_reported_with_its_step(gpu):
-    wild = replace(LENET, optimizer=replace(LENET.optimizer, rate=1e6))
+    wild = replace(LENET, optimizer=replace(LENET.optimizer, lr=1e6))
 
     def message(device):
         with pytest.raises(UserError, match="diverged") as caught:
@@ -163,7 +165,7 @@ def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
     worker.call(Server.new, examples.load("lenet-walkthrough"))
     trained(worker.trainer, 101)
     card.capacity = 0
-    assert worker.poll(*EVERYTHING).snapshot.answer(Curves).train_loss.steps[-1] >= 100
+    assert worker.poll(*EVERYTHING).snapshot.result_of(CurvesProbe).train_loss.steps[-1] >= 100
     assert worker.call(Project.save, path).step == 101
     assert worker.call(Project.set_device, "cpu") is None
     assert_alike(worker.trainer.state(), open_project(str(path)).state, rtol=0)

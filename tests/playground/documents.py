@@ -4,9 +4,7 @@ import os
 from dataclasses import replace
 
 from playground.data import RandomImage
-from playground.model import edits
-from playground.model.document import Document, Graph, Port
-from playground.model.layers import (
+from playground.layers import (
     AvgPool2d,
     Block,
     Conv2d,
@@ -21,6 +19,8 @@ from playground.model.layers import (
     Sigmoid,
     Tanh,
 )
+from playground.model import edits
+from playground.model.document import Document, Graph, Port
 from playground.model.optimizers import SGD
 
 MUTATIONS = int(os.environ.get("MUTATIONS", "300"))
@@ -57,15 +57,15 @@ def renamed(document, *names):
 def every_setting():
     """Every layer that a classifier can hold, with no setting left at its default."""
     return classifier(
-        Conv2d(channels=3, kernel=4, stride=2, padding=3, bias=False),
+        Conv2d(out_channels=3, kernel_size=4, stride=2, padding=3, bias=False),
         Tanh(),
-        MaxPool2d(kernel=3, stride=1, padding=1),
+        MaxPool2d(kernel_size=3, stride=1, padding=1),
         Sigmoid(),
-        AvgPool2d(kernel=4, stride=3, padding=2),
+        AvgPool2d(kernel_size=4, stride=3, padding=2),
         ReLU(),
         Flatten(),
-        Linear(features=7, bias=False),
-        optimizer=SGD(rate=1e-05, momentum=0.5),
+        Linear(out_features=7, bias=False),
+        optimizer=SGD(lr=1e-05, momentum=0.5),
     )
 
 
@@ -86,4 +86,4 @@ def reconstruction():
 
 def regression():
     graph = chain(Input(), Flatten(), Linear(10), MSELoss())
-    return Document(graph, data=RandomImage(), optimizer=SGD(rate=0.001, momentum=0))
+    return Document(graph, data=RandomImage(), optimizer=SGD(lr=0.001, momentum=0))

@@ -1,7 +1,7 @@
 """Graphs with branches, and ways to read a graph by its names."""
 
+from playground import layers as L
 from playground.model import edits
-from playground.model import layers as L
 from playground.model.document import Port
 from tests.playground.documents import chain
 
@@ -16,13 +16,13 @@ def with_skips(length, skips):
 
 
 def feeders(graph):
-    return {n.name: [graph.by_id[id].name for id in graph.feeders(n.id)] for n in graph.nodes}
+    return {n.name: [graph.by_id[id].name for id in graph.predecessors(n.id)] for n in graph.nodes}
 
 
 def flow(graph):
     """The names in running order, after checking that each is fed by the one before."""
-    order = graph.order()
-    assert [graph.feeders(id)[:1] for id in order] == [(), *((id,) for id in order[:-1])]
+    order = graph.topological_order()
+    assert [graph.predecessors(id)[:1] for id in order] == [(), *((id,) for id in order[:-1])]
     return " ".join(graph.by_id[id].name for id in order)
 
 

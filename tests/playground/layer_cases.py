@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from playground.data import Adding, Dataset, Description, RandomImage, Reversing, Source
+from playground import layers as L
+from playground.data import AddingTask, DataDescription, Dataset, RandomImage, ReversingTask, Source
 from playground.model import edits
-from playground.model import layers as L
-from playground.model.document import Document, Port, Training
+from playground.model.document import Document, Port, TrainingSettings
 from playground.model.optimizers import SGD
-from playground.model.planner import make_plan
-from playground.model.ready_made import READY_MADE
+from playground.model.planning.planner import make_plan
+from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
 from tests.playground.documents import chain
 
-SEQUENCES, DIGITS = Adding(length=6, size=8), Reversing(length=4, size=8)
+SEQUENCES, DIGITS = AddingTask(length=6, size=8), ReversingTask(length=4, size=8)
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class YesOrNo(Source):
     kind = "yes-or-no"
 
     def describe(self):
-        return Description("Yes or no", "", (3,), (), ("no", "yes"), 8, 8, unit_inputs=True)
+        return DataDescription("Yes or no", "", (3,), (), ("no", "yes"), 8, 8, has_unit_range=True)
 
     def load(self):
         x = np.random.default_rng(0).random((8, 3), np.float32)
@@ -47,8 +47,8 @@ def around(data, *layers, end=(), loss=None, skip=None):
     if skip:
         port = Port(len(layers) + 1, layers[-1].inputs[1])
         graph = edits.connect(graph, Port(skip, "output"), port)
-    blocks = {each.name: each.body for each in READY_MADE}
-    return repaired(Document(graph, blocks, data, SGD(0.002), Training(batch_size=8)))
+    blocks = {each.name: each.body for each in BUILTIN_BLOCKS}
+    return repaired(Document(graph, blocks, data, SGD(0.002), TrainingSettings(batch_size=8)))
 
 
 def image(*layers, **options):
@@ -76,7 +76,9 @@ def digits(*layers, loss):
 
 
 def _cases():
-    yield flat(L.Linear(2), L.Tanh(), L.Linear(3, typed="1, -0.5; 0 2; .25 1e-2"), L.Tanh())
+    yield flat(
+        L.Linear(2), L.Tanh(), L.Linear(3, initial_weights="1, -0.5; 0 2; .25 1e-2"), L.Tanh()
+    )
     for two, one, settings in (
         (L.Conv2d, L.Conv1d, (6, 2, 2, 1, False, 2, 2, "reflect")),
         (L.ConvTranspose2d, L.ConvTranspose1d, (6, 3, 3, 2, False, 2, 2, 1)),
@@ -90,7 +92,7 @@ def _cases():
     for layer in (
         L.ReLU(), L.LeakyReLU(0.2), L.PReLU(0.1, False), L.ELU(0.5), L.GELU("tanh"), L.SiLU(),
         L.Softplus(2.0), L.Sigmoid(), L.Softmax(), L.LogSoftmax(), L.LayerNorm(), L.RMSNorm(),
-        L.GroupNorm(groups=4), L.Dropout(0.3), L.Identity(), L.Reshape("2, -1"), L.Permute(),
+        L.GroupNorm(num_groups=4), L.Dropout(0.3), L.Identity(), L.Reshape("2, -1"), L.Permute(),
         L.Mean(), L.Silence("1, 3"),
     ):  # fmt: skip
         yield from (image(layer), sequence(layer), flat(layer))
@@ -101,30 +103,30 @@ def _cases():
         L.RMSNorm(0.1, False), L.GroupNorm(0.1, False), L.Block("Residual", 3),
     ):  # fmt: skip
         yield image(layer)
-    attending = {"heads": 2, "dropout": 0.2, "causal": True, "bias": False}
-    transforming = attending | {"feed_forward": 5, "activation": "gelu", "norm_first": True}
-    stateful = {"hidden": 5, "bias": False}
-    recurrent = stateful | {"layers": 2, "dropout": 0.2, "bidirectional": True}
+    attending = {"nhead": 2, "dropout": 0.2, "causal": True, "bias": False}
+    transforming = attending | {"dim_feedforward": 5, "activation": "gelu", "norm_first": True}
+    stateful = {"hidden_size": 5, "bias": False}
+    recurrent = stateful | {"num_layers": 2, "dropout": 0.2, "bidirectional": True}
     for layer in (
         L.Linear(3, False), L.LastStep(), L.Unflatten("2, -1"), L.LearnedPositions(), L.LSTM(),
-        L.SinusoidalPositions(), L.RNN(activation="relu", **recurrent), L.GRU(**recurrent),
+        L.SinusoidalPositions(), L.RNN(nonlinearity="relu", **recurrent), L.GRU(**recurrent),
         L.LSTM(**recurrent), L.MultiheadAttention(**attending), L.TransformerEncoderLayer(),
-        L.TransformerEncoderLayer(**transforming), L.TransformerEncoder(layers=3, **transforming),
+        L.TransformerEncoderLayer(**transforming), L.TransformerEncoder(num_layers=3, **transforming),
         L.Block("Transformer block"),
     ):  # fmt: skip
         yield sequence(layer)
     for layer in (
         L.MultiheadAttention(), L.TransformerDecoderLayer(**transforming),
-        L.TransformerDecoder(layers=3, **transforming), L.Transformer(layers=1, **transforming),
+        L.TransformerDecoder(num_layers=3, **transforming), L.Transformer(num_layers=1, **transforming),
     ):  # fmt: skip
         yield sequence(L.AvgPool1d(), layer, skip=2)
     for cell in (
-        L.RNNCell(activation="relu", **stateful),
+        L.RNNCell(nonlinearity="relu", **stateful),
         L.GRUCell(**stateful),
         L.LSTMCell(**stateful),
     ):
         yield flat(cell)
-        yield flat(replace(cell, hidden=8, bias=True), skip=3)
+        yield flat(replace(cell, hidden_size=8, bias=True), skip=3)
     for merge in (L.Add(), L.Multiply(), L.Concat(), L.Concat(2)):
         yield image(L.Tanh(), merge, skip=2)
     yield image(L.AdaptiveAvgPool2d(), L.Multiply(), skip=2)
@@ -149,15 +151,15 @@ def _started_and_frozen(documents):
     done = set()
     for document in documents:
         for node in document.graph.nodes:
-            shapes = make_plan(document).steps[(node.id,)].shapes
+            shapes = make_plan(document).nodes[(node.id,)].parameter_shapes
             if (
                 shapes
                 and type(node.layer) not in done
                 and len(make_plan(document).parameters) > len(shapes)
             ):
                 done.add(type(node.layer))
-                changed = replace(node.layer, start="normal", frozen=True)
-                yield replace(document, graph=edits.configure(document.graph, node.id, changed))
+                changed = replace(node.layer, init="normal", frozen=True)
+                yield replace(document, graph=edits.set_layer(document.graph, node.id, changed))
 
 
 def _title(document):

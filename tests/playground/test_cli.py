@@ -13,16 +13,16 @@ import pytest
 import safetensors.numpy
 
 from playground.cli import main
-from playground.export import syntax
-from playground.model.calls import Call
+from playground.interop.export import syntax
+from playground.layers import Input, Linear
+from playground.layers.calls import ConstructorCall
 from playground.model.document import Document
-from playground.model.layers import Input, Linear
 from playground.project import examples, open_project, save_project
-from playground.training.log import Stored
-from playground.training.run import Run
+from playground.training.records import Scores
+from playground.training.replay.log import SavedRun
+from playground.training.replay.run import Run
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
-from playground.training.views import Scores
 from tests.playground import documents
 from tests.playground.debugging.test_session import STATEFUL
 
@@ -36,7 +36,7 @@ def folder(tmp_path, monkeypatch):
         "unfinished": Document(documents.chain(Input(), Linear())),
     }
     for name, document in projects.items():
-        save_project(tmp_path / f"{name}.playground", Stored(document, RunState()))
+        save_project(tmp_path / f"{name}.playground", SavedRun(document, RunState()))
     (tmp_path / "empty.playground").touch()
     return tmp_path
 
@@ -85,7 +85,7 @@ def test_a_summary_of_an_unfinished_graph_gives_its_problems(run):
 
 def test_a_name_cannot_send_codes_to_the_terminal(run, folder):
     save_project(
-        folder / "odd", Stored(documents.renamed(documents.classifier(), "\x1b[2J"), RunState())
+        folder / "odd", SavedRun(documents.renamed(documents.classifier(), "\x1b[2J"), RunState())
     )
     assert "\\x1b[2J" in run("summary odd")
 
@@ -241,8 +241,8 @@ def test_ctrl_c_ends_without_a_traceback(monkeypatch, capsys):
 def test_without_a_command_the_window_opens_on_the_project(words, monkeypatch):
     opened = []
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
-    monkeypatch.setattr("playground.ui.app.open_window", opened.append)
-    monkeypatch.setattr("playground.ui.app.run", lambda window: 5)
+    monkeypatch.setattr("playground.ui.shell.application.open_window", opened.append)
+    monkeypatch.setattr("playground.ui.shell.application.run", lambda window: 5)
     assert main(words) == 5
     assert opened == (words or [None])
     assert gc.isenabled()
@@ -285,7 +285,7 @@ def test_a_headless_command_imports_neither_qt_nor_pytorch():
 
 def test_n_steps_a_save_and_m_more_are_n_plus_m_steps(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_project(tmp_path / "start", Stored(STATEFUL))
+    save_project(tmp_path / "start", SavedRun(STATEFUL))
     for arguments in (
         "start --steps 5 --save half",
         "half --steps 6 --save resumed",
@@ -302,9 +302,9 @@ def test_a_verified_export_shows_its_differences_and_a_mismatch_exits_with_1(
     assert "Verified" in run("export circle -o out --to onnx --verify")
     monkeypatch.setattr(
         syntax,
-        "construction",
-        lambda call, *first, spell=syntax.construction: spell(
-            Call("Sigmoid") if call.name == "Tanh" else call, *first
+        "constructor_call",
+        lambda call, *first, spell=syntax.constructor_call: spell(
+            ConstructorCall("Sigmoid") if call.name == "Tanh" else call, *first
         ),
     )
     assert main(["export", "circle", "-o", "out", "--verify", "--json"]) == 1

@@ -14,11 +14,11 @@ import pytest
 import safetensors.numpy
 
 from playground.cli import main, saving
-from playground.data import holdings
+from playground.data import cache
 from playground.model.optimizers import SGD
 from playground.project import examples, open_project, save_project
-from playground.training.log import Loaded, Stored
-from playground.training.run import Run
+from playground.training.replay.log import LoadedWeights, SavedRun
+from playground.training.replay.run import Run
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.data.test_images import make_folder
@@ -165,13 +165,13 @@ def test_the_cache_can_go_at_any_moment(data, monkeypatch):
     usual = Path.replace
 
     def clearing(self, target):
-        shutil.rmtree(holdings.cache_folder(), ignore_errors=True)
+        shutil.rmtree(cache.user_cache_folder(), ignore_errors=True)
         return usual(self, target)
 
     monkeypatch.setattr(Path, "replace", clearing)
-    at_step(monkeypatch, 1, lambda: shutil.rmtree(holdings.cache_folder(), ignore_errors=True))
+    at_step(monkeypatch, 1, lambda: shutil.rmtree(cache.user_cache_folder(), ignore_errors=True))
     run(f"train --data {data} --steps 2 --save q.playground")
-    monkeypatch.setattr(holdings, "_in_memory", {})
+    monkeypatch.setattr(cache, "_in_memory", {})
     run("train q.playground --steps 1 --save q.playground")
     assert step_of("q.playground") == 3
 
@@ -236,7 +236,7 @@ def test_a_kill_loses_less_than_a_minute_and_saving_changes_no_number(monkeypatc
 def test_a_run_that_diverges_saves_its_last_finite_weights(interval, monkeypatch, capsys):
     monkeypatch.setattr(saving, "INTERVAL_SECONDS", interval)
     document = replace(documents.regression(), optimizer=SGD(1000))
-    save_project(Path("wild.playground"), Stored(document))
+    save_project(Path("wild.playground"), SavedRun(document))
     run("train wild.playground --epochs 99 --save q.playground", 2)
     project = open_project("q.playground")
     step, said = project.state.position.step, capsys.readouterr().err
@@ -331,8 +331,8 @@ def test_weights_that_never_had_a_finite_loss_do_not_replace_the_project():
 
 
 def test_an_output_that_is_not_finite_predicts_no_class(capsys):
-    (bad := Run(open_project("p.playground").runs[0])).act(Loaded(huge_weights()))
-    save_project(Path("q.playground"), bad.stored())
+    (bad := Run(open_project("p.playground").runs[0])).perform(LoadedWeights(huge_weights()))
+    save_project(Path("q.playground"), bad.to_saved())
     run("predict q.playground new.csv -o out.csv")
     assert {line.split(",")[3] for line in Path("out.csv").read_text().split("\n")[1:-1]} == {""}
     assert "not finite for 40 of the samples" in capsys.readouterr().err

@@ -23,7 +23,7 @@ def theirs(*tensors):
 
 
 def path_of(trainer, name):
-    return next(path for path in trainer.plan.steps if trainer.plan.name(path) == name)
+    return next(path for path in trainer.plan.nodes if trainer.plan.qualified_name(path) == name)
 
 
 def close(ours, expected, tolerance=1e-4):

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.data.readers.cells import (
+    BOOLEAN_WORDS,
     CURRENCIES,
-    MISSING,
-    TRUTH,
-    clean,
+    MISSING_WORDS,
+    clean_cell,
+    clean_text,
     is_blank,
-    measurement,
-    spell,
+    parse_number,
 )
 
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y")
@@ -33,13 +33,13 @@ DATE_FORMATS = (
 )
 PERIOD = re.compile(r"([12]\d{3})[- ]?(?:[Qq]([1-4])|W([0-5]\d))")
 """A quarter or a week, which counts as a standard date."""
-_SPECIAL = MISSING | {"true", "false"}
+_SPECIAL = MISSING_WORDS | {"true", "false"}
 
 
-class Numbers(NamedTuple):
+class ParsedColumn(NamedTuple):
     values: NDArray[Any]
     """NaN where missing."""
-    unread: NDArray[Any]
+    unparsed: NDArray[Any]
     """Which rows hold something else than a missing value or a finite number."""
 
 
@@ -51,11 +51,11 @@ class Column:
     values: NDArray[Any]
     levels: tuple[str, ...] = ()
     decimal: str = "."
-    stored: bool = True
+    is_stored: bool = True
     """False for one that a project file left out. Its cells are all missing."""
 
     @classmethod
-    def of(
+    def from_cells(
         cls,
         name: str,
         values: NDArray[Any],
@@ -76,7 +76,7 @@ class Column:
         if all(type(each) in (float, int) or each == "" for each in found):
             numbers = np.array([np.nan if each == "" else each for each in (*found, "")], float)
             return cls(name, numbers[codes], (), decimal)
-        texts = found if _are_clean(found) else [spell(each, decimal) for each in found]
+        texts = found if _are_clean(found) else [clean_cell(each, decimal) for each in found]
         short = min(map(len, texts), default=0) <= max(map(len, _SPECIAL))
         special = _SPECIAL.intersection(map(str.lower, texts) if short else ())
         if texts is found and not special:  # As for ids and times, of which there may be millions.
@@ -84,7 +84,9 @@ class Column:
         same: dict[str, str | None] = {}
         first: dict[str, str] = {}
         for text in (each for each in texts if each.lower() in special):
-            if text.lower() not in MISSING:  # Programs differ in how they write true and false.
+            if (
+                text.lower() not in MISSING_WORDS
+            ):  # Programs differ in how they write true and false.
                 same[text] = first.setdefault(text.lower(), text)
             elif not (text and (_is_code(text, texts) if literal is None else text in literal)):
                 same[text] = None
@@ -107,7 +109,7 @@ class Column:
         """How many rows have each level."""
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
 
-    def is_sound(self, rows: int) -> bool:
+    def is_valid(self, rows: int) -> bool:
         """For one that comes from a project file."""
         typed = self.decimal in (".", ",") and all(
             type(each) is str and each for each in self.levels
@@ -120,10 +122,10 @@ class Column:
             return False
         return self.is_numeric or -1 <= self.values.min() <= self.values.max() < len(self.levels)
 
-    def rows(self, chosen: NDArray[Any]) -> Self:
+    def take(self, chosen: NDArray[Any]) -> Self:
         return replace(self, values=self.values[chosen])
 
-    def only(self, rows: NDArray[Any]) -> Self:
+    def keep_only(self, rows: NDArray[Any]) -> Self:
         """With every cell outside a mask of rows emptied, and no trace of its text."""
         if self.is_numeric:
             return replace(self, values=np.where(rows, self.values, np.nan))
@@ -135,64 +137,64 @@ class Column:
     def text(self, row: int) -> str:
         value = self.values[row].item()
         if self.is_numeric:
-            return spell(value)
+            return clean_cell(value)
         return str(self.levels[value]) if value >= 0 else ""
 
-    def is_alone(self, row: int) -> bool:
+    def is_unique(self, row: int) -> bool:
         """Whether a row has text here that no other has."""
         return not self.is_numeric and self.filled[row] and self.counts[self.values[row]] == 1
 
-    def without(self, missing: Collection[str]) -> Self:
+    def with_missing(self, missing: Collection[str]) -> Self:
         """With these further values taken as missing. A number may have either decimal mark."""
         if not missing:
             return self
-        texts = set(map(clean, missing))
-        numbers = {x[0] for text in texts if (x := _plain(text, self.decimal))}
+        texts = set(map(clean_text, missing))
+        numbers = {x[0] for text in texts if (x := _parse_with_either_mark(text, self.decimal))}
         if self.is_numeric:
             values = np.where(np.isin(self.values, list(numbers)), np.nan, self.values)
             return replace(self, values=values)
-        pairs = enumerate(zip(self.levels, self.measurements, strict=True))
+        pairs = enumerate(zip(self.levels, self.parsed_levels, strict=True))
         gone = [at for at, (text, x) in pairs if text in texts or (x and x[0] in numbers)]
         return replace(self, values=np.where(np.isin(self.values, gone), -1, self.values))
 
     @cached_property
-    def measurements(self) -> list[tuple[float, str] | None]:
+    def parsed_levels(self) -> list[tuple[float, str] | None]:
         """Each level's number and unit, if it has them."""
-        return [measurement(text, self.decimal) for text in self.levels]
+        return [parse_number(text, self.decimal) for text in self.levels]
 
     @cached_property
     def unit(self) -> str:
         """The one that most of its numbers are written with. Amounts often lack their currency."""
-        units = [unit for unit, _ in Counter(x[1] for x in self.measurements if x).most_common(2)]
+        units = [unit for unit, _ in Counter(x[1] for x in self.parsed_levels if x).most_common(2)]
         return next((x for x in units if x in CURRENCIES), "") if not any(units[:1]) else units[0]
 
-    def numbers(self, units: Collection[str] = ()) -> Numbers:
+    def numbers(self, units: Collection[str] = ()) -> ParsedColumn:
         """Those that have no unit, or one of these: by default, its commonest."""
         if self.is_numeric:
             infinite = np.isinf(self.values)
             values = np.where(infinite, np.nan, self.values) if infinite.any() else self.values
-            return Numbers(values, infinite)
+            return ParsedColumn(values, infinite)
         allowed = {"", *(units or [self.unit])}
-        found = (x[0] if x and x[1] in allowed else np.nan for x in self.measurements)
-        return self.by_row(np.fromiter(found, np.float64, len(self.levels)))
+        found = (x[0] if x and x[1] in allowed else np.nan for x in self.parsed_levels)
+        return self.expand_levels(np.fromiter(found, np.float64, len(self.levels)))
 
-    def days(self, format: str) -> Numbers:
+    def days(self, format: str) -> ParsedColumn:
         """Dates, as days since 1970."""
         if self.is_numeric:
-            return Numbers(np.full(len(self), np.nan), self.filled)
+            return ParsedColumn(np.full(len(self), np.nan), self.filled)
         if format not in self._days:
-            self._days[format] = self.by_row(parse_days(self.levels, format))
+            self._days[format] = self.expand_levels(parse_days(self.levels, format))
         return self._days[format]
 
     @cached_property
-    def _days(self) -> dict[str, Numbers]:
+    def _days(self) -> dict[str, ParsedColumn]:
         return {}
 
-    def by_row(self, by_level: NDArray[Any]) -> Numbers:
+    def expand_levels(self, by_level: NDArray[Any]) -> ParsedColumn:
         unread = ~np.isfinite(by_level)
         by_level = np.where(unread, np.nan, by_level)
         unread[[at for at in np.flatnonzero(unread) if is_blank(self.levels[at])]] = False
-        return Numbers(
+        return ParsedColumn(
             np.append(by_level, np.nan)[self.values], np.append(unread, False)[self.values]
         )
 
@@ -206,8 +208,8 @@ class Column:
         else:
             found, ranks = np.flatnonzero(self.counts), np.cumsum(self.counts > 0) - 1
             codes = ranks[self.values[self.filled]]
-        texts = [spell(x) if self.is_numeric else self.levels[x] for x in found.tolist()]
-        labels = texts if self.is_numeric else [label_of(x, self.decimal) for x in texts]
+        texts = [clean_cell(x) if self.is_numeric else self.levels[x] for x in found.tolist()]
+        labels = texts if self.is_numeric else [category_label(x, self.decimal) for x in texts]
         twins = {label for label, count in Counter(labels).items() if count > 1 and "." in label}
         labels = [text if x in twins else x for text, x in zip(texts, labels, strict=True)]
         ordered = sorted(set(labels), key=natural_order)
@@ -235,7 +237,7 @@ def _is_code(mark: str, texts: Sequence[str]) -> bool:
     others = [text for text in texts[:500] if text and text != mark]
     if mark == "NA" and are_versions(others):
         return True
-    words = {*TRUTH, "low", "high", "male", "good", "bad", "on", "off", "ok", "pos", "neg"}
+    words = {*BOOLEAN_WORDS, "low", "high", "male", "good", "bad", "on", "off", "ok", "pos", "neg"}
     return bool(shape and others) and all(
         re.fullmatch(shape or "", text) and (text.lower() not in words or len(others) > 4)
         for text in others
@@ -248,19 +250,19 @@ def are_versions(texts: Collection[str]) -> bool:
     return len(texts) <= 12 and any(twins)
 
 
-def _plain(text: str, decimal: str) -> tuple[float, str] | None:
-    return measurement(text, decimal) or measurement(text, "," if decimal == "." else ".")
+def _parse_with_either_mark(text: str, decimal: str) -> tuple[float, str] | None:
+    return parse_number(text, decimal) or parse_number(text, "," if decimal == "." else ".")
 
 
-def label_of(text: str, decimal: str) -> str:
+def category_label(text: str, decimal: str) -> str:
     """A category's name: a plain number in its shortest spelling, and anything else as it is."""
-    found = measurement(text, decimal)
+    found = parse_number(text, decimal)
     plain = found and found[1] in ("", *CURRENCIES) and text[-1].isdigit()
-    return spell(found[0]) if found and plain else text
+    return clean_cell(found[0]) if found and plain else text
 
 
 def natural_order(label: str) -> tuple[float, str]:
-    found = measurement(label, ".")
+    found = parse_number(label, ".")
     return found[0] if found else np.inf, label
 
 
@@ -280,7 +282,7 @@ def parse_days(texts: Sequence[str], format: str) -> NDArray[Any]:
     return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)
 
 
-def date_formats(column: Column, sample: Sequence[str]) -> dict[str, int]:
+def match_date_formats(column: Column, sample: Sequence[str]) -> dict[str, int]:
     """The formats that read most of a sample, each with how many of the column's rows it cannot."""
 
     def share(format: str) -> float:
@@ -289,4 +291,4 @@ def date_formats(column: Column, sample: Sequence[str]) -> dict[str, int]:
     # Standard dates can be read in no other way, and trying every format takes time.
     formats = DATE_FORMATS[:1] if share(DATE_FORMATS[0]) == 1 else DATE_FORMATS
     likely = (each for each in formats if share(each) > 0.5)
-    return {each: int(column.days(each).unread.sum()) for each in likely}
+    return {each: int(column.days(each).unparsed.sum()) for each in likely}

@@ -10,19 +10,19 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from playground.data.readers.cells import MISSING, is_blank, is_number, measurement, name_key
+from playground.data.readers.cells import MISSING_WORDS, is_blank, is_number, name_key, parse_number
 from playground.data.readers.files import open_text
 from playground.data.readers.grid import (
     SAMPLE_ROWS,
     SEPARATORS,
-    Grid,
-    Options,
-    Order,
-    skipped_lines,
+    RawTable,
+    ReadContext,
+    ReadOptions,
+    describe_skipped_lines,
 )
 from playground.data.readers.layout import (
     SPACES,
-    Layout,
+    TableLayout,
     find_layout,
     find_separator,
     split_lines,
@@ -32,13 +32,15 @@ from playground.errors import UserError
 
 _SAMPLE_CHARACTERS = 2**21
 _QUICK_BYTES, _CHUNK_CELLS = 200_000_000, 4_000_000
-_MARKS = sorted({"NaN", *(case(each) for each in MISSING for case in (str, str.upper, str.title))})
+_NA_VALUES = sorted(
+    {"NaN", *(case(each) for each in MISSING_WORDS for case in (str, str.upper, str.title))}
+)
 
 
 def looks_delimited(path: Path, encoding: str | None) -> bool:
     """For a file that may as well be prose."""
     with open_text(path, encoding) as file:
-        lines = _sample(file)
+        lines = _read_first_lines(file)
     try:
         separator = find_separator(lines)
         rows = list(split_lines(lines, separator))
@@ -50,7 +52,7 @@ def looks_delimited(path: Path, encoding: str | None) -> bool:
     return len(alike) > 0.9 * len(body) and (separator in "\t;|" or 2 * counted > len(alike))
 
 
-def _sample(file: TextIO) -> list[str]:
+def _read_first_lines(file: TextIO) -> list[str]:
     """The first whole lines."""
     lines = file.read(_SAMPLE_CHARACTERS).split("\n", SAMPLE_ROWS)
     if sum(map(lines[0].count, map(chr, range(9)))) > 1:
@@ -59,14 +61,14 @@ def _sample(file: TextIO) -> list[str]:
     return [line + "\n" for line in whole[:SAMPLE_ROWS]]
 
 
-def read_delimited(path: Path, order: Order) -> Grid:
+def read_delimited(path: Path, order: ReadContext) -> RawTable:
     with open_text(path, order.options.encoding) as file:
-        if not (lines := _sample(file)):
+        if not (lines := _read_first_lines(file)):
             raise UserError("It is not a table: its first line never seems to end.")
         return _read_lines(file, lines, path.stat().st_size, order)
 
 
-def _read_lines(file: TextIO, lines: list[str], size: int, order: Order) -> Grid:
+def _read_lines(file: TextIO, lines: list[str], size: int, order: ReadContext) -> RawTable:
     options, declared = order.options, re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.I)
     lines = ["\n" if line.startswith("```") else line for line in lines]
     lines[:1] = ["\n"] if declared else lines[:1]
@@ -77,19 +79,19 @@ def _read_lines(file: TextIO, lines: list[str], size: int, order: Order) -> Grid
     found = find_layout(list(split_lines(lines, separator)), options.header, order.expected)
     rows = round(size * len(lines) / sum(map(len, lines)) / (2 if "16" in file.encoding else 1))
     order.check_cells(rows, len(found.names), "about ")
-    decimal, guess = order.decimal_for(_marked_cells(found), separator)
+    decimal, guess = order.decimal_for(_cells_with_marks(found), separator)
     remarks = (*guess, *_check_widths(file, found, separator))
     parts, done = [], 0
-    arguments = _conversions(found, separator, None if order.expected else decimal, order)
+    arguments = _pandas_arguments(found, separator, None if order.expected else decimal, order)
     arguments["skipinitialspace"] = bool(order.expected) or _may_be_spaced(file, lines, separator)
-    for part in _chunks(file, found, separator, arguments):
+    for part in _read_chunks(file, found, separator, arguments):
         order.progress("Reading", (done := done + len(part[0])) / rows)
         order.check_cells(done, len(part), "over ")
         parts.append(part)
     name = next((name for name, each in SEPARATORS.items() if each == separator), separator)
-    used = Options(file.encoding.removesuffix("-sig"), name, decimal, found.header_line)
-    values = [_joined([part.pop(at) for part in parts]) for at in range(len(found.names))]
-    return Grid(found.names, values, used, (*remarks, *skipped_lines(found.skipped)))
+    used = ReadOptions(file.encoding.removesuffix("-sig"), name, decimal, found.header_line)
+    values = [_join_chunks([part.pop(at) for part in parts]) for at in range(len(found.names))]
+    return RawTable(found.names, values, used, (*remarks, *describe_skipped_lines(found.skipped)))
 
 
 def _may_be_spaced(file: TextIO, lines: list[str], separator: str) -> bool:
@@ -103,14 +105,14 @@ def _may_be_spaced(file: TextIO, lines: list[str], separator: str) -> bool:
         return content.find(b'"', 0) >= 0
 
 
-def _marked_cells(found: Layout) -> list[str]:
+def _cells_with_marks(found: TableLayout) -> list[str]:
     sample = [cell for row in found.rows for cell in row.cells if "," in cell or "." in cell]
     # Where cells are split at commas, only quoted ones can hold one; they are all worth a look.
     with_comma = [cell for cell in sample if "," in cell]
     return sample[: 3000 if with_comma else 50] + with_comma[:50]
 
 
-def _check_widths(file: TextIO, found: Layout, separator: str) -> list[str]:
+def _check_widths(file: TextIO, found: TableLayout, separator: str) -> list[str]:
     """pandas would pad a short row. Between spaces, the gap could be in any column."""
     rows, width = found.rows, len(found.names)
     if separator == SPACES:
@@ -119,25 +121,25 @@ def _check_widths(file: TextIO, found: Layout, separator: str) -> list[str]:
     odd = [
         row
         for row in rows
-        if row.line >= found.rows[0].line and not row.commented and 1 < len(row.cells) != width
+        if row.line >= found.rows[0].line and not row.is_comment and 1 < len(row.cells) != width
     ]
     for row in odd:
         if separator == SPACES or any(row.cells[width:]):
-            raise _ragged(row.line, len(row.cells), width)
+            raise _ragged_line_error(row.line, len(row.cells), width)
     short = [row for row in odd if len(row.cells) < width]
     return [f"Line {row.line:,} is short, so its last cells count as missing." for row in short[:3]]
 
 
-def _ragged(line: int, count: int, width: int) -> UserError:
+def _ragged_line_error(line: int, count: int, width: int) -> UserError:
     return UserError(
         f"Line {line:,} has {count} cells, but the table has {width} columns. Mend that line, or "
         "give the separator (--separator) or the header row (--header)."
     )
 
 
-def _widest(found: Layout) -> int:
+def _max_width(found: TableLayout) -> int:
     """Some lines may end in a separator."""
-    return max([len(found.names), *(len(row.cells) for row in found.rows if not row.commented)])
+    return max([len(found.names), *(len(row.cells) for row in found.rows if not row.is_comment)])
 
 
 def _holds_words(texts: set[str]) -> bool:
@@ -149,14 +151,14 @@ def _would_be_respelled(texts: set[str], decimal: str) -> bool:
     if texts and all(text.lower() in ("true", "false") for text in texts):
         return True
     padded = (text for text in texts if text.endswith("0") and decimal in text)
-    return len(texts) <= 50 and any(x[:-1] in texts and measurement(x, decimal) for x in padded)
+    return len(texts) <= 50 and any(x[:-1] in texts and parse_number(x, decimal) for x in padded)
 
 
-def _conversions(
-    found: Layout, separator: str, decimal: str | None, order: Order
+def _pandas_arguments(
+    found: TableLayout, separator: str, decimal: str | None, order: ReadContext
 ) -> dict[str, Any]:
     """Arguments for pandas. Without a decimal mark, every cell stays as it was typed."""
-    width = _widest(found)
+    width = _max_width(found)
     if decimal is None:
         # In a table of one column, an empty line is a row whose value is missing.
         return {"dtype": object, "na_filter": False, "skip_blank_lines": width > 1}
@@ -166,22 +168,22 @@ def _conversions(
     words = spelt | {at for at, texts in enumerate(columns) if _holds_words(texts)}
     names = enumerate(unique_names(found.names))
     words |= {
-        at for at, x in names if set(_MARKS[1:]).intersection(order.levels.get(name_key(x), ()))
+        at for at, x in names if set(_NA_VALUES[1:]).intersection(order.levels.get(name_key(x), ()))
     }
     return {
         "decimal": "." if decimal == separator else decimal,
         "dtype": dict.fromkeys(spelt, object) or None,  # Naming a type slows pandas by half.
         "keep_default_na": False,
-        "na_values": {at: [] if at in words else _MARKS for at in range(width)},
+        "na_values": {at: [] if at in words else _NA_VALUES for at in range(width)},
     }
 
 
-def _chunks(
-    file: TextIO, found: Layout, separator: str, arguments: dict[str, Any]
+def _read_chunks(
+    file: TextIO, found: TableLayout, separator: str, arguments: dict[str, Any]
 ) -> Iterator[dict[int, Any]]:
     import pandas as pd  # It takes half a second to load, and most runs need no table.
 
-    path, before, width = Path(file.name).absolute(), found.first_line - 1, _widest(found)
+    path, before, width = Path(file.name).absolute(), found.first_line - 1, _max_width(found)
     parse = partial(
         pd.read_csv, sep=r"\s+" if separator == SPACES else separator, header=None,
         names=range(width), **arguments,
@@ -201,11 +203,11 @@ def _chunks(
                 yield {at: _as_stored(frame[at]) for at in range(width)}
     except pd.errors.ParserError as error:
         if ragged := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            raise _ragged(before + int(ragged[1]), int(ragged[2]), width) from None
+            raise _ragged_line_error(before + int(ragged[1]), int(ragged[2]), width) from None
         raise UserError("It has a quote that is never closed.") from None
 
 
-def _joined(parts: list[Any]) -> Any:
+def _join_chunks(parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 

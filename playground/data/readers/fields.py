@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.readers.cells import TRUTH, name_key
-from playground.data.readers.columns import DATE_FORMATS, Column, Numbers, label_of
+from playground.data.readers.cells import BOOLEAN_WORDS, name_key
+from playground.data.readers.columns import DATE_FORMATS, Column, ParsedColumn, category_label
 from playground.errors import UserError
 
 NUMBER, CATEGORY, TEXT, DATE = KINDS = ("number", "category", "text", "date")
 INPUT, TARGET, GROUP, UNUSED = ROLES = ("input", "target", "group", "unused")
 
-_FURTHEST = 1e6
+_MAX_STDS = 1e6
 """In standard deviations. A slip such as 1e300 must not become infinite in float32."""
 
 
 @dataclass(frozen=True)
-class Field:
+class TableField:
     """The first four are chosen, and the next three learned from the whole column.
 
     The scale and the levels are fitted on the training rows alone.
@@ -48,19 +48,19 @@ class Field:
     def width(self) -> int:
         return len(self.levels) if self.kind == CATEGORY else 1
 
-    def unfitted(self) -> "Field":
+    def unfitted(self) -> "TableField":
         return replace(self, mean=0.0, std=1.0, levels=())
 
-    def numbers(self, column: Column) -> Numbers:
-        column = column.without(self.missing)
+    def numbers(self, column: Column) -> ParsedColumn:
+        column = column.with_missing(self.missing)
         if self.kind != DATE:
             return column.numbers(self.units)
         own = column.days(self.date_format or DATE_FORMATS[0])
-        if not own.unread.any():
+        if not own.unparsed.any():
             return own
         standard = column.days(DATE_FORMATS[0])  # That of typed dates, and of a workbook's.
-        return Numbers(
-            np.where(own.unread, standard.values, own.values), own.unread & standard.unread
+        return ParsedColumn(
+            np.where(own.unparsed, standard.values, own.values), own.unparsed & standard.unparsed
         )
 
     def encode(self, column: Column, out: NDArray[Any]) -> NDArray[Any]:
@@ -72,9 +72,9 @@ class Field:
             values, unread = self.numbers(column)
             with np.errstate(over="ignore"):
                 scaled = np.nan_to_num((values - self.mean) / self.std)
-            out[:, 0] = scaled.clip(-_FURTHEST, _FURTHEST)
+            out[:, 0] = scaled.clip(-_MAX_STDS, _MAX_STDS)
             return np.flatnonzero(unread)
-        codes, labels = column.without(self.missing).categories()
+        codes, labels = column.with_missing(self.missing).categories()
         places = np.array(match_labels([*labels, ""], self.levels))[codes]
         out[places >= 0, places[places >= 0]] = 1
         return np.flatnonzero((places < 0) & (codes >= 0))
@@ -88,7 +88,7 @@ def match_labels(labels: Sequence[str], known: Sequence[str]) -> list[int]:
     """
     exact = {label: at for at, label in enumerate(known)}
     places = [exact.get(label, -1) for label in labels]
-    for key in (lambda x: label_of(name_key(x), "."), lambda x: TRUTH.get(x.lower())):
+    for key in (lambda x: category_label(name_key(x), "."), lambda x: BOOLEAN_WORDS.get(x.lower())):
         if -1 in places:
             alike: dict[object, int] = {None: -1}
             for at, label in enumerate(known):
@@ -103,7 +103,7 @@ def match_labels(labels: Sequence[str], known: Sequence[str]) -> list[int]:
 
 
 def encode_columns(
-    fields: Sequence[Field], columns: Sequence[Column]
+    fields: Sequence[TableField], columns: Sequence[Column]
 ) -> tuple[NDArray[Any], list[NDArray[Any]]]:
     """The inputs, side by side in float32; and for each field, the rows that it cannot read."""
     ends = np.cumsum([each.width for each in fields])

@@ -27,18 +27,20 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
 }
 COMPRESSED = (*_DECOMPRESSORS, ".zip")
-_LITTER = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini", re.I)
-_ABOUT = re.compile(r"read ?me|licen[cs]e|copying|citation|index$|.*\.(names|md|pdf|html?)$", re.I)
+_SYSTEM_FILE = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini", re.I)
+_DOCUMENTATION_FILE = re.compile(
+    r"read ?me|licen[cs]e|copying|citation|index$|.*\.(names|md|pdf|html?)$", re.I
+)
 """Files that come with data, and are not it."""
-_TABLE = re.compile(r"\.([ct]sv|data|xlsx?|arff|jsonl|parquet)$", re.I)
+_TABLE_FILE = re.compile(r"\.([ct]sv|data|xlsx?|arff|jsonl|parquet)$", re.I)
 
 
-def quietly(doing: str, share: float) -> None:
+def ignore_progress(doing: str, share: float) -> None:
     """A `Progress` that nobody watches."""
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def report_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except UserError as error:
@@ -71,12 +73,12 @@ def check_size(size: int, verb: str) -> None:
         raise UserError(f"{verb} {size:,} bytes; the limit for a table is {MAX_FILE_BYTES:,}.")
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """Whether a file manager left it behind. Nobody needs to be told that it was skipped."""
-    return _LITTER.fullmatch(name) is not None
+    return _SYSTEM_FILE.fullmatch(name) is not None
 
 
-def shown_name(name: str) -> str:
+def display_name(name: str) -> str:
     """A file's name, which may hold bytes that are no text, as text."""
     return os.fsencode(name).decode(errors="replace")
 
@@ -92,7 +94,7 @@ def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
         if any(each.flag_bits & 1 for each in archive.infolist()):
             raise UserError("It is locked with a password. Unpack it first.")
         names = (each.filename for each in archive.infolist() if not each.is_dir())
-        yield archive, [x for x in names if not any(map(is_litter, PurePosixPath(x).parts))]
+        yield archive, [x for x in names if not any(map(is_system_file, PurePosixPath(x).parts))]
 
 
 def is_parquet(path: Path) -> bool:
@@ -104,7 +106,7 @@ def is_parquet(path: Path) -> bool:
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
+def decompress(path: Path) -> Iterator[Path]:
     """A temporary copy of the one file that a compressed file holds. Any other file is itself."""
     suffix = path.suffix.lower()
     if suffix not in COMPRESSED or is_parquet(path):
@@ -114,7 +116,7 @@ def unpacked(path: Path) -> Iterator[Path]:
         try:
             if suffix == ".zip":
                 with open_zip(path) as (archive, names):
-                    name = _only_data(names)
+                    name = _find_data_file(names)
                     check_size(archive.getinfo(name).file_size, "It unpacks to")
                     copy = _copy(archive.open(name), Path(folder), PurePosixPath(name).suffix)
             else:
@@ -128,9 +130,11 @@ def unpacked(path: Path) -> Iterator[Path]:
         yield copy
 
 
-def _only_data(names: list[str]) -> str:
-    data = [name for name in names if not _ABOUT.match(PurePosixPath(name).name)] or names
-    data = [name for name in data if _TABLE.search(name)] or data
+def _find_data_file(names: list[str]) -> str:
+    data = [
+        name for name in names if not _DOCUMENTATION_FILE.match(PurePosixPath(name).name)
+    ] or names
+    data = [name for name in data if _TABLE_FILE.search(name)] or data
     if len(data) != 1:
         listed = f" ({', '.join(data[:5])}{', …' if len(data) > 5 else ''})" if data else ""
         raise UserError(f"It holds {len(data):,} files{listed}. Unpack it, and give one of them.")

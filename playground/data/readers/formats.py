@@ -6,15 +6,15 @@ from pathlib import Path
 
 from playground.data.readers.delimited import read_delimited
 from playground.data.readers.files import check_size, is_parquet, open_text
-from playground.data.readers.grid import Grid, Order
+from playground.data.readers.grid import RawTable, ReadContext
 from playground.data.readers.records import read_arff, read_json, read_parquet
-from playground.data.readers.workbooks import WORKBOOKS, read_workbook
+from playground.data.readers.workbooks import WORKBOOK_SUFFIXES, read_workbook
 from playground.errors import UserError
 
-Reader = Callable[[Path, Order], Grid]
+GridReader = Callable[[Path, ReadContext], RawTable]
 
-_READERS: dict[str, Reader] = {
-    **dict.fromkeys(WORKBOOKS, read_workbook),
+_READERS: dict[str, GridReader] = {
+    **dict.fromkeys(WORKBOOK_SUFFIXES, read_workbook),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     ".arff": read_arff,
@@ -42,7 +42,7 @@ _SIGNATURES = {
 }
 
 
-def refuse_unsupported(path: Path) -> None:
+def check_supported(path: Path) -> None:
     """For a file that should be a table or a text, so that it is not blamed on its encoding."""
     suffix = path.suffix.lower()
     for pattern, (what, remedy) in _UNSUPPORTED.items():
@@ -51,13 +51,13 @@ def refuse_unsupported(path: Path) -> None:
     with path.open("rb") as file:
         start = file.read(16)
     for signature, words in _SIGNATURES.items():
-        if start.startswith(signature) and suffix not in WORKBOOKS:
+        if start.startswith(signature) and suffix not in WORKBOOK_SUFFIXES:
             raise UserError(f"It is {words}.")
 
 
-def reader_for(path: Path, encoding: str | None) -> Reader:
+def reader_for(path: Path, encoding: str | None) -> GridReader:
     """By its name; or for text under any other name, by how it begins."""
-    refuse_unsupported(path)
+    check_supported(path)
     if reader := read_parquet if is_parquet(path) else _READERS.get(path.suffix.lower()):
         return reader
     with open_text(path, encoding) as file:
@@ -67,7 +67,7 @@ def reader_for(path: Path, encoding: str | None) -> Reader:
     return read_arff if re.match(r"(?i)(\s*%.*\n)*+\s*@relation\s", start) else read_delimited
 
 
-def read_grid(path: Path, order: Order) -> Grid:
+def read_grid(path: Path, order: ReadContext) -> RawTable:
     """Of a file that is not compressed."""
     check_size(path.stat().st_size, "It has")
     return reader_for(path, order.options.encoding)(path, order)

@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from playground.data.readers.cells import decimal_mark
-from playground.data.readers.files import Progress, quietly
-from playground.data.readers.layout import SPACES, Expected, Row
+from playground.data.readers.cells import choose_decimal_mark
+from playground.data.readers.files import Progress, ignore_progress
+from playground.data.readers.layout import SPACES, ExpectedTable, ParsedRow
 from playground.errors import UserError
 from playground.schema import Record, setting
 
@@ -20,7 +20,7 @@ SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "spaces": SPACES, "ba
 
 
 @dataclass(frozen=True)
-class Options(Record):
+class ReadOptions(Record):
     """How to read a table. What is None is worked out from the file."""
 
     encoding: str | None = setting(
@@ -52,16 +52,16 @@ class Options(Record):
 
 
 @dataclass(frozen=True)
-class Order:
+class ReadContext:
     """What a format's reader is asked for."""
 
-    options: Options
-    progress: Progress = quietly
-    expected: Expected | None = None
+    options: ReadOptions
+    progress: Progress = ignore_progress
+    expected: ExpectedTable | None = None
     """Set for new rows. Their text is then left as it was typed, and no row is dropped."""
     require_memory: Callable[[int], object] | None = None
     """Raises if so many bytes are not to be had."""
-    usual_decimal: str | None = None
+    default_decimal: str | None = None
     """The mark of an earlier table, for one that shows none."""
     levels: Mapping[str, Collection[str]] = field(default_factory=dict)
     """The values of an earlier table's categories, by their `name_key`. NA may be one."""
@@ -70,7 +70,7 @@ class Order:
         """The table's mark, and a remark if that is a guess. New rows have one for each column."""
         if self.options.decimal or self.expected:
             return self.options.decimal, []
-        return decimal_mark(cells, separator, self.usual_decimal)
+        return choose_decimal_mark(cells, separator, self.default_decimal)
 
     def check_cells(self, rows: int, columns: int, about: str = "") -> None:
         if columns > MAX_COLUMNS:
@@ -85,12 +85,12 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawTable:
     names: Sequence[str]
     """For each column, with "" where it has none."""
     values: Sequence[NDArray[Any]]
     """For each column, float64 numbers or objects."""
-    options: Options
+    options: ReadOptions
     """Those that were used, whether given or found."""
     remarks: tuple[str, ...] = ()
     sheets: tuple[str, ...] = ()
@@ -104,5 +104,5 @@ def excerpt(texts: Sequence[str]) -> str:
     return whole if len(whole) <= 60 else whole[:59] + "…"
 
 
-def skipped_lines(rows: Sequence[Row]) -> list[str]:
+def describe_skipped_lines(rows: Sequence[ParsedRow]) -> list[str]:
     return [f"Skipped line {row.line}: {excerpt(row.filled)}" for row in rows[-5:]]

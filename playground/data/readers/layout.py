@@ -9,23 +9,23 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple
 
-from playground.data.readers.cells import clean, is_blank, is_number, name_key
+from playground.data.readers.cells import clean_text, is_blank, is_number, name_key
 from playground.errors import UserError
 
 SPACES = " "
 """As a separator, it stands for any run of spaces and tabs."""
 _LIKELY_SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_TYPED_ROWS = 40
+_TYPE_SAMPLE_ROWS = 40
 """How many rows are enough to tell which columns hold numbers."""
 _UNIT = re.compile(r"\S{1,6}|[(\[].*[)\]]|.*[/°%].*")
 
 
-class Row(NamedTuple):
+class ParsedRow(NamedTuple):
     line: int
     """Where it begins, counted from 1."""
     cells: list[str]
-    commented: bool = False
-    breaks: int = 0
+    is_comment: bool = False
+    line_breaks: int = 0
     """How many line breaks its quoted cells hold."""
 
     @property
@@ -34,11 +34,11 @@ class Row(NamedTuple):
 
     @property
     def last_line(self) -> int:
-        return self.line + self.breaks
+        return self.line + self.line_breaks
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedTable:
     """What training has shown of a table. A file of new rows may be too short to show it again."""
 
     names: frozenset[str]
@@ -47,45 +47,45 @@ class Expected:
     """The values of its categories."""
     separator: str
 
-    def found_in(self, cells: Sequence[str]) -> int:
+    def count_names(self, cells: Sequence[str]) -> int:
         return len(self.names.intersection(map(name_key, cells)))
 
     def is_header(self, cells: Sequence[str]) -> bool:
-        return self.found_in(cells) == len(self.names)
+        return self.count_names(cells) == len(self.names)
 
 
-def split_lines(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def split_lines(lines: Iterable[str], separator: str) -> Iterator[ParsedRow]:
     """The rows that have anything in them. A leading # is taken off, and noted."""
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
         for found in reader:
-            row = list(map(clean, found))
+            row = list(map(clean_text, found))
             commented = (bool(row) and row[0].startswith(("# ", "##"))) or (
                 row[:1] == ["#"] and separator == SPACES
             )
             if commented:
                 row[:1] = [row[0].lstrip("# ")] * (separator != SPACES)
             if any(row):
-                yield Row(start, row, commented, reader.line_num - start)
+                yield ParsedRow(start, row, commented, reader.line_num - start)
             start = reader.line_num + 1
     except csv.Error:
         raise UserError(f"Line {start:,} has a quote that is never closed.") from None
 
 
-def find_separator(lines: Sequence[str], expected: Expected | None = None) -> str:
+def find_separator(lines: Sequence[str], expected: ExpectedTable | None = None) -> str:
     """The one that gives the most rows one width; and of those that tie, the most numbers.
 
     One that gives the expected header comes before any other.
     """
-    sample = lines[: 2 * _TYPED_ROWS]
+    sample = lines[: 2 * _TYPE_SAMPLE_ROWS]
     if expected and (separator := _separator_of_header(sample, expected)):
         return separator
 
     def score(separator: str) -> tuple[float, float]:
         try:
-            rows = [row.cells for row in split_lines(sample, separator) if not row.commented]
+            rows = [row.cells for row in split_lines(sample, separator) if not row.is_comment]
         except UserError:
             return 0, 0
         width, count = Counter(map(len, reversed(rows))).most_common(1)[0] if rows else (0, 0)
@@ -99,37 +99,37 @@ def find_separator(lines: Sequence[str], expected: Expected | None = None) -> st
     return best if scores[best][0] else ","
 
 
-def _separator_of_header(lines: Sequence[str], expected: Expected) -> str | None:
+def _separator_of_header(lines: Sequence[str], expected: ExpectedTable) -> str | None:
     for separator in (expected.separator, *_LIKELY_SEPARATORS):
         with suppress(UserError):
             rows = list(split_lines(lines, separator))
             if header := next((row for row in rows if expected.is_header(row.cells)), None):
                 # A lone column has no separator, so any comma or space in it belongs to a cell.
                 return separator if len(header.cells) > 1 else "\t"
-    lone = len(expected.names) == 1 and all(is_number(clean(x)) for x in lines if x.strip())
+    lone = len(expected.names) == 1 and all(is_number(clean_text(x)) for x in lines if x.strip())
     return "\t" if lone and expected.separator != "," else None
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     names: list[str]
     """For each column, with "" where it has none."""
     header_line: int
     """0 without a header."""
-    rows: list[Row]
+    rows: list[ParsedRow]
     """The first rows of data."""
-    skipped: list[Row]
+    skipped: list[ParsedRow]
     first_line: int
     """That of the data. New rows may begin with an empty one."""
 
 
 def find_layout(
-    rows: Sequence[Row], header_line: int | None, expected: Expected | None = None
-) -> Layout:
+    rows: Sequence[ParsedRow], header_line: int | None, expected: ExpectedTable | None = None
+) -> TableLayout:
     if not rows:
         raise UserError("It is empty.")
     if header_line is None:
-        header, start = _recognise(rows, expected) if expected else _guess(rows)
+        header, start = _find_expected_header(rows, expected) if expected else _infer_header(rows)
     else:
         start = next((at for at, row in enumerate(rows) if row.line > header_line), len(rows))
         header = rows[start - 1] if start and rows[start - 1].line == header_line else None
@@ -138,34 +138,38 @@ def find_layout(
     if not (data := list(rows[start:])):
         raise UserError("It has a header but no rows of data.")
     names, width = header.cells if header else [], _usual_width(data)
-    if header and _have_names(data, names, expected):
+    if header and _has_row_names(data, names, expected):
         names = ["", *names]
     # Among new rows, a cell too many may have shifted the inputs, so it gets no column.
-    if not (header and expected and expected.found_in(names)):
+    if not (header and expected and expected.count_names(names)):
         names = names + [""] * (width - len(names))
     skipped = [row for row in rows[:start] if row is not header]
     after_header = expected and header and header is rows[start - 1]
     first = header.last_line + 1 if header and after_header else data[0].line
-    return Layout(names, header.line if header else 0, data, skipped, first)
+    return TableLayout(names, header.line if header else 0, data, skipped, first)
 
 
-def _have_names(rows: Sequence[Row], header: Sequence[str], expected: Expected | None) -> bool:
+def _has_row_names(
+    rows: Sequence[ParsedRow], header: Sequence[str], expected: ExpectedTable | None
+) -> bool:
     """Whether the rows begin with names that have no heading, as R writes them."""
-    names = [row.cells[0] for row in rows if not row.commented]
-    longer = names and all(len(row.cells) == len(header) + 1 for row in rows if not row.commented)
+    names = [row.cells[0] for row in rows if not row.is_comment]
+    longer = names and all(len(row.cells) == len(header) + 1 for row in rows if not row.is_comment)
     if not (longer and all(row.cells[-1] for row in rows[:5]) and len(set(names)) == len(names)):
         return False
     if expected is None:
         return all(name.isdecimal() or not is_number(name) for name in names)
     words = not any(map(is_number, names)) and expected.levels.isdisjoint(names)
     counting = len(names) > 1 and names == [str(at + 1) for at in range(len(names))]
-    return counting or (words and expected.found_in(header[:1]) > 0)
+    return counting or (words and expected.count_names(header[:1]) > 0)
 
 
-def _recognise(rows: Sequence[Row], expected: Expected) -> tuple[Row | None, int]:
+def _find_expected_header(
+    rows: Sequence[ParsedRow], expected: ExpectedTable
+) -> tuple[ParsedRow | None, int]:
     """As `_guess`. The header is the row that has the most of the expected names."""
-    counts = [expected.found_in(row.cells) for row in rows[: 2 * _TYPED_ROWS]]
-    header, start = _guess(rows)
+    counts = [expected.count_names(row.cells) for row in rows[: 2 * _TYPE_SAMPLE_ROWS]]
+    header, start = _infer_header(rows)
     if max(counts):
         at = counts.index(max(counts))
         below = rows[at + 1].filled if start == at + 2 < len(rows) and header is rows[at] else []
@@ -178,68 +182,73 @@ def _recognise(rows: Sequence[Row], expected: Expected) -> tuple[Row | None, int
     return header, start
 
 
-def _usual_width(rows: Sequence[Row]) -> int:
+def _usual_width(rows: Sequence[ParsedRow]) -> int:
     return max(Counter(len(row.cells) for row in rows).items(), key=lambda pair: pair[::-1])[0]
 
 
-def _guess(rows: Sequence[Row]) -> tuple[Row | None, int]:
+def _infer_header(rows: Sequence[ParsedRow]) -> tuple[ParsedRow | None, int]:
     """The header if there is one, and the index of the first row of data."""
-    body = [row for row in rows if not row.commented] or rows
-    body = body[len(body) // 2 :][:_TYPED_ROWS]
+    body = [row for row in rows if not row.is_comment] or rows
+    body = body[len(body) // 2 :][:_TYPE_SAMPLE_ROWS]
     width, usual = _usual_width(body), median_low(len(row.filled) for row in body)
 
-    def is_full(row: Row) -> bool:
+    def is_full(row: ParsedRow) -> bool:
         return len(row.cells) >= width - (width > 2) and 2 * len(row.filled) > usual - (usual == 2)
 
     numeric = [at for at in range(width) if _holds_numbers(body, at)]
     full = [at for at, row in enumerate(rows) if is_full(row)] or [0]
     start = next((at for at in full if _is_data(rows[at:], numeric)), None)
     if start is None:
-        start = next((at for at in full if not rows[at].commented), full[0]) + 1
+        start = next((at for at in full if not rows[at].is_comment), full[0]) + 1
 
     # Above the true header may be a title or names of groups, and below it a row of units.
     def doubts(at: int) -> tuple[int, ...]:
         row = rows[at]
-        return row.commented, _has_number(row), bool(_recurring(rows[at:])), -len(set(row.filled))
+        return (
+            row.is_comment,
+            _has_number(row),
+            bool(_recurring_cells(rows[at:])),
+            -len(set(row.filled)),
+        )
 
     header = next((rows[at] for at in sorted((x for x in full if x < start), key=doubts)), None)
     below = [at for at in full if header and header.line < rows[at].line and at < start]
     # Units are one row, and have no number in it. Anything else there is data with gaps or slips.
-    if len(below) > 1 or any(_has_number(rows[at]) or _recurring(rows[at:]) for at in below):
-        start = next((at for at in below if not rows[at].commented), start)
+    if len(below) > 1 or any(_has_number(rows[at]) or _recurring_cells(rows[at:]) for at in below):
+        start = next((at for at in below if not rows[at].is_comment), start)
     return header, start
 
 
-def _has_number(row: Row) -> bool:
+def _has_number(row: ParsedRow) -> bool:
     return any(map(is_number, row.cells))
 
 
-def _recurring(rows: Sequence[Row]) -> set[int]:
+def _recurring_cells(rows: Sequence[ParsedRow]) -> set[int]:
     """Where the first row has a cell that turns up again in its column, as a name seldom does."""
     first = rows[0].cells
     pairs = (pair for row in rows[1:] for pair in enumerate(row.cells[: len(first)]))
     return {at for at, cell in pairs if cell == first[at] and not is_blank(cell)}
 
 
-def _holds_numbers(rows: Sequence[Row], at: int) -> bool:
+def _holds_numbers(rows: Sequence[ParsedRow], at: int) -> bool:
     known = [cell for row in rows for cell in row.cells[at : at + 1] if not is_blank(cell)]
     return 2 * sum(map(is_number, known)) > len(known)
 
 
-def _is_data(rows: Sequence[Row], numeric: Sequence[int]) -> bool:
+def _is_data(rows: Sequence[ParsedRow], numeric: Sequence[int]) -> bool:
     """Whether the first of these rows is like the rest."""
     first, rest = rows[0].cells, rows[1:]
-    if rows[0].commented:
+    if rows[0].is_comment:
         return False
     known = [first[at] for at in numeric if at < len(first) and not is_blank(first[at])]
     numbers = [cell for cell in known if is_number(cell)]
     if numbers and 2 * len(numbers) > len(known):
         return not _counts_up(numbers, rest, numeric)
     words = {at for at, cell in enumerate(first) if at not in numeric and not is_blank(cell)}
-    return not known and 2 * len(words & _recurring(rows)) >= max(1, len(words))
+    return not known and 2 * len(words & _recurring_cells(rows)) >= max(1, len(words))
 
 
-def _counts_up(numbers: Sequence[str], rest: Sequence[Row], numeric: Sequence[int]) -> bool:
+def _counts_up(numbers: Sequence[str], rest: Sequence[ParsedRow], numeric: Sequence[int]) -> bool:
     """Whether these are headings such as 0, 1, 2 or 2021, 2022, 2023."""
     if len(numbers) < 2 or not all(each.isdecimal() and len(each) < 5 for each in numbers):
         return False

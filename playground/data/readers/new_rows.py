@@ -8,23 +8,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.readers.answers import Inputs
-from playground.data.readers.cells import as_text, evident_mark, name_key, spell
+from playground.data.readers.cells import as_text, clean_cell, detect_decimal_mark, name_key
 from playground.data.readers.columns import Column
-from playground.data.readers.conforming import about_rows, column_for, conformed
+from playground.data.readers.conversion import convert_column, describe_rows, parse_column
 from playground.data.readers.fields import (
     CATEGORY,
     INPUT,
     NUMBER,
     TARGET,
-    Field,
+    TableField,
     encode_columns,
 )
-from playground.data.readers.files import Progress, quietly, reading, unpacked
+from playground.data.readers.files import Progress, decompress, ignore_progress, report_read_errors
 from playground.data.readers.formats import read_grid
-from playground.data.readers.grid import SEPARATORS, Grid, Options, Order
-from playground.data.readers.layout import Expected
-from playground.data.readers.sheets import UNNAMED, marked_texts, rows_of_data, unique_names
+from playground.data.readers.grid import SEPARATORS, RawTable, ReadContext, ReadOptions
+from playground.data.readers.layout import ExpectedTable
+from playground.data.readers.predictions import NewSamples
+from playground.data.readers.sheets import (
+    UNNAMED,
+    find_data_rows,
+    sample_marked_cells,
+    unique_names,
+)
 from playground.errors import UserError
 
 
@@ -32,7 +37,7 @@ from playground.errors import UserError
 class TableReader:
     """All that training has learned about a table's columns."""
 
-    fields: tuple[Field, ...]
+    fields: tuple[TableField, ...]
     """In the table's order. Of those that are not inputs, only the role matters."""
     separator: str = ","
     shape: tuple[int, ...] = ()
@@ -42,58 +47,60 @@ class TableReader:
     def from_json(cls, about: Mapping[str, Any]) -> "TableReader":
         """The inverse of `dataclasses.asdict`."""
 
-        def field(values: Mapping[str, Any]) -> Field:
+        def field(values: Mapping[str, Any]) -> TableField:
             lists = {name: tuple(x) for name, x in values.items() if isinstance(x, list)}
-            return Field(**{**values, **lists})
+            return TableField(**{**values, **lists})
 
         fields = map(field, about["fields"])
         return cls(tuple(fields), about["separator"], tuple(about["shape"]))
 
     @property
-    def inputs(self) -> list[Field]:
+    def inputs(self) -> list[TableField]:
         return [each for each in self.fields if each.role == INPUT]
 
     def read(
-        self, path: Path, progress: Progress = quietly, options: Options | None = None
-    ) -> Inputs:
+        self, path: Path, progress: Progress = ignore_progress, options: ReadOptions | None = None
+    ) -> NewSamples:
         """One sample for each row, beside that row's cells as they were typed."""
-        options = options or Options()
-        expected = Expected(
+        options = options or ReadOptions()
+        expected = ExpectedTable(
             frozenset(name_key(each.name) for each in self.inputs),
             frozenset(level for each in self.inputs for level in each.levels if level),
             SEPARATORS.get(self.separator, self.separator),
         )
-        with reading(path):
-            with unpacked(path) as plain:
-                grid = _data_in(read_grid(plain, Order(options, progress, expected)))
+        with report_read_errors(path):
+            with decompress(path) as plain:
+                grid = _trim_grid(read_grid(plain, ReadContext(options, progress, expected)))
             names = unique_names(grid.names)
-            places, remarks = self._find(grid, names)
+            places, remarks = self._find_inputs(grid, names)
             found = self.encode([grid.values[at] for at in places], options.decimal)
         cells = {x: list(map(as_text, y.tolist())) for x, y in zip(names, grid.values, strict=True)}
-        return Inputs(found.x, cells, (*grid.remarks, *remarks, *found.notes))
+        return NewSamples(found.x, cells, (*grid.remarks, *remarks, *found.notes))
 
-    def encode(self, cells: Sequence[NDArray[Any]], decimal: str | None = None) -> Inputs:
+    def encode(self, cells: Sequence[NDArray[Any]], decimal: str | None = None) -> NewSamples:
         """From an array of cells for each input."""
         pairs = list(zip(self.inputs, cells, strict=True))
         # If training had both decimal marks, one column's says nothing about another's.
-        amounts = [(x.decimal, marked_texts(values)) for x, values in pairs if x.kind == NUMBER]
+        amounts = [
+            (x.decimal, sample_marked_cells(values)) for x, values in pairs if x.kind == NUMBER
+        ]
         alike = len({mark for mark, _ in amounts}) == 1
-        shown = evident_mark(x for _, texts in amounts for x in texts)[0] if alike else None
+        shown = detect_decimal_mark(x for _, texts in amounts for x in texts)[0] if alike else None
         fields, columns, remarks = [], [], []
         for field, values in pairs:
-            column, said = conformed(field, column_for(field, values, decimal, shown))
+            column, said = convert_column(field, parse_column(field, values, decimal, shown))
             fields.append(field if field.kind == CATEGORY else replace(field, kind=NUMBER))
             columns.append(column)
             remarks += said
         x, unseen = encode_columns(fields, columns)
         remarks += [
-            about_rows(column, rows, "was not seen in training, and was ignored")
+            describe_rows(column, rows, "was not seen in training, and was ignored")
             for column, rows in zip(columns, unseen, strict=True)
             if rows.size
         ]
-        return Inputs(x.reshape(len(x), *self.shape) if self.shape else x, notes=tuple(remarks))
+        return NewSamples(x.reshape(len(x), *self.shape) if self.shape else x, notes=tuple(remarks))
 
-    def _find(self, grid: Grid, names: Sequence[str]) -> tuple[list[int], list[str]]:
+    def _find_inputs(self, grid: RawTable, names: Sequence[str]) -> tuple[list[int], list[str]]:
         """The place of each input in a file: by its name, or by its order if either has none."""
         wanted = [each.name for each in self.inputs]
         places = find_names(wanted, names)
@@ -125,13 +132,13 @@ def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     return [exact.get(name, alike.get(name_key(name), -1)) for name in wanted]
 
 
-def _data_in(grid: Grid) -> Grid:
+def _trim_grid(grid: RawTable) -> RawTable:
     """Without comments, a total, and the empty rows and columns with which spreadsheets pad."""
     columns = grid.values[: len(grid.names)]
     typed = [np.not_equal(each.astype(object, copy=False), "") for each in columns]
-    leading, filled = [Column.of("", each) for each in columns[:2]], np.any(typed, axis=0)
-    kept, remarks = rows_of_data(
-        leading, filled, lambda row: [spell(x[row]) for x in columns], strict=True
+    leading, filled = [Column.from_cells("", each) for each in columns[:2]], np.any(typed, axis=0)
+    kept, remarks = find_data_rows(
+        leading, filled, lambda row: [clean_cell(x[row]) for x in columns], strict=True
     )
     end = np.flatnonzero(filled & kept).max(initial=-1) + 1
     if remarks or len(columns) == 1 or kept[end:].sum() > 1:  # A single empty row is a sample.

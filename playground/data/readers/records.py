@@ -10,26 +10,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.readers.cells import clean
+from playground.data.readers.cells import clean_text
 from playground.data.readers.files import open_text
-from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, Order
+from playground.data.readers.grid import SAMPLE_ROWS, RawTable, ReadContext, ReadOptions
 from playground.errors import UserError
 
 
-def read_json(path: Path, order: Order) -> Grid:
+def read_json(path: Path, order: ReadContext) -> RawTable:
     """A list of records, alone or as the one list in an object; or a record on each line."""
     with open_text(path, order.options.encoding) as file:
         text = file.read()
     try:
         records = _json_records(text)
-        rows = [dict(_flattened(each)) for each in records if isinstance(each, dict)]
+        rows = [dict(_flatten_record(each)) for each in records if isinstance(each, dict)]
     except RecursionError:
         raise UserError("Its JSON is nested too deeply.") from None
     if not rows or len(rows) < len(records) or not any(rows):
         raise UserError('Its JSON is not a list of records, such as [{"a": 1, "b": 2}, …].')
     names = list(dict.fromkeys(name for row in rows for name in row))
     order.check_cells(len(rows), len(names))
-    return _grid_of(names, [_objects([row.get(name) for row in rows]) for name in names], order)
+    return _make_grid(
+        names, [_object_array([row.get(name) for row in rows]) for name in names], order
+    )
 
 
 def _json_records(text: str) -> list[Any]:
@@ -51,15 +53,15 @@ def _json_records(text: str) -> list[Any]:
     return lists[0] if len(lists) == 1 else [] if nested else values
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten_record(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+            yield from _flatten_record(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
 
 
-def read_arff(path: Path, order: Order) -> Grid:
+def read_arff(path: Path, order: ReadContext) -> RawTable:
     import arff
 
     with open_text(path, order.options.encoding) as file:
@@ -76,12 +78,12 @@ def read_arff(path: Path, order: Order) -> Grid:
         raise UserError("It has a header but no rows of data.")
     names = [name for name, _ in content["attributes"]]
     order.check_cells(len(content["data"]), len(names))
-    grid = _grid_of(names, list(map(_objects, zip(*content["data"], strict=True))), order)
-    nominal = (clean(name) for name, kind in content["attributes"] if isinstance(kind, list))
+    grid = _make_grid(names, list(map(_object_array, zip(*content["data"], strict=True))), order)
+    nominal = (clean_text(name) for name, kind in content["attributes"] if isinstance(kind, list))
     return replace(grid, categorical=tuple(nominal))
 
 
-def read_parquet(path: Path, order: Order) -> Grid:
+def read_parquet(path: Path, order: ReadContext) -> RawTable:
     try:
         import pyarrow as pa
         from pyarrow import parquet
@@ -97,7 +99,7 @@ def read_parquet(path: Path, order: Order) -> Grid:
             return np.asarray(column.to_numpy(), np.float64)
         if pa.types.is_float32(column.type) or pa.types.is_decimal(column.type):
             return np.asarray(column.cast(pa.string()).cast(pa.float64()).to_numpy())
-        return _objects(column.to_pylist())
+        return _object_array(column.to_pylist())
 
     try:
         with parquet.ParquetFile(path) as file:
@@ -108,13 +110,13 @@ def read_parquet(path: Path, order: Order) -> Grid:
         kept = [at for at, x in enumerate(names) if x or pa.types.is_temporal(table[at].type)]
         if not (kept and table.num_rows):
             raise UserError("It is empty.")
-        return _grid_of([names[at] for at in kept], [values(table[at]) for at in kept], order)
+        return _make_grid([names[at] for at in kept], [values(table[at]) for at in kept], order)
     except (pa.ArrowException, ValueError) as error:
         cause = str(error).rstrip(".")
         raise UserError(f"It is not a Parquet file, or it is damaged ({cause}).") from None
 
 
-def _objects(cells: Sequence[Any]) -> NDArray[Any]:
+def _object_array(cells: Sequence[Any]) -> NDArray[Any]:
     """Anything nested becomes text, and so do true and false, which would pass for 1 and 0."""
 
     def plain(cell: Any) -> Any:
@@ -124,7 +126,11 @@ def _objects(cells: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(map(plain, cells), object, len(cells))
 
 
-def _grid_of(names: Sequence[str], values: Sequence[NDArray[Any]], order: Order) -> Grid:
-    texts = (clean(x) for each in values for x in each[:SAMPLE_ROWS] if isinstance(x, str))
+def _make_grid(
+    names: Sequence[str], values: Sequence[NDArray[Any]], order: ReadContext
+) -> RawTable:
+    texts = (clean_text(x) for each in values for x in each[:SAMPLE_ROWS] if isinstance(x, str))
     decimal, guess = order.decimal_for(texts, ",")
-    return Grid(list(map(clean, names)), values, Options(decimal=decimal), tuple(guess))
+    return RawTable(
+        list(map(clean_text, names)), values, ReadOptions(decimal=decimal), tuple(guess)
+    )

@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.readers.cells import clean, evident_mark, is_number, measurement, name_key
-from playground.data.readers.columns import Column, date_formats
-from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, Order, excerpt
+from playground.data.readers.cells import (
+    clean_text,
+    detect_decimal_mark,
+    is_number,
+    name_key,
+    parse_number,
+)
+from playground.data.readers.columns import Column, match_date_formats
+from playground.data.readers.grid import SAMPLE_ROWS, RawTable, ReadContext, ReadOptions, excerpt
 from playground.errors import UserError
 
 UNNAMED = re.compile(r"column \d+")
@@ -21,9 +27,9 @@ _TOTAL = re.compile(r"(grand )?(total|sum|average|mean)s?:?", re.I)
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DataSheet:
     columns: tuple[Column, ...]
-    options: Options
+    options: ReadOptions
     """Those that were used, whether given or found."""
     remarks: tuple[str, ...] = ()
     sheets: tuple[str, ...] = ()
@@ -36,41 +42,41 @@ class Sheet:
         return len(self.columns[0])
 
 
-def sheet_of(grid: Grid, order: Order) -> Sheet:
+def make_sheet(grid: RawTable, order: ReadContext) -> DataSheet:
     """Name the columns, and drop the rows and columns that are not part of the data.
 
     Unless a decimal mark is given, a column that shows another than the table's has its own.
     """
 
     def column(name: str, known_as: str, values: NDArray[Any]) -> Column:
-        mark = order.options.decimal or mark_shown(values) or grid.options.decimal or "."
+        mark = order.options.decimal or column_decimal_mark(values) or grid.options.decimal or "."
         declared = set(values) if name in grid.categorical else None
-        return Column.of(name, values, mark, order.levels.get(name_key(known_as), declared))
+        return Column.from_cells(name, values, mark, order.levels.get(name_key(known_as), declared))
 
     columns = list(map(column, grid.names, unique_names(grid.names), grid.values))
     filled = np.any([each.filled for each in columns], axis=0)
-    kept, remarks = rows_of_data(columns[:2], filled, lambda row: [x.text(row) for x in columns])
+    kept, remarks = find_data_rows(columns[:2], filled, lambda row: [x.text(row) for x in columns])
     kept &= filled
     if not kept.any():
         raise UserError("It has a header but no rows of data.")
-    columns = [each if kept.all() else each.rows(kept) for each in columns]
+    columns = [each if kept.all() else each.take(kept) for each in columns]
     columns = [each for each in columns if each.name or each.filled.any()]
     if len(columns) > 1 and grid.options.header and _is_index(columns[0]):
         remarks.append("Left out the first column, an unnamed index.")
         del columns[0]
     names = unique_names([each.name for each in columns])
     named = tuple(replace(column, name=name) for column, name in zip(columns, names, strict=True))
-    return Sheet(named, grid.options, (*grid.remarks, *remarks), grid.sheets, grid.categorical)
+    return DataSheet(named, grid.options, (*grid.remarks, *remarks), grid.sheets, grid.categorical)
 
 
-def marked_texts(values: NDArray[Any]) -> list[str]:
+def sample_marked_cells(values: NDArray[Any]) -> list[str]:
     """Some of the cells that are text with a point or a comma."""
     sample = values[:: 1 + len(values) // SAMPLE_ROWS].tolist()
-    return [clean(x) for x in sample if isinstance(x, str) and ("," in x or "." in x)]
+    return [clean_text(x) for x in sample if isinstance(x, str) and ("," in x or "." in x)]
 
 
-def mark_shown(values: NDArray[Any]) -> str | None:
-    return evident_mark(marked_texts(values))[0]
+def column_decimal_mark(values: NDArray[Any]) -> str | None:
+    return detect_decimal_mark(sample_marked_cells(values))[0]
 
 
 def unique_names(given: Sequence[str]) -> list[str]:
@@ -90,10 +96,10 @@ def _is_index(column: Column) -> bool:
     if not (unnamed and len(np.unique(column.values)) == len(column)):
         return False
     sample = [text for text in column.levels[:20] if not is_number(text)]
-    return not (sample and date_formats(column, sample))
+    return not (sample and match_date_formats(column, sample))
 
 
-def rows_of_data(
+def find_data_rows(
     leading: Sequence[Column],
     filled: NDArray[Any],
     cells_of: Callable[[int], list[str]],
@@ -106,14 +112,14 @@ def rows_of_data(
     With `strict`, the first comments get remarks too, and a total must add up.
     """
     first, kept = leading[0], np.ones(len(filled), bool)
-    kept[comments := _comments(first, cells_of)] = False
+    kept[comments := _comment_rows(first, cells_of)] = False
     skipped = comments[:3] if strict else []
     for row in np.flatnonzero(kept & filled)[:-6:-1]:
         texts = list(filter(None, cells := cells_of(row))) or [""]
-        total = any(_TOTAL.fullmatch(each.text(row)) and each.is_alone(row) for each in leading)
+        total = any(_TOTAL.fullmatch(each.text(row)) and each.is_unique(row) for each in leading)
         if total and strict:
             total = _adds_up(cells, [cells_of(at) for at in range(row) if kept[at]])
-        prose = " " in texts[0] and not is_number(texts[0]) and first.is_alone(row)
+        prose = " " in texts[0] and not is_number(texts[0]) and first.is_unique(row)
         if not (total or (prose and len(texts) == 1 < len(cells) - 1)):
             break
         kept[row:] = False
@@ -122,7 +128,7 @@ def rows_of_data(
     return kept, [f"Skipped a row that is not data: {each}" for each in shown]
 
 
-def _comments(first: Column, cells_of: Callable[[int], list[str]]) -> list[int]:
+def _comment_rows(first: Column, cells_of: Callable[[int], list[str]]) -> list[int]:
     """Rows that begin with # or a fence. Among names, "# 101" is one more, if its row is full."""
     starts, whole = ("# ", "##", "```"), "".join(first.levels)
     if "#" not in whole and "`" not in whole:
@@ -138,8 +144,8 @@ def _comments(first: Column, cells_of: Callable[[int], list[str]]) -> list[int]:
 def _adds_up(total: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Whether it has no number, or one that is the sum or the mean of those above it."""
     for at, mark in product(range(len(total)), ".,"):
-        if (found := measurement(total[at], mark)) and found[0]:
-            above = [x[0] for row in rows if (x := measurement(row[at], mark))]
+        if (found := parse_number(total[at], mark)) and found[0]:
+            above = [x[0] for row in rows if (x := parse_number(row[at], mark))]
             either = np.array([1, 1 / max(1, len(above))]) * sum(above)
             if len(set(above)) > 1 and np.isclose(either, found[0], rtol=0.005).any():
                 return True

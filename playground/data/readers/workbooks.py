@@ -12,35 +12,43 @@ from typing import Any
 
 import numpy as np
 
-from playground.data.readers.cells import CURRENCIES, as_text, clean, is_number, spell
+from playground.data.readers.cells import CURRENCIES, as_text, clean_cell, clean_text, is_number
 from playground.data.readers.files import check_size
-from playground.data.readers.grid import SAMPLE_ROWS, Grid, Options, Order, skipped_lines
-from playground.data.readers.layout import Row, find_layout
+from playground.data.readers.grid import (
+    SAMPLE_ROWS,
+    RawTable,
+    ReadContext,
+    ReadOptions,
+    describe_skipped_lines,
+)
+from playground.data.readers.layout import ParsedRow, find_layout
 from playground.errors import UserError
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _SURELY_DATA_ROWS = 20
 
 
-def read_workbook(path: Path, order: Order) -> Grid:
+def read_workbook(path: Path, order: ReadContext) -> RawTable:
     options = order.options
-    name, names, cells = _cells_of_sheet(path, order)
-    texts = [clean(x) for row in cells[:SAMPLE_ROWS] for x in row if isinstance(x, str)]
+    name, names, cells = _read_sheet_cells(path, order)
+    texts = [clean_text(x) for row in cells[:SAMPLE_ROWS] for x in row if isinstance(x, str)]
     decimal, guess = order.decimal_for(texts, ",")
-    spelt = (Row(line, [spell(x) for x in row]) for line, row in enumerate(cells, 1))
+    spelt = (ParsedRow(line, [clean_cell(x) for x in row]) for line, row in enumerate(cells, 1))
     sample = list(islice((row for row in spelt if row.filled), SAMPLE_ROWS))
     found = find_layout(sample, options.header, order.expected)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         _add_units(path, name, cells, decimal or ".")
     body = np.array(cells[found.first_line - 1 :], dtype=object)
     chosen = [f"Read the sheet {name}, of {', '.join(names)}."] if len(names) > 1 else []
-    remarks = (*guess, *chosen, *skipped_lines(found.skipped))
-    used = Options(decimal=decimal, header=found.header_line, sheet=name)
-    return Grid(found.names, list(body.T), used, remarks, names)
+    remarks = (*guess, *chosen, *describe_skipped_lines(found.skipped))
+    used = ReadOptions(decimal=decimal, header=found.header_line, sheet=name)
+    return RawTable(found.names, list(body.T), used, remarks, names)
 
 
-def _cells_of_sheet(path: Path, order: Order) -> tuple[str, tuple[str, ...], list[list[Any]]]:
+def _read_sheet_cells(
+    path: Path, order: ReadContext
+) -> tuple[str, tuple[str, ...], list[list[Any]]]:
     """The name of the sheet that has the data, the names of all, and its rows."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -53,9 +61,7 @@ def _cells_of_sheet(path: Path, order: Order) -> tuple[str, tuple[str, ...], lis
             if wanted not in (None, *names):
                 raise UserError(f"It has no sheet called {wanted!r}, only {', '.join(names)}.")
             shown = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
-            sheet = _sheet_of_data(
-                map(book.get_sheet_by_name, [wanted] if wanted else shown), order
-            )
+            sheet = _choose_sheet(map(book.get_sheet_by_name, [wanted] if wanted else shown), order)
             if sheet is None:
                 hidden = ", ".join(name for name in names if name not in shown and not wanted)
                 rest = f", but for the hidden {hidden}. To read that, name it (--sheet)"
@@ -66,7 +72,7 @@ def _cells_of_sheet(path: Path, order: Order) -> tuple[str, tuple[str, ...], lis
         raise UserError(f"It is not a workbook, or it is damaged or locked ({error}).") from None
 
 
-def _sheet_of_data(sheets: Iterator[Any], order: Order) -> Any:
+def _choose_sheet(sheets: Iterator[Any], order: ReadContext) -> Any:
     """The first of a table's size, or else the largest: a cover or notes often come first.
 
     New rows may be few. Theirs is the first that has the columns, if any has.
@@ -74,7 +80,7 @@ def _sheet_of_data(sheets: Iterator[Any], order: Order) -> Any:
     filled = []
     for each in filter(lambda sheet: sheet.height, sheets):
         if order.expected:
-            rows = ([spell(x) for x in row] for row in each.to_python(nrows=SAMPLE_ROWS))
+            rows = ([clean_cell(x) for x in row] for row in each.to_python(nrows=SAMPLE_ROWS))
             if any(map(order.expected.is_header, rows)):
                 return each
         elif each.height >= _SURELY_DATA_ROWS and each.width > 1:
@@ -84,7 +90,7 @@ def _sheet_of_data(sheets: Iterator[Any], order: Order) -> Any:
 
 
 @cache
-def _unit_shown(number_format: str) -> str:
+def _unit_of_format(number_format: str) -> str:
     """As it follows a number. [$€-407] shows a euro, [$-407] nothing, and 0" lb" pounds.
 
     A quoted or escaped % is only printed.
@@ -100,9 +106,9 @@ def _unit_shown(number_format: str) -> str:
     return f" {unit}" if is_number(f"1 {unit}") and not scaled else ""
 
 
-def _as_shown(value: float, number_format: str, decimal: str) -> str | None:
+def _apply_number_format(value: float, number_format: str, decimal: str) -> str | None:
     """Unless that is just the number: 0.2 as 20%, or a postcode with its zeros."""
-    if unit := _unit_shown(number_format):
+    if unit := _unit_of_format(number_format):
         return as_text(value * (100.0 if unit == "%" else 1.0), decimal) + unit
     padded = re.fullmatch("00+", number_format) and 0 <= value < 1e15 and not value % 1
     return f"{value:0{len(number_format)}.0f}" if padded else None
@@ -114,7 +120,7 @@ def _add_units(path: Path, sheet: str, cells: list[list[Any]], decimal: str) -> 
 
     def units(rows: Iterable[Any]) -> Iterator[tuple[int, int, str]]:
         for cell in (cell for row in rows for cell in row if type(cell.value) in (int, float)):
-            if text := _as_shown(cell.value, cell.number_format, decimal):
+            if text := _apply_number_format(cell.value, cell.number_format, decimal):
                 yield cell.row - 1, cell.column - 1, text
 
     try:

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.fitting import scale_of
+from playground.data.fitting import mean_and_std
 from playground.data.readers import cells
 from playground.data.readers.columns import (
     DATE_FORMATS,
     PERIOD,
     Column,
-    Numbers,
+    ParsedColumn,
     are_versions,
-    date_formats,
+    match_date_formats,
 )
 from playground.data.readers.fields import CATEGORY, DATE, NUMBER, TEXT
 
 _BINS, _BARS, _SAMPLE = 16, 8, 60
-MANY = 200
+MAX_DISTINCT = 200
 """More values than this are not taken for categories, and among numbers are not counted."""
-_MOST_GUESSED_CLASSES = 12
+_MAX_INFERRED_CLASSES = 12
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|number|#)\.?)$|[a-z]I[dD]$")
 _DATED = re.compile(
     r"\d[-/. ]\w+[-/., ]+\d|[a-z] \d+, \d"  # With a day.
@@ -33,40 +33,40 @@ _DATED = re.compile(
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnProfile:
     name: str
     kind: str
     missing: int
     distinct: int
     mean: float | None = None
     """Of a number."""
-    bars: tuple[tuple[str, int], ...] = ()
+    histogram: tuple[tuple[str, int], ...] = ()
     """Its distribution: even bins by their lower edges, or the commonest values."""
-    unfit: str | None = None
+    unused_reason: str | None = None
     """Why it starts excluded."""
     remark: str | None = None
     date_format: str = ""
-    discrete: bool = False
+    is_discrete: bool = False
     """Whether, as a target, it suggests classification."""
 
 
-def profile(column: Column, kind: str | None = None) -> Profile:
+def profile_column(column: Column, kind: str | None = None) -> ColumnProfile:
     """Of a column as a given kind, or as the kind that it seems."""
     formats = [] if kind in (NUMBER, CATEGORY, TEXT) else _date_formats(column)
     if kind == DATE or formats:
-        found = _of_dates(column, formats or [DATE_FORMATS[0]])
+        found = _profile_dates(column, formats or [DATE_FORMATS[0]])
     elif kind == NUMBER or (kind is None and holds_numbers(column)):
-        found = _of_numbers(column)
+        found = _profile_numbers(column)
     else:
-        found = _of_words(column, kind)
+        found = _profile_text(column, kind)
     if found.distinct == 1 and found.missing > 1 and kind in (None, CATEGORY):
-        return replace(_of_words(column, CATEGORY), discrete=False)  # A tick, or nothing.
+        return replace(_profile_text(column, CATEGORY), is_discrete=False)  # A tick, or nothing.
     if found.distinct < 2:
-        return replace(found, unfit="It is constant." if found.distinct else "It is empty.")
+        return replace(found, unused_reason="It is constant." if found.distinct else "It is empty.")
     return found
 
 
-def _some_levels(column: Column) -> list[str]:
+def _sample_levels(column: Column) -> list[str]:
     used = np.flatnonzero(column.counts)
     spread = used[:: max(1, len(used) // _SAMPLE)]
     return [column.levels[at] for at in spread if not cells.is_blank(column.levels[at])]
@@ -76,7 +76,7 @@ def holds_numbers(column: Column) -> bool:
     """A stray word or two among numbers is a slip, but more of them are values."""
     if column.is_numeric:
         return True
-    sample = _some_levels(column)
+    sample = _sample_levels(column)
     if not sample or 2 * sum(map(cells.is_number, sample)) < len(sample):
         return False
     if are_versions(sample) and column.counts[column.counts > 0].min() > 1:
@@ -88,23 +88,25 @@ def holds_numbers(column: Column) -> bool:
 
 def _date_formats(column: Column) -> list[str]:
     """Those that read the most of its cells, if that is nearly all."""
-    sample = [] if column.is_numeric else _some_levels(column)
+    sample = [] if column.is_numeric else _sample_levels(column)
     dated = [text for text in sample if _DATED.search(text) or PERIOD.fullmatch(text)]
     if not sample or len(dated) < 0.7 * len(sample):
         return []
-    unread = date_formats(column, dated)
+    unread = match_date_formats(column, dated)
     least = min(unread.values(), default=0)
     return [each for each in unread if unread[each] == least <= max(1, len(column) // 20)]
 
 
-def _unread(column: Column, numbers: Numbers, what: str) -> str | None:
-    if not (rows := np.flatnonzero(numbers.unread)).size:
+def _unparsed_remark(column: Column, numbers: ParsedColumn, what: str) -> str | None:
+    if not (rows := np.flatnonzero(numbers.unparsed)).size:
         return None
     cells_, example = f"{len(rows):,} cell{'s' * (len(rows) > 1)}", column.text(rows[0])[:40]
     return f"{cells_} taken as missing: {example!r} in row {rows[0] + 1:,} is not {what}."
 
 
-def _spread(column: Column, kind: str, values: NDArray[Any]) -> tuple[Profile, NDArray[Any]]:
+def _profile_values(
+    column: Column, kind: str, values: NDArray[Any]
+) -> tuple[ColumnProfile, NDArray[Any]]:
     """What numbers and dates share, and the known values."""
     known, bars = values[~np.isnan(values)], []
     if known.size:
@@ -114,21 +116,21 @@ def _spread(column: Column, kind: str, values: NDArray[Any]) -> tuple[Profile, N
         edges = 2 * (low + (high - low) / _BINS * np.arange(len(counts)))
         labels = edges.astype("datetime64[D]") if kind == DATE else [f"{x:.4g}" for x in edges]
         bars = list(zip(map(str, labels), counts.tolist(), strict=True))
-    return Profile(
-        column.name, kind, len(column) - len(known), _distinct(known), bars=tuple(bars)
+    return ColumnProfile(
+        column.name, kind, len(column) - len(known), _count_distinct(known), histogram=tuple(bars)
     ), known
 
 
-def _distinct(known: NDArray[Any]) -> int:
+def _count_distinct(known: NDArray[Any]) -> int:
     """Counting takes a sort, so it stops once there are plainly too many for categories."""
-    first = len(np.unique(known[: 8 * MANY]))
-    return min(MANY, first if first >= MANY else len(np.unique(known)))
+    first = len(np.unique(known[: 8 * MAX_DISTINCT]))
+    return min(MAX_DISTINCT, first if first >= MAX_DISTINCT else len(np.unique(known)))
 
 
-def _of_numbers(column: Column) -> Profile:
+def _profile_numbers(column: Column) -> ColumnProfile:
     numbers = column.numbers()
-    found, known = _spread(column, NUMBER, numbers.values)
-    whole, few = bool((known == np.rint(known)).all()), min(_MOST_GUESSED_CLASSES, len(known) // 2)
+    found, known = _profile_values(column, NUMBER, numbers.values)
+    whole, few = bool((known == np.rint(known)).all()), min(_MAX_INFERRED_CLASSES, len(known) // 2)
     counts_rows = len(column) >= 10 and bool((np.diff(numbers.values) == 1).all())
     is_id = (
         whole
@@ -136,54 +138,58 @@ def _of_numbers(column: Column) -> Profile:
         and (counts_rows or (_ID.search(column.name) and len(np.unique(known)) > 0.4 * len(known)))
     )
     unit = f"Read without its unit, {column.unit}." if column.unit else None
-    unit = "Its times are read as seconds." if column.unit == cells.CLOCK else unit
+    unit = "Its times are read as seconds." if column.unit == cells.TIME_UNIT else unit
     return replace(
         found,
-        mean=scale_of(known)[0] if known.size else None,
-        unfit="It looks like an id." if is_id else None,
-        remark=_unread(column, numbers, "a finite number") or unit,
-        discrete=whole and found.distinct <= few,
+        mean=mean_and_std(known)[0] if known.size else None,
+        unused_reason="It looks like an id." if is_id else None,
+        remark=_unparsed_remark(column, numbers, "a finite number") or unit,
+        is_discrete=whole and found.distinct <= few,
     )
 
 
-def _of_dates(column: Column, formats: Sequence[str]) -> Profile:
+def _profile_dates(column: Column, formats: Sequence[str]) -> ColumnProfile:
     days = column.days(formats[0])
-    found = replace(_spread(column, DATE, days.values)[0], date_format=formats[0])
+    found = replace(_profile_values(column, DATE, days.values)[0], date_format=formats[0])
     if any(
         not np.array_equal(column.days(x).values, days.values, equal_nan=True) for x in formats[1:]
     ):
         return replace(
-            found, unfit="Its days and months cannot be told apart; if used, days come first."
+            found,
+            unused_reason="Its days and months cannot be told apart; if used, days come first.",
         )
-    return replace(found, remark=_unread(column, days, "a date"))
+    return replace(found, remark=_unparsed_remark(column, days, "a date"))
 
 
-def _of_words(column: Column, kind: str | None) -> Profile:
+def _profile_text(column: Column, kind: str | None) -> ColumnProfile:
     if column.is_numeric:
         codes, labels = column.categories()
         column = Column(column.name, codes, tuple(labels))
     counts, filled = column.counts, int(column.filled.sum())
-    distinct, sample = int(np.count_nonzero(counts)), _some_levels(column)
+    distinct, sample = int(np.count_nonzero(counts)), _sample_levels(column)
     wordy = distinct > max(5, filled // 10) and np.mean([x.count(" ") for x in sample] or 0) >= 3
-    varied = distinct > min(MANY, max(20, filled // 2)) or 2 < distinct == filled
+    varied = distinct > min(MAX_DISTINCT, max(20, filled // 2)) or 2 < distinct == filled
     kind = kind or (TEXT if wordy or varied else CATEGORY)
     common = np.argsort(-counts, kind="stable")[: min(_BARS, distinct)]
     is_id = distinct > filled // 3 and not any(" " in text for text in sample)
-    return Profile(
+    return ColumnProfile(
         column.name,
         kind,
         len(column) - filled,
         distinct,
-        bars=tuple((column.levels[at][:40], int(counts[at])) for at in common),
-        unfit=("It looks like an id." if is_id else "It is free text.") if kind == TEXT else None,
-        remark=_mixture(column, sample) or (_spellings(column) if kind == CATEGORY else None),
-        discrete=True,
+        histogram=tuple((column.levels[at][:40], int(counts[at])) for at in common),
+        unused_reason=("It looks like an id." if is_id else "It is free text.")
+        if kind == TEXT
+        else None,
+        remark=_mixed_types_remark(column, sample)
+        or (_spelling_remark(column) if kind == CATEGORY else None),
+        is_discrete=True,
     )
 
 
-def _mixture(column: Column, sample: Sequence[str]) -> str | None:
-    words = [text for text in sample if not cells.measurement(text, column.decimal)]
-    units = sorted({x[1] for text in sample if (x := cells.measurement(text, column.decimal))})
+def _mixed_types_remark(column: Column, sample: Sequence[str]) -> str | None:
+    words = [text for text in sample if not cells.parse_number(text, column.decimal)]
+    units = sorted({x[1] for text in sample if (x := cells.parse_number(text, column.decimal))})
     if len(units := list(filter(None, units))) > 1 and not words:
         return f"It mixes {units[0]} with {units[1]}, so it is not read as a number."
     if not 0 < 2 * len(words) <= len(sample):
@@ -191,11 +197,13 @@ def _mixture(column: Column, sample: Sequence[str]) -> str | None:
     return f"It mixes numbers with text such as {words[0][:40]!r}, so it is not read as a number."
 
 
-def _spellings(column: Column) -> str | None:
-    if codes := [text for text in column.levels[:MANY] if text.lower() in cells.MISSING]:
+def _spelling_remark(column: Column) -> str | None:
+    if codes := [
+        text for text in column.levels[:MAX_DISTINCT] if text.lower() in cells.MISSING_WORDS
+    ]:
         return f"{codes[0]} is taken as one of its codes, and not as missing (--missing)."
     seen: dict[str, str] = {}
-    for text in column.levels[:MANY]:
+    for text in column.levels[:MAX_DISTINCT]:
         if (other := seen.setdefault(text.casefold().rstrip("."), text)) != text:
             return f"{other[:40]!r} and {text[:40]!r} count as two categories."
     return None

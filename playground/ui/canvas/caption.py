@@ -4,31 +4,35 @@ from math import isfinite
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from playground.data.readers.answers import Columns
-from playground.probes.depth import Flow
-from playground.probes.sample import Thumbnails
-from playground.ui.context import Context
-from playground.ui.labels import ElidedLabel
-from playground.ui.plots.scales import span
-from playground.ui.saving import SaveButton
-from playground.ui.showing import WhileShown
+from playground.data.readers.predictions import Columns
+from playground.probes.layer_statistics import GradientFlowProbe
+from playground.probes.sample import ThumbnailsProbe
+from playground.ui.plots.scales import format_range
+from playground.ui.widgets.context import ViewContext
+from playground.ui.widgets.labels import ElidedLabel
+from playground.ui.widgets.saving import SaveButton
+from playground.ui.widgets.visibility import RefreshWhenVisible
 
 
 class CanvasCaption(QWidget):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context = context
-        self.words = ElidedLabel(role="caption")
-        self.save = SaveButton(self.parentWidget, lambda: "network", self._numbers)
+        self.label = ElidedLabel(role="caption")
+        self.save = SaveButton(self.parentWidget, lambda: "network", self._csv_columns)
         row = QHBoxLayout(self)
         row.setContentsMargins(context.theme.margin, 0, context.theme.gap, 0)
-        row.addWidget(self.words, 1)
+        row.addWidget(self.label, 1)
         row.addWidget(self.save)
-        WhileShown(self, self._describe, context.run.updated)
+        RefreshWhenVisible(self, self._refresh, context.run.updated)
 
-    def _describe(self) -> None:
+    def _refresh(self) -> None:
         snapshot, plan = self._context.run.snapshot, self._context.plan
-        sample, flow, words = snapshot.answer(Thumbnails), snapshot.answer(Flow), []
+        sample, flow, words = (
+            snapshot.result_of(ThumbnailsProbe),
+            snapshot.result_of(GradientFlowProbe),
+            [],
+        )
         if sample and sample.row is not None:
             words.append(f"Sample {sample.row} of the batch, as far as the step has got.")
         elif sample:
@@ -37,11 +41,13 @@ class CanvasCaption(QWidget):
                 whose += f", which is {plan.data.classes[sample.label or 0]!r}"
             words.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {whose}.")
         if flow and (norms := list(filter(isfinite, flow.wires.values()))):
-            words.append(f"Wire width: gradient norm, {span(min(norms), max(norms), 2)}.")
-        self.words.setText(" ".join(words))
+            words.append(f"Wire width: gradient norm, {format_range(min(norms), max(norms), 2)}.")
+        self.label.setText(" ".join(words))
 
-    def _numbers(self) -> Columns:
-        flow, plan = self._context.run.snapshot.answer(Flow), self._context.plan
+    def _csv_columns(self) -> Columns:
+        flow, plan = self._context.run.snapshot.result_of(GradientFlowProbe), self._context.plan
         wires = flow.wires.items() if flow else ()
-        rows = [(plan.name(to), port, norm) for (to, port), norm in wires if to in plan.steps]
+        rows = [
+            (plan.qualified_name(to), port, norm) for (to, port), norm in wires if to in plan.nodes
+        ]
         return dict(zip(("into", "port", "gradient norm"), zip(*rows, strict=True), strict=False))

@@ -5,8 +5,8 @@ from enum import IntEnum
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QGraphicsRectItem
 
-from playground.model.layout import Box, Point
-from playground.ui.canvas.lettering import Lettering
+from playground.model.layout.placement import BoundingBox, Point
+from playground.ui.canvas.fonts import CanvasFonts
 
 
 class ZOrder(IntEnum):
@@ -14,42 +14,42 @@ class ZOrder(IntEnum):
     WIRE = -1
     NODE = 0
     LABEL = 1
-    ALARMED = 2
+    PROBLEM = 2
     """A card that has grown to hold a message must not hide under another."""
     SELECTED = 3
     GHOST = 4
     GESTURE = 5
 
 
-class Card(QGraphicsRectItem):
+class CardItem(QGraphicsRectItem):
     """Only paints. Selecting and moving are the gestures' business, so Qt's own are left off."""
 
-    def __init__(self, id: int, lettering: Lettering) -> None:
+    def __init__(self, id: int, lettering: CanvasFonts) -> None:
         super().__init__()
-        self.id, self.lettering, self.theme = id, lettering, lettering.theme
-        self.card = QRectF()
-        self.box = Box(0, 0, 0, 0)
+        self.id, self.fonts, self.theme = id, lettering, lettering.theme
+        self.card_rect = QRectF()
+        self.box = BoundingBox(0, 0, 0, 0)
         """`card` in the scene, for code that knows no Qt."""
         self.selected = False
-        self._depth = ZOrder.NODE
+        self._z_order = ZOrder.NODE
 
     def move_to(self, corner: Point) -> None:
         if corner != self.box[:2]:
             self.setPos(*corner)
-            self._measure(*corner)
+            self._update_box(*corner)
 
-    def show_selected(self, selected: bool) -> None:
+    def set_selected(self, selected: bool) -> None:
         self.selected = selected
-        self.setZValue(ZOrder.SELECTED if selected else self._depth)
+        self.setZValue(ZOrder.SELECTED if selected else self._z_order)
         self.update()
 
-    def scene_card(self) -> QRectF:
-        return self.card.translated(self.pos())
+    def scene_rect(self) -> QRectF:
+        return self.card_rect.translated(self.pos())
 
     def _resize(self, width: float, height: float, depth: ZOrder) -> None:
-        self.card, self._depth = QRectF(0, 0, width, height), depth
-        self._measure(*self.box[:2])
-        self.show_selected(self.selected)
+        self.card_rect, self._z_order = QRectF(0, 0, width, height), depth
+        self._update_box(*self.box[:2])
+        self.set_selected(self.selected)
 
-    def _measure(self, x: float, y: float) -> None:
-        self.box = Box(x, y, x + self.card.width(), y + self.card.height())
+    def _update_box(self, x: float, y: float) -> None:
+        self.box = BoundingBox(x, y, x + self.card_rect.width(), y + self.card_rect.height())

@@ -2,12 +2,12 @@
 
 from PySide6.QtGui import QGuiApplication
 
+from playground.app.editor import Editor
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.fragments import Fragment
-from playground.model.layout import Point
+from playground.model.layout.placement import Point
 from playground.project import codec
-from playground.ui.editor import Editor
 
 
 def copy(editor: Editor) -> None:
@@ -24,7 +24,7 @@ def cut(editor: Editor) -> None:
 def paste(editor: Editor, at: Point) -> None:
     try:
         document = codec.decode(QGuiApplication.clipboard().text().encode(errors="replace"))
-    except codec.NewerFormat:
+    except codec.NewerFormatError:
         editor.refused.emit("These layers come from a newer release. Update Network Playground.")
     except UserError:
         editor.refused.emit("The clipboard holds no layers. Select some and copy them first.")

@@ -9,35 +9,37 @@ from PySide6.QtCore import QBuffer, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
+from playground.app.editor import Editor
 from playground.model import document as model
 from playground.probes.snapshot import Snapshot
 from playground.ui.canvas.scene import GraphScene
-from playground.ui.editor import Editor
-from playground.ui.saving import encoded, write_buffer
-from playground.ui.theme import Theme
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.saving import encode_png, write_buffer
 
 _MARGIN = 16
 _PNG_SCALE = 2.0
-_MOST_PIXELS, _LONGEST_SIDE = 50e6, 30e3
+_MAX_PIXELS, _MAX_SIDE = 50e6, 30e3
 
 
 def save_diagram(file: Path, shown: Editor, snapshot: Snapshot, theme: Theme) -> None:
     """The open graph with its thumbnails: SVG if the name ends so, and otherwise PNG."""
-    with _drawn(shown.document, shown.path, theme) as scene:
+    with _offscreen_scene(shown.document, shown.path, theme) as scene:
         scene.show_snapshot(snapshot)
         size = _bounds(scene).size()
         if file.suffix.lower() == ".svg":
             buffer = _svg(scene, size.toSize())
         else:
             area, side = size.width() * size.height(), max(size.width(), size.height())
-            scale = min(_PNG_SCALE, sqrt(_MOST_PIXELS / area), _LONGEST_SIDE / side)
+            scale = min(_PNG_SCALE, sqrt(_MAX_PIXELS / area), _MAX_SIDE / side)
             pixels = (size * scale).toSize().expandedTo(QSize(1, 1))
-            buffer = encoded(_image(scene, pixels))
+            buffer = encode_png(_image(scene, pixels))
     write_buffer(file, buffer)
 
 
 @contextmanager
-def _drawn(document: model.Document, path: model.Path, theme: Theme) -> Iterator[GraphScene]:
+def _offscreen_scene(
+    document: model.Document, path: model.NodePath, theme: Theme
+) -> Iterator[GraphScene]:
     """A scene of its own, so that the picture shows no selection and nothing half done."""
     editor = Editor()
     editor.load(document)

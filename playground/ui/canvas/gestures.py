@@ -11,19 +11,19 @@ from PySide6.QtGui import QColor, QPen
 from PySide6.QtWidgets import QApplication, QGraphicsRectItem
 
 from playground.model import edits
-from playground.model.building import Spot
 from playground.model.document import Wire
+from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
-from playground.model.layout import HEIGHT, WIDTH, BoxIndex, Point
-from playground.model.routing import Router
-from playground.model.selection import Selection
-from playground.ui.canvas.card import Card, ZOrder
-from playground.ui.canvas.node import Face, NodeItem
+from playground.model.layout.placement import HEIGHT, WIDTH, BoxIndex, Point
+from playground.model.layout.routing import WireRouter
+from playground.ui.canvas.card import CardItem, ZOrder
+from playground.ui.canvas.node import NodeItem, NodeSummary
 from playground.ui.canvas.overlays import Callout
 from playground.ui.canvas.viewport import Viewport
 
-_SPLICE_REACH = 26.0
-_SEE_THROUGH = 0.45
+_SPLICE_RADIUS = 26.0
+_DRAG_OPACITY = 0.45
 
 Snap = Callable[[float, float], Point]
 
@@ -39,8 +39,8 @@ class Gesture:
         self.start = start
         self.dragging = False
 
-    def follow(self, point: QPointF) -> None:
-        travelled = (point - self.start).manhattanLength() * self.view.magnification
+    def on_move(self, point: QPointF) -> None:
+        travelled = (point - self.start).manhattanLength() * self.view.zoom_factor
         self.dragging |= travelled >= QApplication.startDragDistance() / 2
         if self.dragging:
             self.drag(point)
@@ -54,11 +54,11 @@ class Gesture:
     def finish(self, point: QPointF) -> None:
         """Make the edit."""
 
-    def abandon(self) -> None:
+    def cancel(self) -> None:
         self.clear()
 
 
-class Click(Gesture):
+class ClickGesture(Gesture):
     """Does something if the button is let go about where it was pressed."""
 
     scrolls = False
@@ -72,7 +72,7 @@ class Click(Gesture):
             self._action()
 
 
-class Pan(Click):
+class PanGesture(ClickGesture):
     def drag(self, point: QPointF) -> None:
         self.view.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
         self.view.pan(self.view.mapFromScene(point) - self.view.mapFromScene(self.start))
@@ -81,7 +81,7 @@ class Pan(Click):
         self.view.viewport().unsetCursor()
 
 
-class RubberBand(Gesture):
+class RubberBandGesture(Gesture):
     def __init__(self, view: Viewport, start: QPointF, kept: Selection) -> None:
         super().__init__(view, start)
         self._kept = kept
@@ -97,65 +97,67 @@ class RubberBand(Gesture):
     def drag(self, point: QPointF) -> None:
         region = QRectF(self.start, point).normalized().adjusted(0, 0, 1, 1)
         self._band.setRect(region)
-        self.editor.select(self._kept | self.scene.within(region))
+        self.editor.select(self._kept | self.scene.selection_in(region))
 
     def clear(self) -> None:
         self.scene.removeItem(self._band)
 
 
-class Move(Gesture):
+class MoveGesture(Gesture):
     """Carries the selection. A lone node without wires can be dropped on a wire."""
 
     def __init__(
-        self, view: Viewport, start: QPointF, held: Card, snap: Snap, callout: Callout
+        self, view: Viewport, start: QPointF, held: CardItem, snap: Snap, callout: Callout
     ) -> None:
         super().__init__(view, start)
-        self._held, self._snap, self._callout = held, snap, callout
+        self._grabbed, self._snap, self._callout = held, snap, callout
         ids, graph = self.editor.selection.ids, self.editor.graph
         self._corners = {id: self.scene.card(id).box[:2] for id in ids}
         self._wires = [w for w in graph.wires if w.source.node in ids or w.target.node in ids]
-        self._still = self.scene.obstacles(without=ids)
-        layer = held.face.layer if isinstance(held, NodeItem) else None
-        self._loose = len(ids) == 1 and not self._wires and layer and layer.inputs and layer.outputs
-        self._onto: Wire | None = None
+        self._obstacles = self.scene.obstacles(without=ids)
+        layer = held.summary.layer if isinstance(held, NodeItem) else None
+        self._can_splice = (
+            len(ids) == 1 and not self._wires and layer and layer.inputs and layer.outputs
+        )
+        self._target_wire: Wire | None = None
         self.on_click: Callable[[], object] | None = None
 
     def drag(self, point: QPointF) -> None:
-        (x, y), shift = self._corners[self._held.id], point - self.start
+        (x, y), shift = self._corners[self._grabbed.id], point - self.start
         to_x, to_y = self._snap(x + shift.x(), y + shift.y())
         for id, (left, top) in self._corners.items():
             self.scene.card(id).move_to((left + to_x - x, top + to_y - y))
         moving = BoxIndex(self.scene.nodes[id].box for id in self.editor.selection.nodes)
-        self.scene.route(self._wires, Router(self._still, moving))
-        if self._loose:
-            places = point, self._held.scene_card().center()
-            found = (self.scene.wire_at(place, _SPLICE_REACH) for place in places)
-            self._onto = next(filter(None, found), None)
-            _offer_splice(self.view, self._held, self._onto, self._callout)
+        self.scene.route(self._wires, WireRouter(self._obstacles, moving))
+        if self._can_splice:
+            places = point, self._grabbed.scene_rect().center()
+            found = (self.scene.wire_at(place, _SPLICE_RADIUS) for place in places)
+            self._target_wire = next(filter(None, found), None)
+            _preview_splice(self.view, self._grabbed, self._target_wire, self._callout)
 
     def clear(self) -> None:
-        _offer_splice(self.view, self._held, None, self._callout)
+        _preview_splice(self.view, self._grabbed, None, self._callout)
 
     def finish(self, point: QPointF) -> None:
         if not self.dragging:
-            self.editor.select(Selection.of(self.editor.graph, [self._held.id]))
+            self.editor.select(Selection.from_ids(self.editor.graph, [self._grabbed.id]))
             if self.on_click:
                 self.on_click()
             return
         before = self.editor.document
-        if self._onto:
-            self.editor.splice(self._held.id, self._onto, self._held.box[:2])
+        if self._target_wire:
+            self.editor.splice(self._grabbed.id, self._target_wire, self._grabbed.box[:2])
         else:
             self.editor.move({id: self.scene.card(id).box[:2] for id in self._corners})
         if self.editor.document is before:
             self.scene.reconcile()
 
-    def abandon(self) -> None:
+    def cancel(self) -> None:
         self.clear()
         self.scene.reconcile()
 
 
-class Arrival(Gesture):
+class DropGesture(Gesture):
     """A layer on its way from the palette: onto a wire, onto a card, or onto empty canvas."""
 
     def __init__(self, view: Viewport, fragment: Fragment, snap: Snap, callout: Callout) -> None:
@@ -163,26 +165,28 @@ class Arrival(Gesture):
         self._fragment, self._snap, self._callout = fragment, snap, callout
         (node,) = fragment.graph.nodes
         self._layer = node.layer
-        name = edits.free_name(node.name, self.editor.graph.names)
-        self._ghost = NodeItem(
-            0, Face(name, node.layer, node.layer.caption()), self.scene.lettering
+        name = edits.unique_name(node.name, self.editor.graph.names)
+        self._preview = NodeItem(
+            0, NodeSummary(name, node.layer, node.layer.caption()), self.scene.fonts
         )
-        self._ghost.setZValue(ZOrder.GHOST)
-        self.scene.addItem(self._ghost)
+        self._preview.setZValue(ZOrder.GHOST)
+        self.scene.addItem(self._preview)
 
-    def follow(self, point: QPointF) -> None:
-        self._ghost.move_to(self._corner(point))
+    def on_move(self, point: QPointF) -> None:
+        self._preview.move_to(self._corner(point))
         card, wire = self._targets(point)
-        _offer_splice(self.view, self._ghost, wire, self._callout)
+        _preview_splice(self.view, self._preview, wire, self._callout)
         if card:
-            self._ghost.setOpacity(_SEE_THROUGH)
+            self._preview.setOpacity(_DRAG_OPACITY)
             if self._layer.inputs and self._layer.outputs:
-                side = "after" if card.face.layer.outputs else "before"
-                self._callout.say(f"Insert {side} {card.face.name}", self._ghost.scene_card())
+                side = "after" if card.summary.layer.outputs else "before"
+                self._callout.show_text(
+                    f"Insert {side} {card.summary.name}", self._preview.scene_rect()
+                )
 
     def clear(self) -> None:
-        _offer_splice(self.view, self._ghost, None, self._callout)
-        self.scene.removeItem(self._ghost)
+        _preview_splice(self.view, self._preview, None, self._callout)
+        self.scene.removeItem(self._preview)
 
     def finish(self, point: QPointF) -> None:
         card, wire = self._targets(point)
@@ -190,7 +194,7 @@ class Arrival(Gesture):
             self.editor.select(Selection(frozenset({card.id})))
             self.editor.append(self._fragment)
         else:
-            spot = Spot.on(wire) if wire else Spot()
+            spot = InsertionPoint.on(wire) if wire else InsertionPoint()
             self.editor.insert(self._fragment, spot, self._corner(point))
 
     def _corner(self, point: QPointF) -> Point:
@@ -198,17 +202,17 @@ class Arrival(Gesture):
 
     def _targets(self, point: QPointF) -> tuple[NodeItem | None, Wire | None]:
         card = self.scene.card_at(point)
-        if isinstance(card, NodeItem) and card.scene_card().contains(point):
+        if isinstance(card, NodeItem) and card.scene_rect().contains(point):
             return card, None
         passes = self._layer.inputs and self._layer.outputs
-        return None, self.scene.wire_at(point, _SPLICE_REACH) if passes else None
+        return None, self.scene.wire_at(point, _SPLICE_RADIUS) if passes else None
 
 
-def _offer_splice(view: Viewport, card: Card, wire: Wire | None, callout: Callout) -> None:
-    view.graph.aim_at(wire)
-    card.setOpacity(_SEE_THROUGH if wire else 1)
+def _preview_splice(view: Viewport, card: CardItem, wire: Wire | None, callout: Callout) -> None:
+    view.graph.set_drop_target(wire)
+    card.setOpacity(_DRAG_OPACITY if wire else 1)
     if wire is None:
         callout.hide()
     else:
-        source, target = (view.graph.nodes[end.node].face for end in (wire.source, wire.target))
-        callout.say(f"Insert between {source.name} and {target.name}", card.scene_card())
+        source, target = (view.graph.nodes[end.node].summary for end in (wire.source, wire.target))
+        callout.show_text(f"Insert between {source.name} and {target.name}", card.scene_rect())

@@ -4,26 +4,26 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
-from playground.model.layout import NOTE_WIDTH
-from playground.ui.canvas.card import Card, ZOrder
-from playground.ui.canvas.lettering import Lettering, paragraph
+from playground.model.layout.placement import NOTE_WIDTH
+from playground.ui.canvas.card import CardItem, ZOrder
+from playground.ui.canvas.fonts import CanvasFonts, wrap_text
 
 _PADDING = 10.0
 
 
-class NoteItem(Card):
-    def __init__(self, id: int, lettering: Lettering) -> None:
+class NoteItem(CardItem):
+    def __init__(self, id: int, lettering: CanvasFonts) -> None:
         super().__init__(id, lettering)
         self.text: str | None = None
 
-    def describe(self, text: str, lettering: Lettering) -> None:
-        if text == self.text and lettering is self.lettering:
+    def set_text(self, text: str, lettering: CanvasFonts) -> None:
+        if text == self.text and lettering is self.fonts:
             return
-        self.text, self.lettering = text, lettering
-        self._font = self.theme.scalable_font(self.theme.body + min(lettering.growth, 2))
-        self._words = paragraph(text, self._font, NOTE_WIDTH - 2 * _PADDING)
-        self._resize(NOTE_WIDTH, self._words.size().height() + 2 * _PADDING, ZOrder.NOTE)
-        self.setRect(self.card.adjusted(-2, -2, 2, 2))
+        self.text, self.fonts = text, lettering
+        self._font = self.theme.scalable_font(self.theme.body + min(lettering.extra_pixels, 2))
+        self._wrapped = wrap_text(text, self._font, NOTE_WIDTH - 2 * _PADDING)
+        self._resize(NOTE_WIDTH, self._wrapped.size().height() + 2 * _PADDING, ZOrder.NOTE)
+        self.setRect(self.card_rect.adjusted(-2, -2, 2, 2))
 
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
@@ -34,7 +34,7 @@ class NoteItem(Card):
         wash.setAlphaF(0.1)
         painter.setPen(QPen(QColor(theme.accent), 2) if self.selected else QPen(edge, 1))
         painter.setBrush(wash)
-        painter.drawRoundedRect(self.card, theme.radius, theme.radius)
+        painter.drawRoundedRect(self.card_rect, theme.radius, theme.radius)
         painter.setFont(self._font)
         painter.setPen(QColor(theme.text))
-        painter.drawStaticText(QPointF(_PADDING, _PADDING), self._words)
+        painter.drawStaticText(QPointF(_PADDING, _PADDING), self._wrapped)

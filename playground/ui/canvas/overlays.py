@@ -6,25 +6,25 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QWidget
 
+from playground.layers import Block
 from playground.model import blocks
-from playground.model.document import Path
-from playground.model.layers import Block
+from playground.model.document import NodePath
 from playground.ui.canvas.viewport import Viewport
-from playground.ui.labels import ElidedLabel, Label
-from playground.ui.text import counted
+from playground.ui.widgets.formatting import format_count
+from playground.ui.widgets.labels import ElidedLabel, Label
 
 _CALLOUT_WIDTH = 300
 _CRUMB_WIDTH = 140
-_MOST_CRUMBS = 4
-_MINIMAP = QSize(150, 100)
+_MAX_CRUMBS = 4
+_MINIMAP_SIZE = QSize(150, 100)
 
 
-def on_screen(view: Viewport, region: QRectF) -> QRect:
+def to_view_rect(view: Viewport, region: QRectF) -> QRect:
     """A region of the scene in the view's own coordinates, as its child widgets need them."""
     return view.mapFromScene(region).boundingRect().translated(view.viewport().pos())
 
 
-def put(widget: QWidget, view: Viewport, corner: QPoint) -> None:
+def show_at(widget: QWidget, view: Viewport, corner: QPoint) -> None:
     """Show a widget at a place, or as near to it as the view's edges allow."""
     room = view.viewport().geometry().adjusted(4, 4, -4, -4)
     x = max(room.left(), min(corner.x(), room.right() - widget.width()))
@@ -34,16 +34,16 @@ def put(widget: QWidget, view: Viewport, corner: QPoint) -> None:
     widget.raise_()
 
 
-def put_beside(widget: QWidget, view: Viewport, region: QRectF) -> None:
+def show_beside(widget: QWidget, view: Viewport, region: QRectF) -> None:
     """Under a region of the scene; failing that over it, or to one side."""
-    near, room = on_screen(view, region).adjusted(-8, -8, 8, 8), view.viewport().geometry()
+    near, room = to_view_rect(view, region).adjusted(-8, -8, 8, 8), view.viewport().geometry()
     corner = QPoint(near.center().x() - widget.width() // 2, near.bottom())
     if near.bottom() + widget.height() > room.bottom():
         corner.setY(near.top() - widget.height())
     if corner.y() < room.top():
         fits_right = near.right() + widget.width() < room.right()
         corner = QPoint(near.right() if fits_right else near.left() - widget.width(), near.top())
-    put(widget, view, corner)
+    show_at(widget, view, corner)
 
 
 class Callout(Label):
@@ -57,13 +57,13 @@ class Callout(Label):
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.hide()
 
-    def say(self, text: str, about: QRectF) -> None:
+    def show_text(self, text: str, about: QRectF) -> None:
         self.setText(text)
         self.setWordWrap(False)
         width = min(self.sizeHint().width(), _CALLOUT_WIDTH)
         self.setWordWrap(True)
         self.resize(width, self.heightForWidth(width))
-        put_beside(self, self._view, about)
+        show_beside(self, self._view, about)
 
 
 class Breadcrumb(QWidget):
@@ -72,19 +72,19 @@ class Breadcrumb(QWidget):
     def __init__(self, view: Viewport) -> None:
         super().__init__(view)
         self._view, self._editor = view, view.editor
-        self._trail: list[tuple[str, Path]] = []
+        self._trail: list[tuple[str, NodePath]] = []
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(8, 4, 8, 4)
-        self._here, self._about = Label(role="title"), ElidedLabel(role="muted")
-        self._crumbs = [self._add_crumb(index) for index in range(_MOST_CRUMBS)]
-        self._row.addWidget(self._here)
-        self._row.addWidget(self._about, 1)
+        self._title, self._description = Label(role="title"), ElidedLabel(role="muted")
+        self._crumbs = [self._add_crumb(index) for index in range(_MAX_CRUMBS)]
+        self._row.addWidget(self._title)
+        self._row.addWidget(self._description, 1)
         self.setAccessibleName("Open block")
         self.setAutoFillBackground(True)
         self.hide()
         for signal in (self._editor.scope_changed, self._editor.changed):
             signal.connect(self._refresh)
-        view.moved.connect(self._stretch)
+        view.moved.connect(self._fit_to_view)
 
     def _add_crumb(self, index: int) -> tuple[QToolButton, Label]:
         button, arrow = QToolButton(), Label("›", "muted")
@@ -103,7 +103,7 @@ class Breadcrumb(QWidget):
             self._describe()
         if bool(self._editor.path) == self.isHidden():
             self.setVisible(bool(self._editor.path))
-            self._view.setViewportMargins(0, 0 if self.isHidden() else self._stretch(), 0, 0)
+            self._view.setViewportMargins(0, 0 if self.isHidden() else self._fit_to_view(), 0, 0)
 
     def _describe(self) -> None:
         document, path = self._editor.document, self._editor.path
@@ -113,13 +113,15 @@ class Breadcrumb(QWidget):
                 name += f".{-id}"
             else:
                 trail.append((name, path[: depth + 1]))
-                name = document.graph_of(blocks.enter(document, path[:depth])[1]).by_id[id].name
-        self._trail = trail[:1] + trail[1:][1 - _MOST_CRUMBS :]
+                name = (
+                    document.graph_of(blocks.resolve_path(document, path[:depth])[1]).by_id[id].name
+                )
+        self._trail = trail[:1] + trail[1:][1 - _MAX_CRUMBS :]
         for index, (button, arrow) in enumerate(self._crumbs):
             for widget in (button, arrow):
                 widget.setVisible(index < len(self._trail))
             if index < len(self._trail):
-                button.setText(self._short(self._trail[index][0]).replace("&", "&&"))
+                button.setText(self._elide(self._trail[index][0]).replace("&", "&&"))
                 button.setAccessibleName(f"Back to {self._trail[index][0]}")
         uses = sum(
             node.layer.repeat
@@ -127,14 +129,14 @@ class Breadcrumb(QWidget):
             for node in graph.nodes
             if isinstance(node.layer, Block) and node.layer.definition == self._editor.scope
         )
-        shared = f" · edits here change all {counted(uses, 'use')}" * (uses > 1)
-        self._here.setText(self._short(name))
-        self._about.setText(f"{self._editor.scope}{shared} · Esc closes")
+        shared = f" · edits here change all {format_count(uses, 'use')}" * (uses > 1)
+        self._title.setText(self._elide(name))
+        self._description.setText(f"{self._editor.scope}{shared} · Esc closes")
 
-    def _short(self, name: str) -> str:
+    def _elide(self, name: str) -> str:
         return self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _CRUMB_WIDTH)
 
-    def _stretch(self) -> int:
+    def _fit_to_view(self) -> int:
         self.setGeometry(0, 0, self._view.width(), self.sizeHint().height())
         return self.height()
 
@@ -147,22 +149,22 @@ class Minimap(QWidget):
         self._view = view
         self._always = False
         self._bounds = QRectF()
-        self._picture: QPixmap | None = None
+        self._pixmap: QPixmap | None = None
         self.setAccessibleName("Minimap")
-        self.setFixedSize(_MINIMAP)
+        self.setFixedSize(_MINIMAP_SIZE)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.hide()
-        view.graph.rearranged.connect(self._survey)
+        view.graph.rearranged.connect(self._update_bounds)
         view.moved.connect(self._refresh)
 
-    def keep_shown(self, always: bool) -> None:
+    def set_always_visible(self, always: bool) -> None:
         self._always = always
         self._refresh()
 
-    def _survey(self) -> None:
+    def _update_bounds(self) -> None:
         scene = self._view.graph
         boxes = [card.box for card in (*scene.nodes.values(), *scene.notes.values())]
-        self._bounds, self._picture = QRectF(), None
+        self._bounds, self._pixmap = QRectF(), None
         if boxes:
             lefts, tops, rights, bottoms = zip(*boxes, strict=True)
             self._bounds.setCoords(min(lefts), min(tops), max(rights), max(bottoms))
@@ -171,12 +173,12 @@ class Minimap(QWidget):
     def _refresh(self) -> None:
         view = self._view
         # A card that only grazes the edge is not out of sight.
-        whole = view.visible().adjusted(-24, -24, 24, 24).contains(self._bounds)
+        whole = view.visible_rect().adjusted(-24, -24, 24, 24).contains(self._bounds)
         self.setVisible(not self._bounds.isEmpty() and (self._always or not whole))
         self.move(view.width() - self.width() - 8, view.height() - self.height() - 8)
         self.update()
 
-    def _mapping(self) -> QTransform:
+    def _scene_transform(self) -> QTransform:
         room, bounds = QRectF(self.rect()).adjusted(8, 8, -8, -8), self._bounds
         scale = min(room.width() / bounds.width(), room.height() / bounds.height())
         shift = room.center() - bounds.center() * scale
@@ -192,24 +194,24 @@ class Minimap(QWidget):
             painter.setPen(QColor(theme.border))
             painter.setBrush(QColor(theme.panel))
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
-            painter.setTransform(self._mapping())
+            painter.setTransform(self._scene_transform())
             plain, alarmed = QColor(theme.disabled), QColor(theme.error)
             for item in self._view.graph.nodes.values():
-                painter.fillRect(item.scene_card(), alarmed if item.face.blocking else plain)
+                painter.fillRect(item.scene_rect(), alarmed if item.summary.blocking else plain)
             for note in self._view.graph.notes.values():
-                painter.fillRect(note.scene_card(), QColor(theme.warning))
+                painter.fillRect(note.scene_rect(), QColor(theme.warning))
         return picture
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.DevicePixelRatioChange:
-            self._picture = None
+            self._pixmap = None
         return super().event(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        self._picture = self._picture or self._draw()
-        seen = self._mapping().mapRect(self._view.visible())
+        self._pixmap = self._pixmap or self._draw()
+        seen = self._scene_transform().mapRect(self._view.visible_rect())
         with QPainter(self) as painter:
-            painter.drawPixmap(QPointF(), self._picture)
+            painter.drawPixmap(QPointF(), self._pixmap)
             painter.setPen(QColor(self._view.theme.accent))
             painter.drawRect(seen & QRectF(self.rect()).adjusted(2, 2, -3, -3))
 
@@ -217,4 +219,4 @@ class Minimap(QWidget):
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._view.look_at(self._mapping().inverted()[0].map(event.position()))
+        self._view.pan_to(self._scene_transform().inverted()[0].map(event.position()))

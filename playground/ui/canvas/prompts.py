@@ -6,16 +6,18 @@ from functools import partial
 from PySide6.QtCore import QObject, QPointF, QRectF, QSize, QSizeF
 
 from playground.errors import UserError
-from playground.model import blocks, edits, layout, shorthand
-from playground.model.building import Spot
-from playground.model.document import Graph, Node, Note, Port
-from playground.model.fitting import Fit, sources_for
+from playground.layers import Block, format_shape
+from playground.model import blocks, edits
+from playground.model.document import CanvasNote, Graph, Node, Port
+from playground.model.editing import shorthand
+from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.palette import PaletteEntry, prefer_matching_dims
+from playground.model.editing.wire_checks import WireVerdict, rank_sources
 from playground.model.fragments import Fragment
-from playground.model.layers import Block, format_shape
-from playground.model.layout import NOTE_WIDTH, WIDTH, Point
-from playground.model.palette import Entry, suited_first
-from playground.ui.canvas.fields import InPlace, Option, Picker
-from playground.ui.canvas.overlays import on_screen, put, put_beside
+from playground.model.layout import placement
+from playground.model.layout.placement import NOTE_WIDTH, WIDTH, Point
+from playground.ui.canvas.overlays import show_at, show_beside, to_view_rect
+from playground.ui.canvas.popups import InlineEditor, PickerOption, SearchPicker
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.canvas.wiring import DraftWire
 
@@ -24,36 +26,38 @@ _NAME_WIDTH = 130
 _NOTE_SIZE = QSize(240, 84)
 
 
-class Prompts(QObject):
+class CanvasPrompts(QObject):
     """One is open at a time, and any change to the graph closes it."""
 
     def __init__(self, view: Viewport) -> None:
         super().__init__(view)
         self._view, self._scene, self._editor = view, view.graph, view.editor
         self._draft: DraftWire | None = None
-        self.picker, self.field = Picker(view, view.theme), InPlace(view, view.theme)
+        self.picker, self.field = SearchPicker(view, view.theme), InlineEditor(view, view.theme)
         self.picker.closed.connect(self._end_picking)
         self.field.closed.connect(view.setFocus)
         for signal in (self._editor.changed, self._editor.scope_changed):
-            signal.connect(self.picker.abandon)
-            signal.connect(self.field.abandon)
-        view.moved.connect(self.field.finish)
+            signal.connect(self.picker.cancel)
+            signal.connect(self.field.cancel)
+        view.moved.connect(self.field.commit)
 
     def add_layer(self) -> None:
         """After the selected node, on the selected wire, or at the chain's end."""
-        node, wires = self._editor.current, self._editor.selection.wires
+        node, wires = self._editor.selected_node, self._editor.selection.wires
         title = "Add a layer on this wire" if len(wires) == 1 else "Add a layer at the end"
         if node:
             title = f"Add a layer {'after' if node.layer.outputs else 'before'} {node.name}"
-        source = self._editor.next_spot().source
-        self._pick_layer(title, Spot(), self._editor.append, self._selected_region(), source)
+        source = self._editor.insertion_point().source
+        self._pick_layer(
+            title, InsertionPoint(), self._editor.append, self._selected_region(), source
+        )
 
     def add_branch(self, node: Node) -> None:
-        spot = Spot(Port(node.id, node.layer.outputs[0]))
+        spot = InsertionPoint(Port(node.id, node.layer.outputs[0]))
         add = partial(self._editor.insert, spot=spot)
         self._pick_layer(f"Branch from {node.name}", spot, add, self._selected_region())
 
-    def add_layer_at(self, spot: Spot, corner: Point) -> None:
+    def add_layer_at(self, spot: InsertionPoint, corner: Point) -> None:
         port = next(iter(spot.targets), spot.source)
         side = "before" if spot.targets else "after"
         title = f"Add a layer {side} {self._name(port)}" if port else "Add a layer here"
@@ -67,10 +71,10 @@ class Prompts(QObject):
         options = [
             self._source_option(source, target, fit, len(targets) > 1)
             for target in reversed(targets)
-            for source, fit in sources_for(editor.plan, editor.path, target)
+            for source, fit in rank_sources(editor.plan, editor.path, target)
         ]
 
-        def find(query: str) -> list[Option]:
+        def find(query: str) -> list[PickerOption]:
             words = query.casefold().split()
             found = [each for each in options if all(w in each.text.casefold() for w in words)]
             return sorted(found, key=lambda each: not set(words) <= set(each.text.split()))
@@ -83,97 +87,107 @@ class Prompts(QObject):
 
     def group(self) -> None:
         editor = self._editor
-        name = edits.free_name("Block 1", editor.document.blocks, " ")
+        name = edits.unique_name("Block 1", editor.document.blocks, " ")
         try:  # Nobody should think of a name, only to hear that these layers cannot be grouped.
             blocks.group(editor.document, editor.scope, editor.selection.nodes, name)
         except UserError as error:
             editor.refused.emit(str(error))
         else:
-            first = next(id for id in editor.graph.order() if id in editor.selection.nodes)
+            first = next(
+                id for id in editor.graph.topological_order() if id in editor.selection.nodes
+            )
             ids = editor.selection.nodes
             self._type_name("Block name", name, first, partial(editor.group, ids))
 
     def add_note(self, wanted: Point) -> None:
-        blank = Graph(notes=(Note(0, "\n"),))
-        seen = self._view.visible()
+        blank = Graph(notes=(CanvasNote(0, "\n"),))
+        seen = self._view.visible_rect()
         left = max(seen.left(), min(wanted[0], seen.right() - NOTE_WIDTH - 4))
         top = max(seen.top(), min(wanted[1], seen.bottom() - _NOTE_SIZE.height() - 4))
-        corner = layout.free_corner(self._editor.graph, blank, (round(left), round(top)))
+        corner = placement.find_free_position(self._editor.graph, blank, (round(left), round(top)))
         region = QRectF(*corner, NOTE_WIDTH, _NOTE_SIZE.height())
         self._type_note("", region, partial(self._editor.add_note, at=corner))
 
-    def write_note(self, id: int) -> None:
+    def edit_note(self, id: int) -> None:
         item = self._scene.notes[id]
-        self._type_note(item.text or "", item.scene_card(), partial(self._editor.write_note, id))
+        self._type_note(item.text or "", item.scene_rect(), partial(self._editor.write_note, id))
 
     def _name(self, port: Port) -> str:
         return self._editor.graph.by_id[port.node].name
 
     def _selected_region(self) -> QRectF:
-        region = self._scene.extent(self._editor.selection.ids)
+        region = self._scene.bounds_of(self._editor.selection.ids)
         self._view.bring_into_view(region)
-        seen = self._view.visible()
+        seen = self._view.visible_rect()
         return region if not region.isEmpty() else QRectF(seen.center().x(), seen.top(), 1, 40)
 
     def _pick_layer(
         self,
         title: str,
-        spot: Spot,
+        spot: InsertionPoint,
         add: Callable[[Fragment], None],
         near: QRectF,
         source: Port | None = None,
     ) -> None:
         """`source` is what will feed the layer, where `spot` does not say."""
         source = source or spot.source
-        step = self._editor.step(source.node) if source else None
+        step = self._editor.planned_node(source.node) if source else None
         entries = [
-            e for e in self._editor.palette() if spot.admits(e.fragment.graph.nodes[0].layer)
+            e for e in self._editor.palette() if spot.accepts(e.fragment.graph.nodes[0].layer)
         ]
 
-        def find(query: str) -> list[Option]:
+        def find(query: str) -> list[PickerOption]:
             found = shorthand.search(entries, query)
-            found = suited_first(found, step.output) if step else found
+            found = prefer_matching_dims(found, step.output) if step else found
             return [self._layer_option(entry, add) for entry in found]
 
         self._pick(title, _EXAMPLE, find, near)
 
-    def _layer_option(self, entry: Entry, add: Callable[[Fragment], None]) -> Option:
+    def _layer_option(self, entry: PaletteEntry, add: Callable[[Fragment], None]) -> PickerOption:
         def choose() -> None:
             before = self._editor.document
             add(entry.fragment)
-            node = self._editor.current if self._editor.document is not before else None
-            if node and self._editor.graph.feeders(node.id) and self._editor.missing_input(node):
+            node = self._editor.selected_node if self._editor.document is not before else None
+            if (
+                node
+                and self._editor.graph.predecessors(node.id)
+                and self._editor.missing_input(node)
+            ):
                 self.wire_input(node)
 
         layer = entry.fragment.graph.nodes[0].layer
         caption = layer.caption()
         named = isinstance(layer, Block) or caption.startswith(entry.title)
         text = caption if named else f"{entry.title} · {caption}"
-        return Option(text, entry.help.summary, self._view.theme.families[entry.family], choose)
-
-    def _source_option(self, source: Port, target: Port, fit: Fit, name_port: bool) -> Option:
-        step, theme = self._editor.step(source.node), self._view.theme
-        parts = [f"{target.name} ← {self._name(source)}" if name_port else self._name(source)]
-        parts += [format_shape(step.output.shape)] if step else []
-        parts += ["does not fit"] * (fit is not Fit.FITS)
-        return Option(
-            "  ·  ".join(parts),
-            self._scene.nodes[source.node].face.caption,
-            theme.good if fit is Fit.FITS else theme.warning,
-            partial(self._editor.wire_and_arrange, source, target),
-            partial(self._sketch, source, target, fit),
+        return PickerOption(
+            text, entry.help.summary, self._view.theme.family_colours[entry.family], choose
         )
 
-    def _sketch(self, source: Port, target: Port, fit: Fit) -> None:
+    def _source_option(
+        self, source: Port, target: Port, fit: WireVerdict, name_port: bool
+    ) -> PickerOption:
+        step, theme = self._editor.planned_node(source.node), self._view.theme
+        parts = [f"{target.name} ← {self._name(source)}" if name_port else self._name(source)]
+        parts += [format_shape(step.output.shape)] if step else []
+        parts += ["does not fit"] * (fit is not WireVerdict.FITS)
+        return PickerOption(
+            "  ·  ".join(parts),
+            self._scene.nodes[source.node].summary.caption,
+            theme.good if fit is WireVerdict.FITS else theme.warning,
+            partial(self._editor.wire_and_arrange, source, target),
+            partial(self._preview_wire, source, target, fit),
+        )
+
+    def _preview_wire(self, source: Port, target: Port, fit: WireVerdict) -> None:
         self._draft = self._draft or DraftWire(self._scene)
-        self._draft.join(source, target, fit)
+        self._draft.connect_ports(source, target, fit)
 
     def _pick(
-        self, title: str, example: str, find: Callable[[str], list[Option]], near: QRectF
+        self, title: str, example: str, find: Callable[[str], list[PickerOption]], near: QRectF
     ) -> None:
-        self.picker.abandon()
+        self.picker.cancel()
         self.picker.begin(title, example, find)
-        put_beside(self.picker, self._view, near)
+        show_beside(self.picker, self._view, near)
         self.picker.setFocus()
 
     def _end_picking(self) -> None:
@@ -184,18 +198,18 @@ class Prompts(QObject):
             self._view.setFocus()
 
     def _type_name(self, label: str, text: str, id: int, accept: Callable[[str], None]) -> None:
-        card = self._scene.nodes[id].scene_card()
+        card = self._scene.nodes[id].scene_rect()
         self._view.bring_into_view(card)
-        place = on_screen(self._view, card)
+        place = to_view_rect(self._view, card)
         size = QSize(max(place.width(), _NAME_WIDTH), 0)
-        self.field.begin(label, text, size, accept, lines=False)
-        put(self.field, self._view, place.topLeft())
+        self.field.begin(label, text, size, accept, multiline=False)
+        show_at(self.field, self._view, place.topLeft())
         self.field.setFocus()
 
     def _type_note(self, text: str, region: QRectF, accept: Callable[[str], None]) -> None:
         self._view.bring_into_view(region)
-        place = on_screen(self._view, region)
+        place = to_view_rect(self._view, region)
         size = place.size().expandedTo(_NOTE_SIZE).boundedTo(self._view.viewport().size())
-        self.field.begin("Note", text, size, accept, lines=True)
-        put(self.field, self._view, place.topLeft())
+        self.field.begin("Note", text, size, accept, multiline=True)
+        show_at(self.field, self._view, place.topLeft())
         self.field.setFocus()

@@ -7,26 +7,31 @@ from math import isfinite
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
-from playground.debugging.record import Stop
+from playground.app.editor import Editor
+from playground.layers import Input, Loss, Output, format_shape
 from playground.model.document import Node, Port, Wire
-from playground.model.fitting import Fit
-from playground.model.layers import Input, Loss, Output, format_shape
-from playground.model.layout import BoxIndex
-from playground.model.routing import Router
-from playground.model.selection import Selection
-from playground.probes.depth import Currents, Flow
-from playground.probes.sample import Sample, Thumbnails
+from playground.model.editing.selection import Selection
+from playground.model.editing.wire_checks import WireVerdict
+from playground.model.layout.placement import BoxIndex
+from playground.model.layout.routing import WireRouter
+from playground.probes.layer_statistics import EdgeGradientNorms, GradientFlowProbe
+from playground.probes.sample import SampleActivations, ThumbnailsProbe
 from playground.probes.snapshot import Snapshot
-from playground.training.health import Finding
-from playground.ui.canvas.card import Card
-from playground.ui.canvas.lettering import Lettering
-from playground.ui.canvas.node import Face, NodeItem
+from playground.training.diagnostics.health import Finding
+from playground.training.replay.recorded_step import NodeStop
+from playground.ui.canvas.card import CardItem
+from playground.ui.canvas.fonts import CanvasFonts
+from playground.ui.canvas.node import NodeItem, NodeSummary
 from playground.ui.canvas.note import NoteItem
-from playground.ui.canvas.thumbnail import Content, contents, gradient_shares, score
+from playground.ui.canvas.thumbnail import (
+    ThumbnailContent,
+    loss_readout,
+    relative_gradient_norms,
+    thumbnail_contents,
+)
 from playground.ui.canvas.wire import WireItem
-from playground.ui.editor import Editor
-from playground.ui.text import PHASE_TITLES
-from playground.ui.theme import Theme
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import PHASE_TITLES
 
 _BOUNDS = Qt.ItemSelectionMode.IntersectsItemBoundingRect
 
@@ -46,33 +51,33 @@ class GraphScene(QGraphicsScene):
         self.nodes: dict[int, NodeItem] = {}
         self.notes: dict[int, NoteItem] = {}
         self.wires: dict[Wire, WireItem] = {}
-        self.editor, self.theme, self.lettering = editor, theme, Lettering(theme)
+        self.editor, self.theme, self.fonts = editor, theme, CanvasFonts(theme)
         modes = QGraphicsItem.CacheMode
         self._caching = modes.DeviceCoordinateCache if cached else modes.NoCache
-        self._shown = Selection()
+        self._shown_selection = Selection()
         self._snapshot: Snapshot | None = None
-        self._flow: Currents | None = None
-        self._sample: Sample | None = None
-        self._contents: dict[int, Content] = {}
-        self._aimed_at: WireItem | None = None
+        self._edge_norms: EdgeGradientNorms | None = None
+        self._sample: SampleActivations | None = None
+        self._contents: dict[int, ThumbnailContent] = {}
+        self._drop_target: WireItem | None = None
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         editor.changed.connect(self.reconcile)
-        editor.scope_changed.connect(self._show_another_graph)
+        editor.scope_changed.connect(self._rebuild)
         editor.selection_changed.connect(self._show_selection)
         theme.changed.connect(self.restyle)
         self.reconcile()
 
     # What is where.
 
-    def card(self, id: int) -> Card:
+    def card(self, id: int) -> CardItem:
         return self.nodes.get(id) or self.notes[id]
 
-    def card_at(self, point: QPointF) -> Card | None:
+    def card_at(self, point: QPointF) -> CardItem | None:
         """The topmost whose face or port is at a point."""
         for item in self.items(point, _BOUNDS):
-            if self._holds(item) and isinstance(item, Card):
+            if self._is_document_item(item) and isinstance(item, CardItem):
                 on_port = isinstance(item, NodeItem) and item.port_at(point)
-                if on_port or item.scene_card().contains(point):
+                if on_port or item.scene_rect().contains(point):
                     return item
         return None
 
@@ -84,21 +89,21 @@ class GraphScene(QGraphicsScene):
                 return found[0]
         return None
 
-    def within(self, region: QRectF) -> Selection:
+    def selection_in(self, region: QRectF) -> Selection:
         """The cards that a region touches. Wires count only where it touches no card."""
-        cards = [item for item in self.items(region, _BOUNDS) if isinstance(item, Card)]
-        ids = [card.id for card in cards if card.scene_card().intersects(region)]
+        cards = [item for item in self.items(region, _BOUNDS) if isinstance(item, CardItem)]
+        ids = [card.id for card in cards if card.scene_rect().intersects(region)]
         if ids:
-            return Selection.of(self.editor.graph, ids)
+            return Selection.from_ids(self.editor.graph, ids)
         return Selection(wires=frozenset(self._wires_in(region)))
 
-    def extent(self, ids: Iterable[int]) -> QRectF:
+    def bounds_of(self, ids: Iterable[int]) -> QRectF:
         whole = QRectF()
         for id in ids:
-            whole |= self.card(id).scene_card()
+            whole |= self.card(id).scene_rect()
         return whole
 
-    def _holds(self, item: QGraphicsItem) -> bool:
+    def _is_document_item(self, item: QGraphicsItem) -> bool:
         return isinstance(item, NoteItem) or (isinstance(item, NodeItem) and item.id in self.nodes)
 
     def _wires_in(self, region: QRectF) -> list[Wire]:
@@ -108,26 +113,26 @@ class GraphScene(QGraphicsScene):
 
     # Passing looks.
 
-    def show_scale(self, scale: float) -> None:
-        if (lettering := Lettering.at(self.theme, scale)) != self.lettering:
-            self.lettering = lettering
+    def set_zoom(self, scale: float) -> None:
+        if (lettering := CanvasFonts.for_zoom(self.theme, scale)) != self.fonts:
+            self.fonts = lettering
             self.reconcile()
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot, editor = snapshot, self.editor
-        if (sample := snapshot.answer(Thumbnails)) is not self._sample:
+        if (sample := snapshot.result_of(ThumbnailsProbe)) is not self._sample:
             self._sample = sample
-            self._contents = contents(editor.plan, editor.path, sample)
-        shown, gradients = self._contents, gradient_shares(editor.path, snapshot)
+            self._contents = thumbnail_contents(editor.plan, editor.path, sample)
+        shown, gradients = self._contents, relative_gradient_norms(editor.path, snapshot)
         if sample and editor.plan.program and not editor.path:
-            shown[editor.plan.program.loss.node.id] = score(snapshot)
+            shown[editor.plan.program.loss.node.id] = loss_readout(snapshot)
         for id, item in self.nodes.items():
             if id in shown or item.thumbnail.content is not None:
-                item.display(shown.get(id), gradients.get(id))
-        self._show_tags(snapshot.findings, snapshot.place.stop)
-        self._show_flow(snapshot.answer(Flow))
+                item.set_thumbnail(shown.get(id), gradients.get(id))
+        self._show_tags(snapshot.findings, snapshot.location.stop)
+        self._show_edge_norms(snapshot.result_of(GradientFlowProbe))
 
-    def _show_tags(self, findings: Sequence[Finding], stop: Stop | None) -> None:
+    def _show_tags(self, findings: Sequence[Finding], stop: NodeStop | None) -> None:
         """A block is marked for the layers inside it."""
         opened = self.editor.path
         inside = (x for x in reversed(findings) if x.path[: len(opened)] == opened)
@@ -136,10 +141,10 @@ class GraphScene(QGraphicsScene):
             here = stop and stop.path[: len(opened) + 1] == (*opened, id)
             item.show_tags(titles.get(id, ""), PHASE_TITLES[stop.phase] if stop and here else "")
 
-    def _show_flow(self, flow: Currents | None) -> None:
-        if flow is self._flow:
+    def _show_edge_norms(self, flow: EdgeGradientNorms | None) -> None:
+        if flow is self._edge_norms:
             return
-        self._flow, opened, nodes = flow, self.editor.path, self.editor.graph.by_id
+        self._edge_norms, opened, nodes = flow, self.editor.path, self.editor.graph.by_id
         largest = max(filter(isfinite, flow.wires.values()), default=0) if flow else 0
         for wire, item in self.wires.items():
             to, norm = nodes[wire.target.node], None
@@ -147,29 +152,29 @@ class GraphScene(QGraphicsScene):
                 norm = flow.outputs.get(opened)
             elif flow:
                 norm = flow.wires.get(((*opened, to.id), to.layer.inputs.index(wire.target.name)))
-            item.show_flow(norm and norm / (largest or 1))
+            item.set_gradient_norm(norm and norm / (largest or 1))
 
-    def show_fits(self, fits: Mapping[Port, Fit]) -> None:
+    def show_compatibility(self, fits: Mapping[Port, WireVerdict]) -> None:
         for item in self.nodes.values():
-            item.show_fits(fits)
+            item.show_compatibility(fits)
 
-    def aim_at(self, wire: Wire | None) -> None:
+    def set_drop_target(self, wire: Wire | None) -> None:
         item = self.wires[wire] if wire else None
-        if item is not self._aimed_at:
-            for each, aimed_at in ((self._aimed_at, False), (item, True)):
+        if item is not self._drop_target:
+            for each, aimed_at in ((self._drop_target, False), (item, True)):
                 if each:
-                    each.show_aimed_at(aimed_at)
-            self._aimed_at = item
+                    each.set_drop_target(aimed_at)
+            self._drop_target = item
 
     def obstacles(self, *, without: Collection[int] = ()) -> BoxIndex:
         return BoxIndex(item.box for id, item in self.nodes.items() if id not in without)
 
-    def route(self, wires: Iterable[Wire], router: Router) -> None:
+    def route(self, wires: Iterable[Wire], router: WireRouter) -> None:
         nodes = self.nodes
         for wire in wires:
             source, target = wire.source, wire.target
-            ends = nodes[source.node].end(source), nodes[target.node].end(target)
-            self.wires[wire].follow(router.route(*ends))
+            ends = nodes[source.node].wire_end(source), nodes[target.node].wire_end(target)
+            self.wires[wire].set_route(router.route(*ends))
 
     # Following the editor.
 
@@ -181,28 +186,28 @@ class GraphScene(QGraphicsScene):
         self._show_selection()
         self.rearranged.emit()
 
-    def _show_another_graph(self) -> None:
+    def _rebuild(self) -> None:
         self.reconcile()
-        self._flow, self._sample, self._contents = None, None, {}
+        self._edge_norms, self._sample, self._contents = None, None, {}
         if self._snapshot:
             self.show_snapshot(self._snapshot)
 
     def restyle(self) -> None:
-        self.lettering = replace(self.lettering)  # Items redraw when handed another one.
-        self._show_another_graph()
+        self.fonts = replace(self.fonts)  # Items redraw when handed another one.
+        self._rebuild()
 
     def _reconcile_nodes(self) -> None:
         graph = self.editor.graph
         for id in self.nodes.keys() - graph.by_id.keys():
             self.removeItem(self.nodes.pop(id))
         for node in graph.nodes:
-            face = face_of(self.editor, node)
+            face = summarize_node(self.editor, node)
             if (item := self.nodes.get(node.id)) is None:
-                item = self.nodes[node.id] = NodeItem(node.id, face, self.lettering)
+                item = self.nodes[node.id] = NodeItem(node.id, face, self.fonts)
                 for each in (item, item.thumbnail):
                     each.setCacheMode(self._caching)
                 self.addItem(item)
-            item.describe(face, self.lettering)
+            item.set_summary(face, self.fonts)
             item.move_to((node.x, node.y))
 
     def _reconcile_notes(self) -> None:
@@ -211,9 +216,9 @@ class GraphScene(QGraphicsScene):
             self.removeItem(self.notes.pop(id))
         for note in notes:
             if (item := self.notes.get(note.id)) is None:
-                item = self.notes[note.id] = NoteItem(note.id, self.lettering)
+                item = self.notes[note.id] = NoteItem(note.id, self.fonts)
                 self.addItem(item)
-            item.describe(note.text, self.lettering)
+            item.set_text(note.text, self.fonts)
             item.move_to((note.x, note.y))
 
     def _reconcile_wires(self) -> None:
@@ -224,44 +229,46 @@ class GraphScene(QGraphicsScene):
             self.removeItem(gone.label)
         for wire in wires:
             if wire not in self.wires:
-                new = self.wires[wire] = WireItem(self.lettering)
+                new = self.wires[wire] = WireItem(self.fonts)
                 self.addItem(new)
                 self.addItem(new.label)
-        self.route(wires, Router(self.obstacles()))
+        self.route(wires, WireRouter(self.obstacles()))
         # Wires from one port carry the same shape, so only the plainest of them says it.
         labelled: set[int] = set()
-        for wire, item in sorted(self.wires.items(), key=_plainness):
-            step = self.editor.step(source := wire.source.node)
+        for wire, item in sorted(self.wires.items(), key=_label_priority):
+            step = self.editor.planned_node(source := wire.source.node)
             shape = format_shape(step.output.shape) if step else "?"
-            item.describe(shape, source not in labelled, self.lettering)
+            item.set_label(shape, source not in labelled, self.fonts)
             labelled.add(source)
 
     def _show_selection(self) -> None:
         selection = self.editor.selection
-        stale = self._shown | selection
+        stale = self._shown_selection | selection
         for id in stale.ids:
             card = self.nodes.get(id) or self.notes.get(id)
             if card and card.selected != (id in selection.nodes or id in selection.notes):
-                card.show_selected(not card.selected)
+                card.set_selected(not card.selected)
         for wire in stale.wires & self.wires.keys():
-            self.wires[wire].show_selected(wire in selection.wires)
-        self._shown = selection
+            self.wires[wire].set_selected(wire in selection.wires)
+        self._shown_selection = selection
 
 
-def _plainness(entry: tuple[Wire, WireItem]) -> tuple[bool, int, float]:
+def _label_priority(entry: tuple[Wire, WireItem]) -> tuple[bool, int, float]:
     wire, route = entry[0], entry[1].route
     return wire.target.name == "second", len(route), abs(route[0][1] - route[-1][1])
 
 
-def face_of(editor: Editor, node: Node) -> Face:
-    layer, step = node.layer, editor.step(node.id)
+def summarize_node(editor: Editor, node: Node) -> NodeSummary:
+    layer, step = node.layer, editor.planned_node(node.id)
     of_data = isinstance(layer, Input) and not editor.path
     caption = editor.plan.data.title if of_data else (step.layer if step else layer).caption()
     if problem := editor.main_problem(node.id):
         button = problem.repair.label if problem.repair else ""
         if not button and len(layer.inputs) > 1 and (port := editor.missing_input(node)):
             button = f"Wire {port.name}…"
-        return Face(node.name, layer, caption, None, 0, problem.message, problem.blocking, button)
+        return NodeSummary(
+            node.name, layer, caption, None, 0, problem.message, problem.blocking, button
+        )
     if step and not isinstance(layer, Loss):
-        return Face(node.name, layer, caption, step.output.shape, step.cost.parameters)
-    return Face(node.name, layer, caption)
+        return NodeSummary(node.name, layer, caption, step.output.shape, step.cost.parameters)
+    return NodeSummary(node.name, layer, caption)

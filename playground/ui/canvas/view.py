@@ -6,51 +6,58 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from playground.debugging.record import Stop
-from playground.explain.subjects import Activation
-from playground.model import layout
-from playground.model.building import Spot
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.app.focus import Focus
+from playground.explain.subjects import ActivationSubject
+from playground.layers import Block
 from playground.model.document import Node
+from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
-from playground.model.layers import Block
-from playground.model.layout import HEIGHT, WIDTH, Point
-from playground.model.selection import Selection
-from playground.probes.depth import Flow
-from playground.probes.parameters import Rows
-from playground.probes.sample import BatchLoss, Thumbnails
-from playground.ui.canvas.card import Card
-from playground.ui.canvas.gestures import Arrival, Click, Gesture, Move, Pan, RubberBand
+from playground.model.layout import placement
+from playground.model.layout.placement import HEIGHT, WIDTH, Point
+from playground.probes.layer_statistics import GradientFlowProbe
+from playground.probes.parameters import ParameterRowsProbe
+from playground.probes.sample import BatchLossProbe, ThumbnailsProbe
+from playground.training.replay.recorded_step import NodeStop
+from playground.ui.canvas.card import CardItem
+from playground.ui.canvas.gestures import (
+    ClickGesture,
+    DropGesture,
+    Gesture,
+    MoveGesture,
+    PanGesture,
+    RubberBandGesture,
+)
 from playground.ui.canvas.node import NodeItem
 from playground.ui.canvas.overlays import Breadcrumb, Callout, Minimap
-from playground.ui.canvas.prompts import Prompts
+from playground.ui.canvas.prompts import CanvasPrompts
 from playground.ui.canvas.viewport import Viewport
-from playground.ui.canvas.wiring import Wiring
-from playground.ui.editor import Editor
-from playground.ui.focus import Focus
-from playground.ui.run import Run
-from playground.ui.showing import Watch, WhileShown
-from playground.ui.theme import Theme
+from playground.ui.canvas.wiring import WiringGesture
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
-_WIRE_GRIP = 6.0
+_WIRE_HIT_RADIUS = 6.0
 """In pixels on the screen."""
-_MOST_SCROLL = 24
+_MAX_SCROLL = 24
 _Button, _Cursor = Qt.MouseButton, Qt.CursorShape
-_ADDING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+_MULTI_SELECT_KEYS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
 
 class Canvas(Viewport):
-    needed = Signal()
+    show_requested = Signal()
     """A command is about to act on it, so it should be in sight."""
     menu_requested = Signal(QPoint)
     """Carries a global position. The selection is what the menu is about."""
 
-    def __init__(self, editor: Editor, run: Run, focus: Focus, theme: Theme) -> None:
+    def __init__(self, editor: Editor, run: RunController, focus: Focus, theme: Theme) -> None:
         super().__init__(editor, theme)
         self.run, self._focus = run, focus
-        self._stop: Stop | None = None
+        self._stop: NodeStop | None = None
         self.snapping = False
         self.minimap, self.breadcrumb = Minimap(self), Breadcrumb(self)
-        self.callout, self.prompts = Callout(self), Prompts(self)
+        self.callout, self.prompts = Callout(self), CanvasPrompts(self)
         self._gesture: Gesture | None = None
         self._button = _Button.NoButton
         self._hovered: NodeItem | None = None
@@ -60,7 +67,7 @@ class Canvas(Viewport):
         self.setInteractive(False)
         self.viewport().setMouseTracking(True)
         for signal in (editor.changed, editor.scope_changed):
-            signal.connect(self._abandon)
+            signal.connect(self._cancel_gesture)
         for signal in (editor.loaded, editor.scope_changed):
             signal.connect(self.fit_readably)
         for signal in (editor.changed, editor.selection_changed):
@@ -68,16 +75,16 @@ class Canvas(Viewport):
         for signal in (focus.breakpoints_changed, editor.scope_changed):
             signal.connect(self._show_breakpoints)
         editor.revealed.connect(self._reveal)
-        WhileShown(self, self._show_snapshot, run.updated)
-        for probe in (Rows(trends=True), Flow()):
-            Watch(self, run, lambda probe=probe: probe, lambda _: None)  # type: ignore[misc]
-        Watch(
-            self, run, lambda: Thumbnails(focus.pick, focus.gradients, editor.path),
+        RefreshWhenVisible(self, self._show_snapshot, run.updated)
+        for probe in (ParameterRowsProbe(trends=True), GradientFlowProbe()):
+            ProbeWatcher(self, run, lambda probe=probe: probe, lambda _: None)  # type: ignore[misc]
+        ProbeWatcher(
+            self, run, lambda: ThumbnailsProbe(focus.pick, focus.gradients, editor.path),
             lambda _: None, focus.changed, editor.scope_changed,
         )  # fmt: skip
         # While training, each step brings its own loss at no cost.
-        Watch(
-            self, run, lambda: None if run.training else BatchLoss(), lambda _: None,
+        ProbeWatcher(
+            self, run, lambda: None if run.is_training else BatchLossProbe(), lambda _: None,
             run.state_changed,
         )  # fmt: skip
         self.fit_readably()
@@ -88,18 +95,18 @@ class Canvas(Viewport):
         """Show what would happen if a layer were dropped at this global position."""
         point = self.viewport().mapFromGlobal(pointer)
         if not self.viewport().rect().contains(point):
-            self._abandon()
+            self._cancel_gesture()
             return
-        self._gesture = self._gesture or Arrival(self, fragment, self.snap, self.callout)
-        self._gesture.follow(self.mapToScene(point))
+        self._gesture = self._gesture or DropGesture(self, fragment, self.snap, self.callout)
+        self._gesture.on_move(self.mapToScene(point))
 
     def drop(self, fragment: Fragment, pointer: QPoint) -> None:
         self.preview(fragment, pointer)
         if self._gesture:
-            self._finish(self.mapToScene(self.viewport().mapFromGlobal(pointer)))
+            self._finish_gesture(self.mapToScene(self.viewport().mapFromGlobal(pointer)))
             self.setFocus()
 
-    def place(self, fragment: Fragment) -> None:
+    def append_layer(self, fragment: Fragment) -> None:
         """Append a layer. Someone who is typing in a search field may well go on doing so."""
         self.editor.append(fragment)
         if not isinstance(QApplication.focusWidget(), QLineEdit):
@@ -108,14 +115,14 @@ class Canvas(Viewport):
     # For commands.
 
     def snap(self, x: float, y: float) -> Point:
-        return layout.snapped(x, y) if self.snapping else (float(round(x)), float(round(y)))
+        return placement.snap_to_grid(x, y) if self.snapping else (float(round(x)), float(round(y)))
 
-    def landing(self) -> Point:
+    def insertion_point(self) -> Point:
         """Where something new should go: at the pointer, or else at the top left of the view."""
         point = self.mapToScene(QPoint(24, 24) if self._pointer is None else self._pointer)
         return self.snap(point.x(), point.y())
 
-    def mend(self, node: Node) -> None:
+    def repair(self, node: Node) -> None:
         """Do what the button on a node's card offers."""
         if (problem := self.editor.main_problem(node.id)) and problem.repair:
             self.editor.repair(problem.repair)
@@ -127,7 +134,7 @@ class Canvas(Viewport):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._gesture is None:
             self._button, self._pointer = event.button(), event.position().toPoint()
-            self._gesture = self._begin(event, self._point(event))
+            self._gesture = self._begin_gesture(event, self._point(event))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         point = self._point(event)
@@ -137,7 +144,7 @@ class Canvas(Viewport):
             self.mousePressEvent(event)
         else:
             self._button = event.button()
-            self._gesture = Click(self, point, partial(self._open, card, point))
+            self._gesture = ClickGesture(self, point, partial(self._open, card, point))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._pointer = event.position().toPoint()
@@ -146,11 +153,11 @@ class Canvas(Viewport):
             return
         if self._gesture.scrolls and self._gesture.dragging:
             self._scroll_towards(self._pointer)
-        self._gesture.follow(self._point(event))
+        self._gesture.on_move(self._point(event))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._gesture and event.button() == self._button:
-            self._finish(self._point(event))
+            self._finish_gesture(self._point(event))
             self._hover(self._point(event))
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -161,84 +168,84 @@ class Canvas(Viewport):
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         """The right button also pans, so its menu waits for the release."""
         if event.reason() != QContextMenuEvent.Reason.Mouse:
-            region = self.graph.extent(self.editor.selection.ids) & self.visible()
-            centre = (self.visible() if region.isEmpty() else region).center()
+            region = self.graph.bounds_of(self.editor.selection.ids) & self.visible_rect()
+            centre = (self.visible_rect() if region.isEmpty() else region).center()
             self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(centre)))
 
     def _point(self, event: QMouseEvent) -> QPointF:
         return self.mapToScene(event.position().toPoint())
 
-    def _under(self, point: QPointF) -> Selection:
+    def _selection_at(self, point: QPointF) -> Selection:
         if card := self.graph.card_at(point):
-            return Selection.of(self.editor.graph, [card.id])
-        wire = self.graph.wire_at(point, _WIRE_GRIP / self.magnification)
+            return Selection.from_ids(self.editor.graph, [card.id])
+        wire = self.graph.wire_at(point, _WIRE_HIT_RADIUS / self.zoom_factor)
         return Selection(wires=frozenset([wire] if wire else []))
 
-    def _begin(self, event: QMouseEvent, point: QPointF) -> Gesture | None:
+    def _begin_gesture(self, event: QMouseEvent, point: QPointF) -> Gesture | None:
         if event.button() == _Button.RightButton:
-            return Pan(self, point, partial(self._offer_menu, point))
+            return PanGesture(self, point, partial(self._request_menu, point))
         if event.button() != _Button.LeftButton or self._space_held:
-            return Pan(self, point, self.setFocus)
-        editor, card, under = self.editor, self.graph.card_at(point), self._under(point)
-        adding = bool(event.modifiers() & _ADDING)
+            return PanGesture(self, point, self.setFocus)
+        editor, card, under = self.editor, self.graph.card_at(point), self._selection_at(point)
+        adding = bool(event.modifiers() & _MULTI_SELECT_KEYS)
         if not under:
-            return RubberBand(self, point, editor.selection if adding else Selection())
+            return RubberBandGesture(self, point, editor.selection if adding else Selection())
         if isinstance(card, NodeItem) and (port := card.port_at(point)):
-            return Wiring(self, port, self.callout, self._ask_for_layer)
+            return WiringGesture(self, port, self.callout, self._ask_for_layer)
         if adding or card is None:
             editor.select(editor.selection ^ under if adding else under)
             return None
         if isinstance(card, NodeItem) and card.has_button_at(point):
             editor.select(under)
-            return Click(self, point, partial(self.mend, editor.graph.by_id[card.id]))
-        subject = self._number_at(card, point) if editor.selection == under else None
+            return ClickGesture(self, point, partial(self.repair, editor.graph.by_id[card.id]))
+        subject = self._activation_at(card, point) if editor.selection == under else None
         if not card.selected:
             editor.select(under)
-        move = Move(self, point, card, self.snap, self.callout)
+        move = MoveGesture(self, point, card, self.snap, self.callout)
         move.on_click = partial(self._focus.explain, subject) if subject else None
         return move
 
-    def _number_at(self, card: Card, point: QPointF) -> Activation | None:
-        sample, path = self.run.snapshot.answer(Thumbnails), (*self.editor.path, card.id)
+    def _activation_at(self, card: CardItem, point: QPointF) -> ActivationSubject | None:
+        sample, path = self.run.snapshot.result_of(ThumbnailsProbe), (*self.editor.path, card.id)
         if not (sample and isinstance(card, NodeItem) and card.thumbnail.isVisible()):
             return None
         if (index := card.thumbnail.index_at(point)) is None:
             return None
         if not index:
-            return Activation(path, ())
+            return ActivationSubject(path, ())
         if sample.row is not None:
-            return Activation(path, (sample.row, *index), path in sample.backward)
-        return Activation(path, (0, *index), sample.gradients, pick=self._focus.pick)
+            return ActivationSubject(path, (sample.row, *index), path in sample.backward)
+        return ActivationSubject(path, (0, *index), sample.gradients, sample=self._focus.pick)
 
-    def _finish(self, point: QPointF) -> None:
+    def _finish_gesture(self, point: QPointF) -> None:
         if gesture := self._gesture:
             self._gesture = None
             gesture.clear()
             gesture.finish(point)
 
-    def _abandon(self) -> None:
+    def _cancel_gesture(self) -> None:
         if gesture := self._gesture:
             self._gesture = None
-            gesture.abandon()
+            gesture.cancel()
 
-    def _ask_for_layer(self, spot: Spot, corner: Point) -> None:
+    def _ask_for_layer(self, spot: InsertionPoint, corner: Point) -> None:
         self.prompts.add_layer_at(spot, self.snap(*corner))
 
-    def _open(self, card: Card | None, point: QPointF) -> None:
+    def _open(self, card: CardItem | None, point: QPointF) -> None:
         node = card and self.editor.graph.by_id.get(card.id)
         if card is None:
-            wire = next(iter(self._under(point).wires), None)
+            wire = next(iter(self._selection_at(point).wires), None)
             corner = point.x() - WIDTH / 2, point.y() - HEIGHT / 2
-            self._ask_for_layer(Spot.on(wire) if wire else Spot(), corner)
+            self._ask_for_layer(InsertionPoint.on(wire) if wire else InsertionPoint(), corner)
         elif not isinstance(node, Node):
-            self.prompts.write_note(card.id)
+            self.prompts.edit_note(card.id)
         elif isinstance(node.layer, Block):
             self.editor.open_block(node.id)
         else:
             self.prompts.rename(node)
 
-    def _offer_menu(self, point: QPointF) -> None:
-        under, selection = self._under(point), self.editor.selection
+    def _request_menu(self, point: QPointF) -> None:
+        under, selection = self._selection_at(point), self.editor.selection
         if not under or selection | under != selection:
             self.editor.select(under)
         self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(point)))
@@ -258,7 +265,7 @@ class Canvas(Viewport):
 
     def _scroll_towards(self, pointer: QPoint) -> None:
         def overshoot(place: int, size: int) -> int:
-            return max(-_MOST_SCROLL, min(_MOST_SCROLL, max(0, min(place, size)) - place))
+            return max(-_MAX_SCROLL, min(_MAX_SCROLL, max(0, min(place, size)) - place))
 
         room = self.viewport()
         shift = QPoint(overshoot(pointer.x(), room.width()), overshoot(pointer.y(), room.height()))
@@ -279,7 +286,7 @@ class Canvas(Viewport):
         elif event.key() != Qt.Key.Key_Escape:
             event.ignore()
         elif self._gesture:
-            self._abandon()
+            self._cancel_gesture()
         else:
             self.editor.select(Selection())
 
@@ -291,7 +298,7 @@ class Canvas(Viewport):
         super().focusOutEvent(event)
         self._hold_space(False)
         if event.reason() == Qt.FocusReason.ActiveWindowFocusReason:
-            self._abandon()  # The button's release will go to another window.
+            self._cancel_gesture()  # The button's release will go to another window.
 
     def _hold_space(self, held: bool) -> None:
         self._space_held = held
@@ -301,22 +308,26 @@ class Canvas(Viewport):
     # Following the editor and the run.
 
     def _reveal(self) -> None:
-        self.bring_into_view(self.graph.extent(self.editor.selection.ids))
+        self.bring_into_view(self.graph.bounds_of(self.editor.selection.ids))
 
     def _describe_selection(self) -> None:
         """A screen reader cannot see the cards."""
-        item = self.graph.nodes.get(self.editor.current.id) if self.editor.current else None
-        words = (item.face.name, item.face.caption, item.face.message) if item else ()
+        item = (
+            self.graph.nodes.get(self.editor.selected_node.id)
+            if self.editor.selected_node
+            else None
+        )
+        words = (item.summary.name, item.summary.caption, item.summary.message) if item else ()
         self.setAccessibleDescription(". ".join(filter(None, words)))
 
     def _show_snapshot(self) -> None:
-        stop, before = self.run.snapshot.place.stop, self._stop
+        stop, before = self.run.snapshot.location.stop, self._stop
         self._stop = stop
-        if stop and stop != before and stop.path in self.editor.plan.steps:
+        if stop and stop != before and stop.path in self.editor.plan.nodes:
             self.editor.reveal(stop.path)
         self.graph.show_snapshot(self.run.snapshot)
 
     def _show_breakpoints(self) -> None:
-        paths = {each.path for each in self._focus.breakpoints if isinstance(each, Stop)}
+        paths = {each.path for each in self._focus.breakpoints if isinstance(each, NodeStop)}
         for id, item in self.graph.nodes.items():
             item.show_breakpoint((*self.editor.path, id) in paths)

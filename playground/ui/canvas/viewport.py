@@ -15,10 +15,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QFrame, QGraphicsView
 
-from playground.model.layout import COLUMNS, HEIGHT, PITCH_X, PITCH_Y, WIDTH
+from playground.app.editor import Editor
+from playground.model.layout.placement import COLUMNS, HEIGHT, PITCH_X, PITCH_Y, WIDTH
 from playground.ui.canvas.scene import GraphScene
-from playground.ui.editor import Editor
-from playground.ui.theme import Theme
+from playground.ui.theme.schemes import Theme
 
 HINT = (
     "Press A and type a layer's name, or double-click layers in the palette.\n"
@@ -27,14 +27,14 @@ HINT = (
     "Or start from the Examples menu."
 )
 
-_ROOM = QRectF(-20, 0, (COLUMNS - 1) * PITCH_X + WIDTH + 40, 2 * PITCH_Y + HEIGHT)
+_EMPTY_RECT = QRectF(-20, 0, (COLUMNS - 1) * PITCH_X + WIDTH + 40, 2 * PITCH_Y + HEIGHT)
 """What an empty canvas shows."""
 _EXTENT = 100_000.0
 _MARGIN = 12.0
-_DOT_PITCH = 24
+_DOT_SPACING = 24
 _ZOOM_STEP = 1.15
-_SMALLEST, _READABLE, _LARGEST_FIT, _LARGEST = 0.04, 0.55, 1.25, 3.0
-_MOST_REFITS = 4
+_MIN_ZOOM, _MIN_READABLE_ZOOM, _MAX_FIT_ZOOM, _MAX_ZOOM = 0.04, 0.55, 1.25, 3.0
+_MAX_REFITS = 4
 _CACHE_KB = 96 * 1024
 """Qt's default holds too few cards of a high-DPI screen, and each frame would redraw the rest."""
 
@@ -47,8 +47,8 @@ class Viewport(QGraphicsView):
         super().__init__()
         self.editor, self.theme = editor, theme
         self.graph = GraphScene(editor, theme, self, cached=True)
-        self._backdrop = _dotted(theme)
-        self._framed: float | None = None
+        self._background = _dotted_brush(theme)
+        self._min_fit_zoom: float | None = None
         """The least scale at which to keep everything in view, until the user pans or zooms."""
         QPixmapCache.setCacheLimit(max(QPixmapCache.cacheLimit(), _CACHE_KB))
         self.setScene(self.graph)
@@ -68,32 +68,32 @@ class Viewport(QGraphicsView):
         theme.changed.connect(self._restyle)
 
     @property
-    def magnification(self) -> float:
+    def zoom_factor(self) -> float:
         return self.transform().m11()
 
-    def visible(self) -> QRectF:
+    def visible_rect(self) -> QRectF:
         return self.mapToScene(self.viewport().rect()).boundingRect()
 
     def fit(self) -> None:
         """Show the whole network, however small that makes it."""
-        self._frame(_SMALLEST)
+        self._fit_content(_MIN_ZOOM)
 
     def fit_readably(self) -> None:
         """Show the whole network if it can still be read, and otherwise its beginning."""
-        self._frame(_READABLE)
+        self._fit_content(_MIN_READABLE_ZOOM)
 
     def bring_into_view(self, region: QRectF) -> None:
-        if region.isEmpty() or self.visible().contains(region):
+        if region.isEmpty() or self.visible_rect().contains(region):
             return
-        if self._framed and self._scale_for(self._content()) >= self._framed:
-            self._frame(self._framed)
+        if self._min_fit_zoom and self._scale_for(self._content()) >= self._min_fit_zoom:
+            self._fit_content(self._min_fit_zoom)
         else:
-            self._framed = None
+            self._min_fit_zoom = None
             self.ensureVisible(region, 24, 24)
-            self._announce()
+            self._notify_moved()
 
     def zoom(self, steps: float, about: QPoint | None = None) -> None:
-        self.zoom_to(self.magnification * _ZOOM_STEP**steps, about)
+        self.zoom_to(self.zoom_factor * _ZOOM_STEP**steps, about)
 
     def zoom_to(self, scale: float, about: QPoint | None = None) -> None:
         """The point `about`, or else the middle, stays where it is."""
@@ -103,13 +103,13 @@ class Viewport(QGraphicsView):
         self.pan(about - self.mapFromScene(anchor))
 
     def pan(self, pixels: QPoint) -> None:
-        self._framed = None
+        self._min_fit_zoom = None
         across, down = self.horizontalScrollBar(), self.verticalScrollBar()
         across.setValue(across.value() - pixels.x())
         down.setValue(down.value() - pixels.y())
-        self._announce()
+        self._notify_moved()
 
-    def look_at(self, point: QPointF) -> None:
+    def pan_to(self, point: QPointF) -> None:
         self.pan(self.viewport().rect().center() - self.mapFromScene(point))
 
     def drawBackground(self, painter: QPainter, rect: QRectF | QRect) -> None:
@@ -118,7 +118,7 @@ class Viewport(QGraphicsView):
         painter.resetTransform()
         painter.setBrushOrigin(self.mapFromScene(0, 0))
         whole = self.viewport().rect()
-        painter.fillRect(whole, self._backdrop)
+        painter.fillRect(whole, self._background)
         if not (self.graph.nodes or self.graph.notes):
             painter.setPen(QColor(self.theme.muted))
             painter.setFont(self.theme.font(self.theme.heading))
@@ -127,10 +127,10 @@ class Viewport(QGraphicsView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        if self._framed:
-            self._frame(self._framed)
+        if self._min_fit_zoom:
+            self._fit_content(self._min_fit_zoom)
         else:
-            self._announce()
+            self._notify_moved()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """A wheel zooms. Two fingers on a touchpad scroll, as does a wheel with Shift."""
@@ -144,49 +144,51 @@ class Viewport(QGraphicsView):
     def viewportEvent(self, event: QEvent) -> bool:
         pinch = Qt.NativeGestureType.ZoomNativeGesture
         if isinstance(event, QNativeGestureEvent) and event.gestureType() == pinch:
-            self.zoom_to(self.magnification * (1 + event.value()), event.position().toPoint())
+            self.zoom_to(self.zoom_factor * (1 + event.value()), event.position().toPoint())
             return True
         return super().viewportEvent(event)
 
     def _content(self) -> QRectF:
         content = self.graph.itemsBoundingRect()
-        content = _ROOM if content.isEmpty() else content
+        content = _EMPTY_RECT if content.isEmpty() else content
         return content.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
 
-    def _frame(self, least: float) -> None:
+    def _fit_content(self, least: float) -> None:
         # Letters grow as the view shrinks, and with them the cards that hold a message.
         content = self._content()
-        for _ in range(_MOST_REFITS):
+        for _ in range(_MAX_REFITS):
             self._set_scale(max(self._scale_for(content), least))
             if content.contains(grown := self._content()):
                 break
             content |= grown
-        self._framed = least
+        self._min_fit_zoom = least
         # A file may put its nodes anywhere, and the view cannot scroll beyond this rectangle.
         self.setSceneRect(content.adjusted(-_EXTENT, -_EXTENT, _EXTENT, _EXTENT))
         self._set_scale(max(self._scale_for(content), least))
-        self.centerOn((content & QRectF(content.topLeft(), self.visible().size())).center())
-        self._announce()
+        self.centerOn((content & QRectF(content.topLeft(), self.visible_rect().size())).center())
+        self._notify_moved()
 
     def _keep_messages_in_view(self) -> None:
         """A card grows with its problem, and its repair is at the bottom."""
-        if self._framed and self.editor.plan.problems:
-            seen = self.visible()
-            cards = (item.scene_card() for item in self.graph.nodes.values() if item.face.message)
+        if self._min_fit_zoom and self.editor.plan.problems:
+            seen = self.visible_rect()
+            cards = (
+                item.scene_rect() for item in self.graph.nodes.values() if item.summary.message
+            )
             cut_off = any(seen.intersects(card) and not seen.contains(card) for card in cards)
-            if cut_off and self._scale_for(self._content()) >= self._framed:
-                self._frame(self._framed)
+            if cut_off and self._scale_for(self._content()) >= self._min_fit_zoom:
+                self._fit_content(self._min_fit_zoom)
 
     def _scale_for(self, region: QRectF) -> float:
         room = self.viewport()
-        return min(room.width() / region.width(), room.height() / region.height(), _LARGEST_FIT)
+        return min(room.width() / region.width(), room.height() / region.height(), _MAX_FIT_ZOOM)
 
     def _set_scale(self, scale: float) -> None:
-        scale = min(max(scale, _SMALLEST), _LARGEST)
+        scale = min(max(scale, _MIN_ZOOM), _MAX_ZOOM)
         self.setTransform(QTransform.fromScale(scale, scale))
-        self.graph.show_scale(scale)
+        self.graph.set_zoom(scale)
 
-    def _announce(self) -> None:
+    def _notify_moved(self) -> None:
         self._redraw()
         self.moved.emit()
 
@@ -195,12 +197,12 @@ class Viewport(QGraphicsView):
         self.viewport().update()
 
     def _restyle(self) -> None:
-        self._backdrop = _dotted(self.theme)
+        self._background = _dotted_brush(self.theme)
         self._redraw()
 
 
-def _dotted(theme: Theme) -> QBrush:
-    tile = QPixmap(_DOT_PITCH, _DOT_PITCH)
+def _dotted_brush(theme: Theme) -> QBrush:
+    tile = QPixmap(_DOT_SPACING, _DOT_SPACING)
     tile.fill(QColor(theme.canvas))
     with QPainter(tile) as painter:
         painter.fillRect(0, 0, 1, 1, QColor(theme.border))

@@ -6,18 +6,18 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPen
 from PySide6.QtWidgets import QGraphicsPathItem
 
-from playground.model.building import Spot
 from playground.model.document import Port
-from playground.model.fitting import Fit, Fitting
-from playground.model.layout import HEIGHT, WIDTH, Point
-from playground.model.routing import Route, Router
+from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.wire_checks import WireChecker, WireVerdict
+from playground.model.layout.placement import HEIGHT, WIDTH, Point
+from playground.model.layout.routing import Route, WireRouter
 from playground.ui.canvas.card import ZOrder
 from playground.ui.canvas.gestures import Gesture
-from playground.ui.canvas.node import PORT_REACH, NodeItem
+from playground.ui.canvas.node import PORT_HIT_RADIUS, NodeItem
 from playground.ui.canvas.overlays import Callout
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.canvas.viewport import Viewport
-from playground.ui.canvas.wire import path_of
+from playground.ui.canvas.wire import route_path
 
 
 class DraftWire(QGraphicsPathItem):
@@ -29,19 +29,23 @@ class DraftWire(QGraphicsPathItem):
         self.setZValue(ZOrder.GESTURE)
         scene.addItem(self)
 
-    def join(self, source: Port, target: Port, fit: Fit) -> None:
+    def connect_ports(self, source: Port, target: Port, fit: WireVerdict) -> None:
         theme, nodes = self._scene.theme, self._scene.nodes
-        colours = {Fit.FITS: theme.good, Fit.MISFITS: theme.warning, Fit.REFUSED: theme.error}
-        ends = nodes[source.node].end(source), nodes[target.node].end(target)
-        self.setPath(path_of(Router(self._cards).route(*ends)))
+        colours = {
+            WireVerdict.FITS: theme.good,
+            WireVerdict.SHAPE_ERROR: theme.warning,
+            WireVerdict.REFUSED: theme.error,
+        }
+        ends = nodes[source.node].wire_end(source), nodes[target.node].wire_end(target)
+        self.setPath(route_path(WireRouter(self._cards).route(*ends)))
         self.setPen(QPen(QColor(colours[fit]), 2.5))
 
-    def dangle(self, route: Route) -> None:
-        self.setPath(path_of(route))
+    def follow_pointer(self, route: Route) -> None:
+        self.setPath(route_path(route))
         self.setPen(QPen(QColor(self._scene.theme.muted), 2, Qt.PenStyle.DashLine))
 
 
-class Wiring(Gesture):
+class WiringGesture(Gesture):
     """It may start at either kind of port. Let go over nothing, it asks for a layer to end at."""
 
     def __init__(
@@ -49,50 +53,50 @@ class Wiring(Gesture):
         view: Viewport,
         port: Port,
         callout: Callout,
-        ask_for_layer: Callable[[Spot, Point], None],
+        ask_for_layer: Callable[[InsertionPoint, Point], None],
     ) -> None:
         super().__init__(view, view.graph.nodes[port.node].port_position(port))
         self._port, self._callout, self._ask_for_layer = port, callout, ask_for_layer
-        self._fitting = Fitting(self.editor.plan, self.editor.path, port)
+        self._fitting = WireChecker(self.editor.plan, self.editor.path, port)
         self._draft = DraftWire(self.scene)
-        self.scene.show_fits(self._fitting.survey())
+        self.scene.show_compatibility(self._fitting.check_all())
 
     def drag(self, point: QPointF) -> None:
         """Follow the pointer, and jump to a port of the card that it is over."""
-        if (port := self._aim(point)) is None:
+        if (port := self._target_port(point)) is None:
             ends = (self.start.x(), self.start.y()), (point.x(), point.y())
-            self._draft.dangle(ends if self._fitting.forwards else ends[::-1])
+            self._draft.follow_pointer(ends if self._fitting.is_from_output else ends[::-1])
             self._callout.hide()
             return
         wire, (fit, reason) = self._fitting.wire(port), self._fitting.explain(port)
-        self._draft.join(wire.source, wire.target, fit)
+        self._draft.connect_ports(wire.source, wire.target, fit)
         if reason:
-            place = QRectF(self.scene.nodes[port.node].scene_card())
-            self._callout.say(
-                reason if fit is Fit.REFUSED else f"Does not fit yet: {reason}", place
+            place = QRectF(self.scene.nodes[port.node].scene_rect())
+            self._callout.show_text(
+                reason if fit is WireVerdict.REFUSED else f"Does not fit yet: {reason}", place
             )
         else:
             self._callout.hide()
 
     def clear(self) -> None:
         self.scene.removeItem(self._draft)
-        self.scene.show_fits({})
+        self.scene.show_compatibility({})
         self._callout.hide()
 
     def finish(self, point: QPointF) -> None:
-        if not self.dragging or (point - self.start).manhattanLength() < 2 * PORT_REACH:
+        if not self.dragging or (point - self.start).manhattanLength() < 2 * PORT_HIT_RADIUS:
             return
-        if port := self._aim(point):
+        if port := self._target_port(point):
             wire = self._fitting.wire(port)
             self.editor.wire(wire.source, wire.target)
-        elif self.scene.card_at(point) is None and self.view.visible().contains(point):
-            if self._fitting.forwards:
-                self._ask_for_layer(Spot(self._port), (point.x(), point.y() - HEIGHT / 2))
+        elif self.scene.card_at(point) is None and self.view.visible_rect().contains(point):
+            if self._fitting.is_from_output:
+                self._ask_for_layer(InsertionPoint(self._port), (point.x(), point.y() - HEIGHT / 2))
             else:
                 corner = point.x() - WIDTH, point.y() - HEIGHT / 2
-                self._ask_for_layer(Spot.before(self.editor.graph, self._port), corner)
+                self._ask_for_layer(InsertionPoint.before(self.editor.graph, self._port), corner)
 
-    def _aim(self, point: QPointF) -> Port | None:
+    def _target_port(self, point: QPointF) -> Port | None:
         item = self.scene.card_at(point)
         if not isinstance(item, NodeItem):
             return None
@@ -100,6 +104,8 @@ class Wiring(Gesture):
         if exact or item.id == self._port.node:
             return None if exact == self._port else exact
         # A card with no port of the right kind offers a wrong one, so that the refusal says why.
-        right = [port for port in item.ports if item.is_output(port) != self._fitting.forwards]
+        right = [
+            port for port in item.ports if item.is_output(port) != self._fitting.is_from_output
+        ]
         free = [port for port in right if port not in self.editor.graph.sources]
         return min(free or right or item.ports, key=lambda port: item.distance(port, point))

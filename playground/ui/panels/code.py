@@ -10,20 +10,20 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QTextEdit, QVBoxLayout, QWidget
 
+from playground.app.editor import Editor
 from playground.errors import UserError
-from playground.export.classes import Owner
-from playground.export.listing import listing
-from playground.export.options import TARGETS
+from playground.interop.export.classes import NodeLocation
+from playground.interop.export.listing import code_listing
+from playground.interop.export.options import TARGETS
 from playground.model import blocks
-from playground.ui.editor import Editor
-from playground.ui.labels import button, named
-from playground.ui.python import PythonText
-from playground.ui.showing import WhileShown
-from playground.ui.theme import Theme
-from playground.ui.views.choices import ValueChoice
+from playground.ui.theme.schemes import Theme
+from playground.ui.views.controls import ValueComboBox
+from playground.ui.widgets.labels import make_button, with_accessible_name
+from playground.ui.widgets.python_view import PythonView
+from playground.ui.widgets.visibility import RefreshWhenVisible
 
 
-class _Lines(PythonText):
+class _CodeView(PythonView):
     clicked = Signal(int)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
@@ -49,7 +49,7 @@ class _Lines(PythonText):
             QTextCursor(block).setBlockFormat(hanging)
         self.verticalScrollBar().setValue(scrolled)
 
-    def mark(self, numbers: list[int], colour: str) -> None:
+    def highlight_lines(self, numbers: list[int], colour: str) -> None:
         marks = [QTextEdit.ExtraSelection() for _ in numbers]
         for mark, number in zip(marks, numbers, strict=True):
             cursor = QTextCursor(self.document().findBlockByNumber(number))
@@ -60,7 +60,7 @@ class _Lines(PythonText):
             mark.format.setBackground(QColor(colour))
         self.setExtraSelections(marks)
 
-    def bring_into_view(self, numbers: list[int]) -> None:
+    def scroll_to_lines(self, numbers: list[int]) -> None:
         """Unless one of them is in view already."""
         tops = [
             self.cursorRect(QTextCursor(self.document().findBlockByNumber(x))).top()
@@ -75,9 +75,12 @@ class CodePanel(QWidget):
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__()
         self._editor, self._theme = editor, theme
-        self.owners: dict[int, Owner] = {}
-        self.target, self.text = ValueChoice("Code for", TARGETS), named(_Lines(theme), "Code")
-        self.copy = button("Copy", "Copy all of it.", self._copy, "small")
+        self.owners: dict[int, NodeLocation] = {}
+        self.target, self.text = (
+            ValueComboBox("Code for", TARGETS),
+            with_accessible_name(_CodeView(theme), "Code"),
+        )
+        self.copy = make_button("Copy", "Copy all of it.", self._copy, "small")
         row, column = QHBoxLayout(), QVBoxLayout(self)
         row.setContentsMargins(theme.margin, 0, theme.margin, 0)
         row.addWidget(self.target)
@@ -86,32 +89,32 @@ class CodePanel(QWidget):
         column.setContentsMargins(0, 0, 0, 0)
         column.addLayout(row)
         column.addWidget(self.text)
-        self.text.clicked.connect(self._select)
-        WhileShown(self, self._refresh, editor.changed, self.target.currentIndexChanged)
-        WhileShown(self, self._mark, editor.selection_changed, theme.changed)
+        self.text.clicked.connect(self._select_node)
+        RefreshWhenVisible(self, self._refresh, editor.changed, self.target.currentIndexChanged)
+        RefreshWhenVisible(self, self._highlight_selection, editor.selection_changed, theme.changed)
 
     def _refresh(self) -> None:
         try:
-            text, self.owners = listing(self._editor.plan, self.target.value)
+            text, self.owners = code_listing(self._editor.plan, self.target.value)
         except UserError as error:
             text, self.owners = f"# {error}", {}
         self.text.show_text(text)
-        self._mark()
+        self._highlight_selection()
 
-    def _mark(self) -> None:
+    def _highlight_selection(self) -> None:
         chosen = {(self._editor.scope, id) for id in self._editor.selection.nodes}
         lines = [number for number, owner in self.owners.items() if owner in chosen]
-        self.text.mark(lines, self._theme.selection)
-        self.text.bring_into_view(lines)
+        self.text.highlight_lines(lines, self._theme.selection)
+        self.text.scroll_to_lines(lines)
 
-    def _select(self, line: int) -> None:
+    def _select_node(self, line: int) -> None:
         """In a block, the use that is open or else the first."""
         if (owner := self.owners.get(line)) is None:
             return
         editor = self._editor
-        for path in ((*editor.path, owner[1]), *editor.plan.steps):
-            around, id = blocks.split(path)
-            if (blocks.enter(editor.document, around)[1], id) == owner:
+        for path in ((*editor.path, owner[1]), *editor.plan.nodes):
+            around, id = blocks.split_path(path)
+            if (blocks.resolve_path(editor.document, around)[1], id) == owner:
                 editor.reveal(path)
                 return
 

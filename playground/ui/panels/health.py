@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from playground.api.project import Project
-from playground.training.health import Finding
-from playground.ui.context import Context
-from playground.ui.labels import Label, button
-from playground.ui.panels.fields import SidePage
-from playground.ui.showing import WhileShown
-from playground.ui.text import counted
+from playground.training.diagnostics.health import Finding
+from playground.ui.widgets.context import ViewContext
+from playground.ui.widgets.form_grid import SidePage
+from playground.ui.widgets.formatting import format_count
+from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.visibility import RefreshWhenVisible
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 class FindingCard(QFrame):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context, theme = context, context.theme
         self.finding: Finding | None = None
@@ -25,9 +25,9 @@ class FindingCard(QFrame):
             Label(role="small", wrap=True),
             Label(role="caption", wrap=True),
         )
-        self.reveal = button("Show", "Select the layer.", self._reveal)
+        self.reveal = make_button("Show", "Select the layer.", self._reveal)
         tip = "Train the likely remedies side by side, and compare them."
-        self.fix = button("Try Fixes", tip, self._try_fixes, "repair")
+        self.fix = make_button("Try Fixes", tip, self._try_fixes, "repair")
         self.setProperty("role", "card")
         self.heading = QHBoxLayout()
         self.heading.addWidget(self.title, 1)
@@ -48,28 +48,28 @@ class FindingCard(QFrame):
 
     def _try_fixes(self) -> None:
         if self.finding:
-            self._context.run.start_experiment(Project.try_fixes, self.finding.ailment)
+            self._context.run.start_experiment(Project.try_fixes, self.finding.diagnosis)
 
     def _reveal(self) -> None:
-        if self.finding and self.finding.path in self._context.plan.steps:
+        if self.finding and self.finding.path in self._context.plan.nodes:
             self._context.editor.reveal(self.finding.path)
 
 
 class FindingList(QWidget):
     """Cards are reused, so that none is deleted in the middle of its own click."""
 
-    def __init__(self, context: Context, *, beside_node: bool = False) -> None:
+    def __init__(self, context: ViewContext, *, beside_node: bool = False) -> None:
         super().__init__()
-        self._cards = [FindingCard(context) for _ in range(2 if beside_node else _MOST_LISTED)]
+        self._cards = [FindingCard(context) for _ in range(2 if beside_node else _MAX_LISTED)]
         self._findings: Sequence[Finding] | None = None
-        self.rest = Label(role="muted")
+        self.overflow = Label(role="muted")
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(4)
         for card in self._cards:
             column.addWidget(card)
             card.reveal.setVisible(not beside_node)
-        column.addWidget(self.rest)
+        column.addWidget(self.overflow)
         self.show_findings(())
 
     @property
@@ -84,12 +84,12 @@ class FindingList(QWidget):
             card.show_finding(finding)
         for at, card in enumerate(self._cards):
             card.setVisible(at < len(findings))
-        self.rest.setText(f"And {counted(more, 'more finding')}.")
-        self.rest.setVisible(more > 0)
+        self.overflow.setText(f"And {format_count(more, 'more finding')}.")
+        self.overflow.setVisible(more > 0)
 
 
 class HealthPanel(SidePage):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__("Health", context.theme)
         self._run = context.run
         self.list = FindingList(context)
@@ -103,7 +103,7 @@ class HealthPanel(SidePage):
         self.column.addWidget(self.list)
         self.column.addWidget(self.all_clear)
         self.column.addStretch()
-        WhileShown(self, self._refresh, self._run.updated)
+        RefreshWhenVisible(self, self._refresh, self._run.updated)
 
     def _refresh(self) -> None:
         self.list.show_findings(self._run.snapshot.findings)

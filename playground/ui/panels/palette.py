@@ -15,34 +15,34 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from playground.model import palette
+from playground.app.editor import Editor
+from playground.layers import PALETTE, Family
 from playground.model.document import Graph
+from playground.model.editing import palette
+from playground.model.editing.palette import PaletteEntry
 from playground.model.fragments import Fragment
-from playground.model.layers import PALETTE, Family
-from playground.model.palette import Entry
-from playground.ui import style
-from playground.ui.colours import chip
-from playground.ui.editor import Editor
-from playground.ui.labels import Label
-from playground.ui.library import Library
-from playground.ui.menus import add
+from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.preferences import Preferences
-from playground.ui.showing import WhileShown
-from playground.ui.text import help_tooltip
-from playground.ui.theme import Theme
+from playground.ui.theme import style
+from playground.ui.theme.colours import swatch_pixmap
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import help_tooltip
+from playground.ui.widgets.labels import Label
+from playground.ui.widgets.menus import add_action
+from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _ROW, _HEADING, _CHIP = 22, 24, 10
-_TRIM = 58
+_PADDING = 58
 """What margins, chip and scroll bar take of the panel's width."""
-_UNFOLDED = "palette/unfolded"
-_FIRST_UNFOLDED = "DATA BLOCK DENSE CONVOLUTION"
+_EXPANDED_KEY = "palette/unfolded"
+_DEFAULT_EXPANDED = "DATA BLOCK DENSE CONVOLUTION"
 
 
 class _EntryItem(QListWidgetItem):
-    def __init__(self, entry: Entry, theme: Theme) -> None:
+    def __init__(self, entry: PaletteEntry, theme: Theme) -> None:
         icon = QIcon()
         for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
-            icon.addPixmap(chip(theme.families[entry.family], _CHIP, 3), mode)
+            icon.addPixmap(swatch_pixmap(theme.family_colours[entry.family], _CHIP, 3), mode)
         super().__init__(icon, entry.title)
         self.entry = entry
         self.setToolTip(help_tooltip(entry.help))
@@ -69,7 +69,7 @@ class LayerList(QListWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._held: Fragment | None = None
+        self._pressed_fragment: Fragment | None = None
         self._start = QPoint()
         self._dragging = False
 
@@ -78,68 +78,68 @@ class LayerList(QListWidget):
         if event.button() == Qt.MouseButton.LeftButton:
             self._start = event.position().toPoint()
             item = self.itemAt(self._start)
-            self._held = item.entry.fragment if isinstance(item, _EntryItem) else None
+            self._pressed_fragment = item.entry.fragment if isinstance(item, _EntryItem) else None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._held is None:
+        if self._pressed_fragment is None:
             super().mouseMoveEvent(event)
             return
         travelled = (event.position().toPoint() - self._start).manhattanLength()
         if self._dragging or travelled >= QApplication.startDragDistance():
             self._dragging = True
             self.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
-            self.dragged.emit(self._held, event.globalPosition().toPoint())
+            self.dragged.emit(self._pressed_fragment, event.globalPosition().toPoint())
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         if self._dragging:
             self.viewport().unsetCursor()
             self.clearSelection()
-            self.dropped.emit(self._held, event.globalPosition().toPoint())
-        self._held, self._dragging = None, False
+            self.dropped.emit(self._pressed_fragment, event.globalPosition().toPoint())
+        self._pressed_fragment, self._dragging = None, False
 
 
-class Palette(QWidget):
+class LayerPalette(QWidget):
     chosen = Signal(object)
     """A `Fragment` that was picked by Enter or a double click, and so has no place yet."""
 
     def __init__(
-        self, editor: Editor, library: Library, theme: Theme, preferences: Preferences
+        self, editor: Editor, library: BlockLibrary, theme: Theme, preferences: Preferences
     ) -> None:
         super().__init__()
         self._editor, self._library, self._theme = editor, library, theme
         self._preferences = preferences
-        self._unfolded = set(preferences.get(_UNFOLDED, _FIRST_UNFOLDED).split())
+        self._expanded = set(preferences.get(_EXPANDED_KEY, _DEFAULT_EXPANDED).split())
         self._blocks: Mapping[str, Graph] | None = None
         self.entries: dict[str, _EntryItem] = {}
         """Those that match the search, by title."""
         self.headings: dict[Family, _HeadingItem] = {}
         self.query = QLineEdit(placeholderText="Search layers")
         self.query.setAccessibleName("Search layers")
-        self.nothing = Label("No layer has those words.", "caption", wrap=True)
+        self.no_matches = Label("No layer has those words.", "caption", wrap=True)
         self.list = self._make_list()
 
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 2, 8, 0)
         column.setSpacing(4)
-        for widget in (self.query, self.nothing, self.list):
+        for widget in (self.query, self.no_matches, self.list):
             column.addWidget(widget)
         widths = (self.list.fontMetrics().horizontalAdvance(kind.__name__) for kind in PALETTE)
-        self.setMinimumWidth(max(widths) + _TRIM)
+        self.setMinimumWidth(max(widths) + _PADDING)
         self.query.textChanged.connect(self._fill)
-        WhileShown(self, self._fill, library.changed, theme.changed)
-        WhileShown(self, self._follow_blocks, editor.changed)
+        RefreshWhenVisible(self, self._fill, library.changed, theme.changed)
+        RefreshWhenVisible(self, self._follow_blocks, editor.changed)
 
-    def search(self) -> None:
+    def focus_search(self) -> None:
         self.query.setFocus()
         self.query.selectAll()
 
-    def set_folded(self, family: Family, folded: bool) -> None:
-        self._unfolded = (
-            self._unfolded - {family.name} if folded else self._unfolded | {family.name}
+    def set_collapsed(self, family: Family, folded: bool) -> None:
+        self._expanded = (
+            self._expanded - {family.name} if folded else self._expanded | {family.name}
         )
-        self._preferences.set(_UNFOLDED, " ".join(sorted(self._unfolded)))
-        self._show_folds()
+        self._preferences.set(_EXPANDED_KEY, " ".join(sorted(self._expanded)))
+        self._apply_expansion()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Receives the keys that the search field and the list have no use for."""
@@ -149,7 +149,7 @@ class Palette(QWidget):
                 self._toggle(item)
                 self._choose(item)
         elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right) and isinstance(item, _HeadingItem):
-            self.set_folded(item.family, key == Qt.Key.Key_Left)
+            self.set_collapsed(item.family, key == Qt.Key.Key_Left)
         elif key == Qt.Key.Key_Escape:
             self.query.clear()
         elif key in (Qt.Key.Key_Down, Qt.Key.Key_Up) and self.query.hasFocus():
@@ -164,7 +164,7 @@ class Palette(QWidget):
         view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         view.setIconSize(QSize(_CHIP, _CHIP))
         view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        view.customContextMenuRequested.connect(self._offer)
+        view.customContextMenuRequested.connect(self._show_context_menu)
         view.itemClicked.connect(self._toggle)
         view.itemDoubleClicked.connect(self._choose)
         return view
@@ -188,23 +188,23 @@ class Palette(QWidget):
             item = _EntryItem(entry, self._theme)
             self.entries.setdefault(entry.title, item)
             self.list.addItem(item)
-        self.nothing.setVisible(not self.entries)
+        self.no_matches.setVisible(not self.entries)
         if query:
             self.list.setCurrentRow(0)
         else:
-            self._show_folds()
+            self._apply_expansion()
 
-    def _show_folds(self) -> None:
+    def _apply_expansion(self) -> None:
         for item in map(self.list.item, range(self.list.count())):
             if isinstance(item, _HeadingItem):
-                unfolded = item.family.name in self._unfolded
+                unfolded = item.family.name in self._expanded
                 item.setIcon(style.icon("chevron" if unfolded else "folded", self._theme))
             elif isinstance(item, _EntryItem) and self.headings:
-                item.setHidden(item.entry.family.name not in self._unfolded)
+                item.setHidden(item.entry.family.name not in self._expanded)
 
     def _toggle(self, item: QListWidgetItem) -> None:
         if isinstance(item, _HeadingItem):
-            self.set_folded(item.family, item.family.name in self._unfolded)
+            self.set_collapsed(item.family, item.family.name in self._expanded)
 
     def _choose(self, item: QListWidgetItem) -> None:
         if isinstance(item, _EntryItem):
@@ -212,16 +212,16 @@ class Palette(QWidget):
             self.query.clear()
             self.chosen.emit(fragment)
 
-    def _offer(self, place: QPoint) -> None:
+    def _show_context_menu(self, place: QPoint) -> None:
         item = self.list.itemAt(place)
         if not isinstance(item, _EntryItem):
             return
         menu, name, library = QMenu(self), item.entry.title, self._library
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        add(menu, "&Add to Network", partial(self.chosen.emit, item.entry.fragment))
+        add_action(menu, "&Add to Network", partial(self.chosen.emit, item.entry.fragment))
         if item.entry.family is Family.BLOCK and name in self._editor.document.blocks:
-            add(menu, "&Keep in Palette", partial(library.keep, name))
-            add(menu, "Remove from &Project", partial(library.forget, name))
+            add_action(menu, "&Keep in Palette", partial(library.keep, name))
+            add_action(menu, "Remove from &Project", partial(library.remove_from_project, name))
         if item.entry.family is Family.BLOCK and name in library:
-            add(menu, "&Remove from Palette", partial(library.discard, name))
+            add_action(menu, "&Remove from Palette", partial(library.discard, name))
         menu.popup(self.list.viewport().mapToGlobal(place))

@@ -6,15 +6,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from playground.model.plan import Problem
-from playground.ui.editor import Editor
-from playground.ui.labels import Label
-from playground.ui.panels.fields import SidePage
-from playground.ui.showing import WhileShown
-from playground.ui.text import counted
-from playground.ui.theme import Theme
+from playground.app.editor import Editor
+from playground.model.planning.plan import Problem
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.form_grid import SidePage
+from playground.ui.widgets.formatting import format_count
+from playground.ui.widgets.labels import Label
+from playground.ui.widgets.visibility import RefreshWhenVisible
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 class ProblemCard(QFrame):
@@ -78,18 +78,18 @@ class ProblemList(QWidget):
         super().__init__()
         self._editor, self._theme, self._beside_node = editor, theme, beside_node
         self._cards: list[ProblemCard] = []
-        self.rest = Label(role="muted")
+        self.overflow = Label(role="muted")
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(0, 0, 0, 0)
         self._column.setSpacing(4)
-        self._column.addWidget(self.rest)
+        self._column.addWidget(self.overflow)
 
     @property
     def cards(self) -> list[ProblemCard]:
         return [card for card in self._cards if not card.isHidden()]
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
-        listed = sorted(problems, key=lambda problem: not problem.blocking)[:_MOST_LISTED]
+        listed = sorted(problems, key=lambda problem: not problem.blocking)[:_MAX_LISTED]
         while len(self._cards) < len(listed):
             card = ProblemCard(self._editor, self._theme, beside_node=self._beside_node)
             self._column.insertWidget(len(self._cards), card)
@@ -98,8 +98,8 @@ class ProblemList(QWidget):
             if index < len(listed):
                 card.show_problem(listed[index])
             card.setVisible(index < len(listed))
-        self.rest.setText(f"And {counted(len(problems) - len(listed), 'more problem')}.")
-        self.rest.setVisible(len(problems) > len(listed))
+        self.overflow.setText(f"And {format_count(len(problems) - len(listed), 'more problem')}.")
+        self.overflow.setVisible(len(problems) > len(listed))
         self.setVisible(bool(problems))
 
 
@@ -112,7 +112,7 @@ class ProblemsPanel(SidePage):
         self.column.addWidget(self.list)
         self.column.addWidget(self.all_clear)
         self.column.addStretch()
-        WhileShown(self, self._refresh, editor.changed)
+        RefreshWhenVisible(self, self._refresh, editor.changed)
 
     def _refresh(self) -> None:
         self.list.show_problems(self._editor.plan.problems)

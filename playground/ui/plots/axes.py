@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPolygonF
 
-from playground.ui.plots.scales import Scale
-from playground.ui.theme import Theme
+from playground.ui.plots.scales import AxisScale
+from playground.ui.theme.schemes import Theme
 
-LINE = 15
+LINE_HEIGHT = 15
 """The height of a line of small text."""
-_LEFT = 42
+_TICK_LABEL_WIDTH = 42
 Align = Qt.AlignmentFlag
 
 
-def write(
+def draw_text(
     painter: QPainter, box: QRectF, text: str, colour: str, side: Align = Align.AlignHCenter
 ) -> None:
     """One line, which ends in an ellipsis if it is too long."""
@@ -31,24 +31,29 @@ def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
 
 
 @dataclass(frozen=True)
-class Axes:
+class PlotAxes:
     area: QRectF
-    across: Scale
-    up: Scale
+    x_scale: AxisScale
+    y_scale: AxisScale
     names: tuple[str, str] = ("", "")
 
     @classmethod
     def within(
         cls,
         room: QRectF,
-        across: Scale,
-        up: Scale,
+        across: AxisScale,
+        up: AxisScale,
         names: tuple[str, str] = ("", ""),
         *,
         square: bool = False,
     ) -> Self:
         """Leaves room for the labels."""
-        area = room.adjusted(_LEFT + LINE * bool(names[1]), 6, -10, -LINE * (1 + bool(names[0])))
+        area = room.adjusted(
+            _TICK_LABEL_WIDTH + LINE_HEIGHT * bool(names[1]),
+            6,
+            -10,
+            -LINE_HEIGHT * (1 + bool(names[0])),
+        )
         if square and (spare := area.width() - area.height()) > 0:
             area.adjust(spare // 2, 0, -(spare - spare // 2), 0)
         elif square:
@@ -56,12 +61,12 @@ class Axes:
         return cls(area, across, up, names)
 
     def x(self, value: Any) -> Any:
-        return self.area.left() + self.across.share(value) * self.area.width()
+        return self.area.left() + self.x_scale.fraction(value) * self.area.width()
 
     def y(self, value: Any) -> Any:
-        return self.area.bottom() - self.up.share(value) * self.area.height()
+        return self.area.bottom() - self.y_scale.fraction(value) * self.area.height()
 
-    def shares_at(self, point: QPointF) -> tuple[float, float] | None:
+    def fractions_at(self, point: QPointF) -> tuple[float, float] | None:
         """How far across and how far up a point is, each in [0, 1); None outside."""
         area = self.area
         across = (point.x() - area.left()) / max(1, area.width())
@@ -76,18 +81,28 @@ class Axes:
 
     def draw(self, painter: QPainter, theme: Theme) -> None:
         area, muted = self.area, theme.muted
-        for value, label in self.up.ticks:
+        for value, label in self.y_scale.ticks:
             y = round(self.y(value))
             painter.setPen(QColor(theme.border if value else theme.disabled))
             painter.drawLine(QLineF(area.left(), y, area.right(), y))
-            box = QRectF(area.left() - _LEFT - 8, y - LINE / 2, _LEFT + 4, LINE)
-            write(painter, box, label, muted, Align.AlignRight)
-        for value, label in self.across.ticks:
-            write(painter, QRectF(self.x(value) - 40, area.bottom() + 1, 80, LINE), label, muted)
-        under = QRectF(area.left(), area.bottom() + LINE, area.width(), LINE)
-        write(painter, under, self.names[0], muted)
+            box = QRectF(
+                area.left() - _TICK_LABEL_WIDTH - 8,
+                y - LINE_HEIGHT / 2,
+                _TICK_LABEL_WIDTH + 4,
+                LINE_HEIGHT,
+            )
+            draw_text(painter, box, label, muted, Align.AlignRight)
+        for value, label in self.x_scale.ticks:
+            draw_text(
+                painter,
+                QRectF(self.x(value) - 40, area.bottom() + 1, 80, LINE_HEIGHT),
+                label,
+                muted,
+            )
+        under = QRectF(area.left(), area.bottom() + LINE_HEIGHT, area.width(), LINE_HEIGHT)
+        draw_text(painter, under, self.names[0], muted)
         painter.save()
-        painter.translate(area.left() - _LEFT - LINE, area.bottom())
+        painter.translate(area.left() - _TICK_LABEL_WIDTH - LINE_HEIGHT, area.bottom())
         painter.rotate(-90)
-        write(painter, QRectF(0, 0, area.height(), LINE), self.names[1], muted)
+        draw_text(painter, QRectF(0, 0, area.height(), LINE_HEIGHT), self.names[1], muted)
         painter.restore()

@@ -12,93 +12,100 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
 
-from playground.data.readers.answers import Columns
-from playground.model.layers import Shape
-from playground.probes.pictures import Picture
-from playground.ui.colours import signed_image
-from playground.ui.plots.axes import write
-from playground.ui.text import plain
-from playground.ui.theme import Scheme
+from playground.data.readers.predictions import Columns
+from playground.layers import Shape
+from playground.probes.tensor_images import TensorImage
+from playground.ui.plots.axes import draw_text
+from playground.ui.theme.colours import signed_image
+from playground.ui.theme.schemes import ColourScheme
+from playground.ui.widgets.formatting import format_plain
 
 Cell = tuple[int, int]
 """Row and column."""
 
-_LEAST_MARK = 6.0
+_MIN_MARK_SIZE = 6.0
 
 
 @dataclass(frozen=True)
-class Cells:
-    picture: Picture
+class CellGrid:
+    picture: TensorImage
     area: QRectF
-    ratio: float
+    pixel_ratio: float
     """The screen's pixels for each of the window's."""
 
     @cached_property
-    def drawn(self) -> NDArray[Any] | None:
+    def downsampled(self) -> NDArray[Any] | None:
         """Where cells outnumber pixels: for each pixel, the flat position of the cell it shows."""
-        room, (rows, columns) = (self.area.size() * self.ratio).toSize(), self.picture.index.shape
+        room, (rows, columns) = (
+            (self.area.size() * self.pixel_ratio).toSize(),
+            self.picture.index.shape,
+        )
         height, width = max(1, room.height()), max(1, room.width())
-        return _strongest(self.picture, height, width) if rows > height or columns > width else None
+        return (
+            _argmax_pool(self.picture, height, width) if rows > height or columns > width else None
+        )
 
-    def image(self, theme: Scheme) -> QImage:
-        picture, drawn = self.picture, self.drawn
+    def image(self, theme: ColourScheme) -> QImage:
+        picture, drawn = self.picture, self.downsampled
         if drawn is not None:
             values, index = picture.values.take(drawn), picture.index.take(drawn)
             picture = replace(picture, values=values, index=index)
         return signed_image(picture, theme)
 
-    def draw(self, painter: QPainter, theme: Scheme) -> None:
+    def draw(self, painter: QPainter, theme: ColourScheme) -> None:
         painter.drawImage(self.area, self.image(theme))
 
-    def write_values(self, painter: QPainter, theme: Scheme) -> None:
+    def draw_values(self, painter: QPainter, theme: ColourScheme) -> None:
         """In each cell, if cells are large enough."""
-        size = self.rectangle((0, 0)).size()
+        size = self.cell_rect((0, 0)).size()
         digits = 4 if size.width() >= 70 else 2
         if size.width() >= 44 and size.height() >= 14:
             for row, column in np.argwhere(self.picture.index >= 0).tolist():
                 value = float(self.picture.values[row, column])
                 colour = theme.panel if abs(value) > 0.6 * self.picture.limit else theme.text
-                write(painter, self.rectangle((row, column)), plain(value, digits), colour)
+                draw_text(
+                    painter, self.cell_rect((row, column)), format_plain(value, digits), colour
+                )
 
-    def at(self, point: QPointF) -> Cell | None:
+    def cell_at(self, point: QPointF) -> Cell | None:
         """A gap between tiles counts as the cell before it."""
         area, index = self.area, self.picture.index
-        rows, columns = (index if self.drawn is None else self.drawn).shape
+        rows, columns = (index if self.downsampled is None else self.downsampled).shape
         row = floor((point.y() + 0.5 - area.top()) / max(1, area.height()) * rows)
         column = floor((point.x() + 0.5 - area.left()) / max(1, area.width()) * columns)
         if not (0 <= row < rows and 0 <= column < columns):
             return None
-        if self.drawn is not None:
-            row, column = divmod(int(self.drawn[row, column]), index.shape[1])
+        if self.downsampled is not None:
+            row, column = divmod(int(self.downsampled[row, column]), index.shape[1])
         near = product((row, max(row - 1, 0)), (column, max(column - 1, 0)))
         return next((cell for cell in near if index[cell] >= 0), None)
 
     def element_at(self, point: QPointF, shape: Shape) -> tuple[tuple[int, ...], float] | None:
         """Its index in a tensor of this shape, and its value."""
-        if (cell := self.at(point)) is None:
+        if (cell := self.cell_at(point)) is None:
             return None
         index = np.unravel_index(self.picture.index[cell], shape)
         return tuple(map(int, index)), float(self.picture.values[cell])
 
-    def rectangle(self, cell: Cell) -> QRectF:
+    def cell_rect(self, cell: Cell) -> QRectF:
         area, (rows, columns) = self.area, self.picture.index.shape
         width, height = area.width() / columns, area.height() / rows
         return QRectF(area.left() + cell[1] * width, area.top() + cell[0] * height, width, height)
 
-    def outline(self, painter: QPainter, cell: Cell, theme: Scheme) -> None:
-        box = self.rectangle(cell)
-        mark = QRectF(0, 0, max(box.width(), _LEAST_MARK), max(box.height(), _LEAST_MARK))
+    def outline(self, painter: QPainter, cell: Cell, theme: ColourScheme) -> None:
+        box = self.cell_rect(cell)
+        mark = QRectF(0, 0, max(box.width(), _MIN_MARK_SIZE), max(box.height(), _MIN_MARK_SIZE))
         mark.moveCenter(box.center())
         painter.setPen(QColor(theme.text))
         painter.drawRect(mark.adjusted(-1, -1, 0, 0))
 
-    def mark(self, painter: QPainter, flat: int, theme: Scheme) -> None:
+    def mark(self, painter: QPainter, flat: int, theme: ColourScheme) -> None:
         """Outline an element of the tensor, if it is among those shown."""
         for row, column in np.argwhere(self.picture.index == flat).tolist():
             self.outline(painter, (row, column), theme)
 
 
-def listed(pictures: Mapping[str, Picture], shape: Shape) -> Columns:
+def to_columns(pictures: Mapping[str, TensorImage], shape: Shape) -> Columns:
     """A row for each element shown, in order: its index, and its value in each of the pictures."""
     index = next(iter(pictures.values())).index.ravel()
     order = np.argsort(index)[np.count_nonzero(index < 0) :]
@@ -109,7 +116,7 @@ def listed(pictures: Mapping[str, Picture], shape: Shape) -> Columns:
     }
 
 
-def _strongest(picture: Picture, height: int, width: int) -> NDArray[Any]:
+def _argmax_pool(picture: TensorImage, height: int, width: int) -> NDArray[Any]:
     """For each pixel, the flat position of its cell of greatest magnitude. NaN is the greatest.
 
     Plain scaling would skip cells, and a mean would let signs cancel; either can hide a spike.

@@ -10,47 +10,47 @@ from PySide6.QtCore import QEvent, QObject, QPointF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
-from playground.data.readers.answers import Columns
-from playground.probes.curves import MOST_LAYERS, evenly, smoothed
-from playground.training.views import Curve
-from playground.ui.labels import Label
+from playground.data.readers.predictions import Columns
+from playground.probes.curves import MAX_LAYERS, evenly_spaced, moving_average
+from playground.training.records import Curve
 from playground.ui.plots import scales
 from playground.ui.plots.legend import Legend
-from playground.ui.plots.scales import Scale
+from playground.ui.plots.scales import AxisScale
 from playground.ui.plots.steps import StepAxis
-from playground.ui.saving import SaveButton
-from playground.ui.text import number
-from playground.ui.theme import Theme
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import format_number
+from playground.ui.widgets.labels import Label
+from playground.ui.widgets.saving import SaveButton
 
 _FEW_POINTS = 12
-_SPREAD_ALPHA = 70
-_DIMMED = 0.15
-_MOST_READ = 6
-_ENOUGH_TO_CLIP, _HEADROOM = 100, 4
+_RAW_ALPHA = 70
+_DIMMED_OPACITY = 0.15
+_MAX_READOUT_LINES = 6
+_MIN_POINTS_TO_CLIP, _HEADROOM = 100, 4
 _ZOOM_PER_NOTCH = 1.4
 
-Colouring = Callable[[Theme, int], Sequence[str]]
+ColourPicker = Callable[[Theme, int], Sequence[str]]
 """Gives the colours for so many curves."""
 
 
-class Line:
+class CurveLine:
     """A curve, smoothed, over a faint trace of its raw values."""
 
     def __init__(self, colour: str, *, dashed: bool = False) -> None:
         faint = QColor(colour)
-        faint.setAlpha(_SPREAD_ALPHA)
-        self.spread = pg.PlotCurveItem(pen=pg.mkPen(faint), connect="finite")
-        self.spread.setZValue(-0.1)
+        faint.setAlpha(_RAW_ALPHA)
+        self.raw = pg.PlotCurveItem(pen=pg.mkPen(faint), connect="finite")
+        self.raw.setZValue(-0.1)
         # Pens stay one pixel wide: antialiasing anything wider costs more than twice as much.
         pen = pg.mkPen(colour, dash=[4, 3] if dashed else None)
         self.mean = pg.PlotCurveItem(pen=pen, connect="finite", antialias=True)
         self.dots = pg.ScatterPlotItem(size=4, pen=None, brush=colour)
-        self.items = (self.mean,) if dashed else (self.spread, self.mean, self.dots)
+        self.items = (self.mean,) if dashed else (self.raw, self.mean, self.dots)
 
-    def show(self, steps: NDArray[Any], mean: NDArray[Any], extremes: NDArray[Any]) -> None:
+    def set_data(self, steps: NDArray[Any], mean: NDArray[Any], extremes: NDArray[Any]) -> None:
         """`extremes` are the least and the greatest behind each point, in turn."""
         self.mean.setData(steps, mean)
-        self.spread.setData(steps.repeat(2), extremes)
+        self.raw.setData(steps.repeat(2), extremes)
         # The first steps, taken by hand, would be too short a line to see.
         drawn = np.isfinite(mean)
         few = 0 < np.count_nonzero(drawn) <= _FEW_POINTS
@@ -59,13 +59,13 @@ class Line:
             self.dots.setData(steps[drawn], mean[drawn])
 
 
-class Ghost(NamedTuple):
+class ComparisonCurve(NamedTuple):
     """A curve of another run. Without a colour, it has that of the curve that it is `like`."""
 
     curve: Curve
-    like: str = ""
+    counterpart: str = ""
     colour: str = ""
-    listed: bool = False
+    in_legend: bool = False
 
 
 class Chart(QWidget):
@@ -75,32 +75,32 @@ class Chart(QWidget):
         self,
         title: str,
         help: str,
-        colours: Colouring,
+        colours: ColourPicker,
         axis: StepAxis,
         theme: Theme,
         *,
         log: bool = False,
     ) -> None:
         super().__init__()
-        self.help, self.lines = help, dict[str, Line]()
+        self.help, self.lines = help, dict[str, CurveLine]()
         self.legend, self.plot = Legend(theme), _plot_widget(theme)
         self.log = QToolButton()
         self.log.setCheckable(True)
         self.log.setChecked(log)
-        self.save = SaveButton(lambda: self, lambda: title, self.numbers)
+        self.save = SaveButton(lambda: self, lambda: title, self.csv_columns)
         self.crosshair, self.readout = pg.InfiniteLine(), Label(role="readout")
         self._colours, self._axis, self._theme = colours, axis, theme
         self._curves: Mapping[str, Curve] = {}
-        self._ghosts: Mapping[str, Ghost] = {}
+        self._comparisons: Mapping[str, ComparisonCurve] = {}
         self._total = 0
-        self._scales: dict[str, Scale] = {}
-        self._grip: float | None = None
+        self._scales: dict[str, AxisScale] = {}
+        self._drag_fraction: float | None = None
         self._lay_out(title)
         self.plot.viewport().installEventFilter(self)
-        self.legend.pointer_moved.connect(self._single_out)
+        self.legend.pointer_moved.connect(self._highlight_hovered)
         for signal in (self.log.toggled, self.legend.toggled, axis.changed):
             signal.connect(self._draw)
-        axis.pointer_moved.connect(self._read)
+        axis.pointer_moved.connect(self._update_readout)
         theme.changed.connect(self._recolour)
         self._recolour()
 
@@ -133,26 +133,26 @@ class Chart(QWidget):
             self._replace_lines()
         self._draw()
 
-    def show_ghosts(self, ghosts: Mapping[str, Ghost]) -> None:
-        if ghosts or self._ghosts:
-            self._ghosts = ghosts
+    def show_comparisons(self, ghosts: Mapping[str, ComparisonCurve]) -> None:
+        if ghosts or self._comparisons:
+            self._comparisons = ghosts
             self._replace_lines()
             self._draw()
 
     @property
-    def _every(self) -> dict[str, Curve]:
-        return {name: ghost.curve for name, ghost in self._ghosts.items()} | dict(self._curves)
+    def _all_curves(self) -> dict[str, Curve]:
+        return {name: ghost.curve for name, ghost in self._comparisons.items()} | dict(self._curves)
 
-    def _hides(self, name: str) -> bool:
-        ghost = self._ghosts.get(name)
+    def _is_hidden(self, name: str) -> bool:
+        ghost = self._comparisons.get(name)
         return name in self.legend.hidden or (
-            ghost is not None and ghost.like in self.legend.hidden
+            ghost is not None and ghost.counterpart in self.legend.hidden
         )
 
-    def numbers(self) -> Columns:
+    def csv_columns(self) -> Columns:
         rows = [
             (name, *row)
-            for name, curve in self._every.items()
+            for name, curve in self._all_curves.items()
             for row in np.column_stack([curve.steps, curve.low, curve.mean, curve.high]).tolist()
         ]
         names = "series", "step", "least", "mean", "greatest"
@@ -161,30 +161,32 @@ class Chart(QWidget):
     def _draw(self) -> None:
         if not self.isVisible():
             return
-        curves = self._every
-        across, reach, seen = self._axis.scale, self._axis.reach, [np.empty(0)]
+        curves = self._all_curves
+        across, reach, seen = self._axis.scale, self._axis.smoothing_window, [np.empty(0)]
         for name, line in self.lines.items():
             curve = curves[name]
-            count = 0 if self._hides(name) else len(curve.steps)
+            count = 0 if self._is_hidden(name) else len(curve.steps)
             steps, mean = curve.steps[:count], self._heights(curve.mean[:count])
             extremes = self._heights(np.column_stack((curve.low, curve.high))[:count].ravel())
-            line.show(steps, smooth := smoothed(steps, mean, reach), extremes)
-            seen += [mean, extremes] if line.spread in line.items else [smooth]
+            line.set_data(steps, smooth := moving_average(steps, mean, reach), extremes)
+            seen += [mean, extremes] if line.raw in line.items else [smooth]
         self._set_scale("bottom", across)
         self._set_scale("left", self._vertical_scale(seen))
-        self._read()
+        self._update_readout()
 
-    def _read(self) -> None:
-        step = self._axis.pointed_step
+    def _update_readout(self) -> None:
+        step = self._axis.hovered_step
         self.crosshair.setVisible(step is not None)
         lines = []
         if step is not None:
             self.crosshair.setValue(step)
-            curves, near = self._every, 0.05 * self._axis.scale.length
-            for name in evenly([x for x in self.lines if not self._hides(x)], _MOST_READ):
+            curves, near = self._all_curves, 0.05 * self._axis.scale.length
+            for name in evenly_spaced(
+                [x for x in self.lines if not self._is_hidden(x)], _MAX_READOUT_LINES
+            ):
                 if len((curve := curves[name]).steps) and step < curve.steps[-1] + near:
                     at = np.abs(curve.steps - step).argmin()
-                    lines.append(f"{name}  {number(curve.mean[at], 4)}")
+                    lines.append(f"{name}  {format_number(curve.mean[at], 4)}")
         self.readout.setVisible(bool(lines))
         if lines:
             self.readout.setText("\n".join(lines))
@@ -198,23 +200,23 @@ class Chart(QWidget):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind, axis = event.type(), self._axis
         if kind == QEvent.Type.Leave:
-            axis.point_at(None)
+            axis.set_pointer(None)
         elif isinstance(event, QWheelEvent):
             notches = event.angleDelta().y() / 120
-            axis.zoom(_ZOOM_PER_NOTCH**notches, self._share(event.position()))
+            axis.zoom(_ZOOM_PER_NOTCH**notches, self._fraction_at(event.position()))
         elif kind == QEvent.Type.MouseButtonDblClick:
             axis.show_all()
         elif isinstance(event, QMouseEvent):
-            share = self._share(event.position())
-            if self._grip is not None:
-                axis.pan(self._grip - share)
-            self._grip = share if event.buttons() else None
-            axis.point_at(share)
+            share = self._fraction_at(event.position())
+            if self._drag_fraction is not None:
+                axis.pan(self._drag_fraction - share)
+            self._drag_fraction = share if event.buttons() else None
+            axis.set_pointer(share)
         return isinstance(event, QMouseEvent | QWheelEvent)
 
-    def _share(self, point: QPointF) -> float:
+    def _fraction_at(self, point: QPointF) -> float:
         step = self.plot.getViewBox().mapSceneToView(point).x()
-        return float(np.clip(self._axis.scale.share(step), 0, 1))
+        return float(np.clip(self._axis.scale.fraction(step), 0, 1))
 
     def _recolour(self) -> None:
         self.plot.setBackground(self._theme.panel)
@@ -225,30 +227,32 @@ class Chart(QWidget):
         self._replace_lines()
         self._draw()
 
-    def _single_out(self) -> None:
-        pointed = self.legend.pointed()
+    def _highlight_hovered(self) -> None:
+        pointed = self.legend.hovered_name()
         for name, line in self.lines.items():
             for item in line.items:
-                item.setOpacity(1 if pointed in (None, name, *self.legend.hidden) else _DIMMED)
+                item.setOpacity(
+                    1 if pointed in (None, name, *self.legend.hidden) else _DIMMED_OPACITY
+                )
 
     def _heights(self, values: NDArray[Any]) -> NDArray[Any]:
         with np.errstate(divide="ignore", invalid="ignore"):
             heights = np.log10(values) if self.log.isChecked() else values
         return np.where(np.isfinite(heights), heights, np.nan)
 
-    def _vertical_scale(self, curves: list[NDArray[Any]]) -> Scale:
+    def _vertical_scale(self, curves: list[NDArray[Any]]) -> AxisScale:
         """On a linear scale a brief spike runs off the top, or all else would look flat."""
         heights = np.concatenate(curves)
-        (low, high), finite = scales.extent(heights), heights[np.isfinite(heights)]
+        (low, high), finite = scales.finite_range(heights), heights[np.isfinite(heights)]
         if self.log.isChecked():
             return scales.logarithmic(low if len(finite) else -3, high, 4)
-        if low >= 0 and len(finite) > _ENOUGH_TO_CLIP:
-            start = scales.largest(np.concatenate([each[:1] for each in curves]))
+        if low >= 0 and len(finite) > _MIN_POINTS_TO_CLIP:
+            start = scales.max_abs(np.concatenate([each[:1] for each in curves]))
             high = min(high, _HEADROOM * max(start, np.percentile(finite, 90)) or high)
         from_zero = 0 <= low <= high / 2 and self._axis.span is None
-        return scales.linear(high, 5) if from_zero else scales.between(low, high, 4)
+        return scales.from_zero(high, 5) if from_zero else scales.padded(low, high, 4)
 
-    def _set_scale(self, side: str, scale: Scale) -> None:
+    def _set_scale(self, side: str, scale: AxisScale) -> None:
         if scale != self._scales.get(side):
             self._scales[side] = scale
             self.plot.getAxis(side).setTicks([list(scale.ticks)])
@@ -261,13 +265,17 @@ class Chart(QWidget):
     def _replace_lines(self) -> None:
         """Of more than the eye or the frame rate can take, some are drawn, evenly spaced."""
         self.plot.clear()
-        drawn = evenly(list(self._curves), MOST_LAYERS)
+        drawn = evenly_spaced(list(self._curves), MAX_LAYERS)
         colours = dict(zip(drawn, self._colours(self._theme, len(drawn)), strict=False))
-        self.lines = {name: Line(colour) for name, colour in colours.items()}
-        for name, ghost in self._ghosts.items():
-            if name not in self.lines and (colour := ghost.colour or colours.get(ghost.like)):
-                self.lines[name] = Line(colour, dashed=True)
-        listed = {name: ghost.colour for name, ghost in self._ghosts.items() if ghost.listed}
+        self.lines = {name: CurveLine(colour) for name, colour in colours.items()}
+        for name, ghost in self._comparisons.items():
+            if name not in self.lines and (
+                colour := ghost.colour or colours.get(ghost.counterpart)
+            ):
+                self.lines[name] = CurveLine(colour, dashed=True)
+        listed = {
+            name: ghost.colour for name, ghost in self._comparisons.items() if ghost.in_legend
+        }
         for item in (*(x for line in self.lines.values() for x in line.items), self.crosshair):
             self.plot.addItem(item, ignoreBounds=True)
         self.legend.show_names(colours | listed, self._total + len(listed))

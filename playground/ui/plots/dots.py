@@ -7,23 +7,23 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QSizeF, Qt
 from PySide6.QtGui import QImage
 
-LARGEST, _SMALLEST, _SMALLEST_RING = 3.2, 0.7, 2.0
+MAX_RADIUS, _MIN_RADIUS, _MIN_RING_RADIUS = 3.2, 0.7, 2.0
 """Radii, in the window's pixels."""
-_FINENESS = 2
+_SUPERSAMPLING = 2
 """Points are stamped this much larger and then scaled down, which smooths their edges."""
 
 
 def radius_for(count: int) -> float:
     """Smaller in a crowd, so that the points cover about the same area."""
-    return float(np.clip(100 / max(1, count) ** 0.5, _SMALLEST, LARGEST))
+    return float(np.clip(100 / max(1, count) ** 0.5, _MIN_RADIUS, MAX_RADIUS))
 
 
 def has_rings(radius: float) -> bool:
     """Test points are rings, or where a ring would be too small to see, faint."""
-    return radius >= _SMALLEST_RING
+    return radius >= _MIN_RING_RADIUS
 
 
-def picture(
+def render(
     shares: NDArray[Any],
     fills: NDArray[Any],
     tested: NDArray[Any],
@@ -32,8 +32,10 @@ def picture(
     ratio: float,
 ) -> QImage:
     """`shares` say how far across and up each point is, from 0 to 1. `ratio` is the screen's."""
-    width, height = (_FINENESS * max(1, round(x * ratio)) for x in (size.width(), size.height()))
-    reach = radius * ratio * _FINENESS
+    width, height = (
+        _SUPERSAMPLING * max(1, round(x * ratio)) for x in (size.width(), size.height())
+    )
+    reach = radius * ratio * _SUPERSAMPLING
     margin = int(reach) + 1
     pitch = width + 2 * margin
     seen = ((shares >= 0) & (shares <= 1)).all(1)
@@ -55,6 +57,6 @@ def picture(
 
     inside = pixels.reshape(-1, pitch)[margin:-margin, margin:-margin].tobytes()
     fine = QImage(inside, width, height, QImage.Format.Format_ARGB32)
-    image = fine.scaledToWidth(width // _FINENESS, Qt.TransformationMode.SmoothTransformation)
+    image = fine.scaledToWidth(width // _SUPERSAMPLING, Qt.TransformationMode.SmoothTransformation)
     image.setDevicePixelRatio(ratio)
     return image

@@ -3,22 +3,22 @@
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 
-from playground.probes.pictures import Picture
-from playground.ui.plots.cells import Cell, Cells
-from playground.ui.plots.pointing import PointedAt
-from playground.ui.theme import Theme
+from playground.probes.tensor_images import TensorImage
+from playground.ui.plots.cells import Cell, CellGrid
+from playground.ui.plots.hover import HoverWidget
+from playground.ui.theme.schemes import Theme
 
-_STRETCHED = 1.75
+_STRETCHED_ASPECT = 1.75
 
 
-class HeatMap(PointedAt):
+class HeatmapWidget(HoverWidget):
     def __init__(self, absent: str, theme: Theme) -> None:
         """`absent` is written where there is no picture."""
         super().__init__()
-        self._absent, self._theme = absent, theme
-        self._picture: Picture | None = None
+        self._placeholder, self._theme = absent, theme
+        self._picture: TensorImage | None = None
         self._image = QImage()
-        self.cells: Cells | None = None
+        self.cells: CellGrid | None = None
         self._stretch = False
         self._marked: Cell | None = None
         self.setMinimumSize(40, 80)
@@ -26,8 +26,8 @@ class HeatMap(PointedAt):
         theme.changed.connect(self._render)
 
     @property
-    def condensed(self) -> bool:
-        return self.cells is not None and self.cells.drawn is not None
+    def is_downsampled(self) -> bool:
+        return self.cells is not None and self.cells.downsampled is not None
 
     @property
     def _shape(self) -> tuple[int, ...]:
@@ -38,7 +38,7 @@ class HeatMap(PointedAt):
         rows, columns = self._shape
         aspect = rows / columns
         if self._stretch:
-            aspect = max(aspect, _STRETCHED)
+            aspect = max(aspect, _STRETCHED_ASPECT)
         return QSize(100, round(self.width() * aspect))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -46,7 +46,7 @@ class HeatMap(PointedAt):
         self._render()
         self.pointer_moved.emit()  # Another cell may be under it now.
 
-    def show_picture(self, picture: Picture | None, *, stretch: bool) -> None:
+    def show_picture(self, picture: TensorImage | None, *, stretch: bool) -> None:
         hint = self.sizeHint()
         self._picture, self._stretch = picture, stretch
         self._render()
@@ -54,9 +54,9 @@ class HeatMap(PointedAt):
             self.updateGeometry()
         self.update()
 
-    def cell(self) -> Cell | None:
+    def hovered_cell(self) -> Cell | None:
         """The one under the pointer."""
-        return self.cells.at(self.pointer) if self.cells and self.pointer is not None else None
+        return self.cells.cell_at(self.pointer) if self.cells and self.pointer is not None else None
 
     def mark(self, cell: Cell | None) -> None:
         if cell != self._marked:
@@ -71,7 +71,7 @@ class HeatMap(PointedAt):
                 painter.setPen(QColor(theme.muted))
                 painter.setFont(theme.font(theme.small))
                 centred = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.rect().adjusted(12, 0, -12, 0), centred, self._absent)
+                painter.drawText(self.rect().adjusted(12, 0, -12, 0), centred, self._placeholder)
                 return
             painter.drawImage(self._area(), self._image)
             if self._marked:
@@ -79,7 +79,7 @@ class HeatMap(PointedAt):
 
     def _render(self) -> None:
         picture = self._picture
-        self.cells = Cells(picture, self._area(), self.devicePixelRatioF()) if picture else None
+        self.cells = CellGrid(picture, self._area(), self.devicePixelRatioF()) if picture else None
         self._image = self.cells.image(self._theme) if self.cells else QImage()
 
     def _area(self) -> QRectF:

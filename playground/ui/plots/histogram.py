@@ -5,10 +5,10 @@ from math import floor
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 
-from playground.probes.pictures import Histogram
-from playground.ui.plots.pointing import PointedAt
-from playground.ui.text import counted, number
-from playground.ui.theme import Theme
+from playground.probes.tensor_images import Histogram
+from playground.ui.plots.hover import HoverWidget
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import format_count, format_number
 
 
 def bar_colours(counts: list[int], theme: Theme) -> list[str]:
@@ -17,11 +17,11 @@ def bar_colours(counts: list[int], theme: Theme) -> list[str]:
 
 
 def describe_bin(histogram: Histogram, index: int) -> str:
-    low, high = (number(edge, signed=True) for edge in histogram.edges[index : index + 2])
-    return f"{counted(int(histogram.counts[index]), 'value')} from {low} to {high}"
+    low, high = (format_number(edge, signed=True) for edge in histogram.edges[index : index + 2])
+    return f"{format_count(int(histogram.counts[index]), 'value')} from {low} to {high}"
 
 
-class HistogramBars(PointedAt):
+class HistogramBars(HoverWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
@@ -34,7 +34,7 @@ class HistogramBars(PointedAt):
 
     def describe_bin(self) -> str:
         """The count and range of the bin under the pointer, or nothing."""
-        if self._histogram is None or (index := self._pointed_bin()) is None:
+        if self._histogram is None or (index := self._hovered_bin()) is None:
             return ""
         return describe_bin(self._histogram, index)
 
@@ -47,7 +47,7 @@ class HistogramBars(PointedAt):
             max(*counts, 1),
             bar_colours(counts, theme),
         )
-        if (pointed := self._pointed_bin()) is not None:
+        if (pointed := self._hovered_bin()) is not None:
             colours[pointed] = theme.text
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -57,7 +57,7 @@ class HistogramBars(PointedAt):
                 bar = QRectF(index * pitch, self.height() - height, 0.8 * pitch, height)
                 painter.fillRect(bar, QColor(colour))
 
-    def _pointed_bin(self) -> int | None:
+    def _hovered_bin(self) -> int | None:
         if self._histogram is None or self.pointer is None:
             return None
         bins = len(self._histogram.counts)

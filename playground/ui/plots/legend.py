@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 
-from playground.ui.plots.pointing import PointedAt
-from playground.ui.text import counted, tooltip
-from playground.ui.theme import Theme
+from playground.ui.plots.hover import HoverWidget
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import format_count, tooltip
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_BAND_SHARE, _LEAST_BAND, _WIDEST_SWATCH, _BAND_HEIGHT = 0.45, 24, 10, 8
+_BAND_FRACTION, _MIN_BAND_WIDTH, _MAX_SWATCH_WIDTH, _BAND_HEIGHT = 0.45, 24, 10, 8
 
 
-class Legend(PointedAt):
+class Legend(HoverWidget):
     """One line of names in their curves' colours; or if those do not fit, a band of the colours.
 
     Pointing at a part of the band names its curve. A click hides a curve, or shows it again.
@@ -33,19 +33,19 @@ class Legend(PointedAt):
     def show_names(self, colours: Mapping[str, str], total: int) -> None:
         """`total` also counts the curves that are not drawn."""
         self.colours, whole = colours, len(colours) == total
-        self.summary = counted(total, "curve") if whole else f"{len(colours)} of {total:,}"
+        self.summary = format_count(total, "curve") if whole else f"{len(colours)} of {total:,}"
         self.update()
 
     @property
-    def banded(self) -> bool:
+    def is_compact(self) -> bool:
         many = len(self.colours) > len(self._theme.series)
         return many or sum(map(self._width, self.colours)) > self.width()
 
-    def places(self) -> dict[str, QRectF]:
+    def entry_rects(self) -> dict[str, QRectF]:
         """Where each curve's name or swatch is."""
-        if self.colours and self.banded:
-            band = min(self.width() * _BAND_SHARE, self.width() - self._width(self.summary))
-            swatch = min(_WIDEST_SWATCH, max(band, _LEAST_BAND) / len(self.colours))
+        if self.colours and self.is_compact:
+            band = min(self.width() * _BAND_FRACTION, self.width() - self._width(self.summary))
+            swatch = min(_MAX_SWATCH_WIDTH, max(band, _MIN_BAND_WIDTH) / len(self.colours))
             widths = [swatch] * len(self.colours)
         else:
             widths = [self._width(name) for name in self.colours]
@@ -55,22 +55,22 @@ class Legend(PointedAt):
             left += width
         return places
 
-    def pointed(self) -> str | None:
+    def hovered_name(self) -> str | None:
         if (pointer := self.pointer) is None:
             return None
-        return next((name for name, at in self.places().items() if at.contains(pointer)), None)
+        return next((name for name, at in self.entry_rects().items() if at.contains(pointer)), None)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         advice = "From the first layer to the last. Point at a colour to single out its curve."
-        self.setToolTip(tooltip(self.pointed() or advice) if self.banded else "")
+        self.setToolTip(tooltip(self.hovered_name() or advice) if self.is_compact else "")
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            if self.colours and self.banded:
+            if self.colours and self.is_compact:
                 self._paint_band(painter)
                 return
-            for name, place in self.places().items():
+            for name, place in self.entry_rects().items():
                 painter.setPen(QColor(self._colour(name)))
                 font = self.font()
                 font.setStrikeOut(name in self.hidden)
@@ -81,12 +81,12 @@ class Legend(PointedAt):
         return self._theme.disabled if name in self.hidden else self.colours[name]
 
     def _toggle(self) -> None:
-        if name := self.pointed():
+        if name := self.hovered_name():
             self.hidden ^= {name}
             self.toggled.emit()
 
     def _paint_band(self, painter: QPainter) -> None:
-        places, pointed = self.places(), self.pointed()
+        places, pointed = self.entry_rects(), self.hovered_name()
         for name, place in places.items():
             inset = 0 if name == pointed else (self.height() - _BAND_HEIGHT) / 2
             painter.fillRect(place.adjusted(0, inset, 0, -inset), QColor(self._colour(name)))

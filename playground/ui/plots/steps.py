@@ -3,10 +3,10 @@
 from PySide6.QtCore import QObject, Signal
 
 from playground.ui.plots import scales
-from playground.ui.plots.scales import Scale
+from playground.ui.plots.scales import AxisScale
 
-_LEAST_STEPS = 10
-_WIDEST_SMOOTHING = 0.05
+_MIN_STEPS = 10
+_MAX_SMOOTHING_FRACTION = 0.05
 
 
 class StepAxis(QObject):
@@ -25,43 +25,43 @@ class StepAxis(QObject):
         """From 0 to 1."""
 
     @property
-    def scale(self) -> Scale:
-        return scales.exact(*self.span, 4) if self.span else self._whole
+    def scale(self) -> AxisScale:
+        return scales.exact(*self.span, 4) if self.span else self._full_scale
 
     @property
-    def _whole(self) -> Scale:
-        return scales.linear(max(self.last, _LEAST_STEPS), 5)
+    def _full_scale(self) -> AxisScale:
+        return scales.from_zero(max(self.last, _MIN_STEPS), 5)
 
     @property
-    def reach(self) -> float:
+    def smoothing_window(self) -> float:
         """How many steps the smoothing looks back."""
-        return self.smoothing**2 * _WIDEST_SMOOTHING * self.scale.length
+        return self.smoothing**2 * _MAX_SMOOTHING_FRACTION * self.scale.length
 
     @property
-    def pointed_step(self) -> float | None:
+    def hovered_step(self) -> float | None:
         return None if self.pointer is None else self.scale.value(self.pointer)
 
-    def point_at(self, share: float | None) -> None:
+    def set_pointer(self, share: float | None) -> None:
         self.pointer = share
         self.pointer_moved.emit()
 
-    def smooth(self, smoothing: float) -> None:
+    def set_smoothing(self, smoothing: float) -> None:
         self.smoothing = smoothing
         self.changed.emit()
 
     def zoom(self, factor: float, about: float = 0.5) -> None:
         """The step that is a share `about` across stays where it is."""
-        length = max(_LEAST_STEPS, self.scale.length / factor)
+        length = max(_MIN_STEPS, self.scale.length / factor)
         self._show(self.scale.value(about) - about * length, length)
 
     def pan(self, share: float) -> None:
         self._show(self.scale.value(share), self.scale.length)
 
     def show_all(self) -> None:
-        self._show(0, self._whole.high)
+        self._show(0, self._full_scale.high)
 
     def _show(self, first: float, length: float) -> None:
-        end = self._whole.high
+        end = self._full_scale.high
         first = max(0.0, min(first, end - length))
         self.span = (first, first + length) if length < end else None
         self.changed.emit()

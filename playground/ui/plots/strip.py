@@ -6,16 +6,16 @@ from operator import attrgetter
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QVBoxLayout, QWidget
 
-from playground.probes.curves import Curves, CurveSet, Pinned, PinnedCurves
-from playground.probes.runs import Overlay, Overlays
-from playground.training.history import Pin
-from playground.training.scoring import sample_size
-from playground.ui.colours import layer_colours, run_colour
-from playground.ui.context import Context
-from playground.ui.labels import ElidedLabel, Label, button, named
-from playground.ui.plots.chart import Chart, Ghost
+from playground.probes.curves import CurveSet, CurvesProbe, PinnedCurves, PinnedProbe
+from playground.probes.runs import RunOverlay, RunOverlaysProbe
+from playground.training.metrics.history import Pin
+from playground.training.metrics.scoring import sample_size
+from playground.ui.plots.chart import Chart, ComparisonCurve
 from playground.ui.plots.steps import StepAxis
-from playground.ui.showing import Watch, WhileShown
+from playground.ui.theme.colours import layer_colours, run_colour
+from playground.ui.widgets.context import ViewContext
+from playground.ui.widgets.labels import ElidedLabel, Label, make_button, with_accessible_name
+from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
 _HELP = "The wheel zooms, dragging pans, and a click on a name hides its curve."
 _LOSS_HELP = "On each training batch, and now and then on {}."
@@ -27,14 +27,14 @@ _SMOOTHING = 45
 class _Strip(QWidget):
     """Charts side by side, over a row of help and controls."""
 
-    def __init__(self, context: Context, axis: StepAxis, *charts: Chart) -> None:
+    def __init__(self, context: ViewContext, axis: StepAxis, *charts: Chart) -> None:
         super().__init__()
         self.axis, self.charts, theme = axis, charts, context.theme
         self.caption = ElidedLabel(role="caption")
-        self.whole = button("Whole Run", "Zoom out to every step.", axis.show_all)
+        self.show_all_button = make_button("Whole Run", "Zoom out to every step.", axis.show_all)
         self.controls, row = QHBoxLayout(), QHBoxLayout()
         self.controls.addWidget(self.caption, 1)
-        self.controls.addWidget(self.whole)
+        self.controls.addWidget(self.show_all_button)
         self.controls.setSpacing(theme.gap)
         row.setSpacing(theme.margin + 2)
         for chart in charts:
@@ -45,24 +45,24 @@ class _Strip(QWidget):
         self.column.addLayout(row, 1)
         self.column.addLayout(self.controls)
         self.setMinimumHeight(165)
-        WhileShown(self, self._describe, axis.changed, axis.pointer_moved)
+        RefreshWhenVisible(self, self._describe, axis.changed, axis.pointer_moved)
 
     @property
-    def points(self) -> int:
+    def max_points(self) -> int:
         """As many as a plot can show apart: one for every two pixels."""
         return max(2, self.width() // 6)
 
     def _describe(self) -> None:
-        step, words = self.axis.pointed_step, _HELP
+        step, words = self.axis.hovered_step, _HELP
         if step is not None:
             helps = (chart.help for chart in self.charts if chart.underMouse())
             words = f"Step {step:,.0f}. {next(helps, '')}"
         self.caption.setText(words)
-        self.whole.setVisible(self.axis.span is not None)
+        self.show_all_button.setVisible(self.axis.span is not None)
 
 
 class PlotStrip(_Strip):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         axis, theme = StepAxis(), context.theme
         self.loss = Chart(
             "Loss", _LOSS_HELP.format(_TEST_SET),
@@ -84,54 +84,65 @@ class PlotStrip(_Strip):
         self._context = context
         self.with_accuracy = QCheckBox("Accuracy")
         self.with_accuracy.setToolTip("Plot the test accuracy in place of the updates.")
-        self.smoothing = named(QSlider(Qt.Orientation.Horizontal), "Smoothing")
+        self.smoothing = with_accessible_name(QSlider(Qt.Orientation.Horizontal), "Smoothing")
         self.smoothing.setMaximum(100)
         self.smoothing.setFixedWidth(80)
         for widget in (self.with_accuracy, Label("Smoothing", "caption"), self.smoothing):
             self.controls.addWidget(widget)
-        self.smoothing.valueChanged.connect(lambda value: axis.smooth(value / 100))
+        self.smoothing.valueChanged.connect(lambda value: axis.set_smoothing(value / 100))
         self.smoothing.setValue(_SMOOTHING)
         context.editor.loaded.connect(axis.show_all)
-        WhileShown(self, self._choose_charts, context.editor.changed, self.with_accuracy.toggled)
-        self._watch = Watch(
-            self, context.run, lambda: Curves(self.points, axis.span), self._show, axis.changed
+        RefreshWhenVisible(
+            self, self._choose_charts, context.editor.changed, self.with_accuracy.toggled
         )
-        self._others = Watch(
-            self, context.run, lambda: Overlays(self.points, axis.span), self._show_others,
+        self._watch = ProbeWatcher(
+            self,
+            context.run,
+            lambda: CurvesProbe(self.max_points, axis.span),
+            self._show,
+            axis.changed,
+        )
+        self._overlays = ProbeWatcher(
+            self, context.run, lambda: RunOverlaysProbe(self.max_points, axis.span), self._show_overlays,
             axis.changed,
         )  # fmt: skip
-        theme.changed.connect(lambda: self._show_others(self._others.value))
+        theme.changed.connect(lambda: self._show_overlays(self._overlays.value))
 
-    def _show_others(self, others: Sequence[Overlay] | None) -> None:
+    def _show_overlays(self, others: Sequence[RunOverlay] | None) -> None:
         """Every run's losses and accuracy, but only the latest one's layers."""
-        theme, open_run = self._context.theme, self._context.run.snapshot.place.run
-        losses, accuracies = dict[str, Ghost](), dict[str, Ghost]()
-        layers = dict[str, Ghost](), dict[str, Ghost]()
+        theme, open_run = self._context.theme, self._context.run.snapshot.location.run
+        losses, accuracies = dict[str, ComparisonCurve](), dict[str, ComparisonCurve]()
+        layers = dict[str, ComparisonCurve](), dict[str, ComparisonCurve]()
         for other in others or ():
             own, curves = other.number == open_run, other.curves
             name, colour = ("later", "") if own else (other.name, run_colour(theme, other.number))
             if name in (*losses, "train", "test", "validation"):
                 name = f"{name} #{other.number}"
-            losses[name] = Ghost(curves.train_loss, "train", colour, not own)
-            losses[f"{name}, test"] = Ghost(curves.test_loss, "test", colour)
+            losses[name] = ComparisonCurve(curves.train_loss, "train", colour, not own)
+            losses[f"{name}, test"] = ComparisonCurve(curves.test_loss, "test", colour)
             if own:  # Another run's curves have one colour, and three could not be told apart.
-                losses[f"{name}, validation"] = Ghost(curves.validation_loss, "validation")
-            accuracies[name] = Ghost(curves.test_accuracy, "test", colour, not own)
+                losses[f"{name}, validation"] = ComparisonCurve(
+                    curves.validation_loss, "validation"
+                )
+            accuracies[name] = ComparisonCurve(curves.test_accuracy, "test", colour, not own)
             first, second = (
-                {f"{name}, {layer}": Ghost(curve, layer) for layer, curve in table.items()}
+                {
+                    f"{name}, {layer}": ComparisonCurve(curve, layer)
+                    for layer, curve in table.items()
+                }
                 for table in (curves.gradient_norm, curves.update_ratio)
             )
             layers = first, second
-        self._reach_the_end()
+        self._update_last_step()
         for chart, ghosts in zip(self.charts, (losses, accuracies, *layers), strict=True):
-            chart.show_ghosts(ghosts)
+            chart.show_comparisons(ghosts)
 
-    def _reach_the_end(self) -> None:
-        ends = (other.steps for other in self._others.value or ())
+    def _update_last_step(self) -> None:
+        ends = (other.steps for other in self._overlays.value or ())
         self.axis.last = max([self._watch.step, *ends])
 
     def _choose_charts(self) -> None:
-        classifies, data = self._context.plan.classifies, self._context.plan.data
+        classifies, data = self._context.plan.is_classification, self._context.plan.data
         count, validated = sample_size(data), data.validation_size > 0
         tested = f"a fixed sample of {count:,} from " * (count < data.test_size) + _TEST_SET
         self.accuracy.help = _ACCURACY_HELP.format(tested)
@@ -142,7 +153,7 @@ class PlotStrip(_Strip):
         self.updates.setVisible(not wanted)
 
     def _show(self, curves: CurveSet | None) -> None:
-        self._reach_the_end()
+        self._update_last_step()
         if curves is None:
             for chart in self.charts:
                 chart.show_curves({})
@@ -155,7 +166,7 @@ class PlotStrip(_Strip):
 
 
 class PinStrip(_Strip):
-    def __init__(self, context: Context, axis: StepAxis) -> None:
+    def __init__(self, context: ViewContext, axis: StepAxis) -> None:
         helps = {
             "Value": "Each pinned weight, after each step since it was pinned.",
             "Gradient": "The slope of the batch's loss along each pinned weight.",
@@ -164,11 +175,15 @@ class PinStrip(_Strip):
         charts = (Chart(*each, layer_colours, axis, context.theme) for each in helps.items())
         super().__init__(context, axis, *charts)
         focus = context.focus
-        self.controls.addWidget(button("Unpin All", "Stop following them.", focus.unpin_all))
+        self.controls.addWidget(make_button("Unpin All", "Stop following them.", focus.unpin_all))
         self.empty = Label("Double-click any weight to pin it, and then train.", "muted")
         self.column.insertWidget(0, self.empty)
-        self._watch = Watch(
-            self, context.run, lambda: Pinned(self.points, axis.span), self._show, axis.changed
+        self._watch = ProbeWatcher(
+            self,
+            context.run,
+            lambda: PinnedProbe(self.max_points, axis.span),
+            self._show,
+            axis.changed,
         )
 
     def _show(self, pinned: Mapping[Pin, PinnedCurves] | None) -> None:

@@ -15,31 +15,31 @@ from PySide6.QtWidgets import (
 
 from playground.probes.plane import has_plane
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
-from playground.ui.context import Context
-from playground.ui.labels import ElidedLabel
-from playground.ui.showing import WhileShown
-from playground.ui.views.cases import ExamplesView, MistakesView
-from playground.ui.views.choices import ValueChoice
+from playground.ui.views.base import ProbeView
 from playground.ui.views.confusion import ConfusionView
-from playground.ui.views.depth import ActivationsByDepth, GradientsByDepth, IdleUnits
+from playground.ui.views.controls import ValueComboBox
+from playground.ui.views.depth import ActivationsByDepthView, DeadUnitsView, GradientsByDepthView
+from playground.ui.views.distributions import HistogramView, OverTimeView
 from playground.ui.views.neurons import NeuronView
-from playground.ui.views.numbers import NumbersView
-from playground.ui.views.parameter import PictureView
-from playground.ui.views.points import BoundaryView, FitView
+from playground.ui.views.parameter import ParameterHeatmapView
+from playground.ui.views.predictions import ExamplesView, MistakesView
 from playground.ui.views.saliency import SaliencyView
-from playground.ui.views.spreads import HistogramView, OverTimeView
-from playground.ui.views.view import View
+from playground.ui.views.scatter import BoundaryView, RegressionFitView
+from playground.ui.views.value_table import ValueTableView
+from playground.ui.widgets.context import ViewContext
+from playground.ui.widgets.labels import ElidedLabel
+from playground.ui.widgets.visibility import RefreshWhenVisible
 
-_LEAST_HEIGHT = 236
+_MIN_VIEW_HEIGHT = 236
 
 
 class ViewPage(QScrollArea):
     """Views in rows. It scrolls when a small window has too little height for them."""
 
-    def __init__(self, name: str, context: Context) -> None:
+    def __init__(self, name: str, context: ViewContext) -> None:
         super().__init__(widgetResizable=True)
         self.context = context
-        self.views: list[View[Any]] = []
+        self.views: list[ProbeView[Any]] = []
         """Those that are laid out."""
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -51,7 +51,7 @@ class ViewPage(QScrollArea):
         self.grid.setHorizontalSpacing(2 * margin)
         self.setWidget(sheet)
 
-    def arrange(self, views: Sequence[View[Any]], stretches: tuple[int, int] = (1, 1)) -> None:
+    def arrange(self, views: Sequence[ProbeView[Any]], stretches: tuple[int, int] = (1, 1)) -> None:
         """Two to a row. An odd one out takes the whole first row."""
         if views == self.views:
             return
@@ -61,13 +61,13 @@ class ViewPage(QScrollArea):
         self.views, odd = list(views), len(views) % 2
         for at, view in enumerate(views):
             row, column = divmod(at + odd * bool(at), 2)
-            view.setMinimumHeight(_LEAST_HEIGHT)
+            view.setMinimumHeight(_MIN_VIEW_HEIGHT)
             self.grid.addWidget(view, row, column, 1, 1 + (odd and not at))
             view.show()
         for column, stretch in enumerate(stretches):
             self.grid.setColumnStretch(column, stretch)
 
-    def own(self, *views: View[Any]) -> None:
+    def adopt(self, *views: ProbeView[Any]) -> None:
         """Views that are not always laid out."""
         for view in views:
             view.setParent(self.widget())
@@ -75,34 +75,37 @@ class ViewPage(QScrollArea):
 
 
 class NeuronsPage(ViewPage):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__("Neurons", context)
         self.neurons, self.boundary = NeuronView(context), BoundaryView(context)
-        self.own(self.neurons, self.boundary)
-        WhileShown(self, self._follow_plan, context.editor.changed)
+        self.adopt(self.neurons, self.boundary)
+        RefreshWhenVisible(self, self._follow_plan, context.editor.changed)
 
     def _follow_plan(self) -> None:
         self.arrange([self.neurons, *[self.boundary] * _has_boundary(self.context)], (3, 2))
 
 
-def _has_boundary(context: Context) -> bool:
+def _has_boundary(context: ViewContext) -> bool:
     plan = context.plan
     return has_plane(plan) and not (plan.program and plan.program.reconstructs)
 
 
 class LayersPage(ViewPage):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__("Layers", context)
-        self.gradients, self.activations = GradientsByDepth(context), ActivationsByDepth(context)
-        self.idle = IdleUnits(context)
-        self.arrange([self.gradients, self.activations, self.idle])
+        self.gradients, self.activations = (
+            GradientsByDepthView(context),
+            ActivationsByDepthView(context),
+        )
+        self.dead_units = DeadUnitsView(context)
+        self.arrange([self.gradients, self.activations, self.dead_units])
 
 
 class WeightsPage(ViewPage):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__("Weights", context)
         focus = context.focus
-        self.parameter, self.part = ValueChoice("Parameter"), ValueChoice("Part")
+        self.parameter, self.part = ValueComboBox("Parameter"), ValueComboBox("Part")
         self.element, self.pin = ElidedLabel(role="caption"), QPushButton()
         self.element.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.pin.setProperty("role", "small")
@@ -111,25 +114,25 @@ class WeightsPage(ViewPage):
         for widget in (self.parameter, self.part, self.element, self.pin):
             row.addWidget(widget, widget is self.element)
         self.column.insertLayout(0, row)
-        self.picture, self.numbers = PictureView(context), NumbersView(context)
+        self.picture, self.numbers = ParameterHeatmapView(context), ValueTableView(context)
         self.histogram, self.over_time = HistogramView(context), OverTimeView(context)
         self.arrange([self.picture, self.numbers, self.histogram, self.over_time])
         self.parameter.activated.connect(lambda: focus.set(parameter=self.parameter.value))
         self.part.activated.connect(lambda: focus.set(part=self.part.value))
         self.pin.clicked.connect(lambda: focus.toggle_pin(focus.element) if focus.element else None)
         changes = context.editor.changed, focus.changed, focus.pins_changed
-        WhileShown(self, self._refresh, *changes)
+        RefreshWhenVisible(self, self._refresh, *changes)
 
     def _refresh(self) -> None:
         plan, focus = self.context.plan, self.context.focus
-        self.parameter.offer({spec.key: spec.name for spec in plan.parameters})
-        self.parameter.choose(focus.parameter)
+        self.parameter.set_options({spec.key: spec.name for spec in plan.parameters})
+        self.parameter.select(focus.parameter)
         parts = WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers
-        self.part.offer({each: each for each in parts})
-        self.part.choose(focus.part)
+        self.part.set_options({each: each for each in parts})
+        self.part.select(focus.part)
         chosen = focus.element
         names = [
-            f"{x.name}{list(chosen.index)}" for x in plan.parameters if chosen and chosen.lies_in(x)
+            f"{x.name}{list(chosen.index)}" for x in plan.parameters if chosen and chosen.is_in(x)
         ]
         self.element.setText(names[0] if names else "Click a number to choose it")
         self.pin.setText("Unpin" if chosen in focus.pins else "Pin")
@@ -138,23 +141,24 @@ class WeightsPage(ViewPage):
 
 
 class ResultsPage(ViewPage):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__("Results", context)
         self.boundary, self.confusion = BoundaryView(context), ConfusionView(context)
-        self.examples, self.fit = ExamplesView(context), FitView(context)
+        self.examples, self.fit = ExamplesView(context), RegressionFitView(context)
         self.mistakes, self.saliency = MistakesView(context, self.confusion), SaliencyView(context)
-        self.own(
+        self.adopt(
             self.boundary, self.confusion, self.examples, self.fit, self.mistakes, self.saliency
         )
-        WhileShown(self, self._follow_plan, context.editor.changed)
+        RefreshWhenVisible(self, self._follow_plan, context.editor.changed)
 
     def _follow_plan(self) -> None:
         plan = self.context.plan
         reconstructs = plan.program is not None and plan.program.reconstructs
-        suits: dict[View[Any], bool] = {
-            self.confusion: plan.classifies,
-            self.fit: not (plan.classifies or reconstructs),
-            self.examples: reconstructs or (plan.classifies and bool(plan.data.target_shape)),
+        suits: dict[ProbeView[Any], bool] = {
+            self.confusion: plan.is_classification,
+            self.fit: not (plan.is_classification or reconstructs),
+            self.examples: reconstructs
+            or (plan.is_classification and bool(plan.data.target_shape)),
             self.mistakes: True,
             self.saliency: True,
         }

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from playground import layers as L
 from playground.data import opening
-from playground.model import layers as L
-from playground.model.document import Document, Training
+from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import Adam
 from tests.playground.documents import chain
 
@@ -23,13 +23,15 @@ def noise(count, seed=0):
 
 def table(frame, like=None, **settings):
     frame.to_csv("a.csv", index=False)
-    found = opening.preview(opening.Request(Path("a.csv"), like=like, lenient=True))
-    return replace(found.source, **settings).fitted()
+    found = opening.open_data(opening.OpenDataRequest(Path("a.csv"), like=like, lenient=True))
+    return replace(found.source, **settings).fit()
 
 
 def memoriser(source):
     layers = L.Input(), L.Flatten(), L.Linear(256), L.ReLU(), L.Linear(2), L.CrossEntropyLoss()
-    return Document(chain(*layers), data=source, optimizer=Adam(0.02), training=Training(512))
+    return Document(
+        chain(*layers), data=source, optimizer=Adam(0.02), training=TrainingSettings(512)
+    )
 
 
 def memorised(session, steps=80):

@@ -1,14 +1,14 @@
 from dataclasses import replace
 
-from playground.data import Table
-from playground.data.readers.fields import Field
-from playground.data.tables import choosing
-from playground.data.tables.profile import Profile
+from playground.data import TableSource
+from playground.data.readers.fields import TableField
+from playground.data.tables import edits
+from playground.data.tables.profile import ColumnProfile
 
 KINDS = {"name": "text", "a": "number", "y1": "number", "y2": "number"}
-PROFILES = [Profile(name, kind, 0, 50) for name, kind in KINDS.items()]
+PROFILES = [ColumnProfile(name, kind, 0, 50) for name, kind in KINDS.items()]
 ROLES = ("unused", "input", "target", "target")
-TABLE = Table("regression", fields=tuple(map(Field, KINDS, KINDS.values(), ROLES)))
+TABLE = TableSource("regression", fields=tuple(map(TableField, KINDS, KINDS.values(), ROLES)))
 
 
 def roles(table):
@@ -16,9 +16,9 @@ def roles(table):
 
 
 def test_a_fellow_target_is_left_out_but_a_lone_one_becomes_an_input():
-    one = choosing.with_target(TABLE, PROFILES, [2])
+    one = edits.with_target(TABLE, PROFILES, [2])
     assert roles(one) == ["unused", "input", "target", "unused"]
-    assert roles(choosing.with_target(one, PROFILES, [1])) == [
+    assert roles(edits.with_target(one, PROFILES, [1])) == [
         "unused",
         "target",
         "input",
@@ -27,24 +27,24 @@ def test_a_fellow_target_is_left_out_but_a_lone_one_becomes_an_input():
 
 
 def test_text_is_used_as_a_category_and_is_then_the_only_target():
-    table = choosing.with_role(TABLE, PROFILES, [0], "target")
+    table = edits.with_role(TABLE, PROFILES, [0], "target")
     assert (table.fields[0].kind, table.task) == ("category", "classification")
     assert roles(table).count("target") == 1
-    assert roles(choosing.with_kind(table, [0], "text"))[0] == "unused"
+    assert roles(edits.with_kind(table, [0], "text"))[0] == "unused"
 
 
 def test_a_target_of_another_kind_changes_the_task():
-    table = choosing.with_kind(choosing.with_target(TABLE, PROFILES, [3]), [3], "category")
+    table = edits.with_kind(edits.with_target(TABLE, PROFILES, [3]), [3], "category")
     again = [*PROFILES[:3], replace(PROFILES[3], kind="category")]
-    assert choosing.following(table, PROFILES, again).task == "classification"
+    assert edits.apply_profiles(table, PROFILES, again).task == "classification"
 
 
 def test_another_reading_keeps_the_users_changes_and_takes_the_rest_afresh():
-    edited = replace(choosing.with_missing(TABLE, [1], " -9,5;; ? "), seed=3)
-    reread = replace(TABLE, fields=(Field("name", "number"), *TABLE.fields[1:]))
-    table = choosing.carried_over(TABLE, edited, reread)
+    edited = replace(edits.with_missing(TABLE, [1], " -9,5;; ? "), seed=3)
+    reread = replace(TABLE, fields=(TableField("name", "number"), *TABLE.fields[1:]))
+    table = edits.reapply_edits(TABLE, edited, reread)
     assert table.fields[:2] == (
-        Field("name", "number"),
-        Field("a", "number", missing=("-9,5", "?")),
+        TableField("name", "number"),
+        TableField("a", "number", missing=("-9,5", "?")),
     )
     assert table.seed == 3

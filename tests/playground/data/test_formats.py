@@ -262,7 +262,7 @@ def test_a_table_of_pixels_is_read_as_images(app, header, label_last):
     found = app(f"data {write('a.csv', header, rows)}")
     target = "label" if header else f"column {65 if label_last else 1}"
     assert (found["targets"], found["input_shape"]) == ([target], [1, 8, 8])
-    table = opening.preview(opening.Request(Path("a.csv"))).source.fitted()
+    table = opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit()
     seen = table.load().x_test[0, 0] * table.fields[1].std + table.fields[1].mean
     assert np.abs(pixels - seen).max((1, 2)).min() < 0.01
     assert app.learn("a.csv")["test_accuracy"] == 1

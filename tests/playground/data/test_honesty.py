@@ -11,27 +11,27 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from playground.data import BUILT_IN, Images, Plane, holdings, opening
+from playground.data import BUILT_IN, ImageSource, Plane, cache, opening
 from playground.data.readers.fields import GROUP, INPUT, UNUSED
-from playground.debugging.session import Session
-from playground.model.starter import starter
+from playground.model.presets.starter import make_starter
 from playground.project import open_project, save_project
-from playground.training.log import Stored
-from playground.training.work import completed
+from playground.training.replay.log import SavedRun
+from playground.training.replay.session import Session
+from playground.training.work import run_to_end
 from tests.playground.data.noise import NAMES, memorised, memoriser, noise, table, use
 from tests.playground.project.test_version_1 import FOLDER
 
 
 def assert_at_chance(session, story=""):
     """Within 3.5 standard errors, counting identical samples once."""
-    count = len(np.unique(session.trainer.data.stored.x_test, axis=0))
+    count = len(np.unique(session.trainer.data.dataset.x_test, axis=0))
     assert session.trainer.evaluate().accuracy < 0.5 + 1.75 / np.sqrt(count), story
 
 
 def test_the_measure_would_see_a_leak(app):
-    session = memorised(Session([Stored(memoriser(first := table(noise(400))))]))
+    session = memorised(Session([SavedRun(memoriser(first := table(noise(400))))]))
     assert_at_chance(session)
-    session.run.edit(Session([Stored(memoriser(replace(first, seed=1).fitted()))]).trainer.plan)
+    session.run.edit(Session([SavedRun(memoriser(replace(first, seed=1).fit()))]).trainer.plan)
     assert session.trainer.evaluate().accuracy > 0.75
 
 
@@ -59,7 +59,7 @@ SETTINGS = {
 @pytest.mark.parametrize("seed", range(12))
 def test_no_sequence_of_edits_to_a_table_lifts_the_score(app, seed):
     random, frame, story = np.random.default_rng(seed), noise(400), []
-    session = memorised(Session([Stored(memoriser(table(frame)))]))
+    session = memorised(Session([SavedRun(memoriser(table(frame)))]))
     for _ in range(6):
         source = session.trainer.plan.document.data
         story.append(
@@ -69,20 +69,22 @@ def test_no_sequence_of_edits_to_a_table_lifts_the_score(app, seed):
             frame = ROW_EDITS[edit](frame, random)
             use(session, table(frame, source if random.random() < 0.5 else None))
         elif edit in SETTINGS:
-            use(session, replace(source, **SETTINGS[edit](random)).fitted())
+            use(session, replace(source, **SETTINGS[edit](random)).fit())
         elif edit == "role":
-            fields = list(opening.review(source).source.fields)
+            fields = list(opening.preview_table(source).source.fields)
             at = [each.name for each in fields].index("x5")
             fields[at] = replace(fields[at], role=INPUT if fields[at].role == UNUSED else UNUSED)
             use(
                 session,
-                replace(opening.review(source).source, fields=tuple(fields), frozen=False).fitted(),
+                replace(
+                    opening.preview_table(source).source, fields=tuple(fields), frozen=False
+                ).fit(),
             )
         elif edit == "reopen":
-            save_project(Path("p.playground"), *session.stored())
+            save_project(Path("p.playground"), *session.to_saved())
             session = Session(open_project("p.playground").runs)
         else:
-            completed(session.seek(session.run.end.step - 5))
+            run_to_end(session.seek(session.run.end.step - 5))
         assert_at_chance(session, story)
         if random.random() < 0.7:
             assert_at_chance(memorised(session), story)
@@ -90,7 +92,7 @@ def test_no_sequence_of_edits_to_a_table_lifts_the_score(app, seed):
 
 @pytest.mark.parametrize("follows", [False, True])
 def test_nor_does_a_change_of_units(app, follows):
-    session = memorised(Session([Stored(memoriser(first := table(noise(400))))]))
+    session = memorised(Session([SavedRun(memoriser(first := table(noise(400))))]))
     converted = ROW_EDITS["convert"](noise(400), None)
     assert "Run 1 is kept" in use(session, table(converted, first if follows else None))
 
@@ -100,9 +102,9 @@ def test_other_groups_start_a_new_run_even_if_no_trained_row_is_held_out(app):
         frame = noise(200, seed).assign(patient=[f"p{at % 40}" for at in range(200)])
         found = table(frame[["patient", *NAMES, "label"]])
         fields = (replace(found.fields[0], role=group), *found.fields[1:])
-        return replace(found, fields=fields).fitted()
+        return replace(found, fields=fields).fit()
 
-    session = memorised(Session([Stored(memoriser(visits(0, UNUSED)))]), 1)
+    session = memorised(Session([SavedRun(memoriser(visits(0, UNUSED)))]), 1)
     assert "Run 1 is kept" in use(session, visits(1, GROUP))
     assert use(memorised(session, 1), visits(2, GROUP)) is None
 
@@ -117,7 +119,7 @@ def make_noise_images(root, first, count, random):
 def test_nor_does_one_to_a_folder_of_images(app, seed):
     random, story = np.random.default_rng(seed), []
     make_noise_images("a", 0, 300, random)
-    session = memorised(Session([Stored(memoriser(Images(path="a").fitted()))]))
+    session = memorised(Session([SavedRun(memoriser(ImageSource(path="a").fit()))]))
     for turn in range(1, 5):
         source, files = session.trainer.plan.document.data, sorted(Path("a").glob("*/*"))
         story.append(
@@ -134,14 +136,14 @@ def test_nor_does_one_to_a_folder_of_images(app, seed):
             elif edit == "save again":
                 Image.fromarray(np.asarray(Image.open(path)) ^ np.uint8(turn)).save(path)
         if random.random() < 0.3:
-            shutil.rmtree(holdings.cache_folder(), ignore_errors=True)
-        use(session, replace(source, seed=turn).fitted() if edit == "seed" else source.refreshed())
+            shutil.rmtree(cache.user_cache_folder(), ignore_errors=True)
+        use(session, replace(source, seed=turn).fit() if edit == "seed" else source.refresh())
         assert_at_chance(session, story)
         assert_at_chance(memorised(session), story)
 
 
 def test_rows_that_are_added_or_wholly_new_leave_the_run_going(app):
-    session = memorised(Session([Stored(memoriser(table(noise(300))))]), 3)
+    session = memorised(Session([SavedRun(memoriser(table(noise(300))))]), 3)
     for frame in (pd.concat([noise(300), noise(40, 1)]), noise(300)[:200], noise(300, 2)):
         assert use(session, table(frame, session.trainer.plan.document.data)) is None
         memorised(session, 1)
@@ -149,9 +151,9 @@ def test_rows_that_are_added_or_wholly_new_leave_the_run_going(app):
 
 
 def test_a_new_split_starts_a_new_run_and_keeps_the_old(app):
-    session = memorised(Session([Stored(memoriser(first := table(noise(200))))]), 3)
+    session = memorised(Session([SavedRun(memoriser(first := table(noise(200))))]), 3)
     scores = session.trainer.evaluate()
-    assert "Run 1 is kept in Runs" in use(session, replace(first, seed=1).fitted())
+    assert "Run 1 is kept in Runs" in use(session, replace(first, seed=1).fit())
     assert [(run.end.step, run.hidden, run.ended) for run in session.runs] == [
         (3, False, False),
         (0, False, False),
@@ -160,7 +162,7 @@ def test_a_new_split_starts_a_new_run_and_keeps_the_old(app):
 
 
 def test_what_was_trained_on_is_remembered_after_its_data_has_left_the_file(app):
-    session = memorised(Session([Stored(memoriser(table(noise(200))))]), 3)
+    session = memorised(Session([SavedRun(memoriser(table(noise(200))))]), 3)
     use(session, table(noise(200, 1)))
     save_project(Path("p.playground"), *memorised(session, 1).stored())
     again = Session(open_project("p.playground").runs)
@@ -194,8 +196,8 @@ def test_a_seed_that_is_changed_in_the_file_starts_a_new_run_too(app):
     ],
 )
 def test_built_in_data_is_guarded_too(first, change, restarts):
-    session = memorised(Session([Stored(starter(first := first.fitted()))]), 1)
-    assert bool(use(session, replace(first, **change).fitted())) == restarts
+    session = memorised(Session([SavedRun(make_starter(first := first.fit()))]), 1)
+    assert bool(use(session, replace(first, **change).fit())) == restarts
 
 
 def test_a_project_of_version_1_keeps_its_split_until_its_rows_change(app):

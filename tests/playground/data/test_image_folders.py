@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from playground.data.new_samples import read_inputs
-from playground.data.readers import pictures
+from playground.data.readers import image_files
 from tests.playground.data.test_images import load, sizes
 
 pillow_heif.register_heif_opener()
@@ -110,7 +110,7 @@ def test_a_hot_pixel_or_a_mark_for_no_data_does_not_flatten_the_rest(app, value,
 def test_without_its_extra_heic_names_that(app, monkeypatch):
     make("a", "heic")
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    monkeypatch.setattr(pictures, "_formats", lambda: ["PNG"])
+    monkeypatch.setattr(image_files, "_formats", lambda: ["PNG"])
     assert "the extra called heic" in app.refusal("data a")
 
 

@@ -17,19 +17,20 @@ from PIL import Image
 import engine
 from engine.vision import datasets
 from playground.api.project import Project
-from playground.data import Images, holdings, opening, standard
-from playground.data.readers import pictures
-from playground.data.readers.files import quietly
+from playground.data import ImageSource, cache, opening
+from playground.data.builtin import standard_sets
+from playground.data.readers import image_files
+from playground.data.readers.files import ignore_progress
 from playground.errors import UserError
-from playground.export.predictions import predict_file
-from playground.model import helpers
-from playground.model.starter import starter
-from playground.probes.curves import Curves
-from playground.probes.sample import Answered, Thumbnails
+from playground.interop.predictions import predict_file
+from playground.layers import helpers
+from playground.model.presets.starter import make_starter
+from playground.probes.curves import CurvesProbe
+from playground.probes.sample import PredictionProbe, ThumbnailsProbe
 from playground.project import examples, open_project, save_project
-from playground.training.log import Stored
+from playground.training.records import Drawing, InputFile
+from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
-from playground.training.views import Drawing, NewFile
 from playground.worker.server import Server
 from tests.playground.export.scripts import constructions, load_script, train_epoch
 from tests.playground.looking import look
@@ -52,7 +53,7 @@ def make_folder(root, count=10):
 
 
 def load(path, **settings):
-    return replace(opening.preview(opening.Request(path)).source, **settings).fitted()
+    return replace(opening.open_data(opening.OpenDataRequest(path)).source, **settings).fit()
 
 
 def sizes(source):
@@ -94,7 +95,7 @@ def test_train_and_test_folders_are_kept_and_size_and_channels_chosen(tmp_path):
 def test_rotation_transparency_and_deep_greys_look_as_in_a_viewer(tmp_path):
     def seen(image, name, **options):
         image.save(tmp_path / name, **options)
-        return pictures.ImageReader((1, 2, 2), (0, 65536)).read(tmp_path / name).x[0, 0].tolist()
+        return image_files.ImageReader((1, 2, 2), (0, 65536)).read(tmp_path / name).x[0, 0].tolist()
 
     exif = Image.Exif()
     exif[0x0112] = 6  # To be turned clockwise.
@@ -108,25 +109,25 @@ def test_rotation_transparency_and_deep_greys_look_as_in_a_viewer(tmp_path):
 def test_a_folder_without_classes_or_past_the_limit_is_refused(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="a folder of images for each class"):
         load(make_folder(tmp_path) / "rot")
-    monkeypatch.setattr(pictures, "MAX_IMAGES", 15)
+    monkeypatch.setattr(image_files, "MAX_IMAGES", 15)
     with pytest.raises(UserError, match="more than 15 files"):
         load(tmp_path)
 
 
 def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_path):
-    document = starter(load(make_folder(tmp_path / "here")))
+    document = make_starter(load(make_folder(tmp_path / "here")))
     trainer = trained(document, 5)
-    save_project(tmp_path / "a.playground", Stored(document, trainer.state()))
+    save_project(tmp_path / "a.playground", SavedRun(document, trainer.state()))
     state, scores = trainer.state(), trainer.evaluate()
     del trainer  # Or the next one would share its data.
     gc.collect()
-    shutil.rmtree(holdings.cache_folder())
+    shutil.rmtree(cache.user_cache_folder())
     assert Trainer(document, state).evaluate() == scores
     gc.collect()
-    shutil.rmtree(holdings.cache_folder())
+    shutil.rmtree(cache.user_cache_folder())
     (tmp_path / "here").rename(tmp_path / "there")
 
-    worker, probes = LocalWorker(), (Curves(100), Thumbnails())
+    worker, probes = LocalWorker(), (CurvesProbe(100), ThumbnailsProbe())
     worker.call(Server.open, str(tmp_path / "a.playground"))
     lost = worker.poll(*probes).snapshot
     assert (lost.step, "no longer in" in lost.data_problem) == (5, True)
@@ -137,33 +138,35 @@ def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_p
 
 
 def test_new_images_are_predicted_as_the_training_ones_were_read(tmp_path):
-    trainer = trained(starter(load(make_folder(tmp_path / "pets"))), 30)
+    trainer = trained(make_starter(load(make_folder(tmp_path / "pets"))), 30)
     done = predict_file(trainer, make_folder(tmp_path / "new", 2), tmp_path / "out.csv")
     with done.path.open(encoding="utf-8") as file:
         pairs = [(row["file"].split("/")[0], row["prediction"]) for row in csv.DictReader(file)]
     assert pairs == [("grün", "grün")] * 2 + [("rot", "rot")] * 2
-    answer = look(trainer, Answered(NewFile(tmp_path / "new/rot/0.png")))
+    answer = look(trainer, PredictionProbe(InputFile(tmp_path / "new/rot/0.png")))
     assert answer.values[1] > 0.9
-    assert "No such file" in look(trainer, Answered(NewFile(tmp_path / "x.png"))).notes[0]
+    assert "No such file" in look(trainer, PredictionProbe(InputFile(tmp_path / "x.png"))).notes[0]
 
 
 def test_a_drawing_of_a_test_image_gets_that_images_answer():
     trainer = trained(examples.load("lenet-mnist"), 2)
-    drawn = look(trainer, Answered(Drawing(trainer.data.stored.x_test[0].tobytes())))
-    np.testing.assert_allclose(drawn.values, look(trainer, Thumbnails()).result, 1e-5)
+    drawn = look(trainer, PredictionProbe(Drawing(trainer.data.dataset.x_test[0].tobytes())))
+    np.testing.assert_allclose(drawn.values, look(trainer, ThumbnailsProbe()).result, 1e-5)
 
 
 def test_flips_and_shifts_give_every_placement_and_nothing_else():
     engine.manual_seed(0)
     x = engine.zeros(400, 1, 5, 5)
     x[:, 0, 2, 1] = 1
-    places = {tuple(each[0].nonzero()[0].tolist()) for each in helpers.vary(x, True, 1)}
+    places = {tuple(each[0].nonzero()[0].tolist()) for each in helpers.augment(x, True, 1)}
     assert places == {(row, column) for row in (1, 2, 3) for column in range(5)}
 
 
 def test_only_training_images_are_varied_in_the_app_and_in_its_script(tmp_path):
     plain = load(make_folder(tmp_path), side=8)
-    trainers = [Trainer(starter(replace(plain, flip=on, shift=2 * on))) for on in (False, True)]
+    trainers = [
+        Trainer(make_starter(replace(plain, flip=on, shift=2 * on))) for on in (False, True)
+    ]
     assert trainers[0].evaluate() == trainers[1].evaluate()
     script, net = load_script(trainers[1], torch)
     seen = []
@@ -194,15 +197,15 @@ def test_a_standard_set_downloads_with_progress_or_loads_from_a_folder(tmp_path,
     )
     try:
         with pytest.raises(UserError, match="SHA-256 differs"):
-            standard.download("fashion-mnist-full", quietly)
+            standard_sets.download("fashion-mnist-full", ignore_progress)
         hashes = [(name, hashlib.sha256(content).hexdigest()) for name, content in files.items()]
         monkeypatch.setattr(datasets.FashionMNIST, "resources", hashes)
         shares = []
-        folder = standard.download("fashion-mnist-full", lambda _, share: shares.append(share))
+        folder = standard_sets.download("fashion-mnist-full", lambda _, share: shares.append(share))
     finally:
         server.shutdown()
         server.server_close()
-    downloaded, local = Images(path=str(folder)).fitted(), load(tmp_path)
+    downloaded, local = ImageSource(path=str(folder)).fit(), load(tmp_path)
     assert (shares[-1], downloaded.classes[1], local.classes[1]) == (1, "Trouser", "1")
     np.testing.assert_array_equal(downloaded.load().x_train, local.load().x_train)
     assert local.load().x_test.shape == (4, 1, 6, 6)

@@ -15,12 +15,12 @@ import pytest
 import safetensors.numpy
 
 from playground.data import opening
-from playground.data.new_samples import read_inputs, typed_inputs
+from playground.data.new_samples import parse_inputs, read_inputs
 from playground.data.readers.fields import match_labels
+from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
-from playground.data.readers.pictures import ImageReader
 from playground.errors import UserError
-from playground.export.raw_inputs import code_of
+from playground.interop.export.predict_code import reader_source
 from tests.playground.data.tables import rows_of, write
 
 VALUES = np.random.default_rng(0).permutation(60) + 20
@@ -34,7 +34,7 @@ def day(number, form="%Y-%m-%d"):
 def fitted(spelling, separator=","):
     """A table whose input is `VALUES`, written in some way."""
     write("a.csv", ["x", "y"], [[spelling(x), f"{x % 2}"] for x in VALUES], separator)
-    return opening.preview(opening.Request(Path("a.csv"))).source.fitted()
+    return opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit()
 
 
 def understood(table, text):
@@ -124,9 +124,9 @@ def test_a_code_for_missing_that_training_never_met_is_taken_so_and_reported(app
 def test_a_typed_row_is_read_in_the_same_way(app):
     table = fitted(lambda x: f"{x},5 kg", ";")
     field = table.fields[0]
-    assert typed_inputs(table, {"x": "30,5"}).x * field.std + field.mean == pytest.approx(30.5)
+    assert parse_inputs(table, {"x": "30,5"}).x * field.std + field.mean == pytest.approx(30.5)
     with pytest.raises(UserError, match="is in lb"):
-        typed_inputs(table, {"x": "30 lb"})
+        parse_inputs(table, {"x": "30 lb"})
 
 
 @pytest.mark.parametrize(
@@ -277,7 +277,7 @@ def test_the_script_predicts_without_this_project(boxes):
 @pytest.mark.parametrize("reader", [TableReader(()), ImageReader((1, 4, 4))])
 def test_the_readers_make_one_module_in_which_no_name_is_defined_twice(reader):
     names = Counter()
-    for node in ast.parse(code := code_of(reader)).body:
+    for node in ast.parse(code := reader_source(reader)).body:
         if isinstance(node, ast.Assign | ast.AnnAssign):
             stored = (x for x in ast.walk(node) if isinstance(getattr(x, "ctx", 0), ast.Store))
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -300,7 +300,7 @@ def test_the_readers_make_one_module_in_which_no_name_is_defined_twice(reader):
     ],
 )
 def test_verification_covers_predictions(boxes, file, old, new, what):
-    from playground.export.verification import Outcome, verify
+    from playground.interop.verification.compare import VerificationStatus, verify
     from playground.project import open_project
     from playground.training.trainer import Trainer
 
@@ -310,11 +310,11 @@ def test_verification_covers_predictions(boxes, file, old, new, what):
     assert old in text
     path.write_text(text.replace(old, new), "utf-8")
     found = verify(Path("out"), trainer.plan, trainer.weights(), "engine")
-    assert (found.outcome, found.layer) == (Outcome.DIFFERS, what)
+    assert (found.outcome, found.layer) == (VerificationStatus.DIFFERS, what)
 
 
 def test_verification_covers_the_notebook(boxes, monkeypatch):
-    from playground.export import notebook
+    from playground.interop.export import notebook
 
     line = "export p.playground -o out --to torch --notebook --verify"
     checked = [each["what"] for each in boxes(line)["verification"]["differences"]]

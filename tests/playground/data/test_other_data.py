@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from playground.data import BUILT_IN, Counting, Plane, opening
-from playground.data.plane import Dot
+from playground.data import BUILT_IN, CountingText, Plane, opening
+from playground.data.builtin.plane import PaintedPoint
 from playground.errors import UserError
-from playground.export.predictions import predict_file
-from playground.model.planner import make_plan
-from playground.model.starter import adapted, starter
+from playground.interop.predictions import predict_file
+from playground.model.planning.planner import make_plan
+from playground.model.presets.starter import adapt_to_data, make_starter
 from playground.project import codec, examples, open_project, save_project
 from playground.training import prediction
-from playground.training.log import Stored
+from playground.training.records import TextPrompt
+from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
-from playground.training.views import Prompt
 
 RANDOM = np.random.default_rng(0)
 LABELS = np.arange(40) % 2
@@ -29,7 +29,7 @@ def trained(document, steps=None):
 
 
 def load(path):
-    return opening.preview(opening.Request(path)).source.fitted()
+    return opening.open_data(opening.OpenDataRequest(path)).source.fit()
 
 
 @pytest.mark.parametrize(
@@ -60,14 +60,14 @@ def load(path):
 )
 def test_arrays_train_travel_with_the_project_and_predict(tmp_path, arrays, shape, classes):
     np.savez(tmp_path / "a.npz", **arrays)
-    document = starter(load(tmp_path / "a.npz"))
+    document = make_starter(load(tmp_path / "a.npz"))
     trainer = trained(document, 2)
     data = trainer.plan.data
     assert (data.input_shape, data.classes) == (shape, classes)
     count = data.train_size + data.validation_size + data.test_size
     assert (count, data.split) == ((38, "given") if "x_test" in arrays else (40, "random"))
     assert abs(trainer.data.train()[0].mean()) < 1e-3
-    save_project(tmp_path / "a.playground", Stored(document, trainer.state()))
+    save_project(tmp_path / "a.playground", SavedRun(document, trainer.state()))
     assert open_project(str(tmp_path / "a.playground")).document == document
     assert predict_file(trainer, tmp_path / "a.npz", tmp_path / "out.csv").rows in (8, 40)
 
@@ -98,47 +98,53 @@ def test_a_text_is_learned_causally_and_continued(tmp_path):
         "rößer, ä",
     ]
     assert set(data.x_test[-1]) == {tokens.index("-")}
-    trainer = trained(starter(text), 40)
+    trainer = trained(make_starter(text), 40)
     changed = data.x_train[:1].copy()
     changed[0, -1] = 0
     np.testing.assert_array_equal(
         *(trainer.predict(x)[0, :-1] for x in (changed, data.x_train[:1].copy()))
     )
-    assert prediction.write_on(trainer, Prompt("ЖgrÖö", 14, temperature=0)) == "ßer, ärger\ngrö"
-    assert len({prediction.write_on(trainer, Prompt("g", 20, 3, seed)) for seed in range(3)}) == 3
+    assert (
+        prediction.generate_text(trainer, TextPrompt("ЖgrÖö", 14, temperature=0))
+        == "ßer, ärger\ngrö"
+    )
+    assert (
+        len({prediction.generate_text(trainer, TextPrompt("g", 20, 3, seed)) for seed in range(3)})
+        == 3
+    )
 
 
 def test_counting_is_english():
-    assert "nineteen, twenty, twenty-one" in Counting()._text()
+    assert "nineteen, twenty, twenty-one" in CountingText()._text()
 
 
 def test_points_can_be_painted_and_erased():
     plane = Plane("xor", size=100, product=True, squares=True, sines=True)
-    painted = plane.paint(Dot(0.5, -2, 1), Dot(9, 9, 0))
+    painted = plane.paint(PaintedPoint(0.5, -2, 1), PaintedPoint(9, 9, 0))
     data = painted.load()
     assert data.x_train[-2].tolist() == pytest.approx([0.5, -2, 0.25, 4, -1, np.sin(1), np.sin(-4)])
     assert (data.y_train[-2:].tolist(), len(data.x_test)) == ([1, 0], 30)
     erased = painted.erase(0.5, -2, 1)
-    distances = [np.hypot(*(each.points().places - (0.5, -2)).T) for each in (painted, erased)]
+    distances = [np.hypot(*(each.points().coordinates - (0.5, -2)).T) for each in (painted, erased)]
     assert distances[1].tolist() == distances[0][distances[0] > 1].tolist() != distances[0].tolist()
-    document = starter(erased)
+    document = make_starter(erased)
     assert codec.decode(codec.encode(document)) == document
-    assert trained(starter(plane.erase(0, 0, 99)), 1).evaluate().accuracy in (0, 1)
+    assert trained(make_starter(plane.erase(0, 0, 99)), 1).evaluate().accuracy in (0, 1)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_any_data_gets_a_starter_without_problems(name):
-    assert trained(starter(BUILT_IN[name].fitted()), 1).plan.problems == ()
+    assert trained(make_starter(BUILT_IN[name].fit()), 1).plan.problems == ()
 
 
 def test_a_network_is_offered_the_repairs_that_fit_it_to_new_data():
-    document, labels = adapted(replace(starter(Plane("blobs")), data=Plane("ripples")))
+    document, labels = adapt_to_data(replace(make_starter(Plane("blobs")), data=Plane("ripples")))
     assert (labels, make_plan(document).problems) == (["Use MSELoss", "Set fc3 to 1 output"], ())
-    assert adapted(replace(document, data=Plane()))[1] == [
+    assert adapt_to_data(replace(document, data=Plane()))[1] == [
         "Set fc3 to 2 outputs",
         "Use CrossEntropyLoss",
     ]
-    assert adapted(replace(examples.load("lenet-mnist"), data=Plane())) is None
+    assert adapt_to_data(replace(examples.load("lenet-mnist"), data=Plane())) is None
 
 
 @pytest.mark.parametrize("name", ["circle", "xor", "spiral", "penguins"])

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playground.data import Table, Text, opening
+from playground.data import TableSource, TextSource, opening
 from playground.data.readers import delimited, grid
-from playground.data.readers.grid import Options
+from playground.data.readers.grid import ReadOptions
 from playground.errors import UserError
 from tests.playground.documents import MUTATIONS
 
@@ -40,7 +40,7 @@ SEMICOLONS = written(delimiter=";")
 def look(tmp_path):
     def look(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return opening.preview(opening.Request(tmp_path / name, Options(**options)))
+        return opening.open_data(opening.OpenDataRequest(tmp_path / name, ReadOptions(**options)))
 
     return look
 
@@ -92,7 +92,7 @@ def test_it_reads_like_the_clean_file(look, content):
     found = look(content)
     assert ([each.name for each in found.profiles], found.rows) == (ROWS[0], 6)
     assert figures(found) == EXPECTED
-    assert found.profiles[2].bars == (("red cat", 3), ("dög", 3))
+    assert found.profiles[2].histogram == (("red cat", 3), ("dög", 3))
 
 
 @pytest.mark.parametrize("separator", ",;\t ")
@@ -166,7 +166,7 @@ def test_every_guess_can_be_overridden(look):
 
 def test_a_table_past_the_limit_is_refused_from_its_first_lines(look, monkeypatch):
     monkeypatch.setattr(grid, "MAX_CELLS", 1000)
-    monkeypatch.setattr(delimited, "_chunks", lambda *_: pytest.fail("it was read"))
+    monkeypatch.setattr(delimited, "_read_chunks", lambda *_: pytest.fail("it was read"))
     with pytest.raises(UserError, match="the limit is 1,000 cells"):
         look(CLEAN + BODY * 100)
 
@@ -178,7 +178,7 @@ def test_ids_free_text_and_constants_start_unused_with_their_reasons(look):
         for n in range(24)
     ]  # fmt: skip
     found = look(written(rows))
-    assert [(x.kind, (x.unfit or "")[:18]) for x in found.profiles] == [
+    assert [(x.kind, (x.unused_reason or "")[:18]) for x in found.profiles] == [
         ("number", "It looks like an i"), ("text", "It looks like an i"),
         ("text", "It is free text."), ("category", "It is constant."), ("date", ""),
         ("date", "Its days and month"), ("number", ""), ("number", ""),
@@ -228,8 +228,8 @@ def test_a_sheet_of_notes_before_the_data_is_passed_over(look, notes, repeats):
 
 def test_a_txt_file_is_a_table_or_a_text_by_its_content(look):
     prose = "It was late, and the rain had stopped.\nNobody spoke.\nThen, at 9, a bell rang.\n" * 5
-    assert isinstance(look(prose, "a.txt").source, Text)
-    assert isinstance(look(written(delimiter=" "), "a.txt").source, Table)
+    assert isinstance(look(prose, "a.txt").source, TextSource)
+    assert isinstance(look(written(delimiter=" "), "a.txt").source, TableSource)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=MUTATIONS)
@@ -245,7 +245,7 @@ def test_a_mangled_table_either_trains_or_is_refused_clearly(tmp_path_factory, e
         text = text[:at] + new + text[at + cut :]
     path.write_text(text, encoding="utf-8")
     try:
-        source = opening.preview(opening.Request(path)).source.fitted()
+        source = opening.open_data(opening.OpenDataRequest(path)).source.fit()
     except UserError as error:
         assert str(error).endswith(".")
     else:
@@ -259,6 +259,6 @@ def test_a_large_file_is_read_in_parts_with_progress(tmp_path, monkeypatch):
         CLEAN + BODY * 98 + BODY.replace(",3,", ",$3,"), "utf-8"
     )
     shares = []
-    found = opening.preview(opening.Request(path), lambda _, share: shares.append(share))
+    found = opening.open_data(opening.OpenDataRequest(path), lambda _, share: shares.append(share))
     assert (figures(found), found.rows, len(shares)) == (EXPECTED, 600, 6)
     assert shares == sorted(shares)

@@ -8,7 +8,7 @@ IMAGE_SETS = [FashionMnist(), Mnist()]
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_description_is_true_of_the_data(name):
-    source = BUILT_IN[name].fitted()
+    source = BUILT_IN[name].fit()
     described, data = source.describe(), source.load()
     assert data.x_train.shape == (described.train_size, *described.input_shape)
     assert data.x_test.shape == (described.test_size, *described.input_shape)

@@ -121,8 +121,8 @@ def test_a_split_whose_test_rows_are_all_copies_is_refused_as_that(app):
 @pytest.mark.parametrize("seed", range(20))
 def test_a_rare_class_is_on_both_sides_or_is_said_not_to_be_tested(seed):
     labels = np.repeat(np.arange(5), [200, 1, 2, 3, 6])
-    samples = splitting.Samples(splitting.mixed(np.arange(212)), labels, "abcde")
-    split = splitting.split_samples(samples, 0.2, seed)
+    samples = splitting.SplitInputs(splitting.mix_bits(np.arange(212)), labels, "abcde")
+    split = splitting.hash_split(samples, 0.2, seed)
     assert (set(labels[split.train]), set(labels[split.test])) == ({0, 1, 2, 3, 4}, {0, 2, 3, 4})
     assert split.notes == ("No test sample is of b, so that is not tested.",)
     assert sorted([*split.train, *split.validation, *split.test]) == list(range(212))

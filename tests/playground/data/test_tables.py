@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from playground import cli
-from playground.data import holdings, opening, splitting
+from playground.data import cache, opening, splitting
 from playground.errors import UserError
-from playground.probes.sample import Answered
+from playground.probes.sample import PredictionProbe
 from playground.project import open_project
 from playground.training import prediction
+from playground.training.records import TypedRow
 from playground.training.trainer import Trainer
-from playground.training.views import TypedRow
 from tests.playground.looking import look
 
 HEADER = ["mass", "colour", "day", "price", "tax", "kind"]
@@ -46,7 +46,7 @@ def read(path):
 
 
 def fitted(path, *targets):
-    return opening.preview(opening.Request(path, targets=targets)).source.fitted()
+    return opening.open_data(opening.OpenDataRequest(path, targets=targets)).source.fit()
 
 
 def parts(table):
@@ -69,8 +69,8 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_samples_that_never_change_are_stratified_shuffled_and_seeded():
     labels = np.repeat([0, 1, 2], [50, 10, 1])
-    samples = splitting.Samples(np.arange(61), labels, "abc")
-    split, same, other = (splitting.shuffle_samples(samples, 0.2, seed) for seed in (0, 0, 1))
+    samples = splitting.SplitInputs(np.arange(61), labels, "abc")
+    split, same, other = (splitting.shuffle_split(samples, 0.2, seed) for seed in (0, 0, 1))
     assert np.bincount(labels[split.test], minlength=3).tolist() == [10, 2, 0]
     assert sorted([*split.train, *split.test]) == list(range(61)) != [*split.train, *split.test]
     assert same.test.tolist() == split.test.tolist() != other.test.tolist()
@@ -95,8 +95,10 @@ def test_changing_the_test_rows_changes_nothing_that_was_fitted(tmp_path, target
     """By time, since otherwise a row's side follows from its values."""
 
     def by_time():
-        table = opening.preview(opening.Request(write(tmp_path / "a.csv", rows), targets=(target,)))
-        return replace(table.source, split="time").fitted()
+        table = opening.open_data(
+            opening.OpenDataRequest(write(tmp_path / "a.csv", rows), targets=(target,))
+        )
+        return replace(table.source, split="time").fit()
 
     rows = make_rows()
     for at in parts(before := by_time())[1]:
@@ -115,10 +117,10 @@ def test_a_kind_can_be_changed_and_a_value_named_as_missing(tmp_path):
     a, b, y = table.fields
     table = replace(
         table, fields=(replace(a, kind="category"), replace(b, missing=("-999.0",)), y)
-    ).fitted()
+    ).fit()
     assert table.fields[0].levels == ("0", "1", "2")
     assert 2 < table.fields[1].mean < 4
-    assert [each.missing for each in opening.review(table).profiles] == [0, 10, 0]
+    assert [each.missing for each in opening.preview_table(table).profiles] == [0, 10, 0]
 
 
 def test_data_shows_how_a_table_is_read(run):
@@ -166,7 +168,7 @@ def test_a_starter_beats_the_baseline_in_the_targets_own_units(run, tmp_path):
 def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run, tmp_path):
     found = run("train --data shop.csv --ignore price --ignore tax --steps 60 --save a.playground")
     (tmp_path / "shop.csv").unlink()
-    shutil.rmtree(holdings.cache_folder())
+    shutil.rmtree(cache.user_cache_folder())
     project = open_project("a.playground")
     trainer, rows = Trainer(project.document, project.state), make_rows()
     test = [rows[at] for at in parts(project.document.data)[1]]
@@ -190,7 +192,7 @@ def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run
     assert np.mean(right) == found["test_accuracy"] > found["baseline_accuracy"]
 
     query = TypedRow(tuple(zip(HEADER[:3], map(str, test[0]), strict=False)))
-    answer = look(trainer, Answered(query))
+    answer = look(trainer, PredictionProbe(query))
     assert dict(zip(answer.names, answer.values, strict=True))["light"] == pytest.approx(
         chances[0, 1]
     )
@@ -213,8 +215,8 @@ def test_a_holding_that_does_not_match_its_table_is_refused(tmp_path):
     table = fitted(write(tmp_path / "a.csv", make_rows()))
     for holding in (
         "../../elsewhere",
-        holdings.put({"0": np.ones(3)}),
-        holdings.put_bytes(b"junk"),
+        cache.put({"0": np.ones(3)}),
+        cache.put_bytes(b"junk"),
     ):
         with pytest.raises(UserError, match="damaged"):
-            replace(table, holding=holding).load()
+            replace(table, cache_key=holding).load()

@@ -8,12 +8,12 @@ import pytest
 
 from playground.api.project import Project
 from playground.data import BUILT_IN, opening, splitting, validation
-from playground.debugging.experiments import best
-from playground.model.starter import starter
+from playground.experiments.trials import best_trial
+from playground.model.presets.starter import make_starter
 from playground.project import examples, open_project
-from playground.training import history
-from playground.training.health import Ailment
-from playground.training.work import completed
+from playground.training.diagnostics.health import Diagnosis
+from playground.training.metrics import history
+from playground.training.work import run_to_end
 from playground.worker.server import Server
 from tests.playground.data.noise import memorised, noise
 from tests.playground.serving import LocalWorker
@@ -21,28 +21,28 @@ from tests.playground.serving import LocalWorker
 
 @pytest.mark.parametrize("name", [x for x in BUILT_IN if x not in ("random-image", "one-example")])
 def test_trials_get_validation_samples_that_are_neither_trained_nor_tested_on(name):
-    source = BUILT_IN[name].fitted()
-    whole, data = source.load(), validation.load(validation.validated(source))
+    source = BUILT_IN[name].fit()
+    whole, data = source.load(), validation.load(validation.with_validation(source))
     held, trained, tested = map(
         splitting.keys_of_samples, (data.x_validation, data.x_train, data.x_test)
     )
-    assert len(held) == validation.describe(validation.validated(source)).validation_size > 0
+    assert len(held) == validation.describe(validation.with_validation(source)).validation_size > 0
     assert np.isin(held, [*trained, *tested]).mean() < (0.5 if name == "counting" else 0.01)
     assert np.array_equal(data.x_test, whole.x_test)
-    assert np.array_equal(data.x_train, whole.x_train) == source.generates
+    assert np.array_equal(data.x_train, whole.x_train) == source.can_generate
 
 
 def test_fixes_are_chosen_by_validation_loss_and_adopted_with_all_the_data():
     project = Project.open("penguins")
-    session, work = memorised(project.session, 1), project.try_fixes(Ailment.OVERFITTING)
+    session, work = memorised(project.session, 1), project.try_fixes(Diagnosis.OVERFITTING)
     (trials := project.experiment).steps = 20
-    completed(work)
-    outcomes = trials.outcomes(10)
+    run_to_end(work)
+    outcomes = trials.results(10)
     rigged = tuple(
         replace(x, scores=replace(x.scores, loss=at, validation_loss=-at))
         for at, x in enumerate(outcomes)
     )
-    assert best(rigged) == len(outcomes) - 1 > 0
+    assert best_trial(rigged) == len(outcomes) - 1 > 0
     assert outcomes[0].loss.mean[-1] == outcomes[0].scores.validation_loss
     project.adopt_trial(1)
     assert session.trainer.plan.document == outcomes[1].document
@@ -68,14 +68,19 @@ def test_with_no_length_given_a_starter_ends_at_its_best_validation_step(app, no
 
 def test_so_it_does_in_the_window_where_the_whole_run_is_kept(app, noisy):
     expected = app("train --data a.csv")
-    worker = LocalWorker(starter(opening.preview(opening.Request(Path("a.csv"))).source.fitted()))
+    worker = LocalWorker(
+        make_starter(opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit())
+    )
     worker.call(Server.set_running, True)
     frame = worker.finish()
     whole, ended = worker.session.runs
     assert f"Back at step {expected['step']}" in frame.notices[0].reason
-    assert (whole.end.step, ended.name) == (whole.trainer.plan.length, "Run 1, best")
+    assert (whole.end.step, ended.name) == (whole.trainer.plan.total_steps, "Run 1, best")
     snapshot = frame.snapshot
-    assert (snapshot.scores.loss, snapshot.place.best) == (expected["test_loss"], expected["step"])
+    assert (snapshot.scores.loss, snapshot.location.best_step) == (
+        expected["test_loss"],
+        expected["step"],
+    )
     worker.call(Server.set_running, True)
     worker.work(whole.end.step)
     frame = worker.poll()

@@ -5,21 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from playground.debugging.session import BRIEF_SECONDS, MOST_BRIEF_RUNS, Session
 from playground.errors import UserError
-from playground.model import budget
 from playground.model.optimizers import Adam
-from playground.probes.base import Scene
-from playground.probes.runs import Overlays
+from playground.model.planning import limits
+from playground.probes.base import ProbeContext
+from playground.probes.runs import RunOverlaysProbe
 from playground.project import open_project, save_project
-from playground.training.history import Pin
-from playground.training.log import Loaded, Typed
-from playground.training.work import completed
+from playground.training.metrics.history import Pin
+from playground.training.replay.log import LoadedWeights, WeightEdit
+from playground.training.replay.session import MAX_SHORT_RUNS, SHORT_RUN_SECONDS, Session
+from playground.training.work import run_to_end
 from tests.playground.debugging.test_session import STATEFUL, bits, started
 
 
 def plotted(session):
-    return [each.name for each in Overlays(10).take(Scene(session.shown, session))]
+    return [
+        each.name
+        for each in RunOverlaysProbe(10).compute(ProbeContext(session.shown_trainer, session))
+    ]
 
 
 def train_and_reset(session, steps):
@@ -32,10 +35,10 @@ def train_and_reset(session, steps):
 def test_the_ended_run_is_hidden_saved_and_comes_back_whole(tmp_path, rewound):
     session = started(STATEFUL, 9)
     before = vars(session.trainer.state())
-    completed(session.seek(4 if rewound else 9))
+    run_to_end(session.seek(4 if rewound else 9))
     session.reset()
     np.testing.assert_equal(bits(session.trainer), bits(started(STATEFUL).trainer))
-    save_project(tmp_path / "p.playground", *session.stored())
+    save_project(tmp_path / "p.playground", *session.to_saved())
     session = Session(open_project(str(tmp_path / "p.playground")).runs)
     assert ([run.end.step for run in session.runs], plotted(session)) == ([9, 0], [])
     session.switch(1)
@@ -47,11 +50,11 @@ def test_going_back_keeps_a_new_run_that_has_an_edit():
     train_and_reset(session := started(STATEFUL), 2)
     session.edit(replace(STATEFUL, optimizer=Adam(0.5)))
     session.switch(1)
-    assert session.find(2).trainer.plan.document.optimizer.rate == 0.5
+    assert session.find(2).trainer.plan.document.optimizer.lr == 0.5
 
 
 def test_a_weight_that_was_typed_before_any_step_is_kept_too():
-    (session := started(STATEFUL)).act(Typed(Pin("2.weight", (0, 0)), 0.75))
+    (session := started(STATEFUL)).act(WeightEdit(Pin("2.weight", (0, 0)), 0.75))
     session.reset()
     assert session.find(1).trainer.weights()["fc1.weight"][0, 0] == 0.75
 
@@ -67,7 +70,7 @@ def test_of_fifty_brief_runs_the_longest_and_the_latest_stay():
     session, lengths = started(STATEFUL), [1 + (n == 7) * 9 + (n < 4) * 3 for n in range(50)]
     for steps in lengths:
         train_and_reset(session, steps)
-    assert len(session.runs) == MOST_BRIEF_RUNS + 1
+    assert len(session.runs) == MAX_SHORT_RUNS + 1
     assert sorted(run.end.step for run in session.runs) == [0, 1, 4, 4, 4, 10]
     assert (session.runs[-2].number, plotted(session)) == (50, [])
 
@@ -75,11 +78,11 @@ def test_of_fifty_brief_runs_the_longest_and_the_latest_stay():
 def test_a_run_that_was_long_named_or_plotted_is_never_dropped(tmp_path):
     session = started(STATEFUL)
     for number in range(1, 9):
-        session.run.seconds = BRIEF_SECONDS * (number <= 6)
+        session.run.seconds = SHORT_RUN_SECONDS * (number <= 6)
         train_and_reset(session, 1)
     session.rename(7, "Mine")
     session.set_hidden(8, False)
-    save_project(tmp_path / "p.playground", *session.stored())
+    save_project(tmp_path / "p.playground", *session.to_saved())
     session = Session(open_project(str(tmp_path / "p.playground")).runs)
     for _ in range(20):
         train_and_reset(session, 2)
@@ -88,7 +91,7 @@ def test_a_run_that_was_long_named_or_plotted_is_never_dropped(tmp_path):
 
 
 def test_with_no_room_for_another_run_reset_is_refused_and_nothing_is_lost(monkeypatch):
-    monkeypatch.setattr("playground.debugging.session.MOST_RUNS", 1)
+    monkeypatch.setattr("playground.training.replay.session.MAX_RUNS", 1)
     with pytest.raises(UserError, match="Delete one"):
         (session := started(STATEFUL, 2)).reset()
     assert session.run.end.step == 2
@@ -98,8 +101,8 @@ def test_with_no_room_for_another_run_reset_is_refused_and_nothing_is_lost(monke
 def test_a_new_seed_before_the_first_step_keeps_the_weights_that_were_given(loaded):
     session, given = started(STATEFUL), started(STATEFUL, 3).trainer.weights()
     if loaded:
-        session.act(Loaded(given))
-    session.act(Typed(Pin("2.weight", (0, 0)), 0.75))
+        session.perform(LoadedWeights(given))
+    session.perform(WeightEdit(Pin("2.weight", (0, 0)), 0.75))
     for seed in (1, 2, 3):
         session.edit(document := replace(STATEFUL, training=replace(STATEFUL.training, seed=seed)))
     expected = given if loaded else started(document).trainer.weights()
@@ -109,7 +112,7 @@ def test_a_new_seed_before_the_first_step_keeps_the_weights_that_were_given(load
 
 
 def test_a_brief_run_with_given_weights_is_never_dropped():
-    (session := started(STATEFUL)).act(Typed(Pin("2.weight", (0, 0)), 0.75))
+    (session := started(STATEFUL)).act(WeightEdit(Pin("2.weight", (0, 0)), 0.75))
     session.reset()
     for _ in range(10):
         train_and_reset(session, 2)
@@ -120,7 +123,7 @@ def test_large_brief_runs_are_kept_by_their_size_and_the_latest_always(monkeypat
     session = started(STATEFUL)
     size = session.trainer.plan.memory.parameters
     for room, expected in ((2 * size, [4, 3, 1, 0]), (size - 1, [1, 0])):
-        monkeypatch.setattr("playground.debugging.session.BRIEF_BYTES", room)
+        monkeypatch.setattr("playground.training.replay.session.SHORT_RUNS_BYTES", room)
         for steps in (4, 3, 2, 1):
             train_and_reset(session, steps)
         assert [run.end.step for run in session.runs] == expected
@@ -131,9 +134,9 @@ def test_large_brief_runs_are_kept_by_their_size_and_the_latest_always(monkeypat
 def test_no_run_is_added_to_a_project_that_could_then_not_be_saved(monkeypatch, limit, act):
     memory = (session := started(STATEFUL, 2)).trainer.plan.memory
     if limit == "file":
-        monkeypatch.setattr(budget, "MAX_STATE_BYTES", 2 * memory.parameters - 1)
+        monkeypatch.setattr(limits, "MAX_STATE_BYTES", 2 * memory.parameters - 1)
     else:
-        monkeypatch.setattr(budget, "machine_memory", lambda: (memory.saving + 1) / 0.8)
+        monkeypatch.setattr(limits, "machine_memory", lambda: (memory.while_saving + 1) / 0.8)
     with pytest.raises(UserError, match=r"With another run.*Delete one"):
         act(session)
     assert [run.end.step for run in session.runs] == [2]

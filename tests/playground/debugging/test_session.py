@@ -7,48 +7,55 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 import engine
+from playground import layers as L
 from playground.api.project import Project
 from playground.data import Plane
-from playground.data.plane import Dot
-from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold, Tripwires
-from playground.debugging.experiments import RangeTest, best
-from playground.debugging.record import Stop, stops
-from playground.debugging.session import Session
+from playground.data.builtin.plane import PaintedPoint
 from playground.errors import UserError
-from playground.model import building, edits, silencing
-from playground.model import layers as L
-from playground.model.differences import differences
-from playground.model.document import Document, Training
+from playground.experiments.trials import LRRangeTest, best_trial
+from playground.model import edits
+from playground.model.differences import describe_differences
+from playground.model.document import Document, TrainingSettings
+from playground.model.editing import insertion, silencing
 from playground.model.optimizers import SGD, Adam
 from playground.model.schedules import CosineAnnealingLR
-from playground.probes.base import Scene
-from playground.probes.runs import Summaries
+from playground.probes.base import ProbeContext
+from playground.probes.runs import RunSummariesProbe
 from playground.project import examples, open_project, save_project
-from playground.training import run as runs
-from playground.training.history import Pin
-from playground.training.log import Stored, Typed
-from playground.training.network import Recorder
-from playground.training.views import Phase
-from playground.training.work import completed
+from playground.training.metrics.history import Pin
+from playground.training.network import OutputRecorder
+from playground.training.records import Phase
+from playground.training.replay import run as runs
+from playground.training.replay.breakpoints import (
+    BreakpointSet,
+    FindingBreakpoint,
+    StepBreakpoint,
+    ThresholdBreakpoint,
+    WatchedQuantity,
+)
+from playground.training.replay.log import SavedRun, WeightEdit
+from playground.training.replay.recorded_step import NodeStop, list_stops
+from playground.training.replay.session import Session
+from playground.training.work import run_to_end
 from tests.playground.documents import chain, nested
 from tests.playground.twins import trained
 
 _LAYERS = L.Linear(6), L.BatchNorm1d(), L.ReLU(), L.Dropout(0.3), L.Linear(2)
 STATEFUL = Document(
     chain(L.Input(), *_LAYERS, L.CrossEntropyLoss()), data=Plane("moons", size=40),
-    optimizer=Adam(0.01), schedule=CosineAnnealingLR(), training=Training(8),
+    optimizer=Adam(0.01), schedule=CosineAnnealingLR(), training=TrainingSettings(8),
 )  # fmt: skip
 
 
 def started(document, steps=0):
-    session = Session([Stored(document)])
+    session = Session([SavedRun(document)])
     for _ in range(steps):
         session.step()
     return session
 
 
 def configured(document, id, layer):
-    return replace(document, graph=edits.configure(document.graph, id, layer))
+    return replace(document, graph=edits.set_layer(document.graph, id, layer))
 
 
 def bits(trainer):
@@ -57,15 +64,15 @@ def bits(trainer):
 
 
 EDITS = [
-    lambda x: replace(x, optimizer=replace(x.optimizer, rate=x.optimizer.rate / 2)),
+    lambda x: replace(x, optimizer=replace(x.optimizer, lr=x.optimizer.lr / 2)),
     lambda x: replace(x, optimizer=SGD() if isinstance(x.optimizer, Adam) else Adam()),
     lambda x: replace(x, training=replace(x.training, batch_size=13 - x.training.batch_size)),
     lambda x: replace(x, training=replace(x.training, seed=1 - x.training.seed)),
-    lambda x: replace(x, data=x.data.paint(Dot(0.1, 0.2, 1))),
+    lambda x: replace(x, data=x.data.paint(PaintedPoint(0.1, 0.2, 1))),
     lambda x: configured(x, 2, L.Linear(4)),
     lambda x: configured(x, 2, L.Linear(9)),
     lambda x: configured(x, 2, L.Linear(6, frozen=True)),
-    lambda x: configured(x, 6, L.Linear(5 - x.graph.by_id[6].layer.features)),  # Or unfinished.
+    lambda x: configured(x, 6, L.Linear(5 - x.graph.by_id[6].layer.out_features)),  # Or unfinished.
     lambda x: silencing.toggle(x, (4,), 1),
     lambda x: replace(x, graph=edits.move(x.graph, {2: (7.0, x.graph.by_id[2].y + 1)})),
 ]
@@ -80,7 +87,7 @@ class Wanderer(RuleBasedStateMachine):
 
     def doing(self, action):
         session = self.session
-        before, step = session.run.number, session.moment.step
+        before, step = session.run.number, session.position.step
         try:
             action()
         except UserError as error:
@@ -88,8 +95,8 @@ class Wanderer(RuleBasedStateMachine):
             assert refused, error
         past = {at: state for at, state in self.arrivals[before].items() if at <= step}
         known = self.arrivals.setdefault(session.run.number, past)
-        if session.moment.step > step and not session.rewound:
-            known[session.moment.step] = bits(session.trainer)
+        if session.position.step > step and not session.is_rewound:
+            known[session.position.step] = bits(session.trainer)
         self.ends[session.run.number] = bits(session.run.trainer)
 
     @rule(count=st.integers(1, 6))
@@ -101,29 +108,29 @@ class Wanderer(RuleBasedStateMachine):
     def edit(self, change):
         self.doing(lambda: self.session.edit(change(self.session.trainer.plan.document)))
 
-    @rule(action=st.sampled_from([*Phase, Typed(Pin("2.weight", (1, 1)), 0.75)]))
+    @rule(action=st.sampled_from([*Phase, WeightEdit(Pin("2.weight", (1, 1)), 0.75)]))
     def act(self, action):
-        self.doing(lambda: self.session.act(action))
+        self.doing(lambda: self.session.perform(action))
 
     @rule(count=st.integers(1, 30))
     def walk(self, count):
         for _ in range(count):
-            self.doing(lambda: completed(self.session.advance()))
+            self.doing(lambda: run_to_end(self.session.next_stop()))
 
     @rule(data=st.data())
     def rewind(self, data):
         session = self.session
         if earlier := [x for x in self.arrivals[session.run.number] if x < session.run.end.step]:
-            completed(session.seek(step := data.draw(st.sampled_from(earlier))))
+            run_to_end(session.seek(step := data.generate(st.sampled_from(earlier))))
             np.testing.assert_equal(bits(session.trainer), self.arrivals[session.run.number][step])
 
     @rule(data=st.data())
     def switch(self, data):
-        self.session.switch(data.draw(st.sampled_from(sorted(self.arrivals))))
+        self.session.switch(data.generate(st.sampled_from(sorted(self.arrivals))))
 
     @rule()
     def save_and_reopen(self):
-        save_project(self.path, *self.session.stored())
+        save_project(self.path, *self.session.to_saved())
         self.session = Session(open_project(str(self.path)).runs)
 
     @invariant()
@@ -134,13 +141,13 @@ class Wanderer(RuleBasedStateMachine):
 
     def teardown(self):
         """From the seed alone, with no checkpoint."""
-        for stored in self.session.stored():
-            again = Session([Stored(stored.log.document)])
+        for stored in self.session.to_saved():
+            again = Session([SavedRun(stored.log.document)])
             for event in (*stored.log.events, None):
-                while again.moment.step < (event.step if event else stored.state.position.step):
+                while again.position.step < (event.step if event else stored.state.position.step):
                     again.step()
                 if event:
-                    runs.apply(again.trainer, event.action)
+                    runs.apply_action(again.trainer, event.action)
             np.testing.assert_equal(
                 bits(again.trainer), bits(self.session.find(stored.number).trainer)
             )
@@ -159,21 +166,21 @@ def test_any_mix_of_training_edits_rewinds_and_saves_is_reproduced(
 
 def test_a_change_in_the_past_branches_and_the_list_says_what_differs():
     session = started(STATEFUL, 12)
-    completed(session.seek(5))
+    run_to_end(session.seek(5))
     session.edit(replace(STATEFUL, graph=edits.move(STATEFUL.graph, {2: (1.0, 2.0)})))
-    assert (len(session.runs), session.rewound) == (1, True)
+    assert (len(session.runs), session.is_rewound) == (1, True)
     session.edit(replace(session.trainer.plan.document, optimizer=Adam(0.5)))
     session.step()
-    old, new = Summaries().take(Scene(session.shown, session))
+    old, new = RunSummariesProbe().compute(ProbeContext(session.shown_trainer, session))
     assert (old.steps, new.steps, new.name) == (12, 6, "Run 2")
     assert old.difference == "rate 0.5 → 0.01; after step 5"
     assert old.scores == trained(STATEFUL, 12).evaluate()
 
 
 def test_differences_name_layers_wires_and_settings():
-    after = building.delete(configured(STATEFUL, 4, L.Tanh()), None, [5])
+    after = insertion.delete(configured(STATEFUL, 4, L.Tanh()), None, [5])
     after = replace(configured(after, 2, L.Linear(3, frozen=True)), optimizer=SGD(0.01, 0.9, 0.1))
-    assert differences(STATEFUL, after) == [
+    assert describe_differences(STATEFUL, after) == [
         "without drop1", "fc1 outputs 6 → 3", "fc1 frozen off → on", "relu1 ReLU → Tanh",
         "Adam → SGD", "weight decay 0 → 0.1",
     ]  # fmt: skip
@@ -190,7 +197,7 @@ def test_checkpoints_keep_to_their_budget_however_long_and_many_the_runs(monkeyp
             session.branch()
         assert sum(run.checkpoints.size for run in session.runs) <= 20_000
     assert session.run.checkpoints.size > 5_000
-    completed(session.seek(123))
+    run_to_end(session.seek(123))
     np.testing.assert_equal(bits(session.trainer), bits(trained(STATEFUL, 123)))
 
 
@@ -200,10 +207,10 @@ def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkey
     engine.set_num_threads(1)
     session = Session([stored])
     session.step()
-    assert (engine.get_num_threads(), session.run.exact) == (3, True)
+    assert (engine.get_num_threads(), session.run.is_exact) == (3, True)
     session = Session([replace(stored, log=replace(stored.log, arithmetic="another machine"))])
     session.step()
-    assert not session.run.exact
+    assert not session.run.is_exact
 
 
 def test_a_resized_layer_keeps_its_overlap_with_its_statistics_and_optimizer_state():
@@ -240,98 +247,98 @@ def test_a_silenced_neuron_gives_nothing_until_it_is_let_speak():
     trace = started(silent).trainer.trace_step()
     assert (trace.wires[(3,), 0] == 0).all(0).tolist() == [True, False, False, False, True, False]
     restored = silencing.toggle(silencing.toggle(silent, (2,), 0), (2,), 4)
-    assert differences(STATEFUL, restored) == []
+    assert describe_differences(STATEFUL, restored) == []
 
 
 @pytest.mark.parametrize("value", [np.nan, 1e39])
 def test_a_weight_that_cannot_be_is_refused_and_leaves_no_branch(value):
     session = started(STATEFUL, 3)
-    completed(session.seek(1))
+    run_to_end(session.seek(1))
     with pytest.raises(UserError, match="finite"):
-        session.act(Typed(Pin("2.weight", (0, 0)), value))
+        session.perform(WeightEdit(Pin("2.weight", (0, 0)), value))
     assert len(session.runs) == 1
 
 
 def test_a_walk_enters_blocks_goes_both_ways_and_ends_where_a_whole_step_does():
     session, seen = started(document := nested()), []
-    for _ in stops(plan := session.trainer.plan):
-        completed(session.advance())
-        seen.append((session.walk.stop.phase, plan.name(session.walk.stop.path)))
+    for _ in list_stops(plan := session.trainer.plan):
+        run_to_end(session.next_stop())
+        seen.append((session.cursor.stop.phase, plan.qualified_name(session.cursor.stop.path)))
     forward, backward = (
         [name for at, name in seen if at is x] for x in (Phase.FORWARD, Phase.BACKWARD)
     )
     assert forward[:3] == ["input", "block1.block1.conv1", "block1.block1.relu1"]
     assert backward == forward[:0:-1]
-    completed(session.advance())
+    run_to_end(session.next_stop())
     np.testing.assert_equal(bits(session.trainer), bits(trained(document, 1)))
-    completed(session.retreat())
-    assert (session.moment.step, session.walk.at, len(session.runs)) == (0, len(seen) - 1, 1)
-    completed(session.advance())
-    assert (session.moment.step, session.rewound) == (1, False)
+    run_to_end(session.previous_stop())
+    assert (session.position.step, session.cursor.index, len(session.runs)) == (0, len(seen) - 1, 1)
+    run_to_end(session.next_stop())
+    assert (session.position.step, session.is_rewound) == (1, False)
 
 
 def pauses(document, *points, steps=60):
-    session, wires, found = started(document), Tripwires(), []
+    session, wires, found = started(document), BreakpointSet(), []
     wires.set(points)
-    while session.moment.step < steps:
+    while session.position.step < steps:
         if wires.step(session):
-            found.append((session.moment.step, session.walk and session.walk.stop))
+            found.append((session.position.step, session.cursor and session.cursor.stop))
     np.testing.assert_equal(bits(session.trainer), bits(trained(document, steps)))
     return found
 
 
-@pytest.mark.parametrize("quantity", Quantity)
+@pytest.mark.parametrize("quantity", WatchedQuantity)
 def test_a_threshold_stops_on_the_very_steps_that_cross_it(quantity):
     trainer, values = trained(document := examples.load("circle"), 0), []
     for _ in range(60):
-        trainer.step(recorder := Recorder())
+        trainer.step(recorder := OutputRecorder())
         gradient = np.concatenate(
-            [x.grad.numpy().ravel() for x in trainer.ready.net.fc1.parameters()]
+            [x.grad.numpy().ravel() for x in trainer.runtime.net.fc1.parameters()]
         )
         largest = np.abs(recorder.outputs[2,].detach().numpy()).max()
         values.append(
-            [trainer.loss, np.linalg.norm(gradient), largest][list(Quantity).index(quantity)]
+            [trainer.loss, np.linalg.norm(gradient), largest][list(WatchedQuantity).index(quantity)]
         )
     above = np.array(values) > (level := float(np.median(values)))
     crossings = np.flatnonzero(np.diff(above, prepend=False) & above) + 1
-    path = None if quantity is Quantity.LOSS else (2,)
+    path = None if quantity is WatchedQuantity.LOSS else (2,)
     assert [
-        step for step, _ in pauses(document, Threshold(quantity, True, level, path))
+        step for step, _ in pauses(document, ThresholdBreakpoint(quantity, True, level, path))
     ] == crossings.tolist()
 
 
 def test_breakpoints_at_a_step_at_nodes_and_on_a_finding():
-    assert pauses(STATEFUL, AtStep(7), steps=9) == [(7, None)]
-    first, second = Stop(Phase.FORWARD, (4,)), Stop(Phase.BACKWARD, (2,))
+    assert pauses(STATEFUL, StepBreakpoint(7), steps=9) == [(7, None)]
+    first, second = NodeStop(Phase.FORWARD, (4,)), NodeStop(Phase.BACKWARD, (2,))
     assert pauses(STATEFUL, second, first, steps=2) == [
         (0, first),
         (0, second),
         (1, first),
         (1, second),
     ]
-    assert pauses(examples.load("vanishing-gradients"), OnFinding()) == [(30, None)]
+    assert pauses(examples.load("vanishing-gradients"), FindingBreakpoint()) == [(30, None)]
 
 
 @pytest.mark.parametrize("name", ["vanishing-gradients", "dead-relu"])
 def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
     (project := Project.open(name)).train(50)
-    completed(project.try_fixes(project.session.run.findings[0].ailment))
+    run_to_end(project.try_fixes(project.session.run.findings[0].diagnosis))
     session, trials = project.session, project.experiment
-    outcomes = trials.outcomes(50)
+    outcomes = trials.results(50)
     assert (
         replace(outcomes[0].scores, validation_loss=None)
         == trained(examples.load(name), trials.steps).evaluate()
     )
     assert outcomes[0].scores.accuracy < 0.8
-    project.adopt_trial(best(outcomes))
+    project.adopt_trial(best_trial(outcomes))
     assert session.trainer.evaluate().accuracy >= 0.95
     assert [run.end.step for run in session.runs] == [50, trials.steps]
 
 
 def test_the_range_test_suggests_a_rate_that_learns():
     document = replace(examples.load("penguins"), optimizer=SGD(1e-6, 0))
-    test = RangeTest(trained(document, 0))
-    completed(test.work())
+    test = LRRangeTest(trained(document, 0))
+    run_to_end(test.work())
     assert (
         trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200).evaluate().accuracy
         > 0.95
@@ -342,7 +349,7 @@ def test_a_rewind_to_a_step_that_another_was_passing_has_the_curves_up_to_it(mon
     monkeypatch.setattr(runs, "_SECONDS_APART", 1e9)
     session = started(STATEFUL, 20)
     for _ in session.seek(15):
-        if session.moment.step == 7:
+        if session.position.step == 7:
             break
-    completed(session.seek(7))
+    run_to_end(session.seek(7))
     assert len(session.trainer.history["loss/train"].table) == 7

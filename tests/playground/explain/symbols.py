@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import engine
-from playground.model import layers as L
+from playground import layers as L
 from tests.playground.explain.notation import Scope, is_words
 
 _PARAMETERS = {
@@ -40,7 +40,7 @@ class AtLayer:
         """`gradients` are the parameters' by name, if they hold more than the trace's."""
         self.trace, self.step, self.layer = trace, step, step.layer
         is_loss = isinstance(step.layer, L.Loss)
-        self.module = None if is_loss else trace.ready.net.uses()[step.path].module
+        self.module = None if is_loss else trace.runtime.net.uses()[step.path].module
         self.inputs, self.y = [array(x) for x in trace.inputs(step)], array(trace.output(step.path))
         self.x = self.inputs[0]
         ports = step.layer.inputs if len(step.sources) > 1 else ("x",)
@@ -67,8 +67,8 @@ class AtLayer:
 
     def _settings(self):
         return {_SETTINGS.get(name, name): x for name, x in self.layer.values().items()} | (
-            {"stride": self.layer.stride or self.layer.kernel}
-            if hasattr(self.layer, "kernel")
+            {"stride": self.layer.stride or self.layer.kernel_size}
+            if hasattr(self.layer, "kernel_size")
             else {}
         )
 
@@ -78,7 +78,7 @@ class AtLayer:
 
     def _parameters(self, values, gradients):
         which = {L.Family.NORM: 1, L.Family.ACTIVATION: 2}.get(self.layer.family, 0)
-        for spec, slot in self.trace.ready.slots.items():
+        for spec, slot in self.trace.runtime.slots.items():
             if spec.path == self.step.path:
                 names = _PARAMETERS.get(spec.member.removesuffix("_l0"))
                 name = names[which] if names else spec.member
@@ -97,7 +97,7 @@ class AtLayer:
                 steps = given[0].shape[1]
                 causal = getattr(self.layer, "causal", False) and name in ("self_attn", "decoder")
                 mask = engine.ones(steps, steps, dtype=engine.bool).triu(1) if causal else None
-                with self.trace.ready.looking(self.trace.mode):
+                with self.trace.runtime.inspecting(self.trace.mode):
                     if isinstance(module, engine.nn.MultiheadAttention):
                         return array(module(given[0], given[-1], given[-1], attn_mask=mask)[0])
                     return array(module(*given, tgt_mask=mask) if causal else module(*given))
@@ -165,7 +165,7 @@ class AtLayer:
         elif words == "places beyond the edges are left out":
             scope.border = "left out"
         elif found := re.fullmatch("(p|p and q) runs? over the kernel", words):
-            scope.sizes = dict.fromkeys(found[1].split(" and "), layer.kernel)
+            scope.sizes = dict.fromkeys(found[1].split(" and "), layer.kernel_size)
         elif found := re.fullmatch("N counts the (.*) in the batch", words):
             counts = {"samples": len(x), "labels": self.trace.target.numel(), "values of x": x.size}
             values["N"] = counts[found[1]]
@@ -200,14 +200,14 @@ class AtLayer:
     def _mask(self, when):
         if when == "for each chosen unit":
             units = np.arange(self.step.inputs[0].features)
-            return self._by_feature(~np.isin(units, self.layer.chosen))
+            return self._by_feature(~np.isin(units, self.layer.unit_indices))
         whole = {"with probability p": (), "for a whole channel with probability p": (2, 3)}[when]
         mask = (self.y != 0).any(whole, keepdims=True)
-        assert 1 - mask.mean() == pytest.approx(self.layer.probability, abs=1.5 / mask.size**0.5)
+        assert 1 - mask.mean() == pytest.approx(self.layer.p, abs=1.5 / mask.size**0.5)
         return mask
 
     def _heads(self, context):
-        values, module, heads = self.scope.values, self.module, self.layer.heads
+        values, module, heads = self.scope.values, self.module, self.layer.nhead
         weights = np.split(array(module.in_proj_weight), 3)
         biases = np.split(array(module.in_proj_bias), 3) if self.layer.bias else [0] * 3
         for name, x, w, b in zip("QKV", (self.x, context, context), weights, biases, strict=True):

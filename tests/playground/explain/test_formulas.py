@@ -7,23 +7,23 @@ from functools import cache
 import numpy as np
 import pytest
 
-from playground.debugging.record import Stop, stops
-from playground.explain import rules
-from playground.explain.stepping import Here
-from playground.explain.subjects import Activation, Weight
+from playground import layers as L
+from playground.explain import formulas
+from playground.explain.stepping import CurrentNodeProbe
+from playground.explain.subjects import ActivationSubject, ParameterSubject
 from playground.model import edits
-from playground.model import layers as L
 from playground.model import optimizers as O
-from playground.model.document import Training
-from playground.model.planner import make_plan
-from playground.model.ready_made import READY_MADE
+from playground.model.document import TrainingSettings
+from playground.model.planning.planner import make_plan
+from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
 from playground.model.schedules import CosineAnnealingLR
-from playground.probes.base import Scene
+from playground.probes.base import ProbeContext
 from playground.project import examples
-from playground.training.history import Pin
-from playground.training.log import Loaded
-from playground.training.views import Phase
-from playground.training.work import completed
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase
+from playground.training.replay.log import LoadedWeights
+from playground.training.replay.recorded_step import NodeStop, list_stops
+from playground.training.work import run_to_end
 from tests.playground.explain.notation import RankError, Scope, is_words
 from tests.playground.explain.symbols import AtLayer, array, assert_close
 from tests.playground.explain.test_terms import OPTIMIZERS, assert_adds_up, started
@@ -33,8 +33,8 @@ _ONLY_WORDS = {L.Input, L.Output, L.Block, L.TransformerEncoder, L.TransformerDe
 _MORE_CASES = [
     flat(L.Tanh(), L.Concat(), skip=3),
     image(L.AdaptiveAvgPool2d(), L.Add(), skip=2),
-    image(L.Conv2d(2, 3, padding=2, border="replicate")),
-    image(L.Conv2d(2, 3, padding=2, border="circular")),
+    image(L.Conv2d(2, 3, padding=2, padding_mode="replicate")),
+    image(L.Conv2d(2, 3, padding=2, padding_mode="circular")),
     image(L.ConvTranspose2d(2, padding=0)),
     flat(L.Dropout(1.0)),
     sequence(L.BatchNorm1d()),
@@ -48,7 +48,7 @@ def _uses():
     """For each layer with its settings and inputs, a document that holds it, and its id there."""
     found = {}
     for document in (*CASES.values(), *_MORE_CASES):
-        for path, step in make_plan(document).steps.items():
+        for path, step in make_plan(document).nodes.items():
             if len(path) == 1:
                 found.setdefault((step.node.layer, step.inputs), (document, path[0]))
     return found
@@ -69,9 +69,9 @@ def cases_of(kind):
     for (layer, inputs), (document, id) in _uses().items():
         frozen = getattr(layer, "frozen", False)
         for variant in () if type(layer) is not kind else [layer] if frozen else _variants(layer):
-            ranks = tuple((len(x.shape), x.vocabulary, x.shape == inputs[0].shape) for x in inputs)
+            ranks = tuple((len(x.shape), x.vocab_size, x.shape == inputs[0].shape) for x in inputs)
             if (variant, ranks) not in done:
-                changed = replace(document, graph=edits.configure(document.graph, id, variant))
+                changed = replace(document, graph=edits.set_layer(document.graph, id, variant))
                 if changed := _finished(changed, id):
                     done.add((variant, ranks))
                     l1 = 0.01 if variant == kind() else 0.0
@@ -81,7 +81,7 @@ def cases_of(kind):
 def _finished(document, id):
     """With the layers after this one repaired. None if its own settings do not fit."""
     while problems := [x for x in make_plan(document).problems if x.blocking]:
-        if problems[0].repair is None or (id,) not in make_plan(document).steps:
+        if problems[0].repair is None or (id,) not in make_plan(document).nodes:
             return None
         document = problems[0].repair.apply(document)
     return document
@@ -94,36 +94,38 @@ def shaken(document):
         name: x + rng.uniform(-0.2, 0.2, x.shape).astype(x.dtype)
         for name, x in session.trainer.weights().items()
     }
-    session.act(Loaded(weights))
+    session.perform(LoadedWeights(weights))
     return session
 
 
 def shown_at(session, phase, path):
-    session.stop_at(Stop(phase, path))
-    return Here().take(Scene(session.shown, session)).rule
+    session.stop_at(NodeStop(phase, path))
+    return CurrentNodeProbe().compute(ProbeContext(session.shown_trainer, session)).formula
 
 
 def check_step(session, path):
     """Returns whether the forward rule is more than words."""
-    record = completed(session.record(session.moment))
-    gradients = {spec.key: x.parameter.grad for spec, x in record.before.ready.slots.items()}
-    at = AtLayer(record.trace, record.plan.steps[path], gradients)
+    record = run_to_end(session.record_step(session.position))
+    gradients = {
+        spec.key: x.parameter.grad for spec, x in record.before_update.runtime.slots.items()
+    }
+    at = AtLayer(record.trace, record.plan.nodes[path], gradients)
     found = at.check_forward(shown_at(session, Phase.FORWARD, path))
-    if Stop(Phase.BACKWARD, path) in stops(record.plan):
+    if NodeStop(Phase.BACKWARD, path) in list_stops(record.plan):
         at.check_backward(shown_at(session, Phase.BACKWARD, path))
     return found
 
 
 def check_explain(session, path):
     """Its formulas are Step's, but for a test sample, where some layers work in another way."""
-    step = session.trainer.plan.steps[path]
-    at = AtLayer(Scene(session.trainer).follow(0).trace, step)
+    step = session.trainer.plan.nodes[path]
+    at = AtLayer(ProbeContext(session.trainer).trace_sample(0).trace, step)
     last = [tuple(size - 1 for size in each.shape) for each in (at.y, at.x)]
-    value = assert_adds_up(session, Activation(path, last[0], pick=0))
-    at.check_forward(value.account.formula)
+    value = assert_adds_up(session, ActivationSubject(path, last[0], sample=0))
+    at.check_forward(value.derivation.formula)
     if (path, 0) in at.trace.gradients.wires:
-        gradient = assert_adds_up(session, Activation(path, last[1], True, 0, pick=0))
-        at.check_backward(gradient.account.formula)
+        gradient = assert_adds_up(session, ActivationSubject(path, last[1], True, 0, sample=0))
+        at.check_backward(gradient.derivation.formula)
 
 
 @pytest.mark.parametrize(
@@ -133,8 +135,8 @@ def test_a_layers_formulas_in_help_step_and_explain_are_true_for_every_setting(k
     in_step = in_help = False
     explained = {layer for layer, _ in _uses()} | {kind()}
     for document, path in cases_of(kind):
-        step = make_plan(document).steps[path]
-        if is_words(rules.forward_formula(step) + rules.backward_formula(step)):
+        step = make_plan(document).nodes[path]
+        if is_words(formulas.forward_formula(step) + formulas.backward_formula(step)):
             continue
         session = shaken(document)
         if step.layer in explained and not getattr(step.layer, "frozen", False):
@@ -143,7 +145,7 @@ def test_a_layers_formulas_in_help_step_and_explain_are_true_for_every_setting(k
         in_step |= check_step(session, path)
         if step.layer == kind() and len(step.sources) == len(kind.inputs) - kind.optional_inputs:
             with suppress(RankError):  # Help is written for the usual input.
-                in_help |= AtLayer(session.walk.record.trace, step).check_forward(
+                in_help |= AtLayer(session.cursor.recorded.trace, step).check_forward(
                     kind.help().formula
                 )
     assert in_step == in_help == (kind not in _ONLY_WORDS)
@@ -154,11 +156,11 @@ def test_a_layer_without_a_formula_has_only_words(kind):
     assert is_words(kind.help().formula)
 
 
-@pytest.mark.parametrize("block", READY_MADE, ids=lambda block: block.name)
+@pytest.mark.parametrize("block", BUILTIN_BLOCKS, ids=lambda block: block.name)
 def test_a_ready_made_blocks_formula_is_true(block):
     session = shaken((image if block.name == "Residual" else sequence)(L.Block(block.name)))
-    (step,) = (each for each in session.trainer.plan.steps.values() if each.bodies)
-    trace = completed(session.record(session.moment)).trace
+    (step,) = (each for each in session.trainer.plan.nodes.values() if each.bodies)
+    trace = run_to_end(session.record_step(session.position)).trace
     assert AtLayer(trace, step).check_forward(block.help.formula)
 
 
@@ -173,13 +175,13 @@ def test_a_ready_made_blocks_formula_is_true(block):
     ],
 )
 def test_a_false_formula_is_caught(monkeypatch, layer, true, false):
-    session, rule = shaken(flat(layer)), rules._rule
+    session, rule = shaken(flat(layer)), formulas._rule
     assert check_step(session, (5,))
 
     def planted(step, training):
-        return rules.Rule(*(each.replace(true, false) for each in rule(step, training)))
+        return formulas.Rule(*(each.replace(true, false) for each in rule(step, training)))
 
-    monkeypatch.setattr(rules, "_rule", planted)
+    monkeypatch.setattr(formulas, "_rule", planted)
     with pytest.raises((AssertionError, KeyError)):
         check_step(session, (5,))
 
@@ -189,17 +191,19 @@ def test_a_false_formula_is_caught(monkeypatch, layer, true, false):
     [*OPTIMIZERS, O.SGD(0.1, 0, nesterov=True), O.AdamW(weight_decay=0), O.RMSprop(momentum=0.5)],
     ids=repr,
 )
-@pytest.mark.parametrize("training", [Training(8), Training(8, clip_value=0.03, clip_norm=0.02)])
+@pytest.mark.parametrize(
+    "training", [TrainingSettings(8), TrainingSettings(8, clip_value=0.03, clip_norm=0.02)]
+)
 def test_the_update_rule_gives_the_new_weight_and_all_the_optimizers_state(optimizer, training):
     training, schedule = replace(training, epochs=1), CosineAnnealingLR()
     circle = examples.load("circle")
     session = started(replace(circle, optimizer=optimizer, training=training, schedule=schedule), 3)
     lines = shown_at(session, Phase.UPDATE, (2,)).splitlines()
-    record = session.walk.record
+    record = session.cursor.recorded
     spec = record.plan.parameters[0]
     before, after = (
-        {name: array(x) for name, x in each.ready.slots[spec].parts().items()}
-        for each in (record.before, record.after)
+        {name: array(x) for name, x in each.ready.slots[spec].tensors().items()}
+        for each in (record.before_update, record.after_update)
     )
     kept = after.keys() - {"gradient", "update"}
     scope = Scope({name: before[name] for name in kept} | {"∂L/∂weight": before["gradient"]})
@@ -207,7 +211,9 @@ def test_the_update_rule_gives_the_new_weight_and_all_the_optimizers_state(optim
     if "t counts the weight's updates, with this one" in lines:
         scope.values["t"] = 4
     if "norm is that of every parameter's g" in lines:
-        every = [array(x.parameter.grad).ravel() for x in record.before.ready.slots.values()]
+        every = [
+            array(x.parameter.grad).ravel() for x in record.before_update.runtime.slots.values()
+        ]
         scope.values["norm"] = np.linalg.norm(np.concatenate(every).clip(-0.03, 0.03))
     for line in lines:
         if not is_words(line):
@@ -219,6 +225,8 @@ def test_the_update_rule_gives_the_new_weight_and_all_the_optimizers_state(optim
 
 
 def test_a_parameters_gradient_is_explained_with_steps_formula():
-    session = shaken(replace(flat(L.RMSNorm()), training=Training(8, l1=0.01)))
-    found = assert_adds_up(session, Weight(Pin("5.weight", (0,)), "gradient"))
-    assert found.account.formula.split("; ") == shown_at(session, Phase.BACKWARD, (5,)).splitlines()
+    session = shaken(replace(flat(L.RMSNorm()), training=TrainingSettings(8, l1=0.01)))
+    found = assert_adds_up(session, ParameterSubject(Pin("5.weight", (0,)), "gradient"))
+    assert (
+        found.derivation.formula.split("; ") == shown_at(session, Phase.BACKWARD, (5,)).splitlines()
+    )

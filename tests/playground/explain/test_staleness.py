@@ -6,33 +6,33 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from playground.debugging.record import Stop
+from playground import layers as L
 from playground.errors import UserError
-from playground.explain.answers import check_gradient, explain
-from playground.explain.stepping import Here
-from playground.explain.subjects import Activation, Weight
+from playground.explain.queries import check_gradient, explain
+from playground.explain.stepping import CurrentNodeProbe
+from playground.explain.subjects import ActivationSubject, ParameterSubject
 from playground.model import edits
-from playground.model import layers as L
 from playground.model.optimizers import SGD, Adam, RMSprop
-from playground.probes.base import Scene
-from playground.probes.parameters import Detail, Rows
+from playground.probes.base import ProbeContext
+from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
 from playground.project import examples
-from playground.training.history import Pin
-from playground.training.log import Moment
-from playground.training.views import Phase
-from playground.training.work import completed
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase
+from playground.training.replay.log import LogPosition
+from playground.training.replay.recorded_step import NodeStop
+from playground.training.work import run_to_end
 from tests.playground.explain.test_terms import links, started, told
 from tests.playground.layer_cases import digits, flat, image
 
 
 def seen(session, probe):
-    return probe.take(Scene(session.shown, session))
+    return probe.compute(ProbeContext(session.shown_trainer, session))
 
 
 def test_with_no_momentum_the_update_rule_has_no_velocity():
     session = started(replace(examples.load("circle"), optimizer=SGD(0.1, 0)))
-    session.stop_at(Stop(Phase.UPDATE, (2,)))
-    assert seen(session, Here()).rule.splitlines()[1:] == [
+    session.stop_at(NodeStop(Phase.UPDATE, (2,)))
+    assert seen(session, CurrentNodeProbe()).formula.splitlines()[1:] == [
         "rate = 0.1",
         "g = ∂L/∂weight",
         "weight ← weight − rate · g",
@@ -50,56 +50,61 @@ def test_with_no_momentum_the_update_rule_has_no_velocity():
 )
 def test_optimizer_state_that_was_switched_off_is_not_shown(before, after, part):
     document = replace(examples.load("circle"), optimizer=before)
-    session, subject = started(document, 2), Weight(Pin("2.weight", (0, 0)), part)
+    session, subject = started(document, 2), ParameterSubject(Pin("2.weight", (0, 0)), part)
     assert told(session, subject).value
     session.edit(replace(document, optimizer=after))
     session.step()
     found = told(session, subject)
-    assert (found.value, found.account.note) == (
+    assert (found.value, found.derivation.note) == (
         None,
         f"The optimizer keeps no {part} in this step.",
     )
-    assert not seen(session, Detail("2.weight", (part,))).views
+    assert not seen(session, ParameterDetailProbe("2.weight", (part,))).views
 
 
 def test_a_layers_gradient_and_update_appear_when_the_walk_reaches_them():
     session = started(examples.load("backprop-by-hand"))
 
     def parts(phase, id):
-        session.stop_at(Stop(phase, (id,)))
+        session.stop_at(NodeStop(phase, (id,)))
         return [
-            set(seen(session, Detail(key)).views) - {"weight"} for key in ("2.weight", "4.weight")
+            set(seen(session, ParameterDetailProbe(key)).views) - {"weight"}
+            for key in ("2.weight", "4.weight")
         ]
 
     assert parts(Phase.BACKWARD, 5) == [set(), set()]
-    assert {row.gradient_norm for row in seen(session, Rows())} == {None}
+    assert {row.gradient_norm for row in seen(session, ParameterRowsProbe())} == {None}
     assert parts(Phase.BACKWARD, 4) == [set(), {"gradient"}]
     assert parts(Phase.UPDATE, 2) == [{"gradient", "update"}, {"gradient"}]
 
 
-@pytest.mark.parametrize("stop", [Stop(Phase.FORWARD, (2,)), Stop(Phase.UPDATE, (2,))])
+@pytest.mark.parametrize("stop", [NodeStop(Phase.FORWARD, (2,)), NodeStop(Phase.UPDATE, (2,))])
 def test_in_a_walk_the_update_that_is_explained_is_the_one_on_show(stop):
     session = started(examples.load("circle"), 2)
     session.stop_at(stop)
-    shown = seen(session, Detail("2.weight")).views["update"].picture.values[0, 0]
-    assert told(session, Weight(Pin("2.weight", (0, 0)), "update")).value == pytest.approx(shown)
+    shown = seen(session, ParameterDetailProbe("2.weight")).views["update"].image.values[0, 0]
+    assert told(
+        session, ParameterSubject(Pin("2.weight", (0, 0)), "update")
+    ).value == pytest.approx(shown)
 
 
 def test_a_link_from_another_network_or_run_is_explained_or_refused():
     documents = [flat(L.LayerNorm()), image(L.Tanh(), L.Add(), skip=2), digits(loss=L.MSELoss())]
     sessions, subjects = [started(each, 2) for each in documents], []
     for session in sessions:
-        trace = completed(session.record(session.moment)).trace
+        trace = run_to_end(session.record_step(session.position)).trace
         for (path, port), wire in trace.gradients.wires.items():
-            subjects.append(Activation(path, tuple(size - 1 for size in wire.shape), True, port))
-            subjects += [x.link for x in links(told(session, subjects[-1]).account)[:2]]
+            subjects.append(
+                ActivationSubject(path, tuple(size - 1 for size in wire.shape), True, port)
+            )
+            subjects += [x.link for x in links(told(session, subjects[-1]).derivation)[:2]]
     graph = documents[0].graph
-    sessions[0].edit(replace(documents[0], graph=edits.configure(graph, 3, L.Linear(2))))
+    sessions[0].edit(replace(documents[0], graph=edits.set_layer(graph, 3, L.Linear(2))))
     rng, answered = np.random.default_rng(0), []
     for session in sessions:
         for subject in subjects:
-            moment = [None, Moment(*rng.integers(3, size=2).tolist())][rng.integers(2)]
+            moment = [None, LogPosition(*rng.integers(3, size=2).tolist())][rng.integers(2)]
             for ask in (explain, check_gradient):
                 with suppress(UserError):
-                    answered.append(completed(ask(session, replace(subject, moment=moment))))
+                    answered.append(run_to_end(ask(session, replace(subject, position=moment))))
     assert len(subjects) < len(answered) < len(sessions) * len(subjects) * 2

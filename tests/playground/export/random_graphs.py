@@ -3,13 +3,13 @@
 import random
 from dataclasses import replace
 
-from playground.data import Adding, Plane, RandomImage, Reversing
+from playground import layers as L
+from playground.data import AddingTask, Plane, RandomImage, ReversingTask
 from playground.errors import UserError
 from playground.model import blocks, edits
-from playground.model import layers as L
-from playground.model.document import Document, Port, Training
-from playground.model.planner import make_plan
-from playground.model.ready_made import READY_MADE
+from playground.model.document import Document, Port, TrainingSettings
+from playground.model.planning.planner import make_plan
+from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
 from tests.playground.documents import chain
 from tests.playground.layer_cases import CASES, repaired
 from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
@@ -29,8 +29,8 @@ _LAYERS = sorted(
 )
 _STARTS = [
     (RandomImage(), [L.Conv2d(4, 5, 3)]),
-    (Adding(length=6, size=8), [L.Linear(8)]),
-    (Reversing(length=4, size=8), [L.Embedding(8)]),
+    (AddingTask(length=6, size=8), [L.Linear(8)]),
+    (ReversingTask(length=4, size=8), [L.Embedding(8)]),
     (Plane("blobs", size=40), [L.Linear(8)]),
 ]
 
@@ -42,15 +42,15 @@ def _grown(rng, document):
     for port, source in zip(layer.inputs, (new - 1, rng.randrange(2, new)), strict=False):
         graph = edits.connect(graph, Port(source, "output"), Port(new, port))
     grown = replace(document, graph=graph)
-    step = make_plan(grown).steps.get((new,))
+    step = make_plan(grown).nodes.get((new,))
     return grown if step and step.cost.memory < 3e6 else document
 
 
 def _attempt(rng):
     data, first = rng.choice(_STARTS)
-    training = Training(4, l1=rng.choice([0, 1e-3]), clip_norm=rng.choice([None, 0.5]))
+    training = TrainingSettings(4, l1=rng.choice([0, 1e-3]), clip_norm=rng.choice([None, 0.5]))
     document = Document(
-        chain(L.Input(), *first), {x.name: x.body for x in READY_MADE}, data,
+        chain(L.Input(), *first), {x.name: x.body for x in BUILTIN_BLOCKS}, data,
         rng.choice(OPTIMIZERS), training, schedule=rng.choice(SCHEDULES),
     )  # fmt: skip
     for _ in range(rng.randint(6, 20)):

@@ -3,12 +3,12 @@
 import os
 import warnings
 
-from playground.export.options import ENGINE, Options
-from playground.export.script import Script
+from playground.interop.export.options import ENGINE, ExportOptions
+from playground.interop.export.script import TrainingScript
 
 
 def generate(plan, target=ENGINE, **options):
-    return Script(plan, Options(target, **options)).text
+    return TrainingScript(plan, ExportOptions(target, **options)).text
 
 
 def load_script(trainer, library):

@@ -12,7 +12,7 @@ import pytest
 
 from playground.cli import main
 from playground.project import examples, save_project
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 from playground.training.state import RunState
 
 LEDGER = Path("out/.exported.json")
@@ -132,7 +132,7 @@ def test_a_file_that_cannot_be_removed_is_named_and_tried_again(export, monkeypa
 def test_the_project_is_never_replaced_or_removed(export, tmp_path, name, link):
     place = tmp_path / "out" / name
     project = tmp_path / "mine.playground" if link else place
-    save_project(project, Stored(examples.load("circle"), RunState()))
+    save_project(project, SavedRun(examples.load("circle"), RunState()))
     if link:
         link(project, place)
     if name == "model.onnx":  # A script's export does not write this one, but might remove it.

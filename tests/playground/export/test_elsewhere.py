@@ -14,15 +14,15 @@ import safetensors.torch
 import torch
 
 from playground.cli import main
-from playground.debugging.session import Session
 from playground.errors import UserError
-from playground.export.folder import export_project
-from playground.export.options import TORCH, Options
-from playground.export.weights import read_weights
-from playground.model.document import Training
+from playground.interop.export.folder import export_project
+from playground.interop.export.options import TORCH, ExportOptions
+from playground.interop.weights import read_weights
+from playground.model.document import TrainingSettings
 from playground.project import examples, open_project
-from playground.training.log import Stored
-from playground.training.work import completed
+from playground.training.replay.log import SavedRun
+from playground.training.replay.session import Session
+from playground.training.work import run_to_end
 from tests.playground.twins import trained
 
 _WITHOUT_US = (
@@ -33,7 +33,7 @@ _WITHOUT_US = (
 
 def export(document, folder, steps, **options):
     trainer = trained(document, steps)
-    export_project(folder, trainer.plan, trainer.weights(), Options(TORCH, **options))
+    export_project(folder, trainer.plan, trainer.weights(), ExportOptions(TORCH, **options))
     return trainer, runpy.run_path(str(folder / "model.py"))
 
 
@@ -82,16 +82,16 @@ def test_weights_load_strictly_and_come_back_after_fine_tuning(tmp_path, monkeyp
     )
     session = Session(open_project("./back").runs)
     for _ in range(2):
-        completed(session.retreat())
-        completed(session.seek(session.moment.step))
-    completed(session.advance())
+        run_to_end(session.previous_stop())
+        run_to_end(session.seek(session.position.step))
+    run_to_end(session.next_stop())
     expected = net.eval()(x_test[:4]).detach()
     np.testing.assert_allclose(session.trainer.predict(x_test[:4].numpy()), expected, atol=1e-4)
     assert not np.allclose(trainer.predict(x_test[:4].numpy()), expected, atol=1e-4)
 
 
 def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
-    session = Session([Stored(examples.load("circle"))])
+    session = Session([SavedRun(examples.load("circle"))])
     before, file = session.trainer.weights(), tmp_path / "other.safetensors"
     wrong = {
         "fc1.weight": np.ones((5, 2)),
@@ -101,7 +101,7 @@ def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
     }
     safetensors.numpy.save_file(wrong, file)
     with pytest.raises(UserError) as caught:
-        session.act(read_weights(file))
+        session.perform(read_weights(file))
     for words in (
         "fc2.weight (2×4) is missing",
         "fc1.weight is 5×2, not 4×2",
@@ -119,7 +119,9 @@ def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
 def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     document = replace(
-        examples.load("penguins"), description="<b>x</b>\n# no", training=Training(32, epochs=1)
+        examples.load("penguins"),
+        description="<b>x</b>\n# no",
+        training=TrainingSettings(32, epochs=1),
     )
     trainer, _ = export(document, tmp_path, 3, notebook=True, distributed=True)
     notebook, scope = nbformat.read("model.ipynb", 4), {}
@@ -135,7 +137,7 @@ def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch
 @pytest.mark.skipif(sys.platform != "linux", reason="The loopback interface is named for Linux.")
 def test_two_processes_match_one_with_the_same_total_batch(tmp_path, monkeypatch):
     """Batches of 33 split unevenly, and the penalty and clipping must not be counted twice."""
-    training = Training(33, epochs=2, l1=1e-3, clip_norm=0.3)
+    training = TrainingSettings(33, epochs=2, l1=1e-3, clip_norm=0.3)
     _, script = export(
         replace(examples.load("circle"), training=training), tmp_path, 0, distributed=True
     )

@@ -13,11 +13,11 @@ import safetensors.numpy
 
 import engine as t
 from playground.errors import UserError
-from playground.export import folder as folders
-from playground.export.options import Options
+from playground.interop.export import folder as folders
+from playground.interop.export.options import ExportOptions
+from playground.layers import Conv2d, ReLU, Tanh
 from playground.model.document import Document
-from playground.model.layers import Conv2d, ReLU, Tanh
-from playground.model.planner import make_plan
+from playground.model.planning.planner import make_plan
 from playground.project import examples
 from playground.training.trainer import Trainer
 from tests.playground import documents
@@ -25,7 +25,7 @@ from tests.playground.documents import classifier, renamed
 
 
 def export_project(folder, plan, weights):
-    folders.export_project(folder, plan, weights, Options())
+    folders.export_project(folder, plan, weights, ExportOptions())
 
 
 def awkward_names():
@@ -156,7 +156,9 @@ def test_a_file_in_the_folders_place_is_kept(tmp_path):
 def test_only_files_that_were_edited_since_an_export_are_in_the_way(tmp_path):
     other = make_plan(classifier())
     export_project(tmp_path, make_plan(documents.regression()), {})
-    assert folders.in_the_way(tmp_path, other, Options("torch")) == []
+    assert folders.conflicting_files(tmp_path, other, ExportOptions("torch")) == []
     for name in ("weights.safetensors", "model.onnx"):
         (tmp_path / name).write_text("mine")
-    assert folders.in_the_way(tmp_path, other, Options()) == [tmp_path / "weights.safetensors"]
+    assert folders.conflicting_files(tmp_path, other, ExportOptions()) == [
+        tmp_path / "weights.safetensors"
+    ]

@@ -9,13 +9,13 @@ import onnxruntime
 import pytest
 import torch
 
+from playground import layers as L
 from playground.cli import main
 from playground.data import RandomImage
-from playground.export import process
-from playground.export.folder import export_project
-from playground.export.options import ENGINE, ONNX, TARGETS, TORCH, Options
-from playground.export.verification import Outcome, verify
-from playground.model import layers as L
+from playground.interop.export.folder import export_project
+from playground.interop.export.options import ENGINE, ONNX, TARGETS, TORCH, ExportOptions
+from playground.interop.verification import process
+from playground.interop.verification.compare import VerificationStatus, verify
 from playground.model.document import Document
 from playground.project import examples
 from tests.playground.documents import chain
@@ -39,7 +39,11 @@ def failing(error):
 
 
 def cause(found):
-    assert (found.outcome, found.layer, found.differences) == (Outcome.NOT_VERIFIED, "", ())
+    assert (found.outcome, found.layer, found.differences) == (
+        VerificationStatus.NOT_VERIFIED,
+        "",
+        (),
+    )
     return found.message
 
 
@@ -67,7 +71,7 @@ def test_an_absent_or_broken_library_is_named_and_the_status_is_3(
     found = json.loads(capsys.readouterr().out)["verification"]
     assert (status, found["outcome"], found["layer"]) == (3, "not verified", None)
     assert words in found["message"]
-    assert (tmp_path / Options(target).main_file).is_file()
+    assert (tmp_path / ExportOptions(target).main_file).is_file()
 
 
 def test_a_check_that_hangs_is_stopped(tmp_path, monkeypatch):
@@ -86,7 +90,7 @@ def test_a_crash_after_the_check_does_not_spoil_it(tmp_path):
     check = exported(tmp_path, ENGINE)
     with (tmp_path / "model.py").open("a") as script:
         script.write("import atexit, os; atexit.register(os._exit, 1)")
-    assert check().outcome is Outcome.VERIFIED
+    assert check().outcome is VerificationStatus.VERIFIED
 
 
 @pytest.mark.parametrize(
@@ -127,7 +131,7 @@ def test_a_check_that_cannot_start_says_why(tmp_path, monkeypatch, error, words)
 def test_weights_that_are_not_finite_verify_nothing(tmp_path, target, value):
     trainer = trained(examples.load("circle"), 0)
     weights = trainer.weights() | {"fc2.bias": np.full(2, value, np.float32)}
-    export_project(tmp_path, trainer.plan, weights, Options(target))
+    export_project(tmp_path, trainer.plan, weights, ExportOptions(target))
     found = verify(tmp_path, trainer.plan, weights, target, here)
     assert "fc2.bias holds NaN or infinity" in cause(found)
 
@@ -135,7 +139,7 @@ def test_weights_that_are_not_finite_verify_nothing(tmp_path, target, value):
 def test_outputs_that_overflow_verify_nothing(tmp_path):
     trainer = trained(examples.load("lenet-walkthrough"), 0)
     weights = {name: np.full_like(each, 1e20) for name, each in trainer.weights().items()}
-    export_project(tmp_path, trainer.plan, weights, Options(ONNX))
+    export_project(tmp_path, trainer.plan, weights, ExportOptions(ONNX))
     assert "NaN or infinity" in cause(verify(tmp_path, trainer.plan, weights, ONNX, here))
 
 
@@ -143,7 +147,7 @@ def test_steps_that_diverge_verify_nothing(tmp_path):
     graph = chain(L.Input(), L.Flatten(), *[L.Linear(10)] * 4, L.MSELoss())
     trainer = trained(Document(graph, data=RandomImage()), 0)
     weights = {name: np.full_like(each, 1e20) for name, each in trainer.weights().items()}
-    export_project(tmp_path, trainer.plan, weights, Options())
+    export_project(tmp_path, trainer.plan, weights, ExportOptions())
     found = verify(tmp_path, trainer.plan, weights, ENGINE, here)
     assert "NaN or infinity in its weights after 3 steps" in cause(found)
 

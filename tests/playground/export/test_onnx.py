@@ -9,18 +9,18 @@ import onnxruntime
 import pytest
 
 import engine
-from playground.data import Description, Source
-from playground.data.source import Quantity
+from playground import layers as L
+from playground.data import DataDescription, Source
+from playground.data.source import ValueScale
 from playground.errors import UserError
-from playground.export.onnx import build, serializing, value_names
-from playground.export.onnx.lowering import LOWERINGS
+from playground.interop.onnx import build_model, serialization, value_names
+from playground.interop.onnx.lowering import LOWERINGS
 from playground.model import edits
-from playground.model import layers as L
 from playground.model.document import Document
-from playground.model.plan import Network, Program
-from playground.model.planner import make_plan
+from playground.model.planning.plan import PlannedGraph, Program
+from playground.model.planning.planner import make_plan
 from playground.project import examples
-from playground.training.network import Recorder
+from playground.training.network import OutputRecorder
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
@@ -35,7 +35,7 @@ class Described(Source):
     """Data that is never loaded."""
 
     kind = "described"
-    description: Description = None
+    description: DataDescription = None
 
     def describe(self):
         return self.description
@@ -45,7 +45,7 @@ class Described(Source):
 
 
 def shaped(*shape, **fields):
-    return Described(Description("Shaped", "", shape, (1,), (), 8, 8, **fields))
+    return Described(DataDescription("Shaped", "", shape, (1,), (), 8, 8, **fields))
 
 
 def on(shape, *layers, **options):
@@ -55,7 +55,7 @@ def on(shape, *layers, **options):
 def scrambled(document):
     """A trainer in which no weight or running statistic is 0 or 1, and no two layers are alike."""
     trainer, random = Trainer(document), np.random.default_rng(0)
-    for name, tensor in trainer.ready.net.state_dict().items():
+    for name, tensor in trainer.runtime.net.state_dict().items():
         if tensor.is_floating_point():
             if name.endswith("running_var"):
                 values = random.uniform(0.5, 2, tensor.shape)
@@ -75,7 +75,7 @@ def batch(data, size):
 
 
 def exported(trainer):
-    return onnx.load_from_string(build(trainer.plan, trainer.weights()))
+    return onnx.load_from_string(build_model(trainer.plan, trainer.weights()))
 
 
 def session(model):
@@ -101,11 +101,11 @@ def assert_same_network(document):
         x = batch(plan.data, size)
         assert_close(*running.run(["output"], {"input": x}), trainer.predict(x), "output")
 
-    names, recorder = value_names(plan), Recorder()
-    with trainer.ready.looking() as net:
+    names, recorder = value_names(plan), OutputRecorder()
+    with trainer.runtime.inspecting() as net:
         net(engine.tensor(x), recorder)
     first, *rest = recorder.outputs
-    layers = [path for path in rest if not isinstance(plan.steps[path].layer, L.Block | L.Input)]
+    layers = [path for path in rest if not isinstance(plan.nodes[path].layer, L.Block | L.Input)]
     assert list(names) == [first, *layers]
     assert len(set(names.values())) == len(names)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names.values())
@@ -129,11 +129,11 @@ MORE_CASES = {
         DIGITS, L.Unflatten("2, 2"), L.Permute(), L.Identity(), L.Reshape("1, 4"), L.LastStep(),
         L.Flatten(), L.Embedding(6),
     ),
-    "replicated border": on(OBLONG, L.Conv2d(3, padding=7, border="replicate")),
-    "circular border": on(OBLONG, L.Conv2d(3, padding=6, border="circular")),
-    "circular steps": on((5, 3), L.Conv1d(3, padding=2, border="circular")),
-    "extra past the stride": on(OBLONG, L.ConvTranspose2d(2, 3, 1, 1, dilation=3, extra=2)),
-    "extra steps past the stride": on((5, 3), L.ConvTranspose1d(2, 2, 2, 0, dilation=4, extra=3)),
+    "replicated border": on(OBLONG, L.Conv2d(3, padding=7, padding_mode="replicate")),
+    "circular border": on(OBLONG, L.Conv2d(3, padding=6, padding_mode="circular")),
+    "circular steps": on((5, 3), L.Conv1d(3, padding=2, padding_mode="circular")),
+    "extra past the stride": on(OBLONG, L.ConvTranspose2d(2, 3, 1, 1, dilation=3, output_padding=2)),
+    "extra steps past the stride": on((5, 3), L.ConvTranspose1d(2, 2, 2, 0, dilation=4, output_padding=3)),
     "zeros before a max pool": on(OBLONG, L.ZeroPad2d(1), L.MaxPool2d(2)),
     "wide zeros before a pool": on(OBLONG, L.ZeroPad2d(3), L.AvgPool2d(2)),
     "cells that divide": on(OBLONG, L.AdaptiveAvgPool2d(3)),
@@ -147,7 +147,7 @@ MORE_CASES = {
     "whole numbers as settings": flat(L.LeakyReLU(2), L.ELU(1), L.LayerNorm(1)),
     "stretched both ways": on((1, 5), L.Permute(), L.Add(), skip=1),
     "biased stacks": sequence(
-        L.RNN(4, layers=2), L.GRU(4, bidirectional=True), L.LSTM(4, bidirectional=True)
+        L.RNN(4, num_layers=2), L.GRU(4, bidirectional=True), L.LSTM(4, bidirectional=True)
     ),
     "tanh cell": flat(L.RNNCell(8), skip=3),
     "causal with a context": sequence(L.Linear(8), L.MultiheadAttention(causal=True), skip=2),
@@ -175,8 +175,8 @@ def test_every_example_gives_the_apps_values(name):
 def test_a_network_that_is_only_an_input_hands_it_on():
     # The planner wants weights to learn, so the program is put together here.
     plan = make_plan(Document(chain(L.Input(), L.MSELoss("input"))))
-    plan = replace(plan, program=Program(Network(plan.steps[1,], (), 1), plan.steps[2,]))
-    model, x = onnx.load_from_string(build(plan, {})), batch(plan.data, 2)
+    plan = replace(plan, program=Program(PlannedGraph(plan.nodes[1,], (), 1), plan.nodes[2,]))
+    model, x = onnx.load_from_string(build_model(plan, {})), batch(plan.data, 2)
     onnx.checker.check_model(model, full_check=True)
     assert np.array_equal(*session(model).run(["output"], {"input": x}), x)
     assert value_names(plan) == {(1,): "input"}
@@ -247,7 +247,7 @@ def metadata(document):
 
 def test_the_metadata_says_how_to_prepare_inputs_and_read_outputs():
     name = 'größe "in"\ncm'
-    data = shaped(3, mean=2.0, std=4.0, quantities=(Quantity(name, 170.0, 9.5),))
+    data = shaped(3, mean=2.0, std=4.0, quantities=(ValueScale(name, 170.0, 9.5),))
     assert metadata(around(data, L.Linear(1))) == {
         "input": {"mean": 2.0, "std": 4.0},
         "targets": [{"name": name, "mean": 170.0, "std": 9.5}],
@@ -260,22 +260,22 @@ def test_the_metadata_says_how_to_prepare_inputs_and_read_outputs():
 def test_an_unfinished_network_is_refused_with_its_problems():
     plan = make_plan(Document(chain(L.Input(), L.Linear(10), L.CrossEntropyLoss())))
     with pytest.raises(UserError, match=r"not finished.*Insert Flatten"):
-        build(plan, {})
+        build_model(plan, {})
 
 
 def test_a_model_too_large_for_one_file_is_refused():
     plan = make_plan(classifier())
     huge = np.broadcast_to(np.float32(0), (2**15, 2**14))
     with pytest.raises(UserError, match=r"at most 2 GB.*needs 2\.00 GB"):
-        build(plan, {"fc1.weight": huge, "fc1.bias": np.zeros(10)})
+        build_model(plan, {"fc1.weight": huge, "fc1.bias": np.zeros(10)})
 
 
 def test_the_size_of_a_model_is_never_underestimated(monkeypatch):
     trainer = Trainer(transformer())
-    size = len(build(trainer.plan, trainer.weights()))
-    monkeypatch.setattr(serializing, "MOST_BYTES", size - 1)
+    size = len(build_model(trainer.plan, trainer.weights()))
+    monkeypatch.setattr(serialization, "MAX_BYTES", size - 1)
     with pytest.raises(UserError, match="at most 2 GB"):
-        build(trainer.plan, trainer.weights())
+        build_model(trainer.plan, trainer.weights())
 
 
 WITHOUT_ONNX = """

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from playground.data import FashionMnist
 from playground.errors import UserError
-from playground.model.document import Document, Training
-from playground.model.layers import Block, Conv2d, Input, Output, ReLU
-from playground.model.planner import make_plan
+from playground.layers import Block, Conv2d, Input, Output, ReLU
+from playground.model.document import Document, TrainingSettings
+from playground.model.planning.planner import make_plan
 from playground.project import examples
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
@@ -59,7 +59,7 @@ def test_layers_have_their_names_their_shapes_and_only_the_arguments_that_matter
 
 
 def test_the_projects_training_settings_and_the_datas_credit_are_there():
-    source = script(classifier(training=Training(batch_size=17, seed=5, epochs=3)))
+    source = script(classifier(training=TrainingSettings(batch_size=17, seed=5, epochs=3)))
     for text in ("BATCH_SIZE = 17\n", "EPOCHS = 3\n", "SEED = 5\n", "Zalando"):
         assert text in source
 
@@ -112,12 +112,15 @@ def test_ruff_finds_nothing_to_change(tmp_path):
         *map(examples.load, examples.names()),
         *CASES.values(),
         *(classifier(optimizer=each) for each in OPTIMIZERS),
-        *(classifier(schedule=each, training=Training(l1=1e-5, clip_norm=1)) for each in SCHEDULES),
+        *(
+            classifier(schedule=each, training=TrainingSettings(l1=1e-5, clip_norm=1))
+            for each in SCHEDULES
+        ),
         *map(random_document, range(20)),
         documents.every_setting(),
         documents.nested(),
         documents.reconstruction(),
-        replace(documents.regression(), training=Training(65_536, 2**31 - 1, 10**9)),
+        replace(documents.regression(), training=TrainingSettings(65_536, 2**31 - 1, 10**9)),
         with_blocks("Net", "", "2", "größe", "b" * 100),
         *(classifier(description=text) for text in AWKWARD_TEXT),
         *(renamed(classifier(wide, ReLU()), "a" * n, "b" * n, "層" * n) for n in range(1, 81)),

@@ -8,13 +8,13 @@ import onnx
 import pytest
 import safetensors.numpy
 
+from playground import layers as L
 from playground.data import RandomImage
-from playground.export import examiner
-from playground.export.folder import export_project
-from playground.export.options import ONNX, TARGETS, TORCH, Options
-from playground.export.verification import Outcome, verify
-from playground.model import layers as L
-from playground.model.document import Document, Training
+from playground.interop.export.folder import export_project
+from playground.interop.export.options import ONNX, TARGETS, TORCH, ExportOptions
+from playground.interop.verification import verify_runner
+from playground.interop.verification.compare import VerificationStatus, verify
+from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import SGD
 from playground.project import examples
 from tests.playground.documents import chain, nested, wire
@@ -29,15 +29,15 @@ RANDOM_GRAPHS = int(os.environ.get("RANDOM_GRAPHS", "20"))
 def here(*question):
     """A fresh process for each would spend its time importing PyTorch."""
     with warnings.catch_warnings(action="ignore"):
-        return examiner.examine(*question)
+        return verify_runner.run_export(*question)
 
 
 def assert_verifies(document, folder, steps=1, targets=TARGETS):
     trainer = trained(document, steps)
     for target in targets:
-        export_project(folder, trainer.plan, trainer.weights(), Options(target))
+        export_project(folder, trainer.plan, trainer.weights(), ExportOptions(target))
         found = verify(folder, trainer.plan, trainer.weights(), target, here)
-        assert found.outcome is Outcome.VERIFIED, (target, found)
+        assert found.outcome is VerificationStatus.VERIFIED, (target, found)
         predicts = (folder / "data.json").exists()
         assert len(found.differences) == (1 if target == ONNX else 5 + predicts)
 
@@ -63,7 +63,7 @@ def test_a_random_graph_verifies_on_every_target(seed, tmp_path):
     ids=repr,
 )
 def test_every_optimizer_and_schedule_verifies(settings, tmp_path):
-    training = Training(8, epochs=1, l1=1e-3, clip_value=0.05, clip_norm=0.1)
+    training = TrainingSettings(8, epochs=1, l1=1e-3, clip_value=0.05, clip_norm=0.1)
     assert_verifies(
         replace(examples.load("circle"), training=training, **settings), tmp_path, targets=[TORCH]
     )
@@ -79,7 +79,7 @@ FORKED = Document(
 
 def exported(folder, target):
     trainer = trained(FORKED, 0)
-    export_project(folder, trainer.plan, trainer.weights(), Options(target))
+    export_project(folder, trainer.plan, trainer.weights(), ExportOptions(target))
     return lambda *how: verify(folder, trainer.plan, trainer.weights(), target, *how)
 
 
@@ -103,7 +103,7 @@ def test_a_corrupted_script_is_caught_where_it_differs(tmp_path, target, old, ne
     script.write_text(text, "utf-8")
     found = check(here)
     first = next(each for each in found.differences if each.layer)
-    assert (found.outcome, first.what, found.layer) == (Outcome.DIFFERS, what, layer)
+    assert (found.outcome, first.what, found.layer) == (VerificationStatus.DIFFERS, what, layer)
 
 
 def test_one_changed_weight_is_caught(tmp_path):
@@ -135,7 +135,7 @@ def test_a_corrupted_onnx_model_is_caught_where_it_differs(tmp_path, op, layer):
 def test_the_files_are_run_in_a_fresh_process_which_leaves_nothing_behind(tmp_path, target):
     check = exported(tmp_path, target)
     before = sorted(tmp_path.iterdir())
-    assert check().outcome is Outcome.VERIFIED
+    assert check().outcome is VerificationStatus.VERIFIED
     assert sorted(tmp_path.iterdir()) == before
 
 
@@ -143,7 +143,7 @@ def test_a_script_that_exits_is_blamed(tmp_path):
     check = exported(tmp_path, "engine")
     (tmp_path / "model.py").write_text("raise SystemExit('gone')")
     found = check()
-    assert (found.outcome, "gone" in found.message) == (Outcome.DIFFERS, True)
+    assert (found.outcome, "gone" in found.message) == (VerificationStatus.DIFFERS, True)
 
 
 @pytest.mark.parametrize(
@@ -159,4 +159,4 @@ def test_a_script_that_exits_is_blamed(tmp_path):
 def test_an_export_with_a_file_absent_or_damaged_is_blamed(tmp_path, target, name, damage):
     check = exported(tmp_path, target)
     damage(tmp_path / name)
-    assert check(here).outcome is Outcome.DIFFERS
+    assert check(here).outcome is VerificationStatus.DIFFERS

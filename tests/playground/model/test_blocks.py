@@ -1,11 +1,11 @@
 import pytest
 
+from playground import layers as L
 from playground.errors import UserError
 from playground.model import blocks, edits, fragments
-from playground.model import layers as L
 from playground.model.document import Document
 from playground.model.fragments import Fragment
-from playground.model.planner import make_plan
+from playground.model.planning.planner import make_plan
 from tests.playground.documents import classifier, nested
 from tests.playground.graphs import feeders, flow, with_skips
 
@@ -43,7 +43,7 @@ def test_renaming_a_block_follows_its_uses_and_one_in_use_cannot_be_forgotten():
     document = blocks.rename(nested(), "conv unit", "unit")
     assert make_plan(document).parameters == make_plan(nested()).parameters
     with pytest.raises(UserError, match="in use"):
-        blocks.forget(document, "unit")
+        blocks.remove_unused(document, "unit")
 
 
 @pytest.mark.parametrize(
@@ -57,20 +57,26 @@ def test_renaming_a_block_follows_its_uses_and_one_in_use_cannot_be_forgotten():
     ],
 )
 def test_a_path_is_followed_for_as_long_as_it_leads_into_blocks(path, entered):
-    document = blocks.edit(nested(), None, lambda g: edits.configure(g, 2, L.Block("stage", 2)))
-    assert blocks.enter(document, path) == entered
+    document = blocks.edit(nested(), None, lambda g: edits.set_layer(g, 2, L.Block("stage", 2)))
+    assert blocks.resolve_path(document, path) == entered
 
 
 def test_a_copy_takes_its_inner_wires_and_the_blocks_that_it_needs():
     fragment = fragments.copy(nested(), None, {2, 3})
     assert list(fragment.blocks) == ["conv unit", "stage"]
     document, ids = fragments.paste(classifier(), None, fragment, 5, 500)
-    assert (ids, document.graph.feeders(5), document.graph.feeders(6)) == ([5, 6], (), (5,))
+    assert (ids, document.graph.predecessors(5), document.graph.predecessors(6)) == (
+        [5, 6],
+        (),
+        (5,),
+    )
 
 
 def test_a_pasted_block_that_differs_from_its_namesake_is_renamed_once():
     fragment = fragments.copy(nested(), None, {2})
-    document = blocks.edit(nested(), "conv unit", lambda graph: edits.dissolve(graph, [3]))
+    document = blocks.edit(
+        nested(), "conv unit", lambda graph: edits.remove_and_reconnect(graph, [3])
+    )
     for _ in range(2):
         document, _ = fragments.paste(document, None, fragment, 0, 0)
     assert document.blocks.keys() - nested().blocks.keys() == {"conv unit 2", "stage 2"}
@@ -78,5 +84,5 @@ def test_a_pasted_block_that_differs_from_its_namesake_is_renamed_once():
 
 
 def test_pasted_nodes_take_free_names():
-    document, _ = fragments.paste(classifier(), None, Fragment.of(L.Linear()), 0, 0)
+    document, _ = fragments.paste(classifier(), None, Fragment.from_layer(L.Linear()), 0, 0)
     assert document.graph.nodes[-1].name == "fc2"

@@ -1,14 +1,16 @@
 import pytest
 
+from playground import layers as L
 from playground.errors import UserError
-from playground.model import building, edits, layout, palette, shorthand
-from playground.model import layers as L
-from playground.model.building import Spot
+from playground.model import edits
 from playground.model.document import Document, Port
-from playground.model.fitting import Fit, Fitting, sources_for
+from playground.model.editing import insertion, palette, shorthand
+from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.wire_checks import WireChecker, WireVerdict, rank_sources
 from playground.model.fragments import Fragment
-from playground.model.planner import make_plan
-from playground.model.ready_made import RESIDUAL
+from playground.model.layout import placement
+from playground.model.planning.planner import make_plan
+from playground.model.presets.builtin_blocks import RESIDUAL
 from playground.project import examples
 from tests.playground.documents import chain, classifier, nested
 from tests.playground.graphs import feeders, flow, overlaps, places, with_skips
@@ -17,7 +19,7 @@ from tests.playground.graphs import feeders, flow, overlaps, places, with_skips
 def appended(*layers, to=None, scope=None):
     document = to or Document()
     for layer in layers:
-        document, _ = building.append(document, scope, Fragment.of(layer))
+        document, _ = insertion.append(document, scope, Fragment.from_layer(layer))
     return document
 
 
@@ -26,7 +28,7 @@ def test_an_input_goes_first_and_a_loss_last_in_whatever_order_they_come(order):
     layers = {"i": L.Input(), "f": L.Flatten(), "l": L.MSELoss()}
     graph = appended(*map(layers.get, order)).graph
     assert flow(graph) == "input flatten loss"
-    assert layout.tidy_origin(graph) is not None
+    assert placement.tidy_origin(graph) is not None
 
 
 def test_a_second_loss_replaces_the_first_and_a_second_input_is_refused():
@@ -46,8 +48,8 @@ def test_in_a_block_the_end_is_before_the_output_and_a_loss_is_refused():
 
 def test_a_layer_added_after_a_fork_feeds_both_of_its_branches():
     graph = with_skips(4, {4: 2})
-    spot = Spot.after(graph, graph.by_id[2])
-    after = building.append(Document(graph), None, Fragment.of(L.Tanh()), spot)[0].graph
+    spot = InsertionPoint.after(graph, graph.by_id[2])
+    after = insertion.append(Document(graph), None, Fragment.from_layer(L.Tanh()), spot)[0].graph
     assert (feeders(after)["relu2"], feeders(after)["add1"]) == (["tanh1"], ["relu2", "tanh1"])
     assert overlaps(after) == []
 
@@ -55,30 +57,30 @@ def test_a_layer_added_after_a_fork_feeds_both_of_its_branches():
 def test_a_ready_made_block_arrives_wrapped_and_is_shared_by_its_second_use():
     document = classifier()
     for _ in range(2):
-        document, _ = building.append(document, None, RESIDUAL.fragment)
+        document, _ = insertion.append(document, None, RESIDUAL.fragment)
     assert list(document.blocks) == ["Residual"]
     assert places(document.blocks["Residual"])["bn2"] == (0, 178)
 
 
 def test_a_duplicated_stretch_follows_itself_with_its_own_skip():
-    document = Document(layout.tidy(with_skips(4, {3: 1})))
-    graph = building.duplicate(document, None, {2, 3}).graph
+    document = Document(placement.tidy(with_skips(4, {3: 1})))
+    graph = insertion.duplicate(document, None, {2, 3}).graph
     assert flow(graph) == "input relu1 add1 relu3 add2 relu2"
     assert feeders(graph)["add2"] == ["relu3", "add1"]
-    assert layout.tidy_origin(graph) == (0, 0)
+    assert placement.tidy_origin(graph) == (0, 0)
 
 
 def test_any_other_duplicate_lies_unwired_below():
-    graph = building.duplicate(Document(layout.tidy(with_skips(7, {}))), None, {2, 4}).graph
-    assert [graph.feeders(id) for id in (8, 9)] == [(), ()]
+    graph = insertion.duplicate(Document(placement.tidy(with_skips(7, {}))), None, {2, 4}).graph
+    assert [graph.predecessors(id) for id in (8, 9)] == [(), ()]
     assert [(node.x, node.y) for node in graph.nodes[-2:]] == [(196, 356), (588, 356)]
 
 
 def test_deleting_closes_the_row_of_a_tidy_graph_and_moves_nothing_in_another():
     by_hand = Document(with_skips(3, {}))
-    assert places(building.delete(by_hand, None, {2}).graph)["relu2"] == (600, -1.5)
-    tidy = layout.tidy_document(by_hand)
-    assert places(building.delete(tidy, None, {2}).graph)["relu2"] == (196, 0)
+    assert places(insertion.delete(by_hand, None, {2}).graph)["relu2"] == (600, -1.5)
+    tidy = placement.tidy_document(by_hand)
+    assert places(insertion.delete(tidy, None, {2}).graph)["relu2"] == (196, 0)
 
 
 @pytest.mark.parametrize("name", examples.names())
@@ -87,18 +89,18 @@ def test_the_quick_survey_of_ports_agrees_with_planning_each_wire(name):
     verdicts = set()
     for node in plan.document.graph.nodes:
         for side in (*node.layer.inputs, *node.layer.outputs):
-            fitting = Fitting(plan, (), Port(node.id, side))
-            for port, fit in fitting.survey().items():
+            fitting = WireChecker(plan, (), Port(node.id, side))
+            for port, fit in fitting.check_all().items():
                 assert fit is fitting.explain(port)[0], fitting.wire(port)
                 verdicts.add(fit)
-    assert verdicts == set(Fit)
+    assert verdicts == set(WireVerdict)
 
 
 def test_sources_that_fit_are_offered_first_and_loops_never():
     graph = chain(L.Input(), L.Conv2d(4), L.ReLU(), L.Conv2d(8), L.ReLU(), L.Add(), L.ReLU())
-    choices = sources_for(make_plan(Document(graph)), (), Port(6, "second"))
+    choices = rank_sources(make_plan(Document(graph)), (), Port(6, "second"))
     assert [(port.node, fit) for port, fit in choices] == [
-        (4, Fit.FITS), (5, Fit.FITS), (3, Fit.MISFITS), (2, Fit.MISFITS), (1, Fit.MISFITS),
+        (4, WireVerdict.FITS), (5, WireVerdict.FITS), (3, WireVerdict.SHAPE_ERROR), (2, WireVerdict.SHAPE_ERROR), (1, WireVerdict.SHAPE_ERROR),
     ]  # fmt: skip
 
 
@@ -108,7 +110,7 @@ def test_sources_that_fit_are_offered_first_and_loops_never():
 )
 def test_an_autoencoder_keeps_its_target_under_another_loss_for_values(new, result):
     document = Document(chain(L.Input(), L.MSELoss("input")))
-    document, id = building.append(document, None, Fragment.of(new))
+    document, id = insertion.append(document, None, Fragment.from_layer(new))
     assert document.graph.by_id[id].layer == result
 
 
@@ -126,10 +128,10 @@ def first_match(line, document=None):
         ("resid 3", L.Block("Residual", 3)),
         ("residual x2", L.Block("Residual", 2)),
         ("Conv2d 16 · 5×5 /2", L.Conv2d(16, 5, 2)),
-        ("conv 5x5", L.Conv2d(kernel=5)),
+        ("conv 5x5", L.Conv2d(kernel_size=5)),
         ("conv 16, 5, stride = 2", L.Conv2d(16, 5, 2)),
         ("nn.Conv2d out_channels=4 kernel_size=1", L.Conv2d(4, 1)),
-        ("lstm hidden_size=8 num_layers=2", L.LSTM(8, layers=2)),
+        ("lstm hidden_size=8 num_layers=2", L.LSTM(8, num_layers=2)),
         ("linear 5 frozen", L.Linear(5, frozen=True)),
         ("reshape 1 28 28", L.Reshape("1 28 28")),
         ("reshape 28x28", L.Reshape("28x28")),

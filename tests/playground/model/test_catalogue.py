@@ -8,12 +8,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import engine
+from playground import layers as L
+from playground.layers.base import INITIALIZERS
 from playground.model import edits
-from playground.model import layers as L
-from playground.model.layers.base import INITIALISERS
-from playground.model.planner import make_plan
-from playground.probes.sample import Thumbnails
-from playground.training.network import Recorder
+from playground.model.planning.planner import make_plan
+from playground.probes.sample import ThumbnailsProbe
+from playground.training.network import OutputRecorder
 from playground.training.trainer import Trainer
 from tests.playground.export.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import CASES, flat, image, sequence
@@ -46,12 +46,12 @@ def test_the_cases_change_every_setting(kind):
 
 @each_case
 def test_planned_shapes_are_the_real_ones(document):
-    trainer, recorder = Trainer(document), Recorder()
-    with trainer.ready.looking() as net:
+    trainer, recorder = Trainer(document), OutputRecorder()
+    with trainer.runtime.inspecting() as net:
         net(trainer.data.test()[0][:1], recorder)
-    assert {step.path for step in trainer.plan.program.network.steps} <= recorder.outputs.keys()
+    assert {step.path for step in trainer.plan.program.network.nodes} <= recorder.outputs.keys()
     for path, output in recorder.outputs.items():
-        planned = trainer.plan.steps[path].output
+        planned = trainer.plan.nodes[path].output
         assert (output.shape[1:], output.dtype) == (planned.shape, getattr(engine, planned.dtype))
     _, theirs = load_script(trainer, torch)
     for specs, real in (
@@ -60,14 +60,14 @@ def test_planned_shapes_are_the_real_ones(document):
     ):
         assert [(spec.name, spec.shape) for spec in specs] == [(n, x.shape) for n, x in real]
     assert trainer.plan.cost.parameters == sum(each.numel() for each in theirs.parameters())
-    assert look_at_everything(trainer)[Thumbnails()].pictures.keys() == recorder.outputs.keys()
+    assert look_at_everything(trainer)[ThumbnailsProbe()].images.keys() == recorder.outputs.keys()
 
 
 def without_dropout(document):
     graph = document.graph
     for node in graph.nodes:
         off = {name: 0.0 for name in ("dropout", "probability") if name in node.layer.values()}
-        graph = edits.configure(graph, node.id, replace(node.layer, **off))
+        graph = edits.set_layer(graph, node.id, replace(node.layer, **off))
     return replace(document, graph=graph)
 
 
@@ -93,12 +93,12 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-3, 1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize("start", INITIALISERS)
+@pytest.mark.parametrize("start", INITIALIZERS)
 def test_a_choice_of_start_has_pytorchs_spread(start):
-    trainer = Trainer(flat(L.Linear(300), L.ReLU(), L.Linear(200, start=start)))
+    trainer = Trainer(flat(L.Linear(300), L.ReLU(), L.Linear(200, init=start)))
     ours, theirs = (
         trainer.weights(),
-        getattr(torch.nn.init, INITIALISERS[start])(torch.empty(200, 300)),
+        getattr(torch.nn.init, INITIALIZERS[start])(torch.empty(200, 300)),
     )
     assert ours["fc3.weight"].std() == pytest.approx(theirs.std().item(), rel=0.03)
     assert ours["fc3.weight"].mean() == pytest.approx(theirs.mean().item(), abs=0.03)
@@ -111,7 +111,7 @@ def test_a_choice_of_start_has_pytorchs_spread(start):
     "document",
     [
         image(L.Conv2d(6, 2, 2, groups=2), L.ConvTranspose2d(3), L.BatchNorm2d()),
-        sequence(L.Conv1d(), L.RNN(layers=2, bidirectional=True), L.GRU()),
+        sequence(L.Conv1d(), L.RNN(num_layers=2, bidirectional=True), L.GRU()),
         sequence(L.TransformerEncoder(), L.Block("Transformer block", 2)),
         sequence(L.AvgPool1d(), L.Transformer(), skip=2),
         sequence(L.AvgPool1d(), L.TransformerDecoder(), skip=2),

@@ -1,9 +1,9 @@
 import pytest
 
 from playground.errors import UserError
+from playground.layers import Conv2d, Flatten, Input, Linear, MSELoss, ReLU, Tanh
 from playground.model import edits
 from playground.model.document import Graph, Port, Wire
-from playground.model.layers import Conv2d, Flatten, Input, Linear, MSELoss, ReLU, Tanh
 from tests.playground.documents import chain, wire
 
 
@@ -64,7 +64,7 @@ def test_a_wire_must_run_from_an_output_to_an_input(source, target):
 
 def test_moving_and_configuring_touch_only_their_node():
     before = chain(Input(), Linear(3), ReLU())
-    after = edits.configure(edits.move(before, {2: (5.0, 6.0)}), 2, Linear(4))
+    after = edits.set_layer(edits.move(before, {2: (5.0, 6.0)}), 2, Linear(4))
     node = after.nodes[1]
     assert (node.id, node.name, node.layer, node.x, node.y) == (2, "fc1", Linear(4), 5, 6)
     assert (after.nodes[::2], after.wires) == (before.nodes[::2], before.wires)
@@ -85,12 +85,12 @@ def test_an_empty_long_or_taken_name_is_refused(name, reason):
 
 def test_dissolving_a_run_of_nodes_closes_the_gap_for_all_that_they_fed():
     graph = wire(edits.add(chain(Input(), ReLU(), ReLU(), Tanh()), Tanh()), 3, 5)
-    assert links(edits.dissolve(graph, [2, 3])) == {(1, 4), (1, 5)}
+    assert links(edits.remove_and_reconnect(graph, [2, 3])) == {(1, 4), (1, 5)}
 
 
 def test_a_wire_that_is_deleted_with_its_node_is_not_bridged():
     graph = chain(Input(), ReLU(), Tanh())
-    assert links(edits.dissolve(graph, [2], graph.wires[:1])) == set()
+    assert links(edits.remove_and_reconnect(graph, [2], graph.wires[:1])) == set()
 
 
 def test_only_a_layer_with_both_ports_can_be_spliced():
@@ -102,7 +102,7 @@ def test_only_a_layer_with_both_ports_can_be_spliced():
 
 def test_a_note_that_is_left_blank_goes_and_an_overlong_one_is_refused():
     graph = edits.add_note(Graph(), "first")
-    assert edits.write_note(graph, 1, "second").notes[0].text == "second"
-    assert edits.write_note(graph, 1, " \n").notes == ()
+    assert edits.set_note_text(graph, 1, "second").notes[0].text == "second"
+    assert edits.set_note_text(graph, 1, " \n").notes == ()
     with pytest.raises(UserError, match="at most 10,000"):
-        edits.write_note(graph, 1, "x" * 10_001)
+        edits.set_note_text(graph, 1, "x" * 10_001)

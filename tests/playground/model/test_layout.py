@@ -1,7 +1,8 @@
-from playground.model import edits, layout, navigation
-from playground.model import layers as L
+from playground import layers as L
+from playground.model import edits
 from playground.model.document import Document, Port
-from playground.model.planner import make_plan
+from playground.model.layout import navigation, placement
+from playground.model.planning.planner import make_plan
 from tests.playground.documents import chain, wire
 from tests.playground.graphs import overlaps, places, with_skips
 
@@ -12,39 +13,39 @@ def cells(graph):
 
 def test_a_chain_wraps_like_text_and_a_skip_does_not_disturb_it():
     rows = [(0, 0), (1, 0), (2, 0), (3, 0), (4, 0), (0, 1), (1, 1)]
-    assert cells(layout.tidy(with_skips(7, {}))) == rows
-    assert cells(layout.tidy(with_skips(7, {6: 2}))) == rows
+    assert cells(placement.tidy(with_skips(7, {}))) == rows
+    assert cells(placement.tidy(with_skips(7, {6: 2}))) == rows
 
 
 def test_the_shorter_branch_lies_beneath_and_the_next_row_makes_way():
     graph = wire(edits.add(with_skips(6, {4: 1}), L.Tanh()), 1, 7)
     graph = edits.connect(graph, Port(7, "output"), Port(4, "second"))
-    assert cells(layout.tidy(graph)) == [(0, 0), (1, 0), (2, 0), (3, 0), (4, 0), (0, 2), (1, 1)]
+    assert cells(placement.tidy(graph)) == [(0, 0), (1, 0), (2, 0), (3, 0), (4, 0), (0, 2), (1, 1)]
 
 
 def test_loose_nodes_follow_the_network_even_if_they_were_added_first():
     graph = wire(edits.add(edits.add(chain(L.Tanh()), L.Input()), L.ReLU()), 2, 3)
-    assert cells(layout.tidy(graph)) == [(2, 0), (0, 0), (1, 0)]
+    assert cells(placement.tidy(graph)) == [(2, 0), (0, 0), (1, 0)]
 
 
 def test_a_large_graph_is_about_as_wide_as_it_is_high():
-    across, down = map(max, zip(*cells(layout.tidy(with_skips(500, {}))), strict=True))
+    across, down = map(max, zip(*cells(placement.tidy(with_skips(500, {}))), strict=True))
     assert 1 < across / down < 1.5
 
 
 def test_tidying_moves_only_the_notes_that_are_in_the_way():
     graph = edits.add_note(edits.add_note(with_skips(7, {}), "over", 10, 10), "clear", 0, -200)
-    assert [(note.x, note.y) for note in layout.tidy(graph).notes] == [(10, 366), (0, -200)]
+    assert [(note.x, note.y) for note in placement.tidy(graph).notes] == [(10, 366), (0, -200)]
 
 
 def repaired(document):
     (problem,) = make_plan(document).problems
-    return layout.make_room(document, problem.repair.apply(document)).graph
+    return placement.make_room(document, problem.repair.apply(document)).graph
 
 
 def test_a_tidy_graph_is_still_tidy_after_a_repair_and_keeps_its_corner():
     graph = chain(L.Input(), L.Conv2d(), L.ReLU(), L.ReLU(), L.Linear(10), L.CrossEntropyLoss())
-    after = places(repaired(Document(layout.tidy(graph, (30.0, 7.0)))))
+    after = places(repaired(Document(placement.tidy(graph, (30.0, 7.0)))))
     assert [after[name] for name in ("input", "flatten", "fc1")] == [(30, 7), (814, 7), (30, 185)]
 
 
@@ -57,8 +58,11 @@ def test_in_a_graph_arranged_by_hand_only_what_is_in_the_way_moves():
 
 
 def test_the_arrow_keys_reach_everything_and_stop_at_the_ends():
-    graph = edits.add_note(layout.tidy(with_skips(7, {})), "note", 900, 900)
-    forwards = [navigation.along(graph, {id}, 1) for id in range(9)]
+    graph = edits.add_note(placement.tidy(with_skips(7, {})), "note", 900, 900)
+    forwards = [navigation.next_in_order(graph, {id}, 1) for id in range(9)]
     assert forwards == [1, 2, 3, 4, 5, 6, 7, 8, 8]
-    assert navigation.along(graph, {3, 4}, -1) == 2
-    assert [navigation.across(graph, {2}, 1), navigation.across(graph, {2}, -1)] == [7, 2]
+    assert navigation.next_in_order(graph, {3, 4}, -1) == 2
+    assert [
+        navigation.nearest_vertically(graph, {2}, 1),
+        navigation.nearest_vertically(graph, {2}, -1),
+    ] == [7, 2]

@@ -9,19 +9,19 @@ import pytest
 
 import engine
 from benchmarks.tables import peak_bytes
+from playground import layers as L
 from playground.cli.projects import summary
-from playground.data import Dataset, Description, RandomImage, Source
-from playground.model import budget
-from playground.model import layers as L
-from playground.model.document import Document, Training
-from playground.model.memory import RECENT_CHECKPOINTS
+from playground.data import DataDescription, Dataset, RandomImage, Source
+from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import Adam
-from playground.model.planner import make_plan
-from playground.model.ready_made import READY_MADE
+from playground.model.planning import limits
+from playground.model.planning.memory import RECENT_CHECKPOINTS
+from playground.model.planning.planner import make_plan
+from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
 from playground.project import save_project
-from playground.training import run as runs
-from playground.training.log import Stored
-from playground.training.scoring import sample_size
+from playground.training.metrics.scoring import sample_size
+from playground.training.replay import run as runs
+from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from tests.playground.documents import chain, classifier
 from tests.playground.layer_cases import CASES, YesOrNo
@@ -35,7 +35,7 @@ class Noise(Source):
     size: int = 64
 
     def describe(self):
-        return Description("Noise", "", self.shape, (10,), (), self.size, min(self.size, 64))
+        return DataDescription("Noise", "", self.shape, (10,), (), self.size, min(self.size, 64))
 
     def load(self):
         x = np.random.default_rng(0).random((self.size, *self.shape), np.float32)
@@ -45,8 +45,8 @@ class Noise(Source):
 
 def network(*layers, shape=(1, 16, 16), batch=64, **settings):
     graph = chain(L.Input(), *layers, L.Flatten(), L.Linear(10), L.MSELoss())
-    blocks = {each.name: each.body for each in READY_MADE}
-    training = Training(batch_size=batch, **settings)
+    blocks = {each.name: each.body for each in BUILTIN_BLOCKS}
+    training = TrainingSettings(batch_size=batch, **settings)
     return Document(graph, blocks, Noise(shape, max(batch, 64)), Adam(1e-5), training)
 
 
@@ -56,10 +56,10 @@ def conv(*settings, **named):
 
 def enlarged(document):
     """With arrays of 300 kB. Only from 256 kB on does NumPy reuse its temporaries."""
-    widest = max(prod(step.output.shape) for step in make_plan(document).steps.values())
+    widest = max(prod(step.output.shape) for step in make_plan(document).nodes.values())
     data, batch = document.data, max(128, 75_000 // widest)
     data = Noise((1, 32, 32), batch) if isinstance(data, RandomImage) else replace(data, size=batch)
-    return replace(document, data=data, training=Training(batch_size=batch))
+    return replace(document, data=data, training=TrainingSettings(batch_size=batch))
 
 
 def one_case_for_each_layer():
@@ -86,10 +86,10 @@ NETWORKS = {
     "a large update": network(L.Linear(512), L.ReLU(), L.Linear(512), shape=(8,)),
     "a clipped update": network(*[L.Linear(256), L.ReLU()] * 6, shape=(8,), clip_norm=1),
     "long attention": network(L.MultiheadAttention(causal=True), shape=(128, 8), batch=16),
-    "transformers": network(L.TransformerEncoder(feed_forward=128, layers=3), **SEQUENCE),
+    "transformers": network(L.TransformerEncoder(dim_feedforward=128, num_layers=3), **SEQUENCE),
     "transformers with dropout": network(L.TransformerEncoder(dropout=0.1), **SEQUENCE),
     "LSTM": network(L.LSTM(64), L.LastStep(), shape=(32, 4)),
-    "frozen LSTM": network(L.LSTM(64, layers=3, frozen=True), L.LastStep(), shape=(32, 4)),
+    "frozen LSTM": network(L.LSTM(64, num_layers=3, frozen=True), L.LastStep(), shape=(32, 4)),
     **dict(one_case_for_each_layer()),
 }
 
@@ -112,7 +112,9 @@ def _imports_done():
 def test_the_estimate_is_near_what_training_allocates(name):
     plan = make_plan(NETWORKS[name])
     loaded = Trainer(plan)
-    loaded.data.baseline(plan.finished().reconstructs, plan.classifies, sample_size(plan.data))
+    loaded.data.baseline(
+        plan.require_program().reconstructs, plan.is_classification, sample_size(plan.data)
+    )
 
     def train():
         trainer = Trainer(plan)
@@ -126,7 +128,7 @@ def test_the_estimate_is_near_what_training_allocates(name):
 
 
 def test_planning_allocates_nothing_however_large_the_network():
-    document = classifier(*conv(4096, 5) * 2, training=Training(batch_size=4096))
+    document = classifier(*conv(4096, 5) * 2, training=TrainingSettings(batch_size=4096))
     assert peak_bytes(lambda: make_plan(document).memory) < 10**6
     assert make_plan(document).cost.memory > 4 * 4096 * 4096 * 28 * 28
 
@@ -140,22 +142,22 @@ def test_a_network_beyond_counting_is_a_problem_and_no_exception():
 def test_a_run_that_nobody_rewinds_keeps_only_its_latest_checkpoints(monkeypatch):
     monkeypatch.setattr(runs, "_SECONDS_APART", 0)
     monkeypatch.setattr(runs, "_CHECKPOINT_SHARE", float("inf"))
-    run = runs.Run(Stored(network(L.Linear(64), shape=(64,))))
-    run.checkpoints.recent = RECENT_CHECKPOINTS
+    run = runs.Run(SavedRun(network(L.Linear(64), shape=(64,))))
+    run.checkpoints.keep_last = RECENT_CHECKPOINTS
     for _ in range(10):
         run.step()
     assert run.checkpoints.size == pytest.approx(run.trainer.plan.memory.checkpoints, rel=0.01)
-    assert run.checkpoints.before(run.log.before_update(10)).moment.step == 9
+    assert run.checkpoints.latest_at(run.log.before_update(10)).position.step == 9
 
 
 def test_the_summary_adds_up_and_counts_the_state_that_a_trained_file_brings(tmp_path):
     def summarised(run):
-        save_project(path := tmp_path / "a.playground", run.stored())
+        save_project(path := tmp_path / "a.playground", run.to_saved())
         content = summary(Namespace(project=str(path))).content
         assert content["memory"] == sum(content["memory_parts"].values())
         return content["memory"]
 
-    before = summarised(run := runs.Run(Stored(classifier(L.Flatten(), L.Linear(100)))))
+    before = summarised(run := runs.Run(SavedRun(classifier(L.Flatten(), L.Linear(100)))))
     run.step()
     # Weights, gradients, updates and momentum.
     state = 4 * 4 * (785 * 100 + 101 * 10)
@@ -166,16 +168,19 @@ def test_the_summary_adds_up_and_counts_the_state_that_a_trained_file_brings(tmp
     ("document", "words"),
     [
         # Three arrays of 1,024 × 512 × 28 × 28 floats: two layers' outputs, and Flatten's copy.
-        (classifier(*conv(512), training=Training(batch_size=1024)), "Training would take about 5"),
+        (
+            classifier(*conv(512), training=TrainingSettings(batch_size=1024)),
+            "Training would take about 5",
+        ),
         # 50 million weights, each with a gradient, an update and two averages, are 1 GB.
         (network(L.Linear(7000), L.Tanh(), L.Linear(7000), shape=(8,)), "Saving the run would"),
         (replace(network(), data=Noise((1, 16, 16), 10**7)), "Use less data"),
     ],
 )
 def test_what_would_not_fit_is_refused(monkeypatch, document, words):
-    monkeypatch.setattr(budget, "machine_memory", lambda: 4 * 10**9)
+    monkeypatch.setattr(limits, "machine_memory", lambda: 4 * 10**9)
     plan = make_plan(document)
     assert plan.program is None
     assert words in plan.problems[-1].message
     if words.startswith("Training"):
-        assert budget.format_bytes(plan.cost.memory) in plan.problems[-1].message
+        assert limits.format_bytes(plan.cost.memory) in plan.problems[-1].message

@@ -2,30 +2,40 @@ from dataclasses import replace
 
 import pytest
 
-from playground.data import Counting, Plane
+from playground.data import CountingText, Plane
 from playground.model.document import Document
-from playground.model.offers import Way, is_starter, offers
-from playground.model.starter import starter
+from playground.model.presets.offers import OfferKind, is_starter, make_offers
+from playground.model.presets.starter import make_starter
 
-CIRCLE = starter(Plane("circle"))
+CIRCLE = make_starter(Plane("circle"))
 
 
 @pytest.mark.parametrize(
     ("document", "source", "keep", "ways"),
     [
-        (Document(), Plane("moons"), True, [Way.STARTER]),
-        (CIRCLE, Plane("moons"), True, [Way.UNCHANGED, Way.STARTER]),
-        (CIRCLE, Plane("moons"), False, [Way.STARTER, Way.UNCHANGED]),
-        (CIRCLE, Plane("blobs"), True, [Way.REPAIRED, Way.STARTER, Way.UNCHANGED]),
-        (starter(Counting()), Plane("blobs"), True, [Way.STARTER, Way.UNCHANGED]),
+        (Document(), Plane("moons"), True, [OfferKind.STARTER]),
+        (CIRCLE, Plane("moons"), True, [OfferKind.UNCHANGED, OfferKind.STARTER]),
+        (CIRCLE, Plane("moons"), False, [OfferKind.STARTER, OfferKind.UNCHANGED]),
+        (
+            CIRCLE,
+            Plane("blobs"),
+            True,
+            [OfferKind.REPAIRED, OfferKind.STARTER, OfferKind.UNCHANGED],
+        ),
+        (
+            make_starter(CountingText()),
+            Plane("blobs"),
+            True,
+            [OfferKind.STARTER, OfferKind.UNCHANGED],
+        ),
     ],
 )
 def test_the_first_offer_trains_and_all_have_the_new_data(document, source, keep, ways):
-    found = offers(document, source, keep=keep)
-    assert [each.way for each in found] == ways
-    assert found[0].trains and all(each.document.data == source for each in found)
+    found = make_offers(document, source, keep=keep)
+    assert [each.kind for each in found] == ways
+    assert found[0].can_train and all(each.document.data == source for each in found)
 
 
 def test_a_starter_is_known_by_its_network():
     assert is_starter(replace(CIRCLE, description="Mine."))
-    assert not is_starter(replace(CIRCLE, graph=starter(Counting()).graph))
+    assert not is_starter(replace(CIRCLE, graph=make_starter(CountingText()).graph))

@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 
 from playground.data import RandomImage
 from playground.errors import UserError
-from playground.model import edits
-from playground.model.document import Document, Graph
-from playground.model.layers import (
+from playground.layers import (
     CATALOGUE,
     AvgPool2d,
     Block,
@@ -25,7 +23,9 @@ from playground.model.layers import (
     Sigmoid,
     Tanh,
 )
-from playground.model.planner import make_plan
+from playground.model import edits
+from playground.model.document import Document, Graph
+from playground.model.planning.planner import make_plan
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, wire
@@ -41,7 +41,7 @@ image_layers = st.one_of(
 
 
 def in_torch(call):
-    return call.make(library=torch)
+    return call.build(library=torch)
 
 
 def assert_torch_agrees(plan):
@@ -49,7 +49,7 @@ def assert_torch_agrees(plan):
     for name, module in net.named_children():
         module.register_forward_hook(lambda _, x, y, name=name: seen.update({name: y.shape[1:]}))
     net(torch.zeros(2, *plan.data.input_shape))
-    assert seen == {step.attribute: step.output.shape for step in plan.program.network.steps}
+    assert seen == {step.attribute: step.output.shape for step in plan.program.network.nodes}
     expected = [(name, tuple(p.shape)) for name, p in net.named_parameters()]
     assert [(spec.name, spec.shape) for spec in plan.parameters] == expected
     assert plan.parameter_count == sum(p.numel() for p in net.parameters())
@@ -75,14 +75,14 @@ def test_a_stack_of_layers_fits_exactly_when_pytorch_can_run_it(layers):
         return
     (problem,) = plan.problems
     (id,) = problem.path
-    x = plan.steps[(id - 1,)].output
+    x = plan.nodes[(id - 1,)].output
     with pytest.raises(RuntimeError):
         in_torch(layers[id - 2].call(x))(torch.zeros(1, *x.shape))
 
 
 def test_every_setting_reaches_the_module():
     conv, _, largest, _, mean, _, _, linear, *_ = (
-        in_torch(step.call) for step in make_plan(documents.every_setting()).program.network.steps
+        in_torch(step.call) for step in make_plan(documents.every_setting()).program.network.nodes
     )
     assert repr(conv) == repr(torch.nn.Conv2d(1, 3, 4, 2, 3, bias=False))
     assert repr(largest) == repr(torch.nn.MaxPool2d(3, 1, 1))
@@ -105,7 +105,7 @@ def test_every_setting_reaches_the_module():
             "Move it before Flatten and Linear, or insert Reshape.",
         ),
         (
-            classifier(MaxPool2d(7), Conv2d(kernel=5)),
+            classifier(MaxPool2d(7), Conv2d(kernel_size=5)),
             3,
             "conv1 has a 5×5 kernel but gets only 1×4×4 from pool1. "
             "Use a smaller kernel, add padding, or pool less before it.",
@@ -147,7 +147,7 @@ def test_every_setting_reaches_the_module():
 def test_a_mistake_is_reported_once_on_its_node_with_a_remedy(document, id, message):
     assert problems(document) == [((id,), message)]
     with pytest.raises(UserError) as refusal:
-        make_plan(document).finished()
+        make_plan(document).require_program()
     assert message in str(refusal.value)
 
 
@@ -174,7 +174,7 @@ def test_a_network_needs_something_to_learn():
 
 def test_an_unfinished_graph_still_has_the_shapes_that_can_be_known():
     plan = make_plan(Document(chain(Input(), Conv2d(6, 5), Linear(), ReLU())))
-    assert {path: step.output.shape for path, step in plan.steps.items()} == {
+    assert {path: step.output.shape for path, step in plan.nodes.items()} == {
         (1,): (1, 28, 28),
         (2,): (6, 24, 24),
     }
@@ -185,7 +185,7 @@ def test_stray_layers_get_advice_and_are_left_out():
     graph = wire(edits.add(edits.add(classifier().graph, Conv2d()), Tanh()), 1, 5)
     plan = make_plan(Document(graph))
     assert {(p.path, p.blocking) for p in plan.problems} == {((5,), False), ((6,), False)}
-    assert [step.attribute for step in plan.finished().network.steps] == ["flatten", "fc1"]
+    assert [step.attribute for step in plan.require_program().network.nodes] == ["flatten", "fc1"]
     assert [spec.name for spec in plan.parameters] == ["fc1.weight", "fc1.bias"]
 
 
@@ -198,7 +198,7 @@ def test_a_stray_layer_cannot_take_the_name_of_one_that_trains():
 def test_the_wires_decide_the_order_not_the_list_of_nodes():
     graph = classifier(Conv2d()).graph
     plan = make_plan(Document(replace(graph, nodes=graph.nodes[::-1])))
-    assert [step.attribute for step in plan.program.network.steps] == ["conv1", "flatten", "fc1"]
+    assert [step.attribute for step in plan.program.network.nodes] == ["conv1", "flatten", "fc1"]
 
 
 def test_renaming_changes_a_parameters_name_but_not_its_key():

@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from playground import layers as L
 from playground.data import RandomImage
 from playground.errors import UserError
-from playground.model import budget, edits
-from playground.model import layers as L
-from playground.model.document import Document, Graph, Port, Training
-from playground.model.planner import make_plan
-from playground.model.ready_made import TRANSFORMER
+from playground.model import edits
+from playground.model.document import Document, Graph, Port, TrainingSettings
+from playground.model.planning import limits
+from playground.model.planning.planner import make_plan
+from playground.model.presets.builtin_blocks import TRANSFORMER
 from playground.training.trainer import Trainer
 from tests.playground.documents import chain, classifier
 from tests.playground.layer_cases import DIGITS, SEQUENCES, YesOrNo
@@ -58,7 +59,7 @@ def with_skip(*layers):
             "Make softmax1 a LogSoftmax",
         ),
         (row(L.Conv2d(3, 1), L.MSELoss("input")), True, "Set conv1 to 1 channel"),
-        (classifier(L.MaxPool2d(7), L.Conv2d(kernel=5)), True, "Set Padding to 2"),
+        (classifier(L.MaxPool2d(7), L.Conv2d(kernel_size=5)), True, "Set Padding to 2"),
         (classifier(L.Flatten(), L.Conv2d()), True, "Insert Reshape 1×28×28"),
         (classifier(L.LSTM()), True, "Insert Reshape 28×28"),
         (classifier(L.BatchNorm1d()), True, "Use BatchNorm2d"),
@@ -102,7 +103,7 @@ def test_a_block_that_lacks_only_the_right_input_is_repaired_from_outside(docume
     document = replace(document, blocks={"b": TRANSFORMER.body})
     repaired = make_plan(document).problems[0].repair.apply(document)
     assert repaired.blocks == document.blocks
-    (feeder,) = repaired.graph.feeders(2)
+    (feeder,) = repaired.graph.predecessors(2)
     assert isinstance(repaired.graph.by_id[feeder].layer, kind)
     assert make_plan(repaired).program
 
@@ -116,8 +117,8 @@ def test_a_fault_in_the_middle_of_a_block_is_repaired_there():
 
 
 def test_a_network_too_large_for_the_machine_is_refused_unbuilt(monkeypatch):
-    monkeypatch.setattr(budget, "machine_memory", lambda: 8 * 10**9)
-    document = classifier(L.Conv2d(1000, 1), training=Training(batch_size=1000))
+    monkeypatch.setattr(limits, "machine_memory", lambda: 8 * 10**9)
+    document = classifier(L.Conv2d(1000, 1), training=TrainingSettings(batch_size=1000))
     (problem,) = make_plan(document).problems
     assert problem.path == (2,)
     # The output and its flat copy are 3.1 GB each, and the weights and their checkpoints 0.4 GB.
@@ -127,7 +128,7 @@ def test_a_network_too_large_for_the_machine_is_refused_unbuilt(monkeypatch):
 
 def test_a_batch_of_one_is_refused_only_where_it_has_no_statistics():
     def problems(*layers):
-        return make_plan(classifier(*layers, training=Training(batch_size=1))).problems
+        return make_plan(classifier(*layers, training=TrainingSettings(batch_size=1))).problems
 
     assert not problems(L.BatchNorm2d())
     assert "batch of at least 2" in problems(L.Flatten(), L.BatchNorm1d())[0].message
@@ -163,7 +164,7 @@ def test_whatever_the_repairs_finish_can_train(data, picks):
         for source, port in zip((last, 1 + second % last), layer.inputs, strict=False):
             with suppress(UserError):
                 graph = edits.connect(graph, Port(source, "output"), Port(last + 1, port))
-    document = Document(graph, data=data, training=Training(batch_size=4))
+    document = Document(graph, data=data, training=TrainingSettings(batch_size=4))
     for _ in range(8):
         if repair := next((p.repair for p in make_plan(document).problems if p.repair), None):
             document = repair.apply(document)

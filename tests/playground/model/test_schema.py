@@ -5,11 +5,11 @@ import pytest
 
 from playground.data import SOURCES
 from playground.errors import UserError
-from playground.model.document import Training
-from playground.model.layers import CATALOGUE, Conv2d, Linear, MaxPool2d, MSELoss
+from playground.layers import CATALOGUE, Conv2d, Linear, MaxPool2d, MSELoss
+from playground.model.document import TrainingSettings
 from playground.model.optimizers import OPTIMIZERS, SGD
 
-RECORDS = [*CATALOGUE.values(), *OPTIMIZERS.values(), *SOURCES.values(), Training]
+RECORDS = [*CATALOGUE.values(), *OPTIMIZERS.values(), *SOURCES.values(), TrainingSettings]
 
 
 @pytest.mark.parametrize(
@@ -33,12 +33,12 @@ def test_an_illegal_value_is_refused_with_what_was_expected(kind, values, messag
 
 
 def test_limits_are_inclusive_and_a_whole_number_is_a_number():
-    assert list(SGD(rate=0, momentum=1).values().items())[:2] == [("rate", 0), ("momentum", 1)]
+    assert list(SGD(lr=0, momentum=1).values().items())[:2] == [("rate", 0), ("momentum", 1)]
 
 
 def test_replace_cannot_get_round_the_checks():
     with pytest.raises(UserError, match="Batch"):
-        replace(Training(), batch_size=0)
+        replace(TrainingSettings(), batch_size=0)
 
 
 def test_an_automatic_setting_takes_none_or_its_own_type():

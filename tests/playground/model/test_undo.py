@@ -1,5 +1,5 @@
 from playground.model.document import Document
-from playground.model.undo import UndoStack
+from playground.model.editing.undo import UndoStack
 
 
 def stack_of(*texts):

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 import engine
-from playground.probes import pictures
+from playground.probes import tensor_images
 
 
 def parameter_view(array):
-    return pictures.parameter_view(engine.from_numpy(array))
+    return tensor_images.summarize_parameter(engine.from_numpy(array))
 
 
 def thumbnail(array):
-    return pictures.thumbnail(engine.from_numpy(array))
+    return tensor_images.thumbnail(engine.from_numpy(array))
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def thumbnail(array):
 def test_a_parameter_shows_every_value_once(shape):
     picture = parameter_view(np.arange(prod(shape), dtype="float32").reshape(shape)).picture
     cells = picture.index >= 0
-    assert picture.complete
+    assert picture.is_complete
     assert sorted(picture.index[cells]) == list(range(prod(shape)))
     assert (picture.values[cells] == picture.index[cells]).all()
 
@@ -34,8 +34,8 @@ def test_kernels_are_tiles_with_a_row_for_each_filter():
 @pytest.mark.parametrize("shape", [(2000, 1500), (512, 512, 3, 3), (2, 1, 255, 255)])
 def test_a_large_parameter_is_sampled_and_says_so(shape):
     view = parameter_view(np.ones(shape, "float32"))
-    assert not view.picture.complete
-    assert view.picture.index.size <= 256 * 512
+    assert not view.image.is_complete
+    assert view.image.index.size <= 256 * 512
     assert view.histogram.counts.sum() == prod(shape)
 
 

@@ -12,13 +12,13 @@ import safetensors.torch
 import torch
 
 from playground.errors import UserError
+from playground.layers import AvgPool2d
 from playground.model import edits
 from playground.model.document import Document
-from playground.model.layers import AvgPool2d
 from playground.project import archive, check_savable, open_project, save_project
-from playground.training.log import Stored
+from playground.training.records import Phase
+from playground.training.replay.log import SavedRun
 from playground.training.state import Position, RunState
-from playground.training.views import Phase
 from tests.playground.documents import classifier
 
 DOCUMENT = classifier(AvgPool2d(14))
@@ -40,7 +40,7 @@ STATE = RunState(
 
 @pytest.fixture
 def path(tmp_path):
-    save_project(tmp_path / "net.playground", Stored(DOCUMENT, STATE))
+    save_project(tmp_path / "net.playground", SavedRun(DOCUMENT, STATE))
     return tmp_path / "net.playground"
 
 
@@ -146,7 +146,7 @@ def test_an_array_that_does_not_fit_is_damage(path, table, key, array, message):
 
 def test_an_unfinished_graph_keeps_weights_that_do_not_fit_it_now(path):
     unfinished = Document(edits.remove(classifier(AvgPool2d(7)).graph, [5]))
-    save_project(path, Stored(unfinished, STATE))
+    save_project(path, SavedRun(unfinished, STATE))
     np.testing.assert_equal(open_project(str(path)).state.weights, STATE.weights)
     rewrite(path, "gradients.safetensors", safetensors.numpy.save({"4.bias": TRANSPOSED.T}))
     assert "The gradient of '4.bias' must be 10 float32, not 4×10" in refusal(path)
@@ -181,14 +181,14 @@ def test_a_full_disk_leaves_the_old_file_and_no_litter(path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(UserError, match=r"Cannot save .*net\.playground\. No space left"):
-        save_project(path, Stored(Document(), RunState()))
+        save_project(path, SavedRun(Document(), RunState()))
     assert list(path.parent.iterdir()) == [path]
     assert_whole(open_project(str(path)))
 
 
 def test_a_project_that_could_not_be_opened_again_is_not_saved(path):
     with pytest.raises(UserError, match=r"Cannot save .*fc1\.bias"):
-        save_project(path, Stored(DOCUMENT, replace(STATE, weights={"4.bias": TRANSPOSED})))
+        save_project(path, SavedRun(DOCUMENT, replace(STATE, weights={"4.bias": TRANSPOSED})))
     assert_whole(open_project(str(path)))
 
 
@@ -197,7 +197,7 @@ def test_the_early_check_says_what_saving_would(path, name):
     with pytest.raises(UserError) as early:
         check_savable(path.parent / name)
     with pytest.raises(UserError) as late:
-        save_project(path.parent / name, Stored(DOCUMENT, STATE))
+        save_project(path.parent / name, SavedRun(DOCUMENT, STATE))
     assert str(early.value) == str(late.value)
 
 
@@ -213,7 +213,7 @@ def test_saving_follows_a_link_and_keeps_permissions(path):
     link = path.with_name("link.playground")
     link.symlink_to(path)
     path.chmod(0o640)
-    save_project(link, Stored(Document(), RunState()))
+    save_project(link, SavedRun(Document(), RunState()))
     assert link.is_symlink()
     assert stat.S_IMODE(path.stat().st_mode) == 0o640
     assert open_project(str(path)).document == Document()

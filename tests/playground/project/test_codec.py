@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from playground.data import Mnist
 from playground.errors import UserError
+from playground.layers import Block, Input, Linear, Output, ReLU
 from playground.model import edits
 from playground.model.blocks import MAX_NESTING
-from playground.model.document import Document, Training
-from playground.model.layers import Block, Input, Linear, Output, ReLU
-from playground.model.planner import make_plan
+from playground.model.document import Document, TrainingSettings
+from playground.model.planning.planner import make_plan
 from playground.model.schedules import StepLR
 from playground.project import codec
-from playground.project.entry import Damage
+from playground.project.entry import CorruptFileError
 from tests.playground import documents
 from tests.playground.documents import chain, classifier
 from tests.playground.layer_cases import CASES
@@ -60,9 +60,9 @@ def tower(depth, width):
         documents.reconstruction(),
         documents.regression(),
         documents.renamed(classifier(description='"a"\n\\ 𝛂'), "größe <b>", "層"),
-        classifier(Block("missing"), data=Mnist(), training=Training(3, 4, 5)),
+        classifier(Block("missing"), data=Mnist(), training=TrainingSettings(3, 4, 5)),
         tower(MAX_NESTING, 1),
-        Document(edits.add_note(chain(ReLU()), "<b>a\nnote", 1, 2), schedule=StepLR(length=5)),
+        Document(edits.add_note(chain(ReLU()), "<b>a\nnote", 1, 2), schedule=StepLR(total_steps=5)),
         *(each for each in CASES.values() if each.data.kind != "yes-or-no"),
     ],
 )
@@ -105,7 +105,7 @@ NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
     ],
 )
 def test_a_fault_is_named_with_its_place(trail, value, message):
-    with pytest.raises(Damage) as refusal:
+    with pytest.raises(CorruptFileError) as refusal:
         codec.decode(altered(classifier(ReLU(), ReLU()), trail, value))
     assert message in str(refusal.value)
 
@@ -128,18 +128,18 @@ def test_a_fault_is_named_with_its_place(trail, value, message):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_unreadable_or_boundless_json_is_refused(content, message):
-    with pytest.raises(Damage, match=message):
+    with pytest.raises(CorruptFileError, match=message):
         codec.decode(content)
 
 
 def test_the_manuals_example_is_a_finished_network():
     manual = (Path(__file__).parents[3] / "docs" / "file-format.md").read_text(encoding="utf-8")
     example = manual.partition("```json")[2].partition("```")[0]
-    assert make_plan(codec.decode(example.encode())).finished().loss.inputs[0].shape == (10,)
+    assert make_plan(codec.decode(example.encode())).require_program().loss.inputs[0].shape == (10,)
 
 
 def test_a_newer_version_is_not_called_damage_whatever_it_holds():
-    with pytest.raises(codec.NewerFormat, match=r"version 2.*Update"):
+    with pytest.raises(codec.NewerFormatError, match=r"version 2.*Update"):
         codec.decode(b'{"format": "network-playground", "version": 3, "graph": "new"}')
 
 

@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 
 from playground.cli import main
-from playground.data import Images, Plane, holdings, opening
+from playground.data import ImageSource, Plane, cache, opening
 from playground.data.readers.fields import INPUT, UNUSED
-from playground.data.tables import choosing
-from playground.debugging.session import Session
+from playground.data.tables import edits
 from playground.errors import UserError
 from playground.model.optimizers import SGD
-from playground.model.starter import adapted, starter
-from playground.project import codec, contents, open_project, paths, read_project, save_project
-from playground.training.log import Stored
-from playground.training.work import completed
+from playground.model.presets.starter import adapt_to_data, make_starter
+from playground.project import codec, embedded_data, open_project, paths, read_project, save_project
+from playground.training.replay.log import SavedRun
+from playground.training.replay.session import Session
+from playground.training.work import run_to_end
 from tests.playground.data.test_images import make_folder
 from tests.playground.debugging.test_session import bits, started
 from tests.playground.project.test_version_1 import FOLDER
@@ -31,7 +31,7 @@ def home(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
     monkeypatch.setenv("NETWORK_PLAYGROUND_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(holdings, "_in_memory", {})
+    monkeypatch.setattr(cache, "_in_memory", {})
     monkeypatch.chdir(home)
     return home
 
@@ -46,17 +46,17 @@ def write_table(name, who="client", encoding="utf-8", separator=","):
         )
         lines.append(f"{who}{n}@example.org,{ages[n]},{who}-p{n % 3},{region},{churn}")
     Path(name).write_text("\n".join(lines).replace(",", separator) + "\n", encoding)
-    return opening.preview(opening.Request(Path(name))).source.fitted()
+    return opening.open_data(opening.OpenDataRequest(Path(name))).source.fit()
 
 
 def with_role(table, name, role):
-    review = opening.review(table)
+    review = opening.preview_table(table)
     place = [each.name for each in table.fields].index(name)
-    return choosing.with_role(review.source, review.profiles, [place], role).fitted()
+    return edits.with_role(review.source, review.profiles, [place], role).fit()
 
 
 def use(session, data, steps=3):
-    session.edit(adapted(replace(session.trainer.plan.document, data=data))[0])
+    session.edit(adapt_to_data(replace(session.trainer.plan.document, data=data))[0])
     for _ in range(steps):
         session.step()
 
@@ -68,29 +68,33 @@ def held(path="p.playground"):
 
 def reopened(session):
     """By a process that has only the file."""
-    save_project(Path("p.playground"), *session.stored())
-    holdings._in_memory.clear()
+    save_project(Path("p.playground"), *session.to_saved())
+    cache._in_memory.clear()
     return Session(open_project("p.playground").runs)
 
 
 def test_it_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same():
-    session = started(starter(table := write_table("a.csv")), 4)
-    data, arrivals = vars(table.load()), bits(session.run.at(session.run.log.arrival(2)))
+    session = started(make_starter(table := write_table("a.csv")), 4)
+    data, arrivals = (
+        vars(table.load()),
+        bits(session.run.trainer_at(session.run.log.after_update(2))),
+    )
     Path("a.csv").unlink()
     again = reopened(session)
     assert "client-p1" in held()
     for secret in ("example.org", "unlabelled-region", "the-boss", "wilhelmina"):
         assert secret not in held()
     np.testing.assert_equal(vars(again.trainer.plan.document.data.load()), data)
-    completed(again.seek(2))
+    run_to_end(again.seek(2))
     np.testing.assert_equal(bits(again.trainer), arrivals)
 
 
 def test_a_column_that_is_dropped_goes_with_its_categories():
-    session = started(starter(table := write_table("a.csv")), 4)
+    session = started(make_starter(table := write_table("a.csv")), 4)
     use(session, with_role(table, "plan", UNUSED))
     assert (
-        contents.left_by_ended_runs(session.stored()).words == "Run 1 uses a.csv (the column plan)"
+        embedded_data.find_ended_run_data(session.to_saved()).description
+        == "Run 1 uses a.csv (the column plan)"
     )
     session.remove(1)
     assert reopened(session).run.end.step == 3
@@ -99,10 +103,10 @@ def test_a_column_that_is_dropped_goes_with_its_categories():
 
 def test_a_column_that_is_added_costs_no_rewinding():
     table = write_table("a.csv")
-    use(session := started(starter(with_role(table, "plan", UNUSED)), 4), table)
-    early = bits(session.find(1).at(session.find(1).log.arrival(2)))
+    use(session := started(make_starter(with_role(table, "plan", UNUSED)), 4), table)
+    early = bits(session.find(1).trainer_at(session.find(1).log.after_update(2)))
     (again := reopened(session)).switch(1)
-    completed(again.seek(2))
+    run_to_end(again.seek(2))
     np.testing.assert_equal(bits(again.trainer), early)
     assert len([x for x in ZipFile("p.playground").namelist() if x.startswith("data/")]) == 1
 
@@ -113,43 +117,43 @@ def test_replaced_data_goes_and_the_run_still_rewinds_to_where_that_happened(fir
     Path("old.txt").write_text("former words " * 20)
     np.savez("old.npz", x=np.arange(60.0).reshape(20, 3), y=np.array(["former", "x"] * 10))
     name = {"text": "old.txt", "arrays": "old.npz"}.get(first)
-    old = opening.preview(opening.Request(Path(name))).source.fitted() if name else None
-    session = started(starter(old or write_table("old.csv", "former")), 4)
-    session.edit(starter(write_table("a.csv") if second == "table" else Plane("xor")))
+    old = opening.open_data(opening.OpenDataRequest(Path(name))).source.fit() if name else None
+    session = started(make_starter(old or write_table("old.csv", "former")), 4)
+    session.edit(make_starter(write_table("a.csv") if second == "table" else Plane("xor")))
     for _ in range(3):
         session.step()
     midway, curve = (
-        bits(session.run.at(session.run.log.arrival(5))),
+        bits(session.run.trainer_at(session.run.log.after_update(5))),
         session.trainer.state().history,
     )
     for _ in range(2):
         session = reopened(session)
         assert "former" not in held() and "old." not in held()
         np.testing.assert_equal(session.trainer.state().history, curve)
-        completed(session.seek(0))
-        assert session.moment.step == 4
-        completed(session.seek(5))
+        run_to_end(session.seek(0))
+        assert session.position.step == 4
+        run_to_end(session.seek(5))
         np.testing.assert_equal(bits(session.trainer), midway)
 
 
 def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
-    session = started(starter(write_table("old.csv", "former")), 4)
-    completed(session.seek(2))
+    session = started(make_starter(write_table("old.csv", "former")), 4)
+    run_to_end(session.seek(2))
     use(session, write_table("a.csv"))
     session = reopened(session)
     assert session.run.start.step == 0
     assert session.find(1).trainer.evaluate().step == 4
     session.remove(1)
-    midway = bits(session.run.at(session.run.log.arrival(3)))
+    midway = bits(session.run.trainer_at(session.run.log.after_update(3)))
     session = reopened(session)
     assert (session.run.start.step, session.run.end.step) == (2, 5)
     assert "former" not in held()
-    np.testing.assert_equal(bits(session.run.at(session.run.log.arrival(3))), midway)
+    np.testing.assert_equal(bits(session.run.trainer_at(session.run.log.after_update(3))), midway)
 
 
 def test_a_recovered_run_still_rewinds_to_where_its_data_was_replaced():
-    use(session := started(starter(write_table("old.csv", "former")), 4), write_table("a.csv"))
-    save_project(path := Path("auto.playground"), *session.stored(), autosave=True)
+    use(session := started(make_starter(write_table("old.csv", "former")), 4), write_table("a.csv"))
+    save_project(path := Path("auto.playground"), *session.to_saved(), autosave=True)
     assert reopened(Session(read_project(path, autosave=True).runs)).run.start.step == 4
 
 
@@ -162,8 +166,8 @@ def test_a_recovered_run_still_rewinds_to_where_its_data_was_replaced():
     ],
 )
 def test_a_run_that_reset_ended_takes_no_data_along_unasked(capsys, data, words, secret, choice):
-    (session := started(starter(write_table("old.csv", "former")), 4)).reset()
-    save_project(Path("p.playground"), *session.stored())
+    (session := started(make_starter(write_table("old.csv", "former")), 4)).reset()
+    save_project(Path("p.playground"), *session.to_saved())
     write_table("a.csv")
     line = f"train p.playground --data {data} --steps 1 --save q.playground"
     assert main(line.split()) == 2
@@ -178,30 +182,32 @@ def test_no_remark_quotes_a_row_that_is_left_out():
     write_table("a.csv")
     with Path("a.csv").open("a") as file:
         file.write("x@example.org,withheld,client-p1,client-r1,\n")
-    table = opening.preview(opening.Request(Path("a.csv"))).source.fitted()
+    table = opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit()
     assert any("withheld" in each for each in table.notes)
-    reopened(started(starter(table)))
+    reopened(started(make_starter(table)))
     assert "withheld" not in held()
 
 
 def test_a_replaced_folder_of_images_goes_with_its_name_and_classes(home):
     first, second = (make_folder(home / name) for name in ("patients", "pets"))
     (first / "rot").rename(first / "diagnosed")
-    session = started(starter(Images(path=str(first)).fitted()), 2)
-    use(session, Images(path=str(second)).fitted())
+    session = started(make_starter(ImageSource(path=str(first)).fit()), 2)
+    use(session, ImageSource(path=str(second)).fit())
     assert reopened(session).run.start.step == 2
     assert "patients" not in held() and "diagnosed" not in held()
 
 
 def test_images_that_have_moved_cost_no_rewinding(home):
-    session = started(starter(images := Images(path=str(make_folder(home / "pets"))).fitted()), 2)
+    session = started(
+        make_starter(images := ImageSource(path=str(make_folder(home / "pets"))).fit()), 2
+    )
     session.edit(replace(session.trainer.plan.document, optimizer=SGD(0.01)))
-    early = bits(session.run.at(session.run.log.arrival(1)))
+    early = bits(session.run.trainer_at(session.run.log.after_update(1)))
     (home / "new").mkdir()
-    use(session, images.relocated((home / "pets").rename(home / "new" / "pets")), 1)
-    shutil.rmtree(holdings.cache_folder())
+    use(session, images.relocate((home / "pets").rename(home / "new" / "pets")), 1)
+    shutil.rmtree(cache.user_cache_folder())
     again = reopened(session)
-    np.testing.assert_equal(bits(again.run.at(again.run.log.arrival(1))), early)
+    np.testing.assert_equal(bits(again.run.trainer_at(again.run.log.after_update(1))), early)
 
 
 def test_the_command_line_drops_a_replaced_table_and_knows_the_same_one_again():
@@ -217,8 +223,8 @@ def test_the_command_line_drops_a_replaced_table_and_knows_the_same_one_again():
 def test_the_other_columns_are_read_from_the_file_again(form):
     table = write_table("a.csv", "client", *form)
     expected = vars(table.load())
-    again = reopened(started(starter(with_role(table, "plan", UNUSED))))
-    review = opening.review(stored := again.trainer.plan.document.data)
+    again = reopened(started(make_starter(with_role(table, "plan", UNUSED))))
+    review = opening.preview_table(stored := again.trainer.plan.document.data)
     assert review.head[1][:3] == ("client1@example.org", "25", "client-p1")
     assert review.source.identity() == stored.identity()
     np.testing.assert_equal(vars(with_role(stored, "plan", INPUT).load()), expected)
@@ -226,13 +232,13 @@ def test_the_other_columns_are_read_from_the_file_again(form):
 
 @pytest.mark.parametrize("why", ["cannot be found", "has changed"])
 def test_without_the_file_only_the_columns_in_use_can_be_chosen(why):
-    session = reopened(started(starter(with_role(write_table("a.csv"), "plan", UNUSED))))
+    session = reopened(started(make_starter(with_role(write_table("a.csv"), "plan", UNUSED))))
     Path("a.csv").unlink()
     if why == "has changed":
         write_table("a.csv", "other")
     stored = session.trainer.plan.document.data
-    assert f"a.csv {why}" in opening.review(stored).source.notes[0]
-    assert [each.missing for each in opening.review(stored).profiles] == [0] * 5
+    assert f"a.csv {why}" in opening.preview_table(stored).source.notes[0]
+    assert [each.missing for each in opening.preview_table(stored).profiles] == [0] * 5
     assert with_role(stored, "age", UNUSED).input_names() == ("region",)
     with pytest.raises(UserError, match="does not hold plan"):
         with_role(stored, "plan", INPUT)
@@ -243,9 +249,9 @@ def test_without_the_file_only_the_columns_in_use_can_be_chosen(why):
 def test_a_path_does_not_name_the_user_and_still_leads_to_the_images(tmp_path, images, project):
     (make_folder(folder := tmp_path / images) / "rot" / "diary.txt").write_text("")
     (tmp_path / project).mkdir(parents=True, exist_ok=True)
-    source = Images(path=str(folder)).fitted()
+    source = ImageSource(path=str(folder)).fit()
     assert "diary" in source.notes[0]
-    save_project(path := tmp_path / project / "p.playground", Stored(starter(source)))
+    save_project(path := tmp_path / project / "p.playground", SavedRun(make_starter(source)))
     assert not any(each in held(path) for each in ("wilhelmina", "diary", tmp_path.name))
     assert open_project(str(path)).document.data == source
 
@@ -259,7 +265,9 @@ def test_a_path_holds_when_the_project_moves_alone_or_with_its_data(home, tmp_pa
 
 
 def test_a_download_that_has_left_the_cache_says_how_to_get_it_again():
-    source = Images(path=str(holdings.cache_folder() / "downloads" / "cifar-10"), holding="0" * 64)
+    source = ImageSource(
+        path=str(cache.user_cache_folder() / "downloads" / "cifar-10"), cache_key="0" * 64
+    )
     with pytest.raises(UserError, match="--data cifar-10"):
         source.load()
 
@@ -281,7 +289,7 @@ def test_a_version_1_file_keeps_all_that_it_holds_until_that_is_given_up(capsys)
         assert "client3@example.org" in held() and "former3@example.org" in held()
     train("--remove-unused-data")
     assert "example.org" not in held() and "former" not in held()
-    holdings._in_memory.clear()
+    cache._in_memory.clear()
     np.testing.assert_equal(states(), before)
     np.testing.assert_equal(vars(open_project("p.playground").document.data.load()), data)
     assert train() == ""

@@ -1,9 +1,9 @@
 import pytest
 
 from playground.errors import UserError
-from playground.model.planner import make_plan
+from playground.model.planning.planner import make_plan
 from playground.project import examples, open_project, save_project
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from tests.playground.documents import classifier
@@ -49,7 +49,7 @@ def test_an_unknown_name_lists_the_examples(opener, name):
 def test_a_file_needs_no_suffix_and_does_not_hide_an_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("mine", "lenet-mnist"):
-        save_project(tmp_path / name, Stored(classifier(), RunState()))
+        save_project(tmp_path / name, SavedRun(classifier(), RunState()))
     assert open_project("mine").path == tmp_path / "mine"
     assert open_project("./lenet-mnist").path == tmp_path / "lenet-mnist"
     assert open_project("lenet-mnist").path is None

@@ -10,16 +10,21 @@ import safetensors.numpy
 
 from playground.data import opening
 from playground.data.readers.fields import INPUT
-from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold
-from playground.debugging.record import Stop
-from playground.debugging.session import Session
 from playground.errors import UserError
-from playground.project import OnlyGraphLeft, open_project, save_project
-from playground.training.history import Pin
-from playground.training.log import Loaded, Typed
+from playground.project import PartlyCorruptError, open_project, save_project
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase
+from playground.training.replay.breakpoints import (
+    FindingBreakpoint,
+    StepBreakpoint,
+    ThresholdBreakpoint,
+    WatchedQuantity,
+)
+from playground.training.replay.log import LoadedWeights, WeightEdit
+from playground.training.replay.recorded_step import NodeStop
+from playground.training.replay.session import Session
 from playground.training.state import TABLES
-from playground.training.views import Phase
-from playground.training.work import completed
+from playground.training.work import run_to_end
 from tests.playground.documents import MUTATIONS
 from tests.playground.project.test_archive import refusal, rewrite
 
@@ -40,9 +45,12 @@ def test_version_1_with_runs_events_and_a_table_opens_whole_and_trains_on(path):
     assert found == [("Größer", 2, 7), ("Run 1", 1, 8)]
     typed, loaded, edit, phase = runs[0].log.events
     assert [event.step for event in runs[0].log.events] == [2, 3, 4, 7]
-    assert (typed.action, phase.action) == (Typed(Pin("2.weight", (1, 1)), 0.75), Phase.FORWARD)
-    assert isinstance(loaded.action, Loaded)
-    assert (runs[0].log.document.optimizer.rate, edit.action.optimizer.rate) == (0.01, 0.02)
+    assert (typed.action, phase.action) == (
+        WeightEdit(Pin("2.weight", (1, 1)), 0.75),
+        Phase.FORWARD,
+    )
+    assert isinstance(loaded.action, LoadedWeights)
+    assert (runs[0].log.document.optimizer.lr, edit.action.optimizer.lr) == (0.01, 0.02)
     with ZipFile(path) as archive:
         for run, folder in zip(runs, ("", "runs/1/"), strict=True):
             for table in TABLES:
@@ -52,8 +60,8 @@ def test_version_1_with_runs_events_and_a_table_opens_whole_and_trains_on(path):
     assert runs[0].document.data.load().x_train.shape == (32, 4)
     session.switch(1)
     session.step()
-    completed(session.seek(2))
-    assert (session.moment.step, session.run.end.step) == (2, 9)
+    run_to_end(session.seek(2))
+    assert (session.position.step, session.run.end.step) == (2, 9)
 
 
 def places(value):
@@ -82,19 +90,24 @@ def mutated(name, content, chance):
 
 def save_with_all_that_version_2_adds(path):
     session = Session(open_project(str(path)).runs[:1])
-    session.trainer.history.pin([Pin("2.weight", (0, 1))])
+    session.trainer.history.set_pins([Pin("2.weight", (0, 1))])
     rows = "".join(f"{n},{n % 3},{n % 5},{n * n % 7},{'ab'[n % 2]}\n" for n in range(20))
     (table := path.with_name("other.csv")).write_text(f"p,q,r,s,t\n{rows}")
-    data = opening.preview(opening.Request(table)).source
+    data = opening.open_data(opening.OpenDataRequest(table)).source
     data = replace(
         data, fields=tuple(replace(x, role=INPUT) for x in data.fields[:4]) + data.fields[4:]
     )
-    session.edit(replace(session.trainer.plan.document, data=data.fitted()))
+    session.edit(replace(session.trainer.plan.document, data=data.fit()))
     session.step()
     session.reset()
     session.step()
-    points = AtStep(3), Stop(Phase.FORWARD, (2,)), Threshold(Quantity.LOSS, True, 9.0), OnFinding()
-    save_project(path, *session.stored(), breakpoints=points)
+    points = (
+        StepBreakpoint(3),
+        NodeStop(Phase.FORWARD, (2,)),
+        ThresholdBreakpoint(WatchedQuantity.LOSS, True, 9.0),
+        FindingBreakpoint(),
+    )
+    save_project(path, *session.to_saved(), breakpoints=points)
     assert open_project(str(path)).runs[1].origin
 
 
@@ -117,7 +130,7 @@ def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path,
             for run in list(session.runs):
                 session.switch(run.number)
                 session.step()
-                completed(session.seek(min(5, session.moment.step - 1)))
+                run_to_end(session.seek(min(5, session.position.step - 1)))
             worked += 1
         except UserError as error:
             assert str(error).endswith((".", "?")), (seed, name)
@@ -132,7 +145,7 @@ def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path,
 def test_the_graph_outlives_damage_to_the_rest(path, name):
     document = open_project(str(path)).document
     rewrite(path, name, b"")
-    with pytest.raises(OnlyGraphLeft) as caught:
+    with pytest.raises(PartlyCorruptError) as caught:
         open_project(str(path))
     assert caught.value.document == document
 

@@ -14,9 +14,9 @@ import safetensors.numpy
 from PIL import Image
 
 from playground.cli import main
-from playground.debugging.session import Session
 from playground.project import open_project
-from playground.training.work import completed
+from playground.training.replay.session import Session
+from playground.training.work import run_to_end
 
 FOLDER = Path(__file__).with_name("version-1")
 NEW_SAMPLES = {
@@ -57,15 +57,15 @@ def test_it_rewinds_to_the_same_weights_and_trains_on(project, name):
     session, found = Session(open_project(project).runs), {}
 
     def note():
-        weights, place = session.trainer.weights(), f"{session.run.number}/{session.moment.step}"
+        weights, place = session.trainer.weights(), f"{session.run.number}/{session.position.step}"
         found.update({f"{place}/{key}": array for key, array in weights.items()})
 
     for run in list(session.runs):
         session.switch(run.number)
         for step in (0, 3, 7, run.end.step - 1):
-            completed(session.seek(step))
+            run_to_end(session.seek(step))
             note()
-        completed(session.seek(run.end.step))
+        run_to_end(session.seek(run.end.step))
         for _ in range(4):
             session.step()
         note()

@@ -3,20 +3,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from playground import layers as L
 from playground.model import edits
-from playground.model import layers as L
 from playground.model.document import Document
 from playground.model.optimizers import SGD, Adam
-from playground.model.planner import make_plan
+from playground.model.planning.planner import make_plan
 from playground.project import examples
-from playground.training import history
-from playground.training.health import Ailment, diagnose
-from playground.training.history import History
-from playground.training.log import Stored
-from playground.training.measuring import record_scores
-from playground.training.run import Run
-from playground.training.trainer import Diverged, Trainer
-from playground.training.views import Error, Scores
+from playground.training.diagnostics.health import Diagnosis, diagnose
+from playground.training.metrics import history
+from playground.training.metrics.history import History
+from playground.training.metrics.measurements import record_scores
+from playground.training.records import Scores, TargetRmse
+from playground.training.replay.log import SavedRun
+from playground.training.replay.run import Run
+from playground.training.trainer import DivergenceError, Trainer
 from tests.playground.documents import chain
 from tests.playground.twins import trained
 
@@ -29,7 +29,7 @@ def seeded(name, seed):
 
 
 def dense(activation, depth, optimizer, width=8, start="default"):
-    layers = [x for _ in range(depth) for x in (L.Linear(width, start=start), activation())]
+    layers = [x for _ in range(depth) for x in (L.Linear(width, init=start), activation())]
     graph = chain(L.Input(), *layers, L.Linear(2), L.CrossEntropyLoss())
     return Document(graph, data=CIRCLE.data, optimizer=optimizer, training=CIRCLE.training)
 
@@ -38,7 +38,9 @@ def ever_found(document, steps=None):
     trainer, found = Trainer(document), {}
     for _ in range(steps or trainer.steps_for(document.training.epochs)):
         trainer.step()
-        found |= {each.ailment: trainer.plan.name(each.path) for each in trainer.findings}
+        found |= {
+            each.diagnosis: trainer.plan.qualified_name(each.path) for each in trainer.findings
+        }
     return found
 
 
@@ -46,15 +48,17 @@ def ever_found(document, steps=None):
 @pytest.mark.parametrize(
     ("name", "ailment", "layer"),
     [
-        ("vanishing-gradients", Ailment.VANISHING, "fc1"),
-        ("dead-relu", Ailment.DEAD, "relu"),
-        ("overfitting", Ailment.OVERFITTING, "loss"),
+        ("vanishing-gradients", Diagnosis.VANISHING, "fc1"),
+        ("dead-relu", Diagnosis.DEAD, "relu"),
+        ("overfitting", Diagnosis.OVERFITTING, "loss"),
     ],
 )
 def test_each_ailing_example_ends_with_its_own_finding_alone(name, ailment, layer, seed):
     trainer = trained(seeded(name, seed), 300)
-    assert {each.ailment for each in trainer.findings} == {ailment}
-    assert all(trainer.plan.name(each.path).startswith(layer) for each in trainer.findings)
+    assert {each.diagnosis for each in trainer.findings} == {ailment}
+    assert all(
+        trainer.plan.qualified_name(each.path).startswith(layer) for each in trainer.findings
+    )
     assert trainer.plan.document.graph.notes
 
 
@@ -72,13 +76,13 @@ def test_a_tanh_that_overshoots_while_the_loss_falls_fast_raises_no_alarm(seed):
 @pytest.mark.parametrize(
     ("document", "steps", "ailment"),
     [
-        (dense(L.Tanh, 1, SGD(1e-6, 0)), 100, Ailment.RATE_TOO_LOW),
-        (dense(L.LeakyReLU, 1, Adam(30)), 100, Ailment.RATE_TOO_HIGH),
-        (dense(L.Tanh, 3, Adam(3)), 100, Ailment.SATURATED),
-        (dense(L.LeakyReLU, 6, Adam(3), 32), 50, Ailment.EXPLODING),
-        (dense(L.Tanh, 0, SGD(0.05, 0)), 600, Ailment.STALLED),
+        (dense(L.Tanh, 1, SGD(1e-6, 0)), 100, Diagnosis.RATE_TOO_LOW),
+        (dense(L.LeakyReLU, 1, Adam(30)), 100, Diagnosis.RATE_TOO_HIGH),
+        (dense(L.Tanh, 3, Adam(3)), 100, Diagnosis.SATURATED),
+        (dense(L.LeakyReLU, 6, Adam(3), 32), 50, Diagnosis.EXPLODING),
+        (dense(L.Tanh, 0, SGD(0.05, 0)), 600, Diagnosis.STALLED),
     ],
-    ids=lambda value: value.name if isinstance(value, Ailment) else "",
+    ids=lambda value: value.name if isinstance(value, Diagnosis) else "",
 )
 def test_each_other_ailment_is_found(document, steps, ailment):
     assert ailment in ever_found(document, steps)
@@ -102,7 +106,7 @@ def evidence(document, scores, losses, layers=None):
         ("lenet-mnist", (0.4, 0.1), "the test accuracy was 40.0%, against 10.0% for guessing"),
         ("circle", (0.3, 0.55), "the test accuracy was 30.0%, against 55.0% for guessing"),
         ("circle", (0.5, 1.0), "the test accuracy was 50.0%, no better than guessing"),
-        ("ripples", (None, None, (Error("", 3, 2),)), "its squared test error was 2.25 times"),
+        ("ripples", (None, None, (TargetRmse("", 3, 2),)), "its squared test error was 2.25 times"),
     ],
 )
 def test_a_stalled_loss_gives_the_scores_and_no_judgement(example, scores, words):
@@ -112,8 +116,8 @@ def test_a_stalled_loss_gives_the_scores_and_no_judgement(example, scores, words
 
 
 def test_a_low_rate_calls_an_average_an_average_and_tells_the_two_losses_apart():
-    layers = {history.series(history.UPDATE, (2,)): [0, 2.8e-6]}
-    layers[history.series(history.GRADIENT, (2,))] = [1]
+    layers = {history.layer_key(history.UPDATE, (2,)): [0, 2.8e-6]}
+    layers[history.layer_key(history.GRADIENT, (2,))] = [1]
     assert evidence(CIRCLE, [Scores(0, 0.9, 0.5, 0.5)], [0.7, 0.9], layers) == (
         "Over the last 150 steps the training loss averaged 0.8; the test loss was 0.9 before "
         "training. The layer that moved most, fc1, moved by 1.4e-06 of its size in an average step."
@@ -130,37 +134,37 @@ def test_overfitting_quotes_test_losses_that_were_recorded_at_the_steps_that_it_
     ("activation", "kind"), [(L.Tanh, history.SATURATED), (L.ReLU, history.DEAD)]
 )
 def test_nearly_all_is_not_rounded_up_to_all(activation, kind):
-    document, layers = dense(activation, 1, SGD()), {history.series(kind, (3,)): [0.996]}
+    document, layers = dense(activation, 1, SGD()), {history.layer_key(kind, (3,)): [0.996]}
     assert evidence(document, [Scores(0, 0.7, 0.5, 0.5)], [0.7], layers).startswith("99% of the")
 
 
 def test_widening_a_dead_layer_does_not_change_what_was_found_in_it():
     trainer = trained(examples.load("dead-relu"), 50)
     before, document = trainer.findings, trainer.plan.document
-    feeder = trainer.plan.steps[before[0].path].sources[0]
-    wider = replace(document.graph.by_id[feeder].layer, features=100)
-    trainer.set_document(replace(document, graph=edits.configure(document.graph, feeder, wider)))
+    feeder = trainer.plan.nodes[before[0].path].sources[0]
+    wider = replace(document.graph.by_id[feeder].layer, out_features=100)
+    trainer.set_document(replace(document, graph=edits.set_layer(document.graph, feeder, wider)))
     assert trainer.findings == before
 
 
 def diverge(run):
-    with pytest.raises(Diverged) as caught:
+    with pytest.raises(DivergenceError) as caught:
         [run.step() for _ in range(1000)]
     return caught.value
 
 
 def test_a_run_that_diverges_goes_back_to_its_last_good_weights_and_can_go_on():
     document = replace(examples.load("ripples"), optimizer=SGD(1000, 0))
-    run = Run(Stored(document))
+    run = Run(SavedRun(document))
     error = diverge(run)
     good = trained(document, error.step - 1)
     np.testing.assert_equal(run.trainer.weights(), good.weights())
     assert all(np.isfinite(each).all() for each in good.weights().values())
-    assert run.findings[0].ailment is Ailment.NOT_FINITE
-    assert run.trainer.plan.name(run.findings[0].path) in str(error)
+    assert run.findings[0].diagnosis is Diagnosis.NOT_FINITE
+    assert run.trainer.plan.qualified_name(run.findings[0].path) in str(error)
     run.edit(make_plan(replace(document, optimizer=SGD(0, 0))))
     run.step()
-    assert all(each.ailment is not Ailment.NOT_FINITE for each in run.findings)
+    assert all(each.diagnosis is not Diagnosis.NOT_FINITE for each in run.findings)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +173,7 @@ def test_a_run_that_diverges_goes_back_to_its_last_good_weights_and_can_go_on():
 )
 def test_the_first_layer_to_give_a_nan_is_named(first, second, culprit):
     document = dense(L.ReLU, 2, SGD())
-    run = Run(Stored(replace(document, graph=edits.rename(document.graph, 6, "last"))))
-    run.trainer.ready.net.fc1.weight.data.fill_(first)
-    run.trainer.ready.net.fc2.weight.data.fill_(second)
+    run = Run(SavedRun(replace(document, graph=edits.rename(document.graph, 6, "last"))))
+    run.trainer.runtime.net.fc1.weight.data.fill_(first)
+    run.trainer.runtime.net.fc2.weight.data.fill_(second)
     assert culprit in str(diverge(run))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from playground.training.history import Series
+from playground.training.metrics.history import Series
 
 
 def test_a_long_run_stays_small_and_keeps_its_extremes_and_its_mean():

@@ -7,14 +7,14 @@ import pytest
 import torch
 
 import engine
+from playground import layers as L
 from playground.model import blocks, edits
-from playground.model import layers as L
 from playground.model import optimizers as O
 from playground.model import schedules as S
-from playground.model.document import Training
-from playground.probes.curves import Curves
+from playground.model.document import TrainingSettings
+from playground.probes.curves import CurvesProbe
 from playground.project import open_project, save_project
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from tests.playground.export.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import flat, image
@@ -30,14 +30,14 @@ OPTIMIZERS = [
 ]
 SCHEDULES = [
     S.Constant(),
-    S.StepLR(2, 0.3, length=7),
-    S.MultiStepLR("2, 5", 0.3, length=7),
+    S.StepLR(2, 0.3, total_steps=7),
+    S.MultiStepLR("2, 5", 0.3, total_steps=7),
     S.MultiStepLR("3"),
-    S.ExponentialLR(0.7, length=7),
-    S.CosineAnnealingLR(0.1, length=7),
-    S.OneCycleLR(0.4, length=7),
-    S.OneCycleLR(length=1),
-    S.LambdaLR(3, length=7),
+    S.ExponentialLR(0.7, total_steps=7),
+    S.CosineAnnealingLR(0.1, total_steps=7),
+    S.OneCycleLR(0.4, total_steps=7),
+    S.OneCycleLR(total_steps=1),
+    S.LambdaLR(3, total_steps=7),
 ]
 
 
@@ -64,8 +64,8 @@ def test_every_optimizer_and_schedule_of_the_engine_is_offered_and_tested():
     [
         *({"optimizer": each} for each in OPTIMIZERS),
         *({"optimizer": O.SGD(0.05), "schedule": each} for each in SCHEDULES),
-        {"optimizer": O.SGD(0.05), "training": Training(8, l1=0.05)},
-        {"optimizer": O.SGD(0.05), "training": Training(8, clip_value=0.2, clip_norm=0.5)},
+        {"optimizer": O.SGD(0.05), "training": TrainingSettings(8, l1=0.05)},
+        {"optimizer": O.SGD(0.05), "training": TrainingSettings(8, clip_value=0.2, clip_norm=0.5)},
     ],
     ids=str,
 )
@@ -75,7 +75,7 @@ def test_the_app_trains_as_its_script_does_in_pytorch(changes):
     made = constructions(script, net)
     x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
     for step in range(14):
-        assert trainer.plan.rate(step) == pytest.approx(made[1].param_groups[0]["lr"], rel=1e-9)
+        assert trainer.plan.lr_at(step) == pytest.approx(made[1].param_groups[0]["lr"], rel=1e-9)
         train_epoch(script, net, made, x, y)
         trainer.step()
     for name, array in trainer.weights().items():
@@ -86,14 +86,14 @@ def test_the_app_trains_as_its_script_does_in_pytorch(changes):
 
 def test_a_schedule_lasts_the_projects_epochs_and_then_holds():
     plan = Trainer(
-        replace(PLAIN, schedule=S.ExponentialLR(0.5), training=Training(4, epochs=2))
+        replace(PLAIN, schedule=S.ExponentialLR(0.5), training=TrainingSettings(4, epochs=2))
     ).plan
-    assert [plan.rate(step) / plan.rate(0) for step in (3, 4, 1000)] == [0.125] * 3
+    assert [plan.lr_at(step) / plan.lr_at(0) for step in (3, 4, 1000)] == [0.125] * 3
 
 
 def test_the_gradient_that_shows_is_the_one_before_clipping():
     free, clipped = (
-        trained(Trainer(replace(PLAIN, training=Training(8, clip_norm=limit))), 1)
+        trained(Trainer(replace(PLAIN, training=TrainingSettings(8, clip_norm=limit))), 1)
         for limit in (None, 1e-3)
     )
     assert_same(free.state().gradients, clipped.state().gradients)
@@ -103,7 +103,7 @@ STATEFUL = replace(
     flat(L.BatchNorm1d(), L.Dropout()),
     optimizer=O.Adam(0.01),
     schedule=S.CosineAnnealingLR(),
-    training=Training(3),
+    training=TrainingSettings(3),
 )
 
 
@@ -114,7 +114,7 @@ def test_saving_and_looking_change_nothing(tmp_path):
         look_at_everything(watched)
         engine.rand(3)
         watched.step()
-    save_project(tmp_path / "run.playground", Stored(STATEFUL, watched.state()))
+    save_project(tmp_path / "run.playground", SavedRun(STATEFUL, watched.state()))
     resumed = trained(Trainer(STATEFUL, open_project(str(tmp_path / "run.playground")).state), 8)
     straight = trained(Trainer(STATEFUL), 12)
     assert straight.weights()["bn1.num_batches_tracked"] == 12
@@ -131,7 +131,7 @@ def test_dropout_differs_from_step_to_step():
 def configured(trainer, id, **settings):
     document = trainer.plan.document
     layer = replace(document.graph.by_id[id].layer, **settings)
-    trainer.set_document(replace(document, graph=edits.configure(document.graph, id, layer)))
+    trainer.set_document(replace(document, graph=edits.set_layer(document.graph, id, layer)))
 
 
 def test_a_frozen_layer_stays_as_it_is_until_it_is_thawed():
@@ -167,7 +167,7 @@ def test_grouping_and_ungrouping_keep_a_run_going():
     assert "block1.conv2.weight" in trained(trainer, 2).weights()
     trainer.set_document(blocks.ungroup(grouped, None, grouped.graph.nodes[-1].id))
     assert_same(trained(trainer, 2).weights(), trained(Trainer(document), 6).weights())
-    curves = look(trainer, Curves(100)).gradient_norm
+    curves = look(trainer, CurvesProbe(100)).gradient_norm
     assert len(curves["conv2"].steps) == 6
 
 

@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from playground.data import Adding, Mnist, RandomImage
+from playground.data import AddingTask, Mnist, RandomImage
 from playground.errors import UserError
+from playground.layers import Linear, ReLU
 from playground.model import edits
-from playground.model.document import Document, Port, Training
-from playground.model.layers import Linear, ReLU
+from playground.model.document import Document, Port, TrainingSettings
 from playground.model.optimizers import SGD
-from playground.model.planner import make_plan
-from playground.probes.curves import Curves
-from playground.probes.parameters import Detail, Rows
-from playground.probes.sample import Thumbnails
+from playground.model.planning.planner import make_plan
+from playground.probes.curves import CurvesProbe
+from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
+from playground.probes.sample import ThumbnailsProbe
 from playground.project import examples
-from playground.training import batches, history
+from playground.training import batches
+from playground.training.metrics import history
 from playground.training.state import Position
 from playground.training.trainer import Trainer
 from tests.playground.looking import look, look_at_everything
@@ -43,7 +44,7 @@ def same(a, b):
 
 def in_pytorch(trainer):
     net = torch.nn.Sequential()
-    for step in trainer.plan.program.network.steps:
+    for step in trainer.plan.program.network.nodes:
         layer = getattr(torch.nn, step.call.name)(*step.call.args, **step.call.kwargs)
         net.add_module(step.attribute, layer)
     net.load_state_dict({name: torch.tensor(array) for name, array in trainer.weights().items()})
@@ -55,7 +56,7 @@ def test_every_number_shown_equals_pytorchs():
     net = in_pytorch(trainer)
     optimizer = torch.optim.SGD(net.parameters(), lr=0.02, momentum=0.9)
     for _ in range(3):
-        x, y = trainer.data.at(trainer.position, trainer.plan.document.training)
+        x, y = trainer.data.batch_at(trainer.position, trainer.plan.document.training)
         before = {name: p.detach().clone() for name, p in net.named_parameters()}
         optimizer.zero_grad()
         loss = torch.nn.functional.cross_entropy(
@@ -64,7 +65,11 @@ def test_every_number_shown_equals_pytorchs():
         loss.backward()
         optimizer.step()
         trainer.step()
-    scores, curves, rows = trainer.evaluate(), look(trainer, Curves(500)), look(trainer, Rows())
+    scores, curves, rows = (
+        trainer.evaluate(),
+        look(trainer, CurvesProbe(500)),
+        look(trainer, ParameterRowsProbe()),
+    )
     now = {name: p.detach() for name, p in net.named_parameters()}
     grads = {name: p.grad for name, p in net.named_parameters()}
     moved = {name: now[name] - before[name] for name in now}
@@ -85,17 +90,19 @@ def test_every_number_shown_equals_pytorchs():
         assert curve.mean[-1] == close(norm(grads, layer))
         ratio = norm(moved, layer) / norm(before, layer)
         assert curves.update_ratio[layer].mean[-1] == close(ratio)
-    detail = look(trainer, Detail("2.weight"))
+    detail = look(trainer, ParameterDetailProbe("2.weight"))
     for view, table in zip(detail.views.values(), (now, grads, moved), strict=True):
-        cells = view.picture.index >= 0
-        expected = table["conv1.weight"].flatten()[view.picture.index[cells]]
-        np.testing.assert_allclose(view.picture.values[cells], expected, rtol=1e-3, atol=1e-7)
+        cells = view.image.index >= 0
+        expected = table["conv1.weight"].flatten()[view.image.index[cells]]
+        np.testing.assert_allclose(view.image.values[cells], expected, rtol=1e-3, atol=1e-7)
     outputs = net(torch.tensor(trainer.data.test()[0].numpy())).detach()
     labels = torch.tensor(trainer.data.test()[1].numpy())
     assert scores.loss == close(torch.nn.functional.cross_entropy(outputs, labels))
     assert scores.loss == curves.test_loss.mean[-1]
     assert scores.accuracy == pytest.approx((outputs.argmax(1) == labels).numpy().mean(), abs=2e-3)
-    np.testing.assert_allclose(look(trainer, Thumbnails()).result, outputs[0].softmax(0), rtol=1e-4)
+    np.testing.assert_allclose(
+        look(trainer, ThumbnailsProbe()).result, outputs[0].softmax(0), rtol=1e-4
+    )
 
 
 def test_phases_run_alone_equal_whole_steps():
@@ -145,7 +152,7 @@ def test_changing_the_rate_keeps_the_run_and_takes_effect():
 def test_an_edit_keeps_what_fits_and_undoing_it_restores_the_rest():
     trainer = trained(3)
     document, before = trainer.plan.document, trainer.weights()
-    edit(trainer, edits.configure, node(trainer, "fc2").id, Linear(50))
+    edit(trainer, edits.set_layer, node(trainer, "fc2").id, Linear(50))
     edit(trainer, edits.rename, node(trainer, "fc1").id, "hidden")
     assert np.array_equal(trainer.weights()["hidden.weight"], before["fc1.weight"])
     assert trainer.weights()["fc2.weight"].shape == (50, 120)
@@ -159,7 +166,7 @@ def test_an_unfinished_graph_waits_and_loses_nothing_even_if_it_is_stored():
     edit(trainer, edits.remove, [node(trainer, "pool1").id])
     with pytest.raises(UserError, match="conv2 has no input"):
         trainer.step()
-    assert look(trainer, Thumbnails()) is None
+    assert look(trainer, ThumbnailsProbe()) is None
     trainer = Trainer(trainer.plan.document, trainer.state())
     trainer.set_document(document)
     assert same(trainer.weights(), before)
@@ -172,7 +179,7 @@ def test_starting_weights_depend_on_the_seed_and_the_node_alone():
     graph = edits.connect(graph, Port(last, "output"), Port(graph.nodes[-1].id, "input"))
     graph = edits.connect(graph, Port(graph.nodes[-1].id, "output"), Port(loss, "input"))
     assert same(trained(0, graph=graph).weights(), before)
-    trainer.set_document(replace(trainer.plan.document, training=Training(1, seed=7)))
+    trainer.set_document(replace(trainer.plan.document, training=TrainingSettings(1, seed=7)))
     assert not np.array_equal(trainer.weights()["fc1.weight"], before["fc1.weight"])
 
 
@@ -194,7 +201,9 @@ def test_a_blow_up_between_scheduled_steps_reaches_the_layers_curves():
     trainer.step()
     trainer.step()
     assert trainer.loss > 100
-    rows = trainer.history[history.series(history.GRADIENT, trainer.plan.parameters[-1].path)].table
+    rows = trainer.history[
+        history.layer_key(history.GRADIENT, trainer.plan.parameters[-1].path)
+    ].table
     assert rows[-2:, 0].tolist() == [100, 102]
 
 
@@ -215,10 +224,10 @@ def test_other_data_of_the_same_shape_keeps_the_weights():
     [(33, 16, [16, 17]), (34, 16, [16, 16, 2]), (3, 1, [1, 1, 1]), (1, 64, [1]), (4, 2, [2, 2])],
 )
 def test_an_epoch_covers_every_sample_and_leaves_none_alone(count, size, expected):
-    training, position, sizes = Training(batch_size=size), Position(), []
+    training, position, sizes = TrainingSettings(batch_size=size), Position(), []
     while position.epoch == 0:
-        start, position = position.offset, batches.after(position, training, count)
+        start, position = position.offset, batches.next_position(position, training, count)
         sizes.append((position.offset or count) - start)
     assert sizes == expected
-    plan = make_plan(Document(data=Adding(size=count), training=training))
+    plan = make_plan(Document(data=AddingTask(size=count), training=training))
     assert plan.steps_per_epoch == len(expected)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QMimeData, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
-from playground.ui.data.preview import PreviewDialog
+from playground.ui.panels.data.preview_dialog import PreviewDialog
 from tests.playground.ui.user import LEFT, PLAIN, centre
 
 
@@ -53,7 +53,7 @@ def drop(user, *paths, on=None):
 def preview(user):
     """The dialog, once it has finished its jobs."""
     dialog = user.dialog(PreviewDialog)
-    user.wait_until(lambda: not dialog.draft.jobs.busy and dialog.isActiveWindow())
+    user.wait_until(lambda: not dialog.draft.jobs.is_busy and dialog.isActiveWindow())
     QApplication.processEvents()
     return dialog
 

@@ -3,10 +3,11 @@ import os
 import pytest
 from PySide6.QtCore import QSettings
 
-from playground.ui import mishaps, style
 from playground.ui.preferences import Preferences
-from playground.ui.theme import DARK, Theme
-from playground.ui.window import MainWindow
+from playground.ui.shell import errors
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme import style
+from playground.ui.theme.schemes import DARK, Theme
 from tests.playground.ui.user import PATIENCE_MS, User
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -22,7 +23,7 @@ def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
     """Opens real windows, each with a real worker, and sees that they leave nothing running."""
     monkeypatch.chdir(tmp_path)
     # On a busy machine, any pause could bring up the offer to stop, which takes the keyboard.
-    monkeypatch.setattr(mishaps, "STOP_MS", PATIENCE_MS)
+    monkeypatch.setattr(errors, "STOP_MS", PATIENCE_MS)
     windows = []
 
     def launch(project="lenet-fashion", preferences=None, autosaves=None):
@@ -41,8 +42,8 @@ def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
         window.deleteLater()
     # The style sheet is the application's, and would carry over into the next test.
     if any(window.theme.scheme is not DARK for window in windows):
-        style.recolour(qapp, Theme())
-    assert [fault for window in windows for fault in window.faults.seen] == []
+        style.apply_colours(qapp, Theme())
+    assert [fault for window in windows for fault in window.error_reporter.tracebacks] == []
 
 
 @pytest.fixture

@@ -18,8 +18,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from playground.ui import menus
-from playground.ui.views.view import View
+from playground.ui.views.base import ProbeView
+from playground.ui.widgets import menus
 from tests.playground.ui.bringing import drop
 from tests.playground.ui.user import LEFT, PLAIN, centre
 
@@ -86,7 +86,7 @@ class Monkey:
         return next(dialogs, self.window)
 
     def _commands(self):
-        return list(menus.commands(self.window.menuBar()))
+        return list(menus.list_commands(self.window.menuBar()))
 
     def _pick(self, things, kind):
         """Each kind is as likely as any other, so that labels do not crowd the rest out."""
@@ -135,8 +135,8 @@ class Monkey:
 
     def _click_view(self):
         """Most of what can be explained is in a view, or in the inspector's maps."""
-        maps = type(self.window.inspector.detail.weight.map)
-        if (view := self._widget(View, maps)) is self.window:
+        maps = type(self.window.inspector.detail.weight_column.map)
+        if (view := self._widget(ProbeView, maps)) is self.window:
             self._run(self._random.choice([x for x in self._commands() if "/ Page" in x.menu]))
         else:
             self._click_at(view, self._place(view))
@@ -189,7 +189,7 @@ class Monkey:
             return
         places = [self._place(canvas)]
         for item in self.window.canvas.graph.nodes.values():
-            points = [item.scene_card().center()] * 2 + [*map(item.port_position, item.ports)]
+            points = [item.scene_rect().center()] * 2 + [*map(item.port_position, item.ports)]
             places += map(self.user.on_canvas, points)
         places = [x for x in places if canvas.rect().contains(canvas.mapFromGlobal(x))]
         start, end = self._random.choices(places, k=2)

@@ -2,10 +2,10 @@
 
 from PySide6.QtWidgets import QApplication
 
-from playground.model import layers as L
+from playground import layers as L
 from playground.model.document import Document
-from playground.model.ready_made import RESIDUAL
-from playground.ui import menus
+from playground.model.presets.builtin_blocks import RESIDUAL
+from playground.ui.widgets import menus
 from tests.playground.documents import chain, classifier
 
 
@@ -15,7 +15,7 @@ def network(*layers, **parts):
 
 def residual_network(repeat=1):
     """Its block is called Mine, and the one use of that block1."""
-    layers = L.Conv2d(channels=2, stride=4), L.Block("Mine", repeat)
+    layers = L.Conv2d(out_channels=2, stride=4), L.Block("Mine", repeat)
     return classifier(*layers, blocks={"Mine": RESIDUAL.body})
 
 
@@ -41,7 +41,7 @@ def command(user, words):
 
 def pick_from_popup(user, title):
     menu = QApplication.activePopupWidget()
-    action = next(each.action for each in menus.commands(menu) if each.title == title)
+    action = next(each.action for each in menus.list_commands(menu) if each.title == title)
     menu.setActiveAction(action)
     user.press("Return")
     user.return_to_window()

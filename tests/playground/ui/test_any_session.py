@@ -10,20 +10,20 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from playground import layers as L
+from playground.app.editor import Editor
 from playground.errors import UserError
-from playground.model import layers as L
-from playground.model.building import Spot
 from playground.model.document import Port
-from playground.model.planner import make_plan
-from playground.model.selection import Selection
+from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.selection import Selection
+from playground.model.planning.planner import make_plan
 from playground.project import codec, examples, open_project, save_project
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 from playground.training.state import RunState
 from playground.ui.canvas import clipboard
 from playground.ui.canvas.scene import GraphScene
-from playground.ui.editor import Editor
 from playground.ui.panels.code import CodePanel
-from playground.ui.theme import Theme
+from playground.ui.theme.schemes import Theme
 from tests.playground.export.scripts import generate
 
 PICKS = st.integers(0, 999)
@@ -42,7 +42,10 @@ def pick(things, index):
 def picture(scene):
     """All that a scene shows."""
     return (
-        {id: (item.face, item.box, item.pos(), item.selected) for id, item in scene.nodes.items()},
+        {
+            id: (item.summary, item.box, item.pos(), item.selected)
+            for id, item in scene.nodes.items()
+        },
         {id: (item.text, item.pos(), item.selected) for id, item in scene.notes.items()},
         {w: (item.path(), item.pen(), item.label.text()) for w, item in scene.wires.items()},
         len(scene.items()),
@@ -72,9 +75,9 @@ class Session(RuleBasedStateMachine):
 
     def choose(self, start, length):
         graph = self.editor.graph
-        ids = [*graph.order(), *(note.id for note in graph.notes)]
+        ids = [*graph.topological_order(), *(note.id for note in graph.notes)]
         start %= len(ids) or 1
-        self.editor.select(Selection.of(graph, ids[start : start + length]))
+        self.editor.select(Selection.from_ids(graph, ids[start : start + length]))
 
     def fragment(self, title):
         return next(entry.fragment for entry in self.editor.palette() if entry.title == title)
@@ -91,7 +94,12 @@ class Session(RuleBasedStateMachine):
     @rule(kind=KINDS, index=PICKS, on_wire=st.booleans(), at=POINTS)
     def drop(self, kind, index, on_wire, at):
         wire = on_wire and pick(self.editor.graph.wires, index)
-        self.edit(self.editor.insert, self.fragment(kind), Spot.on(wire) if wire else Spot(), at)
+        self.edit(
+            self.editor.insert,
+            self.fragment(kind),
+            InsertionPoint.on(wire) if wire else InsertionPoint(),
+            at,
+        )
 
     @rule(first=PICKS, second=PICKS)
     def wire(self, first, second):
@@ -112,7 +120,7 @@ class Session(RuleBasedStateMachine):
             lambda: (clipboard.copy(editor), clipboard.paste(editor, at)),
             lambda: editor.group(editor.selection.nodes, name),
             lambda: editor.move(dict.fromkeys(editor.selection.ids, at)),
-            lambda: editor.current and editor.rename(editor.current.id, name),
+            lambda: editor.selected_node and editor.rename(editor.selected_node.id, name),
         )
         self.edit(commands[command])
 
@@ -153,7 +161,7 @@ class Session(RuleBasedStateMachine):
 
     @rule()
     def save_and_open(self):
-        save_project(self.file, Stored(self.editor.document, RunState()))
+        save_project(self.file, SavedRun(self.editor.document, RunState()))
         opened = open_project(str(self.file)).document
         assert opened == self.editor.document
         self.editor.load(opened)
@@ -162,7 +170,9 @@ class Session(RuleBasedStateMachine):
     @invariant()
     def the_scene_is_the_document(self):
         editor, graph = self.editor, self.editor.graph
-        shown = {(i.id, i.face.name, i.face.layer, i.x(), i.y()) for i in self.scene.nodes.values()}
+        shown = {
+            (i.id, i.summary.name, i.summary.layer, i.x(), i.y()) for i in self.scene.nodes.values()
+        }
         assert shown == {(n.id, n.name, n.layer, n.x, n.y) for n in graph.nodes}
         assert self.scene.wires.keys() == set(graph.wires)
         fresh = Editor()

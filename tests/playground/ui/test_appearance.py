@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication
 
-from playground.model.layers import Family
-from playground.ui import style
-from playground.ui.colours import layer_colours
-from playground.ui.theme import DARK, LIGHT, Theme
+from playground.layers import Family
+from playground.ui.theme import style
+from playground.ui.theme.colours import layer_colours
+from playground.ui.theme.schemes import DARK, LIGHT, Theme
 from tests.playground.ui.panels import command
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
@@ -67,10 +67,10 @@ def system_turns(scheme):
 @each_scheme
 @pytest.mark.parametrize("eye", EYES)
 def test_colours_that_mean_different_things_can_be_told_apart(scheme, eye):
-    assert scheme.families.keys() == set(Family)
+    assert scheme.family_colours.keys() == set(Family)
     for group in (
         scheme.series,
-        set(scheme.families.values()),
+        set(scheme.family_colours.values()),
         (scheme.positive, scheme.negative, scheme.zero),
         layer_colours(scheme, 21)[::10],
     ):

@@ -8,14 +8,14 @@ from PySide6.QtGui import QAccessible, QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QComboBox, QHeaderView, QMenu, QWidget
 
 from playground.project import examples
-from playground.ui import menus
-from playground.ui.about import Guide
-from playground.ui.gallery import Gallery
+from playground.ui.help.about import QuickGuide
+from playground.ui.help.gallery import ExampleGallery
+from playground.ui.widgets import menus
 from tests.playground.ui.panels import command, residual_network, select, start
 
 
 def all_commands(user):
-    return list(menus.commands(user.window.menuBar()))
+    return list(menus.list_commands(user.window.menuBar()))
 
 
 def test_nothing_calls_qaction_menu_which_deletes_the_menu_in_older_pyside():
@@ -50,7 +50,7 @@ def test_the_search_finds_every_command_by_its_title(user):
     user.press("Ctrl+Shift+P")
     for each in all_commands(user):
         search.query.setText(each.title)
-        assert each in search.found
+        assert each in search.matches
     user.press("Esc")
     assert not search.isVisible()
 
@@ -69,7 +69,7 @@ def test_a_command_that_cannot_be_used_now_is_listed_but_not_run(user):
     user.press("Ctrl+K")
     user.type("keep in")
     user.press("Return")
-    assert [each.title for each in user.window.search.found] == ["Keep in Palette"]
+    assert [each.title for each in user.window.search.matches] == ["Keep in Palette"]
     assert user.window.search.isVisible()
     user.press("Esc")
 
@@ -82,7 +82,7 @@ def test_pasting_a_table_from_an_empty_clipboard_says_so(user):
 
 def test_the_guide_lists_the_real_shortcuts(user):
     user.press("F1")
-    lines = user.window.findChild(Guide).shortcuts.toPlainText().splitlines()
+    lines = user.window.findChild(QuickGuide).shortcuts.toPlainText().splitlines()
     pairs = set(pairwise(lines))
     assert {(each.title, each.keys) for each in all_commands(user) if each.keys} <= pairs
     assert ("Save", "Ctrl+S") in pairs
@@ -90,7 +90,7 @@ def test_the_guide_lists_the_real_shortcuts(user):
 
 def test_the_gallery_shows_every_example_and_opens_the_one_clicked(user):
     user.press("Ctrl+Shift+E")
-    gallery = user.dialog(Gallery)
+    gallery = user.dialog(ExampleGallery)
     assert list(gallery.cards) == examples.names()
     for card in gallery.cards.values():
         image = card.picture.grab().toImage()

@@ -6,11 +6,11 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from playground.data import Images, Mnist, Penguins, Plane, Table, Text
-from playground.model import layers as L
-from playground.model.starter import starter
+from playground import layers as L
+from playground.data import ImageSource, Mnist, Penguins, Plane, TableSource, TextSource
+from playground.model.presets.starter import make_starter
 from playground.project import examples
-from playground.ui.jobs import JobRunner
+from playground.ui.widgets.jobs import JobRunner
 from playground.worker.jobs import download
 from tests.playground.ui.bringing import drop, preview, use, write_images, write_table
 from tests.playground.ui.panels import command, network, start
@@ -34,7 +34,7 @@ def test_a_dropped_table_learns_after_two_clicks_and_counts_as_unsaved(user, tmp
     event = drop(user, write_table(tmp_path / "pets.csv"))
     assert event.isAccepted() and event.dropAction() == Qt.DropAction.CopyAction
     assert use(user).classes == ("cat", "dog")
-    assert (user.window.files.name, user.window.files.modified) == ("pets", True)
+    assert (user.window.files.name, user.window.files.is_modified) == ("pets", True)
     assert user.window.toolbar.data.currentText() == "pets.csv"
     user.train(150)
     assert user.snapshot.scores.accuracy == 1
@@ -46,7 +46,7 @@ def test_a_text_field_and_a_floating_panel_pass_a_drop_on(user, tmp_path):
     window.docks[window.costs].show()
     for target in (user.field("Rate"), window.docks[window.costs]):
         drop(user, path, on=target)
-        assert isinstance(preview(user).draft.ready, Table)
+        assert isinstance(preview(user).draft.ready, TableSource)
         user.press("Esc")
     assert "pets" not in user.field("Rate").text()
     assert window.editor.document == examples.load("lenet-fashion")
@@ -73,7 +73,7 @@ def test_a_starter_asks_about_unsaved_work_and_cancel_keeps_the_preview(user, tm
     assert dialog.isVisible() and user.window.files.name == "lenet-fashion"
     user.click(dialog.use)
     user.answer("Discard")
-    assert user.window.editor.document == starter(user.window.editor.document.data)
+    assert user.window.editor.document == make_starter(user.window.editor.document.data)
     assert QApplication.activeModalWidget() is None
 
 
@@ -91,8 +91,8 @@ def test_cancelling_ends_the_reading_and_changes_nothing(user, tmp_path):
     assert dialog.progress.isVisible() and not dialog.use.isEnabled()
     jobs = dialog.draft.jobs
     dialog.reject()
-    assert not jobs.busy
-    assert not user.window.files.modified
+    assert not jobs.is_busy
+    assert not user.window.files.is_modified
 
 
 def test_cells_are_pasted_from_a_spreadsheet(user, tmp_path):
@@ -118,7 +118,7 @@ def test_a_text_and_arrays_open_from_the_menu(user, tmp_path):
     preview(user)
     user.fill("Context", 8)
     text = use(user)
-    assert isinstance(text, Text) and text.describe().input_shape == (8,)
+    assert isinstance(text, TextSource) and text.describe().input_shape == (8,)
 
 
 def test_images_list_what_was_skipped_and_take_a_size(user, tmp_path):
@@ -127,18 +127,18 @@ def test_images_list_what_was_skipped_and_take_a_size(user, tmp_path):
     assert "dark/broken.png" in dialog.remarks.note.text()
     user.fill("Size", 8)
     user.click(dialog.use)  # While the images are still being read again.
-    user.wait_until(lambda: isinstance(user.window.editor.document.data, Images))
+    user.wait_until(lambda: isinstance(user.window.editor.document.data, ImageSource))
     assert user.window.editor.plan.data.input_shape == (1, 8, 8)
 
 
 def test_a_download_arrives_as_images(user, tmp_path, monkeypatch):
-    asked, images = [], Images(path=str(write_images(tmp_path / "shades")))
+    asked, images = [], ImageSource(path=str(write_images(tmp_path / "shades")))
     start = JobRunner.start
 
     def start_offline(runner, job, *args):
         if getattr(job, "func", None) is download:
             asked.extend(job.args)
-            job = images.fitted
+            job = images.fit
         start(runner, job, *args)
 
     monkeypatch.setattr(JobRunner, "start", start_offline)
@@ -152,7 +152,7 @@ def test_one_image_is_predicted_a_project_is_opened_and_several_things_are_refus
 ):
     window, offered = user.window, []
     image = write_images(tmp_path / "shades") / "dark" / "0.png"
-    monkeypatch.setattr(window.output, "offer_file", offered.append)
+    monkeypatch.setattr(window.output, "predict_image", offered.append)
     drop(user, image, image.parent)
     assert "one thing at a time" in user.toast() and not offered
     drop(user, image)
@@ -181,8 +181,8 @@ def test_built_in_data_asks_only_if_the_network_does_not_fit(user):
 def test_an_empty_canvas_gets_a_starter_at_once(user):
     user.press("Ctrl+N")
     pick(user, "Spiral")
-    assert user.window.editor.document == starter(Plane("spiral"))
-    assert not user.window.files.modified
+    assert user.window.editor.document == make_starter(Plane("spiral"))
+    assert not user.window.files.is_modified
 
 
 _PREVIEW = """

@@ -2,21 +2,21 @@ from dataclasses import replace
 
 import pytest
 
-from playground.data import Images, Penguins, Plane
-from playground.model.starter import starter
+from playground.data import ImageSource, Penguins, Plane
+from playground.model.presets.starter import make_starter
 from tests.playground.ui.bringing import write_images
 from tests.playground.ui.panels import start
 
 
 @pytest.fixture
 def penguins(user):
-    start(user, starter(source := Penguins().fitted()))
+    start(user, make_starter(source := Penguins().fit()))
     user.press("Ctrl+9")
     return source
 
 
 def wait_for_job(user):
-    user.wait_until(lambda: not user.window.current_data.jobs.busy)
+    user.wait_until(lambda: not user.window.current_data.jobs.is_busy)
     return user.window.editor.document.data
 
 
@@ -24,7 +24,7 @@ def test_settings_reach_the_document_only_once_they_are_fitted(user, penguins):
     user.fill("Test share", 0.5)
     user.fill("Split seed", 7)
     assert user.window.editor.document.data == penguins and user.window.data.progress.isVisible()
-    assert wait_for_job(user) == replace(penguins, test_share=0.5, seed=7).fitted()
+    assert wait_for_job(user) == replace(penguins, test_fraction=0.5, seed=7).fit()
     assert "3 classes" in user.window.data.summary.text()
     assert not user.window.data.progress.isVisible()
 
@@ -42,15 +42,15 @@ def test_a_cancelled_or_impossible_change_is_taken_back(user, penguins):
 def test_a_change_under_way_does_not_land_in_the_next_project(user, penguins):
     user.fill("Test share", 0.5)
     assert not user.window.data.points.isVisible()
-    start(user, starter(Plane("moons")))
+    start(user, make_starter(Plane("moons")))
     assert wait_for_job(user) == Plane("moons")
     assert user.window.data.points.isVisible()
 
 
 def test_images_that_have_moved_can_be_located(user, tmp_path):
-    images = Images(path=str(write_images(tmp_path / "old"))).fitted()
+    images = ImageSource(path=str(write_images(tmp_path / "old"))).fit()
     (tmp_path / "old").rename(tmp_path / "new")
-    start(user, starter(replace(images, holding="0" * len(images.holding))))
+    start(user, make_starter(replace(images, cache_key="0" * len(images.cache_key))))
     panel = user.window.data
     user.wait_until(panel.problem.isVisible)
     assert "no longer in" in panel.problem.text()

@@ -4,8 +4,8 @@ import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from playground.data import Images, Text
-from playground.ui.data.column_table import ColumnRows, Part
+from playground.data import ImageSource, TextSource
+from playground.ui.panels.data.column_table import ColumnAttribute, ColumnTableModel
 from tests.playground.ui.bringing import drop, preview, use, write_images, write_table
 from tests.playground.ui.panels import cells, command, pick_from_popup
 from tests.playground.ui.test_commands import is_control, spoken_name
@@ -25,7 +25,7 @@ def shown(dialog, part):
 
 
 def set_role(user, table, row, role):
-    cell = table.visualRect(table.model().index(row, Part.ROLE)).center()
+    cell = table.visualRect(table.model().index(row, ColumnAttribute.ROLE)).center()
     place = table.window().mapFromGlobal(table.viewport().mapToGlobal(cell))
     QTest.mouseClick(table.window().windowHandle(), LEFT, PLAIN, place)
     pick_from_popup(user, role)
@@ -33,10 +33,10 @@ def set_role(user, table, row, role):
 
 
 def test_the_preview_shows_what_was_found(user, dialog):
-    assert shown(dialog, Part.ROLE) == ["unused", "input", "input", "input", "target"]
-    assert shown(dialog, Part.KIND) == ["number"] * 4 + ["category"]
-    assert shown(dialog, Part.NOTE)[0] == "It looks like an id."
-    assert shown(dialog, Part.VALUES)[4].startswith("cat · dog · cat")
+    assert shown(dialog, ColumnAttribute.ROLE) == ["unused", "input", "input", "input", "target"]
+    assert shown(dialog, ColumnAttribute.KIND) == ["number"] * 4 + ["category"]
+    assert shown(dialog, ColumnAttribute.NOTE)[0] == "It looks like an id."
+    assert shown(dialog, ColumnAttribute.VALUES)[4].startswith("cat · dog · cat")
     assert dialog.summary.text() == (
         "60 rows of 5 columns · 3 inputs → 2 classes · 37 to train, 6 to validate, 17 to test"
     )
@@ -50,7 +50,7 @@ def test_numeric_targets_make_it_a_regression(user, dialog):
     assert user.field("Task").currentText() == "regression"
     set_role(user, dialog.columns.table, 2, "target")
     table = use(user)
-    assert [each.name for each in table.describe().quantities] == ["größe", "price"]
+    assert [each.name for each in table.describe().target_scales] == ["größe", "price"]
     assert table.input_names() == ("weight", "species")
 
 
@@ -58,7 +58,7 @@ def test_a_value_named_as_missing_is_counted_and_survives_another_reading(user, 
     dialog.columns.table.selectRow(1)
     user.fill("Also missing", "-999")
     preview(user)
-    assert shown(dialog, Part.MISSING)[1] == "6"
+    assert shown(dialog, ColumnAttribute.MISSING)[1] == "6"
     user.fill("Encoding", "cp1252x")
     assert "no encoding called" in preview(user).problem.text()
     user.fill("Encoding", "utf8")
@@ -78,9 +78,9 @@ def test_a_file_that_cannot_be_read_can_be_tried_in_other_ways(user, tmp_path):
     dialog = preview(user)
     assert "not UTF-8" in dialog.problem.text() and "--" not in dialog.problem.text()
     user.fill("Encoding", "cp1252")
-    assert shown(preview(user), Part.NAME)[2] == "größe"
+    assert shown(preview(user), ColumnAttribute.NAME)[2] == "größe"
     user.fill("Read as", "text")
-    assert isinstance(use(user), Text)
+    assert isinstance(use(user), TextSource)
 
 
 def test_a_sheet_whose_name_ends_in_a_space_can_be_chosen(user, tmp_path):
@@ -98,15 +98,13 @@ def test_a_sheet_whose_name_ends_in_a_space_can_be_chosen(user, tmp_path):
 
 def test_images_are_shown_here_and_in_the_panel_and_enter_uses_them(user, tmp_path):
     def shades(samples):
-        assert samples.pictures.isVisible()
-        return [
-            (name, image.pixelColor(0, 0).red() > 128) for name, image in samples.pictures.shown
-        ]
+        assert samples.images.isVisible()
+        return [(name, image.pixelColor(0, 0).red() > 128) for name, image in samples.images.shown]
 
     drop(user, write_images(tmp_path / "shades"))
     assert shades(preview(user).samples)[:4] == [("dark", False), ("light", True)] * 2
     user.press("Return")
-    assert isinstance(user.window.editor.document.data, Images)
+    assert isinstance(user.window.editor.document.data, ImageSource)
     user.return_to_window()
     user.press("Ctrl+9")
     assert shades(user.window.data.samples)[:2] == [("dark", False), ("light", True)]
@@ -117,7 +115,7 @@ def test_a_text_shows_how_it_begins_and_enter_uses_it(user, tmp_path):
     drop(user, tmp_path / "song.txt")
     assert preview(user).samples.text.text().startswith("<b>Row</b> your boat\ndown the stream.")
     user.press("Return")
-    assert isinstance(user.window.editor.document.data, Text)
+    assert isinstance(user.window.editor.document.data, TextSource)
 
 
 def test_the_columns_of_the_table_in_use_are_edited_in_one_undo_step(user, dialog):
@@ -131,13 +129,13 @@ def test_the_columns_of_the_table_in_use_are_edited_in_one_undo_step(user, dialo
 
 
 def test_a_wide_table_works_out_only_the_rows_in_view(user, tmp_path, monkeypatch):
-    asked, real = set(), ColumnRows.data
+    asked, real = set(), ColumnTableModel.data
 
     def data(self, index, role=0):
         asked.add(index.row())
         return real(self, index, role)
 
-    monkeypatch.setattr(ColumnRows, "data", data)
+    monkeypatch.setattr(ColumnTableModel, "data", data)
     values = np.random.default_rng(0).random((12, 1000))
     np.savetxt(tmp_path / "wide.csv", values, "%.3f", ",")
     drop(user, tmp_path / "wide.csv")

@@ -6,17 +6,17 @@ import pytest
 from PySide6.QtCore import QPoint, QUrl
 from PySide6.QtWidgets import QInputDialog, QLabel
 
-from playground.debugging.breakpoints import AtStep, Quantity
-from playground.explain.checking import Verdict
+from playground.explain.gradient_check import CheckVerdict
 from playground.model import edits
-from playground.probes.parameters import Detail
-from playground.probes.runs import Summaries
+from playground.probes.parameters import ParameterDetailProbe
+from playground.probes.runs import RunSummariesProbe
 from playground.project import examples, open_project
-from playground.training.views import Curve
-from playground.ui.debugger.runs import DIFFERENCE
-from playground.ui.debugger.source import SourceDialog
-from playground.ui.plots.chart import Ghost
-from playground.ui.text import plain
+from playground.training.records import Curve
+from playground.training.replay.breakpoints import StepBreakpoint, WatchedQuantity
+from playground.ui.panels.debugger.runs import DIFFERENCE
+from playground.ui.panels.debugger.source import SourceDialog
+from playground.ui.plots.chart import ComparisonCurve
+from playground.ui.widgets.formatting import format_plain
 from tests.playground.twins import trained, unfolded
 from tests.playground.ui.panels import command, select, start
 from tests.playground.ui.test_docks import clipped
@@ -35,15 +35,15 @@ def press(user, *keys):
 
 
 def on_track(user, step):
-    track = user.window.stage.timeline.track
+    track = user.window.stage.timeline.slider
     return track.mapToGlobal(QPoint(round(track.x_of(step)), track.height() // 2))
 
 
 def train_to(user, step):
-    user.window.focus.toggle_breakpoint(AtStep(step))
+    user.window.focus.toggle_breakpoint(StepBreakpoint(step))
     user.press("F5")
-    user.wait_until(lambda: user.snapshot.step == step and not user.window.run.running)
-    user.window.focus.toggle_breakpoint(AtStep(step))
+    user.wait_until(lambda: user.snapshot.step == step and not user.window.run.is_running)
+    user.window.focus.toggle_breakpoint(StepBreakpoint(step))
     rest(user)
 
 
@@ -67,13 +67,13 @@ def test_a_step_is_walked_and_the_chain_rule_followed_by_clicking(launch):
     press(user, *["F10"] * 10, "Ctrl+F10")
     assert (user.item("fc1").way, user.selected()) == ("← Backward", {"fc1"})
     view = user.window.step.tensors
-    tiles = {shown.title: cells for _, shown, _, cells in view.tiles(view.answer)}
+    tiles = {shown.title: cells for _, shown, _, cells in view.tiles(view.result)}
     assert unfolded(tiles["∂L/∂weight"].picture).tolist() == [[2, 4], [0, 0]]
-    user.click(at(view, tiles["∂L/∂weight"].rectangle((0, 1)).center()))
+    user.click(at(view, tiles["∂L/∂weight"].cell_rect((0, 1)).center()))
     assert explained(user, "fc1.weight[0, 1] gradient").value == 4
     user.click(user.window.explain.check)
-    user.wait_until(lambda: user.window.explain.checked)
-    assert user.window.explain.checked.verdict is Verdict.AGREES
+    user.wait_until(lambda: user.window.explain.gradient_check)
+    assert user.window.explain.gradient_check.verdict is CheckVerdict.AGREES
     for title in ("∂L/∂fc1[0]", "∂L/∂relu1[0]", "∂L/∂fc2[0]"):
         follow(user, title)
         assert explained(user, title).value == 2
@@ -84,7 +84,7 @@ def test_a_step_is_walked_and_the_chain_rule_followed_by_clicking(launch):
     user.window.findChild(SourceDialog).close()
     user.return_to_window()
     press(user, "F10", "F10", "F10")
-    assert (user.snapshot.step, user.snapshot.place.stop, user.item("fc2").way) == (1, None, "")
+    assert (user.snapshot.step, user.snapshot.location.stop, user.item("fc2").way) == (1, None, "")
 
 
 def test_a_walk_opens_blocks_and_shows_the_sum_at_a_fork(launch):
@@ -93,11 +93,11 @@ def test_a_walk_opens_blocks_and_shows_the_sum_at_a_fork(launch):
     press(user, *["F10"] * 5)
     assert (user.window.editor.scope, user.selected()) == ("Residual", {"conv1"})
     press(user, *["F10"] * 56)
-    here = user.window.step.tensors.answer
+    here = user.window.step.tensors.result
     assert (user.window.editor.scope, here.title) == (None, "relu1 · ReLU")
-    total = sum(each.picture.values for each in here.parts)
-    np.testing.assert_allclose(total, here.given[0].picture.values, atol=1e-9)
-    assert len(here.parts) == 2
+    total = sum(each.picture.values for each in here.branch_gradients)
+    np.testing.assert_allclose(total, here.inputs[0].picture.values, atol=1e-9)
+    assert len(here.branch_gradients) == 2
 
 
 def test_a_number_on_a_selected_card_is_explained_and_its_neuron_can_be_silenced(launch):
@@ -122,15 +122,19 @@ def test_a_weight_is_typed_without_stopping_and_the_timeline_marks_it(launch):
     user.fill("Rate", 0)
     user.press("F5")
     user.wait_until(lambda: user.snapshot.step > 5)
-    picture = user.window.inspector.detail.weight.map
-    user.click(picture.mapToGlobal(picture.cells.rectangle((2, 1)).center().toPoint()))
+    picture = user.window.inspector.detail.weight_column.map
+    user.click(picture.mapToGlobal(picture.cells.cell_rect((2, 1)).center().toPoint()))
     explained(user, "fc1.weight[2, 1]")
     user.fill("Set the weight", "seven")
     assert "must be a number" in user.toast()
     user.fill("Set the weight", "-7")
-    user.wait_until(lambda: user.snapshot.answer(Detail).views["weight"].picture.values[2, 1] == -7)
-    assert user.window.run.running
-    assert [note for _, note in user.window.stage.timeline.track.marks] == [
+    user.wait_until(
+        lambda: (
+            user.snapshot.result_of(ParameterDetailProbe).views["weight"].image.values[2, 1] == -7
+        )
+    )
+    assert user.window.run.is_running
+    assert [note for _, note in user.window.stage.timeline.slider.marks] == [
         "fc1.weight[2, 1] set to -7"
     ]
 
@@ -143,14 +147,18 @@ def test_dragging_the_timeline_shows_the_weights_and_the_graph_of_that_step(laun
     train_to(user, 80)
     user.drag(on_track(user, 80), on_track(user, 23))
     rest(user)
-    assert (user.snapshot.step, user.graph.by_id[2].layer.features) == (23, 4)
+    assert (user.snapshot.step, user.graph.by_id[2].layer.out_features) == (23, 4)
     assert user.window.status.progress.text().startswith("Rewound")
     expected = trained(examples.load("circle"), 23)
-    shown = unfolded(user.snapshot.answer(Detail).views["weight"].picture)
+    shown = unfolded(user.snapshot.result_of(ParameterDetailProbe).views["weight"].image)
     np.testing.assert_equal(shown, expected.weights()["fc1.weight"])
     assert user.snapshot.scores == expected.evaluate()
     press(user, "Alt+End")
-    assert (user.snapshot.step, user.graph.by_id[2].layer.features, user.snapshot.place.runs) == (
+    assert (
+        user.snapshot.step,
+        user.graph.by_id[2].layer.out_features,
+        user.snapshot.location.run_count,
+    ) == (
         80,
         7,
         1,
@@ -167,7 +175,7 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     assert "Run 1" in user.window.plots.loss.legend.colours
     assert user.window.plots.loss.lines["Run 1"].mean.getData()[0][-1] == 100
     press(user, "Ctrl+Shift+R")
-    old, new = user.snapshot.answer(Summaries)
+    old, new = user.snapshot.result_of(RunSummariesProbe)
     assert (old.scores.accuracy < 0.8, new.scores.accuracy > 0.95) == (True, True)
     runs = user.window.runs
     assert runs.list.topLevelItem(0).text(DIFFERENCE) == "rate 0.01 → 1; from the start"
@@ -190,7 +198,7 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     user.click(user.window.runs.delete)
     user.answer("Yes")
     rest(user)
-    assert (user.snapshot.step, user.snapshot.place.runs) == (300, 1)
+    assert (user.snapshot.step, user.snapshot.location.run_count) == (300, 1)
 
 
 def test_a_fix_is_tried_and_adopted_as_an_edit_that_can_be_undone(launch):
@@ -204,7 +212,7 @@ def test_a_fix_is_tried_and_adopted_as_an_edit_that_can_be_undone(launch):
     user.click(next(adopt for title, _, adopt in fixes.rows if "(best)" in title.text()))
     rest(user)
     assert user.snapshot.scores.accuracy >= 0.95
-    assert (user.snapshot.place.runs, user.snapshot.findings) == (2, ())
+    assert (user.snapshot.location.run_count, user.snapshot.findings) == (2, ())
     assert user.window.editor.document != before
     user.press("Ctrl+Z")
     assert user.window.editor.document == before
@@ -213,16 +221,16 @@ def test_a_fix_is_tried_and_adopted_as_an_edit_that_can_be_undone(launch):
 def test_a_range_test_shows_progress_and_can_be_cancelled_or_taken_up(launch):
     user = launch("resnet-fashion")
     command(user, "test learning rates")
-    user.wait_until(lambda: user.snapshot.task and user.snapshot.task.share)
-    assert user.window.status.progress.text().startswith("Testing rates")
+    user.wait_until(lambda: user.snapshot.task and user.snapshot.task.fraction)
+    assert user.window.status.progress.text().startswith("Testing learning rates")
     user.click(user.window.status.cancel)
     rest(user)
     assert not user.window.fixes.range.isVisible()
     start(user, examples.load("penguins"))
     command(user, "test learning rates")
-    user.wait_until(user.window.fixes.use.isVisible)
-    user.click(user.window.fixes.use)
-    assert user.window.editor.document.optimizer.rate == user.window.fixes.range.answer.suggestion
+    user.wait_until(user.window.fixes.use_lr.isVisible)
+    user.click(user.window.fixes.use_lr)
+    assert user.window.editor.document.optimizer.lr == user.window.fixes.range.result.suggestion
 
 
 def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
@@ -231,8 +239,8 @@ def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
     user.press("Ctrl+Shift+B")
     user.fill("Value", 0)
     assert ("first step" in user.toast(), panel.list.count()) == (True, 0)
-    panel.kind.choose(Quantity.LOSS)
-    panel.side.choose(False)
+    panel.kind.select(WatchedQuantity.LOSS)
+    panel.side.select(False)
     user.fill("Value", "low")
     assert "needs a number" in user.toast()
     user.fill("Value", 0.3)
@@ -290,22 +298,22 @@ def test_undo_and_redo_follow_the_timeline(launch):
     user.window.canvas.setFocus()
     press(user, "Alt+Home")
     press(user, "Ctrl+Z")
-    assert (user.field("Rate").text(), user.snapshot.place.runs) == (first, 1)
+    assert (user.field("Rate").text(), user.snapshot.location.run_count) == (first, 1)
     press(user, "Alt+End")
     press(user, "Ctrl+Z")
     assert (user.field("Rate").text(), user.snapshot.step) == ("0.02", 30)
     press(user, "Alt+Home")
     press(user, "Ctrl+Shift+Z")
-    assert (user.field("Rate").text(), user.snapshot.place.runs) == ("0.02", 2)
+    assert (user.field("Rate").text(), user.snapshot.location.run_count) == ("0.02", 2)
 
 
 def test_the_pictures_of_a_step_take_the_room_that_there_is(launch):
     user = launch("lenet-fashion")
     press(user, "F10", "F10")
     view = user.window.step.tensors
-    tiles = view.tiles(view.answer)
+    tiles = view.tiles(view.result)
     assert tiles[0][3].area.height() >= 4 * 28
-    assert tiles[-1][2].bottom() <= view.room.height()
+    assert tiles[-1][2].bottom() <= view.plot_rect.height()
 
 
 def test_a_walk_gives_its_step_one_number_throughout(launch):
@@ -320,10 +328,10 @@ def test_an_update_shows_the_new_weights(launch):
     user = launch("backprop-by-hand")
     press(user, *["F10"] * 10)
     view = user.window.step.tensors
-    cells = next(cells for _, x, _, cells in view.tiles(view.answer) if x.title == "new weight")
+    cells = next(cells for _, x, _, cells in view.tiles(view.result) if x.title == "new weight")
     np.testing.assert_allclose(unfolded(cells.picture), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
-    user.click(at(view, cells.rectangle((0, 1)).center()))
-    last = explained(user, "fc1.weight[0, 1] update").account.workings[-1]
+    user.click(at(view, cells.cell_rect((0, 1)).center()))
+    last = explained(user, "fc1.weight[0, 1] update").derivation.equations[-1]
     assert last.total == pytest.approx(0.42)
 
 
@@ -331,15 +339,19 @@ def test_a_sensitivity_says_which_of_its_numbers_is_the_slope(launch):
     user = launch("lstm-adding")
     press(user, "F10", "F10")
     view, panel = user.window.step.tensors, user.window.explain
-    user.click(at(view, view.tiles(view.answer)[-1][3].rectangle((0, 0)).center()))
+    user.click(at(view, view.tiles(view.result)[-1][3].cell_rect((0, 0)).center()))
     user.wait_until(lambda: panel.explanation)
-    largest = panel.explanation.account.sensitivities[0]
-    assert f"∂y/∂x = {plain(largest.value)}" in " ".join(panel.text.toPlainText().split())
+    largest = panel.explanation.derivation.sensitivities[0]
+    assert f"∂y/∂x = {format_plain(largest.value)}" in " ".join(panel.text.toPlainText().split())
 
 
 def test_a_plot_makes_no_room_for_the_spread_of_another_run_which_it_does_not_draw(launch):
     chart, ones = launch("circle").window.plots.loss, np.ones(5)
-    chart.show_ghosts(
-        {"old": Ghost(Curve(steps=np.arange(5), low=ones, mean=ones, high=60 * ones), "", "red")}
+    chart.show_comparisons(
+        {
+            "old": ComparisonCurve(
+                Curve(steps=np.arange(5), low=ones, mean=ones, high=60 * ones), "", "red"
+            )
+        }
     )
     assert 1 <= chart.plot.viewRange()[1][1] < 2

@@ -1,8 +1,8 @@
 import os
 from pathlib import Path
 
-from playground.probes.curves import Curves
-from playground.probes.parameters import Detail
+from playground.probes.curves import CurvesProbe
+from playground.probes.parameters import ParameterDetailProbe
 
 STAND_IN = """
 import sys
@@ -23,7 +23,7 @@ def provide_cupy(source, folder, monkeypatch):
 def choose(user, find_action):
     bar, menu = user.window.menuBar(), user.window.devices
     user.click(bar.mapToGlobal(bar.actionGeometry(menu.menuAction()).center()))
-    user.wait_until(lambda: menu.report and not menu.search.busy)
+    user.wait_until(lambda: menu.report and not menu.search.is_busy)
     menu.setActiveAction(find_action(menu))
     user.press("Return")
     user.return_to_window()
@@ -32,9 +32,12 @@ def choose(user, find_action):
 def test_the_menu_says_why_there_is_no_gpu(launch, tmp_path, monkeypatch):
     provide_cupy("raise ModuleNotFoundError(name='cupy')", tmp_path, monkeypatch)
     user = launch()
-    choose(user, lambda menu: menu.why)
+    choose(user, lambda menu: menu.problem_action)
     menu = user.window.devices
-    assert (menu.why.text(), menu.choices["cuda"].isEnabled()) == ("CuPy is not installed…", False)
+    assert (menu.problem_action.text(), menu.choices["cuda"].isEnabled()) == (
+        "CuPy is not installed…",
+        False,
+    )
     assert "cuda12 or cuda13" in user.answer("OK")
 
 
@@ -49,8 +52,8 @@ def test_a_run_carries_on_after_moving_to_the_gpu(launch, tmp_path, monkeypatch)
     assert "GPU" in user.window.status.progress.text()
     assert user.snapshot.step == before.step
     assert (
-        user.snapshot.answer(Detail).views["weight"].picture.values
-        == before.answer(Detail).views["weight"].picture.values
+        user.snapshot.result_of(ParameterDetailProbe).views["weight"].image.values
+        == before.result_of(ParameterDetailProbe).views["weight"].image.values
     ).all()
     user.train(5)
-    assert user.snapshot.answer(Curves).train_loss.steps[-1] > before.step
+    assert user.snapshot.result_of(CurvesProbe).train_loss.steps[-1] > before.step

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from playground.model import layers as L
-from playground.ui.docks import LEFT, RIGHT
-from playground.ui.labels import ElidedLabel
-from playground.ui.panels.parameters import NAME, SHAPE
+from playground import layers as L
+from playground.ui.panels.parameter_table import NAME, SHAPE
+from playground.ui.shell.docks import LEFT, RIGHT
+from playground.ui.widgets.labels import ElidedLabel
 from tests.playground.ui.panels import command, network, residual_network, select, start
 
 PANELS = ("layers", "plots", "inspector", "code", "training", "costs", "problems")
@@ -125,7 +125,7 @@ def test_long_parameter_names_take_the_room_of_their_shapes(small):
 def test_every_layers_form_and_help_fit_the_narrowest_inspector(small):
     window = small.window
     window.resizeDocks([window.docks[window.inspector]], [1], Qt.Orientation.Horizontal)
-    window.inspector.layer.explain.setChecked(True)
+    window.inspector.layer.help_button.setChecked(True)
     documents = [network(*[kind()] * bool(kind.inputs)) for kind in L.PALETTE]
     for document in documents:
         window.editor.commit(document)

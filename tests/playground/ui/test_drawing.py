@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, QRectF
 
-from playground.model.planner import make_plan
-from playground.probes.pictures import Picture
-from playground.training.views import Curve
-from playground.ui.colours import layer_colours, signed_image
+from playground.model.planning.planner import make_plan
+from playground.probes.tensor_images import TensorImage
+from playground.training.records import Curve
 from playground.ui.plots.chart import Chart
-from playground.ui.plots.heatmap import HeatMap
+from playground.ui.plots.heatmap import HeatmapWidget
+from playground.ui.plots.network_outline import layer_bars
 from playground.ui.plots.steps import StepAxis
-from playground.ui.silhouette import bars
-from playground.ui.text import compact, number
-from playground.ui.theme import DARK, Theme
+from playground.ui.theme.colours import layer_colours, signed_image
+from playground.ui.theme.schemes import DARK, Theme
+from playground.ui.widgets.formatting import format_compact, format_number
 from tests.playground.ui.panels import residual_network
 
 NAN, INF = float("nan"), float("inf")
@@ -60,10 +60,10 @@ def test_a_legend_of_many_long_names_is_a_band_that_names_what_is_pointed_at(mak
     chart = make_chart({name: curve([1]) for name in names}, log=True)
     legend = chart.legend
     assert len(set(legend.colours.values())) == 30
-    assert all(QRectF(legend.rect()).contains(at.center()) for at in legend.places().values())
+    assert all(QRectF(legend.rect()).contains(at.center()) for at in legend.entry_rects().values())
     chart.show()
     qtbot.waitExposed(chart)
-    qtbot.mouseMove(legend, legend.places()[names[25]].center().toPoint())
+    qtbot.mouseMove(legend, legend.entry_rects()[names[25]].center().toPoint())
     assert names[25] in legend.toolTip()
     assert [name for name, line in chart.lines.items() if line.mean.opacity() == 1] == [names[25]]
 
@@ -75,12 +75,12 @@ def test_of_hundreds_of_layers_some_are_drawn_from_first_to_last_and_the_legend_
 
 
 def test_a_legend_spells_out_a_few_short_names(make_chart):
-    assert not make_chart({"fc1": curve([1]), "fc2": curve([1])}, log=True).legend.banded
+    assert not make_chart({"fc1": curve([1]), "fc2": curve([1])}, log=True).legend.is_compact
 
 
 def test_positive_is_orange_negative_is_blue_and_nan_stands_out():
     values, index = np.array([[2, -2, 0, NAN, 0]], np.float32), np.array([[0, 1, 2, 3, -1]])
-    image = signed_image(Picture(values, index, 2.0, True), DARK)
+    image = signed_image(TensorImage(values, index, 2.0, True), DARK)
     colours = [image.pixelColor(x, 0) for x in range(5)]
     expected = [DARK.positive, DARK.negative, DARK.zero, DARK.non_finite]
     assert [colour.name() for colour in colours[:4]] == expected
@@ -93,18 +93,18 @@ def test_a_map_with_more_cells_than_pixels_hides_no_spike(themed, qtbot, cell, v
     values = np.full((250, 400), 0.1, np.float32)
     values[cell] = value
     index = np.arange(values.size).reshape(values.shape)
-    heat_map = HeatMap("", Theme())
+    heat_map = HeatmapWidget("", Theme())
     qtbot.addWidget(heat_map)
-    heat_map.show_picture(Picture(values, index, 2.0, True), stretch=True)
+    heat_map.show_picture(TensorImage(values, index, 2.0, True), stretch=True)
     heat_map.resize(60, 100)
     image = heat_map.grab().toImage()
     [(y, x)] = [(y, x) for y, x in np.ndindex(100, 60) if image.pixelColor(x, y).name() == colour]
     heat_map.pointer = QPointF(x, y)
-    assert heat_map.cell() == cell
+    assert heat_map.hovered_cell() == cell
 
 
 def test_the_inspector_says_when_cells_share_a_pixel(user):
-    caption = user.window.inspector.detail.pointed
+    caption = user.window.inspector.detail.readout
     for layer, words in (("fc1", "largest of several"), ("conv1", "Point at a picture")):
         user.click(user.card(layer))
         user.settle()
@@ -116,18 +116,18 @@ def test_the_inspector_says_when_cells_share_a_pixel(user):
     [(0.5, "0.500"), (123.4, "123"), (-0.00123, "-1.23e-3"), (4e7, "4.00e7"), (NAN, "nan")],
 )
 def test_numbers_have_three_significant_digits(value, text):
-    assert number(value) == text
+    assert format_number(value) == text
 
 
 @pytest.mark.parametrize(
     ("count", "text"), [(840, "840"), (48_000, "48.0k"), (999_999, "1.00M"), (1_254_000, "1.25M")]
 )
 def test_large_counts_are_shortened(count, text):
-    assert compact(count) == text
+    assert format_compact(count) == text
 
 
 def test_a_silhouette_opens_each_repeat_and_keeps_its_skip():
-    found = bars(make_plan(residual_network(repeat=2)))
+    found = layer_bars(make_plan(residual_network(repeat=2)))
     # Input and a convolution, twice the block's seven layers, then Flatten, Linear and the loss.
     assert [bar.values for bar in found] == [784, *[2 * 7 * 7] * 16, 10, 1]
     merges = {place: bar.sources for place, bar in enumerate(found) if len(bar.sources) > 1}

@@ -4,9 +4,9 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
+from playground import layers as L
 from playground.data import RandomImage
-from playground.model import layers as L
-from playground.ui.data.preview import PreviewDialog
+from playground.ui.panels.data.preview_dialog import PreviewDialog
 from tests.playground.ui.user import centre
 
 
@@ -72,7 +72,7 @@ def test_a_refused_wire_says_why_and_changes_nothing(user, start, end, reason):
 
 def test_a_wire_that_skips_a_layer_goes_around_it(user):
     user.wire("conv1", "pool1")
-    path, skipped = user.wire_into("pool1").path(), user.item("relu1").scene_card()
+    path, skipped = user.wire_into("pool1").path(), user.item("relu1").scene_rect()
     assert not any(skipped.contains(path.pointAtPercent(n / 100)) for n in range(101))
 
 
@@ -103,7 +103,7 @@ def test_typing_goes_to_its_own_layer_when_another_is_clicked(user):
     user.click(user.card("fc1"))
     user.fill("Outputs", 50, enter=False)
     user.click(user.card("fc2"))
-    assert [user.item(name).face.layer.features for name in ("fc1", "fc2")] == [50, 84]
+    assert [user.item(name).summary.layer.out_features for name in ("fc1", "fc2")] == [50, 84]
 
 
 @pytest.mark.parametrize(("label", "text"), [("Kernel", "0"), ("Batch", "2.5"), ("Rate", "nan")])
@@ -134,19 +134,19 @@ def test_a_problem_is_written_in_full_on_its_node_and_in_the_status_bar(user):
     message = f"{name} needs a flat input but gets 16×5×5 from pool2. Insert Flatten."
     item = user.item(name)
     assert item.message.text() == message
-    assert item.message.size().width() <= item.card.width()
-    assert item.message.size().height() + 40 < item.card.height()
+    assert item.message.size().width() <= item.card_rect.width()
+    assert item.message.size().height() + 40 < item.card_rect.height()
     assert message in user.window.status.problems.text()
     user.press("F5")
     assert message in user.toast()
-    assert not user.window.run.running
+    assert not user.window.run.is_running
 
 
 def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
     window = user.window
 
     def views():
-        names = sorted(item.face.name for item in window.canvas.graph.nodes.values())
+        names = sorted(item.summary.name for item in window.canvas.graph.nodes.values())
         count = re.search(r"[\d,]+ parameters", window.status.progress.text())[0]
         items = len(window.canvas.graph.items())
         return names, user.wire_labels(), items, count, window.code.text.toPlainText()
@@ -194,8 +194,8 @@ def test_a_card_that_grows_with_a_problem_keeps_its_repair_in_view(user):
     user.press("Ctrl+0")
     user.click(user.card("fc3"))
     user.fill("Outputs", 7)
-    assert user.item("loss").face.button
-    assert canvas.visible().contains(user.item("loss").scene_card())
+    assert user.item("loss").summary.button
+    assert canvas.visible_rect().contains(user.item("loss").scene_rect())
 
 
 def test_fitting_allows_for_letters_that_grow_as_the_view_shrinks(user):
@@ -204,8 +204,8 @@ def test_fitting_allows_for_letters_that_grow_as_the_view_shrinks(user):
     user.click(user.card("loss"))
     user.enter("A", "linear 7")
     user.press("Ctrl+Shift+A", "Ctrl+0")
-    assert canvas.graph.lettering.growth
-    assert canvas.visible().contains(user.item("loss").scene_card())
+    assert canvas.graph.fonts.extra_pixels
+    assert canvas.visible_rect().contains(user.item("loss").scene_rect())
 
 
 def test_the_search_offers_the_twin_that_suits_the_wire_unless_one_is_named(user):
@@ -216,7 +216,7 @@ def test_the_search_offers_the_twin_that_suits_the_wire_unless_one_is_named(user
     ):
         user.click(user.card(after))
         user.enter("A", typed)
-        assert type(user.window.editor.current.layer) is kind
+        assert type(user.window.editor.selected_node.layer) is kind
 
 
 def test_other_data_changes_the_shapes_and_shows_its_credit(user):

@@ -1,8 +1,8 @@
 """The editor alone, without a window."""
 
-from playground.model import layers as L
-from playground.model.ready_made import RESIDUAL
-from playground.ui.editor import Editor
+from playground import layers as L
+from playground.app.editor import Editor
+from playground.model.presets.builtin_blocks import RESIDUAL
 from tests.playground.documents import classifier
 
 
@@ -16,7 +16,9 @@ def test_ungrouping_keeps_the_sizes_that_followed_the_blocks_input(qapp):
     editor = editing(L.Conv2d(6), L.Block("b"), blocks={"b": RESIDUAL.body})
     before = editor.plan.cost.parameters
     editor.ungroup(3)
-    assert [n.layer.channels for n in editor.graph.nodes if type(n.layer) is L.Conv2d] == [6] * 3
+    assert [n.layer.out_channels for n in editor.graph.nodes if type(n.layer) is L.Conv2d] == [
+        6
+    ] * 3
     assert editor.plan.cost.parameters == before
     assert editor.document.blocks["b"] == RESIDUAL.body
 
@@ -27,7 +29,7 @@ def test_grouping_fixes_only_the_sizes_that_would_change(qapp):
     editor.group([3], "wider")
     editor.group([4], "alike")
     channels = {
-        name: graph.nodes[0].layer.channels for name, graph in editor.document.blocks.items()
+        name: graph.nodes[0].layer.out_channels for name, graph in editor.document.blocks.items()
     }
     assert channels == {"wider": 1, "alike": None}
     assert editor.plan.cost.parameters == before

@@ -4,9 +4,9 @@ import safetensors.numpy
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication
 
-from playground.export.verification import Outcome
-from playground.probes.parameters import Detail
-from playground.ui.exporting import ExportDialog, VerificationDialog
+from playground.interop.verification.compare import VerificationStatus
+from playground.probes.parameters import ParameterDetailProbe
+from playground.ui.shell.export_dialogs import ExportDialog, VerificationDialog
 from tests.playground.export.scripts import shadow
 from tests.playground.export.test_privacy import HOME, REPLACED, UNUSED, found_in, private_project
 from tests.playground.ui.panels import command, select
@@ -28,7 +28,7 @@ def test_an_export_is_verified_unless_that_is_unticked(launch, tmp_path):
         lambda: getattr(user.window.findChild(VerificationDialog), "verification", None)
     )
     report = user.window.findChild(VerificationDialog)
-    assert (report.verification.outcome, clipped(report)) == (Outcome.VERIFIED, [])
+    assert (report.verification.outcome, clipped(report)) == (VerificationStatus.VERIFIED, [])
     assert "import torch" in (tmp_path / "model.ipynb").read_text("utf-8")
 
 
@@ -87,7 +87,7 @@ def test_a_node_marks_its_lines_and_a_line_selects_its_node(launch, target):
     user = launch("resnet-fashion")
     code = user.window.code
     user.press("Ctrl+4")
-    code.target.choose(target)
+    code.target.select(target)
     select(user, "fc1")
     assert len(marked(code)) == (1 if target == "onnx" else 2)
     assert all("fc1" in line for line in marked(code))
@@ -113,4 +113,4 @@ def test_weights_are_loaded_from_a_file_or_refused_with_their_shapes(launch, tmp
         if size == 3:
             assert "fc2.bias is 3, not 2" in user.answer("OK")
     user.settle()
-    assert (user.snapshot.answer(Detail).views["weight"].picture.values == 0.5).all()
+    assert (user.snapshot.result_of(ParameterDetailProbe).views["weight"].image.values == 0.5).all()

@@ -8,7 +8,7 @@ from PySide6.QtGui import QPixmap, QPixmapCache
 from PySide6.QtWidgets import QApplication, QFileDialog, QListView
 
 from playground.project import open_project
-from playground.ui.exporting import ExportDialog
+from playground.ui.shell.export_dialogs import ExportDialog
 from playground.worker.server import Server
 
 
@@ -105,7 +105,7 @@ def test_export_asks_before_replacing_a_file(user, tmp_path, name):
     for answer, kept in (("Cancel", True), ("Yes", False)):
         user.export(tmp_path)
         user.answer(answer)
-        user.wait_until(lambda: not user.window.files.writing)
+        user.wait_until(lambda: not user.window.files.is_writing)
         assert (file.read_bytes() == b"# mine") is kept
 
 

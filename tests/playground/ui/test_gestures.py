@@ -6,13 +6,13 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QApplication
 
-from playground.model import layers as L
-from playground.model import layout
+from playground import layers as L
+from playground.app.editor import Editor
+from playground.model.layout import placement
 from playground.probes.snapshot import Snapshot
 from playground.project import examples, open_project
 from playground.ui.canvas.diagram import save_diagram
-from playground.ui.editor import Editor
-from playground.ui.theme import LIGHT, Theme
+from playground.ui.theme.schemes import LIGHT, Theme
 from tests.playground.export.scripts import generate
 from tests.playground.graphs import flow
 from tests.playground.ui.user import centre
@@ -36,7 +36,7 @@ def test_a_layer_dropped_on_a_wire_is_spliced_in_and_the_wire_shows_it_first(use
         assert user.wire_into("fc3").pen().width() > plain
         assert user.callout() == "Insert between relu4 and fc3"
     assert flow(user.graph).endswith("relu4 drop1 fc3 loss")
-    assert layout.tidy_origin(user.graph) == (0, 0)
+    assert placement.tidy_origin(user.graph) == (0, 0)
     assert user.callout() == ""
     assert undoes_in_one_step(user)
 
@@ -133,7 +133,9 @@ def test_a_block_is_pasted_into_another_window(launch):
     second.press("Ctrl+V")
     assert second.selected() == {"block1"}
     assert second.window.editor.document.blocks == first.window.editor.document.blocks
-    assert len(second.window.canvas.graph.within(second.item("block1").scene_card()).nodes) == 1
+    assert (
+        len(second.window.canvas.graph.selection_in(second.item("block1").scene_rect()).nodes) == 1
+    )
 
 
 @pytest.mark.parametrize("text", ["", "[1, 2]", '{"format": "network-playground"}'])
@@ -156,7 +158,7 @@ def test_two_wires_between_the_same_nodes_keep_their_ports(user, tmp_path):
     user.wire("relu3", "concat1", "first")
     user.save_as(tmp_path / "two.playground")
     document = open_project(str(tmp_path / "two.playground")).document
-    assert [document.graph.by_id[id].name for id in document.graph.feeders(concat)] == [
+    assert [document.graph.by_id[id].name for id in document.graph.predecessors(concat)] == [
         "relu3",
         "relu4",
     ]
@@ -187,7 +189,7 @@ def test_a_note_is_written_as_plain_text_saved_while_open_and_removed_by_emptyin
     user.save_as(tmp_path / "noted.playground")
     (note,) = open_project(str(tmp_path / "noted.playground")).document.graph.notes
     assert note.text == "<b>a\nb"
-    user.double_click(user.on_canvas(user.window.canvas.graph.notes[note.id].scene_card().center()))
+    user.double_click(user.on_canvas(user.window.canvas.graph.notes[note.id].scene_rect().center()))
     user.press("Ctrl+A", "Del", "Return")
     assert user.graph.notes == ()
 
@@ -197,9 +199,9 @@ def test_the_button_on_a_card_repairs_it_and_makes_room(user):
     user.click(user.card("flatten"))
     user.press("Del")
     item = user.item("fc1")
-    assert item.face.button == "Insert Flatten"
+    assert item.summary.button == "Insert Flatten"
     user.click(user.on_canvas(item.pos() + item.button.center()))
-    assert (flow(user.graph), layout.tidy_origin(user.graph)) == (before, (0, 0))
+    assert (flow(user.graph), placement.tidy_origin(user.graph)) == (before, (0, 0))
     user.press("Ctrl+Z")
     assert "flatten" not in user.graph.names
 
@@ -233,7 +235,7 @@ def test_a_residual_network_is_built_from_the_keyboard_alone(user):
     assert user.window.editor.plan.problems == ()
     assert (user.feeders("add1"), user.feeders("conv3")) == (["bn1", "conv3"], ["relu1"])
     assert user.feeders("fc1") == ["flatten"]
-    assert layout.tidy_origin(user.graph) == (0, 0)
+    assert placement.tidy_origin(user.graph) == (0, 0)
 
 
 def test_the_right_button_pans_or_offers_what_applies(user):
@@ -251,9 +253,9 @@ def test_the_right_button_pans_or_offers_what_applies(user):
 def test_the_minimap_comes_when_the_graph_is_out_of_sight_and_leads_back(user):
     canvas = user.window.canvas
     assert not canvas.minimap.isVisible()
-    canvas.look_at(QPointF(5000, 0))
+    canvas.pan_to(QPointF(5000, 0))
     user.click(centre(canvas.minimap))
-    assert canvas.visible().contains(user.item("flatten").scene_card())
+    assert canvas.visible_rect().contains(user.item("flatten").scene_rect())
     user.press("Ctrl+0")
     assert not canvas.minimap.isVisible()
     user.press("Ctrl+Shift+M")
@@ -263,7 +265,7 @@ def test_the_minimap_comes_when_the_graph_is_out_of_sight_and_leads_back(user):
 def test_cards_follow_the_theme(user):
     corner = user.on_canvas(user.item("fc1").pos() + QPointF(138, 110))
     assert colour_at(user, corner) != QColor(LIGHT.card)
-    user.window.theme.use(LIGHT)
+    user.window.theme.set_scheme(LIGHT)
     assert colour_at(user, corner) == QColor(LIGHT.card)
 
 
@@ -273,7 +275,7 @@ def test_the_diagram_is_saved_as_text_and_lines_or_as_pixels(user, tmp_path):
         user.give_path(tmp_path / name)
     texts = {each.text for each in ElementTree.parse(tmp_path / "net.svg").iter()}
     assert user.graph.names | {"16×5×5"} <= texts
-    assert QImage(str(tmp_path / "net.png")).width() > 2 * 5 * layout.WIDTH
+    assert QImage(str(tmp_path / "net.png")).width() > 2 * 5 * placement.WIDTH
 
 
 def test_any_document_is_drawn_without_a_window(themed, tmp_path):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PySide6.QtGui import QColor, QPainter
 
-from playground.probes.sample import Salience
-from playground.ui.panels.parameters import SHAPE
+from playground.probes.sample import SaliencyMap
+from playground.ui.panels.parameter_table import SHAPE
 from playground.ui.plots.legend import Legend
-from playground.ui.theme import Theme
+from playground.ui.theme.schemes import Theme
 from tests.playground.ui.panels import select
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.test_views import turn
@@ -63,7 +63,7 @@ def test_a_narrow_legend_keeps_its_count_whole(themed, qtbot, written):
 
 def test_a_narrow_key_shows_both_ends_of_its_ramp(small, written):
     key = turn(small("ripples"), "Neurons").boundary.key
-    assert {text for text, _ in written(key)} == {key.meaning.low, key.meaning.high}
+    assert {text for text, _ in written(key)} == {key.content.low, key.content.high}
 
 
 def test_the_grid_writes_no_number_that_its_edge_would_cut(small, written):
@@ -76,11 +76,11 @@ def test_the_grid_writes_no_number_that_its_edge_would_cut(small, written):
 def test_the_grid_has_a_scroll_bar_only_where_there_is_more(small):
     user = small("spiral")
     view = turn(user, "Weights").numbers
-    assert (view.down.isVisible(), view.across.isVisible()) == (True, False)
-    assert view.down.geometry().right() == view.surface.rect().right()
+    assert (view.row_bar.isVisible(), view.across.isVisible()) == (True, False)
+    assert view.row_bar.geometry().right() == view.surface.rect().right()
     user.press("Ctrl+N")
     user.settle()
-    assert not view.down.isVisible()
+    assert not view.row_bar.isVisible()
 
 
 def test_the_rows_of_a_long_sequence_keep_their_names(small, written):
@@ -99,13 +99,13 @@ def test_the_steps_under_saliency_bars_do_not_run_together(small, written):
     ("strengths", "words"), [([0.5, 2], "longest bar 2.0"), ([0, 0], "no value but 0")]
 )
 def test_saliency_bars_are_scaled_by_length(user, strengths, words):
-    answer = Salience(None, np.array(strengths), ("x", "y"), "the output", sequential=False)
+    answer = SaliencyMap(None, np.array(strengths), ("x", "y"), "the output", is_sequence=False)
     assert user.window.stage.results.saliency.scale(answer) == words
 
 
 def test_the_names_of_a_confusion_matrix_stand_beside_their_rows(small, written):
     view = turn(small("transformer-reverse"), "Results").confusion
-    left = view.area(view.answer).left()
+    left = view.area(view.result).left()
     names = [box for _, box in written(view.surface) if box.right() < left]
     assert len(names) == 10
     assert min(box.right() for box in names) > left - 10
@@ -124,8 +124,11 @@ def test_attention_maps_are_framed(small):
 
 def test_weight_and_gradient_lie_further_apart_than_their_kernels(small):
     user = small("lenet-fashion")
-    weight, gradient = user.window.inspector.detail.weight, user.window.inspector.detail.gradient
-    between_kernels = weight.map.cells.rectangle((0, 0)).width()
+    weight, gradient = (
+        user.window.inspector.detail.weight_column,
+        user.window.inspector.detail.gradient_column,
+    )
+    between_kernels = weight.map.cells.cell_rect((0, 0)).width()
     assert gradient.map.x() - weight.map.geometry().right() > 1.3 * between_kernels
 
 

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from playground.model import layers as L
-from playground.probes.parameters import Detail
-from playground.probes.sample import Thumbnails
-from playground.training.views import Phase
+from playground import layers as L
+from playground.probes.parameters import ParameterDetailProbe
+from playground.probes.sample import ThumbnailsProbe
+from playground.training.records import Phase
 
 LENET = [
     (L.Input, {}),
@@ -60,11 +60,13 @@ def test_lenet_is_built_stepped_trained_saved_reopened_and_exported(user, tmp_pa
     assert not user.graph.nodes
     user.press("Ctrl+O")
     user.give_path(path)
-    user.wait_until(lambda: user.snapshot.answer(Detail) and user.snapshot.step == trained.step)
+    user.wait_until(
+        lambda: user.snapshot.result_of(ParameterDetailProbe) and user.snapshot.step == trained.step
+    )
     assert len(user.graph.nodes) == len(LENET)
     assert user.window.windowTitle().startswith("mine")
     np.testing.assert_array_equal(
-        user.snapshot.answer(Thumbnails).result, trained.answer(Thumbnails).result
+        user.snapshot.result_of(ThumbnailsProbe).result, trained.answer(ThumbnailsProbe).result
     )
 
     (tmp_path / "out").mkdir()

@@ -16,11 +16,11 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication, QDialog
 
 from playground.data import opening
-from playground.data.opening import Request
+from playground.data.opening import OpenDataRequest
 from playground.project import examples, save_project
-from playground.training.log import Stored
+from playground.training.replay.log import SavedRun
 from playground.training.state import RunState
-from playground.ui.client import WorkerClient
+from playground.ui.widgets.worker_process import WorkerProcess
 from playground.worker.jobs import download
 from tests.playground.ui.bringing import write_images, write_table
 from tests.playground.ui.monkey import Monkey
@@ -39,7 +39,7 @@ def sandbox(tmp_path, monkeypatch):
     write_images(folder / "shades")
     (folder / "song.txt").write_text("Row, row, row your boat. " * 9)
     (folder / "empty.safetensors").touch()
-    save_project(folder / "circle.playground", Stored(examples.load("circle"), RunState()))
+    save_project(folder / "circle.playground", SavedRun(examples.load("circle"), RunState()))
     for name in ("TMPDIR", "NETWORK_PLAYGROUND_CACHE"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
@@ -48,11 +48,11 @@ def sandbox(tmp_path, monkeypatch):
     QApplication.clipboard().clear()
     monkeypatch.setattr(QDesktopServices, "openUrl", lambda address: False)
 
-    def send(client, message, real=WorkerClient.send):
-        absent = partial(opening.preview, Request(folder / "absent"))
+    def send(client, message, real=WorkerProcess.send):
+        absent = partial(opening.open_data, OpenDataRequest(folder / "absent"))
         real(client, absent if getattr(message, "func", None) is download else message)
 
-    monkeypatch.setattr(WorkerClient, "send", send)
+    monkeypatch.setattr(WorkerProcess, "send", send)
     return folder
 
 
@@ -60,7 +60,7 @@ def sandbox(tmp_path, monkeypatch):
 def test_a_monkey_meets_no_fault(launch, sandbox, tmp_path, monkeypatch, seed):
     names = examples.names()
     user = launch(names[seed % len(names)])
-    window, faults, journal = user.window, user.window.faults, tmp_path / "actions.log"
+    window, faults, journal = user.window, user.window.error_reporter, tmp_path / "actions.log"
     monkeypatch.setattr(sys, "excepthook", faults.excepthook)
     window.worker.exited.connect(lambda why: why == "It was stopped." or faults.report(why))
     user.train(2)
@@ -72,7 +72,7 @@ def test_a_monkey_meets_no_fault(launch, sandbox, tmp_path, monkeypatch, seed):
                 monkey.act(f"{seed} {number}")
             except Exception:
                 faults.report(traceback.format_exc())
-            if faults.seen:
+            if faults.tracebacks:
                 break
     while popup := QApplication.activePopupWidget():
         popup.close()
@@ -80,6 +80,6 @@ def test_a_monkey_meets_no_fault(launch, sandbox, tmp_path, monkeypatch, seed):
         dialog.reject()
     user.settle()
     last = journal.read_text("utf-8").splitlines()[-30:]
-    found, faults.seen = faults.seen, []  # Or `launch` would report them again.
+    found, faults.tracebacks = faults.tracebacks, []  # Or `launch` would report them again.
     if found:
         pytest.fail("\n".join([f"MONKEY_SEED={seed}, after:", *last, *found]), pytrace=False)

@@ -13,17 +13,17 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 
 from playground.api.project import Project
 from playground.api.results import GeneratedText
-from playground.data.readers.fields import TARGET, Field
-from playground.data.tables.source import Table
+from playground.data.readers.fields import TARGET, TableField
+from playground.data.tables.source import TableSource
 from playground.model.document import Document
-from playground.probes.sample import Answered, Thumbnails
-from playground.training.views import Answer, Error, NewFile, Scores, TypedRow
-from playground.ui.output.answer import answer_bars
-from playground.ui.output.blackboard import Blackboard
-from playground.ui.output.panel import OutputPanel
-from playground.ui.output.row import placeholder
-from playground.ui.text import amount
-from playground.ui.theme import Theme
+from playground.probes.sample import PredictionProbe, ThumbnailsProbe
+from playground.training.records import InputFile, Prediction, Scores, TargetRmse, TypedRow
+from playground.ui.panels.output.blackboard import Blackboard
+from playground.ui.panels.output.panel import OutputPanel
+from playground.ui.panels.output.prediction_bars import prediction_bars
+from playground.ui.panels.output.row import placeholder
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import format_amount
 from tests.playground.ui.test_commands import is_control, spoken_name
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.user import PLAIN, centre
@@ -47,7 +47,7 @@ def opened(launch):
 
 
 def figures(bars):
-    return {bar.name: bar.figure for bar in bars.bars}
+    return {bar.name: bar.text for bar in bars.bars}
 
 
 def likeliest(bars):
@@ -88,7 +88,9 @@ def test_an_error_stands_beside_guessing_the_mean(opened):
 def test_many_targets_with_long_names_fit_the_status_bar(opened):
     user, panel = opened("ripples")
     run, status = user.window.run, user.window.status
-    errors = tuple(Error("price of the house " * 5 + str(n), 1000.0 * n, 8000) for n in (1, 2, 4))
+    errors = tuple(
+        TargetRmse("price of the house " * 5 + str(n), 1000.0 * n, 8000) for n in (1, 2, 4)
+    )
     run.snapshot = replace(run.snapshot, step=10**6, scores=Scores(0, 1, None, None, errors))
     run.updated.emit()
     QTest.qWait(20)
@@ -105,15 +107,17 @@ def test_a_drawn_one_is_recognised_and_an_erased_board_asks_nothing(opened):
     user.drag(middle - reach, middle + reach)
     user.settle()
     assert likeliest(panel.drawing.bars) == "1"
-    assert user.snapshot.answer(Thumbnails).label == 1
+    assert user.snapshot.result_of(ThumbnailsProbe).label == 1
     handle, local = user.window.windowHandle(), user.window.mapFromGlobal
     QTest.mousePress(handle, RIGHT, PLAIN, local(middle - reach))
     user.hover(middle + reach)
     QTest.mouseRelease(handle, RIGHT, PLAIN, local(middle + reach))
     user.settle()
-    assert (panel.query, user.snapshot.answer(Answered), likeliest(panel.drawing.bars)) == (
-        None,
-    ) * 3
+    assert (
+        panel.query,
+        user.snapshot.result_of(PredictionProbe),
+        likeliest(panel.drawing.bars),
+    ) == (None,) * 3
 
 
 def test_ink_has_the_datas_size_and_strokes_as_thick_as_mnists(themed):
@@ -134,8 +138,8 @@ def test_an_image_is_predicted_read_again_when_changed_and_refused_when_damaged(
     for grey in (0, 255):
         panel.offer_file(path := save_image(tmp_path / "mine.png", grey))
         user.settle()
-        answers.append(user.snapshot.answer(Answered).values)
-    assert panel.query == NewFile(path) and len(answers[0]) == 10 and answers[0] != answers[1]
+        answers.append(user.snapshot.result_of(PredictionProbe).values)
+    assert panel.query == InputFile(path) and len(answers[0]) == 10 and answers[0] != answers[1]
     path.write_text("no picture")
     panel.offer_file(path)
     user.settle()
@@ -175,8 +179,8 @@ def test_a_typed_row_is_answered_and_an_unseen_category_is_reported(opened):
 
 def test_a_thousand_inputs_are_paged_and_searched_and_keep_what_was_typed(opened):
     user, panel = opened("ripples")
-    fields = [Field(f"gene {n}", "number", mean=n) for n in range(1000)]
-    table = Table("regression", fields=(*fields, Field("y", "number", TARGET)))
+    fields = [TableField(f"gene {n}", "number", mean=n) for n in range(1000)]
+    table = TableSource("regression", fields=(*fields, TableField("y", "number", TARGET)))
     user.window.editor.load(Document(data=table))
     user.wait_until(lambda: sum(x.isVisible() for x in panel.row.findChildren(QLineEdit)) == 9)
     user.settle()
@@ -192,22 +196,22 @@ def test_a_thousand_inputs_are_paged_and_searched_and_keep_what_was_typed(opened
 
 def test_of_many_classes_the_likeliest_are_shown_and_the_rest_added_up():
     chances = (0.0005,) * 998 + (0.101, 0.4)
-    bars = answer_bars(Answer(tuple(map(str, range(1000))), chances, True))
+    bars = prediction_bars(Prediction(tuple(map(str, range(1000))), chances, True))
     assert [bar[:2] for bar in bars[:2]] == [("999", "40.0%"), ("998", "10.1%")]
-    assert bars[-1].name == "991 others" and bars[-1].share == pytest.approx(991 * 0.0005)
+    assert bars[-1].name == "991 others" and bars[-1].fraction == pytest.approx(991 * 0.0005)
 
 
 def test_amounts_and_placeholders_read_as_people_write_them():
-    assert [*map(amount, (254_300.4, 999.96, -0.5))] == ["254,300", "1,000", "-0.5000"]
-    assert placeholder(Field("mass", "number", mean=4201.7)) == "4202"
-    assert placeholder(Field("day", "date", mean=365.2)) == "1971-01-01"
+    assert [*map(format_amount, (254_300.4, 999.96, -0.5))] == ["254,300", "1,000", "-0.5000"]
+    assert placeholder(TableField("mass", "number", mean=4201.7)) == "4202"
+    assert placeholder(TableField("day", "date", mean=365.2)) == "1971-01-01"
 
 
 @pytest.fixture
 def writing(opened, monkeypatch):
     """Also lists when each sample was asked for, by a clock on which each takes one second."""
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr("playground.ui.output.writing.monotonic", lambda: clock.now)
+    monkeypatch.setattr("playground.ui.panels.output.generation.monotonic", lambda: clock.now)
     user, panel = opened("counting")
     user.wait_until(panel.writing.box.toPlainText)
     run, asked, came = user.window.run, [], []

@@ -7,13 +7,13 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton
 
-from playground.data.plane import MAX_PAINTED, Dot, Plane
+from playground.app.editor import Editor
+from playground.data.builtin.plane import MAX_PAINTED, PaintedPoint, Plane
 from playground.model.document import Document
-from playground.ui import colours
-from playground.ui.editor import Editor
-from playground.ui.output.points import PointsView
+from playground.ui.panels.output.points import PointsView
 from playground.ui.plots import dots
-from playground.ui.theme import DARK, LIGHT, Theme
+from playground.ui.theme import colours
+from playground.ui.theme.schemes import DARK, LIGHT, Theme
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
@@ -67,7 +67,7 @@ def test_a_stroke_shows_while_it_is_drawn_and_is_one_undo_step(painter):
     x, y, value = np.array([(dot.x, dot.y, dot.value) for dot in user.plane.painted]).T
     assert len(x) > 10 and x.min() < -2.25 and x.max() > 2 and not value.any()
     np.testing.assert_allclose(y, 2.3, atol=0.02)
-    user.theme.use(LIGHT)
+    user.theme.set_scheme(LIGHT)
     assert user.colour_at(-2.3, 2.3) == LIGHT.negative
     user.editor.undo()
     assert user.plane == Plane() and user.colour_at(-2.3, 2.3) == LIGHT.field
@@ -78,7 +78,7 @@ def test_a_quick_stroke_erases_all_along_its_way_and_can_be_restored(painter, to
     user = painter(Plane())
     user.click(tool)
     user.stroke((-2.5, 0), (2.5, 0), button)
-    before, after = (np.abs(each.points().places[:, 1]) for each in (Plane(), user.plane))
+    before, after = (np.abs(each.points().coordinates[:, 1]) for each in (Plane(), user.plane))
     assert before.min() < 0.2 < after.min() and (after > 0.35).sum() == (before > 0.35).sum()
     user.click("Restore Erased")
     assert user.plane == Plane()
@@ -94,7 +94,7 @@ def test_a_surface_is_painted_at_the_chosen_height(painter):
 
 
 def test_painting_past_the_limit_keeps_what_fits_and_says_so(painter):
-    user = painter(Plane(painted=(Dot(0, 0, 0),) * (MAX_PAINTED - 2)))
+    user = painter(Plane(painted=(PaintedPoint(0, 0, 0),) * (MAX_PAINTED - 2)))
     refusals = []
     user.editor.refused.connect(refusals.append)
     user.stroke((-2, 2), (2, 2))
@@ -111,9 +111,9 @@ def test_an_edit_during_a_stroke_is_not_overwritten_by_it(painter):
 
 
 def test_training_points_are_discs_and_test_points_rings_with_up_positive():
-    fills = colours.fills(np.array([1, -1]), 0, (-1, 1), DARK)
+    fills = colours.target_colours(np.array([1, -1]), 0, (-1, 1), DARK)
     shares = np.array([[0.75, 0.75], [0.25, 0.25]])
-    image = dots.picture(shares, fills, np.arange(2) > 0, 5, QSizeF(100, 100), 2)
+    image = dots.render(shares, fills, np.arange(2) > 0, 5, QSizeF(100, 100), 2)
     assert image.size().toTuple() == (200, 200)
     assert image.pixelColor(150, 50) == QColor(DARK.positive)
     assert image.pixelColor(50, 150).alpha() == 0
@@ -121,6 +121,6 @@ def test_training_points_are_discs_and_test_points_rings_with_up_positive():
 
 
 def test_a_point_outside_the_square_is_not_drawn_at_its_edge():
-    fills = colours.fills(np.zeros(1), 2, (0, 1), DARK)
-    image = dots.picture(np.array([[2, 0.5]]), fills, np.zeros(1, bool), 5, QSizeF(100, 100), 1)
+    fills = colours.target_colours(np.zeros(1), 2, (0, 1), DARK)
+    image = dots.render(np.array([[2, 0.5]]), fills, np.zeros(1, bool), 5, QSizeF(100, 100), 1)
     assert not any(image.constBits())

@@ -1,9 +1,9 @@
 import pytest
 from PySide6.QtCore import QPoint
 
-from playground.model import layers as L
+from playground import layers as L
 from playground.model.document import Document
-from playground.model.ready_made import RESIDUAL
+from playground.model.presets.builtin_blocks import RESIDUAL
 from playground.project import codec
 from tests.playground.ui.panels import network, pick_from_popup, residual_network, select, start
 
@@ -43,7 +43,7 @@ def test_search_reaches_into_folded_families_and_a_closed_palette(user):
     user.type("relu")
     assert offered(user)[:3] == ["ReLU", "LeakyReLU", "PReLU"]
     user.press("Down", "Return")
-    assert user.window.editor.current.layer == L.LeakyReLU()
+    assert user.window.editor.selected_node.layer == L.LeakyReLU()
 
 
 def test_a_search_that_finds_nothing_says_so_and_adds_nothing(user):
@@ -51,7 +51,7 @@ def test_a_search_that_finds_nothing_says_so_and_adds_nothing(user):
     user.press("Ctrl+F")
     user.type("zzz")
     user.press("Return")
-    assert user.window.layers.nothing.isVisible()
+    assert user.window.layers.no_matches.isVisible()
     assert user.graph == before
 
 
@@ -68,17 +68,17 @@ def test_a_kept_block_outlives_its_project_and_its_window_until_it_is_removed(la
     assert fragment.graph.nodes[0].layer == L.Block("Mine")
     from_its_menu(later, "Mine", "Remove from Palette")
     assert "Mine" not in offered(later)
-    assert not stored().under("blocks")
+    assert not stored().values_in("blocks")
 
 
 @pytest.mark.parametrize("text", ["{", codec.encode(Document()).decode()], ids=["cut", "empty"])
 def test_a_damaged_kept_block_is_skipped(launch, stored, text):
     stored().set("blocks/00", text)
     user = launch(preferences=stored())
-    assert user.window.editor.kept == []
+    assert user.window.editor.library_blocks == []
     start(user, residual_network())
     from_its_menu(user, "Mine", "Keep in Palette")
-    assert len(user.window.editor.kept) == 1
+    assert len(user.window.editor.library_blocks) == 1
 
 
 def test_only_an_unused_block_can_be_removed_from_the_project(user):

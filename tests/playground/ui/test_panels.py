@@ -6,13 +6,13 @@ from PySide6.QtCore import QPoint, QPointF
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
-from playground.data import Adding
-from playground.model import layers as L
+from playground import layers as L
+from playground.data import AddingTask
 from playground.model.optimizers import OPTIMIZERS, AdamW
+from playground.model.presets.starter import make_starter
 from playground.model.schedules import SCHEDULES
-from playground.model.starter import starter
 from playground.ui.panels import code, costs, training
-from playground.ui.panels.parameters import GRADIENT, NAME
+from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.panels.problems import ProblemList
 from tests.playground.ui.panels import cells, click_cell, network, residual_network, select, start
 from tests.playground.ui.user import centre
@@ -38,8 +38,8 @@ def test_choices_tick_boxes_and_automatic_values_reach_the_layer(user):
     user.choose("Start", "ortho")
     user.field("Frozen").setFocus()
     user.press("Space")
-    layer = user.window.editor.current.layer
-    assert (layer.padding, layer.start, layer.frozen) == (None, "orthogonal", True)
+    layer = user.window.editor.selected_node.layer
+    assert (layer.padding, layer.init, layer.frozen) == (None, "orthogonal", True)
     shown = [row[GRADIENT] for row in cells(user.window.inspector.table)]
     assert shown[:3] == ["frozen", "frozen", "–"]
 
@@ -56,7 +56,7 @@ def test_help_is_one_click_away_and_stays_open(user):
     layer = user.window.inspector.layer
     select(user, "conv1")
     assert not layer.help.isVisible()
-    user.click(layer.explain)
+    user.click(layer.help_button)
     select(user, "fc1")
     assert layer.help.isVisible()
     assert layer.help.details["Formula"].text() == L.Linear.help().formula
@@ -69,7 +69,7 @@ def test_a_block_is_renamed_repeated_and_opened_from_the_inspector(user):
     assert "Block" not in names_in(inspector)
     user.fill("Block name", "Stage")
     user.fill("Repeat", 50)
-    assert editor.current.layer == L.Block("Stage", 50)
+    assert editor.selected_node.layer == L.Block("Stage", 50)
     assert list(editor.document.blocks) == ["Stage"]
     assert len(inspector.table.rows) == 2 + 50 * 6 + 2
 
@@ -101,7 +101,7 @@ def test_costs_list_each_layer_and_a_click_goes_to_it_inside_its_block(user):
     assert [row[:2] for row in rows[:3]] == [["conv1", "20"], ["block1", "80"], ["   conv1", "36"]]
     assert panel.totals[0].text() == "1,090"
     click_cell(user, panel.table, 3)
-    assert (user.window.editor.scope, user.window.editor.current.name) == ("Mine", "bn1")
+    assert (user.window.editor.scope, user.window.editor.selected_node.name) == ("Mine", "bn1")
 
 
 def test_a_problem_is_found_from_the_status_bar_shown_and_repaired_in_one_undo_step(user):
@@ -111,7 +111,7 @@ def test_a_problem_is_found_from_the_status_bar_shown_and_repaired_in_one_undo_s
     user.click(window.status.problems)
     card = window.problems.list.cards[0]
     user.click(card.message)
-    assert (window.editor.current.id,) == window.editor.plan.problems[0].path
+    assert (window.editor.selected_node.id,) == window.editor.plan.problems[0].path
     assert window.inspector.layer.problems.cards[0].message.text() == card.message.text()
     assert "Flatten" in card.repair.text()
     user.click(card.repair)
@@ -135,7 +135,7 @@ def test_a_flood_of_problems_is_counted_and_not_all_drawn(user):
     user.press("Ctrl+7")
     listed = user.window.problems.list
     assert len(listed.cards) == 20
-    assert listed.rest.text() == "And 40 more problems."
+    assert listed.overflow.text() == "And 40 more problems."
 
 
 @pytest.mark.parametrize(("section", "kinds"), [("optimizer", OPTIMIZERS), ("schedule", SCHEDULES)])
@@ -169,13 +169,13 @@ def test_the_rate_curve_follows_the_schedule(user):
 
 
 def test_clipping_and_the_datas_own_settings_reach_the_document(user):
-    start(user, starter(Adding()))
+    start(user, make_starter(AddingTask()))
     user.press("Ctrl+9")
     user.fill("Length", 12)
     user.press("Ctrl+5")
     user.fill("Clip norm", 2)
     document = user.window.editor.document
-    assert (document.training.clip_norm, document.data) == (2, Adding(length=12))
+    assert (document.training.clip_norm, document.data) == (2, AddingTask(length=12))
     user.fill("Clip norm", "")
     assert user.window.editor.document.training.clip_norm is None
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 TRAINING_WINDOW = """
-from playground.ui.app import create_application
-from playground.ui.theme import Theme
-from playground.ui.window import MainWindow
+from playground.ui.shell.application import create_application
+from playground.ui.theme.schemes import Theme
+from playground.ui.shell.window import MainWindow
 
 application = create_application()
 window = MainWindow(Theme())

@@ -7,14 +7,19 @@ import numpy as np
 import pytest
 
 from playground.cli import main
-from playground.debugging.breakpoints import AtStep, OnFinding, Quantity, Threshold
-from playground.debugging.record import Stop
-from playground.debugging.session import MOST_BRIEF_RUNS
-from playground.model.starter import starter
+from playground.model.presets.starter import make_starter
 from playground.project import examples, open_project, save_project
-from playground.training.history import Pin
-from playground.training.views import Phase
-from playground.ui.data.column_table import Part
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase
+from playground.training.replay.breakpoints import (
+    FindingBreakpoint,
+    StepBreakpoint,
+    ThresholdBreakpoint,
+    WatchedQuantity,
+)
+from playground.training.replay.recorded_step import NodeStop
+from playground.training.replay.session import MAX_SHORT_RUNS
+from playground.ui.panels.data.column_table import ColumnAttribute
 from tests.playground.debugging.test_reset import train_and_reset
 from tests.playground.debugging.test_session import started
 from tests.playground.project.test_contents import held, write_table
@@ -26,15 +31,20 @@ from tests.playground.ui.test_data_preview import set_role, shown
 
 def test_pins_and_breakpoints_come_back_also_after_the_command_line(launch, tmp_path):
     user, pin = launch("xor"), Pin("2.weight", (1, 0))
-    points = AtStep(5), AtStep(9), Threshold(Quantity.GRADIENT, True, 1e9, (2,)), OnFinding()
+    points = (
+        StepBreakpoint(5),
+        StepBreakpoint(9),
+        ThresholdBreakpoint(WatchedQuantity.GRADIENT, True, 1e9, (2,)),
+        FindingBreakpoint(),
+    )
     user.save_as(path := tmp_path / "p.playground")
     user.window.focus.toggle_pin(pin)
     assert user.window.isWindowModified()
     for point in points:
         user.window.focus.toggle_breakpoint(point)
     user.press("F5")
-    user.wait_until(lambda: user.snapshot.step == 5 and not user.window.run.running)
-    user.window.focus.toggle_breakpoint(stop := Stop(Phase.BACKWARD, (2,)))
+    user.wait_until(lambda: user.snapshot.step == 5 and not user.window.run.is_running)
+    user.window.focus.toggle_breakpoint(stop := NodeStop(Phase.BACKWARD, (2,)))
     user.press("Ctrl+S")
     user.wait_until(lambda: not user.window.isWindowModified())
     assert main(["train", str(path), "--steps=2", f"--save={path}"]) == 0
@@ -47,7 +57,7 @@ def test_pins_and_breakpoints_come_back_also_after_the_command_line(launch, tmp_
     assert (user.window.focus.pins, user.window.focus.breakpoints) == ((pin,), (*points, stop))
     assert not user.window.isWindowModified()
     user.press("F5")
-    user.wait_until(lambda: user.snapshot.place.stop == stop)
+    user.wait_until(lambda: user.snapshot.location.stop == stop)
 
 
 def test_edit_columns_reads_what_the_project_left_out(launch, tmp_path):
@@ -56,11 +66,11 @@ def test_edit_columns_reads_what_the_project_left_out(launch, tmp_path):
     user = launch("p.playground")
     user.wait_until(lambda: user.snapshot.step == 2)
     for name in user.window.recovery.autosave.data_folder.iterdir():
-        if name.stem != user.window.editor.document.data.holding:
+        if name.stem != user.window.editor.document.data.cache_key:
             name.unlink()  # The command ran in this process, and so left the whole table.
     command(user, "edit columns")
     dialog = preview(user)
-    assert shown(dialog, Part.VALUES)[2].startswith("client-p0 · client-p1")
+    assert shown(dialog, ColumnAttribute.VALUES)[2].startswith("client-p0 · client-p1")
     set_role(user, dialog.columns.table, 2, "input")
     assert use(user).input_names() == ("age", "plan", "region")
 
@@ -76,7 +86,7 @@ def test_a_version_1_file_keeps_what_it_holds_until_the_offer_is_taken(launch):
     step, scores = user.snapshot.step, user.snapshot.scores
 
     (user := launch("p.playground")).answer("Remove and Save")
-    user.wait_until(lambda: not user.window.run.opening and user.snapshot.scores == scores)
+    user.wait_until(lambda: not user.window.run.is_opening and user.snapshot.scores == scores)
     assert "example.org" not in held()
     assert (user.snapshot.step, user.window.isWindowModified()) == (step, False)
 
@@ -85,7 +95,7 @@ def test_a_version_1_file_keeps_what_it_holds_until_the_offer_is_taken(launch):
 def test_saving_asks_once_about_data_that_only_an_ended_run_uses(launch, answer, runs):
     save_project(
         path := Path("p.playground"),
-        *started(starter(write_table("old.csv", "former")), 4).stored(),
+        *started(make_starter(write_table("old.csv", "former")), 4).stored(),
     )
     (user := launch("p.playground")).wait_until(lambda: user.snapshot.step == 4)
     user.press("Shift+F5")
@@ -104,17 +114,17 @@ def test_saving_asks_once_about_data_that_only_an_ended_run_uses(launch, answer,
     user.press("Ctrl+S")
     user.wait_until(lambda: not user.window.isWindowModified())
 
-    (user := launch("p.playground")).wait_until(lambda: user.snapshot.place.runs == runs)
+    (user := launch("p.playground")).wait_until(lambda: user.snapshot.location.run_count == runs)
     user.wait_until(lambda: user.snapshot.step > 0)
     assert user.window.docks[user.window.runs].isVisible() is (runs == 2)
 
 
 def test_reset_says_when_a_brief_run_has_made_room(launch):
     session = started(examples.load("xor"))
-    for _ in range(MOST_BRIEF_RUNS):
+    for _ in range(MAX_SHORT_RUNS):
         train_and_reset(session, 1)
     session.step()
-    save_project(Path("p.playground"), *session.stored())
+    save_project(Path("p.playground"), *session.to_saved())
     (user := launch("p.playground")).wait_until(lambda: user.snapshot.step == 1)
     user.press("Shift+F5")
     user.wait_until(lambda: user.toast().endswith("kept in Runs, in place of 1 brief run."))

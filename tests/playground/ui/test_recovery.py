@@ -10,11 +10,12 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from playground.data import holdings
+from playground.app import recovery
+from playground.data import cache
 from playground.project import open_project, read_project, save_project
-from playground.ui import mishaps, recovery
-from playground.ui.manual import PAGES, Manual
-from playground.ui.mishaps import STOP_MS
+from playground.ui.help.manual import PAGES, ManualDialog
+from playground.ui.shell import errors
+from playground.ui.shell.errors import STOP_MS
 from tests.playground.project.test_archive import rewrite
 from tests.playground.ui.bringing import drop, use, write_table
 
@@ -99,7 +100,7 @@ def test_the_cache_is_not_needed_to_recover_even_twice_over_or_to_save(start, tm
     step, scores = trained_on_a_table(user := start(), tmp_path)
     for _ in range(2):
         crash(user)
-        shutil.rmtree(holdings.cache_folder(), ignore_errors=True)
+        shutil.rmtree(cache.user_cache_folder(), ignore_errors=True)
         old, user = user.window.recovery.autosave.folder, start()
         user.answer("Recover")
         user.wait_until(lambda user=user, old=old: user.snapshot.step == step and not old.exists())
@@ -147,7 +148,7 @@ def test_a_run_that_reset_ended_outlives_a_crash_and_one_click_brings_it_back(st
     assert user.snapshot.step == 0
     user.click_button("Open", within=user.window.runs)
     user.wait_until(lambda: user.snapshot.step == step)
-    assert (user.snapshot.scores, user.snapshot.place.runs) == (scores, 1)
+    assert (user.snapshot.scores, user.snapshot.location.run_count) == (scores, 1)
 
 
 def test_a_proper_close_leaves_nothing_behind(start, tmp_path):
@@ -275,7 +276,7 @@ def test_an_unexpected_error_is_shown_once_and_logged_and_keeps_the_document(
     start, monkeypatch, caplog
 ):
     (user := start()).fill("Batch", 11)
-    monkeypatch.setattr(sys, "excepthook", user.window.faults.excepthook)
+    monkeypatch.setattr(sys, "excepthook", user.window.error_reporter.excepthook)
     for _ in range(2):
         QTimer.singleShot(0, lambda: 1 / 0)
     assert "ZeroDivisionError" in user.dialog(QMessageBox).detailedText()
@@ -283,12 +284,12 @@ def test_an_unexpected_error_is_shown_once_and_logged_and_keeps_the_document(
     assert "ZeroDivisionError" in QApplication.clipboard().text()
     assert caplog.text.count("ZeroDivisionError") == 1
     assert user.window.recovery.autosave.read().document.training.batch_size == batch(user) == 11
-    user.window.faults.seen.clear()
+    user.window.error_reporter.tracebacks.clear()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the logs by an XDG variable")
 def test_the_log_is_a_file_in_the_users_own_place(tmp_path):
-    script = f"import {mishaps.__name__} as m; print(m.keep_log()); m._log.error('größe')"
+    script = f"import {errors.__name__} as m; print(m.keep_log()); m._log.error('größe')"
     env = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, check=True)
     assert (log := Path(done.stdout.decode().strip())).is_relative_to(tmp_path)
@@ -314,7 +315,7 @@ def test_the_tour_shows_once_and_leaves_the_keys_alone(start, stored):
 def test_the_manual_has_every_page(start):
     assert set(PAGES) == {page.stem for page in (ROOT / "docs").glob("*.md")}
     (user := start()).press("Shift+F1")
-    manual = user.window.findChild(Manual)
+    manual = user.window.findChild(ManualDialog)
     manual.contents.setCurrentRow(PAGES.index("export"))
     assert manual.page.toPlainText().startswith("Exporting")
 

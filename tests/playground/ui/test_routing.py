@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playground.model import edits, layout
-from playground.model import layers as L
+from playground import layers as L
+from playground.app.editor import Editor
+from playground.model import edits
 from playground.model.document import Document, Port
-from playground.model.ready_made import READY_MADE
+from playground.model.layout import placement
+from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
 from playground.project import examples
 from playground.ui.canvas.scene import GraphScene
-from playground.ui.editor import Editor
-from playground.ui.theme import Theme
+from playground.ui.theme.schemes import Theme
 from tests.playground.documents import chain
 from tests.playground.graphs import overlaps, with_skips
 
@@ -28,7 +29,7 @@ def drawn(document):
 
 def crossings(scene):
     # A wire begins and ends on an edge, so that much of a card does not count.
-    cards = {i.face.name: i.scene_card().adjusted(1, -1, -1, 1) for i in scene.nodes.values()}
+    cards = {i.summary.name: i.scene_rect().adjusted(1, -1, -1, 1) for i in scene.nodes.values()}
     return [
         (wire, name)
         for wire, item in scene.wires.items()
@@ -52,7 +53,7 @@ def test_no_wire_runs_through_a_node_in_an_example_or_its_blocks(name):
     assert crossings_at_any_depth(drawn(examples.load(name))) == []
 
 
-@pytest.mark.parametrize("block", READY_MADE, ids=lambda block: block.name)
+@pytest.mark.parametrize("block", BUILTIN_BLOCKS, ids=lambda block: block.name)
 def test_no_wire_runs_through_a_node_in_a_ready_made_block(block):
     scene = drawn(Document())
     scene.editor.append(block.fragment)
@@ -60,7 +61,7 @@ def test_no_wire_runs_through_a_node_in_a_ready_made_block(block):
 
 
 def test_the_long_skips_of_a_u_net_each_have_a_track_of_their_own():
-    scene = drawn(Document(layout.tidy(with_skips(15, {11: 4, 12: 3, 13: 2, 15: 1}))))
+    scene = drawn(Document(placement.tidy(with_skips(15, {11: 4, 12: 3, 13: 2, 15: 1}))))
     assert crossings(scene) == []
     stretches = [
         (wire.source, a[1], *sorted((a[0], b[0])))
@@ -74,8 +75,8 @@ def test_the_long_skips_of_a_u_net_each_have_a_track_of_their_own():
 
 def test_a_wire_passes_under_a_card_that_has_grown_rather_than_round_the_next_row():
     layers = L.Input(), L.Conv2d(), L.ReLU(), L.ReLU(), L.Linear(), L.CrossEntropyLoss()
-    scene = drawn(Document(layout.tidy(chain(*layers))))
-    scene.show_scale(0.7)
+    scene = drawn(Document(placement.tidy(chain(*layers))))
+    scene.set_zoom(0.7)
     assert scene.nodes[5].box.bottom > 150
     assert crossings(scene) == []
     assert (
@@ -93,7 +94,7 @@ def test_no_wire_runs_through_a_node_in_any_tidy_graph(reaches):
         for port, back in zip(layer.inputs, backs, strict=True):
             graph = edits.connect(graph, Port(max(1, id - 1 - back), "output"), Port(id, port))
     # Inside a block that nothing feeds, no card has a problem to grow for.
-    scene = drawn(Document(chain(L.Block("any")), {"any": layout.tidy(graph)}))
+    scene = drawn(Document(chain(L.Block("any")), {"any": placement.tidy(graph)}))
     scene.editor.open_block(1)
     assert len(scene.nodes) == len(graph.nodes)
     assert crossings_at_any_depth(scene) == []

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from playground.data import Images, Penguins
-from playground.model.starter import starter
+from playground.data import ImageSource, Penguins
+from playground.model.presets.starter import make_starter
 from tests.playground.data.noise import noise
 from tests.playground.ui.bringing import drop, preview, use, write_images
 from tests.playground.ui.panels import start
@@ -24,21 +24,23 @@ def test_a_starter_ends_at_its_best_step_and_one_click_returns_there(user, tmp_p
     assert not timeline.best.isVisible()
     bring(user, noise(200), tmp_path / "a.csv")
     user.press("F5")
-    user.wait_until(lambda: user.snapshot.place.runs == 2 and "Back at step" in user.toast())
+    user.wait_until(
+        lambda: user.snapshot.location.run_count == 2 and "Back at step" in user.toast()
+    )
     best = user.snapshot.step
-    assert 0 < best == timeline.track.best < user.window.editor.plan.length
+    assert 0 < best == timeline.slider.best < user.window.editor.plan.total_steps
     user.train(100)
     user.click(timeline.best)
     user.wait_until(lambda: user.snapshot.step == best)
 
 
 def test_a_new_seed_for_the_split_starts_a_new_run_and_says_so(user):
-    start(user, starter(Penguins().fitted()))
+    start(user, make_starter(Penguins().fit()))
     user.train(5)
     user.press("Ctrl+9")
     user.fill("Split seed", 7)
     user.wait_until(lambda: "Run 1 is kept in Runs" in user.toast())
-    assert (user.snapshot.step, user.snapshot.place.runs) == (0, 2)
+    assert (user.snapshot.step, user.snapshot.location.run_count) == (0, 2)
 
 
 @pytest.mark.parametrize("choices", [[], ["kept"], ["kept", "starter"]])
@@ -64,7 +66,7 @@ def test_only_a_network_that_is_kept_gets_a_second_file_as_it_got_the_first(
 
 
 def test_a_folder_that_has_changed_is_read_again_when_training_starts(user, tmp_path):
-    document = starter(Images(path=str(write_images(tmp_path / "shades"))).fitted())
+    document = make_starter(ImageSource(path=str(write_images(tmp_path / "shades"))).fit())
     start(user, replace(document, training=replace(document.training, early_stopping=False)))
     user.train(2)
     Image.fromarray(np.full((12, 12), 9, np.uint8)).save(tmp_path / "shades/dark/new.png")

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from playground.probes.curves import Curves
-from playground.probes.depth import Flow
-from playground.probes.parameters import Detail, Rows
-from playground.probes.runs import Marks, Overlays
-from playground.probes.sample import BatchLoss, Thumbnails
-from playground.ui.panels.parameters import GRADIENT, UPDATE
+from playground.probes.curves import CurvesProbe
+from playground.probes.layer_statistics import GradientFlowProbe
+from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
+from playground.probes.runs import EventsProbe, RunOverlaysProbe
+from playground.probes.sample import BatchLossProbe, ThumbnailsProbe
+from playground.ui.panels.parameter_table import GRADIENT, UPDATE
 from playground.worker.server import Server
 from tests.playground.ui.panels import cells, click_cell
 
@@ -28,7 +28,7 @@ def record_looks(user, monkeypatch):
 def test_every_plotted_and_tabled_number_is_the_snapshots(user):
     user.window.plots.smoothing.setValue(0)
     user.train(30)
-    plots, curves = user.window.plots, user.snapshot.answer(Curves)
+    plots, curves = user.window.plots, user.snapshot.result_of(CurvesProbe)
     for chart, expected, scale in (
         (plots.loss, {"train": curves.train_loss, "test": curves.test_loss}, np.asarray),
         (plots.gradients, curves.gradient_norm, np.log10),
@@ -42,9 +42,9 @@ def test_every_plotted_and_tabled_number_is_the_snapshots(user):
             assert line.opts["pen"].color().name() == chart.legend.colours[name]
     assert list(plots.gradients.lines) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
 
-    assert len(user.snapshot.answer(Rows)) == 10
+    assert len(user.snapshot.result_of(ParameterRowsProbe)) == 10
     table = user.window.inspector.table
-    for row in user.snapshot.answer(Rows):
+    for row in user.snapshot.result_of(ParameterRowsProbe):
         shown = cells(table)[table.rows[row.spec.key]]
         assert float(shown[GRADIENT]) == pytest.approx(row.gradient_norm, rel=0.006)
         assert float(shown[UPDATE]) == pytest.approx(row.update_ratio, rel=0.06)
@@ -68,16 +68,21 @@ def test_the_values_under_a_resting_pointer_follow_training(user):
     click_cell(user, table, 9)
     user.train(1)
     cell = tuple(
-        np.argwhere(user.snapshot.answer(Detail).views["weight"].picture.index == 7)[0].tolist()
+        np.argwhere(user.snapshot.result_of(ParameterDetailProbe).views["weight"].image.index == 7)[
+            0
+        ].tolist()
     )
-    place = detail.gradient.map.cells.rectangle(cell).center().toPoint()
-    user.hover(detail.gradient.map.mapToGlobal(place))
+    place = detail.gradient_column.map.cells.cell_rect(cell).center().toPoint()
+    user.hover(detail.gradient_column.map.mapToGlobal(place))
 
     def read():
-        assert detail.pointed.text() == "fc3.bias[7]"
-        views = user.snapshot.answer(Detail).views
-        true = [view.picture.values[cell] for view in views.values()]
-        shown = [float(c.value.text()) for c in (detail.weight, detail.gradient, detail.applied)]
+        assert detail.readout.text() == "fc3.bias[7]"
+        views = user.snapshot.result_of(ParameterDetailProbe).views
+        true = [view.image.values[cell] for view in views.values()]
+        shown = [
+            float(c.value.text())
+            for c in (detail.weight_column, detail.gradient_column, detail.update_column)
+        ]
         assert shown == pytest.approx(true, rel=1e-4)
         return shown
 
@@ -98,7 +103,7 @@ def test_a_picture_that_leaves_values_out_says_so(user):
 
 def test_nodes_show_their_outputs_and_the_last_two_show_the_verdict(user):
     user.train(1)
-    sample, scores = user.snapshot.answer(Thumbnails), user.snapshot.scores
+    sample, scores = user.snapshot.result_of(ThumbnailsProbe), user.snapshot.scores
     assert all(item.thumbnail.content for item in user.window.canvas.graph.nodes.values())
     assert user.item("fc3").thumbnail.content.values == tuple(sample.result)
     assert user.item("loss").thumbnail.content.caption == f"test {scores.accuracy:.1%}"
@@ -114,10 +119,10 @@ def test_changing_the_rate_keeps_the_run_and_takes_effect_without_enter(user):
     user.train(3)
     after = user.snapshot
     assert after.step > before.step
-    assert after.answer(Curves).train_loss.steps[0] < before.step
+    assert after.answer(CurvesProbe).train_loss.steps[0] < before.step
     np.testing.assert_array_equal(
-        after.answer(Detail).views["weight"].picture.values,
-        before.answer(Detail).views["weight"].picture.values,
+        after.answer(ParameterDetailProbe).views["weight"].image.values,
+        before.result_of(ParameterDetailProbe).views["weight"].image.values,
     )
 
 
@@ -129,7 +134,7 @@ def test_training_again_after_an_edit_draws_new_curves_from_the_same_worker(user
     user.fill("Name", "hidden")
     user.train(20)
     assert user.window.plots.gradients.lines["hidden"].mean.getData()[0][-1] > step
-    assert user.snapshot.answer(Detail).spec.shape == (32, 120)
+    assert user.snapshot.result_of(ParameterDetailProbe).spec.shape == (32, 120)
     assert user.window.worker.pid == pid
 
 
@@ -147,12 +152,12 @@ def test_a_run_waits_while_the_graph_is_broken_and_then_goes_on(user):
 
 def test_reset_goes_back_to_the_starting_weights_and_empty_plots(user):
     user.settle()
-    start = user.snapshot.answer(Detail).views["weight"].picture.values
+    start = user.snapshot.result_of(ParameterDetailProbe).views["weight"].image.values
     user.train(3)
     user.click_button("Reset")
     user.wait_until(lambda: user.snapshot.step == 0)
     np.testing.assert_array_equal(
-        user.snapshot.answer(Detail).views["weight"].picture.values, start
+        user.snapshot.result_of(ParameterDetailProbe).views["weight"].image.values, start
     )
     assert not len(user.window.plots.loss.lines["train"].mean.getData()[0])
 
@@ -169,11 +174,26 @@ def test_a_paused_window_asks_for_nothing(user, monkeypatch, qtbot):
 def test_hidden_views_are_not_asked_for(user, monkeypatch):
     looks = record_looks(user, monkeypatch)
     user.settle()
-    assert looks[-1] == {Curves, Overlays, Detail, Rows, Thumbnails, BatchLoss, Flow, Marks}
+    assert looks[-1] == {
+        CurvesProbe,
+        RunOverlaysProbe,
+        ParameterDetailProbe,
+        ParameterRowsProbe,
+        ThumbnailsProbe,
+        BatchLossProbe,
+        GradientFlowProbe,
+        EventsProbe,
+    }
     user.press("Ctrl+2")
     user.click_tab(3)
     user.settle()
-    assert looks[-1] == {Rows, Thumbnails, BatchLoss, Flow, Marks}
+    assert looks[-1] == {
+        ParameterRowsProbe,
+        ThumbnailsProbe,
+        BatchLossProbe,
+        GradientFlowProbe,
+        EventsProbe,
+    }
 
 
 def test_a_run_that_diverges_pauses_says_why_and_still_draws(launch):

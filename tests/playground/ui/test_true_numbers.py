@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QUrl
 
-from playground.explain.subjects import Activation, Weight
+from playground.explain.subjects import ActivationSubject, ParameterSubject
+from playground.layers import Linear
 from playground.model import edits
-from playground.model.layers import Linear
-from playground.probes.depth import Flow
-from playground.probes.pictures import Histogram
-from playground.training.history import Pin
-from playground.training.views import Phase
+from playground.probes.layer_statistics import GradientFlowProbe
+from playground.probes.tensor_images import Histogram
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase
 from playground.ui.canvas import thumbnail
 from playground.ui.plots import key, scales
 from playground.ui.plots.histogram import describe_bin
-from playground.ui.theme import DARK
-from playground.ui.views import points
+from playground.ui.theme.schemes import DARK
+from playground.ui.views import scatter
 from tests.playground.ui.panels import select
 from tests.playground.ui.test_debugger import explained, follow, press, rest
 
@@ -38,7 +38,7 @@ def test_the_loss_card_is_of_the_weights_that_are_shown(launch):
     assert user.snapshot.scores.loss < 0.5
     press(user, "Alt+Left")
     assert loss_card(user).figure == "1.00"
-    user.window.focus.explain(Weight(Pin("4.weight", (0, 0))))
+    user.window.focus.explain(ParameterSubject(Pin("4.weight", (0, 0))))
     explained(user, "fc2.weight[0, 0]")
     user.fill("Set the weight", "2")
     rest(user)
@@ -50,11 +50,11 @@ def test_a_walk_shows_nothing_of_a_node_before_it_has_run(launch):
     press(user, "F10", "F10")
     assert user.item("fc1").thumbnail.content.picture.values.max() == 2
     assert user.window.statusBar().scores.text() == ""
-    assert user.snapshot.answer(Flow) is None
+    assert user.snapshot.result_of(GradientFlowProbe) is None
     for name in ("relu1", "fc2", "loss"):
-        assert user.item(name).thumbnail.content == thumbnail.Pending()
+        assert user.item(name).thumbnail.content == thumbnail.NotRunYet()
     press(user, "F10", "F10", "F10")
-    assert loss_card(user) == thumbnail.Score("1.00", "this batch")
+    assert loss_card(user) == thumbnail.LossReadout("1.00", "this batch")
     press(user, "F10", "F10")
     assert (user.item("fc1").thumbnail.gradient, user.item("fc2").thumbnail.gradient) == (0, 1)
 
@@ -62,7 +62,7 @@ def test_a_walk_shows_nothing_of_a_node_before_it_has_run(launch):
 def test_a_layers_help_has_the_formula_for_its_own_settings(launch):
     user = launch("backprop-by-hand")
     editor = user.window.editor
-    graph = edits.configure(editor.document.graph, 4, Linear(1, bias=False))
+    graph = edits.set_layer(editor.document.graph, 4, Linear(1, bias=False))
     editor.commit(replace(editor.document, graph=graph))
     select(user, "fc2")
     assert user.window.inspector.layer.help.details["Formula"].text() == "y = x Wᵀ"
@@ -71,7 +71,7 @@ def test_a_layers_help_has_the_formula_for_its_own_settings(launch):
 def test_a_link_that_is_no_longer_shown_leads_nowhere(launch):
     user = launch("backprop-by-hand")
     panel, focus = user.window.explain, user.window.focus
-    focus.explain(Activation((2,), (0, 0)))
+    focus.explain(ActivationSubject((2,), (0, 0)))
     explained(user, "fc1[0]")
     old = re.findall(r'href="(\d+)"', panel.text.toHtml())
     follow(user, "The loss")
@@ -84,7 +84,7 @@ def test_a_link_that_is_no_longer_shown_leads_nowhere(launch):
     follow(user, "fc2[0]")
     explained(user, "fc2[0]")
     panel.text.setTextCursor(panel.text.document().find("The loss"))
-    focus.explain(Activation((9,), (0, 0)))
+    focus.explain(ActivationSubject((9,), (0, 0)))
     user.wait_until(lambda: "no part of the network" in panel.text.toPlainText())
     assert "href" not in panel.text.toHtml()
 
@@ -95,13 +95,13 @@ def test_an_explanation_goes_with_its_run(launch):
     run.run_phase(Phase.BACKWARD)
     run.run_phase(Phase.UPDATE)
     rest(user)
-    user.window.focus.explain(Activation((2,), (0, 0)))
+    user.window.focus.explain(ActivationSubject((2,), (0, 0)))
     explained(user, "fc1[0]")
     follow(user, "The loss")
     explained(user, "loss")
     run.reset()
     user.wait_until(lambda: user.snapshot.step == 0)
-    assert panel.explanation is None or panel.explanation.subject.moment.step == 0
+    assert panel.explanation is None or panel.explanation.subject.position.step == 0
     assert panel.back.isHidden()
 
 
@@ -115,8 +115,8 @@ def test_an_explanation_goes_with_its_run(launch):
     ],
 )
 def test_the_two_ends_of_a_scale_differ(values, words, ends):
-    assert scales.span(*values, 2) == words
-    meaning = points.height_key(np.array(values), DARK)
+    assert scales.format_range(*values, 2) == words
+    meaning = scatter.regression_key(np.array(values), DARK)
     assert (meaning.low, meaning.high) == ends if ends else meaning == "no value but 1.0"
 
 
@@ -125,7 +125,7 @@ def test_the_two_ends_of_a_scale_differ(values, words, ends):
     [([0, 0], "no value but 0"), ([0, np.inf], "0 or not finite"), ([np.nan], "not finite")],
 )
 def test_a_scale_without_a_range_says_what_there_is(values, words):
-    assert key.signed(0, DARK, np.array(values)) == words
+    assert key.signed_ramp(0, DARK, np.array(values)) == words
 
 
 def test_the_bins_of_a_histogram_of_zeros_have_a_width():
@@ -133,7 +133,7 @@ def test_the_bins_of_a_histogram_of_zeros_have_a_width():
 
 
 def test_the_axis_of_a_single_value_has_round_ticks():
-    assert [label for _, label in scales.between(1, 1, 4).ticks] == [
+    assert [label for _, label in scales.padded(1, 1, 4).ticks] == [
         "0.6",
         "0.8",
         "1",
@@ -145,5 +145,5 @@ def test_the_axis_of_a_single_value_has_round_ticks():
 @pytest.mark.parametrize("spread", [0, 1e-9, 6e-4, 1.1e-3, 3e-3, 0.1])
 def test_no_two_ticks_of_an_axis_read_the_same(spread):
     for low in np.geomspace(1e-7, 1e13, 401):
-        labels = [label for _, label in scales.between(low, low * (1 + spread), 4).ticks]
+        labels = [label for _, label in scales.padded(low, low * (1 + spread), 4).ticks]
         assert len(set(labels)) == len(labels) > 1, low

@@ -7,19 +7,19 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QImage, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
+from playground import layers as L
 from playground.data import Plane, opening
-from playground.model import layers as L
 from playground.model.document import Document
 from playground.model.optimizers import SGD
-from playground.probes.curves import Curves, Pinned
-from playground.probes.depth import Flow
-from playground.probes.sample import Thumbnails
+from playground.probes.curves import CurvesProbe, PinnedProbe
+from playground.probes.layer_statistics import GradientFlowProbe
+from playground.probes.sample import ThumbnailsProbe
 from playground.project import examples, open_project, save_project
-from playground.training.history import Pin
-from playground.training.log import Stored
+from playground.training.metrics.history import Pin
+from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
-from playground.ui.panels.parameters import GRADIENT, NAME
-from playground.ui.views.view import View
+from playground.ui.panels.parameter_table import GRADIENT, NAME
+from playground.ui.views.base import ProbeView
 from tests.playground.documents import chain
 from tests.playground.twins import trained
 from tests.playground.ui.panels import cells, select, start
@@ -43,17 +43,17 @@ def tour(user, layers=()):
 
     def visit():
         user.settle()
-        for view in filter(View.isVisible, window.findChildren(View)):
-            user.wait_until(lambda view=view: view.watch.probe in (None, *user.snapshot.seen))
+        for view in filter(ProbeView.isVisible, window.findChildren(ProbeView)):
+            user.wait_until(lambda view=view: view.watch.probe in (None, *user.snapshot.results))
             view.grab()
-            if view.answer is not None:
+            if view.result is not None:
                 size = view.surface.size()
                 for x, y in np.ndindex(7, 7):
-                    view.describe(view.answer, QPointF(x * size.width() / 6, y * size.height() / 6))
-                assert len({len(each) for each in view.numbers(view.answer).values()}) <= 1
-                assert view.key.meaning
-                seen[view.title] = view.answer
-            assert view.answer is not None or view.absence()
+                    view.describe(view.result, QPointF(x * size.width() / 6, y * size.height() / 6))
+                assert len({len(each) for each in view.csv_columns(view.result).values()}) <= 1
+                assert view.key.content
+                seen[view.title] = view.result
+            assert view.result is not None or view.placeholder()
 
     for page in window.stage.pages:
         turn(user, page)
@@ -116,7 +116,7 @@ def test_a_run_with_every_view_open_ends_bit_for_bit_where_a_headless_one_does(l
     user = launch("circle")
     start(user, document)
     user.window.focus.toggle_pin(Pin("2.weight", (0, 0)))
-    user.window.stage.speed.choose(100)
+    user.window.stage.speed.select(100)
     user.press("F4", "F5")
     tour(user, ["relu1"])
     user.train(1)
@@ -130,7 +130,7 @@ def test_awkward_weights_are_drawn_truthfully(launch, tmp_path, value):
     document = examples.load("circle")
     state = trained(document, 2).state()
     state = replace(state, weights={k: np.full_like(x, value) for k, x in state.weights.items()})
-    save_project(tmp_path / "odd.playground", Stored(document, state))
+    save_project(tmp_path / "odd.playground", SavedRun(document, state))
     seen = tour(launch(str(tmp_path / "odd.playground")), ["tanh1"])
     histogram = seen["Histogram"].views["weight"].histogram
     np.testing.assert_equal(seen["Numbers"].values, np.float32(value))
@@ -138,7 +138,7 @@ def test_awkward_weights_are_drawn_truthfully(launch, tmp_path, value):
     assert (histogram.counts.sum(), histogram.non_finite) == ((8, 0) if finite else (0, 8))
     assert histogram.limit == (np.float32(value) if finite else 0)
     if np.isnan(value):
-        assert seen["Confusion matrix"].unanswered == 150
+        assert seen["Confusion matrix"].nan_count == 150
         assert np.isnan(seen["Decision boundary"].values).all()
 
 
@@ -161,7 +161,7 @@ def test_a_network_of_one_weight_and_one_of_ten_million(user):
 def test_a_thousand_classes(user, tmp_path):
     x = np.random.default_rng(0).normal(size=(5000, 2)).astype(np.float32)
     np.savez(tmp_path / "many.npz", x=x, y=np.arange(5000) % 1000)
-    data = opening.preview(opening.Request(tmp_path / "many.npz")).source.fitted()
+    data = opening.open_data(opening.OpenDataRequest(tmp_path / "many.npz")).source.fit()
     start(user, Document(chain(L.Input(), L.Linear(1000), L.CrossEntropyLoss()), data=data))
     tally = tour(user, ["fc1"])["Confusion matrix"]
     assert (len(tally.classes), tally.counts.sum()) == (1000, data.describe().test_size)
@@ -173,7 +173,9 @@ def test_wires_thin_out_as_the_gradient_vanishes_and_the_layer_is_marked(launch)
     widths = [user.wire_into(f"sigmoid{n}").pen().widthF() for n in (1, 3, 5)]
     assert widths[0] < widths[1] < widths[2]
     assert widths[2] > 3 * widths[0]
-    marked = {x.face.name: x.finding for x in user.window.canvas.graph.nodes.values() if x.finding}
+    marked = {
+        x.summary.name: x.finding for x in user.window.canvas.graph.nodes.values() if x.finding
+    }
     assert marked == {"fc1": "Vanishing gradients"}
     user.click(user.window.status.health)
     (card,) = user.window.health.list.cards
@@ -185,7 +187,7 @@ def test_wires_thin_out_as_the_gradient_vanishes_and_the_layer_is_marked(launch)
 def test_the_canvas_follows_the_picked_sample_or_its_gradients(user):
     user.press("Ctrl+.", "Ctrl+.", "F4")
     user.settle()
-    sample = user.snapshot.answer(Thumbnails)
+    sample = user.snapshot.result_of(ThumbnailsProbe)
     assert (sample.index, sample.gradients) == (2, True)
     assert "Gradients for test sample 2" in user.window.stage.caption.words.text()
     user.press("Ctrl+,", "Ctrl+,", "Ctrl+,")
@@ -201,9 +203,9 @@ def test_a_cell_of_the_confusion_matrix_opens_its_samples_and_one_is_followed(us
     user.settle()
     gallery = page.mistakes.answer
     assert gallery.total == tally.counts[fullest]
-    assert {x.truth + x.answer for x in gallery.cases} == {tuple(tally.classes[x] for x in cell)}
-    user.click(at(page.mistakes, page.mistakes.boxes()[1].center()))
-    assert user.window.stage.sample.value() == gallery.cases[1].index
+    assert {x.actual + x.answer for x in gallery.samples} == {tuple(tally.classes[x] for x in cell)}
+    user.click(at(page.mistakes, page.mistakes.sample_rects()[1].center()))
+    assert user.window.stage.sample.value() == gallery.samples[1].index
 
 
 def test_a_chosen_cell_is_let_go_while_the_network_is_unfinished(launch):
@@ -219,7 +221,7 @@ def test_a_chosen_cell_is_let_go_while_the_network_is_unfinished(launch):
 def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch):
     user = launch("circle")
     view = turn(user, "Neurons").neurons
-    first, second, _ = view.columns(view.answer)
+    first, second, _ = view.columns(view.result)
     place = QPointF(0.3 * first.x + 0.7 * second.x, 0)
     share = (place.x() - first.x - first.side / 2) / (second.x - first.x - first.side)
     place.setY(first.ys[1] + share * (second.ys[3] - first.ys[1]))
@@ -229,10 +231,12 @@ def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch
     readings.append(view.caption.text())
     assert readings[0] != readings[1]
     assert readings[1].startswith("fc1.weight[3, 1]")
-    assert float(readings[1].split()[-1]) == pytest.approx(view.answer.layers[1].links[3, 1], 1e-4)
+    assert float(readings[1].split()[-1]) == pytest.approx(
+        view.result.layers[1].connections[3, 1], 1e-4
+    )
     user.double_click(at(view, place))
     user.train(3)
-    (curves,) = user.snapshot.answer(Pinned).values()
+    (curves,) = user.snapshot.result_of(PinnedProbe).values()
     assert curves.name == "fc1.weight[3, 1]"
     assert all(list(chart.lines) == [curves.name] for chart in user.window.pinned.charts)
 
@@ -240,17 +244,17 @@ def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch
 def test_the_grid_of_numbers_is_walked_zoomed_and_pinned_by_keyboard(user):
     select(user, "fc1")
     view = turn(user, "Weights").numbers
-    user.click(at(view, view.box(view.answer, 2, 1).center()))
+    user.click(at(view, view.box(view.result, 2, 1).center()))
     user.press(*["Down"] * 30, "Right", "Return")
     user.settle()
-    assert user.window.focus.pins == (Pin(view.answer.spec.key, (32, 2)),)
-    assert 32 in view.answer.rows
+    assert user.window.focus.pins == (Pin(view.result.spec.key, (32, 2)),)
+    assert 32 in view.result.rows
     expected = Trainer(user.window.editor.document).weights()["fc1.weight"]
-    block = view.answer
+    block = view.result
     np.testing.assert_equal(block.values, expected[np.ix_(block.rows, block.columns)])
     view.zoom_by(-4)
     user.settle()
-    assert view.answer.values.size > 20 * block.values.size
+    assert view.result.values.size > 20 * block.values.size
 
 
 def test_the_table_sorts_and_filters_and_keeps_its_choice(user):
@@ -275,9 +279,9 @@ def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
     plots = user.window.plots
     user.hover(centre(plots.loss.plot))
     charts = plots.loss, plots.gradients, plots.updates
-    assert {chart.crosshair.value() for chart in charts} == {plots.axis.pointed_step}
-    curve = user.snapshot.answer(Curves).gradient_norm["fc1"]
-    nearest = curve.mean[np.abs(curve.steps - plots.axis.pointed_step).argmin()]
+    assert {chart.crosshair.value() for chart in charts} == {plots.axis.hovered_step}
+    curve = user.snapshot.result_of(CurvesProbe).gradient_norm["fc1"]
+    nearest = curve.mean[np.abs(curve.steps - plots.axis.hovered_step).argmin()]
     assert float(plots.gradients.readout.text().split()[1]) == pytest.approx(nearest, 1e-3)
     middle, none = QPointF(plots.loss.plot.rect().center()), Qt.KeyboardModifier.NoModifier
     turned = QWheelEvent(
@@ -293,22 +297,22 @@ def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
     QApplication.sendEvent(plots.loss.plot.viewport(), turned)
     user.settle()
     assert len({tuple(chart.plot.viewRange()[0]) for chart in charts}) == 1
-    assert set(np.diff(user.snapshot.answer(Curves).train_loss.steps)) == {1}
-    user.click(plots.whole)
+    assert set(np.diff(user.snapshot.result_of(CurvesProbe).train_loss.steps)) == {1}
+    user.click(plots.show_all_button)
     assert plots.axis.span is None
     legend = plots.loss.legend
-    user.click(legend.mapToGlobal(legend.places()["train"].center().toPoint()))
+    user.click(legend.mapToGlobal(legend.entry_rects()["train"].center().toPoint()))
     assert [bool(len(x.mean.getData()[0])) for x in plots.loss.lines.values()] == [False, True]
 
 
 def test_a_view_is_saved_as_a_picture_and_as_numbers(launch, tmp_path):
     user = launch("penguins")
     view = turn(user, "Results").confusion
-    view.save.save_numbers()
+    view.save.save_csv()
     user.give_path(tmp_path / "matrix")
     with (tmp_path / "matrix.csv").open() as file:
-        assert sum(int(row["count"]) for row in csv.DictReader(file)) == view.answer.samples
-    view.save.save_picture()
+        assert sum(int(row["count"]) for row in csv.DictReader(file)) == view.result.samples
+    view.save.save_image()
     user.give_path(tmp_path / "matrix")
     assert QImage(str(tmp_path / "matrix.png")).size() == view.size()
 
@@ -317,4 +321,4 @@ def test_only_the_page_in_front_is_asked_for(user):
     turn(user, "Layers")
     asked = {type(probe).__name__ for probe in user.window.run.probes}
     assert asked == {"Depth", "Curves", "Overlays", "Marks", "Rows", "Detail"}
-    assert user.snapshot.answer(Flow) is None
+    assert user.snapshot.result_of(GradientFlowProbe) is None

@@ -20,8 +20,8 @@ from PySide6.QtWidgets import (
 )
 
 from playground.api.project import Project
-from playground.model.layout import HEIGHT, PITCH_X, PITCH_Y, WIDTH
-from playground.ui.exporting import ExportDialog
+from playground.model.layout.placement import HEIGHT, PITCH_X, PITCH_Y, WIDTH
+from playground.ui.shell.export_dialogs import ExportDialog
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 PATIENCE_MS = 30_000
@@ -43,14 +43,14 @@ class User:
         return self.window.editor.graph
 
     def item(self, name):
-        return next(i for i in self.window.canvas.graph.nodes.values() if i.face.name == name)
+        return next(i for i in self.window.canvas.graph.nodes.values() if i.summary.name == name)
 
     def on_canvas(self, point):
         canvas = self.window.canvas
         return canvas.viewport().mapToGlobal(canvas.mapFromScene(point))
 
     def card(self, name):
-        return self.on_canvas(self.item(name).scene_card().center())
+        return self.on_canvas(self.item(name).scene_rect().center())
 
     def port(self, name, side):
         item = self.item(name)
@@ -70,11 +70,11 @@ class User:
         return self.on_canvas(self.wire_into(name).path().pointAtPercent(0.5))
 
     def feeders(self, name):
-        return [self.graph.by_id[id].name for id in self.graph.feeders(self.item(name).id)]
+        return [self.graph.by_id[id].name for id in self.graph.predecessors(self.item(name).id)]
 
     def selected(self):
         cards = self.window.canvas.graph.nodes.values()
-        return {item.face.name for item in cards if item.selected}
+        return {item.summary.name for item in cards if item.selected}
 
     def callout(self):
         callout = self.window.canvas.callout

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from playground import layers as L
 from playground.api.project import Project
-from playground.data import Text
-from playground.export import folder
-from playground.export.folder import export_project
-from playground.export.options import Options
-from playground.model import layers as L
+from playground.data import TextSource
+from playground.interop.export import folder
+from playground.interop.export.folder import export_project
+from playground.interop.export.options import ExportOptions
 from playground.model.document import Document
-from playground.probes.results import Confused, Confusion, Mistakes
-from playground.training import history, scoring
-from playground.training.batches import Batches
+from playground.probes.results import ConfusionCellProbe, ConfusionProbe, MistakesProbe
+from playground.training.batches import BatchLoader
+from playground.training.metrics import history, scoring
 from playground.training.trainer import Trainer
 from playground.worker.protocol import Cancelled
 from playground.worker.server import Server
@@ -28,7 +28,7 @@ def document(tmp_path):
     """Its test set has 2,999 windows of 32 characters."""
     letters = np.random.default_rng(0).choice(list("abc"), 192_000, p=[0.5, 0.3, 0.2])
     (tmp_path / "long.txt").write_text("".join(letters))
-    text = replace(Text.read(tmp_path / "long.txt", None), test_share=0.5)
+    text = replace(TextSource.read(tmp_path / "long.txt", None), test_fraction=0.5)
     return Document(chain(L.Input(), L.Embedding(), L.Linear(3), L.CrossEntropyLoss()), data=text)
 
 
@@ -38,8 +38,8 @@ def by_hand(trainer, rows):
 
 
 def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypatch):
-    read, usual = [], Batches.test
-    monkeypatch.setattr(Batches, "test", lambda x, rows: read.extend(rows) or usual(x, rows))
+    read, usual = [], BatchLoader.test
+    monkeypatch.setattr(BatchLoader, "test", lambda x, rows: read.extend(rows) or usual(x, rows))
     trainer = Trainer(document)
     for _ in range(10):
         trainer.step()
@@ -48,20 +48,20 @@ def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypat
     scores = trainer.scores
     assert (scores.accuracy, scores.baseline) == pytest.approx(by_hand(trainer, read[:1000]))
     assert trainer.history.latest(history.TEST_ACCURACY, 10) == scores.accuracy
-    assert "fixed sample of 1,000" in scores.phrases()[-1]
+    assert "fixed sample of 1,000" in scores.describe()[-1]
     whole = trainer.evaluate()
     assert (whole.accuracy, whole.baseline) == pytest.approx(by_hand(trainer, slice(None)))
-    assert whole.sampled is None
+    assert whole.sample_size is None
 
 
 def test_the_results_are_of_that_sample_too(document):
     trainer = Trainer(document)
-    tally, rows = look(trainer, Confusion()), trainer.data.test_rows(1000)
+    tally, rows = look(trainer, ConfusionProbe()), trainer.data.test_rows(1000)
     right = tally.counts[tally.truths == tally.choices].sum()
     assert (tally.samples, right / 32_000) == (1000, trainer.estimate().accuracy)
-    for probe in (Mistakes(400), Confused(0, int(tally.choices[0]), 400)):
-        assert {case.index for case in look(trainer, probe).cases} & set(rows[rows > 1000])
-        assert {case.index for case in look(trainer, probe).cases} <= set(rows)
+    for probe in (MistakesProbe(400), ConfusionCellProbe(0, int(tally.choices[0]), 400)):
+        assert {case.index for case in look(trainer, probe).samples} & set(rows[rows > 1000])
+        assert {case.index for case in look(trainer, probe).samples} <= set(rows)
 
 
 @pytest.mark.parametrize("context", [2, 32, 1024])
@@ -73,7 +73,7 @@ def test_the_sample_is_no_more_work_for_a_longer_context(document, context):
 def paused(document):
     worker = LocalWorker(document)
     snapshot = worker.poll().snapshot
-    assert (snapshot.scores.sampled, snapshot.task.title) == (1000, "Scoring the test set")
+    assert (snapshot.scores.sample_size, snapshot.task.title) == (1000, "Scoring the test set")
     worker.work()
     return worker
 
@@ -86,7 +86,7 @@ def test_on_pausing_the_whole_set_is_scored_between_commands(document):
 def test_that_can_be_cancelled_and_does_not_begin_again(document):
     (worker := paused(document)).call(Server.cancel)
     snapshot = worker.poll().snapshot
-    assert (snapshot.scores.sampled, snapshot.task, worker.server.idle_seconds) == (
+    assert (snapshot.scores.sample_size, snapshot.task, worker.server.idle_seconds) == (
         1000,
         None,
         None,
@@ -98,7 +98,7 @@ def test_it_never_holds_up_training_nor_mixes_two_sets_of_weights(document):
     worker.work()
     worker.call(Server.set_running, False)
     assert worker.trainer.position.step == 1
-    assert worker.finish().snapshot.scores.sampled == 1000
+    assert worker.finish().snapshot.scores.sample_size == 1000
     assert worker.finish().snapshot.scores == worker.trainer.copy().evaluate()
 
 
@@ -110,7 +110,7 @@ def test_predicting_and_exporting_can_be_cancelled_and_then_write_nothing(
     out = tmp_path / "out"
     predict, export = (
         (Project.predict, tmp_path / "prompts.txt", out),
-        (Project.export, out, Options()),
+        (Project.export, out, ExportOptions()),
     )
     id = (worker := paused(document)).send(*(predict if title == "Predicting" else export))
     worker.work()
@@ -124,8 +124,8 @@ def test_predicting_and_exporting_can_be_cancelled_and_then_write_nothing(
 def test_data_that_is_exported_in_parts_is_whole(document, tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "_CHUNK_BYTES", 2**16)
     trainer = Trainer(document)
-    export_project(tmp_path / "out", trainer.plan, trainer.weights(), Options())
-    assert trainer.data.stored.x_train.nbytes > folder._CHUNK_BYTES
+    export_project(tmp_path / "out", trainer.plan, trainer.weights(), ExportOptions())
+    assert trainer.data.dataset.x_train.nbytes > folder._CHUNK_BYTES
     with np.load(tmp_path / "out" / "data.npz") as written:
-        stored = trainer.data.stored.arrays()
+        stored = trainer.data.dataset.arrays()
         np.testing.assert_equal(dict(written), {x: stored[x] for x in stored if "keys" not in x})

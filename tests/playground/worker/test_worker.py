@@ -4,13 +4,13 @@ from dataclasses import replace
 from itertools import count
 
 from playground.api.project import Project
-from playground.explain.subjects import Weight
+from playground.explain.subjects import ParameterSubject
 from playground.model.document import Graph
 from playground.model.optimizers import SGD
-from playground.probes.curves import Curves
+from playground.probes.curves import CurvesProbe
 from playground.project import examples
-from playground.training.history import Pin
-from playground.training.views import Phase
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase
 from playground.worker.protocol import (
     Cancelled,
     Decoder,
@@ -53,8 +53,8 @@ def test_the_process_trains_answers_and_exits_when_its_input_closes():
         while (frame := call(Server.poll)).snapshot.step < 5:
             assert frame.is_running
         call(Server.set_running, False)
-        frame = call(Server.poll, (Curves(100),))
-        assert frame.snapshot.answer(Curves).train_loss.steps[:3].tolist() == [1, 2, 3]
+        frame = call(Server.poll, (CurvesProbe(100),))
+        assert frame.snapshot.result_of(CurvesProbe).train_loss.steps[:3].tolist() == [1, 2, 3]
         child.stdin.close()
         assert child.wait(30) == 0
 
@@ -107,7 +107,9 @@ def test_a_slow_run_waits_between_steps_and_a_paused_one_until_a_request_comes(m
 def explaining(steps):
     """A worker in the middle of explaining a weight."""
     (worker := LocalWorker(examples.load("circle"))).train(steps)
-    worker.send(Project.explain, Weight(Pin(worker.trainer.plan.parameters[0].key, (0, 0))))
+    worker.send(
+        Project.explain, ParameterSubject(Pin(worker.trainer.plan.parameters[0].key, (0, 0)))
+    )
     return worker
 
 

@@ -1,0 +1,271 @@
+"""The document that is being edited: its history, its plan, the open block and the selection."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from playground.app.events import Signal
+from playground.errors import UserError
+from playground.layers import Layer
+from playground.model import blocks, edits, fragments
+from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
+from playground.model.editing import grouping, insertion, palette
+from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.selection import Selection
+from playground.model.editing.undo import UndoStack
+from playground.model.fragments import Fragment
+from playground.model.layout import placement
+from playground.model.layout.placement import Point
+from playground.model.planning.plan import PlannedNode, Problem
+from playground.model.planning.planner import make_plan
+from playground.model.planning.repairs import Repair
+
+
+class Editor:
+    """Every change to the document goes through here. Views redraw from it and keep no copy."""
+
+    def __init__(self) -> None:
+        self.changed = Signal[()]()
+        self.loaded = Signal[()]()
+        """Follows `changed` when another project has taken the old one's place."""
+        self.scope_changed = Signal[()]()
+        """Another graph is open. If an edit caused that, `changed` follows."""
+        self.selection_changed = Signal[()]()
+        self.revealed = Signal[()]()
+        """The selection should be scrolled into view."""
+        self.refused = Signal[str]()
+        self.history = UndoStack(Document())
+        self.selection = Selection()
+        self.path: NodePath = ()
+        """The use of a block that is open, or () for the main graph."""
+        self.scope: Scope = None
+        self.library_blocks: list[Fragment] = []
+        """Blocks that the user keeps in the palette."""
+        self._replan()
+
+    @property
+    def document(self) -> Document:
+        return self.history.document
+
+    @property
+    def graph(self) -> Graph:
+        """The one that is open."""
+        return self.document.graph_of(self.scope)
+
+    @property
+    def selected_node(self) -> Node | None:
+        """The selected node, if there is exactly one."""
+        nodes = self.selection.nodes
+        return self.graph.by_id[next(iter(nodes))] if len(nodes) == 1 else None
+
+    def planned_node(self, node: int) -> PlannedNode | None:
+        return self.plan.nodes.get((*self.path, node))
+
+    def problems_at(self, node: int) -> Sequence[Problem]:
+        """A block has those of the layers inside it too."""
+        return self._problems.get((*self.path, node), ())
+
+    def main_problem(self, node: int) -> Problem | None:
+        """The first that blocks, which is often the cause of the rest, or else the first."""
+        problems = self.problems_at(node)
+        return max(problems, key=lambda each: each.blocking) if problems else None
+
+    def missing_input(self, node: Node) -> Port | None:
+        """The first that the node needs and has no wire."""
+        needed = node.layer.inputs[: len(node.layer.inputs) - node.layer.optional_inputs]
+        ports = (Port(node.id, name) for name in needed)
+        return next((port for port in ports if port not in self.graph.sources), None)
+
+    def insertion_point(self) -> InsertionPoint:
+        """Where `append` puts a layer."""
+        if self.selected_node:
+            return InsertionPoint.after(self.graph, self.selected_node)
+        if len(self.selection.wires) == 1:
+            return InsertionPoint.on(*self.selection.wires)
+        return insertion.end_of_chain(self.graph)
+
+    def palette(self) -> list[palette.PaletteEntry]:
+        return palette.entries(self.document, self.library_blocks)
+
+    def selected_fragment(self) -> Fragment:
+        return fragments.copy(self.document, self.scope, self.selection.ids)
+
+    # History.
+
+    def load(self, document: Document) -> None:
+        self._open((), Selection())
+        self.history = UndoStack(document)
+        self._replan()
+        self.loaded.emit()
+
+    def show(self, document: Document) -> None:
+        """That of another moment or run. Going there is no edit, and so no undo step."""
+        self.history.jump_to(document)
+        self._replan()
+
+    def commit(self, document: Document) -> None:
+        """Make `document` the current one, as one undo step."""
+        if self.history.push(document, self.path):
+            self._replan()
+
+    def try_edit(self, change: Callable[[Document], Document]) -> bool:
+        """Commit a change, or say why it is refused. Returns whether it was accepted."""
+        try:
+            document = blocks.check_nesting(change(self.document))
+        except UserError as error:
+            self.refused.emit(str(error))
+            return False
+        self.commit(document)
+        return True
+
+    def undo(self) -> None:
+        """Also opens the graph in which the edit was made, so that nothing changes unseen."""
+        if self.history.can_undo:
+            self._replan(self.history.undo())
+
+    def redo(self) -> None:
+        if self.history.can_redo:
+            self._replan(self.history.redo())
+
+    # Getting around.
+
+    def select(self, selection: Selection) -> None:
+        if selection != self.selection:
+            self.selection = selection
+            self.selection_changed.emit()
+
+    def select_all(self) -> None:
+        graph = self.graph
+        notes = frozenset(note.id for note in graph.notes)
+        self.select(Selection(frozenset(graph.by_id), frozenset(graph.wires), notes))
+
+    def reveal(self, path: NodePath) -> None:
+        """Open the block that holds a node, select the node and bring it into view."""
+        around, id = blocks.split_path(path) if path else ((), 0)
+        self._open(around, Selection(frozenset({id})))
+        self.revealed.emit()
+
+    def open_block(self, id: int) -> None:
+        self.open_path((*self.path, id))
+
+    def open_path(self, path: NodePath) -> None:
+        if blocks.resolve_path(self.document, path)[0] == path:
+            self._open(path, Selection())
+
+    def close_block(self) -> None:
+        if self.path:
+            self.reveal(self.path)
+
+    # Edits. Each is one undo step.
+
+    def append(self, fragment: Fragment) -> None:
+        """Add a layer after the selected node, on the selected wire, or else at the chain's end."""
+        try:
+            document, id = insertion.append(
+                self.document, self.scope, fragment, self.insertion_point()
+            )
+        except UserError as error:
+            self.refused.emit(str(error))
+        else:
+            self.commit(document)
+            self.reveal((*self.path, id))
+
+    def insert(self, fragment: Fragment, spot: InsertionPoint, at: Point | None = None) -> None:
+        self._add(lambda document: insertion.insert(document, self.scope, fragment, spot, at))
+
+    def splice(self, node: int, wire: Wire, at: Point) -> None:
+        self.try_edit(lambda document: insertion.splice(document, self.scope, node, wire, at))
+
+    def paste(self, fragment: Fragment, at: Point) -> None:
+        self._add(lambda document: insertion.paste(document, self.scope, fragment, at))
+
+    def duplicate(self) -> None:
+        self._add(lambda document: insertion.duplicate(document, self.scope, self.selection.ids))
+
+    def delete_selection(self) -> None:
+        """Selects the layer before the gap, so that the keyboard carries on from there."""
+        graph, ids, wires = self.graph, self.selection.ids, self.selection.wires
+        first = next((id for id in graph.topological_order() if id in ids), None)
+        if self.try_edit(lambda document: insertion.delete(document, self.scope, ids, wires)):
+            self.select(
+                Selection.from_ids(self.graph, graph.predecessors(first)[:1] if first else ())
+            )
+
+    def wire(self, source: Port, target: Port) -> None:
+        self._edit(lambda graph: edits.connect(graph, source, target))
+
+    def wire_and_arrange(self, source: Port, target: Port) -> None:
+        """For a wire that no pointer drew, so that nobody minds the cards moving."""
+
+        def change(document: Document) -> Document:
+            wired = blocks.edit(document, self.scope, lambda g: edits.connect(g, source, target))
+            return placement.make_room(document, wired)
+
+        self.try_edit(change)
+        self.revealed.emit()
+
+    def move(self, positions: Mapping[int, Point]) -> None:
+        self._edit(lambda graph: edits.move(graph, positions))
+
+    def configure(self, node: int, layer: Layer) -> None:
+        self._edit(lambda graph: edits.set_layer(graph, node, layer))
+
+    def rename(self, node: int, name: str) -> None:
+        self._edit(lambda graph: edits.rename(graph, node, name))
+
+    def add_note(self, text: str, at: Point) -> None:
+        if text.strip():
+            self._add(lambda d: blocks.edit(d, self.scope, lambda g: edits.add_note(g, text, *at)))
+
+    def write_note(self, id: int, text: str) -> None:
+        self._edit(lambda graph: edits.set_note_text(graph, id, text))
+
+    def tidy(self) -> None:
+        self._edit(placement.tidy)
+
+    def repair(self, repair: Repair) -> None:
+        self.try_edit(lambda document: placement.make_room(document, repair.apply(document)))
+
+    def group(self, ids: Collection[int], name: str) -> None:
+        self._add(lambda _: grouping.group(self.plan, self.path, ids, name))
+
+    def ungroup(self, id: int) -> None:
+        self._add(lambda _: grouping.ungroup(self.plan, self.path, id))
+
+    def _edit(self, change: Callable[[Graph], Graph]) -> None:
+        self.try_edit(lambda document: blocks.edit(document, self.scope, change))
+
+    def _add(self, change: Callable[[Document], Document]) -> None:
+        """Make an edit, and select what it adds."""
+        first = self.graph.next_id
+        if self.try_edit(change):
+            self.select(Selection.from_ids(self.graph, range(first, self.graph.next_id)))
+            self.revealed.emit()
+
+    def _open(self, path: NodePath, selection: Selection) -> None:
+        before = self.path, self.selection
+        self.path, self.scope = blocks.resolve_path(self.document, path)
+        self.selection = (selection if self.path == path else Selection()).restricted_to(self.graph)
+        if self.path != before[0]:
+            self.scope_changed.emit()
+        if (self.path, self.selection) != before:
+            self.selection_changed.emit()
+
+    def _replan(self, path: NodePath | None = None) -> None:
+        self.plan = make_plan(self.document)
+        self._problems: dict[NodePath, list[Problem]] = defaultdict(list)
+        for problem in self.plan.problems:
+            for depth in range(len(problem.path)):
+                self._problems[problem.path[: depth + 1]].append(problem)
+        # All is updated before any signal, so that no listener meets a node that is gone.
+        opened, selection = (self.path, self.scope), self.selection
+        self.path, self.scope = blocks.resolve_path(
+            self.document, self.path if path is None else path
+        )
+        self.selection = (
+            selection.restricted_to(self.graph) if self.path == opened[0] else Selection()
+        )
+        if (self.path, self.scope) != opened:
+            self.scope_changed.emit()
+        self.changed.emit()
+        if self.selection != selection:
+            self.selection_changed.emit()

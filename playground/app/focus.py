@@ -1,0 +1,110 @@
+"""What the views agree to look at."""
+
+from playground.api.project import Project
+from playground.api.results import ProjectInfo
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.app.events import Signal
+from playground.explain.subjects import ParameterSubject, Subject
+from playground.model.planning.plan import Plan
+from playground.probes.base import SampleChoice
+from playground.probes.plane import AxisPair
+from playground.training.metrics.history import MAX_PINS, Pin
+from playground.training.records import UserSample
+from playground.training.replay.breakpoints import Breakpoint
+from playground.training.weights import WEIGHT
+
+
+class Focus:
+    def __init__(self, editor: Editor, run: RunController) -> None:
+        self.changed = Signal[()]()
+        self.pins_changed = Signal[()]()
+        self.breakpoints_changed = Signal[()]()
+        self.explanation_requested = Signal[Subject]()
+        """For the explanation of a `Subject`."""
+        self._run = run
+        self.sample = 0
+        """The test sample that is followed through the network."""
+        self.query: UserSample | None = None
+        """A sample of the user's own, which is followed in its place."""
+        self.gradients = False
+        """Whether nodes and feature maps show gradients, and not activations."""
+        self.axes: AxisPair = None
+        self.parameter: str | None = None
+        """The `ParameterSpec.key` that is looked at closely."""
+        self.part = WEIGHT
+        """Of that parameter."""
+        self.element: Pin | None = None
+        """The weight that was last clicked."""
+        self.pins: tuple[Pin, ...] = ()
+        self.breakpoints: tuple[Breakpoint, ...] = ()
+        editor.changed.connect(lambda: self._drop_stale_breakpoints(editor.plan))
+        run.worker_lost.connect(lambda _: self._reset())
+        editor.loaded.connect(self._reset)
+        run.project_loaded.connect(lambda project: self._restore(project, editor.plan))
+
+    @property
+    def pick(self) -> SampleChoice:
+        return self.sample if self.query is None else self.query
+
+    def set(self, **values: object) -> None:
+        """Change any of the attributes above but `pins` and `breakpoints`."""
+        if any(getattr(self, name) != value for name, value in values.items()):
+            vars(self).update(values)
+            self.changed.emit()
+
+    def follow_sample(self, sample: int) -> None:
+        self.set(sample=sample, query=None)
+
+    def select_weight(self, element: Pin, part: str, *, pin: bool = False) -> None:
+        self.set(parameter=element.key, element=element, part=part)
+        if pin:
+            self.toggle_pin(element)
+        else:
+            self.explain(ParameterSubject(element, part))
+
+    def explain(self, subject: Subject) -> None:
+        self.explanation_requested.emit(subject)
+
+    def toggle_breakpoint(self, point: Breakpoint) -> None:
+        others = tuple(each for each in self.breakpoints if each != point)
+        self.breakpoints = others if point in self.breakpoints else (*others, point)
+        self._run.change(Project.set_breakpoints, self.breakpoints)
+        self.breakpoints_changed.emit()
+
+    def _restore(self, project: ProjectInfo, plan: Plan) -> None:
+        """Take up the pins and breakpoints that were saved with a project."""
+        self.pins = project.pins
+        self.pins_changed.emit()
+        self._set_breakpoints(project.breakpoints)
+        self._drop_stale_breakpoints(plan)
+
+    def _drop_stale_breakpoints(self, plan: Plan) -> None:
+        """Those at layers that have gone."""
+        kept = tuple(x for x in self.breakpoints if getattr(x, "path", None) in (None, *plan.nodes))
+        if kept != self.breakpoints:
+            self._set_breakpoints(kept)
+
+    def _set_breakpoints(self, points: tuple[Breakpoint, ...]) -> None:
+        self.breakpoints = points
+        self._run.request(Project.set_breakpoints, points)
+        self.breakpoints_changed.emit()
+
+    def toggle_pin(self, pin: Pin) -> None:
+        """One too many pushes out the oldest."""
+        others = [each for each in self.pins if each != pin]
+        self._set_pins(tuple(others if pin in self.pins else [*others, pin][-MAX_PINS:]))
+
+    def unpin_all(self) -> None:
+        self._set_pins(())
+
+    def _set_pins(self, pins: tuple[Pin, ...]) -> None:
+        self.pins = pins
+        self._run.change(Project.set_pins, pins)
+        self.pins_changed.emit()
+
+    def _reset(self) -> None:
+        self.pins, self.breakpoints = (), ()
+        self.pins_changed.emit()
+        self.breakpoints_changed.emit()
+        self.set(sample=0, axes=None, element=None)

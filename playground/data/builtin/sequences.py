@@ -1,0 +1,67 @@
+"""Generated sequences, for recurrent layers and attention."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.source import DataDescription, Dataset, Source
+from playground.schema import setting
+
+_TEST_SIZE = 1000
+_DIGITS = tuple("0123456789")
+
+
+@dataclass(frozen=True)
+class AddingTask(Source):
+    """Each step has a number from 0 to 1 and a mark. The target is the sum of the two marked."""
+
+    kind = "adding"
+    can_generate = True
+
+    length: int = setting(20, "Length", "The steps in each sequence.", limits=(2, 500))
+    size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
+
+    def describe(self) -> DataDescription:
+        credit = "Generated: add the two marked numbers. Always guessing 1 scores 0.17."
+        return DataDescription("Adding", credit, (self.length, 2), (1,), (), self.size, _TEST_SIZE)
+
+    def load(self) -> Dataset:
+        return _split(*self.generate(_TEST_SIZE + self.size, seed=0))
+
+    def generate(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+        random, half = np.random.default_rng(seed), self.length // 2
+        x = np.zeros((count, self.length, 2), np.float32)
+        x[:, :, 0] = random.random((count, self.length), np.float32)
+        for low, high in ((0, half), (half, self.length)):
+            x[np.arange(count), random.integers(low, high, count), 1] = 1
+        return x, x.prod(2).sum(1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class ReversingTask(Source):
+    """The input is a row of digits, and the target is the same row backwards."""
+
+    kind = "reversing"
+    can_generate = True
+
+    length: int = setting(8, "Length", "The digits in each sequence.", limits=(2, 500))
+    size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
+
+    def describe(self) -> DataDescription:
+        credit, shape = "Generated: write a row of digits backwards.", (self.length,)
+        return DataDescription(
+            "Reversing", credit, shape, shape, _DIGITS, self.size, _TEST_SIZE, tokens=_DIGITS
+        )
+
+    def load(self) -> Dataset:
+        return _split(*self.generate(_TEST_SIZE + self.size, seed=0))
+
+    def generate(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+        x = np.random.default_rng(seed).integers(0, 10, (count, self.length))
+        return x, x[:, ::-1].copy()
+
+
+def _split(x: NDArray[Any], y: NDArray[Any]) -> Dataset:
+    return Dataset(x[_TEST_SIZE:], y[_TEST_SIZE:], x[:_TEST_SIZE], y[:_TEST_SIZE])

@@ -1,0 +1,46 @@
+"""Data that is computed, not stored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from playground.data.source import DataDescription, Dataset, Source
+from playground.schema import ROW_PATTERN, parse_matrix, setting
+
+
+@dataclass(frozen=True)
+class RandomImage(Source):
+    """The set-up of PyTorch's LeNet tutorial: one image of noise, to be mapped to 0, 1, …, 9."""
+
+    kind = "random-image"
+
+    def describe(self) -> DataDescription:
+        credit = "One generated image, which is both the training set and the test set."
+        return DataDescription("One random image", credit, (1, 32, 32), (10,), (), 1, 1)
+
+    def load(self) -> Dataset:
+        x = np.random.default_rng(0).standard_normal((1, 1, 32, 32), dtype=np.float32)
+        y = np.arange(10, dtype=np.float32)[None]
+        return Dataset(x, y, x, y)
+
+    def reader(self) -> None:
+        """Its values are no levels of grey."""
+
+
+@dataclass(frozen=True)
+class OneExample(Source):
+    """A single sample that you type, for arithmetic that can be checked on paper."""
+
+    kind = "one-example"
+
+    inputs: str = setting("1, 2", "Inputs", "The numbers that go in.", pattern=ROW_PATTERN)
+    targets: str = setting("1", "Targets", "The numbers that should come out.", pattern=ROW_PATTERN)
+
+    def describe(self) -> DataDescription:
+        credit = "One typed sample, which is both the training set and the test set."
+        shapes = ((len(parse_matrix(each)[0]),) for each in (self.inputs, self.targets))
+        return DataDescription("One example", credit, next(shapes), next(shapes), (), 1, 1)
+
+    def load(self) -> Dataset:
+        x, y = (np.array(parse_matrix(each), np.float32) for each in (self.inputs, self.targets))
+        return Dataset(x, y, x, y)

@@ -1,0 +1,109 @@
+"""The full MNIST, Fashion-MNIST and CIFAR-10: fetching them, and reading their formats."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.vision import datasets, formats
+from playground.data import cache
+from playground.data.builtin.images import FASHION_CLASSES
+from playground.data.readers.files import Progress
+from playground.data.source import Dataset
+from playground.errors import UserError
+
+
+class StandardSet(NamedTuple):
+    title: str
+    credit: str
+    megabytes: int
+    loader: Any
+
+
+STANDARD_SETS = {
+    "mnist-full": StandardSet(
+        "MNIST, full", "MNIST by LeCun and Cortes, CC BY-SA 3.0.", 12, datasets.MNIST
+    ),
+    "fashion-mnist-full": StandardSet(
+        "Fashion-MNIST, full",
+        "Fashion-MNIST by Xiao, Rasul and Vollgraf. © 2017 Zalando SE, MIT licence.",
+        31,
+        datasets.FashionMNIST,
+    ),
+    "cifar-10": StandardSet("CIFAR-10", "CIFAR-10 by Krizhevsky.", 170, datasets.CIFAR10),
+}
+_DOWNLOADS = "downloads"
+_CIFAR_ARCHIVE = datasets.CIFAR10.resources[0][0]
+_CIFAR_PARTS = [f"data_batch_{number}.bin" for number in range(1, 6)], ["test_batch.bin"]
+_NESTINGS = ("", "raw", "MNIST/raw", "FashionMNIST/raw", formats.CIFAR_FOLDER)
+
+
+def is_download(folder: Path) -> bool:
+    """Whether `download` made it, on this machine or another."""
+    return folder.parent.name == _DOWNLOADS and folder.name in STANDARD_SETS
+
+
+def download(name: str, progress: Progress) -> Path:
+    """Fetch what is not in the user's cache yet, and return its folder."""
+    chosen, folder = STANDARD_SETS[name], cache.user_cache_folder() / _DOWNLOADS / name
+
+    def report(done: int, total: int | None) -> None:
+        progress(f"Downloading {chosen.title}", done / (total or chosen.megabytes * 10**6))
+
+    try:
+        chosen.loader._download(folder, report)
+    except (RuntimeError, OSError) as error:
+        raise UserError(" ".join(str(error).split())) from None
+    return folder
+
+
+def _find_idx_file(folder: Path, part: str, what: str, ndim: int) -> Path | None:
+    names = (f"{part}-{what}{joint}idx{ndim}-ubyte{end}" for joint in "-." for end in ("", ".gz"))
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def locate(path: Path) -> Path | None:
+    """The folder or archive that holds a set in one of the two formats, at or under a path."""
+    if path.name == _CIFAR_ARCHIVE:
+        return path
+    for folder in (path / nesting for nesting in _NESTINGS):
+        if _find_idx_file(folder, "train", "images", 3) or (folder / _CIFAR_PARTS[1][0]).is_file():
+            return folder
+    return path / _CIFAR_ARCHIVE if (path / _CIFAR_ARCHIVE).is_file() else None
+
+
+def read(place: Path) -> tuple[Dataset, tuple[str, ...], str | None]:
+    """What `locate` found: its images, its classes, and which of `SETS` it seems to be."""
+    try:
+        if place.is_dir() and _find_idx_file(place, "train", "images", 3):
+            train, test = (_read_idx(place, part) for part in ("train", "t10k"))
+            count = 1 + int(max(train[1].max(initial=0), test[1].max(initial=0)))
+            # The two sets have the same file names, so only the folder's name can tell.
+            if "fashion" in "/".join(place.absolute().parts[-3:]).lower() and count <= len(
+                FASHION_CLASSES
+            ):
+                return Dataset(*train, *test), FASHION_CLASSES, "fashion-mnist-full"
+            name = "mnist-full" if len(train[0]) == 60_000 and count == 10 else None
+            return Dataset(*train, *test), tuple(map(str, range(count))), name
+        train, test = (_channels_first(*formats.read_cifar(place, names)) for names in _CIFAR_PARTS)
+    except RuntimeError as error:
+        raise UserError(str(error)) from None
+    return Dataset(*train, *test), tuple(datasets.CIFAR10.classes), "cifar-10"
+
+
+def _channels_first(
+    images: NDArray[Any], labels: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    return images.transpose(0, 3, 1, 2), labels.astype(np.int64)
+
+
+def _read_idx(folder: Path, part: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    arrays = []
+    for what, ndim in (("images", 3), ("labels", 1)):
+        if (path := _find_idx_file(folder, part, what, ndim)) is None:
+            raise UserError(f"It lacks {part}-{what}-idx{ndim}-ubyte.gz.")
+        arrays.append(formats.read_idx(path, ndim))
+    if not 0 < len(arrays[0]) == len(arrays[1]):
+        raise UserError(f"It has {len(arrays[0]):,} {part} images and {len(arrays[1]):,} labels.")
+    return _channels_first(arrays[0][..., None], arrays[1])

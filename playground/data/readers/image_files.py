@@ -1,0 +1,303 @@
+"""Picture files, in folders or in a zip file, as arrays of bytes."""
+
+import io
+import os
+import warnings
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.data.readers.files import (
+    Progress,
+    display_name,
+    ignore_progress,
+    is_system_file,
+    open_zip,
+    report_read_errors,
+)
+from playground.data.readers.predictions import NewSamples
+from playground.errors import UserError
+
+MAX_IMAGES = 500_000
+MAX_IMAGE_BYTES = 10**9
+
+_HEIC = (".heic", ".heif")
+IMAGE_SUFFIXES = frozenset({
+    ".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".pjpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp",
+    ".pgm", ".ppm", ".pbm", ".avif", *_HEIC,
+})  # fmt: skip
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
+_NO_HEIC = "HEIC needs the extra called heic (pip install pillow-heif)"
+_NO_DATA, _OUTLYING = 1e30, 16
+_LOW_BYTES = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
+
+
+class UnreadableImageError(Exception):
+    pass
+
+
+class FileListing(NamedTuple):
+    """The files under a folder or in a zip file."""
+
+    names: list[str]
+    """With slashes, and in the same order on every machine."""
+    content: Callable[[str], bytes]
+    """Raises `Unreadable`."""
+
+
+def is_image(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES
+
+
+def walk_files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Path]:
+    """Every file at any depth. Links are followed, unless they lead back up."""
+    real = os.path.realpath(folder)
+    if any(Path(each).is_relative_to(real) for each in within):
+        return
+    with os.scandir(folder) as found:
+        entries = sorted((x.is_dir(), x.name) for x in found if not is_system_file(x.name))
+    for is_folder, name in entries:
+        if not is_folder:
+            yield folder / name
+        elif os.access(folder / name, os.R_OK):
+            yield from walk_files(folder / name, (*within, real))
+
+
+@contextmanager
+def list_files(path: Path) -> Iterator[FileListing]:
+    """Of a folder, a zip file or one image."""
+    path.stat()
+    if path.suffix.lower() == ".zip" and not path.is_dir():
+        with open_zip(path) as (archive, names):
+            yield _make_listing(
+                iter(sorted(names)), lambda x: archive.getinfo(x).file_size, archive.read
+            )
+        return
+    root, paths = (path, walk_files(path)) if path.is_dir() else (path.parent, iter([path]))
+    yield _make_listing(
+        (each.relative_to(root).as_posix() for each in paths),
+        lambda name: (root / name).stat().st_size if (root / name).is_file() else 0,
+        lambda name: (root / name).read_bytes(),
+    )
+
+
+def _make_listing(
+    found: Iterator[str], size: Callable[[str], int], read: Callable[[str], bytes]
+) -> FileListing:
+    def content(name: str) -> bytes:
+        if not is_image(name):
+            raise UnreadableImageError("not an image")
+        try:
+            if not 0 < (count := size(name)) <= MAX_IMAGE_BYTES:
+                raise UnreadableImageError("too large" if count else "empty")
+            return read(name)
+        except PermissionError:
+            raise UnreadableImageError("no permission") from None
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError):
+            raise UnreadableImageError("damaged") from None
+
+    if len(names := list(islice(found, MAX_IMAGES + 1))) > MAX_IMAGES:
+        raise UserError(f"It has more than {MAX_IMAGES:,} files, which is the limit.")
+    return FileListing(names, content)
+
+
+@cache
+def _formats() -> list[str]:
+    """Those of `_FORMATS` that Pillow can open here."""
+    from PIL import Image
+
+    try:
+        from pillow_heif import register_heif_opener
+    except ImportError:
+        pass
+    else:
+        register_heif_opener()
+    Image.init()
+    return [each for each in _FORMATS if each in Image.OPEN]
+
+
+class ImageBatch(NamedTuple):
+    pixels: NDArray[Any]
+    names: list[str]
+    """The files that gave an image."""
+    skipped: list[tuple[str, str]]
+    """The others, each with the reason."""
+    levels: tuple[float, ...]
+    """Those that were used, whether given or found."""
+
+
+@dataclass(frozen=True)
+class ImageReader:
+    """Images are turned upright, made opaque, and scaled and cut to (C, H, W) about the middle."""
+
+    shape: tuple[int, ...]
+    levels: tuple[float, ...] = ()
+    """The values that become 0 and 256, in files of more than 8 bits. Without them, those are the
+    extremes of all the files that are read together."""
+    as_version_1: bool = False
+    """Whether to see them as the networks in projects of format 1 were trained to."""
+    span: tuple[float, ...] = ()
+    """The values that black and white have in the training samples, if those are not bytes."""
+
+    @classmethod
+    def from_json(cls, about: Mapping[str, Any]) -> "ImageReader":
+        """The inverse of `dataclasses.asdict`."""
+        lists = {name: tuple(x) for name, x in about.items() if isinstance(x, list)}
+        return cls(**{**about, **lists})
+
+    def read(self, path: Path, progress: Progress = ignore_progress) -> NewSamples:
+        """One image, or every image in a folder or a zip file."""
+        with report_read_errors(path), list_files(path) as listing:
+            batch = self.read_all(listing, progress)
+            if not batch.names and listing.names == [path.name]:
+                raise UserError(f"This network takes images, and this is {batch.skipped[0][1]}.")
+            if not batch.names:
+                raise UserError(
+                    f"It has no images to read.{describe_commonest_error(batch.skipped)}"
+                )
+        names, x = list(map(display_name, batch.names)), batch.pixels
+        if self.span:
+            x = np.linspace(self.span[0], self.span[1], 256, dtype=np.float32)[x]
+        return NewSamples(x, {"file": names}, describe_skipped_files(batch.skipped))
+
+    def read_all(self, listing: FileListing, progress: Progress) -> ImageBatch:
+        pixels = np.empty((len(listing.names), *self.shape), np.uint8)
+        read, skipped, waiting, spreads = list[str](), [], {}, []
+        for at, name in enumerate(listing.names):
+            if at % 64 == 0:
+                progress("Reading images", at / len(listing.names))
+            try:
+                image = self._decode(name, listing.content(name))
+            except UnreadableImageError as reason:
+                skipped.append((name, str(reason)))
+                continue
+            if isinstance(image, np.ndarray) and not (self.levels or self.as_version_1):
+                known, waiting[len(read)] = image[np.abs(image) < _NO_DATA], name
+                spreads += [np.quantile(known, (0, 0.02, 0.98, 1))] if known.size else []
+            else:
+                pixels[len(read)] = self._to_pixels(image)
+            read.append(name)
+        if not waiting:
+            return ImageBatch(pixels[: len(read)], read, skipped, self.levels)
+        # Together they may not fit in memory as they are, so they are read a second time.
+        scaling = replace(self, levels=_find_levels(np.array(spreads).reshape(-1, 4)))
+        for done, (at, name) in enumerate(waiting.items()):
+            progress("Scaling images", done / len(waiting))
+            pixels[at] = scaling._to_pixels(self._decode(name, listing.content(name)))
+        return ImageBatch(pixels[: len(read)], read, skipped, scaling.levels)
+
+    def size_and_colour(self, name: str, content: bytes) -> tuple[int, bool]:
+        """An image's shorter side, and whether it has any colour."""
+        image = self._decode(name, content)
+        if isinstance(image, np.ndarray):
+            return min(image.shape[:2]), image.ndim == 3 and bool(np.ptp(image, axis=2).any())
+        small = crop_and_resize(self._remove_alpha(image), (3, 16, 16))
+        return min(image.size), bool(np.ptp(small, axis=0).max() > 8)
+
+    def _decode(self, name: str, content: bytes) -> Any:
+        """An upright image; or if it has more than 8 bits, its values in float64."""
+        from PIL import Image, ImageOps, UnidentifiedImageError
+
+        if name.lower().endswith(_HEIC) and "HEIF" not in _formats():
+            raise UnreadableImageError(f"unreadable: {_NO_HEIC}")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                file = Image.open(io.BytesIO(content), formats=_formats())
+                # A large JPEG is decoded only as finely as is needed.
+                file.draft(None, (2 * max(self.shape[1:]),) * 2)
+                low = None if self.as_version_1 else _low_bytes(file, content)
+                image = ImageOps.exif_transpose(file)
+        except Image.DecompressionBombError:
+            raise UnreadableImageError("too large") from None
+        except UnidentifiedImageError:
+            raise UnreadableImageError("damaged, or of an unusual kind") from None
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+            raise UnreadableImageError("damaged") from None
+        if low is not None:
+            return 256.0 * np.asarray(image) + low
+        deep = image.mode.startswith("I") or (image.mode == "F" and not self.as_version_1)
+        return np.asarray(image, np.float64) if deep else image
+
+    def _to_pixels(self, image: Any) -> NDArray[Any]:
+        from PIL import Image
+
+        if isinstance(image, np.ndarray):
+            low, high = self.levels or (0, 65536)
+            scaled = np.nan_to_num((image - low) * (256 / (high - low)))
+            image = Image.fromarray(scaled.clip(0, 255).astype(np.uint8))
+        return crop_and_resize(self._remove_alpha(image), self.shape)
+
+    def _remove_alpha(self, image: Any) -> Any:
+        """On white; or on black, if all that it shows would be lost on white."""
+        from PIL import Image
+
+        if image.has_transparency_data:
+            image = image.convert("RGBA")
+            shade, alpha = (np.asarray(x, float) for x in image.convert("LA").split())
+            light = alpha[shade > 200].sum() > 0.9 * alpha.sum() and not self.as_version_1
+            ground = Image.new("RGBA", image.size, "black" if light else "white")
+            image = Image.alpha_composite(ground, image)
+        return image.convert("RGB")
+
+
+def _find_levels(spreads: NDArray[Any]) -> tuple[float, float]:
+    """From each image's extremes, and those of the bulk of its pixels.
+
+    A few hot pixels are cut off, if they would leave the rest next to no shades.
+    """
+    least, low = spreads[:, :2].min(0, initial=np.inf).tolist()
+    high, most = spreads[:, 2:].max(0, initial=-np.inf).tolist()
+    if (span := high - low) > 0:
+        least = low - span if low - least > _OUTLYING * span else least
+        most = high + span if most - high > _OUTLYING * span else most
+    return (least, most) if least < most else (0.0, 65536.0)
+
+
+def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
+    """Of 16-bit colour, Pillow keeps the high bytes. Told the wrong byte order, it keeps these."""
+    from PIL import Image, ImageOps
+
+    def raw_mode(tile: Any) -> str:
+        return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
+
+    def swapped(tile: Any) -> Any:
+        mode = "RGB;" + _LOW_BYTES[raw_mode(tile)[4:]]
+        return tile._replace(args=mode if isinstance(tile.args, str) else (mode, *tile.args[1:]))
+
+    if not file.tile or any(raw_mode(x).removeprefix("RGB;") not in _LOW_BYTES for x in file.tile):
+        return None
+    again: Any = Image.open(io.BytesIO(content), formats=[file.format])
+    again.tile = list(map(swapped, again.tile))
+    return np.asarray(ImageOps.exif_transpose(again))
+
+
+def crop_and_resize(image: Any, shape: Sequence[int]) -> NDArray[Any]:
+    """The middle of an image, scaled to (C, H, W)."""
+    from PIL import ImageOps
+
+    fitted = ImageOps.fit(image.convert("RGB" if shape[0] == 3 else "L"), (shape[2], shape[1]))
+    return np.atleast_3d(np.asarray(fitted)).transpose(2, 0, 1)
+
+
+def describe_skipped_files(skipped: Sequence[tuple[str, str]], most: int = 200) -> tuple[str, ...]:
+    notes = [f"Skipped {display_name(name)}: {reason}." for name, reason in skipped[:most]]
+    return (*notes, *[f"Skipped {len(skipped) - most:,} more files."] * (len(skipped) > most))
+
+
+def describe_commonest_error(skipped: Sequence[tuple[str, str]]) -> str:
+    """A sentence to follow a refusal, if any files were skipped."""
+    for reason, count in Counter(reason for _, reason in skipped).most_common(1):
+        example = display_name(next(name for name, each in skipped if each == reason))
+        more = f", like {count - 1:,} more," if count > 1 else ""
+        return f" {example}{more} is {reason}."
+    return ""

@@ -1,0 +1,1 @@
+"""Exchanging networks with other tools: exports, their verification, weights and predictions."""

@@ -1,0 +1,32 @@
+"""What to export."""
+
+from dataclasses import dataclass
+
+from playground.errors import UserError
+
+ENGINE, TORCH, ONNX = "engine", "torch", "onnx"
+TARGETS = {ENGINE: "Engine script", TORCH: "PyTorch script", ONNX: "ONNX model"}
+
+SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE = "model.py", "model.ipynb", "model.onnx"
+WEIGHTS_FILE, DATA_FILE, DATA_INFO_FILE = "weights.safetensors", "data.npz", "data.json"
+TABLE_READER_FILE, IMAGE_READER_FILE = "table_reader.py", "image_reader.py"
+LICENCE_FILE = "data.LICENSE.txt"
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    target: str = ENGINE
+    """For a script, this is also the name of its library."""
+    notebook: bool = False
+    distributed: bool = False
+    """Whether the script can share its batches among the processes of `torchrun`."""
+
+    def __post_init__(self) -> None:
+        if self.notebook and self.target == ONNX:
+            raise UserError("A notebook goes with a script, and not with an ONNX model.")
+        if self.distributed and self.target != TORCH:
+            raise UserError("Only the PyTorch script can be distributed. Add --to torch.")
+
+    @property
+    def main_file(self) -> str:
+        return ONNX_FILE if self.target == ONNX else SCRIPT_FILE

@@ -1,0 +1,33 @@
+"""A network in evaluation mode, as an ONNX model. Only `serializing` needs the `onnx` package."""
+
+from playground.errors import UserError
+from playground.interop.onnx.lowering import lower
+from playground.interop.onnx.metadata import metadata
+from playground.interop.onnx.names import value_names
+from playground.model.planning.plan import Plan
+from playground.training.state import Arrays
+
+__all__ = ["build_model", "value_names"]
+
+
+def build_model(plan: Plan, weights: Arrays) -> bytes:
+    """The contents of an .onnx file. `weights` is the `state_dict`, as arrays.
+
+    The model takes prepared inputs as "input", and gives what the loss would get as "output".
+    """
+    plan.require_program()
+    try:
+        import onnx  # noqa: F401
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "onnx":
+            raise UserError(
+                "Exporting to ONNX needs the onnx package. "
+                "Install it with: pip install 'network-playground[onnx]'"
+            ) from error
+        raise UserError(
+            "Exporting to ONNX needs the onnx package, which does not work here. "
+            f"Importing it failed with {type(error).__name__}: {error}"
+        ) from error
+    from playground.interop.onnx.serialization import serialize
+
+    return serialize(lower(plan, weights), metadata(plan.data))

@@ -1,0 +1,1 @@
+"""The edits behind the canvas's gestures, the selection, and undo."""

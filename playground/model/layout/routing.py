@@ -1,0 +1,109 @@
+"""The line that a wire takes between two ports, keeping clear of cards and of other wires.
+
+In a tidy graph every gutter is free from end to end, so a clear route always exists.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from playground.model.layout.placement import HEIGHT, PITCH_Y, WIDTH, BoundingBox, BoxIndex, Point
+
+_CLEARANCE = 4.0
+_GUTTER = PITCH_Y - HEIGHT
+_STUBS = (18.0, 24.0, 12.0)
+"""How far from its port a wire may turn, best first."""
+_SKIPS = (14.0, 21.0, 7.0, 28.0, 44.0)
+_RETURNS = (35.0, 42.0, 28.0, 21.0, 14.0, 7.0)
+"""How far into the gutter under a row a wire may run: rightwards, and back leftwards."""
+
+
+class WireEnd(NamedTuple):
+    """A port's position, and the card that it is on."""
+
+    x: float
+    y: float
+    card: BoundingBox
+
+
+Route = tuple[Point, ...]
+"""Two points stand for an S-shaped curve, and more for straight lines with round corners."""
+
+
+class WireRouter:
+    """Remembers the tracks that it has handed out. Only wires from one port share a track."""
+
+    def __init__(self, *cards: BoxIndex) -> None:
+        self._cards = cards
+        self._tracks: dict[tuple[str, float], list[tuple[float, float, WireEnd]]] = defaultdict(
+            list
+        )
+
+    def route(self, start: WireEnd, end: WireEnd) -> Route:
+        direct = (start.x, start.y), (end.x, end.y)
+        neighbours = end.x - start.x < WIDTH and start.card.top == end.card.top
+        if start.x <= end.x and (neighbours or not self._crossings(direct)):
+            return direct
+        best: tuple[int, Route] | None = None
+        for lanes in _lanes(start, end):
+            route = self._through(start, end, lanes)
+            crossings = self._crossings(route)
+            if best is None or crossings < best[0]:
+                best = crossings, route
+            if not crossings:
+                break
+        assert best is not None
+        for (x1, y1), (x2, y2) in pairwise(best[1]):
+            key, span = (("x", x1), (y1, y2)) if x1 == x2 else (("y", y1), (x1, x2))
+            self._tracks[key].append((min(span), max(span), start))
+        return best[1]
+
+    def _through(self, start: WireEnd, end: WireEnd, lanes: Sequence[float]) -> Route:
+        """Out into the gutter beside the source, along one of these lanes, and in to the target."""
+        y = self._free_track("y", lanes, (start.x, end.x), start)
+        out = self._free_track("x", [start.x + stub for stub in _STUBS], (start.y, y), start)
+        back = self._free_track("x", [end.x - stub for stub in _STUBS], (y, end.y), start)
+        leaving = [(out, start.y), (out, y)] if y != start.y else []
+        arriving = [(back, y), (back, end.y)] if y != end.y else []
+        return (start.x, start.y), *leaving, *arriving, (end.x, end.y)
+
+    def _free_track(
+        self, axis: str, choices: Sequence[float], span: Point, owner: WireEnd
+    ) -> float:
+        low, high = min(span) - _CLEARANCE, max(span) + _CLEARANCE
+        for choice in choices:
+            users = self._tracks.get((axis, choice), ())
+            if not any(a < high and low < b and other != owner for a, b, other in users):
+                return choice
+        return choices[0]
+
+    def _crossings(self, route: Route) -> int:
+        total = 0
+        for (x1, y1), (x2, y2) in pairwise(route):
+            reach = BoundingBox(
+                min(x1, x2), min(y1, y2) - _CLEARANCE, max(x1, x2), max(y1, y2) + _CLEARANCE
+            )
+            for index in self._cards:
+                total += len(index.intersecting(reach))
+        return total
+
+
+def _lanes(start: WireEnd, end: WireEnd) -> Iterator[Sequence[float]]:
+    """The heights at which a wire might do its travelling, a gutter at a time, best first.
+
+    Skips pass under a row, since labels are above the wires and second inputs below the first.
+    """
+    forwards = start.x + 2 * max(_STUBS) < end.x
+    if forwards and start.card.top != end.card.top:
+        yield [start.y]
+        yield [end.y]
+    depths = _SKIPS if forwards else _RETURNS
+    source, target = start.card, end.card
+    if source.bottom < target.top:
+        yield [target.top - _GUTTER + depth for depth in depths]
+        # What is left of that gutter under a card that has grown to hold a message.
+        yield [target.top - 2 * _CLEARANCE, target.top - _CLEARANCE]
+    top, bottom = min(source.top, target.top), max(source.bottom, target.bottom)
+    for edge in (target.bottom, source.bottom, top - _GUTTER, bottom + _GUTTER, bottom + PITCH_Y):
+        yield [edge + depth for depth in depths]

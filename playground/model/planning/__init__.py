@@ -1,0 +1,1 @@
+"""From a document to a plan: order, shapes, parameters, costs, problems and their repairs."""

@@ -1,0 +1,1 @@
+"""Ready-made blocks and starter networks."""

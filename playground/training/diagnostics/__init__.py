@@ -1,0 +1,1 @@
+"""Finding what is wrong with a run: its health, divergence and data leakage."""

@@ -1,0 +1,1 @@
+"""What is measured and recorded of a run: scores, norms and their history."""

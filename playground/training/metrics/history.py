@@ -1,0 +1,206 @@
+"""Numbers over steps, in bounded memory however long a run is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import inf, isfinite, nan
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.model.document import NodePath
+from playground.model.planning.plan import ParameterSpec, path_key
+from playground.training.metrics.statistics import QUANTILES
+from playground.training.records import Curve
+from playground.training.state import Arrays
+
+TRAIN_LOSS, TEST_LOSS, TEST_ACCURACY = "loss/train", "loss/test", "accuracy/test"
+SKILL = "skill/test"
+"""The share of a trivial guess's error that the network removes."""
+VALIDATION_LOSS, BEST_LOSS = "loss/validation", "loss/best"
+"""The second has each validation loss that is the least so far, and infinity where an edit makes
+those before it count no more."""
+SCORE_KEYS = TEST_LOSS, TEST_ACCURACY, SKILL, VALIDATION_LOSS, BEST_LOSS
+GRADIENT, UPDATE, DEAD, SATURATED = _OF_LAYERS = "gradient", "update", "dead", "saturated"
+
+MAX_PINS = 6
+
+_STEP, _COUNT, _LOW, _MEAN, _HIGH = range(5)
+_CAPACITY = 4096
+_RECENT = 1024
+_SPREAD_ROWS = 256
+
+
+def layer_key(kind: str, layer: NodePath) -> str:
+    return f"{kind}/{path_key(layer)}"
+
+
+def update_ratio_key(parameter: ParameterSpec) -> str:
+    """One parameter's update ratio."""
+    return f"{UPDATE}/{parameter.key}"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One element of a parameter."""
+
+    key: str
+    index: tuple[int, ...]
+
+    def is_in(self, spec: ParameterSpec) -> bool:
+        inside = (0 <= at < size for at, size in zip(self.index, spec.shape, strict=True))
+        return spec.key == self.key and len(self.index) == len(spec.shape) and all(inside)
+
+
+class Series:
+    """A table whose rows are (mean step, count, least, mean, greatest), in order of step.
+
+    A new value is a row of its own. When the table is full, all but the recent rows are merged
+    into buckets, so spikes survive in the least and the greatest.
+    """
+
+    def __init__(self, table: NDArray[Any] | None = None) -> None:
+        self._size = 0 if table is None else len(table)
+        self._rows = np.empty((max(_CAPACITY, self._size), 5))
+        if table is not None:
+            self._rows[: self._size] = table
+
+    @property
+    def table(self) -> NDArray[Any]:
+        return self._rows[: self._size]
+
+    def append(self, step: int, value: float) -> None:
+        if self._size >= _CAPACITY:
+            kept = np.vstack([_merge(self.table[:-_RECENT], _RECENT), self.table[-_RECENT:]])
+            self._size = len(kept)
+            self._rows[: self._size] = kept
+        self._rows[self._size] = (step, 1, value, value, value)
+        self._size += 1
+
+    def recent_mean(self, count: int, after: int = -1) -> float | None:
+        """The mean of the last `count` values, or of those among them that follow a step."""
+        rows = self.table[-count:]
+        values = rows[rows[:, _STEP] > after, _MEAN] if after >= 0 else rows[:, _MEAN]
+        return float(values.mean()) if len(values) else None
+
+    def between(self, after: float, until: float) -> NDArray[Any]:
+        first, end = np.searchsorted(self.table[:, _STEP], (after, until), side="right")
+        return self.table[first:end]
+
+    def tail(self, count: int) -> "Series":
+        return Series(self.table[-count:])
+
+    def until(self, step: int) -> "Series":
+        return Series(self.between(-1, step))
+
+    def curve(self, points: int, span: tuple[float, float] | None = None) -> Curve:
+        """With a span of steps, what lies in it and the nearest row on either side."""
+        rows = self.table
+        if span is not None:
+            first, end = np.searchsorted(rows[:, _STEP], span)
+            rows = rows[max(first - 1, 0) : end + 1]
+        rows = _merge(rows, points).T.copy()
+        return Curve(rows[_STEP], rows[_LOW], rows[_MEAN], rows[_HIGH])
+
+
+def _merge(rows: NDArray[Any], most: int) -> NDArray[Any]:
+    """At most `most` rows. Buckets are a power of two wide, so they hold still as a run grows."""
+    if len(rows) <= most:
+        return rows
+    width = 2 ** np.ceil(np.log2((rows[-1, _STEP] - rows[0, _STEP] + 1) / (most - 1)))
+    starts = np.flatnonzero(np.diff(rows[:, _STEP] // width, prepend=-1))
+    counts = np.add.reduceat(rows[:, _COUNT], starts)
+    with np.errstate(invalid="ignore", over="ignore"):
+        step, mean = (
+            np.add.reduceat(rows[:, column] * rows[:, _COUNT], starts) / counts
+            for column in (_STEP, _MEAN)
+        )
+    low = np.minimum.reduceat(rows[:, _LOW], starts)
+    return np.column_stack([step, counts, low, mean, np.maximum.reduceat(rows[:, _HIGH], starts)])
+
+
+class QuantileSeries:
+    """A distribution over steps. Rows are a step and then the quantiles at `SHARES`."""
+
+    def __init__(self, table: NDArray[Any] | None = None) -> None:
+        self.table = np.empty((0, 1 + len(QUANTILES))) if table is None else table
+
+    def append(self, step: int, quantiles: NDArray[Any]) -> None:
+        rows = self.table
+        if len(rows) >= _SPREAD_ROWS:  # Quantiles cannot be merged, so some rows stand for all.
+            width = 2 ** np.ceil(np.log2(2 * (step + 1) / _SPREAD_ROWS))
+            rows = rows[np.flatnonzero(np.diff(rows[:, _STEP] // width, prepend=-1))]
+        self.table = np.vstack([rows, np.append(step, quantiles)])
+
+
+class History(defaultdict[str, Series]):
+    """The figures below are NaN where nothing was recorded."""
+
+    def __init__(self, tables: Arrays, spreads: Arrays) -> None:
+        super().__init__(Series, {name: Series(table) for name, table in tables.items()})
+        self.quantiles = defaultdict(
+            QuantileSeries, {name: QuantileSeries(rows) for name, rows in spreads.items()}
+        )
+        self.pinned: dict[Pin, tuple[Series, ...]] = {}
+        """Each pin's value, gradient and update. They have no bearing on the run."""
+
+    def set_pins(self, pins: Iterable[Pin]) -> None:
+        self.pinned = {x: self.pinned.get(x) or (Series(), Series(), Series()) for x in pins}
+
+    def pinned_tables(self) -> dict[Pin, tuple[NDArray[Any], ...]]:
+        return {pin: tuple(x.table.copy() for x in parts) for pin, parts in self.pinned.items()}
+
+    def restore_pinned(self, tables: Mapping[Pin, Iterable[NDArray[Any]]]) -> None:
+        self.pinned = {pin: tuple(map(Series, parts)) for pin, parts in tables.items()}
+
+    def first(self, name: str) -> float:
+        return float(next(iter(self[name].table[:, _MEAN]), nan))
+
+    def latest(self, name: str, until: int) -> float:
+        return float(next(reversed(self[name].between(-1, until)[:, _MEAN]), nan))
+
+    def mean(self, name: str, after: int, until: int) -> float:
+        rows = self[name].between(after, until)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return float(rows[:, _MEAN] @ rows[:, _COUNT] / rows[:, _COUNT].sum())
+
+    @property
+    def best_step(self) -> int | None:
+        """That with the least validation loss, since the network or the data last changed."""
+        last = self[BEST_LOSS].table[-1:]
+        return int(last[0, _STEP]) if len(last) and isfinite(last[0, _MEAN]) else None
+
+    def record_validation(self, step: int, loss: float) -> None:
+        self[VALIDATION_LOSS].append(step, loss)
+        if step and loss < np.nan_to_num(self.latest(BEST_LOSS, step), nan=inf):
+            self[BEST_LOSS].append(step, loss)
+
+    def reset_best(self, step: int) -> None:
+        if self.best_step is not None:
+            self[BEST_LOSS].append(step, inf)
+
+    def copy_series(self, old: ParameterSpec, new: ParameterSpec) -> None:
+        """A layer's curves go with it when it moves into a block or out of one."""
+        names = [(layer_key(kind, old.path), layer_key(kind, new.path)) for kind in _OF_LAYERS]
+        for before, after in (*names, (update_ratio_key(old), update_ratio_key(new))):
+            self[after] = Series(self[before].table)
+        for name in [name for name in self.quantiles if name.startswith(f"{old.key}/")]:
+            self.quantiles[new.key + name.removeprefix(old.key)] = QuantileSeries(
+                self.quantiles[name].table
+            )
+
+    def until(self, step: int) -> "History":
+        spreads = {name: x.table[x.table[:, _STEP] <= step] for name, x in self.quantiles.items()}
+        earlier = History({name: x.between(-1, step) for name, x in self.items()}, spreads)
+        earlier.pinned = {
+            pin: tuple(each.until(step) for each in parts) for pin, parts in self.pinned.items()
+        }
+        return earlier
+
+    def tables(self) -> tuple[Arrays, Arrays]:
+        """What the constructor takes."""
+        return (
+            {name: each.table.copy() for name, each in self.items() if len(each.table)},
+            {name: each.table for name, each in self.quantiles.items() if len(each.table)},
+        )

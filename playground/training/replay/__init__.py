@@ -1,0 +1,1 @@
+"""A run as a replayable log: checkpoints, rewinding, branches and breakpoints."""

@@ -1,0 +1,1 @@
+"""The manual, the tour, the example gallery and the About box."""

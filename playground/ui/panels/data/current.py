@@ -1,0 +1,109 @@
+"""Changes to the data that is in use, each of which is fitted before the document gets it."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.data import ImageSource, Source
+from playground.ui.widgets import dialogs
+from playground.ui.widgets.jobs import JobRunner
+from playground.worker.jobs import Job
+
+
+class CurrentData(QObject):
+    changed = Signal()
+    attention_needed = Signal()
+    """There is a new `problem`, or a job that the user should see."""
+    announced = Signal(str)
+
+    def __init__(self, editor: Editor, run: RunController, window: QWidget) -> None:
+        super().__init__(window)
+        self._editor, self._run, self._window = editor, run, window
+        self._committed = self._pending = editor.document.data
+        self._edit_error = self._load_error = ""
+        self.jobs = JobRunner(self)
+        self.jobs.finished.connect(self._commit)
+        self.jobs.failed.connect(self.report_error)
+        self.jobs.ended.connect(self.changed)
+        self._checks, self._checked = JobRunner(self), self._committed
+        """The data in use, with the stamp that its folder had when it was last looked at."""
+        self._checks.finished.connect(self._on_folder_checked)
+        self._checks.failed.connect(self.announced)
+        editor.changed.connect(self._on_editor_changed)
+        for signal in (editor.loaded, run.training_started):
+            signal.connect(self._check_folder)
+        run.updated.connect(self._on_run_updated)
+
+    @property
+    def source(self) -> Source:
+        """With the change that is being fitted, so that another can be made on top of it."""
+        return self._pending if self.jobs.is_busy else self._committed
+
+    @property
+    def problem(self) -> str:
+        return self._edit_error or self._load_error
+
+    @property
+    def are_images_missing(self) -> bool:
+        return bool(self._load_error) and isinstance(self._committed, ImageSource)
+
+    def change(self, source: Source) -> None:
+        if source.needs_fitting:
+            self._start(source.fit, "Preparing", source)
+        else:
+            self._commit(source)
+
+    def report_error(self, message: str) -> None:
+        self._edit_error = message
+        self.changed.emit()
+        self.attention_needed.emit()
+
+    def locate(self) -> None:
+        dialogs.choose_existing_folder(self._window, "Locate Images", Path.cwd(), self._relocate)
+
+    def _relocate(self, folder: Path) -> None:
+        if isinstance(images := self._committed, ImageSource):
+            self._start(partial(images.relocate, folder), "Reading images", images)
+            self.attention_needed.emit()
+
+    def _check_folder(self) -> None:
+        self._on_editor_changed()
+        if isinstance(images := self._checked, ImageSource) and not (
+            images.credit or self._checks.is_busy
+        ):
+            self._checks.start(images.refresh)
+
+    def _on_folder_checked(self, found: Source) -> None:
+        if found.identity() == self._committed.identity():
+            self._checked = found
+        else:
+            self._commit(found)
+            self.announced.emit("The folder of images has changed, and was read again.")
+
+    def _start(self, job: Job, doing: str, wanted: Source) -> None:
+        self._pending, self._edit_error = wanted, ""
+        self.jobs.start(job, doing)
+        self.changed.emit()
+
+    def _commit(self, source: Source) -> None:
+        self._editor.commit(replace(self._editor.document, data=source))
+
+    def _on_editor_changed(self) -> None:
+        if self._editor.document.data is not self._committed:
+            self._committed, self._edit_error = self._editor.document.data, ""
+            self._checked = self._committed
+            self._checks.cancel()
+            self.jobs.cancel()  # It was of data that has been undone or replaced.
+            self.changed.emit()
+
+    def _on_run_updated(self) -> None:
+        if (problem := self._run.snapshot.data_problem or "") != self._load_error:
+            self._load_error = problem
+            self.changed.emit()
+            if problem:
+                self.attention_needed.emit()

@@ -1,0 +1,106 @@
+"""Data on its way in: read, changed and fitted by jobs, while the project stays as it was."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from playground.data import Source, TableSource, opening
+from playground.data.opening import DataPreview, OpenDataRequest
+from playground.data.tables import edits
+from playground.ui.widgets.jobs import JobRunner
+from playground.worker.jobs import Job, download
+
+
+class DataDraft(QObject):
+    """Every change is fitted at once, so that what is wrong with it shows before it is used."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.request: OpenDataRequest | None = None
+        """Set if the data comes from a file, which can then be read in another way."""
+        self.preview: DataPreview | None = None
+        """Its source has the user's latest choices."""
+        self.is_readable = True
+        """False while `preview` is not of the present `request`."""
+        self.ready: Source | None = None
+        self.problem = ""
+        self.jobs = JobRunner(self)
+        self._as_read: Source | None = None
+        self._profiled: TableSource | None = None
+        self._on_done: Callable[[Any], None] = self._set_ready
+        self.jobs.finished.connect(self._on_result)
+        self.jobs.failed.connect(self._on_failure)
+
+    @property
+    def source(self) -> Source | None:
+        return self.preview.source if self.preview and self.is_readable else None
+
+    def read(self, request: OpenDataRequest) -> None:
+        self.request, self.is_readable = request, False
+        self._start(partial(opening.open_data, request), "Reading", self._on_read)
+
+    def download(self, name: str) -> None:
+        self._start(partial(download, name), "Downloading", self._on_downloaded)
+
+    def start_from(self, source: Source) -> None:
+        if (
+            isinstance(source, TableSource) and not source.fields
+        ):  # Fitting finds a built-in table's.
+            self._start(source.fit, "Reading", self.edit)
+        else:
+            self.edit(source)
+
+    def edit(self, source: Source) -> None:
+        self.preview = replace(self.preview, source=source) if self.preview else DataPreview(source)
+        if isinstance(source, TableSource) and not (
+            self._profiled and edits.have_same_profiles(source, self._profiled)
+        ):
+            self._start(
+                partial(opening.preview_table, source), "Looking at the columns", self._on_review
+            )
+        elif source.needs_fitting:
+            self._start(source.fit, "Preparing", self._set_ready)
+        else:
+            self.jobs.cancel()
+            self._set_ready(source)
+
+    def _start(self, job: Job, doing: str, then: Callable[[Any], None]) -> None:
+        self.ready, self.problem, self._on_done = None, "", then
+        self.jobs.start(job, doing)
+        self.changed.emit()
+
+    def _on_result(self, result: object) -> None:
+        self._on_done(result)
+
+    def _on_failure(self, message: str) -> None:
+        self.problem = message
+        self.changed.emit()
+
+    def _on_read(self, preview: DataPreview) -> None:
+        first, edited = self._as_read, self.preview and self.preview.source
+        source = self._as_read = preview.source
+        self.preview, self.is_readable = preview, True
+        if isinstance(source, TableSource):
+            self._profiled = source
+            if isinstance(first, TableSource) and isinstance(edited, TableSource):
+                source = edits.reapply_edits(first, edited, source)
+        self.edit(source)
+
+    def _on_review(self, review: DataPreview) -> None:
+        assert self.preview and isinstance(review.source, TableSource)
+        table = edits.apply_profiles(review.source, self.preview.profiles, review.profiles)
+        self.preview, self._profiled = replace(review, sheets=self.preview.sheets), table
+        self.edit(table)
+
+    def _on_downloaded(self, source: Source) -> None:
+        self.preview = DataPreview(source)
+        self._set_ready(source)
+
+    def _set_ready(self, source: Source) -> None:
+        self.ready, self.problem = source, ""
+        self.changed.emit()

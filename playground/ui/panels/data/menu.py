@@ -1,0 +1,55 @@
+"""The Data menu."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QMenu
+
+from playground.app.controller import RunController
+from playground.data import ImageSource, TableSource
+from playground.data.builtin import standard_sets
+from playground.ui.panels.data.current import CurrentData
+from playground.ui.panels.data.importer import DataImporter
+from playground.ui.widgets.menus import add_action
+
+
+class DataMenu(QObject):
+    """Fills a menu, and keeps only those entries enabled that suit the data in use."""
+
+    def __init__(
+        self,
+        menu: QMenu,
+        intake: DataImporter,
+        current: CurrentData,
+        run: RunController,
+        predict: Callable[[], None],
+    ) -> None:
+        super().__init__(menu)
+        self._menu, self._current, self._run = menu, current, run
+        add_action(menu, "&Open Data…", intake.open_file, "Ctrl+Shift+O")
+        add_action(menu, "Open &Image Folder…", intake.open_folder)
+        add_action(menu, "Paste &Table", intake.paste, "Ctrl+Shift+V")
+        downloads = menu.addMenu("&Download")
+        for name, each in standard_sets.STANDARD_SETS.items():
+            add_action(
+                downloads, f"{each.title} ({each.megabytes} MB)", partial(intake.download, name)
+            )
+        menu.addSeparator()
+        self._columns = add_action(menu, "Edit &Columns…", intake.edit_columns)
+        self._locate = add_action(menu, "&Locate Images…", current.locate)
+        menu.addSeparator()
+        add_action(menu, "&Predict File…", predict)
+        for signal in (current.changed, run.state_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        source = self._current.source
+        suits = {
+            self._columns: isinstance(source, TableSource),
+            self._locate: isinstance(source, ImageSource),
+        }
+        # Until an Open is answered, nobody knows which project these would act on.
+        for action in self._menu.actions():
+            action.setEnabled(suits.get(action, True) and not self._run.is_opening)

@@ -1,0 +1,87 @@
+"""The choice of what becomes of the network when new data is used."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QRadioButton, QVBoxLayout, QWidget
+
+from playground.model.presets.offers import NetworkOffer, OfferKind
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.labels import Label
+
+_TITLES = {
+    OfferKind.STARTER: "A starter network",
+    OfferKind.REPAIRED: "This one, repaired",
+    OfferKind.UNCHANGED: "This one, unchanged",
+}
+_STYLE = """
+QRadioButton::indicator {
+    width: 14px; height: 14px; border-radius: 8px;
+    background: palette(base); border: 1px solid palette(placeholder-text);
+}
+QRadioButton::indicator:checked { width: 6px; height: 6px; border: 5px solid palette(accent); }
+QRadioButton::indicator:focus { border-color: palette(text); }
+"""
+
+
+class NetworkChoice(QWidget):
+    """It follows the best offer until the user picks one."""
+
+    picked = Signal()
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._offers: Sequence[NetworkOffer] = ()
+        self._picked: OfferKind | None = None
+        self._buttons = {way: QRadioButton(title) for way, title in _TITLES.items()}
+        self.explanation = Label(role="caption", wrap=True)
+        group, row = QButtonGroup(self), QHBoxLayout()
+        row.setSpacing(theme.margin)
+        row.addWidget(Label("Network", "title"))
+        for way, button in self._buttons.items():
+            button.setStyleSheet(_STYLE)
+            group.addButton(button, way.value)
+            row.addWidget(button)
+        row.addStretch()
+        group.idClicked.connect(self._pick)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(4)
+        column.addLayout(row)
+        column.addWidget(self.explanation)
+        self.hide()
+
+    @property
+    def chosen(self) -> NetworkOffer:
+        """A network that is to be kept stays so, whether or not it still needs repairs."""
+        keeps = self._picked not in (None, OfferKind.STARTER)
+        same = [each for each in self._offers if each.kind is self._picked]
+        kept = [each for each in self._offers if keeps and each.kind is not OfferKind.STARTER]
+        return (same or kept or self._offers)[0]
+
+    def lock_choice(self) -> None:
+        """Stay with the present choice, as if the user had picked it."""
+        self._picked = self.chosen.kind
+
+    def show_offers(self, offers: Sequence[NetworkOffer]) -> None:
+        self._offers = offers
+        for way, button in self._buttons.items():
+            button.setVisible(any(each.kind is way for each in offers))
+        self._buttons[self.chosen.kind].setChecked(True)
+        self.explanation.setText(_explain(self.chosen))
+        self.show()
+
+    def _pick(self, value: int) -> None:
+        self._picked = OfferKind(value)
+        self.show_offers(self._offers)
+        self.picked.emit()
+
+
+def _explain(offer: NetworkOffer) -> str:
+    if offer.kind is OfferKind.STARTER:
+        return "A new project, with a network, a loss and an optimizer that suit this data."
+    if offer.repairs:
+        return f"{'; '.join(offer.repairs)}. Undo takes it all back."
+    if offer.can_train:
+        return "It fits this data as it is. Undo brings the old data back."
+    return "It does not fit this data yet. The canvas will show what to mend."

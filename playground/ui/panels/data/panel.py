@@ -1,0 +1,75 @@
+"""The Data panel: what the network learns from, and its settings."""
+
+from PySide6.QtWidgets import QHBoxLayout
+
+from playground.app.editor import Editor
+from playground.data import Plane, TableSource
+from playground.ui.panels.data import descriptions
+from playground.ui.panels.data.current import CurrentData
+from playground.ui.panels.data.importer import DataImporter
+from playground.ui.panels.data.notes import AutoHideLabel, RemarksSection
+from playground.ui.panels.data.progress import ProgressLine
+from playground.ui.panels.data.sample_preview import SamplePreviewWidget
+from playground.ui.panels.output.points import PointsView
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.form_grid import FormGrid, SidePage
+from playground.ui.widgets.labels import ElidedLabel, make_button
+from playground.ui.widgets.visibility import RefreshWhenVisible
+
+
+class DataPanel(SidePage):
+    def __init__(
+        self, editor: Editor, current: CurrentData, intake: DataImporter, theme: Theme
+    ) -> None:
+        super().__init__("Data in use", theme)
+        self._editor, self._current = editor, current
+        self.title = ElidedLabel(role="heading")
+        self.summary, self.credit, self.problem = (
+            AutoHideLabel(),
+            AutoHideLabel("caption"),
+            AutoHideLabel("error"),
+        )
+        self._classes, self._hint = AutoHideLabel("caption"), AutoHideLabel("caption")
+        self._fields = FormGrid(theme)
+        self._fields.edited.connect(current.change)
+        self._fields.refused.connect(current.report_error)
+        self.progress = ProgressLine(current.jobs, cancel=True)
+        self.points, self.remarks = PointsView(editor, theme), RemarksSection(theme)
+        self.samples = SamplePreviewWidget(theme)
+        self._open = make_button("Open Data…", "Use a table, a text or arrays.", intake.open_file)
+        self._locate = make_button(
+            "Locate Images…", "Say where they are now.", current.locate, "small"
+        )
+        self._columns = make_button(
+            "Edit Columns…", "Choose the target and the inputs.", intake.edit_columns, "small"
+        )
+        heading = QHBoxLayout()
+        heading.addWidget(self.title, 1)
+        heading.addWidget(self._open)
+        self.column.addSpacing(theme.gap)
+        self.column.addLayout(heading)
+        for widget in (
+            *(self.summary, self.credit, self._classes, self.problem, self._locate),
+            *(self._fields, self.progress, self._columns, self.points, self.samples, self.remarks),
+        ):
+            self.column.addWidget(widget, 100 * (widget is self.points))
+        self.column.addStretch(1)
+        self.column.addWidget(self._hint)
+        RefreshWhenVisible(self, self._refresh, current.changed)
+
+    def _refresh(self) -> None:
+        source = self._editor.document.data
+        data, is_plane = source.describe(), isinstance(source, Plane)
+        self.title.setText(data.title)
+        self.summary.show_text(descriptions.format_summary(data))
+        self.credit.show_text(data.credit)
+        self._classes.show_text("" if is_plane else descriptions.format_classes(data))
+        self.problem.show_text(descriptions.strip_flags(self._current.problem))
+        self._fields.show_record(self._current.source, self._locate)
+        self._locate.setVisible(self._current.are_images_missing)
+        self._columns.setVisible(isinstance(source, TableSource))
+        self.points.setVisible(is_plane)
+        self.samples.show_source(source)
+        self.remarks.show_notes(source.remarks())
+        hint = "To use other data, drop a table, a text or a folder of images on the window."
+        self._hint.show_text("" if is_plane else hint)

@@ -1,0 +1,171 @@
+"""The controls for how a file is read. Each shows what was detected until it is overridden."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
+
+from playground.data import TableSource, TextSource
+from playground.data.opening import FORMS, IMAGES, TABLE, TEXT, DataPreview, OpenDataRequest
+from playground.data.readers.grid import ReadOptions
+from playground.data.readers.workbooks import WORKBOOK_SUFFIXES
+from playground.errors import UserError
+from playground.schema import Value
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import tooltip
+from playground.ui.widgets.forms import ComboBox, TextField, parse_value
+from playground.ui.widgets.labels import Label, separator
+
+_FORM, _DETECT = "form", "detect"
+_SETTINGS = {each.name: each for each in ReadOptions.settings()}
+_MARKS = {"point": ".", "comma": ","}
+"""A lone mark is too small to read."""
+_SUGGESTIONS = {
+    _FORM: FORMS,
+    "sheet": (),
+    "encoding": ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gbk"),
+    "separator": ("comma", "semicolon", "tab", "spaces", "bar"),
+    "decimal": tuple(_MARKS),
+    "header": ("0", "1", "2", "3"),
+}
+
+
+class _OptionBox(ComboBox):
+    """The usual answers in a list, and a field for any other."""
+
+    entered = Signal(str)
+
+    def __init__(self, label: str, help: str) -> None:
+        super().__init__()
+        self.caption, self._field = Label(label, "caption"), TextField()
+        self._shown: object = None
+        self._field.setStyleSheet("padding: 0; border: none;")  # The box has both already.
+        self.setLineEdit(self._field)
+        self.setCompleter(None)  # type: ignore[arg-type]
+        self.setInsertPolicy(ComboBox.InsertPolicy.NoInsert)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setAccessibleName(label)
+        self.setToolTip(tooltip(help))
+        self._field.entered.connect(self.entered)
+        self.activated.connect(self._field.finish)
+
+    def show_value(self, given: Value, found: Value, suggestions: Sequence[str]) -> None:
+        # A job that ends must not wipe what is being typed.
+        if self._shown != (shown := (given, found, suggestions)):
+            self._shown = shown
+            self.clear()
+            self.addItems([_DETECT, *suggestions])
+            self._field.show_text("" if given is None else str(given))
+            self._field.setPlaceholderText(_DETECT if found is None else f"{found}  (detected)")
+
+
+class ReadOptionsForm(QWidget):
+    edited = Signal(object)
+    """Carries another `Request`."""
+    refused = Signal(str)
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._request: OpenDataRequest | None = None
+        self._names: list[str] = []
+        self._sheets: Sequence[str] = ()
+        self._boxes = {
+            _FORM: _OptionBox("Read as", "Columns, a text to continue, or rows of pixels.")
+        }
+        for name in list(_SUGGESTIONS)[1:]:
+            self._boxes[name] = _OptionBox(_SETTINGS[name].label, _SETTINGS[name].help)
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, theme.gap, 0, 0)
+        self._grid.setHorizontalSpacing(theme.gap)
+        self._grid.setVerticalSpacing(4)
+        self._grid.addWidget(separator(), 0, 0, 1, 2)
+        self._grid.addWidget(Label("Reading", "title"), 1, 0, 1, 2)
+        for column in range(2):
+            self._grid.setColumnStretch(column, 1)
+        for name, box in self._boxes.items():
+            box.entered.connect(partial(self._enter, name))
+            for widget in (box.caption, box):
+                widget.setParent(self)
+
+    def show_request(self, request: OpenDataRequest | None, preview: DataPreview | None) -> None:
+        """`preview` is None while the request has not been read, or if it cannot be."""
+        self._request = request
+        # They are remembered, as the way back from a sheet that cannot be read.
+        self._sheets = preview.sheets if preview else self._sheets
+        names = _relevant_options(request, preview) if request else []
+        self.setVisible(bool(names))
+        if names != self._names:
+            self._lay_out(names)
+        if request is None:
+            return
+        given, found = {_FORM: request.form, **request.options.values()}, _detected_options(preview)
+        for values in (given, found):
+            values["decimal"] = next(
+                (x for x in _MARKS if _MARKS[x] == values.get("decimal")), None
+            )
+        for name in names:
+            suggestions = self._sheets if name == "sheet" else _SUGGESTIONS[name]
+            self._boxes[name].show_value(given[name], found.get(name), suggestions)
+
+    def _lay_out(self, names: list[str]) -> None:
+        self._names = names
+        for name, box in self._boxes.items():
+            for line, widget in enumerate((box.caption, box), 2):
+                self._grid.removeWidget(widget)
+                if name in names:
+                    row, column = divmod(names.index(name), 2)
+                    self._grid.addWidget(widget, 2 * row + line, column)
+                widget.setVisible(name in names)
+
+    def _enter(self, name: str, text: str) -> None:
+        assert self._request
+        text = "" if text == _DETECT else _MARKS.get(text, text) if name == "decimal" else text
+        try:
+            if name != _FORM:
+                # Parsing would trim the spaces that many a sheet's name ends in.
+                listed = name == "sheet" and text in self._sheets
+                changes: dict[str, Any] = {
+                    name: text if listed else parse_value(_SETTINGS[name], text)
+                }
+                request = replace(self._request, options=replace(self._request.options, **changes))
+            elif text in ("", *FORMS):
+                request = replace(self._request, form=text or None)
+            else:
+                raise UserError(f"A file can be read as {TABLE}, {TEXT} or {IMAGES}.")
+        except UserError as error:
+            self.refused.emit(str(error))
+        else:
+            if request != self._request:
+                self.edited.emit(request)
+
+
+def _relevant_options(request: OpenDataRequest, preview: DataPreview | None) -> list[str]:
+    suffix, form = (
+        request.path.suffix.lower(),
+        request.form or _detected_options(preview).get(_FORM),
+    )
+    if suffix in WORKBOOK_SUFFIXES:
+        return ["sheet", "decimal", "header"]
+    if suffix in (".parquet", ".pq"):
+        return [_FORM, "decimal"]
+    if suffix in (".json", ".jsonl", ".ndjson", ".arff"):
+        return [_FORM, "encoding", "decimal"]
+    if (
+        suffix == ".npz"
+        or not request.path.is_file()
+        or (preview and not _detected_options(preview))
+    ):
+        return []
+    return [_FORM, "encoding", *["separator", "decimal", "header"] * (form != TEXT)]
+
+
+def _detected_options(preview: DataPreview | None) -> dict[str, Value]:
+    match preview and preview.source:
+        case TableSource(options=options, image_shape=shape):
+            return {_FORM: IMAGES if shape else TABLE, **options.values()}
+        case TextSource():
+            return {_FORM: TEXT}
+    return {}

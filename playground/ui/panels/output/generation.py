@@ -1,0 +1,168 @@
+"""Text that the network writes, again and again as it learns."""
+
+from dataclasses import dataclass, replace
+from time import monotonic
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QPlainTextEdit
+
+from playground.api.project import Project
+from playground.api.results import GeneratedText
+from playground.app.controller import EMPTY_SNAPSHOT, RunController
+from playground.app.editor import Editor
+from playground.model.document import Document
+from playground.training.records import TextPrompt
+from playground.ui.panels.output.section import NotesLabel, TitledSection
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.forms import ComboBox
+from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.visibility import RefreshWhenVisible
+from playground.worker.protocol import Failure
+
+_TIME_FRACTION = 0.1
+"""Of the worker's time, while it trains."""
+_LENGTH, _BOX_HEIGHT = 120, 132
+_TEMPERATURES = (0.0, 0.3, 0.5, 0.7, 1.0, 1.3, 2.0)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """All that a sample depends on."""
+
+    prompt: TextPrompt
+    document: Document
+    step: int
+
+
+class TextSampler(QObject):
+    """Asks the worker for one sample at a time, and only for one that would be new.
+
+    It needs no timer: a frame follows each sample, and frames keep coming during training.
+    """
+
+    generated = Signal(str, str, int)
+    """The prompt, what follows it, and the step."""
+    failed = Signal(str)
+
+    def __init__(self, editor: Editor, run: RunController, parent: QObject) -> None:
+        super().__init__(parent)
+        self._editor, self._run = editor, run
+        self._last: _Request | None = None
+        self._requested_at: float | None = None
+        self._next_allowed_at = 0.0
+        run.worker_lost.connect(lambda _: self._reset())
+
+    def request(self, prompt: TextPrompt) -> None:
+        run, last = self._run, self._last
+        now = _Request(prompt, self._editor.document, run.snapshot.step)
+        ready = (
+            self._editor.plan.program and run.snapshot is not EMPTY_SNAPSHOT and not run.is_opening
+        )
+        if not ready or self._requested_at is not None or now == last:
+            return
+        # Someone who has just changed the prompt is waiting, and is not made to wait longer.
+        if (
+            run.is_training
+            and last
+            and last.prompt == prompt
+            and monotonic() < self._next_allowed_at
+        ):
+            return
+        self._last, self._requested_at = now, monotonic()
+        run.request(
+            Project.generate_text, prompt, on_result=self._on_text, on_failure=self._on_failure
+        )
+
+    def _on_text(self, generated: GeneratedText) -> None:
+        if self._last:
+            self._last = replace(self._last, step=generated.step)
+            self._finish_request()
+            self.generated.emit(self._last.prompt.text, generated.text, generated.step)
+
+    def _on_failure(self, failure: Failure) -> None:
+        self._finish_request()
+        self.failed.emit(failure.message)
+
+    def _finish_request(self) -> None:
+        if (start := self._requested_at) is not None:
+            self._requested_at, self._next_allowed_at = (
+                None,
+                start + (monotonic() - start) / _TIME_FRACTION,
+            )
+
+    def _reset(self) -> None:
+        self._last = self._requested_at = None
+
+
+class GenerationView(TitledSection):
+    def __init__(self, editor: Editor, run: RunController, theme: Theme) -> None:
+        super().__init__("Let it write", theme)
+        self._editor, self._theme = editor, theme
+        self._seed = 0
+        self._shown = "", ""
+        self._sampler = TextSampler(editor, run, self)
+        self.step = Label(role="caption")
+        self.prompt = QLineEdit(placeholderText="How the text begins")
+        self.temperature = ComboBox()
+        self.temperature.addItems([f"{each:g}" for each in _TEMPERATURES])
+        self.temperature.setCurrentIndex(_TEMPERATURES.index(TextPrompt.temperature))
+        self.box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.box.setAccessibleName("Written text")
+        self.box.setFixedHeight(_BOX_HEIGHT)
+        self.notes = NotesLabel()
+        self._lay_out()
+        self._sampler.generated.connect(self._show_generated)
+        self._sampler.failed.connect(lambda message: self.notes.show_notes([message], "error"))
+        editor.loaded.connect(self._reset)
+        theme.changed.connect(self._fill_box)
+        changes = self.prompt.textChanged, self.temperature.currentIndexChanged
+        RefreshWhenVisible(self, self._sample, run.updated, *changes)
+
+    def _lay_out(self) -> None:
+        self.add_beside_title(
+            self.step, make_button("Another", "Draw another sample.", self._reseed)
+        )
+        grid = QGridLayout()
+        grid.setVerticalSpacing(3)
+        grid.setColumnStretch(0, 1)
+        named = ("Prompt", self.prompt), ("Temperature", self.temperature)
+        for column, (name, widget) in enumerate(named):
+            widget.setAccessibleName(name)
+            grid.addWidget(Label(name, "caption"), 0, column)
+            grid.addWidget(widget, 1, column)
+        help = "At temperature 0 it always takes the likeliest character; higher is more daring."
+        self.column.addLayout(grid)
+        for part in (self.box, Label(help, "caption", wrap=True), self.notes):
+            self.column.addWidget(part)
+
+    def _sample(self) -> None:
+        if self._editor.plan.data.is_autoregressive:
+            temperature = _TEMPERATURES[self.temperature.currentIndex()]
+            self._sampler.request(TextPrompt(self.prompt.text(), _LENGTH, temperature, self._seed))
+
+    def _reseed(self) -> None:
+        self._seed += 1
+        self._sample()
+
+    def _reset(self) -> None:
+        self._seed += 1  # Other weights may come with the same document and step.
+        self._shown = "", ""
+        for each in (self.prompt, self.box, self.step):
+            each.clear()
+        self.notes.show_notes(())
+
+    def _show_generated(self, prompt: str, text: str, step: int) -> None:
+        self._shown = prompt, text
+        self._fill_box()
+        self.step.setText(f"step {step:,}")
+        unknown = " ".join(map(repr, sorted(set(prompt) - set(self._editor.plan.data.tokens))))
+        self.notes.show_notes([f"Not in the text, and so skipped: {unknown}"] if unknown else ())
+
+    def _fill_box(self) -> None:
+        self.box.clear()
+        cursor = QTextCursor(self.box.document())
+        for text, colour in zip(self._shown, (self._theme.accent, self._theme.text), strict=True):
+            lettering = QTextCharFormat()
+            lettering.setForeground(QColor(colour))
+            cursor.insertText(text, lettering)

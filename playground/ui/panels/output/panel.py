@@ -1,0 +1,108 @@
+"""The Output panel: how good the network is, and what it makes of the user's own samples."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
+
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.app.focus import Focus
+from playground.probes.sample import PredictionProbe
+from playground.training.records import UserSample
+from playground.ui.panels.output.drawing import DrawingInput, takes_images
+from playground.ui.panels.output.file_predictions import FilePredictions
+from playground.ui.panels.output.generation import GenerationView
+from playground.ui.panels.output.row import RowInput
+from playground.ui.panels.output.sample_input import SampleInput, target_names
+from playground.ui.panels.output.scores import ScoresView
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.form_grid import SidePage
+from playground.ui.widgets.labels import separator
+from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
+
+
+class OutputPanel(SidePage):
+    query_changed = Signal()
+
+    def __init__(self, editor: Editor, run: RunController, focus: Focus, theme: Theme) -> None:
+        super().__init__("Output", theme)
+        self._editor, self._run, self._focus = editor, run, focus
+        self._input: SampleInput | None = None
+        self.scores = ScoresView(theme)
+        self.drawing, self.row = DrawingInput(theme), RowInput(theme)
+        self.generation = GenerationView(editor, run, theme)
+        self.files = FilePredictions(editor, run, theme)
+        self._separator = separator()
+        for widget in (self.scores, self._separator, self.drawing, self.row, self.generation):
+            self.column.addWidget(widget)
+        self.column.addWidget(separator())
+        self.column.addWidget(self.files)
+        self.column.addStretch(1)  # Or a view with a stretch of its own would share the room.
+        for trial in (self.drawing, self.row):
+            trial.query_changed.connect(self.query_changed)
+            editor.loaded.connect(trial.clear)
+        # Deferred until the layout has made room for the report.
+        self.files.reported.connect(lambda: QTimer.singleShot(0, self, self._reveal_report))
+        self.query_changed.connect(self._publish_query)
+        self._prediction = ProbeWatcher(
+            self, run, self._make_probe, lambda _: self._show_snapshot(), self.query_changed
+        )
+        RefreshWhenVisible(self, self._show_plan, editor.changed)
+        RefreshWhenVisible(self, self._show_snapshot, run.updated, self.query_changed)
+
+    @property
+    def query(self) -> UserSample | None:
+        return self._input.query if self._input else None
+
+    def predict_image(self, path: Path) -> None:
+        """Predict an image on the spot, if the network takes images."""
+        self._show_plan()  # It may have been hidden until now.
+        if self._input is self.drawing:
+            self.drawing.open_image(path)
+        else:
+            self._editor.refused.emit(
+                "This network does not take images. To train on images, drop a folder that holds "
+                "a folder for each class."
+            )
+
+    def predict_file(self) -> None:
+        """Ask for a file of new samples, and where to write their predictions."""
+        self.files.choose_file()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._publish_query()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._publish_query()
+
+    def _publish_query(self) -> None:
+        """The canvas follows the user's own sample for as long as that is in sight."""
+        self._focus.set(query=self.query if self.isVisible() else None)
+
+    def _make_probe(self) -> PredictionProbe | None:
+        return PredictionProbe(self.query) if self.query else None
+
+    def _show_plan(self) -> None:
+        plan, before = self._editor.plan, self.query
+        typed = plan.document.data.input_names()
+        self._input = self.drawing if takes_images(plan) else self.row if typed else None
+        for trial in (self.drawing, self.row):
+            trial.show_plan(plan)
+            trial.setVisible(trial is self._input)
+        self.generation.setVisible(plan.data.is_autoregressive)
+        self._separator.setVisible(plan.data.is_autoregressive or self._input is not None)
+        self.files.show_plan(plan)
+        self.scores.caveats.show_notes(plan.document.data.caveats(), "caption")
+        if self.query != before:
+            self.query_changed.emit()
+        self._show_snapshot()
+
+    def _show_snapshot(self) -> None:
+        plan, snapshot = self._editor.plan, self._run.snapshot
+        self.scores.show_scores(snapshot.scores, plan.is_classification, target_names(plan))
+        if self._input:
+            self._input.show_prediction(plan, self._prediction.value)
+
+    def _reveal_report(self) -> None:
+        self.ensureWidgetVisible(self.files, 0, 0)

@@ -1,0 +1,170 @@
+"""The plot of a plane's points, which the mouse paints on."""
+
+from dataclasses import dataclass
+from math import ceil, floor, hypot
+from typing import Any
+
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
+
+from playground.data.builtin.plane import EXTENT, PaintedPoint, Plane
+from playground.errors import UserError
+from playground.ui.plots import dots
+from playground.ui.plots.hover import HoverWidget
+from playground.ui.theme import colours
+from playground.ui.theme.schemes import Theme
+
+_PLOT_SIZE, _LABEL_SIZE = 300, 18
+_ERASER, _SPACING = 14, 10
+"""In pixels: the eraser's radius, and the distance between the marks of a stroke."""
+_LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+
+
+@dataclass
+class _Stroke:
+    button: Qt.MouseButton
+    value: float | None
+    last: QPointF
+
+
+class PlanePlot(HoverWidget):
+    """A stroke changes only the plane that is shown, and is handed over whole when it ends."""
+
+    stroke_finished = Signal(object)
+    refused = Signal(str)
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.plane = Plane()
+        self.brush: float | None = None
+        """The class or the height to paint, or None to erase."""
+        self._theme = theme
+        self._extent = EXTENT
+        self._stroke: _Stroke | None = None
+        self._picture: QImage | None = None
+        self.setAccessibleName("Plot of the points")
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setFixedSize(_PLOT_SIZE + 2 * _LABEL_SIZE, _PLOT_SIZE + _LABEL_SIZE)
+        theme.changed.connect(self._redraw)
+
+    def show_plane(self, plane: Plane) -> None:
+        """Drops a stroke in progress, which began on another plane."""
+        self._stroke = None
+        if plane is not self.plane:
+            self.plane = plane
+            self._redraw()
+        furthest = max((max(abs(dot.x), abs(dot.y)) for dot in plane.painted), default=0)
+        # It follows the noise and not the points, so that erasing never changes the scale.
+        self._extent = ceil(4 * max(EXTENT + 3 * plane.noise, furthest)) / 4
+
+    def position_of(self, x: float, y: float) -> QPointF:
+        return self._area.center() + QPointF(x, -y) * self._scale
+
+    @property
+    def _area(self) -> QRectF:
+        return QRectF(_LABEL_SIZE, 0, _PLOT_SIZE, _PLOT_SIZE)
+
+    @property
+    def _scale(self) -> float:
+        return _PLOT_SIZE / 2 / self._extent
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._stroke is None and event.button() in (_LEFT, _RIGHT):
+            value = self.brush if event.button() == _LEFT else None
+            self._stroke = _Stroke(event.button(), value, event.position())
+            self._apply_stroke(self._stroke)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        while stroke := self._stroke:
+            way = event.position() - stroke.last
+            if (length := hypot(way.x(), way.y())) < _SPACING:
+                break
+            stroke.last += way * (_SPACING / length)
+            self._apply_stroke(stroke)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._stroke and event.button() == self._stroke.button:
+            self._finish()
+
+    def _finish(self) -> None:
+        self._stroke = None
+        self.update()
+        self.stroke_finished.emit(self.plane)
+
+    def _apply_stroke(self, stroke: _Stroke) -> None:
+        if not self._area.contains(stroke.last):
+            return
+        place = (stroke.last - self._area.center()) / self._scale
+        x, y = round(place.x(), 3), round(-place.y(), 3)
+        try:
+            if stroke.value is None:
+                self.plane = self.plane.erase(x, y, _ERASER / self._scale)
+            else:
+                self.plane = self.plane.paint(PaintedPoint(x, y, stroke.value))
+        except UserError as error:
+            self._finish()
+            self.refused.emit(str(error))
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self._picture = None
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, ratio = self._theme, self.devicePixelRatioF()
+        if self._picture is None or self._picture.devicePixelRatio() != ratio:
+            self._picture = self._make_picture(ratio)
+        with QPainter(self) as painter:
+            painter.fillRect(self._area, QColor(theme.field))
+            self._draw_axes(painter)
+            painter.drawImage(self._area.topLeft(), self._picture)
+            erases = (self._stroke.value if self._stroke else self.brush) is None
+            if erases and self.pointer is not None:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(QColor(theme.text))
+                painter.drawEllipse(self.pointer, _ERASER, _ERASER)
+
+    def _make_picture(self, ratio: float) -> QImage:
+        """Painted points lie on top and keep their size, so that a stroke shows in any crowd."""
+        plane, points = self.plane, self.plane.points()
+        painted = points.ids >= plane.size
+
+        def layer(chosen: NDArray[Any], radius: float) -> QImage:
+            fills = colours.target_colours(
+                points.values[chosen], len(plane.classes), (-1, 1), self._theme
+            )
+            shares = (points.coordinates[chosen] / self._extent + 1) / 2
+            return dots.render(
+                shares, fills, points.is_test[chosen], radius, self._area.size(), ratio
+            )
+
+        picture = layer(~painted, dots.radius_for(plane.size))
+        with QPainter(picture) as painter:
+            painter.drawImage(0, 0, layer(painted, dots.MAX_RADIUS))
+        return picture
+
+    def _draw_axes(self, painter: QPainter) -> None:
+        theme, area, centred = self._theme, self._area, Qt.AlignmentFlag.AlignCenter
+        painter.setFont(theme.font(theme.small))
+        stride = ceil(self._extent / 4)
+        furthest = stride * floor((self._extent - 0.5 * stride) / stride)
+        for tick in range(-furthest, furthest + 1, stride):
+            at = self.position_of(tick, tick)
+            painter.setPen(QColor(theme.border if tick else theme.disabled))
+            painter.drawLine(QPointF(at.x(), area.top()), QPointF(at.x(), area.bottom() - 1))
+            painter.drawLine(QPointF(area.left(), at.y()), QPointF(area.right() - 1, at.y()))
+            painter.setPen(QColor(theme.muted))
+            for left, top in (
+                (at.x() - _LABEL_SIZE / 2, area.bottom()),
+                (0, at.y() - _LABEL_SIZE / 2),
+            ):
+                painter.drawText(QRectF(left, top, _LABEL_SIZE, _LABEL_SIZE), centred, str(tick))
+        painter.setPen(QColor(theme.text))
+        painter.drawText(
+            QRectF(_PLOT_SIZE + _LABEL_SIZE / 2, _PLOT_SIZE, _LABEL_SIZE, _LABEL_SIZE), centred, "x"
+        )
+        painter.drawText(QRectF(0, 0, _LABEL_SIZE, _LABEL_SIZE / 1.5), centred, "y")
+        painter.setPen(QColor(theme.border))
+        painter.drawRect(area.adjusted(0.5, 0.5, -0.5, -0.5))

@@ -1,0 +1,113 @@
+"""The points of a plane, with the tools to paint and erase them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QPushButton
+
+from playground.app.editor import Editor
+from playground.data.builtin.plane import Plane
+from playground.ui.panels.output.plane import PlanePlot
+from playground.ui.panels.output.section import TitledSection
+from playground.ui.plots import dots
+from playground.ui.theme import colours
+from playground.ui.theme.colours import swatch_pixmap
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.visibility import RefreshWhenVisible
+
+_HEIGHTS = {"−1": -1.0, "−½": -0.5, "0": 0.0, "+½": 0.5, "+1": 1.0}
+_CHIP = 10
+
+
+class PointsView(TitledSection):
+    """The brushes are the legend too: of the classes, or of a surface's colour scale."""
+
+    def __init__(self, editor: Editor, theme: Theme) -> None:
+        super().__init__("Points", theme)
+        self._editor, self._theme = editor, theme
+        self._values: dict[str, float] = {}
+        self.plot = PlanePlot(theme)
+        self.help = Label(role="caption", wrap=True)
+        self._clear = make_button(
+            "Clear Painted", "Remove every painted point.", lambda: self._change(painted=())
+        )
+        self._restore = make_button(
+            "Restore Erased", "Bring back the generated points.", lambda: self._change(erased=())
+        )
+        self.add_beside_title(self._clear, self._restore)
+        self._brushes = [QPushButton() for _ in _HEIGHTS]
+        self._eraser = QPushButton("Erase")
+        self._tools = QButtonGroup(self)
+        self.column.addLayout(self._lay_out_tools())
+        self.column.addWidget(self.plot, alignment=Qt.AlignmentFlag.AlignHCenter)
+        self.column.addWidget(self.help)
+        self.column.addStretch()
+        self._tools.buttonToggled.connect(self._on_tool_changed)
+        self.plot.stroke_finished.connect(self._commit)
+        self.plot.refused.connect(editor.refused.emit)
+        RefreshWhenVisible(self, self._show_plane, editor.changed)
+        RefreshWhenVisible(self, self._colour_tools, theme.changed)
+
+    def _lay_out_tools(self) -> QHBoxLayout:
+        row = QHBoxLayout()
+        row.setSpacing(4)
+        for tool in (*self._brushes, self._eraser):
+            tool.setCheckable(True)
+            tool.setProperty("role", "small")
+            tool.setIconSize(QSize(_CHIP, _CHIP))
+            self._tools.addButton(tool)
+            row.addWidget(tool, 1)
+        return row
+
+    def _show_plane(self) -> None:
+        if not isinstance(plane := self._editor.document.data, Plane):
+            return
+        self.plot.show_plane(plane)
+        self._clear.setEnabled(bool(plane.painted))
+        self._restore.setEnabled(bool(plane.erased))
+        tests = "Rings" if dots.has_rings(dots.radius_for(plane.size)) else "Faint ones"
+        what = "class" if plane.classes else "height"
+        self.help.setText(
+            f"Drag to paint training points of the chosen {what}; the right button erases. "
+            f"{tests} are test points."
+        )
+        values = {name: float(at) for at, name in enumerate(plane.classes)} or _HEIGHTS
+        if values != self._values:
+            self._set_brushes(values, what)
+
+    def _set_brushes(self, values: dict[str, float], what: str) -> None:
+        self._values = values
+        for brush, name in zip(self._brushes, values, strict=False):
+            brush.setText(name)
+            brush.setAccessibleName(f"Paint {what} {name}")
+        for at, brush in enumerate(self._brushes):
+            brush.setVisible(at < len(values))
+        self._brushes[len(values) - 1].setChecked(True)
+        self._on_tool_changed()
+        self._colour_tools()
+
+    def _colour_tools(self) -> None:
+        theme, values = self._theme, np.array([*self._values.values()])
+        fills = colours.target_colours(values, len(self.plot.plane.classes), (-1, 1), theme)
+        for brush, fill in zip(self._brushes, fills.tolist(), strict=False):
+            brush.setIcon(swatch_pixmap(QColor.fromRgba(fill).name(), _CHIP, _CHIP / 2))
+        self.setStyleSheet(
+            'QPushButton[role="small"] { padding: 4px; }'
+            f"QPushButton:checked {{ background: {theme.selection}; border-color: {theme.accent} }}"
+            f"QPushButton:disabled {{ color: {theme.disabled} }}"
+        )
+
+    def _on_tool_changed(self) -> None:
+        if tool := self._tools.checkedButton():
+            self.plot.brush = self._values.get(tool.text())
+
+    def _change(self, **changes: Any) -> None:
+        self._commit(replace(self.plot.plane, **changes))
+
+    def _commit(self, plane: Plane) -> None:
+        self._editor.try_edit(lambda document: replace(document, data=plane))
+        self._show_plane()  # If it was refused, the plot has to go back.

@@ -1,0 +1,153 @@
+"""Try a network for a table or a plane on a row that is typed."""
+
+from contextlib import suppress
+from datetime import date, timedelta
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCompleter, QGridLayout, QHBoxLayout, QLineEdit, QSizePolicy, QWidget
+
+from playground.data.readers.fields import CATEGORY, DATE, INPUT, NUMBER, TableField
+from playground.data.source import Source
+from playground.data.tables.source import TableSource
+from playground.model.planning.plan import Plan
+from playground.training.records import TypedRow
+from playground.ui.panels.output.sample_input import SampleInput
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import format_amount, tooltip
+from playground.ui.widgets.forms import ComboBox
+from playground.ui.widgets.labels import ElidedLabel, Label, make_button
+
+_PAGE_SIZE, _COLUMNS = 8, 2
+
+
+class RowInput(SampleInput):
+    """Only one page of inputs has widgets, so a thousand cost no more than eight."""
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__("Try a row", theme)
+        self._theme = theme
+        self._fields: list[TableField] = []
+        self._cells: dict[str, str] = {}
+        self._first = 0
+        self._content = QWidget()
+        self._clear = make_button("Clear", "Empty every cell.", self.clear)
+        self.search = QLineEdit(placeholderText="Find a column")
+        self.search.setAccessibleName("Find a column")
+        self.search.textChanged.connect(lambda: self._show_page(0))
+        self.page_label = Label(role="caption")
+        self._previous = make_button(
+            "Previous", "Earlier columns.", lambda: self._turn_page(-_PAGE_SIZE)
+        )
+        self._next = make_button("Next", "Later columns.", lambda: self._turn_page(_PAGE_SIZE))
+        self._pager = QWidget()
+        paging = QHBoxLayout(self._pager)
+        paging.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.search, self.page_label, self._previous, self._next):
+            paging.addWidget(widget)
+        self.add_beside_title(self._clear)
+        help = "The answer follows as you type. An empty number counts as the grey one."
+        for part in (self._pager, self._content, Label(help, "caption", wrap=True), self.bars):
+            self.column.addWidget(part)
+        self.column.addWidget(self.notes)
+
+    def show_plan(self, plan: Plan) -> None:
+        """What is typed stays for the columns that do."""
+        if (fields := input_fields(plan.document.data)) != self._fields:
+            self._fields = fields
+            self._cells = {x.name: self._cells[x.name] for x in fields if x.name in self._cells}
+            self._pager.setVisible(len(fields) > _PAGE_SIZE)
+            self.search.clear()
+            self._show_page(0)
+            self._query_cells()
+
+    def clear(self) -> None:
+        self._cells.clear()
+        self._show_page(self._first)
+        self._query_cells()
+
+    def _turn_page(self, by: int) -> None:
+        self._show_page(self._first + by)
+
+    def _show_page(self, first: int) -> None:
+        sought = self.search.text().strip().casefold()
+        found = [each for each in self._fields if sought in each.name.casefold()]
+        page, self._first = found[first : first + _PAGE_SIZE], first
+        last = first + len(page)
+        self.page_label.setText(f"{first + 1:,}–{last:,} of {len(found):,}" if page else "none")
+        self._previous.setEnabled(first > 0)
+        self._next.setEnabled(last < len(found))
+        old, self._content = self._content, QWidget()
+        self.column.replaceWidget(old, self._content)
+        old.hide()
+        old.deleteLater()
+        self._lay_out(page)
+        self._content.show()
+
+    def _lay_out(self, page: list[TableField]) -> None:
+        grid = QGridLayout(self._content)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setHorizontalSpacing(self._theme.gap)
+        grid.setVerticalSpacing(3)
+        for column in range(_COLUMNS):
+            grid.setColumnStretch(column, 1)
+        before: QWidget = self._next
+        for at, field in enumerate(page):
+            row, column = divmod(at, _COLUMNS)
+            label, cell = ElidedLabel(field.name, "caption"), self._make_cell(field)
+            label.setToolTip(tooltip(field.name))
+            grid.addWidget(label, 2 * row, column)
+            grid.addWidget(cell, 2 * row + 1, column)
+            QWidget.setTabOrder(before, cell)
+            before = cell
+
+    def _make_cell(self, field: TableField) -> QWidget:
+        line = QLineEdit()
+        cell = _category_box(field.levels, line) if field.kind == CATEGORY else line
+        cell.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        for widget in (cell, line):
+            widget.setAccessibleName(field.name)
+        line.setPlaceholderText(placeholder(field))
+        line.setText(self._cells.get(field.name, ""))
+        line.textChanged.connect(lambda text: self._enter(field.name, text))
+        return cell
+
+    def _enter(self, name: str, text: str) -> None:
+        self._cells[name] = text
+        self._query_cells()
+
+    def _query_cells(self) -> None:
+        cells = tuple((name, text) for name, text in self._cells.items() if text.strip())
+        self.set_query(TypedRow(cells) if cells else None)
+
+
+def input_fields(source: Source) -> list[TableField]:
+    if isinstance(source, TableSource):
+        return source.fields_with_role(INPUT)
+    return [TableField(name, NUMBER) for name in source.input_names()]
+
+
+def placeholder(field: TableField) -> str:
+    """What an empty cell stands for, written as it could be typed."""
+    if field.kind == CATEGORY:
+        return "missing"
+    if field.kind == DATE:
+        with suppress(OverflowError):
+            return (date(1970, 1, 1) + timedelta(round(field.mean))).isoformat()
+    return format_amount(field.mean).replace(",", "")
+
+
+def _category_box(levels: tuple[str, ...], line: QLineEdit) -> ComboBox:
+    """Suggests the known values, and never changes what is typed into one of them."""
+    choice = ComboBox()
+    choice.setLineEdit(line)
+    choice.setInsertPolicy(ComboBox.InsertPolicy.NoInsert)
+    choice.addItems([level for level in levels if level])
+    choice.setCurrentIndex(-1)
+    if completer := choice.completer():
+        completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
+        completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        if popup := completer.popup():
+            popup.setAccessibleName("Known values")
+    # The box has the frame and the padding already.
+    line.setStyleSheet("border: none; padding: 0; background: transparent;")
+    return choice

@@ -1,0 +1,148 @@
+"""One parameter up close: its weight, its gradient and the update that was applied."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QSize, Signal
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
+
+from playground.data.readers.predictions import Columns
+from playground.probes.parameters import ParameterDetail
+from playground.probes.tensor_images import TensorSummary
+from playground.training.metrics.history import Pin
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT
+from playground.ui.plots.cells import Cell, to_columns
+from playground.ui.plots.heatmap import HeatmapWidget
+from playground.ui.plots.histogram import HistogramBars
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import format_count, format_number
+from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel
+from playground.ui.widgets.saving import SaveButton
+
+_PARTS = WEIGHT, GRADIENT, UPDATE
+_COLUMN_GAP = 14
+"""More than lies between the kernels of one picture."""
+_PROMPT = "Point at a picture to read it. Double-click to pin a weight."
+_CONDENSED = "Each pixel shows the largest of several values. Point to read it."
+
+
+class TensorColumn:
+    """The widgets that show one of the three tensors, from top to bottom."""
+
+    def __init__(self, title: str, absent: str, theme: Theme) -> None:
+        self.view: TensorSummary | None = None
+        self.title = Label(title, "small")
+        self.scale = ElidedLabel(role="caption")
+        self.map = HeatmapWidget(absent, theme)
+        self.map.setAccessibleName(title)
+        self.histogram = HistogramBars(theme)
+        self.histogram.setAccessibleName(f"{title} histogram")
+        self.value = ElidedLabel()
+
+    def add_to(self, grid: QGridLayout, column: int) -> None:
+        heading = QHBoxLayout()
+        heading.setSpacing(5)
+        heading.addWidget(self.title)
+        heading.addWidget(self.scale, 1)
+        grid.addLayout(heading, 1, column)
+        grid.addWidget(self.map, 2, column)
+        grid.addWidget(self.histogram, 3, column)
+        grid.addWidget(self.value, 5, column)
+        grid.setColumnStretch(column, 1)
+
+    def show(self, view: TensorSummary | None, *, stretch: bool) -> None:
+        self.view = view
+        self.scale.setText(f"±{format_number(view.image.limit, 2)}" if view else "")
+        self.map.show_picture(view.image if view else None, stretch=stretch)
+        self.histogram.show_histogram(view.histogram if view else None)
+
+
+class ParameterView(QWidget):
+    """What is under the pointer is looked up again for every frame, so it follows training."""
+
+    clicked = Signal(object, str, bool)
+    """A `Pin`, the part whose picture it was in, and whether the click was double."""
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._detail: ParameterDetail | None = None
+        self.name = ElidedLabel(role="title")
+        self.note = LiveLabel(role="caption")
+        self.readout = ElidedLabel(role="caption")
+        self.weight_column = TensorColumn("Weight", "None until the network is finished", theme)
+        self.gradient_column = TensorColumn("Gradient", "None until Backward", theme)
+        self.update_column = TensorColumn("Update", "None until Update", theme)
+        self._columns = (self.weight_column, self.gradient_column, self.update_column)
+
+        heading = QHBoxLayout()
+        heading.addWidget(self.name, 1)
+        heading.addWidget(self.note)
+        heading.addWidget(SaveButton(lambda: self, self.name.text, self._numbers))
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setHorizontalSpacing(_COLUMN_GAP)
+        grid.setVerticalSpacing(4)
+        grid.addLayout(heading, 0, 0, 1, 3)
+        grid.addWidget(self.readout, 4, 0, 1, 3)
+        grid.setRowStretch(6, 1)
+        for index, column in enumerate(self._columns):
+            column.add_to(grid, index)
+            column.map.pointer_moved.connect(self._update_readout)
+            column.histogram.pointer_moved.connect(self._update_readout)
+            column.map.clicked.connect(partial(self._click, column, _PARTS[index]))
+        self.show_detail(None, 0)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
+        self._detail = detail
+        self.name.setText(detail.spec.name if detail else "Weights")
+        views = [detail.views.get(x) if detail else None for x in _PARTS]
+        # A matrix may be stretched to fill its room, but a kernel has to stay square.
+        stretch = detail is not None and len(detail.spec.shape) == 2
+        for column, view in zip(self._columns, views, strict=True):
+            column.show(view, stretch=stretch)
+        notes = [*_caveats(detail), f"step {step:,}"] if detail else []
+        self.note.setText(" · ".join(notes))
+        self._update_readout()
+
+    def _update_readout(self) -> None:
+        cell = next(filter(None, (column.map.hovered_cell() for column in self._columns)), None)
+        for column in self._columns:
+            column.map.mark(cell)
+            value = float(column.view.image.values[cell]) if column.view and cell else None
+            column.value.setText(format_number(value, 5, signed=True) if cell else "")
+        bins = (column.histogram.describe_bin() for column in self._columns)
+        if cell and self._detail:
+            self.readout.setText(
+                f"{self._detail.spec.name}{list(_pin_at(self._detail, cell).index)}"
+            )
+        else:
+            prompt = _CONDENSED if self.weight_column.map.is_downsampled else _PROMPT
+            self.readout.setText(next(filter(None, bins), prompt if self._detail else ""))
+
+    def _click(self, column: TensorColumn, part: str, double: bool) -> None:
+        if self._detail and (cell := column.map.hovered_cell()):
+            self.clicked.emit(_pin_at(self._detail, cell), part, double)
+
+    def _numbers(self) -> Columns:
+        if self._detail is None:
+            return {}
+        pictures = {part: view.image for part, view in self._detail.views.items()}
+        return to_columns(pictures, self._detail.spec.shape)
+
+
+def _pin_at(detail: ParameterDetail, cell: Cell) -> Pin:
+    index = np.unravel_index(detail.views[WEIGHT].image.index[cell], detail.spec.shape)
+    return Pin(detail.spec.key, tuple(map(int, index)))
+
+
+def _caveats(detail: ParameterDetail) -> list[str]:
+    caveats = ["frozen"] if detail.spec.frozen else []
+    views = detail.views.values()
+    if broken := sum(view.histogram.non_finite for view in views):
+        caveats.append(f"{format_count(broken, 'value')} not finite")
+    if not (picture := detail.views[WEIGHT].image).is_complete:
+        caveats.append(f"only {np.count_nonzero(picture.index >= 0):,} values drawn")
+    return caveats

@@ -1,0 +1,1 @@
+"""The main window, with its menus, toolbar, docks and status bar."""

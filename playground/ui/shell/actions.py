@@ -1,0 +1,139 @@
+"""The menu bar: every command, with its words and shortcut."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.app.files import FileController
+from playground.project import examples
+from playground.training.records import Phase
+from playground.ui.canvas.view import Canvas
+from playground.ui.help import about
+from playground.ui.help.gallery import ExampleGallery
+from playground.ui.help.manual import ManualDialog
+from playground.ui.panels.block_library import BlockLibrary
+from playground.ui.shell import edit_actions
+from playground.ui.shell.command_search import CommandSearch
+from playground.ui.shell.device_menu import DeviceMenu
+from playground.ui.theme.schemes import Theme
+from playground.ui.theme.style import icon
+from playground.ui.widgets.menus import add_action, submenu
+
+_PHASES = {
+    Phase.ZERO_GRAD: ("&Zero grad", "F6", "Forget the gradients. Until then, they add up."),
+    Phase.FORWARD: ("&Forward", "F7", "Run one batch through the network and find its loss."),
+    Phase.BACKWARD: ("&Backward", "F8", "Add the gradient of the loss to each parameter's own."),
+    Phase.UPDATE: ("&Update", "F9", "Let the optimizer move each weight against its gradient."),
+}
+
+
+class MenuActions(QObject):
+    """Fills the window's menu bar, and keeps the actions that the toolbar shares with it."""
+
+    def __init__(
+        self,
+        window: QMainWindow,
+        editor: Editor,
+        run: RunController,
+        files: FileController,
+        library: BlockLibrary,
+        canvas: Canvas,
+        theme: Theme,
+    ) -> None:
+        super().__init__(window)
+        self._window, self._run, self._files = window, run, files
+        self._library, self._theme = library, theme
+        self.search = CommandSearch(window, theme)
+        bar = window.menuBar()
+        bar.setAccessibleName("Menus")
+        self._file_menu(bar.addMenu("&File"), editor, canvas)
+        self.edit_menu, self.view_menu = bar.addMenu("&Edit"), bar.addMenu("&View")
+        edit_actions.fill_menus(self.edit_menu, self.view_menu, editor, canvas)
+        self._keep = add_action(self.edit_menu, "Keep in Pa&lette", library.keep_selected)
+        self.data_menu = bar.addMenu("D&ata")
+        self.run_menu = bar.addMenu("&Run")
+        self._fill_run_menu(self.run_menu)
+        self.devices = DeviceMenu(run, window)
+        bar.addMenu(self.devices)
+        self._examples_menu(bar.addMenu("E&xamples"))
+        self.window_menu = bar.addMenu("&Window")
+        self.help_menu = bar.addMenu("&Help")
+        self._fill_help_menu(self.help_menu)
+        for signal in (editor.changed, editor.selection_changed):
+            signal.connect(self._follow_selection)
+        for source in (run.state_changed, theme.changed):
+            source.connect(self._follow_run)
+        self._follow_selection()
+        self._follow_run()
+
+    def _file_menu(self, menu: QMenu, editor: Editor, canvas: Canvas) -> None:
+        files = self._files
+        add_action(menu, "&New", files.new, "Ctrl+N")
+        add_action(menu, "&Open…", files.open, "Ctrl+O")
+        self.recent_menu = menu.addMenu("Open &Recent")
+        menu.addSeparator()
+        add_action(menu, "&Save", files.save, "Ctrl+S")
+        add_action(menu, "Save &As…", files.save_as, "Ctrl+Shift+S")
+        tip = "Write the network as a script for the engine or PyTorch, or as an ONNX model."
+        self.export = add_action(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
+        self.export.setIconText("Export…")
+        tip = "Take the weights of a safetensors file, as after fine-tuning in PyTorch."
+        add_action(menu, "Load &Weights…", files.load_weights, tip=tip)
+        self._project_actions = [each for each in menu.actions() if not submenu(each)]
+        edit_actions.add_diagram_export(menu, editor, canvas)
+        menu.addSeparator()
+        add_action(menu, "&Quit", self._window.close, "Ctrl+Q")
+
+    def _fill_run_menu(self, menu: QMenu) -> None:
+        run = self._run
+        self.train = add_action(menu, "&Train", run.toggle, "F5", tip="Train until paused.")
+        self.train.setAutoRepeat(False)
+        self.train.setIconVisibleInMenu(False)
+        menu.addSeparator()
+        self.phases = [
+            add_action(menu, text, partial(run.run_phase, phase), shortcut, tip=tip)
+            for phase, (text, shortcut, tip) in _PHASES.items()
+        ]
+        menu.addSeparator()
+        tip = "Go back to the starting weights. The run that this ends is kept in Runs."
+        self.reset = add_action(menu, "&Reset", run.reset, "Shift+F5", tip=tip)
+
+    def _examples_menu(self, menu: QMenu) -> None:
+        menu.setToolTipsVisible(True)
+        add_action(menu, "&Gallery…", self._show_gallery, "Ctrl+Shift+E", tip="See every example.")
+        menu.addSeparator()
+        for name in examples.names():
+            tip = examples.load(name).description
+            add_action(menu, name, partial(self._files.open_example, name), tip=tip)
+        self._project_actions += menu.actions()
+
+    def _fill_help_menu(self, menu: QMenu) -> None:
+        add_action(menu, "Search &Commands…", self.search.open, "Ctrl+K", "Ctrl+Shift+P")
+        add_action(
+            menu,
+            "&Getting Around, and Shortcuts",
+            lambda: about.QuickGuide(self._window, self._theme).show(),
+            "F1",
+        )
+        add_action(
+            menu, "&Manual", lambda: ManualDialog(self._window, self._theme).show(), "Shift+F1"
+        )
+        add_action(menu, "&About", partial(about.show_credits, self._window))
+
+    def _show_gallery(self) -> None:
+        gallery = ExampleGallery(self._window, self._theme)
+        gallery.chosen.connect(self._files.open_example)
+        gallery.open()
+
+    def _follow_selection(self) -> None:
+        self._keep.setEnabled(self._library.selected_block() is not None)
+
+    def _follow_run(self) -> None:
+        self.train.setText("&Pause" if self._run.is_running else "&Train")
+        self.train.setIcon(icon("pause" if self._run.is_running else "play", self._theme))
+        # Until an Open is answered, nobody knows which project these would act on.
+        for action in (*self._project_actions, self.train, *self.phases, self.reset):
+            action.setEnabled(not self._run.is_opening)

@@ -1,0 +1,84 @@
+"""Starts the application."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PySide6.QtCore import QMessageLogContext, QSize, QtMsgType, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from playground.app import recovery
+from playground.errors import EXIT_USER_ERROR, NO_WINDOW_ADVICE
+from playground.ui.help.about import APP_NAME
+from playground.ui.preferences import Preferences
+from playground.ui.shell import errors
+from playground.ui.shell.window import MainWindow
+from playground.ui.theme import style
+from playground.ui.theme.schemes import Theme
+
+FIRST_EXAMPLE = "lenet-fashion"
+_SIZE = QSize(1600, 1000)
+
+
+def open_window(project: str | None) -> MainWindow:
+    """On a project file or an example."""
+    # Python's own handler would not run while Qt waits for events, and Ctrl+C would do nothing.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    create_application()
+    window = MainWindow(Theme(), Preferences.for_user(), recovery.users_folder())
+    window.error_reporter.log_file, sys.excepthook = (
+        errors.start_error_log(),
+        window.error_reporter.excepthook,
+    )
+    window.files.load(project or FIRST_EXAMPLE)
+    # The size leaves out the title bar and frame, which need some of the screen too.
+    window.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.95))
+    if window.docks.restore_geometry() or window.size() == _SIZE:
+        window.show()
+    else:
+        window.showMaximized()
+    window.tour.start_if_new()
+    return window
+
+
+def run(window: MainWindow) -> int:
+    """Until the window is closed. Returns the exit status."""
+    window.recovery.offer()
+    return QApplication.exec()
+
+
+def create_application() -> QApplication:
+    with _explaining_abort():
+        application = QApplication(sys.argv[:1])
+    application.setApplicationName(APP_NAME)
+    application.setWindowIcon(style.application_icon())
+    style.apply(application, Theme())
+    return application
+
+
+@contextmanager
+def _explaining_abort() -> Iterator[None]:
+    """Qt aborts if it cannot use the display. Its first complaint is the cause; the rest guess."""
+    said: list[str] = []
+
+    def hear(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
+        if kind == QtMsgType.QtDebugMsg:
+            print(text, file=sys.stderr)
+            return
+        said.append(text)
+        if kind == QtMsgType.QtFatalMsg:
+            cause = " ".join(said[0].split()).rstrip(".")
+            message = f"playground: The window cannot open: {cause}. {NO_WINDOW_ADVICE}"
+            print(message, file=sys.stderr, flush=True)
+            # No exception can cross Qt's frames, and it aborts as soon as this returns.
+            os._exit(EXIT_USER_ERROR)
+
+    previous = qInstallMessageHandler(hear)
+    try:
+        yield
+    finally:
+        qInstallMessageHandler(previous)
+        for text in said:
+            print(text, file=sys.stderr)

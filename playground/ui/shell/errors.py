@@ -1,0 +1,108 @@
+"""What the window does about a fault in its own code, and about a worker that does not answer."""
+
+import logging
+import traceback
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from types import TracebackType
+
+import platformdirs
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
+
+from playground.app.controller import RunController
+from playground.ui.widgets import dialogs
+from playground.ui.widgets.dialogs import Button
+from playground.ui.widgets.worker_process import WorkerProcess
+
+STOP_MS = 1200
+
+_log = logging.getLogger("playground")
+
+
+def start_error_log() -> Path | None:
+    """Write errors to a file in the usual place for logs. Returns it, if there can be one."""
+    try:
+        folder = platformdirs.user_log_path(
+            "network-playground", appauthor=False, ensure_exists=True
+        )
+    except OSError:
+        return None
+    handler = RotatingFileHandler(
+        folder / "errors.log", maxBytes=10**6, backupCount=1, encoding="utf-8", delay=True
+    )
+    logging.basicConfig(
+        format="%(asctime)s %(message)s", handlers=[handler, logging.StreamHandler()]
+    )
+    return folder / "errors.log"
+
+
+class ErrorReporter(QObject):
+    """One that comes again, as one in painting does with every frame, is told only once."""
+
+    reported = Signal()
+
+    def __init__(self, run: RunController, window: QWidget) -> None:
+        super().__init__(window)
+        self.tracebacks: list[str] = []
+        self.log_file: Path | None = None
+        self._window, self._showing = window, False
+        run.connection.crashed.connect(self.report)
+
+    def excepthook(
+        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        self.report("".join(traceback.format_exception(kind, error, trace)))
+
+    def report(self, details: str) -> None:
+        if details not in self.tracebacks:
+            self.tracebacks.append(details)
+            _log.error("%s", details)
+            # Deferred, since it may come in the middle of painting or of a drop.
+            QTimer.singleShot(0, self, lambda: self._show(details))
+
+    def _show(self, details: str) -> None:
+        self.reported.emit()
+        if self._showing:
+            return
+        logged = f" The details are also in {self.log_file}." * bool(self.log_file)
+        words = f"Your network is kept, and it would be wise to save it now.{logged}"
+        box = dialogs.show_message(self._window, "Something unexpected went wrong.", words)
+        self._showing = True
+        box.setDetailedText(details)
+        copy = box.addButton("Copy Details", QMessageBox.ButtonRole.ActionRole)
+        copy.clicked.connect(lambda: QApplication.clipboard().setText(details))
+        box.finished.connect(lambda: setattr(self, "_showing", False))
+
+
+class Watchdog(QObject):
+    """A step cannot be stopped half way, so a worker that is deep in one has to be ended."""
+
+    def __init__(self, run: RunController, worker: WorkerProcess, window: QWidget) -> None:
+        super().__init__(window)
+        self._worker, self._window = worker, window
+        self._box: QMessageBox | None = None
+        self._timer = QTimer(self, singleShot=True, interval=STOP_MS)
+        self._timer.timeout.connect(self.offer_to_stop)
+        run.pause_requested.connect(self._timer.start)
+        run.updated.connect(self._stand_down)
+
+    def offer_to_stop(self) -> None:
+        if self._box is None:
+            detail = (
+                "It is in a long step, or it has hung. Stopping it goes back to the last autosave."
+            )
+            self._box = dialogs.ask_question(
+                self._window,
+                "Training is not answering.",
+                detail,
+                {Button.Yes: self._worker.kill},
+            )
+            self._box.button(Button.Yes).setText("Stop Now")
+            self._box.button(Button.Cancel).setText("Wait")
+            self._box.finished.connect(lambda: setattr(self, "_box", None))
+
+    def _stand_down(self) -> None:
+        self._timer.stop()
+        if self._box:
+            self._box.reject()

@@ -1,0 +1,272 @@
+"""The main window. It lays the parts out and wires them together, and does nothing else."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QMainWindow
+
+from playground.api.results import ProjectInfo
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.app.files import FileController
+from playground.app.focus import Focus
+from playground.app.recovery import Recovery, make_folder
+from playground.data import cache
+from playground.ui.canvas.view import Canvas
+from playground.ui.help.about import APP_NAME
+from playground.ui.help.tour import Tour
+from playground.ui.panels.block_library import BlockLibrary
+from playground.ui.panels.code import CodePanel
+from playground.ui.panels.costs import CostsPanel
+from playground.ui.panels.data.current import CurrentData
+from playground.ui.panels.data.drops import FileDropFilter
+from playground.ui.panels.data.importer import DataImporter
+from playground.ui.panels.data.menu import DataMenu
+from playground.ui.panels.data.panel import DataPanel
+from playground.ui.panels.debugger.breakpoints import BreakpointsPanel
+from playground.ui.panels.debugger.commands import DebugCommands
+from playground.ui.panels.debugger.explain import ExplainPanel
+from playground.ui.panels.debugger.fixes import FixesPanel
+from playground.ui.panels.debugger.runs import RunsPanel
+from playground.ui.panels.debugger.step import StepPanel
+from playground.ui.panels.health import HealthPanel
+from playground.ui.panels.inspector import Inspector
+from playground.ui.panels.output.panel import OutputPanel
+from playground.ui.panels.palette import LayerPalette
+from playground.ui.panels.problems import ProblemsPanel
+from playground.ui.panels.training import TrainingPanel
+from playground.ui.plots.strip import PinStrip, PlotStrip
+from playground.ui.preferences import Preferences
+from playground.ui.shell import view_actions
+from playground.ui.shell.actions import MenuActions
+from playground.ui.shell.central_widget import CentralWidget
+from playground.ui.shell.docks import BOTTOM, LEFT, RIGHT, DockManager, PanelSpec
+from playground.ui.shell.errors import ErrorReporter, Watchdog
+from playground.ui.shell.recent_files import RecentFiles
+from playground.ui.shell.status_bar import StatusBar
+from playground.ui.shell.toolbar import Toolbar
+from playground.ui.theme.appearance import Appearance
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets import dialogs
+from playground.ui.widgets.context import ViewContext
+from playground.ui.widgets.formatting import format_count
+from playground.ui.widgets.forms import finish_typing
+from playground.ui.widgets.jobs import JobRunner
+from playground.ui.widgets.menus import add_action
+from playground.ui.widgets.toast import Toast
+from playground.ui.widgets.worker_process import WorkerProcess, make_timer
+from playground.worker.protocol import NewRun
+
+
+class MainWindow(QMainWindow):
+    def __init__(
+        self, theme: Theme, preferences: Preferences | None = None, autosaves: Path | None = None
+    ) -> None:
+        """Without a folder for `autosaves`, no later window can find this one's."""
+        super().__init__()
+        preferences = preferences or Preferences()
+        self._may_close = False
+        self.theme = theme
+        self.appearance = Appearance(theme, preferences, self)
+        self.editor = editor = Editor()
+        own = make_folder(autosaves)
+        cache.set_folder(own.autosave.data_folder)  # Before any process that needs it is started.
+        self.worker = WorkerProcess(self)
+        self.run = run = RunController(editor, self.worker, partial(make_timer, self))
+        self.worker.start()  # It gets ready while the rest is built.
+        self.focus = focus = Focus(editor, run)
+        self.files = FileController(editor, run, self)
+        self.recovery = Recovery(autosaves, own, run, self.files, self)
+        self.error_reporter, self.watchdog = (
+            ErrorReporter(run, self),
+            Watchdog(run, self.worker, self),
+        )
+        self.library = BlockLibrary(editor, preferences)
+        self.intake = DataImporter(editor, run, self.files, self, theme)
+        self.current_data = CurrentData(editor, run, self)
+        self._drops = FileDropFilter(self)
+
+        self.canvas = Canvas(editor, run, focus, theme)
+        self.context = context = ViewContext(editor, run, focus, theme)
+        self.stage = CentralWidget(context, self.canvas)
+        self.toast = Toast(self.stage.stack, theme)
+        self.layers = LayerPalette(editor, self.library, theme, preferences)
+        self.plots = PlotStrip(context)
+        self.pinned = PinStrip(context, self.plots.axis)
+        self.health = HealthPanel(context)
+        self.inspector = Inspector(context, self.library)
+        self.output = OutputPanel(editor, run, focus, theme)
+        self.data = DataPanel(editor, self.current_data, self.intake, theme)
+        self.code = CodePanel(editor, theme)
+        self.training = TrainingPanel(editor, theme)
+        self.costs = CostsPanel(editor, theme)
+        self.problems = ProblemsPanel(editor, theme)
+        self.step, self.explain = StepPanel(context), ExplainPanel(context)
+        self.runs, self.fixes = RunsPanel(context), FixesPanel(context)
+        self.breakpoints = BreakpointsPanel(context)
+        self.status = StatusBar(editor, run, theme)
+        actions = MenuActions(self, editor, run, self.files, self.library, self.canvas, theme)
+        self.devices, self.search = actions.devices, actions.search
+        self._debugging = DebugCommands(actions.run_menu, context, preferences)
+        self.toolbar = Toolbar(editor, actions, self._debugging.step_node, theme)
+
+        self._lay_out(preferences)
+        sights = (
+            self.toolbar.train,
+            self.layers,
+            self.stage.tabs,
+            self.inspector,
+            self.stage.timeline,
+        )
+        self.tour = Tour(self, sights, preferences)
+        self.recent = RecentFiles(actions.recent_menu, self.files, preferences)
+        self._finish_menus(actions)
+        self._wire()
+        self._wire_data()
+        self._wire_debugger()
+        self._show_title()
+        self.canvas.setFocus()
+
+    def _lay_out(self, preferences: Preferences) -> None:
+        self.addToolBar(self.toolbar)
+        self.setCentralWidget(self.stage)
+        self.setStatusBar(self.status)
+        # Qt's own menu of docks would only repeat the Window menu.
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        panels = (
+            PanelSpec("Palette", self.layers, LEFT, "Ctrl+1"),
+            PanelSpec("Plots", self.plots, BOTTOM, "Ctrl+2"),
+            PanelSpec("Inspect", self.inspector, RIGHT, "Ctrl+3"),
+            PanelSpec("Output", self.output, RIGHT, "Ctrl+8"),
+            PanelSpec("Data", self.data, RIGHT, "Ctrl+9"),
+            PanelSpec("Code", self.code, RIGHT, "Ctrl+4"),
+            PanelSpec("Training", self.training, RIGHT, "Ctrl+5"),
+            PanelSpec("Costs", self.costs, RIGHT, "Ctrl+6"),
+            PanelSpec("Step", self.step, RIGHT, "Ctrl+Shift+T", starts_open=False),
+            PanelSpec("Problems", self.problems, BOTTOM, "Ctrl+7", starts_open=False),
+            PanelSpec("Health", self.health, BOTTOM, "Ctrl+Shift+H", starts_open=False),
+            PanelSpec("Pinned", self.pinned, BOTTOM, "Ctrl+Shift+I", starts_open=False),
+            PanelSpec("Explain", self.explain, BOTTOM, "Ctrl+Shift+X", starts_open=False),
+            PanelSpec("Runs", self.runs, BOTTOM, "Ctrl+Shift+R", starts_open=False),
+            PanelSpec("Fixes", self.fixes, BOTTOM, "Ctrl+Shift+F", starts_open=False),
+            PanelSpec("Breakpoints", self.breakpoints, BOTTOM, "Ctrl+Shift+B", starts_open=False),
+        )
+        self.docks = DockManager(self, panels, self.theme, preferences)
+        for window in (self, *(self.docks[panel.view] for panel in panels)):
+            self._drops.watch(window)
+
+    def _finish_menus(self, actions: MenuActions) -> None:
+        tour = add_action(actions.help_menu, "&Tour", self.tour.start)
+        actions.help_menu.insertAction(actions.help_menu.actions()[-2], tour)
+        add_action(actions.edit_menu, "Searc&h the Palette", self._search_palette, "Ctrl+F")
+        DataMenu(actions.data_menu, self.intake, self.current_data, self.run, self._predict_file)
+        view_actions.fill_menus(actions.view_menu, actions.run_menu, self.stage, self.plots.axis)
+        self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
+        self.docks.fill_menu(actions.window_menu)
+
+    def _wire(self) -> None:
+        for wanting in (self.layers.list.dragged, self.canvas.show_requested):
+            wanting.connect(lambda: self.stage.show_page(self.stage.network))
+        self.layers.list.dragged.connect(self.canvas.preview)
+        self.layers.list.dropped.connect(self.canvas.drop)
+        self.layers.chosen.connect(self.canvas.append_layer)
+        announcements = (
+            self.files.announced,
+            self.library.announced,
+            self.intake.announced,
+            self.recovery.announced,
+            self.current_data.announced,
+        )
+        for signal in (self.editor.refused, self.run.refused, *announcements):
+            signal.connect(self.toast.show_message)
+        self.editor.changed.connect(self.toast.hide)
+        self.run.training_failed.connect(self._show_stop)
+        self.error_reporter.reported.connect(self.recovery.write)
+        self.status.stop_wanted.connect(self.watchdog.offer_to_stop)
+        self.run.training_started.connect(self.toast.hide)
+        self.files.changed.connect(self._show_title)
+        self.status.problems.clicked.connect(self.docks[self.problems].toggle)
+        self.status.health.clicked.connect(self.docks[self.health].toggle)
+        self.focus.pins_changed.connect(self._show_pins)
+
+    def _show_pins(self) -> None:
+        dock = self.docks[self.pinned]
+        (dock.bring_forward if self.focus.pins else dock.close)()
+
+    def _wire_debugger(self) -> None:
+        self.focus.explanation_requested.connect(lambda _: self.docks[self.explain].bring_forward())
+        self.run.experiment_started.connect(self.docks[self.fixes].bring_forward)
+        self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
+        self.run.paused.connect(self.toast.show_message)
+        self.run.stepping_started.connect(self.docks[self.step].bring_forward)
+        self.run.run_added.connect(self._show_new_run)
+        self.run.project_loaded.connect(self._show_stored_runs)
+
+    def _show_stored_runs(self, project: ProjectInfo) -> None:
+        if project.run_count > 1:
+            self.docks[self.runs].show_behind()
+
+    def _show_new_run(self, notice: NewRun) -> None:
+        detail = ", and dashed in the plots"
+        if notice.is_reset:
+            detail = (
+                f", in place of {format_count(notice.dropped, 'brief run')}"
+                if notice.dropped
+                else ""
+            )
+        self.docks[self.runs].show_behind()
+        self.toast.show_message(
+            notice.reason or f"This is a new run. The old one is kept in Runs{detail}."
+        )
+
+    def _wire_data(self) -> None:
+        self._drops.dropped.connect(self.intake.open_paths)
+        self.toolbar.data.chosen.connect(self.intake.choose)
+        self.intake.image_received.connect(self._predict_image)
+        self.current_data.attention_needed.connect(self.docks[self.data].bring_forward)
+
+    def _predict_image(self, path: Path) -> None:
+        self.docks[self.output].bring_forward()
+        self.output.predict_image(path)
+
+    def _predict_file(self) -> None:
+        self.docks[self.output].bring_forward()
+        self.output.predict_file()
+
+    def _search_palette(self) -> None:
+        self.docks[self.layers].bring_forward()
+        self.layers.activateWindow()
+        self.layers.focus_search()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        finish_typing()
+        if self._may_close or not (self.files.is_modified or self.files.is_writing):
+            self.docks.save_layout()
+            self.shut_down()
+        else:
+            event.ignore()
+            self.files.confirm_discard(self.close_without_asking)
+
+    def shut_down(self) -> None:
+        """End every process of this window's, and throw its autosave away."""
+        for jobs in self.findChildren(JobRunner):
+            jobs.cancel()
+        self.intake.cancel()
+        self.run.close()
+        self.worker.close()
+        self.recovery.close()
+        cache.set_folder(None)
+
+    def close_without_asking(self) -> None:
+        self._may_close = True
+        # Deferred, since this is called from a dialog's click or in the middle of a reply.
+        QTimer.singleShot(0, self, self.close)
+
+    def _show_title(self) -> None:
+        self.setWindowTitle(f"{self.files.name}[*] — {APP_NAME}")
+        self.setWindowModified(self.files.is_modified)
+
+    def _show_stop(self, reason: str) -> None:
+        dialogs.show_message(self, "Training has paused.", reason)

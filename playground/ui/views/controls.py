@@ -1,0 +1,77 @@
+"""The small controls of views."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
+
+from playground.probes import inputs
+from playground.ui.widgets.context import ViewContext
+from playground.ui.widgets.forms import ComboBox
+from playground.ui.widgets.labels import Label
+from playground.ui.widgets.visibility import RefreshWhenVisible
+
+
+class ValueComboBox(ComboBox):
+    """Holds values under titles. The chosen value stays chosen when the offer changes."""
+
+    def __init__(self, name: str, offer: Mapping[Any, str] | None = None) -> None:
+        super().__init__()
+        self._options: Mapping[Any, str] = {}
+        self.setAccessibleName(name)
+        self.setProperty("role", "small")
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.setMaximumWidth(220)
+        self.setMinimumWidth(60)
+        self.set_options(offer or {})
+
+    @property
+    def value(self) -> Any:
+        return list(self._options)[self.currentIndex()] if self._options else None
+
+    def set_options(self, titles: Mapping[Any, str]) -> None:
+        if list(titles.items()) != list(self._options.items()):
+            chosen, self._options = self.value, titles
+            self.clear()
+            self.addItems(list(titles.values()))
+            self.select(chosen)
+
+    def select(self, value: object) -> None:
+        if value in self._options:
+            self.setCurrentIndex(list(self._options).index(value))
+
+
+class AxisPicker(QWidget):
+    """Which two columns of a table span the plane. With no choice to make, it is empty."""
+
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__()
+        self._context = context
+        self.x_axis, self.y_axis = ValueComboBox("Across"), ValueComboBox("Up")
+        self._parts = self.x_axis, Label("by", "caption"), self.y_axis
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        for widget in self._parts:
+            row.addWidget(widget)
+        row.addStretch()
+        self.setToolTip("The two columns to draw. The others are held at their mean.")
+        self.x_axis.activated.connect(self._choose)
+        self.y_axis.activated.connect(self._choose)
+        RefreshWhenVisible(self, self._refresh, context.editor.changed, context.focus.changed)
+
+    @property
+    def _axes(self) -> tuple[int, ...]:
+        return inputs.plane_axes(self._context.plan, self._context.focus.axes)
+
+    def _refresh(self) -> None:
+        legal = inputs.axes(self._context.plan)
+        for widget in self._parts:
+            widget.setVisible(len(legal) > 2)
+        for box, axis in zip((self.x_axis, self.y_axis), self._axes, strict=False):
+            box.set_options(legal)
+            box.select(axis)
+
+    def _choose(self) -> None:
+        """Choosing the other side's column swaps the two."""
+        axes = self.x_axis.value, self.y_axis.value
+        self._context.focus.set(axes=self._axes[::-1] if axes[0] == axes[1] else axes)

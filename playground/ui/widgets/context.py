@@ -1,0 +1,45 @@
+"""What every live view is made with."""
+
+from dataclasses import dataclass
+
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.app.focus import Focus
+from playground.model.document import NodePath
+from playground.model.planning.plan import Plan
+from playground.ui.theme.schemes import Theme
+
+
+@dataclass(frozen=True)
+class ViewContext:
+    editor: Editor
+    run: RunController
+    focus: Focus
+    theme: Theme
+
+    @property
+    def plan(self) -> Plan:
+        return self.editor.plan
+
+    @property
+    def selected_layer(self) -> NodePath | None:
+        node = self.editor.selected_node
+        return (*self.editor.path, node.id) if node else None
+
+    @property
+    def inspected_layer(self) -> NodePath | None:
+        """The selected one if it gives values, and otherwise the network's last."""
+        plan, path = self.plan, self.selected_layer
+        if plan.program is None:
+            return None
+        gives = path in plan.nodes and path != plan.program.loss.path
+        return path if gives else (plan.program.network.output,)
+
+    def title_for_inspected_layer(self, title: str) -> str:
+        """A title that names the layer, unless that is the selected one."""
+        path = self.inspected_layer
+        return (
+            f"{title} of {self.plan.qualified_name(path)}"
+            if path and path != self.selected_layer
+            else title
+        )

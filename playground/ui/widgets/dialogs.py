@@ -1,0 +1,118 @@
+"""Questions and messages. Each returns at once and calls back, so the run goes on behind it."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from playground.project import SUFFIX
+
+Button = QMessageBox.StandardButton
+
+
+def show_message(parent: QWidget, headline: str, detail: str) -> QMessageBox:
+    box = _message_box(parent, headline, detail, Button.Ok)
+    box.open()
+    return box
+
+
+def ask_question(
+    parent: QWidget, question: str, detail: str, answers: Mapping[Button, Callable[[], object]]
+) -> QMessageBox:
+    """Offer these answers, the first as the default, and Cancel."""
+    box = _message_box(parent, question, detail, Button.Cancel)
+    for button, answer in answers.items():
+        box.addButton(button).clicked.connect(lambda _checked, answer=answer: answer())
+    box.setDefaultButton(next(iter(answers)))
+    box.open()
+    return box
+
+
+def choose_project(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:
+    choose_file(parent, "Open", folder, f"Projects (*{SUFFIX})", then)
+
+
+def choose_file(
+    parent: QWidget, title: str, folder: Path, kinds: str, then: Callable[[Path], None]
+) -> None:
+    dialog = _file_dialog(parent, title, folder, then)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.setNameFilters([kinds, "All files (*)"])
+    dialog.open()
+
+
+def choose_existing_folder(
+    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None]
+) -> None:
+    dialog = _file_dialog(parent, title, folder, then)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    dialog.open()
+
+
+def choose_project_destination(
+    parent: QWidget, suggestion: Path, then: Callable[[Path], None]
+) -> None:
+    def complete(path: Path) -> None:
+        # Qt adds no suffix to a name with a dot, such as "rate 0.1", and Open would not list it.
+        full = path if path.suffix == SUFFIX else path.with_name(path.name + SUFFIX)
+        if full != path and full.exists():
+            detail = "The project that it holds will be lost."
+            ask_question(parent, f"Replace {full.name}?", detail, {Button.Yes: lambda: then(full)})
+        else:
+            then(full)
+
+    choose_new_file(parent, "Save As", suggestion, "Projects", complete)
+
+
+def choose_new_file(
+    parent: QWidget, title: str, suggestion: Path, kind: str, then: Callable[[Path], None]
+) -> None:
+    _save_dialog(parent, title, suggestion, [f"{kind} (*{suggestion.suffix})"], then).open()
+
+
+def choose_diagram(parent: QWidget, then: Callable[[Path], None]) -> None:
+    kinds = ["SVG drawing (*.svg)", "PNG image (*.png)"]
+    dialog = _save_dialog(parent, "Save Diagram", Path.cwd() / "network", kinds, then)
+    dialog.setDefaultSuffix("svg")
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(chosen[:3].lower()))
+    dialog.open()
+
+
+def choose_export_folder(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:
+    dialog = _file_dialog(parent, "Export to a Folder", folder, then)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    dialog.setLabelText(QFileDialog.DialogLabel.Accept, "Export")
+    dialog.open()
+
+
+def _message_box(parent: QWidget, headline: str, detail: str, button: Button) -> QMessageBox:
+    box = QMessageBox(parent)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"{headline}\n\n{detail}")
+    box.setStandardButtons(button)
+    return box
+
+
+def _save_dialog(
+    parent: QWidget, title: str, suggestion: Path, kinds: list[str], then: Callable[[Path], None]
+) -> QFileDialog:
+    dialog = _file_dialog(parent, title, suggestion.parent, then)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilters(kinds)
+    dialog.setDefaultSuffix(suggestion.suffix)
+    dialog.selectFile(suggestion.name)
+    return dialog
+
+
+def _file_dialog(
+    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None]
+) -> QFileDialog:
+    dialog = QFileDialog(parent, title, str(folder))
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    # Folders passed through while a path was typed can stay selected, ahead of the one meant.
+    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[-1])))
+    return dialog

@@ -1,0 +1,164 @@
+"""Input widgets made from a `Record`'s own description of its settings."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence, QWheelEvent
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
+
+from playground.errors import UserError
+from playground.schema import Record, Setting, Value
+from playground.ui.widgets.formatting import tooltip
+
+
+class TextField(QLineEdit):
+    """Reports its text on Enter or on leaving, never key by key.
+
+    On the way to "1e-3" a rate is 1, and on the way to "120" a layer has one neuron; either would
+    wreck a run in progress. This also makes a run of typing one undo step.
+    """
+
+    entered = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown = ""
+        self.editingFinished.connect(self.finish)
+
+    def show_text(self, text: str) -> None:
+        self._shown = text
+        self.setText(text)
+        self.setCursorPosition(0)
+
+    def finish(self) -> None:
+        if (typed := self.text()) != self._shown:
+            # If the entry is accepted, its owner shows the new value; otherwise the old one stays.
+            self.show_text(self._shown)
+            self.entered.emit(typed)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            keys = QKeySequence.StandardKey
+            if self.text() == self._shown and any(map(event.matches, (keys.Undo, keys.Redo))):
+                return False  # There is no typing to undo, so the keys belong to the document.
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.show_text(self._shown)
+        super().keyPressEvent(event)
+
+
+class TextArea(QPlainTextEdit):
+    """Several lines. Like a `TextField`, it reports its text on leaving."""
+
+    entered = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown = ""
+        self.setTabChangesFocus(True)
+
+    def show_text(self, text: str) -> None:
+        if text != self.toPlainText():
+            self.setPlainText(text)
+        self._shown = self.toPlainText()
+
+    def finish(self) -> None:
+        if (typed := self.toPlainText()) != self._shown:
+            self._shown = typed
+            self.entered.emit(typed)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.finish()
+
+
+class ComboBox(QComboBox):
+    """Ignores the wheel, so that scrolling through a panel changes nothing in it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+def finish_typing() -> None:
+    """Accept what is half entered. Buttons and shortcuts take no focus, so it would be missed."""
+    focus = QApplication.focusWidget()
+    field = focus.lineEdit() if isinstance(focus, QComboBox) else focus
+    if isinstance(field, TextField | TextArea):
+        field.finish()
+
+
+class RecordForm(QObject):
+    """One widget for each setting of a kind of record. Its owner lays them out."""
+
+    edited = Signal(object)
+    """Carries the record with one setting changed."""
+    refused = Signal(str)
+
+    def __init__(self, record: Record, parent: QObject, only: Collection[str] = ()) -> None:
+        super().__init__(parent)
+        self.widgets: dict[Setting, QWidget] = {}
+        self._setters: dict[str, Callable[[Value], None]] = {}
+        for setting in record.settings():
+            if not only or setting.name in only:
+                widget, self._setters[setting.name] = self._make_widget(setting)
+                widget.setAccessibleName(setting.label)
+                widget.setToolTip(tooltip(setting.help))
+                self.widgets[setting] = widget
+        self.show(record)
+
+    def show(self, record: Record) -> None:
+        self.record = record
+        for name, set_value in self._setters.items():
+            set_value(getattr(record, name))
+
+    def _make_widget(self, setting: Setting) -> tuple[QWidget, Callable[[Value], None]]:
+        if setting.type is bool:
+            box = QCheckBox(setting.label)
+            box.clicked.connect(lambda checked: self._enter(setting, checked))
+            return box, lambda value: box.setChecked(bool(value))
+        if setting.choices:
+            choice = ComboBox()
+            choice.addItems(setting.choices)
+            choice.textActivated.connect(lambda text: self._enter(setting, text))
+            return choice, lambda value: choice.setCurrentText(str(value))
+        field = TextField()
+        field.setPlaceholderText(setting.automatic or "")
+        field.entered.connect(lambda text: self._enter(setting, parse_value(setting, text)))
+        return field, lambda value: field.show_text(_format_value(value))
+
+    def _enter(self, setting: Setting, value: Value) -> None:
+        changes: dict[str, Any] = {setting.name: value}
+        try:
+            record = replace(self.record, **changes)
+        except UserError as error:
+            self.refused.emit(str(error))
+        else:
+            self.edited.emit(record)
+
+
+def parse_value(setting: Setting, text: str) -> Value:
+    """Text that is not of the setting's type stays text, for the record to refuse in its words."""
+    text = text.strip()
+    if setting.automatic is not None and text in ("", setting.automatic):
+        return None
+    with suppress(ValueError):
+        if setting.type is float:
+            return float(text)
+        if setting.type is int:
+            return int(text)
+    return text
+
+
+def _format_value(value: Value) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "" if value is None else str(value)

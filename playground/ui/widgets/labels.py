@@ -1,0 +1,107 @@
+"""Labels and buttons. No label reads its text as HTML: much of it comes from users and files."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QSizePolicy, QWidget
+
+_W = TypeVar("_W", bound=QWidget)
+
+
+class Label(QLabel):
+    """`role` picks one of the style sheet's variants."""
+
+    def __init__(self, text: str = "", role: str = "", *, wrap: bool = False) -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setWordWrap(wrap)
+        if wrap:
+            # Otherwise one very long word would widen the whole panel.
+            self.setMinimumWidth(1)
+
+    def set_role(self, role: str) -> None:
+        if role != self.property("role"):
+            self.setProperty("role", role)
+            self.style().polish(self)
+
+
+class ElidedLabel(Label):
+    """One line that takes the room it is given, and ends in an ellipsis if that is too little.
+
+    It keeps its text from `QLabel`, which would lay the whole window out again on each change.
+    """
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__(" ", role)
+        self._text = ""
+        self.setText(text)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def text(self) -> str:
+        return self._text
+
+    def setText(self, text: str) -> None:
+        if text != self._text:
+            self._text = text
+            self.setAccessibleDescription(text)
+            self.update()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), text)
+
+
+class LiveLabel(ElidedLabel):
+    """For text that changes with every frame. It is as wide as its text, which changes seldom."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__(role=role)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.ensurePolished()
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance(text) + 1)
+
+
+class LinkLabel(ElidedLabel):
+    """A shortcut for the mouse. Whatever it does must be in a menu too, for the keyboard."""
+
+    clicked = Signal()
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__(text, role)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.clicked.emit()
+
+
+def separator() -> QWidget:
+    """A horizontal line between two parts of a panel."""
+    line = QFrame()
+    line.setProperty("role", "rule")
+    line.setFixedHeight(1)
+    return line
+
+
+def with_accessible_name(widget: _W, name: str) -> _W:
+    """For a screen reader."""
+    widget.setAccessibleName(name)
+    return widget
+
+
+def make_button(text: str, tip: str, act: Callable[[], object], role: str = "link") -> QPushButton:
+    made = QPushButton(text)
+    made.setProperty("role", role)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: act())
+    return made

@@ -1,0 +1,73 @@
+"""Saving what a view shows, as a picture or as numbers."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+
+from engine.utils.files import write_file
+from playground.data.readers.predictions import Columns
+from playground.errors import UserError
+from playground.interop.predictions import write_csv
+from playground.ui.widgets import dialogs
+from playground.ui.widgets.menus import add_action
+
+
+def encode_png(image: QImage) -> QBuffer:
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    image.save(buffer, "PNG")  # type: ignore[call-overload]
+    return buffer
+
+
+def write_buffer(file: Path, buffer: QBuffer) -> None:
+    try:
+        write_file(file, lambda stream: stream.write(buffer.data().data()))
+    except OSError as error:
+        raise UserError(f"Cannot save {file.name}: {error.strerror}.") from None
+
+
+class SaveButton(QToolButton):
+    """What is saved is taken at the click, for the run goes on while a file is being chosen."""
+
+    def __init__(
+        self,
+        view: Callable[[], QWidget | None],
+        title: Callable[[], str],
+        numbers: Callable[[], Columns],
+    ) -> None:
+        super().__init__()
+        self._view, self._title, self._numbers = view, title, numbers
+        self.setText("···")
+        self.setProperty("role", "quiet")
+        self.setAccessibleName("Save")
+        self.setToolTip("Save this view as a picture, or its numbers as CSV.")
+        self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        menu = QMenu(self)
+        add_action(menu, "Save &Picture…", self.save_image)
+        add_action(menu, "Save &Numbers…", self.save_csv)
+        self.setMenu(menu)
+
+    def save_image(self) -> None:
+        picture = encode_png((self._view() or self).grab().toImage())
+        self._save("PNG pictures", "png", lambda file: write_buffer(file, picture))
+
+    def save_csv(self) -> None:
+        if columns := self._numbers():
+            self._save("CSV files", "csv", lambda file: write_csv(file, columns))
+        else:
+            dialogs.show_message(self.window(), "There is nothing to save.", "This view is empty.")
+
+    def _save(self, kind: str, suffix: str, write: Callable[[Path], None]) -> None:
+        def attempt(file: Path) -> None:
+            try:
+                write(file)
+            except UserError as error:
+                dialogs.show_message(self.window(), "The view was not saved.", str(error))
+
+        name = "-".join(re.findall(r"\w+", self._title().lower()))
+        suggestion = Path.cwd() / f"{name}.{suffix}"
+        dialogs.choose_new_file(self.window(), "Save the View", suggestion, kind, attempt)

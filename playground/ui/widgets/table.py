@@ -1,0 +1,123 @@
+"""A read-only table that works out only the cells in view, however many rows it has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor, QResizeEvent
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import tooltip
+
+ROW_HEIGHT = 21
+_PADDING = 8
+_ROOT = QModelIndex()
+_Role = Qt.ItemDataRole
+_Index = QModelIndex | QPersistentModelIndex
+_Row = TypeVar("_Row")
+
+
+@dataclass(frozen=True)
+class ColumnSpec(Generic[_Row]):
+    heading: str
+    help: str
+    text: Callable[[_Row], str]
+    numeric: bool = False
+    muted: Callable[[_Row], bool] = lambda row: False
+
+
+class RowModel(QAbstractTableModel, Generic[_Row]):
+    def __init__(self, columns: Sequence[ColumnSpec[_Row]], theme: Theme, parent: QObject) -> None:
+        super().__init__(parent)
+        self.columns, self._theme = columns, theme
+        self.rows: Sequence[_Row] = ()
+        self._arrows: dict[int, str] = {}
+
+    def mark_sorted(self, column: int, order: Qt.SortOrder) -> None:
+        self._arrows = {column: "↑" if order == Qt.SortOrder.AscendingOrder else "↓"}
+        self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(self.columns) - 1)
+
+    def replace(self, rows: Sequence[_Row]) -> None:
+        """With as many rows as before, the view keeps its place and its selection."""
+        if len(rows) == len(self.rows):
+            self.rows = rows
+            self.dataChanged.emit(
+                self.index(0, 0), self.index(len(rows) - 1, len(self.columns) - 1)
+            )
+        else:
+            self.beginResetModel()
+            self.rows = rows
+            self.endResetModel()
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> object:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        column = self.columns[section]
+        answers: dict[int, object] = {
+            _Role.DisplayRole: column.heading + self._arrows.get(section, ""),
+            _Role.ToolTipRole: tooltip(column.help),
+            _Role.TextAlignmentRole: _alignment(column.numeric),
+        }
+        return answers.get(role)
+
+    def data(self, index: _Index, role: int = 0) -> object:
+        row, column = self.rows[index.row()], self.columns[index.column()]
+        match role:
+            case _Role.DisplayRole:
+                return column.text(row)
+            case _Role.ToolTipRole:
+                words = (each.text(row).strip() for each in self.columns if not each.numeric)
+                return tooltip(" · ".join(words))
+            case _Role.TextAlignmentRole:
+                return _alignment(column.numeric)
+            case _Role.ForegroundRole if column.muted(row):
+                return QColor(self._theme.muted)
+        return None
+
+
+class RowTable(QTableView):
+    """The first column holds names, and gets the room that the others leave."""
+
+    def __init__(self, name: str, theme: Theme) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setTabKeyNavigation(False)
+        self.setAccessibleName(name)
+        self.setFont(theme.font(theme.compact))
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        # Both ends of a dotted name matter: which block, and which parameter.
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(ROW_HEIGHT)
+        self.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+        self.horizontalHeader().setSectionsClickable(False)
+        self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().setFixedHeight(ROW_HEIGHT)
+
+    def show_model(self, model: QAbstractTableModel) -> None:
+        self.setModel(model)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.scrollTo(self.currentIndex())
+
+    def width_for(self, column: int, *texts: str) -> int:
+        """Enough for these and the column's heading."""
+        heading = self.model().headerData(column, Qt.Orientation.Horizontal)
+        return max(map(self.fontMetrics().horizontalAdvance, (heading, *texts))) + _PADDING
+
+
+def _alignment(numeric: bool) -> Qt.AlignmentFlag:
+    side = Qt.AlignmentFlag.AlignRight if numeric else Qt.AlignmentFlag.AlignLeft
+    return side | Qt.AlignmentFlag.AlignVCenter
