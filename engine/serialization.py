@@ -47,14 +47,7 @@ MapLocation: TypeAlias = DeviceLike | Mapping[str, str] | Callable[[Tensor, str]
 
 _VERSION = 1
 _METADATA = "__metadata__"
-_CORRUPTION_ERRORS = (
-    AttributeError,
-    LookupError,
-    OverflowError,
-    RecursionError,
-    TypeError,
-    ValueError,
-)
+_PARSE_ERRORS = AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError
 _SAFETENSORS_DTYPES = {
     "BOOL": "bool", "U8": "uint8", "U16": "uint16", "U32": "uint32", "U64": "uint64",
     "I8": "int8", "I16": "int16", "I32": "int32", "I64": "int64",
@@ -121,7 +114,7 @@ def load(
             raise RuntimeError(f"{name} was saved by a newer release. Upgrade to load it.")
         unpacker.share(structure.get("shared", []), structure.get("same", {}))
         return unpacker.unpack(structure["value"])
-    except _CORRUPTION_ERRORS as error:
+    except _PARSE_ERRORS as error:
         raise _unreadable_error(name, content, error) from error
 
 

@@ -156,7 +156,7 @@ def freed_graph_error(node: Node) -> RuntimeError:
 
 
 class RemovableHandle:
-    """What registering a hook returns. `remove()` unregisters it, as does leaving a `with`."""
+    """The handle of a registered hook. `remove()` unregisters it, as does leaving a `with`."""
 
     def __init__(self, hooks: dict[object, Any], hook: object) -> None:
         self._hooks, self._key = hooks, object()

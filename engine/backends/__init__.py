@@ -1,4 +1,4 @@
-"""What scripts ask about while they choose a device."""
+"""Stand-ins for PyTorch's backends, which scripts query when they choose a device."""
 
 from engine.backends import mps
 

@@ -106,7 +106,7 @@ def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: 
 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
-    """For each filter, the sum of all windows, weighted by the gradient of its output there."""
+    """The filters' gradient: the sum of all windows, each weighted by its output's gradient."""
     if rowwise.applies_to(x, window, groups, dy.shape[3]):
         return rowwise.weight_gradient(dy, x, window)
     dy, patches = backend.module_of(dy).ascontiguousarray(_batch_last(dy)), _patches_of(x, window)

@@ -93,7 +93,7 @@ class HookMixin:
         self._hooks.move_to_end(next(reversed(self._hooks)), last=not prepend)
         return handle
 
-    def _hooks_of_type(self, hook_type: HookType) -> list[_Hook]:
+    def _hooks_of(self, hook_type: HookType) -> list[_Hook]:
         return [hook for hook in self._hooks.values() if hook.hook_type == hook_type]
 
     def _call_with_hooks(self, args: Values, kwargs: dict[str, Any]) -> Any:
@@ -108,11 +108,11 @@ class HookMixin:
             backward = _BackwardHooks(self)
             args = backward.wrap_inputs(args)
             output = self.forward(*args, **kwargs)
-            for hook in self._hooks_of_type("forward"):
+            for hook in self._hooks_of("forward"):
                 already_run.append(hook)
                 output = run_forward_hook(hook)
         except Exception:
-            for hook in self._hooks_of_type("forward"):
+            for hook in self._hooks_of("forward"):
                 if hook.always_call and hook not in already_run:
                     output = run_forward_hook(hook)
             raise
@@ -121,7 +121,7 @@ class HookMixin:
     def _run_forward_pre_hooks(
         self, args: Values, kwargs: dict[str, Any]
     ) -> tuple[Values, dict[str, Any]]:
-        for hook in self._hooks_of_type("forward_pre"):
+        for hook in self._hooks_of("forward_pre"):
             if not hook.with_kwargs:
                 if (changed := hook.function(self, args)) is not None:
                     args = changed if isinstance(changed, tuple) else (changed,)
@@ -138,8 +138,8 @@ class _BackwardHooks:
     def __init__(self, module: HookMixin) -> None:
         self.module = module
         self.pre_hooks, self.hooks = (
-            module._hooks_of_type("backward_pre"),
-            module._hooks_of_type("backward"),
+            module._hooks_of("backward_pre"),
+            module._hooks_of("backward"),
         )
         self.active = bool(self.pre_hooks or self.hooks) and is_grad_enabled()
         self.grad_output: Values | None = None
@@ -147,7 +147,7 @@ class _BackwardHooks:
     def wrap_inputs(self, args: Values) -> Values:
         self.input_count, self.inputs_need_grad = len(args), any(map(_needs_grad, args))
         return (
-            _intercept_gradients(args, self.on_input_gradients, fill_zeros=True)
+            _relay_gradients(args, self.on_input_gradients, fill_zeros=True)
             if self.active
             else args
         )
@@ -156,8 +156,8 @@ class _BackwardHooks:
         if not self.active:
             return output
         if not isinstance(output, tuple):
-            return _intercept_gradients((output,), self.on_output_gradients, fill_zeros=False)[0]
-        parts = _intercept_gradients(output, self.on_output_gradients, fill_zeros=False)
+            return _relay_gradients((output,), self.on_output_gradients, fill_zeros=False)[0]
+        parts = _relay_gradients(output, self.on_output_gradients, fill_zeros=False)
         return parts if type(output) is tuple else type(output)(*parts)
 
     def on_output_gradients(self, grads: Values) -> Values:
@@ -188,7 +188,7 @@ def _apply_hook_result(grads: Values, returned: Any) -> Values:
     return tuple(returned)
 
 
-def _intercept_gradients(
+def _relay_gradients(
     values: Values, callback: Callable[[Values], Values], fill_zeros: bool
 ) -> Values:
     """Return the same values, but so that their gradients pass through `callback`, all at once.

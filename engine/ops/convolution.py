@@ -19,7 +19,7 @@ from engine.ops.images import (
     check_input,
     make_window,
     pair,
-    squeeze_like_input,
+    squeeze_like,
 )
 from engine.ops.padding import pad
 from engine.ops.products import check_same_dtype
@@ -170,7 +170,7 @@ def convolution(
     size = images._array.shape[2:]
     check_fit(op, dims, window, size)
     output = Convolution(window, groups, size)(images, as_images(dims, weight), bias)
-    return squeeze_like_input(dims, input, output)
+    return squeeze_like(dims, input, output)
 
 
 def transposed(
@@ -205,7 +205,7 @@ def transposed(
     if rows or columns:
         images = pad(images, (0, columns, 0, rows))
     output = ConvolutionInputGrad(window, groups, size)(images, as_images(dims, weight))
-    return squeeze_like_input(dims, input, output if bias is None else output + bias[:, None, None])
+    return squeeze_like(dims, input, output if bias is None else output + bias[:, None, None])
 
 
 def conv1d(

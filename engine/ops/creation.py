@@ -30,7 +30,7 @@ class CreationOptions(TypedDict, total=False):
     requires_grad: bool
 
 
-def tensor_from_array(
+def from_new_array(
     array: Array,
     default: dtypes.dtype | None = None,
     /,
@@ -96,7 +96,7 @@ def tensor(data: Any, **options: Unpack[CreationOptions]) -> Tensor:
         array = _convert_exactly(stripped, dtype)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"tensor needs numbers but got {data!r:.60}.")
-    return tensor_from_array(array, dtype, **options)
+    return from_new_array(array, dtype, **options)
 
 
 def _may_overflow(array: Array, dtype: dtypes.dtype) -> bool:
@@ -201,7 +201,7 @@ def full(size: Any, fill_value: Operand, **options: Unpack[CreationOptions]) -> 
     xp = backend.module_for(options.get("device"))
     with np.errstate(all="ignore"):
         number = np.array(value).astype(numpy_dtype)
-    result = tensor_from_array(
+    result = from_new_array(
         xp.full(parse_size("full", (size,)), number[()], numpy_dtype), dtype, **options
     )
     return ranges.record_upload(result, number)
@@ -211,7 +211,7 @@ def zeros(*sizes: Any, size: Any = None, **options: Unpack[CreationOptions]) -> 
     """Return a tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`."""
     dtype = dtypes.to_numpy(options.get("dtype") or dtypes.get_default_dtype())
     xp = backend.module_for(options.get("device"))
-    result = tensor_from_array(xp.zeros(parse_size("zeros", sizes, size), dtype), **options)
+    result = from_new_array(xp.zeros(parse_size("zeros", sizes, size), dtype), **options)
     return ranges.record_extremes(result, (0,)) if result.is_cuda else result
 
 
@@ -242,7 +242,7 @@ def arange(
         dtypes.fits(value, dtypes.int64) for value in (start, end, step)
     )
     values = start + step * np.arange(count, dtype="int64" if is_integral else "float64")
-    return tensor_from_array(values, dtype, **options)
+    return from_new_array(values, dtype, **options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[CreationOptions]) -> Tensor:
@@ -254,15 +254,13 @@ def linspace(start: Any, end: Any, steps: int, **options: Unpack[CreationOptions
     values = np.linspace(*ends, count)  # type: ignore[call-overload]
     if dtype is dtypes.int64:  # As floats, the very largest integers round up and out of range.
         values = np.minimum(values, np.nextafter(2.0**63, 0))
-    return tensor_from_array(values, **options)
+    return from_new_array(values, **options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[CreationOptions]) -> Tensor:
     """Return the n×m matrix, by default square, with ones on its diagonal and zeros elsewhere."""
     rows, columns = parse_size("eye", (n, n if m is None else m))
-    return tensor_from_array(
-        backend.module_for(options.get("device")).eye(rows, columns), **options
-    )
+    return from_new_array(backend.module_for(options.get("device")).eye(rows, columns), **options)
 
 
 def _inherit_options(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What all elementwise ops share: promotion, broadcasting, and the layout of their results."""
+"""The base of elementwise ops: promotion, broadcasting, and the layout of their results."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def _grid(index: Tensor, dim: int) -> list[Tensor]:
-    """For each element of `index`, its own position, but with its value in place of `dim`."""
+    """Index tensors for every dimension: `index` along `dim`, and an `arange` along the others."""
     return [
         index
         if d == dim

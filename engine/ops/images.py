@@ -1,4 +1,4 @@
-"""What convolution and pooling share. Their ops take only batches of images, (N, C, H, W).
+"""Helpers for convolution and pooling, whose ops take only batches of images, (N, C, H, W).
 
 A signal of length L is an image of 1×L, and a lone sample is a batch of one. `dims` is the number
 of dimensions that the user's window slides along: 1 or 2.
@@ -34,7 +34,7 @@ def as_images(dims: int, tensor: Tensor) -> Tensor:
     return images.unsqueeze(0) if images.ndim == 3 else images
 
 
-def squeeze_like_input(dims: int, input: Tensor, images: Tensor) -> Tensor:
+def squeeze_like(dims: int, input: Tensor, images: Tensor) -> Tensor:
     """A result without the dimensions that `as_images` added to `input`."""
     result = images.squeeze(-2) if dims == 1 else images
     return result.squeeze(0) if result.ndim > input.ndim else result

@@ -166,19 +166,17 @@ def getitem(input: Tensor, index: Any) -> Tensor:
 
 def _match_view_layout(view: Tensor, advanced: dict[int, Tensor], result: Tensor) -> Tensor:
     """Dimensions that were not picked from keep their order in memory, as in PyTorch."""
-    unindexed_strides = [
+    strides = [
         step
         for dim, step in enumerate(layout.broadcast_strides(view, view.ndim))
         if dim not in advanced
     ]
-    count = result.ndim - len(unindexed_strides)
+    count = result.ndim - len(strides)
     start = min(advanced) if max(advanced) - min(advanced) < len(advanced) else 0
-    operand_strides = [unindexed_strides[:start] + [0] * count + unindexed_strides[start:]]
+    operand_strides = [strides[:start] + [0] * count + strides[start:]]
     for index in advanced.values():
         operand_strides.append(
-            [0] * start
-            + layout.broadcast_strides(index, count)
-            + [0] * (len(unindexed_strides) - start)
+            [0] * start + layout.broadcast_strides(index, count) + [0] * (len(strides) - start)
         )
     return layout.match_strides(result, operand_strides)
 

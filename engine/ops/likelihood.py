@@ -42,7 +42,7 @@ def _class_dim(op: str, input: Tensor, weight: Tensor | None) -> int:
 
 
 def _weight_by_class(values: Tensor, dim: int, weight: Tensor | None) -> Tensor:
-    """Each class's values times that class's weight."""
+    """Multiply each class's values by that class's weight."""
     return values if weight is None else values * weight.reshape(-1, *[1] * (values.ndim - dim - 1))
 
 

@@ -45,7 +45,7 @@ def _operator(function: Callable[..., Tensor], swap: bool = False) -> Callable[[
     return method
 
 
-def _operator_and_reflected(
+def _operator_pair(
     function: Callable[..., Tensor],
 ) -> tuple[Callable[[Any, Any], Tensor], ...]:
     return _operator(function), _operator(function, swap=True)
@@ -241,17 +241,17 @@ class Methods:
     __pos__ = conversion.to
     __abs__ = arithmetic.abs
     __invert__ = comparison.bitwise_not
-    __add__, __radd__ = _operator_and_reflected(arithmetic.add)
-    __sub__, __rsub__ = _operator_and_reflected(arithmetic.sub)
-    __mul__, __rmul__ = _operator_and_reflected(arithmetic.mul)
-    __truediv__, __rtruediv__ = _operator_and_reflected(arithmetic.div)
-    __floordiv__, __rfloordiv__ = _operator_and_reflected(rounding.floor_divide)
-    __mod__, __rmod__ = _operator_and_reflected(rounding.remainder)
-    __pow__, __rpow__ = _operator_and_reflected(arithmetic.pow)
-    __matmul__, __rmatmul__ = _operator_and_reflected(products.matmul)
-    __and__, __rand__ = _operator_and_reflected(comparison.bitwise_and)
-    __or__, __ror__ = _operator_and_reflected(comparison.bitwise_or)
-    __xor__, __rxor__ = _operator_and_reflected(comparison.bitwise_xor)
+    __add__, __radd__ = _operator_pair(arithmetic.add)
+    __sub__, __rsub__ = _operator_pair(arithmetic.sub)
+    __mul__, __rmul__ = _operator_pair(arithmetic.mul)
+    __truediv__, __rtruediv__ = _operator_pair(arithmetic.div)
+    __floordiv__, __rfloordiv__ = _operator_pair(rounding.floor_divide)
+    __mod__, __rmod__ = _operator_pair(rounding.remainder)
+    __pow__, __rpow__ = _operator_pair(arithmetic.pow)
+    __matmul__, __rmatmul__ = _operator_pair(products.matmul)
+    __and__, __rand__ = _operator_pair(comparison.bitwise_and)
+    __or__, __ror__ = _operator_pair(comparison.bitwise_or)
+    __xor__, __rxor__ = _operator_pair(comparison.bitwise_xor)
     __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = add_, sub_, mul_, div_, pow_
     __ifloordiv__, __imod__ = floor_divide_, remainder_
     __iand__ = in_place(comparison.bitwise_and)

@@ -33,10 +33,7 @@ class Normalization(Fused):
     def definition(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         centred = x - x.mean(self.dims, keepdim=True)
         variance = (centred * centred).mean(self.dims, keepdim=True)
-        weight, bias = (
-            _reshape_features(weight, self.features),
-            _reshape_features(bias, self.features),
-        )
+        weight, bias = _reshaped(weight, self.features), _reshaped(bias, self.features)
         return _rescale(centred, variance, weight, bias, self.eps)
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
@@ -64,7 +61,7 @@ def _rescale(
 
 
 def _check_features(op: str, input: Tensor, shape: Shape, **tensors: Tensor | None) -> None:
-    """Each of `tensors` must hold one value for each feature, in the input's dtype."""
+    """Check that each of `tensors` holds one value per feature, in the input's dtype."""
     require_floating(op, input)
     for name, tensor in tensors.items():
         if tensor is not None and tensor.shape != shape:
@@ -87,7 +84,7 @@ def _channels(op: str, input: Tensor) -> int:
     return input.shape[1]
 
 
-def _reshape_features(features: Tensor | None, shape: Shape) -> Tensor | None:
+def _reshaped(features: Tensor | None, shape: Shape) -> Tensor | None:
     return features if features is None or features.shape == shape else features.reshape(shape)
 
 
@@ -122,18 +119,15 @@ def batch_norm(
     _check_running(running_mean, running_var, training)
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"batch_norm needs a positive eps but got {eps}.")
-    feature_shape = (1, channels, *[1] * (input.ndim - 2))
+    features = (1, channels, *[1] * (input.ndim - 2))
     if not training:
         assert running_mean is not None and running_var is not None
-        centred, variance = (
-            input - running_mean.view(feature_shape),
-            running_var.view(feature_shape),
-        )
+        centred, variance = input - running_mean.view(features), running_var.view(features)
         return _rescale(
             centred,
             variance,
-            _reshape_features(weight, feature_shape),
-            _reshape_features(bias, feature_shape),
+            _reshaped(weight, features),
+            _reshaped(bias, features),
             eps,
         )
     count = len(input) * prod(input.shape[2:])
@@ -142,7 +136,7 @@ def batch_norm(
             "batch_norm needs more than 1 value per channel when training but got shape "
             f"{tuple(input.shape)}. Use a larger batch, drop_last=True, or eval()."
         )
-    op = Normalization((0, *range(2, input.ndim)), eps, feature_shape)
+    op = Normalization((0, *range(2, input.ndim)), eps, features)
     output = op(input, weight, bias)
     if running_mean is not None and running_var is not None and count:
         # The running variance estimates the whole population's, so it is the unbiased one.
@@ -226,9 +220,9 @@ def group_norm(
             f"{num_groups} groups."
         )
     _check_features("group_norm", input, (channels,), weight=weight, bias=bias)
-    feature_shape = (1, num_groups, channels // num_groups, 1)
-    grouped = input.reshape(len(input), *feature_shape[1:3], prod(input.shape[2:]))
-    return Normalization((2, 3), eps, feature_shape)(grouped, weight, bias).view(input.shape)
+    features = (1, num_groups, channels // num_groups, 1)
+    grouped = input.reshape(len(input), *features[1:3], prod(input.shape[2:]))
+    return Normalization((2, 3), eps, features)(grouped, weight, bias).view(input.shape)
 
 
 def rms_norm(

@@ -16,14 +16,7 @@ from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import pooling as kernels
 from engine.kernels.windows import Window
-from engine.ops.images import (
-    Sizes,
-    as_images,
-    check_fit,
-    check_input,
-    make_window,
-    squeeze_like_input,
-)
+from engine.ops.images import Sizes, as_images, check_fit, check_input, make_window, squeeze_like
 from engine.ops.indexing import Index
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
@@ -132,12 +125,10 @@ def _max_pool(
         f"max_pool{dims}d", dims, input, kernel_size, stride, padding, dilation, ceil_mode
     )
     pool = MaxPool(window, size, wants_winners=return_indices)
-    values = squeeze_like_input(dims, input, pool(images))
+    values = squeeze_like(dims, input, pool(images))
     if not return_indices:
         return values
-    return values, squeeze_like_input(
-        dims, input, wrap(kernels.winner_indices(pool.memo, window, size))
-    )
+    return values, squeeze_like(dims, input, wrap(kernels.winner_indices(pool.memo, window, size)))
 
 
 def max_pool1d(
@@ -223,7 +214,7 @@ def _avg_pool(
     images, window, size = _prepare(op, dims, input, kernel_size, stride, padding, 1, ceil_mode)
     totals = SumPool(window, size)(require_floating(op, images))
     divisor = divisor_override or _window_sizes(images, window, count_include_pad)
-    return squeeze_like_input(dims, input, totals / divisor)
+    return squeeze_like(dims, input, totals / divisor)
 
 
 def avg_pool1d(

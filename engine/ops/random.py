@@ -11,7 +11,7 @@ import numpy as np
 import engine
 from engine import backend, dtypes, shapes
 from engine.backend import DeviceLike
-from engine.ops.creation import CreationOptions, like_variant, parse_size, tensor_from_array
+from engine.ops.creation import CreationOptions, from_new_array, like_variant, parse_size
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -29,7 +29,7 @@ class Generator:
     def manual_seed(self, seed: int) -> Self:
         """Restart the random numbers from `seed`, and return the generator."""
         self._seed = int(seed) % 2**64
-        self._numpy_generator = np.random.default_rng(self._seed)
+        self._rng = np.random.default_rng(self._seed)
         return self
 
     def seed(self) -> int:
@@ -42,14 +42,12 @@ class Generator:
 
     def get_state(self) -> Tensor:
         """Return the generator's state, as a tensor of bytes that `set_state` takes."""
-        text = json.dumps([self._seed, self._numpy_generator.bit_generator.state])
+        text = json.dumps([self._seed, self._rng.bit_generator.state])
         return engine.tensor(np.frombuffer(text.encode(), np.uint8))
 
     def set_state(self, new_state: Tensor) -> Self:
         """Restore a state from `get_state`, and return the generator."""
-        self._seed, self._numpy_generator.bit_generator.state = json.loads(
-            new_state.numpy().tobytes()
-        )
+        self._seed, self._rng.bit_generator.state = json.loads(new_state.numpy().tobytes())
         return self
 
 
@@ -66,7 +64,7 @@ set_rng_state = default_generator.set_state
 
 def numpy_generator(generator: Generator | None) -> np.random.Generator:
     """The NumPy generator behind `generator`, or behind the default one."""
-    return (generator or default_generator)._numpy_generator
+    return (generator or default_generator)._rng
 
 
 def _floating_dtype(op: str, options: CreationOptions) -> Any:
@@ -84,7 +82,7 @@ def rand(
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn uniformly from [0, 1)."""
     shape, dtype = parse_size("rand", sizes, size), _floating_dtype("rand", options)
-    return tensor_from_array(numpy_generator(generator).random(shape, dtype), **options)
+    return from_new_array(numpy_generator(generator).random(shape, dtype), **options)
 
 
 def randn(
@@ -95,7 +93,7 @@ def randn(
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn from the standard normal distribution."""
     shape, dtype = parse_size("randn", sizes, size), _floating_dtype("randn", options)
-    return tensor_from_array(numpy_generator(generator).standard_normal(shape, dtype), **options)
+    return from_new_array(numpy_generator(generator).standard_normal(shape, dtype), **options)
 
 
 def randperm(
@@ -104,7 +102,7 @@ def randperm(
     """Return the integers from 0 to n − 1 in a random order."""
     (count,) = parse_size("randperm", (n,))
     dtypes.check_fits("randperm", options.get("dtype") or dtypes.int64, count - 1)
-    return tensor_from_array(numpy_generator(generator).permutation(count), dtypes.int64, **options)
+    return from_new_array(numpy_generator(generator).permutation(count), dtypes.int64, **options)
 
 
 def randint(
@@ -131,7 +129,7 @@ def randint(
         raise RuntimeError(f"randint: values from {low} to {high - 1} would overflow {dtype}.")
     dtypes.check_fits("randint", dtype, low, high - 1)
     values = numpy_generator(generator).integers(low, high, parse_size("randint", (size,)))
-    return tensor_from_array(np.asarray(values), dtypes.int64, **options)
+    return from_new_array(np.asarray(values), dtypes.int64, **options)
 
 
 def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
@@ -214,7 +212,7 @@ def multinomial(
         speeds = weights / rng.exponential(size=weights.shape)
         rows = list(np.argsort(-speeds, 1)[:, :num_samples])
     drawn = np.array(rows).reshape(*input.shape[:-1], num_samples)
-    return tensor_from_array(drawn, dtypes.int64, device=input.device)
+    return from_new_array(drawn, dtypes.int64, device=input.device)
 
 
 rand_like = like_variant(rand)

@@ -78,16 +78,11 @@ class Adam(Optimizer):
         super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        step, lr, decay = (
-            count_step(state),
-            float(group["lr"]),
-            optional_setting(group, "weight_decay"),
-        )
+        step, lr = count_step(state), float(group["lr"])
+        decay = optional_setting(group, "weight_decay")
         beta1, beta2 = map(float, group["betas"])
-        exp_avg, exp_avg_sq = (
-            state_buffer(state, "exp_avg", weight),
-            state_buffer(state, "exp_avg_sq", weight),
-        )
+        exp_avg = state_buffer(state, "exp_avg", weight)
+        exp_avg_sq = state_buffer(state, "exp_avg_sq", weight)
         max_exp_avg_sq = state_buffer(state, "max_exp_avg_sq", weight) if group["amsgrad"] else None
         decay_factor: float | None = None
         if decay and group["decoupled_weight_decay"]:

@@ -1,4 +1,4 @@
-"""What all optimizers share: parameter groups, per-parameter state, and the step loop."""
+"""The optimizers' base class: parameter groups, per-parameter state, and the step loop."""
 
 from __future__ import annotations
 

@@ -74,16 +74,8 @@ class SGD(Optimizer):
             velocity = state_buffer(state, "momentum_buffer", weight)
         lr, decay = float(group["lr"]), optional_setting(group, "weight_decay")
         lookahead = momentum if group["nesterov"] else None
-        _sgd(
-            weight,
-            signed_gradient(grad, group),
-            velocity,
-            lr,
-            decay,
-            momentum,
-            grad_scale,
-            lookahead,
-        )
+        grad = signed_gradient(grad, group)
+        _sgd(weight, grad, velocity, lr, decay, momentum, grad_scale, lookahead)
 
 
 @one_kernel

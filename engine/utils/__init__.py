@@ -1,4 +1,4 @@
-"""What training needs besides tensors and layers."""
+"""Data loading, and the exchange of tensors with other libraries."""
 
 from engine.utils import data, dlpack
 

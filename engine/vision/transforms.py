@@ -109,7 +109,7 @@ class Normalize:
 
 
 def for_batches(transform: Any) -> Callable[[Array], Tensor] | None:
-    """What `transform` does to each image, as a function of a whole stack of them.
+    """Return a function that applies `transform` to a whole batch of images at once.
 
     None unless it is ToTensor and then only Normalize: any other step might be random, or depend on
     seeing one image at a time.
