@@ -24,7 +24,13 @@ from playground.layers.attention import (
     TransformerEncoderLayer,
 )
 from playground.layers.base import Family, ForwardContext, Layer, LayerHelp, TrainableLayer
-from playground.layers.convolution import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d
+from playground.layers.convolution import (
+    Conv1d,
+    Conv2d,
+    Convolution,
+    ConvTranspose1d,
+    ConvTranspose2d,
+)
 from playground.layers.dense import Embedding, Linear
 from playground.layers.fixes import ShapeError
 from playground.layers.loss import (
@@ -108,6 +114,7 @@ __all__ = [
     "Conv2d",
     "ConvTranspose1d",
     "ConvTranspose2d",
+    "Convolution",
     "CrossEntropyLoss",
     "Dropout",
     "Dropout2d",

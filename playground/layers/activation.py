@@ -18,6 +18,7 @@ from playground.schema import setting
 
 class _Activation(Layer):
     family = Family.ACTIVATION
+    keeps_units = True
 
 
 class ReLU(_Activation):
@@ -29,6 +30,7 @@ class ReLU(_Activation):
     """
 
     stem = "relu"
+    can_die = True
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ class Tanh(_Activation):
     """
 
     stem = "tanh"
+    saturation = (0.0, 0.98)
 
 
 class Sigmoid(_Activation):
@@ -157,6 +160,7 @@ class Sigmoid(_Activation):
     """
 
     stem = "sigmoid"
+    saturation = (0.5, 0.49)
     output_type = ValueType.PROBABILITIES
 
 

@@ -79,6 +79,7 @@ def _under(prefix: str, shapes: Shapes) -> Shapes:
 @dataclass(frozen=True)
 class Attention(TrainableLayer):
     family = Family.ATTENTION
+    has_attention_maps = True
 
     nhead: int = setting(4, "Heads", "It must divide the features.", limits=(1, 1024))
     dropout: float = setting(0.0, "Dropout", "The share dropped in training.", limits=(0, 1))

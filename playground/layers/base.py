@@ -71,6 +71,24 @@ class Layer(Record):
     """None if it only rearranges its input, which may then be ids too."""
     takes_ids: ClassVar[bool] = False
 
+    keeps_units: ClassVar[bool] = False
+    """Whether each output feature is the same input feature, transformed: the same neuron."""
+    is_normalization: ClassVar[bool] = False
+    is_mask: ClassVar[bool] = False
+    """Whether the layer sets some values to zero and passes the rest on, as dropout does."""
+    is_recurrent: ClassVar[bool] = False
+    """Whether the layer reads a whole sequence, and gives its hidden state at each step."""
+    has_attention_maps: ClassVar[bool] = False
+    can_die: ClassVar[bool] = False
+    """Whether a unit can get stuck at an output of 0, where it gets no gradient."""
+    saturation: ClassVar[tuple[float, float] | None] = None
+    """For an S-shaped curve: the middle of the output's range, and the distance from the middle
+    at which the derivative has fallen to 4% of its peak."""
+
+    @property
+    def can_saturate(self) -> bool:
+        return self.saturation is not None
+
     @property
     def kind(self) -> str:
         return type(self).__name__

@@ -28,6 +28,8 @@ _UNITS = r"\d{1,7}(\s*[ ,]\s*\d{1,7})*", "whole numbers, such as 0, 3"
 class _Norm(TrainableLayer):
     family = Family.NORM
     stem = "norm"
+    keeps_units = True
+    is_normalization = True
 
     eps: float = setting(1e-5, "Epsilon", "Keeps the divisor above zero.", limits=(1e-12, 1))
     affine: bool = setting(True, "Affine", "Learn to scale and shift the result.")
@@ -159,6 +161,8 @@ class Dropout(Layer):
 
     family = Family.NORM
     stem = "drop"
+    keeps_units = True
+    is_mask = True
 
     p: float = setting(0.5, "Probability", "The share that is dropped.", limits=(0, 1))
 
@@ -193,6 +197,8 @@ class Silence(Layer):
 
     family = Family.NORM
     stem = "silence"
+    keeps_units = True
+    is_mask = True
 
     units: str = setting("0", "Units", "Counted from 0.", pattern=_UNITS)
 

@@ -46,6 +46,8 @@ class _Elman(_Stateful):
 
 @dataclass(frozen=True)
 class Recurrent(_Stateful):
+    is_recurrent = True
+
     num_layers: int = setting(1, "Layers", "How many are stacked.", limits=(1, 64))
     dropout: float = setting(0.0, "Dropout", "Between stacked layers.", limits=(0, 1))
     bidirectional: bool = setting(False, "Both ways", "Also read backwards, and join the two.")

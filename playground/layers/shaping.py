@@ -90,6 +90,7 @@ class Identity(_Rearranging):
     """
 
     stem = "identity"
+    keeps_units = True
 
 
 class Flatten(_Rearranging):
