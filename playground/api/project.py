@@ -85,7 +85,7 @@ class Project:
         run = self.session.run
         return ProjectInfo(
             run.trainer.plan.document, run.end.step, self.path, self.stamp,
-            tuple(run.trainer.history.pinned), self.breakpoints.points,
+            tuple(run.trainer.monitor.history.pinned), self.breakpoints.points,
             len(self.session.run_numbers), self.unused_data,
         )  # fmt: skip
 
@@ -108,7 +108,7 @@ class Project:
     def set_pins(self, pins: tuple[Pin, ...]) -> None:
         """Record these weights at every step from now on."""
         for trainer in {self.session.run.trainer, self.session.trainer}:
-            trainer.history.set_pins(pins)
+            trainer.monitor.history.set_pins(pins)
 
     def set_breakpoints(self, breakpoints: tuple[Breakpoint, ...]) -> None:
         self.breakpoints.set(breakpoints)
@@ -152,7 +152,7 @@ class Project:
 
     def evaluate(self) -> Work[Scores]:
         """Score the weights that are shown on the whole test set."""
-        return self.session.trainer.evaluating()
+        return self.session.trainer.evaluator.evaluate_in_batches()
 
     # Debugging
 
@@ -236,7 +236,7 @@ class Project:
 
     def export(self, folder: Path, options: ExportOptions) -> Work[ExportResult]:
         plan, step = self.plan, self.session.position.step
-        weights = self.session.trainer.weights()
+        weights = self.session.trainer.runtime.weights()
         cleanup = yield from export_in_steps(folder, plan, weights, options)
         return ExportResult(folder, options, plan.document, weights, step, cleanup)
 

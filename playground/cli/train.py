@@ -143,7 +143,7 @@ def train(args: Namespace) -> Report:
     if not interrupted.is_set():
         with suppress(KeyboardInterrupt), progress_bar() as progress:
             scores = run_to_end(project.evaluate(), partial(progress, "Scoring"))
-    report = _report(run, scores or run.trainer.estimate(), seconds, saver)
+    report = _report(run, scores or run.trainer.evaluator.estimate(), seconds, saver)
     return report if scores else replace(report, status=EXIT_INTERRUPTED)
 
 
@@ -230,8 +230,8 @@ def _train_with_progress(
                     print_notice(
                         f"Step {finding.step:,}: {finding.title}. {finding.evidence}", prefix=""
                     )
-        if run.trainer.loss is not None:
-            bar.set_postfix_str(f"loss {run.trainer.loss:#.4g}", refresh=False)
+        if run.trainer.monitor.loss is not None:
+            bar.set_postfix_str(f"loss {run.trainer.monitor.loss:#.4g}", refresh=False)
         bar.update()
         if saver and saver.is_due:
             run.require_finite()  # Weights that have diverged must not replace finite ones.

@@ -67,16 +67,16 @@ class FixTrials:
                         continue
                     yield step / self.steps
         for run in self.runs:
-            run.trainer.estimate()
+            run.trainer.evaluator.estimate()
         self.finished = True
 
     def results(self, points: int) -> tuple[TrialResult, ...]:
         def outcome(run: Run, document: Document) -> TrialResult:
             trainer = run.trainer
-            trainer.flush()
+            trainer.monitor.flush()
             loss, scores = (
-                trainer.history[history.VALIDATION_LOSS],
-                None if run.failure else trainer.scores,
+                trainer.monitor.history[history.VALIDATION_LOSS],
+                None if run.failure else trainer.evaluator.scores,
             )
             return TrialResult(run.name, document, loss.curve(points), scores)
 
@@ -109,8 +109,8 @@ class LRRangeTest:
         trainer, total, count = self._trainer, 0.0, 0.0
         for done, rate in enumerate(_RATES.tolist()):
             trainer.step(lr=rate)
-            trainer.flush()
-            total, count = _MEMORY * total + (trainer.loss or 0), _MEMORY * count + 1
+            trainer.monitor.flush()
+            total, count = _MEMORY * total + (trainer.monitor.loss or 0), _MEMORY * count + 1
             if not total / count <= 4 * (self.losses[0] if self.losses else inf):
                 break
             self.lrs.append(rate)

@@ -88,7 +88,7 @@ def predict_in_steps(
         added = prediction.output_columns(trainer.plan, inputs.x, outputs)
         if failed := np.count_nonzero(~np.isfinite(outputs).reshape(len(outputs), -1).all(1)):
             notes += (f"The network's output is not finite for {failed:,} of the samples.",)
-    notes = (prediction.UNTRAINED_MESSAGE, *notes) if trainer.is_untrained else notes
+    notes = (prediction.UNTRAINED_MESSAGE, *notes) if trainer.context.is_untrained else notes
     write_csv(output, side_by_side(own, added))
     return PredictionReport(output, len(next(iter(added.values()))), notes)
 

@@ -72,7 +72,9 @@ class ProbeContext:
 
     def slot(self, spec: ParameterSpec) -> ParameterSlot | None:
         """In a walk, it has no gradient or update that the walk has yet to reach."""
-        return (self.cursor.trainer_at(spec.path) if self.cursor else self.trainer).store.find(spec)
+        return (
+            self.cursor.trainer_at(spec.path) if self.cursor else self.trainer
+        ).context.store.find(spec)
 
     def tensors(self, spec: ParameterSpec) -> dict[str, Tensor]:
         slot = self.slot(spec)

@@ -44,7 +44,7 @@ class CurvesProbe(Probe[CurveSet]):
 
 
 def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -> CurveSet:
-    past, scores = trainer.history, trainer.scores
+    past, scores = trainer.monitor.history, trainer.evaluator.scores
     layers = {spec.layer: spec.path for spec in trainer.plan.parameters if not spec.frozen}
     shown = evenly_spaced(list(layers), MAX_LAYERS)
 
@@ -99,7 +99,7 @@ class PinnedProbe(Probe[Mapping[Pin, PinnedCurves]]):
             pin: PinnedCurves(
                 f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in parts)
             )
-            for pin, parts in scene.trainer.history.pinned.items()
+            for pin, parts in scene.trainer.monitor.history.pinned.items()
             for spec in scene.plan.parameters
             if pin.is_in(spec)
         }

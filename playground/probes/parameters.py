@@ -50,7 +50,9 @@ class ParameterRowsProbe(Probe[tuple[ParameterRow, ...]]):
         def row(spec: ParameterSpec) -> ParameterRow:
             norms, trend = found.get(spec, SquaredNorms()), np.empty(0)
             if self.trends:
-                recent = trainer.history[history.update_ratio_key(spec)].tail(4 * _TREND_POINTS)
+                recent = trainer.monitor.history[history.update_ratio_key(spec)].tail(
+                    4 * _TREND_POINTS
+                )
                 trend = recent.curve(_TREND_POINTS).mean
             return ParameterRow(spec, norms.gradient_norm, norms.update_ratio, trend)
 
@@ -143,5 +145,5 @@ class QuantileBandsProbe(_OfParameter, Probe[QuantileBands]):
     part: str
 
     def compute(self, scene: ProbeContext) -> QuantileBands | None:
-        table = scene.trainer.history.quantiles[f"{self.key}/{self.part}"].table
+        table = scene.trainer.monitor.history.quantiles[f"{self.key}/{self.part}"].table
         return QuantileBands(table[:, 0], table[:, 1:]) if len(table) else None

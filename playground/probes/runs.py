@@ -56,12 +56,16 @@ class RunSummariesProbe(Probe[tuple[RunSummary, ...]]):
         def estimate(trainer: Trainer) -> Scores | None:
             """One run's missing images must not take the list of runs with them."""
             with suppress(UserError):
-                return trainer.estimate()
+                return trainer.evaluator.estimate()
             return None
 
         def summary(run: Run) -> RunSummary:
             trainer, current = run.trainer, run is session.run
-            scores = trainer.scores if current or not trainer.plan.program else estimate(trainer)
+            scores = (
+                trainer.evaluator.scores
+                if current or not trainer.plan.program
+                else estimate(trainer)
+            )
             words = "" if current else _difference(session.run, run)
             return RunSummary(run.number, run.name, run.end.step, scores, words, run.hidden)
 

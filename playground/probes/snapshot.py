@@ -87,12 +87,12 @@ class Snapshot:
         position, span = trainer.position, (run.start.step, run.end.step)
         place = RunLocation(
             run.number, session.position, span, session.is_rewound, run.is_exact, stop,
-            len(session.runs), session.runs[-1].number, run.trainer.history.best_step,
+            len(session.runs), session.runs[-1].number, run.trainer.monitor.history.best_step,
         )  # fmt: skip
         return cls(
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,
-            trainer.phase, trainer.loss, trainer.scores, trainer.device,
-            session.trainer.findings if session.is_rewound else run.findings, problem,
+            trainer.phase, trainer.monitor.loss, trainer.evaluator.scores, trainer.device,
+            session.trainer.monitor.findings if session.is_rewound else run.findings, problem,
             place, task, seen,
         )  # fmt: skip
 
@@ -103,7 +103,7 @@ class Snapshot:
 
 def run_probe(probe: Probe[R], scene: ProbeContext) -> R | None:
     """A run whose data has moved, or that has filled its device, still shows what it can."""
-    scene.trainer.flush()
+    scene.trainer.monitor.flush()
     if scene.plan.program is not None or not probe.runs_network:
         with suppress(MemoryError, UserError), devices.as_memory_error():
             return probe.compute(scene)

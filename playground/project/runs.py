@@ -16,7 +16,6 @@ from playground.training.metrics.history import MAX_PINS, Pin
 from playground.training.records import Phase
 from playground.training.replay.log import (
     MAX_RUNS,
-    MAX_WEIGHT,
     Action,
     Checkpoint,
     LoadedWeights,
@@ -27,6 +26,7 @@ from playground.training.replay.log import (
     WeightEdit,
 )
 from playground.training.state import RunState
+from playground.training.weights import MAX_WEIGHT
 
 FILE = "runs.json"
 MAX_THREADS = 1024

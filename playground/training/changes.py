@@ -3,6 +3,10 @@
 from playground.model.planning.plan import ParameterSpec, Plan
 
 
+def affects_training(before: Plan, after: Plan) -> bool:
+    return training_signature(before) != training_signature(after)
+
+
 def training_signature(plan: Plan) -> object:
     """All of a plan that bears on training: not where nodes are, nor stray nodes."""
     document = plan.document

@@ -36,7 +36,7 @@ def compute_outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
     parts = []
     for start in range(0, len(x), _BATCH):
         yield start / len(x)
-        parts.append(trainer.predict(trainer.plan.data.prepare(x[start : start + _BATCH])))
+        parts.append(trainer.runtime.predict(trainer.plan.data.prepare(x[start : start + _BATCH])))
     return np.concatenate(parts)
 
 
@@ -143,7 +143,7 @@ def generate_text(trainer: Trainer, prompt: TextPrompt) -> str:
     for _ in range(prompt.length):
         seen, x = ids[-width:], np.zeros((1, width), np.int64)
         x[0, : len(seen)] = seen  # A causal network does not look at the rest.
-        found = probabilities(plan, trainer.predict(x)[0, len(seen) - 1])
+        found = probabilities(plan, trainer.runtime.predict(x)[0, len(seen) - 1])
         with np.errstate(divide="ignore"):  # The winner under Gumbel noise is a fair draw.
             noisy = np.log(found) + prompt.temperature * random.gumbel(size=len(tokens))
         ids.append(int(noisy.argmax()))

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 from itertools import groupby
+from typing import Any
+
+from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
 from playground.model.planning.plan import Plan
 from playground.training.devices import CPU
 from playground.training.network import PlannedNetwork, build_layer
-from playground.training.weights import WeightStore
+from playground.training.state import Arrays
+from playground.training.weights import WeightStore, to_numpy
 
 
 class ForwardMode(Enum):
@@ -61,6 +65,15 @@ class Runtime:
                 module.training = True
             for norm, tracks in zip(self._norms, tracking, strict=True):
                 norm.track_running_stats = tracks
+
+    def predict(self, x: NDArray[Any]) -> NDArray[Any]:
+        """Compute the network's outputs for prepared inputs, in evaluation mode."""
+        with self.inspecting() as net:
+            return to_numpy(net(engine.tensor(x, device=self.device)))
+
+    def weights(self) -> Arrays:
+        """Copy the network's `state_dict` into arrays."""
+        return {name: to_numpy(tensor) for name, tensor in self.net.state_dict().items()}
 
     def target(self, x: Tensor, y: Tensor) -> Tensor:
         return x if self.program.reconstructs else y

@@ -18,6 +18,8 @@ from playground.training.state import Arrays, RunState
 _SHELF_BYTES = 256 * 2**20
 _MOST_FAULTS = 20
 
+MAX_WEIGHT = 3.4e38
+
 T = TypeVar("T")
 WEIGHT, GRADIENT, UPDATE = "weight", "gradient", "update"
 

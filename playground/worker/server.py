@@ -127,7 +127,7 @@ class Server:
         except UserError as error:
             data_problem = str(error)
             probes = tuple(probe for probe in probes if not probe.runs_network)
-        trainer.flush()
+        trainer.monitor.flush()
         task = self._foreground or self._experiment
         context = ProbeContext(trainer, session, self.project.experiment)
         results = self._pacer.poll(context, probes, throttle=is_moving or bool(task))
@@ -270,13 +270,13 @@ class Server:
         ):  # Part of the way through a step, no set of weights is whole.
             return
         trainer = self.project.session.trainer
-        scores = trainer.estimate()
+        scores = trainer.evaluator.estimate()
 
         def work() -> Work[None]:
             batches = self.project.evaluate()
             # Whatever changes the weights that are shown also replaces their scores.
             while (
-                self.project.session.shown_trainer.scores is scores
+                self.project.session.shown_trainer.evaluator.scores is scores
                 and scores.step == trainer.position.step
             ):
                 if (fraction := next(batches, None)) is None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from playground.training import live_edits
 from playground.training.replay.log import SavedRun
 
 pytest.importorskip("playground.assets", reason="the project is not installed")
@@ -48,8 +49,10 @@ def assert_alike(ours, theirs, **tolerance):
 @pytest.mark.parametrize("name", examples.names())
 def test_an_example_trains_as_on_the_cpu(gpu, name):
     there, here = (trained(Trainer(examples.load(name), device=d), 3) for d in (gpu, "cpu"))
-    assert there.train_loss() == pytest.approx(here.train_loss(), rel=1e-3)
-    assert there.evaluate().loss == pytest.approx(here.evaluate().loss, rel=1e-3)
+    assert there.monitor.train_loss() == pytest.approx(here.monitor.train_loss(), rel=1e-3)
+    assert there.evaluator.evaluate().loss == pytest.approx(
+        here.evaluator.evaluate().loss, rel=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", examples.names())
@@ -69,10 +72,10 @@ def test_a_long_run_fetches_its_numbers_now_and_then(card):
 def test_switching_device_keeps_everything(gpu, tmp_path):
     trainer = trained(Trainer(LENET), 3)
     before = trainer.state()
-    trainer.set_device(gpu)
+    live_edits.set_device(trainer, gpu)
     assert_alike(trainer.state(), before, rtol=0)
     save_project(tmp_path / "run.playground", SavedRun(LENET, trained(trainer, 3).state()))
-    trainer.set_device("cpu")
+    live_edits.set_device(trainer, "cpu")
     reopened = Trainer(LENET, open_project(str(tmp_path / "run.playground")).state)
     assert_alike(trained(trainer, 3).state(), trained(reopened, 3).state(), rtol=0)
     assert_alike(trainer.state(), trained(Trainer(LENET), 9).state(), rtol=1e-3, atol=1e-5)
@@ -137,7 +140,7 @@ def test_a_network_that_does_not_fit_stays_on_the_cpu(card):
     trainer = trained(Trainer(LENET), 1)
     card.capacity, before = card.used + 300_000, copy.deepcopy(trainer.state())
     with pytest.raises(UserError, match="GPU has run out of memory"):
-        trainer.set_device("cuda")
+        live_edits.set_device(trainer, "cuda")
     assert_alike(trainer.state(), before, rtol=0)
     assert (trainer.device, trained(trainer, 1).position.step) == ("cpu", 2)
 

@@ -18,6 +18,7 @@ from playground.layers import Input, Linear
 from playground.layers.calls import ConstructorCall
 from playground.model.document import Document
 from playground.project import examples, open_project, save_project
+from playground.training.metrics.evaluator import Evaluator
 from playground.training.records import Scores
 from playground.training.replay.log import SavedRun
 from playground.training.replay.run import Run
@@ -150,7 +151,7 @@ def test_a_length_of_zero_only_scores(run, length):
 
 
 def test_json_has_null_for_a_score_that_is_not_a_number(run, monkeypatch):
-    monkeypatch.setattr(Trainer, "estimate", lambda self: Scores(0, math.nan, 0.1, 0.1))
+    monkeypatch.setattr(Evaluator, "estimate", lambda self: Scores(0, math.nan, 0.1, 0.1))
     assert run("train small.playground --steps 0 --json")["test_loss"] is None
 
 

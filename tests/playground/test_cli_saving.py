@@ -242,11 +242,11 @@ def test_a_run_that_diverges_saves_its_last_finite_weights(interval, monkeypatch
     step, said = project.state.position.step, capsys.readouterr().err
     assert "diverged" in said and f"Saved q.playground, at step {step}." in said
     trainer = Trainer(project.document, project.state)
-    np.testing.assert_equal(trainer.weights(), trained(document, step).weights())
+    np.testing.assert_equal(trainer.runtime.weights(), trained(document, step).runtime.weights())
     trainer.step()
-    assert step > 0 and np.isfinite(trainer.loss)
+    assert step > 0 and np.isfinite(trainer.monitor.loss)
     trainer.forward()
-    assert not np.isfinite(trainer.loss)
+    assert not np.isfinite(trainer.monitor.loss)
 
 
 def test_running_out_of_memory_saves_what_was_trained(monkeypatch, capsys):
@@ -305,7 +305,7 @@ def test_the_train_loss_is_only_of_batches_that_these_weights_led_up_to(capsys):
     assert report("q.playground --data xor --steps 0")["train_loss"] is None
     project = open_project("loaded.playground")
     (trainer := Trainer(project.document, project.state)).forward()
-    assert report(f"{loading} --steps 1")["train_loss"] == trainer.loss
+    assert report(f"{loading} --steps 1")["train_loss"] == trainer.monitor.loss
 
 
 def test_loaded_weights_are_not_called_untrained(capsys):
@@ -319,7 +319,7 @@ def test_loaded_weights_are_not_called_untrained(capsys):
 def huge_weights():
     """They are finite, and what they compute is not."""
     project = open_project("p.playground")
-    weights = Trainer(project.document, project.state).weights()
+    weights = Trainer(project.document, project.state).runtime.weights()
     return {name: np.full_like(each, 1e20) for name, each in weights.items()}
 
 

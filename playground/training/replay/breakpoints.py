@@ -44,8 +44,8 @@ class ThresholdBreakpoint:
         """In the step that has just been taken. An activation counts by its magnitude."""
         within = self.path or ()
         if self.quantity is WatchedQuantity.LOSS:
-            trainer.flush()
-            return trainer.loss
+            trainer.monitor.flush()
+            return trainer.monitor.loss
         if self.quantity is WatchedQuantity.GRADIENT:
             slots = (
                 x for spec, x in trainer.runtime.slots.items() if spec.path[: len(within)] == within
@@ -90,7 +90,7 @@ class BreakpointSet:
             return None
         if reason := self._stop_within(session):
             return reason
-        known = {(each.diagnosis, each.path) for each in session.trainer.findings}
+        known = {(each.diagnosis, each.path) for each in session.trainer.monitor.findings}
         thresholds = [each for each in self._points if isinstance(each, ThresholdBreakpoint)]
         recorder, watching = (
             OutputRecorder(),
@@ -100,7 +100,11 @@ class BreakpointSet:
         trainer, step = session.trainer, session.position.step
         reasons = [self._crossing(each, trainer, recorder) for each in thresholds]
         if FindingBreakpoint() in self._points:
-            new = (each for each in trainer.findings if (each.diagnosis, each.path) not in known)
+            new = (
+                each
+                for each in trainer.monitor.findings
+                if (each.diagnosis, each.path) not in known
+            )
             reasons += (f"{each.title}. {each.evidence}" for each in new)
         if any(reasons) or StepBreakpoint(step) in self._points:
             return " ".join([f"Paused at step {step:,}.", *filter(None, reasons)])

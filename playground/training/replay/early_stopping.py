@@ -14,7 +14,7 @@ class EarlyStopping:
     def __init__(self, run: Run) -> None:
         self._run, self._loss = run, inf
         self._kept: tuple[LogPosition, Trainer] | None = None
-        if not run.trainer.is_untrained:
+        if not run.trainer.context.is_untrained:
             self._compare()
 
     def after_step(self) -> None:
@@ -23,7 +23,7 @@ class EarlyStopping:
             self._compare()
 
     def _compare(self) -> None:
-        loss = self._run.trainer.estimate().validation_loss
+        loss = self._run.trainer.evaluator.estimate().validation_loss
         if loss is not None and loss < self._loss:
             self._loss, self._kept = loss, (self._run.end, self._run.trainer.copy())
 

@@ -18,7 +18,6 @@ from playground.training.records import Phase
 from playground.training.state import Arrays, RunState
 
 MAX_RUNS = 100
-MAX_WEIGHT = 3.4e38
 
 
 class LogPosition(NamedTuple):

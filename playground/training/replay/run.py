@@ -22,10 +22,10 @@ from playground.model.differences import describe_differences
 from playground.model.document import Document
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
-from playground.training import changes
+from playground.training import changes, live_edits
 from playground.training.devices import CPU
 from playground.training.diagnostics import divergence
-from playground.training.diagnostics.health import Finding
+from playground.training.diagnostics.health import Diagnosis, Finding
 from playground.training.diagnostics.leakage import TrainedSamples
 from playground.training.network import OutputRecorder
 from playground.training.records import Phase
@@ -54,11 +54,11 @@ _SECONDS_APART, _CHECKPOINT_SHARE = 0.25, 0.03
 def apply_action(trainer: Trainer, action: Action) -> None:
     match action:
         case Document():
-            trainer.set_document(action)
+            live_edits.set_document(trainer, action)
         case WeightEdit(element, value):
-            trainer.set_weight(element, value)
+            live_edits.set_weight(trainer, element, value)
         case LoadedWeights(weights):
-            trainer.load_weights(weights)
+            live_edits.load_weights(trainer, weights)
         case Phase():
             trainer.run_phase(action)
 
@@ -83,7 +83,7 @@ class Run:
         self.hidden, self.ended, self.seconds = stored.hidden, stored.ended, stored.seconds
         self.trainer = Trainer(stored.document, stored.state, device)
         """At the run's end."""
-        self.trainer.history.restore_pinned(stored.pins)
+        self.trainer.monitor.history.restore_pinned(stored.pins)
         self.log = stored.log or RunLog(stored.document, arithmetic=arithmetic_id(device))
         self.checkpoints = CheckpointStore()
         self.failure: Finding | None = None
@@ -113,7 +113,7 @@ class Run:
             trainer.plan.document, trainer.state(), self.log, self.name, self.number,
             origin=None if self._origin is _SEED else self._origin.state,
             hidden=self.hidden, ended=self.ended, seconds=self.seconds,
-            pins=trainer.history.pinned_tables(), checkpoints=self.checkpoints.permanent,
+            pins=trainer.monitor.history.pinned_tables(), checkpoints=self.checkpoints.permanent,
             trained_keys=self._exposure.all_keys,
         )  # fmt: skip
 
@@ -133,7 +133,9 @@ class Run:
     @property
     def findings(self) -> tuple[Finding, ...]:
         """Not those of weights that others have been loaded in place of."""
-        if current := self.trainer.findings:  # This is asked at every step, and a log can be long.
+        if (
+            current := self.trainer.monitor.findings
+        ):  # This is asked at every step, and a log can be long.
             loads = (
                 each.step for each in self.log.events if isinstance(each.action, LoadedWeights)
             )
@@ -167,8 +169,8 @@ class Run:
                 isinstance(event.action, Document)
                 and changes.loss_signature(make_plan(log.document_at(at))) != present
             ):
-                return self.trainer.train_loss(after=event.step)
-        return self.trainer.train_loss(after=self.start.step)
+                return self.trainer.monitor.train_loss(after=event.step)
+        return self.trainer.monitor.train_loss(after=self.start.step)
 
     # Going on.
 
@@ -198,13 +200,14 @@ class Run:
 
     def edit(self, plan: Plan) -> None:
         trainer, document = self.trainer, plan.document
-        if not trainer.is_changed_by(plan):
+        if not changes.affects_training(trainer.plan, plan):
             self.amend(self.end, plan)
         elif self.end == START:  # Nothing has happened yet, so this is what it begins with.
             if document.training.seed != trainer.plan.document.training.seed:
                 self._origin = _SEED
             self.log = replace(self.log, document=document)
-            trainer.begin(plan, self._origin.state)
+            trainer.context.set_plan(plan)
+            trainer.restore(self._origin.state)
         else:
             before = trainer.plan.document
             reseeded = not self.end.step and document.training.seed != before.training.seed
@@ -212,7 +215,7 @@ class Run:
             if before.data.identity() != document.data.identity():
                 self._exposure = self.trained_samples(self.end)
             self._note_edit(before, document)
-            trainer.set_plan(plan)
+            live_edits.set_plan(trainer, plan)
             for action in given:  # A new seed draws the starting weights again, but not the user's.
                 with suppress(UserError):
                     self.perform(action)
@@ -236,9 +239,9 @@ class Run:
             self.log = self.log.map_documents(partial(_with_images_moved, was.path, now.path))
         self.log = self.log.with_document(moment.events, plan.document)
         if (last := self.log.document_at(self.end.events)) is plan.document:
-            self.trainer.set_plan(plan)
+            live_edits.set_plan(self.trainer, plan)
         elif last != self.trainer.plan.document:
-            self.trainer.set_plan(make_plan(last))
+            live_edits.set_plan(self.trainer, make_plan(last))
 
     def perform(self, action: Phase | WeightEdit | LoadedWeights) -> None:
         step = self.trainer.position.step
@@ -270,14 +273,14 @@ class Run:
 
     def replay(self, moment: LogPosition) -> Iterator[tuple[LogPosition, Trainer]]:
         """One new trainer, again and again as it nears a moment, and lastly there."""
-        log, past = self.log, self.trainer.history.until(moment.step)
+        log, past = self.log, self.trainer.monitor.history.until(moment.step)
         if moment == self.end:
             trainer, done = self.trainer.copy(), moment.events
         else:
             start = self.checkpoints.latest_at(moment) or self._origin
             done, device = start.position.events, self.trainer.device
             trainer = Trainer(log.document_at(done), start.state, device, recording=False)
-            trainer.history = past.until(start.position.step)
+            trainer.monitor.history = past.until(start.position.step)
         while (here := LogPosition(trainer.position.step, done)) < moment:
             yield here, trainer
             started = perf_counter()
@@ -288,7 +291,7 @@ class Run:
                 apply_action(trainer, action)
                 done += 1
             self._earn(perf_counter() - started, trainer, LogPosition(trainer.position.step, done))
-        trainer.adopt(past)
+        trainer.monitor.resume(past)
         yield moment, trainer
 
     def fork(self, moment: LogPosition, trainer: Trainer) -> "Run":
@@ -300,7 +303,7 @@ class Run:
 
     def truncate(self, moment: LogPosition, trainer: Trainer) -> None:
         """Drop all that came after a moment, given a trainer that is at it."""
-        trainer.adopt(self.trainer.history.until(moment.step))
+        trainer.monitor.resume(self.trainer.monitor.history.until(moment.step))
         self.trainer, self.checkpoints = trainer, self.checkpoints.until(moment)
         self.log, self.failure = replace(self.log, events=self.log.events[: moment.events]), None
 
@@ -321,7 +324,10 @@ class Run:
         # If an edit came after the update, the edit is the likelier cause, and must not be lost.
         if step > self.start.step and not (events and events[-1].step >= step):
             good = self.trainer_at(moment := self.log.before_update(step))
-        failure = divergence.locate(good, bad)
+        culprit = divergence.locate_in_backward(good.trace_step()) if good else None
+        path, where = culprit or divergence.locate_in_forward(bad.trace_step())
+        evidence = f"The first NaN or infinity was {where} of {bad.plan.qualified_name(path)}."
+        failure = Finding(Diagnosis.NOT_FINITE, path, evidence, step)
         message = f"The loss has diverged after step {step:,}. {failure.evidence}"
         if good is not None:
             self.truncate(moment, good)

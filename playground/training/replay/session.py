@@ -9,6 +9,7 @@ from playground.model.document import Document
 from playground.model.planning.limits import require_room_for_run
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
+from playground.training import changes, live_edits
 from playground.training.devices import CPU
 from playground.training.diagnostics.leakage import NEW_SPLIT_MESSAGE
 from playground.training.network import OutputRecorder
@@ -125,11 +126,11 @@ class Session:
             # If it has data that the new run lacks, saving has to ask before it shares that.
             old.hidden, old.ended = False, old.ended and _uses_more(old, document)
             return f"{NEW_SPLIT_MESSAGE}, and {old.name} is kept in Runs."
-        if self._past and not self.trainer.is_changed_by(plan):
+        if self._past and not changes.affects_training(self.trainer.plan, plan):
             self.run.amend(self.position, plan)
-            self.trainer.set_plan(plan)
+            live_edits.set_plan(self.trainer, plan)
         else:
-            if self.trainer.is_changed_by(plan):
+            if changes.affects_training(self.trainer.plan, plan):
                 self.branch_if_rewound()
             self.run.edit(plan)
         self._record = None
@@ -168,8 +169,8 @@ class Session:
     def end_at_best(self) -> Work[str]:
         """Go on from the best step in a new run, unless that is the last. Says what it did."""
         whole, end = self.run, self.run.end.step
-        whole.trainer.flush()
-        if (best := whole.trainer.history.best_step) is None or best == end:
+        whole.trainer.monitor.flush()
+        if (best := whole.trainer.monitor.history.best_step) is None or best == end:
             return f"Paused after its epochs, at step {end:,}. Press Train to go on."
         yield from self.seek(best)
         self.branch()
@@ -225,7 +226,7 @@ class Session:
         self.add(fresh)
         old.hidden, old.ended = True, old.name == f"Run {old.number}"
         if old.trainer.device != CPU:  # The new run needs the room.
-            old.trainer.set_device(CPU)
+            live_edits.set_device(old.trainer, CPU)
 
     def _surplus(self, places: int) -> list[Run]:
         """The shortest of the brief runs that Reset has ended: those for which there is no room."""
@@ -241,9 +242,9 @@ class Session:
         self._turn_to(fresh)
 
     def _turn_to(self, run: Run) -> None:
-        run.trainer.history.set_pins(self.trainer.history.pinned)
+        run.trainer.monitor.history.set_pins(self.trainer.monitor.history.pinned)
         if run.trainer.device != self.trainer.device:
-            run.trainer.set_device(self.trainer.device)
+            live_edits.set_device(run.trainer, self.trainer.device)
         self.run, self._past, self.cursor, self._record = run, None, None, None
         run.hidden = run.ended = False
         self._share_budget()
@@ -251,7 +252,7 @@ class Session:
     def set_device(self, device: str) -> None:
         self.cursor = self._record = None
         for trainer in {self.run.trainer, self.trainer}:
-            trainer.set_device(device)
+            live_edits.set_device(trainer, device)
 
     def set_budget(self, size: int) -> None:
         self.budget = size

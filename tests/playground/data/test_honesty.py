@@ -25,14 +25,14 @@ from tests.playground.project.test_version_1 import FOLDER
 def assert_at_chance(session, story=""):
     """Within 3.5 standard errors, counting identical samples once."""
     count = len(np.unique(session.trainer.data.dataset.x_test, axis=0))
-    assert session.trainer.evaluate().accuracy < 0.5 + 1.75 / np.sqrt(count), story
+    assert session.trainer.evaluator.evaluate().accuracy < 0.5 + 1.75 / np.sqrt(count), story
 
 
 def test_the_measure_would_see_a_leak(app):
     session = memorised(Session([SavedRun(memoriser(first := table(noise(400))))]))
     assert_at_chance(session)
     session.run.edit(Session([SavedRun(memoriser(replace(first, seed=1).fit()))]).trainer.plan)
-    assert session.trainer.evaluate().accuracy > 0.75
+    assert session.trainer.evaluator.evaluate().accuracy > 0.75
 
 
 ROW_EDITS = {
@@ -152,13 +152,13 @@ def test_rows_that_are_added_or_wholly_new_leave_the_run_going(app):
 
 def test_a_new_split_starts_a_new_run_and_keeps_the_old(app):
     session = memorised(Session([SavedRun(memoriser(first := table(noise(200))))]), 3)
-    scores = session.trainer.evaluate()
+    scores = session.trainer.evaluator.evaluate()
     assert "Run 1 is kept in Runs" in use(session, replace(first, seed=1).fit())
     assert [(run.end.step, run.hidden, run.ended) for run in session.runs] == [
         (3, False, False),
         (0, False, False),
     ]
-    assert session.find(1).trainer.evaluate() == scores
+    assert session.find(1).trainer.evaluator.evaluate() == scores
 
 
 def test_what_was_trained_on_is_remembered_after_its_data_has_left_the_file(app):

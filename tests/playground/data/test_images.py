@@ -118,11 +118,11 @@ def test_a_folder_that_has_moved_can_be_pointed_to_again_with_nothing_lost(tmp_p
     document = make_starter(load(make_folder(tmp_path / "here")))
     trainer = trained(document, 5)
     save_project(tmp_path / "a.playground", SavedRun(document, trainer.state()))
-    state, scores = trainer.state(), trainer.evaluate()
+    state, scores = trainer.state(), trainer.evaluator.evaluate()
     del trainer  # Or the next one would share its data.
     gc.collect()
     shutil.rmtree(cache.user_cache_folder())
-    assert Trainer(document, state).evaluate() == scores
+    assert Trainer(document, state).evaluator.evaluate() == scores
     gc.collect()
     shutil.rmtree(cache.user_cache_folder())
     (tmp_path / "here").rename(tmp_path / "there")
@@ -167,7 +167,7 @@ def test_only_training_images_are_varied_in_the_app_and_in_its_script(tmp_path):
     trainers = [
         Trainer(make_starter(replace(plain, flip=on, shift=2 * on))) for on in (False, True)
     ]
-    assert trainers[0].evaluate() == trainers[1].evaluate()
+    assert trainers[0].evaluator.evaluate() == trainers[1].evaluator.evaluate()
     script, net = load_script(trainers[1], torch)
     seen = []
     net.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))

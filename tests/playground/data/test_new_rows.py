@@ -309,7 +309,7 @@ def test_verification_covers_predictions(boxes, file, old, new, what):
     text = path.read_text("utf-8")
     assert old in text
     path.write_text(text.replace(old, new), "utf-8")
-    found = verify(Path("out"), trainer.plan, trainer.weights(), "engine")
+    found = verify(Path("out"), trainer.plan, trainer.runtime.weights(), "engine")
     assert (found.outcome, found.layer) == (VerificationStatus.DIFFERS, what)
 
 

@@ -23,7 +23,7 @@ LABELS = np.arange(40) % 2
 
 def trained(document, steps=None):
     trainer = Trainer(document)
-    for _ in range(steps or trainer.steps_for(document.training.epochs)):
+    for _ in range(steps or document.training.epochs * trainer.plan.steps_per_epoch):
         trainer.step()
     return trainer
 
@@ -102,7 +102,7 @@ def test_a_text_is_learned_causally_and_continued(tmp_path):
     changed = data.x_train[:1].copy()
     changed[0, -1] = 0
     np.testing.assert_array_equal(
-        *(trainer.predict(x)[0, :-1] for x in (changed, data.x_train[:1].copy()))
+        *(trainer.runtime.predict(x)[0, :-1] for x in (changed, data.x_train[:1].copy()))
     )
     assert (
         prediction.generate_text(trainer, TextPrompt("ЖgrÖö", 14, temperature=0))
@@ -129,7 +129,7 @@ def test_points_can_be_painted_and_erased():
     assert distances[1].tolist() == distances[0][distances[0] > 1].tolist() != distances[0].tolist()
     document = make_starter(erased)
     assert codec.decode(codec.encode(document)) == document
-    assert trained(make_starter(plane.erase(0, 0, 99)), 1).evaluate().accuracy in (0, 1)
+    assert trained(make_starter(plane.erase(0, 0, 99)), 1).evaluator.evaluate().accuracy in (0, 1)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -149,4 +149,4 @@ def test_a_network_is_offered_the_repairs_that_fit_it_to_new_data():
 
 @pytest.mark.parametrize("name", ["circle", "xor", "spiral", "penguins"])
 def test_an_example_is_solved_at_its_own_length(name):
-    assert trained(examples.load(name)).evaluate().accuracy >= 0.95
+    assert trained(examples.load(name)).evaluator.evaluate().accuracy >= 0.95

@@ -56,7 +56,7 @@ def test_going_back_keeps_a_new_run_that_has_an_edit():
 def test_a_weight_that_was_typed_before_any_step_is_kept_too():
     (session := started(STATEFUL)).act(WeightEdit(Pin("2.weight", (0, 0)), 0.75))
     session.reset()
-    assert session.find(1).trainer.weights()["fc1.weight"][0, 0] == 0.75
+    assert session.find(1).trainer.runtime.weights()["fc1.weight"][0, 0] == 0.75
 
 
 def test_fifty_presses_in_a_row_add_one_run():
@@ -99,15 +99,15 @@ def test_with_no_room_for_another_run_reset_is_refused_and_nothing_is_lost(monke
 
 @pytest.mark.parametrize("loaded", [False, True])
 def test_a_new_seed_before_the_first_step_keeps_the_weights_that_were_given(loaded):
-    session, given = started(STATEFUL), started(STATEFUL, 3).trainer.weights()
+    session, given = started(STATEFUL), started(STATEFUL, 3).trainer.runtime.weights()
     if loaded:
         session.perform(LoadedWeights(given))
     session.perform(WeightEdit(Pin("2.weight", (0, 0)), 0.75))
     for seed in (1, 2, 3):
         session.edit(document := replace(STATEFUL, training=replace(STATEFUL.training, seed=seed)))
-    expected = given if loaded else started(document).trainer.weights()
+    expected = given if loaded else started(document).trainer.runtime.weights()
     expected["fc1.weight"][0, 0] = 0.75
-    np.testing.assert_equal(session.trainer.weights(), expected)
+    np.testing.assert_equal(session.trainer.runtime.weights(), expected)
     assert len(session.run.log.events) == 3 + 4 * (1 + loaded)
 
 

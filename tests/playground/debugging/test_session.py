@@ -174,7 +174,7 @@ def test_a_change_in_the_past_branches_and_the_list_says_what_differs():
     old, new = RunSummariesProbe().compute(ProbeContext(session.shown_trainer, session))
     assert (old.steps, new.steps, new.name) == (12, 6, "Run 2")
     assert old.difference == "rate 0.5 → 0.01; after step 5"
-    assert old.scores == trained(STATEFUL, 12).evaluate()
+    assert old.scores == trained(STATEFUL, 12).evaluator.evaluate()
 
 
 def test_differences_name_layers_wires_and_settings():
@@ -215,9 +215,9 @@ def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkey
 
 def test_a_resized_layer_keeps_its_overlap_with_its_statistics_and_optimizer_state():
     session = started(STATEFUL, 5)
-    before, moments = session.trainer.weights(), session.trainer.state().optimizer
+    before, moments = session.trainer.runtime.weights(), session.trainer.state().optimizer
     session.edit(configured(STATEFUL, 2, L.Linear(9)))
-    after = session.trainer.weights()
+    after = session.trainer.runtime.weights()
     for name in ("fc1.weight", "bn1.weight", "bn1.running_var"):
         np.testing.assert_equal(after[name][:6], before[name])
     np.testing.assert_equal(after["fc2.weight"][:, :6], before["fc2.weight"])
@@ -225,21 +225,23 @@ def test_a_resized_layer_keeps_its_overlap_with_its_statistics_and_optimizer_sta
     np.testing.assert_equal(grown, np.vstack([moments["2.weight/exp_avg"], np.zeros((3, 2))]))
     session.edit(configured(STATEFUL, 2, L.Linear(2)))
     session.edit(STATEFUL)
-    np.testing.assert_equal(session.trainer.weights(), before)
+    np.testing.assert_equal(session.trainer.runtime.weights(), before)
 
 
 def test_a_resized_lstm_keeps_each_gate_and_a_kernel_its_middle():
     document = examples.load("lstm-adding")
     session = started(document, 1)
-    before = session.trainer.weights()["lstm1.weight_hh_l0"].reshape(4, 32, 32)
+    before = session.trainer.runtime.weights()["lstm1.weight_hh_l0"].reshape(4, 32, 32)
     session.edit(configured(document, 2, L.LSTM(8)))
     np.testing.assert_equal(
-        session.trainer.weights()["lstm1.weight_hh_l0"].reshape(4, 8, 8), before[:, :8, :8]
+        session.trainer.runtime.weights()["lstm1.weight_hh_l0"].reshape(4, 8, 8), before[:, :8, :8]
     )
     session = started(document := examples.load("lenet-fashion"), 1)
-    before = session.trainer.weights()["conv1.weight"]
+    before = session.trainer.runtime.weights()["conv1.weight"]
     session.edit(configured(document, 2, L.Conv2d(6, 3, padding=1)))
-    np.testing.assert_equal(session.trainer.weights()["conv1.weight"], before[..., 1:4, 1:4])
+    np.testing.assert_equal(
+        session.trainer.runtime.weights()["conv1.weight"], before[..., 1:4, 1:4]
+    )
 
 
 def test_a_silenced_neuron_gives_nothing_until_it_is_let_speak():
@@ -297,7 +299,9 @@ def test_a_threshold_stops_on_the_very_steps_that_cross_it(quantity):
         )
         largest = np.abs(recorder.outputs[2,].detach().numpy()).max()
         values.append(
-            [trainer.loss, np.linalg.norm(gradient), largest][list(WatchedQuantity).index(quantity)]
+            [trainer.monitor.loss, np.linalg.norm(gradient), largest][
+                list(WatchedQuantity).index(quantity)
+            ]
         )
     above = np.array(values) > (level := float(np.median(values)))
     crossings = np.flatnonzero(np.diff(above, prepend=False) & above) + 1
@@ -327,11 +331,11 @@ def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
     outcomes = trials.results(50)
     assert (
         replace(outcomes[0].scores, validation_loss=None)
-        == trained(examples.load(name), trials.steps).evaluate()
+        == trained(examples.load(name), trials.steps).evaluator.evaluate()
     )
     assert outcomes[0].scores.accuracy < 0.8
     project.adopt_trial(best_trial(outcomes))
-    assert session.trainer.evaluate().accuracy >= 0.95
+    assert session.trainer.evaluator.evaluate().accuracy >= 0.95
     assert [run.end.step for run in session.runs] == [50, trials.steps]
 
 
@@ -340,7 +344,9 @@ def test_the_range_test_suggests_a_rate_that_learns():
     test = LRRangeTest(trained(document, 0))
     run_to_end(test.work())
     assert (
-        trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200).evaluate().accuracy
+        trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200)
+        .evaluator.evaluate()
+        .accuracy
         > 0.95
     )
 
@@ -352,4 +358,4 @@ def test_a_rewind_to_a_step_that_another_was_passing_has_the_curves_up_to_it(mon
         if session.position.step == 7:
             break
     run_to_end(session.seek(7))
-    assert len(session.trainer.history["loss/train"].table) == 7
+    assert len(session.trainer.monitor.history["loss/train"].table) == 7

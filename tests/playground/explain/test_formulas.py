@@ -92,7 +92,7 @@ def shaken(document):
     session, rng = started(document), np.random.default_rng(0)
     weights = {
         name: x + rng.uniform(-0.2, 0.2, x.shape).astype(x.dtype)
-        for name, x in session.trainer.weights().items()
+        for name, x in session.trainer.runtime.weights().items()
     }
     session.perform(LoadedWeights(weights))
     return session

@@ -17,7 +17,7 @@ def load_script(trainer, library):
     exec(generate(trainer.plan, library.__name__), script)
     with warnings.catch_warnings(action="ignore"):
         net = script["Net"]()
-    net.load_state_dict({name: library.tensor(x) for name, x in trainer.weights().items()})
+    net.load_state_dict({name: library.tensor(x) for name, x in trainer.runtime.weights().items()})
     return script, net
 
 

@@ -33,7 +33,7 @@ _WITHOUT_US = (
 
 def export(document, folder, steps, **options):
     trainer = trained(document, steps)
-    export_project(folder, trainer.plan, trainer.weights(), ExportOptions(TORCH, **options))
+    export_project(folder, trainer.plan, trainer.runtime.weights(), ExportOptions(TORCH, **options))
     return trainer, runpy.run_path(str(folder / "model.py"))
 
 
@@ -54,7 +54,7 @@ def test_without_this_project_the_script_gives_the_apps_accuracy_and_trains_on(
     before, after = (
         float(x.split()[-1][:-1]) for x in subprocess.check_output(command, text=True).splitlines()
     )
-    assert before == round(100 * trainer.evaluate().accuracy, 1) < after
+    assert before == round(100 * trainer.evaluator.evaluate().accuracy, 1) < after
 
 
 def test_weights_load_strictly_and_come_back_after_fine_tuning(tmp_path, monkeypatch):
@@ -86,13 +86,15 @@ def test_weights_load_strictly_and_come_back_after_fine_tuning(tmp_path, monkeyp
         run_to_end(session.seek(session.position.step))
     run_to_end(session.next_stop())
     expected = net.eval()(x_test[:4]).detach()
-    np.testing.assert_allclose(session.trainer.predict(x_test[:4].numpy()), expected, atol=1e-4)
-    assert not np.allclose(trainer.predict(x_test[:4].numpy()), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        session.trainer.runtime.predict(x_test[:4].numpy()), expected, atol=1e-4
+    )
+    assert not np.allclose(trainer.runtime.predict(x_test[:4].numpy()), expected, atol=1e-4)
 
 
 def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
     session = Session([SavedRun(examples.load("circle"))])
-    before, file = session.trainer.weights(), tmp_path / "other.safetensors"
+    before, file = session.trainer.runtime.weights(), tmp_path / "other.safetensors"
     wrong = {
         "fc1.weight": np.ones((5, 2)),
         "fc1.bias": np.full(4, np.nan),
@@ -109,7 +111,7 @@ def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
         "fc1.bias is not finite",
     ):
         assert words in str(caught.value)
-    np.testing.assert_equal(session.trainer.weights(), before)
+    np.testing.assert_equal(session.trainer.runtime.weights(), before)
     assert session.run.log.events == ()
     torch.save({}, file)
     with pytest.raises(UserError, match="not a safetensors file"):
@@ -130,7 +132,7 @@ def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch
     for cell in notebook.cells:
         exec(cell.source if cell.cell_type == "code" else "", scope)
     first, _, last = capsys.readouterr().out.splitlines()
-    assert first.endswith(f"{trainer.evaluate().accuracy:.1%}")
+    assert first.endswith(f"{trainer.evaluator.evaluate().accuracy:.1%}")
     assert last.startswith("epoch 1")
 
 

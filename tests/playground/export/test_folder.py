@@ -45,7 +45,7 @@ def export_after(steps, document, folder):
     trainer = Trainer(document)
     for _ in range(steps):
         trainer.step()
-    export_project(folder, trainer.plan, trainer.weights())
+    export_project(folder, trainer.plan, trainer.runtime.weights())
     return trainer
 
 
@@ -83,7 +83,7 @@ def test_with_its_weights_the_script_gives_the_apps_outputs(exported):
     net, x = script["Net"](), script["load_data"]()[2][:16]
     script["load_weights"](net)
     with t.no_grad():
-        np.testing.assert_array_equal(net.eval()(x).numpy(), trainer.predict(x.numpy()))
+        np.testing.assert_array_equal(net.eval()(x).numpy(), trainer.runtime.predict(x.numpy()))
 
 
 def test_importing_the_script_prints_and_reads_nothing(exported, tmp_path, capsys):
@@ -100,7 +100,7 @@ def test_the_script_trains_in_a_fresh_process_from_another_directory(name, epoch
 
 
 def test_started_from_the_weights_it_prints_the_apps_scores(tmp_path):
-    scores = export_after(20, classifier(), tmp_path / "out").evaluate()
+    scores = export_after(20, classifier(), tmp_path / "out").evaluator.evaluate()
     log, losses = run_script(tmp_path / "out", "--trained", "--epochs", "0")
     assert losses == [pytest.approx(scores.loss, rel=1e-3)]
     assert f"accuracy {scores.accuracy:.1%}" in log

@@ -130,7 +130,7 @@ def test_a_check_that_cannot_start_says_why(tmp_path, monkeypatch, error, words)
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_weights_that_are_not_finite_verify_nothing(tmp_path, target, value):
     trainer = trained(examples.load("circle"), 0)
-    weights = trainer.weights() | {"fc2.bias": np.full(2, value, np.float32)}
+    weights = trainer.runtime.weights() | {"fc2.bias": np.full(2, value, np.float32)}
     export_project(tmp_path, trainer.plan, weights, ExportOptions(target))
     found = verify(tmp_path, trainer.plan, weights, target, here)
     assert "fc2.bias holds NaN or infinity" in cause(found)
@@ -138,7 +138,7 @@ def test_weights_that_are_not_finite_verify_nothing(tmp_path, target, value):
 
 def test_outputs_that_overflow_verify_nothing(tmp_path):
     trainer = trained(examples.load("lenet-walkthrough"), 0)
-    weights = {name: np.full_like(each, 1e20) for name, each in trainer.weights().items()}
+    weights = {name: np.full_like(each, 1e20) for name, each in trainer.runtime.weights().items()}
     export_project(tmp_path, trainer.plan, weights, ExportOptions(ONNX))
     assert "NaN or infinity" in cause(verify(tmp_path, trainer.plan, weights, ONNX, here))
 
@@ -146,7 +146,7 @@ def test_outputs_that_overflow_verify_nothing(tmp_path):
 def test_steps_that_diverge_verify_nothing(tmp_path):
     graph = chain(L.Input(), L.Flatten(), *[L.Linear(10)] * 4, L.MSELoss())
     trainer = trained(Document(graph, data=RandomImage()), 0)
-    weights = {name: np.full_like(each, 1e20) for name, each in trainer.weights().items()}
+    weights = {name: np.full_like(each, 1e20) for name, each in trainer.runtime.weights().items()}
     export_project(tmp_path, trainer.plan, weights, ExportOptions())
     found = verify(tmp_path, trainer.plan, weights, ENGINE, here)
     assert "NaN or infinity in its weights after 3 steps" in cause(found)

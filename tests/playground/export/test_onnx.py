@@ -75,7 +75,7 @@ def batch(data, size):
 
 
 def exported(trainer):
-    return onnx.load_from_string(build_model(trainer.plan, trainer.weights()))
+    return onnx.load_from_string(build_model(trainer.plan, trainer.runtime.weights()))
 
 
 def session(model):
@@ -99,7 +99,7 @@ def assert_same_network(document):
     running = session(model)
     for size in (1, 3):
         x = batch(plan.data, size)
-        assert_close(*running.run(["output"], {"input": x}), trainer.predict(x), "output")
+        assert_close(*running.run(["output"], {"input": x}), trainer.runtime.predict(x), "output")
 
     names, recorder = value_names(plan), OutputRecorder()
     with trainer.runtime.inspecting() as net:
@@ -213,7 +213,7 @@ def test_values_are_named_after_layers_and_weights_keep_their_keys():
     layers = ["block1.0.conv1", "block1.0.bn1", "block1.1.conv1", "block1.1.bn1", "flatten", "fc1"]
     assert list(value_names(trainer.plan).values()) == ["input", *layers]
     assert [node.name for node in graph.node] == [*layers, "output"]
-    keys = {key for key in trainer.weights() if not key.endswith("num_batches_tracked")}
+    keys = {key for key in trainer.runtime.weights() if not key.endswith("num_batches_tracked")}
     assert {each.name for each in graph.initializer} == keys
 
 
@@ -272,10 +272,10 @@ def test_a_model_too_large_for_one_file_is_refused():
 
 def test_the_size_of_a_model_is_never_underestimated(monkeypatch):
     trainer = Trainer(transformer())
-    size = len(build_model(trainer.plan, trainer.weights()))
+    size = len(build_model(trainer.plan, trainer.runtime.weights()))
     monkeypatch.setattr(serialization, "MAX_BYTES", size - 1)
     with pytest.raises(UserError, match="at most 2 GB"):
-        build_model(trainer.plan, trainer.weights())
+        build_model(trainer.plan, trainer.runtime.weights())
 
 
 WITHOUT_ONNX = """

@@ -35,8 +35,8 @@ def here(*question):
 def assert_verifies(document, folder, steps=1, targets=TARGETS):
     trainer = trained(document, steps)
     for target in targets:
-        export_project(folder, trainer.plan, trainer.weights(), ExportOptions(target))
-        found = verify(folder, trainer.plan, trainer.weights(), target, here)
+        export_project(folder, trainer.plan, trainer.runtime.weights(), ExportOptions(target))
+        found = verify(folder, trainer.plan, trainer.runtime.weights(), target, here)
         assert found.outcome is VerificationStatus.VERIFIED, (target, found)
         predicts = (folder / "data.json").exists()
         assert len(found.differences) == (1 if target == ONNX else 5 + predicts)
@@ -79,8 +79,8 @@ FORKED = Document(
 
 def exported(folder, target):
     trainer = trained(FORKED, 0)
-    export_project(folder, trainer.plan, trainer.weights(), ExportOptions(target))
-    return lambda *how: verify(folder, trainer.plan, trainer.weights(), target, *how)
+    export_project(folder, trainer.plan, trainer.runtime.weights(), ExportOptions(target))
+    return lambda *how: verify(folder, trainer.plan, trainer.runtime.weights(), target, *how)
 
 
 @pytest.mark.parametrize("target", ["engine", "torch"])

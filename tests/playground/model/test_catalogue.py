@@ -78,7 +78,7 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     x = trainer.data.test()[0][:5].numpy()
     with engine.no_grad():
         ours = load_script(trainer, engine)[1].eval()(engine.tensor(x))
-    np.testing.assert_array_equal(ours.numpy(), trainer.predict(x))
+    np.testing.assert_array_equal(ours.numpy(), trainer.runtime.predict(x))
 
     # An epoch is one batch here, so the script's own shuffling changes nothing.
     trainer = Trainer(without_dropout(document))
@@ -88,8 +88,8 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     y = x if trainer.plan.program.reconstructs else y
     for _ in range(2):
         trainer.step()
-        assert trainer.loss == pytest.approx(train_epoch(script, net, made, x, y), 1e-4)
-    for name, array in trainer.weights().items():
+        assert trainer.monitor.loss == pytest.approx(train_epoch(script, net, made, x, y), 1e-4)
+    for name, array in trainer.runtime.weights().items():
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-3, 1e-5, err_msg=name)
 
 
@@ -97,7 +97,7 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
 def test_a_choice_of_start_has_pytorchs_spread(start):
     trainer = Trainer(flat(L.Linear(300), L.ReLU(), L.Linear(200, init=start)))
     ours, theirs = (
-        trainer.weights(),
+        trainer.runtime.weights(),
         getattr(torch.nn.init, INITIALIZERS[start])(torch.empty(200, 300)),
     )
     assert ours["fc3.weight"].std() == pytest.approx(theirs.std().item(), rel=0.03)

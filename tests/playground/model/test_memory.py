@@ -121,7 +121,7 @@ def test_the_estimate_is_near_what_training_allocates(name):
         trainer.step()
         trainer.step()
         # A history's tables are reserved whole, and take memory only as they fill.
-        train.reserved = sum(each.table.base.nbytes for each in trainer.history.values())
+        train.reserved = sum(each.table.base.nbytes for each in trainer.monitor.history.values())
 
     used = peak_bytes(train) - train.reserved
     assert 0.85 < (plan.memory.parameters + plan.memory.activations) / used < 1.3

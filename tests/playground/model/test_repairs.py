@@ -171,4 +171,4 @@ def test_whatever_the_repairs_finish_can_train(data, picks):
     if (plan := make_plan(document)).program and plan.cost.memory - plan.memory.runtime < 10**7:
         trainer = Trainer(document)
         trainer.backward()
-        assert trainer.loss is not None
+        assert trainer.monitor.loss is not None

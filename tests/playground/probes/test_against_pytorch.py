@@ -213,7 +213,7 @@ def test_pins_numbers_histograms_and_spreads_follow_pytorchs_optimizer(kind):
     script, net = load_script(trainer, torch)
     criterion, optimizer = constructions(script, net)
     pin, weight, trail = Pin("2.weight", (3, 1)), net.fc1.weight, []
-    trainer.history.set_pins([pin])
+    trainer.monitor.history.set_pins([pin])
     for _ in range(10):
         x, y = theirs(*trainer.data.batch_at(trainer.position, trainer.plan.document.training))
         before = weight.detach().clone()

@@ -142,7 +142,7 @@ def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
     use(session, write_table("a.csv"))
     session = reopened(session)
     assert session.run.start.step == 0
-    assert session.find(1).trainer.evaluate().step == 4
+    assert session.find(1).trainer.evaluator.evaluate().step == 4
     session.remove(1)
     midway = bits(session.run.trainer_at(session.run.log.after_update(3)))
     session = reopened(session)

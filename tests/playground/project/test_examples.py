@@ -66,6 +66,6 @@ def test_a_file_needs_no_suffix_and_does_not_hide_an_example(tmp_path, monkeypat
 )
 def test_an_example_learns(name, steps, is_good):
     trainer = Trainer(examples.load(name))
-    for _ in range(steps or trainer.steps_for(trainer.plan.document.training.epochs)):
+    for _ in range(steps or trainer.plan.document.training.epochs * trainer.plan.steps_per_epoch):
         trainer.step()
-    assert is_good(trainer.evaluate())
+    assert is_good(trainer.evaluator.evaluate())

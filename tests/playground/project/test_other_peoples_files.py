@@ -90,7 +90,7 @@ def mutated(name, content, chance):
 
 def save_with_all_that_version_2_adds(path):
     session = Session(open_project(str(path)).runs[:1])
-    session.trainer.history.set_pins([Pin("2.weight", (0, 1))])
+    session.trainer.monitor.history.set_pins([Pin("2.weight", (0, 1))])
     rows = "".join(f"{n},{n % 3},{n % 5},{n * n % 7},{'ab'[n % 2]}\n" for n in range(20))
     (table := path.with_name("other.csv")).write_text(f"p,q,r,s,t\n{rows}")
     data = opening.open_data(opening.OpenDataRequest(table)).source

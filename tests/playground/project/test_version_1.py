@@ -57,7 +57,10 @@ def test_it_rewinds_to_the_same_weights_and_trains_on(project, name):
     session, found = Session(open_project(project).runs), {}
 
     def note():
-        weights, place = session.trainer.weights(), f"{session.run.number}/{session.position.step}"
+        weights, place = (
+            session.trainer.runtime.weights(),
+            f"{session.run.number}/{session.position.step}",
+        )
         found.update({f"{place}/{key}": array for key, array in weights.items()})
 
     for run in list(session.runs):

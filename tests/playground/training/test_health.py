@@ -9,6 +9,7 @@ from playground.model.document import Document
 from playground.model.optimizers import SGD, Adam
 from playground.model.planning.planner import make_plan
 from playground.project import examples
+from playground.training import live_edits
 from playground.training.diagnostics.health import Diagnosis, diagnose
 from playground.training.metrics import history
 from playground.training.metrics.history import History
@@ -36,10 +37,11 @@ def dense(activation, depth, optimizer, width=8, start="default"):
 
 def ever_found(document, steps=None):
     trainer, found = Trainer(document), {}
-    for _ in range(steps or trainer.steps_for(document.training.epochs)):
+    for _ in range(steps or document.training.epochs * trainer.plan.steps_per_epoch):
         trainer.step()
         found |= {
-            each.diagnosis: trainer.plan.qualified_name(each.path) for each in trainer.findings
+            each.diagnosis: trainer.plan.qualified_name(each.path)
+            for each in trainer.monitor.findings
         }
     return found
 
@@ -55,9 +57,10 @@ def ever_found(document, steps=None):
 )
 def test_each_ailing_example_ends_with_its_own_finding_alone(name, ailment, layer, seed):
     trainer = trained(seeded(name, seed), 300)
-    assert {each.diagnosis for each in trainer.findings} == {ailment}
+    assert {each.diagnosis for each in trainer.monitor.findings} == {ailment}
     assert all(
-        trainer.plan.qualified_name(each.path).startswith(layer) for each in trainer.findings
+        trainer.plan.qualified_name(each.path).startswith(layer)
+        for each in trainer.monitor.findings
     )
     assert trainer.plan.document.graph.notes
 
@@ -140,11 +143,13 @@ def test_nearly_all_is_not_rounded_up_to_all(activation, kind):
 
 def test_widening_a_dead_layer_does_not_change_what_was_found_in_it():
     trainer = trained(examples.load("dead-relu"), 50)
-    before, document = trainer.findings, trainer.plan.document
+    before, document = trainer.monitor.findings, trainer.plan.document
     feeder = trainer.plan.nodes[before[0].path].sources[0]
     wider = replace(document.graph.by_id[feeder].layer, out_features=100)
-    trainer.set_document(replace(document, graph=edits.set_layer(document.graph, feeder, wider)))
-    assert trainer.findings == before
+    live_edits.set_document(
+        trainer, replace(document, graph=edits.set_layer(document.graph, feeder, wider))
+    )
+    assert trainer.monitor.findings == before
 
 
 def diverge(run):
@@ -158,8 +163,8 @@ def test_a_run_that_diverges_goes_back_to_its_last_good_weights_and_can_go_on():
     run = Run(SavedRun(document))
     error = diverge(run)
     good = trained(document, error.step - 1)
-    np.testing.assert_equal(run.trainer.weights(), good.weights())
-    assert all(np.isfinite(each).all() for each in good.weights().values())
+    np.testing.assert_equal(run.trainer.runtime.weights(), good.runtime.weights())
+    assert all(np.isfinite(each).all() for each in good.runtime.weights().values())
     assert run.findings[0].diagnosis is Diagnosis.NOT_FINITE
     assert run.trainer.plan.qualified_name(run.findings[0].path) in str(error)
     run.edit(make_plan(replace(document, optimizer=SGD(0, 0))))

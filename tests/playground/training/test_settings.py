@@ -14,6 +14,7 @@ from playground.model import schedules as S
 from playground.model.document import TrainingSettings
 from playground.probes.curves import CurvesProbe
 from playground.project import open_project, save_project
+from playground.training import live_edits
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from tests.playground.export.scripts import constructions, load_script, train_epoch
@@ -78,7 +79,7 @@ def test_the_app_trains_as_its_script_does_in_pytorch(changes):
         assert trainer.plan.lr_at(step) == pytest.approx(made[1].param_groups[0]["lr"], rel=1e-9)
         train_epoch(script, net, made, x, y)
         trainer.step()
-    for name, array in trainer.weights().items():
+    for name, array in trainer.runtime.weights().items():
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-4, 1e-5, err_msg=name)
     state = next(iter(made[1].state.values()))
     assert len(trainer.plan.document.optimizer.buffers) == len(state.keys() - {"step"})
@@ -110,52 +111,54 @@ STATEFUL = replace(
 def test_saving_and_looking_change_nothing(tmp_path):
     watched = Trainer(STATEFUL)
     for _ in range(4):
-        watched.evaluate()
+        watched.evaluator.evaluate()
         look_at_everything(watched)
         engine.rand(3)
         watched.step()
     save_project(tmp_path / "run.playground", SavedRun(STATEFUL, watched.state()))
     resumed = trained(Trainer(STATEFUL, open_project(str(tmp_path / "run.playground")).state), 8)
     straight = trained(Trainer(STATEFUL), 12)
-    assert straight.weights()["bn1.num_batches_tracked"] == 12
-    assert_same(resumed.weights(), straight.weights())
+    assert straight.runtime.weights()["bn1.num_batches_tracked"] == 12
+    assert_same(resumed.runtime.weights(), straight.runtime.weights())
     assert_same(resumed.state().history, straight.state().history)
 
 
 def test_dropout_differs_from_step_to_step():
     trainer = trained(Trainer(replace(flat(L.Dropout()), optimizer=O.SGD(0))), 3)
-    losses = trainer.history["loss/train"].table[:, 3]
+    losses = trainer.monitor.history["loss/train"].table[:, 3]
     assert np.abs(np.diff(losses)).min() > 1e-4
 
 
 def configured(trainer, id, **settings):
     document = trainer.plan.document
     layer = replace(document.graph.by_id[id].layer, **settings)
-    trainer.set_document(replace(document, graph=edits.set_layer(document.graph, id, layer)))
+    live_edits.set_document(
+        trainer, replace(document, graph=edits.set_layer(document.graph, id, layer))
+    )
 
 
 def test_a_frozen_layer_stays_as_it_is_until_it_is_thawed():
     trainer = trained(Trainer(PLAIN), 2)
-    before = trainer.weights()
+    before = trainer.runtime.weights()
     configured(trainer, 3, frozen=True)
-    after = trained(trainer, 2).weights()
+    after = trained(trainer, 2).runtime.weights()
     assert [(before[name] == after[name]).all() for name in before] == [True, True, False, False]
     configured(trainer, 3, frozen=False)
-    assert (trained(trainer, 1).weights()["fc1.weight"] != before["fc1.weight"]).all()
+    assert (trained(trainer, 1).runtime.weights()["fc1.weight"] != before["fc1.weight"]).all()
 
 
 def test_a_choice_of_start_applies_at_once_only_to_an_untrained_layer():
     fresh, used = Trainer(PLAIN), trained(Trainer(PLAIN), 1)
     for trainer in (fresh, used):
         configured(trainer, 3, start="zeros")
-    assert [each.weights()["fc1.weight"].any() for each in (fresh, used)] == [False, True]
+    assert [each.runtime.weights()["fc1.weight"].any() for each in (fresh, used)] == [False, True]
 
 
 def test_another_optimizer_keeps_the_weights_and_starts_its_own_state():
     trainer = trained(Trainer(PLAIN), 2)
-    before = trainer.weights()
-    trainer.set_document(replace(PLAIN, optimizer=O.RMSprop(momentum=0.5)))
-    assert_same(trainer.weights(), before)
+    before = trainer.runtime.weights()
+    live_edits.set_document(trainer, replace(PLAIN, optimizer=O.RMSprop(momentum=0.5)))
+    assert_same(trainer.runtime.weights(), before)
     assert not trainer.state().optimizer
 
 
@@ -163,17 +166,19 @@ def test_grouping_and_ungrouping_keep_a_run_going():
     document = image(L.BatchNorm2d(), L.Tanh(), L.Conv2d(2))
     trainer = trained(Trainer(document), 2)
     grouped = blocks.group(document, None, [3, 4, 5], "stage")
-    trainer.set_document(grouped)
-    assert "block1.conv2.weight" in trained(trainer, 2).weights()
-    trainer.set_document(blocks.ungroup(grouped, None, grouped.graph.nodes[-1].id))
-    assert_same(trained(trainer, 2).weights(), trained(Trainer(document), 6).weights())
+    live_edits.set_document(trainer, grouped)
+    assert "block1.conv2.weight" in trained(trainer, 2).runtime.weights()
+    live_edits.set_document(trainer, blocks.ungroup(grouped, None, grouped.graph.nodes[-1].id))
+    assert_same(
+        trained(trainer, 2).runtime.weights(), trained(Trainer(document), 6).runtime.weights()
+    )
     curves = look(trainer, CurvesProbe(100)).gradient_norm
     assert len(curves["conv2"].steps) == 6
 
 
 def test_repeating_a_block_keeps_the_first_copy_and_names_the_rest_as_pytorch_does():
     trainer = trained(Trainer(image(L.Block("Residual"))), 1)
-    first = trainer.weights()["block1.conv1.weight"]
+    first = trainer.runtime.weights()["block1.conv1.weight"]
     configured(trainer, 3, repeat=2)
-    assert (trainer.weights()["block1.0.conv1.weight"] == first).all()
-    assert (trainer.weights()["block1.1.conv1.weight"] != first).all()
+    assert (trainer.runtime.weights()["block1.0.conv1.weight"] == first).all()
+    assert (trainer.runtime.weights()["block1.1.conv1.weight"] != first).all()

@@ -15,7 +15,7 @@ from playground.probes.curves import CurvesProbe
 from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
 from playground.probes.sample import ThumbnailsProbe
 from playground.project import examples
-from playground.training import batches
+from playground.training import batches, live_edits
 from playground.training.metrics import history
 from playground.training.state import Position
 from playground.training.trainer import Trainer
@@ -35,7 +35,7 @@ def node(trainer, name):
 
 def edit(trainer, change, *args):
     document = trainer.plan.document
-    trainer.set_document(replace(document, graph=change(document.graph, *args)))
+    live_edits.set_document(trainer, replace(document, graph=change(document.graph, *args)))
 
 
 def same(a, b):
@@ -47,7 +47,9 @@ def in_pytorch(trainer):
     for step in trainer.plan.program.network.nodes:
         layer = getattr(torch.nn, step.call.name)(*step.call.args, **step.call.kwargs)
         net.add_module(step.attribute, layer)
-    net.load_state_dict({name: torch.tensor(array) for name, array in trainer.weights().items()})
+    net.load_state_dict(
+        {name: torch.tensor(array) for name, array in trainer.runtime.weights().items()}
+    )
     return net
 
 
@@ -66,7 +68,7 @@ def test_every_number_shown_equals_pytorchs():
         optimizer.step()
         trainer.step()
     scores, curves, rows = (
-        trainer.evaluate(),
+        trainer.evaluator.evaluate(),
         look(trainer, CurvesProbe(500)),
         look(trainer, ParameterRowsProbe()),
     )
@@ -80,7 +82,7 @@ def test_every_number_shown_equals_pytorchs():
     def close(value):
         return pytest.approx(value.item(), rel=1e-3)
 
-    assert trainer.loss == curves.train_loss.mean[-1] == close(loss)
+    assert trainer.monitor.loss == curves.train_loss.mean[-1] == close(loss)
     assert [row.spec.name for row in rows] == list(now)
     for row in rows:
         assert row.gradient_norm == close(norm(grads, row.spec.name))
@@ -110,7 +112,7 @@ def test_phases_run_alone_equal_whole_steps():
     for phase in ("zero_grad", "forward", "backward", "update") * 2:
         getattr(by_hand, phase)()
     whole = trained(2)
-    assert same(by_hand.weights(), whole.weights())
+    assert same(by_hand.runtime.weights(), whole.runtime.weights())
     assert same(by_hand.state().history, whole.state().history)
 
 
@@ -131,7 +133,7 @@ def test_looking_and_resuming_change_nothing():
     watched = trained(0, "lenet-mnist")
     for _ in range(6):
         watched.step()
-        watched.evaluate()
+        watched.evaluator.evaluate()
         look_at_everything(watched)
         watched = Trainer(watched.plan.document, watched.state())
     straight = trained(6, "lenet-mnist").state()
@@ -142,51 +144,57 @@ def test_looking_and_resuming_change_nothing():
 def test_changing_the_rate_keeps_the_run_and_takes_effect():
     trainer = trained(3, optimizer=SGD(0.001, 0.5))
     before = trainer.state()
-    trainer.set_document(replace(trainer.plan.document, optimizer=SGD(0, 0.5)))
+    live_edits.set_document(trainer, replace(trainer.plan.document, optimizer=SGD(0, 0.5)))
     assert same(trainer.state().optimizer, before.optimizer)
     trainer.step()
     assert same(trainer.state().weights, before.weights)
-    assert len(trainer.history[history.TRAIN_LOSS].table) == 4
+    assert len(trainer.monitor.history[history.TRAIN_LOSS].table) == 4
 
 
 def test_an_edit_keeps_what_fits_and_undoing_it_restores_the_rest():
     trainer = trained(3)
-    document, before = trainer.plan.document, trainer.weights()
+    document, before = trainer.plan.document, trainer.runtime.weights()
     edit(trainer, edits.set_layer, node(trainer, "fc2").id, Linear(50))
     edit(trainer, edits.rename, node(trainer, "fc1").id, "hidden")
-    assert np.array_equal(trainer.weights()["hidden.weight"], before["fc1.weight"])
-    assert trainer.weights()["fc2.weight"].shape == (50, 120)
-    trainer.set_document(document)
-    assert same(trainer.weights(), before)
+    assert np.array_equal(trainer.runtime.weights()["hidden.weight"], before["fc1.weight"])
+    assert trainer.runtime.weights()["fc2.weight"].shape == (50, 120)
+    live_edits.set_document(trainer, document)
+    assert same(trainer.runtime.weights(), before)
 
 
 def test_an_unfinished_graph_waits_and_loses_nothing_even_if_it_is_stored():
     trainer = trained(3)
-    document, before = trainer.plan.document, trainer.weights()
+    document, before = trainer.plan.document, trainer.runtime.weights()
     edit(trainer, edits.remove, [node(trainer, "pool1").id])
     with pytest.raises(UserError, match="conv2 has no input"):
         trainer.step()
     assert look(trainer, ThumbnailsProbe()) is None
     trainer = Trainer(trainer.plan.document, trainer.state())
-    trainer.set_document(document)
-    assert same(trainer.weights(), before)
+    live_edits.set_document(trainer, document)
+    assert same(trainer.runtime.weights(), before)
 
 
 def test_starting_weights_depend_on_the_seed_and_the_node_alone():
     trainer = trained(0)
-    before, loss, last = trainer.weights(), node(trainer, "loss").id, node(trainer, "fc3").id
+    before, loss, last = (
+        trainer.runtime.weights(),
+        node(trainer, "loss").id,
+        node(trainer, "fc3").id,
+    )
     graph = edits.add(trainer.plan.document.graph, ReLU())
     graph = edits.connect(graph, Port(last, "output"), Port(graph.nodes[-1].id, "input"))
     graph = edits.connect(graph, Port(graph.nodes[-1].id, "output"), Port(loss, "input"))
-    assert same(trained(0, graph=graph).weights(), before)
-    trainer.set_document(replace(trainer.plan.document, training=TrainingSettings(1, seed=7)))
-    assert not np.array_equal(trainer.weights()["fc1.weight"], before["fc1.weight"])
+    assert same(trained(0, graph=graph).runtime.weights(), before)
+    live_edits.set_document(
+        trainer, replace(trainer.plan.document, training=TrainingSettings(1, seed=7))
+    )
+    assert not np.array_equal(trainer.runtime.weights()["fc1.weight"], before["fc1.weight"])
 
 
 def test_reset_returns_to_the_start():
     trainer = trained(3)
-    trainer.reset()
-    assert same(trainer.weights(), trained(0).weights())
+    trainer.restore()
+    assert same(trainer.runtime.weights(), trained(0).runtime.weights())
     assert (trainer.position, trainer.state().history) == (Position(), {})
 
 
@@ -197,11 +205,11 @@ def test_divergence_stops_training_and_says_why():
 
 def test_a_blow_up_between_scheduled_steps_reaches_the_layers_curves():
     trainer = trained(100)
-    trainer.set_document(replace(trainer.plan.document, optimizer=SGD(100, 0)))
+    live_edits.set_document(trainer, replace(trainer.plan.document, optimizer=SGD(100, 0)))
     trainer.step()
     trainer.step()
-    assert trainer.loss > 100
-    rows = trainer.history[
+    assert trainer.monitor.loss > 100
+    rows = trainer.monitor.history[
         history.layer_key(history.GRADIENT, trainer.plan.parameters[-1].path)
     ].table
     assert rows[-2:, 0].tolist() == [100, 102]
@@ -209,13 +217,13 @@ def test_a_blow_up_between_scheduled_steps_reaches_the_layers_curves():
 
 def test_other_data_of_the_same_shape_keeps_the_weights():
     trainer = trained(2, "lenet-fashion")
-    before = trainer.weights()
-    trainer.position = Position(2, 0, 5000)
-    trainer.set_document(replace(trainer.plan.document, data=Mnist()))
-    assert same(trainer.weights(), before)
+    before = trainer.runtime.weights()
+    trainer.context.position = Position(2, 0, 5000)
+    live_edits.set_document(trainer, replace(trainer.plan.document, data=Mnist()))
+    assert same(trainer.runtime.weights(), before)
     trainer.step()
     assert trainer.position == Position(3, 1, 64)
-    trainer.set_document(replace(trainer.plan.document, data=RandomImage()))
+    live_edits.set_document(trainer, replace(trainer.plan.document, data=RandomImage()))
     assert trainer.plan.program is None
 
 

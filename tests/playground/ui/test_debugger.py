@@ -151,8 +151,8 @@ def test_dragging_the_timeline_shows_the_weights_and_the_graph_of_that_step(laun
     assert user.window.status.progress.text().startswith("Rewound")
     expected = trained(examples.load("circle"), 23)
     shown = unfolded(user.snapshot.result_of(ParameterDetailProbe).views["weight"].image)
-    np.testing.assert_equal(shown, expected.weights()["fc1.weight"])
-    assert user.snapshot.scores == expected.evaluate()
+    np.testing.assert_equal(shown, expected.runtime.weights()["fc1.weight"])
+    assert user.snapshot.scores == expected.evaluator.evaluate()
     press(user, "Alt+End")
     assert (
         user.snapshot.step,
@@ -247,7 +247,11 @@ def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
     user.press("F5")
     user.wait_until(lambda: "below 0.3" in user.toast())
     rest(user)
-    losses = trained(examples.load("circle"), user.snapshot.step).history["loss/train"].table[:, 3]
+    losses = (
+        trained(examples.load("circle"), user.snapshot.step)
+        .monitor.history["loss/train"]
+        .table[:, 3]
+    )
     assert losses[-1] < 0.3 <= losses[:-1].min()
     user.click(panel.remove)
     select(user, "fc2")

@@ -249,7 +249,7 @@ def test_the_grid_of_numbers_is_walked_zoomed_and_pinned_by_keyboard(user):
     user.settle()
     assert user.window.focus.pins == (Pin(view.result.spec.key, (32, 2)),)
     assert 32 in view.result.rows
-    expected = Trainer(user.window.editor.document).weights()["fc1.weight"]
+    expected = Trainer(user.window.editor.document).runtime.weights()["fc1.weight"]
     block = view.result
     np.testing.assert_equal(block.values, expected[np.ix_(block.rows, block.columns)])
     view.zoom_by(-4)

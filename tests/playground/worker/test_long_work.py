@@ -34,7 +34,7 @@ def document(tmp_path):
 
 def by_hand(trainer, rows):
     x, y = (each.numpy() for each in trainer.data.test(rows))
-    return np.mean(trainer.predict(x).argmax(-1) == y), np.mean(y == 0)
+    return np.mean(trainer.runtime.predict(x).argmax(-1) == y), np.mean(y == 0)
 
 
 def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypatch):
@@ -45,11 +45,11 @@ def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypat
         trainer.step()
     monkeypatch.undo()
     assert read[:1000] == read[1000:] and len(set(read)) == 1000 and max(read) > 2900
-    scores = trainer.scores
+    scores = trainer.evaluator.scores
     assert (scores.accuracy, scores.baseline) == pytest.approx(by_hand(trainer, read[:1000]))
-    assert trainer.history.latest(history.TEST_ACCURACY, 10) == scores.accuracy
+    assert trainer.monitor.history.latest(history.TEST_ACCURACY, 10) == scores.accuracy
     assert "fixed sample of 1,000" in scores.describe()[-1]
-    whole = trainer.evaluate()
+    whole = trainer.evaluator.evaluate()
     assert (whole.accuracy, whole.baseline) == pytest.approx(by_hand(trainer, slice(None)))
     assert whole.sample_size is None
 
@@ -58,7 +58,7 @@ def test_the_results_are_of_that_sample_too(document):
     trainer = Trainer(document)
     tally, rows = look(trainer, ConfusionProbe()), trainer.data.test_rows(1000)
     right = tally.counts[tally.truths == tally.choices].sum()
-    assert (tally.samples, right / 32_000) == (1000, trainer.estimate().accuracy)
+    assert (tally.samples, right / 32_000) == (1000, trainer.evaluator.estimate().accuracy)
     for probe in (MistakesProbe(400), ConfusionCellProbe(0, int(tally.choices[0]), 400)):
         assert {case.index for case in look(trainer, probe).samples} & set(rows[rows > 1000])
         assert {case.index for case in look(trainer, probe).samples} <= set(rows)
@@ -80,7 +80,7 @@ def paused(document):
 
 def test_on_pausing_the_whole_set_is_scored_between_commands(document):
     snapshot = paused(document).finish().snapshot
-    assert (snapshot.scores, snapshot.task) == (Trainer(document).evaluate(), None)
+    assert (snapshot.scores, snapshot.task) == (Trainer(document).evaluator.evaluate(), None)
 
 
 def test_that_can_be_cancelled_and_does_not_begin_again(document):
@@ -99,7 +99,7 @@ def test_it_never_holds_up_training_nor_mixes_two_sets_of_weights(document):
     worker.call(Server.set_running, False)
     assert worker.trainer.position.step == 1
     assert worker.finish().snapshot.scores.sample_size == 1000
-    assert worker.finish().snapshot.scores == worker.trainer.copy().evaluate()
+    assert worker.finish().snapshot.scores == worker.trainer.copy().evaluator.evaluate()
 
 
 @pytest.mark.parametrize("title", ["Predicting", "Exporting"])
@@ -124,7 +124,7 @@ def test_predicting_and_exporting_can_be_cancelled_and_then_write_nothing(
 def test_data_that_is_exported_in_parts_is_whole(document, tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "_CHUNK_BYTES", 2**16)
     trainer = Trainer(document)
-    export_project(tmp_path / "out", trainer.plan, trainer.weights(), ExportOptions())
+    export_project(tmp_path / "out", trainer.plan, trainer.runtime.weights(), ExportOptions())
     assert trainer.data.dataset.x_train.nbytes > folder._CHUNK_BYTES
     with np.load(tmp_path / "out" / "data.npz") as written:
         stored = trainer.data.dataset.arrays()

@@ -1,0 +1,58 @@
+"""The state that a trainer shares with its evaluator and its monitor."""
+
+from functools import cached_property
+
+from playground.model.planning.plan import Plan
+from playground.training import batches
+from playground.training.deferred import DeferredScalars
+from playground.training.runtime import Runtime
+from playground.training.state import Position, RunState
+from playground.training.weights import WeightStore
+
+
+class RunContext:
+    """A run's plan, device, position, weights and data.
+
+    It refers to none of the objects that share it. With no reference cycle, a trainer's memory is
+    freed as soon as the trainer is dropped.
+    """
+
+    def __init__(self, plan: Plan, device: str) -> None:
+        self.plan, self.device = plan, device
+        self.restore(RunState())
+
+    def restore(self, state: RunState) -> None:
+        self.position, self.store = state.position, WeightStore(state)
+        self.deferred = DeferredScalars()
+
+    def set_plan(self, plan: Plan) -> None:
+        if plan.document.data != self.plan.document.data:
+            vars(self).pop("data", None)
+        self.plan = plan
+
+    @cached_property
+    def data(self) -> batches.BatchLoader:
+        """The data set. It loads on first use, so a project whose images have moved still opens."""
+        return batches.load(self.plan.document.data)
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        """The network, its loss and its optimizer. An unfinished graph raises a `UserError`."""
+        return Runtime(self.plan, self.store, self.device)
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether every weight is as the seed made it."""
+        if self.position.step:
+            return False
+        return not any(slot.is_trained for slot in self.runtime.slots.values())
+
+    def rebuild(self) -> None:
+        """Build the runtime again, after a change of plan, weights or device."""
+        vars(self).pop("runtime", None)
+        if self.position.offset >= self.plan.data.train_size:
+            self.position = Position(self.position.step, self.position.epoch + 1)
+        if self.plan.program is None:
+            self.store.drop_untrained()
+        else:
+            self.runtime = Runtime(self.plan, self.store, self.device)

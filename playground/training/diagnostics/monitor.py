@@ -1,0 +1,122 @@
+"""What a run records as it trains. That depends on the run alone, never on which views are open."""
+
+from functools import partial
+from math import inf, isfinite
+
+from engine import Tensor
+from playground.model.planning.plan import Plan
+from playground.training.context import RunContext
+from playground.training.devices import CPU
+from playground.training.diagnostics.health import Finding, diagnose
+from playground.training.metrics import measurements
+from playground.training.metrics.evaluator import Evaluator
+from playground.training.metrics.history import SCORE_KEYS, TEST_LOSS, TRAIN_LOSS, History
+from playground.training.state import RunState
+
+
+class Monitor:
+    """Records a run's history, watches its loss for divergence, and reports on its health."""
+
+    def __init__(self, context: RunContext, evaluator: Evaluator, *, is_recording: bool) -> None:
+        self._context, self._evaluator = context, evaluator
+        self.is_recording = is_recording
+        self.history = History({}, {})
+        self.loss: float | None = None
+        """The loss of the last forward pass."""
+        self.divergence: tuple[int, float] | None = None
+        """The step and value of the first loss that was not finite, until the trainer raises it."""
+        self._needs_first_scores = True
+        self._last_check: tuple[Plan, int, tuple[Finding, ...]] | None = None
+
+    def restore(self, state: RunState) -> None:
+        """Take the history and the loss of a saved state. The same weights stay pinned."""
+        pins = self.history.pinned
+        self.history, self.loss = History(state.history, state.spreads), state.loss
+        self.history.set_pins(pins)
+
+    def resume(self, history: History) -> None:
+        """Take this as the history so far, and record from here on."""
+        self.flush()
+        self.history, self.is_recording, self._last_check = history, True, None
+        self._needs_first_scores = not len(history[TEST_LOSS].table)
+
+    def invalidate(self) -> None:
+        """Drop all that was derived from a network that is about to be rebuilt."""
+        self.flush()
+        self.divergence = self._last_check = self._evaluator.scores = None
+        self._needs_first_scores = not self._context.position.step
+        if self._needs_first_scores:
+            for key in SCORE_KEYS:
+                self.history.pop(key, None)
+
+    def discard_losses(self) -> None:
+        """Forget the last loss and the best one, which an edit has made incomparable."""
+        self.loss = None
+        if self.is_recording:
+            self.history.reset_best(self._context.position.step)
+
+    def flush(self) -> None:
+        """Bring the loss, the scores and the history up to date with what a GPU has measured."""
+        self._context.deferred.flush()
+
+    def before_forward(self) -> None:
+        """Score the initial weights, before a forward pass moves the running statistics."""
+        if self._needs_first_scores and self.is_recording:
+            self._record_scores()
+            self._needs_first_scores = False
+
+    def after_forward(self, loss: Tensor) -> None:
+        self._context.deferred.read(partial(self._set_loss, self._context.position.step), loss)
+
+    def after_update(self) -> None:
+        """Record the step's loss, and whichever measurements are due."""
+        if not self.is_recording:
+            return
+        context, history = self._context, self.history
+        step, runtime, deferred = context.position.step, context.runtime, context.deferred
+        # A run can blow up between two scheduled steps, and those are the steps to see.
+        has_spiked = context.device == CPU and (self.loss or 0) > 10 * (
+            history[TRAIN_LOSS].recent_mean(100) or inf
+        )
+        deferred.call_after(partial(self._record_loss, step))
+        if measurements.norms_are_due(step) or has_spiked:
+            measurements.record_norms(history, runtime, deferred, step)
+        measurements.record_pins(history, runtime.slots, deferred, step)
+        if step == measurements.last_health_check(step):
+            x = context.data.train_sample(context.plan.statistics_batch_size)[0]
+            measurements.record_health(history, runtime, x, deferred, step)
+        if measurements.scores_are_due(context.plan, step):
+            self._record_scores()
+
+    def _set_loss(self, step: int, loss: float) -> None:
+        self.loss = loss
+        if not (isfinite(loss) or self.divergence):
+            self.divergence = step, loss
+
+    def _record_loss(self, step: int) -> None:
+        if self.loss is not None:
+            self.history[TRAIN_LOSS].append(step, self.loss)
+
+    def _record_scores(self) -> None:
+        def record() -> None:
+            assert self._evaluator.scores is not None
+            measurements.record_scores(self.history, self._evaluator.scores)
+
+        self._evaluator.refresh()
+        self._context.deferred.call_after(record)
+
+    def train_loss(self, after: int = 0) -> float | None:
+        """The mean loss of the last epoch's batches: at most 100, and only those after a step."""
+        self.flush()
+        count = min(100, self._context.plan.steps_per_epoch)
+        return self.history[TRAIN_LOSS].recent_mean(count, after)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What the last health check found."""
+        plan, check = self._context.plan, self._last_check
+        step = measurements.last_health_check(self._context.position.step)
+        if check is None or check[0] is not plan or check[1] != step:
+            self.flush()
+            check = self._last_check = plan, step, diagnose(plan, self.history, step)
+        return check[2]

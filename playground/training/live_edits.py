@@ -1,0 +1,72 @@
+"""Changes to a run in progress: a new plan, new weights, or another device."""
+
+import engine
+from playground.errors import UserError
+from playground.model.document import Document
+from playground.model.planning.plan import Plan
+from playground.model.planning.planner import make_plan
+from playground.training import changes, devices
+from playground.training.metrics.history import Pin
+from playground.training.state import Arrays
+from playground.training.trainer import Trainer
+from playground.training.weights import MAX_WEIGHT, require_matching_weights
+
+
+def set_document(trainer: Trainer, document: Document) -> None:
+    set_plan(trainer, make_plan(document))
+
+
+def set_plan(trainer: Trainer, plan: Plan) -> None:
+    """Continue with an edited document, keeping the history and every weight that fits."""
+    old, store, monitor = trainer.plan, trainer.context.store, trainer.monitor
+    trainer.context.set_plan(plan)
+    if plan.document.training.seed != old.document.training.seed and not trainer.position.step:
+        trainer.restore()
+    elif changes.affects_training(old, plan):
+        monitor.flush()
+        if changes.loss_signature(plan) != changes.loss_signature(old):
+            monitor.discard_losses()
+        moves = changes.moved_parameters(old, plan)
+        store.rename({before.key: after.key for before, after in moves})
+        for before, after in moves:
+            monitor.history.copy_series(before, after)
+        if plan.document.optimizer.kind != old.document.optimizer.kind:
+            store.clear_optimizer_state()
+        trainer.rebuild()
+
+
+def set_weight(trainer: Trainer, element: Pin, value: float) -> None:
+    slot = next((slot for spec, slot in trainer.runtime.slots.items() if element.is_in(spec)), None)
+    if slot is None:
+        raise UserError("The network no longer has that weight.")
+    if not abs(value) <= MAX_WEIGHT:
+        raise UserError(f"A weight must be a finite number, and no larger than {MAX_WEIGHT:g}.")
+    slot.set(element.index, value)
+    trainer.rebuild()
+    trainer.monitor.discard_losses()
+
+
+def load_weights(trainer: Trainer, weights: Arrays) -> None:
+    """Load a whole `state_dict`, or if it does not fit, none of it."""
+    runtime = trainer.runtime
+    require_matching_weights(trainer.plan, weights)
+    for slot in runtime.slots.values():
+        slot.mark_trained()
+    runtime.net.load_state_dict({name: engine.tensor(array) for name, array in weights.items()})
+    trainer.context.store.clear_optimizer_state()
+    trainer.rebuild()
+    trainer.monitor.discard_losses()
+
+
+def set_device(trainer: Trainer, device: str) -> None:
+    """Continue on another device, with the same weights, optimizer state and history."""
+    context, device = trainer.context, devices.require(device)
+    trainer.monitor.flush()
+    try:
+        context.store.move(device)
+    except MemoryError:
+        context.store.move(context.device)
+        raise UserError(devices.out_of_memory_message(device)) from None
+    context.device = device
+    trainer.rebuild(keep_forward=True)
+    engine.cuda.empty_cache()
