@@ -14,6 +14,7 @@ from engine import backend, ranges
 from engine.autograd import anomaly
 from engine.autograd.graph import Node, Saved, freed_graph_error, restore, save, wrap
 from engine.autograd.mode import mode
+from engine.autograd.tracing import offer, tracers
 from engine.backend import Array, ArrayModule
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class Op(Node):
     _output: Saved | None = None
 
     def __call__(self, *inputs: Tensor | None) -> Tensor:
+        if tracers and (traced := offer(self, inputs)) is not NotImplemented:
+            return traced  # type: ignore[no-any-return]
         arrays: list[Array] = []
         edges: list[Node | None] = []
         saved: list[Saved | None] = []

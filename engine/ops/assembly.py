@@ -11,6 +11,7 @@ import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op, with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.ops.elementwise import write_out
 from engine.shapes import Dims, Shape, numpy_keywords
@@ -169,11 +170,13 @@ def _diagonal_offsets(op: str, input: Tensor) -> Tensor:
     return columns - rows[:, None]
 
 
+@traceable
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the lower triangle of each matrix: zero the elements with column − row > `diagonal`."""
     return input.masked_fill(_diagonal_offsets("tril", input) > diagonal, 0)
 
 
+@traceable
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Keep the upper triangle of each matrix: zero the elements with column − row < `diagonal`."""
     return input.masked_fill(_diagonal_offsets("triu", input) < diagonal, 0)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from engine import shapes
 from engine.autograd.graph import Gradients
 from engine.autograd.op import Op, with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.kernels import convolution as kernels
 from engine.kernels.primitives import sum_over
@@ -142,6 +143,7 @@ def margins(
     return [((window.span(dim) - 1) // 2, window.span(dim) // 2) for dim in range(-dims, 0)]
 
 
+@traceable
 def convolution(
     dims: int,
     input: Tensor,
@@ -173,6 +175,7 @@ def convolution(
     return squeeze_like(dims, input, output)
 
 
+@traceable
 def transposed(
     dims: int,
     input: Tensor,

@@ -8,6 +8,7 @@ import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.graph import wrap
 from engine.autograd.op import Op, with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Operand
@@ -28,6 +29,7 @@ def _grid(index: Tensor, dim: int) -> list[Tensor]:
     ]
 
 
+@traceable
 def along(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """`gather`, for indices that are known to be valid."""
     if not input.ndim:

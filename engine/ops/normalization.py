@@ -11,6 +11,7 @@ from engine import backend, dtypes, shapes
 from engine.autograd.fused import Fused
 from engine.autograd.graph import wrap
 from engine.autograd.op import with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.kernels import normalization as kernels
 from engine.ops.elementwise import write_out
@@ -88,6 +89,7 @@ def _reshaped(features: Tensor | None, shape: Shape) -> Tensor | None:
     return features if features is None or features.shape == shape else features.reshape(shape)
 
 
+@traceable
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import engine
 from engine import dtypes, shapes
 from engine.autograd.op import Op, with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.ops.indexing import Index
 
@@ -90,6 +91,7 @@ def _parse_amounts(input: Tensor, pad: Sequence[int], mode: str) -> dict[int, tu
     return amounts
 
 
+@traceable
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:

@@ -13,6 +13,7 @@ import engine
 from engine import backend, shapes
 from engine.autograd.graph import wrap
 from engine.autograd.op import Op, with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.kernels import pooling as kernels
 from engine.kernels.windows import Window
@@ -131,6 +132,7 @@ def _max_pool(
     return values, squeeze_like(dims, input, wrap(kernels.winner_indices(pool.memo, window, size)))
 
 
+@traceable
 def max_pool1d(
     input: Tensor,
     kernel_size: Sizes,
@@ -157,6 +159,7 @@ def max_pool1d(
     return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
+@traceable
 def max_pool2d(
     input: Tensor,
     kernel_size: Sizes,
@@ -217,6 +220,7 @@ def _avg_pool(
     return squeeze_like(dims, input, totals / divisor)
 
 
+@traceable
 def avg_pool1d(
     input: Tensor,
     kernel_size: Sizes,
@@ -241,6 +245,7 @@ def avg_pool1d(
     return _avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
 
 
+@traceable
 def avg_pool2d(
     input: Tensor,
     kernel_size: Sizes,
@@ -284,6 +289,7 @@ def _bin_means(input: Tensor, count: int) -> Tensor:
     return where(cells < stops[:, None], values, 0).sum(-1) / (stops - starts)
 
 
+@traceable
 def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     """Average a signal of any length into a fixed number of values.
 
@@ -301,6 +307,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     return _bin_means(input, length)
 
 
+@traceable
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average an image of any size into a fixed size. Size 1 is global average pooling.
 

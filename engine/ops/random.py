@@ -10,6 +10,7 @@ import numpy as np
 
 import engine
 from engine import backend, dtypes, shapes
+from engine.autograd.tracing import traceable
 from engine.backend import DeviceLike
 from engine.ops.creation import CreationOptions, from_new_array, like_variant, parse_size
 
@@ -219,6 +220,7 @@ rand_like = like_variant(rand)
 randn_like = like_variant(randn)
 
 
+@traceable
 def uniform_(
     input: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
@@ -229,6 +231,7 @@ def uniform_(
     return input.copy_(rand(input.shape, dtype=input.dtype, generator=generator) * (b - a) + a)
 
 
+@traceable
 def normal_(
     input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:

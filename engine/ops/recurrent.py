@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.kernels import recurrent as kernels
 from engine.ops.assembly import cat, stack
@@ -112,6 +113,7 @@ class Recurrent(Fused):
         return sequence.gradients(dy, self.array(3), self.array(4), self.needs(0))
 
 
+@traceable
 def recur(kind: str, input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
     """Compute the same as `rnn`, `lstm` or `gru`, with the fused op where it applies."""
     if weights.weight_hr is not None or not input.numel():

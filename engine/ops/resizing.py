@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import engine
 from engine import dtypes, shapes
+from engine.autograd.tracing import traceable
 from engine.ops.images import Sizes
 from engine.ops.indexing import Index
 from engine.ops.reduction import require_floating
@@ -74,6 +75,7 @@ def _output_sizes_and_steps(
     return [(count, n / count) for count, n in zip(new, old, strict=True)]
 
 
+@traceable
 def interpolate(
     input: Tensor,
     size: Sizes | None = None,
