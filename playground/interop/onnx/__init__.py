@@ -1,7 +1,6 @@
-"""A network in evaluation mode, as an ONNX model. Only `serializing` needs the `onnx` package."""
+"""A network in evaluation mode, as an ONNX model. The `onnx` package is imported on first use."""
 
 from playground.errors import UserError
-from playground.interop.onnx.lowering import lower
 from playground.interop.onnx.metadata import metadata
 from playground.interop.onnx.names import value_names
 from playground.model.planning.plan import Plan
@@ -29,5 +28,6 @@ def build_model(plan: Plan, weights: Arrays) -> bytes:
             f"Importing it failed with {type(error).__name__}: {error}"
         ) from error
     from playground.interop.onnx.serialization import serialize
+    from playground.interop.onnx.tracing import trace
 
-    return serialize(lower(plan, weights), metadata(plan.data))
+    return serialize(trace(plan, weights), metadata(plan.data))

@@ -8,35 +8,33 @@ names are Python identifiers, so nothing that a user types can make two of them 
 from collections.abc import Iterator
 
 from playground.model.document import NodePath
-from playground.model.planning.plan import Plan, PlannedGraph, PlannedNode
+from playground.model.planning.plan import Plan, PlannedGraph
 
 INPUT, OUTPUT, BATCH = "input", "output", "batch"
 
 
 def value_names(plan: Plan) -> dict[NodePath, str]:
-    """The value that holds the input, and the output of each layer, in running order.
+    """The names of the input and of each layer's output, in running order.
 
-    Each is laid out as in the app, so a sequence is N×T×C. Blocks have no values of their own.
+    Each value is laid out as in the app, so a sequence is N×T×C. Blocks have no values.
     """
-    network = plan.require_program().network
-    layers = {step.path: value_name(module) for step, module in _layers(network, "")}
-    return {network.input.path: INPUT} | layers
+    layers = {path: value_name(name) for path, name in layer_names(plan).items()}
+    return {plan.require_program().network.input.path: INPUT} | layers
 
 
-def value_name(module: str) -> str:
-    return f"{module} (layer)" if module in (INPUT, OUTPUT) else module
+def value_name(layer: str) -> str:
+    return f"{layer} (layer)" if layer in (INPUT, OUTPUT) else layer
 
 
-def copies(block: PlannedNode, module: str) -> Iterator[tuple[PlannedGraph, str]]:
-    """Each repeat of a block, and what goes before the names of its layers."""
-    for number, body in enumerate(block.bodies):
-        yield body, f"{module}.{number}." if len(block.bodies) > 1 else f"{module}."
+def layer_names(plan: Plan) -> dict[NodePath, str]:
+    """Each layer's name as in `named_modules()`, in running order, with blocks unrolled."""
+    return dict(_unroll(plan.require_program().network, ""))
 
 
-def _layers(network: PlannedGraph, prefix: str) -> Iterator[tuple[PlannedNode, str]]:
-    for step in network.nodes:
-        module = prefix + step.attribute
-        if not step.bodies:
-            yield step, module
-        for body, inner in copies(step, module):
-            yield from _layers(body, inner)
+def _unroll(network: PlannedGraph, prefix: str) -> Iterator[tuple[NodePath, str]]:
+    for node in network.nodes:
+        name = prefix + node.attribute
+        if not node.bodies:
+            yield node.path, name
+        for number, body in enumerate(node.bodies):
+            yield from _unroll(body, f"{name}.{number}." if len(node.bodies) > 1 else f"{name}.")

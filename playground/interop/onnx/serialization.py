@@ -1,64 +1,57 @@
-"""From a graph to the bytes of a model. This is the one file that is written against `onnx`."""
+"""Turns a traced graph into the bytes of an ONNX model."""
 
 from collections.abc import Mapping
 
-import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from playground.errors import UserError
-from playground.interop.onnx.graph import OnnxGraph, OnnxNode
+from playground.interop.onnx.graph import IR_VERSION, OPSET, onnx_dtype
 from playground.interop.onnx.names import BATCH, INPUT, OUTPUT
-
-# Left alone, `onnx` stamps its own newest versions, which runtimes refuse until they catch up.
-# ONNX Runtime 1.20, the oldest that we support, reads up to opset 21 and IR version 10. Opset 20
-# is the first to have Gelu, and IR version 9 was released with it.
-OPSET, IR_VERSION = 20, 9
+from playground.interop.onnx.tracing import NetworkTracer
+from playground.training.state import Arrays
 
 MAX_BYTES = 2**31 - 1
 """Protobuf's limit for one message."""
 
-_FRAMING = 64
+_FRAMING_BYTES = 64
 """More than protobuf takes for an initializer's tags, lengths and shape, or for the graph's."""
 
 
-def serialize(graph: OnnxGraph, metadata: Mapping[str, str]) -> bytes:
-    model = _without_initializers(graph)
-    helper.set_model_props(model, dict(metadata))
-    _require_room(model, graph)
-    for name, array in graph.initializers.items():
-        model.graph.initializer.append(numpy_helper.from_array(array, name))
-    return bytes(model.SerializeToString())
-
-
-def _node(node: OnnxNode) -> onnx.NodeProto:
-    made = helper.make_node(node.op, node.inputs, [node.name], node.name)
-    made.attribute.extend(helper.make_attribute(*each) for each in node.attributes.items())
-    return made
-
-
-def _without_initializers(graph: OnnxGraph) -> onnx.ModelProto:
-    nodes = [_node(each) for each in graph.nodes]
-    values = {
-        name: helper.make_tensor_value_info(
-            name, helper.np_dtype_to_tensor_dtype(np.dtype(signal.dtype)), (BATCH, *signal.shape)
-        )
-        for name, signal in graph.signals.items()
+def serialize(tracer: NetworkTracer, metadata: Mapping[str, str]) -> bytes:
+    """Leaves out the nodes and initializers that no layer's output depends on."""
+    names, needed, nodes = tracer.public_names, set(tracer.public_names), []
+    for node in reversed(tracer.graph.nodes):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            for values in (node.input, node.output):
+                values[:] = [names.get(name, name) for name in values]
+            node.name = node.output[0]
+            nodes.append(node)
+    infos = {
+        name: helper.make_tensor_value_info(name, onnx_dtype(spec.dtype), (BATCH, *spec.shape))
+        for name, spec in tracer.specs.items()
     }
-    ends = [values.pop(INPUT)], [values.pop(OUTPUT)]
-    return helper.make_model(
-        helper.make_graph(nodes, "network", *ends, value_info=list(values.values())),
+    ends = [infos.pop(INPUT)], [infos.pop(OUTPUT)]
+    model = helper.make_model(
+        helper.make_graph(nodes[::-1], "network", *ends, value_info=list(infos.values())),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="Network Playground",
     )
+    helper.set_model_props(model, dict(metadata))
+    arrays = {name: array for name, array in tracer.graph.initializers.items() if name in needed}
+    _check_size(model, arrays)
+    for name, array in arrays.items():
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    return bytes(model.SerializeToString())
 
 
-def _require_room(model: onnx.ModelProto, graph: OnnxGraph) -> None:
-    """Asked before the weights are copied in, since that much memory may not be there either."""
-    size = model.ByteSize() + _FRAMING
-    for name, array in graph.initializers.items():
-        size += array.nbytes + len(name.encode()) + _FRAMING
+def _check_size(model: onnx.ModelProto, initializers: Arrays) -> None:
+    """Runs before the weights are copied in, since that much memory may not be free either."""
+    size = model.ByteSize() + _FRAMING_BYTES
+    for name, array in initializers.items():
+        size += array.nbytes + len(name.encode()) + _FRAMING_BYTES
     if size > MAX_BYTES:
         raise UserError(
             f"An ONNX file holds at most 2 GB, and this network needs {size / 2**30:.2f} GB. "

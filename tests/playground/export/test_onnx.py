@@ -14,7 +14,6 @@ from playground.data import DataDescription, Source
 from playground.data.source import ValueScale
 from playground.errors import UserError
 from playground.interop.onnx import build_model, serialization, value_names
-from playground.interop.onnx.lowering import LOWERINGS
 from playground.model import edits
 from playground.model.document import Document
 from playground.model.planning.plan import PlannedGraph, Program
@@ -132,8 +131,12 @@ MORE_CASES = {
     "replicated border": on(OBLONG, L.Conv2d(3, padding=7, padding_mode="replicate")),
     "circular border": on(OBLONG, L.Conv2d(3, padding=6, padding_mode="circular")),
     "circular steps": on((5, 3), L.Conv1d(3, padding=2, padding_mode="circular")),
-    "extra past the stride": on(OBLONG, L.ConvTranspose2d(2, 3, 1, 1, dilation=3, output_padding=2)),
-    "extra steps past the stride": on((5, 3), L.ConvTranspose1d(2, 2, 2, 0, dilation=4, output_padding=3)),
+    "output padding past the stride": on(
+        OBLONG, L.ConvTranspose2d(2, 3, 1, 1, dilation=3, output_padding=2)
+    ),
+    "1-D output padding past the stride": on(
+        (5, 3), L.ConvTranspose1d(2, 2, 2, 0, dilation=4, output_padding=3)
+    ),
     "zeros before a max pool": on(OBLONG, L.ZeroPad2d(1), L.MaxPool2d(2)),
     "wide zeros before a pool": on(OBLONG, L.ZeroPad2d(3), L.AvgPool2d(2)),
     "cells that divide": on(OBLONG, L.AdaptiveAvgPool2d(3)),
@@ -156,10 +159,10 @@ MORE_CASES = {
 }  # fmt: skip
 
 
-def test_every_layer_in_the_catalogue_has_a_lowering():
+def test_the_cases_cover_every_layer_in_the_catalogue():
     structure = L.Loss | L.Input | L.Output | L.Block
     layers = {kind for kind in L.CATALOGUE.values() if not issubclass(kind, structure)}
-    assert set(LOWERINGS) == layers
+    assert layers <= {type(node.layer) for case in CASES.values() for node in case.graph.nodes}
 
 
 @pytest.mark.parametrize("name", [*CASES, *MORE_CASES])
@@ -170,6 +173,33 @@ def test_every_layer_gives_the_apps_values(name):
 @pytest.mark.parametrize("name", examples.names())
 def test_every_example_gives_the_apps_values(name):
     assert_same_network(examples.load(name))
+
+
+@pytest.mark.parametrize(
+    ("document", "op_type"),
+    [
+        (sequence(L.Conv1d(3)), "Conv"),
+        (image(L.ConvTranspose2d(2)), "ConvTranspose"),
+        (image(L.MaxPool2d()), "MaxPool"),
+        (sequence(L.AvgPool1d()), "AveragePool"),
+        (image(L.AdaptiveAvgPool2d(1)), "GlobalAveragePool"),
+        (image(L.BatchNorm2d()), "BatchNormalization"),
+        (image(L.LayerNorm()), "LayerNormalization"),
+        (image(L.GroupNorm()), "InstanceNormalization"),
+        (image(L.Upsample(2)), "Resize"),
+        (image(L.Upsample(2, "bilinear")), "Resize"),
+        (image(L.ReflectionPad2d(2)), "Pad"),
+        (flat(L.GELU()), "Gelu"),
+        (flat(), "Gemm"),
+        (sequence(L.LSTM()), "LSTM"),
+        (sequence(L.RNN()), "RNN"),
+        (flat(L.GRUCell()), "GRU"),
+    ],
+)
+def test_what_onnx_has_natively_stays_native_and_needs_no_computed_shape(document, op_type):
+    op_types = [node.op_type for node in exported(Trainer(document)).graph.node]
+    assert op_type in op_types
+    assert not {"Shape", "Expand"} & set(op_types)
 
 
 def test_a_network_that_is_only_an_input_hands_it_on():
@@ -247,7 +277,7 @@ def metadata(document):
 
 def test_the_metadata_says_how_to_prepare_inputs_and_read_outputs():
     name = 'größe "in"\ncm'
-    data = shaped(3, mean=2.0, std=4.0, quantities=(ValueScale(name, 170.0, 9.5),))
+    data = shaped(3, mean=2.0, std=4.0, target_scales=(ValueScale(name, 170.0, 9.5),))
     assert metadata(around(data, L.Linear(1))) == {
         "input": {"mean": 2.0, "std": 4.0},
         "targets": [{"name": name, "mean": 170.0, "std": 9.5}],
@@ -282,14 +312,14 @@ WITHOUT_ONNX = """
 import sys
 sys.modules["onnx"] = None
 from playground.errors import UserError
-from playground.export.onnx import build, value_names
-from playground.model.planner import make_plan
+from playground.interop.onnx import build_model, value_names
+from playground.model.planning.planner import make_plan
 from playground.project import examples
 
 plan = make_plan(examples.load("lenet-fashion"))
 print(*value_names(plan).values())
 try:
-    build(plan, {})
+    build_model(plan, {})
 except UserError as error:
     print(error)
 """
