@@ -15,6 +15,11 @@ from playground.schema import Record, setting
 _STEPS = (1, 10**12)
 
 
+def _length() -> Any:
+    help = "How many steps the schedule lasts. After that the last learning rate holds."
+    return setting(None, "Total steps", help, limits=_STEPS, automatic="epochs", last=True)
+
+
 def _gamma(default: float) -> Any:
     return setting(default, "Factor", "What the rate is multiplied by.", limits=(0, 1))
 
@@ -51,14 +56,7 @@ class Constant(Schedule):
 
 @dataclass(frozen=True)
 class _FiniteSchedule(Schedule):
-    total_steps: int | None = setting(
-        None,
-        "Length",
-        "In steps. After that the last rate holds.",
-        limits=_STEPS,
-        automatic="epochs",
-        last=True,
-    )
+    total_steps: int | None = _length()
 
     def num_steps(self, epochs_worth: int) -> int:
         return self.total_steps or epochs_worth
@@ -120,7 +118,7 @@ class ExponentialLR(_FiniteSchedule):
 
 
 @dataclass(frozen=True)
-class CosineAnnealingLR(_FiniteSchedule):
+class CosineAnnealingLR(Schedule):
     """The rate falls along half a cosine wave: slowly, then quickly, then slowly."""
 
     title = "Cosine"
@@ -128,6 +126,10 @@ class CosineAnnealingLR(_FiniteSchedule):
     final_fraction: float = setting(
         0.0, "Floor", "Where it ends, as a share of the rate.", limits=(0, 1)
     )
+    T_max: int | None = _length()
+
+    def num_steps(self, epochs_worth: int) -> int:
+        return self.T_max or epochs_worth
 
     def _factor(self, step: int, length: int) -> float:
         return _cosine_anneal(1, self.final_fraction, step / length)

@@ -1,11 +1,13 @@
 """A project's breakpoints as JSON."""
 
-import json
-import sys
 from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Annotated
 
-from playground.model.document import NodePath
-from playground.project.entry import Entry
+from msgspec import Meta, structs
+
+from playground.project import validation
+from playground.project.validation import MAX_INTEGER, Finite, JsonLocation, Positive, StrictStruct
 from playground.training.records import Phase
 from playground.training.replay.breakpoints import (
     Breakpoint,
@@ -18,53 +20,46 @@ from playground.training.replay.recorded_step import NodeStop
 
 FILE = "breakpoints.json"
 
+_NodePath = tuple[Annotated[int, Meta(ge=-MAX_INTEGER, le=MAX_INTEGER)], ...]
+"""Copies of a repeated block have negative numbers."""
 
-def encode(points: Sequence[Breakpoint]) -> bytes:
-    return json.dumps(list(map(_encode, points)), indent=1).encode()
+
+class _StepJson(StrictStruct, tag_field="kind", tag="step"):
+    step: Positive
 
 
-def _encode(point: Breakpoint) -> dict[str, object]:
-    match point:
-        case StepBreakpoint(step):
-            return {"kind": "step", "step": step}
-        case NodeStop(phase, path):
-            return {"kind": "layer", "phase": phase.value, "path": path}
-        case ThresholdBreakpoint(quantity, above, value, path):
-            limit = {"quantity": quantity.value, "above": above, "value": value}
-            return {"kind": "threshold", **limit, "path": path}
-        case FindingBreakpoint():
-            return {"kind": "finding"}
+class _LayerJson(StrictStruct, tag_field="kind", tag="layer"):
+    phase: Phase
+    path: _NodePath
+
+
+class _ThresholdJson(StrictStruct, tag_field="kind", tag="threshold"):
+    quantity: WatchedQuantity
+    above: bool
+    value: Finite
+    path: _NodePath | None
+
+
+class _FindingJson(StrictStruct, tag_field="kind", tag="finding"):
+    pass
+
+
+_STRUCTS: dict[type, type] = {
+    StepBreakpoint: _StepJson,
+    NodeStop: _LayerJson,
+    ThresholdBreakpoint: _ThresholdJson,
+    FindingBreakpoint: _FindingJson,
+}
+"""The struct that stores each kind of breakpoint. Both have the same fields in the same order."""
+_CLASSES = {struct: kind for kind, struct in _STRUCTS.items()}
+
+
+def encode(breakpoints: Sequence[Breakpoint]) -> bytes:
+    stored = [_STRUCTS[type(point)](*astuple(point)) for point in breakpoints]
+    return validation.dumps(stored, indent=1).encode()
 
 
 def decode(content: bytes) -> tuple[Breakpoint, ...]:
-    return tuple(map(_decode, Entry.parse(content, FILE).elements()))
-
-
-def _decode(entry: Entry) -> Breakpoint:
-    keys = {
-        "step": ["step"],
-        "layer": ["phase", "path"],
-        "threshold": ["quantity", "above", "value", "path"],
-        "finding": [],
-    }
-    entry.only("kind", *entry["kind"].choice(keys))
-    match entry["kind"].value:
-        case "step":
-            return StepBreakpoint(entry["step"].integer(1))
-        case "layer":
-            return NodeStop(
-                entry["phase"].choice({x.value: x for x in Phase}), _path(entry["path"])
-            )
-        case "threshold":
-            return ThresholdBreakpoint(
-                entry["quantity"].choice({x.value: x for x in WatchedQuantity}),
-                entry["above"].flag(),
-                entry["value"].number(-sys.float_info.max, sys.float_info.max),
-                None if entry["path"].value is None else _path(entry["path"]),
-            )
-    return FindingBreakpoint()
-
-
-def _path(entry: Entry) -> NodePath:
-    """Copies of a repeated block have negative numbers."""
-    return tuple(each.integer(-(2**53)) for each in entry.elements())
+    schema = list[_StepJson | _LayerJson | _ThresholdJson | _FindingJson]
+    stored = validation.loads(content, schema, JsonLocation(FILE))
+    return tuple(_CLASSES[type(point)](*structs.astuple(point)) for point in stored)

@@ -1,11 +1,13 @@
 """A document as versioned JSON. Whatever `decode` returns is safe to plan, edit and draw."""
 
-import json
-from collections.abc import Container, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+import msgspec
+from msgspec import Meta
 
 from playground.data import SOURCES, Source
 from playground.errors import UserError
@@ -23,8 +25,8 @@ from playground.model.document import (
 from playground.model.edits import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from playground.model.optimizers import OPTIMIZERS
 from playground.model.schedules import SCHEDULES
-from playground.project import migration, paths, structure
-from playground.project.entry import Entry
+from playground.project import migration, paths, validation
+from playground.project.validation import JsonLocation, Positive, StrictStruct
 from playground.schema import Record
 
 FILE = "document.json"
@@ -33,190 +35,244 @@ VERSION = 2
 
 MAX_COORDINATE = 10**9
 
+_ROOT = JsonLocation(FILE)
 _R = TypeVar("_R", bound=Record)
+_Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 
 
 class NewerFormatError(UserError):
     """The file is probably sound, but a later release wrote it."""
 
 
+class _RecordJson(StrictStruct):
+    kind: str
+    settings: dict[str, Any]
+    """Defaults are written too, so that a release can change one without changing old projects."""
+
+
+class _SourceJson(_RecordJson, omit_defaults=True):
+    found: dict[str, Any] = msgspec.field(default_factory=dict)
+    """The fields that are not settings: what was found in the data when it was read."""
+
+
+class _NodeJson(StrictStruct):
+    id: Positive
+    name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+    x: _Coordinate
+    y: _Coordinate
+    layer: _RecordJson
+
+
+class _NoteJson(StrictStruct):
+    id: Positive
+    text: Annotated[str, Meta(max_length=MAX_NOTE_LENGTH)]
+    x: _Coordinate
+    y: _Coordinate
+
+
+class _PortJson(StrictStruct):
+    node: Positive
+    port: str
+
+
+class _WireJson(StrictStruct):
+    source: _PortJson
+    target: _PortJson
+
+
+class _GraphJson(StrictStruct):
+    next_id: Positive
+    nodes: list[_NodeJson]
+    wires: list[_WireJson]
+    notes: Sequence[_NoteJson] = ()
+
+
+class _DocumentJson(StrictStruct, kw_only=True):
+    format: str
+    version: Positive
+    description: str
+    data: _SourceJson
+    optimizer: _RecordJson
+    schedule: _RecordJson = msgspec.field(default_factory=lambda: _RecordJson("Constant", {}))
+    training: dict[str, Any]
+    graph: _GraphJson
+    blocks: dict[str, Any]
+    """Graphs. They are converted one by one, because msgspec's errors do not name a dict's key."""
+
+
+class _HeaderJson(msgspec.Struct):
+    """The keys that every version of the format has."""
+
+    format: str
+    version: Positive
+
+
 def encode(document: Document, folder: Path | None = None) -> bytes:
-    """For a file in `folder`. Without one, a path is written as it is, and is not for sharing."""
-    content = {
-        "format": FORMAT,
-        "version": VERSION,
-        "description": document.description,
-        "data": _encode_data(document.data, folder),
-        "optimizer": _encode_choice(document.optimizer.kind, document.optimizer),
-        "schedule": _encode_choice(document.schedule.kind, document.schedule),
-        "training": document.training.values(),
-        "graph": _encode_graph(document.graph),
-        "blocks": {name: _encode_graph(graph) for name, graph in document.blocks.items()},
-    }
-    return json.dumps(content, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"
+    """Encode a document for a file in `folder`.
+
+    Without a folder the data's path is written in full, so the result is not for sharing.
+    """
+    stored = _DocumentJson(
+        format=FORMAT,
+        version=VERSION,
+        description=document.description,
+        data=_encode_source(document.data, folder),
+        optimizer=_RecordJson(document.optimizer.kind, document.optimizer.values()),
+        schedule=_RecordJson(document.schedule.kind, document.schedule.values()),
+        training=document.training.values(),
+        graph=_encode_graph(document.graph),
+        blocks={name: _encode_graph(graph) for name, graph in document.blocks.items()},
+    )
+    return validation.dumps(stored, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
-def _encode_choice(kind: str, record: Record) -> dict[str, object]:
-    # Defaults are written too, so that a release can change one without changing old projects.
-    return {"kind": kind, "settings": record.values()}
-
-
-def _encode_data(source: Source, folder: Path | None) -> dict[str, object]:
+def _encode_source(source: Source, folder: Path | None) -> _SourceJson:
     found = {name: value for name, value in asdict(source).items() if name not in source.values()}
     if not found["validating"]:  # So that built-in data needs no more than its settings.
         del found["validating"]
     if folder and "path" in found:
         found["path"] = paths.encode(found["path"], folder)
-    return _encode_choice(source.kind, source) | ({"found": found} if found else {})
+    return _SourceJson(source.kind, source.values(), found)
 
 
-def _encode_graph(graph: Graph) -> dict[str, object]:
+def _encode_graph(graph: Graph) -> _GraphJson:
     nodes = [
-        {"id": node.id, "name": node.name, "x": node.x, "y": node.y}
-        | {"layer": _encode_choice(node.layer.kind, node.layer)}
-        for node in graph.nodes
+        _NodeJson(n.id, n.name, n.x, n.y, _RecordJson(n.layer.kind, n.layer.values()))
+        for n in graph.nodes
     ]
     wires = [
-        {
-            "source": {"node": wire.source.node, "port": wire.source.name},
-            "target": {"node": wire.target.node, "port": wire.target.name},
-        }
+        _WireJson(*(_PortJson(port.node, port.name) for port in (wire.source, wire.target)))
         for wire in graph.wires
     ]
-    notes = [asdict(note) for note in graph.notes]
-    return {"next_id": graph.next_id, "nodes": nodes, "wires": wires, "notes": notes}
+    notes = [_NoteJson(note.id, note.text, note.x, note.y) for note in graph.notes]
+    return _GraphJson(graph.next_id, nodes, wires, notes)
+
+
+def read_version(content: bytes) -> int:
+    """Return a document's format version. Raises `NewerFormatError` or `CorruptFileError`."""
+    return _check_header(validation.loads(content, _HeaderJson, _ROOT))
+
+
+def _check_header(header: _HeaderJson) -> int:
+    if header.format != FORMAT:
+        raise (_ROOT / "format").error(f"must be {FORMAT!r}.")
+    if header.version > VERSION:
+        raise NewerFormatError(
+            f"It is in format version {header.version}, and this release reads up to version "
+            f"{VERSION}. Update Network Playground."
+        )
+    return header.version
 
 
 def decode(content: bytes, folder: Path | None = None) -> Document:
-    """From a file in `folder`, of any version so far. Raises `NewerFormat` or `Damage`."""
-    root = Entry.parse(content, FILE)
-    if root["format"].value != FORMAT:
-        raise root["format"].damage(f"must be {FORMAT!r}.")
-    if (version := root["version"].integer(1)) > VERSION:
-        raise NewerFormatError(
-            f"It is in format version {version}, and this release reads up to version {VERSION}. "
-            "Update Network Playground."
-        )
+    """Decode a document of any version so far, from a file in `folder`.
+
+    Raises `NewerFormatError` or `CorruptFileError`.
+    """
+    value = validation.loads(content, Any, _ROOT)
+    version = _check_header(validation.convert(value, _HeaderJson, _ROOT))
+    stored: _DocumentJson = validation.convert(value, _DocumentJson, _ROOT)
+    bodies: dict[str, _GraphJson] = {
+        name: validation.convert(body, _GraphJson, _ROOT / "blocks" / name)
+        for name, body in stored.blocks.items()
+    }
     if version == 1:
-        migration.rename_settings(root.value)
-    root.only(
-        "format", "version", "description", "data", "optimizer", "schedule", "training", "graph",
-        "blocks",
-    )  # fmt: skip
+        layers = [node.layer for graph in (stored.graph, *bodies.values()) for node in graph.nodes]
+        for record in (stored.data, stored.optimizer, stored.schedule, *layers):
+            record.settings = migration.rename_fields(record.kind, record.settings)
+        stored.data.found = migration.rename_fields(stored.data.kind, stored.data.found)
+    with (_ROOT / "training").checking():
+        training = TrainingSettings.from_values(stored.training)
     document = Document(
-        graph=_graph(root["graph"]),
-        blocks={name: _graph(root["blocks"][name]) for name in root["blocks"].mapping()},
-        data=_data(root["data"], folder),
-        optimizer=_choice(root["optimizer"], OPTIMIZERS),
-        schedule=_choice(root.get("schedule", {"kind": "Constant", "settings": {}}), SCHEDULES),
-        training=_record(root["training"], TrainingSettings),
-        description=root["description"].text(),
+        graph=_decode_graph(stored.graph, _ROOT / "graph"),
+        blocks={name: _decode_graph(bodies[name], _ROOT / "blocks" / name) for name in bodies},
+        data=_decode_source(stored.data, folder, _ROOT / "data"),
+        optimizer=_decode_record(stored.optimizer, OPTIMIZERS, _ROOT / "optimizer"),
+        schedule=_decode_record(stored.schedule, SCHEDULES, _ROOT / "schedule"),
+        training=training,
+        description=stored.description,
     )
-    try:
-        return blocks.check_nesting(
-            migration.upgrade_document(document) if version == 1 else document
-        )
-    except UserError as error:
-        raise root.damage(f"is not valid: {error}") from None
+    with _ROOT.checking():
+        if version == 1:
+            document = migration.upgrade_document(document)
+        return blocks.check_nesting(document)
 
 
-def _record(entry: Entry, kind: type[_R]) -> _R:
-    values = entry.mapping()
-    try:
-        return kind.from_values(values)
-    except UserError as error:
-        raise entry.damage(f"is not valid: {error}") from None
+def _decode_record(stored: _RecordJson, kinds: Mapping[str, type[_R]], where: JsonLocation) -> _R:
+    if stored.kind not in kinds:
+        raise (where / "kind").error(f"is {stored.kind!r:.40}, which this release does not have.")
+    with (where / "settings").checking():
+        return kinds[stored.kind].from_values(stored.settings)
 
 
-def _choice(entry: Entry, kinds: Mapping[str, type[_R]], *others: str) -> _R:
-    entry.only("kind", "settings", *others)
-    if (kind := entry["kind"].text()) not in kinds:
-        raise entry["kind"].damage(f"is {kind!r:.40}, which this release does not have.")
-    return _record(entry["settings"], kinds[kind])
-
-
-def _data(entry: Entry, folder: Path | None) -> Source:
-    chosen, found = _choice(entry, SOURCES, "found"), entry.get("found", {})
-    if folder and isinstance(found.get("path", "").value, list):
-        path = paths.decode([each.text() for each in found["path"].elements()], folder)
-        found = replace(found, value=found.mapping() | {"path": path})
-    source: Source = structure.build(found, type(chosen), **chosen.values())
+def _decode_source(stored: _SourceJson, folder: Path | None, where: JsonLocation) -> Source:
+    source, found = _decode_record(stored, SOURCES, where), stored.found
+    if folder and isinstance(found.get("path"), list):
+        candidates = validation.convert(found["path"], list[str], where / "found" / "path")
+        found["path"] = paths.decode(candidates, folder)
+    if misplaced := found.keys() & source.values():
+        raise (where / "found").error(f"has an unknown key, {min(misplaced)!r}.")
+    validation.convert(found, validation.strict_schema(type(source)), where / "found")
+    with (where / "found").checking():
+        hints = get_type_hints(type(source))
+        source = replace(source, **{key: msgspec.convert(found[key], hints[key]) for key in found})
     data = source.describe()
     if min(data.train_size, data.test_size, *data.input_shape) < 1 or not data.std > 0:
-        raise entry.damage("has a size or a scale of 0.")
+        raise where.error("has a size or a scale of 0.")
     return source
 
 
-def _graph(entry: Entry) -> Graph:
-    entry.only("next_id", "nodes", "wires", "notes")
-    next_id = entry["next_id"].integer(1)
-    nodes = _nodes(entry["nodes"], next_id)
-    notes = _notes(entry.get("notes", []), next_id, nodes)
-    graph = Graph(tuple(nodes.values()), _wires(entry["wires"], nodes), next_id, notes)
+def _decode_graph(stored: _GraphJson, where: JsonLocation) -> Graph:
+    _check_ids(stored, where)
+    nodes: dict[int, Node] = {}
+    names: set[str] = set()
+    for index, node in enumerate(stored.nodes):
+        if node.name in names:
+            raise (where / "nodes" / index).error(f"repeats the name {node.name!r}.")
+        layer = _decode_record(node.layer, CATALOGUE, where / "nodes" / index / "layer")
+        nodes[node.id] = Node(node.id, node.name, layer, node.x, node.y)
+        names.add(node.name)
+    wires = _decode_wires(stored.wires, nodes, where / "wires")
+    notes = tuple(CanvasNote(note.id, note.text, note.x, note.y) for note in stored.notes)
+    graph = Graph(tuple(nodes.values()), wires, stored.next_id, notes)
     try:
         TopologicalSorter({id: graph.predecessors(id) for id in nodes}).prepare()
     except CycleError as cycle:
-        raise entry.damage(f"has a loop through {nodes[cycle.args[1][0]].name!r}.") from None
+        raise where.error(f"has a loop through {nodes[cycle.args[1][0]].name!r}.") from None
     return graph
 
 
-def _nodes(entries: Entry, next_id: int) -> dict[int, Node]:
-    nodes: dict[int, Node] = {}
-    names: set[str] = set()
-    for entry in entries.elements():
-        entry.only("id", "name", "x", "y", "layer")
-        id, name = _new_id(entry, next_id, nodes), entry["name"].text()
-        if not 0 < len(name) <= MAX_NAME_LENGTH:
-            raise entry["name"].damage(f"needs 1 to {MAX_NAME_LENGTH} characters.")
-        if name in names:
-            raise entry.damage(f"repeats the name {name!r}.")
-        nodes[id] = Node(id, name, _choice(entry["layer"], CATALOGUE), *_position(entry))
-        names.add(name)
-    return nodes
+def _check_ids(stored: _GraphJson, where: JsonLocation) -> None:
+    taken: set[int] = set()
+    for key in ("nodes", "notes"):
+        for index, id in enumerate(item.id for item in getattr(stored, key)):
+            if id >= stored.next_id:
+                complaint = f"is {id}, but must be below next_id, {stored.next_id}."
+                raise (where / key / index / "id").error(complaint)
+            if id in taken:
+                raise (where / key / index).error(f"repeats the id {id}.")
+            taken.add(id)
 
 
-def _notes(entries: Entry, next_id: int, nodes: Mapping[int, Node]) -> tuple[CanvasNote, ...]:
-    notes, taken = [], set(nodes)
-    for entry in entries.elements():
-        entry.only("id", "text", "x", "y")
-        taken.add(id := _new_id(entry, next_id, taken))
-        if len(text := entry["text"].text()) > MAX_NOTE_LENGTH:
-            raise entry["text"].damage(f"has more than {MAX_NOTE_LENGTH:,} characters.")
-        notes.append(CanvasNote(id, text, *_position(entry)))
-    return tuple(notes)
-
-
-def _new_id(entry: Entry, next_id: int, taken: Container[int]) -> int:
-    if (id := entry["id"].integer(1)) >= next_id:
-        raise entry["id"].damage(f"is {id}, but must be below next_id, {next_id}.")
-    if id in taken:
-        raise entry.damage(f"repeats the id {id}.")
-    return id
-
-
-def _position(entry: Entry) -> tuple[float, float]:
-    x, y = (entry[axis].number(-MAX_COORDINATE, MAX_COORDINATE) for axis in "xy")
-    return x, y
-
-
-def _wires(entries: Entry, nodes: Mapping[int, Node]) -> tuple[Wire, ...]:
+def _decode_wires(
+    stored: list[_WireJson], nodes: Mapping[int, Node], where: JsonLocation
+) -> tuple[Wire, ...]:
     wires: dict[Port, Wire] = {}
-    for entry in entries.elements():
-        entry.only("source", "target")
-        source = _port(entry["source"], nodes, is_input=False)
-        target = _port(entry["target"], nodes, is_input=True)
+    for index, wire in enumerate(stored):
+        source = _decode_port(wire.source, "output", nodes, where / index / "source")
+        target = _decode_port(wire.target, "input", nodes, where / index / "target")
         if target in wires:
-            raise entry.damage(f"is a second wire into one port of {nodes[target.node].name!r}.")
+            name = nodes[target.node].name
+            raise (where / index).error(f"is a second wire into one port of {name!r}.")
         wires[target] = Wire(source, target)
     return tuple(wires.values())
 
 
-def _port(entry: Entry, nodes: Mapping[int, Node], *, is_input: bool) -> Port:
-    entry.only("node", "port")
-    port = Port(entry["node"].integer(1), entry["port"].text())
-    if (node := nodes.get(port.node)) is None:
-        raise entry.damage(f"is on node {port.node}, which does not exist.")
-    if port.name not in (node.layer.inputs if is_input else node.layer.outputs):
-        side = "input" if is_input else "output"
-        raise entry.damage(f"is wrong: {node.name!r} has no {side} called {port.name!r:.40}.")
-    return port
+def _decode_port(
+    stored: _PortJson, direction: str, nodes: Mapping[int, Node], where: JsonLocation
+) -> Port:
+    if (node := nodes.get(stored.node)) is None:
+        raise where.error(f"is on node {stored.node}, which does not exist.")
+    if stored.port not in (node.layer.inputs if direction == "input" else node.layer.outputs):
+        raise where.error(f"is wrong: {node.name!r} has no {direction} called {stored.port!r:.40}.")
+    return Port(stored.node, stored.port)

@@ -1,17 +1,27 @@
-"""The runs of a project as JSON: their names, and their logs."""
+"""A project's runs as members of its file: their list, logs, documents and states."""
 
-import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from functools import cache
 from math import inf
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any
 
-from numpy.typing import NDArray
+import numpy as np
+from msgspec import Meta
 
+from playground.data.cache import encode as encode_arrays
 from playground.model.document import Document
 from playground.model.edits import MAX_NAME_LENGTH
-from playground.project.entry import Entry
+from playground.project import codec, states, validation
+from playground.project.validation import (
+    CorruptFileError,
+    Count,
+    JsonLocation,
+    Positive,
+    StrictStruct,
+)
 from playground.training.metrics.history import MAX_PINS, Pin
 from playground.training.records import Phase
 from playground.training.replay.log import (
@@ -25,140 +35,217 @@ from playground.training.replay.log import (
     SavedRun,
     WeightEdit,
 )
-from playground.training.state import RunState
 from playground.training.weights import MAX_WEIGHT
 
 FILE = "runs.json"
 MAX_THREADS = 1024
 
-
-class MemberReaders(NamedTuple):
-    """Each reads a member of the file by its number."""
-
-    run: Callable[[int], SavedRun]
-    document: Callable[[int], Document]
-    weights: Callable[[int], LoadedWeights]
-    origin: Callable[[int, Document], RunState]
-    """Of a run, whose log begins with this document."""
-    checkpoint: Callable[[int, int, Document], RunState]
-    """Of a run, after so many events, which lead to this document."""
-    pinned: Callable[[int, int], list[tuple[NDArray[Any], ...]]]
-    """Of a run that has so many pins."""
+_ORIGIN, _CHECKPOINT, _TRAINED = "origin/", "checkpoints/{}/", "trained.safetensors"
+_DOCUMENT, _WEIGHTS = "documents/{}.json", "loaded/{}.safetensors"
 
 
-def encode(runs: Sequence[SavedRun], place_of: Callable[[Document | LoadedWeights], int]) -> bytes:
-    def action(done: Action) -> dict[str, object]:
-        if isinstance(done, LoadedWeights):
-            return {"weights": place_of(done)}
-        if isinstance(done, WeightEdit):
-            return {"key": done.element.key, "index": done.element.index, "value": done.value}
-        return {"phase": done.value} if isinstance(done, Phase) else {"document": place_of(done)}
-
-    def log(kept: RunLog, run: SavedRun) -> dict[str, object]:
-        events = [
-            {"step": each.step, "note": each.note} | action(each.action) for each in kept.events
-        ]
-        return {
-            "document": place_of(kept.document),
-            "origin": run.origin is not None,
-            "checkpoints": [each.position.events for each in run.checkpoints],
-            "threads": kept.threads,
-            "arithmetic": kept.arithmetic,
-            "events": events,
-        }
-
-    listed = [
-        {
-            "name": run.name,
-            "number": run.number,
-            "hidden": run.hidden,
-            "ended": run.ended,
-            "seconds": round(run.seconds, 3) if run.seconds < inf else None,
-            "pins": [{"key": pin.key, "index": pin.index} for pin in run.pins],
-            "log": run.log and log(run.log, run),
-        }
-        for run in runs
-    ]
-    return json.dumps(listed, indent=1).encode()
+class _EventJson(StrictStruct):
+    step: Count
+    note: str
 
 
-def decode(content: bytes, parts: MemberReaders) -> list[SavedRun]:
-    root = Entry.parse(content, FILE)
-    entries = list(root.elements())
-    if not 1 <= len(entries) <= MAX_RUNS:
-        raise root.damage(f"must list from 1 to {MAX_RUNS} runs.")
-    runs: list[SavedRun] = []
-    for place, entry in enumerate(entries):
-        entry.only("name", "number", "hidden", "ended", "seconds", "pins", "log")
-        run, number = parts.run(place), entry["number"].integer(1)
-        if any(each.number == number for each in runs):
-            raise entry["number"].damage("is that of another run.")
-        if entry["log"].value is not None:
-            run = _with_log(entry["log"], run, place, parts)
-        pins, seconds = _pins(entry.get("pins", [])), entry.get("seconds", None)
-        run = replace(
-            run,
-            name=entry["name"].text()[:MAX_NAME_LENGTH],
-            number=number,
-            hidden=entry.get("hidden", False).flag(),
-            ended=entry.get("ended", False).flag(),
-            seconds=inf if seconds.value is None else seconds.number(0, sys.float_info.max),
-            pins=dict(zip(pins, parts.pinned(place, len(pins)), strict=True)),
+class _EditJson(_EventJson):
+    document: Count
+
+
+class _LoadJson(_EventJson):
+    weights: Count
+
+
+class _PhaseJson(_EventJson):
+    phase: Phase
+
+
+class _WeightEditJson(_EventJson):
+    key: str
+    index: tuple[Count, ...]
+    value: Annotated[float, Meta(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
+
+
+class _LogJson(StrictStruct, kw_only=True):
+    document: Count
+    origin: bool = False
+    checkpoints: Sequence[Positive] = ()
+    threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)]
+    arithmetic: str
+    events: list[Any]
+    """Events have no tag, so each is converted by the keys that it has."""
+
+
+class _PinJson(StrictStruct):
+    key: str
+    index: tuple[Count, ...]
+
+
+class _RunJson(StrictStruct, kw_only=True):
+    name: str
+    number: Positive
+    hidden: bool = False
+    ended: bool = False
+    seconds: Annotated[float, Meta(ge=0, le=sys.float_info.max)] | None = None
+    pins: Annotated[Sequence[_PinJson], Meta(max_length=MAX_PINS)] = ()
+    log: _LogJson | None
+
+
+def _run_prefix(index: int) -> str:
+    return f"runs/{index}/" if index else ""
+
+
+def encode(runs: Sequence[SavedRun], folder: Path | None) -> dict[str, bytes]:
+    """Encode runs, the current one first, as the members of a file in `folder`."""
+    writer = _RunWriter(folder)
+    listed = [writer.add_run(run, _run_prefix(index)) for index, run in enumerate(runs)]
+    return writer.members | {FILE: validation.dumps(listed, indent=1).encode()}
+
+
+class _RunWriter:
+    def __init__(self, folder: Path | None) -> None:
+        self.members: dict[str, bytes] = {}
+        self._folder = folder
+        self._numbers: dict[bytes, int] = {}
+
+    def add_run(self, run: SavedRun, prefix: str) -> _RunJson:
+        self.members[prefix + codec.FILE] = content = codec.encode(run.document, self._folder)
+        # Decoding refuses a document that could not be opened again.
+        self.members |= states.encode(prefix, codec.decode(content, self._folder), run.state)
+        self.members |= states.encode_pins(prefix, run)
+        if run.trained_keys.size:
+            self.members[prefix + _TRAINED] = encode_arrays({"keys": run.trained_keys})
+        return _RunJson(
+            name=run.name,
+            number=run.number,
+            hidden=run.hidden,
+            ended=run.ended,
+            seconds=round(run.seconds, 3) if run.seconds < inf else None,
+            pins=[_PinJson(pin.key, pin.index) for pin in run.pins],
+            log=self._add_log(run.log, run, prefix) if run.log else None,
         )
-        runs.append(run)
+
+    def _add_log(self, log: RunLog, run: SavedRun, prefix: str) -> _LogJson:
+        if run.origin:
+            self.members |= states.encode(prefix + _ORIGIN, log.document, run.origin)
+        counts = [checkpoint.position.events for checkpoint in run.checkpoints]
+        for count, checkpoint in zip(counts, run.checkpoints, strict=True):
+            name = prefix + _CHECKPOINT.format(count)
+            self.members |= states.encode(name, log.document_at(count), checkpoint.state)
+        return _LogJson(
+            document=self._add_shared(_DOCUMENT, codec.encode(log.document, self._folder)),
+            origin=run.origin is not None,
+            checkpoints=counts,
+            threads=log.threads,
+            arithmetic=log.arithmetic,
+            events=[self._add_event(event) for event in log.events],
+        )
+
+    def _add_event(self, event: LogEvent) -> _EventJson:
+        step, note, action = event.step, event.note, event.action
+        if isinstance(action, Document):
+            content = codec.encode(action, self._folder)
+            return _EditJson(step, note, self._add_shared(_DOCUMENT, content))
+        if isinstance(action, LoadedWeights):
+            return _LoadJson(step, note, self._add_shared(_WEIGHTS, encode_arrays(action.weights)))
+        if isinstance(action, Phase):
+            return _PhaseJson(step, note, action)
+        return _WeightEditJson(step, note, action.element.key, action.element.index, action.value)
+
+    def _add_shared(self, name_format: str, content: bytes) -> int:
+        """Store content once, however many events refer to it. Returns its member's number."""
+        number = self._numbers.setdefault(content, len(self._numbers))
+        self.members[name_format.format(number)] = content
+        return number
+
+
+def decode(read: states.Reader, members: Container[str], folder: Path) -> list[SavedRun]:
+    """Decode the runs of a file in `folder`. `members` holds the names that `read` accepts."""
+    schema = Annotated[list[_RunJson], Meta(min_length=1, max_length=MAX_RUNS)]
+    reader, root, runs = _RunReader(read, members, folder), JsonLocation(FILE), list[SavedRun]()
+    for index, stored in enumerate(validation.loads(read(FILE), schema, root)):
+        if any(run.number == stored.number for run in runs):
+            raise (root / index / "number").error("is that of another run.")
+        runs.append(reader.read_run(stored, _run_prefix(index), root / index))
     return runs
 
 
-def _pins(entries: Entry) -> list[Pin]:
-    pins = []
-    for entry in entries.elements():
-        entry.only("key", "index")
-        pins.append(_element(entry))
-    if len(pins) > MAX_PINS:
-        raise entries.damage(f"has more than {MAX_PINS}.")
-    return pins
+class _RunReader:
+    def __init__(self, read: states.Reader, members: Container[str], folder: Path) -> None:
+        self._read, self._members = read, members
+        # Any number of events may refer to one member.
+        self._document = cache(lambda name: codec.decode(read(name), folder))
+        self._weights = cache(lambda name: _read_weights(read, name))
 
-
-def _element(entry: Entry) -> Pin:
-    return Pin(entry["key"].text(), tuple(each.integer(0) for each in entry["index"].elements()))
-
-
-def _with_log(entry: Entry, run: SavedRun, place: int, parts: MemberReaders) -> SavedRun:
-    entry.only("document", "origin", "checkpoints", "threads", "arithmetic", "events")
-    first = parts.document(entry["document"].integer(0))
-    origin = parts.origin(place, first) if entry.get("origin", False).flag() else None
-    if (earliest := origin.position.step if origin else 0) > run.state.position.step:
-        raise entry.damage("begins after the run has ended.")
-    events: list[LogEvent] = []
-    for each in entry["events"].elements():
-        step, action = (
-            each["step"].integer(earliest, run.state.position.step),
-            _action(each, parts),
+    def read_run(self, stored: _RunJson, prefix: str, where: JsonLocation) -> SavedRun:
+        document = self._document(prefix + codec.FILE)
+        pins = [Pin(pin.key, pin.index) for pin in stored.pins]
+        run = SavedRun(
+            document,
+            states.decode(self._read, prefix, document),
+            name=stored.name[:MAX_NAME_LENGTH],
+            number=stored.number,
+            hidden=stored.hidden,
+            ended=stored.ended,
+            seconds=inf if stored.seconds is None else stored.seconds,
+            pins=dict(zip(pins, states.decode_pins(self._read, prefix, len(pins)), strict=True)),
         )
-        events.append(LogEvent(step, action, each["note"].text()))
-        if (earliest := step + (action is Phase.UPDATE)) > run.state.position.step:
-            raise each.damage("is an update that the run never made.")
-    threads = entry["threads"].integer(1, MAX_THREADS)
-    log = RunLog(first, tuple(events), threads, entry["arithmetic"].text())
-    checkpoints, count = [], 0
-    for each in entry.get("checkpoints", []).elements():
-        count = each.integer(count + 1, len(events))
-        state = parts.checkpoint(place, count, log.document_at(count))
-        if (step := state.position.step) != events[count - 1].step:
-            raise each.damage("is not at the step of its event.")
-        checkpoints.append(Checkpoint(LogPosition(step, count), state, permanent=True))
-    return replace(run, log=log, origin=origin, checkpoints=tuple(checkpoints))
+        if (name := prefix + _TRAINED) in self._members:
+            keys = states.read_table(self._read, name).get("keys")
+            if keys is None or keys.dtype != np.uint64 or keys.ndim != 1:
+                raise CorruptFileError(f"{name} must hold keys, as a row of uint64.")
+            run = replace(run, trained_keys=keys)
+        return self._with_log(run, stored.log, prefix, where / "log") if stored.log else run
+
+    def _with_log(
+        self, run: SavedRun, stored: _LogJson, prefix: str, where: JsonLocation
+    ) -> SavedRun:
+        first, end = self._document(_DOCUMENT.format(stored.document)), run.state.position.step
+        origin = states.decode(self._read, prefix + _ORIGIN, first) if stored.origin else None
+        if (earliest := origin.position.step if origin else 0) > end:
+            raise where.error("begins after the run has ended.")
+        events: list[LogEvent] = []
+        for index, value in enumerate(stored.events):
+            events.append(event := self._read_event(value, where / "events" / index))
+            _check_range(event.step, earliest, end, where / "events" / index / "step")
+            if (earliest := event.step + 1 if event.action is Phase.UPDATE else event.step) > end:
+                raise (where / "events" / index).error("is an update that the run never made.")
+        log = RunLog(first, tuple(events), stored.threads, stored.arithmetic)
+        checkpoints, previous = [], 0
+        for index, count in enumerate(stored.checkpoints):
+            _check_range(count, previous + 1, len(events), where / "checkpoints" / index)
+            name, previous = prefix + _CHECKPOINT.format(count), count
+            state = states.decode(self._read, name, log.document_at(count))
+            if (step := state.position.step) != events[count - 1].step:
+                raise (where / "checkpoints" / index).error("is not at the step of its event.")
+            checkpoints.append(Checkpoint(LogPosition(step, count), state, permanent=True))
+        return replace(run, log=log, origin=origin, checkpoints=tuple(checkpoints))
+
+    def _read_event(self, value: object, where: JsonLocation) -> LogEvent:
+        match value:
+            case {"document": _}:
+                stored = validation.convert(value, _EditJson, where)
+                action: Action = self._document(_DOCUMENT.format(stored.document))
+            case {"weights": _}:
+                stored = validation.convert(value, _LoadJson, where)
+                action = self._weights(_WEIGHTS.format(stored.weights))
+            case {"phase": _}:
+                stored = validation.convert(value, _PhaseJson, where)
+                action = stored.phase
+            case _:
+                stored = validation.convert(value, _WeightEditJson, where)
+                action = WeightEdit(Pin(stored.key, stored.index), stored.value)
+        return LogEvent(stored.step, action, stored.note)
 
 
-def _action(entry: Entry, parts: MemberReaders) -> Action:
-    if "document" in entry.mapping():
-        entry.only("step", "note", "document")
-        return parts.document(entry["document"].integer(0))
-    if "weights" in entry.mapping():
-        entry.only("step", "note", "weights")
-        return parts.weights(entry["weights"].integer(0))
-    if "phase" in entry.mapping():
-        entry.only("step", "note", "phase")
-        return entry["phase"].choice({each.value: each for each in Phase})
-    entry.only("step", "note", "key", "index", "value")
-    return WeightEdit(_element(entry), entry["value"].number(-MAX_WEIGHT, MAX_WEIGHT))
+def _read_weights(read: states.Reader, name: str) -> LoadedWeights:
+    arrays = states.read_table(read, name)
+    if any(array.dtype not in (np.float32, np.int64) for array in arrays.values()):
+        raise CorruptFileError(f"{name} must hold only float32 and int64.")
+    return LoadedWeights(arrays)
+
+
+def _check_range(value: int, low: int, high: int, where: JsonLocation) -> None:
+    if not low <= value <= high:
+        raise where.error(f"must be from {low:,} to {high:,}, not {value}.")

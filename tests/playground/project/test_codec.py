@@ -16,7 +16,7 @@ from playground.model.document import Document, TrainingSettings
 from playground.model.planning.planner import make_plan
 from playground.model.schedules import StepLR
 from playground.project import codec
-from playground.project.entry import CorruptFileError
+from playground.project.validation import CorruptFileError
 from tests.playground import documents
 from tests.playground.documents import chain, classifier
 from tests.playground.layer_cases import CASES
@@ -83,15 +83,15 @@ NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
         (("description",), None, "description must be text, not null."),
         (("description",), "\ud800", "document.json is not valid JSON"),
         (("data", "kind"), "cifar", "data.kind is 'cifar', which this release does not have."),
-        (("optimizer", "settings", "rate"), -1, "optimizer.settings is not valid: Rate must be"),
+        (("optimizer", "settings", "lr"), -1, "optimizer.settings is not valid: Rate must be"),
         (("training",), [], "training must be an object, not []."),
         (("graph", "nodes"), {}, "graph.nodes must be a list, not {}."),
         (("graph", "next_id"), 6, "graph.nodes[5].id is 6, but must be below next_id, 6."),
         ((*NODE, "id"), 1, "graph.nodes[1] repeats the id 1."),
         ((*NODE, "id"), True, "graph.nodes[1].id must be a whole number, not true."),
         ((*NODE, "name"), "input", "graph.nodes[1] repeats the name 'input'."),
-        ((*NODE, "name"), "", "graph.nodes[1].name needs 1 to 80 characters."),
-        ((*NODE, "x"), math.nan, "x must be from -1,000,000,000 to 1,000,000,000, not nan."),
+        ((*NODE, "name"), "", 'graph.nodes[1].name must be 1 to 80 characters long, not "".'),
+        ((*NODE, "x"), math.nan, "x must be from -1,000,000,000 to 1,000,000,000, not NaN."),
         ((*NODE, "y"), 10**400, "graph.nodes[1].y must be from"),
         ((*NODE, "layer", "kind"), "Lambda", "graph.nodes[1].layer.kind is 'Lambda', which"),
         ((*NODE, "layer", "settings", "leak"), 1, "ReLU has no setting called 'leak'."),
