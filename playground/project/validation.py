@@ -135,6 +135,8 @@ def _describe_expected(schema: Any, value: object) -> str:
             return "one of " + ", ".join(member.value for member in schema.cls)
         case inspect.IntType() | inspect.FloatType(), bool():
             pass
+        case inspect.FloatType(le=sys.float_info.max), int() | float():
+            return "a finite number" if schema.ge else "a finite number that is not negative"
         case (inspect.IntType(), int()) | (inspect.FloatType(), int() | float()) if schema.le:
             return f"from {schema.ge:,} to {schema.le:,}"
         case (inspect.StrType(), str()) | (inspect.ListType(), list()):

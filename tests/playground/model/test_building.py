@@ -179,7 +179,8 @@ def test_a_number_that_ends_a_blocks_name_is_no_setting():
 
 
 @pytest.mark.parametrize(
-    ("line", "reason"), [("conv2d 0", "Channels must be"), ("conv2d colour=3", "It has channels")]
+    ("line", "reason"),
+    [("conv2d 0", "Channels must be"), ("conv2d colour=3", "It has out_channels")],
 )
 def test_a_setting_that_is_wrong_is_explained(line, reason):
     with pytest.raises(UserError, match=reason):

@@ -77,7 +77,7 @@ def test_a_stack_of_layers_fits_exactly_when_pytorch_can_run_it(layers):
     (id,) = problem.path
     x = plan.nodes[(id - 1,)].output
     with pytest.raises(RuntimeError):
-        in_torch(layers[id - 2].call(x))(torch.zeros(1, *x.shape))
+        in_torch(layers[id - 2].constructor(x))(torch.zeros(1, *x.shape))
 
 
 def test_every_setting_reaches_the_module():

@@ -15,9 +15,13 @@ RECORDS = [*CATALOGUE.values(), *OPTIMIZERS.values(), *SOURCES.values(), Trainin
 @pytest.mark.parametrize(
     ("kind", "values", "message"),
     [
-        (Linear, {"features": 0}, "Outputs must be a whole number from 1 to 1,000,000, not 0."),
-        (Linear, {"features": 2.0}, "Outputs must be a whole number from 1 to 1,000,000, not 2.0."),
-        (Conv2d, {"kernel": True}, "Kernel must be a whole number from 1 to 255, not True."),
+        (Linear, {"out_features": 0}, "Outputs must be a whole number from 1 to 1,000,000, not 0."),
+        (
+            Linear,
+            {"out_features": 2.0},
+            "Outputs must be a whole number from 1 to 1,000,000, not 2.0.",
+        ),
+        (Conv2d, {"kernel_size": True}, "Kernel must be a whole number from 1 to 255, not True."),
         (Conv2d, {"stride": None}, "Stride must be a whole number from 1 to 255, not None."),
         (Conv2d, {"bias": 1}, "Bias must be true or false, not 1."),
         (SGD, {"momentum": math.nan}, "Momentum must be a number from 0 to 1, not nan."),
@@ -33,7 +37,7 @@ def test_an_illegal_value_is_refused_with_what_was_expected(kind, values, messag
 
 
 def test_limits_are_inclusive_and_a_whole_number_is_a_number():
-    assert list(SGD(lr=0, momentum=1).values().items())[:2] == [("rate", 0), ("momentum", 1)]
+    assert list(SGD(lr=0, momentum=1).values().items())[:2] == [("lr", 0), ("momentum", 1)]
 
 
 def test_replace_cannot_get_round_the_checks():
@@ -48,7 +52,7 @@ def test_an_automatic_setting_takes_none_or_its_own_type():
 
 
 def test_settings_left_out_take_their_defaults():
-    assert Conv2d.from_values({"kernel": 5}) == Conv2d(8, 5, 1, 0, True)
+    assert Conv2d.from_values({"kernel_size": 5}) == Conv2d(8, 5, 1, 0, True)
 
 
 @pytest.mark.parametrize("kind", RECORDS)

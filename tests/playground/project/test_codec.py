@@ -1,21 +1,23 @@
 import json
 import math
+import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playground.data import Mnist
+from playground.data import Mnist, Plane
 from playground.errors import UserError
 from playground.layers import Block, Input, Linear, Output, ReLU
 from playground.model import edits
 from playground.model.blocks import MAX_NESTING
-from playground.model.document import Document, TrainingSettings
+from playground.model.document import Document, Graph, TrainingSettings
 from playground.model.planning.planner import make_plan
 from playground.model.schedules import StepLR
-from playground.project import codec
+from playground.project import breakpoints, codec
 from playground.project.validation import CorruptFileError
 from tests.playground import documents
 from tests.playground.documents import chain, classifier
@@ -101,6 +103,15 @@ NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
         ((*WIRE, "target", "node"), 3, "wires[1] is a second wire into one port of 'relu2'."),
         ((*WIRE, "source", "node"), 2, "graph has a loop through 'relu1'."),
         ((*WIRE, "source", "node"), 3, "graph has a loop through 'relu"),
+        ((*NODE, "x"), True, "graph.nodes[1].x must be a number, not true."),
+        ((*NODE, "x"), math.inf, "x must be from -1,000,000,000 to 1,000,000,000, not Infinity."),
+        ((*NODE, "id"), 2.0, "graph.nodes[1].id must be a whole number, not 2.0."),
+        ((*NODE, "id"), 2**70, "graph.nodes[1].id must be from 1 to 9,007,199,254,740,992, not 11"),
+        ((*NODE, "layer", "kind"), GONE, "graph.nodes[1].layer has no 'kind'."),
+        (("a` - at `$.graph.b",), 1, "document.json has an unknown key, 'a` - at `$.graph.b'."),
+        (("data", "found"), {"pixels": "x"}, "data.found has an unknown key, 'pixels'."),
+        (("data", "found"), {"validating": 1}, "found.validating must be true or false, not 1."),
+        (("blocks", "b"), {"next_id": 0}, "blocks.b.next_id must be from 1 to"),
         (("blocks", "my block"), 3, "blocks['my block'] must be an object, not 3."),
     ],
 )
@@ -130,6 +141,61 @@ def test_a_fault_is_named_with_its_place(trail, value, message):
 def test_unreadable_or_boundless_json_is_refused(content, message):
     with pytest.raises(CorruptFileError, match=message):
         codec.decode(content)
+
+
+@pytest.mark.parametrize("trail", [("description",), ("training", "seed"), ("data", "found")])
+def test_nesting_near_the_parsers_limit_is_refused(trail):
+    template, limit = altered(Document(), trail, "HOLE"), sys.getrecursionlimit()
+    for depth in range(limit - 150, limit):
+        with pytest.raises(CorruptFileError):
+            codec.decode(template.replace(b'"HOLE"', b"[" * depth + b"]" * depth))
+
+
+@pytest.mark.parametrize(
+    ("found", "message"),
+    [
+        ({"painted": [{"x": 0, "y": 0}]}, "data.found.painted[0] has no 'value'."),
+        ({"painted": [{"x": 0, "y": 0, "value": 1, "z": 0}]}, "[0] has an unknown key, 'z'."),
+        (
+            {"painted": [{"x": math.nan, "y": 0, "value": 1}]},
+            "painted[0].x must be a finite number",
+        ),
+        ({"erased": [1, -1]}, "data.found.erased[1] must be from 0 to"),
+    ],
+)
+def test_an_error_deep_in_the_data_is_reported_with_its_location(found, message):
+    with pytest.raises(CorruptFileError) as error:
+        codec.decode(altered(Document(data=Plane()), ("data", "found"), found))
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("point", "message"),
+    [
+        (3, "[0] must be an object, not 3."),
+        ({}, "[0] has no 'kind'."),
+        ({"kind": []}, "[0].kind must be one of step, layer, threshold, finding, not []."),
+        ({"kind": "step"}, "[0] has no 'step'."),
+        ({"kind": "finding", "step": 1}, "[0] has an unknown key, 'step'."),
+        (
+            {"kind": "layer", "phase": "up", "path": []},
+            '[0].phase must be one of zero grad, forward, backward, update, not "up".',
+        ),
+        (
+            {"kind": "threshold", "quantity": "loss", "above": True, "value": 1, "path": ["2"]},
+            '[0].path[0] must be a whole number, not "2".',
+        ),
+    ],
+)
+def test_an_error_in_a_breakpoint_is_reported_with_its_location(point, message):
+    with pytest.raises(CorruptFileError) as error:
+        breakpoints.decode(json.dumps([point]).encode())
+    assert str(error.value) == f"In breakpoints.json, {message}"
+
+
+def test_numpys_scalars_are_saved_as_numbers():
+    document = Document(edits.add(Graph(), ReLU(), np.float64(1.5), np.float32(2)))
+    assert codec.decode(codec.encode(document)) == document
 
 
 def test_the_manuals_example_is_a_finished_network():

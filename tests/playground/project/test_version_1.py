@@ -46,7 +46,7 @@ def project(request, name):
     shutil.copy(FOLDER / f"{name}.playground", "p.playground")
     if name == "images":  # They are not where they were, but reading them fills the cache.
         images = open_project("p.playground").document.data
-        assert images.relocated(Path("pets")).identity() == images.identity()
+        assert images.relocate(Path("pets")).identity() == images.identity()
     if request.param == "saved again":
         assert main(["train", "p.playground", "--steps=0", "--save=p.playground"]) == 0
     return "p.playground"

@@ -35,7 +35,7 @@ SCHEDULES = [
     S.MultiStepLR("2, 5", 0.3, total_steps=7),
     S.MultiStepLR("3"),
     S.ExponentialLR(0.7, total_steps=7),
-    S.CosineAnnealingLR(0.1, total_steps=7),
+    S.CosineAnnealingLR(0.1, T_max=7),
     S.OneCycleLR(0.4, total_steps=7),
     S.OneCycleLR(total_steps=1),
     S.LambdaLR(3, total_steps=7),
