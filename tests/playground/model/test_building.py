@@ -99,9 +99,9 @@ def test_the_quick_survey_of_ports_agrees_with_planning_each_wire(name):
 def test_sources_that_fit_are_offered_first_and_loops_never():
     graph = chain(L.Input(), L.Conv2d(4), L.ReLU(), L.Conv2d(8), L.ReLU(), L.Add(), L.ReLU())
     choices = rank_sources(make_plan(Document(graph)), (), Port(6, "second"))
-    assert [(port.node, fit) for port, fit in choices] == [
-        (4, WireVerdict.FITS), (5, WireVerdict.FITS), (3, WireVerdict.SHAPE_ERROR), (2, WireVerdict.SHAPE_ERROR), (1, WireVerdict.SHAPE_ERROR),
-    ]  # fmt: skip
+    fits, error = WireVerdict.FITS, WireVerdict.SHAPE_ERROR
+    expected = [(4, fits), (5, fits), (3, error), (2, error), (1, error)]
+    assert [(port.node, verdict) for port, verdict in choices] == expected
 
 
 @pytest.mark.parametrize(

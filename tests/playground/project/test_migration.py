@@ -109,7 +109,9 @@ def test_training_goes_on_in_the_curves_that_were_stored():
         session.step()
     after = session.trainer.state()
     for old, new in ((before.history, after.history), (before.spreads, after.spreads)):
-        assert old and all(new[key][-1, 0] > table[-1, 0] for key, table in old.items())
+        stopped = {key for key, table in old.items() if new[key][-1, 0] <= table[-1, 0]}
+        # The run's edit replaced SGD.
+        assert old and all(key.endswith("/momentum_buffer") for key in stopped)
 
 
 def test_a_kept_block_is_read():
