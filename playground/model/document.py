@@ -120,14 +120,14 @@ class Graph:
         return found
 
 
-_CLIP = (1e-9, 1e9)
+_CLIP_LIMITS = (1e-9, 1e9)
 
 
 @dataclass(frozen=True)
 class TrainingSettings(Record):
-    batch_size: int = setting(64, "Batch", "Samples in each step.", limits=(1, 65_536))
+    batch_size: int = setting(64, "Batch size", "Samples in each step.", limits=(1, 65_536))
     seed: int = setting(
-        0, "Seed", "Decides the starting weights and the order of batches.", limits=(0, 2**31 - 1)
+        0, "Seed", "Decides the initial weights and the order of batches.", limits=(0, 2**31 - 1)
     )
     epochs: int = setting(
         10,
@@ -137,24 +137,28 @@ class TrainingSettings(Record):
     )
     l1: float = setting(
         0.0,
-        "L1",
+        "L1 penalty",
         "Adds this times the sum of all |weights| to the loss, which drives many to zero.",
         limits=(0, 1000),
     )
     clip_value: float | None = setting(
-        None, "Clip values", "The most that any gradient may be.", limits=_CLIP, automatic="off"
+        None,
+        "Clip values",
+        "Limits the magnitude of every gradient.",
+        limits=_CLIP_LIMITS,
+        automatic="off",
     )
     clip_norm: float | None = setting(
         None,
         "Clip norm",
-        "Shrinks all gradients together to at most this length.",
-        limits=_CLIP,
+        "Scales all gradients together to at most this norm.",
+        limits=_CLIP_LIMITS,
         automatic="off",
     )
     early_stopping: bool = setting(
         False,
-        "End at best",
-        "After its epochs, go back to the step with the least validation loss, if there is one.",
+        "Early stopping",
+        "After the last epoch, go back to the step with the lowest validation loss, if any.",
     )
 
 

@@ -10,11 +10,11 @@ _BELOW_ONE = (0, 0.999999)
 
 
 def _lr(default: float) -> Any:
-    return setting(default, "Rate", "The learning rate: the size of a step.", limits=(0, 10**6))
+    return setting(default, "Learning rate", "Scales the size of each step.", limits=(0, 10**6))
 
 
 def _momentum(default: float) -> Any:
-    help = "The share of the last step that carries into the next."
+    help = "The fraction of the last step that carries into the next."
     return setting(default, "Momentum", help, limits=(0, 1))
 
 
@@ -28,7 +28,7 @@ def _eps(default: float) -> Any:
 
 @dataclass(frozen=True)
 class Optimizer(Record):
-    """A subclass's docstring is its help."""
+    """The settings of an optimizer. The window shows a subclass's docstring as its help."""
 
     lr: float = _lr(0.02)
 
@@ -38,15 +38,15 @@ class Optimizer(Record):
 
     @property
     def buffers(self) -> tuple[str, ...]:
-        """PyTorch's names for the numbers that it keeps for each weight."""
+        """PyTorch's names for the state that the optimizer keeps for each weight."""
         raise NotImplementedError
 
     def _arguments(self) -> dict[str, Argument]:
-        """By default, each setting but the rate is the keyword of the same name."""
+        """The constructor's keyword arguments but `lr`. By default, they are the settings."""
         return {name: value for name, value in self.values().items() if name != "lr"}
 
     def call(self) -> ConstructorCall:
-        """The constructor in `engine.optim`, less its first argument, the parameters."""
+        """The constructor call in `engine.optim`, without its first argument, the parameters."""
         return ConstructorCall(
             self.kind,
             (),
@@ -64,11 +64,11 @@ class SGD(Optimizer):
 
     @property
     def buffers(self) -> tuple[str, ...]:
-        return ("momentum_buffer",) * (self.momentum > 0)
+        return ("momentum_buffer",) if self.momentum > 0 else ()
 
     def _arguments(self) -> dict[str, Argument]:
-        ahead = self.nesterov and self.momentum > 0
-        return {"momentum": self.momentum, "weight_decay": self.weight_decay, "nesterov": ahead}
+        nesterov = self.nesterov and self.momentum > 0
+        return {"momentum": self.momentum, "weight_decay": self.weight_decay, "nesterov": nesterov}
 
 
 @dataclass(frozen=True)
@@ -76,15 +76,20 @@ class Adam(Optimizer):
     """Momentum, with each weight's step divided by the recent size of its own gradients."""
 
     lr: float = _lr(0.001)
-    beta1: float = setting(0.9, "Beta 1", "How slowly the mean gradient moves.", limits=_BELOW_ONE)
-    beta2: float = setting(0.999, "Beta 2", "How slowly its mean square moves.", limits=_BELOW_ONE)
+    beta1: float = setting(
+        0.9, "Beta 1", "Decay of the running mean of gradients.", limits=_BELOW_ONE
+    )
+    beta2: float = setting(
+        0.999, "Beta 2", "Decay of the running mean of squared gradients.", limits=_BELOW_ONE
+    )
     eps: float = _eps(1e-8)
     weight_decay: float = _weight_decay(0.0)
     amsgrad: bool = setting(False, "AMSGrad", "Divide by the largest mean square so far.")
 
     @property
     def buffers(self) -> tuple[str, ...]:
-        return ("exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * self.amsgrad)
+        averages = "exp_avg", "exp_avg_sq"
+        return (*averages, "max_exp_avg_sq") if self.amsgrad else averages
 
     def _arguments(self) -> dict[str, Argument]:
         rest = {name: getattr(self, name) for name in ("eps", "weight_decay", "amsgrad")}
@@ -103,19 +108,20 @@ class RMSprop(Optimizer):
     """Divides each weight's step by the recent size of its own gradients."""
 
     lr: float = _lr(0.001)
-    alpha: float = setting(0.99, "Alpha", "How slowly the mean square moves.", limits=_BELOW_ONE)
+    alpha: float = setting(
+        0.99, "Alpha", "Decay of the running mean of squared gradients.", limits=_BELOW_ONE
+    )
     eps: float = _eps(1e-8)
     weight_decay: float = _weight_decay(0.0)
     momentum: float = _momentum(0.0)
-    centered: bool = setting(False, "Centred", "Divide by the gradients' spread, not their size.")
+    centered: bool = setting(
+        False, "Centred", "Divide by the gradients' standard deviation, not their root mean square."
+    )
 
     @property
     def buffers(self) -> tuple[str, ...]:
-        return (
-            "square_avg",
-            *["grad_avg"] * self.centered,
-            *["momentum_buffer"] * (self.momentum > 0),
-        )
+        optional = {"grad_avg": self.centered, "momentum_buffer": self.momentum > 0}
+        return ("square_avg", *(name for name, is_used in optional.items() if is_used))
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,9 @@ class Adagrad(Optimizer):
     """Divides each weight's step by the root of the sum of all its squared gradients so far."""
 
     lr: float = _lr(0.01)
-    lr_decay: float = setting(0.0, "Rate decay", "Shrinks the rate with each step.", limits=(0, 1))
+    lr_decay: float = setting(
+        0.0, "Learning rate decay", "Shrinks the learning rate with each step.", limits=(0, 1)
+    )
     weight_decay: float = _weight_decay(0.0)
     eps: float = _eps(1e-10)
 
@@ -138,11 +146,9 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {
 
 
 def switch_optimizer(optimizer: Optimizer, kind: type[Optimizer]) -> Optimizer:
-    """Another kind, with its own usual rate. Weight decay carries over if it was set."""
+    """Change to another kind, with its defaults. Weight decay carries over if it was set."""
+    if type(optimizer) is kind:
+        return optimizer
     decay = optimizer.values()["weight_decay"]
-    chosen = decay != type(optimizer)().values()["weight_decay"]
-    return (
-        optimizer
-        if type(optimizer) is kind
-        else kind.from_values({"weight_decay": decay} if chosen else {})
-    )
+    is_default = decay == type(optimizer)().values()["weight_decay"]
+    return kind.from_values({} if is_default else {"weight_decay": decay})

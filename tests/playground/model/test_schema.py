@@ -41,7 +41,7 @@ def test_limits_are_inclusive_and_a_whole_number_is_a_number():
 
 
 def test_replace_cannot_get_round_the_checks():
-    with pytest.raises(UserError, match="Batch"):
+    with pytest.raises(UserError, match="Batch size"):
         replace(TrainingSettings(), batch_size=0)
 
 

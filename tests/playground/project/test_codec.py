@@ -85,7 +85,11 @@ NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
         (("description",), None, "description must be text, not null."),
         (("description",), "\ud800", "document.json is not valid JSON"),
         (("data", "kind"), "cifar", "data.kind is 'cifar', which this release does not have."),
-        (("optimizer", "settings", "lr"), -1, "optimizer.settings is not valid: Rate must be"),
+        (
+            ("optimizer", "settings", "lr"),
+            -1,
+            "optimizer.settings is not valid: Learning rate must",
+        ),
         (("training",), [], "training must be an object, not []."),
         (("graph", "nodes"), {}, "graph.nodes must be a list, not {}."),
         (("graph", "next_id"), 6, "graph.nodes[5].id is 6, but must be below next_id, 6."),
