@@ -1,7 +1,7 @@
 """An open project, and everything that can be done with it.
 
 Methods that may take long return `Work`: a generator that yields the fraction done. Run one to its
-end with `completed`, or advance it between other things, as the worker does.
+end with `run_to_end`, or advance it between other things, as the worker does.
 """
 
 from collections.abc import Callable

@@ -54,7 +54,7 @@ class RunController:
     `state` changes only through the transitions in `state.py`. All that depends on timing follows
     from the ids of requests:
 
-    - At most one poll is pending, so a slow window or step lowers the frame rate. None queue up.
+    - At most one poll is pending, so a slow window or step only lowers the frame rate.
     - A frame is dropped if a change was requested after its poll, so that `snapshot` is never
       replaced by one of an older document.
     - A frame is up to date if every earlier request was answered before it. Only such a frame can
@@ -179,10 +179,9 @@ class RunController:
     def open(
         self,
         name: str,
+        without_unused_data: bool,
         on_opened: Callable[[ProjectInfo], object],
         on_failure: OnFailure,
-        *,
-        without_unused_data: bool = False,
     ) -> None:
         def opened(info: ProjectInfo) -> None:
             self._load(info.document)
@@ -374,6 +373,7 @@ class RunController:
         # A worker that never answered would only die again, so it waits for the next request.
         restarts, self._worker_document = self._worker_document is not None, None
         self._sent_document, self.snapshot = self._editor.document, EMPTY_SNAPSHOT
+        self._shown_request_id = self._last_request_id
         self._transition(WorkerEvent.WORKER_LOST)
         self._end_wait()
         # This comes first, so that an editor that was rewound gets its latest document back.

@@ -21,7 +21,7 @@ from playground.model.planning.repairs import Repair
 
 
 class Editor:
-    """Every change to the document goes through here. Views redraw from it and keep no copy."""
+    """Holds the document and makes every change to it. Views redraw from it and keep no copy."""
 
     def __init__(self) -> None:
         self.changed = Signal[()]()
@@ -36,7 +36,7 @@ class Editor:
         self.history = UndoStack(Document())
         self.selection = Selection()
         self.path: NodePath = ()
-        """The use of a block that is open, or () for the main graph."""
+        """The path of the block node that is open, or () for the main graph."""
         self.scope: Scope = None
         self.library_blocks: list[Fragment] = []
         """Blocks that the user keeps in the palette."""
@@ -48,7 +48,7 @@ class Editor:
 
     @property
     def graph(self) -> Graph:
-        """The one that is open."""
+        """The graph that is open: the main graph, or a block's."""
         return self.document.graph_of(self.scope)
 
     @property
@@ -61,16 +61,16 @@ class Editor:
         return self.plan.nodes.get((*self.path, node))
 
     def problems_at(self, node: int) -> Sequence[Problem]:
-        """A block has those of the layers inside it too."""
+        """The problems of a node. A block also has those of the layers inside it."""
         return self._problems.get((*self.path, node), ())
 
     def main_problem(self, node: int) -> Problem | None:
-        """The first that blocks, which is often the cause of the rest, or else the first."""
+        """A node's first blocking problem, which often causes the rest, or else its first."""
         problems = self.problems_at(node)
         return max(problems, key=lambda each: each.blocking) if problems else None
 
     def missing_input(self, node: Node) -> Port | None:
-        """The first that the node needs and has no wire."""
+        """The node's first required input port that has no wire."""
         needed = node.layer.inputs[: len(node.layer.inputs) - node.layer.optional_inputs]
         ports = (Port(node.id, name) for name in needed)
         return next((port for port in ports if port not in self.graph.sources), None)
@@ -98,7 +98,7 @@ class Editor:
         self.loaded.emit()
 
     def show(self, document: Document) -> None:
-        """That of another moment or run. Going there is no edit, and so no undo step."""
+        """Show the document of another step or run. That is no edit, and so no undo step."""
         self.history.jump_to(document)
         self._replan()
 
@@ -118,7 +118,7 @@ class Editor:
         return True
 
     def undo(self) -> None:
-        """Also opens the graph in which the edit was made, so that nothing changes unseen."""
+        """Undo an edit, and open the graph in which it was made so that it can be seen."""
         if self.history.can_undo:
             self._replan(self.history.undo())
 
@@ -126,7 +126,7 @@ class Editor:
         if self.history.can_redo:
             self._replan(self.history.redo())
 
-    # Getting around.
+    # Navigation.
 
     def select(self, selection: Selection) -> None:
         if selection != self.selection:
@@ -182,7 +182,7 @@ class Editor:
         self._add(lambda document: insertion.duplicate(document, self.scope, self.selection.ids))
 
     def delete_selection(self) -> None:
-        """Selects the layer before the gap, so that the keyboard carries on from there."""
+        """Delete what is selected, and select the layer before the gap, for the keyboard."""
         graph, ids, wires = self.graph, self.selection.ids, self.selection.wires
         first = next((id for id in graph.topological_order() if id in ids), None)
         if self.try_edit(lambda document: insertion.delete(document, self.scope, ids, wires)):
@@ -194,7 +194,7 @@ class Editor:
         self._edit(lambda graph: edits.connect(graph, source, target))
 
     def wire_and_arrange(self, source: Port, target: Port) -> None:
-        """For a wire that no pointer drew, so that nobody minds the cards moving."""
+        """Add a wire and move cards to make room. For the keyboard, where nothing is dragged."""
 
         def change(document: Document) -> Document:
             wired = blocks.edit(document, self.scope, lambda g: edits.connect(g, source, target))

@@ -1,140 +1,139 @@
-"""New, open, save and export, and the questions that keep work from being lost."""
+"""New, Open, Save and Export, and the questions that keep work from being lost."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-
-from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QMessageBox, QWidget
 
 from engine.utils.files import stamp_of
 from playground.api.project import Project
 from playground.api.results import ExportResult, ProjectInfo
 from playground.app.controller import RunController
+from playground.app.dialogs import Action, Dialogs, Question
 from playground.app.editor import Editor
+from playground.app.events import Signal
 from playground.errors import UserError
 from playground.interop.export.folder import conflicting_files
 from playground.interop.export.options import ExportOptions
 from playground.model.document import Document
 from playground.project import SUFFIX, examples
 from playground.project.embedded_data import EndedRunData
-from playground.ui.shell.export_dialogs import ExportDialog, VerificationDialog
-from playground.ui.widgets import dialogs
-from playground.ui.widgets.dialogs import Button
-from playground.ui.widgets.formatting import format_count
+from playground.text import format_count
 from playground.worker.protocol import Cancelled, Failure
 
 UNTITLED = "Untitled"
 
 
-class FileController(QObject):
-    """Knows where the project lives and whether it has changed. The worker reads and writes."""
+class FileController:
+    """Knows the project's file and whether it has unsaved changes. The worker reads and writes."""
 
-    changed = Signal()
-    file_changed = Signal()
-    """A project has been begun, opened or saved."""
-    about_to_save = Signal()
-    announced = Signal(str)
-
-    def __init__(self, editor: Editor, run: RunController, window: QWidget) -> None:
-        super().__init__(window)
+    def __init__(self, editor: Editor, run: RunController, dialogs: Dialogs) -> None:
+        self.changed = Signal[()]()
+        """The name, the path or `is_modified` may have changed."""
+        self.file_changed = Signal[()]()
+        """A project has been created, opened or saved."""
+        self.about_to_save = Signal[()]()
+        self.announced = Signal[str]()
         self.name = UNTITLED
         self.path: Path | None = None
         self.stamp = ""
-        """That of `path` when it was last opened or saved."""
-        self._at_end = editor.document
-        self._editor, self._run, self._window = editor, run, window
-        self._folder = Path.cwd()
-        self._saved_document: Document | None = editor.document
+        """The file's stamp when it was last opened or saved."""
+        self.document = editor.document
+        """The document that a save would write. While the run is rewound, the editor's is older."""
         self.saved_revision = run.revision
-        self._saves = self._exports = 0
-        """How many of each are under way."""
-        self.export_dialog = ExportDialog(window)
-        self.export_dialog.chosen.connect(self._choose_export_folder)
-        self._waiting: Callable[[], None] | None = None
-        """A way of leaving the project that was asked for while `writing`."""
-        run.updated.connect(self._follow)
+        self._saved_document: Document | None = editor.document
+        self._editor, self._run, self._dialogs = editor, run, dialogs
+        self._folder = Path.cwd()
+        self._pending_saves = self._pending_exports = 0
+        self._after_writing: Action | None = None
+        """An action that leaves the project, held back until saves and exports have finished."""
+        run.updated.connect(self._track_document)
         run.state_changed.connect(self.changed.emit)
-        editor.changed.connect(self._follow)
-
-    def _follow(self) -> None:
-        if not self._run.snapshot.location.is_rewound and self._editor.document is not self._at_end:
-            self._at_end = self._editor.document
-            self.changed.emit()
-
-    @property
-    def document(self) -> Document:
-        """The one that a save would write. While the run is rewound, the editor has an earlier."""
-        return self._at_end
+        editor.changed.connect(self._track_document)
 
     @property
     def is_modified(self) -> bool:
-        trained = self._run.is_running or self._run.revision != self.saved_revision
-        return trained or self.document != self._saved_document
+        has_trained = self._run.is_running or self._run.revision != self.saved_revision
+        return has_trained or self.document != self._saved_document
 
     @property
     def is_example(self) -> bool:
-        """Whether the network is an example's, just as it came."""
-        saved = (
-            self._saved_document if self.path is None and self.name in examples.names() else None
-        )
-        return saved is not None and saved.graph == self._editor.document.graph
+        """Whether the network is an example's, unchanged."""
+        if self.path or self.name not in examples.names() or self._saved_document is None:
+            return False
+        return self._saved_document.graph == self._editor.document.graph
 
     @property
     def is_writing(self) -> bool:
         """Whether a save or an export is under way."""
-        return bool(self._saves or self._exports)
+        return bool(self._pending_saves or self._pending_exports)
 
-    def load(self, project: str) -> None:
-        """Open a file or an example by name, without asking."""
-        if project in examples.names():
-            self.begin(examples.load(project), project)
+    def confirm_discard(self, then: Action) -> None:
+        """Call `then` once writing has succeeded, and unsaved work has been saved or discarded."""
+        if self.is_writing:
+            self._after_writing = then
+            self.announced.emit("Waiting for the files to be written…")
+        elif self.is_modified:
+            detail = "Otherwise your edits and training will be lost."
+            answers: dict[str, Action] = {"Save": partial(self.save, then), "Discard": then}
+            self._dialogs.ask(Question(f"Save the changes to {self.name}?", detail, answers))
         else:
-            self._open(project)
+            then()
+
+    # Opening
 
     def new(self) -> None:
-        self.confirm_discard(lambda: self.begin(Document(), UNTITLED))
+        self.confirm_discard(partial(self.begin, Document(), UNTITLED))
 
     def open_example(self, name: str) -> None:
-        self.confirm_discard(lambda: self.begin(examples.load(name), name))
+        self.confirm_discard(partial(self.load, name))
 
     def open(self) -> None:
-        def read(path: Path) -> None:
-            self._open(str(path))
-
-        self.confirm_discard(lambda: dialogs.choose_project(self._window, self._folder, read))
+        self.confirm_discard(lambda: self._dialogs.choose_project(self._folder, self._open))
 
     def open_path(self, path: Path) -> None:
-        self.confirm_discard(lambda: self._open(str(path)))
+        self.confirm_discard(partial(self._open, path))
 
-    def save(self, then: Callable[[], None] | None = None) -> None:
-        if self.path is None:
-            self.save_as(then)
-        elif self._saves:  # The file's stamp will be known only when that save is done.
-            self._write(self.path, then)
-        elif stamp_of(self.path) in ("", self.stamp):
-            self._write(self.path, then, self.stamp)
+    def load(self, name: str) -> None:
+        """Open a file or an example by its name, without asking about unsaved work."""
+        if name in examples.names():
+            self.begin(examples.load(name), name)
         else:
-            answers = {
-                Button.Save: partial(self.save_as, then),
-                Button.Yes: partial(self._write, self.path, then),
-            }
-            detail = "Something else has written to it since this window last did."
-            box = dialogs.ask_question(
-                self._window, f"{self.path.name} has changed on disk.", detail, answers
+            self._open(name)
+
+    def begin(self, document: Document, name: str, *, unsaved: bool = False) -> None:
+        """Start a new project without asking. If it is `unsaved`, leaving it will ask."""
+        self._run.new(document)
+        self._set_file(name, None, "", None if unsaved else document, self._run.revision)
+
+    def take_over(self, document: Document, name: str, path: Path | None, stamp: str) -> None:
+        """Start from the unsaved work that another window left behind."""
+        self._run.new(document)
+        self.name, self.path, self.stamp, self._saved_document = name, path, stamp, None
+        self.changed.emit()
+
+    def _open(self, name: str | Path, without_unused_data: bool = False) -> None:
+        self._run.open(str(name), without_unused_data, self._on_opened, self._on_open_failure)
+
+    def _on_opened(self, info: ProjectInfo) -> None:
+        name = info.path.stem if info.path else UNTITLED
+        self._set_file(name, info.path, info.stamp, info.document, self._run.revision)
+        if info.path and info.unused_data:
+            text = f"{info.path.name} holds data that no run uses. Remove it?"
+            detail = (
+                f"Anyone who is given the file can read: {info.unused_data}.\n\n"
+                "Removing it keeps every run's weights and curves. A run whose data was replaced "
+                "can then no longer be rewound to before its present step."
             )
-            box.button(Button.Save).setText("Save As…")
-            box.button(Button.Yes).setText("Overwrite")
+            remove = partial(self.confirm_discard, partial(self._open, info.path, True))
+            answers = {"Remove and Save": remove}
+            self._dialogs.ask(Question(text, detail, answers, "Not Now", defaults_to_cancel=True))
 
-    def save_as(self, then: Callable[[], None] | None = None) -> None:
-        suggestion = self._folder / f"{self.name}{SUFFIX}"
-        dialogs.choose_project_destination(
-            self._window, suggestion, lambda path: self._write(path, then)
-        )
-
-    def export(self) -> None:
-        if self._run.require_finished():
-            self.export_dialog.open()
+    def _on_open_failure(self, failure: Failure) -> None:
+        if failure.salvaged:
+            begin = partial(self.begin, failure.salvaged, f"{UNTITLED} (salvaged)", unsaved=True)
+            answers = {"Open": partial(self.confirm_discard, begin)}
+            self._dialogs.ask(Question("Open the graph alone?", failure.message, answers))
+        else:
+            self._dialogs.show_message("The project could not be opened.", failure.message)
 
     def load_weights(self) -> None:
         def load(path: Path) -> None:
@@ -142,158 +141,127 @@ class FileController(QObject):
                 Project.load_weights,
                 path,
                 on_result=lambda _: self.announced.emit(f"Loaded the weights in {path.name}."),
-                on_failure=lambda failure: dialogs.show_message(
-                    self._window, "The weights could not be loaded.", failure.message
-                ),
+                on_failure=partial(self._show_failure, "The weights could not be loaded."),
             )
             self._run.mark_modified()
 
         if self._run.require_finished():
-            kinds = "Weights (*.safetensors)"
-            dialogs.choose_file(self._window, "Load Weights", self._folder, kinds, load)
+            self._dialogs.choose_weights(self._folder, load)
 
-    def confirm_discard(self, then: Callable[[], None]) -> None:
-        """Go on to `then` only once writing has succeeded and unsaved work is saved or given up."""
-        if self.is_writing:
-            self._waiting = then
-            self.announced.emit("Waiting for the files to be written…")
-            return
-        if not self.is_modified:
-            then()
-            return
-        dialogs.ask_question(
-            self._window,
-            f"Save the changes to {self.name}?",
-            "Otherwise your edits and training will be lost.",
-            {Button.Save: lambda: self.save(then), Button.Discard: then},
-        )
+    # Saving
 
-    def begin(self, document: Document, name: str, *, unsaved: bool = False) -> None:
-        """Start a new project, without asking. If it is `unsaved`, leaving it will ask."""
-        self._run.new(document)
-        self._settle(name, None, "", None if unsaved else document, self._run.revision)
-
-    def take_over(self, document: Document, name: str, path: Path | None, stamp: str) -> None:
-        """Begin with unsaved work that another window left."""
-        self._run.new(document)
-        self.name, self.path, self.stamp, self._saved_document = name, path, stamp, None
-        self.changed.emit()
-
-    def _open(self, name: str, *, without_unused_data: bool = False) -> None:
-        self._run.open(
-            name, self._on_opened, self._on_open_failure, without_unused_data=without_unused_data
-        )
-
-    def _on_opened(self, project: ProjectInfo) -> None:
-        path = project.path
-        self._settle(
-            path.stem if path else UNTITLED,
-            path,
-            project.stamp,
-            project.document,
-            self._run.revision,
-        )
-        if path and project.unused_data:
-            self._offer_to_remove(path, project.unused_data)
-
-    def _on_open_failure(self, failure: Failure) -> None:
-        if failure.salvaged:
-            begin = partial(self.begin, failure.salvaged, f"{UNTITLED} (salvaged)", unsaved=True)
-            answers = {Button.Open: lambda: self.confirm_discard(begin)}
-            dialogs.ask_question(self._window, "Open the graph alone?", failure.message, answers)
+    def save(self, then: Action | None = None) -> None:
+        if self.path is None:
+            self.save_as(then)
+        elif self._pending_saves:  # The file's stamp will be known only when that save is done.
+            self._write(then, self.path)
+        elif stamp_of(self.path) in ("", self.stamp):
+            self._write(then, self.path, self.stamp)
         else:
-            dialogs.show_message(self._window, "The project could not be opened.", failure.message)
+            detail = "Something else has written to it since this window last did."
+            overwrite = partial(self._write, then, self.path)
+            answers = {"Save As…": partial(self.save_as, then), "Overwrite": overwrite}
+            self._dialogs.ask(Question(f"{self.path.name} has changed on disk.", detail, answers))
 
-    def _write(self, path: Path, then: Callable[[], None] | None, stamp: str | None = None) -> None:
+    def save_as(self, then: Action | None = None) -> None:
+        suggestion = self._folder / f"{self.name}{SUFFIX}"
+        self._dialogs.choose_destination(suggestion, partial(self._write, then))
+
+    def _write(self, then: Action | None, path: Path, stamp: str | None = None) -> None:
         def done(result: ProjectInfo | EndedRunData) -> None:
-            self._saves -= 1
+            self._pending_saves -= 1
             if isinstance(result, EndedRunData):
-                self._waiting = None
-                self._ask_about_leftovers(result, partial(self._write, path, then, stamp))
+                self._after_writing = None
+                self._ask_about_ended_runs(result, partial(self._write, then, path, stamp))
                 return
-            self._settle(path.stem, path, result.stamp, result.document, revision)
+            self._set_file(path.stem, path, result.stamp, result.document, revision)
             self.announced.emit(f"Saved {path.name} at step {result.step:,}.")
             if then:
                 then()
-            self._continue_waiting()
+            self._continue_after_writing()
 
         def failed(failure: Failure) -> None:
-            self._saves, self._waiting = self._saves - 1, None
-            dialogs.show_message(self._window, "The project could not be saved.", failure.message)
+            self._pending_saves, self._after_writing = self._pending_saves - 1, None
+            self._show_failure("The project could not be saved.", failure)
 
         self.about_to_save.emit()
-        self._saves, revision = self._saves + 1, self._run.revision
+        self._pending_saves, revision = self._pending_saves + 1, self._run.revision
         self._run.request(Project.save, path, stamp, on_result=done, on_failure=failed)
 
-    def _continue_waiting(self) -> None:
-        if self._waiting and not self.is_writing:
-            then, self._waiting = self._waiting, None
-            self.confirm_discard(then)
-
-    def _ask_about_leftovers(self, leftovers: EndedRunData, write: Callable[[], None]) -> None:
+    def _ask_about_ended_runs(self, ended: EndedRunData, write: Action) -> None:
         def save(*, keep: bool) -> None:
-            for number in leftovers.numbers:
+            for number in ended.numbers:
                 if keep:
                     self._run.change(Project.hide_run, number, True)
                 else:
                     self._run.change(Project.delete_run, number)
             write()
 
-        runs = format_count(len(leftovers.numbers), "earlier run")
+        count = len(ended.numbers)
         detail = (
-            f"Reset kept {runs} with data that you no longer use, which anyone who is given the "
-            f"file could read: {leftovers.description}.\n\nDeleting a run loses its weights and curves."
+            f"Reset kept {format_count(count, 'earlier run')} with data that you no longer use, "
+            f"which anyone who is given the file could read: {ended.description}.\n\n"
+            "Deleting a run loses its weights and curves."
         )
-        answers = {Button.Yes: partial(save, keep=False), Button.No: partial(save, keep=True)}
-        box = dialogs.ask_question(
-            self._window, "Leave the earlier data out of the file?", detail, answers
-        )
-        box.button(Button.Yes).setText(
-            f"Delete {format_count(len(leftovers.numbers), 'Run')} and Save"
-        )
-        box.button(Button.No).setText("Save Everything")
-        box.setDefaultButton(Button.Cancel)
+        answers = {
+            f"Delete {format_count(count, 'Run')} and Save": partial(save, keep=False),
+            "Save Everything": partial(save, keep=True),
+        }
+        text = "Leave the earlier data out of the file?"
+        self._dialogs.ask(Question(text, detail, answers, defaults_to_cancel=True))
 
-    def _choose_export_folder(self, options: ExportOptions, verify: bool) -> None:
-        dialogs.choose_export_folder(
-            self._window, self._folder, lambda to: self._export(to, options, verify)
-        )
+    # Exporting
 
-    def _export(self, folder: Path, options: ExportOptions, verify: bool) -> None:
+    def export(self) -> None:
+        if self._run.require_finished():
+            self._dialogs.choose_export(self._folder, self._export)
+
+    def _export(self, options: ExportOptions, verify: bool, folder: Path) -> None:
         def write() -> None:
-            self._exports += 1
+            self._pending_exports += 1
             self._run.request(Project.export, folder, options, on_result=done, on_failure=failed)
 
         def done(export: ExportResult) -> None:
-            self._exports -= 1
+            self._pending_exports -= 1
             summary = f"Exported {options.main_file}, as at step {export.step:,}, to {folder}."
             self.announced.emit(" ".join([summary, *export.cleanup.messages()]))
-            if verify and not self._waiting:
-                VerificationDialog(export, self._window).show()
-            self._continue_waiting()
+            if verify and not self._after_writing:
+                self._dialogs.show_verification(export)
+            self._continue_after_writing()
 
         def failed(failure: Failure) -> None:
-            self._exports, self._waiting = self._exports - 1, None
+            self._pending_exports, self._after_writing = self._pending_exports - 1, None
             if isinstance(failure, Cancelled):
                 self.announced.emit("The export was cancelled.")
             else:
-                dialogs.show_message(
-                    self._window, "The project could not be exported.", failure.message
-                )
+                self._show_failure("The project could not be exported.", failure)
 
         try:
-            present = conflicting_files(folder, self._editor.plan, options, self.path)
+            conflicts = conflicting_files(folder, self._editor.plan, options, self.path)
         except UserError as error:
-            dialogs.show_message(self._window, "The project could not be exported.", str(error))
+            self._dialogs.show_message("The project could not be exported.", str(error))
             return
-        if present:
-            question = f"Replace {', '.join(each.name for each in present)} in {folder}?"
+        if conflicts:
+            text = f"Replace {', '.join(file.name for file in conflicts)} in {folder}?"
             detail = "What is there has been edited, or is not from an export, and would be lost."
-            dialogs.ask_question(self._window, question, detail, {Button.Yes: write})
+            self._dialogs.ask(Question(text, detail, {"Yes": write}))
         else:
             write()
 
-    def _settle(
+    # After the worker has died
+
+    def abandon_writes(self) -> str:
+        """Forget the saves and exports under way. If there were any, returns a sentence on it."""
+        unfinished = "save" if self._pending_saves else "export" if self._pending_exports else ""
+        self._pending_saves, self._pending_exports, self._after_writing = 0, 0, None
+        return unfinished and f" The {unfinished} that was under way did not finish."
+
+    def forget_path(self) -> None:
+        """Make the next Save ask for a file, so that it cannot overwrite trained weights."""
+        self.path = None
+        self.changed.emit()
+
+    def _set_file(
         self, name: str, path: Path | None, stamp: str, document: Document | None, revision: int
     ) -> None:
         self.name, self.path, self.stamp = name, path, stamp
@@ -302,45 +270,16 @@ class FileController(QObject):
         self.file_changed.emit()
         self.changed.emit()
 
-    def _offer_to_remove(self, path: Path, unused: str) -> None:
-        detail = (
-            f"Anyone who is given the file can read: {unused}.\n\n"
-            "Removing it keeps every run's weights and curves. A run whose data was replaced can "
-            "then no longer be rewound to before its present step."
-        )
-        remove = partial(self._open, str(path), without_unused_data=True)
-        question = f"{path.name} holds data that no run uses. Remove it?"
-        box = dialogs.ask_question(
-            self._window, question, detail, {Button.Yes: lambda: self.confirm_discard(remove)}
-        )
-        box.button(Button.Yes).setText("Remove and Save")
-        box.button(Button.Cancel).setText("Not Now")
-        box.setDefaultButton(Button.Cancel)
+    def _track_document(self) -> None:
+        is_rewound = self._run.snapshot.location.is_rewound
+        if not is_rewound and self._editor.document is not self.document:
+            self.document = self._editor.document
+            self.changed.emit()
 
-    def report_loss(self, why: str, *, resuming: bool) -> QMessageBox:
-        """The worker has died."""
-        since = (
-            "goes back to where it was last saved or autosaved"
-            if resuming
-            else "starts again from step 0"
-        )
-        detail = f"{why} Your network and settings are kept, and training {since}."
-        if self.is_writing:
-            detail += (
-                f" The {'save' if self._saves else 'export'} that was under way did not finish."
-            )
-        self._saves = self._exports = 0
-        self._waiting = None
-        if not resuming:
-            detail += f" To get the saved weights back, open {self.path.name}." if self.path else ""
-            self._forget_path()
-        return dialogs.show_message(self._window, "The training process has ended.", detail)
+    def _continue_after_writing(self) -> None:
+        if self._after_writing and not self.is_writing:
+            then, self._after_writing = self._after_writing, None
+            self.confirm_discard(then)
 
-    def report_untrained(self, why: str) -> None:
-        self._forget_path()
-        dialogs.show_message(self._window, "Training starts again from step 0.", why)
-
-    def _forget_path(self) -> None:
-        """So that the next Save cannot put untrained weights over trained ones."""
-        self.path = None
-        self.changed.emit()
+    def _show_failure(self, text: str, failure: Failure) -> None:
+        self._dialogs.show_message(text, failure.message)

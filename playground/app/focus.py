@@ -1,4 +1,4 @@
-"""What the views agree to look at."""
+"""The selection that the live views share: a sample, a parameter, pins and breakpoints."""
 
 from playground.api.project import Project
 from playground.api.results import ProjectInfo
@@ -16,24 +16,25 @@ from playground.training.weights import WEIGHT
 
 
 class Focus:
+    """What the user has chosen to inspect. Every view reads it, and any view may change it."""
+
     def __init__(self, editor: Editor, run: RunController) -> None:
         self.changed = Signal[()]()
         self.pins_changed = Signal[()]()
         self.breakpoints_changed = Signal[()]()
         self.explanation_requested = Signal[Subject]()
-        """For the explanation of a `Subject`."""
         self._run = run
         self.sample = 0
         """The test sample that is followed through the network."""
         self.query: UserSample | None = None
-        """A sample of the user's own, which is followed in its place."""
+        """A sample that the user gave. If set, it is followed instead of the test sample."""
         self.gradients = False
         """Whether nodes and feature maps show gradients, and not activations."""
         self.axes: AxisPair = None
         self.parameter: str | None = None
-        """The `ParameterSpec.key` that is looked at closely."""
+        """The `ParameterSpec.key` of the parameter that is shown in detail."""
         self.part = WEIGHT
-        """Of that parameter."""
+        """The tensor of that parameter that is shown: its weight, gradient, update or state."""
         self.element: Pin | None = None
         """The weight that was last clicked."""
         self.pins: tuple[Pin, ...] = ()
@@ -73,14 +74,14 @@ class Focus:
         self.breakpoints_changed.emit()
 
     def _restore(self, project: ProjectInfo, plan: Plan) -> None:
-        """Take up the pins and breakpoints that were saved with a project."""
+        """Restore the pins and breakpoints that were saved with a project."""
         self.pins = project.pins
         self.pins_changed.emit()
         self._set_breakpoints(project.breakpoints)
         self._drop_stale_breakpoints(plan)
 
     def _drop_stale_breakpoints(self, plan: Plan) -> None:
-        """Those at layers that have gone."""
+        """Remove the breakpoints on layers that have been deleted."""
         kept = tuple(x for x in self.breakpoints if getattr(x, "path", None) in (None, *plan.nodes))
         if kept != self.breakpoints:
             self._set_breakpoints(kept)
@@ -91,7 +92,7 @@ class Focus:
         self.breakpoints_changed.emit()
 
     def toggle_pin(self, pin: Pin) -> None:
-        """One too many pushes out the oldest."""
+        """Pin or unpin a weight. Past the limit, the oldest pin is dropped."""
         others = [each for each in self.pins if each != pin]
         self._set_pins(tuple(others if pin in self.pins else [*others, pin][-MAX_PINS:]))
 

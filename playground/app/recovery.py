@@ -1,289 +1,238 @@
-"""Keeps unsaved work on disk, and brings it back after the window or the worker has died."""
+"""Autosaves unsaved work, and recovers it after the window or the worker has died."""
 
-import shutil
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
-from typing import NamedTuple
-
-import platformdirs
-from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
-from PySide6.QtWidgets import QMessageBox, QWidget
+from functools import partial
 
 from playground.api.project import Project
 from playground.api.results import ProjectInfo
+from playground.app.autosave_store import AutosaveStore, LockedAutosave
 from playground.app.controller import RunController, WorkerExit
+from playground.app.dialogs import Dialogs, Question
+from playground.app.events import Signal, TimerFactory
 from playground.app.files import FileController
 from playground.errors import UserError
 from playground.project.autosave import Autosave, AutosaveManifest
-from playground.ui.widgets import dialogs
-from playground.ui.widgets.dialogs import Button
 
 EDITS_MS, TRAINING_MS = 1000, 20_000
-"""How long a change waits to be written."""
-_POLL_MS = 50
+"""How long an edit, and how long training, waits to be autosaved."""
+_OFFER_MS = 50
+_WORKER_ENDED = "The training process has ended."
 
 
-class LockedAutosave(NamedTuple):
-    autosave: Autosave
-    lock: QLockFile | None
+class Recovery:
+    """Times the autosaves into this window's own folder, and restores from any folder.
 
-    def release(self) -> None:
-        """Leave it for a later window to offer."""
-        if self.lock:
-            self.lock.unlock()
-
-    def remove(self) -> None:
-        shutil.rmtree(self.autosave.folder, ignore_errors=True)
-        self.release()
-
-
-def users_folder() -> Path:
-    return platformdirs.user_state_path("network-playground", appauthor=False) / "recovery"
-
-
-def _claim(folder: Path) -> QLockFile | None:
-    """A lock lasts as long as its process, so only an abandoned folder can be claimed."""
-    lock = QLockFile(f"{folder}.lock")
-    lock.setStaleLockTime(0)
-    return lock if lock.tryLock(0) else None
-
-
-def make_folder(root: Path | None) -> LockedAutosave:
-    """Where the usual place cannot be written, a worker can still be replaced."""
-    for parent in (root, None):
-        with suppress(OSError):
-            if parent:
-                parent.mkdir(parents=True, exist_ok=True)
-            folder = Path(tempfile.mkdtemp(prefix="window-", dir=parent))
-            return LockedAutosave(Autosave(folder), _claim(folder))
-    raise UserError("There is no folder that can be written to, not even a temporary one.")
-
-
-class Recovery(QObject):
-    """Each window has a folder of its own within `root`, and holds a lock on it.
-
-    An autosave that is being recovered is only read. It goes once this window's own has all of it.
+    An autosave that is being recovered is only read. It is removed once this window's own folder
+    has a copy of all of it. A generation numbers the runs files: it goes up when older ones stop
+    matching the document, as after a save.
     """
-
-    announced = Signal(str)
 
     def __init__(
         self,
-        root: Path | None,
+        store: AutosaveStore,
         own: LockedAutosave,
         run: RunController,
         files: FileController,
-        window: QWidget,
+        dialogs: Dialogs,
+        make_timer: TimerFactory,
     ) -> None:
-        super().__init__(window)
-        self._root, self._run, self._files, self._window = root, run, files, window
-        self._own, self.autosave = own, own.autosave
-        self._source: tuple[LockedAutosave, AutosaveManifest] | None = None
-        """The autosave whose runs the worker is reading, and its note."""
-        self._generation, self._revision = 0, run.revision
-        self._left: Autosave | None = None
-        """The last that could not be read."""
-        self._noted: AutosaveManifest | None = None
-        self._complained = self._closed = False
-        self._soon = QTimer(self, singleShot=True, interval=EDITS_MS)
-        self._later = QTimer(self, singleShot=True, interval=TRAINING_MS)
-        self._soon.timeout.connect(self.write)
-        self._later.timeout.connect(self._write_runs)
+        self.announced = Signal[str]()
+        self.autosave = own.autosave
+        self._store, self._own = store, own
+        self._run, self._files, self._dialogs = run, files, dialogs
+        self._recovering: tuple[LockedAutosave, AutosaveManifest] | None = None
+        """The autosave whose runs the worker is reading."""
+        self._generation, self._written_revision = 0, run.revision
+        self._written_manifest: AutosaveManifest | None = None
+        self._has_warned = self._is_stopped = False
+        self._edit_timer = make_timer(EDITS_MS, self.write)
+        self._training_timer = make_timer(TRAINING_MS, self._write_runs)
+        self._offer_timer = make_timer(_OFFER_MS, self.offer)
         files.changed.connect(self._schedule)
-        files.file_changed.connect(self._begin_again)
-        files.about_to_save.connect(self._cover_save)
-        run.worker_lost.connect(self._resume)
+        files.file_changed.connect(self._start_generation)
+        files.about_to_save.connect(self._write_before_save)
+        run.worker_lost.connect(self._on_worker_lost)
 
     def close(self) -> None:
-        self._soon.stop()
-        self._later.stop()
-        self._closed = True
+        """Stop autosaving, and delete this window's autosave."""
+        for timer in (self._edit_timer, self._training_timer, self._offer_timer):
+            timer.stop()
+        self._is_stopped = True
         self._own.remove()
-        if self._source:
-            self._source[0].release()
+        if self._recovering:
+            self._recovering[0].release()
 
-    # Writing.
-
-    @property
-    def _note(self) -> AutosaveManifest:
-        files = self._files
-        return AutosaveManifest(
-            files.name, files.document, files.path, files.stamp, self._generation
-        )
-
-    def _schedule(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start()
-
-    def _begin_again(self) -> None:
-        """Runs that were kept before a save, or for another project, are out of date."""
-        self._generation, self._revision = self._generation + 1, self._files.saved_revision
-        self.write()
-
-    def _cover_save(self) -> None:
-        """Should the window die before it hears that the save is done, it cannot trust the file."""
-        self._revision = -1
-        self.write()
+    # Writing
 
     def write(self) -> None:
-        if self._run.is_opening or self._closed or self._source:
+        """Bring the autosave up to date now."""
+        if self._run.is_opening or self._is_stopped or self._recovering:
             return
         if not self._files.is_modified:
             self.autosave.clear()
-            self._noted = None
+            self._written_manifest = None
             return
         try:
-            if (note := self._note) != self._noted:
-                self.autosave.write(note)
-                self._noted = note
+            if (manifest := self._manifest()) != self._written_manifest:
+                self.autosave.write(manifest)
+                self._written_manifest = manifest
         except OSError as error:
-            self._complain(f"Cannot write in {self.autosave.folder}. {error.strerror}.")
-        if self._run.revision != self._revision:
+            self._warn(f"Cannot write in {self.autosave.folder}. {error.strerror}.")
+        if self._run.revision != self._written_revision:
             self._write_runs()
-        elif self._run.is_running and not self._later.isActive():
-            self._later.start()
+        elif self._run.is_running and not self._training_timer.isActive():
+            self._training_timer.start()
+
+    def _manifest(self) -> AutosaveManifest:
+        files, generation = self._files, self._generation
+        return AutosaveManifest(files.name, files.document, files.path, files.stamp, generation)
+
+    def _schedule(self) -> None:
+        if not self._edit_timer.isActive():
+            self._edit_timer.start()
+
+    def _start_generation(self) -> None:
+        self._generation, self._written_revision = self._generation + 1, self._files.saved_revision
+        self.write()
+
+    def _write_before_save(self) -> None:
+        """If the window dies before it hears that a save is done, it cannot trust the file."""
+        self._written_revision = -1
+        self.write()
 
     def _write_runs(self) -> None:
-        busy = self._run.is_opening or self._source
-        if self._run.connection.transport.is_alive and not busy and self._files.is_modified:
-            self._revision = self._run.revision
-            self._run.request(
-                Project.autosave,
-                self.autosave.runs_file(self._generation),
-                on_failure=lambda failure: self._complain(failure.message),
-            )
-            if self._run.is_running:
-                self._later.start()
+        run, path = self._run, self.autosave.runs_file(self._generation)
+        is_loading = run.is_opening or self._recovering
+        if run.connection.transport.is_alive and not is_loading and self._files.is_modified:
+            self._written_revision = run.revision
+            run.request(Project.autosave, path, on_failure=lambda error: self._warn(error.message))
+            if run.is_running:
+                self._training_timer.start()
 
-    def _complain(self, why: str) -> None:
-        if not self._complained:
-            self._complained = True
-            dialogs.show_message(self._window, "Your work is not being autosaved.", why)
+    def _warn(self, reason: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._dialogs.show_message("Your work is not being autosaved.", reason)
 
-    # Reading.
-
-    def _resume(self, exit: WorkerExit) -> None:
-        """The worker has died, perhaps in the middle of reading an autosave."""
-        why, again = exit.reason, self._source is not None or not exit.restarts
-        if self._source is None and self.autosave.latest_runs(note := self._note):
-            self._source = self._own, note
-        if self._source and not again:
-            self._read_runs()
-            self._files.report_loss(why, resuming=True)
-            return
-        source = self._source
-        self._run.show_document(self._files.document)
-        box = self._files.report_loss(why + self._give_up(), resuming=False)
-        if source and (left := self._left):
-            retry = box.addButton("Try the Last Save Again", QMessageBox.ButtonRole.ActionRole)
-            retry.clicked.connect(lambda: self._take(left))
-
-    def _read_runs(self) -> None:
-        assert self._source
-        (claimed, note) = self._source
-        runs_file = claimed.autosave.latest_runs(note)
-        assert runs_file
-        self._run.recover(
-            runs_file,
-            note.document,
-            self._on_recovered,
-            lambda failure: self._files.report_untrained(failure.message + self._give_up()),
-        )
-
-    def _on_recovered(self, project: ProjectInfo) -> None:
-        self._finish_recovery()
-        self.announced.emit(f"The run is back at step {project.step:,}.")
-
-    def _give_up(self) -> str:
-        """Keep the autosave that could not be read out of harm's way. Returns words that say so."""
-        if self._source is None:
-            return ""
-        (claimed, note), self._source, self._left = self._source, None, None
-        self._schedule()
-        if claimed is self._own:  # This window goes on writing there.
-            try:
-                claimed = make_folder(self._root)
-                claimed.autosave.copy_data(self.autosave)
-                claimed.autosave.copy_work(self.autosave, note, note.generation)
-            except (OSError, UserError):
-                self._closed = True
-                return f" The autosave is in {self.autosave.folder}, and autosaving has stopped."
-            self._generation += 1
-        claimed.release()
-        self._left = claimed.autosave
-        return f" The autosave is kept in {claimed.autosave.folder}, and will be offered again."
-
-    def _finish_recovery(self) -> None:
-        if self._source is None:
-            return
-        (claimed, note), self._source = self._source, None
-        if claimed is not self._own:
-            self._generation, self._revision = self._generation + 1, self._run.revision
-            self._noted = replace(note, generation=self._generation)
-            try:
-                self.autosave.copy_work(claimed.autosave, self._noted, note.generation)
-            except OSError:
-                claimed.release()
-                self._noted, self._revision = None, -1
-            else:
-                claimed.remove()
-        self._schedule()
+    # Recovering
 
     def offer(self) -> None:
-        """Ask about the latest work that another window left behind, if there is any."""
+        """Offer to recover the latest work that another window left behind, if there is any."""
         if self._run.is_opening:  # The project would arrive on top of what was recovered.
-            QTimer.singleShot(_POLL_MS, self, self.offer)
+            self._offer_timer.start()
             return
-        left = [Autosave(each) for each in self._root.glob("window-*/")] if self._root else []
-        for other in sorted(left, key=lambda each: each.written_at or 0, reverse=True):
-            if other.folder == self.autosave.folder or (lock := _claim(other.folder)) is None:
+        for other in self._store.abandoned():
+            if other.autosave == self.autosave:  # Its lock could not be taken at the start.
                 continue
-            if (written := other.written_at) is None:
-                LockedAutosave(other, lock).remove()
+            if (written_at := other.autosave.written_at) is None:
+                other.remove()
                 continue
-            with suppress(UserError):  # It may be of a later release.
-                self._ask(LockedAutosave(other, lock), other.read(), written)
+            with suppress(UserError):  # It may be from a later release.
+                self._ask_to_recover(other, other.autosave.read(), written_at)
                 return
 
-    def _ask(self, other: LockedAutosave, note: AutosaveManifest, written: float) -> None:
+    def _ask_to_recover(self, other: LockedAutosave, manifest: AutosaveManifest, at: float) -> None:
         def discard() -> None:
             other.remove()
-            QTimer.singleShot(0, self, self.offer)
+            self._offer_timer.start()
 
-        when = datetime.fromtimestamp(written).astimezone()
-        box = dialogs.ask_question(
-            self._window,
-            f"Recover {note.name}?",
-            f"A window closed unexpectedly, with unsaved work from {when:%Y-%m-%d, %H:%M}.",
-            {Button.Yes: lambda: self._recover(other, note), Button.Discard: discard},
-        )
-        box.button(Button.Yes).setText("Recover")
-        box.button(Button.Cancel).setText("Not Now")
-        box.rejected.connect(lambda: other.release())
+        time = datetime.fromtimestamp(at).astimezone()
+        detail = f"A window closed unexpectedly, with unsaved work from {time:%Y-%m-%d, %H:%M}."
+        answers = {"Recover": lambda: self._recover(other, manifest), "Discard": discard}
+        text = f"Recover {manifest.name}?"
+        self._dialogs.ask(Question(text, detail, answers, "Not Now", on_cancel=other.release))
 
-    def _take(self, left: Autosave) -> None:
-        """Unless another window has."""
-        if lock := _claim(left.folder):
+    def _retry(self, autosave: Autosave) -> None:
+        if other := self._store.claim(autosave):  # Another window may have taken it meanwhile.
             with suppress(UserError):
-                self._recover(LockedAutosave(left, lock), left.read())
+                self._recover(other, autosave.read())
 
-    def _recover(self, other: LockedAutosave, note: AutosaveManifest) -> None:
-        self._source = other, note
+    def _recover(self, other: LockedAutosave, manifest: AutosaveManifest) -> None:
+        self._recovering = other, manifest
         try:
             self.autosave.copy_data(other.autosave)
         except OSError as error:
-            why = f"Cannot write in {self.autosave.folder}. {error.strerror}."
-            dialogs.show_message(
-                self._window, f"{note.name} was not recovered.", why + self._give_up()
-            )
+            reason = f"Cannot write in {self.autosave.folder}. {error.strerror}."
+            text = f"{manifest.name} was not recovered."
+            self._dialogs.show_message(text, reason + self._set_aside()[1])
             return
-        self._files.take_over(note.document, note.name, note.path, note.stamp)
-        if other.autosave.latest_runs(note):
-            self._read_runs()
+        self._files.take_over(manifest.document, manifest.name, manifest.path, manifest.stamp)
+        if not self._read_runs(other, manifest):
+            self._finish_recovery()
+            if manifest.path:
+                self._report_untrained(f"{manifest.path} has changed or gone since it was saved.")
+
+    def _on_worker_lost(self, exit: WorkerExit) -> None:
+        # A worker that died while it read an autosave would die of it again.
+        may_read = self._recovering is None and exit.restarts
+        if self._recovering is None and self.autosave.latest_runs(manifest := self._manifest()):
+            self._recovering = self._own, manifest
+        kept = "Your network and settings are kept, and training"
+        unfinished = self._files.abandon_writes()
+        if self._recovering and may_read and self._read_runs(*self._recovering):
+            detail = f"{exit.reason} {kept} goes back to where it was last saved or autosaved."
+            self._dialogs.show_message(_WORKER_ENDED, detail + unfinished)
             return
-        self._finish_recovery()
-        if note.path:
-            self._files.report_untrained(f"{note.path} has changed or gone since it was saved.")
+        self._run.show_document(self._files.document)
+        autosave, whereabouts = self._set_aside()
+        detail = f"{exit.reason}{whereabouts} {kept} starts again from step 0.{unfinished}"
+        if self._files.path:
+            detail += f" To get the saved weights back, open {self._files.path.name}."
+        self._files.forget_path()
+        retry = {"Try the Last Save Again": partial(self._retry, autosave)} if autosave else {}
+        self._dialogs.ask(Question(_WORKER_ENDED, detail, retry, "OK", defaults_to_cancel=True))
+
+    def _read_runs(self, source: LockedAutosave, manifest: AutosaveManifest) -> bool:
+        """Have the worker read an autosave's runs. Returns whether there are any."""
+
+        def done(info: ProjectInfo) -> None:
+            self._finish_recovery()
+            self.announced.emit(f"The run is back at step {info.step:,}.")
+
+        if path := source.autosave.latest_runs(manifest):
+            self._run.recover(
+                path, manifest.document, done,
+                lambda failure: self._report_untrained(failure.message + self._set_aside()[1]),
+            )  # fmt: skip
+        return path is not None
+
+    def _report_untrained(self, reason: str) -> None:
+        self._files.forget_path()
+        self._dialogs.show_message("Training starts again from step 0.", reason)
+
+    def _set_aside(self) -> tuple[Autosave | None, str]:
+        """Keep an autosave that could not be read for later. Returns it, and a sentence on it."""
+        if self._recovering is None:
+            return None, ""
+        (source, manifest), self._recovering = self._recovering, None
+        self._schedule()
+        if source is self._own:  # This window goes on writing there, so the autosave is copied.
+            try:
+                source = self._store.create()
+                source.autosave.copy_data(self.autosave)
+                source.autosave.copy_work(self.autosave, manifest, manifest.generation)
+            except (OSError, UserError):
+                self._is_stopped, folder = True, self.autosave.folder
+                return None, f" The autosave is in {folder}, and autosaving has stopped."
+            self._generation += 1
+        source.release()
+        folder = source.autosave.folder
+        return source.autosave, f" The autosave is kept in {folder}, and will be offered again."
+
+    def _finish_recovery(self) -> None:
+        if self._recovering is None:
+            return
+        (source, manifest), self._recovering = self._recovering, None
+        if source is not self._own:
+            self._generation, self._written_revision = self._generation + 1, self._run.revision
+            self._written_manifest = copy = replace(manifest, generation=self._generation)
+            try:
+                self.autosave.copy_work(source.autosave, copy, manifest.generation)
+            except OSError:
+                source.release()
+                self._written_manifest, self._written_revision = None, -1
+            else:
+                source.remove()
+        self._schedule()

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from playground.cli import data, export, projects, train
+from playground.cli import data, export, predict, projects, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, print_notice
 from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, NO_WINDOW_ADVICE, UserError
@@ -19,19 +19,23 @@ _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "summary": projects.summary,
     "train": train.train,
     "data": data.show,
-    "predict": data.predict,
+    "predict": predict.predict,
     "export": export.export,
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = list(sys.argv[1:] if argv is None else argv)
     try:
-        if not words:
+        if not arguments:
             return _open_window(None)
-        if len(words) == 1 and words[0] not in _COMMANDS and not words[0].startswith("-"):
-            return _open_window(words[0])
-        return _run(make_parser().parse_args(words))
+        if (
+            len(arguments) == 1
+            and arguments[0] not in _COMMANDS
+            and not arguments[0].startswith("-")
+        ):
+            return _open_window(arguments[0])
+        return _run(make_parser().parse_args(arguments))
     except UserError as error:
         print_notice(str(error))
         return EXIT_USER_ERROR
@@ -58,7 +62,7 @@ def _open_window(project: str | None) -> int:
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
-    with _uncollected():
+    with _gc_frozen():
         from playground.ui.shell import application
 
         window = application.open_window(project)
@@ -66,8 +70,8 @@ def _open_window(project: str | None) -> int:
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """For making what lasts as long as the process, which is no use searching for garbage."""
+def _gc_frozen() -> Iterator[None]:
+    """Pause the garbage collector, and exempt what is made meanwhile: it lasts until exit."""
     gc.disable()
     try:
         yield

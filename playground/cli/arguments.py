@@ -116,7 +116,7 @@ def _add_choices(parser: argparse.ArgumentParser) -> None:
     for flag, what in (
         ("--target", "to predict"),
         ("--ignore", "to leave out"),
-        ("--group", "whose rows of one value stay on one side of the split"),
+        ("--group", "whose rows of one value stay together in the split"),
     ):
         help = f"a column {what}, by name or number; may be repeated"
         group.add_argument(flag, action="append", default=[], metavar="COLUMN", help=help)

@@ -24,10 +24,10 @@ def export(args: Namespace) -> Report:
         Project.open_model(args.project),
     )
     file = args.output / options.main_file
-    present = conflicting_files(args.output, project.plan, options, project.path)
-    if present and not args.force:
+    conflicts = conflicting_files(args.output, project.plan, options, project.path)
+    if conflicts and not args.force:
         raise UserError(
-            f"{present[0]} already exists, and has been edited or is not from an export. "
+            f"{conflicts[0]} already exists, and has been edited or is not from an export. "
             "Choose another folder, or add --force to replace it."
         )
     result = run_to_end(project.export(args.output, options))
@@ -38,17 +38,25 @@ def export(args: Namespace) -> Report:
     content["earlier_files"] = asdict(cleanup)
     if not args.verify:
         return Report(lines, content)
-    found = result.verify()
-    differences = [asdict(x) | {"largest": finite_or_none(x.largest)} for x in found.differences]
-    verification = {
-        "outcome": found.outcome.value,
-        "message": found.message,
-        "layer": found.layer or None,
+    verification = result.verify()
+    differences = [
+        asdict(x) | {"largest": finite_or_none(x.largest)} for x in verification.differences
+    ]
+    summary = {
+        "outcome": verification.outcome.value,
+        "message": verification.message,
+        "layer": verification.layer or None,
     }
-    content["verification"] = verification | {"differences": differences}
-    return Report([*lines, *_table(found), found.message], content, _STATUS[found.outcome])
+    content["verification"] = summary | {"differences": differences}
+    return Report(
+        [*lines, *_table(verification), verification.message],
+        content,
+        _STATUS[verification.outcome],
+    )
 
 
-def _table(found: Verification) -> list[str]:
-    rows = [(x.what, f"{x.largest:.1e}", f"{x.allowed:.1e}", x.layer) for x in found.differences]
+def _table(verification: Verification) -> list[str]:
+    rows = [
+        (x.what, f"{x.largest:.1e}", f"{x.allowed:.1e}", x.layer) for x in verification.differences
+    ]
     return format_table([("", "Largest difference", "Allowed", ""), *rows], "<>><") if rows else []

@@ -8,21 +8,21 @@ from engine.utils.files import same_file
 from playground.data.readers.image_files import IMAGE_SUFFIXES, walk_files
 from playground.errors import UserError
 
-_IN_A_FOLDER = (*IMAGE_SUFFIXES, "-ubyte", ".gz", ".bin")
-"""How the names of images end, and those of the files of the standard sets."""
+_DATA_SUFFIXES = (*IMAGE_SUFFIXES, "-ubyte", ".gz", ".bin")
+"""The endings of the files that are read from a folder: images, and the standard sets' files."""
 
 
 def _files_read(path: Path) -> Iterable[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 - It never raises.
         return [path]
-    return (each for each in walk_files(path) if each.name.lower().endswith(_IN_A_FOLDER))
+    return (file for file in walk_files(path) if file.name.lower().endswith(_DATA_SUFFIXES))
 
 
 def check_output(path: Path, inputs: Iterable[Path | None], *, replaceable: bool) -> None:
-    """Refuse to replace an input, whatever else holds; and any file that is not `replaceable`."""
+    """Raise if the output is one of the inputs, or if it exists and is not `replaceable`."""
     if not os.path.isfile(path):  # noqa: PTH113 - It never raises.
         return
-    if any(same_file(path, file) for each in inputs if each for file in _files_read(each)):
+    if any(same_file(path, file) for read in inputs if read for file in _files_read(read)):
         raise UserError(
             f"That would replace {path}, which this command reads. Choose another file."
         )

@@ -3,12 +3,20 @@
 from argparse import Namespace
 from dataclasses import asdict, replace
 
-from playground.cli.data import offer_to_remove
 from playground.cli.report import Report, format_table, print_notice
 from playground.layers import format_shape
 from playground.model.planning.limits import describe_memory, format_bytes
 from playground.model.planning.planner import make_plan
-from playground.project import examples, open_project
+from playground.project import ProjectFile, examples, open_project
+
+
+def warn_of_unused_data(file: ProjectFile) -> None:
+    if file.unused_data:
+        print_notice(
+            f"This project holds data that no run uses: {file.unused_data}. Before you share it, "
+            "remove that with: playground train PROJECT --steps 0 --remove-unused-data "
+            "--save PROJECT"
+        )
 
 
 def list_examples(args: Namespace) -> Report:
@@ -19,12 +27,12 @@ def list_examples(args: Namespace) -> Report:
 
 def summary(args: Namespace) -> Report:
     project = open_project(args.project)
-    print_notice(*offer_to_remove(project))
+    warn_of_unused_data(project)
     plan, step = make_plan(project.document), project.state.position.step
-    layers = [each for path, each in plan.nodes.items() if len(path) == 1]
-    # Training on from a file holds the runs that were read from it.
-    read = sum(run.state.size for run in project.runs)
-    memory = replace(plan.memory, checkpoints=plan.memory.checkpoints + read)
+    layers = [layer for path, layer in plan.nodes.items() if len(path) == 1]
+    # Training that continues from a file keeps the file's runs in memory.
+    loaded_bytes = sum(run.state.size for run in project.runs)
+    memory = replace(plan.memory, checkpoints=plan.memory.checkpoints + loaded_bytes)
     rows: list[tuple[str, ...]] = [
         ("Layer", "Kind", "Output", "Parameters", "Multiply-adds", "Memory", "")
     ]
@@ -55,8 +63,8 @@ def summary(args: Namespace) -> Report:
     ]
     content = {
         "layers": [
-            {"name": each.node.name, "kind": each.node.layer.kind, "shape": each.output.shape}
-            for each in layers
+            {"name": layer.node.name, "kind": layer.node.layer.kind, "shape": layer.output.shape}
+            for layer in layers
         ],
         "parameters": [{"name": spec.name, "shape": spec.shape} for spec in plan.parameters],
         "parameter_count": plan.parameter_count,

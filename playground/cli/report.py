@@ -50,29 +50,29 @@ def _print(text: str, stream: TextIO) -> None:
 
 
 def finite_or_none(value: float | None) -> float | None:
-    """JSON has no NaN."""
+    """The value, or None for NaN and infinity, which JSON cannot hold."""
     return value if value is not None and isfinite(value) else None
 
 
 def format_table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
-    """Columns as wide as their contents. `alignments` has "<" or ">" for each."""
+    """Lay out rows in aligned columns. `alignments` has "<" or ">" for each."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    specs = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]
+    specs = [f"{alignment}{width}" for alignment, width in zip(alignments, widths, strict=True)]
     return ["  ".join(map(format, row, specs)).rstrip() for row in rows]
 
 
 def printable(text: str) -> str:
-    """Names come from other people's files, and must not be able to steer the terminal."""
+    """Escape control characters, so that a name from a file cannot steer the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """It appears once the wait is noticeable."""
+    """A progress bar on standard error, which appears once the wait is noticeable."""
     with tqdm(total=100, delay=1, leave=False, bar_format="{l_bar}{bar}| {elapsed}") as bar:
 
-        def report(doing: str, share: float) -> None:
-            bar.set_description_str(f"{doing} ", refresh=False)
-            bar.update(min(100, round(100 * share)) - bar.n)
+        def report(activity: str, fraction: float) -> None:
+            bar.set_description_str(f"{activity} ", refresh=False)
+            bar.update(min(100, round(100 * fraction)) - bar.n)
 
         yield report

@@ -1,4 +1,4 @@
-"""Saving a run from the command line, again and again, and never over another's work."""
+"""Saving a run from the command line, periodically, and never over what another program wrote."""
 
 import tempfile
 from itertools import count
@@ -14,27 +14,28 @@ INTERVAL_SECONDS = 30.0
 
 
 class Saver:
-    """Saves a run in its project, as the open one."""
+    """Saves a project to one path during and after training."""
 
     def __init__(self, path: Path, stamp: str, project: Project) -> None:
-        """`stamp` is that of the file which may be replaced, or empty if none may."""
+        """`stamp` identifies the file that may be replaced. If it is empty, none may be."""
         self.requested_path = self.path = path
         self._stamp, self._project = stamp, project
-        self._last = monotonic()
+        self._saved_at = monotonic()
 
     @property
     def is_due(self) -> bool:
-        return monotonic() >= self._last + INTERVAL_SECONDS
+        return monotonic() >= self._saved_at + INTERVAL_SECONDS
 
     @property
     def summary(self) -> str:
-        """Where the project is, in words."""
+        """A sentence that says where the project was saved."""
         if self.path == self.requested_path:
             return f"Saved {self.path}"
-        return f"Something else has written to {self.requested_path}, so this run is saved as {self.path}"
+        reason = f"Something else has written to {self.requested_path}"
+        return f"{reason}, so this run is saved as {self.path}"
 
     def save(self) -> None:
-        """If something else has written to the file, this and later saves go beside it."""
+        """Save. If something else has written to the file, this and later saves go beside it."""
         path, stamp = self.path, self._stamp
         others = (
             self.requested_path.with_stem(f"{self.requested_path.stem}-{n}") for n in count(2)
@@ -44,12 +45,12 @@ class Saver:
                 self.path, self._stamp = path, self._write(path, stamp)
                 return
             except FileChangedError:
-                path, stamp = next(each for each in others if not each.exists()), ""
+                path, stamp = next(other for other in others if not other.exists()), ""
             finally:
-                self._last = monotonic()
+                self._saved_at = monotonic()
 
     def save_finally(self) -> None:
-        """There will be no other chance, so a failure raises only after trying elsewhere."""
+        """Save for the last time. On failure, save to a temporary folder before raising."""
         try:
             self.save()
         except UserError as error:

@@ -15,10 +15,11 @@ from tqdm import tqdm
 
 from engine.utils.files import same_file, stamp_of
 from playground.api.project import Project
-from playground.cli import data
 from playground.cli.outputs import check_output
+from playground.cli.projects import warn_of_unused_data
 from playground.cli.report import Report, finite_or_none, print_notice, progress_bar
 from playground.cli.saving import Saver
+from playground.cli.sources import data_path, has_column_choices, load_data, refresh_data
 from playground.data import ImageSource, TableSource
 from playground.data.source import private_parts
 from playground.errors import EXIT_INTERRUPTED, UserError
@@ -36,8 +37,9 @@ from playground.training.work import run_to_end
 
 
 def _check_destination(args: Namespace, file: ProjectFile | None) -> None:
+    """Refuse a `--save` that could not succeed, before any training."""
     check_savable(args.save)
-    inputs = [args.weights, None if args.data is None else data.path_of(args.data)]
+    inputs = [args.weights, None if args.data is None else data_path(args.data)]
     if file and isinstance(file.document.data, ImageSource):
         inputs.append(Path(file.document.data.path))
     is_continued = file is not None and same_file(args.save, file.path)
@@ -49,18 +51,18 @@ def _file_and_document(args: Namespace, file: ProjectFile | None) -> tuple[Proje
     if file and args.remove_unused_data:
         file = replace(file, runs=embedded_data.without_keep_all(file.runs))
     elif file:
-        print_notice(*data.offer_to_remove(file))
+        warn_of_unused_data(file)
     if args.data is not None:
-        source = data.load(args, file.document.data if file else None)
+        source = load_data(args, file.document.data if file else None)
         file = file or ProjectFile([SavedRun(make_starter(source))])
         return file, replace(file.document, data=source)
     if file is None:
         raise UserError("Name a project or an example to train, or give --data.")
-    if data.has_choices(args):
+    if has_column_choices(args):
         raise UserError(
             "--target, --ignore, --group, --task, --split and --missing go with --data."
         )
-    return file, replace(file.document, data=data.refreshed(file.document.data))
+    return file, replace(file.document, data=refresh_data(file.document.data))
 
 
 def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
@@ -75,7 +77,7 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
     if is_new_run := project.edit(document) is not None:
         # A column that is now left out must not stay in the file unless the user agrees.
         sources = document.data, old.trainer.plan.document.data
-        new_columns, old_columns = ({name for _, name in private_parts(each)} for each in sources)
+        new_columns, old_columns = ({name for _, name in private_parts(x)} for x in sources)
         drops_column = isinstance(document.data, TableSource) and bool(old_columns - new_columns)
         old.ended = args.remove_unused_data or drops_column
     if args.save:
@@ -151,26 +153,27 @@ def train(args: Namespace) -> Report:
 def _catching_interrupt() -> Iterator[Event]:
     """Ctrl-C, `kill` or a closed terminal lets the step finish, so that it can be saved.
 
-    A second of the first two ends at once. A terminal that closes may well hang up twice.
+    A second Ctrl-C or `kill` ends the process at once. A second hang-up does not, because a
+    terminal that closes may well send two.
     """
 
     def restore(*numbers: signal.Signals) -> None:
         for number in numbers:
-            signal.signal(number, usual[number])
+            signal.signal(number, previous[number])
 
-    def note(*_: object) -> None:
+    def on_signal(*_: object) -> None:
         interrupted.set()
         restore(*urgent)
 
     interrupted, urgent = Event(), (signal.SIGINT, signal.SIGTERM)
-    usual = {number: signal.signal(number, note) for number in urgent}
+    previous = {number: signal.signal(number, on_signal) for number in urgent}
     # Under nohup it is ignored, and the run is meant to go on.
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        usual[signal.SIGHUP] = signal.signal(signal.SIGHUP, lambda *_: interrupted.set())
+        previous[signal.SIGHUP] = signal.signal(signal.SIGHUP, lambda *_: interrupted.set())
     try:
         yield interrupted
     finally:
-        restore(*usual)
+        restore(*previous)
 
 
 def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Report:
@@ -181,31 +184,28 @@ def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Re
         "validation_loss": scores.validation_loss,
         "test_loss": scores.loss,
     }
-    shown = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
-    lines = [f"Step {step:,}: {', '.join([*shown, *scores.describe()])} ({seconds:.1f} s)"]
+    loss_texts = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
+    lines = [f"Step {step:,}: {', '.join([*loss_texts, *scores.describe()])} ({seconds:.1f} s)"]
     lines += [*(notes := trainer.plan.document.data.caveats()), *map(str, run.findings)]
     if saver:
         lines.append(saver.summary)
-    figures = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
+    metrics = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
     errors = [
-        {
-            "name": each.name,
-            "rmse": finite_or_none(each.value),
-            "baseline_rmse": finite_or_none(each.baseline),
-        }
-        for each in scores.errors
+        {"name": error.name, "rmse": finite_or_none(error.value)}
+        | {"baseline_rmse": finite_or_none(error.baseline)}
+        for error in scores.errors
     ]
     content = {
         "step": step,
-        **{key: finite_or_none(x) for key, x in figures.items()},
+        **{key: finite_or_none(x) for key, x in metrics.items()},
         "test_samples": scores.sample_size or trainer.plan.data.test_size,
         "notes": notes,
         "saved": saver and str(saver.path),
     }
     findings = [
-        {"kind": each.diagnosis.name.lower(), "layer": trainer.plan.qualified_name(each.path)}
-        | {"step": each.step, "evidence": each.evidence, "advice": each.advice}
-        for each in run.findings
+        {"kind": finding.diagnosis.name.lower(), "layer": trainer.plan.qualified_name(finding.path)}
+        | {"step": finding.step, "evidence": finding.evidence, "advice": finding.advice}
+        for finding in run.findings
     ]
     return Report(lines, content | {"errors": errors, "findings": findings, "seconds": seconds})
 

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import platformdirs
 from PySide6.QtCore import QMessageLogContext, QSize, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
-from playground.app import recovery
 from playground.errors import EXIT_USER_ERROR, NO_WINDOW_ADVICE
 from playground.ui.help.about import APP_NAME
 from playground.ui.preferences import Preferences
@@ -23,15 +23,14 @@ _SIZE = QSize(1600, 1000)
 
 
 def open_window(project: str | None) -> MainWindow:
-    """On a project file or an example."""
+    """Create the application and show its window, on a project file or an example."""
     # Python's own handler would not run while Qt waits for events, and Ctrl+C would do nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     create_application()
-    window = MainWindow(Theme(), Preferences.for_user(), recovery.users_folder())
-    window.error_reporter.log_file, sys.excepthook = (
-        errors.start_error_log(),
-        window.error_reporter.excepthook,
-    )
+    autosaves = platformdirs.user_state_path("network-playground", appauthor=False) / "recovery"
+    window = MainWindow(Theme(), Preferences.for_user(), autosaves)
+    window.error_reporter.log_file = errors.start_error_log()
+    sys.excepthook = window.error_reporter.excepthook
     window.files.load(project or FIRST_EXAMPLE)
     # The size leaves out the title bar and frame, which need some of the screen too.
     window.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.95))
@@ -44,7 +43,7 @@ def open_window(project: str | None) -> MainWindow:
 
 
 def run(window: MainWindow) -> int:
-    """Until the window is closed. Returns the exit status."""
+    """Run the event loop until the window is closed. Returns the exit status."""
     window.recovery.offer()
     return QApplication.exec()
 
@@ -60,25 +59,25 @@ def create_application() -> QApplication:
 
 @contextmanager
 def _explaining_abort() -> Iterator[None]:
-    """Qt aborts if it cannot use the display. Its first complaint is the cause; the rest guess."""
-    said: list[str] = []
+    """Qt aborts if it cannot use the display. Print the cause, which is its first message."""
+    messages: list[str] = []
 
-    def hear(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
+    def handler(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
         if kind == QtMsgType.QtDebugMsg:
             print(text, file=sys.stderr)
             return
-        said.append(text)
+        messages.append(text)
         if kind == QtMsgType.QtFatalMsg:
-            cause = " ".join(said[0].split()).rstrip(".")
+            cause = " ".join(messages[0].split()).rstrip(".")
             message = f"playground: The window cannot open: {cause}. {NO_WINDOW_ADVICE}"
             print(message, file=sys.stderr, flush=True)
             # No exception can cross Qt's frames, and it aborts as soon as this returns.
             os._exit(EXIT_USER_ERROR)
 
-    previous = qInstallMessageHandler(hear)
+    previous = qInstallMessageHandler(handler)
     try:
         yield
     finally:
         qInstallMessageHandler(previous)
-        for text in said:
+        for text in messages:
             print(text, file=sys.stderr)

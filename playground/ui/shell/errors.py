@@ -1,4 +1,4 @@
-"""What the window does about a fault in its own code, and about a worker that does not answer."""
+"""What the window does about a bug in the app, and about a worker that does not answer."""
 
 import logging
 import traceback
@@ -21,7 +21,7 @@ _log = logging.getLogger("playground")
 
 
 def start_error_log() -> Path | None:
-    """Write errors to a file in the usual place for logs. Returns it, if there can be one."""
+    """Log errors to a file in the user's log folder. Returns its path, or None without one."""
     try:
         folder = platformdirs.user_log_path(
             "network-playground", appauthor=False, ensure_exists=True
@@ -38,7 +38,7 @@ def start_error_log() -> Path | None:
 
 
 class ErrorReporter(QObject):
-    """One that comes again, as one in painting does with every frame, is told only once."""
+    """Logs and shows unexpected exceptions. One that repeats, as in painting, is shown once."""
 
     reported = Signal()
 
@@ -46,7 +46,7 @@ class ErrorReporter(QObject):
         super().__init__(window)
         self.tracebacks: list[str] = []
         self.log_file: Path | None = None
-        self._window, self._showing = window, False
+        self._window, self._is_showing = window, False
         run.connection.crashed.connect(self.report)
 
     def excepthook(
@@ -63,20 +63,20 @@ class ErrorReporter(QObject):
 
     def _show(self, details: str) -> None:
         self.reported.emit()
-        if self._showing:
+        if self._is_showing:
             return
-        logged = f" The details are also in {self.log_file}." * bool(self.log_file)
-        words = f"Your network is kept, and it would be wise to save it now.{logged}"
-        box = dialogs.show_message(self._window, "Something unexpected went wrong.", words)
-        self._showing = True
+        logged = f" The details are also in {self.log_file}." if self.log_file else ""
+        advice = f"Your network is kept, and it would be wise to save it now.{logged}"
+        box = dialogs.show_message(self._window, "Something unexpected went wrong.", advice)
+        self._is_showing = True
         box.setDetailedText(details)
         copy = box.addButton("Copy Details", QMessageBox.ButtonRole.ActionRole)
         copy.clicked.connect(lambda: QApplication.clipboard().setText(details))
-        box.finished.connect(lambda: setattr(self, "_showing", False))
+        box.finished.connect(lambda: setattr(self, "_is_showing", False))
 
 
 class Watchdog(QObject):
-    """A step cannot be stopped half way, so a worker that is deep in one has to be ended."""
+    """Offers to end a worker that does not answer, since a step cannot be stopped half way."""
 
     def __init__(self, run: RunController, worker: WorkerProcess, window: QWidget) -> None:
         super().__init__(window)
@@ -85,7 +85,7 @@ class Watchdog(QObject):
         self._timer = QTimer(self, singleShot=True, interval=STOP_MS)
         self._timer.timeout.connect(self.offer_to_stop)
         run.pause_requested.connect(self._timer.start)
-        run.updated.connect(self._stand_down)
+        run.updated.connect(self._dismiss)
 
     def offer_to_stop(self) -> None:
         if self._box is None:
@@ -102,7 +102,7 @@ class Watchdog(QObject):
             self._box.button(Button.Cancel).setText("Wait")
             self._box.finished.connect(lambda: setattr(self, "_box", None))
 
-    def _stand_down(self) -> None:
+    def _dismiss(self) -> None:
         self._timer.stop()
         if self._box:
             self._box.reject()

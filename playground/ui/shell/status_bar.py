@@ -5,16 +5,19 @@ from PySide6.QtWidgets import QStatusBar
 
 from playground.app.controller import RunController
 from playground.app.editor import Editor
+from playground.text import format_count
 from playground.training.devices import CPU
 from playground.ui.theme.colours import swatch_pixmap
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import format_count, format_number, format_scores, tooltip
+from playground.ui.widgets.formatting import format_number, format_scores, tooltip
 from playground.ui.widgets.labels import Label, LinkLabel, LiveLabel, make_button
 from playground.worker.server import Server
 
 
 class StatusBar(QStatusBar):
-    stop_wanted = Signal()
+    """Shows the run's state and scores, with links to its problems and health findings."""
+
+    stop_requested = Signal()
 
     def __init__(self, editor: Editor, run: RunController, theme: Theme) -> None:
         super().__init__()
@@ -30,7 +33,7 @@ class StatusBar(QStatusBar):
             "Cancel", "Stop the task that is under way.", lambda: run.request(Server.cancel)
         )
         self.stop = make_button(
-            "Stop…", "End the training process, and start it again.", self.stop_wanted.emit
+            "Stop…", "End the training process, and start it again.", self.stop_requested.emit
         )
         for each in (self.cancel, self.stop):
             each.setFixedHeight(self.fontMetrics().height())
@@ -72,7 +75,7 @@ class StatusBar(QStatusBar):
         parameters = format_count(self._editor.plan.cost.parameters, "parameter")
         step = snapshot.location.position.step + 1 if snapshot.location.stop else snapshot.step
         self.progress.setText(
-            f"{self._state()} · step {step:,} · epoch {snapshot.epoch:,.1f} · "
+            f"{self._describe_state()} · step {step:,} · epoch {snapshot.epoch:,.1f} · "
             f"{parameters} · {'CPU' if snapshot.device == CPU else 'GPU'} ·"
         )
         self.health.setText(", ".join(dict.fromkeys(each.title for each in snapshot.findings)))
@@ -87,19 +90,19 @@ class StatusBar(QStatusBar):
         self.scores.setToolTip(tooltip("\n".join(scores.describe())) if scores else "")
         self.scores.setVisible(self._editor.plan.program is not None)
 
-    def _state(self) -> str:
+    def _describe_state(self) -> str:
         run = self._run
         if run.is_unresponsive:
             return "Busy"
         if run.is_opening:
             return "Opening"
-        place, task = run.snapshot.location, run.snapshot.task
+        location, task = run.snapshot.location, run.snapshot.task
         if task and not run.is_training:
             return f"{task.title}, {task.fraction:.0%}"
-        if place.stop and not run.is_running:
-            return f"In the {place.stop.phase.value} phase"
-        if place.is_rewound and not run.is_running:
-            return "Rewound" if place.is_exact else "Rewound, approximately"
+        if location.stop and not run.is_running:
+            return f"In the {location.stop.phase.value} phase"
+        if location.is_rewound and not run.is_running:
+            return "Rewound" if location.is_exact else "Rewound, approximately"
         if run.is_running:
             return "Training" if run.is_training else "Waiting"
         if run.snapshot.phase:

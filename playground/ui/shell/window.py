@@ -8,12 +8,14 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
 
 from playground.api.results import ProjectInfo
+from playground.app.autosave_store import AutosaveStore
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.files import FileController
 from playground.app.focus import Focus
-from playground.app.recovery import Recovery, make_folder
+from playground.app.recovery import Recovery
 from playground.data import cache
+from playground.text import format_count
 from playground.ui.canvas.view import Canvas
 from playground.ui.help.about import APP_NAME
 from playground.ui.help.tour import Tour
@@ -44,45 +46,46 @@ from playground.ui.shell.actions import MenuActions
 from playground.ui.shell.central_widget import CentralWidget
 from playground.ui.shell.docks import BOTTOM, LEFT, RIGHT, DockManager, PanelSpec
 from playground.ui.shell.errors import ErrorReporter, Watchdog
+from playground.ui.shell.qt_services import WindowDialogs, make_timer, try_lock
 from playground.ui.shell.recent_files import RecentFiles
 from playground.ui.shell.status_bar import StatusBar
 from playground.ui.shell.toolbar import Toolbar
 from playground.ui.theme.appearance import Appearance
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets import dialogs
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import format_count
 from playground.ui.widgets.forms import finish_typing
 from playground.ui.widgets.jobs import JobRunner
 from playground.ui.widgets.menus import add_action
 from playground.ui.widgets.toast import Toast
-from playground.ui.widgets.worker_process import WorkerProcess, make_timer
+from playground.ui.widgets.worker_process import WorkerProcess
 from playground.worker.protocol import NewRun
 
 
 class MainWindow(QMainWindow):
+    """Builds the app's state and every panel, and connects their signals."""
+
     def __init__(
         self, theme: Theme, preferences: Preferences | None = None, autosaves: Path | None = None
     ) -> None:
-        """Without a folder for `autosaves`, no later window can find this one's."""
+        """Without a folder for `autosaves`, no later window can recover this one's work."""
         super().__init__()
         preferences = preferences or Preferences()
         self._may_close = False
         self.theme = theme
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = Editor()
-        own = make_folder(autosaves)
+        store, timers = AutosaveStore(autosaves, try_lock), partial(make_timer, self)
+        own = store.create()
         cache.set_folder(own.autosave.data_folder)  # Before any process that needs it is started.
         self.worker = WorkerProcess(self)
-        self.run = run = RunController(editor, self.worker, partial(make_timer, self))
+        self.run = run = RunController(editor, self.worker, timers)
         self.worker.start()  # It gets ready while the rest is built.
         self.focus = focus = Focus(editor, run)
-        self.files = FileController(editor, run, self)
-        self.recovery = Recovery(autosaves, own, run, self.files, self)
-        self.error_reporter, self.watchdog = (
-            ErrorReporter(run, self),
-            Watchdog(run, self.worker, self),
-        )
+        self.dialogs = WindowDialogs(self)
+        self.files = FileController(editor, run, self.dialogs)
+        self.recovery = Recovery(store, own, run, self.files, self.dialogs, timers)
+        self.error_reporter = ErrorReporter(run, self)
+        self.watchdog = Watchdog(run, self.worker, self)
         self.library = BlockLibrary(editor, preferences)
         self.intake = DataImporter(editor, run, self.files, self, theme)
         self.current_data = CurrentData(editor, run, self)
@@ -113,14 +116,14 @@ class MainWindow(QMainWindow):
         self.toolbar = Toolbar(editor, actions, self._debugging.step_node, theme)
 
         self._lay_out(preferences)
-        sights = (
+        tour_stops = (
             self.toolbar.train,
             self.layers,
             self.stage.tabs,
             self.inspector,
             self.stage.timeline,
         )
-        self.tour = Tour(self, sights, preferences)
+        self.tour = Tour(self, tour_stops, preferences)
         self.recent = RecentFiles(actions.recent_menu, self.files, preferences)
         self._finish_menus(actions)
         self._wire()
@@ -167,8 +170,8 @@ class MainWindow(QMainWindow):
         self.docks.fill_menu(actions.window_menu)
 
     def _wire(self) -> None:
-        for wanting in (self.layers.list.dragged, self.canvas.show_requested):
-            wanting.connect(lambda: self.stage.show_page(self.stage.network))
+        for needs_canvas in (self.layers.list.dragged, self.canvas.show_requested):
+            needs_canvas.connect(lambda: self.stage.show_page(self.stage.network))
         self.layers.list.dragged.connect(self.canvas.preview)
         self.layers.list.dropped.connect(self.canvas.drop)
         self.layers.chosen.connect(self.canvas.append_layer)
@@ -182,9 +185,9 @@ class MainWindow(QMainWindow):
         for signal in (self.editor.refused, self.run.refused, *announcements):
             signal.connect(self.toast.show_message)
         self.editor.changed.connect(self.toast.hide)
-        self.run.training_failed.connect(self._show_stop)
+        self.run.training_failed.connect(partial(self.dialogs.show_message, "Training has paused."))
         self.error_reporter.reported.connect(self.recovery.write)
-        self.status.stop_wanted.connect(self.watchdog.offer_to_stop)
+        self.status.stop_requested.connect(self.watchdog.offer_to_stop)
         self.run.training_started.connect(self.toast.hide)
         self.files.changed.connect(self._show_title)
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
@@ -209,17 +212,13 @@ class MainWindow(QMainWindow):
             self.docks[self.runs].show_behind()
 
     def _show_new_run(self, notice: NewRun) -> None:
-        detail = ", and dashed in the plots"
-        if notice.is_reset:
-            detail = (
-                f", in place of {format_count(notice.dropped, 'brief run')}"
-                if notice.dropped
-                else ""
-            )
+        text = "This is a new run. The old one is kept in Runs"
+        if not notice.is_reset:
+            text += ", and dashed in the plots"
+        elif notice.dropped:
+            text += f", in place of {format_count(notice.dropped, 'short run')}"
         self.docks[self.runs].show_behind()
-        self.toast.show_message(
-            notice.reason or f"This is a new run. The old one is kept in Runs{detail}."
-        )
+        self.toast.show_message(notice.reason or f"{text}.")
 
     def _wire_data(self) -> None:
         self._drops.dropped.connect(self.intake.open_paths)
@@ -250,7 +249,7 @@ class MainWindow(QMainWindow):
             self.files.confirm_discard(self.close_without_asking)
 
     def shut_down(self) -> None:
-        """End every process of this window's, and throw its autosave away."""
+        """End every process of this window, and delete its autosave."""
         for jobs in self.findChildren(JobRunner):
             jobs.cancel()
         self.intake.cancel()
@@ -267,6 +266,3 @@ class MainWindow(QMainWindow):
     def _show_title(self) -> None:
         self.setWindowTitle(f"{self.files.name}[*] — {APP_NAME}")
         self.setWindowModified(self.files.is_modified)
-
-    def _show_stop(self, reason: str) -> None:
-        dialogs.show_message(self, "Training has paused.", reason)

@@ -8,32 +8,32 @@ from playground.worker.protocol import Failure
 
 
 class JobRunner(QObject):
-    """One job at a time: starting another cancels the last."""
+    """Runs one job at a time. Starting another cancels the last."""
 
     finished = Signal(object)
     failed = Signal(str)
     progressed = Signal(str, float)
-    """What is being done, and the share of it that is."""
+    """What the job is doing, and the fraction that is done."""
     ended = Signal()
-    """However it ended. It comes before `finished` and `failed`."""
+    """The job has ended in any way. This comes before `finished` and `failed`."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._client: WorkerProcess | None = None
+        self._process: WorkerProcess | None = None
 
     @property
     def is_busy(self) -> bool:
-        return self._client is not None
+        return self._process is not None
 
-    def start(self, job: Job, doing: str = "Working") -> None:
+    def start(self, job: Job, activity: str = "Working") -> None:
         self._stop()
-        self.progressed.emit(doing, 0)
-        self._client = WorkerProcess(self)
-        self._client.received.connect(self._on_reply)
-        self._client.exited.connect(self._on_death)
-        self._client.start()
-        if self._client is not None:  # It may have failed to start.
-            self._client.send(job)
+        self.progressed.emit(activity, 0)
+        self._process = WorkerProcess(self)
+        self._process.received.connect(self._on_reply)
+        self._process.exited.connect(self._on_exit)
+        self._process.start()
+        if self._process is not None:  # It may have failed to start.
+            self._process.send(job)
 
     def cancel(self) -> None:
         if self.is_busy:
@@ -41,10 +41,10 @@ class JobRunner(QObject):
             self.ended.emit()
 
     def _stop(self) -> None:
-        if self._client is not None:
-            client, self._client = self._client, None
-            client.close(at_once=True)
-            client.deleteLater()
+        if self._process is not None:
+            process, self._process = self._process, None
+            process.close(at_once=True)
+            process.deleteLater()
 
     def _on_reply(self, reply: object) -> None:
         if isinstance(reply, JobProgress):
@@ -56,5 +56,5 @@ class JobRunner(QObject):
         else:
             self.finished.emit(reply)
 
-    def _on_death(self, reason: str) -> None:
+    def _on_exit(self, reason: str) -> None:
         self._on_reply(Failure("The process that was doing this ended unexpectedly."))

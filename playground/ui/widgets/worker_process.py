@@ -1,25 +1,16 @@
-"""A worker process and the pipe to it, and timers: the Qt side of what `app/` needs."""
+"""A worker process, and the pipe to it."""
 
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, Qt, QTimer
+from PySide6.QtCore import QObject, QProcess, QProcessEnvironment
 
 from playground.app.events import Signal
 from playground.worker.jobs import Job
 from playground.worker.protocol import Decoder, Request, encode
 
 _GRACE_MS = 1500
-
-
-def make_timer(parent: QObject, interval_ms: int, callback: Callable[[], object]) -> QTimer:
-    """A single-shot timer. With `parent` bound, this is a `TimerFactory`."""
-    timer = QTimer(parent, singleShot=True, interval=interval_ms)
-    timer.setTimerType(Qt.TimerType.PreciseTimer)
-    timer.timeout.connect(callback)
-    return timer
 
 
 class WorkerProcess(QObject):

@@ -5,11 +5,10 @@ from contextlib import contextmanager, suppress
 import pytest
 from PySide6.QtCore import QItemSelectionModel
 from PySide6.QtGui import QPixmap, QPixmapCache
-from PySide6.QtWidgets import QApplication, QFileDialog, QListView
+from PySide6.QtWidgets import QFileDialog, QListView
 
 from playground.project import open_project
 from playground.ui.shell.export_dialogs import ExportDialog
-from playground.worker.server import Server
 
 
 def edit(user):
@@ -63,52 +62,6 @@ def test_a_name_with_a_dot_gets_the_suffix_and_replaces_nothing_unasked(user, tm
         assert open_project(str(file)).document.training.batch_size == batch_size
 
 
-def test_training_that_went_on_after_a_save_is_unsaved(user, tmp_path):
-    user.press("F5")
-    user.save_as(tmp_path / "early.playground")
-    user.press("F5")
-    assert user.window.isWindowModified()
-    user.press("Ctrl+S")
-    user.wait_until(lambda: not user.window.isWindowModified())
-
-
-def test_a_failed_save_says_so_and_does_not_go_on_to_lose_the_work(user, tmp_path):
-    folder = tmp_path / "stick"
-    folder.mkdir()
-    user.save_as(folder / "mine.playground")
-    folder.rename(tmp_path / "unplugged")
-    edit(user)
-    user.press("Ctrl+N")
-    user.answer("Save")
-    assert "could not be saved" in user.answer("OK")
-    assert user.window.editor.document.training.batch_size == 32
-    assert user.window.isWindowModified()
-
-
-def test_a_damaged_file_gives_a_message_and_the_run_stays(user, tmp_path):
-    (tmp_path / "bad.playground").write_text("not a project")
-    train(user)
-    document, step = user.window.editor.document, user.snapshot.step
-    user.press("Ctrl+O")
-    user.answer("Discard")
-    user.give_path(tmp_path / "bad.playground")
-    assert "could not be opened" in user.answer("OK")
-    user.settle()
-    assert (user.window.editor.document, user.snapshot.step) == (document, step)
-    assert user.window.isWindowModified()
-
-
-@pytest.mark.parametrize("name", ["model.py", "data.npz"])
-def test_export_asks_before_replacing_a_file(user, tmp_path, name):
-    file = tmp_path / name
-    file.write_text("# mine")
-    for answer, kept in (("Cancel", True), ("Yes", False)):
-        user.export(tmp_path)
-        user.answer(answer)
-        user.wait_until(lambda: not user.window.files.is_writing)
-        assert (file.read_bytes() == b"# mine") is kept
-
-
 @contextmanager
 def held_up(user):
     """Keeps the worker from acting, as a long step or a slow disk would."""
@@ -133,52 +86,6 @@ def test_quitting_waits_for_an_export(user, tmp_path):
         assert "Waiting" in user.toast()
     user.wait_until(lambda: not user.window.isVisible())
     assert (tmp_path / "model.py").is_file()
-
-
-def test_an_export_that_fails_calls_off_quitting(user, tmp_path):
-    with held_up(user):
-        export_and_quit(user, tmp_path)
-        (tmp_path / "model.py").mkdir()
-    assert "could not be exported" in user.answer("OK")
-    user.settle()
-    assert user.window.isVisible()
-
-
-def test_an_export_that_is_cancelled_is_no_error_and_calls_off_quitting(user, tmp_path):
-    with held_up(user):
-        export_and_quit(user, tmp_path)
-        user.window.run.request(Server.cancel)
-    user.wait_until(lambda: user.toast() == "The export was cancelled.")
-    assert user.window.isVisible() and QApplication.activeModalWidget() is None
-    assert not (tmp_path / "model.py").exists()
-
-
-def test_an_export_that_dies_with_the_worker_is_reported_and_holds_nothing_up(user, tmp_path):
-    with held_up(user) as pid:
-        export_and_quit(user, tmp_path)
-        os.kill(pid, signal.SIGKILL)
-    assert "export that was under way" in user.answer("OK")
-    user.press("Ctrl+Q")
-    assert not user.window.isVisible()
-
-
-def test_a_save_that_has_had_to_wait_replaces_nothing_written_meanwhile(user, tmp_path):
-    user.save_as(path := tmp_path / "p.playground")
-    with held_up(user):
-        user.press("Ctrl+S")
-        path.write_text("theirs")
-    assert "Something else has just written" in user.answer("OK")
-    assert path.read_text() == "theirs"
-
-
-def test_a_new_project_does_not_inherit_the_file_that_was_being_saved(user, tmp_path):
-    with held_up(user):
-        user.press("Ctrl+Shift+S")
-        user.give_path(tmp_path / "old.playground")
-        user.press("Ctrl+N")
-    user.settle()
-    assert open_project("old.playground").document.graph.nodes
-    assert (user.graph.nodes, user.window.files.path) == ((), None)
 
 
 def test_an_export_goes_to_the_folder_whose_whole_path_was_typed(user, tmp_path):

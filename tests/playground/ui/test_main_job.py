@@ -66,7 +66,7 @@ def test_lenet_is_built_stepped_trained_saved_reopened_and_exported(user, tmp_pa
     assert len(user.graph.nodes) == len(LENET)
     assert user.window.windowTitle().startswith("mine")
     np.testing.assert_array_equal(
-        user.snapshot.result_of(ThumbnailsProbe).result, trained.answer(ThumbnailsProbe).result
+        user.snapshot.result_of(ThumbnailsProbe).result, trained.result_of(ThumbnailsProbe).result
     )
 
     (tmp_path / "out").mkdir()

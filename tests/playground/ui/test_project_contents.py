@@ -95,7 +95,7 @@ def test_a_version_1_file_keeps_what_it_holds_until_the_offer_is_taken(launch):
 def test_saving_asks_once_about_data_that_only_an_ended_run_uses(launch, answer, runs):
     save_project(
         path := Path("p.playground"),
-        *started(make_starter(write_table("old.csv", "former")), 4).stored(),
+        *started(make_starter(write_table("old.csv", "former")), 4).to_saved(),
     )
     (user := launch("p.playground")).wait_until(lambda: user.snapshot.step == 4)
     user.press("Shift+F5")
@@ -119,7 +119,7 @@ def test_saving_asks_once_about_data_that_only_an_ended_run_uses(launch, answer,
     assert user.window.docks[user.window.runs].isVisible() is (runs == 2)
 
 
-def test_reset_says_when_a_brief_run_has_made_room(launch):
+def test_reset_says_when_a_short_run_has_made_room(launch):
     session = started(examples.load("xor"))
     for _ in range(MAX_SHORT_RUNS):
         train_and_reset(session, 1)
@@ -127,4 +127,4 @@ def test_reset_says_when_a_brief_run_has_made_room(launch):
     save_project(Path("p.playground"), *session.to_saved())
     (user := launch("p.playground")).wait_until(lambda: user.snapshot.step == 1)
     user.press("Shift+F5")
-    user.wait_until(lambda: user.toast().endswith("kept in Runs, in place of 1 brief run."))
+    user.wait_until(lambda: user.toast().endswith("kept in Runs, in place of 1 short run."))

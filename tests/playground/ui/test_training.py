@@ -11,18 +11,18 @@ from playground.worker.server import Server
 from tests.playground.ui.panels import cells, click_cell
 
 
-def record_looks(user, monkeypatch):
+def record_polls(user, monkeypatch):
     """Notes each request on its way to the real worker."""
-    looks, client = [], user.window.worker
+    polls, client = [], user.window.worker
     send = client.send
 
-    def noting(command):
-        if command.method is Server.poll:
-            looks.append({type(probe) for probe in command.args[0]})
-        send(command)
+    def recording(request):
+        if request.method is Server.poll:
+            polls.append({type(probe) for probe in request.args[0]})
+        send(request)
 
-    monkeypatch.setattr(client, "send", noting)
-    return looks
+    monkeypatch.setattr(client, "send", recording)
+    return polls
 
 
 def test_every_plotted_and_tabled_number_is_the_snapshots(user):
@@ -78,12 +78,12 @@ def test_the_values_under_a_resting_pointer_follow_training(user):
     def read():
         assert detail.readout.text() == "fc3.bias[7]"
         views = user.snapshot.result_of(ParameterDetailProbe).views
-        true = [view.image.values[cell] for view in views.values()]
+        expected = [view.image.values[cell] for view in views.values()]
         shown = [
             float(c.value.text())
             for c in (detail.weight_column, detail.gradient_column, detail.update_column)
         ]
-        assert shown == pytest.approx(true, rel=1e-4)
+        assert shown == pytest.approx(expected, rel=1e-4)
         return shown
 
     before = read()
@@ -119,9 +119,9 @@ def test_changing_the_rate_keeps_the_run_and_takes_effect_without_enter(user):
     user.train(3)
     after = user.snapshot
     assert after.step > before.step
-    assert after.answer(CurvesProbe).train_loss.steps[0] < before.step
+    assert after.result_of(CurvesProbe).train_loss.steps[0] < before.step
     np.testing.assert_array_equal(
-        after.answer(ParameterDetailProbe).views["weight"].image.values,
+        after.result_of(ParameterDetailProbe).views["weight"].image.values,
         before.result_of(ParameterDetailProbe).views["weight"].image.values,
     )
 
@@ -164,17 +164,17 @@ def test_reset_goes_back_to_the_starting_weights_and_empty_plots(user):
 
 def test_a_paused_window_asks_for_nothing(user, monkeypatch, qtbot):
     user.train(1)
-    looks = record_looks(user, monkeypatch)
+    polls = record_polls(user, monkeypatch)
     # An autosave follows a pause by up to a second. This makes sure that one falls in the wait.
     user.window.files.about_to_save.emit()
     qtbot.wait(200)
-    assert not looks
+    assert not polls
 
 
 def test_hidden_views_are_not_asked_for(user, monkeypatch):
-    looks = record_looks(user, monkeypatch)
+    polls = record_polls(user, monkeypatch)
     user.settle()
-    assert looks[-1] == {
+    assert polls[-1] == {
         CurvesProbe,
         RunOverlaysProbe,
         ParameterDetailProbe,
@@ -187,7 +187,7 @@ def test_hidden_views_are_not_asked_for(user, monkeypatch):
     user.press("Ctrl+2")
     user.click_tab(3)
     user.settle()
-    assert looks[-1] == {
+    assert polls[-1] == {
         ParameterRowsProbe,
         ThumbnailsProbe,
         BatchLossProbe,

@@ -56,10 +56,10 @@ def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypat
 
 def test_the_results_are_of_that_sample_too(document):
     trainer = Trainer(document)
-    tally, rows = look(trainer, ConfusionProbe()), trainer.data.test_rows(1000)
-    right = tally.counts[tally.truths == tally.choices].sum()
-    assert (tally.samples, right / 32_000) == (1000, trainer.evaluator.estimate().accuracy)
-    for probe in (MistakesProbe(400), ConfusionCellProbe(0, int(tally.choices[0]), 400)):
+    matrix, rows = look(trainer, ConfusionProbe()), trainer.data.test_rows(1000)
+    right = matrix.counts[matrix.actual == matrix.predicted].sum()
+    assert (matrix.samples, right / 32_000) == (1000, trainer.evaluator.estimate().accuracy)
+    for probe in (MistakesProbe(400), ConfusionCellProbe(0, int(matrix.predicted[0]), 400)):
         assert {case.index for case in look(trainer, probe).samples} & set(rows[rows > 1000])
         assert {case.index for case in look(trainer, probe).samples} <= set(rows)
 

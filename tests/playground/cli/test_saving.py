@@ -19,6 +19,7 @@ from playground.model.optimizers import SGD
 from playground.project import examples, open_project, save_project
 from playground.training.replay.log import LoadedWeights, SavedRun
 from playground.training.replay.run import Run
+from playground.training.runtime import Runtime
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.data.test_images import make_folder
@@ -58,8 +59,8 @@ def refused(monkeypatch, capsys):
     def refused(line):
         before = contents()
         with monkeypatch.context() as patch:
-            for name in ("step", "predict"):
-                patch.setattr(Trainer, name, lambda *_: pytest.fail("the work began"))
+            for owner, name in ((Trainer, "step"), (Runtime, "predict")):
+                patch.setattr(owner, name, lambda *_: pytest.fail("the work began"))
             run(line, 2)
         assert contents() == before
         return capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""The editor alone, without a window."""
+"""Edits that need the plan as well as the document."""
 
 from playground import layers as L
 from playground.app.editor import Editor
@@ -12,7 +12,7 @@ def editing(*layers, **fields):
     return editor
 
 
-def test_ungrouping_keeps_the_sizes_that_followed_the_blocks_input(qapp):
+def test_ungrouping_keeps_the_sizes_that_followed_the_blocks_input():
     editor = editing(L.Conv2d(6), L.Block("b"), blocks={"b": RESIDUAL.body})
     before = editor.plan.cost.parameters
     editor.ungroup(3)
@@ -23,7 +23,7 @@ def test_ungrouping_keeps_the_sizes_that_followed_the_blocks_input(qapp):
     assert editor.document.blocks["b"] == RESIDUAL.body
 
 
-def test_grouping_fixes_only_the_sizes_that_would_change(qapp):
+def test_grouping_fixes_only_the_sizes_that_would_change():
     editor = editing(L.Conv2d(6), L.Conv2d(None), L.Conv2d(None))
     before = editor.plan.cost.parameters
     editor.group([3], "wider")
