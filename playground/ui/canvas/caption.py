@@ -1,4 +1,4 @@
-"""The line under the canvas, which says what its pictures and wires stand for."""
+"""The caption under the canvas, which explains its thumbnails and wire widths."""
 
 from math import isfinite
 
@@ -15,6 +15,8 @@ from playground.ui.widgets.visibility import RefreshWhenVisible
 
 
 class CanvasCaption(QWidget):
+    """Names the sample that the thumbnails show, and gives the scale of the wire widths."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context = context
@@ -28,26 +30,32 @@ class CanvasCaption(QWidget):
 
     def _refresh(self) -> None:
         snapshot, plan = self._context.run.snapshot, self._context.plan
-        sample, flow, words = (
+        sample, edges, sentences = (
             snapshot.result_of(ThumbnailsProbe),
             snapshot.result_of(GradientFlowProbe),
             [],
         )
         if sample and sample.row is not None:
-            words.append(f"Sample {sample.row} of the batch, as far as the step has got.")
+            sentences.append(f"Sample {sample.row} of the batch, as far as the step has got.")
         elif sample:
-            whose = "your own sample" if sample.index is None else f"test sample {sample.index}"
+            sample_name = (
+                "your own sample" if sample.index is None else f"test sample {sample.index}"
+            )
             if sample.index is not None and sample.label in range(len(plan.data.classes)):
-                whose += f", which is {plan.data.classes[sample.label or 0]!r}"
-            words.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {whose}.")
-        if flow and (norms := list(filter(isfinite, flow.wires.values()))):
-            words.append(f"Wire width: gradient norm, {format_range(min(norms), max(norms), 2)}.")
-        self.label.setText(" ".join(words))
+                sample_name += f", which is {plan.data.classes[sample.label or 0]!r}"
+            sentences.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {sample_name}.")
+        if edges and (norms := list(filter(isfinite, edges.wires.values()))):
+            sentences.append(
+                f"Wire width: gradient norm, {format_range(min(norms), max(norms), 2)}."
+            )
+        self.label.setText(" ".join(sentences))
 
     def _csv_columns(self) -> Columns:
-        flow, plan = self._context.run.snapshot.result_of(GradientFlowProbe), self._context.plan
-        wires = flow.wires.items() if flow else ()
+        edges, plan = self._context.run.snapshot.result_of(GradientFlowProbe), self._context.plan
+        wires = edges.wires.items() if edges else ()
         rows = [
-            (plan.qualified_name(to), port, norm) for (to, port), norm in wires if to in plan.nodes
+            (plan.qualified_name(target), port, norm)
+            for (target, port), norm in wires
+            if target in plan.nodes
         ]
         return dict(zip(("into", "port", "gradient norm"), zip(*rows, strict=True), strict=False))

@@ -1,4 +1,4 @@
-"""What nodes and notes have in common, and the order in which things cover each other."""
+"""The base class of node and note items, and the stacking order of the canvas's items."""
 
 from enum import IntEnum
 
@@ -10,26 +10,28 @@ from playground.ui.canvas.fonts import CanvasFonts
 
 
 class ZOrder(IntEnum):
+    """The z-value of each kind of item. Higher values are drawn on top."""
+
     NOTE = -2
     WIRE = -1
     NODE = 0
     LABEL = 1
     PROBLEM = 2
-    """A card that has grown to hold a message must not hide under another."""
+    """A card that has grown to hold an error message must not be hidden under another."""
     SELECTED = 3
     GHOST = 4
     GESTURE = 5
 
 
 class CardItem(QGraphicsRectItem):
-    """Only paints. Selecting and moving are the gestures' business, so Qt's own are left off."""
+    """A node or note on the canvas. Gestures select and move it, so Qt's item flags stay off."""
 
-    def __init__(self, id: int, lettering: CanvasFonts) -> None:
+    def __init__(self, id: int, fonts: CanvasFonts) -> None:
         super().__init__()
-        self.id, self.fonts, self.theme = id, lettering, lettering.theme
+        self.id, self.fonts, self.theme = id, fonts, fonts.theme
         self.card_rect = QRectF()
         self.box = BoundingBox(0, 0, 0, 0)
-        """`card` in the scene, for code that knows no Qt."""
+        """The card's bounds in scene coordinates, for layout code that does not use Qt."""
         self.selected = False
         self._z_order = ZOrder.NODE
 
@@ -46,8 +48,8 @@ class CardItem(QGraphicsRectItem):
     def scene_rect(self) -> QRectF:
         return self.card_rect.translated(self.pos())
 
-    def _resize(self, width: float, height: float, depth: ZOrder) -> None:
-        self.card_rect, self._z_order = QRectF(0, 0, width, height), depth
+    def _resize(self, width: float, height: float, z_order: ZOrder) -> None:
+        self.card_rect, self._z_order = QRectF(0, 0, width, height), z_order
         self._update_box(*self.box[:2])
         self.set_selected(self.selected)
 

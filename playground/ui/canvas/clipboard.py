@@ -1,4 +1,4 @@
-"""Layers on the system's clipboard, as a project file's JSON, so that any window can read them."""
+"""Copy and paste of layers. The clipboard holds project JSON, so any window can read it."""
 
 from PySide6.QtGui import QGuiApplication
 
@@ -21,7 +21,7 @@ def cut(editor: Editor) -> None:
     editor.delete_selection()
 
 
-def paste(editor: Editor, at: Point) -> None:
+def paste(editor: Editor, position: Point) -> None:
     try:
         document = codec.decode(QGuiApplication.clipboard().text().encode(errors="replace"))
     except codec.NewerFormatError:
@@ -29,4 +29,4 @@ def paste(editor: Editor, at: Point) -> None:
     except UserError:
         editor.refused.emit("The clipboard holds no layers. Select some and copy them first.")
     else:
-        editor.paste(Fragment(document.graph, document.blocks), at)
+        editor.paste(Fragment(document.graph, document.blocks), position)

@@ -1,4 +1,4 @@
-"""A network as a picture, drawn without a window."""
+"""Exports a network diagram as PNG or SVG, without showing a window."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,16 +21,16 @@ _PNG_SCALE = 2.0
 _MAX_PIXELS, _MAX_SIDE = 50e6, 30e3
 
 
-def save_diagram(file: Path, shown: Editor, snapshot: Snapshot, theme: Theme) -> None:
-    """The open graph with its thumbnails: SVG if the name ends so, and otherwise PNG."""
-    with _offscreen_scene(shown.document, shown.path, theme) as scene:
+def save_diagram(file: Path, editor: Editor, snapshot: Snapshot, theme: Theme) -> None:
+    """Save the open graph with its thumbnails: as SVG if the suffix is .svg, otherwise as PNG."""
+    with _offscreen_scene(editor.document, editor.path, theme) as scene:
         scene.show_snapshot(snapshot)
         size = _bounds(scene).size()
         if file.suffix.lower() == ".svg":
             buffer = _svg(scene, size.toSize())
         else:
-            area, side = size.width() * size.height(), max(size.width(), size.height())
-            scale = min(_PNG_SCALE, sqrt(_MAX_PIXELS / area), _MAX_SIDE / side)
+            area, longest_side = size.width() * size.height(), max(size.width(), size.height())
+            scale = min(_PNG_SCALE, sqrt(_MAX_PIXELS / area), _MAX_SIDE / longest_side)
             pixels = (size * scale).toSize().expandedTo(QSize(1, 1))
             buffer = encode_png(_image(scene, pixels))
     write_buffer(file, buffer)
@@ -40,7 +40,7 @@ def save_diagram(file: Path, shown: Editor, snapshot: Snapshot, theme: Theme) ->
 def _offscreen_scene(
     document: model.Document, path: model.NodePath, theme: Theme
 ) -> Iterator[GraphScene]:
-    """A scene of its own, so that the picture shows no selection and nothing half done."""
+    """Build a separate scene, so that the export shows no selection or unfinished gesture."""
     editor = Editor()
     editor.load(document)
     editor.open_path(path)

@@ -1,4 +1,4 @@
-"""The canvas's fonts, which grow as the view shrinks so that cards stay readable."""
+"""The canvas's fonts, which grow as the view zooms out so that cards stay readable."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,20 +9,22 @@ from PySide6.QtGui import QFont, QStaticText, QTextOption
 from playground.ui.theme.schemes import Theme
 
 _EXTRA_PIXELS = ((0.92, 0), (0.82, 1), (0.74, 2), (0.3, 3))
-"""From each scale upwards, the pixels added to every font. Below the last there is no text."""
+"""(minimum zoom, pixels added to each font size). Below the last zoom, no text is drawn."""
 
 
 @dataclass(frozen=True)
 class CanvasFonts:
+    """The fonts for one zoom range. If `is_legible` is false, items leave their text out."""
+
     theme: Theme
     extra_pixels: int = 0
     is_legible: bool = True
 
     @classmethod
-    def for_zoom(cls, theme: Theme, scale: float) -> "CanvasFonts":
-        for least, growth in _EXTRA_PIXELS:
-            if scale >= least:
-                return cls(theme, growth)
+    def for_zoom(cls, theme: Theme, zoom: float) -> "CanvasFonts":
+        for min_zoom, extra_pixels in _EXTRA_PIXELS:
+            if zoom >= min_zoom:
+                return cls(theme, extra_pixels)
         return cls(theme, is_legible=False)
 
     @cached_property
@@ -35,7 +37,7 @@ class CanvasFonts:
 
     @cached_property
     def message(self) -> QFont:
-        """Grows less, because its card would have to grow with it."""
+        """The font of error messages. It grows less, because the card has to grow with it."""
         return self.theme.scalable_font(self.theme.small + min(self.extra_pixels, 2))
 
     @cached_property
@@ -44,7 +46,7 @@ class CanvasFonts:
 
 
 def wrap_text(text: str, font: QFont, width: float, *, centred: bool = False) -> QStaticText:
-    """Plain text, wrapped and measured."""
+    """Lay out plain text, wrapped to `width`, so that it can be measured and drawn."""
     result = QStaticText(text.replace("\n", "\N{LINE SEPARATOR}"))
     result.setTextFormat(Qt.TextFormat.PlainText)
     result.setTextWidth(width)

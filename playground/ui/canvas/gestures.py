@@ -1,7 +1,7 @@
-"""What happens between pressing a mouse button and letting go.
+"""Mouse gestures on the canvas, from button press to release.
 
-A gesture shows its effect on the scene alone. The editor hears of it once, at the end, which makes
-it one undo step and lets Esc abandon it.
+A gesture previews its effect in the scene only. It edits the document once, on release, so it is
+one undo step and Esc can cancel it.
 """
 
 from collections.abc import Callable
@@ -29,10 +29,13 @@ Snap = Callable[[float, float], Point]
 
 
 class Gesture:
-    """Points are in the scene. `clear` always runs, and then `finish` unless it was abandoned."""
+    """The base class of mouse gestures. All points are in scene coordinates.
+
+    At the end `clear` always runs, followed by `finish` unless the gesture was cancelled.
+    """
 
     scrolls = True
-    """Whether the view follows the pointer beyond its edge."""
+    """Whether the view scrolls when the pointer is dragged past its edge."""
 
     def __init__(self, view: Viewport, start: QPointF) -> None:
         self.view, self.scene, self.editor = view, view.graph, view.editor
@@ -46,20 +49,20 @@ class Gesture:
             self.drag(point)
 
     def drag(self, point: QPointF) -> None:
-        """The pointer has moved further than a click's tremble."""
+        """Handle a pointer move, once the pointer has passed the drag threshold."""
 
     def clear(self) -> None:
-        """Take away what was shown along the way."""
+        """Remove the gesture's preview from the scene."""
 
     def finish(self, point: QPointF) -> None:
-        """Make the edit."""
+        """Apply the gesture's edit to the document."""
 
     def cancel(self) -> None:
         self.clear()
 
 
 class ClickGesture(Gesture):
-    """Does something if the button is let go about where it was pressed."""
+    """Runs an action if the button is released without dragging."""
 
     scrolls = False
 
@@ -73,6 +76,8 @@ class ClickGesture(Gesture):
 
 
 class PanGesture(ClickGesture):
+    """Scrolls the view while dragging. Without a drag, it acts as a click."""
+
     def drag(self, point: QPointF) -> None:
         self.view.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
         self.view.pan(self.view.mapFromScene(point) - self.view.mapFromScene(self.start))
@@ -82,40 +87,44 @@ class PanGesture(ClickGesture):
 
 
 class RubberBandGesture(Gesture):
-    def __init__(self, view: Viewport, start: QPointF, kept: Selection) -> None:
+    """Selects the items inside a dragged rectangle, in addition to `base_selection`."""
+
+    def __init__(self, view: Viewport, start: QPointF, base_selection: Selection) -> None:
         super().__init__(view, start)
-        self._kept = kept
-        wash = QColor(view.theme.accent)
-        wash.setAlphaF(0.12)
+        self._base_selection = base_selection
+        fill = QColor(view.theme.accent)
+        fill.setAlphaF(0.12)
         self._band = QGraphicsRectItem(QRectF(start, start))
         self._band.setPen(QPen(QColor(view.theme.accent), 0))
-        self._band.setBrush(wash)
+        self._band.setBrush(fill)
         self._band.setZValue(ZOrder.GESTURE)
         self.scene.addItem(self._band)
-        self.editor.select(kept)
+        self.editor.select(base_selection)
 
     def drag(self, point: QPointF) -> None:
         region = QRectF(self.start, point).normalized().adjusted(0, 0, 1, 1)
         self._band.setRect(region)
-        self.editor.select(self._kept | self.scene.selection_in(region))
+        self.editor.select(self._base_selection | self.scene.selection_in(region))
 
     def clear(self) -> None:
         self.scene.removeItem(self._band)
 
 
 class MoveGesture(Gesture):
-    """Carries the selection. A lone node without wires can be dropped on a wire."""
+    """Moves the selected cards. A single unwired node can be dropped onto a wire."""
 
     def __init__(
-        self, view: Viewport, start: QPointF, held: CardItem, snap: Snap, callout: Callout
+        self, view: Viewport, start: QPointF, grabbed: CardItem, snap: Snap, callout: Callout
     ) -> None:
         super().__init__(view, start)
-        self._grabbed, self._snap, self._callout = held, snap, callout
+        self._grabbed, self._snap, self._callout = grabbed, snap, callout
         ids, graph = self.editor.selection.ids, self.editor.graph
         self._corners = {id: self.scene.card(id).box[:2] for id in ids}
-        self._wires = [w for w in graph.wires if w.source.node in ids or w.target.node in ids]
+        self._wires = [
+            wire for wire in graph.wires if wire.source.node in ids or wire.target.node in ids
+        ]
         self._obstacles = self.scene.obstacles(without=ids)
-        layer = held.summary.layer if isinstance(held, NodeItem) else None
+        layer = grabbed.summary.layer if isinstance(grabbed, NodeItem) else None
         self._can_splice = (
             len(ids) == 1 and not self._wires and layer and layer.inputs and layer.outputs
         )
@@ -130,9 +139,9 @@ class MoveGesture(Gesture):
         moving = BoxIndex(self.scene.nodes[id].box for id in self.editor.selection.nodes)
         self.scene.route(self._wires, WireRouter(self._obstacles, moving))
         if self._can_splice:
-            places = point, self._grabbed.scene_rect().center()
-            found = (self.scene.wire_at(place, _SPLICE_RADIUS) for place in places)
-            self._target_wire = next(filter(None, found), None)
+            candidates = point, self._grabbed.scene_rect().center()
+            wires = (self.scene.wire_at(candidate, _SPLICE_RADIUS) for candidate in candidates)
+            self._target_wire = next(filter(None, wires), None)
             _preview_splice(self.view, self._grabbed, self._target_wire, self._callout)
 
     def clear(self) -> None:
@@ -158,7 +167,7 @@ class MoveGesture(Gesture):
 
 
 class DropGesture(Gesture):
-    """A layer on its way from the palette: onto a wire, onto a card, or onto empty canvas."""
+    """Drags a new layer from the palette onto a wire, a card or the empty canvas."""
 
     def __init__(self, view: Viewport, fragment: Fragment, snap: Snap, callout: Callout) -> None:
         super().__init__(view, QPointF())
@@ -179,9 +188,9 @@ class DropGesture(Gesture):
         if card:
             self._preview.setOpacity(_DRAG_OPACITY)
             if self._layer.inputs and self._layer.outputs:
-                side = "after" if card.summary.layer.outputs else "before"
+                position = "after" if card.summary.layer.outputs else "before"
                 self._callout.show_text(
-                    f"Insert {side} {card.summary.name}", self._preview.scene_rect()
+                    f"Insert {position} {card.summary.name}", self._preview.scene_rect()
                 )
 
     def clear(self) -> None:
@@ -204,11 +213,12 @@ class DropGesture(Gesture):
         card = self.scene.card_at(point)
         if isinstance(card, NodeItem) and card.scene_rect().contains(point):
             return card, None
-        passes = self._layer.inputs and self._layer.outputs
-        return None, self.scene.wire_at(point, _SPLICE_RADIUS) if passes else None
+        can_splice = self._layer.inputs and self._layer.outputs
+        return None, self.scene.wire_at(point, _SPLICE_RADIUS) if can_splice else None
 
 
 def _preview_splice(view: Viewport, card: CardItem, wire: Wire | None, callout: Callout) -> None:
+    """Highlight the wire that `card` would be inserted into. None clears the highlight."""
     view.graph.set_drop_target(wire)
     card.setOpacity(_DRAG_OPACITY if wire else 1)
     if wire is None:

@@ -1,4 +1,4 @@
-"""Small widgets that lie on the canvas: a callout, the breadcrumb and the minimap."""
+"""Small widgets that float over the canvas: a hint callout, the breadcrumb and the minimap."""
 
 from functools import partial
 
@@ -20,34 +20,39 @@ _MINIMAP_SIZE = QSize(150, 100)
 
 
 def to_view_rect(view: Viewport, region: QRectF) -> QRect:
-    """A region of the scene in the view's own coordinates, as its child widgets need them."""
+    """Map a scene rectangle to the view's coordinates, in which its child widgets are placed."""
     return view.mapFromScene(region).boundingRect().translated(view.viewport().pos())
 
 
 def show_at(widget: QWidget, view: Viewport, corner: QPoint) -> None:
-    """Show a widget at a place, or as near to it as the view's edges allow."""
-    room = view.viewport().geometry().adjusted(4, 4, -4, -4)
-    x = max(room.left(), min(corner.x(), room.right() - widget.width()))
-    y = max(room.top(), min(corner.y(), room.bottom() - widget.height()))
+    """Show a widget at `corner`, moved as little as needed to keep it inside the view."""
+    available = view.viewport().geometry().adjusted(4, 4, -4, -4)
+    x = max(available.left(), min(corner.x(), available.right() - widget.width()))
+    y = max(available.top(), min(corner.y(), available.bottom() - widget.height()))
     widget.move(x, y)
     widget.show()
     widget.raise_()
 
 
 def show_beside(widget: QWidget, view: Viewport, region: QRectF) -> None:
-    """Under a region of the scene; failing that over it, or to one side."""
-    near, room = to_view_rect(view, region).adjusted(-8, -8, 8, 8), view.viewport().geometry()
-    corner = QPoint(near.center().x() - widget.width() // 2, near.bottom())
-    if near.bottom() + widget.height() > room.bottom():
-        corner.setY(near.top() - widget.height())
-    if corner.y() < room.top():
-        fits_right = near.right() + widget.width() < room.right()
-        corner = QPoint(near.right() if fits_right else near.left() - widget.width(), near.top())
+    """Show a widget below a scene rectangle, or else above it, or else to one side."""
+    anchor, available = (
+        to_view_rect(view, region).adjusted(-8, -8, 8, 8),
+        view.viewport().geometry(),
+    )
+    corner = QPoint(anchor.center().x() - widget.width() // 2, anchor.bottom())
+    if anchor.bottom() + widget.height() > available.bottom():
+        corner.setY(anchor.top() - widget.height())
+    if corner.y() < available.top():
+        fits_right = anchor.right() + widget.width() < available.right()
+        corner = QPoint(
+            anchor.right() if fits_right else anchor.left() - widget.width(), anchor.top()
+        )
     show_at(widget, view, corner)
 
 
 class Callout(Label):
-    """Says what letting go of the mouse button would do."""
+    """A hint during a drag, which says what releasing the mouse button would do."""
 
     def __init__(self, view: Viewport) -> None:
         super().__init__(role="toast", wrap=True)
@@ -57,17 +62,17 @@ class Callout(Label):
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.hide()
 
-    def show_text(self, text: str, about: QRectF) -> None:
+    def show_text(self, text: str, near: QRectF) -> None:
         self.setText(text)
         self.setWordWrap(False)
         width = min(self.sizeHint().width(), _CALLOUT_WIDTH)
         self.setWordWrap(True)
         self.resize(width, self.heightForWidth(width))
-        show_beside(self, self._view, about)
+        show_beside(self, self._view, near)
 
 
 class Breadcrumb(QWidget):
-    """A strip along the top while a block is open, with a button for each graph around it."""
+    """A bar at the top of the canvas while a block is open, with a button per enclosing graph."""
 
     def __init__(self, view: Viewport) -> None:
         super().__init__(view)
@@ -142,7 +147,7 @@ class Breadcrumb(QWidget):
 
 
 class Minimap(QWidget):
-    """The whole graph in a corner, while some of it is out of sight. Press it to go there."""
+    """An overview of the graph, shown while part of it is out of view. Clicking it pans there."""
 
     def __init__(self, view: Viewport) -> None:
         super().__init__(view)
@@ -172,35 +177,37 @@ class Minimap(QWidget):
 
     def _refresh(self) -> None:
         view = self._view
-        # A card that only grazes the edge is not out of sight.
-        whole = view.visible_rect().adjusted(-24, -24, 24, 24).contains(self._bounds)
-        self.setVisible(not self._bounds.isEmpty() and (self._always or not whole))
+        # A card that only slightly overlaps the edge still counts as visible.
+        shows_all = view.visible_rect().adjusted(-24, -24, 24, 24).contains(self._bounds)
+        self.setVisible(not self._bounds.isEmpty() and (self._always or not shows_all))
         self.move(view.width() - self.width() - 8, view.height() - self.height() - 8)
         self.update()
 
     def _scene_transform(self) -> QTransform:
-        room, bounds = QRectF(self.rect()).adjusted(8, 8, -8, -8), self._bounds
-        scale = min(room.width() / bounds.width(), room.height() / bounds.height())
-        shift = room.center() - bounds.center() * scale
+        available, bounds = QRectF(self.rect()).adjusted(8, 8, -8, -8), self._bounds
+        scale = min(available.width() / bounds.width(), available.height() / bounds.height())
+        shift = available.center() - bounds.center() * scale
         return QTransform(scale, 0, 0, scale, shift.x(), shift.y())
 
     def _draw(self) -> QPixmap:
         theme, ratio = self._view.theme, self.devicePixelRatioF()
-        picture = QPixmap(self.size() * ratio)
-        picture.setDevicePixelRatio(ratio)
-        picture.fill(Qt.GlobalColor.transparent)
-        with QPainter(picture) as painter:
+        pixmap = QPixmap(self.size() * ratio)
+        pixmap.setDevicePixelRatio(ratio)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        with QPainter(pixmap) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QColor(theme.border))
             painter.setBrush(QColor(theme.panel))
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
             painter.setTransform(self._scene_transform())
-            plain, alarmed = QColor(theme.disabled), QColor(theme.error)
+            normal_colour, error_colour = QColor(theme.disabled), QColor(theme.error)
             for item in self._view.graph.nodes.values():
-                painter.fillRect(item.scene_rect(), alarmed if item.summary.blocking else plain)
+                painter.fillRect(
+                    item.scene_rect(), error_colour if item.summary.blocking else normal_colour
+                )
             for note in self._view.graph.notes.values():
                 painter.fillRect(note.scene_rect(), QColor(theme.warning))
-        return picture
+        return pixmap
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.DevicePixelRatioChange:
@@ -209,11 +216,11 @@ class Minimap(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self._pixmap = self._pixmap or self._draw()
-        seen = self._scene_transform().mapRect(self._view.visible_rect())
+        visible = self._scene_transform().mapRect(self._view.visible_rect())
         with QPainter(self) as painter:
             painter.drawPixmap(QPointF(), self._pixmap)
             painter.setPen(QColor(self._view.theme.accent))
-            painter.drawRect(seen & QRectF(self.rect()).adjusted(2, 2, -3, -3))
+            painter.drawRect(visible & QRectF(self.rect()).adjusted(2, 2, -3, -3))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.mouseMoveEvent(event)

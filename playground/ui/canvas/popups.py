@@ -1,4 +1,4 @@
-"""Widgets that appear on the canvas to take one answer, and then go."""
+"""Temporary input widgets on the canvas: an inline text editor and a searchable list."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -29,12 +29,12 @@ _ROW_HEIGHT = 22
 
 
 def _frame_style(selector: str, theme: Theme) -> str:
-    edge = f"border: 1px solid {theme.accent}; border-radius: {theme.radius}px"
-    return f"{selector} {{ background: {theme.panel}; {edge}; padding: 0; }}"
+    border = f"border: 1px solid {theme.accent}; border-radius: {theme.radius}px"
+    return f"{selector} {{ background: {theme.panel}; {border}; padding: 0; }}"
 
 
 class InlineEditor(QPlainTextEdit):
-    """Text typed where it will stand. Enter or leaving accepts it, and Esc does not."""
+    """Edits a name or note in place. Enter or losing focus commits the text; Esc cancels."""
 
     closed = Signal()
 
@@ -51,13 +51,13 @@ class InlineEditor(QPlainTextEdit):
     def begin(
         self, name: str, text: str, size: QSize, accept: Callable[[str], object], *, multiline: bool
     ) -> None:
-        """With `lines`, Shift+Enter starts a new one."""
+        """Start editing `text`. With `multiline`, Shift+Enter inserts a line break."""
         self.commit()
         self._accept, self._is_multiline = accept, multiline
-        modes, bars = QPlainTextEdit.LineWrapMode, Qt.ScrollBarPolicy
+        modes, policies = QPlainTextEdit.LineWrapMode, Qt.ScrollBarPolicy
         self.setLineWrapMode(modes.WidgetWidth if multiline else modes.NoWrap)
         self.setVerticalScrollBarPolicy(
-            bars.ScrollBarAsNeeded if multiline else bars.ScrollBarAlwaysOff
+            policies.ScrollBarAsNeeded if multiline else policies.ScrollBarAlwaysOff
         )
         self.setStyleSheet(_frame_style("QPlainTextEdit", self._theme))
         self.setAccessibleName(name)
@@ -92,8 +92,8 @@ class InlineEditor(QPlainTextEdit):
                 *_NAVIGATION_KEYS,
                 *_ENTER_KEYS,
             ):
-                commands = Qt.KeyboardModifier.ControlModifier
-                if event.modifiers() & commands:  # Save, for one, must see what has been typed.
+                control = Qt.KeyboardModifier.ControlModifier
+                if event.modifiers() & control:  # Save, for one, must see what has been typed.
                     self.commit()
         return handled
 
@@ -116,6 +116,8 @@ class InlineEditor(QPlainTextEdit):
 
 
 class PickerOption(NamedTuple):
+    """One row of a `SearchPicker`. `preview` runs when it is highlighted, `choose` when picked."""
+
     text: str
     description: str
     colour: str
@@ -124,7 +126,7 @@ class PickerOption(NamedTuple):
 
 
 class SearchPicker(QFrame):
-    """A search field over a list. `find` may raise `UserError` to say what is wrong."""
+    """A search field above a list of matching options."""
 
     closed = Signal()
 
@@ -157,15 +159,16 @@ class SearchPicker(QFrame):
         self.list.itemClicked.connect(self._choose)
 
     def begin(
-        self, title: str, example: str, find: Callable[[str], Sequence[PickerOption]]
+        self, title: str, placeholder: str, find: Callable[[str], Sequence[PickerOption]]
     ) -> None:
+        """Start a search. If `find` raises `UserError`, its message replaces the matches."""
         self._find = find
         self.setStyleSheet(_frame_style("#picker", self._theme))
         self.setAccessibleName(title)
         self.setFixedSize(_PICKER_SIZE.boundedTo(self.parentWidget().size() - QSize(8, 8)))  # type: ignore[union-attr]
         elided = Qt.TextElideMode.ElideMiddle
         self.title.setText(self.fontMetrics().elidedText(title, elided, self.width()))
-        self.query.setPlaceholderText(example)
+        self.query.setPlaceholderText(placeholder)
         self.query.clear()
         self._fill("")
 
@@ -196,15 +199,15 @@ class SearchPicker(QFrame):
         assert self._find
         self.list.clear()
         try:
-            self.options, complaint = self._find(query), "Nothing matches."
+            self.options, message = self._find(query), "Nothing matches."
         except UserError as error:
-            self.options, complaint = (), str(error)
+            self.options, message = (), str(error)
         icons = {colour: _icon(colour) for colour in {option.colour for option in self.options}}
         for option in self.options:
             QListWidgetItem(icons[option.colour], option.text, self.list).setSizeHint(
                 QSize(0, _ROW_HEIGHT)
             )
-        self.description.setText(complaint)
+        self.description.setText(message)
         self.list.setCurrentRow(0)
 
     def _describe(self, row: int) -> None:

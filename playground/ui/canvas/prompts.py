@@ -1,4 +1,4 @@
-"""Edits that need an answer first: which layer, which source, what name, what text."""
+"""Edits that first ask for input on the canvas: a layer, a wire's source, a name or a note."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,7 +27,7 @@ _NOTE_SIZE = QSize(240, 84)
 
 
 class CanvasPrompts(QObject):
-    """One is open at a time, and any change to the graph closes it."""
+    """Opens the canvas's pickers and editors, one at a time. Any graph change closes them."""
 
     def __init__(self, view: Viewport) -> None:
         super().__init__(view)
@@ -42,7 +42,7 @@ class CanvasPrompts(QObject):
         view.moved.connect(self.field.commit)
 
     def add_layer(self) -> None:
-        """After the selected node, on the selected wire, or at the chain's end."""
+        """Ask for a layer to add after the selected node, on the selected wire, or at the end."""
         node, wires = self._editor.selected_node, self._editor.selection.wires
         title = "Add a layer on this wire" if len(wires) == 1 else "Add a layer at the end"
         if node:
@@ -59,13 +59,13 @@ class CanvasPrompts(QObject):
 
     def add_layer_at(self, spot: InsertionPoint, corner: Point) -> None:
         port = next(iter(spot.targets), spot.source)
-        side = "before" if spot.targets else "after"
-        title = f"Add a layer {side} {self._name(port)}" if port else "Add a layer here"
+        position = "before" if spot.targets else "after"
+        title = f"Add a layer {position} {self._name(port)}" if port else "Add a layer here"
         add = partial(self._editor.insert, spot=spot, at=corner)
         self._pick_layer(title, spot, add, QRectF(QPointF(*corner), QSizeF(WIDTH, 40)))
 
     def wire_input(self, node: Node) -> None:
-        """Offer sources for the input that is missing, or if none is, for each input."""
+        """Ask for the source of a node's missing input, or of any input if none is missing."""
         editor, missing = self._editor, self._editor.missing_input(node)
         targets = [missing] if missing else [Port(node.id, name) for name in node.layer.inputs]
         options = [
@@ -76,11 +76,17 @@ class CanvasPrompts(QObject):
 
         def find(query: str) -> list[PickerOption]:
             words = query.casefold().split()
-            found = [each for each in options if all(w in each.text.casefold() for w in words)]
-            return sorted(found, key=lambda each: not set(words) <= set(each.text.split()))
+            matches = [
+                option
+                for option in options
+                if all(word in option.text.casefold() for word in words)
+            ]
+            return sorted(matches, key=lambda option: not set(words) <= set(option.text.split()))
 
-        which = f"'s {missing.name} input" if missing and len(node.layer.inputs) > 1 else ""
-        self._pick(f"Wire {node.name}{which} from", "A layer's name", find, self._selected_region())
+        port_name = f"'s {missing.name} input" if missing and len(node.layer.inputs) > 1 else ""
+        self._pick(
+            f"Wire {node.name}{port_name} from", "A layer's name", find, self._selected_region()
+        )
 
     def rename(self, node: Node) -> None:
         self._type_name("Layer name", node.name, node.id, partial(self._editor.rename, node.id))
@@ -88,7 +94,7 @@ class CanvasPrompts(QObject):
     def group(self) -> None:
         editor = self._editor
         name = edits.unique_name("Block 1", editor.document.blocks, " ")
-        try:  # Nobody should think of a name, only to hear that these layers cannot be grouped.
+        try:  # Check that the layers can be grouped before asking for a name.
             blocks.group(editor.document, editor.scope, editor.selection.nodes, name)
         except UserError as error:
             editor.refused.emit(str(error))
@@ -99,11 +105,11 @@ class CanvasPrompts(QObject):
             ids = editor.selection.nodes
             self._type_name("Block name", name, first, partial(editor.group, ids))
 
-    def add_note(self, wanted: Point) -> None:
+    def add_note(self, position: Point) -> None:
         blank = Graph(notes=(CanvasNote(0, "\n"),))
-        seen = self._view.visible_rect()
-        left = max(seen.left(), min(wanted[0], seen.right() - NOTE_WIDTH - 4))
-        top = max(seen.top(), min(wanted[1], seen.bottom() - _NOTE_SIZE.height() - 4))
+        visible = self._view.visible_rect()
+        left = max(visible.left(), min(position[0], visible.right() - NOTE_WIDTH - 4))
+        top = max(visible.top(), min(position[1], visible.bottom() - _NOTE_SIZE.height() - 4))
         corner = placement.find_free_position(self._editor.graph, blank, (round(left), round(top)))
         region = QRectF(*corner, NOTE_WIDTH, _NOTE_SIZE.height())
         self._type_note("", region, partial(self._editor.add_note, at=corner))
@@ -118,8 +124,10 @@ class CanvasPrompts(QObject):
     def _selected_region(self) -> QRectF:
         region = self._scene.bounds_of(self._editor.selection.ids)
         self._view.bring_into_view(region)
-        seen = self._view.visible_rect()
-        return region if not region.isEmpty() else QRectF(seen.center().x(), seen.top(), 1, 40)
+        visible = self._view.visible_rect()
+        return (
+            region if not region.isEmpty() else QRectF(visible.center().x(), visible.top(), 1, 40)
+        )
 
     def _pick_layer(
         self,
@@ -129,17 +137,19 @@ class CanvasPrompts(QObject):
         near: QRectF,
         source: Port | None = None,
     ) -> None:
-        """`source` is what will feed the layer, where `spot` does not say."""
+        """Open the layer picker. `source` will feed the new layer; it defaults to `spot.source`."""
         source = source or spot.source
-        step = self._editor.planned_node(source.node) if source else None
+        planned = self._editor.planned_node(source.node) if source else None
         entries = [
-            e for e in self._editor.palette() if spot.accepts(e.fragment.graph.nodes[0].layer)
+            entry
+            for entry in self._editor.palette()
+            if spot.accepts(entry.fragment.graph.nodes[0].layer)
         ]
 
         def find(query: str) -> list[PickerOption]:
-            found = shorthand.search(entries, query)
-            found = prefer_matching_dims(found, step.output) if step else found
-            return [self._layer_option(entry, add) for entry in found]
+            matches = shorthand.search(entries, query)
+            matches = prefer_matching_dims(matches, planned.output) if planned else matches
+            return [self._layer_option(entry, add) for entry in matches]
 
         self._pick(title, _EXAMPLE, find, near)
 
@@ -157,8 +167,8 @@ class CanvasPrompts(QObject):
 
         layer = entry.fragment.graph.nodes[0].layer
         caption = layer.caption()
-        named = isinstance(layer, Block) or caption.startswith(entry.title)
-        text = caption if named else f"{entry.title} · {caption}"
+        has_title = isinstance(layer, Block) or caption.startswith(entry.title)
+        text = caption if has_title else f"{entry.title} · {caption}"
         return PickerOption(
             text, entry.help.summary, self._view.theme.family_colours[entry.family], choose
         )
@@ -166,9 +176,9 @@ class CanvasPrompts(QObject):
     def _source_option(
         self, source: Port, target: Port, fit: WireVerdict, name_port: bool
     ) -> PickerOption:
-        step, theme = self._editor.planned_node(source.node), self._view.theme
+        planned, theme = self._editor.planned_node(source.node), self._view.theme
         parts = [f"{target.name} ← {self._name(source)}" if name_port else self._name(source)]
-        parts += [format_shape(step.output.shape)] if step else []
+        parts += [format_shape(planned.output.shape)] if planned else []
         parts += ["does not fit"] * (fit is not WireVerdict.FITS)
         return PickerOption(
             "  ·  ".join(parts),
@@ -183,10 +193,10 @@ class CanvasPrompts(QObject):
         self._draft.connect_ports(source, target, fit)
 
     def _pick(
-        self, title: str, example: str, find: Callable[[str], list[PickerOption]], near: QRectF
+        self, title: str, placeholder: str, find: Callable[[str], list[PickerOption]], near: QRectF
     ) -> None:
         self.picker.cancel()
-        self.picker.begin(title, example, find)
+        self.picker.begin(title, placeholder, find)
         show_beside(self.picker, self._view, near)
         self.picker.setFocus()
 
@@ -200,16 +210,16 @@ class CanvasPrompts(QObject):
     def _type_name(self, label: str, text: str, id: int, accept: Callable[[str], None]) -> None:
         card = self._scene.nodes[id].scene_rect()
         self._view.bring_into_view(card)
-        place = to_view_rect(self._view, card)
-        size = QSize(max(place.width(), _NAME_WIDTH), 0)
+        rect = to_view_rect(self._view, card)
+        size = QSize(max(rect.width(), _NAME_WIDTH), 0)
         self.field.begin(label, text, size, accept, multiline=False)
-        show_at(self.field, self._view, place.topLeft())
+        show_at(self.field, self._view, rect.topLeft())
         self.field.setFocus()
 
     def _type_note(self, text: str, region: QRectF, accept: Callable[[str], None]) -> None:
         self._view.bring_into_view(region)
-        place = to_view_rect(self._view, region)
-        size = place.size().expandedTo(_NOTE_SIZE).boundedTo(self._view.viewport().size())
+        rect = to_view_rect(self._view, region)
+        size = rect.size().expandedTo(_NOTE_SIZE).boundedTo(self._view.viewport().size())
         self.field.begin("Note", text, size, accept, multiline=True)
-        show_at(self.field, self._view, place.topLeft())
+        show_at(self.field, self._view, rect.topLeft())
         self.field.setFocus()

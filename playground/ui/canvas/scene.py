@@ -1,4 +1,4 @@
-"""Keeps one item for each node, note and wire of the open graph, and says what is where."""
+"""The graphics scene: one item per node, note and wire of the open graph, and hit testing."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -37,9 +37,10 @@ _BOUNDS = Qt.ItemSelectionMode.IntersectsItemBoundingRect
 
 
 class GraphScene(QGraphicsScene):
-    """The tables also keep the items alive: Python owns them, not the scene.
+    """Keeps the canvas's items in sync with the editor's open graph.
 
-    With `cached`, cards are kept as pictures, which suits a screen and spoils a vector file.
+    The dictionaries of items also keep them alive, since Python owns them and the scene does not.
+    With `cached`, cards are cached as pixmaps, which is fast on screen but would rasterize an SVG.
     """
 
     rearranged = Signal()
@@ -67,13 +68,13 @@ class GraphScene(QGraphicsScene):
         theme.changed.connect(self.restyle)
         self.reconcile()
 
-    # What is where.
+    # Hit testing.
 
     def card(self, id: int) -> CardItem:
         return self.nodes.get(id) or self.notes[id]
 
     def card_at(self, point: QPointF) -> CardItem | None:
-        """The topmost whose face or port is at a point."""
+        """Return the topmost card whose body or port is at `point`."""
         for item in self.items(point, _BOUNDS):
             if self._is_document_item(item) and isinstance(item, CardItem):
                 on_port = isinstance(item, NodeItem) and item.port_at(point)
@@ -81,16 +82,16 @@ class GraphScene(QGraphicsScene):
                     return item
         return None
 
-    def wire_at(self, point: QPointF, reach: float) -> Wire | None:
-        """The nearest within reach."""
-        for share in (0.25, 0.5, 1):
-            offset = QPointF(reach, reach) * share
-            if found := self._wires_in(QRectF(point - offset, point + offset)):
-                return found[0]
+    def wire_at(self, point: QPointF, radius: float) -> Wire | None:
+        """Return the nearest wire within `radius` of `point`."""
+        for fraction in (0.25, 0.5, 1):
+            offset = QPointF(radius, radius) * fraction
+            if wires := self._wires_in(QRectF(point - offset, point + offset)):
+                return wires[0]
         return None
 
     def selection_in(self, region: QRectF) -> Selection:
-        """The cards that a region touches. Wires count only where it touches no card."""
+        """Return the cards that `region` touches, or the wires if it touches no card."""
         cards = [item for item in self.items(region, _BOUNDS) if isinstance(item, CardItem)]
         ids = [card.id for card in cards if card.scene_rect().intersects(region)]
         if ids:
@@ -98,10 +99,10 @@ class GraphScene(QGraphicsScene):
         return Selection(wires=frozenset(self._wires_in(region)))
 
     def bounds_of(self, ids: Iterable[int]) -> QRectF:
-        whole = QRectF()
+        bounds = QRectF()
         for id in ids:
-            whole |= self.card(id).scene_rect()
-        return whole
+            bounds |= self.card(id).scene_rect()
+        return bounds
 
     def _is_document_item(self, item: QGraphicsItem) -> bool:
         return isinstance(item, NoteItem) or (isinstance(item, NodeItem) and item.id in self.nodes)
@@ -111,11 +112,11 @@ class GraphScene(QGraphicsScene):
         touched = {item for item in near if item.touches(region)}
         return [wire for wire, item in self.wires.items() if item in touched] if touched else []
 
-    # Passing looks.
+    # Display state that is not part of the document.
 
-    def set_zoom(self, scale: float) -> None:
-        if (lettering := CanvasFonts.for_zoom(self.theme, scale)) != self.fonts:
-            self.fonts = lettering
+    def set_zoom(self, zoom: float) -> None:
+        if (fonts := CanvasFonts.for_zoom(self.theme, zoom)) != self.fonts:
+            self.fonts = fonts
             self.reconcile()
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
@@ -123,47 +124,55 @@ class GraphScene(QGraphicsScene):
         if (sample := snapshot.result_of(ThumbnailsProbe)) is not self._sample:
             self._sample = sample
             self._contents = thumbnail_contents(editor.plan, editor.path, sample)
-        shown, gradients = self._contents, relative_gradient_norms(editor.path, snapshot)
+        thumbnails, gradients = self._contents, relative_gradient_norms(editor.path, snapshot)
         if sample and editor.plan.program and not editor.path:
-            shown[editor.plan.program.loss.node.id] = loss_readout(snapshot)
+            thumbnails[editor.plan.program.loss.node.id] = loss_readout(snapshot)
         for id, item in self.nodes.items():
-            if id in shown or item.thumbnail.content is not None:
-                item.set_thumbnail(shown.get(id), gradients.get(id))
+            if id in thumbnails or item.thumbnail.content is not None:
+                item.set_thumbnail(thumbnails.get(id), gradients.get(id))
         self._show_tags(snapshot.findings, snapshot.location.stop)
         self._show_edge_norms(snapshot.result_of(GradientFlowProbe))
 
     def _show_tags(self, findings: Sequence[Finding], stop: NodeStop | None) -> None:
-        """A block is marked for the layers inside it."""
-        opened = self.editor.path
-        inside = (x for x in reversed(findings) if x.path[: len(opened)] == opened)
-        titles = {id: x.title for x in inside for id in x.path[len(opened) :][:1]}
+        """Tag nodes with their findings and the paused phase. A block shows those of its layers."""
+        open_path = self.editor.path
+        inside = (
+            finding for finding in reversed(findings) if finding.path[: len(open_path)] == open_path
+        )
+        titles = {
+            id: finding.title for finding in inside for id in finding.path[len(open_path) :][:1]
+        }
         for id, item in self.nodes.items():
-            here = stop and stop.path[: len(opened) + 1] == (*opened, id)
-            item.show_tags(titles.get(id, ""), PHASE_TITLES[stop.phase] if stop and here else "")
+            is_paused_here = stop and stop.path[: len(open_path) + 1] == (*open_path, id)
+            item.show_tags(
+                titles.get(id, ""), PHASE_TITLES[stop.phase] if stop and is_paused_here else ""
+            )
 
-    def _show_edge_norms(self, flow: EdgeGradientNorms | None) -> None:
-        if flow is self._edge_norms:
+    def _show_edge_norms(self, edges: EdgeGradientNorms | None) -> None:
+        if edges is self._edge_norms:
             return
-        self._edge_norms, opened, nodes = flow, self.editor.path, self.editor.graph.by_id
-        largest = max(filter(isfinite, flow.wires.values()), default=0) if flow else 0
+        self._edge_norms, open_path, nodes = edges, self.editor.path, self.editor.graph.by_id
+        largest = max(filter(isfinite, edges.wires.values()), default=0) if edges else 0
         for wire, item in self.wires.items():
-            to, norm = nodes[wire.target.node], None
-            if flow and isinstance(to.layer, Output):
-                norm = flow.outputs.get(opened)
-            elif flow:
-                norm = flow.wires.get(((*opened, to.id), to.layer.inputs.index(wire.target.name)))
+            target, norm = nodes[wire.target.node], None
+            if edges and isinstance(target.layer, Output):
+                norm = edges.outputs.get(open_path)
+            elif edges:
+                norm = edges.wires.get(
+                    ((*open_path, target.id), target.layer.inputs.index(wire.target.name))
+                )
             item.set_gradient_norm(norm and norm / (largest or 1))
 
-    def show_compatibility(self, fits: Mapping[Port, WireVerdict]) -> None:
+    def show_compatibility(self, compatibility: Mapping[Port, WireVerdict]) -> None:
         for item in self.nodes.values():
-            item.show_compatibility(fits)
+            item.show_compatibility(compatibility)
 
     def set_drop_target(self, wire: Wire | None) -> None:
         item = self.wires[wire] if wire else None
         if item is not self._drop_target:
-            for each, aimed_at in ((self._drop_target, False), (item, True)):
+            for each, is_target in ((self._drop_target, False), (item, True)):
                 if each:
-                    each.set_drop_target(aimed_at)
+                    each.set_drop_target(is_target)
             self._drop_target = item
 
     def obstacles(self, *, without: Collection[int] = ()) -> BoxIndex:
@@ -176,10 +185,10 @@ class GraphScene(QGraphicsScene):
             ends = nodes[source.node].wire_end(source), nodes[target.node].wire_end(target)
             self.wires[wire].set_route(router.route(*ends))
 
-    # Following the editor.
+    # Keeping in sync with the editor.
 
     def reconcile(self) -> None:
-        """Make the items what the document says, touching only those that differ."""
+        """Update the items to match the document, changing only those that differ."""
         self._reconcile_nodes()
         self._reconcile_notes()
         self._reconcile_wires()
@@ -193,7 +202,7 @@ class GraphScene(QGraphicsScene):
             self.show_snapshot(self._snapshot)
 
     def restyle(self) -> None:
-        self.fonts = replace(self.fonts)  # Items redraw when handed another one.
+        self.fonts = replace(self.fonts)  # A new object makes the items redraw.
         self._rebuild()
 
     def _reconcile_nodes(self) -> None:
@@ -201,13 +210,13 @@ class GraphScene(QGraphicsScene):
         for id in self.nodes.keys() - graph.by_id.keys():
             self.removeItem(self.nodes.pop(id))
         for node in graph.nodes:
-            face = summarize_node(self.editor, node)
+            summary = summarize_node(self.editor, node)
             if (item := self.nodes.get(node.id)) is None:
-                item = self.nodes[node.id] = NodeItem(node.id, face, self.fonts)
+                item = self.nodes[node.id] = NodeItem(node.id, summary, self.fonts)
                 for each in (item, item.thumbnail):
                     each.setCacheMode(self._caching)
                 self.addItem(item)
-            item.set_summary(face, self.fonts)
+            item.set_summary(summary, self.fonts)
             item.move_to((node.x, node.y))
 
     def _reconcile_notes(self) -> None:
@@ -224,20 +233,20 @@ class GraphScene(QGraphicsScene):
     def _reconcile_wires(self) -> None:
         wires = self.editor.graph.wires
         for wire in self.wires.keys() - wires:
-            gone = self.wires.pop(wire)
-            self.removeItem(gone)
-            self.removeItem(gone.label)
+            removed = self.wires.pop(wire)
+            self.removeItem(removed)
+            self.removeItem(removed.label)
         for wire in wires:
             if wire not in self.wires:
                 new = self.wires[wire] = WireItem(self.fonts)
                 self.addItem(new)
                 self.addItem(new.label)
         self.route(wires, WireRouter(self.obstacles()))
-        # Wires from one port carry the same shape, so only the plainest of them says it.
+        # Wires from one port carry the same shape, so only one of them is labelled.
         labelled: set[int] = set()
         for wire, item in sorted(self.wires.items(), key=_label_priority):
-            step = self.editor.planned_node(source := wire.source.node)
-            shape = format_shape(step.output.shape) if step else "?"
+            planned = self.editor.planned_node(source := wire.source.node)
+            shape = format_shape(planned.output.shape) if planned else "?"
             item.set_label(shape, source not in labelled, self.fonts)
             labelled.add(source)
 
@@ -254,14 +263,18 @@ class GraphScene(QGraphicsScene):
 
 
 def _label_priority(entry: tuple[Wire, WireItem]) -> tuple[bool, int, float]:
+    """Sort key that puts first the straightest wire, and wires into a first input."""
     wire, route = entry[0], entry[1].route
     return wire.target.name == "second", len(route), abs(route[0][1] - route[-1][1])
 
 
 def summarize_node(editor: Editor, node: Node) -> NodeSummary:
-    layer, step = node.layer, editor.planned_node(node.id)
-    of_data = isinstance(layer, Input) and not editor.path
-    caption = editor.plan.data.title if of_data else (step.layer if step else layer).caption()
+    """Collect the text that a node's card shows."""
+    layer, planned = node.layer, editor.planned_node(node.id)
+    is_data_input = isinstance(layer, Input) and not editor.path
+    caption = (
+        editor.plan.data.title if is_data_input else (planned.layer if planned else layer).caption()
+    )
     if problem := editor.main_problem(node.id):
         button = problem.repair.label if problem.repair else ""
         if not button and len(layer.inputs) > 1 and (port := editor.missing_input(node)):
@@ -269,6 +282,6 @@ def summarize_node(editor: Editor, node: Node) -> NodeSummary:
         return NodeSummary(
             node.name, layer, caption, None, 0, problem.message, problem.blocking, button
         )
-    if step and not isinstance(layer, Loss):
-        return NodeSummary(node.name, layer, caption, step.output.shape, step.cost.parameters)
+    if planned and not isinstance(layer, Loss):
+        return NodeSummary(node.name, layer, caption, planned.output.shape, planned.cost.parameters)
     return NodeSummary(node.name, layer, caption)

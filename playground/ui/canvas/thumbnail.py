@@ -1,4 +1,4 @@
-"""The live part of a card: what the node gave for one sample, and how large its gradient is."""
+"""The live part of a card: the node's output for one sample, and the size of its gradient."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -25,11 +25,13 @@ from playground.ui.widgets.formatting import format_number
 _BAR_HEIGHT = 4.0
 _CAPTION_HEIGHT = 17.0
 _PIXEL_RATIO = 100.0
-"""The canvas can be zoomed, so its pictures are never condensed."""
+"""A ratio so high that thumbnails are never downsampled, since the canvas can be zoomed in."""
 
 
 @dataclass(frozen=True)
 class ProbabilityBars:
+    """Thumbnail content: a bar for each class's probability. `label` is the true class."""
+
     values: tuple[float, ...]
     label: int | None
     caption: str
@@ -37,53 +39,57 @@ class ProbabilityBars:
 
 @dataclass(frozen=True)
 class LossReadout:
+    """Thumbnail content: the loss as a large number, above a caption."""
+
     value: str
     caption: str
 
 
 @dataclass(frozen=True)
 class TensorHeatmap:
+    """Thumbnail content: a heatmap of a node's activations or their gradients."""
+
     picture: TensorImage
     are_gradients: bool
 
 
 @dataclass(frozen=True)
 class NotRunYet:
-    """A node that a walk has yet to reach."""
+    """Thumbnail content for a node that stepping has not reached yet."""
 
 
 ThumbnailContent = QImage | TensorHeatmap | ProbabilityBars | LossReadout | NotRunYet | None
 
 
 def thumbnail_contents(
-    plan: Plan, opened: NodePath, sample: SampleActivations | None
+    plan: Plan, open_path: NodePath, sample: SampleActivations | None
 ) -> dict[int, ThumbnailContent]:
-    """What each node of the graph at `opened` shows of a sample, by id."""
+    """Return the thumbnail content of each node in the graph at `open_path`, by node id."""
     if sample is None:
         return {}
-    shown: dict[int, ThumbnailContent] = {
+    contents: dict[int, ThumbnailContent] = {
         path[-1]: TensorHeatmap(picture, sample.gradients or path in sample.backward)
         for path, picture in sample.images.items()
-        if path[:-1] == opened and path in plan.nodes
+        if path[:-1] == open_path and path in plan.nodes
     }
     if sample.row is not None:
-        return {path[-1]: NotRunYet() for path in plan.nodes if path[:-1] == opened} | shown
-    if plan.program and not (opened or sample.gradients):
+        return {path[-1]: NotRunYet() for path in plan.nodes if path[:-1] == open_path} | contents
+    if plan.program and not (open_path or sample.gradients):
         network, classes = plan.program.network, plan.data.classes
         if sample.preview and sample.preview.image is not None:
-            shown[network.input.node.id] = rgb_image(sample.preview.image)
-        one_each = sample.label is not None and len(sample.result) == len(classes)
-        if one_each and np.isfinite(sample.result).all():
-            shown[network.output] = _probabilities(sample, classes)
-    return shown
+            contents[network.input.node.id] = rgb_image(sample.preview.image)
+        is_classified = sample.label is not None and len(sample.result) == len(classes)
+        if is_classified and np.isfinite(sample.result).all():
+            contents[network.output] = _probabilities(sample, classes)
+    return contents
 
 
-def relative_gradient_norms(opened: NodePath, snapshot: Snapshot) -> dict[int, float]:
-    """For each node with parameters, its gradient's norm as a share of the largest node's."""
+def relative_gradient_norms(open_path: NodePath, snapshot: Snapshot) -> dict[int, float]:
+    """Return each node's parameter gradient norm as a fraction of the largest, by node id."""
     norms: dict[int, float] = defaultdict(float)
     for row in snapshot.result_of(ParameterRowsProbe) or ():
-        around, within = row.spec.path[: len(opened)], row.spec.path[len(opened) :]
-        if around == opened and within and (node := within[0]) > 0:
+        prefix, inner_path = row.spec.path[: len(open_path)], row.spec.path[len(open_path) :]
+        if prefix == open_path and inner_path and (node := inner_path[0]) > 0:
             norms[node] = hypot(norms[node], row.gradient_norm or 0.0)
     largest = max(filter(isfinite, norms.values()), default=0.0) or 1.0
     return {node: norm / largest for node, norm in norms.items()}
@@ -96,26 +102,31 @@ def _probabilities(sample: SampleActivations, classes: tuple[str, ...]) -> Proba
 
 
 def loss_readout(snapshot: Snapshot) -> LossReadout | NotRunYet:
-    """`snapshot.loss` is from before the last update, so it serves only while training."""
-    asked, scores = snapshot.results.get(BatchLossProbe()), snapshot.scores
+    """Return the loss card's content.
+
+    `snapshot.loss` dates from before the last update, so it is only used while training.
+    """
+    probed, scores = snapshot.results.get(BatchLossProbe()), snapshot.scores
     if snapshot.location.stop:
         loss = snapshot.result_of(BatchLossProbe)
         updating = snapshot.location.stop.phase is Phase.UPDATE
         caption = "before update" if updating else "this batch"
         return NotRunYet() if loss is None else LossReadout(format_number(loss), caption)
-    figure = format_number(asked.value if asked else snapshot.loss)
+    value = format_number(probed.value if probed else snapshot.loss)
     if scores is None:
-        return LossReadout(figure, "")
+        return LossReadout(value, "")
     test = format_number(scores.loss) if scores.accuracy is None else f"{scores.accuracy:.1%}"
-    return LossReadout(figure, f"test {test}")
+    return LossReadout(value, f"test {test}")
 
 
 class ThumbnailItem(QGraphicsRectItem):
-    def __init__(self, area: QRectF, lettering: CanvasFonts, parent: QGraphicsItem) -> None:
+    """Draws a node's thumbnail, above a bar for the relative norm of its gradient."""
+
+    def __init__(self, area: QRectF, fonts: CanvasFonts, parent: QGraphicsItem) -> None:
         super().__init__(area, parent)
         self.content: ThumbnailContent = None
         self.gradient: float | None = None
-        self.fonts, self._theme = lettering, lettering.theme
+        self.fonts, self._theme = fonts, fonts.theme
         self.hide()
 
     def set_content(self, content: ThumbnailContent, gradient: float | None) -> None:
@@ -128,7 +139,7 @@ class ThumbnailItem(QGraphicsRectItem):
         return self.rect().adjusted(0, 0, 0, -2.5 * _BAR_HEIGHT)
 
     def _cells(self, picture: TensorImage) -> CellGrid:
-        """The pixels of an image stay square, and anything else fills the room."""
+        """Place a heatmap. An image keeps square pixels; any other tensor fills the area."""
         rows, columns = picture.index.shape
         area = (
             fit_rect(QSizeF(columns, rows), self._area) if len(picture.shape) == 3 else self._area
@@ -136,13 +147,13 @@ class ThumbnailItem(QGraphicsRectItem):
         return CellGrid(picture, area, _PIXEL_RATIO)
 
     def index_at(self, point: QPointF) -> tuple[int, ...] | None:
-        """Within one sample, of the number that is drawn at a point of the scene."""
+        """Return the index, within one sample, of the value drawn at a scene point."""
         point, area = self.mapFromScene(point), self._area
         match self.content:
-            case TensorHeatmap(picture) if found := self._cells(picture).element_at(
+            case TensorHeatmap(picture) if element := self._cells(picture).element_at(
                 point, picture.shape
             ):
-                return found[0]
+                return element[0]
             case ProbabilityBars(values) if area.contains(point):
                 return (
                     min(
@@ -185,11 +196,13 @@ class ThumbnailItem(QGraphicsRectItem):
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, "∂")
 
     def _paint_bars(self, painter: QPainter, area: QRectF, content: ProbabilityBars) -> None:
-        """The true class is the coloured one."""
-        pitch, floor = area.width() / len(content.values), area.bottom() - _CAPTION_HEIGHT
+        """Draw a bar per class, with the true class highlighted."""
+        spacing, bottom = area.width() / len(content.values), area.bottom() - _CAPTION_HEIGHT
         for index, value in enumerate(content.values):
-            height = max(1.0, value * (floor - area.top()))
-            bar = QRectF(area.left() + (index + 0.1) * pitch, floor - height, 0.8 * pitch, height)
+            height = max(1.0, value * (bottom - area.top()))
+            bar = QRectF(
+                area.left() + (index + 0.1) * spacing, bottom - height, 0.8 * spacing, height
+            )
             colour = self._theme.good if index == content.label else self._theme.wire
             painter.fillRect(bar, QColor(colour))
         self._paint_caption(painter, area.translated(0, 2), content.caption)
@@ -208,10 +221,10 @@ class ThumbnailItem(QGraphicsRectItem):
         text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
         painter.drawText(area, Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, text)
 
-    def _paint_gradient(self, painter: QPainter, share: float) -> None:
+    def _paint_gradient(self, painter: QPainter, fraction: float) -> None:
         theme, track = self._theme, self.rect()
         track.setTop(track.bottom() - _BAR_HEIGHT)
-        fill = (theme.positive, share) if isfinite(share) else (theme.non_finite, 1.0)
+        fill = (theme.positive, fraction) if isfinite(fraction) else (theme.non_finite, 1.0)
         painter.setPen(Qt.PenStyle.NoPen)
         for colour, length in ((theme.hover, 1.0), fill):
             painter.setBrush(QColor(colour))

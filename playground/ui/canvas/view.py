@@ -1,4 +1,4 @@
-"""The canvas as a widget: starts and ends gestures, and takes layers from the palette."""
+"""The canvas widget, which turns mouse and keyboard events into gestures and edits."""
 
 from functools import partial
 
@@ -39,17 +39,19 @@ from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
 _WIRE_HIT_RADIUS = 6.0
-"""In pixels on the screen."""
+"""How near to a wire a click must be, in screen pixels."""
 _MAX_SCROLL = 24
 _Button, _Cursor = Qt.MouseButton, Qt.CursorShape
 _MULTI_SELECT_KEYS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
 
 class Canvas(Viewport):
+    """The graph editor widget. It also shows the run's thumbnails and gradient norms."""
+
     show_requested = Signal()
-    """A command is about to act on it, so it should be in sight."""
+    """Emitted before a command acts on the canvas, so that the window can show it."""
     menu_requested = Signal(QPoint)
-    """Carries a global position. The selection is what the menu is about."""
+    """Asks for the selection's context menu at a global position."""
 
     def __init__(self, editor: Editor, run: RunController, focus: Focus, theme: Theme) -> None:
         super().__init__(editor, theme)
@@ -82,7 +84,7 @@ class Canvas(Viewport):
             self, run, lambda: ThumbnailsProbe(focus.pick, focus.gradients, editor.path),
             lambda _: None, focus.changed, editor.scope_changed,
         )  # fmt: skip
-        # While training, each step brings its own loss at no cost.
+        # While training, each step already reports its loss.
         ProbeWatcher(
             self, run, lambda: None if run.is_training else BatchLossProbe(), lambda _: None,
             run.state_changed,
@@ -107,7 +109,7 @@ class Canvas(Viewport):
             self.setFocus()
 
     def append_layer(self, fragment: Fragment) -> None:
-        """Append a layer. Someone who is typing in a search field may well go on doing so."""
+        """Append a layer. A search field that has the keyboard focus keeps it."""
         self.editor.append(fragment)
         if not isinstance(QApplication.focusWidget(), QLineEdit):
             self.setFocus()
@@ -118,12 +120,12 @@ class Canvas(Viewport):
         return placement.snap_to_grid(x, y) if self.snapping else (float(round(x)), float(round(y)))
 
     def insertion_point(self) -> Point:
-        """Where something new should go: at the pointer, or else at the top left of the view."""
+        """Return where a new item goes: at the pointer, or else at the view's top left."""
         point = self.mapToScene(QPoint(24, 24) if self._pointer is None else self._pointer)
         return self.snap(point.x(), point.y())
 
     def repair(self, node: Node) -> None:
-        """Do what the button on a node's card offers."""
+        """Run the action of the button on a node's card: its repair, or wiring its input."""
         if (problem := self.editor.main_problem(node.id)) and problem.repair:
             self.editor.repair(problem.repair)
         elif self.editor.missing_input(node):
@@ -139,8 +141,8 @@ class Canvas(Viewport):
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         point = self._point(event)
         card = self.graph.card_at(point)
-        on_part = isinstance(card, NodeItem) and card.hover(point)
-        if self._gesture or event.button() != _Button.LeftButton or event.modifiers() or on_part:
+        on_control = isinstance(card, NodeItem) and card.hover(point)
+        if self._gesture or event.button() != _Button.LeftButton or event.modifiers() or on_control:
             self.mousePressEvent(event)
         else:
             self._button = event.button()
@@ -166,7 +168,7 @@ class Canvas(Viewport):
         self._hover(None)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        """The right button also pans, so its menu waits for the release."""
+        """Handle the menu key only. The right button also pans, so its menu opens on release."""
         if event.reason() != QContextMenuEvent.Reason.Mouse:
             region = self.graph.bounds_of(self.editor.selection.ids) & self.visible_rect()
             centre = (self.visible_rect() if region.isEmpty() else region).center()
@@ -186,21 +188,21 @@ class Canvas(Viewport):
             return PanGesture(self, point, partial(self._request_menu, point))
         if event.button() != _Button.LeftButton or self._space_held:
             return PanGesture(self, point, self.setFocus)
-        editor, card, under = self.editor, self.graph.card_at(point), self._selection_at(point)
+        editor, card, clicked = self.editor, self.graph.card_at(point), self._selection_at(point)
         adding = bool(event.modifiers() & _MULTI_SELECT_KEYS)
-        if not under:
+        if not clicked:
             return RubberBandGesture(self, point, editor.selection if adding else Selection())
         if isinstance(card, NodeItem) and (port := card.port_at(point)):
             return WiringGesture(self, port, self.callout, self._ask_for_layer)
         if adding or card is None:
-            editor.select(editor.selection ^ under if adding else under)
+            editor.select(editor.selection ^ clicked if adding else clicked)
             return None
         if isinstance(card, NodeItem) and card.has_button_at(point):
-            editor.select(under)
+            editor.select(clicked)
             return ClickGesture(self, point, partial(self.repair, editor.graph.by_id[card.id]))
-        subject = self._activation_at(card, point) if editor.selection == under else None
+        subject = self._activation_at(card, point) if editor.selection == clicked else None
         if not card.selected:
-            editor.select(under)
+            editor.select(clicked)
         move = MoveGesture(self, point, card, self.snap, self.callout)
         move.on_click = partial(self._focus.explain, subject) if subject else None
         return move
@@ -245,9 +247,9 @@ class Canvas(Viewport):
             self.prompts.rename(node)
 
     def _request_menu(self, point: QPointF) -> None:
-        under, selection = self._selection_at(point), self.editor.selection
-        if not under or selection | under != selection:
-            self.editor.select(under)
+        clicked, selection = self._selection_at(point), self.editor.selection
+        if not clicked or selection | clicked != selection:
+            self.editor.select(clicked)
         self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(point)))
 
     def _hover(self, point: QPointF | None) -> None:
@@ -264,19 +266,21 @@ class Canvas(Viewport):
         self.viewport().setCursor(cursor)
 
     def _scroll_towards(self, pointer: QPoint) -> None:
-        def overshoot(place: int, size: int) -> int:
-            return max(-_MAX_SCROLL, min(_MAX_SCROLL, max(0, min(place, size)) - place))
+        def overshoot(position: int, size: int) -> int:
+            return max(-_MAX_SCROLL, min(_MAX_SCROLL, max(0, min(position, size)) - position))
 
-        room = self.viewport()
-        shift = QPoint(overshoot(pointer.x(), room.width()), overshoot(pointer.y(), room.height()))
+        viewport = self.viewport()
+        shift = QPoint(
+            overshoot(pointer.x(), viewport.width()), overshoot(pointer.y(), viewport.height())
+        )
         if not shift.isNull():
             self.pan(shift)
 
-    # The keyboard. Commands are actions in the menus; only what is held or cancels is here.
+    # The keyboard. Only Space and Esc are handled here; commands are menu actions.
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ShortcutOverride and self._gesture:
-            event.accept()  # No command may change the graph under a gesture.
+            event.accept()  # No command may change the graph during a gesture.
             return True
         return super().event(event)
 
@@ -305,29 +309,29 @@ class Canvas(Viewport):
         if self._gesture is None:
             self._hover(None)
 
-    # Following the editor and the run.
+    # Keeping in sync with the editor and the run.
 
     def _reveal(self) -> None:
         self.bring_into_view(self.graph.bounds_of(self.editor.selection.ids))
 
     def _describe_selection(self) -> None:
-        """A screen reader cannot see the cards."""
+        """Describe the selected card for screen readers."""
         item = (
             self.graph.nodes.get(self.editor.selected_node.id)
             if self.editor.selected_node
             else None
         )
-        words = (item.summary.name, item.summary.caption, item.summary.message) if item else ()
-        self.setAccessibleDescription(". ".join(filter(None, words)))
+        parts = (item.summary.name, item.summary.caption, item.summary.message) if item else ()
+        self.setAccessibleDescription(". ".join(filter(None, parts)))
 
     def _show_snapshot(self) -> None:
-        stop, before = self.run.snapshot.location.stop, self._stop
+        stop, previous = self.run.snapshot.location.stop, self._stop
         self._stop = stop
-        if stop and stop != before and stop.path in self.editor.plan.nodes:
+        if stop and stop != previous and stop.path in self.editor.plan.nodes:
             self.editor.reveal(stop.path)
         self.graph.show_snapshot(self.run.snapshot)
 
     def _show_breakpoints(self) -> None:
-        paths = {each.path for each in self._focus.breakpoints if isinstance(each, NodeStop)}
+        paths = {point.path for point in self._focus.breakpoints if isinstance(point, NodeStop)}
         for id, item in self.graph.nodes.items():
             item.show_breakpoint((*self.editor.path, id) in paths)

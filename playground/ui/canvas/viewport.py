@@ -1,4 +1,4 @@
-"""Looking at the scene: panning, zooming, fitting, and the backdrop."""
+"""The view onto the scene: panning, zooming, fitting and the background."""
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
@@ -28,7 +28,7 @@ HINT = (
 )
 
 _EMPTY_RECT = QRectF(-20, 0, (COLUMNS - 1) * PITCH_X + WIDTH + 40, 2 * PITCH_Y + HEIGHT)
-"""What an empty canvas shows."""
+"""The scene rectangle that an empty canvas shows."""
 _EXTENT = 100_000.0
 _MARGIN = 12.0
 _DOT_SPACING = 24
@@ -36,12 +36,14 @@ _ZOOM_STEP = 1.15
 _MIN_ZOOM, _MIN_READABLE_ZOOM, _MAX_FIT_ZOOM, _MAX_ZOOM = 0.04, 0.55, 1.25, 3.0
 _MAX_REFITS = 4
 _CACHE_KB = 96 * 1024
-"""Qt's default holds too few cards of a high-DPI screen, and each frame would redraw the rest."""
+"""The pixmap cache's size. Qt's default holds too few high-DPI cards to avoid redrawing them."""
 
 
 class Viewport(QGraphicsView):
+    """A pannable, zoomable view of a `GraphScene`. `Canvas` adds editing to it."""
+
     moved = Signal()
-    """Another part of the scene is in view."""
+    """Emitted after the view was panned, zoomed or resized."""
 
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__()
@@ -49,7 +51,7 @@ class Viewport(QGraphicsView):
         self.graph = GraphScene(editor, theme, self, cached=True)
         self._background = _dotted_brush(theme)
         self._min_fit_zoom: float | None = None
-        """The least scale at which to keep everything in view, until the user pans or zooms."""
+        """The lowest zoom for fitting the content automatically. None after a pan or zoom."""
         QPixmapCache.setCacheLimit(max(QPixmapCache.cacheLimit(), _CACHE_KB))
         self.setScene(self.graph)
         self.setSceneRect(-_EXTENT, -_EXTENT, 2 * _EXTENT, 2 * _EXTENT)
@@ -63,7 +65,7 @@ class Viewport(QGraphicsView):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         editor.changed.connect(self._redraw)
         editor.changed.connect(self._keep_messages_in_view)
-        # Pictures of projects long closed would stay until the cache is full.
+        # Otherwise the pixmaps of closed projects would stay until the cache is full.
         editor.loaded.connect(QPixmapCache.clear)
         theme.changed.connect(self._restyle)
 
@@ -96,7 +98,7 @@ class Viewport(QGraphicsView):
         self.zoom_to(self.zoom_factor * _ZOOM_STEP**steps, about)
 
     def zoom_to(self, scale: float, about: QPoint | None = None) -> None:
-        """The point `about`, or else the middle, stays where it is."""
+        """Set the zoom, keeping the point `about` (by default the centre) fixed."""
         about = self.viewport().rect().center() if about is None else about
         anchor = self.mapToScene(about)
         self._set_scale(scale)
@@ -104,9 +106,9 @@ class Viewport(QGraphicsView):
 
     def pan(self, pixels: QPoint) -> None:
         self._min_fit_zoom = None
-        across, down = self.horizontalScrollBar(), self.verticalScrollBar()
-        across.setValue(across.value() - pixels.x())
-        down.setValue(down.value() - pixels.y())
+        horizontal, vertical = self.horizontalScrollBar(), self.verticalScrollBar()
+        horizontal.setValue(horizontal.value() - pixels.x())
+        vertical.setValue(vertical.value() - pixels.y())
         self._notify_moved()
 
     def pan_to(self, point: QPointF) -> None:
@@ -117,12 +119,12 @@ class Viewport(QGraphicsView):
         painter.save()
         painter.resetTransform()
         painter.setBrushOrigin(self.mapFromScene(0, 0))
-        whole = self.viewport().rect()
-        painter.fillRect(whole, self._background)
+        bounds = self.viewport().rect()
+        painter.fillRect(bounds, self._background)
         if not (self.graph.nodes or self.graph.notes):
             painter.setPen(QColor(self.theme.muted))
             painter.setFont(self.theme.font(self.theme.heading))
-            painter.drawText(whole, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, HINT)
+            painter.drawText(bounds, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, HINT)
         painter.restore()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -134,12 +136,16 @@ class Viewport(QGraphicsView):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """A wheel zooms. Two fingers on a touchpad scroll, as does a wheel with Shift."""
-        turn, keys = event.angleDelta(), event.modifiers()
+        delta, modifiers = event.angleDelta(), event.modifiers()
         touchpad = event.device().type() == QInputDevice.DeviceType.TouchPad
-        if keys & Qt.KeyboardModifier.ShiftModifier or (touchpad and not keys) or not turn.y():
-            self.pan(turn / 2 if event.pixelDelta().isNull() else event.pixelDelta())
+        if (
+            modifiers & Qt.KeyboardModifier.ShiftModifier
+            or (touchpad and not modifiers)
+            or not delta.y()
+        ):
+            self.pan(delta / 2 if event.pixelDelta().isNull() else event.pixelDelta())
         else:
-            self.zoom(turn.y() / 120, event.position().toPoint())
+            self.zoom(delta.y() / 120, event.position().toPoint())
 
     def viewportEvent(self, event: QEvent) -> bool:
         pinch = Qt.NativeGestureType.ZoomNativeGesture
@@ -153,35 +159,37 @@ class Viewport(QGraphicsView):
         content = _EMPTY_RECT if content.isEmpty() else content
         return content.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
 
-    def _fit_content(self, least: float) -> None:
-        # Letters grow as the view shrinks, and with them the cards that hold a message.
+    def _fit_content(self, min_zoom: float) -> None:
+        # Fonts grow as the view zooms out, and so do cards with a message: repeat until stable.
         content = self._content()
         for _ in range(_MAX_REFITS):
-            self._set_scale(max(self._scale_for(content), least))
+            self._set_scale(max(self._scale_for(content), min_zoom))
             if content.contains(grown := self._content()):
                 break
             content |= grown
-        self._min_fit_zoom = least
+        self._min_fit_zoom = min_zoom
         # A file may put its nodes anywhere, and the view cannot scroll beyond this rectangle.
         self.setSceneRect(content.adjusted(-_EXTENT, -_EXTENT, _EXTENT, _EXTENT))
-        self._set_scale(max(self._scale_for(content), least))
+        self._set_scale(max(self._scale_for(content), min_zoom))
         self.centerOn((content & QRectF(content.topLeft(), self.visible_rect().size())).center())
         self._notify_moved()
 
     def _keep_messages_in_view(self) -> None:
-        """A card grows with its problem, and its repair is at the bottom."""
+        """Refit if an error message has made a card grow past the edge, hiding its repair button."""
         if self._min_fit_zoom and self.editor.plan.problems:
-            seen = self.visible_rect()
+            visible = self.visible_rect()
             cards = (
                 item.scene_rect() for item in self.graph.nodes.values() if item.summary.message
             )
-            cut_off = any(seen.intersects(card) and not seen.contains(card) for card in cards)
+            cut_off = any(visible.intersects(card) and not visible.contains(card) for card in cards)
             if cut_off and self._scale_for(self._content()) >= self._min_fit_zoom:
                 self._fit_content(self._min_fit_zoom)
 
     def _scale_for(self, region: QRectF) -> float:
-        room = self.viewport()
-        return min(room.width() / region.width(), room.height() / region.height(), _MAX_FIT_ZOOM)
+        viewport = self.viewport()
+        return min(
+            viewport.width() / region.width(), viewport.height() / region.height(), _MAX_FIT_ZOOM
+        )
 
     def _set_scale(self, scale: float) -> None:
         scale = min(max(scale, _MIN_ZOOM), _MAX_ZOOM)
@@ -193,7 +201,7 @@ class Viewport(QGraphicsView):
         self.moved.emit()
 
     def _redraw(self) -> None:
-        """The hint is no item, so the scene does not know when it moves, comes or goes."""
+        """Repaint everything. The empty-canvas hint is not an item, so the scene cannot track it."""
         self.viewport().update()
 
     def _restyle(self) -> None:

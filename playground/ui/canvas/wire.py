@@ -20,9 +20,12 @@ _MIN_WIDTH, _MAX_WIDTH, _WIDTH_LEVELS = 0.6, 5.0, 12
 
 
 class WireItem(QGraphicsPathItem):
-    """Qt paints it without calling Python. `label` is no child, since it lies above the cards."""
+    """A wire, drawn by Qt without calls into Python.
 
-    def __init__(self, lettering: CanvasFonts) -> None:
+    Its `label` is a separate scene item, not a child, because it is drawn above the cards.
+    """
+
+    def __init__(self, fonts: CanvasFonts) -> None:
         super().__init__()
         self.route: Route = ()
         self.label = QGraphicsSimpleTextItem()
@@ -30,17 +33,17 @@ class WireItem(QGraphicsPathItem):
         self._text, self._labelled = "", True
         self._selected = self._is_drop_target = False
         self.thickness: float | None = None
-        """From 0 to 1, in steps, or infinity for a gradient that is not finite."""
-        self._set_fonts(lettering)
+        """From 0 to 1 in discrete levels; infinity for a gradient that is not finite."""
+        self._set_fonts(fonts)
 
-    def set_label(self, text: str, labelled: bool, lettering: CanvasFonts) -> None:
-        if lettering is not self._fonts:
-            self._set_fonts(lettering)
+    def set_label(self, text: str, labelled: bool, fonts: CanvasFonts) -> None:
+        if fonts is not self._fonts:
+            self._set_fonts(fonts)
         elif (text, labelled) == (self._text, self._labelled):
             return
         self._text, self._labelled = text, labelled
         self.label.setText(text)
-        self.label.setVisible(labelled and lettering.is_legible)
+        self.label.setVisible(labelled and fonts.is_legible)
         if self.route:
             self._place_label()
 
@@ -54,64 +57,68 @@ class WireItem(QGraphicsPathItem):
         self._selected = selected
         self._update_pen()
 
-    def set_drop_target(self, aimed_at: bool) -> None:
-        """As the wire that a layer is about to be dropped on."""
-        self._is_drop_target = aimed_at
+    def set_drop_target(self, is_target: bool) -> None:
+        """Highlight the wire while a layer is dragged over it."""
+        self._is_drop_target = is_target
         self._update_pen()
 
-    def set_gradient_norm(self, share: float | None) -> None:
-        """Its gradient's norm over the largest. Each factor of ten about halves its width."""
-        flow = share and (
-            ceil(_WIDTH_LEVELS * share**0.25) / _WIDTH_LEVELS if isfinite(share) else inf
+    def set_gradient_norm(self, fraction: float | None) -> None:
+        """Set the width from the gradient norm, given as a fraction of the largest.
+
+        The width follows the fourth root, so each factor of ten roughly halves it.
+        """
+        thickness = fraction and (
+            ceil(_WIDTH_LEVELS * fraction**0.25) / _WIDTH_LEVELS if isfinite(fraction) else inf
         )
-        if flow != self.thickness:
-            self.thickness = flow
+        if thickness != self.thickness:
+            self.thickness = thickness
             self._update_pen()
 
     def touches(self, region: QRectF) -> bool:
         # The item's own shape would count the area that the wire encloses.
         return QPainterPathStroker().createStroke(self.path()).intersects(region)
 
-    def _set_fonts(self, lettering: CanvasFonts) -> None:
-        self._fonts = lettering
-        self.label.setFont(lettering.small)
-        self.label.setBrush(QColor(lettering.theme.muted))
+    def _set_fonts(self, fonts: CanvasFonts) -> None:
+        self._fonts = fonts
+        self.label.setFont(fonts.small)
+        self.label.setBrush(QColor(fonts.theme.muted))
         self._update_pen()
 
     def _update_pen(self) -> None:
         theme = self._fonts.theme
-        flow, pen = self.thickness, QPen(QColor(theme.wire), 1.6)
-        if flow == inf:
+        thickness, pen = self.thickness, QPen(QColor(theme.wire), 1.6)
+        if thickness == inf:
             pen = QPen(QColor(theme.non_finite), _MAX_WIDTH)
-        elif flow is not None:
-            pen.setWidthF(_MIN_WIDTH + flow * (_MAX_WIDTH - _MIN_WIDTH) if flow else 1.4)
-            pen.setStyle(Qt.PenStyle.SolidLine if flow else Qt.PenStyle.DotLine)
+        elif thickness is not None:
+            pen.setWidthF(_MIN_WIDTH + thickness * (_MAX_WIDTH - _MIN_WIDTH) if thickness else 1.4)
+            pen.setStyle(Qt.PenStyle.SolidLine if thickness else Qt.PenStyle.DotLine)
         if self._is_drop_target or self._selected:
             pen = QPen(QColor(theme.accent), max(pen.widthF(), 4 if self._is_drop_target else 2.5))
         self.setPen(pen)
         self.setZValue(ZOrder.GESTURE if self._is_drop_target else ZOrder.WIRE)
 
     def _place_label(self) -> None:
-        """Over the longest level stretch; for a curve, by its start on the outside of the bend."""
+        """Put the label over the longest horizontal segment, or outside a curve's first bend."""
         (x1, y1), (x2, y2) = max(
             pairwise(self.route), key=lambda ends: abs(ends[0][0] - ends[1][0])
         )
         size = self.label.boundingRect().size()
-        room = abs(x2 - x1) - 4 + 4 * self._fonts.extra_pixels
-        scale = min(1.0, max(_MIN_LABEL_SCALE, room / max(size.width(), 1)))
+        available = abs(x2 - x1) - 4 + 4 * self._fonts.extra_pixels
+        scale = min(1.0, max(_MIN_LABEL_SCALE, available / max(size.width(), 1)))
         top = y1 + 5 if y1 - y2 > _NEARLY_LEVEL else min(y1, y2) - 4 - scale * size.height()
         self.label.setScale(scale)
         self.label.setPos((x1 + x2 - scale * size.width()) / 2, top)
 
 
 def route_path(route: Route) -> QPainterPath:
+    """Return the painter path of a route, with rounded corners."""
     x, y = route[0]
     return _outline(tuple((px - x, py - y) for px, py in route)).translated(x, y)
 
 
 @lru_cache(maxsize=256)
 def _outline(route: Route) -> QPainterPath:
-    """Of a route that starts at the origin. A tidy graph has only a few such shapes."""
+    """Return the path of a route that starts at the origin. A tidy graph has few distinct ones."""
     start, end = QPointF(*route[0]), QPointF(*route[-1])
     path = QPainterPath(start)
     if len(route) == 2 and start.y() != end.y():
@@ -128,7 +135,7 @@ def _outline(route: Route) -> QPainterPath:
     return path
 
 
-def _towards(corner: Point, other: Point, most: float) -> QPointF:
-    """Where a corner's rounding ends, at most this share of the way to the next point."""
-    share = min(most, _BEND_RADIUS / (dist(corner, other) or 1))
-    return QPointF(*corner) * (1 - share) + QPointF(*other) * share
+def _towards(corner: Point, other: Point, max_fraction: float) -> QPointF:
+    """Return where a corner's rounding ends, at most `max_fraction` of the way to `other`."""
+    fraction = min(max_fraction, _BEND_RADIUS / (dist(corner, other) or 1))
+    return QPointF(*corner) * (1 - fraction) + QPointF(*other) * fraction

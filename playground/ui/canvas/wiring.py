@@ -1,4 +1,4 @@
-"""Dragging a wire out of a port."""
+"""The gesture that drags a new wire out of a port."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ from playground.ui.canvas.wire import route_path
 
 
 class DraftWire(QGraphicsPathItem):
-    """A wire that is not in the document yet."""
+    """The preview of a wire that is not in the document yet."""
 
     def __init__(self, scene: GraphScene) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class DraftWire(QGraphicsPathItem):
 
 
 class WiringGesture(Gesture):
-    """It may start at either kind of port. Let go over nothing, it asks for a layer to end at."""
+    """Drags a wire from an input or output port. Released on empty canvas, it asks for a layer."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class WiringGesture(Gesture):
         self.scene.show_compatibility(self._fitting.check_all())
 
     def drag(self, point: QPointF) -> None:
-        """Follow the pointer, and jump to a port of the card that it is over."""
+        """Follow the pointer, snapping to a port of the card under it."""
         if (port := self._target_port(point)) is None:
             ends = (self.start.x(), self.start.y()), (point.x(), point.y())
             self._draft.follow_pointer(ends if self._fitting.is_from_output else ends[::-1])
@@ -71,9 +71,9 @@ class WiringGesture(Gesture):
         wire, (fit, reason) = self._fitting.wire(port), self._fitting.explain(port)
         self._draft.connect_ports(wire.source, wire.target, fit)
         if reason:
-            place = QRectF(self.scene.nodes[port.node].scene_rect())
+            card_rect = QRectF(self.scene.nodes[port.node].scene_rect())
             self._callout.show_text(
-                reason if fit is WireVerdict.REFUSED else f"Does not fit yet: {reason}", place
+                reason if fit is WireVerdict.REFUSED else f"Does not fit yet: {reason}", card_rect
             )
         else:
             self._callout.hide()
@@ -104,8 +104,8 @@ class WiringGesture(Gesture):
         if exact or item.id == self._port.node:
             return None if exact == self._port else exact
         # A card with no port of the right kind offers a wrong one, so that the refusal says why.
-        right = [
+        opposite = [
             port for port in item.ports if item.is_output(port) != self._fitting.is_from_output
         ]
-        free = [port for port in right if port not in self.editor.graph.sources]
-        return min(free or right or item.ports, key=lambda port: item.distance(port, point))
+        free = [port for port in opposite if port not in self.editor.graph.sources]
+        return min(free or opposite or item.ports, key=lambda port: item.distance(port, point))

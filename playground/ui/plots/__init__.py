@@ -1,1 +1,1 @@
-"""Pictures of numbers: curves over steps, heat maps and histograms."""
+"""Plotting widgets and helpers: curves over steps, heatmaps, histograms, axes and keys."""

@@ -1,4 +1,4 @@
-"""A pair of scales on a rectangle, for plots that are painted directly."""
+"""Axes and text helpers for plots that are drawn directly with `QPainter`."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -18,20 +18,22 @@ Align = Qt.AlignmentFlag
 
 
 def draw_text(
-    painter: QPainter, box: QRectF, text: str, colour: str, side: Align = Align.AlignHCenter
+    painter: QPainter, box: QRectF, text: str, colour: str, alignment: Align = Align.AlignHCenter
 ) -> None:
-    """One line, which ends in an ellipsis if it is too long."""
+    """Draw one line of text, elided if it is wider than `box`."""
     painter.setPen(QColor(colour))
     text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
-    painter.drawText(box, side | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)
+    painter.drawText(box, alignment | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)
 
 
 def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
-    return QPolygonF([QPointF(*each) for each in zip(x.tolist(), y.tolist(), strict=True)])
+    return QPolygonF([QPointF(*point) for point in zip(x.tolist(), y.tolist(), strict=True)])
 
 
 @dataclass(frozen=True)
 class PlotAxes:
+    """An x and a y scale on a rectangle. `x` and `y` map data values to pixels."""
+
     area: QRectF
     x_scale: AxisScale
     y_scale: AxisScale
@@ -40,15 +42,15 @@ class PlotAxes:
     @classmethod
     def within(
         cls,
-        room: QRectF,
-        across: AxisScale,
-        up: AxisScale,
+        bounds: QRectF,
+        x_scale: AxisScale,
+        y_scale: AxisScale,
         names: tuple[str, str] = ("", ""),
         *,
         square: bool = False,
     ) -> Self:
-        """Leaves room for the labels."""
-        area = room.adjusted(
+        """Create axes inside `bounds`, leaving margins for the labels."""
+        area = bounds.adjusted(
             _TICK_LABEL_WIDTH + LINE_HEIGHT * bool(names[1]),
             6,
             -10,
@@ -58,7 +60,7 @@ class PlotAxes:
             area.adjust(spare // 2, 0, -(spare - spare // 2), 0)
         elif square:
             area.setHeight(area.width())
-        return cls(area, across, up, names)
+        return cls(area, x_scale, y_scale, names)
 
     def x(self, value: Any) -> Any:
         return self.area.left() + self.x_scale.fraction(value) * self.area.width()
@@ -67,17 +69,19 @@ class PlotAxes:
         return self.area.bottom() - self.y_scale.fraction(value) * self.area.height()
 
     def fractions_at(self, point: QPointF) -> tuple[float, float] | None:
-        """How far across and how far up a point is, each in [0, 1); None outside."""
+        """Return a point's position along each axis, in [0, 1), or None outside the plot."""
         area = self.area
-        across = (point.x() - area.left()) / max(1, area.width())
-        up = (area.bottom() - point.y()) / max(1, area.height())
-        return (across, up) if 0 <= across < 1 and 0 <= up < 1 else None
+        x = (point.x() - area.left()) / max(1, area.width())
+        y = (area.bottom() - point.y()) / max(1, area.height())
+        return (x, y) if 0 <= x < 1 and 0 <= y < 1 else None
 
-    def nearest(self, places: NDArray[Any], point: QPointF, reach: float = 7) -> int | None:
-        """The row of `places` that is drawn closest to a point, if any is within reach."""
-        away = np.hypot(self.x(places[:, 0]) - point.x(), self.y(places[:, 1]) - point.y())
-        near = np.flatnonzero(away <= reach)
-        return int(near[away[near].argmin()]) if len(near) else None
+    def nearest(self, positions: NDArray[Any], point: QPointF, radius: float = 7) -> int | None:
+        """Return the row of `positions` drawn nearest to a point, if within `radius` pixels."""
+        distances = np.hypot(
+            self.x(positions[:, 0]) - point.x(), self.y(positions[:, 1]) - point.y()
+        )
+        near = np.flatnonzero(distances <= radius)
+        return int(near[distances[near].argmin()]) if len(near) else None
 
     def draw(self, painter: QPainter, theme: Theme) -> None:
         area, muted = self.area, theme.muted
@@ -99,8 +103,8 @@ class PlotAxes:
                 label,
                 muted,
             )
-        under = QRectF(area.left(), area.bottom() + LINE_HEIGHT, area.width(), LINE_HEIGHT)
-        draw_text(painter, under, self.names[0], muted)
+        label_rect = QRectF(area.left(), area.bottom() + LINE_HEIGHT, area.width(), LINE_HEIGHT)
+        draw_text(painter, label_rect, self.names[0], muted)
         painter.save()
         painter.translate(area.left() - _TICK_LABEL_WIDTH - LINE_HEIGHT, area.bottom())
         painter.rotate(-90)

@@ -1,4 +1,4 @@
-"""A picture of numbers, placed on a rectangle."""
+"""Draws a heatmap in a rectangle, and maps points back to its cells."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,34 +21,36 @@ from playground.ui.theme.schemes import ColourScheme
 from playground.ui.widgets.formatting import format_plain
 
 Cell = tuple[int, int]
-"""Row and column."""
+"""A cell's (row, column)."""
 
 _MIN_MARK_SIZE = 6.0
 
 
 @dataclass(frozen=True)
 class CellGrid:
+    """A heatmap placed on a rectangle."""
+
     picture: TensorImage
     area: QRectF
     pixel_ratio: float
-    """The screen's pixels for each of the window's."""
+    """Device pixels per logical pixel."""
 
     @cached_property
     def downsampled(self) -> NDArray[Any] | None:
-        """Where cells outnumber pixels: for each pixel, the flat position of the cell it shows."""
-        room, (rows, columns) = (
+        """The flat index of the cell that each pixel shows, or None if every cell has a pixel."""
+        pixels, (rows, columns) = (
             (self.area.size() * self.pixel_ratio).toSize(),
             self.picture.index.shape,
         )
-        height, width = max(1, room.height()), max(1, room.width())
+        height, width = max(1, pixels.height()), max(1, pixels.width())
         return (
             _argmax_pool(self.picture, height, width) if rows > height or columns > width else None
         )
 
     def image(self, theme: ColourScheme) -> QImage:
-        picture, drawn = self.picture, self.downsampled
-        if drawn is not None:
-            values, index = picture.values.take(drawn), picture.index.take(drawn)
+        picture, sources = self.picture, self.downsampled
+        if sources is not None:
+            values, index = picture.values.take(sources), picture.index.take(sources)
             picture = replace(picture, values=values, index=index)
         return signed_image(picture, theme)
 
@@ -56,7 +58,7 @@ class CellGrid:
         painter.drawImage(self.area, self.image(theme))
 
     def draw_values(self, painter: QPainter, theme: ColourScheme) -> None:
-        """In each cell, if cells are large enough."""
+        """Write each cell's value in it, if the cells are large enough."""
         size = self.cell_rect((0, 0)).size()
         digits = 4 if size.width() >= 70 else 2
         if size.width() >= 44 and size.height() >= 14:
@@ -68,7 +70,7 @@ class CellGrid:
                 )
 
     def cell_at(self, point: QPointF) -> Cell | None:
-        """A gap between tiles counts as the cell before it."""
+        """Return the cell at a point. A gap between tiles counts as the cell before it."""
         area, index = self.area, self.picture.index
         rows, columns = (index if self.downsampled is None else self.downsampled).shape
         row = floor((point.y() + 0.5 - area.top()) / max(1, area.height()) * rows)
@@ -81,7 +83,7 @@ class CellGrid:
         return next((cell for cell in near if index[cell] >= 0), None)
 
     def element_at(self, point: QPointF, shape: Shape) -> tuple[tuple[int, ...], float] | None:
-        """Its index in a tensor of this shape, and its value."""
+        """Return the index, in a tensor of `shape`, and the value of the element at a point."""
         if (cell := self.cell_at(point)) is None:
             return None
         index = np.unravel_index(self.picture.index[cell], shape)
@@ -100,37 +102,37 @@ class CellGrid:
         painter.drawRect(mark.adjusted(-1, -1, 0, 0))
 
     def mark(self, painter: QPainter, flat: int, theme: ColourScheme) -> None:
-        """Outline an element of the tensor, if it is among those shown."""
+        """Outline the tensor element with this flat index, if it is shown."""
         for row, column in np.argwhere(self.picture.index == flat).tolist():
             self.outline(painter, (row, column), theme)
 
 
 def to_columns(pictures: Mapping[str, TensorImage], shape: Shape) -> Columns:
-    """A row for each element shown, in order: its index, and its value in each of the pictures."""
+    """Return CSV columns with a row per element shown: its index, and its value in each heatmap."""
     index = next(iter(pictures.values())).index.ravel()
     order = np.argsort(index)[np.count_nonzero(index < 0) :]
-    places = np.unravel_index(index[order], shape)
+    indices = np.unravel_index(index[order], shape)
     return {
-        **{f"axis {axis}": each.tolist() for axis, each in enumerate(places)},
-        **{name: each.values.ravel()[order].tolist() for name, each in pictures.items()},
+        **{f"axis {axis}": item.tolist() for axis, item in enumerate(indices)},
+        **{name: item.values.ravel()[order].tolist() for name, item in pictures.items()},
     }
 
 
 def _argmax_pool(picture: TensorImage, height: int, width: int) -> NDArray[Any]:
-    """For each pixel, the flat position of its cell of greatest magnitude. NaN is the greatest.
+    """Return, per pixel, the flat index of its cell of largest magnitude. NaN counts as largest.
 
     Plain scaling would skip cells, and a mean would let signs cancel; either can hide a spike.
     """
     rows, columns = picture.index.shape
-    down, across = _groups(rows, height), _groups(columns, width)
-    cells = down[:, None, :, None] * columns + across[None, :, None, :]
-    cells = cells.reshape(len(down), len(across), -1)
+    row_groups, column_groups = _groups(rows, height), _groups(columns, width)
+    cells = row_groups[:, None, :, None] * columns + column_groups[None, :, None, :]
+    cells = cells.reshape(len(row_groups), len(column_groups), -1)
     magnitudes = np.where(picture.index < 0, -1, np.abs(picture.values)).take(cells)
     return np.take_along_axis(cells, magnitudes.argmax(axis=2, keepdims=True), axis=2)[..., 0]
 
 
-def _groups(size: int, most: int) -> NDArray[Any]:
-    """0 to size − 1, shared evenly among at most `most` rows. A short row repeats its last."""
-    count = min(size, most)
+def _groups(size: int, max_count: int) -> NDArray[Any]:
+    """Split `range(size)` evenly into at most `max_count` rows. Short rows repeat their last."""
+    count = min(size, max_count)
     edges = np.arange(count + 1)[:, None] * size // count
     return np.asarray(np.minimum(edges[:-1] + np.arange(ceil(size / count)), edges[1:] - 1))

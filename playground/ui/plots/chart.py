@@ -1,4 +1,4 @@
-"""One live plot of several curves over steps."""
+"""A live line chart of several curves over training steps."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -30,11 +30,11 @@ _MIN_POINTS_TO_CLIP, _HEADROOM = 100, 4
 _ZOOM_PER_NOTCH = 1.4
 
 ColourPicker = Callable[[Theme, int], Sequence[str]]
-"""Gives the colours for so many curves."""
+"""A function from the theme and a number of curves to their colours."""
 
 
 class CurveLine:
-    """A curve, smoothed, over a faint trace of its raw values."""
+    """The pyqtgraph items of one curve: a smoothed line over a faint trace of its raw values."""
 
     def __init__(self, colour: str, *, dashed: bool = False) -> None:
         faint = QColor(colour)
@@ -48,19 +48,19 @@ class CurveLine:
         self.items = (self.mean,) if dashed else (self.raw, self.mean, self.dots)
 
     def set_data(self, steps: NDArray[Any], mean: NDArray[Any], extremes: NDArray[Any]) -> None:
-        """`extremes` are the least and the greatest behind each point, in turn."""
+        """Update the line. `extremes` alternates the minimum and maximum behind each point."""
         self.mean.setData(steps, mean)
         self.raw.setData(steps.repeat(2), extremes)
-        # The first steps, taken by hand, would be too short a line to see.
-        drawn = np.isfinite(mean)
-        few = 0 < np.count_nonzero(drawn) <= _FEW_POINTS
+        # After only a few steps the line is too short to see, so the points are marked too.
+        finite = np.isfinite(mean)
+        few = 0 < np.count_nonzero(finite) <= _FEW_POINTS
         self.dots.setVisible(bool(few))
         if few:
-            self.dots.setData(steps[drawn], mean[drawn])
+            self.dots.setData(steps[finite], mean[finite])
 
 
 class ComparisonCurve(NamedTuple):
-    """A curve of another run. Without a colour, it has that of the curve that it is `like`."""
+    """A dashed curve from another run. Without a colour, it takes that of its `counterpart`."""
 
     curve: Curve
     counterpart: str = ""
@@ -69,7 +69,7 @@ class ComparisonCurve(NamedTuple):
 
 
 class Chart(QWidget):
-    """Values that a scale has no place for (NaN, infinity, or zero on a log scale) leave a gap."""
+    """A titled plot with a legend. NaN, infinity, and zero on a log scale leave a gap."""
 
     def __init__(
         self,
@@ -126,27 +126,29 @@ class Chart(QWidget):
         column.addWidget(self.plot, 1)
 
     def show_curves(self, curves: Mapping[str, Curve], total: int = 0) -> None:
-        """`total` also counts curves that have been left out."""
-        before = list(self._curves), self._total
+        """Show these curves. `total` is their number including any that were left out."""
+        previous = list(self._curves), self._total
         self._curves, self._total = curves, max(total, len(curves))
-        if before != (list(curves), self._total):
+        if previous != (list(curves), self._total):
             self._replace_lines()
         self._draw()
 
-    def show_comparisons(self, ghosts: Mapping[str, ComparisonCurve]) -> None:
-        if ghosts or self._comparisons:
-            self._comparisons = ghosts
+    def show_comparisons(self, comparisons: Mapping[str, ComparisonCurve]) -> None:
+        if comparisons or self._comparisons:
+            self._comparisons = comparisons
             self._replace_lines()
             self._draw()
 
     @property
     def _all_curves(self) -> dict[str, Curve]:
-        return {name: ghost.curve for name, ghost in self._comparisons.items()} | dict(self._curves)
+        return {name: comparison.curve for name, comparison in self._comparisons.items()} | dict(
+            self._curves
+        )
 
     def _is_hidden(self, name: str) -> bool:
-        ghost = self._comparisons.get(name)
+        comparison = self._comparisons.get(name)
         return name in self.legend.hidden or (
-            ghost is not None and ghost.counterpart in self.legend.hidden
+            comparison is not None and comparison.counterpart in self.legend.hidden
         )
 
     def csv_columns(self) -> Columns:
@@ -162,16 +164,16 @@ class Chart(QWidget):
         if not self.isVisible():
             return
         curves = self._all_curves
-        across, reach, seen = self._axis.scale, self._axis.smoothing_window, [np.empty(0)]
+        x_scale, window, plotted = self._axis.scale, self._axis.smoothing_window, [np.empty(0)]
         for name, line in self.lines.items():
             curve = curves[name]
             count = 0 if self._is_hidden(name) else len(curve.steps)
             steps, mean = curve.steps[:count], self._heights(curve.mean[:count])
             extremes = self._heights(np.column_stack((curve.low, curve.high))[:count].ravel())
-            line.set_data(steps, smooth := moving_average(steps, mean, reach), extremes)
-            seen += [mean, extremes] if line.raw in line.items else [smooth]
-        self._set_scale("bottom", across)
-        self._set_scale("left", self._vertical_scale(seen))
+            line.set_data(steps, smooth := moving_average(steps, mean, window), extremes)
+            plotted += [mean, extremes] if line.raw in line.items else [smooth]
+        self._set_scale("bottom", x_scale)
+        self._set_scale("left", self._vertical_scale(plotted))
         self._update_readout()
 
     def _update_readout(self) -> None:
@@ -180,19 +182,19 @@ class Chart(QWidget):
         lines = []
         if step is not None:
             self.crosshair.setValue(step)
-            curves, near = self._all_curves, 0.05 * self._axis.scale.length
+            curves, tolerance = self._all_curves, 0.05 * self._axis.scale.length
             for name in evenly_spaced(
                 [x for x in self.lines if not self._is_hidden(x)], _MAX_READOUT_LINES
             ):
-                if len((curve := curves[name]).steps) and step < curve.steps[-1] + near:
-                    at = np.abs(curve.steps - step).argmin()
-                    lines.append(f"{name}  {format_number(curve.mean[at], 4)}")
+                if len((curve := curves[name]).steps) and step < curve.steps[-1] + tolerance:
+                    index = np.abs(curve.steps - step).argmin()
+                    lines.append(f"{name}  {format_number(curve.mean[index], 4)}")
         self.readout.setVisible(bool(lines))
         if lines:
             self.readout.setText("\n".join(lines))
             self.readout.adjustSize()
-            leftwards = (self._axis.pointer or 0) > 0.5
-            self.readout.move(46 if leftwards else self.plot.width() - self.readout.width(), 0)
+            on_left = (self._axis.pointer or 0) > 0.5
+            self.readout.move(46 if on_left else self.plot.width() - self.readout.width(), 0)
 
     def showEvent(self, event: object) -> None:
         self._draw()
@@ -207,11 +209,11 @@ class Chart(QWidget):
         elif kind == QEvent.Type.MouseButtonDblClick:
             axis.show_all()
         elif isinstance(event, QMouseEvent):
-            share = self._fraction_at(event.position())
+            fraction = self._fraction_at(event.position())
             if self._drag_fraction is not None:
-                axis.pan(self._drag_fraction - share)
-            self._drag_fraction = share if event.buttons() else None
-            axis.set_pointer(share)
+                axis.pan(self._drag_fraction - fraction)
+            self._drag_fraction = fraction if event.buttons() else None
+            axis.set_pointer(fraction)
         return isinstance(event, QMouseEvent | QWheelEvent)
 
     def _fraction_at(self, point: QPointF) -> float:
@@ -228,11 +230,11 @@ class Chart(QWidget):
         self._draw()
 
     def _highlight_hovered(self) -> None:
-        pointed = self.legend.hovered_name()
+        hovered = self.legend.hovered_name()
         for name, line in self.lines.items():
             for item in line.items:
                 item.setOpacity(
-                    1 if pointed in (None, name, *self.legend.hidden) else _DIMMED_OPACITY
+                    1 if hovered in (None, name, *self.legend.hidden) else _DIMMED_OPACITY
                 )
 
     def _heights(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -241,13 +243,13 @@ class Chart(QWidget):
         return np.where(np.isfinite(heights), heights, np.nan)
 
     def _vertical_scale(self, curves: list[NDArray[Any]]) -> AxisScale:
-        """On a linear scale a brief spike runs off the top, or all else would look flat."""
+        """Choose the y range. A linear scale clips brief spikes, which would flatten the rest."""
         heights = np.concatenate(curves)
         (low, high), finite = scales.finite_range(heights), heights[np.isfinite(heights)]
         if self.log.isChecked():
             return scales.logarithmic(low if len(finite) else -3, high, 4)
         if low >= 0 and len(finite) > _MIN_POINTS_TO_CLIP:
-            start = scales.max_abs(np.concatenate([each[:1] for each in curves]))
+            start = scales.max_abs(np.concatenate([curve[:1] for curve in curves]))
             high = min(high, _HEADROOM * max(start, np.percentile(finite, 90)) or high)
         from_zero = 0 <= low <= high / 2 and self._axis.span is None
         return scales.from_zero(high, 5) if from_zero else scales.padded(low, high, 4)
@@ -263,18 +265,20 @@ class Chart(QWidget):
             set_range(scale.low, scale.high, padding=0.05)
 
     def _replace_lines(self) -> None:
-        """Of more than the eye or the frame rate can take, some are drawn, evenly spaced."""
+        """Recreate the lines. If there are too many to read or draw, keep an evenly spaced few."""
         self.plot.clear()
-        drawn = evenly_spaced(list(self._curves), MAX_LAYERS)
-        colours = dict(zip(drawn, self._colours(self._theme, len(drawn)), strict=False))
+        shown = evenly_spaced(list(self._curves), MAX_LAYERS)
+        colours = dict(zip(shown, self._colours(self._theme, len(shown)), strict=False))
         self.lines = {name: CurveLine(colour) for name, colour in colours.items()}
-        for name, ghost in self._comparisons.items():
+        for name, comparison in self._comparisons.items():
             if name not in self.lines and (
-                colour := ghost.colour or colours.get(ghost.counterpart)
+                colour := comparison.colour or colours.get(comparison.counterpart)
             ):
                 self.lines[name] = CurveLine(colour, dashed=True)
         listed = {
-            name: ghost.colour for name, ghost in self._comparisons.items() if ghost.in_legend
+            name: comparison.colour
+            for name, comparison in self._comparisons.items()
+            if comparison.in_legend
         }
         for item in (*(x for line in self.lines.values() for x in line.items), self.crosshair):
             self.plot.addItem(item, ignoreBounds=True)

@@ -1,4 +1,7 @@
-"""Points as an image. NumPy stamps 100,000 in the time that `QPainter` takes for a few thousand."""
+"""Renders scatter points into an image with NumPy.
+
+It draws 100,000 points in the time that `QPainter` takes for a few thousand.
+"""
 
 from typing import Any
 
@@ -8,55 +11,55 @@ from PySide6.QtCore import QSizeF, Qt
 from PySide6.QtGui import QImage
 
 MAX_RADIUS, _MIN_RADIUS, _MIN_RING_RADIUS = 3.2, 0.7, 2.0
-"""Radii, in the window's pixels."""
+"""Point radii, in logical pixels."""
 _SUPERSAMPLING = 2
-"""Points are stamped this much larger and then scaled down, which smooths their edges."""
+"""Points are drawn this many times larger and then scaled down, which antialiases them."""
 
 
 def radius_for(count: int) -> float:
-    """Smaller in a crowd, so that the points cover about the same area."""
+    """Return a radius that shrinks with the number of points, so they cover a similar area."""
     return float(np.clip(100 / max(1, count) ** 0.5, _MIN_RADIUS, MAX_RADIUS))
 
 
 def has_rings(radius: float) -> bool:
-    """Test points are rings, or where a ring would be too small to see, faint."""
+    """Return whether test points are large enough to be rings. Otherwise they are drawn faint."""
     return radius >= _MIN_RING_RADIUS
 
 
 def render(
-    shares: NDArray[Any],
-    fills: NDArray[Any],
-    tested: NDArray[Any],
+    positions: NDArray[Any],
+    colours: NDArray[Any],
+    is_test: NDArray[Any],
     radius: float,
     size: QSizeF,
-    ratio: float,
+    pixel_ratio: float,
 ) -> QImage:
-    """`shares` say how far across and up each point is, from 0 to 1. `ratio` is the screen's."""
+    """Draw points of 0xAARRGGBB `colours`. `positions` are (x, y) in [0, 1], with y upwards."""
     width, height = (
-        _SUPERSAMPLING * max(1, round(x * ratio)) for x in (size.width(), size.height())
+        _SUPERSAMPLING * max(1, round(x * pixel_ratio)) for x in (size.width(), size.height())
     )
-    reach = radius * ratio * _SUPERSAMPLING
-    margin = int(reach) + 1
-    pitch = width + 2 * margin
-    seen = ((shares >= 0) & (shares <= 1)).all(1)
-    shares, fills, tested = shares[seen], fills[seen], tested[seen]
-    x = (shares[:, 0] * width).astype(np.intp).clip(max=width - 1)
-    y = ((1 - shares[:, 1]) * height).astype(np.intp).clip(max=height - 1)
-    centres = (y + margin) * pitch + x + margin
-    down, across = np.mgrid[-margin : margin + 1, -margin : margin + 1]
-    offsets, distances = down * pitch + across, np.hypot(down, across) / reach
+    pixel_radius = radius * pixel_ratio * _SUPERSAMPLING
+    margin = int(pixel_radius) + 1
+    stride = width + 2 * margin
+    in_bounds = ((positions >= 0) & (positions <= 1)).all(1)
+    positions, colours, is_test = positions[in_bounds], colours[in_bounds], is_test[in_bounds]
+    x = (positions[:, 0] * width).astype(np.intp).clip(max=width - 1)
+    y = ((1 - positions[:, 1]) * height).astype(np.intp).clip(max=height - 1)
+    centres = (y + margin) * stride + x + margin
+    dy, dx = np.mgrid[-margin : margin + 1, -margin : margin + 1]
+    offsets, distances = dy * stride + dx, np.hypot(dy, dx) / pixel_radius
 
-    pixels = np.zeros(pitch * (height + 2 * margin), np.uint32)
+    pixels = np.zeros(stride * (height + 2 * margin), np.uint32)
     disc, ring = offsets[distances <= 1], offsets[(distances > 0.6) & (distances <= 1.05)]
     if has_rings(radius):
-        layers = (~tested, disc, fills), (tested, ring, fills)
-    else:  # Faint points go underneath, or a crowd would be palest where it is densest.
-        layers = (tested, disc, fills & np.uint32(0x66FFFFFF)), (~tested, disc, fills)
-    for chosen, shape, paint in layers:
-        pixels[centres[chosen, None] + shape] = paint[chosen, None]
+        layers = (~is_test, disc, colours), (is_test, ring, colours)
+    else:  # Faint points go underneath, or the densest areas would look palest.
+        layers = (is_test, disc, colours & np.uint32(0x66FFFFFF)), (~is_test, disc, colours)
+    for mask, shape, layer_colours in layers:
+        pixels[centres[mask, None] + shape] = layer_colours[mask, None]
 
-    inside = pixels.reshape(-1, pitch)[margin:-margin, margin:-margin].tobytes()
-    fine = QImage(inside, width, height, QImage.Format.Format_ARGB32)
-    image = fine.scaledToWidth(width // _SUPERSAMPLING, Qt.TransformationMode.SmoothTransformation)
-    image.setDevicePixelRatio(ratio)
+    inside = pixels.reshape(-1, stride)[margin:-margin, margin:-margin].tobytes()
+    large = QImage(inside, width, height, QImage.Format.Format_ARGB32)
+    image = large.scaledToWidth(width // _SUPERSAMPLING, Qt.TransformationMode.SmoothTransformation)
+    image.setDevicePixelRatio(pixel_ratio)
     return image

@@ -1,4 +1,4 @@
-"""A tensor as a grid of coloured cells."""
+"""A widget that shows a tensor as a grid of coloured cells."""
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
@@ -12,10 +12,11 @@ _STRETCHED_ASPECT = 1.75
 
 
 class HeatmapWidget(HoverWidget):
-    def __init__(self, absent: str, theme: Theme) -> None:
-        """`absent` is written where there is no picture."""
+    """Shows one heatmap, or `placeholder` text while there is none."""
+
+    def __init__(self, placeholder: str, theme: Theme) -> None:
         super().__init__()
-        self._placeholder, self._theme = absent, theme
+        self._placeholder, self._theme = placeholder, theme
         self._picture: TensorImage | None = None
         self._image = QImage()
         self.cells: CellGrid | None = None
@@ -34,7 +35,7 @@ class HeatmapWidget(HoverWidget):
         return self._picture.index.shape if self._picture else (1, 1)
 
     def sizeHint(self) -> QSize:
-        """Tall enough for square cells, or for a stretched matrix. In less room they flatten."""
+        """Ask for the height of square cells, or of a stretched matrix. Less flattens the cells."""
         rows, columns = self._shape
         aspect = rows / columns
         if self._stretch:
@@ -44,7 +45,7 @@ class HeatmapWidget(HoverWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.updateGeometry()
         self._render()
-        self.pointer_moved.emit()  # Another cell may be under it now.
+        self.pointer_moved.emit()  # A different cell may be under the pointer.
 
     def show_picture(self, picture: TensorImage | None, *, stretch: bool) -> None:
         hint = self.sizeHint()
@@ -55,7 +56,7 @@ class HeatmapWidget(HoverWidget):
         self.update()
 
     def hovered_cell(self) -> Cell | None:
-        """The one under the pointer."""
+        """Return the cell under the pointer, if any."""
         return self.cells.cell_at(self.pointer) if self.cells and self.pointer is not None else None
 
     def mark(self, cell: Cell | None) -> None:

@@ -1,4 +1,4 @@
-"""How a tensor's values are spread around zero."""
+"""A small histogram of a tensor's values, centred on zero."""
 
 from math import floor
 
@@ -22,6 +22,8 @@ def describe_bin(histogram: Histogram, index: int) -> str:
 
 
 class HistogramBars(HoverWidget):
+    """A histogram without axes, which highlights the bin under the pointer."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
@@ -33,7 +35,7 @@ class HistogramBars(HoverWidget):
         self.update()
 
     def describe_bin(self) -> str:
-        """The count and range of the bin under the pointer, or nothing."""
+        """Return the count and range of the bin under the pointer, or an empty string."""
         if self._histogram is None or (index := self._hovered_bin()) is None:
             return ""
         return describe_bin(self._histogram, index)
@@ -42,19 +44,19 @@ class HistogramBars(HoverWidget):
         if self._histogram is None:
             return
         theme, counts = self._theme, self._histogram.counts.tolist()
-        pitch, tallest, colours = (
+        spacing, tallest, colours = (
             self.width() / len(counts),
             max(*counts, 1),
             bar_colours(counts, theme),
         )
-        if (pointed := self._hovered_bin()) is not None:
-            colours[pointed] = theme.text
+        if (hovered := self._hovered_bin()) is not None:
+            colours[hovered] = theme.text
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for index, (count, colour) in enumerate(zip(counts, colours, strict=True)):
                 # One outlier among thousands still gets a pixel.
                 height = max(count / tallest * self.height(), min(count, 1))
-                bar = QRectF(index * pitch, self.height() - height, 0.8 * pitch, height)
+                bar = QRectF(index * spacing, self.height() - height, 0.8 * spacing, height)
                 painter.fillRect(bar, QColor(colour))
 
     def _hovered_bin(self) -> int | None:

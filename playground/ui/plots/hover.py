@@ -1,4 +1,4 @@
-"""The base of pictures that can be read by pointing at them."""
+"""The base class of plots that show a value under the mouse pointer."""
 
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent
@@ -6,11 +6,14 @@ from PySide6.QtWidgets import QWidget
 
 
 class HoverWidget(QWidget):
-    """Remembers where the pointer is, not what was under it, since that changes while it rests."""
+    """A widget that tracks the pointer's position.
+
+    It stores the position and not the value there, which changes while the pointer rests.
+    """
 
     pointer_moved = Signal()
     clicked = Signal(bool)
-    """With the left button. True for the second click of a double click."""
+    """Emitted on a left click. The argument is true for the second click of a double click."""
 
     def __init__(self) -> None:
         super().__init__()

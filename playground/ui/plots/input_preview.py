@@ -1,4 +1,4 @@
-"""Drawing one input."""
+"""Draws one input sample as an image, a heatmap or text."""
 
 from PySide6.QtCore import QRectF, QSizeF, Qt
 from PySide6.QtGui import QPainter
@@ -11,25 +11,29 @@ from playground.ui.theme.colours import rgb_image, signed_image
 from playground.ui.theme.schemes import Theme
 
 
-def fit_rect(size: QSizeF, room: QRectF) -> QRectF:
-    """The largest rectangle of this shape in the middle of `room`."""
-    rectangle = QRectF(room.topLeft(), size.scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
-    rectangle.moveCenter(room.center())
+def fit_rect(size: QSizeF, bounds: QRectF) -> QRectF:
+    """Return the largest rectangle with the aspect ratio of `size`, centred in `bounds`."""
+    rectangle = QRectF(
+        bounds.topLeft(), size.scaled(bounds.size(), Qt.AspectRatioMode.KeepAspectRatio)
+    )
+    rectangle.moveCenter(bounds.center())
     return rectangle
 
 
 def show_newlines(text: str) -> str:
+    """Replace line breaks with a visible symbol, so that text fits on one line."""
     return text.replace("\n", "↵")
 
 
-def draw_input(painter: QPainter, room: QRectF, portrait: InputPreview, theme: Theme) -> None:
-    if portrait.image is not None:
-        image = rgb_image(portrait.image)
-        painter.drawImage(fit_rect(QSizeF(image.size()), room), image)
-    elif portrait.sequence is not None:
-        values = portrait.sequence.T
+def draw_input(painter: QPainter, bounds: QRectF, preview: InputPreview, theme: Theme) -> None:
+    """Draw a sample's image or sequence if it has one, and otherwise its text."""
+    if preview.image is not None:
+        image = rgb_image(preview.image)
+        painter.drawImage(fit_rect(QSizeF(image.size()), bounds), image)
+    elif preview.sequence is not None:
+        values = preview.sequence.T
         painter.drawImage(
-            room, signed_image(TensorImage.from_matrix(values, scales.max_abs(values)), theme)
+            bounds, signed_image(TensorImage.from_matrix(values, scales.max_abs(values)), theme)
         )
     else:
-        draw_text(painter, room, show_newlines(portrait.text), theme.text, Align.AlignLeft)
+        draw_text(painter, bounds, show_newlines(preview.text), theme.text, Align.AlignLeft)

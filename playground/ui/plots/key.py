@@ -1,4 +1,4 @@
-"""What a view's colours stand for."""
+"""The colour key beside a view's title."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,36 +21,41 @@ _MAX_NAMES = 24
 
 @dataclass(frozen=True)
 class ColourRamp:
+    """A colour gradient, with the labels of its two ends."""
+
     low: str
     high: str
     colours: tuple[str, ...]
 
 
 KeyContent = ColourRamp | Mapping[str, str] | str
-"""A ramp; or a colour for each name; or the scale in words."""
+"""What a key shows: a ramp, a colour for each name, or plain text."""
 
 
 def sign_ramp(theme: ColourScheme) -> KeyContent:
-    """For pictures that each have a scale of their own."""
+    """Return a ramp from − to +, for heatmaps that each have their own scale."""
     return ColourRamp("−", "+", (theme.negative, theme.zero, theme.positive))
 
 
 def ramp(low: str, high: str, colours: tuple[str, ...], *values: NDArray[Any]) -> KeyContent:
-    """Between equal ends there is no scale, so it says what the `values` are."""
+    """Return a ramp. If its ends are equal, return text that describes `values` instead."""
     if low != high:
         return ColourRamp(low, high, colours)
-    finite = [np.isfinite(each) for each in values]
-    if all(each.all() for each in finite):
+    finite = [np.isfinite(array) for array in values]
+    if all(array.all() for array in finite):
         return f"no value but {low}"
-    return f"{low} or not finite" if any(each.any() for each in finite) else "not finite"
+    return f"{low} or not finite" if any(array.any() for array in finite) else "not finite"
 
 
 def signed_ramp(limit: float, theme: ColourScheme, *values: NDArray[Any]) -> KeyContent:
-    low, high = (format_number(each, 2, signed=True) for each in (-limit, limit))
+    """Return the ramp of a heatmap that runs from −limit to +limit."""
+    low, high = (format_number(end, 2, signed=True) for end in (-limit, limit))
     return ramp(low, high, (theme.negative, theme.zero, theme.positive), *values)
 
 
 class ColourKey(QWidget):
+    """Shows what a view's colours mean, right-aligned on one line."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.content: KeyContent = ""
@@ -60,54 +65,57 @@ class ColourKey(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(0, LINE_HEIGHT)
 
-    def set_content(self, meaning: KeyContent) -> None:
-        if meaning != self.content:
-            self.content = meaning
-            named = list(meaning.items())[:_MAX_NAMES] if isinstance(meaning, Mapping) else []
-            lines = (f'<div><font color="{c}">■</font> {escape(name)}</div>' for name, c in named)
+    def set_content(self, content: KeyContent) -> None:
+        if content != self.content:
+            self.content = content
+            entries = list(content.items())[:_MAX_NAMES] if isinstance(content, Mapping) else []
+            lines = (
+                f'<div><font color="{colour}">■</font> {escape(name)}</div>'
+                for name, colour in entries
+            )
             self.setToolTip("".join(lines))
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             match self.content:
-                case str(words):
-                    self._draw_text_before(painter, self.width(), words)
+                case str(text):
+                    self._draw_text_before(painter, self.width(), text)
                 case ColourRamp() as ramp:
                     self._paint_ramp(painter, ramp)
                 case colours:
                     self._paint_names(painter, colours)
 
     def _paint_ramp(self, painter: QPainter, ramp: ColourRamp) -> None:
-        """In little room the colours give way, since they say nothing without both ends."""
+        """Draw a ramp. If space is short the gradient shrinks, since it needs both its labels."""
         right = self._draw_text_before(painter, self.width(), ramp.high)
         spare = right - _GAP - self.fontMetrics().horizontalAdvance(ramp.low) - 1
         left = right - max(_SWATCH_SIZE, min(_RAMP_WIDTH, spare))
         fill = QLinearGradient(left, 0, right, 0)
-        for at, colour in enumerate(ramp.colours):
-            fill.setColorAt(at / (len(ramp.colours) - 1), QColor(colour))
+        for index, colour in enumerate(ramp.colours):
+            fill.setColorAt(index / (len(ramp.colours) - 1), QColor(colour))
         painter.fillRect(self._swatch(left, right - left), fill)
         self._draw_text_before(painter, left - _GAP, ramp.low)
 
     def _paint_names(self, painter: QPainter, colours: Mapping[str, str]) -> None:
-        """Where the names do not fit, the colours alone, in order."""
-        right, some = float(self.width()), list(colours.items())[:_MAX_NAMES]
-        widths = (self.fontMetrics().horizontalAdvance(name) for name, _ in some)
-        named = sum(widths) + len(colours) * (_SWATCH_SIZE + 3 * _GAP) <= right
-        if not named:
+        """Draw a swatch per name, leaving the names out if they do not fit."""
+        right, entries = float(self.width()), list(colours.items())[:_MAX_NAMES]
+        widths = (self.fontMetrics().horizontalAdvance(name) for name, _ in entries)
+        names_fit = sum(widths) + len(colours) * (_SWATCH_SIZE + 3 * _GAP) <= right
+        if not names_fit:
             right = self._draw_text_before(painter, right, f"{len(colours):,} classes")
-        for name, colour in reversed(some):
+        for name, colour in reversed(entries):
             right = (
-                self._draw_text_before(painter, right, name) if named else right
+                self._draw_text_before(painter, right, name) if names_fit else right
             ) - _SWATCH_SIZE
             painter.fillRect(self._swatch(right, _SWATCH_SIZE), QColor(colour))
-            right -= 2 * _GAP * named
+            right -= 2 * _GAP * names_fit
 
     def _swatch(self, left: float, width: float) -> QRectF:
         return QRectF(left, (self.height() - _SWATCH_SIZE) // 2, width, _SWATCH_SIZE)
 
     def _draw_text_before(self, painter: QPainter, right: float, text: str) -> float:
-        """Write up to `right`, and return where the next thing to the left may end."""
+        """Draw text that ends at `right`, and return where the next item to its left may end."""
         box = QRectF(0, 0, right, self.height())
         draw_text(painter, box, text, self._theme.muted, Align.AlignRight)
         return right - self.fontMetrics().horizontalAdvance(text) - _GAP

@@ -1,4 +1,4 @@
-"""Says which curve is which."""
+"""The legend of a chart."""
 
 from collections.abc import Mapping
 
@@ -14,9 +14,9 @@ _BAND_FRACTION, _MIN_BAND_WIDTH, _MAX_SWATCH_WIDTH, _BAND_HEIGHT = 0.45, 24, 10,
 
 
 class Legend(HoverWidget):
-    """One line of names in their curves' colours; or if those do not fit, a band of the colours.
+    """A line of curve names in their colours, or a compact band of colours if they do not fit.
 
-    Pointing at a part of the band names its curve. A click hides a curve, or shows it again.
+    Hovering over the band names a curve. A click hides a curve, or shows it again.
     """
 
     toggled = Signal()
@@ -31,9 +31,11 @@ class Legend(HoverWidget):
         self.setFont(theme.font(theme.small))
 
     def show_names(self, colours: Mapping[str, str], total: int) -> None:
-        """`total` also counts the curves that are not drawn."""
-        self.colours, whole = colours, len(colours) == total
-        self.summary = format_count(total, "curve") if whole else f"{len(colours)} of {total:,}"
+        """List these curves. `total` is their number including any that are not drawn."""
+        self.colours, is_complete = colours, len(colours) == total
+        self.summary = (
+            format_count(total, "curve") if is_complete else f"{len(colours)} of {total:,}"
+        )
         self.update()
 
     @property
@@ -42,40 +44,42 @@ class Legend(HoverWidget):
         return many or sum(map(self._width, self.colours)) > self.width()
 
     def entry_rects(self) -> dict[str, QRectF]:
-        """Where each curve's name or swatch is."""
+        """Return the rectangle of each curve's name or swatch."""
         if self.colours and self.is_compact:
             band = min(self.width() * _BAND_FRACTION, self.width() - self._width(self.summary))
             swatch = min(_MAX_SWATCH_WIDTH, max(band, _MIN_BAND_WIDTH) / len(self.colours))
             widths = [swatch] * len(self.colours)
         else:
             widths = [self._width(name) for name in self.colours]
-        left, places = self.width() - sum(widths), {}
+        left, rects = self.width() - sum(widths), {}
         for name, width in zip(self.colours, widths, strict=True):
-            places[name] = QRectF(left, 0, width, self.height())
+            rects[name] = QRectF(left, 0, width, self.height())
             left += width
-        return places
+        return rects
 
     def hovered_name(self) -> str | None:
         if (pointer := self.pointer) is None:
             return None
-        return next((name for name, at in self.entry_rects().items() if at.contains(pointer)), None)
+        return next(
+            (name for name, rect in self.entry_rects().items() if rect.contains(pointer)), None
+        )
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        advice = "From the first layer to the last. Point at a colour to single out its curve."
-        self.setToolTip(tooltip(self.hovered_name() or advice) if self.is_compact else "")
+        hint = "From the first layer to the last. Point at a colour to single out its curve."
+        self.setToolTip(tooltip(self.hovered_name() or hint) if self.is_compact else "")
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             if self.colours and self.is_compact:
                 self._paint_band(painter)
                 return
-            for name, place in self.entry_rects().items():
+            for name, rect in self.entry_rects().items():
                 painter.setPen(QColor(self._colour(name)))
                 font = self.font()
                 font.setStrikeOut(name in self.hidden)
                 painter.setFont(font)
-                painter.drawText(place, _RIGHT, name)
+                painter.drawText(rect, _RIGHT, name)
 
     def _colour(self, name: str) -> str:
         return self._theme.disabled if name in self.hidden else self.colours[name]
@@ -86,15 +90,15 @@ class Legend(HoverWidget):
             self.toggled.emit()
 
     def _paint_band(self, painter: QPainter) -> None:
-        places, pointed = self.entry_rects(), self.hovered_name()
-        for name, place in places.items():
-            inset = 0 if name == pointed else (self.height() - _BAND_HEIGHT) / 2
-            painter.fillRect(place.adjusted(0, inset, 0, -inset), QColor(self._colour(name)))
-        room = round(next(iter(places.values())).left()) - self._theme.gap
-        text = pointed or self.summary
-        painter.setPen(QColor(self._theme.text if pointed else self._theme.muted))
-        text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, room)
-        painter.drawText(QRectF(0, 0, room, self.height()), _RIGHT, text)
+        rects, hovered = self.entry_rects(), self.hovered_name()
+        for name, rect in rects.items():
+            inset = 0 if name == hovered else (self.height() - _BAND_HEIGHT) / 2
+            painter.fillRect(rect.adjusted(0, inset, 0, -inset), QColor(self._colour(name)))
+        available = round(next(iter(rects.values())).left()) - self._theme.gap
+        text = hovered or self.summary
+        painter.setPen(QColor(self._theme.text if hovered else self._theme.muted))
+        text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, available)
+        painter.drawText(QRectF(0, 0, available, self.height()), _RIGHT, text)
 
     def _width(self, name: str) -> float:
         return self.fontMetrics().horizontalAdvance(name) + self._theme.gap + 1

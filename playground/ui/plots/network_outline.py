@@ -1,4 +1,4 @@
-"""A network's outline, small enough to be taken in at a glance: one bar for each layer."""
+"""A compact outline of a network, with one bar per layer."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,84 +13,88 @@ from playground.model.planning.plan import Plan, PlannedNode
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_count
 
-# Sizes span thousands to one, and the smallest layer must still be seen.
-_FLATTENING = 0.3
-_WIDEST_PITCH, _BAR_SHARE, _ARC_RISE = 30, 0.6, 14
+# Output sizes differ by factors of thousands, and the smallest layer must stay visible.
+_HEIGHT_EXPONENT = 0.3
+_MAX_SPACING, _BAR_FRACTION, _ARC_RISE = 30, 0.6, 14
 _CAPTION_HEIGHT = 26
 
 
 @dataclass(frozen=True)
 class LayerBar:
+    """One layer of a `NetworkOutline`."""
+
     family: Family
     values: int
-    """In one sample's output."""
+    """The number of values in the layer's output for one sample."""
     sources: tuple[int, ...]
-    """The places of the bars that feed it."""
+    """The indices of the bars that feed this one."""
 
 
 def layer_bars(plan: Plan) -> list[LayerBar]:
-    """In running order, with each block and each repeat opened up."""
-    found: list[LayerBar] = []
+    """Return a bar per layer in execution order, with blocks and repeats expanded."""
+    bars: list[LayerBar] = []
 
-    def follow(steps: Iterable[PlannedNode], places: dict[int, int]) -> dict[int, int]:
-        for step in steps:
-            sources = tuple(places[id] for id in step.sources)
-            for body in step.bodies:
-                sources = (follow(body.nodes, {body.input.node.id: sources[0]})[body.output],)
-            if not step.bodies:
-                found.append(LayerBar(step.layer.family, prod(step.output.shape), sources))
-            places[step.node.id] = sources[0] if step.bodies else len(found) - 1
-        return places
+    def visit(nodes: Iterable[PlannedNode], indices: dict[int, int]) -> dict[int, int]:
+        for planned in nodes:
+            sources = tuple(indices[id] for id in planned.sources)
+            for body in planned.bodies:
+                sources = (visit(body.nodes, {body.input.node.id: sources[0]})[body.output],)
+            if not planned.bodies:
+                bars.append(LayerBar(planned.layer.family, prod(planned.output.shape), sources))
+            indices[planned.node.id] = sources[0] if planned.bodies else len(bars) - 1
+        return indices
 
-    follow((step for step in plan.nodes.values() if len(step.path) == 1), {})
-    return found
+    visit((planned for planned in plan.nodes.values() if len(planned.path) == 1), {})
+    return bars
 
 
 class NetworkOutline(QWidget):
-    """A bar has its family's colour, and is taller the more values it gives. Skips are arcs."""
+    """Draws layers as bars, coloured by family and sized by output. Skip connections are arcs."""
 
     def __init__(self, plan: Plan, theme: Theme) -> None:
         super().__init__()
         self._plan, self._theme, self._bars = plan, theme, layer_bars(plan)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, places = self._theme, self._bar_rects()
+        theme, rects = self._theme, self._bar_rects()
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(theme.canvas))
             painter.drawRoundedRect(self.rect(), theme.radius, theme.radius)
-            painter.strokePath(self._wires(places), QPen(QColor(theme.wire), 1.2))
-            for bar, place in zip(self._bars, places, strict=True):
+            painter.strokePath(self._wires(rects), QPen(QColor(theme.wire), 1.2))
+            for bar, rect in zip(self._bars, rects, strict=True):
                 painter.setBrush(QColor(theme.family_colours[bar.family]))
-                radius = min(place.width() / 2, theme.radius / 2)
-                painter.drawRoundedRect(place, radius, radius)
+                radius = min(rect.width() / 2, theme.radius / 2)
+                painter.drawRoundedRect(rect, radius, radius)
             self._paint_caption(painter)
 
     def _bar_rects(self) -> list[QRectF]:
         margin, count = self._theme.margin, len(self._bars)
-        room = QRectF(self.rect()).adjusted(margin, margin + _ARC_RISE, -margin, -_CAPTION_HEIGHT)
-        pitch = min(_WIDEST_PITCH, room.width() / max(count, 1))
+        available = QRectF(self.rect()).adjusted(
+            margin, margin + _ARC_RISE, -margin, -_CAPTION_HEIGHT
+        )
+        spacing = min(_MAX_SPACING, available.width() / max(count, 1))
         largest = max((bar.values for bar in self._bars), default=1)
-        places = []
+        rects = []
         for index, bar in enumerate(self._bars):
-            height = room.height() * (bar.values / largest) ** _FLATTENING
-            place = QRectF(0, 0, pitch * _BAR_SHARE, height)
-            place.moveCenter(room.center())
-            places.append(place.translated((index - (count - 1) / 2) * pitch, 0))
-        return places
+            height = available.height() * (bar.values / largest) ** _HEIGHT_EXPONENT
+            rect = QRectF(0, 0, spacing * _BAR_FRACTION, height)
+            rect.moveCenter(available.center())
+            rects.append(rect.translated((index - (count - 1) / 2) * spacing, 0))
+        return rects
 
-    def _wires(self, places: list[QRectF]) -> QPainterPath:
+    def _wires(self, rects: list[QRectF]) -> QPainterPath:
         path = QPainterPath()
-        for index, (bar, end) in enumerate(zip(self._bars, places, strict=True)):
+        for index, (bar, end) in enumerate(zip(self._bars, rects, strict=True)):
             for source in bar.sources:
-                start = places[source].center()
+                start = rects[source].center()
                 if source == index - 1:
                     path.moveTo(start)
                     path.lineTo(end.center())
                     continue
-                top = min(place.top() for place in places[source : index + 1]) - _ARC_RISE
-                path.moveTo(start.x(), places[source].top())
+                top = min(rect.top() for rect in rects[source : index + 1]) - _ARC_RISE
+                path.moveTo(start.x(), rects[source].top())
                 path.cubicTo(start.x(), top, end.center().x(), top, end.center().x(), end.top())
         return path
 
@@ -102,7 +106,7 @@ class NetworkOutline(QWidget):
         painter.setFont(theme.font(theme.small))
         painter.drawText(line, align.AlignRight | align.AlignBottom, count)
         metrics = painter.fontMetrics()
-        room = line.width() - metrics.horizontalAdvance(count) - theme.margin
+        available = line.width() - metrics.horizontalAdvance(count) - theme.margin
         source = f"{data.title} · {format_shape(data.input_shape)}"
-        source = metrics.elidedText(source, Qt.TextElideMode.ElideRight, room)
+        source = metrics.elidedText(source, Qt.TextElideMode.ElideRight, available)
         painter.drawText(line, align.AlignLeft | align.AlignBottom, source)

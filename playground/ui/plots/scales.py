@@ -1,6 +1,6 @@
-"""Axis ranges that end on round numbers.
+"""Axis ranges and ticks on round numbers.
 
-They move in jumps, which keeps a live plot steady and lets pyqtgraph reuse the axes it has drawn.
+The ranges change in jumps, which keeps a live plot steady and lets pyqtgraph reuse its axes.
 """
 
 from dataclasses import dataclass
@@ -14,11 +14,13 @@ from playground.ui.widgets.formatting import format_number, format_tick
 
 _TINY = 1e-300
 _MAX_DIGITS = 6
-"""Beyond these, float32 numbers differ only by rounding."""
+"""With more digits than this, float32 numbers differ only by rounding."""
 
 
 @dataclass(frozen=True)
 class AxisScale:
+    """The range of an axis, and its ticks as (value, label)."""
+
     low: float
     high: float
     ticks: tuple[tuple[float, str], ...]
@@ -28,15 +30,15 @@ class AxisScale:
         return self.high - self.low
 
     def fraction(self, value: Any) -> Any:
-        """How far along it a number is, or each number of an array."""
+        """Return the position of a value, or of each in an array: 0 at `low` and 1 at `high`."""
         return (np.asarray(value, float) - self.low) / self.length
 
-    def value(self, share: float) -> float:
-        return self.low + share * self.length
+    def value(self, fraction: float) -> float:
+        return self.low + fraction * self.length
 
 
 def finite_range(values: NDArray[Any]) -> tuple[float, float]:
-    """The least and the greatest of those that are finite, or else zeros."""
+    """Return the minimum and maximum of the finite values, or zeros if there are none."""
     finite = values[np.isfinite(values)]
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
 
@@ -44,74 +46,81 @@ def finite_range(values: NDArray[Any]) -> tuple[float, float]:
 def format_bounds(
     low: float, high: float, digits: int = 3, *, signed: bool = False
 ) -> tuple[str, str]:
-    """Both ends of a range, with more digits if it takes more to tell them apart."""
-    for more in range(digits, _MAX_DIGITS + 1):
-        if (first := format_number(low, more, signed=signed)) != (
-            last := format_number(high, more, signed=signed)
+    """Format both ends of a range, with more digits if needed to tell them apart."""
+    for precision in range(digits, _MAX_DIGITS + 1):
+        if (first := format_number(low, precision, signed=signed)) != (
+            last := format_number(high, precision, signed=signed)
         ):
             return first, last
     return format_number(low, digits, signed=signed), format_number(low, digits, signed=signed)
 
 
 def format_range(low: float, high: float, digits: int = 3, *, signed: bool = False) -> str:
-    """A range in words: "from 1.0 to 2.0", or "all 1.0"."""
+    """Describe a range in words, as "from 1.0 to 2.0" or as "all 1.0" if its ends are equal."""
     first, last = format_bounds(low, high, digits, signed=signed)
     return f"all {first}" if first == last else f"from {first} to {last}"
 
 
 def max_abs(values: NDArray[Any]) -> float:
-    """The largest finite magnitude."""
+    """Return the largest finite absolute value."""
     return max(map(abs, finite_range(values)))
 
 
 def exact(low: float, high: float, intervals: int) -> AxisScale:
-    """With ends just where they are asked for."""
+    """Return a scale from exactly `low` to `high`, with ticks on round numbers."""
     stride = _round_up((high - low) / (intervals + 1), (1, 2, 5))
-    places = range(ceil(low / stride - 1e-9), floor(high / stride + 1e-9) + 1)
-    return AxisScale(low, high, tuple((at * stride, format_tick(at * stride)) for at in places))
+    indices = range(ceil(low / stride - 1e-9), floor(high / stride + 1e-9) + 1)
+    return AxisScale(
+        low, high, tuple((index * stride, format_tick(index * stride)) for index in indices)
+    )
 
 
 def padded(low: float, high: float, intervals: int) -> AxisScale:
-    """From a little under `low` to a little over `high`, which may be equal."""
-    least = 1e-3 * max(abs(low), abs(high)) or 1
+    """Return a scale from a little below `low` to a little above `high`, which may be equal."""
+    min_range = 1e-3 * max(abs(low), abs(high)) or 1
     if high == low:  # Fine ticks would suggest differences where there are none.
-        least = abs(low) / 2 or 1
-    if high - low < least:
-        low, high = low - least, high + least
-    grain = _round_up((high - low) / 12, (1, 2, 5))
-    return exact(floor(low / grain) * grain, ceil(high / grain) * grain, intervals)
+        min_range = abs(low) / 2 or 1
+    if high - low < min_range:
+        low, high = low - min_range, high + min_range
+    unit = _round_up((high - low) / 12, (1, 2, 5))
+    return exact(floor(low / unit) * unit, ceil(high / unit) * unit, intervals)
 
 
-def from_zero(most: float, intervals: int) -> AxisScale:
-    """From zero to a little past `most`, in at most so many intervals."""
-    high = _round_up(most if most > _TINY else 1, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
+def from_zero(maximum: float, intervals: int) -> AxisScale:
+    """Return a scale from zero to a little past `maximum`, in at most `intervals` intervals."""
+    high = _round_up(maximum if maximum > _TINY else 1, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
     stride = _round_up(high / intervals, (1, 2, 5))
     ticks = (stride * index for index in range(floor(high / stride + 1e-9) + 1))
     return AxisScale(0, high, tuple((tick, format_tick(tick)) for tick in ticks))
 
 
-def logarithmic(least: float, greatest: float, intervals: int) -> AxisScale:
-    """Whole powers of ten. The arguments and the result are exponents."""
-    low = floor(least)
-    high = max(ceil(greatest), low + 1)
+def logarithmic(minimum: float, maximum: float, intervals: int) -> AxisScale:
+    """Return a scale between whole powers of ten. The arguments and the result are exponents."""
+    low = floor(minimum)
+    high = max(ceil(maximum), low + 1)
     powers = range(high, low - 1, -ceil((high - low) / intervals))
     return AxisScale(low, high, tuple((power, format_tick(10.0**power)) for power in powers))
 
 
-def symlog(values: Any, knee: int) -> NDArray[Any]:
-    """Logarithmic each way beyond ±10^knee, and nearly linear within."""
-    return np.asarray(np.sign(values) * np.log10(1 + np.abs(values) / 10.0**knee))
+def symlog(values: Any, linear_exponent: int) -> NDArray[Any]:
+    """Apply the symmetric log transform: nearly linear within ±10^linear_exponent."""
+    return np.asarray(np.sign(values) * np.log10(1 + np.abs(values) / 10.0**linear_exponent))
 
 
-def symmetric_logarithmic(most: float, knee: int) -> AxisScale:
-    """For what `symlog` gives."""
-    top = max(knee + 1, ceil(log10(most or _TINY)))
-    powers = [10.0**each for each in range(top, knee, -ceil((top - knee) / 3))]
-    values = 0, *powers, *(-each for each in powers)
-    ticks = tuple((float(symlog(each, knee)), format_tick(each)) for each in values)
+def symmetric_logarithmic(maximum: float, linear_exponent: int) -> AxisScale:
+    """Return a scale for values up to ±`maximum` that were transformed by `symlog`."""
+    top = max(linear_exponent + 1, ceil(log10(maximum or _TINY)))
+    powers = [
+        10.0**item for item in range(top, linear_exponent, -ceil((top - linear_exponent) / 3))
+    ]
+    values = 0, *powers, *(-item for item in powers)
+    ticks = tuple((float(symlog(item, linear_exponent)), format_tick(item)) for item in values)
     return AxisScale(-ticks[1][0], ticks[1][0], ticks)
 
 
 def _round_up(value: float, mantissas: tuple[float, ...]) -> float:
+    """Return the smallest number ≥ `value` that is one of `mantissas` times a power of ten."""
     power = 10.0 ** floor(log10(value))
-    return next((m * power for m in mantissas if m * power >= value), 10 * power)
+    return next(
+        (mantissa * power for mantissa in mantissas if mantissa * power >= value), 10 * power
+    )

@@ -1,4 +1,4 @@
-"""The axis of steps that the plots share, with its zoom, its crosshair and the smoothing."""
+"""The x axis of training steps that the charts share."""
 
 from PySide6.QtCore import QObject, Signal
 
@@ -10,19 +10,21 @@ _MAX_SMOOTHING_FRACTION = 0.05
 
 
 class StepAxis(QObject):
+    """The zoom, crosshair position and smoothing that several charts have in common."""
+
     changed = Signal()
     pointer_moved = Signal()
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.last = 0
-        """The run's step."""
+        """The last step that any curve reaches."""
         self.span: tuple[float, float] | None = None
-        """None for the whole run."""
+        """The visible range of steps, or None for the whole run."""
         self.pointer: float | None = None
-        """How far across it is, so that it stays under the mouse as the run grows."""
+        """The crosshair, as a fraction of the width. It stays under the mouse as the run grows."""
         self.smoothing = 0.0
-        """From 0 to 1."""
+        """The amount of smoothing, from 0 to 1."""
 
     @property
     def scale(self) -> AxisScale:
@@ -34,15 +36,15 @@ class StepAxis(QObject):
 
     @property
     def smoothing_window(self) -> float:
-        """How many steps the smoothing looks back."""
+        """The number of steps that the moving average covers."""
         return self.smoothing**2 * _MAX_SMOOTHING_FRACTION * self.scale.length
 
     @property
     def hovered_step(self) -> float | None:
         return None if self.pointer is None else self.scale.value(self.pointer)
 
-    def set_pointer(self, share: float | None) -> None:
-        self.pointer = share
+    def set_pointer(self, fraction: float | None) -> None:
+        self.pointer = fraction
         self.pointer_moved.emit()
 
     def set_smoothing(self, smoothing: float) -> None:
@@ -50,12 +52,12 @@ class StepAxis(QObject):
         self.changed.emit()
 
     def zoom(self, factor: float, about: float = 0.5) -> None:
-        """The step that is a share `about` across stays where it is."""
+        """Zoom by `factor`, keeping fixed the step at the fraction `about` of the width."""
         length = max(_MIN_STEPS, self.scale.length / factor)
         self._show(self.scale.value(about) - about * length, length)
 
-    def pan(self, share: float) -> None:
-        self._show(self.scale.value(share), self.scale.length)
+    def pan(self, fraction: float) -> None:
+        self._show(self.scale.value(fraction), self.scale.length)
 
     def show_all(self) -> None:
         self._show(0, self._full_scale.high)

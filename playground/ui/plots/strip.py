@@ -1,4 +1,4 @@
-"""The plots under the canvas: those of the run, and those of pinned weights."""
+"""The rows of charts under the canvas: the training curves, and the pinned weights."""
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
@@ -25,7 +25,7 @@ _SMOOTHING = 45
 
 
 class _Strip(QWidget):
-    """Charts side by side, over a row of help and controls."""
+    """Charts side by side, above a row of help text and controls."""
 
     def __init__(self, context: ViewContext, axis: StepAxis, *charts: Chart) -> None:
         super().__init__()
@@ -49,19 +49,21 @@ class _Strip(QWidget):
 
     @property
     def max_points(self) -> int:
-        """As many as a plot can show apart: one for every two pixels."""
+        """The number of points worth fetching per curve: about one per two pixels of a chart."""
         return max(2, self.width() // 6)
 
     def _describe(self) -> None:
-        step, words = self.axis.hovered_step, _HELP
+        step, text = self.axis.hovered_step, _HELP
         if step is not None:
             helps = (chart.help for chart in self.charts if chart.underMouse())
-            words = f"Step {step:,.0f}. {next(helps, '')}"
-        self.caption.setText(words)
+            text = f"Step {step:,.0f}. {next(helps, '')}"
+        self.caption.setText(text)
         self.show_all_button.setVisible(self.axis.span is not None)
 
 
 class PlotStrip(_Strip):
+    """The charts of loss, accuracy, gradient norm and update ratio."""
+
     def __init__(self, context: ViewContext) -> None:
         axis, theme = StepAxis(), context.theme
         self.loss = Chart(
@@ -108,23 +110,29 @@ class PlotStrip(_Strip):
         )  # fmt: skip
         theme.changed.connect(lambda: self._show_overlays(self._overlays.value))
 
-    def _show_overlays(self, others: Sequence[RunOverlay] | None) -> None:
-        """Every run's losses and accuracy, but only the latest one's layers."""
+    def _show_overlays(self, overlays: Sequence[RunOverlay] | None) -> None:
+        """Overlay the loss and accuracy of each compared run, and the layer curves of the last."""
         theme, open_run = self._context.theme, self._context.run.snapshot.location.run
         losses, accuracies = dict[str, ComparisonCurve](), dict[str, ComparisonCurve]()
         layers = dict[str, ComparisonCurve](), dict[str, ComparisonCurve]()
-        for other in others or ():
-            own, curves = other.number == open_run, other.curves
-            name, colour = ("later", "") if own else (other.name, run_colour(theme, other.number))
+        for overlay in overlays or ():
+            is_open_run, curves = overlay.number == open_run, overlay.curves
+            name, colour = (
+                ("later", "") if is_open_run else (overlay.name, run_colour(theme, overlay.number))
+            )
             if name in (*losses, "train", "test", "validation"):
-                name = f"{name} #{other.number}"
-            losses[name] = ComparisonCurve(curves.train_loss, "train", colour, not own)
+                name = f"{name} #{overlay.number}"
+            losses[name] = ComparisonCurve(curves.train_loss, "train", colour, not is_open_run)
             losses[f"{name}, test"] = ComparisonCurve(curves.test_loss, "test", colour)
-            if own:  # Another run's curves have one colour, and three could not be told apart.
+            if (
+                is_open_run
+            ):  # Another run's curves have one colour, and three could not be told apart.
                 losses[f"{name}, validation"] = ComparisonCurve(
                     curves.validation_loss, "validation"
                 )
-            accuracies[name] = ComparisonCurve(curves.test_accuracy, "test", colour, not own)
+            accuracies[name] = ComparisonCurve(
+                curves.test_accuracy, "test", colour, not is_open_run
+            )
             first, second = (
                 {
                     f"{name}, {layer}": ComparisonCurve(curve, layer)
@@ -134,23 +142,23 @@ class PlotStrip(_Strip):
             )
             layers = first, second
         self._update_last_step()
-        for chart, ghosts in zip(self.charts, (losses, accuracies, *layers), strict=True):
-            chart.show_comparisons(ghosts)
+        for chart, comparisons in zip(self.charts, (losses, accuracies, *layers), strict=True):
+            chart.show_comparisons(comparisons)
 
     def _update_last_step(self) -> None:
-        ends = (other.steps for other in self._overlays.value or ())
+        ends = (overlay.steps for overlay in self._overlays.value or ())
         self.axis.last = max([self._watch.step, *ends])
 
     def _choose_charts(self) -> None:
         classifies, data = self._context.plan.is_classification, self._context.plan.data
-        count, validated = sample_size(data), data.validation_size > 0
-        tested = f"a fixed sample of {count:,} from " * (count < data.test_size) + _TEST_SET
-        self.accuracy.help = _ACCURACY_HELP.format(tested)
-        self.loss.help = _LOSS_HELP.format(tested + " and the validation set" * validated)
-        wanted = classifies and self.with_accuracy.isChecked()
+        count, has_validation = sample_size(data), data.validation_size > 0
+        test_set = f"a fixed sample of {count:,} from " * (count < data.test_size) + _TEST_SET
+        self.accuracy.help = _ACCURACY_HELP.format(test_set)
+        self.loss.help = _LOSS_HELP.format(test_set + " and the validation set" * has_validation)
+        show_accuracy = classifies and self.with_accuracy.isChecked()
         self.with_accuracy.setVisible(classifies)
-        self.accuracy.setVisible(wanted)
-        self.updates.setVisible(not wanted)
+        self.accuracy.setVisible(show_accuracy)
+        self.updates.setVisible(not show_accuracy)
 
     def _show(self, curves: CurveSet | None) -> None:
         self._update_last_step()
@@ -158,14 +166,18 @@ class PlotStrip(_Strip):
             for chart in self.charts:
                 chart.show_curves({})
             return
-        held = {"validation": curves.validation_loss} if len(curves.validation_loss.steps) else {}
-        self.loss.show_curves({"train": curves.train_loss, "test": curves.test_loss} | held)
+        validation = (
+            {"validation": curves.validation_loss} if len(curves.validation_loss.steps) else {}
+        )
+        self.loss.show_curves({"train": curves.train_loss, "test": curves.test_loss} | validation)
         self.accuracy.show_curves({"test": curves.test_accuracy})
         self.gradients.show_curves(curves.gradient_norm, curves.layers)
         self.updates.show_curves(curves.update_ratio, curves.layers)
 
 
 class PinStrip(_Strip):
+    """The charts of each pinned weight's value, gradient and update."""
+
     def __init__(self, context: ViewContext, axis: StepAxis) -> None:
         helps = {
             "Value": "Each pinned weight, after each step since it was pinned.",

@@ -1,4 +1,4 @@
-"""Chooses between the light and the dark scheme: as the system does, unless told otherwise."""
+"""Chooses the light or dark scheme: the user's choice, or else the system's."""
 
 from functools import partial
 
@@ -17,11 +17,13 @@ _CHOICES = {"system": "Follow the &System", LIGHT.name: "&Light", DARK.name: "&D
 
 
 class Appearance(QObject):
+    """Keeps the theme in line with the user's and the system's preference, and fills its menu."""
+
     def __init__(self, theme: Theme, preferences: Preferences, parent: QObject) -> None:
         super().__init__(parent)
         self._theme, self._preferences = theme, preferences
         self._default_scheme = theme.scheme
-        """For a system that states no preference."""
+        """The scheme to use if the system states no preference."""
         hints = QApplication.styleHints()
         hints.colorSchemeChanged.connect(self._apply_scheme)
         theme.changed.connect(self._restyle)
@@ -41,10 +43,10 @@ class Appearance(QObject):
 
     def _apply_scheme(self, system: Qt.ColorScheme) -> None:
         self._system = system
-        usual = {Qt.ColorScheme.Light: LIGHT, Qt.ColorScheme.Dark: DARK}.get(
+        fallback = {Qt.ColorScheme.Light: LIGHT, Qt.ColorScheme.Dark: DARK}.get(
             system, self._default_scheme
         )
-        self._theme.set_scheme(_SCHEMES.get(self._preferences.get(_KEY), usual))
+        self._theme.set_scheme(_SCHEMES.get(self._preferences.get(_KEY), fallback))
 
     def _restyle(self) -> None:
         application = QApplication.instance()

@@ -11,10 +11,10 @@ from playground.layers import Family
 
 @dataclass(frozen=True, eq=False)
 class ColourScheme:
-    """Colours, each "#rrggbb"."""
+    """A named set of colours, each written as "#rrggbb" (red, green and blue in hex)."""
 
     name: str
-    """Also the folder of its icons."""
+    """The scheme's name, which is also the folder of its icons."""
 
     canvas: str
     panel: str
@@ -41,15 +41,15 @@ class ColourScheme:
     non_finite: str
 
     series: tuple[str, ...]
-    """Six is as many as stay apart for people who confuse red and green."""
+    """Categorical colours. No more than six stay distinct for red-green colour-blind viewers."""
     neutral: str
-    """For layers that only move values about."""
+    """A grey, used for example for layers that only rearrange values."""
     depth_ramp: tuple[str, ...]
     """The stops of a ramp from first layer to last, for more curves than `series` has colours."""
 
     @property
     def family_colours(self) -> Mapping[Family, str]:
-        """There are more families than colours that can be told apart, so relatives share one."""
+        """The colour of each layer family. Colours are few, so related families share one."""
         blue, green, gold, violet, red, pink = self.series
         return {
             Family.BLOCK: self.text,
@@ -124,9 +124,9 @@ class _ThemeSignals(QObject):
 
 
 class Theme(ColourScheme):
-    """The scheme in use, and the sizes, in pixels, that all schemes share.
+    """The active colour scheme, and the sizes in pixels that all schemes share.
 
-    It changes in place, so read a colour when painting, or read it again on `changed`.
+    A theme changes in place, so read a colour when painting, or read it again on `changed`.
     """
 
     small: int = 11
@@ -140,14 +140,14 @@ class Theme(ColourScheme):
     radius: int = 6
 
     def font(self, size: int, *, bold: bool = False) -> QFont:
-        """The system's own interface font."""
+        """Return the system's interface font at a size in pixels."""
         font = QFont()
         font.setPixelSize(size)
         font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
         return font
 
     def scalable_font(self, size: int, *, bold: bool = False) -> QFont:
-        """For text that is zoomed: hinted letters would not keep their spacing."""
+        """Return an unhinted font for zoomable text. Hinting would distort its spacing."""
         font = self.font(size, bold=bold)
         font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
         return font

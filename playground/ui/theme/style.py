@@ -1,4 +1,4 @@
-"""Dresses Qt's own widgets in a theme. A label or button picks a variant by its `role` property."""
+"""The style sheet and palette for Qt's widgets. A widget's `role` property picks a variant."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -194,7 +194,7 @@ def apply_colours(application: QApplication, theme: Theme) -> None:
 def _palette(theme: Theme) -> QPalette:
     role = QPalette.ColorRole
     palette = QPalette(QColor(theme.card), QColor(theme.panel))
-    for each, colour in {
+    for colour_role, colour in {
         role.Base: theme.field,
         role.AlternateBase: theme.panel,
         role.PlaceholderText: theme.muted,
@@ -205,8 +205,8 @@ def _palette(theme: Theme) -> QPalette:
         role.ToolTipBase: theme.card,
         role.ToolTipText: theme.text,
     }.items():
-        palette.setColor(each, QColor(colour))
-    for each in (role.WindowText, role.Text, role.ButtonText):
-        palette.setColor(each, QColor(theme.text))
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(theme.disabled))
+        palette.setColor(colour_role, QColor(colour))
+    for colour_role in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(colour_role, QColor(theme.text))
+        palette.setColor(QPalette.ColorGroup.Disabled, colour_role, QColor(theme.disabled))
     return palette

@@ -1,1 +1,1 @@
-"""Live views of a run. Each puts one probe to the worker, and draws the answer."""
+"""Live views of a run. Each sends one probe to the worker and draws its result."""

@@ -1,4 +1,4 @@
-"""What one layer makes of the followed sample: feature maps, attention, or a state over time."""
+"""Views of one layer's output for the followed sample: feature maps, attention and states."""
 
 from collections.abc import Mapping
 from math import ceil
@@ -39,37 +39,39 @@ _MAX_CELL_SIZE = 56
 
 
 class _LayerView(ProbeView[R]):
+    """The base class of views that draw the inspected layer's output as heatmaps."""
+
     def __init__(self, context: ViewContext, *others: Connectable) -> None:
         super().__init__(context, context.editor.selection_changed, *others)
 
-    def tiles(self, maps: ImageStack, room: QRectF, under: float = 0) -> list[CellGrid]:
-        """In as many columns as make them largest, with so much room under each."""
+    def tiles(self, maps: ImageStack, bounds: QRectF, label_height: float = 0) -> list[CellGrid]:
+        """Arrange maps in the grid that makes them largest, with `label_height` below each."""
         rows, columns = maps.images[0].index.shape
         count, shape = len(maps.images), QSizeF(columns, rows)
 
-        def cell(across: int) -> QRectF:
-            width, height = room.width() / across, room.height() / ceil(count / across)
-            box = QRectF(0, 0, width - _GAP, max(1, height - _GAP - under))
+        def cell(per_row: int) -> QRectF:
+            width, height = bounds.width() / per_row, bounds.height() / ceil(count / per_row)
+            box = QRectF(0, 0, width - _GAP, max(1, height - _GAP - label_height))
             box.setWidth(min(box.width(), columns * _MAX_CELL_SIZE))
             return box if len(maps.shape) == 2 else fit_rect(shape, box)
 
-        across = max(range(1, count + 1), key=lambda each: cell(each).width())
-        size = cell(across).size()
-        left = room.center().x() - (across * (size.width() + _GAP) - _GAP) / 2
+        per_row = max(range(1, count + 1), key=lambda each: cell(each).width())
+        size = cell(per_row).size()
+        left = bounds.center().x() - (per_row * (size.width() + _GAP) - _GAP) / 2
         return [
             CellGrid(picture, QRectF(corner, size), self.devicePixelRatioF())
-            for at, picture in enumerate(maps.images)
+            for index, picture in enumerate(maps.images)
             for corner in [
                 QPointF(
-                    left + at % across * (size.width() + _GAP),
-                    room.top() + 1 + at // across * (size.height() + _GAP + under),
+                    left + index % per_row * (size.width() + _GAP),
+                    bounds.top() + 1 + index // per_row * (size.height() + _GAP + label_height),
                 )
             ]
         ]
 
 
 def _draw_framed(painter: QPainter, tile: CellGrid, theme: ColourScheme) -> None:
-    """Zero is nearly the panel's colour, so bare maps would run into each other."""
+    """Draw a map with a border. Zero is nearly the panel's colour, so maps would merge without."""
     painter.fillRect(tile.area.adjusted(-1, -1, 1, 1), QColor(theme.disabled))
     tile.draw(painter, theme)
 
@@ -86,6 +88,8 @@ def _maps_to_columns(maps: ImageStack, name: str) -> Columns:
 
 
 class FeatureMapView(_LayerView[ImageStack]):
+    """Shows a layer's activations or their gradients, with one map per channel."""
+
     title = "Activations"
     help = "For the followed sample: a map for each channel, or a column for each step."
 
@@ -119,36 +123,36 @@ class FeatureMapView(_LayerView[ImageStack]):
             path, self.focus.pick, self.focus.gradients, self.first_channel.value()
         )
 
-    def key_content(self, answer: ImageStack) -> key.KeyContent:
-        values = (each.values for each in answer.images)
-        return key.signed_ramp(answer.images[0].limit, self.theme, *values)
+    def key_content(self, result: ImageStack) -> key.KeyContent:
+        values = (picture.values for picture in result.images)
+        return key.signed_ramp(result.images[0].limit, self.theme, *values)
 
-    def paint(self, painter: QPainter, answer: ImageStack) -> None:
-        for tile in self.tiles(answer, self.plot_rect):
+    def paint(self, painter: QPainter, result: ImageStack) -> None:
+        for tile in self.tiles(result, self.plot_rect):
             _draw_framed(painter, tile, self.theme)
             tile.draw_values(painter, self.theme)
             if self.surface.pointer is not None and (cell := tile.cell_at(self.surface.pointer)):
                 tile.outline(painter, cell, self.theme)
 
-    def describe(self, answer: ImageStack, point: QPointF) -> str | None:
-        if (found := _element_at(self.tiles(answer, self.plot_rect), answer, point)) is None:
+    def describe(self, result: ImageStack, point: QPointF) -> str | None:
+        if (element := _element_at(self.tiles(result, self.plot_rect), result, point)) is None:
             return None
-        return (
-            f"{self._kind.capitalize()} {list(found[0])}: {format_number(found[1], 5, signed=True)}"
-        )
+        return f"{self._kind.capitalize()} {list(element[0])}: {format_number(element[1], 5, signed=True)}"
 
-    def click(self, answer: ImageStack, point: QPointF, *, double: bool) -> None:
-        found, focus = _element_at(self.tiles(answer, self.plot_rect), answer, point), self.focus
-        if found and (path := self.context.inspected_layer):
+    def click(self, result: ImageStack, point: QPointF, *, double: bool) -> None:
+        element, focus = _element_at(self.tiles(result, self.plot_rect), result, point), self.focus
+        if element and (path := self.context.inspected_layer):
             focus.explain(
-                ActivationSubject(path, (0, *found[0]), focus.gradients, sample=focus.pick)
+                ActivationSubject(path, (0, *element[0]), focus.gradients, sample=focus.pick)
             )
 
-    def csv_columns(self, answer: ImageStack) -> Columns:
-        return _maps_to_columns(answer, self._kind)
+    def csv_columns(self, result: ImageStack) -> Columns:
+        return _maps_to_columns(result, self._kind)
 
 
 class AttentionView(_LayerView[AttentionMaps]):
+    """Shows the attention weights of each head."""
+
     title = "Attention"
     help = "For each head, a row shows where one step looks. Each row adds up to 1."
 
@@ -169,18 +173,20 @@ class AttentionView(_LayerView[AttentionMaps]):
         self.layer_choice.setVisible(self.layer_choice.count() > 1)
         super().refresh()
 
-    def _maps(self, answer: AttentionMaps) -> ImageStack:
-        return answer.heads.get(self.layer_choice.value, next(iter(answer.heads.values())))
+    def _maps(self, result: AttentionMaps) -> ImageStack:
+        return result.heads.get(self.layer_choice.value, next(iter(result.heads.values())))
 
-    def _tiles(self, answer: AttentionMaps) -> list[CellGrid]:
-        return self.tiles(self._maps(answer), self.plot_rect, LINE_HEIGHT)
+    def _tiles(self, result: AttentionMaps) -> list[CellGrid]:
+        return self.tiles(self._maps(result), self.plot_rect, LINE_HEIGHT)
 
-    def key_content(self, answer: AttentionMaps) -> key.KeyContent:
-        heads, colours = self._maps(answer).images, (self.theme.zero, self.theme.positive)
-        return key.ramp("0", format_number(heads[0].limit, 2), colours, *(x.values for x in heads))
+    def key_content(self, result: AttentionMaps) -> key.KeyContent:
+        heads, colours = self._maps(result).images, (self.theme.zero, self.theme.positive)
+        return key.ramp(
+            "0", format_number(heads[0].limit, 2), colours, *(head.values for head in heads)
+        )
 
-    def paint(self, painter: QPainter, answer: AttentionMaps) -> None:
-        for title, tile in zip(self._maps(answer).titles, self._tiles(answer), strict=True):
+    def paint(self, painter: QPainter, result: AttentionMaps) -> None:
+        for title, tile in zip(self._maps(result).titles, self._tiles(result), strict=True):
             _draw_framed(painter, tile, self.theme)
             area = tile.area
             draw_text(
@@ -190,24 +196,27 @@ class AttentionView(_LayerView[AttentionMaps]):
                 self.theme.muted,
             )
 
-    def describe(self, answer: AttentionMaps, point: QPointF) -> str | None:
-        maps = self._maps(answer)
-        if (found := _element_at(self._tiles(answer), maps, point)) is None:
+    def describe(self, result: AttentionMaps, point: QPointF) -> str | None:
+        maps = self._maps(result)
+        if (element := _element_at(self._tiles(result), maps, point)) is None:
             return None
-        (head, *steps), worded = found[0], maps.shape[1:] == (len(answer.tokens),) * 2
-        query, looked = (
-            f"step {at}" + (f" ({answer.tokens[at]})" if worded else "") for at in steps
+        (head, *steps), has_tokens = element[0], maps.shape[1:] == (len(result.tokens),) * 2
+        query, attended = (
+            f"step {index}" + (f" ({result.tokens[index]})" if has_tokens else "")
+            for index in steps
         )
         return show_newlines(
-            f"In head {head}, {query} gives {found[1]:.1%} of its attention to {looked}."
+            f"In head {head}, {query} gives {element[1]:.1%} of its attention to {attended}."
         )
 
-    def csv_columns(self, answer: AttentionMaps) -> Columns:
-        columns = _maps_to_columns(self._maps(answer), "").values()
+    def csv_columns(self, result: AttentionMaps) -> Columns:
+        columns = _maps_to_columns(self._maps(result), "").values()
         return dict(zip(("head", "query", "key", "attention"), columns, strict=True))
 
 
 class StateView(_LayerView[Mapping[str, TensorImage]]):
+    """Shows a recurrent layer's input, state and gradient at each time step."""
+
     title = "State over time"
     help = "For the followed sample: a row for each feature, and a column for each step."
 
@@ -215,51 +224,51 @@ class StateView(_LayerView[Mapping[str, TensorImage]]):
         path = self.context.inspected_layer
         return RecurrentStatesProbe(path, self.focus.pick) if path else None
 
-    def _strips(self, answer: Mapping[str, TensorImage]) -> dict[str, CellGrid]:
-        """Heights go by the square root of the rows, so that a narrow input still shows."""
-        room, top, strips = self.plot_rect, 0.0, {}
-        weights = np.sqrt([len(each.index) for each in answer.values()])
-        heights = weights / weights.sum() * (room.height() - LINE_HEIGHT * len(answer))
-        for (title, picture), height in zip(answer.items(), heights.tolist(), strict=True):
-            area = QRectF(0, top + LINE_HEIGHT, room.width(), height)
+    def _strips(self, result: Mapping[str, TensorImage]) -> dict[str, CellGrid]:
+        """Stack the heatmaps. Height follows the square root of the rows, so small ones show."""
+        bounds, top, strips = self.plot_rect, 0.0, {}
+        weights = np.sqrt([len(picture.index) for picture in result.values()])
+        heights = weights / weights.sum() * (bounds.height() - LINE_HEIGHT * len(result))
+        for (title, picture), height in zip(result.items(), heights.tolist(), strict=True):
+            area = QRectF(0, top + LINE_HEIGHT, bounds.width(), height)
             strips[title], top = CellGrid(picture, area, self.devicePixelRatioF()), area.bottom()
         return strips
 
-    def key_content(self, answer: Mapping[str, TensorImage]) -> key.KeyContent:
+    def key_content(self, result: Mapping[str, TensorImage]) -> key.KeyContent:
         return key.sign_ramp(self.theme)
 
-    def paint(self, painter: QPainter, answer: Mapping[str, TensorImage]) -> None:
-        for title, strip in self._strips(answer).items():
+    def paint(self, painter: QPainter, result: Mapping[str, TensorImage]) -> None:
+        for title, strip in self._strips(result).items():
             strip.draw(painter, self.theme)
             line = QRectF(0, strip.area.top() - LINE_HEIGHT, strip.area.width(), LINE_HEIGHT)
             draw_text(painter, line, title, self.theme.text, Align.AlignLeft)
             limit = f"±{format_number(strip.picture.limit, 2)}"
             draw_text(painter, line, limit, self.theme.muted, Align.AlignRight)
 
-    def describe(self, answer: Mapping[str, TensorImage], point: QPointF) -> str | None:
-        for title, strip in self._strips(answer).items():
-            if found := strip.element_at(point, strip.picture.shape):
-                (step, feature), value = found[0], format_number(found[1], 5, signed=True)
+    def describe(self, result: Mapping[str, TensorImage], point: QPointF) -> str | None:
+        for title, strip in self._strips(result).items():
+            if element := strip.element_at(point, strip.picture.shape):
+                (step, feature), value = element[0], format_number(element[1], 5, signed=True)
                 return f"{title}, step {step}, feature {feature}: {value}"
         return None
 
-    def click(self, answer: Mapping[str, TensorImage], point: QPointF, *, double: bool) -> None:
-        """The cell is inside the layer, so a click on it asks about the state that it leads to."""
-        for title, strip in self._strips(answer).items():
-            if (found := strip.element_at(point, strip.picture.shape)) and (
+    def click(self, result: Mapping[str, TensorImage], point: QPointF, *, double: bool) -> None:
+        """Explain the clicked value. An LSTM's cell is internal, so its hidden state is used."""
+        for title, strip in self._strips(result).items():
+            if (element := strip.element_at(point, strip.picture.shape)) and (
                 path := self.context.inspected_layer
             ):
                 port = None if title in ("State", "Cell") else 0
                 self.focus.explain(
                     ActivationSubject(
-                        path, (0, *found[0]), "Gradient" in title, port, self.focus.pick
+                        path, (0, *element[0]), "Gradient" in title, port, self.focus.pick
                     )
                 )
 
-    def csv_columns(self, answer: Mapping[str, TensorImage]) -> Columns:
+    def csv_columns(self, result: Mapping[str, TensorImage]) -> Columns:
         rows = [
             (title, *row)
-            for title, picture in answer.items()
+            for title, picture in result.items()
             for row in zip(*to_columns({"": picture}, picture.shape).values(), strict=True)
         ]
         return dict(zip(("what", "step", "feature", "value"), zip(*rows, strict=True), strict=True))

@@ -1,4 +1,4 @@
-"""The frame that every view shares: a title, a scale, a picture, and a sentence of help."""
+"""The base class of live views: a title, a colour key, a drawing area and a help caption."""
 
 from typing import Generic, TypeVar
 
@@ -24,21 +24,23 @@ _MAX_TITLE_WIDTH = 190
 
 
 class ProbeView(QWidget, Generic[R]):
-    """A subclass says what to `ask`, and how to `paint`, `describe` and list an answer.
+    """A widget that draws the result of one probe.
 
-    An answer may be of an older document than the editor's, so it is drawn from itself alone.
-    What is under the pointer is looked up again for each answer, and so follows training.
+    A subclass implements `make_probe`, `paint`, `key_content`, `describe` and `csv_columns`.
+
+    A result may belong to an older document than the editor's, so draw from the result alone. The
+    value under the pointer is looked up again for each result, so it follows training.
     """
 
     title = ""
     help = ""
     shows_step = True
-    """Whether it says which step its answer is of."""
+    """Whether the view says which training step its result is from."""
     uses_test_subset = False
-    """Whether, of a large test set, it shows the sample that the scores are of."""
+    """Whether the view covers only the fixed subset on which a large test set is scored."""
 
     def __init__(self, context: ViewContext, *signals: Connectable) -> None:
-        """It is asked again on each of the signals, and when the document or the focus changes."""
+        """Request the probe again on `signals`, and when the document or the focus changes."""
         super().__init__()
         self.context, self.theme, self.focus = context, context.theme, context.focus
         self.name, self.key = Label(self.title, "title"), ColourKey(self.theme)
@@ -47,7 +49,7 @@ class ProbeView(QWidget, Generic[R]):
         self.save = SaveButton(lambda: self, self.name.text, self._current_csv_columns)
         self._heading = QHBoxLayout()
         self.controls = QHBoxLayout()
-        """A row under the title."""
+        """A row for controls, under the title."""
         self._lay_out()
         changes = context.editor.changed, self.focus.changed, self.focus.pins_changed, *signals
         self.watch = ProbeWatcher(
@@ -89,33 +91,37 @@ class ProbeView(QWidget, Generic[R]):
         self._heading.insertWidget(self._heading.count() - 1, widget)
 
     def make_probe(self) -> Probe[R] | None:
+        """Return the probe to send to the worker, or None if there is nothing to show."""
         raise NotImplementedError
 
-    def paint(self, painter: QPainter, answer: R) -> None:
+    def paint(self, painter: QPainter, result: R) -> None:
         raise NotImplementedError
 
-    def key_content(self, answer: R) -> KeyContent:
+    def key_content(self, result: R) -> KeyContent:
+        """Return what the colour key beside the title shows."""
         raise NotImplementedError
 
-    def describe(self, answer: R, point: QPointF) -> str | None:
+    def describe(self, result: R, point: QPointF) -> str | None:
+        """Return the caption for the value under the pointer, or None to show the help."""
         raise NotImplementedError
 
-    def csv_columns(self, answer: R) -> Columns:
+    def csv_columns(self, result: R) -> Columns:
+        """Return the data that is drawn, for saving as CSV."""
         raise NotImplementedError
 
-    def click(self, answer: R, point: QPointF, *, double: bool) -> None:
+    def click(self, result: R, point: QPointF, *, double: bool) -> None:
         pass
 
     def heading(self) -> str:
         return self.title
 
     def placeholder(self) -> str:
-        """Why there is no answer."""
+        """Return the text to show when there is no result."""
         finished = self.context.plan.program is not None
         problem = self.context.run.snapshot.data_problem
         return problem or ("" if finished else "The network is not finished.")
 
-    # Showing.
+    # Display.
 
     @property
     def result(self) -> R | None:
@@ -134,30 +140,32 @@ class ProbeView(QWidget, Generic[R]):
 
     def refresh(self) -> None:
         if self.isVisible():
-            metrics, answer = self.name.fontMetrics(), self.result
+            metrics, result = self.name.fontMetrics(), self.result
             middle = Qt.TextElideMode.ElideMiddle
             self.name.setText(metrics.elidedText(self.heading(), middle, _MAX_TITLE_WIDTH))
-            self.key.set_content("" if answer is None else self.key_content(answer))
+            self.key.set_content("" if result is None else self.key_content(result))
             self._step.setText(
-                f"step\n{self.watch.step:,}" if self.shows_step and answer is not None else ""
+                f"step\n{self.watch.step:,}" if self.shows_step and result is not None else ""
             )
             self._update_caption()
             self.surface.update()
 
     def resizeEvent(self, event: object) -> None:
-        """The caption has room for the help, and keeps that height for whatever is read."""
-        room = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
-        lines = self.caption.fontMetrics().boundingRect(room, Qt.TextFlag.TextWordWrap, self._help)
+        """Fix the caption's height to fit the help, so that hover text does not move the plot."""
+        available = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
+        lines = self.caption.fontMetrics().boundingRect(
+            available, Qt.TextFlag.TextWordWrap, self._help
+        )
         self.caption.setFixedHeight(max(2 * LINE_HEIGHT, lines.height()))
 
     def showEvent(self, event: object) -> None:
         self.refresh()
 
     def _update_caption(self) -> None:
-        answer, point = self.result, self.surface.pointer
-        words = None if answer is None or point is None else self.describe(answer, point)
-        self.caption.setText(words or self._help)
-        self.caption.set_role("small" if words else "caption")
+        result, point = self.result, self.surface.pointer
+        text = None if result is None or point is None else self.describe(result, point)
+        self.caption.setText(text or self._help)
+        self.caption.set_role("small" if text else "caption")
 
     def _on_click(self, double: bool) -> None:
         if self.result is not None and self.surface.pointer is not None:
@@ -168,6 +176,8 @@ class ProbeView(QWidget, Generic[R]):
 
 
 class _Surface(HoverWidget):
+    """The drawing area of a `ProbeView`."""
+
     def __init__(self, view: ProbeView[R]) -> None:
         super().__init__()
         self._view = view

@@ -1,4 +1,4 @@
-"""Which classes are taken for which."""
+"""The confusion matrix view."""
 
 from typing import Any
 
@@ -21,6 +21,8 @@ _MAX_NAMES_WIDTH, _MAX_CELL_SIZE = 96, 64
 
 
 class ConfusionView(ProbeView[ConfusionMatrix]):
+    """Draws the confusion matrix. Clicking a cell selects it, to list its samples."""
+
     title = "Confusion matrix"
     help = "A row for each true class, and a column for each answer. Click a cell for its samples."
     uses_test_subset = True
@@ -30,126 +32,129 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(context)
         self.cell: tuple[int, int] | None = None
-        """The true class and the answer, whose samples are wanted."""
+        """The selected (true class, predicted class), if any."""
         context.editor.loaded.connect(lambda: self._select(None))
 
     def make_probe(self) -> ConfusionProbe:
         return ConfusionProbe()
 
-    def key_content(self, answer: ConfusionMatrix) -> KeyContent:
-        if answer.nan_count:
-            return f"{format_count(answer.nan_count, 'answer')} not finite"
-        most = f"{answer.counts.max(initial=0):,}"
-        return ramp("0", most, (self.theme.zero, self.theme.good))
+    def key_content(self, result: ConfusionMatrix) -> KeyContent:
+        if result.nan_count:
+            return f"{format_count(result.nan_count, 'answer')} not finite"
+        max_count = f"{result.counts.max(initial=0):,}"
+        return ramp("0", max_count, (self.theme.zero, self.theme.good))
 
-    def area(self, answer: ConfusionMatrix) -> QRectF:
-        room, count = (
-            self.plot_rect.adjusted(self._names_width(answer), 0, 0, -LINE_HEIGHT),
-            len(answer.classes),
+    def area(self, result: ConfusionMatrix) -> QRectF:
+        available, count = (
+            self.plot_rect.adjusted(self._names_width(result), 0, 0, -LINE_HEIGHT),
+            len(result.classes),
         )
-        width = min(room.width(), count * _MAX_CELL_SIZE, 1.7 * room.height())
-        height = min(room.height(), width)
-        return QRectF(room.left() + (room.width() - width) / 2, 0, width, height)
+        width = min(available.width(), count * _MAX_CELL_SIZE, 1.7 * available.height())
+        height = min(available.height(), width)
+        return QRectF(available.left() + (available.width() - width) / 2, 0, width, height)
 
-    def _names_width(self, answer: ConfusionMatrix) -> int:
-        longest = max(answer.classes, key=len)
+    def _names_width(self, result: ConfusionMatrix) -> int:
+        longest = max(result.classes, key=len)
         return min(
             _MAX_NAMES_WIDTH, self.surface.fontMetrics().horizontalAdvance(f"00  {longest}") + 8
         )
 
-    def _entry_grid(self, answer: ConfusionMatrix) -> NDArray[Any]:
-        """Where each cell is in the tally, or −1. Of cells that share a pixel, the fullest."""
-        count = len(answer.classes)
-        side = min(count, max(1, int(self.area(answer).height())))
-        order, drawn = np.argsort(answer.counts, kind="stable"), np.full((side, side), -1)
-        drawn[answer.actual[order] * side // count, answer.predicted[order] * side // count] = order
-        return drawn
+    def _entry_grid(self, result: ConfusionMatrix) -> NDArray[Any]:
+        """Return the index of the matrix entry to draw in each grid cell, or −1 for none.
 
-    def paint(self, painter: QPainter, answer: ConfusionMatrix) -> None:
-        theme, area, drawn = self.theme, self.area(answer), self._entry_grid(answer)
-        counts = np.append(answer.counts, 0)[drawn]
-        right = np.append(answer.actual == answer.predicted, False)[drawn]
-        fills = np.where(right, QColor(theme.good).rgba(), QColor(theme.error).rgba())
+        Where several entries fall on one pixel, the one with the largest count is drawn.
+        """
+        count = len(result.classes)
+        size = min(count, max(1, int(self.area(result).height())))
+        order, grid = np.argsort(result.counts, kind="stable"), np.full((size, size), -1)
+        grid[result.actual[order] * size // count, result.predicted[order] * size // count] = order
+        return grid
+
+    def paint(self, painter: QPainter, result: ConfusionMatrix) -> None:
+        theme, area, grid = self.theme, self.area(result), self._entry_grid(result)
+        counts = np.append(result.counts, 0)[grid]
+        is_correct = np.append(result.actual == result.predicted, False)[grid]
+        colours = np.where(is_correct, QColor(theme.good).rgba(), QColor(theme.error).rgba())
         strength = np.where(counts > 0, 0.15 + 0.85 * np.sqrt(counts / max(1, counts.max())), 0)
-        painter.drawImage(area, faded_image(fills, strength, theme))
-        count = len(answer.classes)
+        painter.drawImage(area, faded_image(colours, strength, theme))
+        count = len(result.classes)
         if area.width() / count >= 20 and area.height() / count >= 11:
             for cell in map(tuple, np.argwhere(counts).tolist()):
                 colour = theme.panel if strength[cell] > 0.6 else theme.text
                 draw_text(
                     painter,
-                    self.cell_rect(answer, cell).adjusted(-9, 0, 9, 0),
+                    self.cell_rect(result, cell).adjusted(-9, 0, 9, 0),
                     f"{counts[cell]}",
                     colour,
                 )
-        self._paint_names(painter, answer)
+        self._paint_names(painter, result)
         if self.cell and max(self.cell) < count:
             painter.setPen(QPen(QColor(theme.text), 2))
-            painter.drawRect(self.cell_rect(answer, self.cell))
+            painter.drawRect(self.cell_rect(result, self.cell))
 
-    def _paint_names(self, painter: QPainter, answer: ConfusionMatrix) -> None:
-        area, count, width = self.area(answer), len(answer.classes), self._names_width(answer)
-        numbered = answer.classes != tuple(map(str, range(count)))
-        longest = max(answer.classes, key=len)
-        spelled = painter.fontMetrics().horizontalAdvance(longest) + 4 < area.width() / count
-        keyed = numbered and not spelled
-        side = Align.AlignLeft if keyed else Align.AlignRight
-        for at in range(0, count, int(np.ceil(11 * count / area.height()))):
-            name = show_newlines(answer.classes[at])
+    def _paint_names(self, painter: QPainter, result: ConfusionMatrix) -> None:
+        area, count, width = self.area(result), len(result.classes), self._names_width(result)
+        has_names = result.classes != tuple(map(str, range(count)))
+        longest = max(result.classes, key=len)
+        names_fit = painter.fontMetrics().horizontalAdvance(longest) + 4 < area.width() / count
+        show_indices = has_names and not names_fit
+        alignment = Align.AlignLeft if show_indices else Align.AlignRight
+        for index in range(0, count, int(np.ceil(11 * count / area.height()))):
+            name = show_newlines(result.classes[index])
             box = QRectF(
-                area.left() - width, self.cell_rect(answer, (at, 0)).center().y() - 7, width, 14
+                area.left() - width, self.cell_rect(result, (index, 0)).center().y() - 7, width, 14
             )
-            label = f"{at}  {name}" if keyed else name
-            draw_text(painter, box.adjusted(0, 0, -6, 0), label, self.theme.muted, side)
-        pitch = 7 * len(str(count - 1)) + 4
-        for at in range(0, count, int(np.ceil(pitch * count / area.width()))):
+            label = f"{index}  {name}" if show_indices else name
+            draw_text(painter, box.adjusted(0, 0, -6, 0), label, self.theme.muted, alignment)
+        spacing = 7 * len(str(count - 1)) + 4
+        for index in range(0, count, int(np.ceil(spacing * count / area.width()))):
             box = QRectF(
-                self.cell_rect(answer, (0, at)).center().x() - 40, area.bottom(), 80, LINE_HEIGHT
+                self.cell_rect(result, (0, index)).center().x() - 40, area.bottom(), 80, LINE_HEIGHT
             )
             draw_text(
                 painter,
                 box,
-                show_newlines(answer.classes[at]) if spelled else str(at),
+                show_newlines(result.classes[index]) if names_fit else str(index),
                 self.theme.muted,
             )
 
-    def cell_rect(self, answer: ConfusionMatrix, cell: tuple[int, ...]) -> QRectF:
-        area, count = self.area(answer), len(answer.classes)
+    def cell_rect(self, result: ConfusionMatrix, cell: tuple[int, ...]) -> QRectF:
+        area, count = self.area(result), len(result.classes)
         width, height = area.width() / count, area.height() / count
         return QRectF(area.left() + cell[1] * width, area.top() + cell[0] * height, width, height)
 
-    def _cell_at(self, answer: ConfusionMatrix, point: QPointF) -> tuple[int, int, int] | None:
-        """The true class, the answer and the count."""
-        area, drawn, count = self.area(answer), self._entry_grid(answer), len(answer.classes)
-        down, across = point.y() / area.height(), (point.x() - area.left()) / area.width()
-        if not (0 <= down < 1 and 0 <= across < 1):
+    def _cell_at(self, result: ConfusionMatrix, point: QPointF) -> tuple[int, int, int] | None:
+        """Return the true class, the predicted class and the count at a point."""
+        area, grid, count = self.area(result), self._entry_grid(result), len(result.classes)
+        y, x = point.y() / area.height(), (point.x() - area.left()) / area.width()
+        if not (0 <= y < 1 and 0 <= x < 1):
             return None
-        if (at := drawn[int(down * len(drawn)), int(across * len(drawn))]) < 0:
-            return int(down * count), int(across * count), 0
-        return int(answer.actual[at]), int(answer.predicted[at]), int(answer.counts[at])
+        if (index := grid[int(y * len(grid)), int(x * len(grid))]) < 0:
+            return int(y * count), int(x * count), 0
+        return int(result.actual[index]), int(result.predicted[index]), int(result.counts[index])
 
-    def describe(self, answer: ConfusionMatrix, point: QPointF) -> str | None:
-        if (found := self._cell_at(answer, point)) is None:
+    def describe(self, result: ConfusionMatrix, point: QPointF) -> str | None:
+        if (cell := self._cell_at(result, point)) is None:
             return None
-        truth, choice, count = found
-        total = answer.counts[answer.actual == truth].sum()
+        target, predicted, count = cell
+        total = result.counts[result.actual == target].sum()
         return (
-            f"{count:,} of {total:,} that are {answer.classes[truth]!r} were taken for "
-            f"{answer.classes[choice]!r}."
+            f"{count:,} of {total:,} that are {result.classes[target]!r} were taken for "
+            f"{result.classes[predicted]!r}."
         )
 
-    def click(self, answer: ConfusionMatrix, point: QPointF, *, double: bool) -> None:
-        found = self._cell_at(answer, point)
-        self._select(found[:2] if found and found[:2] != self.cell else None)
+    def click(self, result: ConfusionMatrix, point: QPointF, *, double: bool) -> None:
+        cell = self._cell_at(result, point)
+        self._select(cell[:2] if cell and cell[:2] != self.cell else None)
 
     def _select(self, cell: tuple[int, int] | None) -> None:
         self.cell = cell
         self.cell_selected.emit()
         self.surface.update()
 
-    def csv_columns(self, answer: ConfusionMatrix) -> Columns:
+    def csv_columns(self, result: ConfusionMatrix) -> Columns:
         return {
-            "true": [answer.classes[each] for each in answer.actual],
-            "predicted": [answer.classes[each] for each in answer.predicted],
-            "count": answer.counts.tolist(),
+            "true": [result.classes[index] for index in result.actual],
+            "predicted": [result.classes[index] for index in result.predicted],
+            "count": result.counts.tolist(),
         }

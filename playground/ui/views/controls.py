@@ -1,4 +1,4 @@
-"""The small controls of views."""
+"""Small selection controls that views share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,9 +13,9 @@ from playground.ui.widgets.visibility import RefreshWhenVisible
 
 
 class ValueComboBox(ComboBox):
-    """Holds values under titles. The chosen value stays chosen when the offer changes."""
+    """A combo box of labelled values. The selected value survives a change of options."""
 
-    def __init__(self, name: str, offer: Mapping[Any, str] | None = None) -> None:
+    def __init__(self, name: str, options: Mapping[Any, str] | None = None) -> None:
         super().__init__()
         self._options: Mapping[Any, str] = {}
         self.setAccessibleName(name)
@@ -23,18 +23,18 @@ class ValueComboBox(ComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.setMaximumWidth(220)
         self.setMinimumWidth(60)
-        self.set_options(offer or {})
+        self.set_options(options or {})
 
     @property
     def value(self) -> Any:
         return list(self._options)[self.currentIndex()] if self._options else None
 
-    def set_options(self, titles: Mapping[Any, str]) -> None:
-        if list(titles.items()) != list(self._options.items()):
-            chosen, self._options = self.value, titles
+    def set_options(self, options: Mapping[Any, str]) -> None:
+        if list(options.items()) != list(self._options.items()):
+            selected, self._options = self.value, options
             self.clear()
-            self.addItems(list(titles.values()))
-            self.select(chosen)
+            self.addItems(list(options.values()))
+            self.select(selected)
 
     def select(self, value: object) -> None:
         if value in self._options:
@@ -42,7 +42,7 @@ class ValueComboBox(ComboBox):
 
 
 class AxisPicker(QWidget):
-    """Which two columns of a table span the plane. With no choice to make, it is empty."""
+    """Picks the two input columns to plot. It is empty if the data has only two."""
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
@@ -64,14 +64,14 @@ class AxisPicker(QWidget):
         return inputs.plane_axes(self._context.plan, self._context.focus.axes)
 
     def _refresh(self) -> None:
-        legal = inputs.axes(self._context.plan)
+        columns = inputs.axes(self._context.plan)
         for widget in self._parts:
-            widget.setVisible(len(legal) > 2)
+            widget.setVisible(len(columns) > 2)
         for box, axis in zip((self.x_axis, self.y_axis), self._axes, strict=False):
-            box.set_options(legal)
+            box.set_options(columns)
             box.select(axis)
 
     def _choose(self) -> None:
-        """Choosing the other side's column swaps the two."""
+        """Apply the selection. Picking the other axis's column swaps the two axes."""
         axes = self.x_axis.value, self.y_axis.value
         self._context.focus.set(axes=self._axes[::-1] if axes[0] == axes[1] else axes)

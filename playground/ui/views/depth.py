@@ -1,4 +1,4 @@
-"""Every layer side by side, from the input to the output."""
+"""Views that compare all layers side by side, from input to output."""
 
 from collections.abc import Sequence
 from math import ceil, floor, log10
@@ -30,7 +30,7 @@ _MAX_BAR_WIDTH = 26.0
 
 
 class _DepthView(ProbeView[LayerProfiles]):
-    """A click selects a layer."""
+    """A chart with one bar per layer. Clicking a bar selects its layer."""
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(context, context.editor.selection_changed)
@@ -38,72 +38,81 @@ class _DepthView(ProbeView[LayerProfiles]):
     def make_probe(self) -> LayerProfilesProbe:
         return LayerProfilesProbe()
 
-    def layers(self, answer: LayerProfiles) -> Sequence[LayerProfile]:
-        return answer.layers
+    def layers(self, result: LayerProfiles) -> Sequence[LayerProfile]:
+        return result.layers
 
-    def y_scale(self, answer: LayerProfiles) -> AxisScale:
+    def y_scale(self, result: LayerProfiles) -> AxisScale:
         raise NotImplementedError
 
-    def axes(self, answer: LayerProfiles) -> PlotAxes:
-        across = AxisScale(-0.5, max(1, len(self.layers(answer))) - 0.5, ())
+    def axes(self, result: LayerProfiles) -> PlotAxes:
+        x_scale = AxisScale(-0.5, max(1, len(self.layers(result))) - 0.5, ())
         return PlotAxes.within(
-            self.plot_rect.adjusted(0, 0, 0, -LINE_HEIGHT + 3), across, self.y_scale(answer)
+            self.plot_rect.adjusted(0, 0, 0, -LINE_HEIGHT + 3), x_scale, self.y_scale(result)
         )
 
-    def paint_frame(self, painter: QPainter, answer: LayerProfiles) -> tuple[PlotAxes, float]:
-        """Names take two lines in turn, and as many as fit. Also returns the width of a bar."""
-        axes, layers, theme = self.axes(answer), self.layers(answer), self.theme
-        area, pitch = axes.area, axes.area.width() / max(1, len(layers))
-        widest = max((painter.fontMetrics().horizontalAdvance(x.name) for x in layers), default=0)
+    def paint_frame(self, painter: QPainter, result: LayerProfiles) -> tuple[PlotAxes, float]:
+        """Draw the axes and layer names, and return the axes and the width of a bar.
+
+        Names alternate between two lines, and some are skipped if they do not all fit.
+        """
+        axes, layers, theme = self.axes(result), self.layers(result), self.theme
+        area, spacing = axes.area, axes.area.width() / max(1, len(layers))
+        widest = max(
+            (painter.fontMetrics().horizontalAdvance(layer.name) for layer in layers), default=0
+        )
         widest = min(widest, 90) + 6
-        stride = ceil(widest / pitch / 2)
-        for at, layer in enumerate(layers):
+        stride = ceil(widest / spacing / 2)
+        for index, layer in enumerate(layers):
             if layer.path == self.context.selected_layer:
-                lit = QRectF(axes.x(at - 0.5), area.top(), pitch, area.height())
-                painter.fillRect(lit, QColor(theme.selection))
-            if at % stride == 0:
-                drop = (LINE_HEIGHT - 3) * (at // stride % 2) * (widest > pitch)
-                box = QRectF(axes.x(at) - widest / 2, area.bottom() + 1 + drop, widest, LINE_HEIGHT)
+                highlight = QRectF(axes.x(index - 0.5), area.top(), spacing, area.height())
+                painter.fillRect(highlight, QColor(theme.selection))
+            if index % stride == 0:
+                offset = (LINE_HEIGHT - 3) * (index // stride % 2) * (widest > spacing)
+                box = QRectF(
+                    axes.x(index) - widest / 2, area.bottom() + 1 + offset, widest, LINE_HEIGHT
+                )
                 box.moveRight(min(box.right(), self.plot_rect.right()))
                 draw_text(painter, box, layer.name, theme.muted)
         axes.draw(painter, theme)
-        return axes, max(1.0, min(_MAX_BAR_WIDTH, 0.7 * pitch))
+        return axes, max(1.0, min(_MAX_BAR_WIDTH, 0.7 * spacing))
 
-    def layer_at(self, answer: LayerProfiles, point: QPointF) -> LayerProfile | None:
-        shares, layers = self.axes(answer).fractions_at(point), self.layers(answer)
-        return layers[int(shares[0] * len(layers))] if shares and layers else None
+    def layer_at(self, result: LayerProfiles, point: QPointF) -> LayerProfile | None:
+        fractions, layers = self.axes(result).fractions_at(point), self.layers(result)
+        return layers[int(fractions[0] * len(layers))] if fractions and layers else None
 
-    def click(self, answer: LayerProfiles, point: QPointF, *, double: bool) -> None:
-        if layer := self.layer_at(answer, point):
+    def click(self, result: LayerProfiles, point: QPointF, *, double: bool) -> None:
+        if layer := self.layer_at(result, point):
             self.context.editor.reveal(layer.path)
 
 
 class ActivationsByDepthView(_DepthView):
+    """Shows the quantiles of each layer's activations."""
+
     title = "Activations by depth"
     help = "How each layer's outputs are spread over a batch. Click a layer to inspect it."
 
     def distribution(self, layer: LayerProfile) -> Distribution:
         return layer.activations
 
-    def _quantiles(self, answer: LayerProfiles) -> NDArray[Any]:
-        return np.array([self.distribution(layer).quantiles for layer in answer.layers])
+    def _quantiles(self, result: LayerProfiles) -> NDArray[Any]:
+        return np.array([self.distribution(layer).quantiles for layer in result.layers])
 
-    def heights(self, answer: LayerProfiles) -> NDArray[Any]:
-        return self._quantiles(answer)
+    def heights(self, result: LayerProfiles) -> NDArray[Any]:
+        return self._quantiles(result)
 
-    def y_scale(self, answer: LayerProfiles) -> AxisScale:
-        return scales.padded(*scales.finite_range(np.append(self.heights(answer), 0)), 4)
+    def y_scale(self, result: LayerProfiles) -> AxisScale:
+        return scales.padded(*scales.finite_range(np.append(self.heights(result), 0)), 4)
 
-    def key_content(self, answer: LayerProfiles) -> KeyContent:
-        if len(answer.layers) < answer.total:
-            return f"{len(answer.layers)} of {answer.total:,} layers"
+    def key_content(self, result: LayerProfiles) -> KeyContent:
+        if len(result.layers) < result.total:
+            return f"{len(result.layers)} of {result.total:,} layers"
         return band_key(self.theme)
 
-    def paint(self, painter: QPainter, answer: LayerProfiles) -> None:
-        axes, width = self.paint_frame(painter, answer)
+    def paint(self, painter: QPainter, result: LayerProfiles) -> None:
+        axes, width = self.paint_frame(painter, result)
         area = axes.area
-        for at, row in enumerate(self.heights(answer)):
-            left = axes.x(at) - width / 2
+        for index, row in enumerate(self.heights(result)):
+            left = axes.x(index) - width / 2
             if not np.isfinite(row).all():
                 bar = QRectF(left, area.top(), width, area.height())
                 painter.fillRect(bar, QColor(self.theme.non_finite))
@@ -119,58 +128,66 @@ class ActivationsByDepthView(_DepthView):
                 QRectF(left, ys[len(BAND_LABELS)] - 0.5, width, 1.5), QColor(self.theme.text)
             )
 
-    def describe(self, answer: LayerProfiles, point: QPointF) -> str | None:
-        if (layer := self.layer_at(answer, point)) is None:
+    def describe(self, result: LayerProfiles, point: QPointF) -> str | None:
+        if (layer := self.layer_at(result, point)) is None:
             return None
-        spread = self.distribution(layer)
-        low, median, high = spread.quantiles[:: len(BAND_LABELS)]
+        distribution = self.distribution(layer)
+        low, median, high = distribution.quantiles[:: len(BAND_LABELS)]
         span = scales.format_range(low, high)
-        return f"{layer.name}: {span}, median {format_number(median)}, RMS {format_number(spread.rms)}."
+        return f"{layer.name}: {span}, median {format_number(median)}, RMS {format_number(distribution.rms)}."
 
-    def csv_columns(self, answer: LayerProfiles) -> Columns:
-        columns = zip(QUANTILES, self._quantiles(answer).T.tolist(), strict=True)
+    def csv_columns(self, result: LayerProfiles) -> Columns:
+        columns = zip(QUANTILES, self._quantiles(result).T.tolist(), strict=True)
         return {
-            "layer": [layer.name for layer in answer.layers],
-            "root mean square": [self.distribution(layer).rms for layer in answer.layers],
-            **{f"quantile {share:g}": column for share, column in columns},
+            "layer": [layer.name for layer in result.layers],
+            "root mean square": [self.distribution(layer).rms for layer in result.layers],
+            **{f"quantile {level:g}": column for level, column in columns},
         }
 
 
 class GradientsByDepthView(ActivationsByDepthView):
+    """Shows the quantiles of each layer's output gradient, on a symmetric log scale."""
+
     title = "Gradients by depth"
     help = "The gradient at each layer's output, on a log scale each way. It flows leftwards."
 
     def distribution(self, layer: LayerProfile) -> Distribution:
         return layer.gradients
 
-    def _linear_exponent(self, answer: LayerProfiles) -> int:
-        """The power of ten under which the scale is nearly linear: below the faintest layer."""
-        sizes = np.array([layer.gradients.rms for layer in answer.layers])
+    def _linear_exponent(self, result: LayerProfiles) -> int:
+        """Return the power of ten where the scale turns linear, just below the smallest RMS."""
+        sizes = np.array([layer.gradients.rms for layer in result.layers])
         return floor(log10(scales.finite_range(sizes[sizes > 0])[0] or 1)) - 1
 
-    def heights(self, answer: LayerProfiles) -> NDArray[Any]:
-        return scales.symlog(self._quantiles(answer), self._linear_exponent(answer))
+    def heights(self, result: LayerProfiles) -> NDArray[Any]:
+        return scales.symlog(self._quantiles(result), self._linear_exponent(result))
 
-    def y_scale(self, answer: LayerProfiles) -> AxisScale:
-        largest = scales.max_abs(self._quantiles(answer))
-        return scales.symmetric_logarithmic(largest, self._linear_exponent(answer))
+    def y_scale(self, result: LayerProfiles) -> AxisScale:
+        largest = scales.max_abs(self._quantiles(result))
+        return scales.symmetric_logarithmic(largest, self._linear_exponent(result))
 
 
 class DeadUnitsView(_DepthView):
+    """Shows the fraction of dead or saturated units in each activation layer."""
+
     title = "Dead and saturated"
     help = "ReLUs that gave 0 for a whole batch, and Tanh or Sigmoid values on their flat ends."
 
-    def layers(self, answer: LayerProfiles) -> Sequence[LayerProfile]:
-        return [x for x in answer.layers if x.dead is not None or x.saturated is not None]
+    def layers(self, result: LayerProfiles) -> Sequence[LayerProfile]:
+        return [
+            layer
+            for layer in result.layers
+            if layer.dead is not None or layer.saturated is not None
+        ]
 
-    def y_scale(self, answer: LayerProfiles) -> AxisScale:
+    def y_scale(self, result: LayerProfiles) -> AxisScale:
         return AxisScale(0, 1, ((0, "0"), (0.5, "50%"), (1, "100%")))
 
-    def key_content(self, answer: LayerProfiles) -> KeyContent:
+    def key_content(self, result: LayerProfiles) -> KeyContent:
         return {"dead": self.theme.error, "flat": self.theme.warning}
 
-    def paint(self, painter: QPainter, answer: LayerProfiles) -> None:
-        if not self.layers(answer):
+    def paint(self, painter: QPainter, result: LayerProfiles) -> None:
+        if not self.layers(result):
             draw_text(
                 painter,
                 self.plot_rect,
@@ -178,22 +195,22 @@ class DeadUnitsView(_DepthView):
                 self.theme.muted,
             )
             return
-        axes, width = self.paint_frame(painter, answer)
-        for at, layer in enumerate(self.layers(answer)):
+        axes, width = self.paint_frame(painter, result)
+        for index, layer in enumerate(self.layers(result)):
             top = min(axes.y(layer.dead or layer.saturated or 0), axes.area.bottom() - 1)
-            bar = QRectF(axes.x(at) - width / 2, top, width, axes.area.bottom() - top)
+            bar = QRectF(axes.x(index) - width / 2, top, width, axes.area.bottom() - top)
             colour = self.theme.warning if layer.dead is None else self.theme.error
             painter.fillRect(bar, QColor(colour))
 
-    def describe(self, answer: LayerProfiles, point: QPointF) -> str | None:
-        if (layer := self.layer_at(answer, point)) is None:
+    def describe(self, result: LayerProfiles, point: QPointF) -> str | None:
+        if (layer := self.layer_at(result, point)) is None:
             return None
         if layer.dead is None:
             return f"{layer.name}: {layer.saturated:.1%} of its values are saturated."
-        return f"{layer.name}: {layer.dead:.1%} of its units are dead for {answer.samples} samples."
+        return f"{layer.name}: {layer.dead:.1%} of its units are dead for {result.samples} samples."
 
-    def csv_columns(self, answer: LayerProfiles) -> Columns:
-        layers = self.layers(answer)
+    def csv_columns(self, result: LayerProfiles) -> Columns:
+        layers = self.layers(result)
         return {
             "layer": [layer.name for layer in layers],
             "dead": [layer.dead for layer in layers],

@@ -1,4 +1,4 @@
-"""Which views go together, and which of them suit the task."""
+"""The pages of views, and which views each page shows for the current task."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -34,54 +34,56 @@ _MIN_VIEW_HEIGHT = 236
 
 
 class ViewPage(QScrollArea):
-    """Views in rows. It scrolls when a small window has too little height for them."""
+    """A grid of views, which scrolls when the window is too short for them."""
 
     def __init__(self, name: str, context: ViewContext) -> None:
         super().__init__(widgetResizable=True)
         self.context = context
         self.views: list[ProbeView[Any]] = []
-        """Those that are laid out."""
+        """The views that are currently in the grid."""
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        margin, sheet = context.theme.margin, QWidget()
-        self.column, self.grid = QVBoxLayout(sheet), QGridLayout()
+        margin, content = context.theme.margin, QWidget()
+        self.column, self.grid = QVBoxLayout(content), QGridLayout()
         self.column.setContentsMargins(margin, context.theme.gap, margin, 0)
         self.column.addLayout(self.grid, 1)
         self.grid.setHorizontalSpacing(2 * margin)
-        self.setWidget(sheet)
+        self.setWidget(content)
 
     def arrange(self, views: Sequence[ProbeView[Any]], stretches: tuple[int, int] = (1, 1)) -> None:
-        """Two to a row. An odd one out takes the whole first row."""
+        """Show views two to a row. If their number is odd, the first gets a row to itself."""
         if views == self.views:
             return
         for view in self.views:
             self.grid.removeWidget(view)
             view.hide()
         self.views, odd = list(views), len(views) % 2
-        for at, view in enumerate(views):
-            row, column = divmod(at + odd * bool(at), 2)
+        for index, view in enumerate(views):
+            row, column = divmod(index + odd * bool(index), 2)
             view.setMinimumHeight(_MIN_VIEW_HEIGHT)
-            self.grid.addWidget(view, row, column, 1, 1 + (odd and not at))
+            self.grid.addWidget(view, row, column, 1, 1 + (odd and not index))
             view.show()
         for column, stretch in enumerate(stretches):
             self.grid.setColumnStretch(column, stretch)
 
     def adopt(self, *views: ProbeView[Any]) -> None:
-        """Views that are not always laid out."""
+        """Become the parent of views that are not always in the grid, and hide them."""
         for view in views:
             view.setParent(self.widget())
             view.hide()
 
 
 class NeuronsPage(ViewPage):
+    """The neuron diagram, beside the decision boundary if the data has one."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__("Neurons", context)
         self.neurons, self.boundary = NeuronView(context), BoundaryView(context)
         self.adopt(self.neurons, self.boundary)
-        RefreshWhenVisible(self, self._follow_plan, context.editor.changed)
+        RefreshWhenVisible(self, self._update_views, context.editor.changed)
 
-    def _follow_plan(self) -> None:
+    def _update_views(self) -> None:
         self.arrange([self.neurons, *[self.boundary] * _has_boundary(self.context)], (3, 2))
 
 
@@ -91,6 +93,8 @@ def _has_boundary(context: ViewContext) -> bool:
 
 
 class LayersPage(ViewPage):
+    """Gradients, activations and dead units, layer by layer."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__("Layers", context)
         self.gradients, self.activations = (
@@ -102,6 +106,8 @@ class LayersPage(ViewPage):
 
 
 class WeightsPage(ViewPage):
+    """The selected parameter as a heatmap, a table, a histogram and a distribution over time."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__("Weights", context)
         focus = context.focus
@@ -128,19 +134,23 @@ class WeightsPage(ViewPage):
         self.parameter.set_options({spec.key: spec.name for spec in plan.parameters})
         self.parameter.select(focus.parameter)
         parts = WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers
-        self.part.set_options({each: each for each in parts})
+        self.part.set_options({part: part for part in parts})
         self.part.select(focus.part)
-        chosen = focus.element
+        selected = focus.element
         names = [
-            f"{x.name}{list(chosen.index)}" for x in plan.parameters if chosen and chosen.is_in(x)
+            f"{spec.name}{list(selected.index)}"
+            for spec in plan.parameters
+            if selected and selected.is_in(spec)
         ]
         self.element.setText(names[0] if names else "Click a number to choose it")
-        self.pin.setText("Unpin" if chosen in focus.pins else "Pin")
+        self.pin.setText("Unpin" if selected in focus.pins else "Pin")
         self.pin.setEnabled(bool(names))
         focus.set(part=self.part.value)
 
 
 class ResultsPage(ViewPage):
+    """The evaluation views that apply to the current task."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__("Results", context)
         self.boundary, self.confusion = BoundaryView(context), ConfusionView(context)
@@ -149,12 +159,12 @@ class ResultsPage(ViewPage):
         self.adopt(
             self.boundary, self.confusion, self.examples, self.fit, self.mistakes, self.saliency
         )
-        RefreshWhenVisible(self, self._follow_plan, context.editor.changed)
+        RefreshWhenVisible(self, self._update_views, context.editor.changed)
 
-    def _follow_plan(self) -> None:
+    def _update_views(self) -> None:
         plan = self.context.plan
         reconstructs = plan.program is not None and plan.program.reconstructs
-        suits: dict[ProbeView[Any], bool] = {
+        applies: dict[ProbeView[Any], bool] = {
             self.confusion: plan.is_classification,
             self.fit: not (plan.is_classification or reconstructs),
             self.examples: reconstructs
@@ -162,5 +172,5 @@ class ResultsPage(ViewPage):
             self.mistakes: True,
             self.saliency: True,
         }
-        views = [view for view, wanted in suits.items() if wanted]
+        views = [view for view, is_shown in applies.items() if is_shown]
         self.arrange([*[self.boundary] * _has_boundary(self.context), *views])

@@ -1,4 +1,4 @@
-"""Views of the chosen part of the chosen parameter, and the picture of it."""
+"""Base classes for views of the selected parameter, and its heatmap view."""
 
 from typing import TypeVar
 
@@ -23,6 +23,8 @@ _PRODUCING_PHASE = {GRADIENT: "Backward", UPDATE: "Update"}
 
 
 class ParameterView(ProbeView[R]):
+    """The base class of views of the selected parameter's weight, gradient or update."""
+
     def placeholder(self) -> str:
         if self.focus.parameter is None:
             return "The network has no parameters."
@@ -34,6 +36,8 @@ class ParameterView(ProbeView[R]):
 
 
 class ParameterDetailView(ParameterView[ParameterDetail]):
+    """The base class of parameter views that draw the tensor's current values."""
+
     def make_probe(self) -> ParameterDetailProbe | None:
         return (
             ParameterDetailProbe(self.focus.parameter, (self.focus.part,))
@@ -46,11 +50,13 @@ class ParameterDetailView(ParameterView[ParameterDetail]):
         detail = self.watch.value
         return detail if detail and detail.views else None
 
-    def tensor(self, answer: ParameterDetail) -> TensorSummary:
-        return next(iter(answer.views.values()))
+    def tensor(self, result: ParameterDetail) -> TensorSummary:
+        return next(iter(result.views.values()))
 
 
 class ParameterHeatmapView(ParameterDetailView):
+    """Shows the selected parameter as a heatmap, with convolution kernels as tiles."""
+
     title = "Picture"
     help = "Kernels as tiles, or a matrix as it is. Click to find a number."
 
@@ -58,44 +64,44 @@ class ParameterHeatmapView(ParameterDetailView):
         complete = self.result is None or self._picture(self.result).is_complete
         return self.title if complete else "Picture of some rows"
 
-    def _picture(self, answer: ParameterDetail) -> TensorImage:
-        return self.tensor(answer).image
+    def _picture(self, result: ParameterDetail) -> TensorImage:
+        return self.tensor(result).image
 
-    def cells(self, answer: ParameterDetail) -> CellGrid:
-        picture = self._picture(answer)
+    def cells(self, result: ParameterDetail) -> CellGrid:
+        picture = self._picture(result)
         rows, columns = picture.index.shape
-        stretched = len(answer.spec.shape) == 2 and max(rows, columns) > 8
+        stretched = len(result.spec.shape) == 2 and max(rows, columns) > 8
         area = self.plot_rect if stretched else fit_rect(QSizeF(columns, rows), self.plot_rect)
         return CellGrid(picture, QRectF(area), self.devicePixelRatioF())
 
-    def key_content(self, answer: ParameterDetail) -> key.KeyContent:
-        picture = self._picture(answer)
+    def key_content(self, result: ParameterDetail) -> key.KeyContent:
+        picture = self._picture(result)
         return key.signed_ramp(picture.limit, self.theme, picture.values)
 
-    def paint(self, painter: QPainter, answer: ParameterDetail) -> None:
-        cells, chosen = self.cells(answer), self.focus.element
+    def paint(self, painter: QPainter, result: ParameterDetail) -> None:
+        cells, selected = self.cells(result), self.focus.element
         cells.draw(painter, self.theme)
         cells.draw_values(painter, self.theme)
-        if chosen and chosen.is_in(answer.spec):
+        if selected and selected.is_in(result.spec):
             cells.mark(
-                painter, int(np.ravel_multi_index(chosen.index, answer.spec.shape)), self.theme
+                painter, int(np.ravel_multi_index(selected.index, result.spec.shape)), self.theme
             )
 
-    def _weight_at(self, answer: ParameterDetail, point: QPointF) -> tuple[Pin, float] | None:
-        if (found := self.cells(answer).element_at(point, answer.spec.shape)) is None:
+    def _weight_at(self, result: ParameterDetail, point: QPointF) -> tuple[Pin, float] | None:
+        if (element := self.cells(result).element_at(point, result.spec.shape)) is None:
             return None
-        return Pin(answer.spec.key, found[0]), found[1]
+        return Pin(result.spec.key, element[0]), element[1]
 
-    def describe(self, answer: ParameterDetail, point: QPointF) -> str | None:
-        if (found := self._weight_at(answer, point)) is None:
+    def describe(self, result: ParameterDetail, point: QPointF) -> str | None:
+        if (weight := self._weight_at(result, point)) is None:
             return None
-        part, value = next(iter(answer.views)), format_number(found[1], 5, signed=True)
-        return f"{answer.spec.name}{list(found[0].index)}: {part} {value}"
+        part, value = next(iter(result.views)), format_number(weight[1], 5, signed=True)
+        return f"{result.spec.name}{list(weight[0].index)}: {part} {value}"
 
-    def click(self, answer: ParameterDetail, point: QPointF, *, double: bool) -> None:
-        if found := self._weight_at(answer, point):
-            self.focus.select_weight(found[0], self.focus.part, pin=double)
+    def click(self, result: ParameterDetail, point: QPointF, *, double: bool) -> None:
+        if weight := self._weight_at(result, point):
+            self.focus.select_weight(weight[0], self.focus.part, pin=double)
 
-    def csv_columns(self, answer: ParameterDetail) -> Columns:
-        part = next(iter(answer.views))
-        return to_columns({part: self._picture(answer)}, answer.spec.shape)
+    def csv_columns(self, result: ParameterDetail) -> Columns:
+        part = next(iter(result.views))
+        return to_columns({part: self._picture(result)}, result.spec.shape)

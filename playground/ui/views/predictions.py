@@ -1,4 +1,4 @@
-"""Test samples, each with its truth and the network's answer."""
+"""Views of individual test samples, each with its target and the network's prediction."""
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
@@ -26,7 +26,7 @@ _IMAGE_HEIGHT, _CARD_WIDTH, _GAP = 46, 70, 5
 
 
 class _PredictionsView(ProbeView[SampleResults]):
-    """Pictures are laid out as cards, and anything else as rows."""
+    """Lays test samples out: images as a grid of cards, and other inputs as rows."""
 
     @property
     def _has_images(self) -> bool:
@@ -50,27 +50,27 @@ class _PredictionsView(ProbeView[SampleResults]):
         return QSizeF(self.plot_rect.width(), lines * LINE_HEIGHT + _GAP)
 
     def sample_rects(self) -> list[QRectF]:
-        room, cell = self.plot_rect, self._cell_size()
-        across = max(1, int(room.width() / cell.width()))
-        down, width = max(1, int(room.height() / cell.height())), room.width() / across
+        area, cell = self.plot_rect, self._cell_size()
+        columns = max(1, int(area.width() / cell.width()))
+        rows, width = max(1, int(area.height() / cell.height())), area.width() / columns
         return [
             QRectF(column * width, row * cell.height(), width, cell.height())
-            for row in range(down)
-            for column in range(across)
+            for row in range(rows)
+            for column in range(columns)
         ]
 
-    def key_content(self, answer: SampleResults) -> KeyContent:
-        shown = min(len(answer.samples), len(self.sample_rects()))
+    def key_content(self, result: SampleResults) -> KeyContent:
+        shown = min(len(result.samples), len(self.sample_rects()))
         return (
-            f"{shown} of {answer.total:,}"
-            if shown < answer.total
+            f"{shown} of {result.total:,}"
+            if shown < result.total
             else format_count(shown, "sample")
         )
 
-    def paint(self, painter: QPainter, answer: SampleResults) -> None:
-        if not answer.samples:
+    def paint(self, painter: QPainter, result: SampleResults) -> None:
+        if not result.samples:
             draw_text(painter, self.plot_rect, "There are none.", self.theme.muted)
-        for case, box in zip(answer.samples, self.sample_rects(), strict=False):
+        for case, box in zip(result.samples, self.sample_rects(), strict=False):
             if case.index == self.focus.pick:
                 painter.fillRect(box, QColor(self.theme.selection))
             inner = box.adjusted(3, 3, -3, -2)
@@ -81,17 +81,17 @@ class _PredictionsView(ProbeView[SampleResults]):
             else:
                 self._paint_row(painter, inner, case)
 
-    def _colour(self, case: SampleResult, right: bool) -> str:
-        return self.theme.text if right or not case.is_classification else self.theme.error
+    def _colour(self, case: SampleResult, is_correct: bool) -> str:
+        return self.theme.text if is_correct or not case.is_classification else self.theme.error
 
     def _paint_card(self, painter: QPainter, box: QRectF, case: SampleResult) -> None:
-        picture = QRectF(box.left(), box.top(), box.width(), _IMAGE_HEIGHT)
-        input_preview.draw_input(painter, picture, case.preview, self.theme)
+        image_rect = QRectF(box.left(), box.top(), box.width(), _IMAGE_HEIGHT)
+        input_preview.draw_input(painter, image_rect, case.preview, self.theme)
         if case.reconstruction:
-            below = picture.translated(0, _IMAGE_HEIGHT + 2)
+            below = image_rect.translated(0, _IMAGE_HEIGHT + 2)
             input_preview.draw_input(painter, below, case.reconstruction, self.theme)
             return
-        line = QRectF(box.left(), picture.bottom(), box.width(), LINE_HEIGHT)
+        line = QRectF(box.left(), image_rect.bottom(), box.width(), LINE_HEIGHT)
         draw_text(painter, line, ", ".join(case.actual), self.theme.muted)
         colour = self._colour(case, case.actual == case.predicted)
         draw_text(painter, line.translated(0, LINE_HEIGHT - 1), ", ".join(case.predicted), colour)
@@ -104,8 +104,8 @@ class _PredictionsView(ProbeView[SampleResults]):
                 painter, line.translated(0, LINE_HEIGHT), case.reconstruction, self.theme
             )
         else:
-            wrong = case.is_classification and case.actual != case.predicted
-            colour = self.theme.error if wrong else self.theme.muted
+            is_wrong = case.is_classification and case.actual != case.predicted
+            colour = self.theme.error if is_wrong else self.theme.muted
             draw_text(
                 painter,
                 line.translated(0, LINE_HEIGHT),
@@ -115,50 +115,66 @@ class _PredictionsView(ProbeView[SampleResults]):
             )
 
     def _paint_sequence(self, painter: QPainter, box: QRectF, case: SampleResult) -> None:
-        """Wrong answers are underlined as well as red. A long sequence loses its start."""
+        """Draw input, target and prediction. Wrong tokens are red and underlined.
+
+        A sequence that is too long is cut at its start.
+        """
         theme, metrics = self.theme, painter.fontMetrics()
         rows = {"input": case.preview.tokens, "true": case.actual, "answer": case.predicted}
-        pitch = (
-            max(metrics.horizontalAdvance(show_newlines(x)) for row in rows.values() for x in row)
+        spacing = (
+            max(
+                metrics.horizontalAdvance(show_newlines(token))
+                for row in rows.values()
+                for token in row
+            )
             + 3
         )
         margin = metrics.horizontalAdvance("answer…") + _GAP
-        first = max(0, len(case.actual) - int((box.width() - margin) / pitch))
-        for line, (name, words) in enumerate(rows.items()):
+        first = max(0, len(case.actual) - int((box.width() - margin) / spacing))
+        for line, (name, tokens) in enumerate(rows.items()):
             cell = QRectF(box.left(), box.top() + line * (LINE_HEIGHT - 1), margin, LINE_HEIGHT)
             draw_text(painter, cell, name + "…" * bool(first), theme.muted, Align.AlignLeft)
-            for at in range(first, len(words)):
-                place = QRectF(cell.right() + (at - first) * pitch, cell.top(), pitch, LINE_HEIGHT)
-                right = words is not case.predicted or words[at] == case.actual[at]
-                draw_text(painter, place, show_newlines(words[at]), self._colour(case, right))
-                if not right:
-                    painter.drawLine(place.bottomLeft(), place.bottomRight() - QPointF(2, 0))
+            for index in range(first, len(tokens)):
+                token_rect = QRectF(
+                    cell.right() + (index - first) * spacing, cell.top(), spacing, LINE_HEIGHT
+                )
+                is_correct = tokens is not case.predicted or tokens[index] == case.actual[index]
+                draw_text(
+                    painter,
+                    token_rect,
+                    show_newlines(tokens[index]),
+                    self._colour(case, is_correct),
+                )
+                if not is_correct:
+                    painter.drawLine(
+                        token_rect.bottomLeft(), token_rect.bottomRight() - QPointF(2, 0)
+                    )
 
-    def _case_at(self, answer: SampleResults, point: QPointF) -> SampleResult | None:
-        pairs = zip(answer.samples, self.sample_rects(), strict=False)
+    def _case_at(self, result: SampleResults, point: QPointF) -> SampleResult | None:
+        pairs = zip(result.samples, self.sample_rects(), strict=False)
         return next((case for case, box in pairs if box.contains(point)), None)
 
-    def describe(self, answer: SampleResults, point: QPointF) -> str | None:
-        if (case := self._case_at(answer, point)) is None:
+    def describe(self, result: SampleResults, point: QPointF) -> str | None:
+        if (case := self._case_at(result, point)) is None:
             return None
-        figure = f"an error of {format_number(case.score)} standard deviations"
+        score = f"an error of {format_number(case.score)} standard deviations"
         if case.is_classification:
-            figure = f"{case.score:.2%} for the truth"
-        verdict = f" {_describe_prediction(case)};" if len(case.actual) == 1 else ""
-        return f"Test sample {case.index}:{verdict} {figure}."
+            score = f"{case.score:.2%} for the truth"
+        summary = f" {_describe_prediction(case)};" if len(case.actual) == 1 else ""
+        return f"Test sample {case.index}:{summary} {score}."
 
-    def click(self, answer: SampleResults, point: QPointF, *, double: bool) -> None:
-        if case := self._case_at(answer, point):
+    def click(self, result: SampleResults, point: QPointF, *, double: bool) -> None:
+        if case := self._case_at(result, point):
             self.focus.follow_sample(case.index)
 
-    def csv_columns(self, answer: SampleResults) -> Columns:
-        cases = answer.samples
-        figure = "probability of the truth" if cases and cases[0].is_classification else "error"
+    def csv_columns(self, result: SampleResults) -> Columns:
+        cases = result.samples
+        score = "probability of the truth" if cases and cases[0].is_classification else "error"
         return {
             "sample": [case.index for case in cases],
             "true": [" ".join(case.actual) for case in cases],
             "predicted": [" ".join(case.predicted) for case in cases],
-            figure: [case.score for case in cases],
+            score: [case.score for case in cases],
         }
 
 
@@ -167,6 +183,8 @@ def _describe_prediction(case: SampleResult) -> str:
 
 
 class MistakesView(_PredictionsView):
+    """Shows the worst predictions, or the samples in the selected confusion matrix cell."""
+
     title = "Worst mistakes"
     help = "Test samples, each with the truth and then the answer. Click one to follow it."
     uses_test_subset = True
@@ -192,13 +210,15 @@ class MistakesView(_PredictionsView):
     def heading(self) -> str:
         if self._selected_cell is None:
             return self.title
-        truth, choice = (
-            prediction.class_names(self.context.plan)[at] for at in self._selected_cell
+        target, predicted = (
+            prediction.class_names(self.context.plan)[index] for index in self._selected_cell
         )
-        return show_newlines(f"{truth} taken for {choice}")
+        return show_newlines(f"{target} taken for {predicted}")
 
 
 class ExamplesView(_PredictionsView):
+    """Shows the first test samples with their predicted sequences or reconstructions."""
+
     title = "Predicted sequences"
     help = (
         "The first test samples, each above what the network makes of it. Click one to follow it."

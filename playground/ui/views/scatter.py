@@ -1,4 +1,4 @@
-"""Samples as points: over the decision boundary, as a layer sees them, and against the truth."""
+"""Scatter plots of samples: the decision boundary, a PCA projection, and the regression fit."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -26,40 +26,40 @@ R = TypeVar("R")
 
 
 class _ScatterView(ProbeView[R]):
-    """A click on a test point follows that sample."""
+    """The base class of scatter plots. Clicking a test point follows that sample."""
 
-    def axes(self, answer: R) -> PlotAxes:
+    def axes(self, result: R) -> PlotAxes:
         raise NotImplementedError
 
-    def points(self, answer: R) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Where each is, and its place in the test set or −1."""
+    def points(self, result: R) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return each point's coordinates, and its index in the test set (or −1)."""
         raise NotImplementedError
 
-    def point_at(self, answer: R, point: QPointF) -> int | None:
-        return self.axes(answer).nearest(self.points(answer)[0], point)
+    def point_at(self, result: R, point: QPointF) -> int | None:
+        return self.axes(result).nearest(self.points(result)[0], point)
 
-    def click(self, answer: R, point: QPointF, *, double: bool) -> None:
-        at, samples = self.point_at(answer, point), self.points(answer)[1]
-        if at is not None and samples[at] >= 0:
-            self.focus.follow_sample(int(samples[at]))
+    def click(self, result: R, point: QPointF, *, double: bool) -> None:
+        index, samples = self.point_at(result, point), self.points(result)[1]
+        if index is not None and samples[index] >= 0:
+            self.focus.follow_sample(int(samples[index]))
 
     def draw_points(
-        self, painter: QPainter, answer: R, fills: NDArray[Any], *, rings: bool
+        self, painter: QPainter, result: R, point_colours: NDArray[Any], *, rings: bool
     ) -> None:
-        axes, (places, samples) = self.axes(answer), self.points(answer)
-        shares = np.column_stack(
-            [axes.x_scale.fraction(places[:, 0]), axes.y_scale.fraction(places[:, 1])]
+        axes, (positions, samples) = self.axes(result), self.points(result)
+        fractions = np.column_stack(
+            [axes.x_scale.fraction(positions[:, 0]), axes.y_scale.fraction(positions[:, 1])]
         )
-        radius, size = dots.radius_for(len(places)), axes.area.size()
+        radius, size = dots.radius_for(len(positions)), axes.area.size()
         radius = min(radius, max(2.0, size.height() / 110))
-        tested, ratio = (samples >= 0) & rings, self.devicePixelRatioF()
+        is_test, ratio = (samples >= 0) & rings, self.devicePixelRatioF()
         painter.drawImage(
-            axes.area.topLeft(), dots.render(shares, fills, tested, radius, size, ratio)
+            axes.area.topLeft(), dots.render(fractions, point_colours, is_test, radius, size, ratio)
         )
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(QColor(self.theme.text), 1.5))
         if self.focus.query is None:
-            for x, y in places[(samples == self.focus.sample) & np.isfinite(places).all(1)]:
+            for x, y in positions[(samples == self.focus.sample) & np.isfinite(positions).all(1)]:
                 painter.drawEllipse(QPointF(axes.x(x), axes.y(y)), 6, 6)
 
     def colour_key(self, classes: tuple[str, ...], values: NDArray[Any]) -> KeyContent:
@@ -69,6 +69,7 @@ class _ScatterView(ProbeView[R]):
 
 
 def regression_key(values: NDArray[Any], theme: ColourScheme) -> KeyContent:
+    """Return the colour key for continuous targets."""
     span = scales.finite_range(values)
     low, high = (format_amount(x) if abs(x) >= 100 else format_number(x, 2) for x in span)
     if low == high:
@@ -81,6 +82,8 @@ def _format_target(classes: tuple[str, ...], value: float) -> str:
 
 
 class BoundaryView(_ScatterView[DecisionRegions]):
+    """Shows the network's prediction over a plane of two inputs, under the data points."""
+
     title = "Decision boundary"
     help = "The network's answer everywhere, under the data. Rings are test points: click one."
 
@@ -94,69 +97,80 @@ class BoundaryView(_ScatterView[DecisionRegions]):
     def make_probe(self) -> BoundaryProbe:
         return BoundaryProbe(self.focus.axes)
 
-    def axes(self, answer: DecisionRegions) -> PlotAxes:
-        area = answer.area
-        across, up = (scales.exact(*each, 4) for each in (area.x_range, area.y_range))
-        return PlotAxes.within(self.plot_rect, across, up, area.names, square=True)
+    def axes(self, result: DecisionRegions) -> PlotAxes:
+        area = result.area
+        x_scale, y_scale = (scales.exact(*item, 4) for item in (area.x_range, area.y_range))
+        return PlotAxes.within(self.plot_rect, x_scale, y_scale, area.names, square=True)
 
-    def points(self, answer: DecisionRegions) -> tuple[NDArray[Any], NDArray[Any]]:
-        return answer.points, answer.samples
+    def points(self, result: DecisionRegions) -> tuple[NDArray[Any], NDArray[Any]]:
+        return result.points, result.samples
 
-    def key_content(self, answer: DecisionRegions) -> KeyContent:
-        return self.colour_key(answer.classes, answer.targets)
+    def key_content(self, result: DecisionRegions) -> KeyContent:
+        return self.colour_key(result.classes, result.targets)
 
-    def paint(self, painter: QPainter, answer: DecisionRegions) -> None:
+    def paint(self, painter: QPainter, result: DecisionRegions) -> None:
         axes, count, span = (
-            self.axes(answer),
-            len(answer.classes),
-            scales.finite_range(answer.targets),
+            self.axes(result),
+            len(result.classes),
+            scales.finite_range(result.targets),
         )
         axes.draw(painter, self.theme)
         strength: Any = 0.5
-        if answer.confidence is not None:  # From a guess, which is blank, to certainty.
-            strength = 0.45 * (answer.confidence * count - 1) / max(1, count - 1)
-        fills = colours.target_colours(answer.values, count, span, self.theme)
+        if result.confidence is not None:  # Blank at chance level, strongest at probability 1.
+            strength = 0.45 * (result.confidence * count - 1) / max(1, count - 1)
+        point_colours = colours.target_colours(result.values, count, span, self.theme)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        painter.drawImage(axes.area, colours.faded_image(fills, strength, self.theme))
-        fills = colours.target_colours(answer.targets, count, span, self.theme)
-        self.draw_points(painter, answer, fills, rings=True)
+        painter.drawImage(axes.area, colours.faded_image(point_colours, strength, self.theme))
+        point_colours = colours.target_colours(result.targets, count, span, self.theme)
+        self.draw_points(painter, result, point_colours, rings=True)
 
-    def describe(self, answer: DecisionRegions, point: QPointF) -> str | None:
-        if (shares := self.axes(answer).fractions_at(point)) is None:
+    def describe(self, result: DecisionRegions, point: QPointF) -> str | None:
+        if (fractions := self.axes(result).fractions_at(point)) is None:
             return None
-        side, area = len(answer.values), answer.area
-        cell = side - 1 - int(shares[1] * side), int(shares[0] * side)
-        place = (
-            _centres(*area.x_range, side)[cell[1]],
-            _centres(*area.y_range[::-1], side)[cell[0]],
+        resolution, area = len(result.values), result.area
+        cell = resolution - 1 - int(fractions[1] * resolution), int(fractions[0] * resolution)
+        position = (
+            _centres(*area.x_range, resolution)[cell[1]],
+            _centres(*area.y_range[::-1], resolution)[cell[0]],
         )
-        where = ", ".join(f"{x} {format_amount(y)}" for x, y in zip(area.names, place, strict=True))
-        words = f"At {where}: {_format_target(answer.classes, answer.values[cell])}"
-        words += "" if answer.confidence is None else f" ({answer.confidence[cell]:.1%})"
-        if (at := self.point_at(answer, point)) is not None:
-            who = f"Test sample {answer.samples[at]}" if answer.samples[at] >= 0 else "This point"
-            words += f". {who} is {_format_target(answer.classes, answer.targets[at])}"
-        return f"{words}."
+        where = ", ".join(
+            f"{x} {format_amount(y)}" for x, y in zip(area.names, position, strict=True)
+        )
+        text = f"At {where}: {_format_target(result.classes, result.values[cell])}"
+        text += "" if result.confidence is None else f" ({result.confidence[cell]:.1%})"
+        if (index := self.point_at(result, point)) is not None:
+            subject = (
+                f"Test sample {result.samples[index]}"
+                if result.samples[index] >= 0
+                else "This point"
+            )
+            text += f". {subject} is {_format_target(result.classes, result.targets[index])}"
+        return f"{text}."
 
-    def csv_columns(self, answer: DecisionRegions) -> Columns:
-        area, side, values = answer.area, len(answer.values), answer.values.ravel().tolist()
-        x, y = np.meshgrid(_centres(*area.x_range, side), _centres(*area.y_range[::-1], side))
+    def csv_columns(self, result: DecisionRegions) -> Columns:
+        area, resolution, values = result.area, len(result.values), result.values.ravel().tolist()
+        x, y = np.meshgrid(
+            _centres(*area.x_range, resolution), _centres(*area.y_range[::-1], resolution)
+        )
         columns: dict[str, list[Any]] = {
             f"{area.names[0]} (across)": x.ravel().tolist(),
             f"{area.names[1]} (up)": y.ravel().tolist(),
             "prediction": values,
         }
-        if answer.confidence is not None:
-            columns["prediction"] = [_format_target(answer.classes, each) for each in values]
-            columns["probability"] = answer.confidence.ravel().tolist()
+        if result.confidence is not None:
+            columns["prediction"] = [_format_target(result.classes, item) for item in values]
+            columns["probability"] = result.confidence.ravel().tolist()
         return columns
 
 
 def _centres(start: float, end: float, count: int) -> NDArray[Any]:
+    """Return the centres of `count` equal intervals from `start` to `end`."""
     return start + (np.arange(count) + 0.5) / count * (end - start)
 
 
 class ProjectionView(_ScatterView[PointCloud]):
+    """Shows a layer's outputs for test samples, along their first two principal components."""
+
     title = "Projection"
     help = "Test samples as this layer sees them, along the two directions where they differ most."
 
@@ -170,39 +184,43 @@ class ProjectionView(_ScatterView[PointCloud]):
         path = self.context.inspected_layer
         return ProjectionProbe(path) if path else None
 
-    def axes(self, answer: PointCloud) -> PlotAxes:
-        across, up = (scales.padded(*scales.finite_range(each), 4) for each in answer.points.T)
-        first, second = (f"{each:.0%} of the variance" for each in answer.explained_variance)
-        return PlotAxes.within(self.plot_rect, across, up, (first, second))
+    def axes(self, result: PointCloud) -> PlotAxes:
+        x_scale, y_scale = (
+            scales.padded(*scales.finite_range(item), 4) for item in result.points.T
+        )
+        first, second = (f"{item:.0%} of the variance" for item in result.explained_variance)
+        return PlotAxes.within(self.plot_rect, x_scale, y_scale, (first, second))
 
-    def points(self, answer: PointCloud) -> tuple[NDArray[Any], NDArray[Any]]:
-        return answer.points, answer.samples
+    def points(self, result: PointCloud) -> tuple[NDArray[Any], NDArray[Any]]:
+        return result.points, result.samples
 
-    def key_content(self, answer: PointCloud) -> KeyContent:
-        if answer.non_finite:
-            return f"{format_count(answer.non_finite, 'point')} not finite"
-        return self.colour_key(answer.classes, answer.values)
+    def key_content(self, result: PointCloud) -> KeyContent:
+        if result.non_finite:
+            return f"{format_count(result.non_finite, 'point')} not finite"
+        return self.colour_key(result.classes, result.values)
 
-    def paint(self, painter: QPainter, answer: PointCloud) -> None:
-        self.axes(answer).draw(painter, self.theme)
-        span = scales.finite_range(answer.values)
-        fills = colours.target_colours(answer.values, len(answer.classes), span, self.theme)
-        self.draw_points(painter, answer, fills, rings=False)
+    def paint(self, painter: QPainter, result: PointCloud) -> None:
+        self.axes(result).draw(painter, self.theme)
+        span = scales.finite_range(result.values)
+        point_colours = colours.target_colours(result.values, len(result.classes), span, self.theme)
+        self.draw_points(painter, result, point_colours, rings=False)
 
-    def describe(self, answer: PointCloud, point: QPointF) -> str | None:
-        if (at := self.point_at(answer, point)) is None:
+    def describe(self, result: PointCloud, point: QPointF) -> str | None:
+        if (index := self.point_at(result, point)) is None:
             return None
-        return f"Test sample {answer.samples[at]}: {_format_target(answer.classes, answer.values[at])}."
+        return f"Test sample {result.samples[index]}: {_format_target(result.classes, result.values[index])}."
 
-    def csv_columns(self, answer: PointCloud) -> Columns:
-        first, second = answer.points.T.tolist()
-        values = answer.values.tolist()
-        targets = [answer.classes[each] for each in values] if answer.classes else values
-        samples = answer.samples.tolist()
+    def csv_columns(self, result: PointCloud) -> Columns:
+        first, second = result.points.T.tolist()
+        values = result.values.tolist()
+        targets = [result.classes[item] for item in values] if result.classes else values
+        samples = result.samples.tolist()
         return {"sample": samples, "first": first, "second": second, "target": targets}
 
 
 class RegressionFitView(_ScatterView[Mapping[str, NDArray[Any]]]):
+    """Plots the predicted value of each test sample against its actual value."""
+
     title = "Predicted against actual"
     help = "A perfect network would put every test sample on the diagonal. Click one to follow it."
 
@@ -220,37 +238,37 @@ class RegressionFitView(_ScatterView[Mapping[str, NDArray[Any]]]):
         self.target.setVisible(self.target.count() > 1)
         super().refresh()
 
-    def points(self, answer: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], NDArray[Any]]:
-        pairs = answer.get(self.target.value, next(iter(answer.values())))
+    def points(self, result: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], NDArray[Any]]:
+        pairs = result.get(self.target.value, next(iter(result.values())))
         return pairs, np.arange(len(pairs))
 
-    def axes(self, answer: Mapping[str, NDArray[Any]]) -> PlotAxes:
-        both = scales.padded(*scales.finite_range(self.points(answer)[0]), 4)
-        return PlotAxes.within(self.plot_rect, both, both, ("actual", "predicted"), square=True)
+    def axes(self, result: Mapping[str, NDArray[Any]]) -> PlotAxes:
+        scale = scales.padded(*scales.finite_range(self.points(result)[0]), 4)
+        return PlotAxes.within(self.plot_rect, scale, scale, ("actual", "predicted"), square=True)
 
-    def key_content(self, answer: Mapping[str, NDArray[Any]]) -> KeyContent:
-        pairs = self.points(answer)[0]
-        if broken := int((~np.isfinite(pairs[:, 1])).sum()):
-            return f"{format_count(broken, 'prediction')} not finite"
+    def key_content(self, result: Mapping[str, NDArray[Any]]) -> KeyContent:
+        pairs = self.points(result)[0]
+        if non_finite := int((~np.isfinite(pairs[:, 1])).sum()):
+            return f"{format_count(non_finite, 'prediction')} not finite"
         return format_count(len(pairs), "sample")
 
-    def paint(self, painter: QPainter, answer: Mapping[str, NDArray[Any]]) -> None:
-        axes, count = self.axes(answer), len(self.points(answer)[0])
+    def paint(self, painter: QPainter, result: Mapping[str, NDArray[Any]]) -> None:
+        axes, count = self.axes(result), len(self.points(result)[0])
         axes.draw(painter, self.theme)
         painter.setPen(QColor(self.theme.wire))
         painter.drawLine(QLineF(axes.area.bottomLeft(), axes.area.topRight()))
-        fills = np.full(count, QColor(self.theme.accent).rgba(), np.uint32)
-        self.draw_points(painter, answer, fills, rings=False)
+        point_colours = np.full(count, QColor(self.theme.accent).rgba(), np.uint32)
+        self.draw_points(painter, result, point_colours, rings=False)
 
-    def describe(self, answer: Mapping[str, NDArray[Any]], point: QPointF) -> str | None:
-        if (at := self.point_at(answer, point)) is None:
+    def describe(self, result: Mapping[str, NDArray[Any]], point: QPointF) -> str | None:
+        if (index := self.point_at(result, point)) is None:
             return None
-        actual, predicted = map(format_amount, self.points(answer)[0][at])
-        return f"Test sample {at} is {actual}, and was predicted as {predicted}."
+        actual, predicted = map(format_amount, self.points(result)[0][index])
+        return f"Test sample {index} is {actual}, and was predicted as {predicted}."
 
-    def csv_columns(self, answer: Mapping[str, NDArray[Any]]) -> Columns:
+    def csv_columns(self, result: Mapping[str, NDArray[Any]]) -> Columns:
         return {
             f"{name} ({kind})": column.tolist()
-            for name, pairs in answer.items()
+            for name, pairs in result.items()
             for kind, column in zip(("actual", "predicted"), pairs.T, strict=True)
         }

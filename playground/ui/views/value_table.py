@@ -1,4 +1,4 @@
-"""A parameter as a table of exact numbers, which can be zoomed out into a picture."""
+"""A parameter as a table of exact values, which zooms out into a heatmap."""
 
 from math import ceil
 
@@ -21,7 +21,7 @@ from playground.ui.widgets.formatting import format_exact, format_number
 from playground.ui.widgets.labels import make_button
 
 _ZOOMS = ((4, 4, 0), (8, 8, 0), (16, 16, 0), (48, 18, 2), (68, 20, 4), (106, 22, 9))
-"""A cell's width and height, and how many digits it shows. Nine tell any two float32s apart."""
+"""(cell width, cell height, digits) per zoom level. Nine digits identify any float32."""
 _MARGIN = 44
 _Key = Qt.Key
 _MOVES = {
@@ -33,6 +33,8 @@ _MOVES = {
 
 
 class ValueTableView(ParameterView[NumberBlock]):
+    """A scrollable table of the selected parameter. Only the visible cells are fetched."""
+
     title = "Numbers"
     help = "A row for each output. Ctrl and the wheel zoom; a double click or Enter pins a weight."
 
@@ -54,11 +56,11 @@ class ValueTableView(ParameterView[NumberBlock]):
         grid.addWidget(self.column_bar, 1, 0)
         grid.setRowStretch(0, 1)
         grid.setColumnStretch(0, 1)
-        for text, name, way in (("−", "Zoom out", -1), ("+", "Zoom in", 1)):
-            made = make_button(text, name, lambda way=way: self.zoom_by(way))  # type: ignore[misc]
-            made.setAccessibleName(name)
-            made.setFixedWidth(18)
-            self.add_beside_title(made)
+        for text, name, levels in (("−", "Zoom out", -1), ("+", "Zoom in", 1)):
+            zoom_button = make_button(text, name, lambda levels=levels: self.zoom_by(levels))  # type: ignore[misc]
+            zoom_button.setAccessibleName(name)
+            zoom_button.setFixedWidth(18)
+            self.add_beside_title(zoom_button)
         self.surface.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.moved.connect(self.watch.update_probe)
         self.moved.connect(self.refresh)
@@ -66,7 +68,8 @@ class ValueTableView(ParameterView[NumberBlock]):
     @property
     def _spec(self) -> ParameterSpec | None:
         return next(
-            (x for x in self.context.plan.parameters if x.key == self.focus.parameter), None
+            (spec for spec in self.context.plan.parameters if spec.key == self.focus.parameter),
+            None,
         )
 
     @property
@@ -78,62 +81,64 @@ class ValueTableView(ParameterView[NumberBlock]):
             self.row_bar.hide()
             self.column_bar.hide()
             return None
-        (width, height, _), area, chosen = _ZOOMS[self.zoom], self._area, self.focus.element
-        fresh = chosen and chosen != self._revealed and chosen.is_in(spec)
-        cell = _cell(chosen, spec) if chosen and fresh else (None, None)
-        self._revealed, spans = chosen, []
-        rooms = area.height() / height, area.width() / width
-        for bar, size, room, at in zip(
-            (self.row_bar, self.column_bar), matrix_shape(spec.shape), rooms, cell, strict=True
+        (width, height, _), area, selected = _ZOOMS[self.zoom], self._area, self.focus.element
+        is_new = selected and selected != self._revealed and selected.is_in(spec)
+        cell = _cell(selected, spec) if selected and is_new else (None, None)
+        self._revealed, spans = selected, []
+        capacities = area.height() / height, area.width() / width
+        for bar, size, capacity, index in zip(
+            (self.row_bar, self.column_bar), matrix_shape(spec.shape), capacities, cell, strict=True
         ):
-            whole = max(1, int(room))
+            page = max(1, int(capacity))
             bar.blockSignals(True)
-            bar.setRange(0, max(0, size - whole))
-            bar.setPageStep(whole)
-            bar.setVisible(size > whole)
-            if at is not None and not bar.value() <= at < bar.value() + whole:
-                bar.setValue(at - whole // 2)
+            bar.setRange(0, max(0, size - page))
+            bar.setPageStep(page)
+            bar.setVisible(size > page)
+            if index is not None and not bar.value() <= index < bar.value() + page:
+                bar.setValue(index - page // 2)
             bar.blockSignals(False)
-            spans.append(range(bar.value(), bar.value() + max(1, ceil(room))))
+            spans.append(range(bar.value(), bar.value() + max(1, ceil(capacity))))
         return NumberBlockProbe(spec.key, self.focus.part, *spans)
 
-    def key_content(self, answer: NumberBlock) -> key.KeyContent:
-        return key.signed_ramp(answer.limit, self.theme, answer.values)
+    def key_content(self, result: NumberBlock) -> key.KeyContent:
+        return key.signed_ramp(result.limit, self.theme, result.values)
 
-    def cell_rect(self, answer: NumberBlock, row: int, column: int) -> QRectF:
+    def cell_rect(self, result: NumberBlock, row: int, column: int) -> QRectF:
         (width, height, _), area = _ZOOMS[self.zoom], self._area
-        across, down = column - answer.columns.start, row - answer.rows.start
-        return QRectF(area.left() + across * width, area.top() + down * height, width, height)
+        column_offset, row_offset = column - result.columns.start, row - result.rows.start
+        return QRectF(
+            area.left() + column_offset * width, area.top() + row_offset * height, width, height
+        )
 
-    def paint(self, painter: QPainter, answer: NumberBlock) -> None:
-        if not answer.values.size:
+    def paint(self, painter: QPainter, result: NumberBlock) -> None:
+        if not result.values.size:
             return
-        theme, digits, values = self.theme, _ZOOMS[self.zoom][2], answer.values
-        self._paint_headings(painter, answer)
+        theme, digits, values = self.theme, _ZOOMS[self.zoom][2], result.values
+        self._paint_headings(painter, result)
         painter.setClipRect(self._area)
-        first = self.cell_rect(answer, answer.rows[0], answer.columns[0])
-        whole = first | self.cell_rect(answer, answer.rows[-1], answer.columns[-1])
-        picture = TensorImage.from_matrix(values, answer.limit)
+        first = self.cell_rect(result, result.rows[0], result.columns[0])
+        bounds = first | self.cell_rect(result, result.rows[-1], result.columns[-1])
+        picture = TensorImage.from_matrix(values, result.limit)
         painter.setOpacity(0.45 if digits else 1)
-        painter.drawImage(whole, signed_image(picture, theme))
+        painter.drawImage(bounds, signed_image(picture, theme))
         painter.setOpacity(1)
-        for (down, across), value in np.ndenumerate(values) if digits else ():
-            box = first.translated(across * first.width() - 4, down * first.height())
+        for (row_offset, column_offset), value in np.ndenumerate(values) if digits else ():
+            box = first.translated(column_offset * first.width() - 4, row_offset * first.height())
             text = format_exact(value) if digits == 9 else format_number(float(value), digits)
-            # Cut short by the edge, 3.007e-3 would read as 3.007.
+            # Skip a value that the edge would clip: 3.007e-3 would read as 3.007.
             if box.right() <= self._area.right():
                 draw_text(painter, box, text, theme.text, Align.AlignRight)
         for pins, colour in ((self.focus.pins, theme.good), ([self.focus.element], theme.text)):
             painter.setPen(QPen(QColor(colour), 2))
             for pin in pins:
-                if pin and pin.is_in(answer.spec):
-                    box = self.cell_rect(answer, *_cell(pin, answer.spec))
+                if pin and pin.is_in(result.spec):
+                    box = self.cell_rect(result, *_cell(pin, result.spec))
                     painter.drawRect(box.adjusted(1, 1, -1, -1))
 
-    def _paint_headings(self, painter: QPainter, answer: NumberBlock) -> None:
+    def _paint_headings(self, painter: QPainter, result: NumberBlock) -> None:
         (width, height, _), area, muted = _ZOOMS[self.zoom], self._area, self.theme.muted
-        for row in answer.rows[:: ceil(LINE_HEIGHT / height)]:
-            if (middle := self.cell_rect(answer, row, 0).center().y()) < area.bottom() - 5:
+        for row in result.rows[:: ceil(LINE_HEIGHT / height)]:
+            if (middle := self.cell_rect(result, row, 0).center().y()) < area.bottom() - 5:
                 draw_text(
                     painter,
                     QRectF(0, middle - 7, _MARGIN - 4, 14),
@@ -141,63 +146,63 @@ class ValueTableView(ParameterView[NumberBlock]):
                     muted,
                     Align.AlignRight,
                 )
-        for column in answer.columns[:: ceil(48 / width)]:
-            label = ",".join(map(str, _pin(answer.spec, 0, column).index[1:]))
-            if (middle := self.cell_rect(answer, 0, column).center().x()) < area.right() - 14:
+        for column in result.columns[:: ceil(48 / width)]:
+            label = ",".join(map(str, _pin(result.spec, 0, column).index[1:]))
+            if (middle := self.cell_rect(result, 0, column).center().x()) < area.right() - 14:
                 draw_text(painter, QRectF(middle - 34, 0, 68, LINE_HEIGHT), label, muted)
 
-    def _weight_at(self, answer: NumberBlock, point: QPointF) -> tuple[Pin, np.float32] | None:
-        (width, height, _), place = _ZOOMS[self.zoom], point - self._area.topLeft()
-        down, across = int(place.y() // height), int(place.x() // width)
-        if not (0 <= down < len(answer.rows) and 0 <= across < len(answer.columns)):
+    def _weight_at(self, result: NumberBlock, point: QPointF) -> tuple[Pin, np.float32] | None:
+        (width, height, _), position = _ZOOMS[self.zoom], point - self._area.topLeft()
+        row_offset, column_offset = int(position.y() // height), int(position.x() // width)
+        if not (0 <= row_offset < len(result.rows) and 0 <= column_offset < len(result.columns)):
             return None
-        pin = _pin(answer.spec, answer.rows[down], answer.columns[across])
-        return pin, answer.values[down, across]
+        pin = _pin(result.spec, result.rows[row_offset], result.columns[column_offset])
+        return pin, result.values[row_offset, column_offset]
 
-    def describe(self, answer: NumberBlock, point: QPointF) -> str | None:
-        if (found := self._weight_at(answer, point)) is None:
+    def describe(self, result: NumberBlock, point: QPointF) -> str | None:
+        if (weight := self._weight_at(result, point)) is None:
             return None
-        return (
-            f"{answer.spec.name}{list(found[0].index)}: {self.focus.part} {format_exact(found[1])}"
-        )
+        return f"{result.spec.name}{list(weight[0].index)}: {self.focus.part} {format_exact(weight[1])}"
 
-    def click(self, answer: NumberBlock, point: QPointF, *, double: bool) -> None:
-        if found := self._weight_at(answer, point):
-            self.focus.select_weight(found[0], self.focus.part, pin=double)
+    def click(self, result: NumberBlock, point: QPointF, *, double: bool) -> None:
+        if weight := self._weight_at(result, point):
+            self.focus.select_weight(weight[0], self.focus.part, pin=double)
 
-    def csv_columns(self, answer: NumberBlock) -> Columns:
-        pairs = zip(answer.columns, answer.values.T.tolist(), strict=True)
-        return {"row": list(answer.rows), **{f"column {at}": values for at, values in pairs}}
+    def csv_columns(self, result: NumberBlock) -> Columns:
+        pairs = zip(result.columns, result.values.T.tolist(), strict=True)
+        return {"row": list(result.rows), **{f"column {index}": values for index, values in pairs}}
 
     def zoom_by(self, levels: int) -> None:
         self.zoom, self._revealed = max(0, min(self.zoom + levels, len(_ZOOMS) - 1)), None
         self.moved.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        turn = event.angleDelta()
+        delta = event.angleDelta()
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self.zoom_by(int(np.sign(turn.y())))
+            self.zoom_by(int(np.sign(delta.y())))
         else:
-            sideways = turn.x() or event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            sideways = delta.x() or event.modifiers() & Qt.KeyboardModifier.ShiftModifier
             (self.column_bar if sideways else self.row_bar).event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        spec, chosen, pressed = self._spec, self.focus.element, _Key(event.key())
-        entered = pressed in (_Key.Key_Return, _Key.Key_Enter)
-        if spec is None or not (entered or pressed in _MOVES):
+        spec, selected, pressed = self._spec, self.focus.element, _Key(event.key())
+        is_enter = pressed in (_Key.Key_Return, _Key.Key_Enter)
+        if spec is None or not (is_enter or pressed in _MOVES):
             event.ignore()
             return
         cell = np.zeros(2, int)
-        if chosen and chosen.is_in(spec):
-            cell = np.add(_cell(chosen, spec), _MOVES.get(pressed, (0, 0)))
+        if selected and selected.is_in(spec):
+            cell = np.add(_cell(selected, spec), _MOVES.get(pressed, (0, 0)))
         row, column = cell.clip(0, np.subtract(matrix_shape(spec.shape), 1)).tolist()
-        self.focus.select_weight(_pin(spec, row, column), self.focus.part, pin=entered)
+        self.focus.select_weight(_pin(spec, row, column), self.focus.part, pin=is_enter)
 
 
 def _cell(pin: Pin, spec: ParameterSpec) -> tuple[int, int]:
+    """Return the table's (row, column) for a pinned weight."""
     return divmod(int(np.ravel_multi_index(pin.index, spec.shape)), matrix_shape(spec.shape)[1])
 
 
 def _pin(spec: ParameterSpec, row: int, column: int) -> Pin:
+    """Return the weight at a row and column of the table."""
     flat = row * matrix_shape(spec.shape)[1] + column
     return Pin(spec.key, tuple(map(int, np.unravel_index(flat, spec.shape))))

@@ -1,4 +1,4 @@
-"""What every live view is made with."""
+"""The shared objects that every live view is constructed with."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ from playground.ui.theme.schemes import Theme
 
 @dataclass(frozen=True)
 class ViewContext:
+    """The editor, the run, the shared focus and the theme of one window."""
+
     editor: Editor
     run: RunController
     focus: Focus
@@ -28,15 +30,15 @@ class ViewContext:
 
     @property
     def inspected_layer(self) -> NodePath | None:
-        """The selected one if it gives values, and otherwise the network's last."""
+        """The selected layer if it has an output to show, and otherwise the network's last."""
         plan, path = self.plan, self.selected_layer
         if plan.program is None:
             return None
-        gives = path in plan.nodes and path != plan.program.loss.path
-        return path if gives else (plan.program.network.output,)
+        has_output = path in plan.nodes and path != plan.program.loss.path
+        return path if has_output else (plan.program.network.output,)
 
     def title_for_inspected_layer(self, title: str) -> str:
-        """A title that names the layer, unless that is the selected one."""
+        """Append the inspected layer's name to a title, unless it is the selected layer."""
         path = self.inspected_layer
         return (
             f"{title} of {self.plan.qualified_name(path)}"

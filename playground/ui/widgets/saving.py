@@ -1,4 +1,4 @@
-"""Saving what a view shows, as a picture or as numbers."""
+"""Saving a view as a PNG image, or its data as CSV."""
 
 import re
 from collections.abc import Callable
@@ -24,6 +24,7 @@ def encode_png(image: QImage) -> QBuffer:
 
 
 def write_buffer(file: Path, buffer: QBuffer) -> None:
+    """Write a buffer to a file atomically. Raises `UserError` if that fails."""
     try:
         write_file(file, lambda stream: stream.write(buffer.data().data()))
     except OSError as error:
@@ -31,16 +32,19 @@ def write_buffer(file: Path, buffer: QBuffer) -> None:
 
 
 class SaveButton(QToolButton):
-    """What is saved is taken at the click, for the run goes on while a file is being chosen."""
+    """A menu button that saves a view's image or data.
+
+    Both are captured at the click, because training continues while the file dialog is open.
+    """
 
     def __init__(
         self,
         view: Callable[[], QWidget | None],
         title: Callable[[], str],
-        numbers: Callable[[], Columns],
+        csv_columns: Callable[[], Columns],
     ) -> None:
         super().__init__()
-        self._view, self._title, self._numbers = view, title, numbers
+        self._view, self._title, self._csv_columns = view, title, csv_columns
         self.setText("···")
         self.setProperty("role", "quiet")
         self.setAccessibleName("Save")
@@ -52,16 +56,16 @@ class SaveButton(QToolButton):
         self.setMenu(menu)
 
     def save_image(self) -> None:
-        picture = encode_png((self._view() or self).grab().toImage())
-        self._save("PNG pictures", "png", lambda file: write_buffer(file, picture))
+        png = encode_png((self._view() or self).grab().toImage())
+        self._save("PNG pictures", "png", lambda file: write_buffer(file, png))
 
     def save_csv(self) -> None:
-        if columns := self._numbers():
+        if columns := self._csv_columns():
             self._save("CSV files", "csv", lambda file: write_csv(file, columns))
         else:
             dialogs.show_message(self.window(), "There is nothing to save.", "This view is empty.")
 
-    def _save(self, kind: str, suffix: str, write: Callable[[Path], None]) -> None:
+    def _save(self, file_type: str, suffix: str, write: Callable[[Path], None]) -> None:
         def attempt(file: Path) -> None:
             try:
                 write(file)
@@ -70,4 +74,4 @@ class SaveButton(QToolButton):
 
         name = "-".join(re.findall(r"\w+", self._title().lower()))
         suggestion = Path.cwd() / f"{name}.{suffix}"
-        dialogs.choose_new_file(self.window(), "Save the View", suggestion, kind, attempt)
+        dialogs.choose_new_file(self.window(), "Save the View", suggestion, file_type, attempt)
