@@ -30,32 +30,24 @@ class CanvasCaption(QWidget):
 
     def _refresh(self) -> None:
         snapshot, plan = self._context.run.snapshot, self._context.plan
-        sample, edges, sentences = (
-            snapshot.result_of(ThumbnailsProbe),
-            snapshot.result_of(GradientFlowProbe),
-            [],
-        )
+        sample, edges = snapshot.result_of(ThumbnailsProbe), snapshot.result_of(GradientFlowProbe)
+        sentences = []
         if sample and sample.row is not None:
-            sentences.append(f"Sample {sample.row} of the batch, as far as the step has got.")
+            sentences.append(f"Sample {sample.row} of the batch, up to where the step is paused.")
         elif sample:
-            sample_name = (
-                "your own sample" if sample.index is None else f"test sample {sample.index}"
-            )
+            name = "your own sample" if sample.index is None else f"test sample {sample.index}"
             if sample.index is not None and sample.label in range(len(plan.data.classes)):
-                sample_name += f", which is {plan.data.classes[sample.label or 0]!r}"
-            sentences.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {sample_name}.")
+                name += f", which is {plan.data.classes[sample.label or 0]!r}"
+            sentences.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {name}.")
         if edges and (norms := list(filter(isfinite, edges.wires.values()))):
-            sentences.append(
-                f"Wire width: gradient norm, {format_range(min(norms), max(norms), 2)}."
-            )
+            span = format_range(min(norms), max(norms), 2)
+            sentences.append(f"Wire width: gradient norm, {span}.")
         self.label.setText(" ".join(sentences))
 
     def _csv_columns(self) -> Columns:
         edges, plan = self._context.run.snapshot.result_of(GradientFlowProbe), self._context.plan
         wires = edges.wires.items() if edges else ()
         rows = [
-            (plan.qualified_name(target), port, norm)
-            for (target, port), norm in wires
-            if target in plan.nodes
+            (plan.qualified_name(to), port, norm) for (to, port), norm in wires if to in plan.nodes
         ]
         return dict(zip(("into", "port", "gradient norm"), zip(*rows, strict=True), strict=False))

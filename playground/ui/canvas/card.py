@@ -19,7 +19,7 @@ class ZOrder(IntEnum):
     PROBLEM = 2
     """A card that has grown to hold an error message must not be hidden under another."""
     SELECTED = 3
-    GHOST = 4
+    DROP_PREVIEW = 4
     GESTURE = 5
 
 

@@ -21,6 +21,7 @@ from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.node import NodeItem, NodeSummary
 from playground.ui.canvas.overlays import Callout
 from playground.ui.canvas.viewport import Viewport
+from playground.ui.theme.colours import with_alpha
 
 _SPLICE_RADIUS = 26.0
 _DRAG_OPACITY = 0.45
@@ -92,11 +93,9 @@ class RubberBandGesture(Gesture):
     def __init__(self, view: Viewport, start: QPointF, base_selection: Selection) -> None:
         super().__init__(view, start)
         self._base_selection = base_selection
-        fill = QColor(view.theme.accent)
-        fill.setAlphaF(0.12)
         self._band = QGraphicsRectItem(QRectF(start, start))
         self._band.setPen(QPen(QColor(view.theme.accent), 0))
-        self._band.setBrush(fill)
+        self._band.setBrush(with_alpha(view.theme.accent, 0.12))
         self._band.setZValue(ZOrder.GESTURE)
         self.scene.addItem(self._band)
         self.editor.select(base_selection)
@@ -120,14 +119,11 @@ class MoveGesture(Gesture):
         self._grabbed, self._snap, self._callout = grabbed, snap, callout
         ids, graph = self.editor.selection.ids, self.editor.graph
         self._corners = {id: self.scene.card(id).box[:2] for id in ids}
-        self._wires = [
-            wire for wire in graph.wires if wire.source.node in ids or wire.target.node in ids
-        ]
+        self._wires = [w for w in graph.wires if w.source.node in ids or w.target.node in ids]
         self._obstacles = self.scene.obstacles(without=ids)
         layer = grabbed.summary.layer if isinstance(grabbed, NodeItem) else None
-        self._can_splice = (
-            len(ids) == 1 and not self._wires and layer and layer.inputs and layer.outputs
-        )
+        is_lone = len(ids) == 1 and not self._wires
+        self._can_splice = is_lone and layer and layer.inputs and layer.outputs
         self._target_wire: Wire | None = None
         self.on_click: Callable[[], object] | None = None
 
@@ -173,12 +169,11 @@ class DropGesture(Gesture):
         super().__init__(view, QPointF())
         self._fragment, self._snap, self._callout = fragment, snap, callout
         (node,) = fragment.graph.nodes
-        self._layer = node.layer
+        self._can_splice = node.layer.inputs and node.layer.outputs
         name = edits.unique_name(node.name, self.editor.graph.names)
-        self._preview = NodeItem(
-            0, NodeSummary(name, node.layer, node.layer.caption()), self.scene.fonts
-        )
-        self._preview.setZValue(ZOrder.GHOST)
+        summary = NodeSummary(name, node.layer, node.layer.caption())
+        self._preview = NodeItem(0, summary, self.scene.fonts)
+        self._preview.setZValue(ZOrder.DROP_PREVIEW)
         self.scene.addItem(self._preview)
 
     def on_move(self, point: QPointF) -> None:
@@ -187,11 +182,10 @@ class DropGesture(Gesture):
         _preview_splice(self.view, self._preview, wire, self._callout)
         if card:
             self._preview.setOpacity(_DRAG_OPACITY)
-            if self._layer.inputs and self._layer.outputs:
+            if self._can_splice:
                 position = "after" if card.summary.layer.outputs else "before"
-                self._callout.show_text(
-                    f"Insert {position} {card.summary.name}", self._preview.scene_rect()
-                )
+                text = f"Insert {position} {card.summary.name}"
+                self._callout.show_text(text, self._preview.scene_rect())
 
     def clear(self) -> None:
         _preview_splice(self.view, self._preview, None, self._callout)
@@ -203,8 +197,8 @@ class DropGesture(Gesture):
             self.editor.select(Selection(frozenset({card.id})))
             self.editor.append(self._fragment)
         else:
-            spot = InsertionPoint.on(wire) if wire else InsertionPoint()
-            self.editor.insert(self._fragment, spot, self._corner(point))
+            insertion = InsertionPoint.on(wire) if wire else InsertionPoint()
+            self.editor.insert(self._fragment, insertion, self._corner(point))
 
     def _corner(self, point: QPointF) -> Point:
         return self._snap(point.x() - WIDTH / 2, point.y() - HEIGHT / 2)
@@ -213,8 +207,7 @@ class DropGesture(Gesture):
         card = self.scene.card_at(point)
         if isinstance(card, NodeItem) and card.scene_rect().contains(point):
             return card, None
-        can_splice = self._layer.inputs and self._layer.outputs
-        return None, self.scene.wire_at(point, _SPLICE_RADIUS) if can_splice else None
+        return None, self.scene.wire_at(point, _SPLICE_RADIUS) if self._can_splice else None
 
 
 def _preview_splice(view: Viewport, card: CardItem, wire: Wire | None, callout: Callout) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QStaticText
-from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QStaticText
 
 from playground.layers import Block, Layer, Shape, format_shape
 from playground.model.document import Port
@@ -15,6 +14,8 @@ from playground.model.layout.routing import WireEnd
 from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts, wrap_text
 from playground.ui.canvas.thumbnail import ThumbnailContent, ThumbnailItem
+from playground.ui.plots.axes import Align, draw_rounded_rect
+from playground.ui.theme.colours import with_alpha
 from playground.ui.widgets.formatting import format_count, tooltip
 
 PORT_HIT_RADIUS = 13.0
@@ -27,7 +28,6 @@ _TAG_HEIGHT = 16.0
 _PORT_RADIUS = 4.5
 _PORT_SPACING = 38.0
 _PORT_NAME_WIDTH = 48.0
-_LEFT, _CENTRE = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter
 
 
 class NodeSummary(NamedTuple):
@@ -86,9 +86,8 @@ class NodeItem(CardItem):
         return QLineF(self.port_position(port), point).length()
 
     def port_at(self, point: QPointF) -> Port | None:
-        return next(
-            (port for port in self.ports if self.distance(port, point) <= PORT_HIT_RADIUS), None
-        )
+        near = (port for port in self.ports if self.distance(port, point) <= PORT_HIT_RADIUS)
+        return next(near, None)
 
     def is_output(self, port: Port) -> bool:
         return port.name in self.summary.layer.outputs
@@ -113,15 +112,13 @@ class NodeItem(CardItem):
             self.update()
 
     def _lay_out(self, summary: NodeSummary) -> None:
-        self.summary, layer = summary, summary.layer
+        self.summary, layer, font = summary, summary.layer, self.fonts.message
         self.message, self.button, bottom = QStaticText(), QRectF(), _BODY.top()
         if summary.message:
-            self.message = wrap_text(summary.message, self.fonts.message, _INNER_WIDTH)
+            self.message = wrap_text(summary.message, font, _INNER_WIDTH)
             bottom += self.message.size().height()
         if summary.button:
-            self._button_text = wrap_text(
-                summary.button, self.fonts.message, _INNER_WIDTH - 8, centred=True
-            )
+            self._button_text = wrap_text(summary.button, font, _INNER_WIDTH - 8, centred=True)
             height = self._button_text.size().height() + 7
             top = max(bottom + 5, _BODY.bottom() - height)
             self.button, bottom = QRectF(_PADDING, top, _INNER_WIDTH, height), top + height
@@ -137,9 +134,8 @@ class NodeItem(CardItem):
             for index, name in enumerate(names)
         }
         description = "Double-click to open." if isinstance(layer, Block) else layer.help().summary
-        self.setToolTip(
-            tooltip(f"{summary.name}\n{summary.caption}\n{summary.message or description}")
-        )
+        lines = summary.name, summary.caption, summary.message or description
+        self.setToolTip(tooltip("\n".join(lines)))
         self._show_thumbnail()
         self.thumbnail.update()
 
@@ -149,55 +145,40 @@ class NodeItem(CardItem):
             self.thumbnail.setVisible(is_visible)
             self.update()
 
-    def paint(
-        self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
-    ) -> None:
-        theme, summary = self.theme, self.summary
-        problem_colour = (
-            theme.error if summary.blocking else theme.warning if summary.message else None
-        )
-        painter.setBrush(QColor(theme.card))
+    def paint(self, painter: QPainter, *args: object, **kwargs: object) -> None:
+        theme, summary, card = self.theme, self.summary, self.card_rect
+        problem_colour = theme.error if summary.blocking else theme.warning
+        border = problem_colour if summary.message or self.finding else theme.border
         if isinstance(summary.layer, Block):
-            painter.setPen(QPen(QColor(theme.wire), 1))
-            painter.drawRoundedRect(self.card_rect.adjusted(7, -5, -7, -20), 6, 6)
-        border = (
-            theme.accent
-            if self.selected
-            else problem_colour or (theme.warning if self.finding else theme.border)
-        )
-        painter.setPen(QPen(QColor(border), 2 if self.selected else 1))
-        painter.drawRoundedRect(self.card_rect, _CORNER_RADIUS, _CORNER_RADIUS)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(theme.family_colours[summary.layer.family]))
+            draw_rounded_rect(painter, card.adjusted(7, -5, -7, -20), 6, theme.card, theme.wire)
+        border, width = (theme.accent, 2) if self.selected else (border, 1)
+        draw_rounded_rect(painter, card, _CORNER_RADIUS, theme.card, border, width)
+        colour = theme.family_colours[summary.layer.family]
         if not self.fonts.is_legible:
-            painter.drawRoundedRect(QRectF(_PADDING, _PADDING, _INNER_WIDTH, 24), 6, 6)
+            draw_rounded_rect(painter, QRectF(_PADDING, _PADDING, _INNER_WIDTH, 24), 6, colour)
             return
-        painter.drawRoundedRect(QRectF(_PADDING, 11, 9, 9), 3, 3)
+        draw_rounded_rect(painter, QRectF(_PADDING, 11, 9, 9), 3, colour)
         title = QRectF(_PADDING + 14, 5, _INNER_WIDTH - 10, 20)
         _draw_fitted_text(painter, title, summary.name, self.fonts.name, theme.text)
         caption = QRectF(_PADDING, 24, _INNER_WIDTH + 4, 17)
         _draw_fitted_text(painter, caption, summary.caption, self.fonts.small, theme.muted)
-        if problem_colour:
+        if summary.message:
             self._paint_problem(painter, problem_colour)
         elif not self.thumbnail.isVisible():
             self._paint_shape_and_size(painter)
         self._paint_ports(painter)
         if self.phase or self.finding:
-            self._paint_tag(
-                painter, self.phase or self.finding, theme.accent if self.phase else theme.warning
-            )
+            self._paint_tag(painter)
         if self.has_breakpoint:
-            painter.setPen(QPen(QColor(theme.canvas), 1.5))
-            painter.setBrush(QColor(theme.error))
-            painter.drawEllipse(QPointF(-1, 12), 6, 6)
+            draw_rounded_rect(painter, QRectF(-7, 6, 12, 12), 6, theme.error, theme.canvas, 1.5)
 
-    def _paint_tag(self, painter: QPainter, text: str, colour: str) -> None:
-        tag = QRectF(4, 4 - _TAG_HEIGHT, WIDTH - 8, _TAG_HEIGHT)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(colour))
-        painter.drawRoundedRect(tag, _TAG_HEIGHT / 2, _TAG_HEIGHT / 2)
-        line = tag.adjusted(3, 0, -3, 0)
-        _draw_fitted_text(painter, line, text, self.fonts.message, self.theme.panel, _CENTRE)
+    def _paint_tag(self, painter: QPainter) -> None:
+        theme, tag = self.theme, QRectF(4, 4 - _TAG_HEIGHT, WIDTH - 8, _TAG_HEIGHT)
+        draw_rounded_rect(
+            painter, tag, _TAG_HEIGHT / 2, theme.accent if self.phase else theme.warning
+        )
+        line, text = tag.adjusted(3, 0, -3, 0), self.phase or self.finding
+        _draw_fitted_text(painter, line, text, self.fonts.message, theme.panel, centred=True)
 
     def _paint_shape_and_size(self, painter: QPainter) -> None:
         summary, theme, fonts = self.summary, self.theme, self.fonts
@@ -205,12 +186,11 @@ class NodeItem(CardItem):
         if summary.shape:
             # Without the word "shape", a single size would look like an output value.
             shape = f"shape {format_shape(summary.shape)}"
-            _draw_fitted_text(painter, line, shape, fonts.small, theme.muted, _CENTRE)
+            _draw_fitted_text(painter, line, shape, fonts.small, theme.muted, centred=True)
         if summary.parameters:
             count = format_count(summary.parameters, "parameter")
-            _draw_fitted_text(
-                painter, line.translated(0, 20), count, fonts.small, theme.muted, _CENTRE
-            )
+            line.translate(0, 20)
+            _draw_fitted_text(painter, line, count, fonts.small, theme.muted, centred=True)
 
     def _paint_problem(self, painter: QPainter, colour: str) -> None:
         theme = self.theme
@@ -219,33 +199,27 @@ class NodeItem(CardItem):
         painter.drawStaticText(_BODY.topLeft(), self.message)
         if self.summary.button:
             is_hovered = isinstance(self._hovered, QRectF)
-            painter.setPen(QPen(QColor(theme.accent), 1))
-            painter.setBrush(QColor(theme.accent if is_hovered else theme.selection))
-            painter.drawRoundedRect(self.button, theme.radius, theme.radius)
+            fill = theme.accent if is_hovered else theme.selection
+            draw_rounded_rect(painter, self.button, theme.radius, fill, theme.accent)
             painter.setPen(QColor(theme.on_accent if is_hovered else theme.text))
             painter.drawStaticText(self.button.topLeft() + QPointF(4, 3.5), self._button_text)
 
     def _paint_ports(self, painter: QPainter) -> None:
         """Draw the ports. A compatible one is large and filled, so colour is not the only cue."""
         theme = self.theme
-        outlines = {
-            None: theme.muted,
-            WireVerdict.SHAPE_ERROR: theme.warning,
-            WireVerdict.REFUSED: theme.disabled,
-        }
+        outlines = {WireVerdict.SHAPE_ERROR: theme.warning, WireVerdict.REFUSED: theme.disabled}
         for port, (x, y) in self.ports.items():
-            fit = self._compatibility.get(port)
-            highlight = (
-                theme.good
-                if fit is WireVerdict.FITS
-                else theme.accent
-                if port == self._hovered
-                else None
+            verdict = self._compatibility.get(port)
+            fill, outline = (
+                theme.canvas,
+                outlines.get(verdict, theme.muted) if verdict else theme.muted,
             )
-            painter.setPen(QPen(QColor(highlight or outlines[fit]), 1.5))
-            painter.setBrush(QColor(highlight or theme.canvas))
-            radius = _PORT_RADIUS + (2 if highlight else -1.5 if fit is WireVerdict.REFUSED else 0)
-            painter.drawEllipse(QPointF(x, y), radius, radius)
+            radius = _PORT_RADIUS - (1.5 if verdict is WireVerdict.REFUSED else 0)
+            if verdict is WireVerdict.FITS or port == self._hovered:
+                fill = outline = theme.good if verdict is WireVerdict.FITS else theme.accent
+                radius = _PORT_RADIUS + 2
+            circle = QRectF(x - radius, y - radius, 2 * radius, 2 * radius)
+            draw_rounded_rect(painter, circle, radius, fill, outline, 1.5)
         if len(names := self.summary.layer.inputs) > 1:
             for index, name in enumerate(names):
                 self._paint_port_name(painter, name, HEIGHT / 2 + 4 + index * 15)
@@ -255,19 +229,12 @@ class NodeItem(CardItem):
         font = self.theme.scalable_font(self.theme.small - 1 + min(self.fonts.extra_pixels, 2))
         width = min(QFontMetricsF(font).horizontalAdvance(name) + 1, _PORT_NAME_WIDTH)
         line = QRectF(-4 - width, top, width, 14)
-        background = QColor(self.theme.canvas)
-        background.setAlphaF(0.55)
-        painter.fillRect(line, background)
+        painter.fillRect(line, with_alpha(self.theme.canvas, 0.55))
         _draw_fitted_text(painter, line, name, font, self.theme.muted)
 
 
 def _draw_fitted_text(
-    painter: QPainter,
-    line: QRectF,
-    text: str,
-    font: QFont,
-    colour: str,
-    alignment: Qt.AlignmentFlag = _LEFT,
+    painter: QPainter, line: QRectF, text: str, font: QFont, colour: str, centred: bool = False
 ) -> None:
     """Draw one line of text. If it is too wide, shrink the font a little and then elide it."""
     overflow = QFontMetricsF(font).horizontalAdvance(text) / line.width()
@@ -277,6 +244,5 @@ def _draw_fitted_text(
     painter.setFont(font)
     painter.setPen(QColor(colour))
     text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, line.width() + 1)
-    painter.drawText(
-        line, alignment | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text
-    )
+    alignment = Align.AlignHCenter if centred else Align.AlignLeft
+    painter.drawText(line, alignment | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)

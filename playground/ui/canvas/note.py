@@ -1,12 +1,13 @@
 """A note on the canvas."""
 
 from PySide6.QtCore import QPointF
-from PySide6.QtGui import QColor, QPainter, QPen
-from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
+from PySide6.QtGui import QColor, QPainter
 
 from playground.model.layout.placement import NOTE_WIDTH
 from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts, wrap_text
+from playground.ui.plots.axes import draw_rounded_rect
+from playground.ui.theme.colours import with_alpha
 
 _PADDING = 10.0
 
@@ -27,16 +28,10 @@ class NoteItem(CardItem):
         self._resize(NOTE_WIDTH, self._wrapped.size().height() + 2 * _PADDING, ZOrder.NOTE)
         self.setRect(self.card_rect.adjusted(-2, -2, 2, 2))
 
-    def paint(
-        self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
-    ) -> None:
-        theme = self.theme
-        border, fill = QColor(theme.warning), QColor(theme.warning)
-        border.setAlphaF(0.35)
-        fill.setAlphaF(0.1)
-        painter.setPen(QPen(QColor(theme.accent), 2) if self.selected else QPen(border, 1))
-        painter.setBrush(fill)
-        painter.drawRoundedRect(self.card_rect, theme.radius, theme.radius)
+    def paint(self, painter: QPainter, *args: object, **kwargs: object) -> None:
+        theme, fill = self.theme, with_alpha(self.theme.warning, 0.1)
+        border, width = (theme.accent, 2) if self.selected else (with_alpha(theme.warning, 0.35), 1)
+        draw_rounded_rect(painter, self.card_rect, theme.radius, fill, border, width)
         painter.setFont(self._font)
         painter.setPen(QColor(theme.text))
         painter.drawStaticText(QPointF(_PADDING, _PADDING), self._wrapped)

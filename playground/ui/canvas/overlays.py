@@ -10,6 +10,7 @@ from playground.layers import Block
 from playground.model import blocks
 from playground.model.document import NodePath
 from playground.ui.canvas.viewport import Viewport
+from playground.ui.plots.axes import draw_rounded_rect
 from playground.ui.widgets.formatting import format_count
 from playground.ui.widgets.labels import ElidedLabel, Label
 
@@ -36,18 +37,15 @@ def show_at(widget: QWidget, view: Viewport, corner: QPoint) -> None:
 
 def show_beside(widget: QWidget, view: Viewport, region: QRectF) -> None:
     """Show a widget below a scene rectangle, or else above it, or else to one side."""
-    anchor, available = (
-        to_view_rect(view, region).adjusted(-8, -8, 8, 8),
-        view.viewport().geometry(),
-    )
+    anchor = to_view_rect(view, region).adjusted(-8, -8, 8, 8)
+    available = view.viewport().geometry()
     corner = QPoint(anchor.center().x() - widget.width() // 2, anchor.bottom())
     if anchor.bottom() + widget.height() > available.bottom():
         corner.setY(anchor.top() - widget.height())
     if corner.y() < available.top():
         fits_right = anchor.right() + widget.width() < available.right()
-        corner = QPoint(
-            anchor.right() if fits_right else anchor.left() - widget.width(), anchor.top()
-        )
+        left = anchor.right() if fits_right else anchor.left() - widget.width()
+        corner = QPoint(left, anchor.top())
     show_at(widget, view, corner)
 
 
@@ -118,9 +116,8 @@ class Breadcrumb(QWidget):
                 name += f".{-id}"
             else:
                 trail.append((name, path[: depth + 1]))
-                name = (
-                    document.graph_of(blocks.resolve_path(document, path[:depth])[1]).by_id[id].name
-                )
+                _, scope = blocks.resolve_path(document, path[:depth])
+                name = document.graph_of(scope).by_id[id].name
         self._trail = trail[:1] + trail[1:][1 - _MAX_CRUMBS :]
         for index, (button, arrow) in enumerate(self._crumbs):
             for widget in (button, arrow):
@@ -134,7 +131,7 @@ class Breadcrumb(QWidget):
             for node in graph.nodes
             if isinstance(node.layer, Block) and node.layer.definition == self._editor.scope
         )
-        shared = f" · edits here change all {format_count(uses, 'use')}" * (uses > 1)
+        shared = f" · edits here change all {format_count(uses, 'use')}" if uses > 1 else ""
         self._title.setText(self._elide(name))
         self._description.setText(f"{self._editor.scope}{shared} · Esc closes")
 
@@ -168,11 +165,7 @@ class Minimap(QWidget):
 
     def _update_bounds(self) -> None:
         scene = self._view.graph
-        boxes = [card.box for card in (*scene.nodes.values(), *scene.notes.values())]
-        self._bounds, self._pixmap = QRectF(), None
-        if boxes:
-            lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-            self._bounds.setCoords(min(lefts), min(tops), max(rights), max(bottoms))
+        self._bounds, self._pixmap = scene.bounds_of([*scene.nodes, *scene.notes]), None
         self._refresh()
 
     def _refresh(self) -> None:
@@ -196,15 +189,12 @@ class Minimap(QWidget):
         pixmap.fill(Qt.GlobalColor.transparent)
         with QPainter(pixmap) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QColor(theme.border))
-            painter.setBrush(QColor(theme.panel))
-            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+            frame = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+            draw_rounded_rect(painter, frame, 6, theme.panel, theme.border)
             painter.setTransform(self._scene_transform())
-            normal_colour, error_colour = QColor(theme.disabled), QColor(theme.error)
             for item in self._view.graph.nodes.values():
-                painter.fillRect(
-                    item.scene_rect(), error_colour if item.summary.blocking else normal_colour
-                )
+                colour = theme.error if item.summary.blocking else theme.disabled
+                painter.fillRect(item.scene_rect(), QColor(colour))
             for note in self._view.graph.notes.values():
                 painter.fillRect(note.scene_rect(), QColor(theme.warning))
         return pixmap

@@ -24,6 +24,7 @@ from playground.ui.widgets.labels import Label
 _ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _NAVIGATION_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 _MODIFIER_KEYS = (Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_Meta)
+_EDITING_KEYS = (*_MODIFIER_KEYS, *_NAVIGATION_KEYS, *_ENTER_KEYS)
 _PICKER_SIZE = QSize(290, 270)
 _ROW_HEIGHT = 22
 
@@ -54,11 +55,10 @@ class InlineEditor(QPlainTextEdit):
         """Start editing `text`. With `multiline`, Shift+Enter inserts a line break."""
         self.commit()
         self._accept, self._is_multiline = accept, multiline
-        modes, policies = QPlainTextEdit.LineWrapMode, Qt.ScrollBarPolicy
+        modes, policy = QPlainTextEdit.LineWrapMode, Qt.ScrollBarPolicy
         self.setLineWrapMode(modes.WidgetWidth if multiline else modes.NoWrap)
-        self.setVerticalScrollBarPolicy(
-            policies.ScrollBarAsNeeded if multiline else policies.ScrollBarAlwaysOff
-        )
+        scroll_bar = policy.ScrollBarAsNeeded if multiline else policy.ScrollBarAlwaysOff
+        self.setVerticalScrollBarPolicy(scroll_bar)
         self.setStyleSheet(_frame_style("QPlainTextEdit", self._theme))
         self.setAccessibleName(name)
         self.setPlaceholderText(f"{name}. Shift+Enter starts a new line." if multiline else name)
@@ -85,16 +85,11 @@ class InlineEditor(QPlainTextEdit):
     def event(self, event: QEvent) -> bool:
         handled = super().event(event)
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            has_control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
             if event.key() == Qt.Key.Key_Escape:
                 event.accept()
-            elif not event.isAccepted() and event.key() not in (
-                *_MODIFIER_KEYS,
-                *_NAVIGATION_KEYS,
-                *_ENTER_KEYS,
-            ):
-                control = Qt.KeyboardModifier.ControlModifier
-                if event.modifiers() & control:  # Save, for one, must see what has been typed.
-                    self.commit()
+            elif not event.isAccepted() and event.key() not in _EDITING_KEYS and has_control:
+                self.commit()  # A shortcut such as Save must see what has been typed.
         return handled
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -204,9 +199,8 @@ class SearchPicker(QFrame):
             self.options, message = (), str(error)
         icons = {colour: _icon(colour) for colour in {option.colour for option in self.options}}
         for option in self.options:
-            QListWidgetItem(icons[option.colour], option.text, self.list).setSizeHint(
-                QSize(0, _ROW_HEIGHT)
-            )
+            item = QListWidgetItem(icons[option.colour], option.text, self.list)
+            item.setSizeHint(QSize(0, _ROW_HEIGHT))
         self.description.setText(message)
         self.list.setCurrentRow(0)
 

@@ -48,45 +48,39 @@ class CanvasPrompts(QObject):
         if node:
             title = f"Add a layer {'after' if node.layer.outputs else 'before'} {node.name}"
         source = self._editor.insertion_point().source
-        self._pick_layer(
-            title, InsertionPoint(), self._editor.append, self._selected_region(), source
-        )
+        near = self._selected_region()
+        self._pick_layer(title, InsertionPoint(), self._editor.append, near, source)
 
     def add_branch(self, node: Node) -> None:
-        spot = InsertionPoint(Port(node.id, node.layer.outputs[0]))
-        add = partial(self._editor.insert, spot=spot)
-        self._pick_layer(f"Branch from {node.name}", spot, add, self._selected_region())
+        where = InsertionPoint(Port(node.id, node.layer.outputs[0]))
+        add = partial(self._editor.insert, spot=where)
+        self._pick_layer(f"Branch from {node.name}", where, add, self._selected_region())
 
-    def add_layer_at(self, spot: InsertionPoint, corner: Point) -> None:
-        port = next(iter(spot.targets), spot.source)
-        position = "before" if spot.targets else "after"
+    def add_layer_at(self, where: InsertionPoint, corner: Point) -> None:
+        port = next(iter(where.targets), where.source)
+        position = "before" if where.targets else "after"
         title = f"Add a layer {position} {self._name(port)}" if port else "Add a layer here"
-        add = partial(self._editor.insert, spot=spot, at=corner)
-        self._pick_layer(title, spot, add, QRectF(QPointF(*corner), QSizeF(WIDTH, 40)))
+        add = partial(self._editor.insert, spot=where, at=corner)
+        self._pick_layer(title, where, add, QRectF(QPointF(*corner), QSizeF(WIDTH, 40)))
 
     def wire_input(self, node: Node) -> None:
         """Ask for the source of a node's missing input, or of any input if none is missing."""
         editor, missing = self._editor, self._editor.missing_input(node)
         targets = [missing] if missing else [Port(node.id, name) for name in node.layer.inputs]
         options = [
-            self._source_option(source, target, fit, len(targets) > 1)
+            self._source_option(source, target, verdict, len(targets) > 1)
             for target in reversed(targets)
-            for source, fit in rank_sources(editor.plan, editor.path, target)
+            for source, verdict in rank_sources(editor.plan, editor.path, target)
         ]
 
         def find(query: str) -> list[PickerOption]:
             words = query.casefold().split()
-            matches = [
-                option
-                for option in options
-                if all(word in option.text.casefold() for word in words)
-            ]
+            matches = [o for o in options if all(word in o.text.casefold() for word in words)]
             return sorted(matches, key=lambda option: not set(words) <= set(option.text.split()))
 
         port_name = f"'s {missing.name} input" if missing and len(node.layer.inputs) > 1 else ""
-        self._pick(
-            f"Wire {node.name}{port_name} from", "A layer's name", find, self._selected_region()
-        )
+        title = f"Wire {node.name}{port_name} from"
+        self._pick(title, "A layer's name", find, self._selected_region())
 
     def rename(self, node: Node) -> None:
         self._type_name("Layer name", node.name, node.id, partial(self._editor.rename, node.id))
@@ -99,10 +93,8 @@ class CanvasPrompts(QObject):
         except UserError as error:
             editor.refused.emit(str(error))
         else:
-            first = next(
-                id for id in editor.graph.topological_order() if id in editor.selection.nodes
-            )
             ids = editor.selection.nodes
+            first = next(id for id in editor.graph.topological_order() if id in ids)
             self._type_name("Block name", name, first, partial(editor.group, ids))
 
     def add_note(self, position: Point) -> None:
@@ -125,26 +117,21 @@ class CanvasPrompts(QObject):
         region = self._scene.bounds_of(self._editor.selection.ids)
         self._view.bring_into_view(region)
         visible = self._view.visible_rect()
-        return (
-            region if not region.isEmpty() else QRectF(visible.center().x(), visible.top(), 1, 40)
-        )
+        return QRectF(visible.center().x(), visible.top(), 1, 40) if region.isEmpty() else region
 
     def _pick_layer(
         self,
         title: str,
-        spot: InsertionPoint,
+        where: InsertionPoint,
         add: Callable[[Fragment], None],
         near: QRectF,
         source: Port | None = None,
     ) -> None:
-        """Open the layer picker. `source` will feed the new layer; it defaults to `spot.source`."""
-        source = source or spot.source
+        """Open the layer picker. `source` will feed the new layer (default: `where.source`)."""
+        source = source or where.source
         planned = self._editor.planned_node(source.node) if source else None
-        entries = [
-            entry
-            for entry in self._editor.palette()
-            if spot.accepts(entry.fragment.graph.nodes[0].layer)
-        ]
+        palette = self._editor.palette()
+        entries = [entry for entry in palette if where.accepts(entry.fragment.graph.nodes[0].layer)]
 
         def find(query: str) -> list[PickerOption]:
             matches = shorthand.search(entries, query)
@@ -155,42 +142,37 @@ class CanvasPrompts(QObject):
 
     def _layer_option(self, entry: PaletteEntry, add: Callable[[Fragment], None]) -> PickerOption:
         def choose() -> None:
-            before = self._editor.document
+            editor, before = self._editor, self._editor.document
             add(entry.fragment)
-            node = self._editor.selected_node if self._editor.document is not before else None
-            if (
-                node
-                and self._editor.graph.predecessors(node.id)
-                and self._editor.missing_input(node)
-            ):
+            node = editor.selected_node if editor.document is not before else None
+            if node and editor.graph.predecessors(node.id) and editor.missing_input(node):
                 self.wire_input(node)
 
         layer = entry.fragment.graph.nodes[0].layer
         caption = layer.caption()
         has_title = isinstance(layer, Block) or caption.startswith(entry.title)
         text = caption if has_title else f"{entry.title} · {caption}"
-        return PickerOption(
-            text, entry.help.summary, self._view.theme.family_colours[entry.family], choose
-        )
+        colour = self._view.theme.family_colours[entry.family]
+        return PickerOption(text, entry.help.summary, colour, choose)
 
     def _source_option(
-        self, source: Port, target: Port, fit: WireVerdict, name_port: bool
+        self, source: Port, target: Port, verdict: WireVerdict, name_port: bool
     ) -> PickerOption:
         planned, theme = self._editor.planned_node(source.node), self._view.theme
         parts = [f"{target.name} ← {self._name(source)}" if name_port else self._name(source)]
         parts += [format_shape(planned.output.shape)] if planned else []
-        parts += ["does not fit"] * (fit is not WireVerdict.FITS)
+        parts += [] if verdict is WireVerdict.FITS else ["does not fit"]
         return PickerOption(
             "  ·  ".join(parts),
             self._scene.nodes[source.node].summary.caption,
-            theme.good if fit is WireVerdict.FITS else theme.warning,
+            theme.good if verdict is WireVerdict.FITS else theme.warning,
             partial(self._editor.wire_and_arrange, source, target),
-            partial(self._preview_wire, source, target, fit),
+            partial(self._preview_wire, source, target, verdict),
         )
 
-    def _preview_wire(self, source: Port, target: Port, fit: WireVerdict) -> None:
+    def _preview_wire(self, source: Port, target: Port, verdict: WireVerdict) -> None:
         self._draft = self._draft or DraftWire(self._scene)
-        self._draft.connect_ports(source, target, fit)
+        self._draft.connect_ports(source, target, verdict)
 
     def _pick(
         self, title: str, placeholder: str, find: Callable[[str], list[PickerOption]], near: QRectF

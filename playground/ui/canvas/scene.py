@@ -19,16 +19,11 @@ from playground.probes.sample import SampleActivations, ThumbnailsProbe
 from playground.probes.snapshot import Snapshot
 from playground.training.diagnostics.health import Finding
 from playground.training.replay.recorded_step import NodeStop
+from playground.ui.canvas import thumbnail
 from playground.ui.canvas.card import CardItem
 from playground.ui.canvas.fonts import CanvasFonts
 from playground.ui.canvas.node import NodeItem, NodeSummary
 from playground.ui.canvas.note import NoteItem
-from playground.ui.canvas.thumbnail import (
-    ThumbnailContent,
-    loss_readout,
-    relative_gradient_norms,
-    thumbnail_contents,
-)
 from playground.ui.canvas.wire import WireItem
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import PHASE_TITLES
@@ -59,7 +54,7 @@ class GraphScene(QGraphicsScene):
         self._snapshot: Snapshot | None = None
         self._edge_norms: EdgeGradientNorms | None = None
         self._sample: SampleActivations | None = None
-        self._contents: dict[int, ThumbnailContent] = {}
+        self._contents: dict[int, thumbnail.ThumbnailContent] = {}
         self._drop_target: WireItem | None = None
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         editor.changed.connect(self.reconcile)
@@ -76,7 +71,8 @@ class GraphScene(QGraphicsScene):
     def card_at(self, point: QPointF) -> CardItem | None:
         """Return the topmost card whose body or port is at `point`."""
         for item in self.items(point, _BOUNDS):
-            if self._is_document_item(item) and isinstance(item, CardItem):
+            # The preview of a layer that is being dragged in is a card too, but not in the graph.
+            if isinstance(item, CardItem) and (item.id in self.nodes or item.id in self.notes):
                 on_port = isinstance(item, NodeItem) and item.port_at(point)
                 if on_port or item.scene_rect().contains(point):
                     return item
@@ -104,9 +100,6 @@ class GraphScene(QGraphicsScene):
             bounds |= self.card(id).scene_rect()
         return bounds
 
-    def _is_document_item(self, item: QGraphicsItem) -> bool:
-        return isinstance(item, NoteItem) or (isinstance(item, NodeItem) and item.id in self.nodes)
-
     def _wires_in(self, region: QRectF) -> list[Wire]:
         near = (item for item in self.items(region, _BOUNDS) if isinstance(item, WireItem))
         touched = {item for item in near if item.touches(region)}
@@ -123,10 +116,11 @@ class GraphScene(QGraphicsScene):
         self._snapshot, editor = snapshot, self.editor
         if (sample := snapshot.result_of(ThumbnailsProbe)) is not self._sample:
             self._sample = sample
-            self._contents = thumbnail_contents(editor.plan, editor.path, sample)
-        thumbnails, gradients = self._contents, relative_gradient_norms(editor.path, snapshot)
+            self._contents = thumbnail.thumbnail_contents(editor.plan, editor.path, sample)
+        thumbnails = self._contents
+        gradients = thumbnail.relative_gradient_norms(editor.path, snapshot)
         if sample and editor.plan.program and not editor.path:
-            thumbnails[editor.plan.program.loss.node.id] = loss_readout(snapshot)
+            thumbnails[editor.plan.program.loss.node.id] = thumbnail.loss_readout(snapshot)
         for id, item in self.nodes.items():
             if id in thumbnails or item.thumbnail.content is not None:
                 item.set_thumbnail(thumbnails.get(id), gradients.get(id))
@@ -135,18 +129,11 @@ class GraphScene(QGraphicsScene):
 
     def _show_tags(self, findings: Sequence[Finding], stop: NodeStop | None) -> None:
         """Tag nodes with their findings and the paused phase. A block shows those of its layers."""
-        open_path = self.editor.path
-        inside = (
-            finding for finding in reversed(findings) if finding.path[: len(open_path)] == open_path
-        )
-        titles = {
-            id: finding.title for finding in inside for id in finding.path[len(open_path) :][:1]
-        }
         for id, item in self.nodes.items():
-            is_paused_here = stop and stop.path[: len(open_path) + 1] == (*open_path, id)
-            item.show_tags(
-                titles.get(id, ""), PHASE_TITLES[stop.phase] if stop and is_paused_here else ""
-            )
+            path = (*self.editor.path, id)
+            title = next((f.title for f in findings if f.path[: len(path)] == path), "")
+            phase = PHASE_TITLES[stop.phase] if stop and stop.path[: len(path)] == path else ""
+            item.show_tags(title, phase)
 
     def _show_edge_norms(self, edges: EdgeGradientNorms | None) -> None:
         if edges is self._edge_norms:
@@ -158,9 +145,8 @@ class GraphScene(QGraphicsScene):
             if edges and isinstance(target.layer, Output):
                 norm = edges.outputs.get(open_path)
             elif edges:
-                norm = edges.wires.get(
-                    ((*open_path, target.id), target.layer.inputs.index(wire.target.name))
-                )
+                port = target.layer.inputs.index(wire.target.name)
+                norm = edges.wires.get(((*open_path, target.id), port))
             item.set_gradient_norm(norm and norm / (largest or 1))
 
     def show_compatibility(self, compatibility: Mapping[Port, WireVerdict]) -> None:
@@ -170,9 +156,10 @@ class GraphScene(QGraphicsScene):
     def set_drop_target(self, wire: Wire | None) -> None:
         item = self.wires[wire] if wire else None
         if item is not self._drop_target:
-            for each, is_target in ((self._drop_target, False), (item, True)):
-                if each:
-                    each.set_drop_target(is_target)
+            if self._drop_target:
+                self._drop_target.set_drop_target(False)
+            if item:
+                item.set_drop_target(True)
             self._drop_target = item
 
     def obstacles(self, *, without: Collection[int] = ()) -> BoxIndex:
@@ -213,8 +200,8 @@ class GraphScene(QGraphicsScene):
             summary = summarize_node(self.editor, node)
             if (item := self.nodes.get(node.id)) is None:
                 item = self.nodes[node.id] = NodeItem(node.id, summary, self.fonts)
-                for each in (item, item.thumbnail):
-                    each.setCacheMode(self._caching)
+                item.setCacheMode(self._caching)
+                item.thumbnail.setCacheMode(self._caching)
                 self.addItem(item)
             item.set_summary(summary, self.fonts)
             item.move_to((node.x, node.y))
@@ -271,17 +258,15 @@ def _label_priority(entry: tuple[Wire, WireItem]) -> tuple[bool, int, float]:
 def summarize_node(editor: Editor, node: Node) -> NodeSummary:
     """Collect the text that a node's card shows."""
     layer, planned = node.layer, editor.planned_node(node.id)
-    is_data_input = isinstance(layer, Input) and not editor.path
-    caption = (
-        editor.plan.data.title if is_data_input else (planned.layer if planned else layer).caption()
-    )
+    caption = (planned.layer if planned else layer).caption()
+    if isinstance(layer, Input) and not editor.path:
+        caption = editor.plan.data.title
+    summary = NodeSummary(node.name, layer, caption)
     if problem := editor.main_problem(node.id):
         button = problem.repair.label if problem.repair else ""
         if not button and len(layer.inputs) > 1 and (port := editor.missing_input(node)):
             button = f"Wire {port.name}…"
-        return NodeSummary(
-            node.name, layer, caption, None, 0, problem.message, problem.blocking, button
-        )
+        return summary._replace(message=problem.message, blocking=problem.blocking, button=button)
     if planned and not isinstance(layer, Loss):
-        return NodeSummary(node.name, layer, caption, planned.output.shape, planned.cost.parameters)
-    return NodeSummary(node.name, layer, caption)
+        return summary._replace(shape=planned.output.shape, parameters=planned.cost.parameters)
+    return summary

@@ -7,7 +7,7 @@ from math import hypot, isfinite
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
-from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyleOptionGraphicsItem, QWidget
+from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
@@ -17,6 +17,7 @@ from playground.probes.snapshot import Snapshot
 from playground.probes.tensor_images import TensorImage
 from playground.training.records import Phase
 from playground.ui.canvas.fonts import CanvasFonts
+from playground.ui.plots.axes import draw_bars, draw_rounded_rect, draw_text
 from playground.ui.plots.cells import CellGrid
 from playground.ui.plots.input_preview import fit_rect
 from playground.ui.theme.colours import rgb_image, signed_image
@@ -49,7 +50,7 @@ class LossReadout:
 class TensorHeatmap:
     """Thumbnail content: a heatmap of a node's activations or their gradients."""
 
-    picture: TensorImage
+    image: TensorImage
     are_gradients: bool
 
 
@@ -68,8 +69,8 @@ def thumbnail_contents(
     if sample is None:
         return {}
     contents: dict[int, ThumbnailContent] = {
-        path[-1]: TensorHeatmap(picture, sample.gradients or path in sample.backward)
-        for path, picture in sample.images.items()
+        path[-1]: TensorHeatmap(image, sample.gradients or path in sample.backward)
+        for path, image in sample.images.items()
         if path[:-1] == open_path and path in plan.nodes
     }
     if sample.row is not None:
@@ -138,35 +139,26 @@ class ThumbnailItem(QGraphicsRectItem):
     def _area(self) -> QRectF:
         return self.rect().adjusted(0, 0, 0, -2.5 * _BAR_HEIGHT)
 
-    def _cells(self, picture: TensorImage) -> CellGrid:
+    def _cells(self, image: TensorImage) -> CellGrid:
         """Place a heatmap. An image keeps square pixels; any other tensor fills the area."""
-        rows, columns = picture.index.shape
-        area = (
-            fit_rect(QSizeF(columns, rows), self._area) if len(picture.shape) == 3 else self._area
-        )
-        return CellGrid(picture, area, _PIXEL_RATIO)
+        (rows, columns), area = image.index.shape, self._area
+        area = fit_rect(QSizeF(columns, rows), area) if len(image.shape) == 3 else area
+        return CellGrid(image, area, _PIXEL_RATIO)
 
     def index_at(self, point: QPointF) -> tuple[int, ...] | None:
         """Return the index, within one sample, of the value drawn at a scene point."""
         point, area = self.mapFromScene(point), self._area
         match self.content:
-            case TensorHeatmap(picture) if element := self._cells(picture).element_at(
-                point, picture.shape
-            ):
-                return element[0]
-            case ProbabilityBars(values) if area.contains(point):
-                return (
-                    min(
-                        len(values) - 1, int((point.x() - area.left()) / area.width() * len(values))
-                    ),
-                )
+            case TensorHeatmap(image):
+                element = self._cells(image).element_at(point, image.shape)
+                return element[0] if element else None
+            case ProbabilityBars(values) if cell := grid_cell_at(area, (1, len(values)), point):
+                return cell[1:]
             case LossReadout() if area.contains(point):
                 return ()
         return None
 
-    def paint(
-        self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
-    ) -> None:
+    def paint(self, painter: QPainter, *args: object, **kwargs: object) -> None:
         area = self._area
         match self.content:
             case TensorHeatmap():
@@ -183,8 +175,8 @@ class ThumbnailItem(QGraphicsRectItem):
             self._paint_gradient(painter, self.gradient)
 
     def _paint_values(self, painter: QPainter, content: TensorHeatmap) -> None:
-        cells, theme = self._cells(content.picture), self._theme
-        painter.drawImage(cells.area, signed_image(content.picture, theme))
+        cells, theme = self._cells(content.image), self._theme
+        painter.drawImage(cells.area, signed_image(content.image, theme))
         if not self.fonts.is_legible:
             return
         painter.setFont(self.fonts.message)
@@ -192,19 +184,14 @@ class ThumbnailItem(QGraphicsRectItem):
         if content.are_gradients:
             badge = QRectF(self._area.topLeft(), QSizeF(14, 14))
             painter.fillRect(badge, QColor(theme.card))
-            painter.setPen(QColor(theme.text))
-            painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, "∂")
+            draw_text(painter, badge, "∂", theme.text)
 
     def _paint_bars(self, painter: QPainter, area: QRectF, content: ProbabilityBars) -> None:
         """Draw a bar per class, with the true class highlighted."""
-        spacing, bottom = area.width() / len(content.values), area.bottom() - _CAPTION_HEIGHT
-        for index, value in enumerate(content.values):
-            height = max(1.0, value * (bottom - area.top()))
-            bar = QRectF(
-                area.left() + (index + 0.1) * spacing, bottom - height, 0.8 * spacing, height
-            )
-            colour = self._theme.good if index == content.label else self._theme.wire
-            painter.fillRect(bar, QColor(colour))
+        theme, count = self._theme, len(content.values)
+        colours = [theme.good if index == content.label else theme.wire for index in range(count)]
+        heights = [max(value, 1e-3) for value in content.values]  # Every class stays visible.
+        draw_bars(painter, area.adjusted(0, 0, 0, -_CAPTION_HEIGHT), heights, colours)
         self._paint_caption(painter, area.translated(0, 2), content.caption)
 
     def _paint_loss(self, painter: QPainter, area: QRectF, content: LossReadout) -> None:
@@ -225,8 +212,6 @@ class ThumbnailItem(QGraphicsRectItem):
         theme, track = self._theme, self.rect()
         track.setTop(track.bottom() - _BAR_HEIGHT)
         fill = (theme.positive, fraction) if isfinite(fraction) else (theme.non_finite, 1.0)
-        painter.setPen(Qt.PenStyle.NoPen)
         for colour, length in ((theme.hover, 1.0), fill):
-            painter.setBrush(QColor(colour))
             bar = QRectF(track.left(), track.top(), length * track.width(), _BAR_HEIGHT)
-            painter.drawRoundedRect(bar, _BAR_HEIGHT / 2, _BAR_HEIGHT / 2)
+            draw_rounded_rect(painter, bar, _BAR_HEIGHT / 2, colour)

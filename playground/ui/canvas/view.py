@@ -1,6 +1,8 @@
 """The canvas widget, which turns mouse and keyboard events into gestures and edits."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QKeyEvent, QMouseEvent
@@ -8,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit
 
 from playground.app.controller import RunController
 from playground.app.editor import Editor
+from playground.app.events import Connectable
 from playground.app.focus import Focus
 from playground.explain.subjects import ActivationSubject
 from playground.layers import Block
@@ -17,19 +20,14 @@ from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.layout.placement import HEIGHT, WIDTH, Point
+from playground.probes.base import Probe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterRowsProbe
 from playground.probes.sample import BatchLossProbe, ThumbnailsProbe
 from playground.training.replay.recorded_step import NodeStop
+from playground.ui.canvas import gestures
 from playground.ui.canvas.card import CardItem
-from playground.ui.canvas.gestures import (
-    ClickGesture,
-    DropGesture,
-    Gesture,
-    MoveGesture,
-    PanGesture,
-    RubberBandGesture,
-)
+from playground.ui.canvas.gestures import ClickGesture, Gesture, PanGesture
 from playground.ui.canvas.node import NodeItem
 from playground.ui.canvas.overlays import Breadcrumb, Callout, Minimap
 from playground.ui.canvas.prompts import CanvasPrompts
@@ -78,17 +76,16 @@ class Canvas(Viewport):
             signal.connect(self._show_breakpoints)
         editor.revealed.connect(self._reveal)
         RefreshWhenVisible(self, self._show_snapshot, run.updated)
-        for probe in (ParameterRowsProbe(trends=True), GradientFlowProbe()):
-            ProbeWatcher(self, run, lambda probe=probe: probe, lambda _: None)  # type: ignore[misc]
-        ProbeWatcher(
-            self, run, lambda: ThumbnailsProbe(focus.pick, focus.gradients, editor.path),
-            lambda _: None, focus.changed, editor.scope_changed,
-        )  # fmt: skip
+
+        def watch(make_probe: Callable[[], Probe[Any] | None], *signals: Connectable) -> None:
+            ProbeWatcher(self, run, make_probe, lambda _: None, *signals)
+
+        watch(lambda: ParameterRowsProbe(trends=True))
+        watch(GradientFlowProbe)
+        changes = focus.changed, editor.scope_changed
+        watch(lambda: ThumbnailsProbe(focus.pick, focus.gradients, editor.path), *changes)
         # While training, each step already reports its loss.
-        ProbeWatcher(
-            self, run, lambda: None if run.is_training else BatchLossProbe(), lambda _: None,
-            run.state_changed,
-        )  # fmt: skip
+        watch(lambda: None if run.is_training else BatchLossProbe(), run.state_changed)
         self.fit_readably()
 
     # Layers from the palette.
@@ -99,7 +96,9 @@ class Canvas(Viewport):
         if not self.viewport().rect().contains(point):
             self._cancel_gesture()
             return
-        self._gesture = self._gesture or DropGesture(self, fragment, self.snap, self.callout)
+        self._gesture = self._gesture or gestures.DropGesture(
+            self, fragment, self.snap, self.callout
+        )
         self._gesture.on_move(self.mapToScene(point))
 
     def drop(self, fragment: Fragment, pointer: QPoint) -> None:
@@ -191,7 +190,9 @@ class Canvas(Viewport):
         editor, card, clicked = self.editor, self.graph.card_at(point), self._selection_at(point)
         adding = bool(event.modifiers() & _MULTI_SELECT_KEYS)
         if not clicked:
-            return RubberBandGesture(self, point, editor.selection if adding else Selection())
+            return gestures.RubberBandGesture(
+                self, point, editor.selection if adding else Selection()
+            )
         if isinstance(card, NodeItem) and (port := card.port_at(point)):
             return WiringGesture(self, port, self.callout, self._ask_for_layer)
         if adding or card is None:
@@ -203,7 +204,7 @@ class Canvas(Viewport):
         subject = self._activation_at(card, point) if editor.selection == clicked else None
         if not card.selected:
             editor.select(clicked)
-        move = MoveGesture(self, point, card, self.snap, self.callout)
+        move = gestures.MoveGesture(self, point, card, self.snap, self.callout)
         move.on_click = partial(self._focus.explain, subject) if subject else None
         return move
 
@@ -230,8 +231,8 @@ class Canvas(Viewport):
             self._gesture = None
             gesture.cancel()
 
-    def _ask_for_layer(self, spot: InsertionPoint, corner: Point) -> None:
-        self.prompts.add_layer_at(spot, self.snap(*corner))
+    def _ask_for_layer(self, where: InsertionPoint, corner: Point) -> None:
+        self.prompts.add_layer_at(where, self.snap(*corner))
 
     def _open(self, card: CardItem | None, point: QPointF) -> None:
         node = card and self.editor.graph.by_id.get(card.id)
@@ -269,10 +270,8 @@ class Canvas(Viewport):
         def overshoot(position: int, size: int) -> int:
             return max(-_MAX_SCROLL, min(_MAX_SCROLL, max(0, min(position, size)) - position))
 
-        viewport = self.viewport()
-        shift = QPoint(
-            overshoot(pointer.x(), viewport.width()), overshoot(pointer.y(), viewport.height())
-        )
+        size = self.viewport().size()
+        shift = QPoint(overshoot(pointer.x(), size.width()), overshoot(pointer.y(), size.height()))
         if not shift.isNull():
             self.pan(shift)
 
@@ -316,11 +315,8 @@ class Canvas(Viewport):
 
     def _describe_selection(self) -> None:
         """Describe the selected card for screen readers."""
-        item = (
-            self.graph.nodes.get(self.editor.selected_node.id)
-            if self.editor.selected_node
-            else None
-        )
+        node = self.editor.selected_node
+        item = self.graph.nodes.get(node.id) if node else None
         parts = (item.summary.name, item.summary.caption, item.summary.message) if item else ()
         self.setAccessibleDescription(". ".join(filter(None, parts)))
 

@@ -138,11 +138,8 @@ class Viewport(QGraphicsView):
         """A wheel zooms. Two fingers on a touchpad scroll, as does a wheel with Shift."""
         delta, modifiers = event.angleDelta(), event.modifiers()
         touchpad = event.device().type() == QInputDevice.DeviceType.TouchPad
-        if (
-            modifiers & Qt.KeyboardModifier.ShiftModifier
-            or (touchpad and not modifiers)
-            or not delta.y()
-        ):
+        has_shift = modifiers & Qt.KeyboardModifier.ShiftModifier
+        if has_shift or (touchpad and not modifiers) or not delta.y():
             self.pan(delta / 2 if event.pixelDelta().isNull() else event.pixelDelta())
         else:
             self.zoom(delta.y() / 120, event.position().toPoint())
@@ -175,7 +172,7 @@ class Viewport(QGraphicsView):
         self._notify_moved()
 
     def _keep_messages_in_view(self) -> None:
-        """Refit if an error message has made a card grow past the edge, hiding its repair button."""
+        """Refit if an error message made a card grow past the edge, hiding its repair button."""
         if self._min_fit_zoom and self.editor.plan.problems:
             visible = self.visible_rect()
             cards = (

@@ -67,9 +67,10 @@ class WireItem(QGraphicsPathItem):
 
         The width follows the fourth root, so each factor of ten roughly halves it.
         """
-        thickness = fraction and (
-            ceil(_WIDTH_LEVELS * fraction**0.25) / _WIDTH_LEVELS if isfinite(fraction) else inf
-        )
+        thickness = fraction
+        if fraction is not None:
+            level = ceil(_WIDTH_LEVELS * fraction**0.25) if isfinite(fraction) else inf
+            thickness = level / _WIDTH_LEVELS
         if thickness != self.thickness:
             self.thickness = thickness
             self._update_pen()
@@ -99,9 +100,8 @@ class WireItem(QGraphicsPathItem):
 
     def _place_label(self) -> None:
         """Put the label over the longest horizontal segment, or outside a curve's first bend."""
-        (x1, y1), (x2, y2) = max(
-            pairwise(self.route), key=lambda ends: abs(ends[0][0] - ends[1][0])
-        )
+        segments = pairwise(self.route)
+        (x1, y1), (x2, y2) = max(segments, key=lambda ends: abs(ends[0][0] - ends[1][0]))
         size = self.label.boundingRect().size()
         available = abs(x2 - x1) - 4 + 4 * self._fonts.extra_pixels
         scale = min(1.0, max(_MIN_LABEL_SCALE, available / max(size.width(), 1)))
@@ -128,9 +128,8 @@ def _outline(route: Route) -> QPainterPath:
     for index in range(1, len(route) - 1):
         before, corner, after = route[index - 1 : index + 2]
         path.lineTo(_towards(corner, before, 1 if index == 1 else 0.5))
-        path.quadTo(
-            QPointF(*corner), _towards(corner, after, 1 if index == len(route) - 2 else 0.5)
-        )
+        exit_point = _towards(corner, after, 1 if index == len(route) - 2 else 0.5)
+        path.quadTo(QPointF(*corner), exit_point)
     path.lineTo(end)
     return path
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPen
 from PySide6.QtWidgets import QGraphicsPathItem
 
@@ -19,6 +19,8 @@ from playground.ui.canvas.scene import GraphScene
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.canvas.wire import route_path
 
+AskForLayer = Callable[[InsertionPoint, Point], None]
+
 
 class DraftWire(QGraphicsPathItem):
     """The preview of a wire that is not in the document yet."""
@@ -29,16 +31,12 @@ class DraftWire(QGraphicsPathItem):
         self.setZValue(ZOrder.GESTURE)
         scene.addItem(self)
 
-    def connect_ports(self, source: Port, target: Port, fit: WireVerdict) -> None:
+    def connect_ports(self, source: Port, target: Port, verdict: WireVerdict) -> None:
         theme, nodes = self._scene.theme, self._scene.nodes
-        colours = {
-            WireVerdict.FITS: theme.good,
-            WireVerdict.SHAPE_ERROR: theme.warning,
-            WireVerdict.REFUSED: theme.error,
-        }
+        colours = {WireVerdict.FITS: theme.good, WireVerdict.SHAPE_ERROR: theme.warning}
         ends = nodes[source.node].wire_end(source), nodes[target.node].wire_end(target)
         self.setPath(route_path(WireRouter(self._cards).route(*ends)))
-        self.setPen(QPen(QColor(colours[fit]), 2.5))
+        self.setPen(QPen(QColor(colours.get(verdict, theme.error)), 2.5))
 
     def follow_pointer(self, route: Route) -> None:
         self.setPath(route_path(route))
@@ -49,32 +47,26 @@ class WiringGesture(Gesture):
     """Drags a wire from an input or output port. Released on empty canvas, it asks for a layer."""
 
     def __init__(
-        self,
-        view: Viewport,
-        port: Port,
-        callout: Callout,
-        ask_for_layer: Callable[[InsertionPoint, Point], None],
+        self, view: Viewport, port: Port, callout: Callout, ask_for_layer: AskForLayer
     ) -> None:
         super().__init__(view, view.graph.nodes[port.node].port_position(port))
         self._port, self._callout, self._ask_for_layer = port, callout, ask_for_layer
-        self._fitting = WireChecker(self.editor.plan, self.editor.path, port)
+        self._checker = WireChecker(self.editor.plan, self.editor.path, port)
         self._draft = DraftWire(self.scene)
-        self.scene.show_compatibility(self._fitting.check_all())
+        self.scene.show_compatibility(self._checker.check_all())
 
     def drag(self, point: QPointF) -> None:
         """Follow the pointer, snapping to a port of the card under it."""
         if (port := self._target_port(point)) is None:
             ends = (self.start.x(), self.start.y()), (point.x(), point.y())
-            self._draft.follow_pointer(ends if self._fitting.is_from_output else ends[::-1])
+            self._draft.follow_pointer(ends if self._checker.is_from_output else ends[::-1])
             self._callout.hide()
             return
-        wire, (fit, reason) = self._fitting.wire(port), self._fitting.explain(port)
-        self._draft.connect_ports(wire.source, wire.target, fit)
+        wire, (verdict, reason) = self._checker.wire(port), self._checker.explain(port)
+        self._draft.connect_ports(wire.source, wire.target, verdict)
         if reason:
-            card_rect = QRectF(self.scene.nodes[port.node].scene_rect())
-            self._callout.show_text(
-                reason if fit is WireVerdict.REFUSED else f"Does not fit yet: {reason}", card_rect
-            )
+            text = reason if verdict is WireVerdict.REFUSED else f"Does not fit yet: {reason}"
+            self._callout.show_text(text, self.scene.nodes[port.node].scene_rect())
         else:
             self._callout.hide()
 
@@ -87,10 +79,10 @@ class WiringGesture(Gesture):
         if not self.dragging or (point - self.start).manhattanLength() < 2 * PORT_HIT_RADIUS:
             return
         if port := self._target_port(point):
-            wire = self._fitting.wire(port)
+            wire = self._checker.wire(port)
             self.editor.wire(wire.source, wire.target)
         elif self.scene.card_at(point) is None and self.view.visible_rect().contains(point):
-            if self._fitting.is_from_output:
+            if self._checker.is_from_output:
                 self._ask_for_layer(InsertionPoint(self._port), (point.x(), point.y() - HEIGHT / 2))
             else:
                 corner = point.x() - WIDTH, point.y() - HEIGHT / 2
@@ -104,8 +96,6 @@ class WiringGesture(Gesture):
         if exact or item.id == self._port.node:
             return None if exact == self._port else exact
         # A card with no port of the right kind offers a wrong one, so that the refusal says why.
-        opposite = [
-            port for port in item.ports if item.is_output(port) != self._fitting.is_from_output
-        ]
+        opposite = [p for p in item.ports if item.is_output(p) != self._checker.is_from_output]
         free = [port for port in opposite if port not in self.editor.graph.sources]
         return min(free or opposite or item.ports, key=lambda port: item.distance(port, point))

@@ -1,12 +1,15 @@
-"""Axes and text helpers for plots that are drawn directly with `QPainter`."""
+"""Axes and drawing helpers for plots that are painted directly with `QPainter`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import floor
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPolygonF
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+from PySide6.QtWidgets import QWidget
 
 from playground.ui.plots.scales import AxisScale
 from playground.ui.theme.schemes import Theme
@@ -24,6 +27,59 @@ def draw_text(
     painter.setPen(QColor(colour))
     text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
     painter.drawText(box, alignment | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)
+
+
+def text_width(source: QPainter | QWidget, *texts: str) -> int:
+    """Return the width of the widest text, in the font of a painter or widget."""
+    return max(map(source.fontMetrics().horizontalAdvance, texts), default=0)
+
+
+def draw_placeholder(painter: QPainter, box: QRectF, text: str, theme: Theme) -> None:
+    """Fill an empty plot with a message that says why it is empty."""
+    painter.fillRect(box, QColor(theme.zero))
+    painter.setPen(QColor(theme.muted))
+    painter.setFont(theme.font(theme.small))
+    painter.drawText(
+        box.adjusted(12, 0, -12, 0), Align.AlignCenter | Qt.TextFlag.TextWordWrap, text
+    )
+
+
+def draw_rounded_rect(
+    painter: QPainter,
+    box: QRectF,
+    radius: float,
+    fill: QColor | str,
+    border: QColor | str | None = None,
+    width: float = 1,
+) -> None:
+    """Fill a rounded rectangle, and outline it `width` pixels wide if `border` is given."""
+    painter.setPen(Qt.PenStyle.NoPen if border is None else QPen(QColor(border), width))
+    painter.setBrush(QColor(fill))
+    painter.drawRoundedRect(box, radius, radius)
+
+
+def draw_bars(painter: QPainter, box: QRectF, heights: Sequence[float], colours: list[str]) -> None:
+    """Draw vertical bars side by side. `heights` are fractions of the height of `box`."""
+    spacing = box.width() / len(heights)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    for index, (fraction, colour) in enumerate(zip(heights, colours, strict=True)):
+        # One outlier among thousands still gets a pixel.
+        height = max(1, fraction * box.height()) if fraction else 0
+        left = box.left() + (index + 0.1) * spacing
+        painter.fillRect(QRectF(left, box.bottom() - height, 0.8 * spacing, height), QColor(colour))
+
+
+def grid_cell_at(box: QRectF, shape: Sequence[int], point: QPointF) -> tuple[int, int] | None:
+    """Return the (row, column) at a point, in a grid of `shape` that fills `box`."""
+    row = floor((point.y() - box.top()) / max(1, box.height()) * shape[0])
+    column = floor((point.x() - box.left()) / max(1, box.width()) * shape[1])
+    return (row, column) if 0 <= row < shape[0] and 0 <= column < shape[1] else None
+
+
+def grid_cell_rect(box: QRectF, shape: Sequence[int], cell: Sequence[int]) -> QRectF:
+    """Return the rectangle of the cell (row, column), in a grid of `shape` that fills `box`."""
+    width, height = box.width() / shape[1], box.height() / shape[0]
+    return QRectF(box.left() + cell[1] * width, box.top() + cell[0] * height, width, height)
 
 
 def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
@@ -50,12 +106,8 @@ class PlotAxes:
         square: bool = False,
     ) -> Self:
         """Create axes inside `bounds`, leaving margins for the labels."""
-        area = bounds.adjusted(
-            _TICK_LABEL_WIDTH + LINE_HEIGHT * bool(names[1]),
-            6,
-            -10,
-            -LINE_HEIGHT * (1 + bool(names[0])),
-        )
+        left = _TICK_LABEL_WIDTH + (LINE_HEIGHT if names[1] else 0)
+        area = bounds.adjusted(left, 6, -10, -LINE_HEIGHT * (2 if names[0] else 1))
         if square and (spare := area.width() - area.height()) > 0:
             area.adjust(spare // 2, 0, -(spare - spare // 2), 0)
         elif square:
@@ -68,45 +120,28 @@ class PlotAxes:
     def y(self, value: Any) -> Any:
         return self.area.bottom() - self.y_scale.fraction(value) * self.area.height()
 
-    def fractions_at(self, point: QPointF) -> tuple[float, float] | None:
-        """Return a point's position along each axis, in [0, 1), or None outside the plot."""
-        area = self.area
-        x = (point.x() - area.left()) / max(1, area.width())
-        y = (area.bottom() - point.y()) / max(1, area.height())
-        return (x, y) if 0 <= x < 1 and 0 <= y < 1 else None
-
     def nearest(self, positions: NDArray[Any], point: QPointF, radius: float = 7) -> int | None:
         """Return the row of `positions` drawn nearest to a point, if within `radius` pixels."""
-        distances = np.hypot(
-            self.x(positions[:, 0]) - point.x(), self.y(positions[:, 1]) - point.y()
-        )
+        x, y = positions.T
+        distances = np.hypot(self.x(x) - point.x(), self.y(y) - point.y())
         near = np.flatnonzero(distances <= radius)
         return int(near[distances[near].argmin()]) if len(near) else None
 
     def draw(self, painter: QPainter, theme: Theme) -> None:
-        area, muted = self.area, theme.muted
+        area, muted, width = self.area, theme.muted, _TICK_LABEL_WIDTH
         for value, label in self.y_scale.ticks:
             y = round(self.y(value))
             painter.setPen(QColor(theme.border if value else theme.disabled))
             painter.drawLine(QLineF(area.left(), y, area.right(), y))
-            box = QRectF(
-                area.left() - _TICK_LABEL_WIDTH - 8,
-                y - LINE_HEIGHT / 2,
-                _TICK_LABEL_WIDTH + 4,
-                LINE_HEIGHT,
-            )
+            box = QRectF(area.left() - width - 8, y - LINE_HEIGHT / 2, width + 4, LINE_HEIGHT)
             draw_text(painter, box, label, muted, Align.AlignRight)
         for value, label in self.x_scale.ticks:
-            draw_text(
-                painter,
-                QRectF(self.x(value) - 40, area.bottom() + 1, 80, LINE_HEIGHT),
-                label,
-                muted,
-            )
+            box = QRectF(self.x(value) - 40, area.bottom() + 1, 80, LINE_HEIGHT)
+            draw_text(painter, box, label, muted)
         label_rect = QRectF(area.left(), area.bottom() + LINE_HEIGHT, area.width(), LINE_HEIGHT)
         draw_text(painter, label_rect, self.names[0], muted)
         painter.save()
-        painter.translate(area.left() - _TICK_LABEL_WIDTH - LINE_HEIGHT, area.bottom())
+        painter.translate(area.left() - width - LINE_HEIGHT, area.bottom())
         painter.rotate(-90)
         draw_text(painter, QRectF(0, 0, area.height(), LINE_HEIGHT), self.names[1], muted)
         painter.restore()

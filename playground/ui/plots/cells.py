@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from math import ceil, floor
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from playground.data.readers.predictions import Columns
 from playground.layers import Shape
 from playground.probes.tensor_images import TensorImage
-from playground.ui.plots.axes import draw_text
+from playground.ui.plots.axes import draw_text, grid_cell_at, grid_cell_rect
 from playground.ui.theme.colours import signed_image
 from playground.ui.theme.schemes import ColourScheme
 from playground.ui.widgets.formatting import format_plain
@@ -30,7 +30,7 @@ _MIN_MARK_SIZE = 6.0
 class CellGrid:
     """A heatmap placed on a rectangle."""
 
-    picture: TensorImage
+    tensor: TensorImage
     area: QRectF
     pixel_ratio: float
     """Device pixels per logical pixel."""
@@ -38,21 +38,18 @@ class CellGrid:
     @cached_property
     def downsampled(self) -> NDArray[Any] | None:
         """The flat index of the cell that each pixel shows, or None if every cell has a pixel."""
-        pixels, (rows, columns) = (
-            (self.area.size() * self.pixel_ratio).toSize(),
-            self.picture.index.shape,
-        )
+        pixels = (self.area.size() * self.pixel_ratio).toSize()
         height, width = max(1, pixels.height()), max(1, pixels.width())
-        return (
-            _argmax_pool(self.picture, height, width) if rows > height or columns > width else None
-        )
+        rows, columns = self.tensor.index.shape
+        fits = rows <= height and columns <= width
+        return None if fits else _argmax_pool(self.tensor, height, width)
 
     def image(self, theme: ColourScheme) -> QImage:
-        picture, sources = self.picture, self.downsampled
+        tensor, sources = self.tensor, self.downsampled
         if sources is not None:
-            values, index = picture.values.take(sources), picture.index.take(sources)
-            picture = replace(picture, values=values, index=index)
-        return signed_image(picture, theme)
+            values, index = tensor.values.take(sources), tensor.index.take(sources)
+            tensor = replace(tensor, values=values, index=index)
+        return signed_image(tensor, theme)
 
     def draw(self, painter: QPainter, theme: ColourScheme) -> None:
         painter.drawImage(self.area, self.image(theme))
@@ -62,23 +59,19 @@ class CellGrid:
         size = self.cell_rect((0, 0)).size()
         digits = 4 if size.width() >= 70 else 2
         if size.width() >= 44 and size.height() >= 14:
-            for row, column in np.argwhere(self.picture.index >= 0).tolist():
-                value = float(self.picture.values[row, column])
-                colour = theme.panel if abs(value) > 0.6 * self.picture.limit else theme.text
-                draw_text(
-                    painter, self.cell_rect((row, column)), format_plain(value, digits), colour
-                )
+            for row, column in np.argwhere(self.tensor.index >= 0).tolist():
+                value = float(self.tensor.values[row, column])
+                colour = theme.panel if abs(value) > 0.6 * self.tensor.limit else theme.text
+                text = format_plain(value, digits)
+                draw_text(painter, self.cell_rect((row, column)), text, colour)
 
     def cell_at(self, point: QPointF) -> Cell | None:
         """Return the cell at a point. A gap between tiles counts as the cell before it."""
-        area, index = self.area, self.picture.index
-        rows, columns = (index if self.downsampled is None else self.downsampled).shape
-        row = floor((point.y() + 0.5 - area.top()) / max(1, area.height()) * rows)
-        column = floor((point.x() + 0.5 - area.left()) / max(1, area.width()) * columns)
-        if not (0 <= row < rows and 0 <= column < columns):
+        index, sources = self.tensor.index, self.downsampled
+        shape = (index if sources is None else sources).shape
+        if (cell := grid_cell_at(self.area, shape, point + QPointF(0.5, 0.5))) is None:
             return None
-        if self.downsampled is not None:
-            row, column = divmod(int(self.downsampled[row, column]), index.shape[1])
+        row, column = cell if sources is None else divmod(int(sources[cell]), index.shape[1])
         near = product((row, max(row - 1, 0)), (column, max(column - 1, 0)))
         return next((cell for cell in near if index[cell] >= 0), None)
 
@@ -86,13 +79,11 @@ class CellGrid:
         """Return the index, in a tensor of `shape`, and the value of the element at a point."""
         if (cell := self.cell_at(point)) is None:
             return None
-        index = np.unravel_index(self.picture.index[cell], shape)
-        return tuple(map(int, index)), float(self.picture.values[cell])
+        index = np.unravel_index(self.tensor.index[cell], shape)
+        return tuple(map(int, index)), float(self.tensor.values[cell])
 
     def cell_rect(self, cell: Cell) -> QRectF:
-        area, (rows, columns) = self.area, self.picture.index.shape
-        width, height = area.width() / columns, area.height() / rows
-        return QRectF(area.left() + cell[1] * width, area.top() + cell[0] * height, width, height)
+        return grid_cell_rect(self.area, self.tensor.index.shape, cell)
 
     def outline(self, painter: QPainter, cell: Cell, theme: ColourScheme) -> None:
         box = self.cell_rect(cell)
@@ -103,31 +94,31 @@ class CellGrid:
 
     def mark(self, painter: QPainter, flat: int, theme: ColourScheme) -> None:
         """Outline the tensor element with this flat index, if it is shown."""
-        for row, column in np.argwhere(self.picture.index == flat).tolist():
+        for row, column in np.argwhere(self.tensor.index == flat).tolist():
             self.outline(painter, (row, column), theme)
 
 
-def to_columns(pictures: Mapping[str, TensorImage], shape: Shape) -> Columns:
+def to_columns(tensors: Mapping[str, TensorImage], shape: Shape) -> Columns:
     """Return CSV columns with a row per element shown: its index, and its value in each heatmap."""
-    index = next(iter(pictures.values())).index.ravel()
+    index = next(iter(tensors.values())).index.ravel()
     order = np.argsort(index)[np.count_nonzero(index < 0) :]
     indices = np.unravel_index(index[order], shape)
     return {
         **{f"axis {axis}": item.tolist() for axis, item in enumerate(indices)},
-        **{name: item.values.ravel()[order].tolist() for name, item in pictures.items()},
+        **{name: item.values.ravel()[order].tolist() for name, item in tensors.items()},
     }
 
 
-def _argmax_pool(picture: TensorImage, height: int, width: int) -> NDArray[Any]:
+def _argmax_pool(tensor: TensorImage, height: int, width: int) -> NDArray[Any]:
     """Return, per pixel, the flat index of its cell of largest magnitude. NaN counts as largest.
 
     Plain scaling would skip cells, and a mean would let signs cancel; either can hide a spike.
     """
-    rows, columns = picture.index.shape
+    rows, columns = tensor.index.shape
     row_groups, column_groups = _groups(rows, height), _groups(columns, width)
     cells = row_groups[:, None, :, None] * columns + column_groups[None, :, None, :]
     cells = cells.reshape(len(row_groups), len(column_groups), -1)
-    magnitudes = np.where(picture.index < 0, -1, np.abs(picture.values)).take(cells)
+    magnitudes = np.where(tensor.index < 0, -1, np.abs(tensor.values)).take(cells)
     return np.take_along_axis(cells, magnitudes.argmax(axis=2, keepdims=True), axis=2)[..., 0]
 
 

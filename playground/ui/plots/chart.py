@@ -14,16 +14,18 @@ from playground.data.readers.predictions import Columns
 from playground.probes.curves import MAX_LAYERS, evenly_spaced, moving_average
 from playground.training.records import Curve
 from playground.ui.plots import scales
+from playground.ui.plots.axes import text_width
 from playground.ui.plots.legend import Legend
 from playground.ui.plots.scales import AxisScale
 from playground.ui.plots.steps import StepAxis
+from playground.ui.theme.colours import with_alpha
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_number
 from playground.ui.widgets.labels import Label
 from playground.ui.widgets.saving import SaveButton
 
 _FEW_POINTS = 12
-_RAW_ALPHA = 70
+_RAW_ALPHA = 0.275
 _DIMMED_OPACITY = 0.15
 _MAX_READOUT_LINES = 6
 _MIN_POINTS_TO_CLIP, _HEADROOM = 100, 4
@@ -37,9 +39,7 @@ class CurveLine:
     """The pyqtgraph items of one curve: a smoothed line over a faint trace of its raw values."""
 
     def __init__(self, colour: str, *, dashed: bool = False) -> None:
-        faint = QColor(colour)
-        faint.setAlpha(_RAW_ALPHA)
-        self.raw = pg.PlotCurveItem(pen=pg.mkPen(faint), connect="finite")
+        self.raw = pg.PlotCurveItem(pen=pg.mkPen(with_alpha(colour, _RAW_ALPHA)), connect="finite")
         self.raw.setZValue(-0.1)
         # Pens stay one pixel wide: antialiasing anything wider costs more than twice as much.
         pen = pg.mkPen(colour, dash=[4, 3] if dashed else None)
@@ -141,15 +141,11 @@ class Chart(QWidget):
 
     @property
     def _all_curves(self) -> dict[str, Curve]:
-        return {name: comparison.curve for name, comparison in self._comparisons.items()} | dict(
-            self._curves
-        )
+        return {name: other.curve for name, other in self._comparisons.items()} | dict(self._curves)
 
     def _is_hidden(self, name: str) -> bool:
-        comparison = self._comparisons.get(name)
-        return name in self.legend.hidden or (
-            comparison is not None and comparison.counterpart in self.legend.hidden
-        )
+        other, hidden = self._comparisons.get(name), self.legend.hidden
+        return name in hidden or (other is not None and other.counterpart in hidden)
 
     def csv_columns(self) -> Columns:
         rows = [
@@ -157,7 +153,7 @@ class Chart(QWidget):
             for name, curve in self._all_curves.items()
             for row in np.column_stack([curve.steps, curve.low, curve.mean, curve.high]).tolist()
         ]
-        names = "series", "step", "least", "mean", "greatest"
+        names = "series", "step", "min", "mean", "max"
         return dict(zip(names, zip(*rows, strict=True), strict=False))
 
     def _draw(self) -> None:
@@ -168,8 +164,8 @@ class Chart(QWidget):
         for name, line in self.lines.items():
             curve = curves[name]
             count = 0 if self._is_hidden(name) else len(curve.steps)
-            steps, mean = curve.steps[:count], self._heights(curve.mean[:count])
-            extremes = self._heights(np.column_stack((curve.low, curve.high))[:count].ravel())
+            steps, mean = curve.steps[:count], self._to_y(curve.mean[:count])
+            extremes = self._to_y(np.column_stack((curve.low, curve.high))[:count].ravel())
             line.set_data(steps, smooth := moving_average(steps, mean, window), extremes)
             plotted += [mean, extremes] if line.raw in line.items else [smooth]
         self._set_scale("bottom", x_scale)
@@ -183,9 +179,8 @@ class Chart(QWidget):
         if step is not None:
             self.crosshair.setValue(step)
             curves, tolerance = self._all_curves, 0.05 * self._axis.scale.length
-            for name in evenly_spaced(
-                [x for x in self.lines if not self._is_hidden(x)], _MAX_READOUT_LINES
-            ):
+            visible = [name for name in self.lines if not self._is_hidden(name)]
+            for name in evenly_spaced(visible, _MAX_READOUT_LINES):
                 if len((curve := curves[name]).steps) and step < curve.steps[-1] + tolerance:
                     index = np.abs(curve.steps - step).argmin()
                     lines.append(f"{name}  {format_number(curve.mean[index], 4)}")
@@ -232,12 +227,12 @@ class Chart(QWidget):
     def _highlight_hovered(self) -> None:
         hovered = self.legend.hovered_name()
         for name, line in self.lines.items():
+            opacity = 1 if hovered in (None, name, *self.legend.hidden) else _DIMMED_OPACITY
             for item in line.items:
-                item.setOpacity(
-                    1 if hovered in (None, name, *self.legend.hidden) else _DIMMED_OPACITY
-                )
+                item.setOpacity(opacity)
 
-    def _heights(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _to_y(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Map values to plot coordinates, with NaN for those that the scale cannot show."""
         with np.errstate(divide="ignore", invalid="ignore"):
             heights = np.log10(values) if self.log.isChecked() else values
         return np.where(np.isfinite(heights), heights, np.nan)
@@ -259,8 +254,8 @@ class Chart(QWidget):
             self._scales[side] = scale
             self.plot.getAxis(side).setTicks([list(scale.ticks)])
             if side == "left":  # pyqtgraph leaves out a label that is too wide.
-                widths = (self.legend.fontMetrics().horizontalAdvance(x) for _, x in scale.ticks)
-                self.plot.getAxis(side).setWidth(max(42, max(widths, default=0) + 8))
+                width = text_width(self.legend, *(label for _, label in scale.ticks))
+                self.plot.getAxis(side).setWidth(max(42, width + 8))
             set_range = self.plot.setXRange if side == "bottom" else self.plot.setYRange
             set_range(scale.low, scale.high, padding=0.05)
 
@@ -270,19 +265,17 @@ class Chart(QWidget):
         shown = evenly_spaced(list(self._curves), MAX_LAYERS)
         colours = dict(zip(shown, self._colours(self._theme, len(shown)), strict=False))
         self.lines = {name: CurveLine(colour) for name, colour in colours.items()}
-        for name, comparison in self._comparisons.items():
-            if name not in self.lines and (
-                colour := comparison.colour or colours.get(comparison.counterpart)
-            ):
+        extra = {name: other.colour for name, other in self._comparisons.items() if other.in_legend}
+        for name, other in self._comparisons.items():
+            colour = other.colour or colours.get(other.counterpart)
+            if colour and name not in self.lines:
                 self.lines[name] = CurveLine(colour, dashed=True)
-        listed = {
-            name: comparison.colour
-            for name, comparison in self._comparisons.items()
-            if comparison.in_legend
-        }
-        for item in (*(x for line in self.lines.values() for x in line.items), self.crosshair):
+        for item in (
+            *(item for line in self.lines.values() for item in line.items),
+            self.crosshair,
+        ):
             self.plot.addItem(item, ignoreBounds=True)
-        self.legend.show_names(colours | listed, self._total + len(listed))
+        self.legend.show_names(colours | extra, self._total + len(extra))
 
 
 def _plot_widget(theme: Theme) -> Any:

@@ -35,9 +35,8 @@ def render(
     pixel_ratio: float,
 ) -> QImage:
     """Draw points of 0xAARRGGBB `colours`. `positions` are (x, y) in [0, 1], with y upwards."""
-    width, height = (
-        _SUPERSAMPLING * max(1, round(x * pixel_ratio)) for x in (size.width(), size.height())
-    )
+    width = _SUPERSAMPLING * max(1, round(size.width() * pixel_ratio))
+    height = _SUPERSAMPLING * max(1, round(size.height() * pixel_ratio))
     pixel_radius = radius * pixel_ratio * _SUPERSAMPLING
     margin = int(pixel_radius) + 1
     stride = width + 2 * margin

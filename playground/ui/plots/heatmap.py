@@ -1,9 +1,10 @@
 """A widget that shows a tensor as a grid of coloured cells."""
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
 
 from playground.probes.tensor_images import TensorImage
+from playground.ui.plots.axes import draw_placeholder
 from playground.ui.plots.cells import Cell, CellGrid
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.theme.schemes import Theme
@@ -17,7 +18,7 @@ class HeatmapWidget(HoverWidget):
     def __init__(self, placeholder: str, theme: Theme) -> None:
         super().__init__()
         self._placeholder, self._theme = placeholder, theme
-        self._picture: TensorImage | None = None
+        self._tensor: TensorImage | None = None
         self._image = QImage()
         self.cells: CellGrid | None = None
         self._stretch = False
@@ -30,16 +31,10 @@ class HeatmapWidget(HoverWidget):
     def is_downsampled(self) -> bool:
         return self.cells is not None and self.cells.downsampled is not None
 
-    @property
-    def _shape(self) -> tuple[int, ...]:
-        return self._picture.index.shape if self._picture else (1, 1)
-
     def sizeHint(self) -> QSize:
         """Ask for the height of square cells, or of a stretched matrix. Less flattens the cells."""
-        rows, columns = self._shape
-        aspect = rows / columns
-        if self._stretch:
-            aspect = max(aspect, _STRETCHED_ASPECT)
+        rows, columns = self._tensor.index.shape if self._tensor else (1, 1)
+        aspect = max(rows / columns, _STRETCHED_ASPECT if self._stretch else 0)
         return QSize(100, round(self.width() * aspect))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -47,9 +42,9 @@ class HeatmapWidget(HoverWidget):
         self._render()
         self.pointer_moved.emit()  # A different cell may be under the pointer.
 
-    def show_picture(self, picture: TensorImage | None, *, stretch: bool) -> None:
+    def show_picture(self, tensor: TensorImage | None, *, stretch: bool) -> None:
         hint = self.sizeHint()
-        self._picture, self._stretch = picture, stretch
+        self._tensor, self._stretch = tensor, stretch
         self._render()
         if self.sizeHint() != hint:
             self.updateGeometry()
@@ -65,22 +60,17 @@ class HeatmapWidget(HoverWidget):
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme = self._theme
         with QPainter(self) as painter:
             if self.cells is None:
-                painter.fillRect(self.rect(), QColor(theme.zero))
-                painter.setPen(QColor(theme.muted))
-                painter.setFont(theme.font(theme.small))
-                centred = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.rect().adjusted(12, 0, -12, 0), centred, self._placeholder)
+                draw_placeholder(painter, QRectF(self.rect()), self._placeholder, self._theme)
                 return
             painter.drawImage(self._area(), self._image)
             if self._marked:
-                self.cells.outline(painter, self._marked, theme)
+                self.cells.outline(painter, self._marked, self._theme)
 
     def _render(self) -> None:
-        picture = self._picture
-        self.cells = CellGrid(picture, self._area(), self.devicePixelRatioF()) if picture else None
+        tensor = self._tensor
+        self.cells = CellGrid(tensor, self._area(), self.devicePixelRatioF()) if tensor else None
         self._image = self.cells.image(self._theme) if self.cells else QImage()
 
     def _area(self) -> QRectF:

@@ -1,17 +1,17 @@
 """A small histogram of a tensor's values, centred on zero."""
 
-from math import floor
-
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent
 
 from playground.probes.tensor_images import Histogram
+from playground.ui.plots.axes import draw_bars, grid_cell_at
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_count, format_number
 
 
 def bar_colours(counts: list[int], theme: Theme) -> list[str]:
+    """Return a colour per bin: one for negative bins, one for the zero bin, one for positive."""
     middle = len(counts) // 2
     return [theme.negative] * middle + [theme.muted] + [theme.positive] * middle
 
@@ -43,25 +43,15 @@ class HistogramBars(HoverWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._histogram is None:
             return
-        theme, counts = self._theme, self._histogram.counts.tolist()
-        spacing, tallest, colours = (
-            self.width() / len(counts),
-            max(*counts, 1),
-            bar_colours(counts, theme),
-        )
+        counts = self._histogram.counts.tolist()
+        tallest, colours = max(*counts, 1), bar_colours(counts, self._theme)
         if (hovered := self._hovered_bin()) is not None:
-            colours[hovered] = theme.text
+            colours[hovered] = self._theme.text
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for index, (count, colour) in enumerate(zip(counts, colours, strict=True)):
-                # One outlier among thousands still gets a pixel.
-                height = max(count / tallest * self.height(), min(count, 1))
-                bar = QRectF(index * spacing, self.height() - height, 0.8 * spacing, height)
-                painter.fillRect(bar, QColor(colour))
+            draw_bars(painter, QRectF(self.rect()), [count / tallest for count in counts], colours)
 
     def _hovered_bin(self) -> int | None:
         if self._histogram is None or self.pointer is None:
             return None
-        bins = len(self._histogram.counts)
-        index = floor(self.pointer.x() / self.width() * bins)
-        return index if 0 <= index < bins else None
+        cell = grid_cell_at(QRectF(self.rect()), (1, len(self._histogram.counts)), self.pointer)
+        return cell[1] if cell else None

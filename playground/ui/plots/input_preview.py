@@ -13,11 +13,9 @@ from playground.ui.theme.schemes import Theme
 
 def fit_rect(size: QSizeF, bounds: QRectF) -> QRectF:
     """Return the largest rectangle with the aspect ratio of `size`, centred in `bounds`."""
-    rectangle = QRectF(
-        bounds.topLeft(), size.scaled(bounds.size(), Qt.AspectRatioMode.KeepAspectRatio)
-    )
-    rectangle.moveCenter(bounds.center())
-    return rectangle
+    rect = QRectF(bounds.topLeft(), size.scaled(bounds.size(), Qt.AspectRatioMode.KeepAspectRatio))
+    rect.moveCenter(bounds.center())
+    return rect
 
 
 def show_newlines(text: str) -> str:
@@ -31,9 +29,7 @@ def draw_input(painter: QPainter, bounds: QRectF, preview: InputPreview, theme: 
         image = rgb_image(preview.image)
         painter.drawImage(fit_rect(QSizeF(image.size()), bounds), image)
     elif preview.sequence is not None:
-        values = preview.sequence.T
-        painter.drawImage(
-            bounds, signed_image(TensorImage.from_matrix(values, scales.max_abs(values)), theme)
-        )
+        tensor = TensorImage.from_matrix(preview.sequence.T, scales.max_abs(preview.sequence))
+        painter.drawImage(bounds, signed_image(tensor, theme))
     else:
         draw_text(painter, bounds, show_newlines(preview.text), theme.text, Align.AlignLeft)

@@ -11,7 +11,7 @@ from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text
+from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
 from playground.ui.theme.schemes import ColourScheme, Theme
 from playground.ui.widgets.formatting import format_number
 
@@ -43,7 +43,7 @@ def ramp(low: str, high: str, colours: tuple[str, ...], *values: NDArray[Any]) -
         return ColourRamp(low, high, colours)
     finite = [np.isfinite(array) for array in values]
     if all(array.all() for array in finite):
-        return f"no value but {low}"
+        return f"all {low}"
     return f"{low} or not finite" if any(array.any() for array in finite) else "not finite"
 
 
@@ -51,6 +51,11 @@ def signed_ramp(limit: float, theme: ColourScheme, *values: NDArray[Any]) -> Key
     """Return the ramp of a heatmap that runs from −limit to +limit."""
     low, high = (format_number(end, 2, signed=True) for end in (-limit, limit))
     return ramp(low, high, (theme.negative, theme.zero, theme.positive), *values)
+
+
+def positive_ramp(limit: float, theme: ColourScheme, *values: NDArray[Any]) -> KeyContent:
+    """Return the ramp of a heatmap that runs from 0 to `limit`."""
+    return ramp("0", format_number(limit, 2), (theme.zero, theme.positive), *values)
 
 
 class ColourKey(QWidget):
@@ -69,11 +74,8 @@ class ColourKey(QWidget):
         if content != self.content:
             self.content = content
             entries = list(content.items())[:_MAX_NAMES] if isinstance(content, Mapping) else []
-            lines = (
-                f'<div><font color="{colour}">■</font> {escape(name)}</div>'
-                for name, colour in entries
-            )
-            self.setToolTip("".join(lines))
+            row = '<div><font color="{}">■</font> {}</div>'
+            self.setToolTip("".join(row.format(colour, escape(name)) for name, colour in entries))
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -89,7 +91,7 @@ class ColourKey(QWidget):
     def _paint_ramp(self, painter: QPainter, ramp: ColourRamp) -> None:
         """Draw a ramp. If space is short the gradient shrinks, since it needs both its labels."""
         right = self._draw_text_before(painter, self.width(), ramp.high)
-        spare = right - _GAP - self.fontMetrics().horizontalAdvance(ramp.low) - 1
+        spare = right - _GAP - text_width(self, ramp.low) - 1
         left = right - max(_SWATCH_SIZE, min(_RAMP_WIDTH, spare))
         fill = QLinearGradient(left, 0, right, 0)
         for index, colour in enumerate(ramp.colours):
@@ -100,16 +102,14 @@ class ColourKey(QWidget):
     def _paint_names(self, painter: QPainter, colours: Mapping[str, str]) -> None:
         """Draw a swatch per name, leaving the names out if they do not fit."""
         right, entries = float(self.width()), list(colours.items())[:_MAX_NAMES]
-        widths = (self.fontMetrics().horizontalAdvance(name) for name, _ in entries)
+        widths = (text_width(self, name) for name, _ in entries)
         names_fit = sum(widths) + len(colours) * (_SWATCH_SIZE + 3 * _GAP) <= right
         if not names_fit:
             right = self._draw_text_before(painter, right, f"{len(colours):,} classes")
         for name, colour in reversed(entries):
-            right = (
-                self._draw_text_before(painter, right, name) if names_fit else right
-            ) - _SWATCH_SIZE
-            painter.fillRect(self._swatch(right, _SWATCH_SIZE), QColor(colour))
-            right -= 2 * _GAP * names_fit
+            right = self._draw_text_before(painter, right, name) if names_fit else right
+            painter.fillRect(self._swatch(right - _SWATCH_SIZE, _SWATCH_SIZE), QColor(colour))
+            right -= _SWATCH_SIZE + (2 * _GAP if names_fit else 0)
 
     def _swatch(self, left: float, width: float) -> QRectF:
         return QRectF(left, (self.height() - _SWATCH_SIZE) // 2, width, _SWATCH_SIZE)
@@ -118,4 +118,4 @@ class ColourKey(QWidget):
         """Draw text that ends at `right`, and return where the next item to its left may end."""
         box = QRectF(0, 0, right, self.height())
         draw_text(painter, box, text, self._theme.muted, Align.AlignRight)
-        return right - self.fontMetrics().horizontalAdvance(text) - _GAP
+        return right - text_width(self, text) - _GAP

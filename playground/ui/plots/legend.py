@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 
+from playground.ui.plots.axes import Align, draw_text, text_width
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_count, tooltip
 
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _BAND_FRACTION, _MIN_BAND_WIDTH, _MAX_SWATCH_WIDTH, _BAND_HEIGHT = 0.45, 24, 10, 8
 
 
@@ -32,10 +32,8 @@ class Legend(HoverWidget):
 
     def show_names(self, colours: Mapping[str, str], total: int) -> None:
         """List these curves. `total` is their number including any that are not drawn."""
-        self.colours, is_complete = colours, len(colours) == total
-        self.summary = (
-            format_count(total, "curve") if is_complete else f"{len(colours)} of {total:,}"
-        )
+        self.colours, count = colours, len(colours)
+        self.summary = format_count(total, "curve") if count == total else f"{count} of {total:,}"
         self.update()
 
     @property
@@ -61,12 +59,12 @@ class Legend(HoverWidget):
         if (pointer := self.pointer) is None:
             return None
         return next(
-            (name for name, rect in self.entry_rects().items() if rect.contains(pointer)), None
+            (name for name, box in self.entry_rects().items() if box.contains(pointer)), None
         )
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        hint = "From the first layer to the last. Point at a colour to single out its curve."
+        hint = "From the first layer to the last. Point at a colour to highlight its curve."
         self.setToolTip(tooltip(self.hovered_name() or hint) if self.is_compact else "")
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -75,11 +73,10 @@ class Legend(HoverWidget):
                 self._paint_band(painter)
                 return
             for name, rect in self.entry_rects().items():
-                painter.setPen(QColor(self._colour(name)))
                 font = self.font()
                 font.setStrikeOut(name in self.hidden)
                 painter.setFont(font)
-                painter.drawText(rect, _RIGHT, name)
+                draw_text(painter, rect, name, self._colour(name), Align.AlignRight)
 
     def _colour(self, name: str) -> str:
         return self._theme.disabled if name in self.hidden else self.colours[name]
@@ -96,9 +93,9 @@ class Legend(HoverWidget):
             painter.fillRect(rect.adjusted(0, inset, 0, -inset), QColor(self._colour(name)))
         available = round(next(iter(rects.values())).left()) - self._theme.gap
         text = hovered or self.summary
-        painter.setPen(QColor(self._theme.text if hovered else self._theme.muted))
         text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, available)
-        painter.drawText(QRectF(0, 0, available, self.height()), _RIGHT, text)
+        colour = self._theme.text if hovered else self._theme.muted
+        draw_text(painter, QRectF(0, 0, available, self.height()), text, colour, Align.AlignRight)
 
     def _width(self, name: str) -> float:
-        return self.fontMetrics().horizontalAdvance(name) + self._theme.gap + 1
+        return text_width(self, name) + self._theme.gap + 1

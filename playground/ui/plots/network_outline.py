@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from playground.layers import Family, format_shape
 from playground.model.planning.plan import Plan, PlannedNode
+from playground.ui.plots.axes import Align, draw_rounded_rect, draw_text, text_width
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_count
 
@@ -59,28 +60,23 @@ class NetworkOutline(QWidget):
         theme, rects = self._theme, self._bar_rects()
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(theme.canvas))
-            painter.drawRoundedRect(self.rect(), theme.radius, theme.radius)
+            draw_rounded_rect(painter, QRectF(self.rect()), theme.radius, theme.canvas)
             painter.strokePath(self._wires(rects), QPen(QColor(theme.wire), 1.2))
             for bar, rect in zip(self._bars, rects, strict=True):
-                painter.setBrush(QColor(theme.family_colours[bar.family]))
                 radius = min(rect.width() / 2, theme.radius / 2)
-                painter.drawRoundedRect(rect, radius, radius)
+                draw_rounded_rect(painter, rect, radius, theme.family_colours[bar.family])
             self._paint_caption(painter)
 
     def _bar_rects(self) -> list[QRectF]:
         margin, count = self._theme.margin, len(self._bars)
-        available = QRectF(self.rect()).adjusted(
-            margin, margin + _ARC_RISE, -margin, -_CAPTION_HEIGHT
-        )
-        spacing = min(_MAX_SPACING, available.width() / max(count, 1))
+        bounds = QRectF(self.rect()).adjusted(margin, margin + _ARC_RISE, -margin, -_CAPTION_HEIGHT)
+        spacing = min(_MAX_SPACING, bounds.width() / max(count, 1))
         largest = max((bar.values for bar in self._bars), default=1)
         rects = []
         for index, bar in enumerate(self._bars):
-            height = available.height() * (bar.values / largest) ** _HEIGHT_EXPONENT
+            height = bounds.height() * (bar.values / largest) ** _HEIGHT_EXPONENT
             rect = QRectF(0, 0, spacing * _BAR_FRACTION, height)
-            rect.moveCenter(available.center())
+            rect.moveCenter(bounds.center())
             rects.append(rect.translated((index - (count - 1) / 2) * spacing, 0))
         return rects
 
@@ -99,14 +95,11 @@ class NetworkOutline(QWidget):
         return path
 
     def _paint_caption(self, painter: QPainter) -> None:
-        theme, data, align = self._theme, self._plan.data, Qt.AlignmentFlag
-        line = self.rect().adjusted(theme.gap + 2, 0, -theme.gap - 2, -theme.gap)
+        theme, data = self._theme, self._plan.data
+        line = QRectF(theme.gap + 2, self.height() - 20, self.width() - 2 * theme.gap - 4, 14)
         count = format_count(self._plan.cost.parameters, "parameter")
-        painter.setPen(QColor(theme.muted))
         painter.setFont(theme.font(theme.small))
-        painter.drawText(line, align.AlignRight | align.AlignBottom, count)
-        metrics = painter.fontMetrics()
-        available = line.width() - metrics.horizontalAdvance(count) - theme.margin
+        draw_text(painter, line, count, theme.muted, Align.AlignRight)
+        line.adjust(0, 0, -text_width(painter, count) - theme.margin, 0)
         source = f"{data.title} · {format_shape(data.input_shape)}"
-        source = metrics.elidedText(source, Qt.TextElideMode.ElideRight, available)
-        painter.drawText(line, align.AlignLeft | align.AlignBottom, source)
+        draw_text(painter, line, source, theme.muted, Align.AlignLeft)

@@ -48,9 +48,8 @@ def format_bounds(
 ) -> tuple[str, str]:
     """Format both ends of a range, with more digits if needed to tell them apart."""
     for precision in range(digits, _MAX_DIGITS + 1):
-        if (first := format_number(low, precision, signed=signed)) != (
-            last := format_number(high, precision, signed=signed)
-        ):
+        first, last = (format_number(end, precision, signed=signed) for end in (low, high))
+        if first != last:
             return first, last
     return format_number(low, digits, signed=signed), format_number(low, digits, signed=signed)
 
@@ -59,6 +58,11 @@ def format_range(low: float, high: float, digits: int = 3, *, signed: bool = Fal
     """Describe a range in words, as "from 1.0 to 2.0" or as "all 1.0" if its ends are equal."""
     first, last = format_bounds(low, high, digits, signed=signed)
     return f"all {first}" if first == last else f"from {first} to {last}"
+
+
+def format_value(value: float | None) -> str:
+    """Format the value under the pointer: five significant digits, with a sign."""
+    return format_number(value, 5, signed=True)
 
 
 def max_abs(values: NDArray[Any]) -> float:
@@ -70,9 +74,7 @@ def exact(low: float, high: float, intervals: int) -> AxisScale:
     """Return a scale from exactly `low` to `high`, with ticks on round numbers."""
     stride = _round_up((high - low) / (intervals + 1), (1, 2, 5))
     indices = range(ceil(low / stride - 1e-9), floor(high / stride + 1e-9) + 1)
-    return AxisScale(
-        low, high, tuple((index * stride, format_tick(index * stride)) for index in indices)
-    )
+    return AxisScale(low, high, tuple((i * stride, format_tick(i * stride)) for i in indices))
 
 
 def padded(low: float, high: float, intervals: int) -> AxisScale:
@@ -86,12 +88,15 @@ def padded(low: float, high: float, intervals: int) -> AxisScale:
     return exact(floor(low / unit) * unit, ceil(high / unit) * unit, intervals)
 
 
+def covering(values: NDArray[Any]) -> AxisScale:
+    """Return a padded scale that covers all the finite `values`."""
+    return padded(*finite_range(values), 4)
+
+
 def from_zero(maximum: float, intervals: int) -> AxisScale:
     """Return a scale from zero to a little past `maximum`, in at most `intervals` intervals."""
     high = _round_up(maximum if maximum > _TINY else 1, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
-    stride = _round_up(high / intervals, (1, 2, 5))
-    ticks = (stride * index for index in range(floor(high / stride + 1e-9) + 1))
-    return AxisScale(0, high, tuple((tick, format_tick(tick)) for tick in ticks))
+    return exact(0, high, intervals - 1)
 
 
 def logarithmic(minimum: float, maximum: float, intervals: int) -> AxisScale:
@@ -110,17 +115,14 @@ def symlog(values: Any, linear_exponent: int) -> NDArray[Any]:
 def symmetric_logarithmic(maximum: float, linear_exponent: int) -> AxisScale:
     """Return a scale for values up to ±`maximum` that were transformed by `symlog`."""
     top = max(linear_exponent + 1, ceil(log10(maximum or _TINY)))
-    powers = [
-        10.0**item for item in range(top, linear_exponent, -ceil((top - linear_exponent) / 3))
-    ]
-    values = 0, *powers, *(-item for item in powers)
-    ticks = tuple((float(symlog(item, linear_exponent)), format_tick(item)) for item in values)
+    stride = ceil((top - linear_exponent) / 3)
+    powers = [10.0**exponent for exponent in range(top, linear_exponent, -stride)]
+    values = 0, *powers, *(-power for power in powers)
+    ticks = tuple((float(symlog(value, linear_exponent)), format_tick(value)) for value in values)
     return AxisScale(-ticks[1][0], ticks[1][0], ticks)
 
 
 def _round_up(value: float, mantissas: tuple[float, ...]) -> float:
     """Return the smallest number ≥ `value` that is one of `mantissas` times a power of ten."""
     power = 10.0 ** floor(log10(value))
-    return next(
-        (mantissa * power for mantissa in mantissas if mantissa * power >= value), 10 * power
-    )
+    return next((m * power for m in mantissas if m * power >= value), 10 * power)

@@ -1,11 +1,12 @@
 """The rows of charts under the canvas: the training curves, and the pinned weights."""
 
-from collections.abc import Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QVBoxLayout, QWidget
 
+from playground.probes.base import Probe
 from playground.probes.curves import CurveSet, CurvesProbe, PinnedCurves, PinnedProbe
 from playground.probes.runs import RunOverlay, RunOverlaysProbe
 from playground.training.metrics.history import Pin
@@ -17,9 +18,11 @@ from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button, with_accessible_name
 from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
-_HELP = "The wheel zooms, dragging pans, and a click on a name hides its curve."
-_LOSS_HELP = "On each training batch, and now and then on {}."
-_ACCURACY_HELP = "The share that is answered rightly, of {}."
+R = TypeVar("R")
+
+_HELP = "Scroll to zoom, drag to pan, and click a name to hide its curve."
+_LOSS_HELP = "The loss on each training batch, and periodically on {}."
+_ACCURACY_HELP = "The fraction of correct predictions on {}."
 _TEST_SET = "the test set"
 _SMOOTHING = 45
 
@@ -29,7 +32,7 @@ class _Strip(QWidget):
 
     def __init__(self, context: ViewContext, axis: StepAxis, *charts: Chart) -> None:
         super().__init__()
-        self.axis, self.charts, theme = axis, charts, context.theme
+        self._context, self.axis, self.charts, theme = context, axis, charts, context.theme
         self.caption = ElidedLabel(role="caption")
         self.show_all_button = make_button("Whole Run", "Zoom out to every step.", axis.show_all)
         self.controls, row = QHBoxLayout(), QHBoxLayout()
@@ -47,10 +50,15 @@ class _Strip(QWidget):
         self.setMinimumHeight(165)
         RefreshWhenVisible(self, self._describe, axis.changed, axis.pointer_moved)
 
-    @property
-    def max_points(self) -> int:
-        """The number of points worth fetching per curve: about one per two pixels of a chart."""
-        return max(2, self.width() // 6)
+    def _watch_curves(
+        self, probe: Callable[..., Probe[R]], show: Callable[[R | None], None]
+    ) -> ProbeWatcher[R]:
+        """Keep fetching curves over the visible steps, at about one point per two pixels."""
+
+        def make_probe() -> Probe[R]:
+            return probe(max(2, self.width() // 6), self.axis.span)
+
+        return ProbeWatcher(self, self._context.run, make_probe, show, self.axis.changed)
 
     def _describe(self) -> None:
         step, text = self.axis.hovered_step, _HELP
@@ -68,7 +76,7 @@ class PlotStrip(_Strip):
         axis, theme = StepAxis(), context.theme
         self.loss = Chart(
             "Loss", _LOSS_HELP.format(_TEST_SET),
-            lambda x, count: (x.accent, x.positive, x.good)[: max(2, count)], axis, theme,
+            lambda theme, _: (theme.accent, theme.positive, theme.good), axis, theme,
         )  # fmt: skip
         self.accuracy = Chart(
             "Accuracy", _ACCURACY_HELP.format(_TEST_SET),
@@ -79,11 +87,10 @@ class PlotStrip(_Strip):
             layer_colours, axis, theme, log=True,
         )  # fmt: skip
         self.updates = Chart(
-            "Update / weight", "How far a step moves each layer, as a share of its weights.",
+            "Update / weight", "The norm of each layer's update, over the norm of its weights.",
             layer_colours, axis, theme, log=True,
         )  # fmt: skip
         super().__init__(context, axis, self.loss, self.accuracy, self.gradients, self.updates)
-        self._context = context
         self.with_accuracy = QCheckBox("Accuracy")
         self.with_accuracy.setToolTip("Plot the test accuracy in place of the updates.")
         self.smoothing = with_accessible_name(QSlider(Qt.Orientation.Horizontal), "Smoothing")
@@ -94,55 +101,38 @@ class PlotStrip(_Strip):
         self.smoothing.valueChanged.connect(lambda value: axis.set_smoothing(value / 100))
         self.smoothing.setValue(_SMOOTHING)
         context.editor.loaded.connect(axis.show_all)
-        RefreshWhenVisible(
-            self, self._choose_charts, context.editor.changed, self.with_accuracy.toggled
-        )
-        self._watch = ProbeWatcher(
-            self,
-            context.run,
-            lambda: CurvesProbe(self.max_points, axis.span),
-            self._show,
-            axis.changed,
-        )
-        self._overlays = ProbeWatcher(
-            self, context.run, lambda: RunOverlaysProbe(self.max_points, axis.span), self._show_overlays,
-            axis.changed,
-        )  # fmt: skip
+        changes = context.editor.changed, self.with_accuracy.toggled
+        RefreshWhenVisible(self, self._choose_charts, *changes)
+        self._watch = self._watch_curves(CurvesProbe, self._show)
+        self._overlays = self._watch_curves(RunOverlaysProbe, self._show_overlays)
         theme.changed.connect(lambda: self._show_overlays(self._overlays.value))
 
     def _show_overlays(self, overlays: Sequence[RunOverlay] | None) -> None:
         """Overlay the loss and accuracy of each compared run, and the layer curves of the last."""
         theme, open_run = self._context.theme, self._context.run.snapshot.location.run
-        losses, accuracies = dict[str, ComparisonCurve](), dict[str, ComparisonCurve]()
-        layers = dict[str, ComparisonCurve](), dict[str, ComparisonCurve]()
+        losses, accuracies, norms, ratios = (dict[str, ComparisonCurve]() for _ in self.charts)
         for overlay in overlays or ():
-            is_open_run, curves = overlay.number == open_run, overlay.curves
-            name, colour = (
-                ("later", "") if is_open_run else (overlay.name, run_colour(theme, overlay.number))
-            )
+            is_other, curves = overlay.number != open_run, overlay.curves
+            name = overlay.name if is_other else "later"
+            colour = run_colour(theme, overlay.number) if is_other else ""
             if name in (*losses, "train", "test", "validation"):
                 name = f"{name} #{overlay.number}"
-            losses[name] = ComparisonCurve(curves.train_loss, "train", colour, not is_open_run)
+            losses[name] = ComparisonCurve(curves.train_loss, "train", colour, is_other)
             losses[f"{name}, test"] = ComparisonCurve(curves.test_loss, "test", colour)
-            if (
-                is_open_run
-            ):  # Another run's curves have one colour, and three could not be told apart.
+            # Another run's curves all have one colour, and three could not be told apart.
+            if not is_other:
                 losses[f"{name}, validation"] = ComparisonCurve(
                     curves.validation_loss, "validation"
                 )
-            accuracies[name] = ComparisonCurve(
-                curves.test_accuracy, "test", colour, not is_open_run
-            )
-            first, second = (
-                {
-                    f"{name}, {layer}": ComparisonCurve(curve, layer)
-                    for layer, curve in table.items()
-                }
+            accuracies[name] = ComparisonCurve(curves.test_accuracy, "test", colour, is_other)
+            norms, ratios = (
+                {f"{name}, {layer}": ComparisonCurve(table[layer], layer) for layer in table}
                 for table in (curves.gradient_norm, curves.update_ratio)
             )
-            layers = first, second
         self._update_last_step()
-        for chart, comparisons in zip(self.charts, (losses, accuracies, *layers), strict=True):
+        for chart, comparisons in zip(
+            self.charts, (losses, accuracies, norms, ratios), strict=True
+        ):
             chart.show_comparisons(comparisons)
 
     def _update_last_step(self) -> None:
@@ -150,13 +140,14 @@ class PlotStrip(_Strip):
         self.axis.last = max([self._watch.step, *ends])
 
     def _choose_charts(self) -> None:
-        classifies, data = self._context.plan.is_classification, self._context.plan.data
-        count, has_validation = sample_size(data), data.validation_size > 0
-        test_set = f"a fixed sample of {count:,} from " * (count < data.test_size) + _TEST_SET
-        self.accuracy.help = _ACCURACY_HELP.format(test_set)
-        self.loss.help = _LOSS_HELP.format(test_set + " and the validation set" * has_validation)
-        show_accuracy = classifies and self.with_accuracy.isChecked()
-        self.with_accuracy.setVisible(classifies)
+        is_classification, data = self._context.plan.is_classification, self._context.plan.data
+        count = sample_size(data)
+        subset = f"{count:,} fixed samples of {_TEST_SET}" if count < data.test_size else _TEST_SET
+        self.accuracy.help = _ACCURACY_HELP.format(subset)
+        validation = " and the validation set" if data.validation_size else ""
+        self.loss.help = _LOSS_HELP.format(subset + validation)
+        show_accuracy = is_classification and self.with_accuracy.isChecked()
+        self.with_accuracy.setVisible(is_classification)
         self.accuracy.setVisible(show_accuracy)
         self.updates.setVisible(not show_accuracy)
 
@@ -166,10 +157,10 @@ class PlotStrip(_Strip):
             for chart in self.charts:
                 chart.show_curves({})
             return
-        validation = (
-            {"validation": curves.validation_loss} if len(curves.validation_loss.steps) else {}
-        )
-        self.loss.show_curves({"train": curves.train_loss, "test": curves.test_loss} | validation)
+        losses = {"train": curves.train_loss, "test": curves.test_loss}
+        if len(curves.validation_loss.steps):
+            losses["validation"] = curves.validation_loss
+        self.loss.show_curves(losses)
         self.accuracy.show_curves({"test": curves.test_accuracy})
         self.gradients.show_curves(curves.gradient_norm, curves.layers)
         self.updates.show_curves(curves.update_ratio, curves.layers)
@@ -181,25 +172,21 @@ class PinStrip(_Strip):
     def __init__(self, context: ViewContext, axis: StepAxis) -> None:
         helps = {
             "Value": "Each pinned weight, after each step since it was pinned.",
-            "Gradient": "The slope of the batch's loss along each pinned weight.",
+            "Gradient": "The derivative of the batch loss with respect to each pinned weight.",
             "Update": "What each step added to each pinned weight.",
         }
-        charts = (Chart(*each, layer_colours, axis, context.theme) for each in helps.items())
+        charts = (Chart(*texts, layer_colours, axis, context.theme) for texts in helps.items())
         super().__init__(context, axis, *charts)
         focus = context.focus
-        self.controls.addWidget(make_button("Unpin All", "Stop following them.", focus.unpin_all))
+        self.controls.addWidget(
+            make_button("Unpin All", "Stop plotting these weights.", focus.unpin_all)
+        )
         self.empty = Label("Double-click any weight to pin it, and then train.", "muted")
         self.column.insertWidget(0, self.empty)
-        self._watch = ProbeWatcher(
-            self,
-            context.run,
-            lambda: PinnedProbe(self.max_points, axis.span),
-            self._show,
-            axis.changed,
-        )
+        self._watch = self._watch_curves(PinnedProbe, self._show)
 
     def _show(self, pinned: Mapping[Pin, PinnedCurves] | None) -> None:
         self.axis.last = self._watch.step
         self.empty.setVisible(not pinned)
         for chart, part in zip(self.charts, ("value", "gradient", "update"), strict=True):
-            chart.show_curves({x.name: attrgetter(part)(x) for x in (pinned or {}).values()})
+            chart.show_curves({pin.name: getattr(pin, part) for pin in (pinned or {}).values()})

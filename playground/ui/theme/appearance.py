@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QApplication, QMenu
 from playground.ui.preferences import Preferences
 from playground.ui.theme import style
 from playground.ui.theme.schemes import DARK, LIGHT, Theme
-from playground.ui.widgets.menus import add_action
 
 _KEY = "window/theme"
 _SCHEMES = {scheme.name: scheme for scheme in (LIGHT, DARK)}
@@ -32,7 +31,7 @@ class Appearance(QObject):
     def fill_menu(self, menu: QMenu) -> None:
         group, chosen = QActionGroup(menu), self._preferences.get(_KEY)
         for name, text in _CHOICES.items():
-            action = add_action(menu, text, partial(self._choose, name))
+            action = menu.addAction(text, partial(self._choose, name))
             action.setCheckable(True)
             action.setActionGroup(group)
             action.setChecked(name == (chosen if chosen in _SCHEMES else "system"))
@@ -43,9 +42,7 @@ class Appearance(QObject):
 
     def _apply_scheme(self, system: Qt.ColorScheme) -> None:
         self._system = system
-        fallback = {Qt.ColorScheme.Light: LIGHT, Qt.ColorScheme.Dark: DARK}.get(
-            system, self._default_scheme
-        )
+        fallback = _SCHEMES.get(system.name.lower(), self._default_scheme)
         self._theme.set_scheme(_SCHEMES.get(self._preferences.get(_KEY), fallback))
 
     def _restyle(self) -> None:

@@ -17,14 +17,14 @@ _SHADES = 127
 _GAMMA = 0.7
 
 
-def signed_image(picture: TensorImage, theme: ColourScheme) -> QImage:
+def signed_image(image: TensorImage, theme: ColourScheme) -> QImage:
     """Render a heatmap, one pixel per cell, from −limit to +limit. Gaps are transparent."""
-    finite = np.isfinite(picture.values)
-    fractions = np.where(finite, picture.values, 0).astype(np.float64) / (picture.limit or 1)
+    finite = np.isfinite(image.values)
+    fractions = np.where(finite, image.values, 0).astype(np.float64) / (image.limit or 1)
     ramp = _diverging_ramp(theme.negative, theme.zero, theme.positive)
     pixels = ramp.take(np.rint((fractions + 1) * _SHADES).astype(np.intp), mode="clip")
     pixels[~finite] = QColor(theme.non_finite).rgba()
-    pixels[picture.index < 0] = 0
+    pixels[image.index < 0] = 0
     return _from_pixels(pixels)
 
 
@@ -37,9 +37,7 @@ def layer_colours(theme: ColourScheme, count: int) -> Sequence[str]:
     """Return a distinct colour for each of `count` layers, in execution order."""
     if count <= len(theme.series):
         return theme.series[:count]
-    stops = np.array([QColor(name).toTuple() for name in theme.depth_ramp])
-    places = np.linspace(0, len(stops) - 1, count)
-    ramp = _pack(*(np.interp(places, range(len(stops)), channel) for channel in stops.T[:3]))
+    ramp = _interpolate(theme.depth_ramp, np.linspace(0, 1, count), (0, 1))
     return [QColor(rgb).name() for rgb in ramp.tolist()]
 
 
@@ -52,7 +50,7 @@ def class_colours(theme: ColourScheme, count: int) -> Sequence[str]:
 
 
 def run_colour(theme: ColourScheme, number: int) -> str:
-    """Return a comparison run's colour, never the blue, orange or green of the open run's losses."""
+    """Return a compared run's colour, never the blue, orange or green of the open run's losses."""
     others = (*theme.series[3::2], theme.series[2], theme.neutral, theme.series[4])
     return others[(number - 1) % len(others)]
 
@@ -71,8 +69,7 @@ def target_colours(
     if classes:
         colours = _to_rgba(tuple(class_colours(theme, classes)))[values.astype(np.intp)]
     else:
-        stops = np.array([QColor(name).toTuple() for name in regression_ramp(theme)])
-        colours = _pack(*(np.interp(values, np.linspace(*span, 3), each) for each in stops.T[:3]))
+        colours = _interpolate(regression_ramp(theme), values, span)
     return np.where(finite, colours, QColor(theme.non_finite).rgba()).astype(np.uint32)
 
 
@@ -84,17 +81,21 @@ def _to_rgba(names: tuple[str, ...]) -> NDArray[Any]:
 def faded_image(colours: NDArray[Any], strength: Any, theme: ColourScheme) -> QImage:
     """Render 0xAARRGGBB colours, each faded towards the zero colour as `strength` falls from 1."""
     strength = np.nan_to_num(strength, nan=1).clip(0, 1)
-    base = QColor(theme.zero).toTuple()
-    pairs = zip((16, 8, 0), base, strict=False)  # type: ignore[call-overload]
-    return _from_pixels(
-        _pack(*(b + ((colours >> shift & 255) - float(b)) * strength for shift, b in pairs))
-    )
+    zero = QColor(theme.zero).rgb()
+    pairs = ((zero >> shift & 255, colours >> shift & 255) for shift in (16, 8, 0))
+    return _from_pixels(_pack(*(start + (end - float(start)) * strength for start, end in pairs)))
 
 
 def blend(first: str, second: str, fraction: float) -> str:
     """Return the colour that lies `fraction` of the way from `first` to `second`."""
-    ends = np.array([QColor(name).toTuple() for name in (first, second)])
-    return QColor(int(_pack(*(ends[0] + (ends[1] - ends[0]) * fraction)[:3]))).name()
+    return QColor(int(_interpolate((first, second), fraction, (0, 1)))).name()
+
+
+def with_alpha(name: str, alpha: float) -> QColor:
+    """Return a colour with an opacity from 0 to 1."""
+    colour = QColor(name)
+    colour.setAlphaF(alpha)
+    return colour
 
 
 def swatch_pixmap(colour: str, size: int, radius: float) -> QPixmap:
@@ -120,11 +121,17 @@ def _from_pixels(pixels: NDArray[Any]) -> QImage:
 @cache
 def _diverging_ramp(negative: str, zero: str, positive: str) -> NDArray[Any]:
     fractions = np.linspace(-1, 1, 2 * _SHADES + 1)
-    stops = np.array([QColor(name).toTuple() for name in (negative, zero, positive)])
     brightness = np.sign(fractions) * np.abs(fractions) ** _GAMMA
-    return _pack(*(np.interp(brightness, (-1, 0, 1), channel) for channel in stops.T[:3]))
+    return _interpolate((negative, zero, positive), brightness, (-1, 1))
+
+
+def _interpolate(stops: Sequence[str], values: Any, span: tuple[float, float]) -> NDArray[Any]:
+    """Map values to 0xAARRGGBB along a ramp whose colour stops are evenly spaced over `span`."""
+    channels = np.array([QColor(name).toTuple() for name in stops]).T[:3]
+    return _pack(*(np.interp(values, np.linspace(*span, len(stops)), c) for c in channels))
 
 
 def _pack(*channels: NDArray[Any]) -> NDArray[Any]:
+    """Combine red, green and blue arrays, each from 0 to 255, into opaque 0xAARRGGBB values."""
     red, green, blue = np.rint(channels).astype(np.uint32)
     return np.asarray(0xFF000000 | red << 16 | green << 8 | blue, np.uint32)

@@ -2,29 +2,23 @@
 
 from collections.abc import Mapping
 from math import ceil
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QSpinBox
 
-from playground.app.events import Connectable
 from playground.data.readers.predictions import Columns
 from playground.explain.subjects import ActivationSubject
-from playground.probes.sample import (
-    MAX_MAPS,
-    AttentionMaps,
-    AttentionProbe,
-    FeatureMapsProbe,
-    ImageStack,
-    RecurrentStatesProbe,
-)
+from playground.probes import sample
+from playground.probes.sample import MAX_MAPS, AttentionMaps, ImageStack
 from playground.probes.tensor_images import TensorImage
 from playground.ui.plots import key
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text
 from playground.ui.plots.cells import CellGrid, to_columns
 from playground.ui.plots.input_preview import fit_rect, show_newlines
+from playground.ui.plots.scales import format_value
 from playground.ui.theme.schemes import ColourScheme
 from playground.ui.views.base import ProbeView
 from playground.ui.views.controls import ValueComboBox
@@ -32,42 +26,31 @@ from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_number
 from playground.ui.widgets.labels import Label, with_accessible_name
 
-R = TypeVar("R")
+_States = Mapping[str, TensorImage]
 
 _GAP = 4
 _MAX_CELL_SIZE = 56
 
 
-class _LayerView(ProbeView[R]):
-    """The base class of views that draw the inspected layer's output as heatmaps."""
+def _tile(maps: ImageStack, view: ProbeView[Any], label_height: float = 0) -> list[CellGrid]:
+    """Arrange maps in the grid that makes them largest, with `label_height` below each."""
+    rows, columns = maps.images[0].index.shape
+    bounds, count = view.plot_rect, len(maps.images)
 
-    def __init__(self, context: ViewContext, *others: Connectable) -> None:
-        super().__init__(context, context.editor.selection_changed, *others)
+    def tile_size(per_row: int) -> QSizeF:
+        width = min(bounds.width() / per_row - _GAP, columns * _MAX_CELL_SIZE)
+        height = max(1, bounds.height() / ceil(count / per_row) - _GAP - label_height)
+        box = QRectF(0, 0, width, height)
+        return (box if len(maps.shape) == 2 else fit_rect(QSizeF(columns, rows), box)).size()
 
-    def tiles(self, maps: ImageStack, bounds: QRectF, label_height: float = 0) -> list[CellGrid]:
-        """Arrange maps in the grid that makes them largest, with `label_height` below each."""
-        rows, columns = maps.images[0].index.shape
-        count, shape = len(maps.images), QSizeF(columns, rows)
-
-        def cell(per_row: int) -> QRectF:
-            width, height = bounds.width() / per_row, bounds.height() / ceil(count / per_row)
-            box = QRectF(0, 0, width - _GAP, max(1, height - _GAP - label_height))
-            box.setWidth(min(box.width(), columns * _MAX_CELL_SIZE))
-            return box if len(maps.shape) == 2 else fit_rect(shape, box)
-
-        per_row = max(range(1, count + 1), key=lambda each: cell(each).width())
-        size = cell(per_row).size()
-        left = bounds.center().x() - (per_row * (size.width() + _GAP) - _GAP) / 2
-        return [
-            CellGrid(picture, QRectF(corner, size), self.devicePixelRatioF())
-            for index, picture in enumerate(maps.images)
-            for corner in [
-                QPointF(
-                    left + index % per_row * (size.width() + _GAP),
-                    bounds.top() + 1 + index // per_row * (size.height() + _GAP + label_height),
-                )
-            ]
-        ]
+    per_row = max(range(1, count + 1), key=lambda per_row: tile_size(per_row).width())
+    size, tiles = tile_size(per_row), []
+    dx, dy = size.width() + _GAP, size.height() + _GAP + label_height
+    first = QRectF(QPointF(bounds.center().x() - (per_row * dx - _GAP) / 2, 1), size)
+    for index, image in enumerate(maps.images):
+        area = first.translated(index % per_row * dx, index // per_row * dy)
+        tiles.append(CellGrid(image, area, view.devicePixelRatioF()))
+    return tiles
 
 
 def _draw_framed(painter: QPainter, tile: CellGrid, theme: ColourScheme) -> None:
@@ -83,11 +66,12 @@ def _element_at(
 
 
 def _maps_to_columns(maps: ImageStack, name: str) -> Columns:
-    values, index = (np.stack([getattr(x, y) for x in maps.images]) for y in ("values", "index"))
+    values = np.stack([image.values for image in maps.images])
+    index = np.stack([image.index for image in maps.images])
     return to_columns({name: TensorImage(values, index, 0, is_complete=False)}, maps.shape)
 
 
-class FeatureMapView(_LayerView[ImageStack]):
+class FeatureMapView(ProbeView[ImageStack]):
     """Shows a layer's activations or their gradients, with one map per channel."""
 
     title = "Activations"
@@ -97,9 +81,7 @@ class FeatureMapView(_LayerView[ImageStack]):
         self.first_channel = with_accessible_name(QSpinBox(singleStep=MAX_MAPS), "First channel")
         self._channel_label = Label("From channel", "caption")
         super().__init__(context, self.first_channel.valueChanged)
-        self.controls.addWidget(self._channel_label)
-        self.controls.addWidget(self.first_channel)
-        self.controls.addStretch()
+        self.add_controls(self._channel_label, self.first_channel)
 
     @property
     def _kind(self) -> str:
@@ -111,7 +93,7 @@ class FeatureMapView(_LayerView[ImageStack]):
     def placeholder(self) -> str:
         return super().placeholder() or f"This layer has no {self._kind} to show."
 
-    def make_probe(self) -> FeatureMapsProbe | None:
+    def make_probe(self) -> sample.FeatureMapsProbe | None:
         if (path := self.context.inspected_layer) is None:
             return None
         shape = self.context.plan.nodes[path].output.shape
@@ -119,57 +101,52 @@ class FeatureMapView(_LayerView[ImageStack]):
         self.first_channel.setMaximum(channels - 1 if channels > MAX_MAPS else 0)
         for widget in (self._channel_label, self.first_channel):
             widget.setVisible(channels > MAX_MAPS)
-        return FeatureMapsProbe(
-            path, self.focus.pick, self.focus.gradients, self.first_channel.value()
-        )
+        first = self.first_channel.value()
+        return sample.FeatureMapsProbe(path, self.focus.pick, self.focus.gradients, first)
 
     def key_content(self, result: ImageStack) -> key.KeyContent:
-        values = (picture.values for picture in result.images)
+        values = (image.values for image in result.images)
         return key.signed_ramp(result.images[0].limit, self.theme, *values)
 
     def paint(self, painter: QPainter, result: ImageStack) -> None:
-        for tile in self.tiles(result, self.plot_rect):
+        for tile in _tile(result, self):
             _draw_framed(painter, tile, self.theme)
             tile.draw_values(painter, self.theme)
             if self.surface.pointer is not None and (cell := tile.cell_at(self.surface.pointer)):
                 tile.outline(painter, cell, self.theme)
 
     def describe(self, result: ImageStack, point: QPointF) -> str | None:
-        if (element := _element_at(self.tiles(result, self.plot_rect), result, point)) is None:
+        if (element := _element_at(_tile(result, self), result, point)) is None:
             return None
-        return f"{self._kind.capitalize()} {list(element[0])}: {format_number(element[1], 5, signed=True)}"
+        return f"{self._kind.capitalize()} {list(element[0])}: {format_value(element[1])}"
 
     def click(self, result: ImageStack, point: QPointF, *, double: bool) -> None:
-        element, focus = _element_at(self.tiles(result, self.plot_rect), result, point), self.focus
+        element, focus = _element_at(_tile(result, self), result, point), self.focus
         if element and (path := self.context.inspected_layer):
-            focus.explain(
-                ActivationSubject(path, (0, *element[0]), focus.gradients, sample=focus.pick)
-            )
+            index = (0, *element[0])
+            focus.explain(ActivationSubject(path, index, focus.gradients, sample=focus.pick))
 
     def csv_columns(self, result: ImageStack) -> Columns:
         return _maps_to_columns(result, self._kind)
 
 
-class AttentionView(_LayerView[AttentionMaps]):
+class AttentionView(ProbeView[AttentionMaps]):
     """Shows the attention weights of each head."""
 
     title = "Attention"
-    help = "For each head, a row shows where one step looks. Each row adds up to 1."
+    help = "For each head, a row holds one step's attention weights, which sum to 1."
 
     def __init__(self, context: ViewContext) -> None:
         self.layer_choice = ValueComboBox("Attention layer")
         super().__init__(context, self.layer_choice.activated)
-        self.controls.addWidget(self.layer_choice)
-        self.controls.addStretch()
+        self.add_controls(self.layer_choice)
 
-    def make_probe(self) -> AttentionProbe | None:
+    def make_probe(self) -> sample.AttentionProbe | None:
         path = self.context.inspected_layer
-        return AttentionProbe(path, self.focus.pick) if path else None
+        return sample.AttentionProbe(path, self.focus.pick) if path else None
 
     def refresh(self) -> None:
-        self.layer_choice.set_options(
-            {name: name for name in self.result.heads} if self.result else {}
-        )
+        self.layer_choice.set_options(list(self.result.heads) if self.result else ())
         self.layer_choice.setVisible(self.layer_choice.count() > 1)
         super().refresh()
 
@@ -177,98 +154,84 @@ class AttentionView(_LayerView[AttentionMaps]):
         return result.heads.get(self.layer_choice.value, next(iter(result.heads.values())))
 
     def _tiles(self, result: AttentionMaps) -> list[CellGrid]:
-        return self.tiles(self._maps(result), self.plot_rect, LINE_HEIGHT)
+        return _tile(self._maps(result), self, LINE_HEIGHT)
 
     def key_content(self, result: AttentionMaps) -> key.KeyContent:
-        heads, colours = self._maps(result).images, (self.theme.zero, self.theme.positive)
-        return key.ramp(
-            "0", format_number(heads[0].limit, 2), colours, *(head.values for head in heads)
-        )
+        heads = self._maps(result).images
+        return key.positive_ramp(heads[0].limit, self.theme, *(head.values for head in heads))
 
     def paint(self, painter: QPainter, result: AttentionMaps) -> None:
         for title, tile in zip(self._maps(result).titles, self._tiles(result), strict=True):
             _draw_framed(painter, tile, self.theme)
-            area = tile.area
-            draw_text(
-                painter,
-                QRectF(area.left(), area.bottom(), area.width(), LINE_HEIGHT),
-                title,
-                self.theme.muted,
-            )
+            below = QRectF(tile.area.bottomLeft(), QSizeF(tile.area.width(), LINE_HEIGHT))
+            draw_text(painter, below, title, self.theme.muted)
 
     def describe(self, result: AttentionMaps, point: QPointF) -> str | None:
         maps = self._maps(result)
         if (element := _element_at(self._tiles(result), maps, point)) is None:
             return None
         (head, *steps), has_tokens = element[0], maps.shape[1:] == (len(result.tokens),) * 2
-        query, attended = (
-            f"step {index}" + (f" ({result.tokens[index]})" if has_tokens else "")
-            for index in steps
-        )
-        return show_newlines(
-            f"In head {head}, {query} gives {element[1]:.1%} of its attention to {attended}."
-        )
+        query, attended = (f"{t} ({result.tokens[t]})" if has_tokens else t for t in steps)
+        text = f"In head {head}, step {query} gives {element[1]:.1%} of its attention to step"
+        return show_newlines(f"{text} {attended}.")
 
     def csv_columns(self, result: AttentionMaps) -> Columns:
         columns = _maps_to_columns(self._maps(result), "").values()
         return dict(zip(("head", "query", "key", "attention"), columns, strict=True))
 
 
-class StateView(_LayerView[Mapping[str, TensorImage]]):
+class StateView(ProbeView[_States]):
     """Shows a recurrent layer's input, state and gradient at each time step."""
 
     title = "State over time"
     help = "For the followed sample: a row for each feature, and a column for each step."
 
-    def make_probe(self) -> RecurrentStatesProbe | None:
+    def make_probe(self) -> sample.RecurrentStatesProbe | None:
         path = self.context.inspected_layer
-        return RecurrentStatesProbe(path, self.focus.pick) if path else None
+        return sample.RecurrentStatesProbe(path, self.focus.pick) if path else None
 
-    def _strips(self, result: Mapping[str, TensorImage]) -> dict[str, CellGrid]:
+    def _strips(self, result: _States) -> dict[str, CellGrid]:
         """Stack the heatmaps. Height follows the square root of the rows, so small ones show."""
         bounds, top, strips = self.plot_rect, 0.0, {}
-        weights = np.sqrt([len(picture.index) for picture in result.values()])
+        weights = np.sqrt([len(image.index) for image in result.values()])
         heights = weights / weights.sum() * (bounds.height() - LINE_HEIGHT * len(result))
-        for (title, picture), height in zip(result.items(), heights.tolist(), strict=True):
+        for (title, image), height in zip(result.items(), heights.tolist(), strict=True):
             area = QRectF(0, top + LINE_HEIGHT, bounds.width(), height)
-            strips[title], top = CellGrid(picture, area, self.devicePixelRatioF()), area.bottom()
+            strips[title], top = CellGrid(image, area, self.devicePixelRatioF()), area.bottom()
         return strips
 
-    def key_content(self, result: Mapping[str, TensorImage]) -> key.KeyContent:
+    def key_content(self, result: _States) -> key.KeyContent:
         return key.sign_ramp(self.theme)
 
-    def paint(self, painter: QPainter, result: Mapping[str, TensorImage]) -> None:
+    def paint(self, painter: QPainter, result: _States) -> None:
         for title, strip in self._strips(result).items():
             strip.draw(painter, self.theme)
             line = QRectF(0, strip.area.top() - LINE_HEIGHT, strip.area.width(), LINE_HEIGHT)
             draw_text(painter, line, title, self.theme.text, Align.AlignLeft)
-            limit = f"±{format_number(strip.picture.limit, 2)}"
+            limit = f"±{format_number(strip.tensor.limit, 2)}"
             draw_text(painter, line, limit, self.theme.muted, Align.AlignRight)
 
-    def describe(self, result: Mapping[str, TensorImage], point: QPointF) -> str | None:
+    def describe(self, result: _States, point: QPointF) -> str | None:
         for title, strip in self._strips(result).items():
-            if element := strip.element_at(point, strip.picture.shape):
-                (step, feature), value = element[0], format_number(element[1], 5, signed=True)
+            if element := strip.element_at(point, strip.tensor.shape):
+                (step, feature), value = element[0], format_value(element[1])
                 return f"{title}, step {step}, feature {feature}: {value}"
         return None
 
-    def click(self, result: Mapping[str, TensorImage], point: QPointF, *, double: bool) -> None:
+    def click(self, result: _States, point: QPointF, *, double: bool) -> None:
         """Explain the clicked value. An LSTM's cell is internal, so its hidden state is used."""
+        focus, path = self.focus, self.context.inspected_layer
         for title, strip in self._strips(result).items():
-            if (element := strip.element_at(point, strip.picture.shape)) and (
-                path := self.context.inspected_layer
-            ):
-                port = None if title in ("State", "Cell") else 0
-                self.focus.explain(
-                    ActivationSubject(
-                        path, (0, *element[0]), "Gradient" in title, port, self.focus.pick
-                    )
-                )
+            if path and (element := strip.element_at(point, strip.tensor.shape)):
+                index, port = (0, *element[0]), None if title in ("State", "Cell") else 0
+                focus.explain(ActivationSubject(path, index, "Gradient" in title, port, focus.pick))
 
-    def csv_columns(self, result: Mapping[str, TensorImage]) -> Columns:
+    def csv_columns(self, result: _States) -> Columns:
         rows = [
             (title, *row)
-            for title, picture in result.items()
-            for row in zip(*to_columns({"": picture}, picture.shape).values(), strict=True)
+            for title, image in result.items()
+            for row in zip(*to_columns({"": image}, image.shape).values(), strict=True)
         ]
-        return dict(zip(("what", "step", "feature", "value"), zip(*rows, strict=True), strict=True))
+        return dict(
+            zip(("tensor", "step", "feature", "value"), zip(*rows, strict=True), strict=True)
+        )

@@ -3,14 +3,14 @@
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from playground.app.events import Connectable
 from playground.data.readers.predictions import Columns
 from playground.probes.base import Probe
 from playground.training.metrics.scoring import sample_size
-from playground.ui.plots.axes import LINE_HEIGHT, Align
+from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_placeholder, text_width
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.plots.key import ColourKey, KeyContent
 from playground.ui.widgets.context import ViewContext
@@ -40,21 +40,24 @@ class ProbeView(QWidget, Generic[R]):
     """Whether the view covers only the fixed subset on which a large test set is scored."""
 
     def __init__(self, context: ViewContext, *signals: Connectable) -> None:
-        """Request the probe again on `signals`, and when the document or the focus changes."""
+        """Refresh on `signals`, and whenever the document, the selection or the focus changes."""
         super().__init__()
         self.context, self.theme, self.focus = context, context.theme, context.focus
         self.name, self.key = Label(self.title, "title"), ColourKey(self.theme)
         self.surface = _Surface(self)
         self.caption, self._step = Label(self.help, "caption", wrap=True), Label(role="caption")
         self.save = SaveButton(lambda: self, self.name.text, self._current_csv_columns)
-        self._heading = QHBoxLayout()
-        self.controls = QHBoxLayout()
-        """A row for controls, under the title."""
+        self._heading, self._controls = QHBoxLayout(), QHBoxLayout()
         self._lay_out()
-        changes = context.editor.changed, self.focus.changed, self.focus.pins_changed, *signals
-        self.watch = ProbeWatcher(
-            self, context.run, self.make_probe, lambda _: self.refresh(), *changes
+        editor, focus, run = context.editor, context.focus, context.run
+        changes = (
+            editor.changed,
+            editor.selection_changed,
+            focus.changed,
+            focus.pins_changed,
+            *signals,
         )
+        self.watch = ProbeWatcher(self, run, self.make_probe, lambda _: self.refresh(), *changes)
         self.surface.pointer_moved.connect(self._update_caption)
         self.surface.clicked.connect(self._on_click)
         for signal in (*changes, self.theme.changed):
@@ -64,31 +67,33 @@ class ProbeView(QWidget, Generic[R]):
         self.setAccessibleName(self.title)
         self.surface.setAccessibleName(self.title)
         self.caption.setAlignment(Align.AlignTop)
-        self._step.setFixedSize(
-            self.surface.fontMetrics().horizontalAdvance("0,000,000"), 2 * LINE_HEIGHT
-        )
+        self._step.setFixedSize(text_width(self.surface, "0,000,000"), 2 * LINE_HEIGHT)
         self._step.setAlignment(Align.AlignRight | Align.AlignTop)
-        heading, footing = self._heading, QHBoxLayout()
-        for row, parts in (
-            (heading, ((self.name, 0), (self.key, 1), (self.save, 0))),
-            (footing, ((self.caption, 1), (self._step, 0))),
-        ):
+        footer = QHBoxLayout()
+        for widget in (self.name, self.key, self.save):
+            self._heading.addWidget(widget, 1 if widget is self.key else 0)
+        footer.addWidget(self.caption, 1)
+        footer.addWidget(self._step, 0, Align.AlignTop)
+        for row in (self._heading, footer):
             row.setSpacing(self.theme.gap)
-            for widget, stretch in parts:
-                row.addWidget(widget, stretch)
-        footing.setAlignment(self._step, Align.AlignTop)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(3)
-        column.addLayout(heading)
-        column.addLayout(self.controls)
+        column.addLayout(self._heading)
+        column.addLayout(self._controls)
         column.addWidget(self.surface, 1)
-        column.addLayout(footing)
+        column.addLayout(footer)
 
     # For subclasses.
 
     def add_beside_title(self, widget: QWidget) -> None:
         self._heading.insertWidget(self._heading.count() - 1, widget)
+
+    def add_controls(self, *widgets: QWidget) -> None:
+        """Put controls in a row under the title."""
+        for widget in widgets:
+            self._controls.addWidget(widget)
+        self._controls.addStretch()
 
     def make_probe(self) -> Probe[R] | None:
         """Return the probe to send to the worker, or None if there is nothing to show."""
@@ -110,7 +115,7 @@ class ProbeView(QWidget, Generic[R]):
         raise NotImplementedError
 
     def click(self, result: R, point: QPointF, *, double: bool) -> None:
-        pass
+        """Handle a click on the drawing area. By default, nothing happens."""
 
     def heading(self) -> str:
         return self.title
@@ -135,7 +140,7 @@ class ProbeView(QWidget, Generic[R]):
     def _help(self) -> str:
         data = self.context.plan.data
         if self.uses_test_subset and (count := sample_size(data)) < data.test_size:
-            return f"Of a fixed sample of {count:,}. {self.help}"
+            return f"Based on {count:,} fixed test samples. {self.help}"
         return self.help
 
     def refresh(self) -> None:
@@ -144,17 +149,16 @@ class ProbeView(QWidget, Generic[R]):
             middle = Qt.TextElideMode.ElideMiddle
             self.name.setText(metrics.elidedText(self.heading(), middle, _MAX_TITLE_WIDTH))
             self.key.set_content("" if result is None else self.key_content(result))
-            self._step.setText(
-                f"step\n{self.watch.step:,}" if self.shows_step and result is not None else ""
-            )
+            has_step = self.shows_step and result is not None
+            self._step.setText(f"step\n{self.watch.step:,}" if has_step else "")
             self._update_caption()
             self.surface.update()
 
     def resizeEvent(self, event: object) -> None:
         """Fix the caption's height to fit the help, so that hover text does not move the plot."""
-        available = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
+        bounds = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
         lines = self.caption.fontMetrics().boundingRect(
-            available, Qt.TextFlag.TextWordWrap, self._help
+            bounds, Qt.TextFlag.TextWordWrap, self._help
         )
         self.caption.setFixedHeight(max(2 * LINE_HEIGHT, lines.height()))
 
@@ -187,10 +191,7 @@ class _Surface(HoverWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         view = self._view
         with QPainter(self) as painter:
-            if view.result is not None:
+            if view.result is None:
+                draw_placeholder(painter, view.plot_rect, view.placeholder(), view.theme)
+            else:
                 view.paint(painter, view.result)
-                return
-            painter.fillRect(self.rect(), QColor(view.theme.zero))
-            painter.setPen(QColor(view.theme.muted))
-            centred = Align.AlignCenter | Qt.TextFlag.TextWordWrap
-            painter.drawText(self.rect().adjusted(16, 0, -16, 0), centred, view.placeholder())

@@ -1,5 +1,6 @@
 """The confusion matrix view."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,14 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from playground.data.readers.predictions import Columns
 from playground.probes.results import ConfusionMatrix, ConfusionProbe
-from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text
+from playground.ui.plots.axes import (
+    LINE_HEIGHT,
+    Align,
+    draw_text,
+    grid_cell_at,
+    grid_cell_rect,
+    text_width,
+)
 from playground.ui.plots.input_preview import show_newlines
 from playground.ui.plots.key import KeyContent, ramp
 from playground.ui.theme.colours import faded_image
@@ -24,7 +32,7 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
     """Draws the confusion matrix. Clicking a cell selects it, to list its samples."""
 
     title = "Confusion matrix"
-    help = "A row for each true class, and a column for each answer. Click a cell for its samples."
+    help = "Rows are true classes and columns are predictions. Click a cell for its samples."
     uses_test_subset = True
 
     cell_selected = Signal()
@@ -40,24 +48,21 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
 
     def key_content(self, result: ConfusionMatrix) -> KeyContent:
         if result.nan_count:
-            return f"{format_count(result.nan_count, 'answer')} not finite"
+            return f"{format_count(result.nan_count, 'prediction')} not finite"
         max_count = f"{result.counts.max(initial=0):,}"
         return ramp("0", max_count, (self.theme.zero, self.theme.good))
 
     def area(self, result: ConfusionMatrix) -> QRectF:
-        available, count = (
-            self.plot_rect.adjusted(self._names_width(result), 0, 0, -LINE_HEIGHT),
-            len(result.classes),
+        available = self.plot_rect.adjusted(self._names_width(result), 0, 0, -LINE_HEIGHT)
+        width = min(
+            available.width(), len(result.classes) * _MAX_CELL_SIZE, 1.7 * available.height()
         )
-        width = min(available.width(), count * _MAX_CELL_SIZE, 1.7 * available.height())
         height = min(available.height(), width)
         return QRectF(available.left() + (available.width() - width) / 2, 0, width, height)
 
     def _names_width(self, result: ConfusionMatrix) -> int:
         longest = max(result.classes, key=len)
-        return min(
-            _MAX_NAMES_WIDTH, self.surface.fontMetrics().horizontalAdvance(f"00  {longest}") + 8
-        )
+        return min(_MAX_NAMES_WIDTH, text_width(self.surface, f"00  {longest}") + 8)
 
     def _entry_grid(self, result: ConfusionMatrix) -> NDArray[Any]:
         """Return the index of the matrix entry to draw in each grid cell, or −1 for none.
@@ -81,12 +86,8 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
         if area.width() / count >= 20 and area.height() / count >= 11:
             for cell in map(tuple, np.argwhere(counts).tolist()):
                 colour = theme.panel if strength[cell] > 0.6 else theme.text
-                draw_text(
-                    painter,
-                    self.cell_rect(result, cell).adjusted(-9, 0, 9, 0),
-                    f"{counts[cell]}",
-                    colour,
-                )
+                box = grid_cell_rect(area, (count, count), cell).adjusted(-9, 0, 9, 0)
+                draw_text(painter, box, str(counts[cell]), colour)
         self._paint_names(painter, result)
         if self.cell and max(self.cell) < count:
             painter.setPen(QPen(QColor(theme.text), 2))
@@ -95,42 +96,33 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
     def _paint_names(self, painter: QPainter, result: ConfusionMatrix) -> None:
         area, count, width = self.area(result), len(result.classes), self._names_width(result)
         has_names = result.classes != tuple(map(str, range(count)))
-        longest = max(result.classes, key=len)
-        names_fit = painter.fontMetrics().horizontalAdvance(longest) + 4 < area.width() / count
+        names_fit = text_width(painter, max(result.classes, key=len)) + 4 < area.width() / count
         show_indices = has_names and not names_fit
         alignment = Align.AlignLeft if show_indices else Align.AlignRight
-        for index in range(0, count, int(np.ceil(11 * count / area.height()))):
-            name = show_newlines(result.classes[index])
-            box = QRectF(
-                area.left() - width, self.cell_rect(result, (index, 0)).center().y() - 7, width, 14
-            )
-            label = f"{index}  {name}" if show_indices else name
-            draw_text(painter, box.adjusted(0, 0, -6, 0), label, self.theme.muted, alignment)
+        for index in range(0, count, ceil(11 * count / area.height())):
+            name, y = result.classes[index], self.cell_rect(result, (index, 0)).center().y()
+            box = QRectF(area.left() - width, y - 7, width - 6, 14)
+            label = show_newlines(f"{index}  {name}" if show_indices else name)
+            draw_text(painter, box, label, self.theme.muted, alignment)
         spacing = 7 * len(str(count - 1)) + 4
-        for index in range(0, count, int(np.ceil(spacing * count / area.width()))):
-            box = QRectF(
-                self.cell_rect(result, (0, index)).center().x() - 40, area.bottom(), 80, LINE_HEIGHT
-            )
+        for index in range(0, count, ceil(spacing * count / area.width())):
+            x = self.cell_rect(result, (0, index)).center().x()
+            label = show_newlines(result.classes[index]) if names_fit else str(index)
             draw_text(
-                painter,
-                box,
-                show_newlines(result.classes[index]) if names_fit else str(index),
-                self.theme.muted,
+                painter, QRectF(x - 40, area.bottom(), 80, LINE_HEIGHT), label, self.theme.muted
             )
 
     def cell_rect(self, result: ConfusionMatrix, cell: tuple[int, ...]) -> QRectF:
-        area, count = self.area(result), len(result.classes)
-        width, height = area.width() / count, area.height() / count
-        return QRectF(area.left() + cell[1] * width, area.top() + cell[0] * height, width, height)
+        return grid_cell_rect(self.area(result), (len(result.classes),) * 2, cell)
 
     def _cell_at(self, result: ConfusionMatrix, point: QPointF) -> tuple[int, int, int] | None:
         """Return the true class, the predicted class and the count at a point."""
         area, grid, count = self.area(result), self._entry_grid(result), len(result.classes)
-        y, x = point.y() / area.height(), (point.x() - area.left()) / area.width()
-        if not (0 <= y < 1 and 0 <= x < 1):
+        pixel, cell = (grid_cell_at(area, shape, point) for shape in (grid.shape, (count, count)))
+        if pixel is None or cell is None:
             return None
-        if (index := grid[int(y * len(grid)), int(x * len(grid))]) < 0:
-            return int(y * count), int(x * count), 0
+        if (index := grid[pixel]) < 0:
+            return *cell, 0
         return int(result.actual[index]), int(result.predicted[index]), int(result.counts[index])
 
     def describe(self, result: ConfusionMatrix, point: QPointF) -> str | None:
@@ -138,10 +130,8 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
             return None
         target, predicted, count = cell
         total = result.counts[result.actual == target].sum()
-        return (
-            f"{count:,} of {total:,} that are {result.classes[target]!r} were taken for "
-            f"{result.classes[predicted]!r}."
-        )
+        names = result.classes[target], result.classes[predicted]
+        return f"{count:,} of {total:,} in class {names[0]!r} were predicted as {names[1]!r}."
 
     def click(self, result: ConfusionMatrix, point: QPointF, *, double: bool) -> None:
         cell = self._cell_at(result, point)

@@ -1,6 +1,6 @@
 """Small selection controls that views share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
@@ -15,7 +15,7 @@ from playground.ui.widgets.visibility import RefreshWhenVisible
 class ValueComboBox(ComboBox):
     """A combo box of labelled values. The selected value survives a change of options."""
 
-    def __init__(self, name: str, options: Mapping[Any, str] | None = None) -> None:
+    def __init__(self, name: str, options: Mapping[Any, str] | Iterable[str] = ()) -> None:
         super().__init__()
         self._options: Mapping[Any, str] = {}
         self.setAccessibleName(name)
@@ -23,13 +23,15 @@ class ValueComboBox(ComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.setMaximumWidth(220)
         self.setMinimumWidth(60)
-        self.set_options(options or {})
+        self.set_options(options)
 
     @property
     def value(self) -> Any:
         return list(self._options)[self.currentIndex()] if self._options else None
 
-    def set_options(self, options: Mapping[Any, str]) -> None:
+    def set_options(self, options: Mapping[Any, str] | Iterable[str]) -> None:
+        """List these options: a label for each value, or strings that are their own labels."""
+        options = options if isinstance(options, Mapping) else {text: text for text in options}
         if list(options.items()) != list(self._options.items()):
             selected, self._options = self.value, options
             self.clear()
@@ -47,13 +49,12 @@ class AxisPicker(QWidget):
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context = context
-        self.x_axis, self.y_axis = ValueComboBox("Across"), ValueComboBox("Up")
+        self.x_axis, self.y_axis = ValueComboBox("X axis"), ValueComboBox("Y axis")
         self._parts = self.x_axis, Label("by", "caption"), self.y_axis
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         for widget in self._parts:
             row.addWidget(widget)
-        row.addStretch()
         self.setToolTip("The two columns to draw. The others are held at their mean.")
         self.x_axis.activated.connect(self._choose)
         self.y_axis.activated.connect(self._choose)

@@ -10,20 +10,15 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from playground.data.readers.predictions import Columns
-from playground.probes.layer_statistics import (
-    Distribution,
-    LayerProfile,
-    LayerProfiles,
-    LayerProfilesProbe,
-)
+from playground.probes import layer_statistics
+from playground.probes.layer_statistics import Distribution, LayerProfile, LayerProfiles
 from playground.training.metrics.statistics import QUANTILES
 from playground.ui.plots import scales
-from playground.ui.plots.axes import LINE_HEIGHT, PlotAxes, draw_text
+from playground.ui.plots.axes import LINE_HEIGHT, PlotAxes, draw_text, grid_cell_at, text_width
 from playground.ui.plots.key import KeyContent
 from playground.ui.plots.scales import AxisScale
 from playground.ui.views.base import ProbeView
-from playground.ui.views.distributions import BAND_LABELS, band_colour, band_key
-from playground.ui.widgets.context import ViewContext
+from playground.ui.views.distributions import band_colours, band_key, describe_quantiles
 from playground.ui.widgets.formatting import format_number
 
 _MAX_BAR_WIDTH = 26.0
@@ -32,11 +27,8 @@ _MAX_BAR_WIDTH = 26.0
 class _DepthView(ProbeView[LayerProfiles]):
     """A chart with one bar per layer. Clicking a bar selects its layer."""
 
-    def __init__(self, context: ViewContext) -> None:
-        super().__init__(context, context.editor.selection_changed)
-
-    def make_probe(self) -> LayerProfilesProbe:
-        return LayerProfilesProbe()
+    def make_probe(self) -> layer_statistics.LayerProfilesProbe:
+        return layer_statistics.LayerProfilesProbe()
 
     def layers(self, result: LayerProfiles) -> Sequence[LayerProfile]:
         return result.layers
@@ -46,9 +38,8 @@ class _DepthView(ProbeView[LayerProfiles]):
 
     def axes(self, result: LayerProfiles) -> PlotAxes:
         x_scale = AxisScale(-0.5, max(1, len(self.layers(result))) - 0.5, ())
-        return PlotAxes.within(
-            self.plot_rect.adjusted(0, 0, 0, -LINE_HEIGHT + 3), x_scale, self.y_scale(result)
-        )
+        bounds = self.plot_rect.adjusted(0, 0, 0, -LINE_HEIGHT + 3)
+        return PlotAxes.within(bounds, x_scale, self.y_scale(result))
 
     def paint_frame(self, painter: QPainter, result: LayerProfiles) -> tuple[PlotAxes, float]:
         """Draw the axes and layer names, and return the axes and the width of a bar.
@@ -57,28 +48,25 @@ class _DepthView(ProbeView[LayerProfiles]):
         """
         axes, layers, theme = self.axes(result), self.layers(result), self.theme
         area, spacing = axes.area, axes.area.width() / max(1, len(layers))
-        widest = max(
-            (painter.fontMetrics().horizontalAdvance(layer.name) for layer in layers), default=0
-        )
-        widest = min(widest, 90) + 6
+        widest = min(text_width(painter, *(layer.name for layer in layers)), 90) + 6
         stride = ceil(widest / spacing / 2)
         for index, layer in enumerate(layers):
             if layer.path == self.context.selected_layer:
                 highlight = QRectF(axes.x(index - 0.5), area.top(), spacing, area.height())
                 painter.fillRect(highlight, QColor(theme.selection))
             if index % stride == 0:
-                offset = (LINE_HEIGHT - 3) * (index // stride % 2) * (widest > spacing)
-                box = QRectF(
-                    axes.x(index) - widest / 2, area.bottom() + 1 + offset, widest, LINE_HEIGHT
-                )
+                line = index // stride % 2 if widest > spacing else 0
+                top = area.bottom() + 1 + line * (LINE_HEIGHT - 3)
+                box = QRectF(axes.x(index) - widest / 2, top, widest, LINE_HEIGHT)
                 box.moveRight(min(box.right(), self.plot_rect.right()))
                 draw_text(painter, box, layer.name, theme.muted)
         axes.draw(painter, theme)
         return axes, max(1.0, min(_MAX_BAR_WIDTH, 0.7 * spacing))
 
     def layer_at(self, result: LayerProfiles, point: QPointF) -> LayerProfile | None:
-        fractions, layers = self.axes(result).fractions_at(point), self.layers(result)
-        return layers[int(fractions[0] * len(layers))] if fractions and layers else None
+        layers = self.layers(result)
+        cell = grid_cell_at(self.axes(result).area, (1, len(layers)), point)
+        return layers[cell[1]] if cell else None
 
     def click(self, result: LayerProfiles, point: QPointF, *, double: bool) -> None:
         if layer := self.layer_at(result, point):
@@ -89,7 +77,7 @@ class ActivationsByDepthView(_DepthView):
     """Shows the quantiles of each layer's activations."""
 
     title = "Activations by depth"
-    help = "How each layer's outputs are spread over a batch. Click a layer to inspect it."
+    help = "The distribution of each layer's outputs over a batch. Click a layer to inspect it."
 
     def distribution(self, layer: LayerProfile) -> Distribution:
         return layer.activations
@@ -101,7 +89,7 @@ class ActivationsByDepthView(_DepthView):
         return self._quantiles(result)
 
     def y_scale(self, result: LayerProfiles) -> AxisScale:
-        return scales.padded(*scales.finite_range(np.append(self.heights(result), 0)), 4)
+        return scales.covering(np.append(self.heights(result), 0))
 
     def key_content(self, result: LayerProfiles) -> KeyContent:
         if len(result.layers) < result.total:
@@ -110,31 +98,25 @@ class ActivationsByDepthView(_DepthView):
 
     def paint(self, painter: QPainter, result: LayerProfiles) -> None:
         axes, width = self.paint_frame(painter, result)
-        area = axes.area
-        for index, row in enumerate(self.heights(result)):
-            left = axes.x(index) - width / 2
-            if not np.isfinite(row).all():
+        area, theme = axes.area, self.theme
+        for index, quantiles in enumerate(self.heights(result)):
+            left, ys = axes.x(index) - width / 2, axes.y(quantiles)
+            if not np.isfinite(quantiles).all():
                 bar = QRectF(left, area.top(), width, area.height())
-                painter.fillRect(bar, QColor(self.theme.non_finite))
+                painter.fillRect(bar, QColor(theme.non_finite))
                 continue
-            ys = axes.y(row)
-            for band in range(len(BAND_LABELS)):
-                inset = width * (0.4 if band == 0 else 0) * (width > 5)
-                bar = QRectF(
-                    left + inset, ys[-1 - band], width - 2 * inset, ys[band] - ys[-1 - band]
-                )
-                painter.fillRect(bar, QColor(band_colour(band, self.theme)))
-            painter.fillRect(
-                QRectF(left, ys[len(BAND_LABELS)] - 0.5, width, 1.5), QColor(self.theme.text)
-            )
+            for band, colour in enumerate(band_colours(theme)):
+                inset, top = 0.4 * width if band == 0 and width > 5 else 0, ys[-1 - band]
+                bar = QRectF(left + inset, top, width - 2 * inset, ys[band] - top)
+                painter.fillRect(bar, QColor(colour))
+            painter.fillRect(QRectF(left, ys[len(ys) // 2] - 0.5, width, 1.5), QColor(theme.text))
 
     def describe(self, result: LayerProfiles, point: QPointF) -> str | None:
         if (layer := self.layer_at(result, point)) is None:
             return None
         distribution = self.distribution(layer)
-        low, median, high = distribution.quantiles[:: len(BAND_LABELS)]
-        span = scales.format_range(low, high)
-        return f"{layer.name}: {span}, median {format_number(median)}, RMS {format_number(distribution.rms)}."
+        summary = describe_quantiles(distribution.quantiles)
+        return f"{layer.name}: {summary}, RMS {format_number(distribution.rms)}."
 
     def csv_columns(self, result: LayerProfiles) -> Columns:
         columns = zip(QUANTILES, self._quantiles(result).T.tolist(), strict=True)
@@ -149,7 +131,7 @@ class GradientsByDepthView(ActivationsByDepthView):
     """Shows the quantiles of each layer's output gradient, on a symmetric log scale."""
 
     title = "Gradients by depth"
-    help = "The gradient at each layer's output, on a log scale each way. It flows leftwards."
+    help = "The gradient at each layer's output, on a symmetric log scale. It flows leftwards."
 
     def distribution(self, layer: LayerProfile) -> Distribution:
         return layer.gradients
@@ -171,29 +153,21 @@ class DeadUnitsView(_DepthView):
     """Shows the fraction of dead or saturated units in each activation layer."""
 
     title = "Dead and saturated"
-    help = "ReLUs that gave 0 for a whole batch, and Tanh or Sigmoid values on their flat ends."
+    help = "Dead ReLUs output 0 for a whole batch. Saturated units have a derivative near 0."
 
     def layers(self, result: LayerProfiles) -> Sequence[LayerProfile]:
-        return [
-            layer
-            for layer in result.layers
-            if layer.dead is not None or layer.saturated is not None
-        ]
+        return [layer for layer in result.layers if (layer.dead, layer.saturated) != (None, None)]
 
     def y_scale(self, result: LayerProfiles) -> AxisScale:
         return AxisScale(0, 1, ((0, "0"), (0.5, "50%"), (1, "100%")))
 
     def key_content(self, result: LayerProfiles) -> KeyContent:
-        return {"dead": self.theme.error, "flat": self.theme.warning}
+        return {"dead": self.theme.error, "saturated": self.theme.warning}
 
     def paint(self, painter: QPainter, result: LayerProfiles) -> None:
         if not self.layers(result):
-            draw_text(
-                painter,
-                self.plot_rect,
-                "There is no ReLU, Tanh or Sigmoid to count.",
-                self.theme.muted,
-            )
+            message = "No layer has units that can die or saturate."
+            draw_text(painter, self.plot_rect, message, self.theme.muted)
             return
         axes, width = self.paint_frame(painter, result)
         for index, layer in enumerate(self.layers(result)):

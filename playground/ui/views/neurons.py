@@ -16,12 +16,11 @@ from playground.probes.tensor_images import TensorImage
 from playground.training.metrics.history import Pin
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.plots import key, scales
-from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text
-from playground.ui.theme.colours import signed_image
+from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
+from playground.ui.theme.colours import signed_image, with_alpha
 from playground.ui.views.base import ProbeView
 from playground.ui.views.controls import ValueComboBox
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import format_number
 from playground.ui.widgets.labels import Label
 
 _MAX_NEURON_SIZE, _ENLARGED_SIZE, _MAX_LABEL_WIDTH = 52.0, 150.0, 96.0
@@ -47,19 +46,12 @@ class NeuronView(ProbeView[NeuronDiagram]):
     """Draws each neuron's output over the input plane, and connections by their weight."""
 
     title = "Neurons"
-    help = (
-        "Squares are neurons' outputs over the plane. Point to enlarge one, or to read a "
-        "connection."
-    )
+    help = "Squares show each neuron's output over the plane. Point at a neuron or a connection."
 
     def __init__(self, context: ViewContext) -> None:
-        self.part = ValueComboBox(
-            "Connections", {part: part for part in (WEIGHT, GRADIENT, UPDATE)}
-        )
+        self.part = ValueComboBox("Connections", (WEIGHT, GRADIENT, UPDATE))
         super().__init__(context, self.part.activated)
-        self.controls.addWidget(Label("Connections show the", "caption"))
-        self.controls.addWidget(self.part)
-        self.controls.addStretch()
+        self.add_controls(Label("Connections show the", "caption"), self.part)
 
     def make_probe(self) -> NeuronsProbe:
         return NeuronsProbe(self.focus.axes, self.part.value)
@@ -69,39 +61,33 @@ class NeuronView(ProbeView[NeuronDiagram]):
         return reason if isinstance(reason, str) else super().placeholder()
 
     def key_content(self, result: NeuronDiagram) -> key.KeyContent:
-        if all(layer.connections is None for layer in result.layers):
+        links = [layer.connections for layer in result.layers if layer.connections is not None]
+        if not links:
             return f"no {result.part} yet"
-        links = (layer.connections for layer in result.layers if layer.connections is not None)
         return key.signed_ramp(_limit(result), self.theme, *links)
 
     def columns(self, result: NeuronDiagram) -> list[_Column]:
         left, right = (self._labels_width(result.layers[index]) for index in (0, -1))
         available = self.plot_rect.adjusted(left, 2 * LINE_HEIGHT + 2, -right, -2)
         max_size = min(_MAX_NEURON_SIZE, 0.55 * available.width() / len(result.layers))
-        xs = (
-            np.linspace(available.left(), available.right() - max_size, len(result.layers))
-            + max_size / 2
-        )
+        xs = np.linspace(available.left(), available.right() - max_size, len(result.layers))
         columns = []
         for layer, x in zip(result.layers, xs.tolist(), strict=True):
             count = len(layer.maps)
             spacing = min(1.4 * max_size, available.height() / count)
             ys = available.center().y() + (np.arange(count) - (count - 1) / 2) * spacing
-            columns.append(_Column(layer, x, ys, min(max_size, 0.9 * spacing)))
+            columns.append(_Column(layer, x + max_size / 2, ys, min(max_size, 0.9 * spacing)))
         return columns
 
     def _labels_width(self, layer: NeuronLayer) -> float:
-        widest = max(map(self.surface.fontMetrics().horizontalAdvance, layer.labels))
-        return max(24, min(_MAX_LABEL_WIDTH, widest + 6))
+        return max(24, min(_MAX_LABEL_WIDTH, text_width(self.surface, *layer.labels) + 6))
 
     def paint(self, painter: QPainter, result: NeuronDiagram) -> None:
         columns, theme = self.columns(result), self.theme
-        count = sum(len(a.ys) * len(b.ys) for a, b in pairwise(columns))
+        wide = sum(len(a.ys) * len(b.ys) for a, b in pairwise(columns)) <= _MAX_WIDE_LINES
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for previous, column in pairwise(columns):
-            self._paint_links(
-                painter, previous, column, _limit(result), wide=count <= _MAX_WIDE_LINES
-            )
+            self._paint_links(painter, previous, column, _limit(result), wide=wide)
         point = self.surface.pointer
         neuron = point and self._neuron_at(columns, point)
         if point and not neuron and (link := self._link_at(result, point)):
@@ -112,8 +98,8 @@ class NeuronView(ProbeView[NeuronDiagram]):
         spacing = columns[1].x - columns[0].x - 4
         for column in columns:
             self._paint_column(painter, column, spacing)
-        self._paint_labels(painter, columns[0], -1)
-        self._paint_labels(painter, columns[-1], 1)
+        self._paint_labels(painter, columns[0], on_left=True)
+        self._paint_labels(painter, columns[-1], on_left=False)
         if neuron:
             self._paint_map(painter, self._enlarged_rect(*neuron), neuron[0].layer, neuron[1])
 
@@ -123,27 +109,24 @@ class NeuronView(ProbeView[NeuronDiagram]):
         theme, links = self.theme, column.layer.connections
         if links is None:
             links = np.zeros((len(column.ys), len(previous.ys)))
-        fractions = np.sqrt(
-            np.abs(np.nan_to_num(links.astype(float)).clip(-limit, limit)) / (limit or 1)
-        )
-        levels = np.where(
-            np.isfinite(links), np.ceil(fractions * _LINE_LEVELS) * np.sign(links), np.inf
-        )
+        magnitudes = np.abs(np.nan_to_num(links.astype(float)).clip(-limit, limit)) / (limit or 1)
+        levels = np.ceil(np.sqrt(magnitudes) * _LINE_LEVELS) * np.sign(links)
+        levels[~np.isfinite(links)] = np.inf
         for level in sorted(np.unique(levels).tolist(), key=abs):
             fraction = min(1.0, abs(level) / _LINE_LEVELS)
             name = theme.positive if level > 0 else theme.negative if level else theme.wire
-            colour = QColor(theme.non_finite if level > _LINE_LEVELS else name)
-            colour.setAlphaF(0.2 + 0.8 * fraction if wide else 0.03 + 0.97 * fraction**2.5)
+            alpha = 0.2 + 0.8 * fraction if wide else 0.03 + 0.97 * fraction**2.5
+            colour = with_alpha(theme.non_finite if level > _LINE_LEVELS else name, alpha)
             painter.setPen(QPen(colour, max(1.0, _MAX_LINE_WIDTH * fraction**2) if wide else 1))
             painter.drawLines(
-                [_line(previous, column, *index) for index in np.argwhere(levels == level)]
+                [_line(previous, column, *ends) for ends in np.argwhere(levels == level)]
             )
 
     def _paint_column(self, painter: QPainter, column: _Column, width: float) -> None:
-        layer = column.layer
-        shown = f"{len(layer.maps)} of " * (len(layer.maps) < layer.total) + f"{layer.total:,}"
+        layer, count = column.layer, len(column.ys)
+        shown = f"{count} of {layer.total:,}" if count < layer.total else f"{layer.total:,}"
         box = QRectF(column.x - width / 2, 0, width, LINE_HEIGHT)
-        fits = painter.fontMetrics().horizontalAdvance(layer.name) <= width
+        fits = text_width(painter, layer.name) <= width
         draw_text(painter, box, layer.name if fits else layer.name.split(" → ")[0], self.theme.text)
         draw_text(painter, box.translated(0, LINE_HEIGHT), shown, self.theme.muted)
         for neuron in range(len(layer.maps)):
@@ -158,37 +141,28 @@ class NeuronView(ProbeView[NeuronDiagram]):
             painter.setPen(QColor(self.theme.disabled))
             painter.drawRect(box)
 
-    def _paint_labels(self, painter: QPainter, column: _Column, direction: int) -> None:
-        """Label a column's neurons, on its left if `direction` is −1 and on its right if 1."""
-        left = (
-            column.x + direction * (column.size / 2 + 4) - (direction < 0) * (_MAX_LABEL_WIDTH - 4)
-        )
-        alignment = Align.AlignRight if direction < 0 else Align.AlignLeft
-        for y, label in zip(
-            column.ys, column.layer.labels if column.size > 9 else (), strict=False
-        ):
-            draw_text(
-                painter,
-                QRectF(left, y - 7, _MAX_LABEL_WIDTH - 4, 14),
-                label,
-                self.theme.muted,
-                alignment,
-            )
+    def _paint_labels(self, painter: QPainter, column: _Column, *, on_left: bool) -> None:
+        """Write the name of each neuron beside it, if the neurons are large enough."""
+        width, offset = _MAX_LABEL_WIDTH - 4, column.size / 2 + 4
+        left = column.x - offset - width if on_left else column.x + offset
+        alignment = Align.AlignRight if on_left else Align.AlignLeft
+        if column.size > 9:
+            for y, label in zip(column.ys, column.layer.labels, strict=False):
+                draw_text(
+                    painter, QRectF(left, y - 7, width, 14), label, self.theme.muted, alignment
+                )
 
     def _enlarged_rect(self, column: _Column, neuron: int) -> QRectF:
         available, small = self.plot_rect, column.rect(neuron)
         size = min(_ENLARGED_SIZE, available.height() - 1)
-        left = (
-            small.right() + 8
-            if small.right() + size + 9 < available.right()
-            else small.left() - size - 8
-        )
+        fits_right = small.right() + size + 9 < available.right()
+        left = small.right() + 8 if fits_right else small.left() - size - 8
         top = min(max(0.0, small.center().y() - size / 2), available.bottom() - size - 1)
         return QRectF(left, top, size, size)
 
     def _neuron_at(self, columns: list[_Column], point: QPointF) -> tuple[_Column, int] | None:
-        neurons = ((column, index) for column in columns for index in range(len(column.ys)))
-        return next((each for each in neurons if each[0].rect(each[1]).contains(point)), None)
+        pairs = ((column, index) for column in columns for index in range(len(column.ys)))
+        return next(((column, i) for column, i in pairs if column.rect(i).contains(point)), None)
 
     def _link_at(self, result: NeuronDiagram, point: QPointF) -> tuple[int, int, int] | None:
         """Return the connection at a point, as (layer index, target neuron, source neuron)."""
@@ -209,19 +183,18 @@ class NeuronView(ProbeView[NeuronDiagram]):
             text = f"{layer.name}, {layer.labels[index]}: {span} over the plane."
             if layer.biases is None:
                 return text
-            return f"{text} Its bias has {result.part} {format_number(layer.biases[index], 5, signed=True)}."
+            return f"{text} Its bias has {result.part} {scales.format_value(layer.biases[index])}."
         if link := self._link_at(result, point):
-            layer, index = result.layers[link[0]], link[1:]
+            layer, ends = result.layers[link[0]], link[1:]
             assert layer.weight is not None
-            value = None if layer.connections is None else float(layer.connections[index])
-            return f"{layer.weight.name}{list(index)}: {result.part} {format_number(value, 5, signed=True)}"
+            value = None if layer.connections is None else float(layer.connections[ends])
+            return f"{layer.weight.name}{list(ends)}: {result.part} {scales.format_value(value)}"
         return None
 
     def click(self, result: NeuronDiagram, point: QPointF, *, double: bool) -> None:
         if neuron := self._neuron_at(self.columns(result), point):
-            self.focus.explain(
-                ActivationSubject(neuron[0].layer.path, (0, neuron[1]), sample=self.focus.pick)
-            )
+            path, index = neuron[0].layer.path, (0, neuron[1])
+            self.focus.explain(ActivationSubject(path, index, sample=self.focus.pick))
         elif (link := self._link_at(result, point)) and (spec := result.layers[link[0]].weight):
             self.focus.select_weight(Pin(spec.key, link[1:]), result.part, pin=double)
 
@@ -241,9 +214,5 @@ def _limit(result: NeuronDiagram) -> float:
 
 
 def _line(previous: _Column, column: _Column, target: int, source: int) -> QLineF:
-    return QLineF(
-        previous.x + previous.size / 2,
-        previous.ys[source],
-        column.x - column.size / 2,
-        column.ys[target],
-    )
+    left, right = previous.x + previous.size / 2, column.x - column.size / 2
+    return QLineF(left, previous.ys[source], right, column.ys[target])

@@ -4,14 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QGridLayout,
-    QHBoxLayout,
-    QPushButton,
-    QScrollArea,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 
 from playground.probes.plane import has_plane
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
@@ -27,7 +20,7 @@ from playground.ui.views.saliency import SaliencyView
 from playground.ui.views.scatter import BoundaryView, RegressionFitView
 from playground.ui.views.value_table import ValueTableView
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.labels import ElidedLabel
+from playground.ui.widgets.labels import ElidedLabel, make_button
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _MIN_VIEW_HEIGHT = 236
@@ -58,11 +51,11 @@ class ViewPage(QScrollArea):
         for view in self.views:
             self.grid.removeWidget(view)
             view.hide()
-        self.views, odd = list(views), len(views) % 2
+        self.views, extra = list(views), len(views) % 2
         for index, view in enumerate(views):
-            row, column = divmod(index + odd * bool(index), 2)
+            row, column = divmod(index + extra, 2) if index else (0, 0)
             view.setMinimumHeight(_MIN_VIEW_HEIGHT)
-            self.grid.addWidget(view, row, column, 1, 1 + (odd and not index))
+            self.grid.addWidget(view, row, column, 1, 1 if index else 1 + extra)
             view.show()
         for column, stretch in enumerate(stretches):
             self.grid.setColumnStretch(column, stretch)
@@ -84,7 +77,8 @@ class NeuronsPage(ViewPage):
         RefreshWhenVisible(self, self._update_views, context.editor.changed)
 
     def _update_views(self) -> None:
-        self.arrange([self.neurons, *[self.boundary] * _has_boundary(self.context)], (3, 2))
+        views: list[ProbeView[Any]] = [self.neurons, self.boundary]
+        self.arrange(views if _has_boundary(self.context) else views[:1], (3, 2))
 
 
 def _has_boundary(context: ViewContext) -> bool:
@@ -97,11 +91,8 @@ class LayersPage(ViewPage):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__("Layers", context)
-        self.gradients, self.activations = (
-            GradientsByDepthView(context),
-            ActivationsByDepthView(context),
-        )
-        self.dead_units = DeadUnitsView(context)
+        self.gradients, self.dead_units = GradientsByDepthView(context), DeadUnitsView(context)
+        self.activations = ActivationsByDepthView(context)
         self.arrange([self.gradients, self.activations, self.dead_units])
 
 
@@ -112,39 +103,38 @@ class WeightsPage(ViewPage):
         super().__init__("Weights", context)
         focus = context.focus
         self.parameter, self.part = ValueComboBox("Parameter"), ValueComboBox("Part")
-        self.element, self.pin = ElidedLabel(role="caption"), QPushButton()
+        tip = "Plot the selected weight's value, gradient and update from now on."
+        self.element = ElidedLabel(role="caption")
         self.element.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.pin.setProperty("role", "small")
-        self.pin.setToolTip("Plot the chosen weight's value, gradient and update from now on.")
+        self.pin = make_button("Pin", tip, self._toggle_pin, "small")
         row = QHBoxLayout()
         for widget in (self.parameter, self.part, self.element, self.pin):
             row.addWidget(widget, widget is self.element)
         self.column.insertLayout(0, row)
-        self.picture, self.numbers = ParameterHeatmapView(context), ValueTableView(context)
+        self.heatmap, self.table = ParameterHeatmapView(context), ValueTableView(context)
         self.histogram, self.over_time = HistogramView(context), OverTimeView(context)
-        self.arrange([self.picture, self.numbers, self.histogram, self.over_time])
+        self.arrange([self.heatmap, self.table, self.histogram, self.over_time])
         self.parameter.activated.connect(lambda: focus.set(parameter=self.parameter.value))
         self.part.activated.connect(lambda: focus.set(part=self.part.value))
-        self.pin.clicked.connect(lambda: focus.toggle_pin(focus.element) if focus.element else None)
         changes = context.editor.changed, focus.changed, focus.pins_changed
         RefreshWhenVisible(self, self._refresh, *changes)
+
+    def _toggle_pin(self) -> None:
+        if element := self.context.focus.element:
+            self.context.focus.toggle_pin(element)
 
     def _refresh(self) -> None:
         plan, focus = self.context.plan, self.context.focus
         self.parameter.set_options({spec.key: spec.name for spec in plan.parameters})
         self.parameter.select(focus.parameter)
-        parts = WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers
-        self.part.set_options({part: part for part in parts})
+        self.part.set_options((WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers))
         self.part.select(focus.part)
-        selected = focus.element
-        names = [
-            f"{spec.name}{list(selected.index)}"
-            for spec in plan.parameters
-            if selected and selected.is_in(spec)
-        ]
-        self.element.setText(names[0] if names else "Click a number to choose it")
-        self.pin.setText("Unpin" if selected in focus.pins else "Pin")
-        self.pin.setEnabled(bool(names))
+        pin = focus.element
+        spec = next((spec for spec in plan.parameters if pin and pin.is_in(spec)), None)
+        name = f"{spec.name}{list(pin.index)}" if pin and spec else ""
+        self.element.setText(name or "Click a value to select it")
+        self.pin.setText("Unpin" if pin in focus.pins else "Pin")
+        self.pin.setEnabled(spec is not None)
         focus.set(part=self.part.value)
 
 
@@ -164,13 +154,11 @@ class ResultsPage(ViewPage):
     def _update_views(self) -> None:
         plan = self.context.plan
         reconstructs = plan.program is not None and plan.program.reconstructs
+        predicts_sequences = plan.is_classification and bool(plan.data.target_shape)
         applies: dict[ProbeView[Any], bool] = {
+            self.boundary: _has_boundary(self.context),
             self.confusion: plan.is_classification,
             self.fit: not (plan.is_classification or reconstructs),
-            self.examples: reconstructs
-            or (plan.is_classification and bool(plan.data.target_shape)),
-            self.mistakes: True,
-            self.saliency: True,
+            self.examples: reconstructs or predicts_sequences,
         }
-        views = [view for view, is_shown in applies.items() if is_shown]
-        self.arrange([*[self.boundary] * _has_boundary(self.context), *views])
+        self.arrange([*(view for view in applies if applies[view]), self.mistakes, self.saliency])

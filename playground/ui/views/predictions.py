@@ -4,18 +4,12 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
 from playground.data.readers.predictions import Columns
+from playground.probes import results
 from playground.probes.base import Probe
-from playground.probes.results import (
-    ConfusionCellProbe,
-    FirstSamplesProbe,
-    MistakesProbe,
-    SampleResult,
-    SampleResults,
-)
+from playground.probes.results import SampleResult, SampleResults
 from playground.training import prediction
-from playground.ui.plots import input_preview
-from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text
-from playground.ui.plots.input_preview import show_newlines
+from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
+from playground.ui.plots.input_preview import draw_input, show_newlines
 from playground.ui.plots.key import KeyContent
 from playground.ui.views.base import ProbeView
 from playground.ui.views.confusion import ConfusionView
@@ -29,23 +23,15 @@ class _PredictionsView(ProbeView[SampleResults]):
     """Lays test samples out: images as a grid of cards, and other inputs as rows."""
 
     @property
-    def _has_images(self) -> bool:
-        return len(self.context.plan.data.input_shape) == 3
-
-    @property
     def _reconstructs(self) -> bool:
         plan = self.context.plan
         return bool(plan.program and plan.program.reconstructs and not plan.is_classification)
 
     def _cell_size(self) -> QSizeF:
         plan = self.context.plan
-        if self._has_images:
-            return QSizeF(
-                _CARD_WIDTH,
-                _IMAGE_HEIGHT
-                + _GAP
-                + (_IMAGE_HEIGHT + 2 if self._reconstructs else 2 * LINE_HEIGHT),
-            )
+        if len(plan.data.input_shape) == 3:
+            below = _IMAGE_HEIGHT + 2 if self._reconstructs else 2 * LINE_HEIGHT
+            return QSizeF(_CARD_WIDTH, _IMAGE_HEIGHT + _GAP + below)
         lines = 3 if plan.is_classification and (plan.data.target_shape or plan.data.tokens) else 2
         return QSizeF(self.plot_rect.width(), lines * LINE_HEIGHT + _GAP)
 
@@ -60,133 +46,111 @@ class _PredictionsView(ProbeView[SampleResults]):
         ]
 
     def key_content(self, result: SampleResults) -> KeyContent:
-        shown = min(len(result.samples), len(self.sample_rects()))
-        return (
-            f"{shown} of {result.total:,}"
-            if shown < result.total
-            else format_count(shown, "sample")
-        )
+        shown, total = min(len(result.samples), len(self.sample_rects())), result.total
+        return f"{shown} of {total:,}" if shown < total else format_count(shown, "sample")
 
     def paint(self, painter: QPainter, result: SampleResults) -> None:
         if not result.samples:
-            draw_text(painter, self.plot_rect, "There are none.", self.theme.muted)
-        for case, box in zip(result.samples, self.sample_rects(), strict=False):
-            if case.index == self.focus.pick:
+            draw_text(painter, self.plot_rect, "There are no such samples.", self.theme.muted)
+        for sample, box in zip(result.samples, self.sample_rects(), strict=False):
+            if sample.index == self.focus.pick:
                 painter.fillRect(box, QColor(self.theme.selection))
             inner = box.adjusted(3, 3, -3, -2)
-            if case.preview.image is not None:
-                self._paint_card(painter, inner, case)
-            elif len(case.actual) > 1 and case.is_classification:
-                self._paint_sequence(painter, inner, case)
+            if sample.preview.image is not None:
+                self._paint_card(painter, inner, sample)
+            elif len(sample.actual) > 1 and sample.is_classification:
+                self._paint_sequence(painter, inner, sample)
             else:
-                self._paint_row(painter, inner, case)
+                self._paint_row(painter, inner, sample)
 
-    def _colour(self, case: SampleResult, is_correct: bool) -> str:
-        return self.theme.text if is_correct or not case.is_classification else self.theme.error
+    def _colour(self, sample: SampleResult, is_correct: bool) -> str:
+        return self.theme.text if is_correct or not sample.is_classification else self.theme.error
 
-    def _paint_card(self, painter: QPainter, box: QRectF, case: SampleResult) -> None:
+    def _paint_card(self, painter: QPainter, box: QRectF, sample: SampleResult) -> None:
         image_rect = QRectF(box.left(), box.top(), box.width(), _IMAGE_HEIGHT)
-        input_preview.draw_input(painter, image_rect, case.preview, self.theme)
-        if case.reconstruction:
+        draw_input(painter, image_rect, sample.preview, self.theme)
+        if sample.reconstruction:
             below = image_rect.translated(0, _IMAGE_HEIGHT + 2)
-            input_preview.draw_input(painter, below, case.reconstruction, self.theme)
+            draw_input(painter, below, sample.reconstruction, self.theme)
             return
         line = QRectF(box.left(), image_rect.bottom(), box.width(), LINE_HEIGHT)
-        draw_text(painter, line, ", ".join(case.actual), self.theme.muted)
-        colour = self._colour(case, case.actual == case.predicted)
-        draw_text(painter, line.translated(0, LINE_HEIGHT - 1), ", ".join(case.predicted), colour)
+        draw_text(painter, line, ", ".join(sample.actual), self.theme.muted)
+        colour = self._colour(sample, sample.actual == sample.predicted)
+        draw_text(painter, line.translated(0, LINE_HEIGHT - 1), ", ".join(sample.predicted), colour)
 
-    def _paint_row(self, painter: QPainter, box: QRectF, case: SampleResult) -> None:
+    def _paint_row(self, painter: QPainter, box: QRectF, sample: SampleResult) -> None:
         line = QRectF(box.left(), box.top(), box.width(), LINE_HEIGHT)
-        input_preview.draw_input(painter, line, case.preview, self.theme)
-        if case.reconstruction:
-            input_preview.draw_input(
-                painter, line.translated(0, LINE_HEIGHT), case.reconstruction, self.theme
-            )
+        draw_input(painter, line, sample.preview, self.theme)
+        line.translate(0, LINE_HEIGHT)
+        if sample.reconstruction:
+            draw_input(painter, line, sample.reconstruction, self.theme)
         else:
-            is_wrong = case.is_classification and case.actual != case.predicted
+            is_wrong = sample.is_classification and sample.actual != sample.predicted
             colour = self.theme.error if is_wrong else self.theme.muted
-            draw_text(
-                painter,
-                line.translated(0, LINE_HEIGHT),
-                _describe_prediction(case),
-                colour,
-                Align.AlignLeft,
-            )
+            draw_text(painter, line, _describe_prediction(sample), colour, Align.AlignLeft)
 
-    def _paint_sequence(self, painter: QPainter, box: QRectF, case: SampleResult) -> None:
+    def _paint_sequence(self, painter: QPainter, box: QRectF, sample: SampleResult) -> None:
         """Draw input, target and prediction. Wrong tokens are red and underlined.
 
         A sequence that is too long is cut at its start.
         """
-        theme, metrics = self.theme, painter.fontMetrics()
-        rows = {"input": case.preview.tokens, "true": case.actual, "answer": case.predicted}
-        spacing = (
-            max(
-                metrics.horizontalAdvance(show_newlines(token))
-                for row in rows.values()
-                for token in row
-            )
-            + 3
-        )
-        margin = metrics.horizontalAdvance("answer…") + _GAP
-        first = max(0, len(case.actual) - int((box.width() - margin) / spacing))
+        rows = {
+            "input": sample.preview.tokens,
+            "target": sample.actual,
+            "predicted": sample.predicted,
+        }
+        texts = (show_newlines(token) for tokens in rows.values() for token in tokens)
+        spacing, margin = text_width(painter, *texts) + 3, text_width(painter, "predicted…") + _GAP
+        first = max(0, len(sample.actual) - int((box.width() - margin) / spacing))
         for line, (name, tokens) in enumerate(rows.items()):
             cell = QRectF(box.left(), box.top() + line * (LINE_HEIGHT - 1), margin, LINE_HEIGHT)
-            draw_text(painter, cell, name + "…" * bool(first), theme.muted, Align.AlignLeft)
-            for index in range(first, len(tokens)):
-                token_rect = QRectF(
-                    cell.right() + (index - first) * spacing, cell.top(), spacing, LINE_HEIGHT
-                )
-                is_correct = tokens is not case.predicted or tokens[index] == case.actual[index]
-                draw_text(
-                    painter,
-                    token_rect,
-                    show_newlines(tokens[index]),
-                    self._colour(case, is_correct),
-                )
+            draw_text(
+                painter, cell, f"{name}…" if first else name, self.theme.muted, Align.AlignLeft
+            )
+            for index, token in enumerate(tokens[first:], first):
+                cell = QRectF(cell.right(), cell.top(), spacing, LINE_HEIGHT)
+                is_correct = name != "predicted" or token == sample.actual[index]
+                draw_text(painter, cell, show_newlines(token), self._colour(sample, is_correct))
                 if not is_correct:
-                    painter.drawLine(
-                        token_rect.bottomLeft(), token_rect.bottomRight() - QPointF(2, 0)
-                    )
+                    painter.drawLine(cell.bottomLeft(), cell.bottomRight() - QPointF(2, 0))
 
-    def _case_at(self, result: SampleResults, point: QPointF) -> SampleResult | None:
+    def _sample_at(self, result: SampleResults, point: QPointF) -> SampleResult | None:
         pairs = zip(result.samples, self.sample_rects(), strict=False)
-        return next((case for case, box in pairs if box.contains(point)), None)
+        return next((sample for sample, box in pairs if box.contains(point)), None)
 
     def describe(self, result: SampleResults, point: QPointF) -> str | None:
-        if (case := self._case_at(result, point)) is None:
+        if (sample := self._sample_at(result, point)) is None:
             return None
-        score = f"an error of {format_number(case.score)} standard deviations"
-        if case.is_classification:
-            score = f"{case.score:.2%} for the truth"
-        summary = f" {_describe_prediction(case)};" if len(case.actual) == 1 else ""
-        return f"Test sample {case.index}:{summary} {score}."
+        score = f"an error of {format_number(sample.score)} standard deviations"
+        if sample.is_classification:
+            score = f"probability of the target {sample.score:.2%}"
+        summary = f" {_describe_prediction(sample)};" if len(sample.actual) == 1 else ""
+        return f"Test sample {sample.index}:{summary} {score}."
 
     def click(self, result: SampleResults, point: QPointF, *, double: bool) -> None:
-        if case := self._case_at(result, point):
-            self.focus.follow_sample(case.index)
+        if sample := self._sample_at(result, point):
+            self.focus.follow_sample(sample.index)
 
     def csv_columns(self, result: SampleResults) -> Columns:
-        cases = result.samples
-        score = "probability of the truth" if cases and cases[0].is_classification else "error"
+        samples = result.samples
+        score = "target probability" if samples and samples[0].is_classification else "error"
         return {
-            "sample": [case.index for case in cases],
-            "true": [" ".join(case.actual) for case in cases],
-            "predicted": [" ".join(case.predicted) for case in cases],
-            score: [case.score for case in cases],
+            "sample": [sample.index for sample in samples],
+            "true": [" ".join(sample.actual) for sample in samples],
+            "predicted": [" ".join(sample.predicted) for sample in samples],
+            score: [sample.score for sample in samples],
         }
 
 
-def _describe_prediction(case: SampleResult) -> str:
-    return show_newlines(f"is {', '.join(case.actual)}, predicted {', '.join(case.predicted)}")
+def _describe_prediction(sample: SampleResult) -> str:
+    return show_newlines(f"is {', '.join(sample.actual)}, predicted {', '.join(sample.predicted)}")
 
 
 class MistakesView(_PredictionsView):
     """Shows the worst predictions, or the samples in the selected confusion matrix cell."""
 
     title = "Worst mistakes"
-    help = "Test samples, each with the truth and then the answer. Click one to follow it."
+    help = "Test samples, each with its target and then its prediction. Click one to follow it."
     uses_test_subset = True
 
     def __init__(self, context: ViewContext, matrix: ConfusionView) -> None:
@@ -200,32 +164,24 @@ class MistakesView(_PredictionsView):
         return cell if cell and max(cell) < len(names) else None
 
     def make_probe(self) -> Probe[SampleResults]:
-        count = len(self.sample_rects())
-        return (
-            ConfusionCellProbe(*self._selected_cell, count)
-            if self._selected_cell
-            else MistakesProbe(count)
-        )
+        count, cell = len(self.sample_rects()), self._selected_cell
+        return results.ConfusionCellProbe(*cell, count) if cell else results.MistakesProbe(count)
 
     def heading(self) -> str:
-        if self._selected_cell is None:
+        if (cell := self._selected_cell) is None:
             return self.title
-        target, predicted = (
-            prediction.class_names(self.context.plan)[index] for index in self._selected_cell
-        )
-        return show_newlines(f"{target} taken for {predicted}")
+        names = prediction.class_names(self.context.plan)
+        return show_newlines(f"{names[cell[0]]} predicted as {names[cell[1]]}")
 
 
 class ExamplesView(_PredictionsView):
     """Shows the first test samples with their predicted sequences or reconstructions."""
 
     title = "Predicted sequences"
-    help = (
-        "The first test samples, each above what the network makes of it. Click one to follow it."
-    )
+    help = "The first test samples, each above the network's output. Click one to follow it."
 
-    def make_probe(self) -> FirstSamplesProbe:
-        return FirstSamplesProbe(len(self.sample_rects()))
+    def make_probe(self) -> results.FirstSamplesProbe:
+        return results.FirstSamplesProbe(len(self.sample_rects()))
 
     def heading(self) -> str:
         return "Reconstructions" if self._reconstructs else self.title

@@ -1,6 +1,6 @@
 """Scatter plots of samples: the decision boundary, a PCA projection, and the regression fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from playground.probes.layer_statistics import PointCloud, ProjectionProbe
 from playground.probes.plane import BoundaryProbe, DecisionRegions
 from playground.probes.results import RegressionFitProbe
 from playground.ui.plots import dots, scales
-from playground.ui.plots.axes import PlotAxes
+from playground.ui.plots.axes import PlotAxes, grid_cell_at
 from playground.ui.plots.key import KeyContent, ramp
 from playground.ui.theme import colours
 from playground.ui.theme.schemes import ColourScheme
@@ -23,6 +23,8 @@ from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_amount, format_count, format_number
 
 R = TypeVar("R")
+_Pairs = Mapping[str, NDArray[Any]]
+"""For each target's name, an array with a row of (actual, predicted) per test sample."""
 
 
 class _ScatterView(ProbeView[R]):
@@ -44,18 +46,16 @@ class _ScatterView(ProbeView[R]):
             self.focus.follow_sample(int(samples[index]))
 
     def draw_points(
-        self, painter: QPainter, result: R, point_colours: NDArray[Any], *, rings: bool
+        self, painter: QPainter, result: R, fills: NDArray[Any], *, rings: bool
     ) -> None:
         axes, (positions, samples) = self.axes(result), self.points(result)
-        fractions = np.column_stack(
-            [axes.x_scale.fraction(positions[:, 0]), axes.y_scale.fraction(positions[:, 1])]
-        )
+        x, y = positions.T
+        fractions = np.column_stack([axes.x_scale.fraction(x), axes.y_scale.fraction(y)])
         radius, size = dots.radius_for(len(positions)), axes.area.size()
         radius = min(radius, max(2.0, size.height() / 110))
         is_test, ratio = (samples >= 0) & rings, self.devicePixelRatioF()
-        painter.drawImage(
-            axes.area.topLeft(), dots.render(fractions, point_colours, is_test, radius, size, ratio)
-        )
+        image = dots.render(fractions, fills, is_test, radius, size, ratio)
+        painter.drawImage(axes.area.topLeft(), image)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(QColor(self.theme.text), 1.5))
         if self.focus.query is None:
@@ -85,11 +85,11 @@ class BoundaryView(_ScatterView[DecisionRegions]):
     """Shows the network's prediction over a plane of two inputs, under the data points."""
 
     title = "Decision boundary"
-    help = "The network's answer everywhere, under the data. Rings are test points: click one."
+    help = "The prediction at each point, under the data. Rings are test samples: click one."
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(context)
-        self.controls.addWidget(AxisPicker(context))
+        self.add_controls(AxisPicker(context))
 
     def heading(self) -> str:
         return self.title if self.context.plan.is_classification else "Predicted surface"
@@ -99,7 +99,7 @@ class BoundaryView(_ScatterView[DecisionRegions]):
 
     def axes(self, result: DecisionRegions) -> PlotAxes:
         area = result.area
-        x_scale, y_scale = (scales.exact(*item, 4) for item in (area.x_range, area.y_range))
+        x_scale, y_scale = scales.exact(*area.x_range, 4), scales.exact(*area.y_range, 4)
         return PlotAxes.within(self.plot_rect, x_scale, y_scale, area.names, square=True)
 
     def points(self, result: DecisionRegions) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -109,73 +109,56 @@ class BoundaryView(_ScatterView[DecisionRegions]):
         return self.colour_key(result.classes, result.targets)
 
     def paint(self, painter: QPainter, result: DecisionRegions) -> None:
-        axes, count, span = (
-            self.axes(result),
-            len(result.classes),
-            scales.finite_range(result.targets),
-        )
+        axes, count = self.axes(result), len(result.classes)
+        span = scales.finite_range(result.targets)
         axes.draw(painter, self.theme)
         strength: Any = 0.5
         if result.confidence is not None:  # Blank at chance level, strongest at probability 1.
             strength = 0.45 * (result.confidence * count - 1) / max(1, count - 1)
-        point_colours = colours.target_colours(result.values, count, span, self.theme)
+        fills = colours.target_colours(result.values, count, span, self.theme)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        painter.drawImage(axes.area, colours.faded_image(point_colours, strength, self.theme))
-        point_colours = colours.target_colours(result.targets, count, span, self.theme)
-        self.draw_points(painter, result, point_colours, rings=True)
+        painter.drawImage(axes.area, colours.faded_image(fills, strength, self.theme))
+        fills = colours.target_colours(result.targets, count, span, self.theme)
+        self.draw_points(painter, result, fills, rings=True)
 
     def describe(self, result: DecisionRegions, point: QPointF) -> str | None:
-        if (fractions := self.axes(result).fractions_at(point)) is None:
+        if (cell := grid_cell_at(self.axes(result).area, result.values.shape, point)) is None:
             return None
-        resolution, area = len(result.values), result.area
-        cell = resolution - 1 - int(fractions[1] * resolution), int(fractions[0] * resolution)
-        position = (
-            _centres(*area.x_range, resolution)[cell[1]],
-            _centres(*area.y_range[::-1], resolution)[cell[0]],
-        )
-        where = ", ".join(
-            f"{x} {format_amount(y)}" for x, y in zip(area.names, position, strict=True)
-        )
-        text = f"At {where}: {_format_target(result.classes, result.values[cell])}"
+        x, y = (format_amount(grid[cell]) for grid in _cell_centres(result))
+        text = f"At {result.area.names[0]} {x}, {result.area.names[1]} {y}: "
+        text += _format_target(result.classes, result.values[cell])
         text += "" if result.confidence is None else f" ({result.confidence[cell]:.1%})"
         if (index := self.point_at(result, point)) is not None:
-            subject = (
-                f"Test sample {result.samples[index]}"
-                if result.samples[index] >= 0
-                else "This point"
-            )
+            sample = result.samples[index]
+            subject = f"Test sample {sample}" if sample >= 0 else "This point"
             text += f". {subject} is {_format_target(result.classes, result.targets[index])}"
         return f"{text}."
 
     def csv_columns(self, result: DecisionRegions) -> Columns:
-        area, resolution, values = result.area, len(result.values), result.values.ravel().tolist()
-        x, y = np.meshgrid(
-            _centres(*area.x_range, resolution), _centres(*area.y_range[::-1], resolution)
-        )
+        area, (x, y), values = result.area, _cell_centres(result), result.values.ravel().tolist()
         columns: dict[str, list[Any]] = {
-            f"{area.names[0]} (across)": x.ravel().tolist(),
-            f"{area.names[1]} (up)": y.ravel().tolist(),
+            f"{area.names[0]} (x axis)": x.ravel().tolist(),
+            f"{area.names[1]} (y axis)": y.ravel().tolist(),
             "prediction": values,
         }
         if result.confidence is not None:
-            columns["prediction"] = [_format_target(result.classes, item) for item in values]
+            columns["prediction"] = [_format_target(result.classes, value) for value in values]
             columns["probability"] = result.confidence.ravel().tolist()
         return columns
 
 
-def _centres(start: float, end: float, count: int) -> NDArray[Any]:
-    """Return the centres of `count` equal intervals from `start` to `end`."""
-    return start + (np.arange(count) + 0.5) / count * (end - start)
+def _cell_centres(regions: DecisionRegions) -> Sequence[NDArray[Any]]:
+    """Return the x and the y of the centre of each grid cell. Row 0 is at the top."""
+    (left, right), (bottom, top) = regions.area.x_range, regions.area.y_range
+    fractions = (np.arange(len(regions.values)) + 0.5) / len(regions.values)
+    return np.meshgrid(left + fractions * (right - left), top + fractions * (bottom - top))
 
 
 class ProjectionView(_ScatterView[PointCloud]):
     """Shows a layer's outputs for test samples, along their first two principal components."""
 
     title = "Projection"
-    help = "Test samples as this layer sees them, along the two directions where they differ most."
-
-    def __init__(self, context: ViewContext) -> None:
-        super().__init__(context, context.editor.selection_changed)
+    help = "This layer's outputs for test samples, along their first two principal components."
 
     def heading(self) -> str:
         return self.context.title_for_inspected_layer(self.title)
@@ -185,10 +168,8 @@ class ProjectionView(_ScatterView[PointCloud]):
         return ProjectionProbe(path) if path else None
 
     def axes(self, result: PointCloud) -> PlotAxes:
-        x_scale, y_scale = (
-            scales.padded(*scales.finite_range(item), 4) for item in result.points.T
-        )
-        first, second = (f"{item:.0%} of the variance" for item in result.explained_variance)
+        x_scale, y_scale = map(scales.covering, result.points.T)
+        first, second = (f"{ratio:.0%} of the variance" for ratio in result.explained_variance)
         return PlotAxes.within(self.plot_rect, x_scale, y_scale, (first, second))
 
     def points(self, result: PointCloud) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -202,71 +183,71 @@ class ProjectionView(_ScatterView[PointCloud]):
     def paint(self, painter: QPainter, result: PointCloud) -> None:
         self.axes(result).draw(painter, self.theme)
         span = scales.finite_range(result.values)
-        point_colours = colours.target_colours(result.values, len(result.classes), span, self.theme)
-        self.draw_points(painter, result, point_colours, rings=False)
+        fills = colours.target_colours(result.values, len(result.classes), span, self.theme)
+        self.draw_points(painter, result, fills, rings=False)
 
     def describe(self, result: PointCloud, point: QPointF) -> str | None:
         if (index := self.point_at(result, point)) is None:
             return None
-        return f"Test sample {result.samples[index]}: {_format_target(result.classes, result.values[index])}."
+        target = _format_target(result.classes, result.values[index])
+        return f"Test sample {result.samples[index]}: {target}."
 
     def csv_columns(self, result: PointCloud) -> Columns:
         first, second = result.points.T.tolist()
         values = result.values.tolist()
-        targets = [result.classes[item] for item in values] if result.classes else values
+        targets = [result.classes[label] for label in values] if result.classes else values
         samples = result.samples.tolist()
-        return {"sample": samples, "first": first, "second": second, "target": targets}
+        return {"sample": samples, "PC1": first, "PC2": second, "target": targets}
 
 
-class RegressionFitView(_ScatterView[Mapping[str, NDArray[Any]]]):
+class RegressionFitView(_ScatterView[_Pairs]):
     """Plots the predicted value of each test sample against its actual value."""
 
-    title = "Predicted against actual"
+    title = "Predicted vs. actual"
     help = "A perfect network would put every test sample on the diagonal. Click one to follow it."
 
     def __init__(self, context: ViewContext) -> None:
         self.target = ValueComboBox("Target")
         super().__init__(context, self.target.activated)
-        self.controls.addWidget(self.target)
-        self.controls.addStretch()
+        self.add_controls(self.target)
 
     def make_probe(self) -> RegressionFitProbe:
         return RegressionFitProbe()
 
     def refresh(self) -> None:
-        self.target.set_options({name: name for name in self.result or ()})
+        self.target.set_options(list(self.result or ()))
         self.target.setVisible(self.target.count() > 1)
         super().refresh()
 
-    def points(self, result: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def points(self, result: _Pairs) -> tuple[NDArray[Any], NDArray[Any]]:
         pairs = result.get(self.target.value, next(iter(result.values())))
         return pairs, np.arange(len(pairs))
 
-    def axes(self, result: Mapping[str, NDArray[Any]]) -> PlotAxes:
-        scale = scales.padded(*scales.finite_range(self.points(result)[0]), 4)
+    def axes(self, result: _Pairs) -> PlotAxes:
+        scale = scales.covering(self.points(result)[0])
         return PlotAxes.within(self.plot_rect, scale, scale, ("actual", "predicted"), square=True)
 
-    def key_content(self, result: Mapping[str, NDArray[Any]]) -> KeyContent:
+    def key_content(self, result: _Pairs) -> KeyContent:
         pairs = self.points(result)[0]
         if non_finite := int((~np.isfinite(pairs[:, 1])).sum()):
             return f"{format_count(non_finite, 'prediction')} not finite"
         return format_count(len(pairs), "sample")
 
-    def paint(self, painter: QPainter, result: Mapping[str, NDArray[Any]]) -> None:
+    def paint(self, painter: QPainter, result: _Pairs) -> None:
         axes, count = self.axes(result), len(self.points(result)[0])
         axes.draw(painter, self.theme)
         painter.setPen(QColor(self.theme.wire))
         painter.drawLine(QLineF(axes.area.bottomLeft(), axes.area.topRight()))
-        point_colours = np.full(count, QColor(self.theme.accent).rgba(), np.uint32)
-        self.draw_points(painter, result, point_colours, rings=False)
+        fills = np.full(count, QColor(self.theme.accent).rgba(), np.uint32)
+        self.draw_points(painter, result, fills, rings=False)
 
-    def describe(self, result: Mapping[str, NDArray[Any]], point: QPointF) -> str | None:
+    def describe(self, result: _Pairs, point: QPointF) -> str | None:
         if (index := self.point_at(result, point)) is None:
             return None
         actual, predicted = map(format_amount, self.points(result)[0][index])
         return f"Test sample {index} is {actual}, and was predicted as {predicted}."
 
-    def csv_columns(self, result: Mapping[str, NDArray[Any]]) -> Columns:
+    def csv_columns(self, result: _Pairs) -> Columns:
         return {
             f"{name} ({kind})": column.tolist()
             for name, pairs in result.items()

@@ -1,5 +1,6 @@
 """A parameter as a table of exact values, which zooms out into a heatmap."""
 
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -35,8 +36,8 @@ _MOVES = {
 class ValueTableView(ParameterView[NumberBlock]):
     """A scrollable table of the selected parameter. Only the visible cells are fetched."""
 
-    title = "Numbers"
-    help = "A row for each output. Ctrl and the wheel zoom; a double click or Enter pins a weight."
+    title = "Exact values"
+    help = "A row for each output. Ctrl+scroll zooms; a double click or Enter pins a weight."
 
     moved = Signal()
 
@@ -57,7 +58,7 @@ class ValueTableView(ParameterView[NumberBlock]):
         grid.setRowStretch(0, 1)
         grid.setColumnStretch(0, 1)
         for text, name, levels in (("−", "Zoom out", -1), ("+", "Zoom in", 1)):
-            zoom_button = make_button(text, name, lambda levels=levels: self.zoom_by(levels))  # type: ignore[misc]
+            zoom_button = make_button(text, name, partial(self.zoom_by, levels))
             zoom_button.setAccessibleName(name)
             zoom_button.setFixedWidth(18)
             self.add_beside_title(zoom_button)
@@ -67,10 +68,8 @@ class ValueTableView(ParameterView[NumberBlock]):
 
     @property
     def _spec(self) -> ParameterSpec | None:
-        return next(
-            (spec for spec in self.context.plan.parameters if spec.key == self.focus.parameter),
-            None,
-        )
+        specs = self.context.plan.parameters
+        return next((spec for spec in specs if spec.key == self.focus.parameter), None)
 
     @property
     def _area(self) -> QRectF:
@@ -86,9 +85,8 @@ class ValueTableView(ParameterView[NumberBlock]):
         cell = _cell(selected, spec) if selected and is_new else (None, None)
         self._revealed, spans = selected, []
         capacities = area.height() / height, area.width() / width
-        for bar, size, capacity, index in zip(
-            (self.row_bar, self.column_bar), matrix_shape(spec.shape), capacities, cell, strict=True
-        ):
+        bars, shape = (self.row_bar, self.column_bar), matrix_shape(spec.shape)
+        for bar, size, capacity, index in zip(bars, shape, capacities, cell, strict=True):
             page = max(1, int(capacity))
             bar.blockSignals(True)
             bar.setRange(0, max(0, size - page))
@@ -104,11 +102,9 @@ class ValueTableView(ParameterView[NumberBlock]):
         return key.signed_ramp(result.limit, self.theme, result.values)
 
     def cell_rect(self, result: NumberBlock, row: int, column: int) -> QRectF:
-        (width, height, _), area = _ZOOMS[self.zoom], self._area
-        column_offset, row_offset = column - result.columns.start, row - result.rows.start
-        return QRectF(
-            area.left() + column_offset * width, area.top() + row_offset * height, width, height
-        )
+        width, height, _ = _ZOOMS[self.zoom]
+        x, y = (column - result.columns.start) * width, (row - result.rows.start) * height
+        return QRectF(x, y, width, height).translated(self._area.topLeft())
 
     def paint(self, painter: QPainter, result: NumberBlock) -> None:
         if not result.values.size:
@@ -118,9 +114,10 @@ class ValueTableView(ParameterView[NumberBlock]):
         painter.setClipRect(self._area)
         first = self.cell_rect(result, result.rows[0], result.columns[0])
         bounds = first | self.cell_rect(result, result.rows[-1], result.columns[-1])
-        picture = TensorImage.from_matrix(values, result.limit)
         painter.setOpacity(0.45 if digits else 1)
-        painter.drawImage(bounds, signed_image(picture, theme))
+        painter.drawImage(
+            bounds, signed_image(TensorImage.from_matrix(values, result.limit), theme)
+        )
         painter.setOpacity(1)
         for (row_offset, column_offset), value in np.ndenumerate(values) if digits else ():
             box = first.translated(column_offset * first.width() - 4, row_offset * first.height())
@@ -139,13 +136,8 @@ class ValueTableView(ParameterView[NumberBlock]):
         (width, height, _), area, muted = _ZOOMS[self.zoom], self._area, self.theme.muted
         for row in result.rows[:: ceil(LINE_HEIGHT / height)]:
             if (middle := self.cell_rect(result, row, 0).center().y()) < area.bottom() - 5:
-                draw_text(
-                    painter,
-                    QRectF(0, middle - 7, _MARGIN - 4, 14),
-                    str(row),
-                    muted,
-                    Align.AlignRight,
-                )
+                box = QRectF(0, middle - 7, _MARGIN - 4, 14)
+                draw_text(painter, box, str(row), muted, Align.AlignRight)
         for column in result.columns[:: ceil(48 / width)]:
             label = ",".join(map(str, _pin(result.spec, 0, column).index[1:]))
             if (middle := self.cell_rect(result, 0, column).center().x()) < area.right() - 14:
@@ -162,7 +154,8 @@ class ValueTableView(ParameterView[NumberBlock]):
     def describe(self, result: NumberBlock, point: QPointF) -> str | None:
         if (weight := self._weight_at(result, point)) is None:
             return None
-        return f"{result.spec.name}{list(weight[0].index)}: {self.focus.part} {format_exact(weight[1])}"
+        pin, value = weight
+        return f"{result.spec.name}{list(pin.index)}: {self.focus.part} {format_exact(value)}"
 
     def click(self, result: NumberBlock, point: QPointF, *, double: bool) -> None:
         if weight := self._weight_at(result, point):

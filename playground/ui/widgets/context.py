@@ -40,8 +40,6 @@ class ViewContext:
     def title_for_inspected_layer(self, title: str) -> str:
         """Append the inspected layer's name to a title, unless it is the selected layer."""
         path = self.inspected_layer
-        return (
-            f"{title} of {self.plan.qualified_name(path)}"
-            if path and path != self.selected_layer
-            else title
-        )
+        if path is None or path == self.selected_layer:
+            return title
+        return f"{title} of {self.plan.qualified_name(path)}"

@@ -48,16 +48,16 @@ class SaveButton(QToolButton):
         self.setText("···")
         self.setProperty("role", "quiet")
         self.setAccessibleName("Save")
-        self.setToolTip("Save this view as a picture, or its numbers as CSV.")
+        self.setToolTip("Save this view as an image, or its data as CSV.")
         self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         menu = QMenu(self)
-        add_action(menu, "Save &Picture…", self.save_image)
-        add_action(menu, "Save &Numbers…", self.save_csv)
+        add_action(menu, "Save &Image…", self.save_image)
+        add_action(menu, "Save &Data…", self.save_csv)
         self.setMenu(menu)
 
     def save_image(self) -> None:
         png = encode_png((self._view() or self).grab().toImage())
-        self._save("PNG pictures", "png", lambda file: write_buffer(file, png))
+        self._save("PNG images", "png", lambda file: write_buffer(file, png))
 
     def save_csv(self) -> None:
         if columns := self._csv_columns():
