@@ -7,5 +7,9 @@ import playground
 def test_no_text_has_a_combining_mark():
     """In DejaVu Sans, Qt draws one a line too high, which changes what a formula says."""
     sources = list(Path(playground.__file__).parent.rglob("*.py"))
-    marked = [x.name for x in sources if any(map(unicodedata.combining, x.read_text("utf-8")))]
+    marked = [
+        source.name
+        for source in sources
+        if any(map(unicodedata.combining, source.read_text("utf-8")))
+    ]
     assert sources and marked == []

@@ -46,8 +46,6 @@ class CanvasCaption(QWidget):
 
     def _csv_columns(self) -> Columns:
         edges, plan = self._context.run.snapshot.result_of(GradientFlowProbe), self._context.plan
-        wires = edges.wires.items() if edges else ()
-        rows = [
-            (plan.qualified_name(to), port, norm) for (to, port), norm in wires if to in plan.nodes
-        ]
+        wires, name = edges.wires.items() if edges else (), plan.qualified_name
+        rows = [(name(path), port, norm) for (path, port), norm in wires if path in plan.nodes]
         return dict(zip(("into", "port", "gradient norm"), zip(*rows, strict=True), strict=False))

@@ -174,9 +174,8 @@ class NodeItem(CardItem):
 
     def _paint_tag(self, painter: QPainter) -> None:
         theme, tag = self.theme, QRectF(4, 4 - _TAG_HEIGHT, WIDTH - 8, _TAG_HEIGHT)
-        draw_rounded_rect(
-            painter, tag, _TAG_HEIGHT / 2, theme.accent if self.phase else theme.warning
-        )
+        fill = theme.accent if self.phase else theme.warning
+        draw_rounded_rect(painter, tag, _TAG_HEIGHT / 2, fill)
         line, text = tag.adjusted(3, 0, -3, 0), self.phase or self.finding
         _draw_fitted_text(painter, line, text, self.fonts.message, theme.panel, centred=True)
 
@@ -207,17 +206,16 @@ class NodeItem(CardItem):
     def _paint_ports(self, painter: QPainter) -> None:
         """Draw the ports. A compatible one is large and filled, so colour is not the only cue."""
         theme = self.theme
-        outlines = {WireVerdict.SHAPE_ERROR: theme.warning, WireVerdict.REFUSED: theme.disabled}
         for port, (x, y) in self.ports.items():
             verdict = self._compatibility.get(port)
-            fill, outline = (
-                theme.canvas,
-                outlines.get(verdict, theme.muted) if verdict else theme.muted,
-            )
-            radius = _PORT_RADIUS - (1.5 if verdict is WireVerdict.REFUSED else 0)
+            fill, outline, radius = theme.canvas, theme.muted, _PORT_RADIUS
             if verdict is WireVerdict.FITS or port == self._hovered:
                 fill = outline = theme.good if verdict is WireVerdict.FITS else theme.accent
-                radius = _PORT_RADIUS + 2
+                radius += 2
+            elif verdict is WireVerdict.REFUSED:
+                outline, radius = theme.disabled, radius - 1.5
+            elif verdict is WireVerdict.SHAPE_ERROR:
+                outline = theme.warning
             circle = QRectF(x - radius, y - radius, 2 * radius, 2 * radius)
             draw_rounded_rect(painter, circle, radius, fill, outline, 1.5)
         if len(names := self.summary.layer.inputs) > 1:

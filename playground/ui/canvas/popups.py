@@ -120,6 +120,10 @@ class PickerOption(NamedTuple):
     preview: Callable[[], object] | None = None
 
 
+FindOptions = Callable[[str], Sequence[PickerOption]]
+"""A function from the search text to the options that match it."""
+
+
 class SearchPicker(QFrame):
     """A search field above a list of matching options."""
 
@@ -128,7 +132,7 @@ class SearchPicker(QFrame):
     def __init__(self, parent: QWidget, theme: Theme) -> None:
         super().__init__(parent)
         self._theme = theme
-        self._find: Callable[[str], Sequence[PickerOption]] | None = None
+        self._find: FindOptions | None = None
         self.options: Sequence[PickerOption] = ()
         self.title, self.description = Label(role="caption"), Label(role="caption", wrap=True)
         self.query, self.list = QLineEdit(), QListWidget()
@@ -153,9 +157,7 @@ class SearchPicker(QFrame):
         self.list.currentRowChanged.connect(self._describe)
         self.list.itemClicked.connect(self._choose)
 
-    def begin(
-        self, title: str, placeholder: str, find: Callable[[str], Sequence[PickerOption]]
-    ) -> None:
+    def begin(self, title: str, placeholder: str, find: FindOptions) -> None:
         """Start a search. If `find` raises `UserError`, its message replaces the matches."""
         self._find = find
         self.setStyleSheet(_frame_style("#picker", self._theme))

@@ -17,7 +17,7 @@ from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.layout.placement import NOTE_WIDTH, WIDTH, Point
 from playground.ui.canvas.overlays import show_at, show_beside, to_view_rect
-from playground.ui.canvas.popups import InlineEditor, PickerOption, SearchPicker
+from playground.ui.canvas.popups import FindOptions, InlineEditor, PickerOption, SearchPicker
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.canvas.wiring import DraftWire
 
@@ -174,9 +174,7 @@ class CanvasPrompts(QObject):
         self._draft = self._draft or DraftWire(self._scene)
         self._draft.connect_ports(source, target, verdict)
 
-    def _pick(
-        self, title: str, placeholder: str, find: Callable[[str], list[PickerOption]], near: QRectF
-    ) -> None:
+    def _pick(self, title: str, placeholder: str, find: FindOptions, near: QRectF) -> None:
         self.picker.cancel()
         self.picker.begin(title, placeholder, find)
         show_beside(self.picker, self._view, near)
@@ -190,8 +188,7 @@ class CanvasPrompts(QObject):
             self._view.setFocus()
 
     def _type_name(self, label: str, text: str, id: int, accept: Callable[[str], None]) -> None:
-        card = self._scene.nodes[id].scene_rect()
-        self._view.bring_into_view(card)
+        self._view.bring_into_view(card := self._scene.nodes[id].scene_rect())
         rect = to_view_rect(self._view, card)
         size = QSize(max(rect.width(), _NAME_WIDTH), 0)
         self.field.begin(label, text, size, accept, multiline=False)

@@ -18,7 +18,7 @@ from playground.probes.tensor_images import TensorImage
 from playground.training.records import Phase
 from playground.ui.canvas.fonts import CanvasFonts
 from playground.ui.plots.axes import draw_bars, draw_rounded_rect, draw_text
-from playground.ui.plots.cells import CellGrid
+from playground.ui.plots.cells import CellGrid, grid_cell_at
 from playground.ui.plots.input_preview import fit_rect
 from playground.ui.theme.colours import rgb_image, signed_image
 from playground.ui.widgets.formatting import format_number

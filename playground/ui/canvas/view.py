@@ -27,7 +27,7 @@ from playground.probes.sample import BatchLossProbe, ThumbnailsProbe
 from playground.training.replay.recorded_step import NodeStop
 from playground.ui.canvas import gestures
 from playground.ui.canvas.card import CardItem
-from playground.ui.canvas.gestures import ClickGesture, Gesture, PanGesture
+from playground.ui.canvas.gestures import ClickGesture, DropGesture, Gesture, PanGesture
 from playground.ui.canvas.node import NodeItem
 from playground.ui.canvas.overlays import Breadcrumb, Callout, Minimap
 from playground.ui.canvas.prompts import CanvasPrompts
@@ -96,9 +96,7 @@ class Canvas(Viewport):
         if not self.viewport().rect().contains(point):
             self._cancel_gesture()
             return
-        self._gesture = self._gesture or gestures.DropGesture(
-            self, fragment, self.snap, self.callout
-        )
+        self._gesture = self._gesture or DropGesture(self, fragment, self.snap, self.callout)
         self._gesture.on_move(self.mapToScene(point))
 
     def drop(self, fragment: Fragment, pointer: QPoint) -> None:
@@ -190,9 +188,8 @@ class Canvas(Viewport):
         editor, card, clicked = self.editor, self.graph.card_at(point), self._selection_at(point)
         adding = bool(event.modifiers() & _MULTI_SELECT_KEYS)
         if not clicked:
-            return gestures.RubberBandGesture(
-                self, point, editor.selection if adding else Selection()
-            )
+            base_selection = editor.selection if adding else Selection()
+            return gestures.RubberBandGesture(self, point, base_selection)
         if isinstance(card, NodeItem) and (port := card.port_at(point)):
             return WiringGesture(self, port, self.callout, self._ask_for_layer)
         if adding or card is None:

@@ -174,19 +174,15 @@ class Viewport(QGraphicsView):
     def _keep_messages_in_view(self) -> None:
         """Refit if an error message made a card grow past the edge, hiding its repair button."""
         if self._min_fit_zoom and self.editor.plan.problems:
-            visible = self.visible_rect()
-            cards = (
-                item.scene_rect() for item in self.graph.nodes.values() if item.summary.message
-            )
+            visible, items = self.visible_rect(), self.graph.nodes.values()
+            cards = (item.scene_rect() for item in items if item.summary.message)
             cut_off = any(visible.intersects(card) and not visible.contains(card) for card in cards)
             if cut_off and self._scale_for(self._content()) >= self._min_fit_zoom:
                 self._fit_content(self._min_fit_zoom)
 
     def _scale_for(self, region: QRectF) -> float:
-        viewport = self.viewport()
-        return min(
-            viewport.width() / region.width(), viewport.height() / region.height(), _MAX_FIT_ZOOM
-        )
+        size = self.viewport().size()
+        return min(size.width() / region.width(), size.height() / region.height(), _MAX_FIT_ZOOM)
 
     def _set_scale(self, scale: float) -> None:
         scale = min(max(scale, _MIN_ZOOM), _MAX_ZOOM)
@@ -198,7 +194,7 @@ class Viewport(QGraphicsView):
         self.moved.emit()
 
     def _redraw(self) -> None:
-        """Repaint everything. The empty-canvas hint is not an item, so the scene cannot track it."""
+        """Repaint everything, since the scene does not track the hint on an empty canvas."""
         self.viewport().update()
 
     def _restyle(self) -> None:

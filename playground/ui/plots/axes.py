@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import floor
 from typing import Any, Self
 
 import numpy as np
@@ -39,9 +38,8 @@ def draw_placeholder(painter: QPainter, box: QRectF, text: str, theme: Theme) ->
     painter.fillRect(box, QColor(theme.zero))
     painter.setPen(QColor(theme.muted))
     painter.setFont(theme.font(theme.small))
-    painter.drawText(
-        box.adjusted(12, 0, -12, 0), Align.AlignCenter | Qt.TextFlag.TextWordWrap, text
-    )
+    centred = Align.AlignCenter | Qt.TextFlag.TextWordWrap
+    painter.drawText(box.adjusted(12, 0, -12, 0), centred, text)
 
 
 def draw_rounded_rect(
@@ -69,21 +67,8 @@ def draw_bars(painter: QPainter, box: QRectF, heights: Sequence[float], colours:
         painter.fillRect(QRectF(left, box.bottom() - height, 0.8 * spacing, height), QColor(colour))
 
 
-def grid_cell_at(box: QRectF, shape: Sequence[int], point: QPointF) -> tuple[int, int] | None:
-    """Return the (row, column) at a point, in a grid of `shape` that fills `box`."""
-    row = floor((point.y() - box.top()) / max(1, box.height()) * shape[0])
-    column = floor((point.x() - box.left()) / max(1, box.width()) * shape[1])
-    return (row, column) if 0 <= row < shape[0] and 0 <= column < shape[1] else None
-
-
-def grid_cell_rect(box: QRectF, shape: Sequence[int], cell: Sequence[int]) -> QRectF:
-    """Return the rectangle of the cell (row, column), in a grid of `shape` that fills `box`."""
-    width, height = box.width() / shape[1], box.height() / shape[0]
-    return QRectF(box.left() + cell[1] * width, box.top() + cell[0] * height, width, height)
-
-
 def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
-    return QPolygonF([QPointF(*point) for point in zip(x.tolist(), y.tolist(), strict=True)])
+    return QPolygonF(list(map(QPointF, x.tolist(), y.tolist())))
 
 
 @dataclass(frozen=True)

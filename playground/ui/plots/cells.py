@@ -1,10 +1,10 @@
 """Draws a heatmap in a rectangle, and maps points back to its cells."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from math import ceil
+from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from playground.data.readers.predictions import Columns
 from playground.layers import Shape
 from playground.probes.tensor_images import TensorImage
-from playground.ui.plots.axes import draw_text, grid_cell_at, grid_cell_rect
+from playground.ui.plots.axes import draw_text
 from playground.ui.theme.colours import signed_image
 from playground.ui.theme.schemes import ColourScheme
 from playground.ui.widgets.formatting import format_plain
@@ -23,7 +23,23 @@ from playground.ui.widgets.formatting import format_plain
 Cell = tuple[int, int]
 """A cell's (row, column)."""
 
+Element = tuple[tuple[int, ...], float]
+"""The index of a tensor element, and its value."""
+
 _MIN_MARK_SIZE = 6.0
+
+
+def grid_cell_at(box: QRectF, shape: Sequence[int], point: QPointF) -> Cell | None:
+    """Return the (row, column) at a point, in a grid of `shape` that fills `box`."""
+    row = floor((point.y() - box.top()) / max(1, box.height()) * shape[0])
+    column = floor((point.x() - box.left()) / max(1, box.width()) * shape[1])
+    return (row, column) if 0 <= row < shape[0] and 0 <= column < shape[1] else None
+
+
+def grid_cell_rect(box: QRectF, shape: Sequence[int], cell: Sequence[int]) -> QRectF:
+    """Return the rectangle of the cell (row, column), in a grid of `shape` that fills `box`."""
+    width, height = box.width() / shape[1], box.height() / shape[0]
+    return QRectF(box.left() + cell[1] * width, box.top() + cell[0] * height, width, height)
 
 
 @dataclass(frozen=True)
@@ -75,7 +91,7 @@ class CellGrid:
         near = product((row, max(row - 1, 0)), (column, max(column - 1, 0)))
         return next((cell for cell in near if index[cell] >= 0), None)
 
-    def element_at(self, point: QPointF, shape: Shape) -> tuple[tuple[int, ...], float] | None:
+    def element_at(self, point: QPointF, shape: Shape) -> Element | None:
         """Return the index, in a tensor of `shape`, and the value of the element at a point."""
         if (cell := self.cell_at(point)) is None:
             return None

@@ -270,10 +270,8 @@ class Chart(QWidget):
             colour = other.colour or colours.get(other.counterpart)
             if colour and name not in self.lines:
                 self.lines[name] = CurveLine(colour, dashed=True)
-        for item in (
-            *(item for line in self.lines.values() for item in line.items),
-            self.crosshair,
-        ):
+        items = [item for line in self.lines.values() for item in line.items]
+        for item in (*items, self.crosshair):
             self.plot.addItem(item, ignoreBounds=True)
         self.legend.show_names(colours | extra, self._total + len(extra))
 

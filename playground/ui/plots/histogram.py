@@ -4,7 +4,8 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPaintEvent
 
 from playground.probes.tensor_images import Histogram
-from playground.ui.plots.axes import draw_bars, grid_cell_at
+from playground.ui.plots.axes import draw_bars
+from playground.ui.plots.cells import grid_cell_at
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_count, format_number

@@ -56,11 +56,10 @@ class Legend(HoverWidget):
         return rects
 
     def hovered_name(self) -> str | None:
-        if (pointer := self.pointer) is None:
-            return None
-        return next(
-            (name for name, box in self.entry_rects().items() if box.contains(pointer)), None
-        )
+        for name, rect in self.entry_rects().items():
+            if self.pointer is not None and rect.contains(self.pointer):
+                return name
+        return None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)

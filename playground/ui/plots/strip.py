@@ -121,19 +121,16 @@ class PlotStrip(_Strip):
             losses[f"{name}, test"] = ComparisonCurve(curves.test_loss, "test", colour)
             # Another run's curves all have one colour, and three could not be told apart.
             if not is_other:
-                losses[f"{name}, validation"] = ComparisonCurve(
-                    curves.validation_loss, "validation"
-                )
+                curve = ComparisonCurve(curves.validation_loss, "validation")
+                losses[f"{name}, validation"] = curve
             accuracies[name] = ComparisonCurve(curves.test_accuracy, "test", colour, is_other)
             norms, ratios = (
                 {f"{name}, {layer}": ComparisonCurve(table[layer], layer) for layer in table}
                 for table in (curves.gradient_norm, curves.update_ratio)
             )
         self._update_last_step()
-        for chart, comparisons in zip(
-            self.charts, (losses, accuracies, norms, ratios), strict=True
-        ):
-            chart.show_comparisons(comparisons)
+        for chart, shown in zip(self.charts, (losses, accuracies, norms, ratios), strict=True):
+            chart.show_comparisons(shown)
 
     def _update_last_step(self) -> None:
         ends = (overlay.steps for overlay in self._overlays.value or ())
@@ -177,10 +174,8 @@ class PinStrip(_Strip):
         }
         charts = (Chart(*texts, layer_colours, axis, context.theme) for texts in helps.items())
         super().__init__(context, axis, *charts)
-        focus = context.focus
-        self.controls.addWidget(
-            make_button("Unpin All", "Stop plotting these weights.", focus.unpin_all)
-        )
+        unpin = make_button("Unpin All", "Stop plotting these weights.", context.focus.unpin_all)
+        self.controls.addWidget(unpin)
         self.empty = Label("Double-click any weight to pin it, and then train.", "muted")
         self.column.insertWidget(0, self.empty)
         self._watch = self._watch_curves(PinnedProbe, self._show)

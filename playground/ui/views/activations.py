@@ -16,7 +16,7 @@ from playground.probes.sample import MAX_MAPS, AttentionMaps, ImageStack
 from playground.probes.tensor_images import TensorImage
 from playground.ui.plots import key
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text
-from playground.ui.plots.cells import CellGrid, to_columns
+from playground.ui.plots.cells import CellGrid, Element, to_columns
 from playground.ui.plots.input_preview import fit_rect, show_newlines
 from playground.ui.plots.scales import format_value
 from playground.ui.theme.schemes import ColourScheme
@@ -59,9 +59,7 @@ def _draw_framed(painter: QPainter, tile: CellGrid, theme: ColourScheme) -> None
     tile.draw(painter, theme)
 
 
-def _element_at(
-    tiles: list[CellGrid], maps: ImageStack, point: QPointF
-) -> tuple[tuple[int, ...], float] | None:
+def _element_at(tiles: list[CellGrid], maps: ImageStack, point: QPointF) -> Element | None:
     return next(filter(None, (tile.element_at(point, maps.shape) for tile in tiles)), None)
 
 
@@ -232,6 +230,5 @@ class StateView(ProbeView[_States]):
             for title, image in result.items()
             for row in zip(*to_columns({"": image}, image.shape).values(), strict=True)
         ]
-        return dict(
-            zip(("tensor", "step", "feature", "value"), zip(*rows, strict=True), strict=True)
-        )
+        names = "tensor", "step", "feature", "value"
+        return dict(zip(names, zip(*rows, strict=True), strict=True))

@@ -50,17 +50,11 @@ class ProbeView(QWidget, Generic[R]):
         self._heading, self._controls = QHBoxLayout(), QHBoxLayout()
         self._lay_out()
         editor, focus, run = context.editor, context.focus, context.run
-        changes = (
-            editor.changed,
-            editor.selection_changed,
-            focus.changed,
-            focus.pins_changed,
-            *signals,
-        )
-        self.watch = ProbeWatcher(self, run, self.make_probe, lambda _: self.refresh(), *changes)
+        signals += editor.changed, editor.selection_changed, focus.changed, focus.pins_changed
+        self.watch = ProbeWatcher(self, run, self.make_probe, lambda _: self.refresh(), *signals)
         self.surface.pointer_moved.connect(self._update_caption)
         self.surface.clicked.connect(self._on_click)
-        for signal in (*changes, self.theme.changed):
+        for signal in (*signals, self.theme.changed):
             signal.connect(self.refresh)
 
     def _lay_out(self) -> None:
@@ -157,10 +151,8 @@ class ProbeView(QWidget, Generic[R]):
     def resizeEvent(self, event: object) -> None:
         """Fix the caption's height to fit the help, so that hover text does not move the plot."""
         bounds = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
-        lines = self.caption.fontMetrics().boundingRect(
-            bounds, Qt.TextFlag.TextWordWrap, self._help
-        )
-        self.caption.setFixedHeight(max(2 * LINE_HEIGHT, lines.height()))
+        text = self.caption.fontMetrics().boundingRect(bounds, Qt.TextFlag.TextWordWrap, self._help)
+        self.caption.setFixedHeight(max(2 * LINE_HEIGHT, text.height()))
 
     def showEvent(self, event: object) -> None:
         self.refresh()

@@ -10,14 +10,8 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from playground.data.readers.predictions import Columns
 from playground.probes.results import ConfusionMatrix, ConfusionProbe
-from playground.ui.plots.axes import (
-    LINE_HEIGHT,
-    Align,
-    draw_text,
-    grid_cell_at,
-    grid_cell_rect,
-    text_width,
-)
+from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
+from playground.ui.plots.cells import grid_cell_at, grid_cell_rect
 from playground.ui.plots.input_preview import show_newlines
 from playground.ui.plots.key import KeyContent, ramp
 from playground.ui.theme.colours import faded_image
@@ -53,12 +47,10 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
         return ramp("0", max_count, (self.theme.zero, self.theme.good))
 
     def area(self, result: ConfusionMatrix) -> QRectF:
-        available = self.plot_rect.adjusted(self._names_width(result), 0, 0, -LINE_HEIGHT)
-        width = min(
-            available.width(), len(result.classes) * _MAX_CELL_SIZE, 1.7 * available.height()
-        )
-        height = min(available.height(), width)
-        return QRectF(available.left() + (available.width() - width) / 2, 0, width, height)
+        bounds = self.plot_rect.adjusted(self._names_width(result), 0, 0, -LINE_HEIGHT)
+        width = min(bounds.width(), len(result.classes) * _MAX_CELL_SIZE, 1.7 * bounds.height())
+        height = min(bounds.height(), width)
+        return QRectF(bounds.left() + (bounds.width() - width) / 2, 0, width, height)
 
     def _names_width(self, result: ConfusionMatrix) -> int:
         longest = max(result.classes, key=len)
@@ -108,9 +100,8 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
         for index in range(0, count, ceil(spacing * count / area.width())):
             x = self.cell_rect(result, (0, index)).center().x()
             label = show_newlines(result.classes[index]) if names_fit else str(index)
-            draw_text(
-                painter, QRectF(x - 40, area.bottom(), 80, LINE_HEIGHT), label, self.theme.muted
-            )
+            box = QRectF(x - 40, area.bottom(), 80, LINE_HEIGHT)
+            draw_text(painter, box, label, self.theme.muted)
 
     def cell_rect(self, result: ConfusionMatrix, cell: tuple[int, ...]) -> QRectF:
         return grid_cell_rect(self.area(result), (len(result.classes),) * 2, cell)

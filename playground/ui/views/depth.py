@@ -14,7 +14,8 @@ from playground.probes import layer_statistics
 from playground.probes.layer_statistics import Distribution, LayerProfile, LayerProfiles
 from playground.training.metrics.statistics import QUANTILES
 from playground.ui.plots import scales
-from playground.ui.plots.axes import LINE_HEIGHT, PlotAxes, draw_text, grid_cell_at, text_width
+from playground.ui.plots.axes import LINE_HEIGHT, PlotAxes, draw_text, text_width
+from playground.ui.plots.cells import grid_cell_at
 from playground.ui.plots.key import KeyContent
 from playground.ui.plots.scales import AxisScale
 from playground.ui.views.base import ProbeView

@@ -12,7 +12,8 @@ from playground.probes.parameters import ParameterDetail, QuantileBands, Quantil
 from playground.probes.tensor_images import Histogram
 from playground.training.metrics.statistics import QUANTILES
 from playground.ui.plots import scales
-from playground.ui.plots.axes import PlotAxes, draw_bars, grid_cell_at, polygon
+from playground.ui.plots.axes import PlotAxes, draw_bars, polygon
+from playground.ui.plots.cells import grid_cell_at
 from playground.ui.plots.histogram import bar_colours, describe_bin
 from playground.ui.plots.key import ColourRamp, KeyContent
 from playground.ui.theme.colours import blend

@@ -118,9 +118,8 @@ class NeuronView(ProbeView[NeuronDiagram]):
             alpha = 0.2 + 0.8 * fraction if wide else 0.03 + 0.97 * fraction**2.5
             colour = with_alpha(theme.non_finite if level > _LINE_LEVELS else name, alpha)
             painter.setPen(QPen(colour, max(1.0, _MAX_LINE_WIDTH * fraction**2) if wide else 1))
-            painter.drawLines(
-                [_line(previous, column, *ends) for ends in np.argwhere(levels == level)]
-            )
+            pairs = np.argwhere(levels == level)
+            painter.drawLines([_line(previous, column, *pair) for pair in pairs])
 
     def _paint_column(self, painter: QPainter, column: _Column, width: float) -> None:
         layer, count = column.layer, len(column.ys)
@@ -148,9 +147,8 @@ class NeuronView(ProbeView[NeuronDiagram]):
         alignment = Align.AlignRight if on_left else Align.AlignLeft
         if column.size > 9:
             for y, label in zip(column.ys, column.layer.labels, strict=False):
-                draw_text(
-                    painter, QRectF(left, y - 7, width, 14), label, self.theme.muted, alignment
-                )
+                box = QRectF(left, y - 7, width, 14)
+                draw_text(painter, box, label, self.theme.muted, alignment)
 
     def _enlarged_rect(self, column: _Column, neuron: int) -> QRectF:
         available, small = self.plot_rect, column.rect(neuron)

@@ -146,9 +146,8 @@ class ResultsPage(ViewPage):
         self.boundary, self.confusion = BoundaryView(context), ConfusionView(context)
         self.examples, self.fit = ExamplesView(context), RegressionFitView(context)
         self.mistakes, self.saliency = MistakesView(context, self.confusion), SaliencyView(context)
-        self.adopt(
-            self.boundary, self.confusion, self.examples, self.fit, self.mistakes, self.saliency
-        )
+        self.adopt(self.boundary, self.confusion, self.examples, self.fit)
+        self.adopt(self.mistakes, self.saliency)
         RefreshWhenVisible(self, self._update_views, context.editor.changed)
 
     def _update_views(self) -> None:

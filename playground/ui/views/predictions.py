@@ -94,19 +94,14 @@ class _PredictionsView(ProbeView[SampleResults]):
 
         A sequence that is too long is cut at its start.
         """
-        rows = {
-            "input": sample.preview.tokens,
-            "target": sample.actual,
-            "predicted": sample.predicted,
-        }
+        inputs, muted = sample.preview.tokens, self.theme.muted
+        rows = {"input": inputs, "target": sample.actual, "predicted": sample.predicted}
         texts = (show_newlines(token) for tokens in rows.values() for token in tokens)
         spacing, margin = text_width(painter, *texts) + 3, text_width(painter, "predicted…") + _GAP
         first = max(0, len(sample.actual) - int((box.width() - margin) / spacing))
         for line, (name, tokens) in enumerate(rows.items()):
             cell = QRectF(box.left(), box.top() + line * (LINE_HEIGHT - 1), margin, LINE_HEIGHT)
-            draw_text(
-                painter, cell, f"{name}…" if first else name, self.theme.muted, Align.AlignLeft
-            )
+            draw_text(painter, cell, f"{name}…" if first else name, muted, Align.AlignLeft)
             for index, token in enumerate(tokens[first:], first):
                 cell = QRectF(cell.right(), cell.top(), spacing, LINE_HEIGHT)
                 is_correct = name != "predicted" or token == sample.actual[index]

@@ -12,14 +12,8 @@ from playground.data.readers.predictions import Columns
 from playground.probes.sample import SaliencyMap, SaliencyProbe
 from playground.probes.tensor_images import TensorImage
 from playground.ui.plots import scales
-from playground.ui.plots.axes import (
-    LINE_HEIGHT,
-    Align,
-    draw_text,
-    grid_cell_at,
-    grid_cell_rect,
-    text_width,
-)
+from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
+from playground.ui.plots.cells import grid_cell_at, grid_cell_rect
 from playground.ui.plots.input_preview import draw_input, fit_rect, show_newlines
 from playground.ui.plots.key import KeyContent, positive_ramp
 from playground.ui.theme.colours import signed_image
@@ -73,9 +67,8 @@ class SaliencyView(ProbeView[SaliencyMap]):
         theme, magnitudes = self.theme, result.magnitudes
         maximum = scales.finite_range(magnitudes)[1]
         footer = self.plot_rect.adjusted(0, self.plot_rect.height() - LINE_HEIGHT, 0, 0)
-        draw_text(
-            painter, footer, show_newlines(f"The gradient of {result.output_name}"), theme.muted
-        )
+        text = show_newlines(f"The gradient of {result.output_name}")
+        draw_text(painter, footer, text, theme.muted)
         if magnitudes.ndim == 1:
             self._paint_bars(painter, result, magnitudes / (maximum or 1))
             return

@@ -13,7 +13,8 @@ from playground.probes.layer_statistics import PointCloud, ProjectionProbe
 from playground.probes.plane import BoundaryProbe, DecisionRegions
 from playground.probes.results import RegressionFitProbe
 from playground.ui.plots import dots, scales
-from playground.ui.plots.axes import PlotAxes, grid_cell_at
+from playground.ui.plots.axes import PlotAxes
+from playground.ui.plots.cells import grid_cell_at
 from playground.ui.plots.key import KeyContent, ramp
 from playground.ui.theme import colours
 from playground.ui.theme.schemes import ColourScheme

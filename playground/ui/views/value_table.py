@@ -115,9 +115,8 @@ class ValueTableView(ParameterView[NumberBlock]):
         first = self.cell_rect(result, result.rows[0], result.columns[0])
         bounds = first | self.cell_rect(result, result.rows[-1], result.columns[-1])
         painter.setOpacity(0.45 if digits else 1)
-        painter.drawImage(
-            bounds, signed_image(TensorImage.from_matrix(values, result.limit), theme)
-        )
+        tensor = TensorImage.from_matrix(values, result.limit)
+        painter.drawImage(bounds, signed_image(tensor, theme))
         painter.setOpacity(1)
         for (row_offset, column_offset), value in np.ndenumerate(values) if digits else ():
             box = first.translated(column_offset * first.width() - 4, row_offset * first.height())

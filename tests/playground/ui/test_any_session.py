@@ -1,4 +1,4 @@
-"""Whatever a user does, in whatever order, scene, document and code agree."""
+"""After any sequence of edits, the scene, the document and the generated code agree."""
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -26,7 +26,7 @@ from playground.ui.panels.code import CodePanel
 from playground.ui.theme.schemes import Theme
 from tests.playground.export.scripts import generate
 
-PICKS = st.integers(0, 999)
+INDICES = st.integers(0, 999)
 POINTS = st.tuples(*[st.integers(-500, 1500).map(float)] * 2)
 NAMES = st.sampled_from(["a", "conv1", "class", "<b>é</b>", " ", "two\nlines", "Residual"])
 KINDS = st.sampled_from(
@@ -34,13 +34,13 @@ KINDS = st.sampled_from(
 )
 
 
-def pick(things, index):
-    things = list(things)
-    return things[index % len(things)] if things else None
+def pick(items, index):
+    items = list(items)
+    return items[index % len(items)] if items else None
 
 
-def picture(scene):
-    """All that a scene shows."""
+def scene_state(scene):
+    """Return everything that a scene shows, in a form that can be compared."""
     return (
         {
             id: (item.summary, item.box, item.pos(), item.selected)
@@ -52,8 +52,8 @@ def picture(scene):
     )
 
 
-class Session(RuleBasedStateMachine):
-    """`past` and `future` are what undo and redo ought to bring back."""
+class EditingMachine(RuleBasedStateMachine):
+    """Applies random edits. `past` and `future` hold what undo and redo should restore."""
 
     def __init__(self, file):
         super().__init__()
@@ -73,7 +73,7 @@ class Session(RuleBasedStateMachine):
         if self.editor.document != before:
             self.past, self.future = [*self.past, before], []
 
-    def choose(self, start, length):
+    def select_range(self, start, length):
         graph = self.editor.graph
         ids = [*graph.topological_order(), *(note.id for note in graph.notes)]
         start %= len(ids) or 1
@@ -86,22 +86,22 @@ class Session(RuleBasedStateMachine):
     def begin(self, name):
         self.editor.load(examples.load(name))
 
-    @rule(kind=KINDS, start=PICKS, length=st.integers(0, 1))
+    @rule(kind=KINDS, start=INDICES, length=st.integers(0, 1))
     def append(self, kind, start, length):
-        self.choose(start, length)
+        self.select_range(start, length)
         self.edit(self.editor.append, self.fragment(kind))
 
-    @rule(kind=KINDS, index=PICKS, on_wire=st.booleans(), at=POINTS)
-    def drop(self, kind, index, on_wire, at):
+    @rule(kind=KINDS, index=INDICES, on_wire=st.booleans(), position=POINTS)
+    def drop(self, kind, index, on_wire, position):
         wire = on_wire and pick(self.editor.graph.wires, index)
         self.edit(
             self.editor.insert,
             self.fragment(kind),
             InsertionPoint.on(wire) if wire else InsertionPoint(),
-            at,
+            position,
         )
 
-    @rule(first=PICKS, second=PICKS)
+    @rule(first=INDICES, second=INDICES)
     def wire(self, first, second):
         nodes = self.editor.graph.nodes
         source = pick((Port(n.id, name) for n in nodes for name in n.layer.outputs), first)
@@ -109,22 +109,28 @@ class Session(RuleBasedStateMachine):
         if source and target:
             self.edit(self.editor.wire, source, target)
 
-    @rule(start=PICKS, length=st.integers(1, 4), name=NAMES, at=POINTS, command=st.integers(0, 6))
-    def act_on_a_selection(self, start, length, name, at, command):
+    @rule(
+        start=INDICES,
+        length=st.integers(1, 4),
+        name=NAMES,
+        position=POINTS,
+        command=st.integers(0, 6),
+    )
+    def act_on_a_selection(self, start, length, name, position, command):
         editor = self.editor
-        self.choose(start, length)
+        self.select_range(start, length)
         commands = (
             editor.delete_selection,
             editor.duplicate,
             lambda: clipboard.cut(editor),
-            lambda: (clipboard.copy(editor), clipboard.paste(editor, at)),
+            lambda: (clipboard.copy(editor), clipboard.paste(editor, position)),
             lambda: editor.group(editor.selection.nodes, name),
-            lambda: editor.move(dict.fromkeys(editor.selection.ids, at)),
+            lambda: editor.move(dict.fromkeys(editor.selection.ids, position)),
             lambda: editor.selected_node and editor.rename(editor.selected_node.id, name),
         )
         self.edit(commands[command])
 
-    @rule(index=PICKS, command=st.sampled_from(["open", "ungroup", "repeat"]))
+    @rule(index=INDICES, command=st.sampled_from(["open", "ungroup", "repeat"]))
     def act_on_a_block(self, index, command):
         editor = self.editor
         node = pick((n for n in editor.graph.nodes if isinstance(n.layer, L.Block)), index)
@@ -137,26 +143,28 @@ class Session(RuleBasedStateMachine):
         else:
             self.edit(editor.configure, node.id, L.Block(node.layer.definition, 1 + index % 2))
 
-    @rule(index=PICKS)
+    @rule(index=INDICES)
     def repair(self, index):
         if problem := pick(self.editor.plan.problems, index):
             self.editor.reveal(problem.path)
             if problem.repair:
                 self.edit(self.editor.repair, problem.repair)
 
-    @rule(text=NAMES, at=POINTS, tidy=st.booleans())
-    def annotate_or_tidy(self, text, at, tidy):
-        self.edit(self.editor.tidy if tidy else lambda: self.editor.add_note(text, at))
+    @rule(text=NAMES, position=POINTS, tidy=st.booleans())
+    def annotate_or_tidy(self, text, position, tidy):
+        self.edit(self.editor.tidy if tidy else lambda: self.editor.add_note(text, position))
 
-    @rule(back=st.integers(0, 4), forth=st.integers(0, 3))
-    def undo_and_redo(self, back, forth):
-        trips = [(self.editor.undo, self.past, self.future)] * back
-        for travel, towards, behind in trips + [(self.editor.redo, self.future, self.past)] * forth:
+    @rule(undos=st.integers(0, 4), redos=st.integers(0, 3))
+    def undo_and_redo(self, undos, redos):
+        moves = [(self.editor.undo, self.past, self.future)] * undos
+        for move, source, destination in (
+            moves + [(self.editor.redo, self.future, self.past)] * redos
+        ):
             expected = self.editor.document
-            if towards:
-                behind.append(expected)
-                expected = towards.pop()
-            travel()
+            if source:
+                destination.append(expected)
+                expected = source.pop()
+            move()
             assert self.editor.document == expected
 
     @rule()
@@ -179,7 +187,9 @@ class Session(RuleBasedStateMachine):
         fresh.load(editor.document)
         fresh.open_path(editor.path)
         fresh.select(editor.selection)
-        assert picture(self.scene) == picture(GraphScene(fresh, self.theme, None, cached=False))
+        assert scene_state(self.scene) == scene_state(
+            GraphScene(fresh, self.theme, None, cached=False)
+        )
 
     @invariant()
     def the_code_is_the_document(self):
@@ -195,7 +205,7 @@ class Session(RuleBasedStateMachine):
 
 def test_scene_document_and_code_always_agree(themed, qtbot, tmp_path):
     run_state_machine_as_test(
-        lambda: Session(tmp_path / "any.playground"),
+        lambda: EditingMachine(tmp_path / "any.playground"),
         settings=settings(
             max_examples=12, stateful_step_count=25, derandomize=True, deadline=None, database=None
         ),

@@ -13,8 +13,8 @@ from playground.ui.theme.schemes import DARK, LIGHT, Theme
 from tests.playground.ui.panels import command
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
-EYES = {
-    "usual": np.eye(3),
+COLOUR_VISION = {
+    "normal": np.eye(3),
     "protanopia": [
         [0.152286, 1.052583, -0.204868],
         [0.114503, 0.786281, 0.099216],
@@ -31,26 +31,28 @@ TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 
 each_scheme = pytest.mark.parametrize("scheme", [DARK, LIGHT], ids=lambda scheme: scheme.name)
 
 
-def linear(colour):
+def linear_rgb(colour):
     rgb = np.array(QColor(colour).getRgbF()[:3])
     return np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
 
 
-def contrast(one, other):
-    """As WCAG defines it."""
-    dark, light = sorted(TO_XYZ[1] @ linear(colour) for colour in (one, other))
+def contrast(first, second):
+    """Return the contrast ratio of two colours, as WCAG defines it."""
+    dark, light = sorted(TO_XYZ[1] @ linear_rgb(colour) for colour in (first, second))
     return (light + 0.05) / (dark + 0.05)
 
 
-def distance(one, other, eye):
-    """In CIELAB, where about 2 can just be noticed."""
+def distance(first, second, vision):
+    """Return the CIELAB distance between two colours. About 2 is just noticeable."""
 
     def lab(colour):
-        xyz = TO_XYZ @ np.clip(EYES[eye] @ linear(colour), 0, 1) / TO_XYZ.sum(axis=1)
+        xyz = (
+            TO_XYZ @ np.clip(COLOUR_VISION[vision] @ linear_rgb(colour), 0, 1) / TO_XYZ.sum(axis=1)
+        )
         x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116)
         return np.array([116 * y - 16, 500 * (x - y), 200 * (y - z)])
 
-    return np.linalg.norm(lab(one) - lab(other))
+    return np.linalg.norm(lab(first) - lab(second))
 
 
 def colours_in(widget):
@@ -59,14 +61,14 @@ def colours_in(widget):
     return {f"#{pixel & 0xFFFFFF:06x}" for pixel in np.unique(pixels).tolist()}
 
 
-def system_turns(scheme):
+def set_system_scheme(scheme):
     QApplication.styleHints().colorSchemeChanged.emit(scheme)
     QApplication.processEvents()
 
 
 @each_scheme
-@pytest.mark.parametrize("eye", EYES)
-def test_colours_that_mean_different_things_can_be_told_apart(scheme, eye):
+@pytest.mark.parametrize("vision", COLOUR_VISION)
+def test_colours_that_mean_different_things_can_be_told_apart(scheme, vision):
     assert scheme.family_colours.keys() == set(Family)
     for group in (
         scheme.series,
@@ -74,16 +76,23 @@ def test_colours_that_mean_different_things_can_be_told_apart(scheme, eye):
         (scheme.positive, scheme.negative, scheme.zero),
         layer_colours(scheme, 21)[::10],
     ):
-        for one, other in combinations(group, 2):
-            assert distance(one, other, eye) > 15, (one, other)
+        for first, second in combinations(group, 2):
+            assert distance(first, second, vision) > 15, (first, second)
 
 
 @each_scheme
-def test_text_can_be_read_on_what_it_is_written_on(scheme):
-    inks = scheme.text, scheme.muted, scheme.accent, scheme.good, scheme.warning, scheme.error
-    papers = scheme.canvas, scheme.panel, scheme.card, scheme.field
-    pairs = [(ink, paper) for ink in inks for paper in papers]
-    pairs += [(ink, scheme.panel) for ink in (*scheme.series, scheme.positive)]
+def test_text_has_enough_contrast_with_its_background(scheme):
+    foregrounds = (
+        scheme.text,
+        scheme.muted,
+        scheme.accent,
+        scheme.good,
+        scheme.warning,
+        scheme.error,
+    )
+    backgrounds = scheme.canvas, scheme.panel, scheme.card, scheme.field
+    pairs = [(foreground, background) for foreground in foregrounds for background in backgrounds]
+    pairs += [(foreground, scheme.panel) for foreground in (*scheme.series, scheme.positive)]
     pairs += [(scheme.on_accent, scheme.accent), (scheme.text, scheme.selection)]
     pairs += [(scheme.muted, scheme.selection), (scheme.muted, scheme.hover)]
     assert [pair for pair in pairs if contrast(*pair) < 4.5] == []
@@ -101,15 +110,15 @@ def test_positive_is_orange_and_negative_blue(scheme):
 def test_each_icon_has_its_schemes_colour(qapp, scheme, name):
     image = style.icon(name, Theme(scheme)).pixmap(64).toImage()
     pixels = {image.pixelColor(x, y).name(QColor.NameFormat.HexArgb) for x, y in np.ndindex(64, 64)}
-    ink = scheme.muted if name in ("chevron", "folded") else scheme.on_accent
-    assert f"#ff{ink[1:]}" in pixels
+    foreground = scheme.muted if name in ("chevron", "folded") else scheme.on_accent
+    assert f"#ff{foreground[1:]}" in pixels
 
 
-def test_every_panel_follows_the_system_at_once(user):
+def test_every_panel_follows_a_change_of_the_system_scheme(user):
     window = user.window
     user.train(3)
     user.press("Ctrl+4", "Ctrl+3")
-    system_turns(Qt.ColorScheme.Light)
+    set_system_scheme(Qt.ColorScheme.Light)
     for view in (window.toolbar, window.layers, window.plots, window.inspector, window.status):
         assert LIGHT.panel in colours_in(view)
         assert not {DARK.panel, DARK.accent, DARK.positive, *DARK.series} & colours_in(view), view
@@ -122,7 +131,7 @@ def test_every_panel_follows_the_system_at_once(user):
 def test_a_chosen_theme_overrides_the_system_and_is_remembered(launch, stored):
     user = launch(preferences=stored())
     command(user, "theme light")
-    system_turns(Qt.ColorScheme.Dark)
+    set_system_scheme(Qt.ColorScheme.Dark)
     assert user.window.theme.scheme is LIGHT
     assert launch(preferences=stored()).window.theme.scheme is LIGHT
     user.return_to_window()

@@ -48,19 +48,21 @@ def make_chart(themed, qtbot):
         (False, [0, 0], [0, 0]),
     ],
 )
-def test_awkward_values_leave_gaps_and_the_rest_stay_in_view(make_chart, log, values, drawn):
+def test_non_finite_values_leave_gaps_and_the_rest_stay_in_view(make_chart, log, values, drawn):
     chart = make_chart({"a": curve(values)}, log=log)
     np.testing.assert_allclose(chart.lines["a"].mean.getData()[1], drawn)
     low, high = chart.plot.viewRange()[1]
     assert all(low < height < high for height in drawn if not np.isnan(height))
 
 
-def test_a_legend_of_many_long_names_is_a_band_that_names_what_is_pointed_at(make_chart, qtbot):
+def test_a_legend_of_many_long_names_is_a_band_that_names_the_hovered_curve(make_chart, qtbot):
     names = [f"encoder.{n}.attention.out_proj" for n in range(30)]
     chart = make_chart({name: curve([1]) for name in names}, log=True)
     legend = chart.legend
     assert len(set(legend.colours.values())) == 30
-    assert all(QRectF(legend.rect()).contains(at.center()) for at in legend.entry_rects().values())
+    assert all(
+        QRectF(legend.rect()).contains(rect.center()) for rect in legend.entry_rects().values()
+    )
     chart.show()
     qtbot.waitExposed(chart)
     qtbot.mouseMove(legend, legend.entry_rects()[names[25]].center().toPoint())
@@ -68,7 +70,7 @@ def test_a_legend_of_many_long_names_is_a_band_that_names_what_is_pointed_at(mak
     assert [name for name, line in chart.lines.items() if line.mean.opacity() == 1] == [names[25]]
 
 
-def test_of_hundreds_of_layers_some_are_drawn_from_first_to_last_and_the_legend_says_so(make_chart):
+def test_a_chart_of_hundreds_of_layers_draws_an_evenly_spaced_subset(make_chart):
     chart = make_chart({f"fc{n}": curve([1]) for n in range(311)}, log=True)
     assert list(chart.lines) == [f"fc{n}" for n in range(0, 311, 10)]
     assert chart.legend.summary == "32 of 311"
@@ -93,22 +95,22 @@ def test_a_map_with_more_cells_than_pixels_hides_no_spike(themed, qtbot, cell, v
     values = np.full((250, 400), 0.1, np.float32)
     values[cell] = value
     index = np.arange(values.size).reshape(values.shape)
-    heat_map = HeatmapWidget("", Theme())
-    qtbot.addWidget(heat_map)
-    heat_map.show_picture(TensorImage(values, index, 2.0, True), stretch=True)
-    heat_map.resize(60, 100)
-    image = heat_map.grab().toImage()
+    heatmap = HeatmapWidget("", Theme())
+    qtbot.addWidget(heatmap)
+    heatmap.show_picture(TensorImage(values, index, 2.0, True), stretch=True)
+    heatmap.resize(60, 100)
+    image = heatmap.grab().toImage()
     [(y, x)] = [(y, x) for y, x in np.ndindex(100, 60) if image.pixelColor(x, y).name() == colour]
-    heat_map.pointer = QPointF(x, y)
-    assert heat_map.hovered_cell() == cell
+    heatmap.pointer = QPointF(x, y)
+    assert heatmap.hovered_cell() == cell
 
 
 def test_the_inspector_says_when_cells_share_a_pixel(user):
     caption = user.window.inspector.detail.readout
-    for layer, words in (("fc1", "largest of several"), ("conv1", "Point at a picture")):
+    for layer, text in (("fc1", "largest of several"), ("conv1", "Point at a picture")):
         user.click(user.card(layer))
         user.settle()
-        user.wait_until(lambda words=words: words in caption.text())
+        user.wait_until(lambda text=text: text in caption.text())
 
 
 @pytest.mark.parametrize(
@@ -126,9 +128,9 @@ def test_large_counts_are_shortened(count, text):
     assert format_compact(count) == text
 
 
-def test_a_silhouette_opens_each_repeat_and_keeps_its_skip():
-    found = layer_bars(make_plan(residual_network(repeat=2)))
+def test_a_network_outline_expands_repeats_and_keeps_skip_connections():
+    bars = layer_bars(make_plan(residual_network(repeat=2)))
     # Input and a convolution, twice the block's seven layers, then Flatten, Linear and the loss.
-    assert [bar.values for bar in found] == [784, *[2 * 7 * 7] * 16, 10, 1]
-    merges = {place: bar.sources for place, bar in enumerate(found) if len(bar.sources) > 1}
+    assert [bar.values for bar in bars] == [784, *[2 * 7 * 7] * 16, 10, 1]
+    merges = {index: bar.sources for index, bar in enumerate(bars) if len(bar.sources) > 1}
     assert merges == {7: (6, 1), 14: (13, 8)}

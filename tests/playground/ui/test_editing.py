@@ -32,7 +32,7 @@ def test_search_narrows_the_palette_and_enter_adds_the_first_match(user):
     assert (user.card("pool3") - user.grid(13)).manhattanLength() <= 2
 
 
-def test_letters_build_from_a_tick_box_but_not_from_a_list(user):
+def test_letter_shortcuts_work_from_a_check_box_but_not_from_a_combo_box(user):
     user.click(user.card("conv1"))
     user.field("Bias").setFocus()
     user.press("Space")
@@ -90,7 +90,7 @@ def test_dragging_several_nodes_is_one_undo_step_and_wires_follow(user):
     assert user.card("fc3") == start
 
 
-def test_a_run_of_typing_is_one_undo_step_even_with_the_field_focused(user):
+def test_consecutive_typing_is_one_undo_step_even_with_the_field_focused(user):
     user.click(user.card("fc1"))
     user.fill("Outputs", 256)
     assert "256" in user.wire_labels()
@@ -107,7 +107,7 @@ def test_typing_goes_to_its_own_layer_when_another_is_clicked(user):
 
 
 @pytest.mark.parametrize(("label", "text"), [("Kernel", "0"), ("Batch", "2.5"), ("Rate", "nan")])
-def test_an_illegal_value_is_explained_and_put_back(user, label, text):
+def test_an_illegal_value_is_explained_and_reverted(user, label, text):
     user.click(user.card("conv1"))
     document, shown = user.window.editor.document, user.field(label).text()
     user.fill(label, text)
@@ -152,16 +152,16 @@ def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
         return names, user.wire_labels(), items, count, window.code.text.toPlainText()
 
     user.click_tab(3)
-    whole = views()
+    before_delete = views()
     user.click(user.card("conv2"))
     user.press("Del")
-    cut = views()
-    assert all(after != before for before, after in zip(whole, cut, strict=True))
+    after_delete = views()
+    assert all(after != before for before, after in zip(before_delete, after_delete, strict=True))
     for _ in range(50):
         user.press("Ctrl+Z")
-        assert views() == whole
+        assert views() == before_delete
         user.press("Ctrl+Shift+Z")
-        assert views() == cut
+        assert views() == after_delete
 
 
 def test_the_canvas_pans_zooms_about_the_pointer_and_fits_again(user):
@@ -198,7 +198,7 @@ def test_a_card_that_grows_with_a_problem_keeps_its_repair_in_view(user):
     assert canvas.visible_rect().contains(user.item("loss").scene_rect())
 
 
-def test_fitting_allows_for_letters_that_grow_as_the_view_shrinks(user):
+def test_fitting_allows_for_fonts_that_grow_as_the_view_zooms_out(user):
     canvas = user.window.canvas
     user.window.resize(1600, 760)
     user.click(user.card("loss"))
@@ -208,7 +208,7 @@ def test_fitting_allows_for_letters_that_grow_as_the_view_shrinks(user):
     assert canvas.visible_rect().contains(user.item("loss").scene_rect())
 
 
-def test_the_search_offers_the_twin_that_suits_the_wire_unless_one_is_named(user):
+def test_the_search_offers_the_1d_or_2d_layer_that_fits_unless_one_is_named(user):
     for after, typed, kind in (
         ("conv1", "bn", L.BatchNorm2d),
         ("fc1", "bn", L.BatchNorm1d),

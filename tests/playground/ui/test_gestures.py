@@ -20,9 +20,9 @@ from tests.playground.ui.user import centre
 SHIFT, RIGHT = Qt.KeyboardModifier.ShiftModifier, Qt.MouseButton.RightButton
 
 
-def colour_at(user, place):
+def colour_at(user, position):
     viewport = user.window.canvas.viewport()
-    return viewport.grab().toImage().pixelColor(viewport.mapFromGlobal(place))
+    return viewport.grab().toImage().pixelColor(viewport.mapFromGlobal(position))
 
 
 def undoes_in_one_step(user):
@@ -31,9 +31,9 @@ def undoes_in_one_step(user):
 
 
 def test_a_layer_dropped_on_a_wire_is_spliced_in_and_the_wire_shows_it_first(user):
-    plain = user.wire_into("fc3").pen().width()
+    normal_width = user.wire_into("fc3").pen().width()
     with user.dragging(user.palette_entry(L.Dropout), user.on_wire_into("fc3")):
-        assert user.wire_into("fc3").pen().width() > plain
+        assert user.wire_into("fc3").pen().width() > normal_width
         assert user.callout() == "Insert between relu4 and fc3"
     assert flow(user.graph).endswith("relu4 drop1 fc3 loss")
     assert placement.tidy_origin(user.graph) == (0, 0)
@@ -52,9 +52,9 @@ def test_click_drag_and_key_give_the_same_document_and_script(user):
 
     results, editor = [], user.window.editor
     on_wire, on_card = user.on_wire_into("fc3"), user.card("relu4")
-    drops = (lambda p=place: user.drop_layer(L.Dropout, p) for place in (on_wire, on_card))
-    for way in (by_click, by_key, *drops):
-        way()
+    drops = (lambda p=position: user.drop_layer(L.Dropout, p) for position in (on_wire, on_card))
+    for add_dropout in (by_click, by_key, *drops):
+        add_dropout()
         results.append((editor.document, generate(editor.plan)))
         assert undoes_in_one_step(user)
     assert "self.drop1(" in results[0][1]
@@ -78,13 +78,13 @@ def test_a_wire_dropped_on_nothing_asks_for_a_layer_that_can_follow(user):
     assert undoes_in_one_step(user)
 
 
-def test_ports_that_fit_light_up_and_the_others_say_why(user):
+def test_compatible_ports_are_highlighted_and_the_others_say_why(user):
     good = QColor(user.window.theme.good)
     with user.dragging(user.port("pool2", "output"), user.port("conv1", "input")):
         assert "would make a loop" in user.callout()
         names = ("relu1", "fc2", "relu3", "loss")
-        lit = [name for name in names if colour_at(user, user.port(name, "input")) == good]
-        assert lit == ["relu3"]
+        highlighted = [name for name in names if colour_at(user, user.port(name, "input")) == good]
+        assert highlighted == ["relu3"]
         user.hover(user.card("fc2"))
         assert "fc2 needs a flat input" in user.callout()
         user.press("Esc")
@@ -92,7 +92,7 @@ def test_ports_that_fit_light_up_and_the_others_say_why(user):
     assert not user.window.editor.history.can_undo
 
 
-def test_escape_abandons_a_move_and_no_command_runs_under_it(user):
+def test_escape_cancels_a_move_and_no_command_runs_during_it(user):
     start = user.card("fc3")
     with user.dragging(start, start + QPoint(50, 50)):
         user.press("Del", "Esc")
@@ -206,7 +206,7 @@ def test_the_button_on_a_card_repairs_it_and_makes_room(user):
     assert "flatten" not in user.graph.names
 
 
-def test_a_block_is_made_opened_edited_and_left(user):
+def test_a_block_is_created_opened_edited_and_closed(user):
     canvas, editor = user.window.canvas, user.window.editor
     user.click(user.card("conv1"))
     user.press("Shift+Right", "Shift+Right")
@@ -238,7 +238,7 @@ def test_a_residual_network_is_built_from_the_keyboard_alone(user):
     assert placement.tidy_origin(user.graph) == (0, 0)
 
 
-def test_the_right_button_pans_or_offers_what_applies(user):
+def test_the_right_button_pans_or_opens_a_menu_of_applicable_commands(user):
     start = user.card("fc1")
     user.drag(start, start + QPoint(30, 10), RIGHT)
     assert (user.card("fc1"), QApplication.activePopupWidget()) == (start + QPoint(30, 10), None)
@@ -250,7 +250,7 @@ def test_the_right_button_pans_or_offers_what_applies(user):
     assert user.feeders("relu3") == ["flatten"]
 
 
-def test_the_minimap_comes_when_the_graph_is_out_of_sight_and_leads_back(user):
+def test_the_minimap_appears_when_the_graph_is_out_of_view_and_a_click_pans_back(user):
     canvas = user.window.canvas
     assert not canvas.minimap.isVisible()
     canvas.pan_to(QPointF(5000, 0))
@@ -269,11 +269,11 @@ def test_cards_follow_the_theme(user):
     assert colour_at(user, corner) == QColor(LIGHT.card)
 
 
-def test_the_diagram_is_saved_as_text_and_lines_or_as_pixels(user, tmp_path):
+def test_the_diagram_is_saved_as_svg_or_png(user, tmp_path):
     for name in ("net.svg", "net.png"):
         user.press("Ctrl+Shift+D")
         user.give_path(tmp_path / name)
-    texts = {each.text for each in ElementTree.parse(tmp_path / "net.svg").iter()}
+    texts = {element.text for element in ElementTree.parse(tmp_path / "net.svg").iter()}
     assert user.graph.names | {"16×5×5"} <= texts
     assert QImage(str(tmp_path / "net.png")).width() > 2 * 5 * placement.WIDTH
 

@@ -1,4 +1,4 @@
-"""Wires as they are drawn, round corners and all, against cards as they are drawn."""
+"""Wires avoid cards, tested on the shapes that are drawn, including rounded corners."""
 
 from itertools import combinations, pairwise
 
@@ -21,7 +21,7 @@ from tests.playground.graphs import overlaps, with_skips
 pytestmark = pytest.mark.usefixtures("themed")
 
 
-def drawn(document):
+def scene_of(document):
     editor = Editor()
     editor.load(document)
     return GraphScene(editor, Theme(), None, cached=False)
@@ -29,7 +29,9 @@ def drawn(document):
 
 def crossings(scene):
     # A wire begins and ends on an edge, so that much of a card does not count.
-    cards = {i.summary.name: i.scene_rect().adjusted(1, -1, -1, 1) for i in scene.nodes.values()}
+    cards = {
+        item.summary.name: item.scene_rect().adjusted(1, -1, -1, 1) for item in scene.nodes.values()
+    }
     return [
         (wire, name)
         for wire, item in scene.wires.items()
@@ -39,43 +41,43 @@ def crossings(scene):
 
 
 def crossings_at_any_depth(scene):
-    found, editor = crossings(scene) + overlaps(scene.editor.graph), scene.editor
+    problems, editor = crossings(scene) + overlaps(scene.editor.graph), scene.editor
     for node in editor.graph.nodes:
         if isinstance(node.layer, L.Block):
             editor.open_block(node.id)
-            found += crossings_at_any_depth(scene)
+            problems += crossings_at_any_depth(scene)
             editor.close_block()
-    return found
+    return problems
 
 
 @pytest.mark.parametrize("name", examples.names())
 def test_no_wire_runs_through_a_node_in_an_example_or_its_blocks(name):
-    assert crossings_at_any_depth(drawn(examples.load(name))) == []
+    assert crossings_at_any_depth(scene_of(examples.load(name))) == []
 
 
 @pytest.mark.parametrize("block", BUILTIN_BLOCKS, ids=lambda block: block.name)
 def test_no_wire_runs_through_a_node_in_a_ready_made_block(block):
-    scene = drawn(Document())
+    scene = scene_of(Document())
     scene.editor.append(block.fragment)
     assert crossings_at_any_depth(scene) == []
 
 
 def test_the_long_skips_of_a_u_net_each_have_a_track_of_their_own():
-    scene = drawn(Document(placement.tidy(with_skips(15, {11: 4, 12: 3, 13: 2, 15: 1}))))
+    scene = scene_of(Document(placement.tidy(with_skips(15, {11: 4, 12: 3, 13: 2, 15: 1}))))
     assert crossings(scene) == []
-    stretches = [
+    segments = [
         (wire.source, a[1], *sorted((a[0], b[0])))
         for wire, item in scene.wires.items()
         for a, b in pairwise(item.route)
         if a[1] == b[1]
     ]
-    for (one, y, left, right), (other, y2, left2, right2) in combinations(stretches, 2):
+    for (one, y, left, right), (other, y2, left2, right2) in combinations(segments, 2):
         assert one == other or y != y2 or right <= left2 or right2 <= left
 
 
 def test_a_wire_passes_under_a_card_that_has_grown_rather_than_round_the_next_row():
     layers = L.Input(), L.Conv2d(), L.ReLU(), L.ReLU(), L.Linear(), L.CrossEntropyLoss()
-    scene = drawn(Document(placement.tidy(chain(*layers))))
+    scene = scene_of(Document(placement.tidy(chain(*layers))))
     scene.set_zoom(0.7)
     assert scene.nodes[5].box.bottom > 150
     assert crossings(scene) == []
@@ -86,15 +88,15 @@ def test_a_wire_passes_under_a_card_that_has_grown_rather_than_round_the_next_ro
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.lists(st.integers(0, 12), min_size=1, max_size=2), max_size=24))
-def test_no_wire_runs_through_a_node_in_any_tidy_graph(reaches):
+def test_no_wire_runs_through_a_node_in_any_tidy_graph(inputs):
     graph = chain(L.Input())
-    for id, backs in enumerate(reaches, 2):
-        layer = L.Add() if len(backs) == 2 else L.Identity()
+    for id, distances in enumerate(inputs, 2):
+        layer = L.Add() if len(distances) == 2 else L.Identity()
         graph = edits.add(graph, layer)
-        for port, back in zip(layer.inputs, backs, strict=True):
-            graph = edits.connect(graph, Port(max(1, id - 1 - back), "output"), Port(id, port))
+        for port, distance in zip(layer.inputs, distances, strict=True):
+            graph = edits.connect(graph, Port(max(1, id - 1 - distance), "output"), Port(id, port))
     # Inside a block that nothing feeds, no card has a problem to grow for.
-    scene = drawn(Document(chain(L.Block("any")), {"any": placement.tidy(graph)}))
+    scene = scene_of(Document(chain(L.Block("any")), {"any": placement.tidy(graph)}))
     scene.editor.open_block(1)
     assert len(scene.nodes) == len(graph.nodes)
     assert crossings_at_any_depth(scene) == []

@@ -1,4 +1,4 @@
-"""Cards, scales and links say what is so at the moment that is shown."""
+"""Cards, colour keys and links show values that are correct for the displayed step."""
 
 import re
 from dataclasses import replace
@@ -27,28 +27,28 @@ def loss_card(user):
     return user.item("loss").thumbnail.content
 
 
-def test_the_loss_card_is_of_the_weights_that_are_shown(launch):
+def test_the_loss_card_matches_the_weights_that_are_shown(launch):
     """The one sample is both the batch and the test set, so its loss can be worked out on paper."""
     user = launch("backprop-by-hand")
     run = user.window.run
     run.run_phase(Phase.BACKWARD)
     run.run_phase(Phase.UPDATE)
     rest(user)
-    assert float(loss_card(user).figure) == pytest.approx(user.snapshot.scores.loss, rel=5e-3)
+    assert float(loss_card(user).value) == pytest.approx(user.snapshot.scores.loss, rel=5e-3)
     assert user.snapshot.scores.loss < 0.5
     press(user, "Alt+Left")
-    assert loss_card(user).figure == "1.00"
+    assert loss_card(user).value == "1.00"
     user.window.focus.explain(ParameterSubject(Pin("4.weight", (0, 0))))
     explained(user, "fc2.weight[0, 0]")
     user.fill("Set the weight", "2")
     rest(user)
-    assert loss_card(user).figure == "9.00"  # (2 × 2 − 1)²
+    assert loss_card(user).value == "9.00"  # (2 × 2 − 1)²
 
 
-def test_a_walk_shows_nothing_of_a_node_before_it_has_run(launch):
+def test_stepping_shows_no_values_for_a_node_before_it_has_run(launch):
     user = launch("backprop-by-hand")
     press(user, "F10", "F10")
-    assert user.item("fc1").thumbnail.content.picture.values.max() == 2
+    assert user.item("fc1").thumbnail.content.image.values.max() == 2
     assert user.window.statusBar().scores.text() == ""
     assert user.snapshot.result_of(GradientFlowProbe) is None
     for name in ("relu1", "fc2", "loss"):
@@ -75,11 +75,11 @@ def test_a_link_that_is_no_longer_shown_leads_nowhere(launch):
     explained(user, "fc1[0]")
     old = re.findall(r'href="(\d+)"', panel.text.toHtml())
     follow(user, "The loss")
-    found = explained(user, "loss")
+    explanation = explained(user, "loss")
     for address in old:
         panel.text.anchorClicked.emit(QUrl(address))
     rest(user)
-    assert panel.explanation is found
+    assert panel.explanation is explanation
 
     follow(user, "fc2[0]")
     explained(user, "fc2[0]")
@@ -89,7 +89,7 @@ def test_a_link_that_is_no_longer_shown_leads_nowhere(launch):
     assert "href" not in panel.text.toHtml()
 
 
-def test_an_explanation_goes_with_its_run(launch):
+def test_resetting_the_run_discards_its_explanation(launch):
     user = launch("backprop-by-hand")
     panel, run = user.window.explain, user.window.run
     run.run_phase(Phase.BACKWARD)
@@ -106,7 +106,7 @@ def test_an_explanation_goes_with_its_run(launch):
 
 
 @pytest.mark.parametrize(
-    ("values", "words", "ends"),
+    ("values", "text", "ends"),
     [
         ([1, 1], "all 1.0", None),
         ([1, 1 + 1e-7], "all 1.0", None),
@@ -114,18 +114,18 @@ def test_an_explanation_goes_with_its_run(launch):
         ([0.5, 2], "from 0.50 to 2.0", ("0.50", "2.0")),
     ],
 )
-def test_the_two_ends_of_a_scale_differ(values, words, ends):
-    assert scales.format_range(*values, 2) == words
-    meaning = scatter.regression_key(np.array(values), DARK)
-    assert (meaning.low, meaning.high) == ends if ends else meaning == "no value but 1.0"
+def test_the_two_ends_of_a_scale_differ(values, text, ends):
+    assert scales.format_range(*values, 2) == text
+    content = scatter.regression_key(np.array(values), DARK)
+    assert (content.low, content.high) == ends if ends else content == "all 1.0"
 
 
 @pytest.mark.parametrize(
-    ("values", "words"),
-    [([0, 0], "no value but 0"), ([0, np.inf], "0 or not finite"), ([np.nan], "not finite")],
+    ("values", "text"),
+    [([0, 0], "all 0"), ([0, np.inf], "0 or not finite"), ([np.nan], "not finite")],
 )
-def test_a_scale_without_a_range_says_what_there_is(values, words):
-    assert key.signed_ramp(0, DARK, np.array(values)) == words
+def test_a_scale_without_a_range_describes_the_values(values, text):
+    assert key.signed_ramp(0, DARK, np.array(values)) == text
 
 
 def test_the_bins_of_a_histogram_of_zeros_have_a_width():

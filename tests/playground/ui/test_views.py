@@ -27,7 +27,7 @@ from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.user import centre
 
 
-def turn(user, page):
+def open_page(user, page):
     user.press(f"Alt+{list(user.window.stage.pages).index(page) + 1}")
     user.settle()
     return user.window.stage.pages[page]
@@ -37,9 +37,9 @@ def at(view, point):
     return view.surface.mapToGlobal(point.toPoint())
 
 
-def tour(user, layers=()):
-    """Show every view in turn, and draw it, point all over it and list it."""
-    window, seen = user.window, {}
+def visit_all_views(user, layers=()):
+    """Show each view in turn: paint it, hover over it, and list its data. Return the results."""
+    window, results = user.window, {}
 
     def visit():
         user.settle()
@@ -50,40 +50,40 @@ def tour(user, layers=()):
                 size = view.surface.size()
                 for x, y in np.ndindex(7, 7):
                     view.describe(view.result, QPointF(x * size.width() / 6, y * size.height() / 6))
-                assert len({len(each) for each in view.csv_columns(view.result).values()}) <= 1
+                assert len({len(column) for column in view.csv_columns(view.result).values()}) <= 1
                 assert view.key.content
-                seen[view.title] = view.result
+                results[view.title] = view.result
             assert view.result is not None or view.placeholder()
 
     for page in window.stage.pages:
-        turn(user, page)
+        open_page(user, page)
         visit()
     for layer in layers:
         select(user, layer)
         for tab in (1, 2, 0):
             window.inspector.tabs.setCurrentIndex(tab)
             visit()
-    return seen
+    return results
 
 
-ALWAYS = {
+COMMON_VIEWS = {
     *("Gradients by depth", "Activations by depth", "Dead and saturated", "Saliency"),
-    *("Picture", "Numbers", "Histogram", "Over time", "Worst mistakes", "Projection"),
+    *("Heatmap", "Exact values", "Histogram", "Over time", "Worst mistakes", "Projection"),
 }
 
 
 @pytest.mark.parametrize(
-    ("example", "layer", "own"),
+    ("example", "layer", "task_views"),
     [
         ("penguins", "fc1", {"Neurons", "Decision boundary", "Confusion matrix", "Activations"}),
         (
             "ripples",
             "fc1",
-            {"Neurons", "Decision boundary", "Predicted against actual", "Activations"},
+            {"Neurons", "Decision boundary", "Predicted vs. actual", "Activations"},
         ),
         ("resnet-fashion", "block1", {"Confusion matrix", "Activations"}),
         ("autoencoder", "conv1", {"Predicted sequences", "Activations"}),
-        ("lstm-adding", "lstm1", {"Predicted against actual", "State over time"}),
+        ("lstm-adding", "lstm1", {"Predicted vs. actual", "State over time"}),
         (
             "transformer-reverse",
             "encoder1",
@@ -91,10 +91,10 @@ ALWAYS = {
         ),
     ],
 )
-def test_each_task_gets_the_views_that_suit_it(launch, example, layer, own):
+def test_each_task_gets_the_views_that_suit_it(launch, example, layer, task_views):
     user = launch(example)
     user.train(2)
-    assert set(tour(user, [layer])) == ALWAYS | own
+    assert set(visit_all_views(user, [layer])) == COMMON_VIEWS | task_views
 
 
 def test_no_page_is_clipped_in_a_small_window(launch):
@@ -103,7 +103,7 @@ def test_no_page_is_clipped_in_a_small_window(launch):
     user.train(30)
     user.press("Ctrl+Shift+H")
     for page in user.window.stage.pages:
-        turn(user, page)
+        open_page(user, page)
         assert clipped(user.window) == []
     assert user.window.size().toTuple() == (1280, 720)
 
@@ -118,7 +118,7 @@ def test_a_run_with_every_view_open_ends_bit_for_bit_where_a_headless_one_does(l
     user.window.focus.toggle_pin(Pin("2.weight", (0, 0)))
     user.window.stage.speed.select(100)
     user.press("F4", "F5")
-    tour(user, ["relu1"])
+    visit_all_views(user, ["relu1"])
     user.train(1)
     user.save_as(tmp_path / "watched.playground")
     watched = open_project(str(tmp_path / "watched.playground")).state
@@ -126,20 +126,20 @@ def test_a_run_with_every_view_open_ends_bit_for_bit_where_a_headless_one_does(l
 
 
 @pytest.mark.parametrize("value", [0, 1e8, 3e38, 1e-44, np.nan, np.inf])
-def test_awkward_weights_are_drawn_truthfully(launch, tmp_path, value):
+def test_extreme_and_non_finite_weights_are_drawn_correctly(launch, tmp_path, value):
     document = examples.load("circle")
     state = trained(document, 2).state()
     state = replace(state, weights={k: np.full_like(x, value) for k, x in state.weights.items()})
     save_project(tmp_path / "odd.playground", SavedRun(document, state))
-    seen = tour(launch(str(tmp_path / "odd.playground")), ["tanh1"])
-    histogram = seen["Histogram"].views["weight"].histogram
-    np.testing.assert_equal(seen["Numbers"].values, np.float32(value))
+    results = visit_all_views(launch(str(tmp_path / "odd.playground")), ["tanh1"])
+    histogram = results["Histogram"].views["weight"].histogram
+    np.testing.assert_equal(results["Exact values"].values, np.float32(value))
     finite = np.isfinite(value)
     assert (histogram.counts.sum(), histogram.non_finite) == ((8, 0) if finite else (0, 8))
     assert histogram.limit == (np.float32(value) if finite else 0)
     if np.isnan(value):
-        assert seen["Confusion matrix"].nan_count == 150
-        assert np.isnan(seen["Decision boundary"].values).all()
+        assert results["Confusion matrix"].nan_count == 150
+        assert np.isnan(results["Decision boundary"].values).all()
 
 
 def test_a_network_of_one_weight_and_one_of_ten_million(user):
@@ -147,15 +147,15 @@ def test_a_network_of_one_weight_and_one_of_ten_million(user):
     start(user, Document(graph, data=Plane("ripples"), optimizer=SGD(0.01)))
     select(user, "fc2")
     user.train(1)
-    assert tour(user, ["fc2"])["Numbers"].values.shape == (1, 1)
+    assert visit_all_views(user, ["fc2"])["Exact values"].values.shape == (1, 1)
     graph = chain(L.Input(), L.Linear(3200), L.Linear(3200), L.Linear(2), L.CrossEntropyLoss())
     start(user, Document(graph, data=Plane(size=40)))
     select(user, "fc2")
     user.press("F8")
-    seen = tour(user)
-    assert seen["Histogram"].views["weight"].histogram.counts.sum() == 3200**2
-    assert user.window.stage.weights.picture.heading() == "Picture of some rows"
-    assert [layer.total for layer in seen["Neurons"].layers] == [2, 3200, 3200, 2]
+    results = visit_all_views(user)
+    assert results["Histogram"].views["weight"].histogram.counts.sum() == 3200**2
+    assert user.window.stage.weights.heatmap.heading() == "Heatmap of some rows"
+    assert [layer.total for layer in results["Neurons"].layers] == [2, 3200, 3200, 2]
 
 
 def test_a_thousand_classes(user, tmp_path):
@@ -163,8 +163,8 @@ def test_a_thousand_classes(user, tmp_path):
     np.savez(tmp_path / "many.npz", x=x, y=np.arange(5000) % 1000)
     data = opening.open_data(opening.OpenDataRequest(tmp_path / "many.npz")).source.fit()
     start(user, Document(chain(L.Input(), L.Linear(1000), L.CrossEntropyLoss()), data=data))
-    tally = tour(user, ["fc1"])["Confusion matrix"]
-    assert (len(tally.classes), tally.counts.sum()) == (1000, data.describe().test_size)
+    matrix = visit_all_views(user, ["fc1"])["Confusion matrix"]
+    assert (len(matrix.classes), matrix.counts.sum()) == (1000, data.describe().test_size)
 
 
 def test_wires_thin_out_as_the_gradient_vanishes_and_the_layer_is_marked(launch):
@@ -189,30 +189,32 @@ def test_the_canvas_follows_the_picked_sample_or_its_gradients(user):
     user.settle()
     sample = user.snapshot.result_of(ThumbnailsProbe)
     assert (sample.index, sample.gradients) == (2, True)
-    assert "Gradients for test sample 2" in user.window.stage.caption.words.text()
+    assert "Gradients for test sample 2" in user.window.stage.caption.label.text()
     user.press("Ctrl+,", "Ctrl+,", "Ctrl+,")
     assert user.window.focus.sample == 999
 
 
 def test_a_cell_of_the_confusion_matrix_opens_its_samples_and_one_is_followed(user):
-    page = turn(user, "Results")
-    tally = page.confusion.answer
-    fullest = tally.counts.argmax()
-    cell = tally.truths[fullest], tally.choices[fullest]
-    user.click(at(page.confusion, page.confusion.box(tally, cell).center()))
+    page = open_page(user, "Results")
+    matrix = page.confusion.result
+    fullest = matrix.counts.argmax()
+    cell = matrix.actual[fullest], matrix.predicted[fullest]
+    user.click(at(page.confusion, page.confusion.cell_rect(matrix, cell).center()))
     user.settle()
-    gallery = page.mistakes.answer
-    assert gallery.total == tally.counts[fullest]
-    assert {x.actual + x.answer for x in gallery.samples} == {tuple(tally.classes[x] for x in cell)}
+    mistakes = page.mistakes.result
+    assert mistakes.total == matrix.counts[fullest]
+    assert {x.actual + x.predicted for x in mistakes.samples} == {
+        tuple(matrix.classes[x] for x in cell)
+    }
     user.click(at(page.mistakes, page.mistakes.sample_rects()[1].center()))
-    assert user.window.stage.sample.value() == gallery.samples[1].index
+    assert user.window.stage.sample.value() == mistakes.samples[1].index
 
 
-def test_a_chosen_cell_is_let_go_while_the_network_is_unfinished(launch):
+def test_the_selected_cell_is_ignored_while_the_network_is_unfinished(launch):
     user = launch("circle")
-    page = turn(user, "Results")
-    user.click(at(page.confusion, page.confusion.box(page.confusion.answer, (0, 1)).center()))
-    assert page.mistakes.heading() == "blue taken for orange"
+    page = open_page(user, "Results")
+    user.click(at(page.confusion, page.confusion.cell_rect(page.confusion.result, (0, 1)).center()))
+    assert page.mistakes.heading() == "blue predicted as orange"
     user.window.editor.reveal((user.item("loss").id,))
     user.window.editor.delete_selection()
     assert page.mistakes.heading() == "Worst mistakes"
@@ -220,12 +222,12 @@ def test_a_chosen_cell_is_let_go_while_the_network_is_unfinished(launch):
 
 def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch):
     user = launch("circle")
-    view = turn(user, "Neurons").neurons
+    view = open_page(user, "Neurons").neurons
     first, second, _ = view.columns(view.result)
-    place = QPointF(0.3 * first.x + 0.7 * second.x, 0)
-    share = (place.x() - first.x - first.side / 2) / (second.x - first.x - first.side)
-    place.setY(first.ys[1] + share * (second.ys[3] - first.ys[1]))
-    user.hover(at(view, place))
+    position = QPointF(0.3 * first.x + 0.7 * second.x, 0)
+    fraction = (position.x() - first.x - first.size / 2) / (second.x - first.x - first.size)
+    position.setY(first.ys[1] + fraction * (second.ys[3] - first.ys[1]))
+    user.hover(at(view, position))
     readings = [view.caption.text()]
     user.train(3)
     readings.append(view.caption.text())
@@ -234,17 +236,17 @@ def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch
     assert float(readings[1].split()[-1]) == pytest.approx(
         view.result.layers[1].connections[3, 1], 1e-4
     )
-    user.double_click(at(view, place))
+    user.double_click(at(view, position))
     user.train(3)
     (curves,) = user.snapshot.result_of(PinnedProbe).values()
     assert curves.name == "fc1.weight[3, 1]"
     assert all(list(chart.lines) == [curves.name] for chart in user.window.pinned.charts)
 
 
-def test_the_grid_of_numbers_is_walked_zoomed_and_pinned_by_keyboard(user):
+def test_the_value_table_is_navigated_zoomed_and_pinned_by_keyboard(user):
     select(user, "fc1")
-    view = turn(user, "Weights").numbers
-    user.click(at(view, view.box(view.result, 2, 1).center()))
+    view = open_page(user, "Weights").table
+    user.click(at(view, view.cell_rect(view.result, 2, 1).center()))
     user.press(*["Down"] * 30, "Right", "Return")
     user.settle()
     assert user.window.focus.pins == (Pin(view.result.spec.key, (32, 2)),)
@@ -257,17 +259,17 @@ def test_the_grid_of_numbers_is_walked_zoomed_and_pinned_by_keyboard(user):
     assert view.result.values.size > 20 * block.values.size
 
 
-def test_the_table_sorts_and_filters_and_keeps_its_choice(user):
+def test_the_table_sorts_and_filters_and_keeps_its_selection(user):
     user.train(3)
     table, header = user.window.inspector.table, user.window.inspector.table.horizontalHeader()
-    running = [row[NAME] for row in cells(table)]
+    execution_order = [row[NAME] for row in cells(table)]
     heading = header.mapToGlobal(QPoint(header.sectionViewportPosition(GRADIENT) + 20, 8))
     for backwards in (False, True):
         user.click(heading)
         norms = [float(row[GRADIENT]) for row in cells(table)]
         assert norms == sorted(norms, reverse=backwards)
     user.click(heading)
-    assert [row[NAME] for row in cells(table)] == running
+    assert [row[NAME] for row in cells(table)] == execution_order
     user.fill("Filter parameters", "FC2")
     assert [row[NAME] for row in cells(table)] == ["fc2.weight", "fc2.bias"]
     assert user.window.inspector.detail.name.text() == "conv1.weight"
@@ -284,7 +286,7 @@ def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
     nearest = curve.mean[np.abs(curve.steps - plots.axis.hovered_step).argmin()]
     assert float(plots.gradients.readout.text().split()[1]) == pytest.approx(nearest, 1e-3)
     middle, none = QPointF(plots.loss.plot.rect().center()), Qt.KeyboardModifier.NoModifier
-    turned = QWheelEvent(
+    wheel_event = QWheelEvent(
         middle,
         middle,
         QPoint(),
@@ -294,7 +296,7 @@ def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
         Qt.ScrollPhase.NoScrollPhase,
         False,
     )
-    QApplication.sendEvent(plots.loss.plot.viewport(), turned)
+    QApplication.sendEvent(plots.loss.plot.viewport(), wheel_event)
     user.settle()
     assert len({tuple(chart.plot.viewRange()[0]) for chart in charts}) == 1
     assert set(np.diff(user.snapshot.result_of(CurvesProbe).train_loss.steps)) == {1}
@@ -305,9 +307,9 @@ def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
     assert [bool(len(x.mean.getData()[0])) for x in plots.loss.lines.values()] == [False, True]
 
 
-def test_a_view_is_saved_as_a_picture_and_as_numbers(launch, tmp_path):
+def test_a_view_is_saved_as_an_image_and_as_csv(launch, tmp_path):
     user = launch("penguins")
-    view = turn(user, "Results").confusion
+    view = open_page(user, "Results").confusion
     view.save.save_csv()
     user.give_path(tmp_path / "matrix")
     with (tmp_path / "matrix.csv").open() as file:
@@ -317,8 +319,15 @@ def test_a_view_is_saved_as_a_picture_and_as_numbers(launch, tmp_path):
     assert QImage(str(tmp_path / "matrix.png")).size() == view.size()
 
 
-def test_only_the_page_in_front_is_asked_for(user):
-    turn(user, "Layers")
-    asked = {type(probe).__name__ for probe in user.window.run.probes}
-    assert asked == {"Depth", "Curves", "Overlays", "Marks", "Rows", "Detail"}
+def test_only_the_visible_page_sends_probes(user):
+    open_page(user, "Layers")
+    probe_names = {type(probe).__name__ for probe in user.window.run.probes}
+    assert probe_names == {
+        "LayerProfilesProbe",
+        "CurvesProbe",
+        "RunOverlaysProbe",
+        "EventsProbe",
+        "ParameterRowsProbe",
+        "ParameterDetailProbe",
+    }
     assert user.snapshot.result_of(GradientFlowProbe) is None
