@@ -29,10 +29,10 @@ def main() -> int:
         print(f"{versions}, CuPy {backend.cupy.__version__} on {engine.cuda.get_device_name()}\n")
         return 0 if steps.report(steps.on_the_gpu(chosen)) else 1
     print(f"{versions}, NumPy {np.__version__} on {_blas()}\n")
-    held = steps.report(steps.on_the_cpu(chosen))
+    passed = steps.report(steps.on_the_cpu(chosen))
     if not args.only:
-        held &= resources.report()
-    return 0 if held else 1
+        passed &= resources.report()
+    return 0 if passed else 1
 
 
 def _gpu_problem() -> str | None:

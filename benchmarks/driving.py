@@ -22,6 +22,7 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         pause(0.02)
 
 
-def line(name: str, figure: str, target: str = "", held: bool = True) -> bool:
-    print(f"  {name:<38}{figure:>22}   {target}{'' if held else '   MISSED'}")
-    return held
+def print_row(name: str, figure: str, target: str = "", passed: bool = True) -> bool:
+    """Print one measurement beside its target, and return `passed`."""
+    print(f"  {name:<38}{figure:>22}   {target}{'' if passed else '   MISSED'}")
+    return passed

@@ -49,8 +49,8 @@ def network(size: int) -> Document:
     return Document(graph, data=RandomImage())
 
 
-class Bench(QObject):
-    """Each time runs from the act until the window has repainted."""
+class EditorBenchmark(QObject):
+    """Times edits and drags, each from the action until the canvas has repainted."""
 
     def __init__(self, window: MainWindow, clock: Clock) -> None:
         super().__init__(window)
@@ -64,14 +64,14 @@ class Bench(QObject):
         return False
 
     def measure(self, size: int, *, whole: bool) -> dict[str, float]:
-        """With `whole`, every node is in view; otherwise a screenful of readable ones."""
+        """Time each action. With `whole`, every node is in view, and otherwise a screenful."""
         editor, tanh = self._editor, Fragment.from_layer(L.Tanh())
         self._window.run.new(network(size))
         if whole:
             self._canvas.fit()
         # Near the start, so that nearly every other node has to move or be planned afresh.
         editor.select(Selection(frozenset({5})))
-        self._settle()
+        self._wait_for_frame()
         times = {
             "change a setting": self._edit(lambda: editor.configure(4, L.Linear(16, bias=False))),
             "insert a layer": self._edit(lambda: editor.append(tanh)),
@@ -83,7 +83,7 @@ class Bench(QObject):
         times["drag a wire"] = self._drag(self._canvas.mapFromScene(port))
         return times
 
-    def _settle(self) -> None:
+    def _wait_for_frame(self) -> None:
         """Wait for the training process's thumbnails, as they come between a person's edits."""
         run, deadline = self._window.run, time.monotonic() + _PATIENCE_S
         old = run.snapshot
@@ -93,24 +93,24 @@ class Bench(QObject):
             QTest.qWait(5)
         QTest.qWait(20)
 
-    def _time(self, act: Callable[[], object]) -> float:
+    def _time(self, action: Callable[[], object]) -> float:
         self._painted, deadline = False, time.monotonic() + _PATIENCE_S
         start = self._clock()
-        act()
+        action()
         while not self._painted:
             QApplication.processEvents()
             if time.monotonic() > deadline:
                 sys.exit("The canvas did not repaint.")
         return 1000 * (self._clock() - start)
 
-    def _edit(self, act: Callable[[], object]) -> float:
+    def _edit(self, action: Callable[[], object]) -> float:
         selection, times = self._editor.selection, []
         for _ in range(_ROUNDS):
-            times.append(self._time(act))
+            times.append(self._time(action))
             assert self._editor.history.can_undo
             self._editor.undo()
             self._editor.select(selection)
-            self._settle()
+            self._wait_for_frame()
         return median(times)
 
     def _drag(self, start: QPoint) -> float:
@@ -118,28 +118,28 @@ class Bench(QObject):
         start = self._canvas.viewport().mapTo(self._window, start)
         QTest.mousePress(handle, _LEFT, _PLAIN, start)
         QTest.qWait(20)
-        places = (start + QPoint(8, 5) * frame for frame in range(1, _FRAMES + 1))
-        times = [self._time(partial(self._move, place)) for place in places]
+        points = (start + QPoint(8, 5) * frame for frame in range(1, _FRAMES + 1))
+        times = [self._time(partial(self._move, point)) for point in points]
         QTest.keyClick(self._canvas, Qt.Key.Key_Escape)
         QTest.mouseRelease(handle, _LEFT, _PLAIN, start)
         return median(times)
 
-    def _move(self, place: QPoint) -> None:
-        QTest.mouseMove(self._window.windowHandle(), place)
+    def _move(self, point: QPoint) -> None:
+        QTest.mouseMove(self._window.windowHandle(), point)
         # A wire that has jumped to a port stays put for some frames. Each is charged in full.
         self._canvas.viewport().update()
 
 
 def report(title: str, small: dict[str, float], large: dict[str, float]) -> bool:
     print(f"{title:<26}{SMALL} nodes   target   {LARGE:,} nodes   ratio   target")
-    held = True
+    passed = True
     for name, ms in small.items():
         target, ratio = FRAME_MS if name.startswith("drag") else EDIT_MS, large[name] / ms
         verdict = "" if ms <= target and ratio <= GROWTH else "   MISSED"
-        held &= not verdict
+        passed &= not verdict
         figures = f"{ms:6.1f} ms{target:6.0f} ms{large[name]:11.1f} ms{ratio:7.1f}×{GROWTH:8.0f}×"
         print(f"  {name:<24}{figures}{verdict}")
-    return held
+    return passed
 
 
 def main() -> int:
@@ -153,13 +153,13 @@ def main() -> int:
     window.resize(1600, 1000)
     window.show()
     print(f"Medians in a 1600×1000 window on Qt's {application.platformName()} platform\n")
-    bench, held = Bench(window, clock), True
+    bench, passed = EditorBenchmark(window, clock), True
     try:
         for title, whole in (("As it opens", False), ("With every node in view", True)):
-            held &= report(title, *(bench.measure(size, whole=whole) for size in (SMALL, LARGE)))
+            passed &= report(title, *(bench.measure(size, whole=whole) for size in (SMALL, LARGE)))
     finally:
         window.shut_down()
-    return 0 if held else 1
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

@@ -11,16 +11,18 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.driving import line
+from benchmarks.driving import print_row
 from playground.project import examples, open_project, save_project
 from playground.training.replay.log import SavedRun
 
 EDITS_S, TRAINING_S = 5, 30
 _LONG_EVERY = 25
-"""One life in so many never saves, and lasts long enough to need the autosaves of its training."""
+"""One window in so many never saves, and lasts long enough to need autosaves of its training."""
 
 
 class Event(NamedTuple):
+    """One line that `kill_target` printed."""
+
     time: float
     what: str
     edits: int
@@ -32,29 +34,32 @@ class Event(NamedTuple):
         return Event(float(when), what, int(edits), int(step))
 
 
-def live(folder: Path, seconds: float, save_chance: float, *, in_save: bool) -> list[Event]:
-    """What one window did, ending with its death and that of its training process."""
-    command = [sys.executable, "-m", "benchmarks.victim", str(folder), str(save_chance)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as victim:
-        assert victim.stdout
+def run_and_kill(folder: Path, seconds: float, save_chance: float, *, in_save: bool) -> list[Event]:
+    """Start a window, kill it and its worker after a time, and return the events that it printed."""
+    command = [sys.executable, "-m", "benchmarks.kill_target", str(folder), str(save_chance)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as window:
+        assert window.stdout
         try:
-            events = [Event.parse(victim.stdout.readline())]
+            events = [Event.parse(window.stdout.readline())]
             while in_save and events[-1].what != "saving":
-                events.append(Event.parse(victim.stdout.readline()))
+                events.append(Event.parse(window.stdout.readline()))
             time.sleep(seconds)
         finally:
-            os.killpg(victim.pid, signal.SIGKILL)
+            os.killpg(window.pid, signal.SIGKILL)
         died = time.time()
-        events += map(Event.parse, victim.stdout)
+        events += map(Event.parse, window.stdout)
     return [*events, events[-1]._replace(time=died)]
 
 
-def seconds_lost(life: list[Event], recovered: Event, field: str) -> float:
-    """From the first thing that was done and not recovered. Earlier lives' work is all due."""
+def seconds_lost(log: list[Event], recovered: Event, field: str) -> float:
+    """The seconds from the first work that was not recovered to the kill.
+
+    It is infinite if even work from before this window is missing.
+    """
     kept = getattr(recovered, field)
-    if kept < getattr(life[0], field):
+    if kept < getattr(log[0], field):
         return float("inf")
-    return life[-1].time - next((x for x in life if getattr(x, field) > kept), life[-1]).time
+    return log[-1].time - next((x for x in log if getattr(x, field) > kept), log[-1]).time
 
 
 def main() -> int:
@@ -63,33 +68,33 @@ def main() -> int:
     parser.add_argument("--example", default="lenet-fashion")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    chance, lives = random.Random(options.seed), []
+    rng, logs = random.Random(options.seed), []
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "work.playground"
         save_project(file, SavedRun(examples.load(options.example)))
         for count in range(1, options.kills + 1):
             if count % _LONG_EVERY == 0:
-                lives.append(live(file.parent, chance.uniform(32, 45), 0, in_save=False))
+                logs.append(run_and_kill(file.parent, rng.uniform(32, 45), 0, in_save=False))
             elif count % 2:
-                lives.append(live(file.parent, chance.uniform(0, 3), 0.15, in_save=False))
+                logs.append(run_and_kill(file.parent, rng.uniform(0, 3), 0.15, in_save=False))
             else:
-                lives.append(live(file.parent, chance.uniform(0, 0.3), 0.5, in_save=True))
+                logs.append(run_and_kill(file.parent, rng.uniform(0, 0.3), 0.5, in_save=True))
             open_project(str(file))
-        starts = [life[0] for life in [*lives[1:], live(file.parent, 0, 0, in_save=False)]]
+        starts = [log[0] for log in [*logs[1:], run_and_kill(file.parent, 0, 0, in_save=False)]]
     edits, training = (
-        max(seconds_lost(life, start, field) for life, start in zip(lives, starts, strict=True))
+        max(seconds_lost(log, start, field) for log, start in zip(logs, starts, strict=True))
         for field in ("edits", "step")
     )
-    in_saves = sum(life[-1].what == "saving" for life in lives)
-    verdicts = [
-        line("kills, of which during a save", f"{len(lives)}, {in_saves}"),
-        line("edits and steps at the end", f"{starts[-1].edits:,}, {starts[-1].step:,}"),
-        line("most edits lost", f"{edits:.1f} s", f"≤ {EDITS_S} s", edits <= EDITS_S),
-        line(
+    in_saves = sum(log[-1].what == "saving" for log in logs)
+    passes = [
+        print_row("kills, of which during a save", f"{len(logs)}, {in_saves}"),
+        print_row("edits and steps at the end", f"{starts[-1].edits:,}, {starts[-1].step:,}"),
+        print_row("most edits lost", f"{edits:.1f} s", f"≤ {EDITS_S} s", edits <= EDITS_S),
+        print_row(
             "most training lost", f"{training:.1f} s", f"≤ {TRAINING_S} s", training <= TRAINING_S
         ),
     ]
-    return 0 if all(verdicts) else 1
+    return 0 if all(passes) else 1
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ def _large_data(folder: Path) -> Iterator[tuple[str, Document]]:
 
 
 def _projects(folder: Path, only: str) -> Iterator[tuple[str, str, list[str]]]:
-    """Each one's title, its name for the command, and options for `train`."""
+    """Each project's title, its name for the command, and options for `train`."""
     yield from ((name, name, []) for name in examples.names() if only in name)
     for title, document in (*_convolutions(), *_others(), *_large_data(folder)):
         if only in title:

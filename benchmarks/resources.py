@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 import engine
-from benchmarks.timing import race, verdict
+from benchmarks.timing import format_target, time_pair
 from engine.vision import datasets, transforms
 
 
@@ -29,14 +29,22 @@ class Row(NamedTuple):
     target: float | None
 
 
-def _probe(library: str, batch: int = 64, depth: int = 0, runs: int = 3) -> dict[str, float]:
-    """The medians of `probe.py`'s measurements over fresh processes, on one thread."""
+def _measure(library: str, batch: int = 64, depth: int = 0, runs: int = 3) -> dict[str, float]:
+    """The medians of `fresh_process.py`'s measurements over several runs, on one thread."""
     # Linux counts a parent's memory towards its child's peak, so a small process goes between.
     between = [sys.executable, "-c", "import subprocess, sys; subprocess.check_call(sys.argv[1:])"]
-    command = [*between, sys.executable, "-m", "benchmarks.probe", library, str(batch), str(depth)]
+    command = [
+        *between,
+        sys.executable,
+        "-m",
+        "benchmarks.fresh_process",
+        library,
+        str(batch),
+        str(depth),
+    ]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    found = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(runs)]
-    return {key: statistics.median(each[key] for each in found) for key in found[0]}
+    results = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(runs)]
+    return {key: statistics.median(each[key] for each in results) for key in results[0]}
 
 
 def _row(what: str, key: str, a: dict[str, float], b: dict[str, float], target: float) -> Row:
@@ -47,12 +55,12 @@ def _row(what: str, key: str, a: dict[str, float], b: dict[str, float], target: 
 
 def _processes() -> Iterator[Row]:
     compileall.compile_dir(Path(engine.__file__).parent, quiet=1)  # As pip did for PyTorch.
-    ours, theirs = _probe("engine", runs=5), _probe("torch", runs=5)
+    ours, theirs = _measure("engine", runs=5), _measure("torch", runs=5)
     yield _row("Import: ours, PyTorch's", "importing", ours, theirs, 0.2)
     yield _row("Peak memory training LeNet: ours, PyTorch's", "peak", ours, theirs, 0.5)
     pairs = {
-        "LeNet at batch 640, 64": (_probe("engine", batch=640), ours),
-        "40 convolutions, 4": (_probe("engine", depth=40), _probe("engine", depth=4)),
+        "LeNet at batch 640, 64": (_measure("engine", batch=640), ours),
+        "40 convolutions, 4": (_measure("engine", depth=40), _measure("engine", depth=4)),
     }
     for name, (large, small) in pairs.items():
         # "About tenfold": a larger problem also falls out of the cache.
@@ -73,7 +81,7 @@ def _fashion_sized(root: Path) -> Any:
     return datasets.FashionMNIST(root, transform=transforms.Compose(steps))
 
 
-class _Pictures:
+class _ImageDataset:
     """A dataset as users write one: it indexes two tensors, and prepares the image."""
 
     def __init__(self, images: Any, labels: Any) -> None:
@@ -96,18 +104,18 @@ def _loading() -> Iterator[Row]:
         return lambda: sum(1 for _ in t.utils.data.DataLoader(dataset, 64, shuffle=True))
 
     pairs = {
-        "FashionMNIST with transforms": (fashion, _Pictures(*theirs)),
+        "FashionMNIST with transforms": (fashion, _ImageDataset(*theirs)),
         "TensorDataset": (
             engine.utils.data.TensorDataset(*ours),
             torch.utils.data.TensorDataset(*theirs),
         ),
-        "a user's own Dataset": (_Pictures(*ours), _Pictures(*theirs)),
+        "a user's own Dataset": (_ImageDataset(*ours), _ImageDataset(*theirs)),
     }
-    for name, (mine, other) in pairs.items():
-        result = race(epoch(engine, mine), epoch(torch, other), rounds=3)
+    for name, (our_side, other) in pairs.items():
+        result = time_pair(epoch(engine, our_side), epoch(torch, other), rounds=3)
         first, second = (f"{seconds * 1e3:.4g} ms" for seconds in (result.ours, result.theirs))
         # A user's own `__getitem__` times five small ops for each sample, not the loader.
-        target = None if isinstance(mine, _Pictures) else 1.0
+        target = None if isinstance(our_side, _ImageDataset) else 1.0
         yield Row(f"Epoch of {name}: ours, PyTorch's", first, second, result.ratio, target)
 
 
@@ -116,8 +124,8 @@ def report() -> bool:
     engine.set_num_threads(1)
     torch.set_num_threads(1)
     print("\n| Measure | First | Second | Ratio | Target |\n|---|---|---|---|---|")
-    held = True
+    passed = True
     for what, first, second, ratio, target in (*_processes(), *_loading()):
-        print(f"| {what} | {first} | {second} | {ratio:.2f} | {verdict(ratio, target)} |")
-        held &= target is None or ratio <= target
-    return held
+        print(f"| {what} | {first} | {second} | {ratio:.2f} | {format_target(ratio, target)} |")
+        passed &= target is None or ratio <= target
+    return passed

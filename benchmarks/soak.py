@@ -11,7 +11,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.driving import line, pause, wait_until
+from benchmarks.driving import pause, print_row, wait_until
 from playground.model.editing.selection import Selection
 from playground.project import examples
 from playground.ui.shell.application import create_application
@@ -22,6 +22,8 @@ GROWTH = 1.1
 
 
 class Soak:
+    """Does random things to a window, as a user would over a long sitting."""
+
     def __init__(self, window: MainWindow, folder: Path, seed: int) -> None:
         self._window, self._run, self._editor = window, window.run, window.editor
         self._file, self._random = folder / "soak.playground", random.Random(seed)
@@ -29,7 +31,15 @@ class Soak:
 
     def visit(self, example: str) -> None:
         self._window.files.load(example)
-        others = [self.train, self.edit, self.rewind, self.walk, self.look, self.look, self.save]
+        others = [
+            self.train,
+            self.edit,
+            self.rewind,
+            self.step_nodes,
+            self.browse,
+            self.browse,
+            self.save,
+        ]
         for action in (self.train, *self._random.sample(others, len(others))):
             wait_until(lambda: self._run.is_up_to_date and self._run.snapshot.results, "catch up")
             action()
@@ -51,11 +61,11 @@ class Soak:
     def rewind(self) -> None:
         self._run.skip(-self._random.randint(1, max(1, self._run.snapshot.step)))
 
-    def walk(self) -> None:
+    def step_nodes(self) -> None:
         for _ in range(self._random.randint(1, 8)):
             self._run.step_node(forward=True)
 
-    def look(self) -> None:
+    def browse(self) -> None:
         stage, node = self._window.stage, self._random.choice(self._editor.graph.nodes)
         self._editor.select(Selection(frozenset({node.id})))
         stage.show_page(self._random.choice(list(stage.pages.values())))
@@ -73,13 +83,13 @@ class Soak:
 
 
 def is_flat(sizes: list[list[float]]) -> bool:
-    """The first third warms caches up, so the last is compared with the second."""
-    third, verdicts = len(sizes) // 3, []
-    for at, name in enumerate(("window", "training process")):
-        thirds = [median(x[at] for x in sizes[n * third :][:third]) for n in range(3)]
-        figure, held = ", ".join(f"{x:.0f}" for x in thirds), thirds[2] <= GROWTH * thirds[1]
-        verdicts.append(line(f"{name}, MB in each third", figure, f"≤ {GROWTH}×", held))
-    return all(verdicts)
+    """Whether memory has stopped growing. The first third warms caches, so is left out."""
+    third, passes = len(sizes) // 3, []
+    for index, name in enumerate(("window", "training process")):
+        thirds = [median(x[index] for x in sizes[n * third :][:third]) for n in range(3)]
+        figure, passed = ", ".join(f"{x:.0f}" for x in thirds), thirds[2] <= GROWTH * thirds[1]
+        passes.append(print_row(f"{name}, MB in each third", figure, f"≤ {GROWTH}×", passed))
+    return all(passes)
 
 
 def main() -> int:
@@ -101,17 +111,17 @@ def main() -> int:
                 sizes.append(soak.megabytes())
         finally:
             window.shut_down()
-    left, faults = (
+    left, errors = (
         len(psutil.Process().children(recursive=True)),
         len(window.error_reporter.tracebacks),
     )
-    verdicts = [
-        line("examples opened, actions", f"{len(sizes)}, {soak.actions}"),
+    passes = [
+        print_row("examples opened, actions", f"{len(sizes)}, {soak.actions}"),
         is_flat(sizes),
-        line("unexpected errors", str(faults), "0", not faults),
-        line("processes left", str(left), "0", not left),
+        print_row("unexpected errors", str(errors), "0", not errors),
+        print_row("processes left", str(left), "0", not left),
     ]
-    return 0 if all(verdicts) else 1
+    return 0 if all(passes) else 1
 
 
 if __name__ == "__main__":

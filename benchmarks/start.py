@@ -7,7 +7,7 @@ import time
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.driving import line
+from benchmarks.driving import print_row
 
 READY_S, _ROUNDS = 2, 5
 _APP = """
@@ -19,7 +19,7 @@ def watch():
     window = next(each for each in QApplication.topLevelWidgets() if each.inherits("QMainWindow"))
     wait_until(window.windowHandle().isExposed, "show")
     print(flush=True)
-    wait_until(lambda: window.run.snapshot.seen, "fill its views")
+    wait_until(lambda: window.run.snapshot.results, "fill its views")
     print(flush=True)
     window.shut_down()
 
@@ -29,7 +29,7 @@ main([])
 
 
 def start() -> list[float]:
-    """Where the platform allows, the user's own settings and autosaves are left out of it."""
+    """The seconds until the window shows, and until its views fill, with fresh user settings."""
     with TemporaryDirectory() as folder:
         command = [sys.executable, "-c", _APP]
         environment = os.environ | {"XDG_CONFIG_HOME": folder, "XDG_STATE_HOME": folder}
@@ -40,8 +40,12 @@ def start() -> list[float]:
 
 def main() -> int:
     shown, filled = map(median, zip(*(start() for _ in range(_ROUNDS)), strict=True))
-    line("window shown", f"{shown:.2f} s")
-    return 0 if line("views filled", f"{filled:.2f} s", f"≤ {READY_S} s", filled <= READY_S) else 1
+    print_row("window shown", f"{shown:.2f} s")
+    return (
+        0
+        if print_row("views filled", f"{filled:.2f} s", f"≤ {READY_S} s", filled <= READY_S)
+        else 1
+    )
 
 
 if __name__ == "__main__":

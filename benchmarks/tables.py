@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import Step, race, verdict
+from benchmarks.timing import Step, format_target, time_pair
 from playground.data import opening
 
 _ROWS = 100_000
@@ -46,7 +46,7 @@ def loading(path: Path) -> Step:
 
 
 def preparing(path: Path) -> Step:
-    """That, and on to arrays that are ready for training."""
+    """Loading, and then fitting and encoding into arrays that are ready for training."""
     return lambda: loading(path)().source.fit().load()
 
 
@@ -81,7 +81,7 @@ def main() -> int:
         }
         rows = []
         for what, (first, second, target) in times.items():
-            result = race(first, second, rounds=5)
+            result = time_pair(first, second, rounds=5)
             rows.append(
                 (what, f"{result.ours:.3g} s | {result.theirs:.3g} s", result.ratio, target)
             )
@@ -89,7 +89,7 @@ def main() -> int:
         rows.append(("Peak memory of the same", f"{more:.0f} MB | {less:.0f} MB", more / less, 12))
     print("| Measure | First | Second | Ratio | Target |\n|---|---|---|---|---|")
     for what, figures, ratio, target in rows:
-        print(f"| {what} | {figures} | {ratio:.2f} | {verdict(ratio, target)} |")
+        print(f"| {what} | {figures} | {ratio:.2f} | {format_target(ratio, target)} |")
     return int(any(target is not None and ratio > target for *_, ratio, target in rows))
 
 

@@ -1,4 +1,4 @@
-"""One training step, and a fair race between two of them."""
+"""One training step, and timing two steps side by side."""
 
 import statistics
 import time
@@ -40,7 +40,7 @@ def make_step(t: Any, net: Any, shape: tuple[int, ...], device: str = "cpu") -> 
 
 
 @dataclass(frozen=True)
-class Race:
+class PairedTiming:
     """Median seconds for each side, and the quartiles of our time over theirs."""
 
     ours: float
@@ -56,12 +56,14 @@ class Race:
         return f"{middle:.2f} ({low:.2f}–{high:.2f})"
 
 
-def race(ours: Step, theirs: Step, rounds: int = _ROUNDS) -> Race:
-    """Take turns, so that a slow moment of the machine's falls on both sides."""
+def time_pair(ours: Step, theirs: Step, rounds: int = _ROUNDS) -> PairedTiming:
+    """Time two steps in turns, so that a slow spell of the machine affects both."""
     turns = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
-    mine, others = zip(*turns, strict=True)
+    our_side, their_side = zip(*turns, strict=True)
     quartiles = statistics.quantiles([a / b for a, b in turns], method="inclusive")
-    return Race(statistics.median(mine), statistics.median(others), tuple(quartiles))
+    return PairedTiming(
+        statistics.median(our_side), statistics.median(their_side), tuple(quartiles)
+    )
 
 
 def seconds(step: Step) -> float:
@@ -74,6 +76,6 @@ def seconds(step: Step) -> float:
     return statistics.median(times)
 
 
-def verdict(ratio: float, target: float | None) -> str:
-    """A table's Target column."""
+def format_target(ratio: float, target: float | None) -> str:
+    """The text of a table's Target column, which says if the target was missed."""
     return "" if target is None else f"{target}" if ratio <= target else f"{target} MISSED"

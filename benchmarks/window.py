@@ -12,7 +12,7 @@ from statistics import median
 import psutil
 from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
-from benchmarks.driving import line, pause
+from benchmarks.driving import pause, print_row
 from playground.probes.curves import CurvesProbe
 from playground.probes.sample import ThumbnailsProbe
 from playground.ui.shell.application import create_application
@@ -20,37 +20,38 @@ from playground.ui.shell.window import MainWindow
 from playground.ui.theme.schemes import Theme
 
 STEPS = {"spiral": 8000, "lenet-fashion": 800}
-FRAMES, STALL_MS, SHARE, IDLE, GROWTH = 25, 100, 0.8, 0.01, 1.25
+FRAMES, STALL_MS, MIN_SPEED_FRACTION, IDLE, GROWTH = 25, 100, 0.8, 0.01, 1.25
 _ROUNDS, _IDLE_S, _TICK_MS = 3, 3, 5
 
 
 @dataclass(frozen=True)
-class Figures:
+class Measurements:
+    """The speed of training in the window. The first four fields are counts a second."""
+
     steps: float
     frames: float
     plots: float
     thumbnails: float
-    """These four are counts a second."""
     stall_ms: float
     frame_ms: float
     """The window's own processor time."""
 
 
-class Bench(QObject):
-    """A frame counts once the window has been repainted with a new state of the run."""
+class WindowBenchmark(QObject):
+    """Trains in a window, and counts a frame each time it repaints with a new step."""
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self.window, self._run = window, window.run
         self._painted: set[int] = set()
-        self._answered: dict[type, set[int]] = {}
+        self._probe_steps: dict[type, set[int]] = {}
         window.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.UpdateRequest:
             self._painted.add(self._run.snapshot.step)
-            for probe, seen in self._run.snapshot.results.items():
-                self._answered.setdefault(type(probe), set()).add(seen.step)
+            for probe, result in self._run.snapshot.results.items():
+                self._probe_steps.setdefault(type(probe), set()).add(result.step)
         return False
 
     def open(self, example: str) -> None:
@@ -59,7 +60,7 @@ class Bench(QObject):
         while self._run.is_opening or not self._run.snapshot.results:
             pause(0.1)
 
-    def train(self, steps: int) -> Figures:
+    def train(self, steps: int) -> Measurements:
         run, loop, ticks = self._run, QEventLoop(), list[float]()
         first, timer = run.snapshot.step, QTimer(interval=_TICK_MS)
         timer.setTimerType(Qt.TimerType.PreciseTimer)
@@ -70,29 +71,29 @@ class Bench(QObject):
                 loop.quit()
 
         timer.timeout.connect(tick)
-        self._painted, self._answered, spent = set(), {}, time.process_time()
+        self._painted, self._probe_steps, spent = set(), {}, time.process_time()
         run.toggle()
         timer.start()
         loop.exec()
         timer.stop()
         seconds, frames = ticks[-1] - ticks[0], len(self._painted)
         plots, thumbnails = (
-            len(self._answered.get(kind, ())) for kind in (CurvesProbe, ThumbnailsProbe)
+            len(self._probe_steps.get(kind, ())) for kind in (CurvesProbe, ThumbnailsProbe)
         )
-        figures = Figures(
+        measurements = Measurements(
             *(each / seconds for each in (run.snapshot.step - first, frames, plots, thumbnails)),
             stall_ms=1000 * max(later - earlier for earlier, later in pairwise(ticks)),
             frame_ms=1000 * (time.process_time() - spent) / frames,
         )  # type: ignore[misc]
         run.toggle()
         pause(1)
-        return figures
+        return measurements
 
     def _processes(self) -> tuple[psutil.Process, ...]:
         return psutil.Process(), psutil.Process(self.window.worker.pid)
 
-    def idle_share(self) -> float:
-        """Of one core, for the window and its training process together."""
+    def idle_cpu_fraction(self) -> float:
+        """The fraction of one core that the window and its worker use while paused."""
         before = sum(sum(each.cpu_times()[:2]) for each in self._processes())
         pause(_IDLE_S)
         return (sum(sum(each.cpu_times()[:2]) for each in self._processes()) - before) / _IDLE_S
@@ -107,47 +108,47 @@ def headless_rate(example: str, steps: int) -> float:
     return float(steps / report["seconds"])
 
 
-def compare(bench: Bench, example: str) -> bool:
+def compare(bench: WindowBenchmark, example: str) -> bool:
     rounds = []
     for _ in range(_ROUNDS):
         bench.open(example)
         rounds.append((headless_rate(example, STEPS[example]), bench.train(STEPS[example])))
-    share = median(ours.steps / headless for headless, ours in rounds)
+    fraction = median(ours.steps / headless for headless, ours in rounds)
     frames, steps, plots, thumbnails = (
         median(getattr(ours, name) for _, ours in rounds)
         for name in ("frames", "steps", "plots", "thumbnails")
     )
-    stall, idle = max(ours.stall_ms for _, ours in rounds), bench.idle_share()
+    stall, idle = max(ours.stall_ms for _, ours in rounds), bench.idle_cpu_fraction()
     print(example)
-    verdicts = [
-        line("frames a second", f"{frames:.1f}", f"≥ {FRAMES}", frames >= FRAMES),
-        line("  with new plots, new thumbnails", f"{plots:.1f}, {thumbnails:.1f}"),
-        line("longest stall", f"{stall:.0f} ms", f"≤ {STALL_MS} ms", stall <= STALL_MS),
-        line(
+    passes = [
+        print_row("frames a second", f"{frames:.1f}", f"≥ {FRAMES}", frames >= FRAMES),
+        print_row("  with new plots, new thumbnails", f"{plots:.1f}, {thumbnails:.1f}"),
+        print_row("longest stall", f"{stall:.0f} ms", f"≤ {STALL_MS} ms", stall <= STALL_MS),
+        print_row(
             "steps a second, of headless",
-            f"{steps:,.0f}, {share:.0%}",
-            f"≥ {SHARE:.0%}",
-            share >= SHARE,
+            f"{steps:,.0f}, {fraction:.0%}",
+            f"≥ {MIN_SPEED_FRACTION:.0%}",
+            fraction >= MIN_SPEED_FRACTION,
         ),
-        line("processor when paused", f"{idle:.1%}", f"≤ {IDLE:.0%}", idle <= IDLE),
+        print_row("processor when paused", f"{idle:.1%}", f"≤ {IDLE:.0%}", idle <= IDLE),
     ]
-    return all(verdicts)
+    return all(passes)
 
 
-def endure(bench: Bench, steps: int) -> bool:
-    """The same stretch of spiral, early and late."""
-    stretch, found = 5000, []
+def compare_long_run(bench: WindowBenchmark, steps: int) -> bool:
+    """Compare frame time and memory early and late in one long run of `spiral`."""
+    stretch, results = 5000, []
     bench.open("spiral")
     for end in (10_000, steps):
         bench.train(end - stretch - bench.window.run.snapshot.step)
-        found.append([bench.train(stretch).frame_ms, *bench.megabytes()])
+        results.append([bench.train(stretch).frame_ms, *bench.megabytes()])
     print(f"spiral, after 10,000 steps and after {steps:,}")
     names = "frame time, ms", "window's memory, MB", "training process's memory, MB"
-    verdicts = [
-        line(name, f"{early:.1f}, {late:.1f}", f"≤ {GROWTH}×", late <= GROWTH * early)
-        for name, early, late in zip(names, *found, strict=True)
+    passes = [
+        print_row(name, f"{early:.1f}, {late:.1f}", f"≤ {GROWTH}×", late <= GROWTH * early)
+        for name, early, late in zip(names, *results, strict=True)
     ]
-    return all(verdicts)
+    return all(passes)
 
 
 def main() -> int:
@@ -161,15 +162,15 @@ def main() -> int:
     window.stage.show_page(window.stage.pages[options.page])
     print(f"A 1600×1000 window on Qt's {application.platformName()} platform\n")
     try:
-        bench = Bench(window)
-        held = (
-            [endure(bench, options.endure)]
+        bench = WindowBenchmark(window)
+        passed = (
+            [compare_long_run(bench, options.endure)]
             if options.endure
             else [compare(bench, x) for x in STEPS]
         )
     finally:
         window.shut_down()
-    return 0 if all(held) else 1
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

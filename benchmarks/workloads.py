@@ -9,15 +9,15 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Workload:
-    """The targets are the most that our time may be, over PyTorch's."""
+    """A network and its input shape. A target is the limit on our step time over PyTorch's."""
 
     name: str
     build: Callable[[Any], Any]
     shape: tuple[int, ...]
     targets: tuple[float, float] | None = None
-    """At one thread and at two. A workload without them shows that the speed is general."""
+    """The targets at one thread and at two. A workload without any checks other shapes."""
     gpu_target: float | None = None
-    """At this batch size and at 512."""
+    """The target on a GPU, at this batch size and at 512."""
 
 
 def mlp(nn: Any, sizes: Sequence[int], activation: str = "ReLU") -> Any:

@@ -12,7 +12,7 @@ from playground.ui.shell.export_dialogs import ExportDialog
 
 
 def edit(user):
-    user.fill("Batch", 32)
+    user.fill("Batch size", 32)
 
 
 def train(user):

@@ -47,7 +47,7 @@ def test_a_dead_worker_is_reported_and_replaced_and_goes_on_from_the_saved_file(
     user.train(1)
     user.save_as(tmp_path / "trained.playground")
     step = user.snapshot.step
-    user.fill("Batch", 32)
+    user.fill("Batch size", 32)
     os.kill(user.window.worker.pid, signal.SIGKILL)
     assert "last saved" in user.answer("OK")
     user.settle()

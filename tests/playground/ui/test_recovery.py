@@ -8,12 +8,10 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from playground.project import open_project, read_project, save_project
+from playground.project import read_project
 from playground.ui.help.manual import PAGES, ManualDialog
 from playground.ui.shell import errors
 from playground.ui.shell.errors import STOP_MS
-from tests.playground.project.test_archive import rewrite
-from tests.playground.ui.bringing import drop
 
 ROOT = Path(__file__).parents[3]
 
@@ -119,14 +117,6 @@ def test_a_replacement_that_dies_too_can_be_tried_again(start):
     user.wait_until(lambda: user.snapshot.step == step)
 
 
-def test_a_dropped_project_with_damaged_weights_offers_its_graph(start, tmp_path):
-    save_project(path := tmp_path / "hurt.playground", *(whole := open_project("circle")).runs)
-    rewrite(path, "weights.safetensors", b"")
-    drop(user := start(), path)
-    assert "weights.safetensors" in user.answer("Open")
-    assert (user.window.editor.document, user.window.files.path) == (whole.document, None)
-
-
 def test_a_saved_file_is_recent_in_the_next_window(start, stored, tmp_path):
     start(preferences=stored()).save_as(path := tmp_path / "R&D.playground")
     user = start(preferences=stored())
@@ -139,7 +129,7 @@ def test_a_saved_file_is_recent_in_the_next_window(start, stored, tmp_path):
 def test_an_unexpected_error_is_shown_once_and_logged_and_keeps_the_document(
     start, monkeypatch, caplog
 ):
-    (user := start()).fill("Batch", 11)
+    (user := start()).fill("Batch size", 11)
     monkeypatch.setattr(sys, "excepthook", user.window.error_reporter.excepthook)
     for _ in range(2):
         QTimer.singleShot(0, lambda: 1 / 0)

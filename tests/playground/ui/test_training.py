@@ -115,7 +115,7 @@ def test_nodes_show_their_outputs_and_the_last_two_show_the_verdict(user):
 def test_changing_the_rate_keeps_the_run_and_takes_effect_without_enter(user):
     user.train(10)
     before = user.snapshot
-    user.fill("Rate", 0, enter=False)
+    user.fill("Learning rate", 0, enter=False)
     user.train(3)
     after = user.snapshot
     assert after.step > before.step
@@ -198,7 +198,7 @@ def test_hidden_views_are_not_asked_for(user, monkeypatch):
 
 def test_a_run_that_diverges_pauses_says_why_and_still_draws(launch):
     user = launch("lenet-walkthrough")
-    user.fill("Rate", 1000)
+    user.fill("Learning rate", 1000)
     user.press("F5")
     assert "rate" in user.answer("OK").lower()
     user.settle()

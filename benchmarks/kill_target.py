@@ -18,22 +18,30 @@ from playground.ui.shell.window import MainWindow
 from playground.ui.theme.schemes import Theme
 
 
+def click(window: MainWindow, label: str) -> bool:
+    """Click a message box's button, if one with this label is showing."""
+    for box in window.findChildren(QMessageBox):
+        for button in box.buttons():
+            if box.isVisible() and button.text() == label:
+                button.click()
+                return True
+    return False
+
+
 def main(folder: Path, save_chance: float) -> None:
     create_application()
     window, file = MainWindow(Theme(), autosaves=folder / "recovery"), folder / "work.playground"
     run, editor, files = window.run, window.editor, window.files
 
-    def say(event: str) -> None:
+    def report(event: str) -> None:
         print(time.time(), event, editor.document.training.epochs, run.snapshot.step, flush=True)
 
     window.show()
     window.recovery.offer()
-    if box := window.findChild(QMessageBox):
-        box.button(QMessageBox.StandardButton.Yes).click()
-    else:
+    if not click(window, "Recover"):
         files.load(str(file))
     wait_until(lambda: not run.is_opening and run.is_up_to_date and run.snapshot.results, "recover")
-    say("recovered")
+    report("recovered")
     files.path = file
     run.toggle()
     while True:
@@ -41,14 +49,13 @@ def main(folder: Path, save_chance: float) -> None:
         editor.commit(
             replace(editor.document, training=replace(training, epochs=training.epochs + 1))
         )
-        say("edited")
+        report("edited")
         if random.random() < save_chance and not files.is_writing:
-            say("saving")
+            report("saving")
             files.save()
-            if box := next((x for x in window.findChildren(QMessageBox) if x.isVisible()), None):
-                box.button(QMessageBox.StandardButton.Yes).click()  # The last save changed it.
+            click(window, "Overwrite")  # A save that was killed may have changed the file.
             wait_until(lambda: not files.is_writing, "save")
-            say("saved")
+            report("saved")
         pause(0.25)
 
 
