@@ -1,6 +1,7 @@
 """Measurements that need a process of their own, with one library in it.
 
-`python -m benchmarks.fresh_process LIBRARY BATCH DEPTH` prints them as JSON. A depth of 0 means LeNet.
+`python -m benchmarks.fresh_process LIBRARY BATCH DEPTH` prints them as JSON.
+A depth of 0 means LeNet.
 """
 
 import importlib

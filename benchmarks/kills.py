@@ -35,7 +35,7 @@ class Event(NamedTuple):
 
 
 def run_and_kill(folder: Path, seconds: float, save_chance: float, *, in_save: bool) -> list[Event]:
-    """Start a window, kill it and its worker after a time, and return the events that it printed."""
+    """Start a window, kill it and its worker after a time, and return its events."""
     command = [sys.executable, "-m", "benchmarks.kill_target", str(folder), str(save_chance)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as window:
         assert window.stdout
