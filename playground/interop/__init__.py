@@ -1,1 +1,1 @@
-"""Exchanging networks with other tools: exports, their verification, weights and predictions."""
+"""Exchange with other tools: exports and their verification, predictions, and weight files."""

@@ -27,12 +27,14 @@ _PREDICTION_COLUMNS = re.compile(
     r"\n(prediction(\nprobability|(?P<classes>\nprobability .*){2,})?|reconstruction error"
     r"|prediction .+(\nprediction .+)+)\Z"
 )
-"""How a header of predictions ends, with a line for each column."""
+"""Matches the end of a predictions file's header, given with one column name on each line."""
 _MAX_HEADER_BYTES = 2**22
 
 
 @dataclass(frozen=True)
 class PredictionReport:
+    """The file that predictions were written to, its number of rows, and any warnings."""
+
     path: Path
     rows: int
     notes: tuple[str, ...]
@@ -45,7 +47,7 @@ def predict_file(
     options: ReadOptions | None = None,
     progress: Progress = ignore_progress,
 ) -> PredictionReport:
-    """Write each sample's own columns, and then what the network makes of it."""
+    """Write a CSV file with each sample's own columns, followed by the network's prediction."""
     work = predict_in_steps(trainer, source, output, options, progress)
     return run_to_end(work, partial(progress, "Predicting"))
 
@@ -57,56 +59,54 @@ def predict_in_steps(
     options: ReadOptions | None = None,
     progress: Progress = ignore_progress,
 ) -> Work[PredictionReport]:
-    """`predict_file`, a batch at a time. `progress` hears of the reading."""
+    """`predict_file` as a generator, a batch at a time. `progress` reports on reading the file."""
     trainer.plan.require_program()
     if files.same_file(output, source):
         raise UserError(f"The predictions would replace {source.name} itself. Choose another file.")
     if output.is_file() or not output.exists():
         with _write_errors(output):
             files.probe(output)
-    own: Columns
-    added: dict[str, list[Any]]
+    sample_columns: Columns
+    predicted: dict[str, list[Any]]
     if trainer.plan.data.is_autoregressive:
-        with (
-            report_read_errors(source),
-            open_text(source, (options or ReadOptions()).encoding) as file,
-        ):
+        encoding = (options or ReadOptions()).encoding
+        with report_read_errors(source), open_text(source, encoding) as file:
             lines = [line.rstrip("\n") for line in file]
         while lines and not lines[-1].strip():
             lines.pop()
-        own, notes = {"prompt": lines}, tuple[str, ...]()
-        added = {"prediction": []}
-        for at, line in enumerate(lines):
-            yield at / len(lines)
-            added["prediction"].append(
-                prediction.generate_text(trainer, TextPrompt(line, temperature=0))
-            )
+        sample_columns, notes = {"prompt": lines}, tuple[str, ...]()
+        predicted = {"prediction": []}
+        for index, line in enumerate(lines):
+            yield index / len(lines)
+            text = prediction.generate_text(trainer, TextPrompt(line, temperature=0))
+            predicted["prediction"].append(text)
     else:
         inputs = read_inputs(trainer.plan.document.data, source, progress, options)
         outputs = yield from prediction.compute_outputs(trainer, inputs.x)
-        own, notes = inputs.columns, inputs.notes
-        added = prediction.output_columns(trainer.plan, inputs.x, outputs)
+        sample_columns, notes = inputs.columns, inputs.notes
+        predicted = prediction.output_columns(trainer.plan, inputs.x, outputs)
         if failed := np.count_nonzero(~np.isfinite(outputs).reshape(len(outputs), -1).all(1)):
             notes += (f"The network's output is not finite for {failed:,} of the samples.",)
     notes = (prediction.UNTRAINED_MESSAGE, *notes) if trainer.context.is_untrained else notes
-    write_csv(output, side_by_side(own, added))
-    return PredictionReport(output, len(next(iter(added.values()))), notes)
+    write_csv(output, side_by_side(sample_columns, predicted))
+    return PredictionReport(output, len(next(iter(predicted.values()))), notes)
 
 
 def is_predictions_file(path: Path, inputs: Sequence[str]) -> bool:
-    """Whether a file begins just as one that `predict_file` wrote.
+    """Whether a file's header shows that `predict_file` wrote it.
 
-    People also call a column of their own "prediction". So without a probability for each class,
-    the other columns must be ours too, or include `inputs`, which are those that the network reads.
+    Users also name columns "prediction". So unless there is a probability for each class, the other
+    columns must be ones that the app writes, or include `inputs`, which the network reads.
     """
     with suppress(OSError, UnicodeError, csv.Error), path.open("rb") as file:
         start, crlf, _ = file.read(_MAX_HEADER_BYTES).partition(b"\r\n")
         header = next(csv.reader(start.decode().splitlines(keepends=True)), [])
         names = "\n".join(" ".join(name.splitlines()) for name in header)
-        if crlf and (ours := _PREDICTION_COLUMNS.search(names)):
-            others = names[: ours.start()].casefold().split("\n")
-            reads = bool(inputs) and {each.casefold() for each in inputs} <= set(others)
-            return bool(ours["classes"]) or reads or others in (["sample"], ["file"], ["prompt"])
+        if crlf and (match := _PREDICTION_COLUMNS.search(names)):
+            others = names[: match.start()].casefold().split("\n")
+            has_inputs = bool(inputs) and {name.casefold() for name in inputs} <= set(others)
+            is_app_column = others in (["sample"], ["file"], ["prompt"])
+            return bool(match["classes"]) or has_inputs or is_app_column
     return False
 
 

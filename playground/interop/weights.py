@@ -11,6 +11,7 @@ from playground.training.replay.log import LoadedWeights
 
 
 def read_weights(path: Path) -> LoadedWeights:
+    """Read a safetensors file, as float32 and int64 arrays. Raises `UserError` if it cannot."""
     try:
         arrays = safetensors.numpy.load(path.read_bytes())
     except OSError as error:
@@ -25,9 +26,6 @@ def read_weights(path: Path) -> LoadedWeights:
             f"{path.name} holds {error.args[0]} numbers. Save them as float32."
         ) from None
     with np.errstate(over="ignore"):
-        return LoadedWeights(
-            {
-                k: x.astype(np.float32 if x.dtype.kind == "f" else np.int64)
-                for k, x in arrays.items()
-            }
-        )
+        for name, array in arrays.items():
+            arrays[name] = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+    return LoadedWeights(arrays)

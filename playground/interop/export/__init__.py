@@ -1,1 +1,1 @@
-"""Leaving with a network: as a script or an ONNX model, with its weights and data, and checked."""
+"""Writes a network as a script, a notebook or an ONNX model, with its weights and data."""

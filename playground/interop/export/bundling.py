@@ -1,33 +1,36 @@
-"""The app's own readers as one module, which an export carries for its script."""
+"""Joins the app's file readers into one module, which is exported beside a script."""
 
 import ast
 import importlib
 import inspect
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 
 _PACKAGE = "playground."
 _HEADER = '''\
 """Reads new files for model.py, and writes its predictions.
 
-This is the code with which Network Playground does both, so that the two give the same answers.
+This is the code with which Network Playground does both, so that the two give the same results.
 """'''
 
 
 @cache
 def bundle_modules(*roots: str) -> str:
-    """These modules and all of ours that they import, each after those that it needs."""
+    """The source of these modules and of the app's modules that they import, dependencies first."""
     bodies: dict[str, str] = {}
     imports: defaultdict[str, set[str]] = defaultdict(set)
     for root in roots:
         _gather(root, bodies, imports)
     plain = [f"import {name}" for name in sorted(imports.pop("", ()))]
-    named = [f"from {x} import {', '.join(sorted(names))}" for x, names in sorted(imports.items())]
+    named = [
+        f"from {module} import {', '.join(sorted(names))}"
+        for module, names in sorted(imports.items())
+    ]
     return "\n\n\n".join([_HEADER + "\n\n" + "\n".join([*plain, *named]), *bodies.values()]) + "\n"
 
 
 def _gather(module: str, bodies: dict[str, str], imports: defaultdict[str, set[str]]) -> None:
+    """Add a module's code to `bodies` and its outside imports to `imports`, recursively."""
     if module in bodies:
         return
     source = inspect.getsource(importlib.import_module(module))
@@ -42,9 +45,6 @@ def _gather(module: str, bodies: dict[str, str], imports: defaultdict[str, set[s
         else:
             continue
         end = node.end_lineno
-    heading = _comment((ast.get_docstring(tree) or "").splitlines())
+    title = ["-" * 78, *(ast.get_docstring(tree) or "").splitlines()]
+    heading = "\n".join(f"# {line}".rstrip() for line in title)
     bodies[module] = heading + "\n\n" + "\n".join(source.splitlines()[end:]).strip()
-
-
-def _comment(lines: Sequence[str]) -> str:
-    return "\n".join(f"# {line}".rstrip() for line in ("-" * 78, *lines))

@@ -1,6 +1,7 @@
 """A planned network as `nn.Module` classes: one for each block, and then `Net`.
 
-A line that belongs to a node ends in a private character, which `Owners` turns into a line number.
+While the text is being assembled, a line that belongs to a node ends in a mark: a private-use
+Unicode character that identifies the node. `LineOwners` adds the marks and reads them back.
 """
 
 import re
@@ -19,7 +20,7 @@ from playground.model.planning.identifiers import to_identifier
 from playground.model.planning.plan import PlannedGraph, PlannedNode
 
 NodeLocation = tuple[Scope, int]
-"""A node, in whichever graph."""
+"""The graph that holds a node, and the node's id."""
 
 _FIRST_MARK = 0xF0000
 _MARK = re.compile(f"[{chr(_FIRST_MARK)}-{chr(_FIRST_MARK + 0xFFFD)}]")
@@ -27,6 +28,8 @@ _WHOLE_NUMBER = re.compile(r"(?<![\w.+-])(\d+)(?![\w.])")
 
 
 class LineOwners:
+    """Tracks which node each line of generated code belongs to."""
+
     def __init__(self) -> None:
         self._numbers: dict[NodeLocation, int] = {}
 
@@ -35,9 +38,9 @@ class LineOwners:
         return "\n".join(line + mark for line in text.split("\n"))
 
     def by_line(self, text: str) -> dict[int, NodeLocation]:
-        """By line, from 0."""
+        """The owner of each marked line, by line number from 0."""
         owners, lines = list(self._numbers), enumerate(map(_MARK.search, text.split("\n")))
-        return {at: owners[ord(mark[0]) - _FIRST_MARK] for at, mark in lines if mark}
+        return {number: owners[ord(mark[0]) - _FIRST_MARK] for number, mark in lines if mark}
 
 
 def strip_marks(text: str) -> str:
@@ -45,14 +48,14 @@ def strip_marks(text: str) -> str:
 
 
 def generate_classes(network: PlannedGraph, lib: Symbol, owners: LineOwners) -> str:
+    """The marked source of the classes. `lib` stands for the script's globals."""
     writer, uses = _ClassWriter(lib, owners), defaultdict(list)
     for definition, body in _block_bodies(network):
         uses[definition].append(body)
     for definition, bodies in uses.items():
         writer.define(definition, bodies)
-    writer.classes["Net"] = _methods(
-        writer.constructions(network, None), writer.forward(network, None)
-    )
+    constructions, forward = writer.constructions(network, None), writer.forward(network, None)
+    writer.classes["Net"] = _methods(constructions, forward)
     return "\n\n\n".join(
         f"{syntax.statement(f'class {name}(nn.Module):', 0)}\n{methods}"
         for name, methods in writer.classes.items()
@@ -60,31 +63,32 @@ def generate_classes(network: PlannedGraph, lib: Symbol, owners: LineOwners) -> 
 
 
 def _block_bodies(network: PlannedGraph) -> Iterator[tuple[str, PlannedGraph]]:
-    """Every copy of every block, after those inside it."""
-    for step in network.nodes:
-        for body in step.bodies:
-            assert isinstance(step.layer, Block)
+    """The definition name and the body of every copy of every block, innermost first."""
+    for planned in network.nodes:
+        for body in planned.bodies:
+            assert isinstance(planned.layer, Block)
             yield from _block_bodies(body)
-            yield step.layer.definition, body
+            yield planned.layer.definition, body
 
 
 def _methods(constructions: str, forward: str, *parameters: str) -> str:
+    """The body of a class: `__init__` with these statements and parameters, and `forward`."""
     start = syntax.statement(f"def __init__({', '.join(('self', *parameters))}):", 1)
-    return (
-        "\n".join(filter(None, (start, syntax.statement("super().__init__()", 2), constructions)))
-        + f"\n\n{forward}"
-    )
+    lines = start, syntax.statement("super().__init__()", 2), constructions
+    return "\n".join(filter(None, lines)) + f"\n\n{forward}"
 
 
 class _ClassWriter:
+    """Writes the classes of a network's blocks, and the methods of `Net`."""
+
     def __init__(self, lib: Symbol, owners: LineOwners) -> None:
         self.classes: dict[str, str] = {}
         self._lib, self._owners = lib, owners
         self._calls: dict[int, str] = {}
-        """What makes each copy of a block, by the `id` of its body."""
+        """The constructor call for each copy of a block, by the `id` of its body."""
 
     def define(self, definition: str, bodies: list[PlannedGraph]) -> None:
-        """Copies that differ only in sizes share a class, which takes those as arguments."""
+        """Define a block's classes. Copies that differ only in sizes take those as arguments."""
         alike = defaultdict(list)
         for body in bodies:
             parts = _WHOLE_NUMBER.split(self.constructions(body, definition))
@@ -102,49 +106,52 @@ class _ClassWriter:
         forward: str,
         copies: list[tuple[PlannedGraph, list[str]]],
     ) -> bool:
-        """False if the arguments' names would make a line too long."""
+        """Define one class for these copies, or return False if that makes a line too long."""
         columns = list(zip(*(sizes for _, sizes in copies), strict=True))
         varying = list(dict.fromkeys(column for column in columns if len(set(column)) > 1))
         names = {
-            x: "width" if len(varying) == 1 else f"size{at}" for at, x in enumerate(varying, 1)
+            column: "width" if len(varying) == 1 else f"size{index}"
+            for index, column in enumerate(varying, 1)
         }
-        spelt = (names.get(column, column[0]) for column in columns)
-        constructions = "".join(chain(*zip(texts, (*spelt, ""), strict=True)))
+        arguments = (names.get(column, column[0]) for column in columns)
+        constructions = "".join(chain(*zip(texts, (*arguments, ""), strict=True)))
         lines = strip_marks(constructions).split("\n")
         if names and not all(syntax.fits_line(line) and "fmt: skip" not in line for line in lines):
             return False
         name = _class_name(definition, set(self.classes))
         self.classes[name] = _methods(constructions, forward, *names.values())
-        for at, (body, _) in enumerate(copies):
-            self._calls[id(body)] = f"{name}({', '.join(column[at] for column in varying)})"
+        for index, (body, _) in enumerate(copies):
+            self._calls[id(body)] = f"{name}({', '.join(column[index] for column in varying)})"
         return True
 
     def constructions(self, network: PlannedGraph, scope: Scope) -> str:
+        """The statements of `__init__` that create a graph's modules."""
         lines = (
-            (line, step.node.id) for step in network.nodes for line in self._construction(step)
+            (line, planned) for planned in network.nodes for line in self._construction(planned)
         )
-        return "\n".join(self._owners.mark(line, (scope, id)) for line, id in lines)
+        return "\n".join(
+            self._owners.mark(line, (scope, planned.node.id)) for line, planned in lines
+        )
 
-    def _construction(self, step: PlannedNode) -> list[str]:
-        target = f"self.{step.attribute}"
-        if step.bodies:
-            return [syntax.assignment(f"{target} = ", self._block(step), 2)]
-        if step.call is None:
+    def _construction(self, planned: PlannedNode) -> list[str]:
+        target = f"self.{planned.attribute}"
+        if planned.bodies:
+            return [syntax.assignment(f"{target} = ", self._block(planned), 2)]
+        if planned.call is None:
             return []
-        call, lines = step.call, []
-        if call.args and isinstance(
-            inner := call.args[0], ConstructorCall
-        ):  # Too long to nest in one line.
+        call, lines = planned.call, []
+        if call.args and isinstance(inner := call.args[0], ConstructorCall):
+            # A nested constructor would make the line too long.
             lines.append(syntax.assignment("layer = ", syntax.constructor_call(inner), 2))
             call = replace(call, args=(SourceExpression("layer", inner), *call.args[1:]))
         lines.append(syntax.assignment(f"{target} = ", syntax.constructor_call(call), 2))
-        if isinstance(step.layer, TrainableLayer):
-            done = step.layer.set_up(self._lib, symbols.named(target))
-            lines += [syntax.assignment("", symbols.code_of(each), 2) for each in done]
+        if isinstance(planned.layer, TrainableLayer):
+            for statement in planned.layer.set_up(self._lib, symbols.named(target)):
+                lines.append(syntax.assignment("", symbols.code_of(statement), 2))
         return lines
 
-    def _block(self, step: PlannedNode) -> WrappableCode:
-        copies = [self._calls[id(body)] for body in step.bodies]
+    def _block(self, planned: PlannedNode) -> WrappableCode:
+        copies = [self._calls[id(body)] for body in planned.bodies]
         if len(copies) == 1:
             return WrappableCode(copies[0])
         runs = ((name, len(list(run))) for name, run in groupby(copies))
@@ -152,32 +159,38 @@ class _ClassWriter:
         return syntax.function_call("nn.Sequential", looped)
 
     def forward(self, network: PlannedGraph, scope: Scope) -> str:
-        """One statement for each layer. A variable is used again once nothing needs its value.
+        """The `forward` method, with a statement per layer. Variables are reused once free.
 
         A block's class serves inputs of several sizes, so only `Net` has comments on shapes.
         """
 
-        def comment(signal: TensorSpec) -> str:
-            return f"  # (N, {', '.join(map(str, signal.shape))})" * (scope is None)
+        def comment(spec: TensorSpec) -> str:
+            return f"  # (N, {', '.join(map(str, spec.shape))})" if scope is None else ""
 
         signature = syntax.statement("def forward(self, x):" + comment(network.input.output), 1)
-        last_use = {id: step for step in network.nodes for id in step.sources}
+        last_use = {id: planned for planned in network.nodes for id in planned.sources}
         names, lines = {network.input.node.id: "x"}, []
-        for step in network.nodes:
-            use = ForwardContext(symbols.named(f"self.{step.attribute}"), self._lib, step.inputs)
-            result = step.layer.forward(use, *(symbols.named(names[id]) for id in step.sources))
-            freed = [names.pop(id) for id in dict.fromkeys(step.sources) if last_use[id] is step]
-            spare = chain(sorted(freed), "xyz", (f"x{number}" for number in count(2)))
-            name = names[step.node.id] = next(each for each in spare if each not in names.values())
-            start = "return " if step is network.nodes[-1] else f"{name} = "
-            line = syntax.assignment(start, symbols.code_of(result), 2, comment(step.output))
-            lines.append(self._owners.mark(line, (scope, step.node.id)))
+        for planned in network.nodes:
+            context = ForwardContext(
+                symbols.named(f"self.{planned.attribute}"), self._lib, planned.inputs
+            )
+            result = planned.layer.forward(
+                context, *(symbols.named(names[id]) for id in planned.sources)
+            )
+            freed = [
+                names.pop(id) for id in dict.fromkeys(planned.sources) if last_use[id] is planned
+            ]
+            candidates = chain(sorted(freed), "xyz", (f"x{number}" for number in count(2)))
+            name = names[planned.node.id] = next(c for c in candidates if c not in names.values())
+            start = "return " if planned is network.nodes[-1] else f"{name} = "
+            line = syntax.assignment(start, symbols.code_of(result), 2, comment(planned.output))
+            lines.append(self._owners.mark(line, (scope, planned.node.id)))
         signature = self._owners.mark(signature, (scope, network.input.node.id))
         return "\n".join([signature, *(lines or [syntax.statement("return x", 2)])])
 
 
 def _class_name(definition: str, taken: set[str]) -> str:
-    """Always ends in "Block" and perhaps a number, so it shadows nothing else in the script."""
+    """A class name that ends in "Block" and perhaps a number, so that it shadows nothing."""
     camel = "".join(word[0].upper() + word[1:] for word in re.findall(r"[^\W_]+", definition))
     stem = to_identifier(camel.removesuffix("Block") + "Block")
     names = (stem, *(f"{stem}{number}" for number in range(2, len(taken) + 2)))

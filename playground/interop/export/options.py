@@ -1,4 +1,4 @@
-"""What to export."""
+"""The targets and options of an export, and the names of its files."""
 
 from dataclasses import dataclass
 
@@ -15,11 +15,13 @@ LICENCE_FILE = "data.LICENSE.txt"
 
 @dataclass(frozen=True)
 class ExportOptions:
+    """What to export. Raises `UserError` for options that do not apply to the target."""
+
     target: str = ENGINE
-    """For a script, this is also the name of its library."""
+    """A key of `TARGETS`. For a script, it is also the name of the library that it imports."""
     notebook: bool = False
     distributed: bool = False
-    """Whether the script can share its batches among the processes of `torchrun`."""
+    """Whether the script can split its batches among the processes of `torchrun`."""
 
     def __post_init__(self) -> None:
         if self.notebook and self.target == ONNX:

@@ -1,4 +1,4 @@
-"""Names that stand in for tensors and modules. Computing with one spells out the computation."""
+"""Symbols that stand in for tensors and modules: computing with them generates source code."""
 
 from collections.abc import Mapping
 
@@ -6,6 +6,8 @@ from playground.interop.export.syntax import WrappableCode, function_call, liter
 
 
 class Symbol:
+    """An expression. Attribute access, calls, indexing and operators build longer expressions."""
+
     def __init__(self, code: WrappableCode) -> None:
         self._code = code
 
@@ -32,18 +34,15 @@ def named(name: str) -> Symbol:
     return Symbol(WrappableCode(name))
 
 
-class _Namespace(Symbol):
+class ScriptGlobals(Symbol):
+    """A symbol for a script's globals, which adds each name that is looked up to `used`."""
+
     def __init__(self, used: set[str], aliases: Mapping[str, str]) -> None:
         self._used, self._aliases = used, aliases
 
     def __getattr__(self, name: str) -> Symbol:
         self._used.add(name)
         return named(self._aliases.get(name, name))
-
-
-def namespace(used: set[str], aliases: Mapping[str, str]) -> Symbol:
-    """Stands for a script's globals, and notes in `used` which of them are asked for."""
-    return _Namespace(used, aliases)
 
 
 def code_of(symbol: Symbol) -> WrappableCode:

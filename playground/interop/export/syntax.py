@@ -1,4 +1,4 @@
-"""Spelling values and statements as Python, in the layout that `ruff format` would give them."""
+"""Formats values and statements as Python, in the layout that `ruff format` would give them."""
 
 import json
 import re
@@ -15,7 +15,7 @@ INDENT = "    "
 
 @dataclass(frozen=True)
 class WrappableCode:
-    """An expression. If it has `arguments`, they stand between the two texts, and may wrap."""
+    """An expression as `head`, `arguments` and `tail`. Lines may break between the arguments."""
 
     head: str
     arguments: tuple[str, ...] = ()
@@ -33,6 +33,7 @@ def function_call(function: str, arguments: Sequence[str]) -> WrappableCode:
 
 
 def constructor_call(call: ConstructorCall, *first: str) -> WrappableCode:
+    """The code of a constructor call, with the arguments in `first` placed before its own."""
     keywords = (f"{name}={literal(value)}" for name, value in call.kwargs.items())
     return function_call(
         f"{call.module}.{call.name}", [*first, *map(literal, call.args), *keywords]
@@ -44,11 +45,8 @@ def literal(value: Argument) -> str:
         case str():
             return json.dumps(value)
         case tuple():
-            return (
-                f"({', '.join(map(literal, value))})"
-                if len(value) > 1
-                else f"[{literal(value[0])}]"
-            )
+            items = ", ".join(map(literal, value))
+            return f"({items})" if len(value) > 1 else f"[{items}]"
         case ConstructorCall():
             return str(constructor_call(value))
         case SourceExpression():
@@ -57,7 +55,7 @@ def literal(value: Argument) -> str:
 
 
 def statement(code: str, depth: int) -> str:
-    """One line. Only a very long name can make it too wide, and no break would help with that."""
+    """An indented line. One that a very long name makes too wide is hidden from the formatter."""
     line = INDENT * depth + code
     return line if fits_line(line) else f"{line}  # fmt: skip"
 
@@ -69,7 +67,7 @@ def assignment(start: str, code: WrappableCode, depth: int, comment: str = "") -
         return margin + whole + comment
     lines = (
         start + code.head,
-        *(f"{INDENT}{each}," for each in code.arguments),
+        *(f"{INDENT}{argument}," for argument in code.arguments),
         code.tail + comment,
     )
     if not code.arguments or not all(fits_line(margin + line) for line in lines):
@@ -78,16 +76,16 @@ def assignment(start: str, code: WrappableCode, depth: int, comment: str = "") -
 
 
 def docstring_text(paragraphs: Iterable[str]) -> str:
-    """Any text, wrapped and escaped so that inside a docstring it is still only text."""
+    """Wrap and escape any text, so that it cannot end the docstring that it is put in."""
     wrapped = (textwrap.wrap(" ".join(paragraph.split()), WIDTH) for paragraph in paragraphs)
     return "\n\n".join("\n".join(map(_escape, lines)) for lines in wrapped if lines)
 
 
 def _escape(line: str) -> str:
-    spelt = (c if c.isprintable() and c != "\\" else ascii(c)[1:-1] for c in line)
-    return re.sub('"(?=")', r'"\\', "".join(spelt))
+    escaped = (c if c.isprintable() and c != "\\" else ascii(c)[1:-1] for c in line)
+    return re.sub('"(?=")', r'"\\', "".join(escaped))
 
 
 def fits_line(line: str) -> bool:
-    """Measured in columns, as the formatter does: East Asian characters take two."""
+    """Whether a line fits in `WIDTH` columns. As in ruff, East Asian characters take two."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) <= WIDTH

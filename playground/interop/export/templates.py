@@ -3,7 +3,7 @@
 HEADER = '''\
 """A network from Network Playground, and the loop that trains it.
 
-{about}
+{description}
 
 Train it from scratch, or score the weights that were exported with it:
 
@@ -26,25 +26,25 @@ def prepare(x):
 
 
 def load_weights(net, path=None):
-    """Give the network the weights in a file: by default, those of the export."""
+    """Load weights from a file: by default, those that were exported."""
     arrays = load_file(path or HERE / "{weights}")
     net.load_state_dict({{key: {lib}.from_numpy(x) for key, x in arrays.items()}})
 
 
 def save_weights(net, path):
-    """Network Playground can load this file back."""
+    """Save the weights to a file, which Network Playground can load back."""
     tensors = net.state_dict().items()
     save_file({{key: x.cpu().contiguous().numpy() for key, x in tensors}}, path)'''
 
 SET_UP = '''\
 def set_up_training(net):
-    """Return the loss, the optimizer and the schedule of its rate, if it has one."""
+    """Return the loss, the optimizer and the learning-rate scheduler or None."""
 {constructions}
     return criterion, optimizer, {scheduler}
 
 
-def train_step(net, criterion, optimizer, scheduler, inputs, targets{share}):
-    """Learn from one batch, and return its loss."""
+def train_step(net, criterion, optimizer, scheduler, inputs, targets{scale}):
+    """Take one optimizer step on a batch, and return its loss."""
     optimizer.zero_grad()
     outputs = net(inputs)
 {step}
@@ -52,25 +52,25 @@ def train_step(net, criterion, optimizer, scheduler, inputs, targets{share}):
 
 
 def batches(order):
-    """A lone last sample joins the batch before it, as BatchNorm needs at least two."""
+    """Split indices into batches. A last batch of one joins the one before it."""
     parts = list(order.split(BATCH_SIZE))
-    if len(parts) > 1 and len(parts[-1]) == 1 < BATCH_SIZE:
+    if len(parts) > 1 and len(parts[-1]) == 1 < BATCH_SIZE:  # BatchNorm needs two.
         parts[-2:] = [{lib}.cat(parts[-2:])]
     return parts'''
 
 TRAIN = '''\
 def train(net, training, x, y, device):
-    """Go through the samples once, in a random order, and return the mean loss."""
+    """Train for one epoch, in a random order, and return the mean loss."""
     net.train()
     total = 0.0
     for batch in batches({lib}.randperm(len(x))):
-        inputs, targets = x[batch].to(device), y[batch].to(device){vary}
+        inputs, targets = x[batch].to(device), y[batch].to(device){augment}
         total += train_step(net, *training, inputs, targets) * len(batch)
     return total / len(x)'''
 
 TRAIN_DISTRIBUTED = '''\
 def train(net, training, x, y, device, epoch):
-    """Go through the samples once, in a random order, and return the mean loss.
+    """Train for one epoch, in a random order, and return the mean loss.
 
     Every process draws the same batches and takes its own part of each. Gradients are
     averaged over the processes, so each weights its loss by the size of its part.
@@ -79,18 +79,18 @@ def train(net, training, x, y, device, epoch):
     total = torch.zeros((), device=device)
     shuffler = torch.Generator().manual_seed(SEED + epoch)
     for batch in batches(torch.randperm(len(x), generator=shuffler)):
-        own = batch[RANK::PROCESSES]
-        share = PROCESSES * len(own) / len(batch)
-        part = own if len(own) else batch  # With no samples, it still has to join in.
-        inputs, targets = x[part].to(device), y[part].to(device){vary}
-        total += train_step(net, *training, inputs, targets, share) * len(own)
+        shard = batch[RANK::PROCESSES]
+        scale = PROCESSES * len(shard) / len(batch)
+        part = shard if len(shard) else batch  # An empty shard must still synchronize.
+        inputs, targets = x[part].to(device), y[part].to(device){augment}
+        total += train_step(net, *training, inputs, targets, scale) * len(shard)
     if PROCESSES > 1:
         distributed.all_reduce(total)
     return total.item() / len(x)'''
 
 EVALUATE = '''\
 def evaluate(net, criterion, x, y, device):
-    """Return the test scores, in words."""
+    """Return the test metrics, as text."""
     net.eval()
     total = 0.0{start}
     with {lib}.no_grad():
@@ -102,7 +102,7 @@ def evaluate(net, criterion, x, y, device):
 
 FIT = '''\
 def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
-    """Return the network after so many epochs."""
+    """Train a network for some epochs, and return it."""
     {lib}.manual_seed(SEED)
     x_train, y_train, x_test, y_test = load_data()
     net = Net()
@@ -118,28 +118,28 @@ def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
 
 FIT_DISTRIBUTED = '''\
 def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
-    """Return the network after so many epochs. Only the first process prints."""
+    """Train a network for some epochs, and return it. Only rank 0 prints."""
     if device == "cuda":
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
     torch.manual_seed(SEED)
     x_train, y_train, x_test, y_test = load_data()
-    shared = net = Net()
+    parallel = net = Net()
     if trained or weights:
         load_weights(net, weights)
     training = set_up_training(net.to(device))
     if PROCESSES > 1:
         distributed.init_process_group("gloo" if device == "cpu" else "nccl")
-        shared = nn.parallel.DistributedDataParallel(net)
+        parallel = nn.parallel.DistributedDataParallel(net)
         torch.manual_seed(SEED + RANK)  # Each process has its own dropout.
     if RANK == 0:
         print("before training:", evaluate(net, training[0], x_test, y_test, device))
     for epoch in range(1, epochs + 1):
-        loss = train(shared, training, x_train, y_train, device, epoch)
+        loss = train(parallel, training, x_train, y_train, device, epoch)
         if RANK == 0:
             scores = evaluate(net, training[0], x_test, y_test, device)
             print(f"epoch {{epoch}}: train loss {{loss:.4g}}, {{scores}}")
     if PROCESSES > 1:
-        del shared  # If it outlives the group, freeing it can deadlock.
+        del parallel  # If it outlives the group, freeing it can deadlock.
         distributed.destroy_process_group()
     return net'''
 
@@ -156,8 +156,8 @@ def main():
         parser.error(f"there is no file {{args.weights}}"){predict}
     if args.save and not Path(args.save).parent.is_dir():
         parser.error(f"there is no folder for {{args.save}}")
-    there = args.save and Path(args.save).resolve()
-    if there and there.is_file() and there.suffix != ".safetensors":
+    save_path = args.save and Path(args.save).resolve()
+    if save_path and save_path.is_file() and save_path.suffix != ".safetensors":
         parser.error(f"{{args.save}} exists and is not a .safetensors file")
     net = fit(args.epochs, args.device, args.trained, args.weights)
     if args.save{first}:
@@ -168,7 +168,7 @@ if __name__ == "__main__":
     main()"""
 
 PREDICT_OPTION = """
-    parser.add_argument("--predict", nargs="+", metavar="FILE", help="do only this")"""
+    parser.add_argument("--predict", nargs="+", metavar="FILE", help="only predict")"""
 
 READING_OPTIONS = """
     for name in ("encoding", "separator", "decimal", "sheet"):
@@ -185,13 +185,13 @@ GATHER_OPTIONS = """
         options = {name: getattr(args, name) for name in names}"""
 
 READING = '''\
-def about_data():
-    """Return what is known of the data: its names, and what was fitted to it."""
-    return json.loads((HERE / "{about}").read_text(encoding="utf-8"))
+def data_info():
+    """Return the names of the classes or targets, and the fitted preprocessing."""
+    return json.loads((HERE / "{info}").read_text(encoding="utf-8"))
 
 
 def load_reader():
-    """Return the module beside this one, with which the app itself reads files."""
+    """Import the module beside this file, which holds the app's own file readers."""
     if str(HERE) not in sys.path:
         sys.path.insert(0, str(HERE))
     return importlib.import_module("{module}")
@@ -200,22 +200,22 @@ def load_reader():
 def read_samples(path{parameters}):
     """Return new samples: their inputs `x`, their own `columns`, and `notes`."""
     reader = load_reader()
-    fitted = reader.{reader}.from_json(about_data()["inputs"])
+    fitted = reader.{reader}.from_json(data_info()["inputs"])
     return fitted.read(Path(path){arguments})'''
 
 PREDICT = '''\
 def predict(net, samples):
-    """Return a table, by column: the samples' own, and then the predictions."""
-    reader, about = load_reader(), about_data()
+    """Return a table by column: the samples' columns, and then the predictions."""
+    reader, info = load_reader(), data_info()
     with {lib}.no_grad():
         parts = [net.eval()(x) for x in prepare(samples.x).split(256)]
     outputs = {lib}.cat(parts)
-{answer}
+{columns}
     return reader.side_by_side(samples.columns, predicted)
 
 
 def print_predictions(paths, weights=None, **options):
-    """Print one CSV table for all the files. Remarks go to standard error."""
+    """Print one CSV table for all the files. Warnings go to standard error."""
     net, tables = Net(), []
     load_weights(net, weights)
     try:
@@ -229,8 +229,8 @@ def print_predictions(paths, weights=None, **options):
     load_reader().print_table(tables)'''
 
 CLASSES = """\
-    chances = {chances}{both}
-    predicted = reader.class_columns(about["classes"], chances.numpy())"""
+    probs = {probabilities}
+    predicted = reader.class_columns(info["classes"], probs.numpy())"""
 
 NUMBERS = """\
-    predicted = reader.number_columns(about["targets"], outputs.numpy())"""
+    predicted = reader.number_columns(info["targets"], outputs.numpy())"""

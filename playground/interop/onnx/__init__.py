@@ -1,4 +1,4 @@
-"""A network in evaluation mode, as an ONNX model. The `onnx` package is imported on first use."""
+"""Exports a network as an ONNX model. The `onnx` package is imported only on first use."""
 
 from playground.errors import UserError
 from playground.interop.onnx.metadata import metadata

@@ -42,6 +42,7 @@ class GraphBuilder:
     """
 
     def __init__(self, batch_size: int, first_trace: "GraphBuilder | None" = None) -> None:
+        """`first_trace` is the graph of the same network at another batch size, if there is one."""
         self.scope = ""
         """The prefix of new names: the running layer, and the module within it."""
         self.nodes: list[NodeProto] = []
@@ -56,7 +57,8 @@ class GraphBuilder:
         self._name_counts: Counter[str] = Counter()
 
     def add_placeholder(self, name: str, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
-        # NaN exposes a value that is read behind the tracer's back: see `_add_constant`.
+        """A tensor that stands for the graph's value of this name."""
+        # If code reads the elements directly, the NaN reaches `_add_constant`, which refuses it.
         element = np.array(np.nan if np.dtype(dtype).kind == "f" else 0, dtype)
         tensor = engine.from_numpy(np.broadcast_to(element, shape))
         self._tensors[id(tensor)] = tensor, name
@@ -135,6 +137,7 @@ class GraphBuilder:
         return name if self._name_counts[name] == 1 else f"{name}_{self._name_counts[name]}"
 
     def _input_name(self, value: Any, label: str, op_type: str) -> str:
+        """The name of a node's input. A value that is not in the graph becomes a constant."""
         if value is None:
             return ""
         if self.is_traced(value):
@@ -148,6 +151,7 @@ class GraphBuilder:
         return self._add_constant(self._unique_name(label), array, op_type)
 
     def _add_constant(self, name: str, array: NDArray[Any], op_type: str) -> str:
+        """Store a constant, or compute it from the batch size. See Note [Dynamic batch]."""
         if np.isnan(array).any():
             raise NotImplementedError("It uses the values of a tensor outside the engine's ops.")
         self._types[name] = helper.make_tensor_type_proto(onnx_dtype(array.dtype), array.shape)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 import engine
-from engine import Tensor, dtypes
+from engine import Tensor
+from engine.dtypes import to_numpy
 from engine.ops import (
     activation,
     arithmetic,
@@ -53,6 +54,7 @@ _COMPARISONS = {"eq": "Equal", "lt": "Less", "gt": "Greater", "isnan": "IsNaN", 
 
 
 def _native(op_type: str, **attributes: Any) -> Lowering:
+    """The lowering of an op that is one ONNX operator, with the same inputs."""
     return lambda graph, op, *inputs: graph.op(op_type, *inputs, **attributes)
 
 
@@ -154,9 +156,7 @@ LOWERINGS: dict[object, Lowering] = {
     rounding.Remainder: lambda graph, op, a, b: a - a // b * b,
     comparison.Test: _compare,
     conversion.Clone: lambda graph, op, x: x,
-    conversion.ToCopy: lambda graph, op, x: graph.op(
-        "Cast", x, to=onnx_dtype(dtypes.to_numpy(op.kind))
-    ),
+    conversion.ToCopy: lambda graph, op, x: graph.op("Cast", x, to=onnx_dtype(to_numpy(op.kind))),
     # Activations
     activation.LeakyRelu: lambda graph, op, x: graph.op("LeakyRelu", x, alpha=op.slope),
     activation.Elu: lambda graph, op, x: graph.op("Elu", x, alpha=op.alpha),

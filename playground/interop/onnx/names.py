@@ -1,8 +1,8 @@
-"""What the values in an exported graph are called.
+"""The names of the values in an exported graph.
 
-A layer's output has the layer's name in `named_modules()`, "block1.conv1", and a weight has its
-key. All else that a layer needs follows a slash: "encoder1/self_attn/Softmax". The parts of these
-names are Python identifiers, so nothing that a user types can make two of them alike.
+A layer's output has the layer's name in `named_modules()`, such as "block1.conv1", and a weight has
+its key in `state_dict()`. The other values of a layer follow a slash: "encoder1/self_attn/Softmax".
+The parts of these names are Python identifiers, so no name that a user types can cause a clash.
 """
 
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ def value_names(plan: Plan) -> dict[NodePath, str]:
 
 
 def value_name(layer: str) -> str:
+    """The name of a layer's output. It must differ from those of the graph's input and output."""
     return f"{layer} (layer)" if layer in (INPUT, OUTPUT) else layer
 
 

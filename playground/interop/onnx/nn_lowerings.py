@@ -1,6 +1,7 @@
 """Lowerings of convolution, pooling, padding, resizing, normalization and recurrence.
 
-Most arguments are those of the engine function that is lowered. See `lowerings.py` for the rest.
+`lowerings.py` says how a lowering is called. `arguments` are the remaining arguments of the engine
+function that it lowers, in that function's order.
 """
 
 from collections.abc import Callable

@@ -19,7 +19,7 @@ _FRAMING_BYTES = 64
 
 
 def serialize(tracer: NetworkTracer, metadata: Mapping[str, str]) -> bytes:
-    """Leaves out the nodes and initializers that no layer's output depends on."""
+    """The model's bytes, without the nodes and initializers that no layer's output needs."""
     names, needed, nodes = tracer.public_names, set(tracer.public_names), []
     for node in reversed(tracer.graph.nodes):
         if needed.intersection(node.output):

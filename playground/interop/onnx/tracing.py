@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from onnx import checker, shape_inference
@@ -54,57 +55,56 @@ class NetworkTracer(OutputRecorder):
         """The final name of each value that is an end of the graph or a layer's output."""
         self.specs: dict[str, TensorSpec] = {INPUT: plan.require_program().network.input.output}
         """The shape and dtype of those values, by final name."""
-        self._layer = ""
         self._path: NodePath = ()
+        """The node that is running."""
         self._modules: list[str] = []
         """The names of the modules that are running, outermost first."""
 
     def run(self, net: PlannedNetwork) -> None:
-        spec, hooks = self.specs[INPUT], []
+        """Run the network once. Module hooks keep track of the scope of new names."""
+        spec = self.specs[INPUT]
         x = self.graph.add_placeholder(INPUT, (self.graph.batch_size, *spec.shape), spec.dtype)
         for name, module in net.named_modules():
-            hooks.append(module.register_forward_pre_hook(lambda *_, n=name: self._enter(n)))
-            hooks.append(module.register_forward_hook(lambda *_: self._leave()))
+            module.register_forward_pre_hook(partial(self._enter, name))
+            module.register_forward_hook(self._leave)
         try:
             with engine.no_grad(), trace_with(self._lower):
                 output = net(x, self)
         except (RuntimeError, checker.ValidationError, shape_inference.InferenceError) as error:
             layer = self._plan.qualified_name(self._path)
-            raise UserError(
-                f"{layer} cannot be exported to ONNX. {error} Export a script instead."
-            ) from error
-        for hook in hooks:
-            hook.remove()
+            message = f"{layer} cannot be exported to ONNX. {error} Export a script instead."
+            raise UserError(message) from error
         self._publish(output, OUTPUT, self.specs[self.public_names[self.graph.name_of(output)]])
 
     def on_inputs(self, node: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        self._path, self._layer = node.path, self._layer_names.get(node.path, "")
+        self._path = node.path
         return inputs
 
     def on_output(self, node: PlannedNode, output: Tensor) -> Tensor:
         if node.path not in self._layer_names:
             return output
-        return self._publish(output, value_name(self._layer), node.output)
+        return self._publish(output, value_name(self._layer_names[node.path]), node.output)
 
-    def _enter(self, module: str) -> None:
+    def _enter(self, module: str, *hook_arguments: Any) -> None:
         self._modules.append(module)
 
-    def _leave(self) -> None:
+    def _leave(self, *hook_arguments: Any) -> None:
         self._modules.pop()
 
     def _publish(self, value: Tensor, name: str, spec: TensorSpec) -> Tensor:
-        """Give a value its final name. If it is not a new one, an Identity node takes the name."""
+        """Give a value its final name. One that has a name already gets an Identity node."""
         graph = self.graph
-        known = graph.name_of(value) if graph.is_traced(value) else INPUT
-        if known in self.public_names or known in graph.initializers:
+        is_new = graph.is_traced(value) and graph.name_of(value) not in self.public_names
+        if not is_new or graph.name_of(value) in graph.initializers:
             graph.scope = name
             value = graph.op("Identity", value)
         self.public_names[graph.name_of(value)], self.specs[name] = name, spec
         return value
 
     def _lower(self, operation: Any, arguments: tuple[Any, ...]) -> Any:
-        submodule = self._modules[-1][len(self._layer) :]
-        self.graph.scope = self._layer + re.sub(r"\.(?!\d)", "/", submodule)
+        """Add the nodes for one operation. This is the tracer that the engine calls."""
+        layer = self._layer_names[self._path]
+        self.graph.scope = layer + re.sub(r"\.(?!\d)", "/", self._modules[-1][len(layer) :])
         if not isinstance(operation, Op):
             lowering = LOWERINGS.get(operation)
             return lowering(self.graph, *arguments) if lowering else NotImplemented

@@ -1,1 +1,1 @@
-"""Checking an export by running its files and comparing the results with the app's."""
+"""Runs the files of an export in a separate process, and compares their results with the app's."""

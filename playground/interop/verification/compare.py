@@ -1,14 +1,14 @@
-"""Whether an export is the same network: its own files are run, and compared with the app."""
+"""Checks that an export is the same network, by comparing what its files compute with the app."""
 
 import csv
 import io
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from math import inf
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,16 +38,20 @@ from playground.training.work import run_to_end
 
 _MAX_SAMPLES = 16
 _MIN_SCALE = 0.01
-"""Values that are all smaller than this may be little but what rounding has left of larger ones."""
+"""Tolerances are relative to at least this, since smaller values may be mostly rounding error."""
 _FLOAT32_TOLERANCE, _FLOAT64_TOLERANCE, _WEIGHT_TOLERANCE = 5e-4, 1e-7, 1e-5
-"""The largest difference allowed, as a share of the largest value: in float32, in float64, and
-in weights after some steps, where it is a share of how far any weight has moved."""
+"""The largest differences allowed. The first two are fractions of the largest value. The third is
+for weights after some steps, and is a fraction of the farthest that any weight has moved."""
 _NOTHING_TO_COMPARE = "there is nothing to compare. Export from before the run diverged."
 
-ExportRunner = Callable[[str, FilePath, NamedValues], NamedValues]
+ExportRunner = Callable[[str, Path, NamedValues], NamedValues]
+_Expected = dict[str, tuple[str, NDArray[Any]]]
+"""For each key of the runner's results, the layer to blame and the app's value."""
 
 
 class VerificationStatus(Enum):
+    """Whether an export agrees with the app, differs from it, or could not be checked."""
+
     VERIFIED = "verified"
     DIFFERS = "differs"
     NOT_VERIFIED = "not verified"
@@ -55,17 +59,21 @@ class VerificationStatus(Enum):
 
 @dataclass(frozen=True)
 class ValueDifference:
+    """How far one quantity of an export, such as its gradients, is from the app's."""
+
     what: str
     largest: float
     allowed: float
     layer: str = ""
-    """The first that differs by more."""
+    """The first layer that differs by more than is allowed, if any."""
     finite: bool = True
-    """Whether the app's own values are. If not, neither agreement nor difference means anything."""
+    """Whether the app's own values are finite. If not, the comparison means nothing."""
 
 
 @dataclass(frozen=True)
 class Verification:
+    """The result of verifying an export. `layer` is the first that differs, if any."""
+
     outcome: VerificationStatus
     message: str
     differences: Sequence[ValueDifference] = ()
@@ -77,14 +85,11 @@ def not_verified(cause: str) -> Verification:
 
 
 def verify(
-    folder: FilePath,
-    plan: Plan,
-    weights: Arrays,
-    target: str,
-    runner: ExportRunner = run_in_subprocess,
+    folder: Path, plan: Plan, weights: Arrays, target: str, runner: ExportRunner = run_in_subprocess
 ) -> Verification:
-    for name, each in weights.items():
-        if not np.isfinite(each).all():
+    """Run the export in `folder`, and compare its results with the app's for these weights."""
+    for name, array in weights.items():
+        if not np.isfinite(array).all():
             return not_verified(f"{name} holds NaN or infinity, so {_NOTHING_TO_COMPARE}")
     try:
         with as_memory_error(), np.errstate(all="ignore"):
@@ -98,59 +103,48 @@ def verify(
 
 
 def _verify(
-    folder: FilePath, plan: Plan, weights: Arrays, target: str, examine: ExportRunner
+    folder: Path, plan: Plan, weights: Arrays, target: str, runner: ExportRunner
 ) -> Verification:
     trainer = Trainer(plan, recording=False)
-    trainer.runtime.net.load_state_dict(
-        {name: engine.from_numpy(each) for name, each in weights.items()}
-    )
+    tensors = {name: engine.from_numpy(array) for name, array in weights.items()}
+    trainer.runtime.net.load_state_dict(tensors)
     x, y = trainer.data.train(slice(max(2, min(_MAX_SAMPLES, plan.document.training.batch_size))))
     y = trainer.runtime.target(x, y)
-    names = {
-        path: name
-        for path, name in onnx.value_names(plan).items()
-        if len(path) > 1 or plan.nodes[path].sources
-    }
+    names = onnx.value_names(plan)
+    del names[plan.require_program().network.input.path]
     reader = None if target == ONNX else predict_code.sample_reader(plan)
     notebook = target != ONNX and is_exported(folder, NOTEBOOK_FILE)
     with tempfile.TemporaryDirectory() as scratch:
-        samples = sample_files.write_samples(reader, FilePath(scratch)) if reader else None
+        samples = sample_files.write_samples(reader, Path(scratch)) if reader else None
         predictions = _app_predictions(trainer, samples) if samples else None
-        asked = {"inputs": to_numpy(x), "names": np.array(list(names.values()), str)}
-        found = examine(
-            target, folder, asked | {"samples": str(samples or ""), "notebook": notebook}
-        )
-    if INCONCLUSIVE in found:
-        return not_verified(str(found[INCONCLUSIVE]))
-    if found.keys() == {ERROR}:
-        return Verification(
-            VerificationStatus.DIFFERS, f"The export does not run. {found[ERROR]}".strip()
-        )
+        request: NamedValues = {"inputs": to_numpy(x), "names": np.array(list(names.values()), str)}
+        request |= {"samples": str(samples or ""), "notebook": notebook}
+        results = runner(target, folder, request)
+    if INCONCLUSIVE in results:
+        return not_verified(str(results[INCONCLUSIVE]))
+    if results.keys() == {ERROR}:
+        message = f"The export does not run. {results[ERROR]}".strip()
+        return Verification(VerificationStatus.DIFFERS, message)
     if target == ONNX:
-        differences = list(_compare_forward(trainer, x, list(names), found, _FLOAT32_TOLERANCE))
+        differences = list(_compare_forward(trainer, x, list(names), results, _FLOAT32_TOLERANCE))
     else:
-        # In float64, rounding is too small for a norm or for Adam to blow up into a difference.
+        # In float64, rounding is too small for a norm or Adam to amplify into a difference.
         data = {"inputs": ("the data", to_numpy(x)), "targets": ("the data", to_numpy(y))}
+        differences = [_compare("Data", data, results, tolerance=0)]
         trainer.runtime.net.double()
-        x, y, paths = (
-            verify_runner.to_float64(x),
-            verify_runner.to_float64(y),
-            _statement_paths(plan.require_program().network),
-        )
-        forward = _compare_forward(trainer, x, list(paths), found, _FLOAT64_TOLERANCE)
-        differences = [_compare("Data", data, found, 0), *forward]
+        x, y = map(verify_runner.to_float64, (x, y))
+        paths = list(_statement_paths(plan.require_program().network))
+        differences += _compare_forward(trainer, x, paths, results, _FLOAT64_TOLERANCE)
         with trainer.runtime.inspecting() as net:
             outputs = {"notebook": (NOTEBOOK_FILE, to_numpy(net(x)))}
-        differences += _compare_training(trainer, x, y, found)
-        differences += [_compare_predictions(predictions, found)] if predictions else []
-        differences += (
-            [_compare("Notebook", outputs, found, _FLOAT64_TOLERANCE)] if notebook else []
-        )
-    return _verdict(differences, str(found.get(ERROR, "")), len(x))
+        differences += _compare_training(trainer, x, y, results)
+        differences += [_compare_predictions(*predictions, results)] if predictions else []
+        differences += [_compare("Notebook", outputs, results)] if notebook else []
+    return _verdict(differences, str(results.get(ERROR, "")), len(x))
 
 
-def _app_predictions(trainer: Trainer, samples: FilePath) -> tuple[str, int]:
-    """What the app would write for them, and how many of its columns are their own."""
+def _app_predictions(trainer: Trainer, samples: Path) -> tuple[str, int]:
+    """The CSV text that the app writes for these samples, and the number of input columns in it."""
     inputs = read_inputs(trainer.plan.document.data, samples)
     outputs, text = run_to_end(prediction.compute_outputs(trainer, inputs.x)), io.StringIO()
     predicted = prediction.output_columns(trainer.plan, inputs.x, outputs)
@@ -158,40 +152,34 @@ def _app_predictions(trainer: Trainer, samples: FilePath) -> tuple[str, int]:
     return text.getvalue(), len(inputs.columns)
 
 
-def _compare_predictions(expected: tuple[str, int], found: NamedValues) -> ValueDifference:
-    """The header and the samples' own cells must be the same, and the predicted numbers close."""
-    (text, own), what, name = expected, "Predictions", "--predict"
+def _compare_predictions(text: str, input_count: int, results: NamedValues) -> ValueDifference:
+    """Compare two CSV tables. The header and the inputs must be equal, and the numbers close."""
     ours, theirs = (
-        list(csv.reader(io.StringIO(each, newline="")))
-        for each in (text, str(found.get("predictions", "")))
+        list(csv.reader(io.StringIO(table, newline="")))
+        for table in (text, str(results.get("predictions", "")))
     )
-    # Where probabilities are all but equal, rounding may choose the class.
-    first = own + (ours[0][own] == "prediction" and len(ours[0]) > own + 1)
+    has_class_column = ours[0][input_count] == "prediction" and len(ours[0]) > input_count + 1
+    text_count = input_count + 1 if has_class_column else input_count
 
     def numbers(rows: list[list[str]]) -> NDArray[Any]:
-        return np.array(
-            [[float(cell.lstrip("'") or "nan") for cell in x[first:]] for x in rows[1:]]
-        )
+        cells = (row[text_count:] for row in rows[1:])
+        return np.array([[float(cell.lstrip("'") or "nan") for cell in row] for row in cells])
 
-    def words(rows: list[list[str]]) -> list[list[str]]:
-        return [
-            rows[0],
-            *(row[: first if sure else own] for row, sure in zip(rows[1:], clear, strict=True)),
-        ]
-
-    values = numbers(ours)
+    values, actual = numbers(ours), None
+    # Where the best probabilities are almost equal, rounding may choose the class.
     top = np.sort(np.pad(values, ((0, 0), (1, 0))), axis=1)
-    clear = (top[:, -1] - top[:, -2] > 2 * _FLOAT32_TOLERANCE) & (values.shape[1] > 1)
-    given = None
-    with suppress(ValueError):
-        given = (
-            numbers(theirs) if len(ours) == len(theirs) and words(ours) == words(theirs) else None
-        )
-    return _compare(what, {name: (name, values)}, {name: given}, _FLOAT32_TOLERANCE)
+    has_clear_winner = (top[:, -1] - top[:, -2] > 2 * _FLOAT32_TOLERANCE) & (values.shape[1] > 1)
+    exact_counts = np.where(has_clear_winner, text_count, input_count)
+    with suppress(ValueError):  # The tables differ in length, or a cell is not a number.
+        rows = zip(ours[1:], theirs[1:], exact_counts, strict=True)
+        if ours[:1] == theirs[:1] and all(a[:count] == b[:count] for a, b, count in rows):
+            actual = numbers(theirs)
+    expected = {"table": ("--predict", values)}
+    return _compare("Predictions", expected, {"table": actual}, _FLOAT32_TOLERANCE)
 
 
 def _verdict(differences: list[ValueDifference], error: str, samples: int) -> Verification:
-    first = next((each for each in differences if each.layer or not each.finite), None)
+    first = next((item for item in differences if item.layer or not item.finite), None)
     if first and not first.finite:
         what = first.what.lower()
         return not_verified(f"the app has NaN or infinity in its {what}, so {_NOTHING_TO_COMPARE}")
@@ -199,107 +187,94 @@ def _verdict(differences: list[ValueDifference], error: str, samples: int) -> Ve
         message = f"Verified: it agrees with the app on a batch of {samples}."
         return Verification(VerificationStatus.VERIFIED, message, differences)
     where = f" {first.what}: the first to differ is {first.layer}." if first else ""
-    failure = f" It failed with {error.strip()}" * bool(error)
+    failure = f" It failed with {error.strip()}" if error else ""
     message = f"The export is not the same network.{where}{failure}"
-    return Verification(
-        VerificationStatus.DIFFERS, message, differences, first.layer if first else ""
-    )
+    layer = first.layer if first else ""
+    return Verification(VerificationStatus.DIFFERS, message, differences, layer)
 
 
 def _statement_paths(network: PlannedGraph) -> Iterator[NodePath]:
-    """The node whose value each statement of a script's `forward`s has, in running order."""
-    for step in network.nodes:
-        for body in step.bodies:
+    """The node that each statement of a script's `forward` methods computes, in running order."""
+    for node in network.nodes:
+        for body in node.bodies:
             yield from _statement_paths(body)
-        yield step.path
+        yield node.path
     if not network.nodes:
         yield network.input.path
 
 
 def _compare_forward(
-    trainer: Trainer, x: Tensor, paths: list[NodePath], found: NamedValues, share: float
+    trainer: Trainer, x: Tensor, paths: list[NodePath], results: NamedValues, tolerance: float
 ) -> Iterator[ValueDifference]:
     plan = trainer.plan
     with trainer.runtime.inspecting() as net:
         output = to_numpy(net(x, recorder := OutputRecorder()))
-    layers = (
-        _compare(
-            "Layers",
-            {f"layer/{at}": (plan.qualified_name(path), to_numpy(recorder.outputs[path]))},
-            found,
-            share,
-        )
-        for at, path in enumerate(paths)
-    )
+    # A layer that differs by more than rounding is an error, even if the outputs hide it.
+    for index, path in enumerate(paths):
+        expected = {f"layer/{index}": (plan.qualified_name(path), to_numpy(recorder.outputs[path]))}
+        if (difference := _compare("Layers", expected, results, tolerance)).layer:
+            yield difference
+            break
     last = plan.qualified_name((plan.require_program().network.output,))
-    expected = {"outputs": (last, output)} | (
-        {"alone": (last, output[:1])} if "alone" in found else {}
-    )
-    whole = _compare("Outputs", expected, found, share)
-    # A layer that is out by more than rounding is a fault, though the outputs may hide it.
-    if first := next((each for each in layers if each.layer), None):
-        yield first
-    yield whole
+    expected = {"outputs": (last, output)}
+    if "single_sample" in results:
+        expected["single_sample"] = last, output[:1]
+    yield _compare("Outputs", expected, results, tolerance)
 
 
 def _compare_training(
-    trainer: Trainer, x: Tensor, y: Tensor, found: NamedValues
+    trainer: Trainer, x: Tensor, y: Tensor, results: NamedValues
 ) -> Iterator[ValueDifference]:
-    plan, ready = trainer.plan, trainer.runtime
-    net = verify_runner.disable_dropout(ready.net)
-    layers = {
-        spec.name: plan.qualified_name(spec.path) for spec in (*plan.parameters, *plan.buffers)
-    }
-    before = {name: to_numpy(each) for name, each in net.named_parameters()}
+    """Compare the first step's loss and gradients, and the weights after `STEPS` steps."""
+    plan, runtime = trainer.plan, trainer.runtime
+    net, specs = verify_runner.disable_dropout(runtime.net), (*plan.parameters, *plan.buffers)
+    layers = {spec.name: plan.qualified_name(spec.path) for spec in specs}
+    before = {name: to_numpy(value) for name, value in net.named_parameters()}
     for step in range(STEPS):
-        ready.optimizer.zero_grad()
-        ready.objective(loss := ready.loss(net(x), y)).backward()
-        if not step:
-            yield _compare(
-                "Loss",
-                {"loss": (plan.qualified_name(ready.program.loss.path), to_numpy(loss))},
-                found,
-                _FLOAT64_TOLERANCE,
-            )
-            grads = ((x, slot.parameter.grad) for x, slot in reversed(ready.trainable.items()))
+        runtime.optimizer.zero_grad()
+        runtime.objective(loss := runtime.loss(net(x), y)).backward()
+        if step == 0:
+            loss_name = plan.qualified_name(runtime.program.loss.path)
+            yield _compare("Loss", {"loss": (loss_name, to_numpy(loss))}, results)
             gradients = {
-                f"gradient/{x.name}": (layers[x.name], to_numpy(g))
-                for x, g in grads
-                if g is not None
+                f"gradient/{spec.name}": (layers[spec.name], to_numpy(slot.parameter.grad))
+                for spec, slot in reversed(runtime.trainable.items())
+                if slot.parameter.grad is not None
             }
-            yield _compare("Gradients", gradients, found, _FLOAT64_TOLERANCE)
-        ready.update(plan.lr_at(step))
+            yield _compare("Gradients", gradients, results)
+        runtime.update(plan.lr_at(step))
         verify_runner.zero_tiny_weights(net)
-    after = {name: to_numpy(each) for name, each in net.state_dict().items()}
-    moved = max(_max_abs(after[name] - each) for name, each in before.items())
-    expected = {f"weight/{name}": (layers[name], each) for name, each in after.items()}
-    yield _compare(f"Weights after {STEPS} steps", expected, found, 1e-9, _WEIGHT_TOLERANCE * moved)
+    after = {name: to_numpy(value) for name, value in net.state_dict().items()}
+    change = max(_max_abs(after[name] - value) for name, value in before.items())
+    weights = {f"weight/{name}": (layers[name], value) for name, value in after.items()}
+    what = f"Weights after {STEPS} steps"
+    yield _compare(what, weights, results, 1e-9, _WEIGHT_TOLERANCE * change)
 
 
 def _max_abs(values: NDArray[Any]) -> float:
     return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
+def _max_difference(ours: NDArray[Any], theirs: Any) -> float:
+    """The largest absolute difference. Infinite if `theirs` is None or has another shape."""
+    if theirs is None or np.shape(theirs) != ours.shape:
+        return inf
+    same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+    errors = np.where(same, 0, np.abs(ours - theirs))
+    return float(np.nan_to_num(errors, nan=inf, posinf=inf).max())
+
+
 def _compare(
     what: str,
-    expected: Mapping[str, tuple[str, NDArray[Any]]],
-    found: NamedValues,
-    share: float,
-    more: float = 0,
+    expected: _Expected,
+    results: NamedValues,
+    tolerance: float = _FLOAT64_TOLERANCE,
+    absolute_tolerance: float = 0,
 ) -> ValueDifference:
-    """`expected` has each array's layer too. One that is absent or of another shape is far out."""
-
-    def gap(ours: NDArray[Any], theirs: Any) -> float:
-        if theirs is None or np.shape(theirs) != ours.shape:
-            return inf
-        with np.errstate(invalid="ignore", over="ignore"):
-            same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-            return float(
-                np.nan_to_num(np.where(same, 0, np.abs(ours - theirs)), nan=inf, posinf=inf).max()
-            )
-
-    allowed = share * max(_MIN_SCALE, *(_max_abs(each) for _, each in expected.values())) + more
-    gaps = [(layer, gap(each, found.get(key))) for key, (layer, each) in expected.items()]
-    first = next((layer for layer, size in gaps if size > allowed), "")
-    finite = all(np.isfinite(each).all() for _, each in expected.values())
-    return ValueDifference(what, max(size for _, size in gaps), allowed, first, finite)
+    """Compare arrays. `tolerance` is relative to the largest of all the expected values."""
+    scale = max(_MIN_SCALE, *(_max_abs(array) for _, array in expected.values()))
+    allowed = tolerance * scale + absolute_tolerance
+    errors = {key: _max_difference(array, results.get(key)) for key, (_, array) in expected.items()}
+    first = next((expected[key][0] for key, error in errors.items() if error > allowed), "")
+    finite = all(np.isfinite(array).all() for _, array in expected.values())
+    return ValueDifference(what, max(errors.values()), allowed, first, finite)

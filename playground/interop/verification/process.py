@@ -1,4 +1,4 @@
-"""Running `examiner.py` in a process of its own, which may crash or hang."""
+"""Runs `verify_runner.py` in a subprocess, which may crash or hang."""
 
 import signal
 import subprocess
@@ -13,28 +13,29 @@ from playground.interop.verification import verify_runner
 from playground.interop.verification.verify_runner import INCONCLUSIVE, NamedValues
 
 TIMEOUT = 600
-"""Seconds, after which the checking process is taken to have hung."""
+"""The seconds after which the subprocess is assumed to have hung."""
 
 
-def run_in_subprocess(target: str, folder: Path, asked: NamedValues) -> NamedValues:
+def run_in_subprocess(target: str, folder: Path, request: NamedValues) -> NamedValues:
+    """Like `verify_runner.run_export`. A crash or a timeout gives an `INCONCLUSIVE` result."""
     with tempfile.TemporaryDirectory() as scratch:
-        question, answer, stage, log = (
-            Path(scratch, name) for name in ("question.npz", "answer.npz", "stage.txt", "log")
+        request_file, results_file, stage, log = (
+            Path(scratch, name) for name in ("request.npz", "results.npz", "stage.txt", "log")
         )
-        np.savez(question, **asked)
+        np.savez(request_file, **request)
         stage.write_text("starting")
-        paths = map(str, (folder.resolve(), question, answer, stage))
+        paths = map(str, (folder.resolve(), request_file, results_file, stage))
         status = _run([sys.executable, "-P", verify_runner.__file__, target, *paths], log)
-        if status == 0 and answer.exists():
-            with np.load(answer) as found:
-                return dict(found)
-        last_words = " ".join(log.read_text(errors="replace").split())[-300:]
-        ending = f"the checking process {_describe_exit(status)} while {stage.read_text()}."
-        return {INCONCLUSIVE: f"{ending} {last_words}"}
+        if status == 0 and results_file.exists():
+            with np.load(results_file) as results:
+                return dict(results)
+        log_tail = " ".join(log.read_text(errors="replace").split())[-300:]
+        reason = f"the checking process {_describe_exit(status)} while {stage.read_text()}."
+        return {INCONCLUSIVE: f"{reason} {log_tail}"}
 
 
 def _run(command: list[str], log: Path) -> int | None:
-    """Its exit status, or None if it timed out."""
+    """Run a command, and return its exit status, or None if it timed out."""
     with (
         log.open("wb") as output,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as child,

@@ -16,15 +16,15 @@ _ROWS = 7
 
 
 def write_samples(reader: TableReader | ImageReader, folder: Path) -> Path:
-    """Made-up ones, written as the training data was, with the columns in another order."""
+    """Write random samples in the training data's formats. A table's columns are reversed."""
     random = np.random.default_rng(0)
     if isinstance(reader, TableReader):
         fields = reader.inputs[::-1]
-        rows = [[_cell(x, random.normal()) for x in fields] for _ in range(_ROWS)]
+        rows = [[_cell(field, random.normal()) for field in fields] for _ in range(_ROWS)]
         rows.insert(1, [""] * len(fields))
         with (path := folder / "new.csv").open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file, delimiter=";", quoting=csv.QUOTE_ALL)
-            table.writerows([[each.name for each in fields], *rows])
+            table.writerows([[field.name for field in fields], *rows])
         return path
     from PIL import Image
 
@@ -37,10 +37,10 @@ def write_samples(reader: TableReader | ImageReader, folder: Path) -> Path:
     return path
 
 
-def _cell(field: TableField, score: float) -> str:
+def _cell(field: TableField, z_score: float) -> str:
     if field.kind == CATEGORY:
-        return field.levels[int(abs(score) * 1000) % len(field.levels)] if field.levels else ""
-    value, unit = field.mean + score * field.std, next(iter(field.units), "")
+        return field.levels[int(abs(z_score) * 1000) % len(field.levels)] if field.levels else ""
+    value, unit = field.mean + z_score * field.std, next(iter(field.units), "")
     if field.kind == DATE:
         day = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(min(max(value, -90_000), 90_000))
         plain = field.date_format in ("", DATE_FORMATS[0])

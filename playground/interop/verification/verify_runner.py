@@ -1,12 +1,12 @@
-"""Runs an export's files in a process of their own, and keeps what they compute.
+"""Runs an export's files in a separate process, and saves what they compute.
 
-    python examiner.py TARGET FOLDER QUESTION.npz ANSWER.npz STAGE.txt
+    python verify_runner.py TARGET FOLDER REQUEST.npz RESULTS.npz STAGE.txt
 
-It imports nothing of the app's, so that the files are seen to stand alone.
+It imports nothing from the app, which proves that the files work without it.
 
-The library first has to pass a self-test, whose results are known. So the answer can tell a fault
-of the export (`ERROR`) from a reason why nothing can be said of it (`OBSTACLE`). STAGE.txt says
-what the process is doing, in case it never answers.
+Each library must first pass a self-test with known results. That separates an error in the export
+(`ERROR`) from a problem with the environment (`INCONCLUSIVE`). STAGE.txt says what the process is
+doing, in case it crashes or hangs.
 """
 
 import ast
@@ -28,8 +28,9 @@ import numpy as np
 STEPS = 3
 _ROUNDING_NOISE = 1e-11
 NamedValues = dict[str, Any]
-ERROR, INCONCLUSIVE = "error", "obstacle"
+ERROR, INCONCLUSIVE = "error", "inconclusive"
 ReportStage = Callable[[str], object]
+"""Called with a description of what the process is about to do."""
 
 _PACKAGES = {
     "engine": "the engine",
@@ -41,11 +42,11 @@ _PACKAGES = {
     "onnxruntime": "ONNX Runtime",
 }
 _NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|Failed to allocate|bad_alloc")
-"""PyTorch and ONNX Runtime raise no `MemoryError`."""
+"""The out-of-memory messages of PyTorch and ONNX Runtime, which raise no `MemoryError`."""
 
 
 class LibraryError(Exception):
-    """A library is absent or broken, whatever the export is like."""
+    """A library is missing or broken, through no fault of the export."""
 
 
 def disable_dropout(net: Any) -> Any:
@@ -58,7 +59,7 @@ def disable_dropout(net: Any) -> Any:
 
 
 def zero_tiny_weights(net: Any) -> None:
-    """Put back to 0 what only rounding has moved from it. L1 would take its sign for real."""
+    """Zero the weights that are only rounding noise, whose sign an L1 penalty would act on."""
     for weight in net.parameters():
         weight.data.masked_fill_(weight.data.abs() < _ROUNDING_NOISE, 0)
 
@@ -71,15 +72,15 @@ def _to_numpy(tensor: Any) -> Any:
     return tensor.detach().numpy().copy()
 
 
-def _load_script(path: Path, seen: Any = None) -> NamedValues:
-    """With `seen`, the value of each statement of each `forward` is passed through that."""
+def _load_script(path: Path, record: Any = None) -> NamedValues:
+    """Execute a script, and return its globals. `record` sees each value in each `forward`."""
     tree = ast.parse(path.read_bytes(), path.name)
-    for function in ast.walk(tree) if seen else ():
+    for function in ast.walk(tree) if record else ():
         if isinstance(function, ast.FunctionDef) and function.name == "forward":
             for line in function.body:
                 if isinstance(line, ast.Assign | ast.Return) and line.value:
-                    line.value = ast.Call(ast.Name("_seen", ast.Load()), [line.value], [])
-    script = {"__name__": "model", "__file__": str(path), "_seen": seen}
+                    line.value = ast.Call(ast.Name("_record", ast.Load()), [line.value], [])
+    script = {"__name__": "model", "__file__": str(path), "_record": record}
     exec(compile(ast.fix_missing_locations(tree), path.name, "exec"), script)
     return script
 
@@ -95,10 +96,10 @@ def _describe(error: BaseException) -> str:
 
 
 @contextmanager
-def _library_errors(package: str, doing: str, announce: ReportStage) -> Iterator[None]:
-    """For work that involves nothing of the export, so that any failure is the package's."""
+def _library_errors(package: str, action: str, report: ReportStage) -> Iterator[None]:
+    """Raise any failure as a `LibraryError`. For work that uses nothing from the export."""
     title = _PACKAGES[package]
-    announce(f"{doing} {title}")
+    report(f"{action} {title}")
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -106,12 +107,12 @@ def _library_errors(package: str, doing: str, announce: ReportStage) -> Iterator
             name = "pillow" if package == "PIL" else package
             raise LibraryError(f"{title} is not installed. Run: pip install {name}") from error
         raise LibraryError(
-            f"{title} does not work here. {doing.capitalize()} it failed with {_describe(error)}"
+            f"{title} does not work here. {action.capitalize()} it failed with {_describe(error)}"
         ) from error
 
 
-def _import(module: str, announce: ReportStage) -> Any:
-    with _library_errors(module.partition(".")[0], "importing", announce):
+def _import(module: str, report: ReportStage) -> Any:
+    with _library_errors(module.partition(".")[0], "importing", report):
         return importlib.import_module(module)
 
 
@@ -121,14 +122,11 @@ def _expect(actual: Any, expected: float) -> None:
 
 
 def _self_test_library(library: Any) -> None:
-    """One step of SGD. Parts of PyTorch, such as its optimizers, load only at first use."""
+    """Check one step of SGD. Parts of PyTorch, such as its optimizers, load only on first use."""
     nn = library.nn
     for dtype in (np.float32, np.float64):
         x = library.from_numpy(np.ones((1, 1, 2, 2), dtype))
-        kernel, weight = (
-            nn.Parameter(library.from_numpy(np.full(shape, 2, dtype)))
-            for shape in ((1, 1, 2, 2), (1, 1))
-        )
+        kernel, weight = nn.Parameter(2 * x), nn.Parameter(x.new_full((1, 1), 2))
         optimizer = library.optim.SGD([kernel, weight], lr=0.25)
         output = nn.functional.linear(nn.functional.conv2d(x, kernel).flatten(1), weight)
         output.sum().backward()
@@ -138,7 +136,7 @@ def _self_test_library(library: Any) -> None:
 
 
 def _self_test_model(onnx: Any, like: Any) -> Any:
-    """A model that squares a number. A runtime that is too old for `like` refuses this too."""
+    """A model that squares a number, with `like`'s versions so that an old runtime refuses it."""
     helper = onnx.helper
     x, y = (helper.make_tensor_value_info(name, 1, [1]) for name in ("input", "output"))
     graph = helper.make_graph([helper.make_node("Mul", ["input"] * 2, ["output"])], "x²", [x], [y])
@@ -146,47 +144,49 @@ def _self_test_model(onnx: Any, like: Any) -> Any:
 
 
 def _run_script(
-    target: str, folder: Path, rows: int, found: NamedValues, announce: ReportStage
+    target: str, folder: Path, rows: int, results: NamedValues, report: ReportStage
 ) -> None:
-    library, storage = _import(target, announce), _import("safetensors.numpy", announce)
-    with _library_errors(target, "testing", announce):
+    """Record the script's data, layer outputs, loss, gradients, and weights after `STEPS` steps."""
+    library, storage = _import(target, report), _import("safetensors.numpy", report)
+    with _library_errors(target, "testing", report):
         _self_test_library(library)
-    with _library_errors("safetensors", "testing", announce):
+    with _library_errors("safetensors", "testing", report):
         _expect(storage.load(storage.save({"x": np.ones(1)}))["x"], 1)
-    announce("running model.py")
+    report("running model.py")
     script, layers = _load_script(folder / "model.py"), count()
 
-    def seen(value: Any) -> Any:
-        found[f"layer/{next(layers)}"] = _to_numpy(value)
+    def record(value: Any) -> Any:
+        results[f"layer/{next(layers)}"] = _to_numpy(value)
         return value
 
-    x, y = (each[:rows] for each in script["load_data"]()[:2])
-    found |= {"inputs": _to_numpy(x), "targets": _to_numpy(y)}
+    x, y = (tensor[:rows] for tensor in script["load_data"]()[:2])
+    results |= {"inputs": _to_numpy(x), "targets": _to_numpy(y)}
     with library.no_grad():
-        _trained_net(_load_script(folder / "model.py", seen)).double().eval()(to_float64(x))
-        found["outputs"] = _to_numpy(_trained_net(script).double().eval()(to_float64(x)))
-        _trained_net(script).eval()(x)  # It has to run as it is, too.
+        _trained_net(_load_script(folder / "model.py", record)).double().eval()(to_float64(x))
+        results["outputs"] = _to_numpy(_trained_net(script).double().eval()(to_float64(x)))
+        _trained_net(script).eval()(x)  # It must also run in float32.
     net = disable_dropout(_trained_net(script)).double()
     training, gradients = script["set_up_training"](net), dict[str, Any]()
     for name, weight in net.named_parameters():
         if weight.requires_grad:
-            weight.register_hook(lambda x, name=name: gradients.update({name: _to_numpy(x)}))
+            key = f"gradient/{name}"
+            weight.register_hook(lambda grad, key=key: gradients.update({key: _to_numpy(grad)}))
     for step in range(STEPS):
         loss = script["train_step"](net, *training, to_float64(x), to_float64(y))
         zero_tiny_weights(net)
-        if not step:
-            found |= {"loss": loss} | {f"gradient/{name}": each for name, each in gradients.items()}
-    found |= {f"weight/{name}": _to_numpy(each) for name, each in net.state_dict().items()}
+        if step == 0:
+            results |= {"loss": loss} | gradients
+    results |= {f"weight/{name}": _to_numpy(tensor) for name, tensor in net.state_dict().items()}
 
 
 def _run_predict_and_notebook(
-    folder: Path, question: NamedValues, found: NamedValues, announce: ReportStage
+    folder: Path, request: NamedValues, results: NamedValues, report: ReportStage
 ) -> None:
-    """What people do with the files: `--predict`, and the notebook's cells but for the training."""
-    if samples := str(question["samples"]):
+    """Run the script's `--predict`, and the notebook's cells except the last, which trains."""
+    if samples := str(request["samples"]):
         for package in ("pandas",) if samples.endswith(".csv") else ("PIL",):
-            _import(package, announce)
-        announce("running model.py --predict")
+            _import(package, report)
+        report("running model.py --predict")
         printed, arguments = io.StringIO(), sys.argv
         try:
             sys.argv = ["model.py", "--predict", samples]
@@ -194,88 +194,92 @@ def _run_predict_and_notebook(
                 _load_script(folder / "model.py")["main"]()
         finally:
             sys.argv = arguments
-        found["predictions"] = printed.getvalue()
-    if question["notebook"]:
-        announce("running model.ipynb")
+        results["predictions"] = printed.getvalue()
+    if request["notebook"]:
+        report("running model.ipynb")
         cells, scope = json.loads((folder / "model.ipynb").read_bytes())["cells"], NamedValues()
         with chdir(folder), redirect_stdout(io.StringIO()):
-            for cell in [each for each in cells if each["cell_type"] == "code"][:-1]:
+            for cell in [cell for cell in cells if cell["cell_type"] == "code"][:-1]:
                 exec("".join(cell["source"]), scope)
-        x = scope["load_data"]()[0][: len(question["inputs"])]
-        found["notebook"] = _to_numpy(scope["net"].double().eval()(to_float64(x)))
+        x = scope["load_data"]()[0][: len(request["inputs"])]
+        results["notebook"] = _to_numpy(scope["net"].double().eval()(to_float64(x)))
 
 
 def _run_onnx(
-    folder: Path, x: Any, names: list[str], found: NamedValues, announce: ReportStage
+    folder: Path, x: Any, names: list[str], results: NamedValues, report: ReportStage
 ) -> None:
-    onnx, runtime = _import("onnx", announce), _import("onnxruntime", announce)
+    """Record the model's output for all samples and for one, and the output of each layer."""
+    onnx, runtime = _import("onnx", report), _import("onnxruntime", report)
 
-    def run(model: Any, wanted: list[str], rows: Any) -> Any:
-        session = runtime.InferenceSession(
-            model.SerializeToString(), providers=["CPUExecutionProvider"]
-        )
-        return session.run(wanted, {"input": rows})
+    def run(model: Any, outputs: list[str], rows: Any) -> Any:
+        content, providers = model.SerializeToString(), ["CPUExecutionProvider"]
+        return runtime.InferenceSession(content, providers=providers).run(outputs, {"input": rows})
 
-    announce("reading model.onnx")
+    report("reading model.onnx")
     model = onnx.load(folder / "model.onnx")
-    with _library_errors("onnx", "testing", announce):
+    with _library_errors("onnx", "testing", report):
         onnx.checker.check_model(square := _self_test_model(onnx, model), full_check=True)
-    with _library_errors("onnxruntime", "testing", announce):
+    with _library_errors("onnxruntime", "testing", report):
         runtime.set_default_logger_severity(4)
         _expect(run(square, ["output"], np.full(1, 3, np.float32)), 9)
-    announce("running model.onnx")
+    report("running model.onnx")
     try:
         onnx.checker.check_model(model, full_check=True)
-        (found["outputs"],), (found["alone"],) = (
-            run(model, ["output"], x[:n]) for n in (len(x), 1)
-        )
+        outputs, single = run(model, ["output"], x), run(model, ["output"], x[:1])
+        results |= {"outputs": outputs[0], "single_sample": single[0]}
     finally:
         nodes, graph = list(model.graph.node), model.graph
-        made = {name: at for at, node in enumerate(nodes) for name in node.output}
-        # A model that cannot run to its end may still run as far as its fault.
-        for upto in [len(names)] if "outputs" in found else range(1, len(names) + 1):
+        producers = {name: index for index, node in enumerate(nodes) for name in node.output}
+        # A model that cannot run to its end may still run as far as the faulty layer.
+        for layer_count in [len(names)] if "outputs" in results else range(1, len(names) + 1):
             del graph.node[:], graph.output[:], graph.value_info[:]
-            graph.node.extend(nodes[: 1 + max(made[name] for name in names[:upto])])
-            graph.output.extend(onnx.ValueInfoProto(name=name) for name in names[:upto])
-            found |= {f"layer/{at}": each for at, each in enumerate(run(model, names[:upto], x))}
+            graph.node.extend(nodes[: 1 + max(producers[name] for name in names[:layer_count])])
+            graph.output.extend(onnx.ValueInfoProto(name=name) for name in names[:layer_count])
+            for index, value in enumerate(run(model, names[:layer_count], x)):
+                results[f"layer/{index}"] = value
 
 
 def _exit_with_parent(pipe: int) -> None:
+    """Exit when the parent closes its end of the pipe, so that this process cannot outlive it."""
     os.read(pipe, 1)
     os._exit(1)
 
 
 def _environment_problem(error: BaseException) -> str | None:
-    """Why the check could not go on, if the export is not to blame for this error."""
+    """Describe an error that the environment caused. None if the export is to blame."""
     if isinstance(error, LibraryError):
         return str(error)
     if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
         return "there is not enough memory to run the export."
     if isinstance(error, AttributeError) and re.match(r"module 'torch[.']", str(error)):
         return f"this version of PyTorch lacks {error.name}. Run: pip install --upgrade torch"
-    # A file that is absent is one of the export's. A shared library that is gives a plain OSError.
+    # FileNotFoundError means a file of the export. A missing shared library is a plain OSError.
     if isinstance(error, ImportError | OSError) and not isinstance(error, FileNotFoundError):
         return f"something that the export needs does not work here. {_describe(error)}"
     return None
 
 
 def run_export(
-    target: str, folder: Path, question: NamedValues, announce: ReportStage = lambda stage: None
+    target: str, folder: Path, request: NamedValues, report: ReportStage = lambda stage: None
 ) -> NamedValues:
-    """The question has `inputs`, the layers' `names`, and what `_examine_uses` needs."""
-    found: NamedValues = {}
-    x, names = question["inputs"], [str(each) for each in question["names"]]
+    """Run an export, and return what it computed, by name.
+
+    `request` holds `inputs`, the layers' `names`, the path of `samples` to predict for (or ""),
+    and whether there is a `notebook`.
+    """
+    results: NamedValues = {}
+    x, names = request["inputs"], [str(name) for name in request["names"]]
     try:
         if target == "onnx":
-            _run_onnx(folder, x, names, found, announce)
+            _run_onnx(folder, x, names, results, report)
         else:
-            _run_script(target, folder, len(x), found, announce)
-            _run_predict_and_notebook(folder, question, found, announce)
+            _run_script(target, folder, len(x), results, report)
+            _run_predict_and_notebook(folder, request, results, report)
     except (Exception, SystemExit) as error:
-        if obstacle := _environment_problem(error):
-            return {INCONCLUSIVE: obstacle}
-        found[ERROR] = _describe(error)
-    return found
+        if problem := _environment_problem(error):
+            return {INCONCLUSIVE: problem}
+        results[ERROR] = _describe(error)
+    return results
 
 
 def main() -> None:
@@ -284,11 +288,11 @@ def main() -> None:
     pipe = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     threading.Thread(target=_exit_with_parent, args=(pipe,), daemon=True).start()
-    target, (folder, question, answer, stage) = sys.argv[1], map(Path, sys.argv[2:])
-    with np.load(question) as asked:
-        found = run_export(target, folder, dict(asked), stage.write_text)
+    target, (folder, request_file, results_file, stage) = sys.argv[1], map(Path, sys.argv[2:])
+    with np.load(request_file) as request:
+        results = run_export(target, folder, dict(request), stage.write_text)
     stage.write_text("writing its results")
-    np.savez(answer, **found)
+    np.savez(results_file, **results)
     # A library that crashes or hangs as it is unloaded would spoil a finished check.
     os._exit(0)
 

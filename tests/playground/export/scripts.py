@@ -1,4 +1,4 @@
-"""Running a generated script's parts, on the engine or on PyTorch."""
+"""Helpers that run the parts of a generated script, on the engine or on PyTorch."""
 
 import os
 import warnings
@@ -22,17 +22,17 @@ def load_script(trainer, library):
 
 
 def constructions(script, net):
-    """The loss, the optimizer and perhaps the scheduler."""
-    return [each for each in script["set_up_training"](net) if each is not None]
+    """The script's loss and optimizer, and its scheduler if it has one."""
+    return [part for part in script["set_up_training"](net) if part is not None]
 
 
-def train_epoch(script, net, made, x, y):
-    """The script's own loop, with what `constructions` has made. Returns the mean loss."""
-    return script["train"](net, (*made, None)[:3], x, y, "cpu")
+def train_epoch(script, net, training, x, y):
+    """Run the script's own loop with the result of `constructions`. Returns the mean loss."""
+    return script["train"](net, (*training, None)[:3], x, y, "cpu")
 
 
 def shadow(monkeypatch, folder, package, code):
-    """Processes started from now on find this code in place of an installed package."""
+    """Make processes that start from now on import this code in place of an installed package."""
     folder.mkdir(exist_ok=True)
     (folder / f"{package}.py").write_text(code)
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)

@@ -15,7 +15,7 @@ REPLACED = "old_patients", "blood_type", "rhesus", "diagnosis", "measles"
 
 
 def playground(*words):
-    assert main([str(each) for each in words]) == 0
+    assert main([str(item) for item in words]) == 0
 
 
 def write_table(path, columns):
@@ -25,7 +25,7 @@ def write_table(path, columns):
 
 
 def found_in(folder, words):
-    """In the bytes of any file or of any member of an archive, as Python or NumPy stores text."""
+    """The words that occur in any file or archive member, in Python's or NumPy's encodings."""
     contents = []
     for path in filter(Path.is_file, folder.rglob("*")):
         contents.append(path.name.encode() + path.read_bytes())
@@ -36,12 +36,12 @@ def found_in(folder, words):
         word
         for word in words
         for encoding in ("utf-8", "utf-16-le", "utf-32-le")
-        if any(word.encode(encoding) in each for each in contents)
+        if any(word.encode(encoding) in item for item in contents)
     }
 
 
 def private_project(home):
-    """Trained on one table, and then on another that has a column of addresses."""
+    """A project trained on one table, and then on another that has a column of addresses."""
     home.mkdir()
     rows = range(60)
     old = {"blood_type": [f"rhesus{n % 3}" for n in rows], "age": [n * 7 % 11 for n in rows]}
@@ -69,7 +69,7 @@ def test_no_unused_column_replaced_table_or_home_folder_is_exported(tmp_path, ta
 
 
 @pytest.mark.parametrize("name", ["shades", "song.txt", "arrays.npz"])
-def test_an_export_does_not_say_where_its_data_lay(tmp_path, name):
+def test_an_export_does_not_say_where_its_data_was_stored(tmp_path, name):
     home = tmp_path / HOME
     write_images(home / "shades")
     (home / "song.txt").write_text("Row, row, row your boat. " * 9)

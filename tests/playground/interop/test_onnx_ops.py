@@ -7,7 +7,7 @@ from engine.nn import functional as F
 from playground import layers as L
 from playground.errors import UserError
 from playground.training.trainer import Trainer
-from tests.playground.export.test_onnx import assert_same_network, exported, on
+from tests.playground.interop.test_onnx import assert_same_network, exported, network_on
 
 WIDTH = 200
 """The size of the layer's input and output, which has room for the result of any expression."""
@@ -58,7 +58,7 @@ def with_expression(monkeypatch, expression):
         return F.pad(result, (0, WIDTH - result.shape[1]))
 
     monkeypatch.setattr(L.Identity, "forward", forward)
-    return on((WIDTH,), L.Identity())
+    return network_on((WIDTH,), L.Identity())
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)

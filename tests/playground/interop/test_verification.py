@@ -18,7 +18,7 @@ from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import SGD
 from playground.project import examples
 from tests.playground.documents import chain, nested, wire
-from tests.playground.export.random_graphs import random_document
+from tests.playground.interop.random_graphs import random_document
 from tests.playground.layer_cases import CASES
 from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
 from tests.playground.twins import trained
@@ -26,20 +26,20 @@ from tests.playground.twins import trained
 RANDOM_GRAPHS = int(os.environ.get("RANDOM_GRAPHS", "20"))
 
 
-def here(*question):
-    """A fresh process for each would spend its time importing PyTorch."""
+def run_in_process(*arguments):
+    """Run an export in this process. A new one for each test would be slow to import PyTorch."""
     with warnings.catch_warnings(action="ignore"):
-        return verify_runner.run_export(*question)
+        return verify_runner.run_export(*arguments)
 
 
 def assert_verifies(document, folder, steps=1, targets=TARGETS):
     trainer = trained(document, steps)
     for target in targets:
         export_project(folder, trainer.plan, trainer.runtime.weights(), ExportOptions(target))
-        found = verify(folder, trainer.plan, trainer.runtime.weights(), target, here)
-        assert found.outcome is VerificationStatus.VERIFIED, (target, found)
+        result = verify(folder, trainer.plan, trainer.runtime.weights(), target, run_in_process)
+        assert result.outcome is VerificationStatus.VERIFIED, (target, result)
         predicts = (folder / "data.json").exists()
-        assert len(found.differences) == (1 if target == ONNX else 5 + predicts)
+        assert len(result.differences) == (1 if target == ONNX else 5 + predicts)
 
 
 @pytest.mark.parametrize("name", examples.names())
@@ -78,9 +78,10 @@ FORKED = Document(
 
 
 def exported(folder, target):
+    """Export a small network, and return a function that verifies the export."""
     trainer = trained(FORKED, 0)
     export_project(folder, trainer.plan, trainer.runtime.weights(), ExportOptions(target))
-    return lambda *how: verify(folder, trainer.plan, trainer.runtime.weights(), target, *how)
+    return lambda *runner: verify(folder, trainer.plan, trainer.runtime.weights(), target, *runner)
 
 
 @pytest.mark.parametrize("target", ["engine", "torch"])
@@ -101,9 +102,9 @@ def test_a_corrupted_script_is_caught_where_it_differs(tmp_path, target, old, ne
     text, count = re.subn(old, new, script.read_text("utf-8"))
     assert count == 1
     script.write_text(text, "utf-8")
-    found = check(here)
-    first = next(each for each in found.differences if each.layer)
-    assert (found.outcome, first.what, found.layer) == (VerificationStatus.DIFFERS, what, layer)
+    result = check(run_in_process)
+    first = next(item for item in result.differences if item.layer)
+    assert (result.outcome, first.what, result.layer) == (VerificationStatus.DIFFERS, what, layer)
 
 
 def test_one_changed_weight_is_caught(tmp_path):
@@ -111,7 +112,7 @@ def test_one_changed_weight_is_caught(tmp_path):
     weights = safetensors.numpy.load_file(file)
     weights["fc1.weight"][3, 5] += 0.01
     safetensors.numpy.save_file(weights, file)
-    assert check(here).layer == "fc1"
+    assert check(run_in_process).layer == "fc1"
 
 
 @pytest.mark.parametrize(
@@ -119,16 +120,16 @@ def test_one_changed_weight_is_caught(tmp_path):
 )
 def test_a_corrupted_onnx_model_is_caught_where_it_differs(tmp_path, op, layer):
     check, model = exported(tmp_path, ONNX), onnx.load(tmp_path / "model.onnx")
-    node = next(each for each in model.graph.node if each.op_type == op)
+    node = next(item for item in model.graph.node if item.op_type == op)
     if op == "Conv":
-        next(each for each in node.attribute if each.name == "strides").ints[:] = [1, 1]
+        next(item for item in node.attribute if item.name == "strides").ints[:] = [1, 1]
     elif op == "Concat":
         node.input.reverse()
     else:
-        weight = next(each for each in model.graph.initializer if each.name == "fc1.bias")
+        weight = next(item for item in model.graph.initializer if item.name == "fc1.bias")
         weight.raw_data = weight.raw_data[4:] + weight.raw_data[:4]
     onnx.save(model, tmp_path / "model.onnx")
-    assert check(here).layer == layer
+    assert check(run_in_process).layer == layer
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -142,8 +143,8 @@ def test_the_files_are_run_in_a_fresh_process_which_leaves_nothing_behind(tmp_pa
 def test_a_script_that_exits_is_blamed(tmp_path):
     check = exported(tmp_path, "engine")
     (tmp_path / "model.py").write_text("raise SystemExit('gone')")
-    found = check()
-    assert (found.outcome, "gone" in found.message) == (VerificationStatus.DIFFERS, True)
+    result = check()
+    assert (result.outcome, "gone" in result.message) == (VerificationStatus.DIFFERS, True)
 
 
 @pytest.mark.parametrize(
@@ -159,4 +160,4 @@ def test_a_script_that_exits_is_blamed(tmp_path):
 def test_an_export_with_a_file_absent_or_damaged_is_blamed(tmp_path, target, name, damage):
     check = exported(tmp_path, target)
     damage(tmp_path / name)
-    assert check(here).outcome is VerificationStatus.DIFFERS
+    assert check(run_in_process).outcome is VerificationStatus.DIFFERS

@@ -26,12 +26,12 @@ from tests.playground.documents import chain, classifier, renamed
 from tests.playground.layer_cases import CASES, DIGITS, around, flat, image, sequence
 
 TOLERANCE = 2e-5
-"""As a share of the largest expected value, or of 1 if that is larger."""
+"""The allowed difference, as a fraction of the largest expected value, or of 1 if larger."""
 
 
 @dataclass(frozen=True)
-class Described(Source):
-    """Data that is never loaded."""
+class DescribedSource(Source):
+    """A data source that has a description but is never loaded."""
 
     kind = "described"
     description: DataDescription = None
@@ -43,15 +43,15 @@ class Described(Source):
         raise NotImplementedError
 
 
-def shaped(*shape, **fields):
-    return Described(DataDescription("Shaped", "", shape, (1,), (), 8, 8, **fields))
+def source_of_shape(*shape, **fields):
+    return DescribedSource(DataDescription("Shaped", "", shape, (1,), (), 8, 8, **fields))
 
 
-def on(shape, *layers, **options):
-    return around(shaped(*shape), *layers, end=[L.Flatten(), L.Linear(1)], **options)
+def network_on(shape, *layers, **options):
+    return around(source_of_shape(*shape), *layers, end=[L.Flatten(), L.Linear(1)], **options)
 
 
-def scrambled(document):
+def randomized_trainer(document):
     """A trainer in which no weight or running statistic is 0 or 1, and no two layers are alike."""
     trainer, random = Trainer(document), np.random.default_rng(0)
     for name, tensor in trainer.runtime.net.state_dict().items():
@@ -91,14 +91,14 @@ def assert_close(actual, expected, name):
 
 
 def assert_same_network(document):
-    trainer = scrambled(document)
+    trainer = randomized_trainer(document)
     plan, model = trainer.plan, exported(trainer)
     onnx.checker.check_model(model, full_check=True)
-    # As it was written first, because the runtime fuses no node whose value is asked for.
-    running = session(model)
+    # Run it unchanged first, because the runtime does not fuse nodes whose outputs are requested.
+    runtime = session(model)
     for size in (1, 3):
         x = batch(plan.data, size)
-        assert_close(*running.run(["output"], {"input": x}), trainer.runtime.predict(x), "output")
+        assert_close(*runtime.run(["output"], {"input": x}), trainer.runtime.predict(x), "output")
 
     names, recorder = value_names(plan), OutputRecorder()
     with trainer.runtime.inspecting() as net:
@@ -114,7 +114,7 @@ def assert_same_network(document):
 
 
 def transformer(**settings):
-    """Its source and its target differ in length, and it is causal."""
+    """A causal Transformer whose source and target differ in length."""
     return sequence(L.AvgPool1d(), L.Transformer(2, causal=True, **settings), skip=2)
 
 
@@ -122,33 +122,33 @@ OBLONG = (4, 6, 9)
 MORE_CASES = {
     "nested blocks": documents.nested(),
     "axes left in order": flat(L.Permute(), L.Linear(3), L.Permute()),
-    "batch norm after a bare product": sequence(L.Linear(4, False), L.Dropout(), L.BatchNorm1d()),
-    "batch norm after uneven cells": on(OBLONG, L.AdaptiveAvgPool2d(4), L.BatchNorm2d()),
+    "batch norm after a MatMul": sequence(L.Linear(4, False), L.Dropout(), L.BatchNorm1d()),
+    "batch norm after uneven windows": network_on(OBLONG, L.AdaptiveAvgPool2d(4), L.BatchNorm2d()),
     "ids rearranged": around(
         DIGITS, L.Unflatten("2, 2"), L.Permute(), L.Identity(), L.Reshape("1, 4"), L.LastStep(),
         L.Flatten(), L.Embedding(6),
     ),
-    "replicated border": on(OBLONG, L.Conv2d(3, padding=7, padding_mode="replicate")),
-    "circular border": on(OBLONG, L.Conv2d(3, padding=6, padding_mode="circular")),
-    "circular steps": on((5, 3), L.Conv1d(3, padding=2, padding_mode="circular")),
-    "output padding past the stride": on(
+    "replicate padding": network_on(OBLONG, L.Conv2d(3, padding=7, padding_mode="replicate")),
+    "circular padding": network_on(OBLONG, L.Conv2d(3, padding=6, padding_mode="circular")),
+    "1-D circular padding": network_on((5, 3), L.Conv1d(3, padding=2, padding_mode="circular")),
+    "output padding past the stride": network_on(
         OBLONG, L.ConvTranspose2d(2, 3, 1, 1, dilation=3, output_padding=2)
     ),
-    "1-D output padding past the stride": on(
+    "1-D output padding past the stride": network_on(
         (5, 3), L.ConvTranspose1d(2, 2, 2, 0, dilation=4, output_padding=3)
     ),
-    "zeros before a max pool": on(OBLONG, L.ZeroPad2d(1), L.MaxPool2d(2)),
-    "wide zeros before a pool": on(OBLONG, L.ZeroPad2d(3), L.AvgPool2d(2)),
-    "cells that divide": on(OBLONG, L.AdaptiveAvgPool2d(3)),
-    "cells that do not divide": on(OBLONG, L.AdaptiveAvgPool2d(4)),
-    "more cells than pixels": on(OBLONG, L.AdaptiveAvgPool2d(11)),
-    "nearest": on(OBLONG, L.Upsample(3)),
-    "nearest with rounding": on((1, 3, 4), L.Upsample(41)),
+    "zeros before a max pool": network_on(OBLONG, L.ZeroPad2d(1), L.MaxPool2d(2)),
+    "wide zeros before a pool": network_on(OBLONG, L.ZeroPad2d(3), L.AvgPool2d(2)),
+    "windows that divide": network_on(OBLONG, L.AdaptiveAvgPool2d(3)),
+    "windows that do not divide": network_on(OBLONG, L.AdaptiveAvgPool2d(4)),
+    "more windows than pixels": network_on(OBLONG, L.AdaptiveAvgPool2d(11)),
+    "nearest": network_on(OBLONG, L.Upsample(3)),
+    "nearest with rounding": network_on((1, 3, 4), L.Upsample(41)),
     "shared slope": image(L.PReLU()),
     "plain softplus": flat(L.Softplus()),
     "steep softplus": flat(L.Softplus(1000)),
     "whole numbers as settings": flat(L.LeakyReLU(2), L.ELU(1), L.LayerNorm(1)),
-    "stretched both ways": on((1, 5), L.Permute(), L.Add(), skip=1),
+    "broadcast in both inputs": network_on((1, 5), L.Permute(), L.Add(), skip=1),
     "biased stacks": sequence(
         L.RNN(4, num_layers=2), L.GRU(4, bidirectional=True), L.LSTM(4, bidirectional=True)
     ),
@@ -202,7 +202,7 @@ def test_what_onnx_has_natively_stays_native_and_needs_no_computed_shape(documen
     assert not {"Shape", "Expand"} & set(op_types)
 
 
-def test_a_network_that_is_only_an_input_hands_it_on():
+def test_a_network_that_is_only_an_input_returns_it():
     # The planner wants weights to learn, so the program is put together here.
     plan = make_plan(Document(chain(L.Input(), L.MSELoss("input"))))
     plan = replace(plan, program=Program(PlannedGraph(plan.nodes[1,], (), 1), plan.nodes[2,]))
@@ -212,8 +212,8 @@ def test_a_network_that_is_only_an_input_hands_it_on():
     assert value_names(plan) == {(1,): "input"}
 
 
-def named(document, *names):
-    """The Input gives up its own name, so that a layer can have it."""
+def with_names(document, *names):
+    """Rename the layers. The Input is renamed first, so that a layer can take its name."""
     return renamed(replace(document, graph=edits.rename(document.graph, 1, "samples")), *names)
 
 
@@ -229,11 +229,11 @@ def named(document, *names):
 )
 def test_any_names_give_the_same_network(names):
     layers = L.Linear(4), L.SiLU(), L.Linear(4), L.Tanh()
-    assert_same_network(named(on((3,), *layers), *names))
+    assert_same_network(with_names(network_on((3,), *layers), *names))
 
 
 def test_the_last_layer_may_be_called_output():
-    assert_same_network(named(classifier(), "input", "output"))
+    assert_same_network(with_names(classifier(), "input", "output"))
 
 
 def test_values_are_named_after_layers_and_weights_keep_their_keys():
@@ -244,7 +244,7 @@ def test_values_are_named_after_layers_and_weights_keep_their_keys():
     assert list(value_names(trainer.plan).values()) == ["input", *layers]
     assert [node.name for node in graph.node] == [*layers, "output"]
     keys = {key for key in trainer.runtime.weights() if not key.endswith("num_batches_tracked")}
-    assert {each.name for each in graph.initializer} == keys
+    assert {item.name for item in graph.initializer} == keys
 
 
 def test_a_layers_inner_nodes_are_named_after_its_modules():
@@ -253,31 +253,31 @@ def test_a_layers_inner_nodes_are_named_after_its_modules():
 
 
 @pytest.mark.parametrize(
-    ("document", "takes", "gives"),
+    ("document", "input_type", "output_shape"),
     [
         (classifier(), ("tensor(float)", ["batch", 1, 28, 28]), ["batch", 10]),
         (around(DIGITS, L.Embedding(10)), ("tensor(int64)", ["batch", 4]), ["batch", 4, 10]),
     ],
 )
-def test_there_is_one_input_and_one_output_for_any_batch(document, takes, gives):
-    running = session(exported(Trainer(document)))
-    assert [(x.name, x.type, x.shape) for x in running.get_inputs()] == [("input", *takes)]
-    assert [(y.name, y.shape) for y in running.get_outputs()] == [("output", gives)]
+def test_there_is_one_input_and_one_output_for_any_batch(document, input_type, output_shape):
+    runtime = session(exported(Trainer(document)))
+    assert [(x.name, x.type, x.shape) for x in runtime.get_inputs()] == [("input", *input_type)]
+    assert [(y.name, y.shape) for y in runtime.get_outputs()] == [("output", output_shape)]
 
 
 def test_the_versions_are_pinned():
     model = exported(Trainer(classifier()))
-    assert [(each.domain, each.version) for each in model.opset_import] == [("", 20)]
+    assert [(item.domain, item.version) for item in model.opset_import] == [("", 20)]
     assert model.ir_version == 9
 
 
 def metadata(document):
-    return {each.key: json.loads(each.value) for each in exported(Trainer(document)).metadata_props}
+    return {item.key: json.loads(item.value) for item in exported(Trainer(document)).metadata_props}
 
 
 def test_the_metadata_says_how_to_prepare_inputs_and_read_outputs():
     name = 'größe "in"\ncm'
-    data = shaped(3, mean=2.0, std=4.0, target_scales=(ValueScale(name, 170.0, 9.5),))
+    data = source_of_shape(3, mean=2.0, std=4.0, target_scales=(ValueScale(name, 170.0, 9.5),))
     assert metadata(around(data, L.Linear(1))) == {
         "input": {"mean": 2.0, "std": 4.0},
         "targets": [{"name": name, "mean": 170.0, "std": 9.5}],

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-import engine as t
+import engine
 from playground.errors import UserError
 from playground.interop.export import folder as folders
 from playground.interop.export.options import ExportOptions
@@ -50,7 +50,7 @@ def export_after(steps, document, folder):
 
 
 def run_script(folder, *arguments):
-    """The test losses that it prints, run in a fresh process from another directory."""
+    """Run a script in a new process from another directory. Returns its log and test losses."""
     command = [sys.executable, folder / "model.py", *arguments]
     log = subprocess.check_output(command, cwd=folder.parent, text=True)
     return log, [float(loss) for loss in re.findall(r"test loss ([^,\s]+)", log)]
@@ -82,7 +82,7 @@ def test_with_its_weights_the_script_gives_the_apps_outputs(exported):
     script = runpy.run_path(str(folder / "model.py"))
     net, x = script["Net"](), script["load_data"]()[2][:16]
     script["load_weights"](net)
-    with t.no_grad():
+    with engine.no_grad():
         np.testing.assert_array_equal(net.eval()(x).numpy(), trainer.runtime.predict(x.numpy()))
 
 
@@ -130,19 +130,19 @@ def test_an_unfinished_graph_writes_nothing(tmp_path):
     assert not contents(tmp_path)
 
 
-@pytest.mark.parametrize("place", [".", "new/deeper"])
-def test_a_disk_that_fills_half_way_leaves_everything_as_it_was(place, tmp_path, monkeypatch):
+@pytest.mark.parametrize("subfolder", [".", "new/deeper"])
+def test_a_disk_that_fills_half_way_leaves_everything_as_it_was(subfolder, tmp_path, monkeypatch):
     export_project(tmp_path, make_plan(documents.regression()), {})
-    before, room = contents(tmp_path), [None, None]
+    before, syncs_left = contents(tmp_path), [None, None]
 
     def sync(descriptor):
-        if not room:
+        if not syncs_left:
             raise OSError(errno.ENOSPC, "No space left on device")
-        room.pop()
+        syncs_left.pop()
 
     monkeypatch.setattr(os, "fsync", sync)
     with pytest.raises(UserError, match=r"Cannot export to .*No space left"):
-        export_project(tmp_path / place, make_plan(classifier()), {})
+        export_project(tmp_path / subfolder, make_plan(classifier()), {})
     assert contents(tmp_path) == before
 
 
@@ -153,7 +153,7 @@ def test_a_file_in_the_folders_place_is_kept(tmp_path):
     assert contents(tmp_path) == {"out": b"mine"}
 
 
-def test_only_files_that_were_edited_since_an_export_are_in_the_way(tmp_path):
+def test_only_files_that_were_edited_since_an_export_conflict(tmp_path):
     other = make_plan(classifier())
     export_project(tmp_path, make_plan(documents.regression()), {})
     assert folders.conflicting_files(tmp_path, other, ExportOptions("torch")) == []

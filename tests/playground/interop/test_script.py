@@ -15,8 +15,8 @@ from playground.model.planning.planner import make_plan
 from playground.project import examples
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
-from tests.playground.export.random_graphs import random_document
 from tests.playground.export.scripts import generate
+from tests.playground.interop.random_graphs import random_document
 from tests.playground.layer_cases import CASES
 from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
 
@@ -101,7 +101,7 @@ def test_a_block_cannot_shadow_anything():
 @given(st.text() | st.text("\"'\\\n a") | st.sampled_from(AWKWARD_TEXT))
 @example(AWKWARD_TEXT[0])
 def test_a_description_stays_text(text):
-    plain, described = (ast.parse(script(classifier(description=each))) for each in ("", text))
+    plain, described = (ast.parse(script(classifier(description=item))) for item in ("", text))
     assert list(map(ast.dump, described.body[1:])) == list(map(ast.dump, plain.body[1:]))
     assert "".join(text.split()) in "".join(ast.get_docstring(described).split())
 
@@ -111,10 +111,10 @@ def test_ruff_finds_nothing_to_change(tmp_path):
     cases = [
         *map(examples.load, examples.names()),
         *CASES.values(),
-        *(classifier(optimizer=each) for each in OPTIMIZERS),
+        *(classifier(optimizer=item) for item in OPTIMIZERS),
         *(
-            classifier(schedule=each, training=TrainingSettings(l1=1e-5, clip_norm=1))
-            for each in SCHEDULES
+            classifier(schedule=item, training=TrainingSettings(l1=1e-5, clip_norm=1))
+            for item in SCHEDULES
         ),
         *map(random_document, range(20)),
         documents.every_setting(),
@@ -126,13 +126,13 @@ def test_ruff_finds_nothing_to_change(tmp_path):
         *(renamed(classifier(wide, ReLU()), "a" * n, "b" * n, "層" * n) for n in range(1, 81)),
     ]
     for number, document in enumerate(cases):
-        kinds = (
+        sources = (
             script(document),
             script(document, "torch"),
             script(document, "torch", distributed=True),
         )
-        for kind, source in enumerate(kinds):
-            (tmp_path / f"model{number}_{kind}.py").write_text(source, encoding="utf-8")
+        for variant, source in enumerate(sources):
+            (tmp_path / f"model{number}_{variant}.py").write_text(source, encoding="utf-8")
     for command in (["check"], ["format", "--diff"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--isolated", "--no-cache"]
         result = subprocess.run(ruff, cwd=tmp_path, capture_output=True, text=True)

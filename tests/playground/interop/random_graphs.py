@@ -21,8 +21,8 @@ NAMES = [
 _LAYERS = sorted(
     {
         node.layer
-        for each in CASES.values()
-        for node in each.graph.nodes
+        for case in CASES.values()
+        for node in case.graph.nodes
         if node.layer.inputs and node.layer.outputs
     },
     key=repr,
@@ -35,26 +35,26 @@ _STARTS = [
 ]
 
 
-def _grown(rng, document):
-    """With one more layer, if its shapes work out."""
+def _add_random_layer(rng, document):
+    """The document with one more layer, or unchanged if that layer's shapes do not fit."""
     graph, layer = document.graph, rng.choice([*_LAYERS, *[L.Add(), L.Concat(), L.Multiply()] * 12])
     new, graph = graph.next_id, edits.add(graph, layer)
     for port, source in zip(layer.inputs, (new - 1, rng.randrange(2, new)), strict=False):
         graph = edits.connect(graph, Port(source, "output"), Port(new, port))
     grown = replace(document, graph=graph)
-    step = make_plan(grown).nodes.get((new,))
-    return grown if step and step.cost.memory < 3e6 else document
+    planned = make_plan(grown).nodes.get((new,))
+    return grown if planned and planned.cost.memory < 3e6 else document
 
 
-def _attempt(rng):
+def _random_candidate(rng):
     data, first = rng.choice(_STARTS)
     training = TrainingSettings(4, l1=rng.choice([0, 1e-3]), clip_norm=rng.choice([None, 0.5]))
     document = Document(
-        chain(L.Input(), *first), {x.name: x.body for x in BUILTIN_BLOCKS}, data,
+        chain(L.Input(), *first), {block.name: block.body for block in BUILTIN_BLOCKS}, data,
         rng.choice(OPTIMIZERS), training, schedule=rng.choice(SCHEDULES),
     )  # fmt: skip
     for _ in range(rng.randint(6, 20)):
-        document = _grown(rng, document)
+        document = _add_random_layer(rng, document)
     graph, loss = document.graph, L.CrossEntropyLoss() if data.describe().classes else L.MSELoss()
     end = graph.next_id
     graph = edits.connect(edits.add(graph, loss), Port(end - 1, "output"), Port(end, "input"))
@@ -69,7 +69,7 @@ def random_document(seed):
     rng = random.Random(seed)
     while True:
         try:
-            if make_plan(document := _attempt(rng)).program:
+            if make_plan(document := _random_candidate(rng)).program:
                 return document
         except (UserError, AssertionError):
             continue  # Those layers cannot be grouped, or nothing repairs their end.

@@ -1,4 +1,4 @@
-"""An export, used as people will use it once they have left."""
+"""Exported scripts and notebooks, used outside the app."""
 
 import runpy
 import socket
@@ -25,7 +25,7 @@ from playground.training.replay.session import Session
 from playground.training.work import run_to_end
 from tests.playground.twins import trained
 
-_WITHOUT_US = (
+_RUN_WITHOUT_THE_APP = (
     "import runpy, sys; sys.modules.update(engine=None, playground=None); sys.argv.pop(0); "
     "runpy.run_path(sys.argv[0], run_name='__main__')"
 )
@@ -38,14 +38,14 @@ def export(document, folder, steps, **options):
 
 
 @pytest.mark.parametrize(("name", "steps"), [("lenet-fashion", 40), ("penguins", 3)])
-def test_without_this_project_the_script_gives_the_apps_accuracy_and_trains_on(
+def test_without_this_project_the_script_gives_the_apps_accuracy_and_trains_further(
     name, steps, tmp_path
 ):
     trainer, _ = export(examples.load(name), tmp_path, steps)
     command = [
         sys.executable,
         "-c",
-        _WITHOUT_US,
+        _RUN_WITHOUT_THE_APP,
         tmp_path / "model.py",
         "--trained",
         "--epochs",
@@ -104,13 +104,13 @@ def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
     safetensors.numpy.save_file(wrong, file)
     with pytest.raises(UserError) as caught:
         session.perform(read_weights(file))
-    for words in (
+    for message in (
         "fc2.weight (2×4) is missing",
         "fc1.weight is 5×2, not 4×2",
         "head (3) is not in",
         "fc1.bias is not finite",
     ):
-        assert words in str(caught.value)
+        assert message in str(caught.value)
     np.testing.assert_equal(session.trainer.runtime.weights(), before)
     assert session.run.log.events == ()
     torch.save({}, file)
