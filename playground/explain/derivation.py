@@ -1,4 +1,4 @@
-"""What an explanation is made of. Its arithmetic is in float64, and apart from the engine's."""
+"""The records that make up an explanation. Its arithmetic is done in float64."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.explain.subjects import ActivationSubject, Subject
+from playground.layers.formulas import substitute
 from playground.probes.inputs import InputPreview
 from playground.probes.tensor_images import TensorImage
 
-_ALL_SHOWN, _LARGEST_SHOWN = 12, 8
+_MAX_SHOWN_IN_FULL = 12
+_LARGEST_SHOWN = 8
+"""A sum that is too long to show in full shows this many of its largest terms."""
 
 
 @dataclass(frozen=True)
 class Factor:
+    """A named number in an explanation, which may link to an explanation of its own."""
+
     label: str
     value: float
     link: Subject | None = None
@@ -24,7 +29,7 @@ class Factor:
 
 @dataclass(frozen=True)
 class Term:
-    """`pattern` has a numbered place for each factor: "({0} − {1})²"."""
+    """One term of a sum. `pattern` has a numbered field for each factor, as in "({0} − {1})²"."""
 
     pattern: str
     factors: tuple[Factor, ...]
@@ -32,20 +37,27 @@ class Term:
     note: str = ""
 
 
-def product(*factors: Factor, about: str = "") -> Term:
-    pattern = " × ".join(f"{{{at}}}" for at in range(len(factors)))
-    return Term(pattern, factors, prod(each.value for each in factors), about)
+def product(*factors: Factor, note: str = "") -> Term:
+    pattern = " × ".join(f"{{{index}}}" for index in range(len(factors)))
+    return Term(pattern, factors, prod(factor.value for factor in factors), note)
+
+
+def formula_term(formula: str, symbols: dict[str, Factor], value: float, note: str = "") -> Term:
+    """The term that a layer's formula gives when factors take the place of its symbols."""
+    fields = {symbol: f"{{{index}}}" for index, symbol in enumerate(symbols)}
+    return Term(substitute(formula, fields).replace("·", "×"), (*symbols.values(),), value, note)
 
 
 @dataclass(frozen=True)
 class Equation:
-    """One line of arithmetic: a sum, of which the smallest terms may be given as one."""
+    """One line of arithmetic: a sum, whose smallest terms may be given as one remainder."""
 
     name: str
     caption: str
-    """In words. The arithmetic is in the terms."""
+    """A description in words. The arithmetic is in the terms."""
     terms: tuple[Term, ...]
     omitted: int = 0
+    """How many terms make up the remainder."""
     remainder: float = 0.0
 
     @property
@@ -54,6 +66,7 @@ class Equation:
 
     @property
     def factor(self) -> Factor:
+        """The result, for use in a later equation."""
         return Factor(self.name, self.total)
 
 
@@ -62,15 +75,15 @@ def equation(name: str, caption: str, *terms: Term) -> Equation:
 
 
 def largest_indices(values: NDArray[Any]) -> list[int]:
-    """The places of those to show, by falling magnitude. NaN comes first."""
+    """The indices of the values to show, by falling magnitude. NaN comes first."""
     order = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf), kind="stable")
-    return order[: _LARGEST_SHOWN if len(values) > _ALL_SHOWN else None].tolist()  # type: ignore[no-any-return]
+    return list(map(int, order[: _LARGEST_SHOWN if len(values) > _MAX_SHOWN_IN_FULL else None]))
 
 
 def sum_equation(
     name: str, caption: str, values: NDArray[Any], term: Callable[[int], Term], *extra: Term
 ) -> Equation:
-    """`term` spells out one of the values, and is asked only for the largest."""
+    """The sum of `values` and `extra`. `term` writes out a value, and is called for the largest."""
     shown = largest_indices(values)
     rest = np.delete(values, shown)
     return Equation(name, caption, (*map(term, shown), *extra), len(rest), float(rest.sum()))
@@ -78,19 +91,19 @@ def sum_equation(
 
 @dataclass(frozen=True)
 class ReceptiveField:
-    """The part of an input that an output was made from."""
+    """The part of an input that one output was computed from."""
 
     title: str
     picture: TensorImage
     highlighted: NDArray[Any]
-    """Flat positions within the picture's tensor."""
+    """Flat indices into the tensor that the image shows."""
     subject: ActivationSubject
-    """With the index of that tensor, which a cell's own completes."""
+    """The tensor that the image shows. Append a cell's index to get that cell's subject."""
 
 
 @dataclass(frozen=True)
 class SampleContribution:
-    """One sample's part in a gradient."""
+    """One sample's part of a parameter's gradient."""
 
     label: str
     value: float
@@ -100,33 +113,36 @@ class SampleContribution:
 
 @dataclass(frozen=True)
 class Derivation:
-    """Workings build on each other. The last gives the number, unless `answer` names one."""
+    """How a number came about, as equations that build on each other."""
 
     equations: Sequence[Equation] = ()
     note: str = ""
     result_name: str | None = None
+    """The name of the equation that gives the number, if that is not the last."""
     sensitivities: Sequence[Term] = ()
-    """For a layer without arithmetic of its own here: slopes and inputs, which make no sum."""
+    """For a layer with no equations: inputs, each with the output's derivative. They are no sum."""
     receptive_field: ReceptiveField | None = None
     contributions: Sequence[SampleContribution] = ()
     formula: str = ""
-    """The layer's, of which the workings are one instance."""
+    """The layer's general formula, of which the equations are one instance."""
 
     @property
     def total(self) -> float | None:
-        found = [each.total for each in self.equations if self.result_name in (None, each.name)]
-        return found[-1] if found else None
+        totals = [line.total for line in self.equations if self.result_name in (None, line.name)]
+        return totals[-1] if totals else None
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """One number of a run, with its derivation and links to related numbers."""
+
     subject: Subject
-    """With its moment."""
+    """The number that is explained, with its position in the run filled in."""
     title: str
     value: float | None
-    """The engine's."""
+    """The value that the engine computed."""
     when: str
     derivation: Derivation
     related: Sequence[tuple[str, Subject]]
     unit: int | None = None
-    """For an activation that can be silenced, its feature or channel."""
+    """The feature or channel of an activation that can be silenced."""

@@ -1,21 +1,27 @@
-"""A gradient against a finite difference of the loss, in float64."""
+"""Checks a gradient against a finite difference of the loss, in float64."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-import engine
 from engine import Tensor
+from playground.explain.elementwise import evaluate
 from playground.explain.subjects import ActivationSubject, ParameterSubject, Subject
-from playground.explain.traced_pass import TracedPass
-from playground.layers import Family
+from playground.explain.traced_pass import TracedPass, to_float64
+from playground.layers import Activation
+from playground.model.document import NodePath
 from playground.model.planning.plan import PlannedNode
 from playground.training.network import OutputRecorder
 
 EPSILON = 1e-6
+"""The step of the finite difference."""
+_MIN_JUMP = 0.01
+"""An activation whose derivative changes by more than this within the step has a kink there."""
 
 
 class CheckVerdict(Enum):
+    """The outcome of a gradient check, in the words that the window shows."""
+
     AGREES = "The two agree."
     DIFFERS = "The two differ by more than float32's rounding explains."
     KINK = "The check is unfair: the loss has a kink here"
@@ -23,91 +29,91 @@ class CheckVerdict(Enum):
 
 @dataclass(frozen=True)
 class GradientCheck:
+    """A gradient from backpropagation, beside the finite differences of the loss."""
+
     subject: Subject
     gradient: float
-    """The engine's, for this pass alone."""
+    """The engine's gradient, for this pass alone."""
     left: float
+    """The backward difference: the loss's slope from one step below the value."""
     right: float
-    """The slopes from a nudge down and a nudge up."""
+    """The forward difference: the loss's slope to one step above the value."""
     verdict: CheckVerdict
     kink_layer: str = ""
-    """An activation that switches within the nudge."""
+    """The name of an activation whose derivative jumps within the step."""
 
     @property
     def finite_difference(self) -> float:
         return (self.left + self.right) / 2
 
 
-class _Nudger(OutputRecorder):
-    def __init__(self, subject: Subject, by: float) -> None:
-        super().__init__()
-        self._subject, self._by = subject, by
+class _Perturber(OutputRecorder):
+    """Adds an offset to one activation as the network runs, and keeps each activation's input."""
 
-    def _nudged(self, step: PlannedNode, port: int | None, values: Tensor) -> Tensor:
+    def __init__(self, subject: Subject, offset: float) -> None:
+        super().__init__()
+        self._subject, self._offset = subject, offset
+        self.activation_inputs: dict[NodePath, Tensor] = {}
+
+    def _perturb(self, path: NodePath, port: int | None, values: Tensor) -> Tensor:
         subject = self._subject
-        if isinstance(subject, ActivationSubject) and (subject.path, subject.port) == (
-            step.path,
-            port,
-        ):
+        if isinstance(subject, ActivationSubject) and (subject.path, subject.port) == (path, port):
             values = values.clone()
-            values[subject.index] += self._by
+            values[subject.index] += self._offset
         return values
 
-    def on_inputs(self, step: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        return [self._nudged(step, port, each) for port, each in enumerate(inputs)]
+    def on_inputs(self, node: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        inputs = [self._perturb(node.path, port, input) for port, input in enumerate(inputs)]
+        if isinstance(node.layer, Activation):
+            self.activation_inputs[node.path] = inputs[0]
+        return inputs
 
-    def on_output(self, step: PlannedNode, output: Tensor) -> Tensor:
-        return super().on_output(step, self._nudged(step, None, output))
+    def on_output(self, node: PlannedNode, output: Tensor) -> Tensor:
+        return self._perturb(node.path, None, output)
 
 
-def check(seen: TracedPass, subject: Subject, gradient: float, typical: float) -> GradientCheck:
-    """`typical` is the size of the gradients around it, which sets how much rounding to allow."""
-    trainer, trace = seen.trainer.copy(), seen.trace
-    ready = trainer.runtime
-    ready.net.double()
-    x, target = (
-        each.double() if each.is_floating_point() else each
-        for each in (trace.x.detach(), trace.target.detach())
-    )
+def compare_with_finite_difference(
+    traced: TracedPass, subject: Subject, gradient: float, scale: float
+) -> GradientCheck:
+    """`scale` is the size of the other gradients in its tensor, which sets the rounding allowed."""
+    trainer, trace = traced.trainer.copy(), traced.trace
+    runtime, x, target = trainer.runtime, to_float64(trace.x), to_float64(trace.target)
+    runtime.net.double()
 
-    def nudged(by: float) -> tuple[float, OutputRecorder]:
-        if seen.pick is None:
-            trainer.batch()  # For the step's own dropout.
+    def loss_at(offset: float) -> tuple[float, dict[NodePath, Tensor]]:
+        if traced.sample is None:
+            trainer.batch()  # This seeds the step's own dropout.
         if isinstance(subject, ParameterSubject):
-            spec = next(each for each in ready.slots if subject.element.is_in(each))
-            index = subject.element.index
-            ready.slots[spec].parameter.data[index] = seen.weight(spec, index).value + by
-        with ready.inspecting(trace.mode) as net:
-            (result,) = (nudger := _Nudger(subject, by)).on_inputs(
-                ready.program.loss, [net(x, nudger)]
-            )
-            loss = ready.loss(result, target)
-            return (
-                ready.objective(loss) if isinstance(subject, ParameterSubject) else loss
-            ).item(), nudger
+            spec, index = next(filter(subject.element.is_in, runtime.slots)), subject.element.index
+            runtime.slots[spec].parameter.data[index] = traced.weight(spec, index).value + offset
+        perturber = _Perturber(subject, offset)
+        with runtime.inspecting(trace.mode) as net:
+            (output,) = perturber.on_inputs(runtime.program.loss, [net(x, perturber)])
+            loss = runtime.loss(output, target)
+            loss = runtime.objective(loss) if isinstance(subject, ParameterSubject) else loss
+        return loss.item(), perturber.activation_inputs
 
-    (below, down), (here, _), (above, up) = map(nudged, (-EPSILON, 0, EPSILON))
+    (below, inputs_below), (here, _), (above, inputs_above) = map(loss_at, (-EPSILON, 0, EPSILON))
     left, right = (here - below) / EPSILON, (above - here) / EPSILON
-    noise = 1e-8 * max(1, abs(here))
-    # A smooth loss bends too, but then a nudge ten times as large bends it ten times as much.
-    far = (nudged(10 * EPSILON)[0] + nudged(-10 * EPSILON)[0] - 2 * here) / (10 * EPSILON)
-    bend = abs(right - left)
-    if bend > noise + 1e-4 * max(abs(left), abs(right)) and not 9 < far / (right - left) < 11:
-        switched = (
-            path
-            for path, each in up.outputs.items()
-            if seen.plan.nodes[path].layer.family is Family.ACTIVATION
-            and not engine.equal(each > 0, down.outputs[path] > 0)
+    noise, bend = 1e-8 * max(1, abs(here)), right - left
+    # A smooth loss bends too, but then a step ten times as large bends it ten times as much.
+    far_bend = (loss_at(10 * EPSILON)[0] + loss_at(-10 * EPSILON)[0] - 2 * here) / (10 * EPSILON)
+    if abs(bend) > noise + 1e-4 * max(abs(left), abs(right)) and not 9 < far_bend / bend < 11:
+        kink_layer = _find_kink(traced, inputs_below, inputs_above)
+        return GradientCheck(subject, gradient, left, right, CheckVerdict.KINK, kink_layer)
+    is_close = abs((left + right) / 2 - gradient) <= noise + 1e-3 * abs(gradient) + 1e-4 * scale
+    verdict = CheckVerdict.AGREES if is_close else CheckVerdict.DIFFERS
+    return GradientCheck(subject, gradient, left, right, verdict)
+
+
+def _find_kink(
+    traced: TracedPass, below: dict[NodePath, Tensor], above: dict[NodePath, Tensor]
+) -> str:
+    """The name of the first activation whose derivative jumps between two sets of inputs."""
+    for path in below:
+        left, right = (
+            evaluate(traced, traced.plan.nodes[path], x[path])[1] for x in (below, above)
         )
-        return GradientCheck(
-            subject,
-            gradient,
-            left,
-            right,
-            CheckVerdict.KINK,
-            next(map(seen.plan.qualified_name, switched), ""),
-        )
-    close = abs((left + right) / 2 - gradient) <= noise + 1e-3 * abs(gradient) + 1e-4 * typical
-    return GradientCheck(
-        subject, gradient, left, right, CheckVerdict.AGREES if close else CheckVerdict.DIFFERS
-    )
+        if (left - right).abs().max().item() > _MIN_JUMP:
+            return traced.plan.qualified_name(path)
+    return ""

@@ -1,69 +1,90 @@
-"""The loss as a mean over a batch, and the first link of the chain rule."""
+"""Explains the loss as a mean over a batch, and its gradient: the first link of the chain rule."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground import layers as L
-from playground.explain.derivation import Derivation, Factor, Term, equation, sum_equation
-from playground.explain.functions import function_of
-from playground.explain.traced_pass import Index, TracedPass, subscript, unravel
+import engine
+from playground.explain.derivation import (
+    Derivation,
+    Factor,
+    Term,
+    equation,
+    formula_term,
+    product,
+    sum_equation,
+)
+from playground.explain.traced_pass import Index, TracedPass, subscript, to_float64, unravel
+from playground.layers import CrossEntropyLoss, Loss
 from playground.model.planning.plan import PlannedNode
 
 
-def log_sum_exp(x: NDArray[Any], axis: int = -1) -> NDArray[Any]:
-    return np.asarray(np.logaddexp.reduce(x, axis))
+def log_sum_exp(x: NDArray[Any]) -> NDArray[Any]:
+    """ln Σ exp(x) over the last axis, without overflow."""
+    return np.asarray(np.logaddexp.reduce(x, -1))
 
 
 class LossExplainer:
-    def __init__(self, seen: TracedPass, step: PlannedNode) -> None:
-        self._seen, self._step, layer = seen, step, step.layer
-        self._x, self._y = seen.inputs(step), seen.array(seen.trace.target)
-        classes, width = step.inputs[1].vocab_size, self._x.shape[-1]
-        if classes:
-            self._y = (
-                self._y[..., None] == np.arange(classes) if classes == width else self._y[..., None]
-            )
-        if isinstance(layer, L.CrossEntropyLoss):
-            self._y = (1 - layer.label_smoothing) * self._y + layer.label_smoothing / classes
-        self._y = self._y.astype(float)
-        self._by_class = isinstance(layer, L.CrossEntropyLoss | L.NLLLoss | L.KLDivLoss)
-        self._count = self._x.size // (width if self._by_class else 1)
-        if isinstance(layer, L.KLDivLoss):
-            self._count = len(self._x)
-        self._function = function_of(layer)
+    """Fills numbers into the formulas of a loss's terms and of their derivatives."""
 
-    def _term(self, index: Index, *, slope: bool) -> Term:
-        x, y = (
-            self._seen.input(self._step, index),
-            Factor(f"target{subscript(index[1:])}", self._y[index]),
-        )
-        factors: tuple[Factor, ...] = (x, y)
-        if function := self._function:
-            pattern = function.slope_pattern if slope else function.pattern
-            value = (function.slope if slope else function.value)(self._x[index], y.value)
-        else:
-            total = float(log_sum_exp(self._x[index[:-1]]))
-            factors += (Factor("ln Σ exp(scores)", total),)
-            pattern = "(exp({x} − {2}) − {y})" if slope else "{y} × ({2} − {x})"
-            value = np.exp(x.value - total) - y.value if slope else y.value * (total - x.value)
-        pattern = pattern.replace("{x}", "{0}").replace("{y}", "{1}")
-        pattern += f" / {self._count}" * (self._count > 1)
-        return Term(pattern, factors, float(value) / self._count, self._seen.sample(index[0]))
+    def __init__(self, traced: TracedPass, node: PlannedNode) -> None:
+        assert isinstance(node.layer, Loss)
+        self._traced, self._node, self._layer = traced, node, node.layer
+        self._x = x = traced.inputs(node)
+        target, classes = traced.array(traced.trace.target), node.inputs[1].vocab_size
+        if classes:
+            target = target[..., None]
+            target = (
+                (target == np.arange(classes)).astype(float) if classes == x.shape[-1] else target
+            )
+        if isinstance(self._layer, CrossEntropyLoss):
+            smoothing = self._layer.label_smoothing
+            target = (1 - smoothing) * target + smoothing / classes
+        self._target = target
+        counts = {"values of x": x.size, "labels": x.size // x.shape[-1], "samples": len(x)}
+        self._count = counts[self._layer.mean_over]
+
+    def _terms(self) -> NDArray[Any]:
+        """Each element's term of the sum."""
+        if self._layer.is_elementwise:
+            module = copy(self._traced.trainer.runtime.criterion.module)
+            module.reduction = "none"
+            return np.asarray(module(engine.tensor(self._x), engine.tensor(self._target)).numpy())
+        log_probabilities = self._x
+        if isinstance(self._layer, CrossEntropyLoss):
+            log_probabilities = self._x - log_sum_exp(self._x)[..., None]
+        return np.asarray(-self._target * log_probabilities)
+
+    def _term(self, formula: str, index: Index, value: float) -> Term:
+        symbols = {
+            "x": self._traced.input(self._node, index),
+            "target": Factor(f"target{subscript(index[1:])}", self._target[index]),
+        }
+        if "logsumexp" in formula:
+            symbols["logsumexp"] = Factor(
+                "ln Σ exp(logits)", float(log_sum_exp(self._x[index[:-1]]))
+            )
+        formula = self._layer.fill_in(formula) + (f" / {self._count}" if self._count > 1 else "")
+        return formula_term(formula, symbols, float(value), self._traced.sample_label(index[0]))
 
     def value(self) -> Derivation:
-        x, y = self._x, self._y
-        each = self._function.value(x, y) if self._function else y * (log_sum_exp(x)[..., None] - x)
-        counted = np.flatnonzero(y if self._by_class else np.ones(x.size))
-        values = each.ravel()[counted] / self._count
+        # In a negative log-likelihood, only the classes that the target names have a term.
+        is_counted = np.ones(self._x.shape) if self._layer.is_elementwise else self._target
+        indices = np.flatnonzero(is_counted)
+        values = self._terms().ravel()[indices] / self._count
 
-        def term(at: int) -> Term:
-            return self._term(unravel(counted[at], x.shape), slope=False)
+        def term(i: int) -> Term:
+            index = unravel(indices[i], self._x.shape)
+            return self._term(self._layer.expressions()[0], index, values[i])
 
-        return Derivation([sum_equation("L", self._step.layer.kind, values, term)])
+        return Derivation([sum_equation("L", self._layer.kind, values, term)])
 
     def gradient(self, index: Index) -> Derivation:
-        return Derivation(
-            [equation("∂L/∂x", "the loss's own slope", self._term(index, slope=True))]
-        )
+        trace, formula = self._traced.trace, self._layer.expressions()[1]
+        x = trace.result.detach().double().requires_grad_()
+        loss = trace.runtime.loss(x, to_float64(trace.target))
+        value = engine.autograd.grad(loss, x)[0][index].item()
+        term = self._term(formula, index, value) if formula else product(Factor("∂L/∂x", value))
+        return Derivation([equation("∂L/∂x", "the derivative of the loss itself", term)])

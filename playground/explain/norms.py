@@ -1,11 +1,11 @@
-"""A norm layer at one element: the group that it is measured against, both ways."""
+"""Explains one element of a normalization layer, forward and backward."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground import layers as L
 from playground.explain.derivation import (
     Derivation,
     Equation,
@@ -16,136 +16,118 @@ from playground.explain.derivation import (
     sum_equation,
 )
 from playground.explain.traced_pass import Index, TracedPass, unravel
+from playground.layers import Normalization
 from playground.model.planning.plan import PlannedNode
-
-NORMS = L.BatchNorm2d | L.LayerNorm | L.GroupNorm
 
 
 class NormExplainer:
-    def __init__(self, seen: TracedPass, step: PlannedNode, index: Index) -> None:
-        self._seen, self._step, self._index = seen, step, index
-        self._x, self._axis = seen.inputs(step), step.inputs[0].feature_axis
-        self._centres = not isinstance(step.layer, L.RMSNorm)
-        self._running = isinstance(step.layer, L.BatchNorm2d) and not seen.training
-        self._group = np.flatnonzero(self._members())
-        self._workings: list[Equation] = []
-        self._mean, self._spread = self._statistics()
+    """Works out the mean and deviation of one element's group, and then its value or gradient."""
 
-    def _members(self) -> NDArray[Any]:
-        layer, index, axis = self._step.layer, self._index, self._axis
-        where: list[Any] = [slice(None)] * len(index)
-        if isinstance(layer, L.BatchNorm2d):
-            where[axis] = index[axis]
-        elif isinstance(layer, L.GroupNorm):
-            size = self._x.shape[axis] // layer.num_groups
-            first = index[axis] // size * size
-            where[0], where[axis] = index[0], slice(first, first + size)
-        else:
-            where[:axis] = index[:axis]
-        members = np.zeros(self._x.shape, bool)
-        members[tuple(where)] = True
-        return members
+    def __init__(self, traced: TracedPass, node: PlannedNode, index: Index) -> None:
+        assert isinstance(node.layer, Normalization)
+        self._traced, self._node, self._index, self._layer = traced, node, index, node.layer
+        self._x, self._axis = traced.inputs(node), node.inputs[0].feature_axis
+        has_running_stats = "running_mean" in node.layer.buffer_shapes(node.inputs[0])
+        self._uses_running_stats = has_running_stats and not traced.is_training
+        is_member = np.zeros(self._x.shape, bool)
+        is_member[node.layer.group(node.inputs[0], index)] = True
+        self._group = np.flatnonzero(is_member)
+        self._equations: list[Equation] = []
+        self._mean, self._std = self._statistics()
 
-    def _over_group(
-        self, name: str, caption: str, values: Any, pattern: str, *others: Any
-    ) -> Factor:
-        """A mean. Each of `others` gives a factor for a member's index."""
+    def _add(self, line: Equation) -> Factor:
+        self._equations.append(line)
+        return line.factor
+
+    def _group_mean(
+        self, name: str, caption: str, values: NDArray[Any], pattern: str,
+        *factors: Callable[[Index], Factor],
+    ) -> Factor:  # fmt: skip
+        """Add the equation of a mean over the group. `factors` fill in a member's pattern."""
         count = len(self._group)
 
-        def term(at: int) -> Term:
-            index = unravel(self._group[at], self._x.shape)
-            factors = tuple(each(index) for each in others)
-            return Term(
-                f"{pattern} / {count}", factors, values[at] / count, self._seen.sample(index[0])
-            )
+        def term(member: int) -> Term:
+            index = unravel(self._group[member], self._x.shape)
+            filled, note = tuple(f(index) for f in factors), self._traced.sample_label(index[0])
+            return Term(f"{pattern} / {count}", filled, values[member] / count, note)
 
-        self._workings.append(sum_equation(name, caption, values / count, term))
-        return self._workings[-1].factor
+        return self._add(sum_equation(name, caption, values / count, term))
 
     def _input(self, index: Index) -> Factor:
-        return self._seen.input(self._step, index)
+        return self._traced.input(self._node, index)
 
     def _statistics(self) -> tuple[Factor, Factor]:
+        """The mean that is subtracted, and the standard deviation that is divided by."""
         x, mean = self._x.ravel()[self._group], Factor("0", 0.0)
-        if self._running:
-            module = self._seen.trainer.runtime.net.uses()[self._step.path].module
-            mean, variance = (
-                Factor(name, getattr(module, name)[self._index[self._axis]].item())
-                for name in ("running_mean", "running_var")
-            )
-        elif self._centres:
-            mean = self._over_group("μ", "the mean of its group", x, "{0}", self._input)
-            variance = self._over_group(
+        if self._uses_running_stats:
+            module, channel = self._traced.context(self._node).module, self._index[self._axis]
+            mean = Factor("running_mean", module.running_mean[channel].item())
+            variance = Factor("running_var", module.running_var[channel].item())
+        elif self._layer.subtracts_mean:
+            mean = self._group_mean("μ", "the mean of its group", x, "{0}", self._input)
+            variance = self._group_mean(
                 "σ²", "the mean square about μ", (x - mean.value) ** 2, "({0} − {1})²",
                 self._input, lambda _: mean,
             )  # fmt: skip
         else:
-            variance = self._over_group("σ²", "the mean square", x**2, "{0}²", self._input)
-        eps = self._step.layer.eps  # type: ignore[attr-defined]
-        root = Term("√({0} + {1})", (variance, Factor("ε", eps)), np.sqrt(variance.value + eps))
-        self._workings.append(equation("σ", "the divisor", root))
-        return mean, self._workings[-1].factor
+            variance = self._group_mean("σ²", "the mean square", x**2, "{0}²", self._input)
+        eps = Factor("ε", self._layer.eps)
+        root = Term("√({0} + {1})", (variance, eps), np.sqrt(variance.value + eps.value))
+        return mean, self._add(equation("σ", "the divisor", root))
 
-    def _affine(self, member: str, index: Index) -> list[Factor]:
-        spec, axis = self._seen.spec(self._step, member), self._axis
-        own = index[axis:] if isinstance(self._step.layer, L.LayerNorm) else (index[axis],)
-        return [self._seen.weight(spec, own)] if spec else []
+    def _affine(self, name: str, index: Index) -> list[Factor]:
+        """The element's weight or bias, in a list that is empty if the layer has none."""
+        spec = self._traced.spec(self._node, name)
+        return [self._traced.weight(spec, index[self._axis :][: len(spec.shape)])] if spec else []
 
-    def _normalised(self, index: Index) -> Factor:
-        value = (self._x[index] - self._mean.value) / self._spread.value
+    def _x_hat(self, index: Index) -> Factor:
+        value = (self._x[index] - self._mean.value) / self._std.value
         return Factor("x_hat", value, self._input(index).link)
 
     def value(self) -> Derivation:
         index = self._index
-        x, value = self._input(index), self._normalised(index).value
-        if self._centres:
-            term = Term("({0} − {1}) / {2}", (x, self._mean, self._spread), value)
+        x, value = self._input(index), self._x_hat(index).value
+        if self._layer.subtracts_mean:
+            term = Term("({0} − {1}) / {2}", (x, self._mean, self._std), value)
         else:
-            term = Term("{0} / {1}", (x, self._spread), value)
-        unit, shift = (
-            equation("x_hat", "normalised", term),
-            map(product, self._affine("bias", index)),
-        )
-        scaled = product(*self._affine("weight", index), unit.factor)
-        y = equation("y", self._step.layer.kind, scaled, *shift)
-        return Derivation([*self._workings, unit, y])
+            term = Term("{0} / {1}", (x, self._std), value)
+        x_hat = self._add(equation("x_hat", "normalized", term))
+        scaled, shift = product(*self._affine("weight", index), x_hat), self._affine("bias", index)
+        self._add(equation("y", self._layer.kind, scaled, *map(product, shift)))
+        return Derivation(self._equations)
 
     def gradient(self) -> Derivation:
-        """Each input also moves its group's mean and spread, and so every output of the group."""
-        seen, step, index, spread = self._seen, self._step, self._index, self._spread
-        self._workings = self._workings[-1:]
+        """An input also moves its group's mean and deviation, and so every output of the group."""
+        traced, path, index, std = self._traced, self._node.path, self._index, self._std
+        del self._equations[:-1]
 
-        def scaled(at: Index) -> Factor:
-            gradient = seen.gradient(step.path, at)
-            return Factor("g", product(gradient, *self._affine("weight", at)).value, gradient.link)
+        def g_term(member: Index) -> Term:
+            return product(traced.gradient(path, member), *self._affine("weight", member))
 
-        own = product(seen.gradient(step.path, index), *self._affine("weight", index))
-        self._workings.append(equation("g", "the gradient of x_hat", own))
-        terms = [Term("{0} / {1}", (scaled(index), spread), own.value / spread.value)]
-        if not self._running:
-            g = (seen.gradients(step.path) * self._weights()).ravel()[self._group]
-            units = (self._x.ravel()[self._group] - self._mean.value) / spread.value
-            if self._centres:
-                mean = self._over_group("mean g", "over its group", g, "{0}", scaled)
-                terms.append(Term("−{0} / {1}", (mean, spread), -mean.value / spread.value))
-            tilt = self._over_group(
-                "mean g·x_hat", "over its group", g * units, "{0} × {1}", scaled, self._normalised
+        def g(member: Index) -> Factor:
+            term = g_term(member)
+            return Factor("g", term.value, term.factors[0].link)
+
+        self._add(equation("g", "the gradient of x_hat", g_term(index)))
+        terms = [Term("{0} / {1}", (g(index), std), g(index).value / std.value)]
+        if not self._uses_running_stats:
+            gs = (traced.gradients(path) * self._weights()).ravel()[self._group]
+            x_hats = (self._x.ravel()[self._group] - self._mean.value) / std.value
+            if self._layer.subtracts_mean:
+                mean = self._group_mean("mean g", "over its group", gs, "{0}", g)
+                terms.append(Term("−{0} / {1}", (mean, std), -mean.value / std.value))
+            mean = self._group_mean(
+                "mean g·x_hat", "over its group", gs * x_hats, "{0} × {1}", g, self._x_hat
             )
-            unit = self._normalised(index)
-            terms.append(
-                Term(
-                    "−{0} × {1} / {2}",
-                    (unit, tilt, spread),
-                    -unit.value * tilt.value / spread.value,
-                )
-            )
-        return Derivation(
-            [*self._workings, equation("∂L/∂x", f"back through {step.layer.kind}", *terms)]
-        )
+            x_hat = self._x_hat(index)
+            value = -x_hat.value * mean.value / std.value
+            terms.append(Term("−{0} × {1} / {2}", (x_hat, mean, std), value))
+        self._add(equation("∂L/∂x", f"back through {self._layer.kind}", *terms))
+        return Derivation(self._equations)
 
     def _weights(self) -> Any:
-        """Shaped to multiply the output."""
-        if (spec := self._seen.spec(self._step, "weight")) is None:
+        """The layer's scale, shaped to broadcast against its output. It is 1 if there is none."""
+        if (spec := self._traced.spec(self._node, "weight")) is None:
             return 1
-        weights = self._seen.array(self._seen.parameter(spec))
+        weights = self._traced.array(self._traced.parameter(spec))
         return weights.reshape(*weights.shape, *[1] * (self._x.ndim - self._axis - weights.ndim))

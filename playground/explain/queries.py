@@ -1,4 +1,4 @@
-"""Finds the step that a number is of, and has it explained or checked."""
+"""The two entry points: find the step that a number belongs to, and explain or check the number."""
 
 from dataclasses import replace
 
@@ -6,14 +6,19 @@ import numpy as np
 
 from engine import Tensor
 from playground.errors import UserError
-from playground.explain import gradients, values
 from playground.explain.derivation import Derivation, Explanation, Factor, Term, product
-from playground.explain.gradient_check import GradientCheck, check
+from playground.explain.gradient_check import GradientCheck, compare_with_finite_difference
+from playground.explain.gradients import (
+    derive_input_gradient,
+    derive_output_gradient,
+    derive_parameter_gradient,
+)
 from playground.explain.subjects import ActivationSubject, ParameterSubject, Subject
-from playground.explain.traced_pass import TracedPass, allow_non_finite, subscript
+from playground.explain.traced_pass import Index, TracedPass, allow_non_finite, subscript
 from playground.explain.updates import UpdateExplainer
+from playground.explain.values import derive_value
 from playground.model.document import NodePath
-from playground.model.planning.plan import ParameterSpec
+from playground.model.planning.plan import ParameterSpec, Plan
 from playground.probes.base import ProbeContext, tensors_in_use
 from playground.training.records import Phase
 from playground.training.replay.log import LogPosition
@@ -22,192 +27,177 @@ from playground.training.replay.session import Session
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.training.work import Work
 
-_GONE = "That number is no part of the network at this step."
+_NOT_FOUND_MESSAGE = "That number is no part of the network at this step."
 
 
 def explain(session: Session, subject: Subject) -> Work[Explanation]:
-    subject = replace(subject, position=(moment := _moment_of(session, subject)))
-    record, earlier = (yield from session.record_step(moment)), session.previous_step(moment)
-    if isinstance(subject, ParameterSubject) and subject.part == WEIGHT and earlier is not None:
-        made = yield from session.record_step(earlier)
+    """The arithmetic behind one number. This may replay the run to reach the number's step."""
+    subject = replace(subject, position=(position := _position_of(session, subject)))
+    step, previous = (yield from session.record_step(position)), session.previous_step(position)
+    if isinstance(subject, ParameterSubject) and subject.part == WEIGHT:
+        last = None if previous is None else (yield from session.record_step(previous))
         with allow_non_finite():
-            return _of_weight(record, subject, made, session.previous_step(earlier))
+            return _explain_weight(
+                step, subject, last, previous and session.previous_step(previous)
+            )
     with allow_non_finite():
         if isinstance(subject, ActivationSubject):
-            return _of_activation(_pass(record, subject), subject)
-        if subject.part == WEIGHT:
-            return _of_weight(record, subject, None, None)
-        return _of_step(record, subject, earlier)
+            return _explain_activation(_traced_pass(step, subject), subject)
+        return _explain_change(step, subject, previous)
 
 
 def check_gradient(session: Session, subject: Subject) -> Work[GradientCheck]:
-    subject = replace(subject, position=(moment := _moment_of(session, subject)))
-    seen = _pass((yield from session.record_step(moment)), subject)
+    """Compare the gradient of one number with a finite difference of the loss."""
+    subject = replace(subject, position=(position := _position_of(session, subject)))
+    traced = _traced_pass((yield from session.record_step(position)), subject)
     with allow_non_finite():
         if isinstance(subject, ActivationSubject):
-            _owner(seen, subject)
-            every, index, extra = _gradients_around(seen, subject), subject.index, 0.0
+            _find_producer(traced, subject)  # This raises if the number does not exist.
+            gradients, index, penalty = _activation_gradients(traced, subject), subject.index, 0.0
         else:
-            spec, index = _spec(seen.plan.parameters, subject), subject.element.index
-            every = seen.trace.gradients.parameters.get(spec.key)
-            extra = sum(term.value for term in _penalty(seen, spec, index))
-        if every is None:
+            spec, index = _find_spec(traced.plan, subject), subject.element.index
+            gradients = traced.trace.gradients.parameters.get(spec.key)
+            penalty = sum(term.value for term in _l1_terms(traced, spec, index))
+        if gradients is None:
             raise UserError("It has no gradient to check.")
-        return check(seen, subject, every[index].item() + extra, every.abs().max().item())
+        gradient, scale = gradients[index].item() + penalty, gradients.abs().max().item()
+        return compare_with_finite_difference(traced, subject, gradient, scale)
 
 
-def _moment_of(session: Session, subject: Subject) -> LogPosition:
-    """The gradient and the update that are shown are those of the last step, as a rule."""
-    here, trainer = session.position, session.trainer
+def _position_of(session: Session, subject: Subject) -> LogPosition:
+    """Where the number's step begins. Between steps, gradients and updates are the last step's."""
+    current, trainer = session.position, session.trainer
     if subject.position is not None:
         return subject.position
     if isinstance(subject, ActivationSubject) or subject.part == WEIGHT:
-        return here
-    if walk := session.cursor:
-        path = _spec(trainer.plan.parameters, subject).path
-        coming = subject.part == GRADIENT or walk.has_reached(Phase.UPDATE, path)
+        return current
+    is_gradient = subject.part == GRADIENT
+    if cursor := session.cursor:
+        path = _find_spec(trainer.plan, subject).path
+        is_current = is_gradient or cursor.has_reached(Phase.UPDATE, path)
     else:
-        coming = subject.part == GRADIENT and trainer.phase in (Phase.ZERO_GRAD, Phase.BACKWARD)
-    return here if coming else session.previous_step(here) or here
+        is_current = is_gradient and trainer.phase in (Phase.ZERO_GRAD, Phase.BACKWARD)
+    return current if is_current else session.previous_step(current) or current
 
 
-def _pass(record: RecordedStep, subject: Subject) -> TracedPass:
+def _traced_pass(step: RecordedStep, subject: Subject) -> TracedPass:
     if isinstance(subject, ParameterSubject) or subject.sample is None:
-        return TracedPass(record.before_update, record.trace, record.position, None)
-    trace = ProbeContext(record.start).trace_sample(subject.sample).trace
-    return TracedPass(record.start, trace, record.position, subject.sample)
+        return TracedPass(step.before_update, step.trace, step.position, None)
+    trace = ProbeContext(step.start).trace_sample(subject.sample).trace
+    return TracedPass(step.start, trace, step.position, subject.sample)
 
 
-def _spec(specs: tuple[ParameterSpec, ...], subject: ParameterSubject) -> ParameterSpec:
-    if (spec := next(filter(subject.element.is_in, specs), None)) is None:
-        raise UserError(_GONE)
+def _find_spec(plan: Plan, subject: ParameterSubject) -> ParameterSpec:
+    if (spec := next(filter(subject.element.is_in, plan.parameters), None)) is None:
+        raise UserError(_NOT_FOUND_MESSAGE)
     return spec
 
 
-def _gradients_around(seen: TracedPass, subject: ActivationSubject) -> Tensor | None:
-    found = seen.trace.gradients
+def _find_producer(traced: TracedPass, subject: ActivationSubject) -> NodePath:
+    """The node that computed the number. A subject may date from before an edit, or another run."""
+    trace, path, index, port = traced.trace, subject.path, subject.index, subject.port
+    has_port = port is None or (path, port) in trace.wires
+    if path not in (*trace.outputs, trace.runtime.program.loss.path) or not has_port:
+        raise UserError(_NOT_FOUND_MESSAGE)
+    producer = path if port is None else traced.source(traced.plan.nodes[path], port)
+    shape = trace.output(producer).shape
+    if len(index) != len(shape) or not all(0 <= i < n for i, n in zip(index, shape, strict=True)):
+        raise UserError(_NOT_FOUND_MESSAGE)
+    return producer
+
+
+def _activation_gradients(traced: TracedPass, subject: ActivationSubject) -> Tensor | None:
+    """The gradient of the whole tensor that the subject is an element of."""
     if subject.port is None:
-        return found.outputs.get(subject.path)
-    return found.wires.get((subject.path, subject.port))
+        return traced.trace.gradients.outputs.get(subject.path)
+    return traced.trace.gradients.wires.get((subject.path, subject.port))
 
 
-def _owner(seen: TracedPass, subject: ActivationSubject) -> NodePath:
-    """The node that made the number. A subject may date from before an edit, or another run."""
-    trace, path, index, port = seen.trace, subject.path, subject.index, subject.port
-    if path not in (*trace.outputs, trace.runtime.program.loss.path) or (
-        port is not None and (path, port) not in trace.wires
-    ):
-        raise UserError(_GONE)
-    owner = path if port is None else seen.source(seen.plan.nodes[path], port)
-    shape = trace.output(owner).shape
-    if len(index) != len(shape) or not all(0 <= x < y for x, y in zip(index, shape, strict=True)):
-        raise UserError(_GONE)
-    return owner
+def _describe_when(traced: TracedPass, index: Index) -> str:
+    if traced.sample is None:
+        sample = traced.sample_label(index[0]) if index else ""
+        return f"in step {traced.position.step + 1:,}" + (f", {sample}" if sample else "")
+    sample = f"test sample {traced.sample}" if isinstance(traced.sample, int) else "your sample"
+    return f"for {sample}, after step {traced.position.step:,}"
 
 
-def _of_activation(seen: TracedPass, subject: ActivationSubject) -> Explanation:
-    trace, path, index, port = seen.trace, subject.path, subject.index, subject.port
-    owner, step = _owner(seen, subject), seen.plan.nodes[path]
-    own, around = seen.value(owner, index), _gradients_around(seen, subject)
-    if subject.sample is None:
-        when = ", ".join(
-            filter(
-                None, [f"in step {seen.moment.step + 1:,}", seen.sample(index[0]) if index else ""]
-            )
-        )
-    else:
-        whose = (
-            f"test sample {subject.sample}" if isinstance(subject.sample, int) else "your sample"
-        )
-        when = f"for {whose}, after step {seen.moment.step:,}"
-    if subject.gradient and around is not None:
-        title = f"∂L/∂{own.label}" + (
-            f" by way of {seen.plan.qualified_name(path)}" if port is not None else ""
-        )
-        account = (
-            gradients.account_of_output(seen, path, index)
-            if port is None
-            else gradients.account_of_wire(seen, step, port, index)
-        )
-        return Explanation(
-            subject,
-            title,
-            around[index].item(),
-            when,
-            account,
-            [("Its value", seen.subject(owner, index))],
-        )
-    subject, related = (
-        seen.subject(owner, index),
-        [("The loss", seen.subject(trace.runtime.program.loss.path, ()))],
-    )
-    if owner in trace.gradients.outputs:
-        related.insert(0, ("Its gradient", replace(subject, gradient=True)))
-    step = seen.plan.nodes[owner]
-    unit = index[step.output.feature_axis] if owner in trace.gradients.outputs else None
-    account = values.account_of_value(seen, step, index)
-    return Explanation(subject, own.label, own.value, when, account, related if index else [], unit)
+def _explain_activation(traced: TracedPass, subject: ActivationSubject) -> Explanation:
+    trace, path, index, port = traced.trace, subject.path, subject.index, subject.port
+    producer, when = _find_producer(traced, subject), _describe_when(traced, index)
+    value, value_subject = traced.value(producer, index), traced.subject(producer, index)
+    related: list[tuple[str, Subject]] = []
+    if subject.gradient and (gradients := _activation_gradients(traced, subject)) is not None:
+        title, related = f"∂L/∂{value.label}", [("Its value", value_subject)]
+        if port is None:
+            derivation = derive_output_gradient(traced, path, index)
+        else:
+            title += f" by way of {traced.plan.qualified_name(path)}"
+            derivation = derive_input_gradient(traced, traced.plan.nodes[path], port, index)
+        return Explanation(subject, title, gradients[index].item(), when, derivation, related)
+    node, unit = traced.plan.nodes[producer], None
+    if producer in trace.gradients.outputs:
+        related.append(("Its gradient", replace(value_subject, gradient=True)))
+        unit = index[node.output.feature_axis]
+    if index:
+        related.append(("The loss", traced.subject(trace.runtime.program.loss.path, ())))
+    derivation = derive_value(traced, node, index)
+    return Explanation(value_subject, value.label, value.value, when, derivation, related, unit)
 
 
-def _penalty(seen: TracedPass, spec: ParameterSpec, index: tuple[int, ...]) -> list[Term]:
-    l1, weight = Factor("L1", seen.plan.document.training.l1), seen.weight(spec, index)
+def _l1_terms(traced: TracedPass, spec: ParameterSpec, index: Index) -> list[Term]:
+    """The L1 penalty's term of a weight's gradient, in a list that is empty without a penalty."""
+    l1, weight = Factor("L1", traced.plan.document.training.l1), traced.weight(spec, index)
     term = Term("{0} × sign({1})", (l1, weight), l1.value * np.sign(weight.value))
     return [term] if l1.value else []
 
 
-def _related(subject: ParameterSubject) -> list[tuple[str, Subject]]:
+def _related_parts(subject: ParameterSubject) -> list[tuple[str, Subject]]:
     titles = {WEIGHT: "The weight", GRADIENT: "Its gradient", UPDATE: "Its update"}
-    return [(title, replace(subject, part=x)) for x, title in titles.items() if x != subject.part]
+    return [(titles[part], replace(subject, part=part)) for part in titles if part != subject.part]
 
 
-def _of_step(
-    record: RecordedStep, subject: ParameterSubject, earlier: LogPosition | None
+def _explain_change(
+    step: RecordedStep, subject: ParameterSubject, previous: LogPosition | None
 ) -> Explanation:
-    """A gradient, an update, or optimizer state."""
-    spec, index, part = _spec(record.plan.parameters, subject), subject.element.index, subject.part
-    title, when = f"{spec.name}{subscript(index)} {part}", f"in step {record.position.step + 1:,}"
-    gradient, value = record.before_update.runtime.slots[spec].parameter.grad, None
+    """Explain a weight's gradient, update or optimizer state. `previous` is the step before."""
+    spec, index, part = _find_spec(step.plan, subject), subject.element.index, subject.part
+    gradient, value = step.before_update.runtime.slots[spec].parameter.grad, None
     if gradient is None:
-        account = Derivation(
-            note="It is frozen." if spec.frozen else "It has no gradient in this step."
-        )
+        note = "It is frozen." if spec.frozen else "It has no gradient in this step."
+        derivation = Derivation(note=note)
     elif part == GRADIENT:
-        seen, value = _pass(record, subject), gradient[index].item()
-        extra, own = _penalty(seen, spec, index), seen.trace.gradients.parameters[spec.key]
-        left = value - own[index].item() - sum(term.value for term in extra)
-        if record.is_manual and abs(left) > 1e-4 * own.abs().max().item():
-            extra.append(product(Factor("left from other backward passes", left)))
-        account = gradients.account_of_parameter(seen, spec, index, *extra)
-    elif part not in (
-        parts := tensors_in_use(record.after_update.runtime.slots[spec], record.plan)
-    ):
-        account = Derivation(note=f"The optimizer keeps no {part} in this step.")
+        traced, value = _traced_pass(step, subject), gradient[index].item()
+        extra, of_loss = _l1_terms(traced, spec, index), traced.trace.gradients.parameters[spec.key]
+        accumulated = value - of_loss[index].item() - sum(term.value for term in extra)
+        if step.is_manual and abs(accumulated) > 1e-4 * of_loss.abs().max().item():
+            extra.append(product(Factor("left from other backward passes", accumulated)))
+        derivation = derive_parameter_gradient(traced, spec, index, *extra)
+    elif part in (tensors := tensors_in_use(step.after_update.runtime.slots[spec], step.plan)):
+        value = tensors[part][index].item()
+        equations = UpdateExplainer(step, spec, index, previous).equations
+        derivation = Derivation(equations, result_name=part)
     else:
-        value, account = (
-            parts[part][index].item(),
-            Derivation(UpdateExplainer(record, spec, index, earlier).workings, result_name=part),
-        )
-    return Explanation(subject, title, value, when, account, _related(subject))
+        derivation = Derivation(note=f"The optimizer keeps no {part} in this step.")
+    title, when = f"{spec.name}{subscript(index)} {part}", f"in step {step.position.step + 1:,}"
+    return Explanation(subject, title, value, when, derivation, _related_parts(subject))
 
 
-def _of_weight(
-    record: RecordedStep,
-    subject: ParameterSubject,
-    made: RecordedStep | None,
-    earlier: LogPosition | None,
-) -> Explanation:
-    """`made` is the step before the record's, and `earlier` where the one before that began."""
-    spec, index = _spec(record.plan.parameters, subject), subject.element.index
-    value = record.start.runtime.slots[spec].parameter.detach()[index].item()
-    start = "at random, from the seed" if spec.init == "default" else f"from {spec.init}"
-    account = Derivation(note=f"No step has changed it. Its layer starts {start}.")
-    if made and (old := next(filter(subject.element.is_in, made.plan.parameters), None)):
-        after = made.after_update.runtime.slots[old]
-        if after.parameter.grad is None:
-            account = Derivation(note="It is frozen, so the last step left it as it was.")
-        elif np.isclose(after.parameter.detach()[index].item(), value, 1e-5, 0, equal_nan=True):
-            account = Derivation(UpdateExplainer(made, old, index, earlier).workings)
+def _explain_weight(
+    step: RecordedStep, subject: ParameterSubject, last: RecordedStep | None,
+    before_last: LogPosition | None,
+) -> Explanation:  # fmt: skip
+    """Explain a weight at the start of `step` by the update of the `last` step, if there is one."""
+    spec, index = _find_spec(step.plan, subject), subject.element.index
+    value = step.start.runtime.slots[spec].parameter.detach()[index].item()
+    init = "at random, from the seed" if spec.init == "default" else f"with {spec.init}"
+    derivation = Derivation(note=f"No step has changed it. Its layer is initialized {init}.")
+    if last and (last_spec := next(filter(subject.element.is_in, last.plan.parameters), None)):
+        updated = last.after_update.runtime.slots[last_spec].parameter
+        if updated.grad is None:
+            derivation = Derivation(note="It is frozen, so the last step left it as it was.")
+        elif np.isclose(updated.detach()[index].item(), value, 1e-5, 0, equal_nan=True):
+            derivation = Derivation(UpdateExplainer(last, last_spec, index, before_last).equations)
         else:
-            account = Derivation(note="It was set by hand or by an edit, after the last step.")
-    title, when = spec.name + subscript(index), f"after step {record.position.step:,}"
-    return Explanation(subject, title, value, when, account, _related(subject))
+            derivation = Derivation(note="It was set by hand or by an edit, after the last step.")
+    title, when = spec.name + subscript(index), f"after step {step.position.step:,}"
+    return Explanation(subject, title, value, when, derivation, _related_parts(subject))

@@ -1,6 +1,7 @@
-"""The numbers that can be asked about.
+"""The numbers that a user can ask to have explained.
 
-A `moment` is where the number's step begins. Left out, it is that of the number as it is shown.
+A subject's `position` is where the number's step begins in the run's log. If it is None, the
+subject is the number as the window shows it.
 """
 
 from dataclasses import dataclass, replace
@@ -14,21 +15,21 @@ from playground.training.weights import WEIGHT
 
 @dataclass(frozen=True)
 class ActivationSubject:
-    """One element of a node's output. Its index starts with its sample's row in the batch."""
+    """One element of a node's output, or its gradient. The index starts with the batch row."""
 
     path: NodePath
     index: tuple[int, ...]
     gradient: bool = False
     port: int | None = None
-    """If given, it is of this input: its value, or the gradient that goes back through it."""
+    """If given, the element is of this input, and its gradient is what goes back through it."""
     sample: SampleChoice | None = None
-    """A sample that is run alone, as in testing, in place of the step's batch."""
+    """A sample that is run alone in evaluation mode, in place of the step's batch."""
     position: LogPosition | None = None
 
 
 @dataclass(frozen=True)
 class ParameterSubject:
-    """The weight that a step begins with; or the gradient, update or optimizer state it makes."""
+    """One weight at the start of a step, or its gradient, update or optimizer state in the step."""
 
     element: Pin
     part: str = WEIGHT
@@ -38,8 +39,8 @@ class ParameterSubject:
 Subject = ActivationSubject | ParameterSubject
 
 
-def element_of(whole: Subject, index: tuple[int, ...]) -> Subject:
-    """The number at an index of a tensor. The loss stands for its target too, and has no index."""
-    if isinstance(whole, ParameterSubject):
-        return replace(whole, element=replace(whole.element, index=index))
-    return replace(whole, index=whole.index + index) if whole.index else whole
+def element_of(tensor: Subject, index: tuple[int, ...]) -> Subject:
+    """The subject at an index of a tensor. The loss has no index, and stands for its target too."""
+    if isinstance(tensor, ParameterSubject):
+        return replace(tensor, element=replace(tensor.element, index=index))
+    return replace(tensor, index=tensor.index + index) if tensor.index else tensor

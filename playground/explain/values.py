@@ -1,16 +1,14 @@
-"""How a node made one of its outputs."""
+"""Explains how a node computed one of its outputs."""
 
-from collections.abc import Callable
+import itertools
 from dataclasses import replace
-from itertools import product as combinations
 from math import prod
-from types import UnionType
 
 import numpy as np
 
 import engine
 from playground import layers as L
-from playground.explain.connections import taps_of
+from playground.explain.connections import connections_of
 from playground.explain.derivation import (
     Derivation,
     Factor,
@@ -20,252 +18,202 @@ from playground.explain.derivation import (
     product,
     sum_equation,
 )
+from playground.explain.elementwise import ActivationExplainer
 from playground.explain.formulas import forward_formula
-from playground.explain.functions import Function, function_of, leaky
 from playground.explain.losses import LossExplainer, log_sum_exp
-from playground.explain.norms import NORMS, NormExplainer
+from playground.explain.norms import NormExplainer
 from playground.explain.traced_pass import Index, TracedPass, unravel
-from playground.layers import Family, Layer
 from playground.model.planning.plan import PlannedNode
 
-Explainer = Callable[[TracedPass, PlannedNode, Index], Derivation]
-
-_MOST_COMPARED = 16
-
-
-def account_of_value(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    formula = forward_formula(step, training=seen.training) if step.sources else ""
-    if isinstance(step.layer, L.Loss):
-        return replace(LossExplainer(seen, step).value(), formula=formula)
-    if (maker := seen.trace.producer(seen.trace.outputs[step.path])) != step.path:
-        return _same_as(seen.value(maker, index))
-    if isinstance(step.layer, L.Input) and len(step.path) > 1:
-        block = next(
-            path for (path, _), x in seen.trace.wires.items() if x is seen.trace.outputs[step.path]
-        )
-        return _same_as(seen.input(seen.plan.nodes[block], index))
-    return replace(explainer_of(step.layer)(seen, step, index), formula=formula)
+_MAX_COMPARED = 16
+"""A max-pooling window shows at most this many of its values."""
 
 
-def explainer_of(layer: Layer) -> Explainer:
-    for kinds, explainer in _BY_KIND:
-        if isinstance(layer, kinds):
-            return explainer
-    return _BY_FAMILY[layer.family]
+def derive_value(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    trace, output = traced.trace, traced.trace.output(node.path)
+    if node.bodies:
+        return _passed_on(traced.value(trace.producer(output), index))
+    if isinstance(node.layer, L.Input):
+        block = next((path for (path, _), wire in trace.wires.items() if wire is output), None)
+        if block is None:
+            return _from_data(traced, index)
+        return _passed_on(traced.input(traced.plan.nodes[block], index))
+    formula = forward_formula(node, training=traced.is_training)
+    return replace(_through_layer(traced, node, index), formula=formula)
 
 
-def _same_as(other: Factor) -> Derivation:
-    return Derivation([equation("y", "A block hands values on as they are.", product(other))])
+def _through_layer(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    """Choose an explainer by the layer's base class or traits. Any layer has sensitivities."""
+    match node.layer:
+        case L.Loss() as loss if loss.expressions()[0]:
+            return LossExplainer(traced, node).value()
+        case L.Activation():
+            return ActivationExplainer(traced, node, index).value()
+        case L.Normalization():
+            return NormExplainer(traced, node, index).value()
+        case L.Linear() | L.Convolution():
+            return _dot_product(traced, node, index)
+        case L.Layer(is_weighted_sum=True):
+            return _weighted_sum(traced, node, index)
+        case L.MaxPool2d() as pool:
+            return _window_maximum(traced, node, index, pool)
+        case L.Softmax() as softmax:
+            return _softmax(traced, node, index, softmax.dim or node.output.feature_axis)
+        case L.Embedding():
+            return _embedding(traced, node, index)
+        case L.PositionalEncoding():
+            return _positional_encoding(traced, node, index)
+        case L.Multiply():
+            factors = (broadcast_input(traced, node, index, port) for port in (0, 1))
+            return Derivation([equation("y", "Multiply", product(*factors))])
+    return _sensitivities(traced, node, index)
 
 
-def _data(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    data = seen.plan.data
+def broadcast_input(traced: TracedPass, node: PlannedNode, index: Index, port: int) -> Factor:
+    """The element of an input that is broadcast to an index of the output."""
+    sizes = zip(index, traced.inputs(node, port).shape, strict=True)
+    return traced.input(node, tuple(min(i, size - 1) for i, size in sizes), port)
+
+
+def _passed_on(source: Factor) -> Derivation:
+    return Derivation([equation("y", "A block hands values on as they are.", product(source))])
+
+
+def _from_data(traced: TracedPass, index: Index) -> Derivation:
+    data = traced.plan.data
     if data.tokens:
-        return Derivation(
-            note=f"It is the id of {data.tokens[seen.trace.x[index].item()]!r}, from the data."
-        )
-    scaled = f", less {data.mean:.4g} and over {data.std:.4g}" * ((data.mean, data.std) != (0, 1))
-    return Derivation(note=f"It comes from the data{scaled}.")
+        token = data.tokens[traced.trace.x[index].item()]
+        return Derivation(note=f"It is the id of {token!r}, from the data.")
+    scaling = f", less {data.mean:.4g} and over {data.std:.4g}"
+    is_scaled = (data.mean, data.std) != (0, 1)
+    return Derivation(note=f"It comes from the data{scaling if is_scaled else ''}.")
 
 
-def _weighted_sum(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    taps, spec, bias = taps_of(step), seen.spec(step, "weight"), seen.spec(step, "bias")
-    assert taps
-    assert spec
-    (weights, inputs), x = taps.into(index[1:]), seen.inputs(step)[index[0]]
-    values = seen.array(seen.parameter(spec).reshape(-1)[weights]) * x.ravel()[inputs]
+def _dot_product(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    connections, weight = connections_of(node), traced.spec(node, "weight")
+    assert connections
+    assert weight
+    row, (weights, inputs) = index[0], connections.of_output(index[1:])
+    x = traced.inputs(node)[row]
+    values = traced.array(traced.parameter(weight).reshape(-1)[weights]) * x.ravel()[inputs]
 
-    def term(at: int) -> Term:
-        given = seen.input(step, (index[0], *unravel(inputs[at], x.shape)))
-        return product(seen.weight(spec, unravel(weights[at], spec.shape)), given)
+    def term(i: int) -> Term:
+        input = traced.input(node, (row, *unravel(inputs[i], x.shape)))
+        return product(traced.weight(weight, unravel(weights[i], weight.shape)), input)
 
-    shift = [product(seen.weight(bias, (index[step.output.feature_axis],)))] if bias else []
-    caption = "each weight times its input" + (", and the bias" if shift else "")
-    working = sum_equation("y", caption, values, term, *shift)
-    if isinstance(step.layer, L.Linear) or not len(inputs):
-        return Derivation([working])
+    bias, feature = traced.spec(node, "bias"), index[node.output.feature_axis]
+    bias_terms = [product(traced.weight(bias, (feature,)))] if bias else []
+    caption = "each weight times its input" + (", and the bias" if bias else "")
+    field = None
+    if isinstance(node.layer, L.SpatialLayer) and len(inputs):
+        field = traced.receptive_field(node, row, inputs, inputs[largest_indices(values)[0]])
     return Derivation(
-        [working],
-        receptive_field=seen.field(step, index[0], inputs, inputs[largest_indices(values)[0]]),
+        [sum_equation("y", caption, values, term, *bias_terms)], receptive_field=field
     )
 
 
-def _mixture(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    """For a layer whose output is a fixed sum of some of its inputs."""
-    if seen.trace.outputs[step.path].dtype != seen.trace.loss.dtype:
-        return _moved_id(seen, step, index)
-    rows = [seen.row(step, index, port)[index[0]] for port in range(len(step.sources))]
-    places = [
-        (port, flat) for port, row in enumerate(rows) for flat in np.flatnonzero(row).tolist()
-    ]
-    inputs = [seen.inputs(step, port)[index[0]] for port in range(len(rows))]
-    values = np.array([rows[port].item(flat) * inputs[port].item(flat) for port, flat in places])
+def _weighted_sum(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    """For a layer whose output is a sum of inputs. The Jacobian gives each input's factor."""
+    if not traced.trace.outputs[node.path].is_floating_point():
+        return _moved_id(traced, node, index)
+    row, ports = index[0], range(len(node.sources))
+    jacobians = [traced.jacobian_row(node, index, port)[row] for port in ports]
+    inputs = [traced.inputs(node, port)[row] for port in ports]
+    used = [(port, flat) for port in ports for flat in np.flatnonzero(jacobians[port]).tolist()]
+    values = np.array([jacobians[port].item(flat) * inputs[port].item(flat) for port, flat in used])
 
-    def term(at: int) -> Term:
-        port, flat = places[at]
-        given, share = (
-            seen.input(step, (index[0], *unravel(flat, rows[port].shape)), port),
-            rows[port].item(flat),
-        )
-        return product(given) if share == 1 else product(Factor(f"{share:.4g}", share), given)
+    def term(i: int) -> Term:
+        port, flat = used[i]
+        input = traced.input(node, (row, *unravel(flat, inputs[port].shape)), port)
+        scale = jacobians[port].item(flat)
+        return product(input) if scale == 1 else product(Factor(f"{scale:.4g}", scale), input)
 
-    working, lit = sum_equation("y", step.layer.kind, values, term), np.flatnonzero(rows[0])
-    if not places:
-        return Derivation(
-            [working], "No input reaches it: it is padding, or was dropped or silenced."
-        )
-    spatial = step.layer.family in (Family.POOLING, Family.RESIZING)
-    return Derivation(
-        [working], receptive_field=seen.field(step, index[0], lit, lit[0]) if spatial else None
-    )
+    equations, field = [sum_equation("y", node.layer.kind, values, term)], None
+    if not used:
+        note = "No input reaches it: it is padding, or was dropped or silenced."
+        return Derivation(equations, note)
+    if isinstance(node.layer, L.SpatialLayer):
+        indices = np.flatnonzero(jacobians[0])
+        field = traced.receptive_field(node, row, indices, indices[0])
+    return Derivation(equations, receptive_field=field)
 
 
-def _moved_id(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    """Ids have no gradient to trace them by, so the layer is run on their places."""
-    shape, use = step.inputs[0].shape, seen.trainer.runtime.net.uses()[step.path]
-    places = step.layer.forward(use, engine.arange(prod(shape)).reshape(1, *shape))
-    given = seen.input(step, (index[0], *unravel(places[0][index[1:]].item(), shape)))
-    return Derivation([equation("y", step.layer.kind, product(given))])
+def _moved_id(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    """Token ids have no gradient to trace them by, so the layer is run on their flat indices."""
+    shape = node.inputs[0].shape
+    moved = node.layer.forward(traced.context(node), engine.arange(prod(shape)).reshape(1, *shape))
+    input = traced.input(node, (index[0], *unravel(moved[0][index[1:]].item(), shape)))
+    return Derivation([equation("y", node.layer.kind, product(input))])
 
 
-def _maximum(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    layer, x, axis = step.layer, seen.inputs(step), step.inputs[0].feature_axis
-    assert isinstance(layer, L.MaxPool1d | L.MaxPool2d)
+def _window_maximum(
+    traced: TracedPass, node: PlannedNode, index: Index, pool: L.MaxPool2d
+) -> Derivation:
+    x = traced.inputs(node)
 
-    def span(along: int) -> range:
-        first = index[along] * (layer.stride or layer.kernel_size) - layer.padding
-        return range(max(0, first), min(x.shape[along], first + layer.kernel_size))
+    def window_range(axis: int) -> range:
+        if axis in (0, node.inputs[0].feature_axis):
+            return range(index[axis], index[axis] + 1)
+        first = index[axis] * pool.effective_stride - pool.padding
+        return range(max(0, first), min(x.shape[axis], first + pool.kernel_size))
 
-    spans = ([at] if along in (0, axis) else span(along) for along, at in enumerate(index))
-    window = sorted(combinations(*spans), key=lambda at: -np.nan_to_num(x[at], nan=np.inf))
-    factors = tuple(seen.input(step, at) for at in window[:_MOST_COMPARED])
-    places = [*(f"{{{at}}}" for at in range(len(factors))), *["…"] * (len(window) > len(factors))]
-    term = Term(f"max({', '.join(places)})", factors, factors[0].value)
-    lit = np.ravel_multi_index(tuple(np.transpose(window)[1:]), x.shape[1:])
-    return Derivation(
-        [equation("y", "the largest in its window", term)],
-        receptive_field=seen.field(step, index[0], lit, lit[0]),
-    )
-
-
-def elementwise(
-    seen: TracedPass, step: PlannedNode, index: Index
-) -> tuple[Function, list[Factor]] | None:
-    """An activation's function, and its factors: the input, and any slope that it has learned."""
-    x = seen.input(step, index)
-    if isinstance(step.layer, L.PReLU) and (spec := seen.spec(step, "weight")):
-        slope = seen.weight(spec, (index[step.output.feature_axis] % spec.shape[0],))
-        return leaky(slope.value, "{1}"), [x, slope]
-    function = function_of(step.layer)
-    return (function, [x]) if function else None
+    cells = itertools.product(*map(window_range, range(x.ndim)))
+    window = sorted(cells, key=lambda cell: -np.nan_to_num(x[cell], nan=np.inf))
+    factors = tuple(traced.input(node, cell) for cell in window[:_MAX_COMPARED])
+    fields = ", ".join(f"{{{i}}}" for i in range(len(factors)))
+    ellipsis = ", …" if len(window) > len(factors) else ""
+    term = Term(f"max({fields}{ellipsis})", factors, factors[0].value)
+    indices = np.ravel_multi_index(tuple(np.transpose(window)[1:]), x.shape[1:])
+    field = traced.receptive_field(node, index[0], indices, indices[0])
+    return Derivation([equation("y", "the largest in its window", term)], receptive_field=field)
 
 
-def _activation(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    found = elementwise(seen, step, index)
-    assert found
-    function, factors = found
-    term = Term(
-        function.pattern.replace("{x}", "{0}"),
-        tuple(factors),
-        function.value(np.float64(factors[0].value)),
-    )
-    return Derivation([equation("y", step.layer.kind, term)])
+def _softmax(traced: TracedPass, node: PlannedNode, index: Index, axis: int) -> Derivation:
+    logits = np.moveaxis(traced.inputs(node), axis, -1)[index[:axis] + index[axis + 1 :]]
+    largest, x = Factor("largest", logits.max()), traced.input(node, index)
+    exponentials = np.exp(logits - largest.value)
 
+    def term(i: int) -> Term:
+        logit = traced.input(node, (*index[:axis], i, *index[axis + 1 :]))
+        return Term("exp({0} − {1})", (logit, largest), exponentials[i])
 
-def _softmax(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    axis = step.layer.dim or step.output.feature_axis  # type: ignore[attr-defined]
-    scores = np.moveaxis(seen.inputs(step), axis, -1)[index[:axis] + index[axis + 1 :]]
-    top, x = Factor("largest", scores.max()), seen.input(step, index)
-
-    def term(at: int) -> Term:
-        other = seen.input(step, (*index[:axis], at, *index[axis + 1 :]))
-        return Term("exp({0} − {1})", (other, top), np.exp(other.value - top.value))
-
-    total = sum_equation(
-        "Σ", "Taking the largest off changes no ratio.", np.exp(scores - top.value), term
-    )
-    logarithm, factors = x.value - float(log_sum_exp(scores)), (x, top, total.factor)
-    if isinstance(step.layer, L.LogSoftmax):
-        return Derivation(
-            [total, equation("y", "LogSoftmax", Term("{0} − {1} − ln({2})", factors, logarithm))]
-        )
-    return Derivation(
-        [total, equation("y", "Softmax", Term("exp({0} − {1}) / {2}", factors, np.exp(logarithm)))]
-    )
-
-
-def within(index: Index, shape: Index) -> Index:
-    """Where an element comes from in an input that was broadcast."""
-    return tuple(min(at, size - 1) for at, size in zip(index, shape, strict=True))
-
-
-def _multiple(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    factors = (seen.input(step, within(index, seen.inputs(step, x).shape), x) for x in (0, 1))
-    return Derivation([equation("y", "Multiply", product(*factors))])
-
-
-def _looked_up(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    spec, id = seen.spec(step, "weight"), seen.input(step, index[:-1])
-    assert spec
-    weight = seen.weight(spec, (int(id.value), index[-1]))
-    return Derivation(
-        [
-            equation(
-                "y",
-                "the row of its token",
-                Term("{0}, since {1} is its row", (weight, id), weight.value),
-            )
-        ]
-    )
-
-
-def _positioned(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
-    if spec := seen.spec(step, "weight"):
-        code = product(seen.weight(spec, index[1:]))
+    total = sum_equation("Σ", "Subtracting the largest changes no ratio.", exponentials, term)
+    log_probability, factors = x.value - float(log_sum_exp(logits)), (x, largest, total.factor)
+    if node.layer.output_type is L.ValueType.LOG_PROBABILITIES:
+        result = Term("{0} − {1} − ln({2})", factors, log_probability)
     else:
-        (_, place, feature), width = index, step.output.features
-        wavelength = 10000 ** (feature // 2 * 2 / width)
+        result = Term("exp({0} − {1}) / {2}", factors, np.exp(log_probability))
+    return Derivation([total, equation("y", node.layer.kind, result)])
+
+
+def _embedding(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    table, token = traced.spec(node, "weight"), traced.input(node, index[:-1])
+    assert table
+    weight = traced.weight(table, (int(token.value), index[-1]))
+    term = Term("{0}, since {1} is its row", (weight, token), weight.value)
+    return Derivation([equation("y", "the row of its token", term)])
+
+
+def _positional_encoding(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    if table := traced.spec(node, "weight"):
+        encoding = product(traced.weight(table, index[1:]))
+    else:
+        _, step, feature = index
+        wavelength = 10000 ** (feature // 2 * 2 / node.output.features)
         wave = np.cos if feature % 2 else np.sin
-        code = Term(f"{wave.__name__}({place} / {wavelength:.7g})", (), wave(place / wavelength))
-    return Derivation(
-        [
-            equation(
-                "y",
-                "the input, and the code of its position",
-                product(seen.input(step, index)),
-                code,
-            )
-        ]
-    )
+        encoding = Term(f"{wave.__name__}({step} / {wavelength:.7g})", (), wave(step / wavelength))
+    caption = "the input, and the encoding of its position"
+    return Derivation([equation("y", caption, product(traced.input(node, index)), encoding)])
 
 
-def _sensitive(seen: TracedPass, step: PlannedNode, index: Index) -> Derivation:
+def _sensitivities(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    """The fallback for any layer: the inputs on which the output depends most."""
     terms: list[Term] = []
-    for port in range(len(step.sources)):
-        slopes = seen.row(step, index, port)
-        for flat in largest_indices(slopes.ravel()):
-            at = unravel(flat, slopes.shape)
-            given = seen.input(step, at, port)
-            terms += [Term("{0}", (given,), slopes[at])] * bool(slopes[at] or not terms)
-    note = step.layer.help().summary
-    return Derivation(
-        note=note,
-        sensitivities=[terms[x] for x in largest_indices(np.array([y.value for y in terms]))],
-    )
-
-
-_BY_KIND: list[tuple[type | UnionType, Explainer]] = [
-    (L.Embedding, _looked_up),
-    (L.Softmax, _softmax),
-    (L.MaxPool1d | L.MaxPool2d, _maximum),
-    (NORMS, lambda seen, step, index: NormExplainer(seen, step, index).value()),
-    (L.Multiply, _multiple),
-    (L.LearnedPositions | L.SinusoidalPositions, _positioned),
-]
-_BY_FAMILY: dict[Family, Explainer] = {
-    Family.DATA: _data,
-    Family.ACTIVATION: _activation,
-    **dict.fromkeys((Family.DENSE, Family.CONVOLUTION), _weighted_sum),
-    **dict.fromkeys((Family.POOLING, Family.NORM, Family.SHAPE, Family.RESIZING), _mixture),
-    **dict.fromkeys((Family.RECURRENT, Family.ATTENTION), _sensitive),
-}
+    for port in range(len(node.sources)):
+        derivatives = traced.jacobian_row(node, index, port)
+        for flat in largest_indices(derivatives.ravel()):
+            cell = unravel(flat, derivatives.shape)
+            if derivatives[cell] or not terms:
+                terms.append(Term("{0}", (traced.input(node, cell, port),), derivatives[cell]))
+    largest = [terms[i] for i in largest_indices(np.array([term.value for term in terms]))]
+    return Derivation(note=node.layer.help().summary, sensitivities=largest)

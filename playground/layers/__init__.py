@@ -1,180 +1,59 @@
-"""The layer catalogue. Palette, forms, files, the runner and exports all read it."""
+"""The layer catalogue, which the palette, forms, files, training and exports all read.
 
+A layer is one class in its family's file, and adds itself to `CATALOGUE`. Every layer is an
+attribute of this package. Those that the app refers to by name are also imported here, so that
+type checkers can see them.
+"""
+
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
+from playground.layers import resizing
 from playground.layers.activation import (
-    ELU,
     GELU,
+    Activation,
     LeakyReLU,
     LogSoftmax,
-    PReLU,
     ReLU,
     Sigmoid,
-    SiLU,
     Softmax,
-    Softplus,
     Tanh,
 )
 from playground.layers.attention import (
     LearnedPositions,
     MultiheadAttention,
-    SinusoidalPositions,
-    Transformer,
-    TransformerDecoder,
-    TransformerDecoderLayer,
+    PositionalEncoding,
     TransformerEncoder,
     TransformerEncoderLayer,
 )
-from playground.layers.base import Family, ForwardContext, Layer, LayerHelp, TrainableLayer
-from playground.layers.convolution import (
-    Conv1d,
-    Conv2d,
-    Convolution,
-    ConvTranspose1d,
-    ConvTranspose2d,
+from playground.layers.base import (
+    CATALOGUE,
+    Family,
+    ForwardContext,
+    Layer,
+    LayerHelp,
+    ShapeError,
+    ShapeFix,
+    TensorSpec,
+    estimate_footprint,
 )
+from playground.layers.convolution import Conv2d, Convolution, ConvTranspose2d
 from playground.layers.dense import Embedding, Linear
-from playground.layers.fixes import ShapeError
-from playground.layers.loss import (
-    BCELoss,
-    BCEWithLogitsLoss,
-    CrossEntropyLoss,
-    HuberLoss,
-    KLDivLoss,
-    L1Loss,
-    Loss,
-    MSELoss,
-    NLLLoss,
-    SmoothL1Loss,
-)
-from playground.layers.merge import Add, Concat, Multiply
-from playground.layers.norm import (
-    BatchNorm1d,
-    BatchNorm2d,
-    Dropout,
-    Dropout2d,
-    GroupNorm,
-    LayerNorm,
-    RMSNorm,
-    Silence,
-)
-from playground.layers.pooling import (
-    AdaptiveAvgPool1d,
-    AdaptiveAvgPool2d,
-    AvgPool1d,
-    AvgPool2d,
-    MaxPool1d,
-    MaxPool2d,
-)
-from playground.layers.recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
-from playground.layers.resizing import (
-    CircularPad2d,
-    ReflectionPad2d,
-    ReplicationPad2d,
-    Upsample,
-    ZeroPad2d,
-)
-from playground.layers.shaping import Flatten, Identity, LastStep, Mean, Permute, Reshape, Unflatten
+from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, Loss, MSELoss
+from playground.layers.merge import Add, Multiply
+from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, Normalization, Silence
+from playground.layers.pooling import AdaptiveAvgPool2d, MaxPool2d
+from playground.layers.recurrent import GRU, LSTM, RNN
+from playground.layers.shapes import Shape, ValueType, format_shape
+from playground.layers.shaping import Flatten, Identity, LastStep, Reshape
+from playground.layers.spatial import SpatialLayer
 from playground.layers.structure import Block, Input, Output
-from playground.layers.tensor_spec import Shape, TensorSpec, ValueType, format_shape
+from playground.layers.trainable import TrainableLayer
 
-PALETTE: tuple[type[Layer], ...] = (
-    Input, Linear, Embedding, Conv2d, Conv1d, ConvTranspose2d, ConvTranspose1d, ReLU, LeakyReLU,
-    PReLU, ELU, GELU, SiLU, Softplus, Tanh, Sigmoid, Softmax, LogSoftmax, MaxPool2d, AvgPool2d,
-    AdaptiveAvgPool2d, MaxPool1d, AvgPool1d, AdaptiveAvgPool1d, BatchNorm2d, BatchNorm1d, LayerNorm,
-    RMSNorm, GroupNorm, Dropout, Dropout2d, Silence, Add, Multiply, Concat, Flatten, Reshape,
-    Unflatten,
-    Permute, Mean, LastStep, Identity, LSTM, GRU, RNN, LSTMCell, GRUCell, RNNCell, LearnedPositions,
-    SinusoidalPositions, MultiheadAttention, TransformerEncoderLayer, TransformerDecoderLayer,
-    TransformerEncoder, TransformerDecoder, Transformer, Upsample, ZeroPad2d, ReflectionPad2d,
-    ReplicationPad2d, CircularPad2d, CrossEntropyLoss, MSELoss, L1Loss, SmoothL1Loss, HuberLoss,
-    BCEWithLogitsLoss, BCELoss, NLLLoss, KLDivLoss,
-)  # fmt: skip
-CATALOGUE: dict[str, type[Layer]] = {kind.__name__: kind for kind in (*PALETTE, Block, Output)}
+globals().update(CATALOGUE)
 
-__all__ = [
-    "CATALOGUE",
-    "ELU",
-    "GELU",
-    "GRU",
-    "LSTM",
-    "PALETTE",
-    "RNN",
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "Add",
-    "AvgPool1d",
-    "AvgPool2d",
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "Block",
-    "CircularPad2d",
-    "Concat",
-    "Conv1d",
-    "Conv2d",
-    "ConvTranspose1d",
-    "ConvTranspose2d",
-    "Convolution",
-    "CrossEntropyLoss",
-    "Dropout",
-    "Dropout2d",
-    "Embedding",
-    "Family",
-    "Flatten",
-    "ForwardContext",
-    "GRUCell",
-    "GroupNorm",
-    "HuberLoss",
-    "Identity",
-    "Input",
-    "KLDivLoss",
-    "L1Loss",
-    "LSTMCell",
-    "LastStep",
-    "Layer",
-    "LayerHelp",
-    "LayerNorm",
-    "LeakyReLU",
-    "LearnedPositions",
-    "Linear",
-    "LogSoftmax",
-    "Loss",
-    "MSELoss",
-    "MaxPool1d",
-    "MaxPool2d",
-    "Mean",
-    "MultiheadAttention",
-    "Multiply",
-    "NLLLoss",
-    "Output",
-    "PReLU",
-    "Permute",
-    "RMSNorm",
-    "RNNCell",
-    "ReLU",
-    "ReflectionPad2d",
-    "ReplicationPad2d",
-    "Reshape",
-    "Shape",
-    "ShapeError",
-    "SiLU",
-    "Sigmoid",
-    "Silence",
-    "SinusoidalPositions",
-    "SmoothL1Loss",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "TensorSpec",
-    "TrainableLayer",
-    "Transformer",
-    "TransformerDecoder",
-    "TransformerDecoderLayer",
-    "TransformerEncoder",
-    "TransformerEncoderLayer",
-    "Unflatten",
-    "Upsample",
-    "ValueType",
-    "ZeroPad2d",
-    "format_shape",
-]  # fmt: skip
+PALETTE = sorted(
+    (kind for kind in CATALOGUE.values() if kind.in_palette),
+    key=lambda kind: (list(Family).index(kind.family), kind.__module__),
+)
+"""The layers that a user can add: by family, then by file, then in the order of definition."""

@@ -1,22 +1,30 @@
-"""What every entry in the layer catalogue provides."""
+"""`Layer`, the base of the catalogue, and the types that its methods take and return."""
 
 import inspect
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
+from functools import lru_cache
 from math import prod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
-from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import ShapeError
-from playground.layers.tensor_spec import Shape, TensorSpec, ValueType
-from playground.schema import Record, setting
+from playground.layers.calls import Argument, ConstructorCall
+from playground.layers.footprints import MAX_BYTES, BatchBytes, Footprint, batch_bytes
+from playground.layers.formulas import Formulas, substitute
+from playground.layers.shapes import Shape, ValueType, format_shape
+from playground.schema import Record
 
 Shapes = dict[str, Shape]
+"""The shapes of a layer's parameters or buffers, by name."""
+
+CATALOGUE: dict[str, type["Layer"]] = {}
+"""Every concrete layer by its class's name, in the order of definition."""
+
+_SETTING_SYMBOLS = {"alpha": "α", "beta": "β", "delta": "δ"}
 
 
 class Family(Enum):
-    """The sections of the palette, in order."""
+    """The sections of the palette, in order. A family only groups and colours its layers."""
 
     DATA = "Data"
     BLOCK = "Blocks"
@@ -33,17 +41,61 @@ class Family(Enum):
 
 
 class LayerHelp(NamedTuple):
+    """The four parts of a layer's docstring."""
+
     summary: str
     formula: str
     shapes: str
     use: str
 
 
+@dataclass(frozen=True)
+class TensorSpec:
+    """What the planner knows about the tensor on a wire."""
+
+    shape: Shape
+    value_type: ValueType = ValueType.NUMBERS
+    vocab_size: int = 0
+    """The number of different ids, if the tensor holds ids."""
+    origin: str = field(default="", compare=False)
+    """The name of the node that the tensor comes from."""
+    producer: "Layer | None" = field(default=None, compare=False)
+    """The last layer that did more than rearrange the values."""
+
+    @property
+    def dtype(self) -> str:
+        return "int64" if self.value_type is ValueType.IDS else "float32"
+
+    @property
+    def feature_axis(self) -> int:
+        """The axis of an image's channels, or of anything else's features. The batch is axis 0."""
+        return 1 if len(self.shape) == 3 else len(self.shape)
+
+    @property
+    def features(self) -> int:
+        return self.shape[self.feature_axis - 1]
+
+    def __str__(self) -> str:
+        return f"{format_shape(self.shape)} from {self.origin}"
+
+
+class ShapeFix:
+    """The base of the changes in `fixes.py`, with which a layer suggests how to clear an error."""
+
+
+class ShapeError(Exception):
+    """A layer cannot take its input. The message follows the node's name in a sentence."""
+
+    def __init__(self, message: str, fix: ShapeFix | None = None) -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
 class ForwardContext(NamedTuple):
-    """What `Layer.apply` works with. The runner passes real things, and an export their names."""
+    """What `Layer.forward` works with. Training passes real objects, and an export their names."""
 
     module: Any
-    """What `Layer.call` constructs."""
+    """The module that `Layer.constructor` builds."""
     lib: Any
     """The namespace of `helpers.py`: `engine`, `nn` and the helper functions."""
     inputs: tuple[TensorSpec, ...]
@@ -51,28 +103,39 @@ class ForwardContext(NamedTuple):
 
 @dataclass(frozen=True)
 class Layer(Record):
-    """A kind of node, and its settings. The class's name identifies it in project files.
+    """A kind of node, with its settings. Project files identify it by the class's name.
 
-    A subclass's docstring is its `Help`. Methods take a `Signal` for each wired input. The defaults
-    describe a layer that keeps its input's shape, has no parameters and stands for the `engine.nn`
-    class of the same name.
+    Defining a subclass adds it to `CATALOGUE`, unless it is declared with `abstract=True`. Its
+    docstring is its `LayerHelp`, whose formula is for the default settings: see Note [Formulas] in
+    `formulas.py`. Methods take a `TensorSpec` for each wired input.
 
-    The help's formula is that of the default settings. See Note [Formulas] in `explain/rules.py`.
+    The defaults describe a layer that keeps its input's shape, has no parameters, and stands for
+    the `engine.nn` class of the same name.
     """
 
     family: ClassVar[Family]
     stem: ClassVar[str]
-    """New nodes are named with this and a number."""
+    """The name of a new node, before its number."""
+    aliases: ClassVar[tuple[str, ...]] = ()
+    """What papers and other libraries call the layer, for the palette's search."""
+    in_palette: ClassVar[bool] = True
+
     inputs: ClassVar[tuple[str, ...]] = ("input",)
     optional_inputs: ClassVar[int] = 0
-    """So many of the last inputs may be left unwired."""
+    """How many of the last inputs may be left unwired."""
     outputs: ClassVar[tuple[str, ...]] = ("output",)
     output_type: ClassVar[ValueType | None] = ValueType.NUMBERS
-    """None if it only rearranges its input, which may then be ids too."""
+    """None for a layer that only rearranges its input, which may then hold ids."""
     takes_ids: ClassVar[bool] = False
+    has_module: ClassVar[bool] = True
+    """False for a layer that needs no `nn` module, since `forward` does all its work."""
 
     keeps_units: ClassVar[bool] = False
     """Whether each output feature is the same input feature, transformed: the same neuron."""
+    is_elementwise: ClassVar[bool] = False
+    """Whether each output depends on only the input element at the same index."""
+    is_weighted_sum: ClassVar[bool] = False
+    """Whether each output is a sum of some inputs, times factors that are not learned."""
     is_normalization: ClassVar[bool] = False
     is_mask: ClassVar[bool] = False
     """Whether the layer sets some values to zero and passes the rest on, as dropout does."""
@@ -85,13 +148,22 @@ class Layer(Record):
     """For an S-shaped curve: the middle of the output's range, and the distance from the middle
     at which the derivative has fallen to 4% of its peak."""
 
-    @property
-    def can_saturate(self) -> bool:
-        return self.saturation is not None
+    memory: ClassVar[Footprint] = Footprint(1, 0, 1.25, 2.25, 1.25)
+    """The layer's footprint, in multiples of its output's size."""
+    fixed_formulas: ClassVar[Formulas] = Formulas()
+    """The layer's formulas, if they depend on neither its settings nor its inputs."""
+
+    def __init_subclass__(cls, *, abstract: bool = False) -> None:
+        if not abstract:
+            CATALOGUE[cls.__name__] = cls
 
     @property
     def kind(self) -> str:
         return type(self).__name__
+
+    @property
+    def can_saturate(self) -> bool:
+        return self.saturation is not None
 
     @classmethod
     def help(cls) -> LayerHelp:
@@ -102,16 +174,18 @@ class Layer(Record):
         """The line under a node's name."""
         return self.kind
 
-    def with_default_size(self, width: int) -> "Layer":
-        """With sizes that are left to the block filled in. `width` is its input's features."""
+    # Planning.
+
+    def with_default_size(self, width: int) -> Self:
+        """This layer, with any size that it leaves to its block set to the block's input width."""
         return self
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        """The output's. Raises `Misfit`."""
+        """The shape of one sample's output. Raises `ShapeError` if the inputs do not fit."""
         return x.shape
 
     def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
-        """A mistake that is legal."""
+        """A likely mistake that does not stop the network from running."""
         return None
 
     def min_batch_size(self, x: TensorSpec) -> int:
@@ -124,74 +198,60 @@ class Layer(Record):
         return {}
 
     def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
-        """For one sample, in matrix products. By default each weight is used at each position."""
+        """Those of one sample's matrix products. By default each weight is used at each place."""
         shapes = self.parameter_shapes(x, *others).values()
         return sum(prod(shape) for shape in shapes if len(shape) > 1) * prod(x.shape) // x.features
 
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        """The memory that one batch takes. Call this through `estimate_footprint`."""
+        return self.memory.scaled(size.output)
+
+    # Running.
+
     def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall | None:
-        """None for a layer that needs no module."""
-        return ConstructorCall(self.kind)
+        """The call that builds the layer's module, if it has one."""
+        return self._call() if self.has_module else None
 
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def _call(self, *args: Argument, **kwargs: Argument) -> ConstructorCall:
+        """A call with these arguments, and with each setting that is named as another argument."""
+        return ConstructorCall.with_settings(self.kind, args, self.values() | kwargs)
+
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
         """The output, as one expression. An export passes names, and prints what this builds."""
-        return use.module(x, *others)
+        return ctx.module(x, *others)
+
+    # Explaining.
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        """The formulas for these settings and inputs, in training mode."""
+        return self.fixed_formulas
+
+    def eval_formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        """The formulas in evaluation mode, where dropout and batch norm work differently."""
+        return self.formulas(x, *others)
+
+    def fill_in(self, formula: str) -> str:
+        """A formula with the values of this layer's real-valued settings in place of symbols."""
+        numbers = {
+            _SETTING_SYMBOLS.get(setting.name, setting.name): f"{getattr(self, setting.name):g}"
+            for setting in self.settings()
+            if setting.type is float
+        }
+        return substitute(formula, numbers)
 
 
-INITIALIZERS = {
-    "Kaiming normal": "kaiming_normal_",
-    "Kaiming uniform": "kaiming_uniform_",
-    "Xavier normal": "xavier_normal_",
-    "Xavier uniform": "xavier_uniform_",
-    "orthogonal": "orthogonal_",
-    "normal": "normal_",
-    "ones": "ones_",
-    "zeros": "zeros_",
-}
-"""Each choice, and its function in `nn.init`."""
+class ChannelsFirst(Layer, abstract=True):
+    """A layer whose module wants a sequence as (N, C, T). The app's sequences are (N, T, C)."""
+
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        return ctx.module(x.mT).mT if len(ctx.inputs[0].shape) == 2 else ctx.module(x)
 
 
-def init_setting(*choices: str) -> Any:
-    help = "How the weights start. Any choice but the default also starts the biases at zero."
-    return setting("default", "Start", help, choices=("default", *choices), last=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainableLayer(Layer):
-    """A layer that has parameters."""
-
-    init: str = init_setting(*INITIALIZERS)
-    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.", last=True)
-
-    @property
-    def init_key(self) -> str:
-        """All that decides how it starts, but the seed."""
-        return self.init
-
-    def stacked_matrices(self, member: str) -> int:
-        """See `ParameterSpec.stacked`."""
-        return 1
-
-    def set_up(self, lib: Any, module: Any) -> list[Any]:
-        """What is done to a new module: a list of expressions, as in `apply`."""
-        done = []
-        if self.init != "default":
-            done.append(lib.initialise(module, getattr(lib.nn.init, INITIALIZERS[self.init])))
-        if self.frozen:
-            done.append(module.requires_grad_(False))
-        return done
-
-
-class ChannelsFirst(Layer):
-    """Stands for a module that wants a sequence as (N, C, T). Here sequences are (N, T, C)."""
-
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        return use.module(x.mT).mT if len(use.inputs[0].shape) == 2 else use.module(x)
-
-
-def weight_and_bias(weight: Shape, bias: int, prefix: str = "") -> Shapes:
-    """A weight, and a bias of this size unless that is 0."""
-    return {f"{prefix}weight": weight} | ({f"{prefix}bias": (bias,)} if bias else {})
-
-
-def nearest_divisor(number: int, near: int) -> int:
-    return max(each for each in range(1, near + 1) if number % each == 0)
+@lru_cache(maxsize=4096)
+def estimate_footprint(layer: Layer, batch: int, *inputs: TensorSpec) -> Footprint:
+    """The memory that a layer takes for a batch. Of an absurd size, only the output is counted."""
+    shapes = inputs[0].shape, layer.output_shape(*inputs)
+    size = BatchBytes(batch, *(batch_bytes(batch, shape) for shape in shapes))
+    if not size.input or MAX_BYTES in (*size, batch_bytes(batch, inputs[-1].shape)):
+        return Footprint(size.output)
+    return layer.footprint(size, *inputs)

@@ -1,10 +1,10 @@
-"""Constructors in the engine, as data. The runner calls them, and exports print them."""
+"""Calls of the engine's constructors, as data. Training makes them, and exports print them."""
 
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, TypeAlias
+from functools import cache, reduce
+from typing import Any, Self, TypeAlias
 
 from engine import nn, optim
 from playground.schema import Value
@@ -16,7 +16,7 @@ _MODULES = {"nn": nn, "optim": optim, "optim.lr_scheduler": optim.lr_scheduler}
 
 @dataclass(frozen=True)
 class SourceExpression:
-    """An argument that has no literal: how a script spells it, and what that comes to."""
+    """An argument that has no literal: its source code in a script, and its value."""
 
     source: str
     value: object = field(compare=False)
@@ -24,46 +24,57 @@ class SourceExpression:
 
 @dataclass(frozen=True)
 class ConstructorCall:
+    """The name of a module, optimizer or schedule class, and the arguments to build it with."""
+
     name: str
     args: tuple[Argument, ...] = ()
     kwargs: Mapping[str, Argument] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, /, *args: Argument, **kwargs: Argument) -> "ConstructorCall":
-        """Leaves out the keywords that have the constructor's own default."""
+    def of(cls, name: str, /, *args: Argument, **kwargs: Argument) -> Self:
+        """A call that leaves out each keyword whose value is the constructor's own default."""
         defaults = _defaults(name)
         return cls(name, args, {k: v for k, v in kwargs.items() if v != defaults.get(k, ...)})
 
+    @classmethod
+    def with_settings(
+        cls, name: str, args: tuple[Argument, ...], settings: Mapping[str, Argument]
+    ) -> Self:
+        """A call that passes, after `args`, each setting that the constructor has a keyword for."""
+        keywords = list(_defaults(name))[len(args) :]
+        return cls.of(name, *args, **{key: settings[key] for key in keywords if key in settings})
+
     @property
     def module(self) -> str:
-        """Where the constructor is: "nn", "optim" or "optim.lr_scheduler"."""
-        return _home(self.name)
+        """The module that has the constructor: "nn", "optim" or "optim.lr_scheduler"."""
+        return _module_path(self.name)
 
     def build(self, *first: object, library: Any = None) -> Any:
         """Call the engine's constructor, or that of a library with the same API."""
-        home: Any = _MODULES[self.module]
+        module: Any = _MODULES[self.module]
         if library is not None:
-            home = library
-            for part in self.module.split("."):
-                home = getattr(home, part)
+            module = reduce(getattr, self.module.split("."), library)
         args = (
             x.build(library=library) if isinstance(x, ConstructorCall) else x for x in self.args
         )
         args = (x.value if isinstance(x, SourceExpression) else x for x in args)
-        return getattr(home, self.name)(*first, *args, **self.kwargs)
+        return getattr(module, self.name)(*first, *args, **self.kwargs)
 
 
 @cache
-def _home(name: str) -> str:
+def _module_path(name: str) -> str:
     return next(path for path, module in _MODULES.items() if name in module.__all__)
 
 
 @cache
 def _defaults(name: str) -> dict[str, object]:
-    """Those of the bases count too, since a constructor may pass its keywords on."""
-    kinds = reversed(getattr(_MODULES[_home(name)], name).__mro__)
-    return {
-        each.name: each.default
-        for kind in kinds
-        for each in inspect.signature(kind.__init__).parameters.values()
-    }
+    """A constructor's parameters in order, with their defaults.
+
+    The parameters of base classes follow, since a constructor may pass its keywords on.
+    """
+    defaults: dict[str, object] = {}
+    for base in getattr(_MODULES[_module_path(name)], name).__mro__:
+        for parameter in list(inspect.signature(base.__init__).parameters.values())[1:]:
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                defaults.setdefault(parameter.name, parameter.default)
+    return defaults

@@ -4,118 +4,173 @@ from dataclasses import dataclass, replace
 from math import gcd, prod
 from typing import Self
 
-from playground.layers.base import Family, Shapes, TrainableLayer, nearest_divisor, weight_and_bias
+from engine.kernels.convolution import workspace
+from engine.kernels.rowwise import Workspace
+from engine.kernels.windows import Window
+from playground.layers.base import Family, ShapeError, Shapes, TensorSpec
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import ReplaceLayer, ShapeError
-from playground.layers.spatial import DILATION, KERNEL, PADDING, STRIDE, SpatialLayer
-from playground.layers.tensor_spec import Shape, TensorSpec, format_shape
+from playground.layers.fixes import ReplaceLayer, change_setting
+from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
+from playground.layers.formulas import (
+    NO_PADDING_NOTE,
+    PADDING_NOTES,
+    Formulas,
+    brackets,
+    join_lines,
+)
+from playground.layers.shapes import Shape, format_shape, nearest_divisor
+from playground.layers.spatial import (
+    KERNEL_HELP,
+    MAX_PADDING,
+    PADDING_HELP,
+    STRIDE_HELP,
+    SpatialLayer,
+    max_padding,
+)
+from playground.layers.trainable import TrainableLayer, weight_and_bias
 from playground.schema import setting
 
-_MOST_PADDING = 255
+_MAX_CHANNELS = 16_384
 
 
 @dataclass(frozen=True)
-class Convolution(SpatialLayer, TrainableLayer):
+class Convolution(SpatialLayer, TrainableLayer, abstract=True):
+    """The base of convolutions and transposed convolutions."""
+
     family = Family.CONVOLUTION
 
     out_channels: int | None = setting(
-        8, "Channels", "The number of filters.", limits=(1, 16_384), automatic="as block input"
-    )
-    kernel_size: int = setting(3, "Kernel", KERNEL, limits=(1, 255))
-    stride: int = setting(1, "Stride", STRIDE, limits=(1, 255))
+        8, "Output channels", "The number of filters.", limits=(1, _MAX_CHANNELS),
+        automatic="as block input",
+    )  # fmt: skip
+    kernel_size: int = setting(3, "Kernel size", KERNEL_HELP, limits=(1, 255))
+    stride: int = setting(1, "Stride", STRIDE_HELP, limits=(1, 255))
     padding: int | None = setting(
-        0, "Padding", PADDING, limits=(0, _MOST_PADDING), automatic="same"
+        0, "Padding", PADDING_HELP, limits=(0, MAX_PADDING), automatic="same"
     )
     bias: bool = setting(True, "Bias", "Add a learned constant to each channel.")
-    dilation: int = setting(1, "Dilation", DILATION, limits=(1, 255))
+    dilation: int = setting(
+        1, "Dilation", "The distance between the window's cells.", limits=(1, 255)
+    )
     groups: int = setting(
-        1, "Groups", "Split the channels into groups that do not mix.", limits=(1, 16_384)
+        1, "Groups", "Split the channels into groups that do not mix.", limits=(1, _MAX_CHANNELS)
     )
 
     def caption(self) -> str:
         channels = f" {self.out_channels}" if self.out_channels else ""
         stride = f" /{self.stride}" if self.stride > 1 else ""
-        return f"{self.kind}{channels} · {format_shape((self.kernel_size,) * self.dims)}{stride}"
+        return f"{self.kind}{channels} · {format_shape(self._kernel_shape)}{stride}"
 
     def with_default_size(self, width: int) -> Self:
-        return self if self.out_channels else replace(self, out_channels=min(width, 16_384))
+        return replace(self, out_channels=self.out_channels or min(width, _MAX_CHANNELS))
 
     @property
     def effective_kernel_size(self) -> int:
+        """The side of the window, including the gaps that dilation leaves."""
         return self.dilation * (self.kernel_size - 1) + 1
 
     @property
     def effective_padding(self) -> int:
+        """The padding as a number, also where the setting is "same"."""
         return (self.effective_kernel_size - 1) // 2 if self.padding is None else self.padding
 
+    @property
+    def _kernel_shape(self) -> Shape:
+        return (self.kernel_size,) * self.dims
+
     def _channels(self, x: TensorSpec) -> tuple[int, int]:
-        """In and out."""
+        """The numbers of input and output channels. Raises `ShapeError` if groups do not fit."""
         self.spatial_shape(x)
         assert self.out_channels
         if (common := gcd(x.features, self.out_channels)) % self.groups:
-            groups = nearest_divisor(common, self.groups)
             raise ShapeError(
                 f"cannot split both {x.features} channels from {x.origin} and its own "
                 f"{self.out_channels} into {self.groups} groups.",
-                ReplaceLayer(replace(self, groups=groups), f"Set Groups to {groups}"),
+                change_setting(self, "groups", nearest_divisor(common, self.groups)),
             )
         return x.features, self.out_channels
 
-    def _call(self, x: TensorSpec, **own: int | str) -> ConstructorCall:
-        return ConstructorCall.of(
-            self.kind, *self._channels(x), kernel_size=self.kernel_size, stride=self.stride,
-            padding=self.effective_padding, dilation=self.dilation, groups=self.groups, bias=self.bias, **own,
-        )  # fmt: skip
+    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+        return self._call(*self._channels(x), padding=self.effective_padding)
+
+    def _workspace(self, batch: int, source: TensorSpec, channels: int) -> Workspace:
+        """The temporary memory of the kernels that convolve `source` to so many channels."""
+
+        def pair(value: int, neutral: int = 1) -> tuple[int, int]:
+            # The engine treats a sequence as an image of one row.
+            return value if self.dims == 2 else neutral, value
+
+        padding = pair(self.effective_padding, 0)
+        window = Window(pair(self.kernel_size), pair(self.stride), padding, pair(self.dilation))
+        images = (batch, source.features, *(1, *self.spatial_shape(source))[-2:])
+        return workspace(images, channels, window, self.groups, FLOAT_BYTES)
 
 
 @dataclass(frozen=True)
 class Conv2d(Convolution):
-    """Slides small learned filters over an image, giving one map of responses for each filter.
+    """Slides small learned filters over an image, giving one feature map for each filter.
 
     Formula: y[o, i, j] = b[o] + Σ W[o, c, p, q] · x[c, i·stride + p, j·stride + q]
-    Shapes: C×H×W → channels×H′×W′, where H′ = ⌊(H + 2·padding − kernel) / stride⌋ + 1
+    Shapes: C×H×W → out_channels×H′×W′, where H′ = ⌊(H + 2·padding − kernel_size) / stride⌋ + 1
     Use: On images, where a pattern means the same wherever it is.
     """
 
     stem = "conv"
+    aliases = ("convolution", "convolutional")
 
     padding_mode: str = setting(
-        "zeros",
-        "Border",
-        "What the padding holds.",
-        choices=("zeros", "reflect", "replicate", "circular"),
+        "zeros", "Padding mode", "What the padding holds.", choices=tuple(PADDING_NOTES)
     )
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        extent = self.slide(
-            x, self.effective_kernel_size, self.stride, self.effective_padding, _MOST_PADDING
+        mode, padding, window = (
+            self.padding_mode,
+            self.effective_padding,
+            self.effective_kernel_size,
         )
-        room = min(self.spatial_shape(x)) - (self.padding_mode == "reflect")
-        if self.padding_mode in ("reflect", "circular") and self.effective_padding > room:
+        sizes = self._window_counts(x, window, self.stride, padding, MAX_PADDING)
+        if padding > max_padding(mode, min(self.spatial_shape(x))):
             raise ShapeError(
-                f"cannot {self.padding_mode.replace('circular', 'wrap')} {self.effective_padding} of {x}.",
+                f"cannot {mode.replace('circular', 'wrap')} {padding} of {x}.",
                 ReplaceLayer(replace(self, padding_mode="zeros"), "Pad with zeros"),
             )
-        return self.joined(self._channels(x)[1], extent)
+        return self._with_channels(self._channels(x)[1], sizes)
 
     def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
-        before, after = self._channels(x)
-        return weight_and_bias(
-            (after, before // self.groups, *[self.kernel_size] * self.dims), self.bias * after
-        )
+        inputs, outputs = self._channels(x)
+        return weight_and_bias((outputs, inputs // self.groups, *self._kernel_shape), self.bias)
 
     def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
         return prod(self.output_shape(x)) * prod(self.parameter_shapes(x)["weight"][1:])
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return self._call(x, padding_mode=self.padding_mode)
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        work = self._workspace(size.samples, x, self._channels(x)[1])
+        # Any mode but zeros pads each axis in turn, and every padded copy is saved.
+        copies = 0 if self.padding_mode == "zeros" else self.dims
+        padded = copies * size.input * self._padding_growth(x, self.effective_padding)
+        backward = size.input + max(work.input_gradient, work.weight_gradient)
+        inference = work.convolve + padded / self.dims
+        return Footprint(size.output, padded, work.convolve, backward, inference)
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        position, cell = self._window_subscripts(self.stride, self.effective_padding, self.dilation)
+        inputs, outputs = (count // self.groups for count in self._channels(x))
+        c = f"c + {inputs}·⌊o / {outputs}⌋" if self.groups > 1 else "c"
+        w = "W" + brackets("o", "c", *"pq"[: self.dims])
+        bias = f"∂L/∂b[o] = Σ ∂L/∂y{position('o', 'n')}" if self.bias else ""
+        return Formulas(
+            f"y{position('o')} = {'b[o] + ' if self.bias else ''}Σ {w} · x{cell(c)}",
+            f"∂L/∂x{cell(c)} += ∂L/∂y{position('o')} · {w}",
+            join_lines(f"∂L/∂{w} = Σ ∂L/∂y{position('o', 'n')} · x{cell(c, 'n')}", bias),
+            PADDING_NOTES[self.padding_mode] if self.effective_padding else "",
+        )
 
 
 class Conv1d(Conv2d):
     """Slides small learned filters along the steps of a sequence.
 
     Formula: y[t, o] = b[o] + Σ W[o, c, p] · x[t·stride + p, c]
-    Shapes: T×C → T′×channels, where T′ = ⌊(T + 2·padding − kernel) / stride⌋ + 1
+    Shapes: T×C → T′×out_channels, where T′ = ⌊(T + 2·padding − kernel_size) / stride⌋ + 1
     Use: For short patterns in signals or text. It is quicker than a recurrent layer.
     """
 
@@ -129,38 +184,58 @@ class ConvTranspose2d(Convolution):
     Formula: y[o, i, j] = b[o];
         y[o, i·stride + p − padding, j·stride + q − padding] += W[c, o, p, q] · x[c, i, j];
         places beyond the edges are left out
-    Shapes: C×H×W → channels×H′×W′, where H′ = (H − 1)·stride + kernel − 2·padding + extra
-    Use: To enlarge an image in a decoder. As it comes, it doubles height and width.
+    Shapes: C×H×W → out_channels×H′×W′,
+        where H′ = (H − 1)·stride + kernel_size − 2·padding + output_padding
+    Use: To enlarge an image in a decoder. With the default settings it doubles height and width.
     """
 
     stem = "deconv"
+    aliases = ("transposed convolution", "deconvolution")
 
-    kernel_size: int = setting(4, "Kernel", KERNEL, limits=(1, 255))
+    kernel_size: int = setting(4, "Kernel size", KERNEL_HELP, limits=(1, 255))
     stride: int = setting(2, "Stride", "How much larger the output is.", limits=(1, 255))
     padding: int | None = setting(
-        1, "Padding", "How much is cut from every side of the output.", limits=(0, _MOST_PADDING)
+        1, "Padding", "How much is cut from every side of the output.", limits=(0, MAX_PADDING)
     )
-    output_padding: int = setting(0, "Extra", "Added to one side of the output.", limits=(0, 254))
+    output_padding: int = setting(
+        0, "Output padding", "How much is added to one side of the output.", limits=(0, 254)
+    )
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
         if self.output_padding >= max(self.stride, self.dilation):
-            fix = ReplaceLayer(replace(self, output_padding=0), "Set Extra to 0")
-            raise ShapeError("needs Extra to be less than its stride or its dilation.", fix)
+            message = "needs Output padding to be less than its stride or its dilation."
+            raise ShapeError(message, change_setting(self, "output_padding", 0))
         growth = self.effective_kernel_size - 2 * self.effective_padding + self.output_padding
-        extent = tuple((size - 1) * self.stride + growth for size in self.spatial_shape(x))
-        if min(extent) < 1:
-            fix = ReplaceLayer(replace(self, padding=0), "Set Padding to 0")
-            raise ShapeError(f"would cut away the whole of what it makes of {x}.", fix)
-        return self.joined(self._channels(x)[1], extent)
+        sizes = [(size - 1) * self.stride + growth for size in self.spatial_shape(x)]
+        if min(sizes) < 1:
+            message = f"would cut away the whole of what it makes of {x}."
+            raise ShapeError(message, change_setting(self, "padding", 0))
+        return self._with_channels(self._channels(x)[1], sizes)
 
     def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
-        before, after = self._channels(x)
-        return weight_and_bias(
-            (before, after // self.groups, *[self.kernel_size] * self.dims), self.bias * after
-        )
+        inputs, outputs = self._channels(x)
+        shapes: Shapes = {"weight": (inputs, outputs // self.groups, *self._kernel_shape)}
+        return shapes | ({"bias": (outputs,)} if self.bias else {})
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return self._call(x, output_padding=self.output_padding)
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        work = self._workspace(size.samples, TensorSpec(self.output_shape(x)), x.features)
+        forward = max(work.input_gradient, size.output if self.bias else 0)
+        backward = size.input + max(work.convolve, work.weight_gradient)
+        return Footprint(size.output, 0, forward, backward, forward)
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        position, cell = self._window_subscripts(self.stride, self.effective_padding, self.dilation)
+        inputs, outputs = (count // self.groups for count in self._channels(x))
+        o = f"o + {outputs}·⌊c / {inputs}⌋" if self.groups > 1 else "o"
+        w = "W" + brackets("c", "o", *"pq"[: self.dims])
+        start = f"y{position('o')} = b[o]" if self.bias else ""
+        bias = f"∂L/∂b[o] = Σ ∂L/∂y{position('o', 'n')}" if self.bias else ""
+        return Formulas(
+            join_lines(start, f"y{cell(o)} += {w} · x{position('c')}"),
+            f"∂L/∂x{position('c')} = Σ ∂L/∂y{cell(o)} · {w}",
+            join_lines(f"∂L/∂{w} = Σ ∂L/∂y{cell(o, 'n')} · x{position('c', 'n')}", bias),
+            NO_PADDING_NOTE if self.effective_padding else "",
+        )
 
 
 class ConvTranspose1d(ConvTranspose2d):
@@ -168,7 +243,8 @@ class ConvTranspose1d(ConvTranspose2d):
 
     Formula: y[t, o] = b[o]; y[t·stride + p − padding, o] += W[c, o, p] · x[t, c];
         places beyond the edges are left out
-    Shapes: T×C → T′×channels, where T′ = (T − 1)·stride + kernel − 2·padding + extra
+    Shapes: T×C → T′×out_channels,
+        where T′ = (T − 1)·stride + kernel_size − 2·padding + output_padding
     Use: To lengthen a sequence in a decoder.
     """
 

@@ -1,14 +1,17 @@
 """Layers in which every output has its own weight for every input."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from playground.layers.activation import ReLU
-from playground.layers.base import Family, Shapes, TrainableLayer, weight_and_bias
+from playground.layers.base import Family, ShapeError, Shapes, TensorSpec
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import InsertLayers, ReplaceLayer, ShapeError
+from playground.layers.fixes import InsertLayers, ReplaceLayer
+from playground.layers.footprints import BatchBytes, Footprint
+from playground.layers.formulas import Formulas, brackets, join_lines, remove_biases
+from playground.layers.shapes import Shape, ValueType, format_shape
 from playground.layers.shaping import require_flat
-from playground.layers.tensor_spec import Shape, TensorSpec, ValueType, format_shape
+from playground.layers.trainable import TrainableLayer, weight_and_bias
 from playground.schema import MATRIX_PATTERN, parse_matrix, setting
 
 
@@ -17,56 +20,52 @@ class Linear(TrainableLayer):
     """Every output is a weighted sum of every input. A sequence is treated step by step.
 
     Formula: y = x Wᵀ + b
-    Shapes: features → outputs, or steps×features → steps×outputs
+    Shapes: features → out_features, or steps×features → steps×out_features
     Use: Between activations for tables, and at the end of almost any network.
     """
 
     family = Family.DENSE
     stem = "fc"
+    aliases = ("dense", "fully connected")
 
     out_features: int | None = setting(
-        10, "Outputs", "The number of neurons.", limits=(1, 1_000_000), automatic="as block input"
-    )
+        10, "Output features", "The number of neurons.", limits=(1, 1_000_000),
+        automatic="as block input",
+    )  # fmt: skip
     bias: bool = setting(True, "Bias", "Add a learned constant to each output.")
     initial_weights: str | None = setting(
-        None,
-        "Typed start",
+        None, "Initial weights",
         "Weights to start from, with a row for each output. The biases then start at zero.",
-        automatic="none",
-        pattern=MATRIX_PATTERN,
-        last=True,
-    )
+        automatic="none", pattern=MATRIX_PATTERN, last=True,
+    )  # fmt: skip
 
     @property
     def init_key(self) -> str:
         return self.initial_weights or self.init
 
     def set_up(self, lib: Any, module: Any) -> list[Any]:
-        done = super().set_up(lib, module)
-        return (
-            [*done, lib.start_from(module, parse_matrix(self.initial_weights))]
-            if self.initial_weights
-            else done
-        )
+        expressions = super().set_up(lib, module)
+        if self.initial_weights:
+            expressions.append(lib.set_weights(module, parse_matrix(self.initial_weights)))
+        return expressions
 
     def caption(self) -> str:
         return f"Linear {self.out_features or ''}".strip()
 
-    def with_default_size(self, width: int) -> "Linear":
+    def with_default_size(self, width: int) -> Self:
         return self if self.out_features else replace(self, out_features=width)
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
         if len(x.shape) > 2:
             require_flat(x)
         assert self.out_features
-        if (
-            self.initial_weights
-            and [len(row) for row in parse_matrix(self.initial_weights)]
-            != [x.features] * self.out_features
-        ):
-            wanted = format_shape((self.out_features, x.features))
-            fix = ReplaceLayer(replace(self, initial_weights=None), "Start at random")
-            raise ShapeError(f"has {wanted} weights, and its typed start has not.", fix)
+        typed = self.initial_weights
+        if typed and [len(row) for row in parse_matrix(typed)] != [x.features] * self.out_features:
+            needed = format_shape((self.out_features, x.features))
+            fix = ReplaceLayer(replace(self, initial_weights=None), "Initialize at random")
+            raise ShapeError(
+                f"has {needed} weights, but its initial weights have another shape.", fix
+            )
         return (*x.shape[:-1], self.out_features)
 
     def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
@@ -76,11 +75,22 @@ class Linear(TrainableLayer):
         return ShapeError(message, InsertLayers((ReLU(),)))
 
     def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
-        outputs = self.output_shape(x)[-1]
-        return weight_and_bias((outputs, x.features), self.bias * outputs)
+        return weight_and_bias((self.output_shape(x)[-1], x.features), self.bias)
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        return Footprint(size.output, backward=size.input)
 
     def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of("Linear", x.features, self.out_features, bias=self.bias)
+        return self._call(x.features, self.out_features)
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        is_flat = len(x.shape) == 1
+        weight = "∂L/∂W = (∂L/∂y)ᵀ x" if is_flat else "∂L/∂W[o, c] = Σ ∂L/∂y[n, t, o] · x[n, t, c]"
+        return Formulas(
+            "" if self.bias else remove_biases(self.help().formula),
+            "∂L/∂x = (∂L/∂y) W",
+            join_lines(weight, "∂L/∂b = Σ ∂L/∂y" if self.bias else ""),
+        )
 
 
 @dataclass(frozen=True)
@@ -88,22 +98,22 @@ class Embedding(TrainableLayer):
     """Looks up a learned vector for each token.
 
     Formula: y[t, c] = W[x[t], c]
-    Shapes: steps of ids → steps×features
+    Shapes: steps of ids → steps×embedding_dim
     Use: As the first layer for digits, letters or words.
     """
 
     family = Family.DENSE
     stem = "embed"
     takes_ids = True
+    memory = Footprint(1, backward=1)
 
-    embedding_dim: int = setting(32, "Features", "The length of each vector.", limits=(1, 65_536))
-    padding_idx: int | None = setting(
-        None,
-        "Padding id",
-        "A token whose vector is not trained.",
-        limits=(0, 10**7),
-        automatic="none",
+    embedding_dim: int = setting(
+        32, "Embedding size", "The length of each vector.", limits=(1, 65_536)
     )
+    padding_idx: int | None = setting(
+        None, "Padding id", "A token whose vector is not trained.", limits=(0, 10**7),
+        automatic="none",
+    )  # fmt: skip
 
     def caption(self) -> str:
         return f"Embedding {self.embedding_dim}"
@@ -126,6 +136,11 @@ class Embedding(TrainableLayer):
         return 0
 
     def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of(
-            "Embedding", x.vocab_size, self.embedding_dim, padding_idx=self.padding_idx
-        )
+        return self._call(x.vocab_size, self.embedding_dim)
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        steps = "tu"[: len(x.shape)]
+        forward = f"y{brackets(*steps, 'c')} = W[x{brackets(*steps)}, c]"
+        weight = f"∂L/∂W[x{brackets('n', *steps)}, c] += ∂L/∂y{brackets('n', *steps, 'c')}"
+        padding = "" if self.padding_idx is None else f"∂L/∂W[{self.padding_idx}, c] = 0"
+        return Formulas(forward, parameters=join_lines(weight, padding))

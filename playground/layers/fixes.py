@@ -1,18 +1,17 @@
-"""How a layer says that it cannot take its input, and what would cure that."""
+"""The changes that a layer can suggest to clear a `ShapeError`.
 
-from __future__ import annotations
+A layer cannot see the graph, so it only describes the change. The planner's repairs make the edit.
+"""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any
 
-from playground.layers.tensor_spec import Shape
-
-if TYPE_CHECKING:
-    from playground.layers.base import Layer
+from playground.layers.base import Layer, ShapeFix
+from playground.layers.shapes import Shape
 
 
 @dataclass(frozen=True)
-class InsertLayers:
+class InsertLayers(ShapeFix):
     """Put these layers before one of the node's inputs."""
 
     layers: tuple[Layer, ...]
@@ -20,7 +19,7 @@ class InsertLayers:
 
 
 @dataclass(frozen=True)
-class ReplaceLayer:
+class ReplaceLayer(ShapeFix):
     """Give the node other settings, or make it another kind of layer."""
 
     layer: Layer
@@ -28,32 +27,25 @@ class ReplaceLayer:
 
 
 @dataclass(frozen=True)
-class MatchOutputShape:
+class MatchOutputShape(ShapeFix):
     """Make whatever feeds the node give this shape."""
 
     shape: Shape
 
 
 @dataclass(frozen=True)
-class MatchBranches:
-    """Give the node's two inputs one shape."""
+class MatchBranches(ShapeFix):
+    """Give the node's two inputs the same shape."""
 
 
 @dataclass(frozen=True)
-class RemoveProducer:
-    """Take out the layer that made the node's input."""
+class RemoveProducer(ShapeFix):
+    """Remove the layer that produced the node's input, or replace it with another."""
 
     replacement: Layer | None = None
 
 
-ShapeFix: TypeAlias = (
-    InsertLayers | ReplaceLayer | MatchOutputShape | MatchBranches | RemoveProducer
-)
-
-
-class ShapeError(Exception):
-    """The message follows the node's name in a sentence. `repairs.py` makes an edit of the fix."""
-
-    def __init__(self, message: str, fix: ShapeFix | None = None) -> None:
-        super().__init__(message)
-        self.fix = fix
+def change_setting(layer: Layer, name: str, value: Any) -> ReplaceLayer:
+    """The fix that changes one setting, labelled in the words of the layer's form."""
+    label = next(setting.label for setting in layer.settings() if setting.name == name)
+    return ReplaceLayer(replace(layer, **{name: value}), f"Set {label} to {value}")

@@ -1,6 +1,6 @@
 """Functions that some layers need beside `nn`. Exported scripts get a copy of those they use.
 
-So these keep to the API that the engine shares with PyTorch, and to a script's 88 columns.
+They therefore keep to the API that the engine shares with PyTorch, and to a script's 88 columns.
 """
 
 from collections.abc import Callable
@@ -10,13 +10,13 @@ from engine import nn
 
 
 def causal_mask(x: engine.Tensor) -> engine.Tensor:
-    """True above the diagonal, so that no step of a sequence sees a later one."""
+    """A mask that is true above the diagonal, so that no step sees a later one."""
     steps = x.size(1)
     return engine.ones(steps, steps, dtype=engine.bool, device=x.device).triu(1)
 
 
 def sinusoids(x: engine.Tensor) -> engine.Tensor:
-    """For each step of a sequence, sines and cosines of many wavelengths."""
+    """The positional encoding of a sequence: sines and cosines of many wavelengths."""
     steps, width = x.shape[1:]
     step = engine.arange(steps, dtype=x.dtype, device=x.device).unsqueeze(1)
     column = engine.arange(width, dtype=x.dtype, device=x.device)
@@ -24,8 +24,8 @@ def sinusoids(x: engine.Tensor) -> engine.Tensor:
     return engine.where(column % 2 == 0, angle.sin(), angle.cos())
 
 
-def initialise(layer: nn.Module, fill: Callable[[engine.Tensor], object]) -> None:
-    """Start a layer's weights with `fill`, and its biases at zero."""
+def initialize(layer: nn.Module, fill: Callable[[engine.Tensor], object]) -> None:
+    """Initialize a layer's weights with `fill`, and its biases to zero."""
     has_matrices = any(weight.dim() > 1 for weight in layer.parameters())
     for name, weight in layer.named_parameters():
         if "bias" in name:
@@ -48,8 +48,8 @@ def augment(x: engine.Tensor, flip: bool, shift: int) -> engine.Tensor:
     return x
 
 
-def start_from(layer: nn.Linear, rows: list[list[float]]) -> None:
-    """Start a layer with these weights, and with no bias."""
+def set_weights(layer: nn.Linear, rows: list[list[float]]) -> None:
+    """Set a layer's weights to these rows, and its bias to zero."""
     layer.weight.data.copy_(engine.tensor(rows))
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)

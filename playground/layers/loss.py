@@ -1,32 +1,39 @@
-"""The nodes that end a network by scoring its output. Their second signal is the target."""
+"""The nodes that end a network by scoring its output. The last of their inputs is the target."""
 
 from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar
 
-from playground.layers.activation import LogSoftmax, ReLU, Sigmoid, Softmax
-from playground.layers.base import Family, ForwardContext, Layer
+from playground.layers.activation import LogSoftmax, Sigmoid, Softmax
+from playground.layers.base import Family, ForwardContext, Layer, ShapeError, TensorSpec
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import (
-    InsertLayers,
-    MatchOutputShape,
-    RemoveProducer,
-    ReplaceLayer,
-    ShapeError,
-)
-from playground.layers.tensor_spec import Shape, TensorSpec, ValueType, format_shape
+from playground.layers.fixes import InsertLayers, MatchOutputShape, RemoveProducer, ReplaceLayer
+from playground.layers.footprints import BatchBytes, Footprint, batch_bytes
+from playground.layers.formulas import Formulas
+from playground.layers.shapes import Shape, ValueType, format_shape
 from playground.schema import setting
+
+_ONE_HOT_NOTE = "target is 1 at the label and 0 elsewhere"
 
 
 @dataclass(frozen=True)
-class Loss(Layer):
-    """By default it compares value with value, and takes a class as 1 among zeros."""
+class Loss(Layer, abstract=True):
+    """The base of losses. By default a loss compares value with value, and one-hot encodes labels.
+
+    Its `memory` is in multiples of its input's size.
+    """
 
     family = Family.LOSS
     stem = "loss"
     outputs = ()
+    memory = Footprint(0, 1, 3, 3, 4)
     target_types: ClassVar[tuple[ValueType, ...]] = tuple(ValueType)
-    """The targets that it can work with."""
+    mean_over: ClassVar[str] = "values of x"
+    """What the sum of the terms is divided by the number of: values of x, labels or samples."""
+    term: ClassVar[str] = ""
+    """The formula of one element's term of the sum, in x and target. It may be left out."""
+    derivative: ClassVar[str] = ""
+    """The formula of that term's derivative with respect to x. It may be left out."""
 
     target: str = setting(
         "labels", "Target", "What the output should match.", choices=("labels", "input")
@@ -37,45 +44,63 @@ class Loss(Layer):
         return self.target == "input"
 
     def expected_shape(self, x: TensorSpec, target: TensorSpec) -> Shape:
+        """The shape that the network's output must have."""
         return (*target.shape, target.vocab_size) if target.vocab_size else target.shape
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
         (target,) = others
         if target.value_type not in self.target_types:
-            wanted = "class labels" + " or values from 0 to 1" * (len(self.target_types) > 1)
+            alternative = " or values from 0 to 1" if len(self.target_types) > 1 else ""
             raise ShapeError(
-                f"needs {wanted}, but {target.origin} has numbers. Use MSELoss.",
+                f"needs class labels{alternative}, but {target.origin} has numbers. Use MSELoss.",
                 ReplaceLayer(MSELoss(self.target), "Use MSELoss"),
             )
         if x.shape != (shape := self.expected_shape(x, target)):
+            needs = f"has a target of {format_shape(shape)}"
             if target.vocab_size:
-                each = " at each step" * bool(target.shape)
-                wanted = f"needs {format_shape(shape)} scores, one for each class{each},"
-            else:
-                wanted = f"has a target of {format_shape(shape)}"
-            raise ShapeError(f"{wanted} but gets {x}. {_remedy(x, shape)}", MatchOutputShape(shape))
+                per_step = " at each step" if target.shape else ""
+                needs = f"needs {format_shape(shape)} scores, one for each class{per_step},"
+            raise ShapeError(f"{needs} but gets {x}. {_advice(x, shape)}", MatchOutputShape(shape))
         return ()
 
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        (y,), (given, target) = others, use.inputs
-        if target.vocab_size == given.shape[-1]:
-            y = use.lib.nn.functional.one_hot(y, target.vocab_size).to(x.dtype)
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        # The target is counted as the loss's output. Labels are int64.
+        target = batch_bytes(size.samples, others[0].shape) * (2 if others[0].vocab_size else 1)
+        return self.memory.scaled(size.input)._replace(output=target)
+
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        (y,), (input, target) = others, ctx.inputs
+        if target.vocab_size == input.shape[-1]:
+            y = ctx.lib.nn.functional.one_hot(y, target.vocab_size).to(x.dtype)
         elif target.vocab_size:
             y = y.unsqueeze(-1).to(x.dtype)
-        return use.module(x, y)
+        return ctx.module(x, y)
 
-    def predict_class(self, use: ForwardContext, x: Any) -> Any:
-        """The class that an output stands for, as an expression."""
+    def predict_class(self, ctx: ForwardContext, x: Any) -> Any:
+        """The class that the network's output stands for, as an expression."""
         return x.argmax(dim=-1)
+
+    def expressions(self) -> tuple[str, str]:
+        """The formulas of one element's term and of its derivative, for these settings."""
+        return self.term, self.derivative
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        derivative = self.fill_in(self.expressions()[1])
+        backward = f"∂L/∂x = {derivative} / N; N counts the {self.mean_over} in the batch"
+        is_one_hot = others[0].vocab_size == x.shape[-1]
+        return Formulas(
+            "", backward if derivative else "", notes=_ONE_HOT_NOTE if is_one_hot else ""
+        )
 
 
 def needs_only_reshape(x: TensorSpec, shape: Shape) -> bool:
-    """A sequence's steps are no list of scores, even where the counts agree."""
+    """Whether reshaping gives `shape`. A sequence's steps are not scores, even if counts agree."""
     one_is_flat = 1 in (len(x.shape), len(shape))
     return one_is_flat and len(x.shape) != 2 and prod(x.shape) == prod(shape)
 
 
-def _remedy(x: TensorSpec, shape: Shape) -> str:
+def _advice(x: TensorSpec, shape: Shape) -> str:
+    """A sentence on how to make the network's output have a shape."""
     if needs_only_reshape(x, shape):
         return "Insert Reshape." if len(shape) > 1 else "Insert Flatten."
     if len(shape) > 1 and x.shape[:-1] != shape[:-1]:
@@ -83,20 +108,33 @@ def _remedy(x: TensorSpec, shape: Shape) -> str:
     flatten = ""
     if len(x.shape) > len(shape):
         flatten = "LastStep or Flatten, and " if len(x.shape) == 2 else "Flatten and "
-    outputs = f"{shape[-1]} output{'s' * (shape[-1] > 1)}"
+    outputs = "1 output" if shape[-1] == 1 else f"{shape[-1]} outputs"
     return f"End the network with {flatten}a Linear layer of {outputs}."
 
 
-def _squashed_twice(x: TensorSpec, own: str) -> ShapeError | None:
-    if x.producer is None or type(x.producer) not in (Softmax, Sigmoid, ReLU):
+def _warn_unless_logits(x: TensorSpec, built_in: str) -> ShapeError | None:
+    """Warn of a Softmax, Sigmoid or ReLU before a loss that has such a function built in."""
+    before = x.producer
+    if before is None or not (before.can_die or before.output_type is ValueType.PROBABILITIES):
         return None
-    message = f"wants raw scores, since it has its own {own}. The {x.producer.kind} before it"
+    message = f"wants logits, since it has its own {built_in}. The {before.kind} before it"
     return ShapeError(f"{message} slows learning. Remove it.", RemoveProducer())
 
 
+class _LabelLoss(Loss, abstract=True):
+    """The base of losses whose module takes labels as class indices."""
+
+    target_types = (ValueType.IDS,)
+    mean_over = "labels"
+
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        # The module wants the classes right after the batch.
+        return ctx.module(x.movedim(-1, 1) if ctx.inputs[1].shape else x, *others)
+
+
 @dataclass(frozen=True)
-class CrossEntropyLoss(Loss):
-    """Turns scores into probabilities, and punishes a low one for the right class.
+class CrossEntropyLoss(_LabelLoss):
+    """Turns logits into probabilities, and penalizes a low one for the right class.
 
     Formula: L = −Σ target · ln(softmax(x)) / N; target is 1 at the label and 0 elsewhere;
         N counts the labels in the batch
@@ -104,68 +142,113 @@ class CrossEntropyLoss(Loss):
     Use: For choosing one class of several.
     """
 
-    target_types = (ValueType.IDS,)
+    term = "target · (logsumexp − x)"
+    derivative = "(exp(x − logsumexp) − target)"
+    memory = Footprint(0, 1.25, 3.5, 2, 4.75)
 
     label_smoothing: float = setting(
-        0.0, "Smoothing", "The share of each label that is spread over all classes.", limits=(0, 1)
+        0.0, "Label smoothing", "The fraction of each label that is spread over all classes.",
+        limits=(0, 1),
+    )  # fmt: skip
+
+    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+        return _warn_unless_logits(x, "Softmax")
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        target = "target"
+        if smoothing := self.label_smoothing:
+            target = f"({1 - smoothing:g} · target + {smoothing:g} / {others[0].vocab_size})"
+        return Formulas(
+            f"L = −Σ {target} · ln(softmax(x)) / N",
+            f"∂L/∂x = (softmax(x) − {target}) / N",
+            notes=f"{_ONE_HOT_NOTE}; N counts the labels in the batch",
+        )
+
+
+class _RegressionLoss(Loss, abstract=True):
+    is_elementwise = True
+    memory = Footprint(0, 1, 1, 3, 2, keeps_inputs=False)
+
+    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+        if not others[0].vocab_size:
+            return None
+        return ShapeError(
+            f"is for numbers, but {others[0].origin} has classes. CrossEntropyLoss learns faster.",
+            ReplaceLayer(CrossEntropyLoss(self.target), "Use CrossEntropyLoss"),
+        )
+
+
+class MSELoss(_RegressionLoss):
+    """The mean squared error.
+
+    Formula: L = mean((x − target)²)
+    Shapes: the target's shape → one number
+    Use: For predicting numbers, and for autoencoders with the input as the target.
+    """
+
+    term = "(x − target)²"
+    derivative = "2 · (x − target)"
+
+
+class L1Loss(_RegressionLoss):
+    """The mean absolute error.
+
+    Formula: L = mean(|x − target|)
+    Shapes: the target's shape → one number
+    Use: For numbers with outliers, which it does not chase as MSELoss does.
+    """
+
+    aliases = ("mae",)
+    term = "|x − target|"
+    derivative = "sign(x − target)"
+
+
+def _huber_expressions(threshold: float, scale: float) -> tuple[str, str]:
+    """For a term that is quadratic up to `threshold`, and beyond it linear with slope `scale`."""
+    times, error = "" if scale == 1 else f"{scale:g} · ", "|x − target|"
+    quadratic, linear = f"{error}² / {2 * threshold:g}", f"{error} − {threshold / 2:g}"
+    return (
+        f"{times}({quadratic} if {error} < {threshold:g}, else {linear})",
+        f"{times}clip((x − target) / {threshold:g}, −1, 1)",
     )
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
-        return _squashed_twice(x, "Softmax")
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of(self.kind, label_smoothing=self.label_smoothing)
+@dataclass(frozen=True)
+class SmoothL1Loss(_RegressionLoss):
+    """The squared error for small errors, and the absolute error for large ones.
 
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        return _by_label(use, x, *others)
-
-
-def _by_label(use: ForwardContext, x: Any, y: Any) -> Any:
-    """These losses want the classes right after the batch."""
-    return use.module(x.movedim(-1, 1) if use.inputs[1].shape else x, y)
-
-
-class _OfLogProbabilities(Loss):
-    target_types = (ValueType.IDS,)
-
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
-        if x.value_type is ValueType.LOG_PROBABILITIES:
-            return None
-        message = f"wants log-probabilities but gets {x.value_type.value} from {x.origin}."
-        if isinstance(x.producer, Softmax):
-            fix = RemoveProducer(LogSoftmax.from_values(x.producer.values()))
-            return ShapeError(f"{message} Replace its Softmax with LogSoftmax.", fix)
-        return ShapeError(f"{message} Insert LogSoftmax.", InsertLayers((LogSoftmax(),)))
-
-
-class NLLLoss(_OfLogProbabilities):
-    """CrossEntropyLoss without its Softmax.
-
-    Formula: L = −Σ target · x / N; target is 1 at the label and 0 elsewhere;
-        N counts the labels in the batch
-    Shapes: classes, or steps×classes → one number
-    Use: After LogSoftmax, to see the two halves of cross-entropy apart.
+    Formula: d = |x − target|; L = mean(d² / (2 · β) if d < β, else d − β / 2)
+    Shapes: the target's shape → one number
+    Use: In place of L1Loss, for a gradient that fades near the target.
     """
 
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        return _by_label(use, x, *others)
+    memory = Footprint(0, 2, 3.25, 2, 5.25, keeps_inputs=False)
+
+    beta: float = setting(1.0, "Beta", "Where squared becomes absolute.", limits=(0, 10**6))
+
+    def expressions(self) -> tuple[str, str]:
+        return _huber_expressions(self.beta, 1) if self.beta else L1Loss().expressions()
 
 
-class KLDivLoss(_OfLogProbabilities):
-    """How far the predicted distribution is from the target's.
+@dataclass(frozen=True)
+class HuberLoss(_RegressionLoss):
+    """Half the squared error, continued as a straight line for large errors.
 
-    Formula: L = Σ (target · (ln(target) − x) if target > 0, else 0) / N;
-        target is 1 at the label and 0 elsewhere; N counts the samples in the batch
-    Shapes: classes, or steps×classes → one number
-    Use: After LogSoftmax. With plain labels it equals NLLLoss, summed over steps.
+    Formula: d = |x − target|; L = mean(d² / 2 if d < δ, else δ · (d − δ / 2))
+    Shapes: the target's shape → one number
+    Use: In place of MSELoss, when a few targets are far off.
     """
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of(self.kind, reduction="batchmean")
+    memory = Footprint(0, 1, 4.25, 2, 5.25, keeps_inputs=False)
+
+    delta: float = setting(1.0, "Delta", "Where the line begins.", limits=(1e-6, 10**6))
+
+    def expressions(self) -> tuple[str, str]:
+        return _huber_expressions(self.delta, self.delta)
 
 
 class BCEWithLogitsLoss(Loss):
-    """Scores each output as a yes or no of its own. It includes the Sigmoid.
+    """Scores each output, a logit, as a yes or no of its own. It includes the Sigmoid.
 
     Formula: L = −mean(target · ln(σ(x)) + (1 − target) · ln(1 − σ(x)))
     Shapes: 1 for two classes, or else the target's shape → one number
@@ -173,18 +256,23 @@ class BCEWithLogitsLoss(Loss):
     """
 
     target_types = (ValueType.IDS, ValueType.PROBABILITIES)
+    is_elementwise = True
+    term = "(ln(1 + exp(x)) − target · x)"
+    derivative = "(σ(x) − target)"
+    memory = Footprint(0, 4, 4, 3, 6)
     threshold: ClassVar[float] = 0
+    """A single output above this value predicts the second class."""
 
     def expected_shape(self, x: TensorSpec, target: TensorSpec) -> Shape:
-        single = target.vocab_size == 2 and x.shape[-1] != 2
-        return (*target.shape, 1) if single else super().expected_shape(x, target)
+        has_one_output = target.vocab_size == 2 and x.shape[-1] != 2
+        return (*target.shape, 1) if has_one_output else super().expected_shape(x, target)
 
     def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
-        return _squashed_twice(x, "Sigmoid")
+        return _warn_unless_logits(x, "Sigmoid")
 
-    def predict_class(self, use: ForwardContext, x: Any) -> Any:
-        if use.inputs[0].shape[-1] > 1:
-            return super().predict_class(use, x)
+    def predict_class(self, ctx: ForwardContext, x: Any) -> Any:
+        if ctx.inputs[0].shape[-1] > 1:
+            return super().predict_class(ctx, x)
         return x.squeeze(-1).gt(self.threshold).long()
 
 
@@ -193,9 +281,12 @@ class BCELoss(BCEWithLogitsLoss):
 
     Formula: L = −mean(target · ln(x) + (1 − target) · ln(1 − x))
     Shapes: 1 for two classes, or else the target's shape → one number
-    Use: After a Sigmoid. BCEWithLogitsLoss is safer for large scores.
+    Use: After a Sigmoid. BCEWithLogitsLoss is safer for large logits.
     """
 
+    term = "−(target · ln(x) + (1 − target) · ln(1 − x))"
+    derivative = "(x − target) / (x · (1 − x))"
+    memory = Footprint(0, 0, 4.25, 3, 4.25)
     threshold = 0.5
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
@@ -209,57 +300,45 @@ class BCELoss(BCEWithLogitsLoss):
         return None
 
 
-class MSELoss(Loss):
-    """The mean squared error.
+class _LogProbabilityLoss(Loss, abstract=True):
+    """The base of losses that take log-probabilities, and class labels as the target."""
 
-    Formula: L = mean((x − target)²)
-    Shapes: the target's shape → one number
-    Use: For predicting numbers, and for autoencoders with the input as the target.
-    """
+    target_types = (ValueType.IDS,)
+    term = "−target · x"
+    derivative = "−target"
 
     def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
-        if not others[0].vocab_size:
+        if x.value_type is ValueType.LOG_PROBABILITIES:
             return None
-        return ShapeError(
-            f"is for numbers, but {others[0].origin} has classes. CrossEntropyLoss learns faster.",
-            ReplaceLayer(CrossEntropyLoss(self.target), "Use CrossEntropyLoss"),
-        )
+        message = f"wants log-probabilities but gets {x.value_type.value} from {x.origin}."
+        if isinstance(x.producer, Softmax):
+            fix = RemoveProducer(LogSoftmax(x.producer.dim))
+            return ShapeError(f"{message} Replace its Softmax with LogSoftmax.", fix)
+        return ShapeError(f"{message} Insert LogSoftmax.", InsertLayers((LogSoftmax(),)))
 
 
-class L1Loss(MSELoss):
-    """The mean absolute error.
+class NLLLoss(_LogProbabilityLoss, _LabelLoss):
+    """The negative log-likelihood: CrossEntropyLoss without its Softmax.
 
-    Formula: L = mean(|x − target|)
-    Shapes: the target's shape → one number
-    Use: For numbers with outliers, which it does not chase as MSELoss does.
+    Formula: L = −Σ target · x / N; target is 1 at the label and 0 elsewhere;
+        N counts the labels in the batch
+    Shapes: classes, or steps×classes → one number
+    Use: After LogSoftmax, to see the two halves of cross-entropy apart.
     """
 
+    memory = Footprint(0, 0.5, 1, 3.5, 1)
 
-@dataclass(frozen=True)
-class SmoothL1Loss(MSELoss):
-    """Squared for small errors, and absolute for large ones.
 
-    Formula: d = |x − target|; L = mean(d² / (2 · β) if d < β, else d − β / 2)
-    Shapes: the target's shape → one number
-    Use: In place of L1Loss, for a gradient that fades near the target.
+class KLDivLoss(_LogProbabilityLoss):
+    """How far the predicted distribution is from the target's.
+
+    Formula: L = Σ (target · (ln(target) − x) if target > 0, else 0) / N;
+        target is 1 at the label and 0 elsewhere; N counts the samples in the batch
+    Shapes: classes, or steps×classes → one number
+    Use: After LogSoftmax. With plain labels it equals NLLLoss, summed over steps.
     """
 
-    beta: float = setting(1.0, "Beta", "Where squared becomes absolute.", limits=(0, 10**6))
+    mean_over = "samples"
 
     def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of(self.kind, beta=self.beta)
-
-
-@dataclass(frozen=True)
-class HuberLoss(MSELoss):
-    """Half the squared error, continued as a straight line for large errors.
-
-    Formula: d = |x − target|; L = mean(d² / 2 if d < δ, else δ · (d − δ / 2))
-    Shapes: the target's shape → one number
-    Use: In place of MSELoss, when a few targets are far off.
-    """
-
-    delta: float = setting(1.0, "Delta", "Where the line begins.", limits=(1e-6, 10**6))
-
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of(self.kind, delta=self.delta)
+        return self._call(reduction="batchmean")

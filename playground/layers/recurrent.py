@@ -1,104 +1,123 @@
 """Layers that read a sequence step by step, and carry a state from each step to the next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from playground.layers.base import Family, ForwardContext, Shapes, TrainableLayer
+from playground.layers.base import Family, ForwardContext, ShapeError, Shapes, TensorSpec
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import ReplaceLayer, ShapeError
+from playground.layers.fixes import change_setting
+from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
+from playground.layers.formulas import Formulas, remove_biases
+from playground.layers.shapes import Shape
 from playground.layers.shaping import require_flat, require_sequence
-from playground.layers.tensor_spec import Shape, TensorSpec
-from playground.schema import Value, setting
+from playground.layers.trainable import TrainableLayer
+from playground.schema import setting
+
+_MAX_HIDDEN_SIZE = 65_536
+_MEMORY_BY_GATES = {1: (1, 3), 3: (7, 13), 4: (7, 10)}
+"""What an RNN, a GRU and an LSTM save, and what their backward pass takes, in hidden states."""
 
 
 @dataclass(frozen=True)
-class _Stateful(TrainableLayer):
+class _Stateful(TrainableLayer, abstract=True):
+    """The base of recurrent layers and of their single-step cells."""
+
     family = Family.RECURRENT
     gates: ClassVar[int] = 1
 
-    hidden_size: int = setting(32, "Hidden", "The size of the state.", limits=(1, 65_536))
+    hidden_size: int = setting(
+        32, "Hidden size", "The size of the state.", limits=(1, _MAX_HIDDEN_SIZE)
+    )
     bias: bool = setting(True, "Bias", "Add learned constants.")
 
     def caption(self) -> str:
         return f"{self.kind} {self.hidden_size}"
 
-    def stacked_matrices(self, member: str) -> int:
+    def stacked_matrices(self, name: str) -> int:
         return self.gates
 
-    def _weights(self, inputs: int, suffix: str = "") -> Shapes:
+    def _cell_shapes(self, inputs: int, suffix: str = "") -> Shapes:
         rows = self.gates * self.hidden_size
         shapes: Shapes = {"weight_ih": (rows, inputs), "weight_hh": (rows, self.hidden_size)}
         if self.bias:
             shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
         return {name + suffix: shape for name, shape in shapes.items()}
 
-    def _options(self) -> dict[str, Value]:
-        return {"bias": self.bias}
+    def _weight_bytes(self, x: TensorSpec) -> int:
+        return self.gates * self.hidden_size * (x.features + self.hidden_size) * FLOAT_BYTES
+
+    def _step_formula(self) -> str:
+        return self.help().formula if self.bias else remove_biases(self.help().formula)
+
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        return Formulas(self._step_formula())
 
 
 @dataclass(frozen=True)
-class _Elman(_Stateful):
-    nonlinearity: str = setting("tanh", "Activation", "Bends the state.", choices=("tanh", "relu"))
+class _Elman(_Stateful, abstract=True):
+    """The base of RNN and RNNCell, which have a choice of activation and no gates."""
 
-    def _options(self) -> dict[str, Value]:
-        return super()._options() | {"nonlinearity": self.nonlinearity}
+    nonlinearity: str = setting(
+        "tanh", "Activation", "The function that is applied to the state.", choices=("tanh", "relu")
+    )
+
+    def _step_formula(self) -> str:
+        return super()._step_formula().replace("tanh", self.nonlinearity)
 
 
 @dataclass(frozen=True)
-class Recurrent(_Stateful):
+class Recurrent(_Stateful, abstract=True):
+    """The base of layers that run a cell over every step of a sequence."""
+
     is_recurrent = True
 
-    num_layers: int = setting(1, "Layers", "How many are stacked.", limits=(1, 64))
-    dropout: float = setting(0.0, "Dropout", "Between stacked layers.", limits=(0, 1))
-    bidirectional: bool = setting(False, "Both ways", "Also read backwards, and join the two.")
+    num_layers: int = setting(1, "Layers", "How many layers are stacked.", limits=(1, 64))
+    dropout: float = setting(0.0, "Dropout", "Dropout between stacked layers.", limits=(0, 1))
+    bidirectional: bool = setting(False, "Bidirectional", "Also read backwards, and join the two.")
+
+    @property
+    def _directions(self) -> int:
+        return 2 if self.bidirectional else 1
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
         require_sequence(x)
-        return x.shape[0], self.hidden_size * (1 + self.bidirectional)
+        return x.shape[0], self.hidden_size * self._directions
 
     def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
         shapes: Shapes = {}
         for layer in range(self.num_layers):
-            for way in ("", "_reverse")[: 1 + self.bidirectional]:
-                shapes |= self._weights(
-                    self.output_shape(x)[1] if layer else x.features, f"_l{layer}{way}"
-                )
+            inputs = self.output_shape(x)[1] if layer else x.features
+            for direction in ("", "_reverse")[: self._directions]:
+                shapes |= self._cell_shapes(inputs, f"_l{layer}{direction}")
         return shapes
 
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        (states, gradients), weights = _MEMORY_BY_GATES[self.gates], self._weight_bytes(x)
+        state = size.output // self._directions
+        inputs = [size.input] + [size.output] * (self.num_layers - 1)
+        # Each direction joins a copy of its input to its states, and the second reverses another.
+        copies = 2 * self._directions - 1
+        saved = sum(copies * input + states * size.output for input in inputs)
+        saved += (3 if self.dropout else 1) * sum(inputs[1:])
+        forward = copies * state + weights
+        backward = 2 * max(inputs) + (gradients + copies - 1) * state + 2 * weights
+        inference = max(inputs) + states * state + forward
+        return Footprint(size.output, saved, forward, backward, inference)
+
     def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of(
-            self.kind, x.features, self.hidden_size, num_layers=self.num_layers, **self._options(),
-            batch_first=True, dropout=self.dropout if self.num_layers > 1 else 0.0,
-            bidirectional=self.bidirectional,
-        )  # fmt: skip
+        dropout = self.dropout if self.num_layers > 1 else 0.0
+        return self._call(x.features, self.hidden_size, batch_first=True, dropout=dropout)
 
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        return use.module(x)[0]
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        return ctx.module(x)[0]
 
-
-@dataclass(frozen=True)
-class RNN(_Elman, Recurrent):
-    """The simplest recurrent layer: each state is a Linear layer of the input and the last state.
-
-    Formula: hₜ = tanh(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′)
-    Shapes: steps×features → steps×hidden
-    Use: For short sequences, or to watch gradients vanish over long ones.
-    """
-
-    stem = "rnn"
-
-
-class GRU(Recurrent):
-    """A recurrent layer with two gates, which decide what to recall and what to replace.
-
-    Formula: r, z, n = split(xₜ Wᵀ + b); r′, z′, n′ = split(hₜ₋₁ Uᵀ + b′); keep = σ(z + z′);
-        hₜ = (1 − keep) · tanh(n + σ(r + r′) · n′) + keep · hₜ₋₁
-    Shapes: steps×features → steps×hidden
-    Use: In place of an LSTM. It is a quarter smaller and often as good.
-    """
-
-    stem = "gru"
-    gates = 3
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        if self.num_layers > 1:
+            return Formulas("each layer reads the states of the one before")
+        if self.bidirectional:
+            words = "the states of a pass forwards and a pass backwards are joined at each step"
+            return Formulas(words)
+        return super().formulas(x)
 
 
 class LSTM(Recurrent):
@@ -106,7 +125,7 @@ class LSTM(Recurrent):
 
     Formula: i, f, g, o = split(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′); cₜ = σ(f) · cₜ₋₁ + σ(i) · tanh(g);
         hₜ = σ(o) · tanh(cₜ)
-    Shapes: steps×features → steps×hidden
+    Shapes: steps×features → steps×hidden_size
     Use: When something must be remembered over many steps. Follow it with LastStep.
     """
 
@@ -114,36 +133,74 @@ class LSTM(Recurrent):
     gates = 4
 
 
-class RecurrentCell(_Stateful):
+class GRU(Recurrent):
+    """A recurrent layer with two gates, which decide what to recall and what to replace.
+
+    Formula: r, z, n = split(xₜ Wᵀ + b); r′, z′, n′ = split(hₜ₋₁ Uᵀ + b′); keep = σ(z + z′);
+        hₜ = (1 − keep) · tanh(n + σ(r + r′) · n′) + keep · hₜ₋₁
+    Shapes: steps×features → steps×hidden_size
+    Use: In place of an LSTM. It is a quarter smaller and often as good.
+    """
+
+    stem = "gru"
+    gates = 3
+
+
+@dataclass(frozen=True)
+class RNN(_Elman, Recurrent):
+    """The simplest recurrent layer: each state is a Linear layer of the input and the last state.
+
+    Formula: hₜ = tanh(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′)
+    Shapes: steps×features → steps×hidden_size
+    Use: For short sequences, or to watch gradients vanish over long ones.
+    """
+
+    stem = "rnn"
+
+
+class RecurrentCell(_Stateful, abstract=True):
+    """The base of layers that run one step of a recurrent layer, from a state that may be wired."""
+
     stem = "cell"
     inputs = ("input", "state")
     optional_inputs = 1
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        for port, each in enumerate((x, *others)):
-            require_flat(each, port)
+        for port, input in enumerate((x, *others)):
+            require_flat(input, port)
         if others and (size := others[0].features) != self.hidden_size:
-            fix = ReplaceLayer(
-                replace(self, hidden_size=min(size, 65_536)), f"Set Hidden to {size}"
-            )
+            fix = change_setting(self, "hidden_size", min(size, _MAX_HIDDEN_SIZE))
             raise ShapeError(f"has a state of {self.hidden_size} but is given {others[0]}.", fix)
         return (self.hidden_size,)
 
     def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
-        return self._weights(x.features)
+        return self._cell_shapes(x.features)
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        (states, gradients), weights = _MEMORY_BY_GATES[self.gates], self._weight_bytes(x)
+        # One step is saved, with the states before and after it.
+        saved = 2 * size.input + (states + self.gates + 1) * size.output
+        forward = 2 * self.gates * size.output + weights
+        backward = size.input + gradients * size.output + weights
+        return Footprint(size.output, saved, forward, backward, saved + forward)
 
     def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall.of(self.kind, x.features, self.hidden_size, **self._options())
+        return self._call(x.features, self.hidden_size)
 
 
-@dataclass(frozen=True)
-class RNNCell(_Elman, RecurrentCell):
-    """One step of an RNN. With its second input unwired, the state starts at zero.
+class LSTMCell(RecurrentCell):
+    """One step of an LSTM, from an empty memory cell. Its second input, if wired, is h.
 
-    Formula: y = tanh(x Wᵀ + b + h Uᵀ + b′)
-    Shapes: features, and hidden → hidden
-    Use: To look at a single step. For a whole sequence use RNN.
+    Formula: i, f, g, o = split(x Wᵀ + b + h Uᵀ + b′); y = σ(o) · tanh(σ(i) · tanh(g))
+    Shapes: features, and hidden_size → hidden_size
+    Use: To inspect a single step. For a whole sequence use LSTM.
     """
+
+    gates = 4
+
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        state = [(h, ctx.lib.engine.zeros_like(h)) for h in others]
+        return ctx.module(x, *state)[0]
 
 
 class GRUCell(RecurrentCell):
@@ -151,23 +208,18 @@ class GRUCell(RecurrentCell):
 
     Formula: r, z, n = split(x Wᵀ + b); r′, z′, n′ = split(h Uᵀ + b′); keep = σ(z + z′);
         y = (1 − keep) · tanh(n + σ(r + r′) · n′) + keep · h
-    Shapes: features, and hidden → hidden
-    Use: To look at a single step, or to merge two branches through gates.
+    Shapes: features, and hidden_size → hidden_size
+    Use: To inspect a single step, or to merge two branches through gates.
     """
 
     gates = 3
 
 
-class LSTMCell(RecurrentCell):
-    """One step of an LSTM, from an empty memory cell. Its second input, if wired, is h.
+@dataclass(frozen=True)
+class RNNCell(_Elman, RecurrentCell):
+    """One step of an RNN. With its second input unwired, the state starts at zero.
 
-    Formula: i, f, g, o = split(x Wᵀ + b + h Uᵀ + b′); y = σ(o) · tanh(σ(i) · tanh(g))
-    Shapes: features, and hidden → hidden
-    Use: To look at a single step. For a whole sequence use LSTM.
+    Formula: y = tanh(x Wᵀ + b + h Uᵀ + b′)
+    Shapes: features, and hidden_size → hidden_size
+    Use: To inspect a single step. For a whole sequence use RNN.
     """
-
-    gates = 4
-
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        state = [(h, use.lib.engine.zeros_like(h)) for h in others]
-        return use.module(x, *state)[0]

@@ -1,27 +1,27 @@
-"""Layers that rearrange values, or take some of them."""
+"""Layers that rearrange or select values, and the checks of an input's shape that suggest them."""
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isqrt, prod
 from typing import Any
 
-from playground.layers.base import Family, ForwardContext, Layer
+from playground.layers.base import Family, ForwardContext, Layer, ShapeError, TensorSpec
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import InsertLayers, ReplaceLayer, ShapeError
-from playground.layers.tensor_spec import Shape, TensorSpec, format_shape
+from playground.layers.fixes import InsertLayers, ReplaceLayer, change_setting
+from playground.layers.footprints import BatchBytes, Footprint
+from playground.layers.formulas import Formulas, axis_letters, brackets, gather_formulas
+from playground.layers.shapes import Shape, format_shape, parse_ints
 from playground.schema import setting
 
+AXIS_HELP = "The first of a sample's sizes is axis 1."
+_SIZES_HELP = "One size may be -1, for whatever fits."
 _SIZES = r"(-1|[1-9]\d{0,8})(\s*[ ,x×]\s*(-1|[1-9]\d{0,8})){0,2}", "up to 3 sizes, such as 8, -1"
-AXES = "The first of a sample's sizes is axis 1."
-
-
-def parse_ints(text: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"-?\d+", text)))
+_AXES = r"\d(\s*[ ,]\s*\d)*", "axes, such as 2, 1"
+_SAME_ORDER = Formulas(backward="flatten(∂L/∂x) = flatten(∂L/∂y)")
 
 
 def require_image(x: TensorSpec) -> None:
     if len(x.shape) != 3:
-        # Only a flat square or a single map says what picture it should be.
+        # The image's shape can be inferred only from a single map, or a flat square number.
         side = isqrt(x.shape[0])
         sides = x.shape if len(x.shape) == 2 else (side, side) if side**2 == x.shape[0] else None
         raise ShapeError(
@@ -33,34 +33,30 @@ def require_image(x: TensorSpec) -> None:
 
 def require_sequence(x: TensorSpec, port: int = 0) -> None:
     if len(x.shape) != 2:
-        steps = (prod(x.shape[:-1]), x.shape[-1]) if len(x.shape) > 2 else (*x.shape, 1)
+        shape = (prod(x.shape[:-1]), x.shape[-1]) if len(x.shape) > 2 else (*x.shape, 1)
         raise ShapeError(
             f"needs a sequence (steps×features) but gets {x}. Insert Reshape.",
-            InsertLayers((Reshape(format_shape(steps)),), port),
+            InsertLayers((Reshape(format_shape(shape)),), port),
         )
 
 
 def require_flat(x: TensorSpec, port: int = 0) -> None:
     if len(x.shape) != 1:
-        raise ShapeError(
-            f"needs a flat input but gets {x}. Insert Flatten.", InsertLayers((Flatten(),), port)
-        )
+        fix = InsertLayers((Flatten(),), port)
+        raise ShapeError(f"needs a flat input but gets {x}. Insert Flatten.", fix)
 
 
-def require_axis(layer: Any, x: TensorSpec) -> int:
-    """A layer's `axis` setting, where None means the features."""
-    axis: int = layer.dim or x.feature_axis
-    if axis > len(x.shape):
-        last = len(x.shape)
-        raise ShapeError(
-            f"works along axis {axis} but gets only {x}. Choose an axis up to {last}.",
-            ReplaceLayer(replace(layer, dim=last), f"Use axis {last}"),
-        )
+def require_axis(layer: Layer, dim: int | None, x: TensorSpec) -> int:
+    """The axis that a layer's `dim` setting names in its input. None names the features."""
+    axis, last = dim or x.feature_axis, len(x.shape)
+    if axis > last:
+        message = f"works along axis {axis} but gets only {x}. Choose an axis up to {last}."
+        raise ShapeError(message, change_setting(layer, "dim", last))
     return axis
 
 
-def _resolved(sizes: Shape, count: int, x: TensorSpec) -> Shape:
-    """The sizes, with a −1 worked out so that they hold `count` values."""
+def _infer_shape(sizes: Shape, count: int, x: TensorSpec) -> Shape:
+    """The sizes, with any −1 replaced so that they hold `count` values."""
     known = abs(prod(sizes))
     shape = tuple(count // known if size == -1 else size for size in sizes)
     if sizes.count(-1) > 1 or prod(shape) != count:
@@ -71,26 +67,16 @@ def _resolved(sizes: Shape, count: int, x: TensorSpec) -> Shape:
     return shape
 
 
-class _Rearranging(Layer):
+class _Rearranging(Layer, abstract=True):
     family = Family.SHAPE
     output_type = None
+    is_weighted_sum = True
+    # A view would do, were it not for Note [Private layouts] in `engine/layout.py`.
+    memory = Footprint(1, keeps_inputs=False)
 
-
-class _Expression(_Rearranging):
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> None:
-        return None
-
-
-class Identity(_Rearranging):
-    """Passes its input on unchanged.
-
-    Formula: y = x
-    Shapes: any → the same
-    Use: To hold a layer's place, or to gather wires.
-    """
-
-    stem = "identity"
-    keeps_units = True
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        # Rearranging a flat input gives a view.
+        return Footprint(0) if len(x.shape) == 1 else super().footprint(size, x)
 
 
 class Flatten(_Rearranging):
@@ -102,9 +88,36 @@ class Flatten(_Rearranging):
     """
 
     stem = "flatten"
+    fixed_formulas = _SAME_ORDER
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
         return (prod(x.shape),)
+
+
+@dataclass(frozen=True)
+class Reshape(_Rearranging):
+    """Gives the same values, in the same order, another shape.
+
+    Formula: flatten(y) = flatten(x)
+    Shapes: any → the shape given
+    Use: To read a vector as an image, or an image's rows as a sequence.
+    """
+
+    stem = "reshape"
+    aliases = ("view",)
+    has_module = False
+    fixed_formulas = _SAME_ORDER
+
+    shape: str = setting("-1", "Shape", _SIZES_HELP, pattern=_SIZES)
+
+    def caption(self) -> str:
+        return f"Reshape {format_shape(parse_ints(self.shape))}"
+
+    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+        return _infer_shape(parse_ints(self.shape), prod(x.shape), x)
+
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        return x.reshape(-1, *self.output_shape(ctx.inputs[0]))
 
 
 @dataclass(frozen=True)
@@ -117,48 +130,22 @@ class Unflatten(_Rearranging):
     """
 
     stem = "unflatten"
+    fixed_formulas = _SAME_ORDER
 
-    unflattened_size: str = setting(
-        "1, -1", "Sizes", "One may be -1, for whatever fits.", pattern=_SIZES
-    )
+    unflattened_size: str = setting("1, -1", "Sizes", _SIZES_HELP, pattern=_SIZES)
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        shape = x.shape[:-1] + _resolved(parse_ints(self.unflattened_size), x.shape[-1], x)
+        shape = x.shape[:-1] + _infer_shape(parse_ints(self.unflattened_size), x.shape[-1], x)
         if len(shape) > 3:
             raise ShapeError(f"would give {format_shape(shape)}, but a sample has at most 3 axes.")
         return shape
 
     def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall(
-            "Unflatten", (len(x.shape), self.output_shape(x)[len(x.shape) - 1 :])
-        )
+        return self._call(len(x.shape), self.output_shape(x)[len(x.shape) - 1 :])
 
 
 @dataclass(frozen=True)
-class Reshape(_Expression):
-    """Gives the same values, in the same order, another shape.
-
-    Formula: flatten(y) = flatten(x)
-    Shapes: any → the sizes given
-    Use: To read a vector as an image, or an image's rows as a sequence.
-    """
-
-    stem = "reshape"
-
-    shape: str = setting("-1", "Sizes", "One may be -1, for whatever fits.", pattern=_SIZES)
-
-    def caption(self) -> str:
-        return f"Reshape {format_shape(parse_ints(self.shape))}"
-
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        return _resolved(parse_ints(self.shape), prod(x.shape), x)
-
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        return x.reshape(-1, *self.output_shape(use.inputs[0]))
-
-
-@dataclass(frozen=True)
-class Permute(_Expression):
+class Permute(_Rearranging):
     """Puts the axes in another order.
 
     Formula: y[c, t] = x[t, c]
@@ -167,21 +154,17 @@ class Permute(_Expression):
     """
 
     stem = "permute"
+    aliases = ("transpose",)
+    has_module = False
 
-    dims: str | None = setting(
-        None,
-        "Order",
-        AXES,
-        pattern=(r"\d(\s*[ ,]\s*\d)*", "axes, such as 2, 1"),
-        automatic="reversed",
-    )
+    dims: str | None = setting(None, "Order", AXIS_HELP, pattern=_AXES, automatic="reversed")
 
     def _axes(self, x: TensorSpec) -> tuple[int, ...]:
-        every = range(1, len(x.shape) + 1)
-        axes = parse_ints(self.dims) if self.dims else tuple(reversed(every))
-        if sorted(axes) != list(every):
+        all_axes = range(1, len(x.shape) + 1)
+        axes = parse_ints(self.dims) if self.dims else tuple(reversed(all_axes))
+        if sorted(axes) != list(all_axes):
             raise ShapeError(
-                f"gets {x}, so its order must name each axis from 1 to {len(every)} once.",
+                f"gets {x}, so its order must name each axis from 1 to {len(all_axes)} once.",
                 ReplaceLayer(Permute(), "Reverse the axes"),
             )
         return axes
@@ -189,26 +172,13 @@ class Permute(_Expression):
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
         return tuple(x.shape[axis - 1] for axis in self._axes(x))
 
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        return x.permute(0, *self._axes(use.inputs[0]))
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        return x.permute(0, *self._axes(ctx.inputs[0]))
 
-
-class LastStep(_Expression):
-    """Keeps only the last step of a sequence.
-
-    Formula: y[c] = x[T − 1, c]
-    Shapes: steps×features → features
-    Use: After a recurrent layer, whose last state has seen the whole sequence.
-    """
-
-    stem = "last"
-
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        require_sequence(x)
-        return x.shape[1:]
-
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        return x[:, -1]
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        letters = axis_letters(x.shape)
+        permuted = (letters[axis - 1] for axis in self._axes(x))
+        return gather_formulas(brackets(*permuted), brackets(*letters))
 
 
 @dataclass(frozen=True)
@@ -222,16 +192,59 @@ class Mean(Layer):
 
     family = Family.SHAPE
     stem = "mean"
+    has_module = False
+    is_weighted_sum = True
+    memory = Footprint(1, 0, 1, 1, 1, keeps_inputs=False)  # The gradient is a broadcast view.
 
-    dim: int = setting(1, "Axis", AXES, limits=(1, 3))
+    dim: int = setting(1, "Axis", AXIS_HELP, limits=(1, 3))
 
     def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        axis = require_axis(self, x)
+        axis = require_axis(self, self.dim, x)
         return x.shape[: axis - 1] + x.shape[axis:] or (1,)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> None:
-        return None
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        is_flat = len(ctx.inputs[0].shape) == 1
+        return x.mean(dim=1, keepdim=True) if is_flat else x.mean(dim=self.dim)
 
-    def forward(self, use: ForwardContext, x: Any, /, *others: Any) -> Any:
-        flat = len(use.inputs[0].shape) == 1
-        return x.mean(dim=1, keepdim=True) if flat else x.mean(dim=self.dim)
+    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+        letters, count = axis_letters(x.shape), x.shape[self.dim - 1]
+        kept = letters[: self.dim - 1] + letters[self.dim :]
+        input, output = brackets(*letters), brackets(*kept or "0")
+        return Formulas(f"y{output} = mean of x{input}", f"∂L/∂x{input} = ∂L/∂y{output} / {count}")
+
+
+class LastStep(_Rearranging):
+    """Keeps only the last step of a sequence.
+
+    Formula: y[c] = x[T − 1, c]
+    Shapes: steps×features → features
+    Use: After a recurrent layer, whose last state has seen the whole sequence.
+    """
+
+    stem = "last"
+    has_module = False
+    fixed_formulas = Formulas(backward="∂L/∂x[t, c] = ∂L/∂y[c] if t = T − 1, else 0")
+
+    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+        require_sequence(x)
+        return x.shape[1:]
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+        return Footprint(0, backward=2 * size.input)
+
+    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+        return x[:, -1]
+
+
+class Identity(_Rearranging):
+    """Passes its input on unchanged.
+
+    Formula: y = x
+    Shapes: any → the same
+    Use: To hold a layer's place, or to gather wires.
+    """
+
+    stem = "identity"
+    keeps_units = True
+    fixed_formulas = Formulas(backward="∂L/∂x = ∂L/∂y")
+    memory = Footprint(0)

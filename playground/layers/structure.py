@@ -7,7 +7,7 @@ from playground.schema import setting
 
 
 class Input(Layer):
-    """Where each batch of the chosen data enters the network, or what a block is given.
+    """Where each batch of the chosen data enters the network, or where a block gets its input.
 
     Formula: it hands on what it is given
     Shapes: nothing → one sample's shape
@@ -29,6 +29,7 @@ class Output(Layer):
 
     family = Family.DATA
     stem = "output"
+    in_palette = False
     outputs = ()
 
 
@@ -43,9 +44,10 @@ class Block(Layer):
 
     family = Family.BLOCK
     stem = "block"
+    in_palette = False
 
     definition: str = setting("", "Block", "The name of the graph that this node stands for.")
     repeat: int = setting(1, "Repeat", "How many copies follow each other.", limits=(1, 1000))
 
     def caption(self) -> str:
-        return self.definition + f" ×{self.repeat}" * (self.repeat > 1)
+        return f"{self.definition} ×{self.repeat}" if self.repeat > 1 else self.definition

@@ -39,6 +39,8 @@ _RENAMED_BY_KIND: dict[str, dict[str, str]] = {
     "LeakyReLU": {"slope": "negative_slope"},
     "PReLU": {"slope": "initial_slope"},
     "GroupNorm": {"groups": "num_groups"},
+    **{kind: {"affine": "elementwise_affine"} for kind in ("LayerNorm", "RMSNorm")},
+    "MultiheadAttention": {"heads": "num_heads"},
     "Reshape": {"sizes": "shape"},
     "Unflatten": {"sizes": "unflattened_size"},
     **{kind: {"activation": "nonlinearity"} for kind in ("RNN", "RNNCell")},

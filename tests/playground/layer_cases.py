@@ -103,21 +103,27 @@ def _cases():
         L.RMSNorm(0.1, False), L.GroupNorm(0.1, False), L.Block("Residual", 3),
     ):  # fmt: skip
         yield image(layer)
-    attending = {"nhead": 2, "dropout": 0.2, "causal": True, "bias": False}
-    transforming = attending | {"dim_feedforward": 5, "activation": "gelu", "norm_first": True}
+    attention = {"dropout": 0.2, "causal": True, "bias": False}
+    transformer = attention | {
+        "nhead": 2,
+        "dim_feedforward": 5,
+        "activation": "gelu",
+        "norm_first": True,
+    }
     stateful = {"hidden_size": 5, "bias": False}
     recurrent = stateful | {"num_layers": 2, "dropout": 0.2, "bidirectional": True}
     for layer in (
         L.Linear(3, False), L.LastStep(), L.Unflatten("2, -1"), L.LearnedPositions(), L.LSTM(),
         L.SinusoidalPositions(), L.RNN(nonlinearity="relu", **recurrent), L.GRU(**recurrent),
-        L.LSTM(**recurrent), L.MultiheadAttention(**attending), L.TransformerEncoderLayer(),
-        L.TransformerEncoderLayer(**transforming), L.TransformerEncoder(num_layers=3, **transforming),
+        L.LSTM(**recurrent), L.MultiheadAttention(2, **attention), L.TransformerEncoderLayer(),
+        L.TransformerEncoderLayer(**transformer), L.TransformerEncoder(num_layers=3, **transformer),
         L.Block("Transformer block"),
     ):  # fmt: skip
         yield sequence(layer)
     for layer in (
-        L.MultiheadAttention(), L.TransformerDecoderLayer(**transforming),
-        L.TransformerDecoder(num_layers=3, **transforming), L.Transformer(num_layers=1, **transforming),
+        L.MultiheadAttention(), L.TransformerDecoderLayer(**transformer),
+        L.TransformerDecoder(num_layers=3, **transformer),
+        L.Transformer(num_layers=1, **transformer),
     ):  # fmt: skip
         yield sequence(L.AvgPool1d(), layer, skip=2)
     for cell in (

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from playground import layers as L
 from playground.data import DataDescription, Source, TableSource, TextSource, cache
-from playground.layers.footprints import FLOAT_BYTES, Footprint, batch_bytes, footprint
+from playground.layers.footprints import FLOAT_BYTES, Footprint, batch_bytes
 from playground.model.document import Document, NodePath
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class _Call(NamedTuple):
         if not step.inputs:  # A batch is picked, converted and standardised, each into a new array.
             size = batch_bytes(batch, step.output.shape)
             return Footprint(2 * size if step.output.vocab_size else size, 0, size, 0, size)
-        return footprint(step.layer, batch, *step.inputs)
+        return L.estimate_footprint(step.layer, batch, *step.inputs)
 
 
 def _flatten(

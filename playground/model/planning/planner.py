@@ -11,7 +11,7 @@ from playground.data import validation
 from playground.layers import ShapeError, TensorSpec, ValueType
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import InsertLayers
-from playground.layers.footprints import Footprint, footprint
+from playground.layers.footprints import Footprint
 from playground.model.document import Document, Graph, Node, NodePath, Port, Scope
 from playground.model.planning import limits, memory, repairs
 from playground.model.planning.identifiers import to_identifier
@@ -47,7 +47,7 @@ def _analyze_layer(layer: L.Layer, batch: int, *inputs: TensorSpec) -> _LayerAna
         tuple(layer.parameter_shapes(*inputs).items()),
         tuple(layer.buffer_shapes(inputs[0]).items()),
         layer.multiply_adds(*inputs),
-        footprint(layer, batch, *inputs),
+        L.estimate_footprint(layer, batch, *inputs),
     )
 
 

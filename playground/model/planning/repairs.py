@@ -12,7 +12,6 @@ from playground.layers.fixes import (
     MatchOutputShape,
     RemoveProducer,
     ReplaceLayer,
-    ShapeFix,
 )
 from playground.layers.loss import needs_only_reshape
 from playground.model import edits
@@ -65,7 +64,9 @@ def _add_at_end(graph: Graph, layer: L.Layer) -> Graph:
     return edits.connect(graph, Port(first.id, "output"), Port(second.id, second.layer.inputs[0]))
 
 
-def resolve(fix: ShapeFix | None, graph: Graph, node: Node, signals: OutputSpecs) -> Repair | None:
+def resolve(
+    fix: L.ShapeFix | None, graph: Graph, node: Node, signals: OutputSpecs
+) -> Repair | None:
     try:
         match fix:
             case ReplaceLayer(layer, label):

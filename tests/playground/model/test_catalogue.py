@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import engine
 from playground import layers as L
-from playground.layers.base import INITIALIZERS
+from playground.layers.trainable import INITIALIZERS
 from playground.model import edits
 from playground.model.planning.planner import make_plan
 from playground.probes.sample import ThumbnailsProbe
@@ -66,7 +66,7 @@ def test_planned_shapes_are_the_real_ones(document):
 def without_dropout(document):
     graph = document.graph
     for node in graph.nodes:
-        off = {name: 0.0 for name in ("dropout", "probability") if name in node.layer.values()}
+        off = {name: 0.0 for name in ("dropout", "p") if name in node.layer.values()}
         graph = edits.set_layer(graph, node.id, replace(node.layer, **off))
     return replace(document, graph=graph)
 
