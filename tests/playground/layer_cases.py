@@ -31,7 +31,7 @@ class YesOrNo(Source):
 
 
 def repaired(document):
-    """With every fault repaired, as by clicking the first until none is left."""
+    """Repair every error, as a user does by clicking the first until none is left."""
     for _ in range(10):
         problems = [p for p in make_plan(document).problems if p.blocking]
         if not problems:
@@ -42,12 +42,12 @@ def repaired(document):
 
 
 def around(data, *layers, end=(), loss=None, skip=None):
-    """A chain. With `skip`, the node of that id feeds the last layer's second input."""
+    """A repaired chain of layers. With `skip`, the node of that id feeds the last layer's second input."""
     graph = chain(L.Input(), *layers, *end, *([loss] if loss else []))
     if skip:
         port = Port(len(layers) + 1, layers[-1].inputs[1])
         graph = edits.connect(graph, Port(skip, "output"), port)
-    blocks = {each.name: each.body for each in BUILTIN_BLOCKS}
+    blocks = {block.name: block.body for block in BUILTIN_BLOCKS}
     return repaired(Document(graph, blocks, data, SGD(0.002), TrainingSettings(batch_size=8)))
 
 
@@ -79,7 +79,7 @@ def _cases():
     yield flat(
         L.Linear(2), L.Tanh(), L.Linear(3, initial_weights="1, -0.5; 0 2; .25 1e-2"), L.Tanh()
     )
-    for two, one, settings in (
+    for kind_2d, kind_1d, settings in (
         (L.Conv2d, L.Conv1d, (6, 2, 2, 1, False, 2, 2, "reflect")),
         (L.ConvTranspose2d, L.ConvTranspose1d, (6, 3, 3, 2, False, 2, 2, 1)),
         (L.MaxPool2d, L.MaxPool1d, (3, 2, 1)),
@@ -87,8 +87,8 @@ def _cases():
         (L.AdaptiveAvgPool2d, L.AdaptiveAvgPool1d, (4,)),
         (L.BatchNorm2d, L.BatchNorm1d, (0.01, False, 0.3)),
     ):
-        yield image(two(*settings))
-        yield sequence(one(*settings))
+        yield image(kind_2d(*settings))
+        yield sequence(kind_1d(*settings))
     for layer in (
         L.ReLU(), L.LeakyReLU(0.2), L.PReLU(0.1, False), L.ELU(0.5), L.GELU("tanh"), L.SiLU(),
         L.Softplus(2.0), L.Sigmoid(), L.Softmax(), L.LogSoftmax(), L.LayerNorm(), L.RMSNorm(),
@@ -152,8 +152,8 @@ def _cases():
     yield around(YesOrNo(), L.Linear(2), loss=L.BCEWithLogitsLoss())
 
 
-def _started_and_frozen(documents):
-    """For each kind that has parameters, its first case again with those two settings changed."""
+def _initialized_and_frozen(documents):
+    """For each kind that has parameters, its first case with `init` and `frozen` changed."""
     done = set()
     for document in documents:
         for node in document.graph.nodes:
@@ -174,5 +174,5 @@ def _title(document):
 
 
 _DOCUMENTS = list(_cases())
-_DOCUMENTS += _started_and_frozen(_DOCUMENTS[:])
-CASES = {f"{number} {_title(each)}": each for number, each in enumerate(_DOCUMENTS)}
+_DOCUMENTS += _initialized_and_frozen(_DOCUMENTS[:])
+CASES = {f"{number} {_title(case)}": case for number, case in enumerate(_DOCUMENTS)}

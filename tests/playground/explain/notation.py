@@ -1,6 +1,6 @@
 """Reads a formula as the window shows it, and works it out with NumPy. It knows no layer.
 
-See Note [Formulas] in `playground/explain/rules.py`. Whatever it cannot read is an error.
+See Note [Formulas] in `playground/layers/formulas.py`. Whatever it cannot read is an error.
 """
 
 import operator
@@ -36,11 +36,12 @@ class RankError(Exception):
 
 
 def is_words(line):
+    """Whether a line has no arithmetic in it."""
     return not re.search(r"[=←→+−*·×/√^²(\[]| - |Σ(?! is over)", re.sub(r"∂L/∂|∂y′?/∂", "", line))
 
 
 class _Parser:
-    """A tree is a number, a name, or a tuple of an operation and its operands."""
+    """Parses a formula. A tree is a number, a name, or a tuple of an operation and its operands."""
 
     def __init__(self, text):
         self._tokens = ["", *reversed(_TOKEN.findall(text))]
@@ -79,7 +80,7 @@ class _Parser:
         return tree
 
     def _product(self):
-        """Two names side by side are a matrix product."""
+        """Parse a product. Two names side by side are a matrix product."""
         tree = self._factor()
         while True:
             if sign := self.take("·", "×", "/"):
@@ -136,10 +137,10 @@ def _equation(text):
     return parts
 
 
-def _walk(tree):
+def _subtrees(tree):
     yield tree
     for operand in tree[1:] if isinstance(tree, tuple) else ():
-        yield from _walk(operand)
+        yield from _subtrees(operand)
 
 
 class Scope:
@@ -156,7 +157,7 @@ class Scope:
         self.border = None
         """A mode of `np.pad`, or "left out", for subscripts beyond an array's edges."""
         self.sizes = {}
-        """Of subscripts that index no axis by themselves."""
+        """The ranges of subscripts that index no axis by themselves."""
         self.assigned, self.unread = set(), set()
         self._target, self._grids, self._summed = None, {}, ()
 
@@ -168,7 +169,7 @@ class Scope:
         targets, sign, tree = _equation(equation)
         target = targets[0]
         name = self._target = target if isinstance(target, str) else target[1]
-        self._lay_grids(target, tree)
+        self._make_grids(target, tree)
         with np.errstate(all="ignore"):
             value = self._value(tree)
         if len(targets) > 1:
@@ -194,12 +195,12 @@ class Scope:
             raise RankError(tree)
         return list(zip(subscripts, shape, strict=True))
 
-    def _lay_grids(self, target, tree):
+    def _make_grids(self, target, tree):
         """Gives each subscript an axis of its own, so that broadcasting makes every combination."""
         left, right = (
             [
                 pair
-                for x in _walk(side)
+                for x in _subtrees(side)
                 if isinstance(x, tuple) and x[0] == "["
                 for pair in self._subscripts(x)
             ]
@@ -211,7 +212,7 @@ class Scope:
                 sizes[subscript] = min(size, sizes.get(subscript, size))
         grids = np.meshgrid(*map(np.arange, sizes.values()), indexing="ij", sparse=True)
         self._grids = dict(zip(sizes, grids, strict=True))
-        kept = {x for subscript, _ in left for x in _walk(subscript)}
+        kept = {x for subscript, _ in left for x in _subtrees(subscript)}
         self._summed = tuple(axis for axis, letter in enumerate(sizes) if letter not in kept)
 
     def _places(self, tree):
@@ -240,17 +241,19 @@ class Scope:
             assert inside is True
             self.values[name][places] = value
 
-    def _reduce(self, how, value):
+    def _reduce(self, reduce, value):
         if self._grids:
-            return how(value, self._summed, keepdims=True)
+            return reduce(value, self._summed, keepdims=True)
         if self._target == "L":
-            return how(value)
+            return reduce(value)
         if self._target in self.results.keys() - self.batched:  # A parameter's gradient.
             shape = self.results[self._target].shape
-            value = how(value, tuple(range(value.ndim - len(shape))))
-            return how(value, tuple(at for at, x in enumerate(shape) if x == 1), keepdims=True)
+            value = reduce(value, tuple(range(value.ndim - len(shape))))
+            return reduce(
+                value, tuple(axis for axis, x in enumerate(shape) if x == 1), keepdims=True
+            )
         assert self.over, "Nothing says what the sum or the mean is over."
-        return self.over(how, value)
+        return self.over(reduce, value)
 
     def _value(self, tree, missing=0):
         if isinstance(tree, str):
@@ -266,7 +269,7 @@ class Scope:
             ignored = operation == "max of" and self.border == "left out"
             value = self._value(*operands, -np.inf if ignored else 0)
             return self._reduce(_REDUCTIONS.get(operation, np.mean), value)
-        values = [self._value(each) for each in operands]
+        values = [self._value(operand) for operand in operands]
         if operation in _BINARY and len(values) == 2:
             return _BINARY[operation](*values)
         own = self.values.get(operation)

@@ -13,7 +13,7 @@ _PARAMETERS = {
     "weight": ("W", "γ", "a"), "bias": ("b", "β"), "weight_ih": ("W",), "weight_hh": ("U",),
     "bias_ih": ("b",), "bias_hh": ("b′",),
 }  # fmt: skip
-_SETTINGS = {"eps": "ε", "alpha": "α", "beta": "β", "delta": "δ", "probability": "p"}
+_SETTINGS = {"eps": "ε", "alpha": "α", "beta": "β", "delta": "δ"}
 _BORDERS = {
     "is 0": "constant",
     "is mirrored": "reflect",
@@ -26,40 +26,42 @@ def array(tensor):
     return tensor.detach().numpy().astype(float)
 
 
-def assert_close(ours, true, floor=0.0, about=""):
-    tolerance = 2e-5 * max(np.abs(true).max(), floor)
+def assert_close(actual, expected, floor=0.0, message=""):
+    tolerance = 2e-5 * max(np.abs(expected).max(), floor)
     np.testing.assert_allclose(
-        np.broadcast_to(ours, true.shape), true, 2e-4, tolerance, err_msg=about
+        np.broadcast_to(actual, expected.shape), expected, 2e-4, tolerance, err_msg=message
     )
 
 
-class AtLayer:
-    """Holds a formula to what the engine computed. Results are never among the symbols given."""
+class FormulaChecker:
+    """Checks formulas against what the engine computed. Results are never among the symbols."""
 
-    def __init__(self, trace, step, gradients=None):
+    def __init__(self, trace, node, gradients=None):
         """`gradients` are the parameters' by name, if they hold more than the trace's."""
-        self.trace, self.step, self.layer = trace, step, step.layer
-        is_loss = isinstance(step.layer, L.Loss)
-        self.module = None if is_loss else trace.runtime.net.uses()[step.path].module
-        self.inputs, self.y = [array(x) for x in trace.inputs(step)], array(trace.output(step.path))
+        self.trace, self.node, self.layer = trace, node, node.layer
+        is_loss = isinstance(node.layer, L.Loss)
+        self.module = None if is_loss else trace.runtime.net.uses()[node.path].module
+        self.inputs, self.y = [array(x) for x in trace.inputs(node)], array(trace.output(node.path))
         self.x = self.inputs[0]
-        ports = step.layer.inputs if len(step.sources) > 1 else ("x",)
+        ports = node.layer.inputs if len(node.sources) > 1 else ("x",)
         values = self._settings() | self._submodules() | dict(zip(ports, self.inputs, strict=True))
-        values |= {"x": self.x, "T": self.x.shape[1], "C": step.inputs[0].features}
+        values |= {"x": self.x, "T": self.x.shape[1], "C": node.inputs[0].features}
         if is_loss:
             target = trace.target.numpy()
-            one_each = target.size == self.x.size
-            target = target.reshape(self.x.shape) if one_each else np.eye(self.x.shape[-1])[target]
+            has_own_target = target.size == self.x.size
+            target = (
+                target.reshape(self.x.shape) if has_own_target else np.eye(self.x.shape[-1])[target]
+            )
             values["target"] = target.astype(float)
         else:
             values["h"] = self.inputs[1] if len(ports) > 1 else np.zeros_like(self.y)
-        if step.path in trace.gradients.outputs:
-            values["∂L/∂y"] = array(trace.gradients.outputs[step.path])
+        if node.path in trace.gradients.outputs:
+            values["∂L/∂y"] = array(trace.gradients.outputs[node.path])
         self.forward = {"L" if is_loss else "y": self.y}
         self.backward = {
-            f"∂L/∂{name}": array(trace.gradients.wires[step.path, port])
+            f"∂L/∂{name}": array(trace.gradients.wires[node.path, port])
             for port, name in enumerate(ports)
-            if (step.path, port) in trace.gradients.wires
+            if (node.path, port) in trace.gradients.wires
         }
         batched = {"x", "y", "∂L/∂y", *ports, *self.backward}
         self._parameters(values, gradients or trace.gradients.parameters)
@@ -73,15 +75,15 @@ class AtLayer:
         )
 
     def _by_feature(self, values):
-        on_image = self.x.ndim == 4 and self.layer.family is not L.Family.CONVOLUTION
+        on_image = self.x.ndim == 4 and not isinstance(self.layer, L.Convolution)
         return values.reshape(-1, 1, 1) if on_image and values.ndim == 1 else values
 
     def _parameters(self, values, gradients):
-        which = {L.Family.NORM: 1, L.Family.ACTIVATION: 2}.get(self.layer.family, 0)
+        symbol_index = 1 if self.layer.is_normalization else 2 if self.layer.is_elementwise else 0
         for spec, slot in self.trace.runtime.slots.items():
-            if spec.path == self.step.path:
+            if spec.path == self.node.path:
                 names = _PARAMETERS.get(spec.member.removesuffix("_l0"))
-                name = names[which] if names else spec.member
+                name = names[symbol_index] if names else spec.member
                 values[name] = self._by_feature(array(slot.parameter))
                 if not spec.frozen:
                     self.backward[f"∂L/∂{name}"] = self._by_feature(array(gradients[spec.key]))
@@ -89,18 +91,18 @@ class AtLayer:
             values |= {name: self._by_feature(array(x)) for name, x in self.module.named_buffers()}
 
     def _submodules(self):
-        """Each stands for itself. Those of them that are layers have formulas of their own."""
+        """A function for each submodule. Those that are layers have formulas of their own."""
 
         def function(name, module):
             def call(*arrays):
-                given = [engine.tensor(each.astype(np.float32)) for each in arrays]
-                steps = given[0].shape[1]
+                inputs = [engine.tensor(x.astype(np.float32)) for x in arrays]
+                steps = inputs[0].shape[1]
                 causal = getattr(self.layer, "causal", False) and name in ("self_attn", "decoder")
                 mask = engine.ones(steps, steps, dtype=engine.bool).triu(1) if causal else None
                 with self.trace.runtime.inspecting(self.trace.mode):
                     if isinstance(module, engine.nn.MultiheadAttention):
-                        return array(module(given[0], given[-1], given[-1], attn_mask=mask)[0])
-                    return array(module(*given, tgt_mask=mask) if causal else module(*given))
+                        return array(module(inputs[0], inputs[-1], inputs[-1], attn_mask=mask)[0])
+                    return array(module(*inputs, tgt_mask=mask) if causal else module(*inputs))
 
             return call
 
@@ -108,16 +110,16 @@ class AtLayer:
         return {name: function(name, module) for name, module in children}
 
     def check_forward(self, formula):
-        """Returns whether it holds any equation."""
+        """Check a forward formula. Returns whether it has any equation."""
         if "→" in formula:
             return self._check_example(formula)
         return self._check(formula, self.forward, 0)
 
     def check_backward(self, formula):
-        """It may use what the forward formula has defined."""
+        """Check a backward formula, which may use what the forward formula has defined."""
         self.scope.values |= self.forward
-        above = np.abs(self.scope.values.get("∂L/∂y", 0)).max()
-        return self._check(formula, self.backward, above)
+        upstream = np.abs(self.scope.values.get("∂L/∂y", 0)).max()
+        return self._check(formula, self.backward, upstream)
 
     def _check(self, formula, expected, floor):
         scope, lines = self.scope, re.split(r"; |\n", formula)
@@ -132,9 +134,9 @@ class AtLayer:
             for equation in equations:
                 scope.run(equation)
         assert scope.unread <= scope.results.keys(), f"Nothing checks {scope.unread} in {formula}"
-        for name, true in expected.items():
+        for name, values in expected.items():
             assert name in scope.assigned, f"{name} is missing from {formula}"
-            assert_close(scope.values[name], true, floor, f"{name} of {self.layer} in {formula}")
+            assert_close(scope.values[name], values, floor, f"{name} of {self.layer} in {formula}")
         return True
 
     def _recur(self, equations):
@@ -156,19 +158,19 @@ class AtLayer:
         return True
 
     def _define(self, words):
-        """Words that are not known here define nothing, so an equation that needs them fails."""
+        """Define symbols from words. Unknown words define none, so their equations fail."""
         scope, values, x, layer = self.scope, self.scope.values, self.x, self.layer
-        if found := re.fullmatch("(?:Σ|each mean) is over (.*)", words):
-            scope.over = self._over(found[1])
-        elif found := re.fullmatch("beyond its edges x (.*)", words):
-            scope.border = _BORDERS[found[1]]
+        if match := re.fullmatch("(?:Σ|each mean) is over (.*)", words):
+            scope.over = self._over(match[1])
+        elif match := re.fullmatch("beyond its edges x (.*)", words):
+            scope.border = _BORDERS[match[1]]
         elif words == "places beyond the edges are left out":
             scope.border = "left out"
-        elif found := re.fullmatch("(p|p and q) runs? over the kernel", words):
-            scope.sizes = dict.fromkeys(found[1].split(" and "), layer.kernel_size)
-        elif found := re.fullmatch("N counts the (.*) in the batch", words):
+        elif match := re.fullmatch("(p|p and q) runs? over the kernel", words):
+            scope.sizes = dict.fromkeys(match[1].split(" and "), layer.kernel_size)
+        elif match := re.fullmatch("N counts the (.*) in the batch", words):
             counts = {"samples": len(x), "labels": self.trace.target.numel(), "values of x": x.size}
-            values["N"] = counts[found[1]]
+            values["N"] = counts[match[1]]
         elif words == "target is 1 at the label and 0 elsewhere":
             assert self.trace.target.shape == x.shape[:-1]
         elif words == "M is minus infinity for later steps, else 0":
@@ -179,13 +181,13 @@ class AtLayer:
             self._heads(self.inputs[1] if words.endswith("in the context for K and V") else x)
 
     def _over(self, what):
-        x, axis = self.x, self.step.inputs[0].feature_axis
+        x, axis = self.x, self.node.inputs[0].feature_axis
         if what == "one group of a sample's features":
 
-            def by_group(how, values):
+            def by_group(reduce, values):
                 moved = np.moveaxis(values, axis, 1)
                 groups = moved.reshape(len(x), self.layer.groups, -1)
-                reduced = np.broadcast_to(how(groups, -1, keepdims=True), groups.shape)
+                reduced = np.broadcast_to(reduce(groups, -1, keepdims=True), groups.shape)
                 return np.moveaxis(reduced.reshape(moved.shape), 1, axis)
 
             return by_group
@@ -193,13 +195,13 @@ class AtLayer:
             "the features": axis,
             "one feature, in the whole batch": tuple(set(range(x.ndim)) - {axis}),
             "one sample, or one step of a sequence": (1, 2, 3) if x.ndim == 4 else -1,
-            **{f"axis {each}": each for each in (1, 2, 3)},
+            **{f"axis {dim}": dim for dim in (1, 2, 3)},
         }[what]
-        return lambda how, values: how(values, axes, keepdims=True)
+        return lambda reduce, values: reduce(values, axes, keepdims=True)
 
     def _mask(self, when):
         if when == "for each chosen unit":
-            units = np.arange(self.step.inputs[0].features)
+            units = np.arange(self.node.inputs[0].features)
             return self._by_feature(~np.isin(units, self.layer.unit_indices))
         whole = {"with probability p": (), "for a whole channel with probability p": (2, 3)}[when]
         mask = (self.y != 0).any(whole, keepdims=True)
@@ -207,11 +209,11 @@ class AtLayer:
         return mask
 
     def _heads(self, context):
-        values, module, heads = self.scope.values, self.module, self.layer.nhead
+        values, module, heads = self.scope.values, self.module, self.layer.heads
         weights = np.split(array(module.in_proj_weight), 3)
         biases = np.split(array(module.in_proj_bias), 3) if self.layer.bias else [0] * 3
         for name, x, w, b in zip("QKV", (self.x, context, context), weights, biases, strict=True):
             values[name] = (x @ w.T + b).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
         project = values["out_proj"]
-        values["out_proj"] = lambda each: project(each.swapaxes(1, 2).reshape(self.x.shape))
+        values["out_proj"] = lambda x: project(x.swapaxes(1, 2).reshape(self.x.shape))
         values["d"] = self.x.shape[-1] // heads

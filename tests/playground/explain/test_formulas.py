@@ -11,6 +11,7 @@ from playground import layers as L
 from playground.explain import formulas
 from playground.explain.stepping import CurrentNodeProbe
 from playground.explain.subjects import ActivationSubject, ParameterSubject
+from playground.layers.formulas import Formulas
 from playground.model import edits
 from playground.model import optimizers as O
 from playground.model.document import TrainingSettings
@@ -25,8 +26,8 @@ from playground.training.replay.log import LoadedWeights
 from playground.training.replay.recorded_step import NodeStop, list_stops
 from playground.training.work import run_to_end
 from tests.playground.explain.notation import RankError, Scope, is_words
-from tests.playground.explain.symbols import AtLayer, array, assert_close
-from tests.playground.explain.test_terms import OPTIMIZERS, assert_adds_up, started
+from tests.playground.explain.symbols import FormulaChecker, array, assert_close
+from tests.playground.explain.test_terms import OPTIMIZERS, assert_adds_up, start_session
 from tests.playground.layer_cases import CASES, DIGITS, around, flat, image, sequence
 
 _ONLY_WORDS = {L.Input, L.Output, L.Block, L.TransformerEncoder, L.TransformerDecoder}
@@ -46,25 +47,25 @@ _MORE_CASES = [
 @cache
 def _uses():
     """For each layer with its settings and inputs, a document that holds it, and its id there."""
-    found = {}
+    uses = {}
     for document in (*CASES.values(), *_MORE_CASES):
-        for path, step in make_plan(document).nodes.items():
+        for path, node in make_plan(document).nodes.items():
             if len(path) == 1:
-                found.setdefault((step.node.layer, step.inputs), (document, path[0]))
-    return found
+                uses.setdefault((node.node.layer, node.inputs), (document, path[0]))
+    return uses
 
 
 def _variants(layer):
-    """Itself and the default, and each of the two with one of the other's settings."""
+    """The layer and its default, and each of the two with one of the other's settings."""
     default = type(layer)()
     yield from (layer, default)
-    for name in sorted(layer.values().keys() - {"start", "frozen", "typed"}):
+    for name in sorted(layer.values().keys() - {"init", "frozen", "initial_weights"}):
         yield replace(layer, **{name: getattr(default, name)})
         yield replace(default, **{name: getattr(layer, name)})
 
 
 def cases_of(kind):
-    """Each variant, for one input of each rank. The default also gets an L1 penalty."""
+    """Documents with each variant of a kind, for one input of each rank. The default gets L1."""
     done = set()
     for (layer, inputs), (document, id) in _uses().items():
         frozen = getattr(layer, "frozen", False)
@@ -72,14 +73,14 @@ def cases_of(kind):
             ranks = tuple((len(x.shape), x.vocab_size, x.shape == inputs[0].shape) for x in inputs)
             if (variant, ranks) not in done:
                 changed = replace(document, graph=edits.set_layer(document.graph, id, variant))
-                if changed := _finished(changed, id):
+                if changed := _repaired_after(changed, id):
                     done.add((variant, ranks))
                     l1 = 0.01 if variant == kind() else 0.0
                     yield replace(changed, training=replace(changed.training, l1=l1)), (id,)
 
 
-def _finished(document, id):
-    """With the layers after this one repaired. None if its own settings do not fit."""
+def _repaired_after(document, id):
+    """Repair the layers after a node. Returns None if the node's own settings do not fit."""
     while problems := [x for x in make_plan(document).problems if x.blocking]:
         if problems[0].repair is None or (id,) not in make_plan(document).nodes:
             return None
@@ -87,9 +88,9 @@ def _finished(document, id):
     return document
 
 
-def shaken(document):
+def perturbed_session(document):
     """A session with no weight at 1 and no bias at 0, where leaving one out would not show."""
-    session, rng = started(document), np.random.default_rng(0)
+    session, rng = start_session(document), np.random.default_rng(0)
     weights = {
         name: x + rng.uniform(-0.2, 0.2, x.shape).astype(x.dtype)
         for name, x in session.trainer.runtime.weights().items()
@@ -98,34 +99,34 @@ def shaken(document):
     return session
 
 
-def shown_at(session, phase, path):
+def formula_at(session, phase, path):
     session.stop_at(NodeStop(phase, path))
     return CurrentNodeProbe().compute(ProbeContext(session.shown_trainer, session)).formula
 
 
 def check_step(session, path):
-    """Returns whether the forward rule is more than words."""
-    record = run_to_end(session.record_step(session.position))
+    """Check a node's formulas in the Step panel. Returns whether the forward one has equations."""
+    recorded = run_to_end(session.record_step(session.position))
     gradients = {
-        spec.key: x.parameter.grad for spec, x in record.before_update.runtime.slots.items()
+        spec.key: x.parameter.grad for spec, x in recorded.before_update.runtime.slots.items()
     }
-    at = AtLayer(record.trace, record.plan.nodes[path], gradients)
-    found = at.check_forward(shown_at(session, Phase.FORWARD, path))
-    if NodeStop(Phase.BACKWARD, path) in list_stops(record.plan):
-        at.check_backward(shown_at(session, Phase.BACKWARD, path))
-    return found
+    checker = FormulaChecker(recorded.trace, recorded.plan.nodes[path], gradients)
+    has_equations = checker.check_forward(formula_at(session, Phase.FORWARD, path))
+    if NodeStop(Phase.BACKWARD, path) in list_stops(recorded.plan):
+        checker.check_backward(formula_at(session, Phase.BACKWARD, path))
+    return has_equations
 
 
 def check_explain(session, path):
-    """Its formulas are Step's, but for a test sample, where some layers work in another way."""
-    step = session.trainer.plan.nodes[path]
-    at = AtLayer(ProbeContext(session.trainer).trace_sample(0).trace, step)
-    last = [tuple(size - 1 for size in each.shape) for each in (at.y, at.x)]
+    """Check a node's formulas in Explain, for a test sample, where some layers work differently."""
+    node = session.trainer.plan.nodes[path]
+    checker = FormulaChecker(ProbeContext(session.trainer).trace_sample(0).trace, node)
+    last = [tuple(size - 1 for size in values.shape) for values in (checker.y, checker.x)]
     value = assert_adds_up(session, ActivationSubject(path, last[0], sample=0))
-    at.check_forward(value.derivation.formula)
-    if (path, 0) in at.trace.gradients.wires:
+    checker.check_forward(value.derivation.formula)
+    if (path, 0) in checker.trace.gradients.wires:
         gradient = assert_adds_up(session, ActivationSubject(path, last[1], True, 0, sample=0))
-        at.check_backward(gradient.derivation.formula)
+        checker.check_backward(gradient.derivation.formula)
 
 
 @pytest.mark.parametrize(
@@ -133,19 +134,19 @@ def check_explain(session, path):
 )
 def test_a_layers_formulas_in_help_step_and_explain_are_true_for_every_setting(kind):
     in_step = in_help = False
-    explained = {layer for layer, _ in _uses()} | {kind()}
+    to_explain = {layer for layer, _ in _uses()} | {kind()}
     for document, path in cases_of(kind):
-        step = make_plan(document).nodes[path]
-        if is_words(formulas.forward_formula(step) + formulas.backward_formula(step)):
+        node = make_plan(document).nodes[path]
+        if is_words(formulas.forward_formula(node) + formulas.backward_formula(node)):
             continue
-        session = shaken(document)
-        if step.layer in explained and not getattr(step.layer, "frozen", False):
-            explained.remove(step.layer)
+        session = perturbed_session(document)
+        if node.layer in to_explain and not getattr(node.layer, "frozen", False):
+            to_explain.remove(node.layer)
             check_explain(session, path)
         in_step |= check_step(session, path)
-        if step.layer == kind() and len(step.sources) == len(kind.inputs) - kind.optional_inputs:
+        if node.layer == kind() and len(node.sources) == len(kind.inputs) - kind.optional_inputs:
             with suppress(RankError):  # Help is written for the usual input.
-                in_help |= AtLayer(session.cursor.recorded.trace, step).check_forward(
+                in_help |= FormulaChecker(session.cursor.recorded.trace, node).check_forward(
                     kind.help().formula
                 )
     assert in_step == in_help == (kind not in _ONLY_WORDS)
@@ -157,11 +158,13 @@ def test_a_layer_without_a_formula_has_only_words(kind):
 
 
 @pytest.mark.parametrize("block", BUILTIN_BLOCKS, ids=lambda block: block.name)
-def test_a_ready_made_blocks_formula_is_true(block):
-    session = shaken((image if block.name == "Residual" else sequence)(L.Block(block.name)))
-    (step,) = (each for each in session.trainer.plan.nodes.values() if each.bodies)
+def test_a_builtin_blocks_formula_is_true(block):
+    session = perturbed_session(
+        (image if block.name == "Residual" else sequence)(L.Block(block.name))
+    )
+    (node,) = (node for node in session.trainer.plan.nodes.values() if node.bodies)
     trace = run_to_end(session.record_step(session.position)).trace
-    assert AtLayer(trace, step).check_forward(block.help.formula)
+    assert FormulaChecker(trace, node).check_forward(block.help.formula)
 
 
 @pytest.mark.parametrize(
@@ -175,13 +178,13 @@ def test_a_ready_made_blocks_formula_is_true(block):
     ],
 )
 def test_a_false_formula_is_caught(monkeypatch, layer, true, false):
-    session, rule = shaken(flat(layer)), formulas._rule
+    session, true_formulas = perturbed_session(flat(layer)), formulas._formulas
     assert check_step(session, (5,))
 
-    def planted(step, training):
-        return formulas.Rule(*(each.replace(true, false) for each in rule(step, training)))
+    def false_formulas(node, training):
+        return Formulas(*(text.replace(true, false) for text in true_formulas(node, training)))
 
-    monkeypatch.setattr(formulas, "_rule", planted)
+    monkeypatch.setattr(formulas, "_formulas", false_formulas)
     with pytest.raises((AssertionError, KeyError)):
         check_step(session, (5,))
 
@@ -194,16 +197,18 @@ def test_a_false_formula_is_caught(monkeypatch, layer, true, false):
 @pytest.mark.parametrize(
     "training", [TrainingSettings(8), TrainingSettings(8, clip_value=0.03, clip_norm=0.02)]
 )
-def test_the_update_rule_gives_the_new_weight_and_all_the_optimizers_state(optimizer, training):
+def test_the_update_formula_gives_the_new_weight_and_all_the_optimizers_state(optimizer, training):
     training, schedule = replace(training, epochs=1), CosineAnnealingLR()
     circle = examples.load("circle")
-    session = started(replace(circle, optimizer=optimizer, training=training, schedule=schedule), 3)
-    lines = shown_at(session, Phase.UPDATE, (2,)).splitlines()
-    record = session.cursor.recorded
-    spec = record.plan.parameters[0]
+    session = start_session(
+        replace(circle, optimizer=optimizer, training=training, schedule=schedule), 3
+    )
+    lines = formula_at(session, Phase.UPDATE, (2,)).splitlines()
+    recorded = session.cursor.recorded
+    spec = recorded.plan.parameters[0]
     before, after = (
-        {name: array(x) for name, x in each.ready.slots[spec].tensors().items()}
-        for each in (record.before_update, record.after_update)
+        {name: array(x) for name, x in trainer.runtime.slots[spec].tensors().items()}
+        for trainer in (recorded.before_update, recorded.after_update)
     )
     kept = after.keys() - {"gradient", "update"}
     scope = Scope({name: before[name] for name in kept} | {"∂L/∂weight": before["gradient"]})
@@ -211,10 +216,10 @@ def test_the_update_rule_gives_the_new_weight_and_all_the_optimizers_state(optim
     if "t counts the weight's updates, with this one" in lines:
         scope.values["t"] = 4
     if "norm is that of every parameter's g" in lines:
-        every = [
-            array(x.parameter.grad).ravel() for x in record.before_update.runtime.slots.values()
+        gradients = [
+            array(x.parameter.grad).ravel() for x in recorded.before_update.runtime.slots.values()
         ]
-        scope.values["norm"] = np.linalg.norm(np.concatenate(every).clip(-0.03, 0.03))
+        scope.values["norm"] = np.linalg.norm(np.concatenate(gradients).clip(-0.03, 0.03))
     for line in lines:
         if not is_words(line):
             scope.run(line)
@@ -224,9 +229,8 @@ def test_the_update_rule_gives_the_new_weight_and_all_the_optimizers_state(optim
         assert_close(scope.values[name], after[name])
 
 
-def test_a_parameters_gradient_is_explained_with_steps_formula():
-    session = shaken(replace(flat(L.RMSNorm()), training=TrainingSettings(8, l1=0.01)))
-    found = assert_adds_up(session, ParameterSubject(Pin("5.weight", (0,)), "gradient"))
-    assert (
-        found.derivation.formula.split("; ") == shown_at(session, Phase.BACKWARD, (5,)).splitlines()
-    )
+def test_a_parameters_gradient_is_explained_with_the_step_panels_formula():
+    session = perturbed_session(replace(flat(L.RMSNorm()), training=TrainingSettings(8, l1=0.01)))
+    explanation = assert_adds_up(session, ParameterSubject(Pin("5.weight", (0,)), "gradient"))
+    lines = explanation.derivation.formula.split("; ")
+    assert lines == formula_at(session, Phase.BACKWARD, (5,)).splitlines()

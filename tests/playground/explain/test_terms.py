@@ -26,125 +26,130 @@ from tests.playground.documents import nested
 from tests.playground.explain.notation import Scope, is_words
 from tests.playground.export.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES
-from tests.playground.model.test_catalogue import without_dropout
+from tests.playground.layers.test_catalogue import without_dropout
 from tests.playground.twins import close, theirs
 
 DOCUMENTS = CASES | {"nested": replace(nested(), training=TrainingSettings(2))}
 each_case = pytest.mark.parametrize("document", DOCUMENTS.values(), ids=DOCUMENTS)
 
 
-def started(document, steps=0):
+def start_session(document, steps=0):
     session = Session([SavedRun(document)])
     for _ in range(steps):
         session.step()
     return session
 
 
-def told(session, subject):
+def explained(session, subject):
     return run_to_end(explain(session, subject))
 
 
-def links(account):
-    terms = [term for working in account.equations for term in working.terms]
-    return [x for term in (*terms, *account.sensitivities) for x in term.factors if x.link]
+def gradient_of(key, index):
+    return ParameterSubject(Pin(key, index), "gradient")
 
 
-def worked_out(term):
-    """The value of the text that is shown. A reason, and what is left as "…", add nothing."""
-    values = {f"v{at}": np.float64(each.value) for at, each in enumerate(term.factors)}
+def links(derivation):
+    """The factors that lead to an explanation of their own."""
+    terms = [term for equation in derivation.equations for term in equation.terms]
+    return [x for term in (*terms, *derivation.sensitivities) for x in term.factors if x.link]
+
+
+def evaluate_term(term):
+    """Evaluate the text that a term shows. A reason, and what is left as "…", add nothing."""
+    values = {f"v{i}": np.float64(factor.value) for i, factor in enumerate(term.factors)}
     text = term.pattern.format(*values).partition(", since ")[0].replace(", …", "")
     return Scope(values).evaluate(text)
 
 
 def assert_adds_up(session, subject, floor=1e-7):
-    found = told(session, subject)
-    account = found.derivation
-    for working in account.equations:
-        assert is_words(working.caption), working.caption
-        for term in working.terms:
-            assert worked_out(term) == pytest.approx(term.value, rel=1e-4, abs=1e-14), term
-    assert is_words(account.note), account.note
-    if account.equations:
-        sizes = [abs(term.value) for term in account.equations[-1].terms]
-        scale = sum(sizes) + abs(account.equations[-1].remainder)
-        assert account.total == pytest.approx(found.value, rel=1e-3, abs=1e-4 * scale + floor), (
-            found.title
-        )
+    explanation = explained(session, subject)
+    derivation = explanation.derivation
+    for equation in derivation.equations:
+        assert is_words(equation.caption), equation.caption
+        for term in equation.terms:
+            assert evaluate_term(term) == pytest.approx(term.value, rel=1e-4, abs=1e-14), term
+    assert is_words(derivation.note), derivation.note
+    if derivation.equations:
+        sizes = [abs(term.value) for term in derivation.equations[-1].terms]
+        scale = sum(sizes) + abs(derivation.equations[-1].remainder)
+        expected = pytest.approx(explanation.value, rel=1e-3, abs=1e-4 * scale + floor)
+        assert derivation.total == expected, explanation.title
     else:
-        assert account.note
-    assert links(account) or found.related
-    return found
+        assert derivation.note
+    assert links(derivation) or explanation.related
+    return explanation
 
 
-def anywhere(rng, shape):
+def random_index(rng, shape):
     return tuple(int(rng.integers(size)) for size in shape)
 
 
 @each_case
 def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(document):
-    session, rng = started(document, 1), np.random.default_rng(0)
+    session, rng = start_session(document, 1), np.random.default_rng(0)
     trace, plan = run_to_end(session.record_step(session.position)).trace, session.trainer.plan
     subjects = [ActivationSubject(plan.program.loss.path, ())]
     for path, output in trace.outputs.items():
-        index = anywhere(rng, output.shape)
+        index = random_index(rng, output.shape)
         subjects += [ActivationSubject(path, index, gradient) for gradient in (False, True)]
         subjects += [
             ActivationSubject(path, (0, *index[1:]), gradient, sample=0)
             for gradient in (False, True)
         ]
     subjects += [
-        ActivationSubject(path, anywhere(rng, each.shape), True, port)
-        for (path, port), each in trace.gradients.wires.items()
+        ActivationSubject(path, random_index(rng, wire.shape), True, port)
+        for (path, port), wire in trace.gradients.wires.items()
     ]
     subjects += [
-        ParameterSubject(Pin(spec.key, anywhere(rng, spec.shape)), "gradient", session.position)
+        ParameterSubject(Pin(spec.key, random_index(rng, spec.shape)), "gradient", session.position)
         for spec in plan.parameters[:8]
     ]
     for subject in subjects:
-        found = assert_adds_up(session, subject)
+        explanation = assert_adds_up(session, subject)
         is_value = isinstance(subject, ActivationSubject) and not subject.gradient
-        if is_value and not found.derivation.equations and plan.nodes[subject.path].sources:
-            family = plan.nodes[subject.path].layer.family
-            assert family in (L.Family.RECURRENT, L.Family.ATTENTION)
-            assert found.derivation.sensitivities
-        for factor in links(found.derivation)[:2]:
+        if is_value and not explanation.derivation.equations and plan.nodes[subject.path].sources:
+            layer = plan.nodes[subject.path].layer
+            assert layer.has_attention_maps or layer.family is L.Family.RECURRENT
+            assert explanation.derivation.sensitivities
+        for factor in links(explanation.derivation)[:2]:
             # The weights' own explanations are tested below. x_hat and g only lead to their source.
             if isinstance(factor.link, ActivationSubject) and factor.label not in ("x_hat", "g"):
-                assert told(session, factor.link).value == pytest.approx(factor.value, rel=1e-6)
+                assert explained(session, factor.link).value == pytest.approx(
+                    factor.value, rel=1e-6
+                )
 
 
 @each_case
 def test_a_finite_difference_agrees_with_the_first_layers_gradient(document):
-    session = started(document)
-    spec = next(each for each in session.trainer.plan.parameters if not each.frozen)
-    index = anywhere(np.random.default_rng(1), spec.shape)
-    found = run_to_end(check_gradient(session, ParameterSubject(Pin(spec.key, index), "gradient")))
-    assert found.verdict is CheckVerdict.AGREES
+    session = start_session(document)
+    spec = next(spec for spec in session.trainer.plan.parameters if not spec.frozen)
+    index = random_index(np.random.default_rng(1), spec.shape)
+    check = run_to_end(check_gradient(session, gradient_of(spec.key, index)))
+    assert check.verdict is CheckVerdict.AGREES
 
 
 @each_case
 def test_the_stepped_gradients_are_pytorchs(document):
-    session = started(without_dropout(document))
+    session = start_session(without_dropout(document))
     script, net = load_script(session.trainer, torch)
     x, y = theirs(*session.trainer.batch())
     x.requires_grad_(x.is_floating_point())
     program = session.trainer.plan.program
-    use = L.ForwardContext(constructions(script, net)[0], script_library(), program.loss.inputs)
-    program.criterion.forward(use, net(x), x.detach() if program.reconstructs else y).backward()
+    ctx = L.ForwardContext(constructions(script, net)[0], script_library(), program.loss.inputs)
+    program.criterion.forward(ctx, net(x), x.detach() if program.reconstructs else y).backward()
     expected, compared = dict(net.named_parameters()), 0
     names = {spec.key: spec.name for spec in session.trainer.plan.parameters}
-    largest = max(each.grad.abs().max() for each in expected.values() if each.grad is not None)
+    largest = max(x.grad.abs().max() for x in expected.values() if x.grad is not None)
     for _ in iter(lambda: run_to_end(session.next_stop()) or session.cursor, None):
-        here = CurrentNodeProbe().compute(ProbeContext(session.shown_trainer, session))
-        assert here.formula
-        for shown in here.outputs if here.stop.phase is Phase.BACKWARD else ():
-            if isinstance(shown.subject, ParameterSubject):
-                cells, true = (
-                    shown.picture.index >= 0,
-                    expected[names[shown.subject.element.key]].grad,
+        details = CurrentNodeProbe().compute(ProbeContext(session.shown_trainer, session))
+        assert details.formula
+        for preview in details.outputs if details.stop.phase is Phase.BACKWARD else ():
+            if isinstance(preview.subject, ParameterSubject):
+                image, grad = preview.picture, expected[names[preview.subject.element.key]].grad
+                cells = image.index >= 0
+                np.testing.assert_allclose(
+                    image.values[cells], grad.flatten()[image.index[cells]], 1e-3, 1e-4 * largest
                 )
-                ours, true = shown.picture.values[cells], true.flatten()[shown.picture.index[cells]]
-                np.testing.assert_allclose(ours, true, rtol=1e-3, atol=1e-4 * largest)
                 compared += 1
     assert compared
     assert session.position.step == 1
@@ -175,79 +180,75 @@ def test_an_update_adds_up_to_the_new_weight(optimizer, training, steps):
         training=replace(training, epochs=1),
         schedule=schedule,
     )
-    session = started(document, steps)
+    session = start_session(document, steps)
     slot = next(iter(session.trainer.runtime.slots.values()))
     for index in np.ndindex(4, 2):
         for part, values in slot.tensors().items():
-            found = assert_adds_up(
+            explanation = assert_adds_up(
                 session,
                 ParameterSubject(Pin("2.weight", index), part),
                 1e-7 if part == "update" else 1e-12,
             )
-            assert found.value == values[index].item()
-            assert found.derivation.total == pytest.approx(found.value, rel=2e-3, abs=1e-7)
+            assert explanation.value == values[index].item()
+            assert explanation.derivation.total == pytest.approx(
+                explanation.value, rel=2e-3, abs=1e-7
+            )
 
 
 def test_backprop_by_hand_gives_the_numbers_on_paper():
-    session = started(examples.load("backprop-by-hand"))
-    assert told(session, ActivationSubject((5,), ())).value == 1
-    first = [
-        told(session, ParameterSubject(Pin("2.weight", at), "gradient")) for at in np.ndindex(2, 2)
-    ]
-    assert [each.derivation.total for each in first] == [2, 4, 0, 0]
-    assert [
-        told(session, ParameterSubject(Pin("4.weight", (0, at)), "gradient")).value for at in (0, 1)
-    ] == [
-        4,
-        0,
-    ]
-    chain, found = [], first[1]
-    while gradients := [x for x in links(found.derivation) if getattr(x.link, "gradient", False)]:
-        found = told(session, gradients[0].link)
-        chain.append((found.title, found.value))
+    session = start_session(examples.load("backprop-by-hand"))
+    assert explained(session, ActivationSubject((5,), ())).value == 1
+    first = [explained(session, gradient_of("2.weight", index)) for index in np.ndindex(2, 2)]
+    assert [gradient.derivation.total for gradient in first] == [2, 4, 0, 0]
+    assert [explained(session, gradient_of("4.weight", (0, i))).value for i in (0, 1)] == [4, 0]
+    chain, explanation = [], first[1]
+    while gradients := [
+        x for x in links(explanation.derivation) if getattr(x.link, "gradient", False)
+    ]:
+        explanation = explained(session, gradients[0].link)
+        chain.append((explanation.title, explanation.value))
     assert chain == [("∂L/∂fc1[0]", 2), ("∂L/∂relu1[0]", 2), ("∂L/∂fc2[0]", 2)]
 
 
 def test_a_check_on_a_relus_kink_says_that_it_is_unfair():
-    session = started(examples.load("backprop-by-hand"))
+    session = start_session(examples.load("backprop-by-hand"))
     session.perform(WeightEdit(Pin("2.weight", (1, 1)), 0.5))
-    found = run_to_end(
-        check_gradient(session, ParameterSubject(Pin("2.weight", (1, 0)), "gradient"))
-    )
-    assert (found.verdict, found.kink_layer) == (CheckVerdict.KINK, "relu1")
-    close([found.left, found.right], np.array([0, 4]))
+    check = run_to_end(check_gradient(session, gradient_of("2.weight", (1, 0))))
+    assert (check.verdict, check.kink_layer) == (CheckVerdict.KINK, "relu1")
+    close([check.left, check.right], np.array([0, 4]))
 
 
 def test_a_check_catches_a_wrong_derivative(monkeypatch):
-    session = started(examples.load("circle"))
+    session = start_session(examples.load("circle"))
     op = type(run_to_end(session.record_step(session.position)).trace.outputs[3,].grad_fn)
     monkeypatch.setattr(op, "backward", lambda self, grad: 2 * grad)
-    found = run_to_end(check_gradient(session, ActivationSubject((2,), (0, 0), gradient=True)))
-    assert found.verdict is CheckVerdict.DIFFERS
+    check = run_to_end(check_gradient(session, ActivationSubject((2,), (0, 0), gradient=True)))
+    assert check.verdict is CheckVerdict.DIFFERS
 
 
-def test_gradients_that_were_piled_up_by_hand_say_so():
-    session = started(examples.load("backprop-by-hand"))
+def test_gradients_that_were_accumulated_by_hand_say_so():
+    session = start_session(examples.load("backprop-by-hand"))
     for phase in (Phase.BACKWARD, Phase.BACKWARD, Phase.UPDATE):
-        found = session.perform(phase) or assert_adds_up(
-            session, ParameterSubject(Pin("2.weight", (0, 1)), "gradient")
-        )
-    assert [term.value for term in found.derivation.equations[0].terms] == [4, 4]
+        session.perform(phase)
+        explanation = assert_adds_up(session, gradient_of("2.weight", (0, 1)))
+    assert [term.value for term in explanation.derivation.equations[0].terms] == [4, 4]
 
 
-def test_a_convolution_lights_up_its_receptive_field_and_names_the_samples_that_count_most():
-    session = started(examples.load("lenet-fashion"), 1)
-    field = told(
-        session, ActivationSubject((2,), (0, 3, 10, 0), sample=0)
-    ).derivation.receptive_field
-    assert sorted(field.highlighted) == [
-        28 * row + column for row in range(8, 13) for column in range(3)
-    ]
-    found = told(session, ParameterSubject(Pin("2.weight", (0, 0, 2, 2)), "gradient"))
-    (working,), shares = found.derivation.equations, found.derivation.contributions
-    assert len(working.terms) + working.omitted == 64 * 28 * 28
-    assert [abs(x.value) for x in shares] == sorted((abs(x.value) for x in shares), reverse=True)
-    assert len(shares) == 4
+def test_a_convolution_highlights_its_receptive_field_and_names_the_samples_that_count_most():
+    session = start_session(examples.load("lenet-fashion"), 1)
+    value = explained(session, ActivationSubject((2,), (0, 3, 10, 0), sample=0))
+    window = [28 * row + column for row in range(8, 13) for column in range(3)]
+    assert sorted(value.derivation.receptive_field.highlighted) == window
+    explanation = explained(session, gradient_of("2.weight", (0, 0, 2, 2)))
+    (equation,), contributions = (
+        explanation.derivation.equations,
+        explanation.derivation.contributions,
+    )
+    assert len(equation.terms) + equation.omitted == 64 * 28 * 28
+    assert [abs(x.value) for x in contributions] == sorted(
+        (abs(x.value) for x in contributions), reverse=True
+    )
+    assert len(contributions) == 4
 
 
 @pytest.mark.parametrize(
@@ -258,6 +259,6 @@ def test_a_convolution_lights_up_its_receptive_field_and_names_the_samples_that_
         ParameterSubject(Pin("2.weight", (0, 5))),
     ],
 )
-def test_a_number_that_has_gone_is_refused(subject):
+def test_a_number_that_no_longer_exists_is_refused(subject):
     with pytest.raises(UserError, match="no part of the network"):
-        told(started(examples.load("backprop-by-hand")), subject)
+        explained(start_session(examples.load("backprop-by-hand")), subject)

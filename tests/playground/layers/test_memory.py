@@ -45,7 +45,7 @@ class Noise(Source):
 
 def network(*layers, shape=(1, 16, 16), batch=64, **settings):
     graph = chain(L.Input(), *layers, L.Flatten(), L.Linear(10), L.MSELoss())
-    blocks = {each.name: each.body for each in BUILTIN_BLOCKS}
+    blocks = {block.name: block.body for block in BUILTIN_BLOCKS}
     training = TrainingSettings(batch_size=batch, **settings)
     return Document(graph, blocks, Noise(shape, max(batch, 64)), Adam(1e-5), training)
 
@@ -55,19 +55,19 @@ def conv(*settings, **named):
 
 
 def enlarged(document):
-    """With arrays of 300 kB. Only from 256 kB on does NumPy reuse its temporaries."""
-    widest = max(prod(step.output.shape) for step in make_plan(document).nodes.values())
+    """A document with arrays of 300 kB. Only from 256 kB on does NumPy reuse its temporaries."""
+    widest = max(prod(node.output.shape) for node in make_plan(document).nodes.values())
     data, batch = document.data, max(128, 75_000 // widest)
     data = Noise((1, 32, 32), batch) if isinstance(data, RandomImage) else replace(data, size=batch)
     return replace(document, data=data, training=TrainingSettings(batch_size=batch))
 
 
 def one_case_for_each_layer():
-    seen = set()
+    covered = set()
     for name, document in CASES.items():
         kinds = {type(node.layer) for node in document.graph.nodes}
-        if not kinds <= seen and not isinstance(document.data, YesOrNo):
-            seen |= kinds
+        if not kinds <= covered and not isinstance(document.data, YesOrNo):
+            covered |= kinds
             yield name, enlarged(document)
 
 
@@ -80,8 +80,8 @@ NETWORKS = {
     "depthwise": network(*conv(16), *conv(16, 5, groups=16), MEAN),
     "transposed": network(*conv(16), L.ConvTranspose2d(8), MEAN),
     "1-D": network(L.Conv1d(32, 9), L.ReLU(), L.Conv1d(32, 9), shape=(128, 8)),
-    "checkups of blocks": network(*conv(8), L.Block("Residual", 3), MEAN),
-    "checkups of Tanh": network(*[L.Linear(16), L.Tanh()] * 3, L.Mean(), shape=(128, 4)),
+    "health checks of blocks": network(*conv(8), L.Block("Residual", 3), MEAN),
+    "health checks of Tanh": network(*[L.Linear(16), L.Tanh()] * 3, L.Mean(), shape=(128, 4)),
     "scoring, at a tiny batch": network(*conv(64), L.BatchNorm2d(), MEAN, batch=2),
     "a large update": network(L.Linear(512), L.ReLU(), L.Linear(512), shape=(8,)),
     "a clipped update": network(*[L.Linear(256), L.ReLU()] * 6, shape=(8,), clip_norm=1),
@@ -121,7 +121,9 @@ def test_the_estimate_is_near_what_training_allocates(name):
         trainer.step()
         trainer.step()
         # A history's tables are reserved whole, and take memory only as they fill.
-        train.reserved = sum(each.table.base.nbytes for each in trainer.monitor.history.values())
+        train.reserved = sum(
+            series.table.base.nbytes for series in trainer.monitor.history.values()
+        )
 
     used = peak_bytes(train) - train.reserved
     assert 0.85 < (plan.memory.parameters + plan.memory.activations) / used < 1.3
@@ -151,17 +153,17 @@ def test_a_run_that_nobody_rewinds_keeps_only_its_latest_checkpoints(monkeypatch
 
 
 def test_the_summary_adds_up_and_counts_the_state_that_a_trained_file_brings(tmp_path):
-    def summarised(run):
+    def total_memory(run):
         save_project(path := tmp_path / "a.playground", run.to_saved())
         content = summary(Namespace(project=str(path))).content
         assert content["memory"] == sum(content["memory_parts"].values())
         return content["memory"]
 
-    before = summarised(run := runs.Run(SavedRun(classifier(L.Flatten(), L.Linear(100)))))
+    before = total_memory(run := runs.Run(SavedRun(classifier(L.Flatten(), L.Linear(100)))))
     run.step()
     # Weights, gradients, updates and momentum.
     state = 4 * 4 * (785 * 100 + 101 * 10)
-    assert summarised(run) - before == pytest.approx(state, rel=0.3)
+    assert total_memory(run) - before == pytest.approx(state, rel=0.3)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Every layer, with every setting changed: the plan, the run and the script agree with PyTorch."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,11 +10,13 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import engine
+import playground
 from playground import layers as L
 from playground.layers.trainable import INITIALIZERS
 from playground.model import edits
 from playground.model.planning.planner import make_plan
 from playground.probes.sample import ThumbnailsProbe
+from playground.training.metrics import statistics
 from playground.training.network import OutputRecorder
 from playground.training.trainer import Trainer
 from tests.playground.export.scripts import constructions, load_script, train_epoch
@@ -30,15 +34,76 @@ def test_every_layer_and_loss_of_the_engine_is_in_the_palette():
     assert modules - _CONTAINERS <= {kind.__name__ for kind in L.PALETTE}
 
 
+def test_defining_a_layer_adds_it_to_the_catalogue(monkeypatch):
+    monkeypatch.setattr("playground.layers.base.CATALOGUE", catalogue := {})
+
+    class Base(L.Layer, abstract=True):
+        pass
+
+    class Concrete(Base):
+        pass
+
+    assert catalogue == {"Concrete": Concrete}
+
+
+def test_every_layer_is_an_attribute_of_the_package():
+    assert {name: getattr(L, name) for name in L.CATALOGUE} == L.CATALOGUE
+
+
+def test_the_palette_is_ordered_by_family_and_then_by_definition():
+    families = [kind.family for kind in L.PALETTE]
+    assert families == sorted(families, key=list(L.Family).index)
+    merges = [kind.__name__ for kind in L.PALETTE if kind.family is L.Family.SHAPE][:5]
+    assert merges == ["Add", "Multiply", "Concat", "Flatten", "Reshape"]
+
+
+def files_that_match(pattern):
+    root = Path(playground.__file__).parent
+    files = (path for path in root.rglob("*.py") if re.search(pattern, path.read_text("utf-8")))
+    return {path.relative_to(root).as_posix() for path in files}
+
+
+def test_a_layer_that_the_app_does_not_need_is_named_in_one_file():
+    assert files_that_match(r"\bSiLU\b") == {"layers/activation.py"}
+
+
+def test_only_the_window_and_the_palette_read_a_layers_family():
+    others = {name for name in files_that_match(r"\.family\b") if not name.startswith("ui/")}
+    assert others == {"layers/__init__.py", "model/editing/palette.py"}
+
+
+@pytest.mark.parametrize("kind", [kind for kind in L.PALETTE if issubclass(kind, L.Activation)])
+def test_an_activations_traits_are_true_of_pytorchs_function(kind):
+    x = torch.linspace(-8, 8, 1601, dtype=torch.float64, requires_grad=True)
+    y = getattr(torch.nn, kind.__name__)().double()(x)
+    (derivative,) = torch.autograd.grad(y.sum(), x)
+    assert kind.can_die == bool(((y == 0) & (derivative == 0)).sum() > 100)
+    if not kind.can_die:
+        is_bounded = derivative[[0, -1]].abs().max() < 0.01
+        assert kind().can_saturate == bool(is_bounded)
+    if kind.saturation:
+        middle, distance = kind.saturation
+        flat_part = derivative[(y - middle).abs() > distance]
+        assert flat_part.max() / derivative.max() == pytest.approx(0.04, abs=0.002)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in L.PALETTE if kind.can_die])
+def test_a_unit_is_dead_only_if_every_output_is_zero(kind):
+    node = make_plan(flat(L.Linear(4), kind())).nodes[6,]
+    outputs = engine.zeros(64, 4)
+    outputs[0, 0], outputs[0, 1] = 1, -0.25
+    assert statistics.dead_fraction(node, outputs).item() == 0.5
+
+
 @pytest.mark.parametrize("kind", L.CATALOGUE.values())
 def test_a_layer_has_help_of_its_own(kind):
     assert all(kind.help())
-    assert [each for each in L.CATALOGUE.values() if each.help() == kind.help()] == [kind]
+    assert [other for other in L.CATALOGUE.values() if other.help() == kind.help()] == [kind]
 
 
 @pytest.mark.parametrize("kind", L.PALETTE)
 def test_the_cases_change_every_setting(kind):
-    used = [n.layer for each in CASES.values() for n in each.graph.nodes if type(n.layer) is kind]
+    used = [n.layer for case in CASES.values() for n in case.graph.nodes if type(n.layer) is kind]
     assert used
     for setting in kind.settings():
         assert any(getattr(layer, setting.name) != setting.default for layer in used), setting.name
@@ -49,7 +114,7 @@ def test_planned_shapes_are_the_real_ones(document):
     trainer, recorder = Trainer(document), OutputRecorder()
     with trainer.runtime.inspecting() as net:
         net(trainer.data.test()[0][:1], recorder)
-    assert {step.path for step in trainer.plan.program.network.nodes} <= recorder.outputs.keys()
+    assert {node.path for node in trainer.plan.program.network.nodes} <= recorder.outputs.keys()
     for path, output in recorder.outputs.items():
         planned = trainer.plan.nodes[path].output
         assert (output.shape[1:], output.dtype) == (planned.shape, getattr(engine, planned.dtype))
@@ -59,7 +124,7 @@ def test_planned_shapes_are_the_real_ones(document):
         (trainer.plan.buffers, theirs.named_buffers()),
     ):
         assert [(spec.name, spec.shape) for spec in specs] == [(n, x.shape) for n, x in real]
-    assert trainer.plan.cost.parameters == sum(each.numel() for each in theirs.parameters())
+    assert trainer.plan.cost.parameters == sum(weight.numel() for weight in theirs.parameters())
     assert look_at_everything(trainer)[ThumbnailsProbe()].images.keys() == recorder.outputs.keys()
 
 
@@ -83,22 +148,22 @@ def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     # An epoch is one batch here, so the script's own shuffling changes nothing.
     trainer = Trainer(without_dropout(document))
     script, net = load_script(trainer, torch)
-    made = constructions(script, net)
-    x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
+    objects = constructions(script, net)
+    x, y = (torch.tensor(data.numpy()) for data in trainer.data.train())
     y = x if trainer.plan.program.reconstructs else y
     for _ in range(2):
         trainer.step()
-        assert trainer.monitor.loss == pytest.approx(train_epoch(script, net, made, x, y), 1e-4)
+        assert trainer.monitor.loss == pytest.approx(train_epoch(script, net, objects, x, y), 1e-4)
     for name, array in trainer.runtime.weights().items():
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-3, 1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize("start", INITIALIZERS)
-def test_a_choice_of_start_has_pytorchs_spread(start):
-    trainer = Trainer(flat(L.Linear(300), L.ReLU(), L.Linear(200, init=start)))
+@pytest.mark.parametrize("init", INITIALIZERS)
+def test_each_initialization_has_pytorchs_spread(init):
+    trainer = Trainer(flat(L.Linear(300), L.ReLU(), L.Linear(200, init=init)))
     ours, theirs = (
         trainer.runtime.weights(),
-        getattr(torch.nn.init, INITIALIZERS[start])(torch.empty(200, 300)),
+        getattr(torch.nn.init, INITIALIZERS[init])(torch.empty(200, 300)),
     )
     assert ours["fc3.weight"].std() == pytest.approx(theirs.std().item(), rel=0.03)
     assert ours["fc3.weight"].mean() == pytest.approx(theirs.mean().item(), abs=0.03)
