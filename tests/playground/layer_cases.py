@@ -42,7 +42,7 @@ def repaired(document):
 
 
 def around(data, *layers, end=(), loss=None, skip=None):
-    """A repaired chain of layers. With `skip`, the node of that id feeds the last layer's second input."""
+    """A repaired chain. With `skip`, the node of that id feeds the last layer's second input."""
     graph = chain(L.Input(), *layers, *end, *([loss] if loss else []))
     if skip:
         port = Port(len(layers) + 1, layers[-1].inputs[1])
