@@ -1,4 +1,4 @@
-"""Short runs on the side: likely remedies against a control, and a sweep of the rate."""
+"""Short runs on the side: likely fixes against a control, and the learning-rate range test."""
 
 from dataclasses import dataclass, replace
 from math import inf, isfinite
@@ -18,36 +18,42 @@ from playground.training.trainer import DivergenceError, Trainer
 from playground.training.work import Work
 
 CONTROL = "No change"
-_LEAST_STEPS, _MOST_STEPS = 400, 2000
-_RATES = np.geomspace(1e-6, 10, 141)
-_MEMORY = 0.8
+_MIN_STEPS, _MAX_STEPS = 400, 2000
+_LRS = np.geomspace(1e-6, 10, 141)
+_SMOOTHING = 0.8
 _CHECKPOINT_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
 class TrialResult:
+    """How one fix has done so far."""
+
     title: str
     document: Document
     loss: Curve
-    """On the validation set."""
+    """The loss on the validation set."""
     scores: Scores | None
-    """None if it has diverged."""
+    """The latest scores, or None if the trial has diverged."""
 
 
 class FixTrials:
-    """Each starts from step 0 with the same seed, for the harm often lies in the weights."""
+    """One short run for each likely fix of a diagnosis, and one without a fix as a control.
 
-    def __init__(self, present: Trainer, ailment: Diagnosis) -> None:
-        present.plan.require_program()
-        document, self.diagnosis = present.plan.document, ailment
-        self.steps = min(_MOST_STEPS, max(_LEAST_STEPS, present.position.step))
-        documents = {CONTROL: document} | {
-            x.title: x.document for x in suggest_fixes(document, ailment)
-        }
+    Each starts at step 0 with the same seed, because the damage often lies in the weights.
+    """
+
+    def __init__(self, trainer: Trainer, diagnosis: Diagnosis) -> None:
+        trainer.plan.require_program()
+        document, self.diagnosis = trainer.plan.document, diagnosis
+        self.steps = min(_MAX_STEPS, max(_MIN_STEPS, trainer.position.step))
+        documents = {CONTROL: document} | suggest_fixes(document, diagnosis)
+        """Each trial's document as it would be adopted: without the trials' own validation set."""
         self.documents, data = list(documents.values()), validation.with_validation(document.data)
         """Each as it would be adopted: without a validation set that only the trials need."""
-        trials = (SavedRun(replace(x, data=data), name=name) for name, x in documents.items())
-        self.runs = [Run(each, present.device) for each in trials]
+        self.runs = [
+            Run(SavedRun(replace(fixed, data=data), name=title), trainer.device)
+            for title, fixed in documents.items()
+        ]
         for run in self.runs:
             run.checkpoints.budget = _CHECKPOINT_BYTES
         self.finished = False
@@ -57,7 +63,7 @@ class FixTrials:
         return sum(run.end.step for run in self.runs)
 
     def work(self) -> Work[None]:
-        """They take turns, so that whatever has been done so far is a fair comparison."""
+        """Train the trials in turn, a step each, so that they can be compared at any time."""
         for step in range(self.steps):
             for run in self.runs:
                 if run.failure is None:
@@ -71,34 +77,37 @@ class FixTrials:
         self.finished = True
 
     def results(self, points: int) -> tuple[TrialResult, ...]:
-        def outcome(run: Run, document: Document) -> TrialResult:
-            trainer = run.trainer
-            trainer.monitor.flush()
-            loss, scores = (
-                trainer.monitor.history[history.VALIDATION_LOSS],
-                None if run.failure else trainer.evaluator.scores,
-            )
-            return TrialResult(run.name, document, loss.curve(points), scores)
+        def result(run: Run, document: Document) -> TrialResult:
+            run.trainer.monitor.flush()
+            loss = run.trainer.monitor.history[history.VALIDATION_LOSS].curve(points)
+            scores = None if run.failure else run.trainer.evaluator.scores
+            return TrialResult(run.name, document, loss, scores)
 
-        return tuple(map(outcome, self.runs, self.documents))
+        return tuple(map(result, self.runs, self.documents))
 
 
-def best_trial(outcomes: tuple[TrialResult, ...]) -> int:
-    """By validation loss. Unlike accuracy, it tells apart those that are all right or all wrong."""
-    found = (x.scores.validation_loss if x.scores else None for x in outcomes)
-    losses = [each if each is not None and isfinite(each) else inf for each in found]
-    return losses.index(min(losses))
+def best_trial(results: tuple[TrialResult, ...]) -> int:
+    """Return the index of the lowest validation loss.
+
+    Unlike accuracy, that tells apart trials that are all right or all wrong.
+    """
+    losses = (result.scores.validation_loss if result.scores else None for result in results)
+    finite = [loss if loss is not None and isfinite(loss) else inf for loss in losses]
+    return finite.index(min(finite))
 
 
 class LRRangeTest:
-    """From the starting weights, one step at each of many rates, until the loss takes off."""
+    """Takes one step at each of many rising learning rates, until the loss blows up.
 
-    def __init__(self, present: Trainer) -> None:
-        document = replace(present.plan.document, schedule=Constant())
-        self._trainer = Trainer(document, device=present.device, recording=False)
+    It starts from the initial weights.
+    """
+
+    def __init__(self, trainer: Trainer) -> None:
+        document = replace(trainer.plan.document, schedule=Constant())
+        self._trainer = Trainer(document, device=trainer.device, recording=False)
         self.lrs: list[float] = []
         self.losses: list[float] = []
-        """A moving mean of the batches' losses."""
+        """The exponential moving average of the batches' losses."""
         self.finished = False
 
     @property
@@ -107,22 +116,21 @@ class LRRangeTest:
 
     def work(self) -> Work[None]:
         trainer, total, count = self._trainer, 0.0, 0.0
-        for done, rate in enumerate(_RATES.tolist()):
-            trainer.step(lr=rate)
+        for done, lr in enumerate(_LRS.tolist()):
+            trainer.step(lr=lr)
             trainer.monitor.flush()
-            total, count = _MEMORY * total + (trainer.monitor.loss or 0), _MEMORY * count + 1
+            total, count = _SMOOTHING * total + (trainer.monitor.loss or 0), _SMOOTHING * count + 1
             if not total / count <= 4 * (self.losses[0] if self.losses else inf):
                 break
-            self.lrs.append(rate)
+            self.lrs.append(lr)
             self.losses.append(total / count)
-            yield done / len(_RATES)
+            yield done / len(_LRS)
         self.finished = True
 
     @property
     def suggestion(self) -> float | None:
-        """A tenth of the rate at which the loss was least, if it fell at all."""
-        if not self.finished or min(self.losses, default=0) >= 0.95 * np.median(
-            self.losses[:20] or 0
-        ):
+        """A tenth of the learning rate at which the loss was lowest, if it fell at all."""
+        initial_loss = np.median(self.losses[:20] or 0)
+        if not self.finished or min(self.losses, default=0) >= 0.95 * initial_loss:
             return None
         return float(f"{self.lrs[int(np.argmin(self.losses))] / 10:.1g}")

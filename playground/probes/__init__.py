@@ -1,1 +1,1 @@
-"""Ways of looking at a run. None of them changes it, and each gives back only small arrays."""
+"""Probes: the queries that views make about a run. They change nothing, and return small arrays."""

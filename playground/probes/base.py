@@ -1,6 +1,6 @@
-"""What a probe is, and the passes through the network that probes share."""
+"""The base class of probes, and the passes through the network that probes share."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -25,39 +25,39 @@ from playground.training.weights import GRADIENT, UPDATE, WEIGHT, ParameterSlot
 R_co = TypeVar("R_co", covariant=True)
 
 SampleChoice = int | UserSample
-"""The sample to follow: one of the test set, by its number from 0, or one of the user's own."""
+"""The sample to trace: one of the test set, by its index, or one of the user's own."""
 
 
 @dataclass(frozen=True)
 class Probe(Generic[R_co]):
-    """A question about a run. The window sends those of its visible views to the worker."""
+    """A query about a run. The window sends the probes of its visible views to the worker."""
 
     runs_network: ClassVar[bool] = True
-    """If so, it has no answer while the graph is unfinished."""
+    """Whether the probe needs the network, and so has no result while the graph is unfinished."""
     time_weight: ClassVar[float] = 1
-    """Its part of the time that probes get, against the others'."""
+    """This probe's part of the time that probes get, relative to the others'."""
 
-    def cache_key(self, scene: "ProbeContext") -> object:
-        """Until a command comes, the answer changes only when this does."""
-        return scene.trainer.position.step
+    def cache_key(self, context: "ProbeContext") -> object:
+        """Return a value that changes whenever training changes the result."""
+        return context.trainer.position.step
 
-    def compute(self, scene: "ProbeContext") -> R_co | None:
-        """None if it does not apply, as when its layer has gone."""
+    def compute(self, context: "ProbeContext") -> R_co | None:
+        """Compute the result, or None if the probe does not apply, as when its layer has gone."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class TracedSample:
-    """One sample's passes, as in testing."""
+    """The trace of one sample, in evaluation mode."""
 
     trace: Trace
     index: int | None
-    """None for a sample of the user's own. It is taken to be of the class that was predicted."""
+    """The index in the test set. A user's sample has None, and its predicted class as target."""
     notes: tuple[str, ...] = ()
 
 
 class ProbeContext:
-    """One moment of a run. Each pass is made once, however many probes use it."""
+    """What probes inspect: a run at one position. Each pass is made once, for all probes."""
 
     def __init__(
         self,
@@ -68,13 +68,12 @@ class ProbeContext:
         self.trainer, self.plan = trainer, trainer.plan
         self.session, self.experiment = session, experiment
         self.cursor = session.cursor if session else None
-        self._followed: dict[SampleChoice, TracedSample] = {}
+        self._traced: dict[SampleChoice, TracedSample] = {}
 
     def slot(self, spec: ParameterSpec) -> ParameterSlot | None:
-        """In a walk, it has no gradient or update that the walk has yet to reach."""
-        return (
-            self.cursor.trainer_at(spec.path) if self.cursor else self.trainer
-        ).context.store.find(spec)
+        """Find a parameter's slot. When stepping, it lacks what the cursor has not yet reached."""
+        trainer = self.cursor.trainer_at(spec.path) if self.cursor else self.trainer
+        return trainer.context.store.find(spec)
 
     def tensors(self, spec: ParameterSpec) -> dict[str, Tensor]:
         slot = self.slot(spec)
@@ -82,57 +81,66 @@ class ProbeContext:
 
     @cached_property
     def batch_trace(self) -> Trace:
-        """The passes of a fixed batch of training samples, as in training but without dropout."""
+        """The trace of a fixed batch of training samples, as in training but without dropout."""
         x, y = self.trainer.data.train_sample(self.plan.statistics_batch_size)
         return Trace(self.trainer.runtime, x, y, ForwardMode.TRAIN_NO_DROPOUT)
 
-    def trace_sample(self, pick: SampleChoice) -> TracedSample:
-        """Where the user's own sample cannot be read, the first test sample, and a note of why."""
-        if pick not in self._followed:
-            self._followed[pick] = self._follow(pick)
-        return self._followed[pick]
+    def trace_sample(self, choice: SampleChoice) -> TracedSample:
+        """Trace one sample.
 
-    def _follow(self, pick: SampleChoice) -> TracedSample:
-        trainer, ready, data = self.trainer, self.trainer.runtime, self.plan.data
-        if isinstance(pick, int):
-            index = pick % data.test_size
-            return TracedSample(Trace(ready, *trainer.data.test([index]), ForwardMode.EVAL), index)
-        found = _inputs(ref(trainer), self.plan.document.data, pick, _written_at(pick))
-        if isinstance(found, str):
-            return TracedSample(self.trace_sample(0).trace, 0, (found,))
-        x, y = engine.tensor(data.prepare(found.x)), engine.zeros(1, *data.target_shape)
+        If a user's cannot be read, trace the first test sample and note why.
+        """
+        if choice not in self._traced:
+            self._traced[choice] = self._trace_sample(choice)
+        return self._traced[choice]
+
+    def _trace_sample(self, choice: SampleChoice) -> TracedSample:
+        trainer, runtime, data = self.trainer, self.trainer.runtime, self.plan.data
+        if isinstance(choice, int):
+            index = choice % data.test_size
+            return TracedSample(
+                Trace(runtime, *trainer.data.test([index]), ForwardMode.EVAL), index
+            )
+        samples = _read_sample(
+            ref(trainer), self.plan.document.data, choice, _modified_time(choice)
+        )
+        if isinstance(samples, str):
+            return TracedSample(self.trace_sample(0).trace, 0, (samples,))
+        x, y = engine.tensor(data.prepare(samples.x)), engine.zeros(1, *data.target_shape)
         if self.plan.is_classification:
-            with ready.inspecting() as net:
-                y = ready.predicted_class(net(x.to(ready.device))).cpu()
-        return TracedSample(Trace(ready, x, y, ForwardMode.EVAL), None, found.notes)
+            y = runtime.predicted_class(self.predict(x)).cpu()
+        return TracedSample(Trace(runtime, x, y, ForwardMode.EVAL), None, samples.notes)
 
-    def batches(self, x: Tensor) -> Iterator[tuple[slice, Tensor]]:
-        """Many samples, on the run's device, in parts that take no more memory than training."""
-        for start in range(0, len(x), self.plan.inspection_batch_size):
-            rows = slice(start, start + self.plan.inspection_batch_size)
-            yield rows, x[rows].to(self.trainer.device)
+    def batches(self, x: Tensor) -> Sequence[Tensor]:
+        """Split many samples into batches that take no more memory than training does."""
+        return x.split(self.plan.inspection_batch_size)
+
+    def predict(self, x: Tensor) -> Tensor:
+        """Compute the network's output for many samples, in evaluation mode."""
+        with self.trainer.runtime.inspecting() as net:
+            return engine.cat([net(batch.to(self.trainer.device)) for batch in self.batches(x)])
 
 
 def tensors_in_use(slot: ParameterSlot, plan: Plan) -> dict[str, Tensor]:
-    """A slot keeps state that earlier settings left, such as a velocity once momentum is 0."""
+    """List a slot's tensors, without state left by earlier settings, such as an unused momentum."""
     used = WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers
     return {name: values for name, values in slot.tensors().items() if name in used}
 
 
 @lru_cache(maxsize=1)
-def _inputs(
-    trainer: ref[Trainer], source: Source, query: UserSample, written_at: int
+def _read_sample(
+    trainer: ref[Trainer], source: Source, sample: UserSample, modified_time: int
 ) -> NewSamples | str:
-    """The sample, or why there is none. Every frame asks for the same, and it may be a file."""
+    """Read a user's sample, or say why not. It is cached, because every frame asks for it."""
     try:
-        return prediction.inputs_for(trainer(), query)  # type: ignore[arg-type]
+        return prediction.inputs_for(trainer(), sample)  # type: ignore[arg-type]
     except UserError as error:
         return str(error)
 
 
-def _written_at(query: UserSample) -> int:
-    """Tells a file that was saved again from the one that is remembered."""
+def _modified_time(sample: UserSample) -> int:
+    """Return when a sample's file last changed, so that the cache notices a new version."""
     with suppress(OSError):
-        if isinstance(query, InputFile):
-            return query.path.stat().st_mtime_ns
+        if isinstance(sample, InputFile):
+            return sample.path.stat().st_mtime_ns
     return 0

@@ -1,4 +1,4 @@
-"""Numbers over steps."""
+"""Probes of a run's curves over steps."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.probes.base import Probe, ProbeContext
-from playground.training.metrics import history
+from playground.training.metrics import history as keys
 from playground.training.metrics.history import Pin
 from playground.training.records import Curve
 from playground.training.trainer import Trainer
@@ -18,7 +18,7 @@ MAX_LAYERS = 32
 
 @dataclass(frozen=True)
 class CurveSet:
-    """The two tables are keyed by layer name, in running order."""
+    """A run's curves. The two tables are keyed by layer name, in running order."""
 
     train_loss: Curve
     test_loss: Curve
@@ -27,49 +27,54 @@ class CurveSet:
     gradient_norm: Mapping[str, Curve]
     update_ratio: Mapping[str, Curve]
     layers: int
-    """How many learn. Of more than `MOST_LAYERS`, the tables hold so many, evenly spaced."""
+    """The number of trainable layers. The tables hold at most `MAX_LAYERS`, evenly spaced."""
 
 
 @dataclass(frozen=True)
 class CurvesProbe(Probe[CurveSet]):
+    """Fetches the curves of the losses, the accuracy, the gradient norms and the update ratios."""
+
     runs_network, time_weight = False, 3
 
     points: int
-    """The most that a curve may have."""
+    """The maximum number of points in a curve."""
     span: tuple[float, float] | None = None
     """The first and last step of interest."""
 
-    def compute(self, scene: ProbeContext) -> CurveSet:
-        return curve_set(scene.trainer, self.points, self.span)
+    def compute(self, context: ProbeContext) -> CurveSet:
+        return curve_set(context.trainer, self.points, self.span)
 
 
 def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -> CurveSet:
-    past, scores = trainer.monitor.history, trainer.evaluator.scores
+    history, scores = trainer.monitor.history, trainer.evaluator.scores
     layers = {spec.layer: spec.path for spec in trainer.plan.parameters if not spec.frozen}
     shown = evenly_spaced(list(layers), MAX_LAYERS)
 
     def curve(name: str) -> Curve:
-        return past[name].curve(points, span)
+        return history[name].curve(points, span)
 
-    def scored(name: str, latest: float | None) -> Curve:
-        """A score taken on pausing is shown, though the history holds only scheduled ones."""
-        known, recorded = curve(name), past[name].table[:, 0]
-        if latest is None or scores is None or scores.step <= recorded.max(initial=-1):
-            return known
+    def with_latest(name: str, latest: float | None) -> Curve:
+        """Append the score taken on pausing, because the history holds only scheduled ones."""
+        recorded_curve, steps = curve(name), history[name].table[:, 0]
+        if latest is None or scores is None or scores.step <= steps.max(initial=-1):
+            return recorded_curve
         if span is not None and scores.step > span[1]:
-            return known
-        values = (np.append(each, latest) for each in (known.low, known.mean, known.high))
-        return Curve(np.append(known.steps, scores.step), *values)
+            return recorded_curve
+        values = (
+            np.append(column, latest)
+            for column in (recorded_curve.low, recorded_curve.mean, recorded_curve.high)
+        )
+        return Curve(np.append(recorded_curve.steps, scores.step), *values)
 
     gradients, updates = (
-        {name: curve(history.layer_key(kind, layers[name])) for name in shown}
-        for kind in (history.GRADIENT, history.UPDATE)
+        {name: curve(keys.layer_key(kind, layers[name])) for name in shown}
+        for kind in (keys.GRADIENT, keys.UPDATE)
     )
     return CurveSet(
-        curve(history.TRAIN_LOSS),
-        scored(history.TEST_LOSS, scores.loss if scores else None),
-        scored(history.VALIDATION_LOSS, scores.validation_loss if scores else None),
-        scored(history.TEST_ACCURACY, scores.accuracy if scores else None),
+        curve(keys.TRAIN_LOSS),
+        with_latest(keys.TEST_LOSS, scores.loss if scores else None),
+        with_latest(keys.VALIDATION_LOSS, scores.validation_loss if scores else None),
+        with_latest(keys.TEST_ACCURACY, scores.accuracy if scores else None),
         gradients,
         updates,
         len(layers),
@@ -78,8 +83,10 @@ def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -
 
 @dataclass(frozen=True)
 class PinnedCurves:
+    """The value, gradient and update of one pinned weight, over steps."""
+
     name: str
-    """As in "fc1.weight[3, 0]"."""
+    """The weight's name, such as "fc1.weight[3, 0]"."""
     value: Curve
     gradient: Curve
     update: Curve
@@ -87,40 +94,45 @@ class PinnedCurves:
 
 @dataclass(frozen=True)
 class PinnedProbe(Probe[Mapping[Pin, PinnedCurves]]):
-    """Each pinned weight, at every step since it was pinned."""
+    """Fetches the curves of each pinned weight, at every step since it was pinned."""
 
     runs_network = False
 
     points: int
     span: tuple[float, float] | None = None
 
-    def compute(self, scene: ProbeContext) -> Mapping[Pin, PinnedCurves]:
+    def compute(self, context: ProbeContext) -> Mapping[Pin, PinnedCurves]:
         return {
             pin: PinnedCurves(
-                f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in parts)
+                f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in series)
             )
-            for pin, parts in scene.trainer.monitor.history.pinned.items()
-            for spec in scene.plan.parameters
+            for pin, series in context.trainer.monitor.history.pinned.items()
+            for spec in context.plan.parameters
             if pin.is_in(spec)
         }
 
 
-def evenly_spaced(items: list[Any], most: int) -> list[Any]:
-    """All of them, or `most` from the first to the last."""
-    places = np.linspace(0, len(items) - 1, min(len(items), most)).round()
-    return [items[int(place)] for place in places]
+def evenly_spaced(items: list[Any], count: int) -> list[Any]:
+    """Return all of the items, or `count` evenly spaced ones from the first to the last."""
+    indices = np.linspace(0, len(items) - 1, min(len(items), count)).round()
+    return [items[int(index)] for index in indices]
 
 
-def moving_average(steps: NDArray[Any], values: NDArray[Any], reach: float) -> NDArray[Any]:
-    """A moving mean, in which a point that is `reach` steps older counts 1/e as much.
+def moving_average(steps: NDArray[Any], values: NDArray[Any], time_constant: float) -> NDArray[Any]:
+    """Smooth a curve, so that a point `time_constant` steps older counts 1/e as much.
 
-    It has no bias towards zero at its start. What is not finite is skipped, and stays as it is.
+    The average has no bias towards zero at its start. Values that are not finite are skipped, and
+    stay as they are.
     """
-    if not reach:
+    if not time_constant:
         return values
     finite, result = np.flatnonzero(np.isfinite(values)), values.tolist()
-    fades, total, count = np.exp(-np.diff(steps[finite], prepend=-np.inf) / reach), 0.0, 0.0
-    for at, fade in zip(finite.tolist(), fades.tolist(), strict=True):
-        total, count = fade * total + result[at], fade * count + 1
-        result[at] = total / count
+    decays, total, count = (
+        np.exp(-np.diff(steps[finite], prepend=-np.inf) / time_constant),
+        0.0,
+        0.0,
+    )
+    for i, decay in zip(finite.tolist(), decays.tolist(), strict=True):
+        total, count = decay * total + result[i], decay * count + 1
+        result[i] = total / count
     return np.array(result, float)

@@ -1,6 +1,7 @@
-"""A network's inputs as people know them: pictures, text, and columns in their own units."""
+"""Previews of a network's inputs: as images, text, or columns in their own units."""
 
 from dataclasses import dataclass
+from itertools import compress
 from math import ceil
 from typing import Any
 
@@ -12,8 +13,8 @@ from playground.data.readers.fields import CATEGORY, INPUT
 from playground.model.planning.plan import Plan
 from playground.training.trainer import Trainer
 
-_SIDE = 64
-_MOST_NAMED = 12
+_MAX_SIZE = 64
+_MAX_LISTED_FEATURES = 12
 
 
 @dataclass(frozen=True)
@@ -24,48 +25,46 @@ class InputFeature:
     mean: float = 0.0
     std: float = 1.0
     numeric: bool = True
-    """False for one level of a category."""
+    """False for the one-hot column of one level of a category."""
 
 
 def features(plan: Plan) -> list[InputFeature]:
-    """Empty unless the input is a flat row of numbers."""
+    """List the features of a flat row of numbers. Any other input has none."""
     source, data = plan.document.data, plan.data
     if isinstance(source, Plane):
-        names = ["x", "y", *["x²", "y²"] * source.squares, *["x·y"] * source.product]
-        return [InputFeature(name) for name in (*names, *["sin 2x", "sin 2y"] * source.sines)]
+        names = ["x", "y", "x²", "y²", "x·y", "sin 2x", "sin 2y"]
+        squares, sines = source.squares, source.sines
+        used = True, True, squares, squares, source.product, sines, sines
+        return [InputFeature(name) for name in compress(names, used)]
     if isinstance(source, TableSource) and len(data.input_shape) == 1:
-        return [
-            feature
-            for field in source.fields_with_role(INPUT)
-            for feature in (
-                [
-                    InputFeature(f"{field.name}: {x or 'missing'}", numeric=False)
-                    for x in field.levels
-                ]
-                if field.kind == CATEGORY
-                else [InputFeature(field.name, field.mean, field.std)]
-            )
-        ]
+        result = []
+        for field in source.fields_with_role(INPUT):
+            if field.kind == CATEGORY:
+                names = [f"{field.name}: {level or 'missing'}" for level in field.levels]
+                result += [InputFeature(name, numeric=False) for name in names]
+            else:
+                result.append(InputFeature(field.name, field.mean, field.std))
+        return result
     if len(data.input_shape) != 1 or data.tokens:
         return []
-    return [InputFeature(f"input {at}", data.mean, data.std) for at in range(data.input_shape[0])]
+    return [InputFeature(f"input {i}", data.mean, data.std) for i in range(data.input_shape[0])]
 
 
 def axes(plan: Plan) -> dict[int, str]:
-    """The inputs that can be a side of a plane, by their number."""
-    named = features(plan)[: 2 if isinstance(plan.document.data, Plane) else None]
-    return {at: each.name for at, each in enumerate(named) if each.numeric}
+    """Return the names of the features that can be an axis of a plane, by their index."""
+    candidates = features(plan)[: 2 if isinstance(plan.document.data, Plane) else None]
+    return {i: feature.name for i, feature in enumerate(candidates) if feature.numeric}
 
 
 def plane_axes(plan: Plan, wanted: tuple[int, int] | None) -> tuple[int, ...]:
-    """Those wanted, or if they are not among `axes`, the first two that are."""
-    legal = list(axes(plan))
-    return wanted if wanted and set(wanted) <= set(legal) else tuple(legal[:2])
+    """Return the wanted axes, or if they are not among `axes`, the first two that are."""
+    valid = list(axes(plan))
+    return wanted if wanted and set(wanted) <= set(valid) else tuple(valid[:2])
 
 
 @dataclass(frozen=True)
 class InputPreview:
-    """One input. It has one of these three."""
+    """One input, in a form to show: an image, a text or a sequence."""
 
     image: NDArray[Any] | None = None
     """Height × width × 3 bytes."""
@@ -73,31 +72,36 @@ class InputPreview:
     sequence: NDArray[Any] | None = None
     """Steps × features."""
     tokens: tuple[str, ...] = ()
-    """If the text is of tokens, each of them."""
+    """The separate tokens, if the text is made of tokens."""
 
 
 def preview_input(trainer: Trainer, x: NDArray[Any]) -> InputPreview:
-    """Of one prepared input, or of a reconstruction of one."""
+    """Make a preview of one prepared input, or of a reconstruction of one."""
     data = trainer.plan.data
     if data.tokens:
-        tokens = tuple(data.tokens[each] for each in x.reshape(-1).tolist())
+        tokens = tuple(data.tokens[id] for id in x.reshape(-1).tolist())
         # Single characters run together, and longer words are set apart.
-        joint = "" if all(len(each) == 1 for each in data.tokens) else " "
-        return InputPreview(text=joint.join(tokens), tokens=tokens)
+        separator = "" if all(len(token) == 1 for token in data.tokens) else " "
+        return InputPreview(text=separator.join(tokens), tokens=tokens)
     if x.ndim == 2:
-        return InputPreview(sequence=x[:: ceil(len(x) / _SIDE), :_SIDE])
+        return InputPreview(sequence=x[:: ceil(len(x) / _MAX_SIZE), :_MAX_SIZE])
     if x.ndim == 1:
         pairs = zip(features(trainer.plan), x.tolist(), strict=False)
         words = [
-            f"{each.name} {value * each.std + each.mean:.4g}" if each.numeric else each.name
-            for each, value in pairs
-            if each.numeric or value > 0.5
+            f"{feature.name} {value * feature.std + feature.mean:.4g}"
+            if feature.numeric
+            else feature.name
+            for feature, value in pairs
+            if feature.numeric or value > 0.5
         ]
-        return InputPreview(
-            text=", ".join(words[:_MOST_NAMED]) + ", …" * (len(words) > _MOST_NAMED)
-        )
-    known, stride = trainer.data.dataset.x_test[:16], ceil(max(x.shape[1:]) / _SIDE)
-    low, high = (0, 255) if known.dtype == np.uint8 else (float(known.min()), float(known.max()))
+        shown = [*words[:_MAX_LISTED_FEATURES], "…"] if len(words) > _MAX_LISTED_FEATURES else words
+        return InputPreview(text=", ".join(shown))
+    examples, stride = trainer.data.dataset.x_test[:16], ceil(max(x.shape[1:]) / _MAX_SIZE)
+    low, high = (
+        (0, 255) if examples.dtype == np.uint8 else (float(examples.min()), float(examples.max()))
+    )
     channels = x[[0, 1, 2] if len(x) == 3 else [0, 0, 0], ::stride, ::stride].astype(np.float64)
-    shares = np.nan_to_num((channels * data.std + data.mean - low) / (high - low or 1)).clip(0, 1)
-    return InputPreview(image=np.rint(255 * shares).astype(np.uint8).transpose(1, 2, 0).copy())
+    brightness = np.nan_to_num((channels * data.std + data.mean - low) / (high - low or 1)).clip(
+        0, 1
+    )
+    return InputPreview(image=np.rint(255 * brightness).astype(np.uint8).transpose(1, 2, 0).copy())

@@ -1,8 +1,8 @@
-"""Every layer at once, over a batch of samples."""
+"""Probes of every layer at once, over a batch of samples."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import sqrt
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,16 @@ from playground.probes.base import Probe, ProbeContext
 from playground.probes.curves import evenly_spaced
 from playground.training import prediction
 from playground.training.metrics import statistics
-from playground.training.network import OutputRecorder
 from playground.training.tracing import InputPort
 from playground.training.weights import to_numpy
 
-_MOST_LAYERS = 128
-_MOST_POINTS, _MOST_FEATURES = 300, 8192
+_MAX_LAYERS = 128
+_MAX_POINTS, _MAX_FEATURES = 300, 8192
 
 
 @dataclass(frozen=True)
 class EdgeGradientNorms:
-    """The Euclidean norm of the loss's gradient. Where ids flow there is none."""
+    """The Euclidean norm of the loss's gradient on each wire and output. Token ids have none."""
 
     wires: Mapping[InputPort, float]
     outputs: Mapping[NodePath, float]
@@ -34,139 +33,155 @@ class EdgeGradientNorms:
 
 @dataclass(frozen=True)
 class GradientFlowProbe(Probe[EdgeGradientNorms]):
-    def compute(self, scene: ProbeContext) -> EdgeGradientNorms | None:
-        if scene.cursor:  # These are of another batch, and would come before the backward pass.
+    """Measures the gradient on every wire, for a fixed batch."""
+
+    def compute(self, context: ProbeContext) -> EdgeGradientNorms | None:
+        if context.cursor:  # They would be of another batch, and ahead of the cursor.
             return None
-        gradients = scene.batch_trace.gradients
+        gradients = context.batch_trace.gradients
         return EdgeGradientNorms(_norms(gradients.wires), _norms(gradients.outputs))
 
 
 def _norms(table: Mapping[Any, Tensor]) -> dict[Any, float]:
-    totals = [statistics.sum_of_squares(each) for each in table.values()]
+    totals = [statistics.sum_of_squares(tensor) for tensor in table.values()]
     return dict(zip(table, map(sqrt, engine.stack(totals).tolist()), strict=True))
 
 
 @dataclass(frozen=True)
 class Distribution:
+    """A summary of the distribution of a tensor's values."""
+
     quantiles: NDArray[Any]
-    """At `statistics.SHARES`, of up to `statistics.SAMPLED` values."""
+    """The `statistics.QUANTILES` of up to `statistics.MAX_SAMPLE_SIZE` values."""
     rms: float
-    """The root mean square of them all."""
+    """The root mean square of all the values."""
 
 
 @dataclass(frozen=True)
 class LayerProfile:
+    """The distributions of one layer's outputs and of their gradients."""
+
     path: NodePath
     name: str
     activations: Distribution
     gradients: Distribution
     dead: float | None
-    """For a ReLU, the share of its units that gave 0 for every sample."""
+    """If the layer's units can die, the fraction that gave 0 for every sample."""
     saturated: float | None
-    """For a Tanh or a Sigmoid, the share of its values where its slope is under 4% of its most."""
+    """If it can saturate, the fraction of values whose derivative is under 4% of the maximum."""
 
 
 @dataclass(frozen=True)
 class LayerProfiles:
+    """The profiles of some of a network's `total` layers, over a batch of `samples`."""
+
     layers: tuple[LayerProfile, ...]
-    """In running order. Blocks are left out in favour of what is in them."""
+    """The profiles in running order. A block is replaced by the layers in it."""
     total: int
     samples: int
 
 
 @dataclass(frozen=True)
 class LayerProfilesProbe(Probe[LayerProfiles]):
-    def compute(self, scene: ProbeContext) -> LayerProfiles:
-        trace, plan = scene.batch_trace, scene.plan
+    """Measures the activations and gradients of the layers, for a fixed batch."""
+
+    def compute(self, context: ProbeContext) -> LayerProfiles:
+        trace, plan = context.batch_trace, context.plan
         gradients = trace.gradients.outputs
 
         def profile(path: NodePath) -> LayerProfile:
-            step, output = plan.nodes[path], trace.outputs[path].detach()
-            shares = (
-                statistics.dead_fraction(step, output),
-                statistics.saturated_fraction(step, output),
-            )
-            dead, saturated = (None if each is None else each.item() for each in shares)
-            spreads = _distribution(output), _distribution(gradients[path])
-            return LayerProfile(path, plan.qualified_name(path), *spreads, dead, saturated)
+            node, output = plan.nodes[path], trace.outputs[path].detach()
+            measures = statistics.dead_fraction, statistics.saturated_fraction
+            fractions = (measure(node, output) for measure in measures)
+            dead, saturated = (None if x is None else x.item() for x in fractions)
+            distributions = _distribution(output), _distribution(gradients[path])
+            return LayerProfile(path, plan.qualified_name(path), *distributions, dead, saturated)
 
-        paths = [path for path in gradients if is_layer(scene, path)]
-        return LayerProfiles(
-            tuple(map(profile, evenly_spaced(paths, _MOST_LAYERS))), len(paths), len(trace.x)
-        )
+        paths = [path for path in gradients if _is_layer(context, path)]
+        shown = evenly_spaced(paths, _MAX_LAYERS)
+        return LayerProfiles(tuple(map(profile, shown)), len(paths), len(trace.x))
 
 
-def is_layer(scene: ProbeContext, path: NodePath) -> bool:
-    """Not a block, nor the Input inside one, which both only repeat another node's values."""
-    step = scene.plan.nodes[path]
-    return not step.bodies and bool(step.sources or len(path) == 1)
+def _is_layer(context: ProbeContext, path: NodePath) -> bool:
+    """Whether a node is neither a block nor a block's Input, which both only pass values on."""
+    node = context.plan.nodes[path]
+    return not node.bodies and bool(node.sources or len(path) == 1)
 
 
 def _distribution(values: Tensor) -> Distribution:
-    some = statistics.subsample(values).cpu()
+    sample = statistics.subsample(values).cpu()
     rms = sqrt(statistics.sum_of_squares(values).item() / values.numel())
-    return Distribution(statistics.quantiles(some.numpy()), rms)
+    return Distribution(statistics.quantiles(sample.numpy()), rms)
 
 
 @dataclass(frozen=True)
 class PointCloud:
+    """Test samples as points in a plane, for a scatter plot."""
+
     points: NDArray[Any]
     """Points × 2, along the first two principal components."""
     explained_variance: tuple[float, float]
-    """Each one's share of the variance."""
+    """Each component's fraction of the variance."""
     values: NDArray[Any]
-    """Each point's class number; or without classes, its last target in its own units."""
+    """Each point's class index; or without classes, its last target in its own units."""
     classes: tuple[str, ...]
     samples: NDArray[Any]
-    """Each point's place in the test set. Where each step has a class, each is a point."""
+    """Each point's index in the test set. If each time step has a class, each is a point."""
     non_finite: int
-    """Points that are left out."""
+    """How many points were left out because they are not finite."""
 
 
 @dataclass(frozen=True)
 class ProjectionProbe(Probe[PointCloud]):
-    """A node's outputs for the first test samples, seen from the side where they vary most."""
+    """Projects a node's outputs for the first test samples onto two principal components."""
 
     path: NodePath
 
-    def compute(self, scene: ProbeContext) -> PointCloud | None:
-        plan, ready = scene.plan, scene.trainer.runtime
-        if (step := plan.nodes.get(self.path)) is None:
+    def compute(self, context: ProbeContext) -> PointCloud | None:
+        plan, runtime = context.plan, context.trainer.runtime
+        if (node := plan.nodes.get(self.path)) is None:
             return None
-        steps = plan.data.target_shape
-        by_step = bool(plan.data.classes and steps) and step.output.shape[:-1] == steps
-        x, y = scene.trainer.data.test(slice(max(1, _MOST_POINTS // (steps[0] if by_step else 1))))
+        target_shape = plan.data.target_shape
+        per_step = (
+            bool(plan.data.classes and target_shape) and node.output.shape[:-1] == target_shape
+        )
+        points_per_sample = target_shape[0] if per_step else 1
+        x, y = context.trainer.data.test(slice(max(1, _MAX_POINTS // points_per_sample)))
         parts = []
-        for _, batch in scene.batches(x):
-            with ready.inspecting() as net:
-                net(batch, recorder := OutputRecorder())
-            if (output := recorder.outputs.get(self.path)) is None:
+        for batch in context.batches(x):
+            if (output := runtime.node_outputs(batch).get(self.path)) is None:
                 return None
-            rows = output.flatten(0, 1) if by_step else output.reshape(len(output), -1)
-            parts.append(rows[:, :: -(-rows.size(1) // _MOST_FEATURES)].double())
-        rows, labels = engine.cat(parts)[:_MOST_POINTS], y.numpy()
-        labels = labels.reshape(-1) if by_step else labels.reshape(len(x), -1)[:, -1]
-        samples = np.arange(len(rows)) // (steps[0] if by_step else 1)
+            rows = output.flatten(0, 1) if per_step else output.reshape(len(output), -1)
+            parts.append(rows[:, :: ceil(rows.size(1) / _MAX_FEATURES)].double())
+        rows, labels = engine.cat(parts)[:_MAX_POINTS], y.numpy()
+        labels = labels.reshape(-1) if per_step else labels.reshape(len(x), -1)[:, -1]
+        samples = np.arange(len(rows)) // points_per_sample
         finite = rows.isfinite().all(1)
         kept = np.flatnonzero(to_numpy(finite))
-        places, explained = _principal(rows[finite])
+        points, explained = _pca(rows[finite])
         values, classes = prediction.unscale_last_target(plan, labels[kept]), plan.data.classes
-        return PointCloud(places, explained, values, classes, samples[kept], len(rows) - len(kept))
+        return PointCloud(points, explained, values, classes, samples[kept], len(rows) - len(kept))
 
 
-def _principal(rows: Tensor) -> tuple[NDArray[Any], tuple[float, float]]:
-    """From the points' products with each other, which are few however many features there are."""
-    places, shares = np.zeros((len(rows), 2)), np.zeros(2)
+def _pca(rows: Tensor) -> tuple[NDArray[Any], tuple[float, float]]:
+    """Project rows onto their first two principal components.
+
+    It decomposes the covariance or the Gram matrix, whichever is smaller, so many features cost
+    little.
+    """
+    points, fractions = np.zeros((len(rows), 2)), np.zeros(2)
     if len(rows) > 1:
         centred = rows - rows.mean(0)
-        few = centred.size(1) < len(centred)
+        few_features = centred.size(1) < len(centred)
         variances, vectors = np.linalg.eigh(
-            to_numpy(centred.T @ centred if few else centred @ centred.T)
+            to_numpy(centred.T @ centred if few_features else centred @ centred.T)
         )
         variances, vectors = variances[::-1].clip(0), vectors[:, ::-1][:, :2]
-        found = to_numpy(centred) @ vectors if few else vectors * np.sqrt(variances[:2])
+        projected = (
+            to_numpy(centred) @ vectors if few_features else vectors * np.sqrt(variances[:2])
+        )
         # An axis may point either way. This picks the same way from one step to the next.
-        found *= np.where(np.cos(np.arange(len(rows))) @ found < 0, -1, 1)
-        places[:, : found.shape[1]] = found
-        shares[: found.shape[1]] = variances[:2] / (variances.sum() or 1)
-    return places, (float(shares[0]), float(shares[1]))
+        projected *= np.where(np.cos(np.arange(len(rows))) @ projected < 0, -1, 1)
+        points[:, : projected.shape[1]] = projected
+        fractions[: projected.shape[1]] = variances[:2] / (variances.sum() or 1)
+    return points, (float(fractions[0]), float(fractions[1]))

@@ -1,4 +1,4 @@
-"""What a network does all over a plane of two of its inputs."""
+"""Probes of a network over a plane that two of its input features span."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,26 +10,25 @@ from numpy.typing import NDArray
 
 import engine
 from playground.data import Plane
-from playground.layers import Dropout, Family, Identity, Linear
+from playground.layers import Linear
 from playground.model.document import NodePath
 from playground.model.planning.plan import ParameterSpec, Plan, PlannedNode
 from playground.probes import inputs, tensor_images
 from playground.probes.base import Probe, ProbeContext
 from playground.training import prediction
-from playground.training.network import OutputRecorder
 from playground.training.weights import WEIGHT, to_numpy
 
 MAX_NEURONS, MAX_DENSE_LAYERS = 32, 12
-_MOST_POINTS = 1000
+_MAX_POINTS = 1000
 _MARGIN = 0.06
 
 AxisPair = tuple[int, int] | None
-"""Two of `inputs.axes`, across and up."""
+"""Two of `inputs.axes`, horizontal and vertical; or None for the first two."""
 
 
 @dataclass(frozen=True)
 class PlaneArea:
-    """In the inputs' own units. In a map of it, row 0 is the top, and cells tile it exactly."""
+    """A rectangle in the features' own units. The cells of a map tile it, with row 0 at the top."""
 
     axes: tuple[int, int]
     names: tuple[str, str]
@@ -38,42 +37,53 @@ class PlaneArea:
 
 
 class _Grid:
-    def __init__(self, scene: ProbeContext, wanted: AxisPair, side: int) -> None:
-        plan, self.axes = scene.plan, list(inputs.plane_axes(scene.plan, wanted))
-        every, source = inputs.features(plan), plan.document.data
-        self._features = [every[axis] for axis in self.axes]
-        self.train = tuple(each.numpy() for each in scene.trainer.data.train_sample(_MOST_POINTS))
-        known = self.train[0][:, self.axes].astype(np.float64)
-        low, high = known.min(0), known.max(0)
+    """Inputs on a square grid that covers the training data. Other features are at their mean."""
+
+    def __init__(self, context: ProbeContext, wanted: AxisPair, resolution: int) -> None:
+        plan, self.axes = context.plan, list(inputs.plane_axes(context.plan, wanted))
+        features, source = inputs.features(plan), plan.document.data
+        self._features = [features[axis] for axis in self.axes]
+        self.train = tuple(
+            tensor.numpy() for tensor in context.trainer.data.train_sample(_MAX_POINTS)
+        )
+        train_points = self.train[0][:, self.axes].astype(np.float64)
+        low, high = train_points.min(0), train_points.max(0)
         if isinstance(source, Plane):
-            high = np.full(2, np.abs(known).max())
+            high = np.full(2, np.abs(train_points).max())
             low = -high
         margin = np.where(high > low, _MARGIN * (high - low), 1)
-        ends = np.array([low - margin, high + margin])
-        centres = ends[0] + (np.arange(side)[:, None] + 0.5) / side * (ends[1] - ends[0])
-        places = np.stack(np.meshgrid(centres[:, 0], centres[::-1, 1]), -1).reshape(-1, 2)
-        x = np.tile(self.train[0].mean(0), (len(places), 1))
-        x[:, self.axes] = places
+        bounds = np.array([low - margin, high + margin])
+        centres = bounds[0] + (np.arange(resolution)[:, None] + 0.5) / resolution * (
+            bounds[1] - bounds[0]
+        )
+        points = np.stack(np.meshgrid(centres[:, 0], centres[::-1, 1]), -1).reshape(-1, 2)
+        x = np.tile(self.train[0].mean(0), (len(points), 1))
+        x[:, self.axes] = points
         self.x = engine.from_numpy(source.features(x[:, :2]) if isinstance(source, Plane) else x)
-        across, up = map(tuple, self._in_own_units(ends).T.tolist())
-        first, second = (each.name for each in self._features)
-        self.area = PlaneArea((self.axes[0], self.axes[1]), (first, second), across, up)
+        x_range, y_range = map(tuple, self._unscale(bounds).T.tolist())
+        first, second = (feature.name for feature in self._features)
+        self.area = PlaneArea((self.axes[0], self.axes[1]), (first, second), x_range, y_range)
 
-    def _in_own_units(self, places: NDArray[Any]) -> NDArray[Any]:
-        stds, means = np.array([(each.std, each.mean) for each in self._features]).T
-        return np.asarray(places * stds + means)
+    def _unscale(self, points: NDArray[Any]) -> NDArray[Any]:
+        stds, means = np.array([(x.std, x.mean) for x in self._features]).T
+        return np.asarray(points * stds + means)
 
-    def places(self, x: NDArray[Any]) -> NDArray[Any]:
-        return self._in_own_units(x[:, self.axes])
+    def coordinates(self, x: NDArray[Any]) -> NDArray[Any]:
+        return self._unscale(x[:, self.axes])
 
 
 def has_plane(plan: Plan) -> bool:
+    """Whether the input has two numeric features to plot against each other."""
     return len(inputs.axes(plan)) > 1
 
 
 @dataclass(frozen=True)
 class DecisionRegions:
-    """`values` are class numbers; or without `classes`, the last target in its own units."""
+    """A network's predictions over a plane, and the samples to draw on them.
+
+    `values` and `targets` are class indices; or without `classes`, the last target in its own
+    units.
+    """
 
     area: PlaneArea
     values: NDArray[Any]
@@ -82,62 +92,59 @@ class DecisionRegions:
     """The probability of each cell's class."""
     classes: tuple[str, ...]
     points: NDArray[Any]
-    """Up to a thousand training points and as many test points, across and up."""
+    """The (x, y) of up to a thousand training samples, and as many test samples."""
     targets: NDArray[Any]
     samples: NDArray[Any]
-    """Each point's place in the test set, or −1 for a training point."""
+    """Each point's index in the test set, or −1 for a training sample."""
 
 
 @dataclass(frozen=True)
 class BoundaryProbe(Probe[DecisionRegions]):
+    """Computes the decision boundary, or a regression's surface, on a grid."""
+
     axes: AxisPair = None
     resolution: int = 64
 
-    def compute(self, scene: ProbeContext) -> DecisionRegions | None:
-        plan, ready = scene.plan, scene.trainer.runtime
-        if not has_plane(plan) or ready.program.reconstructs:
+    def compute(self, context: ProbeContext) -> DecisionRegions | None:
+        plan, shape, confidence = context.plan, (self.resolution, self.resolution), None
+        if not has_plane(plan) or plan.require_program().reconstructs:
             return None
-        grid, shape, certainty = (
-            _Grid(scene, self.axes, self.resolution),
-            (self.resolution, self.resolution),
-            None,
-        )
-        with ready.inspecting() as net:
-            output = np.concatenate([to_numpy(net(x)) for _, x in scene.batches(grid.x)])
+        grid = _Grid(context, self.axes, self.resolution)
+        output = to_numpy(context.predict(grid.x))
         if plan.is_classification:
-            chances = prediction.probabilities(plan, output)
-            values, certainty = chances.argmax(-1), chances.max(-1).reshape(shape)
+            probabilities = prediction.probabilities(plan, output)
+            values, confidence = probabilities.argmax(-1), probabilities.max(-1).reshape(shape)
         else:
             values = prediction.unscale_last_target(plan, output[:, -1])
         values = np.where(np.isfinite(output).all(1), values, np.nan).reshape(shape)
-        test = tuple(each.numpy() for each in scene.trainer.data.test(slice(_MOST_POINTS)))
+        test = tuple(tensor.numpy() for tensor in context.trainer.data.test(slice(_MAX_POINTS)))
         x, y = (np.concatenate(pair) for pair in zip(grid.train, test, strict=True))
         samples = np.arange(-len(grid.train[0]), len(test[0])).clip(min=-1)
-        truths = prediction.unscale_last_target(plan, y.reshape(len(y), -1)[:, -1])
+        targets = prediction.unscale_last_target(plan, y.reshape(len(y), -1)[:, -1])
         classes = plan.data.classes
         return DecisionRegions(
-            grid.area, values, certainty, classes, grid.places(x), truths, samples
+            grid.area, values, confidence, classes, grid.coordinates(x), targets, samples
         )
 
 
 @dataclass(frozen=True)
 class NeuronLayer:
-    """The inputs; or a Linear together with the activations and norms that follow it."""
+    """One column of neurons: the inputs, or a Linear with the activations and norms after it."""
 
     name: str
     path: NodePath
     """The last of those nodes, whose output the maps show."""
     total: int
-    """How many neurons it has. Only the first `MOST_NEURONS` are shown."""
+    """How many neurons it has. Only the first `MAX_NEURONS` are shown."""
     labels: tuple[str, ...]
     maps: NDArray[Any]
-    """Neurons × rows × columns."""
+    """Each neuron's output over the plane: neurons × rows × columns."""
     weight: ParameterSpec | None = None
     connections: NDArray[Any] | None = None
-    """Neurons × those of the layer before: the part of `weight` asked for, if it exists."""
+    """Neurons × previous neurons: the requested tensor of `weight`, if that exists yet."""
     biases: NDArray[Any] | None = None
     limit: float = 0.0
-    """The largest finite magnitude in the whole of that part."""
+    """The largest finite magnitude in the whole of that tensor."""
 
     @cached_property
     def peak(self) -> float:
@@ -147,13 +154,15 @@ class NeuronLayer:
 
 @dataclass(frozen=True)
 class NeuronDiagram:
+    """The neurons of a dense network, each with its output over a plane, and their connections."""
+
     area: PlaneArea
     layers: tuple[NeuronLayer, ...]
     part: str
 
 
 def dense_groups(plan: Plan) -> list[list[PlannedNode]] | str:
-    """The network as its input and runs that each start with a Linear; or why it is not so."""
+    """Group the nodes into the input and one group per Linear, or say why that is impossible."""
     if plan.program is None:
         return "The network is not finished."
     if not has_plane(plan):
@@ -162,17 +171,17 @@ def dense_groups(plan: Plan) -> list[list[PlannedNode]] | str:
         )
     network = plan.program.network
     groups = [[network.input]]
-    for before, step in pairwise((network.input, *network.nodes)):
-        layer = step.layer
-        gentle = layer.family in (Family.ACTIVATION, Family.NORM) or isinstance(layer, Identity)
-        if step.sources != (before.node.id,) or not (gentle or isinstance(layer, Linear | Dropout)):
+    for before, planned in pairwise((network.input, *network.nodes)):
+        layer = planned.layer
+        is_chained = planned.sources == (before.node.id,)
+        if not (is_chained and (layer.keeps_units or isinstance(layer, Linear))):
             return (
                 "Neurons are drawn for a chain of Linear layers and activations. "
-                f"{step.node.name} does not fit."
+                f"{planned.node.name} does not fit."
             )
         if isinstance(layer, Linear):
             groups.append([])
-        groups[-1].append(step)
+        groups[-1].append(planned)
     if len(groups) > MAX_DENSE_LAYERS + 1:
         return f"Neurons are drawn for up to {MAX_DENSE_LAYERS} Linear layers."
     return groups
@@ -180,42 +189,49 @@ def dense_groups(plan: Plan) -> list[list[PlannedNode]] | str:
 
 @dataclass(frozen=True)
 class NeuronsProbe(Probe[NeuronDiagram]):
+    """Computes each neuron's output on a grid, for a chain of Linear layers."""
+
     axes: AxisPair = None
     part: str = WEIGHT
-    """What connections are drawn by."""
+    """The tensor that the connections show, such as the weight or its gradient."""
     resolution: int = 32
 
-    def compute(self, scene: ProbeContext) -> NeuronDiagram | None:
-        if isinstance(groups := dense_groups(scene.plan), str):
+    def compute(self, context: ProbeContext) -> NeuronDiagram | None:
+        if isinstance(groups := dense_groups(context.plan), str):
             return None
-        grid, parts = _Grid(scene, self.axes, self.resolution), []
-        for _, x in scene.batches(grid.x):
-            with scene.trainer.runtime.inspecting() as net:
-                net(x, recorder := OutputRecorder())
-            parts.append([to_numpy(recorder.outputs[g[-1].path][:, :MAX_NEURONS]) for g in groups])
-        maps = (np.concatenate(each).T for each in zip(*parts, strict=True))
-        layers = (
-            self._layer(scene, group, each.reshape(-1, self.resolution, self.resolution))
-            for group, each in zip(groups, maps, strict=True)
-        )
+        grid, parts = _Grid(context, self.axes, self.resolution), []
+        for x in context.batches(grid.x):
+            outputs = context.trainer.runtime.node_outputs(x)
+            parts.append([to_numpy(outputs[group[-1].path][:, :MAX_NEURONS]) for group in groups])
+        shape = -1, self.resolution, self.resolution
+        maps = (np.concatenate(batches).T.reshape(shape) for batches in zip(*parts, strict=True))
+        layers = (self._layer(context, *pair) for pair in zip(groups, maps, strict=True))
         return NeuronDiagram(grid.area, tuple(layers), self.part)
 
     def _layer(
-        self, scene: ProbeContext, group: list[PlannedNode], maps: NDArray[Any]
+        self, context: ProbeContext, group: list[PlannedNode], maps: NDArray[Any]
     ) -> NeuronLayer:
-        plan, first, last = scene.plan, group[0], group[-1]
-        names = [each.name for each in inputs.features(plan)] if not first.sources else []
+        plan, first, last = context.plan, group[0], group[-1]
+        names = [feature.name for feature in inputs.features(plan)] if not first.sources else []
         if first.sources and last.node.id == plan.require_program().network.output:
-            names = list(plan.data.classes) or [each.name for each in plan.data.target_scales]
+            names = list(plan.data.classes) or [scale.name for scale in plan.data.target_scales]
         total = last.output.features
         labels = names[: len(maps)] if len(names) == total else map(str, range(len(maps)))
-        about = " → ".join(step.node.name for step in group), last.path, total, tuple(labels), maps
+        fields = (
+            " → ".join(planned.node.name for planned in group),
+            last.path,
+            total,
+            tuple(labels),
+            maps,
+        )
         if not first.sources:
-            return NeuronLayer(*about)
+            return NeuronLayer(*fields)
         specs = list(first.parameter_specs())
-        weight, bias = ([scene.tensors(spec).get(self.part) for spec in specs] + [None])[:2]
+        weight, bias = ([context.tensors(spec).get(self.part) for spec in specs] + [None])[:2]
         if weight is None:
-            return NeuronLayer(*about, specs[0])
+            return NeuronLayer(*fields, specs[0])
         biases = None if bias is None else to_numpy(bias[:MAX_NEURONS])
-        links = to_numpy(weight[:MAX_NEURONS, :MAX_NEURONS])
-        return NeuronLayer(*about, specs[0], links, biases, tensor_images.max_magnitude(weight))
+        connections = to_numpy(weight[:MAX_NEURONS, :MAX_NEURONS])
+        return NeuronLayer(
+            *fields, specs[0], connections, biases, tensor_images.max_magnitude(weight)
+        )

@@ -1,4 +1,4 @@
-"""The runs of a project: what was done to each, how they differ, and what is being tried."""
+"""Probes of a project's runs: what was done to each, how they differ, and the experiment."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from playground.training.diagnostics.health import Diagnosis
 from playground.training.records import Scores
 from playground.training.replay.log import LogEvent
 from playground.training.replay.run import Run
-from playground.training.trainer import Trainer
 
 MAX_OVERLAYS = 5
 _TRIAL_POINTS = 100
@@ -22,82 +21,80 @@ _TRIAL_POINTS = 100
 
 @dataclass(frozen=True)
 class EventsProbe(Probe[tuple[tuple[int, str], ...]]):
-    """The step of each event of the current run, and what it was."""
+    """Fetches the step and the description of each event of the open run."""
 
     runs_network, time_weight = False, 0.01
 
-    def cache_key(self, scene: ProbeContext) -> object:
+    def cache_key(self, context: ProbeContext) -> object:
         return ()
 
-    def compute(self, scene: ProbeContext) -> tuple[tuple[int, str], ...]:
-        events = scene.session.run.log.events if scene.session else ()
+    def compute(self, context: ProbeContext) -> tuple[tuple[int, str], ...]:
+        events = context.session.run.log.events if context.session else ()
         return tuple((event.step, event.note) for event in events)
 
 
 @dataclass(frozen=True)
 class RunSummary:
+    """One row of the list of runs."""
+
     number: int
     name: str
     steps: int
     scores: Scores | None
     difference: str
-    """From the current run; empty for that one."""
+    """How this run differs from the open one, in words. Empty for the open run itself."""
     hidden: bool
 
 
 @dataclass(frozen=True)
 class RunSummariesProbe(Probe[tuple[RunSummary, ...]]):
+    """Summarizes every run of the project."""
+
     runs_network = False
 
-    def compute(self, scene: ProbeContext) -> tuple[RunSummary, ...] | None:
-        if (session := scene.session) is None:
-            return None
-
-        def estimate(trainer: Trainer) -> Scores | None:
-            """One run's missing images must not take the list of runs with them."""
-            with suppress(UserError):
-                return trainer.evaluator.estimate()
+    def compute(self, context: ProbeContext) -> tuple[RunSummary, ...] | None:
+        if (session := context.session) is None:
             return None
 
         def summary(run: Run) -> RunSummary:
-            trainer, current = run.trainer, run is session.run
-            scores = (
-                trainer.evaluator.scores
-                if current or not trainer.plan.program
-                else estimate(trainer)
-            )
-            words = "" if current else _difference(session.run, run)
-            return RunSummary(run.number, run.name, run.end.step, scores, words, run.hidden)
+            evaluator, difference = run.trainer.evaluator, ""
+            if run is not session.run:
+                difference = _describe_difference(session.run, run)
+                with suppress(UserError):  # Its graph may be unfinished, or its images missing.
+                    evaluator.estimate()
+            steps = run.end.step
+            return RunSummary(run.number, run.name, steps, evaluator.scores, difference, run.hidden)
 
         return tuple(map(summary, session.runs))
 
 
-def _difference(ours: Run, theirs: Run) -> str:
-    """The settings that differ at their ends, where they part, and all that each did after that."""
-    logs = ours.log, theirs.log
-    settings = describe_differences(ours.trainer.plan.document, theirs.trainer.plan.document)
-    if ours.start != theirs.start:  # A file has left out the early part of a log.
+def _describe_difference(current: Run, other: Run) -> str:
+    """Describe how two runs' settings differ, where the runs part, and what each did after that."""
+    logs = current.log, other.log
+    settings = describe_differences(current.trainer.plan.document, other.trainer.plan.document)
+    if current.start != other.start:  # A file has left out the early part of a log.
         return ", ".join(settings) or "Same settings"
-    if apart := describe_differences(ours.log.document, theirs.log.document):
-        shared, parting = 0, "from the start" + f" ({', '.join(apart)})" * (apart != settings)
+    if initial := describe_differences(current.log.document, other.log.document):
+        details = f" ({', '.join(initial)})" if initial != settings else ""
+        shared, divergence = 0, f"from the start{details}"
     else:
-        pairs = zip(ours.log.events, theirs.log.events, strict=False)
-        shared = len(list(takewhile(lambda pair: _alike(*pair), pairs)))
-        firsts = [event.step for log in logs for event in log.events[shared : shared + 1]]
-        step = min(ours.end.step, theirs.end.step, *firsts)
-        parting = f"after step {step:,}" if firsts else f"the same up to step {step:,}"
-    words = [f"{', '.join(settings) or 'Same settings'}; {parting}"]
-    later = [(run, run.log.events[shared:]) for run in (theirs, ours)]
-    every = [event for _, events in later for event in events]
-    # A lone edit is told by the settings already.
-    if len(every) > 1 or not all(isinstance(event.action, Document) for event in every):
-        words += (
+        pairs = zip(current.log.events, other.log.events, strict=False)
+        shared = len(list(takewhile(lambda pair: _is_same_event(*pair), pairs)))
+        first_steps = [event.step for log in logs for event in log.events[shared : shared + 1]]
+        step = min(current.end.step, other.end.step, *first_steps)
+        divergence = f"after step {step:,}" if first_steps else f"the same up to step {step:,}"
+    sentences = [f"{', '.join(settings) or 'Same settings'}; {divergence}"]
+    later = [(run, run.log.events[shared:]) for run in (other, current)]
+    all_later = [event for _, events in later for event in events]
+    # A single edit is already described by the settings.
+    if len(all_later) > 1 or not all(isinstance(event.action, Document) for event in all_later):
+        sentences += (
             f"{run.name} at step {x.step:,}: {x.note}" for run, events in later for x in events
         )
-    return ". ".join(words)
+    return ". ".join(sentences)
 
 
-def _alike(first: LogEvent, second: LogEvent) -> bool:
+def _is_same_event(first: LogEvent, second: LogEvent) -> bool:
     if isinstance(first.action, Document) and isinstance(second.action, Document):
         return first.step == second.step and not describe_differences(first.action, second.action)
     return first == second
@@ -105,6 +102,8 @@ def _alike(first: LogEvent, second: LogEvent) -> bool:
 
 @dataclass(frozen=True)
 class RunOverlay:
+    """Another run's curves, to draw over the open run's."""
+
     number: int
     name: str
     steps: int
@@ -113,37 +112,42 @@ class RunOverlay:
 
 @dataclass(frozen=True)
 class RunOverlaysProbe(Probe[tuple[RunOverlay, ...]]):
-    """The latest other runs, and the whole of the current one if it is rewound."""
+    """Fetches the curves of the latest other runs, and of all of the open one if it is rewound."""
 
     runs_network, time_weight = False, 0.01
 
     points: int
     span: tuple[float, float] | None = None
 
-    def cache_key(self, scene: ProbeContext) -> object:
-        return scene.session and scene.session.is_rewound
+    def cache_key(self, context: ProbeContext) -> object:
+        return context.session and context.session.is_rewound
 
-    def compute(self, scene: ProbeContext) -> tuple[RunOverlay, ...] | None:
-        if (session := scene.session) is None:
+    def compute(self, context: ProbeContext) -> tuple[RunOverlay, ...] | None:
+        if (session := context.session) is None:
             return None
         others = [x for x in session.runs if x is not session.run and not x.hidden]
+        shown = others[-MAX_OVERLAYS:] + ([session.run] if session.is_rewound else [])
         return tuple(
             RunOverlay(x.number, x.name, x.end.step, curve_set(x.trainer, self.points, self.span))
-            for x in (*others[-MAX_OVERLAYS:], *[session.run] * session.is_rewound)
+            for x in shown
         )
 
 
 @dataclass(frozen=True)
 class TrialsReport:
+    """The results so far of trying fixes for a diagnosis."""
+
     diagnosis: Diagnosis
     steps: int
     results: tuple[TrialResult, ...]
     best: int | None
-    """None until they are finished."""
+    """The index of the best result, or None until the trials are finished."""
 
 
 @dataclass(frozen=True)
 class LRRangeReport:
+    """The results so far of the learning-rate range test."""
+
     lrs: tuple[float, ...]
     losses: tuple[float, ...]
     suggestion: float | None
@@ -152,21 +156,19 @@ class LRRangeReport:
 
 @dataclass(frozen=True)
 class ExperimentProbe(Probe[TrialsReport | LRRangeReport]):
+    """Reports on the project's experiment, if it has one."""
+
     runs_network = False
 
-    def cache_key(self, scene: ProbeContext) -> object:
-        return scene.experiment and scene.experiment.progress
+    def cache_key(self, context: ProbeContext) -> object:
+        return context.experiment and context.experiment.progress
 
-    def compute(self, scene: ProbeContext) -> TrialsReport | LRRangeReport | None:
-        match scene.experiment:
+    def compute(self, context: ProbeContext) -> TrialsReport | LRRangeReport | None:
+        match context.experiment:
             case FixTrials() as trials:
-                outcomes = trials.results(_TRIAL_POINTS)
-                return TrialsReport(
-                    trials.diagnosis,
-                    trials.steps,
-                    outcomes,
-                    best_trial(outcomes) if trials.finished else None,
-                )
+                results = trials.results(_TRIAL_POINTS)
+                best = best_trial(results) if trials.finished else None
+                return TrialsReport(trials.diagnosis, trials.steps, results, best)
             case LRRangeTest() as test:
                 return LRRangeReport(
                     tuple(test.lrs), tuple(test.losses), test.suggestion, test.finished

@@ -1,4 +1,4 @@
-"""One sample on its way through the network, and back."""
+"""Probes of one sample's forward and backward passes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
-from playground.layers import GRU, LSTM, RNN, Embedding, Family
+from playground.layers import LSTM, Embedding
 from playground.model.document import NodePath
 from playground.model.planning.plan import PlannedNode
 from playground.probes import inputs, tensor_images
@@ -25,30 +25,34 @@ from playground.training.tracing import Trace
 from playground.training.weights import to_numpy
 
 MAX_MAPS = 64
-_MOST_STEPS, _MOST_HEADS = 128, 16
+_MAX_STEPS, _MAX_HEADS = 128, 16
 
 
 @dataclass(frozen=True)
 class SampleActivations:
+    """A thumbnail of every node for one sample, and the network's output for it."""
+
     images: Mapping[NodePath, TensorImage]
     """Each node's output, or the gradient of this sample's loss with respect to that."""
     result: NDArray[Any]
     """The network's output, flattened; for a classifier, as probabilities."""
     label: int | None
-    """The true class; or for a sample of the user's own, the predicted one."""
+    """The actual class; or for a user's own sample, the predicted one."""
     index: int | None
-    """Its place in the test set."""
+    """The sample's index in the test set."""
     gradients: bool
     preview: InputPreview | None
-    """Of an input that is an image."""
+    """A preview of the input, if that is an image."""
     row: int | None = None
-    """In a walk, its place in the step's batch, and then it is no test sample."""
+    """When stepping, the sample's index in the step's batch. It is then not a test sample."""
     backward: frozenset[NodePath] = frozenset()
-    """In a walk, the nodes that show their gradients."""
+    """When stepping, the nodes whose images are gradients."""
 
 
 @dataclass(frozen=True)
 class ThumbnailsProbe(Probe[SampleActivations]):
+    """Makes the thumbnails that the canvas shows on its cards."""
+
     time_weight = 2
 
     pick: SampleChoice = 0
@@ -56,78 +60,78 @@ class ThumbnailsProbe(Probe[SampleActivations]):
     within: NodePath | None = None
     """The block whose nodes are wanted, () for the main graph, or None for every node."""
 
-    def compute(self, scene: ProbeContext) -> SampleActivations:
-        if scene.cursor:
-            return self._so_far(scene.cursor)
-        followed = scene.trace_sample(self.pick)
-        trace, plan = followed.trace, scene.plan
+    def compute(self, context: ProbeContext) -> SampleActivations:
+        if context.cursor:
+            return self._up_to_cursor(context.cursor)
+        traced = context.trace_sample(self.pick)
+        trace, plan = traced.trace, context.plan
         tensors = trace.gradients.outputs if self.gradients else trace.outputs
-        shown = {
-            path: tensor_images.thumbnail(each.detach()[0].float())
-            for path, each in tensors.items()
+        images = {
+            path: tensor_images.thumbnail(tensor.detach()[0].float())
+            for path, tensor in tensors.items()
             if self.within in (None, path[:-1])
         }
         result, x = to_numpy(trace.result), trace.x[0]
-        about = (
-            followed.index,
-            self.gradients,
-            inputs.preview_input(scene.trainer, to_numpy(x)) if x.ndim == 3 else None,
-        )
-        if not plan.is_classification or result.ndim != 2:
-            return SampleActivations(shown, result.ravel(), None, *about)
-        chances = prediction.probabilities(plan, result)[0]
-        return SampleActivations(shown, chances, trace.target.item(), *about)
-
-    def _so_far(self, walk: StepCursor) -> SampleActivations:
-        """What each node has given, or once the backward pass has reached it, its gradient."""
-        trace = walk.recorded.trace
-        row = (self.pick if isinstance(self.pick, int) else 0) % len(trace.x)
-        shown, backward = {}, set()
-        for path, output in trace.outputs.items():
-            maker = trace.producer(output) if self.within in (None, path[:-1]) else None
-            if maker and walk.has_reached(Phase.BACKWARD, maker):
-                backward.add(path)
-                shown[path] = tensor_images.thumbnail(trace.gradients.outputs[path][row])
-            elif maker and (
-                walk.has_reached(Phase.FORWARD, maker)
-                or not walk.recorded.plan.nodes[maker].sources
-            ):
-                shown[path] = tensor_images.thumbnail(output.detach()[row].float())
+        preview = inputs.preview_input(context.trainer, to_numpy(x)) if x.ndim == 3 else None
+        label = None
+        if plan.is_classification and result.ndim == 2:
+            result, label = prediction.probabilities(plan, result), trace.target.item()
         return SampleActivations(
-            shown, np.empty(0), None, None, False, None, row, frozenset(backward)
+            images, result.ravel(), label, traced.index, self.gradients, preview
+        )
+
+    def _up_to_cursor(self, cursor: StepCursor) -> SampleActivations:
+        """Show each node's output once the cursor passes it, and on the way back its gradient."""
+        trace = cursor.recorded.trace
+        row = (self.pick if isinstance(self.pick, int) else 0) % len(trace.x)
+        images, backward = {}, set()
+        for path, output in trace.outputs.items():
+            if self.within not in (None, path[:-1]):
+                continue
+            producer = trace.producer(output)
+            is_input = not cursor.recorded.plan.nodes[producer].sources
+            if cursor.has_reached(Phase.BACKWARD, producer):
+                backward.add(path)
+                images[path] = tensor_images.thumbnail(trace.gradients.outputs[path][row])
+            elif is_input or cursor.has_reached(Phase.FORWARD, producer):
+                images[path] = tensor_images.thumbnail(output.detach()[row].float())
+        return SampleActivations(
+            images, np.empty(0), None, None, False, None, row, frozenset(backward)
         )
 
 
 @dataclass(frozen=True)
 class BatchLossProbe(Probe[float]):
-    """The loss of the weights as they are on the coming step's batch, which Explain works out.
+    """Computes the current weights' loss on the next step's batch, which is the one Explain uses.
 
-    A walk has none until its forward pass reaches the loss.
+    When stepping, there is none until the forward pass reaches the loss.
     """
 
-    def compute(self, scene: ProbeContext) -> float | None:
-        if walk := scene.cursor:
-            reached = walk.has_reached(Phase.FORWARD, scene.plan.require_program().loss.path)
-            return walk.recorded.trace.loss.item() if reached else None
-        ready, (x, y) = scene.trainer.runtime, scene.trainer.batch()
-        with ready.inspecting(ForwardMode.TRAIN) as net:
-            return float(ready.loss(net(x), ready.target(x, y)).item())
+    def compute(self, context: ProbeContext) -> float | None:
+        if cursor := context.cursor:
+            reached = cursor.has_reached(Phase.FORWARD, context.plan.require_program().loss.path)
+            return cursor.recorded.trace.loss.item() if reached else None
+        runtime, (x, y) = context.trainer.runtime, context.trainer.batch()
+        with runtime.inspecting(ForwardMode.TRAIN) as net:
+            return float(runtime.loss(net(x), runtime.target(x, y)).item())
 
 
 @dataclass(frozen=True)
 class PredictionProbe(Probe[Prediction]):
+    """Predicts a user's own sample."""
+
     query: UserSample
 
-    def compute(self, scene: ProbeContext) -> Prediction:
-        followed = scene.trace_sample(self.query)
-        if followed.index is not None:
-            return Prediction((), (), False, followed.notes)
-        return prediction.to_prediction(scene.plan, to_numpy(followed.trace.result), followed.notes)
+    def compute(self, context: ProbeContext) -> Prediction:
+        traced = context.trace_sample(self.query)
+        if traced.index is not None:
+            return Prediction((), (), False, traced.notes)
+        return prediction.to_prediction(context.plan, to_numpy(traced.trace.result), traced.notes)
 
 
 @dataclass(frozen=True)
 class ImageStack:
-    """Pictures that share one colour scale. Their `index` counts within the whole of `shape`."""
+    """Images that share one colour scale. Their `index` counts within the whole of `shape`."""
 
     titles: tuple[str, ...]
     images: tuple[TensorImage, ...]
@@ -136,153 +140,175 @@ class ImageStack:
 
 @dataclass(frozen=True)
 class FeatureMapsProbe(Probe[ImageStack]):
-    """A node's output: a map for each channel of an image from `first` on, or else one picture."""
+    """Shows a node's output: a map per channel from `first` on, or if it has none, one image."""
 
     path: NodePath
     pick: SampleChoice = 0
     gradients: bool = False
     first: int = 0
 
-    def compute(self, scene: ProbeContext) -> ImageStack | None:
-        trace = scene.trace_sample(self.pick).trace
-        found = (trace.gradients.outputs if self.gradients else trace.outputs).get(self.path)
-        if found is None:
+    def compute(self, context: ProbeContext) -> ImageStack | None:
+        trace = context.trace_sample(self.pick).trace
+        batch = (trace.gradients.outputs if self.gradients else trace.outputs).get(self.path)
+        if batch is None:
             return None
-        values = found.detach()[0].float()
+        values = batch.detach()[0].float()
         if values.ndim < 3:
             return ImageStack(("",), (tensor_images.full_image(values),), tuple(values.shape))
         channels = range(len(values))[self.first : self.first + MAX_MAPS]
-        titles = tuple(f"channel {each}" for each in channels)
+        titles = tuple(f"channel {channel}" for channel in channels)
         return ImageStack(
             titles, tensor_images.channel_images(values, channels, 64), tuple(values.shape)
         )
 
 
-def is_attention(step: PlannedNode) -> bool:
-    return step.layer.family is Family.ATTENTION and hasattr(step.layer, "nhead")
+def is_attention(planned: PlannedNode) -> bool:
+    return planned.layer.has_attention_maps
 
 
 @dataclass(frozen=True)
 class AttentionMaps:
+    """The attention weights inside one node, for one sample."""
+
     heads: Mapping[str, ImageStack]
-    """For each attention inside the node, by name. A row is a query, and a column a key."""
+    """The heads of each attention module, by its name. A row is a query, and a column a key."""
     tokens: tuple[str, ...]
-    """What each step of the input says, if it is text."""
+    """The token at each position of the input, if that is text."""
 
 
 @dataclass(frozen=True)
 class AttentionProbe(Probe[AttentionMaps]):
+    """Computes the attention weights of every head in one node."""
+
     path: NodePath
     pick: SampleChoice = 0
 
-    def compute(self, scene: ProbeContext) -> AttentionMaps | None:
-        step, ready = scene.plan.nodes.get(self.path), scene.trainer.runtime
-        trace = scene.trace_sample(self.pick).trace
-        if step is None or not is_attention(step) or self.path not in trace.outputs:
+    def compute(self, context: ProbeContext) -> AttentionMaps | None:
+        planned, runtime = context.plan.nodes.get(self.path), context.trainer.runtime
+        trace = context.trace_sample(self.pick).trace
+        if (
+            planned is None
+            or not planned.layer.has_attention_maps
+            or self.path not in trace.outputs
+        ):
             return None
-        use, heads = ready.net.uses()[self.path], {}
+        ctx, heads = runtime.net.uses()[self.path], {}
         names = {
-            m: n for n, m in use.module.named_modules() if isinstance(m, nn.MultiheadAttention)
+            m: n for n, m in ctx.module.named_modules() if isinstance(m, nn.MultiheadAttention)
         }
 
-        def note(module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
-            asked = kwargs | {"need_weights": True, "average_attn_weights": False}
-            weights = module.forward(*args, **asked)[1][0]
-            shown = range(min(len(weights), _MOST_HEADS))
-            heads[names[module] or step.attribute] = ImageStack(  # type: ignore[index]
-                tuple(f"head {each}" for each in shown),
-                tensor_images.channel_images(weights, shown, _MOST_STEPS),
+        def record_weights(module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
+            options = kwargs | {"need_weights": True, "average_attn_weights": False}
+            weights = module.forward(*args, **options)[1][0]
+            shown = range(min(len(weights), _MAX_HEADS))
+            heads[names[module] or planned.attribute] = ImageStack(  # type: ignore[index]
+                tuple(f"head {head}" for head in shown),
+                tensor_images.channel_images(weights, shown, _MAX_STEPS),
                 tuple(weights.shape),
             )
 
-        hooks = [module.register_forward_hook(note, with_kwargs=True) for module in names]
+        hooks = [module.register_forward_hook(record_weights, with_kwargs=True) for module in names]
         try:
-            with ready.inspecting():
-                step.layer.forward(use, *trace.inputs(step))
+            with runtime.inspecting():
+                planned.layer.forward(ctx, *trace.inputs(planned))
         finally:
             for hook in hooks:
                 hook.remove()
-        words = scene.plan.data.tokens
-        return AttentionMaps(heads, tuple(words[id] for id in trace.x[0].tolist()) if words else ())
+        vocabulary = context.plan.data.tokens
+        return AttentionMaps(
+            heads, tuple(vocabulary[id] for id in trace.x[0].tolist()) if vocabulary else ()
+        )
 
 
-def is_recurrent(step: PlannedNode) -> bool:
-    return isinstance(step.layer, RNN | GRU | LSTM)
+def is_recurrent(planned: PlannedNode) -> bool:
+    return planned.layer.is_recurrent
 
 
 @dataclass(frozen=True)
 class RecurrentStatesProbe(Probe[Mapping[str, TensorImage]]):
-    """A recurrent layer over time, by title. Each picture has a column for each step."""
+    """Shows a recurrent layer's input and states, by title, with a column per time step."""
 
     path: NodePath
     pick: SampleChoice = 0
 
-    def compute(self, scene: ProbeContext) -> Mapping[str, TensorImage] | None:
-        step, ready = scene.plan.nodes.get(self.path), scene.trainer.runtime
-        trace = scene.trace_sample(self.pick).trace
-        if step is None or not is_recurrent(step) or self.path not in trace.outputs:
+    def compute(self, context: ProbeContext) -> Mapping[str, TensorImage] | None:
+        planned, runtime = context.plan.nodes.get(self.path), context.trainer.runtime
+        trace = context.trace_sample(self.pick).trace
+        if planned is None or not planned.layer.is_recurrent or self.path not in trace.outputs:
             return None
-        (x,) = trace.inputs(step)
-        found = {"Input": x[0], "State": trace.outputs[self.path][0]}
-        if isinstance(step.layer, LSTM) and not step.layer.bidirectional:
-            module, state, cells = ready.net.uses()[self.path].module, None, []
-            with ready.inspecting():
-                for at in range(x.size(1)):
-                    state = module(x[:, at : at + 1], state)[1]
+        (x,) = trace.inputs(planned)
+        tensors = {"Input": x[0], "State": trace.outputs[self.path][0]}
+        if isinstance(planned.layer, LSTM) and not planned.layer.bidirectional:
+            module, state, cells = runtime.net.uses()[self.path].module, None, []
+            with runtime.inspecting():
+                for t in range(x.size(1)):
+                    state = module(x[:, t : t + 1], state)[1]
                     cells.append(state[1][-1, 0])
-            found["Cell"] = engine.stack(cells)
-        found["Gradient at the input"] = trace.gradients.wires[self.path, 0][0]
-        return {title: tensor_images.full_image(each.detach()) for title, each in found.items()}
+            tensors["Cell"] = engine.stack(cells)
+        tensors["Gradient at the input"] = trace.gradients.wires[self.path, 0][0]
+        return {
+            title: tensor_images.full_image(tensor.detach()) for title, tensor in tensors.items()
+        }
 
 
 @dataclass(frozen=True)
 class SaliencyMap:
+    """The gradient of one output with respect to the input."""
+
     preview: InputPreview
     magnitudes: NDArray[Any]
-    """For each pixel of the portrait, step of a sequence, or column: the gradient's length."""
+    """The gradient's norm for each pixel of the preview, time step, or column."""
     labels: tuple[str, ...]
-    """For each token or column."""
+    """The name of each token or column."""
     output_name: str
-    """What was differentiated."""
+    """The output that was differentiated, in words."""
     is_sequence: bool
 
 
 @dataclass(frozen=True)
 class SaliencyProbe(Probe[SaliencyMap]):
-    """How much a small change in each part of the input would move the network's answer."""
+    """Computes how much a small change in each part of the input would move the prediction."""
 
     pick: SampleChoice = 0
 
-    def compute(self, scene: ProbeContext) -> SaliencyMap | None:
-        plan, trace = scene.plan, scene.trace_sample(self.pick).trace
-        entry = next((x.path for x in plan.nodes.values() if _takes_over(x, trace)), None)
-        if entry is None:
+    def compute(self, context: ProbeContext) -> SaliencyMap | None:
+        plan, trace = context.plan, context.trace_sample(self.pick).trace
+        path = next((x.path for x in plan.nodes.values() if _stands_for_input(x, trace)), None)
+        if path is None:
             return None
-        x, (answer, of) = to_numpy(trace.x)[0], _answer(scene, trace)
-        gradient = trace.gradients_of(answer).outputs[entry][0].double()
+        x, (output, output_name) = to_numpy(trace.x)[0], _choose_output(context, trace)
+        gradient = trace.gradients_of(output).outputs[path][0].double()
         axis = {1: None, 2: 1, 3: 0}[gradient.ndim]
-        strengths = gradient.abs() if axis is None else gradient.square().sum(axis).sqrt()
-        shown = inputs.preview_input(scene.trainer, x)
-        if shown.image is not None:
-            stride = ceil(x.shape[1] / len(shown.image))
-            strengths = nn.functional.max_pool2d(strengths[None], stride, ceil_mode=True)[0]
-        words = plan.data.tokens
-        labels = [words[id] for id in x] if words else [each.name for each in inputs.features(plan)]
-        return SaliencyMap(shown, to_numpy(strengths), tuple(labels), of, gradient.ndim == 2)
+        magnitudes = gradient.abs() if axis is None else gradient.square().sum(axis).sqrt()
+        preview = inputs.preview_input(context.trainer, x)
+        if preview.image is not None:
+            stride = ceil(x.shape[1] / len(preview.image))
+            magnitudes = nn.functional.max_pool2d(magnitudes[None], stride, ceil_mode=True)[0]
+        vocabulary = plan.data.tokens
+        labels = (
+            [vocabulary[id] for id in x] if vocabulary else [f.name for f in inputs.features(plan)]
+        )
+        return SaliencyMap(
+            preview, to_numpy(magnitudes), tuple(labels), output_name, gradient.ndim == 2
+        )
 
 
-def _takes_over(step: PlannedNode, trace: Trace) -> bool:
-    """Ids have no gradient, so their embedding stands for them."""
-    ids = not trace.x.is_floating_point()
-    return step.path in trace.outputs and (isinstance(step.layer, Embedding) or not ids)
+def _stands_for_input(planned: PlannedNode, trace: Trace) -> bool:
+    """Whether a node's output can stand for the input.
+
+    Ids have no gradient, but their embedding does.
+    """
+    has_ids = not trace.x.is_floating_point()
+    return planned.path in trace.outputs and (isinstance(planned.layer, Embedding) or not has_ids)
 
 
-def _answer(scene: ProbeContext, trace: Trace) -> tuple[Tensor, str]:
-    plan, result = scene.plan, trace.result[0]
+def _choose_output(context: ProbeContext, trace: Trace) -> tuple[Tensor, str]:
+    """Choose and name the scalar to differentiate: the top class's score, or the summed output."""
+    plan, result = context.plan, trace.result[0]
     with engine.enable_grad():
         if not plan.is_classification:
             return result.sum(), "the output" if result.numel() == 1 else "the sum of the outputs"
-        scores, where = (result[-1], " at the last step") if result.ndim == 2 else (result, "")
-        chances = prediction.probabilities(plan, to_numpy(scores))
-        name = prediction.class_names(plan)[best := int(np.argmax(chances))]
-        return scores[min(best, len(scores) - 1)], f"the score of {name!r}{where}"
+        scores, suffix = (result[-1], " at the last step") if result.ndim == 2 else (result, "")
+        probabilities = prediction.probabilities(plan, to_numpy(scores))
+        name = prediction.class_names(plan)[best := int(np.argmax(probabilities))]
+        return scores[min(best, len(scores) - 1)], f"the score of {name!r}{suffix}"

@@ -1,4 +1,4 @@
-"""One moment of a run as the window gets it, and the pace at which probes are answered."""
+"""The snapshot of a run that the window receives, and the scheduling of its probes."""
 
 import traceback
 from collections.abc import Collection, Mapping
@@ -18,51 +18,55 @@ from playground.training.replay.session import Session
 
 R = TypeVar("R")
 
-_SHARE = 0.08
-"""Of a training run's time, the most that goes to probes."""
+_MAX_TIME_FRACTION = 0.08
+"""The largest fraction of a training run's time that goes to probes."""
 
 
 class ProbeResult(NamedTuple):
-    """A probe's answer, and the step that it is of."""
+    """A probe's result, and the step at which it was computed."""
 
     value: Any
     step: int
 
 
 class TaskProgress(NamedTuple):
+    """The title of a long task, and the fraction of it that is done."""
+
     title: str
     fraction: float
 
 
 @dataclass(frozen=True)
 class RunLocation:
-    """Where in which run."""
+    """Which run is open, and the position in it that is shown."""
 
     run: int = 1
     position: LogPosition = START
     span: tuple[int, int] = (0, 0)
-    """The first step that it can go back to, and its last."""
+    """The first step that the run can rewind to, and its last step."""
     is_rewound: bool = False
     is_exact: bool = True
     stop: NodeStop | None = None
     run_count: int = 0
-    """How many the project has."""
+    """How many runs the project has."""
     newest_run: int = 0
-    """The highest number among them."""
+    """The highest number of any run."""
     best_step: int | None = None
-    """The step with the least validation loss."""
+    """The step with the lowest validation loss."""
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """All that the window knows about the open run at one time."""
+
     step: int = 0
     epoch: float = 0.0
     phase: Phase | None = None
-    """The last one that ran."""
+    """The last phase that ran."""
     loss: float | None = None
-    """Of the last forward pass."""
+    """The loss of the last forward pass."""
     scores: Scores | None = None
-    """The latest, which may be some steps old while training."""
+    """The latest scores, which may be some steps old while training."""
     device: str = devices.CPU
     findings: tuple[Finding, ...] = ()
     data_problem: str | None = None
@@ -77,15 +81,12 @@ class Snapshot:
         session: Session,
         problem: str | None,
         task: TaskProgress | None,
-        seen: Mapping[Probe[Any], ProbeResult],
+        results: Mapping[Probe[Any], ProbeResult],
     ) -> "Snapshot":
-        trainer, run, stop = (
-            session.shown_trainer,
-            session.run,
-            session.cursor.stop if session.cursor else None,
-        )
+        trainer, run = session.shown_trainer, session.run
+        stop = session.cursor.stop if session.cursor else None
         position, span = trainer.position, (run.start.step, run.end.step)
-        place = RunLocation(
+        location = RunLocation(
             run.number, session.position, span, session.is_rewound, run.is_exact, stop,
             len(session.runs), session.runs[-1].number, run.trainer.monitor.history.best_step,
         )  # fmt: skip
@@ -93,60 +94,62 @@ class Snapshot:
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,
             trainer.phase, trainer.monitor.loss, trainer.evaluator.scores, trainer.device,
             session.trainer.monitor.findings if session.is_rewound else run.findings, problem,
-            place, task, seen,
+            location, task, results,
         )  # fmt: skip
 
     def result_of(self, kind: type[Probe[R]]) -> R | None:
-        """That of any probe of this kind."""
+        """Return the result of any probe of this class."""
         return next((x.value for probe, x in self.results.items() if isinstance(probe, kind)), None)
 
 
-def run_probe(probe: Probe[R], scene: ProbeContext) -> R | None:
-    """A run whose data has moved, or that has filled its device, still shows what it can."""
-    scene.trainer.monitor.flush()
-    if scene.plan.program is not None or not probe.runs_network:
+def run_probe(probe: Probe[R], context: ProbeContext) -> R | None:
+    """Run a probe. Missing data or a full device gives None, so the other views still show."""
+    context.trainer.monitor.flush()
+    if context.plan.program is not None or not probe.runs_network:
         with suppress(MemoryError, UserError), devices.as_memory_error():
-            return probe.compute(scene)
+            return probe.compute(context)
     return None
 
 
 class ProbeScheduler:
-    """Answers a probe again only when the run has moved; and while it trains, only so often.
+    """Reruns a probe only when the run has moved, and during training only so often.
 
-    Each probe has its own part of the time, so a dear one cannot slow a cheap one or the run.
+    Each probe has its own part of the time, so a costly one cannot slow a cheap one or the run.
     """
 
     def __init__(self) -> None:
         self.errors: list[str] = []
-        """Tracebacks, from the last `answers`."""
-        self._taken: dict[Probe[Any], tuple[object, float, float]] = {}
-        """Each probe's last answer: its stamp, when it was finished, and how long it took."""
+        """The tracebacks of the probes that failed in the last `poll`."""
+        self._last_runs: dict[Probe[Any], tuple[object, float, float]] = {}
+        """For each probe's last result: its cache key, when it finished, and how long it took."""
 
-    def _take(self, probe: Probe[R], scene: ProbeContext) -> R | None:
-        """One view's fault must not blank the others."""
+    def _run(self, probe: Probe[R], context: ProbeContext) -> R | None:
+        """Run a probe and catch its errors, so that one view's bug does not blank the others."""
         try:
-            return run_probe(probe, scene)
+            return run_probe(probe, context)
         except Exception:
             self.errors.append(traceback.format_exc())
             return None
 
     def clear(self) -> None:
-        self._taken.clear()
+        self._last_runs.clear()
 
     def poll(
-        self, scene: ProbeContext, probes: Collection[Probe[Any]], *, throttle: bool
+        self, context: ProbeContext, probes: Collection[Probe[Any]], *, throttle: bool
     ) -> dict[Probe[Any], ProbeResult]:
-        """Only those that are new."""
-        step, fresh = scene.trainer.position.step, {}
-        taken = {probe: self._taken[probe] for probe in probes if probe in self._taken}
+        """Run the probes that are due, and return only their new results."""
+        step, results = context.trainer.position.step, {}
+        last_runs = {probe: self._last_runs[probe] for probe in probes if probe in self._last_runs}
         self.errors = []
-        claims = sum(probe.time_weight for probe in probes)
+        total_weight = sum(probe.time_weight for probe in probes)
         for probe in probes:
-            then, finished, cost = taken.get(probe, (..., 0.0, 0.0))
+            old_key, finished, cost = last_runs.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
-            early = started < finished + cost * claims / probe.time_weight / _SHARE
-            if then != (stamp := probe.cache_key(scene)) and not (throttle and early):
-                fresh[probe] = ProbeResult(self._take(probe, scene), step)
-                taken[probe] = stamp, perf_counter(), perf_counter() - started
-        self._taken = taken
-        return fresh
+            is_early = (
+                started < finished + cost * total_weight / probe.time_weight / _MAX_TIME_FRACTION
+            )
+            if old_key != (key := probe.cache_key(context)) and not (throttle and is_early):
+                results[probe] = ProbeResult(self._run(probe, context), step)
+                last_runs[probe] = key, perf_counter(), perf_counter() - started
+        self._last_runs = last_runs
+        return results

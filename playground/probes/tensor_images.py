@@ -1,4 +1,7 @@
-"""Tensors as small pictures and histograms. They are reduced on their own device."""
+"""Reducing tensors to small images and histograms, on the tensors' own device.
+
+A layout is a matrix of indices into the flattened tensor, with −1 for an empty cell.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,18 +16,18 @@ import engine
 from engine import Tensor
 from playground.layers import Shape
 
-_MOST_ROWS, _MOST_COLUMNS = 256, 512
+_MAX_ROWS, _MAX_COLUMNS = 256, 512
 _THUMBNAIL_MAPS, _THUMBNAIL_SIDE, _THUMBNAIL_CELLS = 6, 48, 1024
 _BINS = 31
 
 
 @dataclass(frozen=True)
 class TensorImage:
-    """Numbers laid out as an image, row by row.
+    """A tensor's values, laid out as an image.
 
     `index` holds each cell's position in the flattened tensor, and −1 in the gaps between tiles.
-    `limit` is the largest finite magnitude in the tensor, for the colour scale. Of a large tensor
-    only some cells are shown, and then `complete` is False.
+    `limit` is the largest finite magnitude in the tensor, for the colour scale. If a tensor is too
+    large for all of its cells to be shown, `is_complete` is False.
     """
 
     values: NDArray[Any]
@@ -32,7 +35,7 @@ class TensorImage:
     limit: float
     is_complete: bool
     shape: Shape = ()
-    """The tensor's."""
+    """The shape of the tensor."""
 
     @classmethod
     def from_matrix(cls, matrix: NDArray[Any], limit: float) -> "TensorImage":
@@ -41,9 +44,9 @@ class TensorImage:
 
 @dataclass(frozen=True)
 class Histogram:
-    """Equal bins from −limit to +limit, odd in number, so that zero has the middle one.
+    """Counts in equal bins from −limit to +limit, or from −1 to 1 if the limit is 0.
 
-    With a limit of 0 they run from −1 to 1.
+    The number of bins is odd, so that zero has the middle one.
     """
 
     counts: NDArray[Any]
@@ -57,55 +60,66 @@ class Histogram:
 
 @dataclass(frozen=True)
 class TensorSummary:
+    """An image and a histogram of one tensor."""
+
     image: TensorImage
     histogram: Histogram
 
 
 def max_magnitude(values: Tensor) -> float:
-    """The largest finite magnitude."""
+    """Return the largest finite magnitude in a tensor."""
     if not isfinite(limit := values.detach().abs().max().item()):
         limit = values.detach().nan_to_num(0, 0, 0).abs().max().item()
     return float(limit)
 
 
 def summarize_parameter(values: Tensor) -> TensorSummary:
-    picture = parameter_image(values)
-    return TensorSummary(picture, histogram(values, picture.limit))
+    image = parameter_image(values)
+    return TensorSummary(image, histogram(values, image.limit))
 
 
 def parameter_image(values: Tensor) -> TensorImage:
-    return _picture(values, _parameter_layout(tuple(values.shape)))
+    return _gather_image(values, _parameter_layout(tuple(values.shape)))
 
 
 def scalar_image(value: Tensor) -> TensorImage:
-    return _picture(value, np.zeros((1, 1), np.int32))
+    return _gather_image(value, np.zeros((1, 1), np.int32))
 
 
 def thumbnail(values: Tensor) -> TensorImage:
-    """One sample's output of a layer."""
-    return _picture(values, _thumbnail_layout(tuple(values.shape)))
+    """Show a layer's output for one sample, small enough for a card."""
+    return _gather_image(values, _thumbnail_layout(tuple(values.shape)))
 
 
 def full_image(values: Tensor) -> TensorImage:
-    """A vector in rows, or a sequence with a column for each step."""
+    """Show a vector in rows, or a sequence with a column per time step."""
     if values.ndim == 1:
-        return _picture(values, _rows(min(len(values), _MOST_ROWS**2), aspect=1.7))
-    return _picture(values, _sampled(tuple(values.shape), _MOST_COLUMNS, _MOST_ROWS).T.copy())
+        return _gather_image(values, _wrapped_layout(min(len(values), _MAX_ROWS**2), aspect=1.7))
+    return _gather_image(
+        values, _strided_layout(tuple(values.shape), _MAX_COLUMNS, _MAX_ROWS).T.copy()
+    )
 
 
 def matrix_image(values: Tensor) -> TensorImage:
-    return _picture(values, _sampled(tuple(values.shape), _MOST_ROWS, _MOST_COLUMNS))
+    return _gather_image(values, _strided_layout(tuple(values.shape), _MAX_ROWS, _MAX_COLUMNS))
 
 
-def channel_images(values: Tensor, chosen: Iterable[int], side: int) -> tuple[TensorImage, ...]:
-    """Some matrices of a stack, on one colour scale, with at most so many cells a side."""
-    cell, size = _sampled(tuple(values.shape[1:]), side, side), prod(values.shape[1:])
-    stack = _picture(values, np.array(list(chosen), np.int32)[:, None, None] * size + cell)
+def channel_images(
+    values: Tensor, channels: Iterable[int], max_size: int
+) -> tuple[TensorImage, ...]:
+    """Show some matrices of a stack, on one colour scale, with at most `max_size` cells a side."""
+    cell, size = (
+        _strided_layout(tuple(values.shape[1:]), max_size, max_size),
+        prod(values.shape[1:]),
+    )
+    stack = _gather_image(values, np.array(list(channels), np.int32)[:, None, None] * size + cell)
     pairs = zip(stack.values, stack.index, strict=True)
-    return tuple(TensorImage(each, index, stack.limit, cell.size == size) for each, index in pairs)
+    return tuple(
+        TensorImage(cells, index, stack.limit, cell.size == size) for cells, index in pairs
+    )
 
 
-def _picture(values: Tensor, index: NDArray[Any]) -> TensorImage:
+def _gather_image(values: Tensor, index: NDArray[Any]) -> TensorImage:
     flat = values.detach().reshape(-1)
     cells = np.where(index < 0, 0, flat[engine.from_numpy(index)].cpu().numpy())
     return TensorImage(
@@ -124,33 +138,36 @@ def histogram(values: Tensor, limit: float | None = None) -> Histogram:
 
 @lru_cache(maxsize=64)
 def _parameter_layout(shape: Shape) -> NDArray[Any]:
-    """Kernels as tiles, a row for each filter; a matrix as it is; a vector in rows."""
+    """Lay out kernels as tiles, with a row per filter; a matrix as it is; and a vector in rows."""
     if len(shape) == 1:
-        return _rows(min(shape[0], _MOST_ROWS**2), aspect=1)
+        return _wrapped_layout(min(shape[0], _MAX_ROWS**2), aspect=1)
     if len(shape) != 4:
-        return _sampled((shape[0], prod(shape[1:])), _MOST_ROWS, _MOST_COLUMNS)
+        return _strided_layout((shape[0], prod(shape[1:])), _MAX_ROWS, _MAX_COLUMNS)
     filters, channels, height, width = shape
-    cell = _sampled((height, width), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
-    most = _MOST_ROWS // (cell.shape[0] + 1), _MOST_COLUMNS // (cell.shape[1] + 1)
-    kernels = _sampled((filters, channels), *most)
+    cell = _strided_layout((height, width), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
+    max_tiles = _MAX_ROWS // (cell.shape[0] + 1), _MAX_COLUMNS // (cell.shape[1] + 1)
+    kernels = _strided_layout((filters, channels), *max_tiles)
     if channels == 1:
-        kernels = _rows(min(filters, prod(most) // 2), aspect=0.6)
-    return _tiled(kernels, cell, height * width)
+        kernels = _wrapped_layout(min(filters, prod(max_tiles) // 2), aspect=0.6)
+    return _tiled_layout(kernels, cell, height * width)
 
 
 @lru_cache(maxsize=256)
 def _thumbnail_layout(shape: Shape) -> NDArray[Any]:
-    """An image's first channels side by side; a sequence left to right; a vector in rows."""
+    """Lay out an image's first channels side by side, a sequence in columns, a vector in rows."""
     if len(shape) == 2:
-        return _sampled(shape, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE).T.copy()
+        return _strided_layout(shape, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE).T.copy()
     if len(shape) != 3:
-        return _rows(min(prod(shape), _THUMBNAIL_CELLS), aspect=1.7)
-    maps = _rows(min(shape[0], _THUMBNAIL_MAPS), aspect=1)
-    return _tiled(maps, _sampled(shape[1:], _THUMBNAIL_SIDE, _THUMBNAIL_SIDE), prod(shape[1:]))
+        return _wrapped_layout(min(prod(shape), _THUMBNAIL_CELLS), aspect=1.7)
+    maps = _wrapped_layout(min(shape[0], _THUMBNAIL_MAPS), aspect=1)
+    return _tiled_layout(
+        maps, _strided_layout(shape[1:], _THUMBNAIL_SIDE, _THUMBNAIL_SIDE), prod(shape[1:])
+    )
 
 
-def _rows(count: int, aspect: float) -> NDArray[Any]:
-    """0 to count − 1 in rows, about `aspect` times as wide as high; full rows if that is near."""
+def _wrapped_layout(count: int, aspect: float) -> NDArray[Any]:
+    """Wrap `count` indices into rows, about `aspect` times as wide as high, and full if possible.
+    """
     ideal = ceil(sqrt(count * aspect))
     columns = next((n for n in range(ideal, ceil(ideal * 1.3)) if count % n == 0), ideal)
     columns = min(columns, count)
@@ -158,16 +175,16 @@ def _rows(count: int, aspect: float) -> NDArray[Any]:
     return np.where(index < count, index, -1)
 
 
-def _sampled(shape: Shape, rows: int, columns: int) -> NDArray[Any]:
-    """The positions of a matrix's elements: all of them, or evenly spaced rows and columns."""
-    down, across = (
-        np.arange(0, size, ceil(size / most), dtype=np.int32)
-        for size, most in zip(shape, (rows, columns), strict=True)
+def _strided_layout(shape: Shape, rows: int, columns: int) -> NDArray[Any]:
+    """Index a matrix's elements: all of them, or evenly spaced rows and columns."""
+    row_indices, column_indices = (
+        np.arange(0, size, ceil(size / limit), dtype=np.int32)
+        for size, limit in zip(shape, (rows, columns), strict=True)
     )
-    return down[:, None] * shape[1] + across
+    return row_indices[:, None] * shape[1] + column_indices
 
 
-def _tiled(tiles: NDArray[Any], cell: NDArray[Any], tile_size: int) -> NDArray[Any]:
+def _tiled_layout(tiles: NDArray[Any], cell: NDArray[Any], tile_size: int) -> NDArray[Any]:
     """Expand each numbered tile into its cells, with a gap of one cell between tiles."""
     tile = tiles[:, None, :, None]
     index = np.where(tile < 0, -1, tile * tile_size + cell[None, :, None, :])

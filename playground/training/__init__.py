@@ -1,1 +1,1 @@
-"""Running a plan: the trainer, its history, and probes that look without changing anything."""
+"""Training a planned network: the step, its batches and weights, and edits to a live run."""

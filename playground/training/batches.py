@@ -1,6 +1,5 @@
-"""Which samples each step sees."""
+"""Loading a data set, and choosing the samples of each step's batch."""
 
-from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -20,76 +19,75 @@ _ALL = slice(None)
 
 
 class BatchLoader:
-    """A data set, made ready for the network a batch at a time: as floats it may not fit."""
+    """A data set, prepared one batch at a time because as floats it may not fit in memory."""
 
     def __init__(self, source: Source) -> None:
         self.description, self.dataset = validation.describe(source), validation.load(source)
-        data, stored = self.description, self.dataset
+        data, dataset = self.description, self.dataset
+        inputs = dataset.x_train, dataset.x_validation, dataset.x_test
         sizes = data.train_size, data.validation_size, data.test_size
-        for x, size in zip(
-            (stored.x_train, stored.x_validation, stored.x_test), sizes, strict=True
-        ):
+        for x, size in zip(inputs, sizes, strict=True):
             if len(x) != size or (size and x.shape[1:] != data.input_shape):
                 raise UserError(f"{data.title} is not as the project says. Load it again.")
         self._order: tuple[tuple[int, int], NDArray[Any]] | None = None
         self._baselines: dict[tuple[bool, int], NDArray[Any]] = {}
 
     def train(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
-        return self._prepared(self.dataset.x_train[rows], self.dataset.y_train[rows])
+        return self._to_tensors(self.dataset.x_train[rows], self.dataset.y_train[rows])
 
     def test(self, rows: slice | list[int] | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
-        return self._prepared(self.dataset.x_test[rows], self.dataset.y_test[rows])
+        return self._to_tensors(self.dataset.x_test[rows], self.dataset.y_test[rows])
 
     def validation(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
-        return self._prepared(self.dataset.x_validation[rows], self.dataset.y_validation[rows])
+        return self._to_tensors(self.dataset.x_validation[rows], self.dataset.y_validation[rows])
 
     def validation_rows(self, count: int) -> NDArray[Any]:
         return _fixed_sample(self.description.validation_size, count)
 
     def train_sample(self, count: int) -> tuple[Tensor, Tensor]:
-        """So many training samples, from all over the set, and always the same ones."""
+        """Return `count` training samples, drawn at random but the same on every call."""
         return self.train(_fixed_sample(self.description.train_size, count))
 
     def test_rows(self, count: int) -> NDArray[Any]:
-        """The places of so many test samples, from all over the set, and always the same ones."""
+        """Return the indices of `count` random test samples, the same on every call."""
         size = self.description.test_size
         return _fixed_sample(size, count) if count < size else np.arange(size)
 
-    def _prepared(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Tensor, Tensor]:
+    def _to_tensors(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Tensor, Tensor]:
         x = np.ascontiguousarray(self.description.prepare(x))
         return engine.from_numpy(x), engine.from_numpy(np.ascontiguousarray(y))
 
     def batch_rows(self, position: Position, training: TrainingSettings) -> NDArray[Any]:
-        """The places in the training set of a step's samples."""
+        """Return the indices, in the training set, of a step's samples."""
         key, size = (training.seed, position.epoch), self.description.train_size
         if self._order is None or self._order[0] != key:
             self._order = key, batch_order(*key, size)
-        return self._order[1][position.offset : _end(position.offset, training, size)]
+        return self._order[1][position.offset : _batch_end(position.offset, training, size)]
 
     def batch_at(self, position: Position, training: TrainingSettings) -> tuple[Tensor, Tensor]:
-        """A step's batch. Flips and shifts draw on the engine's random numbers."""
+        """Return a step's batch. Its augmentation uses the engine's random numbers."""
         x, y = self.train(self.batch_rows(position, training))
         return helpers.augment(x, self.description.flip, self.description.shift), y
 
-    def baseline(self, reconstructs: bool, classifies: bool, count: int) -> NDArray[Any]:
-        """How a guess that ignores the input does on `test_rows`.
+    def baseline(self, reconstructs: bool, is_classification: bool, count: int) -> NDArray[Any]:
+        """Score a baseline that ignores the input on `test_rows`.
 
-        That is the accuracy of the commonest class, or the mean target's squared error.
+        The score is the accuracy of the majority class, or the squared error of the mean target.
         """
         if (reconstructs, count) not in self._baselines:
-            data, unit = self.dataset, self.description.std if reconstructs else 1
+            data, std = self.dataset, self.description.std if reconstructs else 1
             train, test = (
                 (data.x_train, data.x_test) if reconstructs else (data.y_train, data.y_test)
             )
             rows = self.test_rows(count)
-            parts = (test[rows[at : at + 1024]] for at in range(0, count, 1024))
-            if classifies:
-                commonest = np.bincount(train.reshape(-1)).argmax()
-                found = sum(np.sum(each == commonest) for each in parts) / (count * test[0].size)
+            chunks = (test[rows[start : start + 1024]] for start in range(0, count, 1024))
+            if is_classification:
+                majority = np.bincount(train.reshape(-1)).argmax()
+                score = sum(np.sum(y == majority) for y in chunks) / (count * test[0].size)
             else:
                 mean = train.mean(0, np.float64)
-                found = sum(((each - mean) ** 2).sum(0) for each in parts) / count / unit**2
-            self._baselines[reconstructs, count] = np.asarray(found)
+                score = sum(((y - mean) ** 2).sum(0) for y in chunks) / count / std**2
+            self._baselines[reconstructs, count] = np.asarray(score)
         return self._baselines[reconstructs, count]
 
 
@@ -97,23 +95,27 @@ def _fixed_sample(size: int, count: int) -> NDArray[Any]:
     return np.sort(np.random.default_rng(0).choice(size, min(count, size), False))
 
 
-_in_use: WeakValueDictionary[Source, BatchLoader] = WeakValueDictionary()
+_loaders: WeakValueDictionary[Source, BatchLoader] = WeakValueDictionary()
 
 
 def load(source: Source) -> BatchLoader:
-    """Trainers of the same data share one copy of it."""
-    return _in_use.get(source) or _in_use.setdefault(source, BatchLoader(source))
+    """Load a data set. Trainers of the same data share one copy."""
+    return _loaders.get(source) or _loaders.setdefault(source, BatchLoader(source))
 
 
-def _end(offset: int, training: TrainingSettings, count: int) -> int:
-    """Where a batch ends. A lone last sample joins it, since one sample has no batch statistics."""
+def _batch_end(offset: int, training: TrainingSettings, count: int) -> int:
+    """Find where a batch ends.
+
+    A lone last sample joins it, because one sample has no batch statistics.
+    """
     end = offset + training.batch_size
-    return count if end + (training.batch_size > 1) >= count else end
+    leaves_one_sample = end == count - 1 and training.batch_size > 1
+    return count if end >= count or leaves_one_sample else end
 
 
 def next_position(position: Position, training: TrainingSettings, count: int) -> Position:
-    """The position one step on, in a training set of `count` samples."""
-    end = _end(position.offset, training, count)
+    """Return the position after one more step, in a training set of `count` samples."""
+    end = _batch_end(position.offset, training, count)
     if end == count:
         return Position(position.step + 1, position.epoch + 1, 0)
-    return replace(position, step=position.step + 1, offset=end)
+    return Position(position.step + 1, position.epoch, end)

@@ -4,41 +4,38 @@ from playground.model.planning.plan import ParameterSpec, Plan
 
 
 def affects_training(before: Plan, after: Plan) -> bool:
-    return training_signature(before) != training_signature(after)
+    """Whether an edit changes training. Moving a card or adding an unconnected node does not."""
 
+    def signature(plan: Plan) -> object:
+        document = plan.document
+        return loss_signature(plan), document.optimizer, document.schedule, document.training
 
-def training_signature(plan: Plan) -> object:
-    """All of a plan that bears on training: not where nodes are, nor stray nodes."""
-    document = plan.document
-    return loss_signature(plan), document.optimizer, document.schedule, document.training
+    return signature(before) != signature(after)
 
 
 def loss_signature(plan: Plan) -> object:
-    """All of a plan that bears on the loss of given weights: its network and its data."""
-    steps = list(plan.nodes.values())
+    """Collect all that determines the loss of given weights: the network and the data."""
+    nodes = list(plan.nodes.values())
     if plan.program is not None:
         network = plan.program.network
-        outermost = {step.path[0] for step in (network.input, *network.nodes, plan.program.loss)}
-        steps = [step for step in steps if step.path[0] in outermost]
-    used = {step.path: (step.attribute, step.sources, step.layer, step.output) for step in steps}
+        outermost = {node.path[0] for node in (network.input, *network.nodes, plan.program.loss)}
+        nodes = [node for node in nodes if node.path[0] in outermost]
+    used = {node.path: (node.attribute, node.sources, node.layer, node.output) for node in nodes}
     return plan.program is None, used, plan.document.data.identity()
 
 
 def moved_parameters(before: Plan, after: Plan) -> list[tuple[ParameterSpec, ParameterSpec]]:
-    """If an edit only moved layers into a block or out of one: each old spec with its new one."""
+    """Pair old parameters with new ones, if an edit only moved layers into or out of a block."""
 
     def only_in(plan: Plan, other: Plan) -> list[ParameterSpec]:
         keys = {spec.key for spec in (*other.parameters, *other.buffers)}
         return [spec for spec in (*plan.parameters, *plan.buffers) if spec.key not in keys]
 
-    def same(old: ParameterSpec, new: ParameterSpec) -> bool:
-        alike = before.nodes[old.path].layer == after.nodes[new.path].layer
-        moved = len(old.path) != len(new.path)
-        return alike and moved and (old.member, old.shape) == (new.member, new.shape)
+    def is_moved(old: ParameterSpec, new: ParameterSpec) -> bool:
+        same_layer = before.nodes[old.path].layer == after.nodes[new.path].layer
+        same_tensor = (old.member, old.shape) == (new.member, new.shape)
+        return same_layer and same_tensor and len(old.path) != len(new.path)
 
-    gone, come = only_in(before, after), only_in(after, before)
-    return (
-        list(zip(gone, come, strict=True))
-        if len(gone) == len(come) and all(map(same, gone, come))
-        else []
-    )
+    removed, added = only_in(before, after), only_in(after, before)
+    is_move = len(removed) == len(added) and all(map(is_moved, removed, added))
+    return list(zip(removed, added, strict=True)) if is_move else []

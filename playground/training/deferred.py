@@ -1,4 +1,4 @@
-"""Numbers that a step measures. Reading one from a GPU would stall it, so they are read later."""
+"""Reading a step's measurements later, because reading one from a GPU at once would stall it."""
 
 from collections.abc import Callable
 
@@ -7,45 +7,49 @@ import numpy as np
 import engine
 from engine import Tensor
 
-_MOST_WAITING = 512
+_MAX_PENDING = 512
 
 
 class DeferredScalars:
-    """Hands tensors' values to a function: from the CPU at once, and else on `settle`.
+    """Passes tensors' values to callbacks: at once from the CPU, and on `flush` from a GPU.
 
-    A scalar arrives as a number, and a vector as an array. Neither may be written to meanwhile.
+    A scalar arrives as a number, and a vector as an array. The tensors must not be modified until
+    then.
     """
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[Callable[..., object], list[Tensor]]] = []
+        self._pending: list[tuple[Callable[..., object], list[Tensor]]] = []
 
-    def read(self, then: Callable[..., object], *tensors: Tensor) -> None:
-        if any(each.is_cuda for each in tensors):
-            self._waiting.append((then, [each.detach() for each in tensors]))
+    def read(self, callback: Callable[..., object], *tensors: Tensor) -> None:
+        if any(tensor.is_cuda for tensor in tensors):
+            self._pending.append((callback, [tensor.detach() for tensor in tensors]))
         else:
-            then(*[each.numpy() if each.ndim else each.item() for each in tensors])
+            callback(*[tensor.numpy() if tensor.ndim else tensor.item() for tensor in tensors])
 
-    def call_after(self, then: Callable[[], object]) -> None:
-        """Call `then` once everything taken so far has been handed over."""
-        if self._waiting:
-            self._waiting.append((then, []))
+    def call_after(self, callback: Callable[[], object]) -> None:
+        """Call `callback` once all earlier reads have been delivered."""
+        if self._pending:
+            self._pending.append((callback, []))
         else:
-            then()
+            callback()
 
     @property
     def is_full(self) -> bool:
-        return len(self._waiting) >= _MOST_WAITING
+        return len(self._pending) >= _MAX_PENDING
 
     def flush(self) -> None:
-        """Fetch all that is waiting, in one copy, and hand it over in order."""
-        if self._waiting:
-            flat = [each.reshape(-1) for _, taken in self._waiting for each in taken]
+        """Fetch all pending values in one copy, and call their callbacks in order."""
+        if self._pending:
+            flat = [tensor.reshape(-1) for _, tensors in self._pending for tensor in tensors]
             try:
-                values = iter(engine.cat([each.double() for each in flat]).tolist())
-            except MemoryError:  # One at a time takes no memory, and a full GPU must still let go.
-                values = iter([number for each in flat for number in each.tolist()])
-            waiting, self._waiting = self._waiting, []
-            for then, taken in waiting:
-                then(
-                    *[np.fromiter(values, float, len(x)) if x.ndim else next(values) for x in taken]
+                values = iter(engine.cat([tensor.double() for tensor in flat]).tolist())
+            except MemoryError:  # A full GPU must still be readable, and this allocates nothing.
+                values = iter([number for tensor in flat for number in tensor.tolist()])
+            pending, self._pending = self._pending, []
+            for callback, tensors in pending:
+                callback(
+                    *[
+                        np.fromiter(values, float, len(x)) if x.ndim else next(values)
+                        for x in tensors
+                    ]
                 )

@@ -1,4 +1,4 @@
-"""Where a run can train."""
+"""The devices that a run can train on, and running out of their memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,19 +12,21 @@ CPU, GPU = "cpu", "cuda"
 
 @dataclass(frozen=True)
 class GpuReport:
+    """The name of the GPU, or the reason why none can be used."""
+
     name: str | None
     problem: str | None = None
 
 
 def find_gpu() -> GpuReport:
-    """This loads CuPy and starts the driver, which can take seconds."""
+    """Look for a GPU. This loads CuPy and starts the driver, which can take seconds."""
     if problem := engine.backend.gpu_problem():
         return GpuReport(None, problem)
     return GpuReport(engine.cuda.get_device_name())
 
 
 def require(device: str) -> str:
-    """CPU or GPU, for a device's name; a `UserError` if it cannot be used."""
+    """Return `CPU` or `GPU` for a device's name, or raise a `UserError` if it cannot be used."""
     try:
         engine.backend.module_for(device)
     except RuntimeError as error:
@@ -34,7 +36,7 @@ def require(device: str) -> str:
 
 @contextmanager
 def as_memory_error() -> Iterator[None]:
-    """Make every way of running out of memory a `MemoryError`."""
+    """Turn every way of running out of memory into a `MemoryError`."""
     try:
         yield
     except RuntimeError as error:
@@ -44,5 +46,5 @@ def as_memory_error() -> Iterator[None]:
 
 
 def out_of_memory_message(device: str) -> str:
-    what = "The GPU has run out of memory" if device != CPU else "There is not enough memory"
-    return f"{what}. Use a smaller batch or a smaller network."
+    problem = "The GPU has run out of memory" if device != CPU else "There is not enough memory"
+    return f"{problem}. Use a smaller batch or a smaller network."

@@ -1,4 +1,4 @@
-"""From a plan to an `nn.Module` that runs it."""
+"""Building the `nn.Module` that runs a plan, and seeding its random numbers."""
 
 from collections.abc import Sequence
 
@@ -11,83 +11,90 @@ from playground.model.document import NodePath
 from playground.model.planning.plan import PlannedGraph, PlannedNode
 
 _WEIGHTS, _BATCHES, _DROPOUT = range(3)
+"""The independent streams of random numbers that one seed gives."""
 
 
 def batch_order(seed: int, epoch: int, count: int) -> np.ndarray:
-    """The order of samples in an epoch. It depends on nothing that came before."""
+    """Return the order of samples in an epoch. It does not depend on earlier epochs."""
     return np.random.default_rng([_BATCHES, seed, epoch]).permutation(count)
 
 
-def seed_dropout(seed: int, step: int) -> None:
-    _seed_engine(_DROPOUT, seed, step)
+def seed_dropout(seed: int, planned: int) -> None:
+    _seed_engine(_DROPOUT, seed, planned)
 
 
 def _seed_engine(*numbers: int) -> None:
-    engine.manual_seed(
-        int(np.random.SeedSequence([each % 2**64 for each in numbers]).generate_state(1)[0])
-    )
+    sequence = np.random.SeedSequence([number % 2**64 for number in numbers])
+    engine.manual_seed(int(sequence.generate_state(1)[0]))
 
 
-def build_layer(step: PlannedNode, seed: int) -> ForwardContext:
-    """What a node's layer is applied with. Its starting weights follow from the seed and its id."""
+def build_layer(planned: PlannedNode, seed: int) -> ForwardContext:
+    """Build a node's module. Its initial weights depend only on the seed and the node's id."""
     module: nn.Module | None = None
-    if step.bodies:
-        copies = [PlannedNetwork(body, seed) for body in step.bodies]
-        module = copies[0] if len(copies) == 1 else _Repeats(copies)
-    elif step.call is not None:
-        _seed_engine(_WEIGHTS, seed, *step.path)
-        module = step.call.build()
-        if isinstance(step.layer, TrainableLayer):
-            step.layer.set_up(helpers, module)
-    return ForwardContext(module, helpers, step.inputs)
+    if planned.bodies:
+        copies = [PlannedNetwork(body, seed) for body in planned.bodies]
+        module = copies[0] if len(copies) == 1 else _RepeatedBlock(copies)
+    elif planned.call is not None:
+        _seed_engine(_WEIGHTS, seed, *planned.path)
+        module = planned.call.build()
+        if isinstance(planned.layer, TrainableLayer):
+            planned.layer.set_up(helpers, module)
+    return ForwardContext(module, helpers, planned.inputs)
 
 
 class OutputRecorder:
-    """Keeps the output of every node that runs, in that order. A subclass may do more."""
+    """Keeps the output of every node, in running order. A subclass may replace the tensors."""
 
     def __init__(self) -> None:
         self.outputs: dict[NodePath, Tensor] = {}
 
-    def on_inputs(self, step: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    def on_inputs(self, planned: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         return inputs
 
-    def on_output(self, step: PlannedNode, output: Tensor) -> Tensor:
-        self.outputs[step.path] = output
+    def on_output(self, planned: PlannedNode, output: Tensor) -> Tensor:
+        self.outputs[planned.path] = output
         return output
 
 
 class PlannedNetwork(nn.Module):
-    """Has the same layers under the same names as the exported script's class."""
+    """A planned graph as a module, with the same layer names as the exported script's class."""
 
-    def __init__(self, network: PlannedGraph, seed: int) -> None:
+    def __init__(self, graph: PlannedGraph, seed: int) -> None:
         super().__init__()
-        self._network = network
-        self._uses = [build_layer(step, seed) for step in network.nodes]
-        for step, use in zip(network.nodes, self._uses, strict=True):
-            if use.module is not None:
-                self.add_module(step.attribute, use.module)
+        self._graph = graph
+        self._contexts = [build_layer(planned, seed) for planned in graph.nodes]
+        for planned, ctx in zip(graph.nodes, self._contexts, strict=True):
+            if ctx.module is not None:
+                self.add_module(planned.attribute, ctx.module)
 
     def uses(self) -> dict[NodePath, ForwardContext]:
-        """Those of every node, inside blocks too."""
-        networks = (each for each in self.modules() if isinstance(each, PlannedNetwork))
-        pairs = (zip(each._network.nodes, each._uses, strict=True) for each in networks)
-        return {step.path: use for each in pairs for step, use in each}
+        """Return the `ForwardContext` of every node, including those inside blocks."""
+        return {
+            planned.path: ctx
+            for net in self.modules()
+            if isinstance(net, PlannedNetwork)
+            for planned, ctx in zip(net._graph.nodes, net._contexts, strict=True)
+        }
 
     def forward(self, x: Tensor, recorder: OutputRecorder | None = None) -> Tensor:
-        network = self._network
-        outputs = {network.input.node.id: recorder.on_output(network.input, x) if recorder else x}
-        for step, use in zip(network.nodes, self._uses, strict=True):
-            inputs: Sequence[Tensor] = [outputs[id] for id in step.sources]
+        graph = self._graph
+        outputs = {graph.input.node.id: recorder.on_output(graph.input, x) if recorder else x}
+        for planned, ctx in zip(graph.nodes, self._contexts, strict=True):
+            inputs: Sequence[Tensor] = [outputs[id] for id in planned.sources]
             if recorder:
-                inputs = recorder.on_inputs(step, inputs)
+                inputs = recorder.on_inputs(planned, inputs)
             result = (
-                use.module(*inputs, recorder) if step.bodies else step.layer.forward(use, *inputs)
+                ctx.module(*inputs, recorder)
+                if planned.bodies
+                else planned.layer.forward(ctx, *inputs)
             )
-            outputs[step.node.id] = recorder.on_output(step, result) if recorder else result
-        return outputs[network.output]
+            outputs[planned.node.id] = recorder.on_output(planned, result) if recorder else result
+        return outputs[graph.output]
 
 
-class _Repeats(nn.ModuleList):
+class _RepeatedBlock(nn.ModuleList):
+    """The copies of a block, each of which feeds the next."""
+
     def forward(self, x: Tensor, recorder: OutputRecorder | None = None) -> Tensor:
         for copy in self:
             x = copy(x, recorder)

@@ -1,8 +1,8 @@
-"""The small records that describe a run, and the samples that a user can put to it."""
+"""The small records that describe a run, and the samples that a user can give it."""
 
 from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path as FilePath
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 
 class Phase(Enum):
+    """One of the four parts of a training step. Project files store the values."""
+
     ZERO_GRAD = "zero grad"
     FORWARD = "forward"
     BACKWARD = "backward"
@@ -18,66 +20,71 @@ class Phase(Enum):
 
 @dataclass(frozen=True)
 class TargetRmse:
-    """A root mean squared error, in the units of what is predicted."""
+    """The root mean squared error of one regression target, in that target's units."""
 
     name: str
     value: float
     baseline: float
-    """That of always guessing the training set's mean."""
+    """The error of always predicting the training set's mean."""
 
 
 @dataclass(frozen=True)
 class Scores:
-    """On the test set, in evaluation mode. It has either an accuracy or errors."""
+    """A network's scores on the test set, in evaluation mode: either an accuracy or errors."""
 
     step: int
     loss: float
     accuracy: float | None
     baseline: float | None = None
-    """The accuracy of always guessing the training set's commonest class."""
+    """The accuracy of always predicting the training set's majority class."""
     errors: tuple[TargetRmse, ...] = ()
     sample_size: int | None = None
-    """How many test samples they are of, unless that is all."""
+    """How many test samples were scored, or None if all were."""
     validation_loss: float | None = None
-    """The one score that is not of the test set, and the one by which the app chooses."""
+    """The only score that is not of the test set. The app makes its choices by it."""
 
     @property
     def skill(self) -> float:
-        """The share of a guess's wrong answers, or of its squared error, that is gone."""
+        """The fraction of the baseline's mistakes, or squared error, that the network removes."""
         if self.accuracy is not None and self.baseline is not None:
             pairs = [(1 - self.accuracy, 1 - self.baseline)]
         else:
             pairs = [(x.value * x.value, x.baseline * x.baseline) for x in self.errors]
-        return fmean(
-            1 - error / guessed if guessed else float(not error) for error, guessed in pairs
-        )
+        return fmean(1 - error / base if base else float(not error) for error, base in pairs)
 
     def describe(self) -> list[str]:
-        found = [
-            f"{x.name} error {x.value:.4g} (guessing {x.baseline:.4g})".strip() for x in self.errors
+        """Describe the scores as phrases, each beside its baseline."""
+        phrases = [
+            f"{x.name} error {x.value:.4g} (baseline {x.baseline:.4g})".strip() for x in self.errors
         ]
         if self.accuracy is not None:
-            found = [f"test accuracy {self.accuracy:.1%} (guessing {self.baseline:.1%})"]
+            phrases = [f"test accuracy {self.accuracy:.1%} (baseline {self.baseline:.1%})"]
         if self.sample_size:
-            found.append(f"on a fixed sample of {self.sample_size:,} from the test set")
-        return found
+            phrases.append(f"on a fixed sample of {self.sample_size:,} from the test set")
+        return phrases
 
 
 @dataclass(frozen=True)
 class TypedRow:
+    """A row of a table that the user has typed."""
+
     cells: tuple[tuple[str, str], ...]
-    """Text for each of the data's `input_names`."""
+    """The name and the text of each of the data's `input_names`."""
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """An image that the user has drawn."""
+
     ink: bytes
-    """Row by row, at the size of the data's images: from 0 for none to 255."""
+    """The pixels, row by row, at the size of the data's images: from 0 for no ink to 255."""
 
 
 @dataclass(frozen=True)
 class InputFile:
-    path: FilePath
+    """A file that holds a user's sample."""
+
+    path: Path
 
 
 UserSample = TypedRow | Drawing | InputFile
@@ -86,16 +93,18 @@ UserSample = TypedRow | Drawing | InputFile
 
 @dataclass(frozen=True)
 class TextPrompt:
+    """The text to continue, and how to sample what follows."""
+
     text: str
     length: int = 100
     temperature: float = 0.7
-    """At 0 it always takes the likeliest character."""
+    """The sampling temperature. At 0, the most probable character is always chosen."""
     seed: int = 0
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Each class's probability, or each target in its own units. A failure has only a note."""
+    """Each class's probability, or each target in its own units. A failed one has only `notes`."""
 
     names: tuple[str, ...]
     values: tuple[float, ...]
@@ -105,7 +114,10 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Curve:
-    """A series over steps. Each point is the least, mean and greatest of the steps it covers."""
+    """A series for plotting.
+
+    Each point has the minimum, mean and maximum of the steps it covers.
+    """
 
     steps: NDArray[Any]
     low: NDArray[Any]

@@ -1,4 +1,4 @@
-"""What is built from a finished plan: the network, its loss and its optimizer."""
+"""The objects that are built from a finished plan: the network, its loss and its optimizer."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
+from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.training.devices import CPU
-from playground.training.network import PlannedNetwork, build_layer
+from playground.training.network import OutputRecorder, PlannedNetwork, build_layer
 from playground.training.state import Arrays
 from playground.training.weights import WeightStore, to_numpy
 
 
 class ForwardMode(Enum):
-    """How a network is run to be looked at."""
+    """How dropout and batch normalization behave in a pass that only inspects the network."""
 
     EVAL = "as in testing"
     TRAIN_NO_DROPOUT = "as in training, but without dropout"
@@ -26,6 +27,8 @@ class ForwardMode(Enum):
 
 
 class Runtime:
+    """A plan's network, loss and optimizer, attached to a run's weights on one device."""
+
     def __init__(self, plan: Plan, store: WeightStore, device: str) -> None:
         self.program, self.device = plan.require_program(), device
         self.plan, seed = plan, plan.document.training.seed
@@ -38,12 +41,11 @@ class Runtime:
         self.trainable_layers = {
             path: list(specs) for path, specs in groupby(self.trainable, key=lambda spec: spec.path)
         }
-        """The parameters of each layer that learns."""
+        """The parameters of each layer that is not frozen."""
         self._weights = [slot.parameter for slot in self.trainable.values()]
         self.optimizer = plan.document.optimizer.call().build(self._weights)
-        self.optimizer.state.update(
-            {x.parameter: x.optimizer_state for x in self.trainable.values()}
-        )
+        for slot in self.trainable.values():
+            self.optimizer.state[slot.parameter] = slot.optimizer_state
         self._modules = list(self.net.modules())
         self._norms = [x for x in self._modules if isinstance(x, nn.BatchNorm1d | nn.BatchNorm2d)]
 
@@ -51,7 +53,7 @@ class Runtime:
     def inspecting(
         self, mode: ForwardMode = ForwardMode.EVAL, *, gradients: bool = False
     ) -> Iterator[PlannedNetwork]:
-        """The network, in a state in which running it leaves its running statistics alone."""
+        """Put the network in a mode in which a pass leaves its running statistics unchanged."""
         tracking = [norm.track_running_stats for norm in self._norms]
         for module in self._modules:
             module.training = mode is ForwardMode.TRAIN
@@ -71,44 +73,59 @@ class Runtime:
         with self.inspecting() as net:
             return to_numpy(net(engine.tensor(x, device=self.device)))
 
+    def predict_batch(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Return a batch's output in evaluation mode, and its target, both on the device."""
+        x = x.to(self.device)
+        with self.inspecting() as net:
+            return net(x), self.target(x, y.to(self.device))
+
+    def node_outputs(
+        self, x: Tensor, mode: ForwardMode = ForwardMode.EVAL
+    ) -> dict[NodePath, Tensor]:
+        """Run a batch, and return the output of every node."""
+        with self.inspecting(mode) as net:
+            net(x.to(self.device), recorder := OutputRecorder())
+        return recorder.outputs
+
     def weights(self) -> Arrays:
         """Copy the network's `state_dict` into arrays."""
         return {name: to_numpy(tensor) for name, tensor in self.net.state_dict().items()}
 
     def target(self, x: Tensor, y: Tensor) -> Tensor:
+        """Return what the loss compares the output with. For an autoencoder, that is the input."""
         return x if self.program.reconstructs else y
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
         return self.program.criterion.forward(self.criterion, output, target)  # type: ignore[no-any-return]
 
     def predicted_class(self, output: Tensor) -> Tensor:
-        """The class that each output stands for."""
+        """Return the class that each output predicts."""
         return self.program.criterion.predict_class(self.criterion, output)  # type: ignore[no-any-return]
 
     def objective(self, loss: Tensor) -> Tensor:
-        """What is differentiated. The loss that is shown leaves the penalty out."""
+        """Add the L1 penalty to the loss. This is differentiated, but the loss alone is shown."""
         l1 = self.plan.document.training.l1
         return loss + l1 * sum(weight.abs().sum() for weight in self._weights) if l1 else loss
 
-    def update(self, rate: float) -> None:
+    def update(self, lr: float) -> None:
         """Apply the gradients. If memory runs out, it does so before anything has changed."""
-        befores = [weight.detach().clone() for weight in self._weights]
+        old_weights = [weight.detach().clone() for weight in self._weights]
         with self._clipped_gradients():
             self._reserve_memory()
-            for slot, before in zip(self.trainable.values(), befores, strict=True):
-                slot.remember_before_update(before)
-            self.optimizer.param_groups[0]["lr"] = rate
+            for slot, old in zip(self.trainable.values(), old_weights, strict=True):
+                slot.remember_before_update(old)
+            self.optimizer.param_groups[0]["lr"] = lr
             self.optimizer.step()
 
     @contextmanager
     def _clipped_gradients(self) -> Iterator[None]:
-        """The true gradients come back afterwards, for they are what there is to see."""
-        training, true = self.plan.document.training, [weight.grad for weight in self._weights]
+        """Clip the gradients for an update, then restore the originals, which the views show."""
+        training, unclipped = self.plan.document.training, [weight.grad for weight in self._weights]
         if training.clip_value is None and training.clip_norm is None:
             yield
             return
         try:
-            for weight, grad in zip(self._weights, true, strict=True):
+            for weight, grad in zip(self._weights, unclipped, strict=True):
                 weight.grad = None if grad is None else grad.clone()
             if training.clip_value is not None:
                 nn.utils.clip_grad_value_(self._weights, training.clip_value)
@@ -116,14 +133,14 @@ class Runtime:
                 nn.utils.clip_grad_norm_(self._weights, training.clip_norm)
             yield
         finally:
-            for weight, grad in zip(self._weights, true, strict=True):
+            for weight, grad in zip(self._weights, unclipped, strict=True):
                 weight.grad = grad
 
     def _reserve_memory(self) -> None:
-        """Take and give back as much of the GPU as the optimizer's state has yet to take."""
+        """Allocate and free as much GPU memory as the optimizer's state is about to need."""
         if self.device != CPU:
             count = len(self.plan.document.optimizer.buffers)
             slots = self.trainable.values()
             missing = ((x, count - len(x.optimizer_state.keys() - {"step"})) for x in slots)
-            held = [engine.empty_like(slot.parameter) for slot, n in missing for _ in range(n)]
-            del held
+            reserved = [engine.empty_like(slot.parameter) for slot, n in missing for _ in range(n)]
+            del reserved

@@ -1,4 +1,4 @@
-"""A run at rest, as plain host arrays: what a project file keeps beside the document."""
+"""A run's state as NumPy arrays: what a project file keeps beside the document."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from playground.training.records import Phase
 
 Arrays = dict[str, NDArray[Any]]
-PARAMETER_TABLES = ("weights", "gradients", "updates", "optimizer", "buffers")
-TABLES = (*PARAMETER_TABLES, "history", "spreads")
+TABLES = ("weights", "gradients", "updates", "optimizer", "buffers", "history", "spreads")
+"""The fields of `RunState` that hold arrays. A project file has a member named after each."""
 
 
 @dataclass(frozen=True)
 class Position:
-    """`step` counts updates; `offset` counts the samples already used in the current `epoch`."""
+    """How far a run has come: `step` updates, `epoch` whole epochs, and `offset` samples more."""
 
     step: int = 0
     epoch: int = 0
@@ -23,10 +23,11 @@ class Position:
 
 @dataclass(frozen=True)
 class RunState:
-    """The first three tables are keyed by `ParameterSpec.key`, such as "2.weight".
+    """Everything that is needed to continue a run, apart from its document.
 
-    A parameter without an entry in `weights` starts from its seed. Arrays that an edit has
-    displaced have a prefix, which counts from the oldest: "0@2.weight".
+    The first three tables are keyed by `ParameterSpec.key`, such as "2.weight". A parameter without
+    an entry in `weights` is initialized from the seed. Arrays that an edit has displaced have a
+    prefix, which counts from the oldest: "0@2.weight".
     """
 
     position: Position = Position()
@@ -35,23 +36,23 @@ class RunState:
     updates: Arrays = field(default_factory=dict)
     """What the last update added to each weight."""
     optimizer: Arrays = field(default_factory=dict)
-    """Keyed by parameter and slot: "2.weight/momentum_buffer"."""
+    """The optimizer's state, keyed by parameter and buffer: "2.weight/momentum_buffer"."""
     buffers: Arrays = field(default_factory=dict)
-    """What layers keep besides parameters: "3.running_mean"."""
+    """The layers' buffers: "3.running_mean"."""
     history: Arrays = field(default_factory=dict)
     """One float64 table of shape (rows, 5) for each series; see `history.Series`."""
     spreads: Arrays = field(default_factory=dict)
-    """Keyed by parameter and part, "2.weight/gradient"; see `history.Spread`."""
+    """Quantiles over steps, keyed as "2.weight/gradient"; see `history.QuantileSeries`."""
     phase: Phase | None = None
-    """The last one that ran."""
+    """The last phase that ran."""
     loss: float | None = None
-    """Of the last forward pass."""
+    """The loss of the last forward pass."""
     forwarded: bool = False
     """Whether a forward pass is waiting for its backward pass."""
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The size of all the arrays, in bytes."""
         return sum(array.nbytes for table in TABLES for array in getattr(self, table).values())
 
     def without_history(self) -> "RunState":

@@ -207,5 +207,5 @@ class Trainer:
             raise DivergenceError(
                 step,
                 f"Training has diverged: the loss is {loss} after step {step:,}. "
-                "Choose a lower rate, and Reset to start again.",
+                "Choose a lower learning rate, and Reset to start again.",
             )

@@ -1,4 +1,4 @@
-"""Weights that outlive edits. They belong to a node's id, not to any one build of the network."""
+"""Weights that survive edits. They belong to a node's id, not to one build of the network."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -15,24 +15,27 @@ from playground.model.planning.plan import ParameterSpec, Plan
 from playground.training.state import Arrays, RunState
 
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
-_SHELF_BYTES = 256 * 2**20
-_MOST_FAULTS = 20
+_MAX_DISPLACED_BYTES = 256 * 2**20
+_MAX_LISTED_ERRORS = 20
 
 MAX_WEIGHT = 3.4e38
+"""The largest magnitude that a weight may be set to, which is about that of a float32."""
 
 T = TypeVar("T")
+_SizedKey = tuple[str, Shape]
+"""A parameter's key and its shape. Each size that a parameter has had is kept apart."""
 WEIGHT, GRADIENT, UPDATE = "weight", "gradient", "update"
 
 
 def to_numpy(tensor: Tensor) -> NDArray[Any]:
-    """A copy of a tensor's values. Taking it changes nothing about the tensor."""
+    """Copy a tensor's values into an array, leaving the tensor unchanged."""
     with engine.no_grad():
         return tensor.to("cpu", copy=True).numpy()  # type: ignore[no-any-return]
 
 
 @dataclass(eq=False)
 class ParameterSlot:
-    """One parameter, and everything that training has attached to it."""
+    """One parameter, with its optimizer state and its last update."""
 
     parameter: nn.Parameter
     optimizer_state: dict[str, Any] = field(default_factory=dict)
@@ -41,6 +44,7 @@ class ParameterSlot:
     _update: Tensor | None = None
 
     def configure(self, spec: ParameterSpec) -> None:
+        """Apply a layer's settings: how the parameter is initialized, and whether it is frozen."""
         self.init, self.parameter.requires_grad = spec.init, not spec.frozen
         if spec.frozen and self.is_trained:
             self._before, self._update = None, engine.zeros_like(self.parameter)
@@ -51,20 +55,20 @@ class ParameterSlot:
         self.mark_trained()
         self.parameter.data[index] = value
 
-    def inherit(self, other: "ParameterSlot", stacked: int) -> None:
-        """Take over what overlaps from the same parameter at another size."""
+    def inherit(self, other: "ParameterSlot", num_chunks: int) -> None:
+        """Copy the overlapping values and optimizer state from this parameter at another size."""
         self.mark_trained()
-        _copy_overlap(self.parameter, other.parameter, stacked)
+        _copy_overlap(self.parameter, other.parameter, num_chunks)
         state, self.optimizer_state = self.optimizer_state, {}
         for name, values in other.optimizer_state.items():
             if name == "step":
                 self.optimizer_state[name] = values.clone()
             else:
                 self.optimizer_state[name] = state.get(name, engine.zeros_like(self.parameter))
-                _copy_overlap(self.optimizer_state[name], values, stacked)
+                _copy_overlap(self.optimizer_state[name], values, num_chunks)
 
     def mark_trained(self) -> None:
-        """It no longer follows from the seed, so it counts as trained."""
+        """Count the parameter as trained, because the seed no longer determines its values."""
         if self.update is None:
             self._update = engine.zeros_like(self.parameter)
 
@@ -72,35 +76,35 @@ class ParameterSlot:
         self._before, self._update = before, None
 
     def move(self, device: str) -> None:
-        state = (each for name, each in self.optimizer_state.items() if name != "step")
-        for each in (self.parameter, self.parameter.grad, self._before, self._update, *state):
-            if each is not None:
-                each.data = each.data.to(device)
+        state = (tensor for name, tensor in self.optimizer_state.items() if name != "step")
+        for tensor in (self.parameter, self.parameter.grad, self._before, self._update, *state):
+            if tensor is not None:
+                tensor.data = tensor.data.to(device)
 
     @property
     def update(self) -> Tensor | None:
-        """What the last update really added, rounding included. Worked out only if looked at."""
+        """What the last update added, rounding included. It is computed on first use."""
         if self._update is None and self._before is not None:
             self._before, self._update = None, self.parameter.detach() - self._before
         return self._update
 
     def tensors(self) -> dict[str, Tensor]:
-        """Whichever it has of its value, its gradient, its update and the optimizer's buffers."""
+        """Return whichever exist of the value, gradient, update and optimizer buffers."""
         own = {WEIGHT: self.parameter.detach(), GRADIENT: self.parameter.grad, UPDATE: self.update}
-        every = (own | self.optimizer_state).items()
-        return {name: each for name, each in every if each is not None and name != "step"}
+        items = (own | self.optimizer_state).items()
+        return {name: tensor for name, tensor in items if tensor is not None and name != "step"}
 
     def element(self, index: tuple[int, ...]) -> list[Tensor]:
-        """Copies of one element's value and, if it is learning, of its gradient and update."""
+        """Copy one element's value and, if it is being trained, its gradient and update."""
         value, grad = self.parameter.detach()[index].clone(), self.parameter.grad
         if grad is None or not self.is_trained:
             return [value]
         before, update = self._before, self._update
-        moved = value - before[index] if before is not None else update[index].clone()  # type: ignore[index]
-        return [value, grad[index].clone(), moved]
+        change = value - before[index] if before is not None else update[index].clone()  # type: ignore[index]
+        return [value, grad[index].clone(), change]
 
     def update_on_host(self) -> Tensor | None:
-        """`update`, without taking memory on a GPU."""
+        """Compute `update` on the CPU, so that it takes no GPU memory."""
         before = self._before
         return self._update if before is None else self.parameter.detach().cpu() - before.cpu()
 
@@ -110,17 +114,17 @@ class ParameterSlot:
 
 
 class WeightStore:
-    """Every slot that the network uses now, and the trained ones that it used lately."""
+    """The slots that the network uses, and the trained ones that recent edits have displaced."""
 
     def __init__(self, state: RunState) -> None:
-        self._slots: dict[tuple[str, Shape], ParameterSlot] = {}
-        """In order of last use."""
-        buffers = ((key, state.buffers[key]) for key in _by_age(state.buffers))
-        self._buffers = {_place(key, each): engine.tensor(each) for key, each in buffers}
+        self._slots: dict[_SizedKey, ParameterSlot] = {}
+        """The slots, in order of last use."""
+        buffers = ((key, state.buffers[key]) for key in _oldest_first(state.buffers))
+        self._buffers = {_parse_key(key, tensor): engine.tensor(tensor) for key, tensor in buffers}
         slots = {}
-        for key in _by_age(state.weights):
+        for key in _oldest_first(state.weights):
             slot = slots[key] = ParameterSlot(nn.Parameter(engine.tensor(state.weights[key])))
-            self._slots[_place(key, state.weights[key])] = slot
+            self._slots[_parse_key(key, state.weights[key])] = slot
             if key in state.gradients:
                 slot.parameter.grad = engine.tensor(state.gradients[key])
             if key in state.updates:
@@ -141,32 +145,34 @@ class WeightStore:
             slot.optimizer_state.clear()
 
     def drop_untrained(self) -> None:
-        """They follow from the seed, and from their layers as those will be when next needed."""
-        self._slots = {place: slot for place, slot in self._slots.items() if slot.is_trained}
+        """Drop untrained slots. The seed gives them again, as their layers are then set up."""
+        self._slots = {
+            sized_key: slot for sized_key, slot in self._slots.items() if slot.is_trained
+        }
 
     def rename(self, keys: Mapping[str, str]) -> None:
-        self._slots = _renamed(self._slots, keys)
-        self._buffers = _renamed(self._buffers, keys)
+        self._slots = _rename_keys(self._slots, keys)
+        self._buffers = _rename_keys(self._buffers, keys)
 
     def find(self, spec: ParameterSpec) -> ParameterSlot | None:
         return self._slots.get((spec.key, spec.shape))
 
     def attach(self, net: nn.Module, plan: Plan) -> dict[ParameterSpec, ParameterSlot]:
-        """Give a new network the weights that fit it, and adopt its own for the rest."""
+        """Give a new network the stored weights that fit it, and store its own for the rest."""
         used = {}
-        latest_buffers = {key: each for (key, _), each in self._buffers.items()}
+        latest_buffers = {key: tensor for (key, _), tensor in self._buffers.items()}
         latest = {key: slot for (key, _), slot in self._slots.items() if slot.is_trained}
         for spec in plan.buffers:
-            layer, name = _owner(net, spec)
+            layer, name = _find_module(net, spec)
             buffer = self._buffers.pop((spec.key, spec.shape), getattr(layer, name))
             if (other := latest_buffers.get(spec.key, buffer)) is not buffer:
                 _copy_overlap(buffer, other, 1)
             self._buffers[spec.key, spec.shape] = buffer
             setattr(layer, name, buffer)
         for spec in plan.parameters:
-            layer, name = _owner(net, spec)
+            layer, name = _find_module(net, spec)
             slot = self._slots.pop((spec.key, spec.shape), None)
-            # Until it has been trained, a parameter follows its layer's choice of how to start.
+            # Until it has been trained, a parameter follows its layer's choice of initialization.
             if slot is None or (slot.init not in (None, spec.init) and not slot.is_trained):
                 slot = ParameterSlot(getattr(layer, name))
             if (resized := latest.get(spec.key, slot)) is not slot:
@@ -174,18 +180,19 @@ class WeightStore:
             slot.configure(spec)
             setattr(layer, name, slot.parameter)
             used[spec] = slot
-        room = _SHELF_BYTES
+        room = _MAX_DISPLACED_BYTES
         for key, slot in reversed(list(self._slots.items())):
-            room -= slot.is_trained * slot.parameter.numel() * slot.parameter.element_size()
+            if slot.is_trained:
+                room -= slot.parameter.numel() * slot.parameter.element_size()
             if room < 0 or not slot.is_trained:
                 del self._slots[key]
         self._slots |= {(spec.key, spec.shape): slot for spec, slot in used.items()}
         return used
 
     def to_state(self, plan: Plan) -> RunState:
-        """Everything, so that a run that is restored behaves the same under any later edit."""
+        """Copy every array, displaced ones too, so that a restored run handles any edit alike."""
         used = (*plan.parameters, *plan.buffers) if plan.program else ()
-        slots, buffers = _named(self._slots, used), _named(self._buffers, used)
+        slots, buffers = _by_stored_name(self._slots, used), _by_stored_name(self._buffers, used)
 
         def table(tensors: Iterable[tuple[str, Tensor | None]]) -> Arrays:
             return {key: to_numpy(tensor) for key, tensor in tensors if tensor is not None}
@@ -203,65 +210,74 @@ class WeightStore:
         )
 
 
-def _by_age(names: Iterable[str]) -> list[str]:
+def _oldest_first(names: Iterable[str]) -> list[str]:
+    """Sort stored names: displaced arrays by their age prefix, and then those in use."""
     return sorted(names, key=lambda name: ("@" not in name, len(name.split("@")[0]), name))
 
 
-def _copy_overlap(target: Tensor, source: Tensor, stacked: int) -> None:
-    """Leading rows and columns go together, within each of a stack; kernels go by their middles."""
-    if target.ndim != source.ndim or not target.ndim or len(source) % stacked:
+def _copy_overlap(target: Tensor, source: Tensor, num_chunks: int) -> None:
+    """Copy what two sizes of a tensor have in common.
+
+    Leading rows and columns correspond, within each of `num_chunks` stacked matrices. Kernels are
+    aligned by their centres.
+    """
+    if target.ndim != source.ndim or not target.ndim or len(source) % num_chunks:
         return
     parts = [
-        each.detach().unflatten(0, (stacked, -1)) for each in (target, source.to(target.device))
+        tensor.detach().unflatten(0, (num_chunks, -1))
+        for tensor in (target, source.to(target.device))
     ]
     for axis in range(1, parts[0].ndim):
-        size = min(each.size(axis) for each in parts)
-        parts = [x.narrow(axis, (x.size(axis) - size) // 2 * (axis > 2), size) for x in parts]
+        size = min(tensor.size(axis) for tensor in parts)
+        parts = [x.narrow(axis, (x.size(axis) - size) // 2 if axis > 2 else 0, size) for x in parts]
     parts[0].copy_(parts[1])
 
 
-def _place(name: str, array: NDArray[Any]) -> tuple[str, Shape]:
+def _parse_key(name: str, array: NDArray[Any]) -> _SizedKey:
     return name.rpartition("@")[2], array.shape
 
 
-def _named(table: Mapping[tuple[str, Shape], T], specs: Iterable[ParameterSpec]) -> dict[str, T]:
+def _by_stored_name(table: Mapping[_SizedKey, T], specs: Iterable[ParameterSpec]) -> dict[str, T]:
+    """Key a table as a file does: a displaced entry gets its age as a prefix."""
     used = {(spec.key, spec.shape) for spec in specs}
     return {
-        place[0] if place in used else f"{age}@{place[0]}": each
-        for age, (place, each) in enumerate(table.items())
+        sized_key[0] if sized_key in used else f"{age}@{sized_key[0]}": value
+        for age, (sized_key, value) in enumerate(table.items())
     }
 
 
-def _owner(net: nn.Module, spec: ParameterSpec) -> tuple[nn.Module, str]:
+def _find_module(net: nn.Module, spec: ParameterSpec) -> tuple[nn.Module, str]:
     module, _, name = spec.name.rpartition(".")
     return net.get_submodule(module), name
 
 
-def _renamed(
-    table: Mapping[tuple[str, Shape], T], keys: Mapping[str, str]
-) -> dict[tuple[str, Shape], T]:
-    moved = {(keys[key], shape): each for (key, shape), each in table.items() if key in keys}
-    return {place: each for place, each in table.items() if place[0] not in keys} | moved
+def _rename_keys(table: Mapping[_SizedKey, T], new_keys: Mapping[str, str]) -> dict[_SizedKey, T]:
+    moved = {
+        (new_keys[key], shape): value for (key, shape), value in table.items() if key in new_keys
+    }
+    return {
+        sized_key: value for sized_key, value in table.items() if sized_key[0] not in new_keys
+    } | moved
 
 
 def require_matching_weights(plan: Plan, weights: Arrays) -> None:
-    wanted = {spec.name: spec.shape for spec in (*plan.parameters, *plan.buffers)}
-    faults = [
-        f"{name} ({format_shape(x)}) is missing"
-        for name, x in wanted.items()
+    """Raise a `UserError` unless a `state_dict` has the plan's names and shapes, and is finite."""
+    expected = {spec.name: spec.shape for spec in (*plan.parameters, *plan.buffers)}
+    errors = [
+        f"{name} ({format_shape(shape)}) is missing"
+        for name, shape in expected.items()
         if name not in weights
     ]
     for name, array in weights.items():
-        if name not in wanted:
-            faults.append(f"{name:.80} ({format_shape(array.shape)}) is not in the network")
-        elif array.shape != wanted[name]:
-            faults.append(
-                f"{name} is {format_shape(array.shape)}, not {format_shape(wanted[name])}"
+        if name not in expected:
+            errors.append(f"{name:.80} ({format_shape(array.shape)}) is not in the network")
+        elif array.shape != expected[name]:
+            errors.append(
+                f"{name} is {format_shape(array.shape)}, not {format_shape(expected[name])}"
             )
         elif not np.isfinite(array).all():
-            faults.append(f"{name} is not finite")
-    if faults:
-        more = f"; and {len(faults) - _MOST_FAULTS:,} more" * (len(faults) > _MOST_FAULTS)
-        raise UserError(
-            f"The weights do not fit, so none was loaded: {'; '.join(faults[:_MOST_FAULTS])}{more}."
-        )
+            errors.append(f"{name} is not finite")
+    if errors:
+        if len(errors) > _MAX_LISTED_ERRORS:
+            errors[_MAX_LISTED_ERRORS:] = [f"and {len(errors) - _MAX_LISTED_ERRORS:,} more"]
+        raise UserError(f"The weights do not fit, so none was loaded: {'; '.join(errors)}.")

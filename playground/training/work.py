@@ -1,18 +1,19 @@
-"""Long work that is done a little at a time, so that it can be watched and dropped."""
+"""Long work as a generator, so that it can report its progress and be cancelled."""
 
 from collections.abc import Callable, Generator
 from typing import TypeVar
 
 T = TypeVar("T")
 Work = Generator[float, None, T]
-"""It yields the share that is done."""
+"""A generator that yields the fraction of its work that is done, and returns its result."""
 
 
 def run_to_end(work: Work[T], progress: Callable[[float], object] | None = None) -> T:
+    """Do all of the work and return its result, passing each fraction to `progress`."""
     while True:
         try:
-            share = next(work)
+            fraction = next(work)
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
         if progress:
-            progress(share)
+            progress(fraction)

@@ -10,7 +10,7 @@ from tests.gpu import standin
 
 
 @pytest.fixture
-def probing_anew(monkeypatch):
+def fresh_gpu_check(monkeypatch):
     """Let the engine look for a GPU again, and forget afterwards what it found."""
     monkeypatch.setattr(backend, "cupy", None)
     backend.gpu_problem.cache_clear()
@@ -19,7 +19,7 @@ def probing_anew(monkeypatch):
 
 
 @pytest.fixture
-def card(probing_anew, monkeypatch):
+def card(fresh_gpu_check, monkeypatch):
     """The stand-in's counters."""
     cupyx = SimpleNamespace(scipy=SimpleNamespace(special=standin.special))
     modules = {"cupyx": cupyx, "cupyx.scipy": cupyx.scipy, "cupyx.scipy.special": standin.special}

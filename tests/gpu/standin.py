@@ -1,7 +1,7 @@
 """A strict stand-in for CuPy, over NumPy, so that the GPU path is tested without a GPU.
 
 It has only what the engine uses, under CuPy's signatures (see `test_standin.py`). It never mixes
-with NumPy's arrays, wraps bad indices around as CuPy does, fills new memory with rubbish, and
+with NumPy's arrays, wraps bad indices around as CuPy does, fills new memory with garbage, and
 counts in `card` what a real one would have had to do. It cannot show speed or a GPU's rounding.
 """
 
@@ -305,18 +305,18 @@ def full_like(a, fill_value, dtype=None, order="K", *, shape=None):
     return _new(np.full_like(_array(a), fill_value, dtype, order, shape=shape), "K")
 
 
-def _rubbish(dtype):
+def _garbage(dtype):
     return np.nan if np.dtype(dtype).kind == "f" else 99
 
 
 def empty(shape, dtype=float):
     card.launches -= 1
-    return full(shape, _rubbish(dtype), dtype)
+    return full(shape, _garbage(dtype), dtype)
 
 
 def empty_like(prototype, dtype=None, order="K", *, shape=None):
     card.launches -= 1
-    return full_like(prototype, _rubbish(dtype or prototype.dtype), dtype, order, shape=shape)
+    return full_like(prototype, _garbage(dtype or prototype.dtype), dtype, order, shape=shape)
 
 
 def zeros(shape, dtype=float):

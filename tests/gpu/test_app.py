@@ -9,9 +9,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from playground.training import live_edits
-from playground.training.replay.log import SavedRun
-
 pytest.importorskip("playground.assets", reason="the project is not installed")
 
 from playground import cli
@@ -22,13 +19,15 @@ from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
 from playground.probes.sample import ThumbnailsProbe
 from playground.project import examples, open_project, save_project
+from playground.training import live_edits
+from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from playground.worker.server import Server
 from tests.playground.looking import look
 from tests.playground.serving import LocalWorker
 
 LENET = examples.load("lenet-fashion")
-EVERYTHING = (CurvesProbe(100), ParameterRowsProbe(), ThumbnailsProbe(), GradientFlowProbe())
+PROBES = (CurvesProbe(100), ParameterRowsProbe(), ThumbnailsProbe(), GradientFlowProbe())
 
 
 def trained(trainer, steps):
@@ -37,7 +36,7 @@ def trained(trainer, steps):
     return trainer
 
 
-def assert_alike(ours, theirs, **tolerance):
+def assert_states_close(ours, theirs, **tolerance):
     assert ours.position == theirs.position
     for table in ("weights", "updates", "optimizer", "history"):
         mine, other = getattr(ours, table), getattr(theirs, table)
@@ -48,10 +47,10 @@ def assert_alike(ours, theirs, **tolerance):
 
 @pytest.mark.parametrize("name", examples.names())
 def test_an_example_trains_as_on_the_cpu(gpu, name):
-    there, here = (trained(Trainer(examples.load(name), device=d), 3) for d in (gpu, "cpu"))
-    assert there.monitor.train_loss() == pytest.approx(here.monitor.train_loss(), rel=1e-3)
-    assert there.evaluator.evaluate().loss == pytest.approx(
-        here.evaluator.evaluate().loss, rel=1e-3
+    on_gpu, on_cpu = (trained(Trainer(examples.load(name), device=d), 3) for d in (gpu, "cpu"))
+    assert on_gpu.monitor.train_loss() == pytest.approx(on_cpu.monitor.train_loss(), rel=1e-3)
+    assert on_gpu.evaluator.evaluate().loss == pytest.approx(
+        on_cpu.evaluator.evaluate().loss, rel=1e-3
     )
 
 
@@ -73,40 +72,40 @@ def test_switching_device_keeps_everything(gpu, tmp_path):
     trainer = trained(Trainer(LENET), 3)
     before = trainer.state()
     live_edits.set_device(trainer, gpu)
-    assert_alike(trainer.state(), before, rtol=0)
+    assert_states_close(trainer.state(), before, rtol=0)
     save_project(tmp_path / "run.playground", SavedRun(LENET, trained(trainer, 3).state()))
     live_edits.set_device(trainer, "cpu")
     reopened = Trainer(LENET, open_project(str(tmp_path / "run.playground")).state)
-    assert_alike(trained(trainer, 3).state(), trained(reopened, 3).state(), rtol=0)
-    assert_alike(trainer.state(), trained(Trainer(LENET), 9).state(), rtol=1e-3, atol=1e-5)
+    assert_states_close(trained(trainer, 3).state(), trained(reopened, 3).state(), rtol=0)
+    assert_states_close(trainer.state(), trained(Trainer(LENET), 9).state(), rtol=1e-3, atol=1e-5)
 
 
 def test_only_small_results_come_back(card):
     nodes = [
-        replace(node, layer=replace(node.layer, features=5000)) if node.name == "fc1" else node
+        replace(node, layer=replace(node.layer, out_features=5000)) if node.name == "fc1" else node
         for node in LENET.graph.nodes
     ]
     wide = replace(LENET, graph=replace(LENET.graph, nodes=tuple(nodes)))
-    there, here = (trained(Trainer(wide, device=device), 1) for device in ("cuda", "cpu"))
-    spec = next(each for each in there.plan.parameters if each.name == "fc1.weight")
-    probes, before = (*EVERYTHING, ParameterDetailProbe(spec.key)), card.downloaded_bytes
-    ours, theirs = ([look(each, probe) for probe in probes][-1] for each in (there, here))
+    on_gpu, on_cpu = (trained(Trainer(wide, device=device), 1) for device in ("cuda", "cpu"))
+    spec = next(x for x in on_gpu.plan.parameters if x.name == "fc1.weight")
+    probes, before = (*PROBES, ParameterDetailProbe(spec.key)), card.downloaded_bytes
+    ours, theirs = ([look(trainer, probe) for probe in probes][-1] for trainer in (on_gpu, on_cpu))
     assert card.downloaded_bytes - before < 4 * np.prod(spec.shape) / 5
     assert ours.views["weight"].histogram.counts.sum() == np.prod(spec.shape)
-    pictures = (each.views["gradient"].image.values for each in (ours, theirs))
-    np.testing.assert_allclose(*pictures, atol=1e-6)
+    images = (detail.views["gradient"].image.values for detail in (ours, theirs))
+    np.testing.assert_allclose(*images, atol=1e-6)
     norms = (
-        [row.gradient_norm for row in look(each, ParameterRowsProbe())] for each in (there, here)
+        [row.gradient_norm for row in look(trainer, ParameterRowsProbe())] for trainer in (on_gpu, on_cpu)
     )
     np.testing.assert_allclose(*norms, rtol=1e-4)
 
 
 def test_divergence_is_reported_with_its_step(gpu):
-    wild = replace(LENET, optimizer=replace(LENET.optimizer, lr=1e6))
+    diverging = replace(LENET, optimizer=replace(LENET.optimizer, lr=1e6))
 
     def message(device):
         with pytest.raises(UserError, match="diverged") as caught:
-            trained(Trainer(wild, device=device), 100)
+            trained(Trainer(diverging, device=device), 100)
         return str(caught.value).partition("after")[2]
 
     assert message(gpu) == message("cpu")
@@ -121,7 +120,7 @@ def test_running_out_of_memory_anywhere_in_a_step_loses_nothing(card, steps_befo
         (worker := LocalWorker()).call(Project.set_device, "cuda")
         assert worker.call(Server.new, document) is None
         worker.call(Server.set_running, True)
-        trained(worker.trainer, steps_before).settle()
+        trained(worker.trainer, steps_before).monitor.flush()
         gc.collect(0)
         card.capacity = card.used + room
         worker.work()
@@ -132,7 +131,7 @@ def test_running_out_of_memory_anywhere_in_a_step_loses_nothing(card, steps_befo
             assert "GPU has run out of memory. Use a smaller batch" in failure.message
         trained(worker.trainer, steps_before + 2 - worker.trainer.position.step)
         state = replace(worker.trainer.state(), history=expected.history)
-        assert_alike(state, expected, rtol=0)
+        assert_states_close(state, expected, rtol=0)
     assert 5 < failures < 30
 
 
@@ -141,7 +140,7 @@ def test_a_network_that_does_not_fit_stays_on_the_cpu(card):
     card.capacity, before = card.used + 300_000, copy.deepcopy(trainer.state())
     with pytest.raises(UserError, match="GPU has run out of memory"):
         live_edits.set_device(trainer, "cuda")
-    assert_alike(trainer.state(), before, rtol=0)
+    assert_states_close(trainer.state(), before, rtol=0)
     assert (trainer.device, trained(trainer, 1).position.step) == ("cpu", 2)
 
 
@@ -155,7 +154,7 @@ def test_the_command_line_trains_on_the_gpu(card, capsys):
 @pytest.mark.parametrize(
     ("device", "cause"), [("cuda", "CuPy is not installed"), ("gpu", "'cuda'")]
 )
-def test_the_command_line_never_falls_back(probing_anew, monkeypatch, capsys, device, cause):
+def test_the_command_line_never_falls_back(fresh_gpu_check, monkeypatch, capsys, device, cause):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert cli.main(["train", "lenet-walkthrough", "--device", device, "--json"]) == 2
     printed = capsys.readouterr()
@@ -168,10 +167,10 @@ def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
     worker.call(Server.new, examples.load("lenet-walkthrough"))
     trained(worker.trainer, 101)
     card.capacity = 0
-    assert worker.poll(*EVERYTHING).snapshot.result_of(CurvesProbe).train_loss.steps[-1] >= 100
+    assert worker.poll(*PROBES).snapshot.result_of(CurvesProbe).train_loss.steps[-1] >= 100
     assert worker.call(Project.save, path).step == 101
     assert worker.call(Project.set_device, "cpu") is None
-    assert_alike(worker.trainer.state(), open_project(str(path)).state, rtol=0)
+    assert_states_close(worker.trainer.state(), open_project(str(path)).state, rtol=0)
 
 
 def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch):

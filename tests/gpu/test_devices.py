@@ -30,7 +30,7 @@ def test_gradients_flow_across_transfers(gpu):
 
 
 @pytest.mark.parametrize(
-    "made",
+    "expression",
     [
         "t.tensor([1, 2], §)", "t.as_tensor(np.ones(2), §)", "t.zeros(2, §)", "t.ones(2, §)",
         "t.empty(2, §)", "t.full((2,), 7, §)", "t.arange(3, §)", "t.linspace(0, 1, 3, §)",
@@ -39,16 +39,16 @@ def test_gradients_flow_across_transfers(gpu):
         "t.ones(2, §).uniform_()", "t.nn.functional.dropout(t.ones(9, §))",
     ],
 )  # fmt: skip
-def test_constructors_take_a_device_and_give_the_cpus_values(gpu, made):
+def test_constructors_take_a_device_and_give_the_cpus_values(gpu, expression):
     def make(device):
         engine.manual_seed(0)
-        return eval(made.replace("§", f"device={device!r}"), {"t": engine, "np": np})
+        return eval(expression.replace("§", f"device={device!r}"), {"t": engine, "np": np})
 
     assert make(gpu).device == engine.device("cuda:0")
     assert make(gpu).tolist() == make("cpu").tolist()
 
 
-def test_layers_take_a_device_and_start_as_on_the_cpu(gpu):
+def test_layers_take_a_device_and_are_initialized_as_on_the_cpu(gpu):
     def state(constructor, device):
         engine.manual_seed(0)
         layer = eval(f"nn.{constructor[:-1]}, device={device!r})", {"nn": nn, "t": engine})
@@ -83,18 +83,18 @@ def test_an_optimizer_follows_its_module_there_and_back(gpu):
 
 def test_state_saved_on_one_device_loads_on_the_other(gpu, tmp_path):
     pytest.importorskip("safetensors")
-    there, here = nn.Linear(2, 3).cuda(), nn.Linear(2, 3)
-    engine.save(there.state_dict(), tmp_path / "state")
+    on_gpu, on_cpu = nn.Linear(2, 3).cuda(), nn.Linear(2, 3)
+    engine.save(on_gpu.state_dict(), tmp_path / "state")
     assert engine.load(tmp_path / "state")["bias"].is_cuda
-    here.load_state_dict(engine.load(tmp_path / "state", map_location="cpu"))
-    assert (here.bias.tolist(), here.bias.is_cuda) == (there.bias.tolist(), False)
-    there.load_state_dict({name: each + 1 for name, each in here.state_dict().items()})
-    assert (there.bias.tolist(), there.bias.is_cuda) == ((here.bias + 1).tolist(), True)
-    assert copy.deepcopy(there).weight.is_cuda
+    on_cpu.load_state_dict(engine.load(tmp_path / "state", map_location="cpu"))
+    assert (on_cpu.bias.tolist(), on_cpu.bias.is_cuda) == (on_gpu.bias.tolist(), False)
+    on_gpu.load_state_dict({name: each + 1 for name, each in on_cpu.state_dict().items()})
+    assert (on_gpu.bias.tolist(), on_gpu.bias.is_cuda) == ((on_cpu.bias + 1).tolist(), True)
+    assert copy.deepcopy(on_gpu).weight.is_cuda
 
 
 @pytest.mark.parametrize(
-    "mixing",
+    "expression",
     [
         "a + b", "b.add_(a)", "a @ b", "t.cat([a, b])", "t.where(b > 0, a, a)", "b[a.long()]",
         "nn.Linear(2, 2)(a)", "F.cross_entropy(a, b[0].long())", "F.embedding(b.long(), a)",
@@ -103,10 +103,10 @@ def test_state_saved_on_one_device_loads_on_the_other(gpu, tmp_path):
         "b.sum().add_(a.sum())", "t.add(a, 1, out=b)",
     ],
 )  # fmt: skip
-def test_mixing_devices_names_both(gpu, mixing):
+def test_mixing_devices_names_both(gpu, expression):
     scope = {"t": engine, "nn": nn, "F": F, "a": engine.eye(2).cuda(), "b": engine.eye(2)}
     with pytest.raises(RuntimeError, match="both cpu and cuda:0"):
-        eval(mixing, scope)
+        eval(expression, scope)
 
 
 def test_numpy_says_to_call_cpu(gpu):
@@ -131,7 +131,7 @@ USES = [
 
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.parametrize(
-    "spoil",
+    "corrupt",
     [
         "ids = t.tensor([0, 4, 1]).cuda()", "ids = t.tensor([0, -5, -100], device='cuda')",
         "ids = ids + 2", "ids += 2", "ids[1:][0] = 4", "ids.data[0] = 4", "ids.data = ids * 2",
@@ -139,9 +139,9 @@ USES = [
         "t.from_dlpack(Foreign(ids))[0] = 4",
     ],
 )  # fmt: skip
-def test_a_bad_id_raises_however_it_came_about(gpu, use, spoil):
+def test_a_bad_id_raises_however_it_came_about(gpu, use, corrupt):
     scope = {"t": engine, "ids": engine.tensor([0, 2, 1]).cuda(), "Foreign": Foreign}
-    exec(spoil, scope)
+    exec(corrupt, scope)
     with pytest.raises(IndexError, match="out of bounds for size 4"):
         use(engine.ones(3 if isinstance(use, partial) else 4, 4, device=gpu), scope["ids"])
 
@@ -239,7 +239,7 @@ def assert_no_gpu(message):
             attempt()
 
 
-def test_without_cupy_the_extras_are_named(probing_anew, monkeypatch):
+def test_without_cupy_the_extras_are_named(fresh_gpu_check, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert_no_gpu("CuPy is not installed.*cuda12 or cuda13")
 
@@ -254,7 +254,7 @@ def test_without_cupy_the_extras_are_named(probing_anew, monkeypatch):
         (12090, 999, r"cannot use the GPU \(cudaErrorUnknown"),
     ],
 )
-def test_each_fault_has_its_own_remedy(probing_anew, monkeypatch, driver, status, message):
+def test_each_fault_has_its_own_remedy(fresh_gpu_check, monkeypatch, driver, status, message):
     error = pytest.importorskip("cupy").cuda.runtime.CUDARuntimeError(status)
 
     def fail(*args, **kwargs):

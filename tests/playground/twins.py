@@ -15,11 +15,13 @@ def trained(document, steps):
 
 
 def twin(trainer):
+    """Build a trainer's network in PyTorch, with its weights, in evaluation mode."""
     return load_script(trainer, torch)[1].eval()
 
 
 def theirs(*tensors):
-    return [torch.tensor(each.numpy()) for each in tensors]
+    """Copy the engine's tensors into PyTorch's."""
+    return [torch.tensor(tensor.numpy()) for tensor in tensors]
 
 
 def path_of(trainer, name):
@@ -27,13 +29,14 @@ def path_of(trainer, name):
 
 
 def close(ours, expected, tolerance=1e-4):
+    """Assert that an array matches a PyTorch tensor or another array."""
     expected = expected.detach().numpy() if isinstance(expected, torch.Tensor) else expected
     scale = np.abs(expected).max()
     np.testing.assert_allclose(ours, expected, rtol=tolerance, atol=tolerance * scale / 10)
 
 
-def unfolded(picture):
-    """The whole tensor that a picture shows."""
-    shown, values = picture.index >= 0, np.full(np.prod(picture.shape), np.nan)
-    values[picture.index[shown]] = picture.values[shown]
-    return values.reshape(picture.shape)
+def unfolded(image):
+    """Rebuild the whole tensor that a `TensorImage` shows."""
+    shown, values = image.index >= 0, np.full(np.prod(image.shape), np.nan)
+    values[image.index[shown]] = image.values[shown]
+    return values.reshape(image.shape)

@@ -1,1 +1,1 @@
-"""Finding what is wrong with a run: its health, divergence and data leakage."""
+"""Monitoring a run, and finding what is wrong with it: poor health, divergence, data leakage."""

@@ -1,6 +1,7 @@
-"""The samples that a run's weights have been trained on, and on which they may never be scored."""
+"""Data leakage: detecting that a run's weights were trained on samples that would score them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import sqrt
@@ -20,15 +21,19 @@ NEW_SPLIT_MESSAGE = (
     "score them. So a new run starts"
 )
 
-_PROBES, _NEAR = 128, 0.6
-"""How many samples are compared with the training set; and how many times the distance to the
-second nearest that to the nearest must be at most, for a sample to pass for an altered copy."""
+_MAX_QUERIES = 128
+"""How many held-out samples are compared with the training set."""
+_MAX_DISTANCE_RATIO = 0.6
+"""A sample counts as an altered copy of its nearest neighbour if the distance to that, over the
+distance to the second nearest, is below this."""
 
 
 @dataclass(frozen=True)
 class TrainedSamples:
+    """The samples that a run's weights have been trained on."""
+
     keys: Keys = field(default_factory=lambda: np.empty(0, np.uint64))
-    """Of the training samples of all the data before `source`. A project file keeps these."""
+    """The hashes of the training samples of all data before `source`. A project file keeps them."""
     source: Source | None = None
     """The data of the latest steps."""
 
@@ -39,23 +44,24 @@ class TrainedSamples:
 
     @cached_property
     def all_keys(self) -> Keys:
-        """Data that can no longer be loaded adds none."""
-        try:
-            latest = [_keys(self.source, batches.load(self.source))[0]] if self.source else []
-        except UserError:
-            latest = []
-        return unique_keys(np.concatenate([self.keys, *latest]))
+        """`keys` together with the training samples of `source`, if that can still be loaded."""
+        keys = [self.keys]
+        with suppress(UserError):
+            if self.source:
+                keys.append(self.source.sample_keys(batches.load(self.source).dataset)[0])
+        return unique_keys(np.concatenate(keys))
 
     def leaks_into(self, source: Source) -> bool:
-        """Whether some of its validation or test samples have been trained on, or may have been."""
+        """Whether validation or test samples of `source` were trained on, or may have been."""
         if self.source is None and not self.keys.size:
             return False
         if self.source is not None and self.source.identity() == source.identity():
             return False
         new = batches.load(source)
-        train, held = _keys(source, new)
-        held = held[~is_in(held, train)]  # Data with a sample on both sides says so itself.
-        if is_in(held, self.keys).any():
+        train, held_out = new_keys = source.sample_keys(new.dataset)
+        # A sample that is in two splits of the same data is reported by that data itself.
+        held_out = held_out[~is_in(held_out, train)]
+        if is_in(held_out, self.keys).any():
             return True
         if self.source is None:
             return False
@@ -63,18 +69,14 @@ class TrainedSamples:
             old = batches.load(self.source)
         except UserError:  # Its images have gone or changed, so nothing can be ruled out.
             return type(source) is type(self.source)
-        known = _keys(self.source, old)
-        if is_in(held, known[0]).any() or source.may_leak_from(self.source):
+        old_keys = self.source.sample_keys(old.dataset)
+        if is_in(held_out, old_keys[0]).any() or source.may_leak_from(self.source):
             return True
-        return _has_altered_copies(old, known, new, _keys(source, new))
+        return _has_altered_copies(old, old_keys, new, new_keys)
 
 
-def _keys(source: Source, data: BatchLoader) -> tuple[Keys, Keys]:
-    return source.sample_keys(data.dataset)
-
-
-class _View(NamedTuple):
-    """A way to compare samples: as rows of numbers on some scale."""
+class _ScaledData(NamedTuple):
+    """A data set, with a scaling under which its samples are compared as rows of numbers."""
 
     data: BatchLoader
     scaled: Callable[[NDArray[Any]], NDArray[Any]]
@@ -83,68 +85,71 @@ class _View(NamedTuple):
         return self.scaled(x).reshape(len(x), -1).astype(np.float64, copy=False)
 
 
-def _as_prepared(data: BatchLoader) -> _View:
-    return _View(data, data.description.prepare)
+def _as_prepared(data: BatchLoader) -> _ScaledData:
+    return _ScaledData(data, data.description.prepare)
 
 
-def _as_standardised(data: BatchLoader) -> _View:
-    """By all of its own samples, so that a change of units makes no difference."""
-    stored = data.dataset
-    sides = stored.x_train, stored.x_validation, stored.x_test
-    parts = [x[start : start + 1024] for x in sides for start in range(0, len(x), 1024)]
-    count = sum(map(len, parts))
-    mean = sum(x.sum(0, np.float64) for x in parts) / count
-    variance = sum(((x - mean) ** 2).sum(0) for x in parts) / count
+def _as_standardized(data: BatchLoader) -> _ScaledData:
+    """Standardize by all of the data's own samples, so that a change of units has no effect."""
+    dataset = data.dataset
+    splits = dataset.x_train, dataset.x_validation, dataset.x_test
+    chunks = [x[start : start + 1024] for x in splits for start in range(0, len(x), 1024)]
+    count = sum(map(len, chunks))
+    mean = sum(x.sum(0, np.float64) for x in chunks) / count
+    variance = sum(((x - mean) ** 2).sum(0) for x in chunks) / count
     std = np.where(variance > 1e-12, np.sqrt(variance), 1)
-    return _View(data, lambda x: (x - mean) / std)
+    return _ScaledData(data, lambda x: (x - mean) / std)
 
 
 def _has_altered_copies(
     old: BatchLoader, old_keys: tuple[Keys, Keys], new: BatchLoader, new_keys: tuple[Keys, Keys]
 ) -> bool:
-    """Numbers rounded or converted, and images saved again have new keys, and may change sides.
+    """Detect old training samples that are held out in the new data, in a slightly altered form.
 
-    They show as held-out samples that are new, yet lie next to a training sample that has gone.
-    How often that happens by chance is measured on the samples that were held out before.
+    Numbers that were rounded or converted, and images that were saved again, have new keys and so
+    may change splits. They show as new held-out samples that lie next to a training sample that has
+    gone. How often that happens by chance is measured on the samples that were held out before.
     """
-    ours, theirs = old.description, new.description
-    counts = ours.train_size, theirs.validation_size + theirs.test_size
-    alike = ours.input_shape == theirs.input_shape and not (ours.tokens or theirs.tokens)
-    if not alike or (len(old_keys[0]), len(new_keys[1])) != counts:
+    was, now = old.description, new.description
+    counts = was.train_size, now.validation_size + now.test_size
+    is_comparable = was.input_shape == now.input_shape and not (was.tokens or now.tokens)
+    if not is_comparable or (len(old_keys[0]), len(new_keys[1])) != counts:
         return False
     keys, rows = np.unique(old_keys[0], return_index=True)
-    gone = ~is_in(keys, np.concatenate(new_keys))
-    unknown = np.flatnonzero(~is_in(new_keys[1], np.concatenate(old_keys)))[:_PROBES]
-    if not (gone.any() and unknown.size and len(rows) > 1):
+    is_removed = ~is_in(keys, np.concatenate(new_keys))
+    unknown = np.flatnonzero(~is_in(new_keys[1], np.concatenate(old_keys)))[:_MAX_QUERIES]
+    if not (is_removed.any() and unknown.size and len(rows) > 1):
         return False
-    controls = np.arange(min(_PROBES, ours.validation_size + ours.test_size))
-    for before, after in (map(view, (old, new)) for view in (_as_prepared, _as_standardised)):
-        probes = np.vstack([_held_out(after, unknown), _held_out(before, controls)])
-        nearest, near = _nearest(before, rows, probes)
-        found = np.sum((near & gone[nearest])[: len(unknown)])
-        chance = (near[len(unknown) :].sum() + 1) / (len(controls) + 2) * gone.mean()
-        spread = sqrt(chance * (1 - chance) * len(unknown) * (1 + len(unknown) / len(controls)))
-        if found > chance * len(unknown) + 3 * spread:
+    controls = np.arange(min(_MAX_QUERIES, was.validation_size + was.test_size))
+    for before, after in (
+        map(make_view, (old, new)) for make_view in (_as_prepared, _as_standardized)
+    ):
+        queries = np.vstack([_held_out(after, unknown), _held_out(before, controls)])
+        nearest, is_close = _nearest(before, rows, queries)
+        matches = np.sum((is_close & is_removed[nearest])[: len(unknown)])
+        chance = (is_close[len(unknown) :].sum() + 1) / (len(controls) + 2) * is_removed.mean()
+        std = sqrt(chance * (1 - chance) * len(unknown) * (1 + len(unknown) / len(controls)))
+        if matches > chance * len(unknown) + 3 * std:
             return True
     return False
 
 
-def _held_out(view: _View, places: NDArray[Any]) -> NDArray[Any]:
-    """Validation samples are counted first, and then test samples, as in `Source.keys`."""
-    first, second = view.data.dataset.x_validation, view.data.dataset.x_test
-    samples = [first[at] if at < len(first) else second[at - len(first)] for at in places]
+def _held_out(view: _ScaledData, indices: NDArray[Any]) -> NDArray[Any]:
+    """Fetch held-out samples, counting validation before test as `Source.sample_keys` does."""
+    validation, test = view.data.dataset.x_validation, view.data.dataset.x_test
+    samples = [validation[i] if i < len(validation) else test[i - len(validation)] for i in indices]
     return view.flat(np.array(samples))
 
 
 def _nearest(
-    view: _View, rows: NDArray[Any], probes: NDArray[Any]
+    view: _ScaledData, rows: NDArray[Any], queries: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each probe: the nearest of these training samples, and whether no other comes close."""
-    best, places = np.full((len(probes), 2), np.inf), np.zeros(len(probes), np.intp)
-    size = max(2, min(8192, 2**22 // probes.shape[1]))
+    """Find each query's nearest training sample among `rows`, and whether no other comes close."""
+    best, nearest = np.full((len(queries), 2), np.inf), np.zeros(len(queries), np.intp)
+    size = max(2, min(8192, 2**22 // queries.shape[1]))
     for start in range(0, len(rows), size):
         x = view.flat(view.data.dataset.x_train[rows[start : start + size]])
-        squares = (probes**2).sum(1)[:, None] - 2 * probes @ x.T + (x**2).sum(1)
-        places = np.where(squares.min(1) < best[:, 0], start + squares.argmin(1), places)
-        best = np.partition(np.hstack([best, squares]), 1, axis=1)[:, :2]
-    return places, best[:, 0] < _NEAR**2 * best[:, 1]
+        distances = (queries**2).sum(1)[:, None] - 2 * queries @ x.T + (x**2).sum(1)
+        nearest = np.where(distances.min(1) < best[:, 0], start + distances.argmin(1), nearest)
+        best = np.partition(np.hstack([best, distances]), 1, axis=1)[:, :2]
+    return nearest, best[:, 0] < _MAX_DISTANCE_RATIO**2 * best[:, 1]

@@ -81,7 +81,7 @@ class Monitor:
         deferred.call_after(partial(self._record_loss, step))
         if measurements.norms_are_due(step) or has_spiked:
             measurements.record_norms(history, runtime, deferred, step)
-        measurements.record_pins(history, runtime.slots, deferred, step)
+        measurements.record_pins(history, runtime, deferred, step)
         if step == measurements.last_health_check(step):
             x = context.data.train_sample(context.plan.statistics_batch_size)[0]
             measurements.record_health(history, runtime, x, deferred, step)

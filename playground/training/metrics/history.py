@@ -1,7 +1,8 @@
-"""Numbers over steps, in bounded memory however long a run is."""
+"""A run's metrics over steps, in bounded memory. Project files store them under these keys."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from math import inf, isfinite, nan
 from typing import Any
@@ -17,47 +18,48 @@ from playground.training.state import Arrays
 
 TRAIN_LOSS, TEST_LOSS, TEST_ACCURACY = "loss/train", "loss/test", "accuracy/test"
 SKILL = "skill/test"
-"""The share of a trivial guess's error that the network removes."""
+"""The fraction of the baseline's error that the network removes; see `Scores.skill`."""
 VALIDATION_LOSS, BEST_LOSS = "loss/validation", "loss/best"
-"""The second has each validation loss that is the least so far, and infinity where an edit makes
-those before it count no more."""
+"""`BEST_LOSS` has each validation loss that is the lowest so far, and infinity where an edit makes
+the earlier ones incomparable."""
 SCORE_KEYS = TEST_LOSS, TEST_ACCURACY, SKILL, VALIDATION_LOSS, BEST_LOSS
-GRADIENT, UPDATE, DEAD, SATURATED = _OF_LAYERS = "gradient", "update", "dead", "saturated"
+GRADIENT, UPDATE, DEAD, SATURATED = _LAYER_KINDS = "gradient", "update", "dead", "saturated"
 
 MAX_PINS = 6
 
 _STEP, _COUNT, _LOW, _MEAN, _HIGH = range(5)
 _CAPACITY = 4096
-_RECENT = 1024
-_SPREAD_ROWS = 256
+_UNMERGED_ROWS = 1024
+_MAX_QUANTILE_ROWS = 256
 
 
 def layer_key(kind: str, layer: NodePath) -> str:
+    """Return the key of one layer's series of a kind, such as `GRADIENT`."""
     return f"{kind}/{path_key(layer)}"
 
 
 def update_ratio_key(parameter: ParameterSpec) -> str:
-    """One parameter's update ratio."""
+    """Return the key of one parameter's update ratio."""
     return f"{UPDATE}/{parameter.key}"
 
 
 @dataclass(frozen=True)
 class Pin:
-    """One element of a parameter."""
+    """One element of a parameter: the `ParameterSpec.key`, and the index within that tensor."""
 
     key: str
     index: tuple[int, ...]
 
     def is_in(self, spec: ParameterSpec) -> bool:
-        inside = (0 <= at < size for at, size in zip(self.index, spec.shape, strict=True))
+        inside = (0 <= i < size for i, size in zip(self.index, spec.shape, strict=True))
         return spec.key == self.key and len(self.index) == len(spec.shape) and all(inside)
 
 
 class Series:
-    """A table whose rows are (mean step, count, least, mean, greatest), in order of step.
+    """One metric over steps, as rows of (mean step, count, minimum, mean, maximum).
 
-    A new value is a row of its own. When the table is full, all but the recent rows are merged
-    into buckets, so spikes survive in the least and the greatest.
+    A new value gets a row of its own. When the table is full, all but the recent rows are merged
+    into buckets, and spikes survive in the minimum and the maximum.
     """
 
     def __init__(self, table: NDArray[Any] | None = None) -> None:
@@ -72,7 +74,9 @@ class Series:
 
     def append(self, step: int, value: float) -> None:
         if self._size >= _CAPACITY:
-            kept = np.vstack([_merge(self.table[:-_RECENT], _RECENT), self.table[-_RECENT:]])
+            kept = np.vstack(
+                [_merge(self.table[:-_UNMERGED_ROWS], _UNMERGED_ROWS), self.table[-_UNMERGED_ROWS:]]
+            )
             self._size = len(kept)
             self._rows[: self._size] = kept
         self._rows[self._size] = (step, 1, value, value, value)
@@ -85,6 +89,7 @@ class Series:
         return float(values.mean()) if len(values) else None
 
     def between(self, after: float, until: float) -> NDArray[Any]:
+        """Return the rows whose step is above `after` and at most `until`."""
         first, end = np.searchsorted(self.table[:, _STEP], (after, until), side="right")
         return self.table[first:end]
 
@@ -95,7 +100,10 @@ class Series:
         return Series(self.between(-1, step))
 
     def curve(self, points: int, span: tuple[float, float] | None = None) -> Curve:
-        """With a span of steps, what lies in it and the nearest row on either side."""
+        """Reduce the series to at most `points` points for plotting.
+
+        With a `span` of steps, only the rows in it and the nearest on either side are used.
+        """
         rows = self.table
         if span is not None:
             first, end = np.searchsorted(rows[:, _STEP], span)
@@ -104,11 +112,14 @@ class Series:
         return Curve(rows[_STEP], rows[_LOW], rows[_MEAN], rows[_HIGH])
 
 
-def _merge(rows: NDArray[Any], most: int) -> NDArray[Any]:
-    """At most `most` rows. Buckets are a power of two wide, so they hold still as a run grows."""
-    if len(rows) <= most:
+def _merge(rows: NDArray[Any], max_rows: int) -> NDArray[Any]:
+    """Merge rows into at most `max_rows` buckets.
+
+    Their width is a power of two, so that a plot holds still as the run grows.
+    """
+    if len(rows) <= max_rows:
         return rows
-    width = 2 ** np.ceil(np.log2((rows[-1, _STEP] - rows[0, _STEP] + 1) / (most - 1)))
+    width = 2 ** np.ceil(np.log2((rows[-1, _STEP] - rows[0, _STEP] + 1) / (max_rows - 1)))
     starts = np.flatnonzero(np.diff(rows[:, _STEP] // width, prepend=-1))
     counts = np.add.reduceat(rows[:, _COUNT], starts)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -121,32 +132,34 @@ def _merge(rows: NDArray[Any], most: int) -> NDArray[Any]:
 
 
 class QuantileSeries:
-    """A distribution over steps. Rows are a step and then the quantiles at `SHARES`."""
+    """A distribution over steps. Each row is a step, and then the values at `QUANTILES`."""
 
     def __init__(self, table: NDArray[Any] | None = None) -> None:
         self.table = np.empty((0, 1 + len(QUANTILES))) if table is None else table
 
     def append(self, step: int, quantiles: NDArray[Any]) -> None:
         rows = self.table
-        if len(rows) >= _SPREAD_ROWS:  # Quantiles cannot be merged, so some rows stand for all.
-            width = 2 ** np.ceil(np.log2(2 * (step + 1) / _SPREAD_ROWS))
+        if len(rows) >= _MAX_QUANTILE_ROWS:  # Quantiles cannot be merged, so rows are dropped.
+            width = 2 ** np.ceil(np.log2(2 * (step + 1) / _MAX_QUANTILE_ROWS))
             rows = rows[np.flatnonzero(np.diff(rows[:, _STEP] // width, prepend=-1))]
         self.table = np.vstack([rows, np.append(step, quantiles)])
 
 
 class History(defaultdict[str, Series]):
-    """The figures below are NaN where nothing was recorded."""
+    """All of a run's series, by key.
 
-    def __init__(self, tables: Arrays, spreads: Arrays) -> None:
+    `first`, `latest` and `mean` give NaN if nothing was recorded.
+    """
+
+    def __init__(self, tables: Arrays, quantiles: Arrays) -> None:
         super().__init__(Series, {name: Series(table) for name, table in tables.items()})
-        self.quantiles = defaultdict(
-            QuantileSeries, {name: QuantileSeries(rows) for name, rows in spreads.items()}
-        )
+        series = {name: QuantileSeries(table) for name, table in quantiles.items()}
+        self.quantiles = defaultdict(QuantileSeries, series)
         self.pinned: dict[Pin, tuple[Series, ...]] = {}
-        """Each pin's value, gradient and update. They have no bearing on the run."""
+        """The value, gradient and update of each pinned weight. They do not affect the run."""
 
     def set_pins(self, pins: Iterable[Pin]) -> None:
-        self.pinned = {x: self.pinned.get(x) or (Series(), Series(), Series()) for x in pins}
+        self.pinned = {pin: self.pinned.get(pin) or (Series(), Series(), Series()) for pin in pins}
 
     def pinned_tables(self) -> dict[Pin, tuple[NDArray[Any], ...]]:
         return {pin: tuple(x.table.copy() for x in parts) for pin, parts in self.pinned.items()}
@@ -167,7 +180,7 @@ class History(defaultdict[str, Series]):
 
     @property
     def best_step(self) -> int | None:
-        """That with the least validation loss, since the network or the data last changed."""
+        """The step with the lowest validation loss since the network or the data last changed."""
         last = self[BEST_LOSS].table[-1:]
         return int(last[0, _STEP]) if len(last) and isfinite(last[0, _MEAN]) else None
 
@@ -181,26 +194,25 @@ class History(defaultdict[str, Series]):
             self[BEST_LOSS].append(step, inf)
 
     def copy_series(self, old: ParameterSpec, new: ParameterSpec) -> None:
-        """A layer's curves go with it when it moves into a block or out of one."""
-        names = [(layer_key(kind, old.path), layer_key(kind, new.path)) for kind in _OF_LAYERS]
+        """Copy a layer's series to its new key, when it moves into a block or out of one."""
+        names = [(layer_key(kind, old.path), layer_key(kind, new.path)) for kind in _LAYER_KINDS]
         for before, after in (*names, (update_ratio_key(old), update_ratio_key(new))):
             self[after] = Series(self[before].table)
         for name in [name for name in self.quantiles if name.startswith(f"{old.key}/")]:
-            self.quantiles[new.key + name.removeprefix(old.key)] = QuantileSeries(
-                self.quantiles[name].table
-            )
+            self.quantiles[new.key + name.removeprefix(old.key)] = copy(self.quantiles[name])
 
     def until(self, step: int) -> "History":
-        spreads = {name: x.table[x.table[:, _STEP] <= step] for name, x in self.quantiles.items()}
-        earlier = History({name: x.between(-1, step) for name, x in self.items()}, spreads)
+        """Return a copy of the history up to and including a step."""
+        quantiles = {name: x.table[x.table[:, _STEP] <= step] for name, x in self.quantiles.items()}
+        earlier = History({name: x.between(-1, step) for name, x in self.items()}, quantiles)
         earlier.pinned = {
-            pin: tuple(each.until(step) for each in parts) for pin, parts in self.pinned.items()
+            pin: tuple(x.until(step) for x in parts) for pin, parts in self.pinned.items()
         }
         return earlier
 
     def tables(self) -> tuple[Arrays, Arrays]:
-        """What the constructor takes."""
+        """Return the arguments from which the constructor would rebuild this history."""
         return (
-            {name: each.table.copy() for name, each in self.items() if len(each.table)},
-            {name: each.table for name, each in self.quantiles.items() if len(each.table)},
+            {name: series.table.copy() for name, series in self.items() if len(series.table)},
+            {name: series.table for name, series in self.quantiles.items() if len(series.table)},
         )

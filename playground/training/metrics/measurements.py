@@ -1,4 +1,4 @@
-"""What a run records about itself, and when. It depends on the step alone, not on who looks."""
+"""What a run measures about itself, and at which steps. No view affects this schedule."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from engine import Tensor
 from playground.model.planning.plan import ParameterSpec, Plan
 from playground.training.deferred import DeferredScalars
-from playground.training.metrics import history, scoring, statistics
+from playground.training.metrics import history as keys
+from playground.training.metrics import scoring, statistics
 from playground.training.metrics.history import History, Pin
-from playground.training.network import OutputRecorder
 from playground.training.records import Scores
 from playground.training.runtime import ForwardMode, Runtime
 from playground.training.weights import ParameterSlot
 
-_CHECKUPS = ((1000, 200), (200, 50), (50, 25), (10, 10), (0, 1))
-"""From each step on, the steps between checkups."""
+_HEALTH_CHECK_INTERVALS = ((1000, 200), (200, 50), (50, 25), (10, 10), (0, 1))
+"""Pairs of a step and, from that step on, the number of steps between health checks."""
 
 
 def norms_are_due(step: int) -> bool:
@@ -30,18 +30,22 @@ def scores_are_due(plan: Plan, step: int) -> bool:
     # Testing a sample costs about a third of training on it, so this is about 8% of a run.
     batch = min(plan.document.training.batch_size, plan.data.train_size)
     scored = scoring.sample_size(plan.data) + scoring.validation_size(plan.data)
-    last = plan.data.validation_size > 0 and step == plan.total_steps
-    return step in (10, 20, 40) or step % max(10, 4 * scored // batch) == 0 or last
+    is_last = plan.data.validation_size > 0 and step == plan.total_steps
+    return step in (10, 20, 40) or step % max(10, 4 * scored // batch) == 0 or is_last
 
 
 def last_health_check(step: int) -> int:
-    interval = next(interval for start, interval in _CHECKUPS if step >= start)
+    """Return the latest step, up to `step`, at which a health check was due."""
+    interval = next(interval for start, interval in _HEALTH_CHECK_INTERVALS if step >= start)
     return step - step % interval
 
 
 @dataclass(frozen=True)
 class SquaredNorms:
-    """Sums of squares, so that those of a layer are the sum of its parameters'."""
+    """Squared norms of a gradient, an update and the weight before it.
+
+    A layer's are the sums of its parameters'.
+    """
 
     gradient_squares: float | None = None
     update_squares: float | None = None
@@ -49,8 +53,8 @@ class SquaredNorms:
 
     @staticmethod
     def total(parts: Iterable["SquaredNorms"]) -> "SquaredNorms":
-        columns = zip(*(vars(each).values() for each in parts), strict=True)
-        known = ([each for each in column if each is not None] for column in columns)
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        known = ([value for value in column if value is not None] for column in columns)
         return SquaredNorms(*(sum(column) if column else None for column in known))
 
     @property
@@ -59,96 +63,95 @@ class SquaredNorms:
 
     @property
     def update_ratio(self) -> float | None:
-        """‖update‖ / ‖weight before it‖."""
-        moved, before = self.update_squares, self.weight_squares
-        if moved is None or before is None:
+        """The norm of the update, divided by the norm of the weight before it."""
+        update, weight = self.update_squares, self.weight_squares
+        if update is None or weight is None:
             return None
-        return sqrt(moved / before) if before else inf * moved if moved else 0.0
+        return sqrt(update / weight) if weight else inf * update if update else 0.0
 
 
 def measure_norms(
     slots: Mapping[ParameterSpec, ParameterSlot],
-    readings: DeferredScalars,
-    then: Callable[[dict[ParameterSpec, SquaredNorms]], object],
+    deferred: DeferredScalars,
+    callback: Callable[[dict[ParameterSpec, SquaredNorms]], object],
 ) -> None:
+    """Measure each parameter's squared norms, and pass them to `callback` once they are read."""
     sums: dict[tuple[ParameterSpec, int], Tensor] = {}
     for spec, slot in slots.items():
         update = slot.update
         before = None if update is None else slot.parameter.detach() - update
-        for column, each in enumerate((slot.parameter.grad, update, before)):
-            if each is not None:
-                sums[spec, column] = statistics.sum_of_squares(each)
-    places = list(sums)
+        for column, tensor in enumerate((slot.parameter.grad, update, before)):
+            if tensor is not None:
+                sums[spec, column] = statistics.sum_of_squares(tensor)
+    cells = list(sums)
 
-    def hand_over(*values: float) -> None:
-        found = dict(zip(places, values, strict=True))
-        then({spec: SquaredNorms(*(found.get((spec, at)) for at in range(3))) for spec in slots})
+    def deliver(*values: float) -> None:
+        by_cell = dict(zip(cells, values, strict=True))
+        callback(
+            {spec: SquaredNorms(*(by_cell.get((spec, i)) for i in range(3))) for spec in slots}
+        )
 
-    readings.read(hand_over, *sums.values())
+    deferred.read(deliver, *sums.values())
 
 
-def record_norms(past: History, ready: Runtime, readings: DeferredScalars, step: int) -> None:
-    def note(name: str, value: float | None) -> None:
+def record_norms(history: History, runtime: Runtime, deferred: DeferredScalars, step: int) -> None:
+    """Record each layer's gradient norm and update ratio, and each parameter's update ratio."""
+
+    def append(key: str, value: float | None) -> None:
         if value is not None:
-            past[name].append(step, value)
+            history[key].append(step, value)
 
-    def record(found: Mapping[ParameterSpec, SquaredNorms]) -> None:
-        for path, specs in ready.trainable_layers.items():
-            whole = SquaredNorms.total(found[spec] for spec in specs)
-            note(history.layer_key(history.GRADIENT, path), whole.gradient_norm)
-            note(history.layer_key(history.UPDATE, path), whole.update_ratio)
-        for spec, norms in found.items():
-            note(history.update_ratio_key(spec), norms.update_ratio)
+    def record(by_parameter: Mapping[ParameterSpec, SquaredNorms]) -> None:
+        for path, specs in runtime.trainable_layers.items():
+            layer_norms = SquaredNorms.total(by_parameter[spec] for spec in specs)
+            append(keys.layer_key(keys.GRADIENT, path), layer_norms.gradient_norm)
+            append(keys.layer_key(keys.UPDATE, path), layer_norms.update_ratio)
+        for spec, norms in by_parameter.items():
+            append(keys.update_ratio_key(spec), norms.update_ratio)
 
-    measure_norms(ready.trainable, readings, record)
+    measure_norms(runtime.trainable, deferred, record)
 
 
-def record_scores(past: History, scores: Scores) -> None:
-    past[history.TEST_LOSS].append(scores.step, scores.loss)
-    past[history.SKILL].append(scores.step, scores.skill)
+def record_scores(history: History, scores: Scores) -> None:
+    history[keys.TEST_LOSS].append(scores.step, scores.loss)
+    history[keys.SKILL].append(scores.step, scores.skill)
     if scores.validation_loss is not None:
-        past.record_validation(scores.step, scores.validation_loss)
+        history.record_validation(scores.step, scores.validation_loss)
     if scores.accuracy is not None:
-        past[history.TEST_ACCURACY].append(scores.step, scores.accuracy)
+        history[keys.TEST_ACCURACY].append(scores.step, scores.accuracy)
 
 
-def record_pins(
-    past: History,
-    slots: Mapping[ParameterSpec, ParameterSlot],
-    readings: DeferredScalars,
-    step: int,
-) -> None:
+def record_pins(history: History, runtime: Runtime, deferred: DeferredScalars, step: int) -> None:
+    """Record the value, gradient and update of each pinned weight."""
+
     def record(pin: Pin, *values: float) -> None:
-        for series, value in zip(past.pinned.get(pin, ()), values, strict=False):
+        for series, value in zip(history.pinned.get(pin, ()), values, strict=False):
             series.append(step, value)
 
-    for pin in past.pinned:
-        for spec, slot in slots.items():
+    for pin in history.pinned:
+        for spec, slot in runtime.slots.items():
             if pin.is_in(spec):
-                readings.read(partial(record, pin), *slot.element(pin.index))
+                deferred.read(partial(record, pin), *slot.element(pin.index))
 
 
 def record_health(
-    past: History, ready: Runtime, x: Tensor, readings: DeferredScalars, step: int
+    history: History, runtime: Runtime, x: Tensor, deferred: DeferredScalars, step: int
 ) -> None:
     """Record how every parameter is distributed, and how many units have died or saturated."""
 
-    def record(name: str, values: NDArray[Any]) -> None:
-        past.quantiles[name].append(step, statistics.quantiles(values))
+    def record(key: str, values: NDArray[Any]) -> None:
+        history.quantiles[key].append(step, statistics.quantiles(values))
 
-    for spec, slot in ready.trainable.items():
+    for spec, slot in runtime.trainable.items():
         for part, values in slot.tensors().items():
-            readings.read(partial(record, f"{spec.key}/{part}"), statistics.subsample(values))
+            deferred.read(partial(record, f"{spec.key}/{part}"), statistics.subsample(values))
 
-    measures = {
-        history.DEAD: statistics.dead_fraction,
-        history.SATURATED: statistics.saturated_fraction,
-    }
-    steps = ready.plan.nodes
-    if any(statistics.can_die(x.layer) or statistics.can_saturate(x.layer) for x in steps.values()):
-        with ready.inspecting(ForwardMode.TRAIN_NO_DROPOUT) as net:
-            net(x.to(ready.device), recorder := OutputRecorder())
-        for path, output in recorder.outputs.items():
+    measures = {keys.DEAD: statistics.dead_fraction, keys.SATURATED: statistics.saturated_fraction}
+    nodes = runtime.plan.nodes
+    if any(node.layer.can_die or node.layer.can_saturate for node in nodes.values()):
+        for path, output in runtime.node_outputs(x, ForwardMode.TRAIN_NO_DROPOUT).items():
             for kind, measure in measures.items():
-                if (share := measure(steps[path], output)) is not None:
-                    readings.read(partial(past[history.layer_key(kind, path)].append, step), share)
+                if (fraction := measure(nodes[path], output)) is not None:
+                    deferred.read(
+                        partial(history[keys.layer_key(kind, path)].append, step), fraction
+                    )

@@ -1,4 +1,4 @@
-"""Conditions on which training pauses."""
+"""Breakpoints: conditions on which training pauses."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,15 +16,19 @@ from playground.training.trainer import Trainer
 
 @dataclass(frozen=True)
 class StepBreakpoint:
+    """Pauses when the run reaches a step."""
+
     step: int
 
 
 @dataclass(frozen=True)
 class FindingBreakpoint:
-    """Any that is new."""
+    """Pauses when the health check has a new finding."""
 
 
 class WatchedQuantity(Enum):
+    """What a `ThresholdBreakpoint` measures. Project files store the values."""
+
     LOSS = "loss"
     GRADIENT = "gradient norm"
     ACTIVATION = "largest activation"
@@ -32,110 +36,101 @@ class WatchedQuantity(Enum):
 
 @dataclass(frozen=True)
 class ThresholdBreakpoint:
-    """It trips on crossing, and not again until the quantity has crossed back. NaN is above all."""
+    """Pauses when a quantity crosses a value, and not again until it has crossed back.
+
+    NaN counts as above every value.
+    """
 
     quantity: WatchedQuantity
     above: bool
     value: float
     path: NodePath | None = None
-    """A layer or a block, or None for the whole network."""
+    """The layer or block to measure, or None for the whole network."""
 
     def measure(self, trainer: Trainer, recorder: OutputRecorder) -> float | None:
-        """In the step that has just been taken. An activation counts by its magnitude."""
-        within = self.path or ()
+        """Measure the quantity in the step just taken. An activation counts by its magnitude."""
+        prefix = self.path or ()
         if self.quantity is WatchedQuantity.LOSS:
             trainer.monitor.flush()
             return trainer.monitor.loss
         if self.quantity is WatchedQuantity.GRADIENT:
-            slots = (
-                x for spec, x in trainer.runtime.slots.items() if spec.path[: len(within)] == within
-            )
-            sums = [
-                statistics.sum_of_squares(x.parameter.grad)
-                for x in slots
-                if x.parameter.grad is not None
-            ]
+            slots = trainer.runtime.slots.items()
+            grads = [x.parameter.grad for spec, x in slots if spec.path[: len(prefix)] == prefix]
+            sums = [statistics.sum_of_squares(grad) for grad in grads if grad is not None]
             return sqrt(engine.stack(sums).sum().item()) if sums else None
         outputs = [x for path, x in recorder.outputs.items() if self.path in (None, path)]
-        sizes = [x.detach().abs().max() for x in outputs if x.is_floating_point()]
-        return float(engine.stack(sizes).max().item()) if sizes else None
+        peaks = [x.detach().abs().max() for x in outputs if x.is_floating_point()]
+        return float(engine.stack(peaks).max().item()) if peaks else None
 
 
 Breakpoint = StepBreakpoint | NodeStop | FindingBreakpoint | ThresholdBreakpoint
 
 
 class BreakpointSet:
-    """Takes a session's steps. A breakpoint costs nothing unless it is set."""
+    """Takes a session's steps, checking the breakpoints. With none set, it costs nothing."""
 
     def __init__(self) -> None:
-        self._points: tuple[Breakpoint, ...] = ()
-        self._beyond: set[ThresholdBreakpoint] = set()
-
-    @property
-    def points(self) -> tuple[Breakpoint, ...]:
-        return self._points
+        self.points: tuple[Breakpoint, ...] = ()
+        self._crossed: set[ThresholdBreakpoint] = set()
+        """The thresholds that have been crossed, and not crossed back."""
 
     def set(self, points: Iterable[Breakpoint]) -> None:
-        self._points = tuple(points)
-        self._beyond.intersection_update(self._points)
+        self.points = tuple(points)
+        self._crossed.intersection_update(self.points)
 
     def rearm(self) -> None:
-        """For another run, or another moment."""
-        self._beyond.clear()
+        """Forget which thresholds were crossed, on moving to another run or another step."""
+        self._crossed.clear()
 
     def step(self, session: Session) -> str | None:
-        """Take one, or as much of one as leads to a node with a breakpoint. Says why to pause."""
-        if not self._points:
+        """Take a step, or run it up to a node with a breakpoint.
+
+        Return the reason to pause, if any.
+        """
+        if not self.points:
             session.step()
             return None
-        if reason := self._stop_within(session):
+        if reason := self._pause_at_node(session):
             return reason
-        known = {(each.diagnosis, each.path) for each in session.trainer.monitor.findings}
-        thresholds = [each for each in self._points if isinstance(each, ThresholdBreakpoint)]
-        recorder, watching = (
-            OutputRecorder(),
-            any(x.quantity is WatchedQuantity.ACTIVATION for x in thresholds),
-        )
-        session.step(recorder if watching else None)
+        known = {(x.diagnosis, x.path) for x in session.trainer.monitor.findings}
+        thresholds = [point for point in self.points if isinstance(point, ThresholdBreakpoint)]
+        needs_outputs = any(x.quantity is WatchedQuantity.ACTIVATION for x in thresholds)
+        recorder = OutputRecorder()
+        session.step(recorder if needs_outputs else None)
         trainer, step = session.trainer, session.position.step
-        reasons = [self._crossing(each, trainer, recorder) for each in thresholds]
-        if FindingBreakpoint() in self._points:
-            new = (
-                each
-                for each in trainer.monitor.findings
-                if (each.diagnosis, each.path) not in known
-            )
-            reasons += (f"{each.title}. {each.evidence}" for each in new)
-        if any(reasons) or StepBreakpoint(step) in self._points:
+        reasons = [self._check_threshold(point, trainer, recorder) for point in thresholds]
+        if FindingBreakpoint() in self.points:
+            new = (x for x in trainer.monitor.findings if (x.diagnosis, x.path) not in known)
+            reasons += (f"{finding.title}. {finding.evidence}" for finding in new)
+        if any(reasons) or StepBreakpoint(step) in self.points:
             return " ".join([f"Paused at step {step:,}.", *filter(None, reasons)])
         return None
 
-    def _stop_within(self, session: Session) -> str | None:
-        if not (wanted := [each for each in self._points if isinstance(each, NodeStop)]):
+    def _pause_at_node(self, session: Session) -> str | None:
+        if not (stops := [point for point in self.points if isinstance(point, NodeStop)]):
             return None
         plan, passed = session.trainer.plan, session.cursor.index + 1 if session.cursor else 0
         for stop in list_stops(plan)[passed:]:
-            # One on a block stops at the first of its layers that is met.
-            if any(x.phase is stop.phase and stop.path[: len(x.path)] == x.path for x in wanted):
+            # A breakpoint on a block stops at the first of its layers that is reached.
+            if any(
+                x.phase is stop.phase and stop.path[: len(x.path)] == x.path for x in stops
+            ):
                 session.stop_at(stop)
-                return (
-                    f"Paused at {plan.qualified_name(stop.path)}, in the {stop.phase.value} phase."
-                )
+                name = plan.qualified_name(stop.path)
+                return f"Paused at {name}, in the {stop.phase.value} phase."
         return None
 
-    def _crossing(
+    def _check_threshold(
         self, point: ThresholdBreakpoint, trainer: Trainer, recorder: OutputRecorder
     ) -> str | None:
         value = point.measure(trainer, recorder)
-        beyond = value is not None and (
+        is_beyond = value is not None and (
             not value <= point.value if point.above else value < point.value
         )
-        crossed = beyond and point not in self._beyond
-        (self._beyond.add if beyond else self._beyond.discard)(point)
-        if not crossed:
+        has_crossed = is_beyond and point not in self._crossed
+        (self._crossed.add if is_beyond else self._crossed.discard)(point)
+        if not has_crossed:
             return None
-        whose = f" of {trainer.plan.qualified_name(point.path)}" if point.path else ""
-        side = "above" if point.above else "below"
-        return (
-            f"The {point.quantity.value}{whose} was {value:.4g}, which is {side} {point.value:g}."
-        )
+        of_layer = f" of {trainer.plan.qualified_name(point.path)}" if point.path else ""
+        comparison = f"{'above' if point.above else 'below'} {point.value:g}"
+        return f"The {point.quantity.value}{of_layer} was {value:.4g}, which is {comparison}."

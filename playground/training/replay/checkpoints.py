@@ -1,4 +1,4 @@
-"""Copies of a run at some of its moments, within a budget of memory."""
+"""Copies of a run's state at some of its positions, within a memory budget."""
 
 from bisect import bisect_right
 from itertools import pairwise
@@ -9,59 +9,60 @@ from playground.training.replay.log import Checkpoint, LogPosition
 
 DEFAULT_BUDGET = CHECKPOINT_BUDGET
 _MAX_COUNT = 1000
-"""However small they are. Thinning looks at every one."""
+"""The limit however small they are, because thinning visits every checkpoint."""
 
 
 class CheckpointStore:
-    """In order. None is ever needed, for the start of a run follows from its seed."""
+    """A run's checkpoints, in order. None is essential, because a run can replay from its seed."""
 
     def __init__(self, budget: int = DEFAULT_BUDGET) -> None:
         self.budget = budget
         self.keep_last: int | None = None
-        """If set, only so many of the latest are kept, for a run that nobody will rewind."""
-        self._checkpoints: list[Checkpoint] = []
+        """If set, only this many of the latest are kept, for a run that will not be rewound."""
+        self._items: list[Checkpoint] = []
 
     @property
     def size(self) -> int:
-        """Of those that count against the budget."""
-        return sum(each.size for each in self._checkpoints if not each.permanent)
+        """The bytes of the checkpoints that count against the budget."""
+        return sum(x.size for x in self._items if not x.permanent)
 
     @property
     def permanent(self) -> tuple[Checkpoint, ...]:
-        return tuple(each for each in self._checkpoints if each.permanent)
+        return tuple(x for x in self._items if x.permanent)
 
     def make_room(self, size: int) -> None:
-        """Drop what a new one of this size would displace, so that the two are never both held."""
+        """Drop what a new checkpoint of this size would displace, so both are never in memory."""
         if self.keep_last is not None:
-            staying = min(self.keep_last, self.budget // max(1, size)) - 1
-            first = len(self._checkpoints) - staying
-            self._checkpoints = [
-                x for at, x in enumerate(self._checkpoints) if at >= first or x.permanent
-            ]
+            kept = min(self.keep_last, self.budget // max(1, size)) - 1
+            first = len(self._items) - kept
+            self._items = [x for i, x in enumerate(self._items) if i >= first or x.permanent]
 
     def add(self, checkpoint: Checkpoint) -> None:
-        self._checkpoints.insert(self._count_until(checkpoint.position), checkpoint)
+        self._items.insert(self._count_until(checkpoint.position), checkpoint)
         self.thin()
 
     def thin(self) -> None:
-        """Drop those whose loss leaves the shortest gaps. The latest is the last to go."""
+        """Drop checkpoints to fit the budget.
+
+        Those that leave the shortest gaps go first, and the latest goes last.
+        """
         size = self.size
-        while size > self.budget or len(self._checkpoints) - len(self.permanent) > _MAX_COUNT:
-            steps = [0, *(each.position.step for each in self._checkpoints)]
+        while size > self.budget or len(self._items) - len(self.permanent) > _MAX_COUNT:
+            steps = [0, *(x.position.step for x in self._items)]
             gaps = [later - earlier for earlier, later in pairwise(steps)]
-            joined = [*(left + right for left, right in pairwise(gaps)), inf]
-            places = (at for at, each in enumerate(self._checkpoints) if not each.permanent)
-            size -= self._checkpoints.pop(min(places, key=joined.__getitem__)).size
+            gaps_if_dropped = [*(left + right for left, right in pairwise(gaps)), inf]
+            droppable = (i for i, x in enumerate(self._items) if not x.permanent)
+            size -= self._items.pop(min(droppable, key=gaps_if_dropped.__getitem__)).size
 
-    def latest_at(self, moment: LogPosition) -> Checkpoint | None:
-        """The latest that is not after a moment."""
-        count = self._count_until(moment)
-        return self._checkpoints[count - 1] if count else None
+    def latest_at(self, position: LogPosition) -> Checkpoint | None:
+        """Return the latest checkpoint that is not after a position."""
+        count = self._count_until(position)
+        return self._items[count - 1] if count else None
 
-    def until(self, moment: LogPosition) -> "CheckpointStore":
+    def until(self, position: LogPosition) -> "CheckpointStore":
         earlier = CheckpointStore(self.budget)
-        earlier._checkpoints = self._checkpoints[: self._count_until(moment)]
+        earlier._items = self._items[: self._count_until(position)]
         return earlier
 
-    def _count_until(self, moment: LogPosition) -> int:
-        return bisect_right(self._checkpoints, moment, key=lambda each: each.position)
+    def _count_until(self, position: LogPosition) -> int:
+        return bisect_right(self._items, position, key=lambda x: x.position)

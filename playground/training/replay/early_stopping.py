@@ -9,28 +9,28 @@ from playground.training.trainer import Trainer
 
 
 class EarlyStopping:
-    """Holds a copy of a run as it was where its validation loss was least, from now on."""
+    """Keeps a copy of a run at its lowest validation loss, from the current step on."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._loss = run, inf
-        self._kept: tuple[LogPosition, Trainer] | None = None
+        self._run, self._best_loss = run, inf
+        self._best: tuple[LogPosition, Trainer] | None = None
         if not run.trainer.context.is_untrained:
-            self._compare()
+            self._keep_if_best()
 
     def after_step(self) -> None:
-        """After each step. It scores only where the run does so anyway."""
+        """Compare the validation loss, at the steps at which the run is scored anyway."""
         if measurements.scores_are_due(self._run.trainer.plan, self._run.end.step):
-            self._compare()
+            self._keep_if_best()
 
-    def _compare(self) -> None:
+    def _keep_if_best(self) -> None:
         loss = self._run.trainer.evaluator.estimate().validation_loss
-        if loss is not None and loss < self._loss:
-            self._loss, self._kept = loss, (self._run.end, self._run.trainer.copy())
+        if loss is not None and loss < self._best_loss:
+            self._best_loss, self._best = loss, (self._run.end, self._run.trainer.copy())
 
     def restore_best(self) -> bool:
-        """End the run at its best step. Returns whether that is an earlier one."""
-        self._compare()
-        if self._kept is None or self._kept[0] == self._run.end:
+        """End the run at its best step, and return whether that is an earlier one."""
+        self._keep_if_best()
+        if self._best is None or self._best[0] == self._run.end:
             return False
-        self._run.truncate(*self._kept)
+        self._run.truncate(*self._best)
         return True

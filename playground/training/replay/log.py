@@ -1,4 +1,4 @@
-"""Everything that was done to a run, apart from its plain steps. See Note [Replay]."""
+"""The log of everything that was done to a run, apart from plain steps. See Note [Replay]."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ MAX_RUNS = 100
 
 
 class LogPosition(NamedTuple):
-    """A point in a run: so many updates made, and so many events applied."""
+    """A point in a run: the number of updates made, and the number of logged events applied."""
 
     step: int
     events: int
@@ -32,10 +32,12 @@ START = LogPosition(0, 0)
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A run's state at one position, from which replay can start."""
+
     position: LogPosition
     state: RunState
     permanent: bool = False
-    """Whether it is kept whatever the budget: a saved run may have to begin with it."""
+    """Whether it is kept whatever the budget, because a saved run may have to begin with it."""
 
     @cached_property
     def size(self) -> int:
@@ -44,7 +46,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class WeightEdit:
-    """A weight that was set by hand."""
+    """One weight that the user has set to a value."""
 
     element: Pin
     value: float
@@ -52,26 +54,28 @@ class WeightEdit:
 
 @dataclass(frozen=True, eq=False)
 class LoadedWeights:
-    """A whole `state_dict`, from elsewhere."""
+    """A whole `state_dict` that was loaded from a file."""
 
     weights: Arrays
 
 
 Action = Document | Phase | WeightEdit | LoadedWeights
-"""A document is an edit that bears on training, and a phase one that was run by hand."""
+"""What a log can hold. A document is an edit that affects training; a phase was run by hand."""
 
 
 @dataclass(frozen=True)
 class LogEvent:
+    """An action, and the step at which it happened."""
+
     step: int
     action: Action
     note: str = field(default="", compare=False)
-    """What it was, in words."""
+    """A description of the action, for the timeline."""
 
 
 @cache
 def arithmetic_id(device: str) -> str:
-    """Names all that decides how numbers are rounded. On a GPU, no two runs need round alike."""
+    """Identify all that determines rounding. On a GPU this is empty, as no two runs need agree."""
     from threadpoolctl import threadpool_info
 
     kernels = [x.get("architecture", "") for x in threadpool_info() if x["user_api"] == "blas"]
@@ -81,35 +85,35 @@ def arithmetic_id(device: str) -> str:
 
 @dataclass(frozen=True)
 class RunLog:
+    """The document that a run began with, and the events since."""
+
     document: Document
-    """The one that the run began with."""
     events: tuple[LogEvent, ...] = ()
     threads: int = field(default_factory=engine.get_num_threads)
     arithmetic: str = ""
-    """That of all its steps, or empty if they differ."""
+    """The `arithmetic_id` of all the run's steps, or empty if they differ."""
 
     def document_at(self, events: int) -> Document:
-        at = self._last_edit(events)
-        return self.document if at is None else self.events[at].action  # type: ignore[return-value]
+        """Return the document that was in use after the first `events` events."""
+        index = self._last_edit(events)
+        return self.document if index is None else self.events[index].action  # type: ignore[return-value]
 
     def with_document(self, events: int, document: Document) -> "RunLog":
-        """With another in place of `document_at`, which must train the same."""
-        if (at := self._last_edit(events)) is None:
+        """Replace `document_at(events)` by a document that trains the same."""
+        if (index := self._last_edit(events)) is None:
             return replace(self, document=document)
-        event = replace(self.events[at], action=document)
-        return replace(self, events=(*self.events[:at], event, *self.events[at + 1 :]))
+        event = replace(self.events[index], action=document)
+        return replace(self, events=(*self.events[:index], event, *self.events[index + 1 :]))
 
     def _last_edit(self, events: int) -> int | None:
-        edits = (
-            at for at in reversed(range(events)) if isinstance(self.events[at].action, Document)
-        )
+        edits = (i for i in reversed(range(events)) if isinstance(self.events[i].action, Document))
         return next(edits, None)
 
     def documents(self) -> list[Document]:
         return [self.document, *(x.action for x in self.events if isinstance(x.action, Document))]
 
     def map_documents(self, change: Callable[[Document], Document]) -> "RunLog":
-        """With each of its documents changed, in a way that has no bearing on training."""
+        """Apply a change to every document. The change must not affect training."""
         events = (
             replace(x, action=change(x.action)) if isinstance(x.action, Document) else x
             for x in self.events
@@ -117,48 +121,48 @@ class RunLog:
         return replace(self, document=change(self.document), events=tuple(events))
 
     def after_update(self, step: int) -> LogPosition:
-        """Just after the update that reached a step."""
+        """Return the position just after the update that reached `step`."""
         return LogPosition(step, bisect_left(self.events, step, key=lambda event: event.step))
 
     def before_update(self, step: int) -> LogPosition:
-        """Just before the update, or the whole step, that reached `step`."""
+        """Return the position just before the update, or the whole step, that reached `step`."""
         count = self.after_update(step).events
-        by_hand = count > 0 and self.events[count - 1] == LogEvent(step - 1, Phase.UPDATE)
-        return LogPosition(step - 1, count - by_hand)
+        is_manual = count > 0 and self.events[count - 1] == LogEvent(step - 1, Phase.UPDATE)
+        return LogPosition(step - 1, count - 1 if is_manual else count)
 
-    def next_action(self, moment: LogPosition) -> Action | None:
-        """What was done next, unless that was a plain step."""
-        later = self.events[moment.events : moment.events + 1]
-        return later[0].action if later and later[0].step <= moment.step else None
+    def next_action(self, position: LogPosition) -> Action | None:
+        """Return what was done next after a position, or None if that was a plain step."""
+        later = self.events[position.events : position.events + 1]
+        return later[0].action if later and later[0].step <= position.step else None
 
 
 @dataclass(frozen=True)
 class SavedRun:
-    """A run at rest. Without a log, it cannot go back beyond its state."""
+    """A run as a project file holds it. Without a log, it cannot rewind beyond its state."""
 
     document: Document
     state: RunState = field(default_factory=RunState)
     log: RunLog | None = None
     name: str = "Run 1"
     number: int = 1
-    """It tells the runs of a project apart, and gives their order."""
+    """Identifies the run within its project, and gives the runs their order."""
     origin: RunState | None = None
-    """The state with which its log begins, unless that follows from the seed."""
+    """The state with which the log begins, or None if the seed determines that."""
     hidden: bool = False
-    """Whether the plots leave it out while another run is open."""
+    """Whether the plots leave this run out while another is open."""
     ended: bool = False
-    """Whether Reset or a new split ended it, and nobody has named, shown or opened it since."""
+    """Whether Reset or a new split ended it, and it has not been named, shown or opened since."""
     seconds: float = 0.0
-    """How long its steps took. Infinite if that is unknown."""
+    """How long its steps took, or infinity if that is unknown."""
     pins: Mapping[Pin, tuple[NDArray[Any], ...]] = field(default_factory=dict)
-    """Each pinned weight's value, gradient and update, as tables of a history."""
+    """Each pinned weight's value, gradient and update, as `Series` tables."""
     checkpoints: tuple[Checkpoint, ...] = ()
-    """The permanent ones."""
+    """The permanent checkpoints."""
     trained_keys: NDArray[Any] = field(default_factory=lambda: np.empty(0, np.uint64))
-    """Of the samples of earlier data that it has been trained on. See `exposure.py`."""
+    """The hashes of the earlier data's samples that it was trained on; see `TrainedSamples`."""
 
     def without_first_events(self, events: int) -> "SavedRun":
-        """With a log that leaves out at least its first so many events, and all before them."""
+        """Drop at least the first `events` events from the log, and the steps before them."""
         start = next((x for x in self.checkpoints if x.position.events >= events), None)
         if self.log is None or start is None:
             return replace(self, log=None, origin=None, checkpoints=())

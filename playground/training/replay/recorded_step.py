@@ -1,7 +1,8 @@
-"""One training step, kept whole: before and after, and all that passed through every node."""
+"""One training step, recorded so that it can be stepped through node by node."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan, PlannedGraph
@@ -13,40 +14,44 @@ from playground.training.trainer import Trainer
 
 @dataclass(frozen=True)
 class NodeStop:
-    """A node in one phase of a step."""
+    """A place to stop within a step: one node in one phase. It also serves as a breakpoint."""
 
     phase: Phase
     path: NodePath
 
 
 def list_stops(plan: Plan) -> list[NodeStop]:
-    """Forward through every layer, back again, and then through the updates. Blocks are entered."""
+    """List a step's stops: forward through every layer, backward, and the updates.
+
+    Blocks are entered.
+    """
 
     def layers(network: PlannedGraph) -> list[NodePath]:
-        inside = ([x for body in step.bodies for x in layers(body)] for step in network.nodes)
-        pairs = zip(network.nodes, inside, strict=True)
-        return [path for step, inner in pairs for path in (inner if step.bodies else [step.path])]
+        paths: list[NodePath] = []
+        for node in network.nodes:
+            paths += chain(*map(layers, node.bodies)) if node.bodies else [node.path]
+        return paths
 
     program = plan.require_program()
     forward = [program.network.input.path, *layers(program.network), program.loss.path]
     backward = [path for path in forward[:0:-1] if plan.nodes[path].output.dtype != "int64"]
-    learning = dict.fromkeys(spec.path for spec in plan.parameters if not spec.frozen)
-    phases = (Phase.FORWARD, forward), (Phase.BACKWARD, backward), (Phase.UPDATE, learning)
+    trainable = dict.fromkeys(spec.path for spec in plan.parameters if not spec.frozen)
+    phases = (Phase.FORWARD, forward), (Phase.BACKWARD, backward), (Phase.UPDATE, trainable)
     return [NodeStop(phase, path) for phase, paths in phases for path in paths]
 
 
 class RecordedStep:
-    """The step that starts at a moment. It is made with copies, so the run is left as it is.
+    """The step that starts at a position, run on copies of a trainer so that the run is unchanged.
 
-    If it is `by_hand`, the gradients are those that phases run by hand have left.
+    If `is_manual`, the gradients are those left by phases that the user ran by hand.
     """
 
-    def __init__(self, start: Trainer, moment: LogPosition, *, is_manual: bool) -> None:
-        self.plan, self.position, self.is_manual = start.plan, moment, is_manual
+    def __init__(self, start: Trainer, position: LogPosition, *, is_manual: bool) -> None:
+        self.plan, self.position, self.is_manual = start.plan, position, is_manual
         self.plan.require_program()
         self.start = start
 
-    def _after(self, trainer: Trainer, *phases: Phase) -> Trainer:
+    def _run_on_copy(self, trainer: Trainer, *phases: Phase) -> Trainer:
         trainer = trainer.copy()
         for phase in phases:
             trainer.run_phase(phase)
@@ -55,44 +60,48 @@ class RecordedStep:
     @cached_property
     def after_forward(self) -> Trainer:
         phases = () if self.is_manual else (Phase.ZERO_GRAD, Phase.FORWARD)
-        return self._after(self.start, *phases)
+        return self._run_on_copy(self.start, *phases)
 
     @cached_property
     def before_update(self) -> Trainer:
-        """With the step's gradients, and the weights and optimizer state that they meet."""
+        """The trainer with the step's gradients, and the old weights and optimizer state."""
         phases = () if self.is_manual else (Phase.ZERO_GRAD, Phase.FORWARD, Phase.BACKWARD)
-        return self._after(self.start, *phases)
+        return self._run_on_copy(self.start, *phases)
 
     @cached_property
     def after_update(self) -> Trainer:
-        return self._after(self.before_update, Phase.UPDATE)
+        return self._run_on_copy(self.before_update, Phase.UPDATE)
 
     @cached_property
     def trace(self) -> Trace:
         return self.before_update.trace_step()
 
     def during(self, phase: Phase) -> Trainer:
+        """Return the trainer as it is at the end of a phase."""
         if phase is Phase.FORWARD:
             return self.after_forward
         return self.before_update if phase is Phase.BACKWARD else self.after_update
 
 
 class StepCursor:
-    """A cursor over a record. Moving it computes nothing anew, so it goes either way."""
+    """The current stop in a recorded step.
 
-    def __init__(self, record: RecordedStep, at: int) -> None:
-        self.recorded, self.stops = record, list_stops(record.plan)
-        self.index = at % len(self.stops)
-        self._places = {stop: place for place, stop in enumerate(self.stops)}
+    Moving it recomputes nothing, so it can go either way.
+    """
+
+    def __init__(self, recorded: RecordedStep, index: int) -> None:
+        self.recorded, self.stops = recorded, list_stops(recorded.plan)
+        self.index = index % len(self.stops)
+        self._indices = {stop: i for i, stop in enumerate(self.stops)}
 
     @property
     def stop(self) -> NodeStop:
         return self.stops[self.index]
 
     def has_reached(self, phase: Phase, path: NodePath) -> bool:
-        return self._places.get(NodeStop(phase, path), len(self.stops)) <= self.index
+        return self._indices.get(NodeStop(phase, path), len(self.stops)) <= self.index
 
     def trainer_at(self, path: NodePath) -> Trainer:
-        """As far as the walk has got with one layer, whose gradient or update may be to come."""
+        """Return the trainer as of the last phase in which the cursor has reached a layer."""
         phases = (x for x in (Phase.UPDATE, Phase.BACKWARD) if self.has_reached(x, path))
         return self.recorded.during(next(phases, Phase.FORWARD))

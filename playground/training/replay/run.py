@@ -1,8 +1,8 @@
-"""A run as a log, from which any of its moments can be rebuilt.
+"""A run as a log, from which any of its positions can be rebuilt.
 
 Note [Replay]. The state of a run follows from the document that it began with and from its events,
-which are every act but plain steps. So going back restores the nearest checkpoint and does the
-rest again. With the same arithmetic and the same number of threads, that gives the same bits.
+which are all actions but plain steps. So rewinding restores the nearest checkpoint and replays the
+rest. With the same arithmetic and the same number of threads, that gives the same bits.
 """
 
 from collections.abc import Iterator
@@ -45,10 +45,10 @@ from playground.training.replay.log import (
 from playground.training.state import RunState
 from playground.training.trainer import DivergenceError, Trainer
 
-_LONGEST_NOTE = 400
-_SEED = Checkpoint(START, RunState())
-_SECONDS_APART, _CHECKPOINT_SHARE = 0.25, 0.03
-"""The least work between checkpoints, and the most of the time that they may take."""
+_MAX_NOTE_LENGTH = 400
+_FROM_SEED = Checkpoint(START, RunState())
+_SECONDS_APART, _MAX_TIME_FRACTION = 0.25, 0.03
+"""The minimum work between checkpoints, and the maximum fraction of time that they may take."""
 
 
 def apply_action(trainer: Trainer, action: Action) -> None:
@@ -70,51 +70,51 @@ def _with_images_moved(old: str, new: str, document: Document) -> Document:
 
 
 class Run:
-    def __init__(self, stored: SavedRun, device: str = CPU) -> None:
+    """A trainer with its log and checkpoints, so that it can be rewound and branched."""
+
+    def __init__(self, saved: SavedRun, device: str = CPU) -> None:
         self.pending_edit: Document | None = None
-        """One whose data was edited by hand in a file. It has yet to be tried as an edit."""
-        if stored.log and stored.state.position.step:
-            logged = stored.log.document_at(len(stored.log.events)).data
-            if logged.identity() != stored.document.data.identity():
-                self.pending_edit = stored.document
-                stored = replace(stored, document=replace(stored.document, data=logged))
-        self.name, self.number = stored.name, stored.number
+        """A document whose data was edited by hand in a file, and is not yet applied as an edit."""
+        if saved.log and saved.state.position.step:
+            logged = saved.log.document_at(len(saved.log.events)).data
+            if logged.identity() != saved.document.data.identity():
+                self.pending_edit = saved.document
+                saved = replace(saved, document=replace(saved.document, data=logged))
+        self.name, self.number = saved.name, saved.number
         self.is_fork = False
-        self.hidden, self.ended, self.seconds = stored.hidden, stored.ended, stored.seconds
-        self.trainer = Trainer(stored.document, stored.state, device)
-        """At the run's end."""
-        self.trainer.monitor.history.restore_pinned(stored.pins)
-        self.log = stored.log or RunLog(stored.document, arithmetic=arithmetic_id(device))
+        self.hidden, self.ended, self.seconds = saved.hidden, saved.ended, saved.seconds
+        self.trainer = Trainer(saved.document, saved.state, device)
+        """The trainer at the end of the run."""
+        self.trainer.monitor.history.restore_pinned(saved.pins)
+        self.log = saved.log or RunLog(saved.document, arithmetic=arithmetic_id(device))
         self.checkpoints = CheckpointStore()
         self.failure: Finding | None = None
-        """Why it last went back from a NaN. The next step or edit clears it."""
-        self._credit = -_SECONDS_APART
-        self._exposure = TrainedSamples(stored.trained_keys)
-        """Up to the last change of data."""
-        present = Checkpoint(self.end, stored.state.without_history())
-        self._origin = present if stored.log is None and stored.state.size else _SEED
-        if stored.origin is not None:
-            self._origin = Checkpoint(LogPosition(stored.origin.position.step, 0), stored.origin)
-        if stored.log is not None:
-            for each in stored.checkpoints:
-                self.checkpoints.add(each)
+        """Why the run last rolled back from a NaN. The next step or edit clears it."""
+        self._overdue = -_SECONDS_APART
+        """Seconds of work by which the next checkpoint is overdue. Negative until it is due."""
+        self._trained_samples = TrainedSamples(saved.trained_keys)
+        """The samples trained on up to the last change of data."""
+        current = Checkpoint(self.end, saved.state.without_history())
+        self._origin = current if saved.log is None and saved.state.size else _FROM_SEED
+        if saved.origin is not None:
+            self._origin = Checkpoint(LogPosition(saved.origin.position.step, 0), saved.origin)
+        if saved.log is not None:
+            for checkpoint in saved.checkpoints:
+                self.checkpoints.add(checkpoint)
             if self.end != self.start:
-                self.checkpoints.add(present)
-            self._reconcile(stored.log.document_at(len(stored.log.events)))
-
-    def _reconcile(self, logged: Document) -> None:
-        """A file's document may have been edited by hand."""
-        if logged != self.trainer.plan.document:
-            self._note_edit(logged, self.trainer.plan.document)
+                self.checkpoints.add(current)
+            # A file's document may have been edited by hand.
+            if (last := saved.log.document_at(len(saved.log.events))) != saved.document:
+                self._log_edit(last, saved.document)
 
     def to_saved(self) -> SavedRun:
         trainer = self.trainer
         return SavedRun(
             trainer.plan.document, trainer.state(), self.log, self.name, self.number,
-            origin=None if self._origin is _SEED else self._origin.state,
+            origin=None if self._origin is _FROM_SEED else self._origin.state,
             hidden=self.hidden, ended=self.ended, seconds=self.seconds,
             pins=trainer.monitor.history.pinned_tables(), checkpoints=self.checkpoints.permanent,
-            trained_keys=self._exposure.all_keys,
+            trained_keys=self._trained_samples.all_keys,
         )  # fmt: skip
 
     @property
@@ -127,96 +127,95 @@ class Run:
 
     @property
     def is_exact(self) -> bool:
-        """Whether replay gives the very bits that the run had."""
+        """Whether replay reproduces the run bit for bit."""
         return self.log.arithmetic == arithmetic_id(self.trainer.device) != ""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """Not those of weights that others have been loaded in place of."""
-        if (
-            current := self.trainer.monitor.findings
-        ):  # This is asked at every step, and a log can be long.
-            loads = (
-                each.step for each in self.log.events if isinstance(each.action, LoadedWeights)
-            )
+        """The failure and the health findings, apart from those made before weights were loaded."""
+        # This is read at every step and a log can be long, so search it only if need be.
+        if current := self.trainer.monitor.findings:
+            loads = (x.step for x in self.log.events if isinstance(x.action, LoadedWeights))
             loaded_at = max(loads, default=-1)
-            current = tuple(each for each in current if each.step > loaded_at)
-        return (*filter(None, [self.failure]), *current)
+            current = tuple(finding for finding in current if finding.step > loaded_at)
+        return (self.failure, *current) if self.failure else current
 
     @property
     def has_user_weights(self) -> bool:
-        """Whether some came from the user, and not from the seed and from training."""
-        given = (isinstance(each.action, WeightEdit | LoadedWeights) for each in self.log.events)
-        return self._origin is not _SEED or any(given)
+        """Whether some weights came from the user, not from the seed or from training."""
+        edits = (isinstance(event.action, WeightEdit | LoadedWeights) for event in self.log.events)
+        return self._origin is not _FROM_SEED or any(edits)
 
-    def trained_samples(self, moment: LogPosition) -> TrainedSamples:
-        """What its weights had been trained on by a moment, or perhaps more."""
-        log, data = self.log, self.log.document_at(moment.events).data.identity()
-        arrivals = (
+    def trained_samples(self, position: LogPosition) -> TrainedSamples:
+        """Return the samples that the weights had been trained on by a position, or a superset."""
+        log, data = self.log, self.log.document_at(position.events).data.identity()
+        data_changes = (
             event.step
-            for at, event in reversed(list(enumerate(log.events[: moment.events])))
-            if isinstance(event.action, Document) and log.document_at(at).data.identity() != data
+            for i, event in reversed(list(enumerate(log.events[: position.events])))
+            if isinstance(event.action, Document) and log.document_at(i).data.identity() != data
         )
-        if moment.step > next(arrivals, 0):
-            return self._exposure.after_training_on(log.document_at(moment.events).data)
-        return self._exposure if moment.step else TrainedSamples()
+        if position.step > next(data_changes, 0):
+            return self._trained_samples.after_training_on(log.document_at(position.events).data)
+        return self._trained_samples if position.step else TrainedSamples()
 
     def train_loss(self) -> float | None:
-        """As the trainer's, but only of batches since the weights, network or data were changed."""
-        present, log = changes.loss_signature(self.trainer.plan), self.log
-        for at, event in reversed(list(enumerate(log.events))):
+        """Average the recent batch losses since the weights, network or data were last changed."""
+        signature, log = changes.loss_signature(self.trainer.plan), self.log
+        for i, event in reversed(list(enumerate(log.events))):
             if isinstance(event.action, WeightEdit | LoadedWeights) or (
                 isinstance(event.action, Document)
-                and changes.loss_signature(make_plan(log.document_at(at))) != present
+                and changes.loss_signature(make_plan(log.document_at(i))) != signature
             ):
                 return self.trainer.monitor.train_loss(after=event.step)
         return self.trainer.monitor.train_loss(after=self.start.step)
 
-    # Going on.
+    # Training and editing
 
-    def _go_on(self) -> None:
-        self.failure, here = None, arithmetic_id(self.trainer.device)
+    def _prepare_to_train(self) -> None:
+        """Clear the failure, restore the run's thread count, and log a change of arithmetic."""
+        self.failure, current = None, arithmetic_id(self.trainer.device)
         engine.set_num_threads(self.log.threads)
-        if self.log.arithmetic != here:
-            self.log = replace(self.log, arithmetic="" if self.end.step else here)
+        if self.log.arithmetic != current:
+            self.log = replace(self.log, arithmetic="" if self.end.step else current)
 
     def step(self, recorder: OutputRecorder | None = None) -> None:
-        """One whole step. If it finds that the run has diverged, go back and raise `Diverged`."""
+        """Take one step. If the run has diverged, roll it back and raise `DivergenceError`."""
         started = perf_counter()
-        self._go_on()
+        self._prepare_to_train()
         try:
             self.trainer.step(recorder)
         except DivergenceError as error:
-            raise self._retreat(error.step) from None
+            raise self._roll_back(error.step) from None
         self.seconds += (seconds := perf_counter() - started)
-        self._earn(seconds, self.trainer, self.end)
+        self._checkpoint_if_due(seconds, self.trainer, self.end)
 
     def require_finite(self) -> None:
-        """Raise as `step` would, if the last step or any that a GPU still holds went wrong."""
+        """Raise as `step` would, if the last step or any that a GPU has yet to report diverged."""
         try:
             self.trainer.require_finite()
         except DivergenceError as error:
-            raise self._retreat(error.step) from None
+            raise self._roll_back(error.step) from None
 
     def edit(self, plan: Plan) -> None:
+        """Continue with another plan, and log the edit if it affects training."""
         trainer, document = self.trainer, plan.document
         if not changes.affects_training(trainer.plan, plan):
             self.amend(self.end, plan)
         elif self.end == START:  # Nothing has happened yet, so this is what it begins with.
             if document.training.seed != trainer.plan.document.training.seed:
-                self._origin = _SEED
+                self._origin = _FROM_SEED
             self.log = replace(self.log, document=document)
             trainer.context.set_plan(plan)
             trainer.restore(self._origin.state)
         else:
             before = trainer.plan.document
-            reseeded = not self.end.step and document.training.seed != before.training.seed
-            given = self._given_with_this_seed() if reseeded else []
+            is_reseeded = not self.end.step and document.training.seed != before.training.seed
+            user_edits = self._weight_edits_since_seed() if is_reseeded else []
             if before.data.identity() != document.data.identity():
-                self._exposure = self.trained_samples(self.end)
-            self._note_edit(before, document)
+                self._trained_samples = self.trained_samples(self.end)
+            self._log_edit(before, document)
             live_edits.set_plan(trainer, plan)
-            for action in given:  # A new seed draws the starting weights again, but not the user's.
+            for action in user_edits:  # A new seed redraws the initial weights, but not the user's.
                 with suppress(UserError):
                     self.perform(action)
             # A file leaves out data that was replaced, and so cannot replay up to here.
@@ -224,113 +223,122 @@ class Run:
                 state = trainer.state(with_history=False)
                 self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
 
-    def _given_with_this_seed(self) -> list[WeightEdit | LoadedWeights]:
+    def _weight_edits_since_seed(self) -> list[WeightEdit | LoadedWeights]:
+        """List the weights that the user has set or loaded since the seed last changed."""
         seed, events = self.trainer.plan.document.training.seed, self.log.events
         since = takewhile(
-            lambda at: self.log.document_at(at).training.seed == seed, reversed(range(len(events)))
+            lambda i: self.log.document_at(i).training.seed == seed, reversed(range(len(events)))
         )
-        actions = [events[at].action for at in since]
-        return [each for each in reversed(actions) if isinstance(each, WeightEdit | LoadedWeights)]
+        actions = [events[i].action for i in since]
+        return [x for x in reversed(actions) if isinstance(x, WeightEdit | LoadedWeights)]
 
-    def amend(self, moment: LogPosition, plan: Plan) -> None:
-        """Put a document that trains the same in place of the one at a moment."""
-        was, now = self.log.document_at(moment.events).data, plan.document.data
-        if isinstance(was, ImageSource) and isinstance(now, ImageSource) and was.path != now.path:
-            self.log = self.log.map_documents(partial(_with_images_moved, was.path, now.path))
-        self.log = self.log.with_document(moment.events, plan.document)
+    def amend(self, position: LogPosition, plan: Plan) -> None:
+        """Replace the document at a position by one that trains the same."""
+        old, new = self.log.document_at(position.events).data, plan.document.data
+        if isinstance(old, ImageSource) and isinstance(new, ImageSource) and old.path != new.path:
+            self.log = self.log.map_documents(partial(_with_images_moved, old.path, new.path))
+        self.log = self.log.with_document(position.events, plan.document)
         if (last := self.log.document_at(self.end.events)) is plan.document:
             live_edits.set_plan(self.trainer, plan)
         elif last != self.trainer.plan.document:
             live_edits.set_plan(self.trainer, make_plan(last))
 
     def perform(self, action: Phase | WeightEdit | LoadedWeights) -> None:
+        """Run a phase, set a weight or load weights, and log that."""
         step = self.trainer.position.step
-        self._go_on()
+        self._prepare_to_train()
         apply_action(self.trainer, action)
         if isinstance(action, Phase):
-            self._note(LogEvent(step, action, f"{action.value} by hand"))
+            note = f"{action.value} by hand"
         elif isinstance(action, LoadedWeights):
-            self._note(LogEvent(step, action, "weights loaded from a file"))
+            note = "weights loaded from a file"
         else:
             spec = next(filter(action.element.is_in, self.trainer.plan.parameters))
-            words = f"{spec.name}{list(action.element.index)} set to {action.value:g}"
-            self._note(LogEvent(step, action, words))
+            note = f"{spec.name}{list(action.element.index)} set to {action.value:g}"
+        self._log_event(LogEvent(step, action, note))
 
-    def _note_edit(self, before: Document, after: Document) -> None:
-        words = ", ".join(describe_differences(before, after)) or "a layer renamed"
-        self._note(LogEvent(self.end.step, after, shorten(words, _LONGEST_NOTE, placeholder="…")))
+    def _log_edit(self, before: Document, after: Document) -> None:
+        note = ", ".join(describe_differences(before, after)) or "a layer renamed"
+        self._log_event(
+            LogEvent(self.end.step, after, shorten(note, _MAX_NOTE_LENGTH, placeholder="…"))
+        )
 
-    def _note(self, event: LogEvent) -> None:
+    def _log_event(self, event: LogEvent) -> None:
         self.log = replace(self.log, events=(*self.log.events, event))
         self.failure = None
 
-    # Going back.
+    # Rewinding
 
-    def trainer_at(self, moment: LogPosition) -> Trainer:
-        """Another trainer, as this run's was at a moment."""
-        *_, (_, trainer) = self.replay(moment)
+    def trainer_at(self, position: LogPosition) -> Trainer:
+        """Make a new trainer in the state that this run had at a position."""
+        *_, (_, trainer) = self.replay(position)
         return trainer
 
-    def replay(self, moment: LogPosition) -> Iterator[tuple[LogPosition, Trainer]]:
-        """One new trainer, again and again as it nears a moment, and lastly there."""
-        log, past = self.log, self.trainer.monitor.history.until(moment.step)
-        if moment == self.end:
-            trainer, done = self.trainer.copy(), moment.events
+    def replay(self, position: LogPosition) -> Iterator[tuple[LogPosition, Trainer]]:
+        """Yield a new trainer at each point on the way to `position`, and finally there."""
+        log, history = self.log, self.trainer.monitor.history.until(position.step)
+        if position == self.end:
+            trainer, applied = self.trainer.copy(), position.events
         else:
-            start = self.checkpoints.latest_at(moment) or self._origin
-            done, device = start.position.events, self.trainer.device
-            trainer = Trainer(log.document_at(done), start.state, device, recording=False)
-            trainer.monitor.history = past.until(start.position.step)
-        while (here := LogPosition(trainer.position.step, done)) < moment:
-            yield here, trainer
+            start = self.checkpoints.latest_at(position) or self._origin
+            applied, device = start.position.events, self.trainer.device
+            trainer = Trainer(log.document_at(applied), start.state, device, recording=False)
+            trainer.monitor.history = history.until(start.position.step)
+        while (current := LogPosition(trainer.position.step, applied)) < position:
+            yield current, trainer
             started = perf_counter()
             engine.set_num_threads(log.threads)
-            if (action := log.next_action(here)) is None:
+            if (action := log.next_action(current)) is None:
                 trainer.step()
             else:
                 apply_action(trainer, action)
-                done += 1
-            self._earn(perf_counter() - started, trainer, LogPosition(trainer.position.step, done))
-        trainer.monitor.resume(past)
-        yield moment, trainer
+                applied += 1
+            self._checkpoint_if_due(
+                perf_counter() - started, trainer, LogPosition(trainer.position.step, applied)
+            )
+        trainer.monitor.resume(history)
+        yield position, trainer
 
-    def fork(self, moment: LogPosition, trainer: Trainer) -> "Run":
-        """A run that has this one's past, and goes on with a trainer that is at a moment of it."""
+    def fork(self, position: LogPosition, trainer: Trainer) -> "Run":
+        """Make a run with this one's past up to a position, given a trainer that is there."""
         branch = copy(self)
-        branch.truncate(moment, trainer)
+        branch.truncate(position, trainer)
         branch.hidden, branch.ended, branch.is_fork = False, False, True
         return branch
 
-    def truncate(self, moment: LogPosition, trainer: Trainer) -> None:
-        """Drop all that came after a moment, given a trainer that is at it."""
-        trainer.monitor.resume(self.trainer.monitor.history.until(moment.step))
-        self.trainer, self.checkpoints = trainer, self.checkpoints.until(moment)
-        self.log, self.failure = replace(self.log, events=self.log.events[: moment.events]), None
+    def truncate(self, position: LogPosition, trainer: Trainer) -> None:
+        """Drop all that came after a position, given a trainer that is there."""
+        trainer.monitor.resume(self.trainer.monitor.history.until(position.step))
+        self.trainer, self.checkpoints = trainer, self.checkpoints.until(position)
+        self.log, self.failure = replace(self.log, events=self.log.events[: position.events]), None
 
-    def _earn(self, seconds: float, trainer: Trainer, moment: LogPosition) -> None:
+    def _checkpoint_if_due(self, seconds: float, trainer: Trainer, position: LogPosition) -> None:
         """Take a checkpoint, if the work since the last would be slow to do again."""
-        self._credit += seconds
-        if self._credit > 0 and (size := trainer.plan.memory.parameters) <= self.checkpoints.budget:
+        self._overdue += seconds
+        if (
+            self._overdue > 0
+            and (size := trainer.plan.memory.parameters) <= self.checkpoints.budget
+        ):
             started = perf_counter()
             self.checkpoints.make_room(size)
-            self.checkpoints.add(Checkpoint(moment, trainer.state(with_history=False)))
-            self._credit = -max(_SECONDS_APART, (perf_counter() - started) / _CHECKPOINT_SHARE)
+            self.checkpoints.add(Checkpoint(position, trainer.state(with_history=False)))
+            self._overdue = -max(_SECONDS_APART, (perf_counter() - started) / _MAX_TIME_FRACTION)
 
-    def _retreat(self, step: int) -> DivergenceError:
-        """The weights of `step` have a loss that is not finite. End the run just before them."""
+    def _roll_back(self, step: int) -> DivergenceError:
+        """End the run just before `step`, whose loss is not finite. Return the error to raise."""
         bad, good, events = self.trainer, None, self.log.events
-        if bad.position.step != step:  # A GPU is heard from late.
+        if bad.position.step != step:  # On a GPU, divergence is noticed late.
             bad = self.trainer_at(LogPosition(step, self.log.after_update(step + 1).events))
         # If an edit came after the update, the edit is the likelier cause, and must not be lost.
         if step > self.start.step and not (events and events[-1].step >= step):
-            good = self.trainer_at(moment := self.log.before_update(step))
+            good = self.trainer_at(position := self.log.before_update(step))
         culprit = divergence.locate_in_backward(good.trace_step()) if good else None
         path, where = culprit or divergence.locate_in_forward(bad.trace_step())
         evidence = f"The first NaN or infinity was {where} of {bad.plan.qualified_name(path)}."
         failure = Finding(Diagnosis.NOT_FINITE, path, evidence, step)
         message = f"The loss has diverged after step {step:,}. {failure.evidence}"
         if good is not None:
-            self.truncate(moment, good)
+            self.truncate(position, good)
             message += f" The run is back at step {step - 1:,}, the last with a finite loss."
         self.failure = failure
         return DivergenceError(step, f"{message} {failure.advice}")

@@ -1,3 +1,5 @@
+"""The health check finds what is wrong with a run, and reports nothing about a healthy one."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -29,55 +31,56 @@ def seeded(name, seed):
     return replace(document, training=replace(document.training, seed=seed))
 
 
-def dense(activation, depth, optimizer, width=8, start="default"):
-    layers = [x for _ in range(depth) for x in (L.Linear(width, init=start), activation())]
+def dense(activation, depth, optimizer, width=8, init="default"):
+    layers = [x for _ in range(depth) for x in (L.Linear(width, init=init), activation())]
     graph = chain(L.Input(), *layers, L.Linear(2), L.CrossEntropyLoss())
     return Document(graph, data=CIRCLE.data, optimizer=optimizer, training=CIRCLE.training)
 
 
 def ever_found(document, steps=None):
-    trainer, found = Trainer(document), {}
+    """Train, and return every diagnosis that was made on the way, with its layer's name."""
+    trainer, layers = Trainer(document), {}
     for _ in range(steps or document.training.epochs * trainer.plan.steps_per_epoch):
         trainer.step()
-        found |= {
-            each.diagnosis: trainer.plan.qualified_name(each.path)
-            for each in trainer.monitor.findings
+        layers |= {
+            finding.diagnosis: trainer.plan.qualified_name(finding.path)
+            for finding in trainer.monitor.findings
         }
-    return found
+    return layers
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
-    ("name", "ailment", "layer"),
+    ("name", "diagnosis", "layer"),
     [
         ("vanishing-gradients", Diagnosis.VANISHING, "fc1"),
         ("dead-relu", Diagnosis.DEAD, "relu"),
         ("overfitting", Diagnosis.OVERFITTING, "loss"),
     ],
 )
-def test_each_ailing_example_ends_with_its_own_finding_alone(name, ailment, layer, seed):
+def test_each_unhealthy_example_ends_with_its_own_finding_alone(name, diagnosis, layer, seed):
     trainer = trained(seeded(name, seed), 300)
-    assert {each.diagnosis for each in trainer.monitor.findings} == {ailment}
+    assert {finding.diagnosis for finding in trainer.monitor.findings} == {diagnosis}
     assert all(
-        trainer.plan.qualified_name(each.path).startswith(layer)
-        for each in trainer.monitor.findings
+        trainer.plan.qualified_name(finding.path).startswith(layer)
+        for finding in trainer.monitor.findings
     )
     assert trainer.plan.document.graph.notes
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("name", ["circle", "xor", "spiral", "penguins", "ripples"])
-def test_a_healthy_example_never_raises_an_alarm(name, seed):
+def test_a_healthy_example_has_no_findings(name, seed):
     assert ever_found(seeded(name, seed)) == {}
 
 
 @pytest.mark.parametrize("seed", [0, 2])
-def test_a_tanh_that_overshoots_while_the_loss_falls_fast_raises_no_alarm(seed):
+def test_a_tanh_that_overshoots_while_the_loss_falls_fast_is_not_reported(seed):
     assert ever_found(seeded("autoencoder", seed), 50) == {}
 
 
 @pytest.mark.parametrize(
-    ("document", "steps", "ailment"),
+    ("document", "steps", "diagnosis"),
     [
         (dense(L.Tanh, 1, SGD(1e-6, 0)), 100, Diagnosis.RATE_TOO_LOW),
         (dense(L.LeakyReLU, 1, Adam(30)), 100, Diagnosis.RATE_TOO_HIGH),
@@ -87,28 +90,28 @@ def test_a_tanh_that_overshoots_while_the_loss_falls_fast_raises_no_alarm(seed):
     ],
     ids=lambda value: value.name if isinstance(value, Diagnosis) else "",
 )
-def test_each_other_ailment_is_found(document, steps, ailment):
-    assert ailment in ever_found(document, steps)
+def test_each_other_diagnosis_is_found(document, steps, diagnosis):
+    assert diagnosis in ever_found(document, steps)
 
 
 def evidence(document, scores, losses, layers=None):
-    """Of the one finding at step 600 of a made-up history. Each series repeats its values."""
-    past = History({}, {})
-    for each in scores:
-        record_scores(past, each)
+    """Return the evidence of the one finding at step 600 of a history whose series repeat."""
+    recorded = History({}, {})
+    for score in scores:
+        record_scores(recorded, score)
     for name, values in {history.TRAIN_LOSS: losses, **(layers or {})}.items():
         for step in range(1, 601):
-            past[name].append(step, values[step % len(values)])
-    (finding,) = diagnose(make_plan(document), past, 600)
+            recorded[name].append(step, values[step % len(values)])
+    (finding,) = diagnose(make_plan(document), recorded, 600)
     return finding.evidence
 
 
 @pytest.mark.parametrize(
     ("example", "scores", "words"),
     [
-        ("lenet-mnist", (0.4, 0.1), "the test accuracy was 40.0%, against 10.0% for guessing"),
-        ("circle", (0.3, 0.55), "the test accuracy was 30.0%, against 55.0% for guessing"),
-        ("circle", (0.5, 1.0), "the test accuracy was 50.0%, no better than guessing"),
+        ("lenet-mnist", (0.4, 0.1), "the test accuracy was 40.0%, against 10.0% for the majority"),
+        ("circle", (0.3, 0.55), "the test accuracy was 30.0%, against 55.0% for the majority"),
+        ("circle", (0.5, 1.0), "the test accuracy was 50.0%, no better than the majority"),
         ("ripples", (None, None, (TargetRmse("", 3, 2),)), "its squared test error was 2.25 times"),
     ],
 )
@@ -118,7 +121,7 @@ def test_a_stalled_loss_gives_the_scores_and_no_judgement(example, scores, words
     assert f"At step 580 {words}" in text
 
 
-def test_a_low_rate_calls_an_average_an_average_and_tells_the_two_losses_apart():
+def test_a_low_learning_rate_is_reported_with_averages_and_names_each_loss():
     layers = {history.layer_key(history.UPDATE, (2,)): [0, 2.8e-6]}
     layers[history.layer_key(history.GRADIENT, (2,))] = [1]
     assert evidence(CIRCLE, [Scores(0, 0.9, 0.5, 0.5)], [0.7, 0.9], layers) == (
@@ -129,7 +132,7 @@ def test_a_low_rate_calls_an_average_an_average_and_tells_the_two_losses_apart()
 
 def test_overfitting_quotes_test_losses_that_were_recorded_at_the_steps_that_it_names():
     losses = [0.7, 0.5, 0.2, 0.4, 0.9, 1.1, 1.5]
-    scores = [Scores(100 * at, loss, 0.9, 0.5) for at, loss in enumerate(losses)]
+    scores = [Scores(100 * i, loss, 0.9, 0.5) for i, loss in enumerate(losses)]
     assert "from 0.2 at step 200 to 1.5 at step 600" in evidence(CIRCLE, scores, [0.01])
 
 
@@ -144,10 +147,10 @@ def test_nearly_all_is_not_rounded_up_to_all(activation, kind):
 def test_widening_a_dead_layer_does_not_change_what_was_found_in_it():
     trainer = trained(examples.load("dead-relu"), 50)
     before, document = trainer.monitor.findings, trainer.plan.document
-    feeder = trainer.plan.nodes[before[0].path].sources[0]
-    wider = replace(document.graph.by_id[feeder].layer, out_features=100)
+    source = trainer.plan.nodes[before[0].path].sources[0]
+    wider = replace(document.graph.by_id[source].layer, out_features=100)
     live_edits.set_document(
-        trainer, replace(document, graph=edits.set_layer(document.graph, feeder, wider))
+        trainer, replace(document, graph=edits.set_layer(document.graph, source, wider))
     )
     assert trainer.monitor.findings == before
 
@@ -164,12 +167,12 @@ def test_a_run_that_diverges_goes_back_to_its_last_good_weights_and_can_go_on():
     error = diverge(run)
     good = trained(document, error.step - 1)
     np.testing.assert_equal(run.trainer.runtime.weights(), good.runtime.weights())
-    assert all(np.isfinite(each).all() for each in good.runtime.weights().values())
+    assert all(np.isfinite(array).all() for array in good.runtime.weights().values())
     assert run.findings[0].diagnosis is Diagnosis.NOT_FINITE
     assert run.trainer.plan.qualified_name(run.findings[0].path) in str(error)
     run.edit(make_plan(replace(document, optimizer=SGD(0, 0))))
     run.step()
-    assert all(each.diagnosis is not Diagnosis.NOT_FINITE for each in run.findings)
+    assert all(finding.diagnosis is not Diagnosis.NOT_FINITE for finding in run.findings)
 
 
 @pytest.mark.parametrize(

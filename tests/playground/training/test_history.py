@@ -1,3 +1,5 @@
+"""A series stays small however long a run is."""
+
 import numpy as np
 import pytest
 

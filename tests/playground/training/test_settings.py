@@ -57,14 +57,14 @@ def assert_same(ours, theirs):
 def test_every_optimizer_and_schedule_of_the_engine_is_offered_and_tested():
     assert set(engine.optim.__all__) - {"Optimizer", "lr_scheduler"} == O.OPTIMIZERS.keys()
     assert {*engine.optim.lr_scheduler.__all__, "Constant"} - {"LRScheduler"} == S.SCHEDULES.keys()
-    assert {each.kind for each in OPTIMIZERS + SCHEDULES} == {*O.OPTIMIZERS, *S.SCHEDULES}
+    assert {item.kind for item in OPTIMIZERS + SCHEDULES} == {*O.OPTIMIZERS, *S.SCHEDULES}
 
 
 @pytest.mark.parametrize(
     "changes",
     [
-        *({"optimizer": each} for each in OPTIMIZERS),
-        *({"optimizer": O.SGD(0.05), "schedule": each} for each in SCHEDULES),
+        *({"optimizer": item} for item in OPTIMIZERS),
+        *({"optimizer": O.SGD(0.05), "schedule": item} for item in SCHEDULES),
         {"optimizer": O.SGD(0.05), "training": TrainingSettings(8, l1=0.05)},
         {"optimizer": O.SGD(0.05), "training": TrainingSettings(8, clip_value=0.2, clip_norm=0.5)},
     ],
@@ -73,15 +73,15 @@ def test_every_optimizer_and_schedule_of_the_engine_is_offered_and_tested():
 def test_the_app_trains_as_its_script_does_in_pytorch(changes):
     trainer = Trainer(replace(PLAIN, **changes))
     script, net = load_script(trainer, torch)
-    made = constructions(script, net)
-    x, y = (torch.tensor(each.numpy()) for each in trainer.data.train())
+    objects = constructions(script, net)
+    x, y = (torch.tensor(item.numpy()) for item in trainer.data.train())
     for step in range(14):
-        assert trainer.plan.lr_at(step) == pytest.approx(made[1].param_groups[0]["lr"], rel=1e-9)
-        train_epoch(script, net, made, x, y)
+        assert trainer.plan.lr_at(step) == pytest.approx(objects[1].param_groups[0]["lr"], rel=1e-9)
+        train_epoch(script, net, objects, x, y)
         trainer.step()
     for name, array in trainer.runtime.weights().items():
         np.testing.assert_allclose(array, net.state_dict()[name], 1e-4, 1e-5, err_msg=name)
-    state = next(iter(made[1].state.values()))
+    state = next(iter(objects[1].state.values()))
     assert len(trainer.plan.document.optimizer.buffers) == len(state.keys() - {"step"})
 
 
@@ -92,12 +92,12 @@ def test_a_schedule_lasts_the_projects_epochs_and_then_holds():
     assert [plan.lr_at(step) / plan.lr_at(0) for step in (3, 4, 1000)] == [0.125] * 3
 
 
-def test_the_gradient_that_shows_is_the_one_before_clipping():
-    free, clipped = (
+def test_the_gradient_that_is_shown_is_the_one_before_clipping():
+    unclipped, clipped = (
         trained(Trainer(replace(PLAIN, training=TrainingSettings(8, clip_norm=limit))), 1)
         for limit in (None, 1e-3)
     )
-    assert_same(free.state().gradients, clipped.state().gradients)
+    assert_same(unclipped.state().gradients, clipped.state().gradients)
 
 
 STATEFUL = replace(
@@ -108,7 +108,7 @@ STATEFUL = replace(
 )
 
 
-def test_saving_and_looking_change_nothing(tmp_path):
+def test_saving_and_probing_change_nothing(tmp_path):
     watched = Trainer(STATEFUL)
     for _ in range(4):
         watched.evaluator.evaluate()
@@ -117,10 +117,10 @@ def test_saving_and_looking_change_nothing(tmp_path):
         watched.step()
     save_project(tmp_path / "run.playground", SavedRun(STATEFUL, watched.state()))
     resumed = trained(Trainer(STATEFUL, open_project(str(tmp_path / "run.playground")).state), 8)
-    straight = trained(Trainer(STATEFUL), 12)
-    assert straight.runtime.weights()["bn1.num_batches_tracked"] == 12
-    assert_same(resumed.runtime.weights(), straight.runtime.weights())
-    assert_same(resumed.state().history, straight.state().history)
+    unwatched = trained(Trainer(STATEFUL), 12)
+    assert unwatched.runtime.weights()["bn1.num_batches_tracked"] == 12
+    assert_same(resumed.runtime.weights(), unwatched.runtime.weights())
+    assert_same(resumed.state().history, unwatched.state().history)
 
 
 def test_dropout_differs_from_step_to_step():
@@ -129,7 +129,7 @@ def test_dropout_differs_from_step_to_step():
     assert np.abs(np.diff(losses)).min() > 1e-4
 
 
-def configured(trainer, id, **settings):
+def configure(trainer, id, **settings):
     document = trainer.plan.document
     layer = replace(document.graph.by_id[id].layer, **settings)
     live_edits.set_document(
@@ -137,21 +137,21 @@ def configured(trainer, id, **settings):
     )
 
 
-def test_a_frozen_layer_stays_as_it_is_until_it_is_thawed():
+def test_a_frozen_layer_stays_as_it_is_until_it_is_unfrozen():
     trainer = trained(Trainer(PLAIN), 2)
     before = trainer.runtime.weights()
-    configured(trainer, 3, frozen=True)
+    configure(trainer, 3, frozen=True)
     after = trained(trainer, 2).runtime.weights()
     assert [(before[name] == after[name]).all() for name in before] == [True, True, False, False]
-    configured(trainer, 3, frozen=False)
+    configure(trainer, 3, frozen=False)
     assert (trained(trainer, 1).runtime.weights()["fc1.weight"] != before["fc1.weight"]).all()
 
 
-def test_a_choice_of_start_applies_at_once_only_to_an_untrained_layer():
+def test_a_choice_of_init_applies_at_once_only_to_an_untrained_layer():
     fresh, used = Trainer(PLAIN), trained(Trainer(PLAIN), 1)
     for trainer in (fresh, used):
-        configured(trainer, 3, start="zeros")
-    assert [each.runtime.weights()["fc1.weight"].any() for each in (fresh, used)] == [False, True]
+        configure(trainer, 3, init="zeros")
+    assert [item.runtime.weights()["fc1.weight"].any() for item in (fresh, used)] == [False, True]
 
 
 def test_another_optimizer_keeps_the_weights_and_starts_its_own_state():
@@ -179,6 +179,6 @@ def test_grouping_and_ungrouping_keep_a_run_going():
 def test_repeating_a_block_keeps_the_first_copy_and_names_the_rest_as_pytorch_does():
     trainer = trained(Trainer(image(L.Block("Residual"))), 1)
     first = trainer.runtime.weights()["block1.conv1.weight"]
-    configured(trainer, 3, repeat=2)
+    configure(trainer, 3, repeat=2)
     assert (trainer.runtime.weights()["block1.0.conv1.weight"] == first).all()
     assert (trainer.runtime.weights()["block1.1.conv1.weight"] != first).all()

@@ -1,3 +1,7 @@
+"""The training step against PyTorch, and what edits do to a trainer."""
+
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +34,7 @@ def trained(steps, example="lenet-walkthrough", **changes):
 
 
 def node(trainer, name):
-    return next(each for each in trainer.plan.document.graph.nodes if each.name == name)
+    return next(x for x in trainer.plan.document.graph.nodes if x.name == name)
 
 
 def edit(trainer, change, *args):
@@ -38,15 +42,15 @@ def edit(trainer, change, *args):
     live_edits.set_document(trainer, replace(document, graph=change(document.graph, *args)))
 
 
-def same(a, b):
+def are_equal(a, b):
     return a.keys() == b.keys() and all(np.array_equal(a[key], b[key]) for key in a)
 
 
 def in_pytorch(trainer):
     net = torch.nn.Sequential()
-    for step in trainer.plan.program.network.nodes:
-        layer = getattr(torch.nn, step.call.name)(*step.call.args, **step.call.kwargs)
-        net.add_module(step.attribute, layer)
+    for planned in trainer.plan.program.network.nodes:
+        layer = getattr(torch.nn, planned.call.name)(*planned.call.args, **planned.call.kwargs)
+        net.add_module(planned.attribute, layer)
     net.load_state_dict(
         {name: torch.tensor(array) for name, array in trainer.runtime.weights().items()}
     )
@@ -74,7 +78,7 @@ def test_every_number_shown_equals_pytorchs():
     )
     now = {name: p.detach() for name, p in net.named_parameters()}
     grads = {name: p.grad for name, p in net.named_parameters()}
-    moved = {name: now[name] - before[name] for name in now}
+    updates = {name: now[name] - before[name] for name in now}
 
     def norm(table, prefix):
         return torch.cat([v.flatten() for k, v in table.items() if k.startswith(prefix)]).norm()
@@ -86,14 +90,14 @@ def test_every_number_shown_equals_pytorchs():
     assert [row.spec.name for row in rows] == list(now)
     for row in rows:
         assert row.gradient_norm == close(norm(grads, row.spec.name))
-        assert row.update_ratio == close(norm(moved, row.spec.name) / norm(before, row.spec.name))
+        assert row.update_ratio == close(norm(updates, row.spec.name) / norm(before, row.spec.name))
     assert list(curves.gradient_norm) == ["conv1", "conv2", "fc1", "fc2", "fc3"]
     for layer, curve in curves.gradient_norm.items():
         assert curve.mean[-1] == close(norm(grads, layer))
-        ratio = norm(moved, layer) / norm(before, layer)
+        ratio = norm(updates, layer) / norm(before, layer)
         assert curves.update_ratio[layer].mean[-1] == close(ratio)
     detail = look(trainer, ParameterDetailProbe("2.weight"))
-    for view, table in zip(detail.views.values(), (now, grads, moved), strict=True):
+    for view, table in zip(detail.views.values(), (now, grads, updates), strict=True):
         cells = view.image.index >= 0
         expected = table["conv1.weight"].flatten()[view.image.index[cells]]
         np.testing.assert_allclose(view.image.values[cells], expected, rtol=1e-3, atol=1e-7)
@@ -112,8 +116,8 @@ def test_phases_run_alone_equal_whole_steps():
     for phase in ("zero_grad", "forward", "backward", "update") * 2:
         getattr(by_hand, phase)()
     whole = trained(2)
-    assert same(by_hand.runtime.weights(), whole.runtime.weights())
-    assert same(by_hand.state().history, whole.state().history)
+    assert are_equal(by_hand.runtime.weights(), whole.runtime.weights())
+    assert are_equal(by_hand.state().history, whole.state().history)
 
 
 def test_two_backwards_accumulate_until_zero_grad():
@@ -121,7 +125,7 @@ def test_two_backwards_accumulate_until_zero_grad():
     trainer.backward()
     once = trainer.state().gradients
     trainer.backward()
-    assert same(trainer.state().gradients, {key: 2 * grad for key, grad in once.items()})
+    assert are_equal(trainer.state().gradients, {key: 2 * grad for key, grad in once.items()})
     assert len(once) == 10
     trainer.zero_grad()
     assert trainer.state().gradients == {}
@@ -129,25 +133,25 @@ def test_two_backwards_accumulate_until_zero_grad():
         trainer.update()
 
 
-def test_looking_and_resuming_change_nothing():
+def test_probing_and_resuming_change_nothing():
     watched = trained(0, "lenet-mnist")
     for _ in range(6):
         watched.step()
         watched.evaluator.evaluate()
         look_at_everything(watched)
         watched = Trainer(watched.plan.document, watched.state())
-    straight = trained(6, "lenet-mnist").state()
+    unwatched = trained(6, "lenet-mnist").state()
     for table in ("weights", "gradients", "updates", "optimizer", "history"):
-        assert same(getattr(watched.state(), table), getattr(straight, table)), table
+        assert are_equal(getattr(watched.state(), table), getattr(unwatched, table)), table
 
 
-def test_changing_the_rate_keeps_the_run_and_takes_effect():
+def test_changing_the_learning_rate_keeps_the_run_and_takes_effect():
     trainer = trained(3, optimizer=SGD(0.001, 0.5))
     before = trainer.state()
     live_edits.set_document(trainer, replace(trainer.plan.document, optimizer=SGD(0, 0.5)))
-    assert same(trainer.state().optimizer, before.optimizer)
+    assert are_equal(trainer.state().optimizer, before.optimizer)
     trainer.step()
-    assert same(trainer.state().weights, before.weights)
+    assert are_equal(trainer.state().weights, before.weights)
     assert len(trainer.monitor.history[history.TRAIN_LOSS].table) == 4
 
 
@@ -159,7 +163,7 @@ def test_an_edit_keeps_what_fits_and_undoing_it_restores_the_rest():
     assert np.array_equal(trainer.runtime.weights()["hidden.weight"], before["fc1.weight"])
     assert trainer.runtime.weights()["fc2.weight"].shape == (50, 120)
     live_edits.set_document(trainer, document)
-    assert same(trainer.runtime.weights(), before)
+    assert are_equal(trainer.runtime.weights(), before)
 
 
 def test_an_unfinished_graph_waits_and_loses_nothing_even_if_it_is_stored():
@@ -171,10 +175,10 @@ def test_an_unfinished_graph_waits_and_loses_nothing_even_if_it_is_stored():
     assert look(trainer, ThumbnailsProbe()) is None
     trainer = Trainer(trainer.plan.document, trainer.state())
     live_edits.set_document(trainer, document)
-    assert same(trainer.runtime.weights(), before)
+    assert are_equal(trainer.runtime.weights(), before)
 
 
-def test_starting_weights_depend_on_the_seed_and_the_node_alone():
+def test_initial_weights_depend_on_the_seed_and_the_node_alone():
     trainer = trained(0)
     before, loss, last = (
         trainer.runtime.weights(),
@@ -184,22 +188,34 @@ def test_starting_weights_depend_on_the_seed_and_the_node_alone():
     graph = edits.add(trainer.plan.document.graph, ReLU())
     graph = edits.connect(graph, Port(last, "output"), Port(graph.nodes[-1].id, "input"))
     graph = edits.connect(graph, Port(graph.nodes[-1].id, "output"), Port(loss, "input"))
-    assert same(trained(0, graph=graph).runtime.weights(), before)
+    assert are_equal(trained(0, graph=graph).runtime.weights(), before)
     live_edits.set_document(
         trainer, replace(trainer.plan.document, training=TrainingSettings(1, seed=7))
     )
     assert not np.array_equal(trainer.runtime.weights()["fc1.weight"], before["fc1.weight"])
 
 
-def test_reset_returns_to_the_start():
+def test_restoring_no_state_returns_to_the_start():
     trainer = trained(3)
     trainer.restore()
-    assert same(trainer.runtime.weights(), trained(0).runtime.weights())
+    assert are_equal(trainer.runtime.weights(), trained(0).runtime.weights())
     assert (trainer.position, trainer.state().history) == (Position(), {})
 
 
+def test_a_dropped_trainer_is_freed_without_the_garbage_collector():
+    trainer = trained(2)
+    trainer.evaluator.evaluate()
+    runtime = weakref.ref(trainer.runtime)
+    gc.disable()
+    try:
+        del trainer
+        assert runtime() is None
+    finally:
+        gc.enable()
+
+
 def test_divergence_stops_training_and_says_why():
-    with pytest.raises(UserError, match=r"diverged.*lower rate"):
+    with pytest.raises(UserError, match=r"diverged.*lower learning rate"):
         trained(50, optimizer=SGD(1000, 0))
 
 
@@ -220,7 +236,7 @@ def test_other_data_of_the_same_shape_keeps_the_weights():
     before = trainer.runtime.weights()
     trainer.context.position = Position(2, 0, 5000)
     live_edits.set_document(trainer, replace(trainer.plan.document, data=Mnist()))
-    assert same(trainer.runtime.weights(), before)
+    assert are_equal(trainer.runtime.weights(), before)
     trainer.step()
     assert trainer.position == Position(3, 1, 64)
     live_edits.set_document(trainer, replace(trainer.plan.document, data=RandomImage()))

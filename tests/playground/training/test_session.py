@@ -1,3 +1,5 @@
+"""Rewinding, branching, stepping and live edits reproduce a run bit for bit."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -39,28 +41,11 @@ from playground.training.replay.session import Session
 from playground.training.work import run_to_end
 from tests.playground.documents import chain, nested
 from tests.playground.twins import trained
-
-_LAYERS = L.Linear(6), L.BatchNorm1d(), L.ReLU(), L.Dropout(0.3), L.Linear(2)
-STATEFUL = Document(
-    chain(L.Input(), *_LAYERS, L.CrossEntropyLoss()), data=Plane("moons", size=40),
-    optimizer=Adam(0.01), schedule=CosineAnnealingLR(), training=TrainingSettings(8),
-)  # fmt: skip
+from tests.playground.training.sessions import STATEFUL, bits, started
 
 
-def started(document, steps=0):
-    session = Session([SavedRun(document)])
-    for _ in range(steps):
-        session.step()
-    return session
-
-
-def configured(document, id, layer):
+def with_layer(document, id, layer):
     return replace(document, graph=edits.set_layer(document.graph, id, layer))
-
-
-def bits(trainer):
-    """The loss is left out, for a file does not keep one that is not finite."""
-    return vars(replace(trainer.state(with_history=False), loss=None))
 
 
 EDITS = [
@@ -69,23 +54,23 @@ EDITS = [
     lambda x: replace(x, training=replace(x.training, batch_size=13 - x.training.batch_size)),
     lambda x: replace(x, training=replace(x.training, seed=1 - x.training.seed)),
     lambda x: replace(x, data=x.data.paint(PaintedPoint(0.1, 0.2, 1))),
-    lambda x: configured(x, 2, L.Linear(4)),
-    lambda x: configured(x, 2, L.Linear(9)),
-    lambda x: configured(x, 2, L.Linear(6, frozen=True)),
-    lambda x: configured(x, 6, L.Linear(5 - x.graph.by_id[6].layer.out_features)),  # Or unfinished.
+    lambda x: with_layer(x, 2, L.Linear(4)),
+    lambda x: with_layer(x, 2, L.Linear(9)),
+    lambda x: with_layer(x, 2, L.Linear(6, frozen=True)),
+    lambda x: with_layer(x, 6, L.Linear(5 - x.graph.by_id[6].layer.out_features)),  # Or unfinished.
     lambda x: silencing.toggle(x, (4,), 1),
     lambda x: replace(x, graph=edits.move(x.graph, {2: (7.0, x.graph.by_id[2].y + 1)})),
 ]
 
 
-class Wanderer(RuleBasedStateMachine):
-    """Remembers how each run was on reaching each step, and at its end."""
+class RandomSession(RuleBasedStateMachine):
+    """Acts at random, and remembers each run's state at each step and at its end."""
 
     def __init__(self):
         super().__init__()
-        self.session, self.arrivals, self.ends = started(STATEFUL), {1: {}}, {}
+        self.session, self.step_states, self.end_states = started(STATEFUL), {1: {}}, {}
 
-    def doing(self, action):
+    def do_and_record(self, action):
         session = self.session
         before, step = session.run.number, session.position.step
         try:
@@ -93,40 +78,40 @@ class Wanderer(RuleBasedStateMachine):
         except UserError as error:
             refused = "not finished" in str(error) or "no gradient" in str(error)
             assert refused, error
-        past = {at: state for at, state in self.arrivals[before].items() if at <= step}
-        known = self.arrivals.setdefault(session.run.number, past)
+        earlier = {i: state for i, state in self.step_states[before].items() if i <= step}
+        states = self.step_states.setdefault(session.run.number, earlier)
         if session.position.step > step and not session.is_rewound:
-            known[session.position.step] = bits(session.trainer)
-        self.ends[session.run.number] = bits(session.run.trainer)
+            states[session.position.step] = bits(session.trainer)
+        self.end_states[session.run.number] = bits(session.run.trainer)
 
     @rule(count=st.integers(1, 6))
     def train(self, count):
         for _ in range(count):
-            self.doing(self.session.step)
+            self.do_and_record(self.session.step)
 
     @rule(change=st.sampled_from(EDITS))
     def edit(self, change):
-        self.doing(lambda: self.session.edit(change(self.session.trainer.plan.document)))
+        self.do_and_record(lambda: self.session.edit(change(self.session.trainer.plan.document)))
 
     @rule(action=st.sampled_from([*Phase, WeightEdit(Pin("2.weight", (1, 1)), 0.75)]))
-    def act(self, action):
-        self.doing(lambda: self.session.perform(action))
+    def perform(self, action):
+        self.do_and_record(lambda: self.session.perform(action))
 
     @rule(count=st.integers(1, 30))
-    def walk(self, count):
+    def step_through_nodes(self, count):
         for _ in range(count):
-            self.doing(lambda: run_to_end(self.session.next_stop()))
+            self.do_and_record(lambda: run_to_end(self.session.next_stop()))
 
     @rule(data=st.data())
     def rewind(self, data):
         session = self.session
-        if earlier := [x for x in self.arrivals[session.run.number] if x < session.run.end.step]:
-            run_to_end(session.seek(step := data.generate(st.sampled_from(earlier))))
-            np.testing.assert_equal(bits(session.trainer), self.arrivals[session.run.number][step])
+        if earlier := [x for x in self.step_states[session.run.number] if x < session.run.end.step]:
+            run_to_end(session.seek(step := data.draw(st.sampled_from(earlier))))
+            np.testing.assert_equal(bits(session.trainer), self.step_states[session.run.number][step])
 
     @rule(data=st.data())
     def switch(self, data):
-        self.session.switch(data.generate(st.sampled_from(sorted(self.arrivals))))
+        self.session.switch(data.draw(st.sampled_from(sorted(self.step_states))))
 
     @rule()
     def save_and_reopen(self):
@@ -134,22 +119,22 @@ class Wanderer(RuleBasedStateMachine):
         self.session = Session(open_project(str(self.path)).runs)
 
     @invariant()
-    def no_run_has_changed_behind_its_back(self):
+    def no_run_has_changed_unnoticed(self):
         for run in self.session.runs:
-            if run.number in self.ends:
-                np.testing.assert_equal(bits(run.trainer), self.ends[run.number])
+            if run.number in self.end_states:
+                np.testing.assert_equal(bits(run.trainer), self.end_states[run.number])
 
     def teardown(self):
-        """From the seed alone, with no checkpoint."""
-        for stored in self.session.to_saved():
-            again = Session([SavedRun(stored.log.document)])
-            for event in (*stored.log.events, None):
-                while again.position.step < (event.step if event else stored.state.position.step):
-                    again.step()
+        """Replay each run from the seed alone, with no checkpoint."""
+        for saved in self.session.to_saved():
+            replayed = Session([SavedRun(saved.log.document)])
+            for event in (*saved.log.events, None):
+                while replayed.position.step < (event.step if event else saved.state.position.step):
+                    replayed.step()
                 if event:
-                    runs.apply_action(again.trainer, event.action)
+                    runs.apply_action(replayed.trainer, event.action)
             np.testing.assert_equal(
-                bits(again.trainer), bits(self.session.find(stored.number).trainer)
+                bits(replayed.trainer), bits(self.session.find(saved.number).trainer)
             )
 
 
@@ -158,10 +143,10 @@ def test_any_mix_of_training_edits_rewinds_and_saves_is_reproduced(
     tmp_path, monkeypatch, seconds_apart
 ):
     monkeypatch.setattr(runs, "_SECONDS_APART", seconds_apart)
-    monkeypatch.setattr(runs, "_CHECKPOINT_SHARE", 0.5)
-    monkeypatch.setattr(Wanderer, "path", tmp_path / "run.playground", raising=False)
-    how = settings(max_examples=25, stateful_step_count=30, derandomize=True, deadline=None)
-    run_state_machine_as_test(Wanderer, settings=how)
+    monkeypatch.setattr(runs, "_MAX_TIME_FRACTION", 0.5)
+    monkeypatch.setattr(RandomSession, "path", tmp_path / "run.playground", raising=False)
+    options = settings(max_examples=25, stateful_step_count=30, derandomize=True, deadline=None)
+    run_state_machine_as_test(RandomSession, settings=options)
 
 
 def test_a_change_in_the_past_branches_and_the_list_says_what_differs():
@@ -178,8 +163,8 @@ def test_a_change_in_the_past_branches_and_the_list_says_what_differs():
 
 
 def test_differences_name_layers_wires_and_settings():
-    after = insertion.delete(configured(STATEFUL, 4, L.Tanh()), None, [5])
-    after = replace(configured(after, 2, L.Linear(3, frozen=True)), optimizer=SGD(0.01, 0.9, 0.1))
+    after = insertion.delete(with_layer(STATEFUL, 4, L.Tanh()), None, [5])
+    after = replace(with_layer(after, 2, L.Linear(3, frozen=True)), optimizer=SGD(0.01, 0.9, 0.1))
     assert describe_differences(STATEFUL, after) == [
         "without drop1", "fc1 outputs 6 → 3", "fc1 frozen off → on", "relu1 ReLU → Tanh",
         "Adam → SGD", "weight decay 0 → 0.1",
@@ -188,7 +173,7 @@ def test_differences_name_layers_wires_and_settings():
 
 def test_checkpoints_keep_to_their_budget_however_long_and_many_the_runs(monkeypatch):
     monkeypatch.setattr(runs, "_SECONDS_APART", 0)
-    monkeypatch.setattr(runs, "_CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr(runs, "_MAX_TIME_FRACTION", 1e9)
     session = started(STATEFUL)
     session.set_budget(20_000)
     for step in range(300):
@@ -203,12 +188,12 @@ def test_checkpoints_keep_to_their_budget_however_long_and_many_the_runs(monkeyp
 
 def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkeypatch):
     monkeypatch.setattr(engine.threads, "_count", 3)
-    (stored,) = started(STATEFUL, 2).stored()
+    (saved,) = started(STATEFUL, 2).to_saved()
     engine.set_num_threads(1)
-    session = Session([stored])
+    session = Session([saved])
     session.step()
     assert (engine.get_num_threads(), session.run.is_exact) == (3, True)
-    session = Session([replace(stored, log=replace(stored.log, arithmetic="another machine"))])
+    session = Session([replace(saved, log=replace(saved.log, arithmetic="another machine"))])
     session.step()
     assert not session.run.is_exact
 
@@ -216,14 +201,14 @@ def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkey
 def test_a_resized_layer_keeps_its_overlap_with_its_statistics_and_optimizer_state():
     session = started(STATEFUL, 5)
     before, moments = session.trainer.runtime.weights(), session.trainer.state().optimizer
-    session.edit(configured(STATEFUL, 2, L.Linear(9)))
+    session.edit(with_layer(STATEFUL, 2, L.Linear(9)))
     after = session.trainer.runtime.weights()
     for name in ("fc1.weight", "bn1.weight", "bn1.running_var"):
         np.testing.assert_equal(after[name][:6], before[name])
     np.testing.assert_equal(after["fc2.weight"][:, :6], before["fc2.weight"])
     grown = session.trainer.state().optimizer["2.weight/exp_avg"]
     np.testing.assert_equal(grown, np.vstack([moments["2.weight/exp_avg"], np.zeros((3, 2))]))
-    session.edit(configured(STATEFUL, 2, L.Linear(2)))
+    session.edit(with_layer(STATEFUL, 2, L.Linear(2)))
     session.edit(STATEFUL)
     np.testing.assert_equal(session.trainer.runtime.weights(), before)
 
@@ -232,19 +217,19 @@ def test_a_resized_lstm_keeps_each_gate_and_a_kernel_its_middle():
     document = examples.load("lstm-adding")
     session = started(document, 1)
     before = session.trainer.runtime.weights()["lstm1.weight_hh_l0"].reshape(4, 32, 32)
-    session.edit(configured(document, 2, L.LSTM(8)))
+    session.edit(with_layer(document, 2, L.LSTM(8)))
     np.testing.assert_equal(
         session.trainer.runtime.weights()["lstm1.weight_hh_l0"].reshape(4, 8, 8), before[:, :8, :8]
     )
     session = started(document := examples.load("lenet-fashion"), 1)
     before = session.trainer.runtime.weights()["conv1.weight"]
-    session.edit(configured(document, 2, L.Conv2d(6, 3, padding=1)))
+    session.edit(with_layer(document, 2, L.Conv2d(6, 3, padding=1)))
     np.testing.assert_equal(
         session.trainer.runtime.weights()["conv1.weight"], before[..., 1:4, 1:4]
     )
 
 
-def test_a_silenced_neuron_gives_nothing_until_it_is_let_speak():
+def test_a_silenced_neuron_outputs_zero_until_it_is_restored():
     silent = silencing.toggle(silencing.toggle(STATEFUL, (2,), 4), (2,), 0)
     trace = started(silent).trainer.trace_step()
     assert (trace.wires[(3,), 0] == 0).all(0).tolist() == [True, False, False, False, True, False]
@@ -253,7 +238,7 @@ def test_a_silenced_neuron_gives_nothing_until_it_is_let_speak():
 
 
 @pytest.mark.parametrize("value", [np.nan, 1e39])
-def test_a_weight_that_cannot_be_is_refused_and_leaves_no_branch(value):
+def test_a_weight_that_is_not_a_finite_float32_is_refused_and_leaves_no_branch(value):
     session = started(STATEFUL, 3)
     run_to_end(session.seek(1))
     with pytest.raises(UserError, match="finite"):
@@ -261,97 +246,25 @@ def test_a_weight_that_cannot_be_is_refused_and_leaves_no_branch(value):
     assert len(session.runs) == 1
 
 
-def test_a_walk_enters_blocks_goes_both_ways_and_ends_where_a_whole_step_does():
-    session, seen = started(document := nested()), []
+def test_stepping_enters_blocks_is_reversible_and_ends_where_a_whole_step_does():
+    session, visited = started(document := nested()), []
     for _ in list_stops(plan := session.trainer.plan):
         run_to_end(session.next_stop())
-        seen.append((session.cursor.stop.phase, plan.qualified_name(session.cursor.stop.path)))
+        visited.append((session.cursor.stop.phase, plan.qualified_name(session.cursor.stop.path)))
     forward, backward = (
-        [name for at, name in seen if at is x] for x in (Phase.FORWARD, Phase.BACKWARD)
+        [name for phase, name in visited if phase is x] for x in (Phase.FORWARD, Phase.BACKWARD)
     )
     assert forward[:3] == ["input", "block1.block1.conv1", "block1.block1.relu1"]
     assert backward == forward[:0:-1]
     run_to_end(session.next_stop())
     np.testing.assert_equal(bits(session.trainer), bits(trained(document, 1)))
     run_to_end(session.previous_stop())
-    assert (session.position.step, session.cursor.index, len(session.runs)) == (0, len(seen) - 1, 1)
+    assert (session.position.step, session.cursor.index, len(session.runs)) == (0, len(visited) - 1, 1)
     run_to_end(session.next_stop())
     assert (session.position.step, session.is_rewound) == (1, False)
 
 
-def pauses(document, *points, steps=60):
-    session, wires, found = started(document), BreakpointSet(), []
-    wires.set(points)
-    while session.position.step < steps:
-        if wires.step(session):
-            found.append((session.position.step, session.cursor and session.cursor.stop))
-    np.testing.assert_equal(bits(session.trainer), bits(trained(document, steps)))
-    return found
-
-
-@pytest.mark.parametrize("quantity", WatchedQuantity)
-def test_a_threshold_stops_on_the_very_steps_that_cross_it(quantity):
-    trainer, values = trained(document := examples.load("circle"), 0), []
-    for _ in range(60):
-        trainer.step(recorder := OutputRecorder())
-        gradient = np.concatenate(
-            [x.grad.numpy().ravel() for x in trainer.runtime.net.fc1.parameters()]
-        )
-        largest = np.abs(recorder.outputs[2,].detach().numpy()).max()
-        values.append(
-            [trainer.monitor.loss, np.linalg.norm(gradient), largest][
-                list(WatchedQuantity).index(quantity)
-            ]
-        )
-    above = np.array(values) > (level := float(np.median(values)))
-    crossings = np.flatnonzero(np.diff(above, prepend=False) & above) + 1
-    path = None if quantity is WatchedQuantity.LOSS else (2,)
-    assert [
-        step for step, _ in pauses(document, ThresholdBreakpoint(quantity, True, level, path))
-    ] == crossings.tolist()
-
-
-def test_breakpoints_at_a_step_at_nodes_and_on_a_finding():
-    assert pauses(STATEFUL, StepBreakpoint(7), steps=9) == [(7, None)]
-    first, second = NodeStop(Phase.FORWARD, (4,)), NodeStop(Phase.BACKWARD, (2,))
-    assert pauses(STATEFUL, second, first, steps=2) == [
-        (0, first),
-        (0, second),
-        (1, first),
-        (1, second),
-    ]
-    assert pauses(examples.load("vanishing-gradients"), FindingBreakpoint()) == [(30, None)]
-
-
-@pytest.mark.parametrize("name", ["vanishing-gradients", "dead-relu"])
-def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
-    (project := Project.open(name)).train(50)
-    run_to_end(project.try_fixes(project.session.run.findings[0].diagnosis))
-    session, trials = project.session, project.experiment
-    outcomes = trials.results(50)
-    assert (
-        replace(outcomes[0].scores, validation_loss=None)
-        == trained(examples.load(name), trials.steps).evaluator.evaluate()
-    )
-    assert outcomes[0].scores.accuracy < 0.8
-    project.adopt_trial(best_trial(outcomes))
-    assert session.trainer.evaluator.evaluate().accuracy >= 0.95
-    assert [run.end.step for run in session.runs] == [50, trials.steps]
-
-
-def test_the_range_test_suggests_a_rate_that_learns():
-    document = replace(examples.load("penguins"), optimizer=SGD(1e-6, 0))
-    test = LRRangeTest(trained(document, 0))
-    run_to_end(test.work())
-    assert (
-        trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200)
-        .evaluator.evaluate()
-        .accuracy
-        > 0.95
-    )
-
-
-def test_a_rewind_to_a_step_that_another_was_passing_has_the_curves_up_to_it(monkeypatch):
+def test_rewinding_to_where_an_interrupted_rewind_stopped_gives_complete_curves(monkeypatch):
     monkeypatch.setattr(runs, "_SECONDS_APART", 1e9)
     session = started(STATEFUL, 20)
     for _ in session.seek(15):

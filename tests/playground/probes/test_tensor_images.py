@@ -1,3 +1,5 @@
+"""Tensors as small images and histograms."""
+
 from math import inf, nan, prod
 
 import numpy as np
@@ -7,7 +9,7 @@ import engine
 from playground.probes import tensor_images
 
 
-def parameter_view(array):
+def summarize(array):
     return tensor_images.summarize_parameter(engine.from_numpy(array))
 
 
@@ -19,21 +21,21 @@ def thumbnail(array):
     "shape", [(1,), (7,), (120, 400), (6, 1, 5, 5), (16, 6, 5, 5), (1, 1, 1, 1)]
 )
 def test_a_parameter_shows_every_value_once(shape):
-    picture = parameter_view(np.arange(prod(shape), dtype="float32").reshape(shape)).picture
-    cells = picture.index >= 0
-    assert picture.is_complete
-    assert sorted(picture.index[cells]) == list(range(prod(shape)))
-    assert (picture.values[cells] == picture.index[cells]).all()
+    image = summarize(np.arange(prod(shape), dtype="float32").reshape(shape)).image
+    cells = image.index >= 0
+    assert image.is_complete
+    assert sorted(image.index[cells]) == list(range(prod(shape)))
+    assert (image.values[cells] == image.index[cells]).all()
 
 
 def test_kernels_are_tiles_with_a_row_for_each_filter():
-    index = parameter_view(np.zeros((2, 2, 1, 2))).picture.index
+    index = summarize(np.zeros((2, 2, 1, 2))).image.index
     assert index.tolist() == [[0, 1, -1, 2, 3], [-1] * 5, [4, 5, -1, 6, 7]]
 
 
 @pytest.mark.parametrize("shape", [(2000, 1500), (512, 512, 3, 3), (2, 1, 255, 255)])
 def test_a_large_parameter_is_sampled_and_says_so(shape):
-    view = parameter_view(np.ones(shape, "float32"))
+    view = summarize(np.ones(shape, "float32"))
     assert not view.image.is_complete
     assert view.image.index.size <= 256 * 512
     assert view.histogram.counts.sum() == prod(shape)
@@ -50,13 +52,13 @@ def test_a_large_parameter_is_sampled_and_says_so(shape):
         ([nan, nan], {}, 2),
     ],
 )
-def test_awkward_histograms_are_truthful(values, bins, non_finite):
-    histogram = parameter_view(np.array(values, "float32")).histogram
-    assert {at: count for at, count in enumerate(histogram.counts) if count} == bins
+def test_histograms_of_extreme_values_are_right(values, bins, non_finite):
+    histogram = summarize(np.array(values, "float32")).histogram
+    assert {i: count for i, count in enumerate(histogram.counts) if count} == bins
     assert histogram.non_finite == non_finite
 
 
 def test_a_thumbnail_shows_the_first_six_maps():
-    picture = thumbnail(np.arange(8.0).repeat(4).reshape(8, 2, 2))
-    assert picture.values[::3, ::3].tolist() == [[0, 1, 2], [3, 4, 5]]
-    assert picture.limit == 7
+    image = thumbnail(np.arange(8.0).repeat(4).reshape(8, 2, 2))
+    assert image.values[::3, ::3].tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert image.limit == 7
