@@ -166,8 +166,7 @@ def _thumbnail_layout(shape: Shape) -> NDArray[Any]:
 
 
 def _wrapped_layout(count: int, aspect: float) -> NDArray[Any]:
-    """Wrap `count` indices into rows, about `aspect` times as wide as high, and full if possible.
-    """
+    """Wrap `count` indices into rows, about `aspect` times as wide as high, full if possible."""
     ideal = ceil(sqrt(count * aspect))
     columns = next((n for n in range(ideal, ceil(ideal * 1.3)) if count % n == 0), ideal)
     columns = min(columns, count)

@@ -20,7 +20,7 @@ def fresh_gpu_check(monkeypatch):
 
 @pytest.fixture
 def card(fresh_gpu_check, monkeypatch):
-    """The stand-in's counters."""
+    """Install the stand-in for CuPy, and return its counters."""
     cupyx = SimpleNamespace(scipy=SimpleNamespace(special=standin.special))
     modules = {"cupyx": cupyx, "cupyx.scipy": cupyx.scipy, "cupyx.scipy.special": standin.special}
     for name, module in modules.items():

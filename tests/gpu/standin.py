@@ -39,7 +39,7 @@ def _release(size):
 
 
 def _new(values, order="C"):
-    """The result of a kernel, in memory of its own."""
+    """Allocate the result of a kernel, in memory of its own."""
     values = np.array(values, order=order)
     if not card.fusing:
         if card.used + values.nbytes > card.capacity:
@@ -79,19 +79,19 @@ def _result(values, out):
 
 
 def _key(array, key):
-    """A NumPy index, and whether it has arrays in it."""
+    """Convert an index for NumPy, and say whether it has arrays in it."""
     parts, dim = list(key) if isinstance(key, tuple) else [key], 0
-    for at, part in enumerate(parts):
+    for i, part in enumerate(parts):
         if isinstance(part, ndarray):
             assert part.dtype.kind in "iu" and not any(each is Ellipsis for each in parts)
             card.waits += not part.ndim
-            parts[at] = np.asarray(part._values.astype("int64") % max(1, array.shape[dim]))
+            parts[i] = np.asarray(part._values.astype("int64") % max(1, array.shape[dim]))
         elif not (part is None or part is Ellipsis or isinstance(part, int | slice)):
             raise TypeError(f"An index of {type(part)} would be uploaded unnoticed.")
         dim += part is not None
-    picks = any(isinstance(part, np.ndarray) for part in parts)
-    whole = picks or any(part is Ellipsis for part in parts)
-    return (*parts, *([] if whole else [...])), picks
+    has_arrays = any(isinstance(part, np.ndarray) for part in parts)
+    is_complete = has_arrays or any(part is Ellipsis for part in parts)
+    return (*parts, *([] if is_complete else [...])), has_arrays
 
 
 class ufunc:
@@ -201,8 +201,8 @@ class ndarray:
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, key):
-        key, picks = _key(self, key)
-        return _new(self._values[key]) if picks else ndarray(self._values[key])
+        key, has_arrays = _key(self, key)
+        return _new(self._values[key]) if has_arrays else ndarray(self._values[key])
 
     def __setitem__(self, key, value):
         self._values[_key(self, key)[0]] = _operand(value)

@@ -95,7 +95,8 @@ def test_only_small_results_come_back(card):
     images = (detail.views["gradient"].image.values for detail in (ours, theirs))
     np.testing.assert_allclose(*images, atol=1e-6)
     norms = (
-        [row.gradient_norm for row in look(trainer, ParameterRowsProbe())] for trainer in (on_gpu, on_cpu)
+        [row.gradient_norm for row in look(trainer, ParameterRowsProbe())]
+        for trainer in (on_gpu, on_cpu)
     )
     np.testing.assert_allclose(*norms, rtol=1e-4)
 

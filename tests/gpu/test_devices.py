@@ -88,7 +88,7 @@ def test_state_saved_on_one_device_loads_on_the_other(gpu, tmp_path):
     assert engine.load(tmp_path / "state")["bias"].is_cuda
     on_cpu.load_state_dict(engine.load(tmp_path / "state", map_location="cpu"))
     assert (on_cpu.bias.tolist(), on_cpu.bias.is_cuda) == (on_gpu.bias.tolist(), False)
-    on_gpu.load_state_dict({name: each + 1 for name, each in on_cpu.state_dict().items()})
+    on_gpu.load_state_dict({name: tensor + 1 for name, tensor in on_cpu.state_dict().items()})
     assert (on_gpu.bias.tolist(), on_gpu.bias.is_cuda) == ((on_cpu.bias + 1).tolist(), True)
     assert copy.deepcopy(on_gpu).weight.is_cuda
 
@@ -254,7 +254,7 @@ def test_without_cupy_the_extras_are_named(fresh_gpu_check, monkeypatch):
         (12090, 999, r"cannot use the GPU \(cudaErrorUnknown"),
     ],
 )
-def test_each_fault_has_its_own_remedy(fresh_gpu_check, monkeypatch, driver, status, message):
+def test_each_error_has_its_own_fix(fresh_gpu_check, monkeypatch, driver, status, message):
     error = pytest.importorskip("cupy").cuda.runtime.CUDARuntimeError(status)
 
     def fail(*args, **kwargs):
@@ -270,8 +270,8 @@ def test_real_cupy_that_sees_no_gpu_is_explained():
     pytest.importorskip("cupy")
     program = "import engine; engine.ones(1).cuda()"
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    done = subprocess.run([sys.executable, "-c", program], env=hidden, capture_output=True)
-    assert b"No NVIDIA driver was found" in done.stderr or b"sees no GPU" in done.stderr
+    process = subprocess.run([sys.executable, "-c", program], env=hidden, capture_output=True)
+    assert b"No NVIDIA driver was found" in process.stderr or b"sees no GPU" in process.stderr
 
 
 def test_a_recorded_write_to_a_slice_never_waits(card):

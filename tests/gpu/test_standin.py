@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from tests.gpu import standin
-from tests.gpu.tracing import hollow
+from tests.gpu.tracing import unbacked_array
 
 cupy = pytest.importorskip("cupy")
 
 _OWN = {"UFUNCS", "card", "special", "lib", "cuda", "Card", "OutOfMemoryError", "ufunc", "ndarray"}
 
 
-def offered(namespace):
+def public_names(namespace):
     return {
         name: value
         for name, value in vars(namespace).items()
@@ -26,17 +26,18 @@ def offered(namespace):
 
 
 def parameters(function):
-    """Names, in order. Compiled functions have them only in the first line of their docstring."""
+    """List a function's parameter names. A compiled one has them in its docstring's first line."""
     try:
         listed = inspect.signature(function).parameters.values()
-        return ["*" * (each.kind is each.VAR_POSITIONAL) + each.name for each in listed]
+        return [f"*{p.name}" if p.kind is p.VAR_POSITIONAL else p.name for p in listed]
     except ValueError:
         inside = re.search(r"\((.*)\)", function.__doc__)[1]
         return [part.partition("=")[0].split()[-1] for part in inside.split(", ")]
 
 
-PAIRS = {name: (value, cupy) for name, value in offered(standin).items()} | {
-    f"ndarray.{name}": (value, cupy.ndarray) for name, value in offered(standin.ndarray).items()
+PAIRS = {name: (value, cupy) for name, value in public_names(standin).items()} | {
+    f"ndarray.{name}": (value, cupy.ndarray)
+    for name, value in public_names(standin.ndarray).items()
 }
 PAIRS["at"] = standin.ufunc.at, type(cupy.add)
 PAIRS["as_strided"] = standin.lib.stride_tricks.as_strided, cupy.lib.stride_tricks
@@ -52,8 +53,8 @@ def test_cupy_has_this_name_and_these_arguments(name):
         assert real.nin == (getattr(ours._function, "nin", 0) or len(parameters(ours._function)))
     elif not isinstance(ours, property):
         listed = inspect.signature(ours).parameters.values()
-        keywords = {each.name for each in listed if each.kind is each.KEYWORD_ONLY}
-        positional = [each for each in parameters(ours) if each not in keywords]
+        keywords = {p.name for p in listed if p.kind is p.KEYWORD_ONLY}
+        positional = [p for p in parameters(ours) if p not in keywords]
         assert parameters(real)[: len(positional)] == positional
         assert keywords <= set(parameters(real))
 
@@ -82,20 +83,24 @@ def test_cupy_has_the_operators_and_the_runtime_calls():
 )  # fmt: skip
 def test_views_have_cupys_geometry(view):
     def geometry(xp, a):
-        found = eval(view, {"xp": xp, "a": a})
-        strides = [step for step, size in zip(found.strides, found.shape, strict=True) if size > 1]
-        where = (strides, found.data.ptr - a.data.ptr) if found.size else None
-        return found.shape, found.flags.c_contiguous, where
+        result = eval(view, {"xp": xp, "a": a})
+        strides = [
+            step for step, size in zip(result.strides, result.shape, strict=True) if size > 1
+        ]
+        layout = (strides, result.data.ptr - a.data.ptr) if result.size else None
+        return result.shape, result.flags.c_contiguous, layout
 
-    assert geometry(standin, standin.zeros((2, 3, 4), "f")) == geometry(cupy, hollow((2, 3, 4)))
+    assert geometry(standin, standin.zeros((2, 3, 4), "f")) == geometry(
+        cupy, unbacked_array((2, 3, 4))
+    )
 
 
 @pytest.mark.parametrize(
-    "mixing", ["a + host", "host + a", "np.asarray(a)", "np.exp(a)", "a[host]", "a.dot(host)"]
+    "expression", ["a + host", "host + a", "np.asarray(a)", "np.exp(a)", "a[host]", "a.dot(host)"]
 )
-def test_it_refuses_to_mix_with_numpy(mixing):
+def test_it_refuses_to_mix_with_numpy(expression):
     with pytest.raises(TypeError):
-        eval(mixing, {"np": np, "a": standin.arange(3), "host": np.arange(3)})
+        eval(expression, {"np": np, "a": standin.arange(3), "host": np.arange(3)})
 
 
 def test_it_wraps_bad_indices_as_cupy_does():

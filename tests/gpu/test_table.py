@@ -20,25 +20,25 @@ from tests.engine.oracle import (
 )
 from tests.engine.table import CASES, MISTAKES, MODULES, NETWORK_CASES
 
-_CREATING = "arange empty eye full linspace ones rand randint randn randperm tensor zeros"
+_CONSTRUCTORS = "arange empty eye full linspace ones rand randint randn randperm tensor zeros"
 
 
-def _on_the_gpu(made):
-    if not (isinstance(made, type) and issubclass(made, engine.nn.Module)):
-        return made
+def _on_the_gpu(member):
+    if not (isinstance(member, type) and issubclass(member, engine.nn.Module)):
+        return member
 
     def construct(*args, **kwargs):
-        return made(*args, **kwargs).cuda()
+        return member(*args, **kwargs).cuda()
 
-    for name in {"from_pretrained", "generate_square_subsequent_mask"} & vars(made).keys():
-        setattr(construct, name, lambda *a, _name=name, **k: getattr(made, _name)(*a, **k).cuda())
+    for name in {"from_pretrained", "generate_square_subsequent_mask"} & vars(member).keys():
+        setattr(construct, name, lambda *a, _name=name, **k: getattr(member, _name)(*a, **k).cuda())
     return construct
 
 
 # The engine, as if every expression in the table said `device="cuda"` wherever it could.
 ON_THE_GPU = SimpleNamespace(
     **vars(engine)
-    | {name: partial(getattr(engine, name), device="cuda") for name in _CREATING.split()}
+    | {name: partial(getattr(engine, name), device="cuda") for name in _CONSTRUCTORS.split()}
     | {
         "from_numpy": lambda array: engine.from_numpy(array).cuda(),
         "nn": SimpleNamespace(**{name: _on_the_gpu(x) for name, x in vars(engine.nn).items()}),
@@ -55,7 +55,7 @@ def test_op_agrees_with_pytorch(gpu, expression):
 @pytest.mark.parametrize("expression", [case for case in NETWORK_CASES if is_smooth(case)][::5])
 def test_second_derivatives_match_finite_differences(gpu, expression):
     inputs = make_inputs(ON_THE_GPU, expression, "float64")
-    variables = [each for each in inputs.values() if each.requires_grad]
+    variables = [item for item in inputs.values() if item.requires_grad]
     check_by_differences(lambda: evaluate(ON_THE_GPU, expression, inputs), variables)
 
 
@@ -65,11 +65,16 @@ def test_module_agrees_with_pytorch(gpu, case):
 
 
 # These have their own results on a GPU: see `test_devices.py`.
-_OTHERWISE = "m.numpy()", "F.binary_cross_entropy(m, unit)", "F.binary_cross_entropy(unit, pos)"
+_DIFFERENT_ON_GPU = (
+    "m.numpy()",
+    "F.binary_cross_entropy(m, unit)",
+    "F.binary_cross_entropy(unit, pos)",
+)
 
 
 @pytest.mark.parametrize(
-    ("expression", "message"), [each for each in MISTAKES.items() if each[0] not in _OTHERWISE]
+    ("expression", "message"),
+    [item for item in MISTAKES.items() if item[0] not in _DIFFERENT_ON_GPU],
 )
 def test_mistakes_are_refused_as_on_the_cpu(gpu, expression, message):
     with pytest.raises((RuntimeError, IndexError, TypeError, ValueError), match=message):
@@ -80,8 +85,8 @@ def test_mistakes_are_refused_as_on_the_cpu(gpu, expression, message):
 def test_model_agrees_with_pytorch_after_20_steps(gpu, model):
     torch.manual_seed(0)
     (ours, *our_rest), (theirs, *their_rest) = model(engine), model(torch)
-    start = {k: engine.tensor(v.numpy()) for k, v in theirs.double().state_dict().items()}
-    ours.double().cuda().load_state_dict(start)
+    state = {k: engine.tensor(v.numpy()) for k, v in theirs.double().state_dict().items()}
+    ours.double().cuda().load_state_dict(state)
     runs = steps(ON_THE_GPU, ours, *our_rest), steps(torch, theirs, *their_rest)
     losses = [[next(run).item() for _ in range(20)] for run in runs]
     np.testing.assert_allclose(*losses, rtol=0, atol=1e-8)

@@ -13,11 +13,11 @@ except ImportError:
     cupy = None
 
 kernels = {}
-"""What CuPy has made of each rule, for each kind of call."""
+"""The kernel that CuPy has made of each rule, for each kind of call."""
 
 
-def hollow(shape, dtype="float32"):
-    """A real CuPy array. Its views work, but it cannot be read or computed with."""
+def unbacked_array(shape, dtype="float32"):
+    """Make a real CuPy array with no memory. Its views work, but it cannot be read or used."""
     memory = cupy.cuda.UnownedMemory(1 << 20, 1 << 40, None, 0)
     return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
 
@@ -28,9 +28,9 @@ def _is_array(value):
 
 def check(function, args, results):
     """Fail unless CuPy makes one elementwise kernel of this call, with results like these."""
-    arrays = [each for each in args if _is_array(each)]
-    shape = np.broadcast_shapes(*(each.shape for each in arrays))
-    assert all(each.shape == shape for each in results)
+    arrays = [x for x in args if _is_array(x)]
+    shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    assert all(x.shape == shape for x in results)
     if cupy is None:
         return
     rule = inspect.getclosurevars(function).nonlocals["rule"]
@@ -38,13 +38,15 @@ def check(function, args, results):
     if key not in kernels:
         fused = fusion._compiled.__wrapped__(cupy, rule)
         # With nothing to compute, a machine that has a GPU launches nothing either.
-        empty = [hollow((0,) * max(1, x.ndim), x.dtype) if _is_array(x) else x for x in args]
+        empty = [
+            unbacked_array((0,) * max(1, x.ndim), x.dtype) if _is_array(x) else x for x in args
+        ]
         with suppress(cupy.cuda.runtime.CUDARuntimeError):
             fused(*empty)
         assert fused.new_fusion is None, f"{rule.__name__} is not one elementwise kernel"
         ((kernels[key], _),) = fused._memo.values()
     kernel = kernels[key]
-    assert [each.dtype for each in kernel.out_params] == [each.dtype for each in results]
-    given = [each for each in args if each is not None]
+    assert [x.dtype for x in kernel.out_params] == [x.dtype for x in results]
+    given = [x for x in args if x is not None]
     for parameter, value in zip(kernel.in_params, given, strict=True):
         assert parameter.is_const or value.shape == shape, "threads would write to one element"

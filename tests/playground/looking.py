@@ -34,7 +34,9 @@ def every_probe(plan):
         probes += [kind(path) for path in plan.nodes]
     probes += [layer_statistics.ProjectionProbe(path) for path in list(plan.nodes)[-3:]]
     for key in (spec.key for spec in plan.parameters):
-        probes += [parameters.ParameterDetailProbe(key, ("weight", "gradient", "update", "exp_avg"))]
+        probes += [
+            parameters.ParameterDetailProbe(key, ("weight", "gradient", "update", "exp_avg"))
+        ]
         probes += [parameters.NumberBlockProbe(key, "weight", range(9), range(0, 40, 3))]
         probes += [parameters.QuantileBandsProbe(key, "gradient")]
     return probes

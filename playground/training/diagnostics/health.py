@@ -172,9 +172,7 @@ class _HealthCheck:
             is_stuck = self._step >= _PATIENCE and self._loss > 0.9 * self._first_loss
             limit = _HIGH_UPDATE_RATIO / 10 if is_worse else _HIGH_UPDATE_RATIO
             if (is_worse or is_stuck) and isfinite(ratio) and ratio > limit:
-                yield self._run_finding(
-                    Diagnosis.RATE_TOO_HIGH, self._describe_updates(path)
-                )
+                yield self._run_finding(Diagnosis.RATE_TOO_HIGH, self._describe_updates(path))
 
     def vanishing(self) -> Iterator[Finding]:
         if len(self._gradients) > 2 and self._is_poor:
@@ -198,9 +196,7 @@ class _HealthCheck:
         is_slow = largest < _LOW_UPDATE_RATIO and self._loss > 0.8 * self._first_loss
         if is_slow and self._is_poor and self._step >= _PATIENCE and any(self._gradients.values()):
             path = max(self._updates, key=self._updates.__getitem__)
-            yield self._run_finding(
-                Diagnosis.RATE_TOO_LOW, self._describe_updates(path)
-            )
+            yield self._run_finding(Diagnosis.RATE_TOO_LOW, self._describe_updates(path))
 
     def _describe_updates(self, fastest: NodePath) -> str:
         return (

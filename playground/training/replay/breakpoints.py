@@ -112,9 +112,7 @@ class BreakpointSet:
         plan, passed = session.trainer.plan, session.cursor.index + 1 if session.cursor else 0
         for stop in list_stops(plan)[passed:]:
             # A breakpoint on a block stops at the first of its layers that is reached.
-            if any(
-                x.phase is stop.phase and stop.path[: len(x.path)] == x.path for x in stops
-            ):
+            if any(x.phase is stop.phase and stop.path[: len(x.path)] == x.path for x in stops):
                 session.stop_at(stop)
                 name = plan.qualified_name(stop.path)
                 return f"Paused at {name}, in the {stop.phase.value} phase."

@@ -25,7 +25,7 @@ from playground.training.replay.run import Run
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from tests.playground import documents
-from tests.playground.debugging.test_session import STATEFUL
+from tests.playground.training.sessions import STATEFUL
 
 
 @pytest.fixture(autouse=True)

@@ -2,47 +2,16 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-import engine
-from playground import layers as L
 from playground.api.project import Project
-from playground.data import Plane
-from playground.data.builtin.plane import PaintedPoint
-from playground.errors import UserError
-from playground.experiments.trials import LRRangeTest, best_trial
-from playground.model import edits
-from playground.model.differences import describe_differences
-from playground.model.document import Document, TrainingSettings
-from playground.model.editing import insertion, silencing
-from playground.model.optimizers import SGD, Adam
-from playground.model.schedules import CosineAnnealingLR
-from playground.probes.base import ProbeContext
-from playground.probes.runs import RunSummariesProbe
-from playground.project import examples, open_project, save_project
-from playground.training.metrics.history import Pin
-from playground.training.network import OutputRecorder
-from playground.training.records import Phase
-from playground.training.replay import run as runs
-from playground.training.replay.breakpoints import (
-    BreakpointSet,
-    FindingBreakpoint,
-    StepBreakpoint,
-    ThresholdBreakpoint,
-    WatchedQuantity,
-)
-from playground.training.replay.log import SavedRun, WeightEdit
-from playground.training.replay.recorded_step import NodeStop, list_stops
-from playground.training.replay.session import Session
-from playground.training.work import run_to_end
-from tests.playground.documents import chain, nested
-from tests.playground.twins import trained
 from playground.experiments.fixes import MAX_FIXES, suggest_fixes
+from playground.experiments.trials import LRRangeTest, best_trial
+from playground.model.optimizers import SGD
+from playground.project import examples
 from playground.training.diagnostics.health import Diagnosis
+from playground.training.work import run_to_end
+from tests.playground.twins import trained
 
 
 @pytest.mark.parametrize("diagnosis", Diagnosis)
@@ -75,5 +44,3 @@ def test_the_range_test_suggests_a_learning_rate_that_learns():
     run_to_end(test.work())
     trainer = trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200)
     assert trainer.evaluator.evaluate().accuracy > 0.95
-
-

@@ -143,7 +143,7 @@ def test_a_network_beyond_counting_is_a_problem_and_no_exception():
 
 def test_a_run_that_nobody_rewinds_keeps_only_its_latest_checkpoints(monkeypatch):
     monkeypatch.setattr(runs, "_SECONDS_APART", 0)
-    monkeypatch.setattr(runs, "_CHECKPOINT_SHARE", float("inf"))
+    monkeypatch.setattr(runs, "_MAX_TIME_FRACTION", float("inf"))
     run = runs.Run(SavedRun(network(L.Linear(64), shape=(64,))))
     run.checkpoints.keep_last = RECENT_CHECKPOINTS
     for _ in range(10):

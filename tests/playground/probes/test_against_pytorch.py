@@ -51,7 +51,9 @@ def pytorch_passes(trainer, x, y):
 
 
 def pytorch_batch_passes(trainer):
-    return pytorch_passes(trainer, *theirs(*trainer.data.train_sample(trainer.plan.statistics_batch_size)))
+    return pytorch_passes(
+        trainer, *theirs(*trainer.data.train_sample(trainer.plan.statistics_batch_size))
+    )
 
 
 def quantiles(values):
@@ -60,7 +62,7 @@ def quantiles(values):
 
 def test_thumbnails_show_the_chosen_samples_outputs_or_gradients(forked):
     activations, *_ = pytorch_passes(forked, *theirs(*forked.data.test([7])))
-    outputs, gradients = (look(forked, sample.ThumbnailsProbe(7, gradients)) for gradients in (False, True))
+    outputs, gradients = (look(forked, sample.ThumbnailsProbe(7, flag)) for flag in (False, True))
     for name, value in activations.items():
         close(unfolded(outputs.images[path_of(forked, name)]), value[0])
         close(unfolded(gradients.images[path_of(forked, name)]), value.grad[0])
@@ -68,7 +70,10 @@ def test_thumbnails_show_the_chosen_samples_outputs_or_gradients(forked):
 
 
 def test_each_wire_of_a_fork_carries_its_own_gradient(forked):
-    (activations, skip, main), flow = pytorch_batch_passes(forked), look(forked, layer_statistics.GradientFlowProbe())
+    (activations, skip, main), flow = (
+        pytorch_batch_passes(forked),
+        look(forked, layer_statistics.GradientFlowProbe()),
+    )
     close(flow.wires[path_of(forked, "add1"), 1], skip.norm())
     close(flow.wires[path_of(forked, "relu1"), 0], main.norm())
     for name, value in activations.items():
@@ -133,7 +138,10 @@ def test_neurons_on_two_columns_of_a_table_hold_the_others_at_their_mean(part):
     close(diagram.layers[1].maps, net.fc1(x).relu().permute(2, 0, 1))
     close(diagram.layers[2].maps, net(x).permute(2, 0, 1))
     weight = trainer.runtime.net.fc2.weight
-    close(diagram.layers[2].connections, (weight.grad if part == "gradient" else weight.detach()).numpy())
+    close(
+        diagram.layers[2].connections,
+        (weight.grad if part == "gradient" else weight.detach()).numpy(),
+    )
 
 
 def test_the_confusion_matrix_its_cells_and_the_worst_mistakes(forked):
@@ -201,7 +209,10 @@ def test_feature_maps_and_the_saliency_of_pixels():
 def test_a_reconstruction_is_the_networks_output_in_the_images_own_shades():
     trainer = trained(examples.load("autoencoder"), 2)
     x, data = theirs(*trainer.data.test([0]))[0], trainer.plan.data
-    (result,), output = look(trainer, results.FirstSamplesProbe(1)).samples, twin(trainer)(x).detach()
+    (result,), output = (
+        look(trainer, results.FirstSamplesProbe(1)).samples,
+        twin(trainer)(x).detach(),
+    )
     shades = (output[0, 0] * data.std + data.mean).clamp(0, 255)
     np.testing.assert_allclose(result.reconstruction.image[..., 0], shades, atol=0.51)
     close(result.score, F.mse_loss(output, x).sqrt())

@@ -21,8 +21,8 @@ from playground.training.replay.log import SavedRun
 from playground.training.replay.session import Session
 from playground.training.work import run_to_end
 from tests.playground.data.test_images import make_folder
-from tests.playground.debugging.test_session import bits, started
 from tests.playground.project.test_version_1 import FOLDER
+from tests.playground.training.sessions import bits, started
 
 
 @pytest.fixture(autouse=True)

@@ -1,33 +1,11 @@
 """Breakpoints pause where they should, and never change the run."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-import engine
-from playground import layers as L
-from playground.api.project import Project
-from playground.data import Plane
-from playground.data.builtin.plane import PaintedPoint
-from playground.errors import UserError
-from playground.experiments.trials import LRRangeTest, best_trial
-from playground.model import edits
-from playground.model.differences import describe_differences
-from playground.model.document import Document, TrainingSettings
-from playground.model.editing import insertion, silencing
-from playground.model.optimizers import SGD, Adam
-from playground.model.schedules import CosineAnnealingLR
-from playground.probes.base import ProbeContext
-from playground.probes.runs import RunSummariesProbe
-from playground.project import examples, open_project, save_project
-from playground.training.metrics.history import Pin
+from playground.project import examples
 from playground.training.network import OutputRecorder
 from playground.training.records import Phase
-from playground.training.replay import run as runs
 from playground.training.replay.breakpoints import (
     BreakpointSet,
     FindingBreakpoint,
@@ -35,13 +13,9 @@ from playground.training.replay.breakpoints import (
     ThresholdBreakpoint,
     WatchedQuantity,
 )
-from playground.training.replay.log import SavedRun, WeightEdit
-from playground.training.replay.recorded_step import NodeStop, list_stops
-from playground.training.replay.session import Session
-from playground.training.work import run_to_end
-from tests.playground.documents import chain, nested
-from tests.playground.twins import trained
+from playground.training.replay.recorded_step import NodeStop
 from tests.playground.training.sessions import STATEFUL, bits, started
+from tests.playground.twins import trained
 
 
 def pauses(document, *points, steps=60):
@@ -84,5 +58,3 @@ def test_breakpoints_at_a_step_at_nodes_and_on_a_finding():
         (1, second),
     ]
     assert pauses(examples.load("vanishing-gradients"), FindingBreakpoint()) == [(30, None)]
-
-

@@ -10,38 +10,25 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import engine
 from playground import layers as L
-from playground.api.project import Project
-from playground.data import Plane
 from playground.data.builtin.plane import PaintedPoint
 from playground.errors import UserError
-from playground.experiments.trials import LRRangeTest, best_trial
 from playground.model import edits
 from playground.model.differences import describe_differences
-from playground.model.document import Document, TrainingSettings
 from playground.model.editing import insertion, silencing
 from playground.model.optimizers import SGD, Adam
-from playground.model.schedules import CosineAnnealingLR
 from playground.probes.base import ProbeContext
 from playground.probes.runs import RunSummariesProbe
 from playground.project import examples, open_project, save_project
 from playground.training.metrics.history import Pin
-from playground.training.network import OutputRecorder
 from playground.training.records import Phase
 from playground.training.replay import run as runs
-from playground.training.replay.breakpoints import (
-    BreakpointSet,
-    FindingBreakpoint,
-    StepBreakpoint,
-    ThresholdBreakpoint,
-    WatchedQuantity,
-)
 from playground.training.replay.log import SavedRun, WeightEdit
-from playground.training.replay.recorded_step import NodeStop, list_stops
+from playground.training.replay.recorded_step import list_stops
 from playground.training.replay.session import Session
 from playground.training.work import run_to_end
-from tests.playground.documents import chain, nested
-from tests.playground.twins import trained
+from tests.playground.documents import nested
 from tests.playground.training.sessions import STATEFUL, bits, started
+from tests.playground.twins import trained
 
 
 def with_layer(document, id, layer):
@@ -107,7 +94,9 @@ class RandomSession(RuleBasedStateMachine):
         session = self.session
         if earlier := [x for x in self.step_states[session.run.number] if x < session.run.end.step]:
             run_to_end(session.seek(step := data.draw(st.sampled_from(earlier))))
-            np.testing.assert_equal(bits(session.trainer), self.step_states[session.run.number][step])
+            np.testing.assert_equal(
+                bits(session.trainer), self.step_states[session.run.number][step]
+            )
 
     @rule(data=st.data())
     def switch(self, data):
@@ -158,7 +147,7 @@ def test_a_change_in_the_past_branches_and_the_list_says_what_differs():
     session.step()
     old, new = RunSummariesProbe().compute(ProbeContext(session.shown_trainer, session))
     assert (old.steps, new.steps, new.name) == (12, 6, "Run 2")
-    assert old.difference == "rate 0.5 → 0.01; after step 5"
+    assert old.difference == "learning rate 0.5 → 0.01; after step 5"
     assert old.scores == trained(STATEFUL, 12).evaluator.evaluate()
 
 
@@ -259,7 +248,11 @@ def test_stepping_enters_blocks_is_reversible_and_ends_where_a_whole_step_does()
     run_to_end(session.next_stop())
     np.testing.assert_equal(bits(session.trainer), bits(trained(document, 1)))
     run_to_end(session.previous_stop())
-    assert (session.position.step, session.cursor.index, len(session.runs)) == (0, len(visited) - 1, 1)
+    assert (session.position.step, session.cursor.index, len(session.runs)) == (
+        0,
+        len(visited) - 1,
+        1,
+    )
     run_to_end(session.next_stop())
     assert (session.position.step, session.is_rewound) == (1, False)
 

@@ -20,10 +20,9 @@ from playground.training.replay.breakpoints import (
 from playground.training.replay.recorded_step import NodeStop
 from playground.training.replay.session import MAX_SHORT_RUNS
 from playground.ui.panels.data.column_table import ColumnAttribute
-from tests.playground.debugging.test_reset import train_and_reset
-from tests.playground.debugging.test_session import started
 from tests.playground.project.test_contents import held, write_table
 from tests.playground.project.test_version_1 import FOLDER
+from tests.playground.training.sessions import started, train_and_reset
 from tests.playground.ui.bringing import preview, use
 from tests.playground.ui.panels import command
 from tests.playground.ui.test_data_preview import set_role, shown
