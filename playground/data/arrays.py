@@ -1,4 +1,4 @@
-"""NumPy's .npz files as a source of data."""
+"""NumPy's .npz files as a data source."""
 
 import zipfile
 import zlib
@@ -41,9 +41,10 @@ _MAX_INFERRED_CLASSES = 1000
 
 
 def _read(path: Path) -> dict[str, NDArray[Any]]:
+    """Load every array in the file, keyed by its lower-case name."""
     try:
         with zipfile.ZipFile(path) as archive:
-            size = sum(each.file_size for each in archive.infolist())
+            size = sum(entry.file_size for entry in archive.infolist())
         if size > MAX_BYTES:
             raise UserError(f"It unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}.")
         fitting.require_memory(4 * size, "It", "Use fewer samples.")
@@ -56,12 +57,13 @@ def _read(path: Path) -> dict[str, NDArray[Any]]:
 
 
 def _find_array(
-    arrays: cache.Arrays, stems: tuple[str, ...], part: str = ""
+    arrays: cache.Arrays, stems: tuple[str, ...], subset: str = ""
 ) -> NDArray[Any] | None:
+    """Return the first array with a name such as `x`, `x_train` or `train_x`."""
     names = (
         name
         for stem in stems
-        for name in ((f"{stem}_{part}", f"{part}_{stem}") if part else (stem,))
+        for name in ((f"{stem}_{subset}", f"{subset}_{stem}") if subset else (stem,))
     )
     return next((arrays[name] for name in names if name in arrays), None)
 
@@ -69,6 +71,7 @@ def _find_array(
 def _find_subset(
     arrays: cache.Arrays, names: tuple[str, ...]
 ) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """Return the inputs and targets of the subset that has one of `names`, if there is one."""
     pairs = (
         (_find_array(arrays, _INPUT_NAMES, name), _find_array(arrays, _TARGET_NAMES, name))
         for name in names
@@ -77,7 +80,7 @@ def _find_subset(
 
 
 def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
-    """With images as (N, C, H, W)."""
+    """Validate an input array, and rearrange images to (N, C, H, W)."""
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
         raise UserError(f"Its inputs must be numbers with 1 to 4 axes, not {x.dtype} of {x.shape}.")
     if x.dtype.kind == "f" and not np.isfinite(x).all():
@@ -90,17 +93,18 @@ def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
 
 def _read_input_array(path: Path) -> NDArray[Any]:
     arrays = _read(path)
-    found = [
+    candidates = [
         x
         for x in (_find_array(arrays, _INPUT_NAMES), _find_array(arrays, _INPUT_NAMES, "test"))
         if x is not None
     ]
-    if not found and len(arrays) != 1:
+    if not candidates and len(arrays) != 1:
         raise UserError(f"It needs an array called x, but has {', '.join(arrays) or 'none'}.")
-    return _as_samples(found[0] if found else next(iter(arrays.values())))
+    return _as_samples(candidates[0] if candidates else next(iter(arrays.values())))
 
 
 def read_inputs(path: Path, data: DataDescription) -> NewSamples:
+    """Read new samples to predict from an .npz file, and check that they fit `data`."""
     with report_read_errors(path):
         x = _read_input_array(path)
         if x.shape[1:] != data.input_shape:
@@ -116,7 +120,10 @@ def read_inputs(path: Path, data: DataDescription) -> NewSamples:
 
 @dataclass(frozen=True)
 class ArraySource(SplitSource, EmbeddedSource):
-    """Images are standardised as a whole, and anything else feature by feature."""
+    """Inputs and targets from an .npz file.
+
+    Images are standardised with one mean and std. Other data is standardised feature by feature.
+    """
 
     kind = "arrays"
 
@@ -142,7 +149,7 @@ class ArraySource(SplitSource, EmbeddedSource):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """x and y, or those of each of train, test and val. It is not fitted yet."""
+        """Read `x` and `y`, or their train, test and val variants. The result is not fitted yet."""
         with report_read_errors(path):
             arrays = _read(path)
             train, test, validation = (_find_subset(arrays, names) for names in _SUBSET_NAMES)
@@ -152,22 +159,24 @@ class ArraySource(SplitSource, EmbeddedSource):
                     f"has {', '.join(arrays) or 'none'}."
                 )
             train, test = (train, test) if train else (test, None)
-            x, y = _concatenate([each for each in (train, test, validation) if each])
-        names, whole = (
+            x, y = _concatenate([subset for subset in (train, test, validation) if subset])
+        names, is_integer = (
             None,
             y.dtype.kind in "biu" or (y.dtype.kind == "f" and (y == np.rint(y)).all()),
         )
         if y.dtype.kind in "US":
             names, y = np.unique(y.astype(str), return_inverse=True)
-        few = y.shape[1] == 1 and len(np.unique(y)) <= min(
+        has_few_values = y.shape[1] == 1 and len(np.unique(y)) <= min(
             _MAX_INFERRED_CLASSES, max(2, len(y) // 5)
         )
-        about = {
+        metadata = {
             "names": None if names is None else names.tolist(),
             "given": len(test[0]) if test else 0,
         } | ({"validation": len(validation[0])} if validation else {})
-        holding = cache.put({"x": x, "y": y.astype(np.float64), "about": cache.pack_json(about)})
-        task = CLASSIFICATION if names is not None or (whole and few) else REGRESSION
+        holding = cache.put({"x": x, "y": y.astype(np.float64), "about": cache.pack_json(metadata)})
+        task = (
+            CLASSIFICATION if names is not None or (is_integer and has_few_values) else REGRESSION
+        )
         return cls(task, title=path.name, cache_key=holding)
 
     def describe(self) -> DataDescription:
@@ -182,79 +191,81 @@ class ArraySource(SplitSource, EmbeddedSource):
         return (*self.split_notes, *self.notes)
 
     def aligned_with(self, known: "ArraySource") -> Self:
-        """With the settings of other arrays, and if it has their shape, their scales too."""
-        (x, y, _), kept = (
+        """Adopt the settings of `known`, and also its scales and classes if the shapes match."""
+        (x, y, _), aligned = (
             self._cached_arrays(),
             replace(known, cache_key=self.cache_key, title=self.title),
         )
         if x.shape[1:] != known.shape or y.shape[1] != max(1, len(known.targets)):
             return replace(self, test_fraction=known.test_fraction, seed=known.seed)
         classes, notes = known.classes, list[str]()
-        if classes and not set(found := kept._labels(y)[1]).isdisjoint(classes):
-            classes, notes = align_classes(classes, found)
+        if classes and not set(labels := aligned._labels(y)[1]).isdisjoint(classes):
+            classes, notes = align_classes(classes, labels)
         elif classes:
             return replace(self, test_fraction=known.test_fraction, seed=known.seed)
         shuffled = known.legacy_split if self.cache_key == known.cache_key else ""
-        kept = replace(kept, keep_all=False, frozen=True, legacy_split=shuffled)
-        return cast(Self, replace(kept, classes=classes, notes=tuple(notes)))
+        aligned = replace(aligned, keep_all=False, frozen=True, legacy_split=shuffled)
+        return cast(Self, replace(aligned, classes=classes, notes=tuple(notes)))
 
     def _cached_arrays(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """The inputs, the targets, and the side that the file gives each sample."""
+        """Return the inputs, the targets, and the subset that the file assigns to each sample."""
         arrays = cache.get(self.cache_key)
         try:
-            x, y, about = arrays["x"], arrays["y"], cache.unpack_json(arrays["about"])
-            sizes = int(about["given"]), int(about.get("validation", 0))
-            sides = splitting.TRAIN, splitting.TEST, splitting.VALIDATION
+            x, y, metadata = arrays["x"], arrays["y"], cache.unpack_json(arrays["about"])
+            sizes = int(metadata["given"]), int(metadata.get("validation", 0))
+            subsets = splitting.TRAIN, splitting.TEST, splitting.VALIDATION
             if y.ndim != 2 or len(x) != len(y):
                 raise ValueError
-            return x, y, np.repeat(sides, (len(x) - sum(sizes), *sizes))
+            return x, y, np.repeat(subsets, (len(x) - sum(sizes), *sizes))
         except (KeyError, TypeError, ValueError, AttributeError):
             raise cache.corrupt_data_error() from None
 
     def _labels(self, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
-        """Each sample's place among the names of its classes, and those."""
+        """Return each sample's class index, and the class names."""
         values, codes = np.unique(y[:, 0], return_inverse=True)
         if y.shape[1] > 1 or not 2 <= len(values) <= MAX_CLASSES:
             raise UserError(f"Classification needs one target, with 2 to {MAX_CLASSES:,} values.")
         names = cache.unpack_json(cache.get(self.cache_key)["about"]).get("names")
         if names and not (isinstance(names, list) and len(names) == len(values)):
             raise cache.corrupt_data_error()
-        return codes, list(map(str, names or (f"{each:.15g}" for each in values)))
+        return codes, list(map(str, names or (f"{value:.15g}" for value in values)))
 
     def _split(self) -> tuple[Self, Dataset]:
-        """With its classes and sizes; and its samples, which are not scaled yet."""
-        (x, y, sides), classes = self._cached_arrays(), tuple[str, ...]()
+        """Return this source with its classes and subset sizes set, and its unscaled samples."""
+        (x, y, subsets), classes = self._cached_arrays(), tuple[str, ...]()
         if self.task == CLASSIFICATION:
             codes, labels = self._labels(y)
             classes = self.classes if self.frozen and self.classes else tuple(labels)
             y = np.array(match_labels(labels, classes), np.int64)[codes]
             if (y < 0).any():
-                x, y, sides = x[y >= 0], y[y >= 0], sides[y >= 0]
-        seen = x.astype(np.float32) if x.dtype == np.float64 else x  # A copy may be in either.
-        possible = splitting.count_combinations(x.reshape(len(x), -1).T)
+                x, y, subsets = x[y >= 0], y[y >= 0], subsets[y >= 0]
+        hashed = (
+            x.astype(np.float32) if x.dtype == np.float64 else x
+        )  # A copy may have either dtype.
+        max_distinct = splitting.count_combinations(x.reshape(len(x), -1).T)
         samples = splitting.SplitInputs(
-            splitting.keys_of_samples(seen), y, classes, possible, sides
+            splitting.keys_of_samples(hashed), y, classes, max_distinct, subsets
         )
-        sized, split = replace(self, classes=classes).with_split(samples)
-        return sized, make_dataset(x, y, split)
+        source, split = replace(self, classes=classes).with_split(samples)
+        return source, make_dataset(x, y, split)
 
     def fit(self, progress: Progress = ignore_progress) -> Self:
-        sized, data = self._split()
-        if self.frozen and sized.classes == self.classes:
-            return sized
+        source, data = self._split()
+        if self.frozen and source.classes == self.classes:
+            return source
         x, y = data.x_train, data.y_train
         if x.ndim == 4:
             scales = [
                 fitting.pixel_mean_and_std(x) if x.dtype == np.uint8 else fitting.mean_and_std(x)
             ]
         else:
-            scales = [fitting.mean_and_std(x[..., at]) for at in range(x.shape[-1])]
-        width = 0 if sized.classes else y.shape[1]
-        names = ["y"] if width == 1 else [f"y{at + 1}" for at in range(width)]
+            scales = [fitting.mean_and_std(x[..., i]) for i in range(x.shape[-1])]
+        width = 0 if source.classes else y.shape[1]
+        names = ["y"] if width == 1 else [f"y{i + 1}" for i in range(width)]
         return replace(
-            sized, shape=x.shape[1:], features=tuple(ValueScale("", *each) for each in scales),
+            source, shape=x.shape[1:], features=tuple(ValueScale("", *scale) for scale in scales),
             span=fitting.pixel_span(x) if x.ndim == 4 else (),
-            targets=tuple(ValueScale(x, *fitting.mean_and_std(y[:, at])) for at, x in enumerate(names)),
+            targets=tuple(ValueScale(name, *fitting.mean_and_std(y[:, i])) for i, name in enumerate(names)),
         )  # fmt: skip
 
     def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
@@ -266,24 +277,24 @@ class ArraySource(SplitSource, EmbeddedSource):
         if data.x_train.shape[1:] != self.shape or data.y_train[0].size != width:
             raise cache.corrupt_data_error()
         arrays = data.arrays()
-        for name, each in arrays.items():
+        for name, array in arrays.items():
             if name.startswith("x_"):
-                arrays[name] = self.to_stored_form(each)
+                arrays[name] = self.to_stored_form(array)
             elif name.startswith("y_") and self.task == REGRESSION:
-                arrays[name] = _standardize(each, self.targets)
+                arrays[name] = _standardize(array, self.targets)
         return Dataset(**arrays)
 
 
 def _concatenate(
-    parts: list[tuple[NDArray[Any], NDArray[Any]]],
+    subsets: list[tuple[NDArray[Any], NDArray[Any]]],
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The inputs, and the targets as rows. One-hot rows become class numbers."""
-    for x, y in parts:
+    """Join the subsets into inputs and 2-D targets. One-hot targets become class indices."""
+    for x, y in subsets:
         if y.ndim not in (1, 2) or len(x) != len(y) or not y.size or y.dtype.kind not in "biufUS":
             raise UserError(f"It needs a target for each input, but has {y.shape} for {x.shape}.")
-    if len({(x.shape[1:], y.shape[1:], y.dtype.kind in "US") for x, y in parts}) > 1:
+    if len({(x.shape[1:], y.shape[1:], y.dtype.kind in "US") for x, y in subsets}) > 1:
         raise UserError("Its training samples and its others differ in shape or type.")
-    x, y = (np.concatenate(each) for each in zip(*parts, strict=True))
+    x, y = (np.concatenate(arrays) for arrays in zip(*subsets, strict=True))
     y = y.reshape(len(y), -1)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise UserError("Its targets have NaN or infinite values. Remove those samples.")
@@ -297,5 +308,5 @@ def _concatenate(
 
 
 def _standardize(values: NDArray[Any], scales: tuple[ValueScale, ...]) -> NDArray[Any]:
-    means, stds = np.array([(each.mean, each.std) for each in scales]).T
+    means, stds = np.array([(scale.mean, scale.std) for scale in scales]).T
     return np.asarray((values - means) / stds, np.float32)

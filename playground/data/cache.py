@@ -1,8 +1,9 @@
-"""Users' data, once it is read: arrays, named by the hash of their content.
+"""A content-addressed store for the arrays that are read from users' files.
 
-A document names a holding, and so stays small and immutable. A command keeps its holdings in
-memory. A window keeps them in a folder beside its autosave, where its child processes find them.
-The user's cache, which may go at any moment, gets only what can be read again.
+Each entry's key is the SHA-256 of its bytes. A document stores only the key, and so stays small and
+immutable. A command keeps its entries in memory. A window keeps them in a folder beside its
+autosave, where its child processes find them. The user's cache folder may be cleared at any time,
+so it gets only entries that can be rebuilt from their original files.
 """
 
 import hashlib
@@ -32,56 +33,56 @@ _in_memory: dict[str, bytes] = {}
 
 
 class MissingDataError(UserError):
-    """This process has no such holding."""
+    """The cache has no entry with the requested key."""
 
 
 def user_cache_folder() -> Path:
-    chosen = os.environ.get("NETWORK_PLAYGROUND_CACHE")
-    return Path(chosen or platformdirs.user_cache_dir("network-playground", appauthor=False))
+    override = os.environ.get("NETWORK_PLAYGROUND_CACHE")
+    return Path(override or platformdirs.user_cache_dir("network-playground", appauthor=False))
 
 
 def set_folder(folder: Path | None) -> None:
-    """Keep holdings in this folder, as will the processes that this one starts; or in memory."""
+    """Store entries in `folder`, in this process and its children. None means in memory."""
     if folder is None:
         os.environ.pop(_FOLDER_VARIABLE, None)
         return
     os.environ[_FOLDER_VARIABLE] = str(folder)
-    for name in list(_in_memory):
-        with suppress(UserError):  # Whoever needs it will meet the same error, and report it.
-            put_bytes(_in_memory[name])
-            del _in_memory[name]
+    for key in list(_in_memory):
+        with suppress(UserError):  # The next write raises the same error, and it is reported then.
+            put_bytes(_in_memory[key])
+            del _in_memory[key]
 
 
 def _active_folder() -> Path | None:
-    return Path(chosen) if (chosen := os.environ.get(_FOLDER_VARIABLE)) else None
+    return Path(folder) if (folder := os.environ.get(_FOLDER_VARIABLE)) else None
 
 
-def _file_name(name: str) -> str:
-    if not re.fullmatch("[0-9a-f]{64}", name):
+def _file_name(key: str) -> str:
+    if not re.fullmatch("[0-9a-f]{64}", key):
         raise UserError("The project's data is damaged: it has no valid name.")
-    return f"{name}.safetensors"
+    return f"{key}.safetensors"
 
 
-def _user_cache_path(name: str) -> Path:
-    return user_cache_folder() / "holdings" / _file_name(name)
+def _user_cache_path(key: str) -> Path:
+    return user_cache_folder() / "holdings" / _file_name(key)
 
 
-def path_of(name: str) -> Path:
-    """Where a holding lies, unless it is in memory or missing."""
+def path_of(key: str) -> Path:
+    """Return the path of an entry. No file is there if the entry is in memory or missing."""
     folder = _active_folder()
     return (
-        own if folder and (own := folder / _file_name(name)).is_file() else _user_cache_path(name)
+        path if folder and (path := folder / _file_name(key)).is_file() else _user_cache_path(key)
     )
 
 
-def exists(name: str) -> bool:
-    return name in _in_memory or os.path.isfile(path_of(name))  # noqa: PTH113 - It never raises.
+def exists(key: str) -> bool:
+    return key in _in_memory or os.path.isfile(path_of(key))  # noqa: PTH113 - It never raises.
 
 
-def size_of(name: str) -> int:
-    """In bytes, or 0 if it is missing."""
+def size_of(key: str) -> int:
+    """Return an entry's size in bytes, or 0 if it is missing."""
     with suppress(OSError, UserError):
-        return len(_in_memory[name]) if name in _in_memory else path_of(name).stat().st_size
+        return len(_in_memory[key]) if key in _in_memory else path_of(key).stat().st_size
     return 0
 
 
@@ -90,41 +91,42 @@ def content_hash(content: bytes) -> str:
 
 
 def encode(arrays: Arrays) -> bytes:
-    # safetensors writes memory as it lies, and so would scramble a transposed array.
+    # safetensors writes the raw buffer, which would scramble a transposed array.
     return safetensors.numpy.save({key: np.asarray(x, order="C") for key, x in arrays.items()})
 
 
 def put(arrays: Arrays) -> str:
+    """Store arrays, and return their key."""
     return put_bytes(encode(arrays))
 
 
 def put_bytes(content: bytes) -> str:
-    name = content_hash(content)
+    key = content_hash(content)
     if (folder := _active_folder()) is None:
-        _in_memory[name] = content
-        return name
+        _in_memory[key] = content
+        return key
     try:
-        _write(folder / _file_name(name), content)
+        _write(folder / _file_name(key), content)
     except OSError as error:
         raise UserError(f"Cannot keep the data in {folder}. {error.strerror}.") from None
-    return name
+    return key
 
 
 def put_in_user_cache(arrays: Arrays) -> str:
-    """For arrays that can be made again. If the cache does not take them, they will have to be."""
-    path = _user_cache_path(name := content_hash(content := encode(arrays)))
+    """Store arrays that can be rebuilt, and evict old entries. A failure to write is ignored."""
+    path = _user_cache_path(key := content_hash(content := encode(arrays)))
     with suppress(OSError):
         _write(path, content)
         for old in path.parent.glob("*.safetensors"):
             if old.stat().st_mtime < time.time() - _MAX_AGE_SECONDS:
                 old.unlink()
-    return name
+    return key
 
 
-def copy_from_user_cache(name: str) -> None:
-    """An autosave of format 1 has its data there."""
+def copy_from_user_cache(key: str) -> None:
+    """Copy an entry out of the user's cache folder, where a format-1 autosave has its data."""
     with suppress(OSError):
-        put_bytes(_user_cache_path(name).read_bytes())
+        put_bytes(_user_cache_path(key).read_bytes())
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -132,11 +134,11 @@ def _write(path: Path, content: bytes) -> None:
     files.write_files({path: lambda file: file.write(content)})
 
 
-def get_bytes(name: str) -> bytes:
-    if name in _in_memory:
-        return _in_memory[name]
+def get_bytes(key: str) -> bytes:
+    if key in _in_memory:
+        return _in_memory[key]
     try:
-        content = (path := path_of(name)).read_bytes()
+        content = (path := path_of(key)).read_bytes()
     except OSError:
         raise MissingDataError("The project's data is missing. Open its file again.") from None
     with suppress(OSError):
@@ -144,9 +146,9 @@ def get_bytes(name: str) -> bytes:
     return content
 
 
-def get(name: str) -> Arrays:
+def get(key: str) -> Arrays:
     try:
-        return safetensors.numpy.load(get_bytes(name))
+        return safetensors.numpy.load(get_bytes(key))
     except (SafetensorError, KeyError):
         raise corrupt_data_error() from None
 
@@ -156,7 +158,7 @@ def corrupt_data_error() -> UserError:
 
 
 def pack_json(value: object) -> NDArray[Any]:
-    """JSON as an array of bytes."""
+    """Encode a value as JSON in a uint8 array, so that it can be stored beside other arrays."""
     return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 

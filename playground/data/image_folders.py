@@ -1,4 +1,4 @@
-"""How a folder of images is laid out: which class and which side each file belongs to."""
+"""Work out the class and the subset (train, validation or test) of each image from its folder."""
 
 import re
 import unicodedata
@@ -13,8 +13,8 @@ from playground.data.splitting import TEST, TRAIN, VALIDATION
 from playground.errors import UserError
 
 _SUBSET_PATTERNS = {
-    side: re.compile(rf"(.*[-_ ])?({words})([-_ ].*|set|data|images?|imgs?)?", re.I)
-    for side, words in (
+    subset: re.compile(rf"(.*[-_ ])?({words})([-_ ].*|set|data|images?|imgs?)?", re.I)
+    for subset, words in (
         (TRAIN, "train|training"),
         (TEST, "test|testing"),
         (VALIDATION, "val|valid|validation|dev"),
@@ -24,71 +24,89 @@ _Parts = tuple[str, ...]
 
 
 class ImageLabel(NamedTuple):
+    """An image's class name, and its subset: TRAIN, VALIDATION or TEST."""
+
     label: str
     subset: int
 
 
 class FolderScan(NamedTuple):
+    """The result of scanning a folder of images."""
+
     labels: dict[str, ImageLabel]
-    """By file name."""
+    """The label of each file that is in a class folder, by file name."""
     skipped: list[tuple[str, str]]
-    """The other files, each with the reason."""
+    """The name of every other file, and why it is skipped."""
 
 
 def scan_folders(names: Sequence[str]) -> FolderScan:
+    """Label each of these file names, which are relative paths with forward slashes."""
     images = [tuple(name.split("/")) for name in names if is_image(name)]
     root = _skip_wrappers(images, ())
-    # Beside the data there may be a folder with a picture or two, as for its documentation.
-    inside = Counter(x[: len(root) + 1] for x in images if len(x) > len(root) + 1)
-    chief = [_skip_wrappers(images, x) for x, count in inside.items() if count > 0.9 * len(images)]
-    for sides in (_subset_folders(images, each) for each in (root, *chief)):
-        if TRAIN in sides.values():
+    # Beside the data there may be a folder with an image or two, such as its documentation.
+    counts = Counter(path[: len(root) + 1] for path in images if len(path) > len(root) + 1)
+    main_folders = [
+        _skip_wrappers(images, folder)
+        for folder, count in counts.items()
+        if count > 0.9 * len(images)
+    ]
+    for subsets in (_subset_folders(images, parent) for parent in (root, *main_folders)):
+        if TRAIN in subsets.values():
             return _label_files(
-                names, {_skip_wrappers(images, part): side for part, side in sides.items()}
+                names,
+                {_skip_wrappers(images, folder): subset for folder, subset in subsets.items()},
             )
-        if len(sides) > 1:
+        if len(subsets) > 1:
             raise UserError("It has folders for validation and the test, but none called train.")
     return _label_files(names, {root: TRAIN})
 
 
 def _subset_folders(images: Sequence[_Parts], parent: _Parts) -> dict[_Parts, int]:
-    """A class may itself be called "train" or "test", but then it has no folders in it."""
-    found = {
-        (*parent, folder): side
-        for side, pattern in _SUBSET_PATTERNS.items()
+    """Find the train, validation and test folders in `parent`.
+
+    A class may itself be called "train" or "test", but then it has no subfolders.
+    """
+    matches = {
+        (*parent, folder): subset
+        for subset, pattern in _SUBSET_PATTERNS.items()
         for folder in sorted(filter(pattern.fullmatch, _subfolders(images, parent)), key=len)[:1]
     }
-    nested = {part: side for part, side in found.items() if _subfolders(images, part)}
-    return found if TRAIN in nested.values() else nested
+    nested = {path: subset for path, subset in matches.items() if _subfolders(images, path)}
+    return matches if TRAIN in nested.values() else nested
 
 
 def _subfolders(images: Sequence[_Parts], parent: _Parts) -> list[str]:
-    """Those in a folder that have any image under them."""
+    """Return the names of the subfolders of `parent` that have an image at any depth."""
     depth = len(parent)
-    return sorted({x[depth] for x in images if x[:depth] == parent and len(x) > depth + 1})
+    return sorted(
+        {path[depth] for path in images if path[:depth] == parent and len(path) > depth + 1}
+    )
 
 
 def _skip_wrappers(images: Sequence[_Parts], folder: _Parts) -> _Parts:
-    """Unpacking an archive often leaves the classes a folder or two further down."""
-    while len(inside := _subfolders(images, folder)) == 1 and _subfolders(
-        images, (*folder, inside[0])
+    """Descend through single wrapper folders, which unpacking an archive often adds."""
+    while len(children := _subfolders(images, folder)) == 1 and _subfolders(
+        images, (*folder, children[0])
     ):
-        folder = (*folder, inside[0])
+        folder = (*folder, children[0])
     return folder
 
 
-def _label_files(names: Sequence[str], sides: dict[_Parts, int]) -> FolderScan:
-    """Each of `sides` is a folder that has a folder for each class."""
-    found = FolderScan({}, [])
+def _label_files(names: Sequence[str], subsets: dict[_Parts, int]) -> FolderScan:
+    """Label files by their folders. Each key of `subsets` is a folder of class folders."""
+    scan = FolderScan({}, [])
     for name in names:
         parts = tuple(name.split("/"))
-        part = next((x for x in sides if parts[: len(x)] == x and len(parts) > len(x) + 1), None)
-        if part is None:
-            found.skipped.append((name, "in no class's folder"))
+        folder = next(
+            (root for root in subsets if parts[: len(root)] == root and len(parts) > len(root) + 1),
+            None,
+        )
+        if folder is None:
+            scan.skipped.append((name, "in no class's folder"))
         else:
-            label = unicodedata.normalize("NFC", display_name(parts[len(part)]))
-            found.labels[name] = ImageLabel(label, sides[part])
-    return found
+            label = unicodedata.normalize("NFC", display_name(parts[len(folder)]))
+            scan.labels[name] = ImageLabel(label, subsets[folder])
+    return scan
 
 
 _TRAIN_1 = ("train", "training", "seg_train", "training_set", "train_set")
@@ -97,23 +115,28 @@ _SUFFIXES_1 = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"
 
 
 def scan_folders_version_1(names: Sequence[str], root: Path) -> FolderScan:
-    """The images that a project of format 1 was trained and tested on."""
+    """Label files by the rules of format 1, so that its projects keep the same images."""
     files = [tuple(name.split("/")) for name in names]
-    inside = {name.lower(): (name,) for name in _subfolders(files, ())}
-    train, test = (next((inside[x] for x in xs if x in inside), None) for xs in (_TRAIN_1, _TEST_1))
-    sides: dict[_Parts, int] = {(): TRAIN}
+    by_name = {name.lower(): (name,) for name in _subfolders(files, ())}
+    train, test = (
+        next((by_name[name] for name in aliases if name in by_name), None)
+        for aliases in (_TRAIN_1, _TEST_1)
+    )
+    subsets: dict[_Parts, int] = {(): TRAIN}
     if train and _subfolders(files, train):
-        sides = {train: TRAIN} | ({test: TEST} if test else {})
-    for part in list(sides):
-        entries = {x[len(part)] for x in files if x[: len(part)] == part}
-        if len(entries) == 1 and _subfolders(files, wrapped := (*part, *entries)):
-            sides[wrapped] = sides.pop(part)
+        subsets = {train: TRAIN} | ({test: TEST} if test else {})
+    for folder in list(subsets):
+        entries = {path[len(folder)] for path in files if path[: len(folder)] == folder}
+        if len(entries) == 1 and _subfolders(files, wrapped := (*folder, *entries)):
+            subsets[wrapped] = subsets.pop(folder)
 
     def was_read(parts: _Parts) -> bool:
-        depth = next((len(x) for x in sides if parts[: len(x)] == x), len(parts))
+        depth = next(
+            (len(prefix) for prefix in subsets if parts[: len(prefix)] == prefix), len(parts)
+        )
         below_class = (root.joinpath(*parts[:end]) for end in range(depth + 2, len(parts)))
         return parts[-1].lower().endswith(_SUFFIXES_1) and not any(
             map(Path.is_symlink, below_class)
         )
 
-    return _label_files(["/".join(each) for each in files if was_read(each)], sides)
+    return _label_files(["/".join(path) for path in files if was_read(path)], subsets)

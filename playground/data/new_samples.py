@@ -1,4 +1,4 @@
-"""New samples for a trained network, from a file or as they are typed."""
+"""New samples for a trained network to predict, from a file or typed in."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,23 +22,25 @@ def read_inputs(
     progress: Progress = ignore_progress,
     options: ReadOptions | None = None,
 ) -> NewSamples:
-    """A table, an image, a folder of images or an .npz file, whichever suits the data."""
-    pictures = is_image(path.name) or path.is_dir()
-    reader = (pictures and source.image_reader()) or source.reader()
+    """Read a table, an image, a folder of images or an .npz file, whichever suits `source`."""
+    has_images = is_image(path.name) or path.is_dir()
+    reader = (has_images and source.image_reader()) or source.reader()
     if isinstance(reader, TableReader):
-        if pictures:
+        if has_images:
             raise UserError(f"This network was trained on a table, and {path.name} is not one.")
-        found = reader.read(path, progress, options)
+        samples = reader.read(path, progress, options)
     elif reader is None or path.suffix.lower() == ".npz":
-        found = arrays.read_inputs(path, source.describe())
+        samples = arrays.read_inputs(path, source.describe())
     else:
-        found = reader.read(path, progress)
-    return replace(found, x=source.to_stored_form(found.x))
+        samples = reader.read(path, progress)
+    return replace(samples, x=source.to_stored_form(samples.x))
 
 
 def parse_inputs(source: Source, cells: Mapping[str, str]) -> NewSamples:
-    """One sample, from text for each of the data's `input_names`."""
+    """Make one sample from the text that was typed for each of the source's `input_names`."""
     if not isinstance(reader := source.reader(), TableReader):
         raise UserError(f"{source.describe().title} has no columns to type.")
-    found = reader.encode([np.array([cells.get(x.name, "")], object) for x in reader.inputs])
-    return replace(found, x=source.to_stored_form(found.x))
+    samples = reader.encode(
+        [np.array([cells.get(field.name, "")], object) for field in reader.inputs]
+    )
+    return replace(samples, x=source.to_stored_form(samples.x))

@@ -1,4 +1,4 @@
-"""From whatever a user drops or names to a source of data."""
+"""Open a file or a folder as a data source."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -45,37 +45,41 @@ _LEFT_OUT = "The project does not hold it."
 
 @dataclass(frozen=True)
 class OpenDataRequest:
+    """The path to open, and the user's choices about how to read it."""
+
     path: Path
     options: ReadOptions = ReadOptions()  # noqa: RUF009
     targets: tuple[str, ...] = ()
     form: str | None = None
-    """For a text file: one of `FORMS`, or None to tell from its content."""
+    """How to read a text file: one of `FORMS`, or None to detect that from its content."""
     missing: tuple[str, ...] | None = None
-    """Further values that mean missing, in place of those that seem to."""
+    """Extra values that mean missing. They replace the codes that would be detected."""
     like: Source | None = None
-    """The data of a network that is to go on with this. Data of its kind is read as it was."""
+    """The data of a network that will go on training. Data of the same kind is read to match it."""
     lenient: bool = False
-    """Whether data that cannot be read wholly `like` that is read afresh."""
+    """Whether to ignore `like`, and not fail, if the new data cannot fully match it."""
 
 
 @dataclass(frozen=True)
 class DataPreview:
-    """A source that may yet need `fitted`; and for a table, what there is to show of it."""
+    """A source that may still need `fit`, and for a table, a summary of its contents."""
 
     source: Source
     profiles: tuple[ColumnProfile, ...] = ()
     rows: int = 0
     head: tuple[tuple[str, ...], ...] = ()
-    """The first rows' cells."""
+    """The cells of the first rows."""
     sheets: tuple[str, ...] = ()
+    """The names of all sheets, if the file is a workbook."""
 
 
 def open_data(request: OpenDataRequest, progress: Progress = ignore_progress) -> DataPreview:
+    """Detect what kind of data a path holds, and read it."""
     if request.like and request.lenient:
         with suppress(UserError):
-            found = _open(request, progress)
-            if not any(each.startswith(NO_OUTPUT_PREFIX) for each in found.source.remarks()):
-                return found
+            result = _open(request, progress)
+            if not any(note.startswith(NO_OUTPUT_PREFIX) for note in result.source.remarks()):
+                return result
         request = replace(request, like=None)
     return _open(request, progress)
 
@@ -114,13 +118,15 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
         return ArraySource
     if request.form:
         return TextSource if request.form == TEXT else TableSource
-    asked = request.targets or options.separator or options.decimal or options.header is not None
-    if asked or any(each.lower() in TABLE_SUFFIXES for each in path.suffixes[-2:]):
+    has_table_options = (
+        request.targets or options.separator or options.decimal or options.header is not None
+    )
+    if has_table_options or any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes[-2:]):
         return TableSource
     with decompress(path) as plain:
-        known = reader_for(plain, options.encoding) is not read_delimited
-        known = known or plain.suffix.lower() in TABLE_SUFFIXES
-        return TableSource if known or looks_delimited(plain, options.encoding) else TextSource
+        is_table = reader_for(plain, options.encoding) is not read_delimited
+        is_table = is_table or plain.suffix.lower() in TABLE_SUFFIXES
+        return TableSource if is_table or looks_delimited(plain, options.encoding) else TextSource
 
 
 def _is_zip_of_images(path: Path) -> bool:
@@ -135,17 +141,17 @@ def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
     sheet = read_sheet(path, request.options, progress, known)
     blank = TableSource(title=display_name(path.name), path=str(path.resolve()))
     images = None if request.form is None else request.form == IMAGES
-    guess = partial(infer_table, blank, sheet, request.targets, request.missing, images)
+    infer = partial(infer_table, blank, sheet, request.targets, request.missing, images)
     if known is None:
-        with ThreadPoolExecutor(1) as pool:  # Storing and hashing take nearly as long as guessing.
-            held, (table, profiles) = pool.submit(blank.with_columns, sheet.columns), guess()
-        table = replace(table, cache_key=held.result().cache_key, digest=held.result().digest)
+        with ThreadPoolExecutor(1) as pool:  # Storing and hashing take almost as long as inference.
+            stored, (table, profiles) = pool.submit(blank.with_columns, sheet.columns), infer()
+        table = replace(table, cache_key=stored.result().cache_key, digest=stored.result().digest)
         return DataPreview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
-    table = guess()[0]
+    table = infer()[0]
     if not (alignment.is_related(known, sheet.columns) and _is_same_task(request, known, table)):
         return _open_table(replace(request, like=None), progress)
     if request.missing is not None:
-        fields = tuple(replace(each, missing=request.missing) for each in known.fields)
+        fields = tuple(replace(field, missing=request.missing) for field in known.fields)
         known = replace(known, fields=fields)
     table, columns = alignment.align_table(known, table, sheet.columns)
     table = replace(table, notes=(*sheet.remarks, *table.notes)).with_columns(columns)
@@ -153,16 +159,17 @@ def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
 
 
 def _is_same_task(request: OpenDataRequest, known: TableSource, fresh: TableSource) -> bool:
-    """Whether nothing was asked for that makes it another task."""
+    """Return whether the request keeps the targets and the input form of `known`."""
     ours, theirs = (
-        {name_key(x.name) for x in each.fields_with_role(TARGET)} for each in (known, fresh)
+        {name_key(field.name) for field in table.fields_with_role(TARGET)}
+        for table in (known, fresh)
     )
     same_form = request.form is None or bool(known.image_shape) == bool(fresh.image_shape)
     return same_form and (not request.targets or ours == theirs)
 
 
 def preview_table(table: TableSource, progress: Progress = ignore_progress) -> DataPreview:
-    """A table that is held already, as its fields now take it, with every column to be had."""
+    """Profile a cached table under its current fields, restoring omitted columns if possible."""
     columns = table.columns()
     if table.cache_key != table.digest:
         table = _restore_columns(table, columns, progress)
@@ -170,8 +177,8 @@ def preview_table(table: TableSource, progress: Progress = ignore_progress) -> D
     if (
         table.cache_key != table.digest
     ):  # The rows that were left out have no missing cells to count.
-        held = np.any([each.filled for each in columns], axis=0)
-        columns = [each.take(held) for each in columns]
+        kept = np.any([column.filled for column in columns], axis=0)
+        columns = [column.take(kept) for column in columns]
     profiles = tuple(
         profile_column(column.with_missing(field.missing), field.kind)
         if column.is_stored
@@ -183,27 +190,29 @@ def preview_table(table: TableSource, progress: Progress = ignore_progress) -> D
     return DataPreview(table, profiles, len(columns[0]), _head(columns))
 
 
-def _restore_columns(table: TableSource, held: Sequence[Column], progress: Progress) -> TableSource:
-    """With all that its project left out, if its file still has the same samples."""
+def _restore_columns(
+    table: TableSource, cached: Sequence[Column], progress: Progress
+) -> TableSource:
+    """Restore the columns that the project omitted, if the file still has the same samples."""
     if cache.exists(table.digest):
         return replace(table, cache_key=table.digest)
-    path, why = Path(table.path), "cannot be found"
+    path, reason = Path(table.path), "cannot be found"
     if path.is_file():
-        why = "has changed"
+        reason = "has changed"
         with suppress(UserError):
-            # Only a table that followed another had its marks from that.
+            # Only a table that was aligned with another took its decimal mark from it.
             like = table if table.frozen else TableSource(options=table.options)
             fresh = read_sheet(path, replace(table.options, decimal=None), progress, like).columns
             if table.frozen:
                 fresh = tuple(alignment.align_table(table, table, fresh)[1])
-            if [each.name for each in fresh] == [each.name for each in held]:
+            if [each.name for each in fresh] == [each.name for each in cached]:
                 old, new = (
-                    storage.trim_columns(each, [table.used_fields()]) for each in (held, fresh)
+                    storage.trim_columns(each, [table.used_fields()]) for each in (cached, fresh)
                 )
                 if storage.encode(old) == storage.encode(new):
                     return table.with_columns(fresh)
     note = (
-        f"The project holds only the columns and rows in use, and {table.title} {why}. To use "
+        f"The project holds only the columns and rows in use, and {table.title} {reason}. To use "
         "the others, open it with Data > Open Data."
     )
     return table if note in table.notes else replace(table, notes=(note, *table.notes))
@@ -211,4 +220,4 @@ def _restore_columns(table: TableSource, held: Sequence[Column], progress: Progr
 
 def _head(columns: Sequence[Column]) -> tuple[tuple[str, ...], ...]:
     rows = range(min(_SHOWN_ROWS, len(columns[0])))
-    return tuple(tuple(each.text(row)[:80] for each in columns) for row in rows)
+    return tuple(tuple(column.text(row)[:80] for column in columns) for row in rows)

@@ -1,4 +1,4 @@
-"""What every kind of data offers: a cheap description for planning, and arrays for training."""
+"""The interface of a data source: a cheap description for planning, and arrays for training."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -19,18 +19,20 @@ MAX_CLASSES = 10_000
 
 
 def test_fraction_setting(default: float = 0.2) -> Any:
-    return setting(default, "Test share", "The share that is kept for testing.", limits=(0.01, 0.9))
+    return setting(
+        default, "Test fraction", "The fraction held out for testing.", limits=(0.01, 0.9)
+    )
 
 
 def seed_setting() -> Any:
     return setting(
-        0, "Split seed", "Decides which samples are kept for testing.", limits=(0, 2**31)
+        0, "Split seed", "Decides which samples are held out for testing.", limits=(0, 2**31)
     )
 
 
 @dataclass(frozen=True)
 class ValueScale:
-    """A number to predict. The network learns (value − mean) / std."""
+    """The mean and std of a named feature or target. The network sees (value − mean) / std."""
 
     name: str
     mean: float = 0.0
@@ -39,9 +41,10 @@ class ValueScale:
 
 @dataclass(frozen=True)
 class DataDescription:
-    """Shapes are those of one sample. `classes` is empty for regression.
+    """The shapes, classes and sizes of a data set, which are known without loading it.
 
-    `mean` and `std` standardise the inputs, and are those of the training set.
+    Shapes are those of one sample. `classes` is empty for regression. `mean` and `std` are those of
+    the training inputs, and standardise all inputs.
     """
 
     title: str
@@ -54,16 +57,17 @@ class DataDescription:
     mean: float = 0.0
     std: float = 1.0
     tokens: tuple[str, ...] = ()
-    """If the inputs are ids, what each stands for."""
+    """The vocabulary, if the inputs are token ids."""
     has_unit_range: bool = False
-    """Whether the prepared inputs lie from 0 to 1."""
+    """Whether the prepared inputs range from 0 to 1."""
     target_scales: tuple[ValueScale, ...] = ()
-    """One for each target, if they are named or scaled."""
+    """The name and scale of each regression target, if the targets are named or scaled."""
     is_autoregressive: bool = False
     """Whether each step's target is the next step's input, as in text."""
     flip: bool = False
+    """Augmentation: whether training images are mirrored at random."""
     shift: int = 0
-    """With `flip`: how training images are varied."""
+    """Augmentation: the most pixels by which training images are shifted."""
     validation_size: int = 0
     split: str = GIVEN
     """How the test samples were chosen: random, time, group or given."""
@@ -85,9 +89,10 @@ def _empty_array() -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Inputs as they are stored: see `Description.prepare`.
+    """The arrays of the training, test and validation sets.
 
-    Targets are int64 class numbers, or float32 for regression.
+    Inputs are in their stored form: see `DataDescription.prepare`. Targets are int64 class indices,
+    or float32 values for regression.
     """
 
     x_train: NDArray[Any]
@@ -97,109 +102,113 @@ class Dataset:
     x_validation: NDArray[Any] = field(default_factory=_empty_array)
     y_validation: NDArray[Any] = field(default_factory=_empty_array)
     train_keys: Keys = field(default_factory=_empty_array)
-    """With the next two: those by which it was split, if any. See Note [Stable sides]."""
+    """The sample keys that decided the split, if any. See Note [Stable splits]."""
     validation_keys: Keys = field(default_factory=_empty_array)
     test_keys: Keys = field(default_factory=_empty_array)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """Those that it has, by name."""
-        return {name: each for name, each in vars(self).items() if len(each)}
+        """Return the arrays that are not empty, by field name."""
+        return {name: array for name, array in vars(self).items() if len(array)}
 
 
 @dataclass(frozen=True)
 class Source(Record, ABC):
-    """A choice of data. `kind` names it in project files.
+    """A data set and its settings. `kind` identifies the subclass in project files.
 
-    Beside its settings it may have fields that hold what was found in the data, or fitted to it.
+    Besides its settings, a source may have fields for what was found in the data or fitted to it.
     """
 
     kind: ClassVar[str]
     needs_fitting: ClassVar[bool] = False
-    """Whether it must go through `fitted` when it is new, and after any change."""
+    """Whether `fit` must be called on a new source, and again after any change."""
     can_generate: ClassVar[bool] = False
-    """Whether it can `draw` more samples."""
+    """Whether `generate` can make more samples."""
 
     validating: bool = field(default=False, kw_only=True)
-    """Whether to give it a validation set, if it has none of its own. See `validation.py`."""
+    """Whether to add a validation set if the data has none. See `validation.py`."""
 
     @abstractmethod
     def describe(self) -> DataDescription:
-        """Called on every edit, so it reads no file."""
+        """Describe the data. This is called on every edit, so it must not read files."""
 
     @abstractmethod
     def load(self) -> Dataset: ...
 
     def fit(self, progress: Progress = ignore_progress) -> Self:
-        """With all that follows from the data and the settings worked out. It may be slow."""
+        """Return a copy with the split, classes and scales computed from the data. May be slow."""
         return self
 
     def embedded_key(self) -> str | None:
-        """The holding that a project file must carry for it. See `holdings.py`."""
+        """Return the cache key of the data that a project file must embed, if any."""
         return None
 
     def identity(self) -> object:
-        """Equal for sources that give the same samples, wherever they were read from."""
+        """Return a value that is equal for sources with the same samples, whatever their path."""
         return self
 
     def shareable(self) -> Self:
-        """Without anything that it knows of the user's files beyond what training uses."""
+        """Return a copy without any details of the user's files that training does not use."""
         return self
 
     def parts_used(self) -> set[tuple[str, str]]:
-        """What training reads of the user's: for each part, its data's identity and a name."""
+        """Return the parts of the user's data that training reads, as (data id, part name)."""
         return set()
 
     def remarks(self) -> tuple[str, ...]:
-        """What was skipped or assumed in reading it."""
+        """Return notes on what was skipped or assumed while reading the data."""
         return ()
 
     def licence(self) -> str:
-        """The notice that has to go with a copy of the data, if there is one."""
+        """Return the notice that must accompany a copy of the data, if there is one."""
         return ""
 
     def caveats(self) -> tuple[str, ...]:
-        """Those of its remarks without which a score on it could mislead."""
+        """Return the remarks that are needed to interpret a score correctly."""
         return ()
 
     def generate(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        """If it `generates`: the inputs and targets of so many fresh samples."""
+        """Return the inputs and targets of `count` new samples. Requires `can_generate`."""
         raise NotImplementedError
 
     def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
-        """What identifies each of its training samples, and each that is held out of training."""
+        """Return hashes that identify the training samples, and the held-out samples."""
         if data.train_keys.size:
             return data.train_keys, np.append(data.validation_keys, data.test_keys)
-        held = np.append(keys_of_samples(data.x_validation), keys_of_samples(data.x_test))
-        return keys_of_samples(data.x_train), held
+        held_out = np.append(keys_of_samples(data.x_validation), keys_of_samples(data.x_test))
+        return keys_of_samples(data.x_train), held_out
 
     def may_leak_from(self, earlier: "Source") -> bool:
-        """Whether it may hold out training samples of other data, in a way that `keys` hide."""
+        """Return whether this may hold out training samples of `earlier` under different keys."""
         return False
 
     def reader(self) -> TableReader | ImageReader | None:
-        """What reads new samples for it, unless they can come only as arrays."""
+        """Return the reader for new samples, or None if they can only come from an .npz file."""
         return self.image_reader()
 
     def image_reader(self) -> ImageReader | None:
+        """Return a reader for image files, if the inputs are grey or colour images."""
         shape = self.describe().input_shape
         return ImageReader(shape) if len(shape) == 3 and shape[0] in (1, 3) else None
 
     def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
-        """New samples as they were read, in the form that `load` gives."""
+        """Convert new samples from a reader to the form that `load` returns."""
         return x
 
     def input_names(self) -> tuple[str, ...]:
+        """Return the names of the input columns, if new samples are table rows."""
         reader = self.reader()
-        return tuple(x.name for x in reader.inputs) if isinstance(reader, TableReader) else ()
+        return (
+            tuple(field.name for field in reader.inputs) if isinstance(reader, TableReader) else ()
+        )
 
 
 @dataclass(frozen=True)
 class EmbeddedSource(Source, ABC):
-    """A user's data, of which a project file carries a copy."""
+    """A user's data, of which a project file embeds a copy."""
 
     cache_key: str = field(default="", kw_only=True)
     keep_all: bool = field(default=False, kw_only=True)
-    """Whether files go on carrying all of it, used or not, as format 1 did."""
+    """Whether project files keep all of the data, used or not, as format 1 did."""
 
     def embedded_key(self) -> str | None:
         return self.cache_key
@@ -210,16 +219,16 @@ class EmbeddedSource(Source, ABC):
     def parts_used(self) -> set[tuple[str, str]]:
         return {(self.cache_key, "")}
 
-    def trimmed_content(self, users: Sequence[Self]) -> bytes:
-        """The holding, cut down to what these sources, which share it, need between them."""
+    def trimmed_content(self, sources: Sequence[Self]) -> bytes:
+        """Return the cached data, reduced to what the `sources` that share it need."""
         return cache.get_bytes(self.cache_key)
 
-    def describe_unused(self, users: Sequence[Self]) -> list[str]:
-        """What `content_for` would leave out, in words."""
+    def describe_unused(self, sources: Sequence[Self]) -> list[str]:
+        """Describe, in words, what `trimmed_content` would leave out."""
         return []
 
 
 def private_parts(source: Source) -> set[tuple[str, str]]:
-    """Those that a project file gives away. A table that comes with the app has none."""
+    """Return the parts of a user's data that a project file reveals. Built-in data has none."""
     bundled = isinstance(source, EmbeddedSource) and not source.embedded_key()
     return set() if bundled else source.parts_used()

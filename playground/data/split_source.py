@@ -1,4 +1,4 @@
-"""Users' samples that the app divides: what tables, arrays and images have in common."""
+"""The base class of the sources that the app splits itself: tables, arrays and images."""
 
 from abc import ABC
 from collections.abc import Sequence
@@ -30,7 +30,10 @@ def task_setting() -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class SplitSource(Source, ABC):
-    """A subclass has the settings `test_fraction` and `seed`."""
+    """A source whose samples are split into training, validation and test sets by `splitting`.
+
+    A subclass must have the settings `test_fraction` and `seed`.
+    """
 
     needs_fitting = True
 
@@ -39,14 +42,14 @@ class SplitSource(Source, ABC):
     validation_size: int = 0
     test_size: int = 1
     method: str = RANDOM
-    """How it was split."""
+    """How the test set was chosen: random, time, group or given."""
     split_notes: tuple[str, ...] = field(default=(), compare=False)
     legacy_split: str = ""
-    """From format 1: the `split_terms` for as long as which it keeps the split of that format."""
+    """Set for format-1 data, which keeps its old split while `split_signature` equals this."""
     frozen: bool = False
-    """Whether its scales and its classes are those of earlier data, for the sake of weights."""
+    """Whether the scales and classes are kept from earlier data, so that trained weights fit."""
     span: tuple[float, ...] = ()
-    """See `ImageReader`."""
+    """The values of black and white in the samples. See `ImageReader.span`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,6 +61,7 @@ class SplitSource(Source, ABC):
         return reader and replace(reader, span=self.span)
 
     def split_signature(self, count: int) -> str:
+        """Describe everything that the format-1 split of `count` samples depends on."""
         settings = self.values()
         return f"{count} {settings['test_fraction']} {settings['seed']}"
 
@@ -67,18 +71,18 @@ class SplitSource(Source, ABC):
 
     def make_split(self, samples: SplitInputs) -> DataSplit:
         settings: dict[str, Any] = self.values()
-        how = shuffle_split if self.uses_legacy_split(samples) else hash_split
-        return how(samples, settings["test_fraction"], settings["seed"])
+        splitter = shuffle_split if self.uses_legacy_split(samples) else hash_split
+        return splitter(samples, settings["test_fraction"], settings["seed"])
 
     def with_split(self, samples: SplitInputs) -> tuple[Self, DataSplit]:
-        """With the sizes of its split, and that split."""
+        """Split the samples. Return this source with the subset sizes set, and the split."""
         split = self.make_split(samples)
-        sized = replace(
+        source = replace(
             self, train_size=len(split.train), validation_size=len(split.validation),
             test_size=len(split.test), method=split.method, split_notes=split.notes,
             legacy_split=self.legacy_split if self.uses_legacy_split(samples) else "",
         )  # fmt: skip
-        return sized, split
+        return source, split
 
     def make_description(
         self, title: str, credit: str, *shapes: tuple[int, ...], **rest: Any
@@ -90,7 +94,7 @@ class SplitSource(Source, ABC):
         )  # fmt: skip
 
     def caveats(self) -> tuple[str, ...]:
-        return tuple(each for each in self.split_notes if not each.startswith(DUPLICATES_PREFIX))
+        return tuple(note for note in self.split_notes if not note.startswith(DUPLICATES_PREFIX))
 
 
 def make_dataset(x: NDArray[Any], y: NDArray[Any], split: DataSplit) -> Dataset:
@@ -99,24 +103,24 @@ def make_dataset(x: NDArray[Any], y: NDArray[Any], split: DataSplit) -> Dataset:
     return Dataset(x[train], y[train], x[test], y[test], x[validation], y[validation], *keys)
 
 
-def align_classes(known: Sequence[str], found: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
-    """The classes of new data in the places of a network's outputs, and remarks on that.
+def align_classes(known: Sequence[str], labels: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """Match the classes of new data to a network's outputs. Return the classes, and notes.
 
-    A class keeps its place by name. One new name takes the place of one that has gone. Further new
-    names have no place.
+    Classes are matched by name. A single new name replaces a single absent one. Any other new name
+    gets no output.
     """
-    places, classes = match_labels(found, known), list(known)
-    for name, at in zip(found, places, strict=True):
-        if at >= 0 and classes[at] not in found:
-            classes[at] = name
-    new = [name for name, at in zip(found, places, strict=True) if at < 0]
-    gone = [name for at, name in enumerate(known) if at not in places]
-    if len(new) == len(gone) == 1:
-        classes[classes.index(gone[0])] = new[0]
-        return tuple(classes), [f"The class {new[0]!r} takes the place of {gone[0]!r}."]
-    if new and gone:
+    indices, classes = match_labels(labels, known), list(known)
+    for name, i in zip(labels, indices, strict=True):
+        if i >= 0 and classes[i] not in labels:
+            classes[i] = name
+    new = [name for name, i in zip(labels, indices, strict=True) if i < 0]
+    absent = [name for i, name in enumerate(known) if i not in indices]
+    if len(new) == len(absent) == 1:
+        classes[classes.index(absent[0])] = new[0]
+        return tuple(classes), [f"The class {new[0]!r} takes the place of {absent[0]!r}."]
+    if new and absent:
         raise UserError(
-            f"Its classes {_format_names(new)} cannot be matched with the project's {_format_names(gone)}. "
+            f"Its classes {_format_names(new)} cannot be matched with the project's {_format_names(absent)}. "
             "Give them the same names, or train a new project on it."
         )
     return tuple(classes), [
@@ -128,4 +132,4 @@ NO_OUTPUT_PREFIX = "The network has no output for"
 
 
 def _format_names(names: Sequence[str]) -> str:
-    return ", ".join(repr(each[:40]) for each in names[:8]) + (", …" if len(names) > 8 else "")
+    return ", ".join(repr(name[:40]) for name in names[:8]) + (", …" if len(names) > 8 else "")

@@ -1,4 +1,4 @@
-"""Text, as the task of predicting each next character."""
+"""Text as a data source for next-character prediction."""
 
 import functools
 import re
@@ -29,36 +29,41 @@ MAX_BYTES = 50 * 10**6
 _MIN_LENGTH = 100
 _PASSAGE = re.compile(r"(?s)[^\n].{39}[^\n]{0,40}")
 _WINDOWS = 10_000
-"""A short text gives a window for each character. A longer one, this many or more."""
+"""A short text has a window at every character. A longer one has at least this many."""
 
 
 @dataclass(frozen=True)
 class CharacterSource(Source):
-    """The end of the text is kept for testing, since neighbouring windows overlap."""
+    """Base class of texts that are cut into windows of `context` characters.
+
+    The end of the text is the test set, because neighbouring windows overlap.
+    """
 
     context: int = setting(32, "Context", "How many characters the network sees.", limits=(2, 1024))
     test_fraction: float = test_fraction_setting(0.1)
 
     def _metadata(self) -> tuple[str, str, str, int]:
-        """Its title, its credit, its different characters in order, and its length."""
+        """Return the title, the credit, the sorted alphabet and the length of the text."""
         raise NotImplementedError
 
     def _text(self) -> str:
         raise NotImplementedError
 
     def _boundaries(self, length: int) -> tuple[int, int, int]:
-        """The width of a window, and where the parts for validation and for the test begin."""
+        """Return the window width, and where the validation and test parts of the text begin."""
         width = max(1, min(self.context, length // 2 - 1))
-        border = min(max(round(length * (1 - self.test_fraction)), width + 1), length - width - 1)
-        start = border - max(width + 1, round(border * VALIDATION_FRACTION / 2))
-        return width, start if self.validating and start > width else border, border
+        test_start = min(
+            max(round(length * (1 - self.test_fraction)), width + 1), length - width - 1
+        )
+        start = test_start - max(width + 1, round(test_start * VALIDATION_FRACTION / 2))
+        return width, start if self.validating and start > width else test_start, test_start
 
     def _windows(self, length: int) -> tuple[int, range, range, range]:
-        """Their width, and where those for training, for the test and for validation begin."""
-        width, start, border = self._boundaries(length)
+        """Return the window width, and the window starts for training, test and validation."""
+        width, start, test_start = self._boundaries(length)
         stride = max(1, min(width // 2, length // _WINDOWS))
-        held = range(border, length - width, width), range(start, border - width, width)
-        return width, range(0, start - width, stride), *held
+        held_out = range(test_start, length - width, width), range(start, test_start - width, width)
+        return width, range(0, start - width, stride), *held_out
 
     def describe(self) -> DataDescription:
         title, credit, alphabet, length = self._metadata()
@@ -75,18 +80,18 @@ class CharacterSource(Source):
         ids = np.searchsorted(_code_points(alphabet), _code_points(text)).astype(np.int64)
         width, *starts = self._windows(length)
         windows = np.lib.stride_tricks.sliding_window_view(ids, width + 1)
-        train, test, held = (windows[each.start : max(0, each.stop) : each.step] for each in starts)
+        train, test, val = (windows[span.start : max(0, span.stop) : span.step] for span in starts)
         return Dataset(
-            train[:, :-1], train[:, 1:], test[:, :-1], test[:, 1:], held[:, :-1], held[:, 1:]
+            train[:, :-1], train[:, 1:], test[:, :-1], test[:, 1:], val[:, :-1], val[:, 1:]
         )
 
     def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
-        """Of passages that do not depend on the windows, nor on text that comes lines before."""
+        """Hash passages that do not depend on the window width or on text several lines earlier."""
         text = self._text()
         start, passages = self._boundaries(len(text))[1], list(_PASSAGE.finditer(text))
         return (
-            keys_of_texts(each[0] for each in passages if each.end() <= start),
-            keys_of_texts(each[0] for each in passages if each.start() >= start),
+            keys_of_texts(match[0] for match in passages if match.end() <= start),
+            keys_of_texts(match[0] for match in passages if match.start() >= start),
         )
 
 
@@ -100,6 +105,8 @@ def _alphabet(text: str) -> str:
 
 @dataclass(frozen=True)
 class TextSource(CharacterSource, EmbeddedSource):
+    """A user's text file."""
+
     kind = "text"
 
     title: str = "Text"
@@ -130,7 +137,7 @@ class TextSource(CharacterSource, EmbeddedSource):
         )
 
     def aligned_with(self, known: "TextSource") -> Self:
-        """With the settings of another text, and its ids if it has no character that that lacks."""
+        """Adopt the settings of `known`, and also its alphabet if that covers this text."""
         alphabet = known.alphabet if set(self.alphabet) <= set(known.alphabet) else self.alphabet
         validating = known.validating or self.cache_key != known.cache_key
         text = replace(self, context=known.context, test_fraction=known.test_fraction)
@@ -145,6 +152,8 @@ class TextSource(CharacterSource, EmbeddedSource):
 
 
 class CountingText(CharacterSource):
+    """A generated text that counts in English words."""
+
     kind = "counting"
 
     def _metadata(self) -> tuple[str, str, str, int]:
@@ -172,7 +181,7 @@ def _in_words(number: int) -> str:
 
 @functools.cache
 def _counting() -> tuple[str, str]:
-    """The text and its alphabet. Half of the lines start below a hundred."""
+    """Return the counting text and its alphabet. Half of the lines start below a hundred."""
     starts = np.random.default_rng(0).integers(1, [90, 990], (250, 2)).ravel().tolist()
-    text = "".join(", ".join(map(_in_words, range(at, at + 10))) + ".\n" for at in starts)
+    text = "".join(", ".join(map(_in_words, range(i, i + 10))) + ".\n" for i in starts)
     return text, _alphabet(text)

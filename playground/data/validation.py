@@ -1,7 +1,7 @@
-"""A validation set for any data, so that whatever the app chooses is not chosen on the test set.
+"""A validation set for any data, so that the app never chooses anything on the test set.
 
-Users' data has one of its own. Other data gets one while it is marked `validating`: generated sets
-draw fresh samples, and the rest hold back some of their training samples.
+Users' data has its own. Other data gets one while `Source.validating` is set: generated data draws
+new samples, and the rest holds out some of its training samples.
 """
 
 from dataclasses import replace
@@ -13,10 +13,12 @@ from playground.data.splitting import VALIDATION_FRACTION
 
 
 def with_validation(source: Source) -> Source:
+    """Return the source, marked to get a validation set if it has none."""
     return source if describe(source).validation_size else replace(source, validating=True)
 
 
 def describe(source: Source) -> DataDescription:
+    """Describe a source, including any validation set that is added to it."""
     data = source.describe()
     if data.validation_size or not source.validating:
         return data
@@ -27,10 +29,11 @@ def describe(source: Source) -> DataDescription:
 
 
 def load(source: Source) -> Dataset:
+    """Load a source, including any validation set that is added to it."""
     whole, wanted, data = source.describe(), describe(source), source.load()
     if whole == wanted:
         return data
-    if whole.train_size == wanted.train_size:  # A lone sample has to serve for everything.
+    if whole.train_size == wanted.train_size:  # A single sample has to serve as every subset.
         x, y = (
             source.generate(wanted.validation_size)
             if source.can_generate
@@ -38,6 +41,6 @@ def load(source: Source) -> Dataset:
         )
         return Dataset(data.x_train, data.y_train, data.x_test, data.y_test, x, y)
     order = np.random.default_rng(0).permutation(len(data.x_train))
-    held, kept = map(np.sort, np.split(order, [wanted.validation_size]))
+    held_out, kept = map(np.sort, np.split(order, [wanted.validation_size]))
     x, y = data.x_train, data.y_train
-    return Dataset(x[kept], y[kept], data.x_test, data.y_test, x[held], y[held])
+    return Dataset(x[kept], y[kept], data.x_test, data.y_test, x[held_out], y[held_out])

@@ -1,4 +1,4 @@
-"""The image sets that ship in `assets/data`."""
+"""The image data sets that ship in `assets/data`."""
 
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -19,10 +19,12 @@ FASHION_CLASSES = (
 
 @dataclass(frozen=True)
 class _BundledImages(Source):
+    """Base class of the image data sets that are stored as `<kind>.npz`."""
+
     pixels: str = setting(
         "standardised",
         "Pixels",
-        "Scale them to mean 0 and deviation 1, or to lie from 0 to 1.",
+        "Scale pixels to mean 0 and standard deviation 1, or to the range 0 to 1.",
         choices=("standardised", "0 to 1"),
     )
 
@@ -43,6 +45,8 @@ class _BundledImages(Source):
 
 @dataclass(frozen=True)
 class FashionMnist(_BundledImages):
+    """A subset of Fashion-MNIST: 28×28 grey images of ten kinds of clothing."""
+
     kind = "fashion-mnist"
 
     def describe(self) -> DataDescription:
@@ -64,6 +68,8 @@ class FashionMnist(_BundledImages):
 
 @dataclass(frozen=True)
 class Mnist(_BundledImages):
+    """A subset of MNIST: 28×28 grey images of handwritten digits."""
+
     kind = "mnist"
 
     def describe(self) -> DataDescription:

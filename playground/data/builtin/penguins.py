@@ -1,4 +1,4 @@
-"""The table that comes with the app."""
+"""The Palmer penguins table, which ships in `assets/data`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _FOLDER = files("playground.assets") / "data"
 
 @dataclass(frozen=True)
 class Penguins(TableSource):
+    """Measurements of three species of penguin."""
+
     kind = "penguins"
 
     title: str = "Penguins"
@@ -35,7 +37,7 @@ class Penguins(TableSource):
         return infer_table(self, self._sheet())[0].fit(progress)
 
     def uses_legacy_split(self, samples: SplitInputs) -> bool:
-        """Its rows never change."""
+        """Use the stratified shuffle split where possible, because these rows never change."""
         return samples.groups is None and samples.times is None
 
     def embedded_key(self) -> None:

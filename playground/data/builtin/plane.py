@@ -1,4 +1,4 @@
-"""Points in a plane: small enough to see the whole problem at once, and to draw on."""
+"""2-D point data sets, small enough to see the whole problem at once and to paint on."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -34,26 +34,34 @@ _AXES = ("x", "y")
 
 @dataclass(frozen=True)
 class PaintedPoint:
+    """A training point that the user added by hand."""
+
     x: float
     y: float
     value: float
-    """A class's number, or the height of a surface."""
+    """A class index, or for regression the height of the surface."""
 
 
 class PlanePoints(NamedTuple):
+    """The points of a `Plane`, as parallel arrays."""
+
     coordinates: NDArray[Any]
     values: NDArray[Any]
     is_test: NDArray[Any]
     ids: NDArray[Any]
-    """Generated points count from 0, and painted ones follow."""
+    """Generated points are numbered from 0, and painted points follow them."""
 
 
 @dataclass(frozen=True)
 class Plane(Source):
+    """Generated 2-D points for classification or regression, with the user's edits."""
+
     kind = "plane"
     can_generate = True
 
-    pattern: str = setting("circle", "Pattern", "The last two are surfaces.", choices=PATTERNS)
+    pattern: str = setting(
+        "circle", "Pattern", "The last two are for regression.", choices=PATTERNS
+    )
     noise: float = setting(0.05, "Noise", "How far points are scattered.", limits=(0, 2))
     size: int = setting(500, "Points", "How many are generated.", limits=(10, 100_000))
     test_fraction: float = test_fraction_setting(0.3)
@@ -61,8 +69,9 @@ class Plane(Source):
     product: bool = setting(False, "x·y", "Also give the network the coordinates' product.")
     sines: bool = setting(False, "sin", "Also give the network sin 2x and sin 2y.")
     painted: tuple[PaintedPoint, ...] = ()
-    """Added by hand. They are all trained on."""
+    """Points added by hand. All of them are in the training set."""
     erased: tuple[int, ...] = ()
+    """The ids of the generated points that were erased."""
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -73,7 +82,7 @@ class Plane(Source):
         return max(1, round(self.size * self.test_fraction))
 
     def _kept(self) -> NDArray[Any]:
-        """Which generated points remain. Erasing that would leave a part empty does not count."""
+        """Return a mask of the generated points that remain. No subset is ever left empty."""
         kept, tests = ~np.isin(np.arange(self.size), self.erased), self._generated_test_size
         kept[0] |= not kept[:tests].any()
         kept[-1] |= not (kept[tests:].any() or self.painted)
@@ -90,30 +99,35 @@ class Plane(Source):
         )  # fmt: skip
 
     def points(self) -> PlanePoints:
-        places, values = _generate(self.pattern, self.size, self.noise)
-        dots = np.array([(each.x, each.y, each.value) for each in self.painted]).reshape(-1, 3)
+        coordinates, values = _generate(self.pattern, self.size, self.noise)
+        painted = np.array([(point.x, point.y, point.value) for point in self.painted]).reshape(
+            -1, 3
+        )
         if self.classes:  # They may have been painted on another pattern.
-            dots[:, 2] = np.rint(dots[:, 2]).clip(0, len(self.classes) - 1)
-        ids = np.append(np.flatnonzero(self._kept()), self.size + np.arange(len(dots)))
-        places, values = np.vstack([places, dots[:, :2]])[ids], np.append(values, dots[:, 2])[ids]
-        return PlanePoints(places, values, ids < self._generated_test_size, ids)
+            painted[:, 2] = np.rint(painted[:, 2]).clip(0, len(self.classes) - 1)
+        ids = np.append(np.flatnonzero(self._kept()), self.size + np.arange(len(painted)))
+        coordinates, values = (
+            np.vstack([coordinates, painted[:, :2]])[ids],
+            np.append(values, painted[:, 2])[ids],
+        )
+        return PlanePoints(coordinates, values, ids < self._generated_test_size, ids)
 
-    def paint(self, *dots: PaintedPoint) -> Self:
-        if len(self.painted) + len(dots) > MAX_PAINTED:
+    def paint(self, *points: PaintedPoint) -> Self:
+        if len(self.painted) + len(points) > MAX_PAINTED:
             raise UserError(f"At most {MAX_PAINTED:,} points can be painted.")
-        return replace(self, painted=(*self.painted, *dots))
+        return replace(self, painted=(*self.painted, *points))
 
     def erase(self, x: float, y: float, radius: float) -> Self:
         points = self.points()
         near = set(points.ids[np.hypot(*(points.coordinates - (x, y)).T) <= radius].tolist())
-        painted = (dot for id, dot in enumerate(self.painted, self.size) if id not in near)
+        painted = (point for id, point in enumerate(self.painted, self.size) if id not in near)
         erased = sorted({*self.erased, *(id for id in near if id < self.size)})
         return replace(self, painted=tuple(painted), erased=tuple(erased))
 
-    def features(self, places: NDArray[Any]) -> NDArray[Any]:
-        """The network's inputs for points (N, 2)."""
-        parts = [places, *[places**2] * self.squares, *[places.prod(1)] * self.product]
-        return np.column_stack([*parts, *[np.sin(2 * places)] * self.sines]).astype(np.float32)
+    def features(self, xy: NDArray[Any]) -> NDArray[Any]:
+        """Return the network's inputs for coordinates of shape (N, 2)."""
+        parts = [xy, *[xy**2] * self.squares, *[xy.prod(1)] * self.product]
+        return np.column_stack([*parts, *[np.sin(2 * xy)] * self.sines]).astype(np.float32)
 
     def _targets(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.astype(np.int64) if self.classes else values[:, None].astype(np.float32)
@@ -124,11 +138,11 @@ class Plane(Source):
         return Dataset(x[~test], y[~test], x[test], y[test])
 
     def generate(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        places, values = _generate(self.pattern, self.size + count, self.noise)
-        return self.features(places[self.size :]), self._targets(values[self.size :])
+        coordinates, values = _generate(self.pattern, self.size + count, self.noise)
+        return self.features(coordinates[self.size :]), self._targets(values[self.size :])
 
     def sample_keys(self, data: Dataset) -> tuple[splitting.Keys, splitting.Keys]:
-        """A generated point is the same one under any noise. Painted ones are never held out."""
+        """Key each generated point by its id, whatever the noise. Painted points need no key."""
         points = self.points()
         keys = splitting.keys_of_texts([self.pattern]) + points.ids.astype(np.uint64)
         return keys[~points.is_test & (points.ids < self.size)], keys[points.is_test]
@@ -141,7 +155,7 @@ class Plane(Source):
 
 
 def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Classes take turns, so that any first part of the points has its share of each."""
+    """Generate points. Classes alternate, so that every prefix of the points is balanced."""
     u, v, *scatter = (draw(size) for draw in _random_streams())
     label = np.arange(size) % len(_CLASSES.get(pattern) or "ab")
     values: NDArray[Any] = label
@@ -149,8 +163,8 @@ def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDAr
         case "circle":
             x, y = _polar(np.where(label, np.sqrt(u), 1.5 + 0.6 * u), 2 * np.pi * v)
         case "xor":
-            side = np.where(np.arange(size) // 2 % 2, 1, -1)
-            x, y = side * (0.15 + 1.85 * u), side * (2 * label - 1) * (0.15 + 1.85 * v)
+            sign = np.where(np.arange(size) // 2 % 2, 1, -1)
+            x, y = sign * (0.15 + 1.85 * u), sign * (2 * label - 1) * (0.15 + 1.85 * v)
         case "spiral":
             x, y = _polar(0.2 + 2.1 * u, 3.5 * np.pi * u + np.pi * label)
         case "moons":
@@ -165,9 +179,11 @@ def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDAr
 
 
 def _random_streams() -> list[Any]:
-    """A stream for each, so that more points leave the earlier ones where they are."""
+    """Use one stream for each quantity, so that adding points does not move the earlier ones."""
     streams = [np.random.default_rng(number) for number in range(4)]
-    return [each.random for each in streams[:2]] + [each.standard_normal for each in streams[2:]]
+    return [stream.random for stream in streams[:2]] + [
+        stream.standard_normal for stream in streams[2:]
+    ]
 
 
 def _polar(radius: Any, angle: Any) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -15,7 +15,10 @@ _DIGITS = tuple("0123456789")
 
 @dataclass(frozen=True)
 class AddingTask(Source):
-    """Each step has a number from 0 to 1 and a mark. The target is the sum of the two marked."""
+    """The adding problem: sum the two marked numbers in a sequence.
+
+    Each step has a number from 0 to 1, and a mark that is 0 or 1.
+    """
 
     kind = "adding"
     can_generate = True
@@ -24,24 +27,24 @@ class AddingTask(Source):
     size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
 
     def describe(self) -> DataDescription:
-        credit = "Generated: add the two marked numbers. Always guessing 1 scores 0.17."
+        credit = "Generated: add the two marked numbers. Always predicting 1 scores 0.17."
         return DataDescription("Adding", credit, (self.length, 2), (1,), (), self.size, _TEST_SIZE)
 
     def load(self) -> Dataset:
         return _split(*self.generate(_TEST_SIZE + self.size, seed=0))
 
     def generate(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
-        random, half = np.random.default_rng(seed), self.length // 2
+        rng, half = np.random.default_rng(seed), self.length // 2
         x = np.zeros((count, self.length, 2), np.float32)
-        x[:, :, 0] = random.random((count, self.length), np.float32)
+        x[:, :, 0] = rng.random((count, self.length), np.float32)
         for low, high in ((0, half), (half, self.length)):
-            x[np.arange(count), random.integers(low, high, count), 1] = 1
+            x[np.arange(count), rng.integers(low, high, count), 1] = 1
         return x, x.prod(2).sum(1, keepdims=True)
 
 
 @dataclass(frozen=True)
 class ReversingTask(Source):
-    """The input is a row of digits, and the target is the same row backwards."""
+    """The input is a sequence of digits, and the target is the same sequence reversed."""
 
     kind = "reversing"
     can_generate = True

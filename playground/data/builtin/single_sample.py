@@ -1,4 +1,4 @@
-"""Data that is computed, not stored."""
+"""Data sets of a single sample, which is used for both training and testing."""
 
 from dataclasses import dataclass
 
@@ -24,12 +24,12 @@ class RandomImage(Source):
         return Dataset(x, y, x, y)
 
     def reader(self) -> None:
-        """Its values are no levels of grey."""
+        """Return no reader: the input is noise, so an image file cannot be scaled to match it."""
 
 
 @dataclass(frozen=True)
 class OneExample(Source):
-    """A single sample that you type, for arithmetic that can be checked on paper."""
+    """A single typed sample, for arithmetic that can be checked on paper."""
 
     kind = "one-example"
 
@@ -38,9 +38,9 @@ class OneExample(Source):
 
     def describe(self) -> DataDescription:
         credit = "One typed sample, which is both the training set and the test set."
-        shapes = ((len(parse_matrix(each)[0]),) for each in (self.inputs, self.targets))
+        shapes = ((len(parse_matrix(text)[0]),) for text in (self.inputs, self.targets))
         return DataDescription("One example", credit, next(shapes), next(shapes), (), 1, 1)
 
     def load(self) -> Dataset:
-        x, y = (np.array(parse_matrix(each), np.float32) for each in (self.inputs, self.targets))
+        x, y = (np.array(parse_matrix(text), np.float32) for text in (self.inputs, self.targets))
         return Dataset(x, y, x, y)

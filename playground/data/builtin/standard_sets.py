@@ -1,4 +1,4 @@
-"""The full MNIST, Fashion-MNIST and CIFAR-10: fetching them, and reading their formats."""
+"""Download and read the full MNIST, Fashion-MNIST and CIFAR-10."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,8 @@ from playground.errors import UserError
 
 
 class StandardSet(NamedTuple):
+    """A data set that can be downloaded. `loader` is its class in `engine.vision.datasets`."""
+
     title: str
     credit: str
     megabytes: int
@@ -40,31 +42,35 @@ _NESTINGS = ("", "raw", "MNIST/raw", "FashionMNIST/raw", formats.CIFAR_FOLDER)
 
 
 def is_download(folder: Path) -> bool:
-    """Whether `download` made it, on this machine or another."""
+    """Return whether `download` made this folder, on this machine or another."""
     return folder.parent.name == _DOWNLOADS and folder.name in STANDARD_SETS
 
 
 def download(name: str, progress: Progress) -> Path:
-    """Fetch what is not in the user's cache yet, and return its folder."""
-    chosen, folder = STANDARD_SETS[name], cache.user_cache_folder() / _DOWNLOADS / name
+    """Download a data set to the user's cache, unless it is there, and return its folder."""
+    dataset, folder = STANDARD_SETS[name], cache.user_cache_folder() / _DOWNLOADS / name
 
     def report(done: int, total: int | None) -> None:
-        progress(f"Downloading {chosen.title}", done / (total or chosen.megabytes * 10**6))
+        progress(f"Downloading {dataset.title}", done / (total or dataset.megabytes * 10**6))
 
     try:
-        chosen.loader._download(folder, report)
+        dataset.loader._download(folder, report)
     except (RuntimeError, OSError) as error:
         raise UserError(" ".join(str(error).split())) from None
     return folder
 
 
-def _find_idx_file(folder: Path, part: str, what: str, ndim: int) -> Path | None:
-    names = (f"{part}-{what}{joint}idx{ndim}-ubyte{end}" for joint in "-." for end in ("", ".gz"))
+def _find_idx_file(folder: Path, subset: str, content: str, ndim: int) -> Path | None:
+    names = (
+        f"{subset}-{content}{separator}idx{ndim}-ubyte{suffix}"
+        for separator in "-."
+        for suffix in ("", ".gz")
+    )
     return next((folder / name for name in names if (folder / name).is_file()), None)
 
 
 def locate(path: Path) -> Path | None:
-    """The folder or archive that holds a set in one of the two formats, at or under a path."""
+    """Find the folder or archive, at or under `path`, that holds IDX or CIFAR-10 files."""
     if path.name == _CIFAR_ARCHIVE:
         return path
     for folder in (path / nesting for nesting in _NESTINGS):
@@ -73,20 +79,22 @@ def locate(path: Path) -> Path | None:
     return path / _CIFAR_ARCHIVE if (path / _CIFAR_ARCHIVE).is_file() else None
 
 
-def read(place: Path) -> tuple[Dataset, tuple[str, ...], str | None]:
-    """What `locate` found: its images, its classes, and which of `SETS` it seems to be."""
+def read(location: Path) -> tuple[Dataset, tuple[str, ...], str | None]:
+    """Read what `locate` found. Return the images, the classes and the data set's likely name."""
     try:
-        if place.is_dir() and _find_idx_file(place, "train", "images", 3):
-            train, test = (_read_idx(place, part) for part in ("train", "t10k"))
+        if location.is_dir() and _find_idx_file(location, "train", "images", 3):
+            train, test = (_read_idx(location, subset) for subset in ("train", "t10k"))
             count = 1 + int(max(train[1].max(initial=0), test[1].max(initial=0)))
             # The two sets have the same file names, so only the folder's name can tell.
-            if "fashion" in "/".join(place.absolute().parts[-3:]).lower() and count <= len(
+            if "fashion" in "/".join(location.absolute().parts[-3:]).lower() and count <= len(
                 FASHION_CLASSES
             ):
                 return Dataset(*train, *test), FASHION_CLASSES, "fashion-mnist-full"
             name = "mnist-full" if len(train[0]) == 60_000 and count == 10 else None
             return Dataset(*train, *test), tuple(map(str, range(count))), name
-        train, test = (_channels_first(*formats.read_cifar(place, names)) for names in _CIFAR_PARTS)
+        train, test = (
+            _channels_first(*formats.read_cifar(location, names)) for names in _CIFAR_PARTS
+        )
     except RuntimeError as error:
         raise UserError(str(error)) from None
     return Dataset(*train, *test), tuple(datasets.CIFAR10.classes), "cifar-10"
@@ -98,12 +106,12 @@ def _channels_first(
     return images.transpose(0, 3, 1, 2), labels.astype(np.int64)
 
 
-def _read_idx(folder: Path, part: str) -> tuple[NDArray[Any], NDArray[Any]]:
+def _read_idx(folder: Path, subset: str) -> tuple[NDArray[Any], NDArray[Any]]:
     arrays = []
-    for what, ndim in (("images", 3), ("labels", 1)):
-        if (path := _find_idx_file(folder, part, what, ndim)) is None:
-            raise UserError(f"It lacks {part}-{what}-idx{ndim}-ubyte.gz.")
+    for content, ndim in (("images", 3), ("labels", 1)):
+        if (path := _find_idx_file(folder, subset, content, ndim)) is None:
+            raise UserError(f"It lacks {subset}-{content}-idx{ndim}-ubyte.gz.")
         arrays.append(formats.read_idx(path, ndim))
     if not 0 < len(arrays[0]) == len(arrays[1]):
-        raise UserError(f"It has {len(arrays[0]):,} {part} images and {len(arrays[1]):,} labels.")
+        raise UserError(f"It has {len(arrays[0]):,} {subset} images and {len(arrays[1]):,} labels.")
     return _channels_first(arrays[0][..., None], arrays[1])

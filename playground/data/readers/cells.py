@@ -1,4 +1,4 @@
-"""What the text in one cell means."""
+"""Parse the text of a single cell."""
 
 import math
 import re
@@ -14,7 +14,7 @@ MISSING_WORDS = frozenset({
     "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!",
 })  # fmt: skip
 MISSING_NUMBER_WORDS = frozenset({"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "..."})
-"""Missing among numbers or dates, but each may be a true value among categories."""
+"""Text that means missing among numbers or dates, but may be a real category."""
 BOOLEAN_WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "faux", "falso"), False),
@@ -27,7 +27,7 @@ MISSING_CODES = frozenset({
 """Numbers that by convention may stand for a missing value."""
 CURRENCIES = tuple("$€£¥₹")
 TIME_UNIT = "h:mm:ss"
-"""The unit of a time of day or a duration, whose value is in seconds."""
+"""The unit of a time of day or a duration. Its value is in seconds."""
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _TIME = re.compile(
@@ -37,14 +37,14 @@ _TIME = re.compile(
 
 
 def clean_text(text: str) -> str:
-    """One spelling for what looks the same: no outer spaces, composed accents, plain digits."""
+    """Normalise text so that lookalikes are equal: apply NFKC, and strip outer spaces."""
     if not text.isascii() or "\0" in text:
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
     return text.strip()
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case and spacing."""
+    """Return a key that is equal for names that differ only in letter case and spacing."""
     return " ".join(clean_text(name).casefold().split())
 
 
@@ -63,35 +63,35 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
 
 
 def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
-    """A number as people and spreadsheets write it, and its unit: 1,234.5, ($12), 3 kg or 1:30."""
-    found = _number_pattern(decimal).fullmatch(text.replace("−", "-"))
-    if not found or ("(" in found["before"]) != (found["after"] == ")"):
+    """Parse text such as 1,234.5, ($12), 3 kg or 1:30 as (value, unit), or return None."""
+    match = _number_pattern(decimal).fullmatch(text.replace("−", "-"))
+    if not match or ("(" in match["before"]) != (match["after"] == ")"):
         return _parse_time(text)
-    digits = re.sub("[ '’,]" if decimal == "." else "[ '’.]", "", found["digits"]).replace(",", ".")
-    negative, unit = "-" in found["before"] or found["after"], found["unit"] or found["currency"]
+    digits = re.sub("[ '’,]" if decimal == "." else "[ '’.]", "", match["digits"]).replace(",", ".")
+    negative, unit = "-" in match["before"] or match["after"], match["unit"] or match["currency"]
     return float(digits) * (-1 if negative else 1), (unit or "").strip()
 
 
 def _parse_time(text: str) -> tuple[float, str] | None:
-    if ":" not in text or not (found := _TIME.fullmatch(text)):
+    if ":" not in text or not (match := _TIME.fullmatch(text)):
         return None
-    days, sign, hours, minutes, seconds, half = found.groups("")
-    hour = int(hours) % 12 + (12 if half in "pP" else 0) if half else int(hours)
+    days, sign, hours, minutes, seconds, am_pm = match.groups("")
+    hour = int(hours) % 12 + (12 if am_pm in "pP" else 0) if am_pm else int(hours)
     total = 3600 * hour + 60 * int(minutes) + float(seconds.replace(",", ".") or 0)
     return 86_400 * int(days or 0) + (-total if sign else total), TIME_UNIT
 
 
 def is_number(text: str) -> bool:
-    """With either decimal mark."""
+    """Return whether text is a number with either decimal mark."""
     plain = text.isascii() and text.replace(".", "", 1).isdecimal()
     return plain or bool(parse_number(text, ".") or parse_number(text, ","))
 
 
 def as_text(value: object, decimal: str = ".") -> str:
-    """A cell that a library has already converted, as text again."""
+    """Convert a cell that a library has already parsed back to text."""
     if isinstance(value, float):
-        whole = value.is_integer() and abs(value) < 2**53
-        text = f"{value:.0f}" if whole else f"{value:.15g}".replace(".", decimal)
+        is_integer = value.is_integer() and abs(value) < 2**53
+        text = f"{value:.0f}" if is_integer else f"{value:.15g}".replace(".", decimal)
         return "" if math.isnan(value) else text
     if isinstance(value, timedelta):
         hours, rest = divmod(abs(value), timedelta(hours=1))
@@ -104,32 +104,32 @@ def clean_cell(value: object, decimal: str = ".") -> str:
 
 
 def detect_decimal_mark(cells: Iterable[str]) -> tuple[str | None, list[str]]:
-    """The decimal mark that these cells show, if any; and those that could be read with either."""
-    votes, doubtful = {".": 0, ",": 0}, []
+    """Return the decimal mark that the cells show, if any, and the cells that allow either."""
+    votes, ambiguous = {".": 0, ",": 0}, []
     for text in cells:
         point, comma = parse_number(text, "."), parse_number(text, ",")
         if point and comma and point != comma:
-            doubtful.append(text)
+            ambiguous.append(text)
         elif bool(point) != bool(comma):
             votes["." if point else ","] += 1
-    return max(votes, key=votes.__getitem__) if any(votes.values()) else None, doubtful
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None, ambiguous
 
 
 def choose_decimal_mark(
-    cells: Iterable[str], separator: str, usual: str | None
+    cells: Iterable[str], separator: str, default: str | None
 ) -> tuple[str, list[str]]:
-    """The mark of a table that has these cells, and a remark if that rests on a guess."""
-    mark, doubtful = detect_decimal_mark(cells)
-    if mark := mark or usual:
+    """Return a table's decimal mark, and a remark if it had to be assumed."""
+    mark, ambiguous = detect_decimal_mark(cells)
+    if mark := mark or default:
         return mark, []
-    commas = [text for text in doubtful if "," in text]
+    commas = [text for text in ambiguous if "," in text]
     if commas and separator != ",":
         raise ambiguous_mark_error(commas[0])
-    # Semicolons come from lands with a decimal comma, where 37.000 is a round number.
-    if separator == ";" and (rounded := [text for text in doubtful if ".000" in text]):
+    # Semicolons come from locales with a decimal comma, where 37.000 is a round number.
+    if separator == ";" and (rounded := [text for text in ambiguous if ".000" in text]):
         raise ambiguous_mark_error(rounded[0])
-    guessed = commas or (doubtful if separator == ";" else [])
-    return ".", [f"Read {example} with a point as the decimal mark." for example in guessed[:1]]
+    assumed = commas or (ambiguous if separator == ";" else [])
+    return ".", [f"Read {example} with a point as the decimal mark." for example in assumed[:1]]
 
 
 def ambiguous_mark_error(text: str, where: str = "") -> UserError:

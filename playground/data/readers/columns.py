@@ -32,27 +32,33 @@ DATE_FORMATS = (
     *_MONTHS,
 )
 PERIOD = re.compile(r"([12]\d{3})[- ]?(?:[Qq]([1-4])|W([0-5]\d))")
-"""A quarter or a week, which counts as a standard date."""
+"""A quarter or a week, such as 2015Q1 or 2015-W02. These count as ISO dates."""
 _SPECIAL = MISSING_WORDS | {"true", "false"}
 
 
 class ParsedColumn(NamedTuple):
+    """A column's cells as numbers."""
+
     values: NDArray[Any]
-    """NaN where missing."""
+    """The numbers, with NaN for missing and unparsed cells."""
     unparsed: NDArray[Any]
-    """Which rows hold something else than a missing value or a finite number."""
+    """A mask of the cells that are neither missing nor a finite number."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """Either float64 numbers, with NaN for missing; or int32 places in `levels`, with −1."""
+    """A named column of a table.
+
+    `values` holds either float64 numbers, with NaN for missing, or int32 indices into `levels`,
+    with −1 for missing. The levels are the column's distinct texts.
+    """
 
     name: str
     values: NDArray[Any]
     levels: tuple[str, ...] = ()
     decimal: str = "."
     is_stored: bool = True
-    """False for one that a project file left out. Its cells are all missing."""
+    """False if a project file omitted the column. All of its cells are then missing."""
 
     @classmethod
     def from_cells(
@@ -62,35 +68,37 @@ class Column:
         decimal: str = ".",
         literal: Collection[str] | None = None,
     ) -> Self:
-        """From float64 numbers, or from objects of any kind.
+        """Build a column from float64 numbers, or from objects of any type.
 
-        Marks such as NA are missing, unless they are among `literal`; or if that is not known,
-        unless they stand among other codes.
+        Markers such as NA mean missing, unless they are in `literal`. If `literal` is None, they
+        mean missing unless the other values are similar codes.
         """
         if values.dtype.kind == "f":
             return cls(name, values, (), decimal)
         import pandas as pd
 
         codes, distinct = pd.factorize(values)
-        found = np.asarray(distinct, object).tolist()
-        if all(type(each) in (float, int) or each == "" for each in found):
-            numbers = np.array([np.nan if each == "" else each for each in (*found, "")], float)
+        uniques = np.asarray(distinct, object).tolist()
+        if all(type(cell) in (float, int) or cell == "" for cell in uniques):
+            numbers = np.array([np.nan if cell == "" else cell for cell in (*uniques, "")], float)
             return cls(name, numbers[codes], (), decimal)
-        texts = found if _are_clean(found) else [clean_cell(each, decimal) for each in found]
+        texts = uniques if _are_clean(uniques) else [clean_cell(cell, decimal) for cell in uniques]
         short = min(map(len, texts), default=0) <= max(map(len, _SPECIAL))
         special = _SPECIAL.intersection(map(str.lower, texts) if short else ())
-        if texts is found and not special:  # As for ids and times, of which there may be millions.
+        if texts is uniques and not special:  # A fast path for millions of ids or times.
             return cls(name, codes.astype(np.int32), tuple(texts), decimal)
-        same: dict[str, str | None] = {}
+        aliases: dict[str, str | None] = {}
         first: dict[str, str] = {}
-        for text in (each for each in texts if each.lower() in special):
+        for text in (level for level in texts if level.lower() in special):
             if (
                 text.lower() not in MISSING_WORDS
             ):  # Programs differ in how they write true and false.
-                same[text] = first.setdefault(text.lower(), text)
+                aliases[text] = first.setdefault(text.lower(), text)
             elif not (text and (_is_code(text, texts) if literal is None else text in literal)):
-                same[text] = None
-        merged, levels = pd.factorize(np.array([*(same.get(x, x) for x in texts), None], object))
+                aliases[text] = None
+        merged, levels = pd.factorize(
+            np.array([*(aliases.get(level, level) for level in texts), None], object)
+        )
         return cls(name, merged[codes].astype(np.int32), tuple(levels), decimal)
 
     def __len__(self) -> int:
@@ -102,17 +110,18 @@ class Column:
 
     @cached_property
     def filled(self) -> NDArray[Any]:
+        """A mask of the cells that are not missing."""
         return ~np.isnan(self.values) if self.is_numeric else self.values >= 0
 
     @cached_property
     def counts(self) -> NDArray[Any]:
-        """How many rows have each level."""
+        """The number of rows that have each level."""
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
 
     def is_valid(self, rows: int) -> bool:
-        """For one that comes from a project file."""
+        """Check a column that was read from a project file."""
         typed = self.decimal in (".", ",") and all(
-            type(each) is str and each for each in self.levels
+            type(level) is str and level for level in self.levels
         )
         if (
             not typed
@@ -122,17 +131,18 @@ class Column:
             return False
         return self.is_numeric or -1 <= self.values.min() <= self.values.max() < len(self.levels)
 
-    def take(self, chosen: NDArray[Any]) -> Self:
-        return replace(self, values=self.values[chosen])
+    def take(self, rows: NDArray[Any]) -> Self:
+        """Select rows by index or by mask."""
+        return replace(self, values=self.values[rows])
 
     def keep_only(self, rows: NDArray[Any]) -> Self:
-        """With every cell outside a mask of rows emptied, and no trace of its text."""
+        """Empty every cell outside a mask of rows, and drop the levels that are left unused."""
         if self.is_numeric:
             return replace(self, values=np.where(rows, self.values, np.nan))
         kept = rows & self.filled
-        found, values = np.unique(self.values[kept]), np.full(len(self), -1, np.int32)
-        values[kept] = np.searchsorted(found, self.values[kept])
-        return replace(self, values=values, levels=tuple(self.levels[at] for at in found))
+        used, values = np.unique(self.values[kept]), np.full(len(self), -1, np.int32)
+        values[kept] = np.searchsorted(used, self.values[kept])
+        return replace(self, values=values, levels=tuple(self.levels[i] for i in used))
 
     def text(self, row: int) -> str:
         value = self.values[row].item()
@@ -141,45 +151,61 @@ class Column:
         return str(self.levels[value]) if value >= 0 else ""
 
     def is_unique(self, row: int) -> bool:
-        """Whether a row has text here that no other has."""
+        """Return whether a row's text occurs in no other row."""
         return not self.is_numeric and self.filled[row] and self.counts[self.values[row]] == 1
 
     def with_missing(self, missing: Collection[str]) -> Self:
-        """With these further values taken as missing. A number may have either decimal mark."""
+        """Treat these extra values as missing. A number may have either decimal mark."""
         if not missing:
             return self
         texts = set(map(clean_text, missing))
-        numbers = {x[0] for text in texts if (x := _parse_with_either_mark(text, self.decimal))}
+        numbers = {
+            parsed[0] for text in texts if (parsed := _parse_with_either_mark(text, self.decimal))
+        }
         if self.is_numeric:
             values = np.where(np.isin(self.values, list(numbers)), np.nan, self.values)
             return replace(self, values=values)
         pairs = enumerate(zip(self.levels, self.parsed_levels, strict=True))
-        gone = [at for at, (text, x) in pairs if text in texts or (x and x[0] in numbers)]
-        return replace(self, values=np.where(np.isin(self.values, gone), -1, self.values))
+        dropped = [
+            i for i, (text, parsed) in pairs if text in texts or (parsed and parsed[0] in numbers)
+        ]
+        return replace(self, values=np.where(np.isin(self.values, dropped), -1, self.values))
 
     @cached_property
     def parsed_levels(self) -> list[tuple[float, str] | None]:
-        """Each level's number and unit, if it has them."""
+        """The (value, unit) of each level, or None where it is not a number."""
         return [parse_number(text, self.decimal) for text in self.levels]
 
     @cached_property
     def unit(self) -> str:
-        """The one that most of its numbers are written with. Amounts often lack their currency."""
-        units = [unit for unit, _ in Counter(x[1] for x in self.parsed_levels if x).most_common(2)]
-        return next((x for x in units if x in CURRENCIES), "") if not any(units[:1]) else units[0]
+        """The commonest unit. A currency also counts if it is second, as amounts often omit it."""
+        units = [
+            unit
+            for unit, _ in Counter(
+                parsed[1] for parsed in self.parsed_levels if parsed
+            ).most_common(2)
+        ]
+        return (
+            next((unit for unit in units if unit in CURRENCIES), "")
+            if not any(units[:1])
+            else units[0]
+        )
 
     def numbers(self, units: Collection[str] = ()) -> ParsedColumn:
-        """Those that have no unit, or one of these: by default, its commonest."""
+        """Parse the cells that have no unit or one of `units`, which defaults to the commonest."""
         if self.is_numeric:
             infinite = np.isinf(self.values)
             values = np.where(infinite, np.nan, self.values) if infinite.any() else self.values
             return ParsedColumn(values, infinite)
         allowed = {"", *(units or [self.unit])}
-        found = (x[0] if x and x[1] in allowed else np.nan for x in self.parsed_levels)
-        return self.expand_levels(np.fromiter(found, np.float64, len(self.levels)))
+        by_level = (
+            parsed[0] if parsed and parsed[1] in allowed else np.nan
+            for parsed in self.parsed_levels
+        )
+        return self.expand_levels(np.fromiter(by_level, np.float64, len(self.levels)))
 
     def days(self, format: str) -> ParsedColumn:
-        """Dates, as days since 1970."""
+        """Parse the cells as dates, in days since 1970."""
         if self.is_numeric:
             return ParsedColumn(np.full(len(self), np.nan), self.filled)
         if format not in self._days:
@@ -191,63 +217,70 @@ class Column:
         return {}
 
     def expand_levels(self, by_level: NDArray[Any]) -> ParsedColumn:
-        unread = ~np.isfinite(by_level)
-        by_level = np.where(unread, np.nan, by_level)
-        unread[[at for at in np.flatnonzero(unread) if is_blank(self.levels[at])]] = False
+        """Turn a number for each level into a number for each row."""
+        unparsed = ~np.isfinite(by_level)
+        by_level = np.where(unparsed, np.nan, by_level)
+        unparsed[[i for i in np.flatnonzero(unparsed) if is_blank(self.levels[i])]] = False
         return ParsedColumn(
-            np.append(by_level, np.nan)[self.values], np.append(unread, False)[self.values]
+            np.append(by_level, np.nan)[self.values], np.append(unparsed, False)[self.values]
         )
 
     def categories(self) -> tuple[NDArray[Any], list[str]]:
-        """For each row its place among the labels, or −1; and those labels, in natural order.
+        """Return each row's label index, or −1, and the labels in natural order.
 
         3, 3.0 and 03 are one category, but the versions 3.1 and 3.10 are two.
         """
         if self.is_numeric:
-            found, codes = np.unique(self.values[self.filled], return_inverse=True)
+            used, codes = np.unique(self.values[self.filled], return_inverse=True)
         else:
-            found, ranks = np.flatnonzero(self.counts), np.cumsum(self.counts > 0) - 1
+            used, ranks = np.flatnonzero(self.counts), np.cumsum(self.counts > 0) - 1
             codes = ranks[self.values[self.filled]]
-        texts = [clean_cell(x) if self.is_numeric else self.levels[x] for x in found.tolist()]
-        labels = texts if self.is_numeric else [category_label(x, self.decimal) for x in texts]
-        twins = {label for label, count in Counter(labels).items() if count > 1 and "." in label}
-        labels = [text if x in twins else x for text, x in zip(texts, labels, strict=True)]
+        texts = [
+            clean_cell(value) if self.is_numeric else self.levels[value] for value in used.tolist()
+        ]
+        labels = (
+            texts if self.is_numeric else [category_label(text, self.decimal) for text in texts]
+        )
+        clashes = {label for label, count in Counter(labels).items() if count > 1 and "." in label}
+        labels = [
+            text if label in clashes else label for text, label in zip(texts, labels, strict=True)
+        ]
         ordered = sorted(set(labels), key=natural_order)
-        places = {label: at for at, label in enumerate(ordered)}
+        indices = {label: i for i, label in enumerate(ordered)}
         by_row = np.full(len(self), -1)
-        by_row[self.filled] = np.array([places[label] for label in labels], np.intp)[codes]
+        by_row[self.filled] = np.array([indices[label] for label in labels], np.intp)[codes]
         return by_row, ordered
 
 
 def _are_clean(cells: list[Any]) -> bool:
-    """Whether they are all text that `clean` would leave as it is. It is quicker all at once."""
+    """Return whether `clean_text` would change none of the cells. One joint check is faster."""
     try:
-        whole = "\0".join(["", *cells, ""])
+        joined = "\0".join(["", *cells, ""])
     except TypeError:
         return False
-    if not whole.isascii() or whole.count("\0") != len(cells) + 1:
+    if not joined.isascii() or joined.count("\0") != len(cells) + 1:
         return False
-    spaces = (each for each in " \t\n\v\f\r\x1c\x1d\x1e\x1f" if each in whole)
-    return not any(f"{each}\0" in whole or f"\0{each}" in whole for each in spaces)
+    spaces = (space for space in " \t\n\v\f\r\x1c\x1d\x1e\x1f" if space in joined)
+    return not any(f"{space}\0" in joined or f"\0{space}" in joined for space in spaces)
 
 
-def _is_code(mark: str, texts: Sequence[str]) -> bool:
-    """NA is North America among EU and AS, and Na is sodium among Cl and K."""
-    shape = {"NA": "[A-Z]{2,5}", "Na": "[A-Z][a-z]?"}.get(mark)
-    others = [text for text in texts[:500] if text and text != mark]
-    if mark == "NA" and are_versions(others):
+def _is_code(marker: str, texts: Sequence[str]) -> bool:
+    """Return whether NA is a real value: North America among EU and AS, or sodium among Cl and K."""
+    pattern = {"NA": "[A-Z]{2,5}", "Na": "[A-Z][a-z]?"}.get(marker)
+    others = [text for text in texts[:500] if text and text != marker]
+    if marker == "NA" and are_versions(others):
         return True
     words = {*BOOLEAN_WORDS, "low", "high", "male", "good", "bad", "on", "off", "ok", "pos", "neg"}
-    return bool(shape and others) and all(
-        re.fullmatch(shape or "", text) and (text.lower() not in words or len(others) > 4)
+    return bool(pattern and others) and all(
+        re.fullmatch(pattern or "", text) and (text.lower() not in words or len(others) > 4)
         for text in others
     )
 
 
 def are_versions(texts: Collection[str]) -> bool:
-    """Whether these few different cells are names that only look like numbers: 3.1 and 3.10."""
-    twins = (re.fullmatch(r"\d+\.\d*[1-9]0", x) and x[:-1] in texts for x in texts)
-    return len(texts) <= 12 and any(twins)
+    """Return whether a few distinct cells are names that only look like numbers: 3.1 and 3.10."""
+    clashes = (re.fullmatch(r"\d+\.\d*[1-9]0", text) and text[:-1] in texts for text in texts)
+    return len(texts) <= 12 and any(clashes)
 
 
 def _parse_with_either_mark(text: str, decimal: str) -> tuple[float, str] | None:
@@ -255,19 +288,20 @@ def _parse_with_either_mark(text: str, decimal: str) -> tuple[float, str] | None
 
 
 def category_label(text: str, decimal: str) -> str:
-    """A category's name: a plain number in its shortest spelling, and anything else as it is."""
-    found = parse_number(text, decimal)
-    plain = found and found[1] in ("", *CURRENCIES) and text[-1].isdigit()
-    return clean_cell(found[0]) if found and plain else text
+    """Return a category's name: the shortest form of a plain number, or else the text itself."""
+    parsed = parse_number(text, decimal)
+    plain = parsed and parsed[1] in ("", *CURRENCIES) and text[-1].isdigit()
+    return clean_cell(parsed[0]) if parsed and plain else text
 
 
 def natural_order(label: str) -> tuple[float, str]:
-    found = parse_number(label, ".")
-    return found[0] if found else np.inf, label
+    """Return a sort key that puts numbers first, by value."""
+    parsed = parse_number(label, ".")
+    return parsed[0] if parsed else np.inf, label
 
 
 def _first_day(period: re.Match[str]) -> str:
-    year, quarter, week = (int(each) for each in period.groups("0"))
+    year, quarter, week = (int(group) for group in period.groups("0"))
     if quarter:
         return f"{year}-{3 * quarter - 2:02}-01"
     return str(date.fromisocalendar(year, 1, 1) + timedelta(weeks=week - 1))
@@ -277,18 +311,18 @@ def parse_days(texts: Sequence[str], format: str) -> NDArray[Any]:
     import pandas as pd
 
     if format == DATE_FORMATS[0] and any(map(PERIOD.fullmatch, texts[:20])):
-        texts = [PERIOD.sub(_first_day, each) for each in texts]
-    moments = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
-    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)
+        texts = [PERIOD.sub(_first_day, text) for text in texts]
+    times = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
+    return np.asarray((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)
 
 
 def match_date_formats(column: Column, sample: Sequence[str]) -> dict[str, int]:
-    """The formats that read most of a sample, each with how many of the column's rows it cannot."""
+    """Map each format that parses most of `sample` to the number of rows that it cannot parse."""
 
-    def share(format: str) -> float:
+    def parsed_fraction(format: str) -> float:
         return float(np.isfinite(parse_days(sample, format)).mean())
 
-    # Standard dates can be read in no other way, and trying every format takes time.
-    formats = DATE_FORMATS[:1] if share(DATE_FORMATS[0]) == 1 else DATE_FORMATS
-    likely = (each for each in formats if share(each) > 0.5)
-    return {each: int(column.days(each).unparsed.sum()) for each in likely}
+    # ISO dates can be read in no other way, and trying every format takes time.
+    formats = DATE_FORMATS[:1] if parsed_fraction(DATE_FORMATS[0]) == 1 else DATE_FORMATS
+    likely = (fmt for fmt in formats if parsed_fraction(fmt) > 0.5)
+    return {fmt: int(column.days(fmt).unparsed.sum()) for fmt in likely}

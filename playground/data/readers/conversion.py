@@ -1,4 +1,4 @@
-"""A new file's column, read as the one that a network was trained on, or refused."""
+"""Convert a new file's column to the notation and units of training, or raise an error."""
 
 import re
 from math import log
@@ -35,57 +35,57 @@ _PLAUSIBLE_STDS, _IMPLAUSIBLE_STDS = 10, 100
 
 
 def parse_column(
-    field: TableField, values: NDArray[Any], decimal: str | None, shown: str | None
+    field: TableField, values: NDArray[Any], decimal: str | None, file_mark: str | None
 ) -> Column:
-    """Cells as a column, with the decimal mark that they must have.
+    """Build a column from cells, and choose its decimal mark.
 
-    That is the one given, or else the one that they show, or else the one `shown` by the file's
-    other numbers, or else the one from training.
+    In order of preference, the mark is the given `decimal`, the one that the cells show, the one
+    that the file's other numbers show (`file_mark`), or the one from training.
     """
-    mark = (evident := decimal or column_decimal_mark(values)) or shown
-    if field.kind == NUMBER and not evident:
+    mark = (own_mark := decimal or column_decimal_mark(values)) or file_mark
+    if field.kind == NUMBER and not own_mark:
         _check_mark(field, values, mark)
     if field.kind == NUMBER and (mark or field.decimal) == ".":
         import pandas as pd
 
-        # Plain numbers are many times quicker in this way.
+        # pandas parses plain numbers many times faster.
         numbers = pd.to_numeric(values, errors="coerce")
         rest = values[np.isnan(numbers)] if numbers.dtype.kind in "iuf" else [True]
-        if all(is_blank(clean_cell(each)) for each in set(rest)):
+        if all(is_blank(clean_cell(cell)) for cell in set(rest)):
             return Column(field.name, numbers.astype(np.float64))
     return Column.from_cells(field.name, values, mark or field.decimal, field.levels)
 
 
-def _check_mark(field: TableField, values: NDArray[Any], shown: str | None) -> None:
-    """Refuse 1,234 if the mark that would settle it gives by far the less likely value."""
-    used = shown or field.decimal
-    marks, usual = (used, "," if used == "." else "."), abs(field.mean) + field.std
+def _check_mark(field: TableField, values: NDArray[Any], detected: str | None) -> None:
+    """Raise an error for 1,234 if the chosen decimal mark gives a far less plausible value."""
+    used = detected or field.decimal
+    marks, typical = (used, "," if used == "." else "."), abs(field.mean) + field.std
     for text in detect_decimal_mark(sample_marked_cells(values))[1]:
-        found = [x[0] for mark in marks if (x := parse_number(text, mark))]
-        ours, other = (abs(each - field.mean) / field.std for each in found)
-        # Where another column has overruled training, being of the wrong size is enough.
-        sizes = [abs(log(abs(each) / usual)) for each in found]
+        readings = [parsed[0] for mark in marks if (parsed := parse_number(text, mark))]
+        ours, other = (abs(value - field.mean) / field.std for value in readings)
+        # If another column overrode the mark from training, a worse magnitude is enough to refuse.
+        sizes = [abs(log(abs(value) / typical)) for value in readings]
         if other < _PLAUSIBLE_STDS and (
             ours > _IMPLAUSIBLE_STDS or (used != field.decimal and sizes[0] > sizes[1])
         ):
-            row = next(at for at, cell in enumerate(values) if clean_text(str(cell)) == text)
+            row = next(i for i, cell in enumerate(values) if clean_text(str(cell)) == text)
             raise ambiguous_mark_error(text, f"{field.name}, row {row + 1:,}: ")
 
 
 def convert_column(field: TableField, column: Column) -> tuple[Column, list[str]]:
-    """The column as `Field.encode` can take it, and remarks on what was assumed or not read."""
+    """Return the column ready for `TableField.encode`, and remarks on what was assumed or skipped."""
     if field.kind == CATEGORY:
         return column, []
     column, remarks = column.with_missing(field.missing), list[str]()
-    values, unread = (_convert_dates if field.kind == DATE else _convert_numbers)(
+    values, unparsed = (_convert_dates if field.kind == DATE else _convert_numbers)(
         field, column, remarks
     )
-    if (rows := np.flatnonzero(unread)).size:
-        # A word stands in for a value. What has digits is one, and more than a slip or two of those
-        # mean that the column is written in some other way.
-        valued = [row for row in rows.tolist() if re.search(r"\d", column.text(row))]
-        if len(valued) > len(column) // 20:
-            raise _cell_error(column, valued[0], f"cannot be read as a {field.kind}.")
+    if (rows := np.flatnonzero(unparsed)).size:
+        # A word is a placeholder for a missing value. Cells with digits are real values, so more
+        # than a few of those mean that the column uses another notation.
+        with_digits = [row for row in rows.tolist() if re.search(r"\d", column.text(row))]
+        if len(with_digits) > len(column) // 20:
+            raise _cell_error(column, with_digits[0], f"cannot be read as a {field.kind}.")
         remarks.append(
             describe_rows(column, rows, f"is not a {field.kind}, and was taken as missing")
         )
@@ -100,17 +100,18 @@ def convert_column(field: TableField, column: Column) -> tuple[Column, list[str]
     return Column(field.name, values), remarks
 
 
-def describe_rows(column: Column, rows: NDArray[Any], fault: str) -> str:
+def describe_rows(column: Column, rows: NDArray[Any], problem: str) -> str:
+    """Describe a problem in some rows, quoting the first."""
     more = f" So were {len(rows) - 1:,} more." if len(rows) > 1 else ""
-    return f"{column.name}: {column.text(rows[0])[:40]!r} in row {rows[0] + 1:,} {fault}.{more}"
+    return f"{column.name}: {column.text(rows[0])[:40]!r} in row {rows[0] + 1:,} {problem}.{more}"
 
 
-def _cell_error(column: Column, row: int, why: str) -> UserError:
-    return UserError(f"{column.name}: {column.text(row)[:40]!r} in row {row + 1:,} {why}")
+def _cell_error(column: Column, row: int, reason: str) -> UserError:
+    return UserError(f"{column.name}: {column.text(row)[:40]!r} in row {row + 1:,} {reason}")
 
 
 def _unit_key(unit: str) -> str:
-    """Letter case can matter in a short unit, as in mW and MW, but not in Kg."""
+    """Normalise a unit. Letter case matters in a short unit, as in mW and MW, but not in Kg."""
     unit = unit.rstrip(".")
     unit = unit.lower() if len(unit) > 2 or unit[:1] in "kK" else unit
     return _SAME_UNIT.get(unit, unit)
@@ -121,7 +122,7 @@ def _unit_name(unit: str) -> str:
 
 
 def _parse_amount(field: TableField, text: str, decimal: str) -> tuple[float, str] | None:
-    """Also 5kg and USD 5, and true and false for a column of ones and zeros."""
+    """Like `parse_number`, but accept 5kg and USD 5, and true and false for a 0/1 column."""
     if (
         text.lower() in BOOLEAN_WORDS
         and not text.isdigit()
@@ -129,73 +130,74 @@ def _parse_amount(field: TableField, text: str, decimal: str) -> tuple[float, st
         and field.std <= 0.5
     ):
         return float(BOOLEAN_WORDS[text.lower()]), ""
-    if found := parse_number(text, decimal):
-        return found
+    if parsed := parse_number(text, decimal):
+        return parsed
     money = _PREFIXED.fullmatch(text) or _SUFFIXED.fullmatch(text)
-    if money and (found := parse_number(money["number"], decimal)):
-        return found[0], money["sign"]
+    if money and (parsed := parse_number(money["number"], decimal)):
+        return parsed[0], money["sign"]
     return parse_number(re.sub(r"(?<=\d)(?=[^\W\d]+\.?$)", " ", text), decimal)
 
 
 def _convert_numbers(field: TableField, column: Column, remarks: list[str]) -> ParsedColumn:
+    """Parse a column's numbers, and check that their units match those of training."""
     units = list(dict.fromkeys(map(_unit_key, filter(None, field.units))))
-    bare, numbers = column.filled, column.numbers()
+    unitless, numbers = column.filled, column.numbers()
     if not column.is_numeric:
-        found = [_parse_amount(field, text, column.decimal) for text in column.levels]
-        given = [_unit_key(x[1]) if x else None for x in found]
-        by_level = np.array([x[0] if x else np.nan for x in found])
-        for at in np.flatnonzero(column.counts):
-            if (unit := given[at]) and unit not in units:
-                row = int(np.argmax(column.values == at))
+        amounts = [_parse_amount(field, text, column.decimal) for text in column.levels]
+        given = [_unit_key(amount[1]) if amount else None for amount in amounts]
+        by_level = np.array([amount[0] if amount else np.nan for amount in amounts])
+        for i in np.flatnonzero(column.counts):
+            if (unit := given[i]) and unit not in units:
+                row = int(np.argmax(column.values == i))
                 _check_new_unit(field, column, row, unit, units)
                 remarks.append(f"{field.name}: Read in {unit}. In training it had no unit.")
                 units = [unit]
         if "%" in units and "%" not in field.units and abs(field.mean) + 2 * field.std <= 1.5:
-            by_level[[each == "%" for each in given]] /= 100  # It was trained on fractions.
+            by_level[[written == "%" for written in given]] /= 100  # It was trained on fractions.
         numbers = column.expand_levels(by_level)
-        bare = np.isin(column.values, [at for at, each in enumerate(given) if each == ""])
-    sizes, usual = np.abs(numbers.values[bare]), abs(field.mean) + field.std
-    if "%" in field.units and 0 < 100 * sizes.max(initial=0) <= usual + 3 * field.std:
-        why = "may be a fraction or a percentage. In training it had a % sign, so write that."
-        raise _cell_error(column, np.flatnonzero(bare)[sizes.argmax()], why)
+        unitless = np.isin(column.values, [i for i, written in enumerate(given) if written == ""])
+    sizes, typical = np.abs(numbers.values[unitless]), abs(field.mean) + field.std
+    if "%" in field.units and 0 < 100 * sizes.max(initial=0) <= typical + 3 * field.std:
+        reason = "may be a fraction or a percentage. In training it had a % sign, so write that."
+        raise _cell_error(column, np.flatnonzero(unitless)[sizes.argmax()], reason)
     return numbers
 
 
 def _check_new_unit(
     field: TableField, column: Column, row: int, unit: str, units: list[str]
 ) -> None:
-    """A column that had no unit in training may have one now, but only one."""
+    """Raise an error for a new unit, unless it is the only one and training had none."""
     if units or unit == TIME_UNIT:
-        whose = "the network was trained on" if any(field.units) or not units else "others are in"
+        subject = "the network was trained on" if any(field.units) or not units else "others are in"
         known = _unit_name(units[0]) if units else "plain numbers"
         raise _cell_error(
-            column, row, f"is in {_unit_name(unit)}, but {whose} {known}. Convert it."
+            column, row, f"is in {_unit_name(unit)}, but {subject} {known}. Convert it."
         )
 
 
 def _convert_dates(field: TableField, column: Column, remarks: list[str]) -> ParsedColumn:
-    """In the format from training; or else in the one other that reads more of them."""
-    own = field.numbers(column)
-    if column.is_numeric or not own.unparsed.any():
-        return own
-    unread = dict.fromkeys(map(column.text, np.flatnonzero(own.unparsed)[:60]))
-    sample = [text for text in unread if re.search(r"\d", text) and not is_blank(text)]
+    """Parse dates in the format from training, or else in the one other format that fits better."""
+    default = field.numbers(column)
+    if column.is_numeric or not default.unparsed.any():
+        return default
+    unparsed = dict.fromkeys(map(column.text, np.flatnonzero(default.unparsed)[:60]))
+    sample = [text for text in unparsed if re.search(r"\d", text) and not is_blank(text)]
     readings = []
-    for form in match_date_formats(column, sample) if sample else ():
-        found = TableField(field.name, DATE, date_format=form).numbers(column)
-        readings += [(form, found)] if found.unparsed.sum() < own.unparsed.sum() else []
-    least = min((each.unparsed.sum() for _, each in readings), default=0)
-    readings = [pair for pair in readings if pair[1].unparsed.sum() == least]
+    for fmt in match_date_formats(column, sample) if sample else ():
+        parsed = TableField(field.name, DATE, date_format=fmt).numbers(column)
+        readings += [(fmt, parsed)] if parsed.unparsed.sum() < default.unparsed.sum() else []
+    fewest = min((days.unparsed.sum() for _, days in readings), default=0)
+    readings = [pair for pair in readings if pair[1].unparsed.sum() == fewest]
     if field.date_format != DATE_FORMATS[0]:  # Days stay before months, or after them.
-        readings = [x for x in readings if x[0][:2] == field.date_format[:2]] or readings
+        readings = [pair for pair in readings if pair[0][:2] == field.date_format[:2]] or readings
     if not readings:
-        return own
-    (form, found), *others = readings
+        return default
+    (fmt, parsed), *others = readings
     for _, other in others:
-        if (rows := np.flatnonzero(np.nan_to_num(other.values - found.values))).size:
-            why = "could have its day or its month first. Write dates as 2024-12-31."
-            raise _cell_error(column, rows[0], why)
-    example = column.text(int(np.argmax(own.unparsed & ~found.unparsed)))
-    order = {"%d": ", with days first", "%m": ", with months first"}.get(form[:2], "")
+        if (rows := np.flatnonzero(np.nan_to_num(other.values - parsed.values))).size:
+            reason = "could have its day or its month first. Write dates as 2024-12-31."
+            raise _cell_error(column, rows[0], reason)
+    example = column.text(int(np.argmax(default.unparsed & ~parsed.unparsed)))
+    order = {"%d": ", with days first", "%m": ", with months first"}.get(fmt[:2], "")
     remarks.append(f"{field.name}: Read dates such as {example}{order}.")
-    return found
+    return parsed

@@ -1,4 +1,4 @@
-"""What is learned about a column in training, and how its cells become a network's numbers."""
+"""What training learns about a column, and how the column's cells become a network's inputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,29 +15,30 @@ NUMBER, CATEGORY, TEXT, DATE = KINDS = ("number", "category", "text", "date")
 INPUT, TARGET, GROUP, UNUSED = ROLES = ("input", "target", "group", "unused")
 
 _MAX_STDS = 1e6
-"""In standard deviations. A slip such as 1e300 must not become infinite in float32."""
+"""Scaled inputs are clipped to this, so that a typo such as 1e300 stays finite in float32."""
 
 
 @dataclass(frozen=True)
 class TableField:
-    """The first four are chosen, and the next three learned from the whole column.
+    """A column's role in training, and how its cells are parsed and scaled.
 
-    The scale and the levels are fitted on the training rows alone.
+    The user chooses `name`, `kind`, `role` and `missing`. `date_format`, `decimal` and `units` are
+    learned from the whole column. `mean`, `std` and `levels` are fitted on the training rows alone.
     """
 
     name: str
     kind: str
     role: str = INPUT
     missing: tuple[str, ...] = ()
-    """Values that mean missing, beyond the usual."""
+    """Values that mean missing, in addition to the usual ones."""
     date_format: str = ""
     decimal: str = "."
     units: tuple[str, ...] = ()
-    """What its numbers are written with, "" for nothing. Empty until that is learned."""
+    """The units that the numbers are written with, "" for none. Empty until they are learned."""
     mean: float = 0.0
     std: float = 1.0
     levels: tuple[str, ...] = ()
-    """A category has an input for each. "" stands for missing."""
+    """A category's values, each of which gets a one-hot input. "" stands for missing."""
 
     def __post_init__(self) -> None:
         known = self.kind in KINDS and self.role in ROLES and self.decimal in (".", ",")
@@ -52,61 +53,65 @@ class TableField:
         return replace(self, mean=0.0, std=1.0, levels=())
 
     def numbers(self, column: Column) -> ParsedColumn:
+        """Parse a column as numbers, or for a date field as days since 1970."""
         column = column.with_missing(self.missing)
         if self.kind != DATE:
             return column.numbers(self.units)
-        own = column.days(self.date_format or DATE_FORMATS[0])
-        if not own.unparsed.any():
-            return own
-        standard = column.days(DATE_FORMATS[0])  # That of typed dates, and of a workbook's.
+        days = column.days(self.date_format or DATE_FORMATS[0])
+        if not days.unparsed.any():
+            return days
+        iso = column.days(DATE_FORMATS[0])  # Typed dates and workbook dates are ISO.
         return ParsedColumn(
-            np.where(own.unparsed, standard.values, own.values), own.unparsed & standard.unparsed
+            np.where(days.unparsed, iso.values, days.values), days.unparsed & iso.unparsed
         )
 
     def encode(self, column: Column, out: NDArray[Any]) -> NDArray[Any]:
-        """Write its inputs into `out`, which holds zeros. Returns the rows that it cannot read.
+        """Write the column's inputs into `out`, which holds zeros. Return the unreadable rows.
 
         A missing number is left at 0, which is the mean, and an unseen category at all zeros.
         """
         if self.kind != CATEGORY:
-            values, unread = self.numbers(column)
+            values, unparsed = self.numbers(column)
             with np.errstate(over="ignore"):
                 scaled = np.nan_to_num((values - self.mean) / self.std)
             out[:, 0] = scaled.clip(-_MAX_STDS, _MAX_STDS)
-            return np.flatnonzero(unread)
+            return np.flatnonzero(unparsed)
         codes, labels = column.with_missing(self.missing).categories()
-        places = np.array(match_labels([*labels, ""], self.levels))[codes]
-        out[places >= 0, places[places >= 0]] = 1
-        return np.flatnonzero((places < 0) & (codes >= 0))
+        indices = np.array(match_labels([*labels, ""], self.levels))[codes]
+        out[indices >= 0, indices[indices >= 0]] = 1
+        return np.flatnonzero((indices < 0) & (codes >= 0))
 
 
 def match_labels(labels: Sequence[str], known: Sequence[str]) -> list[int]:
-    """The place of each label among known ones, or −1.
+    """Return the index of each label in `known`, or −1.
 
-    One that is not there as it is may still differ from just one of them in letter case alone, or
-    be the same number, or another word for true or for false.
+    A label without an exact match still matches if exactly one known label differs from it only in
+    letter case, is the same number, or is another word for true or for false.
     """
-    exact = {label: at for at, label in enumerate(known)}
-    places = [exact.get(label, -1) for label in labels]
-    for key in (lambda x: category_label(name_key(x), "."), lambda x: BOOLEAN_WORDS.get(x.lower())):
-        if -1 in places:
-            alike: dict[object, int] = {None: -1}
-            for at, label in enumerate(known):
-                alike[key(label)] = -1 if key(label) in alike else at
-            if "" in known and len(known) == 2 and True in alike:  # A tick, or nothing.
-                alike[False] = known.index("")
-            if (True in alike) != (False in alike):  # F beside M is not "false".
+    exact = {label: i for i, label in enumerate(known)}
+    indices = [exact.get(label, -1) for label in labels]
+    for key in (
+        lambda text: category_label(name_key(text), "."),
+        lambda text: BOOLEAN_WORDS.get(text.lower()),
+    ):
+        if -1 in indices:
+            by_key: dict[object, int] = {None: -1}
+            for j, label in enumerate(known):
+                by_key[key(label)] = -1 if key(label) in by_key else j
+            if "" in known and len(known) == 2 and True in by_key:  # A check mark or an empty cell.
+                by_key[False] = known.index("")
+            if (True in by_key) != (False in by_key):  # F beside M is not "false".
                 continue
-            pairs = zip(places, labels, strict=True)
-            places = [at if at >= 0 else alike.get(key(label), -1) for at, label in pairs]
-    return places
+            pairs = zip(indices, labels, strict=True)
+            indices = [i if i >= 0 else by_key.get(key(label), -1) for i, label in pairs]
+    return indices
 
 
 def encode_columns(
     fields: Sequence[TableField], columns: Sequence[Column]
 ) -> tuple[NDArray[Any], list[NDArray[Any]]]:
-    """The inputs, side by side in float32; and for each field, the rows that it cannot read."""
-    ends = np.cumsum([each.width for each in fields])
+    """Return the float32 input matrix, and for each field the rows that it cannot read."""
+    ends = np.cumsum([field.width for field in fields])
     x = np.zeros((len(columns[0]), max(1, ends[-1])), np.float32)
     parts = zip(fields, columns, ends, strict=True)
-    return x, [each.encode(column, x[:, end - each.width : end]) for each, column, end in parts]
+    return x, [field.encode(column, x[:, end - field.width : end]) for field, column, end in parts]

@@ -1,4 +1,4 @@
-"""Opening users' files, with errors that name the file and the cause."""
+"""Open users' files, with errors that name the file and the cause."""
 
 import bz2
 import gzip
@@ -17,7 +17,7 @@ from typing import Any, TextIO
 from playground.errors import UserError
 
 Progress = Callable[[str, float], object]
-"""Told what is being done, and the share of it that is."""
+"""A callback that gets the name of the current activity, and the fraction that is done."""
 
 MAX_FILE_BYTES = 2 * 10**9
 
@@ -31,16 +31,17 @@ _SYSTEM_FILE = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini", re.I)
 _DOCUMENTATION_FILE = re.compile(
     r"read ?me|licen[cs]e|copying|citation|index$|.*\.(names|md|pdf|html?)$", re.I
 )
-"""Files that come with data, and are not it."""
+"""Names of files that accompany data, such as a README."""
 _TABLE_FILE = re.compile(r"\.([ct]sv|data|xlsx?|arff|jsonl|parquet)$", re.I)
 
 
-def ignore_progress(doing: str, share: float) -> None:
-    """A `Progress` that nobody watches."""
+def ignore_progress(activity: str, fraction: float) -> None:
+    """A `Progress` callback that does nothing."""
 
 
 @contextmanager
 def report_read_errors(path: Path) -> Iterator[None]:
+    """Re-raise a UserError or an OSError as a UserError that names the file."""
     try:
         yield
     except UserError as error:
@@ -51,7 +52,7 @@ def report_read_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
-    """UTF-8, or whatever a byte-order mark says, unless an encoding is named."""
+    """Open text in the given encoding, or else as its byte-order mark says, or else as UTF-8."""
     with path.open("rb") as start:
         chosen = encoding or json.detect_encoding(start.read(4))
     try:
@@ -74,31 +75,34 @@ def check_size(size: int, verb: str) -> None:
 
 
 def is_system_file(name: str) -> bool:
-    """Whether a file manager left it behind. Nobody needs to be told that it was skipped."""
+    """Return whether this is a hidden or file-manager file, which is skipped without a remark."""
     return _SYSTEM_FILE.fullmatch(name) is not None
 
 
 def display_name(name: str) -> str:
-    """A file's name, which may hold bytes that are no text, as text."""
+    """Return a file name as valid text, replacing any undecodable bytes."""
     return os.fsencode(name).decode(errors="replace")
 
 
 @contextmanager
 def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
-    """The archive, and the names of its files."""
+    """Yield a zip archive and the names of its files, without system files."""
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile:
         raise UserError("It is not a zip file, or it is damaged or incomplete.") from None
     with archive:
-        if any(each.flag_bits & 1 for each in archive.infolist()):
+        if any(entry.flag_bits & 1 for entry in archive.infolist()):
             raise UserError("It is locked with a password. Unpack it first.")
-        names = (each.filename for each in archive.infolist() if not each.is_dir())
-        yield archive, [x for x in names if not any(map(is_system_file, PurePosixPath(x).parts))]
+        names = (entry.filename for entry in archive.infolist() if not entry.is_dir())
+        yield (
+            archive,
+            [name for name in names if not any(map(is_system_file, PurePosixPath(name).parts))],
+        )
 
 
 def is_parquet(path: Path) -> bool:
-    """Its name may end in that of the compression inside it: a.parquet.gzip."""
+    """Detect Parquet, whose name may end in its internal compression: a.parquet.gzip."""
     if ".parquet" not in path.suffixes:
         return False
     with path.open("rb") as file:
@@ -107,7 +111,7 @@ def is_parquet(path: Path) -> bool:
 
 @contextmanager
 def decompress(path: Path) -> Iterator[Path]:
-    """A temporary copy of the one file that a compressed file holds. Any other file is itself."""
+    """Yield a temporary copy of the one file in a compressed file, or else `path` itself."""
     suffix = path.suffix.lower()
     if suffix not in COMPRESSED or is_parquet(path):
         yield path
@@ -122,7 +126,7 @@ def decompress(path: Path) -> Iterator[Path]:
             else:
                 copy = _copy(_DECOMPRESSORS[suffix](path), Path(folder), Path(path.stem).suffix)
         except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            if getattr(error, "errno", None):  # The disk's fault, and not the content's.
+            if getattr(error, "errno", None):  # An error of the disk, not of the content.
                 raise
             raise UserError(f"It is not a {suffix} file, or it is damaged or incomplete.") from None
         except NotImplementedError:

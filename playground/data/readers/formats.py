@@ -1,4 +1,4 @@
-"""Which reader a table's file needs, and why some files have none."""
+"""Choose the reader for a table's file, or explain why there is none."""
 
 import re
 from collections.abc import Callable
@@ -43,11 +43,11 @@ _SIGNATURES = {
 
 
 def check_supported(path: Path) -> None:
-    """For a file that should be a table or a text, so that it is not blamed on its encoding."""
+    """Raise a specific error for a known binary format, which would otherwise fail to decode."""
     suffix = path.suffix.lower()
-    for pattern, (what, remedy) in _UNSUPPORTED.items():
+    for pattern, (what, advice) in _UNSUPPORTED.items():
         if re.fullmatch(pattern, suffix):
-            raise UserError(f"As {suffix}, it is {what} cannot be read. {remedy}")
+            raise UserError(f"As {suffix}, it is {what} cannot be read. {advice}")
     with path.open("rb") as file:
         start = file.read(16)
     for signature, words in _SIGNATURES.items():
@@ -56,7 +56,7 @@ def check_supported(path: Path) -> None:
 
 
 def reader_for(path: Path, encoding: str | None) -> GridReader:
-    """By its name; or for text under any other name, by how it begins."""
+    """Choose a reader by the file's suffix, or for an unknown suffix by how the text begins."""
     check_supported(path)
     if reader := read_parquet if is_parquet(path) else _READERS.get(path.suffix.lower()):
         return reader
@@ -67,7 +67,7 @@ def reader_for(path: Path, encoding: str | None) -> GridReader:
     return read_arff if re.match(r"(?i)(\s*%.*\n)*+\s*@relation\s", start) else read_delimited
 
 
-def read_grid(path: Path, order: ReadContext) -> RawTable:
-    """Of a file that is not compressed."""
+def read_grid(path: Path, context: ReadContext) -> RawTable:
+    """Read the cells of an uncompressed file."""
     check_size(path.stat().st_size, "It has")
-    return reader_for(path, order.options.encoding)(path, order)
+    return reader_for(path, context.options.encoding)(path, context)

@@ -1,4 +1,4 @@
-"""A table's cells as a file has them, whatever its format."""
+"""What every format's reader takes and returns: the options, and a grid of raw cells."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,13 +15,13 @@ from playground.schema import Record, setting
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 10_000
 SAMPLE_ROWS = 300
-"""So many of the first rows show how a table is laid out and written."""
+"""How many of the first rows are used to detect a table's layout and notation."""
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "spaces": SPACES, "bar": "|"}
 
 
 @dataclass(frozen=True)
 class ReadOptions(Record):
-    """How to read a table. What is None is worked out from the file."""
+    """How to read a table. An option that is None is detected from the file."""
 
     encoding: str | None = setting(
         None,
@@ -33,7 +33,7 @@ class ReadOptions(Record):
     separator: str | None = setting(
         None,
         "Separator",
-        "What stands between cells.",
+        "The character between cells.",
         pattern=(
             "|".join([*SEPARATORS, r'[^"\r\n\w]']),
             f"one character, or {', '.join(SEPARATORS)}",
@@ -47,37 +47,41 @@ class ReadOptions(Record):
         None, "Header row", "Counted from 1, or 0 for none.", limits=(0, 250), automatic="detect"
     )
     sheet: str | None = setting(
-        None, "Sheet", "Of a workbook.", pattern=(r"(?s).{1,200}", "a name"), automatic="detect"
+        None, "Sheet", "A workbook's tab.", pattern=(r"(?s).{1,200}", "a name"), automatic="detect"
     )
 
 
 @dataclass(frozen=True)
 class ReadContext:
-    """What a format's reader is asked for."""
+    """The options for reading a file, with callbacks and what is known from earlier data."""
 
     options: ReadOptions
     progress: Progress = ignore_progress
     expected: ExpectedTable | None = None
-    """Set for new rows. Their text is then left as it was typed, and no row is dropped."""
+    """Set when reading rows to predict. Cells then stay as typed, and no row is dropped."""
     require_memory: Callable[[int], object] | None = None
-    """Raises if so many bytes are not to be had."""
+    """Raises an error if the given number of bytes is not available."""
     default_decimal: str | None = None
-    """The mark of an earlier table, for one that shows none."""
+    """The decimal mark of an earlier table, used if this file shows none."""
     levels: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """The values of an earlier table's categories, by their `name_key`. NA may be one."""
+    """The category values of an earlier table, by the column's `name_key`. NA may be one."""
 
     def decimal_for(self, cells: Iterable[str], separator: str) -> tuple[str | None, list[str]]:
-        """The table's mark, and a remark if that is a guess. New rows have one for each column."""
+        """Return the table's decimal mark, and a remark if it was assumed.
+
+        For rows to predict this is None unless it was given, because each column gets its own.
+        """
         if self.options.decimal or self.expected:
             return self.options.decimal, []
         return choose_decimal_mark(cells, separator, self.default_decimal)
 
-    def check_cells(self, rows: int, columns: int, about: str = "") -> None:
+    def check_cells(self, rows: int, columns: int, qualifier: str = "") -> None:
+        """Raise an error if a table of this size exceeds the limits or the free memory."""
         if columns > MAX_COLUMNS:
             raise UserError(f"It has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
         if rows * columns > MAX_CELLS:
             raise UserError(
-                f"It has {about}{rows:,} rows of {columns:,} columns; the limit is {MAX_CELLS:,} "
+                f"It has {qualifier}{rows:,} rows of {columns:,} columns; the limit is {MAX_CELLS:,} "
                 "cells."
             )
         if self.require_memory:
@@ -86,22 +90,24 @@ class ReadContext:
 
 @dataclass(frozen=True)
 class RawTable:
+    """A table's cells as the file has them, whatever its format."""
+
     names: Sequence[str]
-    """For each column, with "" where it has none."""
+    """The name of each column, or "" where it has none."""
     values: Sequence[NDArray[Any]]
-    """For each column, float64 numbers or objects."""
+    """The cells of each column, as float64 numbers or as objects."""
     options: ReadOptions
-    """Those that were used, whether given or found."""
+    """The options that were used, whether given or detected."""
     remarks: tuple[str, ...] = ()
     sheets: tuple[str, ...] = ()
-    """The names of all a workbook's."""
+    """The names of all sheets, if the file is a workbook."""
     categorical: tuple[str, ...] = ()
     """The columns that the file itself declares to be categories."""
 
 
 def excerpt(texts: Sequence[str]) -> str:
-    whole = " ".join(", ".join(texts).split())
-    return whole if len(whole) <= 60 else whole[:59] + "…"
+    joined = " ".join(", ".join(texts).split())
+    return joined if len(joined) <= 60 else joined[:59] + "…"
 
 
 def describe_skipped_lines(rows: Sequence[ParsedRow]) -> list[str]:

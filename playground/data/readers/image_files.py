@@ -1,4 +1,4 @@
-"""Picture files, in folders or in a zip file, as arrays of bytes."""
+"""Read image files, from a folder or a zip file, as uint8 arrays."""
 
 import io
 import os
@@ -43,56 +43,58 @@ _LOW_BYTES = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else 
 
 
 class UnreadableImageError(Exception):
-    pass
+    """A file cannot be read as an image. The message is the reason, such as "too large"."""
 
 
 class FileListing(NamedTuple):
     """The files under a folder or in a zip file."""
 
     names: list[str]
-    """With slashes, and in the same order on every machine."""
+    """Relative paths with forward slashes, in the same order on every machine."""
     content: Callable[[str], bytes]
-    """Raises `Unreadable`."""
+    """Returns a file's bytes, or raises `UnreadableImageError`."""
 
 
 def is_image(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES
 
 
-def walk_files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Path]:
-    """Every file at any depth. Links are followed, unless they lead back up."""
+def walk_files(folder: Path, ancestors: tuple[str, ...] = ()) -> Iterator[Path]:
+    """Yield every file at any depth. Links are followed, unless they lead to an ancestor."""
     real = os.path.realpath(folder)
-    if any(Path(each).is_relative_to(real) for each in within):
+    if any(Path(ancestor).is_relative_to(real) for ancestor in ancestors):
         return
-    with os.scandir(folder) as found:
-        entries = sorted((x.is_dir(), x.name) for x in found if not is_system_file(x.name))
+    with os.scandir(folder) as scan:
+        entries = sorted(
+            (entry.is_dir(), entry.name) for entry in scan if not is_system_file(entry.name)
+        )
     for is_folder, name in entries:
         if not is_folder:
             yield folder / name
         elif os.access(folder / name, os.R_OK):
-            yield from walk_files(folder / name, (*within, real))
+            yield from walk_files(folder / name, (*ancestors, real))
 
 
 @contextmanager
 def list_files(path: Path) -> Iterator[FileListing]:
-    """Of a folder, a zip file or one image."""
+    """List a folder, a zip file or a single image."""
     path.stat()
     if path.suffix.lower() == ".zip" and not path.is_dir():
         with open_zip(path) as (archive, names):
             yield _make_listing(
-                iter(sorted(names)), lambda x: archive.getinfo(x).file_size, archive.read
+                iter(sorted(names)), lambda name: archive.getinfo(name).file_size, archive.read
             )
         return
     root, paths = (path, walk_files(path)) if path.is_dir() else (path.parent, iter([path]))
     yield _make_listing(
-        (each.relative_to(root).as_posix() for each in paths),
+        (file.relative_to(root).as_posix() for file in paths),
         lambda name: (root / name).stat().st_size if (root / name).is_file() else 0,
         lambda name: (root / name).read_bytes(),
     )
 
 
 def _make_listing(
-    found: Iterator[str], size: Callable[[str], int], read: Callable[[str], bytes]
+    files: Iterator[str], size: Callable[[str], int], read: Callable[[str], bytes]
 ) -> FileListing:
     def content(name: str) -> bytes:
         if not is_image(name):
@@ -106,14 +108,14 @@ def _make_listing(
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError):
             raise UnreadableImageError("damaged") from None
 
-    if len(names := list(islice(found, MAX_IMAGES + 1))) > MAX_IMAGES:
+    if len(names := list(islice(files, MAX_IMAGES + 1))) > MAX_IMAGES:
         raise UserError(f"It has more than {MAX_IMAGES:,} files, which is the limit.")
     return FileListing(names, content)
 
 
 @cache
 def _formats() -> list[str]:
-    """Those of `_FORMATS` that Pillow can open here."""
+    """Return the `_FORMATS` that the installed Pillow can open."""
     from PIL import Image
 
     try:
@@ -123,40 +125,44 @@ def _formats() -> list[str]:
     else:
         register_heif_opener()
     Image.init()
-    return [each for each in _FORMATS if each in Image.OPEN]
+    return [name for name in _FORMATS if name in Image.OPEN]
 
 
 class ImageBatch(NamedTuple):
+    """The images that were read from a listing, with shape (N, C, H, W)."""
+
     pixels: NDArray[Any]
     names: list[str]
-    """The files that gave an image."""
+    """The file name of each image."""
     skipped: list[tuple[str, str]]
-    """The others, each with the reason."""
+    """The name of every other file, and why it was skipped."""
     levels: tuple[float, ...]
-    """Those that were used, whether given or found."""
+    """The `ImageReader.levels` that were used, whether given or detected."""
 
 
 @dataclass(frozen=True)
 class ImageReader:
-    """Images are turned upright, made opaque, and scaled and cut to (C, H, W) about the middle."""
+    """Reads images: rotates them upright, removes transparency, and centre-crops to (C, H, W)."""
 
     shape: tuple[int, ...]
     levels: tuple[float, ...] = ()
-    """The values that become 0 and 256, in files of more than 8 bits. Without them, those are the
-    extremes of all the files that are read together."""
+    """The values that map to 0 and 256 in files of more than 8 bits.
+
+    If empty, the extremes of all the files that are read together are used.
+    """
     as_version_1: bool = False
-    """Whether to see them as the networks in projects of format 1 were trained to."""
+    """Whether to decode images as format 1 did, for the networks that were trained on those."""
     span: tuple[float, ...] = ()
-    """The values that black and white have in the training samples, if those are not bytes."""
+    """The values of black and white in the training samples, if those are not uint8."""
 
     @classmethod
-    def from_json(cls, about: Mapping[str, Any]) -> "ImageReader":
-        """The inverse of `dataclasses.asdict`."""
-        lists = {name: tuple(x) for name, x in about.items() if isinstance(x, list)}
-        return cls(**{**about, **lists})
+    def from_json(cls, content: Mapping[str, Any]) -> "ImageReader":
+        """Rebuild a reader from the JSON form of its `dataclasses.asdict`."""
+        lists = {name: tuple(value) for name, value in content.items() if isinstance(value, list)}
+        return cls(**{**content, **lists})
 
     def read(self, path: Path, progress: Progress = ignore_progress) -> NewSamples:
-        """One image, or every image in a folder or a zip file."""
+        """Read one image, or every image in a folder or a zip file."""
         with report_read_errors(path), list_files(path) as listing:
             batch = self.read_all(listing, progress)
             if not batch.names and listing.names == [path.name]:
@@ -171,33 +177,34 @@ class ImageReader:
         return NewSamples(x, {"file": names}, describe_skipped_files(batch.skipped))
 
     def read_all(self, listing: FileListing, progress: Progress) -> ImageBatch:
+        """Read every image in a listing, and skip the files that cannot be read."""
         pixels = np.empty((len(listing.names), *self.shape), np.uint8)
-        read, skipped, waiting, spreads = list[str](), [], {}, []
-        for at, name in enumerate(listing.names):
-            if at % 64 == 0:
-                progress("Reading images", at / len(listing.names))
+        names, skipped, deferred, quantiles = list[str](), [], {}, []
+        for i, name in enumerate(listing.names):
+            if i % 64 == 0:
+                progress("Reading images", i / len(listing.names))
             try:
                 image = self._decode(name, listing.content(name))
             except UnreadableImageError as reason:
                 skipped.append((name, str(reason)))
                 continue
             if isinstance(image, np.ndarray) and not (self.levels or self.as_version_1):
-                known, waiting[len(read)] = image[np.abs(image) < _NO_DATA], name
-                spreads += [np.quantile(known, (0, 0.02, 0.98, 1))] if known.size else []
+                known, deferred[len(names)] = image[np.abs(image) < _NO_DATA], name
+                quantiles += [np.quantile(known, (0, 0.02, 0.98, 1))] if known.size else []
             else:
-                pixels[len(read)] = self._to_pixels(image)
-            read.append(name)
-        if not waiting:
-            return ImageBatch(pixels[: len(read)], read, skipped, self.levels)
+                pixels[len(names)] = self._to_pixels(image)
+            names.append(name)
+        if not deferred:
+            return ImageBatch(pixels[: len(names)], names, skipped, self.levels)
         # Together they may not fit in memory as they are, so they are read a second time.
-        scaling = replace(self, levels=_find_levels(np.array(spreads).reshape(-1, 4)))
-        for done, (at, name) in enumerate(waiting.items()):
-            progress("Scaling images", done / len(waiting))
-            pixels[at] = scaling._to_pixels(self._decode(name, listing.content(name)))
-        return ImageBatch(pixels[: len(read)], read, skipped, scaling.levels)
+        scaling = replace(self, levels=_find_levels(np.array(quantiles).reshape(-1, 4)))
+        for done, (j, name) in enumerate(deferred.items()):
+            progress("Scaling images", done / len(deferred))
+            pixels[j] = scaling._to_pixels(self._decode(name, listing.content(name)))
+        return ImageBatch(pixels[: len(names)], names, skipped, scaling.levels)
 
     def size_and_colour(self, name: str, content: bytes) -> tuple[int, bool]:
-        """An image's shorter side, and whether it has any colour."""
+        """Return the length of an image's shorter side, and whether it has any colour."""
         image = self._decode(name, content)
         if isinstance(image, np.ndarray):
             return min(image.shape[:2]), image.ndim == 3 and bool(np.ptp(image, axis=2).any())
@@ -205,7 +212,7 @@ class ImageReader:
         return min(image.size), bool(np.ptp(small, axis=0).max() > 8)
 
     def _decode(self, name: str, content: bytes) -> Any:
-        """An upright image; or if it has more than 8 bits, its values in float64."""
+        """Return an upright Pillow image, or a float64 array if it has more than 8 bits."""
         from PIL import Image, ImageOps, UnidentifiedImageError
 
         if name.lower().endswith(_HEIC) and "HEIF" not in _formats():
@@ -238,33 +245,36 @@ class ImageReader:
         return crop_and_resize(self._remove_alpha(image), self.shape)
 
     def _remove_alpha(self, image: Any) -> Any:
-        """On white; or on black, if all that it shows would be lost on white."""
+        """Composite an image on white, or on black if its content would vanish on white."""
         from PIL import Image
 
         if image.has_transparency_data:
             image = image.convert("RGBA")
-            shade, alpha = (np.asarray(x, float) for x in image.convert("LA").split())
+            shade, alpha = (np.asarray(band, float) for band in image.convert("LA").split())
             light = alpha[shade > 200].sum() > 0.9 * alpha.sum() and not self.as_version_1
-            ground = Image.new("RGBA", image.size, "black" if light else "white")
-            image = Image.alpha_composite(ground, image)
+            background = Image.new("RGBA", image.size, "black" if light else "white")
+            image = Image.alpha_composite(background, image)
         return image.convert("RGB")
 
 
-def _find_levels(spreads: NDArray[Any]) -> tuple[float, float]:
-    """From each image's extremes, and those of the bulk of its pixels.
+def _find_levels(quantiles: NDArray[Any]) -> tuple[float, float]:
+    """Choose the value range from each image's 0, 2, 98 and 100% quantiles.
 
-    A few hot pixels are cut off, if they would leave the rest next to no shades.
+    A few hot pixels are clipped if they would leave almost no shades for the rest.
     """
-    least, low = spreads[:, :2].min(0, initial=np.inf).tolist()
-    high, most = spreads[:, 2:].max(0, initial=-np.inf).tolist()
+    minimum, low = quantiles[:, :2].min(0, initial=np.inf).tolist()
+    high, maximum = quantiles[:, 2:].max(0, initial=-np.inf).tolist()
     if (span := high - low) > 0:
-        least = low - span if low - least > _OUTLYING * span else least
-        most = high + span if most - high > _OUTLYING * span else most
-    return (least, most) if least < most else (0.0, 65536.0)
+        minimum = low - span if low - minimum > _OUTLYING * span else minimum
+        maximum = high + span if maximum - high > _OUTLYING * span else maximum
+    return (minimum, maximum) if minimum < maximum else (0.0, 65536.0)
 
 
 def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
-    """Of 16-bit colour, Pillow keeps the high bytes. Told the wrong byte order, it keeps these."""
+    """Return the low bytes of a 16-bit colour image, or None for any other image.
+
+    Pillow keeps only the high bytes. Given the opposite byte order, it keeps the low ones.
+    """
     from PIL import Image, ImageOps
 
     def raw_mode(tile: Any) -> str:
@@ -274,7 +284,9 @@ def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
         mode = "RGB;" + _LOW_BYTES[raw_mode(tile)[4:]]
         return tile._replace(args=mode if isinstance(tile.args, str) else (mode, *tile.args[1:]))
 
-    if not file.tile or any(raw_mode(x).removeprefix("RGB;") not in _LOW_BYTES for x in file.tile):
+    if not file.tile or any(
+        raw_mode(tile).removeprefix("RGB;") not in _LOW_BYTES for tile in file.tile
+    ):
         return None
     again: Any = Image.open(io.BytesIO(content), formats=[file.format])
     again.tile = list(map(swapped, again.tile))
@@ -282,22 +294,22 @@ def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
 
 
 def crop_and_resize(image: Any, shape: Sequence[int]) -> NDArray[Any]:
-    """The middle of an image, scaled to (C, H, W)."""
+    """Crop the centre of a Pillow image, and resize it to an array of shape (C, H, W)."""
     from PIL import ImageOps
 
     fitted = ImageOps.fit(image.convert("RGB" if shape[0] == 3 else "L"), (shape[2], shape[1]))
     return np.atleast_3d(np.asarray(fitted)).transpose(2, 0, 1)
 
 
-def describe_skipped_files(skipped: Sequence[tuple[str, str]], most: int = 200) -> tuple[str, ...]:
-    notes = [f"Skipped {display_name(name)}: {reason}." for name, reason in skipped[:most]]
-    return (*notes, *[f"Skipped {len(skipped) - most:,} more files."] * (len(skipped) > most))
+def describe_skipped_files(skipped: Sequence[tuple[str, str]], limit: int = 200) -> tuple[str, ...]:
+    notes = [f"Skipped {display_name(name)}: {reason}." for name, reason in skipped[:limit]]
+    return (*notes, *[f"Skipped {len(skipped) - limit:,} more files."] * (len(skipped) > limit))
 
 
 def describe_commonest_error(skipped: Sequence[tuple[str, str]]) -> str:
-    """A sentence to follow a refusal, if any files were skipped."""
+    """Return a sentence to append to an error, naming the commonest reason for skipping files."""
     for reason, count in Counter(reason for _, reason in skipped).most_common(1):
-        example = display_name(next(name for name, each in skipped if each == reason))
+        example = display_name(next(name for name, cause in skipped if cause == reason))
         more = f", like {count - 1:,} more," if count > 1 else ""
         return f" {example}{more} is {reason}."
     return ""

@@ -1,4 +1,4 @@
-"""Finding the table in a file, from its first rows: the separator, the header, the first data."""
+"""Detect a table's layout from its first rows: the separator, the header and where data begins."""
 
 import csv
 import re
@@ -13,7 +13,7 @@ from playground.data.readers.cells import clean_text, is_blank, is_number, name_
 from playground.errors import UserError
 
 SPACES = " "
-"""As a separator, it stands for any run of spaces and tabs."""
+"""The separator that stands for any run of spaces and tabs."""
 _LIKELY_SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _TYPE_SAMPLE_ROWS = 40
 """How many rows are enough to tell which columns hold numbers."""
@@ -21,12 +21,14 @@ _UNIT = re.compile(r"\S{1,6}|[(\[].*[)\]]|.*[/°%].*")
 
 
 class ParsedRow(NamedTuple):
+    """A row of a file, split into cells."""
+
     line: int
-    """Where it begins, counted from 1."""
+    """The line on which the row begins, counted from 1."""
     cells: list[str]
     is_comment: bool = False
     line_breaks: int = 0
-    """How many line breaks its quoted cells hold."""
+    """The number of line breaks inside the row's quoted cells."""
 
     @property
     def filled(self) -> list[str]:
@@ -39,12 +41,12 @@ class ParsedRow(NamedTuple):
 
 @dataclass(frozen=True)
 class ExpectedTable:
-    """What training has shown of a table. A file of new rows may be too short to show it again."""
+    """The layout that training saw. A file of new rows may be too short to detect it again."""
 
     names: frozenset[str]
-    """The `name_key` of each input."""
+    """The `name_key` of each input column."""
     levels: frozenset[str]
-    """The values of its categories."""
+    """The values of all input categories."""
     separator: str
 
     def count_names(self, cells: Sequence[str]) -> int:
@@ -55,29 +57,29 @@ class ExpectedTable:
 
 
 def split_lines(lines: Iterable[str], separator: str) -> Iterator[ParsedRow]:
-    """The rows that have anything in them. A leading # is taken off, and noted."""
+    """Yield the rows that are not empty. A leading # is removed, and sets `is_comment`."""
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
-        for found in reader:
-            row = list(map(clean_text, found))
-            commented = (bool(row) and row[0].startswith(("# ", "##"))) or (
+        for cells in reader:
+            row = list(map(clean_text, cells))
+            is_comment = (bool(row) and row[0].startswith(("# ", "##"))) or (
                 row[:1] == ["#"] and separator == SPACES
             )
-            if commented:
+            if is_comment:
                 row[:1] = [row[0].lstrip("# ")] * (separator != SPACES)
             if any(row):
-                yield ParsedRow(start, row, commented, reader.line_num - start)
+                yield ParsedRow(start, row, is_comment, reader.line_num - start)
             start = reader.line_num + 1
     except csv.Error:
         raise UserError(f"Line {start:,} has a quote that is never closed.") from None
 
 
 def find_separator(lines: Sequence[str], expected: ExpectedTable | None = None) -> str:
-    """The one that gives the most rows one width; and of those that tie, the most numbers.
+    """Choose the separator that gives the most rows of equal width, and then the most numbers.
 
-    One that gives the expected header comes before any other.
+    A separator that yields the expected header takes priority.
     """
     sample = lines[: 2 * _TYPE_SAMPLE_ROWS]
     if expected and (separator := _separator_of_header(sample, expected)):
@@ -106,32 +108,37 @@ def _separator_of_header(lines: Sequence[str], expected: ExpectedTable) -> str |
             if header := next((row for row in rows if expected.is_header(row.cells)), None):
                 # A lone column has no separator, so any comma or space in it belongs to a cell.
                 return separator if len(header.cells) > 1 else "\t"
-    lone = len(expected.names) == 1 and all(is_number(clean_text(x)) for x in lines if x.strip())
-    return "\t" if lone and expected.separator != "," else None
+    is_single_column = len(expected.names) == 1 and all(
+        is_number(clean_text(line)) for line in lines if line.strip()
+    )
+    return "\t" if is_single_column and expected.separator != "," else None
 
 
 @dataclass(frozen=True)
 class TableLayout:
+    """Where a table's header and data are in a file."""
+
     names: list[str]
-    """For each column, with "" where it has none."""
+    """The name of each column, or "" where it has none."""
     header_line: int
-    """0 without a header."""
+    """The header's line, counted from 1, or 0 if there is no header."""
     rows: list[ParsedRow]
     """The first rows of data."""
     skipped: list[ParsedRow]
     first_line: int
-    """That of the data. New rows may begin with an empty one."""
+    """The line on which the data begins. Rows to predict may begin with an empty line."""
 
 
 def find_layout(
     rows: Sequence[ParsedRow], header_line: int | None, expected: ExpectedTable | None = None
 ) -> TableLayout:
+    """Find the header and the data. `header_line` is None to detect it, or 0 for no header."""
     if not rows:
         raise UserError("It is empty.")
     if header_line is None:
         header, start = _find_expected_header(rows, expected) if expected else _infer_header(rows)
     else:
-        start = next((at for at, row in enumerate(rows) if row.line > header_line), len(rows))
+        start = next((i for i, row in enumerate(rows) if row.line > header_line), len(rows))
         header = rows[start - 1] if start and rows[start - 1].line == header_line else None
         if header_line and header is None:
             raise UserError(f"Line {header_line} is empty, or too far down to be the header.")
@@ -152,7 +159,7 @@ def find_layout(
 def _has_row_names(
     rows: Sequence[ParsedRow], header: Sequence[str], expected: ExpectedTable | None
 ) -> bool:
-    """Whether the rows begin with names that have no heading, as R writes them."""
+    """Return whether the rows begin with row names that have no heading, as R writes them."""
     names = [row.cells[0] for row in rows if not row.is_comment]
     longer = names and all(len(row.cells) == len(header) + 1 for row in rows if not row.is_comment)
     if not (longer and all(row.cells[-1] for row in rows[:5]) and len(set(names)) == len(names)):
@@ -160,23 +167,29 @@ def _has_row_names(
     if expected is None:
         return all(name.isdecimal() or not is_number(name) for name in names)
     words = not any(map(is_number, names)) and expected.levels.isdisjoint(names)
-    counting = len(names) > 1 and names == [str(at + 1) for at in range(len(names))]
+    counting = len(names) > 1 and names == [str(i + 1) for i in range(len(names))]
     return counting or (words and expected.count_names(header[:1]) > 0)
 
 
 def _find_expected_header(
     rows: Sequence[ParsedRow], expected: ExpectedTable
 ) -> tuple[ParsedRow | None, int]:
-    """As `_guess`. The header is the row that has the most of the expected names."""
+    """Like `_infer_header`, but the header is the row with the most expected names."""
     counts = [expected.count_names(row.cells) for row in rows[: 2 * _TYPE_SAMPLE_ROWS]]
     header, start = _infer_header(rows)
     if max(counts):
-        at = counts.index(max(counts))
-        below = rows[at + 1].filled if start == at + 2 < len(rows) and header is rows[at] else []
+        index = counts.index(max(counts))
+        below = (
+            rows[index + 1].filled
+            if start == index + 2 < len(rows) and header is rows[index]
+            else []
+        )
         # A row of units may follow it. A row of marks for missing values is a sample.
-        is_units = any(not is_blank(x) for x in below) and expected.levels.isdisjoint(below)
-        is_units &= len(below) > 1 and all(_UNIT.fullmatch(x) and not is_number(x) for x in below)
-        return rows[at], at + 1 + is_units
+        is_units = any(not is_blank(cell) for cell in below) and expected.levels.isdisjoint(below)
+        is_units &= len(below) > 1 and all(
+            _UNIT.fullmatch(cell) and not is_number(cell) for cell in below
+        )
+        return rows[index], index + 1 + is_units
     if header and (_has_number(header) or not expected.levels.isdisjoint(header.cells)):
         return None, rows.index(header)
     return header, start
@@ -187,35 +200,39 @@ def _usual_width(rows: Sequence[ParsedRow]) -> int:
 
 
 def _infer_header(rows: Sequence[ParsedRow]) -> tuple[ParsedRow | None, int]:
-    """The header if there is one, and the index of the first row of data."""
+    """Return the header row, if there is one, and the index of the first row of data."""
     body = [row for row in rows if not row.is_comment] or rows
     body = body[len(body) // 2 :][:_TYPE_SAMPLE_ROWS]
-    width, usual = _usual_width(body), median_low(len(row.filled) for row in body)
+    width, typical = _usual_width(body), median_low(len(row.filled) for row in body)
 
     def is_full(row: ParsedRow) -> bool:
-        return len(row.cells) >= width - (width > 2) and 2 * len(row.filled) > usual - (usual == 2)
+        return len(row.cells) >= width - (width > 2) and 2 * len(row.filled) > typical - (
+            typical == 2
+        )
 
-    numeric = [at for at in range(width) if _holds_numbers(body, at)]
-    full = [at for at, row in enumerate(rows) if is_full(row)] or [0]
-    start = next((at for at in full if _is_data(rows[at:], numeric)), None)
+    numeric = [i for i in range(width) if _holds_numbers(body, i)]
+    full = [i for i, row in enumerate(rows) if is_full(row)] or [0]
+    start = next((i for i in full if _is_data(rows[i:], numeric)), None)
     if start is None:
-        start = next((at for at in full if not rows[at].is_comment), full[0]) + 1
+        start = next((i for i in full if not rows[i].is_comment), full[0]) + 1
 
     # Above the true header may be a title or names of groups, and below it a row of units.
-    def doubts(at: int) -> tuple[int, ...]:
-        row = rows[at]
+    def header_penalty(index: int) -> tuple[int, ...]:
+        row = rows[index]
         return (
             row.is_comment,
             _has_number(row),
-            bool(_recurring_cells(rows[at:])),
+            bool(_recurring_cells(rows[index:])),
             -len(set(row.filled)),
         )
 
-    header = next((rows[at] for at in sorted((x for x in full if x < start), key=doubts)), None)
-    below = [at for at in full if header and header.line < rows[at].line and at < start]
-    # Units are one row, and have no number in it. Anything else there is data with gaps or slips.
-    if len(below) > 1 or any(_has_number(rows[at]) or _recurring_cells(rows[at:]) for at in below):
-        start = next((at for at in below if not rows[at].is_comment), start)
+    header = next(
+        (rows[j] for j in sorted((i for i in full if i < start), key=header_penalty)), None
+    )
+    below = [i for i in full if header and header.line < rows[i].line and i < start]
+    # Units are one row, and have no number in it. Anything else there is data with gaps or typos.
+    if len(below) > 1 or any(_has_number(rows[i]) or _recurring_cells(rows[i:]) for i in below):
+        start = next((i for i in below if not rows[i].is_comment), start)
     return header, start
 
 
@@ -224,37 +241,37 @@ def _has_number(row: ParsedRow) -> bool:
 
 
 def _recurring_cells(rows: Sequence[ParsedRow]) -> set[int]:
-    """Where the first row has a cell that turns up again in its column, as a name seldom does."""
+    """Return the columns in which the first row's cell recurs below, as a heading seldom does."""
     first = rows[0].cells
     pairs = (pair for row in rows[1:] for pair in enumerate(row.cells[: len(first)]))
-    return {at for at, cell in pairs if cell == first[at] and not is_blank(cell)}
+    return {i for i, cell in pairs if cell == first[i] and not is_blank(cell)}
 
 
-def _holds_numbers(rows: Sequence[ParsedRow], at: int) -> bool:
-    known = [cell for row in rows for cell in row.cells[at : at + 1] if not is_blank(cell)]
+def _holds_numbers(rows: Sequence[ParsedRow], column: int) -> bool:
+    known = [cell for row in rows for cell in row.cells[column : column + 1] if not is_blank(cell)]
     return 2 * sum(map(is_number, known)) > len(known)
 
 
 def _is_data(rows: Sequence[ParsedRow], numeric: Sequence[int]) -> bool:
-    """Whether the first of these rows is like the rest."""
+    """Return whether the first of these rows resembles the rest."""
     first, rest = rows[0].cells, rows[1:]
     if rows[0].is_comment:
         return False
-    known = [first[at] for at in numeric if at < len(first) and not is_blank(first[at])]
+    known = [first[i] for i in numeric if i < len(first) and not is_blank(first[i])]
     numbers = [cell for cell in known if is_number(cell)]
     if numbers and 2 * len(numbers) > len(known):
         return not _counts_up(numbers, rest, numeric)
-    words = {at for at, cell in enumerate(first) if at not in numeric and not is_blank(cell)}
+    words = {i for i, cell in enumerate(first) if i not in numeric and not is_blank(cell)}
     return not known and 2 * len(words & _recurring_cells(rows)) >= max(1, len(words))
 
 
 def _counts_up(numbers: Sequence[str], rest: Sequence[ParsedRow], numeric: Sequence[int]) -> bool:
-    """Whether these are headings such as 0, 1, 2 or 2021, 2022, 2023."""
-    if len(numbers) < 2 or not all(each.isdecimal() and len(each) < 5 for each in numbers):
+    """Return whether these are headings such as 0, 1, 2 or 2021, 2022, 2023."""
+    if len(numbers) < 2 or not all(number.isdecimal() and len(number) < 5 for number in numbers):
         return False
     start, below = int(numbers[0]), [row.cells for row in rest[:20]]
     if list(map(int, numbers)) != list(range(start, start + len(numbers))):
         return False
-    values = [row[at] for row in below for at in numeric[-len(numbers) :] if at < len(row)]
-    alike = [each for each in values if each.isdecimal() and len(each) == len(numbers[0])]
-    return (start == 0 or 1900 <= start <= 2100) and bool(values) and 4 * len(alike) < len(values)
+    values = [row[i] for row in below for i in numeric[-len(numbers) :] if i < len(row)]
+    similar = [value for value in values if value.isdecimal() and len(value) == len(numbers[0])]
+    return (start == 0 or 1900 <= start <= 2100) and bool(values) and 4 * len(similar) < len(values)

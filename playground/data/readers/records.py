@@ -1,4 +1,4 @@
-"""Formats that name their own columns: JSON, JSON Lines, ARFF and Parquet."""
+"""Read the formats that name their own columns: JSON, JSON Lines, ARFF and Parquet."""
 
 import json
 import re
@@ -16,40 +16,44 @@ from playground.data.readers.grid import SAMPLE_ROWS, RawTable, ReadContext, Rea
 from playground.errors import UserError
 
 
-def read_json(path: Path, order: ReadContext) -> RawTable:
-    """A list of records, alone or as the one list in an object; or a record on each line."""
-    with open_text(path, order.options.encoding) as file:
+def read_json(path: Path, context: ReadContext) -> RawTable:
+    """Read a list of records, alone or as the only list in an object, or one record per line."""
+    with open_text(path, context.options.encoding) as file:
         text = file.read()
     try:
         records = _json_records(text)
-        rows = [dict(_flatten_record(each)) for each in records if isinstance(each, dict)]
+        rows = [dict(_flatten_record(record)) for record in records if isinstance(record, dict)]
     except RecursionError:
         raise UserError("Its JSON is nested too deeply.") from None
     if not rows or len(rows) < len(records) or not any(rows):
         raise UserError('Its JSON is not a list of records, such as [{"a": 1, "b": 2}, …].')
     names = list(dict.fromkeys(name for row in rows for name in row))
-    order.check_cells(len(rows), len(names))
+    context.check_cells(len(rows), len(names))
     return _make_grid(
-        names, [_object_array([row.get(name) for row in rows]) for name in names], order
+        names, [_object_array([row.get(name) for row in rows]) for name in names], context
     )
 
 
 def _json_records(text: str) -> list[Any]:
-    decoder, values, gap = json.JSONDecoder(), [], re.compile(r"\S")
+    decoder, values, non_space = json.JSONDecoder(), [], re.compile(r"\S")
     try:
-        start = gap.search(text)
+        start = non_space.search(text)
         while start:
             value, end = decoder.raw_decode(text, start.start())
             values.append(value)
-            start = gap.search(text, end)
+            start = non_space.search(text, end)
     except ValueError as error:
         raise UserError(f"Its JSON is damaged ({error}).") from None
-    if len(values) != 1 or not isinstance(whole := values[0], list | dict):
+    if len(values) != 1 or not isinstance(root := values[0], list | dict):
         return values
-    if isinstance(whole, list):
-        return whole
-    lists = [x for x in whole.values() if isinstance(x, list) and x and isinstance(x[0], dict)]
-    nested = all(isinstance(each, list | dict) for each in whole.values())
+    if isinstance(root, list):
+        return root
+    lists = [
+        item
+        for item in root.values()
+        if isinstance(item, list) and item and isinstance(item[0], dict)
+    ]
+    nested = all(isinstance(item, list | dict) for item in root.values())
     return lists[0] if len(lists) == 1 else [] if nested else values
 
 
@@ -61,12 +65,12 @@ def _flatten_record(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[
             yield prefix + name, value
 
 
-def read_arff(path: Path, order: ReadContext) -> RawTable:
+def read_arff(path: Path, context: ReadContext) -> RawTable:
     import arff
 
-    with open_text(path, order.options.encoding) as file:
-        # The library knows no dates, which as text are read like any other table's. And it cuts
-        # the decimals off what is declared an integer, which in ARFF is just a number.
+    with open_text(path, context.options.encoding) as file:
+        # liac-arff has no date type, so dates are read as text and parsed later. It also
+        # truncates attributes declared as integer, which in ARFF can be any number.
         declaration = r"""(?im)^([ \t]*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)"""
         text = re.sub(declaration + r"date\b.*", r"\1string", file.read())
         text = re.sub(declaration + r"integer\b.*", r"\1numeric", text)
@@ -77,13 +81,13 @@ def read_arff(path: Path, order: ReadContext) -> RawTable:
     if not content["data"]:
         raise UserError("It has a header but no rows of data.")
     names = [name for name, _ in content["attributes"]]
-    order.check_cells(len(content["data"]), len(names))
-    grid = _make_grid(names, list(map(_object_array, zip(*content["data"], strict=True))), order)
+    context.check_cells(len(content["data"]), len(names))
+    grid = _make_grid(names, list(map(_object_array, zip(*content["data"], strict=True))), context)
     nominal = (clean_text(name) for name, kind in content["attributes"] if isinstance(kind, list))
     return replace(grid, categorical=tuple(nominal))
 
 
-def read_parquet(path: Path, order: ReadContext) -> RawTable:
+def read_parquet(path: Path, context: ReadContext) -> RawTable:
     try:
         import pyarrow as pa
         from pyarrow import parquet
@@ -94,8 +98,10 @@ def read_parquet(path: Path, order: ReadContext) -> RawTable:
         ) from None
 
     def values(column: Any) -> NDArray[Any]:
-        counts = pa.types.is_integer(column.type) and not order.expected  # Ids keep every digit.
-        if counts or pa.types.is_float64(column.type):
+        is_integer = (
+            pa.types.is_integer(column.type) and not context.expected
+        )  # Ids keep every digit.
+        if is_integer or pa.types.is_float64(column.type):
             return np.asarray(column.to_numpy(), np.float64)
         if pa.types.is_float32(column.type) or pa.types.is_decimal(column.type):
             return np.asarray(column.cast(pa.string()).cast(pa.float64()).to_numpy())
@@ -103,21 +109,21 @@ def read_parquet(path: Path, order: ReadContext) -> RawTable:
 
     try:
         with parquet.ParquetFile(path) as file:
-            order.check_cells(file.metadata.num_rows, file.metadata.num_columns)
+            context.check_cells(file.metadata.num_rows, file.metadata.num_columns)
             table = file.read().flatten()
         # pandas stores an index that has no name in this way.
         names = [re.sub(r"__index_level_\d+__", "", name) for name in table.column_names]
-        kept = [at for at, x in enumerate(names) if x or pa.types.is_temporal(table[at].type)]
+        kept = [i for i, name in enumerate(names) if name or pa.types.is_temporal(table[i].type)]
         if not (kept and table.num_rows):
             raise UserError("It is empty.")
-        return _make_grid([names[at] for at in kept], [values(table[at]) for at in kept], order)
+        return _make_grid([names[i] for i in kept], [values(table[i]) for i in kept], context)
     except (pa.ArrowException, ValueError) as error:
         cause = str(error).rstrip(".")
         raise UserError(f"It is not a Parquet file, or it is damaged ({cause}).") from None
 
 
 def _object_array(cells: Sequence[Any]) -> NDArray[Any]:
-    """Anything nested becomes text, and so do true and false, which would pass for 1 and 0."""
+    """Build an object array. Nested values become text, as do booleans, which would equal 1 and 0."""
 
     def plain(cell: Any) -> Any:
         nested = isinstance(cell, list | dict | bool) or (type(cell) is int and abs(cell) > 1e300)
@@ -127,10 +133,15 @@ def _object_array(cells: Sequence[Any]) -> NDArray[Any]:
 
 
 def _make_grid(
-    names: Sequence[str], values: Sequence[NDArray[Any]], order: ReadContext
+    names: Sequence[str], values: Sequence[NDArray[Any]], context: ReadContext
 ) -> RawTable:
-    texts = (clean_text(x) for each in values for x in each[:SAMPLE_ROWS] if isinstance(x, str))
-    decimal, guess = order.decimal_for(texts, ",")
+    texts = (
+        clean_text(cell)
+        for cells in values
+        for cell in cells[:SAMPLE_ROWS]
+        if isinstance(cell, str)
+    )
+    decimal, remarks = context.decimal_for(texts, ",")
     return RawTable(
-        list(map(clean_text, names)), values, ReadOptions(decimal=decimal), tuple(guess)
+        list(map(clean_text, names)), values, ReadOptions(decimal=decimal), tuple(remarks)
     )

@@ -1,4 +1,4 @@
-"""From a file's cells to the named columns of its data."""
+"""Turn a grid of raw cells into named columns of data."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,19 +21,21 @@ from playground.data.readers.grid import SAMPLE_ROWS, RawTable, ReadContext, Rea
 from playground.errors import UserError
 
 UNNAMED = re.compile(r"column \d+")
-"""What a column is called if it has no header."""
+"""The name that a column gets if it has no header."""
 
 _TOTAL = re.compile(r"(grand )?(total|sum|average|mean)s?:?", re.I)
 
 
 @dataclass(frozen=True)
 class DataSheet:
+    """A table's data as named columns, without comments, totals or empty rows."""
+
     columns: tuple[Column, ...]
     options: ReadOptions
-    """Those that were used, whether given or found."""
+    """The options that were used, whether given or detected."""
     remarks: tuple[str, ...] = ()
     sheets: tuple[str, ...] = ()
-    """The names of all a workbook's."""
+    """The names of all sheets, if the file is a workbook."""
     categorical: tuple[str, ...] = ()
     """The columns that the file itself declares to be categories."""
 
@@ -42,37 +44,46 @@ class DataSheet:
         return len(self.columns[0])
 
 
-def make_sheet(grid: RawTable, order: ReadContext) -> DataSheet:
+def make_sheet(grid: RawTable, context: ReadContext) -> DataSheet:
     """Name the columns, and drop the rows and columns that are not part of the data.
 
-    Unless a decimal mark is given, a column that shows another than the table's has its own.
+    Unless a decimal mark is given, a column that shows a different mark from the table's keeps its
+    own.
     """
 
-    def column(name: str, known_as: str, values: NDArray[Any]) -> Column:
-        mark = order.options.decimal or column_decimal_mark(values) or grid.options.decimal or "."
+    def column(name: str, unique_name: str, values: NDArray[Any]) -> Column:
+        mark = context.options.decimal or column_decimal_mark(values) or grid.options.decimal or "."
         declared = set(values) if name in grid.categorical else None
-        return Column.from_cells(name, values, mark, order.levels.get(name_key(known_as), declared))
+        return Column.from_cells(
+            name, values, mark, context.levels.get(name_key(unique_name), declared)
+        )
 
     columns = list(map(column, grid.names, unique_names(grid.names), grid.values))
-    filled = np.any([each.filled for each in columns], axis=0)
-    kept, remarks = find_data_rows(columns[:2], filled, lambda row: [x.text(row) for x in columns])
+    filled = np.any([column.filled for column in columns], axis=0)
+    kept, remarks = find_data_rows(
+        columns[:2], filled, lambda row: [column.text(row) for column in columns]
+    )
     kept &= filled
     if not kept.any():
         raise UserError("It has a header but no rows of data.")
-    columns = [each if kept.all() else each.take(kept) for each in columns]
-    columns = [each for each in columns if each.name or each.filled.any()]
+    columns = [column if kept.all() else column.take(kept) for column in columns]
+    columns = [column for column in columns if column.name or column.filled.any()]
     if len(columns) > 1 and grid.options.header and _is_index(columns[0]):
         remarks.append("Left out the first column, an unnamed index.")
         del columns[0]
-    names = unique_names([each.name for each in columns])
+    names = unique_names([column.name for column in columns])
     named = tuple(replace(column, name=name) for column, name in zip(columns, names, strict=True))
     return DataSheet(named, grid.options, (*grid.remarks, *remarks), grid.sheets, grid.categorical)
 
 
 def sample_marked_cells(values: NDArray[Any]) -> list[str]:
-    """Some of the cells that are text with a point or a comma."""
+    """Return a sample of the text cells that contain a point or a comma."""
     sample = values[:: 1 + len(values) // SAMPLE_ROWS].tolist()
-    return [clean_text(x) for x in sample if isinstance(x, str) and ("," in x or "." in x)]
+    return [
+        clean_text(cell)
+        for cell in sample
+        if isinstance(cell, str) and ("," in cell or "." in cell)
+    ]
 
 
 def column_decimal_mark(values: NDArray[Any]) -> str | None:
@@ -80,9 +91,10 @@ def column_decimal_mark(values: NDArray[Any]) -> str | None:
 
 
 def unique_names(given: Sequence[str]) -> list[str]:
+    """Name the unnamed columns by their number, and add a count to repeated names."""
     names: dict[str, None] = {}
-    for number, each in enumerate(given, 1):
-        name = stem = " ".join(each.split()) or f"column {number}"
+    for number, heading in enumerate(given, 1):
+        name = stem = " ".join(heading.split()) or f"column {number}"
         repeat = 1
         while name in names:
             name = f"{stem} ({(repeat := repeat + 1)})"
@@ -91,7 +103,7 @@ def unique_names(given: Sequence[str]) -> list[str]:
 
 
 def _is_index(column: Column) -> bool:
-    """One of dates is data: pandas saves a time series in that way."""
+    """Return whether a column is a pandas index. An index of dates is data: a time series."""
     unnamed = re.fullmatch(r"(Unnamed: 0)?", column.name)
     if not (unnamed and len(np.unique(column.values)) == len(column)):
         return False
@@ -106,9 +118,9 @@ def find_data_rows(
     *,
     strict: bool = False,
 ) -> tuple[NDArray[Any], list[str]]:
-    """Which rows are not comments, or a total and notes under the table; and remarks on those.
+    """Return a mask of the rows that are not comments, totals or footnotes, and remarks.
 
-    `leading` are the first two columns, and `filled` tells the rows that have anything in them.
+    `leading` holds the first two columns, and `filled` is a mask of the rows that are not empty.
     With `strict`, the first comments get remarks too, and a total must add up.
     """
     first, kept = leading[0], np.ones(len(filled), bool)
@@ -116,24 +128,26 @@ def find_data_rows(
     skipped = comments[:3] if strict else []
     for row in np.flatnonzero(kept & filled)[:-6:-1]:
         texts = list(filter(None, cells := cells_of(row))) or [""]
-        total = any(_TOTAL.fullmatch(each.text(row)) and each.is_unique(row) for each in leading)
+        total = any(
+            _TOTAL.fullmatch(column.text(row)) and column.is_unique(row) for column in leading
+        )
         if total and strict:
-            total = _adds_up(cells, [cells_of(at) for at in range(row) if kept[at]])
+            total = _adds_up(cells, [cells_of(i) for i in range(row) if kept[i]])
         prose = " " in texts[0] and not is_number(texts[0]) and first.is_unique(row)
         if not (total or (prose and len(texts) == 1 < len(cells) - 1)):
             break
         kept[row:] = False
         skipped.append(row)
-    shown = (excerpt(list(filter(None, cells_of(row)))) for row in skipped)
-    return kept, [f"Skipped a row that is not data: {each}" for each in shown]
+    excerpts = (excerpt(list(filter(None, cells_of(row)))) for row in skipped)
+    return kept, [f"Skipped a row that is not data: {text}" for text in excerpts]
 
 
 def _comment_rows(first: Column, cells_of: Callable[[int], list[str]]) -> list[int]:
-    """Rows that begin with # or a fence. Among names, "# 101" is one more, if its row is full."""
-    starts, whole = ("# ", "##", "```"), "".join(first.levels)
-    if "#" not in whole and "`" not in whole:
+    """Return the rows that begin with # or ```. Among names, "# 101" with numbers is data."""
+    starts, joined = ("# ", "##", "```"), "".join(first.levels)
+    if "#" not in joined and "`" not in joined:
         return []
-    marked = [at for at, text in enumerate(first.levels) if text.startswith(starts)]
+    marked = [i for i, text in enumerate(first.levels) if text.startswith(starts)]
     rows: list[int] = np.flatnonzero(np.isin(first.values, marked)).tolist()
     others = [text for text in first.levels[:SAMPLE_ROWS] if not text.startswith(starts)]
     if not any(map(is_number, others)):
@@ -142,11 +156,11 @@ def _comment_rows(first: Column, cells_of: Callable[[int], list[str]]) -> list[i
 
 
 def _adds_up(total: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
-    """Whether it has no number, or one that is the sum or the mean of those above it."""
-    for at, mark in product(range(len(total)), ".,"):
-        if (found := parse_number(total[at], mark)) and found[0]:
-            above = [x[0] for row in rows if (x := parse_number(row[at], mark))]
-            either = np.array([1, 1 / max(1, len(above))]) * sum(above)
-            if len(set(above)) > 1 and np.isclose(either, found[0], rtol=0.005).any():
+    """Return whether `total` has no number, or one that is the sum or mean of those above it."""
+    for i, mark in product(range(len(total)), ".,"):
+        if (parsed := parse_number(total[i], mark)) and parsed[0]:
+            above = [cell[0] for row in rows if (cell := parse_number(row[i], mark))]
+            sum_and_mean = np.array([1, 1 / max(1, len(above))]) * sum(above)
+            if len(set(above)) > 1 and np.isclose(sum_and_mean, parsed[0], rtol=0.005).any():
                 return True
     return not any(map(is_number, total))

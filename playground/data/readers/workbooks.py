@@ -1,4 +1,4 @@
-"""Spreadsheets. calamine reads their values, and openpyxl how their numbers are shown."""
+"""Read spreadsheets. calamine reads their values, and openpyxl their number formats."""
 
 import re
 import warnings
@@ -26,74 +26,86 @@ from playground.errors import UserError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-_SURELY_DATA_ROWS = 20
+_MIN_TABLE_ROWS = 20
 
 
-def read_workbook(path: Path, order: ReadContext) -> RawTable:
-    options = order.options
-    name, names, cells = _read_sheet_cells(path, order)
-    texts = [clean_text(x) for row in cells[:SAMPLE_ROWS] for x in row if isinstance(x, str)]
-    decimal, guess = order.decimal_for(texts, ",")
-    spelt = (ParsedRow(line, [clean_cell(x) for x in row]) for line, row in enumerate(cells, 1))
-    sample = list(islice((row for row in spelt if row.filled), SAMPLE_ROWS))
-    found = find_layout(sample, options.header, order.expected)
+def read_workbook(path: Path, context: ReadContext) -> RawTable:
+    options = context.options
+    name, names, cells = _read_sheet_cells(path, context)
+    texts = [
+        clean_text(cell) for row in cells[:SAMPLE_ROWS] for cell in row if isinstance(cell, str)
+    ]
+    decimal, decimal_notes = context.decimal_for(texts, ",")
+    rows = (
+        ParsedRow(line, [clean_cell(cell) for cell in row]) for line, row in enumerate(cells, 1)
+    )
+    sample = list(islice((row for row in rows if row.filled), SAMPLE_ROWS))
+    layout = find_layout(sample, options.header, context.expected)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         _add_units(path, name, cells, decimal or ".")
-    body = np.array(cells[found.first_line - 1 :], dtype=object)
+    body = np.array(cells[layout.first_line - 1 :], dtype=object)
     chosen = [f"Read the sheet {name}, of {', '.join(names)}."] if len(names) > 1 else []
-    remarks = (*guess, *chosen, *describe_skipped_lines(found.skipped))
-    used = ReadOptions(decimal=decimal, header=found.header_line, sheet=name)
-    return RawTable(found.names, list(body.T), used, remarks, names)
+    remarks = (*decimal_notes, *chosen, *describe_skipped_lines(layout.skipped))
+    used = ReadOptions(decimal=decimal, header=layout.header_line, sheet=name)
+    return RawTable(layout.names, list(body.T), used, remarks, names)
 
 
 def _read_sheet_cells(
-    path: Path, order: ReadContext
+    path: Path, context: ReadContext
 ) -> tuple[str, tuple[str, ...], list[list[Any]]]:
-    """The name of the sheet that has the data, the names of all, and its rows."""
+    """Return the name of the sheet that has the data, the names of all sheets, and its rows."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            check_size(sum(each.file_size for each in archive.infolist()), "It unpacks to")
+            check_size(sum(entry.file_size for entry in archive.infolist()), "It unpacks to")
     try:
         with CalamineWorkbook.from_path(path) as book:
-            names, wanted = tuple(book.sheet_names), order.options.sheet
+            names, wanted = tuple(book.sheet_names), context.options.sheet
             if wanted not in (None, *names):
                 raise UserError(f"It has no sheet called {wanted!r}, only {', '.join(names)}.")
-            shown = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
-            sheet = _choose_sheet(map(book.get_sheet_by_name, [wanted] if wanted else shown), order)
+            visible = [
+                info.name
+                for info in book.sheets_metadata
+                if info.visible == SheetVisibleEnum.Visible
+            ]
+            sheet = _choose_sheet(
+                map(book.get_sheet_by_name, [wanted] if wanted else visible), context
+            )
             if sheet is None:
-                hidden = ", ".join(name for name in names if name not in shown and not wanted)
+                hidden = ", ".join(name for name in names if name not in visible and not wanted)
                 rest = f", but for the hidden {hidden}. To read that, name it (--sheet)"
                 raise UserError(f"It is empty{rest if hidden else ''}.")
-            order.check_cells(sheet.total_height + 1, sheet.total_width + 1)
+            context.check_cells(sheet.total_height + 1, sheet.total_width + 1)
             return sheet.name, names, sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise UserError(f"It is not a workbook, or it is damaged or locked ({error}).") from None
 
 
-def _choose_sheet(sheets: Iterator[Any], order: ReadContext) -> Any:
-    """The first of a table's size, or else the largest: a cover or notes often come first.
+def _choose_sheet(sheets: Iterator[Any], context: ReadContext) -> Any:
+    """Choose the first table-sized sheet, or else the largest. A cover or notes often come first.
 
-    New rows may be few. Theirs is the first that has the columns, if any has.
+    Rows to predict may be few, so for those the first sheet with the expected columns is chosen.
     """
     filled = []
     for each in filter(lambda sheet: sheet.height, sheets):
-        if order.expected:
-            rows = ([clean_cell(x) for x in row] for row in each.to_python(nrows=SAMPLE_ROWS))
-            if any(map(order.expected.is_header, rows)):
+        if context.expected:
+            rows = ([clean_cell(cell) for cell in row] for row in each.to_python(nrows=SAMPLE_ROWS))
+            if any(map(context.expected.is_header, rows)):
                 return each
-        elif each.height >= _SURELY_DATA_ROWS and each.width > 1:
+        elif each.height >= _MIN_TABLE_ROWS and each.width > 1:
             return each
         filled.append(each)
-    return max(filled, key=lambda each: (each.width > 1, each.height * each.width), default=None)
+    return max(
+        filled, key=lambda sheet: (sheet.width > 1, sheet.height * sheet.width), default=None
+    )
 
 
 @cache
 def _unit_of_format(number_format: str) -> str:
-    """As it follows a number. [$€-407] shows a euro, [$-407] nothing, and 0" lb" pounds.
+    """Return the suffix that a number format adds: € for [$€-407], " lb" for 0" lb".
 
-    A quoted or escaped % is only printed.
+    [$-407] adds nothing. A quoted or escaped % is only printed, and does not scale the number.
     """
     positive = re.sub(r"[_*].", "", number_format.split(";")[0])
     if "%" in re.sub(r'"[^"]*"|\\.', "", positive):
@@ -107,7 +119,7 @@ def _unit_of_format(number_format: str) -> str:
 
 
 def _apply_number_format(value: float, number_format: str, decimal: str) -> str | None:
-    """Unless that is just the number: 0.2 as 20%, or a postcode with its zeros."""
+    """Format a value as the spreadsheet shows it, such as 20% or 02134, or None if it is plain."""
     if unit := _unit_of_format(number_format):
         return as_text(value * (100.0 if unit == "%" else 1.0), decimal) + unit
     padded = re.fullmatch("00+", number_format) and 0 <= value < 1e15 and not value % 1
@@ -115,7 +127,7 @@ def _apply_number_format(value: float, number_format: str, decimal: str) -> str 
 
 
 def _add_units(path: Path, sheet: str, cells: list[list[Any]], decimal: str) -> None:
-    """Write out each number that is shown as more than a number."""
+    """Replace each number that is shown with a unit or leading zeros by that text, in place."""
     import openpyxl
 
     def units(rows: Iterable[Any]) -> Iterator[tuple[int, int, str]]:
@@ -131,11 +143,11 @@ def _add_units(path: Path, sheet: str, cells: list[list[Any]], decimal: str) -> 
             book[sheet].reset_dimensions()  # Some programs write wrong ones.
             # openpyxl is slow, so it goes on only if the first rows show a need.
             needed = any(units(islice(book[sheet].rows, SAMPLE_ROWS)))
-            found = list(units(book[sheet].rows)) if needed else []
+            formatted = list(units(book[sheet].rows)) if needed else []
     except (KeyError, TypeError, ValueError, IndexError, SyntaxError, zipfile.BadZipFile) as error:
         raise UserError(
             f"The formats of its cells cannot be read ({error}). Save it again, or as CSV."
         ) from None
-    for row, column, text in found:
+    for row, column, text in formatted:
         if type(cells[row][column]) in (int, float):
             cells[row][column] = text

@@ -1,1 +1,1 @@
-"""Tables: from a file (`reading`) to typed `columns`, and on to a network's inputs (`source`)."""
+"""Tables as data sources: column profiles, inferred roles, the user's edits and storage."""

@@ -1,4 +1,4 @@
-"""Numbers such as −200 and 9999 that stand for a missing value."""
+"""Detect numbers such as −200 and 9999 that stand for a missing value."""
 
 from collections.abc import Sequence
 
@@ -10,32 +10,32 @@ from playground.data.tables.profile import holds_numbers
 
 
 def find_missing_codes(columns: Sequence[Column]) -> list[tuple[str, ...]]:
-    """For each column, the conventional codes that repeat in it and lie far from all the rest.
+    """For each column, find the conventional codes that repeat and lie far from its other values.
 
-    A negative code is also one where no other value is negative, if it is all nines or if another
-    column has shown it to be a code.
+    In a column with no other negative value, a negative code also counts if it is all nines, or if
+    it is certainly a code in another column.
     """
-    suspects = [_candidate_codes(each) for each in columns]
-    plain = {code for each in suspects for code, (far, _) in each.items() if far}
+    candidates = [_candidate_codes(codes) for codes in columns]
+    certain = {code for codes in candidates for code, (far, _) in codes.items() if far}
     return [
         tuple(
             clean_cell(code)
-            for code, (far, alone) in each.items()
-            if far or (alone and (code in plain or code in MINUS_NINES))
+            for code, (far, only_negative) in codes.items()
+            if far or (only_negative and (code in certain or code in MINUS_NINES))
         )
-        for each in suspects
+        for codes in candidates
     ]
 
 
 def _candidate_codes(column: Column) -> dict[float, tuple[bool, bool]]:
-    """Each code at an end of its range: whether it is far out, and whether it alone is negative."""
+    """Map each repeated extreme code to (is far from the rest, is the only negative value)."""
     if not holds_numbers(column):
         return {}
     rest, repeated = column.numbers().values, []
     for extreme, sign in ((np.fmin, -1), (np.fmax, 1)):
         while (code := extreme.reduce(rest, initial=np.nan)) in MISSING_CODES and sign * code > 0:
-            repeated += [float(code)] if np.count_nonzero(found := rest == code) > 1 else []
-            rest = rest[~found]
+            repeated += [float(code)] if np.count_nonzero(matches := rest == code) > 1 else []
+            rest = rest[~matches]
     if not repeated:
         return {}
     low, high = (extreme.reduce(rest, initial=np.nan) for extreme in (np.fmin, np.fmax))
@@ -48,5 +48,8 @@ def _candidate_codes(column: Column) -> dict[float, tuple[bool, bool]]:
 
 
 def _min_distance(code: float) -> float:
-    """How many times the span of the other values it must lie from them. 99 may well be a price."""
+    """Return how far a code must lie from the other values, in multiples of their range.
+
+    Small codes need the most, since 99 may well be a price.
+    """
     return 1 if code < -9 else 1.5 if code >= 9999 else 3

@@ -1,4 +1,4 @@
-"""What each column of a table seems to be, and whether a network should use it."""
+"""Infer the kind of each column in a table, and whether a network should use it."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from playground.data.readers.fields import CATEGORY, DATE, NUMBER, TEXT
 
 _BINS, _BARS, _SAMPLE = 16, 8, 60
 MAX_DISTINCT = 200
-"""More values than this are not taken for categories, and among numbers are not counted."""
+"""Text with more distinct values is not a category, and numbers are counted only this far."""
 _MAX_INFERRED_CLASSES = 12
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|number|#)\.?)$|[a-z]I[dD]$")
 _DATED = re.compile(
@@ -34,46 +34,52 @@ _DATED = re.compile(
 
 @dataclass(frozen=True)
 class ColumnProfile:
+    """A column's kind and summary statistics. `missing` and `distinct` are counts."""
+
     name: str
     kind: str
     missing: int
     distinct: int
     mean: float | None = None
-    """Of a number."""
+    """The mean of a numeric column."""
     histogram: tuple[tuple[str, int], ...] = ()
-    """Its distribution: even bins by their lower edges, or the commonest values."""
+    """(label, count) for equal bins, labelled by lower edge, or for the commonest values."""
     unused_reason: str | None = None
-    """Why it starts excluded."""
+    """Why the column is unused by default, if it is."""
     remark: str | None = None
     date_format: str = ""
     is_discrete: bool = False
-    """Whether, as a target, it suggests classification."""
+    """Whether the column suggests classification when it is the target."""
 
 
 def profile_column(column: Column, kind: str | None = None) -> ColumnProfile:
-    """Of a column as a given kind, or as the kind that it seems."""
+    """Profile a column as the given kind, or else as the kind that it appears to be."""
     formats = [] if kind in (NUMBER, CATEGORY, TEXT) else _date_formats(column)
     if kind == DATE or formats:
-        found = _profile_dates(column, formats or [DATE_FORMATS[0]])
+        profile = _profile_dates(column, formats or [DATE_FORMATS[0]])
     elif kind == NUMBER or (kind is None and holds_numbers(column)):
-        found = _profile_numbers(column)
+        profile = _profile_numbers(column)
     else:
-        found = _profile_text(column, kind)
-    if found.distinct == 1 and found.missing > 1 and kind in (None, CATEGORY):
-        return replace(_profile_text(column, CATEGORY), is_discrete=False)  # A tick, or nothing.
-    if found.distinct < 2:
-        return replace(found, unused_reason="It is constant." if found.distinct else "It is empty.")
-    return found
+        profile = _profile_text(column, kind)
+    if profile.distinct == 1 and profile.missing > 1 and kind in (None, CATEGORY):
+        return replace(
+            _profile_text(column, CATEGORY), is_discrete=False
+        )  # A check mark or an empty cell.
+    if profile.distinct < 2:
+        return replace(
+            profile, unused_reason="It is constant." if profile.distinct else "It is empty."
+        )
+    return profile
 
 
 def _sample_levels(column: Column) -> list[str]:
     used = np.flatnonzero(column.counts)
-    spread = used[:: max(1, len(used) // _SAMPLE)]
-    return [column.levels[at] for at in spread if not cells.is_blank(column.levels[at])]
+    sample = used[:: max(1, len(used) // _SAMPLE)]
+    return [column.levels[i] for i in sample if not cells.is_blank(column.levels[i])]
 
 
 def holds_numbers(column: Column) -> bool:
-    """A stray word or two among numbers is a slip, but more of them are values."""
+    """Return whether a column is numeric, allowing for a few stray words among the numbers."""
     if column.is_numeric:
         return True
     sample = _sample_levels(column)
@@ -81,33 +87,33 @@ def holds_numbers(column: Column) -> bool:
         return False
     if are_versions(sample) and column.counts[column.counts > 0].min() > 1:
         return False
-    values, unread = column.numbers()
-    good = np.count_nonzero(~np.isnan(values))
-    return bool(unread.sum() <= max(good >= 3, good // 20))
+    values, unparsed = column.numbers()
+    parsed = np.count_nonzero(~np.isnan(values))
+    return bool(unparsed.sum() <= max(parsed >= 3, parsed // 20))
 
 
 def _date_formats(column: Column) -> list[str]:
-    """Those that read the most of its cells, if that is nearly all."""
+    """Return the date formats that parse the most cells, if they parse nearly all."""
     sample = [] if column.is_numeric else _sample_levels(column)
     dated = [text for text in sample if _DATED.search(text) or PERIOD.fullmatch(text)]
     if not sample or len(dated) < 0.7 * len(sample):
         return []
-    unread = match_date_formats(column, dated)
-    least = min(unread.values(), default=0)
-    return [each for each in unread if unread[each] == least <= max(1, len(column) // 20)]
+    failures = match_date_formats(column, dated)
+    fewest = min(failures.values(), default=0)
+    return [each for each in failures if failures[each] == fewest <= max(1, len(column) // 20)]
 
 
 def _unparsed_remark(column: Column, numbers: ParsedColumn, what: str) -> str | None:
     if not (rows := np.flatnonzero(numbers.unparsed)).size:
         return None
-    cells_, example = f"{len(rows):,} cell{'s' * (len(rows) > 1)}", column.text(rows[0])[:40]
-    return f"{cells_} taken as missing: {example!r} in row {rows[0] + 1:,} is not {what}."
+    count, example = f"{len(rows):,} cell{'s' * (len(rows) > 1)}", column.text(rows[0])[:40]
+    return f"{count} taken as missing: {example!r} in row {rows[0] + 1:,} is not {what}."
 
 
 def _profile_values(
     column: Column, kind: str, values: NDArray[Any]
 ) -> tuple[ColumnProfile, NDArray[Any]]:
-    """What numbers and dates share, and the known values."""
+    """Build the part of a profile that numbers and dates share. Also return the known values."""
     known, bars = values[~np.isnan(values)], []
     if known.size:
         low, high = known.min() / 2, known.max() / 2  # Halved, so that the range cannot overflow.
@@ -122,43 +128,47 @@ def _profile_values(
 
 
 def _count_distinct(known: NDArray[Any]) -> int:
-    """Counting takes a sort, so it stops once there are plainly too many for categories."""
+    """Count distinct values up to MAX_DISTINCT. A prefix is tried first, to avoid a full sort."""
     first = len(np.unique(known[: 8 * MAX_DISTINCT]))
     return min(MAX_DISTINCT, first if first >= MAX_DISTINCT else len(np.unique(known)))
 
 
 def _profile_numbers(column: Column) -> ColumnProfile:
     numbers = column.numbers()
-    found, known = _profile_values(column, NUMBER, numbers.values)
-    whole, few = bool((known == np.rint(known)).all()), min(_MAX_INFERRED_CLASSES, len(known) // 2)
+    profile, known = _profile_values(column, NUMBER, numbers.values)
+    is_integer, max_classes = (
+        bool((known == np.rint(known)).all()),
+        min(_MAX_INFERRED_CLASSES, len(known) // 2),
+    )
     counts_rows = len(column) >= 10 and bool((np.diff(numbers.values) == 1).all())
     is_id = (
-        whole
+        is_integer
         and not column.unit
         and (counts_rows or (_ID.search(column.name) and len(np.unique(known)) > 0.4 * len(known)))
     )
     unit = f"Read without its unit, {column.unit}." if column.unit else None
     unit = "Its times are read as seconds." if column.unit == cells.TIME_UNIT else unit
     return replace(
-        found,
+        profile,
         mean=mean_and_std(known)[0] if known.size else None,
         unused_reason="It looks like an id." if is_id else None,
         remark=_unparsed_remark(column, numbers, "a finite number") or unit,
-        is_discrete=whole and found.distinct <= few,
+        is_discrete=is_integer and profile.distinct <= max_classes,
     )
 
 
 def _profile_dates(column: Column, formats: Sequence[str]) -> ColumnProfile:
     days = column.days(formats[0])
-    found = replace(_profile_values(column, DATE, days.values)[0], date_format=formats[0])
+    profile = replace(_profile_values(column, DATE, days.values)[0], date_format=formats[0])
     if any(
-        not np.array_equal(column.days(x).values, days.values, equal_nan=True) for x in formats[1:]
+        not np.array_equal(column.days(fmt).values, days.values, equal_nan=True)
+        for fmt in formats[1:]
     ):
         return replace(
-            found,
+            profile,
             unused_reason="Its days and months cannot be told apart; if used, days come first.",
         )
-    return replace(found, remark=_unparsed_remark(column, days, "a date"))
+    return replace(profile, remark=_unparsed_remark(column, days, "a date"))
 
 
 def _profile_text(column: Column, kind: str | None) -> ColumnProfile:
@@ -167,7 +177,9 @@ def _profile_text(column: Column, kind: str | None) -> ColumnProfile:
         column = Column(column.name, codes, tuple(labels))
     counts, filled = column.counts, int(column.filled.sum())
     distinct, sample = int(np.count_nonzero(counts)), _sample_levels(column)
-    wordy = distinct > max(5, filled // 10) and np.mean([x.count(" ") for x in sample] or 0) >= 3
+    wordy = (
+        distinct > max(5, filled // 10) and np.mean([text.count(" ") for text in sample] or 0) >= 3
+    )
     varied = distinct > min(MAX_DISTINCT, max(20, filled // 2)) or 2 < distinct == filled
     kind = kind or (TEXT if wordy or varied else CATEGORY)
     common = np.argsort(-counts, kind="stable")[: min(_BARS, distinct)]
@@ -177,7 +189,7 @@ def _profile_text(column: Column, kind: str | None) -> ColumnProfile:
         kind,
         len(column) - filled,
         distinct,
-        histogram=tuple((column.levels[at][:40], int(counts[at])) for at in common),
+        histogram=tuple((column.levels[i][:40], int(counts[i])) for i in common),
         unused_reason=("It looks like an id." if is_id else "It is free text.")
         if kind == TEXT
         else None,

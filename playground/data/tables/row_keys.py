@@ -1,4 +1,4 @@
-"""What a split needs to know about a table's rows: which are alike, and their groups and times."""
+"""What splitting needs to know about a table's rows: their keys, groups and times."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ FieldColumns = Sequence[tuple[TableField, Column]]
 _MIN_TIME_STEPS = 4
 _TIME_NAME = re.compile(r"(.*[\W_])?(year|date|timestamp|datetime)([\W_].*)?|time([\W_].*)?", re.I)
 _COUNT_NAME = re.compile(r"(year.?)?(period|quarter|month|week|day)|(unix|epoch).?time", re.I)
-"""Such a number is a time only if it is in order. Otherwise it may go round, as months do."""
+"""A column with such a name is a time only if it is sorted. It may be cyclic, as months are."""
 _PART_NAME = re.compile(r"quarter|qtr|mo?nth|week|day|hour|hr|min(ute)?|time", re.I)
 
 
@@ -28,31 +28,45 @@ def make_split_inputs(
     y: NDArray[Any],
     classes: Sequence[str],
     groups: FieldColumns,
-    clock: FieldColumns | None,
+    time: FieldColumns | None,
 ) -> SplitInputs:
-    """With a `clock` they are split by time: by its one column, or if it is empty, by order."""
-    cells = {x.name: (x, _cell_keys(x, column)) for x, column in (*inputs, *(clock or ()))}
-    for field, _ in clock or ():
-        # Where rows could not be alike by chance, one that returns at a later time is a copy.
-        sizes = (len(np.unique(x[:2000])) for name, (_, x) in cells.items() if name != field.name)
+    """Compute the key, group and time of each row.
+
+    `time` is None unless the split is by time. It holds the time column, or is empty to use the
+    order of the rows.
+    """
+    cells = {
+        field.name: (field, _cell_keys(field, column)) for field, column in (*inputs, *(time or ()))
+    }
+    for field, _ in time or ():
+        # If rows cannot be equal by chance, one that recurs at a later time is a duplicate.
+        sizes = (
+            len(np.unique(hashes[:2000]))
+            for name, (_, hashes) in cells.items()
+            if name != field.name
+        )
         if sum(map(log, sizes)) > log(1000 * len(y) ** 2):
             del cells[field.name]
     keys = np.zeros(len(y), np.uint64)
-    for field, found in cells.values():
-        keys += splitting.mix_bits(found ^ _salt(field))
+    for field, cell_keys in cells.values():
+        keys += splitting.mix_bits(cell_keys ^ _salt(field))
     units, times = None, None
-    if groups:  # A row that is in no group is one of its own.
-        known = np.all([column.with_missing(x.missing).filled for x, column in groups], axis=0)
-        named = sum(splitting.mix_bits(_label_keys(column) ^ _salt(x)) for x, column in groups)
+    if groups:  # A row without a group forms its own.
+        known = np.all(
+            [column.with_missing(field.missing).filled for field, column in groups], axis=0
+        )
+        named = sum(
+            splitting.mix_bits(_label_keys(column) ^ _salt(field)) for field, column in groups
+        )
         units = np.where(known, named, keys)
-    if clock is not None:
-        times = _times(*clock[0]) if clock else np.arange(len(y))
-    possible = splitting.count_combinations(found for _, found in cells.values())
-    return SplitInputs(keys, y, classes, possible, groups=units, times=times)
+    if time is not None:
+        times = _times(*time[0]) if time else np.arange(len(y))
+    max_distinct = splitting.count_combinations(cell_keys for _, cell_keys in cells.values())
+    return SplitInputs(keys, y, classes, max_distinct, groups=units, times=times)
 
 
 def _salt(field: TableField) -> Keys:
-    """With it, the order of the columns does not matter, but which has which value does."""
+    """Return a per-column salt, so that a row's key depends on column names but not their order."""
     return splitting.keys_of_texts([name_key(field.name)])
 
 
@@ -65,53 +79,56 @@ def _cell_keys(field: TableField, column: Column) -> Keys:
 def _label_keys(column: Column) -> Keys:
     codes, labels = column.categories()
     names = list(map(name_key, labels))
-    if len(names) == 2 and {BOOLEAN_WORDS.get(each) for each in names} == {True, False}:
-        names = [str(BOOLEAN_WORDS[each]).lower() for each in names]
+    if len(names) == 2 and {BOOLEAN_WORDS.get(name) for name in names} == {True, False}:
+        names = [str(BOOLEAN_WORDS[name]).lower() for name in names]
     return splitting.keys_of_texts([*names, ""]).take(codes)
 
 
 def _times(field: TableField, column: Column) -> NDArray[Any]:
-    """A row without a time has that of the row before it, or if there is none, after it."""
+    """Return each row's time. A missing time is filled from the row before, or else after."""
     values = field.numbers(column).values
     known = np.flatnonzero(~np.isnan(values))
-    places = np.searchsorted(known, np.arange(len(values)), side="right") - 1
-    return values[known[places.clip(0)]] if known.size else np.zeros(len(values))
+    previous = np.searchsorted(known, np.arange(len(values)), side="right") - 1
+    return values[known[previous.clip(0)]] if known.size else np.zeros(len(values))
 
 
-def _is_mostly_increasing(steps: NDArray[Any], of: int) -> bool:
-    """Whether time goes on with nearly every row, and back with hardly any `of` its moves."""
-    return bool((steps > 0).mean() >= 0.95 and (steps < 0).sum() <= 0.025 * of)
+def _is_mostly_increasing(steps: NDArray[Any], moves: int) -> bool:
+    """Return whether at least 95% of the steps go forward, and at most 2.5% of `moves` go back."""
+    return bool((steps > 0).mean() >= 0.95 and (steps < 0).sum() <= 0.025 * moves)
 
 
-def find_time_column(cells: FieldColumns, rows: Indices, *, in_order: bool) -> str:
-    """The first that has a row for each time, in order; or unless `in_order`, any that has times.
+def find_time_column(pairs: FieldColumns, rows: Indices, *, in_order: bool) -> str:
+    """Return the name of the column to split by time, or "".
 
-    A few times may repeat, as when clocks are put back. Further columns may tell the rows of one
-    year or day apart: a month, say, or an hour.
+    That is the first column with one row for each time, in order. Unless `in_order` is set, any
+    column of times will do. A few times may repeat, as when clocks go back. Other columns, such as
+    a month or an hour, may distinguish the rows of one year or day.
     """
     timed = [
         (field, column)
-        for field, column in cells
+        for field, column in pairs
         if column.is_stored
         and (field.kind == DATE or (field.kind == NUMBER and _TIME_NAME.fullmatch(field.name)))
     ]
     counts = [
-        (x, y)
-        for x, y in cells
-        if y.is_stored and x.kind == NUMBER and _COUNT_NAME.fullmatch(x.name)
+        (field, column)
+        for field, column in pairs
+        if column.is_stored and field.kind == NUMBER and _COUNT_NAME.fullmatch(field.name)
     ]
     timed.sort(key=lambda pair: pair[0].kind != DATE)
     parts = [
-        (x, column) for x, column in cells if column.is_stored and _PART_NAME.fullmatch(x.name)
+        (field, column)
+        for field, column in pairs
+        if column.is_stored and _PART_NAME.fullmatch(field.name)
     ]
     for field, column in (*timed, *counts):
         steps = np.sign(np.diff(_times(field, column.take(rows))))
-        onwards, moves = np.sign(steps.sum()), int(np.count_nonzero(steps))
+        direction, moves = np.sign(steps.sum()), int(np.count_nonzero(steps))
         if moves < _MIN_TIME_STEPS:
             continue
-        for part, of_part in parts:
-            keys = _cell_keys(part, of_part.take(rows))
-            steps[(steps == 0) & (keys[1:] != keys[:-1])] = onwards
-        if _is_mostly_increasing(steps * onwards, of=moves):
+        for part, part_column in parts:
+            keys = _cell_keys(part, part_column.take(rows))
+            steps[(steps == 0) & (keys[1:] != keys[:-1])] = direction
+        if _is_mostly_increasing(steps * direction, moves):
             return field.name
     return timed[0][0].name if timed and not in_order else ""

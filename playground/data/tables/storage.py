@@ -1,4 +1,4 @@
-"""A table's columns as a holding, whole or cut down to what training uses."""
+"""Serialise a table's columns for the cache, whole or trimmed to what training uses."""
 
 from collections.abc import Sequence
 
@@ -10,21 +10,22 @@ from playground.data.readers.fields import TARGET, TableField
 
 
 def encode(columns: Sequence[Column]) -> bytes:
-    about = [[each.name, each.decimal, each.levels] for each in columns]
-    arrays = {str(at): each.values for at, each in enumerate(columns) if each.is_stored}
-    return cache.encode(arrays | {"about": cache.pack_json(about)})
+    metadata = [[column.name, column.decimal, column.levels] for column in columns]
+    arrays = {str(i): column.values for i, column in enumerate(columns) if column.is_stored}
+    return cache.encode(arrays | {"about": cache.pack_json(metadata)})
 
 
 def decode(arrays: cache.Arrays) -> list[Column]:
+    """Rebuild columns from cached arrays. Raises a UserError if they are corrupt."""
     try:
         rows = len(next(array for key, array in arrays.items() if key != "about"))
         columns = [
-            Column(name, arrays[str(at)], tuple(levels), mark)
-            if str(at) in arrays
+            Column(name, arrays[str(i)], tuple(levels), mark)
+            if str(i) in arrays
             else _omitted_column(name, rows)
-            for at, (name, mark, levels) in enumerate(cache.unpack_json(arrays["about"]))
+            for i, (name, mark, levels) in enumerate(cache.unpack_json(arrays["about"]))
         ]
-        if not all(each.is_valid(rows) for each in columns):
+        if not all(column.is_valid(rows) for column in columns):
             raise ValueError
     except (KeyError, TypeError, ValueError, RecursionError, StopIteration):
         raise cache.corrupt_data_error() from None
@@ -32,18 +33,23 @@ def decode(arrays: cache.Arrays) -> list[Column]:
 
 
 def trim_columns(columns: Sequence[Column], uses: Sequence[Sequence[TableField]]) -> list[Column]:
-    """Only the columns that are among one of `uses`, and in them the rows that have a target.
+    """Keep only the columns named in one of `uses`, and in them the rows that have a target.
 
-    The other rows stay, empty, so that every row keeps its number.
+    The other rows are emptied but not removed, so that every row keeps its index.
     """
-    count, by_name = len(columns[0]), {each.name: each for each in columns}
+    count, by_name = len(columns[0]), {column.name: column for column in columns}
     names, rows = set[str](), np.zeros(count, bool)
     for fields in uses:
-        names |= {each.name for each in fields}
-        targets = (by_name[x.name].with_missing(x.missing) for x in fields if x.role == TARGET)
-        rows |= np.all([each.filled for each in targets], axis=0)
+        names |= {field.name for field in fields}
+        targets = (
+            by_name[field.name].with_missing(field.missing)
+            for field in fields
+            if field.role == TARGET
+        )
+        rows |= np.all([target.filled for target in targets], axis=0)
     return [
-        x.keep_only(rows) if x.name in names else _omitted_column(x.name, count) for x in columns
+        column.keep_only(rows) if column.name in names else _omitted_column(column.name, count)
+        for column in columns
     ]
 
 

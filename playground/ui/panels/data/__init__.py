@@ -1,1 +1,1 @@
-"""Getting data into the window: opening it, previewing it, and giving it a network."""
+"""The window's data widgets: opening data, previewing it, and choosing a network for it."""

@@ -1,4 +1,4 @@
-"""A table's columns, one to a row. Only the rows in view are worked out."""
+"""A list of a table's columns, one in each row. Only the visible rows are computed."""
 
 from enum import IntEnum
 
@@ -26,10 +26,12 @@ from playground.ui.widgets.formatting import NO_VALUE, tooltip
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
 _Index = QModelIndex | QPersistentModelIndex
-_ROW_HEIGHT, _CHEVRON, _WIDEST_BAR = 28, 10, 12
+_ROW_HEIGHT, _CHEVRON, _MAX_BAR_WIDTH = 28, 10, 12
 
 
 class ColumnAttribute(IntEnum):
+    """What each column of the list shows about a data column."""
+
     NAME = 0
     ROLE = 1
     KIND = 2
@@ -54,6 +56,8 @@ def profile_note(profile: ColumnProfile) -> str:
 
 
 class ColumnTableModel(QAbstractTableModel):
+    """The Qt model of a table's fields and their profiles."""
+
     def __init__(self, theme: Theme, parent: QObject) -> None:
         super().__init__(parent)
         self._theme = theme
@@ -62,7 +66,7 @@ class ColumnTableModel(QAbstractTableModel):
         self._head: tuple[tuple[str, ...], ...] = ()
 
     def show_table(self, source: TableSource, preview: DataPreview) -> None:
-        """With as many columns as before, the view keeps its place and its selection."""
+        """Show a table. If the column count is unchanged, the view keeps its scroll and selection."""
         if resized := len(source.fields) != len(self.fields):
             self.beginResetModel()
         self.fields, self.profiles, self._head = source.fields, preview.profiles, preview.head
@@ -85,35 +89,35 @@ class ColumnTableModel(QAbstractTableModel):
         return None
 
     def data(self, index: _Index, role: int = 0) -> object:
-        at, part = index.row(), ColumnAttribute(index.column())
+        row, attribute = index.row(), ColumnAttribute(index.column())
         match role:
-            case _Role.DisplayRole if part != ColumnAttribute.HISTOGRAM:
-                return self._text(at, part)
+            case _Role.DisplayRole if attribute != ColumnAttribute.HISTOGRAM:
+                return self._text(row, attribute)
             case _Role.AccessibleTextRole:
-                return self._text(at, part)
+                return self._text(row, attribute)
             case _Role.ToolTipRole:
-                return tooltip(self._text(at, part))
+                return tooltip(self._text(row, attribute))
             case _Role.ForegroundRole:
-                return QColor(self.colour(at, part))
+                return QColor(self.colour(row, attribute))
         return None
 
-    def colour(self, at: int, part: ColumnAttribute) -> str:
-        role, theme = self.fields[at].role, self._theme
-        if role == TARGET and part in (
+    def colour(self, row: int, attribute: ColumnAttribute) -> str:
+        role, theme = self.fields[row].role, self._theme
+        if role == TARGET and attribute in (
             ColumnAttribute.NAME,
             ColumnAttribute.ROLE,
             ColumnAttribute.HISTOGRAM,
         ):
             return theme.accent
-        if part == ColumnAttribute.HISTOGRAM:
+        if attribute == ColumnAttribute.HISTOGRAM:
             return theme.disabled if role == UNUSED else theme.muted
-        if part == ColumnAttribute.NOTE and self.profiles[at].remark:
+        if attribute == ColumnAttribute.NOTE and self.profiles[row].remark:
             return theme.warning
-        return theme.muted if role == UNUSED or part >= ColumnAttribute.VALUES else theme.text
+        return theme.muted if role == UNUSED or attribute >= ColumnAttribute.VALUES else theme.text
 
-    def _text(self, at: int, part: ColumnAttribute) -> str:
-        field, profile = self.fields[at], self.profiles[at]
-        match part:
+    def _text(self, row: int, attribute: ColumnAttribute) -> str:
+        field, profile = self.fields[row], self.profiles[row]
+        match attribute:
             case ColumnAttribute.NAME:
                 return field.name
             case ColumnAttribute.ROLE:
@@ -125,13 +129,13 @@ class ColumnTableModel(QAbstractTableModel):
             case ColumnAttribute.HISTOGRAM:
                 return "\n".join(f"{label}: {count:,}" for label, count in profile.histogram)
             case ColumnAttribute.VALUES:
-                return " · ".join(" ".join(row[at].split()) or NO_VALUE for row in self._head)
+                return " · ".join(" ".join(cells[row].split()) or NO_VALUE for cells in self._head)
             case ColumnAttribute.NOTE:
                 return profile_note(profile)
 
 
 class _CellDelegate(QStyledItemDelegate):
-    """Adds the bars of a distribution, and a chevron to the cells that can be changed."""
+    """Draws the histograms, and a chevron in the cells that can be changed."""
 
     def __init__(self, rows: ColumnTableModel, theme: Theme) -> None:
         super().__init__(rows)
@@ -141,22 +145,24 @@ class _CellDelegate(QStyledItemDelegate):
         super().paint(painter, option, index)
         cell: QRect = option.rect
         if index.column() in (ColumnAttribute.ROLE, ColumnAttribute.KIND):
-            place = QRect(cell.right() - 2 * _CHEVRON, cell.top(), _CHEVRON, cell.height())
-            icon("chevron", self._theme).paint(painter, place)
+            rect = QRect(cell.right() - 2 * _CHEVRON, cell.top(), _CHEVRON, cell.height())
+            icon("chevron", self._theme).paint(painter, rect)
         elif index.column() == ColumnAttribute.HISTOGRAM:
             self._paint_bars(painter, QRectF(cell).adjusted(3, 5, -9, -5), index.row())
 
-    def _paint_bars(self, painter: QPainter, room: QRectF, at: int) -> None:
-        counts = [count for _, count in self._rows.profiles[at].histogram]
-        colour = QColor(self._rows.colour(at, ColumnAttribute.HISTOGRAM))
-        pitch = min(_WIDEST_BAR, int(room.width() / max(1, len(counts))))
-        for place, count in enumerate(counts):
-            height = max(1, room.height() * count / max(counts)) if count else 0
-            bar = QRectF(room.left() + place * pitch, room.bottom() - height, pitch - 1, height)
+    def _paint_bars(self, painter: QPainter, area: QRectF, row: int) -> None:
+        counts = [count for _, count in self._rows.profiles[row].histogram]
+        colour = QColor(self._rows.colour(row, ColumnAttribute.HISTOGRAM))
+        pitch = min(_MAX_BAR_WIDTH, int(area.width() / max(1, len(counts))))
+        for i, count in enumerate(counts):
+            height = max(1, area.height() * count / max(counts)) if count else 0
+            bar = QRectF(area.left() + i * pitch, area.bottom() - height, pitch - 1, height)
             painter.fillRect(bar, colour)
 
 
 class ColumnTable(table.RowTable):
+    """The view of a `ColumnTableModel`."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__("Columns", theme)
         self.rows = ColumnTableModel(theme, self)
@@ -167,14 +173,14 @@ class ColumnTable(table.RowTable):
         self.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
         header = self.horizontalHeader()
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
-        for part in ColumnAttribute:
-            if part in _WIDTHS:
-                header.resizeSection(part, _WIDTHS[part])
+        for attribute in ColumnAttribute:
+            if attribute in _WIDTHS:
+                header.resizeSection(attribute, _WIDTHS[attribute])
             else:
-                header.setSectionResizeMode(part, QHeaderView.ResizeMode.Stretch)
+                header.setSectionResizeMode(attribute, QHeaderView.ResizeMode.Stretch)
 
     def selected_rows(self) -> list[int]:
-        """The selected rows. `selectedRows` would ask the model about every cell of each."""
+        """Return the selected rows. Qt's `selectedRows` would query the model for every cell."""
         spans = self.selectionModel().selection()
-        ranges = (spans.at(at) for at in range(spans.count()))
-        return sorted({at for span in ranges for at in range(span.top(), span.bottom() + 1)})
+        ranges = (spans.at(i) for i in range(spans.count()))
+        return sorted({row for span in ranges for row in range(span.top(), span.bottom() + 1)})

@@ -1,4 +1,4 @@
-"""The editor of a table's columns: the list of them, and the controls for those selected."""
+"""The editor of a table's columns."""
 
 from functools import partial
 
@@ -19,8 +19,10 @@ _CHOICES = {ColumnAttribute.ROLE: ROLES, ColumnAttribute.KIND: KINDS}
 
 
 class ColumnsEditor(QWidget):
+    """A list of a table's columns, with controls for the role and kind of those selected."""
+
     edited = Signal(object)
-    """Carries the changed `Table`."""
+    """Emitted with the changed `TableSource`."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -28,21 +30,21 @@ class ColumnsEditor(QWidget):
         self._missing_shown: object = None
         self.table = ColumnTable(theme)
         self.target = ComboBox()
-        """Its owner lays it out, with the table's other settings."""
+        """The target's combo box. The parent places it beside the table's other settings."""
         self.target.setAccessibleName("Predict")
         self.target.setSizeAdjustPolicy(
             ComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.target.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._selected, self._note = ElidedLabel(role="title"), Label(role="caption", wrap=True)
-        self._choices = {part: ComboBox() for part in _CHOICES}
+        self._choices = {attribute: ComboBox() for attribute in _CHOICES}
         self._missing = TextField()
         self._missing.setPlaceholderText("-999; none")
         self._missing.setToolTip(tooltip("Values that mean missing, with semicolons between."))
         self._lay_out(theme)
-        for part, choice in self._choices.items():
-            choice.addItems(_CHOICES[part])
-            choice.textActivated.connect(partial(self._choose, part))
+        for attribute, choice in self._choices.items():
+            choice.addItems(_CHOICES[attribute])
+            choice.textActivated.connect(partial(self._choose, attribute))
         self._missing.entered.connect(self._set_missing)
         self.target.activated.connect(self._set_target)
         self.table.clicked.connect(self._show_choice_menu)
@@ -67,63 +69,63 @@ class ColumnsEditor(QWidget):
         column.addWidget(self._note)
 
     def show_table(self, source: TableSource, preview: DataPreview) -> None:
-        names = [each.name for each in source.fields]
-        if names != [each.name for each in self._source.fields]:
+        names = [field.name for field in source.fields]
+        if names != [field.name for field in self._source.fields]:
             self.target.clear()
             self.target.addItems(names)
         self._source = source
         self.table.rows.show_table(source, preview)
-        targets = [at for at, each in enumerate(source.fields) if each.role == TARGET]
-        self.target.setPlaceholderText(", ".join(names[at] for at in targets[:20]) or "Choose")
+        targets = [i for i, field in enumerate(source.fields) if field.role == TARGET]
+        self.target.setPlaceholderText(", ".join(names[i] for i in targets[:20]) or "Choose")
         self.target.setCurrentIndex(targets[0] if len(targets) == 1 else -1)
         if not self.table.selected_rows():
             self.table.selectRow(0)
         self._show_selection()
 
     def _show_selection(self) -> None:
-        places = self.table.selected_rows()
-        fields = [self._source.fields[at] for at in places]
-        one = len(places) == 1
-        self._selected.setText(fields[0].name if one else format_count(len(places), "column"))
-        remark = profile_note(self.table.rows.profiles[places[0]]) if one else ""
+        rows = self.table.selected_rows()
+        fields = [self._source.fields[i] for i in rows]
+        is_single = len(rows) == 1
+        self._selected.setText(fields[0].name if is_single else format_count(len(rows), "column"))
+        remark = profile_note(self.table.rows.profiles[rows[0]]) if is_single else ""
         self._note.setText(remark or "Select several columns to change them together.")
         shared = {
-            ColumnAttribute.ROLE: {x.role for x in fields},
-            ColumnAttribute.KIND: {x.kind for x in fields},
+            ColumnAttribute.ROLE: {field.role for field in fields},
+            ColumnAttribute.KIND: {field.kind for field in fields},
         }
-        for part, values in shared.items():
-            choice = self._choices[part]
+        for attribute, values in shared.items():
+            choice = self._choices[attribute]
             choice.setCurrentIndex(choice.findText(min(values)) if len(values) == 1 else -1)
-        missing = {each.missing for each in fields}
-        # A job that ends must not wipe what is being typed.
-        if self._missing_shown != (places, missing):
-            self._missing_shown = places, missing
+        missing = {field.missing for field in fields}
+        # A job that finishes must not overwrite text that is being typed.
+        if self._missing_shown != (rows, missing):
+            self._missing_shown = rows, missing
             self._missing.show_text("; ".join(min(missing)) if len(missing) == 1 else "")
         for control in (*self._choices.values(), self._missing):
-            control.setEnabled(bool(places))
+            control.setEnabled(bool(rows))
 
     def _show_choice_menu(self, index: QModelIndex) -> None:
-        part = ColumnAttribute(index.column())
-        if part not in _CHOICES or QApplication.keyboardModifiers():
+        attribute = ColumnAttribute(index.column())
+        if attribute not in _CHOICES or QApplication.keyboardModifiers():
             return
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for text in _CHOICES[part]:
-            action = menu.addAction(text, partial(self._choose, part, text))
+        for text in _CHOICES[attribute]:
+            action = menu.addAction(text, partial(self._choose, attribute, text))
             if text == index.data():
                 menu.setActiveAction(action)
         menu.popup(self.table.viewport().mapToGlobal(self.table.visualRect(index).bottomLeft()))
 
-    def _choose(self, part: ColumnAttribute, text: str) -> None:
-        places, profiles = self.table.selected_rows(), self.table.rows.profiles
-        if part == ColumnAttribute.ROLE:
-            self.edited.emit(edits.with_role(self._source, profiles, places, text))
+    def _choose(self, attribute: ColumnAttribute, text: str) -> None:
+        rows, profiles = self.table.selected_rows(), self.table.rows.profiles
+        if attribute == ColumnAttribute.ROLE:
+            self.edited.emit(edits.with_role(self._source, profiles, rows, text))
         else:
-            self.edited.emit(edits.with_kind(self._source, places, text))
+            self.edited.emit(edits.with_kind(self._source, rows, text))
 
     def _set_missing(self, text: str) -> None:
         self.edited.emit(edits.with_missing(self._source, self.table.selected_rows(), text))
 
-    def _set_target(self, at: int) -> None:
-        self.table.selectRow(at)
-        self.edited.emit(edits.with_target(self._source, self.table.rows.profiles, [at]))
+    def _set_target(self, row: int) -> None:
+        self.table.selectRow(row)
+        self.edited.emit(edits.with_target(self._source, self.table.rows.profiles, [row]))

@@ -1,4 +1,4 @@
-"""Changes to the data that is in use, each of which is fitted before the document gets it."""
+"""Changes to the data in use."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,9 +16,11 @@ from playground.worker.jobs import Job
 
 
 class CurrentData(QObject):
+    """Fits each change to the data in a background job, and then commits it to the document."""
+
     changed = Signal()
     attention_needed = Signal()
-    """There is a new `problem`, or a job that the user should see."""
+    """Emitted when there is a new `problem`, or a job that the user should see."""
     announced = Signal(str)
 
     def __init__(self, editor: Editor, run: RunController, window: QWidget) -> None:
@@ -31,7 +33,7 @@ class CurrentData(QObject):
         self.jobs.failed.connect(self.report_error)
         self.jobs.ended.connect(self.changed)
         self._checks, self._checked = JobRunner(self), self._committed
-        """The data in use, with the stamp that its folder had when it was last looked at."""
+        """`_checked` is the data in use, with its folder's stamp from the latest check."""
         self._checks.finished.connect(self._on_folder_checked)
         self._checks.failed.connect(self.announced)
         editor.changed.connect(self._on_editor_changed)
@@ -41,7 +43,7 @@ class CurrentData(QObject):
 
     @property
     def source(self) -> Source:
-        """With the change that is being fitted, so that another can be made on top of it."""
+        """The data, including any change still being fitted, so that edits can build on it."""
         return self._pending if self.jobs.is_busy else self._committed
 
     @property
@@ -78,16 +80,16 @@ class CurrentData(QObject):
         ):
             self._checks.start(images.refresh)
 
-    def _on_folder_checked(self, found: Source) -> None:
-        if found.identity() == self._committed.identity():
-            self._checked = found
+    def _on_folder_checked(self, source: Source) -> None:
+        if source.identity() == self._committed.identity():
+            self._checked = source
         else:
-            self._commit(found)
+            self._commit(source)
             self.announced.emit("The folder of images has changed, and was read again.")
 
-    def _start(self, job: Job, doing: str, wanted: Source) -> None:
-        self._pending, self._edit_error = wanted, ""
-        self.jobs.start(job, doing)
+    def _start(self, job: Job, activity: str, pending: Source) -> None:
+        self._pending, self._edit_error = pending, ""
+        self.jobs.start(job, activity)
         self.changed.emit()
 
     def _commit(self, source: Source) -> None:
@@ -98,7 +100,7 @@ class CurrentData(QObject):
             self._committed, self._edit_error = self._editor.document.data, ""
             self._checked = self._committed
             self._checks.cancel()
-            self.jobs.cancel()  # It was of data that has been undone or replaced.
+            self.jobs.cancel()  # The job was for data that has been undone or replaced.
             self.changed.emit()
 
     def _on_run_updated(self) -> None:

@@ -1,4 +1,4 @@
-"""What the window says about data."""
+"""The text with which the window describes data."""
 
 import re
 from collections.abc import Sequence
@@ -10,28 +10,28 @@ _MAX_NAMES, _MAX_REMARKS = 10, 250
 
 
 def format_summary(data: DataDescription) -> str:
-    """What goes in and what comes out, and how much of it there is."""
+    """Describe the inputs, the outputs and the size of each subset in one line."""
     shape = "×".join(map(str, data.input_shape))
     if data.tokens:
-        given = format_count(
+        inputs = format_count(
             data.input_shape[0], "character" if data.is_autoregressive else "token"
         )
     elif len(data.input_shape) == 1:
-        given = format_count(data.input_shape[0], "input")
+        inputs = format_count(data.input_shape[0], "input")
     else:
-        given = f"{shape} {'images' if len(data.input_shape) == 3 else 'sequences'}"
+        inputs = f"{shape} {'images' if len(data.input_shape) == 3 else 'sequences'}"
     if data.is_autoregressive:
-        wanted = f"the next of {len(data.classes):,}"
+        outputs = f"the next of {len(data.classes):,}"
     elif data.classes:
-        wanted = f"{len(data.classes):,} classes"
+        outputs = f"{len(data.classes):,} classes"
     else:
-        wanted = format_count(data.target_shape[-1], "number")
-    return f"{given} → {wanted} · {format_sizes(data)}"
+        outputs = format_count(data.target_shape[-1], "number")
+    return f"{inputs} → {outputs} · {format_sizes(data)}"
 
 
 def format_sizes(data: DataDescription) -> str:
-    held = f"{data.validation_size:,} to validate, " if data.validation_size else ""
-    return f"{data.train_size:,} to train, {held}{data.test_size:,} to test"
+    validation = f"{data.validation_size:,} to validate, " if data.validation_size else ""
+    return f"{data.train_size:,} to train, {validation}{data.test_size:,} to test"
 
 
 def format_classes(data: DataDescription) -> str:
@@ -48,5 +48,5 @@ def format_remarks(notes: Sequence[str]) -> str:
 
 
 def strip_flags(message: str) -> str:
-    """Readers name the command line's flags in their errors. The window has fields for them."""
+    """Remove command-line flags from a reader's message. The window has fields for them."""
     return re.sub(r" \(--[\w -]+\)", "", message)

@@ -1,4 +1,4 @@
-"""Data on its way in: read, changed and fitted by jobs, while the project stays as it was."""
+"""New data that is read, edited and fitted by background jobs before it enters the project."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,7 @@ from playground.worker.jobs import Job, download
 
 
 class DataDraft(QObject):
-    """Every change is fitted at once, so that what is wrong with it shows before it is used."""
+    """Data that is being previewed. Every edit is fitted at once, so errors show before use."""
 
     changed = Signal()
 
@@ -24,9 +24,9 @@ class DataDraft(QObject):
         self.request: OpenDataRequest | None = None
         """Set if the data comes from a file, which can then be read in another way."""
         self.preview: DataPreview | None = None
-        """Its source has the user's latest choices."""
+        """The preview, whose source has the user's latest choices."""
         self.is_readable = True
-        """False while `preview` is not of the present `request`."""
+        """False until the current `request` has been read into `preview`."""
         self.ready: Source | None = None
         self.problem = ""
         self.jobs = JobRunner(self)
@@ -48,9 +48,7 @@ class DataDraft(QObject):
         self._start(partial(download, name), "Downloading", self._on_downloaded)
 
     def start_from(self, source: Source) -> None:
-        if (
-            isinstance(source, TableSource) and not source.fields
-        ):  # Fitting finds a built-in table's.
+        if isinstance(source, TableSource) and not source.fields:  # A built-in table has none yet.
             self._start(source.fit, "Reading", self.edit)
         else:
             self.edit(source)
@@ -61,7 +59,7 @@ class DataDraft(QObject):
             self._profiled and edits.have_same_profiles(source, self._profiled)
         ):
             self._start(
-                partial(opening.preview_table, source), "Looking at the columns", self._on_review
+                partial(opening.preview_table, source), "Inspecting the columns", self._on_review
             )
         elif source.needs_fitting:
             self._start(source.fit, "Preparing", self._set_ready)
@@ -69,9 +67,9 @@ class DataDraft(QObject):
             self.jobs.cancel()
             self._set_ready(source)
 
-    def _start(self, job: Job, doing: str, then: Callable[[Any], None]) -> None:
-        self.ready, self.problem, self._on_done = None, "", then
-        self.jobs.start(job, doing)
+    def _start(self, job: Job, activity: str, on_done: Callable[[Any], None]) -> None:
+        self.ready, self.problem, self._on_done = None, "", on_done
+        self.jobs.start(job, activity)
         self.changed.emit()
 
     def _on_result(self, result: object) -> None:

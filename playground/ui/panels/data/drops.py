@@ -10,13 +10,13 @@ _DRAGGING = (QEvent.Type.DragEnter, QEvent.Type.DragMove, QEvent.Type.Drop)
 
 
 class FileDropFilter(QObject):
-    """Listens on the system's own window, so no canvas or text field inside it gets them first."""
+    """Catches file drops on the native window, before any canvas or text field gets them."""
 
     dropped = Signal(list)
-    """Carries paths."""
+    """Emitted with a list of paths."""
 
     def watch(self, widget: QWidget) -> None:
-        """Whenever it is shown as a window, as a dock is when it floats."""
+        """Catch drops on a widget whenever it is shown as a window, as a floating dock is."""
         widget.setAcceptDrops(True)
         widget.installEventFilter(self)
 

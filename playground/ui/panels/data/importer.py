@@ -1,4 +1,4 @@
-"""The ways in which new data arrives, and its way into the project."""
+"""Bring new data into the project."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,14 +25,16 @@ from playground.ui.theme.schemes import Theme
 from playground.ui.widgets import dialogs
 
 _SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSED, ".txt", ".npz")
-_FILTER = f"Data ({' '.join('*' + each for each in _SUFFIXES)})"
+_FILTER = f"Data ({' '.join('*' + suffix for suffix in _SUFFIXES)})"
 _PASTED = "Pasted table"
 
 
 class DataImporter(QObject):
+    """Opens, pastes or downloads data, previews it, and applies the user's choice of network."""
+
     announced = Signal(str)
     image_received = Signal(object)
-    """One picture is nothing to train on, but it can be predicted."""
+    """Emitted with the path of a single image, which can be predicted but not trained on."""
 
     def __init__(
         self,
@@ -76,7 +78,7 @@ class DataImporter(QObject):
         clipboard = QApplication.clipboard()
         # On some platforms, an empty clipboard has no data at all.
         urls = data.urls() if (data := clipboard.mimeData()) else []
-        if paths := [Path(x.toLocalFile()) for x in urls if x.isLocalFile()]:
+        if paths := [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]:
             self.open_paths(paths)
         elif (text := clipboard.text()).strip():
             self._read_pasted(text)
@@ -87,7 +89,7 @@ class DataImporter(QObject):
         self._open_dialog(standard_sets.STANDARD_SETS[name].title, keep=True).download(name)
 
     def choose(self, source: Source) -> None:
-        """Built-in data. There is nothing to ask if the network fits it, or if there is none."""
+        """Use built-in data. The preview is skipped if the network fits it or there is no network."""
         if not source.needs_fitting:
             best, *others = make_offers(self._editor.document, source, keep=True)
             if best.kind is OfferKind.UNCHANGED or not others:
@@ -161,8 +163,8 @@ class DataImporter(QObject):
         document = offer.document
         if offer.kind is OfferKind.STARTER:
             name = Path(document.data.describe().title).stem
-            own = all(each.kind != document.data.kind for each in BUILT_IN.values())
-            self._files.begin(document, name, unsaved=own)
+            is_users_data = all(source.kind != document.data.kind for source in BUILT_IN.values())
+            self._files.begin(document, name, unsaved=is_users_data)
             self.announced.emit("The starter network is ready. Press Train.")
         else:
             self._editor.commit(document)

@@ -15,7 +15,7 @@ from playground.ui.widgets.menus import add_action
 
 
 class DataMenu(QObject):
-    """Fills a menu, and keeps only those entries enabled that suit the data in use."""
+    """Fills the Data menu, and enables only the entries that suit the data in use."""
 
     def __init__(
         self,
@@ -31,9 +31,11 @@ class DataMenu(QObject):
         add_action(menu, "Open &Image Folder…", intake.open_folder)
         add_action(menu, "Paste &Table", intake.paste, "Ctrl+Shift+V")
         downloads = menu.addMenu("&Download")
-        for name, each in standard_sets.STANDARD_SETS.items():
+        for name, dataset in standard_sets.STANDARD_SETS.items():
             add_action(
-                downloads, f"{each.title} ({each.megabytes} MB)", partial(intake.download, name)
+                downloads,
+                f"{dataset.title} ({dataset.megabytes} MB)",
+                partial(intake.download, name),
             )
         menu.addSeparator()
         self._columns = add_action(menu, "Edit &Columns…", intake.edit_columns)
@@ -46,10 +48,10 @@ class DataMenu(QObject):
 
     def _refresh(self) -> None:
         source = self._current.source
-        suits = {
+        applies = {
             self._columns: isinstance(source, TableSource),
             self._locate: isinstance(source, ImageSource),
         }
-        # Until an Open is answered, nobody knows which project these would act on.
+        # While a project is being opened, it is unclear which project these would act on.
         for action in self._menu.actions():
-            action.setEnabled(suits.get(action, True) and not self._run.is_opening)
+            action.setEnabled(applies.get(action, True) and not self._run.is_opening)

@@ -1,4 +1,4 @@
-"""The choice of what becomes of the network when new data is used."""
+"""The choice of which network to use with new data."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ QRadioButton::indicator:focus { border-color: palette(text); }
 
 
 class NetworkChoice(QWidget):
-    """It follows the best offer until the user picks one."""
+    """Radio buttons for the offered networks. The best offer is selected until the user picks."""
 
     picked = Signal()
 
@@ -53,20 +53,20 @@ class NetworkChoice(QWidget):
 
     @property
     def chosen(self) -> NetworkOffer:
-        """A network that is to be kept stays so, whether or not it still needs repairs."""
+        """The selected offer. Keeping the network stays selected, with or without repairs."""
         keeps = self._picked not in (None, OfferKind.STARTER)
-        same = [each for each in self._offers if each.kind is self._picked]
-        kept = [each for each in self._offers if keeps and each.kind is not OfferKind.STARTER]
+        same = [offer for offer in self._offers if offer.kind is self._picked]
+        kept = [offer for offer in self._offers if keeps and offer.kind is not OfferKind.STARTER]
         return (same or kept or self._offers)[0]
 
     def lock_choice(self) -> None:
-        """Stay with the present choice, as if the user had picked it."""
+        """Keep the current selection, as if the user had picked it."""
         self._picked = self.chosen.kind
 
     def show_offers(self, offers: Sequence[NetworkOffer]) -> None:
         self._offers = offers
         for way, button in self._buttons.items():
-            button.setVisible(any(each.kind is way for each in offers))
+            button.setVisible(any(offer.kind is way for offer in offers))
         self._buttons[self.chosen.kind].setChecked(True)
         self.explanation.setText(_explain(self.chosen))
         self.show()
@@ -84,4 +84,4 @@ def _explain(offer: NetworkOffer) -> str:
         return f"{'; '.join(offer.repairs)}. Undo takes it all back."
     if offer.can_train:
         return "It fits this data as it is. Undo brings the old data back."
-    return "It does not fit this data yet. The canvas will show what to mend."
+    return "It does not fit this data yet. The canvas will show what to fix."

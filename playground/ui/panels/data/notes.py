@@ -1,4 +1,4 @@
-"""Text that takes room only while there is something to say."""
+"""Text widgets that are hidden while they are empty."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,8 @@ from playground.ui.widgets.labels import Label, separator
 
 
 class AutoHideLabel(Label):
+    """A selectable, wrapping label that is hidden while it has no text."""
+
     def __init__(self, role: str = "") -> None:
         super().__init__(role=role, wrap=True)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -23,7 +25,7 @@ class AutoHideLabel(Label):
 
 
 class RemarksSection(QWidget):
-    """What was skipped or assumed in reading the data."""
+    """Lists what was skipped or assumed while reading the data."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()

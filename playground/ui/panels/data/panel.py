@@ -1,4 +1,4 @@
-"""The Data panel: what the network learns from, and its settings."""
+"""The Data panel."""
 
 from PySide6.QtWidgets import QHBoxLayout
 
@@ -18,6 +18,8 @@ from playground.ui.widgets.visibility import RefreshWhenVisible
 
 
 class DataPanel(SidePage):
+    """Shows the data in use: its summary, settings, samples and remarks."""
+
     def __init__(
         self, editor: Editor, current: CurrentData, intake: DataImporter, theme: Theme
     ) -> None:

@@ -1,4 +1,4 @@
-"""The toolbar's list of data."""
+"""The toolbar's list of data sets."""
 
 from PySide6.QtCore import Qt, Signal
 
@@ -11,7 +11,7 @@ _MAX_TITLE_LENGTH = 18
 
 
 class SourcePicker(ComboBox):
-    """Lists what is built in, and after it the user's own data while that is in use."""
+    """Lists the built-in data sets, followed by the user's own data while that is in use."""
 
     chosen = Signal(object)
 
@@ -28,10 +28,10 @@ class SourcePicker(ComboBox):
 
     def _add(self, source: Source) -> None:
         data = source.describe()
-        room = _MAX_TITLE_LENGTH * self.fontMetrics().averageCharWidth()
-        own = self.count() >= len(self._sources)
-        short = self.fontMetrics().elidedText(data.title, Qt.TextElideMode.ElideMiddle, room)
-        self.addItem(short if own else data.title)
+        max_width = _MAX_TITLE_LENGTH * self.fontMetrics().averageCharWidth()
+        is_users_data = self.count() >= len(self._sources)
+        short = self.fontMetrics().elidedText(data.title, Qt.TextElideMode.ElideMiddle, max_width)
+        self.addItem(short if is_users_data else data.title)
         self.setItemData(self.count() - 1, tooltip(data.credit), Qt.ItemDataRole.ToolTipRole)
 
     def _current_row(self) -> int:

@@ -35,10 +35,10 @@ _WIDE, _NARROW = QSize(1240, 720), QSize(620, 540)
 
 
 class PreviewDialog(QDialog):
-    """A view of its `draft`. It stays open after `chosen`, until its owner has used the data."""
+    """Shows a `DataDraft`. It stays open after `chosen`, until its owner has applied the data."""
 
     chosen = Signal(object)
-    """Carries an `Offer`."""
+    """Emitted with the chosen offer."""
 
     def __init__(
         self,
@@ -52,7 +52,8 @@ class PreviewDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.draft, self._offers, self._window = DataDraft(self), offers, parent
         self.trained_on: Source | None = None
-        """The data of the present weights, which need its columns and classes where they were."""
+        """The data that the current weights were trained on, whose columns and classes they need.
+        """
         self._shown: Source | None = None
         self._use_requested = False
         """Whether Use was pressed before the data was ready."""
@@ -151,12 +152,12 @@ class PreviewDialog(QDialog):
             self.network.show_offers(self._offers(draft.ready))
             self._read_for_network()
         if not draft.jobs.is_busy:
-            impatient, self._use_requested = self._use_requested, False
-            if impatient and draft.ready:
+            requested, self._use_requested = self._use_requested, False
+            if requested and draft.ready:
                 self.chosen.emit(self.network.chosen)
 
     def _read_for_network(self) -> None:
-        """A network that is kept gets the file as it got the last. A new one inherits nothing."""
+        """Reread the file to match the old data if the network is kept, and afresh if it is not."""
         request, keeps = self.draft.request, self.network.chosen.kind is not OfferKind.STARTER
         like = self.trained_on if keeps else None
         if request and request.like is not like and type(self.draft.ready) is type(self.trained_on):
@@ -164,11 +165,11 @@ class PreviewDialog(QDialog):
             self.draft.read(replace(request, like=like))
 
     def _update_summary(self) -> None:
-        """While a change is being fitted the old words stay, so that nothing flickers."""
+        """Update the summary. It keeps its old text while a job runs, so that it does not flicker."""
         draft = self.draft
         if draft.jobs.is_busy and self.summary.text():
             return
-        parts, known = [], draft.ready or draft.source
+        parts, source = [], draft.ready or draft.source
         if draft.source and draft.preview and (profiles := draft.preview.profiles):
             size = format_count(draft.preview.rows, "row"), format_count(len(profiles), "column")
             parts.append(" of ".join(size))
@@ -178,7 +179,7 @@ class PreviewDialog(QDialog):
         )
         self._classes.show_text(descriptions.format_classes(data) if data else "")
         self.samples.show_source(draft.ready)
-        self.remarks.show_notes(known.remarks() if known else ())
+        self.remarks.show_notes(source.remarks() if source else ())
 
     def _show_columns(self, shown: bool) -> None:
         if self.isVisible() and shown == self.columns.isVisible():
@@ -186,10 +187,12 @@ class PreviewDialog(QDialog):
         for widget in (self.columns, self.columns.target, self._predict):
             widget.setVisible(shown)
         self._side.setMaximumWidth(PANEL_WIDTH if shown else self.maximumWidth())
-        # Within its window there is room for it, and for its title bar too.
-        room = self._window.geometry()
-        place = QRect(room.topLeft(), (_WIDE if shown else _NARROW).boundedTo(room.size() * 0.94))
-        place.moveCenter(room.center())
-        self.setGeometry(place)
+        # Keep the dialog and its title bar within the main window.
+        bounds = self._window.geometry()
+        rect = QRect(
+            bounds.topLeft(), (_WIDE if shown else _NARROW).boundedTo(bounds.size() * 0.94)
+        )
+        rect.moveCenter(bounds.center())
+        self.setGeometry(rect)
         if shown:
             self.columns.table.setFocus()

@@ -1,4 +1,4 @@
-"""A line that shows how far a job has come, for as long as one runs."""
+"""A progress indicator for background jobs."""
 
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
@@ -13,6 +13,8 @@ QProgressBar::chunk { background: palette(accent); }
 
 
 class ProgressLine(QWidget):
+    """A label and a progress bar, shown only while a job runs."""
+
     def __init__(self, jobs: JobRunner, *, cancel: bool = False) -> None:
         super().__init__()
         self.label = ElidedLabel(role="muted")
@@ -29,9 +31,9 @@ class ProgressLine(QWidget):
         jobs.progressed.connect(self._show)
         jobs.ended.connect(self.hide)
 
-    def _show(self, doing: str, share: float) -> None:
-        self.label.setText(f"{doing}…")
-        # With no range the bar sweeps, which is honest until the job has said how far it is.
-        self.bar.setRange(0, _STEPS if share > 0 else 0)
-        self.bar.setValue(round(share * _STEPS))
+    def _show(self, activity: str, fraction: float) -> None:
+        self.label.setText(f"{activity}…")
+        # An empty range shows a busy indicator until the job reports progress.
+        self.bar.setRange(0, _STEPS if fraction > 0 else 0)
+        self.bar.setValue(round(fraction * _STEPS))
         self.show()

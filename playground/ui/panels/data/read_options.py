@@ -20,9 +20,9 @@ from playground.ui.widgets.forms import ComboBox, TextField, parse_value
 from playground.ui.widgets.labels import Label, separator
 
 _FORM, _DETECT = "form", "detect"
-_SETTINGS = {each.name: each for each in ReadOptions.settings()}
+_SETTINGS = {setting.name: setting for setting in ReadOptions.settings()}
 _MARKS = {"point": ".", "comma": ","}
-"""A lone mark is too small to read."""
+"""The decimal marks by name, because a lone point or comma is too small to read."""
 _SUGGESTIONS = {
     _FORM: FORMS,
     "sheet": (),
@@ -34,7 +34,7 @@ _SUGGESTIONS = {
 
 
 class _OptionBox(ComboBox):
-    """The usual answers in a list, and a field for any other."""
+    """An editable combo box that suggests the usual values, and shows the detected one."""
 
     entered = Signal(str)
 
@@ -52,19 +52,23 @@ class _OptionBox(ComboBox):
         self._field.entered.connect(self.entered)
         self.activated.connect(self._field.finish)
 
-    def show_value(self, given: Value, found: Value, suggestions: Sequence[str]) -> None:
-        # A job that ends must not wipe what is being typed.
-        if self._shown != (shown := (given, found, suggestions)):
+    def show_value(self, given: Value, detected: Value, suggestions: Sequence[str]) -> None:
+        # A job that finishes must not overwrite text that is being typed.
+        if self._shown != (shown := (given, detected, suggestions)):
             self._shown = shown
             self.clear()
             self.addItems([_DETECT, *suggestions])
             self._field.show_text("" if given is None else str(given))
-            self._field.setPlaceholderText(_DETECT if found is None else f"{found}  (detected)")
+            self._field.setPlaceholderText(
+                _DETECT if detected is None else f"{detected}  (detected)"
+            )
 
 
 class ReadOptionsForm(QWidget):
+    """The form for the options that apply to the file being read."""
+
     edited = Signal(object)
-    """Carries another `Request`."""
+    """Emitted with the changed `OpenDataRequest`."""
     refused = Signal(str)
 
     def __init__(self, theme: Theme) -> None:
@@ -91,9 +95,9 @@ class ReadOptionsForm(QWidget):
                 widget.setParent(self)
 
     def show_request(self, request: OpenDataRequest | None, preview: DataPreview | None) -> None:
-        """`preview` is None while the request has not been read, or if it cannot be."""
+        """Show a request. `preview` is None if the file has not been read, or cannot be."""
         self._request = request
-        # They are remembered, as the way back from a sheet that cannot be read.
+        # Keep the sheet names, so that the user can leave a sheet that cannot be read.
         self._sheets = preview.sheets if preview else self._sheets
         names = _relevant_options(request, preview) if request else []
         self.setVisible(bool(names))
@@ -101,14 +105,17 @@ class ReadOptionsForm(QWidget):
             self._lay_out(names)
         if request is None:
             return
-        given, found = {_FORM: request.form, **request.options.values()}, _detected_options(preview)
-        for values in (given, found):
+        given, detected = (
+            {_FORM: request.form, **request.options.values()},
+            _detected_options(preview),
+        )
+        for values in (given, detected):
             values["decimal"] = next(
-                (x for x in _MARKS if _MARKS[x] == values.get("decimal")), None
+                (word for word in _MARKS if _MARKS[word] == values.get("decimal")), None
             )
         for name in names:
             suggestions = self._sheets if name == "sheet" else _SUGGESTIONS[name]
-            self._boxes[name].show_value(given[name], found.get(name), suggestions)
+            self._boxes[name].show_value(given[name], detected.get(name), suggestions)
 
     def _lay_out(self, names: list[str]) -> None:
         self._names = names
@@ -125,7 +132,7 @@ class ReadOptionsForm(QWidget):
         text = "" if text == _DETECT else _MARKS.get(text, text) if name == "decimal" else text
         try:
             if name != _FORM:
-                # Parsing would trim the spaces that many a sheet's name ends in.
+                # Parsing would trim the trailing spaces that many sheet names have.
                 listed = name == "sheet" and text in self._sheets
                 changes: dict[str, Any] = {
                     name: text if listed else parse_value(_SETTINGS[name], text)

@@ -12,40 +12,42 @@ from playground.data.preview import LabelledImage, SamplePreview, preview_sample
 from playground.ui.panels.data.notes import AutoHideLabel
 from playground.ui.theme.schemes import Theme
 
-_SIDE, _GAP, _CAPTION = 64, 6, 18
+_IMAGE_SIZE, _GAP, _CAPTION = 64, 6, 18
 
 
 class ImageStrip(QWidget):
-    """As many as fit across, each above the name of its class."""
+    """As many images as fit in a row, each above its class name."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.shown: list[tuple[str, QImage]] = []
         self._theme = theme
         self.setAccessibleName("Some of the training images")
-        self.setFixedHeight(_SIDE + _CAPTION)
+        self.setFixedHeight(_IMAGE_SIZE + _CAPTION)
 
-    def show_images(self, pictures: Sequence[LabelledImage]) -> None:
-        self.shown = [(each.label, _image(each)) for each in pictures]
-        self.setVisible(bool(pictures))
+    def show_images(self, images: Sequence[LabelledImage]) -> None:
+        self.shown = [(image.label, _image(image)) for image in images]
+        self.setVisible(bool(images))
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        pitch = _SIDE + _GAP
+        pitch = _IMAGE_SIZE + _GAP
         with QPainter(self) as painter:
             painter.setFont(self._theme.font(self._theme.small))
             painter.setPen(QColor(self._theme.muted))
-            for at, (label, image) in enumerate(self.shown[: (self.width() + _GAP) // pitch]):
-                place = QRect(at * pitch, 0, _SIDE, _SIDE)
-                place.setSize(image.size().scaled(place.size(), Qt.AspectRatioMode.KeepAspectRatio))
-                painter.drawImage(place, image)
-                name = painter.fontMetrics().elidedText(label, Qt.TextElideMode.ElideMiddle, _SIDE)
-                below = QRect(at * pitch, _SIDE, _SIDE, _CAPTION)
+            for i, (label, image) in enumerate(self.shown[: (self.width() + _GAP) // pitch]):
+                rect = QRect(i * pitch, 0, _IMAGE_SIZE, _IMAGE_SIZE)
+                rect.setSize(image.size().scaled(rect.size(), Qt.AspectRatioMode.KeepAspectRatio))
+                painter.drawImage(rect, image)
+                name = painter.fontMetrics().elidedText(
+                    label, Qt.TextElideMode.ElideMiddle, _IMAGE_SIZE
+                )
+                below = QRect(i * pitch, _IMAGE_SIZE, _IMAGE_SIZE, _CAPTION)
                 painter.drawText(below, Qt.AlignmentFlag.AlignCenter, name)
 
 
 class SamplePreviewWidget(QWidget):
-    """Takes no room for data that has nothing of the kind to show."""
+    """Shows a source's `SamplePreview`, and is hidden if that is empty."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -57,14 +59,14 @@ class SamplePreviewWidget(QWidget):
         self.hide()
 
     def show_source(self, source: Source | None) -> None:
-        found = preview_samples(source) if source else SamplePreview()
-        self.images.show_images(found.images)
-        self.text.show_text(found.text)
-        self.setVisible(bool(found.images or found.text))
+        preview = preview_samples(source) if source else SamplePreview()
+        self.images.show_images(preview.images)
+        self.text.show_text(preview.text)
+        self.setVisible(bool(preview.images or preview.text))
 
 
-def _image(picture: LabelledImage) -> QImage:
-    _, height, width = picture.pixels.shape
-    rgb = np.broadcast_to(picture.pixels, (3, height, width)).transpose(1, 2, 0).tobytes()
+def _image(image: LabelledImage) -> QImage:
+    _, height, width = image.pixels.shape
+    rgb = np.broadcast_to(image.pixels, (3, height, width)).transpose(1, 2, 0).tobytes()
     # A QImage only borrows the bytes that it is made from.
     return QImage(rgb, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
