@@ -1,6 +1,7 @@
 """The data that a network can be trained on. pandas and Pillow load only when they are needed."""
 
 from playground.data.arrays import ArraySource
+from playground.data.builtin.counting import CountingText
 from playground.data.builtin.images import FashionMnist, Mnist
 from playground.data.builtin.penguins import Penguins
 from playground.data.builtin.plane import PATTERNS, Plane
@@ -9,36 +10,22 @@ from playground.data.builtin.single_sample import OneExample, RandomImage
 from playground.data.images import ImageSource
 from playground.data.source import DataDescription, Dataset, Source
 from playground.data.tables.source import TableSource
-from playground.data.text import CountingText, TextSource
+from playground.data.text import TextSource
 
 BUILT_IN: dict[str, Source] = {
-    **{each.kind: each for each in (FashionMnist(), Mnist())},
+    **{source.kind: source for source in (FashionMnist(), Mnist())},
     **{pattern: Plane(pattern) for pattern in PATTERNS},
-    **{each.kind: each for each in (Penguins(), AddingTask(), ReversingTask(), CountingText())},
-    **{each.kind: each for each in (RandomImage(), OneExample())},
+    **{source.kind: source for source in (Penguins(), AddingTask(), ReversingTask())},
+    **{source.kind: source for source in (CountingText(), RandomImage(), OneExample())},
 }
-"""What comes with the app, by the name that `--data` takes."""
+"""The built-in data sets, by the name that `--data` takes."""
 
-_OWN: list[type[Source]] = [TableSource, ImageSource, ArraySource, TextSource]
-SOURCES = {kind.kind: kind for kind in [type(each) for each in BUILT_IN.values()] + _OWN}
+_USER_SOURCES: list[type[Source]] = [TableSource, ImageSource, ArraySource, TextSource]
+SOURCES = {cls.kind: cls for cls in [type(source) for source in BUILT_IN.values()] + _USER_SOURCES}
+"""Every source class, by the `kind` that names it in project files."""
 
 __all__ = [
-    "BUILT_IN",
-    "SOURCES",
-    "AddingTask",
-    "ArraySource",
-    "CountingText",
-    "DataDescription",
-    "Dataset",
-    "FashionMnist",
-    "ImageSource",
-    "Mnist",
-    "OneExample",
-    "Penguins",
-    "Plane",
-    "RandomImage",
-    "ReversingTask",
-    "Source",
-    "TableSource",
-    "TextSource",
+    "BUILT_IN", "SOURCES", "AddingTask", "ArraySource", "CountingText", "DataDescription",
+    "Dataset", "FashionMnist", "ImageSource", "Mnist", "OneExample", "Penguins", "Plane",
+    "RandomImage", "ReversingTask", "Source", "TableSource", "TextSource",
 ]  # fmt: skip

@@ -2,7 +2,8 @@
 
 import zipfile
 import zlib
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -38,6 +39,8 @@ _INPUT_NAMES = ("x", "images", "inputs", "features", "data", "arr_0")
 _TARGET_NAMES = ("y", "labels", "targets", "target", "label", "arr_1")
 _SUBSET_NAMES = ("train", ""), ("test",), ("val", "valid", "validation", "dev")
 _MAX_INFERRED_CLASSES = 1000
+_Subset = tuple[NDArray[Any], NDArray[Any]]
+"""The inputs and the targets of one subset."""
 
 
 def _read(path: Path) -> dict[str, NDArray[Any]]:
@@ -56,27 +59,22 @@ def _read(path: Path) -> dict[str, NDArray[Any]]:
         raise UserError("It holds Python objects or is damaged. Save plain arrays in it.") from None
 
 
-def _find_array(
-    arrays: cache.Arrays, stems: tuple[str, ...], subset: str = ""
-) -> NDArray[Any] | None:
-    """Return the first array with a name such as `x`, `x_train` or `train_x`."""
-    names = (
-        name
-        for stem in stems
-        for name in ((f"{stem}_{subset}", f"{subset}_{stem}") if subset else (stem,))
-    )
-    return next((arrays[name] for name in names if name in arrays), None)
+def _find_array(arrays: cache.Arrays, stems: Sequence[str], subset: str) -> NDArray[Any] | None:
+    """Return the first array with a name such as `x_train` or `train_x`, or if no subset, `x`."""
+    for stem in stems:
+        for name in (f"{stem}_{subset}", f"{subset}_{stem}") if subset else (stem,):
+            if name in arrays:
+                return arrays[name]
+    return None
 
 
-def _find_subset(
-    arrays: cache.Arrays, names: tuple[str, ...]
-) -> tuple[NDArray[Any], NDArray[Any]] | None:
+def _find_subset(arrays: cache.Arrays, names: Sequence[str]) -> _Subset | None:
     """Return the inputs and targets of the subset that has one of `names`, if there is one."""
-    pairs = (
-        (_find_array(arrays, _INPUT_NAMES, name), _find_array(arrays, _TARGET_NAMES, name))
-        for name in names
-    )
-    return next(((_as_samples(x), y) for x, y in pairs if x is not None and y is not None), None)
+    for name in names:
+        x, y = _find_array(arrays, _INPUT_NAMES, name), _find_array(arrays, _TARGET_NAMES, name)
+        if x is not None and y is not None:
+            return _as_samples(x), y
+    return None
 
 
 def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
@@ -93,28 +91,23 @@ def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
 
 def _read_input_array(path: Path) -> NDArray[Any]:
     arrays = _read(path)
-    candidates = [
-        x
-        for x in (_find_array(arrays, _INPUT_NAMES), _find_array(arrays, _INPUT_NAMES, "test"))
-        if x is not None
-    ]
-    if not candidates and len(arrays) != 1:
+    for subset in ("", "test"):
+        if (x := _find_array(arrays, _INPUT_NAMES, subset)) is not None:
+            return _as_samples(x)
+    if len(arrays) != 1:
         raise UserError(f"It needs an array called x, but has {', '.join(arrays) or 'none'}.")
-    return _as_samples(candidates[0] if candidates else next(iter(arrays.values())))
+    return _as_samples(*arrays.values())
 
 
 def read_inputs(path: Path, data: DataDescription) -> NewSamples:
     """Read new samples to predict from an .npz file, and check that they fit `data`."""
     with report_read_errors(path):
         x = _read_input_array(path)
-        if x.shape[1:] != data.input_shape:
-            raise UserError(
-                f"Its samples are {x.shape[1:]}, but the network takes {data.input_shape}."
-            )
-        if data.tokens and not (
-            x.dtype.kind in "iu" and 0 <= x.min() <= x.max() < len(data.tokens)
-        ):
-            raise UserError(f"Its values must be whole numbers from 0 to {len(data.tokens) - 1}.")
+        if (shape := x.shape[1:]) != data.input_shape:
+            raise UserError(f"Its samples are {shape}, but the network takes {data.input_shape}.")
+        tokens = len(data.tokens)
+        if tokens and not (x.dtype.kind in "iu" and 0 <= x.min() <= x.max() < tokens):
+            raise UserError(f"Its values must be whole numbers from 0 to {tokens - 1}.")
     return NewSamples(x, {"sample": range(1, len(x) + 1)})
 
 
@@ -134,18 +127,12 @@ class ArraySource(SplitSource, EmbeddedSource):
     shape: tuple[int, ...] = (1,)
     features: tuple[ValueScale, ...] = (ValueScale(""),)
     targets: tuple[ValueScale, ...] = ()
-    notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 1 <= len(self.shape) <= 3 or len(self.features) != (
-            1 if self._has_images else self.shape[-1]
-        ):
+        rank = len(self.shape)
+        if not 1 <= rank <= 3 or len(self.features) != (1 if rank == 3 else self.shape[-1]):
             raise UserError("Arrays need 1 to 3 axes, and a scale for each feature.")
-
-    @property
-    def _has_images(self) -> bool:
-        return len(self.shape) == 3
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -160,42 +147,30 @@ class ArraySource(SplitSource, EmbeddedSource):
                 )
             train, test = (train, test) if train else (test, None)
             x, y = _concatenate([subset for subset in (train, test, validation) if subset])
-        names, is_integer = (
-            None,
-            y.dtype.kind in "biu" or (y.dtype.kind == "f" and (y == np.rint(y)).all()),
-        )
+        metadata: dict[str, object] = {"names": None, "given": len(test[0]) if test else 0}
+        if validation:
+            metadata["validation"] = len(validation[0])
         if y.dtype.kind in "US":
             names, y = np.unique(y.astype(str), return_inverse=True)
-        has_few_values = y.shape[1] == 1 and len(np.unique(y)) <= min(
-            _MAX_INFERRED_CLASSES, max(2, len(y) // 5)
-        )
-        metadata = {
-            "names": None if names is None else names.tolist(),
-            "given": len(test[0]) if test else 0,
-        } | ({"validation": len(validation[0])} if validation else {})
-        holding = cache.put({"x": x, "y": y.astype(np.float64), "about": cache.pack_json(metadata)})
-        task = (
-            CLASSIFICATION if names is not None or (is_integer and has_few_values) else REGRESSION
-        )
-        return cls(task, title=path.name, cache_key=holding)
+            metadata["names"], are_labels = names.tolist(), True
+        else:
+            max_classes = min(_MAX_INFERRED_CLASSES, max(2, len(y) // 5))
+            are_labels = y.shape[1] == 1 and not (y % 1).any() and len(np.unique(y)) <= max_classes
+        key = cache.put({"x": x, "y": y.astype(np.float64), "about": cache.pack_json(metadata)})
+        return cls(CLASSIFICATION if are_labels else REGRESSION, title=path.name, cache_key=key)
 
     def describe(self) -> DataDescription:
-        scale = self.features[0] if self._has_images else ValueScale("")
+        scale = self.features[0] if len(self.shape) == 3 else ValueScale("")
         return self.make_description(
             self.title, f"Arrays in {self.title}.", self.shape,
             () if self.classes else (max(1, len(self.targets)),), mean=scale.mean, std=scale.std,
             target_scales=self.targets,
         )  # fmt: skip
 
-    def remarks(self) -> tuple[str, ...]:
-        return (*self.split_notes, *self.notes)
-
     def aligned_with(self, known: "ArraySource") -> Self:
         """Adopt the settings of `known`, and also its scales and classes if the shapes match."""
-        (x, y, _), aligned = (
-            self._cached_arrays(),
-            replace(known, cache_key=self.cache_key, title=self.title),
-        )
+        x, y, _ = self._cached_arrays()
+        aligned = replace(known, cache_key=self.cache_key, title=self.title)
         if x.shape[1:] != known.shape or y.shape[1] != max(1, len(known.targets)):
             return replace(self, test_fraction=known.test_fraction, seed=known.seed)
         classes, notes = known.classes, list[str]()
@@ -203,8 +178,8 @@ class ArraySource(SplitSource, EmbeddedSource):
             classes, notes = align_classes(classes, labels)
         elif classes:
             return replace(self, test_fraction=known.test_fraction, seed=known.seed)
-        shuffled = known.legacy_split if self.cache_key == known.cache_key else ""
-        aligned = replace(aligned, keep_all=False, frozen=True, legacy_split=shuffled)
+        legacy_split = known.legacy_split if self.cache_key == known.cache_key else ""
+        aligned = replace(aligned, keep_all=False, frozen=True, legacy_split=legacy_split)
         return cast(Self, replace(aligned, classes=classes, notes=tuple(notes)))
 
     def _cached_arrays(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
@@ -239,13 +214,10 @@ class ArraySource(SplitSource, EmbeddedSource):
             y = np.array(match_labels(labels, classes), np.int64)[codes]
             if (y < 0).any():
                 x, y, subsets = x[y >= 0], y[y >= 0], subsets[y >= 0]
-        hashed = (
-            x.astype(np.float32) if x.dtype == np.float64 else x
-        )  # A copy may have either dtype.
+        # Hash as float32, so that a copy is recognised in either dtype.
+        keys = splitting.keys_of_samples(x.astype(np.float32) if x.dtype == np.float64 else x)
         max_distinct = splitting.count_combinations(x.reshape(len(x), -1).T)
-        samples = splitting.SplitInputs(
-            splitting.keys_of_samples(hashed), y, classes, max_distinct, subsets
-        )
+        samples = splitting.SplitInputs(keys, y, classes, max_distinct, subsets)
         source, split = replace(self, classes=classes).with_split(samples)
         return source, make_dataset(x, y, split)
 
@@ -255,21 +227,17 @@ class ArraySource(SplitSource, EmbeddedSource):
             return source
         x, y = data.x_train, data.y_train
         if x.ndim == 4:
-            scales = [
-                fitting.pixel_mean_and_std(x) if x.dtype == np.uint8 else fitting.mean_and_std(x)
-            ]
+            measure = fitting.pixel_mean_and_std if x.dtype == np.uint8 else fitting.mean_and_std
+            features, span = [ValueScale("", *measure(x))], fitting.pixel_span(x)
         else:
-            scales = [fitting.mean_and_std(x[..., i]) for i in range(x.shape[-1])]
+            features, span = [_fit_scale("", x[..., i]) for i in range(x.shape[-1])], ()
         width = 0 if source.classes else y.shape[1]
         names = ["y"] if width == 1 else [f"y{i + 1}" for i in range(width)]
-        return replace(
-            source, shape=x.shape[1:], features=tuple(ValueScale("", *scale) for scale in scales),
-            span=fitting.pixel_span(x) if x.ndim == 4 else (),
-            targets=tuple(ValueScale(name, *fitting.mean_and_std(y[:, i])) for i, name in enumerate(names)),
-        )  # fmt: skip
+        source = replace(source, shape=x.shape[1:], features=tuple(features), span=span)
+        return replace(source, targets=tuple(map(_fit_scale, names, y.T)))
 
     def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
-        return x if self._has_images else _standardize(x, self.features)
+        return x if len(self.shape) == 3 else _standardize(x, self.features)
 
     def load(self) -> Dataset:
         data = self._split()[1]
@@ -285,9 +253,11 @@ class ArraySource(SplitSource, EmbeddedSource):
         return Dataset(**arrays)
 
 
-def _concatenate(
-    subsets: list[tuple[NDArray[Any], NDArray[Any]]],
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _fit_scale(name: str, values: NDArray[Any]) -> ValueScale:
+    return ValueScale(name, *fitting.mean_and_std(values))
+
+
+def _concatenate(subsets: list[_Subset]) -> _Subset:
     """Join the subsets into inputs and 2-D targets. One-hot targets become class indices."""
     for x, y in subsets:
         if y.ndim not in (1, 2) or len(x) != len(y) or not y.size or y.dtype.kind not in "biufUS":
@@ -298,13 +268,8 @@ def _concatenate(
     y = y.reshape(len(y), -1)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise UserError("Its targets have NaN or infinite values. Remove those samples.")
-    one_hot = (
-        y.shape[1] > 1
-        and y.dtype.kind not in "US"
-        and np.isin(y, (0, 1)).all()
-        and (y.sum(1) == 1).all()
-    )
-    return x, y.argmax(1)[:, None] if one_hot else y
+    is_binary = y.shape[1] > 1 and y.dtype.kind not in "US" and np.isin(y, (0, 1)).all()
+    return x, y.argmax(1)[:, None] if is_binary and (y.sum(1) == 1).all() else y
 
 
 def _standardize(values: NDArray[Any], scales: tuple[ValueScale, ...]) -> NDArray[Any]:

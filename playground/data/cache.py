@@ -27,7 +27,7 @@ from playground.errors import UserError
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_FOLDER_VARIABLE = "NETWORK_PLAYGROUND_HOLDINGS"
+_FOLDER_VARIABLE = "NETWORK_PLAYGROUND_DATA_FOLDER"
 _MAX_AGE_SECONDS = 30 * 24 * 3600
 _in_memory: dict[str, bytes] = {}
 
@@ -48,7 +48,7 @@ def set_folder(folder: Path | None) -> None:
         return
     os.environ[_FOLDER_VARIABLE] = str(folder)
     for key in list(_in_memory):
-        with suppress(UserError):  # The next write raises the same error, and it is reported then.
+        with suppress(UserError):  # Any code that needs it meets and reports the same error.
             put_bytes(_in_memory[key])
             del _in_memory[key]
 
@@ -64,15 +64,15 @@ def _file_name(key: str) -> str:
 
 
 def _user_cache_path(key: str) -> Path:
+    # Release 0.1.0 chose this folder name, and its autosaves still have their data there.
     return user_cache_folder() / "holdings" / _file_name(key)
 
 
 def path_of(key: str) -> Path:
     """Return the path of an entry. No file is there if the entry is in memory or missing."""
-    folder = _active_folder()
-    return (
-        path if folder and (path := folder / _file_name(key)).is_file() else _user_cache_path(key)
-    )
+    if (folder := _active_folder()) and (path := folder / _file_name(key)).is_file():
+        return path
+    return _user_cache_path(key)
 
 
 def exists(key: str) -> bool:

@@ -14,9 +14,7 @@ def mean_and_std(values: NDArray[Any]) -> tuple[float, float]:
     finite = values[np.isfinite(values)].astype(np.float64, copy=False)
     if not finite.size:
         return 0.0, 1.0
-    unit = (
-        max(finite.max(), -finite.min()) or 1.0
-    )  # So that squares of huge values cannot overflow.
+    unit = max(finite.max(), -finite.min()) or 1.0  # Keeps squares of huge values finite.
     finite /= unit
     return float(finite.mean() * unit), float(finite.std() * unit) or 1.0
 
@@ -48,10 +46,7 @@ def pixel_span(images: NDArray[Any]) -> tuple[float, ...]:
     if images.dtype == np.uint8:
         return ()
     low, high = float(images.min()), float(images.max())
-    common = (0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)
-    matches = (
-        span
-        for span in common
-        if span[0] <= low and high <= span[1] and 2 * (high - low) > span[1] - span[0]
-    )
-    return next(matches, (low, high))
+    for black, white in ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)):
+        if black <= low and high <= white and 2 * (high - low) > white - black:
+            return black, white
+    return low, high

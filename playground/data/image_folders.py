@@ -45,17 +45,11 @@ def scan_folders(names: Sequence[str]) -> FolderScan:
     root = _skip_wrappers(images, ())
     # Beside the data there may be a folder with an image or two, such as its documentation.
     counts = Counter(path[: len(root) + 1] for path in images if len(path) > len(root) + 1)
-    main_folders = [
-        _skip_wrappers(images, folder)
-        for folder, count in counts.items()
-        if count > 0.9 * len(images)
-    ]
-    for subsets in (_subset_folders(images, parent) for parent in (root, *main_folders)):
+    main = [_skip_wrappers(images, path) for path, n in counts.items() if n > 0.9 * len(images)]
+    for subsets in (_subset_folders(images, parent) for parent in (root, *main)):
         if TRAIN in subsets.values():
-            return _label_files(
-                names,
-                {_skip_wrappers(images, folder): subset for folder, subset in subsets.items()},
-            )
+            roots = {_skip_wrappers(images, folder): subset for folder, subset in subsets.items()}
+            return _label_files(names, roots)
         if len(subsets) > 1:
             raise UserError("It has folders for validation and the test, but none called train.")
     return _label_files(names, {root: TRAIN})
@@ -78,17 +72,13 @@ def _subset_folders(images: Sequence[_Parts], parent: _Parts) -> dict[_Parts, in
 def _subfolders(images: Sequence[_Parts], parent: _Parts) -> list[str]:
     """Return the names of the subfolders of `parent` that have an image at any depth."""
     depth = len(parent)
-    return sorted(
-        {path[depth] for path in images if path[:depth] == parent and len(path) > depth + 1}
-    )
+    return sorted({p[depth] for p in images if p[:depth] == parent and len(p) > depth + 1})
 
 
 def _skip_wrappers(images: Sequence[_Parts], folder: _Parts) -> _Parts:
     """Descend through single wrapper folders, which unpacking an archive often adds."""
-    while len(children := _subfolders(images, folder)) == 1 and _subfolders(
-        images, (*folder, children[0])
-    ):
-        folder = (*folder, children[0])
+    while len(names := _subfolders(images, folder)) == 1 and _subfolders(images, (*folder, *names)):
+        folder = (*folder, *names)
     return folder
 
 
@@ -97,31 +87,27 @@ def _label_files(names: Sequence[str], subsets: dict[_Parts, int]) -> FolderScan
     scan = FolderScan({}, [])
     for name in names:
         parts = tuple(name.split("/"))
-        folder = next(
-            (root for root in subsets if parts[: len(root)] == root and len(parts) > len(root) + 1),
-            None,
-        )
-        if folder is None:
-            scan.skipped.append((name, "in no class's folder"))
+        for root, subset in subsets.items():
+            if parts[: len(root)] == root and len(parts) > len(root) + 1:
+                label = unicodedata.normalize("NFC", display_name(parts[len(root)]))
+                scan.labels[name] = ImageLabel(label, subset)
+                break
         else:
-            label = unicodedata.normalize("NFC", display_name(parts[len(folder)]))
-            scan.labels[name] = ImageLabel(label, subsets[folder])
+            scan.skipped.append((name, "in no class's folder"))
     return scan
 
 
-_TRAIN_1 = ("train", "training", "seg_train", "training_set", "train_set")
-_TEST_1 = ("test", "testing", "seg_test", "test_set", "val", "valid", "validation")
-_SUFFIXES_1 = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_V1_TRAIN_NAMES = ("train", "training", "seg_train", "training_set", "train_set")
+_V1_TEST_NAMES = ("test", "testing", "seg_test", "test_set", "val", "valid", "validation")
+_V1_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
 
 def scan_folders_version_1(names: Sequence[str], root: Path) -> FolderScan:
     """Label files by the rules of format 1, so that its projects keep the same images."""
     files = [tuple(name.split("/")) for name in names]
     by_name = {name.lower(): (name,) for name in _subfolders(files, ())}
-    train, test = (
-        next((by_name[name] for name in aliases if name in by_name), None)
-        for aliases in (_TRAIN_1, _TEST_1)
-    )
+    train = next((by_name[name] for name in _V1_TRAIN_NAMES if name in by_name), None)
+    test = next((by_name[name] for name in _V1_TEST_NAMES if name in by_name), None)
     subsets: dict[_Parts, int] = {(): TRAIN}
     if train and _subfolders(files, train):
         subsets = {train: TRAIN} | ({test: TEST} if test else {})
@@ -131,12 +117,9 @@ def scan_folders_version_1(names: Sequence[str], root: Path) -> FolderScan:
             subsets[wrapped] = subsets.pop(folder)
 
     def was_read(parts: _Parts) -> bool:
-        depth = next(
-            (len(prefix) for prefix in subsets if parts[: len(prefix)] == prefix), len(parts)
-        )
+        depth = next((len(p) for p in subsets if parts[: len(p)] == p), len(parts))
         below_class = (root.joinpath(*parts[:end]) for end in range(depth + 2, len(parts)))
-        return parts[-1].lower().endswith(_SUFFIXES_1) and not any(
-            map(Path.is_symlink, below_class)
-        )
+        is_linked = any(map(Path.is_symlink, below_class))
+        return parts[-1].lower().endswith(_V1_SUFFIXES) and not is_linked
 
     return _label_files(["/".join(path) for path in files if was_read(path)], subsets)

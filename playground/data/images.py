@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import prod
+from operator import attrgetter
 from pathlib import Path
 from statistics import median_low
 from typing import Any, Self
@@ -12,8 +13,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, fitting, image_folders, splitting
+from playground.data import cache, fitting, splitting
 from playground.data.builtin import standard_sets
+from playground.data.image_folders import scan_folders, scan_folders_version_1
 from playground.data.readers.files import (
     Progress,
     display_name,
@@ -60,11 +62,7 @@ class ImageSource(SplitSource):
     kind = "images"
 
     image_size: int | None = setting(
-        None,
-        "Image size",
-        "Images are cropped square and resized to this many pixels.",
-        limits=(4, 512),
-        automatic="auto",
+        None, "Image size", "Crop square and resize to this.", limits=(4, 512), automatic="auto"
     )
     channels: str = setting(
         "auto", "Channels", "Grey trains faster.", choices=("auto", "grey", "colour")
@@ -89,14 +87,11 @@ class ImageSource(SplitSource):
     classes: tuple[str, ...] = field(default=("", ""), kw_only=True)
     mean: float = 0.0
     std: float = 1.0
-    notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.shape) != 3 or self.shape[0] not in (1, 3) or len(self.classes) < 2:
-            raise UserError(
-                "Images need 1 or 3 channels, a height, a width and at least 2 classes."
-            )
+            raise UserError("Images need 1 or 3 channels, a height, a width and 2 or more classes.")
         if self.levels and not (len(self.levels) == 2 and self.levels[0] < self.levels[1]):
             raise UserError("The levels of images must be a lower and a higher number.")
 
@@ -106,16 +101,11 @@ class ImageSource(SplitSource):
             std=self.std, flip=self.flip, shift=self.shift,
         )  # fmt: skip
 
-    def remarks(self) -> tuple[str, ...]:
-        return (*self.split_notes, *self.notes)
-
     def identity(self) -> object:
         return replace(self, path="", stamp="", frozen=False)
 
     def shareable(self) -> Self:
-        return replace(
-            self, notes=tuple(note for note in self.notes if not note.startswith("Skipped "))
-        )
+        return replace(self, notes=tuple(n for n in self.notes if not n.startswith("Skipped ")))
 
     def parts_used(self) -> set[tuple[str, str]]:
         """Count a user's folder as private, because its name can reveal as much as its contents."""
@@ -148,20 +138,19 @@ class ImageSource(SplitSource):
             return replace(self, path=moved.path, stamp=source.stamp)
         if self.legacy_split:
             return replace(moved, legacy_split="").fit(progress)
-        holding = cache.put_in_user_cache(data.arrays())
-        return replace(source, cache_key=holding, mean=self.mean, std=self.std)
+        source = replace(source, mean=self.mean, std=self.std)
+        return replace(source, cache_key=cache.put_in_user_cache(data.arrays()))
 
     def refresh(self, progress: Progress = ignore_progress) -> Self:
         """Read the folder again if its files have changed. A missing folder counts as unchanged."""
         path = Path(self.path)
         with report_read_errors(path):
-            unchanged = (
-                not path.exists() or standard_sets.locate(path) or _stamp(path) == self.stamp
-            )
-        return self if unchanged else self.read_from(path, progress)
+            if not path.exists() or standard_sets.locate(path) or _stamp(path) == self.stamp:
+                return self
+        return self.read_from(path, progress)
 
     def relocate(self, path: Path, progress: Progress = ignore_progress) -> Self:
-        """Like `read_from`, but raise a UserError if the folder has none of this source's classes."""
+        """Like `read_from`, but raise a UserError if the folder has none of the same classes."""
         moved = self.read_from(path, progress)
         if set(moved.classes).isdisjoint(self.classes):
             theirs, ours = (", ".join(source.classes[:12]) for source in (moved, self))
@@ -181,14 +170,9 @@ class ImageSource(SplitSource):
 
     def _has_samples_of(self, other: "ImageSource") -> bool:
         """Compare by digest, or if there is none, by the training set's mean and std."""
-        ours, theirs = (
-            (source.classes, source.shape, source.train_size, source.test_size)
-            for source in (self, other)
-        )
-        same_scale = self.digest or np.allclose(
-            (self.mean, self.std), (other.mean, other.std), 0, 0.011
-        )
-        return ours == theirs and self.digest == other.digest and bool(same_scale)
+        summarize = attrgetter("classes", "shape", "train_size", "test_size", "digest")
+        is_close = np.allclose((self.mean, self.std), (other.mean, other.std), rtol=0, atol=0.011)
+        return summarize(self) == summarize(other) and bool(self.digest or is_close)
 
     def _read(self, progress: Progress) -> tuple[Self, Dataset]:
         """Read the images. The result has their own mean and std, even if `frozen` is set."""
@@ -218,16 +202,14 @@ class ImageSource(SplitSource):
 
     def _read_standard_set(self, location: Path, progress: Progress) -> tuple[Self, Dataset]:
         progress("Reading images", 0)
-        data, classes, name = standard_sets.read(location)
+        data, classes, known = standard_sets.read(location)
         channels, height, width = data.x_train.shape[1:]
         shape = self._shape(height, channels == 3)
         shape = shape if self.image_size else (shape[0], height, width)
         if shape != (channels, height, width):
             x_train, x_test = (_resize(x, shape, progress) for x in (data.x_train, data.x_test))
             data = replace(data, x_train=x_train, x_test=x_test)
-        title, credit = (
-            standard_sets.STANDARD_SETS[name][:2] if name else (Path(self.path).name, "")
-        )
+        title, credit = (known.title, known.credit) if known else (Path(self.path).name, "")
         source = replace(
             self, title=title, credit=credit, classes=classes, notes=(), split_notes=(), digest="",
             train_size=len(data.x_train), validation_size=0, test_size=len(data.x_test),
@@ -237,29 +219,23 @@ class ImageSource(SplitSource):
 
     def _read_folders(self, listing: FileListing, progress: Progress) -> tuple[Self, Dataset]:
         if self.legacy_split:
-            labels, unlabelled = image_folders.scan_folders_version_1(
-                listing.names, Path(self.path)
-            )
+            labels, unlabelled = scan_folders_version_1(listing.names, Path(self.path))
         else:
-            labels, unlabelled = image_folders.scan_folders(listing.names)
+            labels, unlabelled = scan_folders(listing.names)
         hashes: dict[str, int] = {}
 
         def content(name: str) -> bytes:
             hashes[name] = splitting.key_of_bytes(raw := listing.content(name))
             return raw
 
-        labelled_files = FileListing(list(labels), content)
-        detected = (
-            (self.shape[1], self.shape[0] == 3)
-            if self.frozen
-            else _detect_size_and_colour(labelled_files)
-        )
-        shape, levels = self._shape(*detected), self.levels if self.frozen else ()
+        files = FileListing(list(labels), content)
+        if self.frozen:
+            shape, levels = self._shape(self.shape[1], self.shape[0] == 3), self.levels
+        else:
+            shape, levels = self._shape(*_detect_size_and_colour(files)), ()
         size, what = 3 * len(labels) * prod(shape), f"{len(labels):,} images"
         fitting.require_memory(size, what, "Choose a smaller size.")
-        batch = replace(self.image_reader(), shape=shape, levels=levels).read_all(
-            labelled_files, progress
-        )
+        batch = replace(self.image_reader(), shape=shape, levels=levels).read_all(files, progress)
         skipped = unlabelled + batch.skipped
         classes, remarks = self._classes([labels[name].label for name in batch.names], skipped)
         class_indices = {name: index for index, name in enumerate(classes)}
@@ -273,31 +249,23 @@ class ImageSource(SplitSource):
         if self.legacy_split and not self.uses_legacy_split(samples):
             return replace(self, legacy_split="")._read_folders(listing, progress)
         notes = (*remarks, *describe_skipped_files(skipped))
-        source, split = replace(self, classes=classes, levels=batch.levels, notes=notes).with_split(
-            samples
-        )
+        source = replace(self, classes=classes, levels=batch.levels, notes=notes)
+        source, split = source.with_split(samples)
         if self.legacy_split:  # Exactly the arrays of format 1, so that the cache key matches.
             test = split.test
             if split.method == splitting.GIVEN:
                 test = np.random.default_rng(self.seed).permutation(test)
             return source, Dataset(x[split.train], y[split.train], x[test], y[test])
         labelled, subsets = keys + y.astype(np.uint64), (split.train, split.validation, split.test)
-        digest = cache.content_hash(
-            b"".join(np.sort(labelled[indices]).tobytes() for indices in subsets)
-        )
+        digest = cache.content_hash(b"".join(np.sort(labelled[rows]).tobytes() for rows in subsets))
         return replace(source, digest=digest), make_dataset(x, y, split)
 
     def _classes(
         self, labels: Sequence[str], skipped: Sequence[tuple[str, str]]
     ) -> tuple[tuple[str, ...], list[str]]:
         """Return the classes in the order of the network's outputs, and notes on matching them."""
-        names = sorted(
-            set(labels),
-            key=lambda name: (not name.isdecimal(), name.isdecimal() and len(name), name),
-        )
-        if self.frozen and {name.casefold() for name in names} & {
-            name.casefold() for name in self.classes
-        }:
+        names = sorted(set(labels), key=lambda s: (0, len(s), s) if s.isdecimal() else (1, 0, s))
+        if self.frozen and set(map(str.casefold, names)) & set(map(str.casefold, self.classes)):
             return align_classes(self.classes, names)
         if not 2 <= len(names) <= MAX_CLASSES:
             errors = [entry for entry in skipped if is_image(entry[0])] or skipped
@@ -305,7 +273,7 @@ class ImageSource(SplitSource):
                 f"It needs a folder of images for each class, 2 to {MAX_CLASSES:,} of them, but "
                 f"has {len(names):,}.{describe_commonest_error(errors)}"
             )
-        return tuple(names), ["None of its classes is one of the project's."] * self.frozen
+        return tuple(names), ["None of its classes is one of the project's."] if self.frozen else []
 
 
 def _stamp(path: Path) -> str:

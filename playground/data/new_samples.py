@@ -40,7 +40,5 @@ def parse_inputs(source: Source, cells: Mapping[str, str]) -> NewSamples:
     """Make one sample from the text that was typed for each of the source's `input_names`."""
     if not isinstance(reader := source.reader(), TableReader):
         raise UserError(f"{source.describe().title} has no columns to type.")
-    samples = reader.encode(
-        [np.array([cells.get(field.name, "")], object) for field in reader.inputs]
-    )
+    samples = reader.encode([np.array([cells.get(f.name, "")], object) for f in reader.inputs])
     return replace(samples, x=source.to_stored_form(samples.x))

@@ -16,7 +16,7 @@ from playground.data.images import ImageSource
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column
 from playground.data.readers.delimited import looks_delimited, read_delimited
-from playground.data.readers.fields import TARGET
+from playground.data.readers.fields import TableField
 from playground.data.readers.files import (
     Progress,
     decompress,
@@ -40,7 +40,6 @@ from playground.errors import UserError
 TABLE, TEXT, IMAGES = FORMS = ("table", "text", "images")
 
 _SHOWN_ROWS = 12
-_LEFT_OUT = "The project does not hold it."
 
 
 @dataclass(frozen=True)
@@ -107,9 +106,7 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
     path, options = request.path, request.options
     path.stat()
     if is_image(path.name) and path.is_file():
-        raise UserError(
-            "It is one image. To train, give a folder that has a folder for each class."
-        )
+        raise UserError("It is one image. To train, give a folder with a folder for each class.")
     if not (path.is_file() or path.is_dir()):
         raise UserError("It is not a file or a folder.")
     if path.is_dir() or standard_sets.locate(path) or _is_zip_of_images(path):
@@ -118,10 +115,9 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
         return ArraySource
     if request.form:
         return TextSource if request.form == TEXT else TableSource
-    has_table_options = (
-        request.targets or options.separator or options.decimal or options.header is not None
-    )
-    if has_table_options or any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes[-2:]):
+    if request.targets or options.separator or options.decimal or options.header is not None:
+        return TableSource
+    if any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes[-2:]):
         return TableSource
     with decompress(path) as plain:
         is_table = reader_for(plain, options.encoding) is not read_delimited
@@ -160,10 +156,7 @@ def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
 
 def _is_same_task(request: OpenDataRequest, known: TableSource, fresh: TableSource) -> bool:
     """Return whether the request keeps the targets and the input form of `known`."""
-    ours, theirs = (
-        {name_key(field.name) for field in table.fields_with_role(TARGET)}
-        for table in (known, fresh)
-    )
+    ours, theirs = ({name_key(field.name) for field in table.targets} for table in (known, fresh))
     same_form = request.form is None or bool(known.image_shape) == bool(fresh.image_shape)
     return same_form and (not request.targets or ours == theirs)
 
@@ -174,25 +167,21 @@ def preview_table(table: TableSource, progress: Progress = ignore_progress) -> D
     if table.cache_key != table.digest:
         table = _restore_columns(table, columns, progress)
         columns = table.columns()
-    if (
-        table.cache_key != table.digest
-    ):  # The rows that were left out have no missing cells to count.
+    if table.cache_key != table.digest:  # Do not count the cells of omitted rows as missing.
         kept = np.any([column.filled for column in columns], axis=0)
         columns = [column.take(kept) for column in columns]
-    profiles = tuple(
-        profile_column(column.with_missing(field.missing), field.kind)
-        if column.is_stored
-        else ColumnProfile(
-            field.name, field.kind, 0, 0, unused_reason=_LEFT_OUT, date_format=field.date_format
-        )
-        for column, field in zip(columns, table.fields, strict=True)
-    )
+    profiles = tuple(map(_profile_field, table.fields, columns))
     return DataPreview(table, profiles, len(columns[0]), _head(columns))
 
 
-def _restore_columns(
-    table: TableSource, cached: Sequence[Column], progress: Progress
-) -> TableSource:
+def _profile_field(field: TableField, column: Column) -> ColumnProfile:
+    if column.is_stored:
+        return profile_column(column.with_missing(field.missing), field.kind)
+    profile = ColumnProfile(field.name, field.kind, 0, 0, date_format=field.date_format)
+    return replace(profile, unused_reason="The project does not hold it.")
+
+
+def _restore_columns(table: TableSource, old: Sequence[Column], progress: Progress) -> TableSource:
     """Restore the columns that the project omitted, if the file still has the same samples."""
     if cache.exists(table.digest):
         return replace(table, cache_key=table.digest)
@@ -205,11 +194,9 @@ def _restore_columns(
             fresh = read_sheet(path, replace(table.options, decimal=None), progress, like).columns
             if table.frozen:
                 fresh = tuple(alignment.align_table(table, table, fresh)[1])
-            if [each.name for each in fresh] == [each.name for each in cached]:
-                old, new = (
-                    storage.trim_columns(each, [table.used_fields()]) for each in (cached, fresh)
-                )
-                if storage.encode(old) == storage.encode(new):
+            if [column.name for column in fresh] == [column.name for column in old]:
+                uses = [table.used_fields()]
+                if storage.encode_trimmed(old, uses) == storage.encode_trimmed(fresh, uses):
                     return table.with_columns(fresh)
     note = (
         f"The project holds only the columns and rows in use, and {table.title} {reason}. To use "

@@ -19,15 +19,11 @@ MAX_CLASSES = 10_000
 
 
 def test_fraction_setting(default: float = 0.2) -> Any:
-    return setting(
-        default, "Test fraction", "The fraction held out for testing.", limits=(0.01, 0.9)
-    )
+    return setting(default, "Test fraction", "The size of the test set.", limits=(0.01, 0.9))
 
 
 def seed_setting() -> Any:
-    return setting(
-        0, "Split seed", "Decides which samples are held out for testing.", limits=(0, 2**31)
-    )
+    return setting(0, "Split seed", "Decides which samples are tested.", limits=(0, 2**31))
 
 
 @dataclass(frozen=True)
@@ -196,10 +192,8 @@ class Source(Record, ABC):
 
     def input_names(self) -> tuple[str, ...]:
         """Return the names of the input columns, if new samples are table rows."""
-        reader = self.reader()
-        return (
-            tuple(field.name for field in reader.inputs) if isinstance(reader, TableReader) else ()
-        )
+        fields = reader.inputs if isinstance(reader := self.reader(), TableReader) else []
+        return tuple(field.name for field in fields)
 
 
 @dataclass(frozen=True)
@@ -230,5 +224,5 @@ class EmbeddedSource(Source, ABC):
 
 def private_parts(source: Source) -> set[tuple[str, str]]:
     """Return the parts of a user's data that a project file reveals. Built-in data has none."""
-    bundled = isinstance(source, EmbeddedSource) and not source.embedded_key()
-    return set() if bundled else source.parts_used()
+    is_built_in = isinstance(source, EmbeddedSource) and not source.embedded_key()
+    return set() if is_built_in else source.parts_used()

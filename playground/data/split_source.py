@@ -7,20 +7,15 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from playground.data import splitting
 from playground.data.readers.fields import match_labels
 from playground.data.readers.image_files import ImageReader
 from playground.data.source import DataDescription, Dataset, Source
-from playground.data.splitting import (
-    DUPLICATES_PREFIX,
-    RANDOM,
-    DataSplit,
-    SplitInputs,
-    hash_split,
-    shuffle_split,
-)
+from playground.data.splitting import DUPLICATES_PREFIX, RANDOM, DataSplit, SplitInputs
 from playground.errors import UserError
 from playground.schema import setting
 
+NO_OUTPUT_PREFIX = "The network has no output for"
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 
 
@@ -44,6 +39,9 @@ class SplitSource(Source, ABC):
     method: str = RANDOM
     """How the test set was chosen: random, time, group or given."""
     split_notes: tuple[str, ...] = field(default=(), compare=False)
+    """Notes on how the samples were split."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """Notes on what was skipped or assumed while reading the data."""
     legacy_split: str = ""
     """Set for format-1 data, which keeps its old split while `split_signature` equals this."""
     frozen: bool = False
@@ -71,7 +69,8 @@ class SplitSource(Source, ABC):
 
     def make_split(self, samples: SplitInputs) -> DataSplit:
         settings: dict[str, Any] = self.values()
-        splitter = shuffle_split if self.uses_legacy_split(samples) else hash_split
+        is_legacy = self.uses_legacy_split(samples)
+        splitter = splitting.shuffle_split if is_legacy else splitting.hash_split
         return splitter(samples, settings["test_fraction"], settings["seed"])
 
     def with_split(self, samples: SplitInputs) -> tuple[Self, DataSplit]:
@@ -93,13 +92,16 @@ class SplitSource(Source, ABC):
             validation_size=self.validation_size, split=self.method, **rest,
         )  # fmt: skip
 
+    def remarks(self) -> tuple[str, ...]:
+        return (*self.split_notes, *self.notes)
+
     def caveats(self) -> tuple[str, ...]:
         return tuple(note for note in self.split_notes if not note.startswith(DUPLICATES_PREFIX))
 
 
 def make_dataset(x: NDArray[Any], y: NDArray[Any], split: DataSplit) -> Dataset:
     train, validation, test = split.train, split.validation, split.test
-    keys = (split.keys[part] for part in (train, validation, test))
+    keys = (split.keys[rows] for rows in (train, validation, test))
     return Dataset(x[train], y[train], x[test], y[test], x[validation], y[validation], *keys)
 
 
@@ -120,15 +122,11 @@ def align_classes(known: Sequence[str], labels: Sequence[str]) -> tuple[tuple[st
         return tuple(classes), [f"The class {new[0]!r} takes the place of {absent[0]!r}."]
     if new and absent:
         raise UserError(
-            f"Its classes {_format_names(new)} cannot be matched with the project's {_format_names(absent)}. "
-            "Give them the same names, or train a new project on it."
+            f"Its classes {_format_names(new)} cannot be matched with the project's "
+            f"{_format_names(absent)}. Give them the same names, or train a new project on it."
         )
-    return tuple(classes), [
-        f"{NO_OUTPUT_PREFIX} {_format_names(new)}, so that is left out."
-    ] if new else []
-
-
-NO_OUTPUT_PREFIX = "The network has no output for"
+    note = f"{NO_OUTPUT_PREFIX} {_format_names(new)}, so that is left out."
+    return tuple(classes), [note] if new else []
 
 
 def _format_names(names: Sequence[str]) -> str:

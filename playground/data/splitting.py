@@ -28,7 +28,8 @@ VALIDATION_FRACTION = 0.15
 
 DUPLICATES_PREFIX = "Duplicate samples are kept in the same subset"
 
-_FEW_VALUES, _MAX_NAMED_CLASSES = 12, 8
+_NOT_TESTED = "No test sample is of {}, so that is not tested."
+_FEW_VALUES, _MAX_NAMES = 12, 8
 _CHUNK_SIZE = 2**15
 """The number of keys that stay in the CPU cache between passes over them."""
 
@@ -97,12 +98,11 @@ def count_combinations(columns: Iterable[NDArray[Any]]) -> float:
     """Return how many different rows these columns can form, or inf if one has many values."""
     count = 1.0
     for column in columns:
-        if (
-            len(np.unique(column[:200])) > _FEW_VALUES
-            or (n := len(np.unique(column))) > _FEW_VALUES
-        ):
+        if len(np.unique(column[:200])) > _FEW_VALUES:  # This usually saves sorting all of it.
             return inf
-        count *= n
+        if (distinct := len(np.unique(column))) > _FEW_VALUES:
+            return inf
+        count *= distinct
     return count
 
 
@@ -127,44 +127,33 @@ def hash_split(samples: SplitInputs, test_fraction: float, seed: int) -> DataSpl
     if len(samples.keys) < 2:
         raise _too_few_error(len(samples.keys))
     keys, notes = _separate_repeats(samples)
-    subsets = (
-        np.full(len(keys), TRAIN) if samples.given_subsets is None else samples.given_subsets.copy()
-    )
-    given = bool((subsets != TRAIN).any())
-    notes += _leave_out_copies(keys, subsets) if given else []
+    units, given = keys if samples.groups is None else samples.groups, samples.given_subsets
+    subsets = np.full(len(keys), TRAIN) if given is None else given.copy()
+    has_held_out = bool((subsets != TRAIN).any())
+    notes += _leave_out_copies(keys, subsets) if has_held_out else []
     if samples.times is not None:
         subsets, method = _assign_by_time(samples.times, test_fraction), TIME
     else:
         method = GIVEN if (subsets == TEST).any() else RANDOM if samples.groups is None else GROUPED
-        if given and method != GIVEN:
+        if has_held_out and method != GIVEN:
             notes.append("It has no test samples of its own, so some are taken from training.")
-        _assign_randomly(
-            subsets,
-            keys if samples.groups is None else samples.groups,
-            samples,
-            test_fraction,
-            seed,
-        )
+        _assign_randomly(subsets, units, samples, test_fraction, seed)
     notes += _leave_out_copies(keys, subsets) if method in (TIME, GROUPED) else []
     if method in (TIME, GROUPED) and (subsets == LEFT_OUT).any() and not (subsets == TEST).any():
         raise UserError(
             f"Split by {method}, each of its test rows repeats another row, so none can be scored."
         )
     if not ((subsets == TEST).any() and (subsets == TRAIN).any()):
-        raise _too_few_error(
-            len(unique_keys(keys if samples.groups is None else samples.groups)), method
-        )
+        raise _too_few_error(len(unique_keys(units)), method)
     kept = keys[subsets != LEFT_OUT]
     if method == RANDOM and (copies := len(kept) - len(unique_keys(kept))):
         notes.append(f"{DUPLICATES_PREFIX}: {copies:,} of {len(kept):,}.")
-    # Shuffle independently of the file's order. Only duplicates tie and need the slower, stable sort.
-    order = np.argsort(
-        mix_bits(keys), kind="stable" if len(unique_keys(keys)) < len(keys) else None
-    )
+    # Shuffle by key, whatever the file's order. Only duplicates need the slower, stable sort.
+    order = np.argsort(mix_bits(keys), stable=len(unique_keys(keys)) < len(keys))
     shuffled = subsets[order]
     train, validation, test = (order[shuffled == subset] for subset in (TRAIN, VALIDATION, TEST))
     notes += _missing_class_notes(samples, train, "No training sample is of {}.")
-    notes += _missing_class_notes(samples, test, "No test sample is of {}, so that is not tested.")
+    notes += _missing_class_notes(samples, test, _NOT_TESTED)
     return DataSplit(train, validation, test, keys, method, tuple(notes))
 
 
@@ -242,19 +231,20 @@ def _ensure_class_coverage(
 ) -> None:
     """Keep half of one class's expected training samples, then give each other subset one."""
 
-    def on(subset: int) -> Indices:
+    def rows(subset: int) -> Indices:
         return members.compress(assigned[members] == subset)
 
     min_train = ceil(len(members) * (1 - test_fraction) / 2)
-    while len(on(TRAIN)) < min_train:
-        subset = max(draws, key=lambda subset: len(on(subset)))
-        assigned[on(subset)[draws[subset][on(subset)].argmax()]] = TRAIN
-    if TEST in draws and not on(TEST).size:
-        spare = on(VALIDATION) if len(on(TRAIN)) <= min_train and on(VALIDATION).size else on(TRAIN)
+    while len(rows(TRAIN)) < min_train:
+        subset = max(draws, key=lambda subset: len(rows(subset)))
+        assigned[rows(subset)[draws[subset][rows(subset)].argmax()]] = TRAIN
+    if TEST in draws and not rows(TEST).size:
+        is_train_short = len(rows(TRAIN)) <= min_train
+        spare = rows(VALIDATION if is_train_short and rows(VALIDATION).size else TRAIN)
         if len(members) > 1:
             assigned[spare[draws[TEST][spare].argmin()]] = TEST
-    if VALIDATION in draws and not on(VALIDATION).size:
-        spare = on(TRAIN) if len(on(TRAIN)) > min_train else on(TEST)[: len(on(TEST)) - 1]
+    if VALIDATION in draws and not rows(VALIDATION).size:
+        spare = rows(TRAIN) if len(rows(TRAIN)) > min_train else rows(TEST)[:-1]
         if spare.size:
             assigned[spare[draws[VALIDATION][spare].argmin()]] = VALIDATION
 
@@ -277,12 +267,8 @@ def _missing_class_notes(samples: SplitInputs, subset: Indices, sentence: str) -
     if not samples.classes:
         return []
     absent = np.flatnonzero(np.bincount(samples.y[subset], minlength=len(samples.classes)) == 0)
-    names = ", ".join(samples.classes[i][:40] for i in absent[:_MAX_NAMED_CLASSES])
-    more = (
-        f" or {len(absent) - _MAX_NAMED_CLASSES:,} more classes"
-        if len(absent) > _MAX_NAMED_CLASSES
-        else ""
-    )
+    names = ", ".join(samples.classes[i][:40] for i in absent[:_MAX_NAMES])
+    more = f" or {len(absent) - _MAX_NAMES:,} more classes" if len(absent) > _MAX_NAMES else ""
     return [sentence.format(names + more)] if absent.size else []
 
 
@@ -301,11 +287,8 @@ def shuffle_split(samples: SplitInputs, test_fraction: float, seed: int) -> Data
     All format-1 projects were split in this way.
     """
     count, none, rng = len(samples.keys), np.empty(0, np.intp), np.random.default_rng(seed)
-    if (
-        samples.given_subsets is not None
-        and (tested := samples.given_subsets == TEST).any()
-        and not tested.all()
-    ):
+    given = samples.given_subsets
+    if given is not None and (tested := given == TEST).any() and not tested.all():
         return DataSplit(np.flatnonzero(~tested), none, np.flatnonzero(tested), samples.keys, GIVEN)
     order = rng.permutation(count)
     labels = samples.y[order] if samples.classes else np.zeros(count, np.intp)
@@ -317,7 +300,5 @@ def shuffle_split(samples: SplitInputs, test_fraction: float, seed: int) -> Data
             raise _too_few_error(count)
         quotas[sizes.argmax()] = 1
     tested = _ranks(labels) < quotas[labels]
-    notes = _missing_class_notes(
-        samples, order[tested], "No test sample is of {}, so that is not tested."
-    )
+    notes = _missing_class_notes(samples, order[tested], _NOT_TESTED)
     return DataSplit(order[~tested], none, order[tested], samples.keys, RANDOM, tuple(notes))

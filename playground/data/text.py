@@ -1,6 +1,5 @@
 """Text as a data source for next-character prediction."""
 
-import functools
 import re
 import unicodedata
 from dataclasses import dataclass, replace
@@ -52,9 +51,8 @@ class CharacterSource(Source):
     def _boundaries(self, length: int) -> tuple[int, int, int]:
         """Return the window width, and where the validation and test parts of the text begin."""
         width = max(1, min(self.context, length // 2 - 1))
-        test_start = min(
-            max(round(length * (1 - self.test_fraction)), width + 1), length - width - 1
-        )
+        test_start = round(length * (1 - self.test_fraction))
+        test_start = min(max(test_start, width + 1), length - width - 1)
         start = test_start - max(width + 1, round(test_start * VALIDATION_FRACTION / 2))
         return width, start if self.validating and start > width else test_start, test_start
 
@@ -75,15 +73,14 @@ class CharacterSource(Source):
 
     def load(self) -> Dataset:
         text, (_, _, alphabet, length) = self._text(), self._metadata()
-        if len(text) != length or not set(text) <= set(alphabet) or _alphabet(alphabet) != alphabet:
+        is_covered = alphabet_of(text + alphabet) == alphabet
+        if len(text) != length or not is_covered:
             raise cache.corrupt_data_error()
         ids = np.searchsorted(_code_points(alphabet), _code_points(text)).astype(np.int64)
         width, *starts = self._windows(length)
         windows = np.lib.stride_tricks.sliding_window_view(ids, width + 1)
-        train, test, val = (windows[span.start : max(0, span.stop) : span.step] for span in starts)
-        return Dataset(
-            train[:, :-1], train[:, 1:], test[:, :-1], test[:, 1:], val[:, :-1], val[:, 1:]
-        )
+        subsets = (windows[span.start : max(0, span.stop) : span.step] for span in starts)
+        return Dataset(*(array for rows in subsets for array in (rows[:, :-1], rows[:, 1:])))
 
     def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
         """Hash passages that do not depend on the window width or on text several lines earlier."""
@@ -99,7 +96,7 @@ def _code_points(text: str) -> NDArray[Any]:
     return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
-def _alphabet(text: str) -> str:
+def alphabet_of(text: str) -> str:
     return "".join(sorted(set(text)))
 
 
@@ -129,12 +126,9 @@ class TextSource(CharacterSource, EmbeddedSource):
                 raise UserError(f"It has {size:,} bytes; the limit for a text is {MAX_BYTES:,}.")
             with open_text(plain, encoding) as file:
                 text = unicodedata.normalize("NFC", file.read())
-            source = cls(
-                title=path.name, alphabet=_alphabet(text), length=len(text), validating=True
-            )
-        return replace(
-            source, cache_key=cache.put({"text": np.frombuffer(text.encode(), np.uint8)})
-        )
+            source = cls(title=path.name, alphabet=alphabet_of(text), length=len(text))
+        key = cache.put({"text": np.frombuffer(text.encode(), np.uint8)})
+        return replace(source, cache_key=key, validating=True)
 
     def aligned_with(self, known: "TextSource") -> Self:
         """Adopt the settings of `known`, and also its alphabet if that covers this text."""
@@ -149,39 +143,3 @@ class TextSource(CharacterSource, EmbeddedSource):
     def _text(self) -> str:
         stored = cache.get(self.cache_key).get("text")
         return "" if stored is None else stored.tobytes().decode(errors="replace")
-
-
-class CountingText(CharacterSource):
-    """A generated text that counts in English words."""
-
-    kind = "counting"
-
-    def _metadata(self) -> tuple[str, str, str, int]:
-        credit = "Generated: counting in words, from many starting points below a thousand."
-        return "Counting", credit, _counting()[1], len(self._text())
-
-    def _text(self) -> str:
-        return _counting()[0]
-
-
-_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
-fifteen sixteen seventeen eighteen nineteen"""
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-
-
-def _in_words(number: int) -> str:
-    if number < 20:
-        return _SMALL.split()[number]
-    if number < 100:
-        head, joint, rest = _TENS.split()[number // 10 - 2], "-", number % 10
-    else:
-        head, joint, rest = f"{_in_words(number // 100)} hundred", " and ", number % 100
-    return head + joint + _in_words(rest) if rest else head
-
-
-@functools.cache
-def _counting() -> tuple[str, str]:
-    """Return the counting text and its alphabet. Half of the lines start below a hundred."""
-    starts = np.random.default_rng(0).integers(1, [90, 990], (250, 2)).ravel().tolist()
-    text = "".join(", ".join(map(_in_words, range(i, i + 10))) + ".\n" for i in starts)
-    return text, _alphabet(text)

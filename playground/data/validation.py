@@ -34,11 +34,9 @@ def load(source: Source) -> Dataset:
     if whole == wanted:
         return data
     if whole.train_size == wanted.train_size:  # A single sample has to serve as every subset.
-        x, y = (
-            source.generate(wanted.validation_size)
-            if source.can_generate
-            else (data.x_test, data.y_test)
-        )
+        x, y = data.x_test, data.y_test
+        if source.can_generate:
+            x, y = source.generate(wanted.validation_size)
         return Dataset(data.x_train, data.y_train, data.x_test, data.y_test, x, y)
     order = np.random.default_rng(0).permutation(len(data.x_train))
     held_out, kept = map(np.sort, np.split(order, [wanted.validation_size]))

@@ -1,1 +1,1 @@
-"""The data sets that come with the app, or that it generates or downloads."""
+"""The data sets that ship with the app, or that it generates or downloads."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from playground.data.source import DataDescription, Dataset, Source
 from playground.schema import setting
 
 _FOLDER = files("playground.assets") / "data"
-_IMAGE_SHAPE = (1, 28, 28)
+_SHAPE = (1, 28, 28)
+MNIST_CREDIT = "MNIST by LeCun and Cortes, CC BY-SA 3.0."
+FASHION_CREDIT = "Fashion-MNIST by Xiao, Rasul and Vollgraf. © 2017 Zalando SE, MIT licence."
 DIGIT_CLASSES = tuple("0123456789")
 FASHION_CLASSES = (
     "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
@@ -21,6 +24,9 @@ FASHION_CLASSES = (
 class _BundledImages(Source):
     """Base class of the image data sets that are stored as `<kind>.npz`."""
 
+    description: ClassVar[DataDescription]
+    """The description of the data set with standardised pixels."""
+
     pixels: str = setting(
         "standardised",
         "Pixels",
@@ -28,10 +34,10 @@ class _BundledImages(Source):
         choices=("standardised", "0 to 1"),
     )
 
-    def _scaled(self, standardised: DataDescription) -> DataDescription:
+    def describe(self) -> DataDescription:
         if self.pixels == "standardised":
-            return standardised
-        return replace(standardised, mean=0.0, std=255.0, has_unit_range=True)
+            return self.description
+        return replace(self.description, mean=0.0, std=255.0, has_unit_range=True)
 
     def load(self) -> Dataset:
         with (_FOLDER / f"{self.kind}.npz").open("rb") as file, np.load(file) as stored:
@@ -43,42 +49,23 @@ class _BundledImages(Source):
         return (_FOLDER / f"{self.kind}.LICENSE.txt").read_text(encoding="utf-8")
 
 
-@dataclass(frozen=True)
 class FashionMnist(_BundledImages):
     """A subset of Fashion-MNIST: 28×28 grey images of ten kinds of clothing."""
 
     kind = "fashion-mnist"
 
-    def describe(self) -> DataDescription:
-        credit = "Fashion-MNIST by Xiao, Rasul and Vollgraf. © 2017 Zalando SE, MIT licence."
-        return self._scaled(
-            DataDescription(
-                "Fashion-MNIST",
-                credit,
-                _IMAGE_SHAPE,
-                (),
-                FASHION_CLASSES,
-                6000,
-                1000,
-                mean=72.85,
-                std=90.19,
-            )
-        )
+    description = DataDescription(
+        "Fashion-MNIST", FASHION_CREDIT, _SHAPE, (), FASHION_CLASSES, 6000, 1000,
+        mean=72.85, std=90.19,
+    )  # fmt: skip
 
 
-@dataclass(frozen=True)
 class Mnist(_BundledImages):
     """A subset of MNIST: 28×28 grey images of handwritten digits."""
 
     kind = "mnist"
 
-    def describe(self) -> DataDescription:
-        credit = (
-            "MNIST by LeCun and Cortes, CC BY-SA 3.0. "
-            "Both parts here are shuffled from MNIST's training split."
-        )
-        return self._scaled(
-            DataDescription(
-                "MNIST", credit, _IMAGE_SHAPE, (), DIGIT_CLASSES, 4000, 1000, mean=33.39, std=78.55
-            )
-        )
+    _credit = f"{MNIST_CREDIT} Both parts here are shuffled from MNIST's training split."
+    description = DataDescription(
+        "MNIST", _credit, _SHAPE, (), DIGIT_CLASSES, 4000, 1000, mean=33.39, std=78.55
+    )

@@ -59,9 +59,7 @@ class Plane(Source):
     kind = "plane"
     can_generate = True
 
-    pattern: str = setting(
-        "circle", "Pattern", "The last two are for regression.", choices=PATTERNS
-    )
+    pattern: str = setting("circle", "Pattern", "The last two are regression.", choices=PATTERNS)
     noise: float = setting(0.05, "Noise", "How far points are scattered.", limits=(0, 2))
     size: int = setting(500, "Points", "How many are generated.", limits=(10, 100_000))
     test_fraction: float = test_fraction_setting(0.3)
@@ -100,16 +98,12 @@ class Plane(Source):
 
     def points(self) -> PlanePoints:
         coordinates, values = _generate(self.pattern, self.size, self.noise)
-        painted = np.array([(point.x, point.y, point.value) for point in self.painted]).reshape(
-            -1, 3
-        )
+        painted = np.reshape([(point.x, point.y, point.value) for point in self.painted], (-1, 3))
         if self.classes:  # They may have been painted on another pattern.
             painted[:, 2] = np.rint(painted[:, 2]).clip(0, len(self.classes) - 1)
         ids = np.append(np.flatnonzero(self._kept()), self.size + np.arange(len(painted)))
-        coordinates, values = (
-            np.vstack([coordinates, painted[:, :2]])[ids],
-            np.append(values, painted[:, 2])[ids],
-        )
+        coordinates = np.vstack([coordinates, painted[:, :2]])[ids]
+        values = np.append(values, painted[:, 2])[ids]
         return PlanePoints(coordinates, values, ids < self._generated_test_size, ids)
 
     def paint(self, *points: PaintedPoint) -> Self:
@@ -126,8 +120,8 @@ class Plane(Source):
 
     def features(self, xy: NDArray[Any]) -> NDArray[Any]:
         """Return the network's inputs for coordinates of shape (N, 2)."""
-        parts = [xy, *[xy**2] * self.squares, *[xy.prod(1)] * self.product]
-        return np.column_stack([*parts, *[np.sin(2 * xy)] * self.sines]).astype(np.float32)
+        extras = (xy**2, self.squares), (xy.prod(1), self.product), (np.sin(2 * xy), self.sines)
+        return np.column_stack([xy, *(x for x, is_on in extras if is_on)]).astype(np.float32)
 
     def _targets(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.astype(np.int64) if self.classes else values[:, None].astype(np.float32)
@@ -156,8 +150,10 @@ class Plane(Source):
 
 def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDArray[Any]]:
     """Generate points. Classes alternate, so that every prefix of the points is balanced."""
-    u, v, *scatter = (draw(size) for draw in _random_streams())
-    label = np.arange(size) % len(_CLASSES.get(pattern) or "ab")
+    # A stream for each quantity, so that adding points does not move the earlier ones.
+    u, v = (np.random.default_rng(seed).random(size) for seed in (0, 1))
+    scatter = [np.random.default_rng(seed).standard_normal(size) for seed in (2, 3)]
+    label = np.arange(size) % (len(_CLASSES.get(pattern, ())) or 2)
     values: NDArray[Any] = label
     match pattern:
         case "circle":
@@ -176,14 +172,6 @@ def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDAr
             x, y = 4 * u - 2, 4 * v - 2
             values = (x + y) / 4 if pattern == "slope" else np.cos(2 * x) * np.sin(2 * y)
     return np.column_stack([x, y]) + noise * np.column_stack(scatter), values
-
-
-def _random_streams() -> list[Any]:
-    """Use one stream for each quantity, so that adding points does not move the earlier ones."""
-    streams = [np.random.default_rng(number) for number in range(4)]
-    return [stream.random for stream in streams[:2]] + [
-        stream.standard_normal for stream in streams[2:]
-    ]
 
 
 def _polar(radius: Any, angle: Any) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from engine.vision import datasets, formats
 from playground.data import cache
-from playground.data.builtin.images import FASHION_CLASSES
+from playground.data.builtin.images import FASHION_CLASSES, FASHION_CREDIT, MNIST_CREDIT
 from playground.data.readers.files import Progress
 from playground.data.source import Dataset
 from playground.errors import UserError
@@ -23,18 +23,10 @@ class StandardSet(NamedTuple):
     loader: Any
 
 
-STANDARD_SETS = {
-    "mnist-full": StandardSet(
-        "MNIST, full", "MNIST by LeCun and Cortes, CC BY-SA 3.0.", 12, datasets.MNIST
-    ),
-    "fashion-mnist-full": StandardSet(
-        "Fashion-MNIST, full",
-        "Fashion-MNIST by Xiao, Rasul and Vollgraf. © 2017 Zalando SE, MIT licence.",
-        31,
-        datasets.FashionMNIST,
-    ),
-    "cifar-10": StandardSet("CIFAR-10", "CIFAR-10 by Krizhevsky.", 170, datasets.CIFAR10),
-}
+_MNIST = StandardSet("MNIST, full", MNIST_CREDIT, 12, datasets.MNIST)
+_FASHION = StandardSet("Fashion-MNIST, full", FASHION_CREDIT, 31, datasets.FashionMNIST)
+_CIFAR = StandardSet("CIFAR-10", "CIFAR-10 by Krizhevsky.", 170, datasets.CIFAR10)
+STANDARD_SETS = {"mnist-full": _MNIST, "fashion-mnist-full": _FASHION, "cifar-10": _CIFAR}
 _DOWNLOADS = "downloads"
 _CIFAR_ARCHIVE = datasets.CIFAR10.resources[0][0]
 _CIFAR_PARTS = [f"data_batch_{number}.bin" for number in range(1, 6)], ["test_batch.bin"]
@@ -61,11 +53,7 @@ def download(name: str, progress: Progress) -> Path:
 
 
 def _find_idx_file(folder: Path, subset: str, content: str, ndim: int) -> Path | None:
-    names = (
-        f"{subset}-{content}{separator}idx{ndim}-ubyte{suffix}"
-        for separator in "-."
-        for suffix in ("", ".gz")
-    )
+    names = (f"{subset}-{content}{sep}idx{ndim}-ubyte{gz}" for sep in "-." for gz in ("", ".gz"))
     return next((folder / name for name in names if (folder / name).is_file()), None)
 
 
@@ -79,30 +67,27 @@ def locate(path: Path) -> Path | None:
     return path / _CIFAR_ARCHIVE if (path / _CIFAR_ARCHIVE).is_file() else None
 
 
-def read(location: Path) -> tuple[Dataset, tuple[str, ...], str | None]:
-    """Read what `locate` found. Return the images, the classes and the data set's likely name."""
+def read(location: Path) -> tuple[Dataset, tuple[str, ...], StandardSet | None]:
+    """Read what `locate` found. Return the images, the classes and the likely data set."""
     try:
         if location.is_dir() and _find_idx_file(location, "train", "images", 3):
             train, test = (_read_idx(location, subset) for subset in ("train", "t10k"))
             count = 1 + int(max(train[1].max(initial=0), test[1].max(initial=0)))
             # The two sets have the same file names, so only the folder's name can tell.
-            if "fashion" in "/".join(location.absolute().parts[-3:]).lower() and count <= len(
-                FASHION_CLASSES
-            ):
-                return Dataset(*train, *test), FASHION_CLASSES, "fashion-mnist-full"
-            name = "mnist-full" if len(train[0]) == 60_000 and count == 10 else None
-            return Dataset(*train, *test), tuple(map(str, range(count))), name
-        train, test = (
-            _channels_first(*formats.read_cifar(location, names)) for names in _CIFAR_PARTS
-        )
+            is_fashion = "fashion" in "/".join(location.absolute().parts[-3:]).lower()
+            if is_fashion and count <= len(FASHION_CLASSES):
+                return Dataset(*train, *test), FASHION_CLASSES, _FASHION
+            is_mnist = len(train[0]) == 60_000 and count == 10
+            classes = tuple(map(str, range(count)))
+            return Dataset(*train, *test), classes, _MNIST if is_mnist else None
+        train, test = (_read_cifar(location, names) for names in _CIFAR_PARTS)
     except RuntimeError as error:
         raise UserError(str(error)) from None
-    return Dataset(*train, *test), tuple(datasets.CIFAR10.classes), "cifar-10"
+    return Dataset(*train, *test), tuple(datasets.CIFAR10.classes), _CIFAR
 
 
-def _channels_first(
-    images: NDArray[Any], labels: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _read_cifar(location: Path, names: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:
+    images, labels = formats.read_cifar(location, names)
     return images.transpose(0, 3, 1, 2), labels.astype(np.int64)
 
 
@@ -114,4 +99,4 @@ def _read_idx(folder: Path, subset: str) -> tuple[NDArray[Any], NDArray[Any]]:
         arrays.append(formats.read_idx(path, ndim))
     if not 0 < len(arrays[0]) == len(arrays[1]):
         raise UserError(f"It has {len(arrays[0]):,} {subset} images and {len(arrays[1]):,} labels.")
-    return _channels_first(arrays[0][..., None], arrays[1])
+    return arrays[0][..., None].transpose(0, 3, 1, 2), arrays[1].astype(np.int64)

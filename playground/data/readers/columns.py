@@ -90,15 +90,11 @@ class Column:
         aliases: dict[str, str | None] = {}
         first: dict[str, str] = {}
         for text in (level for level in texts if level.lower() in special):
-            if (
-                text.lower() not in MISSING_WORDS
-            ):  # Programs differ in how they write true and false.
+            if text.lower() not in MISSING_WORDS:  # Merge the spellings of true and of false.
                 aliases[text] = first.setdefault(text.lower(), text)
             elif not (text and (_is_code(text, texts) if literal is None else text in literal)):
                 aliases[text] = None
-        merged, levels = pd.factorize(
-            np.array([*(aliases.get(level, level) for level in texts), None], object)
-        )
+        merged, levels = pd.factorize(np.array([*(aliases.get(l, l) for l in texts), None], object))
         return cls(name, merged[codes].astype(np.int32), tuple(levels), decimal)
 
     def __len__(self) -> int:
@@ -120,14 +116,9 @@ class Column:
 
     def is_valid(self, rows: int) -> bool:
         """Check a column that was read from a project file."""
-        typed = self.decimal in (".", ",") and all(
-            type(level) is str and level for level in self.levels
-        )
-        if (
-            not typed
-            or self.values.shape != (rows,)
-            or self.values.dtype not in ("float64", "int32")
-        ):
+        if self.decimal not in (".", ",") or not all(type(s) is str and s for s in self.levels):
+            return False
+        if self.values.shape != (rows,) or self.values.dtype not in ("float64", "int32"):
             return False
         return self.is_numeric or -1 <= self.values.min() <= self.values.max() < len(self.levels)
 
@@ -159,16 +150,12 @@ class Column:
         if not missing:
             return self
         texts = set(map(clean_text, missing))
-        numbers = {
-            parsed[0] for text in texts if (parsed := _parse_with_either_mark(text, self.decimal))
-        }
+        numbers = {n[0] for text in texts if (n := _parse_with_either_mark(text, self.decimal))}
         if self.is_numeric:
             values = np.where(np.isin(self.values, list(numbers)), np.nan, self.values)
             return replace(self, values=values)
         pairs = enumerate(zip(self.levels, self.parsed_levels, strict=True))
-        dropped = [
-            i for i, (text, parsed) in pairs if text in texts or (parsed and parsed[0] in numbers)
-        ]
+        dropped = [i for i, (t, p) in pairs if t in texts or (p and p[0] in numbers)]
         return replace(self, values=np.where(np.isin(self.values, dropped), -1, self.values))
 
     @cached_property
@@ -179,17 +166,9 @@ class Column:
     @cached_property
     def unit(self) -> str:
         """The commonest unit. A currency also counts if it is second, as amounts often omit it."""
-        units = [
-            unit
-            for unit, _ in Counter(
-                parsed[1] for parsed in self.parsed_levels if parsed
-            ).most_common(2)
-        ]
-        return (
-            next((unit for unit in units if unit in CURRENCIES), "")
-            if not any(units[:1])
-            else units[0]
-        )
+        counts = Counter(parsed[1] for parsed in self.parsed_levels if parsed)
+        first, second, *_ = *(unit for unit, _ in counts.most_common(2)), "", ""
+        return first or (second if second in CURRENCIES else "")
 
     def numbers(self, units: Collection[str] = ()) -> ParsedColumn:
         """Parse the cells that have no unit or one of `units`, which defaults to the commonest."""
@@ -198,10 +177,7 @@ class Column:
             values = np.where(infinite, np.nan, self.values) if infinite.any() else self.values
             return ParsedColumn(values, infinite)
         allowed = {"", *(units or [self.unit])}
-        by_level = (
-            parsed[0] if parsed and parsed[1] in allowed else np.nan
-            for parsed in self.parsed_levels
-        )
+        by_level = (n[0] if n and n[1] in allowed else np.nan for n in self.parsed_levels)
         return self.expand_levels(np.fromiter(by_level, np.float64, len(self.levels)))
 
     def days(self, format: str) -> ParsedColumn:
@@ -232,24 +208,22 @@ class Column:
         """
         if self.is_numeric:
             used, codes = np.unique(self.values[self.filled], return_inverse=True)
+            labels = texts = [clean_cell(value) for value in used.tolist()]
         else:
             used, ranks = np.flatnonzero(self.counts), np.cumsum(self.counts > 0) - 1
-            codes = ranks[self.values[self.filled]]
-        texts = [
-            clean_cell(value) if self.is_numeric else self.levels[value] for value in used.tolist()
-        ]
-        labels = (
-            texts if self.is_numeric else [category_label(text, self.decimal) for text in texts]
-        )
+            codes, texts = ranks[self.values[self.filled]], [self.levels[i] for i in used.tolist()]
+            labels = [category_label(text, self.decimal) for text in texts]
         clashes = {label for label, count in Counter(labels).items() if count > 1 and "." in label}
-        labels = [
-            text if label in clashes else label for text, label in zip(texts, labels, strict=True)
-        ]
+        labels = [t if l in clashes else l for t, l in zip(texts, labels, strict=True)]
         ordered = sorted(set(labels), key=natural_order)
         indices = {label: i for i, label in enumerate(ordered)}
         by_row = np.full(len(self), -1)
         by_row[self.filled] = np.array([indices[label] for label in labels], np.intp)[codes]
         return by_row, ordered
+
+
+def by_name(columns: Sequence[Column]) -> dict[str, Column]:
+    return {column.name: column for column in columns}
 
 
 def _are_clean(cells: list[Any]) -> bool:
@@ -265,7 +239,7 @@ def _are_clean(cells: list[Any]) -> bool:
 
 
 def _is_code(marker: str, texts: Sequence[str]) -> bool:
-    """Return whether NA is a real value: North America among EU and AS, or sodium among Cl and K."""
+    """Return whether NA is a value: North America among EU and AS, or sodium among Cl and K."""
     pattern = {"NA": "[A-Z]{2,5}", "Na": "[A-Z][a-z]?"}.get(marker)
     others = [text for text in texts[:500] if text and text != marker]
     if marker == "NA" and are_versions(others):

@@ -65,49 +65,47 @@ def _check_mark(field: TableField, values: NDArray[Any], detected: str | None) -
         ours, other = (abs(value - field.mean) / field.std for value in readings)
         # If another column overrode the mark from training, a worse magnitude is enough to refuse.
         sizes = [abs(log(abs(value) / typical)) for value in readings]
-        if other < _PLAUSIBLE_STDS and (
-            ours > _IMPLAUSIBLE_STDS or (used != field.decimal and sizes[0] > sizes[1])
-        ):
+        is_worse = ours > _IMPLAUSIBLE_STDS or (used != field.decimal and sizes[0] > sizes[1])
+        if other < _PLAUSIBLE_STDS and is_worse:
             row = next(i for i, cell in enumerate(values) if clean_text(str(cell)) == text)
             raise ambiguous_mark_error(text, f"{field.name}, row {row + 1:,}: ")
 
 
 def convert_column(field: TableField, column: Column) -> tuple[Column, list[str]]:
-    """Return the column ready for `TableField.encode`, and remarks on what was assumed or skipped."""
+    """Return the column ready for `TableField.encode`, and remarks on any assumptions."""
     if field.kind == CATEGORY:
         return column, []
     column, remarks = column.with_missing(field.missing), list[str]()
-    values, unparsed = (_convert_dates if field.kind == DATE else _convert_numbers)(
-        field, column, remarks
-    )
+    convert = _convert_dates if field.kind == DATE else _convert_numbers
+    values, unparsed = convert(field, column, remarks)
     if (rows := np.flatnonzero(unparsed)).size:
         # A word is a placeholder for a missing value. Cells with digits are real values, so more
         # than a few of those mean that the column uses another notation.
         with_digits = [row for row in rows.tolist() if re.search(r"\d", column.text(row))]
         if len(with_digits) > len(column) // 20:
             raise _cell_error(column, with_digits[0], f"cannot be read as a {field.kind}.")
-        remarks.append(
-            describe_rows(column, rows, f"is not a {field.kind}, and was taken as missing")
-        )
+        remarks += describe_rows(column, rows, f"is not a {field.kind}, and was taken as missing")
     if field.kind == NUMBER and field.role == INPUT and field.units:
         far = np.flatnonzero(np.abs(values - field.mean) > _PLAUSIBLE_STDS * field.std)
         if (rows := far[np.isin(values[far], list(MISSING_CODES - {99}))]).size:
-            remarks.append(
-                describe_rows(column, rows, "looks like a code, and was taken as missing")
-            )
+            remarks += describe_rows(column, rows, "looks like a code, and was taken as missing")
             values = values.copy()
             values[rows] = np.nan
     return Column(field.name, values), remarks
 
 
-def describe_rows(column: Column, rows: NDArray[Any], problem: str) -> str:
-    """Describe a problem in some rows, quoting the first."""
+def describe_rows(column: Column, rows: NDArray[Any], problem: str) -> list[str]:
+    """Return a remark on a problem in these rows that quotes the first, if there are any."""
     more = f" So were {len(rows) - 1:,} more." if len(rows) > 1 else ""
-    return f"{column.name}: {column.text(rows[0])[:40]!r} in row {rows[0] + 1:,} {problem}.{more}"
+    return [f"{_quote_cell(column, row)} {problem}.{more}" for row in rows[:1]]
+
+
+def _quote_cell(column: Column, row: int) -> str:
+    return f"{column.name}: {column.text(row)[:40]!r} in row {row + 1:,}"
 
 
 def _cell_error(column: Column, row: int, reason: str) -> UserError:
-    return UserError(f"{column.name}: {column.text(row)[:40]!r} in row {row + 1:,} {reason}")
+    return UserError(f"{_quote_cell(column, row)} {reason}")
 
 
 def _unit_key(unit: str) -> str:
@@ -123,12 +121,8 @@ def _unit_name(unit: str) -> str:
 
 def _parse_amount(field: TableField, text: str, decimal: str) -> tuple[float, str] | None:
     """Like `parse_number`, but accept 5kg and USD 5, and true and false for a 0/1 column."""
-    if (
-        text.lower() in BOOLEAN_WORDS
-        and not text.isdigit()
-        and 0 <= field.mean <= 1
-        and field.std <= 0.5
-    ):
+    is_binary = 0 <= field.mean <= 1 and field.std <= 0.5
+    if is_binary and text.lower() in BOOLEAN_WORDS and not text.isdigit():
         return float(BOOLEAN_WORDS[text.lower()]), ""
     if parsed := parse_number(text, decimal):
         return parsed
@@ -170,9 +164,8 @@ def _check_new_unit(
     if units or unit == TIME_UNIT:
         subject = "the network was trained on" if any(field.units) or not units else "others are in"
         known = _unit_name(units[0]) if units else "plain numbers"
-        raise _cell_error(
-            column, row, f"is in {_unit_name(unit)}, but {subject} {known}. Convert it."
-        )
+        reason = f"is in {_unit_name(unit)}, but {subject} {known}. Convert it."
+        raise _cell_error(column, row, reason)
 
 
 def _convert_dates(field: TableField, column: Column, remarks: list[str]) -> ParsedColumn:

@@ -48,10 +48,8 @@ def looks_delimited(path: Path, encoding: str | None) -> bool:
         return False
     body = rows[len(rows) // 4 :]
     same_width = [row for row in body if len(row.cells) == len(body[len(body) // 2].cells) > 1]
-    with_numbers = sum(any(map(is_number, row.cells)) for row in same_width)
-    return len(same_width) > 0.9 * len(body) and (
-        separator in "\t;|" or 2 * with_numbers > len(same_width)
-    )
+    has_numbers = 2 * sum(any(map(is_number, row.cells)) for row in same_width) > len(same_width)
+    return len(same_width) > 0.9 * len(body) and (separator in "\t;|" or has_numbers)
 
 
 def _read_first_lines(file: TextIO) -> list[str]:
@@ -123,11 +121,8 @@ def _check_widths(file: TextIO, layout: TableLayout, separator: str) -> list[str
     if separator == SPACES:
         file.seek(0)
         rows = [row for row in split_lines(file, SPACES) if len(row.cells) != width]
-    odd = [
-        row
-        for row in rows
-        if row.line >= layout.rows[0].line and not row.is_comment and 1 < len(row.cells) != width
-    ]
+    rows = [row for row in rows if row.line >= layout.rows[0].line and not row.is_comment]
+    odd = [row for row in rows if 1 < len(row.cells) != width]
     for row in odd:
         if separator == SPACES or any(row.cells[width:]):
             raise _ragged_line_error(row.line, len(row.cells), width)
@@ -156,9 +151,7 @@ def _would_be_respelled(texts: set[str], decimal: str) -> bool:
     if texts and all(text.lower() in ("true", "false") for text in texts):
         return True
     padded = (text for text in texts if text.endswith("0") and decimal in text)
-    return len(texts) <= 50 and any(
-        text[:-1] in texts and parse_number(text, decimal) for text in padded
-    )
+    return len(texts) <= 50 and any(t[:-1] in texts and parse_number(t, decimal) for t in padded)
 
 
 def _pandas_arguments(
@@ -173,12 +166,8 @@ def _pandas_arguments(
     columns = [{text for text in set(cells) if not is_blank(text)} for cells in samples]
     verbatim = {i for i, texts in enumerate(columns) if _would_be_respelled(texts, decimal)}
     words = verbatim | {i for i, texts in enumerate(columns) if _holds_words(texts)}
-    names = enumerate(unique_names(layout.names))
-    words |= {
-        i
-        for i, name in names
-        if set(_NA_VALUES[1:]).intersection(context.levels.get(name_key(name), ()))
-    }
+    levels = (context.levels.get(name_key(name), ()) for name in unique_names(layout.names))
+    words |= {i for i, known in enumerate(levels) if set(_NA_VALUES[1:]).intersection(known)}
     return {
         "decimal": "." if decimal == separator else decimal,
         "dtype": dict.fromkeys(verbatim, object) or None,  # Naming a type slows pandas by half.

@@ -9,7 +9,7 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, TextIO
@@ -21,16 +21,10 @@ Progress = Callable[[str, float], object]
 
 MAX_FILE_BYTES = 2 * 10**9
 
-_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
+_DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 COMPRESSED = (*_DECOMPRESSORS, ".zip")
 _SYSTEM_FILE = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini", re.I)
-_DOCUMENTATION_FILE = re.compile(
-    r"read ?me|licen[cs]e|copying|citation|index$|.*\.(names|md|pdf|html?)$", re.I
-)
+_DOCS = re.compile(r"read ?me|licen[cs]e|copying|citation|index$|.*\.(names|md|pdf|html?)$", re.I)
 """Names of files that accompany data, such as a README."""
 _TABLE_FILE = re.compile(r"\.([ct]sv|data|xlsx?|arff|jsonl|parquet)$", re.I)
 
@@ -84,6 +78,11 @@ def display_name(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
+def lists_to_tuples(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Restore the tuples in a dataclass's fields, which JSON stores as lists."""
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in content.items()}
+
+
 @contextmanager
 def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
     """Yield a zip archive and the names of its files, without system files."""
@@ -95,10 +94,7 @@ def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
         if any(entry.flag_bits & 1 for entry in archive.infolist()):
             raise UserError("It is locked with a password. Unpack it first.")
         names = (entry.filename for entry in archive.infolist() if not entry.is_dir())
-        yield (
-            archive,
-            [name for name in names if not any(map(is_system_file, PurePosixPath(name).parts))],
-        )
+        yield archive, [n for n in names if not any(map(is_system_file, PurePosixPath(n).parts))]
 
 
 def is_parquet(path: Path) -> bool:
@@ -135,9 +131,7 @@ def decompress(path: Path) -> Iterator[Path]:
 
 
 def _find_data_file(names: list[str]) -> str:
-    data = [
-        name for name in names if not _DOCUMENTATION_FILE.match(PurePosixPath(name).name)
-    ] or names
+    data = [name for name in names if not _DOCS.match(PurePosixPath(name).name)] or names
     data = [name for name in data if _TABLE_FILE.search(name)] or data
     if len(data) != 1:
         listed = f" ({', '.join(data[:5])}{', …' if len(data) > 5 else ''})" if data else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -19,36 +20,25 @@ SAMPLE_ROWS = 300
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "spaces": SPACES, "bar": "|"}
 
 
+_option = partial(setting, None, automatic="detect")
+_SEPARATOR_PATTERN = "|".join([*SEPARATORS, r'[^"\r\n\w]'])
+
+
 @dataclass(frozen=True)
 class ReadOptions(Record):
     """How to read a table. An option that is None is detected from the file."""
 
-    encoding: str | None = setting(
-        None,
-        "Encoding",
-        "Such as cp1252.",
-        pattern=(r"[\w .:-]{1,40}", "a name"),
-        automatic="detect",
+    encoding: str | None = _option(
+        "Encoding", "Such as cp1252.", pattern=(r"[\w .:-]{1,40}", "a name")
     )
-    separator: str | None = setting(
-        None,
+    separator: str | None = _option(
         "Separator",
         "The character between cells.",
-        pattern=(
-            "|".join([*SEPARATORS, r'[^"\r\n\w]']),
-            f"one character, or {', '.join(SEPARATORS)}",
-        ),
-        automatic="detect",
+        pattern=(_SEPARATOR_PATTERN, f"one character, or {', '.join(SEPARATORS)}"),
     )
-    decimal: str | None = setting(
-        None, "Decimal mark", "As in 1.5 or 1,5.", pattern=("[.,]", ". or ,"), automatic="detect"
-    )
-    header: int | None = setting(
-        None, "Header row", "Counted from 1, or 0 for none.", limits=(0, 250), automatic="detect"
-    )
-    sheet: str | None = setting(
-        None, "Sheet", "A workbook's tab.", pattern=(r"(?s).{1,200}", "a name"), automatic="detect"
-    )
+    decimal: str | None = _option("Decimal mark", "As in 1.5 or 1,5.", pattern=("[.,]", ". or ,"))
+    header: int | None = _option("Header row", "Counted from 1, or 0 for none.", limits=(0, 250))
+    sheet: str | None = _option("Sheet", "A workbook's tab.", pattern=(r"(?s).{1,200}", "a name"))
 
 
 @dataclass(frozen=True)
@@ -64,7 +54,7 @@ class ReadContext:
     default_decimal: str | None = None
     """The decimal mark of an earlier table, used if this file shows none."""
     levels: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """The category values of an earlier table, by the column's `name_key`. NA may be one."""
+    """An earlier table's category values, by `name_key`. NA may be one."""
 
     def decimal_for(self, cells: Iterable[str], separator: str) -> tuple[str | None, list[str]]:
         """Return the table's decimal mark, and a remark if it was assumed.

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -22,6 +22,7 @@ from playground.data.readers.files import (
     display_name,
     ignore_progress,
     is_system_file,
+    lists_to_tuples,
     open_zip,
     report_read_errors,
 )
@@ -38,7 +39,9 @@ IMAGE_SUFFIXES = frozenset({
 })  # fmt: skip
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
 _NO_HEIC = "HEIC needs the extra called heic (pip install pillow-heif)"
-_NO_DATA, _OUTLYING = 1e30, 16
+_NO_DATA = 1e30
+"""Pixel values beyond this mark missing data, as in satellite images."""
+_OUTLIER_SPANS = 16
 _LOW_BYTES = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
 
 
@@ -65,9 +68,7 @@ def walk_files(folder: Path, ancestors: tuple[str, ...] = ()) -> Iterator[Path]:
     if any(Path(ancestor).is_relative_to(real) for ancestor in ancestors):
         return
     with os.scandir(folder) as scan:
-        entries = sorted(
-            (entry.is_dir(), entry.name) for entry in scan if not is_system_file(entry.name)
-        )
+        entries = sorted((e.is_dir(), e.name) for e in scan if not is_system_file(e.name))
     for is_folder, name in entries:
         if not is_folder:
             yield folder / name
@@ -118,11 +119,9 @@ def _formats() -> list[str]:
     """Return the `_FORMATS` that the installed Pillow can open."""
     from PIL import Image
 
-    try:
+    with suppress(ImportError):
         from pillow_heif import register_heif_opener
-    except ImportError:
-        pass
-    else:
+
         register_heif_opener()
     Image.init()
     return [name for name in _FORMATS if name in Image.OPEN]
@@ -158,8 +157,7 @@ class ImageReader:
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "ImageReader":
         """Rebuild a reader from the JSON form of its `dataclasses.asdict`."""
-        lists = {name: tuple(value) for name, value in content.items() if isinstance(value, list)}
-        return cls(**{**content, **lists})
+        return cls(**lists_to_tuples(content))
 
     def read(self, path: Path, progress: Progress = ignore_progress) -> NewSamples:
         """Read one image, or every image in a folder or a zip file."""
@@ -198,9 +196,9 @@ class ImageReader:
             return ImageBatch(pixels[: len(names)], names, skipped, self.levels)
         # Together they may not fit in memory as they are, so they are read a second time.
         scaling = replace(self, levels=_find_levels(np.array(quantiles).reshape(-1, 4)))
-        for done, (j, name) in enumerate(deferred.items()):
+        for done, (index, name) in enumerate(deferred.items()):
             progress("Scaling images", done / len(deferred))
-            pixels[j] = scaling._to_pixels(self._decode(name, listing.content(name)))
+            pixels[index] = scaling._to_pixels(self._decode(name, listing.content(name)))
         return ImageBatch(pixels[: len(names)], names, skipped, scaling.levels)
 
     def size_and_colour(self, name: str, content: bytes) -> tuple[int, bool]:
@@ -232,8 +230,8 @@ class ImageReader:
             raise UnreadableImageError("damaged") from None
         if low is not None:
             return 256.0 * np.asarray(image) + low
-        deep = image.mode.startswith("I") or (image.mode == "F" and not self.as_version_1)
-        return np.asarray(image, np.float64) if deep else image
+        is_deep = image.mode.startswith("I") or (image.mode == "F" and not self.as_version_1)
+        return np.asarray(image, np.float64) if is_deep else image
 
     def _to_pixels(self, image: Any) -> NDArray[Any]:
         from PIL import Image
@@ -265,8 +263,8 @@ def _find_levels(quantiles: NDArray[Any]) -> tuple[float, float]:
     minimum, low = quantiles[:, :2].min(0, initial=np.inf).tolist()
     high, maximum = quantiles[:, 2:].max(0, initial=-np.inf).tolist()
     if (span := high - low) > 0:
-        minimum = low - span if low - minimum > _OUTLYING * span else minimum
-        maximum = high + span if maximum - high > _OUTLYING * span else maximum
+        minimum = low - span if low - minimum > _OUTLIER_SPANS * span else minimum
+        maximum = high + span if maximum - high > _OUTLIER_SPANS * span else maximum
     return (minimum, maximum) if minimum < maximum else (0.0, 65536.0)
 
 
@@ -284,9 +282,7 @@ def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
         mode = "RGB;" + _LOW_BYTES[raw_mode(tile)[4:]]
         return tile._replace(args=mode if isinstance(tile.args, str) else (mode, *tile.args[1:]))
 
-    if not file.tile or any(
-        raw_mode(tile).removeprefix("RGB;") not in _LOW_BYTES for tile in file.tile
-    ):
+    if not file.tile or any(raw_mode(t).removeprefix("RGB;") not in _LOW_BYTES for t in file.tile):
         return None
     again: Any = Image.open(io.BytesIO(content), formats=[file.format])
     again.tile = list(map(swapped, again.tile))
@@ -303,7 +299,9 @@ def crop_and_resize(image: Any, shape: Sequence[int]) -> NDArray[Any]:
 
 def describe_skipped_files(skipped: Sequence[tuple[str, str]], limit: int = 200) -> tuple[str, ...]:
     notes = [f"Skipped {display_name(name)}: {reason}." for name, reason in skipped[:limit]]
-    return (*notes, *[f"Skipped {len(skipped) - limit:,} more files."] * (len(skipped) > limit))
+    if len(skipped) > limit:
+        notes.append(f"Skipped {len(skipped) - limit:,} more files.")
+    return tuple(notes)
 
 
 def describe_commonest_error(skipped: Sequence[tuple[str, str]]) -> str:

@@ -64,11 +64,10 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[ParsedRow]:
     try:
         for cells in reader:
             row = list(map(clean_text, cells))
-            is_comment = (bool(row) and row[0].startswith(("# ", "##"))) or (
-                row[:1] == ["#"] and separator == SPACES
-            )
+            is_comment = bool(row) and row[0].startswith(("# ", "##"))
+            is_comment = is_comment or (row[:1] == ["#"] and separator == SPACES)
             if is_comment:
-                row[:1] = [row[0].lstrip("# ")] * (separator != SPACES)
+                row[:1] = [] if separator == SPACES else [row[0].lstrip("# ")]
             if any(row):
                 yield ParsedRow(start, row, is_comment, reader.line_num - start)
             start = reader.line_num + 1
@@ -179,17 +178,12 @@ def _find_expected_header(
     header, start = _infer_header(rows)
     if max(counts):
         index = counts.index(max(counts))
-        below = (
-            rows[index + 1].filled
-            if start == index + 2 < len(rows) and header is rows[index]
-            else []
-        )
+        has_row_between = start == index + 2 < len(rows) and header is rows[index]
+        below = rows[index + 1].filled if has_row_between else []
         # A row of units may follow it. A row of marks for missing values is a sample.
         is_units = any(not is_blank(cell) for cell in below) and expected.levels.isdisjoint(below)
-        is_units &= len(below) > 1 and all(
-            _UNIT.fullmatch(cell) and not is_number(cell) for cell in below
-        )
-        return rows[index], index + 1 + is_units
+        is_units &= len(below) > 1 and all(_UNIT.fullmatch(c) and not is_number(c) for c in below)
+        return rows[index], index + (2 if is_units else 1)
     if header and (_has_number(header) or not expected.levels.isdisjoint(header.cells)):
         return None, rows.index(header)
     return header, start
@@ -204,11 +198,10 @@ def _infer_header(rows: Sequence[ParsedRow]) -> tuple[ParsedRow | None, int]:
     body = [row for row in rows if not row.is_comment] or rows
     body = body[len(body) // 2 :][:_TYPE_SAMPLE_ROWS]
     width, typical = _usual_width(body), median_low(len(row.filled) for row in body)
+    min_width, min_filled = width - 1 if width > 2 else width, 1 if typical == 2 else typical
 
     def is_full(row: ParsedRow) -> bool:
-        return len(row.cells) >= width - (width > 2) and 2 * len(row.filled) > typical - (
-            typical == 2
-        )
+        return len(row.cells) >= min_width and len(row.filled) > min_filled / 2
 
     numeric = [i for i in range(width) if _holds_numbers(body, i)]
     full = [i for i, row in enumerate(rows) if is_full(row)] or [0]
@@ -218,17 +211,11 @@ def _infer_header(rows: Sequence[ParsedRow]) -> tuple[ParsedRow | None, int]:
 
     # Above the true header may be a title or names of groups, and below it a row of units.
     def header_penalty(index: int) -> tuple[int, ...]:
-        row = rows[index]
-        return (
-            row.is_comment,
-            _has_number(row),
-            bool(_recurring_cells(rows[index:])),
-            -len(set(row.filled)),
-        )
+        row, recurs = rows[index], bool(_recurring_cells(rows[index:]))
+        return row.is_comment, _has_number(row), recurs, -len(set(row.filled))
 
-    header = next(
-        (rows[j] for j in sorted((i for i in full if i < start), key=header_penalty)), None
-    )
+    best = min((i for i in full if i < start), key=header_penalty, default=None)
+    header = None if best is None else rows[best]
     below = [i for i in full if header and header.line < rows[i].line and i < start]
     # Units are one row, and have no number in it. Anything else there is data with gaps or typos.
     if len(below) > 1 or any(_has_number(rows[i]) or _recurring_cells(rows[i:]) for i in below):

@@ -19,7 +19,13 @@ from playground.data.readers.fields import (
     TableField,
     encode_columns,
 )
-from playground.data.readers.files import Progress, decompress, ignore_progress, report_read_errors
+from playground.data.readers.files import (
+    Progress,
+    decompress,
+    ignore_progress,
+    lists_to_tuples,
+    report_read_errors,
+)
 from playground.data.readers.formats import read_grid
 from playground.data.readers.grid import SEPARATORS, RawTable, ReadContext, ReadOptions
 from playground.data.readers.layout import ExpectedTable
@@ -47,13 +53,7 @@ class TableReader:
     def from_json(cls, content: Mapping[str, Any]) -> "TableReader":
         """Rebuild a reader from the JSON form of its `dataclasses.asdict`."""
 
-        def field(values: Mapping[str, Any]) -> TableField:
-            lists = {
-                name: tuple(value) for name, value in values.items() if isinstance(value, list)
-            }
-            return TableField(**{**values, **lists})
-
-        fields = map(field, content["fields"])
+        fields = (TableField(**lists_to_tuples(field)) for field in content["fields"])
         return cls(tuple(fields), content["separator"], tuple(content["shape"]))
 
     @property
@@ -76,27 +76,18 @@ class TableReader:
             names = unique_names(grid.names)
             indices, remarks = self._find_inputs(grid, names)
             samples = self.encode([grid.values[i] for i in indices], options.decimal)
-        cells = {
-            name: list(map(as_text, values.tolist()))
-            for name, values in zip(names, grid.values, strict=True)
-        }
+        texts = (list(map(as_text, values.tolist())) for values in grid.values)
+        cells = dict(zip(names, texts, strict=True))
         return NewSamples(samples.x, cells, (*grid.remarks, *remarks, *samples.notes))
 
     def encode(self, cells: Sequence[NDArray[Any]], decimal: str | None = None) -> NewSamples:
         """Encode samples from an array of cells for each input."""
         pairs = list(zip(self.inputs, cells, strict=True))
         # If training had both decimal marks, one column's says nothing about another's.
-        amounts = [
-            (field.decimal, sample_marked_cells(values))
-            for field, values in pairs
-            if field.kind == NUMBER
-        ]
-        has_one_mark = len({mark for mark, _ in amounts}) == 1
-        file_mark = (
-            detect_decimal_mark(text for _, texts in amounts for text in texts)[0]
-            if has_one_mark
-            else None
-        )
+        numeric = [(field, values) for field, values in pairs if field.kind == NUMBER]
+        marked = [text for _, values in numeric for text in sample_marked_cells(values)]
+        has_one_mark = len({field.decimal for field, _ in numeric}) == 1
+        file_mark = detect_decimal_mark(marked)[0] if has_one_mark else None
         fields, columns, remarks = [], [], []
         for field, values in pairs:
             column, notes = convert_column(field, parse_column(field, values, decimal, file_mark))
@@ -104,15 +95,12 @@ class TableReader:
             columns.append(column)
             remarks += notes
         x, unseen = encode_columns(fields, columns)
-        remarks += [
-            describe_rows(column, rows, "was not seen in training, and was ignored")
-            for column, rows in zip(columns, unseen, strict=True)
-            if rows.size
-        ]
+        for column, rows in zip(columns, unseen, strict=True):
+            remarks += describe_rows(column, rows, "was not seen in training, and was ignored")
         return NewSamples(x.reshape(len(x), *self.shape) if self.shape else x, notes=tuple(remarks))
 
     def _find_inputs(self, grid: RawTable, names: Sequence[str]) -> tuple[list[int], list[str]]:
-        """Return each input's column index, and remarks. Match by name, or without names by order."""
+        """Return each input's column index, matched by name or else by order, and remarks."""
         wanted = [field.name for field in self.inputs]
         indices = find_names(wanted, names)
         named = any(grid.names) and not all(map(UNNAMED.fullmatch, wanted))

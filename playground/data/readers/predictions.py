@@ -41,10 +41,8 @@ def class_columns(names: Sequence[str], probs: NDArray[Any]) -> dict[str, list[A
     rounded = probs.astype(np.float64).round(_DIGITS)
     if len(names) > _MAX_PROBABILITIES:
         return {"prediction": chosen.tolist(), "probability": rounded.max(-1).tolist()}
-    per_class = {
-        f"probability {name}": row.tolist() for name, row in zip(names, rounded.T, strict=True)
-    }
-    return {"prediction": chosen.tolist()} | per_class
+    headings = (f"probability {name}" for name in names)
+    return {"prediction": chosen.tolist(), **dict(zip(headings, rounded.T.tolist(), strict=True))}
 
 
 def number_columns(
@@ -65,9 +63,8 @@ def number_columns(
 
 def side_by_side(given: Columns, predicted: Columns) -> Columns:
     """Join the samples' own columns and the prediction columns."""
-    return {f"{name} (given)" if name in predicted else name: given[name] for name in given} | dict(
-        predicted
-    )
+    renamed = {f"{name} (given)" if name in predicted else name: given[name] for name in given}
+    return {**renamed, **predicted}
 
 
 def write_table(file: TextIO, columns: Columns, newline: str = "\r\n") -> None:
@@ -79,15 +76,11 @@ def write_table(file: TextIO, columns: Columns, newline: str = "\r\n") -> None:
 
 def print_table(tables: Sequence[Columns]) -> None:
     """Print tables as one UTF-8 CSV. A column that a table lacks is empty in its rows."""
-    sizes = [len(next(iter(table.values()))) for table in tables]
-    columns = {
-        name: [
-            cell
-            for table, n in zip(tables, sizes, strict=True)
-            for cell in table.get(name, [""] * n)
-        ]
-        for name in dict.fromkeys(name for table in tables for name in table)
-    }
+    columns: dict[str, list[object]] = {name: [] for table in tables for name in table}
+    for table in tables:
+        empty = [""] * len(next(iter(table.values())))
+        for name, cells in columns.items():
+            cells.extend(table.get(name, empty))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     write_table(sys.stdout, columns, "\n")

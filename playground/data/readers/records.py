@@ -29,9 +29,8 @@ def read_json(path: Path, context: ReadContext) -> RawTable:
         raise UserError('Its JSON is not a list of records, such as [{"a": 1, "b": 2}, …].')
     names = list(dict.fromkeys(name for row in rows for name in row))
     context.check_cells(len(rows), len(names))
-    return _make_grid(
-        names, [_object_array([row.get(name) for row in rows]) for name in names], context
-    )
+    columns = [_object_array([row.get(name) for row in rows]) for name in names]
+    return _make_grid(names, columns, context)
 
 
 def _json_records(text: str) -> list[Any]:
@@ -48,11 +47,7 @@ def _json_records(text: str) -> list[Any]:
         return values
     if isinstance(root, list):
         return root
-    lists = [
-        item
-        for item in root.values()
-        if isinstance(item, list) and item and isinstance(item[0], dict)
-    ]
+    lists = [i for i in root.values() if isinstance(i, list) and i and isinstance(i[0], dict)]
     nested = all(isinstance(item, list | dict) for item in root.values())
     return lists[0] if len(lists) == 1 else [] if nested else values
 
@@ -98,9 +93,8 @@ def read_parquet(path: Path, context: ReadContext) -> RawTable:
         ) from None
 
     def values(column: Any) -> NDArray[Any]:
-        is_integer = (
-            pa.types.is_integer(column.type) and not context.expected
-        )  # Ids keep every digit.
+        # When predicting, integers stay objects, so that ids keep every digit.
+        is_integer = pa.types.is_integer(column.type) and not context.expected
         if is_integer or pa.types.is_float64(column.type):
             return np.asarray(column.to_numpy(), np.float64)
         if pa.types.is_float32(column.type) or pa.types.is_decimal(column.type):
@@ -123,7 +117,7 @@ def read_parquet(path: Path, context: ReadContext) -> RawTable:
 
 
 def _object_array(cells: Sequence[Any]) -> NDArray[Any]:
-    """Build an object array. Nested values become text, as do booleans, which would equal 1 and 0."""
+    """Build an object array. Nested values become text, as do booleans, which equal 1 and 0."""
 
     def plain(cell: Any) -> Any:
         nested = isinstance(cell, list | dict | bool) or (type(cell) is int and abs(cell) > 1e300)
@@ -132,16 +126,8 @@ def _object_array(cells: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(map(plain, cells), object, len(cells))
 
 
-def _make_grid(
-    names: Sequence[str], values: Sequence[NDArray[Any]], context: ReadContext
-) -> RawTable:
-    texts = (
-        clean_text(cell)
-        for cells in values
-        for cell in cells[:SAMPLE_ROWS]
-        if isinstance(cell, str)
-    )
-    decimal, remarks = context.decimal_for(texts, ",")
-    return RawTable(
-        list(map(clean_text, names)), values, ReadOptions(decimal=decimal), tuple(remarks)
-    )
+def _make_grid(names: list[str], values: list[NDArray[Any]], context: ReadContext) -> RawTable:
+    sample = (cell for cells in values for cell in cells[:SAMPLE_ROWS] if isinstance(cell, str))
+    decimal, remarks = context.decimal_for(map(clean_text, sample), ",")
+    options = ReadOptions(decimal=decimal)
+    return RawTable(list(map(clean_text, names)), values, options, tuple(remarks))

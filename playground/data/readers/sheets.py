@@ -51,18 +51,15 @@ def make_sheet(grid: RawTable, context: ReadContext) -> DataSheet:
     own.
     """
 
-    def column(name: str, unique_name: str, values: NDArray[Any]) -> Column:
+    def make_column(name: str, unique_name: str, values: NDArray[Any]) -> Column:
         mark = context.options.decimal or column_decimal_mark(values) or grid.options.decimal or "."
         declared = set(values) if name in grid.categorical else None
-        return Column.from_cells(
-            name, values, mark, context.levels.get(name_key(unique_name), declared)
-        )
+        literal = context.levels.get(name_key(unique_name), declared)
+        return Column.from_cells(name, values, mark, literal)
 
-    columns = list(map(column, grid.names, unique_names(grid.names), grid.values))
+    columns = list(map(make_column, grid.names, unique_names(grid.names), grid.values))
     filled = np.any([column.filled for column in columns], axis=0)
-    kept, remarks = find_data_rows(
-        columns[:2], filled, lambda row: [column.text(row) for column in columns]
-    )
+    kept, remarks = find_data_rows(columns[:2], filled, lambda row: [c.text(row) for c in columns])
     kept &= filled
     if not kept.any():
         raise UserError("It has a header but no rows of data.")
@@ -79,11 +76,7 @@ def make_sheet(grid: RawTable, context: ReadContext) -> DataSheet:
 def sample_marked_cells(values: NDArray[Any]) -> list[str]:
     """Return a sample of the text cells that contain a point or a comma."""
     sample = values[:: 1 + len(values) // SAMPLE_ROWS].tolist()
-    return [
-        clean_text(cell)
-        for cell in sample
-        if isinstance(cell, str) and ("," in cell or "." in cell)
-    ]
+    return [clean_text(c) for c in sample if isinstance(c, str) and ("," in c or "." in c)]
 
 
 def column_decimal_mark(values: NDArray[Any]) -> str | None:
@@ -128,9 +121,7 @@ def find_data_rows(
     skipped = comments[:3] if strict else []
     for row in np.flatnonzero(kept & filled)[:-6:-1]:
         texts = list(filter(None, cells := cells_of(row))) or [""]
-        total = any(
-            _TOTAL.fullmatch(column.text(row)) and column.is_unique(row) for column in leading
-        )
+        total = any(_TOTAL.fullmatch(c.text(row)) and c.is_unique(row) for c in leading)
         if total and strict:
             total = _adds_up(cells, [cells_of(i) for i in range(row) if kept[i]])
         prose = " " in texts[0] and not is_number(texts[0]) and first.is_unique(row)
@@ -159,7 +150,7 @@ def _adds_up(total: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Return whether `total` has no number, or one that is the sum or mean of those above it."""
     for i, mark in product(range(len(total)), ".,"):
         if (parsed := parse_number(total[i], mark)) and parsed[0]:
-            above = [cell[0] for row in rows if (cell := parse_number(row[i], mark))]
+            above = [number[0] for row in rows if (number := parse_number(row[i], mark))]
             sum_and_mean = np.array([1, 1 / max(1, len(above))]) * sum(above)
             if len(set(above)) > 1 and np.isclose(sum_and_mean, parsed[0], rtol=0.005).any():
                 return True

@@ -32,13 +32,9 @@ _MIN_TABLE_ROWS = 20
 def read_workbook(path: Path, context: ReadContext) -> RawTable:
     options = context.options
     name, names, cells = _read_sheet_cells(path, context)
-    texts = [
-        clean_text(cell) for row in cells[:SAMPLE_ROWS] for cell in row if isinstance(cell, str)
-    ]
+    texts = [clean_text(c) for row in cells[:SAMPLE_ROWS] for c in row if isinstance(c, str)]
     decimal, decimal_notes = context.decimal_for(texts, ",")
-    rows = (
-        ParsedRow(line, [clean_cell(cell) for cell in row]) for line, row in enumerate(cells, 1)
-    )
+    rows = (ParsedRow(line, list(map(clean_cell, row))) for line, row in enumerate(cells, 1))
     sample = list(islice((row for row in rows if row.filled), SAMPLE_ROWS))
     layout = find_layout(sample, options.header, context.expected)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -65,13 +61,10 @@ def _read_sheet_cells(
             if wanted not in (None, *names):
                 raise UserError(f"It has no sheet called {wanted!r}, only {', '.join(names)}.")
             visible = [
-                info.name
-                for info in book.sheets_metadata
-                if info.visible == SheetVisibleEnum.Visible
+                i.name for i in book.sheets_metadata if i.visible == SheetVisibleEnum.Visible
             ]
-            sheet = _choose_sheet(
-                map(book.get_sheet_by_name, [wanted] if wanted else visible), context
-            )
+            candidates = map(book.get_sheet_by_name, [wanted] if wanted else visible)
+            sheet = _choose_sheet(candidates, context)
             if sheet is None:
                 hidden = ", ".join(name for name in names if name not in visible and not wanted)
                 rest = f", but for the hidden {hidden}. To read that, name it (--sheet)"
@@ -88,17 +81,17 @@ def _choose_sheet(sheets: Iterator[Any], context: ReadContext) -> Any:
     Rows to predict may be few, so for those the first sheet with the expected columns is chosen.
     """
     filled = []
-    for each in filter(lambda sheet: sheet.height, sheets):
+    for sheet in sheets:
+        if not sheet.height:
+            continue
         if context.expected:
-            rows = ([clean_cell(cell) for cell in row] for row in each.to_python(nrows=SAMPLE_ROWS))
+            rows = (list(map(clean_cell, row)) for row in sheet.to_python(nrows=SAMPLE_ROWS))
             if any(map(context.expected.is_header, rows)):
-                return each
-        elif each.height >= _MIN_TABLE_ROWS and each.width > 1:
-            return each
-        filled.append(each)
-    return max(
-        filled, key=lambda sheet: (sheet.width > 1, sheet.height * sheet.width), default=None
-    )
+                return sheet
+        elif sheet.height >= _MIN_TABLE_ROWS and sheet.width > 1:
+            return sheet
+        filled.append(sheet)
+    return max(filled, key=lambda s: (s.width > 1, s.height * s.width), default=None)
 
 
 @cache

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from playground.data.readers.columns import Column
+from playground.data.readers.columns import Column, by_name
 from playground.data.readers.conversion import convert_column, describe_rows
 from playground.data.readers.fields import (
     CATEGORY,
@@ -51,14 +53,13 @@ def align_table(
             f"uses. Its columns are {', '.join(column.name for column in columns[:30])}."
         )
     fields, ordered, notes = [], [], list[str]()
-    for field, j in pairs:
-        if j >= 0:
-            column = replace(columns[j], name=field.name)
+    for field, index in pairs:
+        if index >= 0:
+            column = replace(columns[index], name=field.name)
             field = _reset_unseen_levels(field, column, notes)
-            ordered.append(
-                _convert_for_training(field, column, notes) if field.name in used else column
-            )
-            fields.append(field if field.name in used else _unused(fresh.fields[j], field.name))
+            is_used = field.name in used
+            ordered.append(_convert_for_training(field, column, notes) if is_used else column)
+            fields.append(field if is_used else _unused(fresh.fields[index], field.name))
     if others := [i for i in range(len(columns)) if i not in indices]:
         fields += [_unused(fresh.fields[i], columns[i].name) for i in others]
         ordered += [columns[i] for i in others]
@@ -70,7 +71,7 @@ def align_table(
         keep_all=False, frozen=True,
     )  # fmt: skip
     if known.classes:
-        labels = table.find_classes({column.name: column for column in ordered})
+        labels = table.find_classes(by_name(ordered))
         classes, remarks = align_classes(known.classes, labels)
         table, notes = replace(table, classes=classes), notes + remarks
     if known.legacy_split and not _has_same_rows(known, ordered):
@@ -98,8 +99,7 @@ def _convert_for_training(field: TableField, column: Column, notes: list[str]) -
     if field.kind == CATEGORY:
         if field.role == INPUT and field.levels:
             unseen = field.encode(column, np.zeros((len(column), field.width), bool))
-            problem = "was not seen in training, and is left out"
-            notes += [describe_rows(column, unseen, problem)] if unseen.size else []
+            notes += describe_rows(column, unseen, "was not seen in training, and is left out")
         return column
     if field.role not in (INPUT, TARGET) and field.kind != DATE:
         return column
@@ -115,14 +115,10 @@ def _convert_for_training(field: TableField, column: Column, notes: list[str]) -
 
 def _has_same_rows(known: TableSource, columns: Sequence[Column]) -> bool:
     """Compare the inputs row by row, because the format-1 split depends on the order of rows."""
-    old, new = ({column.name: column for column in group} for group in (known.columns(), columns))
-    return all(
-        np.array_equal(
-            field.numbers(old[field.name]).values,
-            field.numbers(new[field.name]).values,
-            equal_nan=True,
-        )
-        if field.kind != CATEGORY
-        else np.array_equal(old[field.name].categories()[0], new[field.name].categories()[0])
-        for field in known.fields_with_role(INPUT)
-    )
+    old, new = by_name(known.columns()), by_name(columns)
+
+    def values(field: TableField, columns: dict[str, Column]) -> NDArray[Any]:
+        column = columns[field.name]
+        return column.categories()[0] if field.kind == CATEGORY else field.numbers(column).values
+
+    return all(np.array_equal(values(f, old), values(f, new), equal_nan=True) for f in known.inputs)

@@ -11,66 +11,56 @@ from playground.data.tables.profile import ColumnProfile
 from playground.data.tables.source import TableSource
 
 ColumnIndices = Collection[int]
+Profiles = Sequence[ColumnProfile]
 
 
-def with_target(
-    table: TableSource, profiles: Sequence[ColumnProfile], indices: ColumnIndices
-) -> TableSource:
+def with_target(table: TableSource, profiles: Profiles, indices: ColumnIndices) -> TableSource:
     """Make these columns the only targets."""
     former = {i for i, field in enumerate(table.fields) if field.role == TARGET}
     # Targets that were predicted together tend to leak each other, so they do not become inputs.
     freed = {i for i in former if len(former) == 1 and not profiles[i].unused_reason}
-    table = _update_fields(table, former, lambda each: replace(each, role=UNUSED))
+    table = _update_fields(table, former, lambda field: replace(field, role=UNUSED))
     table = _set_role(_set_role(table, freed, INPUT), indices, TARGET)
     return with_inferred_task(table, profiles)
 
 
 def with_role(
-    table: TableSource, profiles: Sequence[ColumnProfile], indices: ColumnIndices, role: str
+    table: TableSource, profiles: Profiles, indices: ColumnIndices, role: str
 ) -> TableSource:
     """Set the role of columns. A numeric target joins a regression; any other replaces the old."""
     numbers = all(table.fields[i].kind == NUMBER for i in indices)
     if role == TARGET and not (numbers and table.task == REGRESSION):
         return with_target(table, profiles, indices)
     changed = _set_role(table, indices, role)
-    same = changed.fields_with_role(TARGET) == table.fields_with_role(TARGET)
+    same = changed.targets == table.targets
     return changed if same else with_inferred_task(changed, profiles)
 
 
 def with_kind(table: TableSource, indices: ColumnIndices, kind: str) -> TableSource:
     """Set the kind of columns. Text columns become unused."""
-    return _update_fields(
-        table,
-        indices,
-        lambda field: replace(field, kind=kind, role=UNUSED if kind == TEXT else field.role),
-    )
+    table = _update_fields(table, indices, lambda field: replace(field, kind=kind))
+    return _set_role(table, indices, UNUSED) if kind == TEXT else table
 
 
 def with_missing(table: TableSource, indices: ColumnIndices, text: str) -> TableSource:
     """Set the values that mean missing. Semicolons separate them, as a comma may be decimal."""
     values = tuple(dict.fromkeys(filter(None, map(str.strip, text.split(";")))))
-    return _update_fields(table, indices, lambda each: replace(each, missing=values))
+    return _update_fields(table, indices, lambda field: replace(field, missing=values))
 
 
-def with_inferred_task(table: TableSource, profiles: Sequence[ColumnProfile]) -> TableSource:
+def with_inferred_task(table: TableSource, profiles: Profiles) -> TableSource:
     """Set the task that the table's targets suggest."""
     pairs = zip(table.fields, profiles, strict=True)
-    targets = [
-        replace(profile, kind=field.kind) for field, profile in pairs if field.role == TARGET
-    ]
+    targets = [replace(p, kind=f.kind) for f, p in pairs if f.role == TARGET]
     return replace(table, task=infer_task(targets)) if targets else table
 
 
 def have_same_profiles(one: TableSource, other: TableSource) -> bool:
     """Return whether two versions of a table have the same column profiles."""
-    return [(field.kind, field.missing) for field in one.fields] == [
-        (field.kind, field.missing) for field in other.fields
-    ]
+    return [(f.kind, f.missing) for f in one.fields] == [(f.kind, f.missing) for f in other.fields]
 
 
-def apply_profiles(
-    table: TableSource, old: Sequence[ColumnProfile], new: Sequence[ColumnProfile]
-) -> TableSource:
+def apply_profiles(table: TableSource, old: Profiles, new: Profiles) -> TableSource:
     """Take date formats from `new` profiles, and infer the task if a target's kind has changed."""
     fields = tuple(
         field if table.frozen else replace(field, date_format=profile.date_format)
@@ -78,17 +68,15 @@ def apply_profiles(
     )
     table = replace(table, fields=fields)
     kind_changed = (
-        field.role == TARGET and field.kind != profile.kind
-        for field, profile in zip(fields, old, strict=False)
+        f.role == TARGET and f.kind != p.kind for f, p in zip(fields, old, strict=False)
     )
     return with_inferred_task(table, new) if any(kind_changed) else table
 
 
 def reapply_edits(first: TableSource, edited: TableSource, reread: TableSource) -> TableSource:
     """Apply the changes from `first` to `edited` to another reading of the same file."""
-    reread = replace(
-        reread, test_fraction=edited.test_fraction, seed=edited.seed, split=edited.split
-    )
+    settings = {name: getattr(edited, name) for name in ("test_fraction", "seed", "split")}
+    reread = replace(reread, **settings)
     if [field.name for field in first.fields] != [field.name for field in reread.fields]:
         return reread
     fields = tuple(
@@ -105,11 +93,11 @@ def _differences(old: object, new: object, *names: str) -> dict[str, Any]:
 def _set_role(table: TableSource, indices: ColumnIndices, role: str) -> TableSource:
     """Set the role of columns. Text that becomes an input or a target becomes a category."""
 
-    def cast(field: TableField) -> TableField:
+    def update(field: TableField) -> TableField:
         kind = CATEGORY if field.kind == TEXT and role in (INPUT, TARGET) else field.kind
         return replace(field, role=role, kind=kind)
 
-    return _update_fields(table, indices, cast)
+    return _update_fields(table, indices, update)
 
 
 def _update_fields(

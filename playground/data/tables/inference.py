@@ -52,10 +52,7 @@ def read_sheet(
     memory = partial(fitting.require_memory, what="It", advice="Use fewer rows or columns.")
     context = ReadContext(options, progress, None, memory)
     if like:
-        known = {
-            field.name: like.classes if field.role == TARGET else field.levels
-            for field in like.fields
-        }
+        known = {f.name: like.classes if f.role == TARGET else f.levels for f in like.fields}
         levels = {name_key(name): values for name, values in known.items() if values}
         context = replace(context, default_decimal=like.options.decimal, levels=levels)
     with report_read_errors(path), decompress(path) as plain:
@@ -69,60 +66,38 @@ def infer_table(
     missing: Sequence[str] | None = None,
     images: bool | None = None,
 ) -> tuple[T, tuple[ColumnProfile, ...]]:
-    """Fill in `blank` from a sheet, inferring whatever is not given. Nothing is cached or fitted."""
+    """Fill in `blank` from a sheet, inferring what is not given. Nothing is cached or fitted."""
     columns, names = sheet.columns, [column.name for column in sheet.columns]
     codes = find_missing_codes(columns) if missing is None else [tuple(missing)] * len(columns)
     profiles = []
     for i, column in enumerate(columns):
         masked = column.with_missing(codes[i])
         codes[i] = () if masked.filled.sum() == column.filled.sum() else codes[i]
-        profiles.append(
-            profile_column(masked, CATEGORY if column.name in sheet.categorical else None)
-        )
+        declared_kind = CATEGORY if column.name in sheet.categorical else None
+        profiles.append(profile_column(masked, declared_kind))
     wanted = [match_name(part, names) for given in targets for part in _split_names(given, names)]
     label = None if images is False else _find_pixel_label(columns, wanted, forced=bool(images))
-    chosen = [
-        profile
-        for profile in profiles
-        if profile.name in ([label] if label else wanted or _infer_targets(profiles))
-    ]
+    target_names = [label] if label else wanted or _infer_targets(profiles)
+    chosen = [profile for profile in profiles if profile.name in target_names]
     others = [profile for profile in profiles if profile not in chosen]
     # A column that counts 1, 2, 3 is an id, unless there is nothing else to learn from.
     usable = [profile for profile in others if label or not profile.unused_reason]
-    usable = usable or [
-        profile for profile in others if profile.kind == NUMBER and profile.distinct > 1
-    ]
-    roles = {profile.name: INPUT for profile in usable} | {
-        profile.name: TARGET for profile in chosen
-    }
+    usable = usable or [p for p in others if p.kind == NUMBER and p.distinct > 1]
+    roles = {p.name: INPUT for p in usable} | {p.name: TARGET for p in chosen}
     fields = tuple(
-        TableField(
-            profile.name,
-            profile.kind,
-            roles.get(profile.name, UNUSED),
-            missing_values,
-            profile.date_format,
-        )
-        for profile, missing_values in zip(profiles, codes, strict=True)
+        TableField(p.name, p.kind, roles.get(p.name, UNUSED), marks, p.date_format)
+        for p, marks in zip(profiles, codes, strict=True)
     )
-    notes = (
-        *sheet.remarks,
-        *(f"{profile.name}: {profile.remark}" for profile in profiles if profile.remark),
-    )
-    table = replace(
-        blank, task=infer_task(chosen), fields=fields, notes=notes, options=sheet.options
-    )
+    notes = (*sheet.remarks, *(f"{p.name}: {p.remark}" for p in profiles if p.remark))
+    task = infer_task(chosen)
+    table = replace(blank, task=task, fields=fields, notes=notes, options=sheet.options)
     if label:
         size = isqrt(len(others))
         note = f"Its rows are read as {size}×{size} images. It can be read as a table (--as table)."
-        task = (
-            table.task if wanted and not _is_label(columns[names.index(label)]) else CLASSIFICATION
-        )
+        if not wanted or _is_label(columns[names.index(label)]):
+            task = CLASSIFICATION
         table = replace(table, task=task, image_shape=(1, size, size), notes=(note, *notes))
-        profiles = [
-            profile if profile.name == label else replace(profile, unused_reason=None)
-            for profile in profiles
-        ]
+        profiles = [p if p.name == label else replace(p, unused_reason=None) for p in profiles]
     return table, tuple(profiles)
 
 
@@ -135,11 +110,7 @@ def _infer_targets(profiles: Sequence[ColumnProfile]) -> list[str]:
 
     Unnamed columns are avoided: cells that overflow a row create such columns, with few values.
     """
-    usable = [
-        profile
-        for profile in profiles
-        if not profile.unused_reason and profile.kind != DATE and profile.distinct > 1
-    ]
+    usable = [p for p in profiles if not p.unused_reason and p.kind != DATE and p.distinct > 1]
     if not all(UNNAMED.fullmatch(profile.name) for profile in profiles):
         usable = [profile for profile in usable if not UNNAMED.fullmatch(profile.name)] or usable
     named = [profile for profile in usable if _TARGET.fullmatch(profile.name)]
@@ -148,7 +119,7 @@ def _infer_targets(profiles: Sequence[ColumnProfile]) -> list[str]:
     ):
         return [profile.name for profile in named]
     likely = [profile for profile in named if profile.name.lower() != "y" or profile is usable[-1]]
-    return [each.name for each in (likely or usable)[-1:]]
+    return [profile.name for profile in (likely or usable)[-1:]]
 
 
 def _is_label(column: Column) -> bool:
@@ -161,16 +132,11 @@ def _is_label(column: Column) -> bool:
 def _find_pixel_label(columns: Sequence[Column], wanted: Sequence[str], forced: bool) -> str | None:
     """Return the label column's name, if all other columns are pixels of a square grey image."""
     size = isqrt(len(columns) - 1)
-    if (
-        size * size == len(columns) - 1
-        and size >= (2 if forced else _MIN_IMAGE_SIZE)
-        and len(wanted) < 2
-    ):
-        ends = sorted((columns[0], columns[-1]), key=lambda x: bool(_PIXEL.fullmatch(x.name)))
-        labels = [column for column in columns if column.name in wanted] or [
-            x for x in ends if _is_label(x)
-        ]
-        for label in labels[:1] or ends[:forced]:
+    is_square = size * size == len(columns) - 1
+    if is_square and size >= (2 if forced else _MIN_IMAGE_SIZE) and len(wanted) < 2:
+        ends = sorted((columns[0], columns[-1]), key=lambda c: bool(_PIXEL.fullmatch(c.name)))
+        labels = [c for c in columns if c.name in wanted] or list(filter(_is_label, ends))
+        for label in (labels or (ends if forced else []))[:1]:
             pixels = [column for column in columns if column is not label]
             if all(column.is_numeric for column in pixels) and (forced or _are_pixels(pixels)):
                 return label.name
@@ -192,19 +158,15 @@ def _are_pixels(columns: Sequence[Column]) -> bool:
         return named and bool((values >= 0).all())
     levels = values * 255 if values.max() <= 1 else values
     has_shades = len(np.unique(values)) > 2 or values.max() == 255
-    return bool(
-        has_shades and 15 <= levels.max() <= 255 and np.abs(levels - levels.round()).max() < 0.2
-    )
+    are_integers = np.abs(levels - levels.round()).max() < 0.2
+    return bool(has_shades and are_integers and 15 <= levels.max() <= 255)
 
 
 def infer_task(targets: Sequence[ColumnProfile]) -> str:
     """Choose classification for categories or a few integers, and otherwise regression."""
     has_words = any(target.kind in (CATEGORY, TEXT) for target in targets)
-    return (
-        CLASSIFICATION
-        if has_words or (len(targets) == 1 and targets[0].is_discrete)
-        else REGRESSION
-    )
+    is_discrete = len(targets) == 1 and targets[0].is_discrete
+    return CLASSIFICATION if has_words or is_discrete else REGRESSION
 
 
 def match_name(name: str, names: Sequence[str]) -> str:
@@ -213,8 +175,6 @@ def match_name(name: str, names: Sequence[str]) -> str:
         return names[index]
     if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(names):
         return names[int(name) - 1]
-    close = [f"Did you mean {match!r}? " for match in get_close_matches(name, names, 1)]
-    listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
-    raise UserError(
-        f"There is no column called {name!r}. {''.join(close)}The columns are {listed}."
-    )
+    hint = "".join(f"Did you mean {match!r}? " for match in get_close_matches(name, names, 1))
+    listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
+    raise UserError(f"There is no column called {name!r}. {hint}The columns are {listed}.")

@@ -15,7 +15,7 @@ def find_missing_codes(columns: Sequence[Column]) -> list[tuple[str, ...]]:
     In a column with no other negative value, a negative code also counts if it is all nines, or if
     it is certainly a code in another column.
     """
-    candidates = [_candidate_codes(codes) for codes in columns]
+    candidates = [_candidate_codes(column) for column in columns]
     certain = {code for codes in candidates for code, (far, _) in codes.items() if far}
     return [
         tuple(

@@ -20,12 +20,12 @@ from playground.data.readers.columns import (
 )
 from playground.data.readers.fields import CATEGORY, DATE, NUMBER, TEXT
 
-_BINS, _BARS, _SAMPLE = 16, 8, 60
+_BINS, _MAX_BARS, _SAMPLE_SIZE = 16, 8, 60
 MAX_DISTINCT = 200
 """Text with more distinct values is not a category, and numbers are counted only this far."""
 _MAX_INFERRED_CLASSES = 12
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|number|#)\.?)$|[a-z]I[dD]$")
-_DATED = re.compile(
+_DATE_LIKE = re.compile(
     r"\d[-/. ]\w+[-/., ]+\d|[a-z] \d+, \d"  # With a day.
     r"|^(\d{4}[-/M]\w{1,3}|(\d\d?[-/]|[a-z]+ )\d{4}|[a-z]{3}-\d+)$",  # A year and a month.
     re.I,
@@ -62,19 +62,17 @@ def profile_column(column: Column, kind: str | None = None) -> ColumnProfile:
     else:
         profile = _profile_text(column, kind)
     if profile.distinct == 1 and profile.missing > 1 and kind in (None, CATEGORY):
-        return replace(
-            _profile_text(column, CATEGORY), is_discrete=False
-        )  # A check mark or an empty cell.
+        # Each cell is either a check mark or empty.
+        return replace(_profile_text(column, CATEGORY), is_discrete=False)
     if profile.distinct < 2:
-        return replace(
-            profile, unused_reason="It is constant." if profile.distinct else "It is empty."
-        )
+        reason = "It is constant." if profile.distinct else "It is empty."
+        return replace(profile, unused_reason=reason)
     return profile
 
 
 def _sample_levels(column: Column) -> list[str]:
     used = np.flatnonzero(column.counts)
-    sample = used[:: max(1, len(used) // _SAMPLE)]
+    sample = used[:: max(1, len(used) // _SAMPLE_SIZE)]
     return [column.levels[i] for i in sample if not cells.is_blank(column.levels[i])]
 
 
@@ -89,24 +87,25 @@ def holds_numbers(column: Column) -> bool:
         return False
     values, unparsed = column.numbers()
     parsed = np.count_nonzero(~np.isnan(values))
-    return bool(unparsed.sum() <= max(parsed >= 3, parsed // 20))
+    return bool(unparsed.sum() <= max(1 if parsed >= 3 else 0, parsed // 20))
 
 
 def _date_formats(column: Column) -> list[str]:
     """Return the date formats that parse the most cells, if they parse nearly all."""
     sample = [] if column.is_numeric else _sample_levels(column)
-    dated = [text for text in sample if _DATED.search(text) or PERIOD.fullmatch(text)]
+    dated = [text for text in sample if _DATE_LIKE.search(text) or PERIOD.fullmatch(text)]
     if not sample or len(dated) < 0.7 * len(sample):
         return []
     failures = match_date_formats(column, dated)
     fewest = min(failures.values(), default=0)
-    return [each for each in failures if failures[each] == fewest <= max(1, len(column) // 20)]
+    return [fmt for fmt, count in failures.items() if count == fewest <= max(1, len(column) // 20)]
 
 
 def _unparsed_remark(column: Column, numbers: ParsedColumn, what: str) -> str | None:
     if not (rows := np.flatnonzero(numbers.unparsed)).size:
         return None
-    count, example = f"{len(rows):,} cell{'s' * (len(rows) > 1)}", column.text(rows[0])[:40]
+    count = "1 cell" if len(rows) == 1 else f"{len(rows):,} cells"
+    example = column.text(rows[0])[:40]
     return f"{count} taken as missing: {example!r} in row {rows[0] + 1:,} is not {what}."
 
 
@@ -120,7 +119,7 @@ def _profile_values(
         bins = ((known / 2 - low) / (high - low or 1) * _BINS).astype(np.uint8)
         counts = np.bincount(np.minimum(bins, _BINS - 1))
         edges = 2 * (low + (high - low) / _BINS * np.arange(len(counts)))
-        labels = edges.astype("datetime64[D]") if kind == DATE else [f"{x:.4g}" for x in edges]
+        labels = edges.astype("datetime64[D]") if kind == DATE else [f"{e:.4g}" for e in edges]
         bars = list(zip(map(str, labels), counts.tolist(), strict=True))
     return ColumnProfile(
         column.name, kind, len(column) - len(known), _count_distinct(known), histogram=tuple(bars)
@@ -136,16 +135,10 @@ def _count_distinct(known: NDArray[Any]) -> int:
 def _profile_numbers(column: Column) -> ColumnProfile:
     numbers = column.numbers()
     profile, known = _profile_values(column, NUMBER, numbers.values)
-    is_integer, max_classes = (
-        bool((known == np.rint(known)).all()),
-        min(_MAX_INFERRED_CLASSES, len(known) // 2),
-    )
+    is_integer = bool((known == np.rint(known)).all())
+    max_classes = min(_MAX_INFERRED_CLASSES, len(known) // 2)
     counts_rows = len(column) >= 10 and bool((np.diff(numbers.values) == 1).all())
-    is_id = (
-        is_integer
-        and not column.unit
-        and (counts_rows or (_ID.search(column.name) and len(np.unique(known)) > 0.4 * len(known)))
-    )
+    is_id = is_integer and not column.unit and (counts_rows or _is_named_id(column.name, known))
     unit = f"Read without its unit, {column.unit}." if column.unit else None
     unit = "Its times are read as seconds." if column.unit == cells.TIME_UNIT else unit
     return replace(
@@ -157,17 +150,17 @@ def _profile_numbers(column: Column) -> ColumnProfile:
     )
 
 
+def _is_named_id(name: str, values: NDArray[Any]) -> bool:
+    return bool(_ID.search(name)) and len(np.unique(values)) > 0.4 * len(values)
+
+
 def _profile_dates(column: Column, formats: Sequence[str]) -> ColumnProfile:
     days = column.days(formats[0])
     profile = replace(_profile_values(column, DATE, days.values)[0], date_format=formats[0])
-    if any(
-        not np.array_equal(column.days(fmt).values, days.values, equal_nan=True)
-        for fmt in formats[1:]
-    ):
-        return replace(
-            profile,
-            unused_reason="Its days and months cannot be told apart; if used, days come first.",
-        )
+    others = (column.days(fmt).values for fmt in formats[1:])
+    if not all(np.array_equal(values, days.values, equal_nan=True) for values in others):
+        reason = "Its days and months cannot be told apart; if used, days come first."
+        return replace(profile, unused_reason=reason)
     return replace(profile, remark=_unparsed_remark(column, days, "a date"))
 
 
@@ -177,32 +170,25 @@ def _profile_text(column: Column, kind: str | None) -> ColumnProfile:
         column = Column(column.name, codes, tuple(labels))
     counts, filled = column.counts, int(column.filled.sum())
     distinct, sample = int(np.count_nonzero(counts)), _sample_levels(column)
-    wordy = (
-        distinct > max(5, filled // 10) and np.mean([text.count(" ") for text in sample] or 0) >= 3
-    )
+    prose = distinct > max(5, filled // 10) and np.mean([s.count(" ") for s in sample] or 0) >= 3
     varied = distinct > min(MAX_DISTINCT, max(20, filled // 2)) or 2 < distinct == filled
-    kind = kind or (TEXT if wordy or varied else CATEGORY)
-    common = np.argsort(-counts, kind="stable")[: min(_BARS, distinct)]
-    is_id = distinct > filled // 3 and not any(" " in text for text in sample)
-    return ColumnProfile(
-        column.name,
-        kind,
-        len(column) - filled,
-        distinct,
-        histogram=tuple((column.levels[i][:40], int(counts[i])) for i in common),
-        unused_reason=("It looks like an id." if is_id else "It is free text.")
-        if kind == TEXT
-        else None,
-        remark=_mixed_types_remark(column, sample)
-        or (_spelling_remark(column) if kind == CATEGORY else None),
-        is_discrete=True,
-    )
+    kind = kind or (TEXT if prose or varied else CATEGORY)
+    common = np.argsort(-counts, kind="stable")[: min(_MAX_BARS, distinct)]
+    histogram = tuple((column.levels[i][:40], int(counts[i])) for i in common)
+    profile = ColumnProfile(column.name, kind, len(column) - filled, distinct, histogram=histogram)
+    if kind == TEXT:
+        is_id = distinct > filled // 3 and not any(" " in text for text in sample)
+        reason = "It looks like an id." if is_id else "It is free text."
+        profile = replace(profile, unused_reason=reason)
+    remark = _mixed_types_remark(column, sample)
+    remark = remark or (_spelling_remark(column) if kind == CATEGORY else None)
+    return replace(profile, remark=remark, is_discrete=True)
 
 
 def _mixed_types_remark(column: Column, sample: Sequence[str]) -> str | None:
     words = [text for text in sample if not cells.parse_number(text, column.decimal)]
-    units = sorted({x[1] for text in sample if (x := cells.parse_number(text, column.decimal))})
-    if len(units := list(filter(None, units))) > 1 and not words:
+    parsed = filter(None, (cells.parse_number(text, column.decimal) for text in sample))
+    if len(units := sorted({unit for _, unit in parsed if unit})) > 1 and not words:
         return f"It mixes {units[0]} with {units[1]}, so it is not read as a number."
     if not 0 < 2 * len(words) <= len(sample):
         return None
@@ -210,9 +196,7 @@ def _mixed_types_remark(column: Column, sample: Sequence[str]) -> str | None:
 
 
 def _spelling_remark(column: Column) -> str | None:
-    if codes := [
-        text for text in column.levels[:MAX_DISTINCT] if text.lower() in cells.MISSING_WORDS
-    ]:
+    if codes := [t for t in column.levels[:MAX_DISTINCT] if t.lower() in cells.MISSING_WORDS]:
         return f"{codes[0]} is taken as one of its codes, and not as missing (--missing)."
     seen: dict[str, str] = {}
     for text in column.levels[:MAX_DISTINCT]:

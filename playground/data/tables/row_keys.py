@@ -35,16 +35,10 @@ def make_split_inputs(
     `time` is None unless the split is by time. It holds the time column, or is empty to use the
     order of the rows.
     """
-    cells = {
-        field.name: (field, _cell_keys(field, column)) for field, column in (*inputs, *(time or ()))
-    }
+    cells = {f.name: (f, _cell_keys(f, c)) for f, c in (*inputs, *(time or ()))}
     for field, _ in time or ():
         # If rows cannot be equal by chance, one that recurs at a later time is a duplicate.
-        sizes = (
-            len(np.unique(hashes[:2000]))
-            for name, (_, hashes) in cells.items()
-            if name != field.name
-        )
+        sizes = (len(np.unique(keys[:2000])) for f, keys in cells.values() if f.name != field.name)
         if sum(map(log, sizes)) > log(1000 * len(y) ** 2):
             del cells[field.name]
     keys = np.zeros(len(y), np.uint64)
@@ -52,12 +46,8 @@ def make_split_inputs(
         keys += splitting.mix_bits(cell_keys ^ _salt(field))
     units, times = None, None
     if groups:  # A row without a group forms its own.
-        known = np.all(
-            [column.with_missing(field.missing).filled for field, column in groups], axis=0
-        )
-        named = sum(
-            splitting.mix_bits(_label_keys(column) ^ _salt(field)) for field, column in groups
-        )
+        known = np.all([c.with_missing(f.missing).filled for f, c in groups], axis=0)
+        named = sum(splitting.mix_bits(_label_keys(c) ^ _salt(f)) for f, c in groups)
         units = np.where(known, named, keys)
     if time is not None:
         times = _times(*time[0]) if time else np.arange(len(y))
@@ -92,11 +82,6 @@ def _times(field: TableField, column: Column) -> NDArray[Any]:
     return values[known[previous.clip(0)]] if known.size else np.zeros(len(values))
 
 
-def _is_mostly_increasing(steps: NDArray[Any], moves: int) -> bool:
-    """Return whether at least 95% of the steps go forward, and at most 2.5% of `moves` go back."""
-    return bool((steps > 0).mean() >= 0.95 and (steps < 0).sum() <= 0.025 * moves)
-
-
 def find_time_column(pairs: FieldColumns, rows: Indices, *, in_order: bool) -> str:
     """Return the name of the column to split by time, or "".
 
@@ -104,23 +89,12 @@ def find_time_column(pairs: FieldColumns, rows: Indices, *, in_order: bool) -> s
     column of times will do. A few times may repeat, as when clocks go back. Other columns, such as
     a month or an hour, may distinguish the rows of one year or day.
     """
-    timed = [
-        (field, column)
-        for field, column in pairs
-        if column.is_stored
-        and (field.kind == DATE or (field.kind == NUMBER and _TIME_NAME.fullmatch(field.name)))
-    ]
-    counts = [
-        (field, column)
-        for field, column in pairs
-        if column.is_stored and field.kind == NUMBER and _COUNT_NAME.fullmatch(field.name)
-    ]
-    timed.sort(key=lambda pair: pair[0].kind != DATE)
-    parts = [
-        (field, column)
-        for field, column in pairs
-        if column.is_stored and _PART_NAME.fullmatch(field.name)
-    ]
+    stored = [(field, column) for field, column in pairs if column.is_stored]
+    numeric = [(field, column) for field, column in stored if field.kind == NUMBER]
+    timed = [(field, column) for field, column in stored if field.kind == DATE]
+    timed += [(field, column) for field, column in numeric if _TIME_NAME.fullmatch(field.name)]
+    counts = [(field, column) for field, column in numeric if _COUNT_NAME.fullmatch(field.name)]
+    parts = [(field, column) for field, column in stored if _PART_NAME.fullmatch(field.name)]
     for field, column in (*timed, *counts):
         steps = np.sign(np.diff(_times(field, column.take(rows))))
         direction, moves = np.sign(steps.sum()), int(np.count_nonzero(steps))
@@ -129,6 +103,8 @@ def find_time_column(pairs: FieldColumns, rows: Indices, *, in_order: bool) -> s
         for part, part_column in parts:
             keys = _cell_keys(part, part_column.take(rows))
             steps[(steps == 0) & (keys[1:] != keys[:-1])] = direction
-        if _is_mostly_increasing(steps * direction, moves):
+        steps *= direction
+        # Time must advance with nearly every row, and go back in hardly any of its moves.
+        if (steps > 0).mean() >= 0.95 and (steps < 0).sum() <= 0.025 * moves:
             return field.name
     return timed[0][0].name if timed and not in_order else ""

@@ -1,6 +1,5 @@
 """A user's table as a data source."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from playground.data import cache, fitting
 from playground.data.readers.cells import name_key
-from playground.data.readers.columns import Column
+from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import (
     CATEGORY,
     GROUP,
@@ -77,7 +76,6 @@ class TableSource(SplitSource, EmbeddedSource):
     digest: str = ""
     """The cache key of the complete table. `cache_key` may refer to a trimmed copy."""
     fields: tuple[TableField, ...] = ()
-    notes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     options: ReadOptions = ReadOptions()  # noqa: RUF009
     """The options that the file was read with."""
     time_column: str = ""
@@ -96,19 +94,25 @@ class TableSource(SplitSource, EmbeddedSource):
             raise cache.corrupt_data_error()
         return columns
 
+    @property
+    def inputs(self) -> list[TableField]:
+        return self.fields_with_role(INPUT)
+
+    @property
+    def targets(self) -> list[TableField]:
+        return self.fields_with_role(TARGET)
+
     def fields_with_role(self, role: str) -> list[TableField]:
         return [field for field in self.fields if field.role == role]
 
     def used_fields(self) -> list[TableField]:
-        return [
-            field for field in self.fields if field.role != UNUSED or field.name == self.time_column
-        ]
+        return [f for f in self.fields if f.role != UNUSED or f.name == self.time_column]
 
     def identity(self) -> object:
         return replace(self.shareable(), cache_key="", path="", keep_all=False)
 
     def shareable(self) -> Self:
-        """Drop the remarks that may quote unused cells or lines, and the levels of unused columns."""
+        """Drop remarks that may quote unused cells or lines, and the levels of unused columns."""
         fields = tuple(field.unfitted() if field.role == UNUSED else field for field in self.fields)
         prefixes = tuple(f"{name}: " for _, name in self.parts_used())
         # If rows are left out, any remark may quote one of them.
@@ -120,9 +124,7 @@ class TableSource(SplitSource, EmbeddedSource):
         return {(self.digest, field.name) for field in self.used_fields()}
 
     def trimmed_content(self, sources: Sequence[Self]) -> bytes:
-        return storage.encode(
-            storage.trim_columns(self.columns(), [source.used_fields() for source in sources])
-        )
+        return storage.encode_trimmed(self.columns(), [source.used_fields() for source in sources])
 
     def describe_unused(self, sources: Sequence[Self]) -> list[str]:
         used = {name for source in sources for _, name in source.parts_used()}
@@ -131,11 +133,8 @@ class TableSource(SplitSource, EmbeddedSource):
         return [*columns, "the rows without a target"] if lack_targets else columns
 
     def remarks(self) -> tuple[str, ...]:
-        with_codes = (field for field in self.used_fields() if field.missing)
-        codes = [
-            f"{field.name}: {' and '.join(field.missing)} is taken as missing."
-            for field in with_codes
-        ]
+        fields = (field for field in self.used_fields() if field.missing)
+        codes = [f"{f.name}: {' and '.join(f.missing)} is taken as missing." for f in fields]
         return (*self.split_notes, *codes, *self.notes)
 
     def may_leak_from(self, earlier: Source) -> bool:
@@ -145,113 +144,83 @@ class TableSource(SplitSource, EmbeddedSource):
         """
         if not isinstance(earlier, TableSource):
             return False
-        ours, theirs = (
-            {
-                name_key(field.name): (field.kind, field.missing)
-                for field in table.fields_with_role(INPUT)
-            }
-            for table in (self, earlier)
-        )
         if self.digest == earlier.digest:
-            return not self._splits_like(earlier)
-        groups = [
-            {name_key(field.name) for field in table.fields_with_role(GROUP)}
-            for table in (self, earlier)
-        ]
-        return (ours, groups[0]) != (theirs, groups[1]) and not ours.keys().isdisjoint(theirs)
+            ours, theirs = (table.split_rows(by_name(table.columns())) for table in (self, earlier))
+            return bool(np.isin(np.append(ours.validation, ours.test), theirs.train).any())
+        new, old = self._key_columns(), earlier._key_columns()
+        return new != old and not new[0].keys().isdisjoint(old[0])
 
-    def _splits_like(self, other: "TableSource") -> bool:
-        """Return whether this holds out no row that `other`, of the same file, trains on."""
-        ours, theirs = (
-            table.split_rows({column.name: column for column in table.columns()})
-            for table in (self, other)
-        )
-        return not np.isin(np.append(ours.validation, ours.test), theirs.train).any()
+    def _key_columns(self) -> tuple[dict[str, object], set[str]]:
+        """Return what decides a row's subset: how each input is read, and the group columns."""
+        groups = {name_key(field.name) for field in self.fields_with_role(GROUP)}
+        return {name_key(field.name): (field.kind, field.missing) for field in self.inputs}, groups
 
     def _credit(self) -> str:
-        targets = ", ".join(field.name for field in self.fields_with_role(TARGET))
-        return f"{targets} from {len(self.fields_with_role(INPUT))} columns of {self.title}."
+        targets = ", ".join(field.name for field in self.targets)
+        return f"{targets} from {len(self.inputs)} columns of {self.title}."
 
     def _input_shape(self) -> tuple[int, ...]:
-        width = max(1, sum(field.width for field in self.fields_with_role(INPUT)))
+        width = max(1, sum(field.width for field in self.inputs))
         is_image = len(self.image_shape) == 3 and prod(self.image_shape) == width
         return self.image_shape if is_image else (width,)
 
     def describe(self) -> DataDescription:
-        scales = (
-            ValueScale(field.name, field.mean, field.std) for field in self.fields_with_role(TARGET)
-        )
-        target_scales = () if self.classes else tuple(scales)
-        shape = () if self.classes else (max(1, len(target_scales)),)
+        scales = () if self.classes else [ValueScale(f.name, f.mean, f.std) for f in self.targets]
+        shape = () if self.classes else (max(1, len(scales)),)
         return self.make_description(
-            self.title, self._credit(), self._input_shape(), shape, target_scales=target_scales
+            self.title, self._credit(), self._input_shape(), shape, target_scales=tuple(scales)
         )
 
     def reader(self) -> TableReader:
         """Return the reader for new rows. Exports include it, so it names only input columns."""
-        fields = (
-            field if field.role == INPUT else TableField("", NUMBER, field.role)
-            for field in self.fields
-        )
-        shape = self._input_shape()
-        return TableReader(
-            tuple(fields), self.options.separator or ",", shape[: 3 * (len(shape) == 3)]
-        )
+        fields = (f if f.role == INPUT else TableField("", NUMBER, f.role) for f in self.fields)
+        shape, separator = self._input_shape(), self.options.separator or ","
+        return TableReader(tuple(fields), separator, shape if len(shape) == 3 else ())
 
     def find_classes(self, columns: _Columns) -> list[str]:
         """Check the targets, and return the class names. There are none for regression."""
-        if not (targets := self.fields_with_role(TARGET)):
+        if not (targets := self.targets):
             raise UserError("Choose the column to predict (--target).")
         if self.task == REGRESSION:
-            if non_numeric := [target for target in targets if target.kind in (CATEGORY, TEXT)]:
-                raise UserError(
-                    f"Regression predicts numbers, but {non_numeric[0].name} is a {non_numeric[0].kind}."
-                )
+            if field := next((f for f in targets if f.kind in (CATEGORY, TEXT)), None):
+                raise UserError(f"Regression predicts numbers, but {field.name} is a {field.kind}.")
             return []
         if len(targets) > 1:
             raise UserError("Several targets must all be numbers, and the task regression.")
         return _categories(targets[0], columns[targets[0].name], MAX_CLASSES)[1]
 
-    def _targets(self, columns: _Columns) -> tuple[NDArray[Any], Indices]:
+    def _target_values(self, columns: _Columns) -> tuple[NDArray[Any], Indices]:
         """Return every row's target, and the indices of the rows that have one."""
-        if not (targets := self.fields_with_role(TARGET)):
+        if not (targets := self.targets):
             raise UserError("Choose the column to predict (--target).")
         if self.classes:
             codes, labels = _categories(targets[0], columns[targets[0].name], MAX_CLASSES)
             y = np.array([*match_labels(labels, self.classes), -1], np.int64)[codes]
             return y, np.flatnonzero(y >= 0)
-        values = np.column_stack(
-            [target.numbers(columns[target.name]).values for target in targets]
-        )
+        values = np.column_stack([t.numbers(columns[t.name]).values for t in targets])
         return values, np.flatnonzero(~np.isnan(values).any(1))
 
     def _samples(self, columns: _Columns, y: NDArray[Any], kept: Indices) -> SplitInputs:
         def pairs(fields: Sequence[TableField]) -> list[tuple[TableField, Column]]:
             return [(field, _rows(columns[field.name], kept)) for field in fields]
 
-        time = pairs([field for field in self.fields if field.name == self.time_column])
-        timed = bool(time) or self.split == TIME
-        inputs, groups = pairs(self.fields_with_role(INPUT)), pairs(self.fields_with_role(GROUP))
-        return row_keys.make_split_inputs(
-            inputs, y[kept], self.classes, groups, time if timed else None
-        )
+        time_column = pairs([field for field in self.fields if field.name == self.time_column])
+        time = time_column if time_column or self.split == TIME else None
+        inputs, groups = pairs(self.inputs), pairs(self.fields_with_role(GROUP))
+        return row_keys.make_split_inputs(inputs, y[kept], self.classes, groups, time)
 
     def split_rows(self, columns: _Columns) -> DataSplit:
         """Return the split as row indices of the table. Rows without a target are in no subset."""
-        y, kept = self._targets(columns)
+        y, kept = self._target_values(columns)
         split = self.make_split(self._samples(columns, y, kept))
-        train, validation, test = (
-            kept[indices] for indices in (split.train, split.validation, split.test)
-        )
+        train, validation, test = kept[split.train], kept[split.validation], kept[split.test]
         return replace(split, train=train, validation=validation, test=test)
 
     def fit_split(self, given: Sequence[Column]) -> tuple[Self, Indices]:
         """Return a copy with classes and a split but no scales, and the training rows' indices."""
-        columns = {each.name: each for each in given}
+        columns = by_name(given)
         if lacking := [
-            field
-            for field in self.fields
-            if field.role != UNUSED and not columns[field.name].is_stored
+            f for f in self.fields if f.role != UNUSED and not columns[f.name].is_stored
         ]:
             raise UserError(
                 f"The project does not hold {lacking[0].name}. To use it, open {self.title} again."
@@ -259,13 +228,13 @@ class TableSource(SplitSource, EmbeddedSource):
         labels = self.find_classes(columns)
         classes = self.classes if self.frozen and self.classes and labels else tuple(labels)
         if self.task == CLASSIFICATION and len(classes) < 2:
-            name = self.fields_with_role(TARGET)[0].name
+            name = self.targets[0].name
             raise UserError(f"{name} has only one value, so there is nothing to predict.")
         fields = tuple(_with_notation(field, columns[field.name]) for field in self.fields)
         table = replace(self, fields=fields, classes=classes)
-        if not self.fields_with_role(INPUT):
+        if not self.inputs:
             raise UserError(f"{self.title} has no column to learn from, besides its target.")
-        y, kept = table._targets(columns)
+        y, kept = table._target_values(columns)
         table = replace(table, time_column=table._time_column(columns, kept))
         table, split = table.with_split(table._samples(columns, y, kept))
         notes = [note for note in self.notes if not note.endswith(_NO_TARGET)]
@@ -275,12 +244,10 @@ class TableSource(SplitSource, EmbeddedSource):
         return replace(table, notes=tuple(notes), split_notes=split_notes), kept[split.train]
 
     def _time_column(self, columns: _Columns, kept: Indices) -> str:
-        if self.fields_with_role(GROUP) and self.split == TIME:
+        if (groups := self.fields_with_role(GROUP)) and self.split == TIME:
             raise UserError("It can be split by group or by time, but not by both.")
-        has_other_split = self.fields_with_role(GROUP) or self.legacy_split == self.split_signature(
-            len(kept)
-        )
-        if self.split == RANDOM or (self.split == AUTO and has_other_split):
+        is_legacy = self.legacy_split == self.split_signature(len(kept))
+        if self.split == RANDOM or (self.split == AUTO and (groups or is_legacy)):
             return ""
         pairs = [(field, columns[field.name]) for field in self.fields if field.role != TARGET]
         return row_keys.find_time_column(pairs, kept, in_order=self.split == AUTO)
@@ -313,36 +280,22 @@ class TableSource(SplitSource, EmbeddedSource):
 
     def _with_shared_scale(self, columns: Sequence[Column], train: Indices) -> Self:
         """Give all pixel columns one scale, because separate scales would distort the image."""
-        pairs = [
-            (field, column)
-            for field, column in zip(self.fields, columns, strict=True)
-            if field.role == INPUT
-        ]
-        pixels = np.array(
-            [field.numbers(column.take(train[:5000])).values for field, column in pairs]
-        )
+        named, rows = by_name(columns), train[:5000]
+        pixels = np.array([f.numbers(named[f.name].take(rows)).values for f in self.inputs])
         mean, std = fitting.mean_and_std(pixels)
-        fields = (
-            replace(field, mean=mean, std=std) if field.role == INPUT else field
-            for field in self.fields
-        )
+        fields = (replace(f, mean=mean, std=std) if f.role == INPUT else f for f in self.fields)
         span = tuple((level - mean) / std for level in fitting.pixel_span(np.nan_to_num(pixels)))
         return replace(self, fields=tuple(fields), span=span)
 
     def load(self) -> Dataset:
-        columns, inputs = (
-            {column.name: column for column in self.columns()},
-            self.fields_with_role(INPUT),
-        )
+        columns, inputs = by_name(self.columns()), self.inputs
         if not inputs:
             raise cache.corrupt_data_error()
-        y, kept = self._targets(columns)
+        y, kept = self._target_values(columns)
         split = self.make_split(self._samples(columns, y, kept))
         x = encode_columns(inputs, [_rows(columns[field.name], kept) for field in inputs])[0]
         if not self.classes:
-            means, stds = np.array(
-                [(field.mean, field.std) for field in self.fields_with_role(TARGET)]
-            ).T
+            means, stds = np.array([(field.mean, field.std) for field in self.targets]).T
             y = ((y - means) / stds).astype(np.float32)
         return make_dataset(x.reshape(len(x), *self._input_shape()), y[kept], split)
 

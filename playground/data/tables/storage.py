@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from playground.data import cache
-from playground.data.readers.columns import Column
+from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import TARGET, TableField
 
 
@@ -22,7 +22,7 @@ def decode(arrays: cache.Arrays) -> list[Column]:
         columns = [
             Column(name, arrays[str(i)], tuple(levels), mark)
             if str(i) in arrays
-            else _omitted_column(name, rows)
+            else _omitted(name, rows)
             for i, (name, mark, levels) in enumerate(cache.unpack_json(arrays["about"]))
         ]
         if not all(column.is_valid(rows) for column in columns):
@@ -32,26 +32,19 @@ def decode(arrays: cache.Arrays) -> list[Column]:
     return columns
 
 
-def trim_columns(columns: Sequence[Column], uses: Sequence[Sequence[TableField]]) -> list[Column]:
-    """Keep only the columns named in one of `uses`, and in them the rows that have a target.
+def encode_trimmed(columns: Sequence[Column], uses: Sequence[Sequence[TableField]]) -> bytes:
+    """Encode only the columns named in one of `uses`, and in them the rows with a target.
 
     The other rows are emptied but not removed, so that every row keeps its index.
     """
-    count, by_name = len(columns[0]), {column.name: column for column in columns}
-    names, rows = set[str](), np.zeros(count, bool)
+    count, named = len(columns[0]), by_name(columns)
+    used, rows = {field.name for fields in uses for field in fields}, np.zeros(count, bool)
     for fields in uses:
-        names |= {field.name for field in fields}
-        targets = (
-            by_name[field.name].with_missing(field.missing)
-            for field in fields
-            if field.role == TARGET
-        )
-        rows |= np.all([target.filled for target in targets], axis=0)
-    return [
-        column.keep_only(rows) if column.name in names else _omitted_column(column.name, count)
-        for column in columns
-    ]
+        targets = (named[f.name].with_missing(f.missing) for f in fields if f.role == TARGET)
+        rows |= np.all([column.filled for column in targets], axis=0)
+    kept = (c.keep_only(rows) if c.name in used else _omitted(c.name, count) for c in columns)
+    return encode(list(kept))
 
 
-def _omitted_column(name: str, rows: int) -> Column:
+def _omitted(name: str, rows: int) -> Column:
     return Column(name, np.broadcast_to(np.nan, rows), is_stored=False)

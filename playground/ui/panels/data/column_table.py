@@ -66,7 +66,7 @@ class ColumnTableModel(QAbstractTableModel):
         self._head: tuple[tuple[str, ...], ...] = ()
 
     def show_table(self, source: TableSource, preview: DataPreview) -> None:
-        """Show a table. If the column count is unchanged, the view keeps its scroll and selection."""
+        """Show a table. With the same column count, the view keeps its scroll and selection."""
         if resized := len(source.fields) != len(self.fields):
             self.beginResetModel()
         self.fields, self.profiles, self._head = source.fields, preview.profiles, preview.head

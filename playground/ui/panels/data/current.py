@@ -75,9 +75,8 @@ class CurrentData(QObject):
 
     def _check_folder(self) -> None:
         self._on_editor_changed()
-        if isinstance(images := self._checked, ImageSource) and not (
-            images.credit or self._checks.is_busy
-        ):
+        images = self._checked
+        if isinstance(images, ImageSource) and not images.credit and not self._checks.is_busy:
             self._checks.start(images.refresh)
 
     def _on_folder_checked(self, source: Source) -> None:

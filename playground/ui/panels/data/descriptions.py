@@ -13,9 +13,8 @@ def format_summary(data: DataDescription) -> str:
     """Describe the inputs, the outputs and the size of each subset in one line."""
     shape = "×".join(map(str, data.input_shape))
     if data.tokens:
-        inputs = format_count(
-            data.input_shape[0], "character" if data.is_autoregressive else "token"
-        )
+        noun = "character" if data.is_autoregressive else "token"
+        inputs = format_count(data.input_shape[0], noun)
     elif len(data.input_shape) == 1:
         inputs = format_count(data.input_shape[0], "input")
     else:
@@ -38,13 +37,13 @@ def format_classes(data: DataDescription) -> str:
     if data.tokens or not data.classes:
         return ""
     more = len(data.classes) - _MAX_NAMES
-    names = ", ".join(name[:48] + "…" * (len(name) > 48) for name in data.classes[:_MAX_NAMES])
-    return f"Classes: {names}" + f" and {more:,} more" * (more > 0)
+    names = (name[:48] + "…" if len(name) > 48 else name for name in data.classes[:_MAX_NAMES])
+    return f"Classes: {', '.join(names)}" + (f" and {more:,} more" if more > 0 else "")
 
 
 def format_remarks(notes: Sequence[str]) -> str:
     more = len(notes) - _MAX_REMARKS
-    return "\n".join([*notes[:_MAX_REMARKS], *[f"There are {more:,} more."] * (more > 0)])
+    return "\n".join(notes[:_MAX_REMARKS]) + (f"\nThere are {more:,} more." if more > 0 else "")
 
 
 def strip_flags(message: str) -> str:

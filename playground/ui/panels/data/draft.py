@@ -58,9 +58,7 @@ class DataDraft(QObject):
         if isinstance(source, TableSource) and not (
             self._profiled and edits.have_same_profiles(source, self._profiled)
         ):
-            self._start(
-                partial(opening.preview_table, source), "Inspecting the columns", self._on_review
-            )
+            self._start(partial(opening.preview_table, source), "Inspecting", self._on_profiled)
         elif source.needs_fitting:
             self._start(source.fit, "Preparing", self._set_ready)
         else:
@@ -89,10 +87,10 @@ class DataDraft(QObject):
                 source = edits.reapply_edits(first, edited, source)
         self.edit(source)
 
-    def _on_review(self, review: DataPreview) -> None:
-        assert self.preview and isinstance(review.source, TableSource)
-        table = edits.apply_profiles(review.source, self.preview.profiles, review.profiles)
-        self.preview, self._profiled = replace(review, sheets=self.preview.sheets), table
+    def _on_profiled(self, preview: DataPreview) -> None:
+        assert self.preview and isinstance(preview.source, TableSource)
+        table = edits.apply_profiles(preview.source, self.preview.profiles, preview.profiles)
+        self.preview, self._profiled = replace(preview, sheets=self.preview.sheets), table
         self.edit(table)
 
     def _on_downloaded(self, source: Source) -> None:

@@ -89,7 +89,7 @@ class DataImporter(QObject):
         self._open_dialog(standard_sets.STANDARD_SETS[name].title, keep=True).download(name)
 
     def choose(self, source: Source) -> None:
-        """Use built-in data. The preview is skipped if the network fits it or there is no network."""
+        """Use built-in data, without a preview if the network fits it or there is no network."""
         if not source.needs_fitting:
             best, *others = make_offers(self._editor.document, source, keep=True)
             if best.kind is OfferKind.UNCHANGED or not others:

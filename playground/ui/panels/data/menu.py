@@ -20,25 +20,22 @@ class DataMenu(QObject):
     def __init__(
         self,
         menu: QMenu,
-        intake: DataImporter,
+        importer: DataImporter,
         current: CurrentData,
         run: RunController,
         predict: Callable[[], None],
     ) -> None:
         super().__init__(menu)
         self._menu, self._current, self._run = menu, current, run
-        add_action(menu, "&Open Data…", intake.open_file, "Ctrl+Shift+O")
-        add_action(menu, "Open &Image Folder…", intake.open_folder)
-        add_action(menu, "Paste &Table", intake.paste, "Ctrl+Shift+V")
+        add_action(menu, "&Open Data…", importer.open_file, "Ctrl+Shift+O")
+        add_action(menu, "Open &Image Folder…", importer.open_folder)
+        add_action(menu, "Paste &Table", importer.paste, "Ctrl+Shift+V")
         downloads = menu.addMenu("&Download")
         for name, dataset in standard_sets.STANDARD_SETS.items():
-            add_action(
-                downloads,
-                f"{dataset.title} ({dataset.megabytes} MB)",
-                partial(intake.download, name),
-            )
+            label = f"{dataset.title} ({dataset.megabytes} MB)"
+            add_action(downloads, label, partial(importer.download, name))
         menu.addSeparator()
-        self._columns = add_action(menu, "Edit &Columns…", intake.edit_columns)
+        self._columns = add_action(menu, "Edit &Columns…", importer.edit_columns)
         self._locate = add_action(menu, "&Locate Images…", current.locate)
         menu.addSeparator()
         add_action(menu, "&Predict File…", predict)

@@ -33,14 +33,14 @@ class NetworkChoice(QWidget):
         super().__init__()
         self._offers: Sequence[NetworkOffer] = ()
         self._picked: OfferKind | None = None
-        self._buttons = {way: QRadioButton(title) for way, title in _TITLES.items()}
+        self._buttons = {kind: QRadioButton(title) for kind, title in _TITLES.items()}
         self.explanation = Label(role="caption", wrap=True)
         group, row = QButtonGroup(self), QHBoxLayout()
         row.setSpacing(theme.margin)
         row.addWidget(Label("Network", "title"))
-        for way, button in self._buttons.items():
+        for kind, button in self._buttons.items():
             button.setStyleSheet(_STYLE)
-            group.addButton(button, way.value)
+            group.addButton(button, kind.value)
             row.addWidget(button)
         row.addStretch()
         group.idClicked.connect(self._pick)
@@ -65,8 +65,8 @@ class NetworkChoice(QWidget):
 
     def show_offers(self, offers: Sequence[NetworkOffer]) -> None:
         self._offers = offers
-        for way, button in self._buttons.items():
-            button.setVisible(any(offer.kind is way for offer in offers))
+        for kind, button in self._buttons.items():
+            button.setVisible(any(offer.kind is kind for offer in offers))
         self._buttons[self.chosen.kind].setChecked(True)
         self.explanation.setText(_explain(self.chosen))
         self.show()

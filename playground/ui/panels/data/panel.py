@@ -21,16 +21,13 @@ class DataPanel(SidePage):
     """Shows the data in use: its summary, settings, samples and remarks."""
 
     def __init__(
-        self, editor: Editor, current: CurrentData, intake: DataImporter, theme: Theme
+        self, editor: Editor, current: CurrentData, importer: DataImporter, theme: Theme
     ) -> None:
         super().__init__("Data in use", theme)
         self._editor, self._current = editor, current
         self.title = ElidedLabel(role="heading")
-        self.summary, self.credit, self.problem = (
-            AutoHideLabel(),
-            AutoHideLabel("caption"),
-            AutoHideLabel("error"),
-        )
+        self.summary, self.credit = AutoHideLabel(), AutoHideLabel("caption")
+        self.problem = AutoHideLabel("error")
         self._classes, self._hint = AutoHideLabel("caption"), AutoHideLabel("caption")
         self._fields = FormGrid(theme)
         self._fields.edited.connect(current.change)
@@ -38,12 +35,12 @@ class DataPanel(SidePage):
         self.progress = ProgressLine(current.jobs, cancel=True)
         self.points, self.remarks = PointsView(editor, theme), RemarksSection(theme)
         self.samples = SamplePreviewWidget(theme)
-        self._open = make_button("Open Data…", "Use a table, a text or arrays.", intake.open_file)
+        self._open = make_button("Open Data…", "Use a table, text or arrays.", importer.open_file)
         self._locate = make_button(
             "Locate Images…", "Say where they are now.", current.locate, "small"
         )
         self._columns = make_button(
-            "Edit Columns…", "Choose the target and the inputs.", intake.edit_columns, "small"
+            "Edit Columns…", "Choose the target and the inputs.", importer.edit_columns, "small"
         )
         heading = QHBoxLayout()
         heading.addWidget(self.title, 1)
@@ -54,7 +51,7 @@ class DataPanel(SidePage):
             *(self.summary, self.credit, self._classes, self.problem, self._locate),
             *(self._fields, self.progress, self._columns, self.points, self.samples, self.remarks),
         ):
-            self.column.addWidget(widget, 100 * (widget is self.points))
+            self.column.addWidget(widget, 100 if widget is self.points else 0)
         self.column.addStretch(1)
         self.column.addWidget(self._hint)
         RefreshWhenVisible(self, self._refresh, current.changed)

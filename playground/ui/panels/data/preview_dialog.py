@@ -157,7 +157,7 @@ class PreviewDialog(QDialog):
                 self.chosen.emit(self.network.chosen)
 
     def _read_for_network(self) -> None:
-        """Reread the file to match the old data if the network is kept, and afresh if it is not."""
+        """Reread the file: to match the old data if the network is kept, and otherwise afresh."""
         request, keeps = self.draft.request, self.network.chosen.kind is not OfferKind.STARTER
         like = self.trained_on if keeps else None
         if request and request.like is not like and type(self.draft.ready) is type(self.trained_on):
@@ -165,7 +165,7 @@ class PreviewDialog(QDialog):
             self.draft.read(replace(request, like=like))
 
     def _update_summary(self) -> None:
-        """Update the summary. It keeps its old text while a job runs, so that it does not flicker."""
+        """Update the summary. It keeps its old text while a job runs, to avoid flicker."""
         draft = self.draft
         if draft.jobs.is_busy and self.summary.text():
             return
@@ -173,10 +173,9 @@ class PreviewDialog(QDialog):
         if draft.source and draft.preview and (profiles := draft.preview.profiles):
             size = format_count(draft.preview.rows, "row"), format_count(len(profiles), "column")
             parts.append(" of ".join(size))
-        data = draft.ready.describe() if draft.ready else None
-        self.summary.setText(
-            " · ".join([*parts, *([descriptions.format_summary(data)] if data else [])])
-        )
+        if data := draft.ready.describe() if draft.ready else None:
+            parts.append(descriptions.format_summary(data))
+        self.summary.setText(" · ".join(parts))
         self._classes.show_text(descriptions.format_classes(data) if data else "")
         self.samples.show_source(draft.ready)
         self.remarks.show_notes(source.remarks() if source else ())
@@ -189,9 +188,8 @@ class PreviewDialog(QDialog):
         self._side.setMaximumWidth(PANEL_WIDTH if shown else self.maximumWidth())
         # Keep the dialog and its title bar within the main window.
         bounds = self._window.geometry()
-        rect = QRect(
-            bounds.topLeft(), (_WIDE if shown else _NARROW).boundedTo(bounds.size() * 0.94)
-        )
+        size = (_WIDE if shown else _NARROW).boundedTo(bounds.size() * 0.94)
+        rect = QRect(bounds.topLeft(), size)
         rect.moveCenter(bounds.center())
         self.setGeometry(rect)
         if shown:

@@ -59,9 +59,8 @@ class _OptionBox(ComboBox):
             self.clear()
             self.addItems([_DETECT, *suggestions])
             self._field.show_text("" if given is None else str(given))
-            self._field.setPlaceholderText(
-                _DETECT if detected is None else f"{detected}  (detected)"
-            )
+            placeholder = _DETECT if detected is None else f"{detected}  (detected)"
+            self._field.setPlaceholderText(placeholder)
 
 
 class ReadOptionsForm(QWidget):
@@ -105,14 +104,10 @@ class ReadOptionsForm(QWidget):
             self._lay_out(names)
         if request is None:
             return
-        given, detected = (
-            {_FORM: request.form, **request.options.values()},
-            _detected_options(preview),
-        )
+        given = {_FORM: request.form, **request.options.values()}
+        detected = _detected_options(preview)
         for values in (given, detected):
-            values["decimal"] = next(
-                (word for word in _MARKS if _MARKS[word] == values.get("decimal")), None
-            )
+            values["decimal"] = {".": "point", ",": "comma"}.get(str(values.get("decimal")))
         for name in names:
             suggestions = self._sheets if name == "sheet" else _SUGGESTIONS[name]
             self._boxes[name].show_value(given[name], detected.get(name), suggestions)
@@ -134,10 +129,9 @@ class ReadOptionsForm(QWidget):
             if name != _FORM:
                 # Parsing would trim the trailing spaces that many sheet names have.
                 listed = name == "sheet" and text in self._sheets
-                changes: dict[str, Any] = {
-                    name: text if listed else parse_value(_SETTINGS[name], text)
-                }
-                request = replace(self._request, options=replace(self._request.options, **changes))
+                value: Any = text if listed else parse_value(_SETTINGS[name], text)
+                options = replace(self._request.options, **{name: value})
+                request = replace(self._request, options=options)
             elif text in ("", *FORMS):
                 request = replace(self._request, form=text or None)
             else:
@@ -150,23 +144,18 @@ class ReadOptionsForm(QWidget):
 
 
 def _relevant_options(request: OpenDataRequest, preview: DataPreview | None) -> list[str]:
-    suffix, form = (
-        request.path.suffix.lower(),
-        request.form or _detected_options(preview).get(_FORM),
-    )
+    suffix, detected = request.path.suffix.lower(), _detected_options(preview)
     if suffix in WORKBOOK_SUFFIXES:
         return ["sheet", "decimal", "header"]
     if suffix in (".parquet", ".pq"):
         return [_FORM, "decimal"]
     if suffix in (".json", ".jsonl", ".ndjson", ".arff"):
         return [_FORM, "encoding", "decimal"]
-    if (
-        suffix == ".npz"
-        or not request.path.is_file()
-        or (preview and not _detected_options(preview))
-    ):
+    if suffix == ".npz" or not request.path.is_file() or (preview and not detected):
         return []
-    return [_FORM, "encoding", *["separator", "decimal", "header"] * (form != TEXT)]
+    if (request.form or detected.get(_FORM)) == TEXT:
+        return [_FORM, "encoding"]
+    return [_FORM, "encoding", "separator", "decimal", "header"]
 
 
 def _detected_options(preview: DataPreview | None) -> dict[str, Value]:

@@ -12,7 +12,7 @@ from playground.data.preview import LabelledImage, SamplePreview, preview_sample
 from playground.ui.panels.data.notes import AutoHideLabel
 from playground.ui.theme.schemes import Theme
 
-_IMAGE_SIZE, _GAP, _CAPTION = 64, 6, 18
+_SIZE, _GAP, _CAPTION_HEIGHT = 64, 6, 18
 
 
 class ImageStrip(QWidget):
@@ -23,26 +23,24 @@ class ImageStrip(QWidget):
         self.shown: list[tuple[str, QImage]] = []
         self._theme = theme
         self.setAccessibleName("Some of the training images")
-        self.setFixedHeight(_IMAGE_SIZE + _CAPTION)
+        self.setFixedHeight(_SIZE + _CAPTION_HEIGHT)
 
     def show_images(self, images: Sequence[LabelledImage]) -> None:
-        self.shown = [(image.label, _image(image)) for image in images]
+        self.shown = [(image.label, _to_qimage(image)) for image in images]
         self.setVisible(bool(images))
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        pitch = _IMAGE_SIZE + _GAP
+        pitch = _SIZE + _GAP
         with QPainter(self) as painter:
             painter.setFont(self._theme.font(self._theme.small))
             painter.setPen(QColor(self._theme.muted))
             for i, (label, image) in enumerate(self.shown[: (self.width() + _GAP) // pitch]):
-                rect = QRect(i * pitch, 0, _IMAGE_SIZE, _IMAGE_SIZE)
+                rect = QRect(i * pitch, 0, _SIZE, _SIZE)
                 rect.setSize(image.size().scaled(rect.size(), Qt.AspectRatioMode.KeepAspectRatio))
                 painter.drawImage(rect, image)
-                name = painter.fontMetrics().elidedText(
-                    label, Qt.TextElideMode.ElideMiddle, _IMAGE_SIZE
-                )
-                below = QRect(i * pitch, _IMAGE_SIZE, _IMAGE_SIZE, _CAPTION)
+                name = painter.fontMetrics().elidedText(label, Qt.TextElideMode.ElideMiddle, _SIZE)
+                below = QRect(i * pitch, _SIZE, _SIZE, _CAPTION_HEIGHT)
                 painter.drawText(below, Qt.AlignmentFlag.AlignCenter, name)
 
 
@@ -65,7 +63,7 @@ class SamplePreviewWidget(QWidget):
         self.setVisible(bool(preview.images or preview.text))
 
 
-def _image(image: LabelledImage) -> QImage:
+def _to_qimage(image: LabelledImage) -> QImage:
     _, height, width = image.pixels.shape
     rgb = np.broadcast_to(image.pixels, (3, height, width)).transpose(1, 2, 0).tobytes()
     # A QImage only borrows the bytes that it is made from.
