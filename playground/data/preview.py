@@ -58,7 +58,7 @@ def _first_images(file: Any, classes: tuple[str, ...]) -> tuple[LabelledImage, .
         for rank, i in enumerate(np.flatnonzero(y == label)[:_MAX_IMAGES].tolist())
     ]
     return tuple(
-        LabelledImage(classes[l], x[i : i + 1][0]) for _, l, i in sorted(candidates)[:_MAX_IMAGES]
+        LabelledImage(classes[k], x[i : i + 1][0]) for _, k, i in sorted(candidates)[:_MAX_IMAGES]
     )
 
 

@@ -4,7 +4,7 @@ Note [Stable splits]. A sample's key is a hash of its inputs, and its subset dep
 key and the seed. So identical samples are in the same subset, and no sample changes subset when
 others are added, removed or reordered. The cost is that the fractions are met only on average. The
 one exception is a class that would otherwise be absent from a subset; the leakage check in
-`training/` guards against that case.
+`training/diagnostics/leakage.py` guards against that case.
 """
 
 import hashlib

@@ -80,7 +80,8 @@ class CharacterSource(Source):
         width, *starts = self._windows(length)
         windows = np.lib.stride_tricks.sliding_window_view(ids, width + 1)
         subsets = (windows[span.start : max(0, span.stop) : span.step] for span in starts)
-        return Dataset(*(array for rows in subsets for array in (rows[:, :-1], rows[:, 1:])))
+        train, test, validation = ((rows[:, :-1], rows[:, 1:]) for rows in subsets)
+        return Dataset(*train, *test, *validation)
 
     def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
         """Hash passages that do not depend on the window width or on text several lines earlier."""

@@ -94,7 +94,7 @@ class Column:
                 aliases[text] = first.setdefault(text.lower(), text)
             elif not (text and (_is_code(text, texts) if literal is None else text in literal)):
                 aliases[text] = None
-        merged, levels = pd.factorize(np.array([*(aliases.get(l, l) for l in texts), None], object))
+        merged, levels = pd.factorize(np.array([*(aliases.get(t, t) for t in texts), None], object))
         return cls(name, merged[codes].astype(np.int32), tuple(levels), decimal)
 
     def __len__(self) -> int:
@@ -214,7 +214,7 @@ class Column:
             codes, texts = ranks[self.values[self.filled]], [self.levels[i] for i in used.tolist()]
             labels = [category_label(text, self.decimal) for text in texts]
         clashes = {label for label, count in Counter(labels).items() if count > 1 and "." in label}
-        labels = [t if l in clashes else l for t, l in zip(texts, labels, strict=True)]
+        labels = [texts[i] if label in clashes else label for i, label in enumerate(labels)]
         ordered = sorted(set(labels), key=natural_order)
         indices = {label: i for i, label in enumerate(ordered)}
         by_row = np.full(len(self), -1)

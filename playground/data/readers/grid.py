@@ -71,8 +71,8 @@ class ReadContext:
             raise UserError(f"It has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
         if rows * columns > MAX_CELLS:
             raise UserError(
-                f"It has {qualifier}{rows:,} rows of {columns:,} columns; the limit is {MAX_CELLS:,} "
-                "cells."
+                f"It has {qualifier}{rows:,} rows of {columns:,} columns; the limit is "
+                f"{MAX_CELLS:,} cells."
             )
         if self.require_memory:
             self.require_memory(24 * rows * columns)

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.playground.data.tables import Commands
+from tests.playground.data.tables import CommandLine
 
 
 @pytest.fixture
 def app(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    return Commands(capsys, monkeypatch)
+    return CommandLine(capsys, monkeypatch)

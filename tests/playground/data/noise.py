@@ -1,4 +1,4 @@
-"""Tables whose labels are noise, and a network that learns them by heart."""
+"""Tables whose labels are noise, and a network that memorises them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,29 +12,29 @@ from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import Adam
 from tests.playground.documents import chain
 
-NAMES = [f"x{at}" for at in range(12)]
+NAMES = [f"x{i}" for i in range(12)]
 
 
 def noise(count, seed=0):
-    random = np.random.default_rng(seed)
-    frame = pd.DataFrame(random.normal(size=(count, len(NAMES))).round(4), columns=NAMES)
-    return frame.assign(label=random.choice(["a", "b"], count))
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(count, len(NAMES))).round(4), columns=NAMES)
+    return frame.assign(label=rng.choice(["a", "b"], count))
 
 
 def table(frame, like=None, **settings):
     frame.to_csv("a.csv", index=False)
-    found = opening.open_data(opening.OpenDataRequest(Path("a.csv"), like=like, lenient=True))
-    return replace(found.source, **settings).fit()
+    result = opening.open_data(opening.OpenDataRequest(Path("a.csv"), like=like, lenient=True))
+    return replace(result.source, **settings).fit()
 
 
-def memoriser(source):
+def overfitter(source):
     layers = L.Input(), L.Flatten(), L.Linear(256), L.ReLU(), L.Linear(2), L.CrossEntropyLoss()
     return Document(
         chain(*layers), data=source, optimizer=Adam(0.02), training=TrainingSettings(512)
     )
 
 
-def memorised(session, steps=80):
+def train(session, steps=80):
     for _ in range(steps):
         session.step()
     return session

@@ -22,18 +22,18 @@ def rows_of(text):
     return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
-class Commands:
+class CommandLine:
     def __init__(self, capsys, monkeypatch):
-        self.capsys, self.monkeypatch, self.said = capsys, monkeypatch, ""
+        self.capsys, self.monkeypatch, self.stderr = capsys, monkeypatch, ""
 
     def __call__(self, line):
-        """The report. What went to standard error is in `said`."""
+        """Run a command, and return its JSON report. What went to standard error is in `stderr`."""
         status = cli.main([*line.split(), "--json"])
-        out, self.said = self.capsys.readouterr()
-        assert status == 0, self.said
+        out, self.stderr = self.capsys.readouterr()
+        assert status == 0, self.stderr
         return json.loads(out)
 
-    def refusal(self, line):
+    def error(self, line):
         assert cli.main(line.split()) == 2
         return self.capsys.readouterr().err
 
@@ -43,22 +43,22 @@ class Commands:
         runpy.run_path("out/model.py", run_name="__main__")
         return self.capsys.readouterr().out
 
-    def learn(self, data):
+    def train_and_export(self, data):
         """Train p.playground, and export it."""
-        found = self(f"train --data {data} --save p.playground --force")
+        result = self(f"train --data {data} --save p.playground --force")
         self("export p.playground -o out")
-        return found
+        return result
 
     def predict(self, new):
-        """The rows that the app writes, which must be those that the script prints."""
+        """Return the rows that the app writes, and check that the script prints the same."""
         self(f"predict p.playground {new} -o o.csv --force")
         rows = rows_of(Path("o.csv").read_bytes().decode())
         assert rows_of(self.script(f"--predict {new}")) == rows
         return rows
 
-    def cannot_predict(self, new):
-        """The message, which must be the same from both."""
-        message = self.refusal(f"predict p.playground {new} -o o.csv --force")
+    def predict_error(self, new):
+        """Return the app's error message, and check that the script gives the same."""
+        message = self.error(f"predict p.playground {new} -o o.csv --force")
         with pytest.raises(SystemExit, match="2"):
             self.script(f"--predict {new}")
         assert f"playground: {self.capsys.readouterr().err}" == message

@@ -18,11 +18,11 @@ from playground.data import opening
 from playground.data.readers import files
 from tests.playground.data.tables import rows_of, write
 
-RANDOM = np.random.default_rng(0)
+RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame({
-    "w": RANDOM.uniform(1, 9, 40).round(2),
-    "h": [np.nan, *RANDOM.uniform(1, 9, 39).round(2)],
-    "size": RANDOM.choice(["big", "très small"], 40),
+    "w": RNG.uniform(1, 9, 40).round(2),
+    "h": [np.nan, *RNG.uniform(1, 9, 39).round(2)],
+    "size": RNG.choice(["big", "très small"], 40),
 })  # fmt: skip
 CSV = FRAME.to_csv(index=False).encode()
 RECORDS = json.loads(FRAME.to_json(orient="records"))
@@ -41,7 +41,7 @@ def zipped(members):
 
 
 def lines(records):
-    return "".join(json.dumps(each) + "\n" for each in records).encode()
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
 
 
 FILES = {
@@ -62,18 +62,18 @@ FILES = {
     "a.parquet": FRAME.to_parquet,
     "a.parquet.gzip": lambda: FRAME.to_parquet(compression="gzip"),
     "single.parquet": FRAME.astype({"w": "float32", "size": "category"}).to_parquet,
-    "indexed.parquet": FRAME.set_axis([f"r{at}" for at in range(40)]).to_parquet,
+    "indexed.parquet": FRAME.set_axis([f"r{i}" for i in range(40)]).to_parquet,
 }
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_it_reads_as_the_csv_file_does_and_is_split_alike(app, name):
+def test_every_format_is_read_and_split_like_the_csv_file(app, name):
     Path("a.csv").write_bytes(CSV), Path(name).write_bytes(FILES[name]())
-    found = app(f"data {name}")
-    assert found == app("data a.csv")
-    assert (found["rows"], found["classes"]) == (40, ["big", "très small"])
-    assert [x["mean"] for x in found["columns"][:2]] == pytest.approx(FRAME[["w", "h"]].mean())
-    assert sum(found["sizes"].values()) == 40 and min(found["sizes"].values()) > 0
+    result = app(f"data {name}")
+    assert result == app("data a.csv")
+    assert (result["rows"], result["classes"]) == (40, ["big", "très small"])
+    assert [x["mean"] for x in result["columns"][:2]] == pytest.approx(FRAME[["w", "h"]].mean())
+    assert sum(result["sizes"].values()) == 40 and min(result["sizes"].values()) > 0
 
 
 @pytest.mark.parametrize(
@@ -95,21 +95,21 @@ def test_it_reads_as_the_csv_file_does_and_is_split_alike(app, name):
         ("a.csv", lambda: b"a;b\n37.000;1\n950;2\n", "37.000 could have a decimal point"),
     ],
 )
-def test_what_is_refused_gets_its_true_cause(app, name, content, cause):
+def test_the_error_for_an_unreadable_file_names_the_cause(app, name, content, cause):
     Path(name).write_bytes(content())
-    assert cause in app.refusal(f"data {name}")
+    assert cause in app.error(f"data {name}")
 
 
-def test_without_its_extra_parquet_names_that(app, monkeypatch):
+def test_reading_parquet_without_pyarrow_names_the_extra(app, monkeypatch):
     FRAME.to_parquet("a.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    assert "network-playground[parquet]" in app.refusal("data a.parquet")
+    assert "network-playground[parquet]" in app.error("data a.parquet")
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(app, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
     Path("a.csv.gz").write_bytes(gzip.compress(CSV * 50))
-    assert "the limit for a table is 1,000" in app.refusal("data a.csv.gz")
+    assert "the limit for a table is 1,000" in app.error("data a.csv.gz")
 
 
 def test_a_text_may_be_one_long_line_or_be_compressed(app):
@@ -123,8 +123,8 @@ def test_arff_declares_categories_dates_and_text_and_json_may_nest(app):
     Path("a.arff").write_text(f"{head}@data\n{body}")
     assert [x["kind"] for x in app("data a.arff")["columns"]] == ["date", "text", "category"]
     Path("a.jsonl").write_bytes(lines({"box": {"w": n / 2}, "ok": n > 4} for n in range(12)))
-    found = app("data a.jsonl")
-    assert (found["columns"][0]["name"], found["classes"]) == ("box.w", ["false", "true"])
+    result = app("data a.jsonl")
+    assert (result["columns"][0]["name"], result["classes"]) == ("box.w", ["false", "true"])
 
 
 def test_a_value_that_arff_declares_is_not_missing(app):
@@ -156,8 +156,8 @@ def test_a_hidden_sheet_is_never_chosen_and_times_are_seconds(app):
 )
 def test_a_month_a_week_or_a_named_day_is_a_date(app, form):
     months = pd.date_range("2015-01", periods=30, freq="MS").strftime(form)
-    found = app(f"data {write('a.csv', ['month', 'n'], zip(months, FRAME.w, strict=False))}")
-    assert (found["columns"][0]["kind"], found["split"]) == ("date", "time")
+    result = app(f"data {write('a.csv', ['month', 'n'], zip(months, FRAME.w, strict=False))}")
+    assert (result["columns"][0]["kind"], result["split"]) == ("date", "time")
 
 
 @pytest.mark.parametrize(
@@ -165,9 +165,9 @@ def test_a_month_a_week_or_a_named_day_is_a_date(app, form):
 )
 def test_an_unnamed_index_of_dates_is_kept(app, name, form):
     getattr(FRAME.set_axis(pd.date_range("2024-01-01", periods=40)), f"to_{form}")(name)
-    found = app(f"data {name}")
-    assert "date" in [each["kind"] for each in found["columns"]]
-    assert (found["split"], found["targets"]) == ("time", ["size"])
+    result = app(f"data {name}")
+    assert "date" in [column["kind"] for column in result["columns"]]
+    assert (result["split"], result["targets"]) == ("time", ["size"])
 
 
 def test_a_duration_may_have_days(app):
@@ -190,14 +190,14 @@ def test_a_duration_may_have_days(app):
         (["TRUE", "true", "False"], "", ["False", "TRUE"]),
     ],
 )
-def test_class_names_are_as_they_were_meant(app, labels, flags, classes):
-    write("a.csv", ["w", "y"], [[w, labels[at % len(labels)]] for at, w in enumerate(FRAME.w)])
+def test_class_names_that_look_like_missing_values_or_numbers_are_kept(app, labels, flags, classes):
+    write("a.csv", ["w", "y"], [[w, labels[i % len(labels)]] for i, w in enumerate(FRAME.w)])
     assert app(f"data a.csv {flags}")["classes"] == classes
 
 
 @pytest.mark.parametrize("tick", ["yes", "1", "x"])
 def test_a_column_that_is_ticked_or_blank_is_an_input(app, tick):
-    rows = [[w, tick * (at % 2), "ab"[at % 2]] for at, w in enumerate(FRAME.w)]
+    rows = [[w, tick * (i % 2), "ab"[i % 2]] for i, w in enumerate(FRAME.w)]
     assert app(f"train --data {write('a.csv', ['w', 't', 'y'], rows)}")["test_accuracy"] == 1
 
 
@@ -223,22 +223,22 @@ def test_a_column_that_is_ticked_or_blank_is_an_input(app, tick):
 )
 def test_a_code_for_missing_is_found_and_reported(app, values, code, repeats, flags, missing):
     cells = [code] * repeats + values.tolist()
-    found = app(f"data {write('a.csv', ['x', 'y'], [[x, x > 5] for x in cells])} {flags}")
-    column = found["columns"][0]
+    result = app(f"data {write('a.csv', ['x', 'y'], [[cell, cell > 5] for cell in cells])} {flags}")
+    column = result["columns"][0]
     assert (column["missing"], column["mean"]) == (missing, pytest.approx(np.mean(cells[missing:])))
-    assert (f"x: {code} is taken as missing." in found["notes"]) == bool(missing)
+    assert (f"x: {code} is taken as missing." in result["notes"]) == bool(missing)
 
 
-def test_one_column_shows_a_code_for_another_and_new_rows_have_it_too(app):
+def test_a_missing_code_found_in_one_column_applies_to_others_and_to_new_rows(app):
     rows = [[-200, -200, 1]] * 3 + [[w, 100 * w, w] for w in FRAME.w]
     write("a.csv", ["near", "wide", "y"], rows)
     assert [x["missing"] for x in app("data a.csv")["columns"]] == [3, 3, 0]
-    app.learn("a.csv")
+    app.train_and_export("a.csv")
     first, second = app.predict(write("new.csv", ["near", "wide"], [["-200.0", -200], ["", ""]]))
     assert first["prediction"] == second["prediction"]
 
 
-def test_cells_that_have_spilt_over_are_not_the_target(app):
+def test_overflow_cells_are_not_taken_for_the_target(app):
     rows = [["ab"[n % 2], f"some words for {n}", f"spill {n}" * (n < 4), ""] for n in range(40)]
     assert app(f"data {write('a.csv', ['kind', 'text', '', ''], rows)}")["targets"] == ["kind"]
 
@@ -249,23 +249,23 @@ def test_each_column_may_have_its_own_decimal_mark(app):
 
 
 @pytest.mark.parametrize(
-    "header", [None, *(["label", *(f"{x}{at}" for at in range(64))] for x in ("pixel", "V"))]
+    "header", [None, *(["label", *(f"{x}{i}" for i in range(64))] for x in ("pixel", "V"))]
 )
 @pytest.mark.parametrize("label_last", [False, True])
 def test_a_table_of_pixels_is_read_as_images(app, header, label_last):
     pixels = np.random.default_rng(0).integers(0, 100, (60, 8, 8))
     pixels[:, 0, 0] = 0
     pixels[::2, :, 3] = pixels[1::2, 3, :] = 255
-    rows = [[at % 2, *each.ravel()] for at, each in enumerate(pixels)]
+    rows = [[i % 2, *column.ravel()] for i, column in enumerate(pixels)]
     if label_last:
         header, *rows = (row and [*row[1:], row[0]] for row in (header, *rows))
-    found = app(f"data {write('a.csv', header, rows)}")
+    result = app(f"data {write('a.csv', header, rows)}")
     target = "label" if header else f"column {65 if label_last else 1}"
-    assert (found["targets"], found["input_shape"]) == ([target], [1, 8, 8])
+    assert (result["targets"], result["input_shape"]) == ([target], [1, 8, 8])
     table = opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit()
-    seen = table.load().x_test[0, 0] * table.fields[1].std + table.fields[1].mean
-    assert np.abs(pixels - seen).max((1, 2)).min() < 0.01
-    assert app.learn("a.csv")["test_accuracy"] == 1
+    unscaled = table.load().x_test[0, 0] * table.fields[1].std + table.fields[1].mean
+    assert np.abs(pixels - unscaled).max((1, 2)).min() < 0.01
+    assert app.train_and_export("a.csv")["test_accuracy"] == 1
     assert [row["prediction"] for row in app.predict("a.csv")[:2]] == ["0", "1"]
     assert "input_shape" not in app("data a.csv --as table")
 
@@ -278,18 +278,18 @@ def test_an_image_file_gets_the_range_of_the_pixels_that_were_trained_on(app, lo
     np.savez("a.npz", x=x, y=y)
     write("a.csv", None, np.column_stack([y, x.reshape(40, -1)]))
     Image.fromarray(pixels[0]).save("first.png")
-    app.learn(f"{name} --steps 20")
+    app.train_and_export(f"{name} --steps 20")
     app(f"predict p.playground {name.split()[0]} -o all.csv")
     app("predict p.playground first.png -o o.csv")
-    expected, found = (rows_of(Path(x).read_text("utf-8"))[0] for x in ("all.csv", "o.csv"))
-    assert float(found["probability 0"]) == pytest.approx(
+    expected, result = (rows_of(Path(x).read_text("utf-8"))[0] for x in ("all.csv", "o.csv"))
+    assert float(result["probability 0"]) == pytest.approx(
         float(expected["probability 0"]), abs=1e-5
     )
     if name == "a.npz":
-        assert app.predict("first.png") == [found]
+        assert app.predict("first.png") == [result]
 
 
-def test_other_wide_tables_are_not(app):
-    rows = [[at % 2, *RANDOM.normal(size=64).round(2)] for at in range(30)]
+def test_a_wide_table_of_other_numbers_is_read_as_images_only_on_request(app):
+    rows = [[i % 2, *RNG.normal(size=64).round(2)] for i in range(30)]
     assert "input_shape" not in app(f"data {write('a.csv', None, rows)}")
     assert app("data a.csv --as images")["input_shape"] == [1, 8, 8]

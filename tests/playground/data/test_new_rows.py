@@ -31,14 +31,14 @@ def day(number, form="%Y-%m-%d"):
     return (DAY + datetime.timedelta(int(number))).strftime(form)
 
 
-def fitted(spelling, separator=","):
-    """A table whose input is `VALUES`, written in some way."""
+def fit_table(spelling, separator=","):
+    """Fit a table whose input is `VALUES`, written in some way."""
     write("a.csv", ["x", "y"], [[spelling(x), f"{x % 2}"] for x in VALUES], separator)
     return opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit()
 
 
-def understood(table, text):
-    """The numbers that the network is given for a file, with their scaling undone."""
+def read_back(table, text):
+    """Return the numbers that the network is given for a file, with their scaling undone."""
     Path("new.csv").write_text(text, "utf-8")
     field = table.fields[0]
     return (read_inputs(table, Path("new.csv")).x[:, 0] * field.std + field.mean).tolist()
@@ -61,7 +61,7 @@ def understood(table, text):
     ],
 )
 def test_a_number_means_what_it_did_in_training(app, spelling, separator, new, expected):
-    assert understood(fitted(spelling, separator), new) == pytest.approx(expected, 1e-5)
+    assert read_back(fit_table(spelling, separator), new) == pytest.approx(expected, 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -76,9 +76,9 @@ def test_a_number_means_what_it_did_in_training(app, spelling, separator, new, e
         ("%d/%m/%Y", "02/05/2023\n01/22/2023", [35, 21]),
     ],
 )
-def test_a_date_does_too(app, trained, new, numbers):
-    found = understood(fitted(lambda x: day(x, trained)), f"x\n{new}\n")
-    assert np.subtract(found, (DAY - datetime.date(1970, 1, 1)).days) == pytest.approx(
+def test_a_date_means_what_it_did_in_training(app, trained, new, numbers):
+    result = read_back(fit_table(lambda x: day(x, trained)), f"x\n{new}\n")
+    assert np.subtract(result, (DAY - datetime.date(1970, 1, 1)).days) == pytest.approx(
         numbers, 1e-3
     )
 
@@ -102,27 +102,29 @@ def test_a_date_does_too(app, trained, new, numbers):
         (day, ["44958"], "row 1 cannot be read as a date"),
     ],
 )
-def test_what_cannot_mean_the_same_is_refused_with_column_and_row(app, spelling, cells, cause):
+def test_an_incompatible_cell_is_refused_with_its_column_and_row(app, spelling, cells, cause):
     with pytest.raises(UserError, match=cause):
-        read_inputs(fitted(spelling), Path(write("new.csv", ["x", "z"], [[x, 1] for x in cells])))
+        read_inputs(
+            fit_table(spelling), Path(write("new.csv", ["x", "z"], [[cell, 1] for cell in cells]))
+        )
 
 
 def test_one_columns_decimal_mark_does_not_make_another_a_thousand_times_too_small(app):
     write("a.csv", ["km", "z", "y"], [[f"{x}.250,5", f"{x},5", x % 2] for x in VALUES], ";")
-    app.learn("a.csv --steps 1")
+    app.train_and_export("a.csv --steps 1")
     new = write("new.csv", ["km", "z"], [["30.000", "30.5"]], ";")
-    assert "km, row 1: 30.000 could have" in app.cannot_predict(new)
+    assert "km, row 1: 30.000 could have" in app.predict_error(new)
 
 
-def test_a_code_for_missing_that_training_never_met_is_taken_so_and_reported(app):
-    table = fitted(str)
+def test_a_missing_code_unseen_in_training_counts_as_missing_and_is_reported(app):
+    table = fit_table(str)
     mean = table.fields[0].mean
-    assert understood(table, "x\n-9999\n99\n5000\n") == pytest.approx([mean, 99, 5000])
+    assert read_back(table, "x\n-9999\n99\n5000\n") == pytest.approx([mean, 99, 5000])
     assert "'-9999' in row 1 looks like a code" in read_inputs(table, Path("new.csv")).notes[0]
 
 
-def test_a_typed_row_is_read_in_the_same_way(app):
-    table = fitted(lambda x: f"{x},5 kg", ";")
+def test_a_typed_row_is_read_like_a_row_of_a_file(app):
+    table = fit_table(lambda x: f"{x},5 kg", ";")
     field = table.fields[0]
     assert parse_inputs(table, {"x": "30,5"}).x * field.std + field.mean == pytest.approx(30.5)
     with pytest.raises(UserError, match="is in lb"):
@@ -130,7 +132,7 @@ def test_a_typed_row_is_read_in_the_same_way(app):
 
 
 @pytest.mark.parametrize(
-    ("labels", "known", "places"),
+    ("labels", "known", "indices"),
     [
         (["true", "FALSE", "1", "no"], ["False", "True"], [1, 0, 1, 0]),
         (["True", "maybe"], ["false", "true", "unknown"], [1, -1]),
@@ -141,31 +143,31 @@ def test_a_typed_row_is_read_in_the_same_way(app):
         (["3.10", "3.1"], ["3.1", "3.10"], [1, 0]),
     ],
 )
-def test_a_category_may_be_spelt_another_way_only_if_that_is_clear(labels, known, places):
-    assert match_labels(labels, known) == places
+def test_a_category_may_be_spelt_another_way_only_if_that_is_clear(labels, known, indices):
+    assert match_labels(labels, known) == indices
 
 
 def test_a_spreadsheets_percentages_and_currencies_are_as_shown(app):
     def book(value, form):
-        (made := openpyxl.Workbook()).active.append(["x"])
-        made.active.cell(2, 1, value).number_format = form
-        made.save("new.xlsx")
+        (workbook := openpyxl.Workbook()).active.append(["x"])
+        workbook.active.cell(2, 1, value).number_format = form
+        workbook.save("new.xlsx")
         return "new.xlsx"
 
     write("a.csv", ["x", "y"], [[f"{x}%", x + 0.5] for x in VALUES])
-    app.learn("a.csv")
+    app.train_and_export("a.csv")
     for value, form in ((0.3, "0%"), (30, '0"%"'), (30, "General")):
         [row] = app.predict(book(value, form))
         assert float(row["prediction"]) == pytest.approx(30.5, abs=1)
-    assert "in row 1 is in lb" in app.cannot_predict(book(30, '0" lb"'))
-    assert "'30€' in row 1 is in €" in app.cannot_predict(book(30, "#,##0.00 [$€-407]"))
+    assert "in row 1 is in lb" in app.predict_error(book(30, '0" lb"'))
+    assert "'30€' in row 1 is in €" in app.predict_error(book(30, "#,##0.00 [$€-407]"))
 
 
 @pytest.fixture
 def boxes(app):
     sizes = np.random.default_rng(0).uniform(1, 9, (80, 2)).round(2)
     rows = [[w, h, ("FALSE", "TRUE")[int(w > 5)], "bs"[int(w < 5)]] for w, h in sizes]
-    app.learn(write("a.csv", ["w", "h", "paid", "size"], rows))
+    app.train_and_export(write("a.csv", ["w", "h", "paid", "size"], rows))
     return app
 
 
@@ -177,11 +179,11 @@ def test_every_row_gets_a_prediction_and_keeps_its_cells_as_they_were_typed(boxe
         ["12345678901234567890", "False", "inf", "1e0", "-5,5", "1", "ﬁ ½ "],
         ["A17", "", "", "", "", "", ""],
     ]
-    found = boxes.predict(write("new.csv", header, rows))
-    assert [list(row.values())[:7] for row in found] == rows
-    assert [found[at]["prediction"] for at in (0, 2)] == ["b", "s"]
-    chances = [row["probability b"] for row in found]
-    assert all(0 <= float(each) <= 1 and len(each) <= 8 for each in chances)
+    result = boxes.predict(write("new.csv", header, rows))
+    assert [list(row.values())[:7] for row in result] == rows
+    assert [result[i]["prediction"] for i in (0, 2)] == ["b", "s"]
+    probs = [row["probability b"] for row in result]
+    assert all(0 <= float(prob) <= 1 and len(prob) <= 8 for prob in probs)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +205,7 @@ def test_every_row_gets_a_prediction_and_keeps_its_cells_as_they_were_typed(boxe
         ("8,2,TRUE,b\n", 1),
     ],
 )
-def test_only_what_is_no_row_of_data_is_passed_over(boxes, text, count):
+def test_only_rows_that_are_not_data_are_skipped(boxes, text, count):
     Path("new.csv").write_text(text)
     assert len(boxes.predict("new.csv")) == count
 
@@ -213,7 +215,7 @@ def test_only_what_is_no_row_of_data_is_passed_over(boxes, text, count):
 )
 def test_a_cell_too_many_is_refused_since_it_may_have_shifted_the_inputs(boxes, rows):
     Path("new.csv").write_text(f"w,h,paid\n{rows}")
-    assert "has 4 cells" in boxes.cannot_predict("new.csv")
+    assert "has 4 cells" in boxes.predict_error("new.csv")
 
 
 def test_a_postcode_keeps_the_zeros_that_a_spreadsheet_shows(boxes):
@@ -225,8 +227,8 @@ def test_a_postcode_keeps_the_zeros_that_a_spreadsheet_shows(boxes):
 
 
 def test_in_a_single_column_an_empty_line_is_a_row(app):
-    table = fitted(str)
-    assert understood(table, "x\n30\n\n40\n\n") == pytest.approx([30, table.fields[0].mean, 40])
+    table = fit_table(str)
+    assert read_back(table, "x\n30\n\n40\n\n") == pytest.approx([30, table.fields[0].mean, 40])
 
 
 def test_new_rows_may_come_in_any_format(boxes):
@@ -234,20 +236,20 @@ def test_new_rows_may_come_in_any_format(boxes):
     frame.to_csv("new.csv.gz", index=False), frame.to_parquet("new.parquet")
     frame.to_json("new.jsonl", orient="records", lines=True)
     for name in ("new.csv.gz", "new.parquet", "new.jsonl"):
-        found = [(row["id"], row["prediction"]) for row in boxes.predict(name)]
-        assert found == [(str(2**60), "b"), ("5", "s")]
+        result = [(row["id"], row["prediction"]) for row in boxes.predict(name)]
+        assert result == [(str(2**60), "b"), ("5", "s")]
 
 
 def test_columns_without_a_header_are_lined_up_around_the_target(app):
-    rows = [[at % 3, *(200 * (x == at % 3) + at for x in range(3))] for at in range(60)]
-    app.learn(f"{write('a.csv', None, rows)} --target 1")
+    rows = [[i % 3, *(200 * (x == i % 3) + i for x in range(3))] for i in range(60)]
+    app.train_and_export(f"{write('a.csv', None, rows)} --target 1")
     for new in ([row[1:] for row in rows[:3]], rows[:3]):
         assert [x["prediction"] for x in app.predict(write("new.csv", None, new))] == list("012")
-    assert "has 2 columns, and no names" in app.cannot_predict(write("new.csv", None, [[1, 2]]))
+    assert "has 2 columns, and no names" in app.predict_error(write("new.csv", None, [[1, 2]]))
 
 
-def test_a_number_has_the_digits_that_its_spread_calls_for(app):
-    app.learn(write("a.csv", ["x", "y"], [[x, 1e9 + 1000 * x + 0.5] for x in VALUES]))
+def test_a_predicted_number_is_rounded_according_to_the_targets_std(app):
+    app.train_and_export(write("a.csv", ["x", "y"], [[x, 1e9 + 1000 * x + 0.5] for x in VALUES]))
     [row] = app.predict(write("new.csv", ["x"], [[50]]))
     assert float(row["prediction"]) == pytest.approx(1e9 + 50_000, abs=1000)
     assert len(row["prediction"].partition(".")[2]) <= 1
@@ -258,8 +260,8 @@ def test_the_script_takes_other_weights_reading_options_and_several_files(boxes)
     safetensors.numpy.save_file({x: 0 * y for x, y in weights.items()}, "zero.safetensors")
     Path("new.csv").write_bytes("w,h,paid,ort\n8,2,TRUE,Köln\n".encode("cp1252"))
     line = "--predict new.csv new.csv --encoding cp1252 --weights zero.safetensors"
-    found = [(row["ort"], row["probability b"]) for row in rows_of(boxes.script(line))]
-    assert found == [("Köln", "0.5")] * 2
+    result = [(row["ort"], row["probability b"]) for row in rows_of(boxes.script(line))]
+    assert result == [("Köln", "0.5")] * 2
 
 
 def test_the_script_predicts_without_this_project(boxes):
@@ -270,8 +272,8 @@ def test_the_script_predicts_without_this_project(boxes):
         "sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
     )
     command = [sys.executable, "-c", code, "alone/model.py", "--predict", "a.csv"]
-    found = rows_of(subprocess.check_output(command, text=True))
-    assert [row["prediction"] for row in found] == [row["prediction"] for row in expected]
+    result = rows_of(subprocess.check_output(command, text=True))
+    assert [row["prediction"] for row in result] == [row["prediction"] for row in expected]
 
 
 @pytest.mark.parametrize("reader", [TableReader(()), ImageReader((1, 4, 4))])
@@ -281,10 +283,10 @@ def test_the_readers_make_one_module_in_which_no_name_is_defined_twice(reader):
         if isinstance(node, ast.Assign | ast.AnnAssign):
             stored = (x for x in ast.walk(node) if isinstance(getattr(x, "ctx", 0), ast.Store))
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            own = {id(x) for each in targets for x in ast.walk(each)}
+            own = {id(x) for target in targets for x in ast.walk(target)}
             names.update(x.id for x in stored if isinstance(x, ast.Name) and id(x) in own)
         elif isinstance(node, ast.Import | ast.ImportFrom):
-            names.update(each.asname or each.name for each in node.names)
+            names.update(name.asname or name.name for name in node.names)
         elif hasattr(node, "name"):
             names[node.name] += 1
     assert [name for name, count in names.items() if count > 1] == []
@@ -309,15 +311,15 @@ def test_verification_covers_predictions(boxes, file, old, new, what):
     text = path.read_text("utf-8")
     assert old in text
     path.write_text(text.replace(old, new), "utf-8")
-    found = verify(Path("out"), trainer.plan, trainer.runtime.weights(), "engine")
-    assert (found.outcome, found.layer) == (VerificationStatus.DIFFERS, what)
+    result = verify(Path("out"), trainer.plan, trainer.runtime.weights(), "engine")
+    assert (result.outcome, result.layer) == (VerificationStatus.DIFFERS, what)
 
 
 def test_verification_covers_the_notebook(boxes, monkeypatch):
     from playground.interop.export import notebook
 
     line = "export p.playground -o out --to torch --notebook --verify"
-    checked = [each["what"] for each in boxes(line)["verification"]["differences"]]
+    checked = [item["what"] for item in boxes(line)["verification"]["differences"]]
     assert checked[-2:] == ["Predictions", "Notebook"]
     assert not Path("out/__pycache__").exists()
     monkeypatch.setattr(notebook, "_RUN", "net = fit(epochs=0)")
@@ -326,6 +328,8 @@ def test_verification_covers_the_notebook(boxes, monkeypatch):
 
 
 def test_an_export_names_no_column_that_is_not_an_input(app):
-    app.learn(write("a.csv", ["secret", "x", "y"], [[f"A{x}", x, x % 2] for x in VALUES]))
+    app.train_and_export(
+        write("a.csv", ["secret", "x", "y"], [[f"A{x}", x, x % 2] for x in VALUES])
+    )
     fields = json.loads(Path("out/data.json").read_text())["inputs"]["fields"]
-    assert [each["name"] for each in fields] == ["", "x", ""]
+    assert [field["name"] for field in fields] == ["", "x", ""]

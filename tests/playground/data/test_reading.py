@@ -25,45 +25,48 @@ ROWS = [
 EXPECTED = [("number", 0, 208.0), ("number", 0, 204.0), ("category", 0, None)]
 
 
-def written(rows=ROWS, **dialect):
+def to_csv(rows=ROWS, **dialect):
     text = io.StringIO()
     csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
     return text.getvalue()
 
 
-CLEAN = written()
+CLEAN = to_csv()
 HEADER, _, BODY = CLEAN.partition("\n")
-SEMICOLONS = written(delimiter=";")
+SEMICOLONS = to_csv(delimiter=";")
 
 
 @pytest.fixture
-def look(tmp_path):
-    def look(content, name="table.csv", **options):
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return opening.open_data(opening.OpenDataRequest(tmp_path / name, ReadOptions(**options)))
 
-    return look
+    return read
 
 
-def figures(found):
-    return [(x.kind, x.missing, x.mean and pytest.approx(x.mean)) for x in found.profiles]
+def column_stats(result):
+    return [
+        (profile.kind, profile.missing, profile.mean and pytest.approx(profile.mean))
+        for profile in result.profiles
+    ]
 
 
 SAVED = {
     "clean": CLEAN,
     "semicolons": SEMICOLONS,
-    "tabs": written(delimiter="\t"),
-    "bars": written(delimiter="|"),
-    "aligned": written(delimiter=" ").replace(" ", "   ").replace("red   cat", "red cat"),
+    "tabs": to_csv(delimiter="\t"),
+    "bars": to_csv(delimiter="|"),
+    "aligned": to_csv(delimiter=" ").replace(" ", "   ").replace("red   cat", "red cat"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "UTF-8 mark": CLEAN.encode("utf-8-sig"),
-    "UTF-16": written(delimiter="\t").encode("utf-16"),
+    "UTF-16": to_csv(delimiter="\t").encode("utf-16"),
     "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "all quoted": written(quoting=csv.QUOTE_ALL),
+    "all quoted": to_csv(quoting=csv.QUOTE_ALL),
     "spaces after commas": CLEAN.replace(",", ", "),
     "decimal commas": SEMICOLONS.replace(".", ","),
-    "quoted decimal commas": written([[x.replace(".", ",") for x in row] for row in ROWS]),
+    "quoted decimal commas": to_csv([[cell.replace(".", ",") for cell in row] for row in ROWS]),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("1200", '"1,200"'),
     "thousands points": SEMICOLONS.replace(".", ",")
     .replace("1234", "1.234")
@@ -78,9 +81,9 @@ SAVED = {
     "declared separator": "sep=;\n" + SEMICOLONS,
     "units": f"{HEADER}\nmm,pieces,\n{BODY}",
     "empty rows": f"\n{HEADER}\n\n{BODY},,\n\n,,\n",
-    "empty columns": written([["", *row[:2], "", row[2], ""] for row in ROWS]),
-    "pandas index": written([[at - 1 if at else "", *row] for at, row in enumerate(ROWS)]),
-    "R index": written([[f"r{at}"] * (at > 0) + row for at, row in enumerate(ROWS)]),
+    "empty columns": to_csv([["", *row[:2], "", row[2], ""] for row in ROWS]),
+    "pandas index": to_csv([[i - 1 if i else "", *row] for i, row in enumerate(ROWS)]),
+    "R index": to_csv([[f"r{i}"] * (i > 0) + row for i, row in enumerate(ROWS)]),
     "total": CLEAN.replace(BODY, BODY + "Total,1224,\n"),
     "footnote": CLEAN + "\nSource: our own measurements\n",
     "code fence": f"```csv\n{CLEAN}```\n",
@@ -88,17 +91,17 @@ SAVED = {
 
 
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
-def test_it_reads_like_the_clean_file(look, content):
-    found = look(content)
-    assert ([each.name for each in found.profiles], found.rows) == (ROWS[0], 6)
-    assert figures(found) == EXPECTED
-    assert found.profiles[2].histogram == (("red cat", 3), ("dög", 3))
+def test_every_csv_variant_reads_like_the_clean_file(read, content):
+    result = read(content)
+    assert ([profile.name for profile in result.profiles], result.rows) == (ROWS[0], 6)
+    assert column_stats(result) == EXPECTED
+    assert result.profiles[2].histogram == (("red cat", 3), ("dög", 3))
 
 
 @pytest.mark.parametrize("separator", ",;\t ")
-def test_without_a_header_no_row_is_lost(look, separator):
-    found = look(written(ROWS[1:], delimiter=separator))
-    assert (figures(found), found.profiles[0].name) == (EXPECTED, "column 1")
+def test_without_a_header_no_row_is_lost(read, separator):
+    result = read(to_csv(ROWS[1:], delimiter=separator))
+    assert (column_stats(result), result.profiles[0].name) == (EXPECTED, "column 1")
 
 
 @pytest.mark.parametrize(
@@ -115,9 +118,9 @@ def test_without_a_header_no_row_is_lost(look, separator):
         ('"two\nlines",b\n1,"x\ny"\n2,z\n', ["two lines", "b"], 2),
     ],
 )
-def test_the_header_is_told_from_the_data(look, content, names, rows):
-    found = look(content)
-    assert ([each.name for each in found.profiles], found.rows) == (names, rows)
+def test_the_header_is_distinguished_from_the_data(read, content, names, rows):
+    result = read(content)
+    assert ([profile.name for profile in result.profiles], result.rows) == (names, rows)
 
 
 @pytest.mark.parametrize("row", [1, 3])
@@ -125,14 +128,14 @@ def test_the_header_is_told_from_the_data(look, content, names, rows):
     "spelling",
     ["", "NA", "n/a", "NaN", "null", "None", "?", "-", "#N/A", "#DIV/0!", "inf", "about 3"],
 )
-def test_a_missing_number_is_counted_and_keeps_its_row(look, spelling, row):
-    found = look(written([[spelling, *x[1:]] if at == row else x for at, x in enumerate(ROWS)]))
-    assert figures(found) == [("number", 1, (1248 - float(ROWS[row][0])) / 5), *EXPECTED[1:]]
-    assert any(spelling in note for note in found.source.notes) == (spelling in ("inf", "about 3"))
+def test_a_missing_number_is_counted_and_keeps_its_row(read, spelling, row):
+    result = read(to_csv([[spelling, *x[1:]] if i == row else x for i, x in enumerate(ROWS)]))
+    assert column_stats(result) == [("number", 1, (1248 - float(ROWS[row][0])) / 5), *EXPECTED[1:]]
+    assert any(spelling in note for note in result.source.notes) == (spelling in ("inf", "about 3"))
 
 
-def test_a_dash_or_none_may_be_a_category(look):
-    assert look("x,y\n1,+\n2,-\n3,None\n4,-\n").profiles[1].missing == 0
+def test_a_dash_or_none_may_be_a_category(read):
+    assert read("x,y\n1,+\n2,-\n3,None\n4,-\n").profiles[1].missing == 0
 
 
 @pytest.mark.parametrize(
@@ -151,51 +154,51 @@ def test_a_dash_or_none_may_be_a_category(look):
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_what_cannot_be_read_surely_is_refused_with_the_cause(look, content, cause):
+def test_a_malformed_or_ambiguous_file_is_refused_with_the_cause(read, content, cause):
     with pytest.raises(UserError, match=f"Cannot read table.csv. .*{cause}"):
-        look(content)
+        read(content)
 
 
-def test_every_guess_can_be_overridden(look):
-    assert figures(look(CLEAN.encode("cp1252"), encoding="cp1252")) == EXPECTED
-    assert figures(look(written(delimiter=":"), separator=":")) == EXPECTED
-    means = [look("a;b\n1,234;1\n", decimal=mark).profiles[0].mean for mark in ",."]
+def test_every_detected_option_can_be_overridden(read):
+    assert column_stats(read(CLEAN.encode("cp1252"), encoding="cp1252")) == EXPECTED
+    assert column_stats(read(to_csv(delimiter=":"), separator=":")) == EXPECTED
+    means = [read("a;b\n1,234;1\n", decimal=mark).profiles[0].mean for mark in ",."]
     assert means == [1.234, 1234]
-    assert [look(BODY, header=line).rows for line in (0, 1, 2)] == [6, 5, 4]
+    assert [read(BODY, header=line).rows for line in (0, 1, 2)] == [6, 5, 4]
 
 
-def test_a_table_past_the_limit_is_refused_from_its_first_lines(look, monkeypatch):
+def test_a_table_past_the_limit_is_refused_from_its_first_lines(read, monkeypatch):
     monkeypatch.setattr(grid, "MAX_CELLS", 1000)
     monkeypatch.setattr(delimited, "_read_chunks", lambda *_: pytest.fail("it was read"))
     with pytest.raises(UserError, match="the limit is 1,000 cells"):
-        look(CLEAN + BODY * 100)
+        read(CLEAN + BODY * 100)
 
 
-def test_ids_free_text_and_constants_start_unused_with_their_reasons(look):
+def test_ids_free_text_and_constants_start_unused_with_their_reasons(read):
     rows = [["Id", "code", "remark", "site", "day", "unsure", "x", "y"]] + [
         [n + 1, f"A{n}", f"seen near the {n}th tree", "north", f"{n + 1}.03.2024",
          f"{n % 9 + 1}/2/2024", n * n % 7 / 2, n % 2]
         for n in range(24)
     ]  # fmt: skip
-    found = look(written(rows))
-    assert [(x.kind, (x.unused_reason or "")[:18]) for x in found.profiles] == [
+    result = read(to_csv(rows))
+    assert [(profile.kind, (profile.unused_reason or "")[:18]) for profile in result.profiles] == [
         ("number", "It looks like an i"), ("text", "It looks like an i"),
         ("text", "It is free text."), ("category", "It is constant."), ("date", ""),
         ("date", "Its days and month"), ("number", ""), ("number", ""),
     ]  # fmt: skip
-    roles = [each.role for each in found.source.fields]
+    roles = [field.role for field in result.source.fields]
     assert roles == ["unused"] * 4 + ["input", "unused", "input", "target"]
-    assert found.source.task == "classification"
+    assert result.source.task == "classification"
 
 
-def test_a_workbook_reads_like_the_clean_file(tmp_path, look):
+def test_a_workbook_reads_like_the_clean_file(tmp_path, read):
     book = openpyxl.Workbook()
     sheet, other = book.create_sheet("Pets"), book.create_sheet("Days")
     sheet["B2"] = "Pets, as measured"
-    for at, (size, count, kind) in enumerate(ROWS):
-        typed = (float(size), int(count), kind) if at else (size, count, kind)
+    for i, (size, count, kind) in enumerate(ROWS):
+        typed = (float(size), int(count), kind) if i else (size, count, kind)
         for column, value in enumerate(typed, 2):
-            sheet.cell(at + 4, column, value)
+            sheet.cell(i + 4, column, value)
     sheet["H40"] = ""
     for row in (
         ["day", "ok", "n"],
@@ -203,33 +206,33 @@ def test_a_workbook_reads_like_the_clean_file(tmp_path, look):
     ):
         other.append(row)
     book.save(content := io.BytesIO())
-    found = look(content.getvalue(), "book.xlsx")
-    assert (figures(found), found.sheets) == (EXPECTED, ("Sheet", "Pets", "Days"))
-    days = look(content.getvalue(), "book.xlsx", sheet="Days")
-    assert figures(days) == [("date", 0, None), ("category", 0, None), ("number", 1, 2)]
+    result = read(content.getvalue(), "book.xlsx")
+    assert (column_stats(result), result.sheets) == (EXPECTED, ("Sheet", "Pets", "Days"))
+    days = read(content.getvalue(), "book.xlsx", sheet="Days")
+    assert column_stats(days) == [("date", 0, None), ("category", 0, None), ("number", 1, 2)]
     with pytest.raises(UserError, match="no sheet called 'Cats', only Sheet, Pets, Days"):
-        look(content.getvalue(), "book.xlsx", sheet="Cats")
+        read(content.getvalue(), "book.xlsx", sheet="Cats")
     with pytest.raises(UserError, match="not a workbook"):
-        look(CLEAN, "book.xlsx")
+        read(CLEAN, "book.xlsx")
 
 
 @pytest.mark.parametrize("repeats", [1, 10])
 @pytest.mark.parametrize("notes", [[["A line of notes."]] * 30, [["By", "us"], ["In", 2024]]])
-def test_a_sheet_of_notes_before_the_data_is_passed_over(look, notes, repeats):
+def test_a_sheet_of_notes_before_the_data_is_skipped(read, notes, repeats):
     book = openpyxl.Workbook()
     for name, rows in (("Read me", notes), ("Pets", [ROWS[0], *ROWS[1:] * repeats])):
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
     book.save(content := io.BytesIO())
-    found = look(content.getvalue(), "book.xlsx")
-    assert (found.source.options.sheet, found.rows) == ("Pets", 6 * repeats)
+    result = read(content.getvalue(), "book.xlsx")
+    assert (result.source.options.sheet, result.rows) == ("Pets", 6 * repeats)
 
 
-def test_a_txt_file_is_a_table_or_a_text_by_its_content(look):
+def test_a_txt_file_is_a_table_or_a_text_by_its_content(read):
     prose = "It was late, and the rain had stopped.\nNobody spoke.\nThen, at 9, a bell rang.\n" * 5
-    assert isinstance(look(prose, "a.txt").source, TextSource)
-    assert isinstance(look(written(delimiter=" "), "a.txt").source, TableSource)
+    assert isinstance(read(prose, "a.txt").source, TextSource)
+    assert isinstance(read(to_csv(delimiter=" "), "a.txt").source, TableSource)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=MUTATIONS)
@@ -241,8 +244,8 @@ def test_a_txt_file_is_a_table_or_a_text_by_its_content(look):
 )
 def test_a_mangled_table_either_trains_or_is_refused_clearly(tmp_path_factory, edits):
     text, path = CLEAN, tmp_path_factory.getbasetemp() / "mangled.csv"
-    for at, cut, new in edits:
-        text = text[:at] + new + text[at + cut :]
+    for i, cut, new in edits:
+        text = text[:i] + new + text[i + cut :]
     path.write_text(text, encoding="utf-8")
     try:
         source = opening.open_data(opening.OpenDataRequest(path)).source.fit()
@@ -258,7 +261,9 @@ def test_a_large_file_is_read_in_parts_with_progress(tmp_path, monkeypatch):
     (path := tmp_path / "a.csv").write_text(
         CLEAN + BODY * 98 + BODY.replace(",3,", ",$3,"), "utf-8"
     )
-    shares = []
-    found = opening.open_data(opening.OpenDataRequest(path), lambda _, share: shares.append(share))
-    assert (figures(found), found.rows, len(shares)) == (EXPECTED, 600, 6)
-    assert shares == sorted(shares)
+    fractions = []
+    result = opening.open_data(
+        opening.OpenDataRequest(path), lambda _, fraction: fractions.append(fraction)
+    )
+    assert (column_stats(result), result.rows, len(fractions)) == (EXPECTED, 600, 6)
+    assert fractions == sorted(fractions)

@@ -22,15 +22,15 @@ HEADER = ["mass", "colour", "day", "price", "tax", "kind"]
 
 
 def make_rows(count=200):
-    random = np.random.default_rng(0)
-    masses, colours = random.normal(50, 10, count).round(2), random.choice(["red", "blue"], count)
+    rng = np.random.default_rng(0)
+    masses, colours = rng.normal(50, 10, count).round(2), rng.choice(["red", "blue"], count)
     return [
         [
-            "" if at % 25 == 3 else mass, "NA" if at % 30 == 1 else colour,
-            f"2024-03-{at % 28 + 1:02}", round(1000 * mass + 9000 * (colour == "red"), 2),
+            "" if i % 25 == 3 else mass, "NA" if i % 30 == 1 else colour,
+            f"2024-03-{i % 28 + 1:02}", round(1000 * mass + 9000 * (colour == "red"), 2),
             round(mass / 100, 4), "=heavy" if mass > 55 else "light",
         ]
-        for at, (mass, colour) in enumerate(zip(masses, colours, strict=True))
+        for i, (mass, colour) in enumerate(zip(masses, colours, strict=True))
     ]  # fmt: skip
 
 
@@ -45,12 +45,12 @@ def read(path):
         return list(csv.DictReader(file))
 
 
-def fitted(path, *targets):
+def fit_table(path, *targets):
     return opening.open_data(opening.OpenDataRequest(path, targets=targets)).source.fit()
 
 
-def parts(table):
-    split = table.split_rows({each.name: each for each in table.columns()})
+def split_rows(table):
+    split = table.split_rows({column.name: column for column in table.columns()})
     return split.train, split.test
 
 
@@ -67,7 +67,7 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_samples_that_never_change_are_stratified_shuffled_and_seeded():
+def test_the_shuffle_split_is_stratified_and_seeded():
     labels = np.repeat([0, 1, 2], [50, 10, 1])
     samples = splitting.SplitInputs(np.arange(61), labels, "abc")
     split, same, other = (splitting.shuffle_split(samples, 0.2, seed) for seed in (0, 0, 1))
@@ -78,21 +78,21 @@ def test_samples_that_never_change_are_stratified_shuffled_and_seeded():
 
 def test_inputs_are_scaled_imputed_and_coded_by_the_training_rows(tmp_path):
     rows = make_rows()
-    table = fitted(write(tmp_path / "a.csv", rows), "price")
-    (train, test), data = parts(table), table.load()
-    known = np.array([rows[at][0] for at in train if rows[at][0] != ""])
-    for row, x, y in zip((rows[at] for at in test), data.x_test, data.y_test, strict=True):
+    table = fit_table(write(tmp_path / "a.csv", rows), "price")
+    (train, test), data = split_rows(table), table.load()
+    known = np.array([rows[i][0] for i in train if rows[i][0] != ""])
+    for row, x, y in zip((rows[i] for i in test), data.x_test, data.y_test, strict=True):
         assert x[0] == pytest.approx(
             0 if row[0] == "" else (row[0] - known.mean()) / known.std(), abs=1e-6
         )
         assert x[1:4].tolist() == [row[1] == colour for colour in ("blue", "red", "NA")]
-        prices = [rows[at][3] for at in train]
+        prices = [rows[i][3] for i in train]
         assert y[0] == pytest.approx((row[3] - np.mean(prices)) / np.std(prices), abs=1e-6)
 
 
 @pytest.mark.parametrize("target", ["price", "kind"])
 def test_changing_the_test_rows_changes_nothing_that_was_fitted(tmp_path, target):
-    """By time, since otherwise a row's side follows from its values."""
+    """The split is by time, because otherwise a row's subset depends on its values."""
 
     def by_time():
         table = opening.open_data(
@@ -101,8 +101,8 @@ def test_changing_the_test_rows_changes_nothing_that_was_fitted(tmp_path, target
         return replace(table.source, split="time").fit()
 
     rows = make_rows()
-    for at in parts(before := by_time())[1]:
-        rows[at][:5] = 1e6, "green", rows[at][2], -5, 77
+    for i in split_rows(before := by_time())[1]:
+        rows[i][:5] = 1e6, "green", rows[i][2], -5, 77
     after = by_time()
     assert after.fields == before.fields
     np.testing.assert_array_equal(after.load().x_train, before.load().x_train)
@@ -113,22 +113,22 @@ def test_a_kind_can_be_changed_and_a_value_named_as_missing(tmp_path):
     path = write(
         tmp_path / "a.csv", [[n % 3, [-999, 2, 4][n % 3], n % 2] for n in range(30)], "aby"
     )
-    table = fitted(path)
+    table = fit_table(path)
     a, b, y = table.fields
     table = replace(
         table, fields=(replace(a, kind="category"), replace(b, missing=("-999.0",)), y)
     ).fit()
     assert table.fields[0].levels == ("0", "1", "2")
     assert 2 < table.fields[1].mean < 4
-    assert [each.missing for each in opening.preview_table(table).profiles] == [0, 10, 0]
+    assert [profile.missing for profile in opening.preview_table(table).profiles] == [0, 10, 0]
 
 
 def test_data_shows_how_a_table_is_read(run):
-    found = run("data shop.csv --target PRICE")
-    assert (found["rows"], found["task"], found["targets"]) == (200, "regression", ["price"])
-    kinds = [(each["kind"], each["missing"]) for each in found["columns"][:3]]
+    result = run("data shop.csv --target PRICE")
+    assert (result["rows"], result["task"], result["targets"]) == (200, "regression", ["price"])
+    kinds = [(column["kind"], column["missing"]) for column in result["columns"][:3]]
     assert kinds == [("number", 8), ("category", 7), ("date", 0)]
-    assert found["columns"][3]["mean"] == pytest.approx(np.mean([row[3] for row in make_rows()]))
+    assert result["columns"][3]["mean"] == pytest.approx(np.mean([row[3] for row in make_rows()]))
 
 
 @pytest.mark.parametrize(
@@ -150,29 +150,33 @@ def test_a_mistake_names_its_cause(run, line, cause):
 
 
 def test_a_starter_beats_the_baseline_in_the_targets_own_units(run, tmp_path):
-    found = run("train --data shop.csv --target price --target tax --steps 300 --save a.playground")
-    assert found["test_accuracy"] is None
+    result = run(
+        "train --data shop.csv --target price --target tax --steps 300 --save a.playground"
+    )
+    assert result["test_accuracy"] is None
     run("predict a.playground shop.csv -o out.csv")
-    train, test = parts(open_project("a.playground").document.data)
+    train, test = split_rows(open_project("a.playground").document.data)
     rows = read(tmp_path / "out.csv")
-    for error in found["errors"]:
+    for error in result["errors"]:
         names = error["name"], f"prediction {error['name']}"
-        true, predicted = (np.array([float(row[name]) for row in rows]) for name in names)
-        assert error["rmse"] == pytest.approx(np.sqrt(np.mean((predicted - true)[test] ** 2)), 1e-4)
+        actual, predicted = (np.array([float(row[name]) for row in rows]) for name in names)
+        assert error["rmse"] == pytest.approx(
+            np.sqrt(np.mean((predicted - actual)[test] ** 2)), 1e-4
+        )
         assert error["baseline_rmse"] == pytest.approx(
-            np.sqrt(np.mean((true[test] - true[train].mean()) ** 2)), 1e-4
+            np.sqrt(np.mean((actual[test] - actual[train].mean()) ** 2)), 1e-4
         )
         assert error["rmse"] < error["baseline_rmse"] / 2
 
 
 def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run, tmp_path):
-    found = run("train --data shop.csv --ignore price --ignore tax --steps 60 --save a.playground")
+    result = run("train --data shop.csv --ignore price --ignore tax --steps 60 --save a.playground")
     (tmp_path / "shop.csv").unlink()
     shutil.rmtree(cache.user_cache_folder())
     project = open_project("a.playground")
     trainer, rows = Trainer(project.document, project.state), make_rows()
-    test = [rows[at] for at in parts(project.document.data)[1]]
-    assert found["baseline_accuracy"] == np.mean([row[-1] == "light" for row in test])
+    test = [rows[i] for i in split_rows(project.document.data)[1]]
+    assert result["baseline_accuracy"] == np.mean([row[-1] == "light" for row in test])
     write(tmp_path / "new.csv", [row[2::-1] for row in test], ["DAY", "colour ", "mass"])
     assert run("predict a.playground new.csv -o out.csv") == {
         "rows": len(test),
@@ -180,21 +184,22 @@ def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run
         "notes": [],
     }
     written = read(tmp_path / "out.csv")
-    chances = prediction.probabilities(
+    probs = prediction.probabilities(
         trainer.plan, trainer.runtime.predict(trainer.data.test()[0].numpy())
     )
     np.testing.assert_allclose(
-        [float(row["probability light"]) for row in written], chances[:, 1], 0, 1e-6
+        [float(row["probability light"]) for row in written], probs[:, 1], 0, 1e-6
     )
-    right = [
-        row["prediction"].lstrip("'") == true[-1] for row, true in zip(written, test, strict=True)
+    correct = [
+        row["prediction"].lstrip("'") == actual[-1]
+        for row, actual in zip(written, test, strict=True)
     ]
-    assert np.mean(right) == found["test_accuracy"] > found["baseline_accuracy"]
+    assert np.mean(correct) == result["test_accuracy"] > result["baseline_accuracy"]
 
     query = TypedRow(tuple(zip(HEADER[:3], map(str, test[0]), strict=False)))
-    answer = look(trainer, PredictionProbe(query))
-    assert dict(zip(answer.names, answer.values, strict=True))["light"] == pytest.approx(
-        chances[0, 1]
+    predicted = look(trainer, PredictionProbe(query))
+    assert dict(zip(predicted.names, predicted.values, strict=True))["light"] == pytest.approx(
+        probs[0, 1]
     )
 
 
@@ -211,12 +216,12 @@ def test_predict_reports_what_it_cannot_use_and_writes_no_formula(run, tmp_path)
     assert "would replace new.csv" in run("predict a.playground new.csv -o new.csv", status=2)
 
 
-def test_a_holding_that_does_not_match_its_table_is_refused(tmp_path):
-    table = fitted(write(tmp_path / "a.csv", make_rows()))
-    for holding in (
+def test_a_cache_entry_that_does_not_match_its_table_is_refused(tmp_path):
+    table = fit_table(write(tmp_path / "a.csv", make_rows()))
+    for key in (
         "../../elsewhere",
         cache.put({"0": np.ones(3)}),
         cache.put_bytes(b"junk"),
     ):
         with pytest.raises(UserError, match="damaged"):
-            replace(table, cache_key=holding).load()
+            replace(table, cache_key=key).load()

@@ -1,4 +1,4 @@
-"""Whatever the app chooses, it chooses on validation data."""
+"""The app selects fixes and the best step on the validation set, never on the test set."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,37 +15,43 @@ from playground.training.diagnostics.health import Diagnosis
 from playground.training.metrics import history
 from playground.training.work import run_to_end
 from playground.worker.server import Server
-from tests.playground.data.noise import memorised, noise
+from tests.playground.data.noise import noise, train
 from tests.playground.serving import LocalWorker
 
 
 @pytest.mark.parametrize("name", [x for x in BUILT_IN if x not in ("random-image", "one-example")])
 def test_trials_get_validation_samples_that_are_neither_trained_nor_tested_on(name):
     source = BUILT_IN[name].fit()
-    whole, data = source.load(), validation.load(validation.with_validation(source))
-    held, trained, tested = map(
+    full, data = source.load(), validation.load(validation.with_validation(source))
+    validation_keys, train_keys, test_keys = map(
         splitting.keys_of_samples, (data.x_validation, data.x_train, data.x_test)
     )
-    assert len(held) == validation.describe(validation.with_validation(source)).validation_size > 0
-    assert np.isin(held, [*trained, *tested]).mean() < (0.5 if name == "counting" else 0.01)
-    assert np.array_equal(data.x_test, whole.x_test)
-    assert np.array_equal(data.x_train, whole.x_train) == source.can_generate
+    assert (
+        len(validation_keys)
+        == validation.describe(validation.with_validation(source)).validation_size
+        > 0
+    )
+    assert np.isin(validation_keys, [*train_keys, *test_keys]).mean() < (
+        0.5 if name == "counting" else 0.01
+    )
+    assert np.array_equal(data.x_test, full.x_test)
+    assert np.array_equal(data.x_train, full.x_train) == source.can_generate
 
 
 def test_fixes_are_chosen_by_validation_loss_and_adopted_with_all_the_data():
     project = Project.open("penguins")
-    session, work = memorised(project.session, 1), project.try_fixes(Diagnosis.OVERFITTING)
+    session, work = train(project.session, 1), project.try_fixes(Diagnosis.OVERFITTING)
     (trials := project.experiment).steps = 20
     run_to_end(work)
-    outcomes = trials.results(10)
-    rigged = tuple(
-        replace(x, scores=replace(x.scores, loss=at, validation_loss=-at))
-        for at, x in enumerate(outcomes)
+    results = trials.results(10)
+    reordered = tuple(
+        replace(x, scores=replace(x.scores, loss=i, validation_loss=-i))
+        for i, x in enumerate(results)
     )
-    assert best_trial(rigged) == len(outcomes) - 1 > 0
-    assert outcomes[0].loss.mean[-1] == outcomes[0].scores.validation_loss
+    assert best_trial(reordered) == len(results) - 1 > 0
+    assert results[0].loss.mean[-1] == results[0].scores.validation_loss
     project.adopt_trial(1)
-    assert session.trainer.plan.document == outcomes[1].document
+    assert session.trainer.plan.document == results[1].document
     assert session.trainer.plan.data == examples.load("penguins").data.describe()
 
 
@@ -56,32 +62,32 @@ def noisy(app):
     frame.assign(label=np.where(blurred > 0, "yes", "no")).to_csv("a.csv", index=False)
 
 
-def test_with_no_length_given_a_starter_ends_at_its_best_validation_step(app, noisy):
-    whole = app("train --data a.csv --epochs 150 --save whole.playground")
+def test_by_default_a_starter_ends_at_its_best_validation_step(app, noisy):
+    full = app("train --data a.csv --epochs 150 --save whole.playground")
     curve = open_project("whole.playground").state.history[history.VALIDATION_LOSS][1:]
-    found = app("train --data a.csv --save p.playground")
-    assert found["step"] == curve[curve[:, 3].argmin(), 0] < whole["step"]
-    assert found["test_loss"] < 0.75 < whole["test_loss"]
-    assert app(f"train --data a.csv --steps {found['step']}")["test_loss"] == found["test_loss"]
-    assert app("train p.playground")["test_loss"] == found["test_loss"]
+    result = app("train --data a.csv --save p.playground")
+    assert result["step"] == curve[curve[:, 3].argmin(), 0] < full["step"]
+    assert result["test_loss"] < 0.75 < full["test_loss"]
+    assert app(f"train --data a.csv --steps {result['step']}")["test_loss"] == result["test_loss"]
+    assert app("train p.playground")["test_loss"] == result["test_loss"]
 
 
-def test_so_it_does_in_the_window_where_the_whole_run_is_kept(app, noisy):
+def test_the_worker_returns_to_the_best_step_and_keeps_the_whole_run(app, noisy):
     expected = app("train --data a.csv")
     worker = LocalWorker(
         make_starter(opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit())
     )
     worker.call(Server.set_running, True)
     frame = worker.finish()
-    whole, ended = worker.session.runs
+    full, ended = worker.session.runs
     assert f"Back at step {expected['step']}" in frame.notices[0].reason
-    assert (whole.end.step, ended.name) == (whole.trainer.plan.total_steps, "Run 1, best")
+    assert (full.end.step, ended.name) == (full.trainer.plan.total_steps, "Run 1, best")
     snapshot = frame.snapshot
     assert (snapshot.scores.loss, snapshot.location.best_step) == (
         expected["test_loss"],
         expected["step"],
     )
     worker.call(Server.set_running, True)
-    worker.work(whole.end.step)
+    worker.work(full.end.step)
     frame = worker.poll()
     assert (frame.is_running, frame.notices) == (True, ())

@@ -1,4 +1,4 @@
-"""What the tests of bringing data into the window share."""
+"""Helpers for the tests that import data into the window."""
 
 import warnings
 
@@ -13,7 +13,7 @@ from tests.playground.ui.user import LEFT, PLAIN, centre
 
 
 def write_table(path, separator=",", encoding="utf-8"):
-    """60 rows. Every tenth has -999 for its weight."""
+    """Write a table of 60 rows. Every tenth has -999 for its weight."""
     rows = [("id", "weight", "größe", "price", "species")]
     for n in range(60):
         weight = -999 if n % 10 == 0 else 3 + n % 2 + n / 100
@@ -32,18 +32,18 @@ def write_images(folder):
 
 
 def drop(user, *paths, on=None):
-    """As the system delivers it: to the window, at a place. Returns the drop's event."""
+    """Drop files on the native window, as the system does. Return the drop event."""
     on = on or user.window.canvas
     data, top = QMimeData(), on.window()
     data.setUrls([QUrl.fromLocalFile(path) for path in paths])
-    place, actions = (
+    position, actions = (
         top.mapFromGlobal(centre(on)),
         Qt.DropAction.MoveAction | Qt.DropAction.CopyAction,
     )
     for kind in (QDragEnterEvent, QDropEvent):
         # The newest Qt would rather have a QPointF, which older ones do not take.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            event = kind(place, actions, data, LEFT, PLAIN)
+            event = kind(position, actions, data, LEFT, PLAIN)
         QApplication.sendEvent(top.windowHandle(), event)
     assert QApplication.activeModalWidget() is None, "The drop's own event must open nothing."
     QApplication.processEvents()
@@ -51,7 +51,7 @@ def drop(user, *paths, on=None):
 
 
 def preview(user):
-    """The dialog, once it has finished its jobs."""
+    """Return the preview dialog, once it has finished its jobs."""
     dialog = user.dialog(PreviewDialog)
     user.wait_until(lambda: not dialog.draft.jobs.is_busy and dialog.isActiveWindow())
     QApplication.processEvents()

@@ -1,3 +1,5 @@
+"""The Data panel."""
+
 from dataclasses import replace
 
 import pytest
@@ -21,7 +23,7 @@ def wait_for_job(user):
 
 
 def test_settings_reach_the_document_only_once_they_are_fitted(user, penguins):
-    user.fill("Test share", 0.5)
+    user.fill("Test fraction", 0.5)
     user.fill("Split seed", 7)
     assert user.window.editor.document.data == penguins and user.window.data.progress.isVisible()
     assert wait_for_job(user) == replace(penguins, test_fraction=0.5, seed=7).fit()
@@ -29,18 +31,18 @@ def test_settings_reach_the_document_only_once_they_are_fitted(user, penguins):
     assert not user.window.data.progress.isVisible()
 
 
-def test_a_cancelled_or_impossible_change_is_taken_back(user, penguins):
-    user.fill("Test share", 0.5)
+def test_a_cancelled_or_invalid_change_is_reverted(user, penguins):
+    user.fill("Test fraction", 0.5)
     user.window.current_data.jobs.cancel()
-    assert user.field("Test share").text() == "0.2"
+    assert user.field("Test fraction").text() == "0.2"
     user.choose("Task", "r")
     assert wait_for_job(user) == penguins
     assert "Regression predicts numbers" in user.window.data.problem.text()
     assert user.field("Task").currentText() == "classification"
 
 
-def test_a_change_under_way_does_not_land_in_the_next_project(user, penguins):
-    user.fill("Test share", 0.5)
+def test_a_pending_change_is_not_applied_to_the_next_project(user, penguins):
+    user.fill("Test fraction", 0.5)
     assert not user.window.data.points.isVisible()
     start(user, make_starter(Plane("moons")))
     assert wait_for_job(user) == Plane("moons")

@@ -1,3 +1,5 @@
+"""The dialog that previews new data."""
+
 import numpy as np
 import openpyxl
 import pytest
@@ -26,8 +28,8 @@ def shown(dialog, part):
 
 def set_role(user, table, row, role):
     cell = table.visualRect(table.model().index(row, ColumnAttribute.ROLE)).center()
-    place = table.window().mapFromGlobal(table.viewport().mapToGlobal(cell))
-    QTest.mouseClick(table.window().windowHandle(), LEFT, PLAIN, place)
+    position = table.window().mapFromGlobal(table.viewport().mapToGlobal(cell))
+    QTest.mouseClick(table.window().windowHandle(), LEFT, PLAIN, position)
     pick_from_popup(user, role)
     preview(user)
 
@@ -45,12 +47,12 @@ def test_the_preview_shows_what_was_found(user, dialog):
     assert clipped(dialog) == []
 
 
-def test_numeric_targets_make_it_a_regression(user, dialog):
+def test_numeric_targets_switch_the_task_to_regression(user, dialog):
     set_role(user, dialog.columns.table, 3, "target")
     assert user.field("Task").currentText() == "regression"
     set_role(user, dialog.columns.table, 2, "target")
     table = use(user)
-    assert [each.name for each in table.describe().target_scales] == ["größe", "price"]
+    assert [scale.name for scale in table.describe().target_scales] == ["größe", "price"]
     assert table.input_names() == ("weight", "species")
 
 
@@ -65,7 +67,7 @@ def test_a_value_named_as_missing_is_counted_and_survives_another_reading(user, 
     assert 3 < use(user).fields[1].mean < 5
 
 
-def test_a_choice_that_cannot_work_says_why_until_it_is_mended(user, dialog):
+def test_an_invalid_choice_shows_an_error_until_it_is_fixed(user, dialog):
     user.choose("Task", "r")
     assert "species is a category" in preview(user).problem.text()
     assert not dialog.use.isEnabled()
@@ -96,7 +98,7 @@ def test_a_sheet_whose_name_ends_in_a_space_can_be_chosen(user, tmp_path):
     dialog.reject()
 
 
-def test_images_are_shown_here_and_in_the_panel_and_enter_uses_them(user, tmp_path):
+def test_images_are_shown_in_the_preview_and_the_panel_and_enter_uses_them(user, tmp_path):
     def shades(samples):
         assert samples.images.isVisible()
         return [(name, image.pixelColor(0, 0).red() > 128) for name, image in samples.images.shown]
@@ -128,11 +130,11 @@ def test_the_columns_of_the_table_in_use_are_edited_in_one_undo_step(user, dialo
     assert user.window.editor.document.data == before
 
 
-def test_a_wide_table_works_out_only_the_rows_in_view(user, tmp_path, monkeypatch):
-    asked, real = set(), ColumnTableModel.data
+def test_the_column_list_computes_only_the_visible_rows(user, tmp_path, monkeypatch):
+    requested, real = set(), ColumnTableModel.data
 
     def data(self, index, role=0):
-        asked.add(index.row())
+        requested.add(index.row())
         return real(self, index, role)
 
     monkeypatch.setattr(ColumnTableModel, "data", data)
@@ -143,6 +145,6 @@ def test_a_wide_table_works_out_only_the_rows_in_view(user, tmp_path, monkeypatc
     user.press("Ctrl+A")
     user.choose("Role", "u")
     QApplication.processEvents()
-    assert {each.role for each in dialog.draft.source.fields} == {"unused"}
-    assert 0 < len(asked) < 50
+    assert {field.role for field in dialog.draft.source.fields} == {"unused"}
+    assert 0 < len(requested) < 50
     dialog.reject()

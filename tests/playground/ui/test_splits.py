@@ -1,4 +1,4 @@
-"""The window keeps scores honest: see also data/test_honesty.py."""
+"""Splits, the best step and leakage in the window. See also data/test_leakage.py."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from tests.playground.ui.bringing import drop, preview, use, write_images
 from tests.playground.ui.panels import start
 
 
-def bring(user, frame, path):
+def import_frame(user, frame, path):
     frame.to_csv(path, index=False)
     drop(user, path)
     return use(user)
@@ -22,7 +22,7 @@ def bring(user, frame, path):
 def test_a_starter_ends_at_its_best_step_and_one_click_returns_there(user, tmp_path):
     timeline = user.window.stage.timeline
     assert not timeline.best.isVisible()
-    bring(user, noise(200), tmp_path / "a.csv")
+    import_frame(user, noise(200), tmp_path / "a.csv")
     user.press("F5")
     user.wait_until(
         lambda: user.snapshot.location.run_count == 2 and "Back at step" in user.toast()
@@ -44,10 +44,10 @@ def test_a_new_seed_for_the_split_starts_a_new_run_and_says_so(user):
 
 
 @pytest.mark.parametrize("choices", [[], ["kept"], ["kept", "starter"]])
-def test_only_a_network_that_is_kept_gets_a_second_file_as_it_got_the_first(
+def test_a_second_file_is_aligned_with_the_first_only_if_the_network_is_kept(
     user, tmp_path, choices
 ):
-    first = bring(user, noise(200).assign(town=["Bath", "Ely"] * 100), tmp_path / "a.csv")
+    first = import_frame(user, noise(200).assign(town=["Bath", "Ely"] * 100), tmp_path / "a.csv")
     user.train(5)
     steps, frame = user.snapshot.step, noise(200, 1).assign(town=["Ely", "York"] * 100)
     frame[frame.columns[::-1]].to_csv(tmp_path / "b.csv", index=False)

@@ -17,7 +17,7 @@ from playground.training.records import TextPrompt
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 
-RANDOM = np.random.default_rng(0)
+RNG = np.random.default_rng(0)
 LABELS = np.arange(40) % 2
 
 
@@ -35,17 +35,17 @@ def load(path):
 @pytest.mark.parametrize(
     ("arrays", "shape", "classes"),
     [
-        ({"X": RANDOM.normal(9, 3, (40, 3)), "y": LABELS * 5}, (3,), ("0", "5")),
-        ({"x": RANDOM.random((40, 6, 2)), "y": np.eye(2)[LABELS]}, (6, 2), ("0", "1")),
+        ({"X": RNG.normal(9, 3, (40, 3)), "y": LABELS * 5}, (3,), ("0", "5")),
+        ({"x": RNG.random((40, 6, 2)), "y": np.eye(2)[LABELS]}, (6, 2), ("0", "1")),
         (
             {
-                "images": RANDOM.integers(0, 255, (40, 8, 9, 3), "uint8"),
+                "images": RNG.integers(0, 255, (40, 8, 9, 3), "uint8"),
                 "labels": np.array(["b", "a"])[LABELS],
             },
             (3, 8, 9),
             ("a", "b"),
         ),
-        ({"x": RANDOM.random(40), "y": RANDOM.random((40, 2))}, (1,), ()),
+        ({"x": RNG.random(40), "y": RNG.random((40, 2))}, (1,), ()),
         (
             {
                 "x_train": np.ones((30, 5, 4), "uint8"),
@@ -125,7 +125,9 @@ def test_points_can_be_painted_and_erased():
     assert data.x_train[-2].tolist() == pytest.approx([0.5, -2, 0.25, 4, -1, np.sin(1), np.sin(-4)])
     assert (data.y_train[-2:].tolist(), len(data.x_test)) == ([1, 0], 30)
     erased = painted.erase(0.5, -2, 1)
-    distances = [np.hypot(*(each.points().coordinates - (0.5, -2)).T) for each in (painted, erased)]
+    distances = [
+        np.hypot(*(source.points().coordinates - (0.5, -2)).T) for source in (painted, erased)
+    ]
     assert distances[1].tolist() == distances[0][distances[0] > 1].tolist() != distances[0].tolist()
     document = make_starter(erased)
     assert codec.decode(codec.encode(document)) == document

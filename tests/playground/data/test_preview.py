@@ -1,3 +1,5 @@
+"""The preview of a few images or lines of text."""
+
 from dataclasses import replace
 
 import pytest
@@ -8,21 +10,21 @@ from playground.data.preview import SamplePreview, preview_samples
 
 
 @pytest.fixture(autouse=True)
-def as_in_a_window(tmp_path_factory):
-    cache.set_folder(tmp_path_factory.mktemp("holdings"))
+def cache_in_a_folder(tmp_path_factory):
+    cache.set_folder(tmp_path_factory.mktemp("cache"))
     yield
     cache.set_folder(None)
 
 
-def test_classes_take_turns_even_if_they_are_stored_one_after_another(tmp_path):
+def test_the_preview_alternates_classes_even_if_they_are_stored_in_order(tmp_path):
     for part, count in (("train", 20), ("test", 1)):
         for name in ("blue", "red"):
             (folder := tmp_path / part / name).mkdir(parents=True)
             for n in range(count):
                 Image.new("RGB", (8, 8), name).save(folder / f"{n}.png")
-    pictures = preview_samples(ImageSource(path=str(tmp_path)).fit()).images
-    found = [(each.label, each.pixels[:, 0, 0].tolist()) for each in pictures]
-    assert found == [("blue", [0, 0, 255]), ("red", [255, 0, 0])] * 6
+    images = preview_samples(ImageSource(path=str(tmp_path)).fit()).images
+    result = [(image.label, image.pixels[:, 0, 0].tolist()) for image in images]
+    assert result == [("blue", [0, 0, 255]), ("red", [255, 0, 0])] * 6
 
 
 def test_a_text_is_cut_between_characters(tmp_path):
@@ -30,7 +32,7 @@ def test_a_text_is_cut_between_characters(tmp_path):
     assert preview_samples(TextSource.read(tmp_path / "a.txt", None)).text == "a" + "語" * 119 + "…"
 
 
-def test_there_is_nothing_to_show_of_lost_damaged_or_other_data(tmp_path):
+def test_the_preview_is_empty_for_missing_corrupt_or_other_data(tmp_path):
     (tmp_path / "a.txt").write_text("ab" * 60)
     text = TextSource.read(tmp_path / "a.txt", None)
     assert preview_samples(text).text == "ab" * 60 + "…"

@@ -1,3 +1,5 @@
+"""Dropping, opening, pasting and downloading data in the window."""
+
 import subprocess
 import sys
 from dataclasses import replace
@@ -44,15 +46,15 @@ def test_a_text_field_and_a_floating_panel_pass_a_drop_on(user, tmp_path):
     window, path = user.window, write_table(tmp_path / "pets.csv")
     window.docks[window.costs].setFloating(True)
     window.docks[window.costs].show()
-    for target in (user.field("Rate"), window.docks[window.costs]):
+    for target in (user.field("Learning rate"), window.docks[window.costs]):
         drop(user, path, on=target)
         assert isinstance(preview(user).draft.ready, TableSource)
         user.press("Esc")
-    assert "pets" not in user.field("Rate").text()
+    assert "pets" not in user.field("Learning rate").text()
     assert window.editor.document == examples.load("lenet-fashion")
 
 
-def test_ones_own_network_is_repaired_in_one_undo_step(user, tmp_path):
+def test_the_users_network_is_repaired_in_one_undo_step(user, tmp_path):
     before = own_network(user)
     drop(user, write_table(tmp_path / "pets.csv"))
     choice = preview(user).network
@@ -65,7 +67,7 @@ def test_ones_own_network_is_repaired_in_one_undo_step(user, tmp_path):
 
 
 def test_a_starter_asks_about_unsaved_work_and_cancel_keeps_the_preview(user, tmp_path):
-    user.fill("Batch", 32)
+    user.fill("Batch size", 32)
     drop(user, write_table(tmp_path / "pets.csv"))
     dialog = preview(user)
     user.click(dialog.use)
@@ -78,7 +80,7 @@ def test_a_starter_asks_about_unsaved_work_and_cancel_keeps_the_preview(user, tm
 
 
 def test_the_window_has_the_keyboard_again_after_unsaved_work_is_discarded(user, tmp_path):
-    user.fill("Batch", 32)
+    user.fill("Batch size", 32)
     drop(user, write_table(tmp_path / "pets.csv"))
     user.click(preview(user).use)
     user.click_button("Discard", within=user.dialog())
@@ -125,38 +127,38 @@ def test_images_list_what_was_skipped_and_take_a_size(user, tmp_path):
     drop(user, write_images(tmp_path / "shades"))
     dialog = preview(user)
     assert "dark/broken.png" in dialog.remarks.note.text()
-    user.fill("Size", 8)
+    user.fill("Image size", 8)
     user.click(dialog.use)  # While the images are still being read again.
     user.wait_until(lambda: isinstance(user.window.editor.document.data, ImageSource))
     assert user.window.editor.plan.data.input_shape == (1, 8, 8)
 
 
 def test_a_download_arrives_as_images(user, tmp_path, monkeypatch):
-    asked, images = [], ImageSource(path=str(write_images(tmp_path / "shades")))
+    requested, images = [], ImageSource(path=str(write_images(tmp_path / "shades")))
     start = JobRunner.start
 
     def start_offline(runner, job, *args):
         if getattr(job, "func", None) is download:
-            asked.extend(job.args)
+            requested.extend(job.args)
             job = images.fit
         start(runner, job, *args)
 
     monkeypatch.setattr(JobRunner, "start", start_offline)
     command(user, "cifar-10 170 mb")
     assert use(user).classes == ("dark", "light")
-    assert asked == ["cifar-10"]
+    assert requested == ["cifar-10"]
 
 
 def test_one_image_is_predicted_a_project_is_opened_and_several_things_are_refused(
     user, tmp_path, monkeypatch
 ):
-    window, offered = user.window, []
+    window, received = user.window, []
     image = write_images(tmp_path / "shades") / "dark" / "0.png"
-    monkeypatch.setattr(window.output, "predict_image", offered.append)
+    monkeypatch.setattr(window.output, "predict_image", received.append)
     drop(user, image, image.parent)
-    assert "one thing at a time" in user.toast() and not offered
+    assert "one thing at a time" in user.toast() and not received
     drop(user, image)
-    assert offered == [image] and window.output.isVisible()
+    assert received == [image] and window.output.isVisible()
     user.save_as(path := tmp_path / "kept.playground")
     user.press("Ctrl+N")
     drop(user, path)
@@ -188,14 +190,14 @@ def test_an_empty_canvas_gets_a_starter_at_once(user):
 _PREVIEW = """
 import sys
 from pathlib import Path
-from playground.ui import app
-application = app.create_application()
-window = app.MainWindow(app.Theme())
+from playground.ui.shell.application import MainWindow, Theme, create_application
+application = create_application()
+window = MainWindow(Theme())
 window.show()
 for path in sys.argv[1:]:
-    window.intake.receive([Path(path)])
+    window.intake.open_paths([Path(path)])
     dialog = application.activeModalWidget()
-    while dialog.draft.jobs.busy:
+    while dialog.draft.jobs.is_busy:
         application.processEvents()
     print(dialog.draft.ready.kind)
 window.close()

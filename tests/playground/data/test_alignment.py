@@ -12,29 +12,29 @@ from tests.playground.data.test_image_folders import make
 
 
 def boxes(seed):
-    random = np.random.default_rng(seed)
-    w, h = random.uniform(1, 9, (2, 200)).round(2)
-    size, spare = np.where(w > h, "flat", "tall"), random.random(200)
+    rng = np.random.default_rng(seed)
+    w, h = rng.uniform(1, 9, (2, 200)).round(2)
+    size, spare = np.where(w > h, "flat", "tall"), rng.random(200)
     frame = pd.DataFrame({"size": size, "w": [f"{x} cm" for x in w], "h": h, "spare": spare})
     return frame[abs(w - h) > 1]
 
 
 @pytest.fixture
-def again(app):
+def retrain(app):
     boxes(0).to_csv("a.csv", index=False)
     first = app("train --data a.csv --target size --ignore spare --steps 99 --save p.playground")
     assert first["test_accuracy"] == 1
 
-    def again(frame, flags="", run=app):
+    def retrain(frame, flags="", run=app):
         frame.to_csv("b.csv", index=False)
         return run(f"train p.playground --data b.csv --steps 0 --save q.playground {flags}")
 
-    return again
+    return retrain
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "message"),
     [
         (lambda x: x[["h", "spare", "w", "size"]], "does not use: spare."),
         (lambda x: x.drop(columns="spare").assign(extra=1), "does not use: extra."),
@@ -45,12 +45,12 @@ def again(app):
     ],
 )
 def test_columns_and_classes_are_matched_by_name_and_keep_their_scales(
-    app, again, change, said, seed
+    app, retrain, change, message, seed
 ):
-    found = again(change(boxes(seed)))
-    assert (found["step"], found["test_accuracy"]) == (99, 1) and said in app.said
+    result = retrain(change(boxes(seed)))
+    assert (result["step"], result["test_accuracy"]) == (99, 1) and message in app.stderr
     old, new = (open_project(f"{x}.playground").document.data for x in "pq")
-    assert new.playing("input") == old.playing("input")
+    assert new.fields_with_role("input") == old.fields_with_role("input")
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_columns_and_classes_are_matched_by_name_and_keep_their_scales(
         (lambda x: x.replace({"flat": "z", "tall": "y"}), "'y', 'z' cannot be matched"),
     ],
 )
-def test_what_cannot_be_matched_is_refused(app, again, change, cause):
-    assert cause in again(change(boxes(1)), run=app.refusal)
+def test_a_table_that_cannot_be_aligned_is_refused(app, retrain, change, cause):
+    assert cause in retrain(change(boxes(1)), run=app.error)
 
 
 def test_na_stays_a_class_if_it_was_one_in_the_project(app):
@@ -75,44 +75,44 @@ def test_na_stays_a_class_if_it_was_one_in_the_project(app):
     assert set(data.load().y_train) == {2}
 
 
-def test_a_split_that_is_asked_for_replaces_the_projects_groups(app):
+def test_a_requested_split_replaces_the_projects_groups(app):
     boxes(0).assign(spare=lambda x: np.arange(len(x)) % 30).to_csv("a.csv", index=False)
     app("train --data a.csv --target size --group spare --steps 1 --save p.playground")
     flags = "--split random --steps 0 --keep-unused-data"
     app(f"train p.playground --data a.csv {flags} --save q.playground")
-    assert not open_project("q.playground").document.data.playing("group")
-    assert "Run 1 is kept" in app.said
+    assert not open_project("q.playground").document.data.fields_with_role("group")
+    assert "Run 1 is kept" in app.stderr
 
 
-def test_a_new_split_keeps_the_old_run_but_not_a_dropped_column_unasked(app, again):
-    assert again(boxes(0), "--split time")["step"] == 0 and "Run 1 is kept" in app.said
+def test_a_new_split_keeps_the_old_run_and_asks_before_saving_a_dropped_column(app, retrain):
+    assert retrain(boxes(0), "--split time")["step"] == 0 and "Run 1 is kept" in app.stderr
     assert [x.state.position.step for x in open_project("q.playground").runs] == [0, 99]
-    assert "--remove-unused-data to delete" in again(boxes(0), "--ignore h --force", app.refusal)
-    again(boxes(0), "--ignore h --force --remove-unused-data")
+    assert "--remove-unused-data to delete" in retrain(boxes(0), "--ignore h --force", app.error)
+    retrain(boxes(0), "--ignore h --force --remove-unused-data")
     assert len(open_project("q.playground").runs) == 1
 
 
-def test_images_keep_their_classes_places_and_their_scale(app):
+def test_images_keep_their_class_order_and_their_scale(app):
     app(f"train --data {make('a', count=20)} --steps 40 --save p.playground")
     (make("b", count=20) / "across").rename("b/zebra")
-    found = app("train p.playground --data b --steps 0 --save q.playground")
+    result = app("train p.playground --data b --steps 0 --save q.playground")
     old, new = (open_project(f"{x}.playground").document.data for x in "pq")
-    assert (found["step"], found["test_accuracy"]) == (40, 1)
+    assert (result["step"], result["test_accuracy"]) == (40, 1)
     assert (new.classes, new.mean, new.std) == (("zebra", "down"), old.mean, old.std)
 
 
-def test_a_folder_that_has_changed_is_noticed_and_one_whose_files_are_renamed_is_the_same(app):
+def test_added_images_count_as_a_change_but_renamed_ones_do_not(app):
     first = app(f"train --data {make('a', count=20)} --steps 5 --save p.playground")
     Path("a/down/3.png").rename("a/down/zz.png")
-    assert app("train p.playground --steps 0")["test_loss"] == first["test_loss"] and not app.said
+    assert app("train p.playground --steps 0")["test_loss"] == first["test_loss"] and not app.stderr
     shutil.copytree(make("more", count=10) / "down", "a/down/more")
     app("train p.playground --steps 0 --save p.playground")
     data = open_project("p.playground").document.data
-    assert "have changed" in app.said
+    assert "have changed" in app.stderr
     assert data.train_size + data.validation_size + data.test_size == 50
 
 
-def test_arrays_and_texts_keep_theirs_too(app):
+def test_arrays_keep_their_classes_and_texts_their_alphabet(app):
     x = np.random.default_rng(0).normal(size=(300, 2))
     x[:, 0] += np.sign(x[:, 0])
     np.savez("a.npz", x=x[:150], y=np.where(x[:150, 0] > 0, "a", "b"))

@@ -1,3 +1,5 @@
+"""The built-in data sets."""
+
 import numpy as np
 import pytest
 
@@ -7,14 +9,16 @@ IMAGE_SETS = [FashionMnist(), Mnist()]
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_a_description_is_true_of_the_data(name):
+def test_the_description_matches_the_loaded_data(name):
     source = BUILT_IN[name].fit()
-    described, data = source.describe(), source.load()
-    assert data.x_train.shape == (described.train_size, *described.input_shape)
-    assert data.x_test.shape == (described.test_size, *described.input_shape)
-    assert data.y_train.shape == (described.train_size, *described.target_shape)
-    assert data.y_test.shape == (described.test_size, *described.target_shape)
-    assert data.y_train.dtype == data.y_test.dtype == ("int64" if described.classes else "float32")
+    description, data = source.describe(), source.load()
+    assert data.x_train.shape == (description.train_size, *description.input_shape)
+    assert data.x_test.shape == (description.test_size, *description.input_shape)
+    assert data.y_train.shape == (description.train_size, *description.target_shape)
+    assert data.y_test.shape == (description.test_size, *description.target_shape)
+    assert (
+        data.y_train.dtype == data.y_test.dtype == ("int64" if description.classes else "float32")
+    )
 
 
 @pytest.mark.parametrize("source", IMAGE_SETS, ids=lambda source: source.kind)
@@ -26,7 +30,7 @@ class TestBundledImages:
         assert x.mean(dtype=np.float64) == pytest.approx(0, abs=1e-4)
         assert x.std(dtype=np.float64) == pytest.approx(1, abs=1e-4)
 
-    def test_both_parts_have_a_fair_share_of_every_class(self, source):
+    def test_the_classes_are_balanced_in_both_subsets(self, source):
         data = source.load()
         for labels in (data.y_train, data.y_test):
             assert np.bincount(labels) / len(labels) == pytest.approx([0.1] * 10, abs=0.02)
@@ -53,7 +57,7 @@ def test_licences_name_their_holders():
     assert "LeCun" in Mnist().licence()
 
 
-def test_the_random_image_is_the_same_every_time_and_aims_at_0_to_9():
+def test_the_random_image_is_deterministic_and_has_targets_0_to_9():
     first, second = RandomImage().load(), RandomImage().load()
     np.testing.assert_array_equal(first.x_train, second.x_train)
     assert first.y_train.tolist() == [list(range(10))]

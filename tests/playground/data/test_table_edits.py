@@ -1,3 +1,5 @@
+"""Editing the roles and kinds of a table's columns."""
+
 from dataclasses import replace
 
 from playground.data import TableSource
@@ -12,10 +14,10 @@ TABLE = TableSource("regression", fields=tuple(map(TableField, KINDS, KINDS.valu
 
 
 def roles(table):
-    return [each.role for each in table.fields]
+    return [field.role for field in table.fields]
 
 
-def test_a_fellow_target_is_left_out_but_a_lone_one_becomes_an_input():
+def test_a_replaced_target_becomes_an_input_only_if_it_was_the_only_one():
     one = edits.with_target(TABLE, PROFILES, [2])
     assert roles(one) == ["unused", "input", "target", "unused"]
     assert roles(edits.with_target(one, PROFILES, [1])) == [
@@ -39,7 +41,7 @@ def test_a_target_of_another_kind_changes_the_task():
     assert edits.apply_profiles(table, PROFILES, again).task == "classification"
 
 
-def test_another_reading_keeps_the_users_changes_and_takes_the_rest_afresh():
+def test_rereading_a_file_keeps_the_users_edits_and_infers_the_rest_again():
     edited = replace(edits.with_missing(TABLE, [1], " -9,5;; ? "), seed=3)
     reread = replace(TABLE, fields=(TableField("name", "number"), *TABLE.fields[1:]))
     table = edits.reapply_edits(TABLE, edited, reread)
