@@ -1,8 +1,8 @@
-"""The one exception that is shown to people instead of a traceback."""
+"""The exception that is shown to people instead of a traceback, and the exit statuses."""
 
 EXIT_INTERRUPTED = 130
 EXIT_USER_ERROR = 2
-"""The exit status that goes with it."""
+"""The exit status of a command that ends with a `UserError`."""
 
 NO_WINDOW_ADVICE = (
     "Run this from a desktop, or see `playground --help` for the commands that need no window."
@@ -10,4 +10,4 @@ NO_WINDOW_ADVICE = (
 
 
 class UserError(Exception):
-    """A mistake that the user can fix. The message names the cause and, if it can, the remedy."""
+    """A mistake that the user can fix. The message names the cause and, if it can, the fix."""

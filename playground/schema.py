@@ -16,18 +16,19 @@ MATRIX_PATTERN = (
     rf"{ROW_PATTERN[0]}(\s*;\s*{ROW_PATTERN[0]}){{0,63}}",
     "rows of numbers, such as 1, 0.5; -1, 0.25",
 )
-"""Patterns for settings."""
+"""Patterns for settings that hold a row of numbers, or a matrix of them, as text."""
 
 
 def parse_matrix(text: str) -> list[list[float]]:
-    return [[float(each) for each in row.replace(",", " ").split()] for row in text.split(";")]
+    """Parse text that matches `MATRIX_PATTERN` into rows of numbers."""
+    return [[float(number) for number in row.replace(",", " ").split()] for row in text.split(";")]
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One field that a user may edit.
+    """The description of one field that a user may edit.
 
-    `automatic` is set where None is a legal value, and holds the words that a form shows for it.
+    `automatic` is set where None is a valid value, and holds the text that a form shows for it.
     """
 
     name: str
@@ -39,18 +40,19 @@ class Setting:
     choices: tuple[str, ...] = ()
     automatic: str | None = None
     pattern: tuple[str, str] | None = None
-    """For text: a regular expression, and what it asks for in words."""
+    """A regular expression that text must match, and a description of it for error messages."""
 
     def check(self, value: object) -> None:
+        """Raise a `UserError` that says what is expected, unless the value is valid."""
         if value is None and self.automatic is not None:
             return
-        legal = type(value) is self.type or (self.type is float and type(value) is int)
-        if legal and self.limits is not None:
+        is_valid = type(value) is self.type or (self.type is float and type(value) is int)
+        if is_valid and self.limits is not None:
             assert isinstance(value, int | float)
-            legal = self.limits[0] <= value <= self.limits[1]
-        if legal and self.pattern is not None:
-            legal = re.fullmatch(self.pattern[0], str(value), re.ASCII) is not None
-        if not legal or (self.choices and value not in self.choices):
+            is_valid = self.limits[0] <= value <= self.limits[1]
+        if is_valid and self.pattern is not None:
+            is_valid = re.fullmatch(self.pattern[0], str(value), re.ASCII) is not None
+        if not is_valid or (self.choices and value not in self.choices):
             raise UserError(f"{self.label} must be {self._expected()}, not {value!r:.40}.")
 
     def _expected(self) -> str:
@@ -74,36 +76,38 @@ def setting(
     pattern: tuple[str, str] | None = None,
     last: bool = False,
 ) -> Any:
-    """Declare a field of a `Record`. It has the type of its default, or of its limits for None.
+    """Declare a field of a `Record`. It has the type of its default or, for None, of its limits.
 
-    A `last` one follows those of subclasses in forms, and is given only by keyword.
+    With `last`, the field follows those of subclasses in forms, and is keyword-only.
     """
     kind = str if pattern else type(limits[0] if default is None and limits else default)
-    described = {"type": kind, "default": default, "label": label, "help": help}
-    legal = {"limits": limits, "choices": choices, "automatic": automatic, "pattern": pattern}
-    return field(default=default, kw_only=last, metadata={"setting": described | legal})
+    description = {"type": kind, "default": default, "label": label, "help": help}
+    constraints = {"limits": limits, "choices": choices, "automatic": automatic, "pattern": pattern}
+    return field(default=default, kw_only=last, metadata={"setting": description | constraints})
 
 
 @dataclass(frozen=True)
 class Record:
-    """An immutable group of settings that cannot be built with an illegal value."""
+    """An immutable group of settings that cannot be built with an invalid value."""
 
     def __post_init__(self) -> None:
-        for each in self.settings():
-            each.check(getattr(self, each.name))
+        for spec in self.settings():
+            spec.check(getattr(self, spec.name))
 
     @classmethod
     @cache
     def settings(cls) -> tuple[Setting, ...]:
-        ordered = sorted(fields(cls), key=lambda each: bool(each.kw_only))
+        """The descriptions of the record's settings, in the order of its form."""
+        ordered = sorted(fields(cls), key=lambda f: bool(f.kw_only))
         return tuple(Setting(f.name, **f.metadata["setting"]) for f in ordered if f.metadata)
 
     def values(self) -> dict[str, Value]:
-        return {each.name: getattr(self, each.name) for each in self.settings()}
+        """The value of each setting, by name."""
+        return {spec.name: getattr(self, spec.name) for spec in self.settings()}
 
     @classmethod
     def from_values(cls, values: Mapping[str, object]) -> Self:
-        """The inverse of `values`. Settings that are left out take their defaults."""
-        if unknown := values.keys() - {each.name for each in cls.settings()}:
+        """Build a record from values by name. Settings that are left out take their defaults."""
+        if unknown := values.keys() - {spec.name for spec in cls.settings()}:
             raise UserError(f"{cls.__name__} has no setting called {min(unknown)!r:.40}.")
         return cls(**values)

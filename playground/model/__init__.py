@@ -1,1 +1,1 @@
-"""What a network is: the layer catalogue, the document, its edits and its plan. No weights."""
+"""What a network is: the document, its edits, its layout and its plan. It holds no weights."""

@@ -1,4 +1,4 @@
-"""Blocks: graphs that stand as one layer. Grouping, ungrouping, and the limits on nesting."""
+"""Blocks: graphs that are used as one layer. Grouping, ungrouping, and the limits on nesting."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from playground.model.fragments import place
 
 MAX_NESTING = 16
 MAX_NODES = 10_000
-"""Counting a block's nodes once for each use and each repeat, as the planner meets them."""
+"""The limit on a network's nodes, counting a block's once for each use and each repeat."""
 
 
 def edit(document: Document, scope: Scope, change: Callable[[Graph], Graph]) -> Document:
@@ -21,14 +21,19 @@ def edit(document: Document, scope: Scope, change: Callable[[Graph], Graph]) -> 
 
 
 def check_nesting(document: Document) -> Document:
-    """Blocks multiply: a few nodes can stand for more than could ever be planned."""
+    """Return the document, or raise `UserError` if its blocks form a cycle or exceed the limits.
+
+    Blocks multiply, so a few nodes can stand for more than could ever be planned.
+    """
     graphs: dict[Scope, Graph] = {None: document.graph}
     graphs.update(document.blocks.items())
     uses = {
-        name: [each for each in _block_layers(graph) if each.definition in document.blocks]
+        name: [use for use in _block_layers(graph) if use.definition in document.blocks]
         for name, graph in graphs.items()
     }
-    order = TopologicalSorter[Scope]({k: [each.definition for each in v] for k, v in uses.items()})
+    order = TopologicalSorter[Scope](
+        {name: [use.definition for use in layers] for name, layers in uses.items()}
+    )
     try:
         innermost_first = list(order.static_order())
     except CycleError as cycle:
@@ -37,9 +42,9 @@ def check_nesting(document: Document) -> Document:
     depths: dict[Scope, int] = {}
     for name in innermost_first:
         sizes[name] = len(graphs[name].nodes) + sum(
-            b.repeat * sizes[b.definition] for b in uses[name]
+            use.repeat * sizes[use.definition] for use in uses[name]
         )
-        depths[name] = max((depths[each.definition] + 1 for each in uses[name]), default=0)
+        depths[name] = max((depths[use.definition] + 1 for use in uses[name]), default=0)
         if depths[name] > MAX_NESTING:
             raise UserError(f"Blocks cannot be nested more than {MAX_NESTING} deep.")
         if sizes[name] > MAX_NODES:
@@ -54,7 +59,7 @@ def _block_layers(graph: Graph) -> Iterable[Block]:
 
 
 def resolve_path(document: Document, path: NodePath) -> tuple[NodePath, Scope]:
-    """Follow a path into blocks for as long as it leads into one. Returns that part, and where."""
+    """Follow a path for as long as it leads into blocks. Returns that prefix, and its scope."""
     scope, repeat = None, 0
     for depth, id in enumerate(path):
         if 0 < -id < repeat:
@@ -69,7 +74,7 @@ def resolve_path(document: Document, path: NodePath) -> tuple[NodePath, Scope]:
 
 
 def split_path(path: NodePath) -> tuple[NodePath, int]:
-    """The path of the block around a node, and the node's id."""
+    """Split a node's path into the path of the enclosing block and the node's id."""
     last = max(index for index, id in enumerate(path) if id > 0)
     return path[:last], path[last]
 
@@ -84,22 +89,22 @@ def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> 
     inside = {n.id: n for n in graph.nodes if n.id in ids and not isinstance(n.layer, ends)}
     entering = [w for w in graph.wires if w.target.node in inside and w.source.node not in inside]
     leaving = [w for w in graph.wires if w.source.node in inside and w.target.node not in inside]
-    own = [w for w in graph.wires if w.source.node in inside and w.target.node in inside]
-    targets, last = _find_boundary(graph, inside, entering, leaving, own)
+    internal = [w for w in graph.wires if w.source.node in inside and w.target.node in inside]
+    targets, last = _find_boundary(graph, inside, entering, leaving, internal)
     first = inside[targets[0].node]
 
-    body = Graph(tuple(inside.values()), tuple(own), graph.next_id)
+    body = Graph(tuple(inside.values()), tuple(internal), graph.next_id)
     body = edits.add(edits.add(body, Input(), first.x, first.y), Output(), last.x, last.y)
     start, end = body.nodes[-2:]
-    wires = [Wire(Port(start.id, "output"), target) for target in targets]
-    wires.append(Wire(Port(last.id, "output"), Port(end.id, "input")))
+    wires = [Wire(start.output_port, target) for target in targets]
+    wires.append(Wire(last.output_port, end.input_port))
     body = replace(body, wires=(*body.wires, *wires))
 
     outer = edits.add(edits.remove(graph, inside), Block(name), first.x, first.y)
     for wire in entering[:1]:
-        outer = edits.connect(outer, wire.source, Port(outer.nodes[-1].id, "input"))
+        outer = edits.connect(outer, wire.source, outer.nodes[-1].input_port)
     for wire in leaving:
-        outer = edits.connect(outer, Port(outer.nodes[-1].id, "output"), wire.target)
+        outer = edits.connect(outer, outer.nodes[-1].output_port, wire.target)
     return check_nesting(document.with_graph(name, body).with_graph(scope, outer))
 
 
@@ -108,24 +113,24 @@ def _find_boundary(
     inside: dict[int, Node],
     entering: list[Wire],
     leaving: list[Wire],
-    own: list[Wire],
+    internal: list[Wire],
 ) -> tuple[list[Port], Node]:
     """The ports that a block's Input would feed, and the node that would feed its Output."""
     if not inside:
         raise UserError("Select the layers to group. Input, Output and losses stay outside.")
     sources = {wire.source.node for wire in entering}
-    results = {w.source.node for w in leaving} or inside.keys() - {w.source.node for w in own}
-    for found, what in ((sources, "input, but these layers are fed by"), (results, "output, not")):
-        if len(found) > 1:
-            names = " and ".join(sorted(graph.by_id[id].name for id in found)[:3])
-            raise UserError(f"A block has one {what} {names}. Select more layers, or fewer.")
-    unfed = (node for node in inside.values() if not graph.predecessors(node.id))
-    targets = [wire.target for wire in entering] or [Port(n.id, n.layer.inputs[0]) for n in unfed]
+    results = {w.source.node for w in leaving} or inside.keys() - {w.source.node for w in internal}
+    for ids, phrase in ((sources, "input, but these layers are fed by"), (results, "output, not")):
+        if len(ids) > 1:
+            names = " and ".join(sorted(graph.by_id[id].name for id in ids)[:3])
+            raise UserError(f"A block has one {phrase} {names}. Select more layers, or fewer.")
+    unwired = (node for node in inside.values() if not graph.predecessors(node.id))
+    targets = [wire.target for wire in entering] or [node.input_port for node in unwired]
     return targets, inside[results.pop()]
 
 
 def ungroup(document: Document, scope: Scope, id: int) -> Document:
-    """Put a copy of a block's layers in the place of one use of it. They are the last nodes."""
+    """Replace one use of a block with a copy of its layers, which become the graph's last nodes."""
     graph = document.graph_of(scope)
     node = graph.by_id[id]
     if not isinstance(node.layer, Block) or node.layer.definition not in document.blocks:
@@ -133,28 +138,23 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
     if node.layer.repeat > 1:
         raise UserError(f"{node.name} is repeated. Set Repeat to 1 before ungrouping it.")
     body = document.blocks[node.layer.definition]
-    ends = [n for n in body.nodes if isinstance(n.layer, Input | Output)]
-    layers = edits.remove(body, [each.id for each in ends])
+    layers = edits.remove(body, [n.id for n in body.nodes if isinstance(n.layer, Input | Output)])
     outer, ids = place(edits.remove(graph, [id]), layers, node.x, node.y)
 
-    def outside(source: Port) -> Port | None:
-        if source.node in ids:
-            return Port(ids[source.node], source.name)
-        return graph.sources.get(Port(id, "input"))
+    def outer_port(port: Port) -> Port | None:
+        """The copy of a port of the block's, or None for a port of its Input or Output."""
+        return Port(ids[port.node], port.name) if port.node in ids else None
 
-    fed = [wire.target for wire in graph.wires if wire.source.node == id]
     for wire in body.wires:
-        if (source := outside(wire.source)) is not None:
-            inner = (
-                [Port(ids[wire.target.node], wire.target.name)] if wire.target.node in ids else []
-            )
-            for target in inner or fed:
+        if source := outer_port(wire.source) or graph.sources.get(node.input_port):
+            inner_target = outer_port(wire.target)
+            for target in [inner_target] if inner_target else graph.targets_of(id):
                 outer = edits.connect(outer, source, target)
     return check_nesting(document.with_graph(scope, outer))
 
 
 def with_fixed_sizes(graph: Graph, ids: Collection[int], width: int) -> Graph:
-    """Write out the sizes that follow a block's input, for layers that are to leave that block."""
+    """Replace sizes that follow a block's input with `width`, in layers that leave that block."""
     nodes = (
         replace(n, layer=n.layer.with_default_size(width)) if n.id in ids else n
         for n in graph.nodes
@@ -163,22 +163,25 @@ def with_fixed_sizes(graph: Graph, ids: Collection[int], width: int) -> Graph:
 
 
 def rename(document: Document, old: str, new: str) -> Document:
+    """Rename a block's definition, and update every use of it."""
     if edits.validate_name(new, "block") == old:
         return document
     new = _check_new_name(document, new)
     blocks = {
-        new if k == old else k: v.with_blocks_renamed({old: new})
-        for k, v in document.blocks.items()
+        new if name == old else name: body.with_blocks_renamed({old: new})
+        for name, body in document.blocks.items()
     }
     return replace(document, graph=document.graph.with_blocks_renamed({old: new}), blocks=blocks)
 
 
 def remove_unused(document: Document, name: str) -> Document:
-    """Remove a block that nothing uses."""
+    """Remove a block's definition. Raises `UserError` if any node uses it."""
     for graph in (document.graph, *document.blocks.values()):
-        if any(each.definition == name for each in _block_layers(graph)):
+        if any(use.definition == name for use in _block_layers(graph)):
             raise UserError(f"The block {name} is in use. Delete its nodes first.")
-    return replace(document, blocks={k: v for k, v in document.blocks.items() if k != name})
+    return replace(
+        document, blocks={key: body for key, body in document.blocks.items() if key != name}
+    )
 
 
 def _check_new_name(document: Document, name: str) -> str:

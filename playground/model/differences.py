@@ -1,4 +1,4 @@
-"""How one document differs from another, as far as training goes, in words."""
+"""Describing how two documents differ in the ways that affect training."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,50 +8,48 @@ from playground.schema import Record, Setting, Value
 
 
 def describe_differences(before: Document, after: Document) -> list[str]:
-    found = [*_graph_differences(before.graph, after.graph, "")]
+    """List the differences as short phrases, such as "learning rate 0.1 → 0.01"."""
+    differences = [*_graph_differences(before.graph, after.graph, "")]
     for name in before.blocks.keys() & after.blocks.keys():
-        found += _graph_differences(before.blocks[name], after.blocks[name], f"{name}: ")
+        differences += _graph_differences(before.blocks[name], after.blocks[name], f"{name}: ")
     if before.data.identity() != after.data.identity():
-        old, new = (each.data.describe().title for each in (before, after))
-        changes = (
-            [f"data {old} → {new}"]
-            if old != new
-            else _setting_differences(before.data, after.data, "data ")
-        )
-        alike = replace(before.data, validating=after.data.validating) == after.data
-        held = f"validation set {'on' if after.data.validating else 'off'}"
-        found += changes or [held if alike else "other samples"]
-    found += _setting_differences(before.optimizer, after.optimizer, "")
-    found += _setting_differences(before.schedule, after.schedule, "schedule ")
-    return found + _setting_differences(before.training, after.training, "")
+        old, new = (document.data.describe().title for document in (before, after))
+        changes = [f"data {old} → {new}"]
+        if old == new:
+            changes = list(_setting_differences(before.data, after.data, "data "))
+        only_validation = replace(before.data, validating=after.data.validating) == after.data
+        validation = f"validation set {'on' if after.data.validating else 'off'}"
+        differences += changes or [validation if only_validation else "other samples"]
+    differences += _setting_differences(before.optimizer, after.optimizer, "")
+    differences += _setting_differences(before.schedule, after.schedule, "schedule ")
+    return [*differences, *_setting_differences(before.training, after.training, "")]
 
 
-def _graph_differences(before: Graph, after: Graph, within: str) -> Iterator[str]:
+def _graph_differences(before: Graph, after: Graph, prefix: str) -> Iterator[str]:
     old, new = before.by_id, after.by_id
-    yield from (f"{within}without {old[id].name}" for id in old if id not in new)
+    yield from (f"{prefix}without {old[id].name}" for id in old if id not in new)
     for id, node in new.items():
         if id not in old:
-            yield f"{within}with {node.name} ({node.layer.caption()})"
+            yield f"{prefix}with {node.name} ({node.layer.caption()})"
             continue
-        yield from _setting_differences(old[id].layer, node.layer, f"{within}{node.name} ")
-        feeders = before.predecessors(id), after.predecessors(id)
-        # A layer that comes or goes rewires its neighbour, which goes without saying.
-        if feeders[0] != feeders[1] and all(x in old and x in new for x in sum(feeders, ())):
-            names = " and ".join(new[each].name for each in feeders[1]) or "nothing"
-            yield f"{within}{node.name} fed by {names}"
+        if old[id].layer != node.layer:
+            yield from _setting_differences(old[id].layer, node.layer, f"{prefix}{node.name} ")
+        sources = before.predecessors(id), after.predecessors(id)
+        # Rewiring that only follows from an added or removed layer is not mentioned.
+        if sources[0] != sources[1] and all(x in old and x in new for x in sum(sources, ())):
+            names = " and ".join(new[source].name for source in sources[1]) or "nothing"
+            yield f"{prefix}{node.name} fed by {names}"
 
 
-def _setting_differences(before: Record, after: Record, whose: str) -> list[str]:
-    """Of another kind, the settings that both have are compared too."""
-    if before == after:
-        return []
+def _setting_differences(before: Record, after: Record, prefix: str) -> Iterator[str]:
+    """Describe a change of kind, and a change in any setting that both records have."""
+    if type(before) is not type(after):
+        yield f"{prefix}{type(before).__name__} → {type(after).__name__}"
     old, new = before.values(), after.values()
-    kinds = [f"{whose}{type(before).__name__} → {type(after).__name__}"]
-    return kinds * (type(before) is not type(after)) + [
-        f"{whose}{x.label.lower()} {_format_value(x, old[x.name])} → {_format_value(x, new[x.name])}"
-        for x in after.settings()
-        if x.name in old and old[x.name] != new[x.name]
-    ]
+    for setting in after.settings():
+        if setting.name in old and old[setting.name] != new[setting.name]:
+            change = " → ".join(_format_value(setting, x[setting.name]) for x in (old, new))
+            yield f"{prefix}{setting.label.lower()} {change}"
 
 
 def _format_value(setting: Setting, value: Value) -> str:

@@ -1,6 +1,7 @@
-"""Everything that a user has decided, as one immutable value: no weights and no Qt objects."""
+"""The document: everything that a user has decided, as one immutable value with no weights."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,18 +17,27 @@ NodePath = tuple[int, ...]
 Within the second, third, … copy of a repeated block, the block's id is followed by −1, −2, ….
 """
 Scope = str | None
-"""Names a graph: a block's definition, or with None the main one."""
+"""Which graph of a document: the name of a block's definition, or None for the main graph."""
 
 
 @dataclass(frozen=True)
 class Node:
-    """`id` never changes, and ties the node to its weights. `name` is the user's free text."""
+    """A layer on the canvas. `id` never changes, and keys its weights. `name` is free text."""
 
     id: int
     name: str
     layer: Layer
     x: float = 0.0
     y: float = 0.0
+
+    @property
+    def input_port(self) -> "Port":
+        """The node's first input port."""
+        return Port(self.id, self.layer.inputs[0])
+
+    @property
+    def output_port(self) -> "Port":
+        return Port(self.id, self.layer.outputs[0])
 
 
 @dataclass(frozen=True)
@@ -42,19 +52,23 @@ class CanvasNote:
 
 @dataclass(frozen=True)
 class Port:
+    """An input or output of a node: the node's id and the port's name."""
+
     node: int
     name: str
 
 
 @dataclass(frozen=True)
 class Wire:
+    """A connection from an output port to an input port."""
+
     source: Port
     target: Port
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Acyclic, with at most one wire into each input port. It may well be unfinished."""
+    """Nodes, wires and notes: acyclic, with at most one wire per input, and perhaps unfinished."""
 
     nodes: tuple[Node, ...] = ()
     wires: tuple[Wire, ...] = ()
@@ -86,11 +100,37 @@ class Graph:
         }
 
     def predecessors(self, node: int) -> tuple[int, ...]:
-        """The nodes wired to a node's inputs, in the order of those."""
+        """The ids of the nodes wired to a node's input ports, in the order of the ports."""
         return self._predecessors[node]
 
+    @cached_property
+    def _targets(self) -> Mapping[int, list[Port]]:
+        targets = defaultdict(list)
+        for wire in self.wires:
+            targets[wire.source.node].append(wire.target)
+        return targets
+
+    def targets_of(self, node: int) -> tuple[Port, ...]:
+        """The input ports that a node's output is wired to."""
+        return tuple(self._targets.get(node, ()))
+
+    def find(self, *kinds: type[Layer]) -> Node | None:
+        """The first node whose layer is of one of these kinds."""
+        return next((node for node in self.nodes if isinstance(node.layer, kinds)), None)
+
+    def loose_starts(self) -> list[Node]:
+        """The nodes that have input ports, but no wire into any of them."""
+        return [node for node in self.nodes if node.layer.inputs and not self.predecessors(node.id)]
+
+    def loose_ends(self) -> list[Node]:
+        """The nodes that have an output port, but no wire out of it."""
+        return [node for node in self.nodes if node.layer.outputs and node.id not in self._targets]
+
     def topological_order(self, end: int | None = None) -> list[int]:
-        """Every node after those that feed it, branch by branch. What leads to `end` is first."""
+        """List node ids, each after its predecessors and branch by branch.
+
+        The nodes that lead to `end` come first.
+        """
         done: dict[int, None] = {}
         stack = [node.id for node in reversed(self.nodes)] + ([] if end is None else [end])
         while stack:
@@ -100,11 +140,11 @@ class Graph:
                 done[stack.pop()] = None
         return list(done)
 
-    def with_blocks_renamed(self, blocks: Mapping[str, str]) -> "Graph":
-        """With its uses of these blocks under their new names."""
+    def with_blocks_renamed(self, names: Mapping[str, str]) -> "Graph":
+        """A copy whose Block layers refer to their definitions by these new names."""
         nodes = (
-            replace(node, layer=replace(node.layer, definition=blocks[node.layer.definition]))
-            if isinstance(node.layer, Block) and node.layer.definition in blocks
+            replace(node, layer=replace(node.layer, definition=names[node.layer.definition]))
+            if isinstance(node.layer, Block) and node.layer.definition in names
             else node
             for node in self.nodes
         )
@@ -112,12 +152,20 @@ class Graph:
 
     def upstream(self, node: int) -> set[int]:
         """A node and every node that it depends on."""
-        found, frontier = {node}, [node]
-        while frontier:
-            new = set(self.predecessors(frontier.pop())) - found
-            found |= new
-            frontier += new
-        return found
+        return _reachable(node, self.predecessors)
+
+    def downstream(self, node: int) -> set[int]:
+        """A node and every node that depends on it."""
+        return _reachable(node, lambda id: (port.node for port in self.targets_of(id)))
+
+
+def _reachable(start: int, neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    visited, frontier = {start}, [start]
+    while frontier:
+        new = set(neighbours(frontier.pop())) - visited
+        visited |= new
+        frontier += new
+    return visited
 
 
 _CLIP_LIMITS = (1e-9, 1e9)
@@ -125,6 +173,8 @@ _CLIP_LIMITS = (1e-9, 1e9)
 
 @dataclass(frozen=True)
 class TrainingSettings(Record):
+    """The settings of the training loop, apart from the optimizer and the schedule."""
+
     batch_size: int = setting(64, "Batch size", "Samples in each step.", limits=(1, 65_536))
     seed: int = setting(
         0, "Seed", "Decides the initial weights and the order of batches.", limits=(0, 2**31 - 1)
@@ -164,6 +214,8 @@ class TrainingSettings(Record):
 
 @dataclass(frozen=True)
 class Document:
+    """A network with its blocks, its data and its training settings."""
+
     graph: Graph = Graph()
     blocks: Mapping[str, Graph] = field(default_factory=dict)
     data: Source = field(default_factory=FashionMnist)

@@ -17,7 +17,7 @@ _Item = TypeVar("_Item", Node, CanvasNote)
 
 
 def add(graph: Graph, layer: Layer, x: float = 0.0, y: float = 0.0) -> Graph:
-    """Add a node with a free name. It is the last of the new graph's nodes."""
+    """Add a node with a unique name. It becomes the last of the graph's nodes."""
     usually_alone = isinstance(layer, Input | Output | Loss | Flatten)
     name = unique_name(layer.stem if usually_alone else f"{layer.stem}1", graph.names)
     node = Node(graph.next_id, name, layer, x, y)
@@ -25,10 +25,10 @@ def add(graph: Graph, layer: Layer, x: float = 0.0, y: float = 0.0) -> Graph:
 
 
 def unique_name(name: str, taken: Container[str], separator: str = "") -> str:
-    """The name itself if it is free, and else with a higher number at its end."""
+    """Return `name` if it is not taken, and otherwise with the next free number at its end."""
     stem = re.sub(rf"{separator}\d+$", "", name)[: MAX_NAME_LENGTH - 8]
-    others = (f"{stem}{separator}{number}" for number in count(2))
-    return name if name not in taken else next(each for each in others if each not in taken)
+    candidates = (f"{stem}{separator}{number}" for number in count(2))
+    return name if name not in taken else next(x for x in candidates if x not in taken)
 
 
 def remove(graph: Graph, ids: Collection[int] = (), wires: Collection[Wire] = ()) -> Graph:
@@ -47,27 +47,28 @@ def remove(graph: Graph, ids: Collection[int] = (), wires: Collection[Wire] = ()
 
 
 def remove_and_reconnect(graph: Graph, ids: Collection[int], wires: Collection[Wire] = ()) -> Graph:
-    """`remove`, and close each gap: what fed a removed node now feeds what that node fed.
+    """Remove items and close each gap: what fed a removed node now feeds what that node fed.
 
-    A wire that is removed by name is not bridged, unless it lay between two removed nodes.
+    A wire in `wires` is not bridged, unless it lay between two removed nodes.
     """
     cut = {wire for wire in wires if not (wire.source.node in ids and wire.target.node in ids)}
     graph, ids = remove(graph, wires=cut), set(ids)
-    survivors: dict[int, Port | None] = {}
-    for id in (each for each in graph.topological_order() if each in ids):
+    # For each removed node, the nearest output port before it that remains.
+    bypass: dict[int, Port | None] = {}
+    for id in [id for id in graph.topological_order() if id in ids]:
         first = next(iter(graph.predecessors(id)), None)
-        survivors[id] = None if first is None else survivors.get(first, Port(first, "output"))
+        bypass[id] = None if first is None else bypass.get(first, Port(first, "output"))
     bridges = (
         Wire(source, wire.target)
         for wire in graph.wires
-        if wire.target.node not in ids and (source := survivors.get(wire.source.node))
+        if wire.target.node not in ids and (source := bypass.get(wire.source.node))
     )
     rest = remove(graph, ids)
     return replace(rest, wires=(*rest.wires, *bridges))
 
 
 def connection_error(graph: Graph, source: Port, target: Port) -> str | None:
-    """Why these ports cannot be wired, if they cannot. Shapes that do not fit are no refusal."""
+    """Say why two ports cannot be wired, or return None. Shapes that do not fit are allowed."""
     start, end = graph.by_id[source.node], graph.by_id[target.node]
     if source.name not in start.layer.outputs or target.name not in end.layer.inputs:
         return "A wire runs from an output (on a node's right) to an input (on a node's left)."
@@ -87,7 +88,7 @@ def connect(graph: Graph, source: Port, target: Port) -> Graph:
 
 
 def splice(graph: Graph, node: int, wire: Wire) -> Graph:
-    """Lead a wire through a node, by its first input."""
+    """Insert a node into a wire, using its first input."""
     layer = graph.by_id[node].layer
     if not (layer.inputs and layer.outputs):
         raise UserError(f"{layer.kind} belongs at an end, and cannot go in the middle of a wire.")
@@ -96,14 +97,14 @@ def splice(graph: Graph, node: int, wire: Wire) -> Graph:
 
 
 def move(graph: Graph, positions: Mapping[int, tuple[float, float]]) -> Graph:
-    """Move nodes and notes."""
+    """Move nodes and notes to new positions, which are given by id."""
 
-    def placed(item: _Item) -> _Item:
-        x, y = positions.get(item.id, here := (item.x, item.y))
-        return item if (x, y) == here else replace(item, x=float(x), y=float(y))
+    def moved(item: _Item) -> _Item:
+        x, y = positions.get(item.id, current := (item.x, item.y))
+        return item if (x, y) == current else replace(item, x=float(x), y=float(y))
 
     return replace(
-        graph, nodes=tuple(map(placed, graph.nodes)), notes=tuple(map(placed, graph.notes))
+        graph, nodes=tuple(map(moved, graph.nodes)), notes=tuple(map(moved, graph.notes))
     )
 
 
@@ -113,6 +114,7 @@ def set_layer(graph: Graph, node: int, layer: Layer) -> Graph:
 
 
 def validate_name(name: str, owner: str = "layer") -> str:
+    """Return a name with its white space collapsed. Raises `UserError` if empty or too long."""
     name = " ".join(name.split())
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise UserError(f"A {owner}'s name needs 1 to {MAX_NAME_LENGTH} characters.")
@@ -120,6 +122,7 @@ def validate_name(name: str, owner: str = "layer") -> str:
 
 
 def rename(graph: Graph, node: int, name: str) -> Graph:
+    """Give a node a name that no other node in the graph has."""
     name = validate_name(name)
     if any(other.name == name and other.id != node for other in graph.nodes):
         raise UserError(f"Another layer is already called {name}. Choose a different name.")
@@ -127,13 +130,13 @@ def rename(graph: Graph, node: int, name: str) -> Graph:
 
 
 def add_note(graph: Graph, text: str, x: float = 0.0, y: float = 0.0) -> Graph:
-    """It is the last of the new graph's notes."""
+    """Add a note. It becomes the last of the graph's notes."""
     note = CanvasNote(graph.next_id, _validate_note(text), float(x), float(y))
     return replace(graph, notes=(*graph.notes, note), next_id=graph.next_id + 1)
 
 
 def set_note_text(graph: Graph, id: int, text: str) -> Graph:
-    """A note that is left blank is removed."""
+    """Change a note's text. A note that is left blank is removed."""
     if not _validate_note(text).strip():
         return remove(graph, [id])
     notes = (replace(note, text=text) if note.id == id else note for note in graph.notes)

@@ -1,4 +1,4 @@
-"""Pieces of a network that travel: on the clipboard, and from the palette."""
+"""Fragments: pieces of a network that are copied to the clipboard or added from the palette."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,12 +17,13 @@ class Fragment:
 
     @classmethod
     def from_layer(cls, layer: Layer, blocks: Mapping[str, Graph] | None = None) -> "Fragment":
-        """One new node."""
+        """Make a fragment of one new node."""
         graph = edits.add(Graph(), layer)
         return cls(graph, _required_blocks(graph, blocks or {}))
 
 
 def copy(document: Document, scope: Scope, ids: Collection[int]) -> Fragment:
+    """Copy some nodes and notes, with the wires between them and the blocks that they use."""
     graph = document.graph_of(scope)
     others = {*graph.by_id, *(note.id for note in graph.notes)}.difference(ids)
     part = edits.remove(graph, others)
@@ -31,47 +32,48 @@ def copy(document: Document, scope: Scope, ids: Collection[int]) -> Fragment:
 
 def _required_blocks(graph: Graph, blocks: Mapping[str, Graph]) -> dict[str, Graph]:
     """The blocks that a graph uses, at any depth, innermost first."""
-    found: dict[str, Graph] = {}
+    required: dict[str, Graph] = {}
 
     def visit(graph: Graph) -> None:
         for node in graph.nodes:
             name = node.layer.definition if isinstance(node.layer, Block) else None
-            if name is not None and name in blocks and name not in found:
+            if name is not None and name in blocks and name not in required:
                 visit(blocks[name])
-                found[name] = blocks[name]
+                required[name] = blocks[name]
 
     visit(graph)
-    return found
+    return required
 
 
 def paste(
     document: Document, scope: Scope, fragment: Fragment, x: float, y: float
 ) -> tuple[Document, list[int]]:
-    """Add a fragment with its top left corner here. Returns the new ids too, nodes first.
+    """Add a fragment with its top left corner at (x, y). Returns the new ids too, nodes first.
 
-    A block that the document has already is shared. One that differs under the same name is
-    renamed. The caller passes the result through `blocks.checked`.
+    A block that the document has already is shared. A different block of the same name is renamed.
+    The caller passes the result through `blocks.check_nesting`.
     """
     blocks, names = dict(document.blocks), dict[str, str]()
     for name, body in _required_blocks(fragment.graph, fragment.blocks).items():
         body = body.with_blocks_renamed(names)
-        rivals = {key for key, other in blocks.items() if _structure(other) != _structure(body)}
-        names[name] = edits.unique_name(name, rivals, " ")
+        conflicts = {key for key, other in blocks.items() if _structure(other) != _structure(body)}
+        names[name] = edits.unique_name(name, conflicts, " ")
         blocks.setdefault(names[name], body)
     graph, ids = place(document.graph_of(scope), fragment.graph.with_blocks_renamed(names), x, y)
     return replace(document, blocks=blocks).with_graph(scope, graph), list(ids.values())
 
 
 def _structure(graph: Graph) -> object:
+    """A value that is equal for graphs that differ only in positions and notes."""
     return {(node.id, node.name, node.layer) for node in graph.nodes}, set(graph.wires)
 
 
 def place(graph: Graph, part: Graph, x: float, y: float) -> tuple[Graph, dict[int, int]]:
-    """Add a copy of `part`, under free ids and names. Returns the new id for each old one."""
-    things: list[Node | CanvasNote] = [*part.nodes, *part.notes]
-    ids = {each.id: id for id, each in enumerate(things, graph.next_id)}
-    dx = x - min((each.x for each in things), default=0)
-    dy = y - min((each.y for each in things), default=0)
+    """Add a copy of `part` at (x, y), with unique ids and names. Returns each old id's new one."""
+    items: list[Node | CanvasNote] = [*part.nodes, *part.notes]
+    ids = {item.id: id for id, item in enumerate(items, graph.next_id)}
+    dx = x - min((item.x for item in items), default=0)
+    dy = y - min((item.y for item in items), default=0)
     taken, nodes = set(graph.names), []
     for node in part.nodes:
         taken.add(name := edits.unique_name(node.name, taken))

@@ -47,11 +47,8 @@ class Optimizer(Record):
 
     def call(self) -> ConstructorCall:
         """The constructor call in `engine.optim`, without its first argument, the parameters."""
-        return ConstructorCall(
-            self.kind,
-            (),
-            {"lr": self.lr, **ConstructorCall.of(self.kind, **self._arguments()).kwargs},
-        )
+        non_defaults = ConstructorCall.of(self.kind, **self._arguments()).kwargs
+        return ConstructorCall(self.kind, (), {"lr": self.lr, **non_defaults})
 
 
 @dataclass(frozen=True)

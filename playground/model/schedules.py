@@ -47,7 +47,10 @@ class Schedule(Record):
         return 1
 
     def call(self, base_lr: float, length: int) -> ConstructorCall | None:
-        """The constructor call in `optim.lr_scheduler`, without the optimizer. Step it per batch."""
+        """The constructor call in `optim.lr_scheduler`, without its first argument, the optimizer.
+
+        The scheduler steps after each batch.
+        """
         return None
 
 

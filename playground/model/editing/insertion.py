@@ -1,4 +1,4 @@
-"""Adding layers already wired. A click, a drop and a key each name a `Spot`, and share the rest."""
+"""Adding and deleting layers with their wiring. Clicks, drops and keys all come through here."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from playground.model.layout.placement import Point
 
 @dataclass(frozen=True)
 class InsertionPoint:
-    """A place in a graph's flow: what would feed a new layer, and what that would feed."""
+    """A place in a graph: the port that would feed a new layer, and those that it would feed."""
 
     source: Port | None = None
     targets: tuple[Port, ...] = ()
@@ -29,125 +29,113 @@ class InsertionPoint:
 
     @classmethod
     def after(cls, graph: Graph, node: Node) -> "InsertionPoint":
-        """Between a node and all that it feeds. Nothing follows a loss, so that means before it."""
+        """The point between a node and all that it feeds. For a loss, the point before it."""
         if not node.layer.outputs:
-            return cls.before(graph, _input_port(node))
-        return cls(
-            _output_port(node), tuple(w.target for w in graph.wires if w.source.node == node.id)
-        )
+            return cls.before(graph, node.input_port)
+        return cls(node.output_port, graph.targets_of(node.id))
 
     def accepts(self, layer: Layer) -> bool:
+        """Whether a layer has the ports that it would need here."""
         return bool((layer.inputs or not self.source) and (layer.outputs or not self.targets))
-
-
-def _input_port(node: Node) -> Port:
-    return Port(node.id, node.layer.inputs[0])
-
-
-def _output_port(node: Node) -> Port:
-    return Port(node.id, node.layer.outputs[0])
 
 
 def insert(
     document: Document,
     scope: Scope,
     fragment: Fragment,
-    spot: InsertionPoint,
+    point: InsertionPoint,
     at: Point | None = None,
 ) -> Document:
-    """Add a fragment of one node, wired into a spot. It is the graph's last node."""
+    """Add a fragment of one node, wired in at `point`. It becomes the graph's last node.
+
+    `at` is its position on the canvas, if the user chose one.
+    """
     layer = fragment.graph.nodes[0].layer
-    if not spot.accepts(layer):
+    if not point.accepts(layer):
         raise UserError(f"{layer.kind} belongs at an end, and cannot go in the middle of a wire.")
     if scope is not None and isinstance(layer, Loss):
         raise UserError("A loss belongs outside every block. Close this block first.")
     old = document.graph_of(scope)
     added, (id,) = fragments.paste(
-        document, scope, fragment, *(at or _position_near(old, spot, fragment))
+        document, scope, fragment, *(at or _position_near(old, point, fragment))
     )
-    added = blocks.edit(added, scope, lambda graph: _join(graph, graph.by_id[id], spot))
-    if at is not None and not (spot.source and spot.targets):
+    added = blocks.edit(added, scope, lambda graph: _connect(graph, graph.by_id[id], point))
+    if at is not None and not (point.source and point.targets):
         # Where the user has chosen a place away from any wire, the layer stays there.
         arranged = placement.make_room(document, added.with_graph(scope, old))
         return arranged.with_graph(scope, added.graph_of(scope))
     return placement.make_room(document, added)
 
 
-def _join(graph: Graph, node: Node, spot: InsertionPoint) -> Graph:
-    if spot.source:
-        graph = edits.connect(graph, spot.source, _input_port(node))
-    for target in spot.targets:
-        graph = edits.connect(graph, _output_port(node), target)
+def _connect(graph: Graph, node: Node, point: InsertionPoint) -> Graph:
+    if point.source:
+        graph = edits.connect(graph, point.source, node.input_port)
+    for target in point.targets:
+        graph = edits.connect(graph, node.output_port, target)
     return graph
 
 
-def _position_near(graph: Graph, spot: InsertionPoint, fragment: Fragment) -> Point:
-    if spot.source is None and not spot.targets:
+def _position_near(graph: Graph, point: InsertionPoint, fragment: Fragment) -> Point:
+    if point.source is None and not point.targets:
         return placement.find_free_position(graph, fragment.graph, placement.top_left(graph.nodes))
-    node = graph.by_id[(spot.source or spot.targets[0]).node]
-    wanted = node.x + (placement.PITCH_X if spot.source else -placement.PITCH_X), node.y
-    between = spot.source and spot.targets
-    return wanted if between else placement.find_free_position(graph, fragment.graph, wanted)
+    node = graph.by_id[(point.source or point.targets[0]).node]
+    wanted = node.x + (placement.PITCH_X if point.source else -placement.PITCH_X), node.y
+    is_on_wire = point.source and point.targets
+    return wanted if is_on_wire else placement.find_free_position(graph, fragment.graph, wanted)
 
 
 def append(
-    document: Document, scope: Scope, fragment: Fragment, spot: InsertionPoint | None = None
+    document: Document, scope: Scope, fragment: Fragment, point: InsertionPoint | None = None
 ) -> tuple[Document, int]:
-    """Add a layer at `spot`, or at the chain's end. Returns its id too.
+    """Add a layer at `point`, or at the end of the chain. Returns the document and the node's id.
 
-    An Input goes first and a loss last, wherever `spot` is. A loss takes the place of another.
+    An Input goes first and a loss last, wherever `point` is. A loss replaces any other.
     """
     graph, layer = document.graph_of(scope), fragment.graph.nodes[0].layer
     if isinstance(layer, Input):
-        spot = _start_of_chain(graph)
-    elif isinstance(layer, Loss) and (old := _first(graph, Loss)):
-        heir = _replacement_loss(old.layer, layer)
-        return blocks.edit(document, scope, lambda g: edits.set_layer(g, old.id, heir)), old.id
-    elif spot is None or not spot.accepts(layer):
-        spot = end_of_chain(graph) if layer.outputs else InsertionPoint(_loose_end(graph))
-    return insert(document, scope, fragment, spot), graph.next_id
+        point = _start_of_chain(graph)
+    elif isinstance(layer, Loss) and (old := graph.find(Loss)):
+        loss = _replacement_loss(old.layer, layer)
+        return blocks.edit(document, scope, lambda g: edits.set_layer(g, old.id, loss)), old.id
+    elif point is None or not point.accepts(layer):
+        point = end_of_chain(graph) if layer.outputs else InsertionPoint(_loose_end(graph))
+    return insert(document, scope, fragment, point), graph.next_id
 
 
 def _replacement_loss(old: Layer, new: Loss) -> Loss:
-    """An autoencoder stays one, unless its new loss is only for classes."""
+    """Keep an autoencoder's target in its new loss, unless that loss is only for classes."""
     if isinstance(old, Loss) and old.reconstructs and ValueType.PROBABILITIES in new.target_types:
         return replace(new, target=old.target)
     return new
 
 
-def _first(graph: Graph, *kinds: type[Layer]) -> Node | None:
-    return next((node for node in graph.nodes if isinstance(node.layer, kinds)), None)
-
-
 def _start_of_chain(graph: Graph) -> InsertionPoint:
-    if existing := _first(graph, Input):
+    if existing := graph.find(Input):
         raise UserError(f"There is an Input already: {existing.name}.")
-    unfed = [_input_port(node) for node in graph.nodes if not graph.predecessors(node.id)]
-    return InsertionPoint(None, tuple(unfed[:1]))
+    return InsertionPoint(None, tuple(node.input_port for node in graph.loose_starts()[:1]))
 
 
 def end_of_chain(graph: Graph) -> InsertionPoint:
-    """Before the loss or the Output, or else after the longest chain."""
-    last = _first(graph, Loss, Output)
+    """The point before the loss or the Output or, without one, after the longest chain."""
+    last = graph.find(Loss, Output)
     if last is None:
         return InsertionPoint(_loose_end(graph))
     return InsertionPoint(
-        graph.sources.get(_input_port(last)) or _loose_end(graph), (_input_port(last),)
+        graph.sources.get(last.input_port) or _loose_end(graph), (last.input_port,)
     )
 
 
 def _loose_end(graph: Graph) -> Port | None:
-    """Of the outputs that lead nowhere, the one at the end of the longest chain."""
+    """The unwired output port at the end of the longest chain, if there is one."""
     depths: dict[int, int] = {}
     for id in graph.topological_order():
-        depths[id] = 1 + max((depths[feeder] for feeder in graph.predecessors(id)), default=0)
-    feeding = {wire.source.node for wire in graph.wires}
-    loose = [node for node in graph.nodes if node.layer.outputs and node.id not in feeding]
-    return _output_port(max(loose, key=lambda node: depths[node.id])) if loose else None
+        depths[id] = 1 + max((depths[source] for source in graph.predecessors(id)), default=0)
+    deepest = max(graph.loose_ends(), key=lambda node: depths[node.id], default=None)
+    return deepest.output_port if deepest else None
 
 
 def splice(document: Document, scope: Scope, id: int, wire: Wire, at: Point) -> Document:
-    """Lead a wire through an unwired node that has been dragged onto it."""
+    """Insert an unwired node into the wire that it has been dragged onto."""
     without = document.with_graph(scope, edits.remove(document.graph_of(scope), [id]))
     moved = blocks.edit(document, scope, lambda g: edits.splice(edits.move(g, {id: at}), id, wire))
     return placement.make_room(without, moved)
@@ -155,12 +143,12 @@ def splice(document: Document, scope: Scope, id: int, wire: Wire, at: Point) -> 
 
 def paste(document: Document, scope: Scope, fragment: Fragment, wanted: Point) -> Document:
     """Add a fragment unwired, at the first place from `wanted` down where it covers nothing."""
-    place = placement.find_free_position(document.graph_of(scope), fragment.graph, wanted)
-    return blocks.check_nesting(fragments.paste(document, scope, fragment, *place)[0])
+    position = placement.find_free_position(document.graph_of(scope), fragment.graph, wanted)
+    return blocks.check_nesting(fragments.paste(document, scope, fragment, *position)[0])
 
 
 def duplicate(document: Document, scope: Scope, ids: Collection[int]) -> Document:
-    """A stretch with one way in and one way out is repeated after itself; anything else, below."""
+    """Duplicate nodes: after themselves if they have one input and one output, otherwise below."""
     graph, fragment = document.graph_of(scope), fragments.copy(document, scope, ids)
     part = fragment.graph
     entering = [w for w in graph.wires if w.target.node in ids and w.source.node not in ids]
@@ -170,21 +158,21 @@ def duplicate(document: Document, scope: Scope, ids: Collection[int]) -> Documen
     if last is None or not last.layer.outputs or len({wire.source for wire in entering}) != 1:
         return paste(document, scope, fragment, corner)
     added, new = fragments.paste(document, scope, fragment, *corner)
-    twins, spot = dict(zip(part.by_id, new, strict=False)), InsertionPoint.after(graph, last)
+    copies, point = dict(zip(part.by_id, new, strict=False)), InsertionPoint.after(graph, last)
 
-    def follow(graph: Graph) -> Graph:
+    def wire_up(graph: Graph) -> Graph:
         for wire in entering:
-            twin = Port(twins[wire.target.node], wire.target.name)
-            graph = edits.connect(graph, _output_port(last), twin)
-        return _join(graph, graph.by_id[twins[last.id]], InsertionPoint(None, spot.targets))
+            target = Port(copies[wire.target.node], wire.target.name)
+            graph = edits.connect(graph, last.output_port, target)
+        return _connect(graph, graph.by_id[copies[last.id]], InsertionPoint(None, point.targets))
 
-    return placement.make_room(document, blocks.edit(added, scope, follow))
+    return placement.make_room(document, blocks.edit(added, scope, wire_up))
 
 
 def delete(
     document: Document, scope: Scope, ids: Collection[int], wires: Collection[Wire] = ()
 ) -> Document:
-    """Close the gap in the wiring, and in a tidy graph the gap in the row too."""
+    """Delete items. The gap in the wiring is closed, and in a tidy graph the gap in the row too."""
     after = blocks.edit(
         document, scope, lambda graph: edits.remove_and_reconnect(graph, ids, wires)
     )

@@ -8,15 +8,17 @@ from playground.model.document import Graph, Wire
 
 @dataclass(frozen=True)
 class Selection:
+    """The ids of the selected nodes and notes, and the selected wires."""
+
     nodes: frozenset[int] = frozenset()
     wires: frozenset[Wire] = frozenset()
     notes: frozenset[int] = frozenset()
 
     @classmethod
     def from_ids(cls, graph: Graph, ids: Iterable[int]) -> "Selection":
-        """Sorts ids into nodes and notes."""
-        chosen = frozenset(ids)
-        return cls(chosen, frozenset(), chosen).restricted_to(graph)
+        """Select the nodes and notes of a graph that have these ids."""
+        selected = frozenset(ids)
+        return cls(selected, frozenset(), selected).restricted_to(graph)
 
     @property
     def ids(self) -> frozenset[int]:
@@ -36,6 +38,7 @@ class Selection:
         )
 
     def restricted_to(self, graph: Graph) -> "Selection":
+        """The part of this selection that exists in a graph."""
         return Selection(
             self.nodes.intersection(graph.by_id),
             self.wires and self.wires.intersection(graph.wires),

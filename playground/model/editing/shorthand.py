@@ -1,4 +1,4 @@
-"""A layer and its settings in one line, as in "conv2d 32 3 stride=2"."""
+"""Parsing a layer and its settings from one line, as in "conv2d 32 3 stride=2"."""
 
 import re
 from collections.abc import Sequence
@@ -19,11 +19,11 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 
 def search(entries: Sequence[PaletteEntry], line: str) -> list[PaletteEntry]:
-    """The entries that the words find, with the settings that follow them.
+    """Find the palette entries that a line's first words name, with its settings applied.
 
-    A bare number goes to the next setting in the form's order. What a card says can be typed too:
+    A bare number goes to the next setting in the form's order. A card's caption can be typed too:
     3×3 for a kernel, /2 for a stride and ×2 for repeats. Raises `UserError` if entries are found
-    but none takes the settings.
+    but none accepts the settings.
     """
     words = [word.rstrip(",") for word in re.sub(r"\s*=\s*", "=", line.replace("·", " ")).split()]
     words = list(filter(None, words))
@@ -31,15 +31,15 @@ def search(entries: Sequence[PaletteEntry], line: str) -> list[PaletteEntry]:
     # A block's own name may end in a number, as "Stage 2" does.
     if start < len(words) and any(e.title.casefold() == line.strip().casefold() for e in entries):
         start = len(words)
-    found, complaints = [], []
+    matches, errors = [], []
     for entry in palette.search(entries, " ".join(words[:start])):
         try:
-            found.append(_apply_arguments(entry, words[start:]))
-        except UserError as complaint:
-            complaints.append(complaint)
-    if complaints and not found:
-        raise complaints[0]
-    return found
+            matches.append(_apply_arguments(entry, words[start:]))
+        except UserError:
+            errors.append(error)
+    if errors and not matches:
+        raise errors[0]
+    return matches
 
 
 def _apply_arguments(entry: PaletteEntry, arguments: Sequence[str]) -> PaletteEntry:
@@ -53,7 +53,7 @@ def _apply_arguments(entry: PaletteEntry, arguments: Sequence[str]) -> PaletteEn
         name, _, text = _expand_argument(argument, settings).rpartition("=")
         choices = _matching_settings(settings, name) if name else settings[position : position + 1]
         if not choices:
-            known = ", ".join(each.name for each in settings) or "no settings"
+            known = ", ".join(setting.name for setting in settings) or "no settings"
             raise UserError(f"{entry.title} has no place for {argument!r:.40}. It has {known}.")
         layer = _with_setting(layer, choices[0], text)
     graph = edits.set_layer(entry.fragment.graph, node.id, layer)
@@ -61,27 +61,28 @@ def _apply_arguments(entry: PaletteEntry, arguments: Sequence[str]) -> PaletteEn
 
 
 def _expand_argument(argument: str, settings: Sequence[Setting]) -> str:
+    """Rewrite the short forms: "/2", "3×3", "×2", and the bare name of a flag."""
+    types = {setting.name: setting.type for setting in settings}
     if argument.startswith("/"):
         return f"stride={argument[1:]}"
-    if any(each.type is bool and each.name == argument.casefold() for each in settings):
+    if types.get(argument.casefold()) is bool:
         return f"{argument}=true"
-    if any(each.name == "kernel_size" for each in settings) and (
-        side := _SQUARE.fullmatch(argument)
-    ):
-        return f"kernel={side[1]}"
+    if "kernel_size" in types and (square := _SQUARE.fullmatch(argument)):
+        return f"kernel_size={square[1]}"
     return re.sub(r"^[x×](?=\d)", "", argument)
 
 
-def _matching_settings(settings: Sequence[Setting], start: str) -> list[Setting]:
-    return [
-        each
-        for each in settings
-        if any(name.casefold().startswith(start.casefold()) for name in (each.name, each.label))
+def _matching_settings(settings: Sequence[Setting], prefix: str) -> list[Setting]:
+    """Find settings by the start of their name or label or else of a later word in the name."""
+    prefix = prefix.casefold()
+    matches = [
+        s for s in settings if s.name.startswith(prefix) or s.label.casefold().startswith(prefix)
     ]
+    return matches or [s for s in settings if f"_{prefix}" in s.name]
 
 
 def _with_setting(layer: Layer, setting: Setting, text: str) -> Layer:
-    """Text that is not of the setting's type stays text, for the layer to refuse in its words."""
+    """Set a setting from text. Text of the wrong type stays text, for the layer to refuse."""
     value: Value = text
     if setting.automatic and text in (setting.automatic, "auto"):
         value = None

@@ -3,10 +3,12 @@
 from playground.model.document import Document, NodePath
 
 _Entry = tuple[Document, NodePath]
-"""A document, and the block that was open for the edit that parts it from its neighbour."""
+"""A document, and the block that was open for the edit between it and its neighbour."""
 
 
 class UndoStack:
+    """The current document, with those that undo and redo lead to."""
+
     def __init__(self, document: Document) -> None:
         self.document = document
         self._past: list[_Entry] = []
@@ -21,7 +23,7 @@ class UndoStack:
         return bool(self._future)
 
     def push(self, document: Document, where: NodePath = ()) -> bool:
-        """Make `document` current, as one undo step. False if it changes nothing."""
+        """Make `document` current, as one undo step. Returns False if it changes nothing."""
         if document == self.document:
             return False
         self._past.append((self.document, where))
@@ -30,30 +32,34 @@ class UndoStack:
         return True
 
     def undo(self) -> NodePath:
-        """Returns where the edit was made, as does `redo`."""
+        """Go back one step. Returns the path of the block in which that edit was made."""
         return self._move(self._past, self._future)
 
     def redo(self) -> NodePath:
+        """Go forward one step. Returns the path of the block in which that edit was made."""
         return self._move(self._future, self._past)
 
     def jump_to(self, document: Document) -> None:
-        """Make it current, as no undo step. Undo and redo go on from where it was, if it was."""
-        trips = [
-            (distance, travel)
-            for travel, entries in ((self.undo, self._past), (self.redo, self._future))
-            for distance, (each, _) in enumerate(reversed(entries), 1)
-            if each == document
+        """Make `document` current without adding an undo step.
+
+        If it is in the stack already, undo and redo continue from its nearest occurrence.
+        """
+        routes = [
+            (distance, move)
+            for move, entries in ((self.undo, self._past), (self.redo, self._future))
+            for distance, (entry, _) in enumerate(reversed(entries), 1)
+            if entry == document
         ]
-        if trips and document != self.document:
-            distance, travel = min(trips, key=lambda trip: trip[0])
+        if routes and document != self.document:
+            distance, move = min(routes, key=lambda route: route[0])
             for _ in range(distance):
-                travel()
+                move()
         self.document = document
 
-    def _move(self, towards: list[_Entry], behind: list[_Entry]) -> NodePath:
-        if not towards:
+    def _move(self, source: list[_Entry], destination: list[_Entry]) -> NodePath:
+        if not source:
             return ()
-        document, where = towards.pop()
-        behind.append((self.document, where))
+        document, where = source.pop()
+        destination.append((self.document, where))
         self.document = document
         return where

@@ -1,6 +1,5 @@
-"""What would come of a wire that has not been drawn yet."""
+"""Checking whether a wire would fit, before it is drawn."""
 
-from collections import defaultdict
 from enum import IntEnum
 
 from playground.errors import UserError
@@ -12,36 +11,37 @@ from playground.model.planning.planner import make_plan
 
 
 class WireVerdict(IntEnum):
-    """Best first."""
+    """Whether a wire can be drawn, and whether its shapes fit. Lower values are better."""
 
     FITS = 0
     SHAPE_ERROR = 1
-    """Allowed, as a step on the way to something that fits."""
+    """The shapes do not fit, but the wire is allowed, since later edits may make them fit."""
     REFUSED = 2
 
 
 class WireChecker:
-    """Judges the wires that could be drawn from one port of the graph that is open at `path`."""
+    """Checks the wires that could be drawn from one port of the graph that is open at `path`."""
 
     def __init__(self, plan: Plan, path: NodePath, port: Port) -> None:
         self._plan, self._path, self._port = plan, path, port
         self._scope = blocks.resolve_path(plan.document, path)[1]
         self._graph = plan.document.graph_of(self._scope)
         self.is_from_output = port.name in self._graph.by_id[port.node].layer.outputs
-        self._trials: dict[object, bool] = {}
+        self._fits: dict[object, bool] = {}
         self._explanations: dict[Port, tuple[WireVerdict, str]] = {}
 
     def wire(self, other: Port) -> Wire:
+        """The wire between the checker's port and another, from the output to the input."""
         return Wire(self._port, other) if self.is_from_output else Wire(other, self._port)
 
     def check_all(self) -> dict[Port, WireVerdict]:
-        """Every port of the opposite kind, without planning the whole network for each."""
-        node = self._port.node
-        looping = self._graph.upstream(node) if self.is_from_output else self._downstream(node)
+        """Check every port of the opposite kind, without planning the whole network for each."""
+        reachable = self._graph.upstream if self.is_from_output else self._graph.downstream
+        looping = reachable(self._port.node)
         ports = (
-            Port(each.id, name)
-            for each in self._graph.nodes
-            for name in (each.layer.inputs if self.is_from_output else each.layer.outputs)
+            Port(node.id, name)
+            for node in self._graph.nodes
+            for name in (node.layer.inputs if self.is_from_output else node.layer.outputs)
         )
         return {
             port: WireVerdict.REFUSED if port.node in looping else self._check(self.wire(port))
@@ -49,64 +49,50 @@ class WireChecker:
         }
 
     def explain(self, other: Port) -> tuple[WireVerdict, str]:
-        """The verdict on one port, with the reason if it does not fit."""
+        """Check one port. Returns the verdict and, if the wire does not fit, the reason."""
         if other not in self._explanations:
             try:
                 reason = self._problem_with(self.wire(other))
-                self._explanations[other] = (
-                    WireVerdict.SHAPE_ERROR if reason else WireVerdict.FITS,
-                    reason,
-                )
-            except UserError as refusal:
-                self._explanations[other] = WireVerdict.REFUSED, str(refusal)
+                verdict = WireVerdict.SHAPE_ERROR if reason else WireVerdict.FITS
+            except UserError as error:
+                verdict, reason = WireVerdict.REFUSED, str(error)
+            self._explanations[other] = verdict, reason
         return self._explanations[other]
 
-    def _downstream(self, node: int) -> set[int]:
-        fed: dict[int, list[int]] = defaultdict(list)
-        for wire in self._graph.wires:
-            fed[wire.source.node].append(wire.target.node)
-        found, frontier = {node}, [node]
-        while frontier:
-            new = set(fed[frontier.pop()]) - found
-            found |= new
-            frontier += new
-        return found
-
     def _inputs(self, wire: Wire) -> list[TensorSpec] | None:
-        """What the wire's target would get, or None while any of that is unknown."""
+        """The inputs that the wire's target would get, or None while any of them is unknown."""
         layer = self._graph.by_id[wire.target.node].layer
-        signals = []
+        inputs = []
         for index, name in enumerate(layer.inputs):
             port = Port(wire.target.node, name)
             source = wire.source if port == wire.target else self._graph.sources.get(port)
-            if source and (step := self._plan.nodes.get((*self._path, source.node))):
-                signals.append(step.output)
+            if source and (planned := self._plan.nodes.get((*self._path, source.node))):
+                inputs.append(planned.output)
             elif source or index < len(layer.inputs) - layer.optional_inputs:
                 return None
-        return signals
+        return inputs
 
     def _check(self, wire: Wire) -> WireVerdict:
         layer, inputs = self._graph.by_id[wire.target.node].layer, self._inputs(wire)
         if inputs is None or isinstance(layer, Output):
             return WireVerdict.FITS
         key = layer, *((x.shape, x.value_type) for x in inputs)
-        if key not in self._trials:
+        if key not in self._fits:
             # Only the planner knows a block's insides and a loss's target.
-            alone = not isinstance(layer, Block | Loss)
-            self._trials[key] = (
-                self._accepts(layer, inputs) if alone else not self._problem_with(wire)
-            )
-        return WireVerdict.FITS if self._trials[key] else WireVerdict.SHAPE_ERROR
+            if isinstance(layer, Block | Loss):
+                self._fits[key] = not self._problem_with(wire)
+            else:
+                self._fits[key] = self._accepts(layer, inputs)
+        return WireVerdict.FITS if self._fits[key] else WireVerdict.SHAPE_ERROR
 
     def _accepts(self, layer: Layer, inputs: list[TensorSpec]) -> bool:
-        first = next((node.id for node in self._graph.nodes if isinstance(node.layer, Input)), 0)
-        given = self._plan.nodes.get((*self._path, first))
         if any(x.vocab_size for x in inputs) and layer.output_type and not layer.takes_ids:
             return False
+        first = self._graph.find(Input)
+        graph_input = self._plan.nodes.get((*self._path, first.id)) if first else None
+        width = (graph_input.output if graph_input else inputs[0]).features
         try:
-            layer.with_default_size((given.output if given else inputs[0]).features).output_shape(
-                *inputs
-            )
+            layer.with_default_size(width).output_shape(*inputs)
         except ShapeError:
             return False
         return True
@@ -118,19 +104,19 @@ class WireChecker:
             return ""
         plan = make_plan(self._plan.document.with_graph(self._scope, graph))
         path = (*self._path, wire.target.node)
-        problems = (each.message for each in plan.problems if each.path[: len(path)] == path)
+        problems = (p.message for p in plan.problems if p.path[: len(path)] == path)
         return "" if path in plan.nodes else next(problems, "")
 
 
 def rank_sources(plan: Plan, path: NodePath, target: Port) -> list[tuple[Port, WireVerdict]]:
-    """What could feed a port: first those that fit, and among them the nearest before it."""
+    """List the ports that could feed `target`: those that fit first, and then by nearness."""
     graph = plan.document.graph_of(blocks.resolve_path(plan.document, path)[1])
     order = {id: index for index, id in enumerate(graph.topological_order(target.node))}
-    feeders, here = graph.predecessors(target.node), order[target.node]
+    wired, here = graph.predecessors(target.node), order[target.node]
 
     def rank(choice: tuple[Port, WireVerdict]) -> tuple[int, ...]:
-        port, fit = choice
-        return fit, port.node in feeders, order[port.node] > here, abs(order[port.node] - here)
+        port, verdict = choice
+        return verdict, port.node in wired, order[port.node] > here, abs(order[port.node] - here)
 
     choices = WireChecker(plan, path, target).check_all().items()
-    return sorted((each for each in choices if each[1] is not WireVerdict.REFUSED), key=rank)
+    return sorted((choice for choice in choices if choice[1] is not WireVerdict.REFUSED), key=rank)

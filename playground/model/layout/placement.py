@@ -1,4 +1,4 @@
-"""Where cards go: the tidy grid, and making room after an edit."""
+"""Placing cards on the canvas: the tidy grid, and making room after an edit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,9 +13,9 @@ from playground.model.document import CanvasNote, Document, Graph, Node
 
 WIDTH, HEIGHT = 144.0, 126.0
 PITCH_X, PITCH_Y = 196.0, 178.0
-"""From one card to the next in the tidy grid. Wires run in the gutters that this leaves."""
+"""The spacing of cards in the tidy grid. Wires run in the gutters that this leaves."""
 COLUMNS = 5
-"""Where the rows of a small graph wrap. A large one has more, to keep a screen's proportions."""
+"""The columns in a small graph's grid. A large graph has more, to keep a screen's proportions."""
 NOTE_WIDTH = PITCH_X + WIDTH
 SNAP_X, SNAP_Y = PITCH_X / 4, PITCH_Y / 4
 
@@ -25,6 +25,8 @@ _MARGIN = 16.0
 
 
 class BoundingBox(NamedTuple):
+    """An axis-aligned rectangle on the canvas."""
+
     left: float
     top: float
     right: float
@@ -43,7 +45,7 @@ class BoundingBox(NamedTuple):
 
 
 class BoxIndex:
-    """Finds the boxes in a region without looking at the others."""
+    """A spatial hash that finds the boxes in a region without testing all the others."""
 
     def __init__(self, boxes: Iterable[BoundingBox] = ()) -> None:
         self._cells: dict[tuple[int, int], list[BoundingBox]] = defaultdict(list)
@@ -74,7 +76,7 @@ def _grid_cells(box: BoundingBox) -> tuple[range, range]:
 
 
 def bounding_box(item: Node | CanvasNote) -> BoundingBox:
-    """A note's height depends on its font, so here it is a generous guess."""
+    """The box around a card. A note's height depends on its font, so it is overestimated."""
     if isinstance(item, Node):
         return BoundingBox(item.x, item.y, item.x + WIDTH, item.y + HEIGHT)
     lines = sum(len(line) // 38 + 1 for line in item.text.split("\n"))
@@ -82,36 +84,38 @@ def bounding_box(item: Node | CanvasNote) -> BoundingBox:
 
 
 def snap_to_grid(x: float, y: float) -> Point:
-    """The nearest point of a finer grid that includes the tidy one."""
+    """Round a position to a finer grid that includes the tidy one."""
     return round(x / SNAP_X) * SNAP_X, round(y / SNAP_Y) * SNAP_Y
 
 
 def tidy(graph: Graph, origin: Point = (0.0, 0.0)) -> Graph:
-    """The longest chain in rows that wrap like text, with its branches beneath it."""
+    """Lay out the longest chain in rows that wrap like text, with its branches beneath it."""
     graph = edits.move(graph, _grid(graph, origin))
     if not graph.notes:
         return graph
-    taken, places = BoxIndex(map(bounding_box, graph.nodes)), {}
+    taken, positions = BoxIndex(map(bounding_box, graph.nodes)), {}
     for note in graph.notes:
         box = _first_free([bounding_box(note)], taken)[0]
-        places[note.id] = box.left, box.top
+        positions[note.id] = box.left, box.top
         taken.add(box)
-    return edits.move(graph, places)
+    return edits.move(graph, positions)
 
 
 def tidy_document(document: Document) -> Document:
+    """Tidy the main graph and every block."""
     blocks = {name: tidy(graph) for name, graph in document.blocks.items()}
     return replace(document, graph=tidy(document.graph), blocks=blocks)
 
 
 def tidy_origin(graph: Graph) -> Point | None:
-    """Where the graph's grid begins, if its nodes lie just as `tidy` would put them."""
+    """The origin of the graph's grid, or None unless its nodes lie just where `tidy` puts them."""
     origin = top_left(graph.nodes)
     grid = _grid(graph, origin)
     return origin if all(grid[node.id] == (node.x, node.y) for node in graph.nodes) else None
 
 
 def top_left(items: Iterable[Node | CanvasNote]) -> Point:
+    """The smallest x and y among these items, or (0, 0) if there are none."""
     xs, ys = list(zip(*((item.x, item.y) for item in items), strict=True)) or ([0.0], [0.0])
     return min(xs), min(ys)
 
@@ -124,8 +128,8 @@ def _grid(graph: Graph, origin: Point) -> dict[int, Point]:
     for id, rank in ranks.items():
         heights[rank // columns] = max(heights[rank // columns], lanes[id] + 1)
     tops = [0]
-    for band in range(len(heights)):
-        tops.append(tops[-1] + heights[band])
+    for row in range(len(heights)):
+        tops.append(tops[-1] + heights[row])
     left, top = origin
     return {
         id: (left + rank % columns * PITCH_X, top + (tops[rank // columns] + lanes[id]) * PITCH_Y)
@@ -134,45 +138,45 @@ def _grid(graph: Graph, origin: Point) -> dict[int, Point]:
 
 
 def _ranks(graph: Graph) -> dict[int, int]:
-    """Each node's place along the wrapped line. Separate pieces follow each other."""
+    """Each node's index along the wrapped line. Connected components follow each other."""
     ranks: dict[int, int] = {}
     start = 0
-    for piece in _connected_components(graph):
-        for id in piece:
-            ranks[id] = max([ranks[feeder] + 1 for feeder in graph.predecessors(id)], default=start)
-        start = max(ranks[id] for id in piece) + 1
+    for component in _connected_components(graph):
+        for id in component:
+            ranks[id] = max([ranks[source] + 1 for source in graph.predecessors(id)], default=start)
+        start = max(ranks[id] for id in component) + 1
     return ranks
 
 
 def _connected_components(graph: Graph) -> Iterable[list[int]]:
-    """The parts that no wire joins, each in running order, the one with the Input first."""
+    """The graph's components, each in topological order. The one with the Input is first."""
     neighbours: dict[int, list[int]] = defaultdict(list)
     for wire in graph.wires:
         neighbours[wire.source.node].append(wire.target.node)
         neighbours[wire.target.node].append(wire.source.node)
-    pieces: dict[int, list[int]] = {}
+    components: dict[int, list[int]] = {}
     owners: dict[int, int] = {}
     for node in sorted(graph.nodes, key=lambda node: not isinstance(node.layer, Input)):
         frontier = [] if node.id in owners else [node.id]
         while frontier:
             owners[id := frontier.pop()] = node.id
-            frontier += [each for each in neighbours[id] if each not in owners]
-        pieces.setdefault(owners[node.id], [])
+            frontier += [other for other in neighbours[id] if other not in owners]
+        components.setdefault(owners[node.id], [])
     for id in graph.topological_order():
-        pieces[owners[id]].append(id)
-    return pieces.values()
+        components[owners[id]].append(id)
+    return components.values()
 
 
 def _lanes(graph: Graph, ranks: dict[int, int]) -> dict[int, int]:
-    """From the deepest node back, each chain takes the highest lane that is free all along it."""
+    """Give each chain the highest lane that is free all along it, from the deepest node back."""
     lanes: dict[int, int] = {}
     taken: set[tuple[int, int]] = set()
     for last in sorted(ranks, key=lambda id: (-ranks[id], id)):
         if last in lanes:
             continue
         chain = [last]
-        while feeders := [id for id in graph.predecessors(chain[-1]) if id not in lanes]:
-            chain.append(max(feeders, key=ranks.__getitem__))
+        while sources := [id for id in graph.predecessors(chain[-1]) if id not in lanes]:
+            chain.append(max(sources, key=ranks.__getitem__))
         span = range(ranks[chain[-1]], ranks[last] + 1)
         lane = next(n for n in count() if not any((rank, n) in taken for rank in span))
         taken.update((rank, lane) for rank in span)
@@ -181,7 +185,7 @@ def _lanes(graph: Graph, ranks: dict[int, int]) -> dict[int, int]:
 
 
 def make_room(before: Document, after: Document) -> Document:
-    """Finish an edit: a graph that was tidy stays tidy, and in any other few nodes move."""
+    """Lay out an edited document. A tidy graph stays tidy; in any other, few nodes move."""
     for scope in (None, *after.blocks):
         graph = after.graph_of(scope)
         if scope is not None and scope not in before.blocks:
@@ -195,19 +199,19 @@ def make_room(before: Document, after: Document) -> Document:
 
 
 def _is_unarranged(graph: Graph) -> bool:
-    places = {(node.x, node.y) for node in graph.nodes}
-    one_long_row = len(places) > COLUMNS and len({y for _, y in places}) == 1
-    return one_long_row or len(places) < len(graph.nodes)
+    positions = {(node.x, node.y) for node in graph.nodes}
+    one_long_row = len(positions) > COLUMNS and len({y for _, y in positions}) == 1
+    return one_long_row or len(positions) < len(graph.nodes)
 
 
 def _resolve_overlaps(before: Graph, graph: Graph) -> Graph:
-    """A new node that covers another steps past its feeder, and pushes what is there along."""
+    """Move each new node that covers another past its predecessor, and push others aside."""
     boxes = {node.id: bounding_box(node) for node in graph.nodes if node.id in before.by_id}
     for node in (graph.by_id[id] for id in graph.topological_order() if id not in before.by_id):
         box = bounding_box(node)
         if any(map(box.intersects, boxes.values())):
-            if feeders := graph.predecessors(node.id):
-                box = boxes[feeders[0]].translated(PITCH_X, 0)
+            if sources := graph.predecessors(node.id):
+                box = boxes[sources[0]].translated(PITCH_X, 0)
             elif not node.layer.inputs:
                 box = box.translated(-PITCH_X, 0)
             _push_right(box, boxes)
@@ -215,11 +219,11 @@ def _resolve_overlaps(before: Graph, graph: Graph) -> Graph:
     return edits.move(graph, {id: (box.left, box.top) for id, box in boxes.items()})
 
 
-def _push_right(intruder: BoundingBox, boxes: dict[int, BoundingBox]) -> None:
-    pushing = [intruder]
+def _push_right(new: BoundingBox, boxes: dict[int, BoundingBox]) -> None:
+    pushing = [new]
     for id in sorted(boxes, key=boxes.__getitem__):
         box = boxes[id]
-        while hit := next((each for each in pushing if each.intersects(box)), None):
+        while hit := next((other for other in pushing if other.intersects(box)), None):
             box = box.translated(hit.left + PITCH_X - box.left, 0)
         if box != boxes[id]:
             boxes[id] = box
@@ -227,7 +231,7 @@ def _push_right(intruder: BoundingBox, boxes: dict[int, BoundingBox]) -> None:
 
 
 def find_free_position(graph: Graph, part: Graph, wanted: Point) -> Point:
-    """The first place, from `wanted` downwards, where `part` would cover nothing."""
+    """Find the first position, from `wanted` downwards, where `part` would cover nothing."""
     left, top = top_left(_items(part))
     boxes = [
         bounding_box(item).translated(wanted[0] - left, wanted[1] - top) for item in _items(part)

@@ -1,4 +1,4 @@
-"""The line that a wire takes between two ports, keeping clear of cards and of other wires.
+"""Routing wires between ports, clear of cards and of other wires.
 
 In a tidy graph every gutter is free from end to end, so a clear route always exists.
 """
@@ -12,10 +12,10 @@ from playground.model.layout.placement import HEIGHT, PITCH_Y, WIDTH, BoundingBo
 
 _CLEARANCE = 4.0
 _GUTTER = PITCH_Y - HEIGHT
-_STUBS = (18.0, 24.0, 12.0)
+_STUB_LENGTHS = (18.0, 24.0, 12.0)
 """How far from its port a wire may turn, best first."""
-_SKIPS = (14.0, 21.0, 7.0, 28.0, 44.0)
-_RETURNS = (35.0, 42.0, 28.0, 21.0, 14.0, 7.0)
+_FORWARD_DEPTHS = (14.0, 21.0, 7.0, 28.0, 44.0)
+_BACKWARD_DEPTHS = (35.0, 42.0, 28.0, 21.0, 14.0, 7.0)
 """How far into the gutter under a row a wire may run: rightwards, and back leftwards."""
 
 
@@ -28,11 +28,11 @@ class WireEnd(NamedTuple):
 
 
 Route = tuple[Point, ...]
-"""Two points stand for an S-shaped curve, and more for straight lines with round corners."""
+"""A wire's points: two for an S-shaped curve, or more for straight lines with round corners."""
 
 
 class WireRouter:
-    """Remembers the tracks that it has handed out. Only wires from one port share a track."""
+    """Routes wires one by one, and remembers their tracks. Only wires from one port share one."""
 
     def __init__(self, *cards: BoxIndex) -> None:
         self._cards = cards
@@ -41,14 +41,15 @@ class WireRouter:
         )
 
     def route(self, start: WireEnd, end: WireEnd) -> Route:
+        """Find the route that crosses the fewest cards, and reserve its tracks."""
         direct = (start.x, start.y), (end.x, end.y)
         neighbours = end.x - start.x < WIDTH and start.card.top == end.card.top
-        if start.x <= end.x and (neighbours or not self._crossings(direct)):
+        if start.x <= end.x and (neighbours or not self._count_crossings(direct)):
             return direct
         best: tuple[int, Route] | None = None
         for lanes in _lanes(start, end):
-            route = self._through(start, end, lanes)
-            crossings = self._crossings(route)
+            route = self._route_via(start, end, lanes)
+            crossings = self._count_crossings(route)
             if best is None or crossings < best[0]:
                 best = crossings, route
             if not crossings:
@@ -59,11 +60,11 @@ class WireRouter:
             self._tracks[key].append((min(span), max(span), start))
         return best[1]
 
-    def _through(self, start: WireEnd, end: WireEnd, lanes: Sequence[float]) -> Route:
-        """Out into the gutter beside the source, along one of these lanes, and in to the target."""
+    def _route_via(self, start: WireEnd, end: WireEnd, lanes: Sequence[float]) -> Route:
+        """Route out to the gutter by the source, along one of these lanes, and in to the target."""
         y = self._free_track("y", lanes, (start.x, end.x), start)
-        out = self._free_track("x", [start.x + stub for stub in _STUBS], (start.y, y), start)
-        back = self._free_track("x", [end.x - stub for stub in _STUBS], (y, end.y), start)
+        out = self._free_track("x", [start.x + stub for stub in _STUB_LENGTHS], (start.y, y), start)
+        back = self._free_track("x", [end.x - stub for stub in _STUB_LENGTHS], (y, end.y), start)
         leaving = [(out, start.y), (out, y)] if y != start.y else []
         arriving = [(back, y), (back, end.y)] if y != end.y else []
         return (start.x, start.y), *leaving, *arriving, (end.x, end.y)
@@ -71,6 +72,7 @@ class WireRouter:
     def _free_track(
         self, axis: str, choices: Sequence[float], span: Point, owner: WireEnd
     ) -> float:
+        """The first of `choices` that no other port's wire uses over `span`, or else the first."""
         low, high = min(span) - _CLEARANCE, max(span) + _CLEARANCE
         for choice in choices:
             users = self._tracks.get((axis, choice), ())
@@ -78,27 +80,28 @@ class WireRouter:
                 return choice
         return choices[0]
 
-    def _crossings(self, route: Route) -> int:
+    def _count_crossings(self, route: Route) -> int:
         total = 0
         for (x1, y1), (x2, y2) in pairwise(route):
-            reach = BoundingBox(
+            region = BoundingBox(
                 min(x1, x2), min(y1, y2) - _CLEARANCE, max(x1, x2), max(y1, y2) + _CLEARANCE
             )
             for index in self._cards:
-                total += len(index.intersecting(reach))
+                total += len(index.intersecting(region))
         return total
 
 
 def _lanes(start: WireEnd, end: WireEnd) -> Iterator[Sequence[float]]:
-    """The heights at which a wire might do its travelling, a gutter at a time, best first.
+    """Yield the heights at which a wire might run horizontally, a gutter at a time, best first.
 
-    Skips pass under a row, since labels are above the wires and second inputs below the first.
+    Skip connections pass under a row, since labels are above the wires and second inputs below the
+    first.
     """
-    forwards = start.x + 2 * max(_STUBS) < end.x
+    forwards = start.x + 2 * max(_STUB_LENGTHS) < end.x
     if forwards and start.card.top != end.card.top:
         yield [start.y]
         yield [end.y]
-    depths = _SKIPS if forwards else _RETURNS
+    depths = _FORWARD_DEPTHS if forwards else _BACKWARD_DEPTHS
     source, target = start.card, end.card
     if source.bottom < target.top:
         yield [target.top - _GUTTER + depth for depth in depths]

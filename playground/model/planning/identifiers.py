@@ -1,4 +1,4 @@
-"""From the names that users give to names that Python and `nn.Module` accept."""
+"""Turning the names that users give into names that Python and `nn.Module` accept."""
 
 import keyword
 import unicodedata
@@ -18,7 +18,7 @@ _MODULE_ATTRIBUTES = frozenset({
 
 
 def to_identifier(name: str, taken: Collection[str] = ()) -> str:
-    """The attribute for a layer called `name`: the name itself wherever that is possible."""
+    """Make an attribute name for a layer called `name`, changing it as little as possible."""
     result = _sanitize(name)
     while keyword.iskeyword(result) or result in _MODULE_ATTRIBUTES or result in taken:
         result += "_"

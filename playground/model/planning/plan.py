@@ -1,7 +1,7 @@
-"""What a document means: order, shapes, parameters and problems. Runner and exports read this."""
+"""The plan of a document: order, shapes, parameters and problems. Training and exports read it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 
@@ -10,21 +10,23 @@ from playground.errors import UserError
 from playground.layers import Layer, Loss, Shape, TensorSpec, TrainableLayer
 from playground.layers.calls import ConstructorCall
 from playground.model.document import Document, Node, NodePath, Scope
-from playground.model.planning.memory import MemoryEstimate, estimate_memory
 from playground.model.planning.repairs import Repair
+
+SAVING_COPIES = 2.3
+"""The copies of its state that saving a run makes: one as arrays, and more to encode that."""
 
 _INSPECTION_BYTES, _MAX_STATISTICS_BATCH = 4 * 2**20, 256
 _MIN_EVAL_BATCH = 64
 
 
 def path_key(path: NodePath) -> str:
-    """A node's name in stored weights and history. Unlike its shown name, it never changes."""
+    """The key of a node in stored weights and history. Unlike its name, it never changes."""
     return ".".join(map(str, path))
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One that is not `blocking` is advice.
+    """A mistake in a graph or, if it is not `blocking`, a warning.
 
     `path` is empty for a problem of the main graph as a whole. `scope` names the graph that holds
     the last node of `path`.
@@ -39,43 +41,72 @@ class Problem:
 
 @dataclass(frozen=True)
 class ParameterSpec:
-    """A parameter or a buffer."""
+    """The name, shape and initialization of a parameter or a buffer."""
 
     layer: str
-    """As in `named_modules()`: "block1.conv1"."""
+    """The layer's name as in `named_modules()`: "block1.conv1"."""
     member: str
-    """Its name within that layer: "weight", or "self_attn.in_proj_bias"."""
+    """The name within that layer: "weight", or "self_attn.in_proj_bias"."""
     shape: Shape
     path: NodePath
     frozen: bool = False
     init: str = "default"
     num_chunks: int = 1
-    """How many equal parts lie along its first axis, as an LSTM's four gates do."""
+    """How many equal parts are stacked along the first axis, such as an LSTM's four gates."""
 
     @property
     def name(self) -> str:
-        """As in `named_parameters()`."""
+        """The name as in `named_parameters()`: "block1.conv1.weight"."""
         return f"{self.layer}.{self.member}"
 
     @property
     def key(self) -> str:
-        """Its name in stored weights and history: "2.weight"."""
+        """The key in stored weights and history: "2.weight"."""
         return f"{path_key(self.path)}.{self.member}"
 
 
 @dataclass(frozen=True)
 class Cost:
+    """The size, arithmetic and memory of a layer or of a whole network."""
+
     parameters: int = 0
     multiply_adds: int = 0
-    """In one sample's forward pass."""
+    """The multiply-adds in one sample's forward pass."""
     memory: int = 0
-    """In bytes. A layer's is its parameters with their training state, and a batch's values with
-    their gradients. A plan's is the peak of the whole process: see `Plan.memory`."""
+    """Memory in bytes. For a plan, the peak of the whole process: see `Plan.memory`.
+
+    For a layer: its parameters with their training state, and a batch's values with their
+    gradients.
+    """
 
     @staticmethod
     def total(costs: Iterable["Cost"]) -> "Cost":
-        rows = [(each.parameters, each.multiply_adds, each.memory) for each in costs]
+        rows = [(cost.parameters, cost.multiply_adds, cost.memory) for cost in costs]
         return Cost(*map(sum, zip(*rows, strict=True)))
+
+
+@dataclass(frozen=True)
+class MemoryEstimate:
+    """The parts of a training process's peak memory, in bytes."""
+
+    parameters: int = 0
+    """The parameters, with their gradients, their last update and the optimizer's state."""
+    activations: int = 0
+    """The most that one pass or one update takes: values, gradients and kernels' workspace."""
+    checkpoints: int = 0
+    data: int = 0
+    """The data, plus whatever loading it takes beyond the peak of training."""
+    runtime: int = 0
+    """Python and its libraries."""
+
+    @property
+    def total(self) -> int:
+        return self.parameters + self.activations + self.checkpoints + self.data + self.runtime
+
+    @property
+    def while_saving(self) -> int:
+        """The peak while the run is being saved."""
+        return self.total - self.activations + round(self.parameters * SAVING_COPIES)
 
 
 @dataclass(frozen=True)
@@ -84,33 +115,35 @@ class PlannedNode:
 
     node: Node
     layer: Layer
-    """The node's, with any size that it leaves to its block filled in."""
+    """The node's layer, with any size that follows its block's input filled in."""
     path: NodePath
     attribute: str
+    """The name of the node's module in its parent: a valid Python identifier."""
     sources: tuple[int, ...]
-    """The nodes that feed it, in the order of its input ports."""
+    """The ids of the nodes that feed this one, in the order of its input ports."""
     inputs: tuple[TensorSpec, ...]
-    """What they give. A loss also has its target here."""
+    """Shape and type of each input. For a loss, the last is its target."""
     output: TensorSpec
     call: ConstructorCall | None = None
     parameter_shapes: tuple[tuple[str, Shape], ...] = ()
     buffer_shapes: tuple[tuple[str, Shape], ...] = ()
     cost: Cost = Cost()
     bodies: tuple["PlannedGraph", ...] = ()
-    """One for each repeat."""
+    """A block's planned graph, once for each repeat."""
 
     def parameter_specs(
         self, prefix: str = "", *, buffers: bool = False
     ) -> Iterator[ParameterSpec]:
+        """Yield the parameters, or the buffers, of this node and of any nodes inside it."""
         name, layer = prefix + self.attribute, self.layer
         if isinstance(layer, TrainableLayer):
             for member, shape in self.buffer_shapes if buffers else self.parameter_shapes:
-                how = layer.frozen, layer.init_key, layer.stacked_matrices(member)
-                yield ParameterSpec(name, member, shape, self.path, *how)
-        for number, body in enumerate(self.bodies):
-            inner = f"{name}.{number}." if len(self.bodies) > 1 else f"{name}."
-            for step in body.nodes:
-                yield from step.parameter_specs(inner, buffers=buffers)
+                details = layer.frozen, layer.init_key, layer.stacked_matrices(member)
+                yield ParameterSpec(name, member, shape, self.path, *details)
+        for repeat, body in enumerate(self.bodies):
+            inner_prefix = f"{name}.{repeat}." if len(self.bodies) > 1 else f"{name}."
+            for node in body.nodes:
+                yield from node.parameter_specs(inner_prefix, buffers=buffers)
 
 
 @dataclass(frozen=True)
@@ -120,7 +153,7 @@ class PlannedGraph:
     input: PlannedNode
     nodes: tuple[PlannedNode, ...]
     output: int
-    """The node whose output is the result."""
+    """The id of the node whose output is the graph's result."""
 
 
 @dataclass(frozen=True)
@@ -142,47 +175,40 @@ class Program:
 
 @dataclass(frozen=True)
 class Plan:
+    """All that follows from a document without training it: shapes, costs and problems."""
+
     document: Document
     data: DataDescription
     nodes: Mapping[NodePath, PlannedNode]
     """Every node whose shapes are known, in running order, even in an unfinished graph."""
     problems: tuple[Problem, ...]
     program: Program | None
-    """None while any problem is blocking."""
+    """The network that trains, or None while any problem is blocking."""
+    memory: MemoryEstimate = field(default=MemoryEstimate(), compare=False)
 
     @cached_property
-    def _counted_nodes(self) -> Iterable[PlannedNode]:
-        """Those that run; or while the graph is unfinished, those known so far."""
-        outermost = [step for step in self.nodes.values() if len(step.path) == 1]
-        return self.program.network.nodes if self.program else outermost
+    def top_level_nodes(self) -> tuple[PlannedNode, ...]:
+        """The main graph's layers that run or, if it is unfinished, its nodes known so far."""
+        known = (node for node in self.nodes.values() if len(node.path) == 1)
+        return self.program.network.nodes if self.program else tuple(known)
 
     @cached_property
     def parameters(self) -> tuple[ParameterSpec, ...]:
-        return tuple(spec for step in self._counted_nodes for spec in step.parameter_specs())
+        return tuple(spec for node in self.top_level_nodes for spec in node.parameter_specs())
 
     @cached_property
     def buffers(self) -> tuple[ParameterSpec, ...]:
         return tuple(
-            spec for step in self._counted_nodes for spec in step.parameter_specs(buffers=True)
+            spec for node in self.top_level_nodes for spec in node.parameter_specs(buffers=True)
         )
 
     @cached_property
     def _cost_of_layers(self) -> Cost:
-        return Cost.total(step.cost for step in self._counted_nodes)
+        return Cost.total(node.cost for node in self.top_level_nodes)
 
     @cached_property
     def cost(self) -> Cost:
         return replace(self._cost_of_layers, memory=self.memory.total)
-
-    @cached_property
-    def memory(self) -> MemoryEstimate:
-        program = self.program
-        steps = (
-            [program.network.input, *self._counted_nodes, program.loss]
-            if program
-            else self._counted_nodes
-        )
-        return estimate_memory(self, list(steps))
 
     @property
     def parameter_count(self) -> int:
@@ -194,13 +220,13 @@ class Plan:
 
     @property
     def steps_per_epoch(self) -> int:
-        """A lone last sample joins the batch before it."""
+        """The number of batches in an epoch. A lone last sample joins the batch before it."""
         whole, rest = divmod(self.data.train_size, self.document.training.batch_size)
-        return max(1, whole + (rest > 1))
+        return max(1, whole + 1 if rest > 1 else whole)
 
     @property
     def total_steps(self) -> int:
-        """The steps in all its epochs."""
+        """The number of steps in all the epochs."""
         return self.document.training.epochs * self.steps_per_epoch
 
     @property
@@ -209,13 +235,13 @@ class Plan:
 
     @property
     def inspection_batch_size(self) -> int:
-        """How many samples to run at once to look at them: a batch, or more if they are small."""
+        """How many samples to run at once for inspection: a batch, or more if they are small."""
         batch = self.document.training.batch_size
         return max(batch, _INSPECTION_BYTES * batch // max(1, self._cost_of_layers.memory))
 
     @property
     def eval_batch_size(self) -> int:
-        """How many test samples the CPU scores at once."""
+        """How many test samples the CPU evaluates at once."""
         return max(_MIN_EVAL_BATCH, self.document.training.batch_size)
 
     @property
@@ -224,22 +250,22 @@ class Plan:
         return max(2, min(_MAX_STATISTICS_BATCH, self.inspection_batch_size))
 
     def qualified_name(self, path: NodePath) -> str:
-        """A node's name after those of the blocks around it, with copies counted from 0."""
+        """A node's dotted name, after those of its enclosing blocks. Repeats count from 0."""
         names = []
         for depth, id in enumerate(path, 1):
             if id > 0:
-                step, following = self.nodes[path[:depth]], path[depth : depth + 1]
-                names.append(step.node.name)
-                if following and len(step.bodies) > 1:
+                planned, following = self.nodes[path[:depth]], path[depth : depth + 1]
+                names.append(planned.node.name)
+                if following and len(planned.bodies) > 1:
                     names.append(str(max(0, -following[0])))
         return ".".join(names)
 
     def lr_at(self, step: int) -> float:
-        """The learning rate of the update that follows `step` others."""
+        """The learning rate after `step` updates."""
         return self.document.schedule.lr_at(self.document.optimizer.lr, step, self.schedule_length)
 
     def require_program(self) -> Program:
-        """The program, or a `UserError` that lists what stands in its way."""
+        """Return the program, or raise a `UserError` that lists the blocking problems."""
         if self.program is None:
             reasons = " ".join(problem.message for problem in self.problems if problem.blocking)
             raise UserError(f"The network is not finished. {reasons}")

@@ -1,8 +1,8 @@
-"""One-click cures. A layer says what fix it needs, and here that becomes an edit of its graph."""
+"""One-click repairs. A layer says what fix it needs, and this module turns that into an edit."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from math import ceil, prod
 
 from playground import layers as L
 from playground.errors import UserError
@@ -18,7 +18,7 @@ from playground.model import edits
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
 
 OutputSpecs = Mapping[int, L.TensorSpec]
-"""What each node of a graph gives, where that is known."""
+"""The output of each node of a graph, by id, where it is known."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,12 @@ class Repair:
     settings: tuple[tuple[int, L.Layer], ...] = ()
     layers: tuple[L.Layer, ...] = ()
     wire: Wire | None = None
-    """Where the layers go. Without it, they are added at the graph's loose end."""
+    """The wire that `layers` are inserted into. Without one, they go at the graph's loose end."""
     removed: int | None = None
     scope: Scope = None
 
     def apply(self, document: Document) -> Document:
-        """New nodes lie on the node that they follow, for the layout to part them."""
+        """Make the edit. New nodes lie on top of their predecessor, until the layout moves them."""
         graph, wire = document.graph_of(self.scope), self.wire
         for id, layer in self.settings:
             graph = edits.set_layer(graph, id, layer)
@@ -44,29 +44,24 @@ class Repair:
                 continue
             before = graph.by_id[wire.source.node]
             graph = edits.splice(edits.add(graph, layer, before.x, before.y), graph.next_id, wire)
-            wire = Wire(Port(graph.nodes[-1].id, "output"), wire.target)
+            wire = Wire(graph.nodes[-1].output_port, wire.target)
         if self.removed is not None:
             graph = edits.remove_and_reconnect(graph, [self.removed])
         return document.with_graph(self.scope, graph)
 
 
 def _add_at_end(graph: Graph, layer: L.Layer) -> Graph:
-    """Add an Input before the only node that lacks one, or anything else after the only last."""
-    feeding = {wire.source.node for wire in graph.wires}
-    if layer.inputs:
-        loose = [n for n in graph.nodes if n.layer.outputs and n.id not in feeding]
-    else:
-        loose = [n for n in graph.nodes if n.layer.inputs and not graph.predecessors(n.id)]
+    """Add an Input before the graph's only loose start, or any other layer after its only end."""
+    loose = graph.loose_ends() if layer.inputs else graph.loose_starts()
     if len(loose) != 1:
         return edits.add(graph, layer)
     graph = edits.add(graph, layer, loose[0].x, loose[0].y)
     first, second = (loose[0], graph.nodes[-1]) if layer.inputs else (graph.nodes[-1], loose[0])
-    return edits.connect(graph, Port(first.id, "output"), Port(second.id, second.layer.inputs[0]))
+    return edits.connect(graph, first.output_port, second.input_port)
 
 
-def resolve(
-    fix: L.ShapeFix | None, graph: Graph, node: Node, signals: OutputSpecs
-) -> Repair | None:
+def resolve(fix: L.ShapeFix | None, graph: Graph, node: Node, outputs: OutputSpecs) -> Repair | None:
+    """Turn the fix that a node's layer asks for into a repair, if one is possible."""
     try:
         match fix:
             case ReplaceLayer(layer, label):
@@ -74,17 +69,13 @@ def resolve(
             case InsertLayers(layers, port):
                 return _insertion(graph, node, port, layers)
             case MatchOutputShape(shape):
-                return _end_with(graph, node, shape, signals)
+                return _match_output_shape(graph, node, shape, outputs)
             case MatchBranches():
-                return _pad_branch(graph, node, signals) or _project_skip(graph, node, signals)
-            case RemoveProducer(heir) if maker := _find_upstream(
-                graph, node, lambda x: x.output_type is None
-            ):
-                if heir:
-                    return Repair(f"Make {maker.name} a {heir.kind}", ((maker.id, heir),))
-                return Repair(f"Remove {maker.name}", removed=maker.id)
+                return _pad_branch(graph, node, outputs) or _project_skip(graph, node, outputs)
+            case RemoveProducer(replacement):
+                return _remove_producer(graph, node, replacement)
     except UserError:
-        pass  # The cure would need a setting beyond its limits.
+        pass  # The repair would need a setting beyond its limits.
     return None
 
 
@@ -94,59 +85,66 @@ def _insertion(graph: Graph, node: Node, port: int, layers: Sequence[L.Layer]) -
     return Repair(label, layers=tuple(layers), wire=Wire(graph.sources[target], target))
 
 
-def _find_upstream(graph: Graph, node: Node, passable: Callable[[L.Layer], bool]) -> Node | None:
-    """The nearest layer before a node that cannot be passed over, unless that is a graph's edge."""
-    while (feeders := graph.predecessors(node.id)) and passable(
-        (node := graph.by_id[feeders[0]]).layer
-    ):
-        pass
-    return None if isinstance(node.layer, L.Input | L.Block) or passable(node.layer) else node
+def _remove_producer(graph: Graph, node: Node, replacement: L.Layer | None) -> Repair | None:
+    """Remove or replace the layer that gave a node's input its type, such as a Softmax."""
+    if (producer := _find_upstream(graph, node, lambda layer: layer.output_type is None)) is None:
+        return None
+    if replacement:
+        return Repair(f"Make {producer.name} a {replacement.kind}", ((producer.id, replacement),))
+    return Repair(f"Remove {producer.name}", removed=producer.id)
 
 
-def _end_with(graph: Graph, loss: Node, shape: L.Shape, signals: OutputSpecs) -> Repair:
-    """Rearrange values that are all there, or resize the output layer, or else add one."""
-    x = signals[graph.predecessors(loss.id)[0]]
+def _find_upstream(graph: Graph, node: Node, can_skip: Callable[[L.Layer], bool]) -> Node | None:
+    """Find the nearest layer before a node that cannot be skipped, unless an Input or a block."""
+    while sources := graph.predecessors(node.id):
+        node = graph.by_id[sources[0]]
+        if not can_skip(node.layer):
+            return None if isinstance(node.layer, L.Input | L.Block) else node
+    return None
+
+
+def _match_output_shape(graph: Graph, loss: Node, shape: L.Shape, outputs: OutputSpecs) -> Repair:
+    """Give the loss this shape: reshape the values, resize the output layer, or add one."""
+    x = outputs[graph.predecessors(loss.id)[0]]
     if needs_only_reshape(x, shape):
         return _insertion(graph, loss, 0, [_reshape_layer(shape)])
     last = _find_upstream(graph, loss, _can_follow_output_layer)
     if last and isinstance(last.layer, L.Linear):
-        given = signals[graph.predecessors(last.id)[0]]
-        if repair := _refit_linear(graph, last, given, loss, shape):
+        last_input = outputs[graph.predecessors(last.id)[0]]
+        if repair := _refit_linear(graph, last, last_input, loss, shape):
             return repair
     if len(shape) == len(x.shape) == 3 and x.shape[1:] == shape[1:]:
         if last and isinstance(last.layer, L.Conv2d | L.ConvTranspose2d):
             resized = replace(last.layer, out_channels=shape[0])
-            return Repair(
-                f"Set {last.name} to {shape[0]} channel{'s' * (shape[0] > 1)}",
-                ((last.id, resized),),
-            )
+            label = f"Set {last.name} to {shape[0]} {'channel' if shape[0] == 1 else 'channels'}"
+            return Repair(label, ((last.id, resized),))
         return _insertion(graph, loss, 0, [L.Conv2d(shape[0], 1)])
     return _insertion(graph, loss, 0, _linear_adapter(x, shape))
 
 
 def _can_follow_output_layer(layer: L.Layer) -> bool:
-    """An activation such as ReLU marks the layer before it as a hidden one, whose size is meant."""
-    squashes = layer.family is L.Family.ACTIVATION and layer.output_type is not L.ValueType.NUMBERS
-    return squashes or layer.family is L.Family.NORM
+    """Whether the layer before this may be the output layer. Before a ReLU, it is a hidden one."""
+    probabilities = L.ValueType.PROBABILITIES, L.ValueType.LOG_PROBABILITIES
+    return layer.is_normalization or layer.is_mask or layer.output_type in probabilities
 
 
 def _refit_linear(
-    graph: Graph, last: Node, given: L.TensorSpec, loss: Node, shape: L.Shape
+    graph: Graph, last: Node, last_input: L.TensorSpec, loss: Node, shape: L.Shape
 ) -> Repair | None:
     """Make the last Linear give a shape, since a second one straight after it would add nothing."""
     assert isinstance(last.layer, L.Linear)
-    outputs, insertion = shape[-1], Repair("")
-    if len(shape) == 1 < len(given.shape):
-        insertion = _insertion(graph, last, 0, [_flatten_layer(given)])
-    elif len(given.shape) == 1 < len(shape):
-        outputs, insertion = prod(shape), _insertion(graph, loss, 0, [_reshape_layer(shape)])
-    elif given.shape[:-1] != shape[:-1]:
+    features, insertion = shape[-1], Repair("")
+    if len(shape) == 1 < len(last_input.shape):
+        insertion = _insertion(graph, last, 0, [_flatten_layer(last_input)])
+    elif len(last_input.shape) == 1 < len(shape):
+        features, insertion = prod(shape), _insertion(graph, loss, 0, [_reshape_layer(shape)])
+    elif last_input.shape[:-1] != shape[:-1]:
         return None
-    if last.layer.out_features == outputs:
+    if last.layer.out_features == features:
         return insertion
-    label = f"Set {last.name} to {outputs} output{'s' * (outputs > 1)}"
+    label = f"Set {last.name} to {features} {'output' if features == 1 else 'outputs'}"
     label += insertion.label.replace("Insert", " and insert", 1)
-    resized = replace(last.layer, out_features=outputs)
+    resized = replace(last.layer, out_features=features)
     return replace(insertion, label=label, settings=((last.id, resized),))
 
 
@@ -155,12 +153,12 @@ def _reshape_layer(shape: L.Shape) -> L.Layer:
 
 
 def _flatten_layer(x: L.TensorSpec) -> L.Layer:
-    recurrent = x.producer is not None and x.producer.family is L.Family.RECURRENT
+    recurrent = x.producer is not None and x.producer.is_recurrent
     return L.LastStep() if recurrent and len(x.shape) == 2 else L.Flatten()
 
 
 def _linear_adapter(x: L.TensorSpec, shape: L.Shape) -> list[L.Layer]:
-    """Layers that make any signal this shape."""
+    """Layers that turn any input into this shape."""
     if x.shape[:-1] == shape[:-1] and len(shape) < 3:
         return [L.Linear(shape[-1])]
     before = [_flatten_layer(x)] if len(x.shape) > 1 else []
@@ -174,36 +172,34 @@ def _branches(graph: Graph, merge: Node) -> list[set[int]]:
     return [first - second, second - first]
 
 
-def _pad_branch(graph: Graph, merge: Node, signals: OutputSpecs) -> Repair | None:
-    """If convolutions have nibbled at one branch's edges, pad them."""
-    a, b = (signals[id].shape for id in graph.predecessors(merge.id))
+def _pad_branch(graph: Graph, merge: Node, outputs: OutputSpecs) -> Repair | None:
+    """If convolutions without enough padding have shrunk one branch, pad them."""
+    a, b = (outputs[id].shape for id in graph.predecessors(merge.id))
     if not len(a) == len(b) > 1 or (a[1:] == b[1:] if len(a) == 3 else a[0] == b[0]):
         return None
-    nibbling = [
+    unpadded = [
         (node, replace(node.layer, padding=None))
         for node in map(graph.by_id.__getitem__, sorted(set.union(*_branches(graph, merge))))
         if isinstance(node.layer, L.Conv2d)
         and node.layer.effective_padding < (node.layer.effective_kernel_size - 1) // 2
     ]
-    if not nibbling:
+    if not unpadded:
         return None
-    label = "Pad " + " and ".join(node.name for node, _ in nibbling)
-    return Repair(label, tuple((node.id, layer) for node, layer in nibbling))
+    label = "Pad " + " and ".join(node.name for node, _ in unpadded)
+    return Repair(label, tuple((node.id, layer) for node, layer in unpadded))
 
 
-def _project_skip(graph: Graph, merge: Node, signals: OutputSpecs) -> Repair:
+def _project_skip(graph: Graph, merge: Node, outputs: OutputSpecs) -> Repair:
     """Give the shorter branch the shape of the longer."""
     first, second = _branches(graph, merge)
-    port, inputs = (
-        int(len(second) <= len(first)),
-        [signals[id] for id in graph.predecessors(merge.id)],
-    )
+    port = 1 if len(second) <= len(first) else 0
+    inputs = [outputs[id] for id in graph.predecessors(merge.id)]
     skip, shape = inputs[port], inputs[1 - port].shape
     layers = _linear_adapter(skip, shape)
     if len(skip.shape) == len(shape) == 3:
         sizes = list(zip(skip.shape[1:], shape[1:], strict=True))
-        stride = -(-skip.shape[1] // shape[1])
-        if all(-(-have // stride) == want for have, want in sizes):
+        stride = ceil(skip.shape[1] / shape[1])
+        if all(ceil(have / stride) == want for have, want in sizes):
             layers = [L.Conv2d(shape[0], kernel_size=1, stride=stride)]
         elif shape[1] == shape[2]:
             layers = [L.AdaptiveAvgPool2d(shape[1]), L.Conv2d(shape[0], kernel_size=1)]

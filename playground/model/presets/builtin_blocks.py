@@ -1,15 +1,18 @@
 """Blocks that come with the app. Their sizes follow their input, so they fit anywhere."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 
 from playground import layers as L
-from playground.model import edits
 from playground.model.document import Graph, Node, Port, Wire
 from playground.model.fragments import Fragment
+from playground.model.layout.placement import PITCH_X
 
 
 @dataclass(frozen=True)
 class BuiltinBlock:
+    """A block that the palette offers in every project, with its help."""
+
     name: str
     help: L.LayerHelp
     body: Graph
@@ -20,14 +23,12 @@ class BuiltinBlock:
 
 
 def _chain(layers: dict[str, L.Layer], skips: dict[str, str]) -> Graph:
-    """Layers in a row, by name. `skips` names what feeds each Add's second input."""
+    """Wire named layers in a row. `skips` names the layer that feeds each Add's second input."""
     ids = {name: id for id, name in enumerate(layers, 1)}
-    nodes = tuple(Node(ids[name], name, layer) for name, layer in layers.items())
-    graph = Graph(nodes, next_id=len(nodes) + 1)
-    wires = [Wire(Port(n.id - 1, "output"), Port(n.id, n.layer.inputs[0])) for n in nodes[1:]]
+    nodes = tuple(Node(id, name, layers[name], PITCH_X * (id - 1)) for name, id in ids.items())
+    wires = [Wire(a.output_port, b.input_port) for a, b in pairwise(nodes)]
     wires += [Wire(Port(ids[b], "output"), Port(ids[a], "second")) for a, b in skips.items()]
-    graph = replace(graph, wires=tuple(wires))
-    return edits.move(graph, {node.id: (196 * (node.id - 1), 0) for node in nodes})
+    return Graph(nodes, tuple(wires), next_id=len(nodes) + 1)
 
 
 _CONV = L.Conv2d(out_channels=None, kernel_size=3, padding=None, bias=False)

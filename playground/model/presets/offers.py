@@ -1,4 +1,4 @@
-"""What can become of the network when its data is replaced."""
+"""The networks that are offered when a project's data is replaced."""
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -9,6 +9,8 @@ from playground.model.presets.starter import adapt_to_data, make_starter
 
 
 class OfferKind(Enum):
+    """Whether an offer is a new starter network, or the present one, repaired or unchanged."""
+
     STARTER = auto()
     REPAIRED = auto()
     UNCHANGED = auto()
@@ -16,6 +18,8 @@ class OfferKind(Enum):
 
 @dataclass(frozen=True)
 class NetworkOffer:
+    """A document with the new data, and the labels of any repairs that made it fit."""
+
     kind: OfferKind
     document: Document
     can_train: bool = True
@@ -23,23 +27,18 @@ class NetworkOffer:
 
 
 def make_offers(document: Document, source: Source, *, keep: bool) -> list[NetworkOffer]:
-    """The best comes first: with `keep`, the present network if it can be made to train."""
-    fresh = NetworkOffer(OfferKind.STARTER, make_starter(source))
+    """List the offers, best first. With `keep`, that is the present network, if it can train."""
+    starter = NetworkOffer(OfferKind.STARTER, make_starter(source))
     if not document.graph.nodes:
-        return [fresh]
+        return [starter]
     swapped = replace(document, data=source)
     repaired, labels = adapt_to_data(swapped) or (None, [])
-    unchanged = NetworkOffer(
-        OfferKind.UNCHANGED, swapped, can_train=repaired is not None and not labels
-    )
-    if repaired is None:
-        return [fresh, unchanged]
-    kept = [NetworkOffer(OfferKind.REPAIRED, repaired, repairs=tuple(labels))] * bool(labels) + [
-        unchanged
-    ]
-    return [kept[0], fresh, *kept[1:]] if keep else [fresh, *kept]
+    kept = [NetworkOffer(OfferKind.UNCHANGED, swapped, can_train=bool(repaired) and not labels)]
+    if repaired and labels:
+        kept.insert(0, NetworkOffer(OfferKind.REPAIRED, repaired, repairs=tuple(labels)))
+    return [kept[0], starter, *kept[1:]] if keep and repaired else [starter, *kept]
 
 
 def is_starter(document: Document) -> bool:
-    """Whether nobody has put any work into its network."""
+    """Whether a document's network is still the unedited starter for its data."""
     return document.graph == make_starter(document.data).graph

@@ -13,25 +13,25 @@ from playground.model.optimizers import AdamW
 from playground.model.planning.planner import make_plan
 
 _TARGET_STEPS = 1500
-"""About how long it should train."""
+"""About how many steps a starter network should train for."""
 _MAX_EPOCHS = 150
 _MAX_REPAIRS = 12
 
 
 def make_starter(source: Source) -> Document:
+    """Make a document with a small network and training settings that suit the data."""
     data = source.describe()
     outputs = len(data.classes) or data.target_shape[-1]
     loss = L.CrossEntropyLoss() if data.classes else L.MSELoss()
-    batch = 32 if data.train_size < 5000 else 64 if data.train_size < 200_000 else 256
-    samples = (
-        _TARGET_STEPS * batch // (8 if data.tokens else 1)
-    )  # Each step of a sequence is a sample.
+    batch_size = 32 if data.train_size < 5000 else 64 if data.train_size < 200_000 else 256
+    # Each position in a sequence of tokens is a sample of its own, so fewer steps will do.
+    samples = _TARGET_STEPS * batch_size // (8 if data.tokens else 1)
     epochs = min(_MAX_EPOCHS, ceil(samples / data.train_size))
     graph = _chain([L.Input(), *_hidden_layers(data), L.Linear(outputs), loss])
-    # It does not name the data: a description stays when the data is replaced, and is exported.
-    about = "A starter network."
-    training = TrainingSettings(batch, epochs=epochs, early_stopping=data.validation_size > 0)
-    return Document(graph, {}, source, AdamW(0.003), training, about)
+    # The description does not name the data: it stays when the data is replaced, and is exported.
+    description = "A starter network."
+    training = TrainingSettings(batch_size, epochs=epochs, early_stopping=data.validation_size > 0)
+    return Document(graph, {}, source, AdamW(0.003), training, description)
 
 
 def _hidden_layers(data: DataDescription) -> list[L.Layer]:
@@ -44,15 +44,17 @@ def _hidden_layers(data: DataDescription) -> list[L.Layer]:
     if len(shape) == 2:
         return [L.LSTM(64), L.LastStep()]
     if len(shape) == 1:
-        # Many columns for few rows are soon learned by heart. Dropout would blur a regression.
-        dropout = [L.Dropout(0.2)] * (shape[0] > 2 and bool(data.classes))
+        # Many columns with few rows soon overfit. Dropout would make a regression less precise.
+        dropout = [L.Dropout(0.2)] if shape[0] > 2 and data.classes else []
         return [L.Linear(64), L.ReLU(), *dropout, L.Linear(64), L.ReLU(), *dropout]
     layers: list[L.Layer] = []
-    side, channels = min(shape[1:]), 16
-    while not layers or side > 7:
+    size, channels = min(shape[1:]), 16
+    while not layers or size > 7:
         convolution = L.Conv2d(channels, padding=None, bias=False)
-        layers += [convolution, L.BatchNorm2d(), L.ReLU(), *[L.MaxPool2d()] * (side > 3)]
-        side, channels = side // 2, min(2 * channels, 128)
+        layers += [convolution, L.BatchNorm2d(), L.ReLU()]
+        if size > 3:
+            layers.append(L.MaxPool2d())
+        size, channels = size // 2, min(2 * channels, 128)
     return [*layers, L.Flatten(), L.Dropout(0.3)]
 
 
@@ -66,7 +68,7 @@ def _chain(layers: Sequence[L.Layer]) -> Graph:
 
 
 def adapt_to_data(document: Document) -> tuple[Document, list[str]] | None:
-    """The document after the repairs that let it train, and their labels; None if none do."""
+    """Repair a network until it can train. Returns it with the repairs' labels, or else None."""
     graphs = (document.graph, *document.blocks.values())
     reads_tokens = any(node.layer.takes_ids for graph in graphs for node in graph.nodes)
     if reads_tokens and not document.data.describe().tokens and not make_plan(document).program:
@@ -74,16 +76,14 @@ def adapt_to_data(document: Document) -> tuple[Document, list[str]] | None:
     labels: list[str] = []
     for _ in range(_MAX_REPAIRS):
         plan = make_plan(document)
-        # Advice counts too if it is on the loss: MSELoss can train on classes, but should not.
-        on_loss = plan.program.loss.path if plan.program else None
-        wanted = [each for each in plan.problems if each.blocking or each.path == on_loss]
-        repair = next((each.repair for each in wanted if each.repair), None)
+        # A warning counts too if it is on the loss: MSELoss can train on classes, but should not.
+        loss_path = plan.program.loss.path if plan.program else None
+        problems = [p for p in plan.problems if p.blocking or p.path == loss_path]
+        repair = next((p.repair for p in problems if p.repair), None)
         if repair is None:
-            return (
-                (placement.tidy_document(document) if labels else document, labels)
-                if plan.program
-                else None
-            )
+            if plan.program is None:
+                return None
+            return placement.tidy_document(document) if labels else document, labels
         try:
             document = blocks.check_nesting(repair.apply(document))
         except UserError:
