@@ -42,12 +42,12 @@ def chain(*layers):
 
 
 def classifier(*layers, **fields):
-    """input, the layers, flatten, a Linear of ten outputs, and the loss."""
+    """A document with an Input, these layers, a Flatten, a Linear of ten outputs, and a loss."""
     return Document(chain(Input(), *layers, Flatten(), Linear(10), CrossEntropyLoss()), **fields)
 
 
 def renamed(document, *names):
-    """The names go to the nodes after the input."""
+    """Give these names to the nodes that follow the Input."""
     graph = document.graph
     for id, name in enumerate(names, 2):
         graph = edits.rename(graph, id, name)
@@ -55,7 +55,7 @@ def renamed(document, *names):
 
 
 def every_setting():
-    """Every layer that a classifier can hold, with no setting left at its default."""
+    """A classifier of the basic image layers, with their main settings changed from the defaults."""
     return classifier(
         Conv2d(out_channels=3, kernel_size=4, stride=2, padding=3, bias=False),
         Tanh(),
@@ -70,7 +70,7 @@ def every_setting():
 
 
 def nested():
-    """A block used three times, twice inside another, and a block that does nothing."""
+    """A classifier with a block used three times, twice inside another, and an empty block."""
     blocks = {
         "conv unit": chain(Input(), Conv2d(2, 3), ReLU(), Output()),
         "stage": chain(Input(), Block("conv unit"), Block("conv unit"), MaxPool2d(), Output()),

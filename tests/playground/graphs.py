@@ -16,21 +16,24 @@ def with_skips(length, skips):
 
 
 def feeders(graph):
+    """The names of each node's predecessors, by the node's name."""
     return {n.name: [graph.by_id[id].name for id in graph.predecessors(n.id)] for n in graph.nodes}
 
 
 def flow(graph):
-    """The names in running order, after checking that each is fed by the one before."""
+    """Join the names in topological order, after checking that each node is fed by the one before."""
     order = graph.topological_order()
     assert [graph.predecessors(id)[:1] for id in order] == [(), *((id,) for id in order[:-1])]
     return " ".join(graph.by_id[id].name for id in order)
 
 
 def places(graph):
+    """Each node's position, by its name."""
     return {node.name: (node.x, node.y) for node in graph.nodes}
 
 
 def overlaps(graph):
+    """The pairs of nodes whose cards overlap."""
     return [
         (a.name, b.name)
         for a in graph.nodes

@@ -35,7 +35,7 @@ def search(entries: Sequence[PaletteEntry], line: str) -> list[PaletteEntry]:
     for entry in palette.search(entries, " ".join(words[:start])):
         try:
             matches.append(_apply_arguments(entry, words[start:]))
-        except UserError:
+        except UserError as error:
             errors.append(error)
     if errors and not matches:
         raise errors[0]

@@ -105,14 +105,12 @@ class _Planner:
                         raise ShapeError(f"{why}, so it is left out. Wire up its output.")
                     if planned.inputs and (warning := planned.layer.warning(*planned.inputs)):
                         self._report(context, node, warning, blocking=False)
-            except ShapeError:
+            except ShapeError as error:
                 self._report(context, node, error)
             if id not in used:
                 # A stray layer on the canvas does not stop the rest from training.
                 self.problems[count:] = [replace(p, blocking=False) for p in self.problems[count:]]
-        if not (first and last) or any(
-            problem.blocking for problem in self.problems[first_problem:]
-        ):
+        if not (first and last) or any(p.blocking for p in self.problems[first_problem:]):
             return None
         ends = first.id, last.id
         layers = tuple(planned for id, planned in nodes.items() if id in used and id not in ends)
@@ -129,9 +127,8 @@ class _Planner:
     def _find_last(self, context: _GraphContext) -> Node | None:
         if context.enclosing:
             return self._find_single(context, L.Output, L.Output())
-        return self._find_single(
-            context, L.Loss, L.CrossEntropyLoss() if self.data.classes else L.MSELoss()
-        )
+        loss = L.CrossEntropyLoss() if self.data.classes else L.MSELoss()
+        return self._find_single(context, L.Loss, loss)
 
     def _find_single(
         self, context: _GraphContext, kind: type[L.Layer], default: L.Layer
@@ -148,9 +145,8 @@ class _Planner:
             outer_scope = context.enclosing[-2] if len(context.enclosing) > 1 else None
             self.problems.append(Problem(context.path, message, True, repair, outer_scope))
         for extra in matches[1:]:
-            self._report(
-                context, extra, ShapeError(f"is a second {noun}. Delete it or {matches[0].name}.")
-            )
+            error = ShapeError(f"is a second {noun}. Delete it or {matches[0].name}.")
+            self._report(context, extra, error)
         return matches[0] if matches else None
 
     def _plan_node(self, context: _GraphContext, node: Node, attribute: str) -> PlannedNode | None:
@@ -160,10 +156,8 @@ class _Planner:
         _check_wiring(context, node)
         if any(source not in context.outputs for source in sources):
             return None
-        inputs, path = (
-            tuple(context.outputs[source] for source in sources),
-            (*context.path, node.id),
-        )
+        inputs = tuple(context.outputs[source] for source in sources)
+        path = (*context.path, node.id)
         if isinstance(layer, L.Input | L.Output):
             output = replace(inputs[0] if inputs else context.input, origin=node.name)
             return PlannedNode(node, layer, path, attribute, sources, inputs, output)
@@ -179,8 +173,8 @@ class _Planner:
         frozen = isinstance(layer, L.TrainableLayer) and layer.frozen
         size = count * memory.bytes_per_parameter(self.document, frozen) + analysis.footprint.total
         return PlannedNode(
-            node, layer, path, attribute, sources, inputs, output, analysis.call, analysis.parameters,
-            analysis.buffers, Cost(count, analysis.multiply_adds, size),
+            node, layer, path, attribute, sources, inputs, output, analysis.call,
+            analysis.parameters, analysis.buffers, Cost(count, analysis.multiply_adds, size),
         )  # fmt: skip
 
     def _check_inputs(self, layer: L.Layer, inputs: tuple[TensorSpec, ...]) -> None:
@@ -198,11 +192,10 @@ class _Planner:
             raise ShapeError("stands for a block that is missing or contains itself. Delete it.")
         graph, bodies, x = self.document.blocks[layer.definition], [], planned.inputs[0]
         for copy in range(layer.repeat):
-            name = f"{context.prefix}{planned.node.name}." + (
-                f"{copy}." if layer.repeat > 1 else ""
-            )
+            name = f"{planned.node.name}.{copy}" if layer.repeat > 1 else planned.node.name
+            prefix = f"{context.prefix}{name}."
             path, before = (*planned.path, -copy) if copy else planned.path, len(self.problems)
-            inside = _GraphContext(graph, x, path, name, (*context.enclosing, layer.definition))
+            inside = _GraphContext(graph, x, path, prefix, (*context.enclosing, layer.definition))
             ends = self.plan_graph(inside)
             if copy:  # Warnings about the first copy are enough.
                 self.problems[before:] = [p for p in self.problems[before:] if p.blocking]

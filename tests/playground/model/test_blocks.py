@@ -39,7 +39,7 @@ def test_a_block_cannot_be_put_inside_itself():
         blocks.edit(nested(), "conv unit", lambda graph: edits.add(graph, L.Block("stage")))
 
 
-def test_renaming_a_block_follows_its_uses_and_one_in_use_cannot_be_forgotten():
+def test_renaming_a_block_updates_its_uses_and_one_in_use_cannot_be_removed():
     document = blocks.rename(nested(), "conv unit", "unit")
     assert make_plan(document).parameters == make_plan(nested()).parameters
     with pytest.raises(UserError, match="in use"):
@@ -47,7 +47,7 @@ def test_renaming_a_block_follows_its_uses_and_one_in_use_cannot_be_forgotten():
 
 
 @pytest.mark.parametrize(
-    ("path", "entered"),
+    ("path", "resolved"),
     [
         ((2, 3), ((2, 3), "conv unit")),
         ((2, 4), ((2,), "stage")),
@@ -56,9 +56,9 @@ def test_renaming_a_block_follows_its_uses_and_one_in_use_cannot_be_forgotten():
         ((99,), ((), None)),
     ],
 )
-def test_a_path_is_followed_for_as_long_as_it_leads_into_blocks(path, entered):
+def test_a_path_is_followed_for_as_long_as_it_leads_into_blocks(path, resolved):
     document = blocks.edit(nested(), None, lambda g: edits.set_layer(g, 2, L.Block("stage", 2)))
-    assert blocks.resolve_path(document, path) == entered
+    assert blocks.resolve_path(document, path) == resolved
 
 
 def test_a_copy_takes_its_inner_wires_and_the_blocks_that_it_needs():
@@ -72,7 +72,7 @@ def test_a_copy_takes_its_inner_wires_and_the_blocks_that_it_needs():
     )
 
 
-def test_a_pasted_block_that_differs_from_its_namesake_is_renamed_once():
+def test_a_pasted_block_that_differs_from_one_of_the_same_name_is_renamed_once():
     fragment = fragments.copy(nested(), None, {2})
     document = blocks.edit(
         nested(), "conv unit", lambda graph: edits.remove_and_reconnect(graph, [3])
@@ -83,6 +83,6 @@ def test_a_pasted_block_that_differs_from_its_namesake_is_renamed_once():
     assert document.graph.nodes[-1].layer == L.Block("stage 2")
 
 
-def test_pasted_nodes_take_free_names():
+def test_pasted_nodes_get_unique_names():
     document, _ = fragments.paste(classifier(), None, Fragment.from_layer(L.Linear()), 0, 0)
     assert document.graph.nodes[-1].name == "fc2"

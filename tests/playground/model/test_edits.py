@@ -8,7 +8,7 @@ from tests.playground.documents import chain, wire
 
 
 def links(graph):
-    return {(each.source.node, each.target.node) for each in graph.wires}
+    return {(link.source.node, link.target.node) for link in graph.wires}
 
 
 def test_new_nodes_get_the_names_that_a_person_would_give():
@@ -62,7 +62,7 @@ def test_a_wire_must_run_from_an_output_to_an_input(source, target):
         edits.connect(chain(Input(), ReLU(), MSELoss()), source, target)
 
 
-def test_moving_and_configuring_touch_only_their_node():
+def test_moving_a_node_and_setting_its_layer_touch_only_their_node():
     before = chain(Input(), Linear(3), ReLU())
     after = edits.set_layer(edits.move(before, {2: (5.0, 6.0)}), 2, Linear(4))
     node = after.nodes[1]
@@ -83,7 +83,7 @@ def test_an_empty_long_or_taken_name_is_refused(name, reason):
         edits.rename(chain(Input(), ReLU()), 2, name)
 
 
-def test_dissolving_a_run_of_nodes_closes_the_gap_for_all_that_they_fed():
+def test_removing_a_chain_of_nodes_reconnects_all_that_they_fed():
     graph = wire(edits.add(chain(Input(), ReLU(), ReLU(), Tanh()), Tanh()), 3, 5)
     assert links(edits.remove_and_reconnect(graph, [2, 3])) == {(1, 4), (1, 5)}
 
@@ -100,7 +100,7 @@ def test_only_a_layer_with_both_ports_can_be_spliced():
         edits.splice(graph, 4, graph.wires[0])
 
 
-def test_a_note_that_is_left_blank_goes_and_an_overlong_one_is_refused():
+def test_a_note_that_is_left_blank_is_removed_and_an_overlong_one_is_refused():
     graph = edits.add_note(Graph(), "first")
     assert edits.set_note_text(graph, 1, "second").notes[0].text == "second"
     assert edits.set_note_text(graph, 1, " \n").notes == ()

@@ -53,7 +53,7 @@ def test_in_a_graph_arranged_by_hand_only_what_is_in_the_way_moves():
     graph = chain(L.Input(), L.Conv2d(), L.Linear(10), L.CrossEntropyLoss())
     graph = edits.move(graph, {4: (600, 400)})
     after = repaired(Document(graph))
-    moved = {name for name, place in places(graph).items() if places(after)[name] != place}
+    moved = {name for name, xy in places(graph).items() if places(after)[name] != xy}
     assert (moved, overlaps(after)) == ({"fc1"}, [])
 
 

@@ -11,7 +11,7 @@ CIRCLE = make_starter(Plane("circle"))
 
 
 @pytest.mark.parametrize(
-    ("document", "source", "keep", "ways"),
+    ("document", "source", "keep", "kinds"),
     [
         (Document(), Plane("moons"), True, [OfferKind.STARTER]),
         (CIRCLE, Plane("moons"), True, [OfferKind.UNCHANGED, OfferKind.STARTER]),
@@ -30,10 +30,10 @@ CIRCLE = make_starter(Plane("circle"))
         ),
     ],
 )
-def test_the_first_offer_trains_and_all_have_the_new_data(document, source, keep, ways):
-    found = make_offers(document, source, keep=keep)
-    assert [each.kind for each in found] == ways
-    assert found[0].can_train and all(each.document.data == source for each in found)
+def test_the_first_offer_trains_and_all_have_the_new_data(document, source, keep, kinds):
+    offers = make_offers(document, source, keep=keep)
+    assert [offer.kind for offer in offers] == kinds
+    assert offers[0].can_train and all(offer.document.data == source for offer in offers)
 
 
 def test_a_starter_is_known_by_its_network():

@@ -45,11 +45,11 @@ def in_torch(call):
 
 
 def assert_torch_agrees(plan):
-    net, seen = load_script(Trainer(plan.document), torch)[1], {}
+    net, shapes = load_script(Trainer(plan.document), torch)[1], {}
     for name, module in net.named_children():
-        module.register_forward_hook(lambda _, x, y, name=name: seen.update({name: y.shape[1:]}))
+        module.register_forward_hook(lambda _, x, y, name=name: shapes.update({name: y.shape[1:]}))
     net(torch.zeros(2, *plan.data.input_shape))
-    assert seen == {step.attribute: step.output.shape for step in plan.program.network.nodes}
+    assert shapes == {node.attribute: node.output.shape for node in plan.program.network.nodes}
     expected = [(name, tuple(p.shape)) for name, p in net.named_parameters()]
     assert [(spec.name, spec.shape) for spec in plan.parameters] == expected
     assert plan.parameter_count == sum(p.numel() for p in net.parameters())
@@ -82,7 +82,7 @@ def test_a_stack_of_layers_fits_exactly_when_pytorch_can_run_it(layers):
 
 def test_every_setting_reaches_the_module():
     conv, _, largest, _, mean, _, _, linear, *_ = (
-        in_torch(step.call) for step in make_plan(documents.every_setting()).program.network.nodes
+        in_torch(node.call) for node in make_plan(documents.every_setting()).program.network.nodes
     )
     assert repr(conv) == repr(torch.nn.Conv2d(1, 3, 4, 2, 3, bias=False))
     assert repr(largest) == repr(torch.nn.MaxPool2d(3, 1, 1))
@@ -144,11 +144,11 @@ def test_every_setting_reaches_the_module():
         ),
     ],
 )
-def test_a_mistake_is_reported_once_on_its_node_with_a_remedy(document, id, message):
+def test_a_mistake_is_reported_once_on_its_node_with_advice(document, id, message):
     assert problems(document) == [((id,), message)]
-    with pytest.raises(UserError) as refusal:
+    with pytest.raises(UserError) as error:
         make_plan(document).require_program()
-    assert message in str(refusal.value)
+    assert message in str(error.value)
 
 
 def test_a_gap_is_marked_on_the_two_nodes_beside_it():
@@ -174,18 +174,18 @@ def test_a_network_needs_something_to_learn():
 
 def test_an_unfinished_graph_still_has_the_shapes_that_can_be_known():
     plan = make_plan(Document(chain(Input(), Conv2d(6, 5), Linear(), ReLU())))
-    assert {path: step.output.shape for path, step in plan.nodes.items()} == {
+    assert {path: node.output.shape for path, node in plan.nodes.items()} == {
         (1,): (1, 28, 28),
         (2,): (6, 24, 24),
     }
     assert [spec.name for spec in plan.parameters] == ["conv1.weight", "conv1.bias"]
 
 
-def test_stray_layers_get_advice_and_are_left_out():
+def test_stray_layers_get_warnings_and_are_left_out():
     graph = wire(edits.add(edits.add(classifier().graph, Conv2d()), Tanh()), 1, 5)
     plan = make_plan(Document(graph))
     assert {(p.path, p.blocking) for p in plan.problems} == {((5,), False), ((6,), False)}
-    assert [step.attribute for step in plan.require_program().network.nodes] == ["flatten", "fc1"]
+    assert [node.attribute for node in plan.require_program().network.nodes] == ["flatten", "fc1"]
     assert [spec.name for spec in plan.parameters] == ["fc1.weight", "fc1.bias"]
 
 
@@ -198,7 +198,7 @@ def test_a_stray_layer_cannot_take_the_name_of_one_that_trains():
 def test_the_wires_decide_the_order_not_the_list_of_nodes():
     graph = classifier(Conv2d()).graph
     plan = make_plan(Document(replace(graph, nodes=graph.nodes[::-1])))
-    assert [step.attribute for step in plan.program.network.nodes] == ["conv1", "flatten", "fc1"]
+    assert [node.attribute for node in plan.program.network.nodes] == ["conv1", "flatten", "fc1"]
 
 
 def test_renaming_changes_a_parameters_name_but_not_its_key():

@@ -86,7 +86,7 @@ def with_skip(*layers):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_one_click_cures_it(document, blocking, label):
+def test_the_first_repair_leaves_no_problem(document, blocking, label):
     problem = make_plan(document).problems[0]
     assert (problem.blocking, problem.repair.label) == (blocking, label)
     assert make_plan(problem.repair.apply(document)).problems == ()
@@ -103,12 +103,12 @@ def test_a_block_that_lacks_only_the_right_input_is_repaired_from_outside(docume
     document = replace(document, blocks={"b": TRANSFORMER.body})
     repaired = make_plan(document).problems[0].repair.apply(document)
     assert repaired.blocks == document.blocks
-    (feeder,) = repaired.graph.predecessors(2)
-    assert isinstance(repaired.graph.by_id[feeder].layer, kind)
+    (source,) = repaired.graph.predecessors(2)
+    assert isinstance(repaired.graph.by_id[source].layer, kind)
     assert make_plan(repaired).program
 
 
-def test_a_fault_in_the_middle_of_a_block_is_repaired_there():
+def test_an_error_in_the_middle_of_a_block_is_repaired_there():
     body = chain(I, L.Conv2d(1, 1), L.Linear(), L.Output())
     document = row(L.Block("b"), CE, blocks={"b": body})
     repaired = make_plan(document).problems[0].repair.apply(document)
@@ -156,7 +156,7 @@ def layers(draw):
     st.sampled_from([SEQUENCES, DIGITS, YesOrNo(), RandomImage()]),
     st.lists(st.tuples(layers(), st.integers(0, 9)), min_size=1, max_size=4),
 )
-def test_whatever_the_repairs_finish_can_train(data, picks):
+def test_any_network_that_repairs_finish_can_train(data, picks):
     graph = edits.add(Graph(), I)
     for layer, second in picks:
         last = graph.nodes[-1].id

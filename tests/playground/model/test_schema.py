@@ -30,17 +30,17 @@ RECORDS = [*CATALOGUE.values(), *OPTIMIZERS.values(), *SOURCES.values(), Trainin
         (Linear, {"size": 3}, "Linear has no setting called 'size'."),
     ],
 )
-def test_an_illegal_value_is_refused_with_what_was_expected(kind, values, message):
-    with pytest.raises(UserError) as refusal:
+def test_an_invalid_value_is_refused_with_what_was_expected(kind, values, message):
+    with pytest.raises(UserError) as error:
         kind.from_values(values)
-    assert str(refusal.value) == message
+    assert str(error.value) == message
 
 
 def test_limits_are_inclusive_and_a_whole_number_is_a_number():
     assert list(SGD(lr=0, momentum=1).values().items())[:2] == [("lr", 0), ("momentum", 1)]
 
 
-def test_replace_cannot_get_round_the_checks():
+def test_replace_cannot_bypass_the_checks():
     with pytest.raises(UserError, match="Batch size"):
         replace(TrainingSettings(), batch_size=0)
 
@@ -57,8 +57,8 @@ def test_settings_left_out_take_their_defaults():
 
 @pytest.mark.parametrize("kind", RECORDS)
 def test_every_field_is_a_described_setting(kind):
-    """Except that a source of data also has fields for what it found."""
+    """A data source is the exception: it also has fields for what was found in the data."""
     assert kind().values() == vars(kind()) or kind in SOURCES.values()
-    for each in kind.settings():
-        assert each.label and each.help.endswith(".")
-        assert each.limits or each.type not in (int, float)
+    for setting in kind.settings():
+        assert setting.label and setting.help.endswith(".")
+        assert setting.limits or setting.type not in (int, float)

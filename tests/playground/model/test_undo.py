@@ -10,14 +10,14 @@ def stack_of(*texts):
 
 
 def unwind(stack):
-    seen = [stack.document.description]
+    descriptions = [stack.document.description]
     while stack.can_undo:
         stack.undo()
-        seen.append(stack.document.description)
-    return seen
+        descriptions.append(stack.document.description)
+    return descriptions
 
 
-def test_undo_and_redo_walk_the_same_path_and_stop_at_its_ends():
+def test_undo_and_redo_visit_the_same_documents_and_stop_at_its_ends():
     stack = stack_of("a", "b")
     assert unwind(stack) == ["b", "a", "start"]
     stack.undo()

@@ -47,60 +47,63 @@ def path(tmp_path):
 def rewrite(path, name, content, method=ZIP_DEFLATED):
     """Replace one member, or with None remove it."""
     with ZipFile(path) as old:
-        members = {each: old.read(each) for each in old.namelist()} | {name: content}
+        members = {member: old.read(member) for member in old.namelist()} | {name: content}
     with ZipFile(path, "w", method) as new:
-        for each, value in members.items():
+        for member, value in members.items():
             if value is not None:
-                new.writestr(each, value)
+                new.writestr(member, value)
 
 
-def refusal(path):
+def open_error(path):
+    """The reason that opening this file is refused with."""
     with pytest.raises(UserError) as caught:
         open_project(str(path))
     assert str(caught.value).startswith(f"Cannot open {path}. ")
     return str(caught.value).removeprefix(f"Cannot open {path}. ")
 
 
-def assert_whole(project):
+def assert_intact(project):
     assert project.document == DOCUMENT
     np.testing.assert_equal(vars(project.state), vars(STATE))
 
 
-def test_everything_in_a_run_comes_back(path):
+def test_everything_in_a_run_survives_saving(path):
     assert all(getattr(STATE, f.name) != getattr(RunState(), f.name) for f in fields(RunState))
     project = open_project(str(path))
-    assert_whole(project)
+    assert_intact(project)
     assert project.path == path
 
 
-def test_a_file_of_format_version_1_opens_whole():
-    assert_whole(open_project(str(Path(__file__).with_name("version-1.playground"))))
+def test_a_file_of_format_version_1_opens_intact():
+    assert_intact(open_project(str(Path(__file__).with_name("version-1.playground"))))
 
 
 def test_a_file_that_was_unzipped_and_zipped_again_with_extras_opens(path):
     rewrite(path, ".DS_Store", b"\0")
-    assert_whole(open_project(str(path)))
+    assert_intact(open_project(str(path)))
 
 
 def test_a_missing_file_and_a_folder_give_the_systems_reason(tmp_path):
-    assert refusal(tmp_path / "none.playground") == f"{os.strerror(errno.ENOENT)}."
-    assert refusal(tmp_path) in {f"{os.strerror(code)}." for code in (errno.EISDIR, errno.EACCES)}
+    assert open_error(tmp_path / "none.playground") == f"{os.strerror(errno.ENOENT)}."
+    assert open_error(tmp_path) in {
+        f"{os.strerror(code)}." for code in (errno.EISDIR, errno.EACCES)
+    }
 
 
 @pytest.mark.parametrize("length", [0, 3, 500, -1])
 def test_an_empty_or_truncated_file_is_refused(path, length):
     path.write_bytes(path.read_bytes()[:length])
-    assert refusal(path) == "It is not a project file, or it is damaged or incomplete."
+    assert open_error(path) == "It is not a project file, or it is damaged or incomplete."
 
 
 def test_a_change_to_any_byte_is_refused_or_harmless(path):
-    whole = path.read_bytes()
-    for index in range(len(whole)):
-        damaged = bytearray(whole)
+    original = path.read_bytes()
+    for index in range(len(original)):
+        damaged = bytearray(original)
         damaged[index] ^= 1 << index % 8
         path.write_bytes(damaged)
         try:
-            assert_whole(open_project(str(path)))
+            assert_intact(open_project(str(path)))
         except UserError as error:
             assert "damaged" in str(error) or "the limit" in str(error), index
 
@@ -122,7 +125,7 @@ def test_a_change_to_any_byte_is_refused_or_harmless(path):
 )
 def test_a_missing_or_unreadable_member_is_named(path, name, content, message):
     rewrite(path, name, content)
-    assert refusal(path).startswith(f"It is damaged. {message}")
+    assert open_error(path).startswith(f"It is damaged. {message}")
 
 
 @pytest.mark.parametrize(
@@ -139,9 +142,9 @@ def test_a_missing_or_unreadable_member_is_named(path, name, content, message):
         ("history", "loss", np.full((2, 5), np.inf), "impossible step or count"),
     ],
 )
-def test_an_array_that_does_not_fit_is_damage(path, table, key, array, message):
+def test_an_array_that_does_not_fit_is_refused(path, table, key, array, message):
     rewrite(path, f"{table}.safetensors", safetensors.numpy.save({key: array}))
-    assert message in refusal(path)
+    assert message in open_error(path)
 
 
 def test_an_unfinished_graph_keeps_weights_that_do_not_fit_it_now(path):
@@ -149,33 +152,33 @@ def test_an_unfinished_graph_keeps_weights_that_do_not_fit_it_now(path):
     save_project(path, SavedRun(unfinished, STATE))
     np.testing.assert_equal(open_project(str(path)).state.weights, STATE.weights)
     rewrite(path, "gradients.safetensors", safetensors.numpy.save({"4.bias": TRANSPOSED.T}))
-    assert "The gradient of '4.bias' must be 10 float32, not 4×10" in refusal(path)
+    assert "The gradient of '4.bias' must be 10 float32, not 4×10" in open_error(path)
 
 
 def test_a_newer_file_asks_for_an_update(path):
     rewrite(path, "document.json", b'{"format": "network-playground", "version": 99}')
     rewrite(path, "run.json", None)
-    assert refusal(path).startswith("It is in format version 99")
+    assert open_error(path).startswith("It is in format version 99")
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
     monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 100_000)
     rewrite(path, "weights.safetensors", bytes(100_000))
     assert path.stat().st_size < 10_000
-    assert refusal(path).endswith("the limit is 100,000.")
+    assert open_error(path).endswith("the limit is 100,000.")
 
 
 def test_json_has_a_lower_limit(path):
     rewrite(path, "document.json", b" " * (16 * 2**20 + 1))
-    assert refusal(path) == "Its document.json has 16,777,217 bytes; the limit is 16,777,216."
+    assert open_error(path) == "Its document.json has 16,777,217 bytes; the limit is 16,777,216."
 
 
 def test_compression_that_cannot_be_held_to_the_limit_is_refused(path):
     rewrite(path, "note", b"", ZIP_LZMA)
-    assert "a method other than deflate" in refusal(path)
+    assert "a method other than deflate" in open_error(path)
 
 
-def test_a_full_disk_leaves_the_old_file_and_no_litter(path, monkeypatch):
+def test_a_full_disk_leaves_the_old_file_and_no_temporary_file(path, monkeypatch):
     def fail(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -183,13 +186,13 @@ def test_a_full_disk_leaves_the_old_file_and_no_litter(path, monkeypatch):
     with pytest.raises(UserError, match=r"Cannot save .*net\.playground\. No space left"):
         save_project(path, SavedRun(Document(), RunState()))
     assert list(path.parent.iterdir()) == [path]
-    assert_whole(open_project(str(path)))
+    assert_intact(open_project(str(path)))
 
 
 def test_a_project_that_could_not_be_opened_again_is_not_saved(path):
     with pytest.raises(UserError, match=r"Cannot save .*fc1\.bias"):
         save_project(path, SavedRun(DOCUMENT, replace(STATE, weights={"4.bias": TRANSPOSED})))
-    assert_whole(open_project(str(path)))
+    assert_intact(open_project(str(path)))
 
 
 @pytest.mark.parametrize("name", ["absent/net.playground", "net.playground/inner", "."])
@@ -205,7 +208,7 @@ def test_the_early_check_changes_nothing(path):
     check_savable(path)
     check_savable(path.with_name("new.playground"))
     assert list(path.parent.iterdir()) == [path]
-    assert_whole(open_project(str(path)))
+    assert_intact(open_project(str(path)))
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and permissions")

@@ -23,29 +23,30 @@ from tests.playground import documents
 from tests.playground.documents import chain, classifier
 from tests.playground.layer_cases import CASES
 
-GONE = object()
+DELETED = object()
 
 
-def altered(document, trail, value):
-    content = holder = json.loads(codec.encode(document))
-    for key in trail[:-1]:
-        holder = holder[key]
-    if value is GONE:
-        del holder[trail[-1]]
+def altered(document, path, value):
+    """Encode a document, with the JSON value at `path` replaced or deleted."""
+    content = parent = json.loads(codec.encode(document))
+    for key in path[:-1]:
+        parent = parent[key]
+    if value is DELETED:
+        del parent[path[-1]]
     else:
-        holder[trail[-1]] = value
+        parent[path[-1]] = value
     return json.dumps(content).encode()
 
 
-def trails(value):
+def json_paths(value):
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield (key,)
-            yield from ((key, *rest) for rest in trails(inner))
+            yield from ((key, *rest) for rest in json_paths(inner))
 
 
 def tower(depth, width):
-    """Blocks that each use the one below `width` times."""
+    """A document of nested blocks, each of which uses the one below `width` times."""
     blocks = {"0": chain(Input(), Output())}
     for level in range(1, depth):
         blocks[str(level)] = chain(Input(), *[Block(str(level - 1))] * width, Output())
@@ -65,7 +66,7 @@ def tower(depth, width):
         classifier(Block("missing"), data=Mnist(), training=TrainingSettings(3, 4, 5)),
         tower(MAX_NESTING, 1),
         Document(edits.add_note(chain(ReLU()), "<b>a\nnote", 1, 2), schedule=StepLR(total_steps=5)),
-        *(each for each in CASES.values() if each.data.kind != "yes-or-no"),
+        *(case for case in CASES.values() if case.data.kind != "yes-or-no"),
     ],
 )
 def test_a_document_comes_back_equal(document):
@@ -76,11 +77,11 @@ NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
 
 
 @pytest.mark.parametrize(
-    ("trail", "value", "message"),
+    ("path", "value", "message"),
     [
         (("format",), "other", "format must be 'network-playground'."),
         (("version",), "1", 'version must be a whole number, not "1".'),
-        (("graph",), GONE, "document.json has no 'graph'."),
+        (("graph",), DELETED, "document.json has no 'graph'."),
         (("grpah",), {}, "document.json has an unknown key, 'grpah'."),
         (("description",), None, "description must be text, not null."),
         (("description",), "\ud800", "document.json is not valid JSON"),
@@ -111,7 +112,7 @@ NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
         ((*NODE, "x"), math.inf, "x must be from -1,000,000,000 to 1,000,000,000, not Infinity."),
         ((*NODE, "id"), 2.0, "graph.nodes[1].id must be a whole number, not 2.0."),
         ((*NODE, "id"), 2**70, "graph.nodes[1].id must be from 1 to 9,007,199,254,740,992, not 11"),
-        ((*NODE, "layer", "kind"), GONE, "graph.nodes[1].layer has no 'kind'."),
+        ((*NODE, "layer", "kind"), DELETED, "graph.nodes[1].layer has no 'kind'."),
         (("a` - at `$.graph.b",), 1, "document.json has an unknown key, 'a` - at `$.graph.b'."),
         (("data", "found"), {"pixels": "x"}, "data.found has an unknown key, 'pixels'."),
         (("data", "found"), {"validating": 1}, "found.validating must be true or false, not 1."),
@@ -119,10 +120,10 @@ NODE, WIRE = ("graph", "nodes", 1), ("graph", "wires", 0)
         (("blocks", "my block"), 3, "blocks['my block'] must be an object, not 3."),
     ],
 )
-def test_a_fault_is_named_with_its_place(trail, value, message):
-    with pytest.raises(CorruptFileError) as refusal:
-        codec.decode(altered(classifier(ReLU(), ReLU()), trail, value))
-    assert message in str(refusal.value)
+def test_an_error_is_reported_with_its_location(path, value, message):
+    with pytest.raises(CorruptFileError) as error:
+        codec.decode(altered(classifier(ReLU(), ReLU()), path, value))
+    assert message in str(error.value)
 
 
 @pytest.mark.parametrize(
@@ -142,14 +143,14 @@ def test_a_fault_is_named_with_its_place(trail, value, message):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_unreadable_or_boundless_json_is_refused(content, message):
+def test_unreadable_or_oversized_json_is_refused(content, message):
     with pytest.raises(CorruptFileError, match=message):
         codec.decode(content)
 
 
-@pytest.mark.parametrize("trail", [("description",), ("training", "seed"), ("data", "found")])
-def test_nesting_near_the_parsers_limit_is_refused(trail):
-    template, limit = altered(Document(), trail, "HOLE"), sys.getrecursionlimit()
+@pytest.mark.parametrize("path", [("description",), ("training", "seed"), ("data", "found")])
+def test_nesting_near_the_parsers_limit_is_refused(path):
+    template, limit = altered(Document(), path, "HOLE"), sys.getrecursionlimit()
     for depth in range(limit - 150, limit):
         with pytest.raises(CorruptFileError):
             codec.decode(template.replace(b'"HOLE"', b"[" * depth + b"]" * depth))
@@ -208,29 +209,29 @@ def test_the_manuals_example_is_a_finished_network():
     assert make_plan(codec.decode(example.encode())).require_program().loss.inputs[0].shape == (10,)
 
 
-def test_a_newer_version_is_not_called_damage_whatever_it_holds():
+def test_a_newer_version_is_not_called_corrupt_whatever_it_holds():
     with pytest.raises(codec.NewerFormatError, match=r"version 2.*Update"):
         codec.decode(b'{"format": "network-playground", "version": 3, "graph": "new"}')
 
 
 def test_a_setting_that_is_left_out_takes_its_default():
-    trail = ("graph", "nodes", 2, "layer", "settings", "bias")
-    assert codec.decode(altered(classifier(), trail, GONE)) == classifier()
+    path = ("graph", "nodes", 2, "layer", "settings", "bias")
+    assert codec.decode(altered(classifier(), path, DELETED)) == classifier()
 
 
-def test_half_a_character_does_not_stop_a_save():
+def test_a_lone_surrogate_does_not_stop_a_save():
     document = replace(classifier(), description="a\ud800")
     assert codec.decode(codec.encode(document)).description == "a?"
 
 
 @settings(max_examples=300, deadline=None)
 @given(
-    st.sampled_from(list(trails(json.loads(codec.encode(documents.nested()))))),
-    st.sampled_from([GONE, None, True, -1, 0, 1, 3, 2.5, 10**30, "", "stage", "Output", [], {}]),
+    st.sampled_from(list(json_paths(json.loads(codec.encode(documents.nested()))))),
+    st.sampled_from([DELETED, None, True, -1, 0, 1, 3, 2.5, 10**30, "", "stage", "Output", [], {}]),
 )
-def test_any_one_change_is_refused_or_gives_a_document_that_plans_and_saves(trail, value):
+def test_any_one_change_is_refused_or_gives_a_document_that_plans_and_saves(path, value):
     try:
-        document = codec.decode(altered(documents.nested(), trail, value))
+        document = codec.decode(altered(documents.nested(), path, value))
     except UserError:
         return
     make_plan(document)

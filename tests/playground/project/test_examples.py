@@ -59,7 +59,7 @@ def test_a_file_needs_no_suffix_and_does_not_hide_an_example(tmp_path, monkeypat
     ("name", "steps", "is_good"),
     [
         ("transformer-reverse", None, lambda scores: scores.accuracy >= 0.98),
-        ("lstm-adding", None, lambda scores: scores.loss < 0.01),  # Guessing gives 0.17.
+        ("lstm-adding", None, lambda scores: scores.loss < 0.01),  # The baseline is 0.17.
         ("autoencoder", 80, lambda scores: scores.loss < 0.45),  # The mean image gives 0.7.
         ("resnet-fashion", 60, lambda scores: scores.accuracy > 0.4),
     ],

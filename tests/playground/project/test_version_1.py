@@ -1,6 +1,6 @@
-"""Projects that release 0.1.0 wrote, against what that release made of them.
+"""Projects that release 0.1.0 wrote give the results that they gave in that release.
 
-Beside each project in `version-1/` lie its predictions for the samples below, and its weights at
+Beside each project in `version-1/` are its predictions for the samples below, and its weights at
 some steps of each run, keyed "run/step/name". The last of those steps is four past the run's end.
 """
 
@@ -44,7 +44,7 @@ def samples(tmp_path, monkeypatch):
 @pytest.fixture(params=["as released", "saved again"])
 def project(request, name):
     shutil.copy(FOLDER / f"{name}.playground", "p.playground")
-    if name == "images":  # They are not where they were, but reading them fills the cache.
+    if name == "images":  # The images have moved, but reading them fills the cache.
         images = open_project("p.playground").document.data
         assert images.relocate(Path("pets")).identity() == images.identity()
     if request.param == "saved again":
@@ -53,36 +53,36 @@ def project(request, name):
 
 
 @pytest.mark.parametrize("name", NEW_SAMPLES)
-def test_it_rewinds_to_the_same_weights_and_trains_on(project, name):
-    session, found = Session(open_project(project).runs), {}
+def test_a_project_rewinds_to_the_same_weights_and_trains_on(project, name):
+    session, recorded = Session(open_project(project).runs), {}
 
-    def note():
-        weights, place = (
+    def record_weights():
+        weights, prefix = (
             session.trainer.runtime.weights(),
             f"{session.run.number}/{session.position.step}",
         )
-        found.update({f"{place}/{key}": array for key, array in weights.items()})
+        recorded.update({f"{prefix}/{key}": array for key, array in weights.items()})
 
     for run in list(session.runs):
         session.switch(run.number)
         for step in (0, 3, 7, run.end.step - 1):
             run_to_end(session.seek(step))
-            note()
+            record_weights()
         run_to_end(session.seek(run.end.step))
         for _ in range(4):
             session.step()
-        note()
+        record_weights()
     expected = safetensors.numpy.load_file(FOLDER / f"{name}.safetensors")
-    assert found.keys() == expected.keys()
+    assert recorded.keys() == expected.keys()
     # Another processor rounds differently, and Adam makes whole steps of a gradient that is only
     # rounding: that of a bias before BatchNorm, which the running mean then follows.
     noise = ("fc1.bias", "running_mean") if name == "table" else ()
     for key in [key for key in expected if not key.endswith(noise)]:
-        np.testing.assert_allclose(found[key], expected[key], 1e-4, 1e-5, err_msg=key)
+        np.testing.assert_allclose(recorded[key], expected[key], 1e-4, 1e-5, err_msg=key)
 
 
 @pytest.mark.parametrize("name", NEW_SAMPLES)
-def test_it_predicts_the_same(project, name):
+def test_a_project_predicts_the_same(project, name):
     def cells(path):
         rows = csv.reader(path.read_text("utf-8").splitlines())
         return [float(x) if x.startswith("0.") else x for row in rows for x in row]

@@ -1,4 +1,4 @@
-"""A project file holds the data that its runs use, and nothing else of the user's."""
+"""A project file holds the data that its runs switch_data, and nothing else of the user's."""
 
 import json
 import shutil
@@ -50,70 +50,71 @@ def write_table(name, who="client", encoding="utf-8", separator=","):
 
 
 def with_role(table, name, role):
-    review = opening.preview_table(table)
-    place = [each.name for each in table.fields].index(name)
-    return edits.with_role(review.source, review.profiles, [place], role).fit()
+    preview = opening.preview_table(table)
+    index = [item.name for item in table.fields].index(name)
+    return edits.with_role(preview.source, preview.profiles, [index], role).fit()
 
 
-def use(session, data, steps=3):
+def switch_data(session, data, steps=3):
     session.edit(adapt_to_data(replace(session.trainer.plan.document, data=data))[0])
     for _ in range(steps):
         session.step()
 
 
-def held(path="p.playground"):
+def saved_text(path="p.playground"):
+    """All the members of a project file, as text to search."""
     with ZipFile(path) as archive:
         return b"".join(map(archive.read, archive.namelist())).decode("latin-1")
 
 
 def reopened(session):
-    """By a process that has only the file."""
+    """Save a session, and open it again as would a process that has only the file."""
     save_project(Path("p.playground"), *session.to_saved())
     cache._in_memory.clear()
     return Session(open_project("p.playground").runs)
 
 
-def test_it_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same():
+def test_a_file_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same():
     session = started(make_starter(table := write_table("a.csv")), 4)
-    data, arrivals = (
+    data, at_step_2 = (
         vars(table.load()),
         bits(session.run.trainer_at(session.run.log.after_update(2))),
     )
     Path("a.csv").unlink()
-    again = reopened(session)
-    assert "client-p1" in held()
+    restored = reopened(session)
+    assert "client-p1" in saved_text()
     for secret in ("example.org", "unlabelled-region", "the-boss", "wilhelmina"):
-        assert secret not in held()
-    np.testing.assert_equal(vars(again.trainer.plan.document.data.load()), data)
-    run_to_end(again.seek(2))
-    np.testing.assert_equal(bits(again.trainer), arrivals)
+        assert secret not in saved_text()
+    np.testing.assert_equal(vars(restored.trainer.plan.document.data.load()), data)
+    run_to_end(restored.seek(2))
+    np.testing.assert_equal(bits(restored.trainer), at_step_2)
 
 
-def test_a_column_that_is_dropped_goes_with_its_categories():
+def test_a_column_that_is_dropped_is_removed_with_its_categories():
     session = started(make_starter(table := write_table("a.csv")), 4)
-    use(session, with_role(table, "plan", UNUSED))
+    switch_data(session, with_role(table, "plan", UNUSED))
     assert (
         embedded_data.find_ended_run_data(session.to_saved()).description
         == "Run 1 uses a.csv (the column plan)"
     )
     session.remove(1)
     assert reopened(session).run.end.step == 3
-    assert "client-r1" in held() and "client-p1" not in held()
+    assert "client-r1" in saved_text() and "client-p1" not in saved_text()
 
 
-def test_a_column_that_is_added_costs_no_rewinding():
+def test_a_column_that_is_added_does_not_limit_rewinding():
     table = write_table("a.csv")
-    use(session := started(make_starter(with_role(table, "plan", UNUSED)), 4), table)
+    switch_data(session := started(make_starter(with_role(table, "plan", UNUSED)), 4), table)
     early = bits(session.find(1).trainer_at(session.find(1).log.after_update(2)))
-    (again := reopened(session)).switch(1)
-    run_to_end(again.seek(2))
-    np.testing.assert_equal(bits(again.trainer), early)
+    (restored := reopened(session)).switch(1)
+    run_to_end(restored.seek(2))
+    np.testing.assert_equal(bits(restored.trainer), early)
     assert len([x for x in ZipFile("p.playground").namelist() if x.startswith("data/")]) == 1
 
 
 @pytest.mark.parametrize("first", ["table", "text", "arrays"])
 @pytest.mark.parametrize("second", ["table", "built-in"])
-def test_replaced_data_goes_and_the_run_still_rewinds_to_where_that_happened(first, second):
+def test_replaced_data_is_removed_and_the_run_still_rewinds_to_where_that_happened(first, second):
     Path("old.txt").write_text("former words " * 20)
     np.savez("old.npz", x=np.arange(60.0).reshape(20, 3), y=np.array(["former", "x"] * 10))
     name = {"text": "old.txt", "arrays": "old.npz"}.get(first)
@@ -128,7 +129,7 @@ def test_replaced_data_goes_and_the_run_still_rewinds_to_where_that_happened(fir
     )
     for _ in range(2):
         session = reopened(session)
-        assert "former" not in held() and "old." not in held()
+        assert "former" not in saved_text() and "old." not in saved_text()
         np.testing.assert_equal(session.trainer.state().history, curve)
         run_to_end(session.seek(0))
         assert session.position.step == 4
@@ -139,7 +140,7 @@ def test_replaced_data_goes_and_the_run_still_rewinds_to_where_that_happened(fir
 def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
     session = started(make_starter(write_table("old.csv", "former")), 4)
     run_to_end(session.seek(2))
-    use(session, write_table("a.csv"))
+    switch_data(session, write_table("a.csv"))
     session = reopened(session)
     assert session.run.start.step == 0
     assert session.find(1).trainer.evaluator.evaluate().step == 4
@@ -147,12 +148,14 @@ def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
     midway = bits(session.run.trainer_at(session.run.log.after_update(3)))
     session = reopened(session)
     assert (session.run.start.step, session.run.end.step) == (2, 5)
-    assert "former" not in held()
+    assert "former" not in saved_text()
     np.testing.assert_equal(bits(session.run.trainer_at(session.run.log.after_update(3))), midway)
 
 
 def test_a_recovered_run_still_rewinds_to_where_its_data_was_replaced():
-    use(session := started(make_starter(write_table("old.csv", "former")), 4), write_table("a.csv"))
+    switch_data(
+        session := started(make_starter(write_table("old.csv", "former")), 4), write_table("a.csv")
+    )
     save_project(path := Path("auto.playground"), *session.to_saved(), autosave=True)
     assert reopened(Session(read_project(path, autosave=True).runs)).run.start.step == 4
 
@@ -165,7 +168,9 @@ def test_a_recovered_run_still_rewinds_to_where_its_data_was_replaced():
         ("a.csv", "Run 1 uses old.csv.", "former"),
     ],
 )
-def test_a_run_that_reset_ended_takes_no_data_along_unasked(capsys, data, words, secret, choice):
+def test_a_run_that_reset_ended_has_its_data_saved_only_on_request(
+    capsys, data, words, secret, choice
+):
     (session := started(make_starter(write_table("old.csv", "former")), 4)).reset()
     save_project(Path("p.playground"), *session.to_saved())
     write_table("a.csv")
@@ -173,48 +178,48 @@ def test_a_run_that_reset_ended_takes_no_data_along_unasked(capsys, data, words,
     assert main(line.split()) == 2
     assert words in capsys.readouterr().err and not Path("q.playground").exists()
     assert main(f"{line} --{choice}-unused-data".split()) == 0
-    assert (secret in held("q.playground")) is (choice == "keep")
+    assert (secret in saved_text("q.playground")) is (choice == "keep")
     assert main(["train", "q.playground", "--steps=1", "--save=q.playground"]) == 0
     assert len(open_project("q.playground").runs) == 1 + (choice == "keep")
 
 
-def test_no_remark_quotes_a_row_that_is_left_out():
+def test_no_note_quotes_a_row_that_is_left_out():
     write_table("a.csv")
     with Path("a.csv").open("a") as file:
         file.write("x@example.org,withheld,client-p1,client-r1,\n")
     table = opening.open_data(opening.OpenDataRequest(Path("a.csv"))).source.fit()
-    assert any("withheld" in each for each in table.notes)
+    assert any("withheld" in item for item in table.notes)
     reopened(started(make_starter(table)))
-    assert "withheld" not in held()
+    assert "withheld" not in saved_text()
 
 
-def test_a_replaced_folder_of_images_goes_with_its_name_and_classes(home):
+def test_a_replaced_folder_of_images_is_removed_with_its_name_and_classes(home):
     first, second = (make_folder(home / name) for name in ("patients", "pets"))
     (first / "rot").rename(first / "diagnosed")
     session = started(make_starter(ImageSource(path=str(first)).fit()), 2)
-    use(session, ImageSource(path=str(second)).fit())
+    switch_data(session, ImageSource(path=str(second)).fit())
     assert reopened(session).run.start.step == 2
-    assert "patients" not in held() and "diagnosed" not in held()
+    assert "patients" not in saved_text() and "diagnosed" not in saved_text()
 
 
-def test_images_that_have_moved_cost_no_rewinding(home):
+def test_images_that_have_moved_do_not_limit_rewinding(home):
     session = started(
         make_starter(images := ImageSource(path=str(make_folder(home / "pets"))).fit()), 2
     )
     session.edit(replace(session.trainer.plan.document, optimizer=SGD(0.01)))
     early = bits(session.run.trainer_at(session.run.log.after_update(1)))
     (home / "new").mkdir()
-    use(session, images.relocate((home / "pets").rename(home / "new" / "pets")), 1)
+    switch_data(session, images.relocate((home / "pets").rename(home / "new" / "pets")), 1)
     shutil.rmtree(cache.user_cache_folder())
-    again = reopened(session)
-    np.testing.assert_equal(bits(again.run.trainer_at(again.run.log.after_update(1))), early)
+    restored = reopened(session)
+    np.testing.assert_equal(bits(restored.run.trainer_at(restored.run.log.after_update(1))), early)
 
 
-def test_the_command_line_drops_a_replaced_table_and_knows_the_same_one_again():
+def test_the_command_line_drops_a_replaced_table_and_recognizes_the_same_one():
     write_table("old.csv", "former"), write_table("a.csv")
     for start in ("--data old.csv", "p.playground --data a.csv", "p.playground --data a.csv"):
         assert main(f"train {start} --steps 2 --save p.playground".split()) == 0
-    assert "former" not in held() and "example.org" not in held()
+    assert "former" not in saved_text() and "example.org" not in saved_text()
     [run] = open_project("p.playground").runs
     assert (run.origin.position.step, run.log.events, run.state.position.step) == (2, (), 6)
 
@@ -223,10 +228,10 @@ def test_the_command_line_drops_a_replaced_table_and_knows_the_same_one_again():
 def test_the_other_columns_are_read_from_the_file_again(form):
     table = write_table("a.csv", "client", *form)
     expected = vars(table.load())
-    again = reopened(started(make_starter(with_role(table, "plan", UNUSED))))
-    review = opening.preview_table(stored := again.trainer.plan.document.data)
-    assert review.head[1][:3] == ("client1@example.org", "25", "client-p1")
-    assert review.source.identity() == stored.identity()
+    restored = reopened(started(make_starter(with_role(table, "plan", UNUSED))))
+    preview = opening.preview_table(stored := restored.trainer.plan.document.data)
+    assert preview.head[1][:3] == ("client1@example.org", "25", "client-p1")
+    assert preview.source.identity() == stored.identity()
     np.testing.assert_equal(vars(with_role(stored, "plan", INPUT).load()), expected)
 
 
@@ -238,7 +243,7 @@ def test_without_the_file_only_the_columns_in_use_can_be_chosen(why):
         write_table("a.csv", "other")
     stored = session.trainer.plan.document.data
     assert f"a.csv {why}" in opening.preview_table(stored).source.notes[0]
-    assert [each.missing for each in opening.preview_table(stored).profiles] == [0] * 5
+    assert [item.missing for item in opening.preview_table(stored).profiles] == [0] * 5
     assert with_role(stored, "age", UNUSED).input_names() == ("region",)
     with pytest.raises(UserError, match="does not hold plan"):
         with_role(stored, "plan", INPUT)
@@ -252,16 +257,16 @@ def test_a_path_does_not_name_the_user_and_still_leads_to_the_images(tmp_path, i
     source = ImageSource(path=str(folder)).fit()
     assert "diary" in source.notes[0]
     save_project(path := tmp_path / project / "p.playground", SavedRun(make_starter(source)))
-    assert not any(each in held(path) for each in ("wilhelmina", "diary", tmp_path.name))
+    assert not any(item in saved_text(path) for item in ("wilhelmina", "diary", tmp_path.name))
     assert open_project(str(path)).document.data == source
 
 
-def test_a_path_holds_when_the_project_moves_alone_or_with_its_data(home, tmp_path):
+def test_a_path_resolves_when_the_project_moves_alone_or_with_its_data(home, tmp_path):
     (home / "work" / "pets").mkdir(parents=True)
-    ways = paths.encode(str(home / "work" / "pets"), home / "work")
-    assert paths.decode(ways, home / "a" / "b") == str(home / "work" / "pets")
+    candidates = paths.encode(str(home / "work" / "pets"), home / "work")
+    assert paths.decode(candidates, home / "a" / "b") == str(home / "work" / "pets")
     (home / "work").rename(tmp_path / "handed-in")
-    assert paths.decode(ways, tmp_path / "handed-in") == str(tmp_path / "handed-in" / "pets")
+    assert paths.decode(candidates, tmp_path / "handed-in") == str(tmp_path / "handed-in" / "pets")
 
 
 def test_a_download_that_has_left_the_cache_says_how_to_get_it_again():
@@ -272,7 +277,7 @@ def test_a_download_that_has_left_the_cache_says_how_to_get_it_again():
         source.load()
 
 
-def test_a_version_1_file_keeps_all_that_it_holds_until_that_is_given_up(capsys):
+def test_a_version_1_file_keeps_its_unused_data_until_told_to_remove_it(capsys):
     def train(more=""):
         assert main(f"train p.playground --steps 0 --save p.playground {more}".split()) == 0
         return capsys.readouterr().err
@@ -286,9 +291,9 @@ def test_a_version_1_file_keeps_all_that_it_holds_until_that_is_given_up(capsys)
         offer = train()
         assert "customers.csv (the column email, the rows without a target)" in offer
         assert "old.csv (replaced)" in offer and "--remove-unused-data" in offer
-        assert "client3@example.org" in held() and "former3@example.org" in held()
+        assert "client3@example.org" in saved_text() and "former3@example.org" in saved_text()
     train("--remove-unused-data")
-    assert "example.org" not in held() and "former" not in held()
+    assert "example.org" not in saved_text() and "former" not in saved_text()
     cache._in_memory.clear()
     np.testing.assert_equal(states(), before)
     np.testing.assert_equal(vars(open_project("p.playground").document.data.load()), data)

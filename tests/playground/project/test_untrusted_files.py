@@ -26,7 +26,7 @@ from playground.training.replay.session import Session
 from playground.training.state import TABLES
 from playground.training.work import run_to_end
 from tests.playground.documents import MUTATIONS
-from tests.playground.project.test_archive import refusal, rewrite
+from tests.playground.project.test_archive import open_error, rewrite
 
 RUNS = Path(__file__).with_name("version-1-runs.playground")
 ODD_VALUES = None, True, -1, 0, 1, 2, 7, 0.5, 1e300, 2**70, "", "2.weight", "<b>", [], [9, 9], {}
@@ -39,13 +39,13 @@ def path(tmp_path, monkeypatch):
     return path
 
 
-def test_version_1_with_runs_events_and_a_table_opens_whole_and_trains_on(path):
+def test_version_1_with_runs_events_and_a_table_opens_intact_and_trains_on(path):
     runs = open_project(str(path)).runs
-    found = [(run.name, run.number, run.state.position.step) for run in runs]
-    assert found == [("Größer", 2, 7), ("Run 1", 1, 8)]
-    typed, loaded, edit, phase = runs[0].log.events
+    summaries = [(run.name, run.number, run.state.position.step) for run in runs]
+    assert summaries == [("Größer", 2, 7), ("Run 1", 1, 8)]
+    weight_edit, loaded, edit, phase = runs[0].log.events
     assert [event.step for event in runs[0].log.events] == [2, 3, 4, 7]
-    assert (typed.action, phase.action) == (
+    assert (weight_edit.action, phase.action) == (
         WeightEdit(Pin("2.weight", (1, 1)), 0.75),
         Phase.FORWARD,
     )
@@ -64,28 +64,30 @@ def test_version_1_with_runs_events_and_a_table_opens_whole_and_trains_on(path):
     assert (session.position.step, session.run.end.step) == (2, 9)
 
 
-def places(value):
+def json_slots(value):
+    """Yield every (container, key) in a JSON value, at any depth."""
     keys = value if isinstance(value, dict) else range(len(value))
     for key in keys:
         yield value, key
         if isinstance(value[key], dict | list):
-            yield from places(value[key])
+            yield from json_slots(value[key])
 
 
-def mutated(name, content, chance):
+def mutated(name, content, rng):
+    """A member's content with one random change."""
     if name.endswith(".json"):
-        holder, key = chance.choice(list(places(root := json.loads(content))))
-        if chance.random() < 0.15:
-            del holder[key]
+        parent, key = rng.choice(list(json_slots(root := json.loads(content))))
+        if rng.random() < 0.15:
+            del parent[key]
         else:
-            holder[key] = chance.choice(ODD_VALUES)
+            parent[key] = rng.choice(ODD_VALUES)
         return json.dumps(root)
-    if not (arrays := safetensors.numpy.load(content)) or chance.random() < 0.2:
-        return content[: chance.randrange(len(content))]
-    array = arrays.pop(key := chance.choice(sorted(arrays)))
+    if not (arrays := safetensors.numpy.load(content)) or rng.random() < 0.2:
+        return content[: rng.randrange(len(content))]
+    array = arrays.pop(key := rng.choice(sorted(arrays)))
     others = array.ravel()[1:], array.astype(np.int8), np.zeros_like(array), array[None]
-    changed = {chance.choice([key, key, f"x{key}"]): chance.choice(others)}
-    return safetensors.numpy.save(arrays | chance.choice([changed, changed, {}]))
+    changed = {rng.choice([key, key, f"x{key}"]): rng.choice(others)}
+    return safetensors.numpy.save(arrays | rng.choice([changed, changed, {}]))
 
 
 def save_with_all_that_version_2_adds(path):
@@ -116,15 +118,15 @@ def save_with_all_that_version_2_adds(path):
 def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path, version):
     if version == 2:
         save_with_all_that_version_2_adds(path)
-    whole = path.read_bytes()
+    original = path.read_bytes()
     with ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     weights, worked = [3 if name.endswith(".json") else 1 for name in members], 0
     for seed in range(MUTATIONS):
-        chance = random.Random(seed)
-        [name] = chance.choices(list(members), weights)
-        path.write_bytes(whole)
-        rewrite(path, name, mutated(name, members[name], chance))
+        rng = random.Random(seed)
+        [name] = rng.choices(list(members), weights)
+        path.write_bytes(original)
+        rewrite(path, name, mutated(name, members[name], rng))
         try:
             session = Session(open_project(str(path)).runs)
             for run in list(session.runs):
@@ -142,7 +144,7 @@ def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path,
 
 
 @pytest.mark.parametrize("name", ["weights.safetensors", "history.safetensors", "runs.json"])
-def test_the_graph_outlives_damage_to_the_rest(path, name):
+def test_the_graph_survives_damage_to_other_members(path, name):
     document = open_project(str(path)).document
     rewrite(path, name, b"")
     with pytest.raises(PartlyCorruptError) as caught:
@@ -153,12 +155,12 @@ def test_the_graph_outlives_damage_to_the_rest(path, name):
 @pytest.mark.parametrize("name", ["document.json", "run.json", "runs.json"])
 def test_deep_nesting_is_refused(path, name):
     rewrite(path, name, "[" * 100_000 + "]" * 100_000)
-    assert name in refusal(path)
+    assert name in open_error(path)
 
 
-def test_a_members_name_is_never_a_place_to_write(path, monkeypatch):
+def test_a_members_name_is_never_used_as_a_path(path, monkeypatch):
     (inner := path.parent / "inner").mkdir()
     monkeypatch.chdir(inner)
     rewrite(path, "../escaped.txt", "text")
     open_project(str(path))
-    assert {each.name for each in path.parent.iterdir()} == {path.name, "inner"}
+    assert {child.name for child in path.parent.iterdir()} == {path.name, "inner"}
