@@ -45,7 +45,7 @@ _DOCUMENT, _WEIGHTS = "documents/{}.json", "loaded/{}.safetensors"
 
 
 class _EventJson(StrictStruct):
-    step: Count
+    step: int
     note: str
 
 
@@ -70,7 +70,7 @@ class _WeightEditJson(_EventJson):
 class _LogJson(StrictStruct, kw_only=True):
     document: Count
     origin: bool = False
-    checkpoints: Sequence[Positive] = ()
+    checkpoints: Sequence[int] = ()
     threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)]
     arithmetic: str
     events: list[Any]
@@ -248,4 +248,4 @@ def _read_weights(read: states.Reader, name: str) -> LoadedWeights:
 
 def _check_range(value: int, low: int, high: int, where: JsonLocation) -> None:
     if not low <= value <= high:
-        raise where.error(f"must be from {low:,} to {high:,}, not {value}.")
+        raise where.error(f"must be from {low:,} to {high:,}, not {value!r:.40}.")

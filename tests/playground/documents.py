@@ -55,7 +55,7 @@ def renamed(document, *names):
 
 
 def every_setting():
-    """A classifier of the basic image layers, with their main settings changed from the defaults."""
+    """A classifier of the basic image layers, with their main settings changed."""
     return classifier(
         Conv2d(out_channels=3, kernel_size=4, stride=2, padding=3, bias=False),
         Tanh(),

@@ -21,7 +21,7 @@ def feeders(graph):
 
 
 def flow(graph):
-    """Join the names in topological order, after checking that each node is fed by the one before."""
+    """Join the names in topological order, checking that each node is fed by the one before."""
     order = graph.topological_order()
     assert [graph.predecessors(id)[:1] for id in order] == [(), *((id,) for id in order[:-1])]
     return " ".join(graph.by_id[id].name for id in order)
