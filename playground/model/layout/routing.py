@@ -29,6 +29,8 @@ class WireEnd(NamedTuple):
 
 Route = tuple[Point, ...]
 """A wire's points: two for an S-shaped curve, or more for straight lines with round corners."""
+_Segment = tuple[float, float, WireEnd]
+"""Where a wire starts and ends along a track, and the port that it comes from."""
 
 
 class WireRouter:
@@ -36,9 +38,7 @@ class WireRouter:
 
     def __init__(self, *cards: BoxIndex) -> None:
         self._cards = cards
-        self._tracks: dict[tuple[str, float], list[tuple[float, float, WireEnd]]] = defaultdict(
-            list
-        )
+        self._tracks: dict[tuple[str, float], list[_Segment]] = defaultdict(list)
 
     def route(self, start: WireEnd, end: WireEnd) -> Route:
         """Find the route that crosses the fewest cards, and reserve its tracks."""

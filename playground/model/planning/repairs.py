@@ -60,7 +60,9 @@ def _add_at_end(graph: Graph, layer: L.Layer) -> Graph:
     return edits.connect(graph, first.output_port, second.input_port)
 
 
-def resolve(fix: L.ShapeFix | None, graph: Graph, node: Node, outputs: OutputSpecs) -> Repair | None:
+def resolve(
+    fix: L.ShapeFix | None, graph: Graph, node: Node, outputs: OutputSpecs
+) -> Repair | None:
     """Turn the fix that a node's layer asks for into a repair, if one is possible."""
     try:
         match fix:

@@ -1,8 +1,10 @@
+from importlib.resources import files
+
 import pytest
 
 from playground.errors import UserError
 from playground.model.planning.planner import make_plan
-from playground.project import examples, open_project, save_project
+from playground.project import codec, examples, open_project, save_project
 from playground.training.replay.log import SavedRun
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
@@ -21,6 +23,12 @@ def test_an_example_is_described_untrained_and_without_problems(name):
     assert (project.path, project.state) == (None, RunState())
     assert project.document.description
     assert make_plan(project.document).problems == ()
+
+
+@pytest.mark.parametrize("name", examples.names())
+def test_an_example_is_in_the_current_format(name):
+    content = (files("playground.assets") / "examples" / f"{name}.json").read_bytes()
+    assert codec.read_version(content) == codec.VERSION
 
 
 @pytest.mark.parametrize("name", ["lenet-fashion", "lenet-mnist", "lenet-walkthrough"])
