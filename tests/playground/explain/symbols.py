@@ -186,7 +186,7 @@ class FormulaChecker:
 
             def by_group(reduce, values):
                 moved = np.moveaxis(values, axis, 1)
-                groups = moved.reshape(len(x), self.layer.groups, -1)
+                groups = moved.reshape(len(x), self.layer.num_groups, -1)
                 reduced = np.broadcast_to(reduce(groups, -1, keepdims=True), groups.shape)
                 return np.moveaxis(reduced.reshape(moved.shape), 1, axis)
 
