@@ -89,9 +89,9 @@ class ParameterDetailProbe(_ParameterProbe[ParameterDetail]):
     parts: tuple[str, ...] = (WEIGHT, GRADIENT, UPDATE)
 
     def compute(self, context: ProbeContext) -> ParameterDetail | None:
-        if (found := self._find(context)) is None:
+        if (match := self._find(context)) is None:
             return None
-        spec, parts = found
+        spec, parts = match
         views = {x: tensor_images.summarize_parameter(parts[x]) for x in self.parts if x in parts}
         return ParameterDetail(spec, views)
 
@@ -125,9 +125,9 @@ class NumberBlockProbe(_ParameterProbe[NumberBlock]):
     columns: range
 
     def compute(self, context: ProbeContext) -> NumberBlock | None:
-        if (found := self._find(context)) is None or self.part not in found[1]:
+        if (match := self._find(context)) is None or self.part not in match[1]:
             return None
-        spec, values = found[0], found[1][self.part]
+        spec, values = match[0], match[1][self.part]
         shape = matrix_shape(spec.shape)
         rows, columns = (
             range(size)[wanted.start : wanted.stop : wanted.step][:_MAX_CELLS]

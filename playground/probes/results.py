@@ -68,9 +68,8 @@ class ConfusionProbe(Probe[ConfusionMatrix]):
             return None
         (actual, predicted), classes = _test_classes(context), prediction.class_names(context.plan)
         is_number = predicted >= 0
-        cells, counts = np.unique(
-            (actual * len(classes) + predicted)[is_number], return_counts=True
-        )
+        flat = actual * len(classes) + predicted
+        cells, counts = np.unique(flat[is_number], return_counts=True)
         rows, columns = np.divmod(cells, len(classes))
         return ConfusionMatrix(classes, rows, columns, counts, len(actual), int((~is_number).sum()))
 
@@ -110,10 +109,8 @@ class FirstSamplesProbe(Probe[SampleResults]):
     first: int = 0
 
     def compute(self, context: ProbeContext) -> SampleResults:
-        size = context.plan.data.test_size
-        return SampleResults(
-            _sample_results(context, np.arange(size)[self.first :][: self.count]), size
-        )
+        rows = np.arange(context.plan.data.test_size)
+        return SampleResults(_sample_results(context, rows[self.first :][: self.count]), len(rows))
 
 
 @dataclass(frozen=True)
@@ -147,9 +144,8 @@ class ConfusionCellProbe(Probe[SampleResults]):
         if not context.plan.is_classification:
             return None
         actual, predicted = _test_classes(context)
-        rows = _scored_rows(context)[
-            ((actual == self.actual) & (predicted == self.predicted)).any(1)
-        ]
+        is_in_cell = (actual == self.actual) & (predicted == self.predicted)
+        rows = _scored_rows(context)[is_in_cell.any(1)]
         return SampleResults(_sample_results(context, rows[: self.count]), len(rows))
 
 
@@ -166,16 +162,15 @@ def _sample_results(context: ProbeContext, indices: NDArray[Any]) -> tuple[Sampl
     if not len(indices):
         return ()
     trainer, runtime, plan = context.trainer, context.trainer.runtime, context.plan
-    x, y = trainer.data.test(indices)
+    (x, y), is_classifier = trainer.data.test(indices), plan.is_classification
     output, target = context.predict(x), runtime.target(x, y).to(runtime.device)
     scores = _sample_scores(context, output, target).tolist()
-    predictions = to_numpy(runtime.predicted_class(output) if plan.is_classification else output)
+    predictions = to_numpy(runtime.predicted_class(output) if is_classifier else output)
     preview = partial(inputs.preview_input, trainer)
-    is_classifier = plan.is_classification
     is_autoencoder = runtime.program.reconstructs and not is_classifier
 
     def describe(values: NDArray[Any]) -> tuple[str, ...]:
-        if plan.is_classification:
+        if is_classifier:
             return tuple(prediction.class_names(plan)[index] for index in values.reshape(-1))
         numbers = {} if is_autoencoder else prediction.unscale_outputs(plan, values[None])
         return tuple(f"{number.item():.4g}" for number in numbers.values())[:_MAX_TARGETS]
@@ -197,13 +192,10 @@ class RegressionFitProbe(Probe[Mapping[str, NDArray[Any]]]):
         plan = context.plan
         if plan.is_classification or plan.require_program().reconstructs:
             return None
-        first = np.arange(min(plan.data.test_size, _MAX_POINTS))
-        pairs = [
-            (to_numpy(target), to_numpy(output)) for output, target in _test_batches(context, first)
-        ]
-        actual, predicted = (
-            prediction.unscale_outputs(plan, np.concatenate(batches))
-            for batches in zip(*pairs, strict=True)
+        batches = _test_batches(context, np.arange(min(plan.data.test_size, _MAX_POINTS)))
+        predicted, actual = (
+            prediction.unscale_outputs(plan, np.concatenate(list(map(to_numpy, tensors))))
+            for tensors in zip(*batches, strict=True)
         )
         names = list(actual)[:_MAX_TARGETS]
         return {name: np.column_stack([actual[name], predicted[name]]) for name in names}

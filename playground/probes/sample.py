@@ -138,6 +138,12 @@ class ImageStack:
     shape: tuple[int, ...]
 
 
+def _image_stack(values: Tensor, noun: str, shown: slice, max_size: int) -> ImageStack:
+    indices = range(len(values))[shown]
+    images = tensor_images.channel_images(values, indices, max_size)
+    return ImageStack(tuple(f"{noun} {i}" for i in indices), images, tuple(values.shape))
+
+
 @dataclass(frozen=True)
 class FeatureMapsProbe(Probe[ImageStack]):
     """Shows a node's output: a map per channel from `first` on, or if it has none, one image."""
@@ -155,11 +161,7 @@ class FeatureMapsProbe(Probe[ImageStack]):
         values = batch.detach()[0].float()
         if values.ndim < 3:
             return ImageStack(("",), (tensor_images.full_image(values),), tuple(values.shape))
-        channels = range(len(values))[self.first : self.first + MAX_MAPS]
-        titles = tuple(f"channel {channel}" for channel in channels)
-        return ImageStack(
-            titles, tensor_images.channel_images(values, channels, 64), tuple(values.shape)
-        )
+        return _image_stack(values, "channel", slice(self.first, self.first + MAX_MAPS), 64)
 
 
 def is_attention(planned: PlannedNode) -> bool:
@@ -184,13 +186,9 @@ class AttentionProbe(Probe[AttentionMaps]):
     pick: SampleChoice = 0
 
     def compute(self, context: ProbeContext) -> AttentionMaps | None:
-        planned, runtime = context.plan.nodes.get(self.path), context.trainer.runtime
-        trace = context.trace_sample(self.pick).trace
-        if (
-            planned is None
-            or not planned.layer.has_attention_maps
-            or self.path not in trace.outputs
-        ):
+        trace, runtime = context.trace_sample(self.pick).trace, context.trainer.runtime
+        planned = context.plan.nodes.get(self.path)
+        if not (planned and planned.layer.has_attention_maps and self.path in trace.outputs):
             return None
         ctx, heads = runtime.net.uses()[self.path], {}
         names = {
@@ -200,12 +198,8 @@ class AttentionProbe(Probe[AttentionMaps]):
         def record_weights(module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
             options = kwargs | {"need_weights": True, "average_attn_weights": False}
             weights = module.forward(*args, **options)[1][0]
-            shown = range(min(len(weights), _MAX_HEADS))
-            heads[names[module] or planned.attribute] = ImageStack(  # type: ignore[index]
-                tuple(f"head {head}" for head in shown),
-                tensor_images.channel_images(weights, shown, _MAX_STEPS),
-                tuple(weights.shape),
-            )
+            name = names[module] or planned.attribute  # type: ignore[index]
+            heads[name] = _image_stack(weights, "head", slice(_MAX_HEADS), _MAX_STEPS)
 
         hooks = [module.register_forward_hook(record_weights, with_kwargs=True) for module in names]
         try:
@@ -215,9 +209,8 @@ class AttentionProbe(Probe[AttentionMaps]):
             for hook in hooks:
                 hook.remove()
         vocabulary = context.plan.data.tokens
-        return AttentionMaps(
-            heads, tuple(vocabulary[id] for id in trace.x[0].tolist()) if vocabulary else ()
-        )
+        ids = trace.x[0].tolist() if vocabulary else ()
+        return AttentionMaps(heads, tuple(vocabulary[id] for id in ids))
 
 
 def is_recurrent(planned: PlannedNode) -> bool:
@@ -246,9 +239,7 @@ class RecurrentStatesProbe(Probe[Mapping[str, TensorImage]]):
                     cells.append(state[1][-1, 0])
             tensors["Cell"] = engine.stack(cells)
         tensors["Gradient at the input"] = trace.gradients.wires[self.path, 0][0]
-        return {
-            title: tensor_images.full_image(tensor.detach()) for title, tensor in tensors.items()
-        }
+        return {title: tensor_images.full_image(tensor) for title, tensor in tensors.items()}
 
 
 @dataclass(frozen=True)
@@ -284,13 +275,8 @@ class SaliencyProbe(Probe[SaliencyMap]):
         if preview.image is not None:
             stride = ceil(x.shape[1] / len(preview.image))
             magnitudes = nn.functional.max_pool2d(magnitudes[None], stride, ceil_mode=True)[0]
-        vocabulary = plan.data.tokens
-        labels = (
-            [vocabulary[id] for id in x] if vocabulary else [f.name for f in inputs.features(plan)]
-        )
-        return SaliencyMap(
-            preview, to_numpy(magnitudes), tuple(labels), output_name, gradient.ndim == 2
-        )
+        labels = preview.tokens or tuple(feature.name for feature in inputs.features(plan))
+        return SaliencyMap(preview, to_numpy(magnitudes), labels, output_name, gradient.ndim == 2)
 
 
 def _stands_for_input(planned: PlannedNode, trace: Trace) -> bool:

@@ -145,9 +145,8 @@ class ProbeScheduler:
         for probe in probes:
             old_key, finished, cost = last_runs.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
-            is_early = (
-                started < finished + cost * total_weight / probe.time_weight / _MAX_TIME_FRACTION
-            )
+            time_fraction = _MAX_TIME_FRACTION * probe.time_weight / total_weight
+            is_early = started < finished + cost / time_fraction
             if old_key != (key := probe.cache_key(context)) and not (throttle and is_early):
                 results[probe] = ProbeResult(self._run(probe, context), step)
                 last_runs[probe] = key, perf_counter(), perf_counter() - started

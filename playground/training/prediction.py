@@ -16,14 +16,8 @@ from playground.data.source import ValueScale
 from playground.errors import UserError
 from playground.layers import BCEWithLogitsLoss, ValueType
 from playground.model.planning.plan import Plan
-from playground.training.records import (
-    Drawing,
-    InputFile,
-    Prediction,
-    TextPrompt,
-    TypedRow,
-    UserSample,
-)
+from playground.training import records
+from playground.training.records import Prediction
 from playground.training.trainer import Trainer
 from playground.training.work import Work
 
@@ -91,11 +85,11 @@ def class_names(plan: Plan) -> tuple[str, ...]:
     return plan.data.tokens if plan.require_program().reconstructs else plan.data.classes
 
 
-def inputs_for(trainer: Trainer, sample: UserSample) -> NewSamples:
+def inputs_for(trainer: Trainer, sample: records.UserSample) -> NewSamples:
     """Convert a user's sample to one input. A file or a folder gives its first sample."""
     source = trainer.plan.document.data
     match sample:
-        case TypedRow(cells):
+        case records.TypedRow(cells):
             # There is only one row, so its number says nothing.
             try:
                 samples = new_samples.parse_inputs(source, dict(cells))
@@ -103,10 +97,10 @@ def inputs_for(trainer: Trainer, sample: UserSample) -> NewSamples:
                 raise UserError(str(error).replace(" in row 1 ", " ")) from None
             notes = tuple(note.replace(" in row 1 ", " ") for note in samples.notes)
             return NewSamples(samples.x, notes=notes)
-        case InputFile(path):
+        case records.InputFile(path):
             samples = new_samples.read_inputs(source, path)
             return NewSamples(samples.x[:1], notes=samples.notes)
-        case Drawing(ink):
+        case records.Drawing(ink):
             return NewSamples(_drawing_to_input(trainer, ink))
 
 
@@ -124,22 +118,21 @@ def _drawing_to_input(trainer: Trainer, ink: bytes) -> NDArray[Any]:
 def to_prediction(plan: Plan, output: NDArray[Any], notes: tuple[str, ...] = ()) -> Prediction:
     """Describe one sample's output, which is a batch of one."""
     if plan.is_classification and output.ndim == 2:
-        return Prediction(
-            class_names(plan), tuple(probabilities(plan, output)[0].tolist()), True, notes
-        )
+        probs = probabilities(plan, output)[0].tolist()
+        return Prediction(class_names(plan), tuple(probs), True, notes)
     if plan.is_classification or plan.require_program().reconstructs:
         return Prediction((), (), False, notes)
     values = unscale_outputs(plan, output)
     return Prediction(tuple(values), tuple(row.item() for row in values.values()), False, notes)
 
 
-def generate_text(trainer: Trainer, prompt: TextPrompt) -> str:
+def generate_text(trainer: Trainer, prompt: records.TextPrompt) -> str:
     """Continue a prompt, skipping its characters that are not in the vocabulary."""
     plan, rng = trainer.plan, np.random.default_rng(prompt.seed)
     if not (plan.data.is_autoregressive and plan.is_classification):
         raise UserError("Only a network that predicts the next character can continue a text.")
     tokens, (width,) = plan.data.tokens, plan.data.input_shape
-    ids = [tokens.index(each) for each in prompt.text if each in tokens]
+    ids = [tokens.index(character) for character in prompt.text if character in tokens]
     ids = ids or [tokens.index("\n") if "\n" in tokens else 0]
     for _ in range(prompt.length):
         window, x = ids[-width:], np.zeros((1, width), np.int64)
@@ -148,4 +141,4 @@ def generate_text(trainer: Trainer, prompt: TextPrompt) -> str:
         with np.errstate(divide="ignore"):  # Sampling by the Gumbel-max trick.
             noisy = np.log(probs) + prompt.temperature * rng.gumbel(size=len(tokens))
         ids.append(int(noisy.argmax()))
-    return "".join(tokens[each] for each in ids[len(ids) - prompt.length :])
+    return "".join(tokens[id] for id in ids[len(ids) - prompt.length :])

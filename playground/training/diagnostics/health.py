@@ -49,7 +49,7 @@ _ADVICE = {
 }
 
 _MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
-"""The steps that must pass before anything is reported, before slowness is, and a stall."""
+"""The steps that must pass before anything is reported, before slow learning is, and a stall."""
 _DEAD_FRACTION, _SATURATED_FRACTION = 0.7, 0.75
 _MIN_SKILL = 0.4
 """A network that removes a smaller fraction of the baseline's error has yet to learn its task."""
@@ -84,8 +84,8 @@ def diagnose(plan: Plan, history: History, step: int) -> tuple[Finding, ...]:
     if plan.program is None or step < _MIN_STEPS:
         return ()
     check = _HealthCheck(plan, history, step)
-    causes = [*check.dead(), *check.exploding(), *check.rate_too_high(), *check.saturated()]
-    for symptom in (check.vanishing, check.rate_too_low, check.stalled):
+    causes = [*check.dead(), *check.exploding(), *check.lr_too_high(), *check.saturated()]
+    for symptom in (check.vanishing, check.lr_too_low, check.stalled):
         causes = causes or list(symptom())
     return (*causes, *check.overfitting())
 
@@ -165,7 +165,7 @@ class _HealthCheck:
             evidence = f"{self._period} the gradient norm of {name} averaged {norm:.2g}."
             yield Finding(Diagnosis.EXPLODING, path, f"{evidence} {reference}", self._step)
 
-    def rate_too_high(self) -> Iterator[Finding]:
+    def lr_too_high(self) -> Iterator[Finding]:
         if self._updates and self._is_poor:
             path = max(self._updates, key=self._updates.__getitem__)
             ratio, is_worse = self._updates[path], self._loss > 1.5 * self._first_loss
@@ -181,17 +181,15 @@ class _HealthCheck:
             path = min(earlier, key=self._gradients.__getitem__)
             norm, reference = self._gradients[path], self._gradients[last]
             # Adam takes full steps however small the gradient is, so the update must be small too.
-            if (
-                norm < _VANISHING_RATIO * reference
-                and self._updates.get(path, 0) < 5 * _LOW_UPDATE_RATIO
-            ):
+            is_still = self._updates.get(path, 0) < 5 * _LOW_UPDATE_RATIO
+            if norm < _VANISHING_RATIO * reference and is_still:
                 evidence = (
                     f"{self._period} the gradient norm of {self._name(path)} averaged "
                     f"{norm:.2g}, against {reference:.2g} at {self._name(last)}."
                 )
                 yield Finding(Diagnosis.VANISHING, path, evidence, self._step)
 
-    def rate_too_low(self) -> Iterator[Finding]:
+    def lr_too_low(self) -> Iterator[Finding]:
         largest = max(self._updates.values(), default=inf)
         is_slow = largest < _LOW_UPDATE_RATIO and self._loss > 0.8 * self._first_loss
         if is_slow and self._is_poor and self._step >= _PATIENCE and any(self._gradients.values()):

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine import Tensor
-from playground.layers import Layer
 from playground.model.planning.plan import PlannedNode
 
 QUANTILES = (0, 0.067, 0.159, 0.309, 0.5, 0.691, 0.841, 0.933, 1)
@@ -39,14 +38,6 @@ def quantiles(values: NDArray[Any]) -> NDArray[Any]:
     """The values whose ranks are nearest to `QUANTILES`. NaN counts as the greatest."""
     ranks = np.rint(np.multiply(QUANTILES, len(values) - 1)).astype(np.intp)
     return np.sort(values)[ranks].astype(np.float64)
-
-
-def can_die(layer: Layer) -> bool:
-    return layer.can_die
-
-
-def can_saturate(layer: Layer) -> bool:
-    return layer.can_saturate
 
 
 def dead_fraction(node: PlannedNode, output: Tensor) -> Tensor | None:

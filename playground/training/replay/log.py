@@ -59,7 +59,8 @@ class LoadedWeights:
     weights: Arrays
 
 
-Action = Document | Phase | WeightEdit | LoadedWeights
+UserWeights = WeightEdit | LoadedWeights
+Action = Document | Phase | UserWeights
 """What a log can hold. A document is an edit that affects training; a phase was run by hand."""
 
 

@@ -39,6 +39,7 @@ from playground.training.replay.log import (
     LogPosition,
     RunLog,
     SavedRun,
+    UserWeights,
     WeightEdit,
     arithmetic_id,
 )
@@ -143,8 +144,8 @@ class Run:
     @property
     def has_user_weights(self) -> bool:
         """Whether some weights came from the user, not from the seed or from training."""
-        edits = (isinstance(event.action, WeightEdit | LoadedWeights) for event in self.log.events)
-        return self._origin is not _FROM_SEED or any(edits)
+        actions = (event.action for event in self.log.events)
+        return self._origin is not _FROM_SEED or any(isinstance(x, UserWeights) for x in actions)
 
     def trained_samples(self, position: LogPosition) -> TrainedSamples:
         """Return the samples that the weights had been trained on by a position, or a superset."""
@@ -162,7 +163,7 @@ class Run:
         """Average the recent batch losses since the weights, network or data were last changed."""
         signature, log = changes.loss_signature(self.trainer.plan), self.log
         for i, event in reversed(list(enumerate(log.events))):
-            if isinstance(event.action, WeightEdit | LoadedWeights) or (
+            if isinstance(event.action, UserWeights) or (
                 isinstance(event.action, Document)
                 and changes.loss_signature(make_plan(log.document_at(i))) != signature
             ):
@@ -187,7 +188,7 @@ class Run:
         except DivergenceError as error:
             raise self._roll_back(error.step) from None
         self.seconds += (seconds := perf_counter() - started)
-        self._checkpoint_if_due(seconds, self.trainer, self.end)
+        self._checkpoint_if_due(seconds, self.trainer, len(self.log.events))
 
     def require_finite(self) -> None:
         """Raise as `step` would, if the last step or any that a GPU has yet to report diverged."""
@@ -223,14 +224,14 @@ class Run:
                 state = trainer.state(with_history=False)
                 self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
 
-    def _weight_edits_since_seed(self) -> list[WeightEdit | LoadedWeights]:
+    def _weight_edits_since_seed(self) -> list[UserWeights]:
         """List the weights that the user has set or loaded since the seed last changed."""
         seed, events = self.trainer.plan.document.training.seed, self.log.events
         since = takewhile(
             lambda i: self.log.document_at(i).training.seed == seed, reversed(range(len(events)))
         )
         actions = [events[i].action for i in since]
-        return [x for x in reversed(actions) if isinstance(x, WeightEdit | LoadedWeights)]
+        return [x for x in reversed(actions) if isinstance(x, UserWeights)]
 
     def amend(self, position: LogPosition, plan: Plan) -> None:
         """Replace the document at a position by one that trains the same."""
@@ -243,7 +244,7 @@ class Run:
         elif last != self.trainer.plan.document:
             live_edits.set_plan(self.trainer, make_plan(last))
 
-    def perform(self, action: Phase | WeightEdit | LoadedWeights) -> None:
+    def perform(self, action: Phase | UserWeights) -> None:
         """Run a phase, set a weight or load weights, and log that."""
         step = self.trainer.position.step
         self._prepare_to_train()
@@ -255,16 +256,14 @@ class Run:
         else:
             spec = next(filter(action.element.is_in, self.trainer.plan.parameters))
             note = f"{spec.name}{list(action.element.index)} set to {action.value:g}"
-        self._log_event(LogEvent(step, action, note))
+        self._log_event(step, action, note)
 
     def _log_edit(self, before: Document, after: Document) -> None:
         note = ", ".join(describe_differences(before, after)) or "a layer renamed"
-        self._log_event(
-            LogEvent(self.end.step, after, shorten(note, _MAX_NOTE_LENGTH, placeholder="…"))
-        )
+        self._log_event(self.end.step, after, shorten(note, _MAX_NOTE_LENGTH, placeholder="…"))
 
-    def _log_event(self, event: LogEvent) -> None:
-        self.log = replace(self.log, events=(*self.log.events, event))
+    def _log_event(self, step: int, action: Action, note: str) -> None:
+        self.log = replace(self.log, events=(*self.log.events, LogEvent(step, action, note)))
         self.failure = None
 
     # Rewinding
@@ -293,9 +292,7 @@ class Run:
             else:
                 apply_action(trainer, action)
                 applied += 1
-            self._checkpoint_if_due(
-                perf_counter() - started, trainer, LogPosition(trainer.position.step, applied)
-            )
+            self._checkpoint_if_due(perf_counter() - started, trainer, applied)
         trainer.monitor.resume(history)
         yield position, trainer
 
@@ -312,15 +309,12 @@ class Run:
         self.trainer, self.checkpoints = trainer, self.checkpoints.until(position)
         self.log, self.failure = replace(self.log, events=self.log.events[: position.events]), None
 
-    def _checkpoint_if_due(self, seconds: float, trainer: Trainer, position: LogPosition) -> None:
+    def _checkpoint_if_due(self, seconds: float, trainer: Trainer, events: int) -> None:
         """Take a checkpoint, if the work since the last would be slow to do again."""
         self._overdue += seconds
-        if (
-            self._overdue > 0
-            and (size := trainer.plan.memory.parameters) <= self.checkpoints.budget
-        ):
-            started = perf_counter()
-            self.checkpoints.make_room(size)
+        if self._overdue > 0 and trainer.plan.memory.parameters <= self.checkpoints.budget:
+            started, position = perf_counter(), LogPosition(trainer.position.step, events)
+            self.checkpoints.make_room(trainer.plan.memory.parameters)
             self.checkpoints.add(Checkpoint(position, trainer.state(with_history=False)))
             self._overdue = -max(_SECONDS_APART, (perf_counter() - started) / _MAX_TIME_FRACTION)
 

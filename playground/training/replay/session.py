@@ -15,14 +15,7 @@ from playground.training.diagnostics.leakage import NEW_SPLIT_MESSAGE
 from playground.training.network import OutputRecorder
 from playground.training.records import Phase
 from playground.training.replay import checkpoints
-from playground.training.replay.log import (
-    MAX_RUNS,
-    START,
-    LoadedWeights,
-    LogPosition,
-    SavedRun,
-    WeightEdit,
-)
+from playground.training.replay.log import MAX_RUNS, START, LogPosition, SavedRun, UserWeights
 from playground.training.replay.recorded_step import NodeStop, RecordedStep, StepCursor, list_stops
 from playground.training.replay.run import Run, apply_action
 from playground.training.trainer import Trainer
@@ -109,7 +102,7 @@ class Session:
         self.branch_if_rewound()
         self.run.step(recorder)
 
-    def perform(self, action: Phase | WeightEdit | LoadedWeights) -> None:
+    def perform(self, action: Phase | UserWeights) -> None:
         if self.is_rewound:  # Try it on a copy first, so that a refusal leaves no branch behind.
             apply_action(self.trainer.copy(), action)
         self.branch_if_rewound()

@@ -155,8 +155,8 @@ def test_differences_name_layers_wires_and_settings():
     after = insertion.delete(with_layer(STATEFUL, 4, L.Tanh()), None, [5])
     after = replace(with_layer(after, 2, L.Linear(3, frozen=True)), optimizer=SGD(0.01, 0.9, 0.1))
     assert describe_differences(STATEFUL, after) == [
-        "without drop1", "fc1 outputs 6 → 3", "fc1 frozen off → on", "relu1 ReLU → Tanh",
-        "Adam → SGD", "weight decay 0 → 0.1",
+        "without drop1", "fc1 output features 6 → 3", "fc1 frozen off → on",
+        "relu1 ReLU → Tanh", "Adam → SGD", "weight decay 0 → 0.1",
     ]  # fmt: skip
 
 
