@@ -15,13 +15,21 @@ RECORDS = [*CATALOGUE.values(), *OPTIMIZERS.values(), *SOURCES.values(), Trainin
 @pytest.mark.parametrize(
     ("kind", "values", "message"),
     [
-        (Linear, {"out_features": 0}, "Outputs must be a whole number from 1 to 1,000,000, not 0."),
+        (
+            Linear,
+            {"out_features": 0},
+            "Output features must be a whole number from 1 to 1,000,000, not 0.",
+        ),
         (
             Linear,
             {"out_features": 2.0},
-            "Outputs must be a whole number from 1 to 1,000,000, not 2.0.",
+            "Output features must be a whole number from 1 to 1,000,000, not 2.0.",
         ),
-        (Conv2d, {"kernel_size": True}, "Kernel must be a whole number from 1 to 255, not True."),
+        (
+            Conv2d,
+            {"kernel_size": True},
+            "Kernel size must be a whole number from 1 to 255, not True.",
+        ),
         (Conv2d, {"stride": None}, "Stride must be a whole number from 1 to 255, not None."),
         (Conv2d, {"bias": 1}, "Bias must be true or false, not 1."),
         (SGD, {"momentum": math.nan}, "Momentum must be a number from 0 to 1, not nan."),

@@ -18,7 +18,7 @@ def first_match(line, document=None):
     [
         ("conv2d", L.Conv2d()),
         ("conv 32 5 str=2 bias=no", L.Conv2d(32, 5, stride=2, bias=False)),
-        ("linear outputs=auto", L.Linear(None)),
+        ("linear output=auto", L.Linear(None)),
         ("resid 3", L.Block("Residual", 3)),
         ("residual x2", L.Block("Residual", 2)),
         ("Conv2d 16 · 5×5 /2", L.Conv2d(16, 5, 2)),
@@ -64,7 +64,7 @@ def test_a_layers_long_name_finds_it_before_it_is_typed_to_the_end(name, kind):
 
 
 def test_a_kernel_that_is_not_square_is_refused():
-    with pytest.raises(UserError, match="Kernel must be"):
+    with pytest.raises(UserError, match="Kernel size must be"):
         first_match("conv2d 8 3x5")
 
 
@@ -75,7 +75,7 @@ def test_a_number_that_ends_a_blocks_name_is_no_setting():
 
 @pytest.mark.parametrize(
     ("line", "reason"),
-    [("conv2d 0", "Channels must be"), ("conv2d colour=3", "It has out_channels")],
+    [("conv2d 0", "Output channels must be"), ("conv2d colour=3", "It has out_channels")],
 )
 def test_a_setting_that_is_wrong_is_explained(line, reason):
     with pytest.raises(UserError, match=reason):
