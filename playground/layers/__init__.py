@@ -8,7 +8,7 @@ type checkers can see them.
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from playground.layers import resizing
+from playground.layers import resizing  # Importing a family's file adds its layers.
 from playground.layers.activation import (
     GELU,
     Activation,
@@ -35,25 +35,24 @@ from playground.layers.base import (
     ShapeError,
     ShapeFix,
     TensorSpec,
+    TrainableLayer,
     estimate_footprint,
 )
 from playground.layers.convolution import Conv2d, Convolution, ConvTranspose2d
 from playground.layers.dense import Embedding, Linear
 from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, Loss, MSELoss
-from playground.layers.merge import Add, Multiply
 from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, Normalization, Silence
 from playground.layers.pooling import AdaptiveAvgPool2d, MaxPool2d
-from playground.layers.recurrent import GRU, LSTM, RNN
+from playground.layers.recurrent import GRU, LSTM
 from playground.layers.shapes import Shape, ValueType, format_shape
-from playground.layers.shaping import Flatten, Identity, LastStep, Reshape
+from playground.layers.shaping import Add, Flatten, LastStep, Multiply, Reshape
 from playground.layers.spatial import SpatialLayer
 from playground.layers.structure import Block, Input, Output
-from playground.layers.trainable import TrainableLayer
 
 globals().update(CATALOGUE)
 
 PALETTE = sorted(
     (kind for kind in CATALOGUE.values() if kind.in_palette),
-    key=lambda kind: (list(Family).index(kind.family), kind.__module__),
+    key=lambda kind: list(Family).index(kind.family),
 )
-"""The layers that a user can add: by family, then by file, then in the order of definition."""
+"""The layers that a user can add: by family, and then in the order of definition."""

@@ -3,13 +3,20 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from playground.layers.base import ChannelsFirst, Family, Layer, Shapes, TensorSpec
+from playground.layers.base import (
+    ChannelsFirst,
+    Family,
+    Layer,
+    Shapes,
+    TensorSpec,
+    TrainableLayer,
+    init_setting,
+)
 from playground.layers.calls import ConstructorCall
 from playground.layers.footprints import Footprint
 from playground.layers.formulas import Formulas
 from playground.layers.shapes import Shape, ValueType
 from playground.layers.shaping import AXIS_HELP, require_axis
-from playground.layers.trainable import TrainableLayer, init_setting
 from playground.schema import setting
 
 

@@ -3,7 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from playground.layers.base import Family, ForwardContext, Layer, ShapeError, Shapes, TensorSpec
+from playground.layers.base import (
+    Family,
+    ForwardContext,
+    Layer,
+    ShapeError,
+    Shapes,
+    TensorSpec,
+    TrainableLayer,
+    weight_and_bias,
+)
 from playground.layers.calls import Argument, ConstructorCall
 from playground.layers.dense import Linear
 from playground.layers.fixes import InsertLayers, ReplaceLayer, change_setting
@@ -11,7 +20,6 @@ from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
 from playground.layers.formulas import Formulas
 from playground.layers.shapes import Shape, nearest_divisor
 from playground.layers.shaping import require_sequence
-from playground.layers.trainable import TrainableLayer, weight_and_bias
 from playground.schema import setting
 
 

@@ -1,4 +1,4 @@
-"""`Layer`, the base of the catalogue, and the types that its methods take and return."""
+"""The base classes of all layers, and the types that their methods take and return."""
 
 import inspect
 import re
@@ -12,13 +12,25 @@ from playground.layers.calls import Argument, ConstructorCall
 from playground.layers.footprints import MAX_BYTES, BatchBytes, Footprint, batch_bytes
 from playground.layers.formulas import Formulas, substitute
 from playground.layers.shapes import Shape, ValueType, format_shape
-from playground.schema import Record
+from playground.schema import Record, setting
 
 Shapes = dict[str, Shape]
 """The shapes of a layer's parameters or buffers, by name."""
 
 CATALOGUE: dict[str, type["Layer"]] = {}
 """Every concrete layer by its class's name, in the order of definition."""
+
+INITIALIZERS = {
+    "Kaiming normal": "kaiming_normal_",
+    "Kaiming uniform": "kaiming_uniform_",
+    "Xavier normal": "xavier_normal_",
+    "Xavier uniform": "xavier_uniform_",
+    "orthogonal": "orthogonal_",
+    "normal": "normal_",
+    "ones": "ones_",
+    "zeros": "zeros_",
+}
+"""The function in `nn.init` for each choice of the `init` setting."""
 
 _SETTING_SYMBOLS = {"alpha": "α", "beta": "β", "delta": "δ"}
 
@@ -198,7 +210,7 @@ class Layer(Record):
         return {}
 
     def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
-        """Those of one sample's matrix products. By default each weight is used at each place."""
+        """The multiply-adds of one sample. By default each weight is used at each position."""
         shapes = self.parameter_shapes(x, *others).values()
         return sum(prod(shape) for shape in shapes if len(shape) > 1) * prod(x.shape) // x.features
 
@@ -231,13 +243,50 @@ class Layer(Record):
         return self.formulas(x, *others)
 
     def fill_in(self, formula: str) -> str:
-        """A formula with the values of this layer's real-valued settings in place of symbols."""
+        """A formula with the values of this layer's numeric settings in place of symbols."""
         numbers = {
-            _SETTING_SYMBOLS.get(setting.name, setting.name): f"{getattr(self, setting.name):g}"
-            for setting in self.settings()
-            if setting.type is float
+            _SETTING_SYMBOLS.get(name, name): f"{value:g}"
+            for name, value in self.values().items()
+            if type(value) in (int, float)
         }
         return substitute(formula, numbers)
+
+
+def init_setting(*choices: str) -> Any:
+    help = "How the weights are first set. Any choice but the default also sets the biases to zero."
+    return setting("default", "Initialization", help, choices=("default", *choices), last=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainableLayer(Layer, abstract=True):
+    """A layer that has parameters."""
+
+    init: str = init_setting(*INITIALIZERS)
+    frozen: bool = setting(False, "Frozen", "Keep the parameters as they are.", last=True)
+
+    @property
+    def init_key(self) -> str:
+        """The settings that determine the initial weights."""
+        return self.init
+
+    def stacked_matrices(self, name: str) -> int:
+        """How many matrices are stacked in the parameter of this name, such as an LSTM's gates."""
+        return 1
+
+    def set_up(self, lib: Any, module: Any) -> list[Any]:
+        """Initialize and freeze a new module. Returns the expressions, for an export to print."""
+        expressions = []
+        if self.init != "default":
+            fill = getattr(lib.nn.init, INITIALIZERS[self.init])
+            expressions.append(lib.initialize(module, fill))
+        if self.frozen:
+            expressions.append(module.requires_grad_(False))
+        return expressions
+
+
+def weight_and_bias(weight: Shape, has_bias: bool, prefix: str = "") -> Shapes:
+    """The shapes of a weight and, if there is one, of a bias with a value for each of its rows."""
+    return {f"{prefix}weight": weight} | ({f"{prefix}bias": weight[:1]} if has_bias else {})
 
 
 class ChannelsFirst(Layer, abstract=True):

@@ -7,7 +7,14 @@ from typing import Self
 from engine.kernels.convolution import workspace
 from engine.kernels.rowwise import Workspace
 from engine.kernels.windows import Window
-from playground.layers.base import Family, ShapeError, Shapes, TensorSpec
+from playground.layers.base import (
+    Family,
+    ShapeError,
+    Shapes,
+    TensorSpec,
+    TrainableLayer,
+    weight_and_bias,
+)
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import ReplaceLayer, change_setting
 from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
@@ -27,7 +34,6 @@ from playground.layers.spatial import (
     SpatialLayer,
     max_padding,
 )
-from playground.layers.trainable import TrainableLayer, weight_and_bias
 from playground.schema import setting
 
 _MAX_CHANNELS = 16_384

@@ -4,14 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from playground.layers.activation import ReLU
-from playground.layers.base import Family, ShapeError, Shapes, TensorSpec
+from playground.layers.base import (
+    Family,
+    ShapeError,
+    Shapes,
+    TensorSpec,
+    TrainableLayer,
+    weight_and_bias,
+)
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import InsertLayers, ReplaceLayer
 from playground.layers.footprints import BatchBytes, Footprint
 from playground.layers.formulas import Formulas, brackets, join_lines, remove_biases
 from playground.layers.shapes import Shape, ValueType, format_shape
 from playground.layers.shaping import require_flat
-from playground.layers.trainable import TrainableLayer, weight_and_bias
 from playground.schema import MATRIX_PATTERN, parse_matrix, setting
 
 

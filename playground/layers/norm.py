@@ -12,6 +12,9 @@ from playground.layers.base import (
     ShapeError,
     Shapes,
     TensorSpec,
+    TrainableLayer,
+    init_setting,
+    weight_and_bias,
 )
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import ReplaceLayer, change_setting
@@ -19,7 +22,6 @@ from playground.layers.footprints import BatchBytes, Footprint
 from playground.layers.formulas import Formulas
 from playground.layers.shapes import Shape, nearest_divisor, parse_ints
 from playground.layers.shaping import require_image
-from playground.layers.trainable import TrainableLayer, init_setting, weight_and_bias
 from playground.schema import setting
 
 _UNITS = r"\d{1,7}(\s*[ ,]\s*\d{1,7})*", "whole numbers, such as 0, 3"

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from playground.layers.base import Family, ForwardContext, ShapeError, Shapes, TensorSpec
+from playground.layers.base import (
+    Family,
+    ForwardContext,
+    ShapeError,
+    Shapes,
+    TensorSpec,
+    TrainableLayer,
+)
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import change_setting
 from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
 from playground.layers.formulas import Formulas, remove_biases
 from playground.layers.shapes import Shape
 from playground.layers.shaping import require_flat, require_sequence
-from playground.layers.trainable import TrainableLayer
 from playground.schema import setting
 
 _MAX_HIDDEN_SIZE = 65_536

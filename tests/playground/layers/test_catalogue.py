@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import engine
 import playground
 from playground import layers as L
-from playground.layers.trainable import INITIALIZERS
+from playground.layers.base import INITIALIZERS
 from playground.model import edits
 from playground.model.planning.planner import make_plan
 from playground.probes.sample import ThumbnailsProbe
