@@ -57,6 +57,18 @@ class ReLU(Activation):
     memory = Footprint(1, 0, 0, 1, 0, keeps_inputs=False, keeps_output=True)
 
 
+class ReLU6(Activation):
+    """A ReLU whose output stops at 6.
+
+    Formula: y = min(max(x, 0), 6)
+    Shapes: any → the same
+    Use: In networks for phones, such as MobileNet, where a bounded output suits low precision.
+    """
+
+    stem = "relu"
+    can_die = True
+
+
 @dataclass(frozen=True)
 class LeakyReLU(Activation):
     """A ReLU that lets a little of each negative value through.
@@ -154,6 +166,29 @@ class SiLU(Activation):
     aliases = ("swish",)
     derivative = "σ(x) · (1 + x · (1 − σ(x)))"
     memory = Footprint(1, 0, 1, 4, 1)
+
+
+class Hardswish(Activation):
+    """A cheaper SiLU, with straight lines in place of its sigmoid. It is 0 below −3.
+
+    Formula: y = x · min(max(x + 3, 0), 6) / 6
+    Shapes: any → the same
+    Use: In place of SiLU where exp is slow, as in MobileNetV3.
+    """
+
+    stem = "hardswish"
+    can_die = True
+
+
+class Mish(Activation):
+    """A smooth ReLU that dips a little below zero, much as SiLU does.
+
+    Formula: y = x · tanh(ln(1 + exp(x)))
+    Shapes: any → the same
+    Use: In place of ReLU in deep convolutional networks, such as YOLOv4.
+    """
+
+    stem = "mish"
 
 
 @dataclass(frozen=True)

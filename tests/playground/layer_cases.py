@@ -93,7 +93,7 @@ def _cases():
         L.ReLU(), L.LeakyReLU(0.2), L.PReLU(0.1, False), L.ELU(0.5), L.GELU("tanh"), L.SiLU(),
         L.Softplus(2.0), L.Sigmoid(), L.Softmax(), L.LogSoftmax(), L.LayerNorm(), L.RMSNorm(),
         L.GroupNorm(num_groups=4), L.Dropout(0.3), L.Identity(), L.Reshape("2, -1"), L.Permute(),
-        L.Mean(), L.Silence("1, 3"),
+        L.Mean(), L.Silence("1, 3"), L.ReLU6(), L.Hardswish(), L.Mish(),
     ):  # fmt: skip
         yield from (image(layer), sequence(layer), flat(layer))
     for layer in (
