@@ -164,10 +164,6 @@ class FeatureMapsProbe(Probe[ImageStack]):
         return _image_stack(values, "channel", slice(self.first, self.first + MAX_MAPS), 64)
 
 
-def is_attention(planned: PlannedNode) -> bool:
-    return planned.layer.has_attention_maps
-
-
 @dataclass(frozen=True)
 class AttentionMaps:
     """The attention weights inside one node, for one sample."""
@@ -211,10 +207,6 @@ class AttentionProbe(Probe[AttentionMaps]):
         vocabulary = context.plan.data.tokens
         ids = trace.x[0].tolist() if vocabulary else ()
         return AttentionMaps(heads, tuple(vocabulary[id] for id in ids))
-
-
-def is_recurrent(planned: PlannedNode) -> bool:
-    return planned.layer.is_recurrent
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from PySide6.QtCore import QSettings
 
 
 class Preferences:
-    """Text under keys such as "window/layout".
+    """A store of strings under keys such as "window/layout".
 
     Without a `store` nothing outlives the object, so a window in a test or a script neither reads
     nor changes the user's settings.

@@ -1,1 +1,1 @@
-"""The panels on either side of the canvas."""
+"""The dockable panels around the canvas."""

@@ -15,7 +15,10 @@ _GROUP = "blocks"
 
 
 class BlockLibrary(QObject):
-    """Fills `Editor.kept`. Each block is stored alone, as a document with one use of it."""
+    """The user's saved blocks, kept in the preferences and copied to `Editor.library_blocks`.
+
+    Each block is stored separately, as a document that uses it once.
+    """
 
     changed = Signal()
     announced = Signal(str)
@@ -23,11 +26,11 @@ class BlockLibrary(QObject):
     def __init__(self, editor: Editor, preferences: Preferences) -> None:
         super().__init__()
         self._editor, self._preferences = editor, preferences
-        self._kept: dict[str, Fragment] = {}
-        self._read()
+        self._fragments: dict[str, Fragment] = {}
+        self._reload()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._kept
+        return name in self._fragments
 
     def selected_block(self) -> str | None:
         """The name of the block that the selected node stands for."""
@@ -37,11 +40,11 @@ class BlockLibrary(QObject):
         return None
 
     def keep(self, name: str) -> None:
-        """Store the project's block, in the place of any that was kept under its name."""
+        """Save one of the project's blocks, replacing any saved block of the same name."""
         fragment = Fragment.from_layer(Block(name), self._editor.document.blocks)
         text = codec.encode(Document(fragment.graph, fragment.blocks)).decode()
         self._preferences.set(_key(name), text)
-        self._read()
+        self._reload()
         self.announced.emit(f"{name} is now in the palette of every project.")
 
     def keep_selected(self) -> None:
@@ -49,26 +52,30 @@ class BlockLibrary(QObject):
             self.keep(name)
 
     def discard(self, name: str) -> None:
+        """Delete a saved block."""
         self._preferences.remove(_key(name))
-        self._read()
+        self._reload()
 
     def remove_from_project(self, name: str) -> None:
         """Take an unused block out of the project."""
         self._editor.try_edit(lambda document: blocks.remove_unused(document, name))
 
-    def _read(self) -> None:
-        self._kept = dict(filter(None, map(_decode, self._preferences.values_in(_GROUP))))
-        self._editor.library_blocks = list(self._kept.values())
+    def _reload(self) -> None:
+        self._fragments = dict(filter(None, map(_decode, self._preferences.values_in(_GROUP))))
+        self._editor.library_blocks = list(self._fragments.values())
         self.changed.emit()
 
 
 def _key(name: str) -> str:
-    """In hex, since some systems' keys ignore case, and a slash would start a group."""
+    """A block's preference key. It is hex: some systems ignore case, and a slash starts a group."""
     return f"{_GROUP}/{name.encode(errors='replace').hex()}"
 
 
 def _decode(text: str) -> tuple[str, Fragment] | None:
-    """None for one that is damaged, or from a later release. It is left where it is."""
+    """A saved block's name and fragment, or None if it is corrupt or from a later release.
+
+    Such a block is skipped, and stays in the preferences.
+    """
     try:
         document = codec.decode(text.encode(errors="replace"))
     except UserError:

@@ -4,19 +4,21 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex
-from PySide6.QtWidgets import QGridLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from playground.app.editor import Editor
 from playground.model.planning.limits import describe_memory, format_bytes
 from playground.model.planning.plan import Cost, PlannedNode
+from playground.text import format_count
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import PANEL_WIDTH
-from playground.ui.widgets.formatting import NO_VALUE, format_compact, format_count, tooltip
+from playground.ui.widgets.formatting import NO_VALUE, format_compact, tooltip
 from playground.ui.widgets.labels import Label, separator
+from playground.ui.widgets.layouts import vbox
 from playground.ui.widgets.table import ColumnSpec, RowModel, RowTable
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
-_MEMORY_NOTE = "This window and its Memory for Rewinding come on top."
+_MEMORY_NOTE = "This window and its Memory for Rewinding are extra."
 _MEASURES = (
     ColumnSpec[Cost](
         "Parameters",
@@ -25,24 +27,24 @@ _MEASURES = (
     ),
     ColumnSpec[Cost](
         "Multiply-adds",
-        "In one sample's forward pass.",
+        "Multiply-add operations in one sample's forward pass.",
         lambda cost: format_compact(cost.multiply_adds) if cost.multiply_adds else NO_VALUE,
     ),
     ColumnSpec[Cost](
         "Memory",
-        "A layer's is its parameters with their training state, and one batch's values with their "
-        "gradients. The total is the peak of the whole process, so it is not their sum.",
+        "For a layer: its parameters and their training state, and one batch's activations and "
+        "their gradients. The total is the peak of the whole process, so it is not their sum.",
         lambda cost: format_bytes(cost.memory),
     ),
 )
 
 
 def describe_cost(cost: Cost) -> str:
-    """On one line, leaving out what is zero."""
+    """A cost on one line, leaving out whatever is zero."""
     parts = (
         cost.parameters and format_count(cost.parameters, "parameter"),
         cost.multiply_adds and f"{format_compact(cost.multiply_adds)} multiply-adds",
-        cost.memory and format_bytes(cost.memory) + " of memory" * (not cost.parameters),
+        cost.memory and format_bytes(cost.memory) + ("" if cost.parameters else " of memory"),
     )
     return " · ".join(part for part in parts if isinstance(part, str))
 
@@ -53,11 +55,13 @@ class _Row(NamedTuple):
 
     @property
     def is_nested(self) -> bool:
-        """Whether a block's row has counted it already."""
+        """Whether the node is inside a block, whose row already includes its cost."""
         return len(self.planned.path) > 1
 
 
 class CostsPanel(QWidget):
+    """The network's total costs, above a table of each layer's."""
+
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__()
         self._editor = editor
@@ -71,19 +75,15 @@ class CostsPanel(QWidget):
         self.table.clicked.connect(self._reveal)
         self.table.activated.connect(self._reveal)
 
-        figures = QGridLayout()
-        figures.setVerticalSpacing(2)
+        totals = QGridLayout()
+        totals.setVerticalSpacing(2)
         for index, (measure, total) in enumerate(zip(_MEASURES, self.totals, strict=True)):
             total.setToolTip(tooltip(measure.help))
-            figures.addWidget(Label(measure.heading, "caption"), 0, index)
-            figures.addWidget(total, 1, index)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(theme.margin, theme.gap, theme.margin, theme.gap)
-        column.setSpacing(theme.gap + 2)
-        column.addLayout(figures)
-        column.addWidget(self.memory_parts)
-        column.addWidget(separator())
-        column.addWidget(self.table)
+            totals.addWidget(Label(measure.heading, "caption"), 0, index)
+            totals.addWidget(total, 1, index)
+        items = totals, self.memory_parts, separator(), self.table
+        margins = theme.margin, theme.gap, theme.margin, theme.gap
+        vbox(*items, parent=self, margins=margins, spacing=theme.gap + 2)
         self.setMinimumWidth(PANEL_WIDTH)
         RefreshWhenVisible(self, self._refresh, editor.changed)
 
@@ -92,7 +92,7 @@ class CostsPanel(QWidget):
         for measure, total in zip(_MEASURES, self.totals, strict=True):
             total.setText(measure.text(plan.cost))
         self.memory_parts.setText(f"{describe_memory(plan.memory)} {_MEMORY_NOTE}")
-        outermost = (step for step in plan.nodes.values() if len(step.path) == 1)
+        outermost = (planned for planned in plan.nodes.values() if len(planned.path) == 1)
         self._rows.replace(list(_rows(plan.program.network.nodes if plan.program else outermost)))
 
     def _reveal(self, index: QModelIndex) -> None:
@@ -100,7 +100,7 @@ class CostsPanel(QWidget):
 
 
 def _columns() -> list[ColumnSpec[_Row]]:
-    def of_row(measure: ColumnSpec[Cost]) -> ColumnSpec[_Row]:
+    def for_rows(measure: ColumnSpec[Cost]) -> ColumnSpec[_Row]:
         return ColumnSpec(
             measure.heading,
             measure.help,
@@ -111,12 +111,12 @@ def _columns() -> list[ColumnSpec[_Row]]:
 
     help = "A block's row adds up the layers under it."
     names = ColumnSpec[_Row]("Layer", help, lambda row: row.name, muted=lambda row: row.is_nested)
-    return [names, *map(of_row, _MEASURES)]
+    return [names, *map(for_rows, _MEASURES)]
 
 
-def _rows(steps: Iterable[PlannedNode], indent: str = "") -> Iterator[_Row]:
-    for step in steps:
-        yield _Row(indent + step.node.name, step)
-        for number, body in enumerate(step.bodies):
-            copy = f"{number}." if len(step.bodies) > 1 else ""
-            yield from _rows(body.nodes, f"   {indent}{copy}")
+def _rows(nodes: Iterable[PlannedNode], indent: str = "") -> Iterator[_Row]:
+    for planned in nodes:
+        yield _Row(indent + planned.node.name, planned)
+        for number, body in enumerate(planned.bodies):
+            repeat_prefix = f"{number}." if len(planned.bodies) > 1 else ""
+            yield from _rows(body.nodes, f"   {indent}{repeat_prefix}")

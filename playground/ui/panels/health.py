@@ -1,44 +1,38 @@
-"""Why the network is not learning: each finding, with its evidence and what to try."""
+"""The Health panel: why the network is not learning, with the evidence and what to try."""
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from playground.api.project import Project
+from playground.text import format_count
 from playground.training.diagnostics.health import Finding
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.form_grid import SidePage
-from playground.ui.widgets.formatting import format_count
 from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _MAX_LISTED = 12
 
 
 class FindingCard(QFrame):
+    """One health finding, with buttons to select its layer and to try fixes."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context, theme = context, context.theme
         self.finding: Finding | None = None
         self.title = Label(role="warning")
-        self.evidence, self.advice = (
-            Label(role="small", wrap=True),
-            Label(role="caption", wrap=True),
-        )
+        self.evidence = Label(role="small", wrap=True)
+        self.advice = Label(role="caption", wrap=True)
         self.reveal = make_button("Show", "Select the layer.", self._reveal)
-        tip = "Train the likely remedies side by side, and compare them."
+        tip = "Train the likely fixes side by side, and compare them."
         self.fix = make_button("Try Fixes", tip, self._try_fixes, "repair")
         self.setProperty("role", "card")
-        self.heading = QHBoxLayout()
-        self.heading.addWidget(self.title, 1)
-        self.heading.addWidget(self.reveal)
-        self.heading.addWidget(self.fix)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(theme.margin - 2, theme.gap, theme.margin - 2, theme.gap)
-        column.setSpacing(2)
-        column.addLayout(self.heading)
-        column.addWidget(self.evidence)
-        column.addWidget(self.advice)
+        heading = hbox((self.title, 1), self.reveal, self.fix)
+        margins = theme.margin - 2, theme.gap, theme.margin - 2, theme.gap
+        vbox(heading, self.evidence, self.advice, parent=self, margins=margins, spacing=2)
 
     def show_finding(self, finding: Finding) -> None:
         self.finding = finding
@@ -56,20 +50,16 @@ class FindingCard(QFrame):
 
 
 class FindingList(QWidget):
-    """Cards are reused, so that none is deleted in the middle of its own click."""
+    """A column of finding cards. They are reused, so that none is deleted during its own click."""
 
     def __init__(self, context: ViewContext, *, beside_node: bool = False) -> None:
         super().__init__()
         self._cards = [FindingCard(context) for _ in range(2 if beside_node else _MAX_LISTED)]
         self._findings: Sequence[Finding] | None = None
         self.overflow = Label(role="muted")
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(4)
+        vbox(*self._cards, self.overflow, parent=self, spacing=4)
         for card in self._cards:
-            column.addWidget(card)
             card.reveal.setVisible(not beside_node)
-        column.addWidget(self.overflow)
         self.show_findings(())
 
     @property
@@ -79,30 +69,30 @@ class FindingList(QWidget):
     def show_findings(self, findings: Sequence[Finding]) -> None:
         if findings == self._findings:
             return
-        self._findings, more = findings, len(findings) - len(self._cards)
+        self._findings, omitted = findings, len(findings) - len(self._cards)
         for card, finding in zip(self._cards, findings, strict=False):
             card.show_finding(finding)
-        for at, card in enumerate(self._cards):
-            card.setVisible(at < len(findings))
-        self.overflow.setText(f"And {format_count(more, 'more finding')}.")
-        self.overflow.setVisible(more > 0)
+        for index, card in enumerate(self._cards):
+            card.setVisible(index < len(findings))
+        self.overflow.setText(f"And {format_count(omitted, 'more finding')}.")
+        self.overflow.setVisible(omitted > 0)
 
 
 class HealthPanel(SidePage):
+    """Lists the run's health findings, or says what is checked if there are none."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__("Health", context.theme)
         self._run = context.run
         self.list = FindingList(context)
         self.all_clear = Label(
             "Nothing has been found. While it trains, the run is checked for vanishing and "
-            "exploding gradients, dead and saturated units, a rate that is too high or too low, a "
-            "stalled loss and overfitting.",
+            "exploding gradients, dead and saturated units, a learning rate that is too high or "
+            "too low, a stalled loss and overfitting.",
             "muted",
             wrap=True,
         )
-        self.column.addWidget(self.list)
-        self.column.addWidget(self.all_clear)
-        self.column.addStretch()
+        add_items(self.column, self.list, self.all_clear, STRETCH)
         RefreshWhenVisible(self, self._refresh, self._run.updated)
 
     def _refresh(self) -> None:

@@ -1,19 +1,22 @@
-"""The Inspect panel: the selected layer's settings, over its parameters or what it gives."""
+"""The Inspect panel: the selected layer's settings, above its parameters or activations."""
 
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QTabBar
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QLineEdit, QTabBar
 
 from playground.probes.parameters import ParameterDetail, ParameterDetailProbe, ParameterRowsProbe
-from playground.probes.sample import is_attention, is_recurrent
 from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.panels.health import FindingList
 from playground.ui.panels.layer_settings import LayerSettings, ProjectSummary
+from playground.ui.panels.parameter_heatmaps import ParameterHeatmaps
 from playground.ui.panels.parameter_table import ParameterTable
-from playground.ui.panels.parameter_view import ParameterView
 from playground.ui.views.activations import AttentionView, FeatureMapView, StateView
 from playground.ui.views.scatter import ProjectionView
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.form_grid import SidePage
 from playground.ui.widgets.labels import separator, with_accessible_name
+from playground.ui.widgets.layouts import add_items, hbox
 from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
 PARAMETERS, VALUES, PROJECTION = range(3)
@@ -21,25 +24,25 @@ _MIN_VIEW_HEIGHT = 220
 
 
 class Inspector(SidePage):
+    """The selected layer's form and findings, above the Parameters, Values and Projection tabs."""
+
     def __init__(self, context: ViewContext, library: BlockLibrary) -> None:
         super().__init__("Inspector", context.theme)
         editor, run, focus, theme = context.editor, context.run, context.focus, context.theme
         self._context, self._preferred_tab = context, PARAMETERS
         self.layer, self.project = LayerSettings(editor, library, theme), ProjectSummary(theme)
         self.findings = FindingList(context, beside_node=True)
-        self.tabs = with_accessible_name(QTabBar(), "Details")
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        self.tabs.setAccessibleName("Details")
         self.filter = with_accessible_name(QLineEdit(placeholderText="Filter"), "Filter parameters")
-        self.table, self.detail, self._separator = (
-            ParameterTable(theme),
-            ParameterView(theme),
-            separator(),
-        )
+        self.table, self.detail = ParameterTable(theme), ParameterHeatmaps(theme)
+        self._separator = separator()
         self.maps, self.projection = FeatureMapView(context), ProjectionView(context)
         self.attention, self.states = AttentionView(context), StateView(context)
         self._lay_out()
 
         editor.changed.connect(self._list_parameters)
-        editor.selection_changed.connect(self._follow_selection)
+        editor.selection_changed.connect(self._select_layer_parameter)
         changes = editor.changed, editor.selection_changed, editor.scope_changed
         RefreshWhenVisible(self, self._show_settings, *changes)
         RefreshWhenVisible(self, self._show_findings, run.updated, *changes)
@@ -48,47 +51,41 @@ class Inspector(SidePage):
         self.table.key_changed.connect(lambda: focus.set(parameter=self.table.key))
         focus.changed.connect(lambda: self.table.select_key(focus.parameter))
         self.detail.clicked.connect(
-            lambda pin, part, twice: focus.select_weight(pin, part, pin=twice)
+            lambda pin, part, double: focus.select_weight(pin, part, pin=double)
         )
-        ProbeWatcher(
-            self.table,
-            run,
-            lambda: ParameterRowsProbe(trends=True),
-            lambda x: self.table.show_values(x or ()),
+        rows_probe = partial(ParameterRowsProbe, trends=True)
+        ProbeWatcher(self.table, run, rows_probe, lambda rows: self.table.show_values(rows or ()))
+        self._detail_watcher: ProbeWatcher[ParameterDetail] = ProbeWatcher(
+            self.detail, run, self._detail_probe, self._show_detail, focus.changed
         )
-        self._detail: ProbeWatcher[ParameterDetail] = ProbeWatcher(
-            self.detail, run, lambda: ParameterDetailProbe(focus.parameter) if focus.parameter else None,
-            lambda detail: self.detail.show_detail(detail, self._detail.step), focus.changed,
-        )  # fmt: skip
+
+    def _detail_probe(self) -> ParameterDetailProbe | None:
+        key = self._context.focus.parameter
+        return ParameterDetailProbe(key) if key else None
+
+    def _show_detail(self, detail: ParameterDetail | None) -> None:
+        self.detail.show_detail(detail, self._detail_watcher.step)
 
     def _lay_out(self) -> None:
         self.tabs.setProperty("role", "small")
-        self.tabs.setExpanding(False)
-        self.tabs.setUsesScrollButtons(False)
         for title in ("Parameters", "Values", "Projection"):
             self.tabs.addTab(title)
         self.filter.setProperty("role", "small")
         self.filter.setMaximumWidth(110)
-        heading = QHBoxLayout()
-        heading.addWidget(self.tabs, 1)
-        heading.addWidget(self.filter)
-        for widget in (self.layer, self.project, self.findings):
-            self.column.addWidget(widget)
-        self.column.addLayout(heading)
-        # These ask for little and stretch, so that the page scrolls only as a last resort.
-        self.column.addWidget(self.table, 2)
-        self.column.addWidget(self._separator)
-        self.column.addWidget(self.detail, 3)
+        heading = hbox((self.tabs, 1), self.filter)
+        add_items(self.column, self.layer, self.project, self.findings, heading)
+        # These have small size hints and stretch, so that the page scrolls only as a last resort.
+        add_items(self.column, (self.table, 2), self._separator, (self.detail, 3))
         for view in (self.attention, self.states, self.maps, self.projection):
             view.setMinimumHeight(_MIN_VIEW_HEIGHT)
             self.column.addWidget(view, 1)
             view.hide()
 
     def _list_parameters(self) -> None:
-        """Even while hidden, so that the worker is never asked for a parameter that is gone."""
+        """Update the table even while hidden, so that no probe names a deleted parameter."""
         self.table.show_specs(self._context.plan.parameters)
 
-    def _follow_selection(self) -> None:
+    def _select_layer_parameter(self) -> None:
         if path := self._context.selected_layer:
             self.table.select_within(path)
 
@@ -98,16 +95,15 @@ class Inspector(SidePage):
 
     def _show_tab(self, tab: int) -> None:
         path = self._context.inspected_layer
-        step = self._context.plan.nodes[path] if path else None
+        layer = self._context.plan.nodes[path].layer if path else None
         for widget in (self.filter, self.table, self._separator, self.detail):
             widget.setVisible(tab == PARAMETERS)
-        self.attention.setVisible(tab == VALUES and step is not None and is_attention(step))
-        self.states.setVisible(tab == VALUES and step is not None and is_recurrent(step))
+        self.attention.setVisible(tab == VALUES and layer is not None and layer.has_attention_maps)
+        self.states.setVisible(tab == VALUES and layer is not None and layer.is_recurrent)
         self.maps.setVisible(tab == VALUES and self.states.isHidden())
         self.projection.setVisible(tab == PROJECTION)
-        self.tabs.blockSignals(True)
-        self.tabs.setCurrentIndex(tab)
-        self.tabs.blockSignals(False)
+        with QSignalBlocker(self.tabs):
+            self.tabs.setCurrentIndex(tab)
 
     def _show_settings(self) -> None:
         editor, path = self._context.editor, self._context.selected_layer
@@ -120,14 +116,13 @@ class Inspector(SidePage):
             self.project.show_plan(editor.plan)
             self.project.show()
         # A layer without parameters has only its values to show.
-        watched = self._context.inspected_layer
-        bare = watched and watched == path and not editor.plan.nodes[watched].cost.parameters
-        self._show_tab(
-            VALUES if bare and self._preferred_tab == PARAMETERS else self._preferred_tab
-        )
+        tab, inspected = self._preferred_tab, self._context.inspected_layer
+        if inspected and inspected == path and not editor.plan.nodes[inspected].cost.parameters:
+            tab = VALUES if tab == PARAMETERS else tab
+        self._show_tab(tab)
 
     def _show_findings(self) -> None:
         path, findings = self._context.selected_layer, self._context.run.snapshot.findings
-        own = tuple(each for each in findings if path and each.path[: len(path)] == path)
+        own = tuple(finding for finding in findings if path and finding.path[: len(path)] == path)
         self.findings.show_findings(own)
         self.findings.setVisible(bool(own))

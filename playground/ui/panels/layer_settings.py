@@ -1,9 +1,10 @@
 """The top of the inspector: the selected layer's form, or with none selected, a summary."""
 
+from collections.abc import Sequence
 from textwrap import shorten
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QWidget
 
 from playground.app.editor import Editor
 from playground.explain.formulas import forward_formula
@@ -20,19 +21,22 @@ from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import FormGrid
 from playground.ui.widgets.formatting import help_details, help_tooltip
 from playground.ui.widgets.forms import TextField
-from playground.ui.widgets.labels import Label
+from playground.ui.widgets.labels import Label, make_button, with_accessible_name
+from playground.ui.widgets.layouts import STRETCH, hbox, vbox
 
 _MAX_DESCRIPTION_LENGTH = 400
+_SETTINGS = "Settings"
 
 
 class HelpCard(QFrame):
-    """What a layer does, its formula, its shapes and when to use it."""
+    """A layer's help: what it does, its formula and shapes, when to use it, and its settings."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.setProperty("role", "card")
         self.summary = Label(role="small", wrap=True)
-        self.details = {key: Label(role="small", wrap=True) for key in help_details(Input.help())}
+        headings = *help_details(Input.help()), _SETTINGS
+        self.details = {heading: Label(role="small", wrap=True) for heading in headings}
         grid = QGridLayout(self)
         grid.setContentsMargins(theme.margin - 2, 8, theme.margin - 2, 8)
         grid.setSpacing(theme.gap)
@@ -42,32 +46,27 @@ class HelpCard(QFrame):
             grid.addWidget(Label(heading, "caption"), row, 0, Qt.AlignmentFlag.AlignTop)
             grid.addWidget(label, row, 1)
 
-    def show_help(self, help: LayerHelp) -> None:
+    def show_help(self, help: LayerHelp, setting_names: Sequence[str]) -> None:
         self.summary.setText(help.summary)
         for heading, text in help_details(help).items():
             self.details[heading].setText(text)
+        self.details[_SETTINGS].setText(", ".join(setting_names) or "No settings.")
 
 
 class BlockControls(QWidget):
-    """What belongs to a block itself, and so to every use of it."""
+    """The controls for a block's definition, which every use of the block shares."""
 
     def __init__(self, editor: Editor, library: BlockLibrary, theme: Theme) -> None:
         super().__init__()
         self._editor, self._library = editor, library
         self.name = _name_field("Block name", "Renames the block wherever it is used.")
-        self.open, self.keep = QPushButton("Open"), QPushButton("Keep in Palette")
-        self.open.setToolTip("Show the layers inside. A change there applies to every use.")
-        self.keep.setToolTip("Offer this block, as it is now, in every project.")
+        tip = "Show the layers inside. A change there applies to every use."
+        self.open = make_button("Open", tip, self._open, "")
+        tip = "Offer this block, as it is now, in every project."
+        self.keep = make_button("Keep in Palette", tip, library.keep_selected, "")
         self.name.entered.connect(self._rename)
-        self.open.clicked.connect(self._open)
-        self.keep.clicked.connect(library.keep_selected)
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(theme.gap)
-        grid.setVerticalSpacing(3)
-        grid.addWidget(Label("Block name", "caption"), 0, 0)
-        for column, widget in enumerate((self.name, self.open, self.keep)):
-            grid.addWidget(widget, 1, column)
+        row = hbox(self.name, self.open, self.keep, spacing=theme.gap)
+        vbox(Label("Block name", "caption"), row, parent=self, spacing=3)
 
     def refresh(self) -> None:
         name = self._library.selected_block()
@@ -84,6 +83,8 @@ class BlockControls(QWidget):
 
 
 class LayerSettings(QWidget):
+    """The selected layer's name, shapes, cost, problems, form and help."""
+
     def __init__(self, editor: Editor, library: BlockLibrary, theme: Theme) -> None:
         super().__init__()
         self._editor = editor
@@ -99,26 +100,19 @@ class LayerSettings(QWidget):
         self.problems = ProblemList(editor, theme, beside_node=True)
         self.help = HelpCard(theme)
 
-        heading = QHBoxLayout()
-        heading.addWidget(self.name, 1)
-        heading.addWidget(self.help_button)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(4)
-        column.addLayout(heading)
-        for widget in (self.shapes, self.cost, self.problems, self.block, self.fields, self.help):
-            column.addWidget(widget)
-        column.addStretch()
+        heading = hbox((self.name, 1), self.help_button)
+        details = self.shapes, self.cost, self.problems, self.block, self.fields, self.help
+        vbox(heading, *details, STRETCH, parent=self, spacing=4)
         self.name.entered.connect(self._rename)
         self.help_button.toggled.connect(self._show_help)
         self.fields.edited.connect(self._configure)
         self.fields.refused.connect(editor.refused.emit)
 
     def show_node(self, node: Node) -> None:
-        step, layer = self._editor.planned_node(node.id), node.layer
+        planned, layer = self._editor.planned_node(node.id), node.layer
         self.name.show_text(node.name)
-        self.shapes.setText(f"{layer.kind} · {_describe_shapes(step)}" if step else layer.kind)
-        cost = describe_cost(step.cost) if step else ""
+        self.shapes.setText(_describe_shapes(planned) if planned else layer.kind)
+        cost = describe_cost(planned.cost) if planned else ""
         self.cost.setText(describe_data(self._editor.plan) if self._is_data_input(layer) else cost)
         self.cost.setVisible(bool(self.cost.text()))
         self.problems.show_problems(self._editor.problems_at(node.id))
@@ -133,16 +127,16 @@ class LayerSettings(QWidget):
     def _show_help(self) -> None:
         if not (node := self._editor.selected_node):
             return
-        help, formless = node.layer.help(), not node.layer.settings()
+        help, has_no_form = node.layer.help(), not node.layer.settings()
         if isinstance(node.layer, Block):
-            name = node.layer.definition
-            help = next((e.help for e in self._editor.palette() if e.title == name), help)
-        elif step := self._editor.planned_node(node.id):
-            help = help._replace(formula=forward_formula(step))
-        self.help.show_help(help)
-        # A layer without a form has the room for its help anyway.
-        self.help.setVisible(formless or self.help_button.isChecked())
-        self.help_button.setVisible(not formless)
+            name, entries = node.layer.definition, self._editor.palette()
+            help = next((entry.help for entry in entries if entry.title == name), help)
+        elif planned := self._editor.planned_node(node.id):
+            help = help._replace(formula=forward_formula(planned))
+        self.help.show_help(help, [setting.name for setting in node.layer.settings()])
+        # A layer without settings leaves room for its help, so that is always shown.
+        self.help.setVisible(has_no_form or self.help_button.isChecked())
+        self.help_button.setVisible(not has_no_form)
         self.help_button.setText("Hide help" if self.help_button.isChecked() else "Help")
         self.help_button.setToolTip(help_tooltip(help))
 
@@ -156,17 +150,15 @@ class LayerSettings(QWidget):
 
 
 class ProjectSummary(QWidget):
+    """The project's description, total cost and data, shown while no layer is selected."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.description = Label(wrap=True)
         self.cost = Label(role="caption", wrap=True)
         self.data = Label(role="caption", wrap=True)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 4, 0, 0)
-        column.setSpacing(theme.gap)
-        for widget in (self.description, self.cost, self.data):
-            column.addWidget(widget)
-        column.addStretch()
+        labels = self.description, self.cost, self.data
+        vbox(*labels, STRETCH, parent=self, margins=(0, 4, 0, 0), spacing=theme.gap)
 
     def show_plan(self, plan: Plan) -> None:
         description = plan.document.description or "Select a layer to edit it."
@@ -177,15 +169,15 @@ class ProjectSummary(QWidget):
 
 
 def _name_field(name: str, tip: str) -> TextField:
-    field = TextField()
-    field.setAccessibleName(name)
+    field = with_accessible_name(TextField(), name)
     field.setToolTip(tip)
     field.setMaxLength(MAX_NAME_LENGTH)
     return field
 
 
-def _describe_shapes(step: PlannedNode) -> str:
-    inputs = [format_shape(signal.shape) for signal in step.inputs]
-    if isinstance(step.layer, Loss):
+def _describe_shapes(planned: PlannedNode) -> str:
+    inputs = [format_shape(spec.shape) for spec in planned.inputs]
+    if isinstance(planned.layer, Loss):
         inputs[-1] = f"target {inputs[-1]}"
-    return " → ".join(filter(None, (", ".join(inputs), format_shape(step.output.shape))))
+    shapes = " → ".join(filter(None, (", ".join(inputs), format_shape(planned.output.shape))))
+    return f"{planned.node.layer.kind} · {shapes}"

@@ -5,15 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QIcon, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import (
-    QApplication,
-    QLineEdit,
-    QListWidget,
-    QListWidgetItem,
-    QMenu,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QApplication, QListWidget, QListWidgetItem, QMenu, QWidget
 
 from playground.app.editor import Editor
 from playground.layers import PALETTE, Family
@@ -27,13 +19,15 @@ from playground.ui.theme import style
 from playground.ui.theme.colours import swatch_pixmap
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import help_tooltip
+from playground.ui.widgets.forms import search_field
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import vbox
 from playground.ui.widgets.menus import add_action
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
-_ROW, _HEADING, _CHIP = 22, 24, 10
+_ROW_HEIGHT, _HEADING_HEIGHT, _SWATCH_SIZE = 22, 24, 10
 _PADDING = 58
-"""What margins, chip and scroll bar take of the panel's width."""
+"""The pixels of the panel's width that the margins, swatch and scroll bar take."""
 _EXPANDED_KEY = "palette/unfolded"
 _DEFAULT_EXPANDED = "DATA BLOCK DENSE CONVOLUTION"
 
@@ -42,11 +36,11 @@ class _EntryItem(QListWidgetItem):
     def __init__(self, entry: PaletteEntry, theme: Theme) -> None:
         icon = QIcon()
         for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
-            icon.addPixmap(swatch_pixmap(theme.family_colours[entry.family], _CHIP, 3), mode)
+            icon.addPixmap(swatch_pixmap(theme.family_colours[entry.family], _SWATCH_SIZE, 3), mode)
         super().__init__(icon, entry.title)
         self.entry = entry
         self.setToolTip(help_tooltip(entry.help))
-        self.setSizeHint(QSize(0, _ROW))
+        self.setSizeHint(QSize(0, _ROW_HEIGHT))
 
 
 class _HeadingItem(QListWidgetItem):
@@ -57,51 +51,53 @@ class _HeadingItem(QListWidgetItem):
         font.setCapitalization(QFont.Capitalization.AllUppercase)
         self.setFont(font)
         self.setForeground(QColor(theme.muted))
-        self.setSizeHint(QSize(0, _HEADING))
+        self.setSizeHint(QSize(0, _HEADING_HEIGHT))
 
 
 class LayerList(QListWidget):
-    """Drags with plain mouse events. Unlike `QDrag`, they need no nested event loop."""
+    """A list whose entries are dragged with plain mouse events: `QDrag` needs a nested loop."""
 
     dragged = Signal(object, QPoint)
-    """A `Fragment`, and the pointer's global position."""
+    """Carries a `Fragment` and the pointer's global position, as does `dropped`."""
     dropped = Signal(object, QPoint)
 
     def __init__(self) -> None:
         super().__init__()
         self._pressed_fragment: Fragment | None = None
-        self._start = QPoint()
-        self._dragging = False
+        self._press_position = QPoint()
+        self._is_dragging = False
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         super().mousePressEvent(event)
         if event.button() == Qt.MouseButton.LeftButton:
-            self._start = event.position().toPoint()
-            item = self.itemAt(self._start)
+            self._press_position = event.position().toPoint()
+            item = self.itemAt(self._press_position)
             self._pressed_fragment = item.entry.fragment if isinstance(item, _EntryItem) else None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._pressed_fragment is None:
             super().mouseMoveEvent(event)
             return
-        travelled = (event.position().toPoint() - self._start).manhattanLength()
-        if self._dragging or travelled >= QApplication.startDragDistance():
-            self._dragging = True
+        distance = (event.position().toPoint() - self._press_position).manhattanLength()
+        if self._is_dragging or distance >= QApplication.startDragDistance():
+            self._is_dragging = True
             self.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
             self.dragged.emit(self._pressed_fragment, event.globalPosition().toPoint())
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        if self._dragging:
+        if self._is_dragging:
             self.viewport().unsetCursor()
             self.clearSelection()
             self.dropped.emit(self._pressed_fragment, event.globalPosition().toPoint())
-        self._pressed_fragment, self._dragging = None, False
+        self._pressed_fragment, self._is_dragging = None, False
 
 
 class LayerPalette(QWidget):
+    """A search field above the layers and blocks, grouped in collapsible families."""
+
     chosen = Signal(object)
-    """A `Fragment` that was picked by Enter or a double click, and so has no place yet."""
+    """Carries a `Fragment` picked by Enter or a double click, which has no position yet."""
 
     def __init__(
         self, editor: Editor, library: BlockLibrary, theme: Theme, preferences: Preferences
@@ -112,37 +108,33 @@ class LayerPalette(QWidget):
         self._expanded = set(preferences.get(_EXPANDED_KEY, _DEFAULT_EXPANDED).split())
         self._blocks: Mapping[str, Graph] | None = None
         self.entries: dict[str, _EntryItem] = {}
-        """Those that match the search, by title."""
+        """The items that match the search, by title."""
         self.headings: dict[Family, _HeadingItem] = {}
-        self.query = QLineEdit(placeholderText="Search layers")
-        self.query.setAccessibleName("Search layers")
-        self.no_matches = Label("No layer has those words.", "caption", wrap=True)
+        self.query = search_field("Search layers")
+        self.no_matches = Label("No layer matches.", "caption", wrap=True)
         self.list = self._make_list()
 
-        column = QVBoxLayout(self)
-        column.setContentsMargins(8, 2, 8, 0)
-        column.setSpacing(4)
-        for widget in (self.query, self.no_matches, self.list):
-            column.addWidget(widget)
+        vbox(self.query, self.no_matches, self.list, parent=self, margins=(8, 2, 8, 0), spacing=4)
         widths = (self.list.fontMetrics().horizontalAdvance(kind.__name__) for kind in PALETTE)
         self.setMinimumWidth(max(widths) + _PADDING)
         self.query.textChanged.connect(self._fill)
         RefreshWhenVisible(self, self._fill, library.changed, theme.changed)
-        RefreshWhenVisible(self, self._follow_blocks, editor.changed)
+        RefreshWhenVisible(self, self._refresh_blocks, editor.changed)
 
     def focus_search(self) -> None:
         self.query.setFocus()
         self.query.selectAll()
 
-    def set_collapsed(self, family: Family, folded: bool) -> None:
-        self._expanded = (
-            self._expanded - {family.name} if folded else self._expanded | {family.name}
-        )
+    def set_collapsed(self, family: Family, collapsed: bool) -> None:
+        if collapsed:
+            self._expanded.discard(family.name)
+        else:
+            self._expanded.add(family.name)
         self._preferences.set(_EXPANDED_KEY, " ".join(sorted(self._expanded)))
         self._apply_expansion()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Receives the keys that the search field and the list have no use for."""
+        """Handle the keys that the search field and the list ignore."""
         item, key = self.list.currentItem(), event.key()
         if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             for item in self.list.selectedItems():
@@ -162,22 +154,22 @@ class LayerPalette(QWidget):
         view.setAccessibleName("Layers")
         view.setFont(self._theme.font(self._theme.compact))
         view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        view.setIconSize(QSize(_CHIP, _CHIP))
+        view.setIconSize(QSize(_SWATCH_SIZE, _SWATCH_SIZE))
         view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         view.customContextMenuRequested.connect(self._show_context_menu)
         view.itemClicked.connect(self._toggle)
         view.itemDoubleClicked.connect(self._choose)
         return view
 
-    def _follow_blocks(self) -> None:
+    def _refresh_blocks(self) -> None:
         if (blocks := self._editor.document.blocks) != self._blocks:
-            self._blocks, scrolled = blocks, self.list.verticalScrollBar().value()
+            self._blocks, scroll_position = blocks, self.list.verticalScrollBar().value()
             self._fill()
             self.list.doItemsLayout()
-            self.list.verticalScrollBar().setValue(scrolled)
+            self.list.verticalScrollBar().setValue(scroll_position)
 
     def _fill(self) -> None:
-        """By family; or during a search, with the best match first."""
+        """List the entries by family, or during a search, with the best match first."""
         query = self.query.text().strip()
         self.entries, self.headings = {}, {}
         self.list.clear()
@@ -197,8 +189,8 @@ class LayerPalette(QWidget):
     def _apply_expansion(self) -> None:
         for item in map(self.list.item, range(self.list.count())):
             if isinstance(item, _HeadingItem):
-                unfolded = item.family.name in self._expanded
-                item.setIcon(style.icon("chevron" if unfolded else "folded", self._theme))
+                is_expanded = item.family.name in self._expanded
+                item.setIcon(style.icon("chevron" if is_expanded else "folded", self._theme))
             elif isinstance(item, _EntryItem) and self.headings:
                 item.setHidden(item.entry.family.name not in self._expanded)
 
@@ -212,8 +204,8 @@ class LayerPalette(QWidget):
             self.query.clear()
             self.chosen.emit(fragment)
 
-    def _show_context_menu(self, place: QPoint) -> None:
-        item = self.list.itemAt(place)
+    def _show_context_menu(self, position: QPoint) -> None:
+        item = self.list.itemAt(position)
         if not isinstance(item, _EntryItem):
             return
         menu, name, library = QMenu(self), item.entry.title, self._library
@@ -224,4 +216,4 @@ class LayerPalette(QWidget):
             add_action(menu, "Remove from &Project", partial(library.remove_from_project, name))
         if item.entry.family is Family.BLOCK and name in library:
             add_action(menu, "&Remove from Palette", partial(library.discard, name))
-        menu.popup(self.list.viewport().mapToGlobal(place))
+        menu.popup(self.list.viewport().mapToGlobal(position))

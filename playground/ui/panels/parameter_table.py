@@ -21,12 +21,14 @@ from playground.ui.widgets.table import ROW_HEIGHT, ColumnSpec, RowModel, RowTab
 NAME, SHAPE, GRADIENT, TREND, UPDATE = range(5)
 _MAX_ROWS, _MIN_ROWS = 10, 3
 _TREND_WIDTH = 38
+_Index = QModelIndex | QPersistentModelIndex
 
 
 class ParameterTable(RowTable):
-    """A click on a heading sorts, another reverses, and a third goes back to running order.
+    """Each parameter's name, shape, gradient norm and update ratio.
 
-    Rows are sorted by the values at the click, so that they hold still while training.
+    A click on a heading sorts, a second reverses, and a third restores execution order. Rows are
+    sorted by their values at the click, so that they hold still while training.
     """
 
     key_changed = Signal()
@@ -34,16 +36,16 @@ class ParameterTable(RowTable):
     def __init__(self, theme: Theme) -> None:
         super().__init__("Parameters", theme)
         self.key: str | None = None
-        """The `ParameterSpec.key` of the chosen row."""
+        """The `ParameterSpec.key` of the selected row."""
         self.rows: dict[str, int] = {}
-        """Where each key is."""
+        """The row of each key."""
         self.values: dict[str, ParameterRow] = {}
         self._all_specs: tuple[ParameterSpec, ...] = ()
         self._filter = ""
         self._model = RowModel(self._columns(), theme, self)
         self.show_model(self._model)
-        self.setItemDelegateForColumn(NAME, _NameAndShape(self, theme))
-        self.setItemDelegateForColumn(TREND, _Sparkline(self, theme))
+        self.setItemDelegateForColumn(NAME, _NameDelegate(self, theme))
+        self.setItemDelegateForColumn(TREND, _SparklineDelegate(self, theme))
         self.setColumnWidth(GRADIENT, self.width_for(GRADIENT, "0.00e-00"))
         self.setColumnWidth(TREND, _TREND_WIDTH)
         self.setColumnWidth(UPDATE, self.width_for(UPDATE, "0.0e-00"))
@@ -54,7 +56,7 @@ class ParameterTable(RowTable):
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.sortIndicatorChanged.connect(self._rebuild_rows)
         self._fit_columns()
-        self.selectionModel().currentRowChanged.connect(self._on_current)
+        self.selectionModel().currentRowChanged.connect(self._on_current_changed)
 
     def sizeHint(self) -> QSize:
         return self.minimumSize()
@@ -80,19 +82,19 @@ class ParameterTable(RowTable):
         return self.values.get(self._model.rows[row].key)
 
     def shape_beside_name(self, row: int) -> str:
-        """Without a column for shapes, a row keeps its own if its name leaves room."""
+        """The shape to draw after a row's name, if the Shape column is hidden and there is room."""
         spec = self._model.rows[row]
-        fits = self.width_for(NAME, f"{spec.name} {_shape(spec)}") <= self.columnWidth(NAME)
-        return _shape(spec) if fits and self.isColumnHidden(SHAPE) else ""
+        fits = self.width_for(NAME, f"{spec.name} {_format_shape(spec)}") <= self.columnWidth(NAME)
+        return _format_shape(spec) if fits and self.isColumnHidden(SHAPE) else ""
 
     def select_within(self, path: NodePath) -> None:
-        """Move to this node's first parameter, unless one of its own is chosen already."""
-        own = [spec.key for spec in self._all_specs if spec.path[: len(path)] == path]
-        if own and self.key not in own:
-            self.select_key(own[0])
+        """Select a node's first parameter, unless one of its parameters is already selected."""
+        keys = [spec.key for spec in self._all_specs if spec.path[: len(path)] == path]
+        if keys and self.key not in keys:
+            self.select_key(keys[0])
 
     def select_key(self, key: str | None) -> None:
-        """It stays chosen though the filter hides it."""
+        """Select a parameter by its key. It stays selected even if the filter hides its row."""
         self.setCurrentIndex(self._model.index(self.rows.get(key or "", -1), NAME))
         self._set_key(key)
 
@@ -100,8 +102,8 @@ class ParameterTable(RowTable):
         header = self.horizontalHeader()
         specs = [spec for spec in self._all_specs if self._filter in spec.name.casefold()]
         if (column := header.sortIndicatorSection()) >= 0:
-            backwards = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
-            specs.sort(key=lambda spec: self._sort_key(spec, column), reverse=backwards)
+            descending = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+            specs.sort(key=lambda spec: self._sort_key(spec, column), reverse=descending)
         self.rows = {spec.key: row for row, spec in enumerate(specs)}
         self._model.replace(specs)
         self._model.mark_sorted(column, header.sortIndicatorOrder())
@@ -130,12 +132,10 @@ class ParameterTable(RowTable):
 
         ratio = "The norm of its last update, over the norm of the weight before it."
         return [
-            ColumnSpec(
-                "Parameter", "As in named_parameters().", lambda spec: spec.name, muted=frozen
-            ),
-            ColumnSpec("Shape", "The size of each of its axes.", _shape, muted=lambda spec: True),
+            ColumnSpec("Parameter", "As in named_parameters().", lambda p: p.name, muted=frozen),
+            ColumnSpec("Shape", "The size of each axis.", _format_shape, muted=lambda _: True),
             ColumnSpec("|Grad|", "The Euclidean norm of its gradient.", gradient, True, frozen),
-            ColumnSpec("Trend", "Δw / w lately, on a log scale of its own.", lambda spec: "", True),
+            ColumnSpec("Trend", "Recent Δw / w, on its own log scale.", lambda _: "", True),
             ColumnSpec("Δw / w", ratio, update, True, frozen),
         ]
 
@@ -144,14 +144,13 @@ class ParameterTable(RowTable):
         shapes = self.width_for(SHAPE, *map(format_shape, {spec.shape for spec in specs}))
         names = self.width_for(NAME, max((spec.name for spec in specs), key=len, default=""))
         room = self.viewport().width() - sum(map(self.columnWidth, (GRADIENT, TREND, UPDATE)))
-        # Rows whose names are cut cannot be told apart, so the column of shapes gives way.
+        # Rows with elided names cannot be told apart, so the Shape column is hidden first.
         self.setColumnHidden(SHAPE, names + shapes > room)
         self.setColumnWidth(SHAPE, shapes)
-        self.setMaximumHeight(
-            (1 + min(max(len(self._all_specs), _MIN_ROWS), _MAX_ROWS)) * ROW_HEIGHT
-        )
+        visible_rows = min(max(len(self._all_specs), _MIN_ROWS), _MAX_ROWS)
+        self.setMaximumHeight((1 + visible_rows) * ROW_HEIGHT)
 
-    def _on_current(self, index: QModelIndex) -> None:
+    def _on_current_changed(self, index: QModelIndex) -> None:
         if index.isValid():
             self._set_key(self._model.rows[index.row()].key)
 
@@ -167,41 +166,29 @@ class _CellDelegate(QStyledItemDelegate):
         self._table, self._theme = table, theme
 
 
-class _NameAndShape(_CellDelegate):
-    def paint(
-        self,
-        painter: QPainter,
-        option: QStyleOptionViewItem,
-        index: QModelIndex | QPersistentModelIndex,
-    ) -> None:
+class _NameDelegate(_CellDelegate):
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
         super().paint(painter, option, index)
         shape = self._table.shape_beside_name(index.row())
         draw_text(painter, QRectF(option.rect), shape, self._theme.muted, Align.AlignRight)
 
 
-class _Sparkline(_CellDelegate):
-    def paint(
-        self,
-        painter: QPainter,
-        option: QStyleOptionViewItem,
-        index: QModelIndex | QPersistentModelIndex,
-    ) -> None:
+class _SparklineDelegate(_CellDelegate):
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
         super().paint(painter, option, index)
         row = self._table.values_at(index.row())
-        if (
-            row
-            and len(heights := np.log10(row.trend[np.isfinite(row.trend) & (row.trend > 0)])) > 1
-        ):
+        trend = row.trend[np.isfinite(row.trend) & (row.trend > 0)] if row else np.empty(0)
+        if len(heights := np.log10(trend)) > 1:
             box = QRectF(option.rect).adjusted(4, 5, -1, -5)
-            # At least a factor of two, or noise would look like a trend.
-            shares = (heights - (heights.max() + heights.min()) / 2) / max(0.3, np.ptp(heights))
+            # The scale spans at least a factor of two, or noise would look like a trend.
+            offsets = (heights - (heights.max() + heights.min()) / 2) / max(0.3, np.ptp(heights))
             x = np.linspace(box.left(), box.right(), len(heights))
             painter.save()
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QColor(self._theme.muted))
-            painter.drawPolyline(polygon(x, box.center().y() - shares * box.height()))
+            painter.drawPolyline(polygon(x, box.center().y() - offsets * box.height()))
             painter.restore()
 
 
-def _shape(spec: ParameterSpec) -> str:
+def _format_shape(spec: ParameterSpec) -> str:
     return format_shape(spec.shape)

@@ -1,24 +1,28 @@
-"""What is wrong with the network, in plain words, each with its repair if one is obvious."""
+"""The Problems panel: what is wrong with the network, each with its repair if one is obvious."""
 
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from playground.app.editor import Editor
 from playground.model.planning.plan import Problem
+from playground.text import format_count
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import SidePage
-from playground.ui.widgets.formatting import format_count
-from playground.ui.widgets.labels import Label
+from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _MAX_LISTED = 20
 
 
 class ProblemCard(QFrame):
-    """`beside_node` is for the inspector, which is narrow and shows the node already."""
+    """One problem, with buttons to repair it and to select its node.
+
+    `beside_node` is for the inspector, which is narrow and already shows the node.
+    """
 
     def __init__(self, editor: Editor, theme: Theme, *, beside_node: bool) -> None:
         super().__init__()
@@ -27,23 +31,13 @@ class ProblemCard(QFrame):
         self.setProperty("role", "card")
         self.severity, self.message = Label(), Label(wrap=True)
         self.severity.setMinimumWidth(self.fontMetrics().horizontalAdvance("Warning") + 2)
-        self.reveal, self.repair = QPushButton("Show"), QPushButton()
-        self.reveal.setProperty("role", "link")
-        self.repair.setProperty("role", "repair")
-        self.reveal.clicked.connect(self._reveal)
-        self.repair.clicked.connect(self._repair)
-
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.repair)
-        buttons.addWidget(self.reveal)
-        buttons.addStretch()
-        way = QBoxLayout.Direction
-        box = QBoxLayout(way.TopToBottom if beside_node else way.LeftToRight, self)
-        box.setContentsMargins(theme.margin - 2, theme.gap, theme.margin - 2, theme.gap)
-        box.setSpacing(theme.gap)
-        box.addWidget(self.severity)
-        box.addWidget(self.message, not beside_node)
-        box.addLayout(buttons)
+        self.reveal = make_button("Show", "", self._reveal)
+        self.repair = make_button("", "", self._repair, "repair")
+        message = self.message, 0 if beside_node else 1
+        items = self.severity, message, hbox(self.repair, self.reveal, STRETCH)
+        margins = theme.margin - 2, theme.gap, theme.margin - 2, theme.gap
+        make_layout = vbox if beside_node else hbox
+        make_layout(*items, parent=self, margins=margins, spacing=theme.gap)
         self.severity.setVisible(not beside_node)
 
     def show_problem(self, problem: Problem) -> None:
@@ -72,17 +66,14 @@ class ProblemCard(QFrame):
 
 
 class ProblemList(QWidget):
-    """Cards are reused, so that none is deleted in the middle of its own click."""
+    """A column of problem cards. They are reused, so that none is deleted during its own click."""
 
     def __init__(self, editor: Editor, theme: Theme, *, beside_node: bool = False) -> None:
         super().__init__()
         self._editor, self._theme, self._beside_node = editor, theme, beside_node
         self._cards: list[ProblemCard] = []
         self.overflow = Label(role="muted")
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(4)
-        self._column.addWidget(self.overflow)
+        self._column = vbox(self.overflow, parent=self, spacing=4)
 
     @property
     def cards(self) -> list[ProblemCard]:
@@ -104,14 +95,14 @@ class ProblemList(QWidget):
 
 
 class ProblemsPanel(SidePage):
+    """Lists the plan's errors and warnings, errors first."""
+
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__("Problems", theme)
         self._editor = editor
         self.list = ProblemList(editor, theme)
         self.all_clear = Label("No problems. The network is ready to train.", "muted")
-        self.column.addWidget(self.list)
-        self.column.addWidget(self.all_clear)
-        self.column.addStretch()
+        add_items(self.column, self.list, self.all_clear, STRETCH)
         RefreshWhenVisible(self, self._refresh, editor.changed)
 
     def _refresh(self) -> None:

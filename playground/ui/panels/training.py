@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from playground.app.editor import Editor
 from playground.model.planning.plan import Plan
 from playground.model.schedules import Constant
+from playground.text import format_count
 from playground.training.records import Curve
 from playground.ui.panels.data.descriptions import format_sizes
 from playground.ui.plots.chart import Chart
 from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import FormGrid, SidePage
-from playground.ui.widgets.formatting import class_summary, format_count
+from playground.ui.widgets.formatting import class_summary
 from playground.ui.widgets.forms import TextArea
-from playground.ui.widgets.labels import Label, separator
+from playground.ui.widgets.labels import Label, separator, with_accessible_name
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.pickers import OPTIMIZER, RUN, SCHEDULE, DocumentPart, KindPicker
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
@@ -25,7 +27,7 @@ _CHART_HEIGHT, _DESCRIPTION_HEIGHT = 130, 84
 
 
 class PartSection(QWidget):
-    """One part of the document: its kind, a sentence about it, and its form."""
+    """The controls for one `DocumentPart`: its kind, a sentence about it, and its form."""
 
     def __init__(self, part: DocumentPart, editor: Editor, theme: Theme) -> None:
         super().__init__()
@@ -35,16 +37,10 @@ class PartSection(QWidget):
         self._fields = FormGrid(theme)
         self._fields.edited.connect(lambda record: part.write(editor, record))
         self._fields.refused.connect(editor.refused.emit)
-        heading = QHBoxLayout()
-        heading.addWidget(Label(part.title, "title"), 1)
+        heading = hbox((Label(part.title, "title"), 1))
         if self.picker:
             heading.addWidget(self.picker, 1)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 2)
-        column.setSpacing(4)
-        column.addLayout(heading)
-        column.addWidget(self.note)
-        column.addWidget(self._fields)
+        vbox(heading, self.note, self._fields, parent=self, margins=(0, 0, 0, 2), spacing=4)
 
     def refresh(self, note: str) -> None:
         self.note.setText(note)
@@ -52,30 +48,27 @@ class PartSection(QWidget):
 
 
 class TrainingPanel(SidePage):
+    """Forms for the optimizer, the schedule and the run, and the project's description."""
+
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__("Training settings", theme)
         self._editor = editor
-        self.optimizer, self.schedule, self.run = (
-            PartSection(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN)
-        )
-        explanation = "The rate of each step. Past the end, the last one holds."
+        sections = (PartSection(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN))
+        self.optimizer, self.schedule, self.run = sections
+        explanation = "The learning rate at each step. Past the end, it keeps its last value."
         self._axis = StepAxis(self)
         self.lr_chart = Chart(
-            "Rate by step", explanation, lambda t, _: (t.accent,), self._axis, theme
+            "Learning rate", explanation, lambda scheme, _: (scheme.accent,), self._axis, theme
         )
         self.lr_chart.legend.hide()
         self.lr_chart.setFixedHeight(_CHART_HEIGHT)
-        self.description = TextArea()
-        self.description.setAccessibleName("Description")
+        self.description = with_accessible_name(TextArea(), "Description")
         self.description.setPlaceholderText("What this network is for.")
         self.description.setFixedHeight(_DESCRIPTION_HEIGHT)
         self.description.entered.connect(self._set_description)
-        for widget in (
-            *(self.optimizer, separator(), self.schedule, self.lr_chart, separator()),
-            *(self.run, separator(), Label("Description", "title"), self.description),
-        ):
-            self.column.addWidget(widget)
-        self.column.addStretch()
+        add_items(self.column, self.optimizer, separator(), self.schedule, self.lr_chart)
+        add_items(self.column, separator(), self.run, separator())
+        add_items(self.column, Label("Description", "title"), self.description, STRETCH)
         RefreshWhenVisible(self, self._refresh, editor.changed)
 
     def _refresh(self) -> None:
@@ -87,17 +80,18 @@ class TrainingPanel(SidePage):
         self.lr_chart.setVisible(not isinstance(document.schedule, Constant))
         if not self.lr_chart.isHidden():
             self._axis.last = plan.schedule_length
-            self.lr_chart.show_curves({"rate": _lr_curve(plan)})
+            self.lr_chart.show_curves({"lr": _lr_curve(plan)})
 
     def _set_description(self, text: str) -> None:
         self._editor.commit(replace(self._editor.document, description=text))
 
 
 def describe_data(plan: Plan) -> str:
+    """The data's credit and the sizes of its splits."""
     return f"{plan.data.credit} {format_sizes(plan.data)}."
 
 
 def _lr_curve(plan: Plan) -> Curve:
     steps = np.unique(np.linspace(0, plan.schedule_length, _CURVE_POINTS).round())
-    rates = np.array([plan.lr_at(int(step)) for step in steps], float)
-    return Curve(steps, rates, rates, rates)
+    lrs = np.array([plan.lr_at(int(step)) for step in steps], float)
+    return Curve(steps, lrs, lrs, lrs)

@@ -1,4 +1,4 @@
-"""The menu bar: every command, with its words and shortcut."""
+"""The menu bar: every command, with its title and shortcut."""
 
 from functools import partial
 
@@ -23,7 +23,7 @@ from playground.ui.theme.style import icon
 from playground.ui.widgets.menus import add_action, submenu
 
 _PHASES = {
-    Phase.ZERO_GRAD: ("&Zero grad", "F6", "Forget the gradients. Until then, they add up."),
+    Phase.ZERO_GRAD: ("&Zero grad", "F6", "Clear the gradients. Until then, they add up."),
     Phase.FORWARD: ("&Forward", "F7", "Run one batch through the network and find its loss."),
     Phase.BACKWARD: ("&Backward", "F8", "Add the gradient of the loss to each parameter's own."),
     Phase.UPDATE: ("&Update", "F9", "Let the optimizer move each weight against its gradient."),
@@ -49,7 +49,7 @@ class MenuActions(QObject):
         self.search = CommandSearch(window, theme)
         bar = window.menuBar()
         bar.setAccessibleName("Menus")
-        self._file_menu(bar.addMenu("&File"), editor, canvas)
+        self._fill_file_menu(bar.addMenu("&File"), editor, canvas)
         self.edit_menu, self.view_menu = bar.addMenu("&Edit"), bar.addMenu("&View")
         edit_actions.fill_menus(self.edit_menu, self.view_menu, editor, canvas)
         self._keep = add_action(self.edit_menu, "Keep in Pa&lette", library.keep_selected)
@@ -58,18 +58,18 @@ class MenuActions(QObject):
         self._fill_run_menu(self.run_menu)
         self.devices = DeviceMenu(run, window)
         bar.addMenu(self.devices)
-        self._examples_menu(bar.addMenu("E&xamples"))
+        self._fill_examples_menu(bar.addMenu("E&xamples"))
         self.window_menu = bar.addMenu("&Window")
         self.help_menu = bar.addMenu("&Help")
         self._fill_help_menu(self.help_menu)
         for signal in (editor.changed, editor.selection_changed):
-            signal.connect(self._follow_selection)
+            signal.connect(self._on_selection_changed)
         for source in (run.state_changed, theme.changed):
-            source.connect(self._follow_run)
-        self._follow_selection()
-        self._follow_run()
+            source.connect(self._on_run_changed)
+        self._on_selection_changed()
+        self._on_run_changed()
 
-    def _file_menu(self, menu: QMenu, editor: Editor, canvas: Canvas) -> None:
+    def _fill_file_menu(self, menu: QMenu, editor: Editor, canvas: Canvas) -> None:
         files = self._files
         add_action(menu, "&New", files.new, "Ctrl+N")
         add_action(menu, "&Open…", files.open, "Ctrl+O")
@@ -80,9 +80,9 @@ class MenuActions(QObject):
         tip = "Write the network as a script for the engine or PyTorch, or as an ONNX model."
         self.export = add_action(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
         self.export.setIconText("Export…")
-        tip = "Take the weights of a safetensors file, as after fine-tuning in PyTorch."
+        tip = "Load the weights from a safetensors file, as after fine-tuning in PyTorch."
         add_action(menu, "Load &Weights…", files.load_weights, tip=tip)
-        self._project_actions = [each for each in menu.actions() if not submenu(each)]
+        self._project_actions = [action for action in menu.actions() if not submenu(action)]
         edit_actions.add_diagram_export(menu, editor, canvas)
         menu.addSeparator()
         add_action(menu, "&Quit", self._window.close, "Ctrl+Q")
@@ -98,10 +98,10 @@ class MenuActions(QObject):
             for phase, (text, shortcut, tip) in _PHASES.items()
         ]
         menu.addSeparator()
-        tip = "Go back to the starting weights. The run that this ends is kept in Runs."
+        tip = "Go back to the initial weights. The run that this ends is kept in Runs."
         self.reset = add_action(menu, "&Reset", run.reset, "Shift+F5", tip=tip)
 
-    def _examples_menu(self, menu: QMenu) -> None:
+    def _fill_examples_menu(self, menu: QMenu) -> None:
         menu.setToolTipsVisible(True)
         add_action(menu, "&Gallery…", self._show_gallery, "Ctrl+Shift+E", tip="See every example.")
         menu.addSeparator()
@@ -112,28 +112,22 @@ class MenuActions(QObject):
 
     def _fill_help_menu(self, menu: QMenu) -> None:
         add_action(menu, "Search &Commands…", self.search.open, "Ctrl+K", "Ctrl+Shift+P")
-        add_action(
-            menu,
-            "&Getting Around, and Shortcuts",
-            lambda: about.QuickGuide(self._window, self._theme).show(),
-            "F1",
-        )
-        add_action(
-            menu, "&Manual", lambda: ManualDialog(self._window, self._theme).show(), "Shift+F1"
-        )
-        add_action(menu, "&About", partial(about.show_credits, self._window))
+        window, theme, title = self._window, self._theme, "&Getting Around, and Shortcuts"
+        add_action(menu, title, lambda: about.QuickGuide(window, theme).show(), "F1")
+        add_action(menu, "&Manual", lambda: ManualDialog(window, theme).show(), "Shift+F1")
+        add_action(menu, "&About", partial(about.show_credits, window))
 
     def _show_gallery(self) -> None:
         gallery = ExampleGallery(self._window, self._theme)
         gallery.chosen.connect(self._files.open_example)
         gallery.open()
 
-    def _follow_selection(self) -> None:
+    def _on_selection_changed(self) -> None:
         self._keep.setEnabled(self._library.selected_block() is not None)
 
-    def _follow_run(self) -> None:
+    def _on_run_changed(self) -> None:
         self.train.setText("&Pause" if self._run.is_running else "&Train")
         self.train.setIcon(icon("pause" if self._run.is_running else "play", self._theme))
-        # Until an Open is answered, nobody knows which project these would act on.
+        # While a file is being opened, it is not known which project these would act on.
         for action in (*self._project_actions, self.train, *self.phases, self.reset):
             action.setEnabled(not self._run.is_opening)

@@ -1,14 +1,7 @@
 """The middle of the window: the canvas, and the pages of views that can take its place."""
 
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QHBoxLayout,
-    QSpinBox,
-    QStackedWidget,
-    QTabBar,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QCheckBox, QSpinBox, QStackedWidget, QTabBar, QWidget
 
 from playground.ui.canvas.caption import CanvasCaption
 from playground.ui.canvas.view import Canvas
@@ -17,17 +10,20 @@ from playground.ui.views.controls import ValueComboBox
 from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, WeightsPage
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import Label, separator, with_accessible_name
+from playground.ui.widgets.layouts import hbox, vbox
 from playground.worker.server import Server
 
-SPEEDS = {None: "Flat out"} | {each: f"{each} / s" for each in (300, 100, 30, 10, 3, 1)}
+SPEEDS = {None: "Full speed"} | {speed: f"{speed} / s" for speed in (300, 100, 30, 10, 3, 1)}
 
 
 class CentralWidget(QWidget):
+    """Tabs over the canvas and the pages of views, with the timeline below them."""
+
     def __init__(self, context: ViewContext, canvas: Canvas) -> None:
         super().__init__()
         self._context, focus = context, context.focus
         self.network, self.caption = QWidget(), CanvasCaption(context)
-        _stack(self.network, canvas, self.caption)
+        vbox(canvas, self.caption, parent=self.network, spacing=0)
         self.network.setFocusProxy(canvas)
         self.neurons, self.layers = NeuronsPage(context), LayersPage(context)
         self.weights, self.results = WeightsPage(context), ResultsPage(context)
@@ -38,9 +34,8 @@ class CentralWidget(QWidget):
             "Weights": self.weights,
             "Results": self.results,
         }
-        self.tabs, self.stack = with_accessible_name(QTabBar(), "Views"), QStackedWidget()
-        self.tabs.setExpanding(False)
-        self.tabs.setUsesScrollButtons(False)
+        self.tabs = with_accessible_name(QTabBar(expanding=False, usesScrollButtons=False), "Views")
+        self.stack = QStackedWidget()
         for title, page in self.pages.items():
             self.tabs.addTab(title)
             self.stack.addWidget(page)
@@ -54,7 +49,10 @@ class CentralWidget(QWidget):
         self.speed = ValueComboBox("Speed", SPEEDS)
         self.speed.setToolTip("How many training steps to take in a second.")
         self.timeline = Timeline(context)
-        _stack(self, self._heading(), separator(), self.stack, self.timeline)
+        controls = Label("Sample", "caption"), self.sample, self.gradients, self.speed
+        gap = context.theme.gap
+        heading = hbox((self.tabs, 1), *controls, margins=(0, 0, gap, 0), spacing=gap)
+        vbox(heading, separator(), self.stack, self.timeline, parent=self, spacing=0)
 
         self.tabs.currentChanged.connect(self.stack.setCurrentIndex)
         self.sample.valueChanged.connect(focus.follow_sample)
@@ -63,45 +61,27 @@ class CentralWidget(QWidget):
             lambda: context.run.configure(Server.set_speed, self.speed.value)
         )
         for signal in (focus.changed, context.editor.changed):
-            signal.connect(self._follow_focus)
+            signal.connect(self._show_focus)
         context.editor.loaded.connect(self._on_load)
-        self._follow_focus()
+        self._show_focus()
 
     def _on_load(self) -> None:
         if self._context.plan.program is None:
             self.show_page(self.network)
-
-    def _heading(self) -> QWidget:
-        heading, theme = QWidget(), self._context.theme
-        row = QHBoxLayout(heading)
-        row.setContentsMargins(0, 0, theme.gap, 0)
-        row.setSpacing(theme.gap)
-        row.addWidget(self.tabs, 1)
-        for widget in (Label("Sample", "caption"), self.sample, self.gradients, self.speed):
-            row.addWidget(widget)
-        return heading
 
     def show_page(self, page: QWidget) -> None:
         if page is not self.stack.currentWidget():
             self.tabs.setCurrentIndex(self.stack.indexOf(page))
             page.setFocus()
 
-    def change_speed(self, places: int) -> None:
-        """Positive is slower."""
-        self.speed.setCurrentIndex(max(0, min(self.speed.currentIndex() + places, len(SPEEDS) - 1)))
+    def change_speed(self, notches: int) -> None:
+        """Move through `SPEEDS` by so many entries. Positive is slower."""
+        index = self.speed.currentIndex() + notches
+        self.speed.setCurrentIndex(max(0, min(index, len(SPEEDS) - 1)))
 
-    def _follow_focus(self) -> None:
+    def _show_focus(self) -> None:
         focus, size = self._context.focus, max(1, self._context.plan.data.test_size)
-        self.sample.blockSignals(True)
-        self.sample.setMaximum(size - 1)
-        self.sample.setValue(focus.sample % size)
-        self.sample.blockSignals(False)
+        with QSignalBlocker(self.sample):
+            self.sample.setMaximum(size - 1)
+            self.sample.setValue(focus.sample % size)
         self.gradients.setChecked(focus.gradients)
-
-
-def _stack(holder: QWidget, *widgets: QWidget) -> None:
-    column = QVBoxLayout(holder)
-    column.setContentsMargins(0, 0, 0, 0)
-    column.setSpacing(0)
-    for widget in widgets:
-        column.addWidget(widget)

@@ -5,16 +5,18 @@ from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import (
     QFrame,
     QHeaderView,
-    QLineEdit,
     QMainWindow,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
 )
 
+from playground.ui.plots.axes import Align
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets import menus
+from playground.ui.widgets.forms import search_field
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import add_items
 
 _WIDTH, _HEIGHT, _TOP_OFFSET = 560, 380, 80
 _TITLE, _MENU, _KEYS = range(3)
@@ -22,13 +24,14 @@ _NAVIGATION_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Ke
 
 
 class CommandSearch(QFrame):
+    """A popup that filters the menu commands as you type, and runs the selected one."""
+
     def __init__(self, window: QMainWindow, theme: Theme) -> None:
         super().__init__(window, Qt.WindowType.Popup)
         self._window, self._theme = window, theme
         self.matches: list[menus.MenuCommand] = []
         self.setProperty("role", "popup")
-        self.query = QLineEdit(placeholderText="Search commands")
-        self.query.setAccessibleName("Search commands")
+        self.query = search_field("Search commands")
         self.list = QTreeWidget(columnCount=3)
         self.list.setHeaderHidden(True)
         self.list.setRootIsDecorated(False)
@@ -37,11 +40,8 @@ class CommandSearch(QFrame):
         self.list.header().setStretchLastSection(False)
         self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.list.header().setSectionResizeMode(_TITLE, QHeaderView.ResizeMode.Stretch)
-        self._no_matches = Label("No command has those words.", "muted")
-        column = QVBoxLayout(self)
-        column.setSpacing(theme.gap)
-        for widget in (self.query, self._no_matches, self.list):
-            column.addWidget(widget)
+        self._no_matches = Label("No command matches.", "muted")
+        add_items(QVBoxLayout(self), self.query, self._no_matches, self.list).setSpacing(theme.gap)
         self.query.textChanged.connect(self._fill)
         self.list.itemClicked.connect(self._run)
 
@@ -49,14 +49,13 @@ class CommandSearch(QFrame):
         self.query.clear()
         self._fill()
         self.resize(_WIDTH, _HEIGHT)
-        self.move(
-            self._window.mapToGlobal(QPoint((self._window.width() - _WIDTH) // 2, _TOP_OFFSET))
-        )
+        left = (self._window.width() - _WIDTH) // 2
+        self.move(self._window.mapToGlobal(QPoint(left, _TOP_OFFSET)))
         self.show()
         self.query.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Receives the keys that the field has no use for."""
+        """Handle the keys that the search field ignores."""
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             for item in self.list.selectedItems():
                 self._run(item)
@@ -67,15 +66,12 @@ class CommandSearch(QFrame):
             super().keyPressEvent(event)
 
     def _fill(self) -> None:
-        self.matches = menus.search_commands(
-            list(menus.list_commands(self._window.menuBar())), self.query.text()
-        )
+        commands = list(menus.list_commands(self._window.menuBar()))
+        self.matches = menus.search_commands(commands, self.query.text())
         self.list.clear()
         for command in self.matches:
             item = QTreeWidgetItem(self.list, [command.title, command.menu, command.shortcut])
-            item.setTextAlignment(
-                _KEYS, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-            )
+            item.setTextAlignment(_KEYS, Align.AlignRight | Align.AlignVCenter)
             item.setDisabled(not command.action.isEnabled())
             for column in () if item.isDisabled() else (_MENU, _KEYS):
                 item.setForeground(column, QColor(self._theme.muted))

@@ -1,4 +1,4 @@
-"""The Device menu: what there is to train on, and why a GPU is not."""
+"""The Device menu: the CPU or the GPU, and the reason if no GPU can be used."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ from playground.worker.jobs import find_gpu
 
 
 class DeviceMenu(QMenu):
-    """It looks for a GPU when it is opened, because looking takes seconds and a lot of memory."""
+    """Chooses the device. It looks for a GPU only when opened: that takes seconds and memory."""
 
     def __init__(self, run: RunController, parent: QMainWindow) -> None:
         super().__init__("&Device", parent)
@@ -27,7 +27,7 @@ class DeviceMenu(QMenu):
             action.setCheckable(True)
             action.setActionGroup(group)
             action.triggered.connect(partial(self._choose, device))
-        self.problem_action = self.addAction("", self._explain)
+        self.problem_action = self.addAction("", self._show_problem)
         self.problem_action.setVisible(False)
         self.aboutToShow.connect(self._find_gpu)
         self.search.finished.connect(self._show_report)
@@ -51,7 +51,7 @@ class DeviceMenu(QMenu):
         self.problem_action.setText(f"{cause.replace('&', '&&')}…")
         self.problem_action.setVisible(report.problem is not None)
 
-    def _explain(self) -> None:
+    def _show_problem(self) -> None:
         assert self.report and self.report.problem
         dialogs.show_message(self._window, "No GPU can be used.", self.report.problem)
 
@@ -64,5 +64,5 @@ class DeviceMenu(QMenu):
         self._show_choice()
 
     def _show_choice(self) -> None:
-        """The mark is where the run really is, so it moves only once a switch has succeeded."""
+        """Check the run's actual device, so that the mark moves only once a switch succeeds."""
         self.choices[self._run.snapshot.device].setChecked(True)

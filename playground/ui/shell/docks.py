@@ -1,38 +1,30 @@
-"""Panels that can be moved, stacked, floated and closed, and the memory of where they are."""
+"""Dockable panels, and the saving and restoring of their layout."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QByteArray, QEvent, QObject, QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import (
-    QDockWidget,
-    QHBoxLayout,
-    QMainWindow,
-    QMenu,
-    QPushButton,
-    QTabBar,
-    QTabWidget,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QWidget
 
 from playground.ui.preferences import Preferences
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.labels import Label
+from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.layouts import hbox, vbox
 from playground.ui.widgets.menus import add_action
 
 Area = Qt.DockWidgetArea
+_Option = QMainWindow.DockOption
 LEFT, RIGHT, BOTTOM = Area.LeftDockWidgetArea, Area.RightDockWidgetArea, Area.BottomDockWidgetArea
 
 _LAYOUT_KEY, _GEOMETRY_KEY = "window/layout", "window/geometry"
 _SIZE_FRACTIONS = {LEFT: 0.1, RIGHT: 0.25, BOTTOM: 0.27}
-_GRIP = 9
+_GRIP_HEIGHT = 9
 
 
 @dataclass(frozen=True)
 class PanelSpec:
-    """Panels of one area start as tabs, with the first in front."""
+    """A panel and where it starts. Panels in one area start as tabs, with the first in front."""
 
     title: str
     view: QWidget
@@ -48,18 +40,14 @@ class _Grip(QWidget):
         super().__init__()
         self._theme = theme
         self.setToolTip("Drag to move this panel, or double-click to float it.")
-        close = QPushButton("Close")
-        close.setProperty("role", "link")
-        close.clicked.connect(dock.close)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(theme.margin, theme.gap, theme.margin, 2)
-        for stretch, widget in ((1, Label(dock.windowTitle(), "title")), (0, close)):
-            row.addWidget(widget, stretch)
+        title, close = Label(dock.windowTitle(), "title"), make_button("Close", "", dock.close)
+        hbox((title, 1), close, parent=self, margins=(theme.margin, theme.gap, theme.margin, 2))
+        for widget in (title, close):
             widget.hide()
             dock.topLevelChanged.connect(widget.setVisible)
 
     def sizeHint(self) -> QSize:
-        return super().sizeHint().expandedTo(QSize(0, _GRIP))
+        return super().sizeHint().expandedTo(QSize(0, _GRIP_HEIGHT))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -67,11 +55,11 @@ class _Grip(QWidget):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(self._theme.disabled))
             for offset in (-5, 0, 5):
-                painter.drawEllipse(QPointF(self.width() / 2 + offset, _GRIP / 2), 1, 1)
+                painter.drawEllipse(QPointF(self.width() / 2 + offset, _GRIP_HEIGHT / 2), 1, 1)
 
 
 class Dock(QDockWidget):
-    """Its view is visible exactly when it can be seen, which is what `WhileShown` relies on."""
+    """A dock whose view is visible only when it is on screen, as `RefreshWhenVisible` needs."""
 
     def __init__(self, panel: PanelSpec, theme: Theme, window: QMainWindow) -> None:
         super().__init__(panel.title, window)
@@ -81,11 +69,9 @@ class Dock(QDockWidget):
         policy = panel.view.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         panel.view.setSizePolicy(policy)
-        holder = QWidget(self)
-        column = QVBoxLayout(holder)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(panel.view)
-        self.setWidget(holder)
+        container = QWidget(self)
+        vbox(panel.view, parent=container)
+        self.setWidget(container)
         # Qt moves a dock that is behind another tab off the screen, and still calls it visible.
         panel.view.hide()
         self.visibilityChanged.connect(panel.view.setVisible)
@@ -101,10 +87,10 @@ class Dock(QDockWidget):
         self.raise_()
 
     def show_behind(self) -> None:
-        """As a tab, with whatever is in front staying there."""
+        """Show the dock as a background tab, leaving the current tab in front."""
         window = self.parentWidget()
         docks = window.findChildren(Dock) if window else []
-        front = [each for each in docks if each.panel.view.isVisible()]
+        front = [dock for dock in docks if dock.panel.view.isVisible()]
         self.show()
         for dock in front:
             dock.raise_()
@@ -117,6 +103,8 @@ class Dock(QDockWidget):
 
 
 class DockManager(QObject):
+    """Creates and arranges a window's docks, and stores their layout in the preferences."""
+
     def __init__(
         self,
         window: QMainWindow,
@@ -127,14 +115,12 @@ class DockManager(QObject):
         super().__init__(window)
         self._window, self._preferences = window, preferences
         self._docks = {panel.view: Dock(panel, theme, window) for panel in panels}
-        self._sized = False
+        self._is_sized = False
         window.installEventFilter(self)
-        window.setDockOptions(
-            window.DockOption.AllowTabbedDocks | window.DockOption.AllowNestedDocks
-        )
+        window.setDockOptions(_Option.AllowTabbedDocks | _Option.AllowNestedDocks)
         window.setTabPosition(Area.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self._arrange()
-        self._sized = window.restoreState(self._stored(_LAYOUT_KEY))
+        self._is_sized = window.restoreState(self._read_state(_LAYOUT_KEY))
 
     def __getitem__(self, view: QWidget) -> Dock:
         return self._docks[view]
@@ -153,31 +139,28 @@ class DockManager(QObject):
 
     def restore_geometry(self) -> bool:
         """Put the window where it was last closed, if that is known."""
-        return self._window.restoreGeometry(self._stored(_GEOMETRY_KEY))
+        return self._window.restoreGeometry(self._read_state(_GEOMETRY_KEY))
 
     def save_layout(self) -> None:
-        window = self._window
-        for key, state in (
-            (_LAYOUT_KEY, window.saveState()),
-            (_GEOMETRY_KEY, window.saveGeometry()),
-        ):
+        layout, geometry = self._window.saveState(), self._window.saveGeometry()
+        for key, state in ((_LAYOUT_KEY, layout), (_GEOMETRY_KEY, geometry)):
             self._preferences.set(key, state.toBase64().toStdString())
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Show and not self._sized:
+        if event.type() == QEvent.Type.Show and not self._is_sized:
             self._resize_docks()
         elif event.type() == QEvent.Type.ChildPolished:
-            # Qt makes these as docks are stacked.
+            # Qt creates tab bars as docks are stacked.
             for bar in watched.children():
                 if isinstance(bar, QTabBar):
                     bar.setAccessibleName("Panels")
         return False
 
-    def _stored(self, key: str) -> QByteArray:
+    def _read_state(self, key: str) -> QByteArray:
         return QByteArray.fromBase64(self._preferences.get(key).encode(errors="replace"))
 
     def _arrange(self) -> None:
-        window, fronts = self._window, dict[Area, Dock]()
+        window, front_docks = self._window, dict[Area, Dock]()
         window.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         for dock in self._docks.values():
             if dock.isFloating():
@@ -185,17 +168,17 @@ class DockManager(QObject):
             window.removeDockWidget(dock)
         for dock in self._docks.values():
             window.addDockWidget(dock.panel.area, dock)
-            if (front := fronts.setdefault(dock.panel.area, dock)) is not dock:
+            if (front := front_docks.setdefault(dock.panel.area, dock)) is not dock:
                 window.tabifyDockWidget(front, dock)
             dock.setVisible(dock.panel.starts_open)
-        for front in fronts.values():
+        for front in front_docks.values():
             front.raise_()
 
     def _resize_docks(self) -> None:
-        """By shares of the window. No panel goes below its own least size."""
-        window, self._sized = self._window, True
+        """Size each dock as a fraction of the window, but not below its minimum size."""
+        window, self._is_sized = self._window, True
         for dock in self._docks.values():
             area = dock.panel.area
-            way = Qt.Orientation.Vertical if area == BOTTOM else Qt.Orientation.Horizontal
-            whole = window.height() if area == BOTTOM else window.width()
-            window.resizeDocks([dock], [round(whole * _SIZE_FRACTIONS[area])], way)
+            orientation = Qt.Orientation.Vertical if area == BOTTOM else Qt.Orientation.Horizontal
+            extent = window.height() if area == BOTTOM else window.width()
+            window.resizeDocks([dock], [round(extent * _SIZE_FRACTIONS[area])], orientation)

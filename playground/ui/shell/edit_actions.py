@@ -33,22 +33,16 @@ _NUDGES = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 
 
 def fill_menus(edit_menu: QMenu, view_menu: QMenu, editor: Editor, canvas: Canvas) -> None:
+    """Add the canvas's commands to the Edit and View menus."""
     commands = _Commands(editor, canvas)
-    for section in (
-        commands.add_history_actions,
-        commands.add_clipboard_actions,
-        commands.add_building_actions,
-        commands.add_arranging_actions,
-    ):
-        section(edit_menu)
-        edit_menu.addSeparator()
-    commands.add_viewing_actions(view_menu)
+    commands.add_edit_actions(edit_menu)
+    commands.add_view_actions(view_menu)
     view_menu.addSeparator()
     commands.refresh()
 
 
 class _Commands(QObject):
-    """Keeps each action enabled only while it applies, and offers those in the context menu."""
+    """The canvas's actions. Each is enabled only while it applies; some form the context menu."""
 
     def __init__(self, editor: Editor, canvas: Canvas) -> None:
         super().__init__(canvas)
@@ -62,72 +56,71 @@ class _Commands(QObject):
             signal.connect(self.refresh)
         canvas.menu_requested.connect(self._show_context_menu)
         if isinstance(application := QApplication.instance(), QApplication):
-            application.focusChanged.connect(self._follow_focus)
+            application.focusChanged.connect(self._on_focus_changed)
 
-    def add_history_actions(self, menu: QMenu) -> None:
+    def add_edit_actions(self, menu: QMenu) -> None:
+        for add in (self._add_history, self._add_clipboard, self._add_building, self._add_layout):
+            add(menu)
+            menu.addSeparator()
+
+    def _add_history(self, menu: QMenu) -> None:
         editor = self._editor
         self._add(menu, "&Undo", editor.undo, "Ctrl+Z", when=lambda: editor.history.can_undo)
         keys = "Ctrl+Shift+Z", "Ctrl+Y"
         self._add(menu, "&Redo", editor.redo, *keys, when=lambda: editor.history.can_redo)
 
-    def add_clipboard_actions(self, menu: QMenu) -> None:
-        editor, offer = self._editor, partial(self._add_contextual, menu)
-        offer("Cu&t", partial(clipboard.cut, editor), "Ctrl+X", when=self._has_selected_cards)
-        self._limit_to_canvas(
-            offer("&Copy", partial(clipboard.copy, editor), "Ctrl+C", when=self._has_selected_cards)
-        )
-        offer("&Paste", lambda: clipboard.paste(editor, self._canvas.insertion_point()), "Ctrl+V")
-        offer("Dupl&icate", editor.duplicate, "Ctrl+D", when=self._has_selected_cards)
-        offer("&Delete", editor.delete_selection, "Del", "Backspace", when=lambda: editor.selection)
+    def _add_clipboard(self, menu: QMenu) -> None:
+        editor, add = self._editor, partial(self._add, menu, contextual=True)
+        add("Cu&t", partial(clipboard.cut, editor), "Ctrl+X", when=self._has_cards)
+        copy = add("&Copy", partial(clipboard.copy, editor), "Ctrl+C", when=self._has_cards)
+        add("&Paste", lambda: clipboard.paste(editor, self._canvas.insertion_point()), "Ctrl+V")
+        add("Dupl&icate", editor.duplicate, "Ctrl+D", when=self._has_cards)
+        add("&Delete", editor.delete_selection, "Del", "Backspace", when=lambda: editor.selection)
         select = menu.addMenu("&Select")
-        self._limit_to_canvas(self._add(select, "Select &All", editor.select_all, "Ctrl+A"))
-        for extend, words, prefix in ((False, "Select", ""), (True, "Also Select", "Shift+")):
+        self._limit_to_canvas(copy, self._add(select, "Select &All", editor.select_all, "Ctrl+A"))
+        for extend, verb, prefix in ((False, "Select", ""), (True, "Also Select", "Shift+")):
             select.addSeparator()
-            for key, (name, way, step) in _ARROWS.items():
-                walk = partial(self._move_selection, way, step, extend)
-                self._limit_to_canvas(self._add(select, f"{words} {name}", walk, prefix + key))
+            for key, (name, navigate, step) in _ARROWS.items():
+                move = partial(self._move_selection, navigate, step, extend)
+                self._limit_to_canvas(self._add(select, f"{verb} {name}", move, prefix + key))
 
-    def add_building_actions(self, menu: QMenu) -> None:
-        editor, prompts, offer = self._editor, self._prompts, partial(self._add_contextual, menu)
-        on_node = partial(self._add_for_node, menu)
+    def _add_building(self, menu: QMenu) -> None:
+        editor, prompts = self._editor, self._prompts
+        add = partial(self._add, menu, contextual=True)
+        for_node = partial(self._add_for_node, menu)
         self._letter_actions = (
-            offer("&Add Layer…", prompts.add_layer, "A"),
-            on_node("Add &Branch…", prompts.add_branch, "B", lambda node: node.layer.outputs),
-            on_node("&Wire Input…", prompts.wire_input, "W", lambda node: node.layer.inputs),
-            offer("Add &Note…", lambda: prompts.add_note(self._canvas.insertion_point()), "N"),
-            offer("R&epair", self._repair, "R", when=self._next_repair),
+            add("&Add Layer…", prompts.add_layer, "A"),
+            for_node("Add &Branch…", prompts.add_branch, "B", lambda node: node.layer.outputs),
+            for_node("&Wire Input…", prompts.wire_input, "W", lambda node: node.layer.inputs),
+            add("Add &Note…", lambda: prompts.add_note(self._canvas.insertion_point()), "N"),
+            add("R&epair", self._repair, "R", when=self._next_repair),
         )
         self._limit_to_canvas(*self._letter_actions)
-        offer("Rena&me…", self._rename, "F2", when=lambda: len(editor.selection.ids) == 1)
+        add("Rena&me…", self._rename, "F2", when=lambda: len(editor.selection.ids) == 1)
         menu.addSeparator()
-        offer("&Group into Block…", prompts.group, "Ctrl+G", when=lambda: editor.selection.nodes)
-        on_node("Ungroup", lambda node: editor.ungroup(node.id), "Ctrl+Shift+G", _is_block)
-        self._limit_to_canvas(
-            on_node("&Open Block", lambda node: editor.open_block(node.id), "Return", _is_block),
-            offer("Close Bloc&k", editor.close_block, "Esc", when=lambda: editor.path),
-        )
+        add("&Group into Block…", prompts.group, "Ctrl+G", when=lambda: editor.selection.nodes)
+        for_node("Ungroup", lambda node: editor.ungroup(node.id), "Ctrl+Shift+G", _is_block)
+        enter = for_node("&Open Block", lambda n: editor.open_block(n.id), "Return", _is_block)
+        leave = add("Close Bloc&k", editor.close_block, "Esc", when=lambda: editor.path)
+        self._limit_to_canvas(enter, leave)
 
-    def add_arranging_actions(self, menu: QMenu) -> None:
-        self._add_contextual(
-            menu, "Tid&y Layout", self._tidy, "Ctrl+L", when=lambda: self._editor.graph.nodes
-        )
+    def _add_layout(self, menu: QMenu) -> None:
+        editor, add = self._editor, partial(self._add, menu, contextual=True)
+        add("Tid&y Layout", self._tidy, "Ctrl+L", when=lambda: editor.graph.nodes)
         nudge = menu.addMenu("Nudge")
         for key, (dx, dy) in _NUDGES.items():
             move = partial(self._nudge, dx, dy)
-            action = self._add(
-                nudge, f"Nudge {key}", move, f"Ctrl+{key}", when=self._has_selected_cards
-            )
+            action = self._add(nudge, f"Nudge {key}", move, f"Ctrl+{key}", when=self._has_cards)
             self._limit_to_canvas(action)
 
-    def add_viewing_actions(self, menu: QMenu) -> None:
+    def add_view_actions(self, menu: QMenu) -> None:
         canvas = self._canvas
         add_action(menu, "Zoom &In", partial(canvas.zoom, 1), "Ctrl++", "Ctrl+=")
         add_action(menu, "Zoom &Out", partial(canvas.zoom, -1), "Ctrl+-")
         add_action(menu, "&Actual Size", partial(canvas.zoom_to, 1.0), "Ctrl+Shift+A")
         add_action(menu, "&Fit Network", canvas.fit, "Ctrl+0")
-        add_action(menu, "&Go to Canvas", canvas.show_requested.emit, "Ctrl+J").triggered.connect(
-            lambda: canvas.setFocus()
-        )
+        go_to_canvas = add_action(menu, "&Go to Canvas", canvas.show_requested.emit, "Ctrl+J")
+        go_to_canvas.triggered.connect(lambda: canvas.setFocus())
         _add_toggle(menu, "&Snap to Grid", partial(setattr, canvas, "snapping"), "Ctrl+Shift+L")
         _add_toggle(menu, "Always Show &Minimap", canvas.minimap.set_always_visible, "Ctrl+Shift+M")
 
@@ -142,9 +135,12 @@ class _Commands(QObject):
         command: Callable[[], object],
         *keys: str,
         when: Callable[[], object] = lambda: True,
+        contextual: bool = False,
     ) -> QAction:
+        """Add an action that is enabled `when` it applies. `contextual` adds it to the popup."""
+
         def run() -> None:
-            # Text that was half typed has only just been accepted, and may have changed things.
+            # Committing half-typed text may change the document, so `when` is checked again.
             self._prompts.field.commit()
             if command not in (self._editor.undo, self._editor.redo):
                 self._canvas.show_requested.emit()
@@ -153,19 +149,8 @@ class _Commands(QObject):
 
         action = add_action(menu, text, run, *keys)
         self._conditions[action] = when
-        return action
-
-    def _add_contextual(
-        self,
-        menu: QMenu,
-        text: str,
-        command: Callable[[], object],
-        *keys: str,
-        when: Callable[[], object] = lambda: True,
-    ) -> QAction:
-        """An action that is in the context menu too."""
-        action = self._add(menu, text, command, *keys, when=when)
-        self._contextual.setdefault(menu, []).append(action)
+        if contextual:
+            self._contextual.setdefault(menu, []).append(action)
         return action
 
     def _add_for_node(
@@ -174,48 +159,52 @@ class _Commands(QObject):
         text: str,
         command: Callable[[Node], object],
         key: str,
-        suits: Callable[[Node], object],
+        applies_to: Callable[[Node], object],
     ) -> QAction:
-        def chosen() -> Node | None:
-            node = self._editor.selected_node
-            return node if node and suits(node) else None
+        """Add an action on the selected node, enabled while `applies_to` accepts that node."""
 
-        return self._add_contextual(
-            menu, text, lambda: (n := chosen()) and command(n), key, when=chosen
-        )
+        def is_enabled() -> object:
+            return (node := self._editor.selected_node) and applies_to(node)
+
+        def run() -> None:
+            if node := self._editor.selected_node:
+                command(node)
+
+        return self._add(menu, text, run, key, when=is_enabled, contextual=True)
 
     def _limit_to_canvas(self, *actions: QAction) -> None:
-        """Lists and text have their own uses for these keys."""
+        """Make shortcuts work only on the canvas, since lists and text fields use these keys."""
         for action in actions:
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
             self._canvas.addAction(action)
 
-    def _follow_focus(self, _old: QWidget | None, new: QWidget | None) -> None:
-        """A tick box or a button has no use for letters, so building goes on from there."""
-        contexts = Qt.ShortcutContext
-        spare = isinstance(new, QAbstractButton)
-        # The menus go before the canvas does, and each moves the focus as it goes.
+    def _on_focus_changed(self, _old: QWidget | None, new: QWidget | None) -> None:
+        """Keep the letter shortcuts working while a button or a check box has the focus."""
+        contexts, on_button = Qt.ShortcutContext, isinstance(new, QAbstractButton)
+        context = contexts.WindowShortcut if on_button else contexts.WidgetShortcut
+        # On shutdown the menus are deleted before the canvas, and each deletion moves the focus.
         for action in filter(isValid, self._letter_actions):
-            action.setShortcutContext(contexts.WindowShortcut if spare else contexts.WidgetShortcut)
+            action.setShortcutContext(context)
 
-    def _show_context_menu(self, place: QPoint) -> None:
+    def _show_context_menu(self, position: QPoint) -> None:
         self._menu.clear()
-        for menu, offered in self._contextual.items():
+        for menu, contextual in self._contextual.items():
             for action in menu.actions():
                 if action.isSeparator():
                     self._menu.addSeparator()
-                elif action in offered and action.isEnabled():
+                elif action in contextual and action.isEnabled():
                     self._menu.addAction(action)
-        self._menu.popup(place)
+        self._menu.popup(position)
 
-    def _has_selected_cards(self) -> bool:
+    def _has_cards(self) -> bool:
+        """Whether any node or note is selected."""
         return bool(self._editor.selection.nodes or self._editor.selection.notes)
 
-    def _move_selection(self, way: _Navigate, step: int, extend: bool) -> None:
+    def _move_selection(self, navigate: _Navigate, step: int, extend: bool) -> None:
         editor = self._editor
-        if (id := way(editor.graph, editor.selection.ids, step)) is not None:
-            found = Selection.from_ids(editor.graph, [id])
-            editor.select(editor.selection | found if extend else found)
+        if (id := navigate(editor.graph, editor.selection.ids, step)) is not None:
+            target = Selection.from_ids(editor.graph, [id])
+            editor.select(editor.selection | target if extend else target)
             self._canvas.bring_into_view(self._canvas.graph.bounds_of([id]))
 
     def _nudge(self, dx: int, dy: int) -> None:
@@ -231,10 +220,11 @@ class _Commands(QObject):
             self._prompts.edit_note(*self._editor.selection.notes)
 
     def _next_repair(self) -> Repair | None:
-        """The selected node's, or else the first in the network."""
+        """The selected node's first repair, or else the first in the network."""
         node = self._editor.selected_node
-        own = self._editor.problems_at(node.id) if node else ()
-        return next((p.repair for p in (*own, *self._editor.plan.problems) if p.repair), None)
+        node_problems = self._editor.problems_at(node.id) if node else ()
+        problems = *node_problems, *self._editor.plan.problems
+        return next((problem.repair for problem in problems if problem.repair), None)
 
     def _repair(self) -> None:
         if repair := self._next_repair():
@@ -249,8 +239,8 @@ def _is_block(node: Node) -> bool:
     return isinstance(node.layer, Block)
 
 
-def _add_toggle(menu: QMenu, text: str, switch: Callable[[bool], object], key: str) -> None:
-    action = add_action(menu, text, lambda: switch(action.isChecked()), key)
+def _add_toggle(menu: QMenu, text: str, set_checked: Callable[[bool], object], key: str) -> None:
+    action = add_action(menu, text, lambda: set_checked(action.isChecked()), key)
     action.setCheckable(True)
 
 
@@ -261,6 +251,6 @@ def add_diagram_export(file_menu: QMenu, editor: Editor, canvas: Canvas) -> None
         except UserError as error:
             editor.refused.emit(str(error))
 
-    ask = partial(choose_diagram, canvas, save)
+    choose_file = partial(choose_diagram, canvas, save)
     tip = "Save a picture of the open graph, as SVG or PNG."
-    add_action(file_menu, "Save &Diagram…", ask, "Ctrl+Shift+D", tip=tip)
+    add_action(file_menu, "Save &Diagram…", choose_file, "Ctrl+Shift+D", tip=tip)

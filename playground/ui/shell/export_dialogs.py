@@ -1,4 +1,4 @@
-"""Choosing what to export, and seeing whether it turned out to be the same network."""
+"""The dialogs that choose what to export, and report whether the export matches the app."""
 
 from functools import partial
 
@@ -17,14 +17,16 @@ from PySide6.QtWidgets import (
 from playground.api.results import ExportResult
 from playground.interop.export.options import ENGINE, ONNX, TARGETS, TORCH, ExportOptions
 from playground.interop.verification.compare import Verification, VerificationStatus, not_verified
+from playground.ui.widgets.dialogs import DisposableDialog
 from playground.ui.widgets.formatting import format_scientific
 from playground.ui.widgets.jobs import JobRunner
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import add_items
 from playground.worker.jobs import verify_export
 
 _Button = QDialogButtonBox.StandardButton
 _WIDTH = 460
-_ABOUT = {
+_DESCRIPTIONS = {
     ENGINE: "model.py, with its weights and data, for this app's own engine.",
     TORCH: "The same for PyTorch. It needs nothing of this app.",
     ONNX: "model.onnx, to run the trained network in any ONNX runtime.",
@@ -32,10 +34,10 @@ _ABOUT = {
 
 
 class ExportDialog(QDialog):
-    """It keeps its choices from one export to the next."""
+    """Asks for the export target and options. It keeps them from one export to the next."""
 
     chosen = Signal(object, bool)
-    """`Options`, and whether to verify."""
+    """Carries the `ExportOptions`, and whether to verify."""
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -48,14 +50,12 @@ class ExportDialog(QDialog):
         buttons, group = QDialogButtonBox(_Button.Ok | _Button.Cancel), QButtonGroup(self)
         buttons.button(_Button.Ok).setText("Choose a Folder…")
         column = QVBoxLayout(self)
-        for target, choice in self.targets.items():
-            group.addButton(choice)
-            about = Label(_ABOUT[target], "caption")
-            about.setContentsMargins(24, 0, 0, 6)
-            column.addWidget(choice)
-            column.addWidget(about)
-        for widget in (self.notebook, self.distributed, self.verify, buttons):
-            column.addWidget(widget)
+        for target, radio in self.targets.items():
+            group.addButton(radio)
+            description = Label(_DESCRIPTIONS[target], "caption")
+            description.setContentsMargins(24, 0, 0, 6)
+            add_items(column, radio, description)
+        add_items(column, self.notebook, self.distributed, self.verify, buttons)
         group.buttonToggled.connect(self._update_checkboxes)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
@@ -68,32 +68,26 @@ class ExportDialog(QDialog):
         self.distributed.setEnabled(self.targets[TORCH].isChecked())
 
     def _options(self) -> ExportOptions:
-        target = next(target for target, choice in self.targets.items() if choice.isChecked())
-        return ExportOptions(
-            target, *(x.isEnabled() and x.isChecked() for x in (self.notebook, self.distributed))
-        )
+        target = next(target for target, radio in self.targets.items() if radio.isChecked())
+        boxes = self.notebook, self.distributed
+        return ExportOptions(target, *(box.isEnabled() and box.isChecked() for box in boxes))
 
 
-class VerificationDialog(QDialog):
-    """Closing it early cancels the check. The files stay."""
+class VerificationDialog(DisposableDialog):
+    """Verifies an export and shows the result. Closing it cancels the check; the files stay."""
 
     def __init__(self, export: ExportResult, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Verification")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Verification")
         self.setMinimumWidth(_WIDTH)
         self.verification: Verification | None = None
         self.message = Label(f"Running the files in {export.folder} in a fresh process…", wrap=True)
         self._table, self._buttons = QGridLayout(), QDialogButtonBox(_Button.Cancel)
         self._table.setColumnStretch(0, 1)
         self._table.setHorizontalSpacing(18)
-        column = QVBoxLayout(self)
-        column.addWidget(self.message)
-        column.addLayout(self._table)
-        column.addWidget(self._buttons)
+        add_items(QVBoxLayout(self), self.message, self._table, self._buttons)
         self._jobs = JobRunner(self)
         self._jobs.finished.connect(self._show)
-        self._jobs.failed.connect(lambda why: self._show(not_verified(why)))
+        self._jobs.failed.connect(lambda reason: self._show(not_verified(reason)))
         self._buttons.rejected.connect(self.reject)
         self.finished.connect(self._jobs.cancel)
         self._jobs.start(partial(verify_export, export))
@@ -103,14 +97,15 @@ class VerificationDialog(QDialog):
         roles = {VerificationStatus.VERIFIED: "good", VerificationStatus.DIFFERS: "error"}
         self.message.setText(verification.message)
         self.message.set_role(roles.get(verification.outcome, "warning"))
-        rows = [(("", "Largest difference", "Allowed"), "caption")] * bool(verification.differences)
-        for each in verification.differences:
-            texts = each.what, format_scientific(each.largest), format_scientific(each.allowed)
-            rows.append((texts, "error" if each.layer else ""))
+        headings = "", "Largest difference", "Allowed"
+        rows = [(headings, "caption")] if verification.differences else []
+        for difference in verification.differences:
+            largest, allowed = map(format_scientific, (difference.largest, difference.allowed))
+            rows.append(((difference.what, largest, allowed), "error" if difference.layer else ""))
         for row, (texts, role) in enumerate(rows):
             for column, text in enumerate(texts):
-                side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
-                self._table.addWidget(Label(text, role), row, column, side)
+                alignment = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
+                self._table.addWidget(Label(text, role), row, column, alignment)
         self._buttons.setStandardButtons(_Button.Close)
         # `adjustSize` would wrap a long message for a narrower dialog than this, and leave a gap.
         self.resize(self.width(), self.heightForWidth(self.width()))

@@ -1,4 +1,4 @@
-"""The menu of projects that were opened or saved lately."""
+"""The Open Recent menu."""
 
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,8 @@ _KEY, _MAX_FILES = "files/recent", 8
 
 
 class RecentFiles:
+    """Keeps a menu filled with the projects that were most recently opened or saved."""
+
     def __init__(self, menu: QMenu, files: FileController, preferences: Preferences) -> None:
         self._menu, self._files, self._preferences = menu, files, preferences
         menu.aboutToShow.connect(self._fill)  # Another window may have added one.
@@ -21,7 +23,7 @@ class RecentFiles:
 
     @property
     def paths(self) -> list[Path]:
-        return [Path(each) for each in self._preferences.get(_KEY).split("\n") if each]
+        return [Path(line) for line in self._preferences.get(_KEY).split("\n") if line]
 
     def _add_current(self) -> None:
         if path := self._files.path:

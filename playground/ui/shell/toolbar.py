@@ -1,44 +1,44 @@
-"""The strip under the menus: the run's buttons and the settings that are changed most."""
+"""The toolbar under the menus."""
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QHBoxLayout, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QToolBar, QToolButton, QWidget
 
 from playground.app.editor import Editor
 from playground.ui.panels.data.picker import SourcePicker
 from playground.ui.shell.actions import MenuActions
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.forms import RecordForm
+from playground.ui.widgets.forms import RecordForm, setting_label
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox
 from playground.ui.widgets.pickers import OPTIMIZER, RUN, DocumentPart, KindPicker
 
 
 class Toolbar(QToolBar):
+    """The run's buttons, and the settings that are changed most often.
+
+    It sets the window's minimum width, so it is spaced tightly to stay within 1280 pixels.
+    """
+
     def __init__(
         self, editor: Editor, actions: MenuActions, step_node: QAction, theme: Theme
     ) -> None:
         super().__init__("Toolbar", movable=False)
         self.setObjectName("Toolbar")
         self.toggleViewAction().setVisible(False)
-        self._editor, self._theme = editor, theme
+        self._editor = editor
         self._forms: list[tuple[DocumentPart, RecordForm]] = []
-        strip = QWidget()
-        self.addWidget(strip)
-        self._row = QHBoxLayout(strip)
-        self._row.setContentsMargins(theme.margin - 2, 4, theme.margin - 2, theme.gap)
-        self._row.setSpacing(theme.gap)
-
-        self.train = _train_button(actions.train)
-        self._row.addWidget(self.train)
-        for action in (*actions.phases, step_node, actions.reset):
-            self._row.addWidget(_button(action))
-        self.data = SourcePicker(editor)
-        self._add_labelled("Data", self.data)
-        self._add_labelled(OPTIMIZER.title, KindPicker(OPTIMIZER, editor))
+        self.train, self.data = _train_button(actions.train), SourcePicker(editor)
+        buttons = map(_button, (*actions.phases, step_node, actions.reset))
+        content, margins = QWidget(), (theme.margin - 2, 4, theme.margin - 2, theme.gap)
+        content.setStyleSheet('QToolButton[role="compact"] { padding: 5px 2px; }')
+        self.addWidget(content)
+        self._row = hbox(self.train, *buttons, parent=content, margins=margins, spacing=4)
+        self._add_labelled(Label("Data", "caption"), self.data)
+        self._add_labelled(Label(OPTIMIZER.title, "caption"), KindPicker(OPTIMIZER, editor))
         self._add_setting(OPTIMIZER, "lr")
         self._add_setting(RUN, "batch_size")
-        self._row.addStretch()
-        self._row.addWidget(_button(actions.export))
+        add_items(self._row, STRETCH, _button(actions.export))
         editor.changed.connect(self._refresh)
 
     def _add_setting(self, part: DocumentPart, name: str) -> None:
@@ -49,28 +49,27 @@ class Toolbar(QToolBar):
         for setting, widget in form.widgets.items():
             digits = 9 if setting.type is float else 7
             widget.setFixedWidth(digits * self.fontMetrics().horizontalAdvance("0"))
-            self._add_labelled(setting.label, widget)
+            self._add_labelled(setting_label(setting), widget)
 
-    def _add_labelled(self, text: str, widget: QWidget) -> None:
+    def _add_labelled(self, label: Label, widget: QWidget) -> None:
         self._row.addSpacing(2)
-        self._row.addWidget(Label(text, "caption"))
-        self._row.addWidget(widget)
+        add_items(self._row, label, widget)
 
     def _refresh(self) -> None:
         for part, form in self._forms:
             form.show(part.read(self._editor))
 
 
-def _button(action: QAction) -> QToolButton:
+def _button(action: QAction, role: str = "compact") -> QToolButton:
     button = QToolButton()
+    button.setProperty("role", role)
     button.setDefaultAction(action)
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return button
 
 
 def _train_button(action: QAction) -> QToolButton:
-    button = _button(action)
-    button.setProperty("role", "primary")
+    button = _button(action, "primary")
     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     button.setIconSize(QSize(14, 14))
     # Wide enough for either word, so that its neighbours stay put when it becomes Pause.

@@ -1,14 +1,25 @@
-"""Questions and messages. Each returns at once and calls back, so the run goes on behind it."""
+"""Message boxes and file dialogs. Each returns at once and calls back, so training goes on."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
 from playground.project import SUFFIX
 
 Button = QMessageBox.StandardButton
+
+
+class DisposableDialog(QDialog):
+    """A dialog that deletes itself when it is closed. `size` is reduced to fit the screen."""
+
+    def __init__(self, parent: QWidget, title: str, size: QSize | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if size is not None:
+            self.resize(size.boundedTo(parent.screen().availableSize() * 0.92))
 
 
 def show_message(parent: QWidget, headline: str, detail: str) -> QMessageBox:
@@ -20,7 +31,7 @@ def show_message(parent: QWidget, headline: str, detail: str) -> QMessageBox:
 def ask_question(
     parent: QWidget, question: str, detail: str, answers: Mapping[Button, Callable[[], object]]
 ) -> QMessageBox:
-    """Offer these answers, the first as the default, and Cancel."""
+    """Show a button for each of `answers`, and Cancel. The first answer is the default."""
     box = _message_box(parent, question, detail, Button.Cancel)
     for button, answer in answers.items():
         box.addButton(button).clicked.connect(lambda _checked, answer=answer: answer())
@@ -36,6 +47,7 @@ def choose_project(parent: QWidget, folder: Path, then: Callable[[Path], None]) 
 def choose_file(
     parent: QWidget, title: str, folder: Path, kinds: str, then: Callable[[Path], None]
 ) -> None:
+    """Ask for an existing file that matches the name filter `kinds`, and pass it to `then`."""
     dialog = _file_dialog(parent, title, folder, then)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     dialog.setNameFilters([kinds, "All files (*)"])
@@ -43,9 +55,12 @@ def choose_file(
 
 
 def choose_existing_folder(
-    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None]
+    parent: QWidget, title: str, folder: Path, then: Callable[[Path], None], accept: str = ""
 ) -> None:
+    """Ask for a folder, and pass it to `then`. `accept` replaces the text of the OK button."""
     dialog = _file_dialog(parent, title, folder, then)
+    if accept:
+        dialog.setLabelText(QFileDialog.DialogLabel.Accept, accept)
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     dialog.open()
@@ -54,8 +69,10 @@ def choose_existing_folder(
 def choose_project_destination(
     parent: QWidget, suggestion: Path, then: Callable[[Path], None]
 ) -> None:
-    def complete(path: Path) -> None:
-        # Qt adds no suffix to a name with a dot, such as "rate 0.1", and Open would not list it.
+    """Ask where to save a project, and make sure that its name ends in the project suffix."""
+
+    def add_suffix(path: Path) -> None:
+        # Qt adds no suffix to a name with a dot, such as "lr 0.1", and Open would not list it.
         full = path if path.suffix == SUFFIX else path.with_name(path.name + SUFFIX)
         if full != path and full.exists():
             detail = "The project that it holds will be lost."
@@ -63,7 +80,7 @@ def choose_project_destination(
         else:
             then(full)
 
-    choose_new_file(parent, "Save As", suggestion, "Projects", complete)
+    choose_new_file(parent, "Save As", suggestion, "Projects", add_suffix)
 
 
 def choose_new_file(
@@ -81,11 +98,7 @@ def choose_diagram(parent: QWidget, then: Callable[[Path], None]) -> None:
 
 
 def choose_export_folder(parent: QWidget, folder: Path, then: Callable[[Path], None]) -> None:
-    dialog = _file_dialog(parent, "Export to a Folder", folder, then)
-    dialog.setFileMode(QFileDialog.FileMode.Directory)
-    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-    dialog.setLabelText(QFileDialog.DialogLabel.Accept, "Export")
-    dialog.open()
+    choose_existing_folder(parent, "Export to a Folder", folder, then, accept="Export")
 
 
 def _message_box(parent: QWidget, headline: str, detail: str, button: Button) -> QMessageBox:
@@ -113,6 +126,6 @@ def _file_dialog(
 ) -> QFileDialog:
     dialog = QFileDialog(parent, title, str(folder))
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    # Folders passed through while a path was typed can stay selected, ahead of the one meant.
+    # Take the last entry: folders passed through while a path was typed can stay selected.
     dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[-1])))
     return dialog

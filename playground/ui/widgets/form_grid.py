@@ -5,22 +5,22 @@ from math import ceil
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFontMetrics
-from PySide6.QtWidgets import QGridLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QScrollArea, QSizePolicy, QWidget
 
 from playground.schema import Record, Setting
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.forms import RecordForm
-from playground.ui.widgets.labels import Label
+from playground.ui.widgets.forms import RecordForm, setting_label
+from playground.ui.widgets.layouts import vbox
 
 PANEL_WIDTH = 376
 _COLUMNS = 4
 _SCROLL_BAR = 10
 _FIELD_PADDING, _COMBO_PADDING, _CHECKBOX_PADDING = 18, 32, 26
-"""What a widget's frame, arrow or tick box takes of its width."""
+"""The pixels of a widget's width that its frame, arrow or check box takes."""
 
 
 class SidePage(QScrollArea):
-    """A column that scrolls when a small window has too little height for it."""
+    """A side panel's column of widgets, which scrolls when the window is too short for it."""
 
     def __init__(self, name: str, theme: Theme) -> None:
         super().__init__(widgetResizable=True)
@@ -28,15 +28,13 @@ class SidePage(QScrollArea):
         self.setAccessibleName(name)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumWidth(PANEL_WIDTH)
-        sheet = QWidget()
-        self.column = QVBoxLayout(sheet)
-        self.column.setContentsMargins(theme.margin, 0, theme.margin, theme.gap)
-        self.column.setSpacing(theme.gap)
-        self.setWidget(sheet)
+        content, margins = QWidget(), (theme.margin, 0, theme.margin, theme.gap)
+        self.column = vbox(parent=content, margins=margins, spacing=theme.gap)
+        self.setWidget(content)
 
 
 class FormGrid(QWidget):
-    """The form for whichever record it is shown, as a grid with each label above its field."""
+    """The form for any `Record`, laid out as a grid with each label above its field."""
 
     edited = Signal(object)
     refused = Signal(str)
@@ -46,18 +44,16 @@ class FormGrid(QWidget):
         self._theme = theme
         self._form: RecordForm | None = None
         self._content = QWidget()
-        self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(0, 0, 0, 0)
-        self._layout.addWidget(self._content)
+        self._layout = vbox(self._content, parent=self)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
     def show_record(self, record: Record, after: QWidget, only: Collection[str] = ()) -> None:
-        """The Tab key leads from `after` to the first field."""
+        """Show the record's settings, or `only` some. Tab leads from `after` to the first field."""
         if self._form and type(self._form.record) is type(record):
             self._form.show(record)
             return
         if self._form:
-            # Hiding a field finishes its typing, which belongs to a record that is gone.
+            # Hiding a field commits its half-typed text, which belongs to the previous record.
             self._form.blockSignals(True)
         self._content.hide()
         self._content.deleteLater()
@@ -73,7 +69,7 @@ class FormGrid(QWidget):
         self.setVisible(bool(self._form.widgets))
 
     def _lay_out(self, form: RecordForm) -> list[QWidget]:
-        """Tick boxes come last, since they have no label above. Returns the widgets in order."""
+        """Fill the grid and return the widgets in order. Check boxes, with no label, come last."""
         grid = QGridLayout(self._content)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setHorizontalSpacing(self._theme.gap)
@@ -81,11 +77,11 @@ class FormGrid(QWidget):
         for column in range(_COLUMNS):
             grid.setColumnStretch(column, 1)
         settings = sorted(form.widgets, key=lambda setting: setting.type is bool)
-        places = _pack([self._span(setting) for setting in settings])
-        for setting, (row, column, span) in zip(settings, places, strict=True):
+        positions = _pack([self._span(setting) for setting in settings])
+        for setting, (row, column, span) in zip(settings, positions, strict=True):
             widget = form.widgets[setting]
             if setting.type is not bool:
-                label = Label(setting.label, "caption")
+                label = setting_label(setting)
                 label.setContentsMargins(0, 3, 0, 0)
                 label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
                 grid.addWidget(label, 2 * row, column, 1, span)
@@ -94,7 +90,7 @@ class FormGrid(QWidget):
         return [form.widgets[setting] for setting in settings]
 
     def _span(self, setting: Setting) -> int:
-        """As many columns as its longest words need in the narrowest panel."""
+        """The number of columns that a setting's label and values need in the narrowest panel."""
         theme = self._theme
 
         def width(size: int, *texts: str) -> int:
@@ -113,7 +109,7 @@ class FormGrid(QWidget):
 
 
 def _pack(spans: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """The row, column and span of each field. One that ends a row fills it, unless it is last."""
+    """The (row, column, span) of each field. A field that ends a row, bar the last, fills it."""
     row = column = 0
     for span, following in zip(spans, (*spans[1:], 0), strict=False):
         if column + span + following > _COLUMNS:

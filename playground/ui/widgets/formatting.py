@@ -1,4 +1,4 @@
-"""Numbers and words as the window shows them."""
+"""Formats numbers, scores and tooltips for the window."""
 
 import html
 import re
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from playground.layers import LayerHelp
+from playground.schema import Setting
+from playground.text import format_count as format_count
 from playground.training.records import Phase, Scores
 
 NO_VALUE = "–"
@@ -15,7 +17,7 @@ PHASE_TITLES = {Phase.FORWARD: "Forward →", Phase.BACKWARD: "← Backward", Ph
 
 
 def format_number(value: float | None, digits: int = 3, *, signed: bool = False) -> str:
-    """A value to so many significant digits. Trailing zeros stay, so that live text is steady."""
+    """Format to `digits` significant digits. Trailing zeros stay, so that live text is steady."""
     if value is None:
         return NO_VALUE
     if value == 0:
@@ -27,22 +29,22 @@ def format_number(value: float | None, digits: int = 3, *, signed: bool = False)
 
 
 def format_amount(value: float) -> str:
-    """A quantity in the user's own units, which are seldom read in powers of ten: 254,300."""
+    """Format a quantity in the user's own units, avoiding exponents: 254,300."""
     return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else format_number(value, 4)
 
 
 def format_scientific(value: float | None) -> str:
-    """For a column that is read by its powers of ten."""
+    """Format with an exponent, for a column that is compared by order of magnitude: 1.2e-3."""
     return _short_exponent(f"{value:.1e}") if value else format_number(value)
 
 
 def format_exact(value: np.floating[Any]) -> str:
-    """The fewest digits that tell it from every other number of its type."""
+    """Format with the fewest digits that identify the value within its dtype."""
     return _short_exponent(str(value))
 
 
 def format_tick(value: float) -> str:
-    """A tick's label: 0.5, 200, 15k, 1e-3."""
+    """Format the label of an axis tick: 0.5, 200, 15k, 1e-3."""
     for unit, suffix in ((1e6, "M"), (1e3, "k")):
         if unit <= abs(value) < 1000 * unit:
             return f"{value / unit:.8g}{suffix}"
@@ -57,12 +59,8 @@ def _short_exponent(text: str) -> str:
     return f"{mantissa}e{int(exponent)}" if exponent else text
 
 
-def format_count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 def format_compact(count: int) -> str:
-    """A count to three digits: 840, 48.0k, 1.25M."""
+    """Format a count to three digits: 840, 48.0k, 1.25M."""
     rounded = float(f"{count:.3g}")
     power = min(4, (len(f"{rounded:.0f}") - 1) // 3)
     return format_number(rounded / 1000**power) + " kMGT"[power] if power else str(count)
@@ -78,11 +76,12 @@ def class_summary(kind: type) -> str:
 
 
 def help_details(help: LayerHelp) -> dict[str, str]:
-    """What follows a layer's summary, by heading."""
+    """The sections of a layer's help that follow its summary, by heading."""
     return {"Formula": help.formula, "Shapes": help.shapes, "Use": help.use}
 
 
 def help_tooltip(help: LayerHelp) -> str:
+    """A layer's help as a rich-text tooltip."""
     rows = (
         f'<tr><td width="64"><b>{heading}</b></td><td width="290">{html.escape(text)}</td></tr>'
         for heading, text in help_details(help).items()
@@ -91,29 +90,36 @@ def help_tooltip(help: LayerHelp) -> str:
     return f'<table cellspacing="4">{summary}{"".join(rows)}</table>'
 
 
+def setting_tooltip(setting: Setting) -> str:
+    """A setting's help, under its label and its name in code, which is PyTorch's if it has one."""
+    heading = f"<b>{html.escape(setting.label)}</b>&nbsp; <code>{setting.name}</code>"
+    return f"<div>{heading}</div>{tooltip(setting.help)}"
+
+
 def tooltip(text: str) -> str:
-    """Qt guesses whether a tooltip is HTML, so plain text has to be escaped to stay plain."""
+    """Escape plain text for a tooltip, which Qt might otherwise take for HTML."""
     return "".join(f"<div>{html.escape(line)}</div>" for line in text.splitlines())
 
 
 def format_plain(value: float, digits: int = 5) -> str:
-    """As it would be written on paper, with no trailing zeros."""
+    """Format a number as it would be written on paper, with no trailing zeros."""
     return _short_exponent(f"{value + 0.0:.{digits}g}")
 
 
 def format_scores(scores: Scores, *, baseline: bool = True) -> str:
-    """Without the targets' names, and with several as one range, so that it always fits."""
-    words = _format_score(scores, baseline)
-    return f"{words} on a sample of {scores.sample_size:,}" if scores.sample_size else words
+    """Format test scores for one short line: targets are unnamed, and several become a range."""
+    text = _format_score(scores, baseline)
+    return f"{text} on a sample of {scores.sample_size:,}" if scores.sample_size else text
 
 
 def _format_score(scores: Scores, baseline: bool) -> str:
     if scores.accuracy is not None:
-        return f"accuracy {scores.accuracy:.1%}" + f" (guessing {scores.baseline:.1%})" * baseline
+        text = f"accuracy {scores.accuracy:.1%}"
+        return f"{text} (baseline {scores.baseline:.1%})" if baseline else text
     if len(errors := scores.errors) == 1:
-        guessing = f" (guessing {format_amount(errors[0].baseline)})" * baseline
-        return f"error {format_amount(errors[0].value)}{guessing}"
-    ratios = [each.value / each.baseline for each in errors if each.baseline]
-    least, most = (format_number(pick(ratios, default=None), 2) for pick in (min, max))
-    span = least if least == most else f"{least} to {most}"
-    return f"error in {len(errors):,} targets {span} times a guess's"
+        text = f"error {format_amount(errors[0].value)}"
+        return f"{text} (baseline {format_amount(errors[0].baseline)})" if baseline else text
+    ratios = [error.value / error.baseline for error in errors if error.baseline]
+    low, high = (format_number(pick(ratios, default=None), 2) for pick in (min, max))
+    span = low if low == high else f"{low} to {high}"
+    return f"error in {len(errors):,} targets {span} times the baseline"

@@ -11,65 +11,66 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QPl
 
 from playground.errors import UserError
 from playground.schema import Record, Setting, Value
-from playground.ui.widgets.formatting import tooltip
+from playground.ui.widgets.formatting import setting_tooltip
+from playground.ui.widgets.labels import Label, with_accessible_name
 
 
 class TextField(QLineEdit):
-    """Reports its text on Enter or on leaving, never key by key.
+    """A line edit that emits `entered` on Enter or on losing focus, never key by key.
 
-    On the way to "1e-3" a rate is 1, and on the way to "120" a layer has one neuron; either would
-    wreck a run in progress. This also makes a run of typing one undo step.
+    On the way to "1e-3" a learning rate is 1, and on the way to "120" a layer has one neuron;
+    either would wreck a run in progress. This also makes each entry one undo step.
     """
 
     entered = Signal(str)
 
     def __init__(self) -> None:
         super().__init__()
-        self._shown = ""
+        self._shown_text = ""
         self.editingFinished.connect(self.finish)
 
     def show_text(self, text: str) -> None:
-        self._shown = text
+        self._shown_text = text
         self.setText(text)
         self.setCursorPosition(0)
 
     def finish(self) -> None:
-        if (typed := self.text()) != self._shown:
+        """Commit the typed text, if it differs from the text that was shown."""
+        if (typed := self.text()) != self._shown_text:
             # If the entry is accepted, its owner shows the new value; otherwise the old one stays.
-            self.show_text(self._shown)
+            self.show_text(self._shown_text)
             self.entered.emit(typed)
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
             keys = QKeySequence.StandardKey
-            if self.text() == self._shown and any(map(event.matches, (keys.Undo, keys.Redo))):
+            if self.text() == self._shown_text and any(map(event.matches, (keys.Undo, keys.Redo))):
                 return False  # There is no typing to undo, so the keys belong to the document.
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
-            self.show_text(self._shown)
+            self.show_text(self._shown_text)
         super().keyPressEvent(event)
 
 
 class TextArea(QPlainTextEdit):
-    """Several lines. Like a `TextField`, it reports its text on leaving."""
+    """A multi-line text edit that emits `entered` when it loses focus."""
 
     entered = Signal(str)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._shown = ""
-        self.setTabChangesFocus(True)
+        super().__init__(tabChangesFocus=True)
+        self._shown_text = ""
 
     def show_text(self, text: str) -> None:
         if text != self.toPlainText():
             self.setPlainText(text)
-        self._shown = self.toPlainText()
+        self._shown_text = self.toPlainText()
 
     def finish(self) -> None:
-        if (typed := self.toPlainText()) != self._shown:
-            self._shown = typed
+        if (typed := self.toPlainText()) != self._shown_text:
+            self._shown_text = typed
             self.entered.emit(typed)
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
@@ -78,7 +79,7 @@ class TextArea(QPlainTextEdit):
 
 
 class ComboBox(QComboBox):
-    """Ignores the wheel, so that scrolling through a panel changes nothing in it."""
+    """A combo box that ignores the wheel, so that scrolling a panel changes nothing in it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -89,7 +90,7 @@ class ComboBox(QComboBox):
 
 
 def finish_typing() -> None:
-    """Accept what is half entered. Buttons and shortcuts take no focus, so it would be missed."""
+    """Commit half-typed text. Buttons and shortcuts take no focus, so it would be missed."""
     focus = QApplication.focusWidget()
     field = focus.lineEdit() if isinstance(focus, QComboBox) else focus
     if isinstance(field, TextField | TextArea):
@@ -111,7 +112,7 @@ class RecordForm(QObject):
             if not only or setting.name in only:
                 widget, self._setters[setting.name] = self._make_widget(setting)
                 widget.setAccessibleName(setting.label)
-                widget.setToolTip(tooltip(setting.help))
+                widget.setToolTip(setting_tooltip(setting))
                 self.widgets[setting] = widget
         self.show(record)
 
@@ -121,15 +122,16 @@ class RecordForm(QObject):
             set_value(getattr(record, name))
 
     def _make_widget(self, setting: Setting) -> tuple[QWidget, Callable[[Value], None]]:
+        """The widget for a setting, and a function that shows a value in it."""
         if setting.type is bool:
             box = QCheckBox(setting.label)
             box.clicked.connect(lambda checked: self._enter(setting, checked))
             return box, lambda value: box.setChecked(bool(value))
         if setting.choices:
-            choice = ComboBox()
-            choice.addItems(setting.choices)
-            choice.textActivated.connect(lambda text: self._enter(setting, text))
-            return choice, lambda value: choice.setCurrentText(str(value))
+            combo = ComboBox()
+            combo.addItems(setting.choices)
+            combo.textActivated.connect(lambda text: self._enter(setting, text))
+            return combo, lambda value: combo.setCurrentText(str(value))
         field = TextField()
         field.setPlaceholderText(setting.automatic or "")
         field.entered.connect(lambda text: self._enter(setting, parse_value(setting, text)))
@@ -145,8 +147,20 @@ class RecordForm(QObject):
             self.edited.emit(record)
 
 
+def search_field(prompt: str) -> QLineEdit:
+    """A line edit with `prompt` as both its placeholder and its accessible name."""
+    return with_accessible_name(QLineEdit(placeholderText=prompt), prompt)
+
+
+def setting_label(setting: Setting) -> Label:
+    """The caption for a setting's field, with the same tooltip as the field."""
+    label = Label(setting.label, "caption")
+    label.setToolTip(setting_tooltip(setting))
+    return label
+
+
 def parse_value(setting: Setting, text: str) -> Value:
-    """Text that is not of the setting's type stays text, for the record to refuse in its words."""
+    """Convert text to the setting's type. Invalid text stays text, for the record to reject."""
     text = text.strip()
     if setting.automatic is not None and text in ("", setting.automatic):
         return None

@@ -11,7 +11,7 @@ _W = TypeVar("_W", bound=QWidget)
 
 
 class Label(QLabel):
-    """`role` picks one of the style sheet's variants."""
+    """A plain-text label. `role` picks one of the style sheet's variants."""
 
     def __init__(self, text: str = "", role: str = "", *, wrap: bool = False) -> None:
         super().__init__(text)
@@ -29,9 +29,10 @@ class Label(QLabel):
 
 
 class ElidedLabel(Label):
-    """One line that takes the room it is given, and ends in an ellipsis if that is too little.
+    """A one-line label that takes the width it is given, and elides text that does not fit.
 
-    It keeps its text from `QLabel`, which would lay the whole window out again on each change.
+    It stores and paints its own text, because `QLabel` would lay the whole window out again on each
+    change.
     """
 
     def __init__(self, text: str = "", role: str = "") -> None:
@@ -59,7 +60,7 @@ class ElidedLabel(Label):
 
 
 class LiveLabel(ElidedLabel):
-    """For text that changes with every frame. It is as wide as its text, which changes seldom."""
+    """A label for text that changes every frame. It is as wide as its text, which seldom varies."""
 
     def __init__(self, role: str = "") -> None:
         super().__init__(role=role)
@@ -72,7 +73,7 @@ class LiveLabel(ElidedLabel):
 
 
 class LinkLabel(ElidedLabel):
-    """A shortcut for the mouse. Whatever it does must be in a menu too, for the keyboard."""
+    """A clickable label. Whatever it does must be in a menu too, for the keyboard."""
 
     clicked = Signal()
 
@@ -94,14 +95,17 @@ def separator() -> QWidget:
 
 
 def with_accessible_name(widget: _W, name: str) -> _W:
-    """For a screen reader."""
+    """Give a widget the name that screen readers announce, and return the widget."""
     widget.setAccessibleName(name)
     return widget
 
 
-def make_button(text: str, tip: str, act: Callable[[], object], role: str = "link") -> QPushButton:
-    made = QPushButton(text)
-    made.setProperty("role", role)
-    made.setToolTip(tip)
-    made.clicked.connect(lambda: act())
-    return made
+def make_button(
+    text: str, tip: str, on_click: Callable[[], object], role: str = "link"
+) -> QPushButton:
+    """A button with a tooltip. `role` picks one of the style sheet's variants."""
+    button = QPushButton(text)
+    button.setProperty("role", role)
+    button.setToolTip(tip)
+    button.clicked.connect(lambda: on_click())
+    return button

@@ -1,4 +1,4 @@
-"""Putting a command in a menu, and finding all the commands that the menus hold."""
+"""Adds commands to menus, and lists and searches the commands that the menus hold."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from playground.ui.widgets.forms import finish_typing
 def add_action(
     menu: QMenu, text: str, command: Callable[[], object], *shortcuts: str, tip: str = ""
 ) -> QAction:
+    """Add an action that commits any half-typed text and then calls `command`."""
+
     def trigger() -> None:
         finish_typing()
         command()
@@ -34,8 +36,10 @@ def submenu(action: QAction) -> QMenu | None:
 
 @dataclass(frozen=True)
 class MenuCommand:
+    """An action, and the menu that it is in."""
+
     menu: str
-    """Where it is: "View / Theme"."""
+    """The path of menus, such as "View / Theme"."""
     action: QAction
 
     @property
@@ -47,17 +51,17 @@ class MenuCommand:
         return self.action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
 
 
-def list_commands(holder: QMenuBar | QMenu, within: Sequence[str] = ()) -> Iterator[MenuCommand]:
-    """In the order of the menus."""
-    for action in holder.actions():
+def list_commands(parent: QMenuBar | QMenu, path: Sequence[str] = ()) -> Iterator[MenuCommand]:
+    """Every visible command under `parent`, in menu order."""
+    for action in parent.actions():
         if menu := submenu(action):
-            yield from list_commands(menu, (*within, _strip_mnemonics(action.text())))
+            yield from list_commands(menu, (*path, _strip_mnemonics(action.text())))
         elif action.isVisible() and not action.isSeparator():
-            yield MenuCommand(" / ".join(within), action)
+            yield MenuCommand(" / ".join(path), action)
 
 
-def search_commands(found: Sequence[MenuCommand], query: str) -> list[MenuCommand]:
-    """Those with every word: first what can be done now, and then by how well the title fits."""
+def search_commands(commands: Sequence[MenuCommand], query: str) -> list[MenuCommand]:
+    """The commands that match every word: enabled ones first, then by how well the title fits."""
     words = query.casefold().split()
 
     def rank(command: MenuCommand) -> tuple[bool, ...]:
@@ -66,12 +70,12 @@ def search_commands(found: Sequence[MenuCommand], query: str) -> list[MenuComman
         return command.action.isEnabled(), *fits
 
     def matches(command: MenuCommand) -> bool:
-        about = f"{command.menu} {command.title} {command.shortcut}".casefold()
-        return all(word in about for word in words)
+        text = f"{command.menu} {command.title} {command.shortcut}".casefold()
+        return all(word in text for word in words)
 
-    return sorted(filter(matches, found), key=rank, reverse=True)
+    return sorted(filter(matches, commands), key=rank, reverse=True)
 
 
 def _strip_mnemonics(text: str) -> str:
-    """Without the marks of mnemonics."""
+    """Remove the ampersands that mark mnemonics, and unescape doubled ones."""
     return "&".join(part.replace("&", "") for part in text.split("&&"))

@@ -1,4 +1,4 @@
-"""The parts of a document that are one record each, and the controls that edit them."""
+"""The optimizer, schedule and run settings of a document, and a combo box for their kinds."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -16,12 +16,15 @@ from playground.ui.widgets.forms import ComboBox
 
 @dataclass(frozen=True)
 class DocumentPart:
+    """A field of `Document` that holds one `Record`, such as the optimizer."""
+
     title: str
     field: str
-    """Of `Document`."""
+    """The name of the `Document` field."""
     kinds: Mapping[type[Record], str]
-    """What it can be, by title. Empty if there is nothing to choose."""
+    """The title of each class that the record may have. Empty if there is no choice."""
     switch: Callable[[Any, Any], Record] = lambda record, kind: kind()
+    """Converts the current record to another kind."""
 
     def read(self, editor: Editor) -> Record:
         record: Record = getattr(editor.document, self.field)
@@ -43,7 +46,7 @@ RUN = DocumentPart("Run", "training", {})
 
 
 class KindPicker(ComboBox):
-    """Chooses a part's kind."""
+    """A combo box that chooses a `DocumentPart`'s class, such as SGD or Adam."""
 
     def __init__(self, part: DocumentPart, editor: Editor) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""A read-only table that works out only the cells in view, however many rows it has."""
+"""A read-only table that computes only the cells in view, however many rows it has."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _Row = TypeVar("_Row")
 
 @dataclass(frozen=True)
 class ColumnSpec(Generic[_Row]):
+    """A table column: its heading and tooltip, and how to get a row's text."""
+
     heading: str
     help: str
     text: Callable[[_Row], str]
@@ -29,6 +31,8 @@ class ColumnSpec(Generic[_Row]):
 
 
 class RowModel(QAbstractTableModel, Generic[_Row]):
+    """A table model over a sequence of row objects, with a `ColumnSpec` for each column."""
+
     def __init__(self, columns: Sequence[ColumnSpec[_Row]], theme: Theme, parent: QObject) -> None:
         super().__init__(parent)
         self.columns, self._theme = columns, theme
@@ -40,12 +44,11 @@ class RowModel(QAbstractTableModel, Generic[_Row]):
         self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(self.columns) - 1)
 
     def replace(self, rows: Sequence[_Row]) -> None:
-        """With as many rows as before, the view keeps its place and its selection."""
+        """Replace the rows. With as many as before, the scroll position and selection stay."""
         if len(rows) == len(self.rows):
             self.rows = rows
-            self.dataChanged.emit(
-                self.index(0, 0), self.index(len(rows) - 1, len(self.columns) - 1)
-            )
+            last = self.index(len(rows) - 1, len(self.columns) - 1)
+            self.dataChanged.emit(self.index(0, 0), last)
         else:
             self.beginResetModel()
             self.rows = rows
@@ -61,12 +64,12 @@ class RowModel(QAbstractTableModel, Generic[_Row]):
         if orientation != Qt.Orientation.Horizontal:
             return None
         column = self.columns[section]
-        answers: dict[int, object] = {
+        by_role: dict[int, object] = {
             _Role.DisplayRole: column.heading + self._arrows.get(section, ""),
             _Role.ToolTipRole: tooltip(column.help),
             _Role.TextAlignmentRole: _alignment(column.numeric),
         }
-        return answers.get(role)
+        return by_role.get(role)
 
     def data(self, index: _Index, role: int = 0) -> object:
         row, column = self.rows[index.row()], self.columns[index.column()]
@@ -74,8 +77,8 @@ class RowModel(QAbstractTableModel, Generic[_Row]):
             case _Role.DisplayRole:
                 return column.text(row)
             case _Role.ToolTipRole:
-                words = (each.text(row).strip() for each in self.columns if not each.numeric)
-                return tooltip(" · ".join(words))
+                texts = (spec.text(row).strip() for spec in self.columns if not spec.numeric)
+                return tooltip(" · ".join(texts))
             case _Role.TextAlignmentRole:
                 return _alignment(column.numeric)
             case _Role.ForegroundRole if column.muted(row):
@@ -84,7 +87,7 @@ class RowModel(QAbstractTableModel, Generic[_Row]):
 
 
 class RowTable(QTableView):
-    """The first column holds names, and gets the room that the others leave."""
+    """A table of selectable rows. The first column holds names, and takes the remaining width."""
 
     def __init__(self, name: str, theme: Theme) -> None:
         super().__init__(showGrid=False, wordWrap=False)
@@ -113,11 +116,11 @@ class RowTable(QTableView):
         self.scrollTo(self.currentIndex())
 
     def width_for(self, column: int, *texts: str) -> int:
-        """Enough for these and the column's heading."""
+        """The width that a column needs for its heading and for each of `texts`."""
         heading = self.model().headerData(column, Qt.Orientation.Horizontal)
         return max(map(self.fontMetrics().horizontalAdvance, (heading, *texts))) + _PADDING
 
 
 def _alignment(numeric: bool) -> Qt.AlignmentFlag:
-    side = Qt.AlignmentFlag.AlignRight if numeric else Qt.AlignmentFlag.AlignLeft
-    return side | Qt.AlignmentFlag.AlignVCenter
+    horizontal = Qt.AlignmentFlag.AlignRight if numeric else Qt.AlignmentFlag.AlignLeft
+    return horizontal | Qt.AlignmentFlag.AlignVCenter

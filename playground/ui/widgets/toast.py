@@ -11,33 +11,35 @@ _MIN_MS = 2500
 
 
 class Toast(Label):
-    def __init__(self, over: QWidget, theme: Theme) -> None:
+    """A message near the bottom of a widget, shown for longer the longer it is."""
+
+    def __init__(self, parent: QWidget, theme: Theme) -> None:
         super().__init__(role="toast", wrap=True)
-        self._over, self._margin = over, theme.margin
+        self._parent, self._margin = parent, theme.margin
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.hide)
-        self.setParent(over)
+        self.setParent(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.hide()
-        over.installEventFilter(self)
+        parent.installEventFilter(self)
 
     def show_message(self, message: str) -> None:
         self.setText(message)
-        self._place()
+        self._reposition()
         self.show()
         self.raise_()
         self._timer.start(_MIN_MS + _READING_MS_PER_LETTER * len(message))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
-            self._place()
+            self._reposition()
         return False
 
-    def _place(self) -> None:
+    def _reposition(self) -> None:
         self.setWordWrap(False)
-        width = min(self.sizeHint().width(), self._over.width() - 2 * self._margin)
+        width = min(self.sizeHint().width(), self._parent.width() - 2 * self._margin)
         self.setWordWrap(True)
         height = self.heightForWidth(width)
-        left = (self._over.width() - width) // 2
-        top = self._over.height() - height - 3 * self._margin  # Clear of a page's caption.
+        left = (self._parent.width() - width) // 2
+        top = self._parent.height() - height - 3 * self._margin  # Clear of a page's caption.
         self.setGeometry(left, top, width, height)

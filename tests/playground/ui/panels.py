@@ -1,4 +1,4 @@
-"""What the tests of the panels share."""
+"""Helpers for the tests of the panels."""
 
 from PySide6.QtWidgets import QApplication
 
@@ -14,7 +14,7 @@ def network(*layers, **parts):
 
 
 def residual_network(repeat=1):
-    """Its block is called Mine, and the one use of that block1."""
+    """A classifier with one node, block1, that uses a residual block called Mine."""
     layers = L.Conv2d(out_channels=2, stride=4), L.Block("Mine", repeat)
     return classifier(*layers, blocks={"Mine": RESIDUAL.body})
 
@@ -26,14 +26,14 @@ def start(user, document):
 
 def select(user, name):
     editor = user.window.editor
-    editor.reveal((*editor.path, next(n.id for n in editor.graph.nodes if n.name == name)))
+    editor.reveal((*editor.path, next(node.id for node in editor.graph.nodes if node.name == name)))
     QApplication.processEvents()
 
 
-def command(user, words):
-    """Run a command by way of the search."""
+def command(user, query):
+    """Run a command through the command search."""
     user.press("Ctrl+K")
-    user.type(words)
+    user.type(query)
     user.press("Return")
     QApplication.processEvents()
     user.return_to_window()
@@ -41,7 +41,7 @@ def command(user, words):
 
 def pick_from_popup(user, title):
     menu = QApplication.activePopupWidget()
-    action = next(each.action for each in menus.list_commands(menu) if each.title == title)
+    action = next(command.action for command in menus.list_commands(menu) if command.title == title)
     menu.setActiveAction(action)
     user.press("Return")
     user.return_to_window()
@@ -50,7 +50,9 @@ def pick_from_popup(user, title):
 def cells(table):
     model = table.model()
     columns = range(model.columnCount())
-    return [[model.index(row, c).data() for c in columns] for row in range(model.rowCount())]
+    return [
+        [model.index(row, column).data() for column in columns] for row in range(model.rowCount())
+    ]
 
 
 def click_cell(user, table, row):

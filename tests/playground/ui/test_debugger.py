@@ -24,6 +24,7 @@ from tests.playground.ui.test_views import at
 
 
 def rest(user):
+    """Wait until the worker has finished its requests and any task."""
     user.settle()
     user.wait_until(lambda: user.window.run.is_up_to_date and not user.snapshot.task)
     user.settle()
@@ -34,9 +35,9 @@ def press(user, *keys):
     rest(user)
 
 
-def on_track(user, step):
-    track = user.window.stage.timeline.slider
-    return track.mapToGlobal(QPoint(round(track.x_of(step)), track.height() // 2))
+def on_timeline(user, step):
+    slider = user.window.stage.timeline.slider
+    return slider.mapToGlobal(QPoint(round(slider.x_of(step)), slider.height() // 2))
 
 
 def train_to(user, step):
@@ -48,26 +49,28 @@ def train_to(user, step):
 
 
 def explained(user, title):
+    """Wait for the explanation with this title, and return it."""
     panel = user.window.explain
     user.wait_until(lambda: panel.explanation and panel.explanation.title == title)
     return panel.explanation
 
 
-def follow(user, words):
+def follow(user, text):
+    """Click the link with this text in the explanation."""
     panel = user.window.explain
-    cursor = panel.text.document().find(words)
+    cursor = panel.text.document().find(text)
     cursor.setPosition(cursor.selectionStart() + 1)
     user.click(
         panel.text.viewport().mapToGlobal(panel.text.cursorRect(cursor).center() + QPoint(2, 0))
     )
 
 
-def test_a_step_is_walked_and_the_chain_rule_followed_by_clicking(launch):
+def test_stepping_through_nodes_and_following_the_chain_rule_by_clicking(launch):
     user = launch("backprop-by-hand")
     press(user, *["F10"] * 10, "Ctrl+F10")
-    assert (user.item("fc1").way, user.selected()) == ("← Backward", {"fc1"})
+    assert (user.item("fc1").phase, user.selected()) == ("← Backward", {"fc1"})
     view = user.window.step.tensors
-    tiles = {shown.title: cells for _, shown, _, cells in view.tiles(view.result)}
+    tiles = {tensor.title: cells for _, tensor, _, cells in view.tiles(view.result)}
     assert unfolded(tiles["∂L/∂weight"].picture).tolist() == [[2, 4], [0, 0]]
     user.click(at(view, tiles["∂L/∂weight"].cell_rect((0, 1)).center()))
     assert explained(user, "fc1.weight[0, 1] gradient").value == 4
@@ -84,20 +87,24 @@ def test_a_step_is_walked_and_the_chain_rule_followed_by_clicking(launch):
     user.window.findChild(SourceDialog).close()
     user.return_to_window()
     press(user, "F10", "F10", "F10")
-    assert (user.snapshot.step, user.snapshot.location.stop, user.item("fc2").way) == (1, None, "")
+    assert (user.snapshot.step, user.snapshot.location.stop, user.item("fc2").phase) == (
+        1,
+        None,
+        "",
+    )
 
 
-def test_a_walk_opens_blocks_and_shows_the_sum_at_a_fork(launch):
+def test_stepping_opens_blocks_and_shows_the_sum_at_a_fork(launch):
     user = launch("resnet-fashion")
-    user.fill("Batch", 2)
+    user.fill("Batch size", 2)
     press(user, *["F10"] * 5)
     assert (user.window.editor.scope, user.selected()) == ("Residual", {"conv1"})
     press(user, *["F10"] * 56)
-    here = user.window.step.tensors.result
-    assert (user.window.editor.scope, here.title) == (None, "relu1 · ReLU")
-    total = sum(each.picture.values for each in here.branch_gradients)
-    np.testing.assert_allclose(total, here.inputs[0].picture.values, atol=1e-9)
-    assert len(here.branch_gradients) == 2
+    details = user.window.step.tensors.result
+    assert (user.window.editor.scope, details.title) == (None, "relu1 · ReLU")
+    total = sum(branch.picture.values for branch in details.branch_gradients)
+    np.testing.assert_allclose(total, details.inputs[0].picture.values, atol=1e-9)
+    assert len(details.branch_gradients) == 2
 
 
 def test_a_number_on_a_selected_card_is_explained_and_its_neuron_can_be_silenced(launch):
@@ -111,7 +118,7 @@ def test_a_number_on_a_selected_card_is_explained_and_its_neuron_can_be_silenced
     user.click(user.window.explain.silence)
     assert user.feeders("fc2") == ["silence1"]
     rest(user)
-    assert user.snapshot.scores.loss == 1  # Its answer has gone from 2 to 0.
+    assert user.snapshot.scores.loss == 1  # The prediction has gone from 2 to 0.
     assert user.item("fc2").thumbnail.content.picture.values == 0
     user.click(user.window.explain.silence)
     assert user.feeders("fc2") == ["relu1"]
@@ -119,7 +126,7 @@ def test_a_number_on_a_selected_card_is_explained_and_its_neuron_can_be_silenced
 
 def test_a_weight_is_typed_without_stopping_and_the_timeline_marks_it(launch):
     user = launch("circle")
-    user.fill("Rate", 0)
+    user.fill("Learning rate", 0)
     user.press("F5")
     user.wait_until(lambda: user.snapshot.step > 5)
     picture = user.window.inspector.detail.weight_column.map
@@ -143,9 +150,9 @@ def test_dragging_the_timeline_shows_the_weights_and_the_graph_of_that_step(laun
     user = launch("circle")
     train_to(user, 40)
     select(user, "fc1")
-    user.fill("Outputs", 7)
+    user.fill("Output features", 7)
     train_to(user, 80)
-    user.drag(on_track(user, 80), on_track(user, 23))
+    user.drag(on_timeline(user, 80), on_timeline(user, 23))
     rest(user)
     assert (user.snapshot.step, user.graph.by_id[2].layer.out_features) == (23, 4)
     assert user.window.status.progress.text().startswith("Rewound")
@@ -154,15 +161,8 @@ def test_dragging_the_timeline_shows_the_weights_and_the_graph_of_that_step(laun
     np.testing.assert_equal(shown, expected.runtime.weights()["fc1.weight"])
     assert user.snapshot.scores == expected.evaluator.evaluate()
     press(user, "Alt+End")
-    assert (
-        user.snapshot.step,
-        user.graph.by_id[2].layer.out_features,
-        user.snapshot.location.run_count,
-    ) == (
-        80,
-        7,
-        1,
-    )
+    assert (user.snapshot.step, user.graph.by_id[2].layer.out_features) == (80, 7)
+    assert user.snapshot.location.run_count == 1
 
 
 def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path):
@@ -170,7 +170,7 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     train_to(user, 100)
     assert user.item("relu2").finding == "Dead ReLUs"
     user.press("Alt+Home")
-    user.fill("Rate", 0.01)
+    user.fill("Learning rate", 0.01)
     train_to(user, 300)
     assert "Run 1" in user.window.plots.loss.legend.colours
     assert user.window.plots.loss.lines["Run 1"].mean.getData()[0][-1] == 100
@@ -178,7 +178,7 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     old, new = user.snapshot.result_of(RunSummariesProbe)
     assert (old.scores.accuracy < 0.8, new.scores.accuracy > 0.95) == (True, True)
     runs = user.window.runs
-    assert runs.list.topLevelItem(0).text(DIFFERENCE) == "rate 0.01 → 1; from the start"
+    assert runs.list.topLevelItem(0).text(DIFFERENCE) == "learning rate 0.01 → 1; from the start"
     user.click(runs.rename)
     user.dialog(QInputDialog).setTextValue("<b>gentle</b>")
     user.dialog(QInputDialog).accept()
@@ -194,7 +194,7 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     press(user, "Ctrl+Shift+R")
     user.click_button("Open", within=user.window.runs)
     rest(user)
-    assert (user.snapshot.step, user.field("Rate").text()) == (100, "1")
+    assert (user.snapshot.step, user.field("Learning rate").text()) == (100, "1")
     user.click(user.window.runs.delete)
     user.answer("Yes")
     rest(user)
@@ -218,7 +218,7 @@ def test_a_fix_is_tried_and_adopted_as_an_edit_that_can_be_undone(launch):
     assert user.window.editor.document == before
 
 
-def test_a_range_test_shows_progress_and_can_be_cancelled_or_taken_up(launch):
+def test_a_range_test_shows_progress_and_can_be_cancelled_or_applied(launch):
     user = launch("resnet-fashion")
     command(user, "test learning rates")
     user.wait_until(lambda: user.snapshot.task and user.snapshot.task.fraction)
@@ -240,7 +240,7 @@ def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
     user.fill("Value", 0)
     assert ("first step" in user.toast(), panel.list.count()) == (True, 0)
     panel.kind.select(WatchedQuantity.LOSS)
-    panel.side.select(False)
+    panel.direction.select(False)
     user.fill("Value", "low")
     assert "needs a number" in user.toast()
     user.fill("Value", 0.3)
@@ -256,14 +256,14 @@ def test_breakpoints_are_set_in_their_panel_or_on_a_layer(launch):
     user.click(panel.remove)
     select(user, "fc2")
     user.press("Ctrl+B", "F5")
-    user.wait_until(lambda: user.item("fc2").way == "Forward →")
-    assert user.item("fc2").breaks
+    user.wait_until(lambda: user.item("fc2").phase == "Forward →")
+    assert user.item("fc2").has_breakpoint
     user.window.canvas.setFocus()
     user.press("Del")
     assert panel.list.count() == 0
 
 
-def test_a_name_stays_text_in_an_explanation(launch):
+def test_a_name_is_not_read_as_html_in_an_explanation(launch):
     document = examples.load("backprop-by-hand")
     user = launch("circle")
     start(user, replace(document, graph=edits.rename(document.graph, 1, "<i>{0}</i>")))
@@ -294,24 +294,24 @@ def test_every_press_counts_however_quickly_the_timeline_is_stepped(launch):
 
 def test_undo_and_redo_follow_the_timeline(launch):
     user = launch("circle")
-    first = user.field("Rate").text()
-    for step, rate in ((10, 0.02), (20, 0.04)):
+    first = user.field("Learning rate").text()
+    for step, lr in ((10, 0.02), (20, 0.04)):
         train_to(user, step)
-        user.fill("Rate", rate)
+        user.fill("Learning rate", lr)
     train_to(user, 30)
     user.window.canvas.setFocus()
     press(user, "Alt+Home")
     press(user, "Ctrl+Z")
-    assert (user.field("Rate").text(), user.snapshot.location.run_count) == (first, 1)
+    assert (user.field("Learning rate").text(), user.snapshot.location.run_count) == (first, 1)
     press(user, "Alt+End")
     press(user, "Ctrl+Z")
-    assert (user.field("Rate").text(), user.snapshot.step) == ("0.02", 30)
+    assert (user.field("Learning rate").text(), user.snapshot.step) == ("0.02", 30)
     press(user, "Alt+Home")
     press(user, "Ctrl+Shift+Z")
-    assert (user.field("Rate").text(), user.snapshot.location.run_count) == ("0.02", 2)
+    assert (user.field("Learning rate").text(), user.snapshot.location.run_count) == ("0.02", 2)
 
 
-def test_the_pictures_of_a_step_take_the_room_that_there_is(launch):
+def test_the_heatmaps_of_a_step_fill_the_panel(launch):
     user = launch("lenet-fashion")
     press(user, "F10", "F10")
     view = user.window.step.tensors
@@ -320,7 +320,7 @@ def test_the_pictures_of_a_step_take_the_room_that_there_is(launch):
     assert tiles[-1][2].bottom() <= view.plot_rect.height()
 
 
-def test_a_walk_gives_its_step_one_number_throughout(launch):
+def test_stepping_shows_one_step_number_throughout(launch):
     user = launch("backprop-by-hand")
     for presses in (1, 6, 3):
         press(user, *["F10"] * presses)
@@ -332,14 +332,16 @@ def test_an_update_shows_the_new_weights(launch):
     user = launch("backprop-by-hand")
     press(user, *["F10"] * 10)
     view = user.window.step.tensors
-    cells = next(cells for _, x, _, cells in view.tiles(view.result) if x.title == "new weight")
+    cells = next(
+        cells for _, tile, _, cells in view.tiles(view.result) if tile.title == "new weight"
+    )
     np.testing.assert_allclose(unfolded(cells.picture), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
     user.click(at(view, cells.cell_rect((0, 1)).center()))
     last = explained(user, "fc1.weight[0, 1] update").derivation.equations[-1]
     assert last.total == pytest.approx(0.42)
 
 
-def test_a_sensitivity_says_which_of_its_numbers_is_the_slope(launch):
+def test_a_sensitivity_labels_its_derivative(launch):
     user = launch("lstm-adding")
     press(user, "F10", "F10")
     view, panel = user.window.step.tensors, user.window.explain
@@ -349,7 +351,7 @@ def test_a_sensitivity_says_which_of_its_numbers_is_the_slope(launch):
     assert f"∂y/∂x = {format_plain(largest.value)}" in " ".join(panel.text.toPlainText().split())
 
 
-def test_a_plot_makes_no_room_for_the_spread_of_another_run_which_it_does_not_draw(launch):
+def test_the_undrawn_range_of_another_run_does_not_widen_a_plot(launch):
     chart, ones = launch("circle").window.plots.loss, np.ones(5)
     chart.show_comparisons(
         {

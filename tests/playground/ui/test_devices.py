@@ -7,15 +7,15 @@ from playground.probes.parameters import ParameterDetailProbe
 STAND_IN = """
 import sys
 sys.modules["cupy"] = None
-from playground.probes.curves import Curves
-from playground.probes.parameters import Detail
+from playground.probes.curves import CurvesProbe
+from playground.probes.parameters import ParameterDetailProbe
 from tests.gpu import standin
 sys.modules["cupy"] = standin
 """
 
 
 def provide_cupy(source, folder, monkeypatch):
-    """For the window's child processes."""
+    """Make `source` the `cupy` module of the window's child processes."""
     (folder / "cupy.py").write_text(source)
     monkeypatch.setenv("PYTHONPATH", f"{folder}{os.pathsep}{Path(__file__).parents[3]}")
 
@@ -41,7 +41,7 @@ def test_the_menu_says_why_there_is_no_gpu(launch, tmp_path, monkeypatch):
     assert "cuda12 or cuda13" in user.answer("OK")
 
 
-def test_a_run_carries_on_after_moving_to_the_gpu(launch, tmp_path, monkeypatch):
+def test_a_run_continues_after_moving_to_the_gpu(launch, tmp_path, monkeypatch):
     provide_cupy(STAND_IN, tmp_path, monkeypatch)
     user = launch("lenet-walkthrough")
     user.train(5)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -11,6 +13,8 @@ from PySide6.QtWidgets import (
 )
 
 from playground import layers as L
+from playground.model.optimizers import OPTIMIZERS
+from playground.model.schedules import SCHEDULES
 from playground.ui.panels.parameter_table import NAME, SHAPE
 from playground.ui.shell.docks import LEFT, RIGHT
 from playground.ui.widgets.labels import ElidedLabel
@@ -24,8 +28,8 @@ def in_view(user):
 
 
 def clipped(root):
-    """The widgets whose words do not fit them, or that reach out of the side of their panel."""
-    for _ in range(3):  # Each layout tells the one around it by a posted event.
+    """The widgets whose text does not fit them, or that stick out of the side of their panel."""
+    for _ in range(3):  # Each layout notifies its parent by a posted event.
         QApplication.processEvents()
     return [
         (widget, widget.accessibleName() or widget.text())
@@ -44,9 +48,13 @@ def fits(widget):
         needed = widget.minimumSizeHint().width()
     else:
         return True
-    tall = widget.height() >= widget.heightForWidth(widget.width())
-    seen = widget.visibleRegion().boundingRect()
-    return tall and widget.width() >= needed and (seen.isEmpty() or seen.width() == widget.width())
+    is_tall_enough = widget.height() >= widget.heightForWidth(widget.width())
+    visible = widget.visibleRegion().boundingRect()
+    return (
+        is_tall_enough
+        and widget.width() >= needed
+        and (visible.isEmpty() or visible.width() == widget.width())
+    )
 
 
 @pytest.fixture
@@ -67,7 +75,7 @@ def test_a_shortcut_brings_its_panel_forward_and_then_closes_it(user):
 
 def test_the_layout_is_remembered_and_can_be_reset(launch, stored):
     user = launch(preferences=stored())
-    window, usual = user.window, user.window.canvas.size()
+    window, default_size = user.window, user.window.canvas.size()
     window.addDockWidget(LEFT, window.docks[window.code])
     window.docks[window.costs].setFloating(True)
     user.return_to_window()
@@ -81,10 +89,10 @@ def test_the_layout_is_remembered_and_can_be_reset(launch, stored):
     command(user, "reset layout")
     user.wait_until(lambda: in_view(user) == {"layers", "plots", "inspector"})
     assert window.dockWidgetArea(window.docks[window.code]) == RIGHT
-    user.wait_until(lambda: window.canvas.size() == usual)
+    user.wait_until(lambda: window.canvas.size() == default_size)
 
 
-def test_a_damaged_layout_gives_the_usual_one(launch, stored):
+def test_a_corrupt_layout_gives_the_default_one(launch, stored):
     stored().set("window/layout", "AAAA/wAAAAD9 größe")
     assert in_view(launch(preferences=stored())) == {"layers", "plots", "inspector"}
 
@@ -113,7 +121,16 @@ def test_nothing_is_clipped_in_a_small_window(small):
     assert window.canvas.viewport().rect().contains(network)
 
 
-def test_long_parameter_names_take_the_room_of_their_shapes(small):
+@pytest.mark.parametrize("kinds", [OPTIMIZERS, SCHEDULES], ids=["optimizers", "schedules"])
+def test_every_form_of_the_training_panel_fits(small, kinds):
+    window, field = small.window, "optimizer" if kinds is OPTIMIZERS else "schedule"
+    small.press("Ctrl+5")
+    for kind in kinds.values():
+        window.editor.commit(replace(window.editor.document, **{field: kind()}))
+        assert clipped(window.training) == clipped(window.toolbar) == []
+
+
+def test_long_parameter_names_hide_the_shape_column(small):
     small.window.files.load("transformer-reverse")
     small.settle()
     table = small.window.inspector.table
@@ -126,7 +143,7 @@ def test_every_layers_form_and_help_fit_the_narrowest_inspector(small):
     window = small.window
     window.resizeDocks([window.docks[window.inspector]], [1], Qt.Orientation.Horizontal)
     window.inspector.layer.help_button.setChecked(True)
-    documents = [network(*[kind()] * bool(kind.inputs)) for kind in L.PALETTE]
+    documents = [network(kind()) if kind.inputs else network() for kind in L.PALETTE]
     for document in documents:
         window.editor.commit(document)
         select(small, document.graph.nodes[-1].name)

@@ -35,7 +35,7 @@ def test_an_export_is_verified_unless_that_is_unticked(launch, tmp_path):
 def test_the_dialog_says_when_pytorch_is_broken(launch, tmp_path, monkeypatch):
     shadow(monkeypatch, tmp_path / "libraries", "torch", "raise OSError('libtorch.so is damaged')")
     user = launch("circle")
-    user.window.files.export_dialog.targets["torch"].click()
+    user.window.dialogs.export_dialog.targets["torch"].click()
     user.export(tmp_path, verify=True)
     user.wait_until(
         lambda: getattr(user.window.findChild(VerificationDialog), "verification", None)
@@ -54,7 +54,7 @@ def test_an_export_says_what_it_removed_and_never_replaces_the_project(launch, t
     user.export(tmp_path)
     user.wait_until(lambda: "Exported model.py" in user.toast())
     (tmp_path / "model.py").write_text("# mine")
-    user.window.files.export_dialog.targets["onnx"].click()
+    user.window.dialogs.export_dialog.targets["onnx"].click()
     user.export(tmp_path)
     user.wait_until(lambda: "Exported model.onnx" in user.toast())
     assert user.toast().endswith(
@@ -78,19 +78,19 @@ def test_a_saved_diagram_holds_nothing_private(launch, tmp_path):
     assert found_in(out, ("fc1", HOME, *UNUSED, *REPLACED)) == {"fc1"}
 
 
-def marked(code):
-    return [each.cursor.block().text().strip() for each in code.text.extraSelections()]
+def highlighted(code):
+    return [selection.cursor.block().text().strip() for selection in code.text.extraSelections()]
 
 
 @pytest.mark.parametrize("target", ["engine", "torch", "onnx"])
-def test_a_node_marks_its_lines_and_a_line_selects_its_node(launch, target):
+def test_a_node_highlights_its_lines_and_a_line_selects_its_node(launch, target):
     user = launch("resnet-fashion")
     code = user.window.code
     user.press("Ctrl+4")
     code.target.select(target)
     select(user, "fc1")
-    assert len(marked(code)) == (1 if target == "onnx" else 2)
-    assert all("fc1" in line for line in marked(code))
+    assert len(highlighted(code)) == (1 if target == "onnx" else 2)
+    assert all("fc1" in line for line in highlighted(code))
     line = code.text.document().find("block1.bn2 =" if target == "onnx" else "self.bn2 =")
     code.text.setTextCursor(QTextCursor(line.block()))
     user.click(code.text.viewport().mapToGlobal(code.text.cursorRect().center()))
@@ -104,8 +104,8 @@ def test_weights_are_loaded_from_a_file_or_refused_with_their_shapes(launch, tmp
     shapes = {"fc1.weight": (4, 2), "fc1.bias": (4,), "fc2.weight": (2, 4), "fc2.bias": (3,)}
     for size in (3, 2):
         weights = {
-            name: np.full(x, 0.5, np.float16)
-            for name, x in (shapes | {"fc2.bias": (size,)}).items()
+            name: np.full(shape, 0.5, np.float16)
+            for name, shape in (shapes | {"fc2.bias": (size,)}).items()
         }
         safetensors.numpy.save_file(weights, tmp_path / "tuned.safetensors")
         command(user, "load weights")

@@ -46,7 +46,7 @@ def opened(launch):
     return opened
 
 
-def figures(bars):
+def bar_texts(bars):
     return {bar.name: bar.text for bar in bars.bars}
 
 
@@ -69,19 +69,21 @@ def test_every_control_is_named_and_nothing_is_clipped(opened, example):
     assert panel.verticalScrollBar().maximum() == 0
 
 
-def test_accuracy_stands_beside_guessing_the_commonest_class(opened):
+def test_accuracy_is_shown_beside_the_most_common_class_baseline(opened):
     user, panel = opened("penguins")
     data = user.window.editor.document.data.load()
-    guess = f"{np.mean(data.y_test == np.bincount(data.y_train).argmax()):.1%}"
-    assert figures(panel.scores.bars)["Guessing the commonest class"] == guess
-    assert user.window.status.scores.text().endswith(f"(guessing {guess})")
+    baseline = f"{np.mean(data.y_test == np.bincount(data.y_train).argmax()):.1%}"
+    assert bar_texts(panel.scores.bars)["Baseline: most common class"] == baseline
+    assert user.window.status.scores.text().endswith(f"(baseline {baseline})")
 
 
-def test_an_error_stands_beside_guessing_the_mean(opened):
+def test_an_error_is_shown_beside_the_mean_baseline(opened):
     user, panel = opened("ripples")
     data = user.window.editor.document.data.load()
-    guess = np.sqrt(np.mean((data.y_test - data.y_train.mean()) ** 2))
-    assert float(figures(panel.scores.bars)["Guessing the mean"]) == pytest.approx(guess, 1e-3)
+    baseline = np.sqrt(np.mean((data.y_test - data.y_train.mean()) ** 2))
+    assert float(bar_texts(panel.scores.bars)["Baseline: the mean"]) == pytest.approx(
+        baseline, 1e-3
+    )
     assert panel.scores.title.text() == "Test error in height"
 
 
@@ -94,13 +96,13 @@ def test_many_targets_with_long_names_fit_the_status_bar(opened):
     run.snapshot = replace(run.snapshot, step=10**6, scores=Scores(0, 1, None, None, errors))
     run.updated.emit()
     QTest.qWait(20)
-    assert status.scores.text().endswith("error in 3 targets 0.12 to 0.50 times a guess's")
+    assert status.scores.text().endswith("error in 3 targets 0.12 to 0.50 times the baseline")
     assert clipped(status) == [] and user.window.width() == 1280
-    panel.scores.show_scores(run.snapshot.scores, False, [each.name for each in errors])
-    assert figures(panel.scores.bars)[errors[2].name] == "4,000 (guessing 8,000)"
+    panel.scores.show_scores(run.snapshot.scores, False, [error.name for error in errors])
+    assert bar_texts(panel.scores.bars)[errors[2].name] == "4,000 (baseline 8,000)"
 
 
-def test_a_drawn_one_is_recognised_and_an_erased_board_asks_nothing(opened):
+def test_a_drawn_one_is_recognised_and_an_erased_board_is_not_predicted(opened):
     user, panel = opened("lenet-mnist")
     user.train(150)
     middle, reach = centre(panel.drawing.board), QPoint(0, 65)
@@ -134,37 +136,43 @@ def test_ink_has_the_datas_size_and_strokes_as_thick_as_mnists(themed):
 
 def test_an_image_is_predicted_read_again_when_changed_and_refused_when_damaged(opened, tmp_path):
     user, panel = opened("lenet-mnist")
-    answers = []
+    predictions = []
     for grey in (0, 255):
-        panel.offer_file(path := save_image(tmp_path / "mine.png", grey))
+        panel.predict_image(path := save_image(tmp_path / "mine.png", grey))
         user.settle()
-        answers.append(user.snapshot.result_of(PredictionProbe).values)
-    assert panel.query == InputFile(path) and len(answers[0]) == 10 and answers[0] != answers[1]
+        predictions.append(user.snapshot.result_of(PredictionProbe).values)
+    assert (
+        panel.query == InputFile(path)
+        and len(predictions[0]) == 10
+        and predictions[0] != predictions[1]
+    )
     path.write_text("no picture")
-    panel.offer_file(path)
+    panel.predict_image(path)
     user.settle()
     assert "mine.png" in panel.drawing.notes.text() and likeliest(panel.drawing.bars) is None
     user.click_button("Clear", within=panel.drawing)
     assert panel.query is None and not panel.drawing.notes.isVisible()
 
 
-def test_an_image_is_turned_down_by_a_network_that_takes_none(opened, tmp_path):
+def test_an_image_is_refused_by_a_network_that_takes_none(opened, tmp_path):
     user, panel = opened("spiral")
-    panel.offer_file(save_image(tmp_path / "mine.png", 0))
+    panel.predict_image(save_image(tmp_path / "mine.png", 0))
     assert "does not take images" in user.toast()
     assert QApplication.activeModalWidget() is None
 
 
-@pytest.mark.parametrize(("example", "view"), [("lenet-mnist", "drawing"), ("counting", "writing")])
+@pytest.mark.parametrize(
+    ("example", "view"), [("lenet-mnist", "drawing"), ("counting", "generation")]
+)
 def test_a_tall_window_leaves_no_gaps_within_a_view(opened, example, view):
     user, panel = opened(example)
     user.window.resize(1280, 1200)
     user.settle()
-    shown = getattr(panel, view)
-    assert shown.height() == shown.heightForWidth(shown.width())
+    section = getattr(panel, view)
+    assert section.height() == section.heightForWidth(section.width())
 
 
-def test_a_typed_row_is_answered_and_an_unseen_category_is_reported(opened):
+def test_a_typed_row_is_predicted_and_an_unseen_category_is_reported(opened):
     user, panel = opened("penguins")
     user.train(100)
     for name, text in {"flipper_length_mm": 225, "bill_depth_mm": 14, "body_mass_g": 5600}.items():
@@ -174,7 +182,7 @@ def test_a_typed_row_is_answered_and_an_unseen_category_is_reported(opened):
     assert likeliest(panel.row.bars) == "Gentoo"
     assert panel.row.notes.text() == "island: 'Mars' was not seen in training, and was ignored."
     user.window.files.load("ripples")
-    assert panel.query is None and figures(panel.row.bars) == {"height": "–"}
+    assert panel.query is None and bar_texts(panel.row.bars) == {"height": "–"}
 
 
 def test_a_thousand_inputs_are_paged_and_searched_and_keep_what_was_typed(opened):
@@ -186,7 +194,7 @@ def test_a_thousand_inputs_are_paged_and_searched_and_keep_what_was_typed(opened
     user.settle()
     user.fill("gene 0", 5, enter=False)
     user.click_button("Next", within=panel.row)
-    assert panel.row.place.text() == "9–16 of 1,000"
+    assert panel.row.page_label.text() == "9–16 of 1,000"
     user.fill("Find a column", "999", enter=False)
     user.settle()
     assert user.field("gene 999").placeholderText() == "999.0"
@@ -208,73 +216,75 @@ def test_amounts_and_placeholders_read_as_people_write_them():
 
 
 @pytest.fixture
-def writing(opened, monkeypatch):
-    """Also lists when each sample was asked for, by a clock on which each takes one second."""
+def generating(opened, monkeypatch):
+    """The text example, with the time of each request on a clock where each takes a second."""
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr("playground.ui.panels.output.generation.monotonic", lambda: clock.now)
     user, panel = opened("counting")
-    user.wait_until(panel.writing.box.toPlainText)
-    run, asked, came = user.window.run, [], []
+    user.wait_until(panel.generation.box.toPlainText)
+    run, requested, received = user.window.run, [], []
     send = run.connection.transport.send
 
     def spy(command):
         if command.method is Project.generate_text:
-            assert len(asked) == len(came)
-            asked.append(clock.now)
+            assert len(requested) == len(received)
+            requested.append(clock.now)
             clock.now += 1
         send(command)
 
     monkeypatch.setattr(run.connection.transport, "send", spy)
     user.window.worker.received.connect(
-        lambda reply: isinstance(reply.result, GeneratedText) and came.append(reply)
+        lambda reply: isinstance(reply.result, GeneratedText) and received.append(reply)
     )
-    return user, panel, asked, came, clock
+    return user, panel, requested, received, clock
 
 
-def test_text_is_sampled_sparingly_in_training_once_on_pausing_and_never_when_idle(writing):
-    user, panel, asked, came, clock = writing
+def test_text_is_sampled_sparingly_in_training_once_on_pausing_and_never_when_idle(generating):
+    user, panel, requested, received, clock = generating
 
-    def train_on():
+    def train_further():
         user.settle()
         step = user.snapshot.step
         user.wait_until(lambda: user.snapshot.step > step)
 
     user.press("F5")
-    user.wait_until(lambda: came)
+    user.wait_until(lambda: received)
     clock.now = 9.9
-    train_on()
+    train_further()
     clock.now = 10
-    user.wait_until(lambda: len(came) == 2)
-    train_on()
+    user.wait_until(lambda: len(received) == 2)
+    train_further()
     user.press("F5")
     user.settle()
-    user.wait_until(lambda: panel.writing.step.text() == f"step {user.snapshot.step:,}")
+    user.wait_until(lambda: panel.generation.step.text() == f"step {user.snapshot.step:,}")
     user.settle()
     user.settle()
-    assert asked == [0, 10, 11]
+    assert requested == [0, 10, 11]
 
 
-def test_a_hidden_panel_samples_nothing_and_a_prompt_is_continued(writing):
-    user, panel, asked, *_ = writing
+def test_a_hidden_panel_samples_nothing_and_a_prompt_is_continued(generating):
+    user, panel, requested, *_ = generating
     user.window.docks[panel].close()
     user.train(2)
-    assert asked == []
+    assert requested == []
     user.window.docks[panel].bring_forward()
     QApplication.processEvents()
     user.fill("Prompt", "<b>one", enter=False)
-    user.wait_until(lambda: panel.writing.box.toPlainText().startswith("<b>one"))
-    assert "'<' '>'" in panel.writing.notes.text()
+    user.wait_until(lambda: panel.generation.box.toPlainText().startswith("<b>one"))
+    assert "'<' '>'" in panel.generation.notes.text()
 
 
-def test_sampling_carries_on_after_the_worker_dies(opened):
+def test_sampling_continues_after_the_worker_dies(opened):
     user, panel = opened("counting")
     os.kill(user.window.worker.pid, signal.SIGKILL)
-    panel.writing.prompt.setText("two")
+    panel.generation.prompt.setText("two")
     user.answer("OK")
-    user.wait_until(lambda: panel.writing.box.toPlainText().startswith("two"))
+    user.wait_until(lambda: panel.generation.box.toPlainText().startswith("two"))
 
 
-def test_a_file_is_predicted_and_a_failure_is_told_even_if_the_panel_is_closed(opened, tmp_path):
+def test_a_file_is_predicted_and_a_failure_is_reported_even_if_the_panel_is_closed(
+    opened, tmp_path
+):
     user, panel = opened("spiral")
     (tmp_path / "new.csv").write_text("y,x\n" + "1,2\n" * 30 + "0.5,what\n")
     user.click_button("File…", within=panel.files)

@@ -36,7 +36,9 @@ class Painter:
         return self.view.plot.grab().toImage().pixelColor(self.at(x, y)).name()
 
     def click(self, text):
-        next(each for each in self.view.findChildren(QPushButton) if each.text() == text).click()
+        next(
+            button for button in self.view.findChildren(QPushButton) if button.text() == text
+        ).click()
 
     def stroke(self, start, end, button=LEFT, *, lift=True):
         QTest.mousePress(self.view.plot, button, pos=self.at(*start))
@@ -51,9 +53,9 @@ class Painter:
 @pytest.fixture
 def painter(themed, qtbot):
     def painter(plane):
-        made = Painter(plane)
-        qtbot.addWidget(made.view)
-        return made
+        user = Painter(plane)
+        qtbot.addWidget(user.view)
+        return user
 
     return painter
 
@@ -74,11 +76,11 @@ def test_a_stroke_shows_while_it_is_drawn_and_is_one_undo_step(painter):
 
 
 @pytest.mark.parametrize(("tool", "button"), [("Erase", LEFT), ("orange", RIGHT)])
-def test_a_quick_stroke_erases_all_along_its_way_and_can_be_restored(painter, tool, button):
+def test_a_quick_stroke_erases_along_its_whole_path_and_can_be_restored(painter, tool, button):
     user = painter(Plane())
     user.click(tool)
     user.stroke((-2.5, 0), (2.5, 0), button)
-    before, after = (np.abs(each.points().coordinates[:, 1]) for each in (Plane(), user.plane))
+    before, after = (np.abs(plane.points().coordinates[:, 1]) for plane in (Plane(), user.plane))
     assert before.min() < 0.2 < after.min() and (after > 0.35).sum() == (before > 0.35).sum()
     user.click("Restore Erased")
     assert user.plane == Plane()
@@ -112,8 +114,8 @@ def test_an_edit_during_a_stroke_is_not_overwritten_by_it(painter):
 
 def test_training_points_are_discs_and_test_points_rings_with_up_positive():
     fills = colours.target_colours(np.array([1, -1]), 0, (-1, 1), DARK)
-    shares = np.array([[0.75, 0.75], [0.25, 0.25]])
-    image = dots.render(shares, fills, np.arange(2) > 0, 5, QSizeF(100, 100), 2)
+    fractions = np.array([[0.75, 0.75], [0.25, 0.25]])
+    image = dots.render(fractions, fills, np.arange(2) > 0, 5, QSizeF(100, 100), 2)
     assert image.size().toTuple() == (200, 200)
     assert image.pixelColor(150, 50) == QColor(DARK.positive)
     assert image.pixelColor(50, 150).alpha() == 0

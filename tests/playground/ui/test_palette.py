@@ -8,40 +8,40 @@ from playground.project import codec
 from tests.playground.ui.panels import network, pick_from_popup, residual_network, select, start
 
 
-def offered(user):
+def listed(user):
     return [title for title, item in user.window.layers.entries.items() if not item.isHidden()]
 
 
-def from_its_menu(user, title, choice):
+def choose_from_context_menu(user, title, choice):
     palette = user.window.layers
-    place = palette.list.visualItemRect(palette.entries[title]).center()
-    palette.list.customContextMenuRequested.emit(QPoint(place))
+    position = palette.list.visualItemRect(palette.entries[title]).center()
+    palette.list.customContextMenuRequested.emit(QPoint(position))
     pick_from_popup(user, choice)
 
 
-def test_every_layer_is_offered_with_its_help(user):
+def test_every_layer_is_listed_with_its_help(user):
     entries = user.window.layers.entries
     assert {kind.__name__ for kind in L.PALETTE} <= entries.keys()
     assert all(word in entries["ReLU"].toolTip() for word in ("Formula", "Shapes", "Use", "max"))
 
 
-def test_a_family_folds_by_mouse_and_keyboard_and_that_is_remembered(launch, stored):
+def test_a_family_collapses_by_mouse_and_keyboard_and_that_is_remembered(launch, stored):
     user = launch(preferences=stored())
     palette = user.window.layers
-    assert "Linear" in offered(user)
-    assert "LSTM" not in offered(user)
+    assert "Linear" in listed(user)
+    assert "LSTM" not in listed(user)
     user.click_row(palette.list, palette.headings[L.Family.DENSE])
-    assert "Linear" not in offered(user)
+    assert "Linear" not in listed(user)
     user.press("Right")
-    assert "Linear" in offered(user)
+    assert "Linear" in listed(user)
     user.click_row(palette.list, palette.headings[L.Family.RECURRENT])
-    assert "LSTM" in offered(launch(preferences=stored()))
+    assert "LSTM" in listed(launch(preferences=stored()))
 
 
-def test_search_reaches_into_folded_families_and_a_closed_palette(user):
+def test_search_finds_layers_in_collapsed_families_and_opens_a_closed_palette(user):
     user.press("Ctrl+1", "Ctrl+F")
     user.type("relu")
-    assert offered(user)[:3] == ["ReLU", "LeakyReLU", "PReLU"]
+    assert listed(user)[:3] == ["ReLU", "LeakyReLU", "PReLU"]
     user.press("Down", "Return")
     assert user.window.editor.selected_node.layer == L.LeakyReLU()
 
@@ -58,7 +58,7 @@ def test_a_search_that_finds_nothing_says_so_and_adds_nothing(user):
 def test_a_kept_block_outlives_its_project_and_its_window_until_it_is_removed(launch, stored):
     user = launch(preferences=stored())
     start(user, residual_network(repeat=3))
-    assert "Mine" in offered(user)
+    assert "Mine" in listed(user)
     select(user, "block1")
     user.click(user.window.inspector.layer.block.keep)
 
@@ -66,27 +66,27 @@ def test_a_kept_block_outlives_its_project_and_its_window_until_it_is_removed(la
     fragment = later.window.layers.entries["Mine"].entry.fragment
     assert fragment.blocks == {"Mine": RESIDUAL.body}
     assert fragment.graph.nodes[0].layer == L.Block("Mine")
-    from_its_menu(later, "Mine", "Remove from Palette")
-    assert "Mine" not in offered(later)
+    choose_from_context_menu(later, "Mine", "Remove from Palette")
+    assert "Mine" not in listed(later)
     assert not stored().values_in("blocks")
 
 
 @pytest.mark.parametrize("text", ["{", codec.encode(Document()).decode()], ids=["cut", "empty"])
-def test_a_damaged_kept_block_is_skipped(launch, stored, text):
+def test_a_corrupt_kept_block_is_skipped(launch, stored, text):
     stored().set("blocks/00", text)
     user = launch(preferences=stored())
     assert user.window.editor.library_blocks == []
     start(user, residual_network())
-    from_its_menu(user, "Mine", "Keep in Palette")
+    choose_from_context_menu(user, "Mine", "Keep in Palette")
     assert len(user.window.editor.library_blocks) == 1
 
 
 def test_only_an_unused_block_can_be_removed_from_the_project(user):
     start(user, residual_network())
-    from_its_menu(user, "Mine", "Remove from Project")
+    choose_from_context_menu(user, "Mine", "Remove from Project")
     assert "in use" in user.toast()
     start(user, network(blocks={"Mine": RESIDUAL.body}))
-    from_its_menu(user, "Mine", "Remove from Project")
-    assert "Mine" not in offered(user)
+    choose_from_context_menu(user, "Mine", "Remove from Project")
+    assert "Mine" not in listed(user)
     user.press("Ctrl+Z")
-    assert "Mine" in offered(user)
+    assert "Mine" in listed(user)

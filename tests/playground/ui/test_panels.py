@@ -14,6 +14,8 @@ from playground.model.schedules import SCHEDULES
 from playground.ui.panels import code, costs, training
 from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.panels.problems import ProblemList
+from playground.ui.widgets.forms import TextField
+from playground.ui.widgets.labels import Label
 from tests.playground.ui.panels import cells, click_cell, network, residual_network, select, start
 from tests.playground.ui.user import centre
 
@@ -32,10 +34,10 @@ def test_the_inspector_gives_shapes_and_costs_and_calls_a_target_a_target(user):
     assert layer.shapes.text() == "CrossEntropyLoss · 10, target scalar → scalar"
 
 
-def test_choices_tick_boxes_and_automatic_values_reach_the_layer(user):
+def test_combo_boxes_check_boxes_and_automatic_values_reach_the_layer(user):
     select(user, "conv1")
     user.fill("Padding", "same")
-    user.choose("Start", "ortho")
+    user.choose("Initialization", "ortho")
     user.field("Frozen").setFocus()
     user.press("Space")
     layer = user.window.editor.selected_node.layer
@@ -44,10 +46,10 @@ def test_choices_tick_boxes_and_automatic_values_reach_the_layer(user):
     assert shown[:3] == ["frozen", "frozen", "–"]
 
 
-def test_the_wheel_over_a_choice_changes_nothing(user):
+def test_the_wheel_over_a_combo_box_changes_nothing(user):
     select(user, "conv1")
     before, window = user.window.editor.document, user.window
-    place = QPointF(window.mapFromGlobal(centre(user.field("Start"))))
+    place = QPointF(window.mapFromGlobal(centre(user.field("Initialization"))))
     QTest.wheelEvent(window.windowHandle(), place, QPoint(0, -120))
     assert window.editor.document == before
 
@@ -60,6 +62,16 @@ def test_help_is_one_click_away_and_stays_open(user):
     select(user, "fc1")
     assert layer.help.isVisible()
     assert layer.help.details["Formula"].text() == L.Linear.help().formula
+
+
+def test_a_settings_pytorch_name_is_in_the_help_and_the_tooltips_of_its_label_and_field(user):
+    select(user, "conv1")
+    layer = user.window.inspector.layer
+    assert "kernel_size" in layer.help.details["Settings"].text().split(", ")
+    for parent, name in ((layer.fields, "kernel_size"), (user.window.toolbar, "lr")):
+        widgets = parent.findChildren(QWidget)
+        named = {type(widget) for widget in widgets if f"<code>{name}</code>" in widget.toolTip()}
+        assert named == {Label, TextField}
 
 
 def test_a_block_is_renamed_repeated_and_opened_from_the_inspector(user):
@@ -83,7 +95,7 @@ def test_a_block_is_renamed_repeated_and_opened_from_the_inspector(user):
     assert inspector.detail.name.text() == "block1.49.bn2.bias"
 
 
-def test_the_chosen_parameter_stays_chosen_when_rows_above_it_go(user):
+def test_the_selected_parameter_stays_selected_when_rows_above_it_are_removed(user):
     table = user.window.inspector.table
     select(user, "conv1")
     click_cell(user, table, 9)
@@ -130,7 +142,7 @@ def test_the_inspector_repairs_its_own_node(user):
     assert editor.plan.parameters[0].shape == (10, 784)
 
 
-def test_a_flood_of_problems_is_counted_and_not_all_drawn(user):
+def test_many_problems_are_counted_and_not_all_drawn(user):
     start(user, network(L.Flatten(), *[L.Linear(10)] * 61, L.CrossEntropyLoss()))
     user.press("Ctrl+7")
     listed = user.window.problems.list
@@ -146,7 +158,9 @@ def test_every_optimizer_and_schedule_can_be_chosen_and_has_its_form(user, secti
         panel.picker.setFocus()
         user.press("Down" if index else "Home")
         assert type(getattr(user.window.editor.document, section)) is kind
-        assert names_in(panel) - {"", section.title()} == {each.label for each in kind.settings()}
+        assert names_in(panel) - {"", section.title()} == {
+            setting.label for setting in kind.settings()
+        }
 
 
 def test_the_toolbar_and_the_panel_edit_one_optimizer(user):
@@ -154,18 +168,18 @@ def test_the_toolbar_and_the_panel_edit_one_optimizer(user):
     user.fill("Weight decay", 0.05)
     user.choose("Optimizer", "AdamW")
     assert user.window.editor.document.optimizer == AdamW(weight_decay=0.05)
-    rates = [w for w in user.window.findChildren(QWidget) if w.accessibleName() == "Rate"]
-    assert [field.text() for field in rates if field.isVisible()] == ["0.001", "0.001"]
+    fields = [w for w in user.window.findChildren(QWidget) if w.accessibleName() == "Learning rate"]
+    assert [field.text() for field in fields if field.isVisible()] == ["0.001", "0.001"]
 
 
-def test_the_rate_curve_follows_the_schedule(user):
+def test_the_learning_rate_curve_follows_the_schedule(user):
     user.press("Ctrl+5")
     user.choose("Schedule", "Cos")
-    user.fill("Length", 100)
-    steps, rates = user.window.training.rates.lines["rate"].mean.getData()
+    user.fill("Total steps", 100)
+    steps, lrs = user.window.training.lr_chart.lines["lr"].mean.getData()
     np.testing.assert_array_equal(steps, range(101))
     expected = [0.01 * (1 + math.cos(math.pi * min(step, 99) / 100)) for step in steps]
-    np.testing.assert_allclose(rates, expected)
+    np.testing.assert_allclose(lrs, expected)
 
 
 def test_clipping_and_the_datas_own_settings_reach_the_document(user):
@@ -195,8 +209,8 @@ def test_a_typed_description_is_one_undo_step(user):
 @pytest.mark.parametrize(
     ("owner", "work", "keys"),
     [
-        (code, "listing", "Ctrl+4"),
-        (training, "help_of", "Ctrl+5"),
+        (code, "code_listing", "Ctrl+4"),
+        (training, "class_summary", "Ctrl+5"),
         (costs, "_rows", "Ctrl+6"),
         (ProblemList, "show_problems", "Ctrl+7"),
     ],
@@ -206,8 +220,8 @@ def test_a_panel_behind_another_does_no_work_until_it_is_shown(
 ):
     user.press(keys, "Ctrl+2", "Ctrl+3")
     calls, real = [], getattr(owner, work)
-    monkeypatch.setattr(owner, work, lambda *given: calls.append(1) or real(*given))
-    user.fill("Batch", 32)
+    monkeypatch.setattr(owner, work, lambda *args: calls.append(1) or real(*args))
+    user.fill("Batch size", 32)
     assert not calls
     user.press(keys)
     assert calls

@@ -19,10 +19,12 @@ _BUDGET_KEY = "run/rewind memory"
 
 
 class DebugCommands:
+    """Adds the commands for stepping, the timeline and experiments to the Run menu."""
+
     def __init__(self, menu: QMenu, context: ViewContext, preferences: Preferences) -> None:
         self._context, self._preferences, run = context, preferences, context.run
         menu.addSeparator()
-        tip = "Walk through a training step, one node at a time."
+        tip = "Go through a training step one node at a time."
         self.step_node: QAction = add_action(
             menu, "Step &node", partial(run.step_node, forward=True), "F10", tip=tip
         )
@@ -32,26 +34,21 @@ class DebugCommands:
         add_action(timeline, "One Step Earlier", partial(run.skip, -1), "Alt+Left")
         add_action(timeline, "One Step Later", partial(run.skip, 1), "Alt+Right")
         add_action(timeline, "To the First Step", lambda: run.seek(0), "Alt+Home")
-        add_action(
-            timeline,
-            "To the Last Step",
-            lambda: run.seek(run.snapshot.location.span[1]),
-            "Alt+End",
-        )
+        add_action(timeline, "To the Last Step", self._seek_last_step, "Alt+End")
         add_action(timeline, "Branch Here", lambda: run.change(Project.branch))
         self._fill_budgets(timeline.addMenu("Memory for Rewinding"))
         menu.addSeparator()
         add_action(menu, "Try Fi&xes", self._try_fixes)
-        add_action(
-            menu, "T&est Learning Rates", lambda: run.start_experiment(Project.test_learning_rates)
-        )
+        test_lrs = partial(run.start_experiment, Project.test_learning_rates)
+        add_action(menu, "T&est Learning Rates", test_lrs)
         add_action(menu, "&Cancel the Task", lambda: run.request(Server.cancel))
 
+    def _seek_last_step(self) -> None:
+        self._context.run.seek(self._context.run.snapshot.location.span[1])
+
     def _fill_budgets(self, menu: QMenu) -> None:
-        group, chosen = (
-            QActionGroup(menu),
-            _BUDGETS.get(self._preferences.get(_BUDGET_KEY), DEFAULT_BUDGET),
-        )
+        group = QActionGroup(menu)
+        chosen = _BUDGETS.get(self._preferences.get(_BUDGET_KEY), DEFAULT_BUDGET)
         self._context.run.configure(Server.set_checkpoint_budget, chosen)
         for title, size in _BUDGETS.items():
             action = add_action(menu, title, partial(self._set_budget, title))

@@ -1,4 +1,4 @@
-"""The picture beside an explanation: a receptive field, or the samples that counted most."""
+"""The picture beside an explanation: a receptive field, or the samples that contributed most."""
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSizeF
@@ -13,92 +13,77 @@ from playground.ui.plots.hover import HoverWidget
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_plain
 
-_WIDTH, _ROW = 230, 2 * LINE_HEIGHT + 4
-_DIMMED = 0.6
+_WIDTH, _ROW_HEIGHT = 230, 2 * LINE_HEIGHT + 4
+_DIMMED_OPACITY = 0.4
 
 
 class EvidenceView(HoverWidget):
+    """Draws a derivation's receptive field or its top samples. A click explains one of them."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context, self._theme = context, context.theme
-        self._account = Derivation()
+        self._derivation = Derivation()
         self.setFixedWidth(_WIDTH)
         self.setFont(self._theme.font(self._theme.small))
         self.clicked.connect(self._on_click)
         self.hide()
 
-    def show_account(self, account: Derivation) -> None:
-        self._account = account
-        self.setVisible(bool(account.receptive_field or account.contributions))
+    def show_derivation(self, derivation: Derivation) -> None:
+        self._derivation = derivation
+        self.setVisible(bool(derivation.receptive_field or derivation.contributions))
         self.update()
 
     def _cells(self, field: ReceptiveField) -> CellGrid:
-        room, (rows, columns) = (
-            QRectF(self.rect()).adjusted(1, LINE_HEIGHT + 2, -1, -1),
-            field.picture.index.shape,
-        )
-        return CellGrid(
-            field.picture,
-            input_preview.fit_rect(QSizeF(columns, rows), room),
-            self.devicePixelRatioF(),
-        )
+        rows, columns = field.picture.index.shape
+        bounds = QRectF(self.rect()).adjusted(1, LINE_HEIGHT + 2, -1, -1)
+        area = input_preview.fit_rect(QSizeF(columns, rows), bounds)
+        return CellGrid(field.picture, area, self.devicePixelRatioF())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, field, top = (
-            self._theme,
-            self._account.receptive_field,
-            QRectF(0, 0, self.width(), LINE_HEIGHT),
-        )
+        top, muted = QRectF(0, 0, self.width(), LINE_HEIGHT), self._theme.muted
         with QPainter(self) as painter:
-            if field:
-                draw_text(painter, top, f"Its window on {field.title}", theme.muted)
+            if field := self._derivation.receptive_field:
+                draw_text(painter, top, f"Receptive field in {field.title}", muted)
                 self._paint_field(painter, field)
-                return
-            draw_text(painter, top, "The samples that counted most", theme.muted, Align.AlignLeft)
-            for at, share in enumerate(self._account.contributions):
-                box = QRectF(0, LINE_HEIGHT + at * _ROW, self.width(), _ROW - 2)
-                if share.thumbnail.image is not None:
-                    input_preview.draw_input(
-                        painter, QRectF(0, box.top(), _ROW, box.height()), share.thumbnail, theme
-                    )
-                    box.setLeft(_ROW + 4)
-                box.setHeight(LINE_HEIGHT)
-                draw_text(
-                    painter, box.adjusted(0, 0, -64, 0), share.label, theme.accent, Align.AlignLeft
-                )
-                draw_text(painter, box, format_plain(share.value, 3), theme.text, Align.AlignRight)
-                words = input_preview.show_newlines(share.thumbnail.text)
-                draw_text(
-                    painter, box.translated(0, LINE_HEIGHT), words, theme.muted, Align.AlignLeft
-                )
+            else:
+                draw_text(painter, top, "The samples that contributed most", muted, Align.AlignLeft)
+                self._paint_samples(painter)
+
+    def _paint_samples(self, painter: QPainter) -> None:
+        theme, left = self._theme, Align.AlignLeft
+        for index, sample in enumerate(self._derivation.contributions):
+            box = QRectF(0, LINE_HEIGHT + index * _ROW_HEIGHT, self.width(), LINE_HEIGHT)
+            if sample.thumbnail.image is not None:
+                image_box = QRectF(0, box.top(), _ROW_HEIGHT, _ROW_HEIGHT - 2)
+                input_preview.draw_input(painter, image_box, sample.thumbnail, theme)
+                box.setLeft(_ROW_HEIGHT + 4)
+            draw_text(painter, box.adjusted(0, 0, -64, 0), sample.label, theme.accent, left)
+            draw_text(painter, box, format_plain(sample.value, 3), theme.text, Align.AlignRight)
+            text = input_preview.show_newlines(sample.thumbnail.text)
+            draw_text(painter, box.translated(0, LINE_HEIGHT), text, theme.muted, left)
 
     def _paint_field(self, painter: QPainter, field: ReceptiveField) -> None:
         cells, theme = self._cells(field), self._theme
-        boxes = [
-            cells.cell_rect((row, column))
-            for row, column in np.argwhere(np.isin(field.picture.index, field.highlighted))
-        ]
-        painter.setOpacity(1 - _DIMMED)
+        highlighted = np.argwhere(np.isin(field.picture.index, field.highlighted))
+        boxes = [cells.cell_rect((row, column)) for row, column in highlighted]
+        painter.setOpacity(_DIMMED_OPACITY)
         cells.draw(painter, theme)
         painter.setOpacity(1)
-        image, whole = cells.image(theme), QRectF()
+        image, bounds = cells.image(theme), QRectF()
         for box in boxes:
             painter.setClipRect(box)
             painter.drawImage(cells.area, image)
-            whole |= box
+            bounds |= box
         painter.setClipping(False)
         painter.setPen(QPen(QColor(theme.text), 1.5))
-        painter.drawRect(whole)
+        painter.drawRect(bounds)
 
     def _on_click(self) -> None:
-        field, shares, point = (
-            self._account.receptive_field,
-            self._account.contributions,
-            self.pointer,
-        )
-        if point is None:
+        field, samples = self._derivation.receptive_field, self._derivation.contributions
+        if (point := self.pointer) is None:
             return
-        if field and (found := self._cells(field).element_at(point, field.picture.shape)):
-            self._context.focus.explain(element_of(field.subject, found[0]))
-        elif 0 <= (at := int((point.y() - LINE_HEIGHT) // _ROW)) < len(shares):
-            self._context.focus.explain(shares[at].link)
+        if field and (element := self._cells(field).element_at(point, field.picture.shape)):
+            self._context.focus.explain(element_of(field.subject, element[0]))
+        elif 0 <= (row := int((point.y() - LINE_HEIGHT) // _ROW_HEIGHT)) < len(samples):
+            self._context.focus.explain(samples[row].link)

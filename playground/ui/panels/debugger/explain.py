@@ -1,9 +1,10 @@
 """The Explain panel: the arithmetic behind the number that was last clicked."""
 
+from functools import partial
 from html import escape
 
 from PySide6.QtCore import Qt, QTimer, QUrl
-from PySide6.QtWidgets import QHBoxLayout, QTextBrowser, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from playground.api.project import Project
 from playground.explain.derivation import Derivation, Explanation
@@ -17,16 +18,18 @@ from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_plain
 from playground.ui.widgets.forms import TextField
 from playground.ui.widgets.labels import ElidedLabel, LiveLabel, make_button, with_accessible_name
+from playground.ui.widgets.layouts import hbox, vbox
 from playground.worker.protocol import Cancelled, Failure
 
-_PLACEHOLDER = (
-    "Click any activation, gradient, update or weight to see the arithmetic that made it."
-)
+_PLACEHOLDER = "Click any activation, gradient, update or weight to see how it was computed."
 _DEBOUNCE_MS = 250
 
 
 class ExplainPanel(QWidget):
-    """A number from a view is explained afresh whenever the run comes to rest elsewhere."""
+    """Shows how a clicked number was computed, with a link to each number that went into it.
+
+    A number clicked in a view is explained again whenever the run pauses at another position.
+    """
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
@@ -35,21 +38,16 @@ class ExplainPanel(QWidget):
         self.gradient_check: GradientCheck | None = None
         self.links: dict[str, Subject] = {}
         self._history: list[Subject] = []
-        self._position = self._run.snapshot.location
+        self._location = self._run.snapshot.location
         self.title, self.when = LiveLabel("title"), ElidedLabel(role="caption")
-        self.back = make_button("Back", "The number before.", self._go_back)
-        self.check = make_button(
-            "Check", "Compare it with a finite difference.", self._check, "small"
-        )
-        self.pin = make_button("Pin", "Plot this weight from now on.", self._pin, "small")
-        self.silence = make_button(
-            "Silence", "Set this neuron's output to 0.", self._silence, "small"
-        )
+        self.back = make_button("Back", "Go back to the previous number.", self._go_back)
+        small_button = partial(make_button, role="small")
+        self.check = small_button("Check", "Compare it with a finite difference.", self._check)
+        self.pin = small_button("Pin", "Plot this weight from now on.", self._pin)
+        self.silence = small_button("Silence", "Set this neuron's output to 0.", self._silence)
         self.value = with_accessible_name(TextField(), "Set the weight")
-        self.text, self.evidence = (
-            with_accessible_name(QTextBrowser(openLinks=False), "Explanation"),
-            EvidenceView(context),
-        )
+        self.text = with_accessible_name(QTextBrowser(openLinks=False), "Explanation")
+        self.evidence = EvidenceView(context)
         self._refresh_timer = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
         self._lay_out()
         self.text.anchorClicked.connect(self._open_link)
@@ -70,26 +68,12 @@ class ExplainPanel(QWidget):
         self.text.setProperty("role", "bare")
         self.text.setFont(theme.font(theme.compact))
         self.text.document().setDocumentMargin(0)
-        heading, body = QHBoxLayout(), QHBoxLayout()
-        for widget in (
-            self.back,
-            self.title,
-            self.when,
-            self.check,
-            self.value,
-            self.pin,
-            self.silence,
-        ):
-            heading.addWidget(widget, widget is self.when)
-        body.addWidget(self.text, 1)
-        body.addWidget(self.evidence)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(theme.margin, 0, theme.margin, 2)
-        column.setSpacing(4)
-        column.addLayout(heading)
-        column.addLayout(body, 1)
+        actions = self.check, self.value, self.pin, self.silence
+        heading = hbox(self.back, self.title, (self.when, 1), *actions)
+        body, margins = hbox((self.text, 1), self.evidence), (theme.margin, 0, theme.margin, 2)
+        vbox(heading, (body, 1), parent=self, margins=margins, spacing=4)
 
-    # Asking.
+    # Requesting explanations.
 
     def _explain(self, subject: Subject) -> None:
         if self._history[-1:] != [subject]:
@@ -98,8 +82,8 @@ class ExplainPanel(QWidget):
             Project.explain, subject, on_result=self._on_explained, on_failure=self._on_failure
         )
 
-    def _open_link(self, address: QUrl) -> None:
-        if subject := self.links.get(address.toString()):
+    def _open_link(self, url: QUrl) -> None:
+        if subject := self.links.get(url.toString()):
             self._explain(subject)
 
     def _go_back(self) -> None:
@@ -108,35 +92,35 @@ class ExplainPanel(QWidget):
             self._explain(self._history[-1])
 
     def _on_frame(self) -> None:
-        place, before = self._run.snapshot.location, self._position
-        self._position = place
-        if place.run != before.run or place.span[1] < before.span[1]:
-            # The moments of links belong to a run that is no longer shown.
-            self._history = [each for each in self._history if each.position is None]
+        location, before = self._run.snapshot.location, self._location
+        self._location = location
+        if location.run != before.run or location.span[1] < before.span[1]:
+            # Subjects that were reached by links name positions in a run that is no longer shown.
+            self._history = [subject for subject in self._history if subject.position is None]
             self.explanation = None
             self._show()
             self._refresh_timer.start()
-        elif place.position != before.position:
+        elif location.position != before.position:
             self._refresh_timer.start()
 
     def _refresh(self) -> None:
         if not self._history:
             self._clear()
         elif self.isVisible() and self._history[-1].position is None and not self._run.is_running:
-            self._explain(
-                self._history[-1]
-            ) if self._run.is_up_to_date else self._refresh_timer.start()
+            if self._run.is_up_to_date:
+                self._explain(self._history[-1])
+            else:
+                self._refresh_timer.start()
 
     def showEvent(self, event: object) -> None:
         self._refresh_timer.start()
 
-    # Doing.
+    # The buttons.
 
     def _check(self) -> None:
         if self.explanation:
-            self._run.request(
-                Project.check_gradient, self.explanation.subject, on_result=self._on_checked
-            )
+            subject = self.explanation.subject
+            self._run.request(Project.check_gradient, subject, on_result=self._on_checked)
 
     def _pin(self) -> None:
         if self.explanation and isinstance(subject := self.explanation.subject, ParameterSubject):
@@ -154,32 +138,30 @@ class ExplainPanel(QWidget):
             self._explain(ParameterSubject(subject.element))
 
     def _silence(self) -> None:
-        if (unit := self._unit()) is not None:
+        if (unit := self._selected_unit()) is not None:
             self._context.editor.try_edit(lambda document: silencing.toggle(document, *unit))
             self._show()
 
-    def _unit(self) -> tuple[tuple[int, ...], int] | None:
-        found = self.explanation
-        if found and isinstance(found.subject, ActivationSubject) and found.unit is not None:
-            return (
-                (found.subject.path, found.unit)
-                if found.subject.path in self._context.plan.nodes
-                else None
-            )
+    def _selected_unit(self) -> tuple[tuple[int, ...], int] | None:
+        """The node path and unit index of the activation that is explained, if it is one."""
+        if self.explanation and isinstance(subject := self.explanation.subject, ActivationSubject):
+            unit = self.explanation.unit
+            if unit is not None and subject.path in self._context.plan.nodes:
+                return subject.path, unit
         return None
 
-    # Showing.
+    # Showing results.
 
     def _on_explained(self, explanation: Explanation) -> None:
         if not self._history:
             return
         before, self.explanation = self.explanation, explanation
         is_same = before is not None and before.subject == explanation.subject
-        scrolled = self.text.verticalScrollBar().value() if is_same else 0
+        scroll_position = self.text.verticalScrollBar().value() if is_same else 0
         if not (before and is_same and before.value == explanation.value):
             self.gradient_check = None
         self._show()
-        self.text.verticalScrollBar().setValue(scrolled)
+        self.text.verticalScrollBar().setValue(scroll_position)
 
     def _on_checked(self, check: GradientCheck) -> None:
         if self.explanation and check.subject == self.explanation.subject:
@@ -196,39 +178,36 @@ class ExplainPanel(QWidget):
         self.explanation, self._history = None, []
         self._show()
 
-    def _show_message(self, words: str) -> None:
-        """Plain text would take on the format under the cursor, and so become the last link."""
+    def _show_message(self, message: str) -> None:
+        """Show a message as HTML: plain text would inherit the format of the last link."""
         self.links = {}
-        self.text.setHtml(f"<div>{escape(words)}</div>")
+        self.text.setHtml(f"<div>{escape(message)}</div>")
 
     def _show(self) -> None:
-        found, unit = self.explanation, self._unit()
-        subject = found.subject if found else None
+        explanation, unit = self.explanation, self._selected_unit()
+        subject = explanation.subject if explanation else None
         part = subject.part if isinstance(subject, ParameterSubject) else None
-        is_gradient = (
-            subject.gradient if isinstance(subject, ActivationSubject) else part == GRADIENT
-        )
+        is_activation_gradient = isinstance(subject, ActivationSubject) and subject.gradient
+        is_gradient = is_activation_gradient or part == GRADIENT
         self.back.setVisible(len(self._history) > 1)
-        self.check.setVisible(bool(found and is_gradient and found.value is not None))
+        self.check.setVisible(bool(explanation and is_gradient and explanation.value is not None))
         self.pin.setVisible(part is not None)
         self.value.setVisible(part == WEIGHT)
         self.silence.setVisible(unit is not None)
-        self.evidence.show_account(found.derivation if found else Derivation())
-        self.when.setText(found.when if found else "")
-        if found is None:
+        self.evidence.show_derivation(explanation.derivation if explanation else Derivation())
+        self.when.setText(explanation.when if explanation else "")
+        if explanation is None:
             self.title.setText("")
             self._show_message(_PLACEHOLDER)
             return
-        value = "" if found.value is None else f" = {format_plain(found.value, 7)}"
-        self.title.setText(
-            self.title.fontMetrics().elidedText(found.title, Qt.TextElideMode.ElideMiddle, 380)
-            + value
-        )
+        value = "" if explanation.value is None else f" = {format_plain(explanation.value, 7)}"
+        metrics, middle = self.title.fontMetrics(), Qt.TextElideMode.ElideMiddle
+        self.title.setText(metrics.elidedText(explanation.title, middle, 380) + value)
         if isinstance(subject, ParameterSubject):
             self.pin.setText("Unpin" if subject.element in self._context.focus.pins else "Pin")
         if unit:
-            silent = unit[1] in silencing.silenced_units(self._context.editor.document, unit[0])
-            self.silence.setText("Unsilence" if silent else "Silence")
-        sums = ExplanationHtml(found, self.gradient_check, self._context.theme)
-        self.links = sums.links
-        self.text.setHtml(sums.html)
+            silenced = silencing.silenced_units(self._context.editor.document, unit[0])
+            self.silence.setText("Unsilence" if unit[1] in silenced else "Silence")
+        page = ExplanationHtml(explanation, self.gradient_check, self._context.theme)
+        self.links = page.links
+        self.text.setHtml(page.html)

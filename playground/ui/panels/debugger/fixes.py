@@ -1,4 +1,4 @@
-"""The Fixes panel: what the likely remedies did when they were tried, or the range test."""
+"""The Fixes panel: the results of trying the likely fixes, or of the learning-rate range test."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Signal
 from PySide6.QtGui import QColor, QPainter
-from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
 
 from playground.data.readers.predictions import Columns
 from playground.experiments.fixes import MAX_FIXES
@@ -21,14 +21,15 @@ from playground.ui.views.base import ProbeView
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import NO_VALUE, format_number, format_scores, tooltip
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button
+from playground.ui.widgets.layouts import hbox
 from playground.ui.widgets.visibility import ProbeWatcher
 
 
-class LrRangeView(ProbeView[LRRangeReport]):
+class LRRangeView(ProbeView[LRRangeReport]):
+    """Plots the loss against the learning rate, with a line at the suggested one."""
+
     title = "Range test"
-    help = (
-        "From the starting weights, each step takes a larger rate. A good one is on the way down."
-    )
+    help = "From the initial weights, the learning rate rises. Pick one where the loss falls."
     shows_step = False
 
     def make_probe(self) -> ExperimentProbe:  # type: ignore[override]
@@ -36,136 +37,125 @@ class LrRangeView(ProbeView[LRRangeReport]):
 
     @property
     def result(self) -> LRRangeReport | None:
-        found = self.watch.value
-        return found if isinstance(found, LRRangeReport) and found.lrs else None
+        report = self.watch.value
+        return report if isinstance(report, LRRangeReport) and report.lrs else None
 
-    def _axes(self, answer: LRRangeReport) -> PlotAxes:
-        up = scales.padded(*scales.finite_range(np.array(answer.losses)), 3)
-        return PlotAxes.within(self.plot_rect, scales.logarithmic(-6, 1, 7), up)
+    def _axes(self, result: LRRangeReport) -> PlotAxes:
+        y_scale = scales.padded(*scales.finite_range(np.array(result.losses)), 3)
+        return PlotAxes.within(self.plot_rect, scales.logarithmic(-6, 1, 7), y_scale)
 
-    def key_content(self, answer: LRRangeReport) -> str:
-        return "loss by rate"
+    def key_content(self, result: LRRangeReport) -> str:
+        return "loss by learning rate"
 
-    def paint(self, painter: QPainter, answer: LRRangeReport) -> None:
-        axes = self._axes(answer)
+    def paint(self, painter: QPainter, result: LRRangeReport) -> None:
+        axes = self._axes(result)
         axes.draw(painter, self.theme)
-        if answer.suggestion:
-            x = axes.x(np.log10(answer.suggestion))
+        if result.suggestion:
+            x = axes.x(np.log10(result.suggestion))
             painter.setPen(QColor(self.theme.good))
             painter.drawLine(QLineF(x, axes.area.top(), x, axes.area.bottom()))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QColor(self.theme.accent))
-        painter.drawPolyline(polygon(axes.x(np.log10(answer.lrs)), axes.y(answer.losses)))
+        painter.drawPolyline(polygon(axes.x(np.log10(result.lrs)), axes.y(result.losses)))
 
-    def describe(self, answer: LRRangeReport, point: QPointF) -> str | None:
-        at = np.abs(self._axes(answer).x(np.log10(answer.lrs)) - point.x()).argmin()
-        return f"At a rate of {format_number(answer.lrs[at], 2)} the loss was {format_number(answer.losses[at])}."
+    def describe(self, result: LRRangeReport, point: QPointF) -> str | None:
+        index = np.abs(self._axes(result).x(np.log10(result.lrs)) - point.x()).argmin()
+        lr, loss = format_number(result.lrs[index], 2), format_number(result.losses[index])
+        return f"At a learning rate of {lr} the loss was {loss}."
 
-    def csv_columns(self, answer: LRRangeReport) -> Columns:
-        return {"rate": answer.lrs, "loss": answer.losses}
+    def csv_columns(self, result: LRRangeReport) -> Columns:
+        return {"lr": result.lrs, "loss": result.losses}
 
 
 class FixesPanel(QWidget):
+    """Shows the latest experiment, with buttons to adopt a trial or the suggested learning rate."""
+
     adopted = Signal()
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context, theme, self._axis = context, context.theme, StepAxis(self)
         self.chart = Chart(
-            "Validation loss", "Each from step 0.", layer_colours, self._axis, theme, log=True
+            "Validation loss", "Each trial from step 0.", layer_colours, self._axis, theme, log=True
         )
         self.chart.legend.hide()
-        self.range, self.summary = LrRangeView(context), Label(role="muted", wrap=True)
+        self.range, self.summary = LRRangeView(context), Label(role="muted", wrap=True)
         self.range.surface.setMinimumHeight(60)
-        self.use_lr = make_button("", "Set the rate.", self._use_suggested_lr, "repair")
-        self.rows = [
-            (
-                Label(role="small"),
-                ElidedLabel(role="caption"),
-                make_button(
-                    "Adopt",
-                    "Make this edit, and go on from this trial.",
-                    partial(self._adopt, at),
-                    "small",
-                ),
-            )
-            for at in range(1 + MAX_FIXES)
-        ]
-        grid, row = QGridLayout(), QHBoxLayout(self)
+        self.use_lr = make_button("", "Set the learning rate.", self._use_suggested_lr, "repair")
+        self.rows: list[tuple[Label, Label, QPushButton]] = []
+        """The title, the score and the Adopt button of each trial."""
+        grid, tip = QGridLayout(), "Make this edit, and continue from this trial."
         grid.setVerticalSpacing(2)
         grid.addWidget(self.summary, 0, 0, 1, 3)
-        for at, widgets in enumerate(self.rows, 1):
-            for column, widget in enumerate(widgets):
-                grid.addWidget(widget, at, column)
-            widgets[2].setFixedHeight(20)
-            widgets[0].setMinimumHeight(20)
+        for index in range(1 + MAX_FIXES):
+            title, score = Label(role="small"), ElidedLabel(role="caption")
+            adopt = make_button("Adopt", tip, partial(self._adopt, index), "small")
+            title.setMinimumHeight(20)
+            adopt.setFixedHeight(20)
+            self.rows.append((title, score, adopt))
+            for column, widget in enumerate(self.rows[-1]):
+                grid.addWidget(widget, 1 + index, column)
         grid.addWidget(self.use_lr, len(self.rows) + 1, 0)
         grid.setRowStretch(len(self.rows) + 2, 1)
         grid.setColumnStretch(1, 1)
-        row.setContentsMargins(theme.margin, 0, theme.margin, 2)
-        row.setSpacing(theme.margin)
-        row.addWidget(self.chart, 4)
-        row.addWidget(self.range, 4)
-        row.addLayout(grid, 5)
-        self._watch = ProbeWatcher(self, context.run, ExperimentProbe, self._show)
-        theme.changed.connect(lambda: self._show(self._watch.value))
+        items, margin = ((self.chart, 4), (self.range, 4), (grid, 5)), theme.margin
+        hbox(*items, parent=self, margins=(margin, 0, margin, 2), spacing=margin)
+        self._watcher = ProbeWatcher(self, context.run, ExperimentProbe, self._show)
+        theme.changed.connect(lambda: self._show(self._watcher.value))
         self._show(None)
 
-    def _show(self, found: TrialsReport | LRRangeReport | None) -> None:
-        outcomes = found.results if isinstance(found, TrialsReport) else ()
-        suggestion = found.suggestion if isinstance(found, LRRangeReport) else None
-        self.chart.setVisible(isinstance(found, TrialsReport))
-        self.range.setVisible(isinstance(found, LRRangeReport))
+    def _show(self, report: TrialsReport | LRRangeReport | None) -> None:
+        results = report.results if isinstance(report, TrialsReport) else ()
+        suggestion = report.suggestion if isinstance(report, LRRangeReport) else None
+        self.chart.setVisible(isinstance(report, TrialsReport))
+        self.range.setVisible(isinstance(report, LRRangeReport))
         self.use_lr.setVisible(suggestion is not None)
-        self.use_lr.setText(f"Use a rate of {suggestion or 0:g}")
-        self.summary.setText(_summary(found))
-        for at, widgets in enumerate(self.rows):
+        self.use_lr.setText(f"Use a learning rate of {suggestion or 0:g}")
+        self.summary.setText(_summary(report))
+        for index, widgets in enumerate(self.rows):
             for widget in widgets:
-                widget.setVisible(at < len(outcomes))
-        if isinstance(found, TrialsReport):
-            self._show_trials(found)
+                widget.setVisible(index < len(results))
+        if isinstance(report, TrialsReport):
+            self._show_trials(report)
 
-    def _show_trials(self, tried: TrialsReport) -> None:
-        self._axis.last, control = tried.steps, tried.results[0].document
-        self.chart.show_curves({each.title: each.loss for each in tried.results})
-        colours = layer_colours(self._context.theme, len(tried.results))
-        for at, (outcome, (title, score, adopt)) in enumerate(
-            zip(tried.results, self.rows, strict=False)
-        ):
-            title.setText(outcome.title + " (best)" * (at == tried.best))
-            title.setToolTip(tooltip("\n".join(describe_differences(control, outcome.document))))
-            if (sheet := f"color: {colours[at]}") != title.styleSheet():
-                title.setStyleSheet(sheet)
-            scores = outcome.scores
-            words = (
-                f"loss {format_number(scores.validation_loss)} · test {format_scores(scores, baseline=False)}"
-                if scores and scores.validation_loss is not None
-                else "diverged"
-            )
-            score.setText(words if len(outcome.loss.steps) else NO_VALUE)
-            adopt.setVisible(at > 0)
-            adopt.setEnabled(tried.best is not None and scores is not None)
-            adopt.setAccessibleDescription(outcome.title)
+    def _show_trials(self, report: TrialsReport) -> None:
+        self._axis.last, control = report.steps, report.results[0].document
+        self.chart.show_curves({result.title: result.loss for result in report.results})
+        colours = layer_colours(self._context.theme, len(report.results))
+        for index, result in enumerate(report.results):
+            title, score, adopt = self.rows[index]
+            title.setText(f"{result.title} (best)" if index == report.best else result.title)
+            title.setToolTip(tooltip("\n".join(describe_differences(control, result.document))))
+            if (style := f"color: {colours[index]}") != title.styleSheet():
+                title.setStyleSheet(style)
+            scores, text = result.scores, "diverged"
+            if scores and scores.validation_loss is not None:
+                test = format_scores(scores, baseline=False)
+                text = f"loss {format_number(scores.validation_loss)} · test {test}"
+            score.setText(text if len(result.loss.steps) else NO_VALUE)
+            adopt.setVisible(index > 0)
+            adopt.setEnabled(report.best is not None and scores is not None)
+            adopt.setAccessibleDescription(result.title)
 
-    def _adopt(self, place: int) -> None:
-        if isinstance(tried := self._watch.value, TrialsReport):
-            self._context.run.adopt_trial(place, tried.results[place].document)
+    def _adopt(self, index: int) -> None:
+        if isinstance(report := self._watcher.value, TrialsReport):
+            self._context.run.adopt_trial(index, report.results[index].document)
             self.adopted.emit()
 
     def _use_suggested_lr(self) -> None:
         editor = self._context.editor
-        if isinstance(found := self._watch.value, LRRangeReport) and found.suggestion:
-            optimizer = replace(editor.document.optimizer, lr=found.suggestion)
+        if isinstance(report := self._watcher.value, LRRangeReport) and report.suggestion:
+            optimizer = replace(editor.document.optimizer, lr=report.suggestion)
             editor.commit(replace(editor.document, optimizer=optimizer))
 
 
-def _summary(found: TrialsReport | LRRangeReport | None) -> str:
-    if found is None:
+def _summary(report: TrialsReport | LRRangeReport | None) -> str:
+    if report is None:
         return "Press Try Fixes on a finding in Health, or choose Run > Test Learning Rates."
-    if isinstance(found, TrialsReport):
-        return f"{found.diagnosis.value}: {found.steps:,} steps of each, from the start."
-    if not found.finished:
-        return "Trying ever larger rates…"
-    if found.suggestion is None:
-        return "The loss fell at no rate, so the trouble lies elsewhere."
-    return "The suggestion is a tenth of the rate at which the loss was least."
+    if isinstance(report, TrialsReport):
+        return f"{report.diagnosis.value}: {report.steps:,} steps of each, from the start."
+    if not report.finished:
+        return "Trying ever larger learning rates…"
+    if report.suggestion is None:
+        return "No learning rate made the loss fall, so the trouble lies elsewhere."
+    return "The suggestion is a tenth of the learning rate with the lowest loss."

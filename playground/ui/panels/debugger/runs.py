@@ -2,16 +2,8 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import (
-    QHBoxLayout,
-    QHeaderView,
-    QInputDialog,
-    QTreeWidget,
-    QTreeWidgetItem,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtWidgets import QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from playground.api.project import Project
 from playground.model.edits import MAX_NAME_LENGTH
@@ -21,18 +13,21 @@ from playground.ui.widgets import dialogs
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import NO_VALUE, format_number, format_scores, tooltip
 from playground.ui.widgets.labels import make_button, with_accessible_name
+from playground.ui.widgets.layouts import STRETCH, hbox, vbox
 from playground.ui.widgets.visibility import ProbeWatcher
 
 NAME, OPEN, STEPS, LOSS, SCORE, DIFFERENCE = range(6)
 _HEADINGS = "Run", "", "Steps", "Test loss", "Score", "How it differs from the open run"
 
 
-def _rows(runs: tuple[RunSummary, ...]) -> list[tuple[int, bool]]:
+def _row_keys(runs: tuple[RunSummary, ...]) -> list[tuple[int, bool]]:
     """Each run's number, and whether it is the open one."""
-    return [(each.number, not each.difference) for each in runs]
+    return [(run.number, not run.difference) for run in runs]
 
 
 class RunsPanel(QWidget):
+    """A table of runs, each of which can be opened, hidden from the plots, renamed or deleted."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context, theme = context, context.theme
@@ -46,14 +41,9 @@ class RunsPanel(QWidget):
         self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.list.header().setSectionResizeMode(DIFFERENCE, QHeaderView.ResizeMode.Stretch)
         self.rename = make_button("Rename…", "Give this run a name.", self._rename, "small")
-        self.delete = make_button("Delete…", "Forget this run.", self._delete, "small")
-        buttons, row = QVBoxLayout(), QHBoxLayout(self)
-        for each in (self.rename, self.delete):
-            buttons.addWidget(each)
-        buttons.addStretch()
-        row.setContentsMargins(theme.margin, 0, theme.margin, 2)
-        row.addWidget(self.list, 1)
-        row.addLayout(buttons)
+        self.delete = make_button("Delete…", "Delete this run.", self._delete, "small")
+        buttons = vbox(self.rename, self.delete, STRETCH)
+        hbox((self.list, 1), buttons, parent=self, margins=(theme.margin, 0, theme.margin, 2))
         self.list.itemActivated.connect(self._open_item)
         self.list.itemChanged.connect(self._on_check_changed)
         self.list.currentItemChanged.connect(self._update_buttons)
@@ -62,64 +52,53 @@ class RunsPanel(QWidget):
 
     def _items(self) -> list[QTreeWidgetItem]:
         root = self.list.invisibleRootItem()
-        return [item for at in range(root.childCount()) if (item := root.child(at))]
+        return [item for index in range(root.childCount()) if (item := root.child(index))]
 
     @property
     def _selected(self) -> RunSummary | None:
-        at = self.list.currentIndex().row()
-        return self._runs[at] if 0 <= at < len(self._runs) else None
+        index = self.list.currentIndex().row()
+        return self._runs[index] if 0 <= index < len(self._runs) else None
 
     def _show(self, runs: tuple[RunSummary, ...] | None) -> None:
-        runs, theme = runs or (), self._context.theme
-        self.list.blockSignals(True)
-        if _rows(runs) != _rows(self._runs):
-            self.list.clear()
-            for run in runs:
-                self.list.addTopLevelItem(item := QTreeWidgetItem())
-                if run.difference:
-                    tip, act = (
-                        "Look at this run, and go on with it.",
-                        partial(self._open, run.number),
-                    )
-                    self.list.setItemWidget(item, OPEN, link := make_button("Open", tip, act))
-                    item.setSizeHint(OPEN, QSize(link.sizeHint().width() + 2 * theme.gap, 24))
-        self._runs = runs
-        for item, run in zip(self._items(), runs, strict=True):
-            scores = (
-                (format_number(run.scores.loss), format_scores(run.scores, baseline=False))
-                if run.scores
-                else (NO_VALUE,) * 2
-            )
-            texts = (
-                run.name,
-                "",
-                f"{run.steps:,}",
-                *scores,
-                run.difference or "This is the open run.",
-            )
-            for column, text in enumerate(texts):
-                item.setText(column, text)
-            room = self.list.fontMetrics().horizontalAdvance(run.name) * 1.15 + 60
-            item.setSizeHint(NAME, QSize(round(min(room, 260)), 24))
-            item.setToolTip(DIFFERENCE, tooltip(run.difference.replace(". ", ".\n")))
-            item.setFont(NAME, theme.font(theme.compact, bold=not run.difference))
-            item.setIcon(
-                NAME,
-                swatch_pixmap(
-                    run_colour(theme, run.number) if run.difference else theme.accent, 9, 3
-                ),
-            )
-            shown = Qt.CheckState.Unchecked if run.hidden else Qt.CheckState.Checked
-            item.setData(NAME, Qt.ItemDataRole.CheckStateRole, shown if run.difference else None)
-            if not (run.difference or self._selected):
-                self.list.setCurrentItem(item)
-        self.list.blockSignals(False)
+        previous, self._runs = self._runs, runs or ()
+        with QSignalBlocker(self.list):
+            if _row_keys(self._runs) != _row_keys(previous):
+                self.list.clear()
+                for run in self._runs:
+                    self._add_row(run)
+            for item, run in zip(self._items(), self._runs, strict=True):
+                self._fill_row(item, run)
         self._update_buttons()
 
+    def _add_row(self, run: RunSummary) -> None:
+        item = QTreeWidgetItem(self.list)
+        if run.difference:
+            link = make_button("Open", "Switch to this run.", partial(self._open, run.number))
+            self.list.setItemWidget(item, OPEN, link)
+            item.setSizeHint(OPEN, QSize(link.sizeHint().width() + 2 * self._context.theme.gap, 24))
+
+    def _fill_row(self, item: QTreeWidgetItem, run: RunSummary) -> None:
+        theme, is_open = self._context.theme, not run.difference
+        item.setText(NAME, run.name)
+        item.setText(STEPS, f"{run.steps:,}")
+        item.setText(LOSS, format_number(run.scores.loss) if run.scores else NO_VALUE)
+        item.setText(SCORE, format_scores(run.scores, baseline=False) if run.scores else NO_VALUE)
+        item.setText(DIFFERENCE, run.difference or "This is the open run.")
+        name_width = self.list.fontMetrics().horizontalAdvance(run.name) * 1.15 + 60
+        item.setSizeHint(NAME, QSize(round(min(name_width, 260)), 24))
+        item.setToolTip(DIFFERENCE, tooltip(run.difference.replace(". ", ".\n")))
+        item.setFont(NAME, theme.font(theme.compact, bold=is_open))
+        colour = theme.accent if is_open else run_colour(theme, run.number)
+        item.setIcon(NAME, swatch_pixmap(colour, 9, 3))
+        check_state = Qt.CheckState.Unchecked if run.hidden else Qt.CheckState.Checked
+        item.setData(NAME, Qt.ItemDataRole.CheckStateRole, None if is_open else check_state)
+        if is_open and not self._selected:
+            self.list.setCurrentItem(item)
+
     def _update_buttons(self) -> None:
-        chosen = self._selected
-        self.rename.setEnabled(chosen is not None)
-        self.delete.setEnabled(chosen is not None)
+        run = self._selected
+        self.rename.setEnabled(run is not None)
+        self.delete.setEnabled(run is not None)
 
     def _on_check_changed(self, item: QTreeWidgetItem) -> None:
         run = self._runs[self.list.indexOfTopLevelItem(item)]
@@ -149,12 +128,6 @@ class RunsPanel(QWidget):
 
     def _delete(self) -> None:
         if run := self._selected:
-            answers = {
-                dialogs.Button.Yes: lambda: self._context.run.change(Project.delete_run, run.number)
-            }
-            dialogs.ask_question(
-                self.window(),
-                f"Delete {run.name}?",
-                "Its weights and curves will be lost.",
-                answers,
-            )
+            delete = partial(self._context.run.change, Project.delete_run, run.number)
+            question, detail = f"Delete {run.name}?", "Its weights and curves will be lost."
+            dialogs.ask_question(self.window(), question, detail, {dialogs.Button.Yes: delete})

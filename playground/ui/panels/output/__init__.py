@@ -1,1 +1,1 @@
-"""Using the result: scores, samples of the user's own, and predictions."""
+"""The Output panel: test scores, and predictions for the user's own samples and files."""

@@ -1,4 +1,4 @@
-"""A list of named figures, each written over a bar."""
+"""A list of named values, each written over a horizontal bar."""
 
 from collections.abc import Sequence
 from math import isfinite
@@ -12,20 +12,22 @@ from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import tooltip
 
 ROW_PITCH = 21
-_GAP, _CORNER = 2, 3
+_GAP, _CORNER_RADIUS = 2, 3
 _STRONG_ALPHA, _FAINT_ALPHA = 120, 70
 
 
 class ValueBar(NamedTuple):
+    """One row of a `BarList`."""
+
     name: str
     text: str
     fraction: float = 0.0
-    """How much of the width it fills."""
+    """The fraction of the width that the bar fills."""
     strong: bool = False
 
 
 class BarList(QWidget):
-    """A long name gives way to its figure, and is told in full on pointing."""
+    """Draws `ValueBar`s. A long name is elided to fit its value, and shown whole in a tooltip."""
 
     def __init__(self, name: str, theme: Theme) -> None:
         super().__init__()
@@ -61,12 +63,12 @@ class BarList(QWidget):
         theme = self._theme
         colour = QColor(theme.accent if bar.strong else theme.wire)
         colour.setAlpha(_STRONG_ALPHA if bar.strong else _FAINT_ALPHA)
-        share = min(bar.fraction, 1) if isfinite(bar.fraction) else 0
+        fraction = min(bar.fraction, 1) if isfinite(bar.fraction) else 0
         painter.setPen(Qt.PenStyle.NoPen)
-        for brush, width in ((QColor(theme.canvas), 1), (colour, share)):
+        for brush, width in ((QColor(theme.canvas), 1), (colour, fraction)):
             painter.setBrush(brush)
             part = QRectF(0, track.top(), width * track.width(), track.height())
-            painter.drawRoundedRect(part, _CORNER, _CORNER)
+            painter.drawRoundedRect(part, _CORNER_RADIUS, _CORNER_RADIUS)
 
     def _draw_text(self, painter: QPainter, track: QRectF, bar: ValueBar) -> None:
         theme, middle = self._theme, Qt.AlignmentFlag.AlignVCenter
@@ -74,7 +76,7 @@ class BarList(QWidget):
         painter.setFont(theme.font(theme.compact, bold=bar.strong))
         painter.setPen(QColor(theme.text))
         metrics = painter.fontMetrics()
-        room = int(inside.width()) - metrics.horizontalAdvance(bar.text) - theme.gap
-        name = metrics.elidedText(" ".join(bar.name.split()), Qt.TextElideMode.ElideMiddle, room)
+        width = int(inside.width()) - metrics.horizontalAdvance(bar.text) - theme.gap
+        name = metrics.elidedText(" ".join(bar.name.split()), Qt.TextElideMode.ElideMiddle, width)
         painter.drawText(inside, middle | Qt.AlignmentFlag.AlignLeft, name)
         painter.drawText(inside, middle | Qt.AlignmentFlag.AlignRight, bar.text)

@@ -10,19 +10,19 @@ from PySide6.QtWidgets import QWidget
 from playground.ui.theme.schemes import Theme
 
 BOARD_SIZE = 208
-_PEN = 2.5 / 28
-"""As a share of the shorter side. MNIST's strokes are about 2.5 of its 28 pixels wide."""
-_ERASER = 2.2 * _PEN
+_PEN_WIDTH = 2.5 / 28
+"""As a fraction of the shorter side. MNIST's strokes are about 2.5 of its 28 pixels wide."""
+_ERASER_WIDTH = 2.2 * _PEN_WIDTH
 _LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
 
 class _Stroke(NamedTuple):
     points: list[QPointF]
-    """In the data's pixels."""
+    """In the pixel coordinates of the data's images."""
     erases: bool
 
     def path(self) -> QPainterPath:
-        """Curves between the midpoints, which rounds the corners of a quick hand."""
+        """The stroke as curves between its midpoints, which smooths a quickly drawn line."""
         path = QPainterPath(self.points[0])
         for point, following in zip(self.points, self.points[1:], strict=False):
             path.quadTo(point, (point + following) / 2)
@@ -31,7 +31,7 @@ class _Stroke(NamedTuple):
 
 
 class Blackboard(QWidget):
-    """Keeps strokes, not pixels: they are sharp on any screen, and exact at the data's size."""
+    """A drawing area. It stores strokes, which are sharp on screen and exact at the data's size."""
 
     drawn = Signal()
 
@@ -54,12 +54,12 @@ class Blackboard(QWidget):
         self.show_picture(QImage())
 
     def show_picture(self, picture: QImage) -> None:
-        """In place of any drawing, until the next stroke."""
+        """Show an image in place of any drawing, until the next stroke."""
         self._strokes, self._button, self._picture = [], None, picture
         self.update()
 
     def ink(self) -> bytes | None:
-        """As `Drawing` has it, or None if nothing is drawn."""
+        """The greyscale pixels of the drawing, as `Drawing` takes them, or None if it is blank."""
         image = QImage(self._size, QImage.Format.Format_Grayscale8)
         image.fill(0)
         with QPainter(image) as painter:
@@ -77,8 +77,8 @@ class Blackboard(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._button is not None:
             area = self._area(self._size)
-            place = (event.position() - area.topLeft()) * self._size.width() / area.width()
-            self._strokes[-1].points.append(place)
+            point = (event.position() - area.topLeft()) * self._size.width() / area.width()
+            self._strokes[-1].points.append(point)
             self.update()
             self.drawn.emit()
 
@@ -106,18 +106,17 @@ class Blackboard(QWidget):
             self._draw_strokes(painter, QColor(theme.text), QColor(theme.field))
 
     def _area(self, size: QSize) -> QRectF:
-        """The largest of these proportions, in the middle."""
+        """The largest rectangle with the proportions of `size`, centred on the board."""
         fitted = QSizeF(size).scaled(BOARD_SIZE, BOARD_SIZE, Qt.AspectRatioMode.KeepAspectRatio)
-        return QRectF(
-            QPointF(BOARD_SIZE - fitted.width(), BOARD_SIZE - fitted.height()) / 2, fitted
-        )
+        corner = QPointF(BOARD_SIZE - fitted.width(), BOARD_SIZE - fitted.height()) / 2
+        return QRectF(corner, fitted)
 
     def _draw_strokes(self, painter: QPainter, ink: QColor, paper: QColor) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         side = min(self._size.width(), self._size.height())
         for stroke in self._strokes:
-            colour, share = (paper, _ERASER) if stroke.erases else (ink, _PEN)
-            pen = QPen(colour, max(1, share * side))
+            colour, fraction = (paper, _ERASER_WIDTH) if stroke.erases else (ink, _PEN_WIDTH)
+            pen = QPen(colour, max(1, fraction * side))
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)
             pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
             painter.strokePath(stroke.path(), pen)

@@ -1,10 +1,9 @@
-"""Try a network for images on a drawing, or on an image from a file."""
+"""The input for image networks: a drawing, or an image from a file."""
 
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QImageReader
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
 from playground.model.planning.plan import Plan
 from playground.training.records import Drawing, InputFile, Prediction
@@ -14,41 +13,30 @@ from playground.ui.panels.output.section import IMAGE_PATTERNS
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets import dialogs
 from playground.ui.widgets.labels import Label, make_button
-
-_HELP = "Draw large and in the middle; the right button erases."
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 
 
 class DrawingInput(SampleInput):
+    """A blackboard, beside the network's prediction for what is on it."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__("Try a drawing", theme)
         self._shape: tuple[int, ...] = ()
         self._folder = Path.cwd()
         self.board = Blackboard(theme)
         self.help = Label(role="caption", wrap=True)
-        self.reconstruction_note = Label(
-            "This network rebuilds its input. Watch its last layer on the canvas.",
-            "muted",
-            wrap=True,
-        )
-        self.add_beside_title(
-            make_button("Choose Image…", "Predict an image from a file.", self._choose),
-            make_button("Clear", "Wipe the board.", self.clear),
-        )
-        beside = QVBoxLayout()
-        beside.addWidget(self.bars)
-        beside.addWidget(self.reconstruction_note)
-        beside.addStretch()
-        row = QHBoxLayout()
-        row.setSpacing(theme.gap + 2)
-        row.addWidget(self.board, alignment=Qt.AlignmentFlag.AlignTop)
-        row.addLayout(beside, 1)
-        self.column.addLayout(row)
-        self.column.addWidget(self.help)
-        self.column.addWidget(self.notes)
+        note = "This network reconstructs its input. Watch its last layer on the canvas."
+        self.reconstruction_note = Label(note, "muted", wrap=True)
+        choose = make_button("Choose Image…", "Predict an image from a file.", self._choose_image)
+        self.add_beside_title(choose, make_button("Clear", "Wipe the board.", self.clear))
+        beside = vbox(self.bars, self.reconstruction_note, STRETCH)
+        row = hbox(self.board, (beside, 1), spacing=theme.gap + 2)
+        row.setAlignment(self.board, Qt.AlignmentFlag.AlignTop)
+        add_items(self.column, row, self.help, self.notes)
         self.board.drawn.connect(self._query_drawing)
 
     def show_plan(self, plan: Plan) -> None:
-        """A drawing stays through edits, as long as the images keep their size."""
+        """Fit the board to the data. A drawing survives edits that keep the image size."""
         if (shape := plan.data.input_shape) != self._shape:
             self._shape = shape
             if takes_images(plan):
@@ -62,22 +50,22 @@ class DrawingInput(SampleInput):
     def open_image(self, path: Path) -> None:
         self._folder = path.parent
         self.board.show_picture(_preview(path, round(BOARD_SIZE * self.devicePixelRatioF())))
-        self.set_query(None)  # The same file may have changed since it was last asked about.
+        self.set_query(None)  # The same file may have changed since its last prediction.
         self.set_query(InputFile(path))
 
-    def show_prediction(self, plan: Plan, answer: Prediction | None) -> None:
-        super().show_prediction(plan, answer)
+    def show_prediction(self, plan: Plan, prediction: Prediction | None) -> None:
+        super().show_prediction(plan, prediction)
         self.reconstruction_note.setVisible(reconstructs(plan))
         if isinstance(self.query, InputFile):
             self.help.setText(f"{self.query.path.name}. The canvas shows how the network sees it.")
         else:
-            self.help.setText(_HELP)
+            self.help.setText("Draw large and in the middle; the right button erases.")
 
     def _query_drawing(self) -> None:
         ink = self.board.ink()
         self.set_query(Drawing(ink) if ink else None)
 
-    def _choose(self) -> None:
+    def _choose_image(self) -> None:
         kinds = f"Images ({IMAGE_PATTERNS})"
         dialogs.choose_file(self.window(), "Choose an Image", self._folder, kinds, self.open_image)
 
@@ -86,11 +74,9 @@ def takes_images(plan: Plan) -> bool:
     return len(plan.data.input_shape) == 3
 
 
-def _preview(path: Path, side: int) -> QImage:
-    """Null if Qt cannot read it. The worker reads it for itself, and says what is wrong."""
+def _preview(path: Path, size: int) -> QImage:
+    """A scaled copy of an image, or a null one if Qt cannot read it: the worker reports why."""
     reader = QImageReader(str(path))
     reader.setAutoTransform(True)
-    reader.setScaledSize(
-        reader.size().scaled(QSize(side, side), Qt.AspectRatioMode.KeepAspectRatio)
-    )
+    reader.setScaledSize(reader.size().scaled(size, size, Qt.AspectRatioMode.KeepAspectRatio))
     return reader.read()

@@ -1,5 +1,6 @@
 """Predictions for a whole file or folder, which the worker writes as CSV."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
@@ -10,18 +11,21 @@ from playground.app.editor import Editor
 from playground.data.readers.formats import TABLE_SUFFIXES
 from playground.interop.predictions import PredictionReport
 from playground.model.planning.plan import Plan
+from playground.text import format_count
 from playground.ui.panels.output.drawing import takes_images
 from playground.ui.panels.output.section import IMAGE_PATTERNS, NotesLabel, TitledSection
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets import dialogs
-from playground.ui.widgets.formatting import format_count
 from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.layouts import add_items
 from playground.worker.protocol import Cancelled, Failure
 
 _FAILED = "No predictions were written."
 
 
 class FilePredictions(TitledSection):
+    """Buttons that predict a file or a folder, and the report of the last prediction."""
+
     reported = Signal()
 
     def __init__(self, editor: Editor, run: RunController, theme: Theme) -> None:
@@ -31,59 +35,47 @@ class FilePredictions(TitledSection):
         self._pending = 0
         self.help = Label(role="caption", wrap=True)
         self.outcome, self.notes = NotesLabel(), NotesLabel()
-        self._folders = make_button(
-            "Folder…", "Predict every image in a folder.", self.choose_folder
-        )
-        files = make_button("File…", "Predict every sample in a file.", self.choose_file)
-        self.add_beside_title(self._folders, files)
-        for widget in (self.help, self.outcome, self.notes):
-            self.column.addWidget(widget)
-        run.worker_lost.connect(lambda _: self._on_worker_lost())
+        tip = "Predict every image in a folder."
+        self._folder_button = make_button("Folder…", tip, self.choose_folder)
+        file_button = make_button("File…", "Predict every sample in a file.", self.choose_file)
+        self.add_beside_title(self._folder_button, file_button)
+        add_items(self.column, self.help, self.outcome, self.notes)
+        run.worker_lost.connect(self._on_worker_lost)
         editor.loaded.connect(self._clear)
 
     def show_plan(self, plan: Plan) -> None:
-        self.help.setText(
-            f"Writes a CSV file with a prediction for each {_sample_format(plan)[0]}."
-        )
-        self._folders.setVisible(takes_images(plan))
+        sample, _ = _sample_format(plan)
+        self.help.setText(f"Writes a CSV file with a prediction for each {sample}.")
+        self._folder_button.setVisible(takes_images(plan))
 
     def choose_file(self) -> None:
         if self._run.require_finished():
-            kinds = _sample_format(self._editor.plan)[1]
-            dialogs.choose_file(
-                self.window(), "Predict a File", self._folder, kinds, self._choose_destination
-            )
+            kinds, then = _sample_format(self._editor.plan)[1], self._choose_destination
+            dialogs.choose_file(self.window(), "Predict a File", self._folder, kinds, then)
 
     def choose_folder(self) -> None:
         if self._run.require_finished():
-            dialogs.choose_existing_folder(
-                self.window(), "Predict a Folder", self._folder, self._choose_destination
-            )
+            then = self._choose_destination
+            dialogs.choose_existing_folder(self.window(), "Predict a Folder", self._folder, then)
 
     def _choose_destination(self, source: Path) -> None:
         self._folder = source.parent
-        dialogs.choose_new_file(
-            self.window(), "Save the Predictions", source.parent / f"{source.stem} predictions.csv",
-            "CSV files", lambda output: self._predict(source, output),
-        )  # fmt: skip
+        suggestion = source.parent / f"{source.stem} predictions.csv"
+        title, predict = "Save the Predictions", partial(self._predict, source)
+        dialogs.choose_new_file(self.window(), title, suggestion, "CSV files", predict)
 
     def _predict(self, source: Path, output: Path) -> None:
         self._pending += 1
         self.outcome.show_notes([f"Predicting {source.name}…"], "muted")
         self.notes.show_notes(())
         self._run.request(
-            Project.predict,
-            source,
-            output,
-            on_result=self._on_predicted,
-            on_failure=self._on_failure,
+            Project.predict, source, output, on_result=self._on_result, on_failure=self._on_failure
         )
         self.reported.emit()
 
-    def _on_predicted(self, result: PredictionReport) -> None:
-        self._report(
-            f"Wrote {format_count(result.rows, 'prediction')} to {result.path.name}.", result.notes
-        )
+    def _on_result(self, result: PredictionReport) -> None:
+        count = format_count(result.rows, "prediction")
+        self._report(f"Wrote {count} to {result.path.name}.", result.notes)
 
     def _on_failure(self, failure: Failure) -> None:
         if isinstance(failure, Cancelled):
@@ -99,7 +91,7 @@ class FilePredictions(TitledSection):
         if not self.isVisible():
             dialogs.show_message(self.window(), headline, self.notes.text())
 
-    def _on_worker_lost(self) -> None:
+    def _on_worker_lost(self, _reason: object) -> None:
         if self._pending:
             self._pending = 0
             self.outcome.show_notes([_FAILED], "error")
@@ -110,7 +102,7 @@ class FilePredictions(TitledSection):
 
 
 def _sample_format(plan: Plan) -> tuple[str, str]:
-    """What one sample is, and the filter for files of them."""
+    """What one sample is called, and a file dialog's name filter for files of samples."""
     if plan.data.is_autoregressive:
         return "line of a text file", "Text (*.txt)"
     if plan.document.data.input_names():

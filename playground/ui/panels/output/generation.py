@@ -1,4 +1,4 @@
-"""Text that the network writes, again and again as it learns."""
+"""Text that the network generates, refreshed as it learns."""
 
 from dataclasses import dataclass, replace
 from time import monotonic
@@ -17,18 +17,19 @@ from playground.ui.panels.output.section import NotesLabel, TitledSection
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.forms import ComboBox
 from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.layouts import add_items
 from playground.ui.widgets.visibility import RefreshWhenVisible
 from playground.worker.protocol import Failure
 
 _TIME_FRACTION = 0.1
-"""Of the worker's time, while it trains."""
+"""The fraction of the worker's time that generating may take during training."""
 _LENGTH, _BOX_HEIGHT = 120, 132
 _TEMPERATURES = (0.0, 0.3, 0.5, 0.7, 1.0, 1.3, 2.0)
 
 
 @dataclass(frozen=True)
 class _Request:
-    """All that a sample depends on."""
+    """Everything that a generated text depends on."""
 
     prompt: TextPrompt
     document: Document
@@ -36,13 +37,13 @@ class _Request:
 
 
 class TextSampler(QObject):
-    """Asks the worker for one sample at a time, and only for one that would be new.
+    """Asks the worker for one text at a time, and only if the text would be new.
 
-    It needs no timer: a frame follows each sample, and frames keep coming during training.
+    It needs no timer: a frame follows each text, and frames keep coming during training.
     """
 
     generated = Signal(str, str, int)
-    """The prompt, what follows it, and the step."""
+    """Carries the prompt, its continuation and the step."""
     failed = Signal(str)
 
     def __init__(self, editor: Editor, run: RunController, parent: QObject) -> None:
@@ -55,21 +56,16 @@ class TextSampler(QObject):
 
     def request(self, prompt: TextPrompt) -> None:
         run, last = self._run, self._last
-        now = _Request(prompt, self._editor.document, run.snapshot.step)
-        ready = (
-            self._editor.plan.program and run.snapshot is not EMPTY_SNAPSHOT and not run.is_opening
-        )
-        if not ready or self._requested_at is not None or now == last:
+        request = _Request(prompt, self._editor.document, run.snapshot.step)
+        is_ready = run.snapshot is not EMPTY_SNAPSHOT and not run.is_opening
+        is_busy = self._requested_at is not None
+        if not (self._editor.plan.program and is_ready) or is_busy or request == last:
             return
-        # Someone who has just changed the prompt is waiting, and is not made to wait longer.
-        if (
-            run.is_training
-            and last
-            and last.prompt == prompt
-            and monotonic() < self._next_allowed_at
-        ):
+        # A changed prompt skips the rate limit, since the user is waiting for its text.
+        is_same_prompt = last is not None and last.prompt == prompt
+        if run.is_training and is_same_prompt and monotonic() < self._next_allowed_at:
             return
-        self._last, self._requested_at = now, monotonic()
+        self._last, self._requested_at = request, monotonic()
         run.request(
             Project.generate_text, prompt, on_result=self._on_text, on_failure=self._on_failure
         )
@@ -86,29 +82,29 @@ class TextSampler(QObject):
 
     def _finish_request(self) -> None:
         if (start := self._requested_at) is not None:
-            self._requested_at, self._next_allowed_at = (
-                None,
-                start + (monotonic() - start) / _TIME_FRACTION,
-            )
+            self._requested_at = None
+            self._next_allowed_at = start + (monotonic() - start) / _TIME_FRACTION
 
     def _reset(self) -> None:
         self._last = self._requested_at = None
 
 
 class GenerationView(TitledSection):
+    """A prompt and a temperature, above the text that the network generates from them."""
+
     def __init__(self, editor: Editor, run: RunController, theme: Theme) -> None:
-        super().__init__("Let it write", theme)
+        super().__init__("Generate text", theme)
         self._editor, self._theme = editor, theme
         self._seed = 0
-        self._shown = "", ""
+        self._prompt_and_text = "", ""
         self._sampler = TextSampler(editor, run, self)
         self.step = Label(role="caption")
         self.prompt = QLineEdit(placeholderText="How the text begins")
         self.temperature = ComboBox()
-        self.temperature.addItems([f"{each:g}" for each in _TEMPERATURES])
+        self.temperature.addItems([f"{value:g}" for value in _TEMPERATURES])
         self.temperature.setCurrentIndex(_TEMPERATURES.index(TextPrompt.temperature))
         self.box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-        self.box.setAccessibleName("Written text")
+        self.box.setAccessibleName("Generated text")
         self.box.setFixedHeight(_BOX_HEIGHT)
         self.notes = NotesLabel()
         self._lay_out()
@@ -120,21 +116,18 @@ class GenerationView(TitledSection):
         RefreshWhenVisible(self, self._sample, run.updated, *changes)
 
     def _lay_out(self) -> None:
-        self.add_beside_title(
-            self.step, make_button("Another", "Draw another sample.", self._reseed)
-        )
+        another = make_button("Another", "Generate another text.", self._reseed)
+        self.add_beside_title(self.step, another)
         grid = QGridLayout()
         grid.setVerticalSpacing(3)
         grid.setColumnStretch(0, 1)
-        named = ("Prompt", self.prompt), ("Temperature", self.temperature)
-        for column, (name, widget) in enumerate(named):
+        fields = ("Prompt", self.prompt), ("Temperature", self.temperature)
+        for column, (name, widget) in enumerate(fields):
             widget.setAccessibleName(name)
             grid.addWidget(Label(name, "caption"), 0, column)
             grid.addWidget(widget, 1, column)
-        help = "At temperature 0 it always takes the likeliest character; higher is more daring."
-        self.column.addLayout(grid)
-        for part in (self.box, Label(help, "caption", wrap=True), self.notes):
-            self.column.addWidget(part)
+        help = "At temperature 0 it always takes the likeliest character; higher is more random."
+        add_items(self.column, grid, self.box, Label(help, "caption", wrap=True), self.notes)
 
     def _sample(self) -> None:
         if self._editor.plan.data.is_autoregressive:
@@ -147,13 +140,13 @@ class GenerationView(TitledSection):
 
     def _reset(self) -> None:
         self._seed += 1  # Other weights may come with the same document and step.
-        self._shown = "", ""
-        for each in (self.prompt, self.box, self.step):
-            each.clear()
+        self._prompt_and_text = "", ""
+        for widget in (self.prompt, self.box, self.step):
+            widget.clear()
         self.notes.show_notes(())
 
     def _show_generated(self, prompt: str, text: str, step: int) -> None:
-        self._shown = prompt, text
+        self._prompt_and_text = prompt, text
         self._fill_box()
         self.step.setText(f"step {step:,}")
         unknown = " ".join(map(repr, sorted(set(prompt) - set(self._editor.plan.data.tokens))))
@@ -162,7 +155,9 @@ class GenerationView(TitledSection):
     def _fill_box(self) -> None:
         self.box.clear()
         cursor = QTextCursor(self.box.document())
-        for text, colour in zip(self._shown, (self._theme.accent, self._theme.text), strict=True):
-            lettering = QTextCharFormat()
-            lettering.setForeground(QColor(colour))
-            cursor.insertText(text, lettering)
+        for text, colour in zip(
+            self._prompt_and_text, (self._theme.accent, self._theme.text), strict=True
+        ):
+            char_format = QTextCharFormat()
+            char_format.setForeground(QColor(colour))
+            cursor.insertText(text, char_format)

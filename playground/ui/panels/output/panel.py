@@ -1,4 +1,4 @@
-"""The Output panel: how good the network is, and what it makes of the user's own samples."""
+"""The Output panel: the network's test scores, and its predictions for the user's own samples."""
 
 from pathlib import Path
 
@@ -19,10 +19,13 @@ from playground.ui.panels.output.scores import ScoresView
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import SidePage
 from playground.ui.widgets.labels import separator
+from playground.ui.widgets.layouts import add_items
 from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
 
 class OutputPanel(SidePage):
+    """Test scores, above whichever input suits the data: a drawing, a typed row or a prompt."""
+
     query_changed = Signal()
 
     def __init__(self, editor: Editor, run: RunController, focus: Focus, theme: Theme) -> None:
@@ -34,14 +37,12 @@ class OutputPanel(SidePage):
         self.generation = GenerationView(editor, run, theme)
         self.files = FilePredictions(editor, run, theme)
         self._separator = separator()
-        for widget in (self.scores, self._separator, self.drawing, self.row, self.generation):
-            self.column.addWidget(widget)
-        self.column.addWidget(separator())
-        self.column.addWidget(self.files)
-        self.column.addStretch(1)  # Or a view with a stretch of its own would share the room.
-        for trial in (self.drawing, self.row):
-            trial.query_changed.connect(self.query_changed)
-            editor.loaded.connect(trial.clear)
+        inputs = self.drawing, self.row, self.generation
+        add_items(self.column, self.scores, self._separator, *inputs, separator(), self.files)
+        self.column.addStretch(1)  # Otherwise a section with its own stretch would grow.
+        for sample_input in (self.drawing, self.row):
+            sample_input.query_changed.connect(self.query_changed)
+            editor.loaded.connect(sample_input.clear)
         # Deferred until the layout has made room for the report.
         self.files.reported.connect(lambda: QTimer.singleShot(0, self, self._reveal_report))
         self.query_changed.connect(self._publish_query)
@@ -56,8 +57,8 @@ class OutputPanel(SidePage):
         return self._input.query if self._input else None
 
     def predict_image(self, path: Path) -> None:
-        """Predict an image on the spot, if the network takes images."""
-        self._show_plan()  # It may have been hidden until now.
+        """Show the prediction for an image file, if the network takes images."""
+        self._show_plan()  # The panel may have been hidden, and so out of date.
         if self._input is self.drawing:
             self.drawing.open_image(path)
         else:
@@ -77,7 +78,7 @@ class OutputPanel(SidePage):
         self._publish_query()
 
     def _publish_query(self) -> None:
-        """The canvas follows the user's own sample for as long as that is in sight."""
+        """Make the canvas follow the user's own sample while this panel is visible."""
         self._focus.set(query=self.query if self.isVisible() else None)
 
     def _make_probe(self) -> PredictionProbe | None:
@@ -85,11 +86,11 @@ class OutputPanel(SidePage):
 
     def _show_plan(self) -> None:
         plan, before = self._editor.plan, self.query
-        typed = plan.document.data.input_names()
-        self._input = self.drawing if takes_images(plan) else self.row if typed else None
-        for trial in (self.drawing, self.row):
-            trial.show_plan(plan)
-            trial.setVisible(trial is self._input)
+        has_columns = plan.document.data.input_names()
+        self._input = self.drawing if takes_images(plan) else self.row if has_columns else None
+        for sample_input in (self.drawing, self.row):
+            sample_input.show_plan(plan)
+            sample_input.setVisible(sample_input is self._input)
         self.generation.setVisible(plan.data.is_autoregressive)
         self._separator.setVisible(plan.data.is_autoregressive or self._input is not None)
         self.files.show_plan(plan)

@@ -1,4 +1,4 @@
-"""The plot of a plane's points, which the mouse paints on."""
+"""The scatter plot of a 2-D data set, on which the mouse paints and erases points."""
 
 from dataclasses import dataclass
 from math import ceil, floor, hypot
@@ -15,9 +15,10 @@ from playground.ui.plots.hover import HoverWidget
 from playground.ui.theme import colours
 from playground.ui.theme.schemes import Theme
 
-_PLOT_SIZE, _LABEL_SIZE = 300, 18
-_ERASER, _SPACING = 14, 10
-"""In pixels: the eraser's radius, and the distance between the marks of a stroke."""
+_PLOT_SIZE, _MARGIN = 300, 18
+"""The side of the plot and the room for its tick labels, in pixels."""
+_ERASER_RADIUS, _SPACING = 14, 10
+"""The eraser's radius and the distance between the points of a stroke, in pixels."""
 _LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
 
@@ -29,7 +30,7 @@ class _Stroke:
 
 
 class PlanePlot(HoverWidget):
-    """A stroke changes only the plane that is shown, and is handed over whole when it ends."""
+    """An editable plot of a `Plane`. A stroke edits a copy, and emits it when the stroke ends."""
 
     stroke_finished = Signal(object)
     refused = Signal(str)
@@ -45,17 +46,17 @@ class PlanePlot(HoverWidget):
         self._picture: QImage | None = None
         self.setAccessibleName("Plot of the points")
         self.setCursor(Qt.CursorShape.CrossCursor)
-        self.setFixedSize(_PLOT_SIZE + 2 * _LABEL_SIZE, _PLOT_SIZE + _LABEL_SIZE)
+        self.setFixedSize(_PLOT_SIZE + 2 * _MARGIN, _PLOT_SIZE + _MARGIN)
         theme.changed.connect(self._redraw)
 
     def show_plane(self, plane: Plane) -> None:
-        """Drops a stroke in progress, which began on another plane."""
+        """Show a plane, and abandon any stroke in progress, which began on another."""
         self._stroke = None
         if plane is not self.plane:
             self.plane = plane
             self._redraw()
-        furthest = max((max(abs(dot.x), abs(dot.y)) for dot in plane.painted), default=0)
-        # It follows the noise and not the points, so that erasing never changes the scale.
+        furthest = max((max(abs(point.x), abs(point.y)) for point in plane.painted), default=0)
+        # The extent follows the noise and not the points, so that erasing never changes the scale.
         self._extent = ceil(4 * max(EXTENT + 3 * plane.noise, furthest)) / 4
 
     def position_of(self, x: float, y: float) -> QPointF:
@@ -63,7 +64,7 @@ class PlanePlot(HoverWidget):
 
     @property
     def _area(self) -> QRectF:
-        return QRectF(_LABEL_SIZE, 0, _PLOT_SIZE, _PLOT_SIZE)
+        return QRectF(_MARGIN, 0, _PLOT_SIZE, _PLOT_SIZE)
 
     @property
     def _scale(self) -> float:
@@ -78,17 +79,17 @@ class PlanePlot(HoverWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         while stroke := self._stroke:
-            way = event.position() - stroke.last
-            if (length := hypot(way.x(), way.y())) < _SPACING:
+            offset = event.position() - stroke.last
+            if (length := hypot(offset.x(), offset.y())) < _SPACING:
                 break
-            stroke.last += way * (_SPACING / length)
+            stroke.last += offset * (_SPACING / length)
             self._apply_stroke(stroke)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._stroke and event.button() == self._stroke.button:
-            self._finish()
+            self._finish_stroke()
 
-    def _finish(self) -> None:
+    def _finish_stroke(self) -> None:
         self._stroke = None
         self.update()
         self.stroke_finished.emit(self.plane)
@@ -96,15 +97,15 @@ class PlanePlot(HoverWidget):
     def _apply_stroke(self, stroke: _Stroke) -> None:
         if not self._area.contains(stroke.last):
             return
-        place = (stroke.last - self._area.center()) / self._scale
-        x, y = round(place.x(), 3), round(-place.y(), 3)
+        point = (stroke.last - self._area.center()) / self._scale
+        x, y = round(point.x(), 3), round(-point.y(), 3)
         try:
             if stroke.value is None:
-                self.plane = self.plane.erase(x, y, _ERASER / self._scale)
+                self.plane = self.plane.erase(x, y, _ERASER_RADIUS / self._scale)
             else:
                 self.plane = self.plane.paint(PaintedPoint(x, y, stroke.value))
         except UserError as error:
-            self._finish()
+            self._finish_stroke()
             self.refused.emit(str(error))
         self._redraw()
 
@@ -120,25 +121,22 @@ class PlanePlot(HoverWidget):
             painter.fillRect(self._area, QColor(theme.field))
             self._draw_axes(painter)
             painter.drawImage(self._area.topLeft(), self._picture)
-            erases = (self._stroke.value if self._stroke else self.brush) is None
-            if erases and self.pointer is not None:
+            is_erasing = (self._stroke.value if self._stroke else self.brush) is None
+            if is_erasing and self.pointer is not None:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setPen(QColor(theme.text))
-                painter.drawEllipse(self.pointer, _ERASER, _ERASER)
+                painter.drawEllipse(self.pointer, _ERASER_RADIUS, _ERASER_RADIUS)
 
     def _make_picture(self, ratio: float) -> QImage:
-        """Painted points lie on top and keep their size, so that a stroke shows in any crowd."""
+        """Render the points. Painted ones are on top at full size, so that they stand out."""
         plane, points = self.plane, self.plane.points()
         painted = points.ids >= plane.size
 
-        def layer(chosen: NDArray[Any], radius: float) -> QImage:
-            fills = colours.target_colours(
-                points.values[chosen], len(plane.classes), (-1, 1), self._theme
-            )
-            shares = (points.coordinates[chosen] / self._extent + 1) / 2
-            return dots.render(
-                shares, fills, points.is_test[chosen], radius, self._area.size(), ratio
-            )
+        def layer(mask: NDArray[Any], radius: float) -> QImage:
+            values, is_test = points.values[mask], points.is_test[mask]
+            fills = colours.target_colours(values, len(plane.classes), (-1, 1), self._theme)
+            fractions = (points.coordinates[mask] / self._extent + 1) / 2
+            return dots.render(fractions, fills, is_test, radius, self._area.size(), ratio)
 
         picture = layer(~painted, dots.radius_for(plane.size))
         with QPainter(picture) as painter:
@@ -151,20 +149,17 @@ class PlanePlot(HoverWidget):
         stride = ceil(self._extent / 4)
         furthest = stride * floor((self._extent - 0.5 * stride) / stride)
         for tick in range(-furthest, furthest + 1, stride):
-            at = self.position_of(tick, tick)
+            x, y = self.position_of(tick, 0).x(), self.position_of(0, tick).y()
             painter.setPen(QColor(theme.border if tick else theme.disabled))
-            painter.drawLine(QPointF(at.x(), area.top()), QPointF(at.x(), area.bottom() - 1))
-            painter.drawLine(QPointF(area.left(), at.y()), QPointF(area.right() - 1, at.y()))
+            painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom() - 1))
+            painter.drawLine(QPointF(area.left(), y), QPointF(area.right() - 1, y))
             painter.setPen(QColor(theme.muted))
-            for left, top in (
-                (at.x() - _LABEL_SIZE / 2, area.bottom()),
-                (0, at.y() - _LABEL_SIZE / 2),
-            ):
-                painter.drawText(QRectF(left, top, _LABEL_SIZE, _LABEL_SIZE), centred, str(tick))
+            for left, top in ((x - _MARGIN / 2, area.bottom()), (0, y - _MARGIN / 2)):
+                painter.drawText(QRectF(left, top, _MARGIN, _MARGIN), centred, str(tick))
         painter.setPen(QColor(theme.text))
         painter.drawText(
-            QRectF(_PLOT_SIZE + _LABEL_SIZE / 2, _PLOT_SIZE, _LABEL_SIZE, _LABEL_SIZE), centred, "x"
+            QRectF(_PLOT_SIZE + _MARGIN / 2, _PLOT_SIZE, _MARGIN, _MARGIN), centred, "x"
         )
-        painter.drawText(QRectF(0, 0, _LABEL_SIZE, _LABEL_SIZE / 1.5), centred, "y")
+        painter.drawText(QRectF(0, 0, _MARGIN, _MARGIN / 1.5), centred, "y")
         painter.setPen(QColor(theme.border))
         painter.drawRect(area.adjusted(0.5, 0.5, -0.5, -0.5))

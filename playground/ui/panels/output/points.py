@@ -1,12 +1,13 @@
-"""The points of a plane, with the tools to paint and erase them."""
+"""The points of a 2-D data set, with the tools to paint and erase them."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QPushButton
+from PySide6.QtWidgets import QButtonGroup, QLayout, QPushButton
 
 from playground.app.editor import Editor
 from playground.data.builtin.plane import Plane
@@ -17,14 +18,15 @@ from playground.ui.theme import colours
 from playground.ui.theme.colours import swatch_pixmap
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _HEIGHTS = {"−1": -1.0, "−½": -0.5, "0": 0.0, "+½": 0.5, "+1": 1.0}
-_CHIP = 10
+_SWATCH_SIZE = 10
 
 
 class PointsView(TitledSection):
-    """The brushes are the legend too: of the classes, or of a surface's colour scale."""
+    """A `PlanePlot` and its brushes, which double as the legend of classes or heights."""
 
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__("Points", theme)
@@ -32,33 +34,27 @@ class PointsView(TitledSection):
         self._values: dict[str, float] = {}
         self.plot = PlanePlot(theme)
         self.help = Label(role="caption", wrap=True)
-        self._clear = make_button(
-            "Clear Painted", "Remove every painted point.", lambda: self._change(painted=())
-        )
-        self._restore = make_button(
-            "Restore Erased", "Bring back the generated points.", lambda: self._change(erased=())
-        )
+        clear, restore = partial(self._change, painted=()), partial(self._change, erased=())
+        self._clear = make_button("Clear Painted", "Remove every painted point.", clear)
+        self._restore = make_button("Restore Erased", "Bring back the generated points.", restore)
         self.add_beside_title(self._clear, self._restore)
         self._brushes = [QPushButton() for _ in _HEIGHTS]
         self._eraser = QPushButton("Erase")
         self._tools = QButtonGroup(self)
-        self.column.addLayout(self._lay_out_tools())
-        self.column.addWidget(self.plot, alignment=Qt.AlignmentFlag.AlignHCenter)
-        self.column.addWidget(self.help)
-        self.column.addStretch()
+        add_items(self.column, self._lay_out_tools(), self.plot, self.help, STRETCH)
+        self.column.setAlignment(self.plot, Qt.AlignmentFlag.AlignHCenter)
         self._tools.buttonToggled.connect(self._on_tool_changed)
         self.plot.stroke_finished.connect(self._commit)
         self.plot.refused.connect(editor.refused.emit)
         RefreshWhenVisible(self, self._show_plane, editor.changed)
         RefreshWhenVisible(self, self._colour_tools, theme.changed)
 
-    def _lay_out_tools(self) -> QHBoxLayout:
-        row = QHBoxLayout()
-        row.setSpacing(4)
+    def _lay_out_tools(self) -> QLayout:
+        row = hbox(spacing=4)
         for tool in (*self._brushes, self._eraser):
             tool.setCheckable(True)
             tool.setProperty("role", "small")
-            tool.setIconSize(QSize(_CHIP, _CHIP))
+            tool.setIconSize(QSize(_SWATCH_SIZE, _SWATCH_SIZE))
             self._tools.addButton(tool)
             row.addWidget(tool, 1)
         return row
@@ -69,23 +65,23 @@ class PointsView(TitledSection):
         self.plot.show_plane(plane)
         self._clear.setEnabled(bool(plane.painted))
         self._restore.setEnabled(bool(plane.erased))
-        tests = "Rings" if dots.has_rings(dots.radius_for(plane.size)) else "Faint ones"
-        what = "class" if plane.classes else "height"
+        test_style = "Rings" if dots.has_rings(dots.radius_for(plane.size)) else "Faint ones"
+        target = "class" if plane.classes else "height"
         self.help.setText(
-            f"Drag to paint training points of the chosen {what}; the right button erases. "
-            f"{tests} are test points."
+            f"Drag to paint training points of the chosen {target}; the right button erases. "
+            f"{test_style} are test points."
         )
-        values = {name: float(at) for at, name in enumerate(plane.classes)} or _HEIGHTS
+        values = {name: float(index) for index, name in enumerate(plane.classes)} or _HEIGHTS
         if values != self._values:
-            self._set_brushes(values, what)
+            self._set_brushes(values, target)
 
-    def _set_brushes(self, values: dict[str, float], what: str) -> None:
+    def _set_brushes(self, values: dict[str, float], target: str) -> None:
         self._values = values
         for brush, name in zip(self._brushes, values, strict=False):
             brush.setText(name)
-            brush.setAccessibleName(f"Paint {what} {name}")
-        for at, brush in enumerate(self._brushes):
-            brush.setVisible(at < len(values))
+            brush.setAccessibleName(f"Paint {target} {name}")
+        for index, brush in enumerate(self._brushes):
+            brush.setVisible(index < len(values))
         self._brushes[len(values) - 1].setChecked(True)
         self._on_tool_changed()
         self._colour_tools()
@@ -94,7 +90,8 @@ class PointsView(TitledSection):
         theme, values = self._theme, np.array([*self._values.values()])
         fills = colours.target_colours(values, len(self.plot.plane.classes), (-1, 1), theme)
         for brush, fill in zip(self._brushes, fills.tolist(), strict=False):
-            brush.setIcon(swatch_pixmap(QColor.fromRgba(fill).name(), _CHIP, _CHIP / 2))
+            colour = QColor.fromRgba(fill).name()
+            brush.setIcon(swatch_pixmap(colour, _SWATCH_SIZE, _SWATCH_SIZE / 2))
         self.setStyleSheet(
             'QPushButton[role="small"] { padding: 4px; }'
             f"QPushButton:checked {{ background: {theme.selection}; border-color: {theme.accent} }}"
@@ -110,4 +107,4 @@ class PointsView(TitledSection):
 
     def _commit(self, plane: Plane) -> None:
         self._editor.try_edit(lambda document: replace(document, data=plane))
-        self._show_plane()  # If it was refused, the plot has to go back.
+        self._show_plane()  # If the edit was refused, the plot has to revert.

@@ -1,4 +1,4 @@
-"""What the network makes of one sample of the user's own."""
+"""Turns the network's prediction for one sample into bars."""
 
 from heapq import nlargest
 from math import isfinite
@@ -11,29 +11,30 @@ MAX_CLASSES = 10
 _MAX_VALUES = 50
 
 
-def prediction_bars(answer: Prediction) -> list[ValueBar]:
-    if not answer.are_probabilities:
-        pairs = zip(answer.names[:_MAX_VALUES], answer.values, strict=False)
+def prediction_bars(prediction: Prediction) -> list[ValueBar]:
+    """A bar for each predicted value, or for each of the likeliest classes."""
+    names, values = prediction.names, prediction.values
+    if not prediction.are_probabilities:
+        pairs = zip(names[:_MAX_VALUES], values, strict=False)
         bars = [ValueBar(name, format_amount(value), strong=True) for name, value in pairs]
-        more = len(answer.names) - len(bars)
-        return bars + [ValueBar(f"and {more:,} more", "")] * (more > 0)
-    if not all(map(isfinite, answer.values)):
+        omitted = len(names) - len(bars)
+        return [*bars, ValueBar(f"and {omitted:,} more", "")] if omitted else bars
+    if not all(map(isfinite, values)):
         return [ValueBar("Not a number", NO_VALUE)]
-    names, chances = answer.names, answer.values
-    likeliest = nlargest(MAX_CLASSES - 1, range(len(chances)), key=chances.__getitem__)
-    # While all of the classes fit, each keeps its place, so that only the bars move.
-    shown = range(len(chances)) if len(chances) <= MAX_CLASSES else likeliest
-    bars = [_probability_bar(names[at], chances[at], at == likeliest[0]) for at in shown]
-    if others := len(chances) - len(shown):
-        rest = max(0, 1 - sum(chances[at] for at in shown))
-        bars.append(_probability_bar(f"{others:,} others", rest, False))
+    likeliest = nlargest(MAX_CLASSES - 1, range(len(values)), key=values.__getitem__)
+    # While all of the classes fit, each keeps its row, so that only the bars move.
+    shown = range(len(values)) if len(values) <= MAX_CLASSES else likeliest
+    bars = [_probability_bar(names[i], values[i], i == likeliest[0]) for i in shown]
+    if omitted := len(values) - len(shown):
+        remainder = max(0, 1 - sum(values[i] for i in shown))
+        bars.append(_probability_bar(f"{omitted:,} others", remainder, False))
     return bars
 
 
 def placeholder_bars(names: tuple[str, ...]) -> list[ValueBar]:
-    """The rows that an answer will fill, so that nothing jumps when it comes."""
+    """The empty rows that a prediction will fill, so that nothing jumps when it arrives."""
     return [ValueBar(name, NO_VALUE) for name in names[:MAX_CLASSES]]
 
 
-def _probability_bar(name: str, chance: float, strong: bool) -> ValueBar:
-    return ValueBar(name, f"{chance:.1%}", chance, strong)
+def _probability_bar(name: str, probability: float, strong: bool) -> ValueBar:
+    return ValueBar(name, f"{probability:.1%}", probability, strong)

@@ -1,10 +1,10 @@
-"""Try a network for a table or a plane on a row that is typed."""
+"""The input for networks on tables and 2-D points: a typed row."""
 
 from contextlib import suppress
 from datetime import date, timedelta
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCompleter, QGridLayout, QHBoxLayout, QLineEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QCompleter, QGridLayout, QLineEdit, QSizePolicy, QWidget
 
 from playground.data.readers.fields import CATEGORY, DATE, INPUT, NUMBER, TableField
 from playground.data.source import Source
@@ -14,14 +14,18 @@ from playground.training.records import TypedRow
 from playground.ui.panels.output.sample_input import SampleInput
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_amount, tooltip
-from playground.ui.widgets.forms import ComboBox
+from playground.ui.widgets.forms import ComboBox, search_field
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button
+from playground.ui.widgets.layouts import add_items, hbox
 
 _PAGE_SIZE, _COLUMNS = 8, 2
 
 
 class RowInput(SampleInput):
-    """Only one page of inputs has widgets, so a thousand cost no more than eight."""
+    """A field for each input column, above the prediction for what is typed.
+
+    Only one page of columns has widgets, so a thousand cost no more than eight.
+    """
 
     def __init__(self, theme: Theme) -> None:
         super().__init__("Try a row", theme)
@@ -31,30 +35,24 @@ class RowInput(SampleInput):
         self._first = 0
         self._content = QWidget()
         self._clear = make_button("Clear", "Empty every cell.", self.clear)
-        self.search = QLineEdit(placeholderText="Find a column")
-        self.search.setAccessibleName("Find a column")
+        self.search = search_field("Find a column")
         self.search.textChanged.connect(lambda: self._show_page(0))
         self.page_label = Label(role="caption")
-        self._previous = make_button(
-            "Previous", "Earlier columns.", lambda: self._turn_page(-_PAGE_SIZE)
-        )
-        self._next = make_button("Next", "Later columns.", lambda: self._turn_page(_PAGE_SIZE))
+        self._previous = make_button("Previous", "Earlier columns.", lambda: self._turn_page(-1))
+        self._next = make_button("Next", "Later columns.", lambda: self._turn_page(1))
         self._pager = QWidget()
-        paging = QHBoxLayout(self._pager)
-        paging.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.search, self.page_label, self._previous, self._next):
-            paging.addWidget(widget)
+        hbox(self.search, self.page_label, self._previous, self._next, parent=self._pager)
         self.add_beside_title(self._clear)
-        help = "The answer follows as you type. An empty number counts as the grey one."
-        for part in (self._pager, self._content, Label(help, "caption", wrap=True), self.bars):
-            self.column.addWidget(part)
-        self.column.addWidget(self.notes)
+        help = "The prediction updates as you type. An empty number counts as the grey one."
+        caption = Label(help, "caption", wrap=True)
+        add_items(self.column, self._pager, self._content, caption, self.bars, self.notes)
 
     def show_plan(self, plan: Plan) -> None:
-        """What is typed stays for the columns that do."""
+        """Show the data's input columns, keeping what is typed in those that remain."""
         if (fields := input_fields(plan.document.data)) != self._fields:
             self._fields = fields
-            self._cells = {x.name: self._cells[x.name] for x in fields if x.name in self._cells}
+            names = [field.name for field in fields if field.name in self._cells]
+            self._cells = {name: self._cells[name] for name in names}
             self._pager.setVisible(len(fields) > _PAGE_SIZE)
             self.search.clear()
             self._show_page(0)
@@ -65,17 +63,17 @@ class RowInput(SampleInput):
         self._show_page(self._first)
         self._query_cells()
 
-    def _turn_page(self, by: int) -> None:
-        self._show_page(self._first + by)
+    def _turn_page(self, pages: int) -> None:
+        self._show_page(self._first + pages * _PAGE_SIZE)
 
     def _show_page(self, first: int) -> None:
-        sought = self.search.text().strip().casefold()
-        found = [each for each in self._fields if sought in each.name.casefold()]
-        page, self._first = found[first : first + _PAGE_SIZE], first
+        query = self.search.text().strip().casefold()
+        matches = [field for field in self._fields if query in field.name.casefold()]
+        page, self._first = matches[first : first + _PAGE_SIZE], first
         last = first + len(page)
-        self.page_label.setText(f"{first + 1:,}–{last:,} of {len(found):,}" if page else "none")
+        self.page_label.setText(f"{first + 1:,}–{last:,} of {len(matches):,}" if page else "none")
         self._previous.setEnabled(first > 0)
-        self._next.setEnabled(last < len(found))
+        self._next.setEnabled(last < len(matches))
         old, self._content = self._content, QWidget()
         self.column.replaceWidget(old, self._content)
         old.hide()
@@ -90,15 +88,15 @@ class RowInput(SampleInput):
         grid.setVerticalSpacing(3)
         for column in range(_COLUMNS):
             grid.setColumnStretch(column, 1)
-        before: QWidget = self._next
-        for at, field in enumerate(page):
-            row, column = divmod(at, _COLUMNS)
+        previous: QWidget = self._next
+        for index, field in enumerate(page):
+            row, column = divmod(index, _COLUMNS)
             label, cell = ElidedLabel(field.name, "caption"), self._make_cell(field)
             label.setToolTip(tooltip(field.name))
             grid.addWidget(label, 2 * row, column)
             grid.addWidget(cell, 2 * row + 1, column)
-            QWidget.setTabOrder(before, cell)
-            before = cell
+            QWidget.setTabOrder(previous, cell)
+            previous = cell
 
     def _make_cell(self, field: TableField) -> QWidget:
         line = QLineEdit()
@@ -127,7 +125,7 @@ def input_fields(source: Source) -> list[TableField]:
 
 
 def placeholder(field: TableField) -> str:
-    """What an empty cell stands for, written as it could be typed."""
+    """The value that an empty cell stands for, written as it could be typed."""
     if field.kind == CATEGORY:
         return "missing"
     if field.kind == DATE:
@@ -137,17 +135,17 @@ def placeholder(field: TableField) -> str:
 
 
 def _category_box(levels: tuple[str, ...], line: QLineEdit) -> ComboBox:
-    """Suggests the known values, and never changes what is typed into one of them."""
-    choice = ComboBox()
-    choice.setLineEdit(line)
-    choice.setInsertPolicy(ComboBox.InsertPolicy.NoInsert)
-    choice.addItems([level for level in levels if level])
-    choice.setCurrentIndex(-1)
-    if completer := choice.completer():
+    """An editable combo box that suggests the known categories, but never autocompletes them."""
+    combo = ComboBox()
+    combo.setLineEdit(line)
+    combo.setInsertPolicy(ComboBox.InsertPolicy.NoInsert)
+    combo.addItems([level for level in levels if level])
+    combo.setCurrentIndex(-1)
+    if completer := combo.completer():
         completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
         if popup := completer.popup():
             popup.setAccessibleName("Known values")
     # The box has the frame and the padding already.
     line.setStyleSheet("border: none; padding: 0; background: transparent;")
-    return choice
+    return combo

@@ -1,4 +1,4 @@
-"""What the ways of giving the network one sample have in common."""
+"""The base of the widgets that give the network one sample of the user's own."""
 
 from PySide6.QtCore import Signal
 
@@ -11,7 +11,7 @@ from playground.ui.theme.schemes import Theme
 
 
 class SampleInput(TitledSection):
-    """Makes a `query`, and shows its answer. A subclass lays out `bars` and `notes`."""
+    """Holds a `query` and shows its prediction. Subclasses lay out `bars` and `notes`."""
 
     query_changed = Signal()
 
@@ -26,23 +26,24 @@ class SampleInput(TitledSection):
             self.query = query
             self.query_changed.emit()
 
-    def show_prediction(self, plan: Plan, answer: Prediction | None) -> None:
-        # A frame that was under way may still answer a query that has been taken back.
-        answer = answer if self.query else None
-        bars = prediction_bars(answer) if answer else []
+    def show_prediction(self, plan: Plan, prediction: Prediction | None) -> None:
+        # A frame that was in flight may still hold the prediction for a cleared query.
+        prediction = prediction if self.query else None
+        bars = prediction_bars(prediction) if prediction else []
         self.bars.show_bars(bars or placeholder_bars(_output_names(plan)))
         if self.query and plan.program is None:
-            self.notes.show_notes(["The network is not finished, so it cannot answer."])
+            self.notes.show_notes(["The network is not finished, so it cannot predict."])
         else:
-            self.notes.show_notes(answer.notes if answer else ())
+            self.notes.show_notes(prediction.notes if prediction else ())
 
 
 def target_names(plan: Plan) -> tuple[str, ...]:
-    """The names of the numbers that are predicted, if they have any."""
-    return () if reconstructs(plan) else tuple(each.name for each in plan.data.target_scales)
+    """The names of the regression targets, if they have any."""
+    return () if reconstructs(plan) else tuple(target.name for target in plan.data.target_scales)
 
 
 def reconstructs(plan: Plan) -> bool:
+    """Whether the network's target is its own input, as an autoencoder's is."""
     return plan.program is not None and plan.program.reconstructs
 
 

@@ -1,4 +1,4 @@
-"""Test scores, each beside that of a guess which ignores the input."""
+"""Test scores, each beside that of a baseline which ignores the input."""
 
 from collections.abc import Sequence
 
@@ -8,52 +8,54 @@ from playground.ui.panels.output.section import NotesLabel, TitledSection
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import NO_VALUE, format_amount
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import add_items
 
-_NETWORK, _COMMONEST, _MEAN = "This network", "Guessing the commonest class", "Guessing the mean"
+_NETWORK, _MAJORITY, _MEAN = "This network", "Baseline: most common class", "Baseline: the mean"
 
 
 class ScoresView(TitledSection):
+    """The test accuracy or error as bars: the network's, and the baseline's."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__("", theme)
         self.step = Label(role="caption")
         self.bars = BarList("Test scores", theme)
         self.help, self.caveats = Label(role="caption", wrap=True), NotesLabel()
         self.add_beside_title(self.step)
-        self.column.addWidget(self.bars)
-        self.column.addWidget(self.help)
-        self.column.addWidget(self.caveats)
+        add_items(self.column, self.bars, self.help, self.caveats)
 
-    def show_scores(self, scores: Scores | None, classifies: bool, targets: Sequence[str]) -> None:
-        """Without scores the same rows stay, empty, so that nothing below them jumps."""
+    def show_scores(
+        self, scores: Scores | None, is_classifier: bool, targets: Sequence[str]
+    ) -> None:
+        """Show the scores. Without any, the rows stay but are empty, so that nothing jumps."""
         sampled = f" · a sample of {scores.sample_size:,}" if scores and scores.sample_size else ""
         self.step.setText(f"step {scores.step:,}{sampled}" if scores else "")
         errors = scores.errors if scores else ()
-        if classifies:
+        if is_classifier:
             self.title.setText("Test accuracy")
             self.help.setText("On samples that it has not trained on. Longer is better.")
             self.bars.show_bars(_accuracy_bars(scores))
         elif len(targets) > 1:
             self.title.setText("Test errors")
             self.help.setText(
-                "Root mean squares, in each target's own units. "
-                "A full bar is no better than guessing the mean."
+                "Root mean square errors, in each target's own units. "
+                "A full bar is no better than predicting the mean."
             )
-            self.bars.show_bars(
-                [*map(_relative_error_bar, errors)] or [ValueBar(x, NO_VALUE) for x in targets]
-            )
+            empty = [ValueBar(name, NO_VALUE) for name in targets]
+            self.bars.show_bars([*map(_relative_error_bar, errors)] or empty)
         else:
             self.title.setText(f"Test error in {targets[0]}" if targets else "Test error")
-            units = ", in its own units" * len(targets)
-            self.help.setText(f"The root mean square{units}. Shorter is better.")
+            units = ", in its own units" if targets else ""
+            self.help.setText(f"The root mean square error{units}. Shorter is better.")
             self.bars.show_bars(_error_bars(errors[0] if errors else None))
 
 
 def _accuracy_bars(scores: Scores | None) -> list[ValueBar]:
     if scores is None or scores.accuracy is None or scores.baseline is None:
-        return [ValueBar(_NETWORK, NO_VALUE, strong=True), ValueBar(_COMMONEST, NO_VALUE)]
+        return [ValueBar(_NETWORK, NO_VALUE, strong=True), ValueBar(_MAJORITY, NO_VALUE)]
     return [
         ValueBar(_NETWORK, f"{scores.accuracy:.1%}", scores.accuracy, strong=True),
-        ValueBar(_COMMONEST, f"{scores.baseline:.1%}", scores.baseline),
+        ValueBar(_MAJORITY, f"{scores.baseline:.1%}", scores.baseline),
     ]
 
 
@@ -68,5 +70,5 @@ def _error_bars(error: TargetRmse | None) -> list[ValueBar]:
 
 
 def _relative_error_bar(error: TargetRmse) -> ValueBar:
-    figure = f"{format_amount(error.value)} (guessing {format_amount(error.baseline)})"
-    return ValueBar(error.name, figure, error.value / error.baseline if error.baseline else 1)
+    text = f"{format_amount(error.value)} (baseline {format_amount(error.baseline)})"
+    return ValueBar(error.name, text, error.value / error.baseline if error.baseline else 1)

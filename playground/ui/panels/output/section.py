@@ -1,12 +1,13 @@
-"""What the views of the Output panel are put together from."""
+"""The titled section and the notes label from which the Output panel is built."""
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from playground.data.readers.image_files import IMAGE_SUFFIXES
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import ElidedLabel, Label
+from playground.ui.widgets.layouts import add_items, hbox, vbox
 
 IMAGE_PATTERNS = " ".join(f"*{suffix}" for suffix in sorted(IMAGE_SUFFIXES))
 _MAX_NOTES = 6
@@ -18,27 +19,24 @@ class TitledSection(QWidget):
     def __init__(self, title: str, theme: Theme) -> None:
         super().__init__()
         self.title = ElidedLabel(title, "title")
-        self._heading = QHBoxLayout()
-        self._heading.addWidget(self.title, 1)
-        self.column = QVBoxLayout(self)
-        self.column.setContentsMargins(0, 4, 0, 4)
-        self.column.setSpacing(theme.gap)
-        self.column.addLayout(self._heading)
+        self._heading = hbox((self.title, 1))
+        self.column = vbox(self._heading, parent=self, margins=(0, 4, 0, 4), spacing=theme.gap)
 
     def add_beside_title(self, *widgets: QWidget) -> None:
-        for widget in widgets:
-            self._heading.addWidget(widget)
+        add_items(self._heading, *widgets)
 
 
 class NotesLabel(Label):
-    """Takes no room while there is nothing to say."""
+    """A label with one note on each line, hidden while there are none."""
 
     def __init__(self) -> None:
         super().__init__(wrap=True)
         self.hide()
 
     def show_notes(self, notes: Sequence[str], role: str = "warning") -> None:
-        more = len(notes) - _MAX_NOTES
-        self.setText("\n".join([*notes[:_MAX_NOTES], *[f"And {more:,} more."] * (more > 0)]))
+        lines = list(notes[:_MAX_NOTES])
+        if omitted := len(notes) - len(lines):
+            lines.append(f"And {omitted:,} more.")
+        self.setText("\n".join(lines))
         self.set_role(role)
         self.setVisible(bool(notes))

@@ -4,47 +4,45 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QSize, Signal
-from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from playground.data.readers.predictions import Columns
 from playground.probes.parameters import ParameterDetail
 from playground.probes.tensor_images import TensorSummary
+from playground.text import format_count
 from playground.training.metrics.history import Pin
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.plots.cells import Cell, to_columns
 from playground.ui.plots.heatmap import HeatmapWidget
 from playground.ui.plots.histogram import HistogramBars
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import format_count, format_number
+from playground.ui.widgets.formatting import format_number
 from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel
+from playground.ui.widgets.layouts import hbox
 from playground.ui.widgets.saving import SaveButton
 
 _PARTS = WEIGHT, GRADIENT, UPDATE
 _COLUMN_GAP = 14
-"""More than lies between the kernels of one picture."""
+"""Wider than the gap between the kernels within one heatmap."""
 _PROMPT = "Point at a picture to read it. Double-click to pin a weight."
-_CONDENSED = "Each pixel shows the largest of several values. Point to read it."
+_DOWNSAMPLED_PROMPT = "Each pixel shows the largest of several values. Point to read it."
 
 
 class TensorColumn:
-    """The widgets that show one of the three tensors, from top to bottom."""
+    """The title, heatmap, histogram and value of one tensor: weight, gradient or update."""
 
-    def __init__(self, title: str, absent: str, theme: Theme) -> None:
+    def __init__(self, title: str, placeholder: str, theme: Theme) -> None:
         self.view: TensorSummary | None = None
         self.title = Label(title, "small")
         self.scale = ElidedLabel(role="caption")
-        self.map = HeatmapWidget(absent, theme)
+        self.map = HeatmapWidget(placeholder, theme)
         self.map.setAccessibleName(title)
         self.histogram = HistogramBars(theme)
         self.histogram.setAccessibleName(f"{title} histogram")
         self.value = ElidedLabel()
 
     def add_to(self, grid: QGridLayout, column: int) -> None:
-        heading = QHBoxLayout()
-        heading.setSpacing(5)
-        heading.addWidget(self.title)
-        heading.addWidget(self.scale, 1)
-        grid.addLayout(heading, 1, column)
+        grid.addLayout(hbox(self.title, (self.scale, 1), spacing=5), 1, column)
         grid.addWidget(self.map, 2, column)
         grid.addWidget(self.histogram, 3, column)
         grid.addWidget(self.value, 5, column)
@@ -57,11 +55,14 @@ class TensorColumn:
         self.histogram.show_histogram(view.histogram if view else None)
 
 
-class ParameterView(QWidget):
-    """What is under the pointer is looked up again for every frame, so it follows training."""
+class ParameterHeatmaps(QWidget):
+    """A parameter's weight, gradient and update, side by side.
+
+    The value under the pointer is looked up again on every frame, so that it follows training.
+    """
 
     clicked = Signal(object, str, bool)
-    """A `Pin`, the part whose picture it was in, and whether the click was double."""
+    """Carries a `Pin`, which of the three tensors was clicked, and whether it was double."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -74,22 +75,19 @@ class ParameterView(QWidget):
         self.update_column = TensorColumn("Update", "None until Update", theme)
         self._columns = (self.weight_column, self.gradient_column, self.update_column)
 
-        heading = QHBoxLayout()
-        heading.addWidget(self.name, 1)
-        heading.addWidget(self.note)
-        heading.addWidget(SaveButton(lambda: self, self.name.text, self._numbers))
+        save = SaveButton(lambda: self, self.name.text, self._csv_columns)
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setHorizontalSpacing(_COLUMN_GAP)
         grid.setVerticalSpacing(4)
-        grid.addLayout(heading, 0, 0, 1, 3)
+        grid.addLayout(hbox((self.name, 1), self.note, save), 0, 0, 1, 3)
         grid.addWidget(self.readout, 4, 0, 1, 3)
         grid.setRowStretch(6, 1)
         for index, column in enumerate(self._columns):
             column.add_to(grid, index)
             column.map.pointer_moved.connect(self._update_readout)
             column.histogram.pointer_moved.connect(self._update_readout)
-            column.map.clicked.connect(partial(self._click, column, _PARTS[index]))
+            column.map.clicked.connect(partial(self._on_click, column, _PARTS[index]))
         self.show_detail(None, 0)
 
     def sizeHint(self) -> QSize:
@@ -98,7 +96,7 @@ class ParameterView(QWidget):
     def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
         self._detail = detail
         self.name.setText(detail.spec.name if detail else "Weights")
-        views = [detail.views.get(x) if detail else None for x in _PARTS]
+        views = [detail.views.get(part) if detail else None for part in _PARTS]
         # A matrix may be stretched to fill its room, but a kernel has to stay square.
         stretch = detail is not None and len(detail.spec.shape) == 2
         for column, view in zip(self._columns, views, strict=True):
@@ -115,18 +113,17 @@ class ParameterView(QWidget):
             column.value.setText(format_number(value, 5, signed=True) if cell else "")
         bins = (column.histogram.describe_bin() for column in self._columns)
         if cell and self._detail:
-            self.readout.setText(
-                f"{self._detail.spec.name}{list(_pin_at(self._detail, cell).index)}"
-            )
+            index = _pin_at(self._detail, cell).index
+            self.readout.setText(f"{self._detail.spec.name}{list(index)}")
         else:
-            prompt = _CONDENSED if self.weight_column.map.is_downsampled else _PROMPT
+            prompt = _DOWNSAMPLED_PROMPT if self.weight_column.map.is_downsampled else _PROMPT
             self.readout.setText(next(filter(None, bins), prompt if self._detail else ""))
 
-    def _click(self, column: TensorColumn, part: str, double: bool) -> None:
+    def _on_click(self, column: TensorColumn, part: str, double: bool) -> None:
         if self._detail and (cell := column.map.hovered_cell()):
             self.clicked.emit(_pin_at(self._detail, cell), part, double)
 
-    def _numbers(self) -> Columns:
+    def _csv_columns(self) -> Columns:
         if self._detail is None:
             return {}
         pictures = {part: view.image for part, view in self._detail.views.items()}
@@ -141,8 +138,8 @@ def _pin_at(detail: ParameterDetail, cell: Cell) -> Pin:
 def _caveats(detail: ParameterDetail) -> list[str]:
     caveats = ["frozen"] if detail.spec.frozen else []
     views = detail.views.values()
-    if broken := sum(view.histogram.non_finite for view in views):
-        caveats.append(f"{format_count(broken, 'value')} not finite")
+    if non_finite := sum(view.histogram.non_finite for view in views):
+        caveats.append(f"{format_count(non_finite, 'value')} not finite")
     if not (picture := detail.views[WEIGHT].image).is_complete:
         caveats.append(f"only {np.count_nonzero(picture.index >= 0):,} values drawn")
     return caveats
