@@ -20,7 +20,7 @@ from playground.training.replay.breakpoints import (
 from playground.training.replay.recorded_step import NodeStop
 from playground.training.replay.session import MAX_SHORT_RUNS
 from playground.ui.panels.data.column_table import ColumnAttribute
-from tests.playground.project.test_contents import held, write_table
+from tests.playground.project.test_contents import saved_text, write_table
 from tests.playground.project.test_version_1 import FOLDER
 from tests.playground.training.sessions import started, train_and_reset
 from tests.playground.ui.bringing import preview, use
@@ -81,12 +81,12 @@ def test_a_version_1_file_keeps_what_it_holds_until_the_offer_is_taken(launch):
     user.train(1)
     user.press("Ctrl+S")
     user.wait_until(lambda: not user.window.isWindowModified())
-    assert "client3@example.org" in held() and "former3@example.org" in held()
+    assert "client3@example.org" in saved_text() and "former3@example.org" in saved_text()
     step, scores = user.snapshot.step, user.snapshot.scores
 
     (user := launch("p.playground")).answer("Remove and Save")
     user.wait_until(lambda: not user.window.run.is_opening and user.snapshot.scores == scores)
-    assert "example.org" not in held()
+    assert "example.org" not in saved_text()
     assert (user.snapshot.step, user.window.isWindowModified()) == (step, False)
 
 
@@ -108,7 +108,7 @@ def test_saving_asks_once_about_data_that_only_an_ended_run_uses(launch, answer,
     user.press("Ctrl+S")
     user.answer(answer)
     user.wait_until(lambda: not user.window.isWindowModified())
-    assert ("former-p1" in held()) is (runs == 2)
+    assert ("former-p1" in saved_text()) is (runs == 2)
     user.train(1)
     user.press("Ctrl+S")
     user.wait_until(lambda: not user.window.isWindowModified())

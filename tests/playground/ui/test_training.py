@@ -96,7 +96,7 @@ def test_a_picture_that_leaves_values_out_says_so(user):
     user.click(user.card("fc1"))
     user.settle()
     assert note.text() == "step 0"
-    user.fill("Outputs", 1000)
+    user.fill("Output features", 1000)
     user.settle()
     assert "values drawn" in note.text()
 
@@ -130,7 +130,7 @@ def test_training_again_after_an_edit_draws_new_curves_from_the_same_worker(user
     user.train(5)
     pid, step = user.window.worker.pid, user.snapshot.step
     user.click(user.card("fc2"))
-    user.fill("Outputs", 32)
+    user.fill("Output features", 32)
     user.fill("Name", "hidden")
     user.train(20)
     assert user.window.plots.gradients.lines["hidden"].mean.getData()[0][-1] > step
