@@ -2,7 +2,7 @@
 
 from math import isfinite
 
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from playground.data.readers.predictions import Columns
 from playground.probes.layer_statistics import GradientFlowProbe
@@ -10,6 +10,7 @@ from playground.probes.sample import ThumbnailsProbe
 from playground.ui.plots.scales import format_range
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import ElidedLabel
+from playground.ui.widgets.layouts import hbox
 from playground.ui.widgets.saving import SaveButton
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
@@ -22,10 +23,8 @@ class CanvasCaption(QWidget):
         self._context = context
         self.label = ElidedLabel(role="caption")
         self.save = SaveButton(self.parentWidget, lambda: "network", self._csv_columns)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(context.theme.margin, 0, context.theme.gap, 0)
-        row.addWidget(self.label, 1)
-        row.addWidget(self.save)
+        margins = context.theme.margin, 0, context.theme.gap, 0
+        hbox((self.label, 1), self.save, parent=self, margins=margins)
         RefreshWhenVisible(self, self._refresh, context.run.updated)
 
     def _refresh(self) -> None:

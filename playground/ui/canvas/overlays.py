@@ -1,10 +1,11 @@
 """Small widgets that float over the canvas: a hint callout, the breadcrumb and the minimap."""
 
 from functools import partial
+from itertools import chain
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
-from PySide6.QtWidgets import QHBoxLayout, QToolButton, QWidget
+from PySide6.QtWidgets import QToolButton, QWidget
 
 from playground.layers import Block
 from playground.model import blocks
@@ -13,6 +14,7 @@ from playground.ui.canvas.viewport import Viewport
 from playground.ui.plots.axes import draw_rounded_rect
 from playground.ui.widgets.formatting import format_count
 from playground.ui.widgets.labels import ElidedLabel, Label
+from playground.ui.widgets.layouts import hbox
 
 _CALLOUT_WIDTH = 300
 _CRUMB_WIDTH = 140
@@ -76,12 +78,10 @@ class Breadcrumb(QWidget):
         super().__init__(view)
         self._view, self._editor = view, view.editor
         self._trail: list[tuple[str, NodePath]] = []
-        self._row = QHBoxLayout(self)
-        self._row.setContentsMargins(8, 4, 8, 4)
         self._title, self._description = Label(role="title"), ElidedLabel(role="muted")
-        self._crumbs = [self._add_crumb(index) for index in range(_MAX_CRUMBS)]
-        self._row.addWidget(self._title)
-        self._row.addWidget(self._description, 1)
+        self._crumbs = [self._make_crumb(index) for index in range(_MAX_CRUMBS)]
+        items = *chain(*self._crumbs), self._title, (self._description, 1)
+        hbox(*items, parent=self, margins=(8, 4, 8, 4))
         self.setAccessibleName("Open block")
         self.setAutoFillBackground(True)
         self.hide()
@@ -89,12 +89,10 @@ class Breadcrumb(QWidget):
             signal.connect(self._refresh)
         view.moved.connect(self._fit_to_view)
 
-    def _add_crumb(self, index: int) -> tuple[QToolButton, Label]:
+    def _make_crumb(self, index: int) -> tuple[QToolButton, Label]:
         button, arrow = QToolButton(), Label("›", "muted")
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.clicked.connect(partial(self._leave, index))
-        self._row.addWidget(button)
-        self._row.addWidget(arrow)
         return button, arrow
 
     def _leave(self, index: int) -> None:

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import (
     QListWidget,
     QListWidgetItem,
     QPlainTextEdit,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -20,6 +19,7 @@ from playground.errors import UserError
 from playground.ui.theme.colours import swatch_pixmap
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import vbox
 
 _ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _NAVIGATION_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -143,11 +143,8 @@ class SearchPicker(QFrame):
         self.list.setIconSize(QSize(10, 10))
         self.list.setUniformItemSizes(True)
         self.description.setAlignment(Qt.AlignmentFlag.AlignTop)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(8, 6, 8, 6)
-        column.setSpacing(4)
-        for widget in (self.title, self.query, self.list, self.description):
-            column.addWidget(widget)
+        widgets = self.title, self.query, self.list, self.description
+        vbox(*widgets, parent=self, margins=(8, 6, 8, 6), spacing=4)
         self.setObjectName("picker")
         self.setFocusProxy(self.query)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)

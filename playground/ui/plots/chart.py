@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
-from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QToolButton, QWidget
 
 from playground.data.readers.predictions import Columns
 from playground.probes.curves import MAX_LAYERS, evenly_spaced, moving_average
@@ -22,6 +22,7 @@ from playground.ui.theme.colours import with_alpha
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_number
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import hbox, vbox
 from playground.ui.widgets.saving import SaveButton
 
 _FEW_POINTS = 12
@@ -115,15 +116,8 @@ class Chart(QWidget):
         self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         name = Label(title, "title")
         name.setToolTip(self.help)
-        heading = QHBoxLayout()
-        heading.setSpacing(2)
-        for widget in (name, self.legend, self.log, self.save):
-            heading.addWidget(widget, widget is self.legend)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(2)
-        column.addLayout(heading)
-        column.addWidget(self.plot, 1)
+        heading = hbox(name, (self.legend, 1), self.log, self.save, spacing=2)
+        vbox(heading, (self.plot, 1), parent=self, spacing=2)
 
     def show_curves(self, curves: Mapping[str, Curve], total: int = 0) -> None:
         """Show these curves. `total` is their number including any that were left out."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QSlider, QWidget
 
 from playground.probes.base import Probe
 from playground.probes.curves import CurveSet, CurvesProbe, PinnedCurves, PinnedProbe
@@ -16,6 +16,7 @@ from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.colours import layer_colours, run_colour
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button, with_accessible_name
+from playground.ui.widgets.layouts import add_items, hbox, vbox
 from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
 R = TypeVar("R")
@@ -35,18 +36,10 @@ class _Strip(QWidget):
         self._context, self.axis, self.charts, theme = context, axis, charts, context.theme
         self.caption = ElidedLabel(role="caption")
         self.show_all_button = make_button("Whole Run", "Zoom out to every step.", axis.show_all)
-        self.controls, row = QHBoxLayout(), QHBoxLayout()
-        self.controls.addWidget(self.caption, 1)
-        self.controls.addWidget(self.show_all_button)
-        self.controls.setSpacing(theme.gap)
-        row.setSpacing(theme.margin + 2)
-        for chart in charts:
-            row.addWidget(chart, 1)
-        self.column = QVBoxLayout(self)
-        self.column.setContentsMargins(theme.margin, 2, theme.margin, 2)
-        self.column.setSpacing(0)
-        self.column.addLayout(row, 1)
-        self.column.addLayout(self.controls)
+        self.controls = hbox((self.caption, 1), self.show_all_button, spacing=theme.gap)
+        row = hbox(*((chart, 1) for chart in charts), spacing=theme.margin + 2)
+        margins = theme.margin, 2, theme.margin, 2
+        self.column = vbox((row, 1), self.controls, parent=self, margins=margins, spacing=0)
         self.setMinimumHeight(165)
         RefreshWhenVisible(self, self._describe, axis.changed, axis.pointer_moved)
 
@@ -96,8 +89,7 @@ class PlotStrip(_Strip):
         self.smoothing = with_accessible_name(QSlider(Qt.Orientation.Horizontal), "Smoothing")
         self.smoothing.setMaximum(100)
         self.smoothing.setFixedWidth(80)
-        for widget in (self.with_accuracy, Label("Smoothing", "caption"), self.smoothing):
-            self.controls.addWidget(widget)
+        add_items(self.controls, self.with_accuracy, Label("Smoothing", "caption"), self.smoothing)
         self.smoothing.valueChanged.connect(lambda value: axis.set_smoothing(value / 100))
         self.smoothing.setValue(_SMOOTHING)
         context.editor.loaded.connect(axis.show_all)

@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from playground.app.events import Connectable
 from playground.data.readers.predictions import Columns
@@ -15,6 +15,7 @@ from playground.ui.plots.hover import HoverWidget
 from playground.ui.plots.key import ColourKey, KeyContent
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.saving import SaveButton
 from playground.ui.widgets.visibility import ProbeWatcher
 
@@ -47,7 +48,6 @@ class ProbeView(QWidget, Generic[R]):
         self.surface = _Surface(self)
         self.caption, self._step = Label(self.help, "caption", wrap=True), Label(role="caption")
         self.save = SaveButton(lambda: self, self.name.text, self._current_csv_columns)
-        self._heading, self._controls = QHBoxLayout(), QHBoxLayout()
         self._lay_out()
         editor, focus, run = context.editor, context.focus, context.run
         signals += editor.changed, editor.selection_changed, focus.changed, focus.pins_changed
@@ -63,20 +63,10 @@ class ProbeView(QWidget, Generic[R]):
         self.caption.setAlignment(Align.AlignTop)
         self._step.setFixedSize(text_width(self.surface, "0,000,000"), 2 * LINE_HEIGHT)
         self._step.setAlignment(Align.AlignRight | Align.AlignTop)
-        footer = QHBoxLayout()
-        for widget in (self.name, self.key, self.save):
-            self._heading.addWidget(widget, 1 if widget is self.key else 0)
-        footer.addWidget(self.caption, 1)
-        footer.addWidget(self._step, 0, Align.AlignTop)
-        for row in (self._heading, footer):
-            row.setSpacing(self.theme.gap)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(3)
-        column.addLayout(self._heading)
-        column.addLayout(self._controls)
-        column.addWidget(self.surface, 1)
-        column.addLayout(footer)
+        self._heading = hbox(self.name, (self.key, 1), self.save, spacing=self.theme.gap)
+        self._controls, footer = hbox(), hbox((self.caption, 1), self._step, spacing=self.theme.gap)
+        footer.setAlignment(self._step, Align.AlignTop)
+        vbox(self._heading, self._controls, (self.surface, 1), footer, parent=self, spacing=3)
 
     # For subclasses.
 
@@ -85,9 +75,7 @@ class ProbeView(QWidget, Generic[R]):
 
     def add_controls(self, *widgets: QWidget) -> None:
         """Put controls in a row under the title."""
-        for widget in widgets:
-            self._controls.addWidget(widget)
-        self._controls.addStretch()
+        add_items(self._controls, *widgets, STRETCH)
 
     def make_probe(self) -> Probe[R] | None:
         """Return the probe to send to the worker, or None if there is nothing to show."""

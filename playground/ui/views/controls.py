@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from playground.probes import inputs
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.forms import ComboBox
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import hbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 
@@ -51,10 +52,7 @@ class AxisPicker(QWidget):
         self._context = context
         self.x_axis, self.y_axis = ValueComboBox("X axis"), ValueComboBox("Y axis")
         self._parts = self.x_axis, Label("by", "caption"), self.y_axis
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        for widget in self._parts:
-            row.addWidget(widget)
+        hbox(*self._parts, parent=self)
         self.setToolTip("The two columns to draw. The others are held at their mean.")
         self.x_axis.activated.connect(self._choose)
         self.y_axis.activated.connect(self._choose)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 
 from playground.probes.plane import has_plane
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
@@ -21,6 +21,7 @@ from playground.ui.views.scatter import BoundaryView, RegressionFitView
 from playground.ui.views.value_table import ValueTableView
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import ElidedLabel, make_button
+from playground.ui.widgets.layouts import hbox, vbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _MIN_VIEW_HEIGHT = 236
@@ -38,9 +39,8 @@ class ViewPage(QScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         margin, content = context.theme.margin, QWidget()
-        self.column, self.grid = QVBoxLayout(content), QGridLayout()
-        self.column.setContentsMargins(margin, context.theme.gap, margin, 0)
-        self.column.addLayout(self.grid, 1)
+        self.grid, margins = QGridLayout(), (margin, context.theme.gap, margin, 0)
+        self.column = vbox((self.grid, 1), parent=content, margins=margins)
         self.grid.setHorizontalSpacing(2 * margin)
         self.setWidget(content)
 
@@ -107,10 +107,7 @@ class WeightsPage(ViewPage):
         self.element = ElidedLabel(role="caption")
         self.element.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.pin = make_button("Pin", tip, self._toggle_pin, "small")
-        row = QHBoxLayout()
-        for widget in (self.parameter, self.part, self.element, self.pin):
-            row.addWidget(widget, widget is self.element)
-        self.column.insertLayout(0, row)
+        self.column.insertLayout(0, hbox(self.parameter, self.part, (self.element, 1), self.pin))
         self.heatmap, self.table = ParameterHeatmapView(context), ValueTableView(context)
         self.histogram, self.over_time = HistogramView(context), OverTimeView(context)
         self.arrange([self.heatmap, self.table, self.histogram, self.over_time])

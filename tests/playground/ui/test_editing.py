@@ -92,21 +92,23 @@ def test_dragging_several_nodes_is_one_undo_step_and_wires_follow(user):
 
 def test_consecutive_typing_is_one_undo_step_even_with_the_field_focused(user):
     user.click(user.card("fc1"))
-    user.fill("Outputs", 256)
+    user.fill("Output features", 256)
     assert "256" in user.wire_labels()
     user.press("Ctrl+Z")
-    assert user.field("Outputs").text() == "120"
+    assert user.field("Output features").text() == "120"
     assert not user.window.editor.history.can_undo
 
 
 def test_typing_goes_to_its_own_layer_when_another_is_clicked(user):
     user.click(user.card("fc1"))
-    user.fill("Outputs", 50, enter=False)
+    user.fill("Output features", 50, enter=False)
     user.click(user.card("fc2"))
     assert [user.item(name).summary.layer.out_features for name in ("fc1", "fc2")] == [50, 84]
 
 
-@pytest.mark.parametrize(("label", "text"), [("Kernel", "0"), ("Batch", "2.5"), ("Rate", "nan")])
+@pytest.mark.parametrize(
+    ("label", "text"), [("Kernel size", "0"), ("Batch size", "2.5"), ("Learning rate", "nan")]
+)
 def test_an_illegal_value_is_explained_and_reverted(user, label, text):
     user.click(user.card("conv1"))
     document, shown = user.window.editor.document, user.field(label).text()
@@ -193,7 +195,7 @@ def test_a_card_that_grows_with_a_problem_keeps_its_repair_in_view(user):
     user.window.resize(1600, 760)
     user.press("Ctrl+0")
     user.click(user.card("fc3"))
-    user.fill("Outputs", 7)
+    user.fill("Output features", 7)
     assert user.item("loss").summary.button
     assert canvas.visible_rect().contains(user.item("loss").scene_rect())
 
