@@ -1,7 +1,6 @@
 """Small widgets that float over the canvas: a hint callout, the breadcrumb and the minimap."""
 
 from functools import partial
-from itertools import chain
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
@@ -80,8 +79,8 @@ class Breadcrumb(QWidget):
         self._trail: list[tuple[str, NodePath]] = []
         self._title, self._description = Label(role="title"), ElidedLabel(role="muted")
         self._crumbs = [self._make_crumb(index) for index in range(_MAX_CRUMBS)]
-        items = *chain(*self._crumbs), self._title, (self._description, 1)
-        hbox(*items, parent=self, margins=(8, 4, 8, 4))
+        crumbs = [widget for crumb in self._crumbs for widget in crumb]
+        hbox(*crumbs, self._title, (self._description, 1), parent=self, margins=(8, 4, 8, 4))
         self.setAccessibleName("Open block")
         self.setAutoFillBackground(True)
         self.hide()
