@@ -96,8 +96,8 @@ class Tour(QFrame):
             is_low = target.center().y() > window.height() // 2
             x = target.left()
             y = target.top() - self.height() - _GAP if is_low else target.bottom() + _GAP
-        room = window.size() - self.size()
-        self.move(max(0, min(x, room.width())), max(0, min(y, room.height())))
+        available = window.size() - self.size()
+        self.move(max(0, min(x, available.width())), max(0, min(y, available.height())))
         self._ring.setGeometry(target if widget.isVisible() else QRect())
         self._ring.raise_()
         self.raise_()

@@ -143,9 +143,9 @@ class ParameterTable(RowTable):
         specs = self._model.rows
         shapes = self.width_for(SHAPE, *map(format_shape, {spec.shape for spec in specs}))
         names = self.width_for(NAME, max((spec.name for spec in specs), key=len, default=""))
-        room = self.viewport().width() - sum(map(self.columnWidth, (GRADIENT, TREND, UPDATE)))
+        available = self.viewport().width() - sum(map(self.columnWidth, (GRADIENT, TREND, UPDATE)))
         # Rows with elided names cannot be told apart, so the Shape column is hidden first.
-        self.setColumnHidden(SHAPE, names + shapes > room)
+        self.setColumnHidden(SHAPE, names + shapes > available)
         self.setColumnWidth(SHAPE, shapes)
         visible_rows = min(max(len(self._all_specs), _MIN_ROWS), _MAX_ROWS)
         self.setMaximumHeight((1 + visible_rows) * ROW_HEIGHT)

@@ -92,7 +92,7 @@ def help_tooltip(help: LayerHelp) -> str:
 
 def setting_tooltip(setting: Setting) -> str:
     """A setting's help, under its label and its name in code, which is PyTorch's if it has one."""
-    heading = f"<b>{html.escape(setting.label)}</b>&nbsp; <code>{setting.name}</code>"
+    heading = f"<b>{html.escape(setting.label)}</b> (<code>{setting.name}</code>)"
     return f"<div>{heading}</div>{tooltip(setting.help)}"
 
 

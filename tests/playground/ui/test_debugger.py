@@ -71,7 +71,7 @@ def test_stepping_through_nodes_and_following_the_chain_rule_by_clicking(launch)
     assert (user.item("fc1").phase, user.selected()) == ("← Backward", {"fc1"})
     view = user.window.step.tensors
     tiles = {tensor.title: cells for _, tensor, _, cells in view.tiles(view.result)}
-    assert unfolded(tiles["∂L/∂weight"].picture).tolist() == [[2, 4], [0, 0]]
+    assert unfolded(tiles["∂L/∂weight"].tensor).tolist() == [[2, 4], [0, 0]]
     user.click(at(view, tiles["∂L/∂weight"].cell_rect((0, 1)).center()))
     assert explained(user, "fc1.weight[0, 1] gradient").value == 4
     user.click(user.window.explain.check)
@@ -119,7 +119,7 @@ def test_a_number_on_a_selected_card_is_explained_and_its_neuron_can_be_silenced
     assert user.feeders("fc2") == ["silence1"]
     rest(user)
     assert user.snapshot.scores.loss == 1  # The prediction has gone from 2 to 0.
-    assert user.item("fc2").thumbnail.content.picture.values == 0
+    assert user.item("fc2").thumbnail.content.image.values == 0
     user.click(user.window.explain.silence)
     assert user.feeders("fc2") == ["relu1"]
 
@@ -129,8 +129,8 @@ def test_a_weight_is_typed_without_stopping_and_the_timeline_marks_it(launch):
     user.fill("Learning rate", 0)
     user.press("F5")
     user.wait_until(lambda: user.snapshot.step > 5)
-    picture = user.window.inspector.detail.weight_column.map
-    user.click(picture.mapToGlobal(picture.cells.cell_rect((2, 1)).center().toPoint()))
+    heatmap = user.window.inspector.detail.weight_column.map
+    user.click(heatmap.mapToGlobal(heatmap.cells.cell_rect((2, 1)).center().toPoint()))
     explained(user, "fc1.weight[2, 1]")
     user.fill("Set the weight", "seven")
     assert "must be a number" in user.toast()
@@ -335,7 +335,7 @@ def test_an_update_shows_the_new_weights(launch):
     cells = next(
         cells for _, tile, _, cells in view.tiles(view.result) if tile.title == "new weight"
     )
-    np.testing.assert_allclose(unfolded(cells.picture), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
+    np.testing.assert_allclose(unfolded(cells.tensor), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
     user.click(at(view, cells.cell_rect((0, 1)).center()))
     last = explained(user, "fc1.weight[0, 1] update").derivation.equations[-1]
     assert last.total == pytest.approx(0.42)

@@ -41,9 +41,9 @@ def test_a_family_collapses_by_mouse_and_keyboard_and_that_is_remembered(launch,
 def test_search_finds_layers_in_collapsed_families_and_opens_a_closed_palette(user):
     user.press("Ctrl+1", "Ctrl+F")
     user.type("relu")
-    assert listed(user)[:3] == ["ReLU", "LeakyReLU", "PReLU"]
+    assert listed(user)[:4] == ["ReLU", "ReLU6", "LeakyReLU", "PReLU"]
     user.press("Down", "Return")
-    assert user.window.editor.selected_node.layer == L.LeakyReLU()
+    assert user.window.editor.selected_node.layer == L.ReLU6()
 
 
 def test_a_search_that_finds_nothing_says_so_and_adds_nothing(user):
