@@ -10,26 +10,17 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, fitting, splitting
+from playground.data import cache, fitting, shared_settings, splitting
 from playground.data.readers.fields import match_labels
 from playground.data.readers.files import Progress, ignore_progress, report_read_errors
 from playground.data.readers.predictions import NewSamples
-from playground.data.source import (
-    MAX_CLASSES,
-    DataDescription,
-    Dataset,
-    EmbeddedSource,
-    ValueScale,
-    seed_setting,
-    test_fraction_setting,
-)
+from playground.data.source import MAX_CLASSES, DataDescription, Dataset, EmbeddedSource, ValueScale
 from playground.data.split_source import (
     CLASSIFICATION,
     REGRESSION,
     SplitSource,
     align_classes,
     make_dataset,
-    task_setting,
 )
 from playground.errors import UserError
 
@@ -120,9 +111,9 @@ class ArraySource(SplitSource, EmbeddedSource):
 
     kind = "arrays"
 
-    task: str = task_setting()
-    test_fraction: float = test_fraction_setting()
-    seed: int = seed_setting()
+    task: str = shared_settings.task()
+    test_fraction: float = shared_settings.test_fraction()
+    seed: int = shared_settings.seed()
     title: str = "Arrays"
     shape: tuple[int, ...] = (1,)
     features: tuple[ValueScale, ...] = (ValueScale(""),)

@@ -32,10 +32,6 @@ _MAX_AGE_SECONDS = 30 * 24 * 3600
 _in_memory: dict[str, bytes] = {}
 
 
-class MissingDataError(UserError):
-    """The cache has no entry with the requested key."""
-
-
 def user_cache_folder() -> Path:
     override = os.environ.get("NETWORK_PLAYGROUND_CACHE")
     return Path(override or platformdirs.user_cache_dir("network-playground", appauthor=False))
@@ -140,7 +136,7 @@ def get_bytes(key: str) -> bytes:
     try:
         content = (path := path_of(key)).read_bytes()
     except OSError:
-        raise MissingDataError("The project's data is missing. Open its file again.") from None
+        raise UserError("The project's data is missing. Open its file again.") from None
     with suppress(OSError):
         os.utime(path)
     return content

@@ -13,43 +13,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, fitting, splitting
+from playground.data import cache, fitting, shared_settings, splitting
 from playground.data.builtin import standard_sets
 from playground.data.image_folders import scan_folders, scan_folders_version_1
+from playground.data.readers import image_files
 from playground.data.readers.files import (
     Progress,
     display_name,
     ignore_progress,
     report_read_errors,
 )
-from playground.data.readers.image_files import (
-    FileListing,
-    ImageReader,
-    UnreadableImageError,
-    crop_and_resize,
-    describe_commonest_error,
-    describe_skipped_files,
-    is_image,
-    list_files,
-    walk_files,
-)
-from playground.data.source import (
-    MAX_CLASSES,
-    DataDescription,
-    Dataset,
-    Source,
-    seed_setting,
-    test_fraction_setting,
-)
+from playground.data.readers.image_files import FileListing, ImageReader, UnreadableImageError
+from playground.data.source import MAX_CLASSES, DataDescription, Dataset, Source
 from playground.data.split_source import SplitSource, align_classes, make_dataset
 from playground.errors import UserError
 from playground.schema import setting
 
 _DEFAULT_SIZE, _INSPECTED_IMAGES = 32, 40
-
-
-class ImagesMovedError(UserError):
-    """The images have moved or changed. The rest of the project is intact."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +47,10 @@ class ImageSource(SplitSource):
     channels: str = setting(
         "auto", "Channels", "Grey trains faster.", choices=("auto", "grey", "colour")
     )
-    flip: bool = setting(False, "Random flip", "Augmentation: mirror half of the training images.")
-    shift: int = setting(
-        0, "Random shift", "Augmentation: move images by up to this many pixels.", limits=(0, 32)
-    )
-    test_fraction: float = test_fraction_setting()
-    seed: int = seed_setting()
+    flip: bool = setting(False, "Random flip", "Augment by mirroring half of the images.")
+    shift: int = setting(0, "Random shift", "Augment by up to this many pixels.", limits=(0, 32))
+    test_fraction: float = shared_settings.test_fraction()
+    seed: int = shared_settings.seed()
     path: str = ""
     title: str = "Images"
     credit: str = ""
@@ -162,9 +140,7 @@ class ImageSource(SplitSource):
             return Dataset(**cache.get(self.cache_key))
         source, data = replace(self, frozen=True)._read(ignore_progress)
         if not self._has_samples_of(source):
-            raise ImagesMovedError(
-                f"The images in {self.path} have changed. Load that folder again."
-            )
+            raise UserError(f"The images in {self.path} have changed. Load that folder again.")
         cache.put_in_user_cache(data.arrays())
         return data
 
@@ -178,7 +154,7 @@ class ImageSource(SplitSource):
         """Read the images. The result has their own mean and std, even if `frozen` is set."""
         path = Path(self.path)
         if not path.exists():
-            raise ImagesMovedError(
+            raise UserError(
                 f"{self.title} is not in the cache. Get it again with Data > Download "
                 f"(--data {path.name} on the command line)."
                 if standard_sets.is_download(path)
@@ -190,7 +166,7 @@ class ImageSource(SplitSource):
                 source, data = self._read_standard_set(location, progress)
             else:
                 stamp, title = _stamp(path), display_name(path.name)
-                with list_files(path) as listing:
+                with image_files.list_files(path) as listing:
                     source, data = self._read_folders(listing, progress)
                 source = replace(source, title=title, credit="", stamp=stamp)
         mean, std = fitting.pixel_mean_and_std(data.x_train)
@@ -248,7 +224,7 @@ class ImageSource(SplitSource):
         samples = splitting.SplitInputs(keys, y, classes, given_subsets=given)
         if self.legacy_split and not self.uses_legacy_split(samples):
             return replace(self, legacy_split="")._read_folders(listing, progress)
-        notes = (*remarks, *describe_skipped_files(skipped))
+        notes = (*remarks, *image_files.describe_skipped_files(skipped))
         source = replace(self, classes=classes, levels=batch.levels, notes=notes)
         source, split = source.with_split(samples)
         if self.legacy_split:  # Exactly the arrays of format 1, so that the cache key matches.
@@ -268,17 +244,17 @@ class ImageSource(SplitSource):
         if self.frozen and set(map(str.casefold, names)) & set(map(str.casefold, self.classes)):
             return align_classes(self.classes, names)
         if not 2 <= len(names) <= MAX_CLASSES:
-            errors = [entry for entry in skipped if is_image(entry[0])] or skipped
+            errors = [entry for entry in skipped if image_files.is_image(entry[0])] or skipped
             raise UserError(
                 f"It needs a folder of images for each class, 2 to {MAX_CLASSES:,} of them, but "
-                f"has {len(names):,}.{describe_commonest_error(errors)}"
+                f"has {len(names):,}.{image_files.describe_commonest_error(errors)}"
             )
         return tuple(names), ["None of its classes is one of the project's."] if self.frozen else []
 
 
 def _stamp(path: Path) -> str:
     stamp = hashlib.sha256()
-    for file in walk_files(path) if path.is_dir() else [path]:
+    for file in image_files.walk_files(path) if path.is_dir() else [path]:
         with suppress(OSError):
             name, status = file.relative_to(path.parent).parts, file.stat()
             stamp.update(ascii((name, status.st_size, status.st_mtime_ns)).encode())
@@ -312,5 +288,5 @@ def _resize(images: NDArray[Any], shape: tuple[int, int, int], progress: Progres
         if i % 1024 == 0:
             progress("Scaling images", i / len(images))
         image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
-        resized[i] = crop_and_resize(image, shape)
+        resized[i] = image_files.crop_and_resize(image, shape)
     return resized

@@ -13,18 +13,12 @@ from playground.data import cache
 from playground.data.arrays import ArraySource
 from playground.data.builtin import standard_sets
 from playground.data.images import ImageSource
+from playground.data.readers import files
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column
 from playground.data.readers.delimited import looks_delimited, read_delimited
 from playground.data.readers.fields import TableField
-from playground.data.readers.files import (
-    Progress,
-    decompress,
-    display_name,
-    ignore_progress,
-    open_zip,
-    report_read_errors,
-)
+from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.formats import TABLE_SUFFIXES, reader_for
 from playground.data.readers.grid import ReadOptions
 from playground.data.readers.image_files import is_image
@@ -85,7 +79,7 @@ def open_data(request: OpenDataRequest, progress: Progress = ignore_progress) ->
 
 def _open(request: OpenDataRequest, progress: Progress) -> DataPreview:
     path, like = request.path, request.like
-    with report_read_errors(path):
+    with files.report_read_errors(path):
         kind = _source_type(request)
     if kind is TableSource:
         return _open_table(request, progress)
@@ -119,7 +113,7 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
         return TableSource
     if any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes[-2:]):
         return TableSource
-    with decompress(path) as plain:
+    with files.decompress(path) as plain:
         is_table = reader_for(plain, options.encoding) is not read_delimited
         is_table = is_table or plain.suffix.lower() in TABLE_SUFFIXES
         return TableSource if is_table or looks_delimited(plain, options.encoding) else TextSource
@@ -128,14 +122,14 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
 def _is_zip_of_images(path: Path) -> bool:
     if path.suffix.lower() != ".zip":
         return False
-    with open_zip(path) as (_, names):
+    with files.open_zip(path) as (_, names):
         return 2 * sum(map(is_image, names)) > len(names)
 
 
 def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
     path, known = request.path, request.like if isinstance(request.like, TableSource) else None
     sheet = read_sheet(path, request.options, progress, known)
-    blank = TableSource(title=display_name(path.name), path=str(path.resolve()))
+    blank = TableSource(title=files.display_name(path.name), path=str(path.resolve()))
     images = None if request.form is None else request.form == IMAGES
     infer = partial(infer_table, blank, sheet, request.targets, request.missing, images)
     if known is None:

@@ -13,17 +13,9 @@ from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
 from playground.data.splitting import GIVEN, Keys, keys_of_samples
-from playground.schema import Record, setting
+from playground.schema import Record
 
 MAX_CLASSES = 10_000
-
-
-def test_fraction_setting(default: float = 0.2) -> Any:
-    return setting(default, "Test fraction", "The size of the test set.", limits=(0.01, 0.9))
-
-
-def seed_setting() -> Any:
-    return setting(0, "Split seed", "Decides which samples are tested.", limits=(0, 2**31))
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,9 @@ from playground.data.readers.image_files import ImageReader
 from playground.data.source import DataDescription, Dataset, Source
 from playground.data.splitting import DUPLICATES_PREFIX, RANDOM, DataSplit, SplitInputs
 from playground.errors import UserError
-from playground.schema import setting
 
-NO_OUTPUT_PREFIX = "The network has no output for"
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
-
-
-def task_setting() -> Any:
-    return setting(CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS)
+NO_OUTPUT_PREFIX = "The network has no output for"
 
 
 @dataclass(frozen=True, kw_only=True)

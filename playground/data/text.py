@@ -9,17 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache
+from playground.data import cache, shared_settings
 from playground.data.readers.files import decompress, open_text, report_read_errors
 from playground.data.readers.formats import check_supported
-from playground.data.source import (
-    MAX_CLASSES,
-    DataDescription,
-    Dataset,
-    EmbeddedSource,
-    Source,
-    test_fraction_setting,
-)
+from playground.data.source import MAX_CLASSES, DataDescription, Dataset, EmbeddedSource, Source
 from playground.data.splitting import TIME, VALIDATION_FRACTION, Keys, keys_of_texts
 from playground.errors import UserError
 from playground.schema import setting
@@ -39,7 +32,7 @@ class CharacterSource(Source):
     """
 
     context: int = setting(32, "Context", "How many characters the network sees.", limits=(2, 1024))
-    test_fraction: float = test_fraction_setting(0.1)
+    test_fraction: float = shared_settings.test_fraction(0.1)
 
     def _metadata(self) -> tuple[str, str, str, int]:
         """Return the title, the credit, the sorted alphabet and the length of the text."""

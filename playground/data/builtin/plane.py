@@ -6,16 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import splitting
+from playground.data import shared_settings, splitting
 from playground.data.readers.fields import NUMBER, TableField
 from playground.data.readers.new_rows import TableReader
-from playground.data.source import (
-    DataDescription,
-    Dataset,
-    Source,
-    ValueScale,
-    test_fraction_setting,
-)
+from playground.data.source import DataDescription, Dataset, Source, ValueScale
 from playground.errors import UserError
 from playground.schema import setting
 
@@ -62,7 +56,7 @@ class Plane(Source):
     pattern: str = setting("circle", "Pattern", "The last two are regression.", choices=PATTERNS)
     noise: float = setting(0.05, "Noise", "How far points are scattered.", limits=(0, 2))
     size: int = setting(500, "Points", "How many are generated.", limits=(10, 100_000))
-    test_fraction: float = test_fraction_setting(0.3)
+    test_fraction: float = shared_settings.test_fraction(0.3)
     squares: bool = setting(False, "x², y²", "Also give the network each coordinate's square.")
     product: bool = setting(False, "x·y", "Also give the network the coordinates' product.")
     sines: bool = setting(False, "sin", "Also give the network sin 2x and sin 2y.")

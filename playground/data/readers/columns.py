@@ -197,9 +197,8 @@ class Column:
         unparsed = ~np.isfinite(by_level)
         by_level = np.where(unparsed, np.nan, by_level)
         unparsed[[i for i in np.flatnonzero(unparsed) if is_blank(self.levels[i])]] = False
-        return ParsedColumn(
-            np.append(by_level, np.nan)[self.values], np.append(unparsed, False)[self.values]
-        )
+        values = np.append(by_level, np.nan)[self.values]  # Index −1 selects the appended item.
+        return ParsedColumn(values, np.append(unparsed, False)[self.values])
 
     def categories(self) -> tuple[NDArray[Any], list[str]]:
         """Return each row's label index, or −1, and the labels in natural order.

@@ -61,9 +61,8 @@ class TableField:
         if not days.unparsed.any():
             return days
         iso = column.days(DATE_FORMATS[0])  # Typed dates and workbook dates are ISO.
-        return ParsedColumn(
-            np.where(days.unparsed, iso.values, days.values), days.unparsed & iso.unparsed
-        )
+        values = np.where(days.unparsed, iso.values, days.values)
+        return ParsedColumn(values, days.unparsed & iso.unparsed)
 
     def encode(self, column: Column, out: NDArray[Any]) -> NDArray[Any]:
         """Write the column's inputs into `out`, which holds zeros. Return the unreadable rows.

@@ -107,10 +107,8 @@ def _separator_of_header(lines: Sequence[str], expected: ExpectedTable) -> str |
             if header := next((row for row in rows if expected.is_header(row.cells)), None):
                 # A lone column has no separator, so any comma or space in it belongs to a cell.
                 return separator if len(header.cells) > 1 else "\t"
-    is_single_column = len(expected.names) == 1 and all(
-        is_number(clean_text(line)) for line in lines if line.strip()
-    )
-    return "\t" if is_single_column and expected.separator != "," else None
+    are_numbers = all(is_number(clean_text(line)) for line in lines if line.strip())
+    return "\t" if len(expected.names) == 1 and are_numbers and expected.separator != "," else None
 
 
 @dataclass(frozen=True)

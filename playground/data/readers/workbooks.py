@@ -60,9 +60,8 @@ def _read_sheet_cells(
             names, wanted = tuple(book.sheet_names), context.options.sheet
             if wanted not in (None, *names):
                 raise UserError(f"It has no sheet called {wanted!r}, only {', '.join(names)}.")
-            visible = [
-                i.name for i in book.sheets_metadata if i.visible == SheetVisibleEnum.Visible
-            ]
+            shown = SheetVisibleEnum.Visible
+            visible = [info.name for info in book.sheets_metadata if info.visible == shown]
             candidates = map(book.get_sheet_by_name, [wanted] if wanted else visible)
             sheet = _choose_sheet(candidates, context)
             if sheet is None:

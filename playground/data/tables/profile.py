@@ -121,9 +121,8 @@ def _profile_values(
         edges = 2 * (low + (high - low) / _BINS * np.arange(len(counts)))
         labels = edges.astype("datetime64[D]") if kind == DATE else [f"{e:.4g}" for e in edges]
         bars = list(zip(map(str, labels), counts.tolist(), strict=True))
-    return ColumnProfile(
-        column.name, kind, len(column) - len(known), _count_distinct(known), histogram=tuple(bars)
-    ), known
+    missing, distinct = len(column) - len(known), _count_distinct(known)
+    return ColumnProfile(column.name, kind, missing, distinct, histogram=tuple(bars)), known
 
 
 def _count_distinct(known: NDArray[Any]) -> int:

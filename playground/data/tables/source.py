@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, fitting
+from playground.data import cache, fitting, shared_settings
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import (
@@ -33,16 +33,8 @@ from playground.data.source import (
     EmbeddedSource,
     Source,
     ValueScale,
-    seed_setting,
-    test_fraction_setting,
 )
-from playground.data.split_source import (
-    CLASSIFICATION,
-    REGRESSION,
-    SplitSource,
-    make_dataset,
-    task_setting,
-)
+from playground.data.split_source import CLASSIFICATION, REGRESSION, SplitSource, make_dataset
 from playground.data.splitting import RANDOM, TIME, DataSplit, Indices, SplitInputs
 from playground.data.tables import row_keys, storage
 from playground.errors import UserError
@@ -61,9 +53,9 @@ class TableSource(SplitSource, EmbeddedSource):
 
     kind = "table"
 
-    task: str = task_setting()
-    test_fraction: float = test_fraction_setting()
-    seed: int = seed_setting()
+    task: str = shared_settings.task()
+    test_fraction: float = shared_settings.test_fraction()
+    seed: int = shared_settings.seed()
     split: str = setting(
         AUTO,
         "Split",
@@ -219,12 +211,10 @@ class TableSource(SplitSource, EmbeddedSource):
     def fit_split(self, given: Sequence[Column]) -> tuple[Self, Indices]:
         """Return a copy with classes and a split but no scales, and the training rows' indices."""
         columns = by_name(given)
-        if lacking := [
-            f for f in self.fields if f.role != UNUSED and not columns[f.name].is_stored
-        ]:
-            raise UserError(
-                f"The project does not hold {lacking[0].name}. To use it, open {self.title} again."
-            )
+        for field in self.fields:
+            if field.role != UNUSED and not columns[field.name].is_stored:
+                advice = f"To use it, open {self.title} again."
+                raise UserError(f"The project does not hold {field.name}. {advice}")
         labels = self.find_classes(columns)
         classes = self.classes if self.frozen and self.classes and labels else tuple(labels)
         if self.task == CLASSIFICATION and len(classes) < 2:

@@ -42,13 +42,9 @@ class ColumnAttribute(IntEnum):
 
 
 _HEADINGS = ("Column", "Role", "Kind", "Missing", "Distribution", "First values", "Note")
-_WIDTHS = {
-    ColumnAttribute.NAME: 150,
-    ColumnAttribute.ROLE: 76,
-    ColumnAttribute.KIND: 86,
-    ColumnAttribute.MISSING: 58,
-    ColumnAttribute.HISTOGRAM: 104,
-}
+_WIDTHS = (150, 76, 86, 58, 104)
+"""The widths of the first columns. The others share the remaining space."""
+_ACCENTED = (ColumnAttribute.NAME, ColumnAttribute.ROLE, ColumnAttribute.HISTOGRAM)
 
 
 def profile_note(profile: ColumnProfile) -> str:
@@ -73,9 +69,8 @@ class ColumnTableModel(QAbstractTableModel):
         if resized:
             self.endResetModel()
         else:
-            self.dataChanged.emit(
-                self.index(0, 0), self.index(len(self.fields) - 1, ColumnAttribute.NOTE)
-            )
+            last = self.index(len(self.fields) - 1, ColumnAttribute.NOTE)
+            self.dataChanged.emit(self.index(0, 0), last)
 
     def rowCount(self, parent: _Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.fields)
@@ -103,11 +98,7 @@ class ColumnTableModel(QAbstractTableModel):
 
     def colour(self, row: int, attribute: ColumnAttribute) -> str:
         role, theme = self.fields[row].role, self._theme
-        if role == TARGET and attribute in (
-            ColumnAttribute.NAME,
-            ColumnAttribute.ROLE,
-            ColumnAttribute.HISTOGRAM,
-        ):
+        if role == TARGET and attribute in _ACCENTED:
             return theme.accent
         if attribute == ColumnAttribute.HISTOGRAM:
             return theme.disabled if role == UNUSED else theme.muted
@@ -174,7 +165,7 @@ class ColumnTable(table.RowTable):
         header = self.horizontalHeader()
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         for attribute in ColumnAttribute:
-            if attribute in _WIDTHS:
+            if attribute < len(_WIDTHS):
                 header.resizeSection(attribute, _WIDTHS[attribute])
             else:
                 header.setSectionResizeMode(attribute, QHeaderView.ResizeMode.Stretch)

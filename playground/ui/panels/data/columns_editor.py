@@ -89,12 +89,8 @@ class ColumnsEditor(QWidget):
         self._selected.setText(fields[0].name if is_single else format_count(len(rows), "column"))
         remark = profile_note(self.table.rows.profiles[rows[0]]) if is_single else ""
         self._note.setText(remark or "Select several columns to change them together.")
-        shared = {
-            ColumnAttribute.ROLE: {field.role for field in fields},
-            ColumnAttribute.KIND: {field.kind for field in fields},
-        }
-        for attribute, values in shared.items():
-            choice = self._choices[attribute]
+        roles, kinds = {field.role for field in fields}, {field.kind for field in fields}
+        for choice, values in zip(self._choices.values(), (roles, kinds), strict=True):
             choice.setCurrentIndex(choice.findText(min(values)) if len(values) == 1 else -1)
         missing = {field.missing for field in fields}
         # A job that finishes must not overwrite text that is being typed.

@@ -54,10 +54,8 @@ class DataImporter(QObject):
     def open_paths(self, paths: Sequence[Path]) -> None:
         path = paths[0]
         if len(paths) > 1:
-            self.announced.emit(
-                "Drop one thing at a time. For images, that is the folder that holds a folder "
-                "for each class."
-            )
+            hint = "For images, that is the folder that holds a folder for each class."
+            self.announced.emit(f"Drop one thing at a time. {hint}")
         elif path.suffix.lower() == SUFFIX:
             self._files.open_path(path)
         elif is_image(path.name) and not path.is_dir():

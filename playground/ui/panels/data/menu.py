@@ -44,11 +44,9 @@ class DataMenu(QObject):
         self._refresh()
 
     def _refresh(self) -> None:
-        source = self._current.source
-        applies = {
-            self._columns: isinstance(source, TableSource),
-            self._locate: isinstance(source, ImageSource),
-        }
         # While a project is being opened, it is unclear which project these would act on.
         for action in self._menu.actions():
-            action.setEnabled(applies.get(action, True) and not self._run.is_opening)
+            required = {self._columns: TableSource, self._locate: ImageSource}.get(action, object)
+            action.setEnabled(
+                isinstance(self._current.source, required) and not self._run.is_opening
+            )
