@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from playground.training.trainer import Trainer
-from tests.playground.export.scripts import load_script
+from tests.playground.interop.scripts import load_script
 
 
 def trained(document, steps):

@@ -11,12 +11,13 @@ from playground.model.document import Port
 from playground.model.editing.wire_checks import WireVerdict
 from playground.model.layout.placement import HEIGHT, WIDTH
 from playground.model.layout.routing import WireEnd
+from playground.text import format_count
 from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts, wrap_text
 from playground.ui.canvas.thumbnail import ThumbnailContent, ThumbnailItem
 from playground.ui.plots.axes import Align, draw_rounded_rect
 from playground.ui.theme.colours import with_alpha
-from playground.ui.widgets.formatting import format_count, tooltip
+from playground.ui.widgets.formatting import tooltip
 
 PORT_HIT_RADIUS = 13.0
 

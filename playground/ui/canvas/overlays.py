@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QToolButton, QWidget
 from playground.layers import Block
 from playground.model import blocks
 from playground.model.document import NodePath
+from playground.text import format_count
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.plots.axes import draw_rounded_rect
-from playground.ui.widgets.formatting import format_count
 from playground.ui.widgets.labels import ElidedLabel, Label
 from playground.ui.widgets.layouts import hbox
 

@@ -4,11 +4,12 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPaintEvent
 
 from playground.probes.tensor_images import Histogram
+from playground.text import format_count
 from playground.ui.plots.axes import draw_bars
 from playground.ui.plots.cells import grid_cell_at
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import format_count, format_number
+from playground.ui.widgets.formatting import format_number
 
 
 def bar_colours(counts: list[int], theme: Theme) -> list[str]:

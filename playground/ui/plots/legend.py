@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 
+from playground.text import format_count
 from playground.ui.plots.axes import Align, draw_text, text_width
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import format_count, tooltip
+from playground.ui.widgets.formatting import tooltip
 
 _BAND_FRACTION, _MIN_BAND_WIDTH, _MAX_SWATCH_WIDTH, _BAND_HEIGHT = 0.45, 24, 10, 8
 

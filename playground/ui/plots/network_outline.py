@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QWidget
 
 from playground.layers import Family, format_shape
 from playground.model.planning.plan import Plan, PlannedNode
+from playground.text import format_count
 from playground.ui.plots.axes import Align, draw_rounded_rect, draw_text, text_width
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import format_count
 
 # Output sizes differ by factors of thousands, and the smallest layer must stay visible.
 _HEIGHT_EXPONENT = 0.3

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from playground.data.readers.predictions import Columns
 from playground.probes.results import ConfusionMatrix, ConfusionProbe
+from playground.text import format_count
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
 from playground.ui.plots.cells import grid_cell_at, grid_cell_rect
 from playground.ui.plots.input_preview import show_newlines
@@ -17,7 +18,6 @@ from playground.ui.plots.key import KeyContent, ramp
 from playground.ui.theme.colours import faded_image
 from playground.ui.views.base import ProbeView
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import format_count
 
 _MAX_NAMES_WIDTH, _MAX_CELL_SIZE = 96, 64
 

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QPainter
 from playground.data.readers.predictions import Columns
 from playground.probes.parameters import ParameterDetail, QuantileBands, QuantileBandsProbe
 from playground.probes.tensor_images import Histogram
+from playground.text import format_count
 from playground.training.metrics.statistics import QUANTILES
 from playground.ui.plots import scales
 from playground.ui.plots.axes import PlotAxes, draw_bars, polygon
@@ -19,7 +20,7 @@ from playground.ui.plots.key import ColourRamp, KeyContent
 from playground.ui.theme.colours import blend
 from playground.ui.theme.schemes import ColourScheme
 from playground.ui.views.parameter import ParameterDetailView, ParameterView
-from playground.ui.widgets.formatting import format_count, format_number
+from playground.ui.widgets.formatting import format_number
 
 
 def band_colours(theme: ColourScheme) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from playground.data.readers.predictions import Columns
 from playground.probes import results
 from playground.probes.base import Probe
 from playground.probes.results import SampleResult, SampleResults
+from playground.text import format_count
 from playground.training import prediction
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
 from playground.ui.plots.input_preview import draw_input, show_newlines
@@ -14,7 +15,7 @@ from playground.ui.plots.key import KeyContent
 from playground.ui.views.base import ProbeView
 from playground.ui.views.confusion import ConfusionView
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import format_count, format_number
+from playground.ui.widgets.formatting import format_number
 
 _IMAGE_HEIGHT, _CARD_WIDTH, _GAP = 46, 70, 5
 

@@ -12,6 +12,7 @@ from playground.data.readers.predictions import Columns
 from playground.probes.layer_statistics import PointCloud, ProjectionProbe
 from playground.probes.plane import BoundaryProbe, DecisionRegions
 from playground.probes.results import RegressionFitProbe
+from playground.text import format_count
 from playground.ui.plots import dots, scales
 from playground.ui.plots.axes import PlotAxes
 from playground.ui.plots.cells import grid_cell_at
@@ -21,7 +22,7 @@ from playground.ui.theme.schemes import ColourScheme
 from playground.ui.views.base import ProbeView
 from playground.ui.views.controls import AxisPicker, ValueComboBox
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import format_amount, format_count, format_number
+from playground.ui.widgets.formatting import format_amount, format_number
 
 R = TypeVar("R")
 _Pairs = Mapping[str, NDArray[Any]]

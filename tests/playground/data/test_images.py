@@ -34,7 +34,7 @@ from playground.training.records import Drawing, InputFile
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from playground.worker.server import Server
-from tests.playground.export.scripts import constructions, load_script, train_epoch
+from tests.playground.interop.scripts import constructions, load_script, train_epoch
 from tests.playground.looking import look
 from tests.playground.serving import LocalWorker
 

@@ -24,7 +24,7 @@ from playground.training.replay.session import Session
 from playground.training.work import run_to_end
 from tests.playground.documents import nested
 from tests.playground.explain.notation import Scope, is_words
-from tests.playground.export.scripts import constructions, load_script
+from tests.playground.interop.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES
 from tests.playground.layers.test_catalogue import without_dropout
 from tests.playground.twins import close, theirs

@@ -19,7 +19,7 @@ from playground.interop.verification.compare import VerificationStatus, verify
 from playground.model.document import Document
 from playground.project import examples
 from tests.playground.documents import chain
-from tests.playground.export.scripts import shadow
+from tests.playground.interop.scripts import shadow
 from tests.playground.interop.test_verification import exported, run_in_process
 from tests.playground.twins import trained
 

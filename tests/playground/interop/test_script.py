@@ -15,8 +15,8 @@ from playground.model.planning.planner import make_plan
 from playground.project import examples
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
-from tests.playground.export.scripts import generate
 from tests.playground.interop.random_graphs import random_document
+from tests.playground.interop.scripts import generate
 from tests.playground.layer_cases import CASES
 from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
 

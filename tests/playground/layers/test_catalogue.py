@@ -19,7 +19,7 @@ from playground.probes.sample import ThumbnailsProbe
 from playground.training.metrics import statistics
 from playground.training.network import OutputRecorder
 from playground.training.trainer import Trainer
-from tests.playground.export.scripts import constructions, load_script, train_epoch
+from tests.playground.interop.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import CASES, flat, image, sequence
 from tests.playground.looking import look_at_everything
 

@@ -29,7 +29,7 @@ from playground.model.planning.planner import make_plan
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, wire
-from tests.playground.export.scripts import load_script
+from tests.playground.interop.scripts import load_script
 
 kernels, strides, paddings = st.integers(1, 12), st.integers(1, 4), st.integers(0, 4)
 image_layers = st.one_of(

@@ -17,7 +17,7 @@ from playground.training.metrics.history import Pin
 from playground.training.metrics.statistics import QUANTILES
 from playground.training.trainer import Trainer
 from tests.playground.documents import chain, wire
-from tests.playground.export.scripts import constructions, load_script
+from tests.playground.interop.scripts import constructions, load_script
 from tests.playground.looking import look
 from tests.playground.twins import close, path_of, theirs, trained, twin, unfolded
 

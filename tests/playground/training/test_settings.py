@@ -17,7 +17,7 @@ from playground.project import open_project, save_project
 from playground.training import live_edits
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
-from tests.playground.export.scripts import constructions, load_script, train_epoch
+from tests.playground.interop.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import flat, image
 from tests.playground.looking import look, look_at_everything
 

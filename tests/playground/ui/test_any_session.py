@@ -24,7 +24,7 @@ from playground.ui.canvas import clipboard
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.panels.code import CodePanel
 from playground.ui.theme.schemes import Theme
-from tests.playground.export.scripts import generate
+from tests.playground.interop.scripts import generate
 
 INDICES = st.integers(0, 999)
 POINTS = st.tuples(*[st.integers(-500, 1500).map(float)] * 2)

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QApplication
 from playground.interop.verification.compare import VerificationStatus
 from playground.probes.parameters import ParameterDetailProbe
 from playground.ui.shell.export_dialogs import ExportDialog, VerificationDialog
-from tests.playground.export.scripts import shadow
-from tests.playground.export.test_privacy import HOME, REPLACED, UNUSED, found_in, private_project
+from tests.playground.interop.scripts import shadow
+from tests.playground.interop.test_privacy import HOME, REPLACED, UNUSED, found_in, private_project
 from tests.playground.ui.panels import command, select
 from tests.playground.ui.test_docks import clipped
 

@@ -13,8 +13,8 @@ from playground.probes.snapshot import Snapshot
 from playground.project import examples, open_project
 from playground.ui.canvas.diagram import save_diagram
 from playground.ui.theme.schemes import LIGHT, Theme
-from tests.playground.export.scripts import generate
 from tests.playground.graphs import flow
+from tests.playground.interop.scripts import generate
 from tests.playground.ui.user import centre
 
 SHIFT, RIGHT = Qt.KeyboardModifier.ShiftModifier, Qt.MouseButton.RightButton

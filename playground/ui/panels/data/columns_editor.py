@@ -9,9 +9,10 @@ from playground.data import TableSource
 from playground.data.opening import DataPreview
 from playground.data.readers.fields import KINDS, ROLES, TARGET
 from playground.data.tables import edits
+from playground.text import format_count
 from playground.ui.panels.data.column_table import ColumnAttribute, ColumnTable, profile_note
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import format_count, tooltip
+from playground.ui.widgets.formatting import tooltip
 from playground.ui.widgets.forms import ComboBox, TextField
 from playground.ui.widgets.labels import ElidedLabel, Label, separator
 

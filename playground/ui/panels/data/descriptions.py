@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from playground.data import DataDescription
-from playground.ui.widgets.formatting import format_count
+from playground.text import format_count
 
 _MAX_NAMES, _MAX_REMARKS = 10, 250
 

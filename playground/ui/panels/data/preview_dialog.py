@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 
 from playground.data import Source, TableSource
 from playground.model.presets.offers import NetworkOffer, OfferKind
+from playground.text import format_count
 from playground.ui.panels.data import descriptions
 from playground.ui.panels.data.columns_editor import ColumnsEditor
 from playground.ui.panels.data.draft import DataDraft
@@ -27,7 +28,6 @@ from playground.ui.panels.data.read_options import ReadOptionsForm
 from playground.ui.panels.data.sample_preview import SamplePreviewWidget
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import PANEL_WIDTH, FormGrid, SidePage
-from playground.ui.widgets.formatting import format_count
 from playground.ui.widgets.forms import finish_typing
 from playground.ui.widgets.labels import ElidedLabel, Label, separator
 
