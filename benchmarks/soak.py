@@ -66,7 +66,7 @@ class Soak:
             self._run.step_node(forward=True)
 
     def browse(self) -> None:
-        stage, node = self._window.stage, self._random.choice(self._editor.graph.nodes)
+        stage, node = self._window.central, self._random.choice(self._editor.graph.nodes)
         self._editor.select(Selection(frozenset({node.id})))
         stage.show_page(self._random.choice(list(stage.pages.values())))
 

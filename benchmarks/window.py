@@ -159,7 +159,7 @@ def main() -> int:
     window = MainWindow(Theme())
     window.resize(1600, 1000)
     window.show()
-    window.stage.show_page(window.stage.pages[options.page])
+    window.central.show_page(window.central.pages[options.page])
     print(f"A 1600×1000 window on Qt's {application.platformName()} platform\n")
     try:
         bench = WindowBenchmark(window)

@@ -15,9 +15,9 @@ import numpy as np
 
 from engine import backend, dtypes, layout, printing, shapes, storage
 from engine.autograd import backprop
-from engine.autograd.graph import Leaf, Node, RemovableHandle, Version, wrap
+from engine.autograd.graph import AutogradNode, Leaf, RemovableHandle, Version, wrap
 from engine.autograd.mode import mode
-from engine.autograd.views import View
+from engine.autograd.views import ViewInfo
 from engine.backend import Array
 from engine.ops import creation
 from engine.ops.methods import Methods
@@ -37,9 +37,9 @@ class Tensor(Methods):
     )  # fmt: skip
     _array: Array
     _version: Version
-    _node: Node | None
+    _node: AutogradNode | None
     """The tensor's graph node, or None unless it requires grad. Read it through `_edge`."""
-    _view: View | None
+    _view: ViewInfo | None
     _contiguous: bool
     """Whether users see the tensor as contiguous. See Note [Private layouts]."""
     _grad: Tensor | None
@@ -53,14 +53,14 @@ class Tensor(Methods):
         self._array, self._contiguous = other._array, other._contiguous
         self._version, self._view, self._node = other._version, other._view, other._node
 
-    def _edge(self) -> Node | None:
+    def _edge(self) -> AutogradNode | None:
         """The node that this tensor's gradient goes to. See Note [Views and writes]."""
         view = self._view
         if view is not None and view.built_on is not view.base.node:
             self._set_node(view.rebuild())
         return self._node
 
-    def _set_node(self, node: Node | None) -> None:
+    def _set_node(self, node: AutogradNode | None) -> None:
         """Replace the node after a write. Hooks stay with the old one, but `retain_grad` moves."""
         if self._node is not None and node is not None:
             self._node.retained_by, node.retained_by = None, self._node.retained_by
@@ -164,7 +164,7 @@ class Tensor(Methods):
         return self
 
     @property
-    def grad_fn(self) -> Node | None:
+    def grad_fn(self) -> AutogradNode | None:
         """The graph node of the op that made this tensor, or None for a leaf."""
         node = self._edge()
         return None if isinstance(node, Leaf) else node
@@ -265,7 +265,7 @@ class Tensor(Methods):
         node = self._edge()
         return node is not None and node.retained_by is not None
 
-    def _require_node(self, op: str) -> Node:
+    def _require_node(self, op: str) -> AutogradNode:
         if (node := self._edge()) is None:
             raise RuntimeError(f"{op} needs a tensor that requires grad.")
         return node

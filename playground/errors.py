@@ -11,3 +11,11 @@ NO_WINDOW_ADVICE = (
 
 class UserError(Exception):
     """A mistake that the user can fix. The message names the cause and, if it can, the fix."""
+
+
+class DivergenceError(UserError):
+    """The weights of `step` gave a loss that is not finite."""
+
+    def __init__(self, step: int, message: str) -> None:
+        super().__init__(message)
+        self.step = step

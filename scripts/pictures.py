@@ -41,7 +41,7 @@ def screenshot(window: MainWindow) -> None:
 
 def animation(window: MainWindow) -> None:
     window.files.load("spiral")
-    window.stage.show_page(window.stage.neurons)
+    window.central.show_page(window.central.neurons)
     window.run.configure(Server.set_speed, STEPS_A_SECOND)
     wait_until(lambda: window.run.snapshot.results, "show the spiral")
     window.run.toggle()

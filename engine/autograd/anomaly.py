@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine.autograd.graph import Node, ancestors
+from engine.autograd.graph import AutogradNode, ancestors
 from engine.backend import Array
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class _Origin(NamedTuple):
     made_nan: bool
 
 
-_origins: weakref.WeakKeyDictionary[Node, _Origin] = weakref.WeakKeyDictionary()
+_origins: weakref.WeakKeyDictionary[AutogradNode, _Origin] = weakref.WeakKeyDictionary()
 
 
 def is_anomaly_enabled() -> bool:
@@ -72,7 +72,9 @@ def _has_nan(arrays: Iterable[Array]) -> bool:
     return any(array is not None and bool((array != array).any()) for array in arrays)
 
 
-def record_origin(node: Node, op: str, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+def record_origin(
+    node: AutogradNode, op: str, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> None:
     """Remember which line of the user's ran an op, and whether it made NaN out of numbers."""
     stack = traceback.extract_stack()
     frame = next((f for f in reversed(stack) if _ENGINE not in Path(f.filename).parents), stack[0])
@@ -80,12 +82,12 @@ def record_origin(node: Node, op: str, inputs: Sequence[Array], outputs: Sequenc
     _origins[node] = _Origin(op, line, _has_nan(outputs) and not _has_nan(inputs))
 
 
-def check_result(node: Node, result: Tensor) -> None:
+def check_result(node: AutogradNode, result: Tensor) -> None:
     if _has_nan([result._array]):
         _raise_if_forward_made_nan(node)
 
 
-def check_gradients(node: Node, grads: Sequence[Tensor | None]) -> None:
+def check_gradients(node: AutogradNode, grads: Sequence[Tensor | None]) -> None:
     for index, (edge, grad) in enumerate(zip(node.edges, grads, strict=False)):
         if edge is not None and _has_nan([getattr(grad, "_array", None)]):
             _raise_if_forward_made_nan(node)
@@ -96,7 +98,7 @@ def check_gradients(node: Node, grads: Sequence[Tensor | None]) -> None:
             )
 
 
-def _raise_if_forward_made_nan(node: Node) -> None:
+def _raise_if_forward_made_nan(node: AutogradNode) -> None:
     for ancestor in ancestors([node]):
         if (origin := _origins.get(ancestor)) and origin.made_nan:
             raise RuntimeError(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import engine
 from engine import backend
 from engine.autograd import anomaly
-from engine.autograd.graph import Leaf, Node, ancestors, wrap
+from engine.autograd.graph import AutogradNode, Leaf, ancestors, wrap
 from engine.autograd.mode import mode, set_grad_enabled
 
 if TYPE_CHECKING:
@@ -107,14 +107,17 @@ class _BackwardPass:
     """One backward pass. It visits nodes from newest to oldest, with a heap as its queue."""
 
     def __init__(
-        self, outputs: Tensors, output_grads: OutputGradients, targets: Collection[Node] | None
+        self,
+        outputs: Tensors,
+        output_grads: OutputGradients,
+        targets: Collection[AutogradNode] | None,
     ) -> None:
-        self.pending: dict[Node, Tensor] = {}
+        self.pending: dict[AutogradNode, Tensor] = {}
         """The sum so far of the gradients that have reached each waiting node."""
-        self.queue: list[tuple[int, Node]] = []
-        self.finished: dict[Node, Tensor] = {}
+        self.queue: list[tuple[int, AutogradNode]] = []
+        self.finished: dict[AutogradNode, Tensor] = {}
         """The finished gradients of the target nodes: the leaves, unless others are named."""
-        self.owned: set[Node] = set()
+        self.owned: set[AutogradNode] = set()
         """Nodes whose gradient nothing else refers to."""
         outputs = as_tuple(outputs)
         output_grads = (None,) * len(outputs) if output_grads is None else as_tuple(output_grads)
@@ -125,13 +128,13 @@ class _BackwardPass:
         for output, output_grad in zip(outputs, output_grads, strict=True):
             self.add_gradient(*_initial_gradient(output, output_grad), owned=False)
         self.targets = targets
-        self.reachable: set[Node] = set()
+        self.reachable: set[AutogradNode] = set()
         """If there are targets: those that the outputs depend on, and all nodes between."""
         for node in () if targets is None else ancestors(self.pending):
             if node in targets or not self.reachable.isdisjoint(node.edges):  # type: ignore[operator]
                 self.reachable.add(node)
 
-    def add_gradient(self, node: Node, grad: Tensor, owned: bool) -> None:
+    def add_gradient(self, node: AutogradNode, grad: Tensor, owned: bool) -> None:
         """Add to a node's pending gradient, and queue the node if this is its first."""
         array, pending = grad._array, self.pending
         if array.shape != node.shape or array.dtype != node.dtype:
@@ -174,7 +177,7 @@ class _BackwardPass:
         for leaf in sorted((leaf for leaf in leaves if leaf.hooks), key=lambda leaf: leaf.rank):
             self.finished[leaf] = self.run_hooks(leaf, self.finished[leaf])
 
-    def run_hooks(self, node: Node, grad: Tensor) -> Tensor:
+    def run_hooks(self, node: AutogradNode, grad: Tensor) -> Tensor:
         """Pass a finished gradient through the user's hooks, and then to `retain_grad`."""
         self.owned.discard(node)
         for hook in list((node.hooks or {}).values()):
@@ -190,13 +193,13 @@ class _BackwardPass:
         return grad
 
 
-def _node_of(input: Tensor) -> Node:
+def _node_of(input: Tensor) -> AutogradNode:
     if (node := input._edge()) is None:
         raise RuntimeError("A gradient was asked for a tensor that does not require grad.")
     return node
 
 
-def _initial_gradient(output: Tensor, output_grad: Tensor | None) -> tuple[Node, Tensor]:
+def _initial_gradient(output: Tensor, output_grad: Tensor | None) -> tuple[AutogradNode, Tensor]:
     node = output._edge()
     if node is None:
         raise RuntimeError(

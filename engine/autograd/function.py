@@ -12,7 +12,7 @@ import numpy as np
 import engine
 from engine import dtypes, shapes
 from engine.autograd import anomaly
-from engine.autograd.graph import Gradients, Node, Saved, freed_graph_error, restore, save
+from engine.autograd.graph import AutogradNode, Gradients, Saved, freed_graph_error, restore, save
 from engine.autograd.mode import mode, no_grad
 from engine.backend import Array
 
@@ -97,7 +97,7 @@ class _OutputGradients:
         return _OutputGradients(grads)
 
 
-class _OutputNode(Node):
+class _OutputNode(AutogradNode):
     """The node of one output. Every node has a single result, so an edge can be just a node."""
 
     def __init__(self, call: _CallNode, index: int, tensor: Tensor) -> None:
@@ -111,20 +111,22 @@ class _OutputNode(Node):
         return self._name
 
     @property
-    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+    def next_functions(self) -> tuple[tuple[AutogradNode | None, int], ...]:
         assert self.edges[0] is not None
         return self.edges[0].next_functions
 
 
-class _CallNode(Node):
+class _CallNode(AutogradNode):
     """The node of one `Function.apply`. It runs the user's `backward`."""
 
-    def __init__(self, function: type[Function], ctx: FunctionCtx, edges: list[Node | None]):
+    def __init__(
+        self, function: type[Function], ctx: FunctionCtx, edges: list[AutogradNode | None]
+    ):
         self.function, self.ctx, self.edges = function, ctx, edges
         self.record_metadata(_OutputGradients._array)
         self.output_specs: list[dict[str, Any] | None] = []
-        self.results: dict[int, weakref.ref[Node]] = {}
-        self.saved: list[tuple[Saved, Node | int | None] | None] | None = None
+        self.results: dict[int, weakref.ref[AutogradNode]] = {}
+        self.saved: list[tuple[Saved, AutogradNode | int | None] | None] | None = None
         """Each saved tensor with its node, or with its index if it is one of the outputs."""
 
     def record(self, args: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -176,7 +178,7 @@ class _CallNode(Node):
             tuple(returned) if isinstance(returned, tuple | list) else (returned,)
         )
 
-    def _restore(self, saved: Saved, origin: Node | int | None) -> Tensor:
+    def _restore(self, saved: Saved, origin: AutogradNode | int | None) -> Tensor:
         if not isinstance(origin, int):
             return restore(saved, origin, self)
         tensor = restore(saved, self.results[origin](), self)

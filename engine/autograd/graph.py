@@ -45,10 +45,10 @@ def wrap(array: Array, version: Version | None = None) -> Tensor:
     return tensor
 
 
-class Node:
+class AutogradNode:
     """One recorded operation, seen as `tensor.grad_fn`. It maps its gradient to its inputs'."""
 
-    edges: Sequence[Node | None] = ()
+    edges: Sequence[AutogradNode | None] = ()
     """For each input, the node that its gradient goes to, or None if it needs none."""
     hooks: dict[object, Callable[[Tensor], Tensor | None]] | None = None
     """Called with this node's finished gradient, which they may replace."""
@@ -87,14 +87,14 @@ class Node:
         return f"{type(self).__name__}Backward0"
 
     @property
-    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+    def next_functions(self) -> tuple[tuple[AutogradNode | None, int], ...]:
         return tuple((edge, 0) for edge in self.edges)
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"
 
 
-class Leaf(Node):
+class Leaf(AutogradNode):
     """Where gradients end: the node of a tensor that requires grad but was not computed."""
 
     def __init__(self, tensor: Tensor) -> None:
@@ -109,7 +109,7 @@ class Leaf(Node):
         return "AccumulateGrad"
 
 
-def ancestors(nodes: Iterable[Node]) -> list[Node]:
+def ancestors(nodes: Iterable[AutogradNode]) -> list[AutogradNode]:
     """These nodes and all that they depend on, oldest first."""
     visited = set(frontier := list(nodes))
     while frontier:
@@ -128,7 +128,7 @@ def save(tensor: Tensor) -> Saved:
     return tensor._array, version, version.count
 
 
-def unpack_array(saved: Saved, consumer: Node) -> Array:
+def unpack_array(saved: Saved, consumer: AutogradNode) -> Array:
     """Return a saved array, or raise if it has been written to since it was saved."""
     array, version, count = saved
     if version.count != count:
@@ -141,14 +141,14 @@ def unpack_array(saved: Saved, consumer: Node) -> Array:
     return array
 
 
-def restore(saved: Saved, node: Node | None, consumer: Node) -> Tensor:
+def restore(saved: Saved, node: AutogradNode | None, consumer: AutogradNode) -> Tensor:
     """Rebuild a saved tensor, with `node` as its graph node."""
     tensor = wrap(unpack_array(saved, consumer), saved[1])
     tensor._node = node
     return tensor
 
 
-def freed_graph_error(node: Node) -> RuntimeError:
+def freed_graph_error(node: AutogradNode) -> RuntimeError:
     return RuntimeError(
         f"Trying to backward through the graph a second time: {node.name()} has freed its saved "
         "values. Run the forward pass again, or pass retain_graph=True to the first backward()."

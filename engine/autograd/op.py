@@ -12,7 +12,7 @@ import numpy as np
 
 from engine import backend, ranges
 from engine.autograd import anomaly
-from engine.autograd.graph import Node, Saved, freed_graph_error, restore, save, wrap
+from engine.autograd.graph import AutogradNode, Saved, freed_graph_error, restore, save, wrap
 from engine.autograd.mode import mode
 from engine.autograd.tracing import offer, tracers
 from engine.backend import Array, ArrayModule
@@ -34,7 +34,7 @@ def _snake_case(name: str) -> str:
     return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-class Op(Node):
+class Op(AutogradNode):
     """The base class of operations. An instance is called once, and becomes its result's node.
 
     `forward(xp, *arrays)` computes with the array module `xp` and returns a new array; it raises
@@ -60,7 +60,7 @@ class Op(Node):
         if tracers and (traced := offer(self, inputs)) is not NotImplemented:
             return traced  # type: ignore[no-any-return]
         arrays: list[Array] = []
-        edges: list[Node | None] = []
+        edges: list[AutogradNode | None] = []
         saved: list[Saved | None] = []
         try:
             # This runs for every op, so `_edge` and `save` are spelled out in one plain loop.

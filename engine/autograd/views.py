@@ -21,7 +21,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from engine import backend, layout, ranges
-from engine.autograd.graph import Gradients, Leaf, Node, wrap
+from engine.autograd.graph import AutogradNode, Gradients, Leaf, wrap
 from engine.autograd.mode import enable_grad, mode
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array
@@ -35,21 +35,21 @@ class Base:
     """The whole array that a family of views shares, and the node of its current values."""
 
     array: Array
-    node: Node | None
+    node: AutogradNode | None
 
 
 @dataclass(slots=True)
-class View:
+class ViewInfo:
     """How a tensor derives from its base. The tensor first viewed has a record with no steps."""
 
     base: Base
     steps: tuple[ViewOp, ...]
-    built_on: Node | None
+    built_on: AutogradNode | None
     """The base's node at the time when the tensor's own was built."""
     tracked: bool = True
     """False for a view made under `no_grad`, through which no gradient flows."""
 
-    def rebuild(self) -> Node | None:
+    def rebuild(self) -> AutogradNode | None:
         self.built_on = self.base.node
         if not self.tracked:
             return None
@@ -69,18 +69,18 @@ class ViewOp(Op):
         array = input._shared_array()
         result = super().__call__(input)
         if input._view is None:
-            input._view = View(Base(array, input._node), (), input._node)
+            input._view = ViewInfo(Base(array, input._node), (), input._node)
         base, tracked = input._view.base, input._view.tracked and mode.recording
-        result._view = View(base, (*input._view.steps, self), base.node, tracked)
+        result._view = ViewInfo(base, (*input._view.steps, self), base.node, tracked)
         result._version = input._version
         result._contiguous = result._array.flags.c_contiguous
         return result
 
 
-class Write(Node):
+class Write(AutogradNode):
     """The base after a write: the source in the region that `steps` select, and the old rest."""
 
-    def __init__(self, base: Base, steps: tuple[ViewOp, ...], source: Node | None) -> None:
+    def __init__(self, base: Base, steps: tuple[ViewOp, ...], source: AutogradNode | None) -> None:
         self.edges, self.steps = (base.node, source), steps
         self.record_metadata(base.array)
 
@@ -125,7 +125,9 @@ def check_writable(op: str, target: Tensor, recorded: bool, may_overlap: bool = 
         )
 
 
-def write(op: str, target: Tensor, values: Array, node: Node | None, fill: bool = False) -> None:
+def write(
+    op: str, target: Tensor, values: Array, node: AutogradNode | None, fill: bool = False
+) -> None:
     """Put `values`, which `node` made, into `target`. They broadcast and are cast to fit it."""
     if target._array.dtype.kind != "f" or not mode.recording:
         node = None

@@ -7,7 +7,7 @@ from engine import dtypes, shapes
 from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn.linear import Weighted
-from engine.ops.convolution import convolution, margins, transposed
+from engine.ops.convolution import convolution, resolve_padding, transposed_convolution
 from engine.ops.images import Sizes, check_input, make_window
 from engine.ops.padding import BORDER_MODES
 from engine.shapes import Shape
@@ -94,7 +94,7 @@ class _Conv(_ConvBase):
         name, modes = type(self).__name__, ("zeros", *BORDER_MODES)
         if padding_mode not in modes:
             raise ValueError(f"{name} needs a padding_mode in {modes}, not {padding_mode!r}.")
-        amounts = margins(name, padding, self.kernel_size, stride, dilation)
+        amounts = resolve_padding(name, padding, self.kernel_size, stride, dilation)
         self.padding = padding if isinstance(padding, str) else tuple(ends[0] for ends in amounts)
         self.output_padding, self.padding_mode = (0,) * self._dims, padding_mode
 
@@ -195,7 +195,7 @@ class _ConvTranspose(_ConvBase):
             else self._output_padding_for(input, output_size)
         )
         settings = self.stride, self.padding, extra, self.groups, self.dilation
-        return transposed(self._dims, input, self.weight, self.bias, *settings)
+        return transposed_convolution(self._dims, input, self.weight, self.bias, *settings)
 
     def _output_padding_for(self, input: Tensor, output_size: Sequence[int]) -> Shape:
         """The output_padding that gives `output_size`, which may include N and C."""

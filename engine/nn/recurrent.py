@@ -14,7 +14,7 @@ from engine.nn.parameter import Parameter
 from engine.ops.assembly import cat, stack
 from engine.ops.creation import empty
 from engine.ops.dropout import check_probability
-from engine.ops.recurrent import State, Weights, recur
+from engine.ops.recurrent import State, Weights, run_recurrence
 from engine.shapes import Shape
 
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
@@ -177,7 +177,11 @@ class RNNBase(_Recurrent):
 
     def _run(self, sequence: Tensor, state: State) -> tuple[Tensor, State]:
         """Run all layers and directions over (T, N, C)."""
-        run, initial_states, final_states = partial(recur, self.mode), zip(*state, strict=True), []
+        run, initial_states, final_states = (
+            partial(run_recurrence, self.mode),
+            zip(*state, strict=True),
+            [],
+        )
         for layer in range(self.num_layers):
             if layer:
                 sequence = F.dropout(sequence, self.dropout, self.training)
@@ -312,7 +316,7 @@ class RNNCellBase(_Recurrent):
         """Return the next state, given one step's input and the state `hx`, by default zeros."""
         self._check_input(input, (1, 2), "(N, C) or (C,)")
         state = self._initial_state(hx, input, input.shape[:-1])
-        run, weights = partial(recur, self.mode), self._weights("")
+        run, weights = partial(run_recurrence, self.mode), self._weights("")
         if input.ndim == 2:
             return _unwrap_state(run(input[None], state, weights)[1])
         _, state = run(input[None, None], tuple(tensor[None] for tensor in state), weights)

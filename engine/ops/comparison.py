@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @with_settings
-class Test(Elementwise):
+class Comparison(Elementwise):
     """Applies the array function called `ufunc`, under the name `public_name`."""
 
     public_name: str
@@ -30,7 +30,7 @@ class Test(Elementwise):
 
 def _binary_test(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
     def function(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
-        return write_out(Test(name, ufunc or name).of(input, other), out)
+        return write_out(Comparison(name, ufunc or name).of(input, other), out)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
@@ -39,7 +39,7 @@ def _binary_test(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
 
 def _unary_test(name: str, doc: str, ufunc: str = "") -> Callable[..., Tensor]:
     def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-        return write_out(Test(name, ufunc or name).of(input), out)
+        return write_out(Comparison(name, ufunc or name).of(input), out)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc

@@ -123,7 +123,7 @@ def _check_operands(
         raise RuntimeError(f"{op} cannot take {operands}: {error}") from None
 
 
-def margins(
+def resolve_padding(
     op: str, padding: Sizes | str, kernel: Shape, stride: Sizes, dilation: Sizes
 ) -> Sequence[tuple[int, int]]:
     """The padding before and after, for each dimension of `kernel`.
@@ -160,7 +160,7 @@ def convolution(
     _check_operands(op, dims, input, weight, bias, groups, transpose=False)
     kernel = weight._array.shape[2:]
     if isinstance(padding, str) or padding_mode != "zeros":
-        border = margins(op, padding, kernel, stride, dilation)
+        border = resolve_padding(op, padding, kernel, stride, dilation)
         padding = [before for before, _ in border]
         # A window pads by itself only with zeros, and only by as much after as before.
         if padding_mode != "zeros" or any(before != after for before, after in border):
@@ -176,7 +176,7 @@ def convolution(
 
 
 @traceable
-def transposed(
+def transposed_convolution(
     dims: int,
     input: Tensor,
     weight: Tensor,
@@ -290,7 +290,9 @@ def conv_transpose1d(
         Input: (N, C_in, L). Output: (N, C_out, L_out). N may be left out.
         L_out = (L − 1)·stride − 2·padding + dilation·(kernel_size − 1) + output_padding + 1.
     """
-    return transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+    return transposed_convolution(
+        1, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )
 
 
 def conv_transpose2d(
@@ -321,4 +323,6 @@ def conv_transpose2d(
         H_out = (H − 1)·stride − 2·padding + dilation·(kernel_size − 1) + output_padding + 1; W_out
             likewise.
     """
-    return transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
+    return transposed_convolution(
+        2, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )

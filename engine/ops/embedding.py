@@ -24,7 +24,7 @@ class Embedding(Op):
     keeps_inputs = owns_gradients = True
 
     def forward(self, xp: ArrayModule, weight: Array, ids: Array) -> Array:
-        self.before = weight.shape
+        self.input_shape = weight.shape
         return xp.take(weight, ids, 0)
 
     def backward(self, grad: Tensor) -> Tensor:
@@ -32,9 +32,9 @@ class Embedding(Op):
         if self.padding_idx is not None:
             grad = grad.masked_fill((ids == self.padding_idx).unsqueeze(-1), 0)
         if self.scale_grad_by_freq:
-            counts = _add_rows(grad.new_zeros(self.before[0], 1), grad.new_ones(()), ids)
+            counts = _add_rows(grad.new_zeros(self.input_shape[0], 1), grad.new_ones(()), ids)
             grad = grad / Index((0,))(counts, ids)
-        return _add_rows(grad.new_zeros(self.before), grad, ids)
+        return _add_rows(grad.new_zeros(self.input_shape), grad, ids)
 
 
 def _add_rows(table: Tensor, rows: Tensor, ids: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import engine
 from engine import shapes
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
-from engine.ops.gather import along
+from engine.ops.gather import gather_unchecked
 from engine.ops.reduction import Reduction
 from engine.shapes import Dims, numpy_keywords
 
@@ -116,7 +116,7 @@ def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
 
 
 def _with_indices(input: Tensor, dim: int, keepdim: bool, indices: Tensor) -> ValuesIndices:
-    values = along(input, dim, indices)
+    values = gather_unchecked(input, dim, indices)
     if keepdim:
         return ValuesIndices(values, indices)
     return ValuesIndices(values.squeeze(dim), indices.squeeze(dim))

@@ -30,7 +30,7 @@ def _grid(index: Tensor, dim: int) -> list[Tensor]:
 
 
 @traceable
-def along(input: Tensor, dim: int, index: Tensor) -> Tensor:
+def gather_unchecked(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """`gather`, for indices that are known to be valid."""
     if not input.ndim:
         return input.clone()
@@ -66,7 +66,7 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     Shape:
         `index` has as many dimensions as the input. The result has the shape of `index`.
     """
-    picked = along(*_prepare_operands("gather", input, dim, index))
+    picked = gather_unchecked(*_prepare_operands("gather", input, dim, index))
     return picked if index.ndim else picked[0]
 
 

@@ -46,7 +46,7 @@ class Index(Op):
     copies = slice(1)
 
     def forward(self, xp: ArrayModule, x: Array, *indices: Array) -> Array:
-        self.before = x.shape
+        self.input_shape = x.shape
         picked = x[_key(self.dims, indices)]
         # Indices without dimensions act as integers, and would give a view.
         return picked if any(index.ndim for index in indices) else picked.copy()
@@ -54,7 +54,9 @@ class Index(Op):
     def backward(self, grad: Tensor) -> Tensor:
         indices = [self.input(i) for i in range(1, len(self.edges))]
         # An element that was picked several times gets the sum of their gradients.
-        return IndexPut(self.dims, accumulate=True)(grad.new_zeros(self.before), grad, *indices)
+        return IndexPut(self.dims, accumulate=True)(
+            grad.new_zeros(self.input_shape), grad, *indices
+        )
 
 
 @with_settings

@@ -14,7 +14,7 @@ from engine.backend import Array, ArrayModule
 from engine.kernels import likelihood as kernels
 from engine.ops.activation import logsigmoid
 from engine.ops.elementwise import Binary
-from engine.ops.gather import along
+from engine.ops.gather import gather_unchecked
 from engine.ops.indexing import Index
 from engine.ops.losses import apply_reduction, resolve_reduction
 from engine.ops.reduction import require_floating
@@ -74,7 +74,7 @@ def _label_loss(
     counted = labels != ignore_index
     labels = where(counted, labels, 0)
     log_p = _weight_by_class(log_p, dim, weight)
-    picked = along(log_p, dim, labels.unsqueeze(dim)).squeeze(dim)
+    picked = gather_unchecked(log_p, dim, labels.unsqueeze(dim)).squeeze(dim)
     if smoothing:
         picked = (1 - smoothing) * picked + smoothing * log_p.mean(dim)
     sample_weights = counted if weight is None else counted * Index((0,))(weight, labels)
@@ -88,7 +88,7 @@ class CrossEntropy(Fused):
     divisor: int
 
     def definition(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return -along(logits.log_softmax(1), 1, labels.unsqueeze(1)).sum() / self.divisor
+        return -gather_unchecked(logits.log_softmax(1), 1, labels.unsqueeze(1)).sum() / self.divisor
 
     def forward(self, xp: ArrayModule, logits: Array, labels: Array) -> Array:
         total, self.memo = kernels.cross_entropy(logits, labels)

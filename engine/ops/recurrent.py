@@ -114,7 +114,9 @@ class Recurrent(Fused):
 
 
 @traceable
-def recur(kind: str, input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
+def run_recurrence(
+    kind: str, input: Tensor, state: State, weights: Weights
+) -> tuple[Tensor, State]:
     """Compute the same as `rnn`, `lstm` or `gru`, with the fused op where it applies."""
     if weights.weight_hr is not None or not input.numel():
         return _IMPLEMENTATIONS[kind][0](input, state, weights)

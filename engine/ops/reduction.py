@@ -24,7 +24,7 @@ class Reduction(Op):
     keepdim: bool = False
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        self.before = x.shape
+        self.input_shape = x.shape
         self.count = product(x.shape[dim] for dim in self.dims)
         return self.reduce(xp, x)
 
@@ -35,7 +35,7 @@ class Reduction(Op):
         """Give a tensor of the result's shape its reduced dimensions back, with size 1."""
         if self.keepdim:
             return reduced
-        return reduced.reshape([1 if d in self.dims else n for d, n in enumerate(self.before)])
+        return reduced.reshape([1 if d in self.dims else n for d, n in enumerate(self.input_shape)])
 
 
 class Sum(Reduction):
@@ -49,7 +49,7 @@ class Sum(Reduction):
         return x.sum(self.dims, x.dtype, keepdims=self.keepdim)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return self.restore_dims(grad).expand(self.before)
+        return self.restore_dims(grad).expand(self.input_shape)
 
 
 class Mean(Sum):

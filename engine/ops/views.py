@@ -25,11 +25,11 @@ class View(ViewOp):
     sizes: Shape
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        self.before = x.shape
+        self.input_shape = x.shape
         return x.reshape(self.sizes)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return grad.reshape(self.before)
+        return grad.reshape(self.input_shape)
 
 
 @with_settings
@@ -68,11 +68,11 @@ class Slice(ViewOp):
     index: tuple[Any, ...]
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        self.before = x.shape
+        self.input_shape = x.shape
         return x[(*self.index, ...)]  # The ellipsis keeps a single element a view.
 
     def backward(self, grad: Tensor) -> Tensor:
-        return Unslice(self.index, self.before)(grad)
+        return Unslice(self.index, self.input_shape)(grad)
 
 
 @with_settings

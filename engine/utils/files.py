@@ -31,7 +31,7 @@ class FileChangedError(Exception):
     """Another writer has changed the file since its stamp was taken."""
 
 
-def stamp_of(path: Path) -> str:
+def file_stamp(path: Path) -> str:
     """A text that changes when the file does: its time and size. Empty if there is no file."""
     with suppress(OSError):
         status = path.stat()
@@ -46,7 +46,7 @@ def same_file(first: Path, second: Path | None) -> bool:
     return False
 
 
-def draft_in(folder: Path) -> Path:
+def temporary_path_in(folder: Path) -> Path:
     """A new path for a temporary file, which is cleaned up if a killed process leaves it behind."""
     # Not tempfile, whose files only their owner can read.
     return folder / f".{os.urandom(8).hex()}.part"
@@ -73,13 +73,13 @@ def write_files(
             os.fsync(file.fileno())
         for path, stamp in (stamps or {}).items():
             stack.enter_context(_locked_folder(_resolve_target(path).parent))
-            if stamp_of(path) not in ("", stamp):
+            if file_stamp(path) not in ("", stamp):
                 raise FileChangedError(path)
         for file, temporary, target in pending:
             if sys.platform == "win32":  # It renames no file that is open.
                 file.close()
             temporary.replace(target)
-        return {path: stamp_of(path) for path in writers}
+        return {path: file_stamp(path) for path in writers}
 
 
 def write_file(path: Path, write: Writer) -> None:
@@ -91,7 +91,7 @@ def write_file(path: Path, write: Writer) -> None:
         write_files({path: write})
 
 
-def probe(path: Path) -> None:
+def check_writable(path: Path) -> None:
     """Raise the `OSError` that `write_files` would begin with, if any. The file is left alone."""
     with _temporary_beside(_resolve_target(path), path):
         pass
@@ -113,7 +113,7 @@ def _temporary_beside(target: Path, given: Path) -> Iterator[tuple[BinaryIO, Pat
     """Open a locked temporary file, which is removed at the end unless it has been renamed."""
     _remove_stale_temporaries(target.parent)
     while True:
-        temporary = draft_in(target.parent)
+        temporary = temporary_path_in(target.parent)
         try:
             file = temporary.open("xb")
         except OSError as error:

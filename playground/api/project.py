@@ -242,7 +242,7 @@ class Project:
 
     # Saving
 
-    def leftovers(self) -> EndedRunData | None:
+    def ended_run_data(self) -> EndedRunData | None:
         """The ended runs that would put data into the file which no other run uses."""
         return embedded_data.find_ended_run_data(self.session.to_saved())
 

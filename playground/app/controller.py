@@ -92,7 +92,7 @@ class RunController:
         self._poll_id = self._last_request_id = self._last_change_id = self._shown_request_id = 0
         self._poll_pause = make_timer(POLL_MS, self._poll)
         self._poll_soon = make_timer(0, self._poll)
-        self._patience = make_timer(UNRESPONSIVE_MS, self.state_changed.emit)
+        self._unresponsive_timer = make_timer(UNRESPONSIVE_MS, self.state_changed.emit)
         transport.exited.connect(self._on_worker_exit)
         editor.changed.connect(self._send_edit)
 
@@ -112,7 +112,7 @@ class RunController:
     @property
     def is_unresponsive(self) -> bool:
         """Whether a poll has gone unanswered for some seconds."""
-        return self.connection.is_pending(self._poll_id) and not self._patience.isActive()
+        return self.connection.is_pending(self._poll_id) and not self._unresponsive_timer.isActive()
 
     @property
     def is_up_to_date(self) -> bool:
@@ -273,7 +273,7 @@ class RunController:
         self._editor.commit(document)
 
     def close(self) -> None:
-        for timer in (self._poll_pause, self._poll_soon, self._patience):
+        for timer in (self._poll_pause, self._poll_soon, self._unresponsive_timer):
             timer.stop()
 
     # Keeping the window and the worker in step
@@ -317,7 +317,7 @@ class RunController:
                 Server.poll, (self._polled_probes,), self._on_frame, self._on_poll_failure
             )
             self._poll_pause.start()
-            self._patience.start()
+            self._unresponsive_timer.start()
 
     def _on_frame(self, frame: Frame) -> None:
         self._end_wait()
@@ -336,9 +336,9 @@ class RunController:
         self._poll()
 
     def _end_wait(self) -> None:
-        if not self._patience.isActive():
+        if not self._unresponsive_timer.isActive():
             self.state_changed.emit()
-        self._patience.stop()
+        self._unresponsive_timer.stop()
 
     def _show(self, frame: Frame) -> None:
         before, results = self.snapshot, dict(frame.snapshot.results)

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from engine.utils.files import stamp_of
+from engine.utils.files import file_stamp
 from playground.api.project import Project
 from playground.api.results import ExportResult, ProjectInfo
 from playground.app.controller import RunController
@@ -155,7 +155,7 @@ class FileController:
             self.save_as(then)
         elif self._pending_saves:  # The file's stamp will be known only when that save is done.
             self._write(then, self.path)
-        elif stamp_of(self.path) in ("", self.stamp):
+        elif file_stamp(self.path) in ("", self.stamp):
             self._write(then, self.path, self.stamp)
         else:
             detail = "Something else has written to it since this window last did."

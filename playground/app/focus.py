@@ -45,7 +45,7 @@ class Focus:
         run.project_loaded.connect(lambda project: self._restore(project, editor.plan))
 
     @property
-    def pick(self) -> SampleChoice:
+    def sample_choice(self) -> SampleChoice:
         return self.sample if self.query is None else self.query
 
     def set(self, **values: object) -> None:

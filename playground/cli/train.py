@@ -13,7 +13,7 @@ from threading import Event
 
 from tqdm import tqdm
 
-from engine.utils.files import same_file, stamp_of
+from engine.utils.files import file_stamp, same_file
 from playground.api.project import Project
 from playground.cli.outputs import check_output
 from playground.cli.projects import warn_of_unused_data
@@ -21,8 +21,8 @@ from playground.cli.report import Report, finite_or_none, print_notice, progress
 from playground.cli.saving import Saver
 from playground.cli.sources import data_path, has_column_choices, load_data, refresh_data
 from playground.data import ImageSource, TableSource
-from playground.data.source import private_parts
-from playground.errors import EXIT_INTERRUPTED, UserError
+from playground.data.source import user_data_parts
+from playground.errors import EXIT_INTERRUPTED, DivergenceError, UserError
 from playground.model.document import Document
 from playground.model.planning.memory import RECENT_CHECKPOINTS
 from playground.model.presets.starter import make_starter
@@ -31,8 +31,6 @@ from playground.training.devices import CPU
 from playground.training.diagnostics.leakage import NEW_SPLIT_MESSAGE
 from playground.training.records import Scores
 from playground.training.replay.log import SavedRun
-from playground.training.replay.run import Run
-from playground.training.trainer import DivergenceError
 from playground.training.work import run_to_end
 
 
@@ -77,11 +75,11 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
     if is_new_run := project.edit(document) is not None:
         # A column that is now left out must not stay in the file unless the user agrees.
         sources = document.data, old.trainer.plan.document.data
-        new_columns, old_columns = ({name for _, name in private_parts(x)} for x in sources)
+        new_columns, old_columns = ({name for _, name in user_data_parts(x)} for x in sources)
         drops_column = isinstance(document.data, TableSource) and bool(old_columns - new_columns)
         old.ended = args.remove_unused_data or drops_column
     if args.save:
-        _resolve_leftovers(args, project)
+        _resolve_ended_runs(args, project)
     if is_new_run:
         is_kept = old.number in project.session.run_numbers
         print_notice(
@@ -98,9 +96,9 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
     return project
 
 
-def _resolve_leftovers(args: Namespace, project: Project) -> None:
+def _resolve_ended_runs(args: Namespace, project: Project) -> None:
     """Ended runs must not take data into the file that the user thinks is gone."""
-    if (leftovers := project.leftovers()) is None:
+    if (leftovers := project.ended_run_data()) is None:
         return
     if not (args.keep_unused_data or args.remove_unused_data):
         raise UserError(
@@ -115,7 +113,7 @@ def _resolve_leftovers(args: Namespace, project: Project) -> None:
 
 
 def train(args: Namespace) -> Report:
-    stamp = stamp_of(args.save) if args.save else ""
+    stamp = file_stamp(args.save) if args.save else ""
     file = None if args.project is None else open_project(args.project)
     if args.save:
         _check_destination(args, file)
@@ -145,7 +143,7 @@ def train(args: Namespace) -> Report:
     if not interrupted.is_set():
         with suppress(KeyboardInterrupt), progress_bar() as progress:
             scores = run_to_end(project.evaluate(), partial(progress, "Scoring"))
-    report = _report(run, scores or run.trainer.evaluator.estimate(), seconds, saver)
+    report = _report(project, scores or run.trainer.evaluator.estimate(), seconds, saver)
     return report if scores else replace(report, status=EXIT_INTERRUPTED)
 
 
@@ -176,8 +174,8 @@ def _catching_interrupt() -> Iterator[Event]:
         restore(*previous)
 
 
-def _report(run: Run, scores: Scores, seconds: float, saver: Saver | None) -> Report:
-    trainer = run.trainer
+def _report(project: Project, scores: Scores, seconds: float, saver: Saver | None) -> Report:
+    run, trainer = project.session.run, project.session.trainer
     step, train_loss = trainer.position.step, run.train_loss()
     losses = {
         "train_loss": train_loss,

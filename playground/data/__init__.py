@@ -8,7 +8,7 @@ from playground.data.builtin.plane import PATTERNS, Plane
 from playground.data.builtin.sequences import AddingTask, ReversingTask
 from playground.data.builtin.single_sample import OneExample, RandomImage
 from playground.data.images import ImageSource
-from playground.data.source import DataDescription, Dataset, Source
+from playground.data.source import DataArrays, DataDescription, Source
 from playground.data.tables.source import TableSource
 from playground.data.text import TextSource
 
@@ -25,7 +25,22 @@ SOURCES = {cls.kind: cls for cls in [type(source) for source in BUILT_IN.values(
 """Every source class, by the `kind` that names it in project files."""
 
 __all__ = [
-    "BUILT_IN", "SOURCES", "AddingTask", "ArraySource", "CountingText", "DataDescription",
-    "Dataset", "FashionMnist", "ImageSource", "Mnist", "OneExample", "Penguins", "Plane",
-    "RandomImage", "ReversingTask", "Source", "TableSource", "TextSource",
+    "BUILT_IN",
+    "SOURCES",
+    "AddingTask",
+    "ArraySource",
+    "CountingText",
+    "DataArrays",
+    "DataDescription",
+    "FashionMnist",
+    "ImageSource",
+    "Mnist",
+    "OneExample",
+    "Penguins",
+    "Plane",
+    "RandomImage",
+    "ReversingTask",
+    "Source",
+    "TableSource",
+    "TextSource",
 ]  # fmt: skip

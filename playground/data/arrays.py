@@ -14,7 +14,13 @@ from playground.data import cache, fitting, shared_settings, splitting
 from playground.data.readers.fields import match_labels
 from playground.data.readers.files import Progress, ignore_progress, report_read_errors
 from playground.data.readers.predictions import NewSamples
-from playground.data.source import MAX_CLASSES, DataDescription, Dataset, EmbeddedSource, ValueScale
+from playground.data.source import (
+    MAX_CLASSES,
+    DataArrays,
+    DataDescription,
+    EmbeddedSource,
+    ValueScale,
+)
 from playground.data.split_source import (
     CLASSIFICATION,
     REGRESSION,
@@ -196,7 +202,7 @@ class ArraySource(SplitSource, EmbeddedSource):
             raise cache.corrupt_data_error()
         return codes, list(map(str, names or (f"{value:.15g}" for value in values)))
 
-    def _split(self) -> tuple[Self, Dataset]:
+    def _split(self) -> tuple[Self, DataArrays]:
         """Return this source with its classes and subset sizes set, and its unscaled samples."""
         (x, y, subsets), classes = self._cached_arrays(), tuple[str, ...]()
         if self.task == CLASSIFICATION:
@@ -230,7 +236,7 @@ class ArraySource(SplitSource, EmbeddedSource):
     def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
         return x if len(self.shape) == 3 else _standardize(x, self.features)
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         data = self._split()[1]
         width = max(1, len(self.targets))
         if data.x_train.shape[1:] != self.shape or data.y_train[0].size != width:
@@ -241,7 +247,7 @@ class ArraySource(SplitSource, EmbeddedSource):
                 arrays[name] = self.to_stored_form(array)
             elif name.startswith("y_") and self.task == REGRESSION:
                 arrays[name] = _standardize(array, self.targets)
-        return Dataset(**arrays)
+        return DataArrays(**arrays)
 
 
 def _fit_scale(name: str, values: NDArray[Any]) -> ValueScale:

@@ -24,7 +24,7 @@ from playground.data.readers.files import (
     report_read_errors,
 )
 from playground.data.readers.image_files import FileListing, ImageReader, UnreadableImageError
-from playground.data.source import MAX_CLASSES, DataDescription, Dataset, Source
+from playground.data.source import MAX_CLASSES, DataArrays, DataDescription, Source
 from playground.data.split_source import SplitSource, align_classes, make_dataset
 from playground.errors import UserError
 from playground.schema import setting
@@ -135,9 +135,9 @@ class ImageSource(SplitSource):
             raise UserError(f"{path} has the classes {theirs}, but this project has {ours}.")
         return moved
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         with suppress(UserError, TypeError):  # A missing or corrupt cache entry is rebuilt.
-            return Dataset(**cache.get(self.cache_key))
+            return DataArrays(**cache.get(self.cache_key))
         source, data = replace(self, frozen=True)._read(ignore_progress)
         if not self._has_samples_of(source):
             raise UserError(f"The images in {self.path} have changed. Load that folder again.")
@@ -150,7 +150,7 @@ class ImageSource(SplitSource):
         is_close = np.allclose((self.mean, self.std), (other.mean, other.std), rtol=0, atol=0.011)
         return summarize(self) == summarize(other) and bool(self.digest or is_close)
 
-    def _read(self, progress: Progress) -> tuple[Self, Dataset]:
+    def _read(self, progress: Progress) -> tuple[Self, DataArrays]:
         """Read the images. The result has their own mean and std, even if `frozen` is set."""
         path = Path(self.path)
         if not path.exists():
@@ -176,7 +176,7 @@ class ImageSource(SplitSource):
         channels = 3 if self.channels == "colour" or (self.channels == "auto" and coloured) else 1
         return channels, self.image_size or size, self.image_size or size
 
-    def _read_standard_set(self, location: Path, progress: Progress) -> tuple[Self, Dataset]:
+    def _read_standard_set(self, location: Path, progress: Progress) -> tuple[Self, DataArrays]:
         progress("Reading images", 0)
         data, classes, known = standard_sets.read(location)
         channels, height, width = data.x_train.shape[1:]
@@ -193,7 +193,7 @@ class ImageSource(SplitSource):
         )  # fmt: skip
         return source, data
 
-    def _read_folders(self, listing: FileListing, progress: Progress) -> tuple[Self, Dataset]:
+    def _read_folders(self, listing: FileListing, progress: Progress) -> tuple[Self, DataArrays]:
         if self.legacy_split:
             labels, unlabelled = scan_folders_version_1(listing.names, Path(self.path))
         else:
@@ -231,7 +231,7 @@ class ImageSource(SplitSource):
             test = split.test
             if split.method == splitting.GIVEN:
                 test = np.random.default_rng(self.seed).permutation(test)
-            return source, Dataset(x[split.train], y[split.train], x[test], y[test])
+            return source, DataArrays(x[split.train], y[split.train], x[test], y[test])
         labelled, subsets = keys + y.astype(np.uint64), (split.train, split.validation, split.test)
         digest = cache.content_hash(b"".join(np.sort(labelled[rows]).tobytes() for rows in subsets))
         return replace(source, digest=digest), make_dataset(x, y, split)

@@ -76,7 +76,7 @@ def _empty_array() -> NDArray[Any]:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class DataArrays:
     """The arrays of the training, test and validation sets.
 
     Inputs are in their stored form: see `DataDescription.prepare`. Targets are int64 class indices,
@@ -120,7 +120,7 @@ class Source(Record, ABC):
         """Describe the data. This is called on every edit, so it must not read files."""
 
     @abstractmethod
-    def load(self) -> Dataset: ...
+    def load(self) -> DataArrays: ...
 
     def fit(self, progress: Progress = ignore_progress) -> Self:
         """Return a copy with the split, classes and scales computed from the data. May be slow."""
@@ -158,7 +158,7 @@ class Source(Record, ABC):
         """Return the inputs and targets of `count` new samples. Requires `can_generate`."""
         raise NotImplementedError
 
-    def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
+    def sample_keys(self, data: DataArrays) -> tuple[Keys, Keys]:
         """Return hashes that identify the training samples, and the held-out samples."""
         if data.train_keys.size:
             return data.train_keys, np.append(data.validation_keys, data.test_keys)
@@ -214,7 +214,7 @@ class EmbeddedSource(Source, ABC):
         return []
 
 
-def private_parts(source: Source) -> set[tuple[str, str]]:
+def user_data_parts(source: Source) -> set[tuple[str, str]]:
     """Return the parts of a user's data that a project file reveals. Built-in data has none."""
     is_built_in = isinstance(source, EmbeddedSource) and not source.embedded_key()
     return set() if is_built_in else source.parts_used()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from playground.data import splitting
 from playground.data.readers.fields import match_labels
 from playground.data.readers.image_files import ImageReader
-from playground.data.source import DataDescription, Dataset, Source
+from playground.data.source import DataArrays, DataDescription, Source
 from playground.data.splitting import DUPLICATES_PREFIX, RANDOM, DataSplit, SplitInputs
 from playground.errors import UserError
 
@@ -94,10 +94,10 @@ class SplitSource(Source, ABC):
         return tuple(note for note in self.split_notes if not note.startswith(DUPLICATES_PREFIX))
 
 
-def make_dataset(x: NDArray[Any], y: NDArray[Any], split: DataSplit) -> Dataset:
+def make_dataset(x: NDArray[Any], y: NDArray[Any], split: DataSplit) -> DataArrays:
     train, validation, test = split.train, split.validation, split.test
     keys = (split.keys[rows] for rows in (train, validation, test))
-    return Dataset(x[train], y[train], x[test], y[test], x[validation], y[validation], *keys)
+    return DataArrays(x[train], y[train], x[test], y[test], x[validation], y[validation], *keys)
 
 
 def align_classes(known: Sequence[str], labels: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from playground.data import cache, shared_settings
 from playground.data.readers.files import decompress, open_text, report_read_errors
 from playground.data.readers.formats import check_supported
-from playground.data.source import MAX_CLASSES, DataDescription, Dataset, EmbeddedSource, Source
+from playground.data.source import MAX_CLASSES, DataArrays, DataDescription, EmbeddedSource, Source
 from playground.data.splitting import TIME, VALIDATION_FRACTION, Keys, keys_of_texts
 from playground.errors import UserError
 from playground.schema import setting
@@ -64,7 +64,7 @@ class CharacterSource(Source):
             is_autoregressive=True, validation_size=len(validation), split=TIME,
         )  # fmt: skip
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         text, (_, _, alphabet, length) = self._text(), self._metadata()
         is_covered = alphabet_of(text + alphabet) == alphabet
         if len(text) != length or not is_covered:
@@ -74,9 +74,9 @@ class CharacterSource(Source):
         windows = np.lib.stride_tricks.sliding_window_view(ids, width + 1)
         subsets = (windows[span.start : max(0, span.stop) : span.step] for span in starts)
         train, test, validation = ((rows[:, :-1], rows[:, 1:]) for rows in subsets)
-        return Dataset(*train, *test, *validation)
+        return DataArrays(*train, *test, *validation)
 
-    def sample_keys(self, data: Dataset) -> tuple[Keys, Keys]:
+    def sample_keys(self, data: DataArrays) -> tuple[Keys, Keys]:
         """Hash passages that do not depend on the window width or on text several lines earlier."""
         text = self._text()
         start, passages = self._boundaries(len(text))[1], list(_PASSAGE.finditer(text))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from playground.data.source import DataDescription, Dataset, Source
+from playground.data.source import DataArrays, DataDescription, Source
 from playground.data.splitting import VALIDATION_FRACTION
 
 
@@ -28,7 +28,7 @@ def describe(source: Source) -> DataDescription:
     return replace(data, train_size=data.train_size - count, validation_size=count)
 
 
-def load(source: Source) -> Dataset:
+def load(source: Source) -> DataArrays:
     """Load a source, including any validation set that is added to it."""
     whole, wanted, data = source.describe(), describe(source), source.load()
     if whole == wanted:
@@ -37,8 +37,8 @@ def load(source: Source) -> Dataset:
         x, y = data.x_test, data.y_test
         if source.can_generate:
             x, y = source.generate(wanted.validation_size)
-        return Dataset(data.x_train, data.y_train, data.x_test, data.y_test, x, y)
+        return DataArrays(data.x_train, data.y_train, data.x_test, data.y_test, x, y)
     order = np.random.default_rng(0).permutation(len(data.x_train))
     held_out, kept = map(np.sort, np.split(order, [wanted.validation_size]))
     x, y = data.x_train, data.y_train
-    return Dataset(x[kept], y[kept], data.x_test, data.y_test, x[held_out], y[held_out])
+    return DataArrays(x[kept], y[kept], data.x_test, data.y_test, x[held_out], y[held_out])

@@ -48,7 +48,7 @@ def _lr_fix(title: str, factor: float) -> _Fix:
 
 
 def _with_kaiming_init(layer: Layer) -> Layer:
-    if isinstance(layer, L.Linear | L.Convolution):
+    if isinstance(layer, L.Linear | L.ConvolutionLayer):
         return replace(layer, init="Kaiming normal")
     return layer
 

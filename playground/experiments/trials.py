@@ -6,6 +6,7 @@ from math import inf, isfinite
 import numpy as np
 
 from playground.data import validation
+from playground.errors import DivergenceError
 from playground.experiments.fixes import suggest_fixes
 from playground.model.document import Document
 from playground.model.schedules import Constant
@@ -14,7 +15,7 @@ from playground.training.metrics import history
 from playground.training.records import Curve, Scores
 from playground.training.replay.log import SavedRun
 from playground.training.replay.run import Run
-from playground.training.trainer import DivergenceError, Trainer
+from playground.training.trainer import Trainer
 from playground.training.work import Work
 
 CONTROL = "No change"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import engine
 from engine import Tensor
 from playground.explain.traced_pass import Index
-from playground.layers import Convolution, Linear
+from playground.layers import ConvolutionLayer, Linear
 from playground.model.planning.plan import PlannedNode
 from playground.training.network import build_layer
 
@@ -76,7 +76,7 @@ class ConvConnections:
 def connections_of(node: PlannedNode) -> LinearConnections | ConvConnections | None:
     if isinstance(node.layer, Linear):
         return LinearConnections(node)
-    return ConvConnections(node) if isinstance(node.layer, Convolution) else None
+    return ConvConnections(node) if isinstance(node.layer, ConvolutionLayer) else None
 
 
 def _numbered(shape: Index) -> Tensor:

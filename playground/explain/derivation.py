@@ -94,7 +94,7 @@ class ReceptiveField:
     """The part of an input that one output was computed from."""
 
     title: str
-    picture: TensorImage
+    image: TensorImage
     highlighted: NDArray[Any]
     """Flat indices into the tensor that the image shows."""
     subject: ActivationSubject

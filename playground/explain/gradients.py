@@ -62,7 +62,7 @@ def derive_input_gradient(
     match node.layer:
         case L.Loss():
             derivation = LossExplainer(traced, node).gradient(index)
-        case L.Normalization():
+        case L.NormalizationLayer():
             derivation = NormExplainer(traced, node, index).gradient()
         case L.Activation():
             derivation = ActivationExplainer(traced, node, index).gradient()

@@ -16,7 +16,7 @@ from playground.explain.derivation import (
     sum_equation,
 )
 from playground.explain.traced_pass import Index, TracedPass, unravel
-from playground.layers import Normalization
+from playground.layers import NormalizationLayer
 from playground.model.planning.plan import PlannedNode
 
 
@@ -24,7 +24,7 @@ class NormExplainer:
     """Works out the mean and deviation of one element's group, and then its value or gradient."""
 
     def __init__(self, traced: TracedPass, node: PlannedNode, index: Index) -> None:
-        assert isinstance(node.layer, Normalization)
+        assert isinstance(node.layer, NormalizationLayer)
         self._traced, self._node, self._index, self._layer = traced, node, index, node.layer
         self._x, self._axis = traced.inputs(node), node.inputs[0].feature_axis
         has_running_stats = "running_mean" in node.layer.buffer_shapes(node.inputs[0])

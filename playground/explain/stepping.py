@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from engine import Tensor
-from engine.autograd.graph import Leaf, Node
+from engine.autograd.graph import AutogradNode, Leaf
 from playground.explain.formulas import backward_formula, forward_formula
 from playground.explain.subjects import ActivationSubject, ParameterSubject, Subject
 from playground.explain.updates import update_formula
@@ -28,7 +28,7 @@ class TensorPreview:
 
     title: str
     shape: str
-    picture: TensorImage
+    image: TensorImage
     subject: Subject
     """The tensor that is shown. `element_of` gives the subject of one of its cells."""
 
@@ -174,7 +174,7 @@ class _DetailsBuilder:
 
 def _op_classes(trace: Trace, node: PlannedNode) -> tuple[type, ...]:
     """The classes of the ops that autograd recorded between a layer's inputs and its output."""
-    visited: set[Node | None] = {input.grad_fn for input in trace.inputs(node)}
+    visited: set[AutogradNode | None] = {input.grad_fn for input in trace.inputs(node)}
     ops, pending = [], [trace.output(node.path).grad_fn] if node.sources else []
     while pending:
         if (op := pending.pop()) is not None and op not in visited and not isinstance(op, Leaf):

@@ -64,7 +64,7 @@ class TracedPass:
         return self._arrays[tensor]
 
     def context(self, node: PlannedNode) -> ForwardContext:
-        return self.trainer.runtime.net.uses()[node.path]
+        return self.trainer.runtime.net.forward_contexts()[node.path]
 
     def subject(self, path: NodePath, index: Index, **others: Any) -> ActivationSubject:
         return ActivationSubject(path, index, sample=self.sample, position=self.position, **others)

@@ -49,9 +49,9 @@ def _through_layer(traced: TracedPass, node: PlannedNode, index: Index) -> Deriv
             return LossExplainer(traced, node).value()
         case L.Activation():
             return ActivationExplainer(traced, node, index).value()
-        case L.Normalization():
+        case L.NormalizationLayer():
             return NormExplainer(traced, node, index).value()
-        case L.Linear() | L.Convolution():
+        case L.Linear() | L.ConvolutionLayer():
             return _dot_product(traced, node, index)
         case L.Layer(is_weighted_sum=True):
             return _weighted_sum(traced, node, index)

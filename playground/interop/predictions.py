@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,7 +20,7 @@ from playground.errors import UserError
 from playground.training import prediction
 from playground.training.records import TextPrompt
 from playground.training.trainer import Trainer
-from playground.training.work import Work, run_to_end
+from playground.training.work import Work
 
 _PREDICTION_COLUMNS = re.compile(
     r"\n(prediction(\nprobability|(?P<classes>\nprobability .*){2,})?|reconstruction error"
@@ -40,18 +39,6 @@ class PredictionReport:
     notes: tuple[str, ...]
 
 
-def predict_file(
-    trainer: Trainer,
-    source: Path,
-    output: Path,
-    options: ReadOptions | None = None,
-    progress: Progress = ignore_progress,
-) -> PredictionReport:
-    """Write a CSV file with each sample's own columns, followed by the network's prediction."""
-    work = predict_in_steps(trainer, source, output, options, progress)
-    return run_to_end(work, partial(progress, "Predicting"))
-
-
 def predict_in_steps(
     trainer: Trainer,
     source: Path,
@@ -59,13 +46,16 @@ def predict_in_steps(
     options: ReadOptions | None = None,
     progress: Progress = ignore_progress,
 ) -> Work[PredictionReport]:
-    """`predict_file` as a generator, a batch at a time. `progress` reports on reading the file."""
+    """Write a CSV file with each sample's own columns, followed by the network's prediction.
+
+    `progress` is told how far the reading of `source` has come.
+    """
     trainer.plan.require_program()
     if files.same_file(output, source):
         raise UserError(f"The predictions would replace {source.name} itself. Choose another file.")
     if output.is_file() or not output.exists():
         with _write_errors(output):
-            files.probe(output)
+            files.check_writable(output)
     sample_columns: Columns
     predicted: dict[str, list[Any]]
     if trainer.plan.data.is_autoregressive:

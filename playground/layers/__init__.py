@@ -38,10 +38,10 @@ from playground.layers.base import (
     TrainableLayer,
     estimate_footprint,
 )
-from playground.layers.convolution import Conv2d, Convolution, ConvTranspose2d
+from playground.layers.convolution import Conv2d, ConvolutionLayer, ConvTranspose2d
 from playground.layers.dense import Embedding, Linear
 from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, Loss, MSELoss
-from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, Normalization, Silence
+from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, NormalizationLayer, Silence
 from playground.layers.pooling import AdaptiveAvgPool2d, MaxPool2d
 from playground.layers.recurrent import GRU, LSTM
 from playground.layers.shapes import Shape, ValueType, format_shape

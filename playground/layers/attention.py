@@ -93,7 +93,7 @@ class _NHead(Layer, abstract=True):
 
 
 @dataclass(frozen=True)
-class Attention(TrainableLayer, abstract=True):
+class AttentionLayer(TrainableLayer, abstract=True):
     """The base of layers that hold one or more multi-head attentions."""
 
     family = Family.ATTENTION
@@ -167,7 +167,7 @@ class Attention(TrainableLayer, abstract=True):
 
 
 @dataclass(frozen=True)
-class MultiheadAttention(Attention, _NumHeads):
+class MultiheadAttention(AttentionLayer, _NumHeads):
     """Each step takes a weighted mean of all steps: its own sequence's, or its second input's.
 
     Formula: y = out_proj(softmax(Q Kᵀ / √d) V);
@@ -218,7 +218,7 @@ class MultiheadAttention(Attention, _NumHeads):
 
 
 @dataclass(frozen=True)
-class TransformerEncoderLayer(Attention, _NHead):
+class TransformerEncoderLayer(AttentionLayer, _NHead):
     """Self-attention and then a two-layer network, each with a skip connection and a LayerNorm.
 
     Formula: z = norm1(x + self_attn(x)); y = norm2(z + linear2(relu(linear1(z))))

@@ -40,7 +40,7 @@ _MAX_CHANNELS = 16_384
 
 
 @dataclass(frozen=True)
-class Convolution(SpatialLayer, TrainableLayer, abstract=True):
+class ConvolutionLayer(SpatialLayer, TrainableLayer, abstract=True):
     """The base of convolutions and transposed convolutions."""
 
     family = Family.CONVOLUTION
@@ -113,7 +113,7 @@ class Convolution(SpatialLayer, TrainableLayer, abstract=True):
 
 
 @dataclass(frozen=True)
-class Conv2d(Convolution):
+class Conv2d(ConvolutionLayer):
     """Slides small learned filters over an image, giving one feature map for each filter.
 
     Formula: y[o, i, j] = b[o] + Σ W[o, c, p, q] · x[c, i·stride + p, j·stride + q]
@@ -184,7 +184,7 @@ class Conv1d(Conv2d):
 
 
 @dataclass(frozen=True)
-class ConvTranspose2d(Convolution):
+class ConvTranspose2d(ConvolutionLayer):
     """A convolution run backwards: each input pixel stamps a learned filter onto the output.
 
     Formula: y[o, i, j] = b[o];

@@ -31,7 +31,7 @@ Selection = tuple[int | slice, ...]
 
 
 @dataclass(frozen=True)
-class Normalization(TrainableLayer, abstract=True):
+class NormalizationLayer(TrainableLayer, abstract=True):
     """The base of layers that standardize each value by the statistics of a group of values."""
 
     family = Family.NORM
@@ -73,7 +73,7 @@ class Normalization(TrainableLayer, abstract=True):
 
 
 @dataclass(frozen=True)
-class _ChannelNorm(Normalization, ChannelsFirst, abstract=True):
+class _ChannelNorm(NormalizationLayer, ChannelsFirst, abstract=True):
     """A normalization with one scale and one shift for each channel."""
 
     affine: bool = setting(True, "Affine", _AFFINE_HELP)
@@ -139,7 +139,7 @@ class BatchNorm1d(BatchNorm2d):
 
 
 @dataclass(frozen=True)
-class _SampleNorm(Normalization, abstract=True):
+class _SampleNorm(NormalizationLayer, abstract=True):
     """A normalization over each step of a sequence, or else over a whole sample."""
 
     elementwise_affine: bool = setting(True, "Affine", _AFFINE_HELP)

@@ -72,7 +72,7 @@ class _Elman(_Stateful, abstract=True):
 
 
 @dataclass(frozen=True)
-class Recurrent(_Stateful, abstract=True):
+class RecurrentLayer(_Stateful, abstract=True):
     """The base of layers that run a cell over every step of a sequence."""
 
     is_recurrent = True
@@ -126,7 +126,7 @@ class Recurrent(_Stateful, abstract=True):
         return super().formulas(x)
 
 
-class LSTM(Recurrent):
+class LSTM(RecurrentLayer):
     """A recurrent layer with a memory cell, which gates write to, erase and read.
 
     Formula: i, f, g, o = split(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′); cₜ = σ(f) · cₜ₋₁ + σ(i) · tanh(g);
@@ -139,7 +139,7 @@ class LSTM(Recurrent):
     gates = 4
 
 
-class GRU(Recurrent):
+class GRU(RecurrentLayer):
     """A recurrent layer with two gates, which decide what to recall and what to replace.
 
     Formula: r, z, n = split(xₜ Wᵀ + b); r′, z′, n′ = split(hₜ₋₁ Uᵀ + b′); keep = σ(z + z′);
@@ -153,7 +153,7 @@ class GRU(Recurrent):
 
 
 @dataclass(frozen=True)
-class RNN(_Elman, Recurrent):
+class RNN(_Elman, RecurrentLayer):
     """The simplest recurrent layer: each state is a Linear layer of the input and the last state.
 
     Formula: hₜ = tanh(xₜ Wᵀ + b + hₜ₋₁ Uᵀ + b′)

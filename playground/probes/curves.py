@@ -26,7 +26,7 @@ class CurveSet:
     test_accuracy: Curve
     gradient_norm: Mapping[str, Curve]
     update_ratio: Mapping[str, Curve]
-    layers: int
+    layer_count: int
     """The number of trainable layers. The tables hold at most `MAX_LAYERS`, evenly spaced."""
 
 

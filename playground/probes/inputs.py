@@ -24,7 +24,7 @@ class InputFeature:
     name: str
     mean: float = 0.0
     std: float = 1.0
-    numeric: bool = True
+    is_numeric: bool = True
     """False for the one-hot column of one level of a category."""
 
 
@@ -41,7 +41,7 @@ def features(plan: Plan) -> list[InputFeature]:
         for field in source.fields_with_role(INPUT):
             if field.kind == CATEGORY:
                 names = [f"{field.name}: {level or 'missing'}" for level in field.levels]
-                result += [InputFeature(name, numeric=False) for name in names]
+                result += [InputFeature(name, is_numeric=False) for name in names]
             else:
                 result.append(InputFeature(field.name, field.mean, field.std))
         return result
@@ -53,7 +53,7 @@ def features(plan: Plan) -> list[InputFeature]:
 def axes(plan: Plan) -> dict[int, str]:
     """Return the names of the features that can be an axis of a plane, by their index."""
     candidates = features(plan)[: 2 if isinstance(plan.document.data, Plane) else None]
-    return {i: feature.name for i, feature in enumerate(candidates) if feature.numeric}
+    return {i: feature.name for i, feature in enumerate(candidates) if feature.is_numeric}
 
 
 def plane_axes(plan: Plan, wanted: tuple[int, int] | None) -> tuple[int, ...]:
@@ -89,10 +89,10 @@ def preview_input(trainer: Trainer, x: NDArray[Any]) -> InputPreview:
         pairs = zip(features(trainer.plan), x.tolist(), strict=False)
         words = [
             f"{feature.name} {value * feature.std + feature.mean:.4g}"
-            if feature.numeric
+            if feature.is_numeric
             else feature.name
             for feature, value in pairs
-            if feature.numeric or value > 0.5
+            if feature.is_numeric or value > 0.5
         ]
         shown = [*words[:_MAX_LISTED_FEATURES], "…"] if len(words) > _MAX_LISTED_FEATURES else words
         return InputPreview(text=", ".join(shown))

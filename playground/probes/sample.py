@@ -55,7 +55,7 @@ class ThumbnailsProbe(Probe[SampleActivations]):
 
     time_weight = 2
 
-    pick: SampleChoice = 0
+    sample: SampleChoice = 0
     gradients: bool = False
     within: NodePath | None = None
     """The block whose nodes are wanted, () for the main graph, or None for every node."""
@@ -63,7 +63,7 @@ class ThumbnailsProbe(Probe[SampleActivations]):
     def compute(self, context: ProbeContext) -> SampleActivations:
         if context.cursor:
             return self._up_to_cursor(context.cursor)
-        traced = context.trace_sample(self.pick)
+        traced = context.trace_sample(self.sample)
         trace, plan = traced.trace, context.plan
         tensors = trace.gradients.outputs if self.gradients else trace.outputs
         images = {
@@ -83,7 +83,7 @@ class ThumbnailsProbe(Probe[SampleActivations]):
     def _up_to_cursor(self, cursor: StepCursor) -> SampleActivations:
         """Show each node's output once the cursor passes it, and on the way back its gradient."""
         trace = cursor.recorded.trace
-        row = (self.pick if isinstance(self.pick, int) else 0) % len(trace.x)
+        row = (self.sample if isinstance(self.sample, int) else 0) % len(trace.x)
         images, backward = {}, set()
         for path, output in trace.outputs.items():
             if self.within not in (None, path[:-1]):
@@ -120,10 +120,10 @@ class BatchLossProbe(Probe[float]):
 class PredictionProbe(Probe[Prediction]):
     """Predicts a user's own sample."""
 
-    query: UserSample
+    sample: UserSample
 
     def compute(self, context: ProbeContext) -> Prediction:
-        traced = context.trace_sample(self.query)
+        traced = context.trace_sample(self.sample)
         if traced.index is not None:
             return Prediction((), (), False, traced.notes)
         return prediction.to_prediction(context.plan, to_numpy(traced.trace.result), traced.notes)
@@ -149,12 +149,12 @@ class FeatureMapsProbe(Probe[ImageStack]):
     """Shows a node's output: a map per channel from `first` on, or if it has none, one image."""
 
     path: NodePath
-    pick: SampleChoice = 0
+    sample: SampleChoice = 0
     gradients: bool = False
     first: int = 0
 
     def compute(self, context: ProbeContext) -> ImageStack | None:
-        trace = context.trace_sample(self.pick).trace
+        trace = context.trace_sample(self.sample).trace
         batch = (trace.gradients.outputs if self.gradients else trace.outputs).get(self.path)
         if batch is None:
             return None
@@ -179,14 +179,14 @@ class AttentionProbe(Probe[AttentionMaps]):
     """Computes the attention weights of every head in one node."""
 
     path: NodePath
-    pick: SampleChoice = 0
+    sample: SampleChoice = 0
 
     def compute(self, context: ProbeContext) -> AttentionMaps | None:
-        trace, runtime = context.trace_sample(self.pick).trace, context.trainer.runtime
+        trace, runtime = context.trace_sample(self.sample).trace, context.trainer.runtime
         planned = context.plan.nodes.get(self.path)
         if not (planned and planned.layer.has_attention_maps and self.path in trace.outputs):
             return None
-        ctx, heads = runtime.net.uses()[self.path], {}
+        ctx, heads = runtime.net.forward_contexts()[self.path], {}
         names = {
             m: n for n, m in ctx.module.named_modules() if isinstance(m, nn.MultiheadAttention)
         }
@@ -214,17 +214,17 @@ class RecurrentStatesProbe(Probe[Mapping[str, TensorImage]]):
     """Shows a recurrent layer's input and states, by title, with a column per time step."""
 
     path: NodePath
-    pick: SampleChoice = 0
+    sample: SampleChoice = 0
 
     def compute(self, context: ProbeContext) -> Mapping[str, TensorImage] | None:
         planned, runtime = context.plan.nodes.get(self.path), context.trainer.runtime
-        trace = context.trace_sample(self.pick).trace
+        trace = context.trace_sample(self.sample).trace
         if planned is None or not planned.layer.is_recurrent or self.path not in trace.outputs:
             return None
         (x,) = trace.inputs(planned)
         tensors = {"Input": x[0], "State": trace.outputs[self.path][0]}
         if isinstance(planned.layer, LSTM) and not planned.layer.bidirectional:
-            module, state, cells = runtime.net.uses()[self.path].module, None, []
+            module, state, cells = runtime.net.forward_contexts()[self.path].module, None, []
             with runtime.inspecting():
                 for t in range(x.size(1)):
                     state = module(x[:, t : t + 1], state)[1]
@@ -252,10 +252,10 @@ class SaliencyMap:
 class SaliencyProbe(Probe[SaliencyMap]):
     """Computes how much a small change in each part of the input would move the prediction."""
 
-    pick: SampleChoice = 0
+    sample: SampleChoice = 0
 
     def compute(self, context: ProbeContext) -> SaliencyMap | None:
-        plan, trace = context.plan, context.trace_sample(self.pick).trace
+        plan, trace = context.plan, context.trace_sample(self.sample).trace
         path = next((x.path for x in plan.nodes.values() if _stands_for_input(x, trace)), None)
         if path is None:
             return None

@@ -49,8 +49,6 @@ class RunLocation:
     stop: NodeStop | None = None
     run_count: int = 0
     """How many runs the project has."""
-    newest_run: int = 0
-    """The highest number of any run."""
     best_step: int | None = None
     """The step with the lowest validation loss."""
 
@@ -88,7 +86,7 @@ class Snapshot:
         position, span = trainer.position, (run.start.step, run.end.step)
         location = RunLocation(
             run.number, session.position, span, session.is_rewound, run.is_exact, stop,
-            len(session.runs), session.runs[-1].number, run.trainer.monitor.history.best_step,
+            len(session.runs), run.trainer.monitor.history.best_step,
         )  # fmt: skip
         return cls(
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,

@@ -97,12 +97,12 @@ def _data_member(key: str) -> str:
 def check_savable(path: Path) -> None:
     """Raise the error that `save_project` would raise for this path, before work is at stake."""
     with _explain_errors("save", path):
-        files.probe(path)
+        files.check_writable(path)
 
 
 def read_project(path: Path, *, autosave: bool = False) -> ProjectFile:
     """Read a project file of any version. An `autosave` need not contain its data."""
-    stamp, folder = files.stamp_of(path), _folder_of(path)
+    stamp, folder = files.file_stamp(path), _folder_of(path)
     with _explain_errors("open", path):
         archive = ZipFile(path)
     read, members = partial(_read_member, archive), archive.NameToInfo

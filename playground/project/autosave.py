@@ -58,7 +58,7 @@ class Autosave:
         if (file := self.runs_file(manifest.generation)).is_file():
             return file
         path, stamp = manifest.path, manifest.stamp
-        return path if path and stamp and files.stamp_of(path) == stamp else None
+        return path if path and stamp and files.file_stamp(path) == stamp else None
 
     @property
     def written_at(self) -> float | None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from playground.data import ImageSource, Source, cache
-from playground.data.source import EmbeddedSource, private_parts
+from playground.data.source import EmbeddedSource, user_data_parts
 from playground.model.document import Document
 from playground.training.replay.log import SavedRun
 
@@ -80,7 +80,7 @@ def find_ended_run_data(runs: Sequence[SavedRun]) -> EndedRunData | None:
     in_use, numbers, descriptions = _parts_in_use([run for run in runs if not run.ended]), [], []
     digests = {digest for digest, _ in in_use}
     for run in runs:
-        if parts := private_parts(run.document.data) - in_use:
+        if parts := user_data_parts(run.document.data) - in_use:
             columns = sorted(f"the column {name}" for digest, name in parts if digest in digests)
             title = run.document.data.describe().title
             numbers.append(run.number)
@@ -102,7 +102,7 @@ def without_keep_all(runs: Sequence[SavedRun]) -> list[SavedRun]:
 
 
 def _parts_in_use(runs: Sequence[SavedRun]) -> set[tuple[str, str]]:
-    return {part for run in runs for part in private_parts(run.document.data)}
+    return {part for run in runs for part in user_data_parts(run.document.data)}
 
 
 def _without_replaced_data(run: SavedRun, in_use: set[tuple[str, str]]) -> SavedRun:
@@ -114,7 +114,7 @@ def _without_replaced_data(run: SavedRun, in_use: set[tuple[str, str]]) -> Saved
     ]
     for document, replaced_at in reversed(list(zip(log.documents(), edits, strict=False))):
         keeps_all = isinstance(document.data, EmbeddedSource) and document.data.keep_all
-        if not (keeps_all or private_parts(document.data) <= in_use):
+        if not (keeps_all or user_data_parts(document.data) <= in_use):
             return run.without_first_events(replaced_at)
     return run
 

@@ -67,7 +67,7 @@ class PlannedNetwork(nn.Module):
             if ctx.module is not None:
                 self.add_module(planned.attribute, ctx.module)
 
-    def uses(self) -> dict[NodePath, ForwardContext]:
+    def forward_contexts(self) -> dict[NodePath, ForwardContext]:
         """Return the `ForwardContext` of every node, including those inside blocks."""
         return {
             planned.path: ctx

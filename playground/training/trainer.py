@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import isfinite
 
 from engine import Tensor
-from playground.errors import UserError
+from playground.errors import DivergenceError, UserError
 from playground.model.document import Document
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
@@ -21,14 +21,6 @@ from playground.training.state import Position, RunState
 from playground.training.tracing import Trace
 
 _NEW_RUN = RunState()
-
-
-class DivergenceError(UserError):
-    """The weights of `step` gave a loss that is not finite."""
-
-    def __init__(self, step: int, message: str) -> None:
-        super().__init__(message)
-        self.step = step
 
 
 class Trainer:

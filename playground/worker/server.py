@@ -63,7 +63,7 @@ class Server:
             engine.get_num_threads(),
             checkpoints.DEFAULT_BUDGET,
         )
-        self._pacer = ProbeScheduler()
+        self._probe_scheduler = ProbeScheduler()
         self._step_period = self._last_step_time = 0.0
         self._waiting: deque[Request] = deque()
         self._foreground: _Task | None = None
@@ -130,12 +130,15 @@ class Server:
         trainer.monitor.flush()
         task = self._foreground or self._experiment
         context = ProbeContext(trainer, session, self.project.experiment)
-        results = self._pacer.poll(context, probes, throttle=is_moving or bool(task))
+        results = self._probe_scheduler.poll(context, probes, throttle=is_moving or bool(task))
         task = task or (None if is_moving else self._scoring)
         progress = TaskProgress(task.title, task.fraction) if task else None
         snapshot = Snapshot.from_session(session, data_problem, progress, results)
         document = None if trainer.plan.document is self._sent_document else trainer.plan.document
-        notices = *self._notices, *(Failure("", traceback=text) for text in self._pacer.errors)
+        notices = (
+            *self._notices,
+            *(Failure("", traceback=text) for text in self._probe_scheduler.errors),
+        )
         self._sent_document, self._notices = trainer.plan.document, []
         return Frame(snapshot, self._is_running, self._foreground is not None, document, notices)
 
@@ -181,7 +184,7 @@ class Server:
     def _serve(self, request: Request) -> None:
         method = request.method
         if method not in (Server.poll, Project.autosave):
-            self._pacer.clear()
+            self._probe_scheduler.clear()
         if method in PAUSES:
             self._is_running = False
             self.project.breakpoints.rearm()
@@ -212,7 +215,7 @@ class Server:
         else:
             return
         self._is_running = False
-        self._pacer.clear()
+        self._probe_scheduler.clear()
 
     def _stop_at_best_step(self) -> Work[None]:
         reason = yield from self.project.session.end_at_best()
@@ -235,7 +238,7 @@ class Server:
             None if slot is task else slot
             for slot in (self._foreground, self._experiment, self._scoring)
         )
-        self._pacer.clear()
+        self._probe_scheduler.clear()
         if task.request:
             self._reply(task.request, result)
         elif isinstance(result, Failure):

@@ -32,7 +32,7 @@ def test_a_temporary_file_is_removed_once_its_writer_has_died_and_not_before(tmp
 
 def test_of_writers_that_all_found_a_file_unchanged_only_one_replaces_it(tmp_path):
     (path := tmp_path / "shared").write_bytes(b"")
-    stamp, ready = files.stamp_of(path), Barrier(8)
+    stamp, ready = files.file_stamp(path), Barrier(8)
 
     def attempt(number):
         try:

@@ -32,11 +32,18 @@ def card(fresh_gpu_check, monkeypatch):
     standin.card.capacity = float("inf")
 
 
-_NO_CARD = backend.gpu_problem()
-_ON_A_CARD = [pytest.mark.gpu, pytest.mark.skipif(bool(_NO_CARD), reason=str(_NO_CARD))]
+def pytest_collection_modifyitems(config, items):
+    if backend.gpu_problem():
+        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("gpu")])
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
 
 
-@pytest.fixture(params=["stand-in", pytest.param("card", marks=_ON_A_CARD)])
+def pytest_terminal_summary(terminalreporter):
+    if problem := backend.gpu_problem():
+        terminalreporter.write_line(f"Tests that need a GPU were deselected. {problem}")
+
+
+@pytest.fixture(params=["stand-in", pytest.param("card", marks=pytest.mark.gpu)])
 def gpu(request):
     if request.param == "stand-in":
         request.getfixturevalue("card")

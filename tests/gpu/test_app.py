@@ -23,8 +23,8 @@ from playground.training import live_edits
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from playground.worker.server import Server
-from tests.playground.looking import look
-from tests.playground.serving import LocalWorker
+from tests.playground.local_worker import LocalWorker
+from tests.playground.probing import probe_result
 
 LENET = examples.load("lenet-fashion")
 PROBES = (CurvesProbe(100), ParameterRowsProbe(), ThumbnailsProbe(), GradientFlowProbe())
@@ -89,13 +89,15 @@ def test_only_small_results_come_back(card):
     on_gpu, on_cpu = (trained(Trainer(wide, device=device), 1) for device in ("cuda", "cpu"))
     spec = next(x for x in on_gpu.plan.parameters if x.name == "fc1.weight")
     probes, before = (*PROBES, ParameterDetailProbe(spec.key)), card.downloaded_bytes
-    ours, theirs = ([look(trainer, probe) for probe in probes][-1] for trainer in (on_gpu, on_cpu))
+    ours, theirs = (
+        [probe_result(trainer, probe) for probe in probes][-1] for trainer in (on_gpu, on_cpu)
+    )
     assert card.downloaded_bytes - before < 4 * np.prod(spec.shape) / 5
     assert ours.views["weight"].histogram.counts.sum() == np.prod(spec.shape)
     images = (detail.views["gradient"].image.values for detail in (ours, theirs))
     np.testing.assert_allclose(*images, atol=1e-6)
     norms = (
-        [row.gradient_norm for row in look(trainer, ParameterRowsProbe())]
+        [row.gradient_norm for row in probe_result(trainer, ParameterRowsProbe())]
         for trainer in (on_gpu, on_cpu)
     )
     np.testing.assert_allclose(*norms, rtol=1e-4)

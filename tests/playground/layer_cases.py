@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from playground import layers as L
-from playground.data import AddingTask, DataDescription, Dataset, RandomImage, ReversingTask, Source
+from playground.data import (
+    AddingTask,
+    DataArrays,
+    DataDescription,
+    RandomImage,
+    ReversingTask,
+    Source,
+)
 from playground.model import edits
 from playground.model.document import Document, Port, TrainingSettings
 from playground.model.optimizers import SGD
@@ -27,7 +34,7 @@ class YesOrNo(Source):
 
     def load(self):
         x = np.random.default_rng(0).random((8, 3), np.float32)
-        return Dataset(x, np.arange(8) % 2, x, np.arange(8) % 2)
+        return DataArrays(x, np.arange(8) % 2, x, np.arange(8) % 2)
 
 
 def repaired(document):

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from playground.data.source import DataDescription, Dataset, Source
+from playground.data.source import DataArrays, DataDescription, Source
 from playground.schema import setting
 
 _FOLDER = files("playground.assets") / "data"
@@ -39,11 +39,11 @@ class _BundledImages(Source):
             return self.description
         return replace(self.description, mean=0.0, std=255.0, has_unit_range=True)
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         with (_FOLDER / f"{self.kind}.npz").open("rb") as file, np.load(file) as stored:
             x_train, x_test = stored["x_train"], stored["x_test"]
             y_train, y_test = (stored[name].astype(np.int64) for name in ("y_train", "y_test"))
-        return Dataset(x_train, y_train, x_test, y_test)
+        return DataArrays(x_train, y_train, x_test, y_test)
 
     def licence(self) -> str:
         return (_FOLDER / f"{self.kind}.LICENSE.txt").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from playground.data import shared_settings, splitting
 from playground.data.readers.fields import NUMBER, TableField
 from playground.data.readers.new_rows import TableReader
-from playground.data.source import DataDescription, Dataset, Source, ValueScale
+from playground.data.source import DataArrays, DataDescription, Source, ValueScale
 from playground.errors import UserError
 from playground.schema import setting
 
@@ -120,16 +120,16 @@ class Plane(Source):
     def _targets(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.astype(np.int64) if self.classes else values[:, None].astype(np.float32)
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         points = self.points()
         x, y, test = self.features(points.coordinates), self._targets(points.values), points.is_test
-        return Dataset(x[~test], y[~test], x[test], y[test])
+        return DataArrays(x[~test], y[~test], x[test], y[test])
 
     def generate(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
         coordinates, values = _generate(self.pattern, self.size + count, self.noise)
         return self.features(coordinates[self.size :]), self._targets(values[self.size :])
 
-    def sample_keys(self, data: Dataset) -> tuple[splitting.Keys, splitting.Keys]:
+    def sample_keys(self, data: DataArrays) -> tuple[splitting.Keys, splitting.Keys]:
         """Key each generated point by its id, whatever the noise. Painted points need no key."""
         points = self.points()
         keys = splitting.keys_of_texts([self.pattern]) + points.ids.astype(np.uint64)

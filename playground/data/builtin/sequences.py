@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data.source import DataDescription, Dataset, Source
+from playground.data.source import DataArrays, DataDescription, Source
 from playground.schema import setting
 
 _TEST_SIZE = 1000
@@ -30,7 +30,7 @@ class AddingTask(Source):
         credit = "Generated: add the two marked numbers. Always predicting 1 scores 0.17."
         return DataDescription("Adding", credit, (self.length, 2), (1,), (), self.size, _TEST_SIZE)
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         return _split(*self.generate(_TEST_SIZE + self.size, seed=0))
 
     def generate(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -58,7 +58,7 @@ class ReversingTask(Source):
             "Reversing", credit, shape, shape, _DIGITS, self.size, _TEST_SIZE, tokens=_DIGITS
         )
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         return _split(*self.generate(_TEST_SIZE + self.size, seed=0))
 
     def generate(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -66,5 +66,5 @@ class ReversingTask(Source):
         return x, x[:, ::-1].copy()
 
 
-def _split(x: NDArray[Any], y: NDArray[Any]) -> Dataset:
-    return Dataset(x[_TEST_SIZE:], y[_TEST_SIZE:], x[:_TEST_SIZE], y[:_TEST_SIZE])
+def _split(x: NDArray[Any], y: NDArray[Any]) -> DataArrays:
+    return DataArrays(x[_TEST_SIZE:], y[_TEST_SIZE:], x[:_TEST_SIZE], y[:_TEST_SIZE])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.data.source import DataDescription, Dataset, Source
+from playground.data.source import DataArrays, DataDescription, Source
 from playground.schema import ROW_PATTERN, parse_matrix, setting
 
 
@@ -18,10 +18,10 @@ class RandomImage(Source):
         credit = "One generated image, which is both the training set and the test set."
         return DataDescription("One random image", credit, (1, 32, 32), (10,), (), 1, 1)
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         x = np.random.default_rng(0).standard_normal((1, 1, 32, 32), dtype=np.float32)
         y = np.arange(10, dtype=np.float32)[None]
-        return Dataset(x, y, x, y)
+        return DataArrays(x, y, x, y)
 
     def reader(self) -> None:
         """Return no reader: the input is noise, so an image file cannot be scaled to match it."""
@@ -41,6 +41,6 @@ class OneExample(Source):
         shapes = ((len(parse_matrix(text)[0]),) for text in (self.inputs, self.targets))
         return DataDescription("One example", credit, next(shapes), next(shapes), (), 1, 1)
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         x, y = (np.array(parse_matrix(text), np.float32) for text in (self.inputs, self.targets))
-        return Dataset(x, y, x, y)
+        return DataArrays(x, y, x, y)

@@ -10,7 +10,7 @@ from engine.vision import datasets, formats
 from playground.data import cache
 from playground.data.builtin.images import FASHION_CLASSES, FASHION_CREDIT, MNIST_CREDIT
 from playground.data.readers.files import Progress
-from playground.data.source import Dataset
+from playground.data.source import DataArrays
 from playground.errors import UserError
 
 
@@ -67,7 +67,7 @@ def locate(path: Path) -> Path | None:
     return path / _CIFAR_ARCHIVE if (path / _CIFAR_ARCHIVE).is_file() else None
 
 
-def read(location: Path) -> tuple[Dataset, tuple[str, ...], StandardSet | None]:
+def read(location: Path) -> tuple[DataArrays, tuple[str, ...], StandardSet | None]:
     """Read what `locate` found. Return the images, the classes and the likely data set."""
     try:
         if location.is_dir() and _find_idx_file(location, "train", "images", 3):
@@ -76,14 +76,14 @@ def read(location: Path) -> tuple[Dataset, tuple[str, ...], StandardSet | None]:
             # The two sets have the same file names, so only the folder's name can tell.
             is_fashion = "fashion" in "/".join(location.absolute().parts[-3:]).lower()
             if is_fashion and count <= len(FASHION_CLASSES):
-                return Dataset(*train, *test), FASHION_CLASSES, _FASHION
+                return DataArrays(*train, *test), FASHION_CLASSES, _FASHION
             is_mnist = len(train[0]) == 60_000 and count == 10
             classes = tuple(map(str, range(count)))
-            return Dataset(*train, *test), classes, _MNIST if is_mnist else None
+            return DataArrays(*train, *test), classes, _MNIST if is_mnist else None
         train, test = (_read_cifar(location, names) for names in _CIFAR_PARTS)
     except RuntimeError as error:
         raise UserError(str(error)) from None
-    return Dataset(*train, *test), tuple(datasets.CIFAR10.classes), _CIFAR
+    return DataArrays(*train, *test), tuple(datasets.CIFAR10.classes), _CIFAR
 
 
 def _read_cifar(location: Path, names: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -28,8 +28,8 @@ from playground.data.readers.grid import ReadOptions
 from playground.data.readers.new_rows import TableReader
 from playground.data.source import (
     MAX_CLASSES,
+    DataArrays,
     DataDescription,
-    Dataset,
     EmbeddedSource,
     Source,
     ValueScale,
@@ -277,7 +277,7 @@ class TableSource(SplitSource, EmbeddedSource):
         span = tuple((level - mean) / std for level in fitting.pixel_span(np.nan_to_num(pixels)))
         return replace(self, fields=tuple(fields), span=span)
 
-    def load(self) -> Dataset:
+    def load(self) -> DataArrays:
         columns, inputs = by_name(self.columns()), self.inputs
         if not inputs:
             raise cache.corrupt_data_error()

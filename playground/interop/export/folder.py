@@ -35,7 +35,7 @@ from playground.interop.export.options import (
 from playground.interop.export.script import TrainingScript
 from playground.model.planning.plan import Plan
 from playground.training.state import Arrays
-from playground.training.work import Work, run_to_end
+from playground.training.work import Work
 
 MANIFEST_FILE = ".exported.json"
 """The SHA-256 of each file that an export wrote, which shows whether it has been edited since.
@@ -69,20 +69,13 @@ class CleanupReport:
         return [f"{label}: {', '.join(names)}." for label, names in parts.items() if names]
 
 
-def export_project(
-    folder: Path, plan: Plan, weights: Arrays, options: ExportOptions
-) -> CleanupReport:
-    """Write an export over any existing files, and then remove those of an earlier export.
-
-    `weights` are keyed as in `state_dict`.
-    """
-    return run_to_end(export_in_steps(folder, plan, weights, options))
-
-
 def export_in_steps(
     folder: Path, plan: Plan, weights: Arrays, options: ExportOptions
 ) -> Work[CleanupReport]:
-    """`export_project` as a generator of progress. Only the last step touches the folder."""
+    """Write an export over any existing files, and then remove those of an earlier export.
+
+    `weights` are keyed as in `state_dict`. Only the last piece of the work touches the folder.
+    """
     given_path, folder, contents = folder, _real_path(folder), {}
     for name, build in _file_builders(plan, weights, options).items():
         contents[name] = result if isinstance(result := build(), bytes) else (yield from result)
@@ -113,7 +106,7 @@ def export_in_steps(
 def _write(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Write files, replacing symlinks, which `write_files` would follow out of the folder."""
     links = [name for name in contents if (folder / name).is_symlink()]
-    temporary = {name: files.draft_in(folder) for name in links}
+    temporary = {name: files.temporary_path_in(folder) for name in links}
     paths = {name: folder / name for name in contents} | temporary
     files.write_files({paths[name]: _writer(content) for name, content in contents.items()})
     for name, path in temporary.items():

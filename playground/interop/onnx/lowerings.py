@@ -72,7 +72,7 @@ def _arg_reduce(op_type: str) -> Lowering:
     return lowering
 
 
-def _compare(graph: GraphBuilder, op: comparison.Test, *inputs: Tensor) -> Any:
+def _compare(graph: GraphBuilder, op: comparison.Comparison, *inputs: Tensor) -> Any:
     x, (family, _, logic) = inputs[0], op.title.partition("_")
     if op.title == "ne":
         return ~engine.eq(*inputs)
@@ -154,7 +154,7 @@ LOWERINGS: dict[object, Lowering] = {
     rounding.Trunc: lambda graph, op, x: x.sign() * x.abs().floor(),
     rounding.FloorDivide: lambda graph, op, a, b: (a / b).floor().to(a.dtype),
     rounding.Remainder: lambda graph, op, a, b: a - a // b * b,
-    comparison.Test: _compare,
+    comparison.Comparison: _compare,
     conversion.Clone: lambda graph, op, x: x,
     conversion.ToCopy: lambda graph, op, x: graph.op("Cast", x, to=onnx_dtype(to_numpy(op.kind))),
     # Activations
@@ -187,7 +187,9 @@ LOWERINGS: dict[object, Lowering] = {
     assembly.triu: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal),
     assembly.tril: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal, upper=0),
     indexing.Index: _index,
-    gather.along: lambda graph, x, dim, index: graph.op("GatherElements", x, index, axis=dim),
+    gather.gather_unchecked: lambda graph, x, dim, index: graph.op(
+        "GatherElements", x, index, axis=dim
+    ),
     embedding.Embedding: _native("Gather"),
     # Products, and the operations of layers
     products.Matmul: _native("MatMul"),

@@ -47,7 +47,7 @@ def _pad(graph: GraphBuilder, x: Tensor, pads: Any, mode: str, value: float | No
 
 def _conv(graph: GraphBuilder, dims: int, x: Tensor, weight: Tensor, *arguments: Any) -> Tensor:
     bias, stride, padding, dilation, groups, mode = arguments
-    margins = convolution.margins("conv", padding, weight.shape[2:], stride, dilation)
+    margins = convolution.resolve_padding("conv", padding, weight.shape[2:], stride, dilation)
     window = _window(x, weight.shape[2:], stride, 0, dilation)
     if mode == "zeros":
         window["pads"] = np.transpose(margins).ravel().tolist()
@@ -168,7 +168,7 @@ def _recurrent(
 
 NN_LOWERINGS: dict[object, Callable[..., Any]] = {
     convolution.convolution: _conv,
-    convolution.transposed: _conv_transpose,
+    convolution.transposed_convolution: _conv_transpose,
     **dict.fromkeys((F.max_pool1d, F.max_pool2d), _max_pool),
     **dict.fromkeys((F.avg_pool1d, F.avg_pool2d), _avg_pool),
     **dict.fromkeys((F.adaptive_avg_pool1d, F.adaptive_avg_pool2d), _adaptive_avg_pool),
@@ -176,5 +176,5 @@ NN_LOWERINGS: dict[object, Callable[..., Any]] = {
     F.interpolate: _interpolate,
     F.batch_norm: _batch_norm,
     normalization.Normalization: _normalization,
-    recurrent.recur: _recurrent,
+    recurrent.run_recurrence: _recurrent,
 }

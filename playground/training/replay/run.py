@@ -16,8 +16,8 @@ from time import perf_counter
 
 import engine
 from playground.data import ImageSource
-from playground.data.source import private_parts
-from playground.errors import UserError
+from playground.data.source import user_data_parts
+from playground.errors import DivergenceError, UserError
 from playground.model.differences import describe_differences
 from playground.model.document import Document
 from playground.model.planning.plan import Plan
@@ -44,7 +44,7 @@ from playground.training.replay.log import (
     arithmetic_id,
 )
 from playground.training.state import RunState
-from playground.training.trainer import DivergenceError, Trainer
+from playground.training.trainer import Trainer
 
 _MAX_NOTE_LENGTH = 400
 _FROM_SEED = Checkpoint(START, RunState())
@@ -220,7 +220,7 @@ class Run:
                 with suppress(UserError):
                     self.perform(action)
             # A file leaves out data that was replaced, and so cannot replay up to here.
-            if private_parts(before.data) - private_parts(document.data):
+            if user_data_parts(before.data) - user_data_parts(document.data):
                 state = trainer.state(with_history=False)
                 self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
 

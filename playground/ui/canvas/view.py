@@ -83,7 +83,7 @@ class Canvas(Viewport):
         watch(lambda: ParameterRowsProbe(trends=True))
         watch(GradientFlowProbe)
         changes = focus.changed, editor.scope_changed
-        watch(lambda: ThumbnailsProbe(focus.pick, focus.gradients, editor.path), *changes)
+        watch(lambda: ThumbnailsProbe(focus.sample_choice, focus.gradients, editor.path), *changes)
         # While training, each step already reports its loss.
         watch(lambda: None if run.is_training else BatchLossProbe(), run.state_changed)
         self.fit_readably()
@@ -215,7 +215,9 @@ class Canvas(Viewport):
             return ActivationSubject(path, ())
         if sample.row is not None:
             return ActivationSubject(path, (sample.row, *index), path in sample.backward)
-        return ActivationSubject(path, (0, *index), sample.gradients, sample=self._focus.pick)
+        return ActivationSubject(
+            path, (0, *index), sample.gradients, sample=self._focus.sample_choice
+        )
 
     def _finish_gesture(self, point: QPointF) -> None:
         if gesture := self._gesture:

@@ -51,7 +51,7 @@ class TensorColumn:
     def show(self, view: TensorSummary | None, *, stretch: bool) -> None:
         self.view = view
         self.scale.setText(f"±{format_number(view.image.limit, 2)}" if view else "")
-        self.map.show_picture(view.image if view else None, stretch=stretch)
+        self.map.show_tensor(view.image if view else None, stretch=stretch)
         self.histogram.show_histogram(view.histogram if view else None)
 
 

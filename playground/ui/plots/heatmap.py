@@ -42,7 +42,7 @@ class HeatmapWidget(HoverWidget):
         self._render()
         self.pointer_moved.emit()  # A different cell may be under the pointer.
 
-    def show_picture(self, tensor: TensorImage | None, *, stretch: bool) -> None:
+    def show_tensor(self, tensor: TensorImage | None, *, stretch: bool) -> None:
         hint = self.sizeHint()
         self._tensor, self._stretch = tensor, stretch
         self._render()

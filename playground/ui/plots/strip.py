@@ -151,8 +151,8 @@ class PlotStrip(_Strip):
             losses["validation"] = curves.validation_loss
         self.loss.show_curves(losses)
         self.accuracy.show_curves({"test": curves.test_accuracy})
-        self.gradients.show_curves(curves.gradient_norm, curves.layers)
-        self.updates.show_curves(curves.update_ratio, curves.layers)
+        self.gradients.show_curves(curves.gradient_norm, curves.layer_count)
+        self.updates.show_curves(curves.update_ratio, curves.layer_count)
 
 
 class PinStrip(_Strip):

@@ -87,21 +87,21 @@ class MainWindow(QMainWindow):
         self.error_reporter = ErrorReporter(run, self)
         self.watchdog = Watchdog(run, self.worker, self)
         self.library = BlockLibrary(editor, preferences)
-        self.intake = DataImporter(editor, run, self.files, self, theme)
+        self.importer = DataImporter(editor, run, self.files, self, theme)
         self.current_data = CurrentData(editor, run, self)
         self._drops = FileDropFilter(self)
 
         self.canvas = Canvas(editor, run, focus, theme)
         self.context = context = ViewContext(editor, run, focus, theme)
-        self.stage = CentralWidget(context, self.canvas)
-        self.toast = Toast(self.stage.stack, theme)
-        self.layers = LayerPalette(editor, self.library, theme, preferences)
+        self.central = CentralWidget(context, self.canvas)
+        self.toast = Toast(self.central.stack, theme)
+        self.layer_palette = LayerPalette(editor, self.library, theme, preferences)
         self.plots = PlotStrip(context)
         self.pinned = PinStrip(context, self.plots.axis)
         self.health = HealthPanel(context)
         self.inspector = Inspector(context, self.library)
         self.output = OutputPanel(editor, run, focus, theme)
-        self.data = DataPanel(editor, self.current_data, self.intake, theme)
+        self.data = DataPanel(editor, self.current_data, self.importer, theme)
         self.code = CodePanel(editor, theme)
         self.training = TrainingPanel(editor, theme)
         self.costs = CostsPanel(editor, theme)
@@ -118,10 +118,10 @@ class MainWindow(QMainWindow):
         self._lay_out(preferences)
         tour_stops = (
             self.toolbar.train,
-            self.layers,
-            self.stage.tabs,
+            self.layer_palette,
+            self.central.tabs,
             self.inspector,
-            self.stage.timeline,
+            self.central.timeline,
         )
         self.tour = Tour(self, tour_stops, preferences)
         self.recent = RecentFiles(actions.recent_menu, self.files, preferences)
@@ -134,12 +134,12 @@ class MainWindow(QMainWindow):
 
     def _lay_out(self, preferences: Preferences) -> None:
         self.addToolBar(self.toolbar)
-        self.setCentralWidget(self.stage)
+        self.setCentralWidget(self.central)
         self.setStatusBar(self.status)
         # Qt's own menu of docks would only repeat the Window menu.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         panels = (
-            PanelSpec("Palette", self.layers, LEFT, "Ctrl+1"),
+            PanelSpec("Palette", self.layer_palette, LEFT, "Ctrl+1"),
             PanelSpec("Plots", self.plots, BOTTOM, "Ctrl+2"),
             PanelSpec("Inspect", self.inspector, RIGHT, "Ctrl+3"),
             PanelSpec("Output", self.output, RIGHT, "Ctrl+8"),
@@ -164,21 +164,21 @@ class MainWindow(QMainWindow):
         tour = add_action(actions.help_menu, "&Tour", self.tour.start)
         actions.help_menu.insertAction(actions.help_menu.actions()[-2], tour)
         add_action(actions.edit_menu, "Searc&h the Palette", self._search_palette, "Ctrl+F")
-        DataMenu(actions.data_menu, self.intake, self.current_data, self.run, self._predict_file)
-        view_actions.fill_menus(actions.view_menu, actions.run_menu, self.stage, self.plots.axis)
+        DataMenu(actions.data_menu, self.importer, self.current_data, self.run, self._predict_file)
+        view_actions.fill_menus(actions.view_menu, actions.run_menu, self.central, self.plots.axis)
         self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
         self.docks.fill_menu(actions.window_menu)
 
     def _wire(self) -> None:
-        for needs_canvas in (self.layers.list.dragged, self.canvas.show_requested):
-            needs_canvas.connect(lambda: self.stage.show_page(self.stage.network))
-        self.layers.list.dragged.connect(self.canvas.preview)
-        self.layers.list.dropped.connect(self.canvas.drop)
-        self.layers.chosen.connect(self.canvas.append_layer)
+        for needs_canvas in (self.layer_palette.list.dragged, self.canvas.show_requested):
+            needs_canvas.connect(lambda: self.central.show_page(self.central.network))
+        self.layer_palette.list.dragged.connect(self.canvas.preview)
+        self.layer_palette.list.dropped.connect(self.canvas.drop)
+        self.layer_palette.chosen.connect(self.canvas.append_layer)
         announcements = (
             self.files.announced,
             self.library.announced,
-            self.intake.announced,
+            self.importer.announced,
             self.recovery.announced,
             self.current_data.announced,
         )
@@ -221,9 +221,9 @@ class MainWindow(QMainWindow):
         self.toast.show_message(notice.reason or f"{text}.")
 
     def _wire_data(self) -> None:
-        self._drops.dropped.connect(self.intake.open_paths)
-        self.toolbar.data.chosen.connect(self.intake.choose)
-        self.intake.image_received.connect(self._predict_image)
+        self._drops.dropped.connect(self.importer.open_paths)
+        self.toolbar.data.chosen.connect(self.importer.choose)
+        self.importer.image_received.connect(self._predict_image)
         self.current_data.attention_needed.connect(self.docks[self.data].bring_forward)
 
     def _predict_image(self, path: Path) -> None:
@@ -235,9 +235,9 @@ class MainWindow(QMainWindow):
         self.output.predict_file()
 
     def _search_palette(self) -> None:
-        self.docks[self.layers].bring_forward()
-        self.layers.activateWindow()
-        self.layers.focus_search()
+        self.docks[self.layer_palette].bring_forward()
+        self.layer_palette.activateWindow()
+        self.layer_palette.focus_search()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         finish_typing()
@@ -252,7 +252,7 @@ class MainWindow(QMainWindow):
         """End every process of this window, and delete its autosave."""
         for jobs in self.findChildren(JobRunner):
             jobs.cancel()
-        self.intake.cancel()
+        self.importer.cancel()
         self.run.close()
         self.worker.close()
         self.recovery.close()

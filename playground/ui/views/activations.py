@@ -100,7 +100,7 @@ class FeatureMapView(ProbeView[ImageStack]):
         for widget in (self._channel_label, self.first_channel):
             widget.setVisible(channels > MAX_MAPS)
         first = self.first_channel.value()
-        return sample.FeatureMapsProbe(path, self.focus.pick, self.focus.gradients, first)
+        return sample.FeatureMapsProbe(path, self.focus.sample_choice, self.focus.gradients, first)
 
     def key_content(self, result: ImageStack) -> key.KeyContent:
         values = (image.values for image in result.images)
@@ -122,7 +122,9 @@ class FeatureMapView(ProbeView[ImageStack]):
         element, focus = _element_at(_tile(result, self), result, point), self.focus
         if element and (path := self.context.inspected_layer):
             index = (0, *element[0])
-            focus.explain(ActivationSubject(path, index, focus.gradients, sample=focus.pick))
+            focus.explain(
+                ActivationSubject(path, index, focus.gradients, sample=focus.sample_choice)
+            )
 
     def csv_columns(self, result: ImageStack) -> Columns:
         return _maps_to_columns(result, self._kind)
@@ -141,7 +143,7 @@ class AttentionView(ProbeView[AttentionMaps]):
 
     def make_probe(self) -> sample.AttentionProbe | None:
         path = self.context.inspected_layer
-        return sample.AttentionProbe(path, self.focus.pick) if path else None
+        return sample.AttentionProbe(path, self.focus.sample_choice) if path else None
 
     def refresh(self) -> None:
         self.layer_choice.set_options(list(self.result.heads) if self.result else ())
@@ -186,7 +188,7 @@ class StateView(ProbeView[_States]):
 
     def make_probe(self) -> sample.RecurrentStatesProbe | None:
         path = self.context.inspected_layer
-        return sample.RecurrentStatesProbe(path, self.focus.pick) if path else None
+        return sample.RecurrentStatesProbe(path, self.focus.sample_choice) if path else None
 
     def _strips(self, result: _States) -> dict[str, CellGrid]:
         """Stack the heatmaps. Height follows the square root of the rows, so small ones show."""
@@ -222,7 +224,9 @@ class StateView(ProbeView[_States]):
         for title, strip in self._strips(result).items():
             if path and (element := strip.element_at(point, strip.tensor.shape)):
                 index, port = (0, *element[0]), None if title in ("State", "Cell") else 0
-                focus.explain(ActivationSubject(path, index, "Gradient" in title, port, focus.pick))
+                focus.explain(
+                    ActivationSubject(path, index, "Gradient" in title, port, focus.sample_choice)
+                )
 
     def csv_columns(self, result: _States) -> Columns:
         rows = [

@@ -192,7 +192,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
     def click(self, result: NeuronDiagram, point: QPointF, *, double: bool) -> None:
         if neuron := self._neuron_at(self.columns(result), point):
             path, index = neuron[0].layer.path, (0, neuron[1])
-            self.focus.explain(ActivationSubject(path, index, sample=self.focus.pick))
+            self.focus.explain(ActivationSubject(path, index, sample=self.focus.sample_choice))
         elif (link := self._link_at(result, point)) and (spec := result.layers[link[0]].weight):
             self.focus.select_weight(Pin(spec.key, link[1:]), result.part, pin=double)
 

@@ -54,7 +54,7 @@ class _PredictionsView(ProbeView[SampleResults]):
         if not result.samples:
             draw_text(painter, self.plot_rect, "There are no such samples.", self.theme.muted)
         for sample, box in zip(result.samples, self.sample_rects(), strict=False):
-            if sample.index == self.focus.pick:
+            if sample.index == self.focus.sample_choice:
                 painter.fillRect(box, QColor(self.theme.selection))
             inner = box.adjusted(3, 3, -3, -2)
             if sample.preview.image is not None:

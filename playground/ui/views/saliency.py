@@ -34,7 +34,7 @@ class SaliencyView(ProbeView[SaliencyMap]):
     help = "How much a small change in each input of the followed sample would change the output."
 
     def make_probe(self) -> SaliencyProbe:
-        return SaliencyProbe(self.focus.pick)
+        return SaliencyProbe(self.focus.sample_choice)
 
     def key_content(self, result: SaliencyMap) -> KeyContent:
         maximum = scales.finite_range(result.magnitudes)[1]

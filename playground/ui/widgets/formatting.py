@@ -9,7 +9,6 @@ import numpy as np
 
 from playground.layers import LayerHelp
 from playground.schema import Setting
-from playground.text import format_count as format_count
 from playground.training.records import Phase, Scores
 
 NO_VALUE = "–"

@@ -8,7 +8,7 @@ from playground.cli import main
 from playground.project import examples, open_project
 from playground.training.replay.breakpoints import StepBreakpoint
 from playground.training.work import run_to_end
-from tests.playground.serving import LocalWorker
+from tests.playground.local_worker import LocalWorker
 
 
 @pytest.mark.parametrize("name", ["spiral", "penguins"])

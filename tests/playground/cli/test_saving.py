@@ -23,7 +23,7 @@ from playground.training.runtime import Runtime
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.data.test_images import make_folder
-from tests.playground.twins import trained
+from tests.playground.pytorch_reference import trained
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, SIGHUP or a terminal")
 

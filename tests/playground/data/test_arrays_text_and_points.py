@@ -8,7 +8,6 @@ import pytest
 from playground.data import BUILT_IN, CountingText, Plane, opening
 from playground.data.builtin.plane import PaintedPoint
 from playground.errors import UserError
-from playground.interop.predictions import predict_file
 from playground.model.planning.planner import make_plan
 from playground.model.presets.starter import adapt_to_data, make_starter
 from playground.project import codec, examples, open_project, save_project
@@ -16,6 +15,7 @@ from playground.training import prediction
 from playground.training.records import TextPrompt
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
+from tests.playground.interop.scripts import predict_file
 
 RNG = np.random.default_rng(0)
 LABELS = np.arange(40) % 2

@@ -24,7 +24,6 @@ from playground.data.builtin import standard_sets
 from playground.data.readers import image_files
 from playground.data.readers.files import ignore_progress
 from playground.errors import UserError
-from playground.interop.predictions import predict_file
 from playground.layers import helpers
 from playground.model.presets.starter import make_starter
 from playground.probes.curves import CurvesProbe
@@ -34,9 +33,9 @@ from playground.training.records import Drawing, InputFile
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from playground.worker.server import Server
-from tests.playground.interop.scripts import constructions, load_script, train_epoch
-from tests.playground.looking import look
-from tests.playground.serving import LocalWorker
+from tests.playground.interop.scripts import constructions, load_script, predict_file, train_epoch
+from tests.playground.local_worker import LocalWorker
+from tests.playground.probing import probe_result
 
 COLOURS = {"rot": (220, 30, 30), "grün": (30, 220, 30)}
 
@@ -145,15 +144,20 @@ def test_new_images_are_predicted_as_the_training_ones_were_read(tmp_path):
     with done.path.open(encoding="utf-8") as file:
         pairs = [(row["file"].split("/")[0], row["prediction"]) for row in csv.DictReader(file)]
     assert pairs == [("grün", "grün")] * 2 + [("rot", "rot")] * 2
-    predicted = look(trainer, PredictionProbe(InputFile(tmp_path / "new/rot/0.png")))
+    predicted = probe_result(trainer, PredictionProbe(InputFile(tmp_path / "new/rot/0.png")))
     assert predicted.values[1] > 0.9
-    assert "No such file" in look(trainer, PredictionProbe(InputFile(tmp_path / "x.png"))).notes[0]
+    assert (
+        "No such file"
+        in probe_result(trainer, PredictionProbe(InputFile(tmp_path / "x.png"))).notes[0]
+    )
 
 
 def test_a_drawing_of_a_test_image_gets_that_images_prediction():
     trainer = trained(examples.load("lenet-mnist"), 2)
-    drawn = look(trainer, PredictionProbe(Drawing(trainer.data.dataset.x_test[0].tobytes())))
-    np.testing.assert_allclose(drawn.values, look(trainer, ThumbnailsProbe()).result, 1e-5)
+    drawn = probe_result(
+        trainer, PredictionProbe(Drawing(trainer.data.dataset.x_test[0].tobytes()))
+    )
+    np.testing.assert_allclose(drawn.values, probe_result(trainer, ThumbnailsProbe()).result, 1e-5)
 
 
 def test_flips_and_shifts_give_every_placement_and_nothing_else():

@@ -16,7 +16,7 @@ from playground.project import open_project
 from playground.training import prediction
 from playground.training.records import TypedRow
 from playground.training.trainer import Trainer
-from tests.playground.looking import look
+from tests.playground.probing import probe_result
 
 HEADER = ["mass", "colour", "day", "price", "tax", "kind"]
 
@@ -197,7 +197,7 @@ def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run
     assert np.mean(correct) == result["test_accuracy"] > result["baseline_accuracy"]
 
     query = TypedRow(tuple(zip(HEADER[:3], map(str, test[0]), strict=False)))
-    predicted = look(trainer, PredictionProbe(query))
+    predicted = probe_result(trainer, PredictionProbe(query))
     assert dict(zip(predicted.names, predicted.values, strict=True))["light"] == pytest.approx(
         probs[0, 1]
     )

@@ -16,7 +16,7 @@ from playground.training.metrics import history
 from playground.training.work import run_to_end
 from playground.worker.server import Server
 from tests.playground.data.noise import noise, train
-from tests.playground.serving import LocalWorker
+from tests.playground.local_worker import LocalWorker
 
 
 @pytest.mark.parametrize("name", [x for x in BUILT_IN if x not in ("random-image", "one-example")])

@@ -11,7 +11,7 @@ from playground.model.optimizers import SGD
 from playground.project import examples
 from playground.training.diagnostics.health import Diagnosis
 from playground.training.work import run_to_end
-from tests.playground.twins import trained
+from tests.playground.pytorch_reference import trained
 
 
 @pytest.mark.parametrize("diagnosis", Diagnosis)

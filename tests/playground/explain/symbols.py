@@ -40,7 +40,7 @@ class FormulaChecker:
         """`gradients` are the parameters' by name, if they hold more than the trace's."""
         self.trace, self.node, self.layer = trace, node, node.layer
         is_loss = isinstance(node.layer, L.Loss)
-        self.module = None if is_loss else trace.runtime.net.uses()[node.path].module
+        self.module = None if is_loss else trace.runtime.net.forward_contexts()[node.path].module
         self.inputs, self.y = [array(x) for x in trace.inputs(node)], array(trace.output(node.path))
         self.x = self.inputs[0]
         ports = node.layer.inputs if len(node.sources) > 1 else ("x",)
@@ -75,7 +75,7 @@ class FormulaChecker:
         )
 
     def _by_feature(self, values):
-        on_image = self.x.ndim == 4 and not isinstance(self.layer, L.Convolution)
+        on_image = self.x.ndim == 4 and not isinstance(self.layer, L.ConvolutionLayer)
         return values.reshape(-1, 1, 1) if on_image and values.ndim == 1 else values
 
     def _parameters(self, values, gradients):

@@ -27,7 +27,7 @@ from tests.playground.explain.notation import Scope, is_words
 from tests.playground.interop.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES
 from tests.playground.layers.test_catalogue import without_dropout
-from tests.playground.twins import close, theirs
+from tests.playground.pytorch_reference import assert_close, to_torch
 
 DOCUMENTS = CASES | {"nested": replace(nested(), training=TrainingSettings(2))}
 each_case = pytest.mark.parametrize("document", DOCUMENTS.values(), ids=DOCUMENTS)
@@ -132,7 +132,7 @@ def test_a_finite_difference_agrees_with_the_first_layers_gradient(document):
 def test_the_stepped_gradients_are_pytorchs(document):
     session = start_session(without_dropout(document))
     script, net = load_script(session.trainer, torch)
-    x, y = theirs(*session.trainer.batch())
+    x, y = to_torch(*session.trainer.batch())
     x.requires_grad_(x.is_floating_point())
     program = session.trainer.plan.program
     ctx = L.ForwardContext(constructions(script, net)[0], script_library(), program.loss.inputs)
@@ -145,7 +145,7 @@ def test_the_stepped_gradients_are_pytorchs(document):
         assert details.formula
         for preview in details.outputs if details.stop.phase is Phase.BACKWARD else ():
             if isinstance(preview.subject, ParameterSubject):
-                image, grad = preview.picture, expected[names[preview.subject.element.key]].grad
+                image, grad = preview.image, expected[names[preview.subject.element.key]].grad
                 cells = image.index >= 0
                 np.testing.assert_allclose(
                     image.values[cells], grad.flatten()[image.index[cells]], 1e-3, 1e-4 * largest
@@ -215,7 +215,7 @@ def test_a_check_on_a_relus_kink_says_that_it_is_unfair():
     session.perform(WeightEdit(Pin("2.weight", (1, 1)), 0.5))
     check = run_to_end(check_gradient(session, gradient_of("2.weight", (1, 0))))
     assert (check.verdict, check.kink_layer) == (CheckVerdict.KINK, "relu1")
-    close([check.left, check.right], np.array([0, 4]))
+    assert_close([check.left, check.right], np.array([0, 4]))
 
 
 def test_a_check_catches_a_wrong_derivative(monkeypatch):

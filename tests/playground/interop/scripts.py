@@ -3,8 +3,19 @@
 import os
 import warnings
 
+from playground.interop.export.folder import export_in_steps
 from playground.interop.export.options import ENGINE, ExportOptions
 from playground.interop.export.script import TrainingScript
+from playground.interop.predictions import predict_in_steps
+from playground.training.work import run_to_end
+
+
+def export_project(*args):
+    return run_to_end(export_in_steps(*args))
+
+
+def predict_file(*args):
+    return run_to_end(predict_in_steps(*args))
 
 
 def generate(plan, target=ENGINE, **options):

@@ -12,16 +12,15 @@ import torch
 from playground import layers as L
 from playground.cli import main
 from playground.data import RandomImage
-from playground.interop.export.folder import export_project
 from playground.interop.export.options import ENGINE, ONNX, TARGETS, TORCH, ExportOptions
 from playground.interop.verification import process
 from playground.interop.verification.compare import VerificationStatus, verify
 from playground.model.document import Document
 from playground.project import examples
 from tests.playground.documents import chain
-from tests.playground.interop.scripts import shadow
+from tests.playground.interop.scripts import export_project, shadow
 from tests.playground.interop.test_verification import exported, run_in_process
-from tests.playground.twins import trained
+from tests.playground.pytorch_reference import trained
 
 NOT_INSTALLED = "raise ModuleNotFoundError('No module', name=__name__)"
 KILL_SELF = """

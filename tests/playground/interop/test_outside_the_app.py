@@ -15,7 +15,6 @@ import torch
 
 from playground.cli import main
 from playground.errors import UserError
-from playground.interop.export.folder import export_project
 from playground.interop.export.options import TORCH, ExportOptions
 from playground.interop.weights import read_weights
 from playground.model.document import TrainingSettings
@@ -23,7 +22,8 @@ from playground.project import examples, open_project
 from playground.training.replay.log import SavedRun
 from playground.training.replay.session import Session
 from playground.training.work import run_to_end
-from tests.playground.twins import trained
+from tests.playground.interop.scripts import export_project
+from tests.playground.pytorch_reference import trained
 
 _RUN_WITHOUT_THE_APP = (
     "import runpy, sys; sys.modules.update(engine=None, playground=None); sys.argv.pop(0); "

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from playground.cli import main
-from tests.playground.ui.bringing import write_images
+from tests.playground.ui.importing import write_images
 
 HOME = "adalovelace"
 UNUSED = "contact_address", "@example.org"

@@ -10,7 +10,6 @@ import safetensors.numpy
 
 from playground import layers as L
 from playground.data import RandomImage
-from playground.interop.export.folder import export_project
 from playground.interop.export.options import ONNX, TARGETS, TORCH, ExportOptions
 from playground.interop.verification import verify_runner
 from playground.interop.verification.compare import VerificationStatus, verify
@@ -19,9 +18,10 @@ from playground.model.optimizers import SGD
 from playground.project import examples
 from tests.playground.documents import chain, nested, wire
 from tests.playground.interop.random_graphs import random_document
+from tests.playground.interop.scripts import export_project
 from tests.playground.layer_cases import CASES
+from tests.playground.pytorch_reference import trained
 from tests.playground.training.test_settings import OPTIMIZERS, SCHEDULES
-from tests.playground.twins import trained
 
 RANDOM_GRAPHS = int(os.environ.get("RANDOM_GRAPHS", "20"))
 

@@ -21,7 +21,7 @@ from playground.training.network import OutputRecorder
 from playground.training.trainer import Trainer
 from tests.playground.interop.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import CASES, flat, image, sequence
-from tests.playground.looking import look_at_everything
+from tests.playground.probing import all_probe_results
 
 each_case = pytest.mark.parametrize("document", CASES.values(), ids=CASES)
 
@@ -125,7 +125,7 @@ def test_planned_shapes_are_the_real_ones(document):
     ):
         assert [(spec.name, spec.shape) for spec in specs] == [(n, x.shape) for n, x in real]
     assert trainer.plan.cost.parameters == sum(weight.numel() for weight in theirs.parameters())
-    assert look_at_everything(trainer)[ThumbnailsProbe()].images.keys() == recorder.outputs.keys()
+    assert all_probe_results(trainer)[ThumbnailsProbe()].images.keys() == recorder.outputs.keys()
 
 
 def without_dropout(document):

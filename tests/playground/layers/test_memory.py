@@ -11,7 +11,7 @@ import engine
 from benchmarks.tables import peak_bytes
 from playground import layers as L
 from playground.cli.projects import summary
-from playground.data import DataDescription, Dataset, RandomImage, Source
+from playground.data import DataArrays, DataDescription, RandomImage, Source
 from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import Adam
 from playground.model.planning import limits
@@ -40,7 +40,7 @@ class Noise(Source):
     def load(self):
         x = np.random.default_rng(0).random((self.size, *self.shape), np.float32)
         y = np.zeros((self.size, 10), np.float32)
-        return Dataset(x, y, x[:64], y[:64])
+        return DataArrays(x, y, x[:64], y[:64])
 
 
 def network(*layers, shape=(1, 16, 16), batch=64, **settings):

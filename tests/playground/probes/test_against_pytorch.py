@@ -18,8 +18,15 @@ from playground.training.metrics.statistics import QUANTILES
 from playground.training.trainer import Trainer
 from tests.playground.documents import chain, wire
 from tests.playground.interop.scripts import constructions, load_script
-from tests.playground.looking import look
-from tests.playground.twins import close, path_of, theirs, trained, twin, unfolded
+from tests.playground.probing import probe_result
+from tests.playground.pytorch_reference import (
+    assert_close,
+    image_values,
+    path_of,
+    to_torch,
+    torch_net,
+    trained,
+)
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +43,7 @@ def forked():
 
 def pytorch_passes(trainer, x, y):
     """Compute every node's output by name, with its gradient, and the gradients at the fork."""
-    net, activations = twin(trainer), {"input": x.requires_grad_()}
+    net, activations = torch_net(trainer), {"input": x.requires_grad_()}
     activations["fc1"] = net.fc1(x)
     skip, main = activations["fc1"].clone(), activations["fc1"].clone()
     activations["relu1"] = main.relu()
@@ -52,7 +59,7 @@ def pytorch_passes(trainer, x, y):
 
 def pytorch_batch_passes(trainer):
     return pytorch_passes(
-        trainer, *theirs(*trainer.data.train_sample(trainer.plan.statistics_batch_size))
+        trainer, *to_torch(*trainer.data.train_sample(trainer.plan.statistics_batch_size))
     )
 
 
@@ -61,29 +68,31 @@ def quantiles(values):
 
 
 def test_thumbnails_show_the_chosen_samples_outputs_or_gradients(forked):
-    activations, *_ = pytorch_passes(forked, *theirs(*forked.data.test([7])))
-    outputs, gradients = (look(forked, sample.ThumbnailsProbe(7, flag)) for flag in (False, True))
+    activations, *_ = pytorch_passes(forked, *to_torch(*forked.data.test([7])))
+    outputs, gradients = (
+        probe_result(forked, sample.ThumbnailsProbe(7, flag)) for flag in (False, True)
+    )
     for name, value in activations.items():
-        close(unfolded(outputs.images[path_of(forked, name)]), value[0])
-        close(unfolded(gradients.images[path_of(forked, name)]), value.grad[0])
-    close(outputs.result, activations["fc3"][0].softmax(0))
+        assert_close(image_values(outputs.images[path_of(forked, name)]), value[0])
+        assert_close(image_values(gradients.images[path_of(forked, name)]), value.grad[0])
+    assert_close(outputs.result, activations["fc3"][0].softmax(0))
 
 
 def test_each_wire_of_a_fork_carries_its_own_gradient(forked):
     (activations, skip, main), flow = (
         pytorch_batch_passes(forked),
-        look(forked, layer_statistics.GradientFlowProbe()),
+        probe_result(forked, layer_statistics.GradientFlowProbe()),
     )
-    close(flow.wires[path_of(forked, "add1"), 1], skip.norm())
-    close(flow.wires[path_of(forked, "relu1"), 0], main.norm())
+    assert_close(flow.wires[path_of(forked, "add1"), 1], skip.norm())
+    assert_close(flow.wires[path_of(forked, "relu1"), 0], main.norm())
     for name, value in activations.items():
-        close(flow.outputs[path_of(forked, name)], value.grad.norm())
+        assert_close(flow.outputs[path_of(forked, name)], value.grad.norm())
 
 
 def test_each_layers_distributions_and_dead_and_saturated_fractions(forked):
     activations, layers = (
         pytorch_batch_passes(forked)[0],
-        {x.name: x for x in look(forked, layer_statistics.LayerProfilesProbe()).layers},
+        {x.name: x for x in probe_result(forked, layer_statistics.LayerProfilesProbe()).layers},
     )
     assert list(layers) == list(activations)
     for name, value in activations.items():
@@ -91,8 +100,8 @@ def test_each_layers_distributions_and_dead_and_saturated_fractions(forked):
             (layers[name].activations, value),
             (layers[name].gradients, value.grad),
         ):
-            close(ours.quantiles, quantiles(values))
-            close(ours.rms, values.square().mean().sqrt())
+            assert_close(ours.quantiles, quantiles(values))
+            assert_close(ours.rms, values.square().mean().sqrt())
     assert layers["relu1"].dead == pytest.approx((activations["relu1"] == 0).all(0).float().mean())
     derivative = 1 - activations["tanh1"].detach() ** 2
     assert layers["tanh1"].saturated == pytest.approx((derivative < 0.0396).float().mean())
@@ -100,12 +109,12 @@ def test_each_layers_distributions_and_dead_and_saturated_fractions(forked):
 
 
 def test_the_projection_is_the_first_two_principal_components(forked):
-    x, y = theirs(*forked.data.test())
+    x, y = to_torch(*forked.data.test())
     rows = pytorch_passes(forked, x, y)[0]["add1"].detach().double()
     left, singular, _ = torch.linalg.svd(rows - rows.mean(0), full_matrices=False)
-    cloud = look(forked, layer_statistics.ProjectionProbe(path_of(forked, "add1")))
-    close(np.abs(cloud.points), (left * singular)[:, :2].abs())
-    close(cloud.explained_variance, (singular**2 / (singular**2).sum())[:2])
+    cloud = probe_result(forked, layer_statistics.ProjectionProbe(path_of(forked, "add1")))
+    assert_close(np.abs(cloud.points), (left * singular)[:, :2].abs())
+    assert_close(cloud.explained_variance, (singular**2 / (singular**2).sum())[:2])
     assert cloud.values.tolist() == y.tolist()
 
 
@@ -116,11 +125,11 @@ def cell_centres(area, resolution):
 
 
 def test_the_boundary_is_the_networks_prediction_in_each_cell(forked):
-    regions = look(forked, plane.BoundaryProbe(resolution=9))
-    confidence, predicted = twin(forked)(cell_centres(regions.area, 9)).softmax(-1).max(-1)
+    regions = probe_result(forked, plane.BoundaryProbe(resolution=9))
+    confidence, predicted = torch_net(forked)(cell_centres(regions.area, 9)).softmax(-1).max(-1)
     assert regions.values.tolist() == predicted.tolist()
-    close(regions.confidence, confidence)
-    close(regions.points[regions.samples >= 0], forked.data.test()[0].numpy())
+    assert_close(regions.confidence, confidence)
+    assert_close(regions.points[regions.samples >= 0], forked.data.test()[0].numpy())
 
 
 @pytest.mark.parametrize("part", ["weight", "gradient"])
@@ -128,94 +137,96 @@ def test_neurons_on_two_columns_of_a_table_hold_the_others_at_their_mean(part):
     trainer = trained(examples.load("penguins"), 3)
     features = plane.inputs.features(trainer.plan)
     axes = tuple(list(plane.inputs.axes(trainer.plan))[i] for i in (3, 1))
-    diagram, net = look(trainer, plane.NeuronsProbe(axes, part, 5)), twin(trainer)
+    diagram, net = probe_result(trainer, plane.NeuronsProbe(axes, part, 5)), torch_net(trainer)
     assert diagram.area.names == ("body_mass_g", "bill_depth_mm")
     x = torch.tensor(trainer.data.dataset.x_train).mean(0).repeat(5, 5, 1)
     for i, axis in enumerate(axes):
         x[..., axis] = (cell_centres(diagram.area, 5)[..., i] - features[axis].mean) / features[
             axis
         ].std
-    close(diagram.layers[1].maps, net.fc1(x).relu().permute(2, 0, 1))
-    close(diagram.layers[2].maps, net(x).permute(2, 0, 1))
+    assert_close(diagram.layers[1].maps, net.fc1(x).relu().permute(2, 0, 1))
+    assert_close(diagram.layers[2].maps, net(x).permute(2, 0, 1))
     weight = trainer.runtime.net.fc2.weight
-    close(
+    assert_close(
         diagram.layers[2].connections,
         (weight.grad if part == "gradient" else weight.detach()).numpy(),
     )
 
 
 def test_the_confusion_matrix_its_cells_and_the_worst_mistakes(forked):
-    x, y = theirs(*forked.data.test())
-    probabilities = twin(forked)(x).softmax(1).detach()
+    x, y = to_torch(*forked.data.test())
+    probabilities = torch_net(forked)(x).softmax(1).detach()
     predicted, confusion, ours = (
         probabilities.argmax(1),
-        look(forked, results.ConfusionProbe()),
+        probe_result(forked, results.ConfusionProbe()),
         np.zeros((3, 3)),
     )
     ours[confusion.actual, confusion.predicted] = confusion.counts
     assert ours.tolist() == torch.bincount(3 * y + predicted, minlength=9).reshape(3, 3).tolist()
     of_target, wrong = probabilities[range(len(y)), y], predicted != y
     worst = [i for i in of_target.argsort().tolist() if wrong[i]][:5]
-    mistakes = look(forked, results.MistakesProbe(5))
+    mistakes = probe_result(forked, results.MistakesProbe(5))
     assert ([x.index for x in mistakes.samples], mistakes.total) == (worst, wrong.sum())
-    close([x.score for x in mistakes.samples], of_target[worst])
+    assert_close([x.score for x in mistakes.samples], of_target[worst])
     cell = y[worst[0]].item(), predicted[worst[0]].item()
     inside = ((y == cell[0]) & (predicted == cell[1])).nonzero().flatten().tolist()
     assert [
-        x.index for x in look(forked, results.ConfusionCellProbe(*cell, 1000)).samples
+        x.index for x in probe_result(forked, results.ConfusionCellProbe(*cell, 1000)).samples
     ] == inside
 
 
 def test_predicted_against_actual_and_the_state_of_an_lstm():
     trainer = trained(examples.load("lstm-adding"), 2)
-    (x, y), net = theirs(*trainer.data.test()), twin(trainer)
-    (pairs,) = look(trainer, results.RegressionFitProbe()).values()
-    close(pairs, torch.cat([y, net(x)], 1))
+    (x, y), net = to_torch(*trainer.data.test()), torch_net(trainer)
+    (pairs,) = probe_result(trainer, results.RegressionFitProbe()).values()
+    assert_close(pairs, torch.cat([y, net(x)], 1))
     states, one = (
-        look(trainer, sample.RecurrentStatesProbe(path_of(trainer, "lstm1"), 4)),
+        probe_result(trainer, sample.RecurrentStatesProbe(path_of(trainer, "lstm1"), 4)),
         x[4:5].requires_grad_(),
     )
-    close(unfolded(states["State"]), net.lstm1(one)[0][0])
+    assert_close(image_values(states["State"]), net.lstm1(one)[0][0])
     cells = [net.lstm1(one[:, : i + 1])[1][1][0, 0] for i in range(one.size(1))]
-    close(unfolded(states["Cell"]), torch.stack(cells))
+    assert_close(image_values(states["Cell"]), torch.stack(cells))
     F.mse_loss(net(one), y[4:5]).backward()
-    close(unfolded(states["Gradient at the input"]), one.grad[0])
+    assert_close(image_values(states["Gradient at the input"]), one.grad[0])
 
 
 def test_attention_maps_predicted_sequences_and_the_saliency_of_tokens():
     trainer = trained(examples.load("transformer-reverse"), 10)
-    (x, y), net, captured = theirs(*trainer.data.test([2])), twin(trainer).train(), {}
+    (x, y), net, captured = to_torch(*trainer.data.test([2])), torch_net(trainer).train(), {}
     net.encoder1.register_forward_pre_hook(lambda _, inputs: captured.update(x=inputs[0]))
     output, h = net(x), captured["x"]
-    maps = look(trainer, sample.AttentionProbe(path_of(trainer, "encoder1"), 2)).heads["self_attn"]
+    maps = probe_result(trainer, sample.AttentionProbe(path_of(trainer, "encoder1"), 2)).heads[
+        "self_attn"
+    ]
     expected = net.encoder1.self_attn(h, h, h, average_attn_weights=False)[1][0]
-    close([image.values for image in maps.images], expected)
-    (result,) = look(trainer, results.FirstSamplesProbe(1, 2)).samples
+    assert_close([image.values for image in maps.images], expected)
+    (result,) = probe_result(trainer, results.FirstSamplesProbe(1, 2)).samples
     assert result.predicted == tuple(map(str, output[0].argmax(1).tolist()))
     assert result.actual == tuple(map(str, y[0].tolist()))
     (gradient,) = torch.autograd.grad(output[0, -1].max(), h)
-    close(look(trainer, sample.SaliencyProbe(2)).magnitudes, gradient[0].norm(dim=1))
+    assert_close(probe_result(trainer, sample.SaliencyProbe(2)).magnitudes, gradient[0].norm(dim=1))
 
 
 def test_feature_maps_and_the_saliency_of_pixels():
     trainer = trained(examples.load("lenet-fashion"), 2)
-    x, net = theirs(*trainer.data.test([5]))[0].requires_grad_(), twin(trainer)
-    maps = look(trainer, sample.FeatureMapsProbe(path_of(trainer, "conv1"), 5, first=2))
-    close([image.values for image in maps.images], net.conv1(x)[0, 2:])
+    x, net = to_torch(*trainer.data.test([5]))[0].requires_grad_(), torch_net(trainer)
+    maps = probe_result(trainer, sample.FeatureMapsProbe(path_of(trainer, "conv1"), 5, first=2))
+    assert_close([image.values for image in maps.images], net.conv1(x)[0, 2:])
     net(x).max().backward()
-    close(look(trainer, sample.SaliencyProbe(5)).magnitudes, x.grad[0, 0].abs())
+    assert_close(probe_result(trainer, sample.SaliencyProbe(5)).magnitudes, x.grad[0, 0].abs())
 
 
 def test_a_reconstruction_is_the_networks_output_in_the_images_own_shades():
     trainer = trained(examples.load("autoencoder"), 2)
-    x, data = theirs(*trainer.data.test([0]))[0], trainer.plan.data
+    x, data = to_torch(*trainer.data.test([0]))[0], trainer.plan.data
     (result,), output = (
-        look(trainer, results.FirstSamplesProbe(1)).samples,
-        twin(trainer)(x).detach(),
+        probe_result(trainer, results.FirstSamplesProbe(1)).samples,
+        torch_net(trainer)(x).detach(),
     )
     shades = (output[0, 0] * data.std + data.mean).clamp(0, 255)
     np.testing.assert_allclose(result.reconstruction.image[..., 0], shades, atol=0.51)
-    close(result.score, F.mse_loss(output, x).sqrt())
+    assert_close(result.score, F.mse_loss(output, x).sqrt())
 
 
 @pytest.mark.parametrize("kind", OPTIMIZERS.values())
@@ -226,27 +237,37 @@ def test_pins_numbers_histograms_and_quantiles_follow_pytorchs_optimizer(kind):
     pin, weight, steps = Pin("2.weight", (3, 1)), net.fc1.weight, []
     trainer.monitor.history.set_pins([pin])
     for _ in range(10):
-        x, y = theirs(*trainer.data.batch_at(trainer.position, trainer.plan.document.training))
+        x, y = to_torch(*trainer.data.batch_at(trainer.position, trainer.plan.document.training))
         before = weight.detach().clone()
         optimizer.zero_grad()
         criterion(net(x), y).backward()
         optimizer.step()
         trainer.step()
         steps.append(torch.stack([weight, weight.grad, weight - before]).detach())
-    steps, pinned = torch.stack(steps), look(trainer, curves.PinnedProbe(50))[pin]
+    steps, pinned = torch.stack(steps), probe_result(trainer, curves.PinnedProbe(50))[pin]
     for i, part in enumerate(("weight", "gradient", "update")):
-        close((pinned.value, pinned.gradient, pinned.update)[i].mean, steps[:, i, 3, 1], 1e-3)
-        bands = look(trainer, parameters.QuantileBandsProbe(pin.key, part))
-        close(bands.quantiles, torch.stack([quantiles(tensor) for tensor in steps[:, i]]), 1e-3)
+        assert_close(
+            (pinned.value, pinned.gradient, pinned.update)[i].mean, steps[:, i, 3, 1], 1e-3
+        )
+        bands = probe_result(trainer, parameters.QuantileBandsProbe(pin.key, part))
+        assert_close(
+            bands.quantiles, torch.stack([quantiles(tensor) for tensor in steps[:, i]]), 1e-3
+        )
     ratios = steps[:, 2].flatten(1).norm(dim=1) / (steps[:, 0] - steps[:, 2]).flatten(1).norm(dim=1)
-    close(look(trainer, parameters.ParameterRowsProbe(trends=True))[0].trend, ratios, 1e-3)
+    assert_close(
+        probe_result(trainer, parameters.ParameterRowsProbe(trends=True))[0].trend, ratios, 1e-3
+    )
     state = {name: x for name, x in optimizer.state[weight].items() if name != "step"}
     assert set(state) == set(kind().buffers)
     for name, values in state.items():
-        block = look(trainer, parameters.NumberBlockProbe(pin.key, name, range(1, 4), range(9)))
-        close(block.values, values[1:4], 1e-3)
+        block = probe_result(
+            trainer, parameters.NumberBlockProbe(pin.key, name, range(1, 4), range(9))
+        )
+        assert_close(block.values, values[1:4], 1e-3)
         histogram = (
-            look(trainer, parameters.ParameterDetailProbe(pin.key, (name,))).views[name].histogram
+            probe_result(trainer, parameters.ParameterDetailProbe(pin.key, (name,)))
+            .views[name]
+            .histogram
         )
         limit = values.abs().max().item()
         assert histogram.counts.tolist() == values.histc(31, -limit, limit).tolist()

@@ -22,7 +22,7 @@ from playground.training.replay.session import Session
 from playground.training.work import run_to_end
 from tests.playground.data.test_images import make_folder
 from tests.playground.project.test_version_1 import FOLDER
-from tests.playground.training.sessions import bits, started
+from tests.playground.training.sessions import started, state_bytes
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +78,7 @@ def test_a_file_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same
     session = started(make_starter(table := write_table("a.csv")), 4)
     data, at_step_2 = (
         vars(table.load()),
-        bits(session.run.trainer_at(session.run.log.after_update(2))),
+        state_bytes(session.run.trainer_at(session.run.log.after_update(2))),
     )
     Path("a.csv").unlink()
     restored = reopened(session)
@@ -87,7 +87,7 @@ def test_a_file_has_no_unused_column_row_or_line_and_trains_and_rewinds_the_same
         assert secret not in saved_text()
     np.testing.assert_equal(vars(restored.trainer.plan.document.data.load()), data)
     run_to_end(restored.seek(2))
-    np.testing.assert_equal(bits(restored.trainer), at_step_2)
+    np.testing.assert_equal(state_bytes(restored.trainer), at_step_2)
 
 
 def test_a_column_that_is_dropped_is_removed_with_its_categories():
@@ -105,10 +105,10 @@ def test_a_column_that_is_dropped_is_removed_with_its_categories():
 def test_a_column_that_is_added_does_not_limit_rewinding():
     table = write_table("a.csv")
     switch_data(session := started(make_starter(with_role(table, "plan", UNUSED)), 4), table)
-    early = bits(session.find(1).trainer_at(session.find(1).log.after_update(2)))
+    early = state_bytes(session.find(1).trainer_at(session.find(1).log.after_update(2)))
     (restored := reopened(session)).switch(1)
     run_to_end(restored.seek(2))
-    np.testing.assert_equal(bits(restored.trainer), early)
+    np.testing.assert_equal(state_bytes(restored.trainer), early)
     assert len([x for x in ZipFile("p.playground").namelist() if x.startswith("data/")]) == 1
 
 
@@ -124,7 +124,7 @@ def test_replaced_data_is_removed_and_the_run_still_rewinds_to_where_that_happen
     for _ in range(3):
         session.step()
     midway, curve = (
-        bits(session.run.trainer_at(session.run.log.after_update(5))),
+        state_bytes(session.run.trainer_at(session.run.log.after_update(5))),
         session.trainer.state().history,
     )
     for _ in range(2):
@@ -134,7 +134,7 @@ def test_replaced_data_is_removed_and_the_run_still_rewinds_to_where_that_happen
         run_to_end(session.seek(0))
         assert session.position.step == 4
         run_to_end(session.seek(5))
-        np.testing.assert_equal(bits(session.trainer), midway)
+        np.testing.assert_equal(state_bytes(session.trainer), midway)
 
 
 def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
@@ -145,11 +145,13 @@ def test_data_that_another_run_uses_stays_until_that_run_is_deleted():
     assert session.run.start.step == 0
     assert session.find(1).trainer.evaluator.evaluate().step == 4
     session.remove(1)
-    midway = bits(session.run.trainer_at(session.run.log.after_update(3)))
+    midway = state_bytes(session.run.trainer_at(session.run.log.after_update(3)))
     session = reopened(session)
     assert (session.run.start.step, session.run.end.step) == (2, 5)
     assert "former" not in saved_text()
-    np.testing.assert_equal(bits(session.run.trainer_at(session.run.log.after_update(3))), midway)
+    np.testing.assert_equal(
+        state_bytes(session.run.trainer_at(session.run.log.after_update(3))), midway
+    )
 
 
 def test_a_recovered_run_still_rewinds_to_where_its_data_was_replaced():
@@ -207,12 +209,14 @@ def test_images_that_have_moved_do_not_limit_rewinding(home):
         make_starter(images := ImageSource(path=str(make_folder(home / "pets"))).fit()), 2
     )
     session.edit(replace(session.trainer.plan.document, optimizer=SGD(0.01)))
-    early = bits(session.run.trainer_at(session.run.log.after_update(1)))
+    early = state_bytes(session.run.trainer_at(session.run.log.after_update(1)))
     (home / "new").mkdir()
     switch_data(session, images.relocate((home / "pets").rename(home / "new" / "pets")), 1)
     shutil.rmtree(cache.user_cache_folder())
     restored = reopened(session)
-    np.testing.assert_equal(bits(restored.run.trainer_at(restored.run.log.after_update(1))), early)
+    np.testing.assert_equal(
+        state_bytes(restored.run.trainer_at(restored.run.log.after_update(1))), early
+    )
 
 
 def test_the_command_line_drops_a_replaced_table_and_recognizes_the_same_one():

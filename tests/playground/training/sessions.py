@@ -26,7 +26,7 @@ def started(document, steps=0):
     return session
 
 
-def bits(trainer):
+def state_bytes(trainer):
     """Return a trainer's state, to compare bit for bit.
 
     The loss is left out, because a file does not keep one that is not finite.

@@ -14,8 +14,8 @@ from playground.training.replay.breakpoints import (
     WatchedQuantity,
 )
 from playground.training.replay.recorded_step import NodeStop
-from tests.playground.training.sessions import STATEFUL, bits, started
-from tests.playground.twins import trained
+from tests.playground.pytorch_reference import trained
+from tests.playground.training.sessions import STATEFUL, started, state_bytes
 
 
 def pauses(document, *points, steps=60):
@@ -25,7 +25,7 @@ def pauses(document, *points, steps=60):
     while session.position.step < steps:
         if breakpoints.step(session):
             paused_at.append((session.position.step, session.cursor and session.cursor.stop))
-    np.testing.assert_equal(bits(session.trainer), bits(trained(document, steps)))
+    np.testing.assert_equal(state_bytes(session.trainer), state_bytes(trained(document, steps)))
     return paused_at
 
 

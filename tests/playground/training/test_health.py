@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from playground import layers as L
+from playground.errors import DivergenceError
 from playground.model import edits
 from playground.model.document import Document
 from playground.model.optimizers import SGD, Adam
@@ -19,9 +20,9 @@ from playground.training.metrics.measurements import record_scores
 from playground.training.records import Scores, TargetRmse
 from playground.training.replay.log import SavedRun
 from playground.training.replay.run import Run
-from playground.training.trainer import DivergenceError, Trainer
+from playground.training.trainer import Trainer
 from tests.playground.documents import chain
-from tests.playground.twins import trained
+from tests.playground.pytorch_reference import trained
 
 CIRCLE = examples.load("circle")
 

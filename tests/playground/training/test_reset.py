@@ -15,7 +15,7 @@ from playground.training.metrics.history import Pin
 from playground.training.replay.log import LoadedWeights, WeightEdit
 from playground.training.replay.session import MAX_SHORT_RUNS, SHORT_RUN_SECONDS, Session
 from playground.training.work import run_to_end
-from tests.playground.training.sessions import STATEFUL, bits, started, train_and_reset
+from tests.playground.training.sessions import STATEFUL, started, state_bytes, train_and_reset
 
 
 def plotted(session):
@@ -31,7 +31,7 @@ def test_the_ended_run_is_hidden_saved_and_comes_back_whole(tmp_path, rewound):
     before = vars(session.trainer.state())
     run_to_end(session.seek(4 if rewound else 9))
     session.reset()
-    np.testing.assert_equal(bits(session.trainer), bits(started(STATEFUL).trainer))
+    np.testing.assert_equal(state_bytes(session.trainer), state_bytes(started(STATEFUL).trainer))
     save_project(tmp_path / "p.playground", *session.to_saved())
     session = Session(open_project(str(tmp_path / "p.playground")).runs)
     assert ([run.end.step for run in session.runs], plotted(session)) == ([9, 0], [])
@@ -136,4 +136,4 @@ def test_no_run_is_added_to_a_project_that_could_then_not_be_saved(monkeypatch, 
     assert [run.end.step for run in session.runs] == [2]
     monkeypatch.undo()
     session.remove(1)
-    np.testing.assert_equal(bits(session.trainer), bits(started(STATEFUL).trainer))
+    np.testing.assert_equal(state_bytes(session.trainer), state_bytes(started(STATEFUL).trainer))

@@ -27,8 +27,8 @@ from playground.training.replay.recorded_step import list_stops
 from playground.training.replay.session import Session
 from playground.training.work import run_to_end
 from tests.playground.documents import nested
-from tests.playground.training.sessions import STATEFUL, bits, started
-from tests.playground.twins import trained
+from tests.playground.pytorch_reference import trained
+from tests.playground.training.sessions import STATEFUL, started, state_bytes
 
 
 def with_layer(document, id, layer):
@@ -68,8 +68,8 @@ class RandomSession(RuleBasedStateMachine):
         earlier = {i: state for i, state in self.step_states[before].items() if i <= step}
         states = self.step_states.setdefault(session.run.number, earlier)
         if session.position.step > step and not session.is_rewound:
-            states[session.position.step] = bits(session.trainer)
-        self.end_states[session.run.number] = bits(session.run.trainer)
+            states[session.position.step] = state_bytes(session.trainer)
+        self.end_states[session.run.number] = state_bytes(session.run.trainer)
 
     @rule(count=st.integers(1, 6))
     def train(self, count):
@@ -95,7 +95,7 @@ class RandomSession(RuleBasedStateMachine):
         if earlier := [x for x in self.step_states[session.run.number] if x < session.run.end.step]:
             run_to_end(session.seek(step := data.draw(st.sampled_from(earlier))))
             np.testing.assert_equal(
-                bits(session.trainer), self.step_states[session.run.number][step]
+                state_bytes(session.trainer), self.step_states[session.run.number][step]
             )
 
     @rule(data=st.data())
@@ -111,7 +111,7 @@ class RandomSession(RuleBasedStateMachine):
     def no_run_has_changed_unnoticed(self):
         for run in self.session.runs:
             if run.number in self.end_states:
-                np.testing.assert_equal(bits(run.trainer), self.end_states[run.number])
+                np.testing.assert_equal(state_bytes(run.trainer), self.end_states[run.number])
 
     def teardown(self):
         """Replay each run from the seed alone, with no checkpoint."""
@@ -123,7 +123,7 @@ class RandomSession(RuleBasedStateMachine):
                 if event:
                     runs.apply_action(replayed.trainer, event.action)
             np.testing.assert_equal(
-                bits(replayed.trainer), bits(self.session.find(saved.number).trainer)
+                state_bytes(replayed.trainer), state_bytes(self.session.find(saved.number).trainer)
             )
 
 
@@ -172,7 +172,7 @@ def test_checkpoints_keep_to_their_budget_however_long_and_many_the_runs(monkeyp
         assert sum(run.checkpoints.size for run in session.runs) <= 20_000
     assert session.run.checkpoints.size > 5_000
     run_to_end(session.seek(123))
-    np.testing.assert_equal(bits(session.trainer), bits(trained(STATEFUL, 123)))
+    np.testing.assert_equal(state_bytes(session.trainer), state_bytes(trained(STATEFUL, 123)))
 
 
 def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkeypatch):
@@ -246,7 +246,7 @@ def test_stepping_enters_blocks_is_reversible_and_ends_where_a_whole_step_does()
     assert forward[:3] == ["input", "block1.block1.conv1", "block1.block1.relu1"]
     assert backward == forward[:0:-1]
     run_to_end(session.next_stop())
-    np.testing.assert_equal(bits(session.trainer), bits(trained(document, 1)))
+    np.testing.assert_equal(state_bytes(session.trainer), state_bytes(trained(document, 1)))
     run_to_end(session.previous_stop())
     assert (session.position.step, session.cursor.index, len(session.runs)) == (
         0,

@@ -19,7 +19,7 @@ from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from tests.playground.interop.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import flat, image
-from tests.playground.looking import look, look_at_everything
+from tests.playground.probing import all_probe_results, probe_result
 
 PLAIN = flat()
 OPTIMIZERS = [
@@ -112,7 +112,7 @@ def test_saving_and_probing_change_nothing(tmp_path):
     watched = Trainer(STATEFUL)
     for _ in range(4):
         watched.evaluator.evaluate()
-        look_at_everything(watched)
+        all_probe_results(watched)
         engine.rand(3)
         watched.step()
     save_project(tmp_path / "run.playground", SavedRun(STATEFUL, watched.state()))
@@ -172,7 +172,7 @@ def test_grouping_and_ungrouping_keep_a_run_going():
     assert_same(
         trained(trainer, 2).runtime.weights(), trained(Trainer(document), 6).runtime.weights()
     )
-    curves = look(trainer, CurvesProbe(100)).gradient_norm
+    curves = probe_result(trainer, CurvesProbe(100)).gradient_norm
     assert len(curves["conv2"].steps) == 6
 
 

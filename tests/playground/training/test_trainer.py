@@ -23,7 +23,7 @@ from playground.training import batches, live_edits
 from playground.training.metrics import history
 from playground.training.state import Position
 from playground.training.trainer import Trainer
-from tests.playground.looking import look, look_at_everything
+from tests.playground.probing import all_probe_results, probe_result
 
 
 def trained(steps, example="lenet-walkthrough", **changes):
@@ -73,8 +73,8 @@ def test_every_number_shown_equals_pytorchs():
         trainer.step()
     scores, curves, rows = (
         trainer.evaluator.evaluate(),
-        look(trainer, CurvesProbe(500)),
-        look(trainer, ParameterRowsProbe()),
+        probe_result(trainer, CurvesProbe(500)),
+        probe_result(trainer, ParameterRowsProbe()),
     )
     now = {name: p.detach() for name, p in net.named_parameters()}
     grads = {name: p.grad for name, p in net.named_parameters()}
@@ -96,7 +96,7 @@ def test_every_number_shown_equals_pytorchs():
         assert curve.mean[-1] == close(norm(grads, layer))
         ratio = norm(updates, layer) / norm(before, layer)
         assert curves.update_ratio[layer].mean[-1] == close(ratio)
-    detail = look(trainer, ParameterDetailProbe("2.weight"))
+    detail = probe_result(trainer, ParameterDetailProbe("2.weight"))
     for view, table in zip(detail.views.values(), (now, grads, updates), strict=True):
         cells = view.image.index >= 0
         expected = table["conv1.weight"].flatten()[view.image.index[cells]]
@@ -107,7 +107,7 @@ def test_every_number_shown_equals_pytorchs():
     assert scores.loss == curves.test_loss.mean[-1]
     assert scores.accuracy == pytest.approx((outputs.argmax(1) == labels).numpy().mean(), abs=2e-3)
     np.testing.assert_allclose(
-        look(trainer, ThumbnailsProbe()).result, outputs[0].softmax(0), rtol=1e-4
+        probe_result(trainer, ThumbnailsProbe()).result, outputs[0].softmax(0), rtol=1e-4
     )
 
 
@@ -138,7 +138,7 @@ def test_probing_and_resuming_change_nothing():
     for _ in range(6):
         watched.step()
         watched.evaluator.evaluate()
-        look_at_everything(watched)
+        all_probe_results(watched)
         watched = Trainer(watched.plan.document, watched.state())
     unwatched = trained(6, "lenet-mnist").state()
     for table in ("weights", "gradients", "updates", "optimizer", "history"):
@@ -172,7 +172,7 @@ def test_an_unfinished_graph_waits_and_loses_nothing_even_if_it_is_stored():
     edit(trainer, edits.remove, [node(trainer, "pool1").id])
     with pytest.raises(UserError, match="conv2 has no input"):
         trainer.step()
-    assert look(trainer, ThumbnailsProbe()) is None
+    assert probe_result(trainer, ThumbnailsProbe()) is None
     trainer = Trainer(trainer.plan.document, trainer.state())
     live_edits.set_document(trainer, document)
     assert are_equal(trainer.runtime.weights(), before)

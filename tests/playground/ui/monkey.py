@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from playground.ui.views.base import ProbeView
 from playground.ui.widgets import menus
-from tests.playground.ui.bringing import drop
+from tests.playground.ui.importing import drop
 from tests.playground.ui.user import LEFT, PLAIN, centre
 
 MODIFIERS = *[PLAIN] * 6, Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
@@ -183,7 +183,7 @@ class Monkey:
         QApplication.sendEvent(top.windowHandle(), event)
 
     def _edit_graph(self):
-        canvas, palette = self.window.canvas.viewport(), self.window.layers.list.viewport()
+        canvas, palette = self.window.canvas.viewport(), self.window.layer_palette.list.viewport()
         if not canvas.isVisible():
             self._click_view()
             return

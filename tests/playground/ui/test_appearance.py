@@ -119,7 +119,13 @@ def test_every_panel_follows_a_change_of_the_system_scheme(user):
     user.train(3)
     user.press("Ctrl+4", "Ctrl+3")
     set_system_scheme(Qt.ColorScheme.Light)
-    for view in (window.toolbar, window.layers, window.plots, window.inspector, window.status):
+    for view in (
+        window.toolbar,
+        window.layer_palette,
+        window.plots,
+        window.inspector,
+        window.status,
+    ):
         assert LIGHT.panel in colours_in(view)
         assert not {DARK.panel, DARK.accent, DARK.positive, *DARK.series} & colours_in(view), view
     assert window.plots.gradients.lines["conv1"].mean.opts["pen"].color() == LIGHT.series[0]

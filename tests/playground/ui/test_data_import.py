@@ -14,7 +14,7 @@ from playground.model.presets.starter import make_starter
 from playground.project import examples
 from playground.ui.widgets.jobs import JobRunner
 from playground.worker.jobs import download
-from tests.playground.ui.bringing import drop, preview, use, write_images, write_table
+from tests.playground.ui.importing import drop, preview, use, write_images, write_table
 from tests.playground.ui.panels import command, network, start
 
 
@@ -195,7 +195,7 @@ application = create_application()
 window = MainWindow(Theme())
 window.show()
 for path in sys.argv[1:]:
-    window.intake.open_paths([Path(path)])
+    window.importer.open_paths([Path(path)])
     dialog = application.activeModalWidget()
     while dialog.draft.jobs.is_busy:
         application.processEvents()

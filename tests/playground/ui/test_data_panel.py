@@ -6,7 +6,7 @@ import pytest
 
 from playground.data import ImageSource, Penguins, Plane
 from playground.model.presets.starter import make_starter
-from tests.playground.ui.bringing import write_images
+from tests.playground.ui.importing import write_images
 from tests.playground.ui.panels import start
 
 

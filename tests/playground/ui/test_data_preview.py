@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from playground.data import ImageSource, TextSource
 from playground.ui.panels.data.column_table import ColumnAttribute, ColumnTableModel
-from tests.playground.ui.bringing import drop, preview, use, write_images, write_table
+from tests.playground.ui.importing import drop, preview, use, write_images, write_table
 from tests.playground.ui.panels import cells, command, pick_from_popup
 from tests.playground.ui.test_commands import is_control, spoken_name
 from tests.playground.ui.test_docks import clipped
@@ -19,7 +19,7 @@ from tests.playground.ui.user import LEFT, PLAIN
 def dialog(user, tmp_path):
     drop(user, write_table(tmp_path / "pets.csv"))
     yield preview(user)
-    user.window.intake.cancel()
+    user.window.importer.cancel()
 
 
 def shown(dialog, part):

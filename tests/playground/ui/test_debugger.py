@@ -17,10 +17,10 @@ from playground.ui.panels.debugger.runs import DIFFERENCE
 from playground.ui.panels.debugger.source import SourceDialog
 from playground.ui.plots.chart import ComparisonCurve
 from playground.ui.widgets.formatting import format_plain
-from tests.playground.twins import trained, unfolded
+from tests.playground.pytorch_reference import image_values, trained
 from tests.playground.ui.panels import command, select, start
 from tests.playground.ui.test_docks import clipped
-from tests.playground.ui.test_views import at
+from tests.playground.ui.test_views import global_position
 
 
 def rest(user):
@@ -36,7 +36,7 @@ def press(user, *keys):
 
 
 def on_timeline(user, step):
-    slider = user.window.stage.timeline.slider
+    slider = user.window.central.timeline.slider
     return slider.mapToGlobal(QPoint(round(slider.x_of(step)), slider.height() // 2))
 
 
@@ -71,8 +71,8 @@ def test_stepping_through_nodes_and_following_the_chain_rule_by_clicking(launch)
     assert (user.item("fc1").phase, user.selected()) == ("← Backward", {"fc1"})
     view = user.window.step.tensors
     tiles = {tensor.title: cells for _, tensor, _, cells in view.tiles(view.result)}
-    assert unfolded(tiles["∂L/∂weight"].tensor).tolist() == [[2, 4], [0, 0]]
-    user.click(at(view, tiles["∂L/∂weight"].cell_rect((0, 1)).center()))
+    assert image_values(tiles["∂L/∂weight"].tensor).tolist() == [[2, 4], [0, 0]]
+    user.click(global_position(view, tiles["∂L/∂weight"].cell_rect((0, 1)).center()))
     assert explained(user, "fc1.weight[0, 1] gradient").value == 4
     user.click(user.window.explain.check)
     user.wait_until(lambda: user.window.explain.gradient_check)
@@ -102,8 +102,8 @@ def test_stepping_opens_blocks_and_shows_the_sum_at_a_fork(launch):
     press(user, *["F10"] * 56)
     details = user.window.step.tensors.result
     assert (user.window.editor.scope, details.title) == (None, "relu1 · ReLU")
-    total = sum(branch.picture.values for branch in details.branch_gradients)
-    np.testing.assert_allclose(total, details.inputs[0].picture.values, atol=1e-9)
+    total = sum(branch.image.values for branch in details.branch_gradients)
+    np.testing.assert_allclose(total, details.inputs[0].image.values, atol=1e-9)
     assert len(details.branch_gradients) == 2
 
 
@@ -141,7 +141,7 @@ def test_a_weight_is_typed_without_stopping_and_the_timeline_marks_it(launch):
         )
     )
     assert user.window.run.is_running
-    assert [note for _, note in user.window.stage.timeline.slider.marks] == [
+    assert [note for _, note in user.window.central.timeline.slider.marks] == [
         "fc1.weight[2, 1] set to -7"
     ]
 
@@ -157,7 +157,7 @@ def test_dragging_the_timeline_shows_the_weights_and_the_graph_of_that_step(laun
     assert (user.snapshot.step, user.graph.by_id[2].layer.out_features) == (23, 4)
     assert user.window.status.progress.text().startswith("Rewound")
     expected = trained(examples.load("circle"), 23)
-    shown = unfolded(user.snapshot.result_of(ParameterDetailProbe).views["weight"].image)
+    shown = image_values(user.snapshot.result_of(ParameterDetailProbe).views["weight"].image)
     np.testing.assert_equal(shown, expected.runtime.weights()["fc1.weight"])
     assert user.snapshot.scores == expected.evaluator.evaluate()
     press(user, "Alt+End")
@@ -335,8 +335,8 @@ def test_an_update_shows_the_new_weights(launch):
     cells = next(
         cells for _, tile, _, cells in view.tiles(view.result) if tile.title == "new weight"
     )
-    np.testing.assert_allclose(unfolded(cells.tensor), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
-    user.click(at(view, cells.cell_rect((0, 1)).center()))
+    np.testing.assert_allclose(image_values(cells.tensor), [[0.96, 0.42], [-1, 0.25]], rtol=1e-3)
+    user.click(global_position(view, cells.cell_rect((0, 1)).center()))
     last = explained(user, "fc1.weight[0, 1] update").derivation.equations[-1]
     assert last.total == pytest.approx(0.42)
 
@@ -345,7 +345,7 @@ def test_a_sensitivity_labels_its_derivative(launch):
     user = launch("lstm-adding")
     press(user, "F10", "F10")
     view, panel = user.window.step.tensors, user.window.explain
-    user.click(at(view, view.tiles(view.result)[-1][3].cell_rect((0, 0)).center()))
+    user.click(global_position(view, view.tiles(view.result)[-1][3].cell_rect((0, 0)).center()))
     user.wait_until(lambda: panel.explanation)
     largest = panel.explanation.derivation.sensitivities[0]
     assert f"∂y/∂x = {format_plain(largest.value)}" in " ".join(panel.text.toPlainText().split())

@@ -97,7 +97,7 @@ def test_a_map_with_more_cells_than_pixels_hides_no_spike(themed, qtbot, cell, v
     index = np.arange(values.size).reshape(values.shape)
     heatmap = HeatmapWidget("", Theme())
     qtbot.addWidget(heatmap)
-    heatmap.show_picture(TensorImage(values, index, 2.0, True), stretch=True)
+    heatmap.show_tensor(TensorImage(values, index, 2.0, True), stretch=True)
     heatmap.resize(60, 100)
     image = heatmap.grab().toImage()
     [(y, x)] = [(y, x) for y, x in np.ndindex(100, 60) if image.pixelColor(x, y).name() == colour]

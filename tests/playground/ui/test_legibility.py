@@ -98,7 +98,7 @@ def test_the_steps_under_saliency_bars_do_not_run_together(launch_small, drawn_t
 @pytest.mark.parametrize(("magnitudes", "text"), [([0.5, 2], "longest bar 2.0"), ([0, 0], "all 0")])
 def test_saliency_bars_are_scaled_by_length(user, magnitudes, text):
     result = SaliencyMap(None, np.array(magnitudes), ("x", "y"), "the output", is_sequence=False)
-    assert user.window.stage.results.saliency.key_content(result) == text
+    assert user.window.central.results.saliency.key_content(result) == text
 
 
 def test_the_names_of_a_confusion_matrix_stand_beside_their_rows(launch_small, drawn_texts):

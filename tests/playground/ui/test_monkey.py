@@ -22,7 +22,7 @@ from playground.training.replay.log import SavedRun
 from playground.training.state import RunState
 from playground.ui.widgets.worker_process import WorkerProcess
 from playground.worker.jobs import download
-from tests.playground.ui.bringing import write_images, write_table
+from tests.playground.ui.importing import write_images, write_table
 from tests.playground.ui.monkey import Monkey
 
 ACTIONS = int(os.environ.get("MONKEY_ACTIONS", "120"))

@@ -9,25 +9,27 @@ from tests.playground.ui.panels import network, pick_from_popup, residual_networ
 
 
 def listed(user):
-    return [title for title, item in user.window.layers.entries.items() if not item.isHidden()]
+    return [
+        title for title, item in user.window.layer_palette.entries.items() if not item.isHidden()
+    ]
 
 
 def choose_from_context_menu(user, title, choice):
-    palette = user.window.layers
+    palette = user.window.layer_palette
     position = palette.list.visualItemRect(palette.entries[title]).center()
     palette.list.customContextMenuRequested.emit(QPoint(position))
     pick_from_popup(user, choice)
 
 
 def test_every_layer_is_listed_with_its_help(user):
-    entries = user.window.layers.entries
+    entries = user.window.layer_palette.entries
     assert {kind.__name__ for kind in L.PALETTE} <= entries.keys()
     assert all(word in entries["ReLU"].toolTip() for word in ("Formula", "Shapes", "Use", "max"))
 
 
 def test_a_family_collapses_by_mouse_and_keyboard_and_that_is_remembered(launch, stored):
     user = launch(preferences=stored())
-    palette = user.window.layers
+    palette = user.window.layer_palette
     assert "Linear" in listed(user)
     assert "LSTM" not in listed(user)
     user.click_row(palette.list, palette.headings[L.Family.DENSE])
@@ -51,7 +53,7 @@ def test_a_search_that_finds_nothing_says_so_and_adds_nothing(user):
     user.press("Ctrl+F")
     user.type("zzz")
     user.press("Return")
-    assert user.window.layers.no_matches.isVisible()
+    assert user.window.layer_palette.no_matches.isVisible()
     assert user.graph == before
 
 
@@ -63,7 +65,7 @@ def test_a_kept_block_outlives_its_project_and_its_window_until_it_is_removed(la
     user.click(user.window.inspector.layer.block.keep)
 
     later = launch(preferences=stored())
-    fragment = later.window.layers.entries["Mine"].entry.fragment
+    fragment = later.window.layer_palette.entries["Mine"].entry.fragment
     assert fragment.blocks == {"Mine": RESIDUAL.body}
     assert fragment.graph.nodes[0].layer == L.Block("Mine")
     choose_from_context_menu(later, "Mine", "Remove from Palette")

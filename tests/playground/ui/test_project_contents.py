@@ -23,7 +23,7 @@ from playground.ui.panels.data.column_table import ColumnAttribute
 from tests.playground.project.test_contents import saved_text, write_table
 from tests.playground.project.test_version_1 import FOLDER
 from tests.playground.training.sessions import started, train_and_reset
-from tests.playground.ui.bringing import preview, use
+from tests.playground.ui.importing import preview, use
 from tests.playground.ui.panels import command
 from tests.playground.ui.test_data_preview import set_role, shown
 

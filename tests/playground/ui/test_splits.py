@@ -9,7 +9,7 @@ from PIL import Image
 from playground.data import ImageSource, Penguins
 from playground.model.presets.starter import make_starter
 from tests.playground.data.noise import noise
-from tests.playground.ui.bringing import drop, preview, use, write_images
+from tests.playground.ui.importing import drop, preview, use, write_images
 from tests.playground.ui.panels import start
 
 
@@ -20,7 +20,7 @@ def import_frame(user, frame, path):
 
 
 def test_a_starter_ends_at_its_best_step_and_one_click_returns_there(user, tmp_path):
-    timeline = user.window.stage.timeline
+    timeline = user.window.central.timeline
     assert not timeline.best.isVisible()
     import_frame(user, noise(200), tmp_path / "a.csv")
     user.press("F5")

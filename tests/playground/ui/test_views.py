@@ -21,19 +21,19 @@ from playground.training.trainer import Trainer
 from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.views.base import ProbeView
 from tests.playground.documents import chain
-from tests.playground.twins import trained
+from tests.playground.pytorch_reference import trained
 from tests.playground.ui.panels import cells, select, start
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.user import centre
 
 
 def open_page(user, page):
-    user.press(f"Alt+{list(user.window.stage.pages).index(page) + 1}")
+    user.press(f"Alt+{list(user.window.central.pages).index(page) + 1}")
     user.settle()
-    return user.window.stage.pages[page]
+    return user.window.central.pages[page]
 
 
-def at(view, point):
+def global_position(view, point):
     return view.surface.mapToGlobal(point.toPoint())
 
 
@@ -55,7 +55,7 @@ def visit_all_views(user, layers=()):
                 results[view.title] = view.result
             assert view.result is not None or view.placeholder()
 
-    for page in window.stage.pages:
+    for page in window.central.pages:
         open_page(user, page)
         visit()
     for layer in layers:
@@ -102,7 +102,7 @@ def test_no_page_is_clipped_in_a_small_window(launch):
     user.window.resize(1280, 720)
     user.train(30)
     user.press("Ctrl+Shift+H")
-    for page in user.window.stage.pages:
+    for page in user.window.central.pages:
         open_page(user, page)
         assert clipped(user.window) == []
     assert user.window.size().toTuple() == (1280, 720)
@@ -116,7 +116,7 @@ def test_a_run_with_every_view_open_ends_bit_for_bit_where_a_headless_one_does(l
     user = launch("circle")
     start(user, document)
     user.window.focus.toggle_pin(Pin("2.weight", (0, 0)))
-    user.window.stage.speed.select(100)
+    user.window.central.speed.select(100)
     user.press("F4", "F5")
     visit_all_views(user, ["relu1"])
     user.train(1)
@@ -154,7 +154,7 @@ def test_a_network_of_one_weight_and_one_of_ten_million(user):
     user.press("F8")
     results = visit_all_views(user)
     assert results["Histogram"].views["weight"].histogram.counts.sum() == 3200**2
-    assert user.window.stage.weights.heatmap.heading() == "Heatmap of some rows"
+    assert user.window.central.weights.heatmap.heading() == "Heatmap of some rows"
     assert [layer.total for layer in results["Neurons"].layers] == [2, 3200, 3200, 2]
 
 
@@ -189,7 +189,7 @@ def test_the_canvas_follows_the_picked_sample_or_its_gradients(user):
     user.settle()
     sample = user.snapshot.result_of(ThumbnailsProbe)
     assert (sample.index, sample.gradients) == (2, True)
-    assert "Gradients for test sample 2" in user.window.stage.caption.label.text()
+    assert "Gradients for test sample 2" in user.window.central.caption.label.text()
     user.press("Ctrl+,", "Ctrl+,", "Ctrl+,")
     assert user.window.focus.sample == 999
 
@@ -199,21 +199,25 @@ def test_a_cell_of_the_confusion_matrix_opens_its_samples_and_one_is_followed(us
     matrix = page.confusion.result
     fullest = matrix.counts.argmax()
     cell = matrix.actual[fullest], matrix.predicted[fullest]
-    user.click(at(page.confusion, page.confusion.cell_rect(matrix, cell).center()))
+    user.click(global_position(page.confusion, page.confusion.cell_rect(matrix, cell).center()))
     user.settle()
     mistakes = page.mistakes.result
     assert mistakes.total == matrix.counts[fullest]
     assert {x.actual + x.predicted for x in mistakes.samples} == {
         tuple(matrix.classes[x] for x in cell)
     }
-    user.click(at(page.mistakes, page.mistakes.sample_rects()[1].center()))
-    assert user.window.stage.sample.value() == mistakes.samples[1].index
+    user.click(global_position(page.mistakes, page.mistakes.sample_rects()[1].center()))
+    assert user.window.central.sample.value() == mistakes.samples[1].index
 
 
 def test_the_selected_cell_is_ignored_while_the_network_is_unfinished(launch):
     user = launch("circle")
     page = open_page(user, "Results")
-    user.click(at(page.confusion, page.confusion.cell_rect(page.confusion.result, (0, 1)).center()))
+    user.click(
+        global_position(
+            page.confusion, page.confusion.cell_rect(page.confusion.result, (0, 1)).center()
+        )
+    )
     assert page.mistakes.heading() == "blue predicted as orange"
     user.window.editor.reveal((user.item("loss").id,))
     user.window.editor.delete_selection()
@@ -227,7 +231,7 @@ def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch
     position = QPointF(0.3 * first.x + 0.7 * second.x, 0)
     fraction = (position.x() - first.x - first.size / 2) / (second.x - first.x - first.size)
     position.setY(first.ys[1] + fraction * (second.ys[3] - first.ys[1]))
-    user.hover(at(view, position))
+    user.hover(global_position(view, position))
     readings = [view.caption.text()]
     user.train(3)
     readings.append(view.caption.text())
@@ -236,7 +240,7 @@ def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch
     assert float(readings[1].split()[-1]) == pytest.approx(
         view.result.layers[1].connections[3, 1], 1e-4
     )
-    user.double_click(at(view, position))
+    user.double_click(global_position(view, position))
     user.train(3)
     (curves,) = user.snapshot.result_of(PinnedProbe).values()
     assert curves.name == "fc1.weight[3, 1]"
@@ -246,7 +250,7 @@ def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch
 def test_the_value_table_is_navigated_zoomed_and_pinned_by_keyboard(user):
     select(user, "fc1")
     view = open_page(user, "Weights").table
-    user.click(at(view, view.cell_rect(view.result, 2, 1).center()))
+    user.click(global_position(view, view.cell_rect(view.result, 2, 1).center()))
     user.press(*["Down"] * 30, "Right", "Return")
     user.settle()
     assert user.window.focus.pins == (Pin(view.result.spec.key, (32, 2)),)

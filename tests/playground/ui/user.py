@@ -154,10 +154,10 @@ class User:
 
     def palette_entry(self, kind):
         """Unfolds and scrolls the palette until it shows."""
-        view = self.window.layers.list
-        item = self.window.layers.entries[kind.__name__]
+        view = self.window.layer_palette.list
+        item = self.window.layer_palette.entries[kind.__name__]
         if item.isHidden():
-            self.click_row(view, self.window.layers.headings[kind.family])
+            self.click_row(view, self.window.layer_palette.headings[kind.family])
         return scrolled_to(view, item)
 
     def drop_layer(self, kind, place):

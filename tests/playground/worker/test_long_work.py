@@ -9,7 +9,6 @@ from playground import layers as L
 from playground.api.project import Project
 from playground.data import TextSource
 from playground.interop.export import folder
-from playground.interop.export.folder import export_project
 from playground.interop.export.options import ExportOptions
 from playground.model.document import Document
 from playground.probes.results import ConfusionCellProbe, ConfusionProbe, MistakesProbe
@@ -19,8 +18,9 @@ from playground.training.trainer import Trainer
 from playground.worker.protocol import Cancelled
 from playground.worker.server import Server
 from tests.playground.documents import chain
-from tests.playground.looking import look
-from tests.playground.serving import LocalWorker
+from tests.playground.interop.scripts import export_project
+from tests.playground.local_worker import LocalWorker
+from tests.playground.probing import probe_result
 
 
 @pytest.fixture
@@ -56,12 +56,14 @@ def test_scheduled_scores_are_of_one_fixed_sample_and_say_so(document, monkeypat
 
 def test_the_results_are_of_that_sample_too(document):
     trainer = Trainer(document)
-    matrix, rows = look(trainer, ConfusionProbe()), trainer.data.test_rows(1000)
+    matrix, rows = probe_result(trainer, ConfusionProbe()), trainer.data.test_rows(1000)
     right = matrix.counts[matrix.actual == matrix.predicted].sum()
     assert (matrix.samples, right / 32_000) == (1000, trainer.evaluator.estimate().accuracy)
     for probe in (MistakesProbe(400), ConfusionCellProbe(0, int(matrix.predicted[0]), 400)):
-        assert {case.index for case in look(trainer, probe).samples} & set(rows[rows > 1000])
-        assert {case.index for case in look(trainer, probe).samples} <= set(rows)
+        assert {case.index for case in probe_result(trainer, probe).samples} & set(
+            rows[rows > 1000]
+        )
+        assert {case.index for case in probe_result(trainer, probe).samples} <= set(rows)
 
 
 @pytest.mark.parametrize("context", [2, 32, 1024])

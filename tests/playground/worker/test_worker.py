@@ -20,7 +20,7 @@ from playground.worker.protocol import (
     encode,
 )
 from playground.worker.server import Server
-from tests.playground.serving import LocalWorker
+from tests.playground.local_worker import LocalWorker
 
 
 def started(**changes):

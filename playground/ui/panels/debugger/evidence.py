@@ -35,10 +35,10 @@ class EvidenceView(HoverWidget):
         self.update()
 
     def _cells(self, field: ReceptiveField) -> CellGrid:
-        rows, columns = field.picture.index.shape
+        rows, columns = field.image.index.shape
         bounds = QRectF(self.rect()).adjusted(1, LINE_HEIGHT + 2, -1, -1)
         area = input_preview.fit_rect(QSizeF(columns, rows), bounds)
-        return CellGrid(field.picture, area, self.devicePixelRatioF())
+        return CellGrid(field.image, area, self.devicePixelRatioF())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         top, muted = QRectF(0, 0, self.width(), LINE_HEIGHT), self._theme.muted
@@ -65,7 +65,7 @@ class EvidenceView(HoverWidget):
 
     def _paint_field(self, painter: QPainter, field: ReceptiveField) -> None:
         cells, theme = self._cells(field), self._theme
-        highlighted = np.argwhere(np.isin(field.picture.index, field.highlighted))
+        highlighted = np.argwhere(np.isin(field.image.index, field.highlighted))
         boxes = [cells.cell_rect((row, column)) for row, column in highlighted]
         painter.setOpacity(_DIMMED_OPACITY)
         cells.draw(painter, theme)
@@ -83,7 +83,7 @@ class EvidenceView(HoverWidget):
         field, samples = self._derivation.receptive_field, self._derivation.contributions
         if (point := self.pointer) is None:
             return
-        if field and (element := self._cells(field).element_at(point, field.picture.shape)):
+        if field and (element := self._cells(field).element_at(point, field.image.shape)):
             self._context.focus.explain(element_of(field.subject, element[0]))
         elif 0 <= (row := int((point.y() - LINE_HEIGHT) // _ROW_HEIGHT)) < len(samples):
             self._context.focus.explain(samples[row].link)

@@ -44,7 +44,7 @@ def _total_height(result: NodeDetails, picture_height: int) -> int:
 def _picture_height(result: NodeDetails, available: float) -> int:
     """The height of each heatmap. Large tensors fill the panel, so their cells can be clicked."""
     tensors = chain(*_sections(result).values())
-    if all(tensor.picture.index.size <= _SMALL_TENSOR_SIZE for tensor in tensors):
+    if all(tensor.image.index.size <= _SMALL_TENSOR_SIZE for tensor in tensors):
         return _MIN_HEIGHT
     heights = range(_MAX_HEIGHT, _MIN_HEIGHT, -1)
     return next((h for h in heights if _total_height(result, h) <= available), _MIN_HEIGHT)
@@ -84,11 +84,11 @@ class TensorsView(ProbeView[NodeDetails]):
                 x, y = index % 2 * (width + _GAP), top + _HEADING_HEIGHT + index // 2 * tile_height
                 box = QRectF(x, y, width, tile_height)
                 area = QRectF(x + 1, y + 2 * LINE_HEIGHT, width - 2, height)
-                rows, columns = tensor.picture.index.shape
-                if len(tensor.picture.shape) > 2 and rows * columns > _SMALL_TENSOR_SIZE:
+                rows, columns = tensor.image.index.shape
+                if len(tensor.image.shape) > 2 and rows * columns > _SMALL_TENSOR_SIZE:
                     area = fit_rect(QSizeF(columns, rows), area)
                     area.moveLeft(x + 1)
-                cells = CellGrid(tensor.picture, area, self.devicePixelRatioF())
+                cells = CellGrid(tensor.image, area, self.devicePixelRatioF())
                 tiles.append(("" if index else heading, tensor, box, cells))
             top = tiles[-1][2].bottom()
         return tiles
@@ -102,7 +102,7 @@ class TensorsView(ProbeView[NodeDetails]):
             draw_text(painter, line, tensor.title, theme.text, Align.AlignLeft)
             line.translate(0, LINE_HEIGHT - 1)
             draw_text(painter, line, tensor.shape, theme.muted, Align.AlignLeft)
-            limit = f"±{format_number(tensor.picture.limit, 2)}"
+            limit = f"±{format_number(tensor.image.limit, 2)}"
             draw_text(painter, line, limit, theme.muted, Align.AlignRight)
             painter.fillRect(cells.area.adjusted(-1, -1, 1, 1), QColor(theme.border))
             cells.draw(painter, theme)
@@ -117,8 +117,8 @@ class TensorsView(ProbeView[NodeDetails]):
         self, result: NodeDetails, point: QPointF
     ) -> tuple[TensorPreview, tuple[int, ...], float] | None:
         for _, tensor, _, cells in self.tiles(result):
-            if element := cells.element_at(point, tensor.picture.shape or (1,)):
-                return tensor, element[0][: len(tensor.picture.shape)], element[1]
+            if element := cells.element_at(point, tensor.image.shape or (1,)):
+                return tensor, element[0][: len(tensor.image.shape)], element[1]
         return None
 
     def describe(self, result: NodeDetails, point: QPointF) -> str | None:
@@ -134,7 +134,7 @@ class TensorsView(ProbeView[NodeDetails]):
     def csv_columns(self, result: NodeDetails) -> Columns:
         rows = []
         for tensor in chain(*_sections(result).values()):
-            columns = to_columns({"": tensor.picture}, tensor.picture.shape or (1,))
+            columns = to_columns({"": tensor.image}, tensor.image.shape or (1,))
             for *index, value in zip(*columns.values(), strict=True):
                 rows.append((tensor.title, " ".join(map(str, index)), value))
         return dict(zip(("tensor", "index", "value"), zip(*rows, strict=True), strict=True))

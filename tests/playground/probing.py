@@ -5,7 +5,7 @@ from playground.probes.base import ProbeContext
 from playground.probes.snapshot import run_probe
 
 
-def look(trainer, probe):
+def probe_result(trainer, probe):
     """Run one probe on a trainer, and return its result."""
     return run_probe(probe, ProbeContext(trainer))
 
@@ -42,7 +42,7 @@ def every_probe(plan):
     return probes
 
 
-def look_at_everything(trainer):
+def all_probe_results(trainer):
     """Run `every_probe`, and return the results by probe."""
     context = ProbeContext(trainer)
     return {probe: run_probe(probe, context) for probe in every_probe(trainer.plan)}
