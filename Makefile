@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint unit wheel bench bench-editor bench-window bench-tables bench-memory trials pictures format bytecode qt-libraries
+.PHONY: run test quick lint unit wheel bench bench-editor bench-window bench-tables bench-memory trials pictures format bytecode qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -19,6 +19,10 @@ lint: .venv/test.stamp
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+quick: bytecode
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 \
+		-m "not slow" --ignore tests/playground/ui
 
 unit: bytecode qt-libraries
 	QT_QPA_PLATFORM=offscreen OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
