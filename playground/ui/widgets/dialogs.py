@@ -23,7 +23,7 @@ class DisposableDialog(QDialog):
 
 
 def show_message(parent: QWidget, headline: str, detail: str) -> QMessageBox:
-    box = _message_box(parent, headline, detail, Button.Ok)
+    box = make_message_box(parent, headline, detail, Button.Ok)
     box.open()
     return box
 
@@ -32,7 +32,7 @@ def ask_question(
     parent: QWidget, question: str, detail: str, answers: Mapping[Button, Callable[[], object]]
 ) -> QMessageBox:
     """Show a button for each of `answers`, and Cancel. The first answer is the default."""
-    box = _message_box(parent, question, detail, Button.Cancel)
+    box = make_message_box(parent, question, detail, Button.Cancel)
     for button, answer in answers.items():
         box.addButton(button).clicked.connect(lambda _checked, answer=answer: answer())
     box.setDefaultButton(next(iter(answers)))
@@ -101,7 +101,8 @@ def choose_export_folder(parent: QWidget, folder: Path, then: Callable[[Path], N
     choose_existing_folder(parent, "Export to a Folder", folder, then, accept="Export")
 
 
-def _message_box(parent: QWidget, headline: str, detail: str, button: Button) -> QMessageBox:
+def make_message_box(parent: QWidget, headline: str, detail: str, button: Button) -> QMessageBox:
+    """An unopened box. Add any buttons before `open`, which is when Qt picks the one for Esc."""
     box = QMessageBox(parent)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setTextFormat(Qt.TextFormat.PlainText)
