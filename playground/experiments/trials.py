@@ -1,5 +1,6 @@
 """Short runs on the side: likely fixes against a control, and the learning-rate range test."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 
@@ -48,9 +49,8 @@ class FixTrials:
         document, self.diagnosis = trainer.plan.document, diagnosis
         self.steps = min(_MAX_STEPS, max(_MIN_STEPS, trainer.position.step))
         documents = {CONTROL: document} | suggest_fixes(document, diagnosis)
-        """Each trial's document as it would be adopted: without the trials' own validation set."""
         self.documents, data = list(documents.values()), validation.with_validation(document.data)
-        """Each as it would be adopted: without a validation set that only the trials need."""
+        """Each trial's document as it would be adopted: without the trials' own validation set."""
         self.runs = [
             Run(SavedRun(replace(fixed, data=data), name=title), trainer.device)
             for title, fixed in documents.items()
@@ -68,11 +68,9 @@ class FixTrials:
         for step in range(self.steps):
             for run in self.runs:
                 if run.failure is None:
-                    try:
+                    with suppress(DivergenceError):
                         run.step()
-                    except DivergenceError:
-                        continue
-                    yield step / self.steps
+                        yield step / self.steps
         for run in self.runs:
             run.trainer.evaluator.estimate()
         self.finished = True
@@ -90,7 +88,7 @@ class FixTrials:
 def best_trial(results: tuple[TrialResult, ...]) -> int:
     """Return the index of the lowest validation loss.
 
-    Unlike accuracy, that tells apart trials that are all right or all wrong.
+    Unlike accuracy, the loss can rank trials that all score 100%, or all 0%.
     """
     losses = (result.scores.validation_loss if result.scores else None for result in results)
     finite = [loss if loss is not None and isfinite(loss) else inf for loss in losses]

@@ -75,7 +75,7 @@ class _Perturber(OutputRecorder):
 def compare_with_finite_difference(
     traced: TracedPass, subject: Subject, gradient: float, scale: float
 ) -> GradientCheck:
-    """`scale` is the size of the other gradients in its tensor, which sets the rounding allowed."""
+    """Check a gradient. `scale`, the largest gradient in its tensor, sets the rounding allowed."""
     trainer, trace = traced.trainer.copy(), traced.trace
     runtime, x, target = trainer.runtime, to_float64(trace.x), to_float64(trace.target)
     runtime.net.double()
@@ -111,9 +111,8 @@ def _find_kink(
 ) -> str:
     """The name of the first activation whose derivative jumps between two sets of inputs."""
     for path in below:
-        left, right = (
-            evaluate(traced, traced.plan.nodes[path], x[path])[1] for x in (below, above)
-        )
+        node = traced.plan.nodes[path]
+        left, right = (evaluate(traced, node, inputs[path])[1] for inputs in (below, above))
         if (left - right).abs().max().item() > _MIN_JUMP:
             return traced.plan.qualified_name(path)
     return ""

@@ -106,11 +106,8 @@ def derive_parameter_gradient(
     node = traced.plan.nodes[spec.path]
     column = traced.jacobian_column(node, traced.parameter(spec), index)
     symbol = "b" if spec.member == "bias" else "w"
-    is_affected, caption, name_derivative = (
-        column != 0,
-        "the chain rule",
-        _labelled(f"∂y/∂{symbol}"),
-    )
+    is_affected, name_derivative = column != 0, _labelled(f"∂y/∂{symbol}")
+    caption = "the chain rule"
     if spec.member == "bias":
         caption = "∂L/∂y"
     elif node.layer.is_normalization:

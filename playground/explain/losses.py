@@ -36,9 +36,8 @@ class LossExplainer:
         target, classes = traced.array(traced.trace.target), node.inputs[1].vocab_size
         if classes:
             target = target[..., None]
-            target = (
-                (target == np.arange(classes)).astype(float) if classes == x.shape[-1] else target
-            )
+            if classes == x.shape[-1]:
+                target = (target == np.arange(classes)).astype(float)
         if isinstance(self._layer, CrossEntropyLoss):
             smoothing = self._layer.label_smoothing
             target = (1 - smoothing) * target + smoothing / classes
@@ -63,9 +62,8 @@ class LossExplainer:
             "target": Factor(f"target{subscript(index[1:])}", self._target[index]),
         }
         if "logsumexp" in formula:
-            symbols["logsumexp"] = Factor(
-                "ln Σ exp(logits)", float(log_sum_exp(self._x[index[:-1]]))
-            )
+            logits = self._x[index[:-1]]
+            symbols["logsumexp"] = Factor("ln Σ exp(logits)", float(log_sum_exp(logits)))
         formula = self._layer.fill_in(formula) + (f" / {self._count}" if self._count > 1 else "")
         return formula_term(formula, symbols, float(value), self._traced.sample_label(index[0]))
 

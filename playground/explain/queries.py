@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine import Tensor
 from playground.errors import UserError
 from playground.explain.derivation import Derivation, Explanation, Factor, Term, product
 from playground.explain.gradient_check import GradientCheck, compare_with_finite_difference
@@ -36,10 +35,9 @@ def explain(session: Session, subject: Subject) -> Work[Explanation]:
     step, previous = (yield from session.record_step(position)), session.previous_step(position)
     if isinstance(subject, ParameterSubject) and subject.part == WEIGHT:
         last = None if previous is None else (yield from session.record_step(previous))
+        before_last = previous and session.previous_step(previous)
         with allow_non_finite():
-            return _explain_weight(
-                step, subject, last, previous and session.previous_step(previous)
-            )
+            return _explain_weight(step, subject, last, before_last)
     with allow_non_finite():
         if isinstance(subject, ActivationSubject):
             return _explain_activation(_traced_pass(step, subject), subject)
@@ -53,7 +51,8 @@ def check_gradient(session: Session, subject: Subject) -> Work[GradientCheck]:
     with allow_non_finite():
         if isinstance(subject, ActivationSubject):
             _find_producer(traced, subject)  # This raises if the number does not exist.
-            gradients, index, penalty = _activation_gradients(traced, subject), subject.index, 0.0
+            gradients = traced.trace.gradients.at(subject.path, subject.port)
+            index, penalty = subject.index, 0.0
         else:
             spec, index = _find_spec(traced.plan, subject), subject.element.index
             gradients = traced.trace.gradients.parameters.get(spec.key)
@@ -88,7 +87,7 @@ def _traced_pass(step: RecordedStep, subject: Subject) -> TracedPass:
 
 
 def _find_spec(plan: Plan, subject: ParameterSubject) -> ParameterSpec:
-    if (spec := next(filter(subject.element.is_in, plan.parameters), None)) is None:
+    if (spec := subject.element.find(plan.parameters)) is None:
         raise UserError(_NOT_FOUND_MESSAGE)
     return spec
 
@@ -106,13 +105,6 @@ def _find_producer(traced: TracedPass, subject: ActivationSubject) -> NodePath:
     return producer
 
 
-def _activation_gradients(traced: TracedPass, subject: ActivationSubject) -> Tensor | None:
-    """The gradient of the whole tensor that the subject is an element of."""
-    if subject.port is None:
-        return traced.trace.gradients.outputs.get(subject.path)
-    return traced.trace.gradients.wires.get((subject.path, subject.port))
-
-
 def _describe_when(traced: TracedPass, index: Index) -> str:
     if traced.sample is None:
         sample = traced.sample_label(index[0]) if index else ""
@@ -126,7 +118,7 @@ def _explain_activation(traced: TracedPass, subject: ActivationSubject) -> Expla
     producer, when = _find_producer(traced, subject), _describe_when(traced, index)
     value, value_subject = traced.value(producer, index), traced.subject(producer, index)
     related: list[tuple[str, Subject]] = []
-    if subject.gradient and (gradients := _activation_gradients(traced, subject)) is not None:
+    if subject.gradient and (gradients := trace.gradients.at(path, port)) is not None:
         title, related = f"∂L/∂{value.label}", [("Its value", value_subject)]
         if port is None:
             derivation = derive_output_gradient(traced, path, index)
@@ -191,7 +183,7 @@ def _explain_weight(
     value = step.start.runtime.slots[spec].parameter.detach()[index].item()
     init = "at random, from the seed" if spec.init == "default" else f"with {spec.init}"
     derivation = Derivation(note=f"No step has changed it. Its layer is initialized {init}.")
-    if last and (last_spec := next(filter(subject.element.is_in, last.plan.parameters), None)):
+    if last and (last_spec := subject.element.find(last.plan.parameters)):
         updated = last.after_update.runtime.slots[last_spec].parameter
         if updated.grad is None:
             derivation = Derivation(note="It is frozen, so the last step left it as it was.")

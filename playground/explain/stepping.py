@@ -9,9 +9,9 @@ from playground.explain.subjects import ActivationSubject, ParameterSubject, Sub
 from playground.explain.updates import update_formula
 from playground.layers import Loss, format_shape
 from playground.model.document import NodePath
-from playground.model.planning.plan import ParameterSpec, PlannedNode
+from playground.model.planning.plan import PlannedNode
 from playground.probes.base import Probe, ProbeContext
-from playground.probes.tensor_images import TensorImage, parameter_image, scalar_image, thumbnail
+from playground.probes.tensor_images import TensorImage, parameter_image, thumbnail
 from playground.training.metrics.history import Pin
 from playground.training.records import Phase
 from playground.training.replay.recorded_step import NodeStop, StepCursor
@@ -19,6 +19,8 @@ from playground.training.tracing import Trace
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 
 _MAX_PARAMETERS = 24
+_NEW_WEIGHT = "new weight"
+"""A weight after its update. It links to the update, whose arithmetic ends in it."""
 _ACCUMULATION_NOTE = "the parameters' gradients also hold whatever earlier backward passes left"
 
 
@@ -63,6 +65,8 @@ class CurrentNodeProbe(Probe[NodeDetails]):
 
 
 class _DetailsBuilder:
+    """Gathers the `NodeDetails` at a cursor, for one row of the batch."""
+
     def __init__(self, cursor: StepCursor, sample: int) -> None:
         self._cursor, self._step, self._path = cursor, cursor.recorded, cursor.stop.path
         self._plan, self._trace = self._step.plan, self._step.trace
@@ -82,15 +86,13 @@ class _DetailsBuilder:
             if self._step.is_manual and self._specs:
                 formula += f"; {_ACCUMULATION_NOTE}"
             inputs = self._gradient("∂L/∂y", self._path) + self._inputs() + weights
-            outputs, branches = (
-                self._input_gradients() + self._parameters(GRADIENT),
-                self._branches(),
-            )
+            outputs = self._input_gradients() + self._parameters(GRADIENT)
+            branches = self._branches()
         else:
             formula = update_formula(plan, self._step.position.step)
             inputs, parts = weights + self._parameters(GRADIENT), plan.document.optimizer.buffers
             outputs = [preview for part in (*parts, UPDATE) for preview in self._parameters(part)]
-            outputs += self._new_weights()
+            outputs += self._parameters(_NEW_WEIGHT)
             op_classes = (type(self._step.before_update.runtime.optimizer),)
         title = f"{plan.qualified_name(self._path)} · {node.layer.caption()}"
         return NodeDetails(
@@ -106,8 +108,7 @@ class _DetailsBuilder:
         row = (values.detach()[self._row] if values.ndim else values.detach()).float()
         index = (self._row,) if port is not None or self._trace.output(path).ndim else ()
         subject = ActivationSubject(path, index, gradient, port, position=self._step.position)
-        image = thumbnail(row) if row.ndim else scalar_image(row)
-        return TensorPreview(title, format_shape(tuple(values.shape)), image, subject)
+        return TensorPreview(title, format_shape(values.shape), thumbnail(row), subject)
 
     def _port_names(self) -> tuple[str, ...]:
         count = len(self._node.sources)
@@ -125,8 +126,7 @@ class _DetailsBuilder:
 
     def _gradient(self, title: str, path: NodePath, port: int | None = None) -> list[TensorPreview]:
         """The gradient of a node's output or input, in a list that is empty if there is none."""
-        gradients = self._trace.gradients
-        values = gradients.outputs.get(path) if port is None else gradients.wires.get((path, port))
+        values = self._trace.gradients.at(path, port)
         return [] if values is None else [self._preview(title, values, path, True, port)]
 
     def _input_gradients(self) -> list[TensorPreview]:
@@ -145,31 +145,18 @@ class _DetailsBuilder:
                 previews += self._gradient(f"from {self._plan.qualified_name(path)}", path, port)
         return previews if len(previews) > 1 else []
 
-    def _parameter(
-        self, title: str, spec: ParameterSpec, values: Tensor, part: str
-    ) -> TensorPreview:
-        subject = ParameterSubject(Pin(spec.key, ()), part, self._step.position)
-        return TensorPreview(title, format_shape(spec.shape), parameter_image(values), subject)
-
     def _parameters(self, part: str) -> list[TensorPreview]:
-        """The weight, gradient, update or a piece of optimizer state, of each parameter."""
-        trainer = (
-            self._step.before_update if part in (WEIGHT, GRADIENT) else self._step.after_update
-        )
-        title = {WEIGHT: "{}", GRADIENT: "∂L/∂{}"}.get(part, f"{{}} {part}")
-        return [
-            self._parameter(title.format(spec.member), spec, values, part)
-            for spec in self._specs
-            if (values := trainer.runtime.slots[spec].tensors().get(part)) is not None
-        ]
-
-    def _new_weights(self) -> list[TensorPreview]:
-        """The weights after the update. Each links to its update, whose arithmetic ends in it."""
-        slots = self._step.after_update.runtime.slots
-        return [
-            self._parameter(f"new {spec.member}", spec, slots[spec].tensors()[WEIGHT], UPDATE)
-            for spec in self._specs
-        ]
+        """The weight, gradient, update, optimizer state or new weight of each parameter."""
+        step, previews = self._step, []
+        trainer = step.before_update if part in (WEIGHT, GRADIENT) else step.after_update
+        title = {WEIGHT: "{}", GRADIENT: "∂L/∂{}", _NEW_WEIGHT: "new {}"}.get(part, f"{{}} {part}")
+        shown, linked = (WEIGHT, UPDATE) if part == _NEW_WEIGHT else (part, part)
+        for spec in self._specs:
+            if (values := trainer.runtime.slots[spec].tensors().get(shown)) is not None:
+                subject = ParameterSubject(Pin(spec.key, ()), linked, step.position)
+                shape, image = format_shape(spec.shape), parameter_image(values)
+                previews.append(TensorPreview(title.format(spec.member), shape, image, subject))
+        return previews
 
 
 def _op_classes(trace: Trace, node: PlannedNode) -> tuple[type, ...]:

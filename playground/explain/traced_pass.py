@@ -119,7 +119,7 @@ class TracedPass:
     def jacobian_column(self, node: PlannedNode, source: Tensor, index: Index) -> NDArray[Any]:
         """The derivatives of each output with respect to one element of an input or a parameter.
 
-        The backward pass is linear in the gradient that it is given, so its own gradient is this.
+        The backward pass is linear in the upstream gradient, so differentiating it gives a column.
         """
         output = self.trace.outputs[node.path]
         upstream = engine.zeros_like(output).requires_grad_()
@@ -131,7 +131,7 @@ class TracedPass:
     def receptive_field(
         self, node: PlannedNode, row: int, indices: NDArray[Any], strongest: int
     ) -> ReceptiveField | None:
-        """Highlight flat indices in one sample's input. An image shows the strongest's channel."""
+        """Highlight flat indices in one sample's input. For an image, in `strongest`'s channel."""
         source = self.source(node)
         values, name = self.trace.outputs[source].detach()[row], self.plan.qualified_name(source)
         if values.ndim == 2:

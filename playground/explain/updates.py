@@ -15,7 +15,7 @@ from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 
 
 class UpdateExplainer:
-    """Works out one weight's update as `equations`, named as the parts of a parameter are."""
+    """Works out one weight's update as `equations`, named "update", "exp_avg" and so on."""
 
     def __init__(
         self, step: RecordedStep, spec: ParameterSpec, index: Index, previous: LogPosition | None
@@ -23,10 +23,8 @@ class UpdateExplainer:
         """`previous` is where the step before began."""
         self._step, self._index, self._previous = step, index, previous
         self._pin, self._slot = Pin(spec.key, index), step.before_update.runtime.slots[spec]
-        self._weight, self._lr = (
-            self._part(WEIGHT),
-            Factor("lr", step.plan.lr_at(step.position.step)),
-        )
+        self._weight = self._part(WEIGHT)
+        self._lr = Factor("lr", step.plan.lr_at(step.position.step))
         self._count = int(self._slot.optimizer_state.get("step", 0)) + 1
         """How many updates the optimizer's state has seen, including this one."""
         self.equations: list[Equation] = []
@@ -144,11 +142,8 @@ class UpdateExplainer:
         return _negated(self._lr, self._direction(g, square, settings.eps))
 
     def _adagrad(self, settings: O.Adagrad, g: Factor) -> Term:
-        g, lr, old = (
-            self._add_weight_decay(g, settings.weight_decay),
-            self._lr,
-            self._old_state("sum"),
-        )
+        g = self._add_weight_decay(g, settings.weight_decay)
+        lr, old = self._lr, self._old_state("sum")
         total = self._add("sum", "of all squared gradients", product(old), product(g, g))
         if decay := settings.lr_decay:
             value = lr.value / (1 + (self._count - 1) * decay)

@@ -107,13 +107,12 @@ def _dot_product(traced: TracedPass, node: PlannedNode, index: Index) -> Derivat
     field = None
     if isinstance(node.layer, L.SpatialLayer) and len(inputs):
         field = traced.receptive_field(node, row, inputs, inputs[largest_indices(values)[0]])
-    return Derivation(
-        [sum_equation("y", caption, values, term, *bias_terms)], receptive_field=field
-    )
+    total = sum_equation("y", caption, values, term, *bias_terms)
+    return Derivation([total], receptive_field=field)
 
 
 def _weighted_sum(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
-    """For a layer whose output is a sum of inputs. The Jacobian gives each input's factor."""
+    """Explain an output that is a sum of inputs. The Jacobian gives each input's factor."""
     if not traced.trace.outputs[node.path].is_floating_point():
         return _moved_id(traced, node, index)
     row, ports = index[0], range(len(node.sources))
@@ -139,7 +138,7 @@ def _weighted_sum(traced: TracedPass, node: PlannedNode, index: Index) -> Deriva
 
 
 def _moved_id(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
-    """Token ids have no gradient to trace them by, so the layer is run on their flat indices."""
+    """Find where a token id came from. It has no gradient, so the layer is run on flat indices."""
     shape = node.inputs[0].shape
     moved = node.layer.forward(traced.context(node), engine.arange(prod(shape)).reshape(1, *shape))
     input = traced.input(node, (index[0], *unravel(moved[0][index[1:]].item(), shape)))

@@ -83,7 +83,7 @@ def predict_in_steps(
 
 
 def is_predictions_file(path: Path, inputs: Sequence[str]) -> bool:
-    """Whether a file's header shows that `predict_file` wrote it.
+    """Whether a file's header shows that `predict_in_steps` wrote it.
 
     Users also name columns "prediction". So unless there is a probability for each class, the other
     columns must be ones that the app writes, or include `inputs`, which the network reads.

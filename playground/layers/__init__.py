@@ -9,16 +9,7 @@ type checkers can see them.
 # mypy: implicit-reexport
 
 from playground.layers import resizing  # Importing a family's file adds its layers.
-from playground.layers.activation import (
-    GELU,
-    Activation,
-    LeakyReLU,
-    LogSoftmax,
-    ReLU,
-    Sigmoid,
-    Softmax,
-    Tanh,
-)
+from playground.layers.activation import GELU, Activation, LeakyReLU, ReLU, Sigmoid, Softmax, Tanh
 from playground.layers.attention import (
     LearnedPositions,
     MultiheadAttention,

@@ -37,7 +37,7 @@ class Activation(Layer, abstract=True):
         """The formulas of y and of ∂y/∂x, without their left sides."""
         return self.help().formula.removeprefix("y = "), self.derivative
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         value, derivative = self.expressions()
         backward = f"∂L/∂x = ∂L/∂y · {self.fill_in(derivative)}" if derivative else ""
         return self.fixed_formulas._replace(forward=f"y = {value}", backward=backward)
@@ -51,7 +51,6 @@ class ReLU(Activation):
     Use: The first choice between layers. It is cheap, and does not shrink gradients.
     """
 
-    stem = "relu"
     can_die = True
     derivative = "(1 if x > 0, else 0)"
     memory = Footprint(1, 0, 0, 1, 0, keeps_inputs=False, keeps_output=True)
@@ -95,7 +94,6 @@ class PReLU(Activation, ChannelsFirst, TrainableLayer):
     Use: In place of LeakyReLU, to let training choose the slope.
     """
 
-    stem = "prelu"
     derivative = "(1 if x > 0, else a)"
     fixed_formulas = Formulas(parameters="∂L/∂a = Σ ∂L/∂y · min(x, 0)")
     memory = Footprint(1, 0, 1.25, 3.25, 1.25)
@@ -106,10 +104,10 @@ class PReLU(Activation, ChannelsFirst, TrainableLayer):
     shared: bool = setting(True, "Shared", "Learn one slope, not one for each feature.")
     init: str = init_setting("normal", "ones", "zeros")
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return {"weight": (1 if self.shared else x.features,)}
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         (count,) = self.parameter_shapes(x)["weight"]
         return self._call(num_parameters=count, init=self.initial_slope)
 
@@ -123,7 +121,6 @@ class ELU(Activation):
     Use: In place of ReLU, for outputs whose mean is nearer zero.
     """
 
-    stem = "elu"
     derivative = "(1 if x > 0, else α · exp(x))"
 
     alpha: float = setting(1.0, "Alpha", "How far below zero the output can go.", limits=(0, 100))
@@ -138,7 +135,6 @@ class GELU(Activation):
     Use: The usual choice in transformers.
     """
 
-    stem = "gelu"
     memory = Footprint(1, 0, 2, 5, 2)
 
     approximate: str = setting(
@@ -162,7 +158,6 @@ class SiLU(Activation):
     Use: In place of ReLU in deep networks, where it often does slightly better.
     """
 
-    stem = "silu"
     aliases = ("swish",)
     derivative = "σ(x) · (1 + x · (1 − σ(x)))"
     memory = Footprint(1, 0, 1, 4, 1)
@@ -176,7 +171,6 @@ class Hardswish(Activation):
     Use: In place of SiLU where exp is slow, as in MobileNetV3.
     """
 
-    stem = "hardswish"
     can_die = True
 
 
@@ -188,8 +182,6 @@ class Mish(Activation):
     Use: In place of ReLU in deep convolutional networks, such as YOLOv4.
     """
 
-    stem = "mish"
-
 
 @dataclass(frozen=True)
 class Softplus(Activation):
@@ -200,7 +192,6 @@ class Softplus(Activation):
     Use: For an output that must be above zero, such as a variance.
     """
 
-    stem = "softplus"
     derivative = "σ(β · x)"
     memory = Footprint(1, 0, 2.25, 3.25, 2.25)
 
@@ -215,7 +206,6 @@ class Tanh(Activation):
     Use: In small networks that should give smooth curves.
     """
 
-    stem = "tanh"
     saturation = (0.0, 0.98)
     derivative = "(1 − tanh²(x))"
     memory = Footprint(1, 0, 0, 2, 0, keeps_inputs=False, keeps_output=True)
@@ -229,7 +219,6 @@ class Sigmoid(Activation):
     Use: For a probability or a gate. Between many layers it makes gradients vanish.
     """
 
-    stem = "sigmoid"
     output_type = ValueType.PROBABILITIES
     saturation = (0.5, 0.49)
     derivative = "σ(x) · (1 − σ(x))"
@@ -246,7 +235,6 @@ class Softmax(Layer):
     """
 
     family = Family.ACTIVATION
-    stem = "softmax"
     output_type = ValueType.PROBABILITIES
     keeps_units = True
     fixed_formulas = Formulas(backward="∂L/∂x = y · (∂L/∂y − Σ y · ∂L/∂y)")
@@ -254,14 +242,14 @@ class Softmax(Layer):
 
     dim: int | None = setting(None, "Axis", AXIS_HELP, limits=(1, 3), automatic="features")
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         require_axis(self, self.dim, x)
         return x.shape
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(dim=require_axis(self, self.dim, x))
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         forward, over_features = self.help().formula.split("; ")
         notes = f"Σ is over axis {self.dim}" if self.dim else over_features
         return self.fixed_formulas._replace(forward=forward, notes=notes)

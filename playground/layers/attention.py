@@ -30,11 +30,11 @@ class PositionalEncoding(Layer, abstract=True):
     stem = "positions"
     memory = Footprint(1, keeps_inputs=False)
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         require_sequence(x)
         return x.shape
 
-    def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         return 0
 
 
@@ -49,13 +49,13 @@ class LearnedPositions(TrainableLayer, PositionalEncoding):
     aliases = ("positional embedding",)
     fixed_formulas = Formulas(backward="∂L/∂x = ∂L/∂y", parameters="∂L/∂W = Σ ∂L/∂y")
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return {"weight": x.shape}
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return ConstructorCall("Embedding", x.shape)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x + ctx.module.weight
 
 
@@ -72,7 +72,7 @@ class SinusoidalPositions(PositionalEncoding):
     has_module = False
     fixed_formulas = Formulas(backward="∂L/∂x = ∂L/∂y")
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x + ctx.lib.sinusoids(x)
 
 
@@ -114,7 +114,7 @@ class AttentionLayer(TrainableLayer, abstract=True):
         name = self.kind.removeprefix("Multihead").removeprefix("Transformer") or self.kind
         return f"{name} · {self.heads} {'head' if self.heads == 1 else 'heads'}"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         for port, input in enumerate((x, *others)):
             require_sequence(input, port)
         if others and others[0].features != x.features:
@@ -138,16 +138,14 @@ class AttentionLayer(TrainableLayer, abstract=True):
         """The numbers of queries and of keys in each attention. `other` is the last input."""
         return [(x.shape[0], other.shape[0])]
 
-    def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         width, sizes = x.features, self._attention_sizes(x, (x, *others)[-1])
-        return sum(
-            2 * width * (width * (queries + keys) + queries * keys) for queries, keys in sizes
-        )
+        return 2 * width * sum(width * (queries + keys) + queries * keys for queries, keys in sizes)
 
     def _attention_memory(
         self, size: BatchBytes, x: TensorSpec, other: TensorSpec, copies: int
     ) -> Footprint:
-        """The attentions' footprint, if so many copies of each one's output are saved."""
+        """The attentions' footprint, when `copies` copies of each one's output are saved."""
         step = size.samples * x.features * FLOAT_BYTES
         saved, forward, backward, inference = -size.output, 0, 0, 0
         for queries, keys in self._attention_sizes(x, other):
@@ -183,29 +181,28 @@ class MultiheadAttention(AttentionLayer, _NumHeads):
     heads_setting = "num_heads"
     mask_keyword = "attn_mask"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         shape = super().output_shape(x, *others)
         if self.causal and others and others[0].shape != shape:
             message = f"is causal, which needs one length, but gets {x} and {others[0]}."
-            raise ShapeError(
-                message, ReplaceLayer(replace(self, causal=False), "Switch Causal off")
-            )
+            fix = ReplaceLayer(replace(self, causal=False), "Switch Causal off")
+            raise ShapeError(message, fix)
         return shape
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return self._attention_shapes(x.features)
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         return self._attention_memory(size, x, (x, *others)[-1], copies=1)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(x.features, self.num_heads, batch_first=True)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         context = (x, *others)[-1]
         return ctx.module(x, context, context, need_weights=False, **self._mask(ctx, x))[0]
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.dropout:
             return Formulas("each step takes a weighted sum of steps, with dropout on the weights")
         formula = self.help().formula
@@ -247,18 +244,18 @@ class TransformerEncoderLayer(AttentionLayer, _NHead):
             shapes |= weight_and_bias((width,), self.bias, f"norm{number}.")
         return shapes
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return self._layer_shapes(x.features, is_decoder="memory" in self.inputs)
 
     def _feedforward_steps(self, x: TensorSpec, other: TensorSpec) -> int:
         """How many steps pass through a feed-forward network, summed over all layers."""
         return x.shape[0]
 
-    def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         steps = self._feedforward_steps(x, (x, *others)[-1])
         return super().multiply_adds(x, *others) + 2 * steps * x.features * self.dim_feedforward
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         other, is_gelu = (x, *others)[-1], self.activation == "gelu"
         # Around each part of the layer, a norm saves its input and output, and so does a dropout.
         outer_copies = 4 if self.dropout else 2
@@ -278,13 +275,13 @@ class TransformerEncoderLayer(AttentionLayer, _NHead):
             del settings["activation"]
         return ConstructorCall.with_settings(name, (x.features, self.nhead, *args), settings)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._transformer_call(self.kind, x)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return ctx.module(x, *others, **self._mask(ctx, x))
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.dropout:
             words = "attention and then a small network, each with dropout, a skip and a norm"
             return Formulas(words)
@@ -335,11 +332,11 @@ class _Stack(TransformerEncoderLayer, abstract=True):
     def _feedforward_steps(self, x: TensorSpec, other: TensorSpec) -> int:
         return x.shape[0] * self.num_layers
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         layer = self._transformer_call(f"{self.kind}Layer", x)
         return self._call(layer, enable_nested_tensor=False)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         return Formulas()
 
 
@@ -375,11 +372,11 @@ class Transformer(_Stack):
     inputs = ("source", "target")
     mask_keyword = "tgt_mask"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         super().output_shape(x, *others)
         return others[0].shape
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         shapes, norm = Shapes(), weight_and_bias((x.features,), self.bias, "norm.")
         for half in ("encoder", "decoder"):
             shapes |= _prefixed(half, self._layer_shapes(x.features, half == "decoder") | norm)
@@ -392,12 +389,12 @@ class Transformer(_Stack):
     def _feedforward_steps(self, x: TensorSpec, other: TensorSpec) -> int:
         return (x.shape[0] + other.shape[0]) * self.num_layers
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._transformer_call(self.kind, x, self.num_layers, self.num_layers)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return ctx.module(x, *others, **self._mask(ctx, others[0]))
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         words = "the decoder reads the encoder's output, both with dropout"
         return Formulas(words if self.dropout else "")

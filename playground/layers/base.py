@@ -127,7 +127,7 @@ class Layer(Record):
 
     family: ClassVar[Family]
     stem: ClassVar[str]
-    """The name of a new node, before its number."""
+    """A new node's name, before its number. Unless set or inherited, the class's in lower case."""
     aliases: ClassVar[tuple[str, ...]] = ()
     """What papers and other libraries call the layer, for the palette's search."""
     in_palette: ClassVar[bool] = True
@@ -168,6 +168,7 @@ class Layer(Record):
     def __init_subclass__(cls, *, abstract: bool = False) -> None:
         if not abstract:
             CATALOGUE[cls.__name__] = cls
+            cls.stem = getattr(cls, "stem", cls.__name__.lower())
 
     @property
     def kind(self) -> str:
@@ -192,35 +193,35 @@ class Layer(Record):
         """This layer, with any size that it leaves to its block set to the block's input width."""
         return self
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         """The shape of one sample's output. Raises `ShapeError` if the inputs do not fit."""
         return x.shape
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+    def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         """A likely mistake that does not stop the network from running."""
         return None
 
     def min_batch_size(self, x: TensorSpec) -> int:
         return 1
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return {}
 
     def buffer_shapes(self, x: TensorSpec) -> Shapes:
         return {}
 
-    def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         """The multiply-adds of one sample. By default each weight is used at each position."""
         shapes = self.parameter_shapes(x, *others).values()
         return sum(prod(shape) for shape in shapes if len(shape) > 1) * prod(x.shape) // x.features
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         """The memory that one batch takes. Call this through `estimate_footprint`."""
         return self.memory.scaled(size.output)
 
     # Running.
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall | None:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall | None:
         """The call that builds the layer's module, if it has one."""
         return self._call() if self.has_module else None
 
@@ -228,17 +229,17 @@ class Layer(Record):
         """A call with these arguments, and with each setting that is named as another argument."""
         return ConstructorCall.with_settings(self.kind, args, self.values() | kwargs)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         """The output, as one expression. An export passes names, and prints what this builds."""
         return ctx.module(x, *others)
 
     # Explaining.
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         """The formulas for these settings and inputs, in training mode."""
         return self.fixed_formulas
 
-    def eval_formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def eval_formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         """The formulas in evaluation mode, where dropout and batch norm work differently."""
         return self.formulas(x, *others)
 
@@ -292,7 +293,7 @@ def weight_and_bias(weight: Shape, has_bias: bool, prefix: str = "") -> Shapes:
 class ChannelsFirst(Layer, abstract=True):
     """A layer whose module wants a sequence as (N, C, T). The app's sequences are (N, T, C)."""
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return ctx.module(x.mT).mT if len(ctx.inputs[0].shape) == 2 else ctx.module(x)
 
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import cache
 from typing import Any, Self, TypeAlias
 
 from engine import nn, optim
@@ -49,16 +49,11 @@ class ConstructorCall:
         """The module that has the constructor: "nn", "optim" or "optim.lr_scheduler"."""
         return _module_path(self.name)
 
-    def build(self, *first: object, library: Any = None) -> Any:
-        """Call the engine's constructor, or that of a library with the same API."""
-        module: Any = _MODULES[self.module]
-        if library is not None:
-            module = reduce(getattr, self.module.split("."), library)
-        args = (
-            x.build(library=library) if isinstance(x, ConstructorCall) else x for x in self.args
-        )
+    def build(self, *first: object) -> Any:
+        """Call the engine's constructor, with the arguments in `first` before the call's own."""
+        args = (x.build() if isinstance(x, ConstructorCall) else x for x in self.args)
         args = (x.value if isinstance(x, SourceExpression) else x for x in args)
-        return getattr(module, self.name)(*first, *args, **self.kwargs)
+        return getattr(_MODULES[self.module], self.name)(*first, *args, **self.kwargs)
 
 
 @cache

@@ -96,7 +96,7 @@ class ConvolutionLayer(SpatialLayer, TrainableLayer, abstract=True):
             )
         return x.features, self.out_channels
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(*self._channels(x), padding=self.effective_padding)
 
     def _workspace(self, batch: int, source: TensorSpec, channels: int) -> Workspace:
@@ -128,13 +128,11 @@ class Conv2d(ConvolutionLayer):
         "zeros", "Padding mode", "What the padding holds.", choices=tuple(PADDING_NOTES)
     )
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
-        mode, padding, window = (
-            self.padding_mode,
-            self.effective_padding,
-            self.effective_kernel_size,
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
+        mode, padding = self.padding_mode, self.effective_padding
+        sizes = self._window_counts(
+            x, self.effective_kernel_size, self.stride, padding, MAX_PADDING
         )
-        sizes = self._window_counts(x, window, self.stride, padding, MAX_PADDING)
         if padding > max_padding(mode, min(self.spatial_shape(x))):
             raise ShapeError(
                 f"cannot {mode.replace('circular', 'wrap')} {padding} of {x}.",
@@ -142,14 +140,14 @@ class Conv2d(ConvolutionLayer):
             )
         return self._with_channels(self._channels(x)[1], sizes)
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         inputs, outputs = self._channels(x)
         return weight_and_bias((outputs, inputs // self.groups, *self._kernel_shape), self.bias)
 
-    def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         return prod(self.output_shape(x)) * prod(self.parameter_shapes(x)["weight"][1:])
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         work = self._workspace(size.samples, x, self._channels(x)[1])
         # Any mode but zeros pads each axis in turn, and every padded copy is saved.
         copies = 0 if self.padding_mode == "zeros" else self.dims
@@ -158,7 +156,7 @@ class Conv2d(ConvolutionLayer):
         inference = work.convolve + padded / self.dims
         return Footprint(size.output, padded, work.convolve, backward, inference)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         position, cell = self._window_subscripts(self.stride, self.effective_padding, self.dilation)
         inputs, outputs = (count // self.groups for count in self._channels(x))
         c = f"c + {inputs}·⌊o / {outputs}⌋" if self.groups > 1 else "c"
@@ -207,7 +205,7 @@ class ConvTranspose2d(ConvolutionLayer):
         0, "Output padding", "How much is added to one side of the output.", limits=(0, 254)
     )
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         if self.output_padding >= max(self.stride, self.dilation):
             message = "needs Output padding to be less than its stride or its dilation."
             raise ShapeError(message, change_setting(self, "output_padding", 0))
@@ -218,18 +216,18 @@ class ConvTranspose2d(ConvolutionLayer):
             raise ShapeError(message, change_setting(self, "padding", 0))
         return self._with_channels(self._channels(x)[1], sizes)
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         inputs, outputs = self._channels(x)
         shapes: Shapes = {"weight": (inputs, outputs // self.groups, *self._kernel_shape)}
         return shapes | ({"bias": (outputs,)} if self.bias else {})
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         work = self._workspace(size.samples, TensorSpec(self.output_shape(x)), x.features)
         forward = max(work.input_gradient, size.output if self.bias else 0)
         backward = size.input + max(work.convolve, work.weight_gradient)
         return Footprint(size.output, 0, forward, backward, forward)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         position, cell = self._window_subscripts(self.stride, self.effective_padding, self.dilation)
         inputs, outputs = (count // self.groups for count in self._channels(x))
         o = f"o + {outputs}·⌊c / {inputs}⌋" if self.groups > 1 else "o"

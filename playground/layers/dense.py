@@ -61,7 +61,7 @@ class Linear(TrainableLayer):
     def with_default_size(self, width: int) -> Self:
         return self if self.out_features else replace(self, out_features=width)
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         if len(x.shape) > 2:
             require_flat(x)
         assert self.out_features
@@ -69,27 +69,26 @@ class Linear(TrainableLayer):
         if typed and [len(row) for row in parse_matrix(typed)] != [x.features] * self.out_features:
             needed = format_shape((self.out_features, x.features))
             fix = ReplaceLayer(replace(self, initial_weights=None), "Initialize at random")
-            raise ShapeError(
-                f"has {needed} weights, but its initial weights have another shape.", fix
-            )
+            message = f"has {needed} weights, but its initial weights have another shape."
+            raise ShapeError(message, fix)
         return (*x.shape[:-1], self.out_features)
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+    def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         if not isinstance(x.producer, Linear):
             return None
         message = "follows another Linear, and the two can do no more than one. Insert ReLU."
         return ShapeError(message, InsertLayers((ReLU(),)))
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return weight_and_bias((self.output_shape(x)[-1], x.features), self.bias)
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         return Footprint(size.output, backward=size.input)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(x.features, self.out_features)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         is_flat = len(x.shape) == 1
         weight = "∂L/∂W = (∂L/∂y)ᵀ x" if is_flat else "∂L/∂W[o, c] = Σ ∂L/∂y[n, t, o] · x[n, t, c]"
         return Formulas(
@@ -124,7 +123,7 @@ class Embedding(TrainableLayer):
     def caption(self) -> str:
         return f"Embedding {self.embedding_dim}"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         if x.value_type is not ValueType.IDS:
             fix = ReplaceLayer(Linear(self.embedding_dim), "Use Linear")
             raise ShapeError(f"needs token ids but gets {x.value_type.value} from {x.origin}.", fix)
@@ -135,16 +134,16 @@ class Embedding(TrainableLayer):
             require_flat(x)
         return (*x.shape, self.embedding_dim)
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return {"weight": (x.vocab_size, self.embedding_dim)}
 
-    def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         return 0
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(x.vocab_size, self.embedding_dim)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         steps = "tu"[: len(x.shape)]
         forward = f"y{brackets(*steps, 'c')} = W[x{brackets(*steps)}, c]"
         weight = f"∂L/∂W[x{brackets('n', *steps)}, c] += ∂L/∂y{brackets('n', *steps, 'c')}"

@@ -29,7 +29,7 @@ class Loss(Layer, abstract=True):
     memory = Footprint(0, 1, 3, 3, 4)
     target_types: ClassVar[tuple[ValueType, ...]] = tuple(ValueType)
     mean_over: ClassVar[str] = "values of x"
-    """What the sum of the terms is divided by the number of: values of x, labels or samples."""
+    """The sum of the terms is divided by the number of these: values of x, labels or samples."""
     term: ClassVar[str] = ""
     """The formula of one element's term of the sum, in x and target. It may be left out."""
     derivative: ClassVar[str] = ""
@@ -47,7 +47,7 @@ class Loss(Layer, abstract=True):
         """The shape that the network's output must have."""
         return (*target.shape, target.vocab_size) if target.vocab_size else target.shape
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         (target,) = others
         if target.value_type not in self.target_types:
             alternative = " or values from 0 to 1" if len(self.target_types) > 1 else ""
@@ -63,12 +63,12 @@ class Loss(Layer, abstract=True):
             raise ShapeError(f"{needs} but gets {x}. {_advice(x, shape)}", MatchOutputShape(shape))
         return ()
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         # The target is counted as the loss's output. Labels are int64.
         target = batch_bytes(size.samples, others[0].shape) * (2 if others[0].vocab_size else 1)
         return self.memory.scaled(size.input)._replace(output=target)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         (y,), (input, target) = others, ctx.inputs
         if target.vocab_size == input.shape[-1]:
             y = ctx.lib.nn.functional.one_hot(y, target.vocab_size).to(x.dtype)
@@ -84,13 +84,11 @@ class Loss(Layer, abstract=True):
         """The formulas of one element's term and of its derivative, for these settings."""
         return self.term, self.derivative
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         derivative = self.fill_in(self.expressions()[1])
         backward = f"∂L/∂x = {derivative} / N; N counts the {self.mean_over} in the batch"
-        is_one_hot = others[0].vocab_size == x.shape[-1]
-        return Formulas(
-            "", backward if derivative else "", notes=_ONE_HOT_NOTE if is_one_hot else ""
-        )
+        notes = _ONE_HOT_NOTE if others[0].vocab_size == x.shape[-1] else ""
+        return Formulas(backward=backward if derivative else "", notes=notes)
 
 
 def needs_only_reshape(x: TensorSpec, shape: Shape) -> bool:
@@ -127,7 +125,7 @@ class _LabelLoss(Loss, abstract=True):
     target_types = (ValueType.IDS,)
     mean_over = "labels"
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         # The module wants the classes right after the batch.
         return ctx.module(x.movedim(-1, 1) if ctx.inputs[1].shape else x, *others)
 
@@ -151,10 +149,10 @@ class CrossEntropyLoss(_LabelLoss):
         limits=(0, 1),
     )  # fmt: skip
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+    def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         return _warn_unless_logits(x, "Softmax")
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         target = "target"
         if smoothing := self.label_smoothing:
             target = f"({1 - smoothing:g} · target + {smoothing:g} / {others[0].vocab_size})"
@@ -169,7 +167,7 @@ class _RegressionLoss(Loss, abstract=True):
     is_elementwise = True
     memory = Footprint(0, 1, 1, 3, 2, keeps_inputs=False)
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+    def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         if not others[0].vocab_size:
             return None
         return ShapeError(
@@ -204,7 +202,7 @@ class L1Loss(_RegressionLoss):
 
 
 def _huber_expressions(threshold: float, scale: float) -> tuple[str, str]:
-    """For a term that is quadratic up to `threshold`, and beyond it linear with slope `scale`."""
+    """The term and derivative of a loss: quadratic up to `threshold`, then of slope `scale`."""
     times, error = "" if scale == 1 else f"{scale:g} · ", "|x − target|"
     quadratic, linear = f"{error}² / {2 * threshold:g}", f"{error} − {threshold / 2:g}"
     return (
@@ -267,7 +265,7 @@ class BCEWithLogitsLoss(Loss):
         has_one_output = target.vocab_size == 2 and x.shape[-1] != 2
         return (*target.shape, 1) if has_one_output else super().expected_shape(x, target)
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+    def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         return _warn_unless_logits(x, "Sigmoid")
 
     def predict_class(self, ctx: ForwardContext, x: Any) -> Any:
@@ -289,14 +287,14 @@ class BCELoss(BCEWithLogitsLoss):
     memory = Footprint(0, 0, 4.25, 3, 4.25)
     threshold = 0.5
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         super().output_shape(x, *others)
         if x.value_type is not ValueType.PROBABILITIES:
             message = f"needs values from 0 to 1 but gets {x.value_type.value} from {x.origin}."
             raise ShapeError(f"{message} Insert Sigmoid.", InsertLayers((Sigmoid(),)))
         return ()
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+    def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         return None
 
 
@@ -307,7 +305,7 @@ class _LogProbabilityLoss(Loss, abstract=True):
     term = "−target · x"
     derivative = "−target"
 
-    def warning(self, x: TensorSpec, /, *others: TensorSpec) -> ShapeError | None:
+    def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         if x.value_type is ValueType.LOG_PROBABILITIES:
             return None
         message = f"wants log-probabilities but gets {x.value_type.value} from {x.origin}."
@@ -340,5 +338,5 @@ class KLDivLoss(_LogProbabilityLoss):
 
     mean_over = "samples"
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(reduction="batchmean")

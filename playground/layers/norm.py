@@ -47,10 +47,10 @@ class NormalizationLayer(TrainableLayer, abstract=True):
         """The part of a batch whose statistics normalize the element at an index."""
         raise NotImplementedError
 
-    def multiply_adds(self, x: TensorSpec, /, *others: TensorSpec) -> int:
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         return 0
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.subtracts_mean:
             forward = "μ = mean(x); σ = √(mean((x − μ)²) + ε); x_hat = (x − μ) / σ"
             backward = "(g − mean(g) − x_hat · mean(g · x_hat)) / σ"
@@ -78,7 +78,7 @@ class _ChannelNorm(NormalizationLayer, ChannelsFirst, abstract=True):
 
     affine: bool = setting(True, "Affine", _AFFINE_HELP)
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return weight_and_bias((x.features,), has_bias=True) if self.affine else {}
 
 
@@ -101,7 +101,7 @@ class BatchNorm2d(_ChannelNorm):
         0.1, "Momentum", "How far each batch moves the running averages.", limits=(0, 1)
     )
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         needed = BatchNorm2d if len(x.shape) == 3 else BatchNorm1d
         if type(self) is not needed:
             fix = ReplaceLayer(needed.from_values(self.values()), f"Use {needed.__name__}")
@@ -115,13 +115,13 @@ class BatchNorm2d(_ChannelNorm):
         size = (x.features,)
         return {"running_mean": size, "running_var": size, "num_batches_tracked": ()}
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(x.features)
 
     def group(self, x: TensorSpec, index: tuple[int, ...]) -> Selection:
         return (*[slice(None)] * x.feature_axis, index[x.feature_axis])
 
-    def eval_formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def eval_formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         forward = "σ = √(running_var + ε); x_hat = (x − running_mean) / σ"
         return self._with_affine(x, forward, "g / σ", notes="")
 
@@ -144,13 +144,12 @@ class _SampleNorm(NormalizationLayer, abstract=True):
 
     elementwise_affine: bool = setting(True, "Affine", _AFFINE_HELP)
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         names = ("weight", "bias") if self.subtracts_mean else ("weight",)
-        return (
-            dict.fromkeys(names, x.shape[x.feature_axis - 1 :]) if self.elementwise_affine else {}
-        )
+        shape = x.shape[x.feature_axis - 1 :]
+        return dict.fromkeys(names, shape) if self.elementwise_affine else {}
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(x.shape if len(x.shape) == 3 else x.features)
 
     def group(self, x: TensorSpec, index: tuple[int, ...]) -> Selection:
@@ -197,7 +196,7 @@ class GroupNorm(_ChannelNorm):
 
     num_groups: int = setting(2, "Groups", "This must divide the channels.", limits=(1, 16_384))
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         if x.features % (groups := self.num_groups):
             raise ShapeError(
                 f"cannot split {x.features} channels from {x.origin} into {groups} groups.",
@@ -208,7 +207,7 @@ class GroupNorm(_ChannelNorm):
     def min_batch_size(self, x: TensorSpec) -> int:
         return 2 if prod(x.shape) == self.num_groups else 1
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(self.num_groups, x.features)
 
     def group(self, x: TensorSpec, index: tuple[int, ...]) -> Selection:
@@ -226,7 +225,7 @@ class _Mask(Layer, abstract=True):
     is_weighted_sum = True
     memory = Footprint(1, backward=1)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         forward, mask = self.help().formula.split("; ")
         return Formulas(forward, forward.replace("y = x", "∂L/∂x = ∂L/∂y"), notes=mask)
 
@@ -248,13 +247,13 @@ class Dropout(_Mask):
     def caption(self) -> str:
         return f"{self.kind} {self.p:g}"
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         return super().footprint(size, x) if self.p else Footprint(0)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         return Formulas("y = 0", "∂L/∂x = 0") if self.p == 1 else super().formulas(x)
 
-    def eval_formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def eval_formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         return Formulas("y = x", "∂L/∂x = ∂L/∂y", notes="nothing is dropped in evaluation")
 
 
@@ -268,7 +267,7 @@ class Dropout2d(Dropout):
 
     memory = Footprint(1, 0, 0, 1, -1)
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         require_image(x)
         return x.shape
 
@@ -282,7 +281,6 @@ class Silence(_Mask):
     Use: To see what a neuron does, and whether the others can make up for it.
     """
 
-    stem = "silence"
     has_module = False
 
     units: str = setting("0", "Units", "The units to switch off, counted from 0.", pattern=_UNITS)
@@ -294,12 +292,12 @@ class Silence(_Mask):
     def caption(self) -> str:
         return f"Silence {self.units}"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         if (last := self.unit_indices[-1]) >= x.features:
             units = ", ".join(str(unit) for unit in self.unit_indices if unit < x.features) or "0"
             fix = ReplaceLayer(Silence(units), f"Silence only {units}")
             raise ShapeError(f"names unit {last}, but {x.origin} has only {x.features}.", fix)
         return x.shape
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return ctx.lib.silence(x, self.unit_indices, ctx.inputs[0].feature_axis)

@@ -43,20 +43,20 @@ class Pool(SpatialLayer, abstract=True):
     def caption(self) -> str:
         return f"{self.kind} {self.kernel_size}"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         if self.padding > (limit := self.kernel_size // 2):
             fix = change_setting(self, "padding", limit)
             raise ShapeError(f"can be padded by at most half its kernel. {fix.label}.", fix)
         sizes = self._window_counts(x, self.kernel_size, self.effective_stride, self.padding, limit)
         return self._with_channels(x.features, sizes)
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         padded, output = size.input * self._padding_growth(x, self.padding), size.output
         scratch = (padded if self.padding else 0) + output / 2
         saved = self.saved_per_output * output
         return Footprint(output, saved, scratch, padded + 1.5 * output, scratch, keeps_inputs=False)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         stride = None if self.stride == self.kernel_size else self.stride
         return self._call(self.kernel_size, stride=stride)
 
@@ -71,7 +71,7 @@ class MaxPool2d(Pool):
 
     saved_per_output = 1 / 4
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         position, cell = self._window_subscripts(self.effective_stride, self.padding)
         notes = _OFFSET_NOTES[self.dims], NO_PADDING_NOTE if self.padding else ""
         return Formulas(
@@ -91,14 +91,13 @@ class AvgPool2d(Pool):
     aliases = ("average pool", "average pooling")
     is_weighted_sum = True
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         position, cell = self._window_subscripts(self.effective_stride, self.padding)
+        padding_note = PADDING_NOTES["zeros"] if self.padding else ""
         return Formulas(
             f"y{position('c')} = mean of x{cell('c')}",
             f"∂L/∂x{cell('c')} += ∂L/∂y{position('c')} / {self.kernel_size**self.dims}",
-            notes=join_lines(
-                _OFFSET_NOTES[self.dims], PADDING_NOTES["zeros"] if self.padding else ""
-            ),
+            notes=join_lines(_OFFSET_NOTES[self.dims], padding_note),
         )
 
 
@@ -120,24 +119,23 @@ class AdaptiveAvgPool2d(SpatialLayer):
 
     output_size: int = setting(1, "Output size", "The side of the output.", limits=(1, 4096))
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         return self._with_channels(x.features, [self.output_size for _ in self.spatial_shape(x)])
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         _, input, output = size
         if any(side % self.output_size for side in self.spatial_shape(x)):
-            return Footprint(
-                output, 2 * input + 3 * output, input, 1.5 * input, 3 * (input + output)
-            )
+            saved = 2 * input + 3 * output
+            return Footprint(output, saved, input, 1.5 * input, 3 * (input + output))
         if self.output_size > 1:
             return Footprint(output, 0, input / 4, 2 * input, input / 4, keeps_inputs=False)
         # The input's gradient is a broadcast view.
         return Footprint(output, 0, output, output, output, keeps_inputs=False)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(self.output_size)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.output_size > 1:
             return Formulas(
                 "each output is the mean of its own window, and windows may overlap",

@@ -52,11 +52,8 @@ class _Stateful(TrainableLayer, abstract=True):
     def _weight_bytes(self, x: TensorSpec) -> int:
         return self.gates * self.hidden_size * (x.features + self.hidden_size) * FLOAT_BYTES
 
-    def _step_formula(self) -> str:
-        return self.help().formula if self.bias else remove_biases(self.help().formula)
-
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
-        return Formulas(self._step_formula())
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        return Formulas(self.help().formula if self.bias else remove_biases(self.help().formula))
 
 
 @dataclass(frozen=True)
@@ -67,8 +64,8 @@ class _Elman(_Stateful, abstract=True):
         "tanh", "Activation", "The function that is applied to the state.", choices=("tanh", "relu")
     )
 
-    def _step_formula(self) -> str:
-        return super()._step_formula().replace("tanh", self.nonlinearity)
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        return Formulas(super().formulas(x).forward.replace("tanh", self.nonlinearity))
 
 
 @dataclass(frozen=True)
@@ -85,11 +82,11 @@ class RecurrentLayer(_Stateful, abstract=True):
     def _directions(self) -> int:
         return 2 if self.bidirectional else 1
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         require_sequence(x)
         return x.shape[0], self.hidden_size * self._directions
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         shapes: Shapes = {}
         for layer in range(self.num_layers):
             inputs = self.output_shape(x)[1] if layer else x.features
@@ -97,7 +94,7 @@ class RecurrentLayer(_Stateful, abstract=True):
                 shapes |= self._cell_shapes(inputs, f"_l{layer}{direction}")
         return shapes
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         (states, gradients), weights = _MEMORY_BY_GATES[self.gates], self._weight_bytes(x)
         state = size.output // self._directions
         inputs = [size.input] + [size.output] * (self.num_layers - 1)
@@ -110,14 +107,14 @@ class RecurrentLayer(_Stateful, abstract=True):
         inference = max(inputs) + states * state + forward
         return Footprint(size.output, saved, forward, backward, inference)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         dropout = self.dropout if self.num_layers > 1 else 0.0
         return self._call(x.features, self.hidden_size, batch_first=True, dropout=dropout)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return ctx.module(x)[0]
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.num_layers > 1:
             return Formulas("each layer reads the states of the one before")
         if self.bidirectional:
@@ -135,7 +132,6 @@ class LSTM(RecurrentLayer):
     Use: When something must be remembered over many steps. Follow it with LastStep.
     """
 
-    stem = "lstm"
     gates = 4
 
 
@@ -148,7 +144,6 @@ class GRU(RecurrentLayer):
     Use: In place of an LSTM. It is a quarter smaller and often as good.
     """
 
-    stem = "gru"
     gates = 3
 
 
@@ -161,8 +156,6 @@ class RNN(_Elman, RecurrentLayer):
     Use: For short sequences, or to watch gradients vanish over long ones.
     """
 
-    stem = "rnn"
-
 
 class RecurrentCell(_Stateful, abstract=True):
     """The base of layers that run one step of a recurrent layer, from a state that may be wired."""
@@ -171,7 +164,7 @@ class RecurrentCell(_Stateful, abstract=True):
     inputs = ("input", "state")
     optional_inputs = 1
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         for port, input in enumerate((x, *others)):
             require_flat(input, port)
         if others and (size := others[0].features) != self.hidden_size:
@@ -179,10 +172,10 @@ class RecurrentCell(_Stateful, abstract=True):
             raise ShapeError(f"has a state of {self.hidden_size} but is given {others[0]}.", fix)
         return (self.hidden_size,)
 
-    def parameter_shapes(self, x: TensorSpec, /, *others: TensorSpec) -> Shapes:
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         return self._cell_shapes(x.features)
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         (states, gradients), weights = _MEMORY_BY_GATES[self.gates], self._weight_bytes(x)
         # One step is saved, with the states before and after it.
         saved = 2 * size.input + (states + self.gates + 1) * size.output
@@ -190,7 +183,7 @@ class RecurrentCell(_Stateful, abstract=True):
         backward = size.input + gradients * size.output + weights
         return Footprint(size.output, saved, forward, backward, saved + forward)
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(x.features, self.hidden_size)
 
 
@@ -204,7 +197,7 @@ class LSTMCell(RecurrentCell):
 
     gates = 4
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         state = [(h, ctx.lib.engine.zeros_like(h)) for h in others]
         return ctx.module(x, *state)[0]
 

@@ -32,18 +32,17 @@ class Upsample(SpatialLayer):
     def caption(self) -> str:
         return f"Upsample ×{self.scale_factor}"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         return (x.features, *(size * self.scale_factor for size in self.spatial_shape(x)))
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         output, one_axis = size.output, size.output / self.scale_factor
         if self.mode == "nearest":
             return Footprint(output, one_axis, 0, output, one_axis)
-        return Footprint(
-            output, 2 * output + 3 * one_axis, 2 * output, output, 2 * output + one_axis
-        )
+        saved = 2 * output + 3 * one_axis
+        return Footprint(output, saved, 2 * output, output, 2 * output + one_axis)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.mode == "nearest":
             source = f"[c, ⌊i / {self.scale_factor}⌋, ⌊j / {self.scale_factor}⌋]"
             return gather_formulas("[c, i, j]", source)
@@ -64,17 +63,17 @@ class _Pad(SpatialLayer, abstract=True):
 
     padding: int = setting(1, "Padding", PADDING_HELP, limits=(0, MAX_PADDING))
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         sizes = self.spatial_shape(x)
         if self.padding > (limit := max_padding(self.mode, min(sizes))):
             fix = change_setting(self, "padding", limit)
             raise ShapeError(f"can add at most {limit} to {x}.", fix)
         return (x.features, *(size + 2 * self.padding for size in sizes))
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(self.padding)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         source = f"[c, i − {self.padding}, j − {self.padding}]"
         return gather_formulas("[c, i, j]", source, PADDING_NOTES[self.mode])
 

@@ -79,7 +79,7 @@ class _Broadcasting(_Merge, abstract=True):
     gradient: ClassVar[str]
     """The formula of one input's gradient. `y` is the output, and `other` the other input."""
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         (y,) = others
         pairs = list(zip(x.shape, y.shape, strict=False))
         if len(x.shape) != len(y.shape) or any(a != b and 1 not in (a, b) for a, b in pairs):
@@ -87,7 +87,7 @@ class _Broadcasting(_Merge, abstract=True):
             raise ShapeError(message, MatchBranches())
         return tuple(map(max, pairs))
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         shapes, output = (x.shape, others[0].shape), self.output_shape(x, *others)
 
         def element(name: str, shape: Shape) -> str:
@@ -111,13 +111,12 @@ class Add(_Broadcasting):
     Use: For a skip connection, which gives gradients a short way back through a deep network.
     """
 
-    stem = "add"
     aliases = ("sum", "plus", "skip")
     is_weighted_sum = True
     gradient = "∂L/∂{y}"
     memory = Footprint(1, keeps_inputs=False)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x + others[0]
 
 
@@ -129,11 +128,10 @@ class Multiply(_Broadcasting):
     Use: For a gate: one branch, through a Sigmoid, decides how much of the other passes.
     """
 
-    stem = "multiply"
     gradient = "∂L/∂{y} · {other}"
     memory = Footprint(1, backward=2)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x * others[0]
 
 
@@ -146,14 +144,13 @@ class Concat(_Merge):
     Use: To keep both branches whole, as in a U-Net.
     """
 
-    stem = "concat"
     aliases = ("concatenate",)
     is_weighted_sum = True
     memory = Footprint(1, backward=1, keeps_inputs=False)
 
     dim: int | None = setting(None, "Axis", AXIS_HELP, limits=(1, 3), automatic="features")
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         (y,), axis = others, require_axis(self, self.dim, x)
         if len(x.shape) != len(y.shape):
             one_is_flat, other_port = 1 in (len(x.shape), len(y.shape)), int(len(x.shape) == 1)
@@ -165,10 +162,10 @@ class Concat(_Merge):
             raise ShapeError(message, MatchBranches())
         return (*before, x.shape[axis - 1] + y.shape[axis - 1], *after)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return ctx.lib.engine.cat([x, *others], dim=require_axis(self, self.dim, ctx.inputs[0]))
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         letters, axis = axis_letters(x.shape), require_axis(self, self.dim, x)
         plain = brackets(*letters)
         letters[axis - 1] += f" + {x.shape[axis - 1]}"
@@ -186,7 +183,7 @@ class _Rearranging(Layer, abstract=True):
     # A view would do, were it not for Note [Private layouts] in `engine/layout.py`.
     memory = Footprint(1, keeps_inputs=False)
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         # Rearranging a flat input gives a view.
         return Footprint(0) if len(x.shape) == 1 else super().footprint(size, x)
 
@@ -199,10 +196,9 @@ class Flatten(_Rearranging):
     Use: Between convolutions and a Linear layer.
     """
 
-    stem = "flatten"
     fixed_formulas = _SAME_ORDER
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         return (prod(x.shape),)
 
 
@@ -215,7 +211,6 @@ class Reshape(_Rearranging):
     Use: To read a vector as an image, or an image's rows as a sequence.
     """
 
-    stem = "reshape"
     aliases = ("view",)
     has_module = False
     fixed_formulas = _SAME_ORDER
@@ -225,10 +220,10 @@ class Reshape(_Rearranging):
     def caption(self) -> str:
         return f"Reshape {format_shape(parse_ints(self.shape))}"
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         return _infer_shape(parse_ints(self.shape), prod(x.shape), x)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x.reshape(-1, *self.output_shape(ctx.inputs[0]))
 
 
@@ -241,18 +236,17 @@ class Unflatten(_Rearranging):
     Use: To turn a Linear layer's output into an image, in a decoder.
     """
 
-    stem = "unflatten"
     fixed_formulas = _SAME_ORDER
 
     unflattened_size: str = setting("1, -1", "Sizes", _SIZES_HELP, pattern=_SIZES)
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         shape = x.shape[:-1] + _infer_shape(parse_ints(self.unflattened_size), x.shape[-1], x)
         if len(shape) > 3:
             raise ShapeError(f"would give {format_shape(shape)}, but a sample has at most 3 axes.")
         return shape
 
-    def constructor(self, x: TensorSpec, /, *others: TensorSpec) -> ConstructorCall:
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(len(x.shape), self.output_shape(x)[len(x.shape) - 1 :])
 
 
@@ -265,7 +259,6 @@ class Permute(_Rearranging):
     Use: To swap steps and features, or to move an image's channels last.
     """
 
-    stem = "permute"
     aliases = ("transpose",)
     has_module = False
 
@@ -281,13 +274,13 @@ class Permute(_Rearranging):
             )
         return axes
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         return tuple(x.shape[axis - 1] for axis in self._axes(x))
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x.permute(0, *self._axes(ctx.inputs[0]))
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         letters = axis_letters(x.shape)
         permuted = (letters[axis - 1] for axis in self._axes(x))
         return gather_formulas(brackets(*permuted), brackets(*letters))
@@ -303,22 +296,21 @@ class Mean(Layer):
     """
 
     family = Family.SHAPE
-    stem = "mean"
     has_module = False
     is_weighted_sum = True
     memory = Footprint(1, 0, 1, 1, 1, keeps_inputs=False)  # The gradient is a broadcast view.
 
     dim: int = setting(1, "Axis", AXIS_HELP, limits=(1, 3))
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         axis = require_axis(self, self.dim, x)
         return x.shape[: axis - 1] + x.shape[axis:] or (1,)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         is_flat = len(ctx.inputs[0].shape) == 1
         return x.mean(dim=1, keepdim=True) if is_flat else x.mean(dim=self.dim)
 
-    def formulas(self, x: TensorSpec, /, *others: TensorSpec) -> Formulas:
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         letters, count = axis_letters(x.shape), x.shape[self.dim - 1]
         kept = letters[: self.dim - 1] + letters[self.dim :]
         input, output = brackets(*letters), brackets(*kept or "0")
@@ -337,14 +329,14 @@ class LastStep(_Rearranging):
     has_module = False
     fixed_formulas = Formulas(backward="∂L/∂x[t, c] = ∂L/∂y[c] if t = T − 1, else 0")
 
-    def output_shape(self, x: TensorSpec, /, *others: TensorSpec) -> Shape:
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         require_sequence(x)
         return x.shape[1:]
 
-    def footprint(self, size: BatchBytes, x: TensorSpec, /, *others: TensorSpec) -> Footprint:
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         return Footprint(0, backward=2 * size.input)
 
-    def forward(self, ctx: ForwardContext, x: Any, /, *others: Any) -> Any:
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x[:, -1]
 
 
@@ -356,7 +348,6 @@ class Identity(_Rearranging):
     Use: To hold a layer's place, or to gather wires.
     """
 
-    stem = "identity"
     keeps_units = True
     fixed_formulas = Formulas(backward="∂L/∂x = ∂L/∂y")
     memory = Footprint(0)

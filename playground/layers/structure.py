@@ -15,7 +15,6 @@ class Input(Layer):
     """
 
     family = Family.DATA
-    stem = "input"
     inputs = ()
 
 
@@ -28,7 +27,6 @@ class Output(Layer):
     """
 
     family = Family.DATA
-    stem = "output"
     in_palette = False
     outputs = ()
 
@@ -43,7 +41,6 @@ class Block(Layer):
     """
 
     family = Family.BLOCK
-    stem = "block"
     in_palette = False
 
     definition: str = setting("", "Block", "The name of the graph that this node stands for.")

@@ -86,10 +86,7 @@ class ProbeContext:
         return Trace(self.trainer.runtime, x, y, ForwardMode.TRAIN_NO_DROPOUT)
 
     def trace_sample(self, choice: SampleChoice) -> TracedSample:
-        """Trace one sample.
-
-        If a user's cannot be read, trace the first test sample and note why.
-        """
+        """Trace one sample. An unreadable one gives the first test sample, and a note on why."""
         if choice not in self._traced:
             self._traced[choice] = self._trace_sample(choice)
         return self._traced[choice]
@@ -98,12 +95,10 @@ class ProbeContext:
         trainer, runtime, data = self.trainer, self.trainer.runtime, self.plan.data
         if isinstance(choice, int):
             index = choice % data.test_size
-            return TracedSample(
-                Trace(runtime, *trainer.data.test([index]), ForwardMode.EVAL), index
-            )
-        samples = _read_sample(
-            ref(trainer), self.plan.document.data, choice, _modified_time(choice)
-        )
+            x, y = trainer.data.test([index])
+            return TracedSample(Trace(runtime, x, y, ForwardMode.EVAL), index)
+        source = self.plan.document.data
+        samples = _read_sample(ref(trainer), source, choice, _modified_time(choice))
         if isinstance(samples, str):
             return TracedSample(self.trace_sample(0).trace, 0, (samples,))
         x, y = engine.tensor(data.prepare(samples.x)), engine.zeros(1, *data.target_shape)

@@ -55,16 +55,13 @@ def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -
 
     def with_latest(name: str, latest: float | None) -> Curve:
         """Append the score taken on pausing, because the history holds only scheduled ones."""
-        recorded_curve, steps = curve(name), history[name].table[:, 0]
+        recorded, steps = curve(name), history[name].table[:, 0]
         if latest is None or scores is None or scores.step <= steps.max(initial=-1):
-            return recorded_curve
+            return recorded
         if span is not None and scores.step > span[1]:
-            return recorded_curve
-        values = (
-            np.append(column, latest)
-            for column in (recorded_curve.low, recorded_curve.mean, recorded_curve.high)
-        )
-        return Curve(np.append(recorded_curve.steps, scores.step), *values)
+            return recorded
+        values = (np.append(x, latest) for x in (recorded.low, recorded.mean, recorded.high))
+        return Curve(np.append(recorded.steps, scores.step), *values)
 
     gradients, updates = (
         {name: curve(keys.layer_key(kind, layers[name])) for name in shown}
@@ -107,8 +104,7 @@ class PinnedProbe(Probe[Mapping[Pin, PinnedCurves]]):
                 f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in series)
             )
             for pin, series in context.trainer.monitor.history.pinned.items()
-            for spec in context.plan.parameters
-            if pin.is_in(spec)
+            if (spec := pin.find(context.plan.parameters))
         }
 
 
@@ -127,11 +123,8 @@ def moving_average(steps: NDArray[Any], values: NDArray[Any], time_constant: flo
     if not time_constant:
         return values
     finite, result = np.flatnonzero(np.isfinite(values)), values.tolist()
-    decays, total, count = (
-        np.exp(-np.diff(steps[finite], prepend=-np.inf) / time_constant),
-        0.0,
-        0.0,
-    )
+    decays = np.exp(-np.diff(steps[finite], prepend=-np.inf) / time_constant)
+    total = count = 0.0
     for i, decay in zip(finite.tolist(), decays.tolist(), strict=True):
         total, count = decay * total + result[i], decay * count + 1
         result[i] = total / count

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from playground.data import Plane, TableSource
 from playground.data.readers.fields import CATEGORY, INPUT
 from playground.model.planning.plan import Plan
+from playground.training import prediction
 from playground.training.trainer import Trainer
 
 _MAX_SIZE = 64
@@ -97,11 +98,8 @@ def preview_input(trainer: Trainer, x: NDArray[Any]) -> InputPreview:
         shown = [*words[:_MAX_LISTED_FEATURES], "…"] if len(words) > _MAX_LISTED_FEATURES else words
         return InputPreview(text=", ".join(shown))
     examples, stride = trainer.data.dataset.x_test[:16], ceil(max(x.shape[1:]) / _MAX_SIZE)
-    low, high = (
-        (0, 255) if examples.dtype == np.uint8 else (float(examples.min()), float(examples.max()))
-    )
+    low, high = prediction.pixel_range(examples)
     channels = x[[0, 1, 2] if len(x) == 3 else [0, 0, 0], ::stride, ::stride].astype(np.float64)
-    brightness = np.nan_to_num((channels * data.std + data.mean - low) / (high - low or 1)).clip(
-        0, 1
-    )
-    return InputPreview(image=np.rint(255 * brightness).astype(np.uint8).transpose(1, 2, 0).copy())
+    brightness = np.nan_to_num((channels * data.std + data.mean - low) / (high - low or 1))
+    pixels = np.rint(255 * brightness.clip(0, 1))
+    return InputPreview(image=pixels.astype(np.uint8).transpose(1, 2, 0).copy())

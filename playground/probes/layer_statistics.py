@@ -31,12 +31,13 @@ class EdgeGradientNorms:
     """At a fork, an output's gradient is the sum of its wires'."""
 
 
-@dataclass(frozen=True)
 class GradientFlowProbe(Probe[EdgeGradientNorms]):
     """Measures the gradient on every wire, for a fixed batch."""
 
     def compute(self, context: ProbeContext) -> EdgeGradientNorms | None:
-        if context.cursor:  # They would be of another batch, and ahead of the cursor.
+        if (
+            context.cursor
+        ):  # The norms would be of another batch than the cursor's, and ahead of it.
             return None
         gradients = context.batch_trace.gradients
         return EdgeGradientNorms(_norms(gradients.wires), _norms(gradients.outputs))
@@ -81,7 +82,6 @@ class LayerProfiles:
     samples: int
 
 
-@dataclass(frozen=True)
 class LayerProfilesProbe(Probe[LayerProfiles]):
     """Measures the activations and gradients of the layers, for a fixed batch."""
 
@@ -141,10 +141,8 @@ class ProjectionProbe(Probe[PointCloud]):
         plan, runtime = context.plan, context.trainer.runtime
         if (node := plan.nodes.get(self.path)) is None:
             return None
-        target_shape = plan.data.target_shape
-        per_step = (
-            bool(plan.data.classes and target_shape) and node.output.shape[:-1] == target_shape
-        )
+        target_shape, classes = plan.data.target_shape, plan.data.classes
+        per_step = bool(classes and target_shape) and node.output.shape[:-1] == target_shape
         points_per_sample = target_shape[0] if per_step else 1
         x, y = context.trainer.data.test(slice(max(1, _MAX_POINTS // points_per_sample)))
         parts = []
@@ -159,7 +157,7 @@ class ProjectionProbe(Probe[PointCloud]):
         finite = rows.isfinite().all(1)
         kept = np.flatnonzero(to_numpy(finite))
         points, explained = _pca(rows[finite])
-        values, classes = prediction.unscale_last_target(plan, labels[kept]), plan.data.classes
+        values = prediction.unscale_last_target(plan, labels[kept])
         return PointCloud(points, explained, values, classes, samples[kept], len(rows) - len(kept))
 
 
@@ -173,13 +171,10 @@ def _pca(rows: Tensor) -> tuple[NDArray[Any], tuple[float, float]]:
     if len(rows) > 1:
         centred = rows - rows.mean(0)
         few_features = centred.size(1) < len(centred)
-        variances, vectors = np.linalg.eigh(
-            to_numpy(centred.T @ centred if few_features else centred @ centred.T)
-        )
-        variances, vectors = variances[::-1].clip(0), vectors[:, ::-1][:, :2]
-        projected = (
-            to_numpy(centred) @ vectors if few_features else vectors * np.sqrt(variances[:2])
-        )
+        products = centred.T @ centred if few_features else centred @ centred.T
+        variances, vectors = np.linalg.eigh(to_numpy(products))
+        variances, top = variances[::-1].clip(0), vectors[:, ::-1][:, :2]
+        projected = to_numpy(centred) @ top if few_features else top * np.sqrt(variances[:2])
         # An axis may point either way. This picks the same way from one step to the next.
         projected *= np.where(np.cos(np.arange(len(rows))) @ projected < 0, -1, 1)
         points[:, : projected.shape[1]] = projected

@@ -53,7 +53,7 @@ class ParameterRowsProbe(Probe[tuple[ParameterRow, ...]]):
             norms, trend = by_parameter.get(spec, SquaredNorms()), np.empty(0)
             if self.trends:
                 ratios = trainer.monitor.history[history.update_ratio_key(spec)]
-                trend = ratios.tail(4 * _TREND_POINTS).curve(_TREND_POINTS).mean
+                trend = history.Series(ratios.table[-4 * _TREND_POINTS :]).curve(_TREND_POINTS).mean
             return ParameterRow(spec, norms.gradient_norm, norms.update_ratio, trend)
 
         return tuple(map(row, specs))
@@ -115,10 +115,7 @@ class NumberBlock:
 
 @dataclass(frozen=True)
 class NumberBlockProbe(_ParameterProbe[NumberBlock]):
-    """Fetches exact values from some rows and columns of `matrix_shape`.
-
-    A range may have a stride.
-    """
+    """Fetches exact values from rows and columns of `matrix_shape`, which may have a stride."""
 
     part: str
     rows: range

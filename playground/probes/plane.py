@@ -1,7 +1,7 @@
 """Probes of a network over a plane that two of its input features span."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -43,9 +43,7 @@ class _Grid:
         plan, self.axes = context.plan, list(inputs.plane_axes(context.plan, wanted))
         features, source = inputs.features(plan), plan.document.data
         self._features = [features[axis] for axis in self.axes]
-        self.train = tuple(
-            tensor.numpy() for tensor in context.trainer.data.train_sample(_MAX_POINTS)
-        )
+        self.train = [tensor.numpy() for tensor in context.trainer.data.train_sample(_MAX_POINTS)]
         train_points = self.train[0][:, self.axes].astype(np.float64)
         low, high = train_points.min(0), train_points.max(0)
         if isinstance(source, Plane):
@@ -53,9 +51,8 @@ class _Grid:
             low = -high
         margin = np.where(high > low, _MARGIN * (high - low), 1)
         bounds = np.array([low - margin, high + margin])
-        centres = bounds[0] + (np.arange(resolution)[:, None] + 0.5) / resolution * (
-            bounds[1] - bounds[0]
-        )
+        fractions = (np.arange(resolution)[:, None] + 0.5) / resolution
+        centres = bounds[0] + fractions * (bounds[1] - bounds[0])
         points = np.stack(np.meshgrid(centres[:, 0], centres[::-1, 1]), -1).reshape(-1, 2)
         x = np.tile(self.train[0].mean(0), (len(points), 1))
         x[:, self.axes] = points
@@ -117,14 +114,12 @@ class BoundaryProbe(Probe[DecisionRegions]):
         else:
             values = prediction.unscale_last_target(plan, output[:, -1])
         values = np.where(np.isfinite(output).all(1), values, np.nan).reshape(shape)
-        test = tuple(tensor.numpy() for tensor in context.trainer.data.test(slice(_MAX_POINTS)))
+        test = [tensor.numpy() for tensor in context.trainer.data.test(slice(_MAX_POINTS))]
         x, y = (np.concatenate(pair) for pair in zip(grid.train, test, strict=True))
         samples = np.arange(-len(grid.train[0]), len(test[0])).clip(min=-1)
         targets = prediction.unscale_last_target(plan, y.reshape(len(y), -1)[:, -1])
-        classes = plan.data.classes
-        return DecisionRegions(
-            grid.area, values, confidence, classes, grid.coordinates(x), targets, samples
-        )
+        classes, points = plan.data.classes, grid.coordinates(x)
+        return DecisionRegions(grid.area, values, confidence, classes, points, targets, samples)
 
 
 @dataclass(frozen=True)
@@ -217,21 +212,14 @@ class NeuronsProbe(Probe[NeuronDiagram]):
             names = list(plan.data.classes) or [scale.name for scale in plan.data.target_scales]
         total = last.output.features
         labels = names[: len(maps)] if len(names) == total else map(str, range(len(maps)))
-        fields = (
-            " → ".join(planned.node.name for planned in group),
-            last.path,
-            total,
-            tuple(labels),
-            maps,
-        )
+        title = " → ".join(planned.node.name for planned in group)
+        layer = partial(NeuronLayer, title, last.path, total, tuple(labels), maps)
         if not first.sources:
-            return NeuronLayer(*fields)
-        specs = list(first.parameter_specs())
-        weight, bias = ([context.tensors(spec).get(self.part) for spec in specs] + [None])[:2]
-        if weight is None:
-            return NeuronLayer(*fields, specs[0])
+            return layer()
+        spec, *bias_specs = first.parameter_specs()
+        if (weight := context.tensors(spec).get(self.part)) is None:
+            return layer(spec)
+        bias = context.tensors(bias_specs[0]).get(self.part) if bias_specs else None
         biases = None if bias is None else to_numpy(bias[:MAX_NEURONS])
         connections = to_numpy(weight[:MAX_NEURONS, :MAX_NEURONS])
-        return NeuronLayer(
-            *fields, specs[0], connections, biases, tensor_images.max_magnitude(weight)
-        )
+        return layer(spec, connections, biases, tensor_images.max_magnitude(weight))

@@ -59,7 +59,6 @@ class ConfusionMatrix:
     """How many outputs were NaN, and so are in no cell."""
 
 
-@dataclass(frozen=True)
 class ConfusionProbe(Probe[ConfusionMatrix]):
     """Counts a classifier's predictions for each actual class."""
 
@@ -184,7 +183,6 @@ def _sample_results(context: ProbeContext, indices: NDArray[Any]) -> tuple[Sampl
     return tuple(results)
 
 
-@dataclass(frozen=True)
 class RegressionFitProbe(Probe[Mapping[str, NDArray[Any]]]):
     """Pairs each target's actual and predicted values, in its own units. Row n is test sample n."""
 

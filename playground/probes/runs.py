@@ -19,7 +19,6 @@ MAX_OVERLAYS = 5
 _TRIAL_POINTS = 100
 
 
-@dataclass(frozen=True)
 class EventsProbe(Probe[tuple[tuple[int, str], ...]]):
     """Fetches the step and the description of each event of the open run."""
 
@@ -46,7 +45,6 @@ class RunSummary:
     hidden: bool
 
 
-@dataclass(frozen=True)
 class RunSummariesProbe(Probe[tuple[RunSummary, ...]]):
     """Summarizes every run of the project."""
 
@@ -154,7 +152,6 @@ class LRRangeReport:
     finished: bool
 
 
-@dataclass(frozen=True)
 class ExperimentProbe(Probe[TrialsReport | LRRangeReport]):
     """Reports on the project's experiment, if it has one."""
 
@@ -170,7 +167,6 @@ class ExperimentProbe(Probe[TrialsReport | LRRangeReport]):
                 best = best_trial(results) if trials.finished else None
                 return TrialsReport(trials.diagnosis, trials.steps, results, best)
             case LRRangeTest() as test:
-                return LRRangeReport(
-                    tuple(test.lrs), tuple(test.losses), test.suggestion, test.finished
-                )
+                lrs, losses = tuple(test.lrs), tuple(test.losses)
+                return LRRangeReport(lrs, losses, test.suggestion, test.finished)
         return None

@@ -1,6 +1,7 @@
 """Probes of one sample's forward and backward passes."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -20,7 +21,6 @@ from playground.probes.tensor_images import TensorImage
 from playground.training import prediction
 from playground.training.records import Phase, Prediction, UserSample
 from playground.training.replay.recorded_step import StepCursor
-from playground.training.runtime import ForwardMode
 from playground.training.tracing import Trace
 from playground.training.weights import to_numpy
 
@@ -36,12 +36,12 @@ class SampleActivations:
     """Each node's output, or the gradient of this sample's loss with respect to that."""
     result: NDArray[Any]
     """The network's output, flattened; for a classifier, as probabilities."""
-    label: int | None
+    label: int | None = None
     """The actual class; or for a user's own sample, the predicted one."""
-    index: int | None
+    index: int | None = None
     """The sample's index in the test set."""
-    gradients: bool
-    preview: InputPreview | None
+    gradients: bool = False
+    preview: InputPreview | None = None
     """A preview of the input, if that is an image."""
     row: int | None = None
     """When stepping, the sample's index in the step's batch. It is then not a test sample."""
@@ -95,12 +95,9 @@ class ThumbnailsProbe(Probe[SampleActivations]):
                 images[path] = tensor_images.thumbnail(trace.gradients.outputs[path][row])
             elif is_input or cursor.has_reached(Phase.FORWARD, producer):
                 images[path] = tensor_images.thumbnail(output.detach()[row].float())
-        return SampleActivations(
-            images, np.empty(0), None, None, False, None, row, frozenset(backward)
-        )
+        return SampleActivations(images, np.empty(0), row=row, backward=frozenset(backward))
 
 
-@dataclass(frozen=True)
 class BatchLossProbe(Probe[float]):
     """Computes the current weights' loss on the next step's batch, which is the one Explain uses.
 
@@ -111,9 +108,7 @@ class BatchLossProbe(Probe[float]):
         if cursor := context.cursor:
             reached = cursor.has_reached(Phase.FORWARD, context.plan.require_program().loss.path)
             return cursor.recorded.trace.loss.item() if reached else None
-        runtime, (x, y) = context.trainer.runtime, context.trainer.batch()
-        with runtime.inspecting(ForwardMode.TRAIN) as net:
-            return float(runtime.loss(net(x), runtime.target(x, y)).item())
+        return float(context.trainer.next_loss().item())
 
 
 @dataclass(frozen=True)
@@ -187,9 +182,8 @@ class AttentionProbe(Probe[AttentionMaps]):
         if not (planned and planned.layer.has_attention_maps and self.path in trace.outputs):
             return None
         ctx, heads = runtime.net.forward_contexts()[self.path], {}
-        names = {
-            m: n for n, m in ctx.module.named_modules() if isinstance(m, nn.MultiheadAttention)
-        }
+        modules = ctx.module.named_modules()
+        names = {x: name for name, x in modules if isinstance(x, nn.MultiheadAttention)}
 
         def record_weights(module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
             options = kwargs | {"need_weights": True, "average_attn_weights": False}
@@ -197,13 +191,10 @@ class AttentionProbe(Probe[AttentionMaps]):
             name = names[module] or planned.attribute  # type: ignore[index]
             heads[name] = _image_stack(weights, "head", slice(_MAX_HEADS), _MAX_STEPS)
 
-        hooks = [module.register_forward_hook(record_weights, with_kwargs=True) for module in names]
-        try:
-            with runtime.inspecting():
-                planned.layer.forward(ctx, *trace.inputs(planned))
-        finally:
-            for hook in hooks:
-                hook.remove()
+        with ExitStack() as hooks, runtime.inspecting():
+            for module in names:
+                hooks.enter_context(module.register_forward_hook(record_weights, with_kwargs=True))
+            planned.layer.forward(ctx, *trace.inputs(planned))
         vocabulary = context.plan.data.tokens
         ids = trace.x[0].tolist() if vocabulary else ()
         return AttentionMaps(heads, tuple(vocabulary[id] for id in ids))
@@ -272,10 +263,7 @@ class SaliencyProbe(Probe[SaliencyMap]):
 
 
 def _stands_for_input(planned: PlannedNode, trace: Trace) -> bool:
-    """Whether a node's output can stand for the input.
-
-    Ids have no gradient, but their embedding does.
-    """
+    """Whether a node's output can stand for the input. Ids have no gradient, but embeddings do."""
     has_ids = not trace.x.is_floating_point()
     return planned.path in trace.outputs and (isinstance(planned.layer, Embedding) or not has_ids)
 

@@ -75,60 +75,48 @@ def max_magnitude(values: Tensor) -> float:
 
 def summarize_parameter(values: Tensor) -> TensorSummary:
     image = parameter_image(values)
-    return TensorSummary(image, histogram(values, image.limit))
+    return TensorSummary(image, _histogram(values, image.limit))
 
 
 def parameter_image(values: Tensor) -> TensorImage:
-    return _gather_image(values, _parameter_layout(tuple(values.shape)))
-
-
-def scalar_image(value: Tensor) -> TensorImage:
-    return _gather_image(value, np.zeros((1, 1), np.int32))
+    return _gather_image(values, _parameter_layout(values.shape))
 
 
 def thumbnail(values: Tensor) -> TensorImage:
     """Show a layer's output for one sample, small enough for a card."""
-    return _gather_image(values, _thumbnail_layout(tuple(values.shape)))
+    return _gather_image(values, _thumbnail_layout(values.shape))
 
 
 def full_image(values: Tensor) -> TensorImage:
     """Show a vector in rows, or a sequence with a column per time step."""
     if values.ndim == 1:
         return _gather_image(values, _wrapped_layout(min(len(values), _MAX_ROWS**2), aspect=1.7))
-    return _gather_image(
-        values, _strided_layout(tuple(values.shape), _MAX_COLUMNS, _MAX_ROWS).T.copy()
-    )
+    return _gather_image(values, _strided_layout(values.shape, _MAX_COLUMNS, _MAX_ROWS).T.copy())
 
 
 def matrix_image(values: Tensor) -> TensorImage:
-    return _gather_image(values, _strided_layout(tuple(values.shape), _MAX_ROWS, _MAX_COLUMNS))
+    return _gather_image(values, _strided_layout(values.shape, _MAX_ROWS, _MAX_COLUMNS))
 
 
 def channel_images(
     values: Tensor, channels: Iterable[int], max_size: int
 ) -> tuple[TensorImage, ...]:
     """Show some matrices of a stack, on one colour scale, with at most `max_size` cells a side."""
-    cell, size = (
-        _strided_layout(tuple(values.shape[1:]), max_size, max_size),
-        prod(values.shape[1:]),
-    )
+    cell, size = _strided_layout(values.shape[1:], max_size, max_size), prod(values.shape[1:])
     stack = _gather_image(values, np.array(list(channels), np.int32)[:, None, None] * size + cell)
     pairs = zip(stack.values, stack.index, strict=True)
-    return tuple(
-        TensorImage(cells, index, stack.limit, cell.size == size) for cells, index in pairs
-    )
+    return tuple(TensorImage(*pair, stack.limit, cell.size == size) for pair in pairs)
 
 
 def _gather_image(values: Tensor, index: NDArray[Any]) -> TensorImage:
     flat = values.detach().reshape(-1)
     cells = np.where(index < 0, 0, flat[engine.from_numpy(index)].cpu().numpy())
-    return TensorImage(
-        cells, index, max_magnitude(flat), int((index >= 0).sum()) == len(flat), tuple(values.shape)
-    )
+    is_complete = int((index >= 0).sum()) == len(flat)
+    return TensorImage(cells, index, max_magnitude(flat), is_complete, tuple(values.shape))
 
 
-def histogram(values: Tensor, limit: float | None = None) -> Histogram:
-    flat, limit = values.detach().reshape(-1), max_magnitude(values) if limit is None else limit
+def _histogram(values: Tensor, limit: float) -> Histogram:
+    flat = values.detach().reshape(-1)
     # Scaled first, because a range that is tiny, huge or empty cannot be divided into bins.
     scaled = ((flat / (limit or 1) + 1) * (_BINS / 2)).clamp(max=_BINS - 1)
     bins = engine.where(flat.isfinite(), scaled, _BINS).long()
@@ -160,9 +148,8 @@ def _thumbnail_layout(shape: Shape) -> NDArray[Any]:
     if len(shape) != 3:
         return _wrapped_layout(min(prod(shape), _THUMBNAIL_CELLS), aspect=1.7)
     maps = _wrapped_layout(min(shape[0], _THUMBNAIL_MAPS), aspect=1)
-    return _tiled_layout(
-        maps, _strided_layout(shape[1:], _THUMBNAIL_SIDE, _THUMBNAIL_SIDE), prod(shape[1:])
-    )
+    cell = _strided_layout(shape[1:], _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
+    return _tiled_layout(maps, cell, prod(shape[1:]))
 
 
 def _wrapped_layout(count: int, aspect: float) -> NDArray[Any]:

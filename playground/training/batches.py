@@ -75,10 +75,11 @@ class BatchLoader:
         The score is the accuracy of the majority class, or the squared error of the mean target.
         """
         if (reconstructs, count) not in self._baselines:
-            data, std = self.dataset, self.description.std if reconstructs else 1
-            train, test = (
-                (data.x_train, data.x_test) if reconstructs else (data.y_train, data.y_test)
-            )
+            data = self.dataset
+            if reconstructs:
+                train, test, std = data.x_train, data.x_test, self.description.std
+            else:
+                train, test, std = data.y_train, data.y_test, 1
             rows = self.test_rows(count)
             chunks = (test[rows[start : start + 1024]] for start in range(0, count, 1024))
             if is_classification:
@@ -104,10 +105,7 @@ def load(source: Source) -> BatchLoader:
 
 
 def _batch_end(offset: int, training: TrainingSettings, count: int) -> int:
-    """Find where a batch ends.
-
-    A lone last sample joins it, because one sample has no batch statistics.
-    """
+    """Find where a batch ends. A lone last sample joins it, as it has no batch statistics."""
     end = offset + training.batch_size
     leaves_one_sample = end == count - 1 and training.batch_size > 1
     return count if end >= count or leaves_one_sample else end

@@ -43,9 +43,7 @@ class RunContext:
     @property
     def is_untrained(self) -> bool:
         """Whether every weight is as the seed made it."""
-        if self.position.step:
-            return False
-        return not any(slot.is_trained for slot in self.runtime.slots.values())
+        return not (self.position.step or any(x.is_trained for x in self.runtime.slots.values()))
 
     def rebuild(self) -> None:
         """Build the runtime again, after a change of plan, weights or device."""

@@ -39,17 +39,14 @@ class DeferredScalars:
 
     def flush(self) -> None:
         """Fetch all pending values in one copy, and call their callbacks in order."""
-        if self._pending:
-            flat = [tensor.reshape(-1) for _, tensors in self._pending for tensor in tensors]
-            try:
-                values = iter(engine.cat([tensor.double() for tensor in flat]).tolist())
-            except MemoryError:  # A full GPU must still be readable, and this allocates nothing.
-                values = iter([number for tensor in flat for number in tensor.tolist()])
-            pending, self._pending = self._pending, []
-            for callback, tensors in pending:
-                callback(
-                    *[
-                        np.fromiter(values, float, len(x)) if x.ndim else next(values)
-                        for x in tensors
-                    ]
-                )
+        if not self._pending:
+            return
+        flat = [tensor.reshape(-1) for _, tensors in self._pending for tensor in tensors]
+        try:
+            values = iter(engine.cat([tensor.double() for tensor in flat]).tolist())
+        except MemoryError:  # A full GPU must still be readable, and this allocates nothing.
+            values = iter([number for tensor in flat for number in tensor.tolist()])
+        pending, self._pending = self._pending, []
+        for callback, tensors in pending:
+            read = [np.fromiter(values, float, len(x)) if x.ndim else next(values) for x in tensors]
+            callback(*read)

@@ -36,12 +36,11 @@ def set_plan(trainer: Trainer, plan: Plan) -> None:
 
 
 def set_weight(trainer: Trainer, element: Pin, value: float) -> None:
-    slot = next((slot for spec, slot in trainer.runtime.slots.items() if element.is_in(spec)), None)
-    if slot is None:
+    if (spec := element.find(trainer.runtime.slots)) is None:
         raise UserError("The network no longer has that weight.")
     if not abs(value) <= MAX_WEIGHT:
         raise UserError(f"A weight must be a finite number, and no larger than {MAX_WEIGHT:g}.")
-    slot.set(element.index, value)
+    trainer.runtime.slots[spec].set(element.index, value)
     trainer.rebuild()
     trainer.monitor.discard_losses()
 

@@ -1,6 +1,6 @@
 """Building the `nn.Module` that runs a plan, and seeding its random numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,8 +19,8 @@ def batch_order(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([_BATCHES, seed, epoch]).permutation(count)
 
 
-def seed_dropout(seed: int, planned: int) -> None:
-    _seed_engine(_DROPOUT, seed, planned)
+def seed_dropout(seed: int, step: int) -> None:
+    _seed_engine(_DROPOUT, seed, step)
 
 
 def _seed_engine(*numbers: int) -> None:
@@ -40,6 +40,16 @@ def build_layer(planned: PlannedNode, seed: int) -> ForwardContext:
         if isinstance(planned.layer, TrainableLayer):
             planned.layer.set_up(helpers, module)
     return ForwardContext(module, helpers, planned.inputs)
+
+
+def named_layers(graph: PlannedGraph, prefix: str = "") -> Iterator[tuple[NodePath, str]]:
+    """Yield each layer's path and its name in `named_modules()`, with blocks unrolled."""
+    for node in graph.nodes:
+        name = prefix + node.attribute
+        if not node.bodies:
+            yield node.path, name
+        for copy, body in enumerate(node.bodies):
+            yield from named_layers(body, f"{name}.{copy}." if len(node.bodies) > 1 else f"{name}.")
 
 
 class OutputRecorder:
@@ -83,11 +93,10 @@ class PlannedNetwork(nn.Module):
             inputs: Sequence[Tensor] = [outputs[id] for id in planned.sources]
             if recorder:
                 inputs = recorder.on_inputs(planned, inputs)
-            result = (
-                ctx.module(*inputs, recorder)
-                if planned.bodies
-                else planned.layer.forward(ctx, *inputs)
-            )
+            if planned.bodies:
+                result = ctx.module(*inputs, recorder)
+            else:
+                result = planned.layer.forward(ctx, *inputs)
             outputs[planned.node.id] = recorder.on_output(planned, result) if recorder else result
         return outputs[graph.output]
 

@@ -31,9 +31,8 @@ def compute_outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
     outputs = []
     for start in range(0, len(x), _BATCH_SIZE):
         yield start / len(x)
-        outputs.append(
-            trainer.runtime.predict(trainer.plan.data.prepare(x[start : start + _BATCH_SIZE]))
-        )
+        batch = trainer.plan.data.prepare(x[start : start + _BATCH_SIZE])
+        outputs.append(trainer.runtime.predict(batch))
     return np.concatenate(outputs)
 
 
@@ -104,12 +103,17 @@ def inputs_for(trainer: Trainer, sample: records.UserSample) -> NewSamples:
             return NewSamples(_drawing_to_input(trainer, ink))
 
 
+def pixel_range(images: NDArray[Any]) -> tuple[float, float]:
+    """Return the values of black and of white in stored images."""
+    return (0, 255) if images.dtype == np.uint8 else (float(images.min()), float(images.max()))
+
+
 def _drawing_to_input(trainer: Trainer, ink: bytes) -> NDArray[Any]:
     """Convert a drawing to an input: light on dark, unless the data's images are mostly light."""
     shape, examples = trainer.plan.data.input_shape, trainer.data.dataset.x_test[:64]
     if len(shape) != 3 or len(ink) != shape[1] * shape[2]:
         raise UserError("The drawing is not of the size of this data's images.")
-    low, high = (0, 255) if examples.dtype == np.uint8 else (examples.min(), examples.max())
+    low, high = pixel_range(examples)
     paper, pen = (high, low) if np.median(examples[..., 0, :]) > (low + high) / 2 else (low, high)
     coverage = np.frombuffer(ink, np.uint8).reshape(shape[1:]) / 255
     return np.broadcast_to(paper + (pen - paper) * coverage, (1, *shape))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any
 
 import engine
 from engine import Tensor
@@ -12,19 +12,38 @@ from playground.model.planning.plan import PlannedNode
 from playground.training.network import OutputRecorder
 from playground.training.runtime import ForwardMode, Runtime
 
-Key = TypeVar("Key")
 InputPort = tuple[NodePath, int]
 """A wire, identified by the node that it leads to and the number of that node's port."""
 
 
-class WireRecorder(OutputRecorder):
-    """Gives each wire a copy of its own, so that the gradients at a fork can be told apart."""
+@dataclass(frozen=True)
+class TraceGradients:
+    """The gradients of a trace. Token ids and frozen parameters have none."""
 
-    def __init__(self) -> None:
+    outputs: Mapping[NodePath, Tensor]
+    wires: Mapping[InputPort, Tensor]
+    parameters: Mapping[str, Tensor]
+    """The parameters' gradients, by `ParameterSpec.key`."""
+
+    def at(self, path: NodePath, port: int | None) -> Tensor | None:
+        """The gradient of a node's input port or, without a port, of its output."""
+        return self.outputs.get(path) if port is None else self.wires.get((path, port))
+
+
+class Trace(OutputRecorder):
+    """The recorded forward pass of one batch. The backward pass runs when `gradients` is read."""
+
+    def __init__(self, runtime: Runtime, x: Tensor, y: Tensor, mode: ForwardMode) -> None:
         super().__init__()
         self.wires: dict[InputPort, Tensor] = {}
+        """Each wire's own copy of its tensor, which keeps the gradients at a fork apart."""
         self.sources: dict[InputPort, Tensor] = {}
         """The tensor that each wire is a copy of."""
+        self.runtime, self.mode, self.x = runtime, mode, x.to(runtime.device)
+        self.target = runtime.target(self.x, y.to(runtime.device))
+        with runtime.inspecting(mode, gradients=True) as net:
+            (self.result,) = self.on_inputs(runtime.program.loss, [net(self.x, self)])
+            self.loss = runtime.loss(self.result, self.target)
 
     def on_inputs(self, planned: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         copies = [tensor.clone() for tensor in inputs]
@@ -37,29 +56,6 @@ class WireRecorder(OutputRecorder):
         if output.is_floating_point() and not output.requires_grad:
             output = output.detach().requires_grad_()
         return super().on_output(planned, output)
-
-
-@dataclass(frozen=True)
-class TraceGradients:
-    """The gradients of a trace. Token ids and frozen parameters have none."""
-
-    outputs: Mapping[NodePath, Tensor]
-    wires: Mapping[InputPort, Tensor]
-    parameters: Mapping[str, Tensor]
-    """The parameters' gradients, by `ParameterSpec.key`."""
-
-
-class Trace:
-    """The recorded forward pass of one batch. The backward pass runs when `gradients` is read."""
-
-    def __init__(self, runtime: Runtime, x: Tensor, y: Tensor, mode: ForwardMode) -> None:
-        self.runtime, self.mode = runtime, mode
-        self.x, recorder = x.to(runtime.device), WireRecorder()
-        self.target = runtime.target(self.x, y.to(runtime.device))
-        with runtime.inspecting(mode, gradients=True) as net:
-            (self.result,) = recorder.on_inputs(runtime.program.loss, [net(self.x, recorder)])
-            self.loss = runtime.loss(self.result, self.target)
-        self.outputs, self.wires, self.sources = recorder.outputs, recorder.wires, recorder.sources
 
     def output(self, path: NodePath) -> Tensor:
         """Return the output of any node, including the loss."""
@@ -83,12 +79,11 @@ class Trace:
 
     def gradients_of(self, scalar: Tensor) -> TraceGradients:
         weights = {spec.key: slot.parameter for spec, slot in self.runtime.trainable.items()}
-        tables = self.outputs, self.wires, weights
+        tables: list[Mapping[Any, Tensor]] = [self.outputs, self.wires, weights]
         tensors = [tensor for table in tables for tensor in table.values() if tensor.requires_grad]
         gradients = engine.autograd.grad(scalar, tensors, retain_graph=True, materialize_grads=True)
         by_tensor = dict(zip(tensors, gradients, strict=True))
 
-        def matching(table: Mapping[Key, Tensor]) -> dict[Key, Tensor]:
-            return {key: by_tensor[tensor] for key, tensor in table.items() if tensor.requires_grad}
-
-        return TraceGradients(matching(self.outputs), matching(self.wires), matching(weights))
+        return TraceGradients(
+            *({key: by_tensor[x] for key, x in table.items() if x in by_tensor} for table in tables)
+        )

@@ -158,11 +158,15 @@ class Trainer:
         """Raise the `DivergenceError` that the next step would, without taking that step."""
         self.monitor.flush()
         if self.position.step and not self.monitor.divergence:
-            with self.runtime.inspecting(ForwardMode.TRAIN):
-                loss = self._batch_loss()
+            loss = self.next_loss()
             if not isfinite(loss.item()):
                 self.monitor.after_forward(loss.cpu())
         self._raise_if_diverged()
+
+    def next_loss(self) -> Tensor:
+        """Compute the loss that the next step will have, without taking that step."""
+        with self.runtime.inspecting(ForwardMode.TRAIN):
+            return self._batch_loss()
 
     def batch(self) -> tuple[Tensor, Tensor]:
         """Fetch the next step's batch, and leave the random numbers ready for its dropout."""

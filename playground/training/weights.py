@@ -145,10 +145,8 @@ class WeightStore:
             slot.optimizer_state.clear()
 
     def drop_untrained(self) -> None:
-        """Drop untrained slots. The seed gives them again, as their layers are then set up."""
-        self._slots = {
-            sized_key: slot for sized_key, slot in self._slots.items() if slot.is_trained
-        }
+        """Drop untrained slots. The seed recreates them, with the settings that apply by then."""
+        self._slots = {key: slot for key, slot in self._slots.items() if slot.is_trained}
 
     def rename(self, keys: Mapping[str, str]) -> None:
         self._slots = _rename_keys(self._slots, keys)
@@ -223,10 +221,7 @@ def _copy_overlap(target: Tensor, source: Tensor, num_chunks: int) -> None:
     """
     if target.ndim != source.ndim or not target.ndim or len(source) % num_chunks:
         return
-    parts = [
-        tensor.detach().unflatten(0, (num_chunks, -1))
-        for tensor in (target, source.to(target.device))
-    ]
+    parts = [x.detach().unflatten(0, (num_chunks, -1)) for x in (target, source.to(target.device))]
     for axis in range(1, parts[0].ndim):
         size = min(tensor.size(axis) for tensor in parts)
         parts = [x.narrow(axis, (x.size(axis) - size) // 2 if axis > 2 else 0, size) for x in parts]
@@ -252,29 +247,21 @@ def _find_module(net: nn.Module, spec: ParameterSpec) -> tuple[nn.Module, str]:
 
 
 def _rename_keys(table: Mapping[_SizedKey, T], new_keys: Mapping[str, str]) -> dict[_SizedKey, T]:
-    moved = {
-        (new_keys[key], shape): value for (key, shape), value in table.items() if key in new_keys
-    }
-    return {
-        sized_key: value for sized_key, value in table.items() if sized_key[0] not in new_keys
-    } | moved
+    kept = {(key, shape): x for (key, shape), x in table.items() if key not in new_keys}
+    moved = {(new_keys[key], shape): x for (key, shape), x in table.items() if key in new_keys}
+    return kept | moved
 
 
 def require_matching_weights(plan: Plan, weights: Arrays) -> None:
     """Raise a `UserError` unless a `state_dict` has the plan's names and shapes, and is finite."""
-    expected = {spec.name: spec.shape for spec in (*plan.parameters, *plan.buffers)}
-    errors = [
-        f"{name} ({format_shape(shape)}) is missing"
-        for name, shape in expected.items()
-        if name not in weights
-    ]
+    expected = {spec.name: format_shape(spec.shape) for spec in (*plan.parameters, *plan.buffers)}
+    errors = [f"{name} ({expected[name]}) is missing" for name in expected if name not in weights]
     for name, array in weights.items():
+        shape = format_shape(array.shape)
         if name not in expected:
-            errors.append(f"{name:.80} ({format_shape(array.shape)}) is not in the network")
-        elif array.shape != expected[name]:
-            errors.append(
-                f"{name} is {format_shape(array.shape)}, not {format_shape(expected[name])}"
-            )
+            errors.append(f"{name:.80} ({shape}) is not in the network")
+        elif shape != expected[name]:
+            errors.append(f"{name} is {shape}, not {expected[name]}")
         elif not np.isfinite(array).all():
             errors.append(f"{name} is not finite")
     if errors:

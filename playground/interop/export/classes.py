@@ -126,11 +126,10 @@ class _ClassWriter:
 
     def constructions(self, network: PlannedGraph, scope: Scope) -> str:
         """The statements of `__init__` that create a graph's modules."""
-        lines = (
-            (line, planned) for planned in network.nodes for line in self._construction(planned)
-        )
         return "\n".join(
-            self._owners.mark(line, (scope, planned.node.id)) for line, planned in lines
+            self._owners.mark(line, (scope, planned.node.id))
+            for planned in network.nodes
+            for line in self._construction(planned)
         )
 
     def _construction(self, planned: PlannedNode) -> list[str]:
@@ -171,15 +170,11 @@ class _ClassWriter:
         last_use = {id: planned for planned in network.nodes for id in planned.sources}
         names, lines = {network.input.node.id: "x"}, []
         for planned in network.nodes:
-            context = ForwardContext(
-                symbols.named(f"self.{planned.attribute}"), self._lib, planned.inputs
-            )
-            result = planned.layer.forward(
-                context, *(symbols.named(names[id]) for id in planned.sources)
-            )
-            freed = [
-                names.pop(id) for id in dict.fromkeys(planned.sources) if last_use[id] is planned
-            ]
+            module = symbols.named(f"self.{planned.attribute}")
+            context = ForwardContext(module, self._lib, planned.inputs)
+            inputs = [symbols.named(names[id]) for id in planned.sources]
+            result = planned.layer.forward(context, *inputs)
+            freed = [names.pop(id) for id in set(planned.sources) if last_use[id] is planned]
             candidates = chain(sorted(freed), "xyz", (f"x{number}" for number in count(2)))
             name = names[planned.node.id] = next(c for c in candidates if c not in names.values())
             start = "return " if planned is network.nodes[-1] else f"{name} = "
@@ -193,5 +188,5 @@ def _class_name(definition: str, taken: set[str]) -> str:
     """A class name that ends in "Block" and perhaps a number, so that it shadows nothing."""
     camel = "".join(word[0].upper() + word[1:] for word in re.findall(r"[^\W_]+", definition))
     stem = to_identifier(camel.removesuffix("Block") + "Block")
-    names = (stem, *(f"{stem}{number}" for number in range(2, len(taken) + 2)))
+    names = chain([stem], (f"{stem}{number}" for number in count(2)))
     return next(name for name in names if name not in taken)

@@ -7,6 +7,7 @@ from playground.interop import onnx
 from playground.interop.export.classes import NodeLocation
 from playground.interop.export.options import ONNX, ExportOptions
 from playground.interop.export.script import TrainingScript
+from playground.interop.onnx.names import value_names
 from playground.model import blocks
 from playground.model.planning.plan import Plan
 
@@ -30,7 +31,7 @@ def _onnx_graph(plan: Plan) -> tuple[str, dict[int, NodeLocation]]:
     from onnx import helper, load_from_string
 
     model = load_from_string(content)
-    paths = {name: path for path, name in onnx.value_names(plan).items()}
+    paths = {name: path for path, name in value_names(plan).items()}
     lines = [f"# The operators of model.onnx, in opset {model.opset_import[0].version}."]
     owners: dict[int, NodeLocation] = {}
     first = len(lines)

@@ -9,6 +9,7 @@ from playground.interop.export.options import ExportOptions
 from playground.interop.export.script import TrainingScript
 from playground.model.planning.plan import Plan
 
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _RUN = "net = fit(epochs=0, trained=True)  # Score the weights that were exported."
 _TRAIN = 'net = fit(epochs=EPOCHS, device="cpu")  # Train from scratch.'
 
@@ -17,9 +18,7 @@ def build_notebook(plan: Plan, options: ExportOptions) -> bytes:
     """The contents of model.ipynb: the script's sections as cells, and cells that run them."""
     script = TrainingScript(plan, replace(options, distributed=False))
     # A backslash keeps any mark of punctuation from being Markdown or HTML.
-    description = (
-        re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", line.strip()) for line in script.description
-    )
+    description = (_PUNCTUATION.sub(r"\\\g<0>", line.strip()) for line in script.description)
     cells = [("markdown", "\n\n".join(["# A network from Network Playground", *description]))]
     cells.append(("code", script.preamble("Path.cwd()")))
     for title, code in script.sections.items():

@@ -103,14 +103,12 @@ class TrainingScript:
             constants.append('PROCESSES = int(os.environ.get("WORLD_SIZE", "1"))')
         code = "\n".join([*constants, *self.sections.values(), main]).replace(self._network, "")
         standard = [line for line, pattern in _STANDARD_IMPORTS.items() if re.search(pattern, code)]
-        library = (
-            f"import {self._lib}",
-            f"from {self._lib} import {'distributed, ' if distributed else ''}nn, optim",
-        )
+        modules = "distributed, nn, optim" if distributed else "nn, optim"
+        library, submodules = f"import {self._lib}", f"from {self._lib} import {modules}"
         storage = "from safetensors.numpy import load_file, save_file"
-        others = ["import numpy as np", library[0], storage, library[1]]
+        others = ["import numpy as np", library, storage, submodules]
         if self._lib == ENGINE:  # isort's order would depend on the script's folder.
-            others = [others[0], storage, "", "# isort: split", *library]
+            others = [others[0], storage, "", "# isort: split", library, submodules]
         return "\n".join([*standard, "from pathlib import Path", "", *others, "", *constants])
 
     def _loading_code(self) -> str:

@@ -82,10 +82,8 @@ def _to_source(value: object) -> str:
         return "..."
     if isinstance(value, list | tuple):
         inside = ", ".join(map(_to_source, value))
-        return (
-            f"[{inside}]"
-            if isinstance(value, list)
-            else f"({inside}{',' if len(value) == 1 else ''})"
-        )
+        if isinstance(value, list):
+            return f"[{inside}]"
+        return f"({inside},)" if len(value) == 1 else f"({inside})"
     assert value is None or isinstance(value, int | float | str)
     return literal(value)

@@ -35,9 +35,8 @@ def function_call(function: str, arguments: Sequence[str]) -> WrappableCode:
 def constructor_call(call: ConstructorCall, *first: str) -> WrappableCode:
     """The code of a constructor call, with the arguments in `first` placed before its own."""
     keywords = (f"{name}={literal(value)}" for name, value in call.kwargs.items())
-    return function_call(
-        f"{call.module}.{call.name}", [*first, *map(literal, call.args), *keywords]
-    )
+    arguments = [*first, *map(literal, call.args), *keywords]
+    return function_call(f"{call.module}.{call.name}", arguments)
 
 
 def literal(value: Argument) -> str:
@@ -65,11 +64,8 @@ def assignment(start: str, code: WrappableCode, depth: int, comment: str = "") -
     margin, whole = INDENT * depth, f"{start}{code}"
     if fits_line(margin + whole + comment):
         return margin + whole + comment
-    lines = (
-        start + code.head,
-        *(f"{INDENT}{argument}," for argument in code.arguments),
-        code.tail + comment,
-    )
+    arguments = (f"{INDENT}{argument}," for argument in code.arguments)
+    lines = start + code.head, *arguments, code.tail + comment
     if not code.arguments or not all(fits_line(margin + line) for line in lines):
         return statement(whole, depth)
     return "\n".join(margin + line for line in lines)

@@ -1,12 +1,8 @@
 """Exports a network as an ONNX model. The `onnx` package is imported only on first use."""
 
 from playground.errors import UserError
-from playground.interop.onnx.metadata import metadata
-from playground.interop.onnx.names import value_names
 from playground.model.planning.plan import Plan
 from playground.training.state import Arrays
-
-__all__ = ["build_model", "value_names"]
 
 
 def build_model(plan: Plan, weights: Arrays) -> bytes:
@@ -30,4 +26,4 @@ def build_model(plan: Plan, weights: Arrays) -> bytes:
     from playground.interop.onnx.serialization import serialize
     from playground.interop.onnx.tracing import trace
 
-    return serialize(trace(plan, weights), metadata(plan.data))
+    return serialize(trace(plan, weights), plan.data)

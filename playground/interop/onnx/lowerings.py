@@ -34,7 +34,7 @@ from engine.ops import (
     statistics,
     trigonometry,
     views,
-)  # fmt: skip
+)
 from playground.interop.onnx.graph import GraphBuilder, onnx_dtype
 from playground.interop.onnx.nn_lowerings import NN_LOWERINGS
 
@@ -62,14 +62,12 @@ def _reduce(op_type: str) -> Lowering:
     return lambda graph, op, x: graph.op(op_type, x, op.dims, keepdims=int(op.keepdim))
 
 
-def _arg_reduce(op_type: str) -> Lowering:
-    def lowering(graph: GraphBuilder, op: extremes.Argmax, x: Tensor) -> Tensor:
-        if op.dim is None:
-            index = graph.op(op_type, x.flatten(), keepdims=0)
-            return index.reshape([1] * x.ndim) if op.keepdim else index
-        return graph.op(op_type, x, axis=op.dim, keepdims=int(op.keepdim))
-
-    return lowering
+def _arg_reduce(graph: GraphBuilder, op: extremes.Argmax, x: Tensor) -> Tensor:
+    op_type = "ArgMin" if isinstance(op, extremes.Argmin) else "ArgMax"
+    if op.dim is None:
+        index = graph.op(op_type, x.flatten(), keepdims=0)
+        return index.reshape([1] * x.ndim) if op.keepdim else index
+    return graph.op(op_type, x, axis=op.dim, keepdims=int(op.keepdim))
 
 
 def _compare(graph: GraphBuilder, op: comparison.Comparison, *inputs: Tensor) -> Any:
@@ -174,8 +172,7 @@ LOWERINGS: dict[object, Lowering] = {
     reduction.Cumsum: lambda graph, op, x: graph.op("CumSum", x, op.dim),
     **dict.fromkeys((extremes.Amax, extremes.Max), _reduce("ReduceMax")),
     **dict.fromkeys((extremes.Amin, extremes.Min), _reduce("ReduceMin")),
-    extremes.Argmax: _arg_reduce("ArgMax"),
-    extremes.Argmin: _arg_reduce("ArgMin"),
+    **dict.fromkeys((extremes.Argmax, extremes.Argmin), _arg_reduce),
     statistics.Var: _variance,
     # Shapes and indexing
     views.View: _view,

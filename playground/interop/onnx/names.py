@@ -5,10 +5,9 @@ its key in `state_dict()`. The other values of a layer follow a slash: "encoder1
 The parts of these names are Python identifiers, so no name that a user types can cause a clash.
 """
 
-from collections.abc import Iterator
-
 from playground.model.document import NodePath
-from playground.model.planning.plan import Plan, PlannedGraph
+from playground.model.planning.plan import Plan
+from playground.training.network import named_layers
 
 INPUT, OUTPUT, BATCH = "input", "output", "batch"
 
@@ -18,24 +17,11 @@ def value_names(plan: Plan) -> dict[NodePath, str]:
 
     Each value is laid out as in the app, so a sequence is N×T×C. Blocks have no values.
     """
-    layers = {path: value_name(name) for path, name in layer_names(plan).items()}
-    return {plan.require_program().network.input.path: INPUT} | layers
+    network = plan.require_program().network
+    layers = {path: value_name(name) for path, name in named_layers(network)}
+    return {network.input.path: INPUT} | layers
 
 
 def value_name(layer: str) -> str:
     """The name of a layer's output. It must differ from those of the graph's input and output."""
     return f"{layer} (layer)" if layer in (INPUT, OUTPUT) else layer
-
-
-def layer_names(plan: Plan) -> dict[NodePath, str]:
-    """Each layer's name as in `named_modules()`, in running order, with blocks unrolled."""
-    return dict(_unroll(plan.require_program().network, ""))
-
-
-def _unroll(network: PlannedGraph, prefix: str) -> Iterator[tuple[NodePath, str]]:
-    for node in network.nodes:
-        name = prefix + node.attribute
-        if not node.bodies:
-            yield node.path, name
-        for number, body in enumerate(node.bodies):
-            yield from _unroll(body, f"{name}.{number}." if len(node.bodies) > 1 else f"{name}.")

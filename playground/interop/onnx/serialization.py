@@ -1,10 +1,12 @@
 """Turns a traced graph into the bytes of an ONNX model."""
 
-from collections.abc import Mapping
+import json
+from dataclasses import asdict
 
 import onnx
 from onnx import helper, numpy_helper
 
+from playground.data import DataDescription
 from playground.errors import UserError
 from playground.interop.onnx.graph import IR_VERSION, OPSET, onnx_dtype
 from playground.interop.onnx.names import BATCH, INPUT, OUTPUT
@@ -18,7 +20,7 @@ _FRAMING_BYTES = 64
 """More than protobuf takes for an initializer's tags, lengths and shape, or for the graph's."""
 
 
-def serialize(tracer: NetworkTracer, metadata: Mapping[str, str]) -> bytes:
+def serialize(tracer: NetworkTracer, data: DataDescription) -> bytes:
     """The model's bytes, without the nodes and initializers that no layer's output needs."""
     names, needed, nodes = tracer.public_names, set(tracer.public_names), []
     for node in reversed(tracer.graph.nodes):
@@ -39,7 +41,7 @@ def serialize(tracer: NetworkTracer, metadata: Mapping[str, str]) -> bytes:
         ir_version=IR_VERSION,
         producer_name="Network Playground",
     )
-    helper.set_model_props(model, dict(metadata))
+    helper.set_model_props(model, _metadata(data))
     arrays = {name: array for name, array in tracer.graph.initializers.items() if name in needed}
     _check_size(model, arrays)
     for name, array in arrays.items():
@@ -57,3 +59,20 @@ def _check_size(model: onnx.ModelProto, initializers: Arrays) -> None:
             f"An ONNX file holds at most 2 GB, and this network needs {size / 2**30:.2f} GB. "
             "Make its largest layers smaller, or export it as a script."
         )
+
+
+def _metadata(data: DataDescription) -> dict[str, str]:
+    """What a model's user must know. Each entry is JSON, and is left out if it does not apply.
+
+    input:   {"mean", "std"}. The model takes (x − mean) / std.
+    tokens:  The token of each id, in place of `input`, if the model takes ids.
+    classes: The name of each class, by index.
+    targets: [{"name", "mean", "std"}, …]. The model gives (value − mean) / std.
+    """
+    entries = {
+        "input": None if data.tokens else {"mean": data.mean, "std": data.std},
+        "tokens": data.tokens,
+        "classes": data.classes,
+        "targets": [asdict(target) for target in data.target_scales],
+    }
+    return {key: json.dumps(entry) for key, entry in entries.items() if entry}

@@ -15,11 +15,11 @@ from engine.autograd.tracing import trace_with
 from playground.errors import UserError
 from playground.interop.onnx.graph import GraphBuilder
 from playground.interop.onnx.lowerings import LOWERINGS
-from playground.interop.onnx.names import INPUT, OUTPUT, layer_names, value_name
+from playground.interop.onnx.names import INPUT, OUTPUT, value_name
 from playground.layers import TensorSpec
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan, PlannedNode
-from playground.training.network import OutputRecorder, PlannedNetwork
+from playground.training.network import OutputRecorder, PlannedNetwork, named_layers
 from playground.training.state import Arrays
 
 _BATCH_SIZES = 37, 41
@@ -50,10 +50,11 @@ class NetworkTracer(OutputRecorder):
     """Adds one forward pass to a graph, and notes which value is the output of each layer."""
 
     def __init__(self, plan: Plan, graph: GraphBuilder) -> None:
-        self.graph, self._plan, self._layer_names = graph, plan, layer_names(plan)
+        network = plan.require_program().network
+        self.graph, self._plan, self._layer_names = graph, plan, dict(named_layers(network))
         self.public_names = {INPUT: INPUT}
         """The final name of each value that is an end of the graph or a layer's output."""
-        self.specs: dict[str, TensorSpec] = {INPUT: plan.require_program().network.input.output}
+        self.specs = {INPUT: network.input.output}
         """The shape and dtype of those values, by final name."""
         self._path: NodePath = ()
         """The node that is running."""

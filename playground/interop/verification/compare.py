@@ -19,10 +19,10 @@ from engine import Tensor
 from playground.data.new_samples import read_inputs
 from playground.data.readers.predictions import side_by_side, write_table
 from playground.errors import UserError
-from playground.interop import onnx
 from playground.interop.export import predict_code
 from playground.interop.export.folder import is_exported
 from playground.interop.export.options import NOTEBOOK_FILE, ONNX
+from playground.interop.onnx.names import value_names
 from playground.interop.verification import sample_files, verify_runner
 from playground.interop.verification.process import run_in_subprocess
 from playground.interop.verification.verify_runner import ERROR, INCONCLUSIVE, STEPS, NamedValues
@@ -30,7 +30,6 @@ from playground.model.document import NodePath
 from playground.model.planning.plan import Plan, PlannedGraph
 from playground.training import prediction
 from playground.training.devices import as_memory_error
-from playground.training.network import OutputRecorder
 from playground.training.state import Arrays
 from playground.training.trainer import Trainer
 from playground.training.weights import to_numpy
@@ -110,7 +109,7 @@ def _verify(
     trainer.runtime.net.load_state_dict(tensors)
     x, y = trainer.data.train(slice(max(2, min(_MAX_SAMPLES, plan.document.training.batch_size))))
     y = trainer.runtime.target(x, y)
-    names = onnx.value_names(plan)
+    names = value_names(plan)
     del names[plan.require_program().network.input.path]
     reader = None if target == ONNX else predict_code.sample_reader(plan)
     notebook = target != ONNX and is_exported(folder, NOTEBOOK_FILE)
@@ -135,8 +134,7 @@ def _verify(
         x, y = map(verify_runner.to_float64, (x, y))
         paths = list(_statement_paths(plan.require_program().network))
         differences += _compare_forward(trainer, x, paths, results, _FLOAT64_TOLERANCE)
-        with trainer.runtime.inspecting() as net:
-            outputs = {"notebook": (NOTEBOOK_FILE, to_numpy(net(x)))}
+        outputs = {"notebook": (NOTEBOOK_FILE, trainer.runtime.predict(to_numpy(x)))}
         differences += _compare_training(trainer, x, y, results)
         differences += [_compare_predictions(*predictions, results)] if predictions else []
         differences += [_compare("Notebook", outputs, results)] if notebook else []
@@ -206,16 +204,15 @@ def _statement_paths(network: PlannedGraph) -> Iterator[NodePath]:
 def _compare_forward(
     trainer: Trainer, x: Tensor, paths: list[NodePath], results: NamedValues, tolerance: float
 ) -> Iterator[ValueDifference]:
-    plan = trainer.plan
-    with trainer.runtime.inspecting() as net:
-        output = to_numpy(net(x, recorder := OutputRecorder()))
+    plan, outputs = trainer.plan, trainer.runtime.node_outputs(x)
     # A layer that differs by more than rounding is an error, even if the outputs hide it.
     for index, path in enumerate(paths):
-        expected = {f"layer/{index}": (plan.qualified_name(path), to_numpy(recorder.outputs[path]))}
+        expected = {f"layer/{index}": (plan.qualified_name(path), to_numpy(outputs[path]))}
         if (difference := _compare("Layers", expected, results, tolerance)).layer:
             yield difference
             break
-    last = plan.qualified_name((plan.require_program().network.output,))
+    last_path = (plan.require_program().network.output,)
+    last, output = plan.qualified_name(last_path), to_numpy(outputs[last_path])
     expected = {"outputs": (last, output)}
     if "single_sample" in results:
         expected["single_sample"] = last, output[:1]

@@ -184,8 +184,7 @@ def _run_predict_and_notebook(
 ) -> None:
     """Run the script's `--predict`, and the notebook's cells except the last, which trains."""
     if samples := str(request["samples"]):
-        for package in ("pandas",) if samples.endswith(".csv") else ("PIL",):
-            _import(package, report)
+        _import("pandas" if samples.endswith(".csv") else "PIL", report)
         report("running model.py --predict")
         printed, arguments = io.StringIO(), sys.argv
         try:

@@ -49,7 +49,7 @@ _ADVICE = {
 }
 
 _MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
-"""The steps that must pass before anything is reported, before slow learning is, and a stall."""
+"""How many steps must pass before reporting anything, slow learning, and a stall."""
 _DEAD_FRACTION, _SATURATED_FRACTION = 0.7, 0.75
 _MIN_SKILL = 0.4
 """A network that removes a smaller fraction of the baseline's error has yet to learn its task."""
@@ -114,8 +114,9 @@ class _HealthCheck:
         means = {x: self._history.mean(keys.layer_key(kind, x), *self._window) for x in paths}
         return {path: mean for path, mean in means.items() if not np.isnan(mean)}
 
-    def _run_finding(self, diagnosis: Diagnosis, evidence: str) -> Finding:
-        return Finding(diagnosis, self._loss_node, evidence, self._step)
+    def _finding(self, diagnosis: Diagnosis, evidence: str, path: NodePath = ()) -> Finding:
+        """Make a finding about a layer or, without a `path`, about the whole run."""
+        return Finding(diagnosis, path or self._loss_node, evidence, self._step)
 
     def _full_curve(self, name: str) -> Curve:
         """Return a series up to this step, without merging its rows."""
@@ -139,7 +140,7 @@ class _HealthCheck:
                 # Not a count, because the layer may have been resized since the check.
                 units = f"{_format_percent(fraction)} of the units of {self._name(path)}"
                 evidence = f"{units} gave 0 for every sample that was tried."
-                yield Finding(Diagnosis.DEAD, path, evidence, self._step)
+                yield self._finding(Diagnosis.DEAD, evidence, path)
 
     def saturated(self) -> Iterator[Finding]:
         # A network that is learning fast may overshoot at first, and come back by itself.
@@ -148,7 +149,7 @@ class _HealthCheck:
             if fraction >= _SATURATED_FRACTION and self._is_poor and is_lasting:
                 values = f"{_format_percent(fraction)} of the values of {self._name(path)}"
                 evidence = f"{values} lay where its derivative is under 4% of its maximum."
-                yield Finding(Diagnosis.SATURATED, path, evidence, self._step)
+                yield self._finding(Diagnosis.SATURATED, evidence, path)
 
     def exploding(self) -> Iterator[Finding]:
         if self._gradients and self._is_poor:
@@ -163,7 +164,7 @@ class _HealthCheck:
             else:
                 return
             evidence = f"{self._period} the gradient norm of {name} averaged {norm:.2g}."
-            yield Finding(Diagnosis.EXPLODING, path, f"{evidence} {reference}", self._step)
+            yield self._finding(Diagnosis.EXPLODING, f"{evidence} {reference}", path)
 
     def lr_too_high(self) -> Iterator[Finding]:
         if self._updates and self._is_poor:
@@ -172,7 +173,7 @@ class _HealthCheck:
             is_stuck = self._step >= _PATIENCE and self._loss > 0.9 * self._first_loss
             limit = _HIGH_UPDATE_RATIO / 10 if is_worse else _HIGH_UPDATE_RATIO
             if (is_worse or is_stuck) and isfinite(ratio) and ratio > limit:
-                yield self._run_finding(Diagnosis.RATE_TOO_HIGH, self._describe_updates(path))
+                yield self._finding(Diagnosis.RATE_TOO_HIGH, self._describe_updates(path))
 
     def vanishing(self) -> Iterator[Finding]:
         if len(self._gradients) > 2 and self._is_poor:
@@ -187,14 +188,14 @@ class _HealthCheck:
                     f"{self._period} the gradient norm of {self._name(path)} averaged "
                     f"{norm:.2g}, against {reference:.2g} at {self._name(last)}."
                 )
-                yield Finding(Diagnosis.VANISHING, path, evidence, self._step)
+                yield self._finding(Diagnosis.VANISHING, evidence, path)
 
     def lr_too_low(self) -> Iterator[Finding]:
         largest = max(self._updates.values(), default=inf)
         is_slow = largest < _LOW_UPDATE_RATIO and self._loss > 0.8 * self._first_loss
         if is_slow and self._is_poor and self._step >= _PATIENCE and any(self._gradients.values()):
             path = max(self._updates, key=self._updates.__getitem__)
-            yield self._run_finding(Diagnosis.RATE_TOO_LOW, self._describe_updates(path))
+            yield self._finding(Diagnosis.RATE_TOO_LOW, self._describe_updates(path))
 
     def _describe_updates(self, fastest: NodePath) -> str:
         return (
@@ -206,11 +207,10 @@ class _HealthCheck:
 
     def stalled(self) -> Iterator[Finding]:
         step, span = self._step, min(2000, max(_STALL_STEPS // 2, self._step // 4))
-        before, now = (
-            self._history.mean(keys.TRAIN_LOSS, end - span, end) for end in (step - span, step)
-        )
+        before = self._history.mean(keys.TRAIN_LOSS, step - 2 * span, step - span)
+        now = self._history.mean(keys.TRAIN_LOSS, step - span, step)
         if step >= _STALL_STEPS and self._is_poor and now > 0.99 * before:
-            yield self._run_finding(
+            yield self._finding(
                 Diagnosis.STALLED,
                 f"The training loss averaged {now:.3g} over the last {span:,} steps, and "
                 f"{before:.3g} over the {span:,} before. {self._describe_skill()}".strip(),
@@ -231,10 +231,7 @@ class _HealthCheck:
         return f"{when} the test accuracy was {accuracy:.1%}, {versus} the majority class."
 
     def overfitting(self) -> Iterator[Finding]:
-        """Look for a rising loss.
-
-        Its best step is one to return to, so validation data is preferred.
-        """
+        """Look for a rising loss: on validation data if there is any, as that may choose a step."""
         split = "validation" if self._plan.data.validation_size else "test"
         key = keys.VALIDATION_LOSS if self._plan.data.validation_size else keys.TEST_LOSS
         losses = self._history[key].until(self._step).curve(256)
@@ -249,7 +246,7 @@ class _HealthCheck:
                 f"{losses.mean[index]:.3g} at step {losses.steps[index]:,.0f}"
                 for index in (int(losses.mean.argmin()), -1)
             )
-            yield self._run_finding(
+            yield self._finding(
                 Diagnosis.OVERFITTING,
                 f"The {split} loss rose from {lowest} to {latest}. {self._period} the training "
                 f"loss averaged {self._loss:.2g}.",

@@ -37,10 +37,11 @@ class TrainedSamples:
     source: Source | None = None
     """The data of the latest steps."""
 
+    def _is_latest(self, source: Source) -> bool:
+        return self.source is not None and self.source.identity() == source.identity()
+
     def after_training_on(self, source: Source) -> "TrainedSamples":
-        if self.source is not None and self.source.identity() == source.identity():
-            return TrainedSamples(self.keys, source)
-        return TrainedSamples(self.all_keys, source)
+        return TrainedSamples(self.keys if self._is_latest(source) else self.all_keys, source)
 
     @cached_property
     def all_keys(self) -> Keys:
@@ -53,9 +54,7 @@ class TrainedSamples:
 
     def leaks_into(self, source: Source) -> bool:
         """Whether validation or test samples of `source` were trained on, or may have been."""
-        if self.source is None and not self.keys.size:
-            return False
-        if self.source is not None and self.source.identity() == source.identity():
+        if self._is_latest(source) or (self.source is None and not self.keys.size):
             return False
         new = batches.load(source)
         train, held_out = new_keys = source.sample_keys(new.dataset)
@@ -121,9 +120,8 @@ def _has_altered_copies(
     if not (is_removed.any() and unknown.size and len(rows) > 1):
         return False
     controls = np.arange(min(_MAX_QUERIES, was.validation_size + was.test_size))
-    for before, after in (
-        map(make_view, (old, new)) for make_view in (_as_prepared, _as_standardized)
-    ):
+    for scale in (_as_prepared, _as_standardized):
+        before, after = scale(old), scale(new)
         queries = np.vstack([_held_out(after, unknown), _held_out(before, controls)])
         nearest, is_close = _nearest(before, rows, queries)
         matches = np.sum((is_close & is_removed[nearest])[: len(unknown)])

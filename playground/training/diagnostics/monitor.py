@@ -75,9 +75,8 @@ class Monitor:
         context, history = self._context, self.history
         step, runtime, deferred = context.position.step, context.runtime, context.deferred
         # A run can blow up between two scheduled steps, and those are the steps to see.
-        has_spiked = context.device == CPU and (self.loss or 0) > 10 * (
-            history[TRAIN_LOSS].recent_mean(100) or inf
-        )
+        recent_loss = history[TRAIN_LOSS].recent_mean(100) if context.device == CPU else None
+        has_spiked = (self.loss or 0) > 10 * (recent_loss or inf)
         deferred.call_after(partial(self._record_loss, step))
         if measurements.norms_are_due(step) or has_spiked:
             measurements.record_norms(history, runtime, deferred, step)

@@ -54,6 +54,10 @@ class Pin:
         inside = (0 <= i < size for i, size in zip(self.index, spec.shape, strict=True))
         return spec.key == self.key and len(self.index) == len(spec.shape) and all(inside)
 
+    def find(self, specs: Iterable[ParameterSpec]) -> ParameterSpec | None:
+        """Return the parameter that has this element, if any does."""
+        return next(filter(self.is_in, specs), None)
+
 
 class Series:
     """One metric over steps, as rows of (mean step, count, minimum, mean, maximum).
@@ -74,9 +78,8 @@ class Series:
 
     def append(self, step: int, value: float) -> None:
         if self._size >= _CAPACITY:
-            kept = np.vstack(
-                [_merge(self.table[:-_UNMERGED_ROWS], _UNMERGED_ROWS), self.table[-_UNMERGED_ROWS:]]
-            )
+            old, recent = np.split(self.table, [-_UNMERGED_ROWS])
+            kept = np.vstack([_merge(old, _UNMERGED_ROWS), recent])
             self._size = len(kept)
             self._rows[: self._size] = kept
         self._rows[self._size] = (step, 1, value, value, value)
@@ -92,9 +95,6 @@ class Series:
         """Return the rows whose step is above `after` and at most `until`."""
         first, end = np.searchsorted(self.table[:, _STEP], (after, until), side="right")
         return self.table[first:end]
-
-    def tail(self, count: int) -> "Series":
-        return Series(self.table[-count:])
 
     def until(self, step: int) -> "Series":
         return Series(self.between(-1, step))
@@ -205,9 +205,8 @@ class History(defaultdict[str, Series]):
         """Return a copy of the history up to and including a step."""
         quantiles = {name: x.table[x.table[:, _STEP] <= step] for name, x in self.quantiles.items()}
         earlier = History({name: x.between(-1, step) for name, x in self.items()}, quantiles)
-        earlier.pinned = {
-            pin: tuple(x.until(step) for x in parts) for pin, parts in self.pinned.items()
-        }
+        for pin, parts in self.pinned.items():
+            earlier.pinned[pin] = tuple(x.until(step) for x in parts)
         return earlier
 
     def tables(self) -> tuple[Arrays, Arrays]:

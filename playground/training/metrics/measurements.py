@@ -83,13 +83,10 @@ def measure_norms(
         for column, tensor in enumerate((slot.parameter.grad, update, before)):
             if tensor is not None:
                 sums[spec, column] = statistics.sum_of_squares(tensor)
-    cells = list(sums)
 
     def deliver(*values: float) -> None:
-        by_cell = dict(zip(cells, values, strict=True))
-        callback(
-            {spec: SquaredNorms(*(by_cell.get((spec, i)) for i in range(3))) for spec in slots}
-        )
+        by_cell = dict(zip(sums, values, strict=True))
+        callback({x: SquaredNorms(*(by_cell.get((x, i)) for i in range(3))) for x in slots})
 
     deferred.read(deliver, *sums.values())
 
@@ -129,9 +126,8 @@ def record_pins(history: History, runtime: Runtime, deferred: DeferredScalars, s
             series.append(step, value)
 
     for pin in history.pinned:
-        for spec, slot in runtime.slots.items():
-            if pin.is_in(spec):
-                deferred.read(partial(record, pin), *slot.element(pin.index))
+        if spec := pin.find(runtime.slots):
+            deferred.read(partial(record, pin), *runtime.slots[spec].element(pin.index))
 
 
 def record_health(
@@ -152,6 +148,5 @@ def record_health(
         for path, output in runtime.node_outputs(x, ForwardMode.TRAIN_NO_DROPOUT).items():
             for kind, measure in measures.items():
                 if (fraction := measure(nodes[path], output)) is not None:
-                    deferred.read(
-                        partial(history[keys.layer_key(kind, path)].append, step), fraction
-                    )
+                    series = history[keys.layer_key(kind, path)]
+                    deferred.read(partial(series.append, step), fraction)

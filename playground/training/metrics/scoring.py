@@ -61,9 +61,8 @@ def _totals(
     size, targets = plan.document.training.batch_size, len(_target_scales(plan))
     if runtime.device == CPU:  # On a GPU, lowering the batch size must be able to free memory.
         size = plan.eval_batch_size
-    loss, sums = (
-        engine.zeros(n, dtype=engine.float64, device=runtime.device) for n in ((), targets)
-    )
+    loss = engine.zeros((), dtype=engine.float64, device=runtime.device)
+    sums = loss.new_zeros(targets)
     for start in range(0, len(rows), size):
         output, target = runtime.predict_batch(*fetch(rows[start : start + size]))
         loss += runtime.loss(output, target).double() * len(output)
@@ -79,15 +78,13 @@ def scores(plan: Plan, data: BatchLoader, count: int, step: int, *totals: float)
     """Convert the sums that `measure` found into `Scores`."""
     program, sampled = plan.require_program(), count if count < plan.data.test_size else None
     validation_total, loss, *sums = totals
-    validation = (
-        validation_total / validation_size(plan.data) if plan.data.validation_size else None
-    )
+    validated = validation_size(plan.data)
+    validation = validation_total / validated if validated else None
     predictions = count * prod(program.loss.inputs[1].shape)
     baseline = data.baseline(program.reconstructs, plan.is_classification, count)
     if plan.is_classification:
-        return Scores(
-            step, loss / count, sums[0] / predictions, float(baseline), (), sampled, validation
-        )
+        accuracy = sums[0] / predictions
+        return Scores(step, loss / count, accuracy, float(baseline), (), sampled, validation)
     targets = _target_scales(plan)
     baselines = np.reshape(baseline, (-1, len(targets))).mean(0).tolist()
     errors = (

@@ -83,10 +83,7 @@ class BreakpointSet:
         self._crossed.clear()
 
     def step(self, session: Session) -> str | None:
-        """Take a step, or run it up to a node with a breakpoint.
-
-        Return the reason to pause, if any.
-        """
+        """Take a step, or run it up to a node with a breakpoint. Return any reason to pause."""
         if not self.points:
             session.step()
             return None
@@ -122,13 +119,12 @@ class BreakpointSet:
         self, point: ThresholdBreakpoint, trainer: Trainer, recorder: OutputRecorder
     ) -> str | None:
         value = point.measure(trainer, recorder)
-        is_beyond = value is not None and (
-            not value <= point.value if point.above else value < point.value
-        )
-        has_crossed = is_beyond and point not in self._crossed
-        (self._crossed.add if is_beyond else self._crossed.discard)(point)
-        if not has_crossed:
+        if value is None or (value <= point.value if point.above else not value < point.value):
+            self._crossed.discard(point)
             return None
+        if point in self._crossed:
+            return None
+        self._crossed.add(point)
         of_layer = f" of {trainer.plan.qualified_name(point.path)}" if point.path else ""
         comparison = f"{'above' if point.above else 'below'} {point.value:g}"
         return f"The {point.quantity.value}{of_layer} was {value:.4g}, which is {comparison}."

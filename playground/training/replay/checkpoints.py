@@ -1,7 +1,6 @@
 """Copies of a run's state at some of its positions, within a memory budget."""
 
 from bisect import bisect_right
-from itertools import pairwise
 from math import inf
 
 from playground.model.planning.memory import CHECKPOINT_BUDGET
@@ -49,8 +48,7 @@ class CheckpointStore:
         size = self.size
         while size > self.budget or len(self._items) - len(self.permanent) > _MAX_COUNT:
             steps = [0, *(x.position.step for x in self._items)]
-            gaps = [later - earlier for earlier, later in pairwise(steps)]
-            gaps_if_dropped = [*(left + right for left, right in pairwise(gaps)), inf]
+            gaps_if_dropped = [*(steps[i + 2] - steps[i] for i in range(len(steps) - 2)), inf]
             droppable = (i for i, x in enumerate(self._items) if not x.permanent)
             size -= self._items.pop(min(droppable, key=gaps_if_dropped.__getitem__)).size
 

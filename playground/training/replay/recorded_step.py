@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 from playground.model.document import NodePath
-from playground.model.planning.plan import Plan, PlannedGraph
+from playground.model.planning.plan import Plan
+from playground.training.network import named_layers
 from playground.training.records import Phase
 from playground.training.replay.log import LogPosition
 from playground.training.tracing import Trace
@@ -21,19 +21,9 @@ class NodeStop:
 
 
 def list_stops(plan: Plan) -> list[NodeStop]:
-    """List a step's stops: forward through every layer, backward, and the updates.
-
-    Blocks are entered.
-    """
-
-    def layers(network: PlannedGraph) -> list[NodePath]:
-        paths: list[NodePath] = []
-        for node in network.nodes:
-            paths += chain(*map(layers, node.bodies)) if node.bodies else [node.path]
-        return paths
-
+    """List a step's stops: every layer forward, then backward, and then the updates."""
     program = plan.require_program()
-    forward = [program.network.input.path, *layers(program.network), program.loss.path]
+    forward = [program.network.input.path, *dict(named_layers(program.network)), program.loss.path]
     backward = [path for path in forward[:0:-1] if plan.nodes[path].output.dtype != "int64"]
     trainable = dict.fromkeys(spec.path for spec in plan.parameters if not spec.frozen)
     phases = (Phase.FORWARD, forward), (Phase.BACKWARD, backward), (Phase.UPDATE, trainable)

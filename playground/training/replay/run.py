@@ -10,7 +10,6 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from textwrap import shorten
 from time import perf_counter
 
@@ -76,11 +75,10 @@ class Run:
     def __init__(self, saved: SavedRun, device: str = CPU) -> None:
         self.pending_edit: Document | None = None
         """A document whose data was edited by hand in a file, and is not yet applied as an edit."""
-        if saved.log and saved.state.position.step:
-            logged = saved.log.document_at(len(saved.log.events)).data
-            if logged.identity() != saved.document.data.identity():
-                self.pending_edit = saved.document
-                saved = replace(saved, document=replace(saved.document, data=logged))
+        logged = saved.log.document_at(len(saved.log.events)) if saved.log else saved.document
+        if saved.state.position.step and logged.data.identity() != saved.document.data.identity():
+            self.pending_edit = saved.document
+            saved = replace(saved, document=replace(saved.document, data=logged.data))
         self.name, self.number = saved.name, saved.number
         self.is_fork = False
         self.hidden, self.ended, self.seconds = saved.hidden, saved.ended, saved.seconds
@@ -105,8 +103,8 @@ class Run:
             if self.end != self.start:
                 self.checkpoints.add(current)
             # A file's document may have been edited by hand.
-            if (last := saved.log.document_at(len(saved.log.events))) != saved.document:
-                self._log_edit(last, saved.document)
+            if logged != saved.document:
+                self._log_edit(logged, saved.document)
 
     def to_saved(self) -> SavedRun:
         trainer = self.trainer
@@ -202,7 +200,7 @@ class Run:
         trainer, document = self.trainer, plan.document
         if not changes.affects_training(trainer.plan, plan):
             self.amend(self.end, plan)
-        elif self.end == START:  # Nothing has happened yet, so this is what it begins with.
+        elif self.end == START:  # Nothing has happened yet, so the run begins with this plan.
             if document.training.seed != trainer.plan.document.training.seed:
                 self._origin = _FROM_SEED
             self.log = replace(self.log, document=document)
@@ -227,11 +225,10 @@ class Run:
     def _weight_edits_since_seed(self) -> list[UserWeights]:
         """List the weights that the user has set or loaded since the seed last changed."""
         seed, events = self.trainer.plan.document.training.seed, self.log.events
-        since = takewhile(
-            lambda i: self.log.document_at(i).training.seed == seed, reversed(range(len(events)))
-        )
-        actions = [events[i].action for i in since]
-        return [x for x in reversed(actions) if isinstance(x, UserWeights)]
+        start = len(events)
+        while start and self.log.document_at(start - 1).training.seed == seed:
+            start -= 1
+        return [x.action for x in events[start:] if isinstance(x.action, UserWeights)]
 
     def amend(self, position: LogPosition, plan: Plan) -> None:
         """Replace the document at a position by one that trains the same."""

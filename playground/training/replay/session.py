@@ -55,7 +55,7 @@ class Session:
         self.budget = checkpoints.DEFAULT_BUDGET
         self._runs, self._unbuilt = [self.run], list(saved_runs[1:])
         self._rewound: tuple[LogPosition, Trainer] | None = None
-        self._is_en_route = False
+        self._is_mid_replay = False
         """Whether `_rewound` is only on the way to its goal. If so, its history is incomplete."""
         self._recorded: RecordedStep | None = None
 
@@ -165,10 +165,7 @@ class Session:
         return wanted and not run.is_fork and run.end.step == plan.total_steps
 
     def end_at_best(self) -> Work[str]:
-        """Branch at the best step, unless that is the last.
-
-        Return a message about what was done.
-        """
+        """Branch at the best step, unless that is the last. Return a message that says which."""
         full_run, end = self.run, self.run.end.step
         full_run.trainer.monitor.flush()
         if (best := full_run.trainer.monitor.history.best_step) is None or best == end:
@@ -189,13 +186,12 @@ class Session:
     def switch(self, number: int) -> None:
         """Open another run.
 
-        Returning straight to one that Reset has hidden removes the empty run.
+        Going straight back to a run that Reset has hidden undoes the Reset, removing the new run.
         """
         previous, run = self.run, self.find(number)
         same_document = previous.trainer.plan.document == run.trainer.plan.document
-        undoes_reset = (
-            run.hidden and previous.end == START and not previous.has_user_weights and same_document
-        )
+        is_unused = previous.end == START and not previous.has_user_weights
+        undoes_reset = run.hidden and is_unused and same_document
         self._open(run)
         if undoes_reset:
             self.remove(previous.number)
@@ -288,9 +284,9 @@ class Session:
     def _go_to(self, goal: LogPosition) -> Work[None]:
         if goal == self.run.end:
             self._rewound = None
-        elif goal != self.position or self._is_en_route:
+        elif goal != self.position or self._is_mid_replay:
             for fraction, reached in self._replay_to(goal):
-                self._rewound, self._is_en_route = reached, reached[0] != goal
+                self._rewound, self._is_mid_replay = reached, reached[0] != goal
                 yield fraction
 
     def _replay_to(self, goal: LogPosition) -> Iterator[tuple[float, tuple[LogPosition, Trainer]]]:
@@ -332,9 +328,8 @@ class Session:
         """Move to the next stop. After the last one, take the step, or if rewound, replay it."""
         if (cursor := self.cursor) is None:
             if self.is_rewound:  # Edits that were made at this step come first.
-                yield from self._go_to(
-                    min(self.run.log.before_update(self.position.step + 1), self.run.end)
-                )
+                after_edits = self.run.log.before_update(self.position.step + 1)
+                yield from self._go_to(min(after_edits, self.run.end))
             self.cursor = StepCursor((yield from self.record_step(self.position)), 0)
         elif cursor.index + 1 < len(cursor.stops):
             cursor.index += 1

@@ -13,7 +13,8 @@ from playground import layers as L
 from playground.data import DataDescription, Source
 from playground.data.source import ValueScale
 from playground.errors import UserError
-from playground.interop.onnx import build_model, serialization, value_names
+from playground.interop.onnx import build_model, serialization
+from playground.interop.onnx.names import value_names
 from playground.model import edits
 from playground.model.document import Document
 from playground.model.planning.plan import PlannedGraph, Program
@@ -312,7 +313,8 @@ WITHOUT_ONNX = """
 import sys
 sys.modules["onnx"] = None
 from playground.errors import UserError
-from playground.interop.onnx import build_model, value_names
+from playground.interop.onnx import build_model
+from playground.interop.onnx.names import value_names
 from playground.model.planning.planner import make_plan
 from playground.project import examples
 

@@ -41,7 +41,7 @@ image_layers = st.one_of(
 
 
 def in_torch(call):
-    return call.build(library=torch)
+    return getattr(torch.nn, call.name)(*call.args, **call.kwargs)
 
 
 def assert_torch_agrees(plan):
