@@ -7,7 +7,6 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -24,17 +23,17 @@ class LinearConnections:
         self._inputs = np.arange(prod(node.inputs[0].shape)).reshape(node.inputs[0].shape)
         self._shape, self._width = node.output.shape, node.inputs[0].features
 
-    def of_output(self, output: Index) -> tuple[NDArray[Any], NDArray[Any]]:
+    def of_output(self, output: Index) -> tuple[np.ndarray, np.ndarray]:
         """The weights that make one output, and the input that each of them multiplies."""
         return output[-1] * self._width + np.arange(self._width), self._inputs[output[:-1]]
 
-    def of_weight(self, weight: Index) -> NDArray[Any]:
+    def of_weight(self, weight: Index) -> np.ndarray:
         """For each output, the input that this weight multiplies."""
         inputs = np.full(self._shape, -1)
         inputs[..., weight[0]] = self._inputs[..., weight[1]]
         return inputs
 
-    def of_input(self, input: Index) -> NDArray[Any]:
+    def of_input(self, input: Index) -> np.ndarray:
         """For each output, the weight that multiplies this input."""
         weights = np.full(self._shape, -1)
         weights[input[:-1]] = np.arange(self._shape[-1]) * self._width + input[-1]
@@ -57,16 +56,16 @@ class ConvConnections:
         self._weight.data = weight
         return self._layer.forward(self._ctx, x[None])[0]
 
-    def of_output(self, output: Index) -> tuple[NDArray[Any], NDArray[Any]]:
+    def of_output(self, output: Index) -> tuple[np.ndarray, np.ndarray]:
         y = self._run(_numbered(self._input_shape), self._weight.data)
         inputs = _to_indices(engine.autograd.grad(y[output], self._weight)[0]).ravel()
         return np.flatnonzero(inputs >= 0), inputs[inputs >= 0]
 
-    def of_weight(self, weight: Index) -> NDArray[Any]:
+    def of_weight(self, weight: Index) -> np.ndarray:
         only_weight = _one_hot(weight, self._weight.shape)
         return _to_indices(self._run(_numbered(self._input_shape), only_weight))
 
-    def of_input(self, input: Index) -> NDArray[Any]:
+    def of_input(self, input: Index) -> np.ndarray:
         """Where padding repeats an input, several weights may multiply it. That counts as none."""
         x, shape = _one_hot(input, self._input_shape), self._weight.shape
         counts = _to_indices(self._run(x, engine.ones_like(self._weight.data))) + 1
@@ -84,7 +83,7 @@ def _numbered(shape: Index) -> Tensor:
     return engine.arange(1, prod(shape) + 1, dtype=engine.float64).reshape(shape)
 
 
-def _to_indices(numbers: Tensor) -> NDArray[Any]:
+def _to_indices(numbers: Tensor) -> np.ndarray:
     return np.asarray(np.rint(numbers.detach().numpy()) - 1, np.intp)
 
 

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.explain.subjects import ActivationSubject, Subject
 from playground.layers.formulas import substitute
@@ -74,14 +72,14 @@ def equation(name: str, caption: str, *terms: Term) -> Equation:
     return Equation(name, caption, terms)
 
 
-def largest_indices(values: NDArray[Any]) -> list[int]:
+def largest_indices(values: np.ndarray) -> list[int]:
     """The indices of the values to show, by falling magnitude. NaN comes first."""
     order = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf), kind="stable")
     return list(map(int, order[: _LARGEST_SHOWN if len(values) > _MAX_SHOWN_IN_FULL else None]))
 
 
 def sum_equation(
-    name: str, caption: str, values: NDArray[Any], term: Callable[[int], Term], *extra: Term
+    name: str, caption: str, values: np.ndarray, term: Callable[[int], Term], *extra: Term
 ) -> Equation:
     """The sum of `values` and `extra`. `term` writes out a value, and is called for the largest."""
     shown = largest_indices(values)
@@ -95,7 +93,7 @@ class ReceptiveField:
 
     title: str
     image: TensorImage
-    highlighted: NDArray[Any]
+    highlighted: np.ndarray
     """Flat indices into the tensor that the image shows."""
     subject: ActivationSubject
     """The tensor that the image shows. Append a cell's index to get that cell's subject."""

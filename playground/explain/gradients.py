@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground import layers as L
 from playground.explain.connections import connections_of
@@ -138,8 +136,8 @@ def _labelled(label: str) -> NameDerivative:
 
 
 def _chain_rule(
-    traced: TracedPass, node: PlannedNode, name: str, caption: str, column: NDArray[Any],
-    is_affected: NDArray[Any], name_derivative: NameDerivative, *extra: Term,
+    traced: TracedPass, node: PlannedNode, name: str, caption: str, column: np.ndarray,
+    is_affected: np.ndarray, name_derivative: NameDerivative, *extra: Term,
 ) -> Equation:  # fmt: skip
     """The sum, over the affected outputs, of each one's gradient times its entry in `column`."""
     outputs = np.flatnonzero(is_affected)
@@ -154,7 +152,7 @@ def _chain_rule(
 
 
 def _contributions(
-    traced: TracedPass, node: PlannedNode, terms: NDArray[Any]
+    traced: TracedPass, node: PlannedNode, terms: np.ndarray
 ) -> list[SampleContribution]:
     """The samples that add most to a gradient, given the chain rule's term for each output."""
     trace, plan, sums = traced.trace, traced.plan, terms.reshape(len(terms), -1).sum(1)

@@ -1,10 +1,8 @@
 """Explains the loss as a mean over a batch, and its gradient: the first link of the chain rule."""
 
 from copy import copy
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from playground.explain.derivation import (
@@ -21,7 +19,7 @@ from playground.layers import CrossEntropyLoss, Loss
 from playground.model.planning.plan import PlannedNode
 
 
-def log_sum_exp(x: NDArray[Any]) -> NDArray[Any]:
+def log_sum_exp(x: np.ndarray) -> np.ndarray:
     """ln Σ exp(x) over the last axis, without overflow."""
     return np.asarray(np.logaddexp.reduce(x, -1))
 
@@ -45,7 +43,7 @@ class LossExplainer:
         counts = {"values of x": x.size, "labels": x.size // x.shape[-1], "samples": len(x)}
         self._count = counts[self._layer.mean_over]
 
-    def _terms(self) -> NDArray[Any]:
+    def _terms(self) -> np.ndarray:
         """Each element's term of the sum."""
         if self._layer.is_elementwise:
             module = copy(self._traced.trainer.runtime.criterion.module)

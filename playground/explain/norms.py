@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.explain.derivation import (
     Derivation,
@@ -40,7 +39,7 @@ class NormExplainer:
         return line.factor
 
     def _group_mean(
-        self, name: str, caption: str, values: NDArray[Any], pattern: str,
+        self, name: str, caption: str, values: np.ndarray, pattern: str,
         *factors: Callable[[Index], Factor],
     ) -> Factor:  # fmt: skip
         """Add the equation of a mean over the group. `factors` fill in a member's pattern."""

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -55,9 +54,9 @@ class TracedPass:
         self.trainer, self.trace, self.plan = trainer, trace, trainer.plan
         self.position, self.sample = position, sample
         self.is_training = trace.mode is ForwardMode.TRAIN
-        self._arrays: dict[Tensor, NDArray[Any]] = {}
+        self._arrays: dict[Tensor, np.ndarray] = {}
 
-    def array(self, tensor: Tensor) -> NDArray[Any]:
+    def array(self, tensor: Tensor) -> np.ndarray:
         """A tensor's values in float64, copied from its device only once."""
         if tensor not in self._arrays:
             self._arrays[tensor] = to_numpy(tensor).astype(np.float64)
@@ -86,13 +85,13 @@ class TracedPass:
         """The node that computed one of this node's inputs."""
         return self.trace.producer(self.trace.sources[node.path, port])
 
-    def inputs(self, node: PlannedNode, port: int = 0) -> NDArray[Any]:
+    def inputs(self, node: PlannedNode, port: int = 0) -> np.ndarray:
         return self.array(self.trace.wires[node.path, port])
 
     def input(self, node: PlannedNode, index: Index, port: int = 0) -> Factor:
         return self.value(self.source(node, port), index)
 
-    def gradients(self, path: NodePath) -> NDArray[Any]:
+    def gradients(self, path: NodePath) -> np.ndarray:
         return self.array(self.trace.gradients.outputs[path])
 
     def gradient(self, path: NodePath, index: Index) -> Factor:
@@ -112,11 +111,11 @@ class TracedPass:
         link = ParameterSubject(Pin(spec.key, index), position=self.position)
         return Factor(spec.name + subscript(index), value, link)
 
-    def jacobian_row(self, node: PlannedNode, index: Index, port: int = 0) -> NDArray[Any]:
+    def jacobian_row(self, node: PlannedNode, index: Index, port: int = 0) -> np.ndarray:
         """The derivatives of one output with respect to each element of an input."""
         return _grad(self.trace.output(node.path)[index], self.trace.wires[node.path, port])
 
-    def jacobian_column(self, node: PlannedNode, source: Tensor, index: Index) -> NDArray[Any]:
+    def jacobian_column(self, node: PlannedNode, source: Tensor, index: Index) -> np.ndarray:
         """The derivatives of each output with respect to one element of an input or a parameter.
 
         The backward pass is linear in the upstream gradient, so differentiating it gives a column.
@@ -129,7 +128,7 @@ class TracedPass:
         return _grad(gradient[index], upstream)
 
     def receptive_field(
-        self, node: PlannedNode, row: int, indices: NDArray[Any], strongest: int
+        self, node: PlannedNode, row: int, indices: np.ndarray, strongest: int
     ) -> ReceptiveField | None:
         """Highlight flat indices in one sample's input. For an image, in `strongest`'s channel."""
         source = self.source(node)
@@ -148,7 +147,7 @@ class TracedPass:
         )
 
 
-def _grad(scalar: Tensor, source: Tensor) -> NDArray[Any]:
+def _grad(scalar: Tensor, source: Tensor) -> np.ndarray:
     if not (scalar.requires_grad and source.requires_grad):
         return np.zeros(source.shape)
     (gradient,) = engine.autograd.grad(scalar, source, retain_graph=True, materialize_grads=True)

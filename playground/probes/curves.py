@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.probes.base import Probe, ProbeContext
 from playground.training.metrics import history as keys
@@ -114,7 +113,7 @@ def evenly_spaced(items: list[Any], count: int) -> list[Any]:
     return [items[int(index)] for index in indices]
 
 
-def moving_average(steps: NDArray[Any], values: NDArray[Any], time_constant: float) -> NDArray[Any]:
+def moving_average(steps: np.ndarray, values: np.ndarray, time_constant: float) -> np.ndarray:
     """Smooth a curve, so that a point `time_constant` steps older counts 1/e as much.
 
     The average has no bias towards zero at its start. Values that are not finite are skipped, and

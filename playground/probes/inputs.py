@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from itertools import compress
 from math import ceil
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import Plane, TableSource
 from playground.data.readers.fields import CATEGORY, INPUT
@@ -67,16 +65,16 @@ def plane_axes(plan: Plan, wanted: tuple[int, int] | None) -> tuple[int, ...]:
 class InputPreview:
     """One input, in a form to show: an image, a text or a sequence."""
 
-    image: NDArray[Any] | None = None
+    image: np.ndarray | None = None
     """Height × width × 3 bytes."""
     text: str = ""
-    sequence: NDArray[Any] | None = None
+    sequence: np.ndarray | None = None
     """Steps × features."""
     tokens: tuple[str, ...] = ()
     """The separate tokens, if the text is made of tokens."""
 
 
-def preview_input(trainer: Trainer, x: NDArray[Any]) -> InputPreview:
+def preview_input(trainer: Trainer, x: np.ndarray) -> InputPreview:
     """Make a preview of one prepared input, or of a reconstruction of one."""
     data = trainer.plan.data
     if data.tokens:

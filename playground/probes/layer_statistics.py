@@ -6,7 +6,6 @@ from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -52,7 +51,7 @@ def _norms(table: Mapping[Any, Tensor]) -> dict[Any, float]:
 class Distribution:
     """A summary of the distribution of a tensor's values."""
 
-    quantiles: NDArray[Any]
+    quantiles: np.ndarray
     """The `statistics.QUANTILES` of up to `statistics.MAX_SAMPLE_SIZE` values."""
     rms: float
     """The root mean square of all the values."""
@@ -118,14 +117,14 @@ def _distribution(values: Tensor) -> Distribution:
 class PointCloud:
     """Test samples as points in a plane, for a scatter plot."""
 
-    points: NDArray[Any]
+    points: np.ndarray
     """Points × 2, along the first two principal components."""
     explained_variance: tuple[float, float]
     """Each component's fraction of the variance."""
-    values: NDArray[Any]
+    values: np.ndarray
     """Each point's class index; or without classes, its last target in its own units."""
     classes: tuple[str, ...]
-    samples: NDArray[Any]
+    samples: np.ndarray
     """Each point's index in the test set. If each time step has a class, each is a point."""
     non_finite: int
     """How many points were left out because they are not finite."""
@@ -161,7 +160,7 @@ class ProjectionProbe(Probe[PointCloud]):
         return PointCloud(points, explained, values, classes, samples[kept], len(rows) - len(kept))
 
 
-def _pca(rows: Tensor) -> tuple[NDArray[Any], tuple[float, float]]:
+def _pca(rows: Tensor) -> tuple[np.ndarray, tuple[float, float]]:
     """Project rows onto their first two principal components.
 
     It decomposes the covariance or the Gram matrix, whichever is smaller, so many features cost

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine import Tensor
 from playground.model.planning.plan import ParameterSpec
@@ -30,7 +28,7 @@ class ParameterRow:
     gradient_norm: float | None
     update_ratio: float | None
     """The norm of the update, divided by the norm of the weight before it."""
-    trend: NDArray[Any]
+    trend: np.ndarray
     """The latest update ratios, oldest first, if they were asked for."""
 
 
@@ -108,7 +106,7 @@ class NumberBlock:
     spec: ParameterSpec
     rows: range
     columns: range
-    values: NDArray[Any]
+    values: np.ndarray
     limit: float
     """The largest finite magnitude in the whole tensor."""
 
@@ -139,8 +137,8 @@ class NumberBlockProbe(_ParameterProbe[NumberBlock]):
 class QuantileBands:
     """The distribution of a tensor's values over steps."""
 
-    steps: NDArray[Any]
-    quantiles: NDArray[Any]
+    steps: np.ndarray
+    quantiles: np.ndarray
     """For each step, the `statistics.QUANTILES` of up to `statistics.MAX_SAMPLE_SIZE` values."""
 
 

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from playground.data import Plane
@@ -61,11 +59,11 @@ class _Grid:
         first, second = (feature.name for feature in self._features)
         self.area = PlaneArea((self.axes[0], self.axes[1]), (first, second), x_range, y_range)
 
-    def _unscale(self, points: NDArray[Any]) -> NDArray[Any]:
+    def _unscale(self, points: np.ndarray) -> np.ndarray:
         stds, means = np.array([(x.std, x.mean) for x in self._features]).T
         return np.asarray(points * stds + means)
 
-    def coordinates(self, x: NDArray[Any]) -> NDArray[Any]:
+    def coordinates(self, x: np.ndarray) -> np.ndarray:
         return self._unscale(x[:, self.axes])
 
 
@@ -83,15 +81,15 @@ class DecisionRegions:
     """
 
     area: PlaneArea
-    values: NDArray[Any]
+    values: np.ndarray
     """The prediction in each cell. NaN where the output is not finite."""
-    confidence: NDArray[Any] | None
+    confidence: np.ndarray | None
     """The probability of each cell's class."""
     classes: tuple[str, ...]
-    points: NDArray[Any]
+    points: np.ndarray
     """The (x, y) of up to a thousand training samples, and as many test samples."""
-    targets: NDArray[Any]
-    samples: NDArray[Any]
+    targets: np.ndarray
+    samples: np.ndarray
     """Each point's index in the test set, or −1 for a training sample."""
 
 
@@ -132,12 +130,12 @@ class NeuronLayer:
     total: int
     """How many neurons it has. Only the first `MAX_NEURONS` are shown."""
     labels: tuple[str, ...]
-    maps: NDArray[Any]
+    maps: np.ndarray
     """Each neuron's output over the plane: neurons × rows × columns."""
     weight: ParameterSpec | None = None
-    connections: NDArray[Any] | None = None
+    connections: np.ndarray | None = None
     """Neurons × previous neurons: the requested tensor of `weight`, if that exists yet."""
-    biases: NDArray[Any] | None = None
+    biases: np.ndarray | None = None
     limit: float = 0.0
     """The largest finite magnitude in the whole of that tensor."""
 
@@ -204,7 +202,7 @@ class NeuronsProbe(Probe[NeuronDiagram]):
         return NeuronDiagram(grid.area, tuple(layers), self.part)
 
     def _layer(
-        self, context: ProbeContext, group: list[PlannedNode], maps: NDArray[Any]
+        self, context: ProbeContext, group: list[PlannedNode], maps: np.ndarray
     ) -> NeuronLayer:
         plan, first, last = context.plan, group[0], group[-1]
         names = [feature.name for feature in inputs.features(plan)] if not first.sources else []

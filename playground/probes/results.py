@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine import Tensor
 from playground.probes import inputs
@@ -19,12 +17,12 @@ from playground.training.weights import to_numpy
 _MAX_POINTS, _MAX_TARGETS = 2000, 16
 
 
-def _scored_rows(context: ProbeContext) -> NDArray[Any]:
+def _scored_rows(context: ProbeContext) -> np.ndarray:
     """Return the indices of the test samples that are scored during training."""
     return context.trainer.data.test_rows(scoring.sample_size(context.plan.data))
 
 
-def _test_batches(context: ProbeContext, rows: NDArray[Any]) -> Iterator[tuple[Tensor, Tensor]]:
+def _test_batches(context: ProbeContext, rows: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield the outputs and targets of some test samples, a batch at a time."""
     runtime, size = context.trainer.runtime, context.plan.inspection_batch_size
     for start in range(0, len(rows), size):
@@ -36,7 +34,7 @@ def _predicted_class(context: ProbeContext, output: Tensor) -> Tensor:
     return context.trainer.runtime.predicted_class(output).masked_fill(output.isnan().any(-1), -1)
 
 
-def _test_classes(context: ProbeContext) -> tuple[NDArray[Any], NDArray[Any]]:
+def _test_classes(context: ProbeContext) -> tuple[np.ndarray, np.ndarray]:
     """Return the actual and the predicted classes, each as samples × predictions per sample."""
     actual, predicted = [], []
     for output, target in _test_batches(context, _scored_rows(context)):
@@ -51,9 +49,9 @@ class ConfusionMatrix:
     """The non-empty cells of a confusion matrix. Each time step of a sequence counts."""
 
     classes: tuple[str, ...]
-    actual: NDArray[Any]
-    predicted: NDArray[Any]
-    counts: NDArray[Any]
+    actual: np.ndarray
+    predicted: np.ndarray
+    counts: np.ndarray
     samples: int
     nan_count: int
     """How many outputs were NaN, and so are in no cell."""
@@ -148,7 +146,7 @@ class ConfusionCellProbe(Probe[SampleResults]):
         return SampleResults(_sample_results(context, rows[: self.count]), len(rows))
 
 
-def _sample_scores(context: ProbeContext, output: Tensor, target: Tensor) -> NDArray[Any]:
+def _sample_scores(context: ProbeContext, output: Tensor, target: Tensor) -> np.ndarray:
     """Compute the `SampleResult.score` of each sample."""
     if not context.plan.is_classification:
         return to_numpy((output - target).double().square().reshape(len(output), -1).mean(1).sqrt())
@@ -157,7 +155,7 @@ def _sample_scores(context: ProbeContext, output: Tensor, target: Tensor) -> NDA
     return to_numpy(of_target.log().reshape(len(output), -1).mean(1).exp())
 
 
-def _sample_results(context: ProbeContext, indices: NDArray[Any]) -> tuple[SampleResult, ...]:
+def _sample_results(context: ProbeContext, indices: np.ndarray) -> tuple[SampleResult, ...]:
     if not len(indices):
         return ()
     trainer, runtime, plan = context.trainer, context.trainer.runtime, context.plan
@@ -168,7 +166,7 @@ def _sample_results(context: ProbeContext, indices: NDArray[Any]) -> tuple[Sampl
     preview = partial(inputs.preview_input, trainer)
     is_autoencoder = runtime.program.reconstructs and not is_classifier
 
-    def describe(values: NDArray[Any]) -> tuple[str, ...]:
+    def describe(values: np.ndarray) -> tuple[str, ...]:
         if is_classifier:
             return tuple(prediction.class_names(plan)[index] for index in values.reshape(-1))
         numbers = {} if is_autoencoder else prediction.unscale_outputs(plan, values[None])
@@ -183,10 +181,10 @@ def _sample_results(context: ProbeContext, indices: NDArray[Any]) -> tuple[Sampl
     return tuple(results)
 
 
-class RegressionFitProbe(Probe[Mapping[str, NDArray[Any]]]):
+class RegressionFitProbe(Probe[Mapping[str, np.ndarray]]):
     """Pairs each target's actual and predicted values, in its own units. Row n is test sample n."""
 
-    def compute(self, context: ProbeContext) -> Mapping[str, NDArray[Any]] | None:
+    def compute(self, context: ProbeContext) -> Mapping[str, np.ndarray] | None:
         plan = context.plan
         if plan.is_classification or plan.require_program().reconstructs:
             return None

@@ -7,7 +7,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
@@ -34,7 +33,7 @@ class SampleActivations:
 
     images: Mapping[NodePath, TensorImage]
     """Each node's output, or the gradient of this sample's loss with respect to that."""
-    result: NDArray[Any]
+    result: np.ndarray
     """The network's output, flattened; for a classifier, as probabilities."""
     label: int | None = None
     """The actual class; or for a user's own sample, the predicted one."""
@@ -230,7 +229,7 @@ class SaliencyMap:
     """The gradient of one output with respect to the input."""
 
     preview: InputPreview
-    magnitudes: NDArray[Any]
+    magnitudes: np.ndarray
     """The gradient's norm for each pixel of the preview, time step, or column."""
     labels: tuple[str, ...]
     """The name of each token or column."""

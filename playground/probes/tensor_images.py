@@ -7,10 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil, isfinite, prod, sqrt
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -30,15 +28,15 @@ class TensorImage:
     large for all of its cells to be shown, `is_complete` is False.
     """
 
-    values: NDArray[Any]
-    index: NDArray[Any]
+    values: np.ndarray
+    index: np.ndarray
     limit: float
     is_complete: bool
     shape: Shape = ()
     """The shape of the tensor."""
 
     @classmethod
-    def from_matrix(cls, matrix: NDArray[Any], limit: float) -> "TensorImage":
+    def from_matrix(cls, matrix: np.ndarray, limit: float) -> "TensorImage":
         return cls(matrix, np.arange(matrix.size).reshape(matrix.shape), limit, True, matrix.shape)
 
 
@@ -49,12 +47,12 @@ class Histogram:
     The number of bins is odd, so that zero has the middle one.
     """
 
-    counts: NDArray[Any]
+    counts: np.ndarray
     limit: float
     non_finite: int
 
     @property
-    def edges(self) -> NDArray[Any]:
+    def edges(self) -> np.ndarray:
         return (self.limit or 1) * np.linspace(-1, 1, len(self.counts) + 1)
 
 
@@ -108,7 +106,7 @@ def channel_images(
     return tuple(TensorImage(*pair, stack.limit, cell.size == size) for pair in pairs)
 
 
-def _gather_image(values: Tensor, index: NDArray[Any]) -> TensorImage:
+def _gather_image(values: Tensor, index: np.ndarray) -> TensorImage:
     flat = values.detach().reshape(-1)
     cells = np.where(index < 0, 0, flat[engine.from_numpy(index)].cpu().numpy())
     is_complete = int((index >= 0).sum()) == len(flat)
@@ -125,7 +123,7 @@ def _histogram(values: Tensor, limit: float) -> Histogram:
 
 
 @lru_cache(maxsize=64)
-def _parameter_layout(shape: Shape) -> NDArray[Any]:
+def _parameter_layout(shape: Shape) -> np.ndarray:
     """Lay out kernels as tiles, with a row per filter; a matrix as it is; and a vector in rows."""
     if len(shape) == 1:
         return _wrapped_layout(min(shape[0], _MAX_ROWS**2), aspect=1)
@@ -141,7 +139,7 @@ def _parameter_layout(shape: Shape) -> NDArray[Any]:
 
 
 @lru_cache(maxsize=256)
-def _thumbnail_layout(shape: Shape) -> NDArray[Any]:
+def _thumbnail_layout(shape: Shape) -> np.ndarray:
     """Lay out an image's first channels side by side, a sequence in columns, a vector in rows."""
     if len(shape) == 2:
         return _strided_layout(shape, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE).T.copy()
@@ -152,7 +150,7 @@ def _thumbnail_layout(shape: Shape) -> NDArray[Any]:
     return _tiled_layout(maps, cell, prod(shape[1:]))
 
 
-def _wrapped_layout(count: int, aspect: float) -> NDArray[Any]:
+def _wrapped_layout(count: int, aspect: float) -> np.ndarray:
     """Wrap `count` indices into rows, about `aspect` times as wide as high, full if possible."""
     ideal = ceil(sqrt(count * aspect))
     columns = next((n for n in range(ideal, ceil(ideal * 1.3)) if count % n == 0), ideal)
@@ -161,7 +159,7 @@ def _wrapped_layout(count: int, aspect: float) -> NDArray[Any]:
     return np.where(index < count, index, -1)
 
 
-def _strided_layout(shape: Shape, rows: int, columns: int) -> NDArray[Any]:
+def _strided_layout(shape: Shape, rows: int, columns: int) -> np.ndarray:
     """Index a matrix's elements: all of them, or evenly spaced rows and columns."""
     row_indices, column_indices = (
         np.arange(0, size, ceil(size / limit), dtype=np.int32)
@@ -170,7 +168,7 @@ def _strided_layout(shape: Shape, rows: int, columns: int) -> NDArray[Any]:
     return row_indices[:, None] * shape[1] + column_indices
 
 
-def _tiled_layout(tiles: NDArray[Any], cell: NDArray[Any], tile_size: int) -> NDArray[Any]:
+def _tiled_layout(tiles: np.ndarray, cell: np.ndarray, tile_size: int) -> np.ndarray:
     """Expand each numbered tile into its cells, with a gap of one cell between tiles."""
     tile = tiles[:, None, :, None]
     index = np.where(tile < 0, -1, tile * tile_size + cell[None, :, None, :])

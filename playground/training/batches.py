@@ -1,10 +1,8 @@
 """Loading a data set, and choosing the samples of each step's batch."""
 
-from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -29,35 +27,35 @@ class BatchLoader:
         for x, size in zip(inputs, sizes, strict=True):
             if len(x) != size or (size and x.shape[1:] != data.input_shape):
                 raise UserError(f"{data.title} is not as the project says. Load it again.")
-        self._order: tuple[tuple[int, int], NDArray[Any]] | None = None
-        self._baselines: dict[tuple[bool, int], NDArray[Any]] = {}
+        self._order: tuple[tuple[int, int], np.ndarray] | None = None
+        self._baselines: dict[tuple[bool, int], np.ndarray] = {}
 
-    def train(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
+    def train(self, rows: slice | np.ndarray = _ALL) -> tuple[Tensor, Tensor]:
         return self._to_tensors(self.dataset.x_train[rows], self.dataset.y_train[rows])
 
-    def test(self, rows: slice | list[int] | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
+    def test(self, rows: slice | list[int] | np.ndarray = _ALL) -> tuple[Tensor, Tensor]:
         return self._to_tensors(self.dataset.x_test[rows], self.dataset.y_test[rows])
 
-    def validation(self, rows: slice | NDArray[Any] = _ALL) -> tuple[Tensor, Tensor]:
+    def validation(self, rows: slice | np.ndarray = _ALL) -> tuple[Tensor, Tensor]:
         return self._to_tensors(self.dataset.x_validation[rows], self.dataset.y_validation[rows])
 
-    def validation_rows(self, count: int) -> NDArray[Any]:
+    def validation_rows(self, count: int) -> np.ndarray:
         return _fixed_sample(self.description.validation_size, count)
 
     def train_sample(self, count: int) -> tuple[Tensor, Tensor]:
         """Return `count` training samples, drawn at random but the same on every call."""
         return self.train(_fixed_sample(self.description.train_size, count))
 
-    def test_rows(self, count: int) -> NDArray[Any]:
+    def test_rows(self, count: int) -> np.ndarray:
         """Return the indices of `count` random test samples, the same on every call."""
         size = self.description.test_size
         return _fixed_sample(size, count) if count < size else np.arange(size)
 
-    def _to_tensors(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Tensor, Tensor]:
+    def _to_tensors(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
         x = np.ascontiguousarray(self.description.prepare(x))
         return engine.from_numpy(x), engine.from_numpy(np.ascontiguousarray(y))
 
-    def batch_rows(self, position: Position, training: TrainingSettings) -> NDArray[Any]:
+    def batch_rows(self, position: Position, training: TrainingSettings) -> np.ndarray:
         """Return the indices, in the training set, of a step's samples."""
         key, size = (training.seed, position.epoch), self.description.train_size
         if self._order is None or self._order[0] != key:
@@ -69,7 +67,7 @@ class BatchLoader:
         x, y = self.train(self.batch_rows(position, training))
         return helpers.augment(x, self.description.flip, self.description.shift), y
 
-    def baseline(self, reconstructs: bool, is_classification: bool, count: int) -> NDArray[Any]:
+    def baseline(self, reconstructs: bool, is_classification: bool, count: int) -> np.ndarray:
         """Score a baseline that ignores the input on `test_rows`.
 
         The score is the accuracy of the majority class, or the squared error of the mean target.
@@ -92,7 +90,7 @@ class BatchLoader:
         return self._baselines[reconstructs, count]
 
 
-def _fixed_sample(size: int, count: int) -> NDArray[Any]:
+def _fixed_sample(size: int, count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(size, min(count, size), False))
 
 

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -26,7 +25,7 @@ UNTRAINED_MESSAGE = "The network has not been trained."
 _BATCH_SIZE = 256
 
 
-def compute_outputs(trainer: Trainer, x: NDArray[Any]) -> Work[NDArray[Any]]:
+def compute_outputs(trainer: Trainer, x: np.ndarray) -> Work[np.ndarray]:
     """Compute the network's outputs for inputs that have not been prepared yet."""
     outputs = []
     for start in range(0, len(x), _BATCH_SIZE):
@@ -45,12 +44,12 @@ def to_probabilities(plan: Plan, output: Tensor) -> Tensor:
     return engine.cat([1 - output, output], -1) if output.size(-1) == 1 else output
 
 
-def probabilities(plan: Plan, output: NDArray[Any]) -> NDArray[Any]:
+def probabilities(plan: Plan, output: np.ndarray) -> np.ndarray:
     """Apply `to_probabilities` to an array."""
     return to_probabilities(plan, engine.from_numpy(output)).numpy()  # type: ignore[no-any-return]
 
 
-def unscale_last_target(plan: Plan, values: NDArray[Any]) -> NDArray[Any]:
+def unscale_last_target(plan: Plan, values: np.ndarray) -> np.ndarray:
     """Convert values of the data's last target to its own units. Classes stay as they are."""
     if not plan.data.target_scales:
         return values
@@ -58,19 +57,19 @@ def unscale_last_target(plan: Plan, values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.float64) * scale.std + scale.mean
 
 
-def unscale_outputs(plan: Plan, output: NDArray[Any]) -> dict[str, NDArray[Any]]:
+def unscale_outputs(plan: Plan, output: np.ndarray) -> dict[str, np.ndarray]:
     """Convert a regression's outputs to their targets' units, keyed by the targets' names."""
     flat = output.reshape(len(output), -1).T.astype(np.float64)
     pairs = zip(_output_scales(plan, output), flat, strict=True)
     return {scale.name: row * scale.std + scale.mean for scale, row in pairs}
 
 
-def _output_scales(plan: Plan, output: NDArray[Any]) -> Sequence[ValueScale]:
+def _output_scales(plan: Plan, output: np.ndarray) -> Sequence[ValueScale]:
     numbers = range(1, output[0].size + 1)
     return plan.data.target_scales or [ValueScale(f"output {number}") for number in numbers]
 
 
-def output_columns(plan: Plan, x: NDArray[Any], output: NDArray[Any]) -> dict[str, list[Any]]:
+def output_columns(plan: Plan, x: np.ndarray, output: np.ndarray) -> dict[str, list[Any]]:
     """Build the columns of a table of predictions, with one row per sample."""
     if plan.is_classification:
         return predictions.class_columns(class_names(plan), probabilities(plan, output))
@@ -103,12 +102,12 @@ def inputs_for(trainer: Trainer, sample: records.UserSample) -> NewSamples:
             return NewSamples(_drawing_to_input(trainer, ink))
 
 
-def pixel_range(images: NDArray[Any]) -> tuple[float, float]:
+def pixel_range(images: np.ndarray) -> tuple[float, float]:
     """Return the values of black and of white in stored images."""
     return (0, 255) if images.dtype == np.uint8 else (float(images.min()), float(images.max()))
 
 
-def _drawing_to_input(trainer: Trainer, ink: bytes) -> NDArray[Any]:
+def _drawing_to_input(trainer: Trainer, ink: bytes) -> np.ndarray:
     """Convert a drawing to an input: light on dark, unless the data's images are mostly light."""
     shape, examples = trainer.plan.data.input_shape, trainer.data.dataset.x_test[:64]
     if len(shape) != 3 or len(ink) != shape[1] * shape[2]:
@@ -119,7 +118,7 @@ def _drawing_to_input(trainer: Trainer, ink: bytes) -> NDArray[Any]:
     return np.broadcast_to(paper + (pen - paper) * coverage, (1, *shape))
 
 
-def to_prediction(plan: Plan, output: NDArray[Any], notes: tuple[str, ...] = ()) -> Prediction:
+def to_prediction(plan: Plan, output: np.ndarray, notes: tuple[str, ...] = ()) -> Prediction:
     """Describe one sample's output, which is a batch of one."""
     if plan.is_classification and output.ndim == 2:
         probs = probabilities(plan, output)[0].tolist()

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 
 class Phase(Enum):
@@ -119,7 +118,7 @@ class Curve:
     Each point has the minimum, mean and maximum of the steps it covers.
     """
 
-    steps: NDArray[Any]
-    low: NDArray[Any]
-    mean: NDArray[Any]
-    high: NDArray[Any]
+    steps: np.ndarray
+    low: np.ndarray
+    mean: np.ndarray
+    high: np.ndarray

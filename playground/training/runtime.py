@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 from itertools import groupby
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 import engine
 from engine import Tensor, nn
@@ -68,7 +67,7 @@ class Runtime:
             for norm, tracks in zip(self._norms, tracking, strict=True):
                 norm.track_running_stats = tracks
 
-    def predict(self, x: NDArray[Any]) -> NDArray[Any]:
+    def predict(self, x: np.ndarray) -> np.ndarray:
         """Compute the network's outputs for prepared inputs, in evaluation mode."""
         with self.inspecting() as net:
             return to_numpy(net(engine.tensor(x, device=self.device)))

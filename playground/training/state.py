@@ -1,13 +1,12 @@
 """A run's state as NumPy arrays: what a project file keeps beside the document."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from playground.training.records import Phase
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, np.ndarray]
 TABLES = ("weights", "gradients", "updates", "optimizer", "buffers", "history", "spreads")
 """The fields of `RunState` that hold arrays. A project file has a member named after each."""
 

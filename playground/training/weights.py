@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor, nn
@@ -27,7 +26,7 @@ _SizedKey = tuple[str, Shape]
 WEIGHT, GRADIENT, UPDATE = "weight", "gradient", "update"
 
 
-def to_numpy(tensor: Tensor) -> NDArray[Any]:
+def to_numpy(tensor: Tensor) -> np.ndarray:
     """Copy a tensor's values into an array, leaving the tensor unchanged."""
     with engine.no_grad():
         return tensor.to("cpu", copy=True).numpy()  # type: ignore[no-any-return]
@@ -228,7 +227,7 @@ def _copy_overlap(target: Tensor, source: Tensor, num_chunks: int) -> None:
     parts[0].copy_(parts[1])
 
 
-def _parse_key(name: str, array: NDArray[Any]) -> _SizedKey:
+def _parse_key(name: str, array: np.ndarray) -> _SizedKey:
     return name.rpartition("@")[2], array.shape
 
 

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from onnx import NodeProto, TypeProto, defs, helper, numpy_helper, shape_inference
 
 import engine
@@ -46,9 +46,9 @@ class GraphBuilder:
         self.scope = ""
         """The prefix of new names: the running layer, and the module within it."""
         self.nodes: list[NodeProto] = []
-        self.initializers: dict[str, NDArray[Any]] = {}
+        self.initializers: dict[str, np.ndarray] = {}
         self.batch_size, self._first_trace = batch_size, first_trace or self
-        self._arrays: dict[str, NDArray[Any]] = {}
+        self._arrays: dict[str, np.ndarray] = {}
         """The value of each weight and constant, at this batch size."""
         self._producers: dict[str, NodeProto] = {}
         self._types: dict[str, TypeProto] = {"": TypeProto()}
@@ -65,7 +65,7 @@ class GraphBuilder:
         self._types[name] = helper.make_tensor_type_proto(onnx_dtype(dtype), shape)
         return tensor
 
-    def add_weight(self, name: str, tensor: Tensor, array: NDArray[Any]) -> None:
+    def add_weight(self, name: str, tensor: Tensor, array: np.ndarray) -> None:
         """Turn a module's parameter or buffer into the placeholder of an initializer."""
         tensor.data = self.add_placeholder(name, tensor.shape, np.float32)
         self._tensors[id(tensor)] = tensor, name
@@ -78,7 +78,7 @@ class GraphBuilder:
     def name_of(self, tensor: Tensor) -> str:
         return self._tensors[id(tensor)][1]
 
-    def values_of(self, tensor: Tensor) -> NDArray[Any]:
+    def values_of(self, tensor: Tensor) -> np.ndarray:
         """The elements of a weight or a constant."""
         array = self._arrays.get(self.name_of(tensor)) if self.is_traced(tensor) else tensor.numpy()
         if array is None:
@@ -150,7 +150,7 @@ class GraphBuilder:
         array = value if isinstance(value, np.ndarray) else np.array(value, np.int64)
         return self._add_constant(self._unique_name(label), array, op_type)
 
-    def _add_constant(self, name: str, array: NDArray[Any], op_type: str) -> str:
+    def _add_constant(self, name: str, array: np.ndarray, op_type: str) -> str:
         """Store a constant, or compute it from the batch size. See Note [Dynamic batch]."""
         if np.isnan(array).any():
             raise NotImplementedError("It uses the values of a tensor outside the engine's ops.")

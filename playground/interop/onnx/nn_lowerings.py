@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine import Tensor
 from engine.nn import functional as F
@@ -147,7 +146,7 @@ def _recurrent(
     op_type, _, activation = kind.partition("_")
     order = _GATE_ORDERS[op_type]
 
-    def reorder_gates(tensor: Any) -> NDArray[Any]:
+    def reorder_gates(tensor: Any) -> np.ndarray:
         gates = np.split(graph.values_of(tensor), len(order))
         return np.concatenate([gates[index] for index in order])[None]
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -44,7 +43,7 @@ for weights after some steps, and is a fraction of the farthest that any weight 
 _NOTHING_TO_COMPARE = "there is nothing to compare. Export from before the run diverged."
 
 ExportRunner = Callable[[str, Path, NamedValues], NamedValues]
-_Expected = dict[str, tuple[str, NDArray[Any]]]
+_Expected = dict[str, tuple[str, np.ndarray]]
 """For each key of the runner's results, the layer to blame and the app's value."""
 
 
@@ -159,7 +158,7 @@ def _compare_predictions(text: str, input_count: int, results: NamedValues) -> V
     has_class_column = ours[0][input_count] == "prediction" and len(ours[0]) > input_count + 1
     text_count = input_count + 1 if has_class_column else input_count
 
-    def numbers(rows: list[list[str]]) -> NDArray[Any]:
+    def numbers(rows: list[list[str]]) -> np.ndarray:
         cells = (row[text_count:] for row in rows[1:])
         return np.array([[float(cell.lstrip("'") or "nan") for cell in row] for row in cells])
 
@@ -248,11 +247,11 @@ def _compare_training(
     yield _compare(what, weights, results, 1e-9, _WEIGHT_TOLERANCE * change)
 
 
-def _max_abs(values: NDArray[Any]) -> float:
+def _max_abs(values: np.ndarray) -> float:
     return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
-def _max_difference(ours: NDArray[Any], theirs: Any) -> float:
+def _max_difference(ours: np.ndarray, theirs: Any) -> float:
     """The largest absolute difference. Infinite if `theirs` is None or has another shape."""
     if theirs is None or np.shape(theirs) != ours.shape:
         return inf

@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import Source
 from playground.data.splitting import Keys, is_in, unique_keys
@@ -78,9 +77,9 @@ class _ScaledData(NamedTuple):
     """A data set, with a scaling under which its samples are compared as rows of numbers."""
 
     data: BatchLoader
-    scaled: Callable[[NDArray[Any]], NDArray[Any]]
+    scaled: Callable[[np.ndarray], np.ndarray]
 
-    def flat(self, x: NDArray[Any]) -> NDArray[Any]:
+    def flat(self, x: np.ndarray) -> np.ndarray:
         return self.scaled(x).reshape(len(x), -1).astype(np.float64, copy=False)
 
 
@@ -132,7 +131,7 @@ def _has_altered_copies(
     return False
 
 
-def _held_out(view: _ScaledData, indices: NDArray[Any]) -> NDArray[Any]:
+def _held_out(view: _ScaledData, indices: np.ndarray) -> np.ndarray:
     """Fetch held-out samples, counting validation before test as `Source.sample_keys` does."""
     validation, test = view.data.dataset.x_validation, view.data.dataset.x_test
     samples = [validation[i] if i < len(validation) else test[i - len(validation)] for i in indices]
@@ -140,8 +139,8 @@ def _held_out(view: _ScaledData, indices: NDArray[Any]) -> NDArray[Any]:
 
 
 def _nearest(
-    view: _ScaledData, rows: NDArray[Any], queries: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any]]:
+    view: _ScaledData, rows: np.ndarray, queries: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Find each query's nearest training sample among `rows`, and whether no other comes close."""
     best, nearest = np.full((len(queries), 2), np.inf), np.zeros(len(queries), np.intp)
     size = max(2, min(8192, 2**22 // queries.shape[1]))

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from math import inf, isfinite, nan
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.model.document import NodePath
 from playground.model.planning.plan import ParameterSpec, path_key
@@ -66,14 +64,14 @@ class Series:
     into buckets, and spikes survive in the minimum and the maximum.
     """
 
-    def __init__(self, table: NDArray[Any] | None = None) -> None:
+    def __init__(self, table: np.ndarray | None = None) -> None:
         self._size = 0 if table is None else len(table)
         self._rows = np.empty((max(_CAPACITY, self._size), 5))
         if table is not None:
             self._rows[: self._size] = table
 
     @property
-    def table(self) -> NDArray[Any]:
+    def table(self) -> np.ndarray:
         return self._rows[: self._size]
 
     def append(self, step: int, value: float) -> None:
@@ -91,7 +89,7 @@ class Series:
         values = rows[rows[:, _STEP] > after, _MEAN] if after >= 0 else rows[:, _MEAN]
         return float(values.mean()) if len(values) else None
 
-    def between(self, after: float, until: float) -> NDArray[Any]:
+    def between(self, after: float, until: float) -> np.ndarray:
         """Return the rows whose step is above `after` and at most `until`."""
         first, end = np.searchsorted(self.table[:, _STEP], (after, until), side="right")
         return self.table[first:end]
@@ -112,7 +110,7 @@ class Series:
         return Curve(rows[_STEP], rows[_LOW], rows[_MEAN], rows[_HIGH])
 
 
-def _merge(rows: NDArray[Any], max_rows: int) -> NDArray[Any]:
+def _merge(rows: np.ndarray, max_rows: int) -> np.ndarray:
     """Merge rows into at most `max_rows` buckets.
 
     Their width is a power of two, so that a plot holds still as the run grows.
@@ -134,10 +132,10 @@ def _merge(rows: NDArray[Any], max_rows: int) -> NDArray[Any]:
 class QuantileSeries:
     """A distribution over steps. Each row is a step, and then the values at `QUANTILES`."""
 
-    def __init__(self, table: NDArray[Any] | None = None) -> None:
+    def __init__(self, table: np.ndarray | None = None) -> None:
         self.table = np.empty((0, 1 + len(QUANTILES))) if table is None else table
 
-    def append(self, step: int, quantiles: NDArray[Any]) -> None:
+    def append(self, step: int, quantiles: np.ndarray) -> None:
         rows = self.table
         if len(rows) >= _MAX_QUANTILE_ROWS:  # Quantiles cannot be merged, so rows are dropped.
             width = 2 ** np.ceil(np.log2(2 * (step + 1) / _MAX_QUANTILE_ROWS))
@@ -161,10 +159,10 @@ class History(defaultdict[str, Series]):
     def set_pins(self, pins: Iterable[Pin]) -> None:
         self.pinned = {pin: self.pinned.get(pin) or (Series(), Series(), Series()) for pin in pins}
 
-    def pinned_tables(self) -> dict[Pin, tuple[NDArray[Any], ...]]:
+    def pinned_tables(self) -> dict[Pin, tuple[np.ndarray, ...]]:
         return {pin: tuple(x.table.copy() for x in parts) for pin, parts in self.pinned.items()}
 
-    def restore_pinned(self, tables: Mapping[Pin, Iterable[NDArray[Any]]]) -> None:
+    def restore_pinned(self, tables: Mapping[Pin, Iterable[np.ndarray]]) -> None:
         self.pinned = {pin: tuple(map(Series, parts)) for pin, parts in tables.items()}
 
     def first(self, name: str) -> float:

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from math import inf, sqrt
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from engine import Tensor
 from playground.model.planning.plan import ParameterSpec, Plan
@@ -135,7 +134,7 @@ def record_health(
 ) -> None:
     """Record how every parameter is distributed, and how many units have died or saturated."""
 
-    def record(key: str, values: NDArray[Any]) -> None:
+    def record(key: str, values: np.ndarray) -> None:
         history.quantiles[key].append(step, statistics.quantiles(values))
 
     for spec, slot in runtime.trainable.items():

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 from math import prod, sqrt
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from engine import Tensor
@@ -54,8 +52,8 @@ def measure(plan: Plan, runtime: Runtime, data: BatchLoader, count: int) -> Work
 def _totals(
     plan: Plan,
     runtime: Runtime,
-    fetch: Callable[[NDArray[Any]], tuple[Tensor, Tensor]],
-    rows: NDArray[Any],
+    fetch: Callable[[np.ndarray], tuple[Tensor, Tensor]],
+    rows: np.ndarray,
 ) -> Work[list[Tensor]]:
     """Sum the loss, and then either the correct predictions or each target's squared error."""
     size, targets = plan.document.training.batch_size, len(_target_scales(plan))

@@ -2,10 +2,8 @@
 
 from itertools import count
 from math import ceil, gcd
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine import Tensor
 from playground.model.planning.plan import PlannedNode
@@ -34,7 +32,7 @@ def subsample(values: Tensor) -> Tensor:
     return values.detach().reshape(-1)[::stride].clone()
 
 
-def quantiles(values: NDArray[Any]) -> NDArray[Any]:
+def quantiles(values: np.ndarray) -> np.ndarray:
     """The values whose ranks are nearest to `QUANTILES`. NaN counts as the greatest."""
     ranks = np.rint(np.multiply(QUANTILES, len(values) - 1)).astype(np.intp)
     return np.sort(values)[ranks].astype(np.float64)

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import engine
 from playground.model.document import Document
@@ -155,11 +154,11 @@ class SavedRun:
     """Whether Reset or a new split ended it, and it has not been named, shown or opened since."""
     seconds: float = 0.0
     """How long its steps took, or infinity if that is unknown."""
-    pins: Mapping[Pin, tuple[NDArray[Any], ...]] = field(default_factory=dict)
+    pins: Mapping[Pin, tuple[np.ndarray, ...]] = field(default_factory=dict)
     """Each pinned weight's value, gradient and update, as `Series` tables."""
     checkpoints: tuple[Checkpoint, ...] = ()
     """The permanent checkpoints."""
-    trained_keys: NDArray[Any] = field(default_factory=lambda: np.empty(0, np.uint64))
+    trained_keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     """The hashes of the earlier data's samples that it was trained on; see `TrainedSamples`."""
 
     def without_first_events(self, events: int) -> "SavedRun":
