@@ -100,14 +100,13 @@ class SampleResults:
 
 @dataclass(frozen=True)
 class FirstSamplesProbe(Probe[SampleResults]):
-    """Predicts `count` test samples, starting at index `first`."""
+    """Predicts the first `count` test samples."""
 
     count: int = 24
-    first: int = 0
 
     def compute(self, context: ProbeContext) -> SampleResults:
         rows = np.arange(context.plan.data.test_size)
-        return SampleResults(_sample_results(context, rows[self.first :][: self.count]), len(rows))
+        return SampleResults(_sample_results(context, rows[: self.count]), len(rows))
 
 
 @dataclass(frozen=True)

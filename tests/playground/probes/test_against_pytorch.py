@@ -201,7 +201,7 @@ def test_attention_maps_predicted_sequences_and_the_saliency_of_tokens():
     ]
     expected = net.encoder1.self_attn(h, h, h, average_attn_weights=False)[1][0]
     assert_close([image.values for image in maps.images], expected)
-    (result,) = probe_result(trainer, results.FirstSamplesProbe(1, 2)).samples
+    _, _, result = probe_result(trainer, results.FirstSamplesProbe(3)).samples
     assert result.predicted == tuple(map(str, output[0].argmax(1).tolist()))
     assert result.actual == tuple(map(str, y[0].tolist()))
     (gradient,) = torch.autograd.grad(output[0, -1].max(), h)
