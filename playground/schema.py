@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Self
 
@@ -81,9 +81,8 @@ def setting(
     With `last`, the field follows those of subclasses in forms, and is keyword-only.
     """
     kind = str if pattern else type(limits[0] if default is None and limits else default)
-    description = {"type": kind, "default": default, "label": label, "help": help}
-    constraints = {"limits": limits, "choices": choices, "automatic": automatic, "pattern": pattern}
-    return field(default=default, kw_only=last, metadata={"setting": description | constraints})
+    spec = Setting("", kind, default, label, help, limits, choices, automatic, pattern)
+    return field(default=default, kw_only=last, metadata={"setting": spec})
 
 
 @dataclass(frozen=True)
@@ -94,12 +93,17 @@ class Record:
         for spec in self.settings():
             spec.check(getattr(self, spec.name))
 
+    @property
+    def kind(self) -> str:
+        """The name that identifies the record's class in project files."""
+        return type(self).__name__
+
     @classmethod
     @cache
     def settings(cls) -> tuple[Setting, ...]:
         """The descriptions of the record's settings, in the order of its form."""
         ordered = sorted(fields(cls), key=lambda f: bool(f.kw_only))
-        return tuple(Setting(f.name, **f.metadata["setting"]) for f in ordered if f.metadata)
+        return tuple(replace(f.metadata["setting"], name=f.name) for f in ordered if f.metadata)
 
     def values(self) -> dict[str, Value]:
         """The value of each setting, by name."""

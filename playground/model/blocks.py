@@ -1,6 +1,6 @@
 """Blocks: graphs that are used as one layer. Grouping, ungrouping, and the limits on nesting."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -28,7 +28,7 @@ def check_nesting(document: Document) -> Document:
     graphs: dict[Scope, Graph] = {None: document.graph}
     graphs.update(document.blocks.items())
     uses = {
-        name: [use for use in _block_layers(graph) if use.definition in document.blocks]
+        name: [use for use in graph.block_layers.values() if use.definition in document.blocks]
         for name, graph in graphs.items()
     }
     order = TopologicalSorter[Scope](
@@ -54,10 +54,6 @@ def check_nesting(document: Document) -> Document:
     return document
 
 
-def _block_layers(graph: Graph) -> Iterable[Block]:
-    return (node.layer for node in graph.nodes if isinstance(node.layer, Block))
-
-
 def resolve_path(document: Document, path: NodePath) -> tuple[NodePath, Scope]:
     """Follow a path for as long as it leads into blocks. Returns that prefix, and its scope."""
     scope, repeat = None, 0
@@ -65,9 +61,8 @@ def resolve_path(document: Document, path: NodePath) -> tuple[NodePath, Scope]:
         if 0 < -id < repeat:
             repeat = 0
             continue
-        node = document.graph_of(scope).by_id.get(id)
-        layer = node and node.layer
-        if not isinstance(layer, Block) or layer.definition not in document.blocks:
+        layer = document.graph_of(scope).block_layers.get(id)
+        if layer is None or layer.definition not in document.blocks:
             return path[:depth], scope
         scope, repeat = layer.definition, layer.repeat
     return path, scope
@@ -90,10 +85,10 @@ def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> 
     entering = [w for w in graph.wires if w.target.node in inside and w.source.node not in inside]
     leaving = [w for w in graph.wires if w.source.node in inside and w.target.node not in inside]
     internal = [w for w in graph.wires if w.source.node in inside and w.target.node in inside]
-    targets, last = _find_boundary(graph, inside, entering, leaving, internal)
+    body = Graph(tuple(inside.values()), tuple(internal), graph.next_id)
+    targets, last = _find_boundary(graph, body, entering, leaving)
     first = inside[targets[0].node]
 
-    body = Graph(tuple(inside.values()), tuple(internal), graph.next_id)
     body = edits.add(edits.add(body, Input(), first.x, first.y), Output(), last.x, last.y)
     start, end = body.nodes[-2:]
     wires = [Wire(start.output_port, target) for target in targets]
@@ -109,24 +104,19 @@ def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> 
 
 
 def _find_boundary(
-    graph: Graph,
-    inside: dict[int, Node],
-    entering: list[Wire],
-    leaving: list[Wire],
-    internal: list[Wire],
+    graph: Graph, body: Graph, entering: list[Wire], leaving: list[Wire]
 ) -> tuple[list[Port], Node]:
     """The ports that a block's Input would feed, and the node that would feed its Output."""
-    if not inside:
+    if not body.nodes:
         raise UserError("Select the layers to group. Input, Output and losses stay outside.")
     sources = {wire.source.node for wire in entering}
-    results = {w.source.node for w in leaving} or inside.keys() - {w.source.node for w in internal}
+    results = {wire.source.node for wire in leaving} or {node.id for node in body.loose_ends()}
     for ids, phrase in ((sources, "input, but these layers are fed by"), (results, "output, not")):
         if len(ids) > 1:
             names = " and ".join(sorted(graph.by_id[id].name for id in ids)[:3])
             raise UserError(f"A block has one {phrase} {names}. Select more layers, or fewer.")
-    unwired = (node for node in inside.values() if not graph.predecessors(node.id))
-    targets = [wire.target for wire in entering] or [node.input_port for node in unwired]
-    return targets, inside[results.pop()]
+    targets = [wire.target for wire in entering] or [n.input_port for n in body.loose_starts()]
+    return targets, body.by_id[results.pop()]
 
 
 def ungroup(document: Document, scope: Scope, id: int) -> Document:
@@ -142,7 +132,7 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
     outer, ids = place(edits.remove(graph, [id]), layers, node.x, node.y)
 
     def outer_port(port: Port) -> Port | None:
-        """The copy of a port of the block's, or None for a port of its Input or Output."""
+        """The port that replaces one in the block, or None for those of its Input and Output."""
         return Port(ids[port.node], port.name) if port.node in ids else None
 
     for wire in body.wires:
@@ -151,15 +141,6 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
             for target in [inner_target] if inner_target else graph.targets_of(id):
                 outer = edits.connect(outer, source, target)
     return check_nesting(document.with_graph(scope, outer))
-
-
-def with_fixed_sizes(graph: Graph, ids: Collection[int], width: int) -> Graph:
-    """Replace sizes that follow a block's input with `width`, in layers that leave that block."""
-    nodes = (
-        replace(n, layer=n.layer.with_default_size(width)) if n.id in ids else n
-        for n in graph.nodes
-    )
-    return replace(graph, nodes=tuple(nodes))
 
 
 def rename(document: Document, old: str, new: str) -> Document:
@@ -177,7 +158,7 @@ def rename(document: Document, old: str, new: str) -> Document:
 def remove_unused(document: Document, name: str) -> Document:
     """Remove a block's definition. Raises `UserError` if any node uses it."""
     for graph in (document.graph, *document.blocks.values()):
-        if any(use.definition == name for use in _block_layers(graph)):
+        if any(use.definition == name for use in graph.block_layers.values()):
             raise UserError(f"The block {name} is in use. Delete its nodes first.")
     return replace(
         document, blocks={key: body for key, body in document.blocks.items() if key != name}

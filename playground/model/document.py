@@ -76,6 +76,11 @@ class Graph:
     """Ids are never reused, so that a new node cannot inherit a deleted one's weights."""
     notes: tuple[CanvasNote, ...] = ()
 
+    @property
+    def items(self) -> tuple[Node | CanvasNote, ...]:
+        """Everything that has an id and a position: the nodes, and then the notes."""
+        return self.nodes + self.notes
+
     @cached_property
     def names(self) -> frozenset[str]:
         return frozenset(node.name for node in self.nodes)
@@ -114,6 +119,15 @@ class Graph:
         """The input ports that a node's output is wired to."""
         return tuple(self._targets.get(node, ()))
 
+    def successors(self, node: int) -> tuple[int, ...]:
+        """The ids of the nodes that a node's output is wired to, once for each wire."""
+        return tuple(port.node for port in self.targets_of(node))
+
+    @cached_property
+    def block_layers(self) -> Mapping[int, Block]:
+        """The layers that are uses of a block, by node id."""
+        return {node.id: node.layer for node in self.nodes if isinstance(node.layer, Block)}
+
     def find(self, *kinds: type[Layer]) -> Node | None:
         """The first node whose layer is of one of these kinds."""
         return next((node for node in self.nodes if isinstance(node.layer, kinds)), None)
@@ -140,15 +154,19 @@ class Graph:
                 done[stack.pop()] = None
         return list(done)
 
+    def with_layers(self, layers: Mapping[int, Layer]) -> "Graph":
+        """A copy in which the nodes with these ids have other layers, with the same ports."""
+        nodes = (replace(n, layer=layers[n.id]) if n.id in layers else n for n in self.nodes)
+        return replace(self, nodes=tuple(nodes))
+
     def with_blocks_renamed(self, names: Mapping[str, str]) -> "Graph":
         """A copy whose Block layers refer to their definitions by these new names."""
-        nodes = (
-            replace(node, layer=replace(node.layer, definition=names[node.layer.definition]))
-            if isinstance(node.layer, Block) and node.layer.definition in names
-            else node
-            for node in self.nodes
-        )
-        return replace(self, nodes=tuple(nodes))
+        renamed = {
+            id: replace(use, definition=names[use.definition])
+            for id, use in self.block_layers.items()
+            if use.definition in names
+        }
+        return self.with_layers(renamed)
 
     def upstream(self, node: int) -> set[int]:
         """A node and every node that it depends on."""
@@ -156,7 +174,11 @@ class Graph:
 
     def downstream(self, node: int) -> set[int]:
         """A node and every node that depends on it."""
-        return _reachable(node, lambda id: (port.node for port in self.targets_of(id)))
+        return _reachable(node, self.successors)
+
+    def component(self, node: int) -> set[int]:
+        """A node and every node that wires join it to, in either direction."""
+        return _reachable(node, lambda id: self.predecessors(id) + self.successors(id))
 
 
 def _reachable(start: int, neighbours: Callable[[int], Iterable[int]]) -> set[int]:

@@ -67,20 +67,15 @@ def remove_and_reconnect(graph: Graph, ids: Collection[int], wires: Collection[W
     return replace(rest, wires=(*rest.wires, *bridges))
 
 
-def connection_error(graph: Graph, source: Port, target: Port) -> str | None:
-    """Say why two ports cannot be wired, or return None. Shapes that do not fit are allowed."""
+def connect(graph: Graph, source: Port, target: Port) -> Graph:
+    """Wire an output to an input, in place of any wire that it had. Shapes need not fit."""
     start, end = graph.by_id[source.node], graph.by_id[target.node]
     if source.name not in start.layer.outputs or target.name not in end.layer.inputs:
-        return "A wire runs from an output (on a node's right) to an input (on a node's left)."
+        raise UserError(
+            "A wire runs from an output (on a node's right) to an input (on a node's left)."
+        )
     if end.id in graph.upstream(start.id):
-        return f"A wire from {start.name} to {end.name} would make a loop."
-    return None
-
-
-def connect(graph: Graph, source: Port, target: Port) -> Graph:
-    """Wire an output to an input, in place of any wire that the input had."""
-    if reason := connection_error(graph, source, target):
-        raise UserError(reason)
+        raise UserError(f"A wire from {start.name} to {end.name} would make a loop.")
     if graph.sources.get(target) == source:
         return graph
     others = (wire for wire in graph.wires if wire.target != target)
@@ -99,18 +94,18 @@ def splice(graph: Graph, node: int, wire: Wire) -> Graph:
 def move(graph: Graph, positions: Mapping[int, tuple[float, float]]) -> Graph:
     """Move nodes and notes to new positions, which are given by id."""
 
-    def moved(item: _Item) -> _Item:
+    def move_item(item: _Item) -> _Item:
         x, y = positions.get(item.id, current := (item.x, item.y))
         return item if (x, y) == current else replace(item, x=float(x), y=float(y))
 
     return replace(
-        graph, nodes=tuple(map(moved, graph.nodes)), notes=tuple(map(moved, graph.notes))
+        graph, nodes=tuple(map(move_item, graph.nodes)), notes=tuple(map(move_item, graph.notes))
     )
 
 
 def set_layer(graph: Graph, node: int, layer: Layer) -> Graph:
     """Give a node other settings, or another kind of layer with the same ports."""
-    return _with_node(graph, replace(graph.by_id[node], layer=layer))
+    return graph.with_layers({node: layer})
 
 
 def validate_name(name: str, owner: str = "layer") -> str:
@@ -126,7 +121,8 @@ def rename(graph: Graph, node: int, name: str) -> Graph:
     name = validate_name(name)
     if any(other.name == name and other.id != node for other in graph.nodes):
         raise UserError(f"Another layer is already called {name}. Choose a different name.")
-    return _with_node(graph, replace(graph.by_id[node], name=name))
+    nodes = (replace(n, name=name) if n.id == node else n for n in graph.nodes)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def add_note(graph: Graph, text: str, x: float = 0.0, y: float = 0.0) -> Graph:
@@ -147,7 +143,3 @@ def _validate_note(text: str) -> str:
     if len(text) > MAX_NOTE_LENGTH:
         raise UserError(f"A note holds at most {MAX_NOTE_LENGTH:,} characters.")
     return text
-
-
-def _with_node(graph: Graph, changed: Node) -> Graph:
-    return replace(graph, nodes=tuple(changed if n.id == changed.id else n for n in graph.nodes))

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from playground.layers import Block, Layer
+from playground.layers import Layer
 from playground.model import edits
 from playground.model.document import CanvasNote, Document, Graph, Node, Port, Scope, Wire
+from playground.model.layout.placement import top_left
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,7 @@ class Fragment:
 def copy(document: Document, scope: Scope, ids: Collection[int]) -> Fragment:
     """Copy some nodes and notes, with the wires between them and the blocks that they use."""
     graph = document.graph_of(scope)
-    others = {*graph.by_id, *(note.id for note in graph.notes)}.difference(ids)
-    part = edits.remove(graph, others)
+    part = edits.remove(graph, {item.id for item in graph.items}.difference(ids))
     return Fragment(part, _required_blocks(part, document.blocks))
 
 
@@ -35,9 +35,8 @@ def _required_blocks(graph: Graph, blocks: Mapping[str, Graph]) -> dict[str, Gra
     required: dict[str, Graph] = {}
 
     def visit(graph: Graph) -> None:
-        for node in graph.nodes:
-            name = node.layer.definition if isinstance(node.layer, Block) else None
-            if name is not None and name in blocks and name not in required:
+        for use in graph.block_layers.values():
+            if (name := use.definition) in blocks and name not in required:
                 visit(blocks[name])
                 required[name] = blocks[name]
 
@@ -70,10 +69,9 @@ def _structure(graph: Graph) -> object:
 
 def place(graph: Graph, part: Graph, x: float, y: float) -> tuple[Graph, dict[int, int]]:
     """Add a copy of `part` at (x, y), with unique ids and names. Returns each old id's new one."""
-    items: list[Node | CanvasNote] = [*part.nodes, *part.notes]
-    ids = {item.id: id for id, item in enumerate(items, graph.next_id)}
-    dx = x - min((item.x for item in items), default=0)
-    dy = y - min((item.y for item in items), default=0)
+    ids = {item.id: id for id, item in enumerate(part.items, graph.next_id)}
+    left, top = top_left(part.items)
+    dx, dy = x - left, y - top
     taken, nodes = set(graph.names), []
     for node in part.nodes:
         taken.add(name := edits.unique_name(node.name, taken))

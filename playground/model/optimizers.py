@@ -6,8 +6,6 @@ from typing import Any
 from playground.layers.calls import Argument, ConstructorCall
 from playground.schema import Record, setting
 
-_BELOW_ONE = (0, 0.999999)
-
 
 def _lr(default: float) -> Any:
     return setting(default, "Learning rate", "Scales the size of each step.", limits=(0, 10**6))
@@ -22,6 +20,11 @@ def _weight_decay(default: float) -> Any:
     return setting(default, "Weight decay", "Pulls every weight towards zero.", limits=(0, 1000))
 
 
+def _decay(default: float, label: str, averaged: str) -> Any:
+    help = f"Decay of the running mean of {averaged}."
+    return setting(default, label, help, limits=(0, 0.999999))
+
+
 def _eps(default: float) -> Any:
     return setting(default, "Epsilon", "Keeps the divisor above zero.", limits=(1e-30, 1))
 
@@ -33,16 +36,12 @@ class Optimizer(Record):
     lr: float = _lr(0.02)
 
     @property
-    def kind(self) -> str:
-        return type(self).__name__
-
-    @property
     def buffers(self) -> tuple[str, ...]:
         """PyTorch's names for the state that the optimizer keeps for each weight."""
         raise NotImplementedError
 
     def _arguments(self) -> dict[str, Argument]:
-        """The constructor's keyword arguments but `lr`. By default, they are the settings."""
+        """The constructor's keyword arguments except `lr`. By default, they are the settings."""
         return {name: value for name, value in self.values().items() if name != "lr"}
 
     def call(self) -> ConstructorCall:
@@ -64,8 +63,7 @@ class SGD(Optimizer):
         return ("momentum_buffer",) if self.momentum > 0 else ()
 
     def _arguments(self) -> dict[str, Argument]:
-        nesterov = self.nesterov and self.momentum > 0
-        return {"momentum": self.momentum, "weight_decay": self.weight_decay, "nesterov": nesterov}
+        return super()._arguments() | {"nesterov": self.nesterov and self.momentum > 0}
 
 
 @dataclass(frozen=True)
@@ -73,12 +71,8 @@ class Adam(Optimizer):
     """Momentum, with each weight's step divided by the recent size of its own gradients."""
 
     lr: float = _lr(0.001)
-    beta1: float = setting(
-        0.9, "Beta 1", "Decay of the running mean of gradients.", limits=_BELOW_ONE
-    )
-    beta2: float = setting(
-        0.999, "Beta 2", "Decay of the running mean of squared gradients.", limits=_BELOW_ONE
-    )
+    beta1: float = _decay(0.9, "Beta 1", "gradients")
+    beta2: float = _decay(0.999, "Beta 2", "squared gradients")
     eps: float = _eps(1e-8)
     weight_decay: float = _weight_decay(0.0)
     amsgrad: bool = setting(False, "AMSGrad", "Divide by the largest mean square so far.")
@@ -89,7 +83,7 @@ class Adam(Optimizer):
         return (*averages, "max_exp_avg_sq") if self.amsgrad else averages
 
     def _arguments(self) -> dict[str, Argument]:
-        rest = {name: getattr(self, name) for name in ("eps", "weight_decay", "amsgrad")}
+        rest = {"eps": self.eps, "weight_decay": self.weight_decay, "amsgrad": self.amsgrad}
         return {"betas": (float(self.beta1), float(self.beta2)), **rest}
 
 
@@ -105,9 +99,7 @@ class RMSprop(Optimizer):
     """Divides each weight's step by the recent size of its own gradients."""
 
     lr: float = _lr(0.001)
-    alpha: float = setting(
-        0.99, "Alpha", "Decay of the running mean of squared gradients.", limits=_BELOW_ONE
-    )
+    alpha: float = _decay(0.99, "Alpha", "squared gradients")
     eps: float = _eps(1e-8)
     weight_decay: float = _weight_decay(0.0)
     momentum: float = _momentum(0.0)

@@ -30,10 +30,6 @@ class Schedule(Record):
 
     title: ClassVar[str] = "Constant"
 
-    @property
-    def kind(self) -> str:
-        return type(self).__name__
-
     def num_steps(self, training_steps: int) -> int:
         """The schedule's length, given the number of steps in all of the project's epochs."""
         return training_steps

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from playground.layers import Input
 from playground.model import blocks
-from playground.model.document import Document, Node, NodePath, Scope
+from playground.model.document import Document, NodePath, Scope
 from playground.model.layout import placement
 from playground.model.planning.plan import Plan
 
@@ -17,7 +17,7 @@ def group(plan: Plan, path: NodePath, ids: Collection[int], name: str) -> Docume
     document, scope = plan.document, blocks.resolve_path(plan.document, path)[1]
     graph = document.graph_of(scope)
     sources = (graph.by_id[x] for id in ids for x in graph.predecessors(id) if x not in ids)
-    old, new = _width(plan, path, graph.find(Input)), _width(plan, path, next(sources, None))
+    old, new = plan.width_of(path, graph.find(Input)), plan.width_of(path, next(sources, None))
     fixed = _keep_sizes(document, scope, ids, old, new)
     return placement.make_room(document, blocks.group(fixed, scope, ids, name))
 
@@ -27,21 +27,21 @@ def ungroup(plan: Plan, path: NodePath, id: int) -> Document:
     document, scope = plan.document, blocks.resolve_path(plan.document, path)[1]
     graph = document.graph_of(scope)
     source = next((graph.by_id[x] for x in graph.predecessors(id)), None)
-    old, new = _width(plan, path, source), _width(plan, path, graph.find(Input))
+    old, new = plan.width_of(path, source), plan.width_of(path, graph.find(Input))
     ungrouped = blocks.ungroup(document, scope, id)
     new_ids = range(graph.next_id, ungrouped.graph_of(scope).next_id)
     return placement.make_room(document, _keep_sizes(ungrouped, scope, new_ids, old, new))
 
 
-def _width(plan: Plan, path: NodePath, node: Node | None) -> int | None:
-    planned = plan.nodes.get((*path, node.id)) if node else None
-    return planned.output.features if planned else None
-
-
 def _keep_sizes(
     document: Document, scope: Scope, ids: Collection[int], old: int | None, new: int | None
 ) -> Document:
-    """Fix the sizes of layers that move from a graph of input width `old` to one of `new`."""
+    """Keep the sizes of layers that move from a graph of input width `old` to one of `new`.
+
+    A size that follows the graph's input is replaced with the number that it stood for.
+    """
     if old is None or old == new:
         return document
-    return document.with_graph(scope, blocks.with_fixed_sizes(document.graph_of(scope), ids, old))
+    graph = document.graph_of(scope)
+    fixed = {n.id: n.layer.with_default_size(old) for n in graph.nodes if n.id in ids}
+    return document.with_graph(scope, graph.with_layers(fixed))

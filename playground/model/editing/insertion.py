@@ -153,7 +153,7 @@ def duplicate(document: Document, scope: Scope, ids: Collection[int]) -> Documen
     part = fragment.graph
     entering = [w for w in graph.wires if w.target.node in ids and w.source.node not in ids]
     ends = part.by_id.keys() - {wire.source.node for wire in part.wires}
-    corner = placement.top_left((*part.nodes, *part.notes))
+    corner = placement.top_left(part.items)
     last = part.by_id[ends.pop()] if len(ends) == 1 else None
     if last is None or not last.layer.outputs or len({wire.source for wire in entering}) != 1:
         return paste(document, scope, fragment, corner)

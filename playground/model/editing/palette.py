@@ -26,9 +26,10 @@ _LAYERS = [
     PaletteEntry(kind.__name__, kind.family, kind.help(), Fragment.from_layer(kind()))
     for kind in PALETTE
 ]
-_BLOCKS = [
-    PaletteEntry(block.name, Family.BLOCK, block.help, block.fragment) for block in BUILTIN_BLOCKS
-]
+_BLOCKS = {
+    block.name: PaletteEntry(block.name, Family.BLOCK, block.help, block.fragment)
+    for block in BUILTIN_BLOCKS
+}
 
 
 def entries(document: Document, library: Iterable[Fragment] = ()) -> list[PaletteEntry]:
@@ -36,7 +37,7 @@ def entries(document: Document, library: Iterable[Fragment] = ()) -> list[Palett
 
     Where blocks share a name, the document's is offered.
     """
-    blocks = {entry.title: entry for entry in _BLOCKS}
+    blocks = dict(_BLOCKS)
     own = (Fragment.from_layer(Block(name), document.blocks) for name in document.blocks)
     for fragment in (*library, *own):
         name = fragment.graph.nodes[0].layer.caption()
@@ -82,7 +83,8 @@ def prefer_matching_dims(entries: Sequence[PaletteEntry], x: TensorSpec) -> list
     """Unless `x` is an image, move each 1-D layer ahead of its 2-D form, by swapping the two."""
     result = list(entries)
     indices = {entry.title: index for index, entry in enumerate(entries)}
-    for title, index in indices.items() if len(x.shape) < 3 else ():
-        if title.endswith("2d") and (other := indices.get(f"{title[:-2]}1d", -1)) > index:
+    for title, index in indices.items():
+        other = indices.get(f"{title[:-2]}1d", -1)
+        if len(x.shape) < 3 and title.endswith("2d") and other > index:
             result[index], result[other] = result[other], result[index]
     return result

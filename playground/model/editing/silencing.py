@@ -1,7 +1,5 @@
 """Switching single neurons off, with a `Silence` layer after the layer that they belong to."""
 
-from dataclasses import replace
-
 from playground.layers import Silence
 from playground.model import blocks, edits
 from playground.model.document import Document, Node, NodePath
@@ -14,7 +12,7 @@ def _find_silence_node(document: Document, path: NodePath) -> Node | None:
     """Find the node at `path` if it is a Silence, or else a Silence that is its only successor."""
     block_path, id = blocks.split_path(path)
     graph = document.graph_of(blocks.resolve_path(document, block_path)[1])
-    successors = [graph.by_id[port.node] for port in graph.targets_of(id)]
+    successors = [graph.by_id[x] for x in graph.successors(id)]
     nodes = graph.by_id[id], *(successors if len(successors) == 1 else ())
     return next((node for node in nodes if isinstance(node.layer, Silence)), None)
 
@@ -36,5 +34,4 @@ def toggle(document: Document, path: NodePath, unit: int) -> Document:
         return insertion.insert(document, scope, Fragment.from_layer(Silence(units)), point)
     if not units:
         return insertion.delete(document, scope, [node.id])
-    layer = replace(node.layer, units=units)  # type: ignore[call-arg]
-    return blocks.edit(document, scope, lambda graph: edits.set_layer(graph, node.id, layer))
+    return blocks.edit(document, scope, lambda g: edits.set_layer(g, node.id, Silence(units)))

@@ -25,8 +25,8 @@ class WireChecker:
     def __init__(self, plan: Plan, path: NodePath, port: Port) -> None:
         self._plan, self._path, self._port = plan, path, port
         self._scope = blocks.resolve_path(plan.document, path)[1]
-        self._graph = plan.document.graph_of(self._scope)
-        self.is_from_output = port.name in self._graph.by_id[port.node].layer.outputs
+        self.graph = plan.document.graph_of(self._scope)
+        self.is_from_output = port.name in self.graph.by_id[port.node].layer.outputs
         self._fits: dict[object, bool] = {}
         self._explanations: dict[Port, tuple[WireVerdict, str]] = {}
 
@@ -36,11 +36,11 @@ class WireChecker:
 
     def check_all(self) -> dict[Port, WireVerdict]:
         """Check every port of the opposite kind, without planning the whole network for each."""
-        reachable = self._graph.upstream if self.is_from_output else self._graph.downstream
+        reachable = self.graph.upstream if self.is_from_output else self.graph.downstream
         looping = reachable(self._port.node)
         ports = (
             Port(node.id, name)
-            for node in self._graph.nodes
+            for node in self.graph.nodes
             for name in (node.layer.inputs if self.is_from_output else node.layer.outputs)
         )
         return {
@@ -61,11 +61,11 @@ class WireChecker:
 
     def _inputs(self, wire: Wire) -> list[TensorSpec] | None:
         """The inputs that the wire's target would get, or None while any of them is unknown."""
-        layer = self._graph.by_id[wire.target.node].layer
+        layer = self.graph.by_id[wire.target.node].layer
         inputs = []
         for index, name in enumerate(layer.inputs):
             port = Port(wire.target.node, name)
-            source = wire.source if port == wire.target else self._graph.sources.get(port)
+            source = wire.source if port == wire.target else self.graph.sources.get(port)
             if source and (planned := self._plan.nodes.get((*self._path, source.node))):
                 inputs.append(planned.output)
             elif source or index < len(layer.inputs) - layer.optional_inputs:
@@ -73,12 +73,12 @@ class WireChecker:
         return inputs
 
     def _check(self, wire: Wire) -> WireVerdict:
-        layer, inputs = self._graph.by_id[wire.target.node].layer, self._inputs(wire)
+        layer, inputs = self.graph.by_id[wire.target.node].layer, self._inputs(wire)
         if inputs is None or isinstance(layer, Output):
             return WireVerdict.FITS
         key = layer, *((x.shape, x.value_type) for x in inputs)
         if key not in self._fits:
-            # Only the planner knows a block's insides and a loss's target.
+            # Only the planner knows a block's layers and a loss's target.
             if isinstance(layer, Block | Loss):
                 self._fits[key] = not self._problem_with(wire)
             else:
@@ -88,9 +88,7 @@ class WireChecker:
     def _accepts(self, layer: Layer, inputs: list[TensorSpec]) -> bool:
         if any(x.vocab_size for x in inputs) and layer.output_type and not layer.takes_ids:
             return False
-        first = self._graph.find(Input)
-        graph_input = self._plan.nodes.get((*self._path, first.id)) if first else None
-        width = (graph_input.output if graph_input else inputs[0]).features
+        width = self._plan.width_of(self._path, self.graph.find(Input)) or inputs[0].features
         try:
             layer.with_default_size(width).output_shape(*inputs)
         except ShapeError:
@@ -99,7 +97,7 @@ class WireChecker:
 
     def _problem_with(self, wire: Wire) -> str:
         """The problem that the wire would give its target, if any."""
-        graph = edits.connect(self._graph, wire.source, wire.target)
+        graph = edits.connect(self.graph, wire.source, wire.target)
         if self._inputs(wire) is None:
             return ""
         plan = make_plan(self._plan.document.with_graph(self._scope, graph))
@@ -110,13 +108,13 @@ class WireChecker:
 
 def rank_sources(plan: Plan, path: NodePath, target: Port) -> list[tuple[Port, WireVerdict]]:
     """List the ports that could feed `target`: those that fit first, and then by nearness."""
-    graph = plan.document.graph_of(blocks.resolve_path(plan.document, path)[1])
-    order = {id: index for index, id in enumerate(graph.topological_order(target.node))}
-    wired, here = graph.predecessors(target.node), order[target.node]
+    checker = WireChecker(plan, path, target)
+    order = {id: index for index, id in enumerate(checker.graph.topological_order(target.node))}
+    wired, here = checker.graph.predecessors(target.node), order[target.node]
 
     def rank(choice: tuple[Port, WireVerdict]) -> tuple[int, ...]:
         port, verdict = choice
         return verdict, port.node in wired, order[port.node] > here, abs(order[port.node] - here)
 
-    choices = WireChecker(plan, path, target).check_all().items()
+    choices = checker.check_all().items()
     return sorted((choice for choice in choices if choice[1] is not WireVerdict.REFUSED), key=rank)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from playground.model.document import CanvasNote, Graph, Node
+from playground.model.document import Graph
 
 
 def next_in_order(graph: Graph, ids: Collection[int], step: int) -> int | None:
@@ -19,11 +19,10 @@ def next_in_order(graph: Graph, ids: Collection[int], step: int) -> int | None:
 
 def nearest_vertically(graph: Graph, ids: Collection[int], step: int) -> int | None:
     """Find the nearest item below the selection or, with a `step` of −1, above it."""
-    items: list[Node | CanvasNote] = [*graph.nodes, *graph.notes]
-    selected = [item for item in items if item.id in ids]
+    selected = [item for item in graph.items if item.id in ids]
     if not selected:
         return next_in_order(graph, ids, 1)
     edge = max(selected, key=lambda item: step * item.y)
-    beyond = (item for item in items if step * (item.y - edge.y) > abs(item.x - edge.x) / 8)
+    beyond = (item for item in graph.items if step * (item.y - edge.y) > abs(item.x - edge.x) / 8)
     nearest = min(beyond, key=lambda i: 2 * abs(i.x - edge.x) + abs(i.y - edge.y), default=edge)
     return nearest.id

@@ -1,9 +1,9 @@
 """Placing cards on the canvas: the tidy grid, and making room after an edit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import accumulate, count, product
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -53,16 +53,14 @@ class BoxIndex:
             self.add(box)
 
     def add(self, box: BoundingBox) -> None:
-        columns, rows = _grid_cells(box)
-        for column in columns:
-            for row in rows:
-                self._cells[column, row].append(box)
+        for cell in product(*_grid_cells(box)):
+            self._cells[cell].append(box)
 
     def intersecting(self, region: BoundingBox) -> set[BoundingBox]:
         columns, rows = _grid_cells(region)
         cells: Iterable[tuple[int, int]] = self._cells
         if len(columns) * len(rows) < len(self._cells):
-            cells = [(column, row) for column in columns for row in rows]
+            cells = product(columns, rows)
         return {
             box for cell in cells for box in self._cells.get(cell, ()) if box.intersects(region)
         }
@@ -114,10 +112,9 @@ def tidy_origin(graph: Graph) -> Point | None:
     return origin if all(grid[node.id] == (node.x, node.y) for node in graph.nodes) else None
 
 
-def top_left(items: Iterable[Node | CanvasNote]) -> Point:
+def top_left(items: Sequence[Node | CanvasNote]) -> Point:
     """The smallest x and y among these items, or (0, 0) if there are none."""
-    xs, ys = list(zip(*((item.x, item.y) for item in items), strict=True)) or ([0.0], [0.0])
-    return min(xs), min(ys)
+    return min((i.x for i in items), default=0.0), min((i.y for i in items), default=0.0)
 
 
 def _grid(graph: Graph, origin: Point) -> dict[int, Point]:
@@ -127,9 +124,7 @@ def _grid(graph: Graph, origin: Point) -> dict[int, Point]:
     heights: dict[int, int] = defaultdict(int)
     for id, rank in ranks.items():
         heights[rank // columns] = max(heights[rank // columns], lanes[id] + 1)
-    tops = [0]
-    for row in range(len(heights)):
-        tops.append(tops[-1] + heights[row])
+    tops = [0, *accumulate(heights[row] for row in range(len(heights)))]
     left, top = origin
     return {
         id: (left + rank % columns * PITCH_X, top + (tops[rank // columns] + lanes[id]) * PITCH_Y)
@@ -148,23 +143,14 @@ def _ranks(graph: Graph) -> dict[int, int]:
     return ranks
 
 
-def _connected_components(graph: Graph) -> Iterable[list[int]]:
+def _connected_components(graph: Graph) -> Iterator[list[int]]:
     """The graph's components, each in topological order. The one with the Input is first."""
-    neighbours: dict[int, list[int]] = defaultdict(list)
-    for wire in graph.wires:
-        neighbours[wire.source.node].append(wire.target.node)
-        neighbours[wire.target.node].append(wire.source.node)
-    components: dict[int, list[int]] = {}
-    owners: dict[int, int] = {}
+    order = {id: index for index, id in enumerate(graph.topological_order())}
+    visited: set[int] = set()
     for node in sorted(graph.nodes, key=lambda node: not isinstance(node.layer, Input)):
-        frontier = [] if node.id in owners else [node.id]
-        while frontier:
-            owners[id := frontier.pop()] = node.id
-            frontier += [other for other in neighbours[id] if other not in owners]
-        components.setdefault(owners[node.id], [])
-    for id in graph.topological_order():
-        components[owners[id]].append(id)
-    return components.values()
+        if node.id not in visited:
+            visited |= (component := graph.component(node.id))
+            yield sorted(component, key=order.__getitem__)
 
 
 def _lanes(graph: Graph, ranks: dict[int, int]) -> dict[int, int]:
@@ -232,17 +218,12 @@ def _push_right(new: BoundingBox, boxes: dict[int, BoundingBox]) -> None:
 
 def find_free_position(graph: Graph, part: Graph, wanted: Point) -> Point:
     """Find the first position, from `wanted` downwards, where `part` would cover nothing."""
-    left, top = top_left(_items(part))
+    left, top = top_left(part.items)
     boxes = [
-        bounding_box(item).translated(wanted[0] - left, wanted[1] - top) for item in _items(part)
+        bounding_box(item).translated(wanted[0] - left, wanted[1] - top) for item in part.items
     ]
-    boxes = _first_free(boxes, BoxIndex(map(bounding_box, _items(graph))))
+    boxes = _first_free(boxes, BoxIndex(map(bounding_box, graph.items)))
     return wanted[0], min((box.top for box in boxes), default=wanted[1])
-
-
-def _items(graph: Graph) -> Iterator[Node | CanvasNote]:
-    yield from graph.nodes
-    yield from graph.notes
 
 
 def _first_free(boxes: list[BoundingBox], taken: BoxIndex) -> list[BoundingBox]:

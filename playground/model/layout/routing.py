@@ -46,19 +46,17 @@ class WireRouter:
         neighbours = end.x - start.x < WIDTH and start.card.top == end.card.top
         if start.x <= end.x and (neighbours or not self._count_crossings(direct)):
             return direct
-        best: tuple[int, Route] | None = None
+        crossings: dict[Route, int] = {}
         for lanes in _lanes(start, end):
             route = self._route_via(start, end, lanes)
-            crossings = self._count_crossings(route)
-            if best is None or crossings < best[0]:
-                best = crossings, route
-            if not crossings:
+            crossings[route] = self._count_crossings(route)
+            if not crossings[route]:
                 break
-        assert best is not None
-        for (x1, y1), (x2, y2) in pairwise(best[1]):
+        best = min(crossings, key=crossings.__getitem__)
+        for (x1, y1), (x2, y2) in pairwise(best):
             key, span = (("x", x1), (y1, y2)) if x1 == x2 else (("y", y1), (x1, x2))
             self._tracks[key].append((min(span), max(span), start))
-        return best[1]
+        return best
 
     def _route_via(self, start: WireEnd, end: WireEnd, lanes: Sequence[float]) -> Route:
         """Route out to the gutter by the source, along one of these lanes, and in to the target."""
@@ -105,7 +103,7 @@ def _lanes(start: WireEnd, end: WireEnd) -> Iterator[Sequence[float]]:
     source, target = start.card, end.card
     if source.bottom < target.top:
         yield [target.top - _GUTTER + depth for depth in depths]
-        # What is left of that gutter under a card that has grown to hold a message.
+        # A card that has grown to show a message leaves only this much of the gutter.
         yield [target.top - 2 * _CLEARANCE, target.top - _CLEARANCE]
     top, bottom = min(source.top, target.top), max(source.bottom, target.bottom)
     for edge in (target.bottom, source.bottom, top - _GUTTER, bottom + _GUTTER, bottom + PITCH_Y):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
 
 from playground.data import DataDescription
 from playground.errors import UserError
@@ -212,7 +211,7 @@ class Plan:
 
     @property
     def parameter_count(self) -> int:
-        return sum(prod(spec.shape) for spec in self.parameters)
+        return self.cost.parameters
 
     @property
     def is_classification(self) -> bool:
@@ -259,6 +258,11 @@ class Plan:
                 if following and len(planned.bodies) > 1:
                     names.append(str(max(0, -following[0])))
         return ".".join(names)
+
+    def width_of(self, path: NodePath, node: Node | None) -> int | None:
+        """The features or channels that a node in the block at `path` outputs, if known."""
+        planned = self.nodes.get((*path, node.id)) if node else None
+        return planned.output.features if planned else None
 
     def lr_at(self, step: int) -> float:
         """The learning rate after `step` updates."""

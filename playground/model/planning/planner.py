@@ -70,6 +70,10 @@ class _GraphContext:
     def scope(self) -> Scope:
         return self.enclosing[-1] if self.enclosing else None
 
+    def repair(self, fix: L.ShapeFix | None, node: Node) -> Repair | None:
+        repair = repairs.resolve(fix, self.graph, node, self.outputs)
+        return repair and replace(repair, scope=self.scope)
+
 
 class _Planner:
     """Collects planned nodes and problems. A trial planner only tests whether a repair works."""
@@ -119,8 +123,7 @@ class _Planner:
     def _report(
         self, context: _GraphContext, node: Node, error: ShapeError, blocking: bool = True
     ) -> None:
-        repair = repairs.resolve(error.fix, context.graph, node, context.outputs)
-        repair = repair and replace(repair, scope=context.scope)
+        repair = context.repair(error.fix, node)
         path, message = (*context.path, node.id), f"{context.prefix}{node.name} {error}"
         self.problems.append(Problem(path, message, blocking, repair, context.scope))
 
@@ -227,12 +230,8 @@ class _Planner:
         except ShapeError:
             return
         if _Planner(self.document, is_trial=True).plan_graph(replace(inside, input=x, outputs={})):
-            outside = repairs.resolve(
-                InsertLayers(repair.layers), context.graph, use, context.outputs
-            )
-            assert outside
-            moved = replace(outside, scope=context.scope)
-            self.problems[index] = replace(self.problems[index], repair=moved)
+            outside = context.repair(InsertLayers(repair.layers), use)
+            self.problems[index] = replace(self.problems[index], repair=outside)
 
 
 def _output_spec(layer: L.Layer, shape: L.Shape, x: TensorSpec, name: str) -> TensorSpec:

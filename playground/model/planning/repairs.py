@@ -35,9 +35,8 @@ class Repair:
 
     def apply(self, document: Document) -> Document:
         """Make the edit. New nodes lie on top of their predecessor, until the layout moves them."""
-        graph, wire = document.graph_of(self.scope), self.wire
-        for id, layer in self.settings:
-            graph = edits.set_layer(graph, id, layer)
+        graph = document.graph_of(self.scope).with_layers(dict(self.settings))
+        wire = self.wire
         for layer in self.layers:
             if wire is None:
                 graph = _add_at_end(graph, layer)
@@ -97,7 +96,7 @@ def _remove_producer(graph: Graph, node: Node, replacement: L.Layer | None) -> R
 
 
 def _find_upstream(graph: Graph, node: Node, can_skip: Callable[[L.Layer], bool]) -> Node | None:
-    """Find the nearest layer before a node that cannot be skipped, unless an Input or a block."""
+    """Find the nearest earlier layer that cannot be skipped. An Input or a block gives None."""
     while sources := graph.predecessors(node.id):
         node = graph.by_id[sources[0]]
         if not can_skip(node.layer):
@@ -179,16 +178,16 @@ def _pad_branch(graph: Graph, merge: Node, outputs: OutputSpecs) -> Repair | Non
     a, b = (outputs[id].shape for id in graph.predecessors(merge.id))
     if not len(a) == len(b) > 1 or (a[1:] == b[1:] if len(a) == 3 else a[0] == b[0]):
         return None
-    unpadded = [
-        (node, replace(node.layer, padding=None))
-        for node in map(graph.by_id.__getitem__, sorted(set.union(*_branches(graph, merge))))
-        if isinstance(node.layer, L.Conv2d)
-        and node.layer.effective_padding < (node.layer.effective_kernel_size - 1) // 2
-    ]
-    if not unpadded:
+    padded = {
+        id: replace(layer, padding=None)
+        for id in sorted(set.union(*_branches(graph, merge)))
+        if isinstance(layer := graph.by_id[id].layer, L.Conv2d)
+        and layer.effective_padding < (layer.effective_kernel_size - 1) // 2
+    }
+    if not padded:
         return None
-    label = "Pad " + " and ".join(node.name for node, _ in unpadded)
-    return Repair(label, tuple((node.id, layer) for node, layer in unpadded))
+    label = "Pad " + " and ".join(graph.by_id[id].name for id in padded)
+    return Repair(label, tuple(padded.items()))
 
 
 def _project_skip(graph: Graph, merge: Node, outputs: OutputSpecs) -> Repair:
