@@ -161,7 +161,7 @@ def _explain_errors(verb: str, path: Path) -> Iterator[None]:
 def _pack(file: BinaryIO, members: Mapping[str, bytes]) -> None:
     with ZipFile(file, "w") as archive:
         for name, content in members.items():
-            # Trained weights are as good as noise to deflate: it is slow and gains little.
+            # Trained weights hardly compress, and trying is slow.
             archive.writestr(name, content, ZIP_DEFLATED if name.endswith(".json") else ZIP_STORED)
 
 

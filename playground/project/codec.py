@@ -1,13 +1,13 @@
 """A document as versioned JSON. Whatever `decode` returns is safe to plan, edit and draw."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from playground.data import SOURCES, Source
 from playground.errors import UserError
@@ -144,7 +144,7 @@ def _encode_graph(graph: Graph) -> _GraphJson:
         _WireJson(*(_PortJson(port.node, port.name) for port in (wire.source, wire.target)))
         for wire in graph.wires
     ]
-    notes = [_NoteJson(note.id, note.text, note.x, note.y) for note in graph.notes]
+    notes = [_NoteJson(*astuple(note)) for note in graph.notes]
     return _GraphJson(graph.next_id, nodes, wires, notes)
 
 
@@ -224,21 +224,19 @@ def _decode_source(stored: _SourceJson, folder: Path | None, where: JsonLocation
 
 def _decode_graph(stored: _GraphJson, where: JsonLocation) -> Graph:
     _check_ids(stored, where)
-    nodes: dict[int, Node] = {}
-    names: set[str] = set()
+    nodes: dict[str, Node] = {}
     for index, node in enumerate(stored.nodes):
-        if node.name in names:
+        if node.name in nodes:
             raise (where / "nodes" / index).error(f"repeats the name {node.name!r}.")
         layer = _decode_record(node.layer, CATALOGUE, where / "nodes" / index / "layer")
-        nodes[node.id] = Node(node.id, node.name, layer, node.x, node.y)
-        names.add(node.name)
-    wires = _decode_wires(stored.wires, nodes, where / "wires")
-    notes = tuple(CanvasNote(note.id, note.text, note.x, note.y) for note in stored.notes)
-    graph = Graph(tuple(nodes.values()), wires, stored.next_id, notes)
+        nodes[node.name] = Node(node.id, node.name, layer, node.x, node.y)
+    notes = tuple(CanvasNote(*structs.astuple(note)) for note in stored.notes)
+    graph = Graph(tuple(nodes.values()), (), stored.next_id, notes)
+    graph = replace(graph, wires=_decode_wires(stored.wires, graph.by_id, where / "wires"))
     try:
-        TopologicalSorter({id: graph.predecessors(id) for id in nodes}).prepare()
+        TopologicalSorter({id: graph.predecessors(id) for id in graph.by_id}).prepare()
     except CycleError as cycle:
-        raise where.error(f"has a loop through {nodes[cycle.args[1][0]].name!r}.") from None
+        raise where.error(f"has a loop through {graph.by_id[cycle.args[1][0]].name!r}.") from None
     return graph
 
 

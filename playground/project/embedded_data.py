@@ -27,7 +27,7 @@ class EndedRunData:
 def sources_by_cache_key(runs: Sequence[SavedRun]) -> dict[str, list[EmbeddedSource]]:
     """Group the sources of the runs and their logs by the data that a file must embed for them."""
     sources = defaultdict(list)
-    for source in dict.fromkeys(document.data for document in _documents(runs)):
+    for source in dict.fromkeys(_sources(runs)):
         if isinstance(source, EmbeddedSource) and source.embedded_key():
             sources[source.cache_key].append(source)
     return sources
@@ -46,13 +46,13 @@ def trim_for_sharing(runs: Sequence[SavedRun]) -> tuple[list[SavedRun], dict[str
             new_keys[key] = cache.content_hash(content)
             contents[new_keys[key]] = content
 
-    def shared(source: Source) -> Source:
+    def to_shareable(source: Source) -> Source:
         if not isinstance(source, EmbeddedSource):
             return source.shareable()
         new_key = new_keys.get(source.cache_key, source.cache_key)
         return source if source.keep_all else replace(source.shareable(), cache_key=new_key)
 
-    return map_sources(runs, shared), contents
+    return map_sources(runs, to_shareable), contents
 
 
 def describe_unused(runs: Sequence[SavedRun]) -> list[str]:
@@ -70,13 +70,12 @@ def describe_unused(runs: Sequence[SavedRun]) -> list[str]:
 
 def describe_image_paths(runs: Sequence[SavedRun]) -> list[str]:
     """Describe the image folders, whose paths format 1 stores with the user's home folder."""
-    sources = (document.data for document in _documents(runs))
-    titles = dict.fromkeys(source.title for source in sources if isinstance(source, ImageSource))
+    titles = dict.fromkeys(x.title for x in _sources(runs) if isinstance(x, ImageSource))
     return [f"the full path of {title}" for title in titles]
 
 
 def find_ended_run_data(runs: Sequence[SavedRun]) -> EndedRunData | None:
-    """Find data that only ended runs use. Nobody chose to keep those, nor to share their data."""
+    """Find data that only ended runs use. The user never chose to keep or share it."""
     in_use, numbers, descriptions = _parts_in_use([run for run in runs if not run.ended]), [], []
     digests = {digest for digest, _ in in_use}
     for run in runs:
@@ -119,19 +118,20 @@ def _without_replaced_data(run: SavedRun, in_use: set[tuple[str, str]]) -> Saved
     return run
 
 
-def _documents(runs: Sequence[SavedRun]) -> Iterator[Document]:
+def _sources(runs: Sequence[SavedRun]) -> Iterator[Source]:
     for run in runs:
-        yield run.document
-        yield from run.log.documents() if run.log else ()
+        yield run.document.data
+        if run.log:
+            yield from (document.data for document in run.log.documents())
 
 
 def map_sources(runs: Sequence[SavedRun], change: Callable[[Source], Source]) -> list[SavedRun]:
     """Apply `change` to the source of every document in the runs and their logs."""
 
-    def changed(document: Document) -> Document:
+    def update(document: Document) -> Document:
         return replace(document, data=change(document.data))
 
     return [
-        replace(run, document=changed(run.document), log=run.log and run.log.map_documents(changed))
+        replace(run, document=update(run.document), log=run.log and run.log.map_documents(update))
         for run in runs
     ]

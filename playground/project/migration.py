@@ -28,46 +28,41 @@ _RENAMED_IN_ALL = {
 }  # fmt: skip
 """The current name for each field of format 1 that was renamed wherever it occurs."""
 
-_RENAMED_BY_KIND: dict[str, dict[str, str]] = {
+_RENAMED_BY_KIND = {
     "Linear": {"features": "out_features"},
     "Embedding": {"features": "embedding_dim"},
-    **{
-        kind: {"channels": "out_channels"}
-        for kind in ("Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d")
-    },
-    **{kind: {"size": "output_size"} for kind in ("AdaptiveAvgPool1d", "AdaptiveAvgPool2d")},
+    "Conv.*": {"channels": "out_channels"},
+    "AdaptiveAvgPool.*": {"size": "output_size"},
     "LeakyReLU": {"slope": "negative_slope"},
     "PReLU": {"slope": "initial_slope"},
     "GroupNorm": {"groups": "num_groups"},
-    **{kind: {"affine": "elementwise_affine"} for kind in ("LayerNorm", "RMSNorm")},
+    "LayerNorm|RMSNorm": {"affine": "elementwise_affine"},
     "MultiheadAttention": {"heads": "num_heads"},
     "Reshape": {"sizes": "shape"},
     "Unflatten": {"sizes": "unflattened_size"},
-    **{kind: {"activation": "nonlinearity"} for kind in ("RNN", "RNNCell")},
-    **{
-        kind: {"length": "total_steps"}
-        for kind in ("StepLR", "MultiStepLR", "ExponentialLR", "OneCycleLR", "LambdaLR")
-    },
+    "RNN|RNNCell": {"activation": "nonlinearity"},
     "CosineAnnealingLR": {"length": "T_max"},
+    ".*LR": {"length": "total_steps"},
 }
-"""The current names of fields whose renaming depends on the kind. These take precedence."""
+"""Renamings for the kinds that match a pattern. The first match overrides `_RENAMED_IN_ALL`."""
 
 
 def rename_fields(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
     """Give the fields of a format-1 layer, optimizer, schedule or source their current names."""
-    names = _RENAMED_IN_ALL | _RENAMED_BY_KIND.get(kind, {})
+    matches = (names for pattern, names in _RENAMED_BY_KIND.items() if re.fullmatch(pattern, kind))
+    names = _RENAMED_IN_ALL | next(matches, {})
     return {names.get(name, name): value for name, value in fields.items()}
 
 
 def upgrade_document(document: Document) -> Document:
     """Fill in what a format-1 document lacks, as far as is possible without its data."""
-    # A starter's description named its data, and went on doing so when that had been replaced.
+    # A starter's description named its first data, even after that had been replaced.
     description = re.sub(r"\A(A starter network) for .*\.\Z", r"\1.", document.description)
     data = document.data
     if isinstance(data, SplitSource) and not isinstance(data, Penguins):
         data = replace(data, legacy_split=data.split_signature(data.train_size + data.test_size))
     if isinstance(data, EmbeddedSource) and data.embedded_key():
-        # The embedded data is all that was read, and nobody has agreed yet to lose any of it.
+        # Format 1 embedded the whole file, and the user has not yet agreed to trim it.
         data = replace(data, keep_all=True)
         data = replace(data, digest=data.cache_key) if isinstance(data, TableSource) else data
     return replace(document, data=data, description=description)
@@ -75,7 +70,7 @@ def upgrade_document(document: Document) -> Document:
 
 def infer_notation(source: Source) -> Source:
     """Infer from the data what format 1 did not store: number notation and the range of pixels."""
-    with suppress(UserError):  # Whoever needs its data will find that it is not there.
+    with suppress(UserError):  # Missing data is reported when it is loaded.
         if isinstance(source, ArraySource) and len(source.shape) == 3:
             return replace(source, span=pixel_span(source.load().x_train))
         if isinstance(source, TableSource) and source.embedded_key():
@@ -85,7 +80,7 @@ def infer_notation(source: Source) -> Source:
 
 
 def _infer_field_notation(field: TableField, column: Column) -> TableField:
-    """Infer a column's decimal mark and units. Format 1 took any currency, as being no unit."""
+    """Infer a column's decimal mark and units. Format 1 accepted and ignored any currency."""
     units = [parsed[1] for parsed in column.parsed_levels if parsed]
     currencies = [sign for sign in CURRENCIES if sign in units]
     other_units = ["" if unit in currencies else unit for unit in units]

@@ -11,8 +11,8 @@ _HOME, _USER = "~", "~user"
 def encode(path: str, folder: Path) -> list[str]:
     """Write a path relative to the project's folder, and to the home folder if it lies there.
 
-    The first holds when project and data move together, and the second when the project moves
-    alone.
+    The first form stays valid when project and data move together, and the second when the project
+    moves alone.
     """
     if not Path(path).is_absolute():  # It is empty, or in the form of another system.
         return []
