@@ -5,12 +5,12 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, fitting, shared_settings, splitting
+from playground.data import cache, fitting, splitting
 from playground.data.readers.fields import match_labels
 from playground.data.readers.files import Progress, ignore_progress, report_read_errors
 from playground.data.readers.predictions import NewSamples
@@ -27,6 +27,8 @@ from playground.data.split_source import (
     SplitSource,
     align_classes,
     make_dataset,
+    standardize,
+    task_setting,
 )
 from playground.errors import UserError
 
@@ -117,9 +119,7 @@ class ArraySource(SplitSource, EmbeddedSource):
 
     kind = "arrays"
 
-    task: str = shared_settings.task()
-    test_fraction: float = shared_settings.test_fraction()
-    seed: int = shared_settings.seed()
+    task: str = task_setting()
     title: str = "Arrays"
     shape: tuple[int, ...] = (1,)
     features: tuple[ValueScale, ...] = (ValueScale(""),)
@@ -159,25 +159,22 @@ class ArraySource(SplitSource, EmbeddedSource):
     def describe(self) -> DataDescription:
         scale = self.features[0] if len(self.shape) == 3 else ValueScale("")
         return self.make_description(
-            self.title, f"Arrays in {self.title}.", self.shape,
-            () if self.classes else (max(1, len(self.targets)),), mean=scale.mean, std=scale.std,
-            target_scales=self.targets,
+            self.title, f"Arrays in {self.title}.", self.shape, len(self.targets), mean=scale.mean,
+            std=scale.std, target_scales=self.targets,
         )  # fmt: skip
 
-    def aligned_with(self, known: "ArraySource") -> Self:
+    def aligned_with(self, known: Self) -> Self:
         """Adopt the settings of `known`, and also its scales and classes if the shapes match."""
         x, y, _ = self._cached_arrays()
         aligned = replace(known, cache_key=self.cache_key, title=self.title)
-        if x.shape[1:] != known.shape or y.shape[1] != max(1, len(known.targets)):
+        fits = x.shape[1:] == known.shape and y.shape[1] == max(1, len(known.targets))
+        labels = aligned._labels(y)[1] if fits and known.classes else []
+        if not fits or (labels and set(labels).isdisjoint(known.classes)):
             return replace(self, test_fraction=known.test_fraction, seed=known.seed)
-        classes, notes = known.classes, list[str]()
-        if classes and not set(labels := aligned._labels(y)[1]).isdisjoint(classes):
-            classes, notes = align_classes(classes, labels)
-        elif classes:
-            return replace(self, test_fraction=known.test_fraction, seed=known.seed)
+        classes, notes = align_classes(known.classes, labels)
         legacy_split = known.legacy_split if self.cache_key == known.cache_key else ""
         aligned = replace(aligned, keep_all=False, frozen=True, legacy_split=legacy_split)
-        return cast(Self, replace(aligned, classes=classes, notes=tuple(notes)))
+        return replace(aligned, classes=classes, notes=tuple(notes))
 
     def _cached_arrays(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """Return the inputs, the targets, and the subset that the file assigns to each sample."""
@@ -234,7 +231,7 @@ class ArraySource(SplitSource, EmbeddedSource):
         return replace(source, targets=tuple(map(_fit_scale, names, y.T)))
 
     def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
-        return x if len(self.shape) == 3 else _standardize(x, self.features)
+        return x if len(self.shape) == 3 else standardize(x, self.features)
 
     def load(self) -> DataArrays:
         data = self._split()[1]
@@ -246,7 +243,7 @@ class ArraySource(SplitSource, EmbeddedSource):
             if name.startswith("x_"):
                 arrays[name] = self.to_stored_form(array)
             elif name.startswith("y_") and self.task == REGRESSION:
-                arrays[name] = _standardize(array, self.targets)
+                arrays[name] = standardize(array, self.targets)
         return DataArrays(**arrays)
 
 
@@ -267,8 +264,3 @@ def _concatenate(subsets: list[_Subset]) -> _Subset:
         raise UserError("Its targets have NaN or infinite values. Remove those samples.")
     is_binary = y.shape[1] > 1 and y.dtype.kind not in "US" and np.isin(y, (0, 1)).all()
     return x, y.argmax(1)[:, None] if is_binary and (y.sum(1) == 1).all() else y
-
-
-def _standardize(values: NDArray[Any], scales: tuple[ValueScale, ...]) -> NDArray[Any]:
-    means, stds = np.array([(scale.mean, scale.std) for scale in scales]).T
-    return np.asarray((values - means) / stds, np.float32)

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, fitting, shared_settings, splitting
+from playground.data import cache, fitting, splitting
 from playground.data.builtin import standard_sets
 from playground.data.image_folders import scan_folders, scan_folders_version_1
 from playground.data.readers import image_files
@@ -49,8 +49,6 @@ class ImageSource(SplitSource):
     )
     flip: bool = setting(False, "Random flip", "Augment by mirroring half of the images.")
     shift: int = setting(0, "Random shift", "Augment by up to this many pixels.", limits=(0, 32))
-    test_fraction: float = shared_settings.test_fraction()
-    seed: int = shared_settings.seed()
     path: str = ""
     title: str = "Images"
     credit: str = ""
@@ -75,7 +73,7 @@ class ImageSource(SplitSource):
 
     def describe(self) -> DataDescription:
         return self.make_description(
-            self.title, self.credit or f"Images in {self.title}.", self.shape, (), mean=self.mean,
+            self.title, self.credit or f"Images in {self.title}.", self.shape, mean=self.mean,
             std=self.std, flip=self.flip, shift=self.shift,
         )  # fmt: skip
 
@@ -93,13 +91,19 @@ class ImageSource(SplitSource):
         return ImageReader(self.shape, self.levels, as_version_1=bool(self.legacy_split))
 
     def may_leak_from(self, earlier: Source) -> bool:
-        """Format 1 identifies an image only by its pixels, which a new image size changes."""
+        """Return whether this reads the folder of `earlier` without its format-1 split.
+
+        Format 1 identifies an image only by its pixels, which a new image size changes.
+        """
         return isinstance(earlier, ImageSource) and (
             earlier.path == self.path and bool(earlier.legacy_split) and not self.legacy_split
         )
 
     def fit(self, progress: Progress = ignore_progress) -> Self:
-        source, data = self._read(progress)
+        return self._store(*self._read(progress))
+
+    def _store(self, source: Self, data: DataArrays) -> Self:
+        """Cache what `_read` returned. If `frozen` is set, the mean and std stay as they were."""
         if self.frozen:
             source = replace(source, mean=self.mean, std=self.std)
         return replace(source, cache_key=cache.put_in_user_cache(data.arrays()))
@@ -116,8 +120,7 @@ class ImageSource(SplitSource):
             return replace(self, path=moved.path, stamp=source.stamp)
         if self.legacy_split:
             return replace(moved, legacy_split="").fit(progress)
-        source = replace(source, mean=self.mean, std=self.std)
-        return replace(source, cache_key=cache.put_in_user_cache(data.arrays()))
+        return moved._store(source, data)
 
     def refresh(self, progress: Progress = ignore_progress) -> Self:
         """Read the folder again if its files have changed. A missing folder counts as unchanged."""

@@ -136,7 +136,9 @@ def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
         with ThreadPoolExecutor(1) as pool:  # Storing and hashing take almost as long as inference.
             stored, (table, profiles) = pool.submit(blank.with_columns, sheet.columns), infer()
         table = replace(table, cache_key=stored.result().cache_key, digest=stored.result().digest)
-        return DataPreview(table, profiles, sheet.rows, _head(sheet.columns), sheet.sheets)
+        return DataPreview(
+            table, profiles, len(sheet.columns[0]), _head(sheet.columns), sheet.sheets
+        )
     table = infer()[0]
     if not (alignment.is_related(known, sheet.columns) and _is_same_task(request, known, table)):
         return _open_table(replace(request, like=None), progress)

@@ -5,28 +5,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from playground.data import splitting
 from playground.data.readers.fields import match_labels
 from playground.data.readers.image_files import ImageReader
-from playground.data.source import DataArrays, DataDescription, Source
+from playground.data.source import DataArrays, DataDescription, Source, ValueScale
 from playground.data.splitting import DUPLICATES_PREFIX, RANDOM, DataSplit, SplitInputs
 from playground.errors import UserError
+from playground.schema import setting
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 NO_OUTPUT_PREFIX = "The network has no output for"
 
 
+def task_setting() -> Any:
+    return setting(CLASSIFICATION, "Task", "Choose a class, or predict numbers.", choices=TASKS)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SplitSource(Source, ABC):
-    """A source whose samples are split into training, validation and test sets by `splitting`.
-
-    A subclass must have the settings `test_fraction` and `seed`.
-    """
+    """A source whose samples are split into training, validation and test sets by `splitting`."""
 
     needs_fitting = True
 
+    test_fraction: float = splitting.fraction_setting(0.2, last=True)
+    seed: int = setting(
+        0, "Split seed", "Decides which samples are tested.", limits=(0, 2**31), last=True
+    )
     classes: tuple[str, ...] = ()
     train_size: int = 1
     validation_size: int = 0
@@ -55,18 +62,16 @@ class SplitSource(Source, ABC):
 
     def split_signature(self, count: int) -> str:
         """Describe everything that the format-1 split of `count` samples depends on."""
-        settings = self.values()
-        return f"{count} {settings['test_fraction']} {settings['seed']}"
+        return f"{count} {self.test_fraction} {self.seed}"
 
     def uses_legacy_split(self, samples: SplitInputs) -> bool:
         plain = samples.groups is None and samples.times is None
         return plain and self.legacy_split == self.split_signature(len(samples.keys))
 
     def make_split(self, samples: SplitInputs) -> DataSplit:
-        settings: dict[str, Any] = self.values()
         is_legacy = self.uses_legacy_split(samples)
         splitter = splitting.shuffle_split if is_legacy else splitting.hash_split
-        return splitter(samples, settings["test_fraction"], settings["seed"])
+        return splitter(samples, self.test_fraction, self.seed)
 
     def with_split(self, samples: SplitInputs) -> tuple[Self, DataSplit]:
         """Split the samples. Return this source with the subset sizes set, and the split."""
@@ -79,11 +84,12 @@ class SplitSource(Source, ABC):
         return source, split
 
     def make_description(
-        self, title: str, credit: str, *shapes: tuple[int, ...], **rest: Any
+        self, title: str, credit: str, shape: tuple[int, ...], outputs: int = 0, **rest: Any
     ) -> DataDescription:
-        inputs, targets = shapes
+        """Describe this source, given an input's shape and the number of regression targets."""
+        target_shape = () if self.classes else (max(1, outputs),)
         return DataDescription(
-            title, credit, inputs, targets, self.classes, self.train_size, self.test_size,
+            title, credit, shape, target_shape, self.classes, self.train_size, self.test_size,
             validation_size=self.validation_size, split=self.method, **rest,
         )  # fmt: skip
 
@@ -98,6 +104,12 @@ def make_dataset(x: NDArray[Any], y: NDArray[Any], split: DataSplit) -> DataArra
     train, validation, test = split.train, split.validation, split.test
     keys = (split.keys[rows] for rows in (train, validation, test))
     return DataArrays(x[train], y[train], x[test], y[test], x[validation], y[validation], *keys)
+
+
+def standardize(values: NDArray[Any], scales: Sequence[ValueScale]) -> NDArray[Any]:
+    """Return (values − mean) / std in float32, with a scale for each index of the last axis."""
+    means, stds = np.array([(scale.mean, scale.std) for scale in scales]).T
+    return np.asarray((values - means) / stds, np.float32)
 
 
 def align_classes(known: Sequence[str], labels: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.errors import UserError
+from playground.schema import setting
 
 Indices = NDArray[np.intp]
 Keys = NDArray[np.uint64]
@@ -32,6 +33,12 @@ _NOT_TESTED = "No test sample is of {}, so that is not tested."
 _FEW_VALUES, _MAX_NAMES = 12, 8
 _CHUNK_SIZE = 2**15
 """The number of keys that stay in the CPU cache between passes over them."""
+
+
+def fraction_setting(default: float, *, last: bool = False) -> Any:
+    """Declare a source's `test_fraction` setting."""
+    help = "The size of the test set."
+    return setting(default, "Test fraction", help, limits=(0.01, 0.9), last=last)
 
 
 @dataclass(frozen=True)
@@ -94,13 +101,18 @@ def is_in(keys: Keys, others: Keys) -> NDArray[Any]:
     return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
 
 
+def count_distinct(values: NDArray[Any], limit: int) -> int:
+    """Count distinct values, up to `limit`. A prefix is tried first, to avoid a full sort."""
+    if len(np.unique(values[: 16 * limit])) >= limit:
+        return limit
+    return min(limit, len(np.unique(values)))
+
+
 def count_combinations(columns: Iterable[NDArray[Any]]) -> float:
     """Return how many different rows these columns can form, or inf if one has many values."""
     count = 1.0
     for column in columns:
-        if len(np.unique(column[:200])) > _FEW_VALUES:  # This usually saves sorting all of it.
-            return inf
-        if (distinct := len(np.unique(column))) > _FEW_VALUES:
+        if (distinct := count_distinct(column, _FEW_VALUES + 1)) > _FEW_VALUES:
             return inf
         count *= distinct
     return count
@@ -130,7 +142,8 @@ def hash_split(samples: SplitInputs, test_fraction: float, seed: int) -> DataSpl
     units, given = keys if samples.groups is None else samples.groups, samples.given_subsets
     subsets = np.full(len(keys), TRAIN) if given is None else given.copy()
     has_held_out = bool((subsets != TRAIN).any())
-    notes += _leave_out_copies(keys, subsets) if has_held_out else []
+    if has_held_out:
+        notes += _leave_out_copies(keys, subsets)
     if samples.times is not None:
         subsets, method = _assign_by_time(samples.times, test_fraction), TIME
     else:
@@ -138,11 +151,13 @@ def hash_split(samples: SplitInputs, test_fraction: float, seed: int) -> DataSpl
         if has_held_out and method != GIVEN:
             notes.append("It has no test samples of its own, so some are taken from training.")
         _assign_randomly(subsets, units, samples, test_fraction, seed)
-    notes += _leave_out_copies(keys, subsets) if method in (TIME, GROUPED) else []
-    if method in (TIME, GROUPED) and (subsets == LEFT_OUT).any() and not (subsets == TEST).any():
-        raise UserError(
-            f"Split by {method}, each of its test rows repeats another row, so none can be scored."
-        )
+    if method in (TIME, GROUPED):
+        notes += _leave_out_copies(keys, subsets)
+        if (subsets == LEFT_OUT).any() and not (subsets == TEST).any():
+            raise UserError(
+                f"Split by {method}, each of its test rows repeats another row, so none can be "
+                "scored."
+            )
     if not ((subsets == TEST).any() and (subsets == TRAIN).any()):
         raise _too_few_error(len(unique_keys(units)), method)
     kept = keys[subsets != LEFT_OUT]
@@ -211,6 +226,8 @@ def _assign_randomly(
         rows = others
     units, unit_of = np.unique(keys[rows], return_inverse=True)
     empty = [subset for subset in (TEST, VALIDATION) if not (subsets == subset).any()]
+    if not empty:
+        return
     draws, assigned = {}, np.full(len(units), TRAIN)
     for subset in reversed(empty):
         draws[subset] = mix_bits(units ^ mix_bits(np.array([2 * seed + subset]))) / 2.0**64
@@ -221,7 +238,7 @@ def _assign_randomly(
         by_frequency = np.argsort(rarity[samples.y[rows]], kind="stable")
         labels[unit_of[by_frequency]] = samples.y[rows][by_frequency]
     order = np.argsort(labels, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if empty else ():
+    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
         _ensure_class_coverage(assigned, members, draws, fraction if TEST in empty else 0)
     subsets[rows] = assigned[unit_of]
 
@@ -258,8 +275,9 @@ def _assign_by_time(times: NDArray[Any], test_fraction: float) -> NDArray[Any]:
     later = ordered[ordered > ordered[0]]
     tests = max(1, round(len(times) * test_fraction))
     held_out = tests + max(1, round((len(times) - tests) * VALIDATION_FRACTION))
-    for subset, count in ((VALIDATION, held_out), (TEST, tests)) if later.size else ():
-        subsets[times >= later[-min(count, len(later))]] = subset
+    if later.size:
+        for subset, count in ((VALIDATION, held_out), (TEST, tests)):
+            subsets[times >= later[-min(count, len(later))]] = subset
     return subsets
 
 

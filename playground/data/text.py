@@ -9,11 +9,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, shared_settings
+from playground.data import cache
 from playground.data.readers.files import decompress, open_text, report_read_errors
 from playground.data.readers.formats import check_supported
 from playground.data.source import MAX_CLASSES, DataArrays, DataDescription, EmbeddedSource, Source
-from playground.data.splitting import TIME, VALIDATION_FRACTION, Keys, keys_of_texts
+from playground.data.splitting import (
+    TIME,
+    VALIDATION_FRACTION,
+    Keys,
+    fraction_setting,
+    keys_of_texts,
+)
 from playground.errors import UserError
 from playground.schema import setting
 
@@ -32,7 +38,7 @@ class CharacterSource(Source):
     """
 
     context: int = setting(32, "Context", "How many characters the network sees.", limits=(2, 1024))
-    test_fraction: float = shared_settings.test_fraction(0.1)
+    test_fraction: float = fraction_setting(0.1)
 
     def _metadata(self) -> tuple[str, str, str, int]:
         """Return the title, the credit, the sorted alphabet and the length of the text."""
@@ -66,8 +72,7 @@ class CharacterSource(Source):
 
     def load(self) -> DataArrays:
         text, (_, _, alphabet, length) = self._text(), self._metadata()
-        is_covered = alphabet_of(text + alphabet) == alphabet
-        if len(text) != length or not is_covered:
+        if len(text) != length or alphabet_of(text + alphabet) != alphabet:
             raise cache.corrupt_data_error()
         ids = np.searchsorted(_code_points(alphabet), _code_points(text)).astype(np.int64)
         width, *starts = self._windows(length)

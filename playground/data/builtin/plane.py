@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import shared_settings, splitting
+from playground.data import splitting
 from playground.data.readers.fields import NUMBER, TableField
 from playground.data.readers.new_rows import TableReader
 from playground.data.source import DataArrays, DataDescription, Source, ValueScale
@@ -56,7 +56,7 @@ class Plane(Source):
     pattern: str = setting("circle", "Pattern", "The last two are regression.", choices=PATTERNS)
     noise: float = setting(0.05, "Noise", "How far points are scattered.", limits=(0, 2))
     size: int = setting(500, "Points", "How many are generated.", limits=(10, 100_000))
-    test_fraction: float = shared_settings.test_fraction(0.3)
+    test_fraction: float = splitting.fraction_setting(0.3)
     squares: bool = setting(False, "x², y²", "Also give the network each coordinate's square.")
     product: bool = setting(False, "x·y", "Also give the network the coordinates' product.")
     sines: bool = setting(False, "sin", "Also give the network sin 2x and sin 2y.")
@@ -83,7 +83,7 @@ class Plane(Source):
     def describe(self) -> DataDescription:
         kept, classes = self._kept(), self.classes
         tests = int(kept[: self._generated_test_size].sum())
-        width = 2 + 2 * self.squares + self.product + 2 * self.sines
+        width = self.features(np.zeros((1, 2))).shape[1]
         return DataDescription(
             _TITLES[self.pattern], "Generated points.", (width,), () if classes else (1,), classes,
             int(kept.sum()) - tests + len(self.painted), tests,
@@ -93,7 +93,7 @@ class Plane(Source):
     def points(self) -> PlanePoints:
         coordinates, values = _generate(self.pattern, self.size, self.noise)
         painted = np.reshape([(point.x, point.y, point.value) for point in self.painted], (-1, 3))
-        if self.classes:  # They may have been painted on another pattern.
+        if self.classes:  # Points may have been painted on another pattern.
             painted[:, 2] = np.rint(painted[:, 2]).clip(0, len(self.classes) - 1)
         ids = np.append(np.flatnonzero(self._kept()), self.size + np.arange(len(painted)))
         coordinates = np.vstack([coordinates, painted[:, :2]])[ids]

@@ -38,8 +38,10 @@ class OneExample(Source):
 
     def describe(self) -> DataDescription:
         credit = "One typed sample, which is both the training set and the test set."
-        shapes = ((len(parse_matrix(text)[0]),) for text in (self.inputs, self.targets))
-        return DataDescription("One example", credit, next(shapes), next(shapes), (), 1, 1)
+        data = self.load()
+        return DataDescription(
+            "One example", credit, data.x_test[0].shape, data.y_test[0].shape, (), 1, 1
+        )
 
     def load(self) -> DataArrays:
         x, y = (np.array(parse_matrix(text), np.float32) for text in (self.inputs, self.targets))

@@ -115,23 +115,6 @@ def detect_decimal_mark(cells: Iterable[str]) -> tuple[str | None, list[str]]:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None, ambiguous
 
 
-def choose_decimal_mark(
-    cells: Iterable[str], separator: str, default: str | None
-) -> tuple[str, list[str]]:
-    """Return a table's decimal mark, and a remark if it had to be assumed."""
-    mark, ambiguous = detect_decimal_mark(cells)
-    if mark := mark or default:
-        return mark, []
-    commas = [text for text in ambiguous if "," in text]
-    if commas and separator != ",":
-        raise ambiguous_mark_error(commas[0])
-    # Semicolons come from locales with a decimal comma, where 37.000 is a round number.
-    if separator == ";" and (rounded := [text for text in ambiguous if ".000" in text]):
-        raise ambiguous_mark_error(rounded[0])
-    assumed = commas or (ambiguous if separator == ";" else [])
-    return ".", [f"Read {example} with a point as the decimal mark." for example in assumed[:1]]
-
-
 def ambiguous_mark_error(text: str, where: str = "") -> UserError:
     mark = "comma" if "," in text else "point"
     return UserError(

@@ -44,7 +44,7 @@ def parse_column(
     """
     mark = (own_mark := decimal or column_decimal_mark(values)) or file_mark
     if field.kind == NUMBER and not own_mark:
-        _check_mark(field, values, mark)
+        _check_decimal_mark(field, values, mark)
     if field.kind == NUMBER and (mark or field.decimal) == ".":
         import pandas as pd
 
@@ -56,7 +56,7 @@ def parse_column(
     return Column.from_cells(field.name, values, mark or field.decimal, field.levels)
 
 
-def _check_mark(field: TableField, values: NDArray[Any], detected: str | None) -> None:
+def _check_decimal_mark(field: TableField, values: NDArray[Any], detected: str | None) -> None:
     """Raise an error for 1,234 if the chosen decimal mark gives a far less plausible value."""
     used = detected or field.decimal
     marks, typical = (used, "," if used == "." else "."), abs(field.mean) + field.std
@@ -178,7 +178,8 @@ def _convert_dates(field: TableField, column: Column, remarks: list[str]) -> Par
     readings = []
     for fmt in match_date_formats(column, sample) if sample else ():
         parsed = TableField(field.name, DATE, date_format=fmt).numbers(column)
-        readings += [(fmt, parsed)] if parsed.unparsed.sum() < default.unparsed.sum() else []
+        if parsed.unparsed.sum() < default.unparsed.sum():
+            readings.append((fmt, parsed))
     fewest = min((days.unparsed.sum() for _, days in readings), default=0)
     readings = [pair for pair in readings if pair[1].unparsed.sum() == fewest]
     if field.date_format != DATE_FORMATS[0]:  # Days stay before months, or after them.

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from playground.data.readers.cells import choose_decimal_mark
+from playground.data.readers.cells import ambiguous_mark_error, detect_decimal_mark
 from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.layout import SPACES, ExpectedTable, ParsedRow
 from playground.errors import UserError
@@ -63,7 +63,17 @@ class ReadContext:
         """
         if self.options.decimal or self.expected:
             return self.options.decimal, []
-        return choose_decimal_mark(cells, separator, self.default_decimal)
+        mark, ambiguous = detect_decimal_mark(cells)
+        if mark := mark or self.default_decimal:
+            return mark, []
+        commas = [text for text in ambiguous if "," in text]
+        if commas and separator != ",":
+            raise ambiguous_mark_error(commas[0])
+        # Semicolons come from locales with a decimal comma, where 37.000 is a round number.
+        if separator == ";" and (rounded := [text for text in ambiguous if ".000" in text]):
+            raise ambiguous_mark_error(rounded[0])
+        assumed = commas or (ambiguous if separator == ";" else [])
+        return ".", [f"Read {text} with a point as the decimal mark." for text in assumed[:1]]
 
     def check_cells(self, rows: int, columns: int, qualifier: str = "") -> None:
         """Raise an error if a table of this size exceeds the limits or the free memory."""

@@ -188,13 +188,14 @@ class ImageReader:
                 continue
             if isinstance(image, np.ndarray) and not (self.levels or self.as_version_1):
                 known, deferred[len(names)] = image[np.abs(image) < _NO_DATA], name
-                quantiles += [np.quantile(known, (0, 0.02, 0.98, 1))] if known.size else []
+                if known.size:
+                    quantiles.append(np.quantile(known, (0, 0.02, 0.98, 1)))
             else:
                 pixels[len(names)] = self._to_pixels(image)
             names.append(name)
         if not deferred:
             return ImageBatch(pixels[: len(names)], names, skipped, self.levels)
-        # Together they may not fit in memory as they are, so they are read a second time.
+        # Images of more than 8 bits may not fit in memory unscaled, so they are read again.
         scaling = replace(self, levels=_find_levels(np.array(quantiles).reshape(-1, 4)))
         for done, (index, name) in enumerate(deferred.items()):
             progress("Scaling images", done / len(deferred))

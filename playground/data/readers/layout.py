@@ -34,10 +34,6 @@ class ParsedRow(NamedTuple):
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
-    @property
-    def last_line(self) -> int:
-        return self.line + self.line_breaks
-
 
 @dataclass(frozen=True)
 class ExpectedTable:
@@ -149,7 +145,7 @@ def find_layout(
         names = names + [""] * (width - len(names))
     skipped = [row for row in rows[:start] if row is not header]
     after_header = expected and header and header is rows[start - 1]
-    first = header.last_line + 1 if header and after_header else data[0].line
+    first = header.line + header.line_breaks + 1 if header and after_header else data[0].line
     return TableLayout(names, header.line if header else 0, data, skipped, first)
 
 

@@ -52,7 +52,6 @@ class TableReader:
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "TableReader":
         """Rebuild a reader from the JSON form of its `dataclasses.asdict`."""
-
         fields = (TableField(**lists_to_tuples(field)) for field in content["fields"])
         return cls(tuple(fields), content["separator"], tuple(content["shape"]))
 
@@ -144,8 +143,7 @@ def _trim_grid(grid: RawTable) -> RawTable:
         kept[end:] = False
     if not kept.any():
         raise UserError("It has a header but no rows of data.")
-    indices = [i for i, mask in enumerate(masks) if mask.any() or grid.names[i]]
-    if not any(grid.names):  # Here an empty column may be an input that is missing.
-        indices = list(range(len(columns)))
+    has_header = any(grid.names)  # Without one, an empty column may be an input that is missing.
+    indices = [i for i, mask in enumerate(masks) if mask.any() or grid.names[i] or not has_header]
     names, values = [grid.names[i] for i in indices], [grid.values[i][kept] for i in indices]
     return replace(grid, names=names, values=values, remarks=(*grid.remarks, *remarks))

@@ -39,10 +39,6 @@ class DataSheet:
     categorical: tuple[str, ...] = ()
     """The columns that the file itself declares to be categories."""
 
-    @property
-    def rows(self) -> int:
-        return len(self.columns[0])
-
 
 def make_sheet(grid: RawTable, context: ReadContext) -> DataSheet:
     """Name the columns, and drop the rows and columns that are not part of the data.

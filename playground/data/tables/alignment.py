@@ -28,8 +28,7 @@ from playground.errors import UserError
 def match_columns(known: TableSource, columns: Sequence[Column]) -> list[int]:
     """Return the column index of each field of `known`, or −1. Without names, match by order."""
     ours, theirs = [field.name for field in known.fields], [column.name for column in columns]
-    nameless = any(all(map(UNNAMED.fullmatch, names)) for names in (ours, theirs))
-    if nameless:
+    if any(all(map(UNNAMED.fullmatch, names)) for names in (ours, theirs)):
         return list(range(len(ours))) if len(ours) == len(theirs) else [-1] * len(ours)
     return find_names(ours, theirs)
 
@@ -60,9 +59,10 @@ def align_table(
             is_used = field.name in used
             ordered.append(_convert_for_training(field, column, notes) if is_used else column)
             fields.append(field if is_used else _unused(fresh.fields[index], field.name))
-    if others := [i for i in range(len(columns)) if i not in indices]:
-        fields += [_unused(fresh.fields[i], columns[i].name) for i in others]
-        ordered += [columns[i] for i in others]
+    for i, column in enumerate(columns):
+        if i not in indices:
+            fields.append(_unused(fresh.fields[i], column.name))
+            ordered.append(column)
     if unused := [field.name for field in fields if field.role == UNUSED]:
         more = f" and {len(unused) - 20:,} more" if len(unused) > 20 else ""
         notes.append(f"Left out what the project does not use: {', '.join(unused[:20])}{more}.")
@@ -101,9 +101,7 @@ def _convert_for_training(field: TableField, column: Column, notes: list[str]) -
             unseen = field.encode(column, np.zeros((len(column), field.width), bool))
             notes += describe_rows(column, unseen, "was not seen in training, and is left out")
         return column
-    if field.role not in (INPUT, TARGET) and field.kind != DATE:
-        return column
-    if field.role == TARGET and not field.units and field.kind != DATE:
+    if field.kind != DATE and not (field.role == INPUT or (field.role == TARGET and field.units)):
         return column
     column, remarks = convert_column(field, column)
     notes += remarks

@@ -1,10 +1,10 @@
 """The user's edits to a table's columns, as pure functions."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from playground.data.readers.fields import CATEGORY, INPUT, NUMBER, TARGET, TEXT, UNUSED, TableField
+from playground.data.readers.fields import CATEGORY, INPUT, NUMBER, TARGET, TEXT, UNUSED
 from playground.data.split_source import REGRESSION
 from playground.data.tables.inference import infer_task
 from playground.data.tables.profile import ColumnProfile
@@ -19,7 +19,7 @@ def with_target(table: TableSource, profiles: Profiles, indices: ColumnIndices) 
     former = {i for i, field in enumerate(table.fields) if field.role == TARGET}
     # Targets that were predicted together tend to leak each other, so they do not become inputs.
     freed = {i for i in former if len(former) == 1 and not profiles[i].unused_reason}
-    table = _update_fields(table, former, lambda field: replace(field, role=UNUSED))
+    table = _update_fields(table, former, role=UNUSED)
     table = _set_role(_set_role(table, freed, INPUT), indices, TARGET)
     return with_inferred_task(table, profiles)
 
@@ -38,14 +38,14 @@ def with_role(
 
 def with_kind(table: TableSource, indices: ColumnIndices, kind: str) -> TableSource:
     """Set the kind of columns. Text columns become unused."""
-    table = _update_fields(table, indices, lambda field: replace(field, kind=kind))
-    return _set_role(table, indices, UNUSED) if kind == TEXT else table
+    table = _update_fields(table, indices, kind=kind)
+    return _update_fields(table, indices, role=UNUSED) if kind == TEXT else table
 
 
 def with_missing(table: TableSource, indices: ColumnIndices, text: str) -> TableSource:
     """Set the values that mean missing. Semicolons separate them, as a comma may be decimal."""
     values = tuple(dict.fromkeys(filter(None, map(str.strip, text.split(";")))))
-    return _update_fields(table, indices, lambda field: replace(field, missing=values))
+    return _update_fields(table, indices, missing=values)
 
 
 def with_inferred_task(table: TableSource, profiles: Profiles) -> TableSource:
@@ -92,17 +92,13 @@ def _differences(old: object, new: object, *names: str) -> dict[str, Any]:
 
 def _set_role(table: TableSource, indices: ColumnIndices, role: str) -> TableSource:
     """Set the role of columns. Text that becomes an input or a target becomes a category."""
-
-    def update(field: TableField) -> TableField:
-        kind = CATEGORY if field.kind == TEXT and role in (INPUT, TARGET) else field.kind
-        return replace(field, role=role, kind=kind)
-
-    return _update_fields(table, indices, update)
+    if role in (INPUT, TARGET):
+        texts = [i for i in indices if table.fields[i].kind == TEXT]
+        table = _update_fields(table, texts, kind=CATEGORY)
+    return _update_fields(table, indices, role=role)
 
 
-def _update_fields(
-    table: TableSource, indices: ColumnIndices, change: Callable[[TableField], TableField]
-) -> TableSource:
+def _update_fields(table: TableSource, indices: ColumnIndices, **changes: Any) -> TableSource:
     chosen = set(indices)
-    fields = (change(field) if i in chosen else field for i, field in enumerate(table.fields))
+    fields = (replace(f, **changes) if i in chosen else f for i, f in enumerate(table.fields))
     return replace(table, fields=tuple(fields), frozen=False)

@@ -85,8 +85,8 @@ def infer_table(
     usable = usable or [p for p in others if p.kind == NUMBER and p.distinct > 1]
     roles = {p.name: INPUT for p in usable} | {p.name: TARGET for p in chosen}
     fields = tuple(
-        TableField(p.name, p.kind, roles.get(p.name, UNUSED), marks, p.date_format)
-        for p, marks in zip(profiles, codes, strict=True)
+        TableField(p.name, p.kind, roles.get(p.name, UNUSED), own_codes, p.date_format)
+        for p, own_codes in zip(profiles, codes, strict=True)
     )
     notes = (*sheet.remarks, *(f"{p.name}: {p.remark}" for p in profiles if p.remark))
     task = infer_task(chosen)

@@ -34,7 +34,8 @@ def _candidate_codes(column: Column) -> dict[float, tuple[bool, bool]]:
     rest, repeated = column.numbers().values, []
     for extreme, sign in ((np.fmin, -1), (np.fmax, 1)):
         while (code := extreme.reduce(rest, initial=np.nan)) in MISSING_CODES and sign * code > 0:
-            repeated += [float(code)] if np.count_nonzero(matches := rest == code) > 1 else []
+            if np.count_nonzero(matches := rest == code) > 1:
+                repeated.append(float(code))
             rest = rest[~matches]
     if not repeated:
         return {}

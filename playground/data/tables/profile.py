@@ -19,6 +19,8 @@ from playground.data.readers.columns import (
     match_date_formats,
 )
 from playground.data.readers.fields import CATEGORY, DATE, NUMBER, TEXT
+from playground.data.splitting import count_distinct
+from playground.text import format_count
 
 _BINS, _MAX_BARS, _SAMPLE_SIZE = 16, 8, 60
 MAX_DISTINCT = 200
@@ -104,7 +106,7 @@ def _date_formats(column: Column) -> list[str]:
 def _unparsed_remark(column: Column, numbers: ParsedColumn, what: str) -> str | None:
     if not (rows := np.flatnonzero(numbers.unparsed)).size:
         return None
-    count = "1 cell" if len(rows) == 1 else f"{len(rows):,} cells"
+    count = format_count(len(rows), "cell")
     example = column.text(rows[0])[:40]
     return f"{count} taken as missing: {example!r} in row {rows[0] + 1:,} is not {what}."
 
@@ -121,14 +123,8 @@ def _profile_values(
         edges = 2 * (low + (high - low) / _BINS * np.arange(len(counts)))
         labels = edges.astype("datetime64[D]") if kind == DATE else [f"{e:.4g}" for e in edges]
         bars = list(zip(map(str, labels), counts.tolist(), strict=True))
-    missing, distinct = len(column) - len(known), _count_distinct(known)
+    missing, distinct = len(column) - len(known), count_distinct(known, MAX_DISTINCT)
     return ColumnProfile(column.name, kind, missing, distinct, histogram=tuple(bars)), known
-
-
-def _count_distinct(known: NDArray[Any]) -> int:
-    """Count distinct values up to MAX_DISTINCT. A prefix is tried first, to avoid a full sort."""
-    first = len(np.unique(known[: 8 * MAX_DISTINCT]))
-    return min(MAX_DISTINCT, first if first >= MAX_DISTINCT else len(np.unique(known)))
 
 
 def _profile_numbers(column: Column) -> ColumnProfile:

@@ -1,7 +1,7 @@
 """What splitting needs to know about a table's rows: their keys, groups and times."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import log
 from typing import Any
 
@@ -14,8 +14,6 @@ from playground.data.readers.columns import Column
 from playground.data.readers.fields import DATE, NUMBER, TableField
 from playground.data.splitting import Indices, Keys, SplitInputs
 
-FieldColumns = Sequence[tuple[TableField, Column]]
-
 _MIN_TIME_STEPS = 4
 _TIME_NAME = re.compile(r"(.*[\W_])?(year|date|timestamp|datetime)([\W_].*)?|time([\W_].*)?", re.I)
 _COUNT_NAME = re.compile(r"(year.?)?(period|quarter|month|week|day)|(unix|epoch).?time", re.I)
@@ -24,40 +22,43 @@ _PART_NAME = re.compile(r"quarter|qtr|mo?nth|week|day|hour|hr|min(ute)?|time", r
 
 
 def make_split_inputs(
-    inputs: FieldColumns,
+    columns: Mapping[str, Column],
+    inputs: Sequence[TableField],
     y: NDArray[Any],
     classes: Sequence[str],
-    groups: FieldColumns,
-    time: FieldColumns | None,
+    groups: Sequence[TableField],
+    time: Sequence[TableField] | None,
 ) -> SplitInputs:
     """Compute the key, group and time of each row.
 
-    `time` is None unless the split is by time. It holds the time column, or is empty to use the
+    `time` is None unless the split is by time. It holds the time field, or is empty to use the
     order of the rows.
     """
-    cells = {f.name: (f, _cell_keys(f, c)) for f, c in (*inputs, *(time or ()))}
-    for field, _ in time or ():
+    cells = {f.name: _cell_keys(f, columns[f.name]) for f in (*inputs, *(time or ()))}
+    if time:
         # If rows cannot be equal by chance, one that recurs at a later time is a duplicate.
-        sizes = (len(np.unique(keys[:2000])) for f, keys in cells.values() if f.name != field.name)
+        sizes = (
+            len(np.unique(keys[:2000])) for name, keys in cells.items() if name != time[0].name
+        )
         if sum(map(log, sizes)) > log(1000 * len(y) ** 2):
-            del cells[field.name]
+            del cells[time[0].name]
     keys = np.zeros(len(y), np.uint64)
-    for field, cell_keys in cells.values():
-        keys += splitting.mix_bits(cell_keys ^ _salt(field))
+    for name, cell_keys in cells.items():
+        keys += _add_salt(cell_keys, name)
     units, times = None, None
     if groups:  # A row without a group forms its own.
-        known = np.all([c.with_missing(f.missing).filled for f, c in groups], axis=0)
-        named = sum(splitting.mix_bits(_label_keys(c) ^ _salt(f)) for f, c in groups)
+        known = np.all([columns[f.name].with_missing(f.missing).filled for f in groups], axis=0)
+        named = sum(_add_salt(_label_keys(columns[f.name]), f.name) for f in groups)
         units = np.where(known, named, keys)
     if time is not None:
-        times = _times(*time[0]) if time else np.arange(len(y))
-    max_distinct = splitting.count_combinations(cell_keys for _, cell_keys in cells.values())
+        times = _times(time[0], columns[time[0].name]) if time else np.arange(len(y))
+    max_distinct = splitting.count_combinations(cells.values())
     return SplitInputs(keys, y, classes, max_distinct, groups=units, times=times)
 
 
-def _salt(field: TableField) -> Keys:
-    """Return a per-column salt, so that a row's key depends on column names but not their order."""
-    return splitting.keys_of_texts([name_key(field.name)])
+def _add_salt(keys: Keys, name: str) -> Keys:
+    """Mix a column's name into its keys, so that a row's key does not depend on column order."""
+    return splitting.mix_bits(keys ^ splitting.keys_of_texts([name_key(name)]))
 
 
 def _cell_keys(field: TableField, column: Column) -> Keys:
@@ -82,29 +83,30 @@ def _times(field: TableField, column: Column) -> NDArray[Any]:
     return values[known[previous.clip(0)]] if known.size else np.zeros(len(values))
 
 
-def find_time_column(pairs: FieldColumns, rows: Indices, *, in_order: bool) -> str:
+def find_time_column(
+    fields: Sequence[TableField], columns: Mapping[str, Column], rows: Indices, *, in_order: bool
+) -> str:
     """Return the name of the column to split by time, or "".
 
     That is the first column with one row for each time, in order. Unless `in_order` is set, any
     column of times will do. A few times may repeat, as when clocks go back. Other columns, such as
     a month or an hour, may distinguish the rows of one year or day.
     """
-    stored = [(field, column) for field, column in pairs if column.is_stored]
-    numeric = [(field, column) for field, column in stored if field.kind == NUMBER]
-    timed = [(field, column) for field, column in stored if field.kind == DATE]
-    timed += [(field, column) for field, column in numeric if _TIME_NAME.fullmatch(field.name)]
-    counts = [(field, column) for field, column in numeric if _COUNT_NAME.fullmatch(field.name)]
-    parts = [(field, column) for field, column in stored if _PART_NAME.fullmatch(field.name)]
-    for field, column in (*timed, *counts):
-        steps = np.sign(np.diff(_times(field, column.take(rows))))
+    numeric = [field for field in fields if field.kind == NUMBER]
+    timed = [field for field in fields if field.kind == DATE]
+    timed += [field for field in numeric if _TIME_NAME.fullmatch(field.name)]
+    counts = [field for field in numeric if _COUNT_NAME.fullmatch(field.name)]
+    parts = [field for field in fields if _PART_NAME.fullmatch(field.name)]
+    for field in (*timed, *counts):
+        steps = np.sign(np.diff(_times(field, columns[field.name].take(rows))))
         direction, moves = np.sign(steps.sum()), int(np.count_nonzero(steps))
         if moves < _MIN_TIME_STEPS:
             continue
-        for part, part_column in parts:
-            keys = _cell_keys(part, part_column.take(rows))
+        for part in parts:
+            keys = _cell_keys(part, columns[part.name].take(rows))
             steps[(steps == 0) & (keys[1:] != keys[:-1])] = direction
         steps *= direction
         # Time must advance with nearly every row, and go back in hardly any of its moves.
         if (steps > 0).mean() >= 0.95 and (steps < 0).sum() <= 0.025 * moves:
             return field.name
-    return timed[0][0].name if timed and not in_order else ""
+    return timed[0].name if timed and not in_order else ""

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.data import cache, fitting, shared_settings
+from playground.data import cache, fitting
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import (
@@ -34,7 +34,14 @@ from playground.data.source import (
     Source,
     ValueScale,
 )
-from playground.data.split_source import CLASSIFICATION, REGRESSION, SplitSource, make_dataset
+from playground.data.split_source import (
+    CLASSIFICATION,
+    REGRESSION,
+    SplitSource,
+    make_dataset,
+    standardize,
+    task_setting,
+)
 from playground.data.splitting import RANDOM, TIME, DataSplit, Indices, SplitInputs
 from playground.data.tables import row_keys, storage
 from playground.errors import UserError
@@ -53,14 +60,13 @@ class TableSource(SplitSource, EmbeddedSource):
 
     kind = "table"
 
-    task: str = shared_settings.task()
-    test_fraction: float = shared_settings.test_fraction()
-    seed: int = shared_settings.seed()
+    task: str = task_setting()
     split: str = setting(
         AUTO,
         "Split",
         "Time makes the latest rows the test set. Auto chooses it if the rows are sorted by date.",
         choices=(AUTO, RANDOM, TIME),
+        last=True,
     )
     title: str = "Table"
     path: str = ""
@@ -130,14 +136,15 @@ class TableSource(SplitSource, EmbeddedSource):
         return (*self.split_notes, *codes, *self.notes)
 
     def may_leak_from(self, earlier: Source) -> bool:
-        """A row's key is a hash of its inputs, so other input columns put rows in other subsets.
+        """Return whether this table may hold out rows that `earlier` trained on.
 
+        A row's key is a hash of its inputs, so other input columns put rows in other subsets.
         Likewise, under other group columns, a held-out row's group may have been trained on.
         """
         if not isinstance(earlier, TableSource):
             return False
         if self.digest == earlier.digest:
-            ours, theirs = (table.split_rows(by_name(table.columns())) for table in (self, earlier))
+            ours, theirs = self.split_rows(), earlier.split_rows()
             return bool(np.isin(np.append(ours.validation, ours.test), theirs.train).any())
         new, old = self._key_columns(), earlier._key_columns()
         return new != old and not new[0].keys().isdisjoint(old[0])
@@ -157,10 +164,9 @@ class TableSource(SplitSource, EmbeddedSource):
         return self.image_shape if is_image else (width,)
 
     def describe(self) -> DataDescription:
-        scales = () if self.classes else [ValueScale(f.name, f.mean, f.std) for f in self.targets]
-        shape = () if self.classes else (max(1, len(scales)),)
+        scales = tuple(ValueScale(f.name, f.mean, f.std) for f in self.targets if not self.classes)
         return self.make_description(
-            self.title, self._credit(), self._input_shape(), shape, target_scales=tuple(scales)
+            self.title, self._credit(), self._input_shape(), len(scales), target_scales=scales
         )
 
     def reader(self) -> TableReader:
@@ -193,16 +199,15 @@ class TableSource(SplitSource, EmbeddedSource):
         return values, np.flatnonzero(~np.isnan(values).any(1))
 
     def _samples(self, columns: _Columns, y: NDArray[Any], kept: Indices) -> SplitInputs:
-        def pairs(fields: Sequence[TableField]) -> list[tuple[TableField, Column]]:
-            return [(field, _rows(columns[field.name], kept)) for field in fields]
+        rows = {field.name: _rows(columns[field.name], kept) for field in self.used_fields()}
+        time_field = [field for field in self.fields if field.name == self.time_column]
+        time = time_field if time_field or self.split == TIME else None
+        groups = self.fields_with_role(GROUP)
+        return row_keys.make_split_inputs(rows, self.inputs, y[kept], self.classes, groups, time)
 
-        time_column = pairs([field for field in self.fields if field.name == self.time_column])
-        time = time_column if time_column or self.split == TIME else None
-        inputs, groups = pairs(self.inputs), pairs(self.fields_with_role(GROUP))
-        return row_keys.make_split_inputs(inputs, y[kept], self.classes, groups, time)
-
-    def split_rows(self, columns: _Columns) -> DataSplit:
+    def split_rows(self) -> DataSplit:
         """Return the split as row indices of the table. Rows without a target are in no subset."""
+        columns = by_name(self.columns())
         y, kept = self._target_values(columns)
         split = self.make_split(self._samples(columns, y, kept))
         train, validation, test = kept[split.train], kept[split.validation], kept[split.test]
@@ -239,8 +244,8 @@ class TableSource(SplitSource, EmbeddedSource):
         is_legacy = self.legacy_split == self.split_signature(len(kept))
         if self.split == RANDOM or (self.split == AUTO and (groups or is_legacy)):
             return ""
-        pairs = [(field, columns[field.name]) for field in self.fields if field.role != TARGET]
-        return row_keys.find_time_column(pairs, kept, in_order=self.split == AUTO)
+        fields = [f for f in self.fields if f.role != TARGET and columns[f.name].is_stored]
+        return row_keys.find_time_column(fields, columns, kept, in_order=self.split == AUTO)
 
     def _describe_split(self) -> list[str]:
         if groups := " and ".join(field.name for field in self.fields_with_role(GROUP)):
@@ -285,8 +290,7 @@ class TableSource(SplitSource, EmbeddedSource):
         split = self.make_split(self._samples(columns, y, kept))
         x = encode_columns(inputs, [_rows(columns[field.name], kept) for field in inputs])[0]
         if not self.classes:
-            means, stds = np.array([(field.mean, field.std) for field in self.targets]).T
-            y = ((y - means) / stds).astype(np.float32)
+            y = standardize(y, self.describe().target_scales)
         return make_dataset(x.reshape(len(x), *self._input_shape()), y[kept], split)
 
 

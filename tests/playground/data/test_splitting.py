@@ -17,7 +17,7 @@ from tests.playground.data.tables import write
 def subsets_of(frame, **settings):
     """Return the subset of each row, by its label in the frame."""
     result = table(frame, **settings)
-    split = result.split_rows({column.name: column for column in result.columns()})
+    split = result.split_rows()
     parts = {"train": split.train, "validation": split.validation, "test": split.test}
     return {frame.index[row]: subset for subset, rows in parts.items() for row in rows}
 
@@ -53,7 +53,7 @@ def test_a_group_stays_in_one_subset_and_is_not_an_input(app):
     app("train --data a.csv --group patient --steps 1 --save p.playground")
     Path("a.csv").unlink()
     result = open_project("p.playground").document.data
-    split = result.split_rows({column.name: column for column in result.columns()})
+    split = result.split_rows()
     parts = [set(rows % 40) for rows in (split.train, split.validation, split.test)]
     assert sum(map(len, parts)) == 40 and all(parts)
     assert (result.fields[0].role, result.describe().input_shape) == (GROUP, (12,))

@@ -50,7 +50,7 @@ def fit_table(path, *targets):
 
 
 def split_rows(table):
-    split = table.split_rows({column.name: column for column in table.columns()})
+    split = table.split_rows()
     return split.train, split.test
 
 
