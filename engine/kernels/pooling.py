@@ -1,6 +1,6 @@
 """Pooling and its gradients, one cell of the window at a time.
 
-A cell is a position within the window. A window's winner is the cell that holds its maximum.
+A cell is a position within the window. A window's argmax is the cell that holds its maximum.
 """
 
 from collections.abc import Callable, Sequence
@@ -36,32 +36,32 @@ def _sum(xp: ArrayModule, *cells: Array) -> Array:
     return _reduce(xp.add, cells if len(cells) > 1 else (*cells, 0))
 
 
-def maximum(x: Array, window: Window, winners: bool) -> tuple[Array, Array]:
+def maximum(x: Array, window: Window, with_argmax: bool) -> tuple[Array, Array]:
     """The largest value in each window; and if asked, the index of the cell that has it."""
     xp = backend.module_of(x)
     cells = _cells(x, window, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
     best = _largest(*cells)
-    if not winners:
+    if not with_argmax:
         return best, None
-    winner = xp.zeros_like(best, np.min_scalar_type(len(cells)))
+    argmax = xp.zeros_like(best, np.min_scalar_type(len(cells)))
     if xp is np and x.dtype.kind == "f" and np.isfinite(best).all():
         # The index of the first maximum is the number of cells before it that miss the maximum.
         missed = np.ones_like(best, bool)
         for cell in cells[:-1]:
             missed &= cell != best
-            winner += missed.view(np.uint8)
-        return best, winner
+            argmax += missed.view(np.uint8)
+        return best, argmax
     if any(window.padding):  # Padding must not win a tie with an image's own −inf.
-        winner[...] = _first_inside(xp, window, best.shape[2:])
-    _update_winner(winner, *cells)
-    return best, winner
+        argmax[...] = _first_inside(xp, window, best.shape[2:])
+    _update_argmax(argmax, *cells)
+    return best, argmax
 
 
 @one_kernel
-def _update_winner(xp: ArrayModule, winner: Array, best_so_far: Array, *cells: Array) -> None:
+def _update_argmax(xp: ArrayModule, argmax: Array, best_so_far: Array, *cells: Array) -> None:
     """A cell wins by beating all before it. Of several NaNs, the last wins."""
     for index, cell in enumerate(cells, start=1):
-        winner[...] = xp.where((cell > best_so_far) | (cell != cell), index, winner)
+        argmax[...] = xp.where((cell > best_so_far) | (cell != cell), index, argmax)
         best_so_far = xp.maximum(best_so_far, cell)
 
 
@@ -74,18 +74,18 @@ def _first_inside(xp: ArrayModule, window: Window, positions: Shape) -> Array:
     return down[:, None] * window.kernel[1] + across
 
 
-def winner_indices(winner: Array, window: Window, size: Shape) -> Array:
-    """Where in its image each winner is, as row · width + column."""
-    xp, cell = backend.module_of(winner), winner.astype("int64")
+def argmax_indices(argmax: Array, window: Window, size: Shape) -> Array:
+    """Where in its image each argmax is, as row · width + column."""
+    xp, cell = backend.module_of(argmax), argmax.astype("int64")
     top, left = (window.starts(xp, dim, count) for dim, count in enumerate(cell.shape[2:]))
     row = top[:, None] + cell // window.kernel[1] * window.dilation[0]
     column = left + cell % window.kernel[1] * window.dilation[1]
     return row * size[1] + column
 
 
-def gather_winners(x: Array, winner: Array, window: Window) -> Array:
-    """From each window, the cell that `winner` names."""
-    return sum(zero_unless(cell, winner == index) for index, cell in enumerate(_cells(x, window)))
+def gather_argmax(x: Array, argmax: Array, window: Window) -> Array:
+    """From each window, the cell that `argmax` names."""
+    return sum(zero_unless(cell, argmax == index) for index, cell in enumerate(_cells(x, window)))
 
 
 def window_sums(x: Array, window: Window) -> Array:
@@ -93,8 +93,8 @@ def window_sums(x: Array, window: Window) -> Array:
     return _sum(*_cells(x, window))
 
 
-def unpool(dy: Array, like: Array, window: Window, size: Shape, winner: Array = None) -> Array:
-    """The transpose of `window_sums`, or with `winner` of `gather_winners`, laid out as `like`."""
+def unpool(dy: Array, like: Array, window: Window, size: Shape, argmax: Array = None) -> Array:
+    """The transpose of `window_sums`, or with `argmax` of `gather_argmax`, laid out as `like`."""
     xp, padded = backend.module_of(dy), window.padded_size(size)
     if _memory_order(dy) != _memory_order(like):
         dy, given = xp.empty_like(like, dy.dtype, shape=dy.shape), dy
@@ -106,22 +106,22 @@ def unpool(dy: Array, like: Array, window: Window, size: Shape, winner: Array = 
     dx = (xp.empty_like if is_tiled else xp.zeros_like)(like, dy.dtype, shape=dy.shape[:2] + padded)
     cells = window.cells(dx, dy.shape[2:])
     if is_disjoint:
-        _assign_cells(dy, winner, *cells)
+        _assign_cells(dy, argmax, *cells)
     else:
         for index, cell in enumerate(cells):
-            cell += dy if winner is None else zero_unless(dy, winner == index)
+            cell += dy if argmax is None else zero_unless(dy, argmax == index)
     return window.interior(dx, size)
 
 
 @one_kernel
-def _assign_cells(xp: ArrayModule, dy: Array, winner: Array, *cells: Array) -> None:
+def _assign_cells(xp: ArrayModule, dy: Array, argmax: Array, *cells: Array) -> None:
     for index, cell in enumerate(cells):
-        if winner is None:
+        if argmax is None:
             cell[...] = dy
         elif xp is np:
-            zero_unless(dy, winner == index, out=cell)
+            zero_unless(dy, argmax == index, out=cell)
         else:
-            cell[...] = xp.where(winner == index, dy, 0)
+            cell[...] = xp.where(argmax == index, dy, 0)
 
 
 def _memory_order(array: Array) -> list[int]:

@@ -38,19 +38,23 @@ class _Pool(Op):
     size: Shape
     """The height and width of the images before pooling."""
     memo: Array = None
-    """An array in the images' memory order. For max pooling, where each window's maximum is."""
+    """What `forward` saves for `backward`: for max pooling, the index of each window's maximum.
+
+    Sum pooling saves a tiny empty array. Either way, the gradient takes this array's memory order.
+    """
 
 
 @with_settings
 class MaxPool(_Pool):
     """The maximum of each window. Given a `memo`, it picks those elements instead."""
 
-    wants_winners: bool = False
+    return_indices: bool = False
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         if self.memo is not None:
-            return kernels.gather_winners(x, self.memo, self.window)
-        y, self.memo = kernels.maximum(x, self.window, self.wants_winners or bool(self.edges))
+            return kernels.gather_argmax(x, self.memo, self.window)
+        is_recorded = bool(self.edges)
+        y, self.memo = kernels.maximum(x, self.window, self.return_indices or is_recorded)
         return y
 
     def backward(self, grad: Tensor) -> Tensor:
@@ -61,7 +65,7 @@ class MaxPoolGrad(_Pool):
     """Sends each window's gradient to the element that was its maximum."""
 
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        return kernels.unpool(dy, self.memo, self.window, self.size, winner=self.memo)
+        return kernels.unpool(dy, self.memo, self.window, self.size, argmax=self.memo)
 
     def backward(self, grad: Tensor) -> Tensor:
         return MaxPool(self.window, self.size, self.saved_memo())(grad)
@@ -125,11 +129,11 @@ def _max_pool(
     images, window, size = _prepare(
         f"max_pool{dims}d", dims, input, kernel_size, stride, padding, dilation, ceil_mode
     )
-    pool = MaxPool(window, size, wants_winners=return_indices)
+    pool = MaxPool(window, size, return_indices=return_indices)
     values = squeeze_like(dims, input, pool(images))
     if not return_indices:
         return values
-    return values, squeeze_like(dims, input, wrap(kernels.winner_indices(pool.memo, window, size)))
+    return values, squeeze_like(dims, input, wrap(kernels.argmax_indices(pool.memo, window, size)))
 
 
 @traceable

@@ -130,7 +130,7 @@ class Project:
         """Train for a number of steps, or until `stop` is set. Breakpoints are ignored.
 
         With `restore_best`, the run then ends at the step with the lowest validation loss. Returns
-        whether that meant going back. Raises `Diverged` if the loss stops being finite.
+        whether that meant going back. Raises `DivergenceError` if the loss stops being finite.
         """
         stop = stop or Event()
         run = self.session.branch_if_rewound()
@@ -249,12 +249,12 @@ class Project:
     def save(self, path: Path, stamp: str | None = None) -> ProjectInfo | EndedRunData:
         """Write the project file. Given a `stamp`, raises `FileChangedError` if the file differs.
 
-        If there are `leftovers`, returns them and writes nothing. Delete those runs, or keep them
-        with `hide_run`, and save again.
+        If there is `ended_run_data`, returns it and writes nothing. Delete those runs, or keep
+        them with `hide_run`, and save again.
         """
         runs = self.session.to_saved()
-        if leftovers := embedded_data.find_ended_run_data(runs):
-            return leftovers
+        if ended := embedded_data.find_ended_run_data(runs):
+            return ended
         self.stamp = save_project(path, *runs, breakpoints=self.breakpoints.points, stamp=stamp)
         self.path = path
         return self.info()

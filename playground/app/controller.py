@@ -82,7 +82,7 @@ class RunController:
         """Goes up whenever what a save would write may have changed, apart from the document."""
         self.connection = Connection(transport)
         self._editor = editor
-        self._sent_document = editor.document
+        self._sent_document = self._end_document = editor.document
         self._worker_document: Document | None = None
         """The document in the worker's frames. None until this worker has sent a frame."""
         self._settings: dict[Callable[..., None], object] = {}
@@ -90,6 +90,7 @@ class RunController:
         self._polled_probes: tuple[Probe[Any], ...] = ()
         self._seek_target: int | None = None
         self._poll_id = self._last_request_id = self._last_change_id = self._shown_request_id = 0
+        self._last_new_id = self._last_open_id = 0
         self._poll_pause = make_timer(POLL_MS, self._poll)
         self._poll_soon = make_timer(0, self._poll)
         self._unresponsive_timer = make_timer(UNRESPONSIVE_MS, self.state_changed.emit)
@@ -118,6 +119,11 @@ class RunController:
     def is_up_to_date(self) -> bool:
         """Whether `snapshot` shows the effect of every request so far."""
         return self._shown_request_id == self._last_request_id
+
+    @property
+    def latest_document(self) -> Document:
+        """The document at the run's end, which a save writes. The editor's may be earlier."""
+        return self._end_document if self.snapshot.location.is_rewound else self._editor.document
 
     @property
     def probes(self) -> tuple[Probe[Any], ...]:
@@ -174,6 +180,7 @@ class RunController:
 
     def new(self, document: Document) -> None:
         self.request(Server.new, document)
+        self._last_new_id, self._last_open_id = self._last_request_id, 0
         self._load(document)
 
     def open(
@@ -184,16 +191,19 @@ class RunController:
         on_failure: OnFailure,
     ) -> None:
         def opened(info: ProjectInfo) -> None:
-            self._load(info.document)
-            self.project_loaded.emit(info)
-            on_opened(info)
+            if open_id > self._last_new_id:  # Otherwise a new project has already replaced it.
+                self._load(info.document)
+                self.project_loaded.emit(info)
+                on_opened(info)
 
         def failed(failure: Failure) -> None:
-            self._transition(WorkerEvent.OPEN_FAILED)
-            self._send_edit()
+            if open_id == self._last_open_id:
+                self._transition(WorkerEvent.OPEN_FAILED)
+                self._send_edit()
             on_failure(failure)
 
         self.request(Server.open, name, without_unused_data, on_result=opened, on_failure=failed)
+        open_id = self._last_open_id = self._last_request_id
         self._transition(WorkerEvent.OPEN)
 
     def recover(
@@ -252,9 +262,9 @@ class RunController:
 
     def skip(self, steps: int) -> None:
         """Seek by a number of steps, from the target of a seek that is still under way if any."""
-        place = self.snapshot.location
-        start = place.position.step if self._seek_target is None else self._seek_target
-        self.seek(min(max(place.span[0], start + steps), place.span[1]))
+        location = self.snapshot.location
+        start = location.position.step if self._seek_target is None else self._seek_target
+        self.seek(min(max(location.span[0], start + steps), location.span[1]))
 
     def step_node(self, *, forward: bool) -> None:
         if self.require_finished():
@@ -294,13 +304,16 @@ class RunController:
     def _load(self, document: Document) -> None:
         self._sent_document, self.snapshot = document, EMPTY_SNAPSHOT
         self._editor.load(document)
-        self._transition(WorkerEvent.LOADED)
+        if not self.connection.is_pending(self._last_open_id):  # Another file may be on its way.
+            self._transition(WorkerEvent.LOADED)
         self.updated.emit()
 
     def _send_edit(self) -> None:
         if not self.is_opening and self._editor.document is not self._sent_document:
             self._sent_document = self._editor.document
-            self.request(Project.edit, self._sent_document)
+            # An edit in the past may leave `latest_document` as it is, and still changes the run.
+            is_rewound = self.snapshot.location.is_rewound
+            (self.change if is_rewound else self.request)(Project.edit, self._sent_document)
 
     def _report(self, failure: Failure) -> None:
         if failure.message and not isinstance(failure, Cancelled):
@@ -321,11 +334,13 @@ class RunController:
 
     def _on_frame(self, frame: Frame) -> None:
         self._end_wait()
-        self._worker_document = frame.document or self._worker_document
+        if frame.documents:
+            self._worker_document, self._end_document = frame.documents
         if self._poll_id > self._last_change_id:
             self._show(frame)
-        for notice in frame.notices:
-            self._announce(notice)
+        if self._poll_id > self._last_new_id:  # Otherwise they are about a project that has gone.
+            for notice in frame.notices:
+                self._announce(notice)
         self._poll()
 
     def _on_poll_failure(self, failure: Failure) -> None:

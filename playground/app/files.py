@@ -271,9 +271,8 @@ class FileController:
         self.changed.emit()
 
     def _track_document(self) -> None:
-        is_rewound = self._run.snapshot.location.is_rewound
-        if not is_rewound and self._editor.document is not self.document:
-            self.document = self._editor.document
+        if self._run.latest_document is not self.document:
+            self.document = self._run.latest_document
             self.changed.emit()
 
     def _continue_after_writing(self) -> None:

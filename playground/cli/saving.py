@@ -63,5 +63,5 @@ class Saver:
 
     def _write(self, path: Path, stamp: str) -> str:
         result = self._project.save(path, stamp)
-        assert not isinstance(result, EndedRunData), "leftovers are dealt with before training"
+        assert not isinstance(result, EndedRunData), "ended runs are dealt with before training"
         return result.stamp

@@ -98,14 +98,14 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
 
 def _resolve_ended_runs(args: Namespace, project: Project) -> None:
     """Ended runs must not take data into the file that the user thinks is gone."""
-    if (leftovers := project.ended_run_data()) is None:
+    if (ended := project.ended_run_data()) is None:
         return
     if not (args.keep_unused_data or args.remove_unused_data):
         raise UserError(
-            f"Ended runs would keep earlier data in the file: {leftovers.description}. Add "
+            f"Ended runs would keep earlier data in the file: {ended.description}. Add "
             "--remove-unused-data to delete those runs, or --keep-unused-data."
         )
-    for number in leftovers.numbers:
+    for number in ended.numbers:
         if args.keep_unused_data:
             project.hide_run(number, project.session.find(number).hidden)
         else:

@@ -9,7 +9,7 @@ from playground.layers import TrainableLayer
 from playground.layers.formulas import Formulas, join_lines
 from playground.model.planning.plan import PlannedNode
 
-_NO_BACKWARD_FORMULA = "autograd goes back through each op of the forward pass"
+_NO_BACKWARD_FORMULA = "Autograd differentiates each op of the forward pass in turn."
 
 
 def forward_formula(node: PlannedNode, *, training: bool = True) -> str:

@@ -64,7 +64,7 @@ class ReLU6(Activation):
     Use: In networks for phones, such as MobileNet, where a bounded output suits low precision.
     """
 
-    stem = "relu"
+    stem = "relu6_"
     can_die = True
 
 

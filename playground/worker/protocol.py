@@ -84,8 +84,8 @@ class Frame:
     is_running: bool
     is_working: bool
     """Whether a task that other requests wait for is under way."""
-    document: Document | None
-    """The document of the step that is shown, unless the last frame had the same one."""
+    documents: tuple[Document, Document] | None
+    """The documents at the step that is shown and at the run's end, if either has changed."""
     notices: tuple[Notice, ...]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import is_
 from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
@@ -73,7 +74,7 @@ class Server:
         self._run_numbers: set[int] = set()
         self._estimate: Scores | None = None
         """The sampled scores that `_scoring` was started for, so that it starts only once."""
-        self._sent_document: Document | None = None
+        self._sent_documents: tuple[Document | None, ...] = (None, None)
         self._load(Project.new(Document()))
 
     # Methods that the window can request, beside those of `Project`
@@ -134,13 +135,14 @@ class Server:
         task = task or (None if is_moving else self._scoring)
         progress = TaskProgress(task.title, task.fraction) if task else None
         snapshot = Snapshot.from_session(session, data_problem, progress, results)
-        document = None if trainer.plan.document is self._sent_document else trainer.plan.document
+        documents = trainer.plan.document, session.run.trainer.plan.document
+        changed = None if all(map(is_, documents, self._sent_documents)) else documents
         notices = (
             *self._notices,
             *(Failure("", traceback=text) for text in self._probe_scheduler.errors),
         )
-        self._sent_document, self._notices = trainer.plan.document, []
-        return Frame(snapshot, self._is_running, self._foreground is not None, document, notices)
+        self._sent_documents, self._notices = documents, []
+        return Frame(snapshot, self._is_running, self._foreground is not None, changed, notices)
 
     # Scheduling
 

@@ -74,7 +74,8 @@ def _expand_argument(argument: str, settings: Sequence[Setting]) -> str:
 
 def _matching_settings(settings: Sequence[Setting], prefix: str) -> list[Setting]:
     """Find settings by the start of their name or label or else of a later word in the name."""
-    prefix = prefix.casefold()
+    # PyTorch has two names for the number of heads, and either layer takes both.
+    prefix = "heads" if prefix in ("nhead", "num_heads") else prefix.casefold()
     matches = [
         s for s in settings if s.name.startswith(prefix) or s.label.casefold().startswith(prefix)
     ]

@@ -252,7 +252,7 @@ class Plan:
         """A node's dotted name, after those of its enclosing blocks. Repeats count from 0."""
         names = []
         for depth, id in enumerate(path, 1):
-            if id > 0:
+            if id > 0:  # A negative entry numbers a repeat of the block before it. See `NodePath`.
                 planned, following = self.nodes[path[:depth]], path[depth : depth + 1]
                 names.append(planned.node.name)
                 if following and len(planned.bodies) > 1:

@@ -174,7 +174,7 @@ class Session:
         self.branch()
         self.rename(self.run.number, f"{full_run.name[:70]}, best")
         return (
-            f"Back at step {best:,}, where the validation loss was least. {full_run.name} has all "
+            f"Back at step {best:,}, where the validation loss was lowest. {full_run.name} has all "
             f"{end:,} steps."
         )
 
@@ -216,13 +216,13 @@ class Session:
     def reset(self) -> None:
         """Start again with the document that is shown. A run with any work in it is kept."""
         if self.run.end.step or self.run.has_user_weights:
-            self._start_new_run(self.trainer.plan)
+            count = MAX_SHORT_RUNS - 1 if _is_short(self.run) else MAX_SHORT_RUNS
+            self._start_new_run(self.trainer.plan, self._surplus_runs(count))
         else:
             self._replace_run()
 
-    def _start_new_run(self, plan: Plan) -> None:
+    def _start_new_run(self, plan: Plan, dropped: Sequence[Run] = ()) -> None:
         old = self.run
-        dropped = self._surplus_runs(MAX_SHORT_RUNS - 1 if _is_short(old) else MAX_SHORT_RUNS)
         _require_room(plan, kept := [run for run in self.runs if run not in dropped])
         fresh, self._runs = Run(SavedRun(plan.document), old.trainer.device), kept
         self.add(fresh)

@@ -43,8 +43,7 @@ class WindowDialogs:
         dialogs.show_message(self._window, text, detail)
 
     def ask(self, question: Question) -> None:
-        box = dialogs.show_message(self._window, question.text, question.detail)
-        box.setStandardButtons(Button.Cancel)
+        box = dialogs.make_message_box(self._window, question.text, question.detail, Button.Cancel)
         box.button(Button.Cancel).setText(question.cancel_label)
         box.setDefaultButton(Button.Cancel)
         for index, (label, action) in enumerate(question.answers.items()):
@@ -58,6 +57,7 @@ class WindowDialogs:
                 box.setDefaultButton(button)
         if question.on_cancel:
             box.rejected.connect(question.on_cancel)
+        box.open()
 
     def choose_project(self, folder: Path, then: Callable[[Path], None]) -> None:
         dialogs.choose_project(self._window, folder, then)

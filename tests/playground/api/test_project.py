@@ -1,5 +1,7 @@
 """The command line, the worker and a script all get the same run from the one facade."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from playground.api.project import Project
 from playground.cli import main
 from playground.project import examples, open_project
 from playground.training.replay.breakpoints import StepBreakpoint
+from playground.training.replay.session import MAX_SHORT_RUNS
 from playground.training.work import run_to_end
 from tests.playground.local_worker import LocalWorker
 
@@ -47,3 +50,14 @@ def test_the_other_runs_of_a_file_are_saved_again_without_being_built(tmp_path, 
     project.train(2)
     assert project.save(path).run_count == 2
     assert [run.state.position.step for run in open_project(str(path)).runs] == [2, 4]
+
+
+def test_a_new_split_starts_a_run_and_deletes_none():
+    project = Project.open("penguins")
+    for _ in range(MAX_SHORT_RUNS):
+        project.train(1)
+        project.reset()
+    project.train(1)
+    before, document = project.session.run_numbers, project.plan.document
+    assert project.edit(replace(document, data=replace(document.data, seed=5).fit()))
+    assert project.session.run_numbers > before

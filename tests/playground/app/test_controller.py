@@ -180,6 +180,17 @@ def test_each_new_run_is_announced_once(app):
     assert notices == [NewRun("", False, 0), NewRun("", True, 0)]
 
 
+def test_a_notice_about_the_last_project_does_not_reach_the_next(app):
+    app.train(1)
+    notices = record(app.run.run_added)
+    app.wait(100)
+    app.run.reset()
+    app.worker.serve()
+    app.files.load("circle")
+    app.settle()
+    assert (notices, app.files.is_modified) == ([], False)
+
+
 def test_a_run_waits_while_the_graph_is_unfinished_and_cannot_start_then(app):
     app.run.toggle()
     app.editor.commit(replace(app.editor.document, graph=Graph()))

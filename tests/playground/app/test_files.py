@@ -2,6 +2,8 @@
 
 import pytest
 
+from playground.api.project import Project
+from playground.app.recovery import EDITS_MS
 from playground.interop.export.options import ExportOptions
 from playground.project import open_project, save_project
 from playground.worker.server import Server
@@ -136,3 +138,59 @@ def test_an_export_that_dies_with_the_worker_is_reported_and_holds_nothing_up(ap
     app.worker.kill()
     assert "export that was under way" in app.answer("OK")
     assert (left, leave(app)) == ([], [True])
+
+
+@pytest.mark.parametrize("has_later_edit", [False, True])
+def test_a_note_added_while_rewound_is_unsaved_and_outlives_the_worker(
+    app, tmp_path, has_later_edit
+):
+    app.train(3)
+    if has_later_edit:
+        app.set_batch_size(7)
+    app.save_as(tmp_path / "p.playground")
+    app.run.seek(1)
+    app.settle()
+    app.editor.add_note("keep me", (0, -500))
+    app.settle()
+    assert app.files.is_modified
+    app.tick(EDITS_MS)
+    app.worker.kill()
+    app.settle()
+    app.run.seek(1)
+    app.settle()
+    assert "keep me" in [note.text for note in app.editor.graph.notes]
+
+
+def test_the_document_to_save_is_the_open_runs_even_if_no_frame_showed_its_end(app):
+    app.train(3)
+    first = app.editor.document
+    app.run.reset()
+    app.set_batch_size(7)
+    app.train(1)
+    app.run.change(Project.switch_run, 1)
+    app.run.seek(1)
+    app.settle()
+    assert app.files.document == first
+
+
+def test_a_project_begun_while_a_file_opens_is_not_saved_over_that_file(app, tmp_path):
+    save_project(path := tmp_path / "a.playground", *open_project("circle").runs)
+    app.files.load(str(path))
+    app.files.load("spiral")
+    app.set_batch_size(7)
+    app.settle()
+    assert (app.files.name, app.files.path, app.batch_size) == ("spiral", None, 7)
+
+
+@pytest.mark.parametrize("second", ["b", "gone"])
+def test_with_two_files_opening_the_window_ends_on_the_last_that_opens(app, tmp_path, second):
+    for name, example in (("a", "circle"), ("b", "spiral")):
+        save_project(tmp_path / f"{name}.playground", *open_project(example).runs)
+    app.files.load("a.playground")
+    app.worker.serve()
+    app.files.load(f"{second}.playground")
+    app.worker.deliver()
+    assert (app.files.name, app.run.is_opening) == ("a", True)
+    app.settle()
+    assert (app.files.name, app.run.is_opening) == ("b" if second == "b" else "a", False)
+    assert app.worker.server.project.plan.document == open_project(str(app.files.path)).document

@@ -28,6 +28,8 @@ def first_match(line, document=None):
         ("lstm hidden_size=8 num_layers=2", L.LSTM(8, num_layers=2)),
         ("conv channels=4 kernel=1", L.Conv2d(4, 1)),
         ("linear 5 frozen", L.Linear(5, frozen=True)),
+        ("multiheadattention nhead=2", L.MultiheadAttention(num_heads=2)),
+        ("transformerencoderlayer num_heads=2", L.TransformerEncoderLayer(nhead=2)),
         ("reshape 1 28 28", L.Reshape("1 28 28")),
         ("reshape 28x28", L.Reshape("28x28")),
     ],

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from PySide6.QtCore import QItemSelectionModel
 from PySide6.QtGui import QPixmap, QPixmapCache
-from PySide6.QtWidgets import QFileDialog, QListView
+from PySide6.QtWidgets import QApplication, QFileDialog, QListView
 
 from playground.project import open_project
 from playground.ui.shell.export_dialogs import ExportDialog
@@ -30,6 +30,16 @@ def test_cancel_keeps_unsaved_work_from_every_way_of_leaving_it(user, change):
     user.settle()
     assert user.window.isVisible()
     assert (user.window.editor.document, user.snapshot.step) == (document, step)
+
+
+def test_escape_dismisses_a_question_and_keeps_the_work(user):
+    edit(user)
+    user.press("Ctrl+N")
+    box = user.dialog()
+    user.wait_until(box.isActiveWindow)
+    user.press("Esc")
+    assert QApplication.activeModalWidget() is None
+    assert user.window.editor.document.training.batch_size == 32
 
 
 def test_undoing_every_edit_leaves_nothing_to_save(user):
