@@ -22,10 +22,11 @@ from playground.project import examples
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.documents import classifier, renamed
+from tests.playground.interop import scripts
 
 
 def export_project(folder, plan, weights):
-    folders.export_project(folder, plan, weights, ExportOptions())
+    scripts.export_project(folder, plan, weights, ExportOptions())
 
 
 def awkward_names():
