@@ -51,7 +51,7 @@ class MenuActions(QObject):
         bar.setAccessibleName("Menus")
         self._fill_file_menu(bar.addMenu("&File"), editor, canvas)
         self.edit_menu, self.view_menu = bar.addMenu("&Edit"), bar.addMenu("&View")
-        edit_actions.fill_menus(self.edit_menu, self.view_menu, editor, canvas)
+        edit_actions.CanvasActions(self.edit_menu, self.view_menu, editor, canvas)
         self._keep = add_action(self.edit_menu, "Keep in Pa&lette", library.keep_selected)
         self.data_menu = bar.addMenu("D&ata")
         self.run_menu = bar.addMenu("&Run")

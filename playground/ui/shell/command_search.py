@@ -37,9 +37,10 @@ class CommandSearch(QFrame):
         self.list.setRootIsDecorated(False)
         self.list.setAccessibleName("Commands")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.list.header().setStretchLastSection(False)
-        self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.list.header().setSectionResizeMode(_TITLE, QHeaderView.ResizeMode.Stretch)
+        header = self.list.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(_TITLE, QHeaderView.ResizeMode.Stretch)
         self._no_matches = Label("No command matches.", "muted")
         add_items(QVBoxLayout(self), self.query, self._no_matches, self.list).setSpacing(theme.gap)
         self.query.textChanged.connect(self._fill)
@@ -73,8 +74,9 @@ class CommandSearch(QFrame):
             item = QTreeWidgetItem(self.list, [command.title, command.menu, command.shortcut])
             item.setTextAlignment(_KEYS, Align.AlignRight | Align.AlignVCenter)
             item.setDisabled(not command.action.isEnabled())
-            for column in () if item.isDisabled() else (_MENU, _KEYS):
-                item.setForeground(column, QColor(self._theme.muted))
+            if not item.isDisabled():
+                for column in (_MENU, _KEYS):
+                    item.setForeground(column, QColor(self._theme.muted))
         if (first := self.list.topLevelItem(0)) and not first.isDisabled():
             self.list.setCurrentItem(first)
         self._no_matches.setVisible(not self.matches)

@@ -115,7 +115,6 @@ class DockManager(QObject):
         super().__init__(window)
         self._window, self._preferences = window, preferences
         self._docks = {panel.view: Dock(panel, theme, window) for panel in panels}
-        self._is_sized = False
         window.installEventFilter(self)
         window.setDockOptions(_Option.AllowTabbedDocks | _Option.AllowNestedDocks)
         window.setTabPosition(Area.AllDockWidgetAreas, QTabWidget.TabPosition.North)

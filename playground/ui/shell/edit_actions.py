@@ -20,7 +20,7 @@ from playground.ui.canvas import clipboard
 from playground.ui.canvas.diagram import save_diagram
 from playground.ui.canvas.view import Canvas
 from playground.ui.widgets.dialogs import choose_diagram
-from playground.ui.widgets.menus import add_action
+from playground.ui.widgets.menus import add_action, submenu
 
 _Navigate = Callable[[Graph, frozenset[int], int], int | None]
 _ARROWS: dict[str, tuple[str, _Navigate, int]] = {
@@ -32,36 +32,33 @@ _ARROWS: dict[str, tuple[str, _Navigate, int]] = {
 _NUDGES = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 
 
-def fill_menus(edit_menu: QMenu, view_menu: QMenu, editor: Editor, canvas: Canvas) -> None:
-    """Add the canvas's commands to the Edit and View menus."""
-    commands = _Commands(editor, canvas)
-    commands.add_edit_actions(edit_menu)
-    commands.add_view_actions(view_menu)
-    view_menu.addSeparator()
-    commands.refresh()
+class CanvasActions(QObject):
+    """Adds the canvas's commands to the Edit and View menus, and enables each while it applies."""
 
-
-class _Commands(QObject):
-    """The canvas's actions. Each is enabled only while it applies; some form the context menu."""
-
-    def __init__(self, editor: Editor, canvas: Canvas) -> None:
+    def __init__(self, edit_menu: QMenu, view_menu: QMenu, editor: Editor, canvas: Canvas) -> None:
         super().__init__(canvas)
         self._editor, self._canvas, self._prompts = editor, canvas, canvas.prompts
         self._conditions: dict[QAction, Callable[[], object]] = {}
-        self._contextual: dict[QMenu, list[QAction]] = {}
-        self._letter_actions: tuple[QAction, ...] = ()
+        self._add_history(edit_menu)
+        history_actions = edit_menu.actions()
+        for add_section in (self._add_clipboard, self._add_building, self._add_layout):
+            edit_menu.addSeparator()
+            add_section(edit_menu)
+        self._context_actions = [
+            action
+            for action in edit_menu.actions()
+            if action not in history_actions and not submenu(action)
+        ]
+        edit_menu.addSeparator()
+        self._add_view_actions(view_menu)
         self._menu = QMenu(canvas)
         self._menu.setAccessibleName("Canvas menu")
         for signal in (editor.changed, editor.selection_changed, editor.scope_changed):
-            signal.connect(self.refresh)
+            signal.connect(self._refresh)
         canvas.menu_requested.connect(self._show_context_menu)
         if isinstance(application := QApplication.instance(), QApplication):
             application.focusChanged.connect(self._on_focus_changed)
-
-    def add_edit_actions(self, menu: QMenu) -> None:
-        for add in (self._add_history, self._add_clipboard, self._add_building, self._add_layout):
-            add(menu)
-            menu.addSeparator()
+        self._refresh()
 
     def _add_history(self, menu: QMenu) -> None:
         editor = self._editor
@@ -70,7 +67,7 @@ class _Commands(QObject):
         self._add(menu, "&Redo", editor.redo, *keys, when=lambda: editor.history.can_redo)
 
     def _add_clipboard(self, menu: QMenu) -> None:
-        editor, add = self._editor, partial(self._add, menu, contextual=True)
+        editor, add = self._editor, partial(self._add, menu)
         add("Cu&t", partial(clipboard.cut, editor), "Ctrl+X", when=self._has_cards)
         copy = add("&Copy", partial(clipboard.copy, editor), "Ctrl+C", when=self._has_cards)
         add("&Paste", lambda: clipboard.paste(editor, self._canvas.insertion_point()), "Ctrl+V")
@@ -86,7 +83,7 @@ class _Commands(QObject):
 
     def _add_building(self, menu: QMenu) -> None:
         editor, prompts = self._editor, self._prompts
-        add = partial(self._add, menu, contextual=True)
+        add = partial(self._add, menu)
         for_node = partial(self._add_for_node, menu)
         self._letter_actions = (
             add("&Add Layer…", prompts.add_layer, "A"),
@@ -105,15 +102,14 @@ class _Commands(QObject):
         self._limit_to_canvas(enter, leave)
 
     def _add_layout(self, menu: QMenu) -> None:
-        editor, add = self._editor, partial(self._add, menu, contextual=True)
-        add("Tid&y Layout", self._tidy, "Ctrl+L", when=lambda: editor.graph.nodes)
+        self._add(menu, "Tid&y Layout", self._tidy, "Ctrl+L", when=lambda: self._editor.graph.nodes)
         nudge = menu.addMenu("Nudge")
         for key, (dx, dy) in _NUDGES.items():
             move = partial(self._nudge, dx, dy)
             action = self._add(nudge, f"Nudge {key}", move, f"Ctrl+{key}", when=self._has_cards)
             self._limit_to_canvas(action)
 
-    def add_view_actions(self, menu: QMenu) -> None:
+    def _add_view_actions(self, menu: QMenu) -> None:
         canvas = self._canvas
         add_action(menu, "Zoom &In", partial(canvas.zoom, 1), "Ctrl++", "Ctrl+=")
         add_action(menu, "Zoom &Out", partial(canvas.zoom, -1), "Ctrl+-")
@@ -123,8 +119,9 @@ class _Commands(QObject):
         go_to_canvas.triggered.connect(lambda: canvas.setFocus())
         _add_toggle(menu, "&Snap to Grid", partial(setattr, canvas, "snapping"), "Ctrl+Shift+L")
         _add_toggle(menu, "Always Show &Minimap", canvas.minimap.set_always_visible, "Ctrl+Shift+M")
+        menu.addSeparator()
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         for action, condition in self._conditions.items():
             action.setEnabled(bool(condition()))
 
@@ -135,9 +132,8 @@ class _Commands(QObject):
         command: Callable[[], object],
         *keys: str,
         when: Callable[[], object] = lambda: True,
-        contextual: bool = False,
     ) -> QAction:
-        """Add an action that is enabled `when` it applies. `contextual` adds it to the popup."""
+        """Add an action that is enabled `when` it applies."""
 
         def run() -> None:
             # Committing half-typed text may change the document, so `when` is checked again.
@@ -149,8 +145,6 @@ class _Commands(QObject):
 
         action = add_action(menu, text, run, *keys)
         self._conditions[action] = when
-        if contextual:
-            self._contextual.setdefault(menu, []).append(action)
         return action
 
     def _add_for_node(
@@ -170,7 +164,7 @@ class _Commands(QObject):
             if node := self._editor.selected_node:
                 command(node)
 
-        return self._add(menu, text, run, key, when=is_enabled, contextual=True)
+        return self._add(menu, text, run, key, when=is_enabled)
 
     def _limit_to_canvas(self, *actions: QAction) -> None:
         """Make shortcuts work only on the canvas, since lists and text fields use these keys."""
@@ -188,12 +182,7 @@ class _Commands(QObject):
 
     def _show_context_menu(self, position: QPoint) -> None:
         self._menu.clear()
-        for menu, contextual in self._contextual.items():
-            for action in menu.actions():
-                if action.isSeparator():
-                    self._menu.addSeparator()
-                elif action in contextual and action.isEnabled():
-                    self._menu.addAction(action)
+        self._menu.addActions([action for action in self._context_actions if action.isEnabled()])
         self._menu.popup(position)
 
     def _has_cards(self) -> bool:

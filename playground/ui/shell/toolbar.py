@@ -27,7 +27,6 @@ class Toolbar(QToolBar):
         self.setObjectName("Toolbar")
         self.toggleViewAction().setVisible(False)
         self._editor = editor
-        self._forms: list[tuple[DocumentPart, RecordForm]] = []
         self.train, self.data = _train_button(actions.train), SourcePicker(editor)
         buttons = map(_button, (*actions.phases, step_node, actions.reset))
         content, margins = QWidget(), (theme.margin - 2, 4, theme.margin - 2, theme.gap)
@@ -39,13 +38,12 @@ class Toolbar(QToolBar):
         self._add_setting(OPTIMIZER, "lr")
         self._add_setting(RUN, "batch_size")
         add_items(self._row, STRETCH, _button(actions.export))
-        editor.changed.connect(self._refresh)
 
     def _add_setting(self, part: DocumentPart, name: str) -> None:
         form = RecordForm(part.read(self._editor), self, only=(name,))
         form.edited.connect(lambda record: part.write(self._editor, record))
         form.refused.connect(self._editor.refused.emit)
-        self._forms.append((part, form))
+        self._editor.changed.connect(lambda: form.show(part.read(self._editor)))
         for setting, widget in form.widgets.items():
             digits = 9 if setting.type is float else 7
             widget.setFixedWidth(digits * self.fontMetrics().horizontalAdvance("0"))
@@ -54,10 +52,6 @@ class Toolbar(QToolBar):
     def _add_labelled(self, label: Label, widget: QWidget) -> None:
         self._row.addSpacing(2)
         add_items(self._row, label, widget)
-
-    def _refresh(self) -> None:
-        for part, form in self._forms:
-            form.show(part.read(self._editor))
 
 
 def _button(action: QAction, role: str = "compact") -> QToolButton:
