@@ -1,7 +1,7 @@
 """The Examples gallery. Pictures are drawn from the documents, so they cannot go out of date."""
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtWidgets import QGridLayout, QPushButton, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from playground.model.planning.planner import make_plan
 from playground.project import examples
@@ -10,7 +10,7 @@ from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.dialogs import DisposableDialog
 from playground.ui.widgets.formatting import first_sentence, tooltip
 from playground.ui.widgets.labels import Label
-from playground.ui.widgets.layouts import STRETCH, vbox
+from playground.ui.widgets.layouts import STRETCH, make_grid, vbox
 
 _COLUMNS = 3
 _PICTURE_SIZE = QSize(310, 160)
@@ -49,9 +49,8 @@ class ExampleGallery(DisposableDialog):
         super().__init__(parent, "Examples", _SIZE)
         self.cards = {name: ExampleCard(name, theme) for name in examples.names()}
         content = QWidget()
-        grid = QGridLayout(content)
+        grid = make_grid(content, column_gap=theme.margin, row_gap=theme.margin)
         grid.setContentsMargins(*[theme.margin + 4] * 4)
-        grid.setSpacing(theme.margin)
         grid.setAlignment(Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignHCenter)
         for index, (name, card) in enumerate(self.cards.items()):
             grid.addWidget(card, *divmod(index, _COLUMNS))

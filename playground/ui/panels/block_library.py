@@ -26,7 +26,6 @@ class BlockLibrary(QObject):
     def __init__(self, editor: Editor, preferences: Preferences) -> None:
         super().__init__()
         self._editor, self._preferences = editor, preferences
-        self._fragments: dict[str, Fragment] = {}
         self._reload()
 
     def __contains__(self, name: str) -> bool:

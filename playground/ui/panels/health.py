@@ -62,17 +62,13 @@ class FindingList(QWidget):
             card.reveal.setVisible(not beside_node)
         self.show_findings(())
 
-    @property
-    def cards(self) -> list[FindingCard]:
-        return [card for card in self._cards if not card.isHidden()]
-
     def show_findings(self, findings: Sequence[Finding]) -> None:
         if findings == self._findings:
             return
         self._findings, omitted = findings, len(findings) - len(self._cards)
-        for card, finding in zip(self._cards, findings, strict=False):
-            card.show_finding(finding)
         for index, card in enumerate(self._cards):
+            if index < len(findings):
+                card.show_finding(findings[index])
             card.setVisible(index < len(findings))
         self.overflow.setText(f"And {format_count(omitted, 'more finding')}.")
         self.overflow.setVisible(omitted > 0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from textwrap import shorten
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from playground.app.editor import Editor
 from playground.explain.formulas import forward_formula
@@ -21,8 +21,8 @@ from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import FormGrid
 from playground.ui.widgets.formatting import help_details, help_tooltip
 from playground.ui.widgets.forms import TextField
-from playground.ui.widgets.labels import Label, make_button, with_accessible_name
-from playground.ui.widgets.layouts import STRETCH, hbox, vbox
+from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.layouts import STRETCH, hbox, make_grid, vbox
 
 _MAX_DESCRIPTION_LENGTH = 400
 _SETTINGS = "Settings"
@@ -37,10 +37,8 @@ class HelpCard(QFrame):
         self.summary = Label(role="small", wrap=True)
         headings = *help_details(Input.help()), _SETTINGS
         self.details = {heading: Label(role="small", wrap=True) for heading in headings}
-        grid = QGridLayout(self)
-        grid.setContentsMargins(theme.margin - 2, 8, theme.margin - 2, 8)
-        grid.setSpacing(theme.gap)
-        grid.setColumnStretch(1, 1)
+        margins, gap = (theme.margin - 2, 8, theme.margin - 2, 8), theme.gap
+        grid = make_grid(self, margins=margins, column_gap=gap, row_gap=gap, stretches=[0, 1])
         grid.addWidget(self.summary, 0, 0, 1, 2)
         for row, (heading, label) in enumerate(self.details.items(), 1):
             grid.addWidget(Label(heading, "caption"), row, 0, Qt.AlignmentFlag.AlignTop)
@@ -112,31 +110,29 @@ class LayerSettings(QWidget):
         planned, layer = self._editor.planned_node(node.id), node.layer
         self.name.show_text(node.name)
         self.shapes.setText(_describe_shapes(planned) if planned else layer.kind)
-        cost = describe_cost(planned.cost) if planned else ""
-        self.cost.setText(describe_data(self._editor.plan) if self._is_data_input(layer) else cost)
-        self.cost.setVisible(bool(self.cost.text()))
+        if isinstance(layer, Input) and self._editor.scope is None:
+            self.cost.set_text_or_hide(describe_data(self._editor.plan))
+        else:
+            self.cost.set_text_or_hide(describe_cost(planned.cost) if planned else "")
         self.problems.show_problems(self._editor.problems_at(node.id))
         self.block.refresh()
         only = ("repeat",) if isinstance(layer, Block) else ()
         self.fields.show_record(layer, self.block.keep, only)
         self._show_help()
 
-    def _is_data_input(self, layer: Layer) -> bool:
-        return isinstance(layer, Input) and self._editor.scope is None
-
     def _show_help(self) -> None:
         if not (node := self._editor.selected_node):
             return
-        help, has_no_form = node.layer.help(), not node.layer.settings()
+        help, settings = node.layer.help(), node.layer.settings()
         if isinstance(node.layer, Block):
             name, entries = node.layer.definition, self._editor.palette()
             help = next((entry.help for entry in entries if entry.title == name), help)
         elif planned := self._editor.planned_node(node.id):
             help = help._replace(formula=forward_formula(planned))
-        self.help.show_help(help, [setting.name for setting in node.layer.settings()])
+        self.help.show_help(help, [setting.name for setting in settings])
         # A layer without settings leaves room for its help, so that is always shown.
-        self.help.setVisible(has_no_form or self.help_button.isChecked())
-        self.help_button.setVisible(not has_no_form)
+        self.help.setVisible(not settings or self.help_button.isChecked())
+        self.help_button.setVisible(bool(settings))
         self.help_button.setText("Hide help" if self.help_button.isChecked() else "Help")
         self.help_button.setToolTip(help_tooltip(help))
 
@@ -163,13 +159,12 @@ class ProjectSummary(QWidget):
     def show_plan(self, plan: Plan) -> None:
         description = plan.document.description or "Select a layer to edit it."
         self.description.setText(shorten(description, _MAX_DESCRIPTION_LENGTH, placeholder="…"))
-        self.cost.setText(describe_cost(plan.cost))
-        self.cost.setVisible(bool(self.cost.text()))
+        self.cost.set_text_or_hide(describe_cost(plan.cost))
         self.data.setText(describe_data(plan))
 
 
 def _name_field(name: str, tip: str) -> TextField:
-    field = with_accessible_name(TextField(), name)
+    field = TextField(name)
     field.setToolTip(tip)
     field.setMaxLength(MAX_NAME_LENGTH)
     return field

@@ -61,8 +61,13 @@ class LayerList(QListWidget):
     """Carries a `Fragment` and the pointer's global position, as does `dropped`."""
     dropped = Signal(object, QPoint)
 
-    def __init__(self) -> None:
+    def __init__(self, theme: Theme) -> None:
         super().__init__()
+        self.setAccessibleName("Layers")
+        self.setFont(theme.font(theme.compact))
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setIconSize(QSize(_SWATCH_SIZE, _SWATCH_SIZE))
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._pressed_fragment: Fragment | None = None
         self._press_position = QPoint()
         self._is_dragging = False
@@ -112,11 +117,14 @@ class LayerPalette(QWidget):
         self.headings: dict[Family, _HeadingItem] = {}
         self.query = search_field("Search layers")
         self.no_matches = Label("No layer matches.", "caption", wrap=True)
-        self.list = self._make_list()
+        self.list = LayerList(theme)
 
         vbox(self.query, self.no_matches, self.list, parent=self, margins=(8, 2, 8, 0), spacing=4)
         widths = (self.list.fontMetrics().horizontalAdvance(kind.__name__) for kind in PALETTE)
         self.setMinimumWidth(max(widths) + _PADDING)
+        self.list.customContextMenuRequested.connect(self._show_context_menu)
+        self.list.itemClicked.connect(self._toggle)
+        self.list.itemDoubleClicked.connect(self._choose)
         self.query.textChanged.connect(self._fill)
         RefreshWhenVisible(self, self._fill, library.changed, theme.changed)
         RefreshWhenVisible(self, self._refresh_blocks, editor.changed)
@@ -148,18 +156,6 @@ class LayerPalette(QWidget):
             self.list.keyPressEvent(event)
         else:
             super().keyPressEvent(event)
-
-    def _make_list(self) -> LayerList:
-        view = LayerList()
-        view.setAccessibleName("Layers")
-        view.setFont(self._theme.font(self._theme.compact))
-        view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        view.setIconSize(QSize(_SWATCH_SIZE, _SWATCH_SIZE))
-        view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        view.customContextMenuRequested.connect(self._show_context_menu)
-        view.itemClicked.connect(self._toggle)
-        view.itemDoubleClicked.connect(self._choose)
-        return view
 
     def _refresh_blocks(self) -> None:
         if (blocks := self._editor.document.blocks) != self._blocks:

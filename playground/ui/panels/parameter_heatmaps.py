@@ -17,8 +17,8 @@ from playground.ui.plots.heatmap import HeatmapWidget
 from playground.ui.plots.histogram import HistogramBars
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_number
-from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel
-from playground.ui.widgets.layouts import hbox
+from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel, with_accessible_name
+from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.saving import SaveButton
 
 _PARTS = WEIGHT, GRADIENT, UPDATE
@@ -35,10 +35,8 @@ class TensorColumn:
         self.view: TensorSummary | None = None
         self.title = Label(title, "small")
         self.scale = ElidedLabel(role="caption")
-        self.map = HeatmapWidget(placeholder, theme)
-        self.map.setAccessibleName(title)
-        self.histogram = HistogramBars(theme)
-        self.histogram.setAccessibleName(f"{title} histogram")
+        self.map = with_accessible_name(HeatmapWidget(placeholder, theme), title)
+        self.histogram = with_accessible_name(HistogramBars(theme), f"{title} histogram")
         self.value = ElidedLabel()
 
     def add_to(self, grid: QGridLayout, column: int) -> None:
@@ -46,7 +44,6 @@ class TensorColumn:
         grid.addWidget(self.map, 2, column)
         grid.addWidget(self.histogram, 3, column)
         grid.addWidget(self.value, 5, column)
-        grid.setColumnStretch(column, 1)
 
     def show(self, view: TensorSummary | None, *, stretch: bool) -> None:
         self.view = view
@@ -76,10 +73,7 @@ class ParameterHeatmaps(QWidget):
         self._columns = (self.weight_column, self.gradient_column, self.update_column)
 
         save = SaveButton(lambda: self, self.name.text, self._csv_columns)
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(_COLUMN_GAP)
-        grid.setVerticalSpacing(4)
+        grid = make_grid(self, column_gap=_COLUMN_GAP, row_gap=4, stretches=[1, 1, 1])
         grid.addLayout(hbox((self.name, 1), self.note, save), 0, 0, 1, 3)
         grid.addWidget(self.readout, 4, 0, 1, 3)
         grid.setRowStretch(6, 1)
@@ -96,11 +90,10 @@ class ParameterHeatmaps(QWidget):
     def show_detail(self, detail: ParameterDetail | None, step: int) -> None:
         self._detail = detail
         self.name.setText(detail.spec.name if detail else "Weights")
-        views = [detail.views.get(part) if detail else None for part in _PARTS]
         # A matrix may be stretched to fill its room, but a kernel has to stay square.
         stretch = detail is not None and len(detail.spec.shape) == 2
-        for column, view in zip(self._columns, views, strict=True):
-            column.show(view, stretch=stretch)
+        for column, part in zip(self._columns, _PARTS, strict=True):
+            column.show(detail.views.get(part) if detail else None, stretch=stretch)
         notes = [*_caveats(detail), f"step {step:,}"] if detail else []
         self.note.setText(" · ".join(notes))
         self._update_readout()

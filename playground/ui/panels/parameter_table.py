@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from math import inf, isnan, prod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QModelIndex, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QResizeEvent
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
@@ -16,15 +17,14 @@ from playground.probes.parameters import ParameterRow
 from playground.ui.plots.axes import Align, draw_text, polygon
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_number, format_scientific
-from playground.ui.widgets.table import ROW_HEIGHT, ColumnSpec, RowModel, RowTable
+from playground.ui.widgets.table import ROW_HEIGHT, ColumnSpec, ModelIndex, RowTable
 
 NAME, SHAPE, GRADIENT, TREND, UPDATE = range(5)
 _MAX_ROWS, _MIN_ROWS = 10, 3
 _TREND_WIDTH = 38
-_Index = QModelIndex | QPersistentModelIndex
 
 
-class ParameterTable(RowTable):
+class ParameterTable(RowTable[ParameterSpec]):
     """Each parameter's name, shape, gradient norm and update ratio.
 
     A click on a heading sorts, a second reverses, and a third restores execution order. Rows are
@@ -34,7 +34,7 @@ class ParameterTable(RowTable):
     key_changed = Signal()
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__("Parameters", theme)
+        super().__init__("Parameters", self._columns(), theme)
         self.key: str | None = None
         """The `ParameterSpec.key` of the selected row."""
         self.rows: dict[str, int] = {}
@@ -42,10 +42,8 @@ class ParameterTable(RowTable):
         self.values: dict[str, ParameterRow] = {}
         self._all_specs: tuple[ParameterSpec, ...] = ()
         self._filter = ""
-        self._model = RowModel(self._columns(), theme, self)
-        self.show_model(self._model)
-        self.setItemDelegateForColumn(NAME, _NameDelegate(self, theme))
-        self.setItemDelegateForColumn(TREND, _SparklineDelegate(self, theme))
+        for column in (NAME, TREND):
+            self.setItemDelegateForColumn(column, _CellDelegate(self, theme))
         self.setColumnWidth(GRADIENT, self.width_for(GRADIENT, "0.00e-00"))
         self.setColumnWidth(TREND, _TREND_WIDTH)
         self.setColumnWidth(UPDATE, self.width_for(UPDATE, "0.0e-00"))
@@ -79,11 +77,11 @@ class ParameterTable(RowTable):
         self.viewport().update()
 
     def values_at(self, row: int) -> ParameterRow | None:
-        return self.values.get(self._model.rows[row].key)
+        return self.values.get(self.row_model.rows[row].key)
 
     def shape_beside_name(self, row: int) -> str:
         """The shape to draw after a row's name, if the Shape column is hidden and there is room."""
-        spec = self._model.rows[row]
+        spec = self.row_model.rows[row]
         fits = self.width_for(NAME, f"{spec.name} {_format_shape(spec)}") <= self.columnWidth(NAME)
         return _format_shape(spec) if fits and self.isColumnHidden(SHAPE) else ""
 
@@ -95,7 +93,7 @@ class ParameterTable(RowTable):
 
     def select_key(self, key: str | None) -> None:
         """Select a parameter by its key. It stays selected even if the filter hides its row."""
-        self.setCurrentIndex(self._model.index(self.rows.get(key or "", -1), NAME))
+        self.setCurrentIndex(self.row_model.index(self.rows.get(key or "", -1), NAME))
         self._set_key(key)
 
     def _rebuild_rows(self) -> None:
@@ -105,8 +103,8 @@ class ParameterTable(RowTable):
             descending = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
             specs.sort(key=lambda spec: self._sort_key(spec, column), reverse=descending)
         self.rows = {spec.key: row for row, spec in enumerate(specs)}
-        self._model.replace(specs)
-        self._model.mark_sorted(column, header.sortIndicatorOrder())
+        self.row_model.replace(specs)
+        self.row_model.mark_sorted(column, header.sortIndicatorOrder())
         self._fit_columns()
         keys = [spec.key for spec in self._all_specs]
         self.select_key(self.key if self.key in keys else next(iter(keys), None))
@@ -119,9 +117,6 @@ class ParameterTable(RowTable):
         return -inf if value is None else inf if isnan(value) else value
 
     def _columns(self) -> list[ColumnSpec[ParameterSpec]]:
-        def frozen(spec: ParameterSpec) -> bool:
-            return spec.frozen
-
         def gradient(spec: ParameterSpec) -> str:
             row = self.values.get(spec.key)
             return "frozen" if spec.frozen else format_number(row.gradient_norm if row else None)
@@ -130,6 +125,7 @@ class ParameterTable(RowTable):
             row = self.values.get(spec.key)
             return format_scientific(row.update_ratio if row and not spec.frozen else None)
 
+        frozen = attrgetter("frozen")
         ratio = "The norm of its last update, over the norm of the weight before it."
         return [
             ColumnSpec("Parameter", "As in named_parameters().", lambda p: p.name, muted=frozen),
@@ -140,7 +136,7 @@ class ParameterTable(RowTable):
         ]
 
     def _fit_columns(self) -> None:
-        specs = self._model.rows
+        specs = self.row_model.rows
         shapes = self.width_for(SHAPE, *map(format_shape, {spec.shape for spec in specs}))
         names = self.width_for(NAME, max((spec.name for spec in specs), key=len, default=""))
         available = self.viewport().width() - sum(map(self.columnWidth, (GRADIENT, TREND, UPDATE)))
@@ -152,7 +148,7 @@ class ParameterTable(RowTable):
 
     def _on_current_changed(self, index: QModelIndex) -> None:
         if index.isValid():
-            self._set_key(self._model.rows[index.row()].key)
+            self._set_key(self.row_model.rows[index.row()].key)
 
     def _set_key(self, key: str | None) -> None:
         if key != self.key:
@@ -161,25 +157,24 @@ class ParameterTable(RowTable):
 
 
 class _CellDelegate(QStyledItemDelegate):
+    """Draws a shape beside its name, or a sparkline in the Trend column."""
+
     def __init__(self, table: ParameterTable, theme: Theme) -> None:
         super().__init__(table)
         self._table, self._theme = table, theme
 
-
-class _NameDelegate(_CellDelegate):
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         super().paint(painter, option, index)
-        shape = self._table.shape_beside_name(index.row())
-        draw_text(painter, QRectF(option.rect), shape, self._theme.muted, Align.AlignRight)
+        if index.column() == TREND:
+            self._paint_trend(painter, QRectF(option.rect), self._table.values_at(index.row()))
+        else:
+            shape = self._table.shape_beside_name(index.row())
+            draw_text(painter, QRectF(option.rect), shape, self._theme.muted, Align.AlignRight)
 
-
-class _SparklineDelegate(_CellDelegate):
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
-        super().paint(painter, option, index)
-        row = self._table.values_at(index.row())
+    def _paint_trend(self, painter: QPainter, cell: QRectF, row: ParameterRow | None) -> None:
         trend = row.trend[np.isfinite(row.trend) & (row.trend > 0)] if row else np.empty(0)
         if len(heights := np.log10(trend)) > 1:
-            box = QRectF(option.rect).adjusted(4, 5, -1, -5)
+            box = cell.adjusted(4, 5, -1, -5)
             # The scale spans at least a factor of two, or noise would look like a trend.
             offsets = (heights - (heights.max() + heights.min()) / 2) / max(0.3, np.ptp(heights))
             x = np.linspace(box.left(), box.right(), len(heights))

@@ -1,6 +1,7 @@
 """The Problems panel: what is wrong with the network, each with its repair if one is obvious."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
@@ -70,19 +71,15 @@ class ProblemList(QWidget):
 
     def __init__(self, editor: Editor, theme: Theme, *, beside_node: bool = False) -> None:
         super().__init__()
-        self._editor, self._theme, self._beside_node = editor, theme, beside_node
+        self._make_card = partial(ProblemCard, editor, theme, beside_node=beside_node)
         self._cards: list[ProblemCard] = []
         self.overflow = Label(role="muted")
         self._column = vbox(self.overflow, parent=self, spacing=4)
 
-    @property
-    def cards(self) -> list[ProblemCard]:
-        return [card for card in self._cards if not card.isHidden()]
-
     def show_problems(self, problems: Sequence[Problem]) -> None:
         listed = sorted(problems, key=lambda problem: not problem.blocking)[:_MAX_LISTED]
         while len(self._cards) < len(listed):
-            card = ProblemCard(self._editor, self._theme, beside_node=self._beside_node)
+            card = self._make_card()
             self._column.insertWidget(len(self._cards), card)
             self._cards.append(card)
         for index, card in enumerate(self._cards):

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
     QDialogButtonBox,
-    QGridLayout,
     QRadioButton,
     QVBoxLayout,
     QWidget,
@@ -21,7 +20,7 @@ from playground.ui.widgets.dialogs import DisposableDialog
 from playground.ui.widgets.formatting import format_scientific
 from playground.ui.widgets.jobs import JobRunner
 from playground.ui.widgets.labels import Label
-from playground.ui.widgets.layouts import add_items
+from playground.ui.widgets.layouts import add_items, make_grid
 from playground.worker.jobs import verify_export
 
 _Button = QDialogButtonBox.StandardButton
@@ -81,9 +80,8 @@ class VerificationDialog(DisposableDialog):
         self.setMinimumWidth(_WIDTH)
         self.verification: Verification | None = None
         self.message = Label(f"Running the files in {export.folder} in a fresh process…", wrap=True)
-        self._table, self._buttons = QGridLayout(), QDialogButtonBox(_Button.Cancel)
-        self._table.setColumnStretch(0, 1)
-        self._table.setHorizontalSpacing(18)
+        self._table = make_grid(column_gap=18, stretches=[1])
+        self._buttons = QDialogButtonBox(_Button.Cancel)
         add_items(QVBoxLayout(self), self.message, self._table, self._buttons)
         self._jobs = JobRunner(self)
         self._jobs.finished.connect(self._show)

@@ -5,12 +5,13 @@ from math import ceil
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFontMetrics
-from PySide6.QtWidgets import QGridLayout, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from playground.schema import Record, Setting
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.forms import RecordForm, setting_label
-from playground.ui.widgets.layouts import vbox
+from playground.ui.widgets.labels import ignore_width_hint
+from playground.ui.widgets.layouts import make_grid, vbox
 
 PANEL_WIDTH = 376
 _COLUMNS = 4
@@ -62,20 +63,14 @@ class FormGrid(QWidget):
         self._form.edited.connect(self.edited)
         self._form.refused.connect(self.refused)
         self._layout.addWidget(self._content)
-        for widget in self._lay_out(self._form):
-            QWidget.setTabOrder(after, widget)
-            after = widget
+        self._lay_out(self._form, after)
         self._content.show()
         self.setVisible(bool(self._form.widgets))
 
-    def _lay_out(self, form: RecordForm) -> list[QWidget]:
-        """Fill the grid and return the widgets in order. Check boxes, with no label, come last."""
-        grid = QGridLayout(self._content)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(self._theme.gap)
-        grid.setVerticalSpacing(2)
-        for column in range(_COLUMNS):
-            grid.setColumnStretch(column, 1)
+    def _lay_out(self, form: RecordForm, after: QWidget) -> None:
+        """Fill the grid, and set the tab order. Check boxes, with no label, come last."""
+        gap = self._theme.gap
+        grid = make_grid(self._content, column_gap=gap, row_gap=2, stretches=[1] * _COLUMNS)
         settings = sorted(form.widgets, key=lambda setting: setting.type is bool)
         positions = _pack([self._span(setting) for setting in settings])
         for setting, (row, column, span) in zip(settings, positions, strict=True):
@@ -83,11 +78,12 @@ class FormGrid(QWidget):
             if setting.type is not bool:
                 label = setting_label(setting)
                 label.setContentsMargins(0, 3, 0, 0)
-                label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+                ignore_width_hint(label)
                 grid.addWidget(label, 2 * row, column, 1, span)
-            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            ignore_width_hint(widget)
             grid.addWidget(widget, 2 * row + 1, column, 1, span)
-        return [form.widgets[setting] for setting in settings]
+            QWidget.setTabOrder(after, widget)
+            after = widget
 
     def _span(self, setting: Setting) -> int:
         """The number of columns that a setting's label and values need in the narrowest panel."""
@@ -109,7 +105,7 @@ class FormGrid(QWidget):
 
 
 def _pack(spans: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """The (row, column, span) of each field. A field that ends a row, bar the last, fills it."""
+    """The (row, column, span) of each field. Every row but the last is filled out."""
     row = column = 0
     for span, following in zip(spans, (*spans[1:], 0), strict=False):
         if column + span + following > _COLUMNS:

@@ -24,8 +24,9 @@ class TextField(QLineEdit):
 
     entered = Signal(str)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str = "", placeholder: str = "") -> None:
+        super().__init__(placeholderText=placeholder)
+        self.setAccessibleName(name)
         self._shown_text = ""
         self.editingFinished.connect(self.finish)
 
@@ -81,8 +82,9 @@ class TextArea(QPlainTextEdit):
 class ComboBox(QComboBox):
     """A combo box that ignores the wheel, so that scrolling a panel changes nothing in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "") -> None:
         super().__init__()
+        self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -132,8 +134,7 @@ class RecordForm(QObject):
             combo.addItems(setting.choices)
             combo.textActivated.connect(lambda text: self._enter(setting, text))
             return combo, lambda value: combo.setCurrentText(str(value))
-        field = TextField()
-        field.setPlaceholderText(setting.automatic or "")
+        field = TextField(placeholder=setting.automatic or "")
         field.entered.connect(lambda text: self._enter(setting, parse_value(setting, text)))
         return field, lambda value: field.show_text(_format_value(value))
 

@@ -14,13 +14,16 @@ class Label(QLabel):
     """A plain-text label. `role` picks one of the style sheet's variants."""
 
     def __init__(self, text: str = "", role: str = "", *, wrap: bool = False) -> None:
-        super().__init__(text)
-        self.setTextFormat(Qt.TextFormat.PlainText)
+        super().__init__(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
         self.setProperty("role", role)
-        self.setWordWrap(wrap)
         if wrap:
             # Otherwise one very long word would widen the whole panel.
             self.setMinimumWidth(1)
+
+    def set_text_or_hide(self, text: str) -> None:
+        """Set the text, and hide the label if that is empty."""
+        self.setText(text)
+        self.setVisible(bool(text))
 
     def set_role(self, role: str) -> None:
         if role != self.property("role"):
@@ -39,7 +42,7 @@ class ElidedLabel(Label):
         super().__init__(" ", role)
         self._text = ""
         self.setText(text)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        ignore_width_hint(self)
 
     def text(self) -> str:
         return self._text
@@ -98,6 +101,11 @@ def with_accessible_name(widget: _W, name: str) -> _W:
     """Give a widget the name that screen readers announce, and return the widget."""
     widget.setAccessibleName(name)
     return widget
+
+
+def ignore_width_hint(widget: QWidget) -> None:
+    """Make a one-line widget take the width that its layout gives it, whatever it holds."""
+    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
 
 def make_button(

@@ -1,8 +1,9 @@
-"""Box layouts that are built in one expression, with their items in reading order."""
+"""Layouts that are built in one expression, with their items in reading order."""
 
+from collections.abc import Sequence
 from typing import Final, Literal
 
-from PySide6.QtWidgets import QBoxLayout, QLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLayout, QWidget
 
 STRETCH: Final = "stretch"
 """An item that stands for empty space, which takes up whatever room is left."""
@@ -43,3 +44,21 @@ def vbox(
     layout = hbox(parent=parent, margins=margins, spacing=spacing)
     layout.setDirection(QBoxLayout.Direction.TopToBottom)
     return add_items(layout, *items)
+
+
+def make_grid(
+    parent: QWidget | None = None,
+    *,
+    margins: Margins = (0, 0, 0, 0),
+    column_gap: int = -1,
+    row_gap: int = -1,
+    stretches: Sequence[int] = (),
+) -> QGridLayout:
+    """An empty grid, with the stretch factors of its first columns. A gap of -1 is inherited."""
+    grid = QGridLayout(parent)
+    grid.setContentsMargins(*margins)
+    grid.setHorizontalSpacing(column_gap)
+    grid.setVerticalSpacing(row_gap)
+    for column, stretch in enumerate(stretches):
+        grid.setColumnStretch(column, stretch)
+    return grid

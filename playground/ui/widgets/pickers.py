@@ -49,10 +49,9 @@ class KindPicker(ComboBox):
     """A combo box that chooses a `DocumentPart`'s class, such as SGD or Adam."""
 
     def __init__(self, part: DocumentPart, editor: Editor) -> None:
-        super().__init__()
+        super().__init__(part.title)
         self._part, self._editor = part, editor
         self._kinds = list(part.kinds)
-        self.setAccessibleName(part.title)
         for index, (kind, title) in enumerate(part.kinds.items()):
             self.addItem(title)
             self.setItemData(index, tooltip(class_summary(kind)), Qt.ItemDataRole.ToolTipRole)

@@ -43,13 +43,12 @@ class SaveButton(QToolButton):
         title: Callable[[], str],
         csv_columns: Callable[[], Columns],
     ) -> None:
-        super().__init__()
+        super().__init__(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         self._view, self._title, self._csv_columns = view, title, csv_columns
         self.setText("···")
         self.setProperty("role", "quiet")
         self.setAccessibleName("Save")
         self.setToolTip("Save this view as an image, or its data as CSV.")
-        self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         menu = QMenu(self)
         add_action(menu, "Save &Image…", self.save_image)
         add_action(menu, "Save &Data…", self.save_csv)

@@ -15,7 +15,7 @@ ROW_HEIGHT = 21
 _PADDING = 8
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
-_Index = QModelIndex | QPersistentModelIndex
+ModelIndex = QModelIndex | QPersistentModelIndex
 _Row = TypeVar("_Row")
 
 
@@ -54,10 +54,10 @@ class RowModel(QAbstractTableModel, Generic[_Row]):
             self.rows = rows
             self.endResetModel()
 
-    def rowCount(self, parent: _Index = _ROOT) -> int:
+    def rowCount(self, parent: ModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)
 
-    def columnCount(self, parent: _Index = _ROOT) -> int:
+    def columnCount(self, parent: ModelIndex = _ROOT) -> int:
         return len(self.columns)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> object:
@@ -71,7 +71,7 @@ class RowModel(QAbstractTableModel, Generic[_Row]):
         }
         return by_role.get(role)
 
-    def data(self, index: _Index, role: int = 0) -> object:
+    def data(self, index: ModelIndex, role: int = 0) -> object:
         row, column = self.rows[index.row()], self.columns[index.column()]
         match role:
             case _Role.DisplayRole:
@@ -86,11 +86,15 @@ class RowModel(QAbstractTableModel, Generic[_Row]):
         return None
 
 
-class RowTable(QTableView):
+class RowTable(QTableView, Generic[_Row]):
     """A table of selectable rows. The first column holds names, and takes the remaining width."""
 
-    def __init__(self, name: str, theme: Theme) -> None:
+    model_class: type[RowModel[_Row]] = RowModel
+
+    def __init__(self, name: str, columns: Sequence[ColumnSpec[_Row]], theme: Theme) -> None:
         super().__init__(showGrid=False, wordWrap=False)
+        self.row_model = self.model_class(columns, theme, self)
+        self.setModel(self.row_model)
         self.setTabKeyNavigation(False)
         self.setAccessibleName(name)
         self.setFont(theme.font(theme.compact))
@@ -102,14 +106,12 @@ class RowTable(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(ROW_HEIGHT)
         self.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
-        self.horizontalHeader().setSectionsClickable(False)
-        self.horizontalHeader().setHighlightSections(False)
-        self.horizontalHeader().setFixedHeight(ROW_HEIGHT)
-
-    def show_model(self, model: QAbstractTableModel) -> None:
-        self.setModel(model)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header = self.horizontalHeader()
+        header.setSectionsClickable(False)
+        header.setHighlightSections(False)
+        header.setFixedHeight(ROW_HEIGHT)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

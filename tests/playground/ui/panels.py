@@ -5,6 +5,8 @@ from PySide6.QtWidgets import QApplication
 from playground import layers as L
 from playground.model.document import Document
 from playground.model.presets.builtin_blocks import RESIDUAL
+from playground.ui.panels.health import FindingCard
+from playground.ui.panels.problems import ProblemCard
 from playground.ui.widgets import menus
 from tests.playground.documents import chain, classifier
 
@@ -45,6 +47,14 @@ def pick_from_popup(user, title):
     menu.setActiveAction(action)
     user.press("Return")
     user.return_to_window()
+
+
+def cards(card_list):
+    """The problem or finding cards that a list shows."""
+    children = (
+        child for child in card_list.children() if isinstance(child, ProblemCard | FindingCard)
+    )
+    return [card for card in children if not card.isHidden()]
 
 
 def cells(table):

@@ -18,7 +18,7 @@ from playground.ui.panels.debugger.source import SourceDialog
 from playground.ui.plots.chart import ComparisonCurve
 from playground.ui.widgets.formatting import format_plain
 from tests.playground.pytorch_reference import image_values, trained
-from tests.playground.ui.panels import command, select, start
+from tests.playground.ui.panels import cards, command, select, start
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.test_views import global_position
 
@@ -206,7 +206,7 @@ def test_a_fix_is_tried_and_adopted_as_an_edit_that_can_be_undone(launch):
     train_to(user, 30)
     before, fixes = user.window.editor.document, user.window.fixes
     user.click(user.window.status.health)
-    user.click(user.window.health.list.cards[0].fix)
+    user.click(cards(user.window.health.list)[0].fix)
     user.wait_until(lambda: any("(best)" in title.text() for title, _, _ in fixes.rows))
     assert next(iter(fixes.chart.lines)) == "No change"
     user.click(next(adopt for title, _, adopt in fixes.rows if "(best)" in title.text()))

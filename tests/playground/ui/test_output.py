@@ -20,8 +20,8 @@ from playground.probes.sample import PredictionProbe, ThumbnailsProbe
 from playground.training.records import InputFile, Prediction, Scores, TargetRmse, TypedRow
 from playground.ui.panels.output.blackboard import Blackboard
 from playground.ui.panels.output.panel import OutputPanel
-from playground.ui.panels.output.prediction_bars import prediction_bars
 from playground.ui.panels.output.row import placeholder
+from playground.ui.panels.output.sample_input import prediction_bars
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_amount
 from tests.playground.ui.test_commands import is_control, spoken_name

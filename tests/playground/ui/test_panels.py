@@ -16,7 +16,15 @@ from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.panels.problems import ProblemList
 from playground.ui.widgets.forms import TextField
 from playground.ui.widgets.labels import Label
-from tests.playground.ui.panels import cells, click_cell, network, residual_network, select, start
+from tests.playground.ui.panels import (
+    cards,
+    cells,
+    click_cell,
+    network,
+    residual_network,
+    select,
+    start,
+)
 from tests.playground.ui.user import centre
 
 
@@ -121,10 +129,10 @@ def test_a_problem_is_found_from_the_status_bar_shown_and_repaired_in_one_undo_s
     start(user, broken)
     window = user.window
     user.click(window.status.problems)
-    card = window.problems.list.cards[0]
+    card = cards(window.problems.list)[0]
     user.click(card.message)
     assert (window.editor.selected_node.id,) == window.editor.plan.problems[0].path
-    assert window.inspector.layer.problems.cards[0].message.text() == card.message.text()
+    assert cards(window.inspector.layer.problems)[0].message.text() == card.message.text()
     assert "Flatten" in card.repair.text()
     user.click(card.repair)
     assert window.editor.plan.program
@@ -138,7 +146,7 @@ def test_the_inspector_repairs_its_own_node(user):
     editor = user.window.editor
     editor.reveal(editor.plan.problems[0].path)
     user.settle()
-    user.click(user.window.inspector.layer.problems.cards[0].repair)
+    user.click(cards(user.window.inspector.layer.problems)[0].repair)
     assert editor.plan.parameters[0].shape == (10, 784)
 
 
@@ -146,7 +154,7 @@ def test_many_problems_are_counted_and_not_all_drawn(user):
     start(user, network(L.Flatten(), *[L.Linear(10)] * 61, L.CrossEntropyLoss()))
     user.press("Ctrl+7")
     listed = user.window.problems.list
-    assert len(listed.cards) == 20
+    assert len(cards(listed)) == 20
     assert listed.overflow.text() == "And 40 more problems."
 
 

@@ -22,7 +22,7 @@ from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.views.base import ProbeView
 from tests.playground.documents import chain
 from tests.playground.pytorch_reference import trained
-from tests.playground.ui.panels import cells, select, start
+from tests.playground.ui.panels import cards, cells, select, start
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.user import centre
 
@@ -178,10 +178,10 @@ def test_wires_thin_out_as_the_gradient_vanishes_and_the_layer_is_marked(launch)
     }
     assert marked == {"fc1": "Vanishing gradients"}
     user.click(user.window.status.health)
-    (card,) = user.window.health.list.cards
+    (card,) = cards(user.window.health.list)
     user.click(card.reveal)
     assert user.selected() == {"fc1"}
-    assert user.window.inspector.findings.cards[0].evidence.text() == card.evidence.text()
+    assert cards(user.window.inspector.findings)[0].evidence.text() == card.evidence.text()
 
 
 def test_the_canvas_follows_the_picked_sample_or_its_gradients(user):

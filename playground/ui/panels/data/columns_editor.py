@@ -3,18 +3,20 @@
 from functools import partial
 
 from PySide6.QtCore import QModelIndex, Qt, Signal
-from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from playground.data import TableSource
 from playground.data.opening import DataPreview
 from playground.data.readers.fields import KINDS, ROLES, TARGET
 from playground.data.tables import edits
+from playground.data.tables.profile import ColumnProfile
 from playground.text import format_count
 from playground.ui.panels.data.column_table import ColumnAttribute, ColumnTable, profile_note
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import tooltip
 from playground.ui.widgets.forms import ComboBox, TextField
-from playground.ui.widgets.labels import ElidedLabel, Label, separator
+from playground.ui.widgets.labels import ElidedLabel, Label, ignore_width_hint, separator
+from playground.ui.widgets.layouts import add_items, hbox, vbox
 
 _CHOICES = {ColumnAttribute.ROLE: ROLES, ColumnAttribute.KIND: KINDS}
 
@@ -28,20 +30,20 @@ class ColumnsEditor(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._source = TableSource()
+        self._profiles: tuple[ColumnProfile, ...] = ()
         self._missing_shown: object = None
         self.table = ColumnTable(theme)
-        self.target = ComboBox()
+        self.target = ComboBox("Predict")
         """The target's combo box. The parent places it beside the table's other settings."""
-        self.target.setAccessibleName("Predict")
         self.target.setSizeAdjustPolicy(
             ComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self.target.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        ignore_width_hint(self.target)
         self._selected, self._note = ElidedLabel(role="title"), Label(role="caption", wrap=True)
         self._choices = {attribute: ComboBox() for attribute in _CHOICES}
-        self._missing = TextField()
-        self._missing.setPlaceholderText("-999; none")
+        self._missing = TextField(placeholder="-999; none")
         self._missing.setToolTip(tooltip("Values that mean missing, with semicolons between."))
+        self._controls = *self._choices.values(), self._missing
         self._lay_out(theme)
         for attribute, choice in self._choices.items():
             choice.addItems(_CHOICES[attribute])
@@ -52,30 +54,22 @@ class ColumnsEditor(QWidget):
         self.table.selectionModel().selectionChanged.connect(self._show_selection)
 
     def _lay_out(self, theme: Theme) -> None:
-        strip = QHBoxLayout()
-        strip.addWidget(self._selected, 1)
-        controls = (*self._choices.values(), self._missing)
-        for name, control in zip(("Role", "Kind", "Also missing"), controls, strict=True):
+        strip = hbox((self._selected, 1))
+        for name, control in zip(("Role", "Kind", "Also missing"), self._controls, strict=True):
             control.setAccessibleName(name)
             control.setFixedWidth(14 * self.fontMetrics().horizontalAdvance("0"))
             strip.addSpacing(theme.gap)
-            strip.addWidget(Label(name, "caption"))
-            strip.addWidget(control)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(theme.margin, 0, 0, 0)
-        column.setSpacing(theme.gap)
-        column.addWidget(self.table, 1)
-        column.addWidget(separator())
-        column.addLayout(strip)
-        column.addWidget(self._note)
+            add_items(strip, Label(name, "caption"), control)
+        items = (self.table, 1), separator(), strip, self._note
+        vbox(*items, parent=self, margins=(theme.margin, 0, 0, 0), spacing=theme.gap)
 
     def show_table(self, source: TableSource, preview: DataPreview) -> None:
         names = [field.name for field in source.fields]
         if names != [field.name for field in self._source.fields]:
             self.target.clear()
             self.target.addItems(names)
-        self._source = source
-        self.table.rows.show_table(source, preview)
+        self._source, self._profiles = source, preview.profiles
+        self.table.show_table(source, preview)
         targets = [i for i, field in enumerate(source.fields) if field.role == TARGET]
         self.target.setPlaceholderText(", ".join(names[i] for i in targets[:20]) or "Choose")
         self.target.setCurrentIndex(targets[0] if len(targets) == 1 else -1)
@@ -88,7 +82,7 @@ class ColumnsEditor(QWidget):
         fields = [self._source.fields[i] for i in rows]
         is_single = len(rows) == 1
         self._selected.setText(fields[0].name if is_single else format_count(len(rows), "column"))
-        remark = profile_note(self.table.rows.profiles[rows[0]]) if is_single else ""
+        remark = profile_note(self._profiles[rows[0]]) if is_single else ""
         self._note.setText(remark or "Select several columns to change them together.")
         roles, kinds = {field.role for field in fields}, {field.kind for field in fields}
         for choice, values in zip(self._choices.values(), (roles, kinds), strict=True):
@@ -98,7 +92,7 @@ class ColumnsEditor(QWidget):
         if self._missing_shown != (rows, missing):
             self._missing_shown = rows, missing
             self._missing.show_text("; ".join(min(missing)) if len(missing) == 1 else "")
-        for control in (*self._choices.values(), self._missing):
+        for control in self._controls:
             control.setEnabled(bool(rows))
 
     def _show_choice_menu(self, index: QModelIndex) -> None:
@@ -114,9 +108,9 @@ class ColumnsEditor(QWidget):
         menu.popup(self.table.viewport().mapToGlobal(self.table.visualRect(index).bottomLeft()))
 
     def _choose(self, attribute: ColumnAttribute, text: str) -> None:
-        rows, profiles = self.table.selected_rows(), self.table.rows.profiles
+        rows = self.table.selected_rows()
         if attribute == ColumnAttribute.ROLE:
-            self.edited.emit(edits.with_role(self._source, profiles, rows, text))
+            self.edited.emit(edits.with_role(self._source, self._profiles, rows, text))
         else:
             self.edited.emit(edits.with_kind(self._source, rows, text))
 
@@ -125,4 +119,4 @@ class ColumnsEditor(QWidget):
 
     def _set_target(self, row: int) -> None:
         self.table.selectRow(row)
-        self.edited.emit(edits.with_target(self._source, self.table.rows.profiles, [row]))
+        self.edited.emit(edits.with_target(self._source, self._profiles, [row]))

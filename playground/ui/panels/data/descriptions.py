@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from playground.data import DataDescription
+from playground.layers import format_shape
 from playground.text import format_count
 
 _MAX_NAMES, _MAX_REMARKS = 10, 250
@@ -11,14 +12,14 @@ _MAX_NAMES, _MAX_REMARKS = 10, 250
 
 def format_summary(data: DataDescription) -> str:
     """Describe the inputs, the outputs and the size of each subset in one line."""
-    shape = "×".join(map(str, data.input_shape))
     if data.tokens:
         noun = "character" if data.is_autoregressive else "token"
         inputs = format_count(data.input_shape[0], noun)
     elif len(data.input_shape) == 1:
         inputs = format_count(data.input_shape[0], "input")
     else:
-        inputs = f"{shape} {'images' if len(data.input_shape) == 3 else 'sequences'}"
+        noun = "images" if len(data.input_shape) == 3 else "sequences"
+        inputs = f"{format_shape(data.input_shape)} {noun}"
     if data.is_autoregressive:
         outputs = f"the next of {len(data.classes):,}"
     elif data.classes:

@@ -31,6 +31,7 @@ class DataDraft(QObject):
         self.problem = ""
         self.jobs = JobRunner(self)
         self._as_read: Source | None = None
+        """The source as it was last read from the file, before the user's edits."""
         self._profiled: TableSource | None = None
         self._on_done: Callable[[Any], None] = self._set_ready
         self.jobs.finished.connect(self._on_result)

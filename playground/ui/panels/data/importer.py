@@ -120,12 +120,11 @@ class DataImporter(QObject):
             self._read(_PASTED, OpenDataRequest(path, form=TABLE))
 
     def _read(self, title: str, request: OpenDataRequest) -> None:
-        known = self._editor.document.data if self._run.snapshot.step else None
-        draft = self._open_dialog(title, keep=(keep := self._is_own_network()), trained_on=known)
-        draft.read(replace(request, like=known if keep else None, lenient=True))
-
-    def _is_own_network(self) -> bool:
-        return not (self._files.is_example or is_starter(self._editor.document))
+        trained_on = self._editor.document.data if self._run.snapshot.step else None
+        # A network that the user built is worth keeping; an example or a starter is not.
+        keep = not (self._files.is_example or is_starter(self._editor.document))
+        draft = self._open_dialog(title, keep=keep, trained_on=trained_on)
+        draft.read(replace(request, like=trained_on if keep else None, lenient=True))
 
     def _open_dialog(
         self, title: str, *, keep: bool, trained_on: Source | None = None

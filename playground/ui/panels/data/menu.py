@@ -45,8 +45,8 @@ class DataMenu(QObject):
 
     def _refresh(self) -> None:
         # While a project is being opened, it is unclear which project these would act on.
+        is_ready, source = not self._run.is_opening, self._current.source
         for action in self._menu.actions():
-            required = {self._columns: TableSource, self._locate: ImageSource}.get(action, object)
-            action.setEnabled(
-                isinstance(self._current.source, required) and not self._run.is_opening
-            )
+            action.setEnabled(is_ready)
+        self._columns.setEnabled(is_ready and isinstance(source, TableSource))
+        self._locate.setEnabled(is_ready and isinstance(source, ImageSource))

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QRadioButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QButtonGroup, QRadioButton, QWidget
 
 from playground.model.presets.offers import NetworkOffer, OfferKind
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import Label
+from playground.ui.widgets.layouts import STRETCH, hbox, vbox
 
 _TITLES = {
     OfferKind.STARTER: "A starter network",
@@ -35,25 +36,20 @@ class NetworkChoice(QWidget):
         self._picked: OfferKind | None = None
         self._buttons = {kind: QRadioButton(title) for kind, title in _TITLES.items()}
         self.explanation = Label(role="caption", wrap=True)
-        group, row = QButtonGroup(self), QHBoxLayout()
-        row.setSpacing(theme.margin)
-        row.addWidget(Label("Network", "title"))
+        group = QButtonGroup(self)
         for kind, button in self._buttons.items():
             button.setStyleSheet(_STYLE)
             group.addButton(button, kind.value)
-            row.addWidget(button)
-        row.addStretch()
         group.idClicked.connect(self._pick)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(4)
-        column.addLayout(row)
-        column.addWidget(self.explanation)
+        row = hbox(
+            Label("Network", "title"), *self._buttons.values(), STRETCH, spacing=theme.margin
+        )
+        vbox(row, self.explanation, parent=self, spacing=4)
         self.hide()
 
     @property
     def chosen(self) -> NetworkOffer:
-        """The selected offer. Keeping the network stays selected, with or without repairs."""
+        """The selected offer. A choice to keep the network holds, with or without repairs."""
         keeps = self._picked not in (None, OfferKind.STARTER)
         same = [offer for offer in self._offers if offer.kind is self._picked]
         kept = [offer for offer in self._offers if keeps and offer.kind is not OfferKind.STARTER]

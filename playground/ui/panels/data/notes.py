@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
-from playground.ui.panels.data import descriptions
+from playground.ui.panels.data.descriptions import format_remarks, strip_flags
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import Label, separator
+from playground.ui.widgets.layouts import vbox
 
 
 class AutoHideLabel(Label):
@@ -19,10 +20,6 @@ class AutoHideLabel(Label):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.hide()
 
-    def show_text(self, text: str) -> None:
-        self.setText(text)
-        self.setVisible(bool(text))
-
 
 class RemarksSection(QWidget):
     """Lists what was skipped or assumed while reading the data."""
@@ -30,12 +27,9 @@ class RemarksSection(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.note = AutoHideLabel("caption")
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, theme.gap, 0, 0)
-        column.setSpacing(theme.gap)
-        for widget in (separator(), Label("Remarks", "title"), self.note):
-            column.addWidget(widget)
+        items = separator(), Label("Remarks", "title"), self.note
+        vbox(*items, parent=self, margins=(0, theme.gap, 0, 0), spacing=theme.gap)
 
     def show_notes(self, notes: Sequence[str]) -> None:
-        self.note.show_text(descriptions.strip_flags(descriptions.format_remarks(notes)))
+        self.note.set_text_or_hide(strip_flags(format_remarks(notes)))
         self.setVisible(bool(notes))

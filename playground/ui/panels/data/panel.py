@@ -1,7 +1,5 @@
 """The Data panel."""
 
-from PySide6.QtWidgets import QHBoxLayout
-
 from playground.app.editor import Editor
 from playground.data import Plane, TableSource
 from playground.ui.panels.data import descriptions
@@ -14,6 +12,7 @@ from playground.ui.panels.output.points import PointsView
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import FormGrid, SidePage
 from playground.ui.widgets.labels import ElidedLabel, make_button
+from playground.ui.widgets.layouts import add_items, hbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 
@@ -35,23 +34,18 @@ class DataPanel(SidePage):
         self.progress = ProgressLine(current.jobs, cancel=True)
         self.points, self.remarks = PointsView(editor, theme), RemarksSection(theme)
         self.samples = SamplePreviewWidget(theme)
-        self._open = make_button("Open Data…", "Use a table, text or arrays.", importer.open_file)
+        open_button = make_button("Open Data…", "Use a table, text or arrays.", importer.open_file)
         self._locate = make_button(
             "Locate Images…", "Say where they are now.", current.locate, "small"
         )
         self._columns = make_button(
             "Edit Columns…", "Choose the target and the inputs.", importer.edit_columns, "small"
         )
-        heading = QHBoxLayout()
-        heading.addWidget(self.title, 1)
-        heading.addWidget(self._open)
         self.column.addSpacing(theme.gap)
-        self.column.addLayout(heading)
-        for widget in (
-            *(self.summary, self.credit, self._classes, self.problem, self._locate),
-            *(self._fields, self.progress, self._columns, self.points, self.samples, self.remarks),
-        ):
-            self.column.addWidget(widget, 100 if widget is self.points else 0)
+        add_items(self.column, hbox((self.title, 1), open_button), self.summary, self.credit)
+        add_items(self.column, self._classes, self.problem, self._locate, self._fields)
+        add_items(self.column, self.progress, self._columns, (self.points, 100))
+        add_items(self.column, self.samples, self.remarks)
         self.column.addStretch(1)
         self.column.addWidget(self._hint)
         RefreshWhenVisible(self, self._refresh, current.changed)
@@ -60,10 +54,10 @@ class DataPanel(SidePage):
         source = self._editor.document.data
         data, is_plane = source.describe(), isinstance(source, Plane)
         self.title.setText(data.title)
-        self.summary.show_text(descriptions.format_summary(data))
-        self.credit.show_text(data.credit)
-        self._classes.show_text("" if is_plane else descriptions.format_classes(data))
-        self.problem.show_text(descriptions.strip_flags(self._current.problem))
+        self.summary.set_text_or_hide(descriptions.format_summary(data))
+        self.credit.set_text_or_hide(data.credit)
+        self._classes.set_text_or_hide("" if is_plane else descriptions.format_classes(data))
+        self.problem.set_text_or_hide(descriptions.strip_flags(self._current.problem))
         self._fields.show_record(self._current.source, self._locate)
         self._locate.setVisible(self._current.are_images_missing)
         self._columns.setVisible(isinstance(source, TableSource))
@@ -71,4 +65,4 @@ class DataPanel(SidePage):
         self.samples.show_source(source)
         self.remarks.show_notes(source.remarks())
         hint = "To use other data, drop a table, a text or a folder of images on the window."
-        self._hint.show_text("" if is_plane else hint)
+        self._hint.set_text_or_hide("" if is_plane else hint)

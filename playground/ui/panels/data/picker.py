@@ -16,9 +16,8 @@ class SourcePicker(ComboBox):
     chosen = Signal(object)
 
     def __init__(self, editor: Editor) -> None:
-        super().__init__()
+        super().__init__("Data")
         self._editor, self._sources = editor, list(BUILT_IN.values())
-        self.setAccessibleName("Data")
         self.setMaxVisibleItems(len(self._sources) + 1)
         for source in self._sources:
             self._add(source)
@@ -35,6 +34,7 @@ class SourcePicker(ComboBox):
         self.setItemData(self.count() - 1, tooltip(data.credit), Qt.ItemDataRole.ToolTipRole)
 
     def _current_row(self) -> int:
+        """The row of the data in use. The user's own comes after all that are built in."""
         current = self._editor.document.data
         name = current.pattern if isinstance(current, Plane) else current.kind
         return [*BUILT_IN, name].index(name)

@@ -7,11 +7,8 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QComboBox,
-    QDialog,
     QDialogButtonBox,
-    QHBoxLayout,
     QLineEdit,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -27,14 +24,16 @@ from playground.ui.panels.data.progress import ProgressLine
 from playground.ui.panels.data.read_options import ReadOptionsForm
 from playground.ui.panels.data.sample_preview import SamplePreviewWidget
 from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.dialogs import DisposableDialog
 from playground.ui.widgets.form_grid import PANEL_WIDTH, FormGrid, SidePage
 from playground.ui.widgets.forms import finish_typing
 from playground.ui.widgets.labels import ElidedLabel, Label, separator
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 
 _WIDE, _NARROW = QSize(1240, 720), QSize(620, 540)
 
 
-class PreviewDialog(QDialog):
+class PreviewDialog(DisposableDialog):
     """Shows a `DataDraft`. It stays open after `chosen`, until its owner has applied the data."""
 
     chosen = Signal(object)
@@ -47,13 +46,10 @@ class PreviewDialog(QDialog):
         offers: Callable[[Source], list[NetworkOffer]],
         theme: Theme,
     ) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Data")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Data")
         self.draft, self._offers, self._window = DataDraft(self), offers, parent
         self.trained_on: Source | None = None
-        """The data that the current weights were trained on, whose columns and classes they need.
-        """
+        """The data that the weights were trained on, whose columns and classes they need."""
         self._shown: Source | None = None
         self._use_requested = False
         """Whether Use was pressed before the data was ready."""
@@ -76,31 +72,16 @@ class PreviewDialog(QDialog):
         self.setFocus()
 
     def _lay_out(self, theme: Theme) -> None:
-        for widget in (
-            *(self._predict, self.columns.target, self._fields, self._classes),
-            *(self.samples, self._reading, self.remarks),
-        ):
-            self._side.column.addWidget(widget)
-        self._side.column.addStretch()
-        head, body, foot, last = QVBoxLayout(), QHBoxLayout(), QVBoxLayout(), QHBoxLayout()
-        for widget in (self._heading, self.summary, self.problem):
-            head.addWidget(widget)
-        body.addWidget(self.columns, 1)
-        body.addWidget(self._side)
-        last.addWidget(self.progress, 1)
-        last.addStretch()
-        last.addWidget(self._buttons, 0, Qt.AlignmentFlag.AlignRight)
-        foot.addWidget(self.network)
-        foot.addLayout(last)
-        for part in (head, foot):
-            part.setContentsMargins(theme.margin, 0, theme.margin, 0)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, theme.margin, 0, theme.margin)
-        column.setSpacing(theme.gap)
-        column.addLayout(head)
-        column.addLayout(body, 1)
-        column.addWidget(separator())
-        column.addLayout(foot)
+        side, inset = self._side.column, (theme.margin, 0, theme.margin, 0)
+        add_items(side, self._predict, self.columns.target, self._fields, self._classes)
+        add_items(side, self.samples, self._reading, self.remarks, STRETCH)
+        head = vbox(self._heading, self.summary, self.problem, margins=inset)
+        body = hbox((self.columns, 1), self._side)
+        last_row = hbox((self.progress, 1), STRETCH)
+        last_row.addWidget(self._buttons, 0, Qt.AlignmentFlag.AlignRight)
+        foot = vbox(self.network, last_row, margins=inset)
+        margins = 0, theme.margin, 0, theme.margin
+        vbox(head, (body, 1), separator(), foot, parent=self, margins=margins, spacing=theme.gap)
 
     def _connect_signals(self) -> None:
         self.draft.changed.connect(self._refresh)
@@ -109,14 +90,14 @@ class PreviewDialog(QDialog):
         for editor in (self.columns, self._fields):
             editor.edited.connect(self.draft.edit)
         for form in (self._reading, self._fields):
-            form.refused.connect(self.problem.show_text)
+            form.refused.connect(self.problem.set_text_or_hide)
         self._buttons.accepted.connect(self._use)
         self._buttons.rejected.connect(self.reject)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         # Enter in a field finishes that field, and should not close the dialog as well.
-        entering = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        if not (entering and isinstance(self.focusWidget(), QLineEdit | QComboBox)):
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if not (is_enter and isinstance(self.focusWidget(), QLineEdit | QComboBox)):
             super().keyPressEvent(event)
 
     def done(self, result: int) -> None:
@@ -134,7 +115,7 @@ class PreviewDialog(QDialog):
     def _refresh(self) -> None:
         draft = self.draft
         source, preview = draft.source, draft.preview if draft.is_readable else None
-        self.problem.show_text(descriptions.strip_flags(draft.problem))
+        self.problem.set_text_or_hide(descriptions.strip_flags(draft.problem))
         self._reading.show_request(draft.request, preview)
         for widget in (self.columns, self.columns.target, self._fields):
             widget.setEnabled(source is not None)
@@ -176,7 +157,7 @@ class PreviewDialog(QDialog):
         if data := draft.ready.describe() if draft.ready else None:
             parts.append(descriptions.format_summary(data))
         self.summary.setText(" · ".join(parts))
-        self._classes.show_text(descriptions.format_classes(data) if data else "")
+        self._classes.set_text_or_hide(descriptions.format_classes(data) if data else "")
         self.samples.show_source(draft.ready)
         self.remarks.show_notes(source.remarks() if source else ())
 

@@ -1,9 +1,10 @@
 """A progress indicator for background jobs."""
 
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
+from PySide6.QtWidgets import QProgressBar, QWidget
 
 from playground.ui.widgets.jobs import JobRunner
 from playground.ui.widgets.labels import ElidedLabel, make_button
+from playground.ui.widgets.layouts import hbox
 
 _STEPS = 1000
 _STYLE = """
@@ -21,10 +22,7 @@ class ProgressLine(QWidget):
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Progress")
         self.bar.setStyleSheet(_STYLE)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self.label, 1)
-        row.addWidget(self.bar, 1)
+        row = hbox((self.label, 1), (self.bar, 1), parent=self)
         if cancel:
             row.addWidget(make_button("Cancel", "Keep the data as it was.", jobs.cancel))
         self.hide()

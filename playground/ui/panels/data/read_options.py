@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QWidget
 
 from playground.data import TableSource, TextSource
 from playground.data.opening import FORMS, IMAGES, TABLE, TEXT, DataPreview, OpenDataRequest
@@ -17,7 +17,8 @@ from playground.schema import Value
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import tooltip
 from playground.ui.widgets.forms import ComboBox, TextField, parse_value
-from playground.ui.widgets.labels import Label, separator
+from playground.ui.widgets.labels import Label, ignore_width_hint, separator
+from playground.ui.widgets.layouts import make_grid
 
 _FORM, _DETECT = "form", "detect"
 _SETTINGS = {setting.name: setting for setting in ReadOptions.settings()}
@@ -39,15 +40,14 @@ class _OptionBox(ComboBox):
     entered = Signal(str)
 
     def __init__(self, label: str, help: str) -> None:
-        super().__init__()
+        super().__init__(label)
         self.caption, self._field = Label(label, "caption"), TextField()
         self._shown: object = None
         self._field.setStyleSheet("padding: 0; border: none;")  # The box has both already.
         self.setLineEdit(self._field)
         self.setCompleter(None)  # type: ignore[arg-type]
         self.setInsertPolicy(ComboBox.InsertPolicy.NoInsert)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.setAccessibleName(label)
+        ignore_width_hint(self)
         self.setToolTip(tooltip(help))
         self._field.entered.connect(self.entered)
         self.activated.connect(self._field.finish)
@@ -80,14 +80,11 @@ class ReadOptionsForm(QWidget):
         }
         for name in list(_SUGGESTIONS)[1:]:
             self._boxes[name] = _OptionBox(_SETTINGS[name].label, _SETTINGS[name].help)
-        self._grid = QGridLayout(self)
-        self._grid.setContentsMargins(0, theme.gap, 0, 0)
-        self._grid.setHorizontalSpacing(theme.gap)
-        self._grid.setVerticalSpacing(4)
+        self._grid = make_grid(
+            self, margins=(0, theme.gap, 0, 0), column_gap=theme.gap, row_gap=4, stretches=[1, 1]
+        )
         self._grid.addWidget(separator(), 0, 0, 1, 2)
         self._grid.addWidget(Label("Reading", "title"), 1, 0, 1, 2)
-        for column in range(2):
-            self._grid.setColumnStretch(column, 1)
         for name, box in self._boxes.items():
             box.entered.connect(partial(self._enter, name))
             for widget in (box.caption, box):
@@ -124,7 +121,10 @@ class ReadOptionsForm(QWidget):
 
     def _enter(self, name: str, text: str) -> None:
         assert self._request
-        text = "" if text == _DETECT else _MARKS.get(text, text) if name == "decimal" else text
+        if text == _DETECT:
+            text = ""
+        elif name == "decimal":
+            text = _MARKS.get(text, text)
         try:
             if name != _FORM:
                 # Parsing would trim the trailing spaces that many sheet names have.

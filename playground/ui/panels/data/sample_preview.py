@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from playground.data import Source
 from playground.data.preview import LabelledImage, SamplePreview, preview_samples
 from playground.ui.panels.data.notes import AutoHideLabel
+from playground.ui.theme.colours import rgb_image
 from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.layouts import vbox
 
 _SIZE, _GAP, _CAPTION_HEIGHT = 64, 6, 18
 
@@ -50,21 +52,16 @@ class SamplePreviewWidget(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.images, self.text = ImageStrip(theme), AutoHideLabel("muted")
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, theme.gap, 0, 0)
-        column.addWidget(self.images)
-        column.addWidget(self.text)
+        vbox(self.images, self.text, parent=self, margins=(0, theme.gap, 0, 0))
         self.hide()
 
     def show_source(self, source: Source | None) -> None:
         preview = preview_samples(source) if source else SamplePreview()
         self.images.show_images(preview.images)
-        self.text.show_text(preview.text)
+        self.text.set_text_or_hide(preview.text)
         self.setVisible(bool(preview.images or preview.text))
 
 
 def _to_qimage(image: LabelledImage) -> QImage:
     _, height, width = image.pixels.shape
-    rgb = np.broadcast_to(image.pixels, (3, height, width)).transpose(1, 2, 0).tobytes()
-    # A QImage only borrows the bytes that it is made from.
-    return QImage(rgb, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+    return rgb_image(np.broadcast_to(image.pixels, (3, height, width)).transpose(1, 2, 0))

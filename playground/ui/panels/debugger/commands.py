@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QMenu
 
 from playground.api.project import Project
@@ -25,7 +25,7 @@ class DebugCommands:
         self._context, self._preferences, run = context, preferences, context.run
         menu.addSeparator()
         tip = "Go through a training step one node at a time."
-        self.step_node: QAction = add_action(
+        self.step_node = add_action(
             menu, "Step &node", partial(run.step_node, forward=True), "F10", tip=tip
         )
         add_action(menu, "Step Bac&k", partial(run.step_node, forward=False), "Ctrl+F10")

@@ -10,6 +10,7 @@ from playground.api.project import Project
 from playground.explain.derivation import Derivation, Explanation
 from playground.explain.gradient_check import GradientCheck
 from playground.explain.subjects import ActivationSubject, ParameterSubject, Subject
+from playground.model.document import NodePath
 from playground.model.editing import silencing
 from playground.training.weights import GRADIENT, WEIGHT
 from playground.ui.panels.debugger.evidence import EvidenceView
@@ -45,7 +46,7 @@ class ExplainPanel(QWidget):
         self.check = small_button("Check", "Compare it with a finite difference.", self._check)
         self.pin = small_button("Pin", "Plot this weight from now on.", self._pin)
         self.silence = small_button("Silence", "Set this neuron's output to 0.", self._silence)
-        self.value = with_accessible_name(TextField(), "Set the weight")
+        self.value = TextField("Set the weight", "Set to…")
         self.text = with_accessible_name(QTextBrowser(openLinks=False), "Explanation")
         self.evidence = EvidenceView(context)
         self._refresh_timer = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
@@ -60,9 +61,12 @@ class ExplainPanel(QWidget):
         theme.changed.connect(self._show)
         self._clear()
 
+    @property
+    def _subject(self) -> Subject | None:
+        return self.explanation.subject if self.explanation else None
+
     def _lay_out(self) -> None:
         theme = self._context.theme
-        self.value.setPlaceholderText("Set to…")
         self.value.setProperty("role", "small")
         self.value.setFixedWidth(84)
         self.text.setProperty("role", "bare")
@@ -118,17 +122,16 @@ class ExplainPanel(QWidget):
     # The buttons.
 
     def _check(self) -> None:
-        if self.explanation:
-            subject = self.explanation.subject
+        if subject := self._subject:
             self._run.request(Project.check_gradient, subject, on_result=self._on_checked)
 
     def _pin(self) -> None:
-        if self.explanation and isinstance(subject := self.explanation.subject, ParameterSubject):
+        if isinstance(subject := self._subject, ParameterSubject):
             self._context.focus.toggle_pin(subject.element)
             self._show()
 
     def _set_weight(self, text: str) -> None:
-        if self.explanation and isinstance(subject := self.explanation.subject, ParameterSubject):
+        if isinstance(subject := self._subject, ParameterSubject):
             try:
                 value = float(text.replace("−", "-"))
             except ValueError:
@@ -142,7 +145,7 @@ class ExplainPanel(QWidget):
             self._context.editor.try_edit(lambda document: silencing.toggle(document, *unit))
             self._show()
 
-    def _selected_unit(self) -> tuple[tuple[int, ...], int] | None:
+    def _selected_unit(self) -> tuple[NodePath, int] | None:
         """The node path and unit index of the activation that is explained, if it is one."""
         if self.explanation and isinstance(subject := self.explanation.subject, ActivationSubject):
             unit = self.explanation.unit
@@ -155,8 +158,8 @@ class ExplainPanel(QWidget):
     def _on_explained(self, explanation: Explanation) -> None:
         if not self._history:
             return
+        is_same = explanation.subject == self._subject
         before, self.explanation = self.explanation, explanation
-        is_same = before is not None and before.subject == explanation.subject
         scroll_position = self.text.verticalScrollBar().value() if is_same else 0
         if not (before and is_same and before.value == explanation.value):
             self.gradient_check = None
@@ -164,7 +167,7 @@ class ExplainPanel(QWidget):
         self.text.verticalScrollBar().setValue(scroll_position)
 
     def _on_checked(self, check: GradientCheck) -> None:
-        if self.explanation and check.subject == self.explanation.subject:
+        if check.subject == self._subject:
             self.gradient_check = check
             self._show()
 
@@ -184,8 +187,7 @@ class ExplainPanel(QWidget):
         self.text.setHtml(f"<div>{escape(message)}</div>")
 
     def _show(self) -> None:
-        explanation, unit = self.explanation, self._selected_unit()
-        subject = explanation.subject if explanation else None
+        explanation, subject, unit = self.explanation, self._subject, self._selected_unit()
         part = subject.part if isinstance(subject, ParameterSubject) else None
         is_activation_gradient = isinstance(subject, ActivationSubject) and subject.gradient
         is_gradient = is_activation_gradient or part == GRADIENT

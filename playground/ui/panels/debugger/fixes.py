@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Signal
 from PySide6.QtGui import QColor, QPainter
-from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from playground.data.readers.predictions import Columns
 from playground.experiments.fixes import MAX_FIXES
@@ -21,7 +21,7 @@ from playground.ui.views.base import ProbeView
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import NO_VALUE, format_number, format_scores, tooltip
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button
-from playground.ui.widgets.layouts import hbox
+from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.visibility import ProbeWatcher
 
 
@@ -84,8 +84,8 @@ class FixesPanel(QWidget):
         self.use_lr = make_button("", "Set the learning rate.", self._use_suggested_lr, "repair")
         self.rows: list[tuple[Label, Label, QPushButton]] = []
         """The title, the score and the Adopt button of each trial."""
-        grid, tip = QGridLayout(), "Make this edit, and continue from this trial."
-        grid.setVerticalSpacing(2)
+        grid = make_grid(row_gap=2, stretches=[0, 1])
+        tip = "Make this edit, and continue from this trial."
         grid.addWidget(self.summary, 0, 0, 1, 3)
         for index in range(1 + MAX_FIXES):
             title, score = Label(role="small"), ElidedLabel(role="caption")
@@ -97,7 +97,6 @@ class FixesPanel(QWidget):
                 grid.addWidget(widget, 1 + index, column)
         grid.addWidget(self.use_lr, len(self.rows) + 1, 0)
         grid.setRowStretch(len(self.rows) + 2, 1)
-        grid.setColumnStretch(1, 1)
         items, margin = ((self.chart, 4), (self.range, 4), (grid, 5)), theme.margin
         hbox(*items, parent=self, margins=(margin, 0, margin, 2), spacing=margin)
         self._watcher = ProbeWatcher(self, context.run, ExperimentProbe, self._show)

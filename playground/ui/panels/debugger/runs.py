@@ -50,10 +50,6 @@ class RunsPanel(QWidget):
         ProbeWatcher(self, context.run, RunSummariesProbe, self._show)
         theme.changed.connect(lambda: self._show(self._runs))
 
-    def _items(self) -> list[QTreeWidgetItem]:
-        root = self.list.invisibleRootItem()
-        return [item for index in range(root.childCount()) if (item := root.child(index))]
-
     @property
     def _selected(self) -> RunSummary | None:
         index = self.list.currentIndex().row()
@@ -64,18 +60,17 @@ class RunsPanel(QWidget):
         with QSignalBlocker(self.list):
             if _row_keys(self._runs) != _row_keys(previous):
                 self.list.clear()
-                for run in self._runs:
-                    self._add_row(run)
-            for item, run in zip(self._items(), self._runs, strict=True):
-                self._fill_row(item, run)
+            for index, run in enumerate(self._runs):
+                self._fill_row(self.list.topLevelItem(index) or self._add_row(run), run)
         self._update_buttons()
 
-    def _add_row(self, run: RunSummary) -> None:
+    def _add_row(self, run: RunSummary) -> QTreeWidgetItem:
         item = QTreeWidgetItem(self.list)
         if run.difference:
             link = make_button("Open", "Switch to this run.", partial(self._open, run.number))
             self.list.setItemWidget(item, OPEN, link)
             item.setSizeHint(OPEN, QSize(link.sizeHint().width() + 2 * self._context.theme.gap, 24))
+        return item
 
     def _fill_row(self, item: QTreeWidgetItem, run: RunSummary) -> None:
         theme, is_open = self._context.theme, not run.difference
@@ -96,9 +91,8 @@ class RunsPanel(QWidget):
             self.list.setCurrentItem(item)
 
     def _update_buttons(self) -> None:
-        run = self._selected
-        self.rename.setEnabled(run is not None)
-        self.delete.setEnabled(run is not None)
+        for button in (self.rename, self.delete):
+            button.setEnabled(self._selected is not None)
 
     def _on_check_changed(self, item: QTreeWidgetItem) -> None:
         run = self._runs[self.list.indexOfTopLevelItem(item)]

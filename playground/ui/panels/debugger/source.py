@@ -29,6 +29,7 @@ class SourceDialog(DisposableDialog):
 
 def _with_bases(classes: Sequence[type]) -> list[type]:
     """The classes, each followed by the bases from which it inherits `forward` or `_update`."""
+    # Every class has its own `__doc__`, so that name stands for the class itself.
     owners = (
         next((base for base in cls.__mro__ if method in vars(base)), cls)
         for cls in classes

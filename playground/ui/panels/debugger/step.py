@@ -116,6 +116,7 @@ class TensorsView(ProbeView[NodeDetails]):
     def _element_at(
         self, result: NodeDetails, point: QPointF
     ) -> tuple[TensorPreview, tuple[int, ...], float] | None:
+        """The (tensor, index, value) of the cell under a point."""
         for _, tensor, _, cells in self.tiles(result):
             if element := cells.element_at(point, tensor.image.shape or (1,)):
                 return tensor, element[0][: len(tensor.image.shape)], element[1]

@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
+from playground.ui.plots.input_preview import fit_rect
 from playground.ui.theme.schemes import Theme
 
 BOARD_SIZE = 208
@@ -107,9 +108,7 @@ class Blackboard(QWidget):
 
     def _area(self, size: QSize) -> QRectF:
         """The largest rectangle with the proportions of `size`, centred on the board."""
-        fitted = QSizeF(size).scaled(BOARD_SIZE, BOARD_SIZE, Qt.AspectRatioMode.KeepAspectRatio)
-        corner = QPointF(BOARD_SIZE - fitted.width(), BOARD_SIZE - fitted.height()) / 2
-        return QRectF(corner, fitted)
+        return fit_rect(QSizeF(size), QRectF(self.rect()))
 
     def _draw_strokes(self, painter: QPainter, ink: QColor, paper: QColor) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -1,11 +1,10 @@
 """Text that the network generates, refreshed as it learns."""
 
-from dataclasses import dataclass, replace
 from time import monotonic
+from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QPlainTextEdit
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
 from playground.api.project import Project
 from playground.api.results import GeneratedText
@@ -17,7 +16,7 @@ from playground.ui.panels.output.section import NotesLabel, TitledSection
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.forms import ComboBox
 from playground.ui.widgets.labels import Label, make_button
-from playground.ui.widgets.layouts import add_items
+from playground.ui.widgets.layouts import add_items, make_grid
 from playground.ui.widgets.visibility import RefreshWhenVisible
 from playground.worker.protocol import Failure
 
@@ -27,8 +26,7 @@ _LENGTH, _BOX_HEIGHT = 120, 132
 _TEMPERATURES = (0.0, 0.3, 0.5, 0.7, 1.0, 1.3, 2.0)
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     """Everything that a generated text depends on."""
 
     prompt: TextPrompt
@@ -36,30 +34,59 @@ class _Request:
     step: int
 
 
-class TextSampler(QObject):
-    """Asks the worker for one text at a time, and only if the text would be new.
+class GenerationView(TitledSection):
+    """A prompt and a temperature, above the text that the network generates from them.
 
-    It needs no timer: a frame follows each text, and frames keep coming during training.
+    Asking for texts needs no timer: a frame follows each text, and frames keep coming in training.
     """
 
-    generated = Signal(str, str, int)
-    """Carries the prompt, its continuation and the step."""
-    failed = Signal(str)
-
-    def __init__(self, editor: Editor, run: RunController, parent: QObject) -> None:
-        super().__init__(parent)
-        self._editor, self._run = editor, run
+    def __init__(self, editor: Editor, run: RunController, theme: Theme) -> None:
+        super().__init__("Generate text", theme)
+        self._editor, self._run, self._theme = editor, run, theme
+        self._seed = 0
+        self._prompt_and_text = "", ""
         self._last: _Request | None = None
         self._requested_at: float | None = None
+        """When the text that the worker is generating was asked for, if there is one."""
         self._next_allowed_at = 0.0
-        run.worker_lost.connect(lambda _: self._reset())
+        self.step = Label(role="caption")
+        self.prompt = QLineEdit(placeholderText="How the text begins")
+        self.temperature = ComboBox()
+        self.temperature.addItems([f"{value:g}" for value in _TEMPERATURES])
+        self.temperature.setCurrentIndex(_TEMPERATURES.index(TextPrompt.temperature))
+        self.box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.box.setAccessibleName("Generated text")
+        self.box.setFixedHeight(_BOX_HEIGHT)
+        self.notes = NotesLabel()
+        self._lay_out()
+        run.worker_lost.connect(self._on_worker_lost)
+        editor.loaded.connect(self._reset)
+        theme.changed.connect(self._fill_box)
+        changes = self.prompt.textChanged, self.temperature.currentIndexChanged
+        RefreshWhenVisible(self, self._sample, run.updated, *changes)
 
-    def request(self, prompt: TextPrompt) -> None:
-        run, last = self._run, self._last
-        request = _Request(prompt, self._editor.document, run.snapshot.step)
+    def _lay_out(self) -> None:
+        another = make_button("Another", "Generate another text.", self._reseed)
+        self.add_beside_title(self.step, another)
+        grid = make_grid(row_gap=3, stretches=[1])
+        fields = ("Prompt", self.prompt), ("Temperature", self.temperature)
+        for column, (name, widget) in enumerate(fields):
+            widget.setAccessibleName(name)
+            grid.addWidget(Label(name, "caption"), 0, column)
+            grid.addWidget(widget, 1, column)
+        help = "At temperature 0 it always takes the likeliest character; higher is more random."
+        add_items(self.column, grid, self.box, Label(help, "caption", wrap=True), self.notes)
+
+    def _sample(self) -> None:
+        """Ask the worker for a text, if it is free and the text would be new."""
+        plan, run, last = self._editor.plan, self._run, self._last
         is_ready = run.snapshot is not EMPTY_SNAPSHOT and not run.is_opening
-        is_busy = self._requested_at is not None
-        if not (self._editor.plan.program and is_ready) or is_busy or request == last:
+        if not (plan.data.is_autoregressive and plan.program and is_ready):
+            return
+        temperature = _TEMPERATURES[self.temperature.currentIndex()]
+        prompt = TextPrompt(self.prompt.text(), _LENGTH, temperature, self._seed)
+        request = _Request(prompt, self._editor.document, run.snapshot.step)
+        if self._requested_at is not None or request == last:
             return
         # A changed prompt skips the rate limit, since the user is waiting for its text.
         is_same_prompt = last is not None and last.prompt == prompt
@@ -72,67 +99,21 @@ class TextSampler(QObject):
 
     def _on_text(self, generated: GeneratedText) -> None:
         if self._last:
-            self._last = replace(self._last, step=generated.step)
+            self._last = self._last._replace(step=generated.step)
             self._finish_request()
-            self.generated.emit(self._last.prompt.text, generated.text, generated.step)
+            self._show_generated(self._last.prompt.text, generated)
 
     def _on_failure(self, failure: Failure) -> None:
         self._finish_request()
-        self.failed.emit(failure.message)
+        self.notes.show_notes([failure.message], "error")
+
+    def _on_worker_lost(self, _exit: object) -> None:
+        self._last = self._requested_at = None
 
     def _finish_request(self) -> None:
         if (start := self._requested_at) is not None:
             self._requested_at = None
             self._next_allowed_at = start + (monotonic() - start) / _TIME_FRACTION
-
-    def _reset(self) -> None:
-        self._last = self._requested_at = None
-
-
-class GenerationView(TitledSection):
-    """A prompt and a temperature, above the text that the network generates from them."""
-
-    def __init__(self, editor: Editor, run: RunController, theme: Theme) -> None:
-        super().__init__("Generate text", theme)
-        self._editor, self._theme = editor, theme
-        self._seed = 0
-        self._prompt_and_text = "", ""
-        self._sampler = TextSampler(editor, run, self)
-        self.step = Label(role="caption")
-        self.prompt = QLineEdit(placeholderText="How the text begins")
-        self.temperature = ComboBox()
-        self.temperature.addItems([f"{value:g}" for value in _TEMPERATURES])
-        self.temperature.setCurrentIndex(_TEMPERATURES.index(TextPrompt.temperature))
-        self.box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-        self.box.setAccessibleName("Generated text")
-        self.box.setFixedHeight(_BOX_HEIGHT)
-        self.notes = NotesLabel()
-        self._lay_out()
-        self._sampler.generated.connect(self._show_generated)
-        self._sampler.failed.connect(lambda message: self.notes.show_notes([message], "error"))
-        editor.loaded.connect(self._reset)
-        theme.changed.connect(self._fill_box)
-        changes = self.prompt.textChanged, self.temperature.currentIndexChanged
-        RefreshWhenVisible(self, self._sample, run.updated, *changes)
-
-    def _lay_out(self) -> None:
-        another = make_button("Another", "Generate another text.", self._reseed)
-        self.add_beside_title(self.step, another)
-        grid = QGridLayout()
-        grid.setVerticalSpacing(3)
-        grid.setColumnStretch(0, 1)
-        fields = ("Prompt", self.prompt), ("Temperature", self.temperature)
-        for column, (name, widget) in enumerate(fields):
-            widget.setAccessibleName(name)
-            grid.addWidget(Label(name, "caption"), 0, column)
-            grid.addWidget(widget, 1, column)
-        help = "At temperature 0 it always takes the likeliest character; higher is more random."
-        add_items(self.column, grid, self.box, Label(help, "caption", wrap=True), self.notes)
-
-    def _sample(self) -> None:
-        if self._editor.plan.data.is_autoregressive:
-            temperature = _TEMPERATURES[self.temperature.currentIndex()]
-            self._sampler.request(TextPrompt(self.prompt.text(), _LENGTH, temperature, self._seed))
 
     def _reseed(self) -> None:
         self._seed += 1
@@ -145,19 +126,18 @@ class GenerationView(TitledSection):
             widget.clear()
         self.notes.show_notes(())
 
-    def _show_generated(self, prompt: str, text: str, step: int) -> None:
-        self._prompt_and_text = prompt, text
+    def _show_generated(self, prompt: str, generated: GeneratedText) -> None:
+        self._prompt_and_text = prompt, generated.text
         self._fill_box()
-        self.step.setText(f"step {step:,}")
+        self.step.setText(f"step {generated.step:,}")
         unknown = " ".join(map(repr, sorted(set(prompt) - set(self._editor.plan.data.tokens))))
         self.notes.show_notes([f"Not in the text, and so skipped: {unknown}"] if unknown else ())
 
     def _fill_box(self) -> None:
         self.box.clear()
         cursor = QTextCursor(self.box.document())
-        for text, colour in zip(
-            self._prompt_and_text, (self._theme.accent, self._theme.text), strict=True
-        ):
+        colours = self._theme.accent, self._theme.text
+        for text, colour in zip(self._prompt_and_text, colours, strict=True):
             char_format = QTextCharFormat()
             char_format.setForeground(QColor(colour))
             cursor.insertText(text, char_format)

@@ -17,6 +17,7 @@ from playground.ui.theme.schemes import Theme
 
 _PLOT_SIZE, _MARGIN = 300, 18
 """The side of the plot and the room for its tick labels, in pixels."""
+_AREA = QRectF(_MARGIN, 0, _PLOT_SIZE, _PLOT_SIZE)
 _ERASER_RADIUS, _SPACING = 14, 10
 """The eraser's radius and the distance between the points of a stroke, in pixels."""
 _LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -60,11 +61,7 @@ class PlanePlot(HoverWidget):
         self._extent = ceil(4 * max(EXTENT + 3 * plane.noise, furthest)) / 4
 
     def position_of(self, x: float, y: float) -> QPointF:
-        return self._area.center() + QPointF(x, -y) * self._scale
-
-    @property
-    def _area(self) -> QRectF:
-        return QRectF(_MARGIN, 0, _PLOT_SIZE, _PLOT_SIZE)
+        return _AREA.center() + QPointF(x, -y) * self._scale
 
     @property
     def _scale(self) -> float:
@@ -95,9 +92,9 @@ class PlanePlot(HoverWidget):
         self.stroke_finished.emit(self.plane)
 
     def _apply_stroke(self, stroke: _Stroke) -> None:
-        if not self._area.contains(stroke.last):
+        if not _AREA.contains(stroke.last):
             return
-        point = (stroke.last - self._area.center()) / self._scale
+        point = (stroke.last - _AREA.center()) / self._scale
         x, y = round(point.x(), 3), round(-point.y(), 3)
         try:
             if stroke.value is None:
@@ -118,9 +115,9 @@ class PlanePlot(HoverWidget):
         if self._picture is None or self._picture.devicePixelRatio() != ratio:
             self._picture = self._make_picture(ratio)
         with QPainter(self) as painter:
-            painter.fillRect(self._area, QColor(theme.field))
+            painter.fillRect(_AREA, QColor(theme.field))
             self._draw_axes(painter)
-            painter.drawImage(self._area.topLeft(), self._picture)
+            painter.drawImage(_AREA.topLeft(), self._picture)
             is_erasing = (self._stroke.value if self._stroke else self.brush) is None
             if is_erasing and self.pointer is not None:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -136,7 +133,7 @@ class PlanePlot(HoverWidget):
             values, is_test = points.values[mask], points.is_test[mask]
             fills = colours.target_colours(values, len(plane.classes), (-1, 1), self._theme)
             fractions = (points.coordinates[mask] / self._extent + 1) / 2
-            return dots.render(fractions, fills, is_test, radius, self._area.size(), ratio)
+            return dots.render(fractions, fills, is_test, radius, _AREA.size(), ratio)
 
         picture = layer(~painted, dots.radius_for(plane.size))
         with QPainter(picture) as painter:
@@ -144,22 +141,21 @@ class PlanePlot(HoverWidget):
         return picture
 
     def _draw_axes(self, painter: QPainter) -> None:
-        theme, area, centred = self._theme, self._area, Qt.AlignmentFlag.AlignCenter
+        theme, centred = self._theme, Qt.AlignmentFlag.AlignCenter
         painter.setFont(theme.font(theme.small))
         stride = ceil(self._extent / 4)
         furthest = stride * floor((self._extent - 0.5 * stride) / stride)
         for tick in range(-furthest, furthest + 1, stride):
             x, y = self.position_of(tick, 0).x(), self.position_of(0, tick).y()
             painter.setPen(QColor(theme.border if tick else theme.disabled))
-            painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom() - 1))
-            painter.drawLine(QPointF(area.left(), y), QPointF(area.right() - 1, y))
+            painter.drawLine(QPointF(x, _AREA.top()), QPointF(x, _AREA.bottom() - 1))
+            painter.drawLine(QPointF(_AREA.left(), y), QPointF(_AREA.right() - 1, y))
             painter.setPen(QColor(theme.muted))
-            for left, top in ((x - _MARGIN / 2, area.bottom()), (0, y - _MARGIN / 2)):
+            for left, top in ((x - _MARGIN / 2, _AREA.bottom()), (0, y - _MARGIN / 2)):
                 painter.drawText(QRectF(left, top, _MARGIN, _MARGIN), centred, str(tick))
         painter.setPen(QColor(theme.text))
-        painter.drawText(
-            QRectF(_PLOT_SIZE + _MARGIN / 2, _PLOT_SIZE, _MARGIN, _MARGIN), centred, "x"
-        )
+        x_title = QRectF(_PLOT_SIZE + _MARGIN / 2, _PLOT_SIZE, _MARGIN, _MARGIN)
+        painter.drawText(x_title, centred, "x")
         painter.drawText(QRectF(0, 0, _MARGIN, _MARGIN / 1.5), centred, "y")
         painter.setPen(QColor(theme.border))
-        painter.drawRect(area.adjusted(0.5, 0.5, -0.5, -0.5))
+        painter.drawRect(_AREA.adjusted(0.5, 0.5, -0.5, -0.5))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QButtonGroup, QLayout, QPushButton
+from PySide6.QtWidgets import QButtonGroup, QPushButton
 
 from playground.app.editor import Editor
 from playground.data.builtin.plane import Plane
@@ -15,7 +15,6 @@ from playground.ui.panels.output.plane import PlanePlot
 from playground.ui.panels.output.section import TitledSection
 from playground.ui.plots import dots
 from playground.ui.theme import colours
-from playground.ui.theme.colours import swatch_pixmap
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import Label, make_button
 from playground.ui.widgets.layouts import STRETCH, add_items, hbox
@@ -39,25 +38,20 @@ class PointsView(TitledSection):
         self._restore = make_button("Restore Erased", "Bring back the generated points.", restore)
         self.add_beside_title(self._clear, self._restore)
         self._brushes = [QPushButton() for _ in _HEIGHTS]
-        self._eraser = QPushButton("Erase")
-        self._tools = QButtonGroup(self)
-        add_items(self.column, self._lay_out_tools(), self.plot, self.help, STRETCH)
+        self._tools, tool_row = QButtonGroup(self), hbox(spacing=4)
+        for tool in (*self._brushes, QPushButton("Erase")):
+            tool.setCheckable(True)
+            tool.setProperty("role", "small")
+            tool.setIconSize(QSize(_SWATCH_SIZE, _SWATCH_SIZE))
+            self._tools.addButton(tool)
+            tool_row.addWidget(tool, 1)
+        add_items(self.column, tool_row, self.plot, self.help, STRETCH)
         self.column.setAlignment(self.plot, Qt.AlignmentFlag.AlignHCenter)
         self._tools.buttonToggled.connect(self._on_tool_changed)
         self.plot.stroke_finished.connect(self._commit)
         self.plot.refused.connect(editor.refused.emit)
         RefreshWhenVisible(self, self._show_plane, editor.changed)
         RefreshWhenVisible(self, self._colour_tools, theme.changed)
-
-    def _lay_out_tools(self) -> QLayout:
-        row = hbox(spacing=4)
-        for tool in (*self._brushes, self._eraser):
-            tool.setCheckable(True)
-            tool.setProperty("role", "small")
-            tool.setIconSize(QSize(_SWATCH_SIZE, _SWATCH_SIZE))
-            self._tools.addButton(tool)
-            row.addWidget(tool, 1)
-        return row
 
     def _show_plane(self) -> None:
         if not isinstance(plane := self._editor.document.data, Plane):
@@ -91,11 +85,10 @@ class PointsView(TitledSection):
         fills = colours.target_colours(values, len(self.plot.plane.classes), (-1, 1), theme)
         for brush, fill in zip(self._brushes, fills.tolist(), strict=False):
             colour = QColor.fromRgba(fill).name()
-            brush.setIcon(swatch_pixmap(colour, _SWATCH_SIZE, _SWATCH_SIZE / 2))
+            brush.setIcon(colours.swatch_pixmap(colour, _SWATCH_SIZE, _SWATCH_SIZE / 2))
         self.setStyleSheet(
             'QPushButton[role="small"] { padding: 4px; }'
             f"QPushButton:checked {{ background: {theme.selection}; border-color: {theme.accent} }}"
-            f"QPushButton:disabled {{ color: {theme.disabled} }}"
         )
 
     def _on_tool_changed(self) -> None:

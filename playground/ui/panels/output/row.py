@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCompleter, QGridLayout, QLineEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QCompleter, QLineEdit, QWidget
 
 from playground.data.readers.fields import CATEGORY, DATE, INPUT, NUMBER, TableField
 from playground.data.source import Source
@@ -15,8 +15,8 @@ from playground.ui.panels.output.sample_input import SampleInput
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_amount, tooltip
 from playground.ui.widgets.forms import ComboBox, search_field
-from playground.ui.widgets.labels import ElidedLabel, Label, make_button
-from playground.ui.widgets.layouts import add_items, hbox
+from playground.ui.widgets.labels import ElidedLabel, Label, ignore_width_hint, make_button
+from playground.ui.widgets.layouts import add_items, hbox, make_grid
 
 _PAGE_SIZE, _COLUMNS = 8, 2
 
@@ -34,7 +34,6 @@ class RowInput(SampleInput):
         self._cells: dict[str, str] = {}
         self._first = 0
         self._content = QWidget()
-        self._clear = make_button("Clear", "Empty every cell.", self.clear)
         self.search = search_field("Find a column")
         self.search.textChanged.connect(lambda: self._show_page(0))
         self.page_label = Label(role="caption")
@@ -42,7 +41,7 @@ class RowInput(SampleInput):
         self._next = make_button("Next", "Later columns.", lambda: self._turn_page(1))
         self._pager = QWidget()
         hbox(self.search, self.page_label, self._previous, self._next, parent=self._pager)
-        self.add_beside_title(self._clear)
+        self.add_beside_title(make_button("Clear", "Empty every cell.", self.clear))
         help = "The prediction updates as you type. An empty number counts as the grey one."
         caption = Label(help, "caption", wrap=True)
         add_items(self.column, self._pager, self._content, caption, self.bars, self.notes)
@@ -82,12 +81,8 @@ class RowInput(SampleInput):
         self._content.show()
 
     def _lay_out(self, page: list[TableField]) -> None:
-        grid = QGridLayout(self._content)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(self._theme.gap)
-        grid.setVerticalSpacing(3)
-        for column in range(_COLUMNS):
-            grid.setColumnStretch(column, 1)
+        gap = self._theme.gap
+        grid = make_grid(self._content, column_gap=gap, row_gap=3, stretches=[1] * _COLUMNS)
         previous: QWidget = self._next
         for index, field in enumerate(page):
             row, column = divmod(index, _COLUMNS)
@@ -101,7 +96,7 @@ class RowInput(SampleInput):
     def _make_cell(self, field: TableField) -> QWidget:
         line = QLineEdit()
         cell = _category_box(field.levels, line) if field.kind == CATEGORY else line
-        cell.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        ignore_width_hint(cell)
         for widget in (cell, line):
             widget.setAccessibleName(field.name)
         line.setPlaceholderText(placeholder(field))

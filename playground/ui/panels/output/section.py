@@ -37,6 +37,5 @@ class NotesLabel(Label):
         lines = list(notes[:_MAX_NOTES])
         if omitted := len(notes) - len(lines):
             lines.append(f"And {omitted:,} more.")
-        self.setText("\n".join(lines))
         self.set_role(role)
-        self.setVisible(bool(notes))
+        self.set_text_or_hide("\n".join(lines))
