@@ -181,7 +181,9 @@ class CanvasActions(QObject):
             action.setShortcutContext(context)
 
     def _show_context_menu(self, position: QPoint) -> None:
-        self._menu.clear()
+        # Not `clear`: PySide would take the actions for deleted, though the Edit menu has them.
+        for action in self._menu.actions():
+            self._menu.removeAction(action)
         self._menu.addActions([action for action in self._context_actions if action.isEnabled()])
         self._menu.popup(position)
 

@@ -250,6 +250,17 @@ def test_the_right_button_pans_or_opens_a_menu_of_applicable_commands(user):
     assert user.feeders("relu3") == ["flatten"]
 
 
+def test_the_context_menu_opens_again_and_leaves_the_edit_commands_working(user):
+    for name in ("fc1", "conv1", "fc1"):
+        user.drag(user.card(name), user.card(name), RIGHT)
+        menu = QApplication.activePopupWidget()
+        assert [action.text() for action in menu.actions()].count("&Delete") == 1
+        menu.close()
+        user.return_to_window()
+    user.press("Del")
+    assert user.feeders("relu3") == ["flatten"]
+
+
 def test_the_minimap_appears_when_the_graph_is_out_of_view_and_a_click_pans_back(user):
     canvas = user.window.canvas
     assert not canvas.minimap.isVisible()
