@@ -20,7 +20,7 @@ from playground.ui.shell.docks import LEFT, RIGHT
 from playground.ui.widgets.labels import ElidedLabel
 from tests.playground.ui.panels import command, network, residual_network, select, start
 
-PANELS = ("layers", "plots", "inspector", "code", "training", "costs", "problems")
+PANELS = ("layer_palette", "plots", "inspector", "code", "training", "costs", "problems")
 
 
 def in_view(user):
@@ -66,11 +66,11 @@ def small(user):
 
 
 def test_a_shortcut_brings_its_panel_forward_and_then_closes_it(user):
-    assert in_view(user) == {"layers", "plots", "inspector"}
+    assert in_view(user) == {"layer_palette", "plots", "inspector"}
     user.press("Ctrl+5", "Ctrl+7", "Ctrl+1")
     assert in_view(user) == {"training", "problems"}
     user.press("Ctrl+7", "Ctrl+1")
-    assert in_view(user) == {"layers", "plots", "training"}
+    assert in_view(user) == {"layer_palette", "plots", "training"}
 
 
 def test_the_layout_is_remembered_and_can_be_reset(launch, stored):
@@ -85,23 +85,23 @@ def test_the_layout_is_remembered_and_can_be_reset(launch, stored):
     user = launch(preferences=stored())
     window = user.window
     assert window.dockWidgetArea(window.docks[window.code]) == LEFT
-    assert in_view(user) == {"layers", "code", "inspector", "costs"}
+    assert in_view(user) == {"layer_palette", "code", "inspector", "costs"}
     command(user, "reset layout")
-    user.wait_until(lambda: in_view(user) == {"layers", "plots", "inspector"})
+    user.wait_until(lambda: in_view(user) == {"layer_palette", "plots", "inspector"})
     assert window.dockWidgetArea(window.docks[window.code]) == RIGHT
     user.wait_until(lambda: window.canvas.size() == default_size)
 
 
 def test_a_corrupt_layout_gives_the_default_one(launch, stored):
     stored().set("window/layout", "AAAA/wAAAAD9 größe")
-    assert in_view(launch(preferences=stored())) == {"layers", "plots", "inspector"}
+    assert in_view(launch(preferences=stored())) == {"layer_palette", "plots", "inspector"}
 
 
 def test_a_window_without_a_store_leaves_no_settings(launch):
     user = launch()
     user.press("Ctrl+1")
     user.window.close()
-    assert "layers" in in_view(launch())
+    assert "layer_palette" in in_view(launch())
 
 
 def test_nothing_is_clipped_in_a_small_window(small):
