@@ -5,10 +5,9 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import cache, fitting, splitting
 from playground.data.readers.fields import match_labels
@@ -38,11 +37,11 @@ _INPUT_NAMES = ("x", "images", "inputs", "features", "data", "arr_0")
 _TARGET_NAMES = ("y", "labels", "targets", "target", "label", "arr_1")
 _SUBSET_NAMES = ("train", ""), ("test",), ("val", "valid", "validation", "dev")
 _MAX_INFERRED_CLASSES = 1000
-_Subset = tuple[NDArray[Any], NDArray[Any]]
+_Subset = tuple[np.ndarray, np.ndarray]
 """The inputs and the targets of one subset."""
 
 
-def _read(path: Path) -> dict[str, NDArray[Any]]:
+def _read(path: Path) -> dict[str, np.ndarray]:
     """Load every array in the file, keyed by its lower-case name."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -58,7 +57,7 @@ def _read(path: Path) -> dict[str, NDArray[Any]]:
         raise UserError("It holds Python objects or is damaged. Save plain arrays in it.") from None
 
 
-def _find_array(arrays: cache.Arrays, stems: Sequence[str], subset: str) -> NDArray[Any] | None:
+def _find_array(arrays: cache.Arrays, stems: Sequence[str], subset: str) -> np.ndarray | None:
     """Return the first array with a name such as `x_train` or `train_x`, or if no subset, `x`."""
     for stem in stems:
         for name in (f"{stem}_{subset}", f"{subset}_{stem}") if subset else (stem,):
@@ -76,7 +75,7 @@ def _find_subset(arrays: cache.Arrays, names: Sequence[str]) -> _Subset | None:
     return None
 
 
-def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
+def _as_samples(x: np.ndarray) -> np.ndarray:
     """Validate an input array, and rearrange images to (N, C, H, W)."""
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
         raise UserError(f"Its inputs must be numbers with 1 to 4 axes, not {x.dtype} of {x.shape}.")
@@ -88,7 +87,7 @@ def _as_samples(x: NDArray[Any]) -> NDArray[Any]:
     return x[:, None] if is_image or x.ndim == 1 else x
 
 
-def _read_input_array(path: Path) -> NDArray[Any]:
+def _read_input_array(path: Path) -> np.ndarray:
     arrays = _read(path)
     for subset in ("", "test"):
         if (x := _find_array(arrays, _INPUT_NAMES, subset)) is not None:
@@ -176,7 +175,7 @@ class ArraySource(SplitSource, EmbeddedSource):
         aligned = replace(aligned, keep_all=False, frozen=True, legacy_split=legacy_split)
         return replace(aligned, classes=classes, notes=tuple(notes))
 
-    def _cached_arrays(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    def _cached_arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the inputs, the targets, and the subset that the file assigns to each sample."""
         arrays = cache.get(self.cache_key)
         try:
@@ -189,7 +188,7 @@ class ArraySource(SplitSource, EmbeddedSource):
         except (KeyError, TypeError, ValueError, AttributeError):
             raise cache.corrupt_data_error() from None
 
-    def _labels(self, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+    def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """Return each sample's class index, and the class names."""
         values, codes = np.unique(y[:, 0], return_inverse=True)
         if y.shape[1] > 1 or not 2 <= len(values) <= MAX_CLASSES:
@@ -230,7 +229,7 @@ class ArraySource(SplitSource, EmbeddedSource):
         source = replace(source, shape=x.shape[1:], features=tuple(features), span=span)
         return replace(source, targets=tuple(map(_fit_scale, names, y.T)))
 
-    def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
+    def to_stored_form(self, x: np.ndarray) -> np.ndarray:
         return x if len(self.shape) == 3 else standardize(x, self.features)
 
     def load(self) -> DataArrays:
@@ -247,7 +246,7 @@ class ArraySource(SplitSource, EmbeddedSource):
         return DataArrays(**arrays)
 
 
-def _fit_scale(name: str, values: NDArray[Any]) -> ValueScale:
+def _fit_scale(name: str, values: np.ndarray) -> ValueScale:
     return ValueScale(name, *fitting.mean_and_std(values))
 
 

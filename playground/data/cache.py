@@ -19,13 +19,12 @@ from typing import Any
 import numpy as np
 import platformdirs
 import safetensors.numpy
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from engine.utils import files
 from playground.errors import UserError
 
-Arrays = Mapping[str, NDArray[Any]]
+Arrays = Mapping[str, np.ndarray]
 
 _FOLDER_VARIABLE = "NETWORK_PLAYGROUND_DATA_FOLDER"
 _MAX_AGE_SECONDS = 30 * 24 * 3600
@@ -153,10 +152,10 @@ def corrupt_data_error() -> UserError:
     return UserError("The project's data is damaged, or is not what it describes. Load it again.")
 
 
-def pack_json(value: object) -> NDArray[Any]:
+def pack_json(value: object) -> np.ndarray:
     """Encode a value as JSON in a uint8 array, so that it can be stored beside other arrays."""
     return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 
-def unpack_json(array: NDArray[Any]) -> Any:
+def unpack_json(array: np.ndarray) -> Any:
     return json.loads(array.tobytes())

@@ -1,15 +1,12 @@
 """Statistics of a training set, and a check that data fits in memory."""
 
-from typing import Any
-
 import numpy as np
 import psutil
-from numpy.typing import NDArray
 
 from playground.errors import UserError
 
 
-def mean_and_std(values: NDArray[Any]) -> tuple[float, float]:
+def mean_and_std(values: np.ndarray) -> tuple[float, float]:
     """Return the mean and standard deviation of the finite values. A std of 0 becomes 1."""
     finite = values[np.isfinite(values)].astype(np.float64, copy=False)
     if not finite.size:
@@ -19,7 +16,7 @@ def mean_and_std(values: NDArray[Any]) -> tuple[float, float]:
     return float(finite.mean() * unit), float(finite.std() * unit) or 1.0
 
 
-def pixel_mean_and_std(images: NDArray[Any]) -> tuple[float, float]:
+def pixel_mean_and_std(images: np.ndarray) -> tuple[float, float]:
     """Return `mean_and_std` of uint8 pixels, to two decimals, without making a float copy."""
     flat, levels = images.reshape(-1), np.arange(256)
     counts = (np.bincount(flat[i : i + 2**22], minlength=256) for i in range(0, flat.size, 2**22))
@@ -37,7 +34,7 @@ def require_memory(size: int, what: str, advice: str) -> None:
         )
 
 
-def pixel_span(images: NDArray[Any]) -> tuple[float, ...]:
+def pixel_span(images: np.ndarray) -> tuple[float, ...]:
     """Return the values of black and white in these images, or () if they are uint8.
 
     That is a common range such as 0 to 1 if the values fill most of it, and otherwise their minimum

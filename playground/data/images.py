@@ -8,10 +8,9 @@ from math import prod
 from operator import attrgetter
 from pathlib import Path
 from statistics import median_low
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import cache, fitting, splitting
 from playground.data.builtin import standard_sets
@@ -264,7 +263,7 @@ def _stamp(path: Path) -> str:
     return stamp.hexdigest()
 
 
-def _merge_duplicate_keys(keys: splitting.Keys, x: NDArray[Any]) -> splitting.Keys:
+def _merge_duplicate_keys(keys: splitting.Keys, x: np.ndarray) -> splitting.Keys:
     """Give all files that decode to the same pixels the smallest of their keys."""
     _, copy_of = np.unique(splitting.keys_of_samples(x), return_inverse=True)
     smallest = np.full(len(keys), np.iinfo(np.uint64).max, np.uint64)
@@ -282,7 +281,7 @@ def _detect_size_and_colour(listing: FileListing) -> tuple[int, bool]:
     return max(4, min(size, _DEFAULT_SIZE)), any(coloured for _, coloured in results)
 
 
-def _resize(images: NDArray[Any], shape: tuple[int, int, int], progress: Progress) -> NDArray[Any]:
+def _resize(images: np.ndarray, shape: tuple[int, int, int], progress: Progress) -> np.ndarray:
     from PIL import Image
 
     fitting.require_memory(3 * len(images) * prod(shape), "The images", "Choose a smaller size.")

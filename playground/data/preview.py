@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from playground.data import cache
@@ -21,7 +20,7 @@ class LabelledImage(NamedTuple):
     """An image and the name of its class."""
 
     label: str
-    pixels: NDArray[Any]
+    pixels: np.ndarray
     """A uint8 array of shape (C, H, W)."""
 
 

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import cache
 from playground.data.readers.files import Progress, ignore_progress
@@ -64,14 +63,14 @@ class DataDescription:
     def task(self) -> str:
         return "classification" if self.classes else "regression"
 
-    def prepare(self, x: NDArray[Any]) -> NDArray[Any]:
+    def prepare(self, x: np.ndarray) -> np.ndarray:
         """Standardise stored inputs: (x − mean) / std, in float32. Ids stay as they are."""
         if self.tokens:
             return np.asarray(x, np.int64)
         return (np.asarray(x, np.float32) - self.mean) / self.std
 
 
-def _empty_array() -> NDArray[Any]:
+def _empty_array() -> np.ndarray:
     return np.empty(0, np.uint64)
 
 
@@ -83,18 +82,18 @@ class DataArrays:
     or float32 values for regression.
     """
 
-    x_train: NDArray[Any]
-    y_train: NDArray[Any]
-    x_test: NDArray[Any]
-    y_test: NDArray[Any]
-    x_validation: NDArray[Any] = field(default_factory=_empty_array)
-    y_validation: NDArray[Any] = field(default_factory=_empty_array)
+    x_train: np.ndarray
+    y_train: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+    x_validation: np.ndarray = field(default_factory=_empty_array)
+    y_validation: np.ndarray = field(default_factory=_empty_array)
     train_keys: Keys = field(default_factory=_empty_array)
     """The sample keys that decided the split, if any. See Note [Stable splits]."""
     validation_keys: Keys = field(default_factory=_empty_array)
     test_keys: Keys = field(default_factory=_empty_array)
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
+    def arrays(self) -> dict[str, np.ndarray]:
         """Return the arrays that are not empty, by field name."""
         return {name: array for name, array in vars(self).items() if len(array)}
 
@@ -154,7 +153,7 @@ class Source(Record, ABC):
         """Return the remarks that are needed to interpret a score correctly."""
         return ()
 
-    def generate(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def generate(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the inputs and targets of `count` new samples. Requires `can_generate`."""
         raise NotImplementedError
 
@@ -178,7 +177,7 @@ class Source(Record, ABC):
         shape = self.describe().input_shape
         return ImageReader(shape) if len(shape) == 3 and shape[0] in (1, 3) else None
 
-    def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
+    def to_stored_form(self, x: np.ndarray) -> np.ndarray:
         """Convert new samples from a reader to the form that `load` returns."""
         return x
 

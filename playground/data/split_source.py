@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import splitting
 from playground.data.readers.fields import match_labels
@@ -100,13 +99,13 @@ class SplitSource(Source, ABC):
         return tuple(note for note in self.split_notes if not note.startswith(DUPLICATES_PREFIX))
 
 
-def make_dataset(x: NDArray[Any], y: NDArray[Any], split: DataSplit) -> DataArrays:
+def make_dataset(x: np.ndarray, y: np.ndarray, split: DataSplit) -> DataArrays:
     train, validation, test = split.train, split.validation, split.test
     keys = (split.keys[rows] for rows in (train, validation, test))
     return DataArrays(x[train], y[train], x[test], y[test], x[validation], y[validation], *keys)
 
 
-def standardize(values: NDArray[Any], scales: Sequence[ValueScale]) -> NDArray[Any]:
+def standardize(values: np.ndarray, scales: Sequence[ValueScale]) -> np.ndarray:
     """Return (values − mean) / std in float32, with a scale for each index of the last axis."""
     means, stds = np.array([(scale.mean, scale.std) for scale in scales]).T
     return np.asarray((values - means) / stds, np.float32)

@@ -54,7 +54,7 @@ class DataSplit:
     notes: tuple[str, ...] = ()
 
 
-def mix_bits(keys: NDArray[Any]) -> Keys:
+def mix_bits(keys: np.ndarray) -> Keys:
     """Apply the SplitMix64 finaliser, so that every input bit affects every output bit."""
     keys = keys.astype(np.uint64)
     for start in range(0, len(keys), _CHUNK_SIZE):
@@ -75,7 +75,7 @@ def keys_of_texts(texts: Iterable[str]) -> Keys:
     return np.array([key_of_bytes(text.encode(errors="replace")) for text in texts], np.uint64)
 
 
-def keys_of_numbers(values: NDArray[Any]) -> Keys:
+def keys_of_numbers(values: np.ndarray) -> Keys:
     """Hash numbers, rounded to about 12 digits because parsers disagree about the last ones."""
     plain = np.add(values, 0.0, dtype=np.float64)  # Zero and NaN have several bit patterns.
     plain[np.isnan(plain)] = np.nan
@@ -85,7 +85,7 @@ def keys_of_numbers(values: NDArray[Any]) -> Keys:
     return bits
 
 
-def keys_of_samples(x: NDArray[Any]) -> Keys:
+def keys_of_samples(x: np.ndarray) -> Keys:
     return np.fromiter((key_of_bytes(sample.tobytes()) for sample in x), np.uint64, len(x))
 
 
@@ -95,20 +95,20 @@ def unique_keys(keys: Keys) -> Keys:
     return ordered.compress(np.append(True, ordered[1:] != ordered[:-1])[: len(keys)])
 
 
-def is_in(keys: Keys, others: Keys) -> NDArray[Any]:
+def is_in(keys: Keys, others: Keys) -> np.ndarray:
     """Compute `np.isin(keys, others)` by sorting, which is faster for millions of keys."""
     ordered = np.sort(others)
     return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
 
 
-def count_distinct(values: NDArray[Any], limit: int) -> int:
+def count_distinct(values: np.ndarray, limit: int) -> int:
     """Count distinct values, up to `limit`. A prefix is tried first, to avoid a full sort."""
     if len(np.unique(values[: 16 * limit])) >= limit:
         return limit
     return min(limit, len(np.unique(values)))
 
 
-def count_combinations(columns: Iterable[NDArray[Any]]) -> float:
+def count_combinations(columns: Iterable[np.ndarray]) -> float:
     """Return how many different rows these columns can form, or inf if one has many values."""
     count = 1.0
     for column in columns:
@@ -123,15 +123,15 @@ class SplitInputs:
     """Everything about the samples that their split depends on."""
 
     keys: Keys
-    y: NDArray[Any]
+    y: np.ndarray
     """Class indices, or for regression a row of targets for each sample."""
     classes: Sequence[str] = ()
     max_distinct: float = inf
     """How many different samples can exist. See `count_combinations`."""
-    given_subsets: NDArray[Any] | None = None
+    given_subsets: np.ndarray | None = None
     """The subset that the user's files assign to each sample."""
     groups: Keys | None = None
-    times: NDArray[Any] | None = None
+    times: np.ndarray | None = None
 
 
 def hash_split(samples: SplitInputs, test_fraction: float, seed: int) -> DataSplit:
@@ -192,7 +192,7 @@ def _separate_repeats(samples: SplitInputs) -> tuple[Keys, list[str]]:
     return mix_bits(mix_bits(keys) + _ranks(keys).astype(np.uint64)), [note]
 
 
-def _ranks(values: NDArray[Any]) -> Indices:
+def _ranks(values: np.ndarray) -> Indices:
     """For each value, count the equal values that come before it."""
     order = np.argsort(values, kind="stable")
     ranks = np.empty(len(values), np.intp)
@@ -200,7 +200,7 @@ def _ranks(values: NDArray[Any]) -> Indices:
     return ranks
 
 
-def _leave_out_copies(keys: Keys, subsets: NDArray[Any]) -> list[str]:
+def _leave_out_copies(keys: Keys, subsets: np.ndarray) -> list[str]:
     """Mark held-out samples that duplicate one in an earlier subset as LEFT_OUT. Return notes."""
     notes = []
     for subset, name in ((VALIDATION, "validation"), (TEST, "test")):
@@ -217,7 +217,7 @@ def _leave_out_copies(keys: Keys, subsets: NDArray[Any]) -> list[str]:
 
 
 def _assign_randomly(
-    subsets: NDArray[Any], keys: Keys, samples: SplitInputs, fraction: float, seed: int
+    subsets: np.ndarray, keys: Keys, samples: SplitInputs, fraction: float, seed: int
 ) -> None:
     """Move training samples into the validation and test sets, where those are empty."""
     rows = np.flatnonzero(subsets == TRAIN)
@@ -244,7 +244,7 @@ def _assign_randomly(
 
 
 def _ensure_class_coverage(
-    assigned: NDArray[Any], members: Indices, draws: dict[int, NDArray[Any]], test_fraction: float
+    assigned: np.ndarray, members: Indices, draws: dict[int, np.ndarray], test_fraction: float
 ) -> None:
     """Keep half of one class's expected training samples, then give each other subset one."""
 
@@ -266,7 +266,7 @@ def _ensure_class_coverage(
             assigned[spare[draws[VALIDATION][spare].argmin()]] = VALIDATION
 
 
-def _assign_by_time(times: NDArray[Any], test_fraction: float) -> NDArray[Any]:
+def _assign_by_time(times: np.ndarray, test_fraction: float) -> np.ndarray:
     """Assign the latest samples to the test set, and those before them to validation.
 
     Samples with the same time always stay together.

@@ -4,10 +4,9 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import cache
 from playground.data.readers.files import decompress, open_text, report_read_errors
@@ -91,7 +90,7 @@ class CharacterSource(Source):
         )
 
 
-def _code_points(text: str) -> NDArray[Any]:
+def _code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 

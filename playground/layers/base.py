@@ -171,10 +171,6 @@ class Layer(Record):
             cls.stem = getattr(cls, "stem", cls.__name__.lower())
 
     @property
-    def kind(self) -> str:
-        return type(self).__name__
-
-    @property
     def can_saturate(self) -> bool:
         return self.saturation is not None
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from playground.data import cache
@@ -77,7 +76,7 @@ def encode_pins(prefix: str, run: SavedRun) -> dict[str, bytes]:
     return {prefix + _PINS: cache.encode(tables)} if tables else {}
 
 
-def decode_pins(read: Reader, prefix: str, count: int) -> list[tuple[NDArray[Any], ...]]:
+def decode_pins(read: Reader, prefix: str, count: int) -> list[tuple[np.ndarray, ...]]:
     """Read the value, gradient and update curves of each of a run's `count` pins."""
     tables = read_table(read, prefix + _PINS) if count else {}
     if tables.keys() != {f"{index}/{curve}" for index in range(count) for curve in _PIN_CURVES}:
@@ -128,7 +127,7 @@ def _check_state(document: Document, state: RunState) -> None:
                 )
 
 
-def _check_history(key: str, table: NDArray[Any], columns: int) -> None:
+def _check_history(key: str, table: np.ndarray, columns: int) -> None:
     if table.dtype != np.float64 or table.shape[1:] != (columns,):
         wanted = f"rows×{columns} float64"
         raise CorruptFileError(f"The history {key!r:.40} must be {wanted}, not {_describe(table)}.")
@@ -137,5 +136,5 @@ def _check_history(key: str, table: NDArray[Any], columns: int) -> None:
         raise CorruptFileError(f"The history {key!r:.40} has an impossible step or count.")
 
 
-def _describe(array: NDArray[Any]) -> str:
+def _describe(array: np.ndarray) -> str:
     return f"{format_shape(array.shape)} {array.dtype}"

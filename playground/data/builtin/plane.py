@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import splitting
 from playground.data.readers.fields import NUMBER, TableField
@@ -39,10 +38,10 @@ class PaintedPoint:
 class PlanePoints(NamedTuple):
     """The points of a `Plane`, as parallel arrays."""
 
-    coordinates: NDArray[Any]
-    values: NDArray[Any]
-    is_test: NDArray[Any]
-    ids: NDArray[Any]
+    coordinates: np.ndarray
+    values: np.ndarray
+    is_test: np.ndarray
+    ids: np.ndarray
     """Generated points are numbered from 0, and painted points follow them."""
 
 
@@ -73,7 +72,7 @@ class Plane(Source):
     def _generated_test_size(self) -> int:
         return max(1, round(self.size * self.test_fraction))
 
-    def _kept(self) -> NDArray[Any]:
+    def _kept(self) -> np.ndarray:
         """Return a mask of the generated points that remain. No subset is ever left empty."""
         kept, tests = ~np.isin(np.arange(self.size), self.erased), self._generated_test_size
         kept[0] |= not kept[:tests].any()
@@ -112,12 +111,12 @@ class Plane(Source):
         erased = sorted({*self.erased, *(id for id in near if id < self.size)})
         return replace(self, painted=tuple(painted), erased=tuple(erased))
 
-    def features(self, xy: NDArray[Any]) -> NDArray[Any]:
+    def features(self, xy: np.ndarray) -> np.ndarray:
         """Return the network's inputs for coordinates of shape (N, 2)."""
         extras = (xy**2, self.squares), (xy.prod(1), self.product), (np.sin(2 * xy), self.sines)
         return np.column_stack([xy, *(x for x, is_on in extras if is_on)]).astype(np.float32)
 
-    def _targets(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _targets(self, values: np.ndarray) -> np.ndarray:
         return values.astype(np.int64) if self.classes else values[:, None].astype(np.float32)
 
     def load(self) -> DataArrays:
@@ -125,7 +124,7 @@ class Plane(Source):
         x, y, test = self.features(points.coordinates), self._targets(points.values), points.is_test
         return DataArrays(x[~test], y[~test], x[test], y[test])
 
-    def generate(self, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def generate(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         coordinates, values = _generate(self.pattern, self.size + count, self.noise)
         return self.features(coordinates[self.size :]), self._targets(values[self.size :])
 
@@ -138,17 +137,17 @@ class Plane(Source):
     def reader(self) -> TableReader:
         return TableReader(tuple(TableField(name, NUMBER) for name in _AXES))
 
-    def to_stored_form(self, x: NDArray[Any]) -> NDArray[Any]:
+    def to_stored_form(self, x: np.ndarray) -> np.ndarray:
         return self.features(x)
 
 
-def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDArray[Any]]:
+def _generate(pattern: str, size: int, noise: float) -> tuple[np.ndarray, np.ndarray]:
     """Generate points. Classes alternate, so that every prefix of the points is balanced."""
     # A stream for each quantity, so that adding points does not move the earlier ones.
     u, v = (np.random.default_rng(seed).random(size) for seed in (0, 1))
     scatter = [np.random.default_rng(seed).standard_normal(size) for seed in (2, 3)]
     label = np.arange(size) % (len(_CLASSES.get(pattern, ())) or 2)
-    values: NDArray[Any] = label
+    values: np.ndarray = label
     match pattern:
         case "circle":
             x, y = _polar(np.where(label, np.sqrt(u), 1.5 + 0.6 * u), 2 * np.pi * v)
@@ -168,5 +167,5 @@ def _generate(pattern: str, size: int, noise: float) -> tuple[NDArray[Any], NDAr
     return np.column_stack([x, y]) + noise * np.column_stack(scatter), values
 
 
-def _polar(radius: Any, angle: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def _polar(radius: Any, angle: Any) -> tuple[np.ndarray, np.ndarray]:
     return radius * np.cos(angle), radius * np.sin(angle)

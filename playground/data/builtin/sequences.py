@@ -1,10 +1,8 @@
 """Generated sequences, for recurrent layers and attention."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.source import DataArrays, DataDescription, Source
 from playground.schema import setting
@@ -33,7 +31,7 @@ class AddingTask(Source):
     def load(self) -> DataArrays:
         return _split(*self.generate(_TEST_SIZE + self.size, seed=0))
 
-    def generate(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+    def generate(self, count: int, seed: int = 1) -> tuple[np.ndarray, np.ndarray]:
         rng, half = np.random.default_rng(seed), self.length // 2
         x = np.zeros((count, self.length, 2), np.float32)
         x[:, :, 0] = rng.random((count, self.length), np.float32)
@@ -61,10 +59,10 @@ class ReversingTask(Source):
     def load(self) -> DataArrays:
         return _split(*self.generate(_TEST_SIZE + self.size, seed=0))
 
-    def generate(self, count: int, seed: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+    def generate(self, count: int, seed: int = 1) -> tuple[np.ndarray, np.ndarray]:
         x = np.random.default_rng(seed).integers(0, 10, (count, self.length))
         return x, x[:, ::-1].copy()
 
 
-def _split(x: NDArray[Any], y: NDArray[Any]) -> DataArrays:
+def _split(x: np.ndarray, y: np.ndarray) -> DataArrays:
     return DataArrays(x[_TEST_SIZE:], y[_TEST_SIZE:], x[:_TEST_SIZE], y[:_TEST_SIZE])

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.vision import datasets, formats
 from playground.data import cache
@@ -86,12 +85,12 @@ def read(location: Path) -> tuple[DataArrays, tuple[str, ...], StandardSet | Non
     return DataArrays(*train, *test), tuple(datasets.CIFAR10.classes), _CIFAR
 
 
-def _read_cifar(location: Path, names: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _read_cifar(location: Path, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     images, labels = formats.read_cifar(location, names)
     return images.transpose(0, 3, 1, 2), labels.astype(np.int64)
 
 
-def _read_idx(folder: Path, subset: str) -> tuple[NDArray[Any], NDArray[Any]]:
+def _read_idx(folder: Path, subset: str) -> tuple[np.ndarray, np.ndarray]:
     arrays = []
     for content, ndim in (("images", 3), ("labels", 1)):
         if (path := _find_idx_file(folder, subset, content, ndim)) is None:

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.cells import (
     BOOLEAN_WORDS,
@@ -39,9 +38,9 @@ _SPECIAL = MISSING_WORDS | {"true", "false"}
 class ParsedColumn(NamedTuple):
     """A column's cells as numbers."""
 
-    values: NDArray[Any]
+    values: np.ndarray
     """The numbers, with NaN for missing and unparsed cells."""
-    unparsed: NDArray[Any]
+    unparsed: np.ndarray
     """A mask of the cells that are neither missing nor a finite number."""
 
 
@@ -54,7 +53,7 @@ class Column:
     """
 
     name: str
-    values: NDArray[Any]
+    values: np.ndarray
     levels: tuple[str, ...] = ()
     decimal: str = "."
     is_stored: bool = True
@@ -64,7 +63,7 @@ class Column:
     def from_cells(
         cls,
         name: str,
-        values: NDArray[Any],
+        values: np.ndarray,
         decimal: str = ".",
         literal: Collection[str] | None = None,
     ) -> Self:
@@ -105,12 +104,12 @@ class Column:
         return bool(self.values.dtype.kind == "f")
 
     @cached_property
-    def filled(self) -> NDArray[Any]:
+    def filled(self) -> np.ndarray:
         """A mask of the cells that are not missing."""
         return ~np.isnan(self.values) if self.is_numeric else self.values >= 0
 
     @cached_property
-    def counts(self) -> NDArray[Any]:
+    def counts(self) -> np.ndarray:
         """The number of rows that have each level."""
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
 
@@ -122,11 +121,11 @@ class Column:
             return False
         return self.is_numeric or -1 <= self.values.min() <= self.values.max() < len(self.levels)
 
-    def take(self, rows: NDArray[Any]) -> Self:
+    def take(self, rows: np.ndarray) -> Self:
         """Select rows by index or by mask."""
         return replace(self, values=self.values[rows])
 
-    def keep_only(self, rows: NDArray[Any]) -> Self:
+    def keep_only(self, rows: np.ndarray) -> Self:
         """Empty every cell outside a mask of rows, and drop the levels that are left unused."""
         if self.is_numeric:
             return replace(self, values=np.where(rows, self.values, np.nan))
@@ -192,7 +191,7 @@ class Column:
     def _days(self) -> dict[str, ParsedColumn]:
         return {}
 
-    def expand_levels(self, by_level: NDArray[Any]) -> ParsedColumn:
+    def expand_levels(self, by_level: np.ndarray) -> ParsedColumn:
         """Turn a number for each level into a number for each row."""
         unparsed = ~np.isfinite(by_level)
         by_level = np.where(unparsed, np.nan, by_level)
@@ -200,7 +199,7 @@ class Column:
         values = np.append(by_level, np.nan)[self.values]  # Index −1 selects the appended item.
         return ParsedColumn(values, np.append(unparsed, False)[self.values])
 
-    def categories(self) -> tuple[NDArray[Any], list[str]]:
+    def categories(self) -> tuple[np.ndarray, list[str]]:
         """Return each row's label index, or −1, and the labels in natural order.
 
         3, 3.0 and 03 are one category, but the versions 3.1 and 3.10 are two.
@@ -280,7 +279,7 @@ def _first_day(period: re.Match[str]) -> str:
     return str(date.fromisocalendar(year, 1, 1) + timedelta(weeks=week - 1))
 
 
-def parse_days(texts: Sequence[str], format: str) -> NDArray[Any]:
+def parse_days(texts: Sequence[str], format: str) -> np.ndarray:
     import pandas as pd
 
     if format == DATE_FORMATS[0] and any(map(PERIOD.fullmatch, texts[:20])):

@@ -2,10 +2,8 @@
 
 import re
 from math import log
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.cells import (
     BOOLEAN_WORDS,
@@ -35,7 +33,7 @@ _PLAUSIBLE_STDS, _IMPLAUSIBLE_STDS = 10, 100
 
 
 def parse_column(
-    field: TableField, values: NDArray[Any], decimal: str | None, file_mark: str | None
+    field: TableField, values: np.ndarray, decimal: str | None, file_mark: str | None
 ) -> Column:
     """Build a column from cells, and choose its decimal mark.
 
@@ -56,7 +54,7 @@ def parse_column(
     return Column.from_cells(field.name, values, mark or field.decimal, field.levels)
 
 
-def _check_decimal_mark(field: TableField, values: NDArray[Any], detected: str | None) -> None:
+def _check_decimal_mark(field: TableField, values: np.ndarray, detected: str | None) -> None:
     """Raise an error for 1,234 if the chosen decimal mark gives a far less plausible value."""
     used = detected or field.decimal
     marks, typical = (used, "," if used == "." else "."), abs(field.mean) + field.std
@@ -94,7 +92,7 @@ def convert_column(field: TableField, column: Column) -> tuple[Column, list[str]
     return Column(field.name, values), remarks
 
 
-def describe_rows(column: Column, rows: NDArray[Any], problem: str) -> list[str]:
+def describe_rows(column: Column, rows: np.ndarray, problem: str) -> list[str]:
     """Return a remark on a problem in these rows that quotes the first, if there are any."""
     more = f" So were {len(rows) - 1:,} more." if len(rows) > 1 else ""
     return [f"{_quote_cell(column, row)} {problem}.{more}" for row in rows[:1]]

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.cells import BOOLEAN_WORDS, name_key
 from playground.data.readers.columns import DATE_FORMATS, Column, ParsedColumn, category_label
@@ -64,7 +62,7 @@ class TableField:
         values = np.where(days.unparsed, iso.values, days.values)
         return ParsedColumn(values, days.unparsed & iso.unparsed)
 
-    def encode(self, column: Column, out: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, column: Column, out: np.ndarray) -> np.ndarray:
         """Write the column's inputs into `out`, which holds zeros. Return the unreadable rows.
 
         A missing number is left at 0, which is the mean, and an unseen category at all zeros.
@@ -108,7 +106,7 @@ def match_labels(labels: Sequence[str], known: Sequence[str]) -> list[int]:
 
 def encode_columns(
     fields: Sequence[TableField], columns: Sequence[Column]
-) -> tuple[NDArray[Any], list[NDArray[Any]]]:
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return the float32 input matrix, and for each field the rows that it cannot read."""
     ends = np.cumsum([field.width for field in fields])
     x = np.zeros((len(columns[0]), max(1, ends[-1])), np.float32)

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from playground.data.readers.cells import ambiguous_mark_error, detect_decimal_mark
 from playground.data.readers.files import Progress, ignore_progress
@@ -94,7 +93,7 @@ class RawTable:
 
     names: Sequence[str]
     """The name of each column, or "" where it has none."""
-    values: Sequence[NDArray[Any]]
+    values: Sequence[np.ndarray]
     """The cells of each column, as float64 numbers or as objects."""
     options: ReadOptions
     """The options that were used, whether given or detected."""

@@ -15,7 +15,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.files import (
     Progress,
@@ -130,7 +129,7 @@ def _formats() -> list[str]:
 class ImageBatch(NamedTuple):
     """The images that were read from a listing, with shape (N, C, H, W)."""
 
-    pixels: NDArray[Any]
+    pixels: np.ndarray
     names: list[str]
     """The file name of each image."""
     skipped: list[tuple[str, str]]
@@ -234,7 +233,7 @@ class ImageReader:
         is_deep = image.mode.startswith("I") or (image.mode == "F" and not self.as_version_1)
         return np.asarray(image, np.float64) if is_deep else image
 
-    def _to_pixels(self, image: Any) -> NDArray[Any]:
+    def _to_pixels(self, image: Any) -> np.ndarray:
         from PIL import Image
 
         if isinstance(image, np.ndarray):
@@ -256,7 +255,7 @@ class ImageReader:
         return image.convert("RGB")
 
 
-def _find_levels(quantiles: NDArray[Any]) -> tuple[float, float]:
+def _find_levels(quantiles: np.ndarray) -> tuple[float, float]:
     """Choose the value range from each image's 0, 2, 98 and 100% quantiles.
 
     A few hot pixels are clipped if they would leave almost no shades for the rest.
@@ -269,7 +268,7 @@ def _find_levels(quantiles: NDArray[Any]) -> tuple[float, float]:
     return (minimum, maximum) if minimum < maximum else (0.0, 65536.0)
 
 
-def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
+def _low_bytes(file: Any, content: bytes) -> np.ndarray | None:
     """Return the low bytes of a 16-bit colour image, or None for any other image.
 
     Pillow keeps only the high bytes. Given the opposite byte order, it keeps the low ones.
@@ -290,7 +289,7 @@ def _low_bytes(file: Any, content: bytes) -> NDArray[Any] | None:
     return np.asarray(ImageOps.exif_transpose(again))
 
 
-def crop_and_resize(image: Any, shape: Sequence[int]) -> NDArray[Any]:
+def crop_and_resize(image: Any, shape: Sequence[int]) -> np.ndarray:
     """Crop the centre of a Pillow image, and resize it to an array of shape (C, H, W)."""
     from PIL import ImageOps
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.cells import as_text, clean_cell, detect_decimal_mark, name_key
 from playground.data.readers.columns import Column
@@ -79,7 +78,7 @@ class TableReader:
         cells = dict(zip(names, texts, strict=True))
         return NewSamples(samples.x, cells, (*grid.remarks, *remarks, *samples.notes))
 
-    def encode(self, cells: Sequence[NDArray[Any]], decimal: str | None = None) -> NewSamples:
+    def encode(self, cells: Sequence[np.ndarray], decimal: str | None = None) -> NewSamples:
         """Encode samples from an array of cells for each input."""
         pairs = list(zip(self.inputs, cells, strict=True))
         # If training had both decimal marks, one column's says nothing about another's.

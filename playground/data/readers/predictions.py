@@ -10,7 +10,6 @@ from math import floor, isfinite, isnan, log10
 from typing import Any, TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 Columns = Mapping[str, Sequence[object]]
 
@@ -26,13 +25,13 @@ _HARMLESS = re.compile(r"[-+][-\d\s().,/'’$€£¥₹%:]*(e[-+]?\d+|[ °][^\W\
 class NewSamples:
     """Samples to predict, in the same form as the stored training inputs."""
 
-    x: NDArray[Any]
+    x: np.ndarray
     columns: Columns = field(default_factory=dict)
     """What identifies each sample to a person: its file name, or its row's cells."""
     notes: tuple[str, ...] = ()
 
 
-def class_columns(names: Sequence[str], probs: NDArray[Any]) -> dict[str, list[Any]]:
+def class_columns(names: Sequence[str], probs: np.ndarray) -> dict[str, list[Any]]:
     """Build prediction columns from class probabilities. A sequence gets a class for each step."""
     chosen = np.array(names, object)[probs.argmax(-1)]
     chosen[np.isnan(probs).any(-1)] = ""  # The argmax of NaN is the first class.
@@ -46,7 +45,7 @@ def class_columns(names: Sequence[str], probs: NDArray[Any]) -> dict[str, list[A
 
 
 def number_columns(
-    targets: Sequence[Mapping[str, Any]], outputs: NDArray[Any]
+    targets: Sequence[Mapping[str, Any]], outputs: np.ndarray
 ) -> dict[str, list[Any]]:
     """Build prediction columns from scaled outputs.
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.cells import clean_text
 from playground.data.readers.files import open_text
@@ -92,7 +91,7 @@ def read_parquet(path: Path, context: ReadContext) -> RawTable:
             ", or pip install pyarrow."
         ) from None
 
-    def values(column: Any) -> NDArray[Any]:
+    def values(column: Any) -> np.ndarray:
         # When predicting, integers stay objects, so that ids keep every digit.
         is_integer = pa.types.is_integer(column.type) and not context.expected
         if is_integer or pa.types.is_float64(column.type):
@@ -116,7 +115,7 @@ def read_parquet(path: Path, context: ReadContext) -> RawTable:
         raise UserError(f"It is not a Parquet file, or it is damaged ({cause}).") from None
 
 
-def _object_array(cells: Sequence[Any]) -> NDArray[Any]:
+def _object_array(cells: Sequence[Any]) -> np.ndarray:
     """Build an object array. Nested values become text, as do booleans, which equal 1 and 0."""
 
     def plain(cell: Any) -> Any:
@@ -126,7 +125,7 @@ def _object_array(cells: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(map(plain, cells), object, len(cells))
 
 
-def _make_grid(names: list[str], values: list[NDArray[Any]], context: ReadContext) -> RawTable:
+def _make_grid(names: list[str], values: list[np.ndarray], context: ReadContext) -> RawTable:
     sample = (cell for cells in values for cell in cells[:SAMPLE_ROWS] if isinstance(cell, str))
     decimal, remarks = context.decimal_for(map(clean_text, sample), ",")
     options = ReadOptions(decimal=decimal)

@@ -4,10 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.cells import (
     clean_text,
@@ -47,7 +45,7 @@ def make_sheet(grid: RawTable, context: ReadContext) -> DataSheet:
     own.
     """
 
-    def make_column(name: str, unique_name: str, values: NDArray[Any]) -> Column:
+    def make_column(name: str, unique_name: str, values: np.ndarray) -> Column:
         mark = context.options.decimal or column_decimal_mark(values) or grid.options.decimal or "."
         declared = set(values) if name in grid.categorical else None
         literal = context.levels.get(name_key(unique_name), declared)
@@ -69,13 +67,13 @@ def make_sheet(grid: RawTable, context: ReadContext) -> DataSheet:
     return DataSheet(named, grid.options, (*grid.remarks, *remarks), grid.sheets, grid.categorical)
 
 
-def sample_marked_cells(values: NDArray[Any]) -> list[str]:
+def sample_marked_cells(values: np.ndarray) -> list[str]:
     """Return a sample of the text cells that contain a point or a comma."""
     sample = values[:: 1 + len(values) // SAMPLE_ROWS].tolist()
     return [clean_text(c) for c in sample if isinstance(c, str) and ("," in c or "." in c)]
 
 
-def column_decimal_mark(values: NDArray[Any]) -> str | None:
+def column_decimal_mark(values: np.ndarray) -> str | None:
     return detect_decimal_mark(sample_marked_cells(values))[0]
 
 
@@ -102,11 +100,11 @@ def _is_index(column: Column) -> bool:
 
 def find_data_rows(
     leading: Sequence[Column],
-    filled: NDArray[Any],
+    filled: np.ndarray,
     cells_of: Callable[[int], list[str]],
     *,
     strict: bool = False,
-) -> tuple[NDArray[Any], list[str]]:
+) -> tuple[np.ndarray, list[str]]:
     """Return a mask of the rows that are not comments, totals or footnotes, and remarks.
 
     `leading` holds the first two columns, and `filled` is a mask of the rows that are not empty.

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.readers.columns import Column, by_name
 from playground.data.readers.conversion import convert_column, describe_rows
@@ -115,7 +113,7 @@ def _has_same_rows(known: TableSource, columns: Sequence[Column]) -> bool:
     """Compare the inputs row by row, because the format-1 split depends on the order of rows."""
     old, new = by_name(known.columns()), by_name(columns)
 
-    def values(field: TableField, columns: dict[str, Column]) -> NDArray[Any]:
+    def values(field: TableField, columns: dict[str, Column]) -> np.ndarray:
         column = columns[field.name]
         return column.categories()[0] if field.kind == CATEGORY else field.numbers(column).values
 

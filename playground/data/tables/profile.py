@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data.fitting import mean_and_std
 from playground.data.readers import cells
@@ -112,8 +110,8 @@ def _unparsed_remark(column: Column, numbers: ParsedColumn, what: str) -> str | 
 
 
 def _profile_values(
-    column: Column, kind: str, values: NDArray[Any]
-) -> tuple[ColumnProfile, NDArray[Any]]:
+    column: Column, kind: str, values: np.ndarray
+) -> tuple[ColumnProfile, np.ndarray]:
     """Build the part of a profile that numbers and dates share. Also return the known values."""
     known, bars = values[~np.isnan(values)], []
     if known.size:
@@ -145,7 +143,7 @@ def _profile_numbers(column: Column) -> ColumnProfile:
     )
 
 
-def _is_named_id(name: str, values: NDArray[Any]) -> bool:
+def _is_named_id(name: str, values: np.ndarray) -> bool:
     return bool(_ID.search(name)) and len(np.unique(values)) > 0.4 * len(values)
 
 

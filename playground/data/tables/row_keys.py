@@ -3,10 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 from math import log
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import splitting
 from playground.data.readers.cells import BOOLEAN_WORDS, name_key
@@ -24,7 +22,7 @@ _PART_NAME = re.compile(r"quarter|qtr|mo?nth|week|day|hour|hr|min(ute)?|time", r
 def make_split_inputs(
     columns: Mapping[str, Column],
     inputs: Sequence[TableField],
-    y: NDArray[Any],
+    y: np.ndarray,
     classes: Sequence[str],
     groups: Sequence[TableField],
     time: Sequence[TableField] | None,
@@ -75,7 +73,7 @@ def _label_keys(column: Column) -> Keys:
     return splitting.keys_of_texts([*names, ""]).take(codes)
 
 
-def _times(field: TableField, column: Column) -> NDArray[Any]:
+def _times(field: TableField, column: Column) -> np.ndarray:
     """Return each row's time. A missing time is filled from the row before, or else after."""
     values = field.numbers(column).values
     known = np.flatnonzero(~np.isnan(values))

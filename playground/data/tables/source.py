@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.data import cache, fitting
 from playground.data.readers.cells import name_key
@@ -187,7 +186,7 @@ class TableSource(SplitSource, EmbeddedSource):
             raise UserError("Several targets must all be numbers, and the task regression.")
         return _categories(targets[0], columns[targets[0].name], MAX_CLASSES)[1]
 
-    def _target_values(self, columns: _Columns) -> tuple[NDArray[Any], Indices]:
+    def _target_values(self, columns: _Columns) -> tuple[np.ndarray, Indices]:
         """Return every row's target, and the indices of the rows that have one."""
         if not (targets := self.targets):
             raise UserError("Choose the column to predict (--target).")
@@ -198,7 +197,7 @@ class TableSource(SplitSource, EmbeddedSource):
         values = np.column_stack([t.numbers(columns[t.name]).values for t in targets])
         return values, np.flatnonzero(~np.isnan(values).any(1))
 
-    def _samples(self, columns: _Columns, y: NDArray[Any], kept: Indices) -> SplitInputs:
+    def _samples(self, columns: _Columns, y: np.ndarray, kept: Indices) -> SplitInputs:
         rows = {field.name: _rows(columns[field.name], kept) for field in self.used_fields()}
         time_field = [field for field in self.fields if field.name == self.time_column]
         time = time_field if time_field or self.split == TIME else None
@@ -299,7 +298,7 @@ def _rows(column: Column, kept: Indices) -> Column:
     return column if len(kept) == len(column) else column.take(kept)
 
 
-def _categories(field: TableField, column: Column, limit: int) -> tuple[NDArray[Any], list[str]]:
+def _categories(field: TableField, column: Column, limit: int) -> tuple[np.ndarray, list[str]]:
     codes, labels = column.with_missing(field.missing).categories()
     if len(labels) > limit:
         raise UserError(

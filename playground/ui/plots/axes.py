@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 from PySide6.QtWidgets import QWidget
@@ -67,7 +66,7 @@ def draw_bars(painter: QPainter, box: QRectF, heights: Sequence[float], colours:
         painter.fillRect(QRectF(left, box.bottom() - height, 0.8 * spacing, height), QColor(colour))
 
 
-def polygon(x: NDArray[Any], y: NDArray[Any]) -> QPolygonF:
+def polygon(x: np.ndarray, y: np.ndarray) -> QPolygonF:
     return QPolygonF(list(map(QPointF, x.tolist(), y.tolist())))
 
 
@@ -105,7 +104,7 @@ class PlotAxes:
     def y(self, value: Any) -> Any:
         return self.area.bottom() - self.y_scale.fraction(value) * self.area.height()
 
-    def nearest(self, positions: NDArray[Any], point: QPointF, radius: float = 7) -> int | None:
+    def nearest(self, positions: np.ndarray, point: QPointF, radius: float = 7) -> int | None:
         """Return the row of `positions` drawn nearest to a point, if within `radius` pixels."""
         x, y = positions.T
         distances = np.hypot(self.x(x) - point.x(), self.y(y) - point.y())

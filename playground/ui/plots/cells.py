@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import ceil, floor
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
 
@@ -52,7 +50,7 @@ class CellGrid:
     """Device pixels per logical pixel."""
 
     @cached_property
-    def downsampled(self) -> NDArray[Any] | None:
+    def downsampled(self) -> np.ndarray | None:
         """The flat index of the cell that each pixel shows, or None if every cell has a pixel."""
         pixels = (self.area.size() * self.pixel_ratio).toSize()
         height, width = max(1, pixels.height()), max(1, pixels.width())
@@ -125,7 +123,7 @@ def to_columns(tensors: Mapping[str, TensorImage], shape: Shape) -> Columns:
     }
 
 
-def _argmax_pool(tensor: TensorImage, height: int, width: int) -> NDArray[Any]:
+def _argmax_pool(tensor: TensorImage, height: int, width: int) -> np.ndarray:
     """Return, per pixel, the flat index of its cell of largest magnitude. NaN counts as largest.
 
     Plain scaling would skip cells, and a mean would let signs cancel; either can hide a spike.
@@ -138,7 +136,7 @@ def _argmax_pool(tensor: TensorImage, height: int, width: int) -> NDArray[Any]:
     return np.take_along_axis(cells, magnitudes.argmax(axis=2, keepdims=True), axis=2)[..., 0]
 
 
-def _groups(size: int, max_count: int) -> NDArray[Any]:
+def _groups(size: int, max_count: int) -> np.ndarray:
     """Split `range(size)` evenly into at most `max_count` rows. Short rows repeat their last."""
     count = min(size, max_count)
     edges = np.arange(count + 1)[:, None] * size // count

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QToolButton, QWidget
@@ -48,7 +47,7 @@ class CurveLine:
         self.dots = pg.ScatterPlotItem(size=4, pen=None, brush=colour)
         self.items = (self.mean,) if dashed else (self.raw, self.mean, self.dots)
 
-    def set_data(self, steps: NDArray[Any], mean: NDArray[Any], extremes: NDArray[Any]) -> None:
+    def set_data(self, steps: np.ndarray, mean: np.ndarray, extremes: np.ndarray) -> None:
         """Update the line. `extremes` alternates the minimum and maximum behind each point."""
         self.mean.setData(steps, mean)
         self.raw.setData(steps.repeat(2), extremes)
@@ -225,13 +224,13 @@ class Chart(QWidget):
             for item in line.items:
                 item.setOpacity(opacity)
 
-    def _to_y(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _to_y(self, values: np.ndarray) -> np.ndarray:
         """Map values to plot coordinates, with NaN for those that the scale cannot show."""
         with np.errstate(divide="ignore", invalid="ignore"):
             heights = np.log10(values) if self.log.isChecked() else values
         return np.where(np.isfinite(heights), heights, np.nan)
 
-    def _vertical_scale(self, curves: list[NDArray[Any]]) -> AxisScale:
+    def _vertical_scale(self, curves: list[np.ndarray]) -> AxisScale:
         """Choose the y range. A linear scale clips brief spikes, which would flatten the rest."""
         heights = np.concatenate(curves)
         (low, high), finite = scales.finite_range(heights), heights[np.isfinite(heights)]

@@ -3,10 +3,7 @@
 It draws 100,000 points in the time that `QPainter` takes for a few thousand.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QSizeF, Qt
 from PySide6.QtGui import QImage
 
@@ -27,9 +24,9 @@ def has_rings(radius: float) -> bool:
 
 
 def render(
-    positions: NDArray[Any],
-    colours: NDArray[Any],
-    is_test: NDArray[Any],
+    positions: np.ndarray,
+    colours: np.ndarray,
+    is_test: np.ndarray,
     radius: float,
     size: QSizeF,
     pixel_ratio: float,

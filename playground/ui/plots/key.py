@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
@@ -37,7 +35,7 @@ def sign_ramp(theme: ColourScheme) -> KeyContent:
     return ColourRamp("−", "+", (theme.negative, theme.zero, theme.positive))
 
 
-def ramp(low: str, high: str, colours: tuple[str, ...], *values: NDArray[Any]) -> KeyContent:
+def ramp(low: str, high: str, colours: tuple[str, ...], *values: np.ndarray) -> KeyContent:
     """Return a ramp. If its ends are equal, return text that describes `values` instead."""
     if low != high:
         return ColourRamp(low, high, colours)
@@ -47,13 +45,13 @@ def ramp(low: str, high: str, colours: tuple[str, ...], *values: NDArray[Any]) -
     return f"{low} or not finite" if any(array.any() for array in finite) else "not finite"
 
 
-def signed_ramp(limit: float, theme: ColourScheme, *values: NDArray[Any]) -> KeyContent:
+def signed_ramp(limit: float, theme: ColourScheme, *values: np.ndarray) -> KeyContent:
     """Return the ramp of a heatmap that runs from −limit to +limit."""
     low, high = (format_number(end, 2, signed=True) for end in (-limit, limit))
     return ramp(low, high, (theme.negative, theme.zero, theme.positive), *values)
 
 
-def positive_ramp(limit: float, theme: ColourScheme, *values: NDArray[Any]) -> KeyContent:
+def positive_ramp(limit: float, theme: ColourScheme, *values: np.ndarray) -> KeyContent:
     """Return the ramp of a heatmap that runs from 0 to `limit`."""
     return ramp("0", format_number(limit, 2), (theme.zero, theme.positive), *values)
 

@@ -8,7 +8,6 @@ from math import ceil, floor, log10
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playground.ui.widgets.formatting import format_number, format_tick
 
@@ -37,7 +36,7 @@ class AxisScale:
         return self.low + fraction * self.length
 
 
-def finite_range(values: NDArray[Any]) -> tuple[float, float]:
+def finite_range(values: np.ndarray) -> tuple[float, float]:
     """Return the minimum and maximum of the finite values, or zeros if there are none."""
     finite = values[np.isfinite(values)]
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
@@ -65,7 +64,7 @@ def format_value(value: float | None) -> str:
     return format_number(value, 5, signed=True)
 
 
-def max_abs(values: NDArray[Any]) -> float:
+def max_abs(values: np.ndarray) -> float:
     """Return the largest finite absolute value."""
     return max(map(abs, finite_range(values)))
 
@@ -88,7 +87,7 @@ def padded(low: float, high: float, intervals: int) -> AxisScale:
     return exact(floor(low / unit) * unit, ceil(high / unit) * unit, intervals)
 
 
-def covering(values: NDArray[Any]) -> AxisScale:
+def covering(values: np.ndarray) -> AxisScale:
     """Return a padded scale that covers all the finite `values`."""
     return padded(*finite_range(values), 4)
 
@@ -107,7 +106,7 @@ def logarithmic(minimum: float, maximum: float, intervals: int) -> AxisScale:
     return AxisScale(low, high, tuple((power, format_tick(10.0**power)) for power in powers))
 
 
-def symlog(values: Any, linear_exponent: int) -> NDArray[Any]:
+def symlog(values: Any, linear_exponent: int) -> np.ndarray:
     """Apply the symmetric log transform: nearly linear within ±10^linear_exponent."""
     return np.asarray(np.sign(values) * np.log10(1 + np.abs(values) / 10.0**linear_exponent))
 

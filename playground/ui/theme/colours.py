@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
 
@@ -28,7 +27,7 @@ def signed_image(image: TensorImage, theme: ColourScheme) -> QImage:
     return _from_pixels(pixels)
 
 
-def rgb_image(pixels: NDArray[Any]) -> QImage:
+def rgb_image(pixels: np.ndarray) -> QImage:
     """Convert a (height, width, 3) array of bytes to an image."""
     return _from_pixels(_pack(*pixels.transpose(2, 0, 1)))
 
@@ -61,8 +60,8 @@ def regression_ramp(theme: ColourScheme) -> tuple[str, ...]:
 
 
 def target_colours(
-    values: NDArray[Any], classes: int, span: tuple[float, float], theme: ColourScheme
-) -> NDArray[Any]:
+    values: np.ndarray, classes: int, span: tuple[float, float], theme: ColourScheme
+) -> np.ndarray:
     """Map targets to 0xAARRGGBB: by class, or if `classes` is 0, along a ramp over `span`."""
     finite = np.isfinite(values)
     values = np.where(finite, values, 0)
@@ -74,11 +73,11 @@ def target_colours(
 
 
 @cache
-def _to_rgba(names: tuple[str, ...]) -> NDArray[Any]:
+def _to_rgba(names: tuple[str, ...]) -> np.ndarray:
     return np.array([QColor(name).rgba() for name in names], np.uint32)
 
 
-def faded_image(colours: NDArray[Any], strength: Any, theme: ColourScheme) -> QImage:
+def faded_image(colours: np.ndarray, strength: Any, theme: ColourScheme) -> QImage:
     """Render 0xAARRGGBB colours, each faded towards the zero colour as `strength` falls from 1."""
     strength = np.nan_to_num(strength, nan=1).clip(0, 1)
     zero = QColor(theme.zero).rgb()
@@ -112,26 +111,26 @@ def swatch_pixmap(colour: str, size: int, radius: float) -> QPixmap:
     return pixmap
 
 
-def _from_pixels(pixels: NDArray[Any]) -> QImage:
+def _from_pixels(pixels: np.ndarray) -> QImage:
     height, width = pixels.shape
     # QImage borrows the buffer that it is given, so it has to be copied before that goes away.
     return QImage(pixels.tobytes(), width, height, QImage.Format.Format_ARGB32_Premultiplied).copy()
 
 
 @cache
-def _diverging_ramp(negative: str, zero: str, positive: str) -> NDArray[Any]:
+def _diverging_ramp(negative: str, zero: str, positive: str) -> np.ndarray:
     fractions = np.linspace(-1, 1, 2 * _SHADES + 1)
     brightness = np.sign(fractions) * np.abs(fractions) ** _GAMMA
     return _interpolate((negative, zero, positive), brightness, (-1, 1))
 
 
-def _interpolate(stops: Sequence[str], values: Any, span: tuple[float, float]) -> NDArray[Any]:
+def _interpolate(stops: Sequence[str], values: Any, span: tuple[float, float]) -> np.ndarray:
     """Map values to 0xAARRGGBB along a ramp whose colour stops are evenly spaced over `span`."""
     channels = np.array([QColor(name).toTuple() for name in stops]).T[:3]
     return _pack(*(np.interp(values, np.linspace(*span, len(stops)), c) for c in channels))
 
 
-def _pack(*channels: NDArray[Any]) -> NDArray[Any]:
+def _pack(*channels: np.ndarray) -> np.ndarray:
     """Combine red, green and blue arrays, each from 0 to 255, into opaque 0xAARRGGBB values."""
     red, green, blue = np.rint(channels).astype(np.uint32)
     return np.asarray(0xFF000000 | red << 16 | green << 8 | blue, np.uint32)

@@ -1,10 +1,8 @@
 """The confusion matrix view."""
 
 from math import ceil
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -56,7 +54,7 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
         longest = max(result.classes, key=len)
         return min(_MAX_NAMES_WIDTH, text_width(self.surface, f"00  {longest}") + 8)
 
-    def _entry_grid(self, result: ConfusionMatrix) -> NDArray[Any]:
+    def _entry_grid(self, result: ConfusionMatrix) -> np.ndarray:
         """Return the index of the matrix entry to draw in each grid cell, or −1 for none.
 
         Where several entries fall on one pixel, the one with the largest count is drawn.

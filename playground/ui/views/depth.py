@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from math import ceil, floor, log10
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
@@ -83,10 +81,10 @@ class ActivationsByDepthView(_DepthView):
     def distribution(self, layer: LayerProfile) -> Distribution:
         return layer.activations
 
-    def _quantiles(self, result: LayerProfiles) -> NDArray[Any]:
+    def _quantiles(self, result: LayerProfiles) -> np.ndarray:
         return np.array([self.distribution(layer).quantiles for layer in result.layers])
 
-    def heights(self, result: LayerProfiles) -> NDArray[Any]:
+    def heights(self, result: LayerProfiles) -> np.ndarray:
         return self._quantiles(result)
 
     def y_scale(self, result: LayerProfiles) -> AxisScale:
@@ -142,7 +140,7 @@ class GradientsByDepthView(ActivationsByDepthView):
         sizes = np.array([layer.gradients.rms for layer in result.layers])
         return floor(log10(scales.finite_range(sizes[sizes > 0])[0] or 1)) - 1
 
-    def heights(self, result: LayerProfiles) -> NDArray[Any]:
+    def heights(self, result: LayerProfiles) -> np.ndarray:
         return scales.symlog(self._quantiles(result), self._linear_exponent(result))
 
     def y_scale(self, result: LayerProfiles) -> AxisScale:

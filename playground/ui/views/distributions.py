@@ -1,9 +1,6 @@
 """The distribution of one parameter's values: as a histogram, and over the run."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter
 
@@ -32,7 +29,7 @@ def band_key(theme: ColourScheme) -> KeyContent:
     return ColourRamp("all", "middle 38%", band_colours(theme))
 
 
-def describe_quantiles(quantiles: NDArray[Any]) -> str:
+def describe_quantiles(quantiles: np.ndarray) -> str:
     """Describe the range and the median of values, given their `QUANTILES`."""
     low, median, high = quantiles[:: len(quantiles) // 2]
     return f"{scales.format_range(low, high)}, median {format_number(median)}"

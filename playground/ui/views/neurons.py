@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -35,7 +33,7 @@ class _Column:
 
     layer: NeuronLayer
     x: float
-    ys: NDArray[Any]
+    ys: np.ndarray
     size: float
 
     def rect(self, neuron: int) -> QRectF:

@@ -1,10 +1,8 @@
 """The saliency view: which parts of an input the prediction is most sensitive to."""
 
 from math import ceil
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
@@ -77,7 +75,7 @@ class SaliencyView(ProbeView[SaliencyMap]):
         tensor = TensorImage.from_matrix(magnitudes, maximum)
         painter.drawImage(heatmap_rect, signed_image(tensor, theme))
 
-    def _paint_bars(self, painter: QPainter, result: SaliencyMap, fractions: NDArray[Any]) -> None:
+    def _paint_bars(self, painter: QPainter, result: SaliencyMap, fractions: np.ndarray) -> None:
         theme, bars = self.theme, self._bar_rects(result)
         widest = text_width(painter, *(_label(result, index) for index in bars))
         # Numbered steps can skip some labels, but a text needs all of its tokens.

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -25,7 +24,7 @@ from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_amount, format_number
 
 R = TypeVar("R")
-_Pairs = Mapping[str, NDArray[Any]]
+_Pairs = Mapping[str, np.ndarray]
 """For each target's name, an array with a row of (actual, predicted) per test sample."""
 
 
@@ -35,7 +34,7 @@ class _ScatterView(ProbeView[R]):
     def axes(self, result: R) -> PlotAxes:
         raise NotImplementedError
 
-    def points(self, result: R) -> tuple[NDArray[Any], NDArray[Any]]:
+    def points(self, result: R) -> tuple[np.ndarray, np.ndarray]:
         """Return each point's coordinates, and its index in the test set (or −1)."""
         raise NotImplementedError
 
@@ -47,9 +46,7 @@ class _ScatterView(ProbeView[R]):
         if index is not None and samples[index] >= 0:
             self.focus.follow_sample(int(samples[index]))
 
-    def draw_points(
-        self, painter: QPainter, result: R, fills: NDArray[Any], *, rings: bool
-    ) -> None:
+    def draw_points(self, painter: QPainter, result: R, fills: np.ndarray, *, rings: bool) -> None:
         axes, (positions, samples) = self.axes(result), self.points(result)
         x, y = positions.T
         fractions = np.column_stack([axes.x_scale.fraction(x), axes.y_scale.fraction(y)])
@@ -64,13 +61,13 @@ class _ScatterView(ProbeView[R]):
             for x, y in positions[(samples == self.focus.sample) & np.isfinite(positions).all(1)]:
                 painter.drawEllipse(QPointF(axes.x(x), axes.y(y)), 6, 6)
 
-    def colour_key(self, classes: tuple[str, ...], values: NDArray[Any]) -> KeyContent:
+    def colour_key(self, classes: tuple[str, ...], values: np.ndarray) -> KeyContent:
         if classes:
             return dict(zip(classes, colours.class_colours(self.theme, len(classes)), strict=True))
         return regression_key(values, self.theme)
 
 
-def regression_key(values: NDArray[Any], theme: ColourScheme) -> KeyContent:
+def regression_key(values: np.ndarray, theme: ColourScheme) -> KeyContent:
     """Return the colour key for continuous targets."""
     span = scales.finite_range(values)
     low, high = (format_amount(x) if abs(x) >= 100 else format_number(x, 2) for x in span)
@@ -104,7 +101,7 @@ class BoundaryView(_ScatterView[DecisionRegions]):
         x_scale, y_scale = scales.exact(*area.x_range, 4), scales.exact(*area.y_range, 4)
         return PlotAxes.within(self.plot_rect, x_scale, y_scale, area.names, square=True)
 
-    def points(self, result: DecisionRegions) -> tuple[NDArray[Any], NDArray[Any]]:
+    def points(self, result: DecisionRegions) -> tuple[np.ndarray, np.ndarray]:
         return result.points, result.samples
 
     def key_content(self, result: DecisionRegions) -> KeyContent:
@@ -149,7 +146,7 @@ class BoundaryView(_ScatterView[DecisionRegions]):
         return columns
 
 
-def _cell_centres(regions: DecisionRegions) -> Sequence[NDArray[Any]]:
+def _cell_centres(regions: DecisionRegions) -> Sequence[np.ndarray]:
     """Return the x and the y of the centre of each grid cell. Row 0 is at the top."""
     (left, right), (bottom, top) = regions.area.x_range, regions.area.y_range
     fractions = (np.arange(len(regions.values)) + 0.5) / len(regions.values)
@@ -174,7 +171,7 @@ class ProjectionView(_ScatterView[PointCloud]):
         first, second = (f"{ratio:.0%} of the variance" for ratio in result.explained_variance)
         return PlotAxes.within(self.plot_rect, x_scale, y_scale, (first, second))
 
-    def points(self, result: PointCloud) -> tuple[NDArray[Any], NDArray[Any]]:
+    def points(self, result: PointCloud) -> tuple[np.ndarray, np.ndarray]:
         return result.points, result.samples
 
     def key_content(self, result: PointCloud) -> KeyContent:
@@ -221,7 +218,7 @@ class RegressionFitView(_ScatterView[_Pairs]):
         self.target.setVisible(self.target.count() > 1)
         super().refresh()
 
-    def points(self, result: _Pairs) -> tuple[NDArray[Any], NDArray[Any]]:
+    def points(self, result: _Pairs) -> tuple[np.ndarray, np.ndarray]:
         pairs = result.get(self.target.value, next(iter(result.values())))
         return pairs, np.arange(len(pairs))
 

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from math import ceil, floor, hypot
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 
@@ -129,7 +128,7 @@ class PlanePlot(HoverWidget):
         plane, points = self.plane, self.plane.points()
         painted = points.ids >= plane.size
 
-        def layer(mask: NDArray[Any], radius: float) -> QImage:
+        def layer(mask: np.ndarray, radius: float) -> QImage:
             values, is_test = points.values[mask], points.is_test[mask]
             fills = colours.target_colours(values, len(plane.classes), (-1, 1), self._theme)
             fractions = (points.coordinates[mask] / self._extent + 1) / 2
