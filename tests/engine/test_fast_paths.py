@@ -51,11 +51,13 @@ def pairs(minimum, maximum):
 
 @pytest.mark.usefixtures("lowered_limits")
 class TestAsIfLarge:
+    @pytest.mark.slow
     @pytest.mark.parametrize("expression", NETWORK_CASES)
     def test_the_table_agrees_with_pytorch(self, expression):
         compare(expression, "float32")
         compare(expression, "float64", transposed=True)
 
+    @pytest.mark.slow
     @settings(max_examples=150, derandomize=True, deadline=None, database=None)
     @given(pairs(1, 24), pairs(1, 4), pairs(1, 4), pairs(0, 5), pairs(1, 2), st.booleans())
     def test_any_convolution_agrees_with_pytorch(self, size, kernel, stride, pad, dilation, nan):
@@ -82,6 +84,7 @@ def gradients(t, net, shape):
     return [output, x.grad, *(item.grad for item in net.parameters()), *net.buffers()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda item: f"{item.name} {item.shape}")
 def test_the_benchmarked_networks_agree_with_pytorch(workload):
     torch.manual_seed(0)

@@ -66,6 +66,7 @@ def test_walkthrough_with_an_integer_target():
         assert_same(ours, theirs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float64", 1e-10)])
 def test_loss_follows_pytorch_for_fifty_steps(dtype, tolerance):
     random = np.random.default_rng(0)

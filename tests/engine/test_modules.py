@@ -45,6 +45,7 @@ def is_smooth(case):
     return finite and AWKWARD.keys().isdisjoint(inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [case for case in MODULES if is_smooth(case)])
 def test_first_and_second_derivatives_match_finite_differences(case):
     constructor, arguments = case.split("<-")
@@ -71,6 +72,7 @@ def test_a_step_leaves_nothing_for_the_cycle_collector(case):
         gc.enable()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, pickled])
 @pytest.mark.parametrize("case", MODULES)
 def test_a_copy_works_alike_and_shares_nothing(case, duplicate):

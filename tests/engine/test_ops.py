@@ -13,6 +13,7 @@ def test_agrees_with_pytorch(expression):
     compare(expression, "float64", transposed=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expression", [case for case in CASES if is_smooth(case)])
 def test_first_and_second_derivatives_match_finite_differences(expression):
     inputs = make_inputs(engine, expression, "float64")

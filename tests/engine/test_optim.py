@@ -61,6 +61,7 @@ def assert_same_run(ours, theirs, **tolerance):
             assert_same(mine["state"][number][name], value, name, **tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("constructor", OPTIMIZERS)
 def test_follows_pytorch(constructor, dtype):

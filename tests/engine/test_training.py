@@ -10,6 +10,7 @@ from tests.engine.models import MODELS, mlp, steps
 from tests.engine.oracle import assert_same
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_agrees_with_pytorch_after_100_steps(model):
     torch.manual_seed(0)
@@ -28,6 +29,7 @@ def test_agrees_with_pytorch_after_100_steps(model):
     assert_same(*results, rtol=0, atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_training_leaves_nothing_for_the_cycle_collector(model):
     net, *rest = model(engine)
@@ -42,6 +44,7 @@ def test_training_leaves_nothing_for_the_cycle_collector(model):
         gc.enable()
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_1000_steps_without_the_cycle_collector():
     net, *rest = mlp(engine)
     run, sizes = steps(engine, net.double(), *rest), []

@@ -108,7 +108,7 @@ class SideBySide(RuleBasedStateMachine):
                 assert ours.is_contiguous() == theirs.is_contiguous()
 
 
-TestSideBySide = SideBySide.TestCase
+TestSideBySide = pytest.mark.slow(SideBySide.TestCase)
 TestSideBySide.settings = settings(
     max_examples=150, stateful_step_count=30, derandomize=True, deadline=None, database=None
 )

@@ -45,6 +45,7 @@ def assert_states_close(ours, theirs, **tolerance):
             np.testing.assert_allclose(mine[key], other[key], err_msg=key, **tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples.names())
 def test_an_example_trains_as_on_the_cpu(gpu, name):
     on_gpu, on_cpu = (trained(Trainer(examples.load(name), device=d), 3) for d in (gpu, "cpu"))
@@ -54,6 +55,7 @@ def test_an_example_trains_as_on_the_cpu(gpu, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples.names())
 def test_a_step_never_waits(card, name):
     trainer, before = Trainer(examples.load(name), device="cuda"), card.waits
@@ -62,6 +64,7 @@ def test_a_step_never_waits(card, name):
     assert len(trainer.state().history["loss/train"]) == 2
 
 
+@pytest.mark.slow
 def test_a_long_run_fetches_its_numbers_now_and_then(card):
     trainer, before = Trainer(examples.load("lenet-walkthrough"), device="cuda"), card.waits
     trained(trainer, 200)
@@ -114,6 +117,7 @@ def test_divergence_is_reported_with_its_step(gpu):
     assert message(gpu) == message("cpu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps_before", [0, 2])
 def test_running_out_of_memory_anywhere_in_a_step_loses_nothing(card, steps_before):
     document = examples.load("lenet-walkthrough")

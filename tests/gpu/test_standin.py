@@ -59,6 +59,7 @@ def test_cupy_has_this_name_and_these_arguments(name):
         assert keywords <= set(parameters(real))
 
 
+@pytest.mark.slow
 def test_cupy_has_the_operators_and_the_runtime_calls():
     operators = {name for name in vars(standin.ndarray) if name.startswith("__")}
     assert operators - {"__dict__", "__weakref__", "__module__"} <= set(dir(cupy.ndarray)) | {

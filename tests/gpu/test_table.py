@@ -46,12 +46,14 @@ ON_THE_GPU = SimpleNamespace(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expression", CASES)
 def test_op_agrees_with_pytorch(gpu, expression):
     compare(expression, "float32", library=ON_THE_GPU)
     compare(expression, "float64", transposed=True, library=ON_THE_GPU)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expression", [case for case in NETWORK_CASES if is_smooth(case)][::5])
 def test_second_derivatives_match_finite_differences(gpu, expression):
     inputs = make_inputs(ON_THE_GPU, expression, "float64")
@@ -59,6 +61,7 @@ def test_second_derivatives_match_finite_differences(gpu, expression):
     check_by_differences(lambda: evaluate(ON_THE_GPU, expression, inputs), variables)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", MODULES)
 def test_module_agrees_with_pytorch(gpu, case):
     compare_modules(case, "float32", ON_THE_GPU, gpu)
@@ -81,6 +84,7 @@ def test_mistakes_are_refused_as_on_the_cpu(gpu, expression, message):
         evaluate(ON_THE_GPU, expression, make_inputs(ON_THE_GPU, expression, "float32"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_model_agrees_with_pytorch_after_20_steps(gpu, model):
     torch.manual_seed(0)

@@ -98,6 +98,7 @@ def test_a_summary_survives_a_terminal_that_has_only_ascii(monkeypatch):
     assert b"7,850 parameters" in terminal.buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_lenet_learns_fashion(run):
     result = run("train lenet-fashion --epochs 3 --json")
     assert result["step"] == 3 * math.ceil(6000 / 64)
@@ -105,6 +106,7 @@ def test_lenet_learns_fashion(run):
     assert result["train_loss"] < 1 and result["seconds"] > 0
 
 
+@pytest.mark.slow
 def test_the_walkthrough_fits_its_image_at_its_own_length(run):
     result = run("train lenet-walkthrough --json")
     assert (result["step"], result["test_accuracy"]) == (500, None)
@@ -256,6 +258,7 @@ def test_no_display_gets_a_message(refusal, monkeypatch):
     assert "no display" in refusal("")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="DISPLAY is X11's")
 @pytest.mark.parametrize("platform", ["xcb", "misspelt"])
 def test_a_display_that_qt_cannot_use_gets_one_line_and_status_2(platform):
@@ -297,6 +300,7 @@ def test_n_steps_a_save_and_m_more_are_n_plus_m_steps(tmp_path, monkeypatch):
     np.testing.assert_equal(*(vars(open_project(name).state) for name in ("resumed", "straight")))
 
 
+@pytest.mark.slow
 def test_a_verified_export_shows_its_differences_and_a_mismatch_exits_with_1(
     run, monkeypatch, capsys
 ):

@@ -81,6 +81,7 @@ def at_step(monkeypatch, step, act):
     monkeypatch.setattr(Run, "step", stepping)
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("force", ["", "--force"])
 @pytest.mark.parametrize("spelling", ["{}", "./sub/../{}", "soft", "hard"])
@@ -181,6 +182,7 @@ def test_a_users_table_is_not_left_in_the_cache(folder):
     assert not (folder / "cache").exists()
 
 
+@pytest.mark.slow
 @posix
 def test_closing_the_terminal_saves(folder):
     import termios
@@ -217,6 +219,7 @@ def test_hanging_up_twice_saves_and_under_nohup_training_goes_on(monkeypatch, us
     assert step_of("q.playground") == step
 
 
+@pytest.mark.slow
 def test_a_kill_loses_less_than_a_minute_and_saving_changes_no_number(monkeypatch):
     now, usual, on_disk = [0.0], Run.step, []
 

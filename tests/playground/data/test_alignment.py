@@ -32,6 +32,7 @@ def retrain(app):
     return retrain
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize(
     ("change", "message"),

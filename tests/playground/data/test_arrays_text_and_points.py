@@ -149,6 +149,7 @@ def test_a_network_is_offered_the_repairs_that_fit_it_to_new_data():
     assert adapt_to_data(replace(examples.load("lenet-mnist"), data=Plane())) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["circle", "xor", "spiral", "penguins"])
 def test_an_example_is_solved_at_its_own_length(name):
     assert trained(examples.load(name)).evaluator.evaluate().accuracy >= 0.95

@@ -248,6 +248,7 @@ def test_each_column_may_have_its_own_decimal_mark(app):
     assert [x["mean"] for x in app("data a.csv")["columns"][:3]] == pytest.approx([2, 3, 4])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "header", [None, *(["label", *(f"{x}{i}" for i in range(64))] for x in ("pixel", "V"))]
 )
@@ -270,6 +271,7 @@ def test_a_table_of_pixels_is_read_as_images(app, header, label_last):
     assert "input_shape" not in app("data a.csv --as table")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("low", "high"), [(0, 1), (-1, 1), (0, 16), (0, 255)])
 @pytest.mark.parametrize("name", ["a.npz", "a.csv --as images"])
 def test_an_image_file_gets_the_range_of_the_pixels_that_were_trained_on(app, low, high, name):

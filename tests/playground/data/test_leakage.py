@@ -57,6 +57,7 @@ SETTINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_no_sequence_of_edits_to_a_table_lifts_the_score(app, seed):
     rng, frame, edits_made = np.random.default_rng(seed), noise(400), []
@@ -118,6 +119,7 @@ def make_noise_images(root, first, count, rng):
         Image.fromarray(rng.integers(0, 256, (4, 4), np.uint8)).save(folder / f"{i}.png")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_no_sequence_of_edits_to_a_folder_of_images_lifts_the_score(app, seed):
     rng, edits_made = np.random.default_rng(seed), []

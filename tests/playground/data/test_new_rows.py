@@ -186,6 +186,7 @@ def test_every_row_gets_a_prediction_and_keeps_its_cells_as_they_were_typed(boxe
     assert all(0 <= float(prob) <= 1 and len(prob) <= 8 for prob in probs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "count"),
     [
@@ -210,6 +211,7 @@ def test_only_rows_that_are_not_data_are_skipped(boxes, text, count):
     assert len(boxes.predict("new.csv")) == count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rows", ["8,5,2,TRUE\n", "8,5,2,TRUE\n7,5,3,TRUE\n", "8,2,TRUE\n7,5,3,TRUE\n"]
 )
@@ -264,6 +266,7 @@ def test_the_script_takes_other_weights_reading_options_and_several_files(boxes)
     assert result == [("Köln", "0.5")] * 2
 
 
+@pytest.mark.slow
 def test_the_script_predicts_without_this_project(boxes):
     expected = boxes.predict("a.csv")
     boxes("export p.playground -o alone --to torch")
@@ -293,6 +296,7 @@ def test_the_readers_make_one_module_in_which_no_name_is_defined_twice(reader):
     assert "write_table" in names and b"playground." not in code
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "what"),
     [
@@ -315,6 +319,7 @@ def test_verification_covers_predictions(boxes, file, old, new, what):
     assert (result.outcome, result.layer) == (VerificationStatus.DIFFERS, what)
 
 
+@pytest.mark.slow
 def test_verification_covers_the_notebook(boxes, monkeypatch):
     from playground.interop.export import notebook
 

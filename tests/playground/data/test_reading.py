@@ -235,6 +235,7 @@ def test_a_txt_file_is_a_table_or_a_text_by_its_content(read):
     assert isinstance(read(to_csv(delimiter=" "), "a.txt").source, TableSource)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=MUTATIONS)
 @given(
     st.lists(

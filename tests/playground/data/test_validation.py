@@ -62,6 +62,7 @@ def noisy(app):
     frame.assign(label=np.where(blurred > 0, "yes", "no")).to_csv("a.csv", index=False)
 
 
+@pytest.mark.slow
 def test_by_default_a_starter_ends_at_its_best_validation_step(app, noisy):
     full = app("train --data a.csv --epochs 150 --save whole.playground")
     curve = open_project("whole.playground").state.history[history.VALIDATION_LOSS][1:]
@@ -72,6 +73,7 @@ def test_by_default_a_starter_ends_at_its_best_validation_step(app, noisy):
     assert app("train p.playground")["test_loss"] == result["test_loss"]
 
 
+@pytest.mark.slow
 def test_the_worker_returns_to_the_best_step_and_keeps_the_whole_run(app, noisy):
     expected = app("train --data a.csv")
     worker = LocalWorker(

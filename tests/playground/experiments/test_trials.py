@@ -22,6 +22,7 @@ def test_every_diagnosis_has_fixes_that_all_differ(diagnosis):
     assert all(fixed.count(one) == 1 and one != document for one in fixed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["vanishing-gradients", "dead-relu"])
 def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
     (project := Project.open(name)).train(50)

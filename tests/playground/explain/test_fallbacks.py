@@ -104,6 +104,7 @@ def test_a_loss_with_no_term_of_its_own_shows_its_sensitivities_and_autograds_gr
     assert is_words(gradient.formula)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ACTIVATIONS)
 def test_an_activation_is_explained_and_checked_on_every_part_of_its_curve(kind):
     """Whole numbers include every kink that an activation has."""

@@ -129,6 +129,7 @@ def check_explain(session, path):
         checker.check_backward(gradient.derivation.formula)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", sorted(set(L.CATALOGUE.values()) - {L.Input, L.Output, L.Block}, key=str)
 )

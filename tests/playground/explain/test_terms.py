@@ -84,6 +84,7 @@ def random_index(rng, shape):
     return tuple(int(rng.integers(size)) for size in shape)
 
 
+@pytest.mark.slow
 @each_case
 def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(document):
     session, rng = start_session(document, 1), np.random.default_rng(0)
@@ -119,6 +120,7 @@ def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(documen
                 )
 
 
+@pytest.mark.slow
 @each_case
 def test_a_finite_difference_agrees_with_the_first_layers_gradient(document):
     session = start_session(document)
@@ -128,6 +130,7 @@ def test_a_finite_difference_agrees_with_the_first_layers_gradient(document):
     assert check.verdict is CheckVerdict.AGREES
 
 
+@pytest.mark.slow
 @each_case
 def test_the_stepped_gradients_are_pytorchs(document):
     session = start_session(without_dropout(document))
@@ -167,6 +170,7 @@ OPTIMIZERS = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimizer", OPTIMIZERS, ids=repr)
 @pytest.mark.parametrize(
     "training", [TrainingSettings(8), TrainingSettings(8, l1=0.01, clip_value=0.03, clip_norm=0.02)]

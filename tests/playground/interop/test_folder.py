@@ -67,6 +67,7 @@ def exported(request, tmp_path_factory):
     return folder, export_after(3, BUILDERS[request.param](), folder)
 
 
+@pytest.mark.slow
 def test_the_script_loads_the_apps_data_bit_for_bit(exported):
     folder, trainer = exported
     data = trainer.plan.document.data.load()
@@ -92,6 +93,7 @@ def test_importing_the_script_prints_and_reads_nothing(exported, tmp_path, capsy
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "epochs"), [("lenet-mnist", 2), ("lenet-walkthrough", 300)])
 def test_the_script_trains_in_a_fresh_process_from_another_directory(name, epochs, tmp_path):
     export_after(0, examples.load(name), tmp_path / "out")

@@ -46,6 +46,7 @@ def reason_not_verified(result):
     return result.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "package", "code", "message"),
     [

@@ -37,6 +37,7 @@ def export(document, folder, steps, **options):
     return trainer, runpy.run_path(str(folder / "model.py"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "steps"), [("lenet-fashion", 40), ("penguins", 3)])
 def test_without_this_project_the_script_gives_the_apps_accuracy_and_trains_further(
     name, steps, tmp_path
@@ -57,6 +58,7 @@ def test_without_this_project_the_script_gives_the_apps_accuracy_and_trains_furt
     assert before == round(100 * trainer.evaluator.evaluate().accuracy, 1) < after
 
 
+@pytest.mark.slow
 def test_weights_load_strictly_and_come_back_after_fine_tuning(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     trainer, script = export(examples.load("resnet-fashion"), tmp_path, 1)
@@ -136,6 +138,7 @@ def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch
     assert last.startswith("epoch 1")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="The loopback interface is named for Linux.")
 def test_two_processes_match_one_with_the_same_total_batch(tmp_path, monkeypatch):
     """Batches of 33 split unevenly, and the penalty and clipping must not be counted twice."""

@@ -97,6 +97,7 @@ def test_a_block_cannot_shadow_anything():
     ]  # fmt: skip
 
 
+@pytest.mark.slow
 @settings(deadline=None)
 @given(st.text() | st.text("\"'\\\n a") | st.sampled_from(AWKWARD_TEXT))
 @example(AWKWARD_TEXT[0])
@@ -106,6 +107,7 @@ def test_a_description_stays_text(text):
     assert "".join(text.split()) in "".join(ast.get_docstring(described).split())
 
 
+@pytest.mark.slow
 def test_ruff_finds_nothing_to_change(tmp_path):
     wide = Conv2d(3, 4, 2, 3, bias=False)
     cases = [

@@ -42,16 +42,19 @@ def assert_verifies(document, folder, steps=1, targets=TARGETS):
         assert len(result.differences) == (1 if target == ONNX else 5 + predicts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples.names())
 def test_every_example_verifies_on_every_target(name, tmp_path):
     assert_verifies(examples.load(name), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("document", [*CASES.values(), nested()], ids=[*CASES, "nested"])
 def test_every_layer_verifies_on_every_target(document, tmp_path):
     assert_verifies(document, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(RANDOM_GRAPHS))
 def test_a_random_graph_verifies_on_every_target(seed, tmp_path):
     assert_verifies(random_document(seed), tmp_path, steps=0)
@@ -132,6 +135,7 @@ def test_a_corrupted_onnx_model_is_caught_where_it_differs(tmp_path, op, layer):
     assert check(run_in_process).layer == layer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_files_are_run_in_a_fresh_process_which_leaves_nothing_behind(tmp_path, target):
     check = exported(tmp_path, target)

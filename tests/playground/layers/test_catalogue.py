@@ -136,6 +136,7 @@ def without_dropout(document):
     return replace(document, graph=graph)
 
 
+@pytest.mark.slow
 @each_case
 def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     trainer = Trainer(document)

@@ -108,6 +108,7 @@ def _imports_done():
     Trainer(network(L.Conv2d(), L.GELU())).step()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_the_estimate_is_near_what_training_allocates(name):
     plan = make_plan(NETWORKS[name])

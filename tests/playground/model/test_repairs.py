@@ -151,6 +151,7 @@ def layers(draw):
     return kind.from_values(values)
 
 
+@pytest.mark.slow
 @settings(deadline=None, derandomize=True, max_examples=300, database=None)
 @given(
     st.sampled_from([SEQUENCES, DIGITS, YesOrNo(), RandomImage()]),

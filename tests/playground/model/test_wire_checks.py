@@ -8,6 +8,7 @@ from playground.project import examples
 from tests.playground.documents import chain
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples.names())
 def test_checking_all_ports_at_once_agrees_with_planning_each_wire(name):
     plan = make_plan(examples.load(name))

@@ -96,6 +96,7 @@ def test_an_empty_or_truncated_file_is_refused(path, length):
     assert open_error(path) == "It is not a project file, or it is damaged or incomplete."
 
 
+@pytest.mark.slow
 def test_a_change_to_any_byte_is_refused_or_harmless(path):
     original = path.read_bytes()
     for index in range(len(original)):

@@ -224,6 +224,7 @@ def test_a_lone_surrogate_does_not_stop_a_save():
     assert codec.decode(codec.encode(document)).description == "a?"
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None)
 @given(
     st.sampled_from(list(json_paths(json.loads(codec.encode(documents.nested()))))),

@@ -112,6 +112,7 @@ def test_a_column_that_is_added_does_not_limit_rewinding():
     assert len([x for x in ZipFile("p.playground").namelist() if x.startswith("data/")]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["table", "text", "arrays"])
 @pytest.mark.parametrize("second", ["table", "built-in"])
 def test_replaced_data_is_removed_and_the_run_still_rewinds_to_where_that_happened(first, second):

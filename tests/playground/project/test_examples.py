@@ -63,6 +63,7 @@ def test_a_file_needs_no_suffix_and_does_not_hide_an_example(tmp_path, monkeypat
     assert open_project("lenet-mnist").path is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "steps", "is_good"),
     [

@@ -113,6 +113,7 @@ def save_with_all_that_version_2_adds(path):
     assert open_project(str(path)).runs[1].origin
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_mutated_project_either_trains_and_rewinds_or_is_refused_clearly(path, version):

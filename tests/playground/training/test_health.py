@@ -50,6 +50,7 @@ def ever_found(document, steps=None):
     return layers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
     ("name", "diagnosis", "layer"),
@@ -69,12 +70,14 @@ def test_each_unhealthy_example_ends_with_its_own_finding_alone(name, diagnosis,
     assert trainer.plan.document.graph.notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("name", ["circle", "xor", "spiral", "penguins", "ripples"])
 def test_a_healthy_example_has_no_findings(name, seed):
     assert ever_found(seeded(name, seed)) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 2])
 def test_a_tanh_that_overshoots_while_the_loss_falls_fast_is_not_reported(seed):
     assert ever_found(seeded("autoencoder", seed), 50) == {}

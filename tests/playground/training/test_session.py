@@ -127,6 +127,7 @@ class RandomSession(RuleBasedStateMachine):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds_apart", [0, 0.25])
 def test_any_mix_of_training_edits_rewinds_and_saves_is_reproduced(
     tmp_path, monkeypatch, seconds_apart

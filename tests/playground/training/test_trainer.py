@@ -133,6 +133,7 @@ def test_two_backwards_accumulate_until_zero_grad():
         trainer.update()
 
 
+@pytest.mark.slow
 def test_probing_and_resuming_change_nothing():
     watched = trained(0, "lenet-mnist")
     for _ in range(6):
