@@ -57,6 +57,7 @@ def test_first_and_second_derivatives_match_finite_differences(case):
         check_by_differences(lambda: evaluate(engine, call, inputs | {"module": module}), variables)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", MODULES)
 def test_a_step_leaves_nothing_for_the_cycle_collector(case):
     constructor, arguments = case.split("<-")

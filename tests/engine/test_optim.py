@@ -110,6 +110,7 @@ def test_a_saved_or_copied_run_continues_exactly(constructor):
         assert_same(loaded["state"][0][name], value, name, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("constructor", STATEFUL)
 def test_state_follows_the_parameters_dtype(constructor):
     cast, wide = problem(engine, constructor, "float32"), problem(engine, constructor)

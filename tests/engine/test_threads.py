@@ -16,6 +16,7 @@ def restored_count():
     engine.set_num_threads(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "expected"), [("1", 1), ("5,2", 5)])
 def test_the_default_follows_omp_num_threads(setting, expected):
     command = [sys.executable, "-c", "import engine; print(engine.get_num_threads())"]

@@ -71,6 +71,7 @@ def test_a_long_run_fetches_its_numbers_now_and_then(card):
     assert 1 <= card.waits - before <= 5
 
 
+@pytest.mark.slow
 def test_switching_device_keeps_everything(gpu, tmp_path):
     trainer = trained(Trainer(LENET), 3)
     before = trainer.state()
@@ -83,6 +84,7 @@ def test_switching_device_keeps_everything(gpu, tmp_path):
     assert_states_close(trainer.state(), trained(Trainer(LENET), 9).state(), rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_only_small_results_come_back(card):
     nodes = [
         replace(node, layer=replace(node.layer, out_features=5000)) if node.name == "fc1" else node
@@ -106,6 +108,7 @@ def test_only_small_results_come_back(card):
     np.testing.assert_allclose(*norms, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_divergence_is_reported_with_its_step(gpu):
     diverging = replace(LENET, optimizer=replace(LENET.optimizer, lr=1e6))
 
@@ -168,6 +171,7 @@ def test_the_command_line_never_falls_back(fresh_gpu_check, monkeypatch, capsys,
     assert (printed.out, cause in printed.err) == ("", True)
 
 
+@pytest.mark.slow
 def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
     worker, path = LocalWorker(), tmp_path / "run.playground"
     worker.call(Project.set_device, "cuda")

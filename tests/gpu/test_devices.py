@@ -48,6 +48,7 @@ def test_constructors_take_a_device_and_give_the_cpus_values(gpu, expression):
     assert make(gpu).tolist() == make("cpu").tolist()
 
 
+@pytest.mark.slow
 def test_layers_take_a_device_and_are_initialized_as_on_the_cpu(gpu):
     def state(constructor, device):
         engine.manual_seed(0)
@@ -266,6 +267,7 @@ def test_each_error_has_its_own_fix(fresh_gpu_check, monkeypatch, driver, status
     assert_no_gpu(message)
 
 
+@pytest.mark.slow
 def test_real_cupy_that_sees_no_gpu_is_explained():
     pytest.importorskip("cupy")
     program = "import engine; engine.ones(1).cuda()"

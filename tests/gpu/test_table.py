@@ -109,6 +109,7 @@ def test_a_training_step_never_waits(card, model):
     assert card.waits == before + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "constructor",
     [

@@ -269,6 +269,7 @@ def test_a_display_that_qt_cannot_use_gets_one_line_and_status_2(platform):
     assert "The window cannot open" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_reader_that_has_gone_causes_no_traceback():
     reader, writer = os.pipe()
     os.close(reader)
@@ -278,6 +279,7 @@ def test_a_reader_that_has_gone_causes_no_traceback():
     assert (result.returncode, result.stderr) == (0, b"")
 
 
+@pytest.mark.slow
 def test_a_headless_command_imports_neither_qt_nor_pytorch():
     train = ["-m", "playground", "train", "small.playground", "--steps", "1", "--json"]
     command = [sys.executable, "-X", "importtime", *train]

@@ -159,6 +159,7 @@ def test_a_place_that_predictions_cannot_go_to_is_found_first(refused):
     assert "Cannot write" in refused("predict p.playground new.csv -o absent/out.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["a.csv", "a.txt", "a.npz", "pets"])
 def test_the_cache_can_go_at_any_moment(data, monkeypatch):
     Path("a.txt").write_text("to be or not to be " * 20)
@@ -276,6 +277,7 @@ def test_a_last_save_that_fails_goes_elsewhere_and_earlier_ones_stop_nothing(
     assert step_of(str(rescued)) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interval", [0, 30])
 @pytest.mark.parametrize("name", ["p", "fresh"])
 def test_the_later_of_two_commands_saves_beside_the_file(name, interval, monkeypatch, capsys):

@@ -54,6 +54,7 @@ def test_columns_and_classes_are_matched_by_name_and_keep_their_scales(
     assert new.fields_with_role("input") == old.fields_with_role("input")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -87,6 +87,7 @@ def test_unusable_arrays_are_refused(tmp_path, arrays, cause):
         load(tmp_path / "a.npz")
 
 
+@pytest.mark.slow
 def test_a_text_is_learned_causally_and_continued(tmp_path):
     (tmp_path / "song.txt").write_text(
         "größer, ärger\r\n" * 60 + "-" * 100, encoding="utf-16", newline=""
@@ -134,6 +135,7 @@ def test_points_can_be_painted_and_erased():
     assert trained(make_starter(plane.erase(0, 0, 99)), 1).evaluator.evaluate().accuracy in (0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_any_data_gets_a_starter_without_problems(name):
     assert trained(make_starter(BUILT_IN[name].fit()), 1).plan.problems == ()

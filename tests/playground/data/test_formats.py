@@ -66,6 +66,7 @@ FILES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_every_format_is_read_and_split_like_the_csv_file(app, name):
     Path("a.csv").write_bytes(CSV), Path(name).write_bytes(FILES[name]())
@@ -195,6 +196,7 @@ def test_class_names_that_look_like_missing_values_or_numbers_are_kept(app, labe
     assert app(f"data a.csv {flags}")["classes"] == classes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tick", ["yes", "1", "x"])
 def test_a_column_that_is_ticked_or_blank_is_an_input(app, tick):
     rows = [[w, tick * (i % 2), "ab"[i % 2]] for i, w in enumerate(FRAME.w)]

@@ -80,6 +80,7 @@ def test_every_pixel_format_keeps_its_contrast(app, suffix, save):
     assert (across[:, 1::2] - across[:, ::2]).mean() > 150
 
 
+@pytest.mark.slow
 def test_high_bit_depth_images_share_one_scale_with_each_other_and_with_new_ones(app):
     root = make("a", "tif", deep(1000, np.uint16))
     for name, level in (("dark", 0), ("half", 1000), ("bright", 2000)):
@@ -114,6 +115,7 @@ def test_reading_heic_without_pillow_heif_names_the_extra(app, monkeypatch):
     assert "the extra called heic" in app.error("data a")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prefix", ["", "outer/", "outer/again/"])
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize(

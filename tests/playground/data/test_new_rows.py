@@ -147,6 +147,7 @@ def test_a_category_may_be_spelt_another_way_only_if_that_is_clear(labels, known
     assert match_labels(labels, known) == indices
 
 
+@pytest.mark.slow
 def test_a_spreadsheets_percentages_and_currencies_are_as_shown(app):
     def book(value, form):
         (workbook := openpyxl.Workbook()).active.append(["x"])
@@ -220,6 +221,7 @@ def test_a_cell_too_many_is_refused_since_it_may_have_shifted_the_inputs(boxes, 
     assert "has 4 cells" in boxes.predict_error("new.csv")
 
 
+@pytest.mark.slow
 def test_a_postcode_keeps_the_zeros_that_a_spreadsheet_shows(boxes):
     sheet = (book := openpyxl.Workbook()).active
     sheet.append(["postcode", "w", "h", "paid"]), sheet.append([2134, 8, 2, True])
@@ -242,6 +244,7 @@ def test_new_rows_may_come_in_any_format(boxes):
         assert result == [(str(2**60), "b"), ("5", "s")]
 
 
+@pytest.mark.slow
 def test_columns_without_a_header_are_lined_up_around_the_target(app):
     rows = [[i % 3, *(200 * (x == i % 3) + i for x in range(3))] for i in range(60)]
     app.train_and_export(f"{write('a.csv', None, rows)} --target 1")

@@ -40,6 +40,7 @@ def test_identical_rows_are_in_one_subset_whatever_their_ids(app):
     assert all(result[row] == result[row % 30] for row in range(120))
 
 
+@pytest.mark.slow
 def test_a_truth_table_is_learned_and_gets_a_caveat(app):
     rows = [[a, b, a ^ b] for a in (0, 1) for b in (0, 1)] * 25
     result = app(f"train --data {write('a.csv', 'aby', rows)}")
@@ -59,6 +60,7 @@ def test_a_group_stays_in_one_subset_and_is_not_an_input(app):
     assert (result.fields[0].role, result.describe().input_shape) == (GROUP, (12,))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("order", "flags", "split"),
     [

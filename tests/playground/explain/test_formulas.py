@@ -190,6 +190,7 @@ def test_a_false_formula_is_caught(monkeypatch, layer, true, false):
         check_step(session, (5,))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "optimizer",
     [*OPTIMIZERS, O.SGD(0.1, 0, nesterov=True), O.AdamW(weight_decay=0), O.RMSprop(momentum=0.5)],

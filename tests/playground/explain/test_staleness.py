@@ -85,6 +85,7 @@ def test_while_stepping_the_update_that_is_explained_is_the_one_shown(stop):
     assert explained(session, subject).value == pytest.approx(shown)
 
 
+@pytest.mark.slow
 def test_a_link_from_another_network_or_run_is_explained_or_refused():
     documents = [flat(L.LayerNorm()), image(L.Tanh(), L.Add(), skip=2), digits(loss=L.MSELoss())]
     sessions, subjects = [start_session(document, 2) for document in documents], []

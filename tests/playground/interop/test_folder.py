@@ -79,6 +79,7 @@ def test_the_script_loads_the_apps_data_bit_for_bit(exported):
         np.testing.assert_array_equal(tensor.numpy(), expected, strict=True)
 
 
+@pytest.mark.slow
 def test_with_its_weights_the_script_gives_the_apps_outputs(exported):
     folder, trainer = exported
     script = runpy.run_path(str(folder / "model.py"))
@@ -102,6 +103,7 @@ def test_the_script_trains_in_a_fresh_process_from_another_directory(name, epoch
     assert losses[-1] < losses[0] / 3
 
 
+@pytest.mark.slow
 def test_started_from_the_weights_it_prints_the_apps_scores(tmp_path):
     scores = export_after(20, classifier(), tmp_path / "out").evaluator.evaluate()
     log, losses = run_script(tmp_path / "out", "--trained", "--epochs", "0")

@@ -327,6 +327,7 @@ except UserError as error:
 """
 
 
+@pytest.mark.slow
 def test_without_the_package_it_still_names_values_and_says_what_to_install():
     command = [sys.executable, "-c", WITHOUT_ONNX]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout

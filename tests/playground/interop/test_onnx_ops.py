@@ -61,6 +61,7 @@ def with_expression(monkeypatch, expression):
     return network_on((WIDTH,), L.Identity())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_a_layer_composed_of_tensor_ops_gives_the_apps_values(monkeypatch, expression):
     assert_same_network(with_expression(monkeypatch, expression))

@@ -58,6 +58,7 @@ def private_project(home):
     return second
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["engine", "torch", "onnx"])
 def test_no_unused_column_replaced_table_or_home_folder_is_exported(tmp_path, target):
     project = private_project(tmp_path / HOME)

@@ -60,6 +60,7 @@ def test_a_random_graph_verifies_on_every_target(seed, tmp_path):
     assert_verifies(random_document(seed), tmp_path, steps=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [*({"optimizer": x} for x in OPTIMIZERS), *({"schedule": x} for x in SCHEDULES)],
@@ -87,6 +88,7 @@ def exported(folder, target):
     return lambda *runner: verify(folder, trainer.plan, trainer.runtime.weights(), target, *runner)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["engine", "torch"])
 @pytest.mark.parametrize(
     ("old", "new", "what", "layer"),

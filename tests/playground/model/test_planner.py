@@ -66,6 +66,7 @@ def test_shapes_and_parameters_are_pytorchs(build):
     assert_torch_agrees(make_plan(build()))
 
 
+@pytest.mark.slow
 @settings(deadline=None)
 @given(st.lists(image_layers, max_size=4))
 def test_a_stack_of_layers_fits_exactly_when_pytorch_can_run_it(layers):
@@ -243,6 +244,7 @@ def graphs(draw):
     return graph
 
 
+@pytest.mark.slow
 @settings(deadline=None)
 @given(graphs(), graphs())
 def test_any_graph_gives_either_a_program_or_a_reason(graph, block):

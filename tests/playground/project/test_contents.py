@@ -163,6 +163,7 @@ def test_a_recovered_run_still_rewinds_to_where_its_data_was_replaced():
     assert reopened(Session(read_project(path, autosave=True).runs)).run.start.step == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", ["remove", "keep"])
 @pytest.mark.parametrize(
     ("data", "words", "secret"),

@@ -63,6 +63,7 @@ def test_every_setting_keeps_its_value(stored):
     assert setting_values(stored) <= setting_values(json.loads(codec.encode(decode(stored))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", NETWORKS, ids=lambda network: network["title"])
 def test_every_layer_gives_the_losses_that_it_gave(network):
     trainer = Trainer(decode(network["document"]))
@@ -72,6 +73,7 @@ def test_every_layer_gives_the_losses_that_it_gave(network):
         assert trainer.monitor.loss == pytest.approx(expected, rel=1e-4, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_saved_again", [False, True])
 def test_every_optimizer_and_schedule_replays_and_trains_on_the_same(tmp_path, is_saved_again):
     path = FOLDER / "settings.playground"

@@ -29,6 +29,7 @@ def pauses(document, *points, steps=60):
     return paused_at
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quantity", WatchedQuantity)
 def test_a_threshold_stops_on_exactly_the_steps_that_cross_it(quantity):
     trainer, values = trained(document := examples.load("circle"), 0), []

@@ -83,6 +83,7 @@ def test_a_tanh_that_overshoots_while_the_loss_falls_fast_is_not_reported(seed):
     assert ever_found(seeded("autoencoder", seed), 50) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("document", "steps", "diagnosis"),
     [

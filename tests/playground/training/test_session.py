@@ -161,6 +161,7 @@ def test_differences_name_layers_wires_and_settings():
     ]  # fmt: skip
 
 
+@pytest.mark.slow
 def test_checkpoints_keep_to_their_budget_however_long_and_many_the_runs(monkeypatch):
     monkeypatch.setattr(runs, "_SECONDS_APART", 0)
     monkeypatch.setattr(runs, "_MAX_TIME_FRACTION", 1e9)

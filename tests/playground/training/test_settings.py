@@ -60,6 +60,7 @@ def test_every_optimizer_and_schedule_of_the_engine_is_offered_and_tested():
     assert {item.kind for item in OPTIMIZERS + SCHEDULES} == {*O.OPTIMIZERS, *S.SCHEDULES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [

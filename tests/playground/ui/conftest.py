@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QEvent, QSettings
 
 from playground.ui.preferences import Preferences
 from playground.ui.shell import errors
@@ -40,6 +40,8 @@ def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
         assert not window.worker.is_alive
         window.hide()
         window.deleteLater()
+    # A message box that is still open would keep the next test's window from the keyboard.
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     # The style sheet is the application's, and would carry over into the next test.
     if any(window.theme.scheme is not DARK for window in windows):
         style.apply_colours(qapp, Theme())

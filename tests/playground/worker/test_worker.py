@@ -3,6 +3,8 @@ import sys
 from dataclasses import replace
 from itertools import count
 
+import pytest
+
 from playground.api.project import Project
 from playground.explain.subjects import ParameterSubject
 from playground.model.document import Graph
@@ -34,6 +36,7 @@ def test_messages_survive_being_cut_anywhere():
     assert [message for piece in pieces for message in decoder.feed(piece)] == sent
 
 
+@pytest.mark.slow
 def test_the_process_trains_answers_and_exits_when_its_input_closes():
     command = [sys.executable, "-m", "playground.worker"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
