@@ -191,6 +191,7 @@ class SearchPicker(QFrame):
 
     def _fill(self, query: str) -> None:
         assert self._find
+        self.options = ()  # Clearing moves the current row, which would preview an old option.
         self.list.clear()
         try:
             self.options, message = self._find(query), "Nothing matches."

@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
@@ -6,6 +7,7 @@ from PySide6.QtTest import QTest
 
 from playground import layers as L
 from playground.data import RandomImage
+from playground.ui.canvas.popups import PickerOption
 from playground.ui.panels.data.preview_dialog import PreviewDialog
 from tests.playground.ui.user import centre
 
@@ -229,3 +231,19 @@ def test_other_data_changes_the_shapes_and_shows_its_credit(user):
     assert "1×32×32" in user.wire_labels()
     assert RandomImage().describe().credit in user.window.inspector.project.data.text()
     assert "Use MSELoss" in user.item("loss").message.text()
+
+
+def test_a_picker_never_previews_the_options_that_it_offered_before(user):
+    picker, previewed = user.window.canvas.prompts.picker, []
+
+    def offer(*names):
+        options = [
+            PickerOption(x, "", "#000000", list, partial(previewed.append, x)) for x in names
+        ]
+        picker.begin("Title", "", lambda query: options)
+
+    offer("gone", "also gone")
+    picker.cancel()
+    previewed.clear()
+    offer("new")
+    assert set(previewed) == {"new"}
