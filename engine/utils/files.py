@@ -121,9 +121,8 @@ def _temporary_beside(target: Path, given: Path) -> Iterator[tuple[BinaryIO, Pat
         try:
             with file:
                 _lock(file.fileno())
-                if (
-                    temporary.exists()
-                ):  # Until it was locked, another process could remove it as stale.
+                # Until it was locked, another process could remove it as stale.
+                if temporary.exists():
                     yield file, temporary
                     return
         finally:

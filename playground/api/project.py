@@ -64,9 +64,8 @@ class Project:
     def open(cls, name: str, device: str = CPU) -> Self:
         """Open a project file by its path, or an example by its name."""
         project = cls(open_project(name), device)
-        if (
-            edited := project.session.run.pending_edit
-        ):  # The file's data settings were edited by hand.
+        # The file's data settings were edited by hand.
+        if edited := project.session.run.pending_edit:
             with suppress(UserError):  # The project still opens, with the data that it had.
                 project.edit(replace(edited, data=edited.data.fit()))
         return project

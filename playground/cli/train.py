@@ -216,9 +216,7 @@ def _train_with_progress(
     epochs = training.epochs if args.epochs is None else args.epochs
     steps = epochs * project.plan.steps_per_epoch if args.steps is None else args.steps
     is_open_ended = args.steps is None and args.epochs is None
-    restore_best = (
-        is_open_ended and training.early_stopping and project.plan.data.validation_size > 0
-    )
+    restore_best = is_open_ended and project.plan.stops_early
 
     def after_step() -> None:
         for finding in run.findings:

@@ -34,9 +34,8 @@ class GradientFlowProbe(Probe[EdgeGradientNorms]):
     """Measures the gradient on every wire, for a fixed batch."""
 
     def compute(self, context: ProbeContext) -> EdgeGradientNorms | None:
-        if (
-            context.cursor
-        ):  # The norms would be of another batch than the cursor's, and ahead of it.
+        # The norms would be of another batch than the cursor's, and ahead of it.
+        if context.cursor:
             return None
         gradients = context.batch_trace.gradients
         return EdgeGradientNorms(_norms(gradients.wires), _norms(gradients.outputs))

@@ -270,9 +270,8 @@ class Server:
 
     def _update_scores(self) -> None:
         """Score the test set now if that is quick. Otherwise score a sample, and the rest later."""
-        if (
-            self.project.session.cursor
-        ):  # Part of the way through a step, no set of weights is whole.
+        # Part of the way through a step, no set of weights is whole.
+        if self.project.session.cursor:
             return
         trainer = self.project.session.trainer
         scores = trainer.evaluator.estimate()

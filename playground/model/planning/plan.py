@@ -248,6 +248,11 @@ class Plan:
         """How many samples the layers' statistics are taken over."""
         return max(2, min(_MAX_STATISTICS_BATCH, self.inspection_batch_size))
 
+    @property
+    def stops_early(self) -> bool:
+        """Whether early stopping is on, and has a validation set to go by."""
+        return self.document.training.early_stopping and self.data.validation_size > 0
+
     def qualified_name(self, path: NodePath) -> str:
         """A node's dotted name, after those of its enclosing blocks. Repeats count from 0."""
         names = []

@@ -161,8 +161,7 @@ class Session:
     def should_stop_early(self) -> bool:
         """Whether the open run has just finished its epochs, and should end at its best step."""
         run, plan = self.run, self.run.trainer.plan
-        wanted = plan.document.training.early_stopping and plan.data.validation_size > 0
-        return wanted and not run.is_fork and run.end.step == plan.total_steps
+        return plan.stops_early and not run.is_fork and run.end.step == plan.total_steps
 
     def end_at_best(self) -> Work[str]:
         """Branch at the best step, unless that is the last. Return a message that says which."""

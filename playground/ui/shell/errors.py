@@ -11,8 +11,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
 from playground.app.controller import RunController
+from playground.app.dialogs import Question
 from playground.ui.widgets import dialogs
-from playground.ui.widgets.dialogs import Button
 from playground.ui.widgets.worker_process import WorkerProcess
 
 STOP_MS = 1200
@@ -92,14 +92,9 @@ class Watchdog(QObject):
             detail = (
                 "It is in a long step, or it has hung. Stopping it goes back to the last autosave."
             )
-            self._box = dialogs.ask_question(
-                self._window,
-                "Training is not answering.",
-                detail,
-                {Button.Yes: self._worker.kill},
-            )
-            self._box.button(Button.Yes).setText("Stop Now")
-            self._box.button(Button.Cancel).setText("Wait")
+            answers = {"Stop Now": self._worker.kill}
+            question = Question("Training is not answering.", detail, answers, "Wait")
+            self._box = dialogs.ask_question(self._window, question)
             self._box.finished.connect(lambda: setattr(self, "_box", None))
 
     def _dismiss(self) -> None:

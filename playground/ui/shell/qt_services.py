@@ -5,14 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QLockFile, QObject, Qt, QTimer
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from playground.api.results import ExportResult
 from playground.app.dialogs import Question
 from playground.interop.export.options import ExportOptions
 from playground.ui.shell.export_dialogs import ExportDialog, VerificationDialog
 from playground.ui.widgets import dialogs
-from playground.ui.widgets.dialogs import Button
 
 
 def make_timer(parent: QObject, interval_ms: int, callback: Callable[[], object]) -> QTimer:
@@ -43,21 +42,7 @@ class WindowDialogs:
         dialogs.show_message(self._window, text, detail)
 
     def ask(self, question: Question) -> None:
-        box = dialogs.make_message_box(self._window, question.text, question.detail, Button.Cancel)
-        box.button(Button.Cancel).setText(question.cancel_label)
-        box.setDefaultButton(Button.Cancel)
-        for index, (label, action) in enumerate(question.answers.items()):
-            # A standard button gets the platform's own wording and place.
-            if label in Button.__members__:
-                button = box.addButton(Button.__members__[label])
-            else:
-                button = box.addButton(label, QMessageBox.ButtonRole.AcceptRole)
-            button.clicked.connect(lambda _checked, action=action: action())
-            if index == 0 and not question.defaults_to_cancel:
-                box.setDefaultButton(button)
-        if question.on_cancel:
-            box.rejected.connect(question.on_cancel)
-        box.open()
+        dialogs.ask_question(self._window, question)
 
     def choose_project(self, folder: Path, then: Callable[[Path], None]) -> None:
         dialogs.choose_project(self._window, folder, then)

@@ -1,11 +1,12 @@
 """Message boxes and file dialogs. Each returns at once and calls back, so training goes on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
+from playground.app.dialogs import Question
 from playground.project import SUFFIX
 
 Button = QMessageBox.StandardButton
@@ -23,19 +24,27 @@ class DisposableDialog(QDialog):
 
 
 def show_message(parent: QWidget, headline: str, detail: str) -> QMessageBox:
-    box = make_message_box(parent, headline, detail, Button.Ok)
+    box = _make_message_box(parent, headline, detail, Button.Ok)
     box.open()
     return box
 
 
-def ask_question(
-    parent: QWidget, question: str, detail: str, answers: Mapping[Button, Callable[[], object]]
-) -> QMessageBox:
-    """Show a button for each of `answers`, and Cancel. The first answer is the default."""
-    box = make_message_box(parent, question, detail, Button.Cancel)
-    for button, answer in answers.items():
-        box.addButton(button).clicked.connect(lambda _checked, answer=answer: answer())
-    box.setDefaultButton(next(iter(answers)))
+def ask_question(parent: QWidget, question: Question) -> QMessageBox:
+    """Show a button for each of the question's answers, and one that dismisses it."""
+    box = _make_message_box(parent, question.text, question.detail, Button.Cancel)
+    box.button(Button.Cancel).setText(question.cancel_label)
+    box.setDefaultButton(Button.Cancel)
+    for index, (label, action) in enumerate(question.answers.items()):
+        # A standard button gets the platform's own wording and place.
+        if label in Button.__members__:
+            button = box.addButton(Button.__members__[label])
+        else:
+            button = box.addButton(label, QMessageBox.ButtonRole.AcceptRole)
+        button.clicked.connect(lambda _checked, action=action: action())
+        if index == 0 and not question.defaults_to_cancel:
+            box.setDefaultButton(button)
+    if question.on_cancel:
+        box.rejected.connect(question.on_cancel)
     box.open()
     return box
 
@@ -76,7 +85,8 @@ def choose_project_destination(
         full = path if path.suffix == SUFFIX else path.with_name(path.name + SUFFIX)
         if full != path and full.exists():
             detail = "The project that it holds will be lost."
-            ask_question(parent, f"Replace {full.name}?", detail, {Button.Yes: lambda: then(full)})
+            answers = {"Yes": lambda: then(full)}
+            ask_question(parent, Question(f"Replace {full.name}?", detail, answers))
         else:
             then(full)
 
@@ -101,7 +111,7 @@ def choose_export_folder(parent: QWidget, folder: Path, then: Callable[[Path], N
     choose_existing_folder(parent, "Export to a Folder", folder, then, accept="Export")
 
 
-def make_message_box(parent: QWidget, headline: str, detail: str, button: Button) -> QMessageBox:
+def _make_message_box(parent: QWidget, headline: str, detail: str, button: Button) -> QMessageBox:
     """An unopened box. Add any buttons before `open`, which is when Qt picks the one for Esc."""
     box = QMessageBox(parent)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

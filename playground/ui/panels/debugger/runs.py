@@ -6,6 +6,7 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtWidgets import QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from playground.api.project import Project
+from playground.app.dialogs import Question
 from playground.model.edits import MAX_NAME_LENGTH
 from playground.probes.runs import RunSummariesProbe, RunSummary
 from playground.ui.theme.colours import run_colour, swatch_pixmap
@@ -124,4 +125,4 @@ class RunsPanel(QWidget):
         if run := self._selected:
             delete = partial(self._context.run.change, Project.delete_run, run.number)
             question, detail = f"Delete {run.name}?", "Its weights and curves will be lost."
-            dialogs.ask_question(self.window(), question, detail, {dialogs.Button.Yes: delete})
+            dialogs.ask_question(self.window(), Question(question, detail, {"Yes": delete}))
