@@ -1,5 +1,6 @@
 """Each test that takes `gpu` runs on the stand-in, and again on a real card if there is one."""
 
+import gc
 import sys
 from types import SimpleNamespace
 
@@ -20,7 +21,11 @@ def fresh_gpu_check(monkeypatch):
 
 @pytest.fixture
 def card(fresh_gpu_check, monkeypatch):
-    """Install the stand-in for CuPy, and return its counters."""
+    """Install the stand-in for CuPy, and return its counters.
+
+    Each test gets an empty card, on which no earlier test's garbage can free any memory.
+    """
+    monkeypatch.setattr(standin, "card", standin.Card())
     cupyx = SimpleNamespace(scipy=SimpleNamespace(special=standin.special))
     modules = {"cupyx": cupyx, "cupyx.scipy": cupyx.scipy, "cupyx.scipy.special": standin.special}
     for name, module in modules.items():
@@ -28,8 +33,7 @@ def card(fresh_gpu_check, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "cupy", standin)
         assert backend.gpu_problem() is None
-    yield standin.card
-    standin.card.capacity = float("inf")
+    return standin.card
 
 
 def pytest_collection_modifyitems(config, items):
@@ -48,3 +52,12 @@ def gpu(request):
     if request.param == "stand-in":
         request.getfixturevalue("card")
     return "cuda"
+
+
+@pytest.fixture
+def no_collector():
+    """Clear away earlier garbage, then let only reference counts free memory."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()

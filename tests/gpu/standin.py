@@ -34,8 +34,8 @@ class OutOfMemoryError(MemoryError):
     pass
 
 
-def _release(size):
-    card.used -= size
+def _release(owner, size):
+    owner.used -= size
 
 
 def _new(values, order="C"):
@@ -45,7 +45,7 @@ def _new(values, order="C"):
         if card.used + values.nbytes > card.capacity:
             raise OutOfMemoryError(f"Out of memory allocating {values.nbytes:,} bytes")
         card.used += values.nbytes
-        weakref.finalize(values, _release, values.nbytes)
+        weakref.finalize(values, _release, card, values.nbytes)
     _launch()
     return ndarray(values)
 

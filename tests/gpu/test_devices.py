@@ -195,7 +195,7 @@ def test_a_small_step_takes_few_launches(card, number, launches):
     assert (card.waits, card.uploads) == (before.waits, before.uploads)
 
 
-def test_memory_is_counted_and_given_back(gpu):
+def test_memory_is_counted_and_given_back(gpu, no_collector):
     before = engine.cuda.memory_allocated()
     block = engine.zeros(1024, 1024, device=gpu)
     assert engine.cuda.memory_allocated() - before == 4 * block.numel()

@@ -8,8 +8,9 @@ from playground.worker.server import Server
 
 class LocalWorker:
     def __init__(self, document=None):
-        self.results, self._ids = {}, count(1)
-        self.server = Server(lambda reply: self.results.update({reply.id: reply.result}))
+        self.results = results = {}  # A closure over `self` would be a reference cycle.
+        self._ids = count(1)
+        self.server = Server(lambda reply: results.update({reply.id: reply.result}))
         if document is not None:
             self.call(Server.new, document)
 
