@@ -1,24 +1,37 @@
 """The state that a trainer shares with its evaluator and its monitor."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 from playground.model.planning.plan import Plan
 from playground.training import batches
 from playground.training.deferred import DeferredScalars
+from playground.training.records import Scores
 from playground.training.runtime import Runtime
 from playground.training.state import Position, RunState
 from playground.training.weights import WeightStore
 
 
+@dataclass
+class LatestValues:
+    """The last measurements that have been read from the device."""
+
+    loss: float | None = None
+    scores: Scores | None = None
+    divergence: tuple[int, float] | None = None
+    """The step and value of the first loss that was not finite, until the trainer raises it."""
+
+
 class RunContext:
     """A run's plan, device, position, weights and data.
 
-    It refers to none of the objects that share it. With no reference cycle, a trainer's memory is
-    freed as soon as the trainer is dropped.
+    It refers to none of the objects that share it, so the callbacks in `deferred` hold only
+    `latest` and the history. With no reference cycle, a trainer's memory is freed as soon as the
+    trainer is dropped.
     """
 
     def __init__(self, plan: Plan, device: str) -> None:
-        self.plan, self.device = plan, device
+        self.plan, self.device, self.latest = plan, device, LatestValues()
         self.restore(RunState())
 
     def restore(self, state: RunState) -> None:

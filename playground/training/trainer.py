@@ -139,7 +139,7 @@ class Trainer:
         getattr(self, phase.name.lower())()
         if phase is not Phase.UPDATE and self.runtime.buffers:  # A forward pass moves them.
             self.monitor.flush()
-            self.evaluator.scores = None
+            self.context.latest.scores = None
 
     # Whole steps
 
@@ -157,7 +157,7 @@ class Trainer:
     def require_finite(self) -> None:
         """Raise the `DivergenceError` that the next step would, without taking that step."""
         self.monitor.flush()
-        if self.position.step and not self.monitor.divergence:
+        if self.position.step and not self.context.latest.divergence:
             loss = self.next_loss()
             if not isfinite(loss.item()):
                 self.monitor.after_forward(loss.cpu())
@@ -197,7 +197,8 @@ class Trainer:
             raise
 
     def _raise_if_diverged(self) -> None:
-        divergence, self.monitor.divergence = self.monitor.divergence, None
+        latest = self.context.latest
+        divergence, latest.divergence = latest.divergence, None
         if divergence and self.monitor.is_recording:
             step, loss = divergence
             raise DivergenceError(

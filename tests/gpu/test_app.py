@@ -1,7 +1,6 @@
 """Runs on the GPU. These need the project installed, for its examples, but not Qt."""
 
 import copy
-import gc
 import json
 import sys
 from dataclasses import replace
@@ -14,6 +13,7 @@ pytest.importorskip("playground.assets", reason="the project is not installed")
 from playground import cli
 from playground.api.project import Project
 from playground.errors import UserError
+from playground.model.document import Document
 from playground.probes.curves import CurvesProbe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
@@ -131,7 +131,6 @@ def test_running_out_of_memory_anywhere_in_a_step_loses_nothing(card, steps_befo
         assert worker.call(Server.new, document) is None
         worker.call(Server.set_running, True)
         trained(worker.trainer, steps_before).monitor.flush()
-        gc.collect(0)
         card.capacity = card.used + room
         worker.work()
         card.capacity = float("inf")
@@ -152,6 +151,39 @@ def test_a_network_that_does_not_fit_stays_on_the_cpu(card):
         live_edits.set_device(trainer, "cuda")
     assert_states_close(trainer.state(), before, rtol=0)
     assert (trainer.device, trained(trainer, 1).position.step) == ("cpu", 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "request_",
+    [
+        (Project.step,),
+        (Server.poll, PROBES),
+        (Project.seek, 2),
+        (Project.step_node, True),
+        (Project.reset,),
+        (Project.test_learning_rates,),
+    ],
+    ids=lambda request: request[0].__name__,
+)
+def test_a_replaced_project_frees_the_card_at_once(card, no_collector, request_):
+    (worker := LocalWorker()).call(Project.set_device, "cuda")
+    worker.call(Server.new, examples.load("lenet-walkthrough"))
+    worker.train(5)
+    worker.send(*request_)
+    worker.work(5)
+    assert card.used > 0
+    worker.call(Server.new, Document())
+    assert card.used == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", examples.names())
+def test_a_trainer_with_unread_measurements_frees_the_card_at_once(card, no_collector, name):
+    trainer = trained(Trainer(examples.load(name), device="cuda"), 1)
+    assert card.used > 0
+    del trainer
+    assert card.used == 0
 
 
 def test_the_command_line_trains_on_the_gpu(card, capsys):

@@ -1,6 +1,5 @@
 """What a run records as it trains. That depends on the run alone, never on which views are open."""
 
-from functools import partial
 from math import inf, isfinite
 
 from engine import Tensor
@@ -21,17 +20,18 @@ class Monitor:
         self._context, self._evaluator = context, evaluator
         self.is_recording = is_recording
         self.history = History({}, {})
-        self.loss: float | None = None
-        """The loss of the last forward pass."""
-        self.divergence: tuple[int, float] | None = None
-        """The step and value of the first loss that was not finite, until the trainer raises it."""
         self._needs_first_scores = True
         self._last_check: tuple[Plan, int, tuple[Finding, ...]] | None = None
+
+    @property
+    def loss(self) -> float | None:
+        """The loss of the last forward pass."""
+        return self._context.latest.loss
 
     def restore(self, state: RunState) -> None:
         """Take the history and the loss of a saved state. The same weights stay pinned."""
         pins = self.history.pinned
-        self.history, self.loss = History(state.history, state.spreads), state.loss
+        self.history, self._context.latest.loss = History(state.history, state.spreads), state.loss
         self.history.set_pins(pins)
 
     def resume(self, history: History) -> None:
@@ -43,7 +43,7 @@ class Monitor:
     def invalidate(self) -> None:
         """Drop all that was derived from a network that is about to be rebuilt."""
         self.flush()
-        self.divergence = self._last_check = self._evaluator.scores = None
+        self._context.latest.divergence = self._context.latest.scores = self._last_check = None
         self._needs_first_scores = not self._context.position.step
         if self._needs_first_scores:
             for key in SCORE_KEYS:
@@ -51,7 +51,7 @@ class Monitor:
 
     def discard_losses(self) -> None:
         """Forget the last loss and the best one, which an edit has made incomparable."""
-        self.loss = None
+        self._context.latest.loss = None
         if self.is_recording:
             self.history.reset_best(self._context.position.step)
 
@@ -66,7 +66,14 @@ class Monitor:
             self._needs_first_scores = False
 
     def after_forward(self, loss: Tensor) -> None:
-        self._context.deferred.read(partial(self._set_loss, self._context.position.step), loss)
+        latest, step = self._context.latest, self._context.position.step
+
+        def store(value: float) -> None:
+            latest.loss = value
+            if not (isfinite(value) or latest.divergence):
+                latest.divergence = step, value
+
+        self._context.deferred.read(store, loss)
 
     def after_update(self) -> None:
         """Record the step's loss, and whichever measurements are due."""
@@ -77,7 +84,7 @@ class Monitor:
         # A run can blow up between two scheduled steps, and those are the steps to see.
         recent_loss = history[TRAIN_LOSS].recent_mean(100) if context.device == CPU else None
         has_spiked = (self.loss or 0) > 10 * (recent_loss or inf)
-        deferred.call_after(partial(self._record_loss, step))
+        self._record_loss(step)
         if measurements.norms_are_due(step) or has_spiked:
             measurements.record_norms(history, runtime, deferred, step)
         measurements.record_pins(history, runtime, deferred, step)
@@ -87,19 +94,21 @@ class Monitor:
         if measurements.scores_are_due(context.plan, step):
             self._record_scores()
 
-    def _set_loss(self, step: int, loss: float) -> None:
-        self.loss = loss
-        if not (isfinite(loss) or self.divergence):
-            self.divergence = step, loss
-
     def _record_loss(self, step: int) -> None:
-        if self.loss is not None:
-            self.history[TRAIN_LOSS].append(step, self.loss)
+        latest, history = self._context.latest, self.history
+
+        def record() -> None:
+            if latest.loss is not None:
+                history[TRAIN_LOSS].append(step, latest.loss)
+
+        self._context.deferred.call_after(record)
 
     def _record_scores(self) -> None:
+        latest, history = self._context.latest, self.history
+
         def record() -> None:
-            assert self._evaluator.scores is not None
-            measurements.record_scores(self.history, self._evaluator.scores)
+            assert latest.scores is not None
+            measurements.record_scores(history, latest.scores)
 
         self._evaluator.refresh()
         self._context.deferred.call_after(record)

@@ -11,8 +11,11 @@ class Evaluator:
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
-        self.scores: Scores | None = None
+
+    @property
+    def scores(self) -> Scores | None:
         """The latest scores, which may be some steps old."""
+        return self._context.latest.scores
 
     def evaluate(self) -> Scores:
         """Score the current weights on the whole test set."""
@@ -37,11 +40,11 @@ class Evaluator:
             run_to_end(self._score(scoring.sample_size(self._context.plan.data)))
 
     def _score(self, count: int) -> Work[None]:
-        context = self._context
+        context, latest = self._context, self._context.latest
         step, plan, data = context.position.step, context.plan, context.data
 
         def store(*totals: float) -> None:
-            self.scores = scoring.scores(plan, data, count, step, *totals)
+            latest.scores = scoring.scores(plan, data, count, step, *totals)
 
         totals = yield from scoring.measure(plan, context.runtime, data, count)
         context.deferred.read(store, *totals)
