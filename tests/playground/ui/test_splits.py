@@ -8,6 +8,7 @@ from PIL import Image
 
 from playground.data import ImageSource, Penguins
 from playground.model.presets.starter import make_starter
+from playground.ui.widgets.jobs import JobRunner
 from tests.playground.data.noise import noise
 from tests.playground.ui.importing import drop, preview, use, write_images
 from tests.playground.ui.panels import start
@@ -65,10 +66,22 @@ def test_a_second_file_is_aligned_with_the_first_only_if_the_network_is_kept(
         assert user.window.editor.document.data.fields[0].levels == ("Ely", "York")
 
 
-def test_a_folder_that_has_changed_is_read_again_when_training_starts(user, tmp_path):
+@pytest.mark.parametrize("earlier_check", ["has ended", "is under way"])
+def test_a_folder_that_has_changed_is_read_again_when_training_starts(
+    user, tmp_path, monkeypatch, earlier_check
+):
     document = make_starter(ImageSource(path=str(write_images(tmp_path / "shades"))).fit())
     start(user, replace(document, training=replace(document.training, early_stopping=False)))
-    user.train(2)
+    checks, withheld = user.window.current_data.findChildren(JobRunner), []
+    user.wait_until(lambda: not any(check.is_busy for check in checks))
+    if earlier_check == "has ended":
+        user.train(2)
+        user.wait_until(lambda: not any(check.is_busy for check in checks))
+    else:  # It has looked at the folder, but the window has yet to hear from it.
+        with monkeypatch.context() as patch:
+            patch.setattr(JobRunner, "_on_reply", lambda _, reply: withheld.append(reply))
+            user.train(2)
+            user.wait_until(lambda: withheld)
     Image.fromarray(np.full((12, 12), 9, np.uint8)).save(tmp_path / "shades/dark/new.png")
     user.press("F5")
     user.wait_until(lambda: user.window.editor.document.data.digest != document.data.digest)

@@ -74,9 +74,10 @@ class CurrentData(QObject):
             self.attention_needed.emit()
 
     def _check_folder(self) -> None:
+        """Start afresh, since a check that is under way may have looked before the last change."""
         self._on_editor_changed()
         images = self._checked
-        if isinstance(images, ImageSource) and not images.credit and not self._checks.is_busy:
+        if isinstance(images, ImageSource) and not images.credit:
             self._checks.start(images.refresh)
 
     def _on_folder_checked(self, source: Source) -> None:
