@@ -10,6 +10,15 @@ def own_cache(tmp_path_factory):
     os.environ["NETWORK_PLAYGROUND_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture
+def no_collector():
+    """Clear away earlier garbage, then let only reference counts free memory."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
 def pytest_collection_finish():
     """Otherwise every full collection walks over all the tests, and all of PyTorch."""
     gc.collect()

@@ -1,4 +1,3 @@
-import gc
 import weakref
 
 import pytest
@@ -89,16 +88,12 @@ def test_a_refused_write_touches_no_data():
     assert (x.tolist(), spread.tolist()) == ([1, 2], [1, 1, 1])
 
 
-def test_a_dropped_result_dies_without_the_cycle_collector():
-    gc.disable()
-    try:
-        y = (leaf([1, 2]) * 2).exp().clone()
-        y[:1].mul_(y[1:])
-        references = weakref.ref(y), weakref.ref(y.grad_fn)
-        del y
-        assert [reference() for reference in references] == [None, None]
-    finally:
-        gc.enable()
+def test_a_dropped_result_dies_without_the_cycle_collector(no_collector):
+    y = (leaf([1, 2]) * 2).exp().clone()
+    y[:1].mul_(y[1:])
+    references = weakref.ref(y), weakref.ref(y.grad_fn)
+    del y
+    assert [reference() for reference in references] == [None, None]
 
 
 def multiply_add(library):

@@ -1,7 +1,6 @@
 """Each scenario runs on the engine and on PyTorch, and must note the same things in its log."""
 
 import copy
-import gc
 import warnings
 import weakref
 
@@ -125,18 +124,14 @@ def test_hooks_see_what_pytorchs_see(scenario):
     assert log_of(engine) == expected
 
 
-def test_backward_hooks_make_no_cycles():
+def test_backward_hooks_make_no_cycles(no_collector):
     layer = nn.Linear(2, 2)
     layer.register_full_backward_hook(lambda *_: None)
-    gc.disable()
-    try:
-        y = layer(engine.ones(2, requires_grad=True))
-        y.sum().backward()
-        call = weakref.ref(y.grad_fn.edges[0])
-        del y
-        assert call() is None
-    finally:
-        gc.enable()
+    y = layer(engine.ones(2, requires_grad=True))
+    y.sum().backward()
+    call = weakref.ref(y.grad_fn.edges[0])
+    del y
+    assert call() is None
 
 
 def test_a_backward_hook_must_return_every_gradient():

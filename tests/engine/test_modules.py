@@ -1,5 +1,4 @@
 import copy
-import gc
 import pickle
 import weakref
 from collections import OrderedDict
@@ -59,18 +58,14 @@ def test_first_and_second_derivatives_match_finite_differences(case):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", MODULES)
-def test_a_step_leaves_nothing_for_the_cycle_collector(case):
+def test_a_step_leaves_nothing_for_the_cycle_collector(case, no_collector):
     constructor, arguments = case.split("<-")
     module, call = twins(constructor)[0], f"module({arguments})"
-    gc.disable()
-    try:
-        results = evaluate(engine, call, make_inputs(engine, call, "float32") | {"module": module})
-        graph = ancestors([weighted_sum(engine, results).grad_fn])
-        nodes = [weakref.ref(node) for node in graph if node.edges]
-        del results, graph
-        assert not any(node() for node in nodes)
-    finally:
-        gc.enable()
+    results = evaluate(engine, call, make_inputs(engine, call, "float32") | {"module": module})
+    graph = ancestors([weighted_sum(engine, results).grad_fn])
+    nodes = [weakref.ref(node) for node in graph if node.edges]
+    del results, graph
+    assert not any(node() for node in nodes)
 
 
 @pytest.mark.slow

@@ -31,24 +31,19 @@ def test_agrees_with_pytorch_after_100_steps(model):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
-def test_training_leaves_nothing_for_the_cycle_collector(model):
+def test_training_leaves_nothing_for_the_cycle_collector(model, no_collector):
     net, *rest = model(engine)
     run = steps(engine, net.double(), *rest)
     next(run)
     gc.collect()
-    gc.disable()
-    try:
-        next(run), next(run)
-        assert gc.collect() == 0
-    finally:
-        gc.enable()
+    next(run), next(run)
+    assert gc.collect() == 0
 
 
 @pytest.mark.slow
-def test_memory_is_flat_over_1000_steps_without_the_cycle_collector():
+def test_memory_is_flat_over_1000_steps_without_the_cycle_collector(no_collector):
     net, *rest = mlp(engine)
     run, sizes = steps(engine, net.double(), *rest), []
-    gc.disable()
     try:
         # CPython keeps up to 2,000 freed tuples of each length for reuse. Those lists fill first.
         for count in (2000, 10, 1000):
@@ -58,6 +53,5 @@ def test_memory_is_flat_over_1000_steps_without_the_cycle_collector():
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-        gc.enable()
     # One step's graph is over 10 kB, so keeping even one in a hundred would show.
     assert sizes[2] - sizes[1] < 50_000

@@ -1,6 +1,5 @@
 """Each test that takes `gpu` runs on the stand-in, and again on a real card if there is one."""
 
-import gc
 import sys
 from types import SimpleNamespace
 
@@ -52,12 +51,3 @@ def gpu(request):
     if request.param == "stand-in":
         request.getfixturevalue("card")
     return "cuda"
-
-
-@pytest.fixture
-def no_collector():
-    """Clear away earlier garbage, then let only reference counts free memory."""
-    gc.collect()
-    gc.disable()
-    yield
-    gc.enable()

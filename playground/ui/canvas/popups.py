@@ -196,7 +196,7 @@ class SearchPicker(QFrame):
         try:
             self.options, message = self._find(query), "Nothing matches."
         except UserError as error:
-            self.options, message = (), str(error)
+            message = str(error)
         icons = {colour: _icon(colour) for colour in {option.colour for option in self.options}}
         for option in self.options:
             item = QListWidgetItem(icons[option.colour], option.text, self.list)

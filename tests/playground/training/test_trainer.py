@@ -1,6 +1,5 @@
 """The training step against PyTorch, and what edits do to a trainer."""
 
-import gc
 import weakref
 from dataclasses import replace
 
@@ -203,16 +202,12 @@ def test_restoring_no_state_returns_to_the_start():
     assert (trainer.position, trainer.state().history) == (Position(), {})
 
 
-def test_a_dropped_trainer_is_freed_without_the_garbage_collector():
+def test_a_dropped_trainer_is_freed_without_the_garbage_collector(no_collector):
     trainer = trained(2)
     trainer.evaluator.evaluate()
     runtime = weakref.ref(trainer.runtime)
-    gc.disable()
-    try:
-        del trainer
-        assert runtime() is None
-    finally:
-        gc.enable()
+    del trainer
+    assert runtime() is None
 
 
 def test_divergence_stops_training_and_says_why():
