@@ -5,20 +5,23 @@
 
 from playground.data.arrays import ArraySource
 from playground.data.builtin.counting import CountingText
-from playground.data.builtin.images import FashionMnist, Mnist
+from playground.data.builtin.images import DigitPairs, FashionMnist, Mnist
+from playground.data.builtin.masks import DiscsAndSquares
 from playground.data.builtin.penguins import Penguins
 from playground.data.builtin.plane import PATTERNS, Plane
-from playground.data.builtin.sequences import AddingTask, ReversingTask
+from playground.data.builtin.sequences import AddingTask, ReversingTask, SortingTask
 from playground.data.builtin.single_sample import OneExample, RandomImage
 from playground.data.images import ImageSource
-from playground.data.source import DataArrays, DataDescription, Source  # noqa: F401
+from playground.data.source import DataArrays, DataDescription, DataField, Source  # noqa: F401
 from playground.data.tables.source import TableSource
 from playground.data.text import TextSource
 
 BUILT_IN: dict[str, Source] = {
-    **{source.kind: source for source in (FashionMnist(), Mnist())},
+    **{source.kind: source for source in (FashionMnist(), Mnist(), DigitPairs())},
     **{pattern: Plane(pattern) for pattern in PATTERNS},
+    "ring": Plane("ring", noise=0.1, size=4000),
     **{source.kind: source for source in (Penguins(), AddingTask(), ReversingTask())},
+    **{source.kind: source for source in (SortingTask(), DiscsAndSquares())},
     **{source.kind: source for source in (CountingText(), RandomImage(), OneExample())},
 }
 """The built-in data sets, by the name that `--data` takes."""

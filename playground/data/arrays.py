@@ -243,7 +243,7 @@ class ArraySource(SplitSource, EmbeddedSource):
                 arrays[name] = self.to_stored_form(array)
             elif name.startswith("y_") and self.task == REGRESSION:
                 arrays[name] = standardize(array, self.targets)
-        return DataArrays(**arrays)
+        return DataArrays(**arrays, extra={})
 
 
 def _fit_scale(name: str, values: np.ndarray) -> ValueScale:

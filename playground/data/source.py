@@ -1,8 +1,9 @@
 """The interface of a data source: a cheap description for planning, and arrays for training."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,9 @@ from playground.data.splitting import GIVEN, Keys, keys_of_samples
 from playground.schema import Record
 
 MAX_CLASSES = 10_000
+INPUT_FIELD, TARGET_FIELD = "x", "y"
+"""The names of the two fields that all data has."""
+SUBSETS = "train", "test", "validation"
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,33 @@ class ValueScale:
 
 
 @dataclass(frozen=True)
+class DataField:
+    """One named part of every sample, such as its image or its label."""
+
+    name: str
+    shape: tuple[int, ...]
+    """The shape in one sample. Only a field of ids may have no axes."""
+    labels: tuple[str, ...] = ()
+    """The class or token that each id stands for, if the field holds ids."""
+    mean: float = 0.0
+    std: float = 1.0
+    has_unit_range: bool = False
+    """Whether the prepared values range from 0 to 1."""
+
+    def prepare(self, values: np.ndarray) -> np.ndarray:
+        """Standardise stored values: (values − mean) / std, in float32. Ids become int64."""
+        if self.labels:
+            return np.asarray(values, np.int64)
+        return (np.asarray(values, np.float32) - self.mean) / self.std
+
+
+@dataclass(frozen=True)
 class DataDescription:
     """The shapes, classes and sizes of a data set, which are known without loading it.
 
     Shapes are those of one sample. `classes` is empty for regression. `mean` and `std` are those of
-    the training inputs, and standardise all inputs.
+    the training inputs, and standardise all inputs. With classes, a `target_shape` of one axis is a
+    sequence of labels, and one of two axes is a mask with a label for each pixel.
     """
 
     title: str
@@ -59,15 +85,35 @@ class DataDescription:
     split: str = GIVEN
     """How the test samples were chosen: random, time, group or given."""
 
+    extra_fields: tuple[DataField, ...] = ()
+    """The fields other than the input and the target."""
+
+    @cached_property
+    def fields(self) -> Mapping[str, DataField]:
+        """Every field by name: the input, the target, and then any others."""
+        scale = self.mean, self.std, self.has_unit_range
+        x = DataField(INPUT_FIELD, self.input_shape, self.tokens, *scale)
+        y = DataField(TARGET_FIELD, self.target_shape, self.classes)
+        return {each.name: each for each in (x, y, *self.extra_fields)}
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """The number of samples in each of `SUBSETS`."""
+        return self.train_size, self.test_size, self.validation_size
+
+    @property
+    def has_masks(self) -> bool:
+        return bool(self.classes) and len(self.target_shape) == 2
+
     @property
     def task(self) -> str:
+        if self.has_masks:
+            return "segmentation"
         return "classification" if self.classes else "regression"
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
-        """Standardise stored inputs: (x − mean) / std, in float32. Ids stay as they are."""
-        if self.tokens:
-            return np.asarray(x, np.int64)
-        return (np.asarray(x, np.float32) - self.mean) / self.std
+        """Prepare stored inputs for the network."""
+        return self.fields[INPUT_FIELD].prepare(x)
 
 
 def _empty_array() -> np.ndarray:
@@ -78,8 +124,8 @@ def _empty_array() -> np.ndarray:
 class DataArrays:
     """The arrays of the training, test and validation sets.
 
-    Inputs are in their stored form: see `DataDescription.prepare`. Targets are int64 class indices,
-    or float32 values for regression.
+    They are in their stored form: see `DataField.prepare`. Targets are class indices, or float32
+    values for regression.
     """
 
     x_train: np.ndarray
@@ -93,9 +139,17 @@ class DataArrays:
     validation_keys: Keys = field(default_factory=_empty_array)
     test_keys: Keys = field(default_factory=_empty_array)
 
+    extra: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict, kw_only=True)
+    """The arrays of the description's `extra_fields`, by subset and then by field."""
+
+    def subset(self, name: str) -> dict[str, np.ndarray]:
+        """Return every field's array in one of `SUBSETS`."""
+        x, y = getattr(self, f"x_{name}"), getattr(self, f"y_{name}")
+        return {INPUT_FIELD: x, TARGET_FIELD: y, **self.extra.get(name, {})}
+
     def arrays(self) -> dict[str, np.ndarray]:
-        """Return the arrays that are not empty, by field name."""
-        return {name: array for name, array in vars(self).items() if len(array)}
+        """Return the inputs, targets and keys that are not empty, by attribute name."""
+        return {name: x for name, x in vars(self).items() if name != "extra" and len(x)}
 
 
 @dataclass(frozen=True)

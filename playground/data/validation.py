@@ -41,4 +41,8 @@ def load(source: Source) -> DataArrays:
     order = np.random.default_rng(0).permutation(len(data.x_train))
     held_out, kept = map(np.sort, np.split(order, [wanted.validation_size]))
     x, y = data.x_train, data.y_train
-    return DataArrays(x[kept], y[kept], data.x_test, data.y_test, x[held_out], y[held_out])
+    extra = dict(data.extra)
+    for subset, rows in (("train", kept), ("validation", held_out)):
+        extra[subset] = {name: array[rows] for name, array in data.extra.get("train", {}).items()}
+    arrays = x[kept], y[kept], data.x_test, data.y_test, x[held_out], y[held_out]
+    return DataArrays(*arrays, extra=extra)

@@ -18,10 +18,15 @@ MAX_PAINTED = 10_000
 
 _TITLES = {
     "circle": "Circle", "xor": "XOR", "spiral": "Spiral", "moons": "Moons", "blobs": "Blobs",
-    "slope": "Slope", "ripples": "Ripples",
+    "ring": "Ring", "slope": "Slope", "ripples": "Ripples",
 }  # fmt: skip
 PATTERNS = tuple(_TITLES)
-_CLASSES = {"blobs": ("blue", "orange", "green"), "slope": (), "ripples": ()}
+_CLASSES = {
+    "blobs": ("blue", "orange", "green"),
+    "ring": tuple(f"{degrees}°" for degrees in range(0, 360, 45)),
+    "slope": (),
+    "ripples": (),
+}
 _AXES = ("x", "y")
 
 
@@ -161,6 +166,8 @@ def _generate(pattern: str, size: int, noise: float) -> tuple[np.ndarray, np.nda
         case "blobs":
             blob = _polar(0.35 * np.sqrt(-2 * np.log1p(-0.99 * u)), 2 * np.pi * v)
             x, y = np.add(_polar(1.3, 2 * np.pi * label / 3), blob)
+        case "ring":
+            x, y = _polar(1.4, 2 * np.pi * label / 8)
         case _:
             x, y = 4 * u - 2, 4 * v - 2
             values = (x + y) / 4 if pattern == "slope" else np.cos(2 * x) * np.sin(2 * y)

@@ -1,6 +1,7 @@
 """Generated sequences, for recurrent layers and attention."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -46,14 +47,16 @@ class ReversingTask(Source):
 
     kind = "reversing"
     can_generate = True
+    title: ClassVar[str] = "Reversing"
+    credit: ClassVar[str] = "Generated: write a row of digits backwards."
 
     length: int = setting(8, "Length", "The digits in each sequence.", limits=(2, 500))
     size: int = setting(4000, "Size", "The sequences to train on.", limits=(1, 100_000))
 
     def describe(self) -> DataDescription:
-        credit, shape = "Generated: write a row of digits backwards.", (self.length,)
+        shape = (self.length,)
         return DataDescription(
-            "Reversing", credit, shape, shape, _DIGITS, self.size, _TEST_SIZE, tokens=_DIGITS
+            self.title, self.credit, shape, shape, _DIGITS, self.size, _TEST_SIZE, tokens=_DIGITS
         )
 
     def load(self) -> DataArrays:
@@ -62,6 +65,18 @@ class ReversingTask(Source):
     def generate(self, count: int, seed: int = 1) -> tuple[np.ndarray, np.ndarray]:
         x = np.random.default_rng(seed).integers(0, 10, (count, self.length))
         return x, x[:, ::-1].copy()
+
+
+class SortingTask(ReversingTask):
+    """The input is a sequence of digits, and the target is the same digits in rising order."""
+
+    kind = "sorting"
+    title = "Sorting"
+    credit = "Generated: sort a row of digits."
+
+    def generate(self, count: int, seed: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        x, _ = super().generate(count, seed)
+        return x, np.sort(x)
 
 
 def _split(x: np.ndarray, y: np.ndarray) -> DataArrays:
