@@ -101,7 +101,7 @@ class DigitPairs(Source):
     def load(self) -> DataArrays:
         # The images are split before they are paired, so that no two subsets share one.
         digits, data = validation.load(Mnist(validating=self.validating)), self.describe()
-        arrays, extra = [], {}
+        arrays, extra = list[np.ndarray](), {}
         for subset, size in zip(SUBSETS, data.sizes, strict=True):
             if size:
                 stored = digits.subset(subset)

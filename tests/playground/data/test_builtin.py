@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from playground.data import BUILT_IN, FashionMnist, Mnist, RandomImage
+from playground.data import (
+    BUILT_IN,
+    DigitPairs,
+    DiscsAndSquares,
+    FashionMnist,
+    Mnist,
+    RandomImage,
+    SortingTask,
+)
+from playground.data.source import SUBSETS
 
 IMAGE_SETS = [FashionMnist(), Mnist()]
 
@@ -61,3 +70,52 @@ def test_the_random_image_is_deterministic_and_has_targets_0_to_9():
     first, second = RandomImage().load(), RandomImage().load()
     np.testing.assert_array_equal(first.x_train, second.x_train)
     assert first.y_train.tolist() == [list(range(10))]
+
+
+def test_digit_pairs_are_labelled_rightly_and_subsets_share_no_image():
+    mnist, data = Mnist().load(), DigitPairs(size=500, validating=True).load()
+    images, labels = [*mnist.x_train, *mnist.x_test], [*mnist.y_train, *mnist.y_test]
+    digit = {image.tobytes(): label for image, label in zip(images, labels, strict=True)}
+    seen = set()
+    for name in SUBSETS:
+        subset = data.subset(name)
+        pairs = [(a.tobytes(), b.tobytes()) for a, b in zip(subset["x"], subset["x2"], strict=True)]
+        assert [digit[a] == digit[b] for a, b in pairs] == subset["y"].tolist()
+        assert subset["y"].mean() == 0.5 and all(a != b for a, b in pairs)
+        used = {image for pair in pairs for image in pair}
+        assert seen.isdisjoint(used)
+        seen |= used
+
+
+def test_the_ring_has_eight_equal_modes_at_the_angles_that_name_them():
+    ring = BUILT_IN["ring"]
+    points = ring.points()
+    for label, name in enumerate(ring.classes):
+        mode, angle = points.coordinates[points.values == label], np.radians(int(name[:-1]))
+        assert len(mode) == 500
+        assert mode.mean(0) == pytest.approx([1.4 * np.cos(angle), 1.4 * np.sin(angle)], abs=0.02)
+        assert mode.std(0) == pytest.approx([0.1, 0.1], abs=0.015)
+    assert len(ring.classes) == 8
+
+
+def test_the_targets_of_sorting_are_its_inputs_in_order():
+    data = SortingTask(size=200).load()
+    for x, y in ((data.x_train, data.y_train), (data.x_test, data.y_test)):
+        assert y.tolist() == [sorted(row) for row in x.tolist()] != x.tolist()
+
+
+def test_the_masks_of_shapes_match_their_images():
+    data = DiscsAndSquares(size=200, noise=0).load()
+    images, masks = data.x_train[:, 0], data.y_train
+    np.testing.assert_array_equal(images > 100, masks > 0)
+    filled = {1: [], 2: []}
+    for image, mask in zip(images, masks, strict=True):
+        shapes = [np.argwhere(image == shade) for shade in np.unique(image)[1:]]
+        boxes = [(pixels.min(0), pixels.max(0) + 1) for pixels in shapes]
+        if len(boxes) == 2 and ((boxes[0][1] < boxes[1][0]) | (boxes[1][1] < boxes[0][0])).any():
+            for pixels, (low, high) in zip(shapes, boxes, strict=True):
+                (label,) = set(mask[tuple(pixels.T)])
+                filled[label].append(len(pixels) / np.prod(high - low))
+    assert set(filled[2]) == {1} and max(filled[1]) < 1
+    assert np.mean(filled[1]) == pytest.approx(np.pi / 4, abs=0.05)
+    assert not {x.tobytes() for x in data.x_train} & {x.tobytes() for x in data.x_test}
