@@ -4,9 +4,11 @@ from argparse import Namespace
 from contextlib import suppress
 from dataclasses import asdict, replace
 
+import numpy as np
+
 from playground.cli.report import Report, finite_or_none, format_table, progress_bar
 from playground.cli.sources import preview_data
-from playground.data import TableSource
+from playground.data import Source, TableSource
 from playground.data.opening import DataPreview
 from playground.data.readers.fields import TARGET, UNUSED
 from playground.data.source import DataDescription
@@ -29,8 +31,24 @@ def show(args: Namespace) -> Report:
     task = f"{data.task}, of {len(data.classes):,} classes" if data.classes else data.task
     headline = f"{rows:,} samples of {format_shape(data.input_shape)}. Task: {task}."
     content = {"rows": rows, "task": data.task, "columns": [], "classes": data.classes}
-    content |= {"input_shape": data.input_shape, "notes": notes}
-    return Report([headline, split_line, *notes], content | split)
+    fields = [{"name": x.name, "shape": x.shape, "labels": x.labels} for x in data.extra_fields]
+    content |= {"input_shape": data.input_shape, "extra_fields": fields, "notes": notes}
+    lines = [headline, split_line]
+    if data.has_masks:
+        content["class_fractions"] = fractions = _pixel_fractions(source)
+        parts = (f"{name} ({100 * fraction:.3g}%)" for name, fraction in fractions.items())
+        lines.append(f"Pixels by class: {', '.join(parts)}.")
+    if fields:
+        lines.append(f"Further fields: {', '.join(x.summary for x in data.extra_fields)}.")
+    return Report([*lines, *notes], content | split)
+
+
+def _pixel_fractions(source: Source) -> dict[str, float]:
+    """Return the fraction of the pixels of all masks that each class has."""
+    data, classes = source.load(), source.describe().classes
+    subsets = (y for y in (data.y_train, data.y_validation, data.y_test) if len(y))
+    counts = np.sum([np.bincount(y.ravel(), minlength=len(classes)) for y in subsets], axis=0)
+    return dict(zip(classes, (counts / counts.sum()).tolist(), strict=True))
 
 
 def _split(data: DataDescription) -> tuple[str, dict[str, object]]:
@@ -72,7 +90,7 @@ def _table_report(preview: DataPreview, source: TableSource) -> Report:
     lines = [f"{format_count(preview.rows, 'row')}. {task}.", split_line]
     lines += [f"Read with {', '.join(options)}.", *source.remarks()]
     content = {"rows": preview.rows, "task": source.task, "targets": targets, "columns": columns}
-    content |= {"classes": source.classes, "notes": source.remarks()} | split
+    content |= {"classes": source.classes, "extra_fields": [], "notes": source.remarks()} | split
     if source.image_shape:
         content["input_shape"] = source.image_shape
     return Report([*format_table(rows, "<<>><<"), "", *filter(None, lines)], content)

@@ -14,8 +14,9 @@ from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
 from playground.data.splitting import GIVEN, Keys, keys_of_samples
 from playground.schema import Record
+from playground.text import format_count
 
-MAX_CLASSES = 10_000
+MAX_CLASSES, MAX_MASK_CLASSES = 10_000, 64
 INPUT_FIELD, TARGET_FIELD = "x", "y"
 """The names of the two fields that all data has."""
 SUBSETS = "train", "test", "validation"
@@ -43,6 +44,13 @@ class DataField:
     std: float = 1.0
     has_unit_range: bool = False
     """Whether the prepared values range from 0 to 1."""
+
+    @property
+    def summary(self) -> str:
+        """The name, with the shape and the number of labels: "x2 (1×28×28)", "site (3 labels)"."""
+        labels = format_count(len(self.labels), "label") if self.labels else ""
+        details = filter(None, ("×".join(map(str, self.shape)), labels))
+        return f"{self.name} ({', '.join(details)})"
 
     def prepare(self, values: np.ndarray) -> np.ndarray:
         """Standardise stored values: (values − mean) / std, in float32. Ids become int64."""
@@ -234,6 +242,10 @@ class Source(Record, ABC):
     def to_stored_form(self, x: np.ndarray) -> np.ndarray:
         """Convert new samples from a reader to the form that `load` returns."""
         return x
+
+    def extra_to_stored_form(self, name: str, values: np.ndarray) -> np.ndarray:
+        """Convert new numbers for one of the `extra_fields` to the form that `load` returns."""
+        return values
 
     def input_names(self) -> tuple[str, ...]:
         """Return the names of the input columns, if new samples are table rows."""

@@ -128,12 +128,12 @@ def align_classes(known: Sequence[str], labels: Sequence[str]) -> tuple[tuple[st
         return tuple(classes), [f"The class {new[0]!r} takes the place of {absent[0]!r}."]
     if new and absent:
         raise UserError(
-            f"Its classes {_format_names(new)} cannot be matched with the project's "
-            f"{_format_names(absent)}. Give them the same names, or train a new project on it."
+            f"Its classes {format_names(new)} cannot be matched with the project's "
+            f"{format_names(absent)}. Give them the same names, or train a new project on it."
         )
-    note = f"{NO_OUTPUT_PREFIX} {_format_names(new)}, so that is left out."
+    note = f"{NO_OUTPUT_PREFIX} {format_names(new)}, so that is left out."
     return tuple(classes), [note] if new else []
 
 
-def _format_names(names: Sequence[str]) -> str:
+def format_names(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:8]) + (", …" if len(names) > 8 else "")

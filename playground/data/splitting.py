@@ -124,7 +124,7 @@ class SplitInputs:
 
     keys: Keys
     y: np.ndarray
-    """Class indices, or for regression a row of targets for each sample."""
+    """Class indices, one for each sample or pixel. For regression, a row for each sample."""
     classes: Sequence[str] = ()
     max_distinct: float = inf
     """How many different samples can exist. See `count_combinations`."""
@@ -233,7 +233,7 @@ def _assign_randomly(
         draws[subset] = mix_bits(units ^ mix_bits(np.array([2 * seed + subset]))) / 2.0**64
         assigned[draws[subset] < (fraction if subset == TEST else VALIDATION_FRACTION)] = subset
     labels = np.zeros(len(units), np.int16)  # NumPy sorts these in linear time.
-    if samples.classes:  # A group that has several classes counts for the rarest.
+    if samples.classes and samples.y.ndim == 1:  # A group counts for the rarest of its classes.
         rarity = np.unique(-np.bincount(samples.y), return_inverse=True)[1].astype(np.int16)
         by_frequency = np.argsort(rarity[samples.y[rows]], kind="stable")
         labels[unit_of[by_frequency]] = samples.y[rows][by_frequency]
@@ -284,7 +284,8 @@ def _assign_by_time(times: np.ndarray, test_fraction: float) -> np.ndarray:
 def _missing_class_notes(samples: SplitInputs, subset: Indices, sentence: str) -> list[str]:
     if not samples.classes:
         return []
-    absent = np.flatnonzero(np.bincount(samples.y[subset], minlength=len(samples.classes)) == 0)
+    counts = np.bincount(samples.y[subset].ravel(), minlength=len(samples.classes))
+    absent = np.flatnonzero(counts == 0)
     names = ", ".join(samples.classes[i][:40] for i in absent[:_MAX_NAMES])
     more = f" or {len(absent) - _MAX_NAMES:,} more classes" if len(absent) > _MAX_NAMES else ""
     return [sentence.format(names + more)] if absent.size else []
