@@ -12,6 +12,7 @@ from playground.data.builtin.plane import PATTERNS, Plane
 from playground.data.builtin.sequences import AddingTask, ReversingTask, SortingTask
 from playground.data.builtin.single_sample import OneExample, RandomImage
 from playground.data.images import ImageSource
+from playground.data.masks import MaskSource
 from playground.data.source import DataArrays, DataDescription, DataField, Source  # noqa: F401
 from playground.data.tables.source import TableSource
 from playground.data.text import TextSource
@@ -26,6 +27,6 @@ BUILT_IN: dict[str, Source] = {
 }
 """The built-in data sets, by the name that `--data` takes."""
 
-_USER_SOURCES: list[type[Source]] = [TableSource, ImageSource, ArraySource, TextSource]
+_USER_SOURCES: list[type[Source]] = [TableSource, ImageSource, MaskSource, ArraySource, TextSource]
 SOURCES = {cls.kind: cls for cls in [type(source) for source in BUILT_IN.values()] + _USER_SOURCES}
 """Every source class, by the `kind` that names it in project files."""

@@ -12,19 +12,21 @@ from playground.data.readers.image_files import is_image
 from playground.data.splitting import TEST, TRAIN, VALIDATION
 from playground.errors import UserError
 
+SUBSET_WORDS = {
+    TRAIN: "train|training",
+    TEST: "test|testing",
+    VALIDATION: "val|valid|validation|dev",
+}
+NO_TRAIN_FOLDER = "It has folders for validation and the test, but none called train."
 _SUBSET_PATTERNS = {
     subset: re.compile(rf"(.*[-_ ])?({words})([-_ ].*|set|data|images?|imgs?)?", re.I)
-    for subset, words in (
-        (TRAIN, "train|training"),
-        (TEST, "test|testing"),
-        (VALIDATION, "val|valid|validation|dev"),
-    )
+    for subset, words in SUBSET_WORDS.items()
 }
 _Parts = tuple[str, ...]
 
 
 class ImageLabel(NamedTuple):
-    """An image's class name, and its subset: TRAIN, VALIDATION or TEST."""
+    """An image's class name or the file name of its mask, and TRAIN, VALIDATION or TEST."""
 
     label: str
     subset: int
@@ -51,7 +53,7 @@ def scan_folders(names: Sequence[str]) -> FolderScan:
             roots = {_skip_wrappers(images, folder): subset for folder, subset in subsets.items()}
             return _label_files(names, roots)
         if len(subsets) > 1:
-            raise UserError("It has folders for validation and the test, but none called train.")
+            raise UserError(NO_TRAIN_FOLDER)
     return _label_files(names, {root: TRAIN})
 
 

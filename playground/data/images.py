@@ -8,13 +8,13 @@ from math import prod
 from operator import attrgetter
 from pathlib import Path
 from statistics import median_low
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from playground.data import cache, fitting, splitting
 from playground.data.builtin import standard_sets
-from playground.data.image_folders import scan_folders, scan_folders_version_1
+from playground.data.image_folders import FolderScan, scan_folders, scan_folders_version_1
 from playground.data.readers import image_files
 from playground.data.readers.files import (
     Progress,
@@ -29,6 +29,18 @@ from playground.errors import UserError
 from playground.schema import setting
 
 _DEFAULT_SIZE, _INSPECTED_IMAGES = 32, 40
+
+
+class ImageTargets(NamedTuple):
+    """The targets of the images that were read."""
+
+    classes: tuple[str, ...]
+    y: np.ndarray
+    names: list[str]
+    """The file name of each image that has a target, in the order in which they were read."""
+    skipped: list[tuple[str, str]]
+    """The name of every file that is skipped, and why."""
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -196,10 +208,7 @@ class ImageSource(SplitSource):
         return source, data
 
     def _read_folders(self, listing: FileListing, progress: Progress) -> tuple[Self, DataArrays]:
-        if self.legacy_split:
-            labels, unlabelled = scan_folders_version_1(listing.names, Path(self.path))
-        else:
-            labels, unlabelled = scan_folders(listing.names)
+        labels, unlabelled = self._scan(listing.names)
         hashes: dict[str, int] = {}
 
         def content(name: str) -> bytes:
@@ -211,16 +220,12 @@ class ImageSource(SplitSource):
             shape, levels = self._shape(self.shape[1], self.shape[0] == 3), self.levels
         else:
             shape, levels = self._shape(*_detect_size_and_colour(files)), ()
-        size, what = 3 * len(labels) * prod(shape), f"{len(labels):,} images"
+        size, what = len(labels) * self._bytes_to_read(shape), f"{len(labels):,} images"
         fitting.require_memory(size, what, "Choose a smaller size.")
         batch = replace(self.image_reader(), shape=shape, levels=levels).read_all(files, progress)
-        skipped = unlabelled + batch.skipped
-        classes, remarks = self._classes([labels[name].label for name in batch.names], skipped)
-        class_indices = {name: index for index, name in enumerate(classes)}
-        kept = [i for i, name in enumerate(batch.names) if labels[name].label in class_indices]
-        names = [batch.names[i] for i in kept]
-        x = batch.pixels if len(kept) == len(batch.names) else batch.pixels[kept]
-        y = np.array([class_indices[labels[name].label] for name in names], np.int64)
+        scan = FolderScan({name: labels[name] for name in batch.names}, unlabelled + batch.skipped)
+        classes, y, names, skipped, remarks = self._read_targets(listing, scan, shape, progress)
+        x = batch.pixels if names == batch.names else batch.pixels[np.isin(batch.names, names)]
         keys = _merge_duplicate_keys(np.array([hashes[name] for name in names], np.uint64), x)
         given = np.array([labels[name].subset for name in names])
         samples = splitting.SplitInputs(keys, y, classes, given_subsets=given)
@@ -234,23 +239,51 @@ class ImageSource(SplitSource):
             if split.method == splitting.GIVEN:
                 test = np.random.default_rng(self.seed).permutation(test)
             return source, DataArrays(x[split.train], y[split.train], x[test], y[test])
-        labelled, subsets = keys + y.astype(np.uint64), (split.train, split.validation, split.test)
+        labelled = keys + (y.astype(np.uint64) if y.ndim == 1 else splitting.keys_of_samples(y))
+        subsets = split.train, split.validation, split.test
         digest = cache.content_hash(b"".join(np.sort(labelled[rows]).tobytes() for rows in subsets))
         return replace(source, digest=digest), make_dataset(x, y, split)
+
+    def _scan(self, names: Sequence[str]) -> FolderScan:
+        if self.legacy_split:
+            return scan_folders_version_1(names, Path(self.path))
+        return scan_folders(names)
+
+    def _bytes_to_read(self, shape: tuple[int, ...]) -> int:
+        """The memory that reading takes for each image."""
+        return 3 * prod(shape)
+
+    def _read_targets(
+        self, listing: FileListing, scan: FolderScan, shape: tuple[int, ...], progress: Progress
+    ) -> ImageTargets:
+        """Return the class of each image in `scan`, unless the network has no output for it."""
+        classes, notes = self._classes([x.label for x in scan.labels.values()], scan.skipped)
+        indices = {name: index for index, name in enumerate(classes)}
+        names = [name for name, x in scan.labels.items() if x.label in indices]
+        y = np.array([indices[scan.labels[name].label] for name in names], np.int64)
+        return ImageTargets(classes, y, names, scan.skipped, notes)
 
     def _classes(
         self, labels: Sequence[str], skipped: Sequence[tuple[str, str]]
     ) -> tuple[tuple[str, ...], list[str]]:
         """Return the classes in the order of the network's outputs, and notes on matching them."""
         names = sorted(set(labels), key=lambda s: (0, len(s), s) if s.isdecimal() else (1, 0, s))
-        if self.frozen and set(map(str.casefold, names)) & set(map(str.casefold, self.classes)):
-            return align_classes(self.classes, names)
-        if not 2 <= len(names) <= MAX_CLASSES:
+        if not (self._keeps_classes(names) or 2 <= len(names) <= MAX_CLASSES):
             errors = [entry for entry in skipped if image_files.is_image(entry[0])] or skipped
             raise UserError(
                 f"It needs a folder of images for each class, 2 to {MAX_CLASSES:,} of them, but "
                 f"has {len(names):,}.{image_files.describe_commonest_error(errors)}"
             )
+        return self._match_classes(names)
+
+    def _keeps_classes(self, names: Sequence[str]) -> bool:
+        """Return whether images of these classes go on training the network's present outputs."""
+        known = set(map(str.casefold, self.classes))
+        return self.frozen and not known.isdisjoint(map(str.casefold, names))
+
+    def _match_classes(self, names: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+        if self._keeps_classes(names):
+            return align_classes(self.classes, names)
         return tuple(names), ["None of its classes is one of the project's."] if self.frozen else []
 
 

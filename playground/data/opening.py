@@ -13,6 +13,7 @@ from playground.data import cache
 from playground.data.arrays import ArraySource
 from playground.data.builtin import standard_sets
 from playground.data.images import ImageSource
+from playground.data.masks import MaskSource, has_masks
 from playground.data.readers import files
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column
@@ -85,10 +86,10 @@ def _open(request: OpenDataRequest, progress: Progress) -> DataPreview:
         return _open_table(request, progress)
     if request.targets or request.missing is not None:
         raise UserError(f"{path.name} is not read as a table, so it has no columns to choose.")
-    if kind is ImageSource:
-        if isinstance(like, ImageSource):
+    if issubclass(kind, ImageSource):
+        if isinstance(like, ImageSource) and type(like) is kind:
             return DataPreview(like.read_from(path.resolve(), progress))
-        return DataPreview(ImageSource(path=str(path.resolve())))
+        return DataPreview(kind(path=str(path.resolve())))
     if kind is ArraySource:
         arrays = ArraySource.read(path)
         return DataPreview(arrays.aligned_with(like) if isinstance(like, ArraySource) else arrays)
@@ -103,8 +104,10 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
         raise UserError("It is one image. To train, give a folder with a folder for each class.")
     if not (path.is_file() or path.is_dir()):
         raise UserError("It is not a file or a folder.")
-    if path.is_dir() or standard_sets.locate(path) or _is_zip_of_images(path):
+    if standard_sets.locate(path):
         return ImageSource
+    if path.is_dir() or _is_zip_of_images(path):
+        return MaskSource if has_masks(path) else ImageSource
     if path.suffix.lower() == ".npz":
         return ArraySource
     if request.form:

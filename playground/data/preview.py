@@ -1,4 +1,4 @@
-"""A few samples of a user's images or text, to check by eye that they were read correctly."""
+"""A few images, masks or lines of text, to check by eye that they were read correctly."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +8,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from playground.data import cache
+from playground.data.builtin.masks import DiscsAndSquares
 from playground.data.images import ImageSource
+from playground.data.masks import MaskSource
 from playground.data.source import Source
 from playground.data.text import TextSource
 from playground.errors import UserError
@@ -24,12 +26,20 @@ class LabelledImage(NamedTuple):
     """A uint8 array of shape (C, H, W)."""
 
 
+class MaskedImage(NamedTuple):
+    """An image of shape (C, H, W), and the class index of each of its pixels."""
+
+    pixels: np.ndarray
+    mask: np.ndarray
+
+
 @dataclass(frozen=True)
 class SamplePreview:
-    """Some training images, or the first lines of a text. Both are empty for other data."""
+    """Some images with classes or masks, or the first lines of a text. Empty for other data."""
 
     images: tuple[LabelledImage, ...] = ()
     text: str = ""
+    masked: tuple[MaskedImage, ...] = ()
 
 
 def preview_samples(source: Source) -> SamplePreview:
@@ -37,11 +47,17 @@ def preview_samples(source: Source) -> SamplePreview:
 
     The preview is empty if that file is missing or corrupt. Loading the data reports that error.
     """
+    if isinstance(source, DiscsAndSquares):
+        return SamplePreview(masked=tuple(map(MaskedImage, *source.generate(_MAX_IMAGES // 2))))
     if isinstance(source, ImageSource | TextSource):
         with (
             suppress(UserError, OSError, SafetensorError, IndexError),
             safe_open(cache.path_of(source.cache_key), "numpy") as file,
         ):
+            if isinstance(source, MaskSource):
+                count = min(_MAX_IMAGES // 2, source.train_size)
+                x, y = (file.get_slice(name)[:count] for name in ("x_train", "y_train"))
+                return SamplePreview(masked=tuple(map(MaskedImage, x, y)))
             if isinstance(source, ImageSource):
                 return SamplePreview(images=_first_images(file, source.classes))
             return SamplePreview(text=_first_lines(file))

@@ -126,6 +126,24 @@ def _formats() -> list[str]:
     return [name for name in _FORMATS if name in Image.OPEN]
 
 
+@contextmanager
+def open_image(name: str, content: bytes) -> Iterator[Any]:
+    """Open a file with Pillow. A failure to decode it becomes an `UnreadableImageError`."""
+    from PIL import Image, UnidentifiedImageError
+
+    if name.lower().endswith(_HEIC) and "HEIF" not in _formats():
+        raise UnreadableImageError(f"unreadable: {_NO_HEIC}")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield Image.open(io.BytesIO(content), formats=_formats())
+    except Image.DecompressionBombError:
+        raise UnreadableImageError("too large") from None
+    except UnidentifiedImageError:
+        raise UnreadableImageError("damaged, or of an unusual kind") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        raise UnreadableImageError("damaged") from None
+
+
 class ImageBatch(NamedTuple):
     """The images that were read from a listing, with shape (N, C, H, W)."""
 
@@ -211,23 +229,13 @@ class ImageReader:
 
     def _decode(self, name: str, content: bytes) -> Any:
         """Return an upright Pillow image, or a float64 array if it has more than 8 bits."""
-        from PIL import Image, ImageOps, UnidentifiedImageError
+        from PIL import ImageOps
 
-        if name.lower().endswith(_HEIC) and "HEIF" not in _formats():
-            raise UnreadableImageError(f"unreadable: {_NO_HEIC}")
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                file = Image.open(io.BytesIO(content), formats=_formats())
-                # A large JPEG is decoded only as finely as is needed.
-                file.draft(None, (2 * max(self.shape[1:]),) * 2)
-                low = None if self.as_version_1 else _low_bytes(file, content)
-                image = ImageOps.exif_transpose(file)
-        except Image.DecompressionBombError:
-            raise UnreadableImageError("too large") from None
-        except UnidentifiedImageError:
-            raise UnreadableImageError("damaged, or of an unusual kind") from None
-        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
-            raise UnreadableImageError("damaged") from None
+        with open_image(name, content) as file:
+            # A large JPEG is decoded only as finely as is needed.
+            file.draft(None, (2 * max(self.shape[1:]),) * 2)
+            low = None if self.as_version_1 else _low_bytes(file, content)
+            image = ImageOps.exif_transpose(file)
         if low is not None:
             return 256.0 * np.asarray(image) + low
         is_deep = image.mode.startswith("I") or (image.mode == "F" and not self.as_version_1)
