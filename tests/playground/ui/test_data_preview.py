@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from playground.data import ImageSource, TextSource
 from playground.ui.panels.data.column_table import ColumnAttribute, ColumnTableModel
+from tests.playground.data.test_masks import write_pairs
 from tests.playground.ui.importing import drop, preview, use, write_images, write_table
 from tests.playground.ui.panels import cells, command, pick_from_popup
 from tests.playground.ui.test_commands import is_control, spoken_name
@@ -148,3 +149,31 @@ def test_the_column_list_computes_only_the_visible_rows(user, tmp_path, monkeypa
     assert {field.role for field in dialog.draft.source.fields} == {"unused"}
     assert 0 < len(requested) < 50
     dialog.reject()
+
+
+def test_masks_are_shown_beside_their_images(user, tmp_path):
+    write_pairs(f"{tmp_path}/a/images/{{}}.png", f"{tmp_path}/a/masks/{{}}.png")
+    drop(user, tmp_path / "a")
+    dialog = preview(user)
+    assert dialog.summary.text().startswith("1×16×16 images → 2 classes per pixel")
+    (first, image), (second, mask) = dialog.samples.images.shown[:2]
+    assert (first, second) == ("image", "mask") and dialog.samples.images.isVisible()
+    pairs = {
+        (image.pixelColor(x, y).red() > 80, mask.pixelColor(x, y).name())
+        for x, y in np.ndindex(16, 16)
+    }
+    theme = user.window.theme
+    assert pairs == {(False, theme.negative.lower()), (True, theme.positive.lower())}
+    dialog.reject()
+
+
+def test_further_arrays_are_listed_in_the_preview_and_the_panel(user, tmp_path):
+    n = np.arange(20)
+    np.savez(tmp_path / "a.npz", x=np.eye(20), y=n % 2, site=n % 3, x2=np.ones((20, 8, 8)))
+    drop(user, tmp_path / "a.npz")
+    expected = "Further fields: site (3 labels), x2 (1×8×8)"
+    assert preview(user).extra_fields.text() == expected
+    assert "used or not: site, x2." in preview(user).remarks.note.text()
+    use(user)
+    user.press("Ctrl+9")
+    assert user.window.data.extra_fields.text() == expected

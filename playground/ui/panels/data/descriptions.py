@@ -22,6 +22,8 @@ def format_summary(data: DataDescription) -> str:
         inputs = f"{format_shape(data.input_shape)} {noun}"
     if data.is_autoregressive:
         outputs = f"the next of {len(data.classes):,}"
+    elif data.has_masks:
+        outputs = f"{len(data.classes):,} classes per pixel"
     elif data.classes:
         outputs = f"{len(data.classes):,} classes"
     else:
@@ -40,6 +42,11 @@ def format_classes(data: DataDescription) -> str:
     more = len(data.classes) - _MAX_NAMES
     names = (name[:48] + "…" if len(name) > 48 else name for name in data.classes[:_MAX_NAMES])
     return f"Classes: {', '.join(names)}" + (f" and {more:,} more" if more > 0 else "")
+
+
+def format_extra_fields(data: DataDescription) -> str:
+    fields = ", ".join(field.summary for field in data.extra_fields)
+    return f"Further fields: {fields}" if fields else ""
 
 
 def format_remarks(notes: Sequence[str]) -> str:

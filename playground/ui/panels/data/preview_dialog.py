@@ -57,6 +57,7 @@ class PreviewDialog(DisposableDialog):
         self.summary, self.problem = ElidedLabel(role="muted"), AutoHideLabel("error")
         self.columns, self._fields = ColumnsEditor(theme), FormGrid(theme)
         self._predict, self._classes = Label("Predict", "caption"), AutoHideLabel("caption")
+        self.extra_fields = AutoHideLabel("caption")
         self._reading, self.remarks = ReadOptionsForm(theme), RemarksSection(theme)
         self.network, self.progress = NetworkChoice(theme), ProgressLine(self.draft.jobs)
         self.samples = SamplePreviewWidget(theme)
@@ -74,7 +75,7 @@ class PreviewDialog(DisposableDialog):
     def _lay_out(self, theme: Theme) -> None:
         side, inset = self._side.column, (theme.margin, 0, theme.margin, 0)
         add_items(side, self._predict, self.columns.target, self._fields, self._classes)
-        add_items(side, self.samples, self._reading, self.remarks, STRETCH)
+        add_items(side, self.extra_fields, self.samples, self._reading, self.remarks, STRETCH)
         head = vbox(self._heading, self.summary, self.problem, margins=inset)
         body = hbox((self.columns, 1), self._side)
         last_row = hbox((self.progress, 1), STRETCH)
@@ -158,6 +159,7 @@ class PreviewDialog(DisposableDialog):
             parts.append(descriptions.format_summary(data))
         self.summary.setText(" · ".join(parts))
         self._classes.set_text_or_hide(descriptions.format_classes(data) if data else "")
+        self.extra_fields.set_text_or_hide(descriptions.format_extra_fields(data) if data else "")
         self.samples.show_source(draft.ready)
         self.remarks.show_notes(source.remarks() if source else ())
 

@@ -1,16 +1,14 @@
 """A row of the data's images as the network gets them, or the first lines of its text."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from playground.data import Source
-from playground.data.preview import LabelledImage, SamplePreview, preview_samples
+from playground.data.preview import SamplePreview, preview_samples
 from playground.ui.panels.data.notes import AutoHideLabel
-from playground.ui.theme.colours import rgb_image
+from playground.ui.theme.colours import class_colours, rgb_image
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.layouts import vbox
 
@@ -18,26 +16,37 @@ _SIZE, _GAP, _CAPTION_HEIGHT = 64, 6, 18
 
 
 class ImageStrip(QWidget):
-    """As many images as fit in a row, each above its class name."""
+    """As many images as fit in a row, each above its class name or beside its mask."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.shown: list[tuple[str, QImage]] = []
-        self._theme = theme
+        self._theme, self._preview = theme, SamplePreview()
         self.setAccessibleName("Some of the training images")
         self.setFixedHeight(_SIZE + _CAPTION_HEIGHT)
 
-    def show_images(self, images: Sequence[LabelledImage]) -> None:
-        self.shown = [(image.label, _to_qimage(image)) for image in images]
-        self.setVisible(bool(images))
+    def show_images(self, preview: SamplePreview) -> None:
+        self._preview = preview
+        self.setVisible(bool(preview.images or preview.masked))
         self.update()
+
+    @property
+    def shown(self) -> list[tuple[str, QImage]]:
+        """Each picture with its caption. Masks have the class colours of the present theme."""
+        shown = [(image.label, _to_qimage(image.pixels)) for image in self._preview.images]
+        for pixels, mask in self._preview.masked:
+            names = class_colours(self._theme, int(mask.max()) + 1)
+            colours = np.array([QColor(name).toTuple() for name in names], np.uint8)[:, :3]
+            shown += ("image", _to_qimage(pixels)), ("mask", rgb_image(colours[mask]))
+        return shown
 
     def paintEvent(self, event: QPaintEvent) -> None:
         pitch = _SIZE + _GAP
+        count = (self.width() + _GAP) // pitch
+        count -= count % 2 if self._preview.masked else 0
         with QPainter(self) as painter:
             painter.setFont(self._theme.font(self._theme.small))
             painter.setPen(QColor(self._theme.muted))
-            for i, (label, image) in enumerate(self.shown[: (self.width() + _GAP) // pitch]):
+            for i, (label, image) in enumerate(self.shown[:count]):
                 rect = QRect(i * pitch, 0, _SIZE, _SIZE)
                 rect.setSize(image.size().scaled(rect.size(), Qt.AspectRatioMode.KeepAspectRatio))
                 painter.drawImage(rect, image)
@@ -57,11 +66,11 @@ class SamplePreviewWidget(QWidget):
 
     def show_source(self, source: Source | None) -> None:
         preview = preview_samples(source) if source else SamplePreview()
-        self.images.show_images(preview.images)
+        self.images.show_images(preview)
         self.text.set_text_or_hide(preview.text)
-        self.setVisible(bool(preview.images or preview.text))
+        self.setVisible(bool(preview.images or preview.masked or preview.text))
 
 
-def _to_qimage(image: LabelledImage) -> QImage:
-    _, height, width = image.pixels.shape
-    return rgb_image(np.broadcast_to(image.pixels, (3, height, width)).transpose(1, 2, 0))
+def _to_qimage(pixels: np.ndarray) -> QImage:
+    _, height, width = pixels.shape
+    return rgb_image(np.broadcast_to(pixels, (3, height, width)).transpose(1, 2, 0))
