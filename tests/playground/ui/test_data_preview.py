@@ -167,6 +167,25 @@ def test_masks_are_shown_beside_their_images(user, tmp_path):
     dialog.reject()
 
 
+@pytest.mark.parametrize(
+    ("title", "summary", "pictures"),
+    [
+        ("ring", "2 inputs → 8 classes ·", 0),
+        ("digit pairs", "1×28×28 images → 2 classes ·", 0),
+        ("sorting", "8 tokens → 10 classes per step ·", 0),
+        ("discs and squares", "1×24×24 images → 3 classes per pixel ·", 12),
+    ],
+)
+def test_built_in_data_is_in_the_menu_and_is_described(user, title, summary, pictures):
+    user.press("Ctrl+K")
+    user.type(f"built-in data {title}")
+    user.press("Return")
+    dialog = preview(user)
+    assert dialog.summary.text().startswith(summary)
+    assert len(dialog.samples.images.shown) == pictures
+    dialog.reject()
+
+
 def test_further_arrays_are_listed_in_the_preview_and_the_panel(user, tmp_path):
     n = np.arange(20)
     np.savez(tmp_path / "a.npz", x=np.eye(20), y=n % 2, site=n % 3, x2=np.ones((20, 8, 8)))

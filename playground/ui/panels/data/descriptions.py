@@ -22,10 +22,9 @@ def format_summary(data: DataDescription) -> str:
         inputs = f"{format_shape(data.input_shape)} {noun}"
     if data.is_autoregressive:
         outputs = f"the next of {len(data.classes):,}"
-    elif data.has_masks:
-        outputs = f"{len(data.classes):,} classes per pixel"
     elif data.classes:
-        outputs = f"{len(data.classes):,} classes"
+        each = " per pixel" if data.has_masks else " per step" if data.target_shape else ""
+        outputs = f"{len(data.classes):,} classes{each}"
     else:
         outputs = format_count(data.target_shape[-1], "number")
     return f"{inputs} → {outputs} · {format_sizes(data)}"

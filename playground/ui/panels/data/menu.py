@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu
 
 from playground.app.controller import RunController
-from playground.data import ImageSource, TableSource
+from playground.data import BUILT_IN, ImageSource, TableSource
 from playground.data.builtin import standard_sets
 from playground.ui.panels.data.current import CurrentData
 from playground.ui.panels.data.importer import DataImporter
@@ -30,6 +30,9 @@ class DataMenu(QObject):
         add_action(menu, "&Open Data…", importer.open_file, "Ctrl+Shift+O")
         add_action(menu, "Open &Image Folder…", importer.open_folder)
         add_action(menu, "Paste &Table", importer.paste, "Ctrl+Shift+V")
+        built_in = menu.addMenu("&Built-in Data")
+        for source in BUILT_IN.values():
+            add_action(built_in, source.describe().title, partial(importer.choose, source))
         downloads = menu.addMenu("&Download")
         for name, dataset in standard_sets.STANDARD_SETS.items():
             label = f"{dataset.title} ({dataset.megabytes} MB)"
